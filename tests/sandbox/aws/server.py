@@ -19,7 +19,11 @@ from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_ba
 from werkzeug.serving import make_server
 from werkzeug.wsgi import get_input_stream
 
-from sandbox.aws import mend_classic, mend_v2  # noqa: F401 - importing them applies them
+# Importing the mends applies them. Those of health go on top of the others.
+from sandbox.aws import faults, mend_classic, mend_v2  # noqa: F401
+
+# isort: split
+from sandbox.aws import mend_health  # noqa: F401
 
 
 class OneAtATime:
@@ -31,8 +35,9 @@ class OneAtATime:
 
     def __call__(self, environ: dict[str, Any], respond: Callable[..., Any]) -> Iterable[bytes]:
         environ["wsgi.input"] = io.BytesIO(get_input_stream(environ).read())
+        app = faults.app if environ["PATH_INFO"].startswith(faults.PATH_PREFIX) else self._moto
         with self._turn:
-            return list(self._moto(environ, respond))
+            return list(app(environ, respond))
 
 
 def _remember_constant_answers() -> None:
