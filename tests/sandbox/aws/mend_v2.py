@@ -3,7 +3,7 @@
 from typing import Any
 
 from moto.elbv2.exceptions import DuplicateLoadBalancerName, LoadBalancerNotFoundError
-from moto.elbv2.models import ELBv2Backend, FakeLoadBalancer
+from moto.elbv2.models import ELBv2Backend, FakeListener, FakeLoadBalancer, FakeTargetGroup
 
 from sandbox.aws.mending import Method, TagList, check_batch, invalid, mend, with_tags
 
@@ -56,8 +56,13 @@ def _releasing_its_target_group(self: ELBv2Backend, original: Method, arn: str) 
 
 
 @mend(ELBv2Backend, "modify_listener")
-def _following_its_target_group(self: ELBv2Backend, original: Method, *change: Any) -> Any:
-    listener = original(self, *change)
+def _following_its_target_group(
+    self: ELBv2Backend, original: Method, arn: str, port: int, protocol: str | None, *others: Any
+) -> Any:
+    # moto refuses these protocols here, though it creates listeners with them.
+    is_refused = protocol in ("TCP_UDP", "TLS", "UDP")
+    listener = original(self, arn, port, None if is_refused else protocol, *others)
+    listener.protocol = protocol or listener.protocol
     _relink_target_groups(self)
     return listener
 
@@ -69,7 +74,10 @@ def _idempotent(self: ELBv2Backend, original: Method, name: str, **request: Any)
     for group in self.target_groups.values():
         if (group.name, group.protocol, group.port, group.vpc_id) == settings:
             return group
-    return original(self, name, **request)
+    tags = with_tags({}, request.pop("tags", None))
+    group = original(self, name, **request)
+    _store(self, group.arn, tags)
+    return group
 
 
 @mend(ELBv2Backend, "describe_target_groups")
@@ -78,6 +86,11 @@ def _none_is_no_error(self: ELBv2Backend, original: Method, arn: str | None, *ot
     if arn in self.load_balancers and not any(arn in g.load_balancer_arns for g in groups):
         return []
     return original(self, arn, *others)
+
+
+@mend(FakeTargetGroup, "deregister")
+def _absent_is_no_error(self: FakeTargetGroup, original: Method, targets: list[Any]) -> None:
+    original(self, [target for target in targets if target["Id"] in self.targets])
 
 
 @mend(ELBv2Backend, "add_tags")
@@ -102,6 +115,18 @@ def _in_batches_of_known_resources(self: ELBv2Backend, original: Method, arns: l
     for arn in arns:
         self._get_resource_by_arn(arn)
     return original(self, arns)
+
+
+@mend(ELBv2Backend, "_get_resource_by_arn")
+def _default_rules_too(self: ELBv2Backend, original: Method, arn: str) -> Any:
+    # moto lists a listener's default rule, but does not find it when asked for its tags.
+    if ":listener-rule/" in arn:
+        listener_arn = arn.replace(":listener-rule/", ":listener/").rpartition("/")[0]
+        listener: FakeListener = original(self, listener_arn)
+        for rule in listener.rules.values():
+            if rule.arn == arn:
+                return rule
+    return original(self, arn)
 
 
 def _store(backend: ELBv2Backend, arn: str, tags: dict[str, str]) -> None:
