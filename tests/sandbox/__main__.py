@@ -30,6 +30,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     command.add_argument("--no-cloud-provider", dest="cloud_provider", action="store_false")
     command.add_argument("--no-garbage-collector", dest="garbage_collector", action="store_false")
+    command.add_argument(
+        "--lb-controller",
+        action="store_true",
+        help="also run a stand-in for the AWS Load Balancer Controller, "
+        "or the real one if LBSTEWARD_TEST_LBC is the path of its binary",
+    )
     command.set_defaults(run=serve.serve)
 
     for name, run, summary in (

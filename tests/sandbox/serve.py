@@ -6,13 +6,17 @@ import sys
 from sandbox import stack
 from sandbox.aws import account
 from sandbox.errors import SandboxError
+from sandbox.lb_controller.launch import Controller
 
 
-def serve(*, cloud_provider: bool, garbage_collector: bool) -> None:
+def serve(*, cloud_provider: bool, garbage_collector: bool, lb_controller: bool) -> None:
     """Print one line of JSON when ready, answer each command with `ok`, and stop at EOF."""
+    controller = Controller.from_environment() if lb_controller else None
     with stack.running(
         cloud_provider=cloud_provider, garbage_collector=garbage_collector
     ) as sandbox:
+        if controller:
+            controller.start(sandbox)
         commands = {"restart-apiserver": sandbox.cluster.restart_apiserver}
         if garbage_collector:
             commands["restart-garbage-collector"] = sandbox.cluster.restart_garbage_collector

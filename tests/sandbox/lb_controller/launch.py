@@ -1,0 +1,107 @@
+"""Starts the stand-in or a real controller in a sandbox, with the same flags and webhook."""
+
+import os
+import sys
+from base64 import b64encode
+from dataclasses import dataclass
+from pathlib import Path
+from string import Template
+
+from sandbox import pki
+from sandbox.aws.account import CLUSTER_ID, REGION
+from sandbox.errors import SandboxError
+from sandbox.stack import Sandbox
+
+NAME = "lb-controller"
+VARIABLE = "LBSTEWARD_TEST_LBC"
+PACKAGE = Path(__file__).parent
+# Older releases ignore AWS_ENDPOINT_URL, so every API that they have a client for is named.
+AWS_APIS = (
+    "acm",
+    "ec2",
+    "ec2metadata",
+    "elasticloadbalancing",
+    "shield",
+    "sts",
+    "tagging",
+    "waf-regional",
+    "wafv2",
+)
+
+
+@dataclass(frozen=True)
+class Controller:
+    binary: Path | None
+    """The real controller, or None for the stand-in."""
+
+    @classmethod
+    def from_environment(cls) -> "Controller":
+        """Call this before the sandbox starts: it drops the variable."""
+        if not (path := os.environ.get(VARIABLE)):
+            return cls(None)
+        binary = Path(path).resolve()
+        if not (binary.is_file() and os.access(binary, os.X_OK)):
+            raise SandboxError(
+                f"{VARIABLE} is {path}, which is not an executable file; point it at a build of "
+                "the AWS Load Balancer Controller, or unset it to use the stand-in"
+            )
+        return cls(binary)
+
+    def start(self, sandbox: Sandbox) -> None:
+        """Return once the API server calls the controller's webhook."""
+        port = sandbox.processes.reserve_port()
+        certificates = sandbox.folder / NAME
+        certificates.mkdir()
+        authority = certificates / "ca.crt"
+        pki.write_serving_certificate(authority, certificates / "tls.crt", certificates / "tls.key")
+        flags = [
+            f"--kubeconfig={sandbox.cluster.kubeconfig}",
+            f"--cluster-name={CLUSTER_ID}",
+            f"--aws-vpc-id={sandbox.network.vpc_id}",
+            "--default-tags=managed-by=lbc",
+            f"--webhook-bind-port={port}",
+            f"--webhook-cert-dir={certificates}",
+        ]
+        if self.binary:
+            _start_real(sandbox, self.binary, flags)
+        else:
+            sandbox.processes.start(NAME, [sys.executable, "-m", "sandbox.lb_controller", *flags])
+
+        webhook = Template((PACKAGE / "webhook.yaml").read_text()).substitute(
+            port=port, authority=b64encode(authority.read_bytes()).decode(), probe_namespace=NAME
+        )
+        sandbox.kubectl("create", "-f", "-", stdin=webhook)
+        sandbox.processes.wait_until(NAME, "inject its class", lambda: _injects_class(sandbox))
+
+
+def _start_real(sandbox: Sandbox, binary: Path, flags: list[str]) -> None:
+    crds = str(PACKAGE / "crds.yaml")
+    sandbox.kubectl("create", "-f", crds)
+    sandbox.kubectl("wait", "--for=condition=Established", "-f", crds)
+    endpoints = ",".join(f"{api}={sandbox.aws_endpoint}" for api in AWS_APIS)
+    command = [
+        str(binary),
+        *flags,
+        f"--aws-region={REGION}",
+        f"--aws-api-endpoints={endpoints}",
+        "--enable-leader-election=false",
+        "--enable-shield=false",
+        "--enable-waf=false",
+        "--enable-wafv2=false",
+        # Both off. The webhook has no such flag, and listens on every interface.
+        "--metrics-bind-addr=0",
+        "--health-probe-bind-addr=0",
+    ]
+    metadata = {"AWS_EC2_METADATA_SERVICE_ENDPOINT": sandbox.aws_endpoint}
+    try:
+        sandbox.processes.start(NAME, command, metadata)
+    except OSError as error:
+        raise SandboxError(f"{VARIABLE} is {binary}, which does not run: {error}") from None
+
+
+def _injects_class(sandbox: Sandbox) -> bool:
+    probe = f"create service loadbalancer probe --tcp=80 --namespace={NAME} --dry-run=server"
+    try:
+        return bool(sandbox.kubectl(*probe.split(), "--output=jsonpath={.spec.loadBalancerClass}"))
+    except SandboxError:
+        return False  # The webhook is registered, and does not listen yet.

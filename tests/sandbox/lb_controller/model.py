@@ -1,0 +1,110 @@
+"""What a Service asks the controller to build, as a value. Touches nothing."""
+
+import re
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+from sandbox.lb_controller.service import ANNOTATION_PREFIX, Service
+
+INTERNAL = "internal"
+INTERNET_FACING = "internet-facing"
+MAX_NAME_LENGTH = 32
+# The spellings that Go takes for a boolean. The cloud provider takes any text.
+TRUE = ("1", "t", "T", "true", "TRUE", "True")
+FALSE = ("0", "f", "F", "false", "FALSE", "False")
+
+Tags = dict[str, str]
+
+
+class ModelError(Exception):
+    """The Service asks for something that cannot be built. The messages are the controller's."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    cluster: str
+    vpc_id: str
+    default_tags: Tags
+
+
+@dataclass(frozen=True)
+class Port:
+    """A listener, and the target group that it forwards to."""
+
+    number: int
+    protocol: str
+    group_name: str
+    target_type: str
+    target_port: int
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    scheme: str
+    security_group_name: str
+    ports: list[Port]
+    tags: Tags
+
+
+def build(service: Service, settings: Settings, existing_scheme: str | None) -> Model:
+    scheme = _declared_scheme(service) or existing_scheme or INTERNAL
+    name = service.setting("name") or _name(service, settings.cluster, service.uid, scheme)
+    if len(name) > MAX_NAME_LENGTH:
+        raise ModelError(f"load balancer name cannot be longer than {MAX_NAME_LENGTH} characters")
+    return Model(
+        name,
+        scheme,
+        _name(service, settings.cluster, service.name, service.namespace, service.uid),
+        [_port(service, settings, port) for port in service.spec["ports"]],
+        parse_tags(service.setting("additional-resource-tags") or "") | settings.default_tags,
+    )
+
+
+def parse_tags(text: str) -> Tags:
+    """Read `key=value,key=value`, in which a backslash escapes the character after it."""
+    tags = {}
+    for item in filter(str.strip, re.findall(r"(?:\\.|[^,])+", text)):
+        key, equals, value = re.sub(r"\\(.)", r"\1", item).partition("=")
+        if not (key.strip() and equals):
+            annotation = f"{ANNOTATION_PREFIX}additional-resource-tags"
+            raise ModelError(f"failed to parse stringMap annotation, {annotation}: {text}")
+        tags[key.strip()] = value.strip()
+    return tags
+
+
+def digest(*parts: object) -> str:
+    return sha256("".join(map(str, parts)).encode()).hexdigest()[:10]
+
+
+def _declared_scheme(service: Service) -> str | None:
+    if (scheme := service.setting("scheme")) is not None:
+        if scheme not in (INTERNAL, INTERNET_FACING):
+            raise ModelError(f"unknown scheme: {scheme}")
+        return scheme
+    if (internal := service.setting("internal")) is None:
+        return None
+    if internal not in TRUE + FALSE:
+        raise ModelError(
+            f"failed to parse bool annotation, {ANNOTATION_PREFIX}internal: {internal}: "
+            f'strconv.ParseBool: parsing "{internal}": invalid syntax'
+        )
+    return INTERNAL if internal in TRUE else INTERNET_FACING
+
+
+def _port(service: Service, settings: Settings, port: dict[str, Any]) -> Port:
+    if service.setting("type") == "nlb-ip" or service.setting("nlb-target-type") == "ip":
+        # A named port may differ from pod to pod, so the group gets a placeholder.
+        target = ("ip", port["targetPort"] if isinstance(port["targetPort"], int) else 1)
+    elif "nodePort" in port:
+        target = ("instance", port["nodePort"])
+    else:
+        raise ModelError("unable to support instance target type with an unallocated NodePort")
+    name = _name(service, settings.cluster, service.uid, port["port"], port["protocol"], *target)
+    return Port(port["port"], port["protocol"], name, *target)
+
+
+def _name(service: Service, *identity: object) -> str:
+    namespace, name = (part.replace("-", "") for part in (service.namespace, service.name))
+    return f"k8s-{namespace:.8}-{name:.8}-{digest(*identity)}"

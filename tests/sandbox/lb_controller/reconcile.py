@@ -1,0 +1,102 @@
+"""One pass over one Service, and what it leaves in Kubernetes: finalizer, status and Events."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timezone
+
+from botocore.exceptions import ClientError
+from lightkube import ApiError, Client
+from lightkube.resources import core_v1
+from lightkube.types import PatchType
+
+from sandbox.lb_controller import model
+from sandbox.lb_controller.deploy import Deployer, Stack
+from sandbox.lb_controller.service import FINALIZER, Service
+
+
+class Reconciler:
+    def __init__(self, kubernetes: Client, deployer: Deployer, settings: model.Settings) -> None:
+        self._kubernetes = kubernetes
+        self._deployer = deployer
+        self._settings = settings
+        self._event_counts: Counter[str] = Counter()
+
+    def reconcile(self, namespace: str, name: str) -> None:
+        for resource in self._kubernetes.list(
+            core_v1.Service, namespace=namespace, fields={"metadata.name": name}
+        ):
+            service = Service(resource.to_dict())
+            stack = Stack(service.stack, self._settings.cluster)
+            if service.selects_controller:
+                self._serve(service, stack)
+            elif service.has_finalizer:
+                self._let_go(service, stack)
+
+    def _serve(self, service: Service, stack: Stack) -> None:
+        with self._warning(service, "FailedBuildModel", "Failed build model"):
+            wanted = model.build(service, self._settings, self._deployer.existing_scheme(stack))
+        if not service.has_finalizer:
+            self._patch_metadata(service, {"finalizers": [FINALIZER]})
+        with self._warning(service, "FailedDeployModel", "Failed deploy model"):
+            dns_name = self._deployer.deploy(stack, wanted, self._instances())
+        ports = [{"port": port.number, "protocol": port.protocol} for port in wanted.ports]
+        self._set_ingress(service, [{"hostname": dns_name.lower(), "ports": ports}])
+        self._record(service, "Normal", "SuccessfullyReconciled", "Successfully reconciled")
+
+    def _let_go(self, service: Service, stack: Stack) -> None:
+        with self._warning(service, "FailedDeployModel", "Failed deploy model"):
+            self._deployer.delete(stack)
+        self._set_ingress(service, None)
+        self._patch_metadata(service, {"$deleteFromPrimitiveList/finalizers": [FINALIZER]})
+
+    def _instances(self) -> list[str]:
+        specs = (node.spec for node in self._kubernetes.list(core_v1.Node))
+        providers = (spec.providerID for spec in specs if spec and spec.providerID)
+        return [name.rpartition("/")[2] for name in providers if name.startswith("aws://")]
+
+    def _patch_metadata(self, service: Service, metadata: dict[str, object]) -> None:
+        patch = {"metadata": metadata}
+        self._kubernetes.patch(core_v1.Service, service.name, patch, namespace=service.namespace)
+
+    def _set_ingress(self, service: Service, ingress: object) -> None:
+        self._kubernetes.patch(
+            core_v1.Service.Status,
+            service.name,
+            {"status": {"loadBalancer": {"ingress": ingress}}},
+            namespace=service.namespace,
+            patch_type=PatchType.MERGE,
+        )
+
+    @contextmanager
+    def _warning(self, service: Service, reason: str, summary: str) -> Iterator[None]:
+        try:
+            yield
+        except (model.ModelError, ClientError) as error:
+            self._record(service, "Warning", reason, f"{summary} due to {error}")
+            raise
+
+    def _record(self, service: Service, kind: str, reason: str, message: str) -> None:
+        """Write an Event. A repeat raises the count of the first, as client-go has it."""
+        name = f"{service.name}.{model.digest(service.uid, reason, message)}"
+        self._event_counts[name] += 1
+        about = {"namespace": service.namespace, "name": service.name, "uid": service.uid}
+        event = {
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {"name": name},
+            "involvedObject": {"apiVersion": "v1", "kind": "Service", **about},
+            "source": {"component": "service"},
+            "type": kind,
+            "reason": reason,
+            "message": message,
+            "count": self._event_counts[name],
+            "lastTimestamp": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        }
+        try:
+            self._kubernetes.patch(
+                core_v1.Event, name, event, namespace=service.namespace, patch_type=PatchType.APPLY
+            )
+        except ApiError as error:  # A namespace that is being deleted takes no new Events.
+            logging.warning("could not record an Event: %s", error)

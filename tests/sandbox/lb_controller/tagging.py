@@ -1,0 +1,77 @@
+"""How the controller reads and writes tags: through a cache, and removing all that is not its own.
+
+An ELB resource's tags are cached at the first read, which is not its creation. They are dropped
+after 20 minutes, or when the controller writes that resource's tags. Until then it is blind to
+what others do to them. A security group's tags are read afresh each time.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from cachetools import TTLCache
+
+from sandbox.lb_controller.model import Tags
+
+CACHE_SECONDS = 20 * 60
+MAX_RESOURCES_PER_READ = 20
+# Marks of the controller's first releases. It spares them on everything but listeners.
+LEGACY_KEYS = (
+    "ingress.k8s.aws/cluster",
+    "kubernetes.io/cluster-name",
+    "kubernetes.io/ingress-name",
+    "kubernetes.io/namespace",
+    "kubernetes.io/service-name",
+    "kubernetes.io/service-port",
+)
+
+
+class Tagger:
+    def __init__(self, elb: Any, ec2: Any, cluster: str) -> None:
+        self._elb = elb
+        self._ec2 = ec2
+        self._legacy_keys = {*LEGACY_KEYS, f"kubernetes.io/cluster/{cluster}"}
+        self._cache: TTLCache[str, Tags] = TTLCache(maxsize=float("inf"), ttl=CACHE_SECONDS)
+
+    def read(self, arns: list[str]) -> dict[str, Tags]:
+        known = {arn: tags for arn in arns if (tags := self._cache.get(arn)) is not None}
+        unknown = [arn for arn in arns if arn not in known]
+        for start in range(0, len(unknown), MAX_RESOURCES_PER_READ):
+            batch = unknown[start : start + MAX_RESOURCES_PER_READ]
+            for resource in self._elb.describe_tags(ResourceArns=batch)["TagDescriptions"]:
+                arn = resource["ResourceArn"]
+                known[arn] = self._cache[arn] = tags_of(resource)
+        return known
+
+    def enforce(self, arn: str, wanted: Tags) -> None:
+        spared = () if ":listener/" in arn else self._legacy_keys
+        to_set, to_remove = _difference(self.read([arn])[arn], wanted, spared)
+        if to_set:
+            self._elb.add_tags(ResourceArns=[arn], Tags=as_list(to_set))
+            self._cache.pop(arn, None)
+        if to_remove:
+            self._elb.remove_tags(ResourceArns=[arn], TagKeys=list(to_remove))
+            self._cache.pop(arn, None)
+
+    def enforce_on_security_group(self, group: Any, wanted: Tags) -> None:
+        to_set, to_remove = _difference(tags_of(group), wanted, self._legacy_keys)
+        if to_set:
+            self._ec2.create_tags(Resources=[group["GroupId"]], Tags=as_list(to_set))
+        if to_remove:
+            self._ec2.delete_tags(Resources=[group["GroupId"]], Tags=as_list(to_remove))
+
+
+def tags_of(resource: Any) -> Tags:
+    return {tag["Key"]: tag.get("Value", "") for tag in resource.get("Tags", [])}
+
+
+def as_list(tags: Tags) -> list[dict[str, str]]:
+    return [{"Key": key, "Value": value} for key, value in tags.items()]
+
+
+def _difference(held: Tags, wanted: Tags, spared: Iterable[str]) -> tuple[Tags, Tags]:
+    """Return the tags to set, and those to remove."""
+    ignored = {*spared, *(key for key in held | wanted if key.startswith("aws:"))}
+    return (
+        {k: v for k, v in wanted.items() if held.get(k) != v and k not in ignored},
+        {k: v for k, v in held.items() if k not in wanted and k not in ignored},
+    )

@@ -1,0 +1,28 @@
+"""The webhook that claims every new LoadBalancer Service that names no class."""
+
+import json
+from base64 import b64encode
+from pathlib import Path
+
+from flask import Flask, request
+from werkzeug.serving import BaseWSGIServer, make_server
+
+from sandbox.lb_controller.service import CLASS
+
+app = Flask(__name__)
+
+
+def server(port: int, certificates: Path) -> BaseWSGIServer:
+    tls = (str(certificates / "tls.crt"), str(certificates / "tls.key"))
+    return make_server("127.0.0.1", port, app, threaded=True, ssl_context=tls)
+
+
+@app.post("/mutate-v1-service")
+def _inject_class() -> dict[str, object]:
+    review = request.get_json()
+    response = {"uid": review["request"]["uid"], "allowed": True}
+    spec = review["request"]["object"]["spec"]
+    if spec["type"] == "LoadBalancer" and not spec.get("loadBalancerClass"):
+        patch = json.dumps([{"op": "add", "path": "/spec/loadBalancerClass", "value": CLASS}])
+        response |= {"patchType": "JSONPatch", "patch": b64encode(patch.encode()).decode()}
+    return {"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response}
