@@ -23,7 +23,7 @@ sandbox: rust fetch operator ## Leave the sandbox and the operator running, to t
 	@$(SANDBOX) up $(OPERATOR)
 
 test: rust fetch ## Run every test, or those whose names contain FILTER=...
-	cargo test --locked $(FILTER)
+	LBSTEWARD_TEST_STEPS=$${LBSTEWARD_TEST_STEPS:-100000} cargo test --locked $(FILTER)
 
 walk: rust fetch ## Take a long random walk through edits and faults; SEED=... and STEPS=... choose it
 	WALK_SEED=$(or $(SEED),$(shell date +%s)) WALK_STEPS=$(or $(STEPS),300) \

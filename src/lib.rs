@@ -12,6 +12,7 @@ mod api;
 mod cli;
 mod cloud;
 mod controller;
+mod exposure;
 mod nodes;
 mod plan;
 mod platform;

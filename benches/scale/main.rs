@@ -3,6 +3,8 @@
 
 mod cloud;
 mod operator;
+#[path = "../../tests/e2e/harness/port.rs"]
+mod port;
 mod sandbox;
 mod timing;
 

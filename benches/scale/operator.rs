@@ -1,7 +1,6 @@
 //! The operator's process, and what it says of itself.
 
 use std::{
-    net::{SocketAddr, TcpListener},
     process::{Child, Command},
     time::Duration,
 };
@@ -13,16 +12,19 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::sandbox::{PATIENCE, Sandbox, sample_value};
+use crate::{
+    port::Port,
+    sandbox::{PATIENCE, Sandbox, sample_value},
+};
 
 pub struct Operator {
     child: Child,
-    address: SocketAddr,
+    port: Port,
 }
 
 impl Operator {
     pub async fn start(sandbox: &Sandbox, drift_interval: &str) -> Result<Self> {
-        let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
+        let port = Port::reserve();
         let child = Command::new(env!("CARGO_BIN_EXE_lbsteward"))
             .args([
                 "run",
@@ -34,7 +36,7 @@ impl Operator {
                 "--drift-interval",
                 drift_interval,
                 "--metrics-addr",
-                &address.to_string(),
+                &port.address().to_string(),
             ])
             .env_clear()
             .env("KUBECONFIG", &sandbox.endpoints.kubeconfig)
@@ -49,7 +51,7 @@ impl Operator {
                 ("HOME", "/nonexistent"),
             ])
             .spawn()?;
-        let operator = Self { child, address };
+        let operator = Self { child, port };
         operator
             .wait_for(|metrics| metrics.contains("lbsteward_leader 1"))
             .await?;
@@ -101,7 +103,10 @@ impl Operator {
     }
 
     async fn metrics(&self) -> Result<String> {
-        let (mut connection, mut answer) = (TcpStream::connect(self.address).await?, String::new());
+        let (mut connection, mut answer) = (
+            TcpStream::connect(self.port.address()).await?,
+            String::new(),
+        );
         connection
             .write_all(b"GET /metrics HTTP/1.0\r\n\r\n")
             .await?;

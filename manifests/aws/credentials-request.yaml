@@ -14,9 +14,11 @@ spec:
       - effect: Allow
         action:
           - ec2:DescribeSecurityGroups
+          - elasticloadbalancing:DescribeInstanceHealth
           - elasticloadbalancing:DescribeListeners
           - elasticloadbalancing:DescribeLoadBalancers
           - elasticloadbalancing:DescribeTags
+          - elasticloadbalancing:DescribeTargetHealth
         resource: "*"
       - effect: Allow
         action: [elasticloadbalancing:AddTags, elasticloadbalancing:RemoveTags]

@@ -30,6 +30,7 @@ type Object = serde_json::Map<String, serde_json::Value>;
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
     printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
     printcolumn = r#"{"name":"Service","type":"string","priority":1,"jsonPath":".status.serviceName"}"#,
+    printcolumn = r#"{"name":"Scope-Source","type":"string","priority":1,"jsonPath":".status.loadBalancer.scopeSource"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]
@@ -291,7 +292,18 @@ choice!(
     }
 );
 
+impl IngressController {
+    /// The Service that carried the traffic when status was last written.
+    pub fn reported_service(&self) -> Option<&str> {
+        self.status.as_ref()?.service_name.as_deref()
+    }
+}
+
 impl IngressControllerSpec {
+    pub fn replacement(&self) -> ReplacementSettings {
+        self.replacement.clone().unwrap_or_default()
+    }
+
     pub fn existing_service_name(&self) -> Option<&str> {
         Some(&self.existing_service.as_ref()?.name)
     }

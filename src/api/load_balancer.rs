@@ -21,7 +21,8 @@ pub struct EndpointPublishingStrategy {
 #[serde(rename_all = "camelCase")]
 pub struct LoadBalancer {
     /// `Internal` is reachable only from the cluster's private network. Default: what
-    /// `service.annotations` say, else `External`. Most platforms need a new load balancer to change it.
+    /// `service.annotations` say, else `External`; that default never makes an internal load balancer
+    /// public without an approval. Most platforms need a new load balancer to change it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Scope>,
 

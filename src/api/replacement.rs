@@ -12,7 +12,8 @@ pub const APPROVAL: &str = "lbsteward.io/approve-replacement";
 #[serde(default)]
 pub struct ReplacementSettings {
     /// `Manual` waits until the annotation `lbsteward.io/approve-replacement` holds
-    /// `status.pendingReplacement.id`. `Automatic` goes ahead at once.
+    /// `status.pendingReplacement.id`. `Automatic` goes ahead at once with what an edit says, but
+    /// not with a dropped `scope: Internal`.
     pub approval: Approval,
 
     /// `BlueGreen` builds the new load balancer before it removes the old one. `Recreate` removes the

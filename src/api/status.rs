@@ -1,6 +1,6 @@
 //! What an IngressController reports.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,19 @@ pub struct IngressControllerStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_replacement: Option<PendingReplacement>,
 
+    /// Where a replacement stands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replacement: Option<ReplacementStatus>,
+
+    /// Settings of the live load balancer for which a new one would be refused.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+
+    /// lbsteward's copy of the Service as last admitted, from which it creates a deleted one again
+    /// while the spec is refused or would make it public by default. Its content is no contract.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_admitted: Option<String>,
+
     /// `Admitted`, `PolicyCompliant`, `LoadBalancerReady`, `TagsSynced`, `UpToDate`, and `Ready`,
     /// which sums them up.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -38,6 +51,7 @@ pub struct IngressControllerStatus {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct LoadBalancerStatus {
     /// Host name or IP address.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,7 +68,13 @@ pub struct LoadBalancerStatus {
     /// On AWS, the scope as read back; elsewhere, what the Service asks for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Scope>,
+
+    /// `Verified` if `scope` was read back from the cloud, and `Declared` if it is only asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope_source: Option<ScopeSource>,
 }
+
+choice!(ScopeSource { Verified, Declared });
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -81,4 +101,65 @@ pub struct PendingReplacement {
 
     /// What differs, such as `scope: External to Internal`.
     pub changes: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ReplacementStatus {
+    /// The step that it is at. `Recreate` has only `AwaitingApproval` and `Removing`.
+    pub phase: ReplacementPhase,
+
+    /// The Service that is being replaced.
+    pub from: ReplacedService,
+
+    /// The Service that takes its place, once there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<ReplacedService>,
+
+    /// The gates that are still shut.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting_for: Vec<Gate>,
+
+    /// When the old Service has drained.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drain_until: Option<Time>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ReplacedService {
+    /// The Service's name.
+    pub service_name: String,
+
+    /// Host name or IP address of its load balancer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+}
+
+choice!(ReplacementPhase {
+    AwaitingApproval,
+    Building,
+    Switching,
+    Draining,
+    Removing,
+});
+choice!(Gate {
+    Address,
+    Active,
+    Scope,
+    Tags,
+    HealthyTargets,
+    DnsPublished,
+});
+
+impl ReplacementStatus {
+    pub fn new(phase: ReplacementPhase, from: ReplacedService) -> Self {
+        Self {
+            phase,
+            from,
+            to: None,
+            waiting_for: Vec::new(),
+            drain_until: None,
+        }
+    }
 }

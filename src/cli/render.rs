@@ -1,6 +1,6 @@
 //! `lbsteward render`.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{collections::BTreeMap, path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::Context;
 use kube::ResourceExt;
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     api::IngressController,
-    plan::{self, Cluster, Companion, GlobalTags, Observed, Policy, Truth, Verdict},
+    plan::{self, Cluster, Companion, GlobalTags, Observed, Policy, Truth, Verdict, exclusive},
     platform::Platform,
     tags::Pairs,
 };
@@ -66,8 +66,31 @@ impl Render {
             policies,
             ..self.cluster(&input)?
         };
+        // As if they were applied in this order.
+        let mut claimants = BTreeMap::<_, Vec<Arc<IngressController>>>::new();
         for controller in &input.controllers {
-            is_clean &= render(controller, &input, &cluster)?;
+            let claims = exclusive::claimed_by(&controller.object, cluster.platform);
+            let earlier = claims
+                .iter()
+                .filter_map(|claim| claimants.get(claim))
+                .flatten();
+            let rivals = earlier
+                .filter(|it| !is_same(it, &controller.object))
+                .cloned()
+                .collect();
+            let is_created = render(controller, rivals, &input, &cluster)?;
+            is_clean &= is_created;
+            if is_created && !claims.is_empty() {
+                let mut claimant = controller.object.clone();
+                (
+                    claimant.metadata.creation_timestamp,
+                    claimant.metadata.resource_version,
+                ) = (None, None);
+                let claimant = Arc::new(claimant);
+                for claim in claims {
+                    claimants.entry(claim).or_default().push(claimant.clone());
+                }
+            }
         }
         Ok(exit_code(is_clean))
     }
@@ -89,9 +112,14 @@ impl Render {
     }
 }
 
+fn is_same(a: &IngressController, b: &IngressController) -> bool {
+    (a.namespace(), a.name_any()) == (b.namespace(), b.name_any())
+}
+
 /// Returns whether the Service would be created.
 fn render(
     controller: &Located<IngressController>,
+    rivals: Vec<Arc<IngressController>>,
     input: &Input,
     cluster: &Cluster,
 ) -> anyhow::Result<bool> {
@@ -117,6 +145,7 @@ fn render(
     let observed = Observed {
         native: companion.clone(),
         record: companion,
+        rivals,
         namespace_labels: namespace_labels(controller, input, cluster),
         ..Observed::default()
     };

@@ -10,6 +10,12 @@ pub trait Cloud: Send + Sync + 'static {
     /// One reading for each lookup, in order, in as few calls as the cloud allows.
     fn read(&self, lookups: &[Lookup]) -> impl Future<Output = Vec<Reading>> + Send;
 
+    /// The ports on which it has at least one healthy target.
+    fn healthy_ports(
+        &self,
+        balancer: &LoadBalancer,
+    ) -> impl Future<Output = Result<BTreeSet<i32>, Failure>> + Send;
+
     fn set_tags(
         &self,
         part: &Part,
@@ -48,14 +54,25 @@ pub struct LoadBalancer {
     pub id: String,
     pub is_network: bool,
     pub is_internal: bool,
-    /// It has an address, but takes no traffic yet.
-    pub is_provisioning: bool,
+    pub state: State,
+    /// Each port, with the id of what is asked for the health of its targets.
+    pub backends: Vec<(i32, String)>,
     /// Its controller strips tags that it did not write, so tags must go through the Service.
     pub tagged_by_controller: bool,
     /// The load balancer itself comes first.
     pub parts: Vec<Part>,
     /// Why `parts` may be incomplete.
     pub unread: Vec<Failure>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    /// It has an address, but takes no traffic yet.
+    Provisioning,
+    Active,
+    /// It takes traffic, but lacks what it needs to scale.
+    Impaired,
+    Failed,
 }
 
 /// A resource that carries tags.

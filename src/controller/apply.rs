@@ -7,7 +7,7 @@ use kube::ResourceExt;
 
 use super::{Context, verifier::Job};
 use crate::{
-    plan::{FailedWrite, Observed, Outcome, Plan, Step, Target, Write},
+    plan::{FailedWrite, Notice, Observed, Outcome, Plan, Step, Target, Write},
     runtime::{discover::cause, queue::Subject, writer::is_race},
 };
 
@@ -53,6 +53,13 @@ pub async fn apply(
         context
             .disputes
             .note(subject, plan, context.settings.platform);
+        for notice in &plan.notices {
+            let (Notice::TargetGroupsReplaced(message) | Notice::HealthNotChecked(message)) =
+                notice;
+            context
+                .events
+                .warning(subject, notice.into(), message.clone());
+        }
     }
     for service in services.values_mut() {
         if let Some(disputes) = context.disputes.about(subject, service) {
@@ -61,14 +68,12 @@ pub async fn apply(
     }
     let target = |service: &Service| Target::of(service, context.settings.platform);
     let may_write = withheld.is_none();
-    let jobs = services
-        .values()
-        .filter_map(target)
-        .map(|target| Job { target, may_write });
+    let jobs = services.values().filter_map(target).map(|target| Job {
+        target,
+        may_write,
+        reads_health: may_write && plan.reads_health,
+    });
     context.verifier.submit(subject, jobs.collect());
-    if plan.wants_fresh_report {
-        context.verifier.expedite(subject);
-    }
     let service = active.as_ref().and_then(|name| services.remove(name));
     let evidence = service
         .as_ref()

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
-use kube::{Api, Client, ResourceExt, api::DynamicObject};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{DynamicObject, ListParams},
+};
 
 use super::Context;
 use crate::{
     api::IngressController,
-    plan::{self, Companion, Observed, Place, Target, naming, shard},
+    plan::{self, Companion, Observed, Place, Target, exclusive, naming, shard},
     runtime::{
         discover::{is_served, within_deadline},
         queue::Subject,
@@ -48,6 +51,12 @@ pub async fn for_controller(
     if let Some(name) = existing {
         observed.claimants = caches.claimants(subject.namespace.as_deref(), name);
     }
+    if exclusive::may_claim(controller, context.settings.platform) {
+        observed.rivals = caches.controllers.state_filter(|other| {
+            other.metadata.uid != controller.metadata.uid
+                && exclusive::may_claim(other, context.settings.platform)
+        });
+    }
     if let Some(place) = shard::native_place(controller) {
         observed.native = companion(&writer.client, &place).await?;
     }
@@ -85,10 +94,9 @@ pub fn for_services(
         }
         match Target::of(&service, context.settings.platform) {
             Some(target) => {
-                let report = context.verifier.evidence(subject, &target).report;
-                observed
-                    .reports
-                    .extend(report.map(|report| (service.name_any(), report)));
+                let evidence = context.verifier.evidence(subject, &target);
+                (observed.reports).extend(evidence.report.map(|it| (service.name_any(), it)));
+                (observed.balancers).extend(evidence.balancer.map(|it| (service.name_any(), it)));
             }
             None => {
                 let complaint = context.caches.complaint(&service);
@@ -102,6 +110,17 @@ pub fn for_services(
         services,
         ..observed
     })
+}
+
+/// Whether the API server still has the IngressController, and is not deleting it. The cache may
+/// show that a Service has been orphaned before it shows why.
+pub async fn is_staying(controller: &IngressController, client: &Client) -> kube::Result<bool> {
+    let api: Api<IngressController> = scoped(client, controller.metadata.namespace.as_deref());
+    let named = ListParams::default().fields(&format!("metadata.name={}", controller.name_any()));
+    let stored = within_deadline(api.list_metadata(&named)).await?;
+    Ok(stored
+        .iter()
+        .any(|it| it.uid() == controller.uid() && it.metadata.deletion_timestamp.is_none()))
 }
 
 async fn companion(client: &Client, place: &Place) -> kube::Result<Companion> {

@@ -12,7 +12,7 @@ use tracing::{debug, warn};
 use super::{Context, apply::apply, gather};
 use crate::{
     api::{IngressController, IngressControllerStatus},
-    plan::{self, Observed, Plan, Reason, Verdict, shard},
+    plan::{self, Observed, Plan, Reason, Verdict, Write, deletion},
     runtime::{
         discover::cause,
         queue::{Subject, subject},
@@ -29,17 +29,29 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
     let Some(observed) = gather::for_controller(controller, &subject, context).await? else {
         return Ok(Action::requeue(LOOK_AGAIN));
     };
+    let releases = deletion::release(controller, &observed);
+    if context.withheld().is_none() && !releases.is_empty() {
+        for write in &releases {
+            context.writer.apply(&subject, write).await?;
+        }
+        return Ok(Action::await_change());
+    }
     if controller.metadata.deletion_timestamp.is_some() {
         return finalize(controller, &observed, &subject, context).await;
     }
     let cluster = context.caches.cluster(context.settings.platform);
-    let plan = plan::plan(controller, &cluster, &observed);
+    let mut plan = plan::plan(controller, &cluster, &observed);
     context.record_standing(&subject, &plan.compliance, &cluster);
 
     let withheld = context
         .withheld()
         .or(controller.spec.paused.then_some("spec.paused is true"));
-    if withheld.is_none() && refinalize(controller, context).await? {
+    if withheld.is_none() && refinalize(controller, plan.may_own, context).await? {
+        return Ok(Action::await_change());
+    }
+    if plan.writes.iter().any(Write::adds_owner)
+        && !gather::is_staying(controller, &context.writer.client).await?
+    {
         return Ok(Action::await_change());
     }
     let is_fought_over = context
@@ -47,7 +59,16 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
         .must_pause(&subject, &plan, cluster.platform);
     let withheld = withheld
         .or(is_fought_over.then_some("something else keeps reverting that, so lbsteward pauses"));
-    let (outcome, error) = apply(&plan, &observed, withheld, &subject, context).await?;
+    let (mut outcome, error) = apply(&plan, &observed, withheld, &subject, context).await?;
+    if let Some(failed) = outcome
+        .failed
+        .clone()
+        .filter(|it| it.is_invalid && plan.may_own && plan.admitted.holds())
+    {
+        plan = plan::plan_refused(controller, &cluster, &observed, &failed.message);
+        (outcome, _) = apply(&plan, &observed, None, &subject, context).await?;
+        outcome.failed = Some(failed);
+    }
     let status = plan::status(
         controller.metadata.generation,
         controller.status.as_ref(),
@@ -68,17 +89,21 @@ async fn finalize(
 ) -> kube::Result<Action> {
     context.verifier.submit(subject, Vec::new());
     if context.withheld().is_none() {
-        for write in shard::teardown(controller, observed) {
+        for write in deletion::teardown(controller, observed) {
             context.writer.apply(subject, &write).await?;
         }
-        refinalize(controller, context).await?;
+        refinalize(controller, false, context).await?;
     }
     Ok(Action::await_change())
 }
 
 /// Returns whether it wrote; the watch then brings the next reconcile.
-async fn refinalize(controller: &IngressController, context: &Context) -> kube::Result<bool> {
-    let Some(next) = shard::refinalized(controller) else {
+async fn refinalize(
+    controller: &IngressController,
+    may_own: bool,
+    context: &Context,
+) -> kube::Result<bool> {
+    let Some(next) = deletion::refinalized(controller, may_own) else {
         return Ok(false);
     };
     let api = scoped(
@@ -108,6 +133,12 @@ async fn report(
             .writer
             .status(&api, controller, before, after, |it| &it.conditions)
             .await?;
+        let is_new = |warning: &&String| before.is_none_or(|it| !it.warnings.contains(warning));
+        for warning in after.warnings.iter().filter(is_new) {
+            context
+                .events
+                .warning(subject, "UnsafeSpec", warning.clone());
+        }
     }
     Ok(())
 }
@@ -121,7 +152,14 @@ fn next_action(plan: &Plan, is_fought_over: bool, now: Timestamp) -> Action {
                 .unsigned_abs()
                 .min(Duration::from_hours(24)),
         ),
-        None if plan.admitted.reason == Reason::Conflict => Action::requeue(LOOK_AGAIN),
+        None if plan
+            .progress
+            .iter()
+            .chain([&plan.admitted])
+            .any(|it| it.reason == Reason::Conflict) =>
+        {
+            Action::requeue(LOOK_AGAIN)
+        }
         None => Action::await_change(),
     }
 }

@@ -1,7 +1,5 @@
 //! From a spec to the Service that it asks for, or to the reason why it cannot be honoured.
 
-use std::time::Duration;
-
 use k8s_openapi::{
     api::core::v1::{Service, ServicePort, ServiceSpec},
     apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
@@ -15,12 +13,10 @@ use super::{
 };
 use crate::{
     api::{IngressController, Port, ProviderParameters, Scope, ServiceSettings, TrafficPolicy},
-    platform::{Draft, Platform, Profile, Unmet, openshift::LOCAL_WITH_FALLBACK},
+    exposure::Basis,
+    platform::{Draft, Platform, Profile, Unmet, openshift::LOCAL_WITH_FALLBACK, spelling},
     tags::{self, Merged},
 };
-
-/// It restricts who can reach a load balancer, on every platform.
-const SOURCE_RANGES: &str = "service.beta.kubernetes.io/load-balancer-source-ranges";
 
 /// An admitted spec.
 #[derive(Debug, Clone)]
@@ -29,11 +25,11 @@ pub struct Wanted {
     pub template: Service,
     pub tags: Merged,
     pub scope: Scope,
-    pub drain: Duration,
+    pub scope_basis: Basis,
     pub violations: Vec<Violation>,
 }
 
-/// `live` is the Service that carries the traffic now, with its ledger.
+/// `live` is the Service that carries the traffic now, with drift put back, and its ledger.
 pub fn admit(task: Task, live: Option<(&Service, &Ledger)>) -> Result<Wanted, Verdict> {
     let Task {
         controller,
@@ -49,21 +45,16 @@ pub fn admit(task: Task, live: Option<(&Service, &Ledger)>) -> Result<Wanted, Ve
 
     let mut template = template(controller, cluster.platform)?;
     // Before any annotation is denied, so that what was meant to be internal still is.
-    let scope = scope(controller, cluster.platform, &template)?;
+    let (scope, scope_basis) = scope(controller, cluster.platform, &mut template)?;
     let denied = withhold_denied(rules, profile, &mut template, service, ledger);
-    let parameters = parameters(controller, cluster.platform)?;
-    let mut draft = Draft {
-        scope,
-        is_shard: shard::is_shard(controller),
-        parameters: &parameters,
-        service: &mut template,
-    };
-    (profile.configure)(&mut draft).map_err(unmet)?;
-    if spec.traffic_policy(profile.traffic_policy) == TrafficPolicy::Local {
-        draft.default(LOCAL_WITH_FALLBACK, "");
-    }
-    let drain = spec.replacement.clone().unwrap_or_default().drain;
-    let drain = validate::duration("spec.replacement.drain", &drain).map_err(invalid)?;
+    // What stays of a denied annotation has no say in the scope.
+    (template.annotations_mut()).retain(|key, value| {
+        profile
+            .marker(key)
+            .is_none_or(|it| (it.read)(value) == scope)
+    });
+    configure(controller, cluster.platform, scope, &mut template)?;
+    validate::duration("spec.replacement.drain", &spec.replacement().drain).map_err(invalid)?;
 
     let layers = tagging::layers(&mut template, &spec.tags, &denied, cluster, ledger)?;
     let (tags, conflicts) = rules.merge(layers, ledger);
@@ -75,9 +66,37 @@ pub fn admit(task: Task, live: Option<(&Service, &Ledger)>) -> Result<Wanted, Ve
         template,
         tags,
         scope,
-        drain,
+        scope_basis,
         violations,
     })
+}
+
+/// The Service that a spec asks for, before any policy has had its say.
+pub fn draft(controller: &IngressController, platform: Platform) -> Option<Service> {
+    let mut template = template(controller, platform).ok()?;
+    let (scope, _) = scope(controller, platform, &mut template).ok()?;
+    configure(controller, platform, scope, &mut template).ok()?;
+    Some(template)
+}
+
+fn configure(
+    controller: &IngressController,
+    platform: Platform,
+    scope: Scope,
+    template: &mut Service,
+) -> Result<(), Verdict> {
+    let profile = platform.profile();
+    let mut draft = Draft {
+        scope,
+        is_shard: shard::is_shard(controller),
+        parameters: &parameters(controller, platform)?,
+        service: template,
+    };
+    (profile.configure)(&mut draft).map_err(unmet)?;
+    if controller.spec.traffic_policy(profile.traffic_policy) == TrafficPolicy::Local {
+        draft.default(LOCAL_WITH_FALLBACK, "");
+    }
+    Ok(())
 }
 
 /// A denied annotation is not written. One that is live stays: taking it off could drop traffic.
@@ -89,10 +108,19 @@ pub fn withhold_denied(
     ledger: &Ledger,
 ) -> Vec<Violation> {
     let mut denied = rules.denied(template.annotations().keys());
+    if denied.is_empty() {
+        return denied;
+    }
+    let (declared, meant) = (template.clone(), profile.exposure(template));
     for denial in &mut denied {
         service::keep_annotation(template, &denial.key, live, ledger);
-        // Without the annotation, a new load balancer could be more public than was meant.
-        denial.blocks |= profile.scope_markers.is_empty() || denial.key == SOURCE_RANGES;
+        let mut without = declared.clone();
+        without.annotations_mut().remove(&denial.key);
+        // The scope gets the platform's own annotation anyway.
+        let exposure = profile
+            .exposure(&without)
+            .with_scope(meant.scope, meant.scope_basis);
+        denial.blocks |= exposure.is_wider_than(&meant);
     }
     denied
 }
@@ -177,12 +205,12 @@ fn service_port(port: Port) -> ServicePort {
     }
 }
 
-/// The field, else what the user's annotations say. All of them must agree.
+/// The field, else what the user's annotations say, else the class. All but the class must agree.
 fn scope(
     controller: &IngressController,
     platform: Platform,
-    template: &Service,
-) -> Result<Scope, Verdict> {
+    template: &mut Service,
+) -> Result<(Scope, Basis), Verdict> {
     let markers = platform.profile().scope_markers;
     let declared = controller.spec.load_balancer().and_then(|lb| lb.scope);
     if declared == Some(Scope::Internal) && markers.is_empty() && template.annotations().is_empty()
@@ -198,9 +226,16 @@ fn scope(
     }
     let mut agreed = declared.map(|scope| (scope, format!("scope: {scope}")));
     for marker in markers {
-        let Some(value) = template.annotations().get(marker.key) else {
+        let Some(value) = template.annotations_mut().get_mut(marker.key) else {
             continue;
         };
+        if (marker.read)(value) == Scope::External && spelling::means_internal(value) {
+            // A slip, such as "True", which says nothing by itself.
+            match declared {
+                Some(Scope::Internal) => marker.internal.clone_into(value),
+                _ => continue,
+            }
+        }
         let stated = (marker.read)(value);
         let (scope, by) = agreed.get_or_insert((stated, format!("{}: {value:?}", marker.key)));
         if *scope != stated {
@@ -211,7 +246,12 @@ fn scope(
             }));
         }
     }
-    Ok(agreed.map_or(Scope::External, |(scope, _)| scope))
+    let stated = agreed
+        .map(|(scope, _)| scope)
+        .or(platform.profile().class_scope(template));
+    Ok(stated.map_or((Scope::External, Basis::Default), |scope| {
+        (scope, Basis::Declared)
+    }))
 }
 
 /// Settings for another platform would be dropped silently, so they are refused.

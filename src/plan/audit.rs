@@ -74,6 +74,8 @@ struct Expected<'a> {
     declared: Pairs,
     removing: BTreeSet<TagKey>,
     scope: Option<Scope>,
+    /// What to say if it should be internal, and is not.
+    why_public: Option<String>,
     /// Only where lbsteward tags every part is a part's gap a violation.
     is_managed: bool,
 }
@@ -107,9 +109,8 @@ pub fn audit(
         Seen::Missing(why) => row.note(Judgement::Violation, why),
         Seen::Unreadable(why) => row.note(Judgement::Unknown, why),
         Seen::NotAsked => {
-            let profile = cluster.platform.profile();
-            if !profile.scope_markers.is_empty() {
-                row.judge_scope(&expected, profile.scope(service));
+            if let Some(declared) = cluster.platform.profile().scope(service) {
+                row.judge_scope(&expected, declared);
             }
             row.judge_unread(&expected, cluster);
         }
@@ -127,7 +128,8 @@ fn expect<'a>(
     let labels = controller.map_or(service.labels(), IngressController::labels);
     let rules = Rules::new(&cluster.policies, namespace_labels, labels);
     let mut planned = Service::clone(service);
-    let mut scope = None;
+    let why_public = cluster.platform.profile().why_public(service);
+    let mut scope = why_public.as_ref().map(|_| Scope::Internal);
     let mut denied = rules.denied(service.annotations().keys());
     let observed = Observed {
         services: vec![service.clone()],
@@ -146,7 +148,7 @@ fn expect<'a>(
                 format!("not admitted: {}", plan.admitted.message),
             );
         }
-        scope = plan.scope;
+        scope = plan.scope.or(scope);
         if controller.is_some() {
             denied = plan.compliance.violations.unwrap_or_default();
             denied.retain(|violation| violation.reason == Reason::DeniedAnnotation);
@@ -169,6 +171,7 @@ fn expect<'a>(
         removing: ledger.removing,
         rules,
         scope,
+        why_public,
     }
 }
 
@@ -210,6 +213,13 @@ impl Row {
                 Judgement::Violation,
                 format!("the scope is {actual}, and should be {wanted}"),
             );
+            if let Some(cause) = expected
+                .why_public
+                .clone()
+                .filter(|_| actual == Scope::External)
+            {
+                self.note(Judgement::Violation, cause);
+            }
         }
     }
 

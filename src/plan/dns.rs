@@ -3,10 +3,10 @@
 use std::net::IpAddr;
 
 use k8s_openapi::api::core::v1::Service;
-use kube::{ResourceExt, core::DynamicObject};
+use kube::ResourceExt;
 use serde_json::json;
 
-use super::{Companion, Place, Step, Task, Verdict, Write, service, shard};
+use super::{Companion, Place, Task, Verdict, Write, service, shard};
 use crate::api::{self, DnsPolicy, IngressController};
 
 const HOSTNAME: &str = "external-dns.alpha.kubernetes.io/hostname";
@@ -48,7 +48,12 @@ pub fn check(
     }
 }
 
-/// Gives the template the external-dns annotations of the active Service, or takes them all off.
+/// Whether an annotation puts a Service into DNS.
+pub fn is_name(key: &str) -> bool {
+    ACTIVE_ONLY.contains(&key)
+}
+
+/// Gives the template the external-dns annotation of the active Service.
 pub fn annotate(
     Task {
         controller,
@@ -56,12 +61,8 @@ pub fn annotate(
         ..
     }: Task,
     template: &mut Service,
-    is_active: bool,
 ) {
     let annotations = template.annotations_mut();
-    if !is_active {
-        return annotations.retain(|key, _| !ACTIVE_ONLY.contains(&key.as_str()));
-    }
     let by_external_dns =
         matches!(observed.record, Companion::Unserved) && policy(controller) == DnsPolicy::Managed;
     if let Some(domain) = controller.spec.domain.as_ref().filter(|_| by_external_dns) {
@@ -78,21 +79,66 @@ pub fn annotate(
     }
 }
 
-/// Only `deletionPolicy`, for a spec that is not admitted.
-pub fn write_owner(
+/// For a spec that is not admitted: a record that exists follows the active Service and `deletionPolicy`.
+pub fn keep_record(
     Task {
         controller,
         observed,
         ..
     }: Task,
+    active: &Service,
+    may_own: bool,
 ) -> Option<Write> {
-    let live = observed.record.ours(controller)?;
-    let mut next = DynamicObject::clone(live);
-    service::write_owner(&mut next.metadata, controller);
-    Some(Write::Companion(
-        api::dns_record_resource(),
-        Step::between(Some(live), Some(next))?,
+    let mut spec = observed.record.spec(controller).as_object()?.clone();
+    if let Some(address) = service::address(active) {
+        spec.insert("targets".to_owned(), json!([address]));
+        spec.insert("recordType".to_owned(), json!(record_type(address)));
+    }
+    observed
+        .record
+        .write(controller, record_place(controller), Some(spec), |record| {
+            if may_own {
+                service::write_owner(&mut record.metadata, controller);
+            }
+        })
+}
+
+/// Why the zones may not name `serving` yet. OpenShift leaves `observedGeneration` behind when a
+/// published record gets a new target, so only a failure that it reports counts.
+pub fn unpublished(task: Task, serving: &Service, is_admitted: bool) -> Option<String> {
+    let name = record_place(task.controller).name;
+    let Some(record) = task.observed.record.ours(task.controller) else {
+        let is_due = is_admitted && write_record(task, serving).is_some();
+        return is_due.then(|| format!("DNSRecord {name} does not exist yet"));
+    };
+    let spec = &record.data["spec"];
+    if record.metadata.deletion_timestamp.is_some() {
+        return Some(format!("DNSRecord {name} is being deleted"));
+    }
+    if spec["targets"] != json!([service::address(serving)]) {
+        return Some(format!("DNSRecord {name} does not name it yet"));
+    }
+    if spec["dnsManagementPolicy"] == json!(DnsPolicy::Unmanaged) {
+        return None;
+    }
+    let zones = record.data["status"]["zones"].as_array()?;
+    let failure = (zones
+        .iter()
+        .filter_map(|zone| zone["conditions"].as_array())
+        .flatten())
+    .find(|it| it["type"] == "Published" && it["status"] == "False")?;
+    Some(format!(
+        "OpenShift cannot publish DNSRecord {name}: {} {}",
+        failure["reason"], failure["message"]
     ))
+}
+
+fn record_type(target: &str) -> &'static str {
+    if target.parse::<IpAddr>().is_ok() {
+        "A"
+    } else {
+        "CNAME"
+    }
 }
 
 /// A Service that has no address yet leaves the record as it is.
@@ -122,7 +168,7 @@ pub fn write_record(
     let spec = json!({
         "dnsName": name,
         "targets": [target],
-        "recordType": if target.parse::<IpAddr>().is_ok() { "A" } else { "CNAME" },
+        "recordType": record_type(target),
         "recordTTL": TTL_SECONDS,
         "dnsManagementPolicy": policy(controller),
     });

@@ -3,18 +3,24 @@
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
+use k8s_openapi::{
+    api::core::v1::{Service, ServiceSpec},
+    jiff::Timestamp,
+};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
 use super::{Reason, Verdict};
 use crate::{
-    platform::Platform,
+    api::Scope,
+    platform::{self, Platform},
     tags::{Merged, Pairs, TagKey},
 };
 
 pub const LEDGER: &str = "lbsteward.io/ledger";
 const VERSION: u32 = 1;
+/// A larger template is not recorded: all annotations of a Service have to fit in 256 KiB.
+const MAX_TEMPLATE_BYTES: usize = 32 * 1024;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -40,6 +46,15 @@ pub struct Ledger {
     /// Annotations and labels that the owner keeps reverting, and that are no longer written.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub yielded: BTreeSet<String>,
+    /// It was created to replace another Service, and has not served yet.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub successor: bool,
+    /// When it took the traffic over. The first Service of an IngressController has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activated_at: Option<Timestamp>,
+    /// The UID of the Service that it took the traffic from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub predecessor: Option<String>,
     /// When a successor took the traffic over.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retired_at: Option<Timestamp>,
@@ -52,12 +67,13 @@ pub struct Ledger {
     /// The tags that a deleted IngressController left, once a policy has taken the Service over.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inherited: Option<Merged>,
-    /// The UID of the last successor that was given up, which voids its approval.
+    /// The UID of the last successor that was given up, or the last approval used in place. It
+    /// voids the approvals before it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub abandoned: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub platform: Option<Platform>,
-    /// The fixed properties that the load balancer was built with.
+    /// The scope and the fixed properties that the load balancer was asked to have.
     #[serde(skip_serializing_if = "Pairs::is_empty")]
     pub built: Pairs,
     /// The last admitted tags. Their values and sources outlast a source that cannot be read.
@@ -76,6 +92,41 @@ pub struct Ledger {
     /// Optional fields of the Service's spec.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub fields: BTreeSet<String>,
+    /// The values of all those, which are put back while the spec cannot be followed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applied: Option<Template>,
+    /// What a newer release wrote, so that it survives a rollback.
+    #[serde(flatten)]
+    pub unknown: serde_json::Map<String, serde_json::Value>,
+}
+
+/// What lbsteward asks of a Service, but for its name and tags.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Template {
+    annotations: Pairs,
+    labels: Pairs,
+    spec: ServiceSpec,
+}
+
+impl Template {
+    /// `None` if it is too large to record.
+    pub fn of(service: &Service) -> Option<Self> {
+        let template = Self {
+            annotations: service.annotations().clone(),
+            labels: service.labels().clone(),
+            spec: service.spec.clone()?,
+        };
+        (serde_json::to_vec(&template).ok()?.len() <= MAX_TEMPLATE_BYTES).then_some(template)
+    }
+
+    pub fn service(&self) -> Service {
+        let mut service = Service::default();
+        service.metadata.annotations = Some(self.annotations.clone());
+        service.metadata.labels = Some(self.labels.clone());
+        service.spec = Some(self.spec.clone());
+        service
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -123,6 +174,22 @@ impl Ledger {
         }
     }
 
+    pub fn scope(&self) -> Option<Scope> {
+        let recorded = self.built.get(platform::SCOPE)?;
+        [Scope::External, Scope::Internal]
+            .into_iter()
+            .find(|scope| scope.to_string() == *recorded)
+    }
+
+    /// Drops what a policy recorded while the Service had no IngressController.
+    pub fn forget_foreign_owner(&mut self) {
+        self.guest_of = None;
+        self.inherited = None;
+        self.displaced.clear();
+        self.relied_on.clear();
+        self.yielded.clear();
+    }
+
     pub fn store(&self, service: &mut Service) {
         let stored = Stored {
             v: VERSION,
@@ -146,11 +213,27 @@ mod tests {
     /// Users' clusters hold this text: it must open whole in every later release.
     #[test]
     fn format_1_opens_whole() {
-        let text = include_str!("../../tests/fixtures/ledger-v1.json");
+        for text in [
+            include_str!("../../tests/fixtures/ledger-v1.json"),
+            include_str!("../../tests/fixtures/ledger-v1-roles.json"),
+        ] {
+            let mut service = Service::default();
+            read(text).unwrap().store(&mut service);
+            let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+            assert_eq!(json(&service.annotations()[LEDGER]), json(text));
+        }
+    }
+
+    #[test]
+    fn fields_of_a_newer_release_survive_a_rewrite() {
+        let mut ledger = read(r#"{"v":1,"owner":"a","later":{"b":[1]}}"#).unwrap();
+        ledger.owner = None;
         let mut service = Service::default();
-        read(text).unwrap().store(&mut service);
-        let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-        assert_eq!(json(&service.annotations()[LEDGER]), json(text));
+        ledger.store(&mut service);
+        assert_eq!(
+            service.annotations()[LEDGER],
+            r#"{"v":1,"later":{"b":[1]}}"#
+        );
     }
 
     #[test]

@@ -10,6 +10,7 @@ mod audit;
 mod companion;
 pub mod condition;
 mod contest;
+pub mod deletion;
 mod dns;
 mod guest;
 mod ledger;
@@ -17,8 +18,8 @@ pub mod naming;
 pub mod node;
 mod owned;
 mod policy;
+pub mod quota;
 mod service;
-mod shape;
 pub mod shard;
 mod status;
 mod tagging;
@@ -35,9 +36,11 @@ use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 
 use kube::ResourceExt;
 
-use self::policy::Rules;
+use self::{owned::LastAdmitted, policy::Rules};
 use crate::{
-    api::{AwsType, Infrastructure, IngressController, PendingReplacement, Scope},
+    api::{
+        AwsType, Infrastructure, IngressController, PendingReplacement, ReplacementStatus, Scope,
+    },
     platform::Platform,
     tags::{self, InvalidTag, Pairs, Tags},
 };
@@ -49,10 +52,10 @@ pub use contest::Contest;
 pub use dns::record_place;
 pub use guest::{Disputes, first_claimant, is_live_load_balancer, plan_unclaimed, reassertions};
 pub use ledger::{LEDGER, Ledger};
-pub use owned::first_service_name;
+pub use owned::{exclusive, first_service_name};
 pub use policy::{Compliance, Policy, Standing, policy_status};
 pub use status::{FailedWrite, Outcome, status};
-pub use verification::{Balancer, Report, Target};
+pub use verification::{Balancer, Health, Report, Target};
 pub use write::{Step, Write};
 
 /// What is the same for every object in a cluster.
@@ -102,6 +105,8 @@ pub struct Observed {
     pub services: Vec<Arc<Service>>,
     /// By Service name, and only where the report is about that Service as it stands.
     pub reports: BTreeMap<String, Report>,
+    /// By Service name, its load balancer as last seen, whatever tags were wanted then.
+    pub balancers: BTreeMap<String, Balancer>,
     /// By Service name, why its cloud controller has not given it an address.
     pub complaints: BTreeMap<String, String>,
     /// OpenShift's IngressController of the same name.
@@ -109,6 +114,8 @@ pub struct Observed {
     pub record: Companion,
     /// Every IngressController that names the same `existingService`.
     pub claimants: Vec<Arc<IngressController>>,
+    /// Other IngressControllers that may claim what only one load balancer can hold.
+    pub rivals: Vec<Arc<IngressController>>,
     pub disputes: Disputes,
     pub namespace_labels: Pairs,
     pub now: Timestamp,
@@ -130,14 +137,29 @@ pub struct Plan {
     /// Names of the live Services whose load balancers are kept tagged.
     pub kept: Vec<String>,
     pub pending: Option<PendingReplacement>,
+    pub replacement: Option<ReplacementStatus>,
     /// Where a replacement stands; becomes `UpToDate`.
     pub progress: Option<Verdict>,
     /// When the plan will change with nothing else changing.
     pub wake_at: Option<Timestamp>,
-    /// The next step waits for a newer reading of the cloud.
-    pub wants_fresh_report: bool,
+    /// The next step waits for the health of targets, which is read only while that is so.
+    pub reads_health: bool,
+    pub warnings: Vec<String>,
+    /// To be given as Events once the writes are made.
+    pub notices: Vec<Notice>,
+    /// As it stands after the writes.
+    last_admitted: Option<LastAdmitted>,
+    /// Deleting the IngressController may take its Services along.
+    pub may_own: bool,
     /// The Service is someone else's.
     pub is_guest: bool,
+}
+
+/// A warning about what a plan does. The name is the Event's reason.
+#[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
+pub enum Notice {
+    TargetGroupsReplaced(String),
+    HealthNotChecked(String),
 }
 
 /// The inputs of one plan.
@@ -150,6 +172,37 @@ struct Task<'a> {
 }
 
 pub fn plan(controller: &IngressController, cluster: &Cluster, observed: &Observed) -> Plan {
+    plan_with(controller, cluster, observed, |task| {
+        let Some(name) = controller.spec.existing_service_name() else {
+            return owned::plan(task);
+        };
+        let plan = guest::plan(task, name);
+        // A Service of our own stands in the way of that claim, and is kept meanwhile.
+        match owned::ours(task).next() {
+            Some(_) if !plan.admitted.holds() => owned::refused(task, plan.admitted),
+            _ => plan,
+        }
+    })
+}
+
+/// The repairs that remain when the API server finds the spec's Service invalid.
+pub fn plan_refused(
+    controller: &IngressController,
+    cluster: &Cluster,
+    observed: &Observed,
+    problem: &str,
+) -> Plan {
+    plan_with(controller, cluster, observed, |task| {
+        owned::refused(task, Verdict::no(Reason::InvalidSpec, problem))
+    })
+}
+
+fn plan_with(
+    controller: &IngressController,
+    cluster: &Cluster,
+    observed: &Observed,
+    make: impl FnOnce(Task) -> Plan,
+) -> Plan {
     let rules = Rules::new(
         &cluster.policies,
         &observed.namespace_labels,
@@ -161,10 +214,7 @@ pub fn plan(controller: &IngressController, cluster: &Cluster, observed: &Observ
         observed,
         rules: &rules,
     };
-    let mut plan = match controller.spec.existing_service_name() {
-        Some(name) => guest::plan(task, name),
-        None => owned::plan(task),
-    };
+    let mut plan = make(task);
     let parameters = controller
         .spec
         .load_balancer()
@@ -190,7 +240,12 @@ impl Plan {
             pending: None,
             progress: None,
             wake_at: None,
-            wants_fresh_report: false,
+            replacement: None,
+            reads_health: false,
+            warnings: Vec::new(),
+            notices: Vec::new(),
+            last_admitted: None,
+            may_own: false,
             is_guest: false,
         }
     }
@@ -214,6 +269,20 @@ impl Plan {
         Some(&self.admitted)
             .filter(|admitted| !admitted.holds())
             .or(self.obstacle.as_ref())
+    }
+
+    /// `tolerated` would refuse a new load balancer, and the live one has them already.
+    fn warn(&mut self, tolerated: &[Verdict]) {
+        self.warnings = tolerated.iter().map(|it| it.message.clone()).collect();
+        if let Some(first) = self.warnings.first() {
+            let message =
+                format!("the live load balancer is kept, but a new one would be refused: {first}");
+            self.admitted = Verdict::yes(Reason::Accepted, message);
+        }
+    }
+
+    fn delete(&mut self, live: &Arc<Service>) {
+        self.writes.push(Write::Service(Step::Delete(live.clone())));
     }
 
     fn update(&mut self, live: &Arc<Service>, next: &Service) {

@@ -1,6 +1,9 @@
 //! Names of the Services that an IngressController owns, and the marks that show them to be its own.
 
-use k8s_openapi::{api::core::v1::Service, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use k8s_openapi::{
+    api::core::v1::Service,
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
+};
 use kube::{Resource, ResourceExt};
 use sha2::{Digest, Sha256};
 
@@ -88,6 +91,12 @@ impl Family {
 pub fn is_controller_reference(reference: &OwnerReference) -> bool {
     reference.kind == IngressController::kind(&())
         && reference.api_version.split('/').next() == Some(&IngressController::group(&()))
+}
+
+/// Whether the garbage collector would delete `object` with this very IngressController.
+pub fn refers_to(object: &ObjectMeta, controller: &IngressController) -> bool {
+    let mut references = object.owner_references.iter().flatten();
+    references.any(|it| Some(&it.uid) == controller.metadata.uid.as_ref())
 }
 
 /// The namespace and name of the IngressController that a Service was created for. Any one mark is

@@ -36,6 +36,15 @@ pub fn keep_annotation(wanted: &mut Service, key: &str, live: &Service, ledger: 
     annotations.extend(ours.map(|value| (key.to_owned(), value.clone())));
 }
 
+/// Makes `wanted` have an annotation exactly as `source` has it, or lacks it.
+pub fn copy_annotation(wanted: &mut Service, key: &str, source: &Service) {
+    let annotations = wanted.annotations_mut();
+    match source.annotations().get(key) {
+        Some(value) => annotations.insert(key.to_owned(), value.clone()),
+        None => annotations.remove(key),
+    };
+}
+
 fn write_pairs(live: &mut Pairs, owned: &mut BTreeSet<String>, wanted: &Pairs) {
     Diff::between(live, wanted, &*owned).apply(live);
     *owned = wanted.keys().cloned().collect();
@@ -92,7 +101,7 @@ fn write_optional<T>(
     }
 }
 
-fn port_key(port: &ServicePort) -> String {
+pub fn port_key(port: &ServicePort) -> String {
     format!(
         "{}/{}",
         port.port,
@@ -141,6 +150,15 @@ pub fn write_owner(object: &mut ObjectMeta, controller: &IngressController) {
         references.push(wanted);
     }
     object.owner_references = (!references.is_empty()).then_some(references);
+}
+
+pub fn disown(object: &mut ObjectMeta) {
+    if let Some(references) = &mut object.owner_references {
+        references.retain(|it| !naming::is_controller_reference(it));
+    }
+    object
+        .owner_references
+        .take_if(|references| references.is_empty());
 }
 
 pub fn address(service: &Service) -> Option<&str> {

@@ -5,11 +5,9 @@ use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::{
-    Companion, Observed, Place, Reason, Step, Task, Verdict, Write, dns, naming, validate,
-};
+use super::{Companion, Place, Reason, Task, Verdict, Write, service, validate};
 use crate::{
-    api::{self, DeletionPolicy, IngressController, RouterProtocol},
+    api::{self, IngressController, RouterProtocol},
     tags::Pairs,
 };
 
@@ -104,46 +102,13 @@ pub(super) fn write_native(task: Task, active: &Service) -> Option<Write> {
     spec.insert("domain".to_owned(), json!(controller.spec.domain));
     let strategy = json!({"type": "Private", "private": {"protocol": protocol}});
     spec.insert("endpointPublishingStrategy".to_owned(), strategy);
-    observed.native.write(controller, place, Some(spec), |_| ())
+    observed
+        .native
+        .write(controller, place, Some(spec), |native| {
+            service::write_owner(&mut native.metadata, controller);
+        })
 }
 
-fn is_finalized(controller: &IngressController) -> bool {
+pub fn is_finalized(controller: &IngressController) -> bool {
     controller.finalizers().iter().any(|name| name == FINALIZER)
-}
-
-/// The IngressController with its finalizer put on or taken off, if that is due. It goes on before
-/// anything is created, and comes off after [`teardown`].
-pub fn refinalized(controller: &IngressController) -> Option<IngressController> {
-    let has = is_finalized(controller);
-    let needs = (has || is_shard(controller))
-        && controller.spec.deletion_policy == DeletionPolicy::Delete
-        && controller.metadata.deletion_timestamp.is_none();
-    (needs != has).then(|| {
-        let mut next = controller.clone();
-        next.finalizers_mut().retain(|name| name != FINALIZER);
-        next.finalizers_mut()
-            .extend(needs.then(|| FINALIZER.to_owned()));
-        next
-    })
-}
-
-/// What goes with a shard that is being deleted.
-pub fn teardown(controller: &IngressController, observed: &Observed) -> Vec<Write> {
-    let Some(place) = native_place(controller) else {
-        return Vec::new();
-    };
-    if !is_finalized(controller) || controller.spec.deletion_policy == DeletionPolicy::Retain {
-        return Vec::new();
-    }
-    let services = observed
-        .services
-        .iter()
-        .filter(|service| naming::is_owned_by(service, controller));
-    let record = observed
-        .record
-        .write(controller, dns::record_place(controller), None, |_| ());
-    (record.into_iter())
-        .chain(services.map(|service| Write::Service(Step::Delete(service.clone()))))
-        .chain(observed.native.write(controller, place, None, |_| ()))
-        .collect()
 }

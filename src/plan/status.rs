@@ -4,11 +4,11 @@ use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use kube::ResourceExt;
 
 use super::{
-    Balancer, Ledger, Plan, Reason, Report, Step, Truth, Verdict, Write, condition::ConditionType,
-    service::address, up_to_date::up_to_date,
+    Balancer, LEDGER, Ledger, Plan, Reason, Report, Step, Truth, Verdict, Write,
+    condition::ConditionType, service::address, up_to_date::up_to_date,
 };
 use crate::{
-    api::{IngressControllerStatus, LoadBalancerStatus, TagStatus},
+    api::{IngressControllerStatus, LoadBalancerStatus, ScopeSource, TagStatus},
     platform::Platform,
 };
 
@@ -56,6 +56,9 @@ pub fn status(
             .map(|s| listed_tags(s, platform))
             .unwrap_or_default(),
         pending_replacement: plan.pending.clone(),
+        replacement: plan.replacement.clone(),
+        warnings: plan.warnings.clone(),
+        last_admitted: last_admitted(plan, outcome, &previous),
         ..IngressControllerStatus::default()
     };
     let Cloud {
@@ -100,6 +103,21 @@ pub fn status(
         })
         .collect();
     status
+}
+
+/// It follows the Service as it is stored, not as it would be.
+fn last_admitted(
+    plan: &Plan,
+    outcome: &Outcome,
+    previous: &IngressControllerStatus,
+) -> Option<String> {
+    let [stored, planned] =
+        [&outcome.service, &plan.active].map(|it| it.as_ref()?.annotations().get(LEDGER));
+    if plan.writes.is_empty() || (outcome.withheld.is_none() && stored == planned) {
+        plan.last_admitted.as_ref().map(|it| it.text())
+    } else {
+        previous.last_admitted.clone()
+    }
 }
 
 fn listed_tags(service: &Service, platform: Platform) -> Vec<TagStatus> {
@@ -261,19 +279,24 @@ fn load_balancer(
         }
         _ => None,
     });
-    let profile = platform.profile();
-    let scope = match &balancer {
-        Some(balancer) => Some(balancer.scope),
-        None if profile.has_tag_api() => None,
-        // The user's annotations are trusted to do what the spec says.
-        None if profile.scope_markers.is_empty() => plan.scope.filter(|_| unwritten.is_none()),
-        None => Some(profile.scope(unwritten.unwrap_or(service))),
+    let (profile, stored) = (platform.profile(), unwritten.unwrap_or(service));
+    let (scope, source) = match &balancer {
+        Some(balancer) => (Some(balancer.scope), ScopeSource::Verified),
+        None if profile.has_tag_api() => (None, ScopeSource::Declared),
+        None if profile.has_scope() => (profile.scope(stored), ScopeSource::Declared),
+        // The user's annotations are trusted to do what the spec said.
+        None if plan.is_guest => (plan.scope, ScopeSource::Declared),
+        None => (
+            Ledger::of(stored).ok().and_then(|it| it.scope()),
+            ScopeSource::Declared,
+        ),
     };
     Some(LoadBalancerStatus {
         address: Some(address(service)?.to_owned()),
         kind: balancer.as_ref().map(|balancer| balancer.kind),
         id: balancer.map(|balancer| balancer.id),
         scope,
+        scope_source: scope.map(|_| source),
     })
 }
 

@@ -1,7 +1,7 @@
 //! The condition `UpToDate`: whether the live load balancer is the one that the spec asks for.
 
 use super::{Outcome, Plan, Reason, Verdict};
-use crate::api::LoadBalancerStatus;
+use crate::api::{LoadBalancerStatus, ScopeSource};
 
 /// `exists` is the verdict of `LoadBalancerReady`.
 pub fn up_to_date(
@@ -47,10 +47,11 @@ pub fn up_to_date(
         return exists.clone();
     }
     progress.unwrap_or_else(|| {
-        Verdict::yes(
-            Reason::AsDeclared,
-            "the Service has the scope and type asked for",
-        )
+        let message = match actual.scope_source {
+            Some(ScopeSource::Declared) => "the Service asks for the declared scope, which lbsteward cannot verify on this platform",
+            _ => "the Service has the scope and type asked for",
+        };
+        Verdict::yes(Reason::AsDeclared, message)
     })
 }
 
@@ -114,6 +115,7 @@ mod tests {
             exists,
             cleared: false,
             needs_controller: false,
+            health: None,
         };
         let outcome = Outcome {
             service: plan.active.clone(),

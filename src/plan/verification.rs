@@ -52,6 +52,17 @@ pub struct Report {
     pub cleared: bool,
     /// Only the Service's cloud controller can mend what is wrong.
     pub needs_controller: bool,
+    /// Only where a plan asked for it.
+    pub health: Option<Health>,
+}
+
+/// What the cloud says of a load balancer's targets.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Health {
+    /// The ports that have at least one healthy target.
+    Healthy(BTreeSet<i32>),
+    Denied(String),
+    Unreadable(String),
 }
 
 impl Balancer {

@@ -18,8 +18,11 @@ pub enum Step<K> {
         next: Box<K>,
     },
     Delete(Arc<K>),
-    /// Asks the API server whether it would create this, and stores nothing.
-    Rehearse(Box<K>),
+    /// Asks the API server whether it would create this once those are gone, and stores nothing.
+    Rehearse {
+        new: Box<K>,
+        in_place_of: Vec<Arc<K>>,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -43,16 +46,16 @@ impl<K: PartialEq> Step<K> {
 impl<K> Step<K> {
     pub fn object(&self) -> &K {
         match self {
-            Self::Create(object) | Self::Rehearse(object) | Self::Update { next: object, .. } => {
-                object
-            }
+            Self::Create(object)
+            | Self::Rehearse { new: object, .. }
+            | Self::Update { next: object, .. } => object,
             Self::Delete(object) => object,
         }
     }
 
     fn verb(&self) -> &'static str {
         match self {
-            Self::Create(_) | Self::Rehearse(_) => "create",
+            Self::Create(_) | Self::Rehearse { .. } => "create",
             Self::Update { .. } => "update",
             Self::Delete(_) => "delete",
         }
@@ -65,6 +68,18 @@ impl Write {
         let (verb, kind, object) = self.words();
         let reason = format!("{}{}{}d", kind, verb[..1].to_uppercase(), &verb[1..]);
         (reason, format!("{verb}d {kind} {object}"))
+    }
+
+    /// Whether it hands an object that exists to the garbage collector.
+    pub fn adds_owner(&self) -> bool {
+        fn adds<K: ResourceExt>(step: &Step<K>) -> bool {
+            matches!(step, Step::Update { live, next }
+                if next.owner_references().iter().any(|it| !live.owner_references().contains(it)))
+        }
+        match self {
+            Self::Service(step) => adds(step),
+            Self::Companion(_, step) => adds(step),
+        }
     }
 
     fn words(&self) -> (&'static str, &str, String) {

@@ -14,7 +14,12 @@ pub const PROFILE: Profile = Profile {
         internal: "true",
         read: |value| internal_if(value == "true"),
     }],
-    exclusive: &[
+    restrictions: &[
+        "service.beta.kubernetes.io/azure-allowed-ip-ranges",
+        "service.beta.kubernetes.io/azure-allowed-service-tags",
+        "service.beta.kubernetes.io/azure-deny-all-except-load-balancer-source-ranges",
+    ],
+    addresses: &[
         "service.beta.kubernetes.io/azure-load-balancer-ipv4",
         "service.beta.kubernetes.io/azure-pip-name",
     ],

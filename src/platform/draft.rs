@@ -51,11 +51,19 @@ impl Draft<'_> {
 
     /// Adds a `name` or `name=value` item to a list annotation that the user may have begun.
     pub fn include(&mut self, key: &'static str, item: &str, field: &str) -> Result<(), Unmet> {
+        self.include_unless_named(key, item);
+        if super::items(self.service, key).contains(item) {
+            Ok(())
+        } else {
+            Err(self.contradiction(key, field))
+        }
+    }
+
+    /// Like [`Self::include`], but an item of the same name wins.
+    pub fn include_unless_named(&mut self, key: &str, item: &str) {
         let same_name = |other: &&str| other.split('=').next() == item.split('=').next();
-        match super::items(self.service, key).into_iter().find(same_name) {
-            Some(existing) if existing == item => return Ok(()),
-            Some(_) => return Err(self.contradiction(key, field)),
-            None => {}
+        if super::items(self.service, key).iter().any(same_name) {
+            return;
         }
         let list = self
             .service
@@ -66,7 +74,6 @@ impl Draft<'_> {
             list.push(',');
         }
         list.push_str(item);
-        Ok(())
     }
 
     pub fn mark_internal(&mut self, key: &str, value: &str) {

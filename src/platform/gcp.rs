@@ -1,6 +1,6 @@
 //! Google Cloud. Its cloud controller changes the scope in place.
 
-use super::{Draft, Profile, ScopeMarker, Unmet, internal_if, plain};
+use super::{Draft, Profile, ScopeMarker, Unmet, internal_if, plain, protocols};
 use crate::api::{ClientAccess, ProviderType, Scope};
 
 pub const TYPE: &str = "cloud.google.com/load-balancer-type";
@@ -25,6 +25,27 @@ pub const PROFILE: Profile = Profile {
             read: scope,
         },
     ],
+    scope_classes: &[
+        ("networking.gke.io/l4-regional-external", Scope::External),
+        (
+            "networking.gke.io/l4-regional-external-legacy",
+            Scope::External,
+        ),
+        ("networking.gke.io/l4-regional-internal", Scope::Internal),
+        (
+            "networking.gke.io/l4-regional-internal-legacy",
+            Scope::Internal,
+        ),
+    ],
+    allowances: &[GLOBAL_ACCESS],
+    cannot_build: |service, _| {
+        let problem = "spec.ports has protocol SCTP, and Google Cloud serves only TCP and UDP";
+        Vec::from_iter(
+            protocols(service)
+                .contains("SCTP")
+                .then(|| problem.to_owned()),
+        )
+    },
     configure,
     ..plain::PROFILE
 };

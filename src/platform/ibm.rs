@@ -1,6 +1,6 @@
 //! IBM Cloud and PowerVS, which share a cloud controller.
 
-use super::{Draft, Fixed, Profile, SCOPE, ScopeMarker, Unmet, internal_if, items, plain};
+use super::{Draft, Profile, ScopeMarker, Unmet, internal_if, items, plain};
 use crate::api::{ProviderType, RouterProtocol, Scope, TrafficPolicy};
 
 const IP_TYPE: &str = "service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type";
@@ -16,11 +16,7 @@ pub const PROFILE: Profile = Profile {
         internal: "private",
         read: |value| internal_if(value == "private"),
     }],
-    fixed: &[Fixed {
-        name: SCOPE,
-        read: |service| PROFILE.scope(service).to_string(),
-        annotations: &[IP_TYPE],
-    }],
+    is_scope_fixed: true,
     // Its load balancers run on nodes of their own, which need not hold a router.
     traffic_policy: TrafficPolicy::Cluster,
     sends_proxy_protocol: |service| items(service, FEATURES).contains(PROXY_FEATURE),

@@ -8,16 +8,19 @@ mod ibm;
 pub mod openshift;
 mod openstack;
 mod plain;
+mod scope;
+pub mod spelling;
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::api::core::v1::Service;
+use k8s_openapi::api::core::v1::{Service, ServicePort};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Infrastructure, ProviderType, Scope, TrafficPolicy};
 
 pub use draft::{Draft, Unmet};
+pub use scope::ScopeMarker;
 
 #[derive(
     Debug,
@@ -53,30 +56,43 @@ pub struct Profile {
     pub provider_types: &'static [ProviderType],
     /// Empty where the platform has no notion of scope.
     pub scope_markers: &'static [ScopeMarker],
+    /// Values of `loadBalancerClass` that set the scope, whatever the annotations say.
+    scope_classes: &'static [(&'static str, Scope)],
+    /// Where the platform has several controllers, and they read different markers.
+    scope_by_controller: Option<fn(&Service) -> Option<Scope>>,
+    /// A change of scope needs a new load balancer.
+    pub is_scope_fixed: bool,
     pub fixed: &'static [Fixed],
     /// List annotations whose items only one load balancer can hold at a time.
     pub exclusive: &'static [&'static str],
-    /// Its own annotations that restrict who can connect.
-    own_guards: &'static [&'static str],
+    /// List annotations whose items several Services can share, on different ports.
+    pub addresses: &'static [&'static str],
+    /// Annotations without which more clients could connect.
+    restrictions: &'static [&'static str],
+    /// Annotations that let further clients in.
+    allowances: &'static [&'static str],
+    /// The setting beside which a Service's source ranges have no effect, and why.
+    voids_source_ranges: fn(&Service) -> Option<&'static str>,
+    /// Why its controller would not build this Service, or not with this scope.
+    pub cannot_build: fn(&Service, Scope) -> Vec<String>,
+    /// What an edit that is made in place costs in traffic.
+    pub disruption: fn(before: &Service, after: &Service) -> Option<String>,
     pub sends_proxy_protocol: fn(&Service) -> bool,
     pub tagging: Option<Tagging>,
     pub traffic_policy: TrafficPolicy,
     /// Turns the spec's fields into annotations.
     pub configure: fn(&mut Draft) -> Result<(), Unmet>,
-}
-
-/// An annotation that sets the scope.
-pub struct ScopeMarker {
-    pub key: &'static str,
-    /// A value that reads as internal.
-    pub internal: &'static str,
-    pub read: fn(&str) -> Scope,
+    /// Completes a configured Service for the live one that it is written to, if there is one.
+    pub adapt: fn(&mut Draft, running: Option<&Service>),
 }
 
 /// A property that a load balancer keeps for life.
 pub struct Fixed {
     pub name: &'static str,
+    /// Ledgers store the result, so its words never change.
     pub read: fn(&Service) -> String,
+    /// Whether the controller that runs this Service heeds the property.
+    pub matters: fn(&Service) -> bool,
     /// Annotations that set the property or suit only one of its values. They stay as they are on a
     /// live Service while a change of the property waits.
     pub annotations: &'static [&'static str],
@@ -127,20 +143,9 @@ impl Platform {
 }
 
 impl Profile {
-    /// The scope that a Service's annotations ask for.
-    pub fn scope(&self, service: &Service) -> Scope {
-        self.scope_markers
-            .iter()
-            .find_map(|marker| Some((marker.read)(service.annotations().get(marker.key)?)))
-            .unwrap_or(Scope::External)
-    }
-
-    /// Annotations without which a load balancer is open to more clients.
-    pub fn guards(&self) -> impl Iterator<Item = &'static str> {
-        self.own_guards
-            .iter()
-            .copied()
-            .chain(["service.beta.kubernetes.io/load-balancer-source-ranges"])
+    /// Its fixed properties, but for the scope.
+    pub fn fixed_properties(&self) -> impl Iterator<Item = &'static Fixed> {
+        self.fixed.iter().chain([&CLASS])
     }
 
     pub fn has_tag_api(&self) -> bool {
@@ -148,7 +153,7 @@ impl Profile {
     }
 }
 
-/// The name of the fixed property that decides who can reach a load balancer.
+/// Names of properties, as ledgers and `status.pendingReplacement` have them.
 pub const SCOPE: &str = "scope";
 pub const TYPE: &str = "type";
 
@@ -156,6 +161,7 @@ pub const TYPE: &str = "type";
 pub const CLASS: Fixed = Fixed {
     name: "loadBalancerClass",
     read: |service| or_none(load_balancer_class(service)),
+    matters: |_| true,
     annotations: &[],
 };
 
@@ -169,6 +175,7 @@ pub const ADDRESS: Fixed = Fixed {
                 .and_then(|spec| spec.load_balancer_ip.as_deref()),
         )
     },
+    matters: |_| true,
     annotations: &[],
 };
 
@@ -185,7 +192,18 @@ pub fn items<'a>(service: &'a Service, key: &str) -> BTreeSet<&'a str> {
         .collect()
 }
 
-fn load_balancer_class(service: &Service) -> Option<&str> {
+pub fn ports(service: &Service) -> impl Iterator<Item = &ServicePort> {
+    let spec = service.spec.iter();
+    spec.flat_map(|spec| spec.ports.iter().flatten())
+}
+
+fn protocols(service: &Service) -> BTreeSet<&str> {
+    ports(service)
+        .map(|port| port.protocol.as_deref().unwrap_or("TCP"))
+        .collect()
+}
+
+pub fn load_balancer_class(service: &Service) -> Option<&str> {
     service.spec.as_ref()?.load_balancer_class.as_deref()
 }
 

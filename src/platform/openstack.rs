@@ -2,10 +2,12 @@
 
 use std::net::IpAddr;
 
-use super::{Draft, Fixed, Profile, SCOPE, ScopeMarker, Unmet, internal_if, plain};
+use super::{Draft, Profile, ScopeMarker, Unmet, annotation, internal_if, plain};
 use crate::api::{ProviderType, Scope};
 
 const INTERNAL: &str = "service.beta.kubernetes.io/openstack-internal-load-balancer";
+/// Puts the Service on another Service's load balancer.
+const SHARED: &str = "loadbalancer.openstack.org/load-balancer-id";
 
 pub const PROFILE: Profile = Profile {
     openshift_names: &["OpenStack"],
@@ -16,15 +18,19 @@ pub const PROFILE: Profile = Profile {
         internal: "true",
         read: |value| internal_if(value == "true"),
     }],
-    fixed: &[
-        Fixed {
-            name: SCOPE,
-            read: |service| PROFILE.scope(service).to_string(),
-            annotations: &[INTERNAL],
-        },
-        super::ADDRESS,
-    ],
+    is_scope_fixed: true,
+    fixed: &[super::ADDRESS],
     exclusive: &["loadbalancer.openstack.org/port-id"],
+    addresses: &[SHARED],
+    cannot_build: |service, scope| {
+        let is_unsafe = scope == Scope::Internal && annotation(service, SHARED).is_some();
+        Vec::from_iter(is_unsafe.then(|| {
+            format!(
+                "{SHARED} shares another Service's load balancer, which may be public, so it \
+                 cannot go with scope: Internal; drop one of them"
+            )
+        }))
+    },
     configure,
     ..plain::PROFILE
 };

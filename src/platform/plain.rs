@@ -16,13 +16,22 @@ pub const PROFILE: Profile = Profile {
     provider_id_schemes: &[],
     provider_types: &[ProviderType::BareMetal, ProviderType::Nutanix],
     scope_markers: &[],
+    scope_classes: &[],
+    scope_by_controller: None,
+    is_scope_fixed: false,
     fixed: &[],
     exclusive: &[],
-    own_guards: &[],
+    addresses: &[],
+    restrictions: &[],
+    allowances: &[],
+    voids_source_ranges: |_| None,
+    cannot_build: |_, _| Vec::new(),
+    disruption: |_, _| None,
     sends_proxy_protocol: |_| false,
     tagging: None,
     traffic_policy: TrafficPolicy::Local,
     configure: |_| Ok(()),
+    adapt: |_, _| (),
 };
 
 pub const VSPHERE: Profile = Profile {

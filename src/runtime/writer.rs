@@ -18,7 +18,7 @@ use super::{
     queue::{Subject, subject},
     watch::slim,
 };
-use crate::plan::{Step, Write, naming};
+use crate::plan::{Step, Write, naming, quota};
 
 pub const MANAGER: &str = "lbsteward";
 
@@ -57,10 +57,17 @@ impl Writer {
         let (changed, mut service) = match write {
             Write::Service(step) => {
                 let api = Api::namespaced(client, &step.object().namespace().unwrap_or_default());
-                self.step(&api, step, |existing| {
+                let is_ours = |existing: &Service| {
                     naming::owner_of(existing) == naming::owner_of(step.object())
-                })
-                .await?
+                };
+                match (self.step(&api, step, is_ours).await, step) {
+                    (Err(kube::Error::Api(status)), Step::Rehearse { in_place_of, .. })
+                        if quota::has_room_without(&status.message, in_place_of) =>
+                    {
+                        (false, None)
+                    }
+                    (result, _) => result?,
+                }
             }
             Write::Companion(resource, step) => {
                 let api = Api::namespaced_with(
@@ -106,9 +113,9 @@ impl Writer {
                 }
                 created => Ok((true, Some(created?))),
             },
-            Step::Rehearse(object) => {
+            Step::Rehearse { new, .. } => {
                 params.dry_run = true;
-                within_deadline(api.create(&params, object))
+                within_deadline(api.create(&params, new))
                     .await
                     .map(|_| (false, None))
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
-use crate::harness::{Kind, Request, World, in_repo, items, text};
+use crate::harness::{Kind, NEW, Request, World, in_repo, items, text};
 
 fn shipped(file: &str) -> Vec<Value> {
     let content = std::fs::read_to_string(in_repo("manifests").join(file)).expect(file);
@@ -108,6 +108,12 @@ fn the_iam_policies_grant_what_is_called_and_nothing_else() {
         ingress.load_balancer().wait_for_tags(json!({"new": "a=1"}));
         ingress.wait_until_ready();
     }
+    // Only a replacement reads the health of targets.
+    let replaced = world.create(json!({"replacement": {"approval": "Automatic", "drain": "1s"}}));
+    replaced.wait_until_ready();
+    replaced.edit(Kind::Nlb.spec(json!({})));
+    replaced.wait_until_served_by(NEW);
+    replaced.wait_until_ready();
     world.operator.stop();
     assert_exact(&policy("aws/iam-policy.json"), &needs(&world));
     assert_exact(&credentials_request(), &needs(&world));

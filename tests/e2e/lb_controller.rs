@@ -1,66 +1,185 @@
-//! A load balancer that the AWS Load Balancer Controller runs is tagged through it, and only verified.
+//! Under the AWS Load Balancer Controller: its stand-in, or the binary that `LBSTEWARD_TEST_LBC` names.
 
 use serde_json::{Value, json};
 
-use crate::harness::{Kind, LbController, RESYNC, Request, World, assert_mentions, aws};
+use crate::harness::{
+    Kind, LEDGER, NEW, OLD, Request, World, assert_mentions, aws, eventually, eventually_eq,
+    in_repo, scoped, with,
+};
+use crate::replacement::automatic;
 
-fn spec(tags: Value) -> Value {
-    Kind::Nlb.spec(json!({"service": {"loadBalancerClass": "service.k8s.aws/nlb"}, "tags": tags}))
+const CLASS: &str = "service.k8s.aws/nlb";
+
+fn with_class(spec: Value) -> Value {
+    with(json!({"service": {"loadBalancerClass": CLASS}}), spec)
 }
 
-#[track_caller]
-fn assert_tag(controller: &LbController, key: &str, expected: Option<&str>) {
-    let nlb = controller.load_balancer();
-    assert_eq!(nlb.parts.len(), 3);
-    for part in &nlb.parts {
-        assert_eq!(
-            nlb.all_tags(part).get(key).map(String::as_str),
-            expected,
-            "on {part}"
-        );
+fn annotated(suffix: &str, value: impl Into<Value>) -> Value {
+    json!({"service": {"annotations": {format!("{}{suffix}", aws::PREFIX): value.into()}}})
+}
+
+/// With the one that the controller's `--default-tags` adds.
+fn tags(ours: Value) -> Value {
+    with(json!({"managed-by": "lbc"}), ours)
+}
+
+#[test]
+fn the_readmes_first_example_is_ready_public_and_tagged_under_either_controller() {
+    let readme = std::fs::read_to_string(in_repo("README.md")).unwrap();
+    let example = readme
+        .split("```yaml\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    let declared = json!({"environment": "prod", "owner": "devops"});
+    let under_lbc = World::with_lb_controller();
+    under_lbc.turn_class_injection_on();
+    under_lbc.operator.start();
+    for (world, kind, tags) in [
+        (World::new(), Kind::Classic, declared.clone()),
+        (under_lbc, Kind::Nlb, tags(declared)),
+    ] {
+        world.kubectl("apply -f -", example).success();
+
+        let ingress = world.applied("classic");
+        ingress.wait_until_ready();
+        let built = ingress.load_balancer();
+        assert_eq!((built.kind, &*built.scheme), (kind, "internet-facing"));
+        built.assert_tags(tags);
+        world.traffic.assert_quiet();
     }
 }
 
 #[test]
-fn tags_reach_aws_through_the_annotation_alone_even_with_an_equals_sign() {
-    let world = World::new();
-    let ingress = world.create(spec(json!({"checksum": "YQ==", "old": "x"})));
-    let mut controller = LbController::new(&ingress);
-    controller.run_until("Ready=True");
+fn tags_reach_aws_through_the_annotation_even_with_an_equals_sign() {
+    let world = World::with_lb_controller();
+    world.operator.start();
+    let ingress = world.create_ready(with_class(
+        json!({"tags": {"checksum": "YQ==", "old": "x"}}),
+    ));
     let born = &world.traffic.created_services()[0];
     assert_eq!(
         born["metadata"]["annotations"][aws::TAGS],
         "checksum=YQ==,old=x"
     );
-    assert_eq!(controller.load_balancer().scheme, "internet-facing");
 
     ingress.edit(json!({"tags": {"checksum": "Yg==", "old": null}}));
 
-    let message = ingress.wait_for("TagsSynced=False/Drifted");
-    assert_mentions(&message, &["checksum", "AWS Load Balancer Controller"]);
-    controller.run_until("Ready=True");
-    assert_tag(&controller, "checksum", Some("Yg=="));
-    assert_tag(&controller, "old", None);
-    world.traffic.assert_none(Request::is_aws_write);
+    ingress.wait_until_ready();
+    ingress
+        .load_balancer()
+        .assert_tags(tags(json!({"checksum": "Yg=="})));
 }
 
 #[test]
-fn drift_is_repaired_by_making_the_controller_look_again() {
-    let world = World::new();
-    let ingress = world.create(spec(json!({"owner": "devops"})));
-    let mut controller = LbController::new(&ingress);
-    controller.run_until("Ready=True");
-    assert_eq!(ingress.annotation(RESYNC), Value::Null);
-    world.traffic.forget();
+fn drift_that_the_controllers_cache_hides_is_reported() {
+    let world = World::with_lb_controller();
+    world.operator.start();
+    let ingress = world.create_ready(with_class(json!({"tags": {"owner": "devops"}})));
 
-    let nlb = controller.load_balancer();
-    nlb.untag(&nlb.parts[2], "owner");
+    let nlb = ingress.load_balancer();
+    nlb.untag(&nlb.id, "owner");
 
-    ingress.wait_for("TagsSynced=False/Drifted");
+    assert_mentions(&ingress.wait_for("TagsSynced=False/Drifted"), &["owner"]);
+}
+
+#[test]
+fn declaring_the_class_of_an_nlb_that_is_internal_by_accident_waits_for_approval() {
+    let world = World::with_lb_controller();
+    world.turn_class_injection_on();
+    // What the first release created for a spec with only a selector.
+    let released = std::fs::read_to_string(in_repo("tests/fixtures/first-release-service.yaml"));
+    world.kubectl("create -f -", &released.unwrap()).success();
+    let internal = world.load_balancer_of(OLD);
+    assert_eq!(internal.scheme, "internal");
+    let ingress = world.create(json!({"replacement": {"approval": "Automatic", "drain": "1s"}}));
+    world.operator.start();
+    ingress.wait_for("UpToDate=False/ScopeMismatch");
+    world.traffic.assert_quiet();
+
+    ingress.edit(with_class(json!({})));
+
+    assert_mentions(
+        &ingress.wait_for("UpToDate=False/ReplacementRequired"),
+        &["scope: Internal to External"],
+    );
     world.traffic.wait_for_sweeps(2);
-    assert!(ingress.annotation(RESYNC).is_string());
-    assert_eq!(world.traffic.matching(Request::writes_service).len(), 1);
-    controller.run_until("Ready=True");
-    assert_tag(&controller, "owner", Some("devops"));
-    world.traffic.assert_none(Request::is_aws_write);
+    world.traffic.assert_none(Request::writes_service);
+    assert_eq!(world.load_balancer_of(OLD).id, internal.id);
+    assert!(ingress.annotation(LEDGER).is_string());
+
+    ingress.approve();
+    ingress.wait_until_settled_on(NEW);
+    assert_eq!(world.load_balancer_of(NEW).scheme, "internet-facing");
+}
+
+#[test]
+fn an_edit_that_would_lose_rebuild_or_miss_the_nlb_never_reaches_its_service() {
+    let world = World::with_lb_controller();
+    world.operator.start();
+    let spec = with(
+        annotated("type", "external"),
+        annotated("nlb-target-type", "instance"),
+    );
+    let ingress = world.create_ready(spec.clone());
+    let nlb = ingress.load_balancer();
+    world.traffic.assert_quiet();
+
+    for (suffix, value, reason) in [
+        ("nlb-target-type", Value::Null, "InvalidSpec"),
+        ("nlb-target-type", json!("ip"), "ReplacementRequired"),
+        ("name", json!("edge"), "ReplacementRequired"),
+        (
+            "private-ipv4-addresses",
+            json!("10.0.1.9"),
+            "ReplacementRequired",
+        ),
+    ] {
+        ingress.edit(annotated(suffix, value));
+        ingress.wait_for(&format!("UpToDate=False/{reason}"));
+        ingress.edit(with(annotated(suffix, Value::Null), spec.clone()));
+        ingress.wait_until_ready();
+    }
+
+    world.traffic.assert_none(Request::writes_service);
+    assert_eq!(ingress.load_balancer().parts, nlb.parts);
+}
+
+#[test]
+fn naming_the_type_beside_the_class_replaces_nothing_and_a_new_scope_is_built_beside_the_old() {
+    let world = World::with_lb_controller();
+    world.operator.start();
+    let ingress = world.create_ready(with_class(automatic("1h")));
+    let nlb = ingress.load_balancer();
+
+    ingress.edit(Kind::Nlb.spec(json!({})));
+    ingress.wait_until_settled_on(OLD);
+    ingress.edit(scoped("Internal"));
+
+    ingress.wait_until_served_by(NEW);
+    assert_eq!(world.load_balancer_of(NEW).scheme, "internal");
+    assert_eq!(ingress.load_balancer().id, nlb.id);
+}
+
+/// What the product has to reckon with. Against the real binary, this shows that the stand-in is true to it.
+#[test]
+fn the_controller_rebuilds_on_a_new_scheme_and_lets_go_of_a_service_that_no_longer_selects_it() {
+    let world = World::with_lb_controller();
+    let target_type = format!("{}nlb-target-type", aws::PREFIX);
+    let selecting = json!({"annotations": {aws::TYPE: "external", &target_type: "instance"}});
+    let service = world.foreign_service("theirs", selecting);
+    let first = service.load_balancer();
+    assert_eq!(first.scheme, "internal");
+
+    service.edit_metadata(json!({"annotations": {aws::SCHEME: "internet-facing"}}));
+    let address = || service.object()["status"]["loadBalancer"]["ingress"][0]["hostname"].take();
+    eventually("a new address", address, |it| *it != *first.address);
+    assert_eq!(service.load_balancer().scheme, "internet-facing");
+    assert!(!first.exists());
+
+    let second = service.load_balancer();
+    service.edit_metadata(json!({"annotations": {target_type: null}}));
+    eventually_eq(|| second.exists(), false);
 }

@@ -57,7 +57,7 @@ fn annotations(service: &Value) -> Value {
 
 fn on_aws(extra: Value) -> Value {
     let always = json!({
-        FALLBACK: "", "healthcheck-interval": "5", "healthcheck-timeout": "4",
+        FALLBACK: "", "scheme": "internet-facing", "healthcheck-interval": "5", "healthcheck-timeout": "4",
         "healthcheck-unhealthy-threshold": "2", "healthcheck-healthy-threshold": "2",
     });
     with(always, extra)
@@ -79,7 +79,7 @@ fn each_platform_gets_exactly_its_annotations_and_traffic_policy() {
             "aws",
             "Local",
             &on_aws(json!({})),
-            Some(json!({"internal": "true"})),
+            Some(json!({"internal": "true", "scheme": "internal"})),
         ),
         (
             "azure",

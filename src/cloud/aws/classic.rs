@@ -10,7 +10,7 @@ use super::{
     ids, pairs, with_tags,
 };
 use crate::{
-    cloud::{Failure, Part, PartKind},
+    cloud::{Failure, Part, PartKind, State},
     tags::Pairs,
 };
 
@@ -57,6 +57,19 @@ impl Aws {
         Ok(descriptions.collect())
     }
 
+    pub(super) async fn has_healthy_instance(&self, name: &str) -> Result<bool, Failure> {
+        let request = self
+            .classic
+            .describe_instance_health()
+            .load_balancer_name(name);
+        let action = "elasticloadbalancing:DescribeInstanceHealth";
+        let output = self.caller.call(action, name, request.send()).await?;
+        Ok(output
+            .instance_states()
+            .iter()
+            .any(|it| it.state() == Some("InService")))
+    }
+
     pub(super) async fn set_classic_tags(&self, part: &Part, tags: &Pairs) -> Result<(), Failure> {
         let tags = tags
             .iter()
@@ -92,7 +105,11 @@ fn described(balancer: &LoadBalancerDescription) -> Option<(String, Described)> 
         name: name.clone(),
         dns_name: balancer.dns_name().unwrap_or_default().to_owned(),
         is_internal: balancer.scheme() == Some("internal"),
-        is_provisioning: false,
+        state: State::Active,
+        // Its instances serve every port.
+        backends: (balancer.listener_descriptions().iter())
+            .filter_map(|it| Some((it.listener()?.load_balancer_port(), name.clone())))
+            .collect(),
         security_groups: balancer.security_groups().to_vec(),
         itself: Part {
             kind: PartKind::Classic,

@@ -19,7 +19,7 @@ use aws_config::SdkConfig;
 use aws_credential_types::provider::ProvideCredentials;
 
 use self::{call::Caller, identity::Owner};
-use super::{Cloud, Failure, LoadBalancer, Lookup, Part, PartKind, Reading};
+use super::{Cloud, Failure, LoadBalancer, Lookup, Part, PartKind, Reading, State};
 use crate::tags::Pairs;
 
 pub use call::Observer;
@@ -38,7 +38,8 @@ struct Described {
     name: String,
     dns_name: String,
     is_internal: bool,
-    is_provisioning: bool,
+    state: State,
+    backends: Vec<(i32, String)>,
     security_groups: Vec<String>,
     itself: Part,
 }
@@ -94,7 +95,8 @@ impl Aws {
                 id: described.itself.id.clone(),
                 is_network: described.itself.kind == PartKind::Network,
                 is_internal: described.is_internal,
-                is_provisioning: described.is_provisioning,
+                state: described.state,
+                backends: described.backends.clone(),
                 tagged_by_controller: owner == Owner::LoadBalancerController,
                 parts: vec![described.itself.clone()],
                 unread: Vec::new(),
@@ -150,6 +152,23 @@ impl Cloud for Aws {
         self.add_network_parts(&mut proven).await;
         self.add_security_groups(&mut proven).await;
         readings
+    }
+
+    async fn healthy_ports(&self, balancer: &LoadBalancer) -> Result<BTreeSet<i32>, Failure> {
+        let mut healthy = BTreeSet::new();
+        for id in BTreeSet::from_iter(balancer.backends.iter().map(|(_, id)| id)) {
+            let has_target = if balancer.is_network {
+                self.has_healthy_target(id).await?
+            } else {
+                self.has_healthy_instance(id).await?
+            };
+            let ports = balancer
+                .backends
+                .iter()
+                .filter(|(_, other)| has_target && other == id);
+            healthy.extend(ports.map(|(port, _)| port));
+        }
+        Ok(healthy)
     }
 
     async fn set_tags(&self, part: &Part, tags: &Pairs) -> Result<(), Failure> {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_elasticloadbalancingv2::types::{
     Listener, LoadBalancer, LoadBalancerSchemeEnum, LoadBalancerStateEnum, Tag,
+    TargetHealthStateEnum,
 };
 
 use super::{
@@ -12,14 +13,19 @@ use super::{
     identity, ids, pairs, with_tags,
 };
 use crate::{
-    cloud::{Failure, Part, PartKind},
+    cloud::{Failure, Part, PartKind, State},
     tags::Pairs,
 };
 
 const MANY: &str = "Network load balancers";
 
-/// ARNs of listeners and target groups.
-type PartKinds = BTreeMap<String, PartKind>;
+/// What hangs on one load balancer.
+struct Attached {
+    /// ARNs of listeners and target groups.
+    parts: BTreeMap<String, PartKind>,
+    /// Each port, with the ARN of a target group behind it.
+    backends: Vec<(i32, String)>,
+}
 
 impl Aws {
     pub(super) async fn describe_network(&self, names: BTreeSet<String>) -> Answers<Described> {
@@ -36,7 +42,7 @@ impl Aws {
         let arns = attached
             .values()
             .flatten()
-            .flat_map(PartKinds::keys)
+            .flat_map(|attached| attached.parts.keys())
             .cloned()
             .collect();
         let tags = batched(arns, ELB_BATCH, |arns| self.network_tags(arns)).await;
@@ -46,7 +52,10 @@ impl Aws {
         } in proven
         {
             let parts = match attached.get(&balancer.id) {
-                Some(Ok(parts)) => parts,
+                Some(Ok(attached)) => {
+                    balancer.backends.clone_from(&attached.backends);
+                    &attached.parts
+                }
                 Some(Err(failure)) => {
                     balancer.unread.push(failure.clone());
                     continue;
@@ -83,13 +92,30 @@ impl Aws {
             .collect())
     }
 
-    async fn attached_parts(&self, arn: String) -> Result<Vec<(String, PartKinds)>, Failure> {
+    async fn attached_parts(&self, arn: String) -> Result<Vec<(String, Attached)>, Failure> {
         let request = self.network.describe_listeners().load_balancer_arn(&arn);
         let pages = request.into_paginator().items().send().try_collect();
         let action = "elasticloadbalancing:DescribeListeners";
         let listeners = self.caller.call(action, &arn, pages).await?;
         let parts = listeners.iter().flat_map(parts_of).collect();
-        Ok(vec![(arn, parts)])
+        let backends = listeners.iter().flat_map(|listener| {
+            let groups = parts_of(listener).filter(|(_, kind)| *kind == PartKind::TargetGroup);
+            groups.filter_map(|(group, _)| Some((listener.port()?, group)))
+        });
+        let backends = backends.collect();
+        Ok(vec![(arn, Attached { parts, backends })])
+    }
+
+    pub(super) async fn has_healthy_target(&self, group: &str) -> Result<bool, Failure> {
+        let request = self
+            .network
+            .describe_target_health()
+            .target_group_arn(group);
+        let action = "elasticloadbalancing:DescribeTargetHealth";
+        let output = self.caller.call(action, group, request.send()).await?;
+        let mut states = (output.target_health_descriptions().iter())
+            .filter_map(|it| it.target_health()?.state());
+        Ok(states.any(|state| *state == TargetHealthStateEnum::Healthy))
     }
 
     async fn network_tags(&self, arns: Vec<String>) -> Result<Vec<(String, Pairs)>, Failure> {
@@ -140,8 +166,13 @@ fn described(balancer: &LoadBalancer) -> Option<(String, Described)> {
         name: name.clone(),
         dns_name: balancer.dns_name().unwrap_or_default().to_owned(),
         is_internal: balancer.scheme() == Some(&LoadBalancerSchemeEnum::Internal),
-        is_provisioning: balancer.state().and_then(|state| state.code())
-            == Some(&LoadBalancerStateEnum::Provisioning),
+        state: match balancer.state().and_then(|state| state.code()) {
+            Some(LoadBalancerStateEnum::Active) => State::Active,
+            Some(LoadBalancerStateEnum::ActiveImpaired) => State::Impaired,
+            Some(LoadBalancerStateEnum::Failed) => State::Failed,
+            _ => State::Provisioning,
+        },
+        backends: Vec::new(),
         security_groups: balancer.security_groups().to_vec(),
         itself: Part {
             kind: PartKind::Network,

@@ -79,7 +79,21 @@ impl Verifier {
                     .contest
                     .forget_settled(|key, _| wrong.contains(key), now);
             }
-            let report = finding::report(check, &after, &repair.failures, &repair.written);
+            let mut report = finding::report(check, &after, &repair.failures, &repair.written);
+            if let Reading::Found(balancer) = &after
+                && check.job.reads_health
+            {
+                // Without its listeners, no port is known.
+                let answer = match balancer
+                    .unread
+                    .first()
+                    .filter(|_| balancer.backends.is_empty())
+                {
+                    Some(failure) => Err(failure.clone()),
+                    None => cloud.healthy_ports(balancer).await,
+                };
+                report.health = Some(finding::health(answer));
+            }
             for (key, value) in &repair.written {
                 check.history.contest.wrote(key, value.as_deref(), now);
             }

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::check::Check;
 use crate::{
     api::{AwsType, Scope},
-    cloud::{Failure, FailureKind, LoadBalancer, Lookup, Part, Reading},
-    plan::{Balancer, Reason, Report, Target, Truth, Verdict},
+    cloud::{Failure, FailureKind, LoadBalancer, Lookup, Part, Reading, State},
+    plan::{Balancer, Health, Reason, Report, Target, Truth, Verdict},
     tags::{Diff, MAX_TAGS, quoted},
 };
 
@@ -84,6 +84,7 @@ pub fn report(check: &Check, reading: &Reading, failures: &[Failure], written: &
         balancer: None,
         needs_controller: exists.reason == Reason::Missing,
         cleared: false,
+        health: None,
         exists,
         tags,
     };
@@ -142,23 +143,47 @@ fn found(check: &Check, found: &LoadBalancer, failures: &[Failure], written: &Wr
             format!("read {tags} tags back from each of {parts} resources"),
         )
     };
-    let balancer = balancer(found);
     // That controller repairs its tags only when it next looks at the Service.
     let regressed = !wrong.is_empty() && check.history.verified == target.tags;
     Report {
         read_at: check.started,
-        exists: if found.is_provisioning {
-            Verdict::no(
-                Reason::Pending,
-                format!("AWS is still provisioning load balancer {}", found.id),
-            )
-        } else {
-            balancer.found()
-        },
-        balancer: Some(balancer),
+        exists: state(found),
+        balancer: Some(balancer(found)),
         needs_controller: found.tagged_by_controller && regressed,
         cleared,
         tags,
+        health: None,
+    }
+}
+
+fn state(found: &LoadBalancer) -> Verdict {
+    let id = &found.id;
+    match found.state {
+        State::Active => balancer(found).found(),
+        State::Provisioning => Verdict::no(
+            Reason::Pending,
+            format!("AWS is still provisioning load balancer {id}"),
+        ),
+        State::Impaired => Verdict::no(
+            Reason::ProvisioningFailed,
+            format!(
+                "load balancer {id} is active_impaired: it lacks what it needs to scale; check for free addresses in its subnets"
+            ),
+        ),
+        State::Failed => Verdict::no(
+            Reason::ProvisioningFailed,
+            format!(
+                "load balancer {id} is in state failed: AWS could not set it up; delete its Service to have it built again"
+            ),
+        ),
+    }
+}
+
+pub fn health(answer: Result<BTreeSet<i32>, Failure>) -> Health {
+    match answer {
+        Ok(ports) => Health::Healthy(ports),
+        Err(failure) if failure.kind == FailureKind::Denied => Health::Denied(failure.message),
+        Err(failure) => Health::Unreadable(failure.message),
     }
 }
 

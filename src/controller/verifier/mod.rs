@@ -41,6 +41,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(16);
 pub struct Job {
     pub target: Target,
     pub may_write: bool,
+    /// A replacement waits for it, so it is read often, and each reading wakes the reconcile.
+    pub reads_health: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -64,8 +66,6 @@ struct Entry {
     submitted: Instant,
     due: Instant,
     extra_checks: Vec<Instant>,
-    /// A reconcile waits for the next report, whatever it says.
-    is_awaited: bool,
     retries: Option<ExponentialBackoff>,
     evidence: Evidence,
     history: History,
@@ -131,14 +131,6 @@ impl Verifier {
         })
     }
 
-    /// Checks the targets of `subject` now, and wakes it afterwards.
-    pub fn expedite(&self, subject: &Subject) {
-        for entry in self.entries.lock().get_mut(subject).into_iter().flatten() {
-            (entry.due, entry.is_awaited) = (Instant::now(), true);
-        }
-        self.submitted.notify_one();
-    }
-
     fn renew(&self, old: Option<Entry>, job: Job) -> Entry {
         let now = Instant::now();
         let extra_checks = match &old {
@@ -149,7 +141,16 @@ impl Verifier {
             None => Vec::new(),
         };
         let (balancer, history) = match old {
-            Some(entry) if entry.answers(&job) => return Entry { job, ..entry },
+            Some(mut entry) if entry.answers(&job) => {
+                if job.reads_health != entry.job.reads_health {
+                    (entry.evidence.report.iter_mut()).for_each(|report| report.health = None);
+                }
+                if job.reads_health && !entry.job.reads_health {
+                    (entry.due, entry.retries) = (now, None);
+                    self.submitted.notify_one();
+                }
+                return Entry { job, ..entry };
+            }
             Some(entry) => (entry.evidence.balancer, entry.history),
             None => (
                 None,
@@ -165,7 +166,6 @@ impl Verifier {
             submitted: now,
             due: now,
             extra_checks,
-            is_awaited: false,
             retries: None,
             evidence: Evidence {
                 report: None,
@@ -251,7 +251,7 @@ impl Verifier {
             entry.evidence.balancer.clone_from(&report.balancer);
         }
         // The plan nudges again once enough time has passed.
-        entry.is_awaited |= report.needs_controller;
+        let is_awaited = report.needs_controller || entry.job.reads_health;
         let previous = entry.evidence.report.replace(report.clone());
         let is_news = previous.is_none_or(|previous| {
             Report {
@@ -259,7 +259,7 @@ impl Verifier {
                 ..previous
             } != report
         });
-        if std::mem::take(&mut entry.is_awaited) || is_news {
+        if is_awaited || is_news {
             self.caches.wake(&check.subject);
         }
     }
@@ -271,6 +271,7 @@ impl Verifier {
             _ if report.exists.reason == Reason::Pending => {
                 (LONGEST_RETRY, Some(self.next_sweep()))
             }
+            Reason::Verified if entry.job.reads_health => (LONGEST_RETRY, Some(self.next_sweep())),
             Reason::Verified | Reason::Contested => {
                 entry.retries = None;
                 return self.next_sweep();
@@ -293,9 +294,12 @@ impl Entry {
         (&self.job.target.uid, &self.job.target.address) == (&target.uid, &target.address)
     }
 
-    /// Pruning keys that this entry saw gone asks for no new check.
+    /// Pruning keys that this entry saw gone voids no report, and nor does asking for health.
     fn answers(&self, job: &Job) -> bool {
-        let mut pruned = self.job.clone();
+        let mut pruned = Job {
+            reads_health: job.reads_health,
+            ..self.job.clone()
+        };
         if self
             .evidence
             .report

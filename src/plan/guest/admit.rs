@@ -9,9 +9,10 @@ use super::Additions;
 use crate::{
     api::{IngressController, LoadBalancer, ServiceSettings},
     plan::{
-        Ledger, Reason, Task, Verdict, admit::withhold_denied, naming, shape, tagging, validate,
+        Ledger, Reason, Task, Verdict, admit::withhold_denied, naming, service::copy_annotation,
+        tagging, validate,
     },
-    platform::{Platform, openshift},
+    platform::{self, Profile, openshift},
 };
 
 pub(super) fn admit(
@@ -82,18 +83,25 @@ pub(super) fn admit(
     );
     let layers = tagging::layers(&mut metadata, &spec.tags, &denied, cluster, ledger)?;
     if let Some(service) = service {
-        let actual = profile.scope(service);
-        if let Some(scope) = balancer
-            .scope
-            .filter(|&scope| scope != actual && !profile.scope_markers.is_empty())
-        {
+        // Either reading will do: the Service's annotations, or what its controller makes of them.
+        let annotated = profile.annotated_scope(service);
+        let is_otherwise =
+            |&scope: &_| scope != annotated && profile.scope(service).is_some_and(|it| it != scope);
+        if let Some(scope) = balancer.scope.filter(is_otherwise) {
             return Err(invalid(format!(
-                "scope is {scope}, but the Service is {actual}, and lbsteward never re-scopes an existingService"
+                "scope is {scope}, but the Service is {annotated}, and lbsteward never re-scopes an existingService"
             )));
         }
         for (key, value) in metadata.annotations().clone() {
-            if !may_write(cluster.platform, service, &key, &value)? {
+            check_annotation(profile, service, &key, &value)?;
+            if is_fixed(profile, &key, &value) {
                 metadata.annotations_mut().remove(&key);
+            }
+        }
+        // An older release wrote some of these, and taking one off would change the load balancer.
+        for (key, value) in service.annotations() {
+            if ledger.annotations.contains(key) && is_fixed(profile, key, value) {
+                copy_annotation(&mut metadata, key, service);
             }
         }
     }
@@ -151,31 +159,54 @@ fn check_claim(
     Err(Verdict::no(Reason::Conflict, message))
 }
 
-/// An annotation that only repeats the Service's scope or type is not written: dropping it later
-/// would change them.
-fn may_write(
-    platform: Platform,
+fn check_annotation(
+    profile: &Profile,
     service: &Service,
     key: &str,
     value: &str,
-) -> Result<bool, Verdict> {
-    let refuse = |why: String| {
-        let message =
-            format!("spec.service.annotations has {key}: {value:?}, which {why}; drop it");
-        Err(Verdict::no(Reason::ContradictoryAnnotation, message))
+) -> Result<(), Verdict> {
+    let changed = annotated(service, key, value);
+    let rescopes = profile
+        .marker(key)
+        .is_some_and(|it| (it.read)(value) != profile.annotated_scope(service))
+        || profile.scope(&changed) != profile.scope(service);
+    let property = (profile.fixed_properties())
+        .find(|it| (it.matters)(service) && (it.read)(service) != (it.read)(&changed))
+        .map(|it| it.name);
+    let why = if openshift::is_router_service(service) && openshift::manages(key) {
+        "OpenShift's ingress operator manages on this Service".to_owned()
+    } else if let Some(property) = rescopes.then_some(platform::SCOPE).or(property) {
+        format!("would change the {property} of a Service that is not lbsteward's")
+    } else if profile
+        .exposure(&changed)
+        .widens_unasked(&profile.exposure(service))
+    {
+        "would take all effect from the Service's source ranges".to_owned()
+    } else {
+        return Ok(());
     };
-    if openshift::is_router_service(service) && openshift::manages(key) {
-        return refuse("OpenShift's ingress operator manages on this Service".to_owned());
-    }
-    if let Some(property) = shape::changed_by(platform, service, key, value) {
-        return refuse(format!(
-            "would change the {property} of a Service that is not lbsteward's"
-        ));
-    }
-    let is_marker = platform
-        .profile()
-        .scope_markers
-        .iter()
-        .any(|marker| marker.key == key);
-    Ok(!is_marker && shape::changed_by(platform, &Service::default(), key, value).is_none())
+    let message = format!("spec.service.annotations has {key}: {value:?}, which {why}; drop it");
+    Err(Verdict::no(Reason::ContradictoryAnnotation, message))
+}
+
+/// An annotation that only repeats the Service's scope or type is not written: dropping it later
+/// would change them.
+fn is_fixed(profile: &Profile, key: &str, value: &str) -> bool {
+    let (bare, changed) = (
+        Service::default(),
+        annotated(&Service::default(), key, value),
+    );
+    profile.marker(key).is_some()
+        || key == platform::aws::TARGET_TYPE
+        || profile
+            .fixed_properties()
+            .any(|it| (it.read)(&bare) != (it.read)(&changed))
+}
+
+fn annotated(service: &Service, key: &str, value: &str) -> Service {
+    let mut changed = service.clone();
+    changed
+        .annotations_mut()
+        .insert(key.to_owned(), value.to_owned());
+    changed
 }

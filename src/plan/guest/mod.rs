@@ -15,6 +15,7 @@ use super::{
     Cluster, Ledger, Observed, Plan, Reason, Task, Verdict,
     ledger::LEDGER,
     policy::{Rules, Violation},
+    service::address,
     tagging, verification,
 };
 use crate::{
@@ -64,14 +65,8 @@ pub(super) fn plan(task: Task, name: &str) -> Plan {
                 ..ledger
             };
             let mut plan = add(cluster, observed, rules, service, ledger, additions);
-            // No annotation is no statement: the AWS Load Balancer Controller then builds an internal one.
-            let stated = Some(cluster.platform.profile().scope(service))
-                .filter(|&scope| scope == Scope::Internal);
-            plan.scope = controller
-                .spec
-                .load_balancer()
-                .and_then(|lb| lb.scope)
-                .or(stated);
+            let declared = controller.spec.load_balancer().and_then(|lb| lb.scope);
+            plan.scope = declared.or(plan.scope);
             plan
         }
         (Ok(_), None) => {
@@ -243,6 +238,7 @@ fn add(
         is_routers,
         &reverted.unwrap_or_default(),
     ));
+    judge_scope(cluster.platform, observed, rules, live, &mut plan);
     ledger.platform = Some(cluster.platform);
     let is_spent = Ledger {
         platform: None,
@@ -261,6 +257,31 @@ fn add(
     plan.kept.push(live.name_any());
     plan.active = Some(planned);
     plan
+}
+
+/// No annotation is no statement: the AWS Load Balancer Controller then builds an internal one.
+fn judge_scope(
+    platform: Platform,
+    observed: &Observed,
+    rules: &Rules,
+    service: &Service,
+    plan: &mut Plan,
+) {
+    let Some(cause) = platform.profile().why_public(service) else {
+        return;
+    };
+    plan.scope = Some(Scope::Internal);
+    let read = observed
+        .balancers
+        .get(&service.name_any())
+        .map(|it| it.scope);
+    if address(service).is_some()
+        && read.or(platform.profile().scope(service)) == Some(Scope::External)
+    {
+        let violations = plan.compliance.violations.get_or_insert_default();
+        violations.extend(rules.report(Reason::ScopeMismatch, &cause));
+        plan.progress = Some(Verdict::no(Reason::ScopeMismatch, cause));
+    }
 }
 
 fn progress(platform: Platform, ledger: &Ledger, is_routers: bool, reverted: &Pairs) -> Verdict {

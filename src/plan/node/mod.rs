@@ -59,6 +59,9 @@ struct Ledger {
     /// Other people's values that ours override; they come back when ours go.
     #[serde(default, skip_serializing_if = "Pairs::is_empty")]
     originals: Pairs,
+    /// What a newer release wrote, so that it survives a rollback.
+    #[serde(flatten)]
+    unknown: serde_json::Map<String, serde_json::Value>,
 }
 
 #[derive(Debug, Clone)]

@@ -1,8 +1,20 @@
 //! The plan for an IngressController whose Services are lbsteward's own. There is one, but for the
-//! time of a replacement, which `replacement` steers.
+//! time of a replacement.
+//!
+//! ```text
+//! no Service ──> create
+//! Services ──> stored ──> changes ──> replacement ──> edit
+//! ```
 
-mod exclusive;
+mod approval;
+mod changes;
+mod create;
+mod edit;
+pub mod exclusive;
+mod last_admitted;
+mod objections;
 mod replacement;
+mod stored;
 #[cfg(test)]
 mod tests;
 
@@ -11,113 +23,130 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
+pub use self::last_admitted::LastAdmitted;
+use self::stored::Stored;
 use super::{
-    GlobalTags, Ledger, Plan, Reason, Step, Task, Verdict, Write,
+    Ledger, Plan, Reason, Task, Verdict,
     admit::{Wanted, admit},
-    dns, naming, service,
-    shape::{self, Change},
-    shard, tagging, verification,
+    dns, naming, shard,
 };
-use crate::api::IngressController;
+use crate::{api::IngressController, platform::Profile};
 
-/// One of our Services as it is stored.
-#[derive(Clone)]
-struct Live {
-    service: Arc<Service>,
-    ledger: Ledger,
+/// What the Services are to become.
+enum Intent {
+    Follow(Wanted),
+    /// The spec would harm the live load balancer, so only its tags are followed.
+    TagsOnly(Wanted),
+    /// The spec is refused: they stay as last admitted.
+    Keep,
 }
 
-/// The steps of one plan, once its spec is admitted.
+/// What the steps of one plan share.
 struct Planner<'a> {
     task: Task<'a>,
-    wanted: Wanted,
-    plan: Plan,
+    profile: &'static Profile,
+    services: &'a Services,
+    intent: Intent,
+    /// Why no new load balancer may be built from the spec.
+    objection: Option<Verdict>,
+    /// Whether deleting the IngressController may take the Services along. A namesake that was
+    /// never admitted must not get hold of a retained Service.
+    may_own: bool,
+}
+
+/// One IngressController's Services, by ordinal.
+struct Services {
+    staying: Vec<Stored>,
+    leaving: Vec<Arc<Service>>,
 }
 
 /// The name for a Service where there is none: that of the last one, so that it stays the same.
 pub fn first_service_name(controller: &IngressController) -> String {
     let owner = controller.name_any();
-    let last = controller
-        .status
-        .as_ref()
-        .and_then(|s| s.service_name.as_deref());
-    let ordinal = last.and_then(|name| naming::ordinal(&owner, name));
+    let ordinal = (controller.reported_service()).and_then(|name| naming::ordinal(&owner, name));
     naming::service_name(&owner, ordinal.unwrap_or(1))
 }
 
 pub fn plan(task: Task) -> Plan {
-    let owner = task.controller.name_any();
-    let services = task.observed.services.iter();
-    let mut ours: Vec<_> = services
-        .filter(|s| naming::is_owned_by(s, task.controller))
-        .collect();
-    ours.sort_by_key(|service| naming::ordinal(&owner, &service.name_any()));
-    let (leaving, staying): (Vec<_>, Vec<_>) = ours
-        .into_iter()
-        .partition(|s| s.metadata.deletion_timestamp.is_some());
-    let mut plan = admitted(task, &staying, &leaving)
-        .unwrap_or_else(|refusal| refused(task, &staying, refusal));
-    plan.kept = staying.iter().map(|service| service.name_any()).collect();
-    plan
+    let admitted = Services::open(task).and_then(|services| admitted(task, &services));
+    admitted.unwrap_or_else(|refusal| refused(task, refusal))
 }
 
-fn admitted(
-    task: Task,
-    staying: &[&Arc<Service>],
-    leaving: &[&Arc<Service>],
-) -> Result<Plan, Verdict> {
-    let open = |&service: &&Arc<Service>| {
-        let ledger = Ledger::for_platform(service, task.cluster.platform)?;
-        Ok(Live {
-            service: service.clone(),
-            ledger,
-        })
-    };
-    let lives: Vec<Live> = staying.iter().map(open).collect::<Result<_, Verdict>>()?;
-    let serving = lives
-        .iter()
-        .find(|live| !live.is_retired())
-        .or(lives.last());
-    let wanted = admit(task, serving.map(|live| (&*live.service, &live.ledger)))?;
+fn admitted(task: Task, services: &Services) -> Result<Plan, Verdict> {
+    let serving = replacement::serving(task.controller, &services.staying);
+    let wanted = admit(task, serving.map(|it| (&it.running, &it.ledger)))?;
     shard::check(task)?;
     dns::check(task)?;
-    let was_otherwise = |live: &Live| {
-        let is_known = live.ledger.platform.is_some();
-        (is_known && live.ledger.shard != shard::is_shard(task.controller))
-            || live.service.namespace() != shard::home(task.controller)
-    };
-    if serving.is_some_and(was_otherwise) {
+    if serving.is_some_and(|serving| changes_shard(task.controller, serving)) {
         let problem = "spec.selector cannot be added to a live shard, nor removed to make one: the traffic would move to other pods at once; create another IngressController";
         return Err(Verdict::no(Reason::InvalidSpec, problem));
     }
-    let mut planner = Planner {
-        plan: Plan::accepting(&wanted),
-        task,
-        wanted,
+    let mut plan = Plan::accepting(&wanted);
+    let objections = objections::find(task, &wanted, serving);
+    let intent = match (objections.new.first(), serving) {
+        (None, _) => Intent::Follow(wanted),
+        (Some(objection), None) => return Err(objection.clone()),
+        (Some(objection), Some(_)) => {
+            let message = format!("the edit is held back: {}", objection.message);
+            plan.progress = Some(Verdict::no(objection.reason, message));
+            Intent::TagsOnly(wanted)
+        }
     };
-    if lives.is_empty() {
-        planner.start(leaving)?;
-    } else {
-        planner.steer(lives, leaving);
-    }
-    Ok(planner.plan)
+    plan.warn(&objections.tolerated);
+    let planner = Planner {
+        task,
+        profile: task.cluster.platform.profile(),
+        services,
+        intent,
+        objection: objections.tolerated.into_iter().next(),
+        may_own: true,
+    };
+    planner.complete(plan)
 }
 
-/// Live Services stay as they are. Only `Retain` must hold even beside a mistake in the spec.
-fn refused(task: Task, staying: &[&Arc<Service>], refusal: Verdict) -> Plan {
+/// Repair goes on, towards what was last admitted.
+pub fn refused(task: Task, refusal: Verdict) -> Plan {
+    let Ok(services) = Services::open(task) else {
+        return untouched(task, refusal);
+    };
+    let is_referenced =
+        |stored: &Stored| naming::refers_to(&stored.service.metadata, task.controller);
+    let planner = Planner {
+        task,
+        profile: task.cluster.platform.profile(),
+        services: &services,
+        intent: Intent::Keep,
+        objection: None,
+        may_own: LastAdmitted::of(task.controller).is_some_and(|it| it.was_admitted())
+            || services.staying.iter().any(is_referenced),
+    };
+    (planner.complete(Plan::new(refusal.clone()))).unwrap_or_else(|_| untouched(task, refusal))
+}
+
+/// For Services whose ledgers cannot be used.
+fn untouched(task: Task, refusal: Verdict) -> Plan {
     let mut plan = Plan::new(refusal);
+    let staying = || ours(task).filter(|service| service.metadata.deletion_timestamp.is_none());
     let is_retired =
-        |service: &Service| Ledger::of(service).is_ok_and(|ledger| ledger.retired_at.is_some());
-    for &live in staying {
-        let mut next = Service::clone(live);
-        service::write_owner(&mut next.metadata, task.controller);
-        plan.update(live, &next);
-        if plan.active.as_ref().is_none_or(is_retired) {
-            plan.active = Some(next);
-        }
-    }
-    plan.writes.extend(dns::write_owner(task));
+        |service: &Service| Ledger::of(service).is_ok_and(|it| it.retired_at.is_some());
+    let reported = task.controller.reported_service();
+    let active =
+        staying().min_by_key(|it| (it.metadata.name.as_deref() != reported, is_retired(it)));
+    plan.active = active.map(|service| Service::clone(service));
+    plan.kept = staying().map(|service| service.name_any()).collect();
+    plan.last_admitted = LastAdmitted::of(task.controller);
     plan
+}
+
+pub fn ours<'a>(task: Task<'a>) -> impl Iterator<Item = &'a Arc<Service>> {
+    let services = task.observed.services.iter();
+    services.filter(move |service| naming::is_owned_by(service, task.controller))
+}
+
+fn changes_shard(controller: &IngressController, serving: &Stored) -> bool {
+    let is_known = serving.ledger.platform.is_some();
+    (is_known && serving.ledger.shard != shard::is_shard(controller))
+        || serving.service.namespace() != shard::home(controller)
 }
 
 fn lingering(service: &Service) -> String {
@@ -128,134 +157,42 @@ fn lingering(service: &Service) -> String {
     )
 }
 
-impl Live {
-    fn is_retired(&self) -> bool {
-        self.ledger.retired_at.is_some()
-    }
-
-    fn name(&self) -> String {
-        self.service.name_any()
+impl Services {
+    fn open(task: Task) -> Result<Self, Verdict> {
+        let (leaving, staying): (Vec<_>, Vec<_>) = ours(task)
+            .cloned()
+            .partition(|service| service.metadata.deletion_timestamp.is_some());
+        let staying = staying.into_iter().map(|it| Stored::open(task, it));
+        let mut staying: Vec<Stored> = staying.collect::<Result<_, _>>()?;
+        staying.sort_by_key(|stored| stored.ordinal);
+        Ok(Self { staying, leaving })
     }
 }
 
 impl Planner<'_> {
-    /// There is no Service that stays.
-    fn start(&mut self, leaving: &[&Arc<Service>]) -> Result<(), Verdict> {
-        let name = first_service_name(self.task.controller);
-        if let Some(old) = leaving.iter().find(|service| service.name_any() == name) {
-            let message = format!("{}; it is created again once it is gone", lingering(old));
-            let old_live = Live {
-                service: Arc::clone(old),
-                ledger: Ledger::of(old).unwrap_or_default(),
-            };
-            self.plan.progress = (!self.changes(&old_live).is_empty())
-                .then(|| Verdict::no(Reason::Replacing, &message));
-            self.plan.obstacle = Some(Verdict::no(Reason::Pending, message));
-            self.plan.active = Some(Service::clone(old));
-            return Ok(());
+    fn complete(&self, mut plan: Plan) -> Result<Plan, Verdict> {
+        plan.may_own = self.may_own;
+        plan.last_admitted = LastAdmitted::of(self.task.controller);
+        plan.kept = self.services.staying.iter().map(Stored::name).collect();
+        match replacement::serving(self.task.controller, &self.services.staying) {
+            Some(serving) => self.steer(serving, &mut plan),
+            None => self.start(&mut plan)?,
         }
-        let home = shard::home(self.task.controller);
-        let is_namesake =
-            |service: &Arc<Service>| service.name_any() == name && service.namespace() == home;
-        if self.task.observed.services.iter().any(is_namesake) {
-            return Err(Verdict::no(
-                Reason::Conflict,
-                format!(
-                    "Service {name} exists, and lbsteward did not create it for this object; \
-                     remove it, or give this IngressController another name"
-                ),
-            ));
-        }
-        self.plan.obstacle = self.hindrance();
-        if self.plan.obstacle.is_none() {
-            let service = self.new_service(name, true);
-            self.plan
-                .writes
-                .extend(shard::write_native(self.task, &service));
-            self.plan
-                .writes
-                .push(Write::Service(Step::Create(Box::new(service.clone()))));
-            self.plan.active = Some(service);
-        }
-        Ok(())
+        Ok(plan)
     }
 
-    /// Why no new Service may be created now.
-    fn hindrance(&self) -> Option<Verdict> {
-        if let GlobalTags::Unreadable(cause) = &self.task.cluster.global_tags {
-            let message = format!("no Service is created until its global tags are known: {cause}");
-            return Some(Verdict::no(Reason::Pending, message));
+    /// The spec, if the Services follow all of it.
+    fn wanted(&self) -> Option<&Wanted> {
+        match &self.intent {
+            Intent::Follow(wanted) => Some(wanted),
+            Intent::TagsOnly(_) | Intent::Keep => None,
         }
-        let message = format!(
-            "no Service is created: {}",
-            self.plan.compliance.blocker()?.message
-        );
-        Some(Verdict::no(Reason::ServiceNotFound, message))
     }
 
-    fn new_service(&self, name: String, is_active: bool) -> Service {
-        let mut service = Service::default();
-        service.metadata.name = Some(name);
-        service.metadata.namespace = shard::home(self.task.controller);
-        let mut ledger = Ledger::default();
-        ledger.built = shape::built(self.task.cluster.platform, &self.wanted.template, &ledger);
-        self.write(service, ledger, self.wanted.template.clone(), is_active)
-    }
-
-    fn changes(&self, live: &Live) -> Vec<Change> {
-        shape::changes(
-            self.task.cluster.platform,
-            &live.service,
-            &live.ledger,
-            &self.wanted.template,
-        )
-    }
-
-    /// A live Service with every edit that its load balancer can take.
-    fn edited(&self, live: &Live, is_active: bool) -> Service {
-        let Task {
-            cluster, observed, ..
-        } = self.task;
-        let template = shape::hold_back(
-            cluster.platform,
-            &self.changes(live),
-            &live.service,
-            &live.ledger,
-            &self.wanted.template,
-        );
-        let (mut next, mut ledger) = (Service::clone(&live.service), live.ledger.clone());
-        ledger.built = shape::built(cluster.platform, &live.service, &ledger);
-        if let Some(report) = observed.reports.get(&live.name()) {
-            verification::follow_up(&mut next, &mut ledger, report, observed.now);
+    fn admitted_spec(&self) -> Option<&Wanted> {
+        match &self.intent {
+            Intent::Follow(wanted) | Intent::TagsOnly(wanted) => Some(wanted),
+            Intent::Keep => None,
         }
-        self.write(next, ledger, template, is_active)
-    }
-
-    fn write(
-        &self,
-        mut service: Service,
-        mut ledger: Ledger,
-        mut template: Service,
-        is_active: bool,
-    ) -> Service {
-        let Task {
-            controller,
-            cluster,
-            ..
-        } = self.task;
-        dns::annotate(self.task, &mut template, is_active);
-        ledger.owner = Some(controller.name_any());
-        ledger.owner_namespace = controller
-            .namespace()
-            .filter(|own| Some(own) != service.metadata.namespace.as_ref());
-        ledger.platform = Some(cluster.platform);
-        (ledger.shard, ledger.inherited) = (shard::is_shard(controller), None);
-        service::write_owner(&mut service.metadata, controller);
-        service::write_metadata(&mut service, &mut ledger, &template);
-        service::write_spec(&mut service, &mut ledger, &template);
-        let tagging = cluster.platform.profile().tagging.as_ref();
-        tagging::write(&mut service, tagging, &mut ledger, &self.wanted.tags);
-        ledger.store(&mut service);
-        service
     }
 }

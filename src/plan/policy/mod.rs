@@ -126,6 +126,14 @@ impl<'a> Rules<'a> {
         annotations.flat_map(|key| denials(key)).collect()
     }
 
+    /// A fault of the load balancer itself, which every policy that covers it reports.
+    pub fn report(&self, reason: Reason, message: &str) -> Vec<Violation> {
+        let policies = self.matching.iter();
+        policies
+            .map(|policy| policy.violation(reason, "", message.to_owned()))
+            .collect()
+    }
+
     pub fn compliance(&self, violations: Option<Vec<Violation>>) -> Compliance {
         Compliance {
             matched: self
@@ -170,12 +178,5 @@ impl Compliance {
             Some(first) => Verdict::no(first.reason, messages.join(". ")),
             None => Verdict::yes(Reason::Compliant, "no TagPolicy is violated"),
         }
-    }
-
-    pub fn blocker(&self) -> Option<&Violation> {
-        self.violations
-            .iter()
-            .flatten()
-            .find(|violation| violation.blocks)
     }
 }

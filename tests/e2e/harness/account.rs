@@ -11,6 +11,9 @@ use super::cloud::{Cloud, LoadBalancer};
 
 pub type Tags = BTreeMap<String, String>;
 
+/// Those of an IngressController that names none.
+const PORTS: [i32; 2] = [80, 443];
+
 pub(super) const CLUSTER_TAG: &str = "kubernetes.io/cluster/sandbox";
 
 impl Cloud {
@@ -67,10 +70,13 @@ impl Cloud {
         group: &str,
         tags: &Tags,
     ) -> LoadBalancer<'_> {
-        let listener = elb::types::Listener::builder()
-            .protocol("TCP")
-            .load_balancer_port(80)
-            .instance_port(30080);
+        let listeners = PORTS.into_iter().flat_map(|port| {
+            let listener = elb::types::Listener::builder().protocol("TCP");
+            listener
+                .load_balancer_port(port)
+                .instance_port(30080)
+                .build()
+        });
         let tags = tags
             .iter()
             .flat_map(|(key, value)| elb::types::Tag::builder().key(key).value(value).build());
@@ -79,17 +85,25 @@ impl Cloud {
             .create_load_balancer()
             .load_balancer_name(name)
             .scheme(scheme)
-            .listeners(listener.build().expect("a listener"))
+            .set_listeners(Some(listeners.collect()))
             .subnets(self.subnet().subnet_id().expect("an ID"))
             .security_groups(group)
             .set_tags(Some(tags.collect()));
         RUNTIME
             .block_on(request.send())
             .expect("CreateLoadBalancer");
+        let node = elb::types::Instance::builder().instance_id(self.node_instance());
+        let request = self
+            .elb
+            .register_instances_with_load_balancer()
+            .load_balancer_name(name);
+        RUNTIME
+            .block_on(request.instances(node.build()).send())
+            .expect("RegisterInstancesWithLoadBalancer");
         self.classic(name).expect("it was just created")
     }
 
-    /// An NLB with one listener and one target group.
+    /// An NLB whose listeners share one target group.
     pub(super) fn create_nlb(&self, name: &str, scheme: &str, tags: &Tags) -> LoadBalancer<'_> {
         let tags = tags
             .iter()
@@ -115,19 +129,38 @@ impl Cloud {
             .set_vpc_id(self.subnet().vpc_id.clone())
             .set_tags(tags.clone());
         let group = RUNTIME.block_on(request.send()).expect("CreateTargetGroup");
-        let forward = v2::Action::builder()
-            .r#type(v2::ActionTypeEnum::Forward)
-            .set_target_group_arn(group.target_groups()[0].target_group_arn.clone());
+        let group = group.target_groups()[0].target_group_arn.clone();
+        let node = v2::TargetDescription::builder().id(self.node_instance());
         let request = self
             .elbv2
-            .create_listener()
-            .set_load_balancer_arn(balancer.load_balancers()[0].load_balancer_arn.clone())
-            .protocol(v2::ProtocolEnum::Tcp)
-            .port(80)
-            .default_actions(forward.build())
-            .set_tags(tags);
-        RUNTIME.block_on(request.send()).expect("CreateListener");
+            .register_targets()
+            .set_target_group_arn(group.clone());
+        RUNTIME
+            .block_on(request.targets(node.build()).send())
+            .expect("RegisterTargets");
+        let forward = v2::Action::builder()
+            .r#type(v2::ActionTypeEnum::Forward)
+            .set_target_group_arn(group);
+        for port in PORTS {
+            let request = self
+                .elbv2
+                .create_listener()
+                .set_load_balancer_arn(balancer.load_balancers()[0].load_balancer_arn.clone())
+                .protocol(v2::ProtocolEnum::Tcp)
+                .port(port)
+                .default_actions(forward.clone().build())
+                .set_tags(tags.clone());
+            RUNTIME.block_on(request.send()).expect("CreateListener");
+        }
         self.nlb(name).expect("it was just created")
+    }
+
+    fn node_instance(&self) -> String {
+        let answer = RUNTIME
+            .block_on(self.ec2.describe_instances().send())
+            .expect("DescribeInstances");
+        let instance = &answer.reservations()[0].instances()[0];
+        instance.instance_id.clone().expect("an ID")
     }
 
     fn subnet(&self) -> &Subnet {

@@ -74,7 +74,12 @@ impl Cloud {
 
     pub fn find(&self, service: &Value) -> Option<LoadBalancer<'_>> {
         let name = provider_name(service);
-        self.classic(&name).or_else(|| self.nlb(&name))
+        // The AWS Load Balancer Controller chooses the name, and the address shows it.
+        let address = service["status"]["loadBalancer"]["ingress"][0]["hostname"].as_str();
+        let by_address = || self.nlb(address?.split('.').next()?.rsplit_once('-')?.0);
+        self.classic(&name)
+            .or_else(|| self.nlb(&name))
+            .or_else(by_address)
     }
 
     pub(super) fn classic(&self, name: &str) -> Option<LoadBalancer<'_>> {
@@ -142,6 +147,19 @@ pub struct LoadBalancer<'a> {
 }
 
 impl LoadBalancer<'_> {
+    /// Whether AWS still has it.
+    pub fn exists(&self) -> bool {
+        if self.kind == Kind::Classic {
+            return self.cloud.classic(&self.id).is_some();
+        }
+        let request = self
+            .cloud
+            .elbv2
+            .describe_load_balancers()
+            .load_balancer_arns(&self.id);
+        RUNTIME.block_on(request.send()).is_ok()
+    }
+
     /// Every tag of one part, the cloud provider's own included.
     pub fn all_tags(&self, part: &str) -> BTreeMap<String, String> {
         let entry = |key: &str, value: Option<&str>| (key.into(), value.unwrap_or("").into());
@@ -246,7 +264,13 @@ impl LoadBalancer<'_> {
 
     pub fn tags_by_part(&self) -> BTreeMap<&str, Value> {
         let is_the_providers = |key: &str| {
-            key == "kubernetes.io/service-name" || key.starts_with("kubernetes.io/cluster/")
+            let marks = [
+                "kubernetes.io/service-name",
+                "kubernetes.io/cluster/",
+                "elbv2.k8s.aws/",
+                "service.k8s.aws/",
+            ];
+            marks.iter().any(|mark| key.starts_with(mark))
         };
         let tags_of = |part| {
             let tags = self.all_tags(part).into_iter();

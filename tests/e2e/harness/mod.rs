@@ -16,12 +16,12 @@ mod command;
 mod crash;
 mod foreign;
 mod ingress;
-mod lb_controller;
 mod mutator;
 mod nodes;
 mod openstack;
 mod operator;
 mod policy;
+mod port;
 mod proxy;
 mod replacement;
 mod rival;
@@ -43,7 +43,6 @@ pub use cloud::Kind;
 pub use command::{Outcome, lbsteward, render};
 pub use crash::Scenario;
 pub use ingress::{Ingress, manifest, with};
-pub use lb_controller::LbController;
 pub use nodes::{Machines, NodeWorld};
 pub use openstack::{OpenStack, Server};
 pub use policy::Policy;
@@ -57,6 +56,7 @@ pub use world::World;
 
 /// The annotations that AWS's controllers read.
 pub mod aws {
+    pub const PREFIX: &str = "service.beta.kubernetes.io/aws-load-balancer-";
     pub const TAGS: &str = "service.beta.kubernetes.io/aws-load-balancer-additional-resource-tags";
     pub const INTERNAL: &str = "service.beta.kubernetes.io/aws-load-balancer-internal";
     pub const SCHEME: &str = "service.beta.kubernetes.io/aws-load-balancer-scheme";

@@ -1,7 +1,6 @@
 //! One `lbsteward run` or `nodes` process, which a test may stop, kill and start again.
 
 use std::fs::{self, File};
-use std::net::{SocketAddr, TcpListener};
 use std::process::{Child, Command, Stdio};
 
 use parking_lot::Mutex;
@@ -10,6 +9,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::command::binary;
+use super::port::Port;
 use super::{RUNTIME, eventually, http_client};
 
 pub struct Operator {
@@ -25,7 +25,7 @@ pub struct Operator {
 
 struct Process {
     child: Child,
-    metrics_addr: SocketAddr,
+    metrics: Port,
 }
 
 impl Operator {
@@ -70,8 +70,7 @@ impl Operator {
     pub fn start_with(&self, adjust: impl FnOnce(&mut Command) -> &mut Command) {
         let mut process = self.process.lock();
         assert!(process.is_none(), "the operator is running already");
-        let free_port = TcpListener::bind("127.0.0.1:0").and_then(|it| it.local_addr());
-        let metrics_addr = free_port.expect("a free port");
+        let metrics = Port::reserve();
         let log = File::options()
             .create(true)
             .append(true)
@@ -82,16 +81,13 @@ impl Operator {
             command.args(["--watch-namespace", &self.namespace]);
         }
         command
-            .args(["--metrics-addr", &metrics_addr.to_string()])
+            .args(["--metrics-addr", &metrics.address().to_string()])
             .env("LBSTEWARD_DRIFT_INTERVAL", "1s")
             .stdin(Stdio::null())
             .stdout(log.try_clone().expect("a second handle"))
             .stderr(log);
         let child = adjust(&mut command).spawn().expect("the operator starts");
-        *process = Some(Process {
-            child,
-            metrics_addr,
-        });
+        *process = Some(Process { child, metrics });
     }
 
     /// A subcommand that reaches Kubernetes and AWS through this test's proxies.
@@ -139,7 +135,7 @@ impl Operator {
 
     /// The HTTP status of a path at `--metrics-addr`; none while nothing listens there.
     pub fn probe(&self, path: &str) -> Option<u16> {
-        let url = self.with_process(|it| format!("http://{}{path}", it.metrics_addr));
+        let url = self.with_process(|it| format!("http://{}{path}", it.metrics.address()));
         let answer = RUNTIME.block_on(async { http_client(Vec::new()).get(url).send().await });
         answer.ok().map(|it| it.status().as_u16())
     }
@@ -147,7 +143,7 @@ impl Operator {
     /// The sum of the series at `/metrics` with this name, and with each of `labels`.
     #[track_caller]
     pub fn metric(&self, name: &str, labels: &[&str]) -> Option<f64> {
-        let url = self.with_process(|it| format!("http://{}/metrics", it.metrics_addr));
+        let url = self.with_process(|it| format!("http://{}/metrics", it.metrics.address()));
         let page = async { http_client(Vec::new()).get(url).send().await?.text().await };
         let page = RUNTIME.block_on(page).expect("/metrics answers");
         page.lines()

@@ -46,6 +46,12 @@ impl World {
             .collect()
     }
 
+    /// Creates an object again from what a backup keeps of it.
+    pub fn restore(&self, object: Value) {
+        self.kubectl("create -f -", &as_backed_up(object).to_string())
+            .success();
+    }
+
     /// Waits until a Service of this name exists.
     #[track_caller]
     pub fn service_named(&self, name: &str) -> Value {
@@ -89,6 +95,14 @@ impl Ingress<'_> {
         )
     }
 
+    /// Waits until a replacement is in this phase, with exactly these gates shut.
+    #[track_caller]
+    pub fn wait_at(&self, phase: &str, gates: &[&str]) {
+        self.wait_for_status(|it| {
+            it["replacement"]["phase"] == phase && items(&it["replacement"]["waitingFor"]) == gates
+        });
+    }
+
     #[track_caller]
     pub fn wait_until_served_by(&self, name: &str) {
         eventually_eq(|| self.status()["serviceName"].take(), name);
@@ -121,9 +135,7 @@ impl Ingress<'_> {
             Vec::is_empty,
         );
         for object in backup {
-            world
-                .kubectl("create -f -", &as_backed_up(object).to_string())
-                .success();
+            world.restore(object);
         }
         world.traffic.forget();
         world.operator.start();

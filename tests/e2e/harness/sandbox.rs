@@ -17,6 +17,10 @@ pub(super) const SYSTEM_NAMESPACE: &str = "lbsteward-system";
 
 pub static KUBERNETES: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::start(&[]));
 
+/// Has the AWS Load Balancer Controller beside the cloud provider.
+pub static LB_CONTROLLER: LazyLock<Sandbox> =
+    LazyLock::new(|| Sandbox::start_with(&["--lb-controller"], &[]));
+
 /// Has CRDs in the shape of OpenShift's too.
 pub static OPENSHIFT: LazyLock<Sandbox> =
     LazyLock::new(|| Sandbox::start(&["tests/fixtures/openshift/crds.yaml"]));

@@ -129,6 +129,14 @@ impl Object {
         self.cluster.patch(&self.path, &json!({"spec": spec}));
     }
 
+    /// Writes its status, as OpenShift's ingress operator would.
+    #[track_caller]
+    pub fn set_status(&self, status: Value) {
+        self.wait();
+        self.cluster
+            .patch(&format!("{}/status", self.path), &json!({"status": status}));
+    }
+
     #[track_caller]
     pub fn delete(&self) {
         self.cluster.delete(&self.path);
@@ -137,9 +145,6 @@ impl Object {
     /// Gives a Service, once it exists, an `ip` or a `hostname`, as a load balancer would.
     #[track_caller]
     pub fn assign(&self, address: Value) {
-        self.wait();
-        let status = json!({"status": {"loadBalancer": {"ingress": [address]}}});
-        self.cluster
-            .patch(&format!("{}/status", self.path), &status);
+        self.set_status(json!({"loadBalancer": {"ingress": [address]}}));
     }
 }

@@ -1,7 +1,6 @@
 //! The shipped webhook configuration, pointed at one test's operator and confined to its namespace.
 
 use std::fs;
-use std::net::{SocketAddr, TcpListener};
 use std::process::Command;
 
 use k8s_openapi::ByteString;
@@ -9,6 +8,7 @@ use reqwest::Certificate;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::port::Port;
 use super::{Outcome, RUNTIME, World, eventually, eventually_eq, http_client, in_repo, text, with};
 
 const WRITE_CERTIFICATES: &str = "from pathlib import Path; from sandbox import pki; \
@@ -18,17 +18,16 @@ const WRITE_CERTIFICATES: &str = "from pathlib import Path; from sandbox import 
 pub struct Webhook<'a> {
     world: &'a World,
     certificates: TempDir,
-    address: SocketAddr,
+    port: Port,
 }
 
 impl World {
     /// Starts the operator with its webhook, and waits until the apiserver calls that.
     pub fn start_with_webhook(&self) -> Webhook<'_> {
-        let free_port = TcpListener::bind("127.0.0.1:0").and_then(|it| it.local_addr());
         let webhook = Webhook {
             world: self,
             certificates: TempDir::new().expect("a temporary folder"),
-            address: free_port.expect("a free port"),
+            port: Port::reserve(),
         };
         webhook.issue_certificate();
         webhook.start_operator();
@@ -48,7 +47,7 @@ impl Webhook<'_> {
         let operator = &self.world.operator;
         operator.start_with(|command| {
             command
-                .args(["--webhook-addr", &self.address.to_string()])
+                .args(["--webhook-addr", &self.port.address().to_string()])
                 .arg("--webhook-cert-dir")
                 .arg(self.certificates.path())
         });
@@ -110,7 +109,7 @@ impl Webhook<'_> {
 
     fn url(&self) -> String {
         let path = text(&shipped()["webhooks"][0]["clientConfig"]["service"]["path"]);
-        format!("https://{}{path}", self.address)
+        format!("https://{}{path}", self.port.address())
     }
 
     fn name(&self) -> String {

@@ -11,9 +11,9 @@ use super::cloud::Cloud;
 use super::cluster::Cluster;
 use super::operator::Operator;
 use super::proxy::{Proxy, Upstream};
-use super::sandbox::{KUBERNETES, OPENSHIFT, Sandbox};
+use super::sandbox::{KUBERNETES, LB_CONTROLLER, OPENSHIFT, Sandbox};
 use super::traffic::Traffic;
-use super::{Ingress, Outcome, manifest};
+use super::{Ingress, Outcome, RUNTIME, eventually_eq, http_client, manifest};
 
 pub(super) const INFRASTRUCTURE: &str = "/apis/config.openshift.io/v1/infrastructures/cluster";
 
@@ -42,6 +42,29 @@ impl World {
     /// Plain Kubernetes on AWS, where the test starts the operator if it needs one.
     pub fn without_operator() -> Self {
         Self::inside(&KUBERNETES, None)
+    }
+
+    /// With the AWS Load Balancer Controller too, and the operator not yet started.
+    pub fn with_lb_controller() -> Self {
+        Self::inside(&LB_CONTROLLER, None)
+    }
+
+    /// Has that controller's webhook give its class to this namespace's new Services.
+    pub fn turn_class_injection_on(&self) {
+        self.label_namespace(json!({"example.com/lb-controller-webhook": "on"}));
+        let probe = "create service loadbalancer probe --tcp=80 --dry-run=server -o jsonpath={.spec.loadBalancerClass}";
+        eventually_eq(|| self.kubectl(probe, "").success(), "service.k8s.aws/nlb");
+    }
+
+    /// Sets the `state` and `unhealthyPorts` of a Service's load balancer, built or not.
+    pub fn set_cloud_fault(&self, service: &str, fault: Value) {
+        let endpoint = &self.sandbox.endpoints.aws_endpoint;
+        let url = format!("{endpoint}/sandbox/services/{}/{service}", self.namespace);
+        let answer =
+            RUNTIME.block_on(async { http_client(Vec::new()).put(url).json(&fault).send().await });
+        answer
+            .and_then(|it| it.error_for_status())
+            .expect("moto takes the fault");
     }
 
     /// OpenShift on AWS with these global tags, and the operator running.

@@ -1,5 +1,10 @@
 //! The plan as a whole, against a few lines that stand in for storing its writes.
 
+mod exposure;
+mod invariants;
+mod replacement;
+mod simulation;
+
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
@@ -103,7 +108,7 @@ impl Scene {
         let Write::Service(step) = write else { return };
         let mut service = step.object().clone();
         let services = &mut self.observed.services;
-        if !matches!(step, Step::Rehearse(_)) {
+        if !matches!(step, Step::Rehearse { .. }) {
             services.retain(|old| old.metadata.name != service.metadata.name);
         }
         if matches!(step, Step::Create(_) | Step::Update { .. }) {
@@ -286,4 +291,57 @@ fn retain_takes_effect_beside_a_mistake_in_the_spec() {
     assert_eq!(scene.observed.services[0].owner_references().len(), 1);
     scene.edit(json!({"deletionPolicy": "Retain", "tags": {"dept": "R&D"}}));
     assert_eq!(scene.observed.services[0].owner_references(), []);
+}
+
+/// Ledgers hold these words, and another spelling would ask for the replacement of every load balancer.
+#[test]
+fn the_words_for_what_was_built_never_change() {
+    use simulation::{AWS, annotated, scoped};
+    let aws = |changed: Value| {
+        let mut built = json!({
+            "scope": "External", "type": "Classic", "subnets": "none", "eipAllocations": "none",
+            "targetType": "instance", "name": "none", "privateIPv4Addresses": "none",
+            "loadBalancerClass": "none",
+        });
+        json_patch::merge(&mut built, &changed);
+        built
+    };
+    let with = |suffix: &str, value: &str| annotated(&format!("{AWS}{suffix}"), value);
+    let lbc = json!({"type": "NLB (AWS Load Balancer Controller)", "targetType": "ip"});
+    let plain = json!({"scope": "External", "loadBalancerClass": "none"});
+    for (platform, spec, words) in [
+        ("aws", scoped("Internal"), aws(json!({"scope": "Internal"}))),
+        ("aws", with("type", "nlb"), aws(json!({"type": "NLB"}))),
+        ("aws", with("type", "nlb-ip"), aws(lbc)),
+        (
+            "aws",
+            with("subnets", "b, a"),
+            aws(json!({"subnets": "a,b"})),
+        ),
+        (
+            "aws",
+            json!({"service": {"loadBalancerClass": simulation::LBC}}),
+            aws(json!({"loadBalancerClass": "service.k8s.aws/nlb"})),
+        ),
+        (
+            "openstack",
+            json!({}),
+            json!({"scope": "External", "loadBalancerIP": "none", "loadBalancerClass": "none"}),
+        ),
+        ("azure", json!({}), plain.clone()),
+        ("gcp", json!({}), plain.clone()),
+        ("ibm", json!({}), plain.clone()),
+        ("powervs", json!({}), plain.clone()),
+        ("vsphere", json!({}), plain.clone()),
+        ("none", json!({}), plain),
+    ] {
+        let mut scene = Scene::unconverged(spec);
+        scene.cluster.platform = platform.parse().unwrap();
+        scene.converge();
+        let ledger: Value = serde_json::from_str(scene.annotation(LEDGER).unwrap()).unwrap();
+        assert_eq!(
+            (&ledger["platform"], &ledger["built"]),
+            (&json!(platform), &words)
+        );
+    }
 }

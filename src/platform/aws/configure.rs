@@ -1,146 +1,21 @@
-//! AWS, under either of its controllers: the cloud controller or the AWS Load Balancer Controller.
-
-use k8s_openapi::api::core::v1::Service;
+//! From the spec's AWS fields to annotations.
 
 use super::{
-    Draft, Fixed, Profile, SCOPE, ScopeMarker, TYPE as TYPE_PROPERTY, Tagging, Unmet, annotation,
-    internal_if, items, load_balancer_class, or_none, plain,
+    EIPS, HEALTH_INTERVAL, IDLE_TIMEOUT, INTERNAL, LBC_CLASS, PROXY_OFF, PROXY_ON, PROXY_PROTOCOL,
+    SCHEME, SUBNETS, TARGET_GROUP_ATTRIBUTES, TYPE,
+    controller::{is_for_lbc, requested_type, scheme, sends_proxy_protocol},
 };
-use crate::api::{
-    AwsType, ClassicParameters, NetworkParameters, ProviderType, RouterProtocol, Scope, Subnets,
-    schema::MAX_SUBNETS,
+use crate::{
+    api::{
+        AwsType, ClassicParameters, NetworkParameters, RouterProtocol, Scope, Subnets,
+        schema::MAX_SUBNETS,
+    },
+    platform::{Draft, Unmet, items},
 };
 
-macro_rules! annotation {
-    ($suffix:literal) => {
-        concat!("service.beta.kubernetes.io/aws-load-balancer-", $suffix)
-    };
-}
-
-const TAGS: &str = annotation!("additional-resource-tags");
-const INTERNAL: &str = annotation!("internal");
-const SCHEME: &str = annotation!("scheme");
-const TYPE: &str = annotation!("type");
-const TARGET_TYPE: &str = annotation!("nlb-target-type");
-const SUBNETS: &str = annotation!("subnets");
-const EIPS: &str = annotation!("eip-allocations");
-pub const PROXY_PROTOCOL: &str = annotation!("proxy-protocol");
-pub const TARGET_GROUP_ATTRIBUTES: &str = annotation!("target-group-attributes");
-pub const IDLE_TIMEOUT: &str = annotation!("connection-idle-timeout");
-pub const HEALTH_INTERVAL: &str = annotation!("healthcheck-interval");
-
-const LBC_CLASS: &str = "service.k8s.aws/nlb";
-const PROXY_ATTRIBUTE: &str = "proxy_protocol_v2.enabled=true";
 const MAX_IDLE_SECONDS: u64 = 4000;
 
-pub const PROFILE: Profile = Profile {
-    openshift_names: &["AWS"],
-    provider_id_schemes: &["aws"],
-    provider_types: &[ProviderType::Aws],
-    scope_markers: &[
-        ScopeMarker {
-            key: INTERNAL,
-            internal: "true",
-            // Any other value counts as internal, such as the old spelling "0.0.0.0/0".
-            read: |value| internal_if(!matches!(value, "" | "false")),
-        },
-        ScopeMarker {
-            key: SCHEME,
-            internal: "internal",
-            read: |value| internal_if(value == "internal"),
-        },
-    ],
-    fixed: &[
-        Fixed {
-            name: SCOPE,
-            read: |service| PROFILE.scope(service).to_string(),
-            annotations: &[INTERNAL, SCHEME],
-        },
-        Fixed {
-            name: TYPE_PROPERTY,
-            read: type_name,
-            annotations: &[
-                TYPE,
-                TARGET_TYPE,
-                SCHEME,
-                PROXY_PROTOCOL,
-                TARGET_GROUP_ATTRIBUTES,
-                IDLE_TIMEOUT,
-                HEALTH_INTERVAL,
-            ],
-        },
-        Fixed {
-            name: "subnets",
-            read: |service| unordered(service, SUBNETS),
-            annotations: &[SUBNETS, EIPS],
-        },
-        Fixed {
-            name: "eipAllocations",
-            read: |service| unordered(service, EIPS),
-            annotations: &[SUBNETS, EIPS],
-        },
-    ],
-    exclusive: &[
-        EIPS,
-        annotation!("name"),
-        annotation!("private-ipv4-addresses"),
-    ],
-    own_guards: &[annotation!("security-groups")],
-    tagging: Some(Tagging {
-        annotation: TAGS,
-        has_api: true,
-        // The cloud controller cuts a value at its second "=", and would write the cut value back.
-        carries: |service, key, value| {
-            !key.contains('=') && (is_for_lbc(service) || !value.contains('='))
-        },
-        provider_tags: |service| if is_for_lbc(service) { 3 } else { 2 },
-    }),
-    sends_proxy_protocol,
-    configure,
-    ..plain::PROFILE
-};
-
-/// The kind of load balancer that a Service asks for.
-pub fn requested_type(service: &Service) -> AwsType {
-    if is_for_lbc(service) || annotation(service, TYPE) == Some("nlb") {
-        AwsType::Nlb
-    } else {
-        AwsType::Classic
-    }
-}
-
-fn is_for_lbc(service: &Service) -> bool {
-    matches!(annotation(service, TYPE), Some("external" | "nlb-ip"))
-        || load_balancer_class(service) == Some(LBC_CLASS)
-}
-
-fn type_name(service: &Service) -> String {
-    match annotation(service, TYPE) {
-        Some("nlb") => "NLB",
-        Some("external" | "nlb-ip") => "NLB (AWS Load Balancer Controller)",
-        _ => "Classic",
-    }
-    .to_owned()
-}
-
-/// A list annotation, spelled so that order and spacing make no difference.
-fn unordered(service: &Service, key: &str) -> String {
-    let list = Vec::from_iter(items(service, key)).join(",");
-    or_none(Some(&*list).filter(|list| !list.is_empty()))
-}
-
-fn sends_proxy_protocol(service: &Service) -> bool {
-    let by_annotation = annotation(service, PROXY_PROTOCOL) == Some("*");
-    match requested_type(service) {
-        AwsType::Classic => by_annotation,
-        AwsType::Nlb => {
-            items(service, TARGET_GROUP_ATTRIBUTES).contains(PROXY_ATTRIBUTE)
-                || (by_annotation && is_for_lbc(service))
-        }
-    }
-}
-
-fn configure(draft: &mut Draft) -> Result<(), Unmet> {
+pub(super) fn configure(draft: &mut Draft) -> Result<(), Unmet> {
     let parameters = draft.parameters.aws.clone().unwrap_or_default();
     if parameters.kind == Some(AwsType::Nlb) {
         draft.default(TYPE, "nlb");
@@ -160,11 +35,7 @@ fn configure(draft: &mut Draft) -> Result<(), Unmet> {
     draft.mark_internal(INTERNAL, "true");
     if is_for_lbc(draft.service) {
         // Left to itself, this controller builds internal load balancers.
-        let scheme = match draft.scope {
-            Scope::Internal => "internal",
-            Scope::External => "internet-facing",
-        };
-        draft.default(SCHEME, scheme);
+        draft.default(SCHEME, scheme(draft.scope));
     }
 
     // OpenShift's health checks, which take a node without a router out within seconds.
@@ -255,11 +126,8 @@ fn network(draft: &mut Draft, parameters: &NetworkParameters) -> Result<(), Unme
     }
 
     let attributes = match parameters.protocol {
-        Some(RouterProtocol::Proxy) => ["preserve_client_ip.enabled=false", PROXY_ATTRIBUTE],
-        Some(RouterProtocol::Tcp) => [
-            "preserve_client_ip.enabled=true",
-            "proxy_protocol_v2.enabled=false",
-        ],
+        Some(RouterProtocol::Proxy) => PROXY_ON,
+        Some(RouterProtocol::Tcp) => PROXY_OFF,
         _ => return Ok(()),
     };
     let field = "aws.networkLoadBalancer.protocol";

@@ -1,0 +1,53 @@
+//! Whether a set of changes may go ahead.
+
+use kube::ResourceExt;
+
+use super::changes::{Cause, Change};
+use crate::{
+    api::{self, APPROVAL, IngressController, PendingReplacement},
+    plan::naming,
+};
+
+pub struct Approval {
+    pub pending: PendingReplacement,
+    pub is_given: bool,
+    /// The spec asks for every one of the changes. `approval: Automatic` covers nothing else.
+    pub is_asked_for: bool,
+}
+
+impl Approval {
+    /// It is void for another `subject`, and once `voided_by` has changed.
+    pub fn of(
+        controller: &IngressController,
+        subject: Option<String>,
+        voided_by: Option<&str>,
+        changes: &[Change],
+    ) -> Self {
+        let listed: Vec<String> = changes.iter().map(ToString::to_string).collect();
+        let id = naming::short_hash(&format!("{subject:?} {voided_by:?} {}", listed.join(", ")));
+        let is_asked_for = changes.iter().all(|change| change.cause == Cause::Edit);
+        let is_automatic = controller.spec.replacement().approval == api::Approval::Automatic;
+        Self {
+            is_given: (is_automatic && is_asked_for)
+                || controller.annotations().get(APPROVAL) == Some(&id),
+            pending: PendingReplacement {
+                id,
+                changes: listed,
+            },
+            is_asked_for,
+        }
+    }
+
+    pub fn changes(&self) -> String {
+        self.pending.changes.join(", ")
+    }
+
+    pub fn instructions(&self, controller: &IngressController) -> String {
+        format!(
+            "to approve, run: kubectl -n {} annotate --overwrite lbic {} {APPROVAL}={}",
+            controller.namespace().unwrap_or_default(),
+            controller.name_any(),
+            self.pending.id,
+        )
+    }
+}

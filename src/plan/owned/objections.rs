@@ -1,0 +1,75 @@
+//! Reasons not to build a load balancer from a spec that is sound in itself. They refuse its
+//! creation and hold back an edit that brings one; a live load balancer that has one is left in peace.
+
+use k8s_openapi::api::core::v1::Service;
+
+use super::{LastAdmitted, exclusive, stored::Stored};
+use crate::{
+    api::Scope,
+    exposure::Basis,
+    plan::{Reason, Task, Verdict, admit::Wanted},
+    platform::{Profile, load_balancer_class, spelling},
+};
+
+pub struct Objections {
+    pub new: Vec<Verdict>,
+    /// The serving Service has these already.
+    pub tolerated: Vec<Verdict>,
+}
+
+pub fn find(task: Task, wanted: &Wanted, serving: Option<&Stored>) -> Objections {
+    let profile = task.cluster.platform.profile();
+    let of = |template: &Service, scope| {
+        let seen = serving.map_or(template.clone(), |it| it.with_injected_class(template));
+        to_service(profile, &seen, scope, wanted.scope_basis)
+    };
+    let live = serving.map(|it| of(&it.applied, it.asked_scope.unwrap_or(wanted.scope)));
+    let live = live.unwrap_or_default();
+    let (tolerated, mut new): (Vec<_>, Vec<_>) = of(&wanted.template, wanted.scope)
+        .into_iter()
+        .partition(|objection| live.contains(objection));
+    let held = match serving {
+        Some(serving) => Some(Service::clone(&serving.service)),
+        None => LastAdmitted::of(task.controller).and_then(|it| it.service()),
+    };
+    new.extend(exclusive::conflict(task, &wanted.template, held.as_ref()));
+    Objections { new, tolerated }
+}
+
+pub fn to_service(
+    profile: &Profile,
+    service: &Service,
+    scope: Scope,
+    basis: Basis,
+) -> Vec<Verdict> {
+    let mut objections = Vec::new();
+    if profile
+        .class_scope(service)
+        .is_some_and(|by_class| by_class != scope)
+    {
+        let class = load_balancer_class(service).unwrap_or_default();
+        let message = format!(
+            "spec.service.loadBalancerClass is {class:?}, which contradicts scope: {scope}; drop one of them"
+        );
+        objections.push(Verdict::no(Reason::ContradictoryAnnotation, message));
+    }
+    let mut problems = (profile.cannot_build)(service, scope);
+    if basis == Basis::Default {
+        problems.extend(spelling::near_miss(profile, service));
+    }
+    let exposure = profile.exposure(service);
+    if let Some(setting) = exposure
+        .ranges_voided_by
+        .filter(|_| exposure.has_void_ranges())
+    {
+        problems.push(format!(
+            "allowedSourceRanges have no effect beside {setting}; drop one of them"
+        ));
+    }
+    objections.extend(
+        problems
+            .into_iter()
+            .map(|it| Verdict::no(Reason::InvalidSpec, it)),
+    );
+    objections
+}

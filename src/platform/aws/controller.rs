@@ -1,0 +1,175 @@
+//! Which controller runs a Service's load balancer, and what that one does with its settings.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::Service;
+
+use super::{
+    HEALTH_INTERVAL, INTERNAL, LBC_CLASS, PROFILE, PROXY_OFF, PROXY_ON, PROXY_PROTOCOL, SCHEME,
+    SECURITY_GROUPS, TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE,
+};
+use crate::{
+    api::{AwsType, Scope},
+    platform::{Draft, annotation, items, load_balancer_class, ports, protocols},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Controller {
+    Cloud,
+    /// The AWS Load Balancer Controller.
+    Lbc,
+    /// Of a class that lbsteward does not know.
+    Other,
+}
+
+impl Controller {
+    pub(super) fn of(service: &Service) -> Self {
+        match load_balancer_class(service) {
+            Some(LBC_CLASS) => Self::Lbc,
+            Some(_) => Self::Other,
+            None if is_for_lbc(service) => Self::Lbc,
+            None => Self::Cloud,
+        }
+    }
+}
+
+/// Also true of that controller's annotation beside another class, under which it can be run too.
+pub(super) fn is_for_lbc(service: &Service) -> bool {
+    matches!(annotation(service, TYPE), Some("external" | "nlb-ip"))
+        || load_balancer_class(service) == Some(LBC_CLASS)
+}
+
+/// The kind of load balancer that a Service asks for.
+pub fn requested_type(service: &Service) -> AwsType {
+    if is_for_lbc(service) || annotation(service, TYPE) == Some("nlb") {
+        AwsType::Nlb
+    } else {
+        AwsType::Classic
+    }
+}
+
+fn is_cloud_controllers_nlb(service: &Service) -> bool {
+    Controller::of(service) == Controller::Cloud && requested_type(service) == AwsType::Nlb
+}
+
+/// With no annotation, any controller but the cloud controller has a default of its own.
+pub(super) fn scope(service: &Service) -> Option<Scope> {
+    let by = |key| PROFILE.marker(key)?.of(service);
+    match Controller::of(service) {
+        Controller::Cloud => by(INTERNAL).or(Some(Scope::External)),
+        Controller::Lbc | Controller::Other => by(SCHEME).or(by(INTERNAL)),
+    }
+}
+
+pub(super) fn scheme(scope: Scope) -> &'static str {
+    match scope {
+        Scope::Internal => "internal",
+        Scope::External => "internet-facing",
+    }
+}
+
+pub(super) fn sends_proxy_protocol(service: &Service) -> bool {
+    let by_annotation = annotation(service, PROXY_PROTOCOL) == Some("*");
+    match requested_type(service) {
+        AwsType::Classic => by_annotation,
+        AwsType::Nlb => {
+            items(service, TARGET_GROUP_ATTRIBUTES).contains(PROXY_ON[1])
+                || (by_annotation && is_for_lbc(service))
+        }
+    }
+}
+
+pub(super) fn voids_source_ranges(service: &Service) -> Option<&'static str> {
+    if !items(service, SECURITY_GROUPS).is_empty() {
+        Some(concat!(
+            "annotation ",
+            annotation!("security-groups"),
+            ", as AWS's controllers leave those groups' rules to you"
+        ))
+    } else if is_cloud_controllers_nlb(service)
+        && items(service, TARGET_GROUP_ATTRIBUTES).contains(PROXY_ON[0])
+    {
+        Some(
+            "protocol PROXY (preserve_client_ip.enabled=false) on the cloud controller's NLB, \
+             as its nodes check the ranges and would see only the NLB's address",
+        )
+    } else {
+        None
+    }
+}
+
+pub(super) fn cannot_build(service: &Service, _: Scope) -> Vec<String> {
+    let (controller, kind) = (Controller::of(service), requested_type(service));
+    if controller == Controller::Other {
+        return Vec::new();
+    }
+    let (used, served): (BTreeSet<&str>, &[&str]) = match kind {
+        AwsType::Classic => (protocols(service), &["TCP"]),
+        AwsType::Nlb => (protocols(service), &["TCP", "UDP"]),
+    };
+    let mut problems: Vec<String> = (used.iter())
+        .filter(|protocol| !served.contains(protocol))
+        .map(|protocol| {
+            format!(
+                "spec.ports has protocol {protocol}, and a load balancer of type {kind} serves only {}",
+                served.join(" and ")
+            )
+        })
+        .collect();
+    if is_cloud_controllers_nlb(service) && used.len() > 1 {
+        problems.push(format!(
+            "spec.ports mixes protocols, which the cloud controller refuses; use one \
+             IngressController for each, or loadBalancerClass {LBC_CLASS}"
+        ));
+    }
+    if load_balancer_class(service).is_none()
+        && annotation(service, TYPE) == Some("external")
+        && !matches!(annotation(service, TARGET_TYPE), Some("ip" | "instance"))
+    {
+        problems.push(format!(
+            "no controller serves {TYPE}: external by itself, and a live NLB would be deleted; \
+             set {TARGET_TYPE} to ip or instance, or loadBalancerClass to {LBC_CLASS}"
+        ));
+    }
+    problems
+}
+
+pub(super) fn adapt(draft: &mut Draft, running: Option<&Service>) {
+    // A webhook may hand a new Service to the AWS Load Balancer Controller, whose default is
+    // internal. A live one never gains the annotation this way, as that could rebuild it.
+    if running.is_none_or(|running| annotation(running, SCHEME).is_some()) {
+        draft.default(SCHEME, scheme(draft.scope));
+    }
+    // The cloud controller leaves an attribute as it was once the annotation stops naming it.
+    let Some(running) = running.filter(|running| is_cloud_controllers_nlb(running)) else {
+        return;
+    };
+    let before = items(running, TARGET_GROUP_ATTRIBUTES);
+    for (on, off) in PROXY_ON.into_iter().zip(PROXY_OFF) {
+        if before.contains(on) || before.contains(off) {
+            draft.include_unless_named(TARGET_GROUP_ATTRIBUTES, off);
+        }
+    }
+}
+
+pub(super) fn disruption(before: &Service, after: &Service) -> Option<String> {
+    let traffic_policy = |service: &Service| service.spec.as_ref()?.external_traffic_policy.clone();
+    let differs = |key| annotation(before, key) != annotation(after, key);
+    let moves_node_port = ports(after)
+        .any(|new| ports(before).any(|old| old.port == new.port && old.node_port != new.node_port));
+    let setting = if !is_cloud_controllers_nlb(before) {
+        return None;
+    } else if traffic_policy(before) != traffic_policy(after) {
+        "externalTrafficPolicy"
+    } else if moves_node_port {
+        "a node port"
+    } else {
+        [HEALTH_INTERVAL, annotation!("healthcheck-protocol")]
+            .into_iter()
+            .find(|key| differs(key))?
+    };
+    Some(format!(
+        "{setting} changed, so the cloud controller replaces the NLB's target groups; \
+         connections can fail until the new targets are healthy"
+    ))
+}
