@@ -30,7 +30,7 @@ type Object = serde_json::Map<String, serde_json::Value>;
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
     printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
     printcolumn = r#"{"name":"Service","type":"string","priority":1,"jsonPath":".status.serviceName"}"#,
-    printcolumn = r#"{"name":"Scope-Source","type":"string","priority":1,"jsonPath":".status.loadBalancer.scopeSource"}"#,
+    printcolumn = r#"{"name":"Scope-Source","type":"string","priority":1,"jsonPath":".status.scopeSource"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]

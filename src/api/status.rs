@@ -22,6 +22,10 @@ pub struct IngressControllerStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub load_balancer: Option<LoadBalancerStatus>,
 
+    /// `Verified` if `loadBalancer.scope` was read back from the cloud, and `Declared` if it is only asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope_source: Option<ScopeSource>,
+
     /// The tags that lbsteward keeps on the load balancer. `TagsSynced` says whether they are there.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tags: Vec<TagStatus>,
@@ -51,7 +55,6 @@ pub struct IngressControllerStatus {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
 pub struct LoadBalancerStatus {
     /// Host name or IP address.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -68,10 +71,6 @@ pub struct LoadBalancerStatus {
     /// On AWS, the scope as read back; elsewhere, what the Service asks for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Scope>,
-
-    /// `Verified` if `scope` was read back from the cloud, and `Declared` if it is only asked for.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub scope_source: Option<ScopeSource>,
 }
 
 choice!(ScopeSource { Verified, Declared });

@@ -73,7 +73,15 @@ pub fn status(
             "the new tags have not reached the Service yet",
         );
     }
+    let source = match balancer {
+        Some(_) => ScopeSource::Verified,
+        None => ScopeSource::Declared,
+    };
     status.load_balancer = service.and_then(|s| load_balancer(s, platform, plan, balancer));
+    status.scope_source = status
+        .load_balancer
+        .as_ref()
+        .and_then(|it| it.scope.and(Some(source)));
 
     let admitted = match &outcome.failed {
         Some(failed) if failed.is_invalid && plan.admitted.holds() => {
@@ -280,23 +288,19 @@ fn load_balancer(
         _ => None,
     });
     let (profile, stored) = (platform.profile(), unwritten.unwrap_or(service));
-    let (scope, source) = match &balancer {
-        Some(balancer) => (Some(balancer.scope), ScopeSource::Verified),
-        None if profile.has_tag_api() => (None, ScopeSource::Declared),
-        None if profile.has_scope() => (profile.scope(stored), ScopeSource::Declared),
+    let scope = match &balancer {
+        Some(balancer) => Some(balancer.scope),
+        None if profile.has_tag_api() => None,
+        None if profile.has_scope() => profile.scope(stored),
         // The user's annotations are trusted to do what the spec said.
-        None if plan.is_guest => (plan.scope, ScopeSource::Declared),
-        None => (
-            Ledger::of(stored).ok().and_then(|it| it.scope()),
-            ScopeSource::Declared,
-        ),
+        None if plan.is_guest => plan.scope,
+        None => Ledger::of(stored).ok().and_then(|it| it.scope()),
     };
     Some(LoadBalancerStatus {
         address: Some(address(service)?.to_owned()),
         kind: balancer.as_ref().map(|balancer| balancer.kind),
         id: balancer.map(|balancer| balancer.id),
         scope,
-        scope_source: scope.map(|_| source),
     })
 }
 

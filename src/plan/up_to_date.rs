@@ -1,7 +1,7 @@
 //! The condition `UpToDate`: whether the live load balancer is the one that the spec asks for.
 
 use super::{Outcome, Plan, Reason, Verdict};
-use crate::api::{LoadBalancerStatus, ScopeSource};
+use crate::api::LoadBalancerStatus;
 
 /// `exists` is the verdict of `LoadBalancerReady`.
 pub fn up_to_date(
@@ -47,8 +47,8 @@ pub fn up_to_date(
         return exists.clone();
     }
     progress.unwrap_or_else(|| {
-        let message = match actual.scope_source {
-            Some(ScopeSource::Declared) => "the Service asks for the declared scope, which lbsteward cannot verify on this platform",
+        let message = match (actual.scope, actual.id) {
+            (Some(_), None) => "the Service asks for the declared scope, which lbsteward cannot verify on this platform",
             _ => "the Service has the scope and type asked for",
         };
         Verdict::yes(Reason::AsDeclared, message)

@@ -42,7 +42,10 @@ fn a_public_load_balancer_that_is_annotated_internal_is_a_violation_everywhere()
 fn a_spec_that_lbsteward_or_the_api_server_refuses_does_not_stop_repair() {
     // Below the sandbox's range of node ports.
     let invalid = json!({"ports": [{"port": 80, "nodePort": 1}]});
-    for mistake in [json!({"tags": {"dept": "R&D"}}), invalid] {
+    for mistake in [
+        json!({"service": {"annotations": {aws::TAGS: "dept=R&D"}}}),
+        invalid,
+    ] {
         let world = World::new();
         let ingress = world.create_ready(with(
             scoped("Internal"),

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Ingress, Kind, OPERATOR_NAMESPACE, ROUTER_NAMESPACE, Request, World, eventually_eq,
+    Ingress, Kind, OPERATOR_NAMESPACE, ROUTER_NAMESPACE, Request, World, aws, eventually_eq,
 };
 
 /// Deletes it, and waits until the garbage collector has been round since.
@@ -36,7 +36,7 @@ fn a_refused_namesake_does_not_take_a_retained_service_along() {
         .create_ready(json!({"deletionPolicy": "Retain"}))
         .delete();
 
-    let namesake = world.create(json!({"tags": {"dept": "R&D"}}));
+    let namesake = world.create(json!({"service": {"annotations": {aws::TAGS: "dept=R&D"}}}));
     namesake.wait_for("Admitted=False");
     world.traffic.wait_for_sweeps(1);
     delete_and_collect(&world, &namesake);
@@ -53,7 +53,10 @@ fn a_refused_namesake_does_not_take_a_retained_shard_along() {
     retained.wait_until_ready();
     retained.delete();
 
-    let namesake = world.create_shard("namesake", json!({"tags": {"dept": "R&D"}}));
+    let namesake = world.create_shard(
+        "namesake",
+        json!({"service": {"annotations": {aws::TAGS: "dept=R&D"}}}),
+    );
     namesake.wait_for("Admitted=False");
     namesake.delete();
 

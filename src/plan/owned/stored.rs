@@ -7,7 +7,7 @@ use kube::ResourceExt;
 
 use super::LastAdmitted;
 use crate::{
-    api::{Scope, ScopeSource},
+    api::Scope,
     exposure::{Basis, Exposure},
     plan::{Ledger, Task, Verdict, naming, service},
     platform::{self, Fixed, Profile},
@@ -120,7 +120,7 @@ fn read_scope(task: Task, service: &Service) -> Option<Scope> {
         return Some(balancer.scope);
     }
     let reported = task.controller.status.as_ref()?.load_balancer.as_ref()?;
-    let was_read = reported.id.is_some() || reported.scope_source == Some(ScopeSource::Verified);
+    let was_read = reported.id.is_some();
     let is_same = reported.address.as_deref() == Some(service::address(service)?);
     reported.scope.filter(|_| was_read && is_same)
 }

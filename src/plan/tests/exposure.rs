@@ -233,9 +233,9 @@ fn status_tells_a_declared_scope_from_a_verified_one() {
     ] {
         let simulation =
             Simulation::serving(platform, all([scoped("Internal"), annotated("a", "b")]));
-        let reported = simulation.status().load_balancer.unwrap();
+        let status = simulation.status();
         assert_eq!(
-            (reported.scope, reported.scope_source),
+            (status.load_balancer.unwrap().scope, status.scope_source),
             (Some(Scope::Internal), Some(source))
         );
     }

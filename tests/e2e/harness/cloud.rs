@@ -267,8 +267,9 @@ impl LoadBalancer<'_> {
             let marks = [
                 "kubernetes.io/service-name",
                 "kubernetes.io/cluster/",
-                "elbv2.k8s.aws/",
-                "service.k8s.aws/",
+                "elbv2.k8s.aws/cluster",
+                "service.k8s.aws/stack",
+                "service.k8s.aws/resource",
             ];
             marks.iter().any(|mark| key.starts_with(mark))
         };
