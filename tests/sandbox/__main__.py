@@ -33,8 +33,13 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument(
         "--lb-controller",
         action="store_true",
-        help="also run a stand-in for the AWS Load Balancer Controller, "
-        "or the real one if LBSTEWARD_TEST_LBC is the path of its binary",
+        help="also run a stand-in each for EKS Auto Mode and the AWS Load Balancer Controller, "
+        "or the real controller if LBSTEWARD_TEST_LBC is the path of its binary",
+    )
+    command.add_argument(
+        "--openshift",
+        action="store_true",
+        help="also install OpenShift's kinds, and run a stand-in for its ingress operator",
     )
     command.set_defaults(run=serve.serve)
 

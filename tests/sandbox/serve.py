@@ -6,10 +6,13 @@ import sys
 from sandbox import stack
 from sandbox.aws import account
 from sandbox.errors import SandboxError
+from sandbox.ingress_operator import launch as ingress_operator
 from sandbox.lb_controller.launch import Controller
 
 
-def serve(*, cloud_provider: bool, garbage_collector: bool, lb_controller: bool) -> None:
+def serve(
+    *, cloud_provider: bool, garbage_collector: bool, lb_controller: bool, openshift: bool
+) -> None:
     """Print one line of JSON when ready, answer each command with `ok`, and stop at EOF."""
     controller = Controller.from_environment() if lb_controller else None
     with stack.running(
@@ -17,6 +20,8 @@ def serve(*, cloud_provider: bool, garbage_collector: bool, lb_controller: bool)
     ) as sandbox:
         if controller:
             controller.start(sandbox)
+        if openshift:
+            ingress_operator.start(sandbox)
         commands = {"restart-apiserver": sandbox.cluster.restart_apiserver}
         if garbage_collector:
             commands["restart-garbage-collector"] = sandbox.cluster.restart_garbage_collector

@@ -43,6 +43,10 @@ class Sandbox:
     def kubectl(self, *arguments: str, stdin: str = "") -> str:
         return self.output_of(self.bin_dir / "kubectl", *arguments, stdin=stdin)
 
+    def install_crds(self, file: Path) -> None:
+        self.kubectl("create", "-f", str(file))
+        self.kubectl("wait", "--for=condition=Established", "-f", str(file))
+
     def output_of(self, program: Path, *arguments: str, stdin: str = "") -> str:
         """Run a program against this sandbox, to its end."""
         result = subprocess.run(

@@ -11,8 +11,8 @@ from flask import Flask, request
 from pydantic import BaseModel, Field, ValidationError
 
 PATH_PREFIX = "/sandbox/"
-# The tags in which the cloud provider and the AWS Load Balancer Controller name the Service.
-MARKS = ("kubernetes.io/service-name", "service.k8s.aws/stack")
+# The tags in which each controller names the Service.
+MARKS = ("kubernetes.io/service-name", "service.k8s.aws/stack", "service.eks.amazonaws.com/stack")
 
 
 class Fault(BaseModel, extra="forbid", strict=True):

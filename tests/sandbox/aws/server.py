@@ -20,7 +20,7 @@ from werkzeug.serving import make_server
 from werkzeug.wsgi import get_input_stream
 
 # Importing the mends applies them. Those of health go on top of the others.
-from sandbox.aws import faults, mend_classic, mend_v2  # noqa: F401
+from sandbox.aws import faults, mend_classic, mend_v2, zone  # noqa: F401
 
 # isort: split
 from sandbox.aws import mend_health  # noqa: F401
@@ -55,6 +55,7 @@ def _remembered(function: Callable[..., Iterable[str]]) -> Callable[..., frozens
 
 def main() -> None:
     _remember_constant_answers()
+    faults.app.register_blueprint(zone.endpoints, url_prefix=f"{faults.PATH_PREFIX}zone")
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
     make_server("127.0.0.1", int(sys.argv[1]), OneAtATime(), threaded=True).serve_forever()
 

@@ -2,5 +2,5 @@
 
 `launch` starts either. The other modules are the stand-in, a process of its own:
 
-    watch -> reconcile -> model (what a Service asks for) -> deploy (make AWS match) -> tagging
+    reconcile -> model (what a Service asks for) -> deploy (make AWS match) -> tagging
 """

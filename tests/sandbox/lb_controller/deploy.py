@@ -7,24 +7,21 @@ from sandbox.aws import account
 from sandbox.lb_controller.model import INTERNAL, Model, Port, Settings, Tags, digest
 from sandbox.lb_controller.tagging import Tagger, as_list
 
-CLUSTER_MARK = "elbv2.k8s.aws/cluster"
-STACK_MARK = "service.k8s.aws/stack"
-RESOURCE_MARK = "service.k8s.aws/resource"
-
 
 @dataclass(frozen=True)
 class Stack:
     """One Service's resources, which the controller knows by their marks alone."""
 
     name: str
-    cluster: str
+    settings: Settings
 
     @property
     def marks(self) -> Tags:
-        return {CLUSTER_MARK: self.cluster, STACK_MARK: self.name}
+        product = self.settings.product
+        return {product.cluster_mark: self.settings.cluster, product.stack_mark: self.name}
 
     def tags(self, model: Model, resource: str) -> Tags:
-        return model.tags | self.marks | {RESOURCE_MARK: resource}
+        return model.tags | self.marks | {self.settings.product.resource_mark: resource}
 
 
 class Deployer:
@@ -32,7 +29,7 @@ class Deployer:
         self._settings = settings
         self._elb = account.client("elbv2", endpoint)
         self._ec2 = account.client("ec2", endpoint)
-        self._tagger = Tagger(self._elb, self._ec2, settings.cluster)
+        self._tagger = Tagger(self._elb, self._ec2, settings)
 
     def existing_scheme(self, stack: Stack) -> str | None:
         return next((found["Scheme"] for found in self._find(stack, "LoadBalancer")), None)
@@ -70,10 +67,13 @@ class Deployer:
     def _shared_security_group(self) -> str:
         """Return the group that all the cluster's load balancers have, and no Service owns."""
         cluster = self._settings.cluster
-        marks = {CLUSTER_MARK: cluster, "elbv2.k8s.aws/resource": "backend-sg"}
+        marks = {
+            self._settings.product.cluster_mark: cluster,
+            "elbv2.k8s.aws/resource": "backend-sg",
+        }
         for group in self._find_security_groups(marks):
             return str(group["GroupId"])
-        name = f"k8s-traffic-{cluster}-{digest(cluster)}"
+        name = f"k8s-traffic-{cluster}-{digest(marks)}"
         return self._create_security_group(name, self._settings.default_tags | marks)
 
     def _target_group(self, stack: Stack, model: Model, port: Port, existing: list[Any]) -> str:
@@ -81,7 +81,8 @@ class Deployer:
         wanted = (resource, port.target_type, port.protocol)
         for group in existing:
             arn: str = group["TargetGroupArn"]
-            if (group["Tags"].get(RESOURCE_MARK), group["TargetType"], group["Protocol"]) == wanted:
+            marked = group["Tags"].get(self._settings.product.resource_mark)
+            if (marked, group["TargetType"], group["Protocol"]) == wanted:
                 self._tagger.enforce(arn, stack.tags(model, resource))
                 return arn
         (created,) = self._elb.create_target_group(

@@ -15,6 +15,7 @@ from sandbox.stack import Sandbox
 NAME = "lb-controller"
 VARIABLE = "LBSTEWARD_TEST_LBC"
 PACKAGE = Path(__file__).parent
+STAND_IN = (sys.executable, "-m", "sandbox.lb_controller")
 # Older releases ignore AWS_ENDPOINT_URL, so every API that they have a client for is named.
 AWS_APIS = (
     "acm",
@@ -54,18 +55,23 @@ class Controller:
         certificates.mkdir()
         authority = certificates / "ca.crt"
         pki.write_serving_certificate(authority, certificates / "tls.crt", certificates / "tls.key")
-        flags = [
+        cluster = [
             f"--kubeconfig={sandbox.cluster.kubeconfig}",
             f"--cluster-name={CLUSTER_ID}",
             f"--aws-vpc-id={sandbox.network.vpc_id}",
+        ]
+        sandbox.processes.start("auto-mode", [*STAND_IN, *cluster, "--auto-mode"])
+        flags = [
+            *cluster,
             "--default-tags=managed-by=lbc",
+            "--external-managed-tags=external",
             f"--webhook-bind-port={port}",
             f"--webhook-cert-dir={certificates}",
         ]
         if self.binary:
             _start_real(sandbox, self.binary, flags)
         else:
-            sandbox.processes.start(NAME, [sys.executable, "-m", "sandbox.lb_controller", *flags])
+            sandbox.processes.start(NAME, [*STAND_IN, *flags])
 
         webhook = Template((PACKAGE / "webhook.yaml").read_text()).substitute(
             port=port, authority=b64encode(authority.read_bytes()).decode(), probe_namespace=NAME
@@ -75,9 +81,7 @@ class Controller:
 
 
 def _start_real(sandbox: Sandbox, binary: Path, flags: list[str]) -> None:
-    crds = str(PACKAGE / "crds.yaml")
-    sandbox.kubectl("create", "-f", crds)
-    sandbox.kubectl("wait", "--for=condition=Established", "-f", crds)
+    sandbox.install_crds(PACKAGE / "crds.yaml")
     endpoints = ",".join(f"{api}={sandbox.aws_endpoint}" for api in AWS_APIS)
     command = [
         str(binary),

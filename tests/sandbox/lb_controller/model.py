@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
+from sandbox.lb_controller.product import Product
 from sandbox.lb_controller.service import ANNOTATION_PREFIX, Service
 
 INTERNAL = "internal"
@@ -23,9 +24,11 @@ class ModelError(Exception):
 
 @dataclass(frozen=True)
 class Settings:
+    product: Product
     cluster: str
     vpc_id: str
     default_tags: Tags
+    external_keys: list[str]
 
 
 @dataclass(frozen=True)
@@ -53,12 +56,15 @@ def build(service: Service, settings: Settings, existing_scheme: str | None) -> 
     name = service.setting("name") or _name(service, settings.cluster, service.uid, scheme)
     if len(name) > MAX_NAME_LENGTH:
         raise ModelError(f"load balancer name cannot be longer than {MAX_NAME_LENGTH} characters")
+    tags = parse_tags(service.setting("additional-resource-tags") or "")
+    for key in tags.keys() & settings.external_keys:
+        raise ModelError(f"external managed tag key {key} cannot be specified on Service")
     return Model(
         name,
         scheme,
         _name(service, settings.cluster, service.name, service.namespace, service.uid),
         [_port(service, settings, port) for port in service.spec["ports"]],
-        parse_tags(service.setting("additional-resource-tags") or "") | settings.default_tags,
+        tags | settings.default_tags,
     )
 
 
@@ -94,7 +100,8 @@ def _declared_scheme(service: Service) -> str | None:
 
 
 def _port(service: Service, settings: Settings, port: dict[str, Any]) -> Port:
-    if service.setting("type") == "nlb-ip" or service.setting("nlb-target-type") == "ip":
+    target_type = service.setting("nlb-target-type") or settings.product.default_target_type
+    if service.setting("type") == "nlb-ip" or target_type == "ip":
         # A named port may differ from pod to pod, so the group gets a placeholder.
         target = ("ip", port["targetPort"] if isinstance(port["targetPort"], int) else 1)
     elif "nodePort" in port:

@@ -11,9 +11,11 @@ from lightkube import ApiError, Client
 from lightkube.resources import core_v1
 from lightkube.types import PatchType
 
+from sandbox import control_loop
+from sandbox.control_loop import Name, Object
 from sandbox.lb_controller import model
 from sandbox.lb_controller.deploy import Deployer, Stack
-from sandbox.lb_controller.service import FINALIZER, Service
+from sandbox.lb_controller.service import Service
 
 
 class Reconciler:
@@ -21,14 +23,34 @@ class Reconciler:
         self._kubernetes = kubernetes
         self._deployer = deployer
         self._settings = settings
+        self._finalizers = [settings.product.finalizer]
         self._event_counts: Counter[str] = Counter()
 
-    def reconcile(self, namespace: str, name: str) -> None:
+    def run(self) -> None:
+        """Nothing that happens in AWS or in a Service's status wakes it, and nothing periodic."""
+        control_loop.run(
+            self._kubernetes,
+            core_v1.Service,
+            watched=self._watched,
+            concerned=self._concerned,
+            reconcile=self._reconcile,
+        )
+
+    def _watched(self, resource: Object) -> object:
+        service = Service(resource, self._settings.product)
+        return service.annotations, service.spec, service.is_deleted
+
+    def _concerned(self, change: str, resource: Object) -> list[Name]:
+        service = Service(resource, self._settings.product)
+        is_due = change != "DELETED" and (service.selects_controller or service.has_finalizer)
+        return [(service.namespace, service.name)] if is_due else []
+
+    def _reconcile(self, namespace: str, name: str) -> None:
         for resource in self._kubernetes.list(
             core_v1.Service, namespace=namespace, fields={"metadata.name": name}
         ):
-            service = Service(resource.to_dict())
-            stack = Stack(service.stack, self._settings.cluster)
+            service = Service(resource.to_dict(), self._settings.product)
+            stack = Stack(service.stack, self._settings)
             if service.selects_controller:
                 self._serve(service, stack)
             elif service.has_finalizer:
@@ -38,7 +60,7 @@ class Reconciler:
         with self._warning(service, "FailedBuildModel", "Failed build model"):
             wanted = model.build(service, self._settings, self._deployer.existing_scheme(stack))
         if not service.has_finalizer:
-            self._patch_metadata(service, {"finalizers": [FINALIZER]})
+            self._patch_metadata(service, {"finalizers": self._finalizers})
         with self._warning(service, "FailedDeployModel", "Failed deploy model"):
             dns_name = self._deployer.deploy(stack, wanted, self._instances())
         ports = [{"port": port.number, "protocol": port.protocol} for port in wanted.ports]
@@ -49,7 +71,7 @@ class Reconciler:
         with self._warning(service, "FailedDeployModel", "Failed deploy model"):
             self._deployer.delete(stack)
         self._set_ingress(service, None)
-        self._patch_metadata(service, {"$deleteFromPrimitiveList/finalizers": [FINALIZER]})
+        self._patch_metadata(service, {"$deleteFromPrimitiveList/finalizers": self._finalizers})
 
     def _instances(self) -> list[str]:
         specs = (node.spec for node in self._kubernetes.list(core_v1.Node))

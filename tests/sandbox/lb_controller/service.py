@@ -2,20 +2,22 @@
 
 from typing import Any
 
-CLASS = "service.k8s.aws/nlb"
-FINALIZER = "service.k8s.aws/resources"
+from sandbox.lb_controller.product import Product
+
+LEGACY_SETTINGS = ("type", "internal")
 ANNOTATION_PREFIX = "service.beta.kubernetes.io/aws-load-balancer-"
 
 
 class Service:
-    def __init__(self, resource: dict[str, Any]) -> None:
+    def __init__(self, resource: dict[str, Any], product: Product) -> None:
+        self._product = product
         metadata = resource["metadata"]
         self.namespace: str = metadata["namespace"]
         self.name: str = metadata["name"]
         self.uid: str = metadata["uid"]
         self.annotations: dict[str, str] = metadata.get("annotations", {})
         self.is_deleted = "deletionTimestamp" in metadata
-        self.has_finalizer = FINALIZER in metadata.get("finalizers", [])
+        self.has_finalizer = product.finalizer in metadata.get("finalizers", [])
         self.spec: dict[str, Any] = resource["spec"]
 
     @property
@@ -28,10 +30,12 @@ class Service:
         if self.is_deleted:
             return False
         if "loadBalancerClass" in self.spec:
-            return bool(self.spec["loadBalancerClass"] == CLASS)
+            return bool(self.spec["loadBalancerClass"] == self._product.service_class)
         if self.setting("type") == "external":
             return self.setting("nlb-target-type") in ("ip", "instance")
         return self.setting("type") == "nlb-ip"
 
     def setting(self, suffix: str) -> str | None:
+        if suffix in LEGACY_SETTINGS and not self._product.reads_legacy_annotations:
+            return None
         return self.annotations.get(ANNOTATION_PREFIX + suffix)

@@ -10,7 +10,7 @@ from typing import Any
 
 from cachetools import TTLCache
 
-from sandbox.lb_controller.model import Tags
+from sandbox.lb_controller.model import Settings, Tags
 
 CACHE_SECONDS = 20 * 60
 MAX_RESOURCES_PER_READ = 20
@@ -26,10 +26,12 @@ LEGACY_KEYS = (
 
 
 class Tagger:
-    def __init__(self, elb: Any, ec2: Any, cluster: str) -> None:
+    def __init__(self, elb: Any, ec2: Any, settings: Settings) -> None:
         self._elb = elb
         self._ec2 = ec2
-        self._legacy_keys = {*LEGACY_KEYS, f"kubernetes.io/cluster/{cluster}"}
+        self._external_keys = set(settings.external_keys)
+        legacy_keys = {*LEGACY_KEYS, f"kubernetes.io/cluster/{settings.cluster}"}
+        self._spared_keys = self._external_keys | legacy_keys
         self._cache: TTLCache[str, Tags] = TTLCache(maxsize=float("inf"), ttl=CACHE_SECONDS)
 
     def read(self, arns: list[str]) -> dict[str, Tags]:
@@ -43,7 +45,7 @@ class Tagger:
         return known
 
     def enforce(self, arn: str, wanted: Tags) -> None:
-        spared = () if ":listener/" in arn else self._legacy_keys
+        spared = self._external_keys if ":listener/" in arn else self._spared_keys
         to_set, to_remove = _difference(self.read([arn])[arn], wanted, spared)
         if to_set:
             self._elb.add_tags(ResourceArns=[arn], Tags=as_list(to_set))
@@ -53,7 +55,7 @@ class Tagger:
             self._cache.pop(arn, None)
 
     def enforce_on_security_group(self, group: Any, wanted: Tags) -> None:
-        to_set, to_remove = _difference(tags_of(group), wanted, self._legacy_keys)
+        to_set, to_remove = _difference(tags_of(group), wanted, self._spared_keys)
         if to_set:
             self._ec2.create_tags(Resources=[group["GroupId"]], Tags=as_list(to_set))
         if to_remove:

@@ -7,7 +7,7 @@ from pathlib import Path
 from flask import Flask, request
 from werkzeug.serving import BaseWSGIServer, make_server
 
-from sandbox.lb_controller.service import CLASS
+from sandbox.lb_controller.product import CONTROLLER
 
 app = Flask(__name__)
 
@@ -23,6 +23,7 @@ def _inject_class() -> dict[str, object]:
     response = {"uid": review["request"]["uid"], "allowed": True}
     spec = review["request"]["object"]["spec"]
     if spec["type"] == "LoadBalancer" and not spec.get("loadBalancerClass"):
-        patch = json.dumps([{"op": "add", "path": "/spec/loadBalancerClass", "value": CLASS}])
+        path, value = "/spec/loadBalancerClass", CONTROLLER.service_class
+        patch = json.dumps([{"op": "add", "path": path, "value": value}])
         response |= {"patchType": "JSONPatch", "patch": b64encode(patch.encode()).decode()}
     return {"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response}
