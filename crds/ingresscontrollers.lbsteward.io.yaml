@@ -32,6 +32,10 @@ spec:
       name: Service
       priority: 1
       type: string
+    - jsonPath: .status.scopeSource
+      name: Scope-Source
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -266,7 +270,8 @@ spec:
                       scope:
                         description: |-
                           `Internal` is reachable only from the cluster's private network. Default: what
-                          `service.annotations` say, else `External`. Most platforms need a new load balancer to change it.
+                          `service.annotations` say, else `External`; that default never makes an internal load balancer
+                          public without an approval. Most platforms need a new load balancer to change it.
                         enum:
                         - External
                         - Internal
@@ -406,7 +411,8 @@ spec:
                     default: Manual
                     description: |-
                       `Manual` waits until the annotation `lbsteward.io/approve-replacement` holds
-                      `status.pendingReplacement.id`. `Automatic` goes ahead at once.
+                      `status.pendingReplacement.id`. `Automatic` goes ahead at once with what an edit says, but
+                      not with a dropped `scope: Internal`.
                     enum:
                     - Manual
                     - Automatic
@@ -559,8 +565,8 @@ spec:
             properties:
               conditions:
                 description: |-
-                  `Admitted`, `PolicyCompliant`, `LoadBalancerReady`, `TagsSynced`, `UpToDate`, and `Ready`,
-                  which sums them up.
+                  `Admitted`, `PolicyCompliant`, `LoadBalancerReady`, `TagsSynced`, `UpToDate`; on OpenShift
+                  `RouterReady` and `DnsPublished`; and `Ready`, which sums them up.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -610,6 +616,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              lastAdmitted:
+                description: |-
+                  lbsteward's copy of the Service as last admitted, from which it creates a deleted one again
+                  while the spec is refused or would make it public by default. Its content is no contract.
+                nullable: true
+                type: string
               loadBalancer:
                 description: The load balancer behind that Service.
                 nullable: true
@@ -660,6 +672,75 @@ spec:
                 - changes
                 - id
                 type: object
+              replacement:
+                description: Where a replacement stands.
+                nullable: true
+                properties:
+                  drainUntil:
+                    description: When the old Service has drained.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  from:
+                    description: The Service that is being replaced.
+                    properties:
+                      address:
+                        description: Host name or IP address of its load balancer.
+                        nullable: true
+                        type: string
+                      serviceName:
+                        description: The Service's name.
+                        type: string
+                    required:
+                    - serviceName
+                    type: object
+                  phase:
+                    description: The step that it is at. `Recreate` has only `AwaitingApproval` and `Removing`.
+                    enum:
+                    - AwaitingApproval
+                    - Building
+                    - Switching
+                    - Draining
+                    - Removing
+                    type: string
+                  to:
+                    description: The Service that takes its place, once there is one.
+                    nullable: true
+                    properties:
+                      address:
+                        description: Host name or IP address of its load balancer.
+                        nullable: true
+                        type: string
+                      serviceName:
+                        description: The Service's name.
+                        type: string
+                    required:
+                    - serviceName
+                    type: object
+                  waitingFor:
+                    description: The gates that are still shut.
+                    items:
+                      enum:
+                      - Address
+                      - Active
+                      - Scope
+                      - Tags
+                      - HealthyTargets
+                      - DnsPublished
+                      type: string
+                    type: array
+                required:
+                - from
+                - phase
+                type: object
+              scopeSource:
+                description: "`Verified` if `loadBalancer.scope` was read back from the cloud, and `Declared` if it is only asked for."
+                enum:
+                - Verified
+                - Declared
+                - null
+                nullable: true
+                type: string
               serviceName:
                 description: The Service that carries the traffic.
                 nullable: true
@@ -689,6 +770,11 @@ spec:
                   - source
                   - value
                   type: object
+                type: array
+              warnings:
+                description: Settings of the live load balancer for which a new one would be refused.
+                items:
+                  type: string
                 type: array
             type: object
         required:

@@ -14,7 +14,7 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list]
-  # For --platform auto.
+  # For --platform auto and the cluster's ID.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list]

@@ -1,4 +1,5 @@
 # Asks OpenShift's cloud credential operator for a Secret with the actions of iam-policy.json.
+# It lacks ec2:DescribeInstances, as Infrastructure has the cluster's ID.
 apiVersion: cloudcredential.openshift.io/v1
 kind: CredentialsRequest
 metadata:
@@ -25,7 +26,7 @@ spec:
         resource: "arn:*:elasticloadbalancing:*:*:*"
         policyCondition: &no-ownership-tags
           ForAllValues:StringNotLike:
-            aws:TagKeys: ["kubernetes.io/*", "elbv2.k8s.aws/*", "service.k8s.aws/*"]
+            aws:TagKeys: ["kubernetes.io/*", "KubernetesCluster", "elbv2.k8s.aws/*", "service.k8s.aws/*"]
           "Null":
             aws:TagKeys: "false"
       - effect: Allow

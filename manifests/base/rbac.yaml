@@ -30,13 +30,18 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [get, list, watch, create]
-  # Once, for --platform auto.
+  # Once, for --platform auto and the cluster's ID.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list]
   - apiGroups: [config.openshift.io]
     resources: [infrastructures]
     verbs: [list, watch]
+  # The base domain, and the type of load balancer that a new shard gets.
+  - apiGroups: [config.openshift.io]
+    resources: [dnses, ingresses]
+    resourceNames: [cluster]
+    verbs: [get]
   - apiGroups: [operator.openshift.io]
     resources: [ingresscontrollers]
     verbs: [get, list, watch, create, patch, delete]

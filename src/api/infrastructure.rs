@@ -1,6 +1,6 @@
-//! The part of OpenShift's Infrastructure object that lbsteward reads.
+//! The part of OpenShift's cluster configuration that lbsteward reads.
 
-use kube::core::ApiResource;
+use kube::core::{ApiResource, DynamicObject};
 use serde::Deserialize;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -12,6 +12,7 @@ pub struct Infrastructure {
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct InfrastructureStatus {
+    pub infrastructure_name: Option<String>,
     pub platform_status: PlatformStatus,
 }
 
@@ -22,6 +23,7 @@ pub struct PlatformStatus {
     pub kind: Option<String>,
     pub aws: Option<CloudStatus>,
     pub azure: Option<CloudStatus>,
+    pub gcp: Option<CloudStatus>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -29,6 +31,42 @@ pub struct PlatformStatus {
 pub struct CloudStatus {
     pub region: Option<String>,
     pub resource_tags: Option<Vec<ResourceTag>>,
+    ip_family: Option<String>,
+    cloud_load_balancer_config: serde_json::Value,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Network {
+    pub is_dual_stack: bool,
+    /// The cloud's DNS is not used, so no DNSRecord can be published.
+    pub hosts_own_dns: bool,
+}
+
+/// From the objects DNS and Ingress, where they could be read.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct OpenShiftConfig {
+    pub base_domain: Option<String>,
+    /// A new router that names no type gets an NLB.
+    pub prefers_nlb: bool,
+}
+
+impl OpenShiftConfig {
+    pub fn resource(kind: &str) -> ApiResource {
+        let mut resource = super::openshift_resource("config", kind);
+        resource.plural = format!("{}es", kind.to_lowercase());
+        resource
+    }
+
+    pub fn of(dns: Option<&DynamicObject>, ingress: Option<&DynamicObject>) -> Self {
+        let text = |object: Option<&DynamicObject>, path| {
+            Some(object?.data.pointer(path)?.as_str()?.to_owned())
+        };
+        Self {
+            base_domain: text(dns, "/spec/baseDomain"),
+            prefers_nlb: text(ingress, "/spec/loadBalancer/platform/aws/type").as_deref()
+                == Some("NLB"),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -48,6 +86,19 @@ impl Infrastructure {
 
     pub fn aws_region(&self) -> Option<&str> {
         self.status.platform_status.aws.as_ref()?.region.as_deref()
+    }
+
+    pub fn network(&self) -> Network {
+        let PlatformStatus {
+            aws, azure, gcp, ..
+        } = &self.status.platform_status;
+        let family = aws.as_ref().and_then(|it| it.ip_family.as_deref());
+        let mut clouds = [aws, azure, gcp].into_iter().flatten();
+        Network {
+            is_dual_stack: family.is_some_and(|it| it.starts_with("DualStack")),
+            hosts_own_dns: clouds
+                .any(|it| it.cloud_load_balancer_config["dnsType"] == "ClusterHosted"),
+        }
     }
 
     pub fn resource_tags(&self) -> impl Iterator<Item = &ResourceTag> {

@@ -47,8 +47,8 @@ pub struct IngressControllerStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_admitted: Option<String>,
 
-    /// `Admitted`, `PolicyCompliant`, `LoadBalancerReady`, `TagsSynced`, `UpToDate`, and `Ready`,
-    /// which sums them up.
+    /// `Admitted`, `PolicyCompliant`, `LoadBalancerReady`, `TagsSynced`, `UpToDate`; on OpenShift
+    /// `RouterReady` and `DnsPublished`; and `Ready`, which sums them up.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

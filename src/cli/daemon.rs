@@ -9,6 +9,9 @@ use tracing::info;
 use super::options::{self, Logging};
 use crate::runtime::{election::Election, health::Health};
 
+/// Rust's own exit code for a panic.
+const PANICKED: i32 = 101;
+
 #[derive(clap::Args)]
 pub struct Daemon {
     /// Serve /metrics, /healthz and /readyz here
@@ -49,6 +52,7 @@ impl Daemon {
         operate: impl Future<Output = anyhow::Result<()>>,
     ) -> anyhow::Result<ExitCode> {
         self.logging.start();
+        exit_on_panic();
         let (mut terminate, mut interrupt) = (
             signal(SignalKind::terminate())?,
             signal(SignalKind::interrupt())?,
@@ -102,5 +106,52 @@ impl Daemon {
             )
         };
         self.election.get_or_init(election).lead(work).await
+    }
+}
+
+/// A task that panics would otherwise end alone, and leave a frozen cache behind green probes.
+fn exit_on_panic() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::exit(PANICKED);
+    }));
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Flags {
+        #[command(flatten)]
+        daemon: Daemon,
+    }
+
+    /// It runs itself again as the process that is to end.
+    #[tokio::test]
+    async fn a_task_that_panics_ends_the_process() {
+        const IS_CHILD: &str = "LBSTEWARD_TEST_PANICS";
+        if std::env::var_os(IS_CHILD).is_some() {
+            let operate = async {
+                let _ = tokio::spawn(async { panic!("a watch fails") }).await;
+                Ok(())
+            };
+            Flags::parse_from(["test"])
+                .daemon
+                .run(operate)
+                .await
+                .unwrap();
+            return;
+        }
+        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = child
+            .arg("a_task_that_panics")
+            .env(IS_CHILD, "1")
+            .output()
+            .unwrap();
+        assert_eq!(output.status.code(), Some(PANICKED));
     }
 }

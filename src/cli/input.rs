@@ -9,16 +9,19 @@ use std::{
 
 use anyhow::{Context, anyhow, bail, ensure};
 use k8s_openapi::api::core::v1::Namespace;
+use kube::core::DynamicObject;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use walkdir::WalkDir;
 
+use super::maps::MapCount;
 use crate::api::{Infrastructure, IngressController, NodeMetadata, TagPolicy};
 
 const MAX_FILE_MIB: u64 = 16;
 const MAX_DEPTH: usize = 64;
 const MAX_DOCUMENTS: usize = 20_000;
 const MAX_NODES: usize = 2_000_000;
+const MAX_MAPS: usize = 400_000;
 /// Of what anchors hold, and again of what aliases expand to.
 const MAX_ANCHORED_NODES: usize = 50_000;
 
@@ -34,6 +37,8 @@ pub struct Input {
     pub policies: Vec<Located<TagPolicy>>,
     pub namespaces: Vec<Located<Namespace>>,
     pub infrastructure: Option<Located<Infrastructure>>,
+    /// OpenShift's Ingress `cluster`.
+    pub ingress_config: Option<DynamicObject>,
     /// One for each file or object that could not be read; the others are still there.
     pub problems: Vec<String>,
     /// The file that each object was first seen in.
@@ -108,6 +113,9 @@ impl Input {
             ("config.openshift.io/v1", "Infrastructure") if name == Infrastructure::NAME => {
                 self.infrastructure = Some(decode(origin.clone(), document, |_| false)?);
             }
+            ("config.openshift.io/v1", "Ingress") if name == Infrastructure::NAME => {
+                self.ingress_config = Some(decode(origin.clone(), document, |_| false)?.object);
+            }
             ("lbsteward.io/v1", "NodeMetadata") => {
                 drop(own::<NodeMetadata>(origin.clone(), document)?)
             }
@@ -158,6 +166,18 @@ fn documents(path: &Path) -> anyhow::Result<Vec<Value>> {
     );
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_malformed, "it is not UTF-8 text; save it as UTF-8");
+    // Each map has one of these, so most files need not be parsed twice.
+    if text.matches([':', '{']).count() > MAX_MAPS {
+        let maps: usize = parse::<MapCount>(&text)?.iter().map(|it| it.0).sum();
+        ensure!(
+            maps <= MAX_MAPS,
+            "it has {maps} maps, and the limit is {MAX_MAPS}; split it"
+        );
+    }
+    parse(&text)
+}
+
+fn parse<T: DeserializeOwned>(text: &str) -> anyhow::Result<Vec<T>> {
     let options = serde_saphyr::options! {
         with_snippet: false,
         // As kubectl reads them, so that 0123 is a number here too.
@@ -171,7 +191,7 @@ fn documents(path: &Path) -> anyhow::Result<Vec<Value>> {
             max_recorded_anchor_events: MAX_ANCHORED_NODES,
         },
     };
-    serde_saphyr::from_str_multiple_with_options(&text, options).map_err(|error| {
+    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {
         let problem = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         if !problem.contains("too complex") && !problem.contains("limit") {
             return anyhow!(problem);

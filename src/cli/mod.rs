@@ -4,6 +4,7 @@ mod audit;
 mod crds;
 mod daemon;
 mod input;
+mod maps;
 mod nodes;
 mod options;
 mod output;

@@ -15,7 +15,14 @@ use clap::{
 use strum::VariantNames;
 use tracing_subscriber::EnvFilter;
 
-use crate::platform::Platform;
+use kube::Client;
+
+use crate::{
+    api::Infrastructure,
+    cloud::aws::{Aws, ClusterHints, Observer},
+    platform::Platform,
+    runtime::discover,
+};
 
 #[derive(Args)]
 pub struct PlatformFlag {
@@ -47,7 +54,45 @@ pub struct AwsFlags {
         default_value = "10",
         value_name = "CALLS"
     )]
-    pub aws_rate: NonZeroU32,
+    aws_rate: NonZeroU32,
+
+    /// The cluster's ID in AWS tags; several may be given [default: OpenShift's infrastructure name, or the one on the Nodes' instances]
+    #[arg(
+        long,
+        env = "LBSTEWARD_CLUSTER_ID",
+        value_name = "ID",
+        value_delimiter = ','
+    )]
+    cluster_id: Vec<String>,
+}
+
+impl AwsFlags {
+    pub async fn connect(
+        &self,
+        client: &Client,
+        infrastructure: Option<&Infrastructure>,
+        observer: Observer,
+    ) -> anyhow::Result<Aws> {
+        let mut hints = ClusterHints::default();
+        hints
+            .ids
+            .extend(self.cluster_id.iter().filter(|id| !id.is_empty()).cloned());
+        if hints.ids.is_empty() {
+            hints
+                .ids
+                .extend(infrastructure.and_then(|it| it.status.infrastructure_name.clone()));
+        }
+        if hints.ids.is_empty() {
+            hints.provider_ids = discover::provider_ids(client).await;
+        }
+        Aws::connect(
+            infrastructure.and_then(Infrastructure::aws_region),
+            hints,
+            self.aws_rate,
+            observer,
+        )
+        .await
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -11,7 +11,7 @@ use super::{
     output,
 };
 use crate::{
-    api::IngressController,
+    api::{IngressController, OpenShiftConfig},
     plan::{self, Cluster, Companion, GlobalTags, Observed, Policy, Truth, Verdict, exclusive},
     platform::Platform,
     tags::Pairs,
@@ -104,6 +104,7 @@ impl Render {
         if let Some(Located { origin, object }) = infrastructure {
             let (tags, invalid) = GlobalTags::of(object);
             cluster.global_tags = tags;
+            cluster.network = object.network();
             for error in invalid {
                 output::complain(&format!("{origin}: {error}; it is left out"));
             }
@@ -146,6 +147,7 @@ fn render(
         native: companion.clone(),
         record: companion,
         rivals,
+        openshift: OpenShiftConfig::of(None, input.ingress_config.as_ref()),
         namespace_labels: namespace_labels(controller, input, cluster),
         ..Observed::default()
     };
@@ -184,8 +186,7 @@ fn namespace_labels(
     let mut labels = namespace
         .map(|it| it.object.labels().clone())
         .unwrap_or_default();
-    // The API server gives every namespace this one.
-    labels.insert("kubernetes.io/metadata.name".to_owned(), name);
+    labels.insert(plan::NAMESPACE_NAME.to_owned(), name);
     labels
 }
 

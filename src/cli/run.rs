@@ -10,7 +10,6 @@ use super::{
 };
 use crate::{
     api::{IngressController, TagPolicy},
-    cloud::aws::Aws,
     controller::{self, Caches, Settings},
     runtime::discover,
     webhook::{self, Webhook},
@@ -85,10 +84,12 @@ impl Run {
         };
         let mut cloud = None;
         if platform.profile().has_tag_api() {
-            let region = infrastructure.as_ref().and_then(|i| i.aws_region());
             let counted = health.metrics.clone();
             let observer = Box::new(move |action, failure| counted.aws_called(action, failure));
-            let aws = Aws::connect(region, self.aws.aws_rate, observer).await?;
+            let aws = self
+                .aws
+                .connect(&client, infrastructure.as_ref(), observer)
+                .await?;
             // Services are kept without credentials too, so this neither stops nor delays the start.
             let problem = aws.check_credentials();
             tokio::spawn(async {

@@ -38,6 +38,8 @@ pub struct Lookup {
     /// From the Service's status: a hint, never proof.
     pub address: String,
     pub asks_for_network: bool,
+    /// The name that the Service asks for, if it asks for one.
+    pub name: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -59,6 +61,8 @@ pub struct LoadBalancer {
     pub backends: Vec<(i32, String)>,
     /// Its controller strips tags that it did not write, so tags must go through the Service.
     pub tagged_by_controller: bool,
+    /// What that controller puts on all that it builds, where a resource shows it.
+    pub default_tags: Option<Pairs>,
     /// The load balancer itself comes first.
     pub parts: Vec<Part>,
     /// Why `parts` may be incomplete.
@@ -112,6 +116,8 @@ pub enum FailureKind {
     Throttled,
     NotFound,
     TooManyTags,
+    /// The cloud will not take a tag, by its own rules or the organisation's.
+    Refused,
     Unreachable,
 }
 

@@ -67,11 +67,13 @@ pub async fn apply(
         }
     }
     let target = |service: &Service| Target::of(service, context.settings.platform);
-    let may_write = withheld.is_none();
+    // A ledger that nothing covers may be forged, so it counts only as the plan has rewritten it.
+    let may_write = withheld.is_none() && !(plan.is_uncovered && failed.is_some());
     let jobs = services.values().filter_map(target).map(|target| Job {
         target,
         may_write,
         reads_health: may_write && plan.reads_health,
+        interests: plan.interests.clone(),
     });
     context.verifier.submit(subject, jobs.collect());
     let service = active.as_ref().and_then(|name| services.remove(name));

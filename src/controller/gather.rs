@@ -10,8 +10,8 @@ use kube::{
 
 use super::Context;
 use crate::{
-    api::IngressController,
-    plan::{self, Companion, Observed, Place, Target, exclusive, naming, shard},
+    api::{Infrastructure, IngressController, OpenShiftConfig},
+    plan::{self, Companion, Observed, Place, Target, exclusive, naming, router, shard},
     runtime::{
         discover::{is_served, within_deadline},
         queue::Subject,
@@ -65,7 +65,29 @@ pub async fn for_controller(
     if controller.spec.domain.is_some() || caches.has_record(&place) {
         observed.record = companion(&writer.client, &place).await?;
     }
+    if let Some(place) = router::neighbour_place(controller, &observed.native) {
+        observed.neighbour = companion(&writer.client, &place).await?;
+    }
+    if !matches!(observed.record, Companion::Unserved) {
+        let dns = configuration(&writer.client, "DNS").await?;
+        let is_new_shard = shard::is_shard(controller) && !is_cached;
+        let ingress = if is_new_shard {
+            configuration(&writer.client, "Ingress").await?
+        } else {
+            None
+        };
+        observed.openshift = OpenShiftConfig::of(dns.as_ref(), ingress.as_ref());
+    }
     Ok(Some(observed))
+}
+
+/// One of OpenShift's cluster-wide settings. Under the rights of an older release, there is none.
+async fn configuration(client: &Client, kind: &str) -> kube::Result<Option<DynamicObject>> {
+    let api = Api::<DynamicObject>::all_with(client.clone(), &OpenShiftConfig::resource(kind));
+    match within_deadline(api.get(Infrastructure::NAME)).await {
+        Err(kube::Error::Api(status)) if matches!(status.code, 403 | 404) => Ok(None),
+        answer => answer.map(Some),
+    }
 }
 
 pub fn for_services(
@@ -92,19 +114,15 @@ pub fn for_services(
             disputes.restore_ledger(&mut service);
             observed.disputes = disputes;
         }
-        match Target::of(&service, context.settings.platform) {
-            Some(target) => {
-                let evidence = context.verifier.evidence(subject, &target);
-                (observed.reports).extend(evidence.report.map(|it| (service.name_any(), it)));
-                (observed.balancers).extend(evidence.balancer.map(|it| (service.name_any(), it)));
-            }
-            None => {
-                let complaint = context.caches.complaint(&service);
-                observed
-                    .complaints
-                    .extend(complaint.map(|text| (service.name_any(), text)));
-            }
-        }
+        let name = service.name_any();
+        let target = Target::of(&service, context.settings.platform);
+        let evidence = target
+            .map(|it| context.verifier.evidence(subject, &it))
+            .unwrap_or_default();
+        (observed.reports).extend(evidence.report.map(|it| (name.clone(), it)));
+        (observed.balancers).extend(evidence.balancer.map(|it| (name.clone(), it)));
+        (observed.inspections).extend(evidence.inspection.map(|it| (name.clone(), it)));
+        (observed.complaints).extend(context.caches.complaint(&service).map(|it| (name, it)));
     }
     Some(Observed {
         services,

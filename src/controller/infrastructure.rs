@@ -26,6 +26,13 @@ impl Known {
     }
 
     pub fn of(object: DynamicObject) -> Self {
+        // A restore leaves it so for a while, and that does not mean that there are no tags.
+        if object.data["status"]
+            .as_object()
+            .is_none_or(|it| it.is_empty())
+        {
+            return Self::unreadable("it has no status");
+        }
         match serde_json::from_value(object.data) {
             Ok(object) => {
                 let (tags, invalid) = GlobalTags::of(&object);

@@ -12,7 +12,7 @@ use tracing::{debug, warn};
 use super::{Context, apply::apply, gather};
 use crate::{
     api::{IngressController, IngressControllerStatus},
-    plan::{self, Observed, Plan, Reason, Verdict, Write, deletion},
+    plan::{self, Observed, Plan, Reason, Step, Verdict, Write, deletion},
     runtime::{
         discover::cause,
         queue::{Subject, subject},
@@ -89,10 +89,14 @@ async fn finalize(
 ) -> kube::Result<Action> {
     context.verifier.submit(subject, Vec::new());
     if context.withheld().is_none() {
-        for write in deletion::teardown(controller, observed) {
-            context.writer.apply(subject, &write).await?;
+        let writes = deletion::teardown(controller, observed);
+        for write in &writes {
+            context.writer.apply(subject, write).await?;
         }
-        refinalize(controller, false, context).await?;
+        // After an update there is more to do, and its watch event brings the next reconcile.
+        if !matches!(writes[..], [Write::Companion(_, Step::Update { .. })]) {
+            refinalize(controller, false, context).await?;
+        }
     }
     Ok(Action::await_change())
 }

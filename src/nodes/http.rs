@@ -24,7 +24,7 @@ pub fn client(credentials: &Credentials) -> Result<Client, Verdict> {
         .redirect(Policy::none())
         .connect_timeout(CONNECT_TIMEOUT)
         .timeout(TIMEOUT);
-    if let Some(pem) = credentials.bytes("ca.crt") {
+    if let Some(pem) = credentials.bytes("ca.crt").or(credentials.bytes("cacert")) {
         let trusted = Certificate::from_pem_bundle(pem)
             .ok()
             .filter(|all| !all.is_empty());

@@ -47,7 +47,7 @@ use crate::{
         events::Events,
         metrics::Metrics,
         queue::subject,
-        watch::{Changed, backoff, mirror},
+        watch::{Changed, Unreadable, backoff, mirror},
         writer::{Writer, is_race},
     },
 };
@@ -89,6 +89,7 @@ impl<'a> NodeController<'a> {
                     Api::all(watching.clone()),
                     Config::default(),
                     &mut object_cache,
+                    Unreadable::Keep,
                     |_| true,
                     |_| changed.notify_one()
                 ),
@@ -96,6 +97,7 @@ impl<'a> NodeController<'a> {
                     Api::all(watching),
                     Config::default(),
                     &mut node_cache,
+                    Unreadable::LeaveOut,
                     trim,
                     |change| relevant.ring(change, &changed)
                 ),

@@ -9,7 +9,9 @@ use kube::ResourceExt;
 use super::{
     Ledger, Reason, Task, Verdict, naming,
     policy::{Rules, Violation},
-    service, shard, tagging, validate,
+    service, shard,
+    shard_defaults::{self, ShardDefault},
+    tagging, validate,
 };
 use crate::{
     api::{IngressController, Port, ProviderParameters, Scope, ServiceSettings, TrafficPolicy},
@@ -27,16 +29,18 @@ pub struct Wanted {
     pub scope: Scope,
     pub scope_basis: Basis,
     pub violations: Vec<Violation>,
+    pub warnings: Vec<Verdict>,
+    pub defaults: Vec<ShardDefault>,
 }
 
 /// `live` is the Service that carries the traffic now, with drift put back, and its ledger.
-pub fn admit(task: Task, live: Option<(&Service, &Ledger)>) -> Result<Wanted, Verdict> {
-    let Task {
-        controller,
-        cluster,
-        rules,
-        ..
-    } = task;
+pub fn admit(
+    task: Task,
+    live: Option<(&Service, &Ledger)>,
+    defaults: Vec<ShardDefault>,
+) -> Result<Wanted, Verdict> {
+    let controller = &*shard_defaults::apply(task.controller, &defaults);
+    let Task { cluster, rules, .. } = task;
     let spec = &controller.spec;
     let profile = cluster.platform.profile();
     validate::spec(&controller.name_any(), spec).map_err(invalid)?;
@@ -57,17 +61,21 @@ pub fn admit(task: Task, live: Option<(&Service, &Ledger)>) -> Result<Wanted, Ve
     validate::duration("spec.replacement.drain", &spec.replacement().drain).map_err(invalid)?;
 
     let layers = tagging::layers(&mut template, &spec.tags, &denied, cluster, ledger)?;
-    let (tags, conflicts) = rules.merge(layers, ledger);
-    if let Some(tagging) = &profile.tagging {
-        tagging::check(live.map_or(&template, |_| service), tagging, ledger, &tags)?;
-    }
+    let (mut tags, conflicts) = rules.merge(layers, ledger);
     let violations = [rules.unmet(&tags::values(&tags)), denied, conflicts].concat();
+    tags.extend(rules.outlasting(ledger, |key| tags.contains_key(key)));
+    let mut warnings = Vec::new();
+    if let Some(tagging) = &profile.tagging {
+        warnings = tagging::check(live.map_or(&template, |_| service), tagging, ledger, &tags)?;
+    }
     Ok(Wanted {
         template,
         tags,
         scope,
         scope_basis,
         violations,
+        warnings,
+        defaults,
     })
 }
 

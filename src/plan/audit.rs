@@ -7,8 +7,8 @@ use kube::ResourceExt;
 use serde::Serialize;
 
 use super::{
-    Balancer, Cluster, Companion, Ledger, Observed, Reason, policy::Rules, service::address,
-    tagging,
+    Balancer, Cluster, Companion, Inspection, Ledger, Observed, Reason, policy::Rules,
+    service::address, tagging,
 };
 use crate::{
     api::{AwsType, IngressController, Scope},
@@ -94,7 +94,21 @@ pub fn audit(
         address: address(service).map(str::to_owned),
         ..Row::default()
     };
-    let expected = expect(service, controller, cluster, namespace_labels, &mut row);
+    let inspection = Inspection {
+        interests: None,
+        parts: match &seen {
+            Seen::Found { parts, .. } => parts.clone(),
+            _ => Vec::new(),
+        },
+    };
+    let expected = expect(
+        service,
+        controller,
+        cluster,
+        namespace_labels,
+        inspection,
+        &mut row,
+    );
     match seen {
         Seen::Found {
             balancer,
@@ -123,6 +137,7 @@ fn expect<'a>(
     controller: Option<&IngressController>,
     cluster: &'a Cluster,
     namespace_labels: &'a Pairs,
+    inspection: Inspection,
     row: &mut Row,
 ) -> Expected<'a> {
     let labels = controller.map_or(service.labels(), IngressController::labels);
@@ -135,6 +150,7 @@ fn expect<'a>(
         services: vec![service.clone()],
         namespace_labels: namespace_labels.clone(),
         native: Companion::Absent,
+        inspections: [(service.name_any(), inspection)].into(),
         ..Observed::default()
     };
     let plan = match controller {
@@ -168,7 +184,15 @@ fn expect<'a>(
         enforced: tags::values(&from_policies),
         declared: tagging::requested(&planned, cluster.platform, &ledger),
         is_managed: ledger.platform.is_some(),
-        removing: ledger.removing,
+        // What goes back to its owner's value is no longer judged.
+        removing: (ledger.removing.into_iter())
+            .filter(|key| {
+                ledger
+                    .found
+                    .get(key)
+                    .is_none_or(|it| it.on_load_balancer().is_none())
+            })
+            .collect(),
         rules,
         scope,
         why_public,

@@ -68,12 +68,18 @@ impl Companion {
                 Reason::Conflict,
                 format!(
                     "OpenShift's {} {namespace}/{name} exists, and was not created for this object; \
-                     remove it, or give this IngressController another name",
+                     give this IngressController another name",
                     resource.kind
                 ),
             ));
         }
         Ok(())
+    }
+
+    /// Fields that lbsteward wrote and that the object lacks.
+    pub fn ignored_fields(&self, controller: &IngressController) -> Vec<String> {
+        self.ours(controller)
+            .map_or(Vec::new(), |object| pruned_fields(object))
     }
 
     pub fn spec(&self, controller: &IngressController) -> &Value {
@@ -110,6 +116,41 @@ impl Companion {
         });
         Some(Write::Companion(place.resource, Step::between(live, next)?))
     }
+}
+
+/// The fields of the spec as lbsteward last wrote it that the API server did not keep. OpenShift's own
+/// writes drop empty values, so those do not count.
+pub fn pruned_fields(object: &DynamicObject) -> Vec<String> {
+    fn missing(path: String, written: &Value, stored: &Value) -> Vec<String> {
+        let is_empty = [
+            json!(null),
+            json!(false),
+            json!(0),
+            json!(""),
+            json!([]),
+            json!({}),
+        ]
+        .contains(written);
+        match (written, stored) {
+            (_, Value::Null) => Vec::from_iter((!is_empty).then_some(path)),
+            (Value::Object(fields), _) => (fields.iter())
+                .flat_map(|(name, value)| missing(format!("{path}.{name}"), value, &stored[name]))
+                .collect(),
+            (Value::Array(items), _) => (items.iter().enumerate())
+                .flat_map(|(index, item)| missing(format!("{path}[{index}]"), item, &stored[index]))
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+    let written = object
+        .annotations()
+        .get(APPLIED)
+        .and_then(|it| serde_json::from_str(it).ok());
+    missing(
+        "spec".to_owned(),
+        &written.unwrap_or_default(),
+        &object.data["spec"],
+    )
 }
 
 fn set_spec(object: &mut DynamicObject, wanted: Map<String, Value>) {

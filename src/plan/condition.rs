@@ -16,6 +16,8 @@ pub enum ConditionType {
     LoadBalancerReady,
     TagsSynced,
     UpToDate,
+    RouterReady,
+    DnsPublished,
     SourcesReachable,
     NodesSynced,
     Ready,
@@ -49,6 +51,7 @@ pub enum Reason {
     AccessDenied,
     Contested,
     NotOwned,
+    TagRefused,
     Throttled,
     CloudUnreachable,
     NotVerifiable,
@@ -60,6 +63,11 @@ pub enum Reason {
     ScopeMismatch,
     WriteFailed,
     WritesWithheld,
+
+    RouterRefused,
+    ProtocolMismatch,
+    Published,
+    NotPublished,
 
     InvalidCredentials,
     InstanceNotFound,

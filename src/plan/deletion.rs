@@ -69,9 +69,10 @@ pub fn teardown(controller: &IngressController, observed: &Observed) -> Vec<Writ
     {
         return Vec::new();
     }
-    let record = observed
-        .record
-        .write(controller, dns::record_place(controller), None, |_| ());
+    let record = dns::remove_record(controller, &observed.record);
+    if let Some(first @ Write::Companion(_, Step::Update { .. })) = record {
+        return vec![first];
+    }
     let services =
         services(controller, observed).map(|it| Write::Service(Step::Delete(it.clone())));
     (record.into_iter())

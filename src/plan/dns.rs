@@ -1,20 +1,24 @@
 //! `*.<domain>` follows the active Service: by a DNSRecord on OpenShift, by external-dns elsewhere.
 
-use std::net::IpAddr;
+use std::{net::IpAddr, sync::Arc};
 
 use k8s_openapi::api::core::v1::Service;
-use kube::ResourceExt;
-use serde_json::json;
+use kube::{ResourceExt, core::DynamicObject};
+use serde_json::{Value, json};
 
-use super::{Companion, Place, Task, Verdict, Write, service, shard};
-use crate::api::{self, DnsPolicy, IngressController};
+use super::{Companion, Place, Reason, Step, Task, Verdict, Write, router, service, shard};
+use crate::{
+    api::{self, DnsPolicy, IngressController},
+    platform::Platform,
+};
 
-const HOSTNAME: &str = "external-dns.alpha.kubernetes.io/hostname";
-/// On two Services at once, these would send traffic to a load balancer that is not ready.
-const ACTIVE_ONLY: [&str; 2] = [
-    HOSTNAME,
-    "external-dns.alpha.kubernetes.io/internal-hostname",
+/// external-dns reads one prefix only: the first by default until 0.22, the second from then on.
+const PREFIXES: [&str; 2] = [
+    "external-dns.alpha.kubernetes.io/",
+    "external-dns.kubernetes.io/",
 ];
+/// OpenShift takes a name out of its zones only for a record that is held back by this.
+const FINALIZER: &str = "operator.openshift.io/ingress-dns";
 const TTL_SECONDS: u32 = 30;
 
 pub fn record_place(controller: &IngressController) -> Place {
@@ -25,12 +29,80 @@ pub fn record_place(controller: &IngressController) -> Place {
     }
 }
 
-fn policy(controller: &IngressController) -> DnsPolicy {
+fn declared_policy(controller: &IngressController) -> DnsPolicy {
     let declared = controller
         .spec
         .load_balancer()
         .and_then(|lb| lb.dns_management_policy);
     declared.unwrap_or(DnsPolicy::Managed)
+}
+
+/// `Unmanaged` also where OpenShift would make a record of its own so, as it could never publish it.
+fn policy(
+    Task {
+        controller,
+        cluster,
+        observed,
+        ..
+    }: Task,
+) -> DnsPolicy {
+    let is_outside = |base: &String| {
+        let suffix = format!(".{}", base.trim_end_matches('.'));
+        controller
+            .spec
+            .domain
+            .as_ref()
+            .is_some_and(|it| !it.ends_with(&suffix))
+    };
+    let is_unpublishable = cluster.network.hosts_own_dns
+        || match cluster.platform {
+            Platform::Aws | Platform::Gcp => observed
+                .openshift
+                .base_domain
+                .as_ref()
+                .is_some_and(is_outside),
+            other => other == Platform::OpenStack,
+        };
+    // A zone may reach further than the base domain, and a name that is in it has to stay managed.
+    let is_published =
+        |record: &Arc<DynamicObject>| publications(record).any(|it| it["status"] == "True");
+    if is_unpublishable && !observed.record.ours(controller).is_some_and(is_published) {
+        DnsPolicy::Unmanaged
+    } else {
+        declared_policy(controller)
+    }
+}
+
+/// Each zone's condition `Published`, of a record that is managed.
+fn publications(record: &DynamicObject) -> impl Iterator<Item = &Value> {
+    let is_managed = record.data["spec"]["dnsManagementPolicy"] != json!(DnsPolicy::Unmanaged);
+    let zones = record.data["status"]["zones"]
+        .as_array()
+        .filter(|_| is_managed);
+    (zones.into_iter().flatten())
+        .filter_map(|zone| zone["conditions"].as_array())
+        .flatten()
+        .filter(|condition| condition["type"] == "Published")
+}
+
+/// Becomes `DnsPublished`; `None` while no zone has reported.
+pub fn verdict(task: Task) -> Option<Verdict> {
+    let record = task.observed.record.ours(task.controller)?;
+    let name = record.name_any();
+    let Some(failure) = publications(record).find(|it| it["status"] == "False") else {
+        let is_published = publications(record).any(|it| it["status"] == "True");
+        return is_published.then(|| {
+            Verdict::yes(
+                Reason::Published,
+                format!("OpenShift has published DNSRecord {name}"),
+            )
+        });
+    };
+    let message = format!(
+        "OpenShift cannot publish DNSRecord {name}: {} {}",
+        failure["reason"], failure["message"]
+    );
+    Some(Verdict::no(Reason::NotPublished, message))
 }
 
 pub fn check(
@@ -48,9 +120,12 @@ pub fn check(
     }
 }
 
-/// Whether an annotation puts a Service into DNS.
+/// Whether an annotation puts a Service into DNS, and so may stand on the active one only.
 pub fn is_name(key: &str) -> bool {
-    ACTIVE_ONLY.contains(&key)
+    let mut names = PREFIXES
+        .iter()
+        .filter_map(|prefix| key.strip_prefix(prefix));
+    names.any(|name| matches!(name, "hostname" | "internal-hostname"))
 }
 
 /// Gives the template the external-dns annotation of the active Service.
@@ -63,12 +138,15 @@ pub fn annotate(
     template: &mut Service,
 ) {
     let annotations = template.annotations_mut();
-    let by_external_dns =
-        matches!(observed.record, Companion::Unserved) && policy(controller) == DnsPolicy::Managed;
-    if let Some(domain) = controller.spec.domain.as_ref().filter(|_| by_external_dns) {
-        let wildcard = format!("*.{domain}");
+    let by_external_dns = matches!(observed.record, Companion::Unserved)
+        && declared_policy(controller) == DnsPolicy::Managed;
+    let Some(domain) = controller.spec.domain.as_ref().filter(|_| by_external_dns) else {
+        return;
+    };
+    let wildcard = format!("*.{domain}");
+    for prefix in PREFIXES {
         let names = annotations
-            .entry(HOSTNAME.to_owned())
+            .entry(format!("{prefix}hostname"))
             .or_insert_with(|| wildcard.clone());
         if !names
             .split(',')
@@ -97,6 +175,7 @@ pub fn keep_record(
     observed
         .record
         .write(controller, record_place(controller), Some(spec), |record| {
+            hold_for_cleanup(record);
             if may_own {
                 service::write_owner(&mut record.metadata, controller);
             }
@@ -118,19 +197,7 @@ pub fn unpublished(task: Task, serving: &Service, is_admitted: bool) -> Option<S
     if spec["targets"] != json!([service::address(serving)]) {
         return Some(format!("DNSRecord {name} does not name it yet"));
     }
-    if spec["dnsManagementPolicy"] == json!(DnsPolicy::Unmanaged) {
-        return None;
-    }
-    let zones = record.data["status"]["zones"].as_array()?;
-    let failure = (zones
-        .iter()
-        .filter_map(|zone| zone["conditions"].as_array())
-        .flatten())
-    .find(|it| it["type"] == "Published" && it["status"] == "False")?;
-    Some(format!(
-        "OpenShift cannot publish DNSRecord {name}: {} {}",
-        failure["reason"], failure["message"]
-    ))
+    verdict(task).filter(|it| !it.holds()).map(|it| it.message)
 }
 
 fn record_type(target: &str) -> &'static str {
@@ -142,14 +209,12 @@ fn record_type(target: &str) -> &'static str {
 }
 
 /// A Service that has no address yet leaves the record as it is.
-pub fn write_record(
-    Task {
+pub fn write_record(task: Task, active: &Service) -> Option<Write> {
+    let Task {
         controller,
         observed,
         ..
-    }: Task,
-    active: &Service,
-) -> Option<Write> {
+    } = task;
     let (record, place) = (&observed.record, record_place(controller));
     let name = controller
         .spec
@@ -159,8 +224,17 @@ pub fn write_record(
     let published = &record.spec(controller)["dnsName"];
     // Renaming a record in place would leave the old name in the zone.
     let Some(name) = name.filter(|name| published.is_null() || published == name) else {
-        return record.write(controller, place, None, |_| ());
+        return remove_record(controller, record);
     };
+    // With no routers behind it, the name would lead nowhere.
+    if published.is_null()
+        && observed
+            .native
+            .ours(controller)
+            .is_some_and(|it| router::is_refused(it))
+    {
+        return None;
+    }
     let published = record.spec(controller)["targets"][0].as_str();
     let target = service::address(active)
         .or(published)
@@ -170,9 +244,33 @@ pub fn write_record(
         "targets": [target],
         "recordType": record_type(target),
         "recordTTL": TTL_SECONDS,
-        "dnsManagementPolicy": policy(controller),
+        "dnsManagementPolicy": policy(task),
     });
     record.write(controller, place, spec.as_object().cloned(), |record| {
         service::write_owner(&mut record.metadata, controller);
+        hold_for_cleanup(record);
     })
+}
+
+/// Elsewhere OpenShift does not look, and nobody would lift the finalizer.
+pub fn hold_for_cleanup(record: &mut DynamicObject) {
+    let namespace = record.metadata.namespace.as_deref();
+    let is_watched = matches!(
+        namespace,
+        Some(shard::ROUTER_NAMESPACE | shard::OPERATOR_NAMESPACE)
+    );
+    if is_watched && !record.finalizers().iter().any(|it| it == FINALIZER) {
+        record.finalizers_mut().push(FINALIZER.to_owned());
+    }
+}
+
+/// The record's removal. One that an older release wrote gets the finalizer first.
+pub fn remove_record(controller: &IngressController, record: &Companion) -> Option<Write> {
+    let live = record
+        .ours(controller)
+        .filter(|it| it.metadata.deletion_timestamp.is_none())?;
+    let mut next = DynamicObject::clone(live);
+    hold_for_cleanup(&mut next);
+    let step = Step::between(Some(live), Some(next)).unwrap_or(Step::Delete(live.clone()));
+    Some(Write::Companion(api::dns_record_resource(), step))
 }

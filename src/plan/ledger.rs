@@ -1,7 +1,7 @@
 //! The ledger: an annotation on the Service that records what lbsteward has written, so that it
 //! removes only that. It is stored before the cloud is written to, and pruned after.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::{
     api::core::v1::{Service, ServiceSpec},
@@ -10,7 +10,7 @@ use k8s_openapi::{
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
-use super::{Reason, Verdict};
+use super::{Reason, Verdict, found::Found, shard_defaults::ShardDefault};
 use crate::{
     api::Scope,
     platform::{self, Platform},
@@ -37,7 +37,16 @@ pub struct Ledger {
     /// The owner's values of tags that ours override, or did until a moment ago.
     #[serde(skip_serializing_if = "Pairs::is_empty")]
     pub displaced: Pairs,
-    /// The owner's tags that a policy requires. They are brought to the cloud, and never removed.
+    /// For each key that lbsteward has taken, what the load balancer and its parts had before.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub found: BTreeMap<TagKey, Found>,
+    /// The owner's values in the cloud that a default yields to, or that meet a requirement.
+    #[serde(skip_serializing_if = "Pairs::is_empty")]
+    pub in_cloud: Pairs,
+    /// The owner's tags annotation letter for letter, where lbsteward would spell it otherwise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub annotation_text: Option<String>,
+    /// The owner's tags that a policy requires. They are brought to every part.
     #[serde(skip_serializing_if = "Pairs::is_empty")]
     pub relied_on: Pairs,
     /// The owner's values of annotations, and of labels behind `label:`, that ours override.
@@ -64,6 +73,9 @@ pub struct Ledger {
     /// The Service is in front of a shard's routers.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub shard: bool,
+    /// OpenShift's defaults, as they were when the shard was new.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub defaults: Vec<ShardDefault>,
     /// The tags that a deleted IngressController left, once a policy has taken the Service over.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inherited: Option<Merged>,
@@ -79,9 +91,15 @@ pub struct Ledger {
     /// The last admitted tags. Their values and sources outlast a source that cannot be read.
     #[serde(skip_serializing_if = "Merged::is_empty")]
     pub tags: Merged,
+    /// Keys that the controller refuses in the annotation, and leaves to others in the cloud.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub direct: BTreeSet<String>,
     /// Dropped tags that have not yet been seen gone from the cloud.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub removing: BTreeSet<TagKey>,
+    /// The same, while a policy requires them.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub spared: BTreeSet<TagKey>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub annotations: BTreeSet<String>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
@@ -181,10 +199,55 @@ impl Ledger {
             .find(|scope| scope.to_string() == *recorded)
     }
 
+    /// Whether the key's value in the cloud is, or may still be, lbsteward's.
+    pub fn holds(&self, key: &str) -> bool {
+        self.tags.contains_key(key)
+            || self.relied_on.contains_key(key)
+            || self.removing.contains(key)
+            || self.spared.contains(key)
+            || self.displaced.contains_key(key)
+    }
+
+    /// Forgets what it knows about keys that are no longer its business.
+    pub fn prune(&mut self) {
+        let (mut found, mut direct) = (
+            std::mem::take(&mut self.found),
+            std::mem::take(&mut self.direct),
+        );
+        found.retain(|key, _| self.holds(key.as_ref()));
+        direct.retain(|key| self.holds(key));
+        (self.found, self.direct) = (found, direct);
+    }
+
+    /// A key that a policy requires is never taken off a load balancer, whatever the ledger says.
+    pub fn spare_required(&mut self, is_required: impl Fn(&str) -> bool) {
+        let found = &self.found;
+        let has_owner = |key: &TagKey| {
+            found
+                .get(key)
+                .is_some_and(|it| it.on_load_balancer().is_some())
+        };
+        let required = self
+            .removing
+            .extract_if(.., |key| is_required(key.as_ref()) && !has_owner(key));
+        self.spared.extend(required);
+        self.prune();
+    }
+
+    /// An IngressController has the Service again, and removes what it no longer declares.
+    pub fn take_inherited_back(&mut self) {
+        for (key, tag) in self.inherited.take().into_iter().flatten() {
+            self.tags.entry(key).or_insert(tag);
+        }
+    }
+
     /// Drops what a policy recorded while the Service had no IngressController.
     pub fn forget_foreign_owner(&mut self) {
         self.guest_of = None;
-        self.inherited = None;
+        self.take_inherited_back();
+        self.found.clear();
+        self.in_cloud.clear();
+        self.annotation_text = None;
         self.displaced.clear();
         self.relied_on.clear();
         self.yielded.clear();

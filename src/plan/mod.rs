@@ -12,6 +12,7 @@ pub mod condition;
 mod contest;
 pub mod deletion;
 mod dns;
+mod found;
 mod guest;
 mod ledger;
 pub mod naming;
@@ -19,8 +20,10 @@ pub mod node;
 mod owned;
 mod policy;
 pub mod quota;
+pub mod router;
 mod service;
 pub mod shard;
+mod shard_defaults;
 mod status;
 mod tagging;
 #[cfg(test)]
@@ -39,22 +42,25 @@ use kube::ResourceExt;
 use self::{owned::LastAdmitted, policy::Rules};
 use crate::{
     api::{
-        AwsType, Infrastructure, IngressController, PendingReplacement, ReplacementStatus, Scope,
+        AwsType, Infrastructure, IngressController, Network, OpenShiftConfig, PendingReplacement,
+        ReplacementStatus, Scope,
     },
     platform::Platform,
     tags::{self, InvalidTag, Pairs, Tags},
 };
 
 pub use audit::{Judgement, Row, Seen, audit};
-pub use companion::{Companion, Place, companion_owner};
+pub use companion::{Companion, Place, companion_owner, pruned_fields};
 pub use condition::{Reason, Truth, Verdict};
 pub use contest::Contest;
 pub use dns::record_place;
+pub use found::{Inspection, Interests};
 pub use guest::{Disputes, first_claimant, is_live_load_balancer, plan_unclaimed, reassertions};
 pub use ledger::{LEDGER, Ledger};
 pub use owned::{exclusive, first_service_name};
-pub use policy::{Compliance, Policy, Standing, policy_status};
+pub use policy::{Compliance, NAMESPACE_NAME, Policy, Standing, policy_status};
 pub use status::{FailedWrite, Outcome, status};
+pub use validate::UNREADABLE;
 pub use verification::{Balancer, Health, Report, Target};
 pub use write::{Step, Write};
 
@@ -64,6 +70,7 @@ pub struct Cluster {
     pub platform: Platform,
     pub global_tags: GlobalTags,
     pub policies: Arc<[Policy]>,
+    pub network: Network,
 }
 
 impl Cluster {
@@ -72,6 +79,7 @@ impl Cluster {
             platform,
             global_tags: GlobalTags::Absent,
             policies: Arc::new([]),
+            network: Network::default(),
         }
     }
 }
@@ -107,11 +115,16 @@ pub struct Observed {
     pub reports: BTreeMap<String, Report>,
     /// By Service name, its load balancer as last seen, whatever tags were wanted then.
     pub balancers: BTreeMap<String, Balancer>,
-    /// By Service name, why its cloud controller has not given it an address.
+    /// By Service name, the tags in the cloud that an earlier plan took an interest in.
+    pub inspections: BTreeMap<String, Inspection>,
+    /// By Service name, its cloud controller's last report of a failure.
     pub complaints: BTreeMap<String, String>,
     /// OpenShift's IngressController of the same name.
     pub native: Companion,
     pub record: Companion,
+    /// Someone else's native IngressController; see [`router::neighbour_place`].
+    pub neighbour: Companion,
+    pub openshift: OpenShiftConfig,
     /// Every IngressController that names the same `existingService`.
     pub claimants: Vec<Arc<IngressController>>,
     /// Other IngressControllers that may claim what only one load balancer can hold.
@@ -144,6 +157,12 @@ pub struct Plan {
     pub wake_at: Option<Timestamp>,
     /// The next step waits for the health of targets, which is read only while that is so.
     pub reads_health: bool,
+    /// The keys whose values on someone else's load balancer the next plan needs.
+    pub interests: Interests,
+    /// Conditions that rest on OpenShift's word.
+    pub from_openshift: Vec<(condition::ConditionType, Verdict)>,
+    /// Neither an IngressController nor a policy covers the Service; the plan only lets go of it.
+    pub is_uncovered: bool,
     pub warnings: Vec<String>,
     /// To be given as Events once the writes are made.
     pub notices: Vec<Notice>,
@@ -215,6 +234,7 @@ fn plan_with(
         rules: &rules,
     };
     let mut plan = make(task);
+    router::report(task, &mut plan);
     let parameters = controller
         .spec
         .load_balancer()
@@ -242,6 +262,9 @@ impl Plan {
             wake_at: None,
             replacement: None,
             reads_health: false,
+            interests: Interests::new(),
+            from_openshift: Vec::new(),
+            is_uncovered: false,
             warnings: Vec::new(),
             notices: Vec::new(),
             last_admitted: None,
@@ -279,6 +302,10 @@ impl Plan {
                 format!("the live load balancer is kept, but a new one would be refused: {first}");
             self.admitted = Verdict::yes(Reason::Accepted, message);
         }
+    }
+
+    fn wake_by(&mut self, at: Timestamp) {
+        self.wake_at = Some(self.wake_at.map_or(at, |other| other.min(at)));
     }
 
     fn delete(&mut self, live: &Arc<Service>) {

@@ -10,6 +10,11 @@ use sha2::{Digest, Sha256};
 use super::Ledger;
 use crate::api::IngressController;
 
+/// Where OpenShift runs routers, and so where a shard's Service has to be.
+pub const ROUTER_NAMESPACE: &str = "openshift-ingress";
+/// Where native IngressControllers live, and so where a manifest written for one says it is.
+pub const OPERATOR_NAMESPACE: &str = "openshift-ingress-operator";
+
 pub const OWNER_LABEL: &str = "lbsteward.io/ingresscontroller";
 
 /// Of a Service's name, and of a label's value.
@@ -102,22 +107,27 @@ pub fn refers_to(object: &ObjectMeta, controller: &IngressController) -> bool {
 /// The namespace and name of the IngressController that a Service was created for. Any one mark is
 /// enough, so that a hand edit cannot orphan it, and none is a UID, so that a restore cannot either.
 pub fn owner_of(service: &Service) -> Option<(String, String)> {
-    let referenced = || {
-        let mut references = service.owner_references().iter();
-        Some(
-            references
-                .find(|r| is_controller_reference(r))?
-                .name
-                .clone(),
-        )
-    };
+    let (namespace, own_name) = (service.namespace()?, service.metadata.name.as_deref()?);
+    if let Some(name) = referenced_owner(service) {
+        return Some((namespace, name.to_owned()));
+    }
     let ledger = Ledger::of(service).unwrap_or_default();
-    let name = (ledger.owner)
-        .or_else(referenced)
-        .or_else(|| service.labels().get(OWNER_LABEL).cloned())?;
+    let name = (ledger.owner).or_else(|| service.labels().get(OWNER_LABEL).cloned())?;
     // A copy of our Service under another name carries the marks too.
-    ordinal(&name, service.metadata.name.as_deref()?)?;
-    Some((ledger.owner_namespace.or(service.namespace())?, name))
+    ordinal(&name, own_name)?;
+    // Only a shard's Service stands apart from its owner. Any other such claim is forged.
+    let elsewhere = (ledger.owner_namespace)
+        .filter(|it| it == OPERATOR_NAMESPACE && namespace == ROUTER_NAMESPACE);
+    Some((elsewhere.unwrap_or(namespace), name))
+}
+
+/// The IngressController that a Service has both an owner reference to and a name of.
+pub fn referenced_owner(service: &Service) -> Option<&str> {
+    let own_name = service.metadata.name.as_deref()?;
+    let mut references = service.owner_references().iter();
+    let reference = references
+        .find(|it| is_controller_reference(it) && ordinal(&it.name, own_name).is_some())?;
+    Some(&reference.name)
 }
 
 pub fn is_owned_by(service: &Service, controller: &IngressController) -> bool {

@@ -5,18 +5,20 @@ use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::{Companion, Place, Reason, Task, Verdict, Write, service, validate};
+use super::{
+    Companion, Ledger, Place, Reason, Task, Verdict, Write, router, service,
+    shard_defaults::{NLB_TUNNEL_TIMEOUT, ShardDefault},
+    validate,
+};
 use crate::{
-    api::{self, IngressController, RouterProtocol},
+    api::{self, AwsType, IngressController, RouterProtocol},
+    platform::aws,
     tags::Pairs,
 };
 
-/// Where OpenShift runs routers, and so where a shard's Service has to be.
-pub const ROUTER_NAMESPACE: &str = "openshift-ingress";
-/// Where native IngressControllers live, and so where a manifest written for one says it is.
-pub const OPERATOR_NAMESPACE: &str = "openshift-ingress-operator";
+pub use super::naming::{OPERATOR_NAMESPACE, ROUTER_NAMESPACE};
 
-const POD_LABEL: &str = "ingresscontroller.operator.openshift.io/deployment-ingresscontroller";
+pub const POD_LABEL: &str = "ingresscontroller.operator.openshift.io/deployment-ingresscontroller";
 /// The native object is in another namespace, out of the garbage collector's reach.
 pub const FINALIZER: &str = "lbsteward.io/shard";
 
@@ -38,11 +40,16 @@ pub fn home(controller: &IngressController) -> Option<String> {
 
 /// `None` if there is no reason to look.
 pub fn native_place(controller: &IngressController) -> Option<Place> {
-    (is_shard(controller) || is_finalized(controller)).then(|| Place {
+    (is_shard(controller) || is_finalized(controller))
+        .then(|| place_of_native(controller.name_any()))
+}
+
+pub fn place_of_native(name: String) -> Place {
+    Place {
         resource: api::native_controller_resource(),
         namespace: OPERATOR_NAMESPACE.to_owned(),
-        name: controller.name_any(),
-    })
+        name,
+    }
 }
 
 pub fn selector(controller: &IngressController) -> Pairs {
@@ -99,6 +106,19 @@ pub(super) fn write_native(task: Task, active: &Service) -> Option<Write> {
         RouterProtocol::Tcp
     };
     let mut spec = controller.spec.router_settings();
+    let has_default =
+        Ledger::of(active).is_ok_and(|it| it.defaults.contains(&ShardDefault::TunnelTimeout));
+    if has_default
+        && aws::requested_type(active) == AwsType::Nlb
+        && let Some(options) = spec
+            .entry("tuningOptions")
+            .or_insert(json!({}))
+            .as_object_mut()
+    {
+        options
+            .entry("tunnelTimeout")
+            .or_insert(json!(NLB_TUNNEL_TIMEOUT));
+    }
     spec.insert("domain".to_owned(), json!(controller.spec.domain));
     let strategy = json!({"type": "Private", "private": {"protocol": protocol}});
     spec.insert("endpointPublishingStrategy".to_owned(), strategy);
@@ -106,6 +126,7 @@ pub(super) fn write_native(task: Task, active: &Service) -> Option<Write> {
         .native
         .write(controller, place, Some(spec), |native| {
             service::write_owner(&mut native.metadata, controller);
+            router::nudge(task, native);
         })
 }
 

@@ -100,6 +100,7 @@ pub fn status(
             up_to_date(plan, outcome, status.load_balancer.as_ref(), &exists),
         ),
     ];
+    verdicts.extend(plan.from_openshift.clone());
     verdicts.push((
         ConditionType::Ready,
         ready(&verdicts, "the load balancer is as declared"),
@@ -130,11 +131,17 @@ fn last_admitted(
 
 fn listed_tags(service: &Service, platform: Platform) -> Vec<TagStatus> {
     let tagging = platform.profile().tagging.as_ref();
-    let Ledger { tags, yielded, .. } = Ledger::of(service).unwrap_or_default();
+    let Ledger {
+        tags,
+        yielded,
+        direct,
+        ..
+    } = Ledger::of(service).unwrap_or_default();
     let tags = tags.into_iter();
     tags.map(|(key, tag)| TagStatus {
         after_creation: tagging.is_some_and(|t| {
             yielded.contains(t.annotation)
+                || direct.contains(key.as_ref())
                 || !(t.carries)(service, key.as_ref(), tag.value.as_ref())
         }),
         key: key.to_string(),

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
-use super::{Cluster, GlobalTags, Ledger, Reason, Verdict, policy::Violation};
+use super::{Cluster, GlobalTags, Ledger, Observed, Reason, Task, Verdict, policy::Violation};
 use crate::{
     platform::{Platform, Tagging},
     tags::{self, MAX_TAGS, Merged, Pairs, Source, Sourced, TagKey, Tags, annotation},
@@ -80,13 +80,26 @@ fn foreign(service: &Service, tagging: &Tagging, ledger: &Ledger, wanted: &Merge
     entries
 }
 
-/// Refuses tags that could not all arrive.
+/// Refuses tags that could not all arrive, and gives a warning for a bad key that is live already.
 pub fn check(
     service: &Service,
     tagging: &Tagging,
     ledger: &Ledger,
     wanted: &Merged,
-) -> Result<(), Verdict> {
+) -> Result<Vec<Verdict>, Verdict> {
+    let mut warnings = Vec::new();
+    for (key, tag) in wanted {
+        if let Some(problem) = (tagging.refuses)(key.as_ref()) {
+            let refusal = Verdict::no(
+                Reason::InvalidTag,
+                format!("{}: tag {:?}: {problem}", tag.source, key.as_ref()),
+            );
+            if !ledger.tags.contains_key(key) {
+                return Err(refusal);
+            }
+            warnings.push(refusal);
+        }
+    }
     let is_carried = |(key, tag): &(&TagKey, &Sourced)| {
         (tagging.carries)(service, key.as_ref(), tag.value.as_ref())
     };
@@ -105,7 +118,7 @@ pub fn check(
     let others = foreign(service, tagging, ledger, wanted).len();
     let provider = (tagging.provider_tags)(service);
     if wanted.len() + others + provider <= MAX_TAGS {
-        return Ok(());
+        return Ok(warnings);
     }
     let room = MAX_TAGS.saturating_sub(others + provider);
     Err(Verdict::no(
@@ -130,7 +143,7 @@ pub fn write(
     let theirs = tagging.map(|tagging| foreign(service, tagging, ledger, wanted));
     let previous = std::mem::replace(&mut ledger.tags, wanted.clone());
     if let Some((tagging, theirs)) = tagging.zip(theirs) {
-        let ours = carried(service, tagging, wanted);
+        let ours = carried(service, tagging, ledger);
         rewrite(
             service,
             tagging,
@@ -148,8 +161,13 @@ pub fn note_removals(
     previous: impl Iterator<Item = TagKey>,
     theirs: &Pairs,
 ) {
-    let Ledger { removing, tags, .. } = ledger;
-    removing.extend(previous);
+    let Ledger {
+        removing,
+        spared,
+        tags,
+        ..
+    } = ledger;
+    removing.extend(previous.chain(std::mem::take(spared)));
     removing.retain(|key| {
         tagging.has_api
             && key.is_removable()
@@ -158,10 +176,57 @@ pub fn note_removals(
     });
 }
 
-pub fn carried(service: &Service, tagging: &Tagging, tags: &Merged) -> Pairs {
-    let mut carried = tags::values(tags);
-    carried.retain(|key, value| (tagging.carries)(service, key, value));
+/// The ledger's tags that go in the annotation.
+pub fn carried(service: &Service, tagging: &Tagging, ledger: &Ledger) -> Pairs {
+    let mut carried = tags::values(&ledger.tags);
+    carried.retain(|key, value| {
+        (tagging.carries)(service, key, value) && !ledger.direct.contains(key)
+    });
     carried
+}
+
+/// A key that makes the controller give up on the whole Service leaves the annotation, and is written directly.
+pub fn heed_complaint(
+    service: &Service,
+    tagging: Option<&Tagging>,
+    observed: &Observed,
+    ledger: &mut Ledger,
+) {
+    let complaint = observed.complaints.get(&service.name_any());
+    let key = tagging
+        .zip(complaint)
+        .and_then(|(tagging, it)| (tagging.left_to_others)(it));
+    let key = key.filter(|key| ledger.tags.contains_key(*key));
+    ledger.direct.extend(key.map(str::to_owned));
+}
+
+/// The tags to keep while the spec is refused. Whoever can write the Service can edit them in its
+/// ledger, so for what a policy enforces, status and the policy have the last word.
+pub fn last_admitted(task: Task, ledger: &Ledger) -> Merged {
+    let mut tags = ledger.tags.clone();
+    let (current, _) = task.rules.merge(Vec::new(), &Ledger::default());
+    for reported in task
+        .controller
+        .status
+        .iter()
+        .flat_map(|status| &status.tags)
+    {
+        let source = Source::try_from(reported.source.clone())
+            .ok()
+            .filter(Source::is_enforced);
+        let (Some(source), Ok((key, value))) =
+            (source, tags::parse_tag(&reported.key, &reported.value))
+        else {
+            continue;
+        };
+        // Status may be a moment behind the Service.
+        let is_current =
+            |live: &Sourced| current.get(&key).is_some_and(|it| it.value == live.value);
+        if current.contains_key(&key) && !tags.get(&key).is_some_and(is_current) {
+            tags.insert(key, Sourced { value, source });
+        }
+    }
+    tags
 }
 
 pub fn rewrite<K: AsRef<str>>(

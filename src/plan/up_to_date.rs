@@ -116,6 +116,7 @@ mod tests {
             cleared: false,
             needs_controller: false,
             health: None,
+            is_final: false,
         };
         let outcome = Outcome {
             service: plan.active.clone(),

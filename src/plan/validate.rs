@@ -3,7 +3,10 @@
 
 use std::{collections::BTreeSet, net::IpAddr, sync::LazyLock, time::Duration};
 
-use k8s_openapi::apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString};
+use k8s_openapi::apimachinery::pkg::{
+    apis::meta::v1::{LabelSelector, ObjectMeta},
+    util::intstr::IntOrString,
+};
 use kube::core::Selector;
 use regex::Regex;
 
@@ -30,6 +33,22 @@ pub type Checked = Result<(), String>;
 
 pub fn require(holds: bool, problem: impl FnOnce() -> String) -> Checked {
     if holds { Ok(()) } else { Err(problem()) }
+}
+
+/// On the stand-in for an object that could not be decoded: why not.
+pub const UNREADABLE: &str = "lbsteward.io/unreadable";
+
+pub fn readable(metadata: &ObjectMeta) -> Checked {
+    match metadata
+        .annotations
+        .as_ref()
+        .and_then(|it| it.get(UNREADABLE))
+    {
+        Some(cause) => Err(format!(
+            "this release of lbsteward cannot read it ({cause}); upgrade lbsteward, or correct it"
+        )),
+        None => Ok(()),
+    }
 }
 
 pub fn at_most(field: &str, count: usize, limit: usize) -> Checked {

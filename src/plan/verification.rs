@@ -1,6 +1,6 @@
 //! What is to be checked in the cloud for a Service, and what came of the check.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::{
     api::core::v1::Service,
@@ -8,11 +8,11 @@ use k8s_openapi::{
 };
 use kube::ResourceExt;
 
-use super::{Ledger, Reason, Verdict, service::address};
+use super::{Ledger, Reason, Verdict, found::Found, service::address, tagging};
 use crate::{
     api::{AwsType, Scope},
     platform::{Platform, aws},
-    tags::{self, Pairs, TagKey},
+    tags::{self, Diff, Pairs, TagKey},
 };
 
 /// Cloud controllers look at a Service only when it changes, so a change here makes them look.
@@ -30,7 +30,24 @@ pub struct Target {
     /// With their node ports. A change gives an NLB new listeners or target groups.
     pub ports: BTreeSet<(i32, Option<i32>)>,
     pub tags: Pairs,
-    pub removing: BTreeSet<TagKey>,
+    /// For each of those that is only a default, the parts that keep a value of their own.
+    pub yielding: BTreeMap<String, Found>,
+    /// Keys that are no longer ours.
+    pub returning: BTreeMap<TagKey, Original>,
+    /// What the tags annotation says of all those keys.
+    pub annotated: Pairs,
+    /// Keys that the controller leaves to others.
+    pub direct: BTreeSet<String>,
+    /// The load balancer's name as the Service spells it; its address has no capitals.
+    pub name: Option<String>,
+}
+
+/// What a key goes back to. With neither, it is removed.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Original {
+    found: Found,
+    /// For parts that are newer than `found`, and those that follow the annotation anyway.
+    annotated: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -48,7 +65,9 @@ pub struct Report {
     pub exists: Verdict,
     /// Becomes `TagsSynced`.
     pub tags: Verdict,
-    /// The keys being removed were seen gone from every part, and will not come back.
+    /// What keeps `tags` from holding is the controller's own setting, which no wait will change.
+    pub is_final: bool,
+    /// The returning keys were seen as they should be on every part, and will stay so.
     pub cleared: bool,
     /// Only the Service's cloud controller can mend what is wrong.
     pub needs_controller: bool,
@@ -81,17 +100,50 @@ impl Target {
             return None;
         }
         let ledger = Ledger::for_platform(service, platform).ok()?;
+        let mut tags = ledger.relied_on.clone();
+        tags.retain(|key, value| tags::parse_tag(key, value).is_ok());
+        tags.extend(tags::values(&ledger.tags));
+        let displaced = ledger
+            .displaced
+            .keys()
+            .flat_map(|key| TagKey::try_from(key.clone()));
+        let returning = (ledger.removing.iter().cloned().chain(displaced))
+            .filter(|key| !tags.contains_key(key.as_ref()))
+            .map(|key| {
+                let original = Original {
+                    found: ledger.found.get(&key).cloned().unwrap_or_default(),
+                    annotated: ledger.displaced.get(key.as_ref()).cloned(),
+                };
+                (key, original)
+            });
+        let yielding = (ledger.found.iter()).filter(|(key, found)| {
+            let is_default = |tag: &tags::Sourced| {
+                tag.source.is_default() && found.has_another_value_than(tag.value.as_ref())
+            };
+            ledger.tags.get(*key).is_some_and(is_default)
+        });
+        let mut annotated = tagging::entries(service, platform.profile().tagging.as_ref()?);
+        annotated.retain(|key, _| ledger.holds(key));
         Some(Self {
-            // The owner's value is written back for a key that was ours.
-            tags: ledger
-                .displaced
-                .into_iter()
-                .chain(ledger.relied_on)
-                .chain(tags::values(&ledger.tags))
+            returning: returning.collect(),
+            yielding: yielding
+                .map(|(key, found)| (key.to_string(), found.clone()))
                 .collect(),
-            removing: ledger.removing,
+            tags,
+            annotated,
+            direct: ledger.direct,
             ..Self::located(service)?
         })
+    }
+
+    /// The same, once the ledger has let go of the returning keys that `other` lacks.
+    pub fn pruned_like(mut self, other: &Self) -> Self {
+        self.returning
+            .retain(|key, _| other.returning.contains_key(key));
+        let is_held = |key: &str| self.tags.contains_key(key) || self.returning.contains_key(key);
+        self.annotated.retain(|key, _| is_held(key));
+        self.direct.retain(|key| is_held(key));
+        self
     }
 
     /// Enough to find the load balancer, with no tags to check.
@@ -108,8 +160,41 @@ impl Target {
             kind: aws::requested_type(service),
             ports: ports.map(|port| (port.port, port.node_port)).collect(),
             tags: Pairs::new(),
-            removing: BTreeSet::new(),
+            yielding: BTreeMap::new(),
+            returning: BTreeMap::new(),
+            annotated: Pairs::new(),
+            direct: BTreeSet::new(),
+            name: service.annotations().get(aws::NAME).cloned(),
         })
+    }
+
+    /// What has to be written to one part. A returning key is only ever changed or removed, so a
+    /// forged ledger adds nothing. `follows_annotation` is true of a part that its controller retags.
+    pub fn difference(&self, part: &str, tags: &Pairs, follows_annotation: bool) -> Diff {
+        let mut wanted = self.tags.clone();
+        let has_its_own = |key: &String| {
+            self.yielding
+                .get(key)
+                .is_some_and(|it| it.on(part).flatten().is_some())
+        };
+        wanted.retain(|key, _| follows_annotation || !has_its_own(key) || !tags.contains_key(key));
+        for (key, original) in self
+            .returning
+            .iter()
+            .filter(|(key, _)| tags.contains_key(key.as_ref()))
+        {
+            let annotated = original.annotated.as_ref();
+            let value = match original.found.on(part) {
+                Some(found) if follows_annotation => annotated.or(found),
+                found => found.unwrap_or(annotated),
+            };
+            wanted.extend(value.map(|value| (key.to_string(), value.clone())));
+        }
+        Diff::between(
+            tags,
+            &wanted,
+            self.returning.keys().filter(|key| key.is_removable()),
+        )
     }
 }
 
@@ -117,12 +202,10 @@ impl Target {
 pub fn follow_up(service: &mut Service, ledger: &mut Ledger, report: &Report, now: Timestamp) {
     if report.cleared {
         ledger.removing.clear();
-    }
-    if report.tags.holds() {
-        let Ledger {
-            displaced, tags, ..
-        } = ledger;
-        displaced.retain(|key, _| tags.contains_key(key.as_str()));
+        ledger
+            .displaced
+            .retain(|key, _| ledger.tags.contains_key(key.as_str()));
+        ledger.prune();
     }
     let annotations = service.annotations_mut();
     let last = annotations.get(NUDGE).and_then(|time| time.parse().ok());

@@ -1,6 +1,6 @@
 //! Azure. Its cloud controller changes the scope in place.
 
-use super::{Profile, ScopeMarker, Tagging, internal_if, plain};
+use super::{Overwrites, Profile, ScopeMarker, Tagging, internal_if, plain};
 use crate::api::ProviderType;
 
 pub const INTERNAL: &str = "service.beta.kubernetes.io/azure-load-balancer-internal";
@@ -31,6 +31,9 @@ pub const PROFILE: Profile = Profile {
         carries: |_, key, value| !key.contains('=') && !value.contains('='),
         // The Service's name and the cluster's.
         provider_tags: |_| 2,
+        refuses,
+        overwrites: |_| Overwrites::AnnotatedKeys,
+        left_to_others: |_| None,
     }),
     configure: |draft| {
         draft.mark_internal(INTERNAL, "true");
@@ -38,3 +41,22 @@ pub const PROFILE: Profile = Profile {
     },
     ..plain::PROFILE
 };
+
+/// Azure ignores the case of keys.
+fn refuses(key: &str) -> Option<&'static str> {
+    const MARKS: [&str; 3] = [
+        "service",
+        "kubernetes-cluster-name",
+        "kubernetes-dns-label-service",
+    ];
+    let key = key.to_ascii_lowercase();
+    if key.contains('/') {
+        Some(
+            "Azure allows no \"/\" in a key, and would refuse the whole public IP; choose another key",
+        )
+    } else if MARKS.contains(&&*key) || key.starts_with("k8s-azure-") {
+        Some("Azure's cloud controller marks its public IPs with this key; choose another")
+    } else {
+        None
+    }
+}

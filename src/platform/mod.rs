@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::{Infrastructure, ProviderType, Scope, TrafficPolicy};
 
 pub use draft::{Draft, Unmet};
-pub use scope::ScopeMarker;
+pub use scope::{SOURCE_RANGES, ScopeMarker};
 
 #[derive(
     Debug,
@@ -107,6 +107,20 @@ pub struct Tagging {
     pub carries: fn(&Service, &str, &str) -> bool,
     /// How many tags the cloud controller adds of its own.
     pub provider_tags: fn(&Service) -> usize,
+    /// Why this platform cannot take a key that AWS would.
+    pub refuses: fn(&str) -> Option<&'static str>,
+    pub overwrites: fn(&Service) -> Overwrites,
+    /// The key of which a controller's complaint says that it must not be in the annotation.
+    pub left_to_others: fn(complaint: &str) -> Option<&str>,
+}
+
+/// Which of a live load balancer's tags its controller keeps setting from the annotation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Overwrites {
+    Nothing,
+    AnnotatedKeys,
+    /// It also removes those that the annotation lacks.
+    Everything,
 }
 
 impl Platform {

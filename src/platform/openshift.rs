@@ -5,7 +5,7 @@ use kube::ResourceExt;
 
 use super::{aws, azure, gcp, ibm};
 
-const ROUTER_LABEL: &str = "ingresscontroller.operator.openshift.io/owning-ingresscontroller";
+pub const ROUTER_LABEL: &str = "ingresscontroller.operator.openshift.io/owning-ingresscontroller";
 
 /// A node without a router then forwards traffic instead of dropping it.
 pub const LOCAL_WITH_FALLBACK: &str =

@@ -6,6 +6,7 @@ use super::{Draft, Profile, ScopeMarker, Unmet, annotation, internal_if, plain};
 use crate::api::{ProviderType, Scope};
 
 const INTERNAL: &str = "service.beta.kubernetes.io/openstack-internal-load-balancer";
+const PROXY_PROTOCOL: &str = "loadbalancer.openstack.org/proxy-protocol";
 /// Puts the Service on another Service's load balancer.
 const SHARED: &str = "loadbalancer.openstack.org/load-balancer-id";
 
@@ -22,6 +23,12 @@ pub const PROFILE: Profile = Profile {
     fixed: &[super::ADDRESS],
     exclusive: &["loadbalancer.openstack.org/port-id"],
     addresses: &[SHARED],
+    sends_proxy_protocol: |service| {
+        matches!(
+            annotation(service, PROXY_PROTOCOL),
+            Some("true" | "v1" | "v2")
+        )
+    },
     cannot_build: |service, scope| {
         let is_unsafe = scope == Scope::Internal && annotation(service, SHARED).is_some();
         Vec::from_iter(is_unsafe.then(|| {

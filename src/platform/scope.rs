@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Every platform reads it, unless the Service's own field is set.
-const SOURCE_RANGES: &str = "service.beta.kubernetes.io/load-balancer-source-ranges";
+pub const SOURCE_RANGES: &str = "service.beta.kubernetes.io/load-balancer-source-ranges";
 
 /// An annotation that sets the scope.
 pub struct ScopeMarker {

@@ -7,6 +7,7 @@ use kube::{Api, Client, Config, Resource, api::ListParams, core::ApiResource};
 use crate::{api::Infrastructure, platform::Platform};
 
 /// Nodes to look at for a providerID; a few may be virtual or still joining.
+const NODES_FOR_IDENTITY: u32 = 10;
 const NODE_SAMPLE: u32 = 50;
 /// The kubelet sets this until the cloud controller has given the Node its providerID.
 const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
@@ -69,6 +70,14 @@ pub async fn require_crd<K: Resource<DynamicType = ()>>(client: &Client) -> anyh
         }
         Err(error) => bail!("cannot look for the CRD {name}: {}", cause(&error)),
     }
+}
+
+/// The providerIDs of a few Nodes; none if they cannot be listed.
+pub async fn provider_ids(client: &Client) -> Vec<String> {
+    let nodes = Api::<Node>::all(client.clone());
+    let nodes = within_deadline(nodes.list(&ListParams::default().limit(NODES_FOR_IDENTITY))).await;
+    let nodes = nodes.into_iter().flatten();
+    nodes.filter_map(|node| node.spec?.provider_id).collect()
 }
 
 /// A wrong guess could build a public load balancer, so with no evidence there is no guess.

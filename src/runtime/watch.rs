@@ -17,6 +17,8 @@ use kube::{
 use serde::de::DeserializeOwned;
 use tracing::warn;
 
+use crate::plan::UNREADABLE;
+
 const UNSERVED_PAUSE: Duration = Duration::from_secs(10);
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -100,12 +102,20 @@ pub enum Changed<'a, K> {
     Everything,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unreadable {
+    Keep,
+    LeaveOut,
+}
+
 /// Caches the objects that `keep` accepts, and calls `changed` after each change, kept or not.
-/// An object that cannot be decoded is left out, so that it cannot stop the others.
+/// An object that cannot be decoded comes as its metadata with the annotation [`UNREADABLE`]: it must
+/// neither stop the others, nor count as deleted where that would take something away.
 pub async fn mirror<K>(
     api: Api<DeserializeGuard<K>>,
     config: watcher::Config,
     cache: &mut Writer<K>,
+    unreadable: Unreadable,
     keep: impl Fn(&mut K) -> bool,
     changed: impl Fn(Changed<K>),
 ) where
@@ -121,8 +131,11 @@ pub async fn mirror<K>(
         Err(invalid) => {
             let mut stub = K::default();
             *stub.meta_mut() = invalid.metadata;
-            warn!(path, name = stub.name_any(), error = ?invalid.error, "ignoring an object that cannot be read");
-            (false, stub)
+            warn!(path, name = stub.name_any(), error = ?invalid.error, "an object cannot be read");
+            slim(&mut stub);
+            stub.annotations_mut()
+                .insert(UNREADABLE.to_owned(), invalid.error);
+            (unreadable == Unreadable::Keep, stub)
         }
     };
     let mut events = std::pin::pin!(events(api, config));

@@ -6,7 +6,8 @@ use std::{collections::HashMap, fmt::Debug};
 use k8s_openapi::{api::core::v1::Service, apimachinery::pkg::apis::meta::v1::Condition};
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
+    api::{DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions},
+    core::Status,
 };
 use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
@@ -18,7 +19,8 @@ use super::{
     queue::{Subject, subject},
     watch::slim,
 };
-use crate::plan::{Step, Write, naming, quota};
+use crate::api;
+use crate::plan::{Step, Write, naming, pruned_fields, quota};
 
 pub const MANAGER: &str = "lbsteward";
 
@@ -75,6 +77,9 @@ impl Writer {
                     &step.object().namespace().unwrap_or_default(),
                     resource,
                 );
+                if *resource == api::native_controller_resource() {
+                    refuse_unknown_fields(&api, step).await?;
+                }
                 let (changed, stored) = self.step(&api, step, |_| true).await?;
                 // They are never read from a cache.
                 self.replaced
@@ -183,6 +188,42 @@ impl Writer {
             .resource_version()
             .filter(|v| Some(v) != after.meta().resource_version.as_ref());
         self.replaced.lock().extend(before.uid().zip(replaced));
+    }
+}
+
+/// The API server would drop a misspelt field in silence, so a dry run shows what it keeps. One that
+/// an older release wrote already stops nothing.
+async fn refuse_unknown_fields(
+    api: &Api<DynamicObject>,
+    step: &Step<DynamicObject>,
+) -> kube::Result<()> {
+    let (tolerated, kept) = match step {
+        Step::Create(new) => {
+            let params = PostParams {
+                dry_run: true,
+                ..post_params()
+            };
+            (Vec::new(), within_deadline(api.create(&params, new)).await?)
+        }
+        Step::Update { live, next } if live.annotations() != next.annotations() => {
+            let patch = guarded(&**live, merge_patch(&json!(**live), &json!(next)));
+            let params = patch_params().dry_run();
+            (
+                pruned_fields(live),
+                within_deadline(api.patch(&live.name_any(), &params, &patch)).await?,
+            )
+        }
+        _ => return Ok(()),
+    };
+    match pruned_fields(&kept)
+        .iter()
+        .find(|it| !tolerated.contains(it))
+    {
+        None => Ok(()),
+        Some(field) => {
+            let status = Status::failure(&format!("unknown field {field:?}"), "Invalid");
+            Err(kube::Error::Api(status.with_code(422).boxed()))
+        }
     }
 }
 

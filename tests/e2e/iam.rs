@@ -116,7 +116,11 @@ fn the_iam_policies_grant_what_is_called_and_nothing_else() {
     replaced.wait_until_ready();
     world.operator.stop();
     assert_exact(&policy("aws/iam-policy.json"), &needs(&world));
-    assert_exact(&credentials_request(), &needs(&world));
+    assert_exact(&policy("aws/iam-policy-one-cluster.json"), &needs(&world));
+    // On OpenShift, Infrastructure has the cluster's ID.
+    let mut on_openshift = needs(&world);
+    on_openshift.retain(|(action, _)| action != "ec2:DescribeInstances");
+    assert_exact(&credentials_request(), &on_openshift);
 
     let read_only = policy("aws/iam-policy-read-only.json");
     let auditor = world.replica();
@@ -130,6 +134,22 @@ fn the_iam_policies_grant_what_is_called_and_nothing_else() {
         ingress.wait_for("TagsSynced=False/Drifted");
     }
     assert_exact(&read_only, &needs(&observer));
+}
+
+#[test]
+fn the_policy_for_one_cluster_allows_no_write_without_that_clusters_mark() {
+    let policy = &shipped("aws/iam-policy-one-cluster.json")[0];
+    for statement in items(&policy["Statement"]) {
+        let only_reads = items(&statement["Action"])
+            .iter()
+            .all(|it| text(it).contains(":Describe"));
+        let condition = statement["Condition"].to_string();
+        assert!(
+            only_reads
+                || (condition.contains("aws:ResourceTag/") && condition.contains("CLUSTER_ID")),
+            "{statement}"
+        );
+    }
 }
 
 #[test]

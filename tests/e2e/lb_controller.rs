@@ -74,15 +74,107 @@ fn tags_reach_aws_through_the_annotation_even_with_an_equals_sign() {
 }
 
 #[test]
-fn drift_that_the_controllers_cache_hides_is_reported() {
+fn drift_that_the_controllers_cache_hides_is_repaired_and_the_controller_keeps_the_repair() {
     let world = World::with_lb_controller();
     world.operator.start();
     let ingress = world.create_ready(with_class(json!({"tags": {"owner": "devops"}})));
-
     let nlb = ingress.load_balancer();
-    nlb.untag(&nlb.id, "owner");
+    for restarts in [false, true] {
+        ingress.make_lb_controller_look();
+        if restarts {
+            world.operator.stop();
+        }
+        nlb.untag(&nlb.id, "owner");
+        if restarts {
+            world.operator.start();
+        }
+        nlb.wait_for_tags(tags(json!({"owner": "devops"})));
+    }
+    ingress.make_lb_controller_look();
+    nlb.assert_tags(tags(json!({"owner": "devops"})));
+}
 
-    assert_mentions(&ingress.wait_for("TagsSynced=False/Drifted"), &["owner"]);
+#[test]
+fn a_key_in_the_controllers_default_tags_starts_no_fight_and_stalls_no_replacement() {
+    let world = World::with_lb_controller();
+    world.operator.start();
+    let ingress = world.create(with_class(with(
+        automatic("1s"),
+        json!({"tags": {"managed-by": "us"}}),
+    )));
+    assert_mentions(
+        &ingress.wait_for("TagsSynced=False/Contested"),
+        &["managed-by", "--default-tags"],
+    );
+
+    ingress.edit(scoped("Internal"));
+    eventually_eq(|| world.service_names(), [NEW]);
+    ingress.edit(json!({"tags": {"managed-by": null}}));
+
+    ingress.wait_until_ready();
+    world
+        .load_balancer_of(NEW)
+        .assert_tags(tags(json!({"owner": "devops"})));
+    world.traffic.assert_none(Request::is_aws_write);
+}
+
+#[test]
+fn a_key_that_the_controller_leaves_to_others_is_written_directly() {
+    let world = World::with_lb_controller();
+    world.operator.start();
+
+    let ingress = world.create_ready(with_class(
+        json!({"tags": {"external": "1", "owner": "devops"}}),
+    ));
+
+    assert_mentions(
+        &ingress.wait_for("TagsSynced=True"),
+        &["--external-managed-tags"],
+    );
+    assert_eq!(ingress.annotation(aws::TAGS), "owner=devops");
+    let nlb = ingress.load_balancer();
+    nlb.assert_tags(tags(json!({"external": "1", "owner": "devops"})));
+    ingress.edit(json!({"tags": {"external": null}}));
+    nlb.wait_for_tags(tags(json!({"owner": "devops"})));
+}
+
+#[test]
+fn eks_auto_mode_builds_what_is_declared_and_its_nlb_is_verified() {
+    let world = World::with_lb_controller();
+    world.operator.start();
+    let auto_mode = json!({"service": {"loadBalancerClass": "eks.amazonaws.com/nlb"}, "tags": {"owner": "devops"}});
+    for (name, scope, scheme) in [
+        ("public", "External", "internet-facing"),
+        ("private", "Internal", "internal"),
+    ] {
+        let ingress = world.create_named(name, with(scoped(scope), auto_mode.clone()));
+        ingress.wait_until_ready();
+        let nlb = ingress.load_balancer();
+        assert_eq!(
+            (&*nlb.scheme, &*nlb.all_tags(&nlb.id)["owner"]),
+            (scheme, "devops")
+        );
+
+        ingress.edit(with(
+            Kind::Nlb.spec(json!({})),
+            annotated("nlb-target-type", "ip"),
+        ));
+        ingress.wait_until_ready();
+    }
+}
+
+#[test]
+fn a_name_with_capitals_is_found_though_the_address_has_none() {
+    // Releases of that controller differ here, so the test gives the address.
+    let world = World::new();
+    let name = format!("Edge-{}", world.namespace);
+    let ingress = world.create(with_class(annotated("name", &*name)));
+    let service = ingress.wait_for_service();
+    let nlb = world.build_as_lb_controller(&service, &name);
+
+    world.set_address(&service, &nlb.address.to_lowercase());
+
+    ingress.wait_until_ready();
 }
 
 #[test]

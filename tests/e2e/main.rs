@@ -4,6 +4,7 @@
 mod harness;
 
 mod all_services;
+mod answers;
 mod audit;
 mod audit_only;
 mod cli;
@@ -16,8 +17,10 @@ mod existing_service;
 mod exposure;
 mod faults;
 mod finding;
+mod foreign_tags;
 mod iam;
 mod image;
+mod ingress_operator;
 mod install;
 mod lb_controller;
 mod leader;

@@ -299,6 +299,23 @@ fn a_wrong_password_is_tried_once_and_a_corrected_one_at_once() {
 }
 
 #[test]
+fn a_clouds_yaml_is_read_as_openstacks_own_client_reads_it() {
+    let (world, cloud) = one_node();
+    let untidy = json!({"tenant_name": "routers", "application_credential_id": "", "application_credential_secret": ""});
+    let clouds = cloud.clouds_yaml(with(password(OpenStack::PASSWORD), untidy));
+    let clouds = format!("{clouds}  unrelated: {{profile: vendor}}\n  empty:\n");
+    world.secret(
+        "openstack",
+        json!({"clouds.yaml": clouds, "cacert": cloud.authority}),
+    );
+
+    declare(&world, json!({}));
+
+    world.wait_for("Ready=True");
+    assert_eq!(world.labels("a"), on("kvm-1"));
+}
+
+#[test]
 fn a_malformed_clouds_yaml_is_reported_and_not_quoted() {
     let (world, _cloud) = one_node();
     let broken = "clouds:\n  openstack:\n    auth: {password: \"hunter-two";

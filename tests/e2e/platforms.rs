@@ -331,11 +331,15 @@ fn an_annotation_that_contradicts_a_field_is_refused() {
 }
 
 #[test]
-fn a_shard_gets_the_proxy_protocol_on_classic_unless_it_says_tcp() {
+fn a_new_shard_gets_the_proxy_protocol_unless_it_says_tcp() {
+    let proxy = "preserve_client_ip.enabled=false,proxy_protocol_v2.enabled=true";
     for (spec, expected) in [
         (json!({}), on_aws(json!({"proxy-protocol": "*"}))),
         (classic(json!({"protocol": "TCP"})), on_aws(json!({}))),
-        (nlb(json!({})), on_nlb(json!({}))),
+        (
+            nlb(json!({})),
+            on_nlb(json!({"target-group-attributes": proxy})),
+        ),
     ] {
         let mut spec = with(spec, json!({"domain": "a.example.com"}));
         spec["selector"] = Value::Null;

@@ -96,16 +96,9 @@ fn the_old_service_stays_while_a_zone_refuses_the_change() {
             json!({"domain": "unpublished.example.com"}),
         ),
     );
-    shard.wait_until_ready();
-    let record = world.dns_record("unpublished");
-    let zones = |status: &str| {
-        let refusal = json!({"type": "Published", "status": status, "reason": "ProviderError", "message": "AccessDenied"});
-        json!({"zones": [
-            {"dnsZone": {"id": "private"}, "conditions": [{"type": "Published", "status": "True"}]},
-            {"dnsZone": {"id": "public"}, "conditions": [refusal]},
-        ]})
-    };
-    record.set_status(zones("False"));
+    shard.wait_for("DnsPublished=True");
+    let old = shard.load_balancer();
+    world.refuse_in_zone(&["*.unpublished.example.com."]);
 
     shard.edit(scoped("Internal"));
 
@@ -116,7 +109,11 @@ fn the_old_service_stays_while_a_zone_refuses_the_change() {
     );
     world.traffic.wait_for_sweeps(4);
     world.traffic.assert_none(Request::deletes_service);
-    record.set_status(zones("True"));
+    assert_eq!(
+        world.zone()["*.unpublished.example.com."],
+        json!([old.address])
+    );
+    world.refuse_in_zone(&[]);
     world.shard_service("unpublished").wait_until_gone();
 }
 

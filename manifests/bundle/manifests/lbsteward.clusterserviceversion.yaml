@@ -170,10 +170,14 @@ spec:
       statusDescriptors:
       - path: conditions
         displayName: Conditions
-        description: '`Admitted`, `PolicyCompliant`, `LoadBalancerReady`, `TagsSynced`, `UpToDate`, and
-          `Ready`, which sums them up.'
+        description: '`Admitted`, `PolicyCompliant`, `LoadBalancerReady`, `TagsSynced`, `UpToDate`; on
+          OpenShift `RouterReady` and `DnsPublished`; and `Ready`, which sums them up.'
         x-descriptors:
         - urn:alm:descriptor:io.kubernetes.conditions
+      - path: lastAdmitted
+        displayName: Last Admitted
+        description: lbsteward's copy of the Service as last admitted, from which it creates a deleted
+          one again while the spec is refused or would make it public by default. Its content is no contract.
       - path: loadBalancer
         displayName: Load Balancer
         description: The load balancer behind that Service.
@@ -183,6 +187,13 @@ spec:
       - path: pendingReplacement
         displayName: Pending Replacement
         description: A change that needs a new load balancer.
+      - path: replacement
+        displayName: Replacement
+        description: Where a replacement stands.
+      - path: scopeSource
+        displayName: Scope Source
+        description: '`Verified` if `loadBalancer.scope` was read back from the cloud, and `Declared`
+          if it is only asked for.'
       - path: serviceName
         displayName: Service Name
         description: The Service that carries the traffic.
@@ -190,6 +201,9 @@ spec:
         displayName: Tags
         description: The tags that lbsteward keeps on the load balancer. `TagsSynced` says whether they
           are there.
+      - path: warnings
+        displayName: Warnings
+        description: Settings of the live load balancer for which a new one would be refused.
     - name: tagpolicies.lbsteward.io
       kind: TagPolicy
       version: v1
@@ -319,6 +333,15 @@ spec:
           verbs:
           - list
           - watch
+        - apiGroups:
+          - config.openshift.io
+          resourceNames:
+          - cluster
+          resources:
+          - dnses
+          - ingresses
+          verbs:
+          - get
         - apiGroups:
           - operator.openshift.io
           resources:

@@ -28,7 +28,7 @@ const PAGE: u32 = 500;
 
 pub struct Inventory {
     pub cluster: Cluster,
-    pub region: Option<String>,
+    pub infrastructure: Option<Infrastructure>,
     pub services: Vec<Arc<Service>>,
     controllers: Vec<Arc<IngressController>>,
     namespaces: BTreeMap<String, Pairs>,
@@ -64,11 +64,7 @@ impl Inventory {
             bail!("there is no namespace {name:?}");
         }
         Ok(Self {
-            region: known
-                .object
-                .as_ref()
-                .and_then(Infrastructure::aws_region)
-                .map(str::to_owned),
+            infrastructure: known.object,
             cluster: Cluster {
                 global_tags: known.tags,
                 policies: policies.into_values().collect(),

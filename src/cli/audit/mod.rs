@@ -15,7 +15,7 @@ use super::{
     output,
 };
 use crate::{
-    cloud::{Cloud, Reading, aws::Aws},
+    cloud::{Cloud, Reading},
     controller::{balancer, lookup},
     plan::{Judgement, Row, Seen, Target},
     runtime::discover,
@@ -91,7 +91,7 @@ impl Audit {
             .collect();
         let inventory =
             Inventory::read(&client, namespace, policies, self.platform.given()).await?;
-        let seen = self.read_cloud(&inventory).await?;
+        let seen = self.read_cloud(&client, &inventory).await?;
         let rows: Vec<Row> = (inventory.services.iter().zip(seen))
             .map(|(service, seen)| inventory.judge(service, seen))
             .collect();
@@ -119,7 +119,11 @@ impl Audit {
         Ok(worst)
     }
 
-    async fn read_cloud(&self, inventory: &Inventory) -> anyhow::Result<Vec<Seen>> {
+    async fn read_cloud(
+        &self,
+        client: &kube::Client,
+        inventory: &Inventory,
+    ) -> anyhow::Result<Vec<Seen>> {
         let mut seen = vec![Seen::NotAsked; inventory.services.len()];
         let (indices, lookups): (Vec<_>, Vec<_>) = (inventory.services.iter().enumerate())
             .filter_map(|(index, service)| Some((index, lookup(&Target::located(service)?))))
@@ -127,12 +131,14 @@ impl Audit {
         if lookups.is_empty() || !inventory.cluster.platform.profile().has_tag_api() {
             return Ok(seen);
         }
-        let aws = Aws::connect(
-            inventory.region.as_deref(),
-            self.aws.aws_rate,
-            Box::new(|_, _| ()),
-        )
-        .await?;
+        let aws = self
+            .aws
+            .connect(
+                client,
+                inventory.infrastructure.as_ref(),
+                Box::new(|_, _| ()),
+            )
+            .await?;
         // It draws on stderr, and only on a terminal.
         let progress = ProgressBar::new(lookups.len() as u64);
         progress.tick();

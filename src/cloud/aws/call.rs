@@ -6,7 +6,7 @@ use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_elasticloadbalancing::error::{ProvideErrorMetadata, SdkError};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
-use super::Answers;
+use super::{Answers, whole_answers::BadAnswer};
 use crate::cloud::{Failure, FailureKind};
 
 /// The ELB APIs take this many names or ARNs in one call.
@@ -53,6 +53,16 @@ impl Caller {
     }
 }
 
+/// An answer that lacks what was asked for says nothing, least of all that there is none.
+pub fn incomplete(what: impl Display) -> Failure {
+    Failure {
+        kind: FailureKind::Unreachable,
+        message: format!(
+            "AWS's answer lacks {what}; if this lasts, check the proxy and the endpoint"
+        ),
+    }
+}
+
 /// Asks for `ids`, `size` at a time. One unknown id fails a whole call, so such a batch is halved
 /// until the id stands alone. Any other failure answers for all that is left: more calls would
 /// only add to the throttling.
@@ -69,7 +79,14 @@ where
     let mut answers = Answers::new();
     while let Some(batch) = batches.pop() {
         match ask(batch.to_vec()).await {
-            Ok(found) => answers.extend(found.into_iter().map(|(id, item)| (id, Ok(item)))),
+            Ok(found) => {
+                answers.extend(batch.iter().map(|id| (id.clone(), Err(incomplete(id)))));
+                for (id, item) in found {
+                    // AWS finds a name in any case, and answers in its own.
+                    let asked = batch.iter().find(|it| it.eq_ignore_ascii_case(&id));
+                    answers.extend(asked.map(|id| (id.clone(), Ok(item))));
+                }
+            }
             Err(failure) if failure.kind != FailureKind::NotFound => {
                 let unasked = batches.drain(..).chain([batch]).flatten();
                 answers.extend(unasked.map(|id| (id.clone(), Err(failure.clone()))));
@@ -97,7 +114,11 @@ fn explain<E: ProvideErrorMetadata + Error + 'static>(
             FailureKind::Denied,
             format!("AWS denies {call}; allow it in lbsteward's IAM policy"),
         ),
-        ("Throttling" | "ThrottlingException" | "RequestLimitExceeded", _) | (_, Some(429)) => (
+        (
+            "Throttling" | "ThrottlingException" | "RequestLimitExceeded" | "DependencyThrottle",
+            _,
+        )
+        | (_, Some(429)) => (
             FailureKind::Throttled,
             format!("AWS throttles {call}; lbsteward backs off and tries again"),
         ),
@@ -108,6 +129,24 @@ fn explain<E: ProvideErrorMetadata + Error + 'static>(
         (code, _) if code.ends_with("NotFound") => {
             (FailureKind::NotFound, format!("{resource} is gone"))
         }
+        (
+            code @ ("TagPolicyViolation"
+            | "TagPolicyException"
+            | "ValidationError"
+            | "InvalidParameterValue"),
+            _,
+        ) => {
+            let kind = if action.contains(":Describe") {
+                FailureKind::Unreachable
+            } else {
+                FailureKind::Refused
+            };
+            (kind, format!("AWS refuses {call} with {code}"))
+        }
+        _ if let Some(problem) = causes().find_map(<dyn Error>::downcast_ref::<BadAnswer>) => (
+            FailureKind::Unreachable,
+            format!("{call}: {problem}; if this lasts, check the proxy and the endpoint"),
+        ),
         _ if let Some(error) = credentials => (
             FailureKind::Unreachable,
             credentials_advice(error).to_owned(),

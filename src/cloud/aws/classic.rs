@@ -6,7 +6,7 @@ use aws_sdk_elasticloadbalancing::types::{LoadBalancerDescription, Tag, TagKeyOn
 
 use super::{
     Answers, Aws, Described,
-    call::{ELB_BATCH, batched},
+    call::{ELB_BATCH, batched, incomplete},
     ids, pairs, with_tags,
 };
 use crate::{
@@ -65,7 +65,8 @@ impl Aws {
         let action = "elasticloadbalancing:DescribeInstanceHealth";
         let output = self.caller.call(action, name, request.send()).await?;
         Ok(output
-            .instance_states()
+            .instance_states
+            .ok_or_else(|| incomplete("the instances' health"))?
             .iter()
             .any(|it| it.state() == Some("InService")))
     }
@@ -103,8 +104,8 @@ fn described(balancer: &LoadBalancerDescription) -> Option<(String, Described)> 
     let name = balancer.load_balancer_name()?.to_owned();
     let described = Described {
         name: name.clone(),
-        dns_name: balancer.dns_name().unwrap_or_default().to_owned(),
-        is_internal: balancer.scheme() == Some("internal"),
+        dns_name: balancer.dns_name()?.to_owned(),
+        is_internal: balancer.scheme()? == "internal",
         state: State::Active,
         // Its instances serve every port.
         backends: (balancer.listener_descriptions().iter())

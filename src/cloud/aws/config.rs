@@ -15,8 +15,12 @@ use aws_smithy_http_client::{
     proxy::ProxyConfig,
     tls::{Provider, TlsContext, TrustStore, rustls_provider::CryptoMode},
 };
-use aws_smithy_runtime_api::client::http::SharedHttpClient;
+use aws_smithy_runtime_api::client::http::{
+    HttpClient, SharedHttpClient, SharedHttpConnector, http_client_fn,
+};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
+
+use super::whole_answers::WholeAnswers;
 
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -73,17 +77,18 @@ fn http_client() -> anyhow::Result<SharedHttpClient> {
         trusted = trusted.with_pem_certificate(pem);
     }
     let tls = TlsContext::builder().with_trust_store(trusted).build()?;
-    Ok(
-        Builder::new().build_with_connector_fn(move |settings, components| {
-            let mut connector = Connector::builder()
-                .proxy_config(ProxyConfig::from_env())
-                .tls_provider(Provider::Rustls(CryptoMode::Ring))
-                .tls_context(tls.clone());
-            connector.set_connector_settings(settings.cloned());
-            connector.set_sleep_impl(components.and_then(|components| components.sleep_impl()));
-            connector.build()
-        }),
-    )
+    let client = Builder::new().build_with_connector_fn(move |settings, components| {
+        let mut connector = Connector::builder()
+            .proxy_config(ProxyConfig::from_env())
+            .tls_provider(Provider::Rustls(CryptoMode::Ring))
+            .tls_context(tls.clone());
+        connector.set_connector_settings(settings.cloned());
+        connector.set_sleep_impl(components.and_then(|components| components.sleep_impl()));
+        connector.build()
+    });
+    Ok(http_client_fn(move |settings, components| {
+        SharedHttpConnector::new(WholeAnswers(client.http_connector(settings, components)))
+    }))
 }
 
 /// The SDK would panic on a certificate that it cannot parse.

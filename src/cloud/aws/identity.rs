@@ -1,11 +1,24 @@
 //! Which load balancer to look up for a Service, and the proof that it is that Service's.
 
+use std::collections::BTreeSet;
+
+use sha2::{Digest, Sha256};
+
 use crate::{cloud::Lookup, tags::Pairs};
 
 const SERVICE_TAG: &str = "kubernetes.io/service-name";
 const CLUSTER_TAG_PREFIX: &str = "kubernetes.io/cluster/";
-const LBC_SERVICE_TAG: &str = "service.k8s.aws/stack";
-const LBC_CLUSTER_TAG: &str = "elbv2.k8s.aws/cluster";
+/// The tags that name the Service and the cluster, of the AWS Load Balancer Controller and of EKS Auto Mode.
+const LBC_MARKS: [(&str, &str); 2] = [
+    ("service.k8s.aws/stack", "elbv2.k8s.aws/cluster"),
+    ("service.eks.amazonaws.com/stack", "eks:eks-cluster-name"),
+];
+/// Further tags whose value is the cluster's ID, on instances above all.
+const CLUSTER_TAGS: [&str; 3] = [
+    "KubernetesCluster",
+    "eks:cluster-name",
+    "aws:eks:cluster-name",
+];
 const MAX_NAME: usize = 32;
 
 #[derive(Debug, PartialEq)]
@@ -38,6 +51,11 @@ pub fn hint(lookup: &Lookup) -> Option<Hint> {
     } else {
         return None;
     };
+    let spelt = lookup
+        .name
+        .as_deref()
+        .filter(|it| it.eq_ignore_ascii_case(name));
+    let name = spelt.unwrap_or(name);
     // An illegal name would fail the call for the whole batch.
     let is_legal = (1..=MAX_NAME).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
@@ -58,7 +76,10 @@ pub fn prove(lookup: &Lookup, name: &str, dns_name: &str, tags: &Pairs) -> Resul
     if !dns_name.eq_ignore_ascii_case(&lookup.address) {
         return doubt(format!("has the address {dns_name}, not the Service's"));
     }
-    if names(lookup, tags, LBC_SERVICE_TAG) && tags.contains_key(LBC_CLUSTER_TAG) {
+    if LBC_MARKS
+        .iter()
+        .any(|(service, cluster)| names(lookup, tags, service) && tags.contains_key(*cluster))
+    {
         return Ok(Owner::LoadBalancerController);
     }
     if !names(lookup, tags, SERVICE_TAG) || !has_cluster_tag(tags) {
@@ -84,17 +105,83 @@ fn has_cluster_tag(tags: &Pairs) -> bool {
     tags.keys().any(|key| key.starts_with(CLUSTER_TAG_PREFIX))
 }
 
-/// Whether a listener or target group is marked as some other Service's.
-pub fn belongs_elsewhere(lookup: &Lookup, tags: &Pairs) -> bool {
-    [SERVICE_TAG, LBC_SERVICE_TAG]
+/// The clusters that a resource's tags name.
+pub fn clusters(tags: &Pairs) -> BTreeSet<String> {
+    let by_key = tags
+        .keys()
+        .filter_map(|key| key.strip_prefix(CLUSTER_TAG_PREFIX));
+    let keys = CLUSTER_TAGS
         .into_iter()
-        .any(|key| tags.contains_key(key) && !names(lookup, tags, key))
+        .chain(LBC_MARKS.map(|(_, cluster)| cluster));
+    let by_value = keys.filter_map(|key| tags.get(key)).map(String::as_str);
+    by_key.chain(by_value).map(str::to_owned).collect()
+}
+
+/// Whether its name comes from the Service's UID, which no other cluster has.
+pub fn is_named_for(lookup: &Lookup, name: &str, tags: &Pairs) -> bool {
+    // The AWS Load Balancer Controller hashes its own name for the cluster, the UID and the scheme.
+    let is_hashed = |cluster: &String| {
+        ["internal", "internet-facing"].iter().any(|scheme| {
+            let digest = Sha256::digest(format!("{cluster}{}{scheme}", lookup.uid));
+            let hash: String = digest[..5]
+                .iter()
+                .map(|byte| format!("{byte:02x}"))
+                .collect();
+            name.ends_with(&hash)
+        })
+    };
+    name == derived_name(lookup) || tags.get(LBC_MARKS[0].1).is_some_and(is_hashed)
+}
+
+/// Why a load balancer is not this cluster's. With no `ours`, that cannot be told.
+pub fn other_cluster(
+    lookup: &Lookup,
+    name: &str,
+    tags: &Pairs,
+    ours: &BTreeSet<String>,
+) -> Option<String> {
+    let theirs = clusters(tags);
+    // That controller's name for the cluster is a flag of its own, and need not be the Nodes'.
+    let has_own_name = tags.contains_key(LBC_MARKS[0].1) && is_named_for(lookup, name, tags);
+    (!ours.is_empty() && ours.is_disjoint(&theirs) && !has_own_name).then(|| {
+        format!(
+            "load balancer {name} is marked as cluster {theirs:?}'s, and this is {ours:?}; lbsteward \
+             leaves it alone. If both are this cluster, pass them to --cluster-id"
+        )
+    })
+}
+
+/// Whether a part is marked as some other Service's, or with a cluster that is neither ours nor its load balancer's.
+pub fn belongs_elsewhere(
+    lookup: &Lookup,
+    balancer_tags: &Pairs,
+    ours: &BTreeSet<String>,
+    tags: &Pairs,
+) -> bool {
+    let mut service_tags = [SERVICE_TAG]
+        .into_iter()
+        .chain(LBC_MARKS.map(|(service, _)| service));
+    let theirs = clusters(tags);
+    service_tags.any(|key| tags.contains_key(key) && !names(lookup, tags, key))
+        || (!theirs.is_empty()
+            && theirs.is_disjoint(ours)
+            && theirs.is_disjoint(&clusters(balancer_tags)))
+}
+
+/// The AWS Load Balancer Controller's one group for all its load balancers. No annotation reaches
+/// it, so its tags are that controller's default tags.
+pub fn is_shared_backend_group(tags: &Pairs) -> bool {
+    tags.get("elbv2.k8s.aws/resource")
+        .is_some_and(|it| it == "backend-sg")
 }
 
 /// Whether a controller made this attached security group for this load balancer alone. The
 /// user's own groups and shared ones can carry the cluster tag too, so the name has to say so.
 pub fn is_own_group(lookup: &Lookup, balancer_name: &str, group_name: &str, tags: &Pairs) -> bool {
-    if names(lookup, tags, LBC_SERVICE_TAG) {
+    if LBC_MARKS
+        .iter()
+        .any(|(service, _)| names(lookup, tags, service))
+    {
         return true;
     }
     // For an NLB: k8s-NAMESPACE-NAME-HASH, with the first eight letters and digits of each.
@@ -131,6 +218,7 @@ mod tests {
             uid: "01234567-89ab-cdef-0123-456789abcdef".into(),
             address: address.into(),
             asks_for_network: false,
+            name: None,
         }
     }
 

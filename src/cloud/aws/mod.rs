@@ -5,10 +5,12 @@
 
 mod call;
 mod classic;
+mod cluster;
 mod config;
 mod identity;
 mod network;
 mod security_group;
+mod whole_answers;
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -23,10 +25,12 @@ use super::{Cloud, Failure, LoadBalancer, Lookup, Part, PartKind, Reading, State
 use crate::tags::Pairs;
 
 pub use call::Observer;
+pub use cluster::ClusterHints;
 
 pub struct Aws {
     config: SdkConfig,
     caller: Caller,
+    cluster: cluster::ClusterIds,
     classic: aws_sdk_elasticloadbalancing::Client,
     network: aws_sdk_elasticloadbalancingv2::Client,
     ec2: aws_sdk_ec2::Client,
@@ -51,11 +55,13 @@ impl Aws {
     /// Uses the SDK's default chains; `fallback_region` serves where they name no region.
     pub async fn connect(
         fallback_region: Option<&str>,
+        hints: ClusterHints,
         calls_per_second: NonZeroU32,
         observer: Observer,
     ) -> anyhow::Result<Self> {
         let config = config::load(fallback_region).await?;
         Ok(Self {
+            cluster: cluster::ClusterIds::new(hints),
             caller: Caller::new(calls_per_second, observer),
             classic: aws_sdk_elasticloadbalancing::Client::new(&config),
             network: aws_sdk_elasticloadbalancingv2::Client::new(&config),
@@ -74,7 +80,12 @@ impl Aws {
         }
     }
 
-    fn prove(&self, lookup: &Lookup, described: Option<&Result<Described, Failure>>) -> Reading {
+    fn prove(
+        &self,
+        lookup: &Lookup,
+        described: Option<&Result<Described, Failure>>,
+        cluster: &Result<BTreeSet<String>, Failure>,
+    ) -> Reading {
         let described = match described {
             Some(Ok(described)) => described,
             Some(Err(failure)) => return Reading::Failed(failure.clone()),
@@ -84,13 +95,21 @@ impl Aws {
                 return Reading::Missing(format!("AWS has no load balancer {address} in {region}"));
             }
         };
-        match identity::prove(
-            lookup,
-            &described.name,
-            &described.dns_name,
-            &described.itself.tags,
-        ) {
+        let (name, tags) = (&described.name, &described.itself.tags);
+        match identity::prove(lookup, name, &described.dns_name, tags) {
             Err(doubt) => Reading::NotOwned(doubt),
+            Ok(_)
+                if let Ok(ours) = cluster
+                    && let Some(doubt) = identity::other_cluster(lookup, name, tags, ours) =>
+            {
+                Reading::NotOwned(doubt)
+            }
+            Ok(_)
+                if let Err(failure) = cluster
+                    && !identity::is_named_for(lookup, name, tags) =>
+            {
+                Reading::Failed(failure.clone())
+            }
             Ok(owner) => Reading::Found(LoadBalancer {
                 id: described.itself.id.clone(),
                 is_network: described.itself.kind == PartKind::Network,
@@ -98,6 +117,7 @@ impl Aws {
                 state: described.state,
                 backends: described.backends.clone(),
                 tagged_by_controller: owner == Owner::LoadBalancerController,
+                default_tags: None,
                 parts: vec![described.itself.clone()],
                 unread: Vec::new(),
             }),
@@ -129,9 +149,15 @@ impl Cloud for Aws {
         let described = |hint: &identity::Hint| {
             if hint.is_network { &network } else { &classic }.get(&hint.name)
         };
+        let has_any = classic.values().chain(network.values()).any(Result::is_ok);
+        let cluster = if has_any {
+            self.cluster_ids().await
+        } else {
+            Ok(BTreeSet::new())
+        };
         let mut readings: Vec<Reading> = (lookups.iter().zip(&hints))
             .map(|(lookup, hint)| match hint {
-                Some(hint) => self.prove(lookup, described(hint)),
+                Some(hint) => self.prove(lookup, described(hint), &cluster),
                 None => Reading::NotOwned(format!(
                     "{:?} is not the address of an AWS load balancer",
                     lookup.address
@@ -149,8 +175,9 @@ impl Cloud for Aws {
                 _ => None,
             })
             .collect();
-        self.add_network_parts(&mut proven).await;
-        self.add_security_groups(&mut proven).await;
+        let cluster = cluster.unwrap_or_default();
+        self.add_network_parts(&mut proven, &cluster).await;
+        self.add_security_groups(&mut proven, &cluster).await;
         readings
     }
 

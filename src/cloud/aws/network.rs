@@ -9,7 +9,7 @@ use aws_sdk_elasticloadbalancingv2::types::{
 
 use super::{
     Answers, Aws, Described, Proven,
-    call::{ELB_BATCH, batched},
+    call::{ELB_BATCH, batched, incomplete},
     identity, ids, pairs, with_tags,
 };
 use crate::{
@@ -34,7 +34,11 @@ impl Aws {
         with_tags(described, tags)
     }
 
-    pub(super) async fn add_network_parts(&self, proven: &mut [Proven<'_>]) {
+    pub(super) async fn add_network_parts(
+        &self,
+        proven: &mut [Proven<'_>],
+        cluster: &BTreeSet<String>,
+    ) {
         let networks = proven.iter().filter(|proven| proven.balancer.is_network);
         let arns = networks.map(|proven| proven.balancer.id.clone()).collect();
         // DescribeListeners takes one load balancer.
@@ -48,7 +52,9 @@ impl Aws {
         let tags = batched(arns, ELB_BATCH, |arns| self.network_tags(arns)).await;
 
         for Proven {
-            lookup, balancer, ..
+            lookup,
+            described,
+            balancer,
         } in proven
         {
             let parts = match attached.get(&balancer.id) {
@@ -64,7 +70,14 @@ impl Aws {
             };
             for (arn, &kind) in parts {
                 match tags.get(arn).cloned() {
-                    Some(Ok(tags)) if !identity::belongs_elsewhere(lookup, &tags) => {
+                    Some(Ok(tags))
+                        if !identity::belongs_elsewhere(
+                            lookup,
+                            &described.itself.tags,
+                            cluster,
+                            &tags,
+                        ) =>
+                    {
                         let id = arn.clone();
                         balancer.parts.push(Part { kind, id, tags });
                     }
@@ -94,9 +107,13 @@ impl Aws {
 
     async fn attached_parts(&self, arn: String) -> Result<Vec<(String, Attached)>, Failure> {
         let request = self.network.describe_listeners().load_balancer_arn(&arn);
-        let pages = request.into_paginator().items().send().try_collect();
+        let pages = request.into_paginator().send().try_collect();
         let action = "elasticloadbalancing:DescribeListeners";
-        let listeners = self.caller.call(action, &arn, pages).await?;
+        let pages = self.caller.call(action, &arn, pages).await?;
+        let listeners: Option<Vec<_>> = pages.into_iter().map(|page| page.listeners).collect();
+        let listeners = listeners
+            .ok_or_else(|| incomplete("the list of listeners"))?
+            .concat();
         let parts = listeners.iter().flat_map(parts_of).collect();
         let backends = listeners.iter().flat_map(|listener| {
             let groups = parts_of(listener).filter(|(_, kind)| *kind == PartKind::TargetGroup);
@@ -113,8 +130,10 @@ impl Aws {
             .target_group_arn(group);
         let action = "elasticloadbalancing:DescribeTargetHealth";
         let output = self.caller.call(action, group, request.send()).await?;
-        let mut states = (output.target_health_descriptions().iter())
-            .filter_map(|it| it.target_health()?.state());
+        let targets = output
+            .target_health_descriptions
+            .ok_or_else(|| incomplete("the targets' health"))?;
+        let mut states = targets.iter().filter_map(|it| it.target_health()?.state());
         Ok(states.any(|state| *state == TargetHealthStateEnum::Healthy))
     }
 
@@ -164,8 +183,8 @@ fn described(balancer: &LoadBalancer) -> Option<(String, Described)> {
     let name = balancer.load_balancer_name()?.to_owned();
     let described = Described {
         name: name.clone(),
-        dns_name: balancer.dns_name().unwrap_or_default().to_owned(),
-        is_internal: balancer.scheme() == Some(&LoadBalancerSchemeEnum::Internal),
+        dns_name: balancer.dns_name()?.to_owned(),
+        is_internal: *balancer.scheme()? == LoadBalancerSchemeEnum::Internal,
         state: match balancer.state().and_then(|state| state.code()) {
             Some(LoadBalancerStateEnum::Active) => State::Active,
             Some(LoadBalancerStateEnum::ActiveImpaired) => State::Impaired,

@@ -4,7 +4,11 @@ use std::collections::BTreeSet;
 
 use aws_sdk_ec2::types::{Filter, Tag};
 
-use super::{Aws, Proven, call::batched, identity, pairs};
+use super::{
+    Aws, Proven,
+    call::{batched, incomplete},
+    identity, pairs,
+};
 use crate::{
     cloud::{Failure, Part, PartKind},
     tags::Pairs,
@@ -19,7 +23,11 @@ struct Group {
 }
 
 impl Aws {
-    pub(super) async fn add_security_groups(&self, proven: &mut [Proven<'_>]) {
+    pub(super) async fn add_security_groups(
+        &self,
+        proven: &mut [Proven<'_>],
+        cluster: &BTreeSet<String>,
+    ) {
         let attached = proven
             .iter()
             .flat_map(|proven| &proven.described.security_groups);
@@ -35,14 +43,25 @@ impl Aws {
         {
             for id in &described.security_groups {
                 match groups.get(id) {
-                    Some(Ok(Group { name, tags }))
-                        if identity::is_own_group(lookup, &described.name, name, tags) =>
+                    Some(Ok(Some(Group { name, tags })))
+                        if identity::is_own_group(lookup, &described.name, name, tags)
+                            && !identity::belongs_elsewhere(
+                                lookup,
+                                &described.itself.tags,
+                                cluster,
+                                tags,
+                            ) =>
                     {
                         balancer.parts.push(Part {
                             kind: PartKind::SecurityGroup,
                             id: id.clone(),
                             tags: tags.clone(),
                         });
+                    }
+                    Some(Ok(Some(Group { tags, .. })))
+                        if identity::is_shared_backend_group(tags) =>
+                    {
+                        balancer.default_tags = Some(tags.clone());
                     }
                     Some(Err(failure)) => balancer.unread.push(failure.clone()),
                     _ => {}
@@ -51,24 +70,29 @@ impl Aws {
         }
     }
 
-    async fn groups(&self, ids: Vec<String>) -> Result<Vec<(String, Group)>, Failure> {
+    /// `None` for one that is gone.
+    async fn groups(&self, ids: Vec<String>) -> Result<Vec<(String, Option<Group>)>, Failure> {
         // Unlike a list of ids, a filter is not failed by one that is gone.
         let filter = Filter::builder()
             .name("group-id")
-            .set_values(Some(ids))
+            .set_values(Some(ids.clone()))
             .build();
         let request = self.ec2.describe_security_groups().filters(filter);
-        let pages = request.into_paginator().items().send().try_collect();
-        let groups = self
+        let pages = request.into_paginator().send().try_collect();
+        let pages = self
             .caller
             .call("ec2:DescribeSecurityGroups", "security groups", pages)
             .await?;
+        let groups: Option<Vec<_>> = pages.into_iter().map(|page| page.security_groups).collect();
+        let groups = groups
+            .ok_or_else(|| incomplete("the list of security groups"))?
+            .concat();
         let groups = groups.into_iter().filter_map(|group| {
             let tags = pairs(group.tags().iter().map(|tag| (tag.key(), tag.value())));
             let name = group.group_name?;
-            Some((group.group_id?, Group { name, tags }))
+            Some((group.group_id?, Some(Group { name, tags })))
         });
-        Ok(groups.collect())
+        Ok(ids.into_iter().map(|id| (id, None)).chain(groups).collect())
     }
 
     pub(super) async fn set_group_tags(&self, part: &Part, tags: &Pairs) -> Result<(), Failure> {

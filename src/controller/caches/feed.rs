@@ -23,7 +23,7 @@ use crate::{
     runtime::{
         queue::Queue,
         scoped,
-        watch::{Changed, events_if_served, mirror, slim},
+        watch::{Changed, Unreadable, events_if_served, mirror, slim},
     },
 };
 
@@ -122,7 +122,15 @@ impl Caches {
             self.recount.notify_one();
         };
         let api = scoped(client, self.only_namespace.as_deref());
-        mirror(api, Config::default(), &mut cache, |_| true, changed).await;
+        mirror(
+            api,
+            Config::default(),
+            &mut cache,
+            Unreadable::LeaveOut,
+            |_| true,
+            changed,
+        )
+        .await;
     }
 
     /// The API server sends only LoadBalancer Services, and of those only the needed ones are kept.
@@ -146,9 +154,14 @@ impl Caches {
                 };
                 let api = scoped(client, self.only_namespace.as_deref());
                 let config = Config::default().fields("spec.type=LoadBalancer");
-                mirror(api, config, &mut cache, keep, |change| {
-                    self.service_changed(change)
-                })
+                mirror(
+                    api,
+                    config,
+                    &mut cache,
+                    Unreadable::LeaveOut,
+                    keep,
+                    |change| self.service_changed(change),
+                )
                 .await;
             };
             tokio::select! {
@@ -205,6 +218,7 @@ impl Caches {
             Api::all(client.clone()),
             Config::default(),
             &mut cache,
+            Unreadable::Keep,
             |_| true,
             changed,
         )
@@ -232,6 +246,7 @@ impl Caches {
             Api::all(client.clone()),
             config,
             &mut cache,
+            Unreadable::LeaveOut,
             labels_only,
             changed,
         )
@@ -266,6 +281,7 @@ impl Caches {
             scoped(client, self.only_namespace.as_deref()),
             config,
             &mut cache,
+            Unreadable::LeaveOut,
             is_complaint,
             changed,
         )

@@ -76,6 +76,10 @@ impl Caches {
             global_tags: tags
                 .unwrap_or_else(|| Known::unreadable("it has not been asked for yet").tags),
             policies: self.policies(),
+            network: self
+                .infrastructure()
+                .map(|it| it.network())
+                .unwrap_or_default(),
         }
     }
 
@@ -211,10 +215,7 @@ impl Caches {
 
 /// The cheap sign that a Service is looked after by its IngressController, or is about to go with it.
 fn is_referenced(service: &Service) -> bool {
-    service
-        .owner_references()
-        .iter()
-        .any(naming::is_controller_reference)
+    naming::referenced_owner(service).is_some()
 }
 
 fn is_service(subject: &Subject) -> bool {

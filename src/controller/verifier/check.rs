@@ -7,14 +7,14 @@ use k8s_openapi::jiff::Timestamp;
 use tokio::sync::Semaphore;
 
 use super::{
-    History, Job, Verifier,
-    finding::{self, lookup},
+    History, Job, Verifier, delegated,
+    finding::{self, lookup, spot},
 };
 use crate::{
     cloud::{Cloud, Failure, FailureKind, LoadBalancer, Part, Reading},
-    plan::Report,
+    plan::{Inspection, Report},
     runtime::queue::Subject,
-    tags::{Diff, quoted},
+    tags::{Diff, Pairs, quoted},
 };
 
 const CONCURRENT_BALANCERS: usize = 8;
@@ -27,12 +27,13 @@ pub struct Check {
     /// The read begins after any sync that could still bring back a dropped tag.
     pub is_settled: bool,
     pub report: Option<Report>,
+    pub inspection: Option<Inspection>,
 }
 
 /// What came of the writes to one load balancer.
 #[derive(Default)]
 struct Repair {
-    /// Each key written, with its value; `None` for a removal.
+    /// Each spot written, with its value; `None` for a removal.
     written: BTreeSet<(String, Option<String>)>,
     failures: Vec<Failure>,
 }
@@ -49,9 +50,7 @@ impl Verifier {
         let repairs = join_all(checks.iter().zip(&readings).map(async |(check, reading)| {
             let _turn = turns.acquire().await;
             match reading {
-                Reading::Found(balancer)
-                    if check.job.may_write && !balancer.tagged_by_controller =>
-                {
+                Reading::Found(balancer) if check.job.may_write => {
                     self.repair(cloud, check, balancer, &throttled).await
                 }
                 _ => Repair::default(),
@@ -73,12 +72,13 @@ impl Verifier {
             checks.iter_mut().zip(before).zip(readings).zip(repairs)
         {
             if let Reading::Found(balancer) = &before {
-                let wrong = finding::wrong_keys(balancer, &check.job.target);
+                let wrong = finding::wrong_spots(balancer, &check.job.target);
                 check
                     .history
                     .contest
                     .forget_settled(|key, _| wrong.contains(key), now);
             }
+            check.inspection = finding::inspection(check, &before);
             let mut report = finding::report(check, &after, &repair.failures, &repair.written);
             if let Reading::Found(balancer) = &after
                 && check.job.reads_health
@@ -97,8 +97,12 @@ impl Verifier {
             for (key, value) in &repair.written {
                 check.history.contest.wrote(key, value.as_deref(), now);
             }
-            if report.tags.holds() {
+            if let Reading::Found(balancer) = &after
+                && (report.tags.holds() || report.is_final)
+            {
+                let wrong = finding::wrong_keys(balancer, &check.job.target);
                 check.history.verified = check.job.target.tags.clone();
+                check.history.verified.retain(|key, _| !wrong.contains(key));
             }
             check.report = Some(report);
         }
@@ -113,11 +117,17 @@ impl Verifier {
     ) -> Repair {
         let mut repair = Repair::default();
         let (contest, now) = (&check.history.contest, Instant::now());
+        let wrong = finding::wrong_keys(balancer, &check.job.target);
+        let defaults = delegated::default_keys(check, balancer, &wrong);
         for part in &balancer.parts {
-            let mut diff = finding::difference(part, &check.job.target);
+            let mut diff = finding::difference(balancer, part, &check.job.target);
+            if balancer.tagged_by_controller {
+                delegated::restrict(check, &defaults, &mut diff);
+            }
             diff.set
-                .retain(|key, value| contest.may_write(key, Some(value), now));
-            diff.remove.retain(|key| contest.may_write(key, None, now));
+                .retain(|key, value| contest.may_write(&spot(part, key), Some(value), now));
+            diff.remove
+                .retain(|key| contest.may_write(&spot(part, key), None, now));
             repair
                 .failures
                 .extend(finding::leave_out_overflow(part, &mut diff));
@@ -155,21 +165,49 @@ impl Verifier {
                     self.events.normal(&check.subject, "TagsRemoved", message);
                     repair
                         .written
-                        .extend(diff.remove.into_iter().map(|key| (key, None)));
+                        .extend(diff.remove.into_iter().map(|key| (spot(part, &key), None)));
                 }
                 // A role that may add but not remove should still get the required tags on.
-                Err(failure) if failure.kind == FailureKind::Denied => {
+                Err(failure)
+                    if matches!(failure.kind, FailureKind::Denied | FailureKind::Refused) =>
+                {
                     repair.failures.push(failure)
                 }
                 Err(failure) => return Err(failure),
             }
         }
-        if diff.set.is_empty() {
-            return Ok(());
+        // One tag that the cloud refuses fails a whole call, so that is halved until the tag stands alone.
+        let mut batches = Vec::from_iter((!diff.set.is_empty()).then_some(diff.set));
+        while let Some(mut tags) = batches.pop() {
+            match cloud.set_tags(part, &tags).await {
+                Ok(()) => self.note_written(check, part, tags, repair),
+                Err(failure) if failure.kind != FailureKind::Refused => return Err(failure),
+                Err(_)
+                    if let Some(middle) = tags
+                        .keys()
+                        .nth(tags.len() / 2)
+                        .filter(|_| tags.len() > 1)
+                        .cloned() =>
+                {
+                    let second = tags.split_off(&middle);
+                    batches.extend([second, tags]);
+                }
+                Err(failure) => {
+                    let message = format!(
+                        "tag {}: {}; check it against your organisation's tag policy",
+                        quoted(tags.keys()),
+                        failure.message
+                    );
+                    repair.failures.push(Failure { message, ..failure });
+                }
+            }
         }
-        cloud.set_tags(part, &diff.set).await?;
-        let (drifted, new): (Vec<_>, Vec<_>) = (diff.set.keys())
-            .partition(|&key| check.history.verified.get(key) == diff.set.get(key));
+        Ok(())
+    }
+
+    fn note_written(&self, check: &Check, part: &Part, tags: Pairs, repair: &mut Repair) {
+        let (drifted, new): (Vec<_>, Vec<_>) =
+            (tags.keys()).partition(|&key| check.history.verified.get(key) == tags.get(key));
         if !new.is_empty() {
             let message = format!("set {} on {part}", quoted(new));
             self.events.normal(&check.subject, "TagsWritten", message);
@@ -183,9 +221,9 @@ impl Verifier {
             self.events
                 .warning(&check.subject, "DriftRepaired", message);
         }
-        repair
-            .written
-            .extend(diff.set.into_iter().map(|(key, value)| (key, Some(value))));
-        Ok(())
+        repair.written.extend(
+            tags.into_iter()
+                .map(|(key, value)| (spot(part, &key), Some(value))),
+        );
     }
 }

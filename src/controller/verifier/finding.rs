@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::check::Check;
+use super::{check::Check, delegated};
 use crate::{
     api::{AwsType, Scope},
-    cloud::{Failure, FailureKind, LoadBalancer, Lookup, Part, Reading, State},
-    plan::{Balancer, Health, Reason, Report, Target, Truth, Verdict},
+    cloud::{Failure, FailureKind, LoadBalancer, Lookup, Part, PartKind, Reading, State},
+    plan::{Balancer, Health, Inspection, Reason, Report, Target, Truth, Verdict},
     tags::{Diff, MAX_TAGS, quoted},
 };
 
@@ -18,6 +18,7 @@ pub fn lookup(target: &Target) -> Lookup {
         service: target.service.clone(),
         uid: target.uid.clone(),
         address: target.address.clone(),
+        name: target.name.clone(),
         asks_for_network: target.kind == AwsType::Nlb,
     }
 }
@@ -38,15 +39,52 @@ pub fn balancer(found: &LoadBalancer) -> Balancer {
     }
 }
 
-pub fn difference(part: &Part, target: &Target) -> Diff {
-    Diff::between(&part.tags, &target.tags, &target.removing)
+pub fn difference(balancer: &LoadBalancer, part: &Part, target: &Target) -> Diff {
+    let follows_annotation = balancer.tagged_by_controller || part.kind == PartKind::Classic;
+    target.difference(&part.id, &part.tags, follows_annotation)
+}
+
+/// Names one key on one part: writes to several parts are no sign of a rival.
+pub fn spot(part: &Part, key: &str) -> String {
+    format!("{} {key}", part.id)
+}
+
+pub fn wrong_spots(balancer: &LoadBalancer, target: &Target) -> BTreeSet<String> {
+    let spots = |part| {
+        Vec::from_iter(
+            difference(balancer, part, target)
+                .keys()
+                .map(|key| spot(part, key)),
+        )
+    };
+    balancer.parts.iter().flat_map(spots).collect()
+}
+
+/// `None` unless every part that can be read at all was read.
+pub fn inspection(check: &Check, reading: &Reading) -> Option<Inspection> {
+    let parts = match reading {
+        _ if check.job.interests.is_empty() => return None,
+        Reading::Found(found) if found.unread.iter().all(|it| it.kind == FailureKind::Denied) => {
+            &found.parts[..]
+        }
+        _ => return None,
+    };
+    let mut inspection = Inspection {
+        interests: None,
+        parts: parts
+            .iter()
+            .map(|part| (part.id.clone(), part.tags.clone()))
+            .collect(),
+    };
+    inspection.narrow(&check.job.interests);
+    Some(inspection)
 }
 
 pub fn wrong_keys(balancer: &LoadBalancer, target: &Target) -> BTreeSet<String> {
     let diffs: Vec<Diff> = balancer
         .parts
         .iter()
-        .map(|part| difference(part, target))
+        .map(|part| difference(balancer, part, target))
         .collect();
     diffs.iter().flat_map(Diff::keys).cloned().collect()
 }
@@ -84,6 +122,7 @@ pub fn report(check: &Check, reading: &Reading, failures: &[Failure], written: &
         balancer: None,
         needs_controller: exists.reason == Reason::Missing,
         cleared: false,
+        is_final: false,
         health: None,
         exists,
         tags,
@@ -116,11 +155,17 @@ pub fn report(check: &Check, reading: &Reading, failures: &[Failure], written: &
 
 fn found(check: &Check, found: &LoadBalancer, failures: &[Failure], written: &Written) -> Report {
     let target = &check.job.target;
-    let wrong = wrong_keys(found, target);
+    let mut wrong = wrong_keys(found, target);
+    let mut overruled = delegated::default_keys(check, found, &wrong);
+    wrong.retain(|key| !overruled.contains(key));
+    // A dropped key that the controller has a value of its own for is as gone as it gets.
+    overruled.retain(|key| target.tags.contains_key(key));
+    let is_final =
+        !overruled.is_empty() && wrong.is_empty() && failures.is_empty() && found.unread.is_empty();
     let cleared = found.unread.is_empty()
         && target
-            .removing
-            .iter()
+            .returning
+            .keys()
             .all(|key| !wrong.contains(key.as_ref()))
         && (found.is_network || check.is_settled);
     let failures = failures.iter().chain(&found.unread);
@@ -130,18 +175,29 @@ fn found(check: &Check, found: &LoadBalancer, failures: &[Failure], written: &Wr
         verdict_of(failure)
     } else if !wrong.is_empty() {
         drift(check, found, &wrong, written)
-    } else if !cleared && !target.removing.is_empty() {
-        let keys = quoted(&target.removing);
+    } else if !overruled.is_empty() {
+        let message = format!(
+            "the AWS Load Balancer Controller gives {} another value, as its --default-tags beat the Service's; \
+             drop the tag, or take it out of that flag",
+            quoted(&overruled)
+        );
+        Verdict::no(Reason::Contested, message)
+    } else if !cleared && !target.returning.is_empty() {
+        let keys = quoted(target.returning.keys());
         Verdict::unknown(
             Reason::Pending,
-            format!("making sure that {keys} will stay removed"),
+            format!("making sure that {keys} will stay removed or given back"),
         )
     } else {
         let (tags, parts) = (target.tags.len(), found.parts.len());
-        Verdict::yes(
-            Reason::Verified,
-            format!("read {tags} tags back from each of {parts} resources"),
-        )
+        let mut message = format!("read {tags} tags back from each of {parts} resources");
+        if !target.direct.is_empty() {
+            let keys = quoted(&target.direct);
+            message += &format!(
+                "; lbsteward writes {keys} itself, as the controller's --external-managed-tags ask"
+            );
+        }
+        Verdict::yes(Reason::Verified, message)
     };
     // That controller repairs its tags only when it next looks at the Service.
     let regressed = !wrong.is_empty() && check.history.verified == target.tags;
@@ -151,6 +207,7 @@ fn found(check: &Check, found: &LoadBalancer, failures: &[Failure], written: &Wr
         balancer: Some(balancer(found)),
         needs_controller: found.tagged_by_controller && regressed,
         cleared,
+        is_final,
         tags,
         health: None,
     }
@@ -194,27 +251,48 @@ fn drift(
     written: &Written,
 ) -> Verdict {
     let target = &check.job.target;
-    let contested: Vec<&String> = (wrong.iter())
-        .filter(|&key| {
+    let contested_on = |part| {
+        let diff = difference(found, part, target);
+        let mut keys = Vec::from_iter(diff.keys().cloned());
+        keys.retain(|key| {
             check
                 .history
                 .contest
-                .is_contested(key, target.tags.get(key).map(String::as_str))
-        })
-        .collect();
+                .is_contested(&spot(part, key), diff.set.get(key).map(String::as_str))
+        });
+        keys
+    };
+    let contested: BTreeSet<String> = found.parts.iter().flat_map(contested_on).collect();
     if !contested.is_empty() {
-        let keys = quoted(contested);
-        return Verdict::no(
-            Reason::Contested,
-            format!(
-                "something else keeps rewriting {keys}, so lbsteward backs off; stop that tool, or drop the tag"
-            ),
+        let is_annotated_otherwise = |key| {
+            target
+                .annotated
+                .get(key)
+                .is_some_and(|it| Some(it) != target.tags.get(key))
+        };
+        let (rival, remedy) = if contested.iter().any(is_annotated_otherwise) {
+            (
+                "the cloud controller, from the owner's tags annotation,",
+                "change that annotation through its owner",
+            )
+        } else if found.tagged_by_controller {
+            (
+                "another tool, or the AWS Load Balancer Controller by its --default-tags,",
+                "stop that",
+            )
+        } else {
+            ("something else", "stop that tool")
+        };
+        let message = format!(
+            "{rival} keeps rewriting {}, so lbsteward backs off; {remedy}, or drop the tag",
+            quoted(contested)
         );
+        return Verdict::no(Reason::Contested, message);
     }
     let part = found
         .parts
         .iter()
-        .find(|part| difference(part, target) != Diff::default());
+        .find(|part| difference(found, part, target) != Diff::default());
     let part = part.map(ToString::to_string).unwrap_or_default();
     let next = if !check.job.may_write {
         "lbsteward would correct that, but is not writing"
@@ -235,6 +313,7 @@ fn verdict_of(failure: &Failure) -> Verdict {
     let (truth, reason) = match failure.kind {
         FailureKind::Denied => (Truth::False, Reason::AccessDenied),
         FailureKind::TooManyTags => (Truth::False, Reason::TooManyTags),
+        FailureKind::Refused => (Truth::False, Reason::TagRefused),
         FailureKind::NotFound => (Truth::False, Reason::Drifted),
         FailureKind::Throttled => (Truth::Unknown, Reason::Throttled),
         FailureKind::Unreachable => (Truth::Unknown, Reason::CloudUnreachable),

@@ -2,6 +2,7 @@
 //! at once and then every drift interval, and wakes a reconcile when a report changes.
 
 mod check;
+mod delegated;
 mod finding;
 
 use std::{
@@ -20,7 +21,7 @@ pub use self::finding::{balancer, lookup};
 use super::Caches;
 use crate::{
     cloud::Cloud,
-    plan::{Balancer, Contest, Reason, Report, Target},
+    plan::{Balancer, Contest, Inspection, Interests, Reason, Report, Target},
     runtime::{events::Events, metrics::Metrics, queue::Subject, watch::backoff},
     tags::Pairs,
 };
@@ -43,6 +44,20 @@ pub struct Job {
     pub may_write: bool,
     /// A replacement waits for it, so it is read often, and each reading wakes the reconcile.
     pub reads_health: bool,
+    pub interests: Interests,
+}
+
+impl Job {
+    fn is_same_work(&self, other: &Self) -> bool {
+        self.target == other.target && self.may_write == other.may_write
+    }
+
+    /// Whether it wants to have something read that `other` does not.
+    fn reads_more_than(&self, other: &Self) -> bool {
+        (self.reads_health && !other.reads_health)
+            || (self.interests.iter())
+                .any(|(key, interest)| other.interests.get(key) != Some(interest))
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -51,6 +66,7 @@ pub struct Evidence {
     pub report: Option<Report>,
     /// From any check of this Service at this address.
     pub balancer: Option<Balancer>,
+    pub inspection: Option<Inspection>,
 }
 
 /// What one check of a load balancer hands to the next.
@@ -127,12 +143,15 @@ impl Verifier {
                 .report
                 .clone()
                 .filter(|_| entry.job.target == *target),
-            balancer: entry.evidence.balancer.clone(),
+            ..entry.evidence.clone()
         })
     }
 
-    fn renew(&self, old: Option<Entry>, job: Job) -> Entry {
+    fn renew(&self, mut old: Option<Entry>, job: Job) -> Entry {
         let now = Instant::now();
+        if let Some(inspection) = old.as_mut().and_then(|it| it.evidence.inspection.as_mut()) {
+            inspection.narrow(&job.interests);
+        }
         let extra_checks = match &old {
             Some(entry) if entry.job.target.ports != job.target.ports => {
                 AFTER_NEW_PORTS.map(|delay| now + delay).into()
@@ -140,20 +159,20 @@ impl Verifier {
             Some(entry) => entry.extra_checks.clone(),
             None => Vec::new(),
         };
-        let (balancer, history) = match old {
+        let (evidence, history) = match old {
             Some(mut entry) if entry.answers(&job) => {
                 if job.reads_health != entry.job.reads_health {
                     (entry.evidence.report.iter_mut()).for_each(|report| report.health = None);
                 }
-                if job.reads_health && !entry.job.reads_health {
+                if job.reads_more_than(&entry.job) {
                     (entry.due, entry.retries) = (now, None);
                     self.submitted.notify_one();
                 }
                 return Entry { job, ..entry };
             }
-            Some(entry) => (entry.evidence.balancer, entry.history),
+            Some(entry) => (entry.evidence, entry.history),
             None => (
-                None,
+                Evidence::default(),
                 History {
                     contest: Contest::new(self.interval),
                     verified: Pairs::new(),
@@ -169,7 +188,7 @@ impl Verifier {
             retries: None,
             evidence: Evidence {
                 report: None,
-                balancer,
+                ..evidence
             },
             history,
         }
@@ -217,6 +236,7 @@ impl Verifier {
                 started: Timestamp::now(),
                 is_settled: now >= entry.submitted + SETTLE,
                 report: None,
+                inspection: None,
             })
             .collect()
     }
@@ -224,7 +244,8 @@ impl Verifier {
     fn is_current(&self, check: &Check) -> bool {
         let entries = self.entries.lock();
         let mut entries = entries.get(&check.subject).into_iter().flatten();
-        entries.any(|entry| entry.job == check.job) && self.caches.exists(&check.subject)
+        entries.any(|entry| entry.job.is_same_work(&check.job))
+            && self.caches.exists(&check.subject)
     }
 
     fn record(&self, check: Check) {
@@ -234,15 +255,27 @@ impl Verifier {
             return;
         };
         entry.history = check.history;
-        let Some(report) = check.report.filter(|_| entry.job == check.job) else {
+        let Some(mut report) = check.report.filter(|_| entry.job.is_same_work(&check.job)) else {
             return;
         };
+        report.health.take_if(|_| !entry.job.reads_health);
+        let mut inspection = check.inspection;
+        inspection
+            .iter_mut()
+            .for_each(|it| it.narrow(&entry.job.interests));
+        let has_found_more = inspection.is_some() && inspection != entry.evidence.inspection;
+        if has_found_more {
+            entry.evidence.inspection = inspection;
+        }
         if report.tags.holds() {
             self.metrics.verified(&check.subject);
         }
         entry.extra_checks.retain(|&at| at > Instant::now());
         let next = self.next_check(entry, &report);
         entry.due = entry.extra_checks.iter().copied().fold(next, Instant::min);
+        if entry.job.reads_more_than(&check.job) {
+            entry.due = Instant::now();
+        }
         let was_read = !matches!(
             report.exists.reason,
             Reason::Throttled | Reason::CloudUnreachable
@@ -259,7 +292,7 @@ impl Verifier {
                 ..previous
             } != report
         });
-        if is_awaited || is_news {
+        if is_awaited || is_news || has_found_more {
             self.caches.wake(&check.subject);
         }
     }
@@ -271,7 +304,9 @@ impl Verifier {
             _ if report.exists.reason == Reason::Pending => {
                 (LONGEST_RETRY, Some(self.next_sweep()))
             }
-            Reason::Verified if entry.job.reads_health => (LONGEST_RETRY, Some(self.next_sweep())),
+            Reason::Verified | Reason::Contested if entry.job.reads_health => {
+                (LONGEST_RETRY, Some(self.next_sweep()))
+            }
             Reason::Verified | Reason::Contested => {
                 entry.retries = None;
                 return self.next_sweep();
@@ -294,23 +329,16 @@ impl Entry {
         (&self.job.target.uid, &self.job.target.address) == (&target.uid, &target.address)
     }
 
-    /// Pruning keys that this entry saw gone voids no report, and nor does asking for health.
+    /// Pruning keys that this entry saw gone voids no report, and nor does asking for more to be read.
     fn answers(&self, job: &Job) -> bool {
-        let mut pruned = Job {
-            reads_health: job.reads_health,
-            ..self.job.clone()
-        };
-        if self
+        let is_cleared = self
             .evidence
             .report
             .as_ref()
-            .is_some_and(|report| report.cleared)
-        {
-            pruned
-                .target
-                .removing
-                .retain(|key| job.target.removing.contains(key));
-        }
-        pruned == *job
+            .is_some_and(|report| report.cleared);
+        self.job.is_same_work(job)
+            || (is_cleared
+                && self.job.may_write == job.may_write
+                && self.job.target.clone().pruned_like(&job.target) == job.target)
     }
 }

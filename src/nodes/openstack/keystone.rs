@@ -18,14 +18,18 @@ const CALL: &str = "logging in to Keystone";
 
 #[derive(Deserialize)]
 struct File {
-    clouds: BTreeMap<String, Cloud>,
+    /// Only the entry that is used has to make sense.
+    clouds: BTreeMap<String, Option<Cloud>>,
 }
 
 #[derive(Deserialize)]
 pub struct Cloud {
+    #[serde(default)]
     auth: Auth,
     pub region_name: Option<String>,
     interface: Option<String>,
+    /// The older name of `interface`.
+    endpoint_type: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -35,10 +39,10 @@ struct Auth {
     username: Option<String>,
     user_id: Option<String>,
     password: Option<String>,
-    #[serde(alias = "tenant_name")]
     project_name: Option<String>,
-    #[serde(alias = "tenant_id")]
     project_id: Option<String>,
+    tenant_name: Option<String>,
+    tenant_id: Option<String>,
     domain_name: Option<String>,
     domain_id: Option<String>,
     user_domain_name: Option<String>,
@@ -113,12 +117,13 @@ impl Cloud {
             .map(str::to_owned)
             .or(only)
             .unwrap_or("openstack".to_owned());
-        let cloud = file.clouds.remove(&name);
-        let cloud = cloud.ok_or_else(|| {
+        let cloud = file.clouds.remove(&name).flatten();
+        let mut cloud = cloud.ok_or_else(|| {
             credentials.invalid(&format!(
                 "clouds.yaml has no cloud {name:?}; set spec.openstack.cloud"
             ))
         })?;
+        cloud.auth.tidy();
         let Auth {
             auth_url,
             password,
@@ -166,6 +171,7 @@ impl Cloud {
         let interface = self
             .interface
             .as_deref()
+            .or(self.endpoint_type.as_deref())
             .unwrap_or("public")
             .trim_end_matches("URL");
         let endpoints = catalog
@@ -207,6 +213,32 @@ impl Cloud {
 }
 
 impl Auth {
+    /// As OpenStack's own client reads it: an empty value is none, and a tenant is the older word for a project.
+    fn tidy(&mut self) {
+        for field in [
+            &mut self.username,
+            &mut self.user_id,
+            &mut self.password,
+            &mut self.project_name,
+            &mut self.project_id,
+            &mut self.tenant_name,
+            &mut self.tenant_id,
+            &mut self.domain_name,
+            &mut self.domain_id,
+            &mut self.user_domain_name,
+            &mut self.user_domain_id,
+            &mut self.project_domain_name,
+            &mut self.project_domain_id,
+            &mut self.application_credential_id,
+            &mut self.application_credential_name,
+            &mut self.application_credential_secret,
+        ] {
+            field.take_if(|value| value.is_empty());
+        }
+        self.project_name = self.project_name.take().or(self.tenant_name.take());
+        self.project_id = self.project_id.take().or(self.tenant_id.take());
+    }
+
     fn request(&self) -> Value {
         let domain = |id: &Option<String>, name: &Option<String>| match (
             id,

@@ -82,7 +82,9 @@ pub(super) fn admit(
         ledger,
     );
     let layers = tagging::layers(&mut metadata, &spec.tags, &denied, cluster, ledger)?;
+    let mut warnings = Vec::new();
     if let Some(service) = service {
+        warnings = check_beside_openshift(service, &metadata)?;
         // Either reading will do: the Service's annotations, or what its controller makes of them.
         let annotated = profile.annotated_scope(service);
         let is_otherwise =
@@ -109,6 +111,7 @@ pub(super) fn admit(
         metadata: Some(metadata),
         layers,
         denied,
+        warnings,
     })
 }
 
@@ -157,6 +160,39 @@ fn check_claim(
         return Ok(());
     };
     Err(Verdict::no(Reason::Conflict, message))
+}
+
+/// What upsets OpenShift's ingress operator is refused, or warned of if an older release wrote it.
+fn check_beside_openshift(service: &Service, metadata: &Service) -> Result<Vec<Verdict>, Verdict> {
+    let mut warnings = Vec::new();
+    for (field, key, harm, wanted, live) in [
+        (
+            "annotations",
+            platform::SOURCE_RANGES,
+            "keeps OpenShift's IngressController Progressing; set allowedSourceRanges there",
+            metadata.annotations(),
+            service.annotations(),
+        ),
+        (
+            "labels",
+            openshift::ROUTER_LABEL,
+            "is how OpenShift's ingress operator finds this Service; drop it",
+            metadata.labels(),
+            service.labels(),
+        ),
+    ] {
+        if openshift::is_router_service(service) && wanted.contains_key(key) {
+            let refusal = Verdict::no(
+                Reason::ContradictoryAnnotation,
+                format!("spec.service.{field} has {key}, which {harm}"),
+            );
+            if wanted.get(key) != live.get(key) {
+                return Err(refusal);
+            }
+            warnings.push(refusal);
+        }
+    }
+    Ok(warnings)
 }
 
 fn check_annotation(

@@ -3,6 +3,8 @@
 
 mod admit;
 mod shared;
+mod tags;
+mod taking;
 #[cfg(test)]
 mod tests;
 
@@ -21,7 +23,7 @@ use super::{
 use crate::{
     api::Scope,
     platform::{Platform, openshift},
-    tags::{self, Pairs, Source, Tags},
+    tags::{Merged, Pairs, Source, Tags, quoted},
 };
 
 pub use admit::first_claimant;
@@ -33,6 +35,7 @@ struct Additions {
     metadata: Option<Service>,
     layers: Vec<(Source, Tags)>,
     denied: Vec<Violation>,
+    warnings: Vec<Verdict>,
 }
 
 /// For an IngressController with `existingService`.
@@ -59,12 +62,13 @@ pub(super) fn plan(task: Task, name: &str) -> Plan {
         service,
     ) {
         (Ok(additions), Some(service)) => {
-            let ledger = Ledger {
-                guest_of: owner,
-                inherited: None,
-                ..ledger
+            let mut ledger = ledger;
+            ledger.guest_of = owner;
+            ledger.take_inherited_back();
+            let mut plan = match add(cluster, observed, rules, service, ledger.clone(), additions) {
+                Ok(plan) => plan,
+                Err(refusal) => return refused(task, service, ledger, refusal),
             };
-            let mut plan = add(cluster, observed, rules, service, ledger, additions);
             let declared = controller.spec.load_balancer().and_then(|lb| lb.scope);
             plan.scope = declared.or(plan.scope);
             plan
@@ -77,16 +81,12 @@ pub(super) fn plan(task: Task, name: &str) -> Plan {
             plan.obstacle = Some(Verdict::no(Reason::ServiceNotFound, message));
             plan
         }
-        (Err(refusal), service) => {
-            let keeps_last_tags = ledger.guest_of == owner && refusal.reason != Reason::Conflict;
-            let mut plan = Plan::new(refusal);
-            plan.active = service
-                .filter(|_| keeps_last_tags)
-                .map(|service| Service::clone(service));
-            plan.kept
-                .extend(plan.active.as_ref().map(Service::name_any));
-            plan
+        (Err(refusal), Some(service))
+            if ledger.guest_of == owner && refusal.reason != Reason::Conflict =>
+        {
+            refused(task, service, ledger, refusal)
         }
+        (Err(refusal), _) => Plan::new(refusal),
     }
 }
 
@@ -104,7 +104,12 @@ pub fn plan_unclaimed(cluster: &Cluster, observed: &Observed) -> Option<Plan> {
     rules.matching.retain(|policy| policy.covers_all_services);
     let is_covered = !rules.matching.is_empty();
     let mut plan = match open(service, cluster.platform, observed) {
-        Err(refusal) => is_covered.then(|| Plan::new(refusal))?,
+        Err(_) if !is_covered => return None,
+        Err(refusal) => {
+            let mut plan = Plan::new(refusal.clone());
+            plan.compliance.violations = Some(rules.report(refusal.reason, &refusal.message));
+            plan
+        }
         Ok(mut ledger) => {
             let is_fresh_from_claim =
                 (ledger.owner.is_some() || ledger.guest_of.is_some()) && ledger.inherited.is_none();
@@ -123,19 +128,66 @@ pub fn plan_unclaimed(cluster: &Cluster, observed: &Observed) -> Option<Plan> {
                     .insert(ledger.tags.clone())
                     .retain(|_, tag| !current.contains(&tag.source));
             }
-            let inherited = ledger.inherited.clone().into_iter().flatten();
+            let mut inherited = ledger.inherited.clone().unwrap_or_default();
+            if !is_covered {
+                leave(&mut ledger, std::mem::take(&mut inherited));
+            }
             let additions = Additions {
                 metadata: None,
+                warnings: Vec::new(),
                 layers: inherited
+                    .into_iter()
                     .map(|(key, tag)| (tag.source, Tags::from([(key, tag.value)])))
                     .collect(),
                 denied: rules.denied(service.annotations().keys().filter(|&key| key != LEDGER)),
             };
-            add(cluster, observed, &rules, service, ledger, additions)
+            let had_tags = ledger.platform.is_some();
+            let mut plan = add(cluster, observed, &rules, service, ledger, additions)
+                .unwrap_or_else(|refusal| {
+                    keeping(had_tags.then(|| Service::clone(service)), refusal)
+                });
+            plan.is_uncovered = !is_covered;
+            plan
         }
     };
     plan.compliance = rules.compliance(plan.compliance.violations);
     Some(plan)
+}
+
+/// Nothing covers the Service any more, so what a deleted IngressController left is its owner's.
+fn leave(ledger: &mut Ledger, inherited: Merged) {
+    for (key, tag) in inherited {
+        match ledger.tags.get(&key) {
+            Some(live) if live.value != tag.value => drop(
+                ledger
+                    .displaced
+                    .insert(key.to_string(), tag.value.to_string()),
+            ),
+            _ => drop(ledger.tags.remove(&key)),
+        }
+    }
+}
+
+/// The last admitted tags are still kept.
+fn refused(task: Task, live: &Arc<Service>, mut ledger: Ledger, refusal: Verdict) -> Plan {
+    let (mut next, admitted) = (Service::clone(live), tagging::last_admitted(task, &ledger));
+    if admitted != ledger.tags {
+        let tagging = task.cluster.platform.profile().tagging.as_ref();
+        let theirs = tagging.map_or(Pairs::new(), |it| shared::owners_tags(live, it, &ledger));
+        let relied_on = ledger.relied_on.clone();
+        shared::write_tags(&mut next, tagging, &mut ledger, theirs, admitted, relied_on);
+        ledger.store(&mut next);
+    }
+    let mut plan = keeping(ledger.platform.map(|_| next.clone()), refusal);
+    plan.update(live, &next);
+    plan
+}
+
+fn keeping(service: Option<Service>, refusal: Verdict) -> Plan {
+    let mut plan = Plan::new(refusal);
+    plan.kept.extend(service.as_ref().map(Service::name_any));
+    plan.active = service;
+    plan
 }
 
 pub fn is_live_load_balancer(service: &Service) -> bool {
@@ -176,11 +228,11 @@ fn add(
     live: &Arc<Service>,
     mut ledger: Ledger,
     additions: Additions,
-) -> Plan {
+) -> Result<Plan, Verdict> {
     let tagging = cluster.platform.profile().tagging.as_ref();
     let annotation = tagging.map(|tagging| tagging.annotation);
     let mut next = Service::clone(live);
-    let (last_admitted, contested) = (ledger.clone(), &observed.disputes.contested);
+    let contested = &observed.disputes.contested;
     if let Some(report) = observed.reports.get(&live.name_any()) {
         verification::follow_up(&mut next, &mut ledger, report, observed.now);
     }
@@ -192,52 +244,39 @@ fn add(
         .yielded
         .extend(annotation.filter(yields_tags).map(str::to_owned));
 
-    let theirs = tagging
-        .map(|tagging| shared::owners_tags(live, tagging, &ledger))
-        .unwrap_or_default();
-    let (mut wanted, conflicts) = rules.merge(additions.layers, &ledger);
-    // The owner's annotation ranks where `service.annotations` does.
-    wanted.retain(|key, tag| {
-        !tag.source.is_default()
-            || theirs
-                .get(key.as_ref())
-                .is_none_or(|value| value == tag.value.as_ref())
-    });
-    if let Some(Err(refusal)) =
-        tagging.map(|tagging| tagging::check(live, tagging, &ledger, &wanted))
-    {
-        let mut plan = Plan::new(refusal);
-        plan.active = last_admitted.platform.map(|_| Service::clone(live));
-        plan.kept
-            .extend(plan.active.as_ref().map(Service::name_any));
-        return plan;
-    }
-    // The cloud controller may never deliver these, and compliance must not rest on an annotation alone.
-    ledger.relied_on = theirs.clone();
-    ledger.relied_on.retain(|key, value| {
-        let is_deliverable = tagging.is_some_and(|it| it.has_api && (it.carries)(live, key, value));
-        is_deliverable
-            && rules.requires(key)
-            && !wanted.contains_key(key.as_str())
-            && tags::parse_tag(key, value).is_ok()
-    });
-    let mut all_tags = theirs.clone();
-    all_tags.extend(tags::values(&wanted));
-    shared::write_tags(&mut next, tagging, &mut ledger, theirs, wanted);
+    tagging::heed_complaint(live, tagging, observed, &mut ledger);
+    let tagged = tags::write(
+        cluster,
+        observed,
+        rules,
+        &mut next,
+        &mut ledger,
+        additions.layers,
+    )?;
     let reverted = additions.metadata.map(|wanted| {
         shared::write_metadata(&mut next, &mut ledger, &wanted, contested, annotation)
     });
 
     let mut plan = Plan::accepted();
     plan.is_guest = true;
-    plan.compliance.violations =
-        Some([rules.unmet(&all_tags), additions.denied, conflicts].concat());
-    plan.progress = Some(progress(
+    plan.warn(&[additions.warnings, tagged.warnings].concat());
+    let mut violations = [tagged.violations, additions.denied].concat();
+    let delivery = progress(
         cluster.platform,
         &ledger,
         is_routers,
         &reverted.unwrap_or_default(),
-    ));
+    );
+    if annotation.is_some_and(|key| ledger.yielded.contains(key))
+        && !delivery.holds()
+        && !ledger.tags.is_empty()
+    {
+        violations.extend(rules.report(delivery.reason, &delivery.message));
+    }
+    plan.compliance.violations = Some(violations);
+    plan.progress =
+        (tagged.impossible.or(tags::waiting(&tagged.taking.waiting))).or(Some(delivery));
+    plan.interests = tagged.taking.interests;
     judge_scope(cluster.platform, observed, rules, live, &mut plan);
     ledger.platform = Some(cluster.platform);
     let is_spent = Ledger {
@@ -256,7 +295,7 @@ fn add(
     plan.update(live, &next);
     plan.kept.push(live.name_any());
     plan.active = Some(planned);
-    plan
+    Ok(plan)
 }
 
 /// No annotation is no statement: the AWS Load Balancer Controller then builds an internal one.
@@ -298,7 +337,7 @@ fn progress(platform: Platform, ledger: &Ledger, is_routers: bool, reverted: &Pa
         .chain(undeliverable)
         .collect();
     if !lost.is_empty() {
-        let keys = tags::quoted(lost);
+        let keys = quoted(lost);
         let message = format!(
             "the Service's owner keeps reverting {keys}, so lbsteward has stopped writing that; set it through the owner"
         );

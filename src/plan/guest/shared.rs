@@ -39,7 +39,7 @@ pub fn owners_tags(service: &Service, tagging: &Tagging, ledger: &Ledger) -> Pai
 
 pub fn lacks_ours(service: &Service, tagging: &Tagging, ledger: &Ledger) -> bool {
     let entries = tagging::entries(service, tagging);
-    let ours = tagging::carried(service, tagging, &ledger.tags);
+    let ours = tagging::carried(service, tagging, ledger);
     ours.iter()
         .any(|(key, value)| entries.get(key) != Some(value))
 }
@@ -50,27 +50,44 @@ pub fn write_tags(
     ledger: &mut Ledger,
     theirs: Pairs,
     wanted: Merged,
+    relied_on: Pairs,
 ) {
     let previous = std::mem::replace(&mut ledger.tags, wanted);
+    let was_relied_on = std::mem::replace(&mut ledger.relied_on, relied_on);
     let Some(tagging) = tagging else { return };
     // A key that is given back stays listed until the cloud has the owner's value again.
     let is_released = |key: &str| {
-        tagging.has_api && (previous.contains_key(key) || ledger.displaced.contains_key(key))
+        let was_spread = was_relied_on.contains_key(key) && ledger.found.contains_key(key);
+        let was_ours =
+            previous.contains_key(key) || ledger.displaced.contains_key(key) || was_spread;
+        tagging.has_api && was_ours && !ledger.relied_on.contains_key(key)
     };
     let mut displaced = theirs.clone();
-    displaced.retain(|key, value| {
-        (ledger.tags.contains_key(key.as_str()) || is_released(key))
-            && tags::parse_tag(key, value).is_ok()
-    });
+    displaced.retain(|key, _| ledger.tags.contains_key(key.as_str()) || is_released(key));
     ledger.displaced = displaced;
+    let was_untouched = previous.is_empty();
     tagging::note_removals(ledger, tagging, previous.into_keys(), &theirs);
+    if ledger.yielded.contains(tagging.annotation) {
+        return;
+    }
 
-    if !ledger.yielded.contains(tagging.annotation) {
-        let mut entries = theirs;
-        entries.retain(|key, _| !ledger.tags.contains_key(key.as_str()));
-        entries.extend(tagging::carried(service, tagging, &ledger.tags));
-        let all = tagging::entries(service, tagging).into_keys();
-        tagging::rewrite(service, tagging, &entries, all);
+    if was_untouched {
+        let text = service.annotations().get(tagging.annotation);
+        let is_spelt_otherwise =
+            |text: &&String| text.is_empty() || **text != annotation::format(&theirs);
+        ledger.annotation_text = text.filter(is_spelt_otherwise).cloned();
+    }
+    let mut entries = theirs;
+    entries.retain(|key, _| !ledger.tags.contains_key(key.as_str()));
+    entries.extend(tagging::carried(service, tagging, ledger));
+    let all = tagging::entries(service, tagging).into_keys();
+    tagging::rewrite(service, tagging, &entries, all);
+    if let Some(text) = ledger.annotation_text.take_if(|_| ledger.tags.is_empty())
+        && annotation::parse(&text) == entries
+    {
+        service
+            .annotations_mut()
+            .insert(tagging.annotation.to_owned(), text);
     }
 }
 

@@ -79,6 +79,7 @@ impl Declared {
             .collect();
         let selector =
             validate::selector("spec.nodeSelector", &spec.node_selector).and_then(|selector| {
+                validate::readable(&object.metadata)?;
                 sources
                     .iter()
                     .try_for_each(|(kind, source)| source.check(*kind))?;

@@ -60,6 +60,15 @@ fn fixed_change(property: &Fixed, stored: &Stored, wanted: &Service) -> Option<C
     );
     // A class is immutable, so the live one is never drift, even if a webhook chose it.
     let is_there = property.name == platform::CLASS.name && (property.read)(&stored.service) == to;
+    // The default for what neither of them names can depend on the class.
+    let seen = |template: &Service| (property.read)(&stored.with_injected_class(template));
+    let is_applied =
+        property.name != platform::CLASS.name && *from == (property.read)(&stored.applied);
+    let (from, to) = if is_applied {
+        (&seen(&stored.applied), seen(wanted))
+    } else {
+        (from, to)
+    };
     (*from != to && !is_there && (property.matters)(&stored.running)).then(|| Change {
         property: property.name,
         from: from.clone(),

@@ -189,6 +189,7 @@ impl Planner<'_> {
         }
         let ledger = Ledger {
             shard: last.shard,
+            defaults: last.defaults.clone(),
             ..Ledger::default()
         };
         Ok(self.born(name, ledger, template, scope, tags, Role::Serving))

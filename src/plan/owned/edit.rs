@@ -61,10 +61,22 @@ impl Planner<'_> {
         if let Some(report) = self.task.observed.reports.get(&stored.name()) {
             verification::follow_up(&mut next, &mut ledger, report, self.task.observed.now);
         }
-        let tags = self
-            .admitted_spec()
-            .map_or(&stored.ledger.tags, |it| &it.tags);
-        self.write(next, ledger, template, tags, role)
+        tagging::heed_complaint(
+            &next,
+            self.profile.tagging.as_ref(),
+            self.task.observed,
+            &mut ledger,
+        );
+        match self.admitted_spec() {
+            Some(wanted) => self.write(next, ledger, template, &wanted.tags, role),
+            None => self.write(
+                next,
+                ledger,
+                template,
+                &tagging::last_admitted(self.task, &stored.ledger),
+                role,
+            ),
+        }
     }
 
     /// With the scope that it asks for.
@@ -176,7 +188,8 @@ impl Planner<'_> {
                 .annotations_mut()
                 .retain(|key, _| !dns::is_name(key));
         }
-        if self.admitted_spec().is_some() {
+        if let Some(wanted) = self.admitted_spec() {
+            ledger.defaults.clone_from(&wanted.defaults);
             ledger.shard = shard::is_shard(controller);
         }
         ledger.owner = Some(controller.name_any());
@@ -197,6 +210,7 @@ impl Planner<'_> {
             &mut ledger,
             tags,
         );
+        ledger.spare_required(|key| self.task.rules.requires(key));
         ledger.store(&mut service);
         service
     }

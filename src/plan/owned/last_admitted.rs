@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     api::{IngressController, Scope},
-    plan::{Ledger, ledger::Template, naming},
+    plan::{Ledger, ledger::Template, naming, shard_defaults::ShardDefault},
     tags::Merged,
 };
 
@@ -20,6 +20,8 @@ pub struct LastAdmitted {
     pub stays_internal: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub shard: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub defaults: Vec<ShardDefault>,
     #[serde(skip_serializing_if = "Merged::is_empty")]
     pub tags: Merged,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -46,6 +48,7 @@ impl LastAdmitted {
             scope: ledger.scope(),
             stays_internal: [ledger.scope(), read_scope].contains(&Some(Scope::Internal)),
             shard: ledger.shard,
+            defaults: ledger.defaults,
             tags: ledger.tags,
             template: ledger.applied,
         })

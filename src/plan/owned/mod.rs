@@ -28,7 +28,7 @@ use self::stored::Stored;
 use super::{
     Ledger, Plan, Reason, Task, Verdict,
     admit::{Wanted, admit},
-    dns, naming, shard,
+    dns, naming, shard, shard_defaults,
 };
 use crate::{api::IngressController, platform::Profile};
 
@@ -74,7 +74,13 @@ pub fn plan(task: Task) -> Plan {
 
 fn admitted(task: Task, services: &Services) -> Result<Plan, Verdict> {
     let serving = replacement::serving(task.controller, &services.staying);
-    let wanted = admit(task, serving.map(|it| (&it.running, &it.ledger)))?;
+    let defaults = match (serving, LastAdmitted::of(task.controller)) {
+        (Some(serving), _) => serving.ledger.defaults.clone(),
+        (None, Some(last)) => last.defaults,
+        (None, None) if task.controller.reported_service().is_some() => Vec::new(),
+        (None, None) => shard_defaults::for_new_shard(task),
+    };
+    let wanted = admit(task, serving.map(|it| (&it.running, &it.ledger)), defaults)?;
     shard::check(task)?;
     dns::check(task)?;
     if serving.is_some_and(|serving| changes_shard(task.controller, serving)) {
@@ -82,7 +88,8 @@ fn admitted(task: Task, services: &Services) -> Result<Plan, Verdict> {
         return Err(Verdict::no(Reason::InvalidSpec, problem));
     }
     let mut plan = Plan::accepting(&wanted);
-    let objections = objections::find(task, &wanted, serving);
+    let mut objections = objections::find(task, &wanted, serving);
+    objections.tolerated.extend(wanted.warnings.clone());
     let intent = match (objections.new.first(), serving) {
         (None, _) => Intent::Follow(wanted),
         (Some(objection), None) => return Err(objection.clone()),

@@ -13,6 +13,9 @@ use crate::{
     tags::{self, InvalidTag, MAX_TAGS, Merged, Pairs, Source, TagKey, Tags, quoted},
 };
 
+/// The API server gives every namespace this label.
+pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Policy {
     pub name: String,
@@ -62,6 +65,9 @@ impl Problems {
 impl Policy {
     pub fn compile(policy: &TagPolicy) -> Self {
         let (spec, mut problems) = (&policy.spec, Problems::default());
+        let is_readable = problems
+            .field(validate::readable(&policy.metadata))
+            .is_some();
         for (field, count) in [
             ("spec.fromNamespaceLabels", spec.from_namespace_labels.len()),
             ("spec.required", spec.required.len()),
@@ -99,10 +105,12 @@ impl Policy {
             covers_all_services: spec.services == Coverage::All,
             from_labels,
             required: required.cloned().collect(),
-            namespace_selector: problems.field(validate::selector(
-                "spec.namespaceSelector",
-                &spec.namespace_selector,
-            )),
+            namespace_selector: problems
+                .field(validate::selector(
+                    "spec.namespaceSelector",
+                    &spec.namespace_selector,
+                ))
+                .filter(|_| is_readable),
             selector: problems.field(validate::selector("spec.selector", &spec.selector)),
             defaults: problems.tags("spec.defaults", &spec.defaults),
             enforced: problems.tags("spec.enforced", &spec.enforced),
@@ -156,11 +164,25 @@ impl Policy {
         ])
     }
 
-    pub(super) fn requires(&self, key: &str) -> bool {
-        self.required.iter().any(|rule| rule.key == key)
+    pub(super) fn required_keys(&self) -> impl Iterator<Item = &str> {
+        self.required.iter().map(|rule| &*rule.key)
     }
 
-    pub(super) fn unmet(&self, tags: &Pairs) -> impl Iterator<Item = Violation> {
+    fn remedy(&self, key: &str, namespace_labels: &Pairs) -> String {
+        let Some((_, label)) = self.from_labels.iter().find(|(it, _)| it.as_ref() == key) else {
+            return "give it a value".to_owned();
+        };
+        let namespace = namespace_labels
+            .get(NAMESPACE_NAME)
+            .map_or("", String::as_str);
+        format!("it comes from the label {label:?}, which namespace {namespace} lacks")
+    }
+
+    pub(super) fn unmet(
+        &self,
+        tags: &Pairs,
+        namespace_labels: &Pairs,
+    ) -> impl Iterator<Item = Violation> {
         self.required
             .iter()
             .filter_map(|RequiredTag { key, values }| {
@@ -180,7 +202,10 @@ impl Policy {
                     ),
                     _ => (
                         Reason::MissingRequiredTag,
-                        format!("TagPolicy {name} requires tag {key:?}; give it a value"),
+                        format!(
+                            "TagPolicy {name} requires tag {key:?}; {}",
+                            self.remedy(key, namespace_labels)
+                        ),
                     ),
                 };
                 Some(self.violation(reason, key, message))

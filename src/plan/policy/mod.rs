@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use super::{Ledger, Reason, Verdict, tagging::remembered};
 use crate::tags::{self, Merged, Pairs, Source, TagKey, TagValue, Tags};
 
-pub use compile::Policy;
+pub use compile::{NAMESPACE_NAME, Policy};
 pub use status::{MAX_LISTED, Standing, policy_status};
 
 /// The policies as they bear on one object.
@@ -109,12 +109,25 @@ impl<'a> Rules<'a> {
     pub fn unmet(&self, tags: &Pairs) -> Vec<Violation> {
         self.matching
             .iter()
-            .flat_map(|policy| policy.unmet(tags))
+            .flat_map(|policy| policy.unmet(tags, self.namespace_labels))
             .collect()
     }
 
     pub fn requires(&self, key: &str) -> bool {
-        self.matching.iter().any(|policy| policy.requires(key))
+        self.required_keys().any(|required| required == key)
+    }
+
+    pub fn required_keys(&self) -> impl Iterator<Item = &str> {
+        self.matching
+            .iter()
+            .flat_map(|policy| policy.required_keys())
+    }
+
+    /// Live tags that have lost their source but are required, so that their last values stay.
+    pub fn outlasting(&self, ledger: &Ledger, has_a_source: impl Fn(&str) -> bool) -> Merged {
+        let mut tags = ledger.tags.clone();
+        tags.retain(|key, _| self.requires(key.as_ref()) && !has_a_source(key.as_ref()));
+        tags
     }
 
     pub fn denied<'k>(&self, annotations: impl Iterator<Item = &'k String>) -> Vec<Violation> {

@@ -239,7 +239,7 @@ impl Walk {
         self.simulation.scene.observed.now += SignedDuration::from_secs(2);
         for built in self.simulation.balancers.values() {
             assert!(
-                built.tags.contains_key(THEIRS),
+                built.parts[0].contains_key(THEIRS),
                 "only ledger keys are removed: a tag in the cloud"
             );
         }

@@ -1,7 +1,9 @@
 //! The plan as a whole, against a few lines that stand in for storing its writes.
 
 mod exposure;
+mod foreign;
 mod invariants;
+mod openshift;
 mod replacement;
 mod simulation;
 

@@ -18,7 +18,9 @@ pub const POOL: &str = "metallb.io/address-pool";
 pub struct Built {
     pub is_public: bool,
     pub kind: AwsType,
-    pub tags: Pairs,
+    /// The tags of the load balancer itself, and of its other parts.
+    pub parts: Vec<Pairs>,
+    inspection: Option<Inspection>,
     /// By the last check, which a restart forgets.
     checked: Option<(Target, Report)>,
 }
@@ -33,7 +35,10 @@ pub struct Simulation {
     pub health: BTreeMap<String, Health>,
     pub failed: BTreeSet<String>,
     pub notices: Vec<Notice>,
+    /// There is no IngressController, and only policies cover the Service.
+    pub is_unclaimed: bool,
     reads_health: bool,
+    interests: Interests,
     serial: u32,
 }
 
@@ -89,7 +94,9 @@ impl Simulation {
             health: BTreeMap::new(),
             failed: BTreeSet::new(),
             notices: Vec::new(),
+            is_unclaimed: false,
             reads_health: false,
+            interests: Interests::new(),
             serial: 0,
         }
     }
@@ -110,8 +117,11 @@ impl Simulation {
         } = &mut self.scene;
         observed.reports.clear();
         observed.balancers.clear();
+        observed.inspections.clear();
         for service in &observed.services {
             let built = service.uid().and_then(|uid| self.balancers.get(&uid));
+            (observed.inspections)
+                .extend(built.and_then(|it| Some((service.name_any(), it.inspection.clone()?))));
             let Some((target, report)) = built.and_then(|it| it.checked.clone()) else {
                 continue;
             };
@@ -121,6 +131,9 @@ impl Simulation {
             if Target::of(service, cluster.platform) == Some(target) {
                 observed.reports.insert(service.name_any(), report);
             }
+        }
+        if self.is_unclaimed {
+            return plan_unclaimed(cluster, observed).unwrap_or_else(Plan::accepted);
         }
         plan(controller, cluster, observed)
     }
@@ -164,7 +177,15 @@ impl Simulation {
             observed.now,
         );
         self.notices.extend(plan.notices.clone());
-        let is_news = before.as_ref() != Some(&after) || self.reads_health != plan.reads_health;
+        let is_news = before.as_ref() != Some(&after)
+            || self.reads_health != plan.reads_health
+            || self.interests != plan.interests;
+        self.interests.clone_from(&plan.interests);
+        let inspections = self
+            .balancers
+            .values_mut()
+            .flat_map(|it| &mut it.inspection);
+        inspections.for_each(|it| it.narrow(&plan.interests));
         self.reads_health = plan.reads_health;
         controller.status = Some(after);
         is_news
@@ -207,6 +228,11 @@ impl Simulation {
 
     /// The cloud controller builds and removes load balancers, and lbsteward's verifier checks them.
     pub fn run_cloud(&mut self) {
+        self.run_cloud_for(usize::MAX);
+    }
+
+    /// The verifier gets only as far as this many parts of each load balancer.
+    pub fn run_cloud_for(&mut self, parts: usize) {
         let (platform, now) = (self.scene.cluster.platform, self.scene.observed.now);
         self.scene.observed.services.retain(|it| !is_leaving(it));
         for service in &mut self.scene.observed.services {
@@ -231,7 +257,8 @@ impl Simulation {
                     } else {
                         AwsType::Classic
                     },
-                    tags: Pairs::from([("theirs".to_owned(), "1".to_owned())]),
+                    parts: vec![Pairs::from([("theirs".to_owned(), "1".to_owned())])],
+                    inspection: None,
                     checked: None,
                 };
                 self.balancers.insert(uid.clone(), built);
@@ -240,7 +267,19 @@ impl Simulation {
             let Some(target) = Target::of(service, platform) else {
                 continue;
             };
-            tags::Diff::between(&built.tags, &target.tags, &target.removing).apply(&mut built.tags);
+            let ids = (0..).map(|index| format!("{uid}/{index}"));
+            let mut inspection = Inspection {
+                interests: None,
+                parts: ids.clone().zip(built.parts.clone()).collect(),
+            };
+            inspection.narrow(&self.interests);
+            built.inspection = Some(inspection);
+            for (id, tags) in ids.zip(&mut built.parts).take(parts) {
+                target.difference(&id, tags, false).apply(tags);
+            }
+            if parts < built.parts.len() {
+                continue;
+            }
             let balancer = Balancer {
                 id: uid,
                 kind: built.kind,
@@ -261,6 +300,7 @@ impl Simulation {
                 balancer: Some(balancer),
                 tags: Verdict::yes(Reason::Verified, ""),
                 cleared: true,
+                is_final: false,
                 needs_controller: false,
                 health: self
                     .reads_health
@@ -272,7 +312,10 @@ impl Simulation {
 
     pub fn restart(&mut self) {
         self.reads_health = false;
-        self.balancers.values_mut().for_each(|it| it.checked = None);
+        self.interests.clear();
+        self.balancers
+            .values_mut()
+            .for_each(|it| (it.checked, it.inspection) = (None, None));
     }
 
     /// Lets the operator and the cloud run until both rest.

@@ -1,8 +1,8 @@
 //! From the spec's AWS fields to annotations.
 
 use super::{
-    EIPS, HEALTH_INTERVAL, IDLE_TIMEOUT, INTERNAL, LBC_CLASS, PROXY_OFF, PROXY_ON, PROXY_PROTOCOL,
-    SCHEME, SUBNETS, TARGET_GROUP_ATTRIBUTES, TYPE,
+    EIPS, HEALTH_INTERVAL, IDLE_TIMEOUT, INTERNAL, PROXY_OFF, PROXY_ON, PROXY_PROTOCOL, SCHEME,
+    SUBNETS, TARGET_GROUP_ATTRIBUTES, TYPE,
     controller::{is_for_lbc, requested_type, scheme, sends_proxy_protocol},
 };
 use crate::{
@@ -26,7 +26,7 @@ pub(super) fn configure(draft: &mut Draft) -> Result<(), Unmet> {
         return Err(match draft.annotation(TYPE) {
             Some(_) => draft.contradiction(TYPE, &field),
             None => Unmet::Invalid(format!(
-                "{field} cannot be built by loadBalancerClass {LBC_CLASS}; drop one of them"
+                "{field} cannot be built by this loadBalancerClass; drop one of them"
             )),
         });
     }

@@ -5,18 +5,18 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::Service;
 
 use super::{
-    HEALTH_INTERVAL, INTERNAL, LBC_CLASS, PROFILE, PROXY_OFF, PROXY_ON, PROXY_PROTOCOL, SCHEME,
-    SECURITY_GROUPS, TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE,
+    AUTO_MODE_CLASS, HEALTH_INTERVAL, INTERNAL, LBC_CLASS, PROFILE, PROXY_OFF, PROXY_ON,
+    PROXY_PROTOCOL, SCHEME, SECURITY_GROUPS, TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE,
 };
 use crate::{
     api::{AwsType, Scope},
-    platform::{Draft, annotation, items, load_balancer_class, ports, protocols},
+    platform::{Draft, Overwrites, annotation, items, load_balancer_class, ports, protocols},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Controller {
     Cloud,
-    /// The AWS Load Balancer Controller.
+    /// The AWS Load Balancer Controller, or that of EKS Auto Mode.
     Lbc,
     /// Of a class that lbsteward does not know.
     Other,
@@ -25,7 +25,7 @@ pub(super) enum Controller {
 impl Controller {
     pub(super) fn of(service: &Service) -> Self {
         match load_balancer_class(service) {
-            Some(LBC_CLASS) => Self::Lbc,
+            Some(LBC_CLASS | AUTO_MODE_CLASS) => Self::Lbc,
             Some(_) => Self::Other,
             None if is_for_lbc(service) => Self::Lbc,
             None => Self::Cloud,
@@ -35,8 +35,28 @@ impl Controller {
 
 /// Also true of that controller's annotation beside another class, under which it can be run too.
 pub(super) fn is_for_lbc(service: &Service) -> bool {
-    matches!(annotation(service, TYPE), Some("external" | "nlb-ip"))
-        || load_balancer_class(service) == Some(LBC_CLASS)
+    matches!(annotation(service, TYPE), Some("external" | "nlb-ip")) || has_lbc_class(service)
+}
+
+pub(super) fn has_lbc_class(service: &Service) -> bool {
+    matches!(
+        load_balancer_class(service),
+        Some(LBC_CLASS | AUTO_MODE_CLASS)
+    )
+}
+
+pub(super) fn overwrites(service: &Service) -> Overwrites {
+    match requested_type(service) {
+        _ if is_for_lbc(service) => Overwrites::Everything,
+        AwsType::Classic => Overwrites::AnnotatedKeys,
+        AwsType::Nlb => Overwrites::Nothing,
+    }
+}
+
+/// A key in the AWS Load Balancer Controller's `--external-managed-tags`.
+pub(super) fn left_to_others(complaint: &str) -> Option<&str> {
+    let (_, rest) = complaint.split_once("external managed tag key ")?;
+    Some(rest.split_once(" cannot be specified")?.0)
 }
 
 /// The kind of load balancer that a Service asks for.
@@ -90,7 +110,7 @@ pub(super) fn voids_source_ranges(service: &Service) -> Option<&'static str> {
         && items(service, TARGET_GROUP_ATTRIBUTES).contains(PROXY_ON[0])
     {
         Some(
-            "protocol PROXY (preserve_client_ip.enabled=false) on the cloud controller's NLB, \
+            "protocol PROXY (preserve_client_ip.enabled=false; TCP turns it off) on the cloud controller's NLB, \
              as its nodes check the ranges and would see only the NLB's address",
         )
     } else {

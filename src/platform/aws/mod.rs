@@ -13,7 +13,7 @@ mod controller;
 use k8s_openapi::api::core::v1::Service;
 
 pub use self::controller::requested_type;
-use self::controller::{Controller, is_for_lbc};
+use self::controller::{Controller, has_lbc_class, is_for_lbc};
 use super::{
     Fixed, Profile, ScopeMarker, TYPE as TYPE_PROPERTY, Tagging, annotation, internal_if, items,
     load_balancer_class, or_none, plain,
@@ -23,11 +23,11 @@ use crate::api::{AwsType, ProviderType};
 const TAGS: &str = annotation!("additional-resource-tags");
 const INTERNAL: &str = annotation!("internal");
 const SCHEME: &str = annotation!("scheme");
-const TYPE: &str = annotation!("type");
+pub const TYPE: &str = annotation!("type");
 pub const TARGET_TYPE: &str = annotation!("nlb-target-type");
 const SUBNETS: &str = annotation!("subnets");
 const EIPS: &str = annotation!("eip-allocations");
-const NAME: &str = annotation!("name");
+pub const NAME: &str = annotation!("name");
 const PRIVATE_ADDRESSES: &str = annotation!("private-ipv4-addresses");
 const IPV6_ADDRESSES: &str = annotation!("ipv6-addresses");
 const SECURITY_GROUPS: &str = annotation!("security-groups");
@@ -37,6 +37,8 @@ pub const IDLE_TIMEOUT: &str = annotation!("connection-idle-timeout");
 pub const HEALTH_INTERVAL: &str = annotation!("healthcheck-interval");
 
 const LBC_CLASS: &str = "service.k8s.aws/nlb";
+/// EKS Auto Mode runs a controller of the same make.
+const AUTO_MODE_CLASS: &str = "eks.amazonaws.com/nlb";
 
 /// Target group attributes that turn the PROXY protocol on, and off.
 const PROXY_ON: [&str; 2] = [
@@ -72,7 +74,7 @@ pub const PROFILE: Profile = Profile {
             name: TYPE_PROPERTY,
             read: type_name,
             // The class alone makes it that controller's NLB.
-            matters: |service| load_balancer_class(service) != Some(LBC_CLASS),
+            matters: |service| !has_lbc_class(service),
             annotations: &[
                 TYPE,
                 TARGET_TYPE,
@@ -137,6 +139,9 @@ pub const PROFILE: Profile = Profile {
             !key.contains('=') && (is_for_lbc(service) || !value.contains('='))
         },
         provider_tags: |service| if is_for_lbc(service) { 3 } else { 2 },
+        refuses: |_| None,
+        overwrites: controller::overwrites,
+        left_to_others: controller::left_to_others,
     }),
     sends_proxy_protocol: controller::sends_proxy_protocol,
     configure: configure::configure,
@@ -160,6 +165,9 @@ fn type_name(service: &Service) -> String {
 fn target_type(service: &Service) -> String {
     match annotation(service, TYPE) {
         Some("nlb-ip") => "ip",
+        _ if load_balancer_class(service) == Some(AUTO_MODE_CLASS) => {
+            annotation(service, TARGET_TYPE).unwrap_or("ip")
+        }
         _ => annotation(service, TARGET_TYPE).unwrap_or("instance"),
     }
     .to_owned()

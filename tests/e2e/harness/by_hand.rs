@@ -42,6 +42,17 @@ impl World {
         self.cloud.create_classic(&name, scheme, &group, &tags)
     }
 
+    /// An NLB of this name with the AWS Load Balancer Controller's marks for `service`.
+    pub fn build_as_lb_controller(&self, service: &Value, name: &str) -> LoadBalancer<'static> {
+        let stack = format!("{}/{}", self.namespace, text(&service["metadata"]["name"]));
+        let marks = [
+            ("elbv2.k8s.aws/cluster".into(), "sandbox".into()),
+            ("service.k8s.aws/stack".into(), stack),
+        ];
+        self.cloud
+            .create_nlb(name, "internet-facing", &marks.into())
+    }
+
     /// Puts a hostname in the status of `service`.
     pub fn set_address(&self, service: &Value, hostname: &str) {
         let path = self.service_path(&text(&service["metadata"]["name"]));
@@ -51,7 +62,7 @@ impl World {
 }
 
 /// The tags annotation, with each item split at its first "=".
-pub(super) fn annotated_tags(service: &Value) -> Tags {
+fn annotated_tags(service: &Value) -> Tags {
     let annotation = service["metadata"]["annotations"][aws::TAGS].as_str();
     let items = annotation.unwrap_or_default().split_terminator(',');
     items

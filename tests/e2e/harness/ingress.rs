@@ -159,6 +159,26 @@ impl<'a> Ingress<'a> {
         self.world.cluster.patch(&self.service_path(), &patch);
     }
 
+    /// Touches the Service, and waits until the AWS Load Balancer Controller has made a pass over it.
+    #[track_caller]
+    pub fn make_lb_controller_look(&self) {
+        let path = format!(
+            "/api/v1/namespaces/{}/events?fieldSelector=reason=SuccessfullyReconciled",
+            self.world.namespace
+        );
+        let passes = || -> u64 {
+            let events = self.world.cluster.get(&path);
+            items(&events["items"])
+                .iter()
+                .map(|it| it["count"].as_u64().unwrap_or(1))
+                .sum()
+        };
+        let before = passes();
+        let version = self.service()["metadata"]["resourceVersion"].take();
+        self.edit_service(json!({"metadata": {"annotations": {"example.com/touched": version}}}));
+        eventually("a pass of the controller", passes, |it| *it > before);
+    }
+
     /// Deletes the Service, and waits until that one is gone.
     #[track_caller]
     pub fn delete_service(&self) {

@@ -18,7 +18,7 @@ const NODE_METADATA: &str = "/apis/lbsteward.io/v1/nodemetadata";
 
 /// With a token of the shipped ServiceAccount.
 static SHARED: LazyLock<(Sandbox, String)> = LazyLock::new(|| {
-    let sandbox = Sandbox::start_with(&["--no-cloud-provider"], &[]);
+    let sandbox = Sandbox::start(&["--no-cloud-provider"]);
     let rbac = "manifests/nodes/rbac.yaml";
     let token = install_account(&sandbox.cluster, rbac, "lbsteward-nodes");
     (sandbox, token)

@@ -19,11 +19,11 @@ pub static KUBERNETES: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::start(&[]))
 
 /// Has the AWS Load Balancer Controller beside the cloud provider.
 pub static LB_CONTROLLER: LazyLock<Sandbox> =
-    LazyLock::new(|| Sandbox::start_with(&["--lb-controller"], &[]));
+    LazyLock::new(|| Sandbox::start(&["--lb-controller"]));
 
-/// Has CRDs in the shape of OpenShift's too.
+/// Has CRDs in the shape of OpenShift's, and a stand-in for its ingress operator.
 pub static OPENSHIFT: LazyLock<Sandbox> =
-    LazyLock::new(|| Sandbox::start(&["tests/fixtures/openshift/crds.yaml"]));
+    LazyLock::new(|| Sandbox::start(&["--openshift"]));
 
 /// What the sandbox prints once it is up.
 #[derive(Clone, Deserialize)]
@@ -51,11 +51,7 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub fn start(further_crds: &[&str]) -> Self {
-        Self::start_with(&[], further_crds)
-    }
-
-    pub fn start_with(flags: &[&str], further_crds: &[&str]) -> Self {
+    pub fn start(flags: &[&str]) -> Self {
         let mut supervisor = Command::new(in_repo("tests/sandbox/run"))
             .arg("serve")
             .args(flags)
@@ -67,9 +63,6 @@ impl Sandbox {
             .expect("the sandbox comes up (its stderr is above)");
         let cluster = Cluster::new(&endpoints);
         cluster.install_crds(&lbsteward(&["crds"], "").success());
-        for file in further_crds {
-            cluster.install_crds(&read(file));
-        }
         // Left alone, it looks for new kinds only every 30 seconds.
         let commands = supervisor.stdin.as_mut().expect("a pipe");
         writeln!(commands, "restart-garbage-collector").expect("the sandbox listens");

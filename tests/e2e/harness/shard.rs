@@ -1,5 +1,6 @@
 //! OpenShift's router namespaces, and the objects that lbsteward keeps in them.
 
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
@@ -20,12 +21,12 @@ impl World {
     /// share those namespaces, so each must give its shards names of their own.
     pub fn for_shards(namespace: &str) -> Self {
         let mut world = Self::openshift_without_operator(json!({}));
-        for name in [ROUTER_NAMESPACE, OPERATOR_NAMESPACE] {
-            let object = json!({"apiVersion": "v1", "kind": "Namespace"});
-            let path = format!("/api/v1/namespaces/{name}");
-            world.cluster.apply(&path, &object).expect("a namespace");
-        }
         world.remove_earlier_ingress_controllers();
+        // They would hold on to their names.
+        let earlier = "delete dnsrecords,ingresscontrollers.operator.openshift.io -A -l lbsteward.io/ingresscontroller";
+        world.refuse_in_zone(&[]);
+        world.kubectl(earlier, "").success();
+        world.set_default_load_balancer(Value::Null);
         world.namespace = namespace.into();
         world.operator.namespace = match namespace {
             ROUTER_NAMESPACE => namespace.into(),
@@ -46,6 +47,23 @@ impl World {
                 self.cluster.delete(&path);
             }
         }
+    }
+
+    /// The names that OpenShift has published, with their targets.
+    pub fn zone(&self) -> Value {
+        serde_json::from_str(&self.control(Method::GET, "zone", &Value::Null)).expect("JSON")
+    }
+
+    /// Makes the zone deny changes to these names, and to no others.
+    pub fn refuse_in_zone(&self, names: &[&str]) {
+        self.control(Method::PUT, "zone/refused", &json!(names));
+    }
+
+    /// Sets `spec.loadBalancer` of OpenShift's Ingress configuration.
+    pub fn set_default_load_balancer(&self, settings: Value) {
+        let path = "/apis/config.openshift.io/v1/ingresses/cluster";
+        self.cluster
+            .patch(path, &json!({"spec": {"loadBalancer": settings}}));
     }
 
     /// Sets the platform that OpenShift's Infrastructure names.
@@ -129,12 +147,10 @@ impl Object {
         self.cluster.patch(&self.path, &json!({"spec": spec}));
     }
 
-    /// Writes its status, as OpenShift's ingress operator would.
     #[track_caller]
-    pub fn set_status(&self, status: Value) {
-        self.wait();
+    pub fn edit_metadata(&self, metadata: Value) {
         self.cluster
-            .patch(&format!("{}/status", self.path), &json!({"status": status}));
+            .patch(&self.path, &json!({"metadata": metadata}));
     }
 
     #[track_caller]
@@ -145,6 +161,9 @@ impl Object {
     /// Gives a Service, once it exists, an `ip` or a `hostname`, as a load balancer would.
     #[track_caller]
     pub fn assign(&self, address: Value) {
-        self.set_status(json!({"loadBalancer": {"ingress": [address]}}));
+        self.wait();
+        let status = json!({"status": {"loadBalancer": {"ingress": [address]}}});
+        self.cluster
+            .patch(&format!("{}/status", self.path), &status);
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::{Mutex, MutexGuard};
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::cloud::Cloud;
@@ -58,13 +59,27 @@ impl World {
 
     /// Sets the `state` and `unhealthyPorts` of a Service's load balancer, built or not.
     pub fn set_cloud_fault(&self, service: &str, fault: Value) {
-        let endpoint = &self.sandbox.endpoints.aws_endpoint;
-        let url = format!("{endpoint}/sandbox/services/{}/{service}", self.namespace);
+        self.control(
+            Method::PUT,
+            &format!("services/{}/{service}", self.namespace),
+            &fault,
+        );
+    }
+
+    /// Talks to the stand-ins behind AWS's endpoint, and returns the answer.
+    pub(super) fn control(&self, method: Method, path: &str, body: &Value) -> String {
+        let url = format!("{}/sandbox/{path}", self.sandbox.endpoints.aws_endpoint);
+        let request = http_client(Vec::new()).request(method, url).json(body);
         let answer =
-            RUNTIME.block_on(async { http_client(Vec::new()).put(url).json(&fault).send().await });
-        answer
-            .and_then(|it| it.error_for_status())
-            .expect("moto takes the fault");
+            RUNTIME.block_on(async { request.send().await?.error_for_status()?.text().await });
+        answer.expect("the sandbox takes the request")
+    }
+
+    pub fn wipe_infrastructure_status(&self) {
+        self.cluster.patch(
+            &format!("{INFRASTRUCTURE}/status"),
+            &json!({"status": null}),
+        );
     }
 
     /// OpenShift on AWS with these global tags, and the operator running.

@@ -78,7 +78,7 @@ impl Planner<'_> {
                     .push((Gate::Active, report.exists.message.clone()));
             }
             scope = report.balancer.as_ref().map(|balancer| balancer.scope);
-            tags = (!report.tags.holds()).then(|| report.tags.message.clone());
+            tags = (!report.tags.holds() && !report.is_final).then(|| report.tags.message.clone());
             health = self.unhealthy(new, report, old, since, &mut gates.unchecked);
         }
         if new.asked_scope.is_some() && scope != new.asked_scope {

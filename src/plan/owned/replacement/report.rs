@@ -195,9 +195,7 @@ fn note_gates(phase: &Phase, plan: &mut Plan) {
     };
     for (_, drain) in &phase.drains {
         match drain {
-            Drain::Draining { until, .. } => {
-                plan.wake_at = Some(plan.wake_at.map_or(*until, |it| it.min(*until)))
-            }
+            Drain::Draining { until, .. } => plan.wake_by(*until),
             Drain::Moving(gates) | Drain::Drained(gates) | Drain::Removing(gates) => {
                 all.push(gates)
             }

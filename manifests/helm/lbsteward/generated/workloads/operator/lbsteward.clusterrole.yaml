@@ -67,6 +67,15 @@ rules:
   - list
   - watch
 - apiGroups:
+  - config.openshift.io
+  resourceNames:
+  - cluster
+  resources:
+  - dnses
+  - ingresses
+  verbs:
+  - get
+- apiGroups:
   - operator.openshift.io
   resources:
   - ingresscontrollers
