@@ -72,10 +72,11 @@ fn a_record_is_put_back_and_follows_the_policy_and_the_domain() {
 #[test]
 fn someone_elses_record_is_never_adopted_or_deleted() {
     let world = World::for_shards(ROUTER_NAMESPACE);
-    let theirs = world.dns_record("theirs").create(json!({
+    world.dns_record("theirs").create(json!({
         "apiVersion": "ingress.operator.openshift.io/v1", "kind": "DNSRecord",
         "spec": record_spec("A", "192.0.2.99"),
     }));
+    let theirs = world.dns_record("theirs").without_status();
     world.operator.start_on("none");
 
     let ingress = world.create_named("theirs", with_domain());
@@ -90,7 +91,7 @@ fn someone_elses_record_is_never_adopted_or_deleted() {
         .shard_service("theirs")
         .assign(json!({"ip": "192.0.2.7"}));
     ingress.wait_until_ready();
-    assert_eq!(world.dns_record("theirs").get(), theirs);
+    assert_eq!(world.dns_record("theirs").without_status(), theirs);
 }
 
 #[test]

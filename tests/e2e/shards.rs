@@ -163,10 +163,11 @@ fn a_native_object_that_is_edited_or_deleted_is_put_back() {
 #[test]
 fn someone_elses_native_object_is_never_adopted_or_deleted() {
     let world = World::for_shards(ROUTER_NAMESPACE);
-    let theirs = world.native("taken").create(json!({
+    world.native("taken").create(json!({
         "apiVersion": "operator.openshift.io/v1", "kind": "IngressController",
         "spec": {"domain": "taken.example.com"},
     }));
+    let theirs = world.native("taken").without_status();
     world.operator.start_on("vsphere");
 
     let shard = world.create_shard("taken", unbuilt(json!({})));
@@ -175,7 +176,7 @@ fn someone_elses_native_object_is_never_adopted_or_deleted() {
     assert_mentions(&message, &["openshift-ingress-operator/taken"]);
     shard.delete();
     eventually_eq(|| shard.object(), Value::Null);
-    assert_eq!(world.native("taken").get(), theirs);
+    assert_eq!(world.native("taken").without_status(), theirs);
     world.traffic.assert_none(Request::creates_service);
 }
 
@@ -183,7 +184,7 @@ fn someone_elses_native_object_is_never_adopted_or_deleted() {
 fn a_change_of_domain_is_refused_and_changes_nothing() {
     let world = running_on("vsphere", ROUTER_NAMESPACE);
     let shard = world.create_shard("fixed", unbuilt(json!({})));
-    let before = world.native("fixed").wait();
+    let before = world.native("fixed").without_status();
 
     shard.edit(json!({"domain": "other.example.com"}));
 
@@ -191,7 +192,7 @@ fn a_change_of_domain_is_refused_and_changes_nothing() {
         &shard.wait_for("Admitted=False/InvalidSpec"),
         &["spec.domain"],
     );
-    assert_eq!(world.native("fixed").get(), before);
+    assert_eq!(world.native("fixed").without_status(), before);
 }
 
 #[test]

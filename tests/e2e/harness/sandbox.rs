@@ -22,8 +22,7 @@ pub static LB_CONTROLLER: LazyLock<Sandbox> =
     LazyLock::new(|| Sandbox::start(&["--lb-controller"]));
 
 /// Has CRDs in the shape of OpenShift's, and a stand-in for its ingress operator.
-pub static OPENSHIFT: LazyLock<Sandbox> =
-    LazyLock::new(|| Sandbox::start(&["--openshift"]));
+pub static OPENSHIFT: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::start(&["--openshift"]));
 
 /// What the sandbox prints once it is up.
 #[derive(Clone, Deserialize)]

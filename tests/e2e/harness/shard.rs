@@ -22,10 +22,16 @@ impl World {
     pub fn for_shards(namespace: &str) -> Self {
         let mut world = Self::openshift_without_operator(json!({}));
         world.remove_earlier_ingress_controllers();
-        // They would hold on to their names.
-        let earlier = "delete dnsrecords,ingresscontrollers.operator.openshift.io -A -l lbsteward.io/ingresscontroller";
         world.refuse_in_zone(&[]);
-        world.kubectl(earlier, "").success();
+        // Those of earlier tests would hold on to their domains.
+        let kinds = "dnsrecords,ingresscontrollers.operator.openshift.io";
+        let earlier = [
+            "delete",
+            kinds,
+            "-A",
+            "--field-selector=metadata.name!=default",
+        ];
+        world.cluster.kubectl(&earlier, "").success();
         world.set_default_load_balancer(Value::Null);
         world.namespace = namespace.into();
         world.operator.namespace = match namespace {
@@ -117,6 +123,13 @@ impl Object {
     /// Null if there is none.
     pub fn get(&self) -> Value {
         self.cluster.get(&self.path)
+    }
+
+    /// Once it exists, all but what OpenShift's own writes to its status change.
+    #[track_caller]
+    pub fn without_status(&self) -> Value {
+        let metadata = json!({"resourceVersion": null, "managedFields": null});
+        with(self.wait(), json!({"status": null, "metadata": metadata}))
     }
 
     #[track_caller]

@@ -1,10 +1,18 @@
 //! Waiting for a condition. This is the only place where the tests sleep.
 
 use std::fmt::Debug;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 /// Generous, as the cloud provider serves every test from one queue.
-const PATIENCE: Duration = Duration::from_secs(150);
+static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
+    let seconds = std::env::var("LBSTEWARD_TEST_PATIENCE").unwrap_or("150".into());
+    Duration::from_secs(
+        seconds
+            .parse()
+            .expect("LBSTEWARD_TEST_PATIENCE is in seconds"),
+    )
+});
 const POLL: Duration = Duration::from_millis(100);
 
 /// Polls until `accept` likes what `probe` sees, and returns that.
@@ -14,7 +22,7 @@ pub fn eventually<T: Debug>(
     mut probe: impl FnMut() -> T,
     accept: impl Fn(&T) -> bool,
 ) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + *PATIENCE;
     loop {
         let seen = probe();
         if accept(&seen) {
