@@ -237,11 +237,13 @@ fn scope(
         let Some(value) = template.annotations_mut().get_mut(marker.key) else {
             continue;
         };
-        if (marker.read)(value) == Scope::External && spelling::means_internal(value) {
-            // A slip, such as "True", which says nothing by itself.
-            match declared {
-                Some(Scope::Internal) => marker.internal.clone_into(value),
-                _ => continue,
+        // A slip, such as "True", says nothing by itself.
+        if marker.is_slip(value) {
+            if declared != Some(Scope::Internal) {
+                continue;
+            }
+            if spelling::means_internal(value) {
+                marker.internal.clone_into(value);
             }
         }
         let stated = (marker.read)(value);

@@ -21,10 +21,15 @@ const PREFIXES: [&str; 2] = [
 const FINALIZER: &str = "operator.openshift.io/ingress-dns";
 const TTL_SECONDS: u32 = 30;
 
+/// A shard's record stays where it is while an edit that would make it no shard is refused.
 pub fn record_place(controller: &IngressController) -> Place {
+    let namespace = match shard::native_place(controller) {
+        Some(_) => shard::ROUTER_NAMESPACE.to_owned(),
+        None => controller.namespace().unwrap_or_default(),
+    };
     Place {
         resource: api::dns_record_resource(),
-        namespace: shard::home(controller).unwrap_or_default(),
+        namespace,
         name: format!("{}-wildcard", controller.name_any()),
     }
 }

@@ -83,6 +83,11 @@ impl Inspection {
 }
 
 impl Found {
+    /// There was no load balancer yet.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn on_load_balancer(&self) -> Option<&String> {
         self.0.first()?.value.as_ref()
     }

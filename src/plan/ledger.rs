@@ -220,12 +220,11 @@ impl Ledger {
     }
 
     /// A key that a policy requires is never taken off a load balancer, whatever the ledger says.
-    pub fn spare_required(&mut self, is_required: impl Fn(&str) -> bool) {
+    /// It goes back to its owner's value, if the load balancer with this id had one.
+    pub fn spare_required(&mut self, id: Option<&str>, is_required: impl Fn(&str) -> bool) {
         let found = &self.found;
         let has_owner = |key: &TagKey| {
-            found
-                .get(key)
-                .is_some_and(|it| it.on_load_balancer().is_some())
+            (found.get(key).zip(id)).is_some_and(|(it, id)| it.on(id).flatten().is_some())
         };
         let required = self
             .removing

@@ -195,7 +195,11 @@ pub fn plan(controller: &IngressController, cluster: &Cluster, observed: &Observ
         let Some(name) = controller.spec.existing_service_name() else {
             return owned::plan(task);
         };
-        let plan = guest::plan(task, name);
+        let mut plan = guest::plan(task, name);
+        // Until that Service is found, the last one of our own is what a return goes by.
+        if plan.active.is_none() {
+            plan.last_admitted = LastAdmitted::of(controller);
+        }
         // A Service of our own stands in the way of that claim, and is kept meanwhile.
         match owned::ours(task).next() {
             Some(_) if !plan.admitted.holds() => owned::refused(task, plan.admitted),

@@ -117,7 +117,7 @@ pub fn check(
     }
     let others = foreign(service, tagging, ledger, wanted).len();
     let provider = (tagging.provider_tags)(service);
-    if wanted.len() + others + provider <= MAX_TAGS {
+    if wanted.is_empty() || wanted.len() + others + provider <= MAX_TAGS {
         return Ok(warnings);
     }
     let room = MAX_TAGS.saturating_sub(others + provider);

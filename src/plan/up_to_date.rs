@@ -1,7 +1,7 @@
 //! The condition `UpToDate`: whether the live load balancer is the one that the spec asks for.
 
 use super::{Outcome, Plan, Reason, Verdict};
-use crate::api::LoadBalancerStatus;
+use crate::{api::LoadBalancerStatus, platform::load_balancer_class};
 
 /// `exists` is the verdict of `LoadBalancerReady`.
 pub fn up_to_date(
@@ -28,8 +28,9 @@ pub fn up_to_date(
         return unfinished;
     }
     let actual = actual.cloned().unwrap_or_default();
+    let class = outcome.service.as_ref().and_then(load_balancer_class);
     if let Some(mismatch) =
-        mismatch(actual.scope, plan.scope).or_else(|| mismatch(actual.kind, plan.kind))
+        mismatch(actual.scope, plan.scope, None).or_else(|| mismatch(actual.kind, plan.kind, class))
     {
         return mismatch;
     }
@@ -58,14 +59,16 @@ pub fn up_to_date(
 fn mismatch<T: PartialEq + std::fmt::Display>(
     actual: Option<T>,
     wanted: Option<T>,
+    class: Option<&str>,
 ) -> Option<Verdict> {
     let (actual, wanted) = actual
         .zip(wanted)
         .filter(|(actual, wanted)| actual != wanted)?;
-    let message = format!(
-        "the load balancer is {actual}, but {wanted} is asked for; find what else writes to the \
-         Service or builds its load balancer, then have the Service created again"
-    );
+    let advice = match class {
+        Some(class) => format!("the Service has loadBalancerClass {class}, perhaps from a webhook, and that controller builds no other"),
+        None => "find what else writes to the Service or builds its load balancer, then have the Service created again".to_owned(),
+    };
+    let message = format!("the load balancer is {actual}, but {wanted} is asked for; {advice}");
     Some(Verdict::no(Reason::ScopeMismatch, message))
 }
 

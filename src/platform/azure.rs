@@ -12,6 +12,7 @@ pub const PROFILE: Profile = Profile {
     scope_markers: &[ScopeMarker {
         key: INTERNAL,
         internal: "true",
+        external: "false",
         read: |value| internal_if(value == "true"),
     }],
     restrictions: &[

@@ -17,11 +17,13 @@ pub const PROFILE: Profile = Profile {
         ScopeMarker {
             key: GKE_TYPE,
             internal: "Internal",
+            external: "External",
             read: scope,
         },
         ScopeMarker {
             key: TYPE,
             internal: "Internal",
+            external: "External",
             read: scope,
         },
     ],

@@ -14,6 +14,7 @@ pub const PROFILE: Profile = Profile {
     scope_markers: &[ScopeMarker {
         key: IP_TYPE,
         internal: "private",
+        external: "public",
         read: |value| internal_if(value == "private"),
     }],
     is_scope_fixed: true,

@@ -17,6 +17,7 @@ pub const PROFILE: Profile = Profile {
     scope_markers: &[ScopeMarker {
         key: INTERNAL,
         internal: "true",
+        external: "false",
         read: |value| internal_if(value == "true"),
     }],
     is_scope_fixed: true,

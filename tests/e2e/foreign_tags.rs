@@ -140,3 +140,44 @@ fn an_infrastructure_without_a_status_takes_no_tag_away() {
     ingress.load_balancer().wait_for_tags(json!({}));
     new.wait_for_service();
 }
+
+#[test]
+fn no_part_is_written_to_until_every_part_has_been_read() {
+    let world = World::new();
+    let theirs = world.foreign_service("theirs", json!({"annotations": {aws::TYPE: "nlb"}}));
+    let nlb = theirs.load_balancer();
+    let lists_parts = |it: &Request| it.is_action("DescribeListeners");
+    world
+        .traffic
+        .inject(lists_parts, Fault::aws(403, "AccessDenied"));
+
+    let _policy = world.policy(
+        "all",
+        json!({"services": "All", "defaults": {"environment": "dev"}}),
+    );
+
+    world.traffic.wait_for(3, lists_parts);
+    world.traffic.assert_none(Request::is_aws_write);
+    world.traffic.heal();
+    nlb.wait_for_tags(json!({"environment": "dev"}));
+}
+
+#[test]
+fn a_policy_whose_tags_aws_denies_does_not_count_the_service_as_compliant() {
+    let world = World::new();
+    let theirs = world.foreign_service("theirs", json!({"annotations": {aws::TYPE: "nlb"}}));
+    theirs.load_balancer();
+    world
+        .traffic
+        .inject(Request::is_aws_write, Fault::aws(403, "AccessDenied"));
+
+    let policy = world.policy(
+        "all",
+        json!({"services": "All", "enforced": {"cost": "4711"}}),
+    );
+
+    let status = policy.wait_for_status(|it| it["violations"][0]["reason"] == "AccessDenied");
+    assert_eq!(status["compliant"], 0);
+    world.traffic.heal();
+    policy.wait_for_status(|it| it["compliant"] == 1);
+}

@@ -164,3 +164,20 @@ fn a_service_before_the_default_router_has_to_speak_its_protocol() {
     );
     ingress.wait_until_ready();
 }
+
+#[test]
+fn a_name_leaves_the_zone_with_a_shard_whose_last_edit_was_refused() {
+    let world = World::for_shards(OPERATOR_NAMESPACE);
+    world.operator.start();
+    let shard = world.create_shard("selecting", json!({}));
+    shard.wait_for("DnsPublished=True");
+    shard.edit(json!({"selector": {"a": "b"}}));
+    shard.wait_for("Admitted=False/InvalidSpec");
+
+    shard.delete();
+
+    eventually_eq(
+        || world.zone()["*.selecting.example.com."].take(),
+        Value::Null,
+    );
+}

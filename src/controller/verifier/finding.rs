@@ -60,13 +60,11 @@ pub fn wrong_spots(balancer: &LoadBalancer, target: &Target) -> BTreeSet<String>
     balancer.parts.iter().flat_map(spots).collect()
 }
 
-/// `None` unless every part that can be read at all was read.
+/// `None` unless every part was read: one that was not may have a value to give back.
 pub fn inspection(check: &Check, reading: &Reading) -> Option<Inspection> {
     let parts = match reading {
         _ if check.job.interests.is_empty() => return None,
-        Reading::Found(found) if found.unread.iter().all(|it| it.kind == FailureKind::Denied) => {
-            &found.parts[..]
-        }
+        Reading::Found(found) if found.unread.is_empty() => &found.parts[..],
         _ => return None,
     };
     let mut inspection = Inspection {

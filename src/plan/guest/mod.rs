@@ -14,7 +14,7 @@ use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use super::{
-    Cluster, Ledger, Observed, Plan, Reason, Task, Verdict,
+    Cluster, Ledger, Observed, Plan, Reason, Task, Truth, Verdict,
     ledger::LEDGER,
     policy::{Rules, Violation},
     service::address,
@@ -65,10 +65,10 @@ pub(super) fn plan(task: Task, name: &str) -> Plan {
             let mut ledger = ledger;
             ledger.guest_of = owner;
             ledger.take_inherited_back();
-            let mut plan = match add(cluster, observed, rules, service, ledger.clone(), additions) {
-                Ok(plan) => plan,
-                Err(refusal) => return refused(task, service, ledger, refusal),
-            };
+            let mut plan = add(cluster, observed, rules, service, ledger.clone(), additions);
+            if !plan.admitted.holds() {
+                return refused(task, service, ledger, plan.admitted);
+            }
             let declared = controller.spec.load_balancer().and_then(|lb| lb.scope);
             plan.scope = declared.or(plan.scope);
             plan
@@ -141,11 +141,16 @@ pub fn plan_unclaimed(cluster: &Cluster, observed: &Observed) -> Option<Plan> {
                     .collect(),
                 denied: rules.denied(service.annotations().keys().filter(|&key| key != LEDGER)),
             };
-            let had_tags = ledger.platform.is_some();
-            let mut plan = add(cluster, observed, &rules, service, ledger, additions)
-                .unwrap_or_else(|refusal| {
-                    keeping(had_tags.then(|| Service::clone(service)), refusal)
-                });
+            let mut plan = add(cluster, observed, &rules, service, ledger, additions);
+            // It has no status of its own to say that its tags have not arrived.
+            let report = observed.reports.get(&service.name_any());
+            if let Some(tags) = report
+                .map(|it| &it.tags)
+                .filter(|it| it.truth == Truth::False)
+            {
+                let violations = plan.compliance.violations.get_or_insert_default();
+                violations.extend(rules.report(tags.reason, &tags.message));
+            }
             plan.is_uncovered = !is_covered;
             plan
         }
@@ -157,13 +162,17 @@ pub fn plan_unclaimed(cluster: &Cluster, observed: &Observed) -> Option<Plan> {
 /// Nothing covers the Service any more, so what a deleted IngressController left is its owner's.
 fn leave(ledger: &mut Ledger, inherited: Merged) {
     for (key, tag) in inherited {
-        match ledger.tags.get(&key) {
-            Some(live) if live.value != tag.value => drop(
-                ledger
-                    .displaced
-                    .insert(key.to_string(), tag.value.to_string()),
-            ),
-            _ => drop(ledger.tags.remove(&key)),
+        if ledger
+            .tags
+            .get(&key)
+            .is_some_and(|live| live.value != tag.value)
+        {
+            ledger.found.remove(&key);
+            ledger
+                .displaced
+                .insert(key.to_string(), tag.value.to_string());
+        } else {
+            ledger.tags.remove(&key);
         }
     }
 }
@@ -178,15 +187,12 @@ fn refused(task: Task, live: &Arc<Service>, mut ledger: Ledger, refusal: Verdict
         shared::write_tags(&mut next, tagging, &mut ledger, theirs, admitted, relied_on);
         ledger.store(&mut next);
     }
-    let mut plan = keeping(ledger.platform.map(|_| next.clone()), refusal);
-    plan.update(live, &next);
-    plan
-}
-
-fn keeping(service: Option<Service>, refusal: Verdict) -> Plan {
     let mut plan = Plan::new(refusal);
-    plan.kept.extend(service.as_ref().map(Service::name_any));
-    plan.active = service;
+    if ledger.platform.is_some() {
+        plan.kept.push(next.name_any());
+        plan.active = Some(next.clone());
+    }
+    plan.update(live, &next);
     plan
 }
 
@@ -228,7 +234,7 @@ fn add(
     live: &Arc<Service>,
     mut ledger: Ledger,
     additions: Additions,
-) -> Result<Plan, Verdict> {
+) -> Plan {
     let tagging = cluster.platform.profile().tagging.as_ref();
     let annotation = tagging.map(|tagging| tagging.annotation);
     let mut next = Service::clone(live);
@@ -252,7 +258,7 @@ fn add(
         &mut next,
         &mut ledger,
         additions.layers,
-    )?;
+    );
     let reverted = additions.metadata.map(|wanted| {
         shared::write_metadata(&mut next, &mut ledger, &wanted, contested, annotation)
     });
@@ -260,6 +266,7 @@ fn add(
     let mut plan = Plan::accepted();
     plan.is_guest = true;
     plan.warn(&[additions.warnings, tagged.warnings].concat());
+    plan.admitted = tagged.refusal.unwrap_or(plan.admitted);
     let mut violations = [tagged.violations, additions.denied].concat();
     let delivery = progress(
         cluster.platform,
@@ -295,7 +302,7 @@ fn add(
     plan.update(live, &next);
     plan.kept.push(live.name_any());
     plan.active = Some(planned);
-    Ok(plan)
+    plan
 }
 
 /// No annotation is no statement: the AWS Load Balancer Controller then builds an internal one.

@@ -66,7 +66,10 @@ pub fn write_tags(
     displaced.retain(|key, _| ledger.tags.contains_key(key.as_str()) || is_released(key));
     ledger.displaced = displaced;
     let was_untouched = previous.is_empty();
-    tagging::note_removals(ledger, tagging, previous.into_keys(), &theirs);
+    let spread = (ledger.found.iter())
+        .filter(|(key, found)| was_relied_on.contains_key(key.as_ref()) && !found.is_empty());
+    let spread: Vec<_> = spread.map(|(key, _)| key.clone()).collect();
+    tagging::note_removals(ledger, tagging, previous.into_keys().chain(spread), &theirs);
     if ledger.yielded.contains(tagging.annotation) {
         return;
     }

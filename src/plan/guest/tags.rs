@@ -25,6 +25,8 @@ pub struct Tagged {
     pub violations: Vec<Violation>,
     pub warnings: Vec<Verdict>,
     pub taking: Taking,
+    /// Why no new key is written.
+    pub refusal: Option<Verdict>,
     /// Why some of the tags cannot hold.
     pub impossible: Option<Verdict>,
 }
@@ -36,7 +38,7 @@ pub fn write(
     service: &mut Service,
     ledger: &mut Ledger,
     layers: Vec<(Source, Tags)>,
-) -> Result<Tagged, Verdict> {
+) -> Tagged {
     let tagging = cluster.platform.profile().tagging.as_ref();
     let theirs = tagging.map_or(Pairs::new(), |it| shared::owners_tags(service, it, ledger));
     let (mut wanted, conflicts) = rules.merge(layers, ledger);
@@ -48,23 +50,28 @@ pub fn write(
                 .is_none_or(|it| it == tag.value.as_ref())
     });
     let mut warnings = Vec::new();
-    let mut impossible = None;
+    let (mut refusal, mut impossible) = (None, None);
+    let mut delivered = theirs.clone();
     let mut relied_on = Pairs::new();
     let mut taking = Taking::default();
     let mut declared = tags::values(&wanted);
     if let Some(tagging) = tagging {
-        warnings = tagging::check(service, tagging, ledger, &wanted)?;
+        match tagging::check(service, tagging, ledger, &wanted) {
+            Ok(found) => warnings = found,
+            Err(why) => {
+                wanted.retain(|key, _| ledger.tags.contains_key(key));
+                refusal = Some(why);
+            }
+        }
         impossible = leave_out_impossible(service, tagging, ledger, &theirs, &mut wanted);
     }
     if let Some(tagging) = tagging.filter(|it| it.has_api) {
         // The cloud controller may never deliver these, and compliance must not rest on an annotation alone.
-        relied_on = theirs.clone();
-        relied_on.retain(|key, value| {
-            (tagging.carries)(service, key, value)
-                && rules.requires(key)
-                && !wanted.contains_key(key.as_str())
-                && tags::parse_tag(key, value).is_ok()
+        delivered.retain(|key, value| {
+            (tagging.carries)(service, key, value) && tags::parse_tag(key, value).is_ok()
         });
+        relied_on = delivered.clone();
+        relied_on.retain(|key, _| rules.requires(key) && !wanted.contains_key(key.as_str()));
         // With no load balancer yet, there is nothing to read.
         let unbuilt = address(service).is_none().then(Inspection::default);
         let inspection = unbuilt
@@ -72,7 +79,7 @@ pub fn write(
             .or(observed.inspections.get(&service.name_any()));
         let watched = rules
             .required_keys()
-            .filter(|key| !theirs.contains_key(*key));
+            .filter(|key| !delivered.contains_key(*key));
         taking = taking::take(
             ledger,
             inspection,
@@ -84,23 +91,29 @@ pub fn write(
     }
 
     let all_tags: Pairs = (ledger.in_cloud.clone().into_iter())
-        .chain(theirs.clone())
+        .chain(delivered)
         .chain(declared)
         .collect();
     let mut violations = [rules.unmet(&all_tags), conflicts].concat();
-    for verdict in impossible.iter().chain(&waiting(&taking.waiting)) {
+    for verdict in refusal
+        .iter()
+        .chain(&impossible)
+        .chain(&waiting(&taking.waiting))
+    {
         violations.extend(rules.report(verdict.reason, &verdict.message));
     }
     let stays_anyway = |key: &str| all_tags.contains_key(key);
     wanted.extend(rules.outlasting(ledger, stays_anyway));
     shared::write_tags(service, tagging, ledger, theirs, wanted, relied_on);
-    ledger.spare_required(|key| rules.requires(key));
-    Ok(Tagged {
+    let balancer = observed.balancers.get(&service.name_any());
+    ledger.spare_required(balancer.map(|it| &*it.id), |key| rules.requires(key));
+    Tagged {
         violations,
         warnings,
         taking,
+        refusal,
         impossible,
-    })
+    }
 }
 
 pub fn waiting(keys: &BTreeSet<String>) -> Option<Verdict> {

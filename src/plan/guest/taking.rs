@@ -32,7 +32,8 @@ pub fn take(
         .chain(watched)
         .collect();
     for key in keys {
-        let is_held = ledger.holds(&key);
+        let is_left_alone = ledger.spared.contains(&*key) && !wanted.contains_key(&*key);
+        let is_held = ledger.holds(&key) && !is_left_alone;
         let owners = match inspection.filter(|it| it.covers(&key)) {
             _ if is_held => ledger
                 .found

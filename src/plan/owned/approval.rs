@@ -24,8 +24,13 @@ impl Approval {
         changes: &[Change],
     ) -> Self {
         let listed: Vec<String> = changes.iter().map(ToString::to_string).collect();
-        let id = naming::short_hash(&format!("{subject:?} {voided_by:?} {}", listed.join(", ")));
         let is_asked_for = changes.iter().all(|change| change.cause == Cause::Edit);
+        // To approve an edit is not to approve the same change when it comes unasked.
+        let unasked = if is_asked_for { "" } else { " unasked" };
+        let id = naming::short_hash(&format!(
+            "{subject:?} {voided_by:?} {}{unasked}",
+            listed.join(", ")
+        ));
         let is_automatic = controller.spec.replacement().approval == api::Approval::Automatic;
         Self {
             is_given: (is_automatic && is_asked_for)

@@ -10,7 +10,7 @@ use super::{
     approval::Approval,
     changes::{Cause, Change},
     edit::Role,
-    first_service_name, lingering,
+    exclusive, first_service_name, lingering,
     stored::Stored,
 };
 use crate::{
@@ -25,7 +25,7 @@ use crate::{
 };
 
 impl Planner<'_> {
-    /// There is no Service that stays.
+    /// There is no Service that may serve.
     pub(super) fn start(&self, plan: &mut Plan) -> Result<(), Verdict> {
         let controller = self.task.controller;
         let name = first_service_name(controller);
@@ -218,6 +218,16 @@ impl Planner<'_> {
         role: Role,
     ) -> Service {
         self.adapt(&mut template, scope, None);
+        if role == Role::Serving {
+            for other in &self.services.staying {
+                exclusive::leave_to(
+                    self.profile,
+                    &other.service,
+                    &mut template,
+                    &Service::default(),
+                );
+            }
+        }
         let properties = self.profile.fixed_properties();
         ledger.built = properties
             .map(|it| (it.name.to_owned(), (it.read)(&template)))

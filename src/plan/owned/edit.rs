@@ -89,8 +89,16 @@ impl Planner<'_> {
     ) -> (Service, Option<Scope>) {
         let (mut template, mut scope) = (wanted.template.clone(), wanted.scope);
         // A Service that is on its way out keeps its exposure, whichever field changes.
-        if role == Role::Draining || !changes::is_written_as_asked(held) {
+        if role == Role::Draining || !held.is_empty() {
+            let asked =
+                (self.profile.exposure(&template)).with_scope(Some(scope), wanted.scope_basis);
             self.hold_back(&mut template, &stored.applied, held);
+            // What is new behind it is meant only for those whom the spec lets in.
+            if stored.exposure(self.profile).is_wider_than(&asked) {
+                let applied = stored.applied.spec.clone().unwrap_or_default();
+                let spec = template.spec.get_or_insert_default();
+                (spec.ports, spec.selector) = (applied.ports, applied.selector);
+            }
             scope = stored.asked_scope.unwrap_or(scope);
         }
         dns::annotate(self.task, &mut template);
@@ -210,7 +218,7 @@ impl Planner<'_> {
             &mut ledger,
             tags,
         );
-        ledger.spare_required(|key| self.task.rules.requires(key));
+        ledger.spare_required(None, |key| self.task.rules.requires(key));
         ledger.store(&mut service);
         service
     }

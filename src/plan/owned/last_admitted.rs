@@ -1,6 +1,6 @@
 //! `status.lastAdmitted`: the part of the serving Service's ledger that has to outlast that Service.
 
-use k8s_openapi::api::core::v1::Service;
+use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,8 @@ pub struct LastAdmitted {
     /// The load balancer was internal, and nobody has approved a public one.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub stays_internal: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activated_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub shard: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -47,6 +49,7 @@ impl LastAdmitted {
         Some(Self {
             scope: ledger.scope(),
             stays_internal: [ledger.scope(), read_scope].contains(&Some(Scope::Internal)),
+            activated_at: ledger.activated_at,
             shard: ledger.shard,
             defaults: ledger.defaults,
             tags: ledger.tags,

@@ -100,12 +100,17 @@ fn admitted(task: Task, services: &Services) -> Result<Plan, Verdict> {
         }
     };
     plan.warn(&objections.tolerated);
+    let added = objections.to_additions.iter().map(|it| &it.message);
+    plan.warnings
+        .extend(added.map(|it| format!("someone else has annotated the Service: {it}")));
     let planner = Planner {
         task,
         profile: task.cluster.platform.profile(),
         services,
         intent,
-        objection: objections.tolerated.into_iter().next(),
+        objection: (objections.tolerated.into_iter())
+            .chain(objections.to_successor)
+            .next(),
         may_own: true,
     };
     planner.complete(plan)

@@ -15,6 +15,10 @@ pub struct Objections {
     pub new: Vec<Verdict>,
     /// The serving Service has these already.
     pub tolerated: Vec<Verdict>,
+    /// To a new Service, to which no webhook may give the class that the serving one got.
+    pub to_successor: Vec<Verdict>,
+    /// To what others have added to the serving Service.
+    pub to_additions: Vec<Verdict>,
 }
 
 pub fn find(task: Task, wanted: &Wanted, serving: Option<&Stored>) -> Objections {
@@ -33,7 +37,15 @@ pub fn find(task: Task, wanted: &Wanted, serving: Option<&Stored>) -> Objections
         None => LastAdmitted::of(task.controller).and_then(|it| it.service()),
     };
     new.extend(exclusive::conflict(task, &wanted.template, held.as_ref()));
-    Objections { new, tolerated }
+    let running = serving.map(|it| of(&it.running, it.asked_scope.unwrap_or(wanted.scope)));
+    let mut to_additions = running.unwrap_or_default();
+    to_additions.retain(|objection| !live.contains(objection));
+    Objections {
+        new,
+        tolerated,
+        to_additions,
+        to_successor: to_service(profile, &wanted.template, wanted.scope, wanted.scope_basis),
+    }
 }
 
 pub fn to_service(

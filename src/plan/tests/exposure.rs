@@ -446,3 +446,153 @@ fn a_live_load_balancer_that_a_new_check_would_refuse_gets_a_warning_and_its_rep
         simulation.settle();
     }
 }
+
+#[test]
+fn a_scope_annotation_that_says_neither_counts_as_a_dropped_scope() {
+    for (platform, key, value) in [
+        (Platform::Azure, AZURE_INTERNAL, "ture"),
+        (Platform::Azure, AZURE_INTERNAL, ""),
+        (Platform::Aws, INTERNAL, ""),
+    ] {
+        let mut simulation =
+            Simulation::serving(platform, all([annotated(key, "true"), automatic()]));
+        simulation.edit(annotated(key, value));
+        simulation.expect("UpToDate=False", "");
+        assert_eq!(
+            (&*simulation.names(), simulation.is_public(OLD)),
+            ("public-lb*", false)
+        );
+    }
+}
+
+#[test]
+fn a_value_or_a_word_order_of_ones_own_is_refused_for_a_new_load_balancer() {
+    for (platform, key, value) in [
+        (Platform::Aws, &*format!("{AWS}scheme"), "internal-facing"),
+        (Platform::Aws, &format!("{AWS}type"), "internal"),
+        (Platform::Gcp, "cloud.google.com/load-balancer-type", "ILB"),
+        (
+            Platform::OpenStack,
+            "service.beta.kubernetes.io/openstack-load-balancer-internal",
+            "true",
+        ),
+    ] {
+        Simulation::serving(platform, annotated(key, value)).expect("Admitted=False", value);
+    }
+}
+
+#[test]
+fn no_public_service_takes_over_unasked_when_the_internal_one_is_deleted() {
+    let held_back = all([
+        scoped("Internal"),
+        ranges(json!(["10.0.0.0/8"])),
+        annotated(&groups(), "sg-1"),
+    ]);
+    for second_thoughts in [scoped(Value::Null), held_back] {
+        let mut simulation =
+            Simulation::serving(Platform::Aws, all([scoped("Internal"), automatic()]));
+        simulation
+            .health
+            .insert(NEW.into(), Health::Healthy([].into()));
+        simulation.edit(scoped("External"));
+        simulation.edit(second_thoughts);
+        assert!(json!(simulation.status()).to_string().contains(NEW));
+        simulation.delete(OLD);
+        simulation.settle();
+        assert_eq!(
+            (&*simulation.names(), simulation.is_public(OLD)),
+            ("public-lb* public-lb-2", false)
+        );
+    }
+
+    let mut simulation = Simulation::serving(Platform::Aws, all([scoped("External"), automatic()]));
+    simulation.edit(scoped("Internal"));
+    simulation.edit(scoped(Value::Null));
+    simulation.delete(NEW);
+    simulation.settle();
+    assert_eq!(
+        (&*simulation.names(), simulation.is_public(NEW)),
+        ("public-lb public-lb-2*", false)
+    );
+}
+
+#[test]
+fn a_service_that_is_wider_than_the_spec_gets_no_new_ports_or_pods() {
+    let mut simulation = Simulation::serving(Platform::Aws, scoped("External"));
+    let before = simulation.service(OLD).spec;
+    simulation.edit(all([
+        scoped("Internal"),
+        json!({"selector": {"app": "admin"}, "ports": [{"port": 9000}]}),
+    ]));
+    simulation.approve();
+    assert_eq!(simulation.service(OLD).spec, before);
+    assert_eq!(
+        json!(simulation.service(NEW).spec)["ports"][0]["port"],
+        9000
+    );
+}
+
+#[test]
+fn a_load_balancer_that_is_public_by_accident_keeps_its_ranges() {
+    let private = json!(["10.0.0.0/8"]);
+    let mut simulation = Simulation::serving(
+        Platform::Aws,
+        all([scoped("Internal"), ranges(private.clone())]),
+    );
+    simulation
+        .balancers
+        .values_mut()
+        .for_each(|it| it.is_public = true);
+    simulation.settle();
+    simulation.edit(ranges(Value::Null));
+    simulation.expect("UpToDate=False/ScopeMismatch", "");
+    assert_eq!(ranges_of(&simulation, OLD), private);
+}
+
+#[test]
+fn the_approval_of_a_written_scope_does_not_cover_a_dropped_one() {
+    let mut simulation = Simulation::serving(Platform::Aws, scoped("Internal"));
+    simulation.edit(scoped("External"));
+    simulation.give_approval();
+    simulation.edit(scoped(Value::Null));
+    assert_eq!(simulation.names(), "public-lb*");
+}
+
+#[test]
+fn a_detour_through_an_existing_service_does_not_forget_that_it_was_internal() {
+    let mut simulation = Simulation::new(Platform::Aws, scoped("Internal"));
+    simulation.settle();
+    simulation.edit(json!({"selector": null, "endpointPublishingStrategy": null, "existingService": {"name": "nosuch"}}));
+    simulation.delete(OLD);
+    simulation.settle();
+    simulation.edit(json!({"selector": {"app": "router"}, "existingService": null}));
+    assert!(!simulation.is_public(OLD));
+}
+
+#[test]
+fn ranges_that_a_hand_added_annotation_or_the_controller_voids_are_named() {
+    let private = ranges(json!(["10.0.0.0/8"]));
+    let mut simulation = Simulation::serving(Platform::Aws, private.clone());
+    simulation.tamper(
+        OLD,
+        json!({"metadata": {"annotations": {groups(): "sg-1"}}}),
+    );
+    simulation.settle();
+    assert!(simulation.status().warnings[0].contains("security-groups"));
+
+    let proxy = on_aws(json!({"networkLoadBalancer": {"protocol": "PROXY"}}));
+    for spec in [
+        all([
+            class("eks.amazonaws.com/nlb"),
+            annotated(RANGES, "10.0.0.0/8"),
+        ]),
+        all([
+            class(LBC),
+            annotated(&format!("{AWS}disable-nlb-sg"), "true"),
+            proxy,
+            private,
+        ]),
+    ] {
+        Simulation::serving(Platform::Aws, spec).expect("Admitted=False", "no effect");
+    }
+}

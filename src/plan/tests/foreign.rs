@@ -227,6 +227,85 @@ fn the_ledger_of_a_service_that_nothing_covers_adds_no_tag() {
     }
 }
 
+/// Fills the owner's tags annotation, so that no tag of a policy fits.
+fn crowd(simulation: &mut Simulation) {
+    let entries = Vec::from_iter((0..49).map(|n| format!("k{n}=v")));
+    simulation.tamper(
+        NAME,
+        json!({"metadata": {"annotations": {TAGS: entries.join(",")}}}),
+    );
+}
+
+#[test]
+fn a_full_annotation_neither_lets_the_ledger_decide_nor_stops_the_giving_back() {
+    let mut simulation = Simulation::foreign(None, parts(["env=prod"]));
+    simulation.cover(json!({"enforced": {"env": "dev"}}));
+    let forged = simulation
+        .annotation(NAME, LEDGER)
+        .unwrap()
+        .replace("dev", "evil");
+    simulation.forge(NAME, forged.parse().unwrap());
+    crowd(&mut simulation);
+    simulation.reconcile();
+    simulation.settle();
+    assert_eq!(simulation.cloud(), ["env=dev"]);
+    simulation.expect("PolicyCompliant=False/TooManyTags", "");
+
+    simulation.uncover();
+    assert_eq!(
+        (simulation.cloud(), simulation.annotation(NAME, LEDGER)),
+        (vec!["env=prod".into()], None)
+    );
+}
+
+#[test]
+fn no_ledger_takes_a_required_key_off_or_hides_it() {
+    for forged in [
+        json!({"removing": ["owner"], "found": {"owner": [{"value": "x", "parts": []}]}}),
+        json!({"spared": ["owner"]}),
+    ] {
+        let mut simulation = Simulation::foreign(None, parts(["owner=shop"]));
+        simulation.cover(json!({"required": [{"key": "owner"}]}));
+        simulation.forge(NAME, all([json!({"v": 1, "platform": "aws"}), forged]));
+        simulation.reconcile();
+        simulation.settle();
+        assert_eq!(simulation.cloud(), ["owner=shop"]);
+        simulation.expect("PolicyCompliant=True", "");
+    }
+}
+
+#[test]
+fn what_a_deleted_ingress_controller_left_comes_back_after_a_policy() {
+    let mut simulation = Simulation::foreign(None, parts([""]));
+    simulation.is_unclaimed = false;
+    simulation
+        .edit(json!({"selector": null, "existingService": {"name": NAME}, "tags": {"cost": "1"}}));
+    simulation.is_unclaimed = true;
+    simulation.cover(json!({"enforced": {"cost": "4711"}}));
+    assert_eq!(simulation.cloud(), ["cost=4711"]);
+    simulation.uncover();
+    assert_eq!(simulation.cloud(), ["cost=1"]);
+}
+
+#[test]
+fn a_required_tag_that_was_spread_from_the_annotation_is_given_back_when_that_drops_it() {
+    let mut simulation = Simulation::foreign(Some("owner=a"), parts(["owner=byhand"]));
+    simulation.cover(json!({"required": [{"key": "owner"}]}));
+    assert_eq!(simulation.cloud(), ["owner=a"]);
+    simulation.tamper(NAME, json!({"metadata": {"annotations": {TAGS: null}}}));
+    simulation.settle();
+    assert_eq!(simulation.cloud(), ["owner=byhand"]);
+}
+
+#[test]
+fn an_annotated_tag_that_cannot_arrive_meets_no_requirement() {
+    for annotation in ["owner=a#b", "owner=x=y"] {
+        let mut simulation = Simulation::foreign(Some(annotation), parts([""]));
+        simulation.cover(json!({"required": [{"key": "owner"}]}));
+        simulation.expect("PolicyCompliant=False/MissingRequiredTag", "owner");
+    }
+}
+
 #[test]
 fn azure_refuses_its_own_keys_and_slashes_by_name() {
     for key in ["example.com/team", "Service", "k8s-azure-cluster-name"] {

@@ -332,19 +332,43 @@ impl Walk {
     /// The traffic leaves a Service that is still there only for one that was switched to.
     fn check_move(&mut self, plan: &Plan) {
         let is_there = self.services().iter().any(|it| it.uid() == self.serving);
-        let Some(next) = plan
-            .active
-            .as_ref()
-            .filter(|it| is_there && it.uid() != self.serving)
-        else {
+        let Some(next) = plan.active.as_ref().filter(|it| it.uid() != self.serving) else {
             return;
         };
+        if !is_there {
+            return self.check_heir(next);
+        }
         self.seen.insert("a move");
         let is_chosen = Ledger::of(next).unwrap().activated_at.is_some();
         assert!(
             is_chosen,
             "exposure never widens unasked: the traffic moves to {}",
             next.name_any()
+        );
+    }
+
+    /// Of the Services that are left when an internal one is deleted, no public one serves for good unasked.
+    fn check_heir(&self, heir: &Service) {
+        let Some(record) = heir
+            .uid()
+            .filter(|_| !is_leaving(heir))
+            .map(|uid| &self.records[&uid])
+        else {
+            return;
+        };
+        let declared = self.spec().load_balancer().and_then(|it| it.scope);
+        let is_asked_for = match declared {
+            Some(Scope::External) => true,
+            _ if self.approved_public => true,
+            Some(Scope::Internal) => !Ledger::of(heir).unwrap().successor,
+            None => false,
+        };
+        let stored = Ledger::of(&self.simulation.service(&heir.name_any())).unwrap();
+        let was_chosen = stored.activated_at.is_some() && stored.retired_at.is_none();
+        assert!(
+            is_asked_for || was_chosen || !(record.reach.is_public && self.serves_internal()),
+            "exposure never widens unasked: {} takes over",
+            heir.name_any()
         );
     }
 

@@ -374,3 +374,44 @@ fn an_upgrade_goes_on_from_any_point_and_starts_nothing() {
         assert_eq!((&*building.names(), building.balancers.len()), (names, 2));
     }
 }
+
+#[test]
+fn nothing_is_deleted_for_a_successor_that_only_an_injected_class_would_make_sound() {
+    let recreate = json!({"replacement": {"strategy": "Recreate", "approval": "Automatic"}});
+    let mut simulation = Simulation::new(Platform::Aws, all([scoped("External"), nlb(), recreate]));
+    simulation.injects_class = true;
+    simulation.settle();
+    let uid = simulation.service(OLD).uid();
+    simulation.edit(all([
+        on_aws(json!({"networkLoadBalancer": {"protocol": "PROXY"}})),
+        load_balancer(json!({"allowedSourceRanges": ["10.0.0.0/8"]})),
+    ]));
+    simulation.edit(scoped("Internal"));
+    simulation.expect("UpToDate=False/ReplacementRequired", "no effect");
+    assert_eq!(simulation.service(OLD).uid(), uid);
+}
+
+#[test]
+fn a_successor_on_other_ports_needs_a_healthy_target_too() {
+    let mut simulation = Simulation::serving(Platform::Aws, automatic());
+    simulation
+        .health
+        .extend([(OLD.into(), healthy([443])), (NEW.into(), healthy([]))]);
+    simulation.edit(all([nlb(), json!({"ports": [{"port": 8443}]})]));
+    assert_eq!(
+        simulation.phase(),
+        Some((Building, vec![Gate::HealthyTargets]))
+    );
+}
+
+#[test]
+fn status_names_a_service_that_drains_behind_a_further_change() {
+    let mut simulation = Simulation::serving(Platform::Aws, scoped("External"));
+    simulation.edit(scoped("Internal"));
+    simulation.approve();
+    simulation.edit(nlb());
+    simulation.expect(
+        "UpToDate=False/ReplacementRequired",
+        "Service public-lb still",
+    );
+}

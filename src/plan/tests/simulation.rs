@@ -281,7 +281,7 @@ impl Simulation {
                 continue;
             }
             let balancer = Balancer {
-                id: uid,
+                id: format!("{uid}/0"),
                 kind: built.kind,
                 scope: if built.is_public {
                     Scope::External

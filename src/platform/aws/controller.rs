@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::Service;
 use super::{
     AUTO_MODE_CLASS, HEALTH_INTERVAL, INTERNAL, LBC_CLASS, PROFILE, PROXY_OFF, PROXY_ON,
     PROXY_PROTOCOL, SCHEME, SECURITY_GROUPS, TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE,
+    WITHOUT_GROUP,
 };
 use crate::{
     api::{AwsType, Scope},
@@ -100,15 +101,22 @@ pub(super) fn sends_proxy_protocol(service: &Service) -> bool {
 }
 
 pub(super) fn voids_source_ranges(service: &Service) -> Option<&'static str> {
+    let hides_clients = items(service, TARGET_GROUP_ATTRIBUTES).contains(PROXY_ON[0]);
+    let has_field = (service.spec.iter()).any(|it| it.load_balancer_source_ranges.is_some());
     if !items(service, SECURITY_GROUPS).is_empty() {
         Some(concat!(
             "annotation ",
             annotation!("security-groups"),
             ", as AWS's controllers leave those groups' rules to you"
         ))
-    } else if is_cloud_controllers_nlb(service)
-        && items(service, TARGET_GROUP_ATTRIBUTES).contains(PROXY_ON[0])
-    {
+    } else if load_balancer_class(service) == Some(AUTO_MODE_CLASS) && !has_field {
+        Some("EKS Auto Mode, which does not read their annotation but only allowedSourceRanges")
+    } else if hides_clients && annotation(service, WITHOUT_GROUP) == Some("true") {
+        Some(concat!(
+            "preserve_client_ip.enabled=false and annotation ",
+            annotation!("disable-nlb-sg")
+        ))
+    } else if hides_clients && is_cloud_controllers_nlb(service) {
         Some(
             "protocol PROXY (preserve_client_ip.enabled=false; TCP turns it off) on the cloud controller's NLB, \
              as its nodes check the ranges and would see only the NLB's address",

@@ -31,6 +31,7 @@ pub const NAME: &str = annotation!("name");
 const PRIVATE_ADDRESSES: &str = annotation!("private-ipv4-addresses");
 const IPV6_ADDRESSES: &str = annotation!("ipv6-addresses");
 const SECURITY_GROUPS: &str = annotation!("security-groups");
+const WITHOUT_GROUP: &str = annotation!("disable-nlb-sg");
 pub const PROXY_PROTOCOL: &str = annotation!("proxy-protocol");
 pub const TARGET_GROUP_ATTRIBUTES: &str = annotation!("target-group-attributes");
 pub const IDLE_TIMEOUT: &str = annotation!("connection-idle-timeout");
@@ -58,12 +59,14 @@ pub const PROFILE: Profile = Profile {
         ScopeMarker {
             key: INTERNAL,
             internal: "true",
+            external: "false",
             // Any other value counts as internal, such as the old spelling "0.0.0.0/0".
             read: |value| internal_if(!matches!(value, "" | "false")),
         },
         ScopeMarker {
             key: SCHEME,
             internal: "internal",
+            external: "internet-facing",
             read: |value| internal_if(value == "internal"),
         },
     ],
@@ -123,10 +126,7 @@ pub const PROFILE: Profile = Profile {
         annotation!("security-group-prefix-lists"),
         annotation!("inbound-sg-rules-on-private-link-traffic"),
     ],
-    allowances: &[
-        annotation!("extra-security-groups"),
-        annotation!("disable-nlb-sg"),
-    ],
+    allowances: &[annotation!("extra-security-groups"), WITHOUT_GROUP],
     voids_source_ranges: controller::voids_source_ranges,
     cannot_build: controller::cannot_build,
     adapt: controller::adapt,

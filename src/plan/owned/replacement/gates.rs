@@ -98,6 +98,7 @@ impl Planner<'_> {
     }
 
     /// For each port on which the old load balancer has a healthy target, the new one needs one too.
+    /// Where their ports differ, it still needs one somewhere.
     fn unhealthy(
         &self,
         new: &Stored,
@@ -109,14 +110,15 @@ impl Planner<'_> {
         let unread =
             || Health::Unreadable("the health of its targets has not been read".to_owned());
         let mut lacking: BTreeSet<i32> = platform::ports(&new.service).map(|it| it.port).collect();
-        match report.health.clone().unwrap_or_else(unread) {
-            Health::Healthy(ports) => lacking.retain(|port| !ports.contains(port)),
+        let healthy = match report.health.clone().unwrap_or_else(unread) {
+            Health::Healthy(ports) => ports,
             Health::Unreadable(why) => return Some(why),
             Health::Denied(why) => {
                 *unchecked = Some(why);
                 return None;
             }
-        }
+        };
+        lacking.retain(|port| !healthy.contains(port));
         let old_report = self
             .task
             .observed
@@ -128,6 +130,8 @@ impl Planner<'_> {
         // What cannot be read of the old one counts as healthy.
         match old_report.and_then(|it| it.health.as_ref()) {
             _ if is_absent => lacking.clear(),
+            Some(Health::Healthy(ports))
+                if healthy.is_empty() && lacking.is_disjoint(ports) && !ports.is_empty() => {}
             Some(Health::Healthy(ports)) => lacking.retain(|port| ports.contains(port)),
             _ => {}
         }

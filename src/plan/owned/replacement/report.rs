@@ -65,6 +65,34 @@ impl Planner<'_> {
             plan.replacement = Some(status);
             plan.progress.get_or_insert(verdict);
         }
+        self.name_the_rest(serving, plan);
+    }
+
+    /// `status.replacement` has room for two Services, and a third may be public.
+    fn name_the_rest(&self, serving: &Stored, plan: &mut Plan) {
+        let named = (plan.replacement.iter()).flat_map(|it| it.to.iter().chain([&it.from]));
+        let named: Vec<String> = named
+            .map(|it| it.service_name.clone())
+            .chain([serving.name()])
+            .collect();
+        let mut rest = self
+            .services
+            .staying
+            .iter()
+            .map(Stored::name)
+            .collect::<Vec<_>>();
+        rest.retain(|name| !named.contains(name));
+        if rest.is_empty() {
+            return;
+        }
+        let note = format!(
+            "Service {} still has a load balancer too",
+            rest.join(" and ")
+        );
+        plan.progress = Some(match plan.progress.take() {
+            Some(it) => Verdict::new(it.truth, it.reason, format!("{note}. {}", it.message)),
+            None => Verdict::no(Reason::Replacing, note),
+        });
     }
 
     fn of_step(&self, roles: &Roles, step: &Step) -> Option<Progress> {

@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use kube::ResourceExt;
 
 use crate::{
-    api::IngressController,
+    api::{IngressController, Scope},
     plan::owned::{
-        Planner,
+        LastAdmitted, Planner,
         approval::Approval,
         changes::{self, Change},
         stored::Stored,
@@ -34,7 +34,13 @@ pub struct Roles<'a> {
 
 /// The one that took the traffic last. An older one that a restore brings back does not outrank it.
 pub fn serving<'a>(controller: &IngressController, services: &'a [Stored]) -> Option<&'a Stored> {
-    services.iter().max_by_key(|stored| {
+    let is_reported_gone = !services.iter().any(|it| is_reported(controller, it));
+    let lost = LastAdmitted::of(controller).filter(|last| is_reported_gone && last.stays_internal);
+    let may_serve = |stored: &&Stored| {
+        lost.as_ref()
+            .is_none_or(|it| may_follow_internal(controller, it, stored))
+    };
+    services.iter().filter(may_serve).max_by_key(|stored| {
         let is_reported = is_reported(controller, stored);
         (
             !stored.ledger.successor || is_reported,
@@ -44,6 +50,24 @@ pub fn serving<'a>(controller: &IngressController, services: &'a [Stored]) -> Op
             Reverse(stored.ordinal),
         )
     })
+}
+
+/// The loss of an internal Service makes nothing public that would stay so unasked.
+fn may_follow_internal(
+    controller: &IngressController,
+    lost: &LastAdmitted,
+    stored: &Stored,
+) -> bool {
+    let was_switched_to = stored.ledger.activated_at > lost.activated_at && !stored.is_retired();
+    let is_wanted = match controller.spec.load_balancer().and_then(|it| it.scope) {
+        Some(Scope::External) => true,
+        // The replacement starts again.
+        Some(Scope::Internal) => stored.is_retired(),
+        None => false,
+    };
+    was_switched_to
+        || is_wanted
+        || stored.read_scope.or(stored.asked_scope) == Some(Scope::Internal)
 }
 
 fn is_reported(controller: &IngressController, stored: &Stored) -> bool {
