@@ -1,6 +1,5 @@
 # Every habit of the project. `make help` lists them.
 
-SANDBOX := tests/sandbox/run
 VENV := .cache/venv/bin
 OPERATOR := $(or $(CARGO_TARGET_DIR),target)/debug/lbsteward
 
@@ -11,16 +10,16 @@ export RUST_TEST_THREADS ?= 4
 need = $(if $(shell command -v $(1)),,$(error $(1) is missing: $(2)))
 
 .DEFAULT_GOAL := help
-.PHONY: help demo sandbox test walk lint bench manifests image clean fetch operator rust
+.PHONY: help demo sandbox test walk lint bench manifests image clean stage fetch operator python rust
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-demo: rust fetch operator ## Watch tags reach a load balancer and stay there, in a local sandbox
-	@$(SANDBOX) demo $(OPERATOR)
+demo: stage ## Watch tags reach a load balancer and stay there, in a local sandbox
+	@tools/demo/run play $(OPERATOR)
 
-sandbox: rust fetch operator ## Leave the sandbox and the operator running, to try with kubectl
-	@$(SANDBOX) up $(OPERATOR)
+sandbox: stage ## Leave the sandbox and the operator running, to try with kubectl
+	@tools/demo/run up $(OPERATOR)
 
 test: rust fetch ## Run every test, or those whose names contain FILTER=...
 	LBSTEWARD_TEST_STEPS=$${LBSTEWARD_TEST_STEPS:-100000} cargo test --locked $(FILTER)
@@ -32,18 +31,19 @@ walk: rust fetch ## Take a long random walk through edits and faults; SEED=... a
 lint: rust fetch ## Check formatting, lints, types, licences and the single TLS stack
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
-	.cache/tools/cargo-deny-*/bin/cargo-deny --locked check licenses bans sources
+	tools/run cargo-deny --locked check licenses bans sources
 	$(VENV)/ruff format --check tests/sandbox tools
 	$(VENV)/ruff check tests/sandbox tools
 	$(VENV)/mypy
-	MYPYPATH=tests $(VENV)/mypy tools/manifests
+	MYPYPATH=tools $(VENV)/mypy tests/sandbox/run
+	MYPYPATH=tools $(VENV)/mypy tools/demo/run
 
-manifests: rust fetch ## Regenerate crds/ from the Rust types, then the chart, bundle and catalog
+manifests: rust python ## Regenerate crds/ from the Rust types, then the chart, bundle and catalog
 	cargo run --locked -q -- crds --output-dir crds
-	PYTHONPATH=tools:tests $(VENV)/python -m manifests \
+	tools/run python -m manifests \
 		$(OPERATOR_IMAGE:%=--image %) $(BUNDLE_IMAGE:%=--bundle-image %)
 
-image: rust fetch ## Pack the release binary as an OCI archive, target/lbsteward-image.tar
+image: rust python ## Pack the release binary as an OCI archive, target/lbsteward-image.tar
 	cargo build --locked --release
 	tools/image $(or $(CARGO_TARGET_DIR),target)/release/lbsteward target/lbsteward-image.tar
 
@@ -53,12 +53,18 @@ bench: rust fetch ## Measure the release build against a bare client; SIZES="100
 clean: ## Remove the build and the fetched tools
 	rm -rf target .cache .mypy_cache .ruff_cache
 
-fetch:
-	$(call need,python3,install Python 3.10 or newer (Debian: python3 python3-venv))
-	@$(SANDBOX) fetch
+# The downloads run beside the build, which keeps only one core busy for much of its time.
+stage: rust python
+	@$(MAKE) --no-print-directory --jobs=2 fetch operator
+
+fetch: python
+	@tests/sandbox/run fetch
 
 operator: rust
-	cargo build --locked
+	MAKEFLAGS= cargo build --locked
+
+python:
+	@:$(call need,python3,install Python 3.10 or newer (Debian: python3 python3-venv))
 
 rust:
 	@:$(call need,cargo,install Rust from https://rustup.rs)

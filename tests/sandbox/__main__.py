@@ -1,26 +1,22 @@
 """The sandbox's command line, inside the virtual environment that `run` has built."""
 
 import argparse
-import shutil
-import signal
-import sys
-from pathlib import Path
-from types import FrameType
 
-from sandbox import demo, serve, stack, tools, up
-from sandbox.errors import SandboxError
+from sandbox import programs, serve, stack
+from toolchain import errors
+from toolchain.programs import KUBERNETES
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tests/sandbox/run",
         description="A Kubernetes control plane and a stand-in for AWS, on loopback ports.",
-        epilog=f"LBSTEWARD_TEST_KUBERNETES chooses the version of Kubernetes ({tools.KUBERNETES}).",
+        epilog=f"LBSTEWARD_TEST_KUBERNETES chooses the version of Kubernetes ({KUBERNETES}).",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    command = commands.add_parser("fetch", help="fetch the pinned tools into .cache/")
-    command.set_defaults(run=tools.fetch)
+    command = commands.add_parser("fetch", help="fetch its programs into .cache/")
+    command.set_defaults(run=programs.fetch)
 
     command = commands.add_parser(
         "serve",
@@ -42,35 +38,14 @@ def _parser() -> argparse.ArgumentParser:
         help="also install OpenShift's kinds, and run a stand-in for its ingress operator",
     )
     command.set_defaults(run=serve.serve)
-
-    for name, run, summary in (
-        ("demo", demo.play, "play the tagging story, and check each step against AWS"),
-        ("up", up.stay_up, "run a sandbox and the operator until Ctrl-C"),
-    ):
-        command = commands.add_parser(name, help=summary)
-        command.add_argument("binary", type=_program, help="the lbsteward binary")
-        command.set_defaults(run=run)
     return parser
-
-
-def _program(path: str) -> Path:
-    if not (found := shutil.which(path)):
-        raise argparse.ArgumentTypeError(f"{path} is not a program; build it with cargo build")
-    return Path(found).resolve()
-
-
-def _unwind(number: int, _: FrameType | None) -> None:
-    sys.exit(128 + number)
 
 
 def main() -> None:
     arguments = vars(_parser().parse_args())
-    for stop_signal in stack.STOP_SIGNALS:
-        signal.signal(stop_signal, _unwind)
-    try:
+    stack.unwind_on_signals()
+    with errors.reported():
         arguments.pop("run")(**arguments)
-    except SandboxError as error:
-        sys.exit(f"error: {error}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
-"""The one error that the sandbox reports as a message instead of a traceback."""
+"""What the sandbox reports as a message instead of a traceback."""
+
+from toolchain.errors import ToolError
 
 
-class SandboxError(Exception):
-    """Something failed, and the message says what to do about it."""
+class SandboxError(ToolError):
+    """A part of the sandbox did not do as expected."""

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from sandbox import tools
+from sandbox import programs
 from sandbox.aws import account, provider
 from sandbox.cluster import Cluster
 from sandbox.errors import SandboxError
@@ -64,7 +64,7 @@ class Sandbox:
 
 @contextmanager
 def running(*, cloud_provider: bool = True, garbage_collector: bool = True) -> Iterator[Sandbox]:
-    bin_dir = tools.fetch()
+    bin_dir = programs.fetch()
     _drop_foreign_settings()
     with tempfile.TemporaryDirectory(prefix="lbsteward-sandbox-") as name:
         folder = Path(name)
@@ -97,6 +97,12 @@ def running(*, cloud_provider: bool = True, garbage_collector: bool = True) -> I
             for stop_signal in STOP_SIGNALS:
                 signal.signal(stop_signal, signal.SIG_IGN)
             processes.close()
+
+
+def unwind_on_signals() -> None:
+    """Make a signal end the process by an exception, so that `running` cleans up."""
+    for stop_signal in STOP_SIGNALS:
+        signal.signal(stop_signal, lambda number, _: sys.exit(128 + number))
 
 
 def _drop_foreign_settings() -> None:

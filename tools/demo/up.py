@@ -4,13 +4,14 @@ import shlex
 import time
 from pathlib import Path
 
-from sandbox import lbsteward, stack
+from demo import lbsteward
+from sandbox import stack
 
 WELCOME = """
 The sandbox is up. In another terminal:
 
   . {env_file}
-  kubectl apply -f tests/sandbox/demo.yaml
+  kubectl apply -f tools/demo/routers.yaml
   kubectl get lbic
   aws elbv2 describe-load-balancers     # if you have the AWS CLI
 

@@ -1,17 +1,18 @@
-"""`demo`: the tagging story on a Classic load balancer and an NLB, each step checked in AWS."""
+"""`play`: the tagging story on a Classic load balancer and an NLB, each step checked in AWS."""
 
 import json
 import os
 from pathlib import Path
 
-from sandbox import lbsteward, stack
+from demo import lbsteward
+from demo.balancers import Balancer, Tags
+from demo.stage import BOLD, GREEN, Stage, require, say, user_tags
+from sandbox import stack
 from sandbox.aws.account import CLUSTER_ID
-from sandbox.aws.balancers import Balancer, Tags
-from sandbox.cache import CHECKOUT
 from sandbox.errors import SandboxError
-from sandbox.stage import BOLD, GREEN, Stage, require, say, user_tags
+from toolchain.cache import CHECKOUT
 
-# The Services that demo.yaml leads to, and the scheme of each one's load balancer.
+# The Services that routers.yaml leads to, and the scheme of each one's load balancer.
 SCHEMES = {"default/classic-lb": "internet-facing", "default/nlb-lb": "internal"}
 TAGS_ANNOTATION = "service.beta.kubernetes.io/aws-load-balancer-additional-resource-tags"
 CLUSTER_TAG = f"kubernetes.io/cluster/{CLUSTER_ID}"
@@ -47,7 +48,7 @@ def play(binary: Path) -> None:
 
 def _create(stage: Stage) -> set[str]:
     stage.step("Declare a Classic load balancer and an internal NLB. Both are born tagged.")
-    stage.kubectl("apply -f tests/sandbox/demo.yaml")
+    stage.kubectl("apply -f tools/demo/routers.yaml")
     stage.kubectl(WAIT_FOR_READY)
     stage.kubectl("get lbic")
     _expect_annotation(stage, FIRST)

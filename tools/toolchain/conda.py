@@ -1,22 +1,21 @@
-"""Installs one package of conda-forge: `python -m sandbox.conda NAME=VERSION PREFIX`."""
+"""Installs one package of conda-forge: `python conda.py NAME=VERSION PREFIX CACHE`."""
 
 import asyncio
 import os
 import sys
+from pathlib import Path
 
 import rattler
 
-from sandbox.cache import CACHE
 
-
-async def install(spec: str, prefix: str) -> None:
+async def install(spec: str, prefix: str, cache: str) -> None:
     records = await rattler.solve(
         ["conda-forge"],
         [spec],
-        gateway=rattler.Gateway(cache_dir=CACHE / "conda/repodata"),
+        gateway=rattler.Gateway(cache_dir=Path(cache, "repodata")),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    await rattler.install(records, prefix, CACHE / "conda/packages", show_progress=False)
+    await rattler.install(records, prefix, Path(cache, "packages"), show_progress=False)
 
 
 def main() -> int:

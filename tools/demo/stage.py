@@ -6,8 +6,8 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 
-from sandbox import lbsteward
-from sandbox.aws.balancers import Balancer, Balancers, Part, Tags
+from demo import lbsteward
+from demo.balancers import Balancer, Balancers, Part, Tags
 from sandbox.errors import SandboxError
 from sandbox.stack import Sandbox
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from sandbox.errors import SandboxError
+from toolchain.errors import ToolError
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 CACHE = CHECKOUT / ".cache"
@@ -45,6 +45,6 @@ def discard(name: str) -> None:
 
 def run_step(command: list[str | Path], failure: str) -> None:
     """Run one step of a build, and fail with the message `failure` if it does."""
-    # Standard input and output belong to whoever drives `serve`.
+    # Standard input and output belong to the program that is being fetched.
     if subprocess.call(command, stdin=subprocess.DEVNULL, stdout=sys.stderr) != 0:
-        raise SandboxError(failure)
+        raise ToolError(failure)

@@ -1,0 +1,1 @@
+"""`make demo` and `make sandbox`: the product, shown in the sandbox that the tests use."""
