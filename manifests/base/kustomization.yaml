@@ -1,9 +1,9 @@
-# The one source of the RBAC and the Deployment: `make manifests` derives the chart and the bundle.
+# `make manifests` derives the bundle from this, and a test holds the chart to it.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - namespace.yaml
-  - crds.yaml
+  - ../../crds
   - rbac.yaml
   - user-roles.yaml
   - deployment.yaml

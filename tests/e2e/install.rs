@@ -32,19 +32,18 @@ fn read(path: &str) -> String {
 
 fn read_folder(path: &str) -> Vec<Value> {
     let files = fs::read_dir(in_repo(path)).expect(path);
-    let files = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
-    files.flat_map(|yaml| parse(&yaml)).collect()
+    let paths = files.map(|file| file.unwrap().path());
+    paths
+        .filter(|path| path.extension().is_some())
+        .flat_map(|path| parse(&fs::read_to_string(path).unwrap()))
+        .collect()
 }
 
-/// Runs a fetched program at the top of the checkout, cut off from the developer's cluster.
+/// Runs a pinned program at the top of the checkout, cut off from the developer's cluster.
 fn run(program: &str, args: &str) -> Output {
-    let mut folders = fs::read_dir(in_repo(".cache/bin")).into_iter().flatten();
-    let program = folders
-        .find_map(|it| Some(it.ok()?.path().join(program)).filter(|path| path.exists()))
-        .expect("the tools of `make fetch`");
-    let mut command = Command::new(program);
-    command.env_clear().env("HOME", "/nonexistent");
-    command.current_dir(in_repo("")).args(args.split(' '));
+    let mut command = Command::new(in_repo("tools/run"));
+    command.env("KUBECONFIG", "/dev/null").current_dir(in_repo(""));
+    command.arg(program).args(args.split(' '));
     command.output().expect("the program starts")
 }
 
@@ -117,16 +116,7 @@ fn assert_applies(world: &World, mut objects: Vec<Value>) {
 
 #[test]
 fn the_derived_manifests_are_current() {
-    let mut python = Command::new(in_repo(".cache/venv/bin/python"));
-    python
-        .current_dir(in_repo(""))
-        .env("PYTHONPATH", "tools:tests");
-    stdout(
-        python
-            .args(["-m", "manifests", "--check"])
-            .output()
-            .unwrap(),
-    );
+    stdout(run("python", "-m manifests --check"));
 }
 
 #[test]
@@ -137,6 +127,17 @@ fn every_kustomization_applies_to_a_restricted_namespace() {
     for overlay in fs::read_dir(in_repo("manifests/overlays")).unwrap() {
         let folder = format!("overlays/{}", overlay.unwrap().file_name().display());
         assert_applies(&world, kustomize(&folder, &world.namespace));
+    }
+}
+
+#[test]
+fn the_folder_of_crds_applies_as_files_and_as_a_kustomization() {
+    let world = World::without_operator();
+    for flag in ["-f", "-k"] {
+        let folder = in_repo("crds");
+        let apply = format!("apply --server-side --force-conflicts --dry-run=server -o name {flag} {}", folder.display());
+        let applied = world.kubectl(&apply, "").success();
+        assert_eq!(applied.lines().count(), read_folder("crds").len());
     }
 }
 
@@ -158,9 +159,12 @@ fn the_chart_lints_and_applies_to_a_restricted_namespace() {
 #[test]
 fn the_chart_installs_what_the_overlays_do() {
     let summary = |mut objects: Vec<Value>| {
-        objects.retain(|it| it["kind"] != "Namespace" && it["kind"] != "CustomResourceDefinition");
+        objects.retain(|it| it["kind"] != "Namespace");
         objects.sort_by_key(|it| (text(&it["kind"]), text(&it["metadata"]["name"])));
         for object in &mut objects {
+            if object["kind"] == "CustomResourceDefinition" {
+                object["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
+            }
             let Some(pod) = object.pointer_mut("/spec/template/spec") else {
                 continue;
             };
@@ -183,7 +187,7 @@ fn the_chart_installs_what_the_overlays_do() {
         ("base", "webhook.enabled=false"),
         (
             "nodes",
-            "workloads.nodes.enabled=true,workloads.operator.enabled=false",
+            "workloads.nodes.enabled=true,workloads.operator.enabled=false,crds.install=false",
         ),
         ("overlays/monitoring", "monitoring.enabled=true"),
         ("overlays/webhook", "webhook.enabled=true"),

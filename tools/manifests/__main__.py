@@ -7,9 +7,11 @@ from pathlib import Path
 from manifests import chart, olm, reference, sources
 from manifests.documents import Files, dump
 from manifests.sources import MANIFESTS
+from toolchain import errors
+from toolchain.cache import CHECKOUT
 
 # Nothing in these folders is written by hand, so a file that is no longer derived is removed.
-OWNED_FOLDERS = (chart.GENERATED, *olm.GENERATED)
+OWNED_FOLDERS = (*chart.GENERATED, *olm.GENERATED)
 
 
 def _sync(root: Path, files: Files, folders: tuple[str, ...], check: bool) -> list[Path]:
@@ -28,6 +30,13 @@ def _sync(root: Path, files: Files, folders: tuple[str, ...], check: bool) -> li
     return stale
 
 
+def _crd_list() -> str:
+    """Its file has no extension, so that `kubectl apply -f crds/` passes over it."""
+    names = sorted(path.name for path in CHECKOUT.glob("crds/*.yaml"))
+    head = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}
+    return dump(head | {"resources": names})
+
+
 def main() -> None:
     version = sources.crate("version")
     parser = argparse.ArgumentParser(prog="manifests", description=__doc__)
@@ -43,19 +52,19 @@ def main() -> None:
         "nodes": options.nodes_bundle_image or f"{options.bundle_image}-nodes",
     }
 
-    # First, as the base is built from it: kustomize reads no file outside its own folder.
-    stale = _sync(MANIFESTS, {"base/crds.yaml": dump(*sources.crds())}, (), options.check)
-    workloads = sources.workloads()
-    files = chart.files(workloads)
-    for workload in workloads:
+    # First, as the base is built from it.
+    stale = _sync(CHECKOUT, {"crds/Kustomization": _crd_list()}, (), options.check)
+    files = chart.files()
+    for workload in sources.workloads():
         files |= olm.files(workload, options.image, bundle_images[workload.key])
     stale += _sync(MANIFESTS, files, OWNED_FOLDERS, options.check)
     manual = {"docs/api.md": reference.page(sources.crds())}
-    stale += _sync(sources.CHECKOUT, manual, (), options.check)
+    stale += _sync(CHECKOUT, manual, (), options.check)
     if options.check and stale:
-        names = "".join(f"\n  {path.relative_to(sources.CHECKOUT)}" for path in stale)
+        names = "".join(f"\n  {path.relative_to(CHECKOUT)}" for path in stale)
         sys.exit(f"error: run `make manifests`; these are stale:{names}")
 
 
 if __name__ == "__main__":
-    main()
+    with errors.reported():
+        main()

@@ -1,15 +1,16 @@
-"""The chart's Chart.yaml, and the objects over which its templates lay the values."""
+"""What the chart needs a copy of, as Helm reads nothing outside a chart's folder."""
 
 from manifests import sources
-from manifests.documents import Files, dump, file_each, read
+from manifests.documents import Files, Object, dump, read
+from manifests.sources import MANIFESTS
 
 CHART = "helm/lbsteward"
-GENERATED = f"{CHART}/generated"
-WEBHOOK_OVERLAYS = {"cert-manager": "webhook", "openshift": "webhook-openshift"}
+GENERATED = (f"{CHART}/templates/crds", f"{CHART}/files")
 
 
-def files(workloads: list[sources.Workload]) -> Files:
-    (csv,) = read(sources.MANIFESTS / "bundle/csv-template.yaml")
+def files() -> Files:
+    (csv,) = read(MANIFESTS / "bundle/csv-template.yaml")
+    (alerts,) = read(MANIFESTS / "monitoring/alerts.yaml")
     chart = {
         "apiVersion": "v2",
         "name": "lbsteward",
@@ -19,12 +20,16 @@ def files(workloads: list[sources.Workload]) -> Files:
         # "-0" admits versions such as 1.31.2-eks-7f9249a.
         "kubeVersion": f">={csv['spec']['minKubeVersion']}-0",
     }
-    patch = read(sources.MANIFESTS / "overlays/webhook/deployment-patch.yaml")
-    result = {f"{CHART}/Chart.yaml": dump(chart), f"{GENERATED}/webhook-patch.yaml": dump(*patch)}
-    result |= file_each(f"{GENERATED}/crds", sources.crds())
-    result |= file_each(f"{GENERATED}/monitoring", sources.added_by("monitoring"))
-    for workload in workloads:
-        result |= file_each(f"{GENERATED}/workloads/{workload.key}", workload.objects)
-    for issuer, overlay in WEBHOOK_OVERLAYS.items():
-        result |= file_each(f"{GENERATED}/webhook/{issuer}", sources.added_by(overlay))
-    return result
+    dashboard = (MANIFESTS / "monitoring/dashboard.json").read_text(encoding="utf-8")
+    crds = {crd["metadata"]["name"]: _template(crd) for crd in sources.crds()}
+    return {
+        f"{CHART}/Chart.yaml": dump(chart),
+        f"{CHART}/files/alerts.yaml": dump(alerts["spec"]),
+        f"{CHART}/files/dashboard.json": dashboard,
+    } | {f"{CHART}/templates/crds/{name}.yaml": text for name, text in crds.items()}
+
+
+def _template(crd: Object) -> str:
+    """Helm never upgrades a chart's crds/, and deleting a CRD would take load balancers along."""
+    crd["metadata"].setdefault("annotations", {})["helm.sh/resource-policy"] = "keep"
+    return "{{- if .Values.crds.install }}\n" + dump(crd) + "{{- end }}\n"

@@ -1,17 +1,18 @@
 """What is written by hand: the CRDs, the workloads and the crate's own description."""
 
-import re
+import json
 import subprocess
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-from manifests.documents import Object, identity, parse, read
-from sandbox import tools
+from manifests.documents import Object, parse, read
+from toolchain import programs
+from toolchain.cache import CHECKOUT
 
-CHECKOUT = Path(__file__).resolve().parents[2]
 MANIFESTS = CHECKOUT / "manifests"
 
-# Each workload's key in the chart's values, and the kustomization that holds it and no other.
+# Each workload's name, and the kustomization that holds it and no other.
 WORKLOADS = {"operator": "base", "nodes": "nodes"}
 
 
@@ -58,16 +59,16 @@ def crds() -> list[Object]:
 
 
 def build(folder: str) -> list[Object]:
-    command = [tools.fetch() / "kubectl", Path("kustomize"), MANIFESTS / folder]
+    command = [programs.path("kubectl"), Path("kustomize"), MANIFESTS / folder]
     return parse(subprocess.check_output(command, encoding="utf-8"))
 
 
-def added_by(overlay: str) -> list[Object]:
-    """The objects of an overlay that the base lacks."""
-    base = set(map(identity, build("base")))
-    return [item for item in build(f"overlays/{overlay}") if identity(item) not in base]
-
-
 def crate(field: str) -> str:
-    manifest = (CHECKOUT / "Cargo.toml").read_text(encoding="utf-8")
-    return str(re.findall(rf'^{field} = "(.*)"$', manifest, re.MULTILINE)[0])
+    return str(_crate()[field])
+
+
+@cache
+def _crate() -> Object:
+    command = ["cargo", "metadata", "--no-deps", "--format-version=1"]
+    packages: list[Object] = json.loads(subprocess.check_output(command, cwd=CHECKOUT))["packages"]
+    return next(package for package in packages if package["name"] == "lbsteward")

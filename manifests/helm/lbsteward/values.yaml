@@ -10,7 +10,6 @@ crds:
   # They are upgraded with the release, and stay when it is deleted.
   install: true
 
-# One entry for each folder of generated/workloads/.
 workloads:
   operator:
     enabled: true

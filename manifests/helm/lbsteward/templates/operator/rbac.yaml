@@ -1,0 +1,73 @@
+{{- if (.Values.workloads.operator).enabled }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: lbsteward
+rules:
+  # patch is for a shard's finalizer; the spec is never written.
+  - apiGroups: [lbsteward.io]
+    resources: [ingresscontrollers]
+    verbs: [list, watch, patch]
+  - apiGroups: [lbsteward.io]
+    resources: [tagpolicies]
+    verbs: [list, watch]
+  - apiGroups: [lbsteward.io]
+    resources: [ingresscontrollers/status, tagpolicies/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, list, watch, create, patch, delete]
+  # Labels, for policies.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+  # Its own Events, and the cloud controller's about Services.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [get, list, watch, create]
+  # Once, for --platform auto and the cluster's ID.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
+  - apiGroups: [config.openshift.io]
+    resources: [infrastructures]
+    verbs: [list, watch]
+  # The base domain, and the type of load balancer that a new shard gets.
+  - apiGroups: [config.openshift.io]
+    resources: [dnses, ingresses]
+    resourceNames: [cluster]
+    verbs: [get]
+  - apiGroups: [operator.openshift.io]
+    resources: [ingresscontrollers]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [ingress.operator.openshift.io]
+    resources: [dnsrecords]
+    verbs: [get, list, watch, create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: lbsteward
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: lbsteward}
+subjects:
+  - {kind: ServiceAccount, name: lbsteward, namespace: {{ quote .Release.Namespace }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: lbsteward
+  namespace: {{ quote .Release.Namespace }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: lbsteward
+  namespace: {{ quote .Release.Namespace }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: lbsteward}
+subjects:
+  - {kind: ServiceAccount, name: lbsteward, namespace: {{ quote .Release.Namespace }}}
+{{- end }}
