@@ -1,23 +1,18 @@
-//! lbsteward keeps the cloud load balancer in front of an ingress router tagged and scoped as
-//! declared. Its interface is the command line and the CRDs; this library exports only [`main`].
+//! All of lbsteward's I/O; its rules are in `lbsteward_core`. The product's interface is its command line and
+//! its CRDs. This library exports only [`main`], and offers no other stable interface.
 //!
 //! ```text
-//! cli ──> controller, webhook, nodes ──> runtime ──> plan ──> platform ──> api
-//!             └──> cloud ──> tags <───────────────────┘
+//! cli ──> webhook, nodes, controller ──> sync ──> cache, cloud ──> telemetry ──> kube
 //! ```
-//!
-//! `plan` and everything below it is pure: no client and no clock.
 
-mod api;
+mod cache;
 mod cli;
 mod cloud;
 mod controller;
-mod exposure;
+mod kube;
 mod nodes;
-mod plan;
-mod platform;
-mod runtime;
-mod tags;
+mod sync;
+mod telemetry;
 mod webhook;
 
 pub use cli::main;

@@ -4,6 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
 use kube::ResourceExt;
+use lbsteward_core::api;
 
 use super::output;
 
@@ -17,7 +18,7 @@ pub struct Crds {
 
 impl Crds {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
-        for crd in crate::api::crds() {
+        for crd in api::crds() {
             let yaml = output::yaml_document(&crd)?;
             match &self.output_dir {
                 None => output::print(yaml)?,

@@ -6,8 +6,11 @@ use kube::Client;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 
-use super::options::{self, Logging};
-use crate::runtime::{election::Election, health::Health};
+use super::options;
+use crate::{
+    kube::lease::Election,
+    telemetry::{Health, Logging},
+};
 
 /// Rust's own exit code for a panic.
 const PANICKED: i32 = 101;

@@ -2,11 +2,12 @@
 
 use std::{process::ExitCode, time::Duration};
 
+use lbsteward_core::api::NodeMetadata;
+
 use super::{daemon::Daemon, options};
 use crate::{
-    api::NodeMetadata,
+    kube::{client, discovery},
     nodes::{NodeController, Sources},
-    runtime::discover,
 };
 
 /// Run the controller that keeps Nodes true to NodeMetadata resources
@@ -37,8 +38,8 @@ impl Nodes {
     }
 
     async fn operate(&self, sources: &Sources) -> anyhow::Result<()> {
-        let client = discover::connect().await?;
-        discover::require_crd::<NodeMetadata>(&client).await?;
+        let client = client::connect().await?;
+        discovery::require_crd::<NodeMetadata>(&client).await?;
         let health = self.daemon.serve_probes().await?;
         let controller = NodeController::start(&client, sources, health.metrics.clone()).await?;
         self.daemon

@@ -1,7 +1,6 @@
 //! Flags that several commands share.
 
 use std::{
-    io::IsTerminal,
     net::{SocketAddr, ToSocketAddrs},
     num::NonZeroU32,
     ops::RangeInclusive,
@@ -9,19 +8,16 @@ use std::{
 };
 
 use clap::{
-    Args, ValueEnum,
+    Args,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use strum::VariantNames;
-use tracing_subscriber::EnvFilter;
-
 use kube::Client;
+use lbsteward_core::{api::Infrastructure, platform::Platform};
+use strum::VariantNames;
 
 use crate::{
-    api::Infrastructure,
+    cache,
     cloud::aws::{Aws, ClusterHints, Observer},
-    platform::Platform,
-    runtime::discover,
 };
 
 #[derive(Args)]
@@ -83,7 +79,7 @@ impl AwsFlags {
                 .extend(infrastructure.and_then(|it| it.status.infrastructure_name.clone()));
         }
         if hints.ids.is_empty() {
-            hints.provider_ids = discover::provider_ids(client).await;
+            hints.provider_ids = cache::provider_ids(client).await;
         }
         Aws::connect(
             infrastructure.and_then(Infrastructure::aws_region),
@@ -92,44 +88,6 @@ impl AwsFlags {
             observer,
         )
         .await
-    }
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
-}
-
-#[derive(Args)]
-pub struct Logging {
-    /// How to write logs to stderr
-    #[arg(long, env = "LBSTEWARD_LOG_FORMAT", value_enum, default_value = "text")]
-    log_format: LogFormat,
-
-    /// The least severe messages to log
-    #[arg(long, env = "LBSTEWARD_LOG_LEVEL", default_value = "info")]
-    #[arg(value_parser = ["error", "warn", "info", "debug"])]
-    log_level: String,
-}
-
-impl Logging {
-    pub fn start(&self) {
-        // Only our own lines: libraries repeat our errors at length, and may log credentials.
-        let filter = EnvFilter::new(format!("lbsteward={}", self.log_level));
-        let logs = tracing_subscriber::fmt()
-            .with_env_filter(filter)
-            .with_target(false)
-            .with_writer(std::io::stderr);
-        match self.log_format {
-            LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
-            LogFormat::Json => logs
-                .json()
-                .flatten_event(true)
-                .with_current_span(false)
-                .with_span_list(false)
-                .init(),
-        }
     }
 }
 

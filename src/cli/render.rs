@@ -4,17 +4,20 @@ use std::{collections::BTreeMap, path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::Context;
 use kube::ResourceExt;
+use lbsteward_core::{
+    api::{IngressController, OpenShiftConfig},
+    condition::{Truth, Verdict},
+    naming,
+    plan::{self, Cluster, GlobalTags, Observed, openshift::object::Companion},
+    platform::Platform,
+    policy::{self, Policy},
+    string_map::Pairs,
+};
 
 use super::{
     input::{Input, Located},
     options::PlatformFlag,
     output,
-};
-use crate::{
-    api::{IngressController, OpenShiftConfig},
-    plan::{self, Cluster, Companion, GlobalTags, Observed, Policy, Truth, Verdict, exclusive},
-    platform::Platform,
-    tags::Pairs,
 };
 
 /// Print the Services that `run` would create, without a cluster
@@ -69,7 +72,7 @@ impl Render {
         // As if they were applied in this order.
         let mut claimants = BTreeMap::<_, Vec<Arc<IngressController>>>::new();
         for controller in &input.controllers {
-            let claims = exclusive::claimed_by(&controller.object, cluster.platform);
+            let claims = plan::claimed_by(&controller.object, cluster.platform);
             let earlier = claims
                 .iter()
                 .filter_map(|claim| claimants.get(claim))
@@ -137,7 +140,7 @@ fn render(
         });
         return Ok(plan.admitted.holds());
     }
-    let on_openshift = input.infrastructure.is_some() || plan::shard::is_shard(&controller.object);
+    let on_openshift = input.infrastructure.is_some() || naming::is_shard(&controller.object);
     let companion = if on_openshift {
         Companion::Absent
     } else {
@@ -186,7 +189,7 @@ fn namespace_labels(
     let mut labels = namespace
         .map(|it| it.object.labels().clone())
         .unwrap_or_default();
-    labels.insert(plan::NAMESPACE_NAME.to_owned(), name);
+    labels.insert(policy::NAMESPACE_NAME.to_owned(), name);
     labels
 }
 

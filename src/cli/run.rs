@@ -2,6 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf, process::ExitCode, time::Duration};
 
+use lbsteward_core::api::{IngressController, TagPolicy};
 use tracing::{error, info};
 
 use super::{
@@ -9,9 +10,9 @@ use super::{
     options::{self, AwsFlags, PlatformFlag},
 };
 use crate::{
-    api::{IngressController, TagPolicy},
-    controller::{self, Caches, Settings},
-    runtime::discover,
+    cache::{self, Caches},
+    controller::{self, Settings},
+    kube::{client, discovery},
     webhook::{self, Webhook},
 };
 
@@ -66,9 +67,9 @@ impl Run {
     }
 
     async fn operate(&self) -> anyhow::Result<()> {
-        let client = discover::connect().await?;
-        discover::require_crd::<IngressController>(&client).await?;
-        discover::require_crd::<TagPolicy>(&client).await?;
+        let client = client::connect().await?;
+        discovery::require_crd::<IngressController>(&client).await?;
+        discovery::require_crd::<TagPolicy>(&client).await?;
         let health = self.daemon.serve_probes().await?;
         let namespace = self
             .watch_namespace
@@ -80,7 +81,7 @@ impl Run {
         let infrastructure = caches.infrastructure();
         let platform = match self.platform.given() {
             Some(platform) => platform,
-            None => discover::platform(&client, infrastructure.as_ref()).await?,
+            None => cache::platform(&client, infrastructure.as_ref()).await?,
         };
         let mut cloud = None;
         if platform.profile().has_tag_api() {

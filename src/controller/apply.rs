@@ -4,11 +4,16 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
+use lbsteward_core::{
+    plan::{Notice, Observed, Plan, Step, Write},
+    status::{FailedWrite, Outcome},
+    sync::Target,
+};
 
-use super::{Context, verifier::Job};
+use super::context::Context;
 use crate::{
-    plan::{FailedWrite, Notice, Observed, Outcome, Plan, Step, Target, Write},
-    runtime::{discover::cause, queue::Subject, writer::is_race},
+    kube::{client::cause, object_id::Subject, writer::is_race},
+    sync::Job,
 };
 
 /// A write that the API server turns down is part of the outcome, so that the status shows it. It

@@ -8,16 +8,19 @@ use std::{
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
+use lbsteward_core::{
+    ledger::LEDGER,
+    plan::{Disputes, Plan, Step, Write, reassertions},
+    platform::Platform,
+    sync::Contest,
+};
 use parking_lot::Mutex;
 
-use crate::{
-    plan::{Contest, Disputes, LEDGER, Plan, Step, Write, reassertions},
-    platform::Platform,
-    runtime::queue::Subject,
-};
+use crate::kube::object_id::Subject;
 
 /// An owner such as Argo CD may take minutes over each revert.
 const GUEST_PERIOD: Duration = Duration::from_mins(10);
+
 /// On our own Service nothing is ever given up, so only a tight loop is slowed.
 const OWN_PERIOD: Duration = Duration::from_millis(500);
 

@@ -7,17 +7,26 @@ use kube::{
     Api, Client, ResourceExt,
     api::{DynamicObject, ListParams},
 };
-
-use super::Context;
-use crate::{
+use lbsteward_core::{
     api::{Infrastructure, IngressController, OpenShiftConfig},
-    plan::{self, Companion, Observed, Place, Target, exclusive, naming, router, shard},
-    runtime::{
-        discover::{is_served, within_deadline},
-        queue::Subject,
-        scoped,
-        watch::slim,
+    naming::{self, first_service_name},
+    ownership,
+    plan::{
+        self, Observed,
+        openshift::{
+            dns, native,
+            object::{Companion, Place},
+        },
     },
+    sync::Target,
+};
+
+use super::context::Context;
+use crate::kube::{
+    client::{scoped, within_deadline},
+    discovery::is_served,
+    object_id::Subject,
+    watch::slim,
 };
 
 /// `None` while a cache is known to be behind.
@@ -34,12 +43,12 @@ pub async fn for_controller(
     let existing = controller.spec.existing_service_name();
     let is_cached = services.iter().any(|service| match existing {
         Some(name) => service.name_any() == name,
-        None => naming::is_owned_by(service, controller),
+        None => ownership::is_owned_by(service, controller),
     });
     if !is_cached {
         // The cache holds neither a Service that we never wrote to nor one whose type was tampered with.
-        let name = existing.map_or_else(|| plan::first_service_name(controller), str::to_owned);
-        let api = scoped(&writer.client, shard::home(controller).as_deref());
+        let name = existing.map_or_else(|| first_service_name(controller), str::to_owned);
+        let api = scoped(&writer.client, naming::home(controller).as_deref());
         let mut uncached: Option<Service> = within_deadline(api.get_opt(&name)).await?;
         uncached.iter_mut().for_each(slim);
         services.retain(|service| service.name_any() != name);
@@ -51,26 +60,26 @@ pub async fn for_controller(
     if let Some(name) = existing {
         observed.claimants = caches.claimants(subject.namespace.as_deref(), name);
     }
-    if exclusive::may_claim(controller, context.settings.platform) {
+    if plan::may_claim(controller, context.settings.platform) {
         observed.rivals = caches.controllers.state_filter(|other| {
             other.metadata.uid != controller.metadata.uid
-                && exclusive::may_claim(other, context.settings.platform)
+                && plan::may_claim(other, context.settings.platform)
         });
     }
-    if let Some(place) = shard::native_place(controller) {
+    if let Some(place) = native::native_place(controller) {
         observed.native = companion(&writer.client, &place).await?;
     }
     // Few objects have these, so they are read when needed and the watches only ring.
-    let place = plan::record_place(controller);
+    let place = dns::record_place(controller);
     if controller.spec.domain.is_some() || caches.has_record(&place) {
         observed.record = companion(&writer.client, &place).await?;
     }
-    if let Some(place) = router::neighbour_place(controller, &observed.native) {
+    if let Some(place) = native::neighbour_place(controller, &observed.native) {
         observed.neighbour = companion(&writer.client, &place).await?;
     }
     if !matches!(observed.record, Companion::Unserved) {
         let dns = configuration(&writer.client, "DNS").await?;
-        let is_new_shard = shard::is_shard(controller) && !is_cached;
+        let is_new_shard = naming::is_shard(controller) && !is_cached;
         let ingress = if is_new_shard {
             configuration(&writer.client, "Ingress").await?
         } else {

@@ -1,35 +1,23 @@
-//! How every object stands with the policies, as its last reconcile found, and the TagPolicy
-//! statuses that sum that up.
+//! What the last reconcile of each object found.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
-use k8s_openapi::jiff::Timestamp;
-use kube::{Api, runtime::reflector::ObjectRef};
-use parking_lot::Mutex;
-use tracing::warn;
-
-use super::Context;
-use crate::{
-    plan::{Compliance, Policy, Standing, policy_status},
-    runtime::{
-        discover::cause,
-        queue::{Subject, kind_of},
-        writer::is_race,
-    },
+use lbsteward_core::{
+    api::IngressControllerStatus,
+    policy::{Compliance, Policy, Standing},
 };
+use parking_lot::Mutex;
 
-/// One policy edit reaches many objects; they share one status write.
-const GATHER: Duration = Duration::from_millis(300);
-const RETRY: Duration = Duration::from_secs(2);
+use crate::kube::object_id::{Subject, kind_of};
 
-struct Record {
+pub struct Record {
     compliance: Compliance,
     /// The set of policies that it was judged by.
     policies: Arc<[Policy]>,
 }
 
 #[derive(Default)]
-pub struct Standings(Mutex<HashMap<Subject, Record>>);
+pub struct Standings(pub Mutex<HashMap<Subject, Record>>);
 
 impl Standings {
     /// Returns whether anything changed.
@@ -53,7 +41,7 @@ impl Standings {
 
     /// `None` until every object has been judged by these policies: a partial count would be wrong,
     /// and would make every restart write.
-    fn of(&self, subjects: &[Subject], policies: &Arc<[Policy]>) -> Option<Vec<Standing>> {
+    pub fn of(&self, subjects: &[Subject], policies: &Arc<[Policy]>) -> Option<Vec<Standing>> {
         let records = self.0.lock();
         let standing = |subject: &Subject| {
             let record = records
@@ -70,57 +58,11 @@ impl Standings {
     }
 }
 
-pub async fn publish(context: &Context) {
-    loop {
-        forget_departed(context);
-        match write_statuses(context).await {
-            Ok(()) => context.caches.recount.notified().await,
-            Err(error) => {
-                if !is_race(&error) {
-                    warn!(
-                        cause = cause(&error),
-                        "a TagPolicy's status could not be written"
-                    );
-                }
-                tokio::time::sleep(RETRY).await;
-            }
-        }
-        tokio::time::sleep(GATHER).await;
-    }
-}
+#[derive(Default)]
+pub struct Reported(pub Mutex<HashMap<Subject, IngressControllerStatus>>);
 
-fn forget_departed(context: &Context) {
-    let known: Vec<Subject> = context.standings.0.lock().keys().cloned().collect();
-    known
-        .iter()
-        .filter(|subject| !context.caches.exists(subject))
-        .for_each(|subject| context.forget(subject));
-}
-
-async fn write_statuses(context: &Context) -> kube::Result<()> {
-    let Context { caches, writer, .. } = context;
-    let policies = caches.policies();
-    if policies.is_empty() {
-        return Ok(());
+impl Reported {
+    pub fn forget(&self, subject: &Subject) {
+        self.0.lock().remove(subject);
     }
-    let Some(standings) = context.standings.of(&caches.subjects(), &policies) else {
-        return Ok(());
-    };
-    let mut result = Ok(());
-    for policy in policies.iter().filter(|policy| caches.is_in_view(policy)) {
-        let object = caches.policy_objects.get(&ObjectRef::new(&policy.name));
-        let Some(object) = object.filter(|object| !writer.is_outdated(&**object)) else {
-            continue;
-        };
-        let before = object.status.as_ref();
-        let after = policy_status(policy, &standings, before, Timestamp::now());
-        if before != Some(&after) {
-            let api = Api::all(writer.client.clone());
-            let written = writer
-                .status(&api, &*object, before, &after, |it| &it.conditions)
-                .await;
-            result = result.and(written);
-        }
-    }
-    result
 }

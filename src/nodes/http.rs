@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use lbsteward_core::condition::{Reason, Verdict};
 use reqwest::{Certificate, Client, RequestBuilder, Response, StatusCode, redirect::Policy};
 use serde::de::DeserializeOwned;
 
-use super::poll::Credentials;
-use crate::plan::{Reason, Verdict};
+use super::credentials::Credentials;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(30);

@@ -9,18 +9,18 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
     runtime::watcher::{self, Event, watcher},
 };
-
-use super::{http::unreachable, poll::Credentials, sources::Line};
-use crate::{
+use lbsteward_core::{
     api::MachineSource,
-    plan::{
-        Verdict,
-        node::{Inventory, Machine, Machines},
-    },
-    runtime::{
-        discover::{cause, is_served},
-        watch::{backoff, describe, slim},
-    },
+    condition::Verdict,
+    nodes::{Inventory, Machine, Machines},
+};
+
+use super::{credentials::Credentials, handle::Line, http::unreachable};
+use crate::kube::{
+    backoff::backoff,
+    client::cause,
+    discovery::is_served,
+    watch::{describe, slim},
 };
 
 /// Newest first. What is read here is the same in both.

@@ -1,37 +1,19 @@
 //! Reads a cloud that has no watch, keeping one session for as long as its credentials stand.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use k8s_openapi::api::core::v1::Secret;
-use kube::{Api, Client};
+use lbsteward_core::{
+    api::SecretName,
+    condition::{Reason, Verdict},
+    nodes::{Identity, Inventory, Vms},
+};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::sources::Line;
-use crate::{
-    api::SecretName,
-    plan::{
-        Reason, Verdict,
-        node::{Identity, Inventory, Vms},
-    },
-    runtime::{
-        discover::{cause, within_deadline},
-        watch::backoff,
-    },
-};
+use super::{credentials::Credentials, handle::Line};
+use crate::kube::backoff::backoff;
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
-
-/// A Secret's data. It has no `Debug`, so that it cannot reach a log.
-#[derive(Clone, PartialEq)]
-pub struct Credentials {
-    name: String,
-    data: BTreeMap<String, Vec<u8>>,
-}
 
 pub trait Polled: Sized + Send {
     type Spec: Sync;
@@ -49,51 +31,6 @@ pub trait Polled: Sized + Send {
     fn is_logged_in(&self) -> bool;
 
     fn log_out(&mut self) -> impl Future<Output = ()> + Send;
-}
-
-impl Credentials {
-    pub async fn read(
-        client: &Client,
-        SecretName { namespace, name }: &SecretName,
-    ) -> Result<Self, Verdict> {
-        let secret =
-            within_deadline(Api::<Secret>::namespaced(client.clone(), namespace).get(name)).await;
-        let name = format!("Secret {namespace}/{name}");
-        let secret = secret.map_err(|error| {
-            Verdict::no(
-                Reason::InvalidCredentials,
-                format!("{name} cannot be read: {}", cause(&error)),
-            )
-        })?;
-        let data = secret
-            .data
-            .into_iter()
-            .flatten()
-            .map(|(key, value)| (key, value.0));
-        Ok(Self {
-            name,
-            data: data.collect(),
-        })
-    }
-
-    pub fn bytes(&self, key: &str) -> Option<&[u8]> {
-        self.data.get(key).map(Vec::as_slice)
-    }
-
-    /// Without the line break that `echo` and editors leave behind.
-    pub fn text(&self, key: &str) -> Result<&str, Verdict> {
-        let text = self.bytes(key).and_then(|bytes| str::from_utf8(bytes).ok());
-        text.map(|text| text.trim_end_matches(['\r', '\n']))
-            .ok_or_else(|| self.invalid(&format!("it has no text under the key {key}")))
-    }
-
-    /// `problem` must quote nothing from the Secret.
-    pub fn invalid(&self, problem: &str) -> Verdict {
-        Verdict::no(
-            Reason::InvalidCredentials,
-            format!("{} cannot be used: {problem}", self.name),
-        )
-    }
 }
 
 struct Poller<P> {

@@ -8,14 +8,14 @@ use std::{
 
 use k8s_openapi::api::core::v1::Node;
 use kube::Client;
+use lbsteward_core::nodes::{Declared, Identity, Snapshot, Snapshots, SourceKind, SourceSpec};
 use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, watch},
     task::JoinHandle,
 };
 
-use super::{machines, openstack::OpenStack, poll, vsphere::VSphere};
-use crate::plan::node::{Declared, Identity, Snapshot, Snapshots, SourceKind, SourceSpec};
+use super::{handle::Line, machines, openstack::OpenStack, poll, vsphere::VSphere};
 
 const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -32,36 +32,6 @@ struct Running {
     /// Dropping it tells the task to close its session and end.
     wanted: watch::Sender<BTreeSet<Identity>>,
     task: JoinHandle<()>,
-}
-
-/// A source task's end of the line.
-pub struct Line {
-    pub client: Client,
-    pub interval: Duration,
-    /// The Nodes to look for.
-    pub wanted: watch::Receiver<BTreeSet<Identity>>,
-    snapshot: Arc<Mutex<Option<Snapshot>>>,
-    changed: Arc<Notify>,
-}
-
-impl Line {
-    pub fn publish(&self, snapshot: Snapshot) {
-        let previous = self.snapshot.lock().replace(snapshot.clone());
-        if previous != Some(snapshot) {
-            self.changed.notify_one();
-        }
-    }
-
-    /// Runs `work` until the source is no longer wanted.
-    pub async fn until_closed(
-        mut wanted: watch::Receiver<BTreeSet<Identity>>,
-        work: impl Future<Output = ()>,
-    ) {
-        tokio::select! {
-            () = work => {}
-            _ = async { wanted.wait_for(|_| false).await.is_ok() } => {}
-        }
-    }
 }
 
 impl Sources {

@@ -42,7 +42,9 @@ fn read_folder(path: &str) -> Vec<Value> {
 /// Runs a pinned program at the top of the checkout, cut off from the developer's cluster.
 fn run(program: &str, args: &str) -> Output {
     let mut command = Command::new(in_repo("tools/run"));
-    command.env("KUBECONFIG", "/dev/null").current_dir(in_repo(""));
+    command
+        .env("KUBECONFIG", "/dev/null")
+        .current_dir(in_repo(""));
     command.arg(program).args(args.split(' '));
     command.output().expect("the program starts")
 }
@@ -135,7 +137,10 @@ fn the_folder_of_crds_applies_as_files_and_as_a_kustomization() {
     let world = World::without_operator();
     for flag in ["-f", "-k"] {
         let folder = in_repo("crds");
-        let apply = format!("apply --server-side --force-conflicts --dry-run=server -o name {flag} {}", folder.display());
+        let apply = format!(
+            "apply --server-side --force-conflicts --dry-run=server -o name {flag} {}",
+            folder.display()
+        );
         let applied = world.kubectl(&apply, "").success();
         assert_eq!(applied.lines().count(), read_folder("crds").len());
     }

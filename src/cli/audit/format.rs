@@ -3,11 +3,9 @@
 use std::{collections::BTreeSet, io::IsTerminal};
 
 use comfy_table::{Cell, Color, ContentArrangement, Table, presets};
+use lbsteward_core::audit::{Judgement, Row};
 
-use crate::{
-    cli::output::inert,
-    plan::{Judgement, Row},
-};
+use crate::cli::output::inert;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -159,6 +157,7 @@ fn as_text(cell: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     #[test]

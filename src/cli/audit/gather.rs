@@ -9,19 +9,24 @@ use kube::{
     api::{ApiResource, DynamicObject, ListParams},
     core::DeserializeGuard,
 };
+use lbsteward_core::{
+    api::{Infrastructure, IngressController, TagPolicy},
+    audit::{self, Row, Seen},
+    ownership,
+    plan::{self, Cluster, GlobalTags},
+    platform::Platform,
+    policy::Policy,
+    string_map::Pairs,
+};
 use serde::de::DeserializeOwned;
 
 use crate::{
-    api::{Infrastructure, IngressController, TagPolicy},
-    controller::Known,
-    plan::{self, Cluster, GlobalTags, Policy, Row, Seen, naming},
-    platform::Platform,
-    runtime::{
-        discover::{self, cause, within_deadline},
-        scoped,
+    cache::{self, Known},
+    kube::{
+        client::{cause, scoped, within_deadline},
+        discovery,
         watch::slim,
     },
-    tags::Pairs,
 };
 
 const PAGE: u32 = 500;
@@ -44,7 +49,7 @@ impl Inventory {
         let known = infrastructure(client).await?;
         let platform = match platform {
             Some(platform) => platform,
-            None => discover::platform(client, known.object.as_ref()).await?,
+            None => cache::platform(client, known.object.as_ref()).await?,
         };
         let policies = list_if_served::<TagPolicy>(client, Api::all(client.clone())).await?;
         let policies: BTreeMap<String, Policy> = (policies.iter().chain(&from_files))
@@ -89,7 +94,7 @@ impl Inventory {
     }
 
     pub fn judge(&self, service: &Arc<Service>, seen: Seen) -> Row {
-        let owner = naming::owner_of(service);
+        let owner = ownership::owner_of(service);
         let controller = self.controllers.iter().find(|controller| {
             controller.namespace().zip(controller.metadata.name.clone()) == owner
         });
@@ -105,7 +110,7 @@ impl Inventory {
             .or(plan::first_claimant(&claimants, service));
         let namespace = controller.map_or(service.namespace(), IngressController::namespace);
         let labels = namespace.and_then(|name| self.namespaces.get(&name).cloned());
-        plan::audit(
+        audit::audit(
             service,
             controller,
             &self.cluster,
@@ -118,7 +123,7 @@ impl Inventory {
 async fn infrastructure(client: &Client) -> anyhow::Result<Known> {
     let resource = Infrastructure::resource();
     let read = async {
-        if !discover::is_served(client, &resource).await? {
+        if !discovery::is_served(client, &resource).await? {
             return Ok(None);
         }
         let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
@@ -148,7 +153,7 @@ async fn list_if_served<K>(client: &Client, api: Api<DeserializeGuard<K>>) -> an
 where
     K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
 {
-    match discover::is_served(client, &ApiResource::erase::<K>(&())).await {
+    match discovery::is_served(client, &ApiResource::erase::<K>(&())).await {
         Ok(true) => list(api, "").await,
         Ok(false) => Ok(Vec::new()),
         Err(error) => bail!("cannot look for {}: {}", K::plural(&()), cause(&error)),

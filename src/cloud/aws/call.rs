@@ -1,13 +1,18 @@
 //! The one way to AWS: rate limit, batching, and the meaning of an error.
 
-use std::{collections::BTreeSet, error::Error, fmt::Display, num::NonZeroU32};
+use std::{
+    collections::{BTreeSet, HashMap},
+    error::Error,
+    fmt::Display,
+    num::NonZeroU32,
+};
 
 use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_elasticloadbalancing::error::{ProvideErrorMetadata, SdkError};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use lbsteward_core::cloud::{Failure, FailureKind};
 
-use super::{Answers, whole_answers::BadAnswer};
-use crate::cloud::{Failure, FailureKind};
+use super::whole_answers::BadAnswer;
 
 /// The ELB APIs take this many names or ARNs in one call.
 pub const ELB_BATCH: usize = 20;
@@ -169,6 +174,9 @@ fn explain<E: ProvideErrorMetadata + Error + 'static>(
     };
     Failure { kind, message }
 }
+
+/// What a batched call gave for each id. An id that is absent does not exist.
+pub type Answers<T> = HashMap<String, Result<T, Failure>>;
 
 #[cfg(test)]
 mod tests {

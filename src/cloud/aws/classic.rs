@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_elasticloadbalancing::types::{LoadBalancerDescription, Tag, TagKeyOnly};
+use lbsteward_core::{
+    cloud::{Failure, Part, PartKind, State},
+    string_map::Pairs,
+};
 
 use super::{
-    Answers, Aws, Described,
-    call::{ELB_BATCH, batched, incomplete},
-    ids, pairs, with_tags,
-};
-use crate::{
-    cloud::{Failure, Part, PartKind, State},
-    tags::Pairs,
+    call::{Answers, ELB_BATCH, batched, incomplete},
+    client::Aws,
+    described::{Described, ids, pairs, with_tags},
 };
 
 const MANY: &str = "Classic load balancers";

@@ -6,44 +6,13 @@ use std::{
 };
 
 use aws_sdk_ec2::types::Filter;
-use tokio::sync::Mutex;
+use lbsteward_core::cloud::{Failure, FailureKind};
 use tracing::{info, warn};
 
-use super::{Aws, identity, pairs};
-use crate::cloud::{Failure, FailureKind};
+use super::{client::Aws, described::pairs, identity};
 
 /// A right that is missing stays missing for a while.
 const ASK_AGAIN: Duration = Duration::from_mins(10);
-
-/// What Kubernetes knows of the cluster's identity.
-#[derive(Debug, Clone, Default)]
-pub struct ClusterHints {
-    /// If there are any, they settle it.
-    pub ids: BTreeSet<String>,
-    /// Of some Nodes. Their instances carry the cluster's tag.
-    pub provider_ids: Vec<String>,
-}
-
-pub(super) struct ClusterIds {
-    instances: Vec<String>,
-    /// What is known, and while that is nothing, when AWS last could not say.
-    known: Mutex<(BTreeSet<String>, Option<Instant>)>,
-}
-
-impl ClusterIds {
-    pub(super) fn new(ClusterHints { ids, provider_ids }: ClusterHints) -> Self {
-        let instances = provider_ids
-            .iter()
-            .filter_map(|id| id.strip_prefix("aws://")?.rsplit('/').next());
-        Self {
-            instances: instances
-                .filter(|id| id.starts_with("i-"))
-                .map(str::to_owned)
-                .collect(),
-            known: Mutex::new((ids, None)),
-        }
-    }
-}
 
 impl Aws {
     /// Empty where it cannot be learnt, and any cluster's mark then has to do.

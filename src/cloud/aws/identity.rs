@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use lbsteward_core::{cloud::Lookup, string_map::Pairs};
 use sha2::{Digest, Sha256};
-
-use crate::{cloud::Lookup, tags::Pairs};
 
 const SERVICE_TAG: &str = "kubernetes.io/service-name";
 const CLUSTER_TAG_PREFIX: &str = "kubernetes.io/cluster/";
+
 /// The tags that name the Service and the cluster, of the AWS Load Balancer Controller and of EKS Auto Mode.
 const LBC_MARKS: [(&str, &str); 2] = [
     ("service.k8s.aws/stack", "elbv2.k8s.aws/cluster"),
     ("service.eks.amazonaws.com/stack", "eks:eks-cluster-name"),
 ];
+
 /// Further tags whose value is the cluster's ID, on instances above all.
 const CLUSTER_TAGS: [&str; 3] = [
     "KubernetesCluster",
@@ -204,8 +205,9 @@ pub fn is_own_group(lookup: &Lookup, balancer_name: &str, group_name: &str, tags
 
 #[cfg(test)]
 mod tests {
+    use lbsteward_core::tags::annotation::parse;
+
     use super::*;
-    use crate::tags::annotation::parse;
 
     const OURS: &str = "a0123456789abcdef0123456789abcde";
     const MARKS: &str =

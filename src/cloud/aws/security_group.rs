@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_ec2::types::{Filter, Tag};
+use lbsteward_core::{
+    cloud::{Failure, Part, PartKind},
+    string_map::Pairs,
+};
 
 use super::{
-    Aws, Proven,
     call::{batched, incomplete},
-    identity, pairs,
-};
-use crate::{
-    cloud::{Failure, Part, PartKind},
-    tags::Pairs,
+    client::Aws,
+    described::{Proven, pairs},
+    identity,
 };
 
 /// EC2 takes this many values in the filters of one call.

@@ -3,14 +3,12 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use lbsteward_core::condition::Verdict;
 use reqwest::Client;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{
-    nodes::{http, poll::Credentials},
-    plan::Verdict,
-};
+use crate::nodes::{credentials::Credentials, http};
 
 /// A listing that begins with a token should end with it too.
 const RENEW_BEFORE: SignedDuration = SignedDuration::from_secs(60);

@@ -3,12 +3,13 @@
 
 use std::collections::BTreeMap;
 
+use lbsteward_core::condition::Verdict;
 use reqwest::header::{CONTENT_TYPE, COOKIE, SET_COOKIE};
 use roxmltree::{Document, Node};
 use serde::{Deserialize, Serialize};
 
-use super::{Account, Entities};
-use crate::{nodes::http, plan::Verdict};
+use super::account::Account;
+use crate::nodes::http;
 
 const PAGE: u32 = 1000;
 const DENIALS: [&str; 3] = ["NotAuthenticated", "InvalidLogin", "NoPermission"];
@@ -393,3 +394,5 @@ fn escaped(text: &str) -> String {
         .replace('>', "&gt;")
         .replace('"', "&quot;")
 }
+
+pub type Entities = BTreeMap<Reference, Entity>;

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use lbsteward_core::condition::Verdict;
 use reqwest::{Method, RequestBuilder};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::json;
 
-use super::{Account, soap::Reference};
-use crate::{nodes::http, plan::Verdict};
+use super::{account::Account, soap::Reference};
+use crate::nodes::http;
 
 /// VMware advises at most 2,000 objects in a call.
 const BATCH: usize = 1000;

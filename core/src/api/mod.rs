@@ -1,0 +1,41 @@
+//! The custom resources. Doc comments on their fields are what `kubectl explain` prints.
+
+#[macro_use]
+mod choice;
+mod crds;
+mod ingress_controller;
+mod load_balancer;
+mod node_metadata;
+mod openshift;
+mod providers;
+mod replacement;
+pub mod schema;
+mod status;
+mod tag_policy;
+pub mod validate;
+
+pub use crds::crds;
+pub use ingress_controller::{
+    DeletionPolicy, IngressController, IngressControllerSpec, IpFamilyPolicy, Port,
+    ServiceSettings, TrafficPolicy,
+};
+pub use load_balancer::{DnsPolicy, LoadBalancer, Scope};
+pub use node_metadata::{
+    MachineSource, NodeMetadata, NodeMetadataStatus, NodeProblem, OpenStackSource, ProviderIdForm,
+    SecretName, VSphereSource,
+};
+pub use openshift::{
+    Infrastructure, Network, OpenShiftConfig, dns_record_resource, native_controller_resource,
+};
+pub use providers::{
+    AwsParameters, AwsType, ClassicParameters, ClientAccess, NetworkParameters, ProviderParameters,
+    ProviderType, RouterProtocol, Subnets,
+};
+pub use replacement::{APPROVAL, Approval, ReplacementSettings, Strategy};
+pub use status::{
+    Gate, IngressControllerStatus, LoadBalancerStatus, PendingReplacement, ReplacedService,
+    ReplacementPhase, ReplacementStatus, ScopeSource, TagStatus,
+};
+pub use tag_policy::{
+    Coverage, OnViolation, PolicyViolation, RequiredTag, TagPolicy, TagPolicyStatus,
+};

@@ -1,0 +1,124 @@
+//! OpenShift's kinds, as far as lbsteward reads or writes them.
+
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
+use serde::Deserialize;
+
+/// OpenShift's own IngressController.
+pub fn native_controller_resource() -> ApiResource {
+    openshift_resource("operator", "IngressController")
+}
+
+pub fn dns_record_resource() -> ApiResource {
+    openshift_resource("ingress.operator", "DNSRecord")
+}
+
+fn openshift_resource(group: &str, kind: &str) -> ApiResource {
+    let group = format!("{group}.openshift.io");
+    ApiResource::from_gvk(&GroupVersionKind::gvk(&group, "v1", kind))
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Infrastructure {
+    pub status: InfrastructureStatus,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct InfrastructureStatus {
+    pub infrastructure_name: Option<String>,
+    pub platform_status: PlatformStatus,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct PlatformStatus {
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub aws: Option<CloudStatus>,
+    pub azure: Option<CloudStatus>,
+    pub gcp: Option<CloudStatus>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CloudStatus {
+    pub region: Option<String>,
+    pub resource_tags: Option<Vec<ResourceTag>>,
+    ip_family: Option<String>,
+    cloud_load_balancer_config: serde_json::Value,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Network {
+    pub is_dual_stack: bool,
+    /// The cloud's DNS is not used, so no DNSRecord can be published.
+    pub hosts_own_dns: bool,
+}
+
+/// From the objects DNS and Ingress, where they could be read.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct OpenShiftConfig {
+    pub base_domain: Option<String>,
+    /// A new router that names no type gets an NLB.
+    pub prefers_nlb: bool,
+}
+
+impl OpenShiftConfig {
+    pub fn resource(kind: &str) -> ApiResource {
+        let mut resource = openshift_resource("config", kind);
+        resource.plural = format!("{}es", kind.to_lowercase());
+        resource
+    }
+
+    pub fn of(dns: Option<&DynamicObject>, ingress: Option<&DynamicObject>) -> Self {
+        let text = |object: Option<&DynamicObject>, path| {
+            Some(object?.data.pointer(path)?.as_str()?.to_owned())
+        };
+        Self {
+            base_domain: text(dns, "/spec/baseDomain"),
+            prefers_nlb: text(ingress, "/spec/loadBalancer/platform/aws/type").as_deref()
+                == Some("NLB"),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct ResourceTag {
+    pub key: String,
+    pub value: String,
+}
+
+impl Infrastructure {
+    /// OpenShift honours only the object of this name.
+    pub const NAME: &str = "cluster";
+
+    pub fn resource() -> ApiResource {
+        openshift_resource("config", "Infrastructure")
+    }
+
+    pub fn aws_region(&self) -> Option<&str> {
+        self.status.platform_status.aws.as_ref()?.region.as_deref()
+    }
+
+    pub fn network(&self) -> Network {
+        let PlatformStatus {
+            aws, azure, gcp, ..
+        } = &self.status.platform_status;
+        let family = aws.as_ref().and_then(|it| it.ip_family.as_deref());
+        let mut clouds = [aws, azure, gcp].into_iter().flatten();
+        Network {
+            is_dual_stack: family.is_some_and(|it| it.starts_with("DualStack")),
+            hosts_own_dns: clouds
+                .any(|it| it.cloud_load_balancer_config["dnsType"] == "ClusterHosted"),
+        }
+    }
+
+    pub fn resource_tags(&self) -> impl Iterator<Item = &ResourceTag> {
+        let PlatformStatus { aws, azure, .. } = &self.status.platform_status;
+        aws.iter()
+            .chain(azure)
+            .flat_map(|cloud| cloud.resource_tags.iter().flatten())
+    }
+}

@@ -1,0 +1,89 @@
+//! Limits and CEL rules that make mistakes fail at `kubectl apply`. `plan` checks the same things
+//! again, for `render` and for what a schema cannot see.
+
+use schemars::{Schema, SchemaGenerator, json_schema};
+
+pub const MAX_PORTS: usize = 50;
+pub const MAX_ANNOTATIONS: usize = 256;
+pub const MAX_LABELS: usize = 64;
+
+/// Of each list or map of rules in a TagPolicy.
+pub const MAX_RULES: usize = 50;
+pub const MAX_ALLOWED_VALUES: usize = 500;
+pub const MAX_SUBNETS: usize = 10;
+pub const MAX_SOURCE_RANGES: usize = 256;
+pub const DURATION: &str = r"^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$";
+pub const DNS_NAME: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
+pub const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+pub const LABEL_VALUE: &str = "^(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?$";
+const FORBIDDEN_IN_TAG: &str = r"r'[^\p{L}\p{N}\p{Z}_.:/=+@-]'";
+const PADDED: &str = r"r'^\p{Z}|\p{Z}$'";
+const RESERVED: &str =
+    r"r'^((?i)aws:|kubernetes\.io/|elbv2\.k8s\.aws/|service\.k8s\.aws/)|^KubernetesCluster$'";
+const ALLOWED_IN_TAG: &str = "use letters, digits, spaces and _ . : / = + - @";
+
+pub fn tags(_: &mut SchemaGenerator) -> Schema {
+    let no_key = |is_bad: String, problem: &str| {
+        serde_json::json!({
+            "rule": format!("!self.exists(k, {is_bad})"),
+            "message": format!("a tag key is refused: {problem}"),
+            "messageExpression":
+                format!("'tag \"%s\": {problem}'.format([self.filter(k, {is_bad})[0]])"),
+        })
+    };
+    json_schema!({
+        "type": "object",
+        "maxProperties": 50,
+        "x-kubernetes-validations": [
+            no_key("size(k) == 0 || size(k) > 128".into(), "a key has 1 to 128 characters"),
+            no_key(
+                format!("k.matches({FORBIDDEN_IN_TAG})"),
+                &format!("AWS does not allow a character of this key; {ALLOWED_IN_TAG}"),
+            ),
+            no_key(format!("k.matches({PADDED})"), "the key has a leading or trailing space"),
+            no_key(
+                format!("k.matches({RESERVED})"),
+                "the key is reserved for AWS and its controllers",
+            ),
+        ],
+        "additionalProperties": {
+            "type": "string",
+            "maxLength": 256,
+            "x-kubernetes-validations": [
+                {
+                    "rule": format!("!self.matches({FORBIDDEN_IN_TAG})"),
+                    "messageExpression": format!(
+                        "'AWS does not allow \"%s\" in a value; {ALLOWED_IN_TAG}'\
+                         .format([self.find({FORBIDDEN_IN_TAG})])"
+                    ),
+                    "message": format!("AWS does not allow a character of this value; {ALLOWED_IN_TAG}"),
+                },
+                {
+                    "rule": format!("!self.matches({PADDED})"),
+                    "message": "the value has a leading or trailing space; remove it",
+                },
+            ],
+        },
+    })
+}
+
+pub fn labels(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "type": "object",
+        "maxProperties": MAX_LABELS,
+        "additionalProperties": {"type": "string", "maxLength": 63, "pattern": LABEL_VALUE},
+    })
+}
+
+/// Settings that are passed to OpenShift, which validates them.
+pub fn opaque(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+pub fn target_port(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "x-kubernetes-int-or-string": true,
+        "minimum": 1, "maximum": 65535,
+        "minLength": 1, "maxLength": 15,
+    })
+}

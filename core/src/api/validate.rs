@@ -1,0 +1,242 @@
+//! What the API server would refuse in the Service, checked first so that the message names the
+//! field of the IngressController, and so that `render` agrees with a cluster.
+
+use std::{collections::BTreeSet, net::IpAddr, sync::LazyLock, time::Duration};
+
+use k8s_openapi::apimachinery::pkg::{
+    apis::meta::v1::{LabelSelector, ObjectMeta},
+    util::intstr::IntOrString,
+};
+use kube::core::Selector;
+use regex::Regex;
+
+use super::{
+    ingress_controller::{IngressControllerSpec, Port, ServiceSettings},
+    schema,
+};
+use crate::string_map::Pairs;
+
+/// Kubernetes allows 256 KiB on an object; the rest is for the tags, the ledger and others.
+const MAX_ANNOTATION_BYTES: usize = 128 * 1024;
+const OWN_PREFIX: &str = "lbsteward.io/";
+
+static DNS_LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(schema::DNS_LABEL));
+
+static LABEL_VALUE: LazyLock<Regex> = LazyLock::new(|| pattern(schema::LABEL_VALUE));
+
+static DURATION: LazyLock<Regex> = LazyLock::new(|| pattern(schema::DURATION));
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
+}
+
+/// The field at fault, and what is wrong with it.
+pub type Checked = Result<(), String>;
+
+pub fn require(holds: bool, problem: impl FnOnce() -> String) -> Checked {
+    if holds { Ok(()) } else { Err(problem()) }
+}
+
+/// On the stand-in for an object that could not be decoded: why not.
+pub const UNREADABLE: &str = "lbsteward.io/unreadable";
+
+pub fn readable(metadata: &ObjectMeta) -> Checked {
+    match metadata
+        .annotations
+        .as_ref()
+        .and_then(|it| it.get(UNREADABLE))
+    {
+        Some(cause) => Err(format!(
+            "this release of lbsteward cannot read it ({cause}); upgrade lbsteward, or correct it"
+        )),
+        None => Ok(()),
+    }
+}
+
+pub fn at_most(field: &str, count: usize, limit: usize) -> Checked {
+    require(count <= limit, || {
+        format!("{field} has {count} entries, and the limit is {limit}")
+    })
+}
+
+pub fn spec(name: &str, spec: &IngressControllerSpec) -> Checked {
+    require(is_dns_name(name), || {
+        format!("metadata.name {name:?} must be lower-case letters, digits, \"-\" and \".\"")
+    })?;
+    if let Some(selector) = &spec.selector {
+        require(!selector.is_empty(), || {
+            "spec.selector is empty; name the labels of the router's pods".into()
+        })?;
+        labels("spec.selector", selector)?;
+    }
+    if let Some(domain) = &spec.domain {
+        require(is_dns_name(domain), || {
+            format!("spec.domain: {domain:?} must be a lower-case DNS name, without \"*.\"")
+        })?;
+    }
+    spec.load_balancer()
+        .map_or(Ok(()), |lb| source_ranges(&lb.allowed_source_ranges))?;
+    spec.ports.as_deref().map_or(Ok(()), ports)?;
+    spec.service.as_ref().map_or(Ok(()), settings)
+}
+
+pub fn duration(field: &str, text: &str) -> Result<Duration, String> {
+    let duration = humantime::parse_duration(text)
+        .ok()
+        .filter(|_| DURATION.is_match(text));
+    duration.ok_or_else(|| format!("{field}: {text:?} is not a duration such as 90s, 5m or 1h30m"))
+}
+
+fn source_ranges(ranges: &[String]) -> Checked {
+    let field = "spec.endpointPublishingStrategy.loadBalancer.allowedSourceRanges";
+    at_most(field, ranges.len(), schema::MAX_SOURCE_RANGES)?;
+    ranges.iter().try_for_each(|range| {
+        require(range.parse::<ipnet::IpNet>().is_ok(), || {
+            format!("{field}: {range:?} is not a range such as 10.0.0.0/8")
+        })
+    })
+}
+
+fn settings(settings: &ServiceSettings) -> Checked {
+    labels("spec.service.labels", &settings.labels)?;
+    let (field, annotations) = ("spec.service.annotations", &settings.annotations);
+    at_most(field, annotations.len(), schema::MAX_ANNOTATIONS)?;
+    let bytes: usize = annotations.iter().map(|(k, v)| k.len() + v.len()).sum();
+    require(bytes <= MAX_ANNOTATION_BYTES, || {
+        format!("{field} has {bytes} bytes, and the limit is {MAX_ANNOTATION_BYTES}")
+    })?;
+    for key in annotations.keys() {
+        // Unlike a label's, an annotation's prefix may have capitals.
+        qualified_name(field, &key.to_ascii_lowercase())?;
+    }
+    for (field, pairs) in [
+        (field, annotations),
+        ("spec.service.labels", &settings.labels),
+    ] {
+        if let Some(key) = pairs.keys().find(|key| key.starts_with(OWN_PREFIX)) {
+            return Err(format!("{field}: {key:?} is reserved for lbsteward"));
+        }
+    }
+    if let Some(class) = &settings.load_balancer_class {
+        qualified_name("spec.service.loadBalancerClass", class)?;
+    }
+    let address = settings.load_balancer_ip.as_deref();
+    address.map_or(Ok(()), |ip| ip_address("spec.service.loadBalancerIP", ip))
+}
+
+fn ip_address(field: &str, text: &str) -> Checked {
+    require(text.parse::<IpAddr>().is_ok(), || {
+        format!("{field}: {text:?} is not an IP address")
+    })
+}
+
+fn ports(ports: &[Port]) -> Checked {
+    require(!ports.is_empty(), || {
+        "spec.ports is empty; drop it to get 80 and 443".into()
+    })?;
+    at_most("spec.ports", ports.len(), schema::MAX_PORTS)?;
+    let (mut names, mut numbers) = (BTreeSet::new(), BTreeSet::new());
+    for (index, port) in ports.iter().enumerate() {
+        let check = |holds: bool, problem: &str| {
+            require(holds, || format!("spec.ports[{index}].{problem}"))
+        };
+        let in_range = |number: i32| (1..=65535).contains(&number);
+        check(in_range(port.port), "port must be from 1 to 65535")?;
+        check(
+            port.node_port.is_none_or(in_range),
+            "nodePort must be from 1 to 65535",
+        )?;
+        check(
+            numbers.insert((port.port, port.protocol.to_string())),
+            "port stands twice",
+        )?;
+        match &port.name {
+            None => check(
+                ports.len() == 1,
+                "name is needed when there are several ports",
+            )?,
+            Some(name) => {
+                check(is_dns_label(name), "name must be a lower-case DNS label")?;
+                check(names.insert(name), "name stands twice")?;
+            }
+        }
+        let target_is_valid = match &port.target_port {
+            None => true,
+            Some(IntOrString::Int(number)) => in_range(*number),
+            Some(IntOrString::String(name)) => is_port_name(name),
+        };
+        check(
+            target_is_valid,
+            "targetPort must be an unquoted number from 1 to 65535, or the name of a pod's port",
+        )?;
+    }
+    Ok(())
+}
+
+/// One that is absent selects everything.
+pub fn selector(field: &str, selector: &Option<LabelSelector>) -> Result<Selector, String> {
+    let selector = selector.clone().unwrap_or_default();
+    label_selector(field, &selector)?;
+    Selector::try_from(selector).map_err(|error| format!("{field}: {error}"))
+}
+
+fn label_selector(field: &str, selector: &LabelSelector) -> Checked {
+    labels(field, &selector.match_labels.clone().unwrap_or_default())?;
+    selector.match_expressions.iter().flatten().try_for_each(|expression| {
+        qualified_name(field, &expression.key)?;
+        let has_values = expression.values.as_ref().is_some_and(|values| !values.is_empty());
+        let is_sound = match &*expression.operator {
+            "In" | "NotIn" => has_values,
+            "Exists" | "DoesNotExist" => !has_values,
+            _ => false,
+        };
+        require(is_sound, || {
+            format!(
+                "{field}: operator {:?} must be In or NotIn with values, or Exists or DoesNotExist without",
+                expression.operator
+            )
+        })
+    })
+}
+
+fn labels(field: &str, labels: &Pairs) -> Checked {
+    at_most(field, labels.len(), schema::MAX_LABELS)?;
+    labels.iter().try_for_each(|(key, value)| {
+        qualified_name(field, key)?;
+        require(is_label_value(value), || {
+            format!("{field}: {value:?}, under {key:?}, is not a label value")
+        })
+    })
+}
+
+pub fn qualified_name(field: &str, key: &str) -> Checked {
+    let (prefix, name) = key.split_once('/').unwrap_or(("a", key));
+    require(
+        is_dns_name(prefix) && !name.is_empty() && is_label_value(name),
+        || {
+            format!(
+                "{field}: {key:?} must be up to 63 letters, digits and - _ . \
+                 after an optional prefix such as example.com/"
+            )
+        },
+    )
+}
+
+pub fn is_label_value(text: &str) -> bool {
+    text.len() <= 63 && LABEL_VALUE.is_match(text)
+}
+
+fn is_dns_label(text: &str) -> bool {
+    text.len() <= 63 && DNS_LABEL.is_match(text)
+}
+
+pub fn is_dns_name(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(|label| DNS_LABEL.is_match(label))
+}
+
+fn is_port_name(text: &str) -> bool {
+    text.len() <= 15
+        && is_dns_label(text)
+        && !text.contains("--")
+        && text.contains(|c: char| c.is_ascii_lowercase())
+}

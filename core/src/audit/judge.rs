@@ -1,0 +1,259 @@
+//! Judges one LoadBalancer Service, ours or not, against policy and against the cloud.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+
+use super::row::{Judgement, Row};
+use crate::{
+    api::{IngressController, Scope},
+    condition::Reason,
+    frontend::service::address,
+    ledger::Ledger,
+    plan::{self, Cluster, Observed, openshift::object::Companion},
+    policy::Rules,
+    string_map::{Diff, Pairs, quoted},
+    sync::{Balancer, Inspection},
+    tags::{self, TagKey},
+};
+
+/// What the cloud said about a Service's load balancer.
+#[derive(Debug, Clone)]
+pub enum Seen {
+    /// The platform has no tag API, or the Service has no address.
+    NotAsked,
+    Found {
+        balancer: Balancer,
+        /// Names and tags; the load balancer itself comes first.
+        parts: Vec<(String, Pairs)>,
+        unread: Option<String>,
+    },
+    Missing(String),
+    Unreadable(String),
+}
+
+/// What a load balancer should look like.
+struct Expected<'a> {
+    rules: Rules<'a>,
+    enforced: Pairs,
+    declared: Pairs,
+    removing: BTreeSet<TagKey>,
+    scope: Option<Scope>,
+    /// What to say if it should be internal, and is not.
+    why_public: Option<String>,
+    /// Only where lbsteward tags every part is a part's gap a violation.
+    is_managed: bool,
+}
+
+pub fn audit(
+    service: &Arc<Service>,
+    controller: Option<&IngressController>,
+    cluster: &Cluster,
+    namespace_labels: &Pairs,
+    seen: Seen,
+) -> Row {
+    let mut row = Row {
+        namespace: service.namespace().unwrap_or_default(),
+        service: service.name_any(),
+        ingress_controller: controller.map(IngressController::name_any),
+        address: address(service).map(str::to_owned),
+        ..Row::default()
+    };
+    let inspection = Inspection {
+        interests: None,
+        parts: match &seen {
+            Seen::Found { parts, .. } => parts.clone(),
+            _ => Vec::new(),
+        },
+    };
+    let expected = expect(
+        service,
+        controller,
+        cluster,
+        namespace_labels,
+        inspection,
+        &mut row,
+    );
+    match seen {
+        Seen::Found {
+            balancer,
+            parts,
+            unread,
+        } => {
+            row.judge_balancer(&expected, balancer, &parts);
+            unread
+                .into_iter()
+                .for_each(|why| row.note(Judgement::Unknown, why));
+        }
+        Seen::Missing(why) => row.note(Judgement::Violation, why),
+        Seen::Unreadable(why) => row.note(Judgement::Unknown, why),
+        Seen::NotAsked => {
+            if let Some(declared) = cluster.platform.profile().scope(service) {
+                row.judge_scope(&expected, declared);
+            }
+            row.judge_unread(&expected, cluster);
+        }
+    }
+    row
+}
+
+fn expect<'a>(
+    service: &Arc<Service>,
+    controller: Option<&IngressController>,
+    cluster: &'a Cluster,
+    namespace_labels: &'a Pairs,
+    inspection: Inspection,
+    row: &mut Row,
+) -> Expected<'a> {
+    let labels = controller.map_or(service.labels(), IngressController::labels);
+    let rules = Rules::new(&cluster.policies, namespace_labels, labels);
+    let mut planned = Service::clone(service);
+    let why_public = cluster.platform.profile().why_public(service);
+    let mut scope = why_public.as_ref().map(|_| Scope::Internal);
+    let mut denied = rules.denied(service.annotations().keys());
+    let observed = Observed {
+        services: vec![service.clone()],
+        namespace_labels: namespace_labels.clone(),
+        native: Companion::Absent,
+        inspections: [(service.name_any(), inspection)].into(),
+        ..Observed::default()
+    };
+    let plan = match controller {
+        Some(controller) => Some(plan::plan(controller, cluster, &observed)),
+        None => plan::plan_unclaimed(cluster, &observed),
+    };
+    if let Some(plan) = plan {
+        if !plan.admitted.holds() {
+            row.note(
+                Judgement::Violation,
+                format!("not admitted: {}", plan.admitted.message),
+            );
+        }
+        scope = plan.scope.or(scope);
+        if controller.is_some() {
+            denied = plan.compliance.violations.unwrap_or_default();
+            denied.retain(|violation| violation.reason == Reason::DeniedAnnotation);
+        }
+        planned = plan.active.unwrap_or(planned);
+    }
+    let ledger = Ledger::of(&planned).unwrap_or_default();
+    let (mut from_policies, conflicts) = rules.merge(Vec::new(), &ledger);
+    from_policies.retain(|_, tag| tag.source.is_enforced());
+    let conflicts = conflicts
+        .into_iter()
+        .filter(|conflict| from_policies.contains_key(&*conflict.key));
+    for violation in denied.into_iter().chain(conflicts) {
+        row.note(Judgement::Violation, violation.message);
+    }
+    Expected {
+        enforced: tags::values(&from_policies),
+        declared: plan::requested(&planned, cluster.platform, &ledger),
+        is_managed: ledger.platform.is_some(),
+        // What goes back to its owner's value is no longer judged.
+        removing: (ledger.removing.into_iter())
+            .filter(|key| {
+                ledger
+                    .found
+                    .get(key)
+                    .is_none_or(|it| it.on_load_balancer().is_none())
+            })
+            .collect(),
+        rules,
+        scope,
+        why_public,
+    }
+}
+
+impl Row {
+    fn note(&mut self, result: Judgement, note: String) {
+        self.result = self.result.max(result);
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    fn judge_balancer(
+        &mut self,
+        expected: &Expected,
+        balancer: Balancer,
+        parts: &[(String, Pairs)],
+    ) {
+        for (index, (name, tags)) in parts.iter().enumerate() {
+            let mut part = Self::default();
+            let counts = index == 0 || expected.is_managed;
+            part.judge_tags(expected, tags);
+            if counts {
+                self.judge_tags(expected, tags);
+            }
+            if index > 0 && part.result != Judgement::Compliant && parts[0].1 != *tags {
+                let keys = quoted(part.missing.iter().chain(&part.wrong).chain(&part.drifted));
+                self.note(Judgement::Compliant, format!("{name} differs in {keys}"));
+            }
+        }
+        self.judge_scope(expected, balancer.scope);
+        self.tags = parts.first().map(|(_, tags)| tags.clone());
+        (self.load_balancer, self.kind, self.scope) =
+            (Some(balancer.id), Some(balancer.kind), Some(balancer.scope));
+    }
+
+    fn judge_scope(&mut self, expected: &Expected, actual: Scope) {
+        if let Some(wanted) = expected.scope.filter(|&wanted| wanted != actual) {
+            self.note(
+                Judgement::Violation,
+                format!("the scope is {actual}, and should be {wanted}"),
+            );
+            if let Some(cause) = expected
+                .why_public
+                .clone()
+                .filter(|_| actual == Scope::External)
+            {
+                self.note(Judgement::Violation, cause);
+            }
+        }
+    }
+
+    /// What is declared can show a violation, but never compliance.
+    fn judge_unread(&mut self, expected: &Expected, cluster: &Cluster) {
+        self.judge_tags(expected, &expected.declared);
+        let nothing_to_verify = expected.rules.matching.is_empty() && expected.declared.is_empty();
+        let result = if self.result == Judgement::Compliant && !nothing_to_verify {
+            Judgement::Unknown
+        } else {
+            self.result
+        };
+        let why = if cluster.platform.profile().has_tag_api() {
+            "it has no load balancer yet".to_owned()
+        } else {
+            format!("tags cannot be read on platform {}", cluster.platform)
+        };
+        self.note(
+            result,
+            format!("{why}; judged by what the Service declares"),
+        );
+    }
+
+    fn judge_tags(&mut self, expected: &Expected, tags: &Pairs) {
+        let unmet = expected
+            .rules
+            .unmet(tags)
+            .into_iter()
+            .map(|violation| violation.key);
+        let overridden = Diff::between(tags, &expected.enforced, [""; 0])
+            .set
+            .into_keys();
+        for key in unmet.chain(overridden) {
+            match tags.get(&key) {
+                Some(value) if !value.is_empty() => self.wrong.insert(key),
+                _ => self.missing.insert(key),
+            };
+        }
+        let drift = Diff::between(tags, &expected.declared, &expected.removing);
+        self.drifted.extend(drift.keys().cloned());
+        self.drifted
+            .retain(|key| !self.missing.contains(key) && !self.wrong.contains(key));
+        if !(self.missing.is_empty() && self.wrong.is_empty() && self.drifted.is_empty()) {
+            self.result = self.result.max(Judgement::Violation);
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Judging load balancers without changing anything.
+
+mod judge;
+mod row;
+
+pub use judge::{Seen, audit};
+pub use row::{Judgement, Row};

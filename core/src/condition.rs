@@ -1,0 +1,219 @@
+//! Condition types and reasons, and how a verdict becomes a `metav1.Condition`.
+
+use k8s_openapi::{
+    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+    jiff::Timestamp,
+};
+use strum::{Display, EnumString, VariantNames};
+
+/// An Event holds 1,024 bytes, and every transition is one.
+const MAX_MESSAGE_BYTES: usize = 1000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
+pub enum ConditionType {
+    Admitted,
+    PolicyCompliant,
+    LoadBalancerReady,
+    TagsSynced,
+    UpToDate,
+    RouterReady,
+    DnsPublished,
+    SourcesReachable,
+    NodesSynced,
+    Ready,
+}
+
+/// `docs/conditions.md` explains each; a test keeps the two in step.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantNames)]
+pub enum Reason {
+    Accepted,
+    InvalidTag,
+    TooManyTags,
+    InvalidSpec,
+    ContradictoryAnnotation,
+    ScopeUnsupported,
+    Conflict,
+
+    Compliant,
+    MissingRequiredTag,
+    ValueNotAllowed,
+    DeniedAnnotation,
+    PolicyConflict,
+
+    Provisioned,
+    Pending,
+    ProvisioningFailed,
+    ServiceNotFound,
+    Missing,
+
+    Verified,
+    Drifted,
+    AccessDenied,
+    Contested,
+    NotOwned,
+    TagRefused,
+    Throttled,
+    CloudUnreachable,
+    NotVerifiable,
+
+    AsDeclared,
+    DirectTagging,
+    ReplacementRequired,
+    Replacing,
+    ScopeMismatch,
+    WriteFailed,
+    WritesWithheld,
+
+    RouterRefused,
+    ProtocolMismatch,
+    Published,
+    NotPublished,
+
+    InvalidCredentials,
+    InstanceNotFound,
+
+    Ready,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString)]
+pub enum Truth {
+    True,
+    False,
+    Unknown,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Verdict {
+    pub truth: Truth,
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Verdict {
+    pub fn new(truth: Truth, reason: Reason, message: impl Into<String>) -> Self {
+        let message = clip(message.into());
+        Self {
+            truth,
+            reason,
+            message,
+        }
+    }
+
+    pub fn yes(reason: Reason, message: impl Into<String>) -> Self {
+        Self::new(Truth::True, reason, message)
+    }
+
+    pub fn no(reason: Reason, message: impl Into<String>) -> Self {
+        Self::new(Truth::False, reason, message)
+    }
+
+    pub fn unknown(reason: Reason, message: impl Into<String>) -> Self {
+        Self::new(Truth::Unknown, reason, message)
+    }
+
+    pub fn holds(&self) -> bool {
+        self.truth == Truth::True
+    }
+
+    pub fn recall(kind: ConditionType, conditions: &[Condition]) -> Option<Self> {
+        let condition = find(kind, conditions)?;
+        Some(Self {
+            truth: condition.status.parse().ok()?,
+            reason: condition.reason.parse().ok()?,
+            message: condition.message.clone(),
+        })
+    }
+
+    pub fn into_condition(
+        self,
+        kind: ConditionType,
+        generation: Option<i64>,
+        previous: &[Condition],
+        now: Timestamp,
+    ) -> Condition {
+        let status = self.truth.to_string();
+        let last_transition_time = find(kind, previous)
+            .filter(|previous| previous.status == status)
+            .map_or(Time(now), |previous| previous.last_transition_time.clone());
+        Condition {
+            type_: kind.to_string(),
+            status,
+            reason: self.reason.to_string(),
+            message: self.message,
+            observed_generation: generation,
+            last_transition_time,
+        }
+    }
+}
+
+pub fn clip(mut message: String) -> String {
+    if message.len() > MAX_MESSAGE_BYTES {
+        message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
+        message.push('…');
+    }
+    message
+}
+
+fn find(kind: ConditionType, conditions: &[Condition]) -> Option<&Condition> {
+    let kind = kind.to_string();
+    conditions.iter().find(|condition| condition.type_ == kind)
+}
+
+/// Conditions whose status or reason changed. A first status counts only for what is not well.
+pub fn transitions<'a>(
+    before: &'a [Condition],
+    after: &'a [Condition],
+) -> impl Iterator<Item = &'a Condition> {
+    after.iter().filter(
+        |new| match before.iter().find(|old| old.type_ == new.type_) {
+            Some(old) => (&old.status, &old.reason) != (&new.status, &new.reason),
+            None => is_trouble(new),
+        },
+    )
+}
+
+pub fn is_trouble(condition: &Condition) -> bool {
+    let expected = matches!(
+        condition.reason.parse(),
+        Ok(Reason::Pending | Reason::NotVerifiable | Reason::Replacing)
+    );
+    condition.status.parse() != Ok(Truth::True) && !expected
+}
+
+pub fn ready(verdicts: &[(ConditionType, Verdict)], all_is_well: &str) -> Verdict {
+    let unmet: Vec<&Verdict> = verdicts
+        .iter()
+        .map(|(_, verdict)| verdict)
+        .filter(|verdict| !verdict.holds() && verdict.reason != Reason::NotVerifiable)
+        .collect();
+    let Some(&first) = unmet.first() else {
+        return Verdict::yes(Reason::Ready, all_is_well);
+    };
+    let failed = unmet.iter().any(|verdict| verdict.truth == Truth::False);
+    Verdict {
+        truth: if failed { Truth::False } else { Truth::Unknown },
+        ..first.clone()
+    }
+}
+
+/// Keeps the object small however many break the rule.
+pub const MAX_LISTED: usize = 20;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_explains_every_reason() {
+        let manual = include_str!("../../docs/conditions.md");
+        for reason in Reason::VARIANTS {
+            assert!(manual.contains(&format!("`{reason}`")), "{reason}");
+        }
+    }
+
+    #[test]
+    fn a_long_message_is_cut_between_characters() {
+        let message = Verdict::no(Reason::InvalidTag, "部".repeat(2000)).message;
+        assert!(message.len() <= 1024 && message.ends_with("部…"));
+    }
+}

@@ -1,0 +1,186 @@
+//! Who can connect to a load balancer, and when one exposure is wider than another.
+//!
+//! Exposure widens only through an edit that says so in that very field, or through an approval.
+//! [`Exposure::widens_unasked`] is that rule.
+
+use ipnet::IpNet;
+
+use crate::{api::Scope, string_map::Pairs};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Exposure {
+    /// `None` where neither the cloud nor the Service tells.
+    pub scope: Option<Scope>,
+    pub scope_basis: Basis,
+    /// Empty for all addresses.
+    pub source_ranges: Vec<IpNet>,
+    /// The setting beside which the source ranges have no effect.
+    pub ranges_voided_by: Option<&'static str>,
+    /// Settings such as security groups, without which more clients could connect.
+    pub restrictions: Pairs,
+    /// Settings that let further clients in.
+    pub allowances: Pairs,
+}
+
+/// How a scope is known.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Basis {
+    /// Nothing says otherwise.
+    #[default]
+    Default,
+    Declared,
+    ReadBack,
+}
+
+impl Exposure {
+    pub fn with_scope(self, scope: Option<Scope>, scope_basis: Basis) -> Self {
+        Self {
+            scope,
+            scope_basis,
+            ..self
+        }
+    }
+
+    /// Whether some client that `before` keeps out might get in. What is unknown counts as wider.
+    pub fn is_wider_than(&self, before: &Self) -> bool {
+        self.has_wider_scope_than(before)
+            || self.has_wider_ranges_than(before)
+            || !includes(&self.restrictions, &before.restrictions)
+            || !includes(&before.allowances, &self.allowances)
+    }
+
+    /// Whether it is wider than `before` in a way that the field concerned does not say.
+    pub fn widens_unasked(&self, before: &Self) -> bool {
+        let by_default = self.scope_basis == Basis::Default && self.has_wider_scope_than(before);
+        let by_another_field = self.has_void_ranges() && self.has_wider_ranges_than(before);
+        by_default || by_another_field
+    }
+
+    /// It names source ranges that keep nobody out.
+    pub fn has_void_ranges(&self) -> bool {
+        self.ranges_voided_by.is_some() && self.listed_ranges().is_some()
+    }
+
+    fn has_wider_scope_than(&self, before: &Self) -> bool {
+        let width = |scope| match scope {
+            Some(Scope::Internal) => 0,
+            None => 1,
+            Some(Scope::External) => 2,
+        };
+        width(self.scope) > width(before.scope)
+    }
+
+    fn has_wider_ranges_than(&self, before: &Self) -> bool {
+        match (self.enforced_ranges(), before.enforced_ranges()) {
+            (_, None) => false,
+            (None, Some(_)) => true,
+            (Some(now), Some(before)) => {
+                let before = IpNet::aggregate(&before.to_vec());
+                !now.iter()
+                    .all(|range| before.iter().any(|old| old.contains(range)))
+            }
+        }
+    }
+
+    /// `None` for all addresses.
+    fn enforced_ranges(&self) -> Option<&[IpNet]> {
+        match self.ranges_voided_by {
+            Some(_) => None,
+            None => self.listed_ranges(),
+        }
+    }
+
+    fn listed_ranges(&self) -> Option<&[IpNet]> {
+        let ranges = &self.source_ranges;
+        let is_everyone = ranges.iter().all(|range| range.prefix_len() == 0);
+        (!is_everyone).then_some(ranges)
+    }
+}
+
+fn includes(all: &Pairs, some: &Pairs) -> bool {
+    some.iter().all(|(key, value)| all.get(key) == Some(value))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tags::annotation::parse;
+
+    fn scoped(scope: Option<Scope>, basis: Basis) -> Exposure {
+        Exposure::default().with_scope(scope, basis)
+    }
+
+    fn ranged(ranges: &str) -> Exposure {
+        Exposure {
+            source_ranges: ranges.split_whitespace().flat_map(str::parse).collect(),
+            ..Exposure::default()
+        }
+    }
+
+    fn guarded(restrictions: &str, allowances: &str) -> Exposure {
+        Exposure {
+            restrictions: parse(restrictions),
+            allowances: parse(allowances),
+            ..Exposure::default()
+        }
+    }
+
+    #[test]
+    fn wider_means_that_someone_new_might_get_in() {
+        let internal = scoped(Some(Scope::Internal), Basis::ReadBack);
+        let external = scoped(Some(Scope::External), Basis::Declared);
+        let unknown = scoped(None, Basis::Default);
+        for (before, after, is_wider) in [
+            (internal.clone(), external.clone(), true),
+            (internal.clone(), unknown.clone(), true),
+            (unknown, external.clone(), true),
+            (external, internal, false),
+            (ranged("10.0.0.0/8"), ranged(""), true),
+            (ranged("10.0.0.0/8"), ranged("0.0.0.0/0"), true),
+            (ranged("10.0.0.0/8"), ranged("10.1.0.0/16"), false),
+            (ranged("10.0.0.0/8"), ranged("10.1.0.0/16 ::/0"), true),
+            (
+                ranged("10.0.0.0/9 10.128.0.0/9"),
+                ranged("10.0.0.0/8"),
+                false,
+            ),
+            (ranged(""), ranged("10.0.0.0/8"), false),
+            (guarded("groups=a", ""), guarded("", ""), true),
+            (guarded("groups=a", ""), guarded("groups=b", ""), true),
+            (guarded("", ""), guarded("groups=a", ""), false),
+            (guarded("", ""), guarded("", "extra=a"), true),
+            (guarded("", "extra=a"), guarded("", ""), false),
+        ] {
+            assert_eq!(
+                after.is_wider_than(&before),
+                is_wider,
+                "{before:?} to {after:?}"
+            );
+            assert!(!after.is_wider_than(&after));
+        }
+    }
+
+    #[test]
+    fn only_the_field_itself_can_ask_for_a_widening() {
+        let internal = scoped(Some(Scope::Internal), Basis::Declared);
+        let public = |basis| scoped(Some(Scope::External), basis);
+        let voided = Exposure {
+            ranges_voided_by: Some("PROXY"),
+            ..ranged("10.0.0.0/8")
+        };
+        for (before, after, is_unasked) in [
+            (internal.clone(), public(Basis::Default), true),
+            (internal, public(Basis::Declared), false),
+            (public(Basis::Declared), public(Basis::Default), false),
+            (ranged("10.0.0.0/8"), ranged(""), false),
+            (ranged("10.0.0.0/8"), voided.clone(), true),
+            (voided.clone(), voided, false),
+        ] {
+            assert_eq!(
+                after.widens_unasked(&before),
+                is_unasked,
+                "{before:?} to {after:?}"
+            );
+        }
+    }
+}

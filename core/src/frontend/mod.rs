@@ -1,0 +1,3 @@
+//! Frontends: the Kubernetes objects that get a load balancer. One file reads each kind.
+
+pub mod service;

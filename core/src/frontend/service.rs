@@ -1,0 +1,68 @@
+//! Reading a Service's fields.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::{Service, ServicePort};
+use kube::ResourceExt;
+
+pub fn annotation<'a>(service: &'a Service, key: &str) -> Option<&'a str> {
+    service.annotations().get(key).map(String::as_str)
+}
+
+/// The items of an annotation that holds a list.
+pub fn items<'a>(service: &'a Service, key: &str) -> BTreeSet<&'a str> {
+    let list = annotation(service, key).unwrap_or_default();
+    list.split(',')
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
+        .collect()
+}
+
+pub fn ports(service: &Service) -> impl Iterator<Item = &ServicePort> {
+    let spec = service.spec.iter();
+    spec.flat_map(|spec| spec.ports.iter().flatten())
+}
+
+pub fn protocols(service: &Service) -> BTreeSet<&str> {
+    ports(service)
+        .map(|port| port.protocol.as_deref().unwrap_or("TCP"))
+        .collect()
+}
+
+pub fn load_balancer_class(service: &Service) -> Option<&str> {
+    service.spec.as_ref()?.load_balancer_class.as_deref()
+}
+
+/// Makes `wanted` have an annotation exactly as `source` has it, or lacks it.
+pub fn copy_annotation(wanted: &mut Service, key: &str, source: &Service) {
+    let annotations = wanted.annotations_mut();
+    match source.annotations().get(key) {
+        Some(value) => annotations.insert(key.to_owned(), value.clone()),
+        None => annotations.remove(key),
+    };
+}
+
+pub fn port_key(port: &ServicePort) -> String {
+    format!(
+        "{}/{}",
+        port.port,
+        port.protocol.as_deref().unwrap_or("TCP")
+    )
+}
+
+pub fn address(service: &Service) -> Option<&str> {
+    let ingress = service
+        .status
+        .as_ref()?
+        .load_balancer
+        .as_ref()?
+        .ingress
+        .as_ref()?;
+    let named = ingress.iter().find_map(|entry| entry.hostname.as_deref());
+    named.or_else(|| ingress.iter().find_map(|entry| entry.ip.as_deref()))
+}
+
+pub fn is_live_load_balancer(service: &Service) -> bool {
+    let kind = service.spec.as_ref().and_then(|spec| spec.type_.as_deref());
+    kind == Some("LoadBalancer") && service.metadata.deletion_timestamp.is_none()
+}

@@ -1,0 +1,294 @@
+//! The ledger's fields. Their JSON keys are frozen: users' clusters hold them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
+use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    found::Found,
+    template::{ShardDefault, Template},
+};
+use crate::{
+    api::Scope,
+    condition::{Reason, Verdict},
+    platform::{self, Platform},
+    string_map::Pairs,
+    tags::{Merged, Source, TagKey, Tags},
+};
+
+pub const LEDGER: &str = "lbsteward.io/ledger";
+const VERSION: u32 = 1;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Ledger {
+    /// The IngressController that this Service was created for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    /// Its namespace, where that is not the Service's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner_namespace: Option<String>,
+    /// On someone else's Service, the IngressController that names it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guest_of: Option<String>,
+    /// The owner's values of tags that ours override, or did until a moment ago.
+    #[serde(skip_serializing_if = "Pairs::is_empty")]
+    pub displaced: Pairs,
+    /// For each key that lbsteward has taken, what the load balancer and its parts had before.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub found: BTreeMap<TagKey, Found>,
+    /// The owner's values in the cloud that a default yields to, or that meet a requirement.
+    #[serde(skip_serializing_if = "Pairs::is_empty")]
+    pub in_cloud: Pairs,
+    /// The owner's tags annotation letter for letter, where lbsteward would spell it otherwise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub annotation_text: Option<String>,
+    /// The owner's tags that a policy requires. They are brought to every part.
+    #[serde(skip_serializing_if = "Pairs::is_empty")]
+    pub relied_on: Pairs,
+    /// The owner's values of annotations, and of labels behind `label:`, that ours override.
+    #[serde(skip_serializing_if = "Pairs::is_empty")]
+    pub originals: Pairs,
+    /// Annotations and labels that the owner keeps reverting, and that are no longer written.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub yielded: BTreeSet<String>,
+    /// It was created to replace another Service, and has not served yet.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub successor: bool,
+    /// When it took the traffic over. The first Service of an IngressController has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activated_at: Option<Timestamp>,
+    /// The UID of the Service that it took the traffic from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub predecessor: Option<String>,
+    /// When a successor took the traffic over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retired_at: Option<Timestamp>,
+    /// When status and DNS were seen to name that successor.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draining_since: Option<Timestamp>,
+    /// The Service is in front of a shard's routers.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shard: bool,
+    /// OpenShift's defaults, as they were when the shard was new.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub defaults: Vec<ShardDefault>,
+    /// The tags that a deleted IngressController left, once a policy has taken the Service over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inherited: Option<Merged>,
+    /// The UID of the last successor that was given up, or the last approval used in place. It
+    /// voids the approvals before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub abandoned: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub platform: Option<Platform>,
+    /// The scope and the fixed properties that the load balancer was asked to have.
+    #[serde(skip_serializing_if = "Pairs::is_empty")]
+    pub built: Pairs,
+    /// The last admitted tags. Their values and sources outlast a source that cannot be read.
+    #[serde(skip_serializing_if = "Merged::is_empty")]
+    pub tags: Merged,
+    /// Keys that the controller refuses in the annotation, and leaves to others in the cloud.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub direct: BTreeSet<String>,
+    /// Dropped tags that have not yet been seen gone from the cloud.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub removing: BTreeSet<TagKey>,
+    /// The same, while a policy requires them.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub spared: BTreeSet<TagKey>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub annotations: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub labels: BTreeSet<String>,
+    /// Such as `443/TCP`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub ports: BTreeSet<String>,
+    /// Optional fields of the Service's spec.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub fields: BTreeSet<String>,
+    /// The values of all those, which are put back while the spec cannot be followed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applied: Option<Template>,
+    /// What a newer release wrote, so that it survives a rollback.
+    #[serde(flatten)]
+    pub unknown: serde_json::Map<String, serde_json::Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<L> {
+    v: u32,
+    #[serde(flatten)]
+    ledger: L,
+}
+
+impl Ledger {
+    /// A Service without one has an empty ledger: nothing on it is ours to remove.
+    pub fn of(service: &Service) -> Result<Self, Verdict> {
+        let Some(text) = service.annotations().get(LEDGER) else {
+            return Ok(Self::default());
+        };
+        let problem = match serde_json::from_str(text) {
+            Ok(Stored { v: VERSION, ledger }) => return Ok(ledger),
+            Ok(Stored { v, .. }) => format!("it has format {v}, which needs a newer lbsteward"),
+            Err(error) => error.to_string(),
+        };
+        Err(Verdict::no(
+            Reason::Conflict,
+            format!(
+                "annotation {LEDGER} of Service {} cannot be read ({problem}); \
+                 restore it, or remove it to start an empty ledger",
+                service.name_any()
+            ),
+        ))
+    }
+
+    /// Like [`Ledger::of`], and refuses one written for another platform: planning for the wrong
+    /// one would strip the annotations that keep a load balancer internal.
+    pub fn for_platform(service: &Service, platform: Platform) -> Result<Self, Verdict> {
+        let ledger = Self::of(service)?;
+        match ledger.platform {
+            Some(other) if other != platform => Err(Verdict::no(
+                Reason::Conflict,
+                format!(
+                    "Service {} was written for platform {other}, and lbsteward runs for \
+                     {platform}; correct --platform, or delete the Service",
+                    service.name_any()
+                ),
+            )),
+            _ => Ok(ledger),
+        }
+    }
+
+    pub fn scope(&self) -> Option<Scope> {
+        let recorded = self.built.get(platform::SCOPE)?;
+        [Scope::External, Scope::Internal]
+            .into_iter()
+            .find(|scope| scope.to_string() == *recorded)
+    }
+
+    /// Whether the key's value in the cloud is, or may still be, lbsteward's.
+    pub fn holds(&self, key: &str) -> bool {
+        self.tags.contains_key(key)
+            || self.relied_on.contains_key(key)
+            || self.removing.contains(key)
+            || self.spared.contains(key)
+            || self.displaced.contains_key(key)
+    }
+
+    /// Forgets what it knows about keys that are no longer its business.
+    pub fn prune(&mut self) {
+        let (mut found, mut direct) = (
+            std::mem::take(&mut self.found),
+            std::mem::take(&mut self.direct),
+        );
+        found.retain(|key, _| self.holds(key.as_ref()));
+        direct.retain(|key| self.holds(key));
+        (self.found, self.direct) = (found, direct);
+    }
+
+    /// A key that a policy requires is never taken off a load balancer, whatever the ledger says.
+    /// It goes back to its owner's value, if the load balancer with this id had one.
+    pub fn spare_required(&mut self, id: Option<&str>, is_required: impl Fn(&str) -> bool) {
+        let found = &self.found;
+        let has_owner = |key: &TagKey| {
+            (found.get(key).zip(id)).is_some_and(|(it, id)| it.on(id).flatten().is_some())
+        };
+        let required = self
+            .removing
+            .extract_if(.., |key| is_required(key.as_ref()) && !has_owner(key));
+        self.spared.extend(required);
+        self.prune();
+    }
+
+    /// An IngressController has the Service again, and removes what it no longer declares.
+    pub fn take_inherited_back(&mut self) {
+        for (key, tag) in self.inherited.take().into_iter().flatten() {
+            self.tags.entry(key).or_insert(tag);
+        }
+    }
+
+    /// Drops what a policy recorded while the Service had no IngressController.
+    pub fn forget_foreign_owner(&mut self) {
+        self.guest_of = None;
+        self.take_inherited_back();
+        self.found.clear();
+        self.in_cloud.clear();
+        self.annotation_text = None;
+        self.displaced.clear();
+        self.relied_on.clear();
+        self.yielded.clear();
+    }
+
+    pub fn store(&self, service: &mut Service) {
+        let stored = Stored {
+            v: VERSION,
+            ledger: self,
+        };
+        let text = serde_json::to_string(&stored).expect("a ledger has only string keys");
+        service.annotations_mut().insert(LEDGER.to_owned(), text);
+    }
+}
+
+pub fn remembered(ledger: &Ledger, source: &Source) -> Tags {
+    let tags = ledger.tags.iter();
+    tags.filter(|(_, tag)| tag.source == *source)
+        .map(|(key, tag)| (key.clone(), tag.value.clone()))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::ResourceExt;
+
+    use super::*;
+
+    fn read(text: &str) -> Result<Ledger, Verdict> {
+        let mut service = Service::default();
+        service.annotations_mut().insert(LEDGER.into(), text.into());
+        Ledger::of(&service)
+    }
+
+    /// Users' clusters hold this text: it must open whole in every later release.
+    #[test]
+    fn format_1_opens_whole() {
+        for text in [
+            include_str!("../../../tests/fixtures/ledger-v1.json"),
+            include_str!("../../../tests/fixtures/ledger-v1-roles.json"),
+        ] {
+            let mut service = Service::default();
+            read(text).unwrap().store(&mut service);
+            let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+            assert_eq!(json(&service.annotations()[LEDGER]), json(text));
+        }
+    }
+
+    #[test]
+    fn fields_of_a_newer_release_survive_a_rewrite() {
+        let mut ledger = read(r#"{"v":1,"owner":"a","later":{"b":[1]}}"#).unwrap();
+        ledger.owner = None;
+        let mut service = Service::default();
+        ledger.store(&mut service);
+        assert_eq!(
+            service.annotations()[LEDGER],
+            r#"{"v":1,"later":{"b":[1]}}"#
+        );
+    }
+
+    #[test]
+    fn a_ledger_that_cannot_be_trusted_is_refused() {
+        for (text, cause) in [
+            ("{", "EOF"),
+            (r#"{"v":2}"#, "newer lbsteward"),
+            (
+                r#"{"v":1,"removing":["kubernetes.io/service-name"]}"#,
+                "reserved",
+            ),
+        ] {
+            let message = read(text).unwrap_err().message;
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! A Node's labels, annotations and taints as one map, and back.
+
+use k8s_openapi::api::core::v1::{Node, Taint};
+use kube::ResourceExt;
+
+use crate::{api::validate::is_label_value, hash::hash, string_map::Pairs};
+
+pub const LABEL: &str = "label ";
+pub const ANNOTATION: &str = "annotation ";
+pub const TAINT: &str = "taint ";
+const HASH_DIGITS: usize = 16;
+const HASH_MARK: &str = "--";
+
+/// Kubernetes tells taints apart by key and effect.
+pub fn taint_key(key: &str, effect: &str) -> String {
+    format!("{TAINT}{key}:{effect}")
+}
+
+pub fn of(node: &Node) -> Pairs {
+    let prefixed = |prefix: &str, pairs: &Pairs| -> Pairs {
+        pairs
+            .iter()
+            .map(|(key, value)| (format!("{prefix}{key}"), value.clone()))
+            .collect()
+    };
+    let mut entries = prefixed(LABEL, node.labels());
+    entries.extend(prefixed(ANNOTATION, node.annotations()));
+    let taints = node
+        .spec
+        .iter()
+        .flat_map(|spec| spec.taints.iter().flatten());
+    entries.extend(taints.map(|taint| {
+        (
+            taint_key(&taint.key, &taint.effect),
+            taint.value.clone().unwrap_or_default(),
+        )
+    }));
+    entries
+}
+
+pub fn under(entries: &Pairs, prefix: &str) -> Pairs {
+    let strip = |(key, value): (&String, &String)| {
+        Some((key.strip_prefix(prefix)?.to_owned(), value.clone()))
+    };
+    entries.iter().filter_map(strip).collect()
+}
+
+pub fn store(node: &mut Node, entries: Pairs) {
+    let under = |prefix| under(&entries, prefix);
+    (*node.labels_mut(), *node.annotations_mut()) = (under(LABEL), under(ANNOTATION));
+
+    // Taints that stay keep their place and their `timeAdded`.
+    let mut wanted = under(TAINT);
+    let mut taints = node
+        .spec
+        .as_mut()
+        .and_then(|spec| spec.taints.take())
+        .unwrap_or_default();
+    taints.retain(|taint| {
+        let key = format!("{}:{}", taint.key, taint.effect);
+        let stays = wanted.get(&key).map(String::as_str)
+            == Some(taint.value.as_deref().unwrap_or_default());
+        stays && wanted.remove(&key).is_some()
+    });
+    taints.extend(wanted.into_iter().filter_map(|(key, value)| {
+        let (key, effect) = key.rsplit_once(':')?;
+        Some(Taint {
+            key: key.to_owned(),
+            effect: effect.to_owned(),
+            value: Some(value).filter(|value| !value.is_empty()),
+            time_added: None,
+        })
+    }));
+    if !taints.is_empty() {
+        node.spec.get_or_insert_default().taints = Some(taints);
+    }
+}
+
+/// Any text as a label value. Text that is legal stays, unless it looks like the result for other text.
+pub fn label_value(text: &str) -> String {
+    let tail = text.rsplit_once(HASH_MARK).map_or("", |(_, tail)| tail);
+    let looks_mapped = tail.len() == HASH_DIGITS && tail.chars().all(|c| c.is_ascii_hexdigit());
+    if is_label_value(text) && !looks_mapped {
+        return text.to_owned();
+    }
+    let words: Vec<&str> = text
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    let mut stem = if words.is_empty() {
+        "x".to_owned()
+    } else {
+        words.join("-")
+    };
+    stem.truncate(63 - HASH_MARK.len() - HASH_DIGITS);
+    let hash = hash(text, HASH_DIGITS);
+    format!("{}{HASH_MARK}{hash}", stem.trim_end_matches('-'))
+}
+
+/// What one source says a Node should carry.
+#[derive(Debug, Default)]
+pub struct Facts {
+    pub entries: Pairs,
+    /// Entries that it could not tell this time; they stay as they are.
+    pub unknown: Vec<String>,
+    pub provider_id: Option<String>,
+}

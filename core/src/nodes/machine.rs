@@ -1,0 +1,180 @@
+//! What a Node gets from its Cluster API Machine.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use serde::Deserialize;
+
+use super::{
+    entries::{ANNOTATION, Facts, LABEL, TAINT, taint_key},
+    spec::declares,
+};
+use crate::{
+    api::{MachineSource, validate},
+    condition::{Reason, Verdict},
+    string_map::Pairs,
+};
+
+/// For Machines without `spec.taints`: `key=value:Effect` items, joined by commas.
+const TAINTS: &str = "lbsteward.io/taints";
+const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
+
+/// On a Node, the keys that Cluster API itself has copied.
+const TRACKED: [(&str, &str); 3] = [
+    (LABEL, "cluster.x-k8s.io/labels-from-machine"),
+    (ANNOTATION, "cluster.x-k8s.io/annotations-from-machine"),
+    (TAINT, "cluster.x-k8s.io/taints-from-machine"),
+];
+
+/// Domains, with their subdomains, whose labels it always copies.
+const ITS_DOMAINS: [&str; 3] = [
+    "node-role.kubernetes.io",
+    "node-restriction.kubernetes.io",
+    "node.cluster.x-k8s.io",
+];
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Machine {
+    pub node: Option<String>,
+    pub provider_id: Option<String>,
+    pub labels: Pairs,
+    pub annotations: Pairs,
+    pub taints: Vec<MachineTaint>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct MachineTaint {
+    key: String,
+    value: String,
+    effect: String,
+    propagation: String,
+}
+
+/// Machines by `NAMESPACE/NAME`.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Machines(pub BTreeMap<String, std::sync::Arc<Machine>>);
+
+impl Machines {
+    pub(super) fn facts(&self, node: &Node, spec: &MachineSource) -> Result<Facts, Verdict> {
+        let (name, machine) = self.of(node)?;
+        let labels = machine
+            .labels
+            .iter()
+            .map(|(key, value)| (format!("{LABEL}{key}"), value.clone()));
+        let annotations = machine
+            .annotations
+            .iter()
+            .filter(|(key, _)| !key.starts_with("lbsteward.io/"));
+        let mut entries: Pairs = labels.collect();
+        entries
+            .extend(annotations.map(|(key, value)| (format!("{ANNOTATION}{key}"), value.clone())));
+        if spec.taints {
+            let invalid =
+                |problem| Verdict::no(Reason::InvalidSpec, format!("Machine {name}: {problem}"));
+            entries.extend(machine.taints().map_err(invalid)?);
+        }
+        entries.retain(|entry, _| {
+            declares(spec, entry) && !is_cluster_apis(node, entry) && !is_in_its_domains(entry)
+        });
+        Ok(Facts {
+            entries,
+            ..Facts::default()
+        })
+    }
+
+    /// A management cluster holds Machines of many clusters, whose Nodes may share names.
+    fn of(&self, node: &Node) -> Result<(&String, &Machine), Verdict> {
+        let provider_id = node
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.provider_id.as_ref())
+            .filter(|id| !id.is_empty());
+        let mut found = self.0.iter().filter(|(_, machine)| {
+            let same_id = machine
+                .provider_id
+                .as_ref()
+                .zip(provider_id)
+                .map(|(a, b)| a == b);
+            match &machine.node {
+                Some(_) => machine.node == node.metadata.name && same_id != Some(false),
+                None => same_id == Some(true),
+            }
+        });
+        let problem = match (found.next(), found.next()) {
+            (Some((name, machine)), None) => return Ok((name, machine)),
+            (Some((first, _)), Some((second, _))) => {
+                format!("Machines {first} and {second} both name it; set spec.machines.namespace")
+            }
+            (None, _) => "no Machine names it".to_owned(),
+        };
+        Err(Verdict::no(Reason::InstanceNotFound, problem))
+    }
+}
+
+impl Machine {
+    fn taints(&self) -> Result<Pairs, String> {
+        let annotated = self
+            .annotations
+            .get(TAINTS)
+            .map_or("", String::as_str)
+            .split(',');
+        let annotated = annotated
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
+            .map(|item| {
+                let (pair, effect) = item.rsplit_once(':').unwrap_or((item, ""));
+                let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
+                (key, value, effect)
+            });
+        // A taint for initialisation is meant to be lifted, and must not come back.
+        let declared = self
+            .taints
+            .iter()
+            .filter(|taint| taint.propagation != "OnInitialization");
+        annotated
+            .chain(declared.map(|taint| (&*taint.key, &*taint.value, &*taint.effect)))
+            .map(|(key, value, effect)| {
+                validate::qualified_name("a taint", key)?;
+                validate::require(
+                    validate::is_label_value(value) && EFFECTS.contains(&effect),
+                    || {
+                        format!(
+                            "taint {key:?} must read key=value:Effect, with an effect of {}",
+                            EFFECTS.join(", ")
+                        )
+                    },
+                )?;
+                Ok((taint_key(key, effect), value.to_owned()))
+            })
+            .collect()
+    }
+}
+
+/// Whether Cluster API says, on the Node, that it keeps this entry itself.
+pub fn is_cluster_apis(node: &Node, entry: &str) -> bool {
+    TRACKED.iter().any(|(prefix, list)| {
+        let listed = node
+            .annotations()
+            .get(*list)
+            .into_iter()
+            .flat_map(|keys| keys.split(','));
+        entry.strip_prefix(ANNOTATION) == Some(list)
+            || entry
+                .strip_prefix(prefix)
+                .is_some_and(|key| listed.into_iter().any(|it| it == key))
+    })
+}
+
+fn is_in_its_domains(entry: &str) -> bool {
+    let domain = entry
+        .strip_prefix(LABEL)
+        .and_then(|key| key.split_once('/'))
+        .map_or("", |(domain, _)| domain);
+    ITS_DOMAINS.iter().any(|its| {
+        domain
+            .strip_suffix(its)
+            .is_some_and(|sub| sub.is_empty() || sub.ends_with('.'))
+    })
+}

@@ -1,0 +1,168 @@
+//! What one Node becomes.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Node;
+
+use super::{
+    entries::{self, Facts},
+    ledger::{read_ledger, store_ledger},
+    machine,
+    snapshot::{Inventory, Snapshots},
+    spec::{Declared, SourceKind, SourceSpec},
+};
+use crate::{
+    condition::{Reason, Verdict},
+    hash::short_hash,
+    string_map::{Pairs, borrow},
+};
+
+#[derive(Debug, Clone)]
+pub struct NodePlan {
+    pub next: Node,
+    /// For each NodeMetadata that selects the Node, what is wrong.
+    pub problems: BTreeMap<String, Vec<Verdict>>,
+}
+
+/// `declared` is in order of age: where two want one key, the older wins.
+pub fn plan_node(node: &Node, declared: &[Declared], snapshots: &Snapshots) -> NodePlan {
+    let selecting: Vec<&Declared> = declared.iter().filter(|it| it.selects(node)).collect();
+    let mut plan = NodePlan {
+        next: node.clone(),
+        problems: selecting
+            .iter()
+            .map(|it| (it.name.clone(), Vec::new()))
+            .collect(),
+    };
+    let mut ledger = match read_ledger(node) {
+        Ok(ledger) => ledger,
+        Err(refusal) => {
+            plan.problems
+                .values_mut()
+                .for_each(|problems| problems.push(refusal.clone()));
+            return plan;
+        }
+    };
+    let mut live = entries::of(node);
+    let overwritten = live.iter().filter(|(key, value)| {
+        ledger
+            .written
+            .get(*key)
+            .is_some_and(|hash| *hash != short_hash(value))
+    });
+    ledger
+        .originals
+        .extend(overwritten.map(|(key, value)| (key.clone(), value.clone())));
+    let (mut wanted, mut owners) = (Pairs::new(), Pairs::new());
+    for (declared, source) in declared
+        .iter()
+        .flat_map(|it| SourceKind::ALL.map(|kind| (it, kind)))
+    {
+        let owner = format!("{}/{source}", declared.name);
+        let held = ledger
+            .owners
+            .iter()
+            .filter(|(_, theirs)| **theirs == owner)
+            .map(|(key, _)| key);
+        let (mut facts, problem) = facts(node, declared, source, snapshots, held.collect());
+        let kept = facts
+            .unknown
+            .iter()
+            .filter(|&key| ledger.owners.get(key) == Some(&owner));
+        facts
+            .entries
+            .extend(kept.filter_map(|key| Some((key.clone(), live.get(key)?.clone()))));
+
+        let mut problems = Vec::from_iter(problem);
+        for (key, value) in facts.entries {
+            let first = owners.entry(key.clone()).or_insert_with(|| owner.clone());
+            if *wanted.entry(key.clone()).or_insert_with(|| value.clone()) != value {
+                problems.push(Verdict::no(
+                    Reason::Conflict,
+                    format!("{key} is set otherwise by NodeMetadata {first}"),
+                ));
+            }
+        }
+        plan.problems
+            .entry(declared.name.clone())
+            .and_modify(|all| all.extend(problems));
+        if let Some(id) = facts.provider_id {
+            let current = &mut plan.next.spec.get_or_insert_default().provider_id;
+            *current = current
+                .take()
+                .filter(|current| !current.is_empty())
+                .or(Some(id));
+        }
+    }
+
+    // What Cluster API has taken over is let go of, and stays.
+    let is_ours = |key: &String| wanted.contains_key(key) || !machine::is_cluster_apis(node, key);
+    ledger.originals.retain(|key, _| is_ours(key));
+    let owned = ledger
+        .owners
+        .keys()
+        .filter(|key| is_ours(key))
+        .cloned()
+        .collect();
+    borrow(&mut live, &wanted, &owned, &mut ledger.originals);
+    ledger.owners = owners;
+    ledger.written = wanted
+        .iter()
+        .map(|(key, value)| (key.clone(), short_hash(value)))
+        .collect();
+    entries::store(&mut plan.next, live);
+    store_ledger(&mut plan.next, &ledger);
+    plan
+}
+
+/// `held` lists the entries that this source has on the Node now.
+fn facts(
+    node: &Node,
+    declared: &Declared,
+    kind: SourceKind,
+    snapshots: &Snapshots,
+    held: Vec<&String>,
+) -> (Facts, Option<Verdict>) {
+    let keeping = |keep: &dyn Fn(&str) -> bool| Facts {
+        unknown: held
+            .iter()
+            .filter(|key| keep(key))
+            .map(ToString::to_string)
+            .collect(),
+        ..Facts::default()
+    };
+    if declared.problem.is_some() {
+        return (keeping(&|_| true), None);
+    }
+    let Some(source) = declared
+        .sources
+        .get(&kind)
+        .filter(|_| declared.selects(node))
+    else {
+        return (Facts::default(), None);
+    };
+    let answer = match (snapshots.get(&(declared.name.clone(), kind)), source) {
+        (Some(Ok(inventory)), _) => match (&**inventory, source) {
+            (Inventory::Machines(machines), SourceSpec::Machines(spec)) => {
+                machines.facts(node, spec).map_err(Some)
+            }
+            (Inventory::Vms(vms), _) => vms.facts(node, source).map_err(Some),
+            _ => Err(None),
+        },
+        // The condition `SourcesReachable` says so, once for all Nodes.
+        _ => Err(None),
+    };
+    match answer {
+        Ok(facts) => {
+            let stale = facts.unknown.iter().find(|key| held.contains(key));
+            let message = stale.map(|key| {
+                format!("{kind} no longer shows the value of {key}, which stays as it was")
+            });
+            (
+                facts,
+                message.map(|message| Verdict::unknown(Reason::AccessDenied, message)),
+            )
+        }
+        Err(problem) => (keeping(&|key| source.declares(key)), problem),
+    }
+}

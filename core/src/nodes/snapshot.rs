@@ -1,0 +1,18 @@
+//! What the sources last said.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{machine::Machines, spec::SourceKind, vm::Vms};
+use crate::condition::Verdict;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Inventory {
+    Machines(Machines),
+    Vms(Vms),
+}
+
+/// A source's last answer, or why there is none. It is never an empty inventory for "don't know".
+pub type Snapshot = Result<Arc<Inventory>, Verdict>;
+
+/// By NodeMetadata and source. One that is absent has not answered yet.
+pub type Snapshots = BTreeMap<(String, SourceKind), Snapshot>;

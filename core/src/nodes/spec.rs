@@ -1,0 +1,173 @@
+//! One NodeMetadata, checked.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Node;
+use kube::{
+    ResourceExt,
+    core::{Selector, SelectorExt},
+};
+use wildmatch::WildMatch;
+
+use super::{
+    entries::{ANNOTATION, LABEL, TAINT},
+    ledger::own_labels,
+};
+use crate::{
+    api::{MachineSource, NodeMetadata, OpenStackSource, VSphereSource, validate},
+    condition::{Reason, Verdict},
+    string_map::Pairs,
+};
+
+/// A name that ends in ":" takes an argument.
+const OPENSTACK_ATTRIBUTES: [&str; 6] = [
+    "HostID",
+    "HostName",
+    "AvailabilityZone",
+    "Region",
+    "Flavor",
+    "Metadata:",
+];
+const VSPHERE_ATTRIBUTES: [&str; 7] = [
+    "Host",
+    "Cluster",
+    "Datacenter",
+    "Datastore",
+    "ResourcePool",
+    "HostGroup",
+    "Tag:",
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum SourceKind {
+    Machines,
+    OpenStack,
+    VSphere,
+}
+
+impl SourceKind {
+    pub const ALL: [Self; 3] = [Self::Machines, Self::OpenStack, Self::VSphere];
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum SourceSpec {
+    Machines(MachineSource),
+    OpenStack(OpenStackSource),
+    VSphere(VSphereSource),
+}
+
+#[derive(Debug, Clone)]
+pub struct Declared {
+    pub name: String,
+    pub generation: Option<i64>,
+    /// While it is broken, its entries stay on Nodes as they are.
+    pub problem: Option<Verdict>,
+    pub sources: BTreeMap<SourceKind, SourceSpec>,
+    selector: Option<Selector>,
+}
+
+impl Declared {
+    pub fn of(object: &NodeMetadata) -> Self {
+        let spec = object.spec.clone();
+        let sources = [
+            spec.machines.map(SourceSpec::Machines),
+            spec.openstack.map(SourceSpec::OpenStack),
+            spec.vsphere.map(SourceSpec::VSphere),
+        ];
+        let mut sources: BTreeMap<_, _> = SourceKind::ALL
+            .into_iter()
+            .zip(sources)
+            .filter_map(|(kind, spec)| Some((kind, spec?)))
+            .collect();
+        let selector =
+            validate::selector("spec.nodeSelector", &spec.node_selector).and_then(|selector| {
+                validate::readable(&object.metadata)?;
+                sources
+                    .iter()
+                    .try_for_each(|(kind, source)| source.check(*kind))?;
+                Ok(selector)
+            });
+        if selector.is_err() {
+            sources.clear();
+        }
+        Self {
+            name: object.name_any(),
+            generation: object.metadata.generation,
+            problem: selector
+                .as_ref()
+                .err()
+                .map(|problem| Verdict::no(Reason::InvalidSpec, problem)),
+            selector: selector.ok(),
+            sources,
+        }
+    }
+
+    /// By the labels that the Node would have without lbsteward: otherwise a label that it sets could
+    /// deselect the Node, be taken off, and be set again for ever.
+    pub fn selects(&self, node: &Node) -> bool {
+        self.selector
+            .as_ref()
+            .is_some_and(|selector| selector.selects_all() || selector.matches(&own_labels(node)))
+    }
+}
+
+impl SourceSpec {
+    /// Label key to attribute; none for Machines.
+    pub fn labels(&self) -> &Pairs {
+        const NONE: &Pairs = &Pairs::new();
+        match self {
+            Self::Machines(_) => NONE,
+            Self::OpenStack(spec) => &spec.labels,
+            Self::VSphere(spec) => &spec.labels,
+        }
+    }
+
+    /// Whether the spec still asks for an entry.
+    pub(super) fn declares(&self, entry: &str) -> bool {
+        let Self::Machines(spec) = self else {
+            let key = entry.strip_prefix(LABEL).or(entry.strip_prefix(ANNOTATION));
+            return key.is_some_and(|key| self.labels().contains_key(key));
+        };
+        declares(spec, entry)
+    }
+
+    fn check(&self, kind: SourceKind) -> validate::Checked {
+        let field = format!("spec.{kind}.labels");
+        let known: &[&str] = if kind == SourceKind::OpenStack {
+            &OPENSTACK_ATTRIBUTES
+        } else {
+            &VSPHERE_ATTRIBUTES
+        };
+        for (key, attribute) in self.labels() {
+            validate::qualified_name(&field, key)?;
+            validate::require(!key.starts_with("lbsteward.io/"), || {
+                format!("{field}: {key:?} is reserved for lbsteward")
+            })?;
+            let name = match attribute.split_once(':') {
+                Some((name, argument)) if !argument.is_empty() => format!("{name}:"),
+                _ => attribute.trim_end_matches(':').to_owned(),
+            };
+            validate::require(known.contains(&&*name), || {
+                format!(
+                    "{field}: {attribute:?}, under {key:?}, is none of {}",
+                    known.join(", ").replace(':', ":NAME")
+                )
+            })?;
+        }
+        Ok(())
+    }
+}
+
+pub fn declares(spec: &MachineSource, entry: &str) -> bool {
+    let under = |prefix: &str, patterns: &[String]| {
+        entry.strip_prefix(prefix).is_some_and(|key| {
+            patterns
+                .iter()
+                .any(|pattern| WildMatch::new(pattern).matches(key))
+        })
+    };
+    under(LABEL, &spec.labels)
+        || under(ANNOTATION, &spec.annotations)
+        || (spec.taints && entry.starts_with(TAINT))
+}

@@ -1,0 +1,109 @@
+//! A NodeMetadata's status.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::{snapshot::Snapshots, spec::Declared};
+use crate::{
+    api::{NodeMetadataStatus, NodeProblem},
+    condition::{ConditionType, MAX_LISTED, Reason, Verdict, ready},
+};
+
+/// `nodes` has each selected Node's name and problems. `None` while the last status should stand:
+/// after a restart, until every source has answered.
+pub fn node_status(
+    declared: &Declared,
+    snapshots: &Snapshots,
+    nodes: &[(String, Vec<Verdict>)],
+    previous: Option<&NodeMetadataStatus>,
+    now: Timestamp,
+) -> Option<NodeMetadataStatus> {
+    let unanswered = declared.sources.keys().find_map(|&kind| {
+        match snapshots.get(&(declared.name.clone(), kind)) {
+            Some(Ok(_)) => None,
+            Some(Err(failure)) => Some(failure.clone()),
+            None => Some(Verdict::unknown(
+                Reason::Pending,
+                format!("{kind} has not been read yet"),
+            )),
+        }
+    });
+    let is_waiting = unanswered
+        .as_ref()
+        .is_some_and(|verdict| verdict.reason == Reason::Pending);
+    if is_waiting
+        && previous.is_some_and(|status| status.observed_generation == declared.generation)
+    {
+        return None;
+    }
+    let mut troubled: Vec<(&String, &Verdict)> = nodes
+        .iter()
+        .flat_map(|(node, all)| all.iter().map(move |it| (node, it)))
+        .collect();
+    troubled.sort_by_key(|&(node, verdict)| (node, verdict.reason));
+    let sound = nodes
+        .iter()
+        .filter(|(_, problems)| problems.is_empty())
+        .count();
+
+    let synced = match troubled.first() {
+        Some((node, first)) => {
+            let message = format!(
+                "{} of {} Nodes are not in sync; {node}: {}",
+                nodes.len() - sound,
+                nodes.len(),
+                first.message
+            );
+            Verdict::new(first.truth, first.reason, message)
+        }
+        None if unanswered.is_some() || declared.problem.is_some() => {
+            Verdict::unknown(Reason::Pending, "Nodes keep what they last had")
+        }
+        None => Verdict::yes(
+            Reason::Verified,
+            "every selected Node is true to its sources",
+        ),
+    };
+    let mut verdicts = vec![
+        (
+            ConditionType::Admitted,
+            declared
+                .problem
+                .clone()
+                .unwrap_or(Verdict::yes(Reason::Accepted, "the spec is sound")),
+        ),
+        (
+            ConditionType::SourcesReachable,
+            unanswered
+                .clone()
+                .unwrap_or(Verdict::yes(Reason::Verified, "every source answered")),
+        ),
+        (ConditionType::NodesSynced, synced),
+    ];
+    verdicts.push((
+        ConditionType::Ready,
+        ready(&verdicts, "the Nodes are as declared"),
+    ));
+    let previous = previous.map_or(&[][..], |status| &status.conditions);
+    let listed = troubled
+        .iter()
+        .take(MAX_LISTED)
+        .map(|&(node, verdict)| NodeProblem {
+            node: node.clone(),
+            reason: verdict.reason.to_string(),
+            message: verdict.message.clone(),
+        });
+    Some(NodeMetadataStatus {
+        observed_generation: declared.generation,
+        matched: nodes.len() as i64,
+        synced: if unanswered.is_some() {
+            0
+        } else {
+            sound as i64
+        },
+        problems: listed.collect(),
+        conditions: verdicts
+            .into_iter()
+            .map(|(kind, it)| it.into_condition(kind, declared.generation, previous, now))
+            .collect(),
+    })
+}

@@ -1,0 +1,89 @@
+//! The marks that show a Service to be an IngressController's own.
+
+use k8s_openapi::{
+    api::core::v1::Service,
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
+};
+use kube::{Resource, ResourceExt};
+
+use crate::{
+    api::{DeletionPolicy, IngressController},
+    ledger::Ledger,
+    naming::{OPERATOR_NAMESPACE, ROUTER_NAMESPACE, ordinal},
+};
+
+pub const OWNER_LABEL: &str = "lbsteward.io/ingresscontroller";
+
+pub fn is_controller_reference(reference: &OwnerReference) -> bool {
+    reference.kind == IngressController::kind(&())
+        && reference.api_version.split('/').next() == Some(&IngressController::group(&()))
+}
+
+/// Whether the garbage collector would delete `object` with this very IngressController.
+pub fn refers_to(object: &ObjectMeta, controller: &IngressController) -> bool {
+    let mut references = object.owner_references.iter().flatten();
+    references.any(|it| Some(&it.uid) == controller.metadata.uid.as_ref())
+}
+
+/// The namespace and name of the IngressController that a Service was created for. Any one mark is
+/// enough, so that a hand edit cannot orphan it, and none is a UID, so that a restore cannot either.
+pub fn owner_of(service: &Service) -> Option<(String, String)> {
+    let (namespace, own_name) = (service.namespace()?, service.metadata.name.as_deref()?);
+    if let Some(name) = referenced_owner(service) {
+        return Some((namespace, name.to_owned()));
+    }
+    let ledger = Ledger::of(service).unwrap_or_default();
+    let name = (ledger.owner).or_else(|| service.labels().get(OWNER_LABEL).cloned())?;
+    // A copy of our Service under another name carries the marks too.
+    ordinal(&name, own_name)?;
+    // Only a shard's Service stands apart from its owner. Any other such claim is forged.
+    let elsewhere = (ledger.owner_namespace)
+        .filter(|it| it == OPERATOR_NAMESPACE && namespace == ROUTER_NAMESPACE);
+    Some((elsewhere.unwrap_or(namespace), name))
+}
+
+/// The IngressController that a Service has both an owner reference to and a name of.
+pub fn referenced_owner(service: &Service) -> Option<&str> {
+    let own_name = service.metadata.name.as_deref()?;
+    let mut references = service.owner_references().iter();
+    let reference = references
+        .find(|it| is_controller_reference(it) && ordinal(&it.name, own_name).is_some())?;
+    Some(&reference.name)
+}
+
+pub fn is_owned_by(service: &Service, controller: &IngressController) -> bool {
+    owner_of(service)
+        == Some((
+            controller.namespace().unwrap_or_default(),
+            controller.name_any(),
+        ))
+}
+
+/// `Delete` is an owner reference, and `Retain` is its absence.
+pub fn write_owner(object: &mut ObjectMeta, controller: &IngressController) {
+    let wanted = controller
+        .controller_owner_ref(&())
+        .filter(|_| controller.spec.deletion_policy == DeletionPolicy::Delete)
+        // A reference across namespaces counts as dangling, and would get the object deleted.
+        .filter(|_| object.namespace == controller.metadata.namespace)
+        .map(|mut reference| {
+            // Blocking would need the right to update the IngressController's finalizers.
+            reference.block_owner_deletion = None;
+            reference
+        });
+    let mut references = object.owner_references.take().unwrap_or_default();
+    references.retain(|r| !is_controller_reference(r) || Some(r) == wanted.as_ref());
+    if let Some(wanted) = wanted.filter(|wanted| !references.contains(wanted)) {
+        references.push(wanted);
+    }
+    object.owner_references = (!references.is_empty()).then_some(references);
+}
+
+pub fn disown(object: &mut ObjectMeta) {
+    if let Some(references) = &mut object.owner_references {
+        references.retain(|it| !is_controller_reference(it));
+    }
+    object
+        .owner_references
+        .take_if(|references| references.is_empty());
+}

@@ -1,0 +1,181 @@
+//! Lays lbsteward's additions over someone else's Service.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+
+use super::{metadata, tags};
+use crate::{
+    api::Scope,
+    condition::{Reason, Verdict},
+    frontend::service::address,
+    ledger::{LEDGER, Ledger},
+    plan::{
+        input::{Cluster, Observed},
+        output::Plan,
+        tagging,
+    },
+    platform::{Platform, openshift},
+    policy::{Rules, Violation},
+    string_map::{Pairs, quoted},
+    sync,
+    tags::{Source, Tags},
+};
+
+/// What is to be added to the Service.
+pub struct Additions {
+    /// `None` leaves the annotations and labels that lbsteward added as they are.
+    pub metadata: Option<Service>,
+    pub layers: Vec<(Source, Tags)>,
+    pub denied: Vec<Violation>,
+    pub warnings: Vec<Verdict>,
+}
+
+pub fn open(service: &Service, platform: Platform, observed: &Observed) -> Result<Ledger, Verdict> {
+    let mut service = service.clone();
+    observed.disputes.restore_ledger(&mut service);
+    Ledger::for_platform(&service, platform)
+}
+
+pub fn add(
+    cluster: &Cluster,
+    observed: &Observed,
+    rules: &Rules,
+    live: &Arc<Service>,
+    mut ledger: Ledger,
+    additions: Additions,
+) -> Plan {
+    let tagging = cluster.platform.profile().tagging.as_ref();
+    let annotation = tagging.map(|tagging| tagging.annotation);
+    let mut next = Service::clone(live);
+    let contested = &observed.disputes.contested;
+    if let Some(report) = observed.reports.get(&live.name_any()) {
+        sync::follow_up(&mut next, &mut ledger, report, observed.now);
+    }
+    let is_routers = openshift::is_router_service(live);
+    // Only once ours are out of it: whatever stays there counts as the owner's from then on.
+    let is_reverted = tagging.is_some_and(|it| metadata::lacks_ours(live, it, &ledger));
+    let yields_tags = |key: &&str| is_routers || (contested.contains(*key) && is_reverted);
+    ledger
+        .yielded
+        .extend(annotation.filter(yields_tags).map(str::to_owned));
+
+    tagging::heed_complaint(live, tagging, observed, &mut ledger);
+    let tagged = tags::write(
+        cluster,
+        observed,
+        rules,
+        &mut next,
+        &mut ledger,
+        additions.layers,
+    );
+    let reverted = additions.metadata.map(|wanted| {
+        metadata::write_metadata(&mut next, &mut ledger, &wanted, contested, annotation)
+    });
+
+    let mut plan = Plan::accepted();
+    plan.is_guest = true;
+    plan.warn(&[additions.warnings, tagged.warnings].concat());
+    plan.admitted = tagged.refusal.unwrap_or(plan.admitted);
+    let mut violations = [tagged.violations, additions.denied].concat();
+    let delivery = progress(
+        cluster.platform,
+        &ledger,
+        is_routers,
+        &reverted.unwrap_or_default(),
+    );
+    if annotation.is_some_and(|key| ledger.yielded.contains(key))
+        && !delivery.holds()
+        && !ledger.tags.is_empty()
+    {
+        violations.extend(rules.report(delivery.reason, &delivery.message));
+    }
+    plan.compliance.violations = Some(violations);
+    plan.progress =
+        (tagged.impossible.or(tags::waiting(&tagged.taking.waiting))).or(Some(delivery));
+    plan.interests = tagged.taking.interests;
+    judge_scope(cluster.platform, observed, rules, live, &mut plan);
+    ledger.platform = Some(cluster.platform);
+    let is_spent = Ledger {
+        platform: None,
+        yielded: BTreeSet::new(),
+        ..ledger.clone()
+    } == Ledger::default();
+    let mut planned = next.clone();
+    ledger.store(&mut planned);
+    if is_spent {
+        next.annotations_mut().remove(LEDGER);
+    } else {
+        ledger.store(&mut next);
+    }
+    metadata::leave_bookkeeping(&mut next, live, contested);
+    plan.update(live, &next);
+    plan.kept.push(live.name_any());
+    plan.active = Some(planned);
+    plan
+}
+
+/// No annotation is no statement: the AWS Load Balancer Controller then builds an internal one.
+fn judge_scope(
+    platform: Platform,
+    observed: &Observed,
+    rules: &Rules,
+    service: &Service,
+    plan: &mut Plan,
+) {
+    let Some(cause) = platform.profile().why_public(service) else {
+        return;
+    };
+    plan.scope = Some(Scope::Internal);
+    let read = observed
+        .balancers
+        .get(&service.name_any())
+        .map(|it| it.scope);
+    if address(service).is_some()
+        && read.or(platform.profile().scope(service)) == Some(Scope::External)
+    {
+        let violations = plan.compliance.violations.get_or_insert_default();
+        violations.extend(rules.report(Reason::ScopeMismatch, &cause));
+        plan.progress = Some(Verdict::no(Reason::ScopeMismatch, cause));
+    }
+}
+
+fn progress(platform: Platform, ledger: &Ledger, is_routers: bool, reverted: &Pairs) -> Verdict {
+    let profile = platform.profile();
+    let yielded = profile
+        .tagging
+        .as_ref()
+        .map(|t| t.annotation)
+        .filter(|&key| ledger.yielded.contains(key));
+    let undeliverable = yielded.filter(|_| !profile.has_tag_api() && !is_routers);
+    let lost: Vec<&str> = reverted
+        .keys()
+        .map(String::as_str)
+        .chain(undeliverable)
+        .collect();
+    if !lost.is_empty() {
+        let keys = quoted(lost);
+        let message = format!(
+            "the Service's owner keeps reverting {keys}, so lbsteward has stopped writing that; set it through the owner"
+        );
+        return Verdict::no(Reason::Contested, message);
+    }
+    match yielded.filter(|_| profile.has_tag_api()) {
+        None => Verdict::yes(
+            Reason::AsDeclared,
+            "the Service has what lbsteward adds to it",
+        ),
+        Some(key) => {
+            let why = if is_routers {
+                "OpenShift's ingress operator manages"
+            } else {
+                "the Service's owner keeps reverting"
+            };
+            Verdict::yes(
+                Reason::DirectTagging,
+                format!("{why} annotation {key}, so lbsteward tags through the AWS API alone"),
+            )
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! What an IngressController may ask of a Service that it does not own.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+
+use super::add::Additions;
+use crate::{
+    api::{IngressController, LoadBalancer, ServiceSettings, validate},
+    condition::{Reason, Verdict},
+    frontend::service::copy_annotation,
+    ledger::Ledger,
+    ownership,
+    plan::{denied::withhold_denied, input::Task, tagging},
+    platform::{self, Profile, aws, openshift},
+};
+
+pub fn admit(task: Task, service: Option<&Service>, ledger: &Ledger) -> Result<Additions, Verdict> {
+    let Task {
+        controller,
+        cluster,
+        rules,
+        ..
+    } = task;
+    let (spec, profile) = (&controller.spec, cluster.platform.profile());
+    check_claim(task, service)?;
+    let invalid = |problem: String| Verdict::no(Reason::InvalidSpec, problem);
+    validate::spec(&controller.name_any(), spec).map_err(invalid)?;
+
+    let ServiceSettings {
+        annotations,
+        labels,
+        ..
+    } = spec.service.clone().unwrap_or_default();
+    let metadata_only = ServiceSettings {
+        annotations: annotations.clone(),
+        labels: labels.clone(),
+        ..ServiceSettings::default()
+    };
+    let balancer = spec.load_balancer().cloned().unwrap_or_default();
+    let owners_fields = [
+        ("selector", spec.selector.is_some()),
+        ("ports", spec.ports.is_some()),
+        ("domain", spec.domain.is_some()),
+        (
+            "service, beyond annotations and labels,",
+            spec.service
+                .as_ref()
+                .is_some_and(|all| *all != metadata_only),
+        ),
+        (
+            "endpointPublishingStrategy, beyond scope,",
+            balancer
+                != LoadBalancer {
+                    scope: balancer.scope,
+                    ..LoadBalancer::default()
+                },
+        ),
+    ];
+    let routers = spec.router_settings();
+    let mut set = owners_fields
+        .into_iter()
+        .filter(|(_, is_set)| *is_set)
+        .map(|(field, _)| field);
+    if let Some(field) = set.next().or(routers.keys().next().map(String::as_str)) {
+        return Err(invalid(format!(
+            "spec.{field} cannot go with spec.existingService; set it through the Service's owner"
+        )));
+    }
+
+    let mut metadata = Service::default();
+    (metadata.metadata.annotations, metadata.metadata.labels) = (Some(annotations), Some(labels));
+    let denied = withhold_denied(
+        rules,
+        profile,
+        &mut metadata,
+        service.unwrap_or(&Service::default()),
+        ledger,
+    );
+    let layers = tagging::layers(&mut metadata, &spec.tags, &denied, cluster, ledger)?;
+    let mut warnings = Vec::new();
+    if let Some(service) = service {
+        warnings = check_beside_openshift(service, &metadata)?;
+        // Either reading will do: the Service's annotations, or what its controller makes of them.
+        let annotated = profile.annotated_scope(service);
+        let is_otherwise =
+            |&scope: &_| scope != annotated && profile.scope(service).is_some_and(|it| it != scope);
+        if let Some(scope) = balancer.scope.filter(is_otherwise) {
+            return Err(invalid(format!(
+                "scope is {scope}, but the Service is {annotated}, and lbsteward never re-scopes an existingService"
+            )));
+        }
+        for (key, value) in metadata.annotations().clone() {
+            check_annotation(profile, service, &key, &value)?;
+            if is_fixed(profile, &key, &value) {
+                metadata.annotations_mut().remove(&key);
+            }
+        }
+        // An older release wrote some of these, and taking one off would change the load balancer.
+        for (key, value) in service.annotations() {
+            if ledger.annotations.contains(key) && is_fixed(profile, key, value) {
+                copy_annotation(&mut metadata, key, service);
+            }
+        }
+    }
+    Ok(Additions {
+        metadata: Some(metadata),
+        layers,
+        denied,
+        warnings,
+    })
+}
+
+/// The oldest claim wins; among those of one second, the one that got there first.
+pub fn first_claimant<'a>(
+    claimants: &'a [Arc<IngressController>],
+    service: &Service,
+) -> Option<&'a IngressController> {
+    let incumbent = Ledger::of(service).unwrap_or_default().guest_of;
+    let claims = claimants.iter().map(AsRef::as_ref);
+    claims.min_by_key(|claim: &&IngressController| {
+        (
+            claim.creation_timestamp(),
+            claim.metadata.name != incumbent,
+            claim.name_any(),
+        )
+    })
+}
+
+fn check_claim(
+    Task {
+        controller,
+        observed,
+        ..
+    }: Task,
+    service: Option<&Service>,
+) -> Result<(), Verdict> {
+    let first = first_claimant(&observed.claimants, service.unwrap_or(&Service::default()));
+    let rival = first
+        .map(IngressController::name_any)
+        .filter(|first| *first != controller.name_any());
+    let message = if let Some((_, owner)) = service.and_then(ownership::owner_of) {
+        format!("that Service was created for IngressController {owner}; use that one")
+    } else if let Some(rival) = rival {
+        format!("the older IngressController {rival} names the same Service; keep one of the two")
+    } else if let Some(own) = observed
+        .services
+        .iter()
+        .find(|service| ownership::is_owned_by(service, controller))
+    {
+        format!(
+            "this IngressController still owns Service {}; delete that first",
+            own.name_any()
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Verdict::no(Reason::Conflict, message))
+}
+
+/// What upsets OpenShift's ingress operator is refused, or warned of if an older release wrote it.
+fn check_beside_openshift(service: &Service, metadata: &Service) -> Result<Vec<Verdict>, Verdict> {
+    let mut warnings = Vec::new();
+    for (field, key, harm, wanted, live) in [
+        (
+            "annotations",
+            platform::SOURCE_RANGES,
+            "keeps OpenShift's IngressController Progressing; set allowedSourceRanges there",
+            metadata.annotations(),
+            service.annotations(),
+        ),
+        (
+            "labels",
+            openshift::ROUTER_LABEL,
+            "is how OpenShift's ingress operator finds this Service; drop it",
+            metadata.labels(),
+            service.labels(),
+        ),
+    ] {
+        if openshift::is_router_service(service) && wanted.contains_key(key) {
+            let refusal = Verdict::no(
+                Reason::ContradictoryAnnotation,
+                format!("spec.service.{field} has {key}, which {harm}"),
+            );
+            if wanted.get(key) != live.get(key) {
+                return Err(refusal);
+            }
+            warnings.push(refusal);
+        }
+    }
+    Ok(warnings)
+}
+
+fn check_annotation(
+    profile: &Profile,
+    service: &Service,
+    key: &str,
+    value: &str,
+) -> Result<(), Verdict> {
+    let changed = annotated(service, key, value);
+    let rescopes = profile
+        .marker(key)
+        .is_some_and(|it| (it.read)(value) != profile.annotated_scope(service))
+        || profile.scope(&changed) != profile.scope(service);
+    let property = (profile.fixed_properties())
+        .find(|it| (it.matters)(service) && (it.read)(service) != (it.read)(&changed))
+        .map(|it| it.name);
+    let why = if openshift::is_router_service(service) && openshift::manages(key) {
+        "OpenShift's ingress operator manages on this Service".to_owned()
+    } else if let Some(property) = rescopes.then_some(platform::SCOPE).or(property) {
+        format!("would change the {property} of a Service that is not lbsteward's")
+    } else if profile
+        .exposure(&changed)
+        .widens_unasked(&profile.exposure(service))
+    {
+        "would take all effect from the Service's source ranges".to_owned()
+    } else {
+        return Ok(());
+    };
+    let message = format!("spec.service.annotations has {key}: {value:?}, which {why}; drop it");
+    Err(Verdict::no(Reason::ContradictoryAnnotation, message))
+}
+
+/// An annotation that only repeats the Service's scope or type is not written: dropping it later
+/// would change them.
+fn is_fixed(profile: &Profile, key: &str, value: &str) -> bool {
+    let (bare, changed) = (
+        Service::default(),
+        annotated(&Service::default(), key, value),
+    );
+    profile.marker(key).is_some()
+        || key == aws::TARGET_TYPE
+        || profile
+            .fixed_properties()
+            .any(|it| (it.read)(&bare) != (it.read)(&changed))
+}
+
+fn annotated(service: &Service, key: &str, value: &str) -> Service {
+    let mut changed = service.clone();
+    changed
+        .annotations_mut()
+        .insert(key.to_owned(), value.to_owned());
+    changed
+}

@@ -1,0 +1,193 @@
+//! Writing annotations and labels that the Service's owner writes too. What lbsteward overrides is
+//! kept in the ledger, and put back when lbsteward lets go.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+
+use crate::{
+    ledger::{LEDGER, Ledger},
+    plan::tagging,
+    platform::{self, Platform, Tagging},
+    string_map::{Diff, Pairs, borrow},
+    sync::NUDGE,
+    tags::{self, Merged, annotation},
+};
+
+/// Put before a label's key where labels and annotations share a list.
+const LABEL: &str = "label:";
+
+/// The tags that the owner asks for in the annotation, those that ours now hide included.
+pub fn owners_tags(service: &Service, tagging: &Tagging, ledger: &Ledger) -> Pairs {
+    let entries = platform::entries(service, tagging);
+    if ledger.yielded.contains(tagging.annotation) {
+        return entries;
+    }
+    let is_ours = |key: &str, value: &str| {
+        ledger
+            .tags
+            .get(key)
+            .is_some_and(|tag| tag.value.as_ref() == value)
+    };
+    let mut theirs = ledger.displaced.clone();
+    theirs.retain(|key, _| ledger.tags.contains_key(key.as_str()));
+    theirs.extend(
+        entries
+            .into_iter()
+            .filter(|(key, value)| !is_ours(key, value)),
+    );
+    theirs
+}
+
+pub fn lacks_ours(service: &Service, tagging: &Tagging, ledger: &Ledger) -> bool {
+    let entries = platform::entries(service, tagging);
+    let ours = tagging::carried(service, tagging, ledger);
+    ours.iter()
+        .any(|(key, value)| entries.get(key) != Some(value))
+}
+
+pub fn write_tags(
+    service: &mut Service,
+    tagging: Option<&Tagging>,
+    ledger: &mut Ledger,
+    theirs: Pairs,
+    wanted: Merged,
+    relied_on: Pairs,
+) {
+    let previous = std::mem::replace(&mut ledger.tags, wanted);
+    let was_relied_on = std::mem::replace(&mut ledger.relied_on, relied_on);
+    let Some(tagging) = tagging else { return };
+    // A key that is given back stays listed until the cloud has the owner's value again.
+    let is_released = |key: &str| {
+        let was_spread = was_relied_on.contains_key(key) && ledger.found.contains_key(key);
+        let was_ours =
+            previous.contains_key(key) || ledger.displaced.contains_key(key) || was_spread;
+        tagging.has_api && was_ours && !ledger.relied_on.contains_key(key)
+    };
+    let mut displaced = theirs.clone();
+    displaced.retain(|key, _| ledger.tags.contains_key(key.as_str()) || is_released(key));
+    ledger.displaced = displaced;
+    let was_untouched = previous.is_empty();
+    let spread = (ledger.found.iter())
+        .filter(|(key, found)| was_relied_on.contains_key(key.as_ref()) && !found.is_empty());
+    let spread: Vec<_> = spread.map(|(key, _)| key.clone()).collect();
+    tagging::note_removals(ledger, tagging, previous.into_keys().chain(spread), &theirs);
+    if ledger.yielded.contains(tagging.annotation) {
+        return;
+    }
+
+    if was_untouched {
+        let text = service.annotations().get(tagging.annotation);
+        let is_spelt_otherwise =
+            |text: &&String| text.is_empty() || **text != annotation::format(&theirs);
+        ledger.annotation_text = text.filter(is_spelt_otherwise).cloned();
+    }
+    let mut entries = theirs;
+    entries.retain(|key, _| !ledger.tags.contains_key(key.as_str()));
+    entries.extend(tagging::carried(service, tagging, ledger));
+    let all = platform::entries(service, tagging).into_keys();
+    tagging::rewrite(service, tagging, &entries, all);
+    if let Some(text) = ledger.annotation_text.take_if(|_| ledger.tags.is_empty())
+        && annotation::parse(&text) == entries
+    {
+        service
+            .annotations_mut()
+            .insert(tagging.annotation.to_owned(), text);
+    }
+}
+
+/// Returns the annotations and labels that are left to the owner, who keeps reverting them.
+pub fn write_metadata(
+    service: &mut Service,
+    ledger: &mut Ledger,
+    wanted: &Service,
+    contested: &BTreeSet<String>,
+    tags_annotation: Option<&str>,
+) -> Pairs {
+    let (mut wanted, mut live) = (joined(wanted), joined(service));
+    ledger
+        .yielded
+        .retain(|key| wanted.contains_key(key) || Some(key.as_str()) == tags_annotation);
+    let differing = Diff::between(&live, &wanted, [""; 0]).set;
+    ledger.yielded.extend(
+        differing
+            .keys()
+            .filter(|&key| contested.contains(key))
+            .cloned(),
+    );
+    wanted.retain(|key, _| !ledger.yielded.contains(key));
+
+    let labels = ledger.labels.iter().map(|key| format!("{LABEL}{key}"));
+    let mut owned: BTreeSet<String> = ledger.annotations.iter().cloned().chain(labels).collect();
+    owned.retain(|key| !ledger.yielded.contains(key));
+    ledger.originals.retain(|key, _| owned.contains(key));
+    borrow(&mut live, &wanted, &owned, &mut ledger.originals);
+    let (annotations, labels) = split(wanted);
+    (ledger.annotations, ledger.labels) = (
+        annotations.into_keys().collect(),
+        labels.into_keys().collect(),
+    );
+    (*service.annotations_mut(), *service.labels_mut()) = split(live);
+    differing
+        .into_iter()
+        .filter(|(key, _)| ledger.yielded.contains(key))
+        .collect()
+}
+
+/// Leaves lbsteward's own annotations off a Service whose owner wipes them.
+pub fn leave_bookkeeping(next: &mut Service, live: &Service, contested: &BTreeSet<String>) {
+    for key in [LEDGER, NUDGE] {
+        if contested.contains(key) && !live.annotations().contains_key(key) {
+            next.annotations_mut().remove(key);
+        }
+    }
+    // An empty map is stored as none, and would look like a change for ever.
+    next.metadata
+        .annotations
+        .take_if(|annotations| annotations.is_empty());
+    next.metadata.labels.take_if(|labels| labels.is_empty());
+}
+
+/// The keys that an update sets, each with what makes two writes of it the same write.
+pub fn reassertions(platform: Platform, live: &Service, next: &Service) -> Pairs {
+    let mut set = Diff::between(&joined(live), &joined(next), [""; 0]).set;
+    for key in [LEDGER, NUDGE] {
+        // Their values move on by themselves; only their loss is someone else's doing.
+        if set.remove(key).is_some() && !live.annotations().contains_key(key) {
+            set.insert(key.to_owned(), String::new());
+        }
+    }
+    let tagging = platform.profile().tagging.as_ref();
+    if let Some(text) = tagging.and_then(|tagging| set.get_mut(tagging.annotation))
+        && let Some(ledger) = Ledger::of(next)
+            .ok()
+            .filter(|ledger| !ledger.tags.is_empty())
+    {
+        *text = annotation::format(&tags::values(&ledger.tags));
+    }
+    set
+}
+
+fn joined(service: &Service) -> Pairs {
+    let labels = service
+        .labels()
+        .iter()
+        .map(|(key, value)| (format!("{LABEL}{key}"), value.clone()));
+    service
+        .annotations()
+        .clone()
+        .into_iter()
+        .chain(labels)
+        .collect()
+}
+
+fn split(joined: Pairs) -> (Pairs, Pairs) {
+    let (labels, annotations): (Pairs, Pairs) = joined
+        .into_iter()
+        .partition(|(key, _)| key.starts_with(LABEL));
+    let labels = labels
+        .into_iter()
+        .map(|(key, value)| (key[LABEL.len()..].to_owned(), value));
+    (annotations, labels.collect())
+}

@@ -1,0 +1,15 @@
+//! The plan for a Service that someone else owns, named by `existingService` or selected by a policy.
+//! lbsteward adds metadata and tags, and never creates, deletes or re-scopes it.
+
+mod add;
+mod admit;
+mod metadata;
+mod named;
+mod policy_only;
+mod tags;
+mod taking;
+
+pub use admit::first_claimant;
+pub use metadata::reassertions;
+pub use named::plan;
+pub use policy_only::plan_unclaimed;

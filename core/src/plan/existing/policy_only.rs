@@ -1,0 +1,103 @@
+//! The plan for a Service that only policies cover.
+
+use kube::ResourceExt;
+
+use super::add::{Additions, add, open};
+use crate::{
+    condition::Truth,
+    frontend::service::is_live_load_balancer,
+    ledger::{LEDGER, Ledger},
+    plan::{
+        input::{Cluster, Observed},
+        output::Plan,
+    },
+    policy::Rules,
+    tags::{Merged, Source, Tags},
+};
+
+/// For a Service without an IngressController; `None` if it is no business of lbsteward's.
+pub fn plan_unclaimed(cluster: &Cluster, observed: &Observed) -> Option<Plan> {
+    let service = observed
+        .services
+        .first()
+        .filter(|service| is_live_load_balancer(service))?;
+    let mut rules = Rules::new(
+        &cluster.policies,
+        &observed.namespace_labels,
+        service.labels(),
+    );
+    rules.matching.retain(|policy| policy.covers_all_services);
+    let is_covered = !rules.matching.is_empty();
+    let mut plan = match open(service, cluster.platform, observed) {
+        Err(_) if !is_covered => return None,
+        Err(refusal) => {
+            let mut plan = Plan::new(refusal.clone());
+            plan.compliance.violations = Some(rules.report(refusal.reason, &refusal.message));
+            plan
+        }
+        Ok(mut ledger) => {
+            let is_fresh_from_claim =
+                (ledger.owner.is_some() || ledger.guest_of.is_some()) && ledger.inherited.is_none();
+            if !is_covered && (is_fresh_from_claim || ledger.platform.is_none()) {
+                return None;
+            }
+            if is_fresh_from_claim {
+                // What a deleted IngressController left stays: a clean-up job may be looking for it.
+                let current: Vec<Source> = rules
+                    .matching
+                    .iter()
+                    .flat_map(|p| Source::of_policy(&p.name))
+                    .collect();
+                ledger
+                    .inherited
+                    .insert(ledger.tags.clone())
+                    .retain(|_, tag| !current.contains(&tag.source));
+            }
+            let mut inherited = ledger.inherited.clone().unwrap_or_default();
+            if !is_covered {
+                leave(&mut ledger, std::mem::take(&mut inherited));
+            }
+            let additions = Additions {
+                metadata: None,
+                warnings: Vec::new(),
+                layers: inherited
+                    .into_iter()
+                    .map(|(key, tag)| (tag.source, Tags::from([(key, tag.value)])))
+                    .collect(),
+                denied: rules.denied(service.annotations().keys().filter(|&key| key != LEDGER)),
+            };
+            let mut plan = add(cluster, observed, &rules, service, ledger, additions);
+            // It has no status of its own to say that its tags have not arrived.
+            let report = observed.reports.get(&service.name_any());
+            if let Some(tags) = report
+                .map(|it| &it.tags)
+                .filter(|it| it.truth == Truth::False)
+            {
+                let violations = plan.compliance.violations.get_or_insert_default();
+                violations.extend(rules.report(tags.reason, &tags.message));
+            }
+            plan.is_uncovered = !is_covered;
+            plan
+        }
+    };
+    plan.compliance = rules.compliance(plan.compliance.violations);
+    Some(plan)
+}
+
+/// Nothing covers the Service any more, so what a deleted IngressController left is its owner's.
+fn leave(ledger: &mut Ledger, inherited: Merged) {
+    for (key, tag) in inherited {
+        if ledger
+            .tags
+            .get(&key)
+            .is_some_and(|live| live.value != tag.value)
+        {
+            ledger.found.remove(&key);
+            ledger
+                .displaced
+                .insert(key.to_string(), tag.value.to_string());
+        } else {
+            ledger.tags.remove(&key);
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Read before you take. On a load balancer that lbsteward did not create, a value found in the
+//! cloud is the owner's: a default yields to it, and any other tag records it, to give it back.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    ledger::Ledger,
+    string_map::Pairs,
+    sync::{Inspection, Interest, Interests},
+    tags::{Merged, TagKey},
+};
+
+#[derive(Default)]
+pub struct Taking {
+    /// Keys that are not written until the load balancer has been read.
+    pub waiting: BTreeSet<String>,
+    pub interests: Interests,
+}
+
+/// Takes out of `wanted` and `relied_on` what yields or has to wait. `watched` are further keys
+/// whose value in the cloud matters.
+pub fn take(
+    ledger: &mut Ledger,
+    inspection: Option<&Inspection>,
+    wanted: &mut Merged,
+    relied_on: &mut Pairs,
+    watched: BTreeSet<String>,
+) -> Taking {
+    let mut taking = Taking::default();
+    let declared = wanted.keys().map(ToString::to_string);
+    let keys: BTreeSet<String> = declared
+        .chain(relied_on.keys().cloned())
+        .chain(watched)
+        .collect();
+    for key in keys {
+        let is_left_alone = ledger.spared.contains(&*key) && !wanted.contains_key(&*key);
+        let is_held = ledger.holds(&key) && !is_left_alone;
+        let owners = match inspection.filter(|it| it.covers(&key)) {
+            _ if is_held => ledger
+                .found
+                .get(&*key)
+                .and_then(|it| it.on_load_balancer().cloned()),
+            Some(inspection) => inspection.found(&key).on_load_balancer().cloned(),
+            None => ledger.in_cloud.get(&key).cloned(),
+        };
+        let yields = wanted.get(&*key).is_some_and(|tag| {
+            tag.source.is_default() && owners.as_ref().is_some_and(|it| it != tag.value.as_ref())
+        });
+        if yields {
+            wanted.remove(&*key);
+        }
+        ledger.in_cloud.remove(&key);
+        if !wanted.contains_key(&*key) && !relied_on.contains_key(&key) {
+            ledger
+                .in_cloud
+                .extend(owners.map(|value| (key.clone(), value)));
+            taking.interests.insert(key, Interest::Watching);
+        } else if !is_held {
+            match (
+                inspection.filter(|it| it.is_fresh_for(&key)),
+                TagKey::try_from(key.clone()),
+            ) {
+                (Some(inspection), Ok(key)) => {
+                    let found = inspection.found(key.as_ref());
+                    ledger.found.insert(key, found);
+                }
+                _ => {
+                    wanted.remove(&*key);
+                    relied_on.remove(&key);
+                    taking.waiting.insert(key.clone());
+                }
+            }
+            taking.interests.insert(key, Interest::Taking);
+        }
+    }
+    ledger
+        .in_cloud
+        .retain(|key, _| taking.interests.contains_key(key));
+    taking
+}

@@ -1,0 +1,119 @@
+//! What a plan is made from.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
+use kube::ResourceExt;
+
+use super::openshift::object::Companion;
+use crate::{
+    api::{Infrastructure, IngressController, Network, OpenShiftConfig},
+    ledger::LEDGER,
+    platform::Platform,
+    policy::{Policy, Rules},
+    string_map::Pairs,
+    sync::{Balancer, Inspection, Report},
+    tags::{self, InvalidTag, Tags},
+};
+
+/// What is the same for every object in a cluster.
+#[derive(Debug, Clone)]
+pub struct Cluster {
+    pub platform: Platform,
+    pub global_tags: GlobalTags,
+    pub policies: Arc<[Policy]>,
+    pub network: Network,
+}
+
+impl Cluster {
+    pub fn new(platform: Platform) -> Self {
+        Self {
+            platform,
+            global_tags: GlobalTags::Absent,
+            policies: Arc::new([]),
+            network: Network::default(),
+        }
+    }
+}
+
+/// OpenShift's `resourceTags`. What could not be read is never an empty set.
+#[derive(Debug, Clone, PartialEq)]
+pub enum GlobalTags {
+    Absent,
+    Read(Tags),
+    Unreadable(String),
+}
+
+impl GlobalTags {
+    /// Also returns the tags that had to be left out; they must not stop every load balancer.
+    pub fn of(infrastructure: &Infrastructure) -> (Self, Vec<InvalidTag>) {
+        let (mut valid, mut invalid) = (Tags::new(), Vec::new());
+        for tag in infrastructure.resource_tags() {
+            match tags::parse_tag(&tag.key, &tag.value) {
+                Ok(tag) => valid.extend([tag]),
+                Err(error) => invalid.push(error),
+            }
+        }
+        (Self::Read(valid), invalid)
+    }
+}
+
+/// What exists for one IngressController.
+#[derive(Debug, Clone, Default)]
+pub struct Observed {
+    /// Services that bear one of its names, whoever made them, and the one that it names.
+    pub services: Vec<Arc<Service>>,
+    /// By Service name, and only where the report is about that Service as it stands.
+    pub reports: BTreeMap<String, Report>,
+    /// By Service name, its load balancer as last seen, whatever tags were wanted then.
+    pub balancers: BTreeMap<String, Balancer>,
+    /// By Service name, the tags in the cloud that an earlier plan took an interest in.
+    pub inspections: BTreeMap<String, Inspection>,
+    /// By Service name, its cloud controller's last report of a failure.
+    pub complaints: BTreeMap<String, String>,
+    /// OpenShift's IngressController of the same name.
+    pub native: Companion,
+    pub record: Companion,
+    /// Someone else's native IngressController; see [`router::neighbour_place`].
+    pub neighbour: Companion,
+    pub openshift: OpenShiftConfig,
+    /// Every IngressController that names the same `existingService`.
+    pub claimants: Vec<Arc<IngressController>>,
+    /// Other IngressControllers that may claim what only one load balancer can hold.
+    pub rivals: Vec<Arc<IngressController>>,
+    pub disputes: Disputes,
+    pub namespace_labels: Pairs,
+    pub now: Timestamp,
+}
+
+/// The inputs of one plan.
+#[derive(Clone, Copy)]
+pub struct Task<'a> {
+    pub controller: &'a IngressController,
+    pub cluster: &'a Cluster,
+    pub observed: &'a Observed,
+    pub rules: &'a Rules<'a>,
+}
+
+/// What the operator remembers of an owner that undoes its writes.
+#[derive(Debug, Clone, Default)]
+pub struct Disputes {
+    /// Annotations, and labels behind `label:`, that were written again too often.
+    pub contested: BTreeSet<String>,
+    /// The ledger as last planned, for an owner that wipes it too.
+    pub ledger: Option<String>,
+}
+
+impl Disputes {
+    pub fn restore_ledger(&self, service: &mut Service) {
+        if let Some(text) = &self.ledger {
+            service
+                .annotations_mut()
+                .entry(LEDGER.to_owned())
+                .or_insert_with(|| text.clone());
+        }
+    }
+}

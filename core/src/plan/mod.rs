@@ -1,0 +1,24 @@
+//! From plain values to the writes to make. `run`, `render`, `audit` and the webhook all call it.
+//!
+//! `owned` plans Services that are lbsteward's own, and `existing` those of others.
+
+pub mod deletion;
+mod denied;
+mod dispatch;
+mod existing;
+mod input;
+mod last_admitted;
+pub mod openshift;
+mod output;
+mod owned;
+pub mod quota;
+mod tagging;
+mod write;
+
+pub use dispatch::{plan, plan_refused};
+pub use existing::{first_claimant, plan_unclaimed, reassertions};
+pub use input::{Cluster, Disputes, GlobalTags, Observed};
+pub use output::{Notice, Plan};
+pub use owned::{claimed_by, may_claim};
+pub use tagging::requested;
+pub use write::{Step, Write};

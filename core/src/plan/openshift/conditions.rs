@@ -1,0 +1,128 @@
+//! What OpenShift's ingress operator says of the routers behind a Service, and of its DNSRecord.
+
+use k8s_openapi::{api::core::v1::Service, jiff::SignedDuration};
+use kube::{ResourceExt, core::DynamicObject};
+use serde_json::Value;
+
+use super::{
+    dns,
+    native::{LOOK_AGAIN, admitted, is_refused, rival},
+    object::Companion,
+};
+use crate::{
+    condition::{ConditionType, Reason, Verdict},
+    plan::{input::Task, output::Plan},
+    platform::Platform,
+};
+
+const LOOK_AGAIN_WHILE_REFUSED: SignedDuration = SignedDuration::from_secs(5);
+
+/// Adds the conditions that rest on OpenShift's word, where it has given one.
+pub fn report(task: Task, plan: &mut Plan) {
+    let Task {
+        controller,
+        observed,
+        ..
+    } = task;
+    let (verdict, look_again) = match observed.native.ours(controller) {
+        Some(native) => (
+            of_shard(task, native),
+            rival(native).map(|_| LOOK_AGAIN_WHILE_REFUSED),
+        ),
+        None if matches!(observed.neighbour, Companion::Unserved) => (None, None),
+        None => (
+            plan.active.as_ref().and_then(|it| of_selected(task, it)),
+            Some(LOOK_AGAIN),
+        ),
+    };
+    plan.from_openshift
+        .extend(verdict.map(|it| (ConditionType::RouterReady, it)));
+    plan.from_openshift
+        .extend(dns::verdict(task).map(|it| (ConditionType::DnsPublished, it)));
+    plan.warnings.extend(
+        observed
+            .native
+            .ignored_fields(controller)
+            .into_iter()
+            .map(|path| {
+                format!("OpenShift drops {path}, which it does not know; correct its spelling")
+            }),
+    );
+    if let Some(delay) = look_again {
+        plan.wake_by(observed.now + delay);
+    }
+}
+
+fn of_shard(task: Task, native: &DynamicObject) -> Option<Verdict> {
+    let pending = Verdict::unknown(
+        Reason::Pending,
+        "waiting for OpenShift's ingress operator to admit the routers",
+    );
+    let Some(condition) = admitted(native) else {
+        // Where it has never reported on the cluster's own router either, there is none to wait for.
+        let is_running =
+            matches!(&task.observed.neighbour, Companion::Present(it) if admitted(it).is_some());
+        return is_running.then_some(pending);
+    };
+    let observed = native.data["status"]["observedGeneration"].as_i64();
+    Some(if is_refused(native) {
+        let message = format!("OpenShift refuses the routers: {}", condition["message"]);
+        Verdict::no(Reason::RouterRefused, message)
+    } else if observed.is_some() && observed < native.metadata.generation {
+        pending
+    } else {
+        Verdict::yes(Reason::Accepted, "OpenShift has admitted the routers")
+    })
+}
+
+/// A router that expects the PROXY protocol fails every connection without it, and the other way round.
+fn of_selected(task: Task, service: &Service) -> Option<Verdict> {
+    let Companion::Present(native) = &task.observed.neighbour else {
+        return None;
+    };
+    let (name, platform) = (native.name_any(), task.cluster.platform);
+    let expects = expects_proxy(
+        &native.data["status"]["endpointPublishingStrategy"],
+        platform,
+    )?;
+    let message = |expected: &str, protocol: &str| {
+        format!(
+            "OpenShift's router {name} expects {expected}, so every connection fails; \
+             set protocol: {protocol} under providerParameters"
+        )
+    };
+    Some(
+        match (expects, (platform.profile().sends_proxy_protocol)(service)) {
+            (true, false) => Verdict::no(
+                Reason::ProtocolMismatch,
+                message(
+                    "the PROXY protocol, which the load balancer does not send",
+                    "PROXY",
+                ),
+            ),
+            (false, true) => Verdict::no(
+                Reason::ProtocolMismatch,
+                message("no PROXY protocol, but the load balancer sends it", "TCP"),
+            ),
+            _ => Verdict::yes(
+                Reason::Accepted,
+                format!(
+                    "OpenShift's router {name} expects the protocol that the load balancer sends"
+                ),
+            ),
+        },
+    )
+}
+
+fn expects_proxy(strategy: &Value, platform: Platform) -> Option<bool> {
+    let parameters = &strategy["loadBalancer"]["providerParameters"];
+    let settings = match strategy["type"].as_str()? {
+        "HostNetwork" => &strategy["hostNetwork"],
+        "NodePortService" => &strategy["nodePort"],
+        "Private" => &strategy["private"],
+        _ if platform != Platform::Aws => &parameters["ibm"],
+        _ if parameters["aws"]["type"] == "NLB" => &parameters["aws"]["networkLoadBalancer"],
+        _ => return Some(true),
+    };
+    Some(settings["protocol"] == "PROXY")
+}

@@ -1,0 +1,113 @@
+//! What OpenShift would choose for a new router's load balancer where the manifest is silent. It is
+//! decided once, when the shard is new, so that no live load balancer changes with a default.
+
+use std::borrow::Cow;
+
+use crate::{
+    api::{AwsParameters, AwsType, IngressController, IpFamilyPolicy, RouterProtocol},
+    ledger::ShardDefault,
+    naming,
+    plan::input::Task,
+    platform::{self, Platform, aws},
+};
+
+/// An NLB drops a connection that has been idle for 350 seconds.
+pub const NLB_TUNNEL_TIMEOUT: &str = "349s";
+
+pub fn for_new_shard(task: Task) -> Vec<ShardDefault> {
+    let Task {
+        controller,
+        cluster,
+        observed,
+        ..
+    } = task;
+    if !naming::is_shard(controller)
+        || cluster.platform != Platform::Aws
+        || chooses_by_service(controller)
+    {
+        return Vec::new();
+    }
+    let declared = parameters(controller);
+    let by_default = declared.kind.is_none() && observed.openshift.prefers_nlb;
+    if !by_default && declared.kind != Some(AwsType::Nlb) {
+        return Vec::new();
+    }
+    // PROXY would take all effect from source ranges.
+    let has_ranges = controller
+        .spec
+        .load_balancer()
+        .is_some_and(|it| !it.allowed_source_ranges.is_empty())
+        || has_annotation(controller, platform::SOURCE_RANGES);
+    [
+        (ShardDefault::Nlb, by_default),
+        (
+            ShardDefault::Proxy,
+            !chooses_protocol(controller) && !has_ranges,
+        ),
+        (ShardDefault::DualStack, cluster.network.is_dual_stack),
+        (ShardDefault::TunnelTimeout, true),
+    ]
+    .into_iter()
+    .filter_map(|(default, applies)| applies.then_some(default))
+    .collect()
+}
+
+/// The IngressController with those of `defaults` written out on which it is still silent.
+pub fn apply<'a>(
+    controller: &'a IngressController,
+    defaults: &[ShardDefault],
+) -> Cow<'a, IngressController> {
+    if defaults.is_empty() {
+        return Cow::Borrowed(controller);
+    }
+    let (mut next, mut aws) = (controller.clone(), parameters(controller));
+    if defaults.contains(&ShardDefault::Nlb) && !chooses_by_service(controller) {
+        aws.kind.get_or_insert(AwsType::Nlb);
+    }
+    if defaults.contains(&ShardDefault::Proxy) && !chooses_protocol(controller) {
+        aws.network_load_balancer.get_or_insert_default().protocol = Some(RouterProtocol::Proxy);
+    }
+    if defaults.contains(&ShardDefault::DualStack) && aws.kind == Some(AwsType::Nlb) {
+        let settings = next.spec.service.get_or_insert_default();
+        settings
+            .ip_family_policy
+            .get_or_insert(IpFamilyPolicy::RequireDualStack);
+    }
+    let strategy = next
+        .spec
+        .endpoint_publishing_strategy
+        .get_or_insert_default();
+    let balancer = strategy.load_balancer.get_or_insert_default();
+    balancer.provider_parameters.get_or_insert_default().aws = Some(aws);
+    Cow::Owned(next)
+}
+
+fn parameters(controller: &IngressController) -> AwsParameters {
+    let parameters = controller
+        .spec
+        .load_balancer()
+        .and_then(|it| it.provider_parameters.as_ref());
+    parameters.and_then(|it| it.aws.clone()).unwrap_or_default()
+}
+
+/// By means that a manifest written for OpenShift does not have.
+fn chooses_by_service(controller: &IngressController) -> bool {
+    let settings = controller.spec.service.as_ref();
+    has_annotation(controller, aws::TYPE)
+        || settings.is_some_and(|it| it.load_balancer_class.is_some())
+}
+
+fn chooses_protocol(controller: &IngressController) -> bool {
+    let protocol = parameters(controller)
+        .network_load_balancer
+        .and_then(|it| it.protocol);
+    let settings = controller.spec.service.as_ref();
+    let attributes = settings.and_then(|it| it.annotations.get(aws::TARGET_GROUP_ATTRIBUTES));
+    protocol.is_some_and(|it| it != RouterProtocol::Unset)
+        || attributes
+            .is_some_and(|it| it.contains("proxy_protocol_v2") || it.contains("preserve_client_ip"))
+}
+
+fn has_annotation(controller: &IngressController, key: &str) -> bool {
+    (controller.spec.service.as_ref()).is_some_and(|it| it.annotations.contains_key(key))
+}

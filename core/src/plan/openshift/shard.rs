@@ -1,0 +1,100 @@
+//! OpenShift shards: OpenShift's ingress operator runs the routers, from a native IngressController
+//! with strategy `Private`, and lbsteward owns the Service in front of them.
+
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::{
+    defaults::NLB_TUNNEL_TIMEOUT,
+    native::{self, POD_LABEL, native_place},
+    object::Companion,
+};
+use crate::{
+    api::{AwsType, IngressController, RouterProtocol, validate},
+    condition::{Reason, Verdict},
+    ledger::{Ledger, ShardDefault},
+    naming::{ROUTER_NAMESPACE, is_shard},
+    ownership,
+    plan::{input::Task, write::Write},
+    platform::aws,
+    string_map::Pairs,
+};
+
+pub fn selector(controller: &IngressController) -> Pairs {
+    Pairs::from([(POD_LABEL.to_owned(), controller.name_any())])
+}
+
+pub fn check(task: Task) -> Result<(), Verdict> {
+    let Task {
+        controller,
+        observed,
+        ..
+    } = task;
+    let invalid = |problem: String| Err(Verdict::no(Reason::InvalidSpec, problem));
+    let Some(place) = native_place(controller).filter(|_| is_shard(controller)) else {
+        return match controller.spec.router_settings().keys().next() {
+            Some(field) => invalid(format!(
+                "spec.{field} is for an OpenShift shard, which has no spec.selector and is in namespace {ROUTER_NAMESPACE}"
+            )),
+            None => Ok(()),
+        };
+    };
+    let (domain, was) = (
+        &controller.spec.domain,
+        &observed.native.spec(controller)["domain"],
+    );
+    if matches!(observed.native, Companion::Unserved) {
+        invalid("spec.selector is missing, and without OpenShift's ingress operator this cannot be a shard".into())
+    } else if domain.is_none() {
+        invalid("spec.domain is missing; a shard needs a domain of its own".into())
+    } else if !validate::is_label_value(&place.name) {
+        invalid("metadata.name of a shard may have at most 63 characters".into())
+    } else if was.is_string() && *was != json!(domain) {
+        invalid(format!(
+            "spec.domain was {was}, and OpenShift cannot change a shard's domain; create another shard"
+        ))
+    } else {
+        observed.native.check_not_foreign(controller, &place)
+    }
+}
+
+/// The router follows the Service that carries the traffic: it must expect exactly what that sends.
+pub fn write_native(task: Task, active: &Service) -> Option<Write> {
+    let Task {
+        controller,
+        cluster,
+        observed,
+        ..
+    } = task;
+    let place = native_place(controller).filter(|_| is_shard(controller))?;
+    let sends_proxy = (cluster.platform.profile().sends_proxy_protocol)(active);
+    let protocol = if sends_proxy {
+        RouterProtocol::Proxy
+    } else {
+        RouterProtocol::Tcp
+    };
+    let mut spec = controller.spec.router_settings();
+    let has_default =
+        Ledger::of(active).is_ok_and(|it| it.defaults.contains(&ShardDefault::TunnelTimeout));
+    if has_default
+        && aws::requested_type(active) == AwsType::Nlb
+        && let Some(options) = spec
+            .entry("tuningOptions")
+            .or_insert(json!({}))
+            .as_object_mut()
+    {
+        options
+            .entry("tunnelTimeout")
+            .or_insert(json!(NLB_TUNNEL_TIMEOUT));
+    }
+    spec.insert("domain".to_owned(), json!(controller.spec.domain));
+    let strategy = json!({"type": "Private", "private": {"protocol": protocol}});
+    spec.insert("endpointPublishingStrategy".to_owned(), strategy);
+    observed
+        .native
+        .write(controller, place, Some(spec), |native| {
+            ownership::write_owner(&mut native.metadata, controller);
+            native::nudge(task, native);
+        })
+}

@@ -1,0 +1,128 @@
+//! What a plan says.
+
+use std::sync::Arc;
+
+use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
+
+use super::{
+    last_admitted::LastAdmitted,
+    write::{Step, Write},
+};
+use crate::{
+    api::{AwsType, PendingReplacement, ReplacementStatus, Scope},
+    condition::{self, Reason, Verdict},
+    policy::Compliance,
+    sync::Interests,
+};
+
+#[derive(Debug, Clone)]
+pub struct Plan {
+    /// To be made in this order, stopping at the first that fails.
+    pub writes: Vec<Write>,
+    pub admitted: Verdict,
+    pub compliance: Compliance,
+    /// The Service that carries the traffic, as it stands after the writes.
+    pub active: Option<Service>,
+    /// Why there is no active Service, or why it is of no use.
+    pub obstacle: Option<Verdict>,
+    pub scope: Option<Scope>,
+    /// Only where the spec names one.
+    pub kind: Option<AwsType>,
+    /// Names of the live Services whose load balancers are kept tagged.
+    pub kept: Vec<String>,
+    pub pending: Option<PendingReplacement>,
+    pub replacement: Option<ReplacementStatus>,
+    /// Where a replacement stands; becomes `UpToDate`.
+    pub progress: Option<Verdict>,
+    /// When the plan will change with nothing else changing.
+    pub wake_at: Option<Timestamp>,
+    /// The next step waits for the health of targets, which is read only while that is so.
+    pub reads_health: bool,
+    /// The keys whose values on someone else's load balancer the next plan needs.
+    pub interests: Interests,
+    /// Conditions that rest on OpenShift's word.
+    pub from_openshift: Vec<(condition::ConditionType, Verdict)>,
+    /// Neither an IngressController nor a policy covers the Service; the plan only lets go of it.
+    pub is_uncovered: bool,
+    pub warnings: Vec<String>,
+    /// To be given as Events once the writes are made.
+    pub notices: Vec<Notice>,
+    /// As it stands after the writes.
+    pub(crate) last_admitted: Option<LastAdmitted>,
+    /// Deleting the IngressController may take its Services along.
+    pub may_own: bool,
+    /// The Service is someone else's.
+    pub is_guest: bool,
+}
+
+/// A warning about what a plan does. The name is the Event's reason.
+#[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
+pub enum Notice {
+    TargetGroupsReplaced(String),
+    HealthNotChecked(String),
+}
+
+impl Plan {
+    pub(crate) fn new(admitted: Verdict) -> Self {
+        Self {
+            writes: Vec::new(),
+            admitted,
+            compliance: Compliance::default(),
+            active: None,
+            obstacle: None,
+            scope: None,
+            kind: None,
+            kept: Vec::new(),
+            pending: None,
+            progress: None,
+            wake_at: None,
+            replacement: None,
+            reads_health: false,
+            interests: Interests::new(),
+            from_openshift: Vec::new(),
+            is_uncovered: false,
+            warnings: Vec::new(),
+            notices: Vec::new(),
+            last_admitted: None,
+            may_own: false,
+            is_guest: false,
+        }
+    }
+
+    pub(crate) fn accepted() -> Self {
+        Self::new(Verdict::yes(
+            Reason::Accepted,
+            "the spec can be honoured on this platform",
+        ))
+    }
+
+    /// Why no Service would be created from this spec.
+    pub fn refusal(&self) -> Option<&Verdict> {
+        Some(&self.admitted)
+            .filter(|admitted| !admitted.holds())
+            .or(self.obstacle.as_ref())
+    }
+
+    /// `tolerated` would refuse a new load balancer, and the live one has them already.
+    pub(crate) fn warn(&mut self, tolerated: &[Verdict]) {
+        self.warnings = tolerated.iter().map(|it| it.message.clone()).collect();
+        if let Some(first) = self.warnings.first() {
+            let message =
+                format!("the live load balancer is kept, but a new one would be refused: {first}");
+            self.admitted = Verdict::yes(Reason::Accepted, message);
+        }
+    }
+
+    pub(crate) fn wake_by(&mut self, at: Timestamp) {
+        self.wake_at = Some(self.wake_at.map_or(at, |other| other.min(at)));
+    }
+
+    pub(crate) fn delete(&mut self, live: &Arc<Service>) {
+        self.writes.push(Write::Service(Step::Delete(live.clone())));
+    }
+
+    pub(crate) fn update(&mut self, live: &Arc<Service>, next: &Service) {
+        let step = Step::between(Some(live), Some(next.clone()));
+        self.writes.extend(step.map(Write::Service));
+    }
+}

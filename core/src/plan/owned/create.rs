@@ -1,0 +1,255 @@
+//! New Services: the first, a successor, and one in place of a deleted one.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+
+use super::{
+    approval::Approval,
+    changes::{Cause, Change, leaves_internal_unasked},
+    desired::Wanted,
+    edit::Role,
+    exclusive,
+    planner::{Planner, lingering},
+    stored::{self, Stored},
+};
+use crate::{
+    api::{ReplacedService, ReplacementPhase, ReplacementStatus, Scope},
+    condition::{Reason, Verdict},
+    ledger::Ledger,
+    naming::{self, first_service_name},
+    plan::{
+        input::GlobalTags,
+        last_admitted::LastAdmitted,
+        openshift::{dns, shard},
+        output::Plan,
+        write::{Step, Write},
+    },
+    platform,
+    policy::Violation,
+    tags::{self, Merged},
+};
+
+impl Planner<'_> {
+    /// There is no Service that may serve.
+    pub(super) fn start(&self, plan: &mut Plan) -> Result<(), Verdict> {
+        let controller = self.task.controller;
+        let name = first_service_name(controller);
+        if let Some(old) = self
+            .services
+            .leaving
+            .iter()
+            .find(|it| it.name_any() == name)
+        {
+            self.wait_for_deletion(old, plan);
+            return Ok(());
+        }
+        let home = naming::home(controller);
+        let is_namesake = |it: &Arc<Service>| it.name_any() == name && it.namespace() == home;
+        if self.task.observed.services.iter().any(is_namesake) {
+            return Err(Verdict::no(
+                Reason::Conflict,
+                format!(
+                    "Service {name} exists, and lbsteward did not create it for this object; \
+                     remove it, or give this IngressController another name"
+                ),
+            ));
+        }
+        let last = LastAdmitted::of(controller);
+        let service = match (self.wanted(), &last) {
+            (Some(wanted), Some(last))
+                if last.stays_internal && leaves_internal_unasked(wanted) =>
+            {
+                self.restored(name, last, &wanted.tags)
+            }
+            (Some(wanted), _) => (self.awaited_approval(wanted, plan))
+                .or_else(|| self.hindrance(&wanted.violations))
+                .map_or_else(|| Ok(self.new_service(name, wanted, Role::Serving)), Err),
+            (None, Some(last)) if last.was_admitted() => self.restored(name, last, &last.tags),
+            (None, _) => return Ok(()),
+        };
+        match service {
+            Err(obstacle) => plan.obstacle = Some(obstacle),
+            Ok(service) => {
+                if self.admitted_spec().is_some() {
+                    plan.writes.extend(shard::write_native(self.task, &service));
+                }
+                plan.writes
+                    .push(Write::Service(Step::Create(Box::new(service.clone()))));
+                plan.last_admitted = LastAdmitted::from_service(&service, None);
+                plan.active = Some(service);
+            }
+        }
+        Ok(())
+    }
+
+    fn wait_for_deletion(&self, old: &Arc<Service>, plan: &mut Plan) {
+        let message = format!("{}; it is created again once it is gone", lingering(old));
+        let stored = Stored::open(self.task, old.clone());
+        if stored.is_ok_and(|stored| !self.changes(&stored).is_empty()) {
+            plan.progress = Some(Verdict::no(Reason::Replacing, &message));
+            plan.replacement = Some(ReplacementStatus::new(
+                ReplacementPhase::Removing,
+                stored::named(old),
+            ));
+        }
+        plan.obstacle = Some(Verdict::no(Reason::Pending, message));
+        plan.active = Some(Service::clone(old));
+    }
+
+    /// After `existingService`, a Service of our own is a second load balancer before the same routers.
+    fn awaited_approval(&self, wanted: &Wanted, plan: &mut Plan) -> Option<Verdict> {
+        let controller = self.task.controller;
+        let existing = (controller.reported_service())
+            .filter(|name| naming::ordinal(&controller.name_any(), name).is_none())?;
+        let change = Change {
+            property: "existingService",
+            from: existing.to_owned(),
+            to: format!("a new Service with scope {}", wanted.scope),
+            // Its scope is no longer known, so it may have been internal.
+            cause: if leaves_internal_unasked(wanted) {
+                Cause::Default
+            } else {
+                Cause::Edit
+            },
+            is_in_place: false,
+        };
+        let approval = Approval::of(controller, controller.uid(), None, &[change]);
+        if approval.is_given {
+            return None;
+        }
+        let message = format!(
+            "{} needs a new load balancer; {}",
+            approval.changes(),
+            approval.instructions(controller)
+        );
+        let from = ReplacedService {
+            service_name: existing.to_owned(),
+            address: None,
+        };
+        plan.replacement = Some(ReplacementStatus::new(
+            ReplacementPhase::AwaitingApproval,
+            from,
+        ));
+        plan.pending = Some(approval.pending);
+        plan.progress = Some(Verdict::no(Reason::ReplacementRequired, message));
+        plan.progress.clone()
+    }
+
+    /// Why no new Service may be created now.
+    pub(super) fn hindrance(&self, violations: &[Violation]) -> Option<Verdict> {
+        if let GlobalTags::Unreadable(cause) = &self.task.cluster.global_tags {
+            let message = format!("no Service is created until its global tags are known: {cause}");
+            return Some(Verdict::no(Reason::Pending, message));
+        }
+        let blocker = violations.iter().find(|it| it.blocks).map(|it| &it.message);
+        let cause = blocker.or(self.objection.as_ref().map(|it| &it.message))?;
+        Some(Verdict::no(
+            Reason::ServiceNotFound,
+            format!("no Service is created: {cause}"),
+        ))
+    }
+
+    /// The Service as it was last admitted.
+    fn restored(
+        &self,
+        name: String,
+        last: &LastAdmitted,
+        tags: &Merged,
+    ) -> Result<Service, Verdict> {
+        let controller = self.task.controller;
+        let kept = last
+            .service()
+            .filter(|_| last.shard == naming::is_shard(controller));
+        let Some((mut template, mut scope)) = kept.zip(last.scope) else {
+            let message = match self.wanted() {
+                Some(_) => {
+                    "no Service is created: the last one was internal, and the spec names no scope; write one"
+                }
+                None => "there is no Service until the spec is admitted",
+            };
+            return Err(Verdict::no(Reason::ServiceNotFound, message));
+        };
+        // Of what it had, policies judge what the user may have written.
+        let is_users = |key: &&String| {
+            let declared = controller.spec.service.as_ref();
+            self.profile.marker(key).is_none()
+                && (declared.is_some_and(|it| it.annotations.contains_key(*key))
+                    || self.profile.bears_on_exposure(key))
+        };
+        let mut violations = self
+            .task
+            .rules
+            .denied(template.annotations().keys().filter(is_users));
+        violations
+            .iter_mut()
+            .for_each(|denial| denial.blocks = true);
+        violations.extend(self.task.rules.unmet(&tags::values(tags)));
+        if let Some(hindrance) = self.hindrance(&violations) {
+            return Err(hindrance);
+        }
+        if last.stays_internal {
+            scope = Scope::Internal;
+            let was = template.clone();
+            self.profile.mark_internal(&mut template, &was);
+        }
+        let ledger = Ledger {
+            shard: last.shard,
+            defaults: last.defaults.clone(),
+            ..Ledger::default()
+        };
+        Ok(self.born(name, ledger, template, scope, tags, Role::Serving))
+    }
+
+    pub(super) fn new_service(&self, name: String, wanted: &Wanted, role: Role) -> Service {
+        let mut template = wanted.template.clone();
+        dns::annotate(self.task, &mut template);
+        self.born(
+            name,
+            Ledger::default(),
+            template,
+            wanted.scope,
+            &wanted.tags,
+            role,
+        )
+    }
+
+    fn born(
+        &self,
+        name: String,
+        mut ledger: Ledger,
+        mut template: Service,
+        scope: Scope,
+        tags: &Merged,
+        role: Role,
+    ) -> Service {
+        self.adapt(&mut template, scope, None);
+        if role == Role::Serving {
+            for other in &self.services.staying {
+                exclusive::leave_to(
+                    self.profile,
+                    &other.service,
+                    &mut template,
+                    &Service::default(),
+                );
+            }
+        }
+        let properties = self.profile.fixed_properties();
+        ledger.built = properties
+            .map(|it| (it.name.to_owned(), (it.read)(&template)))
+            .collect();
+        ledger
+            .built
+            .insert(platform::SCOPE.to_owned(), scope.to_string());
+        ledger.successor = role == Role::Successor;
+        // So that it outranks a Service of before that a restore brings back.
+        if role == Role::Serving && self.task.controller.reported_service().is_some() {
+            ledger.activated_at = Some(self.task.observed.now);
+        }
+        let mut service = Service::default();
+        service.metadata.name = Some(name);
+        service.metadata.namespace = naming::home(self.task.controller);
+        self.write(service, ledger, template, tags, role)
+    }
+}

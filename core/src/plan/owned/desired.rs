@@ -1,0 +1,264 @@
+//! From a spec to the Service that it asks for, or to the reason why it cannot be honoured.
+
+use k8s_openapi::{
+    api::core::v1::{Service, ServicePort, ServiceSpec},
+    apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
+};
+use kube::ResourceExt;
+
+use crate::{
+    api::{
+        IngressController, Port, ProviderParameters, Scope, ServiceSettings, TrafficPolicy,
+        validate,
+    },
+    condition::{Reason, Verdict},
+    exposure::Basis,
+    ledger::{Ledger, ShardDefault},
+    naming, ownership,
+    plan::{
+        denied::withhold_denied,
+        input::Task,
+        openshift::{defaults, shard},
+        tagging,
+    },
+    platform::{Draft, Platform, Unmet, openshift::LOCAL_WITH_FALLBACK, spelling},
+    policy::Violation,
+    tags::{self, Merged},
+};
+
+/// An admitted spec.
+#[derive(Debug, Clone)]
+pub struct Wanted {
+    /// The Service's own fields, without a name, the tags annotation or a ledger.
+    pub template: Service,
+    pub tags: Merged,
+    pub scope: Scope,
+    pub scope_basis: Basis,
+    pub violations: Vec<Violation>,
+    pub warnings: Vec<Verdict>,
+    pub defaults: Vec<ShardDefault>,
+}
+
+/// `live` is the Service that carries the traffic now, with drift put back, and its ledger.
+pub fn admit(
+    task: Task,
+    live: Option<(&Service, &Ledger)>,
+    defaults: Vec<ShardDefault>,
+) -> Result<Wanted, Verdict> {
+    let controller = &*defaults::apply(task.controller, &defaults);
+    let Task { cluster, rules, .. } = task;
+    let spec = &controller.spec;
+    let profile = cluster.platform.profile();
+    validate::spec(&controller.name_any(), spec).map_err(invalid)?;
+    let (no_service, no_ledger) = Default::default();
+    let (service, ledger) = live.unwrap_or((&no_service, &no_ledger));
+
+    let mut template = template(controller, cluster.platform)?;
+    // Before any annotation is denied, so that what was meant to be internal still is.
+    let (scope, scope_basis) = scope(controller, cluster.platform, &mut template)?;
+    let denied = withhold_denied(rules, profile, &mut template, service, ledger);
+    // What stays of a denied annotation has no say in the scope.
+    (template.annotations_mut()).retain(|key, value| {
+        profile
+            .marker(key)
+            .is_none_or(|it| (it.read)(value) == scope)
+    });
+    configure(controller, cluster.platform, scope, &mut template)?;
+    validate::duration("spec.replacement.drain", &spec.replacement().drain).map_err(invalid)?;
+
+    let layers = tagging::layers(&mut template, &spec.tags, &denied, cluster, ledger)?;
+    let (mut tags, conflicts) = rules.merge(layers, ledger);
+    let violations = [rules.unmet(&tags::values(&tags)), denied, conflicts].concat();
+    tags.extend(rules.outlasting(ledger, |key| tags.contains_key(key)));
+    let mut warnings = Vec::new();
+    if let Some(tagging) = &profile.tagging {
+        warnings = tagging::check(live.map_or(&template, |_| service), tagging, ledger, &tags)?;
+    }
+    Ok(Wanted {
+        template,
+        tags,
+        scope,
+        scope_basis,
+        violations,
+        warnings,
+        defaults,
+    })
+}
+
+/// The Service that a spec asks for, before any policy has had its say.
+pub fn draft(controller: &IngressController, platform: Platform) -> Option<Service> {
+    let mut template = template(controller, platform).ok()?;
+    let (scope, _) = scope(controller, platform, &mut template).ok()?;
+    configure(controller, platform, scope, &mut template).ok()?;
+    Some(template)
+}
+
+fn configure(
+    controller: &IngressController,
+    platform: Platform,
+    scope: Scope,
+    template: &mut Service,
+) -> Result<(), Verdict> {
+    let profile = platform.profile();
+    let mut draft = Draft {
+        scope,
+        is_shard: naming::is_shard(controller),
+        parameters: &parameters(controller, platform)?,
+        service: template,
+    };
+    (profile.configure)(&mut draft).map_err(unmet)?;
+    if controller.spec.traffic_policy(profile.traffic_policy) == TrafficPolicy::Local {
+        draft.default(LOCAL_WITH_FALLBACK, "");
+    }
+    Ok(())
+}
+
+fn invalid(problem: impl Into<String>) -> Verdict {
+    Verdict::no(Reason::InvalidSpec, problem)
+}
+
+fn unmet(unmet: Unmet) -> Verdict {
+    match unmet {
+        Unmet::Invalid(problem) => invalid(problem),
+        Unmet::Contradiction { key, value, field } => Verdict::no(
+            Reason::ContradictoryAnnotation,
+            format!(
+                "spec.service.annotations has {key}: {value:?}, which contradicts {field}; drop one of them"
+            ),
+        ),
+    }
+}
+
+fn template(controller: &IngressController, platform: Platform) -> Result<Service, Verdict> {
+    let spec = &controller.spec;
+    let of_shard = || naming::is_shard(controller).then(|| shard::selector(controller));
+    let selector = spec.selector.clone().or_else(of_shard).ok_or_else(|| {
+        invalid("spec.selector is missing; name the labels of the router's pods, or put an OpenShift shard in namespace openshift-ingress")
+    })?;
+    let ranges = spec
+        .load_balancer()
+        .map(|lb| lb.allowed_source_ranges.clone());
+    let ServiceSettings {
+        annotations,
+        mut labels,
+        load_balancer_class,
+        load_balancer_ip,
+        external_traffic_policy: _,
+        ip_family_policy,
+    } = spec.service.clone().unwrap_or_default();
+    let owner = naming::label_value(&controller.name_any());
+    labels.insert(ownership::OWNER_LABEL.to_owned(), owner);
+    let traffic_policy = spec.traffic_policy(platform.profile().traffic_policy);
+    let ports = spec.ports.clone().unwrap_or_else(default_ports);
+    Ok(Service {
+        metadata: ObjectMeta {
+            annotations: Some(annotations),
+            labels: Some(labels),
+            ..ObjectMeta::default()
+        },
+        spec: Some(ServiceSpec {
+            type_: Some("LoadBalancer".to_owned()),
+            selector: Some(selector),
+            ports: Some(ports.into_iter().map(service_port).collect()),
+            load_balancer_class,
+            load_balancer_ip,
+            load_balancer_source_ranges: ranges.filter(|ranges| !ranges.is_empty()),
+            external_traffic_policy: Some(traffic_policy.to_string()),
+            ip_family_policy: ip_family_policy.map(|policy| policy.to_string()),
+            ..ServiceSpec::default()
+        }),
+        status: None,
+    })
+}
+
+fn default_ports() -> Vec<Port> {
+    let port = |name: &str, port| Port {
+        name: Some(name.to_owned()),
+        port,
+        target_port: Some(IntOrString::String(name.to_owned())),
+        ..Port::default()
+    };
+    vec![port("http", 80), port("https", 443)]
+}
+
+/// With the API server's defaults filled in, so that a live port compares equal.
+fn service_port(port: Port) -> ServicePort {
+    ServicePort {
+        name: port.name,
+        port: port.port,
+        target_port: port.target_port.or(Some(IntOrString::Int(port.port))),
+        protocol: Some(port.protocol.to_string()),
+        node_port: port.node_port,
+        app_protocol: port.app_protocol,
+    }
+}
+
+/// The field, else what the user's annotations say, else the class. All but the class must agree.
+fn scope(
+    controller: &IngressController,
+    platform: Platform,
+    template: &mut Service,
+) -> Result<(Scope, Basis), Verdict> {
+    let markers = platform.profile().scope_markers;
+    let declared = controller.spec.load_balancer().and_then(|lb| lb.scope);
+    if declared == Some(Scope::Internal) && markers.is_empty() && template.annotations().is_empty()
+    {
+        return Err(Verdict::no(
+            Reason::ScopeUnsupported,
+            format!(
+                "scope: Internal means nothing on platform {platform}, and the load balancer would \
+                 be public; put what your load balancer needs for a private address in \
+                 spec.service.annotations"
+            ),
+        ));
+    }
+    let mut agreed = declared.map(|scope| (scope, format!("scope: {scope}")));
+    for marker in markers {
+        let Some(value) = template.annotations_mut().get_mut(marker.key) else {
+            continue;
+        };
+        // A slip, such as "True", says nothing by itself.
+        if marker.is_slip(value) {
+            if declared != Some(Scope::Internal) {
+                continue;
+            }
+            if spelling::means_internal(value) {
+                marker.internal.clone_into(value);
+            }
+        }
+        let stated = (marker.read)(value);
+        let (scope, by) = agreed.get_or_insert((stated, format!("{}: {value:?}", marker.key)));
+        if *scope != stated {
+            return Err(unmet(Unmet::Contradiction {
+                key: marker.key,
+                value: value.clone(),
+                field: by.clone(),
+            }));
+        }
+    }
+    let stated = agreed
+        .map(|(scope, _)| scope)
+        .or(platform.profile().class_scope(template));
+    Ok(stated.map_or((Scope::External, Basis::Default), |scope| {
+        (scope, Basis::Declared)
+    }))
+}
+
+/// Settings for another platform would be dropped silently, so they are refused.
+fn parameters(
+    controller: &IngressController,
+    platform: Platform,
+) -> Result<ProviderParameters, Verdict> {
+    let load_balancer = controller.spec.load_balancer();
+    let parameters = load_balancer.and_then(|lb| lb.provider_parameters.clone());
+    let parameters = parameters.unwrap_or_default();
+    let ours = platform.profile().provider_types;
+    let foreign = parameters.providers().find(|named| !ours.contains(named));
+    match foreign {
+        None => Ok(parameters),
+        Some(other) => Err(invalid(format!(
+            "spec.endpointPublishingStrategy.loadBalancer.providerParameters are for {other}, \
+             but the platform is {platform}; drop them"
+        ))),
+    }
+}

@@ -1,0 +1,230 @@
+//! What a live Service becomes: every edit that its load balancer can take, and no other.
+
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+
+use super::{
+    changes::{self, Cause, Change},
+    desired::Wanted,
+    exclusive, merge, objections,
+    planner::Planner,
+    stored::Stored,
+};
+use crate::{
+    api::{ProviderParameters, Scope},
+    exposure::Basis,
+    frontend::service,
+    ledger::{Ledger, Template},
+    naming, ownership,
+    plan::{openshift::dns, tagging},
+    platform::{self, Draft},
+    sync,
+    tags::Merged,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Serving,
+    Successor,
+    Draining,
+}
+
+impl Planner<'_> {
+    pub(super) fn changes(&self, stored: &Stored) -> Vec<Change> {
+        (self.wanted()).map_or(Vec::new(), |it| changes::between(self.profile, stored, it))
+    }
+
+    /// `held` are the changes that it does not get, and `ledger` has the marks of its role.
+    pub(super) fn edited(
+        &self,
+        stored: &Stored,
+        role: Role,
+        held: &[Change],
+        mut ledger: Ledger,
+    ) -> Service {
+        let (mut template, scope) = match self.wanted() {
+            Some(wanted) => self.template(wanted, stored, role, held),
+            None => (stored.applied.clone(), stored.asked_scope),
+        };
+        if scope == Some(Scope::Internal) {
+            self.profile.mark_internal(&mut template, &stored.service);
+        }
+        ledger
+            .built
+            .extend(scope.map(|it| (platform::SCOPE.to_owned(), it.to_string())));
+        for property in self
+            .profile
+            .fixed
+            .iter()
+            .filter(|it| !(it.matters)(&stored.running))
+        {
+            ledger
+                .built
+                .insert(property.name.to_owned(), (property.read)(&template));
+        }
+        let mut next = Service::clone(&stored.service);
+        if let Some(report) = self.task.observed.reports.get(&stored.name()) {
+            sync::follow_up(&mut next, &mut ledger, report, self.task.observed.now);
+        }
+        tagging::heed_complaint(
+            &next,
+            self.profile.tagging.as_ref(),
+            self.task.observed,
+            &mut ledger,
+        );
+        match self.admitted_spec() {
+            Some(wanted) => self.write(next, ledger, template, &wanted.tags, role),
+            None => self.write(
+                next,
+                ledger,
+                template,
+                &tagging::last_admitted(self.task, &stored.ledger),
+                role,
+            ),
+        }
+    }
+
+    /// With the scope that it asks for.
+    fn template(
+        &self,
+        wanted: &Wanted,
+        stored: &Stored,
+        role: Role,
+        held: &[Change],
+    ) -> (Service, Option<Scope>) {
+        let (mut template, mut scope) = (wanted.template.clone(), wanted.scope);
+        // A Service that is on its way out keeps its exposure, whichever field changes.
+        if role == Role::Draining || !held.is_empty() {
+            let asked =
+                (self.profile.exposure(&template)).with_scope(Some(scope), wanted.scope_basis);
+            self.hold_back(&mut template, &stored.applied, held);
+            // What is new behind it is meant only for those whom the spec lets in.
+            if stored.exposure(self.profile).is_wider_than(&asked) {
+                let applied = stored.applied.spec.clone().unwrap_or_default();
+                let spec = template.spec.get_or_insert_default();
+                (spec.ports, spec.selector) = (applied.ports, applied.selector);
+            }
+            scope = stored.asked_scope.unwrap_or(scope);
+        }
+        dns::annotate(self.task, &mut template);
+        // Kubernetes keeps these for life.
+        let (spec, applied) = (
+            template.spec.get_or_insert_default(),
+            stored.applied.spec.clone().unwrap_or_default(),
+        );
+        spec.load_balancer_class = applied.load_balancer_class;
+        spec.ip_families = applied.ip_families;
+
+        let before = stored.with_injected_class(&stored.applied);
+        self.adapt(&mut template, scope, Some(&before));
+        let siblings = self.services.staying.iter().map(|it| &it.service);
+        for sibling in siblings.chain(&self.services.leaving) {
+            if sibling.metadata.name != stored.service.metadata.name {
+                exclusive::leave_to(self.profile, sibling, &mut template, &stored.applied);
+            }
+        }
+        // What suits the next load balancer, such as a protocol, may not suit this one.
+        let objections =
+            |it: &Service| objections::to_service(self.profile, it, scope, Basis::Declared);
+        let tolerated = objections(&before);
+        if objections(&stored.with_injected_class(&template))
+            .iter()
+            .any(|it| !tolerated.contains(it))
+        {
+            return (stored.applied.clone(), stored.asked_scope);
+        }
+        (template, Some(scope))
+    }
+
+    /// Sets all that decides who can connect, or belongs to `held`, as it was `applied`.
+    fn hold_back(&self, template: &mut Service, applied: &Service, held: &[Change]) {
+        let is_changing = |name: &str| held.iter().any(|change| change.property == name);
+        // Another controller builds another type of load balancer, with other settings.
+        let is_type_held = is_changing(platform::TYPE)
+            || is_changing(platform::CLASS.name)
+            || held.iter().any(|it| it.cause == Cause::MismatchAndEdit);
+        let properties = (self.profile.fixed_properties())
+            .filter(|it| is_changing(it.name) || (it.name == platform::TYPE && is_type_held));
+        let exposing = (template
+            .annotations()
+            .keys()
+            .chain(applied.annotations().keys()))
+        .filter(|key| self.profile.bears_on_exposure(key) && !dns::is_name(key));
+        let keys: Vec<String> = (properties.flat_map(|it| it.annotations).copied())
+            .chain(exclusive::annotations(self.profile))
+            .map(str::to_owned)
+            .chain(exposing.cloned())
+            .collect();
+        for key in keys {
+            service::copy_annotation(template, &key, applied);
+        }
+
+        let (spec, was) = (
+            template.spec.get_or_insert_default(),
+            applied.spec.clone().unwrap_or_default(),
+        );
+        spec.load_balancer_source_ranges = was.load_balancer_source_ranges;
+        spec.load_balancer_ip = was.load_balancer_ip;
+        if is_type_held {
+            spec.ip_family_policy = was.ip_family_policy;
+        }
+        for port in spec.ports.iter_mut().flatten() {
+            let same =
+                service::ports(applied).find(|it| service::port_key(it) == service::port_key(port));
+            port.node_port = same.and_then(|it| it.node_port);
+        }
+    }
+
+    pub(super) fn adapt(&self, template: &mut Service, scope: Scope, running: Option<&Service>) {
+        let mut draft = Draft {
+            scope,
+            is_shard: naming::is_shard(self.task.controller),
+            parameters: &ProviderParameters::default(),
+            service: template,
+        };
+        (self.profile.adapt)(&mut draft, running);
+    }
+
+    /// Lays `template` and `tags` over `service`, and records them in its ledger.
+    pub(super) fn write(
+        &self,
+        mut service: Service,
+        mut ledger: Ledger,
+        mut template: Service,
+        tags: &Merged,
+        role: Role,
+    ) -> Service {
+        let controller = self.task.controller;
+        ledger.applied = Template::of(&template);
+        if role != Role::Serving {
+            template
+                .annotations_mut()
+                .retain(|key, _| !dns::is_name(key));
+        }
+        if let Some(wanted) = self.admitted_spec() {
+            ledger.defaults.clone_from(&wanted.defaults);
+            ledger.shard = naming::is_shard(controller);
+        }
+        ledger.owner = Some(controller.name_any());
+        ledger.owner_namespace =
+            (controller.namespace()).filter(|own| Some(own) != service.metadata.namespace.as_ref());
+        ledger.platform = Some(self.task.cluster.platform);
+        ledger.forget_foreign_owner();
+        if self.may_own {
+            ownership::write_owner(&mut service.metadata, controller);
+        } else {
+            ownership::disown(&mut service.metadata);
+        }
+        merge::write_metadata(&mut service, &mut ledger, &template);
+        merge::write_spec(&mut service, &mut ledger, &template);
+        tagging::write(
+            &mut service,
+            self.profile.tagging.as_ref(),
+            &mut ledger,
+            tags,
+        );
+        ledger.spare_required(None, |key| self.task.rules.requires(key));
+        ledger.store(&mut service);
+        service
+    }
+}

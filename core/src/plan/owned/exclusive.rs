@@ -1,0 +1,179 @@
+//! What two load balancers cannot have at once. It rules BlueGreen out, and between two
+//! IngressControllers it is a conflict.
+
+use std::fmt;
+
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+
+use super::desired;
+use crate::{
+    api::IngressController,
+    condition::{Reason, Verdict},
+    frontend::service::{self, items},
+    naming,
+    plan::{input::Task, last_admitted::LastAdmitted},
+    platform::{Platform, Profile},
+};
+
+/// MetalLB runs on any platform.
+const METALLB_ADDRESSES: [&str; 2] = [
+    "metallb.io/loadBalancerIPs",
+    "metallb.universe.tf/loadBalancerIPs",
+];
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Claim {
+    /// An item of this annotation.
+    Item(&'static str, String),
+    Address(String),
+    NodePort(i32),
+}
+
+impl fmt::Display for Claim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Item(key, item) => write!(f, "{item:?} (annotation {key})"),
+            Self::Address(ip) => write!(f, "the address {ip}"),
+            Self::NodePort(port) => write!(f, "node port {port}"),
+        }
+    }
+}
+
+pub fn annotations(profile: &Profile) -> impl Iterator<Item = &'static str> {
+    let keys = profile.exclusive.iter().chain(profile.addresses);
+    keys.chain(&METALLB_ADDRESSES).copied()
+}
+
+fn claims(profile: &Profile, service: &Service) -> Vec<Claim> {
+    let listed = annotations(profile).flat_map(|key| {
+        let items = items(service, key).into_iter();
+        items.map(move |item| Claim::Item(key, item.to_owned()))
+    });
+    let address = service
+        .spec
+        .as_ref()
+        .and_then(|it| it.load_balancer_ip.clone());
+    let node_ports = service::ports(service).filter_map(|port| port.node_port);
+    listed
+        .chain(address.map(Claim::Address))
+        .chain(node_ports.map(Claim::NodePort))
+        .collect()
+}
+
+/// What `new` needs and `old` holds. Services on different ports can share an address.
+fn contested(profile: &Profile, old: &Service, new: &Service) -> Vec<Claim> {
+    let shares_a_port = service::ports(new)
+        .any(|a| service::ports(old).any(|b| service::port_key(a) == service::port_key(b)));
+    let held = claims(profile, old);
+    let mut needed = claims(profile, new);
+    needed.retain(|claim| {
+        let is_whole = match claim {
+            Claim::Item(key, _) => profile.exclusive.contains(key),
+            Claim::Address(_) => false,
+            Claim::NodePort(_) => true,
+        };
+        held.contains(claim) && (is_whole || shares_a_port)
+    });
+    needed
+}
+
+/// Why the two cannot stand side by side.
+pub fn obstacle(task: Task, old: &Service, new: &Service) -> Option<String> {
+    let profile = task.cluster.platform.profile();
+    let protocols_differ = naming::is_shard(task.controller)
+        && (profile.sends_proxy_protocol)(old) != (profile.sends_proxy_protocol)(new);
+    match contested(profile, old, new).first() {
+        Some(claim) => Some(format!("the old load balancer holds {claim}, which the new one needs")),
+        None => protocols_differ.then(|| {
+            "only one of the two would send the PROXY protocol, and the router cannot serve both".to_owned()
+        }),
+    }
+}
+
+/// Leaves out of `template` what `holder` has not let go of yet, in favour of what was `applied`.
+pub fn leave_to(profile: &Profile, holder: &Service, template: &mut Service, applied: &Service) {
+    for claim in contested(profile, holder, template) {
+        let spec = template.spec.get_or_insert_default();
+        match claim {
+            Claim::Item(key, _) => service::copy_annotation(template, key, applied),
+            Claim::Address(_) => {
+                spec.load_balancer_ip = applied
+                    .spec
+                    .as_ref()
+                    .and_then(|it| it.load_balancer_ip.clone());
+            }
+            Claim::NodePort(number) => {
+                for port in spec.ports.iter_mut().flatten() {
+                    port.node_port.take_if(|it| *it == number);
+                }
+            }
+        }
+    }
+}
+
+/// Cheaply rules out the many IngressControllers that claim nothing.
+pub fn may_claim(controller: &IngressController, platform: Platform) -> bool {
+    let spec = &controller.spec;
+    let parameters = spec
+        .load_balancer()
+        .and_then(|it| it.provider_parameters.as_ref());
+    let by_parameters = parameters.is_some_and(|it| {
+        let network = it
+            .aws
+            .as_ref()
+            .and_then(|aws| aws.network_load_balancer.as_ref());
+        it.openstack.is_some() || network.is_some_and(|it| !it.eip_allocations.is_empty())
+    });
+    let by_settings = spec.service.as_ref().is_some_and(|it| {
+        it.load_balancer_ip.is_some()
+            || annotations(platform.profile()).any(|key| it.annotations.contains_key(key))
+    });
+    let by_ports = spec
+        .ports
+        .iter()
+        .flatten()
+        .any(|port| port.node_port.is_some());
+    spec.existing_service.is_none() && (by_parameters || by_settings || by_ports)
+}
+
+pub fn claimed_by(controller: &IngressController, platform: Platform) -> Vec<Claim> {
+    let drafted = may_claim(controller, platform).then(|| desired::draft(controller, platform));
+    drafted
+        .flatten()
+        .map_or(Vec::new(), |service| claims(platform.profile(), &service))
+}
+
+/// What this IngressController does not hold yet, it gets only if no other holds it or claimed it first.
+pub fn conflict(task: Task, template: &Service, held: Option<&Service>) -> Option<Verdict> {
+    let (platform, controller) = (task.cluster.platform, task.controller);
+    let held = held.map_or(Vec::new(), |service| claims(platform.profile(), service));
+    if claims(platform.profile(), template)
+        .iter()
+        .all(|claim| held.contains(claim))
+    {
+        return None;
+    }
+    task.observed.rivals.iter().find_map(|rival| {
+        let theirs = LastAdmitted::of(rival).and_then(|it| it.service());
+        let asked = precedes(rival, controller).then(|| desired::draft(rival, platform));
+        let claim = (theirs.iter().chain(&asked.flatten()))
+            .flat_map(|theirs| contested(platform.profile(), theirs, template))
+            .find(|claim| !held.contains(claim))?;
+        let message = format!(
+            "only one load balancer can hold {claim}, and IngressController {}/{} claimed it first; change one of the two",
+            rival.namespace().unwrap_or("default".to_owned()),
+            rival.name_any()
+        );
+        Some(Verdict::no(Reason::Conflict, message))
+    })
+}
+
+/// Creation times have whole seconds, so the resource version settles a tie. Objects from files have neither.
+fn precedes(rival: &IngressController, controller: &IngressController) -> bool {
+    let age = |it: &IngressController| {
+        let version = it.resource_version().and_then(|it| it.parse::<u64>().ok());
+        (it.creation_timestamp(), version)
+    };
+    age(rival) <= age(controller)
+}

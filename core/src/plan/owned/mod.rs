@@ -1,0 +1,24 @@
+//! The plan for an IngressController whose Services are lbsteward's own. There is one, but for the
+//! time of a replacement.
+//!
+//! ```text
+//! spec ──> desired ──> decide ──> no Service: create
+//!                             └─> stored ──> changes ──> replacement ──> edit
+//! ```
+
+mod approval;
+mod changes;
+mod create;
+mod decide;
+mod desired;
+mod edit;
+mod exclusive;
+mod merge;
+mod objections;
+mod planner;
+mod replacement;
+mod stored;
+
+pub use decide::{plan, refused};
+pub use exclusive::{claimed_by, may_claim};
+pub use planner::ours;

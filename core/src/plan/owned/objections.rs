@@ -1,0 +1,89 @@
+//! Reasons not to build a load balancer from a spec that is sound in itself. They refuse its
+//! creation and hold back an edit that brings one; a live load balancer that has one is left in peace.
+
+use k8s_openapi::api::core::v1::Service;
+
+use super::{desired::Wanted, exclusive, stored::Stored};
+use crate::{
+    api::Scope,
+    condition::{Reason, Verdict},
+    exposure::Basis,
+    frontend::service::load_balancer_class,
+    plan::{input::Task, last_admitted::LastAdmitted},
+    platform::{Profile, spelling},
+};
+
+pub struct Objections {
+    pub new: Vec<Verdict>,
+    /// The serving Service has these already.
+    pub tolerated: Vec<Verdict>,
+    /// To a new Service, to which no webhook may give the class that the serving one got.
+    pub to_successor: Vec<Verdict>,
+    /// To what others have added to the serving Service.
+    pub to_additions: Vec<Verdict>,
+}
+
+pub fn find(task: Task, wanted: &Wanted, serving: Option<&Stored>) -> Objections {
+    let profile = task.cluster.platform.profile();
+    let of = |template: &Service, scope| {
+        let seen = serving.map_or(template.clone(), |it| it.with_injected_class(template));
+        to_service(profile, &seen, scope, wanted.scope_basis)
+    };
+    let live = serving.map(|it| of(&it.applied, it.asked_scope.unwrap_or(wanted.scope)));
+    let live = live.unwrap_or_default();
+    let (tolerated, mut new): (Vec<_>, Vec<_>) = of(&wanted.template, wanted.scope)
+        .into_iter()
+        .partition(|objection| live.contains(objection));
+    let held = match serving {
+        Some(serving) => Some(Service::clone(&serving.service)),
+        None => LastAdmitted::of(task.controller).and_then(|it| it.service()),
+    };
+    new.extend(exclusive::conflict(task, &wanted.template, held.as_ref()));
+    let running = serving.map(|it| of(&it.running, it.asked_scope.unwrap_or(wanted.scope)));
+    let mut to_additions = running.unwrap_or_default();
+    to_additions.retain(|objection| !live.contains(objection));
+    Objections {
+        new,
+        tolerated,
+        to_additions,
+        to_successor: to_service(profile, &wanted.template, wanted.scope, wanted.scope_basis),
+    }
+}
+
+pub fn to_service(
+    profile: &Profile,
+    service: &Service,
+    scope: Scope,
+    basis: Basis,
+) -> Vec<Verdict> {
+    let mut objections = Vec::new();
+    if profile
+        .class_scope(service)
+        .is_some_and(|by_class| by_class != scope)
+    {
+        let class = load_balancer_class(service).unwrap_or_default();
+        let message = format!(
+            "spec.service.loadBalancerClass is {class:?}, which contradicts scope: {scope}; drop one of them"
+        );
+        objections.push(Verdict::no(Reason::ContradictoryAnnotation, message));
+    }
+    let mut problems = (profile.cannot_build)(service, scope);
+    if basis == Basis::Default {
+        problems.extend(spelling::near_miss(profile, service));
+    }
+    let exposure = profile.exposure(service);
+    if let Some(setting) = exposure
+        .ranges_voided_by
+        .filter(|_| exposure.has_void_ranges())
+    {
+        problems.push(format!(
+            "allowedSourceRanges have no effect beside {setting}; drop one of them"
+        ));
+    }
+    objections.extend(
+        problems
+            .into_iter()
+            .map(|it| Verdict::no(Reason::InvalidSpec, it)),
+    );
+    objections
+}

@@ -1,0 +1,79 @@
+//! What the steps of one plan share.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+
+use super::{desired::Wanted, stored::Stored};
+use crate::{condition::Verdict, ownership, plan::input::Task, platform::Profile};
+
+/// What the Services are to become.
+pub enum Intent {
+    Follow(Wanted),
+    /// The spec would harm the live load balancer, so only its tags are followed.
+    TagsOnly(Wanted),
+    /// The spec is refused: they stay as last admitted.
+    Keep,
+}
+
+/// What the steps of one plan share.
+pub struct Planner<'a> {
+    pub task: Task<'a>,
+    pub profile: &'static Profile,
+    pub services: &'a Services,
+    pub intent: Intent,
+    /// Why no new load balancer may be built from the spec.
+    pub objection: Option<Verdict>,
+    /// Whether deleting the IngressController may take the Services along. A namesake that was
+    /// never admitted must not get hold of a retained Service.
+    pub may_own: bool,
+}
+
+/// One IngressController's Services, by ordinal.
+pub struct Services {
+    pub staying: Vec<Stored>,
+    pub leaving: Vec<Arc<Service>>,
+}
+
+pub fn ours<'a>(task: Task<'a>) -> impl Iterator<Item = &'a Arc<Service>> {
+    let services = task.observed.services.iter();
+    services.filter(move |service| ownership::is_owned_by(service, task.controller))
+}
+
+pub fn lingering(service: &Service) -> String {
+    format!(
+        "Service {} is being deleted, and waits for the finalizers {:?}, which lbsteward never strips",
+        service.name_any(),
+        service.finalizers()
+    )
+}
+
+impl Services {
+    pub fn open(task: Task) -> Result<Self, Verdict> {
+        let (leaving, staying): (Vec<_>, Vec<_>) = ours(task)
+            .cloned()
+            .partition(|service| service.metadata.deletion_timestamp.is_some());
+        let staying = staying.into_iter().map(|it| Stored::open(task, it));
+        let mut staying: Vec<Stored> = staying.collect::<Result<_, _>>()?;
+        staying.sort_by_key(|stored| stored.ordinal);
+        Ok(Self { staying, leaving })
+    }
+}
+
+impl Planner<'_> {
+    /// The spec, if the Services follow all of it.
+    pub fn wanted(&self) -> Option<&Wanted> {
+        match &self.intent {
+            Intent::Follow(wanted) => Some(wanted),
+            Intent::TagsOnly(_) | Intent::Keep => None,
+        }
+    }
+
+    pub fn admitted_spec(&self) -> Option<&Wanted> {
+        match &self.intent {
+            Intent::Follow(wanted) | Intent::TagsOnly(wanted) => Some(wanted),
+            Intent::Keep => None,
+        }
+    }
+}

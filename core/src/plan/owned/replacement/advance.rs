@@ -1,0 +1,27 @@
+//! One step of the state machine.
+
+use crate::plan::{
+    last_admitted::LastAdmitted,
+    output::Plan,
+    owned::{changes::leaves_internal_unasked, planner::Planner, stored::Stored},
+};
+
+impl Planner<'_> {
+    pub fn steer(&self, serving: &Stored, plan: &mut Plan) {
+        let roles = self.roles(serving);
+        let phase = self.phase(&roles);
+        self.write_phase(&roles, &phase, plan);
+        self.report(&roles, &phase, plan);
+
+        if !self.may_own {
+            return;
+        }
+        let active = plan.active.as_ref();
+        plan.last_admitted =
+            active.and_then(|it| LastAdmitted::from_service(it, serving.read_scope));
+        // The approval is void once its Service is gone, so status has to carry it over the gap.
+        if phase.is_recreating() && self.wanted().is_some_and(leaves_internal_unasked) {
+            (plan.last_admitted.iter_mut()).for_each(|last| last.stays_internal = false);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! What has to hold of a load balancer before it takes the traffic, and again before the old one goes.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
+
+use crate::{
+    api::Gate,
+    condition::Reason,
+    frontend::service,
+    plan::owned::{planner::Planner, stored::Stored},
+    sync::{Health, Report},
+};
+
+#[derive(Debug, Default)]
+pub struct Gates {
+    /// In order, each with the reason why it is shut.
+    pub shut: Vec<(Gate, String)>,
+    /// What could not be checked, and is not waited for.
+    pub unchecked: Option<String>,
+    /// The health of targets has to be read.
+    pub reads_health: bool,
+}
+
+impl Gates {
+    pub fn only(gate: Gate, why: String) -> Self {
+        Self {
+            shut: vec![(gate, why)],
+            ..Self::default()
+        }
+    }
+
+    pub fn are_open(&self) -> bool {
+        self.shut.is_empty()
+    }
+}
+
+impl Planner<'_> {
+    /// `next` is what `new` is about to become. A reading from before `since` does not count.
+    pub(super) fn gates(
+        &self,
+        new: &Stored,
+        next: &Service,
+        old: &Stored,
+        since: Timestamp,
+    ) -> Gates {
+        let observed = self.task.observed;
+        if service::address(&new.service).is_none() {
+            let complaint = observed.complaints.get(&new.name()).cloned();
+            return Gates::only(
+                Gate::Address,
+                complaint.unwrap_or("it has no address".to_owned()),
+            );
+        }
+        let mut gates = Gates {
+            reads_health: self.profile.has_tag_api(),
+            ..Gates::default()
+        };
+        let report = observed
+            .reports
+            .get(&new.name())
+            .filter(|it| it.read_at >= since);
+        let (mut scope, mut tags) = (self.profile.scope(&new.running).or(new.asked_scope), None);
+        let mut health = None;
+        if self.profile.has_tag_api() {
+            let Some(report) = report else {
+                let unread = [Gate::Active, Gate::Scope, Gate::Tags, Gate::HealthyTargets];
+                gates.shut = unread
+                    .map(|gate| (gate, "its load balancer has not been read back".to_owned()))
+                    .into();
+                return gates;
+            };
+            if !report.exists.holds() {
+                gates
+                    .shut
+                    .push((Gate::Active, report.exists.message.clone()));
+            }
+            scope = report.balancer.as_ref().map(|balancer| balancer.scope);
+            tags = (!report.tags.holds() && !report.is_final).then(|| report.tags.message.clone());
+            health = self.unhealthy(new, report, old, since, &mut gates.unchecked);
+        }
+        if new.asked_scope.is_some() && scope != new.asked_scope {
+            gates.shut.push((
+                Gate::Scope,
+                "its load balancer does not have the scope asked for".to_owned(),
+            ));
+        }
+        let updating = (*next != *new.service).then(|| "it is being updated".to_owned());
+        gates
+            .shut
+            .extend(updating.or(tags).map(|why| (Gate::Tags, why)));
+        gates
+            .shut
+            .extend(health.map(|why| (Gate::HealthyTargets, why)));
+        gates
+    }
+
+    /// For each port on which the old load balancer has a healthy target, the new one needs one too.
+    /// Where their ports differ, it still needs one somewhere.
+    fn unhealthy(
+        &self,
+        new: &Stored,
+        report: &Report,
+        old: &Stored,
+        since: Timestamp,
+        unchecked: &mut Option<String>,
+    ) -> Option<String> {
+        let unread =
+            || Health::Unreadable("the health of its targets has not been read".to_owned());
+        let mut lacking: BTreeSet<i32> = service::ports(&new.service).map(|it| it.port).collect();
+        let healthy = match report.health.clone().unwrap_or_else(unread) {
+            Health::Healthy(ports) => ports,
+            Health::Unreadable(why) => return Some(why),
+            Health::Denied(why) => {
+                *unchecked = Some(why);
+                return None;
+            }
+        };
+        lacking.retain(|port| !healthy.contains(port));
+        let old_report = self
+            .task
+            .observed
+            .reports
+            .get(&old.name())
+            .filter(|it| it.read_at >= since);
+        let is_absent = service::address(&old.service).is_none()
+            || old_report.is_some_and(|it| it.exists.reason == Reason::Missing);
+        // What cannot be read of the old one counts as healthy.
+        match old_report.and_then(|it| it.health.as_ref()) {
+            _ if is_absent => lacking.clear(),
+            Some(Health::Healthy(ports))
+                if healthy.is_empty() && lacking.is_disjoint(ports) && !ports.is_empty() => {}
+            Some(Health::Healthy(ports)) => lacking.retain(|port| ports.contains(port)),
+            _ => {}
+        }
+        let ports: Vec<String> = lacking.iter().map(i32::to_string).collect();
+        (!ports.is_empty())
+            .then(|| format!("it has no healthy target on port {}", ports.join(", ")))
+    }
+}

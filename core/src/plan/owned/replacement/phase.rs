@@ -1,0 +1,178 @@
+//! From the roles to the phase: the next step for the serving Service, and for each that drains.
+//!
+//! ```text
+//! AwaitingApproval ──> Creating ──> Building ──gates──> Switching
+//!                                                           │
+//!     Removing <──gates── Draining <──DnsPublished── Moving ┘
+//! ```
+
+use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
+use kube::ResourceExt;
+
+use super::{gates::Gates, roles::Roles};
+use crate::{
+    api::{Gate, ReplacementSettings, Strategy, validate},
+    frontend::service,
+    naming,
+    plan::{
+        last_admitted::LastAdmitted,
+        openshift::dns,
+        owned::{
+            changes::leaves_internal_unasked, desired::Wanted, edit::Role, exclusive,
+            planner::Planner, stored::Stored,
+        },
+    },
+};
+
+pub struct Phase<'a> {
+    pub step: Step<'a>,
+    /// The serving Service after its edits.
+    pub serving: Service,
+    pub drains: Vec<(&'a Stored, Drain)>,
+}
+
+/// What happens about the changes that the serving Service cannot take.
+pub enum Step<'a> {
+    /// There are none.
+    Steady,
+    AwaitingApproval,
+    /// They need no new load balancer, and are approved.
+    InPlace,
+    /// No new load balancer can be built, for this reason.
+    Blocked(String),
+    /// The Service of an earlier attempt goes first.
+    MakingRoom,
+    Creating(Box<Service>),
+    Building(&'a Stored, Gates),
+    Switching(&'a Stored, Gates),
+    /// Status has yet to record that the new load balancer may be public.
+    AboutToRecreate,
+    Recreating(Box<Service>),
+}
+
+/// Where a Service that has served stands.
+pub enum Drain {
+    /// Status or DNS does not name its successor yet, so the clock does not run.
+    Moving(Gates),
+    Draining {
+        since: Timestamp,
+        until: Timestamp,
+    },
+    /// It stays until the serving Service passes the gates once more.
+    Drained(Gates),
+    Removing(Gates),
+}
+
+impl Phase<'_> {
+    pub fn is_recreating(&self) -> bool {
+        matches!(self.step, Step::AboutToRecreate | Step::Recreating(_))
+    }
+}
+
+impl Planner<'_> {
+    pub(super) fn phase<'a>(&self, roles: &Roles<'a>) -> Phase<'a> {
+        let is_in_place =
+            !roles.changes.is_empty() && roles.changes.iter().all(|it| it.is_in_place);
+        let is_granted = is_in_place && roles.approval.is_given;
+        let serving = self.next_serving(roles, is_granted);
+        let step = match self.wanted() {
+            Some(_) if is_granted => Step::InPlace,
+            Some(_) if is_in_place => Step::AwaitingApproval,
+            Some(wanted) if !roles.changes.is_empty() => self.replace(roles, &serving, wanted),
+            _ => Step::Steady,
+        };
+        let drains = roles
+            .draining
+            .iter()
+            .map(|&old| (old, self.drain(old, roles.serving, &serving)));
+        Phase {
+            drains: drains.collect(),
+            step,
+            serving,
+        }
+    }
+
+    fn replace<'a>(&self, roles: &Roles<'a>, serving: &Service, wanted: &Wanted) -> Step<'a> {
+        let strategy = self.task.controller.spec.replacement().strategy;
+        let goes_on =
+            roles.is_revert || (roles.approval.is_given && strategy == Strategy::BlueGreen);
+        let new = match roles.successor {
+            Some(successor) if strategy == Strategy::BlueGreen || roles.is_revert => {
+                self.next_successor(successor)
+            }
+            _ => self.new_service(self.next_name(), wanted, Role::Successor),
+        };
+        if strategy == Strategy::BlueGreen
+            && let Some(obstacle) = exclusive::obstacle(self.task, serving, &new)
+        {
+            return Step::Blocked(format!(
+                "BlueGreen cannot work: {obstacle}. Change that, or accept an outage with spec.replacement.strategy: Recreate"
+            ));
+        }
+        if let Some(successor) = roles.successor.filter(|_| goes_on) {
+            let gates = self.gates(successor, &new, roles.serving, Timestamp::MIN);
+            return if gates.are_open() {
+                Step::Switching(successor, gates)
+            } else {
+                Step::Building(successor, gates)
+            };
+        }
+        if !roles.approval.is_given {
+            return Step::AwaitingApproval;
+        }
+        if let Some(hindrance) = self.hindrance(&wanted.violations) {
+            return Step::Blocked(hindrance.message);
+        }
+        let stays_internal =
+            || LastAdmitted::of(self.task.controller).is_some_and(|it| it.stays_internal);
+        match strategy {
+            Strategy::BlueGreen if !roles.abandoned.is_empty() => Step::MakingRoom,
+            Strategy::BlueGreen => Step::Creating(Box::new(new)),
+            Strategy::Recreate if leaves_internal_unasked(wanted) && stays_internal() => {
+                Step::AboutToRecreate
+            }
+            Strategy::Recreate => Step::Recreating(Box::new(new)),
+        }
+    }
+
+    fn next_name(&self) -> String {
+        let owner = self.task.controller.name_any();
+        let names = self.task.observed.services.iter().map(|it| it.name_any());
+        let last = names
+            .filter_map(|name| naming::ordinal(&owner, &name))
+            .max();
+        naming::service_name(&owner, last.unwrap_or(1).saturating_add(1))
+    }
+
+    fn drain(&self, old: &Stored, serving: &Stored, next: &Service) -> Drain {
+        let (controller, now) = (self.task.controller, self.task.observed.now);
+        if service::address(&serving.service).is_none() {
+            return Drain::Moving(self.gates(serving, next, old, now));
+        }
+        if let Some(why) =
+            dns::unpublished(self.task, &serving.service, self.admitted_spec().is_some())
+        {
+            return Drain::Moving(Gates::only(Gate::DnsPublished, why));
+        }
+        if controller.reported_service() != serving.service.metadata.name.as_deref() {
+            return Drain::Moving(Gates::default());
+        }
+        // The clock starts only now: the move itself may have been held up for longer than the drain.
+        let since = old.ledger.draining_since.unwrap_or(now);
+        let length = |settings: ReplacementSettings| validate::duration("", &settings.drain);
+        let length = length(controller.spec.replacement())
+            .or_else(|_| length(ReplacementSettings::default()));
+        let until = since
+            .checked_add(length.unwrap_or_default())
+            .unwrap_or(Timestamp::MAX);
+        if now < until || old.ledger.draining_since.is_none() {
+            return Drain::Draining { since, until };
+        }
+        let gates = self.gates(serving, next, old, until);
+        if gates.are_open() {
+            Drain::Removing(gates)
+        } else {
+            Drain::Drained(gates)
+        }
+    }
+}

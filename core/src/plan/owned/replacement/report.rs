@@ -1,0 +1,247 @@
+//! From the phase to `status.replacement` and the message of `UpToDate`.
+
+use k8s_openapi::{
+    api::core::v1::Service, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp,
+};
+use kube::ResourceExt;
+
+use super::{
+    gates::Gates,
+    phase::{Drain, Phase, Step},
+    roles::Roles,
+};
+use crate::{
+    api::{Gate, ReplacementPhase, ReplacementStatus},
+    condition::{Reason, Verdict},
+    plan::{
+        output::{Notice, Plan},
+        owned::{
+            changes::{self, Cause},
+            planner::{Planner, lingering},
+            stored::{Stored, named},
+        },
+    },
+};
+
+type Progress = (ReplacementStatus, Verdict);
+
+impl Planner<'_> {
+    pub(super) fn report(&self, roles: &Roles, phase: &Phase, plan: &mut Plan) {
+        let serving = roles.serving;
+        if !matches!(phase.step, Step::Steady | Step::InPlace) {
+            plan.pending = Some(roles.approval.pending.clone());
+        }
+        if self.admitted_spec().is_none() {
+            plan.scope = serving.asked_scope;
+        }
+        let disruption = (self.profile.disruption)(&serving.service, &phase.serving);
+        plan.notices
+            .extend(disruption.map(Notice::TargetGroupsReplaced));
+        note_gates(phase, plan);
+
+        let draining = || {
+            let (old, drain) = phase.drains.first()?;
+            Some(of_drain(old, drain, serving))
+        };
+        let departing = || {
+            let abandoned = roles.abandoned.iter().map(|it| &it.service);
+            let old = abandoned.chain(&self.services.leaving).next()?;
+            let status = between(ReplacementPhase::Removing, old, &serving.service);
+            Some((status, Verdict::no(Reason::Replacing, lingering(old))))
+        };
+        if let Some((status, verdict)) = self
+            .of_step(roles, &phase.step)
+            .or_else(draining)
+            .or_else(departing)
+        {
+            plan.replacement = Some(status);
+            plan.progress.get_or_insert(verdict);
+        }
+        self.name_the_rest(serving, plan);
+    }
+
+    /// `status.replacement` has room for two Services, and a third may be public.
+    fn name_the_rest(&self, serving: &Stored, plan: &mut Plan) {
+        let named = (plan.replacement.iter()).flat_map(|it| it.to.iter().chain([&it.from]));
+        let named: Vec<String> = named
+            .map(|it| it.service_name.clone())
+            .chain([serving.name()])
+            .collect();
+        let mut rest = self
+            .services
+            .staying
+            .iter()
+            .map(Stored::name)
+            .collect::<Vec<_>>();
+        rest.retain(|name| !named.contains(name));
+        if rest.is_empty() {
+            return;
+        }
+        let note = format!(
+            "Service {} still has a load balancer too",
+            rest.join(" and ")
+        );
+        plan.progress = Some(match plan.progress.take() {
+            Some(it) => Verdict::new(it.truth, it.reason, format!("{note}. {}", it.message)),
+            None => Verdict::no(Reason::Replacing, note),
+        });
+    }
+
+    fn of_step(&self, roles: &Roles, step: &Step) -> Option<Progress> {
+        use ReplacementPhase::{AwaitingApproval, Building, Removing, Switching};
+        let (list, serving) = (roles.approval.changes(), &roles.serving.service);
+        let mut status = ReplacementStatus::new(Building, named(serving));
+        status.to = roles.successor.map(|it| named(&it.service));
+        let replacing =
+            |message: String| Verdict::no(Reason::Replacing, format!("{list}: {message}"));
+        let verdict = match step {
+            Step::Steady | Step::InPlace => return None,
+            Step::AwaitingApproval => {
+                status.phase = AwaitingApproval;
+                self.awaiting_approval(roles)
+            }
+            Step::Blocked(why) => {
+                if !roles.approval.is_given {
+                    status.phase = AwaitingApproval;
+                }
+                Verdict::no(
+                    Reason::ReplacementRequired,
+                    format!("{list} needs a new load balancer, but {why}"),
+                )
+            }
+            Step::MakingRoom => replacing("removing the Service of an earlier attempt".to_owned()),
+            Step::Creating(new) => {
+                status.to = Some(named(new));
+                status.waiting_for = vec![Gate::Address];
+                replacing(format!("creating Service {}", new.name_any()))
+            }
+            Step::Building(successor, gates) => {
+                status.waiting_for = names(gates);
+                replacing(format!(
+                    "waiting for Service {}{}",
+                    successor.name(),
+                    why(gates)
+                ))
+            }
+            Step::Switching(successor, _) => {
+                status.phase = Switching;
+                replacing(format!(
+                    "moving the traffic to Service {}",
+                    successor.name()
+                ))
+            }
+            Step::AboutToRecreate | Step::Recreating(_) => {
+                status = ReplacementStatus::new(Removing, named(serving));
+                replacing(format!(
+                    "deleting Service {} to create it again",
+                    serving.name_any()
+                ))
+            }
+        };
+        Some((status, verdict))
+    }
+
+    fn awaiting_approval(&self, roles: &Roles) -> Verdict {
+        let controller = self.task.controller;
+        let (list, how) = (
+            roles.approval.changes(),
+            roles.approval.instructions(controller),
+        );
+        let needs = if roles.changes.iter().all(|it| it.is_in_place) {
+            "an approval".to_owned()
+        } else {
+            format!(
+                "a new load balancer ({})",
+                controller.spec.replacement().strategy
+            )
+        };
+        let unasked = roles.changes.iter().find(|it| it.cause != Cause::Edit);
+        let because = match unasked {
+            None => String::new(),
+            Some(it) if it.cause == Cause::Default => {
+                "the spec no longer names a scope, and a default makes nothing public: write the scope that you mean, or approve. ".to_owned()
+            }
+            Some(it) => format!(
+                "the load balancer is {}, but {} is asked for: find what else writes to the Service or builds its load balancer. ",
+                it.from, it.to
+            ),
+        };
+        let reason = if changes::is_written_as_asked(&roles.changes) {
+            Reason::ScopeMismatch
+        } else {
+            Reason::ReplacementRequired
+        };
+        Verdict::no(reason, format!("{because}{list} needs {needs}; {how}"))
+    }
+}
+
+fn of_drain(old: &Stored, drain: &Drain, serving: &Stored) -> Progress {
+    let (name, successor) = (old.name(), serving.name());
+    let mut status = between(ReplacementPhase::Draining, &old.service, &serving.service);
+    let message = match drain {
+        Drain::Moving(gates) => {
+            status.phase = ReplacementPhase::Switching;
+            status.waiting_for = names(gates);
+            format!(
+                "moving the traffic from Service {name} to Service {successor}{}",
+                why(gates)
+            )
+        }
+        Drain::Draining { until, .. } => {
+            // Status holds whole seconds.
+            status.drain_until = Timestamp::from_second(until.as_second()).ok().map(Time);
+            format!("Service {name} drains until {until:.0}")
+        }
+        Drain::Drained(gates) => {
+            status.waiting_for = names(gates);
+            format!(
+                "Service {name} stays until Service {successor} is ready{}",
+                why(gates)
+            )
+        }
+        Drain::Removing(_) => {
+            status.phase = ReplacementPhase::Removing;
+            format!("Service {name} has drained, and is about to be deleted")
+        }
+    };
+    (status, Verdict::no(Reason::Replacing, message))
+}
+
+/// What the gates and the drains ask of the operator: readings, a wake-up call and warnings.
+fn note_gates(phase: &Phase, plan: &mut Plan) {
+    let mut all = match &phase.step {
+        Step::Building(_, gates) | Step::Switching(_, gates) => vec![gates],
+        _ => Vec::new(),
+    };
+    for (_, drain) in &phase.drains {
+        match drain {
+            Drain::Draining { until, .. } => plan.wake_by(*until),
+            Drain::Moving(gates) | Drain::Drained(gates) | Drain::Removing(gates) => {
+                all.push(gates)
+            }
+        }
+    }
+    for gates in all {
+        plan.reads_health |= gates.reads_health;
+        if let Some(why) = gates.unchecked.as_ref().filter(|_| gates.are_open()) {
+            let message = format!("going on without knowing that the targets are healthy: {why}");
+            plan.notices.push(Notice::HealthNotChecked(message));
+        }
+    }
+}
+
+fn between(phase: ReplacementPhase, from: &Service, to: &Service) -> ReplacementStatus {
+    ReplacementStatus {
+        to: Some(named(to)),
+        ..ReplacementStatus::new(phase, named(from))
+    }
+}
+
+fn names(gates: &Gates) -> Vec<Gate> {
+    gates.shut.iter().map(|(gate, _)| *gate).collect()
+}
+
+fn why(gates: &Gates) -> String {
+    let first = gates.shut.first();
+    first.map_or(String::new(), |(gate, why)| format!(" ({gate}: {why})"))
+}

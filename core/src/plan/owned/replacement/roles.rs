@@ -1,0 +1,156 @@
+//! Which Service serves, which is to follow it, and which are on their way out.
+
+use std::cmp::Reverse;
+
+use kube::ResourceExt;
+
+use crate::{
+    api::{IngressController, Scope},
+    plan::{
+        last_admitted::LastAdmitted,
+        owned::{
+            approval::Approval,
+            changes::{self, Change},
+            planner::Planner,
+            stored::Stored,
+        },
+    },
+};
+
+pub struct Roles<'a> {
+    pub serving: &'a Stored,
+    /// What the serving Service cannot take of the spec.
+    pub changes: Vec<Change>,
+    pub approval: Approval,
+    /// Stored in the serving Service's ledger; a new value voids earlier approvals.
+    pub voided_by: Option<String>,
+    pub successor: Option<&'a Stored>,
+    /// The successor is the load balancer that served last, and the spec asks for it again.
+    pub is_revert: bool,
+    /// They have served, so they are deleted only after a drain.
+    pub draining: Vec<&'a Stored>,
+    /// They never served, and are no longer wanted.
+    pub abandoned: Vec<&'a Stored>,
+    /// They never served, and wait for a spec that can be followed.
+    pub parked: Vec<&'a Stored>,
+}
+
+/// The one that took the traffic last. An older one that a restore brings back does not outrank it.
+pub fn serving<'a>(controller: &IngressController, services: &'a [Stored]) -> Option<&'a Stored> {
+    let is_reported_gone = !services.iter().any(|it| is_reported(controller, it));
+    let lost = LastAdmitted::of(controller).filter(|last| is_reported_gone && last.stays_internal);
+    let may_serve = |stored: &&Stored| {
+        lost.as_ref()
+            .is_none_or(|it| may_follow_internal(controller, it, stored))
+    };
+    services.iter().filter(may_serve).max_by_key(|stored| {
+        let is_reported = is_reported(controller, stored);
+        (
+            !stored.ledger.successor || is_reported,
+            !stored.is_retired(),
+            stored.ledger.activated_at,
+            is_reported,
+            Reverse(stored.ordinal),
+        )
+    })
+}
+
+/// The loss of an internal Service makes nothing public that would stay so unasked.
+fn may_follow_internal(
+    controller: &IngressController,
+    lost: &LastAdmitted,
+    stored: &Stored,
+) -> bool {
+    let was_switched_to = stored.ledger.activated_at > lost.activated_at && !stored.is_retired();
+    let is_wanted = match controller.spec.load_balancer().and_then(|it| it.scope) {
+        Some(Scope::External) => true,
+        // The replacement starts again.
+        Some(Scope::Internal) => stored.is_retired(),
+        None => false,
+    };
+    was_switched_to
+        || is_wanted
+        || stored.read_scope.or(stored.asked_scope) == Some(Scope::Internal)
+}
+
+fn is_reported(controller: &IngressController, stored: &Stored) -> bool {
+    controller.reported_service() == stored.service.metadata.name.as_deref()
+}
+
+impl Planner<'_> {
+    pub(super) fn roles<'a>(&'a self, serving: &'a Stored) -> Roles<'a> {
+        let controller = self.task.controller;
+        let changes = self.changes(serving);
+        let needs_new = changes.iter().any(|change| !change.is_in_place);
+        let could_follow =
+            |stored: &Stored| needs_new && changes::is_written_as_asked(&self.changes(stored));
+        // An older release left its successors unmarked.
+        let is_unmarked_successor = |stored: &Stored| {
+            stored.ordinal > serving.ordinal
+                && stored.ledger.applied.is_none()
+                && stored.ledger.activated_at.is_none()
+                && !stored.is_retired()
+                && (could_follow(stored) || self.wanted().is_none())
+        };
+        let others = self
+            .services
+            .staying
+            .iter()
+            .filter(|it| it.ordinal != serving.ordinal);
+        let (mut unused, mut draining): (Vec<_>, Vec<_>) = others.partition(|stored| {
+            (stored.ledger.successor || is_unmarked_successor(stored))
+                && !is_reported(controller, stored)
+        });
+        let parked = match self.wanted() {
+            Some(_) => Vec::new(),
+            None => std::mem::take(&mut unused),
+        };
+        let mut successor = take(&mut unused, could_follow);
+
+        // What an approval started has been given up.
+        let given_up = unused
+            .last()
+            .or(draining.last().filter(|_| serving.is_retired()));
+        let voided_by = given_up
+            .and_then(|it| it.service.uid())
+            .or(serving.ledger.abandoned.clone());
+        let approval = Approval::of(
+            controller,
+            serving.service.uid(),
+            voided_by.as_deref(),
+            &changes,
+        );
+
+        // Going back to a load balancer that still drains builds nothing, and needs no approval.
+        // A restored Service has another UID, and a load balancer that nobody approved.
+        let returning = take(&mut draining, |stored| {
+            let is_predecessor = serving.ledger.predecessor.is_some()
+                && stored.service.uid() == serving.ledger.predecessor;
+            needs_new
+                && self.changes(stored).is_empty()
+                && (approval.is_given || (is_predecessor && approval.is_asked_for))
+        });
+        if let Some(returning) = returning {
+            unused.extend(successor.replace(returning));
+        }
+        Roles {
+            serving,
+            changes,
+            approval,
+            voided_by,
+            successor,
+            is_revert: returning.is_some(),
+            draining,
+            abandoned: unused,
+            parked,
+        }
+    }
+}
+
+fn take<'a>(
+    services: &mut Vec<&'a Stored>,
+    is_wanted: impl Fn(&Stored) -> bool,
+) -> Option<&'a Stored> {
+    let index = services.iter().position(|stored| is_wanted(stored))?;
+    Some(services.remove(index))
+}

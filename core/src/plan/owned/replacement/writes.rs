@@ -1,0 +1,166 @@
+//! From the phase to the writes. A cut after any one of them leaves roles that lead on from there.
+
+use k8s_openapi::{
+    api::core::v1::Service,
+    jiff::{SignedDuration, Timestamp},
+};
+use kube::ResourceExt;
+
+use super::{
+    phase::{Drain, Phase, Step},
+    roles::Roles,
+};
+use crate::{
+    ledger::Ledger,
+    plan::{
+        openshift::{dns, shard},
+        output::Plan,
+        owned::{edit::Role, planner::Planner, stored::Stored},
+        write::{self, Write},
+    },
+};
+
+impl Planner<'_> {
+    pub(super) fn write_phase(&self, roles: &Roles, phase: &Phase, plan: &mut Plan) {
+        // The serving Service first, so that DNS has a name on one of them at every moment.
+        plan.update(&roles.serving.service, &phase.serving);
+        if self.admitted_spec().is_some() {
+            plan.writes
+                .extend(shard::write_native(self.task, &phase.serving));
+            plan.writes
+                .extend(dns::write_record(self.task, &phase.serving));
+        } else {
+            plan.writes
+                .extend(dns::keep_record(self.task, &phase.serving, self.may_own));
+        }
+        plan.active = Some(phase.serving.clone());
+
+        if let Step::Recreating(new) = &phase.step {
+            return self.recreate(roles.serving, &phase.serving, new, plan);
+        }
+        for &stored in roles.successor.iter().chain(&roles.parked) {
+            let next = match phase.step {
+                Step::Switching(..) => self.activated(stored, roles.serving),
+                _ => self.next_successor(stored),
+            };
+            plan.update(&stored.service, &next);
+        }
+        for (old, drain) in &phase.drains {
+            let since = match drain {
+                Drain::Removing(_) => {
+                    plan.delete(&old.service);
+                    continue;
+                }
+                Drain::Moving(_) => None,
+                Drain::Draining { since, .. } => Some(*since),
+                Drain::Drained(_) => old.ledger.draining_since,
+            };
+            let ledger = Ledger {
+                retired_at: old.ledger.retired_at.or(Some(self.task.observed.now)),
+                draining_since: since,
+                successor: false,
+                ..old.ledger.clone()
+            };
+            plan.update(
+                &old.service,
+                &self.edited(old, Role::Draining, &self.changes(old), ledger),
+            );
+        }
+        roles
+            .abandoned
+            .iter()
+            .for_each(|it| plan.delete(&it.service));
+        if let Step::Creating(new) = &phase.step {
+            plan.writes
+                .push(Write::Service(write::Step::Create(new.clone())));
+        }
+    }
+
+    /// Nothing is deleted unless the API server would take what is to follow. The serving Service
+    /// goes last, or the traffic would move to one of the others.
+    fn recreate(&self, serving: &Stored, next: &Service, new: &Service, plan: &mut Plan) {
+        if *next != *serving.service {
+            return;
+        }
+        let mut new = new.clone();
+        // The old Service still holds them.
+        let ports = new
+            .spec
+            .iter_mut()
+            .flat_map(|spec| spec.ports.iter_mut().flatten());
+        ports.for_each(|port| port.node_port = None);
+        let all = &self.services.staying;
+        plan.writes.push(Write::Service(write::Step::Rehearse {
+            new: Box::new(new),
+            in_place_of: all.iter().map(|it| it.service.clone()).collect(),
+        }));
+        let others = all.iter().filter(|it| it.ordinal != serving.ordinal);
+        others
+            .chain([serving])
+            .for_each(|it| plan.delete(&it.service));
+    }
+
+    pub(super) fn next_serving(&self, roles: &Roles, is_granted_in_place: bool) -> Service {
+        let serving = roles.serving;
+        let mut ledger = serving.ledger.clone();
+        // It serves without having been switched to: the others are gone, or an older release switched.
+        let is_unmarked = ledger.activated_at.is_none() && serving.ordinal > 1;
+        if is_unmarked || ledger.successor || serving.is_retired() {
+            let predecessor = roles
+                .draining
+                .iter()
+                .rfind(|it| is_unmarked && it.is_retired());
+            self.activate(&mut ledger, predecessor.and_then(|it| it.service.uid()));
+        }
+        ledger.abandoned.clone_from(&roles.voided_by);
+        if is_granted_in_place {
+            ledger.abandoned = Some(roles.approval.pending.id.clone());
+            return self.edited(serving, Role::Serving, &[], ledger);
+        }
+        self.edited(serving, Role::Serving, &roles.changes, ledger)
+    }
+
+    pub(super) fn next_successor(&self, stored: &Stored) -> Service {
+        self.edited(stored, Role::Successor, &[], successor_ledger(stored))
+    }
+
+    /// The one write that moves the traffic: from it on, this Service outranks the serving one.
+    fn activated(&self, successor: &Stored, serving: &Stored) -> Service {
+        let mut ledger = successor_ledger(successor);
+        if !ledger.successor {
+            ledger.abandoned = serving.service.uid();
+        }
+        self.activate(&mut ledger, serving.service.uid());
+        self.edited(successor, Role::Successor, &[], ledger)
+    }
+
+    fn activate(&self, ledger: &mut Ledger, predecessor: Option<String>) {
+        // Another replica's clock may have been ahead.
+        let latest = self
+            .services
+            .staying
+            .iter()
+            .filter_map(|it| it.ledger.activated_at)
+            .max();
+        let after_latest = latest.map(|it| {
+            it.checked_add(SignedDuration::from_secs(1))
+                .unwrap_or(Timestamp::MAX)
+        });
+        ledger.activated_at = after_latest.max(Some(self.task.observed.now));
+        ledger.predecessor = predecessor;
+        ledger.successor = false;
+        ledger.retired_at = None;
+        ledger.draining_since = None;
+    }
+}
+
+fn successor_ledger(stored: &Stored) -> Ledger {
+    let ledger = &stored.ledger;
+    let is_from_older_release =
+        ledger.applied.is_none() && ledger.activated_at.is_none() && stored.ordinal > 1;
+    Ledger {
+        successor: ledger.successor || (is_from_older_release && !stored.is_retired()),
+        draining_since: None,
+        ..ledger.clone()
+    }
+}

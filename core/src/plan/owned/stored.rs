@@ -1,0 +1,174 @@
+//! One of our Services as it is stored, with what lbsteward asked of it and what was read back.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{Service, ServicePort, ServiceSpec};
+use kube::ResourceExt;
+
+use super::merge;
+use crate::{
+    api::{ReplacedService, Scope},
+    condition::Verdict,
+    exposure::{Basis, Exposure},
+    frontend::service,
+    ledger::Ledger,
+    naming,
+    plan::{input::Task, last_admitted::LastAdmitted},
+    platform::{self, Fixed, Profile},
+    string_map::Pairs,
+};
+
+pub struct Stored {
+    pub service: Arc<Service>,
+    pub ledger: Ledger,
+    pub ordinal: u32,
+    /// What lbsteward last asked of it.
+    pub applied: Service,
+    /// As its controller sees it once drift is put back, with all that others have added.
+    pub running: Service,
+    /// `None` only where an older release left no trace of it.
+    pub asked_scope: Option<Scope>,
+    pub read_scope: Option<Scope>,
+}
+
+impl Stored {
+    pub fn open(task: Task, service: Arc<Service>) -> Result<Self, Verdict> {
+        let profile = task.cluster.platform.profile();
+        let mut ledger = Ledger::for_platform(&service, task.cluster.platform)?;
+        let asked_scope = asked_scope(task, &service, &ledger);
+        if ledger.built.is_empty() {
+            // The ledger was lost, and the Service is all there is to go by.
+            let read = |it: &Fixed| (it.name.to_owned(), (it.read)(&service));
+            ledger.built = profile.fixed_properties().map(read).collect();
+        }
+        let mut applied = match &ledger.applied {
+            Some(template) => template.service(),
+            None => owned_part(&service, &ledger),
+        };
+        if asked_scope == Some(Scope::Internal) && ledger.applied.is_none() {
+            profile.mark_internal(&mut applied, &service);
+        }
+        for property in profile.fixed_properties() {
+            let recorded = ledger.built.entry(property.name.to_owned());
+            recorded.or_insert_with(|| (property.read)(&applied));
+        }
+        let mut running = Service::clone(&service);
+        running
+            .annotations_mut()
+            .extend(applied.annotations().clone());
+        if asked_scope == Some(Scope::Internal) {
+            profile.mark_internal(&mut running, &service);
+        }
+        Ok(Self {
+            ordinal: naming::ordinal(&task.controller.name_any(), &service.name_any()).unwrap_or(1),
+            read_scope: read_scope(task, &service),
+            service,
+            ledger,
+            applied,
+            running,
+            asked_scope,
+        })
+    }
+
+    pub fn name(&self) -> String {
+        self.service.name_any()
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.ledger.retired_at.is_some()
+    }
+
+    /// As read back; or else as its controller takes its settings, or as it was asked for.
+    pub fn exposure(&self, profile: &Profile) -> Exposure {
+        let declared = profile.exposure(&self.running);
+        match self.read_scope {
+            Some(read) => declared.with_scope(Some(read), Basis::ReadBack),
+            None if profile.has_scope() => declared,
+            None => declared.with_scope(self.asked_scope, Basis::Declared),
+        }
+    }
+
+    /// `template` with the class that a webhook gave this Service, so as its controller would see it.
+    pub fn with_injected_class(&self, template: &Service) -> Service {
+        let mut seen = template.clone();
+        if service::load_balancer_class(&self.applied).is_none() {
+            let class = &mut seen.spec.get_or_insert_default().load_balancer_class;
+            let injected = service::load_balancer_class(&self.service);
+            *class = class.take().or(injected.map(str::to_owned));
+        }
+        seen
+    }
+}
+
+/// The ledger is trusted over the live annotations: a hand edit is drift to put back.
+fn asked_scope(task: Task, service: &Service, ledger: &Ledger) -> Option<Scope> {
+    let profile = task.cluster.platform.profile();
+    let is_reported = task.controller.reported_service() == service.metadata.name.as_deref();
+    let has_no_trace = ledger.platform.is_none() || !profile.has_scope();
+    let remembered = || {
+        let was_internal =
+            is_reported && has_no_trace && LastAdmitted::of(task.controller)?.stays_internal;
+        was_internal.then_some(Scope::Internal)
+    };
+    let annotated = || {
+        profile
+            .has_scope()
+            .then(|| profile.annotated_scope(service))
+    };
+    ledger.scope().or_else(remembered).or_else(annotated)
+}
+
+/// After a restart, status has the last reading until there is a new one.
+fn read_scope(task: Task, service: &Service) -> Option<Scope> {
+    if let Some(balancer) = task.observed.balancers.get(&service.name_any()) {
+        return Some(balancer.scope);
+    }
+    let reported = task.controller.status.as_ref()?.load_balancer.as_ref()?;
+    let was_read = reported.id.is_some();
+    let is_same = reported.address.as_deref() == Some(service::address(service)?);
+    reported.scope.filter(|_| was_read && is_same)
+}
+
+/// For a ledger that lists only the names of what lbsteward set.
+fn owned_part(service: &Service, ledger: &Ledger) -> Service {
+    let live = service.spec.clone().unwrap_or_default();
+    let listed = |all: &Pairs, keys: &std::collections::BTreeSet<String>| {
+        let mut ours = all.clone();
+        ours.retain(|key, _| keys.contains(key));
+        Some(ours)
+    };
+    let ports = service::ports(service)
+        .filter(|port| ledger.ports.contains(&service::port_key(port)))
+        .map(|port| ServicePort {
+            node_port: None,
+            ..port.clone()
+        });
+    let owns = |field: &str| ledger.fields.contains(field);
+    let is_declared = |class: &String| ledger.built.get(platform::CLASS.name) == Some(class);
+    let mut part = Service::default();
+    part.metadata.annotations = listed(service.annotations(), &ledger.annotations);
+    part.metadata.labels = listed(service.labels(), &ledger.labels);
+    part.spec = Some(ServiceSpec {
+        type_: Some("LoadBalancer".to_owned()),
+        ports: Some(ports.collect()),
+        selector: live.selector,
+        external_traffic_policy: live.external_traffic_policy,
+        ip_family_policy: live.ip_family_policy,
+        ip_families: live.ip_families,
+        load_balancer_class: live.load_balancer_class.filter(is_declared),
+        load_balancer_ip: live
+            .load_balancer_ip
+            .filter(|_| owns(platform::ADDRESS.name)),
+        load_balancer_source_ranges: (live.load_balancer_source_ranges)
+            .filter(|_| owns(merge::SOURCE_RANGES)),
+        ..ServiceSpec::default()
+    });
+    part
+}
+
+pub fn named(service: &Service) -> ReplacedService {
+    ReplacedService {
+        service_name: service.name_any(),
+        address: service::address(service).map(str::to_owned),
+    }
+}

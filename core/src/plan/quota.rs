@@ -1,0 +1,70 @@
+//! Whether a ResourceQuota that refuses a Service now will take it once others are deleted.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Service;
+
+use crate::{frontend::service, tags::annotation};
+
+/// `refusal` is the API server's message: `exceeded quota: Q, requested: R=N, used: R=N, limited: R=N`.
+/// Quota is checked last, so nothing else is wrong with the Service.
+pub fn has_room_without(refusal: &str, deleted: &[Arc<Service>]) -> bool {
+    let figures = || {
+        let (_, rest) = refusal
+            .split_once("exceeded quota: ")?
+            .1
+            .split_once(", requested: ")?;
+        let (requested, rest) = rest.split_once(", used: ")?;
+        let (used, limited) = rest.split_once(", limited: ")?;
+        Some([requested, used, limited].map(annotation::parse))
+    };
+    let Some([requested, used, limited]) = figures() else {
+        return false;
+    };
+    let fits = |resource: &String| {
+        let [requested, used, limited] =
+            [&requested, &used, &limited].map(|it| it.get(resource)?.parse::<usize>().ok());
+        let freed = match resource.as_str() {
+            "services" | "count/services" | "services.loadbalancers" => deleted.len(),
+            "services.nodeports" => deleted.iter().flat_map(|it| service::ports(it)).count(),
+            _ => 0,
+        };
+        Some(used?.saturating_add(requested?) <= limited?.saturating_add(freed))
+    };
+    !requested.is_empty()
+        && requested
+            .keys()
+            .all(|resource| fits(resource) == Some(true))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_what_the_deletion_frees_makes_room() {
+        let old = json!({"spec": {"ports": [{"port": 80}, {"port": 443}]}});
+        let old = [Arc::new(serde_json::from_value(old).unwrap())];
+        let refusal = |resource: &str, requested: u32, used: u32, limited: u32| {
+            format!(
+                "services \"a\" is forbidden: exceeded quota: q, requested: {resource}={requested}, \
+                 used: {resource}={used}, limited: {resource}={limited}"
+            )
+        };
+        for (message, has_room) in [
+            (refusal("services.loadbalancers", 1, 1, 1), true),
+            (refusal("services.loadbalancers", 1, 2, 1), false),
+            (refusal("services.nodeports", 2, 4, 4), true),
+            (refusal("services.nodeports", 3, 4, 4), false),
+            (refusal("pods", 1, 1, 1), false),
+            (
+                "services is forbidden: User cannot create".to_owned(),
+                false,
+            ),
+        ] {
+            assert_eq!(has_room_without(&message, &old), has_room, "{message}");
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! Which tags a Service gets, and how they enter its tags annotation and its ledger.
+
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+
+use super::input::{Cluster, GlobalTags, Observed, Task};
+use crate::{
+    condition::{Reason, Verdict},
+    ledger::{Ledger, remembered},
+    platform::{Platform, Tagging, entries},
+    policy::Violation,
+    string_map::Pairs,
+    tags::{self, MAX_TAGS, Merged, Source, Sourced, TagKey, Tags, annotation},
+};
+
+/// The sources of tags other than policies. It takes the raw tags annotation out of `template`.
+pub fn layers(
+    template: &mut Service,
+    spec_tags: &Pairs,
+    denied: &[Violation],
+    cluster: &Cluster,
+    ledger: &Ledger,
+) -> Result<Vec<(Source, Tags)>, Verdict> {
+    let parse = |field: &str, pairs: &Pairs| {
+        tags::parse_tags(pairs)
+            .map_err(|error| Verdict::no(Reason::InvalidTag, format!("{field}: {error}")))
+    };
+    let key = cluster
+        .platform
+        .profile()
+        .tagging
+        .as_ref()
+        .map(|tagging| tagging.annotation);
+    let raw = key
+        .and_then(|key| template.annotations_mut().remove(key))
+        .unwrap_or_default();
+    let from_annotation = if denied.iter().any(|denial| Some(&*denial.key) == key) {
+        remembered(ledger, &Source::Annotation)
+    } else {
+        parse("spec.service.annotations", &annotation::parse(&raw))?
+    };
+    let global = match &cluster.global_tags {
+        GlobalTags::Read(tags) => tags.clone(),
+        // Only an Infrastructure that was read can take a tag away.
+        GlobalTags::Absent | GlobalTags::Unreadable(_) => {
+            remembered(ledger, &Source::Infrastructure)
+        }
+    };
+    Ok(vec![
+        (Source::Infrastructure, global),
+        (Source::Annotation, from_annotation),
+        (Source::Spec, parse("spec.tags", spec_tags)?),
+    ])
+}
+
+/// Every tag that a Service asks for: its annotation's, whoever wrote them, and its ledger's.
+pub fn requested(service: &Service, platform: Platform, ledger: &Ledger) -> Pairs {
+    let mut tags = platform
+        .profile()
+        .tagging
+        .as_ref()
+        .map(|t| entries(service, t))
+        .unwrap_or_default();
+    tags.extend(tags::values(&ledger.tags));
+    tags
+}
+
+/// Entries of the live annotation that someone else wrote and that `wanted` does not override.
+fn foreign(service: &Service, tagging: &Tagging, ledger: &Ledger, wanted: &Merged) -> Pairs {
+    let mut entries = entries(service, tagging);
+    entries.retain(|key, _| !ledger.tags.contains_key(&**key) && !wanted.contains_key(&**key));
+    entries
+}
+
+/// Refuses tags that could not all arrive, and gives a warning for a bad key that is live already.
+pub fn check(
+    service: &Service,
+    tagging: &Tagging,
+    ledger: &Ledger,
+    wanted: &Merged,
+) -> Result<Vec<Verdict>, Verdict> {
+    let mut warnings = Vec::new();
+    for (key, tag) in wanted {
+        if let Some(problem) = (tagging.refuses)(key.as_ref()) {
+            let refusal = Verdict::no(
+                Reason::InvalidTag,
+                format!("{}: tag {:?}: {problem}", tag.source, key.as_ref()),
+            );
+            if !ledger.tags.contains_key(key) {
+                return Err(refusal);
+            }
+            warnings.push(refusal);
+        }
+    }
+    let is_carried = |(key, tag): &(&TagKey, &Sourced)| {
+        (tagging.carries)(service, key.as_ref(), tag.value.as_ref())
+    };
+    if let Some((key, tag)) = wanted
+        .iter()
+        .find(|tag| !tagging.has_api && !is_carried(tag))
+    {
+        let message = format!(
+            "{}: tag {:?}: annotation {} cannot carry \"=\"",
+            tag.source,
+            key.as_ref(),
+            tagging.annotation
+        );
+        return Err(Verdict::no(Reason::InvalidTag, message));
+    }
+    let others = foreign(service, tagging, ledger, wanted).len();
+    let provider = (tagging.provider_tags)(service);
+    if wanted.is_empty() || wanted.len() + others + provider <= MAX_TAGS {
+        return Ok(warnings);
+    }
+    let room = MAX_TAGS.saturating_sub(others + provider);
+    Err(Verdict::no(
+        Reason::TooManyTags,
+        format!(
+            "spec.tags and the other sources come to {} tags, but only {room} fit: a load balancer \
+             holds {MAX_TAGS}, and others need {} of them; drop some",
+            wanted.len(),
+            others + provider
+        ),
+    ))
+}
+
+/// Puts `wanted` in the annotation and the ledger in one step, so that no tag can reach the cloud
+/// unrecorded.
+pub fn write(
+    service: &mut Service,
+    tagging: Option<&Tagging>,
+    ledger: &mut Ledger,
+    wanted: &Merged,
+) {
+    let theirs = tagging.map(|tagging| foreign(service, tagging, ledger, wanted));
+    let previous = std::mem::replace(&mut ledger.tags, wanted.clone());
+    if let Some((tagging, theirs)) = tagging.zip(theirs) {
+        let ours = carried(service, tagging, ledger);
+        rewrite(
+            service,
+            tagging,
+            &ours,
+            previous.keys().chain(wanted.keys()),
+        );
+        note_removals(ledger, tagging, previous.into_keys(), &theirs);
+    }
+}
+
+/// A key that is no longer ours is removed from the cloud, unless someone else now asks for it.
+pub fn note_removals(
+    ledger: &mut Ledger,
+    tagging: &Tagging,
+    previous: impl Iterator<Item = TagKey>,
+    theirs: &Pairs,
+) {
+    let Ledger {
+        removing,
+        spared,
+        tags,
+        ..
+    } = ledger;
+    removing.extend(previous.chain(std::mem::take(spared)));
+    removing.retain(|key| {
+        tagging.has_api
+            && key.is_removable()
+            && !tags.contains_key(key)
+            && !theirs.contains_key(key.as_ref())
+    });
+}
+
+/// The ledger's tags that go in the annotation.
+pub fn carried(service: &Service, tagging: &Tagging, ledger: &Ledger) -> Pairs {
+    let mut carried = tags::values(&ledger.tags);
+    carried.retain(|key, value| {
+        (tagging.carries)(service, key, value) && !ledger.direct.contains(key)
+    });
+    carried
+}
+
+/// A key that makes the controller give up on the whole Service leaves the annotation, and is written directly.
+pub fn heed_complaint(
+    service: &Service,
+    tagging: Option<&Tagging>,
+    observed: &Observed,
+    ledger: &mut Ledger,
+) {
+    let complaint = observed.complaints.get(&service.name_any());
+    let key = tagging
+        .zip(complaint)
+        .and_then(|(tagging, it)| (tagging.left_to_others)(it));
+    let key = key.filter(|key| ledger.tags.contains_key(*key));
+    ledger.direct.extend(key.map(str::to_owned));
+}
+
+/// The tags to keep while the spec is refused. Whoever can write the Service can edit them in its
+/// ledger, so for what a policy enforces, status and the policy have the last word.
+pub fn last_admitted(task: Task, ledger: &Ledger) -> Merged {
+    let mut tags = ledger.tags.clone();
+    let (current, _) = task.rules.merge(Vec::new(), &Ledger::default());
+    for reported in task
+        .controller
+        .status
+        .iter()
+        .flat_map(|status| &status.tags)
+    {
+        let source = Source::try_from(reported.source.clone())
+            .ok()
+            .filter(Source::is_enforced);
+        let (Some(source), Ok((key, value))) =
+            (source, tags::parse_tag(&reported.key, &reported.value))
+        else {
+            continue;
+        };
+        // Status may be a moment behind the Service.
+        let is_current =
+            |live: &Sourced| current.get(&key).is_some_and(|it| it.value == live.value);
+        if current.contains_key(&key) && !tags.get(&key).is_some_and(is_current) {
+            tags.insert(key, Sourced { value, source });
+        }
+    }
+    tags
+}
+
+pub fn rewrite<K: AsRef<str>>(
+    service: &mut Service,
+    tagging: &Tagging,
+    entries: &Pairs,
+    owned: impl Iterator<Item = K>,
+) {
+    let annotations = service.annotations_mut();
+    let current = annotations.remove(tagging.annotation);
+    let text = annotation::rewrite(current.as_deref(), entries, owned);
+    annotations.extend(text.map(|text| (tagging.annotation.to_owned(), text)));
+}

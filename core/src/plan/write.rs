@@ -1,0 +1,124 @@
+//! The writes that a plan consists of, and how they read in a message.
+
+use std::{fmt, sync::Arc};
+
+use k8s_openapi::api::core::v1::Service;
+use kube::{
+    ResourceExt,
+    core::{ApiResource, DynamicObject},
+};
+
+use crate::string_map::{Diff, Pairs};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Step<K> {
+    Create(Box<K>),
+    Update {
+        live: Arc<K>,
+        next: Box<K>,
+    },
+    Delete(Arc<K>),
+    /// Asks the API server whether it would create this once those are gone, and stores nothing.
+    Rehearse {
+        new: Box<K>,
+        in_place_of: Vec<Arc<K>>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Write {
+    Service(Step<Service>),
+    /// One of OpenShift's kinds.
+    Companion(ApiResource, Step<DynamicObject>),
+}
+
+impl<K: PartialEq> Step<K> {
+    /// What leads from `live` to `wanted`, if anything has to be done.
+    pub fn between(live: Option<&Arc<K>>, wanted: Option<K>) -> Option<Self> {
+        match (live.cloned(), wanted.map(Box::new)) {
+            (None, Some(new)) => Some(Self::Create(new)),
+            (Some(live), Some(next)) => (*live != *next).then_some(Self::Update { live, next }),
+            (live, None) => live.map(Self::Delete),
+        }
+    }
+}
+
+impl<K> Step<K> {
+    pub fn object(&self) -> &K {
+        match self {
+            Self::Create(object)
+            | Self::Rehearse { new: object, .. }
+            | Self::Update { next: object, .. } => object,
+            Self::Delete(object) => object,
+        }
+    }
+
+    fn verb(&self) -> &'static str {
+        match self {
+            Self::Create(_) | Self::Rehearse { .. } => "create",
+            Self::Update { .. } => "update",
+            Self::Delete(_) => "delete",
+        }
+    }
+}
+
+impl Write {
+    /// The reason and message of the Event that says it was made.
+    pub fn done(&self) -> (String, String) {
+        let (verb, kind, object) = self.words();
+        let reason = format!("{}{}{}d", kind, verb[..1].to_uppercase(), &verb[1..]);
+        (reason, format!("{verb}d {kind} {object}"))
+    }
+
+    /// Whether it hands an object that exists to the garbage collector.
+    pub fn adds_owner(&self) -> bool {
+        fn adds<K: ResourceExt>(step: &Step<K>) -> bool {
+            matches!(step, Step::Update { live, next }
+                if next.owner_references().iter().any(|it| !live.owner_references().contains(it)))
+        }
+        match self {
+            Self::Service(step) => adds(step),
+            Self::Companion(_, step) => adds(step),
+        }
+    }
+
+    fn words(&self) -> (&'static str, &str, String) {
+        match self {
+            Self::Service(step @ Step::Update { live, next }) => (
+                step.verb(),
+                "Service",
+                format!("{} ({})", live.name_any(), differences(live, next)),
+            ),
+            Self::Service(step) => (step.verb(), "Service", step.object().name_any()),
+            Self::Companion(resource, step) => {
+                (step.verb(), &resource.kind, step.object().name_any())
+            }
+        }
+    }
+}
+
+impl fmt::Display for Write {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (verb, kind, object) = self.words();
+        write!(f, "{verb} {kind} {object}")
+    }
+}
+
+/// What differs between two versions of a Service, for a message.
+pub fn differences(before: &Service, after: &Service) -> String {
+    let keys = |before: &Pairs, after: &Pairs| -> Vec<String> {
+        let diff = Diff::between(before, after, before.keys());
+        diff.keys().cloned().collect()
+    };
+    let annotations = keys(before.annotations(), after.annotations());
+    let labels = keys(before.labels(), after.labels());
+    let mut parts: Vec<String> = annotations
+        .iter()
+        .map(|key| format!("annotation {key}"))
+        .collect();
+    parts.extend(labels.iter().map(|key| format!("label {key}")));
+    parts.extend((before.spec != after.spec).then(|| "spec".to_owned()));
+    let owners_differ = before.owner_references() != after.owner_references();
+    parts.extend(owners_differ.then(|| "ownerReferences".to_owned()));
+    parts.join(", ")
+}

@@ -1,0 +1,53 @@
+//! The annotations and classes that AWS's controllers read.
+
+use crate::platform::marker::{ScopeMarker, internal_if};
+
+macro_rules! annotation {
+    ($suffix:literal) => {
+        concat!("service.beta.kubernetes.io/aws-load-balancer-", $suffix)
+    };
+}
+
+pub const TAGS: &str = annotation!("additional-resource-tags");
+pub const INTERNAL: &str = annotation!("internal");
+pub const SCHEME: &str = annotation!("scheme");
+pub const TYPE: &str = annotation!("type");
+pub const TARGET_TYPE: &str = annotation!("nlb-target-type");
+pub const SUBNETS: &str = annotation!("subnets");
+pub const EIPS: &str = annotation!("eip-allocations");
+pub const NAME: &str = annotation!("name");
+pub const PRIVATE_ADDRESSES: &str = annotation!("private-ipv4-addresses");
+pub const IPV6_ADDRESSES: &str = annotation!("ipv6-addresses");
+pub const SECURITY_GROUPS: &str = annotation!("security-groups");
+pub const WITHOUT_GROUP: &str = annotation!("disable-nlb-sg");
+pub const PROXY_PROTOCOL: &str = annotation!("proxy-protocol");
+pub const TARGET_GROUP_ATTRIBUTES: &str = annotation!("target-group-attributes");
+pub const IDLE_TIMEOUT: &str = annotation!("connection-idle-timeout");
+pub const HEALTH_INTERVAL: &str = annotation!("healthcheck-interval");
+pub const LBC_CLASS: &str = "service.k8s.aws/nlb";
+
+/// EKS Auto Mode runs a controller of the same make.
+pub const AUTO_MODE_CLASS: &str = "eks.amazonaws.com/nlb";
+
+/// Target group attributes that turn the PROXY protocol on, and off.
+pub const PROXY_ON: [&str; 2] = [
+    "preserve_client_ip.enabled=false",
+    "proxy_protocol_v2.enabled=true",
+];
+pub const PROXY_OFF: [&str; 2] = [
+    "preserve_client_ip.enabled=true",
+    "proxy_protocol_v2.enabled=false",
+];
+pub const BY_INTERNAL: ScopeMarker = ScopeMarker {
+    key: INTERNAL,
+    internal: "true",
+    external: "false",
+    // Any other value counts as internal, such as the old spelling "0.0.0.0/0".
+    read: |value| internal_if(!matches!(value, "" | "false")),
+};
+pub const BY_SCHEME: ScopeMarker = ScopeMarker {
+    key: SCHEME,
+    internal: "internal",
+    external: "internet-facing",
+    read: |value| internal_if(value == "internal"),
+};

@@ -1,0 +1,164 @@
+//! From the spec's AWS fields to annotations.
+
+use super::{
+    annotations::{
+        EIPS, HEALTH_INTERVAL, IDLE_TIMEOUT, INTERNAL, PROXY_OFF, PROXY_ON, PROXY_PROTOCOL, SCHEME,
+        SUBNETS, TARGET_GROUP_ATTRIBUTES, TYPE,
+    },
+    controller::{is_for_lbc, requested_type, scheme, sends_proxy_protocol},
+};
+use crate::{
+    api::{
+        AwsType, ClassicParameters, NetworkParameters, RouterProtocol, Scope, Subnets,
+        schema::MAX_SUBNETS,
+    },
+    frontend::service::items,
+    platform::draft::{Draft, Unmet},
+};
+
+const MAX_IDLE_SECONDS: u64 = 4000;
+
+pub fn configure(draft: &mut Draft) -> Result<(), Unmet> {
+    let parameters = draft.parameters.aws.clone().unwrap_or_default();
+    if parameters.kind == Some(AwsType::Nlb) {
+        draft.default(TYPE, "nlb");
+    }
+    let kind = requested_type(draft.service);
+    if let Some(declared) = parameters.kind.filter(|&declared| declared != kind) {
+        let field = format!("aws.type: {declared}");
+        return Err(match draft.annotation(TYPE) {
+            Some(_) => draft.contradiction(TYPE, &field),
+            None => Unmet::Invalid(format!(
+                "{field} cannot be built by this loadBalancerClass; drop one of them"
+            )),
+        });
+    }
+
+    // The cloud controller reads only this one; the AWS Load Balancer Controller honours it too.
+    draft.mark_internal(INTERNAL, "true");
+    if is_for_lbc(draft.service) {
+        // Left to itself, this controller builds internal load balancers.
+        draft.default(SCHEME, scheme(draft.scope));
+    }
+
+    // OpenShift's health checks, which take a node without a router out within seconds.
+    draft.default(annotation!("healthcheck-timeout"), "4");
+    draft.default(annotation!("healthcheck-unhealthy-threshold"), "2");
+    draft.default(annotation!("healthcheck-healthy-threshold"), "2");
+    match kind {
+        AwsType::Classic => classic(draft, &parameters.classic_load_balancer.unwrap_or_default()),
+        AwsType::Nlb => network(draft, &parameters.network_load_balancer.unwrap_or_default()),
+    }
+}
+
+fn classic(draft: &mut Draft, parameters: &ClassicParameters) -> Result<(), Unmet> {
+    draft.default(HEALTH_INTERVAL, "5");
+    subnets(
+        draft,
+        parameters.subnets.as_ref(),
+        "aws.classicLoadBalancer.subnets",
+    )?;
+    let field = "aws.classicLoadBalancer.protocol";
+    match parameters.protocol {
+        Some(RouterProtocol::Proxy) => draft.require(PROXY_PROTOCOL, "*", field)?,
+        Some(RouterProtocol::Tcp) if sends_proxy_protocol(draft.service) => {
+            return Err(draft.contradiction(PROXY_PROTOCOL, field));
+        }
+        None | Some(RouterProtocol::Unset) if draft.is_shard => draft.default(PROXY_PROTOCOL, "*"),
+        _ => {}
+    }
+
+    let field = "aws.classicLoadBalancer.connectionIdleTimeout";
+    let idle = parameters
+        .connection_idle_timeout
+        .as_deref()
+        .unwrap_or("0s");
+    match humantime::parse_duration(idle).map(|idle| idle.as_secs_f64().round() as u64) {
+        Ok(0) => {}
+        Ok(seconds @ ..=MAX_IDLE_SECONDS) => {
+            draft.require(IDLE_TIMEOUT, &seconds.to_string(), field)?
+        }
+        _ => {
+            return Err(Unmet::Invalid(format!(
+                "{field}: {idle:?} must be a duration up to {MAX_IDLE_SECONDS}s"
+            )));
+        }
+    }
+
+    let spec = draft.service.spec.get_or_insert_default();
+    if spec.load_balancer_class.is_none() {
+        if spec
+            .ip_family_policy
+            .get_or_insert("SingleStack".to_owned())
+            != "SingleStack"
+        {
+            return Err(Unmet::Invalid(
+                "aws.type: Classic is IPv4 only; use NLB, or drop spec.service.ipFamilyPolicy"
+                    .to_owned(),
+            ));
+        }
+        spec.ip_families = Some(vec!["IPv4".to_owned()]);
+    }
+    Ok(())
+}
+
+fn network(draft: &mut Draft, parameters: &NetworkParameters) -> Result<(), Unmet> {
+    // The only interval near Classic's that older controllers accept for an NLB.
+    draft.default(HEALTH_INTERVAL, "10");
+    subnets(
+        draft,
+        parameters.subnets.as_ref(),
+        "aws.networkLoadBalancer.subnets",
+    )?;
+
+    let field = "aws.networkLoadBalancer.eipAllocations";
+    list(draft, EIPS, &parameters.eip_allocations, field)?;
+    let (eips, subnets) = (
+        items(draft.service, EIPS).len(),
+        items(draft.service, SUBNETS).len(),
+    );
+    if eips > 0 && draft.scope == Scope::Internal {
+        return Err(Unmet::Invalid(format!(
+            "{field} cannot go with scope: Internal; drop them"
+        )));
+    }
+    if eips > 0 && subnets > 0 && eips != subnets {
+        return Err(Unmet::Invalid(format!(
+            "{field} has {eips} entries for {subnets} subnets; give one for each"
+        )));
+    }
+
+    let attributes = match parameters.protocol {
+        Some(RouterProtocol::Proxy) => PROXY_ON,
+        Some(RouterProtocol::Tcp) => PROXY_OFF,
+        _ => return Ok(()),
+    };
+    let field = "aws.networkLoadBalancer.protocol";
+    attributes
+        .iter()
+        .try_for_each(|item| draft.include(TARGET_GROUP_ATTRIBUTES, item, field))
+}
+
+fn subnets(draft: &mut Draft, subnets: Option<&Subnets>, field: &str) -> Result<(), Unmet> {
+    let all = subnets.map(|subnets| [&subnets.ids[..], &subnets.names].concat());
+    list(draft, SUBNETS, &all.unwrap_or_default(), field)
+}
+
+fn list(
+    draft: &mut Draft,
+    key: &'static str,
+    entries: &[String],
+    field: &str,
+) -> Result<(), Unmet> {
+    if entries.is_empty() {
+        return Ok(());
+    }
+    draft.require(key, &entries.join(","), field)?;
+    // A comma inside an entry, an empty entry and a repeated one all change the count.
+    if entries.len() > MAX_SUBNETS || items(draft.service, key).len() != entries.len() {
+        return Err(Unmet::Invalid(format!(
+            "{field} takes up to {MAX_SUBNETS} different entries, without commas"
+        )));
+    }
+    Ok(())
+}

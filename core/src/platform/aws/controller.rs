@@ -1,0 +1,204 @@
+//! Which controller runs a Service's load balancer, and what that one does with its settings.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::Service;
+
+use super::annotations::{
+    AUTO_MODE_CLASS, BY_INTERNAL, BY_SCHEME, HEALTH_INTERVAL, LBC_CLASS, PROXY_OFF, PROXY_ON,
+    PROXY_PROTOCOL, SCHEME, SECURITY_GROUPS, TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE,
+    WITHOUT_GROUP,
+};
+use crate::{
+    api::{AwsType, Scope},
+    frontend::service::{annotation, items, load_balancer_class, ports, protocols},
+    platform::{draft::Draft, profile::Overwrites},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Controller {
+    Cloud,
+    /// The AWS Load Balancer Controller, or that of EKS Auto Mode.
+    Lbc,
+    /// Of a class that lbsteward does not know.
+    Other,
+}
+
+impl Controller {
+    pub(super) fn of(service: &Service) -> Self {
+        match load_balancer_class(service) {
+            Some(LBC_CLASS | AUTO_MODE_CLASS) => Self::Lbc,
+            Some(_) => Self::Other,
+            None if is_for_lbc(service) => Self::Lbc,
+            None => Self::Cloud,
+        }
+    }
+}
+
+/// Also true of that controller's annotation beside another class, under which it can be run too.
+pub fn is_for_lbc(service: &Service) -> bool {
+    matches!(annotation(service, TYPE), Some("external" | "nlb-ip")) || has_lbc_class(service)
+}
+
+pub fn has_lbc_class(service: &Service) -> bool {
+    matches!(
+        load_balancer_class(service),
+        Some(LBC_CLASS | AUTO_MODE_CLASS)
+    )
+}
+
+pub fn overwrites(service: &Service) -> Overwrites {
+    match requested_type(service) {
+        _ if is_for_lbc(service) => Overwrites::Everything,
+        AwsType::Classic => Overwrites::AnnotatedKeys,
+        AwsType::Nlb => Overwrites::Nothing,
+    }
+}
+
+/// A key in the AWS Load Balancer Controller's `--external-managed-tags`.
+pub fn left_to_others(complaint: &str) -> Option<&str> {
+    let (_, rest) = complaint.split_once("external managed tag key ")?;
+    Some(rest.split_once(" cannot be specified")?.0)
+}
+
+/// The kind of load balancer that a Service asks for.
+pub fn requested_type(service: &Service) -> AwsType {
+    if is_for_lbc(service) || annotation(service, TYPE) == Some("nlb") {
+        AwsType::Nlb
+    } else {
+        AwsType::Classic
+    }
+}
+
+fn is_cloud_controllers_nlb(service: &Service) -> bool {
+    Controller::of(service) == Controller::Cloud && requested_type(service) == AwsType::Nlb
+}
+
+/// With no annotation, any controller but the cloud controller has a default of its own.
+pub fn scope(service: &Service) -> Option<Scope> {
+    let [internal, scheme] = [BY_INTERNAL, BY_SCHEME].map(|it| it.of(service));
+    match Controller::of(service) {
+        Controller::Cloud => internal.or(Some(Scope::External)),
+        Controller::Lbc | Controller::Other => scheme.or(internal),
+    }
+}
+
+pub fn scheme(scope: Scope) -> &'static str {
+    match scope {
+        Scope::Internal => "internal",
+        Scope::External => "internet-facing",
+    }
+}
+
+pub fn sends_proxy_protocol(service: &Service) -> bool {
+    let by_annotation = annotation(service, PROXY_PROTOCOL) == Some("*");
+    match requested_type(service) {
+        AwsType::Classic => by_annotation,
+        AwsType::Nlb => {
+            items(service, TARGET_GROUP_ATTRIBUTES).contains(PROXY_ON[1])
+                || (by_annotation && is_for_lbc(service))
+        }
+    }
+}
+
+pub fn voids_source_ranges(service: &Service) -> Option<&'static str> {
+    let hides_clients = items(service, TARGET_GROUP_ATTRIBUTES).contains(PROXY_ON[0]);
+    let has_field = (service.spec.iter()).any(|it| it.load_balancer_source_ranges.is_some());
+    if !items(service, SECURITY_GROUPS).is_empty() {
+        Some(concat!(
+            "annotation ",
+            annotation!("security-groups"),
+            ", as AWS's controllers leave those groups' rules to you"
+        ))
+    } else if load_balancer_class(service) == Some(AUTO_MODE_CLASS) && !has_field {
+        Some("EKS Auto Mode, which does not read their annotation but only allowedSourceRanges")
+    } else if hides_clients && annotation(service, WITHOUT_GROUP) == Some("true") {
+        Some(concat!(
+            "preserve_client_ip.enabled=false and annotation ",
+            annotation!("disable-nlb-sg")
+        ))
+    } else if hides_clients && is_cloud_controllers_nlb(service) {
+        Some(
+            "protocol PROXY (preserve_client_ip.enabled=false; TCP turns it off) on the cloud controller's NLB, \
+             as its nodes check the ranges and would see only the NLB's address",
+        )
+    } else {
+        None
+    }
+}
+
+pub fn cannot_build(service: &Service, _: Scope) -> Vec<String> {
+    let (controller, kind) = (Controller::of(service), requested_type(service));
+    if controller == Controller::Other {
+        return Vec::new();
+    }
+    let (used, served): (BTreeSet<&str>, &[&str]) = match kind {
+        AwsType::Classic => (protocols(service), &["TCP"]),
+        AwsType::Nlb => (protocols(service), &["TCP", "UDP"]),
+    };
+    let mut problems: Vec<String> = (used.iter())
+        .filter(|protocol| !served.contains(protocol))
+        .map(|protocol| {
+            format!(
+                "spec.ports has protocol {protocol}, and a load balancer of type {kind} serves only {}",
+                served.join(" and ")
+            )
+        })
+        .collect();
+    if is_cloud_controllers_nlb(service) && used.len() > 1 {
+        problems.push(format!(
+            "spec.ports mixes protocols, which the cloud controller refuses; use one \
+             IngressController for each, or loadBalancerClass {LBC_CLASS}"
+        ));
+    }
+    if load_balancer_class(service).is_none()
+        && annotation(service, TYPE) == Some("external")
+        && !matches!(annotation(service, TARGET_TYPE), Some("ip" | "instance"))
+    {
+        problems.push(format!(
+            "no controller serves {TYPE}: external by itself, and a live NLB would be deleted; \
+             set {TARGET_TYPE} to ip or instance, or loadBalancerClass to {LBC_CLASS}"
+        ));
+    }
+    problems
+}
+
+pub fn adapt(draft: &mut Draft, running: Option<&Service>) {
+    // A webhook may hand a new Service to the AWS Load Balancer Controller, whose default is
+    // internal. A live one never gains the annotation this way, as that could rebuild it.
+    if running.is_none_or(|running| annotation(running, SCHEME).is_some()) {
+        draft.default(SCHEME, scheme(draft.scope));
+    }
+    // The cloud controller leaves an attribute as it was once the annotation stops naming it.
+    let Some(running) = running.filter(|running| is_cloud_controllers_nlb(running)) else {
+        return;
+    };
+    let before = items(running, TARGET_GROUP_ATTRIBUTES);
+    for (on, off) in PROXY_ON.into_iter().zip(PROXY_OFF) {
+        if before.contains(on) || before.contains(off) {
+            draft.include_unless_named(TARGET_GROUP_ATTRIBUTES, off);
+        }
+    }
+}
+
+pub fn disruption(before: &Service, after: &Service) -> Option<String> {
+    let traffic_policy = |service: &Service| service.spec.as_ref()?.external_traffic_policy.clone();
+    let differs = |key| annotation(before, key) != annotation(after, key);
+    let moves_node_port = ports(after)
+        .any(|new| ports(before).any(|old| old.port == new.port && old.node_port != new.node_port));
+    let setting = if !is_cloud_controllers_nlb(before) {
+        return None;
+    } else if traffic_policy(before) != traffic_policy(after) {
+        "externalTrafficPolicy"
+    } else if moves_node_port {
+        "a node port"
+    } else {
+        [HEALTH_INTERVAL, annotation!("healthcheck-protocol")]
+            .into_iter()
+            .find(|key| differs(key))?
+    };
+    Some(format!(
+        "{setting} changed, so the cloud controller replaces the NLB's target groups; \
+         connections can fail until the new targets are healthy"
+    ))
+}

@@ -1,0 +1,14 @@
+//! AWS. `configure` turns the spec into annotations, and `controller` knows what each of its controllers
+//! makes of them.
+
+#[macro_use]
+mod annotations;
+mod configure;
+mod controller;
+mod profile;
+
+pub use annotations::{
+    HEALTH_INTERVAL, IDLE_TIMEOUT, NAME, PROXY_PROTOCOL, TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE,
+};
+pub use controller::requested_type;
+pub use profile::PROFILE;

@@ -1,0 +1,135 @@
+//! AWS's profile.
+
+use k8s_openapi::api::core::v1::Service;
+
+use super::{
+    annotations::{
+        AUTO_MODE_CLASS, BY_INTERNAL, BY_SCHEME, EIPS, HEALTH_INTERVAL, IDLE_TIMEOUT,
+        IPV6_ADDRESSES, NAME, PRIVATE_ADDRESSES, PROXY_PROTOCOL, SECURITY_GROUPS, SUBNETS, TAGS,
+        TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE, WITHOUT_GROUP,
+    },
+    configure,
+    controller::{self, Controller, has_lbc_class, is_for_lbc, requested_type},
+};
+use crate::{
+    api::{AwsType, ProviderType},
+    frontend::service::{annotation, items, load_balancer_class},
+    platform::{
+        plain,
+        profile::{Fixed, Profile, TYPE as TYPE_PROPERTY, Tagging, or_none},
+    },
+};
+
+pub const PROFILE: Profile = Profile {
+    openshift_names: &["AWS"],
+    provider_id_schemes: &["aws"],
+    provider_types: &[ProviderType::Aws],
+    scope_markers: &[BY_INTERNAL, BY_SCHEME],
+    scope_by_controller: Some(controller::scope),
+    is_scope_fixed: true,
+    fixed: &[
+        Fixed {
+            name: TYPE_PROPERTY,
+            read: type_name,
+            // The class alone makes it that controller's NLB.
+            matters: |service| !has_lbc_class(service),
+            annotations: &[
+                TYPE,
+                TARGET_TYPE,
+                PROXY_PROTOCOL,
+                TARGET_GROUP_ATTRIBUTES,
+                IDLE_TIMEOUT,
+                HEALTH_INTERVAL,
+            ],
+        },
+        Fixed {
+            name: "subnets",
+            read: |service| unordered(service, SUBNETS),
+            matters: |_| true,
+            annotations: &[SUBNETS, EIPS],
+        },
+        Fixed {
+            name: "eipAllocations",
+            read: |service| unordered(service, EIPS),
+            matters: |_| true,
+            annotations: &[SUBNETS, EIPS],
+        },
+        Fixed {
+            name: "targetType",
+            read: target_type,
+            matters: is_beyond_cloud_controller,
+            annotations: &[TYPE, TARGET_TYPE],
+        },
+        Fixed {
+            name: "name",
+            read: |service| or_none(annotation(service, NAME)),
+            matters: is_beyond_cloud_controller,
+            annotations: &[NAME],
+        },
+        Fixed {
+            name: "privateIPv4Addresses",
+            read: |service| unordered(service, PRIVATE_ADDRESSES),
+            matters: |service| {
+                requested_type(service) == AwsType::Nlb || is_beyond_cloud_controller(service)
+            },
+            annotations: &[PRIVATE_ADDRESSES],
+        },
+    ],
+    exclusive: &[EIPS, NAME, PRIVATE_ADDRESSES, IPV6_ADDRESSES],
+    restrictions: &[
+        SECURITY_GROUPS,
+        annotation!("security-group-prefix-lists"),
+        annotation!("inbound-sg-rules-on-private-link-traffic"),
+    ],
+    allowances: &[annotation!("extra-security-groups"), WITHOUT_GROUP],
+    voids_source_ranges: controller::voids_source_ranges,
+    cannot_build: controller::cannot_build,
+    adapt: controller::adapt,
+    disruption: controller::disruption,
+    tagging: Some(Tagging {
+        annotation: TAGS,
+        has_api: true,
+        // The cloud controller cuts a value at its second "=", and would write the cut value back.
+        carries: |service, key, value| {
+            !key.contains('=') && (is_for_lbc(service) || !value.contains('='))
+        },
+        provider_tags: |service| if is_for_lbc(service) { 3 } else { 2 },
+        refuses: |_| None,
+        overwrites: controller::overwrites,
+        left_to_others: controller::left_to_others,
+    }),
+    sends_proxy_protocol: controller::sends_proxy_protocol,
+    configure: configure::configure,
+    ..plain::PROFILE
+};
+
+fn is_beyond_cloud_controller(service: &Service) -> bool {
+    Controller::of(service) != Controller::Cloud
+}
+
+/// Ledgers store these words.
+fn type_name(service: &Service) -> String {
+    match annotation(service, TYPE) {
+        Some("nlb") => "NLB",
+        Some("external" | "nlb-ip") => "NLB (AWS Load Balancer Controller)",
+        _ => "Classic",
+    }
+    .to_owned()
+}
+
+fn target_type(service: &Service) -> String {
+    match annotation(service, TYPE) {
+        Some("nlb-ip") => "ip",
+        _ if load_balancer_class(service) == Some(AUTO_MODE_CLASS) => {
+            annotation(service, TARGET_TYPE).unwrap_or("ip")
+        }
+        _ => annotation(service, TARGET_TYPE).unwrap_or("instance"),
+    }
+    .to_owned()
+}
+
+/// A list annotation, spelled so that order and spacing make no difference.
+fn unordered(service: &Service, key: &str) -> String {
+    let list = Vec::from_iter(items(service, key)).join(",");
+    or_none(Some(&*list).filter(|list| !list.is_empty()))
+}

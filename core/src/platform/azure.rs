@@ -1,0 +1,66 @@
+//! Azure. Its cloud controller changes the scope in place.
+
+use super::{
+    marker::{ScopeMarker, internal_if},
+    plain,
+    profile::{Overwrites, Profile, Tagging},
+};
+use crate::api::ProviderType;
+
+pub const INTERNAL: &str = "service.beta.kubernetes.io/azure-load-balancer-internal";
+pub const PROFILE: Profile = Profile {
+    openshift_names: &["Azure"],
+    provider_id_schemes: &["azure"],
+    provider_types: &[ProviderType::Azure],
+    scope_markers: &[ScopeMarker {
+        key: INTERNAL,
+        internal: "true",
+        external: "false",
+        read: |value| internal_if(value == "true"),
+    }],
+    restrictions: &[
+        "service.beta.kubernetes.io/azure-allowed-ip-ranges",
+        "service.beta.kubernetes.io/azure-allowed-service-tags",
+        "service.beta.kubernetes.io/azure-deny-all-except-load-balancer-source-ranges",
+    ],
+    addresses: &[
+        "service.beta.kubernetes.io/azure-load-balancer-ipv4",
+        "service.beta.kubernetes.io/azure-pip-name",
+    ],
+    // These tags go on the public IP; the load balancer itself is shared by the whole cluster.
+    tagging: Some(Tagging {
+        annotation: "service.beta.kubernetes.io/azure-pip-tags",
+        has_api: false,
+        // The cloud controller drops an item with a second "=".
+        carries: |_, key, value| !key.contains('=') && !value.contains('='),
+        // The Service's name and the cluster's.
+        provider_tags: |_| 2,
+        refuses,
+        overwrites: |_| Overwrites::AnnotatedKeys,
+        left_to_others: |_| None,
+    }),
+    configure: |draft| {
+        draft.mark_internal(INTERNAL, "true");
+        Ok(())
+    },
+    ..plain::PROFILE
+};
+
+/// Azure ignores the case of keys.
+fn refuses(key: &str) -> Option<&'static str> {
+    const MARKS: [&str; 3] = [
+        "service",
+        "kubernetes-cluster-name",
+        "kubernetes-dns-label-service",
+    ];
+    let key = key.to_ascii_lowercase();
+    if key.contains('/') {
+        Some(
+            "Azure allows no \"/\" in a key, and would refuse the whole public IP; choose another key",
+        )
+    } else if MARKS.contains(&&*key) || key.starts_with("k8s-azure-") {
+        Some("Azure's cloud controller marks its public IPs with this key; choose another")
+    } else {
+        None
+    }
+}

@@ -1,0 +1,21 @@
+//! What each platform's cloud controller understands. A platform is one [`Profile`] in one file, and a line
+//! in `registry`.
+
+pub mod aws;
+mod azure;
+mod draft;
+mod gcp;
+mod ibm;
+mod marker;
+pub mod openshift;
+mod openstack;
+mod plain;
+mod profile;
+mod registry;
+mod scope;
+pub mod spelling;
+
+pub use draft::{Draft, Unmet};
+pub use profile::{ADDRESS, CLASS, Fixed, Overwrites, Profile, SCOPE, TYPE, Tagging, entries};
+pub use registry::Platform;
+pub use scope::SOURCE_RANGES;

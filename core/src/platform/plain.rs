@@ -1,0 +1,41 @@
+//! Platforms with no load balancer of their own. Only the user's annotations can steer whatever
+//! serves the Service there.
+
+use super::profile::Profile;
+use crate::api::{ProviderType, TrafficPolicy};
+
+pub const PROFILE: Profile = Profile {
+    openshift_names: &[
+        "None",
+        "BareMetal",
+        "Nutanix",
+        "Libvirt",
+        "oVirt",
+        "KubeVirt",
+    ],
+    provider_id_schemes: &[],
+    provider_types: &[ProviderType::BareMetal, ProviderType::Nutanix],
+    scope_markers: &[],
+    scope_classes: &[],
+    scope_by_controller: None,
+    is_scope_fixed: false,
+    fixed: &[],
+    exclusive: &[],
+    addresses: &[],
+    restrictions: &[],
+    allowances: &[],
+    voids_source_ranges: |_| None,
+    cannot_build: |_, _| Vec::new(),
+    disruption: |_, _| None,
+    sends_proxy_protocol: |_| false,
+    tagging: None,
+    traffic_policy: TrafficPolicy::Local,
+    configure: |_| Ok(()),
+    adapt: |_, _| (),
+};
+pub const VSPHERE: Profile = Profile {
+    openshift_names: &["VSphere"],
+    provider_id_schemes: &["vsphere"],
+    provider_types: &[ProviderType::VSphere],
+    ..PROFILE
+};

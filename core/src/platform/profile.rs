@@ -1,0 +1,135 @@
+//! What lbsteward has to know about a platform.
+
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+
+use super::{
+    draft::{Draft, Unmet},
+    marker::ScopeMarker,
+};
+use crate::{
+    api::{ProviderType, Scope, TrafficPolicy},
+    frontend::service::load_balancer_class,
+    string_map::Pairs,
+    tags::annotation,
+};
+
+pub struct Profile {
+    /// Values of `status.platformStatus.type` in OpenShift's Infrastructure.
+    pub(super) openshift_names: &'static [&'static str],
+    /// Schemes of a Node's providerID.
+    pub(super) provider_id_schemes: &'static [&'static str],
+    pub provider_types: &'static [ProviderType],
+    /// Empty where the platform has no notion of scope.
+    pub scope_markers: &'static [ScopeMarker],
+    /// Values of `loadBalancerClass` that set the scope, whatever the annotations say.
+    pub(super) scope_classes: &'static [(&'static str, Scope)],
+    /// Where the platform has several controllers, and they read different markers.
+    pub(super) scope_by_controller: Option<fn(&Service) -> Option<Scope>>,
+    /// A change of scope needs a new load balancer.
+    pub is_scope_fixed: bool,
+    pub fixed: &'static [Fixed],
+    /// List annotations whose items only one load balancer can hold at a time.
+    pub exclusive: &'static [&'static str],
+    /// List annotations whose items several Services can share, on different ports.
+    pub addresses: &'static [&'static str],
+    /// Annotations without which more clients could connect.
+    pub(super) restrictions: &'static [&'static str],
+    /// Annotations that let further clients in.
+    pub(super) allowances: &'static [&'static str],
+    /// The setting beside which a Service's source ranges have no effect, and why.
+    pub(super) voids_source_ranges: fn(&Service) -> Option<&'static str>,
+    /// Why its controller would not build this Service, or not with this scope.
+    pub cannot_build: fn(&Service, Scope) -> Vec<String>,
+    /// What an edit that is made in place costs in traffic.
+    pub disruption: fn(before: &Service, after: &Service) -> Option<String>,
+    pub sends_proxy_protocol: fn(&Service) -> bool,
+    pub tagging: Option<Tagging>,
+    pub traffic_policy: TrafficPolicy,
+    /// Turns the spec's fields into annotations.
+    pub configure: fn(&mut Draft) -> Result<(), Unmet>,
+    /// Completes a configured Service for the live one that it is written to, if there is one.
+    pub adapt: fn(&mut Draft, running: Option<&Service>),
+}
+
+/// A property that a load balancer keeps for life.
+pub struct Fixed {
+    pub name: &'static str,
+    /// Ledgers store the result, so its words never change.
+    pub read: fn(&Service) -> String,
+    /// Whether the controller that runs this Service heeds the property.
+    pub matters: fn(&Service) -> bool,
+    /// Annotations that set the property or suit only one of its values. They stay as they are on a
+    /// live Service while a change of the property waits.
+    pub annotations: &'static [&'static str],
+}
+
+/// How tags reach a load balancer.
+pub struct Tagging {
+    pub annotation: &'static str,
+    /// Whether lbsteward can read and write the tags in the cloud itself.
+    pub has_api: bool,
+    /// Whether the annotation of this Service delivers this key and value whole.
+    pub carries: fn(&Service, &str, &str) -> bool,
+    /// How many tags the cloud controller adds of its own.
+    pub provider_tags: fn(&Service) -> usize,
+    /// Why this platform cannot take a key that AWS would.
+    pub refuses: fn(&str) -> Option<&'static str>,
+    pub overwrites: fn(&Service) -> Overwrites,
+    /// The key of which a controller's complaint says that it must not be in the annotation.
+    pub left_to_others: fn(complaint: &str) -> Option<&str>,
+}
+
+/// Which of a live load balancer's tags its controller keeps setting from the annotation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Overwrites {
+    Nothing,
+    AnnotatedKeys,
+    /// It also removes those that the annotation lacks.
+    Everything,
+}
+
+impl Profile {
+    /// Its fixed properties, but for the scope.
+    pub fn fixed_properties(&self) -> impl Iterator<Item = &'static Fixed> {
+        self.fixed.iter().chain([&CLASS])
+    }
+
+    pub fn has_tag_api(&self) -> bool {
+        self.tagging.as_ref().is_some_and(|tagging| tagging.has_api)
+    }
+}
+
+/// Names of properties, as ledgers and `status.pendingReplacement` have them.
+pub const SCOPE: &str = "scope";
+pub const TYPE: &str = "type";
+
+/// Kubernetes itself keeps this one fixed, on every platform.
+pub const CLASS: Fixed = Fixed {
+    name: "loadBalancerClass",
+    read: |service| or_none(load_balancer_class(service)),
+    matters: |_| true,
+    annotations: &[],
+};
+pub const ADDRESS: Fixed = Fixed {
+    name: "loadBalancerIP",
+    read: |service| {
+        or_none(
+            service
+                .spec
+                .as_ref()
+                .and_then(|spec| spec.load_balancer_ip.as_deref()),
+        )
+    },
+    matters: |_| true,
+    annotations: &[],
+};
+
+pub fn or_none(value: Option<&str>) -> String {
+    value.unwrap_or("none").to_owned()
+}
+
+pub fn entries(service: &Service, tagging: &Tagging) -> Pairs {
+    let text = service.annotations().get(tagging.annotation);
+    annotation::parse(text.map_or("", String::as_str))
+}

@@ -1,0 +1,124 @@
+//! Reading a Service's scope and exposure as a platform does, and marking it internal.
+
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+
+use super::{marker::ScopeMarker, openshift::LOCAL_WITH_FALLBACK, profile::Profile};
+use crate::{
+    api::Scope,
+    exposure::{Basis, Exposure},
+    frontend::service::{items, load_balancer_class},
+    string_map::Pairs,
+};
+
+/// Every platform reads it, unless the Service's own field is set.
+pub const SOURCE_RANGES: &str = "service.beta.kubernetes.io/load-balancer-source-ranges";
+
+impl Profile {
+    /// Where it has none, only the user's own annotations can make a load balancer internal.
+    pub fn has_scope(&self) -> bool {
+        !self.scope_markers.is_empty()
+    }
+
+    pub fn marker(&self, key: &str) -> Option<&'static ScopeMarker> {
+        self.scope_markers.iter().find(|marker| marker.key == key)
+    }
+
+    /// The scope that a Service's annotations ask for, whether its controller reads them or not.
+    pub fn annotated_scope(&self, service: &Service) -> Scope {
+        let mut markers = self.scope_markers.iter();
+        markers
+            .find_map(|marker| marker.of(service))
+            .unwrap_or(Scope::External)
+    }
+
+    pub fn class_scope(&self, service: &Service) -> Option<Scope> {
+        let class = load_balancer_class(service)?;
+        let mut known = self.scope_classes.iter();
+        known.find_map(|&(name, scope)| (name == class).then_some(scope))
+    }
+
+    /// The scope that the Service's controller would build; `None` where that cannot be told.
+    pub fn scope(&self, service: &Service) -> Option<Scope> {
+        match self.scope_by_controller {
+            Some(read) => read(service),
+            None if self.has_scope() => Some(
+                self.class_scope(service)
+                    .unwrap_or_else(|| self.annotated_scope(service)),
+            ),
+            None => None,
+        }
+    }
+
+    /// Why a Service that is annotated internal has a public load balancer; `None` if it is not so annotated.
+    pub fn why_public(&self, service: &Service) -> Option<String> {
+        let mut markers = self.scope_markers.iter();
+        let key = markers
+            .find(|marker| marker.of(service) == Some(Scope::Internal))?
+            .key;
+        let cause = if self.scope(service) == Some(Scope::Internal) {
+            "a load balancer keeps the scope that it was created with, so have the Service created again"
+        } else {
+            "the controller that runs it does not go by that annotation"
+        };
+        Some(format!(
+            "annotation {key} says internal, but the load balancer is public: {cause}"
+        ))
+    }
+
+    /// Makes `template` say internal, by every marker that it or `live` has.
+    pub fn mark_internal(&self, template: &mut Service, live: &Service) {
+        let says_internal = |marker: &ScopeMarker| marker.of(template) == Some(Scope::Internal);
+        let is_unmarked = !self.scope_markers.iter().any(says_internal)
+            && self.scope(live) != Some(Scope::Internal);
+        for marker in self.scope_markers {
+            let said = marker.of(template).or(marker.of(live));
+            if is_unmarked || said == Some(Scope::External) {
+                let annotations = template.annotations_mut();
+                annotations.insert(marker.key.to_owned(), marker.internal.to_owned());
+            }
+        }
+    }
+
+    /// Whether an annotation bears on who can connect. Without a notion of scope, any might.
+    pub fn bears_on_exposure(&self, key: &str) -> bool {
+        self.marker(key).is_some()
+            || key == SOURCE_RANGES
+            || self.restricts(key)
+            || self.allowances.contains(&key)
+    }
+
+    fn restricts(&self, key: &str) -> bool {
+        self.restrictions.contains(&key) || (!self.has_scope() && key != LOCAL_WITH_FALLBACK)
+    }
+
+    /// Who can connect, as far as the Service tells.
+    pub fn exposure(&self, service: &Service) -> Exposure {
+        let field = service
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.load_balancer_source_ranges.as_ref());
+        let ranges: Vec<&str> = match field {
+            Some(ranges) if !ranges.is_empty() => ranges.iter().map(|it| it.trim()).collect(),
+            _ => Vec::from_iter(items(service, SOURCE_RANGES)),
+        };
+        let annotations = |wanted: &dyn Fn(&str) -> bool| -> Pairs {
+            let all = service.annotations().iter();
+            all.filter(|(key, _)| wanted(key))
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect()
+        };
+        // Ranges that cannot be parsed still keep somebody out, as far as lbsteward can tell.
+        let is_opaque = ranges.iter().any(|it| it.parse::<ipnet::IpNet>().is_err());
+        Exposure {
+            scope: self.scope(service),
+            scope_basis: Basis::Declared,
+            source_ranges: ranges.iter().flat_map(|range| range.parse()).collect(),
+            ranges_voided_by: (self.voids_source_ranges)(service),
+            restrictions: annotations(&|key| {
+                self.restricts(key) || (is_opaque && key == SOURCE_RANGES)
+            }),
+            allowances: annotations(&|key| self.allowances.contains(&key)),
+        }
+    }
+}

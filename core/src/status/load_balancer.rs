@@ -1,0 +1,175 @@
+//! The part of the status that rests on the cloud.
+
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+
+use super::outcome::Outcome;
+use crate::{
+    api::{IngressControllerStatus, LoadBalancerStatus},
+    condition::{ConditionType, Reason, Verdict},
+    frontend::service::address,
+    ledger::Ledger,
+    plan::{Plan, Step, Write},
+    platform::Platform,
+    sync::{Balancer, Report},
+};
+
+/// The part of the status that rests on the cloud.
+pub struct Cloud {
+    pub balancer: Option<Balancer>,
+    pub exists: Verdict,
+    pub tags: Verdict,
+}
+
+pub fn cloud(
+    platform: Platform,
+    plan: &Plan,
+    outcome: &Outcome,
+    previous: &IngressControllerStatus,
+    next: &IngressControllerStatus,
+) -> Cloud {
+    let verifiable = platform.profile().has_tag_api();
+    let unverified = |balancer, exists| Cloud {
+        balancer,
+        exists,
+        tags: if verifiable {
+            Verdict::unknown(Reason::Pending, "the tags have not been read back yet")
+        } else {
+            not_verifiable(platform)
+        },
+    };
+    let address = outcome.service.as_ref().and_then(address);
+    let Some(address) = address.filter(|_| plan.obstacle.is_none()) else {
+        return unverified(None, no_address(plan, outcome));
+    };
+    if !verifiable {
+        let exists = Verdict::yes(Reason::Provisioned, "the Service has an address");
+        return unverified(None, exists);
+    }
+    if let Some(Report {
+        balancer,
+        exists,
+        tags,
+        ..
+    }) = outcome.report.clone()
+    {
+        // A failed read leaves what was last seen of the load balancer.
+        let last_seen = outcome.balancer.clone();
+        return Cloud {
+            balancer: balancer.or(last_seen),
+            exists,
+            tags,
+        };
+    }
+    recall(previous, next, address).unwrap_or_else(|| {
+        let exists = match &outcome.balancer {
+            Some(balancer) => balancer.found(),
+            None => Verdict::unknown(Reason::Pending, "the load balancer has not been read yet"),
+        };
+        unverified(outcome.balancer.clone(), exists)
+    })
+}
+
+/// Until the first check after a restart has finished, the last status stands if it is about the
+/// same thing. Otherwise every restart would rewrite every object twice.
+fn recall(
+    previous: &IngressControllerStatus,
+    next: &IngressControllerStatus,
+    address: &str,
+) -> Option<Cloud> {
+    let seen = previous.load_balancer.as_ref()?;
+    let unchanged = seen.address.as_deref() == Some(address)
+        && previous.observed_generation == next.observed_generation
+        && previous.service_name == next.service_name
+        && previous.tags == next.tags;
+    let balancer = || {
+        Some(Balancer {
+            id: seen.id.clone()?,
+            kind: seen.kind?,
+            scope: seen.scope?,
+        })
+    };
+    unchanged.then_some(Cloud {
+        balancer: balancer(),
+        exists: Verdict::recall(ConditionType::LoadBalancerReady, &previous.conditions)?,
+        tags: Verdict::recall(ConditionType::TagsSynced, &previous.conditions)?,
+    })
+}
+
+fn not_verifiable(platform: Platform) -> Verdict {
+    let message = match &platform.profile().tagging {
+        Some(tagging) => format!(
+            "the tags are in annotation {}; lbsteward cannot read them back on platform {platform}",
+            tagging.annotation
+        ),
+        None => {
+            format!("platform {platform} has no way to tag a load balancer through its Service")
+        }
+    };
+    Verdict::unknown(Reason::NotVerifiable, message)
+}
+
+fn no_address(plan: &Plan, outcome: &Outcome) -> Verdict {
+    if let Some(obstacle) = &plan.obstacle {
+        return obstacle.clone();
+    }
+    let Some(service) = &outcome.service else {
+        return match (&outcome.failed, outcome.withheld) {
+            (Some(failed), _) => Verdict::no(Reason::ProvisioningFailed, &failed.message),
+            (None, Some(why)) => Verdict::no(
+                Reason::ServiceNotFound,
+                format!("there is no Service, and {why}"),
+            ),
+            (None, None) => Verdict::no(
+                Reason::ServiceNotFound,
+                "there is no Service until the spec is admitted",
+            ),
+        };
+    };
+    let name = service.name_any();
+    match &outcome.complaint {
+        Some(complaint) => Verdict::no(
+            Reason::ProvisioningFailed,
+            format!(
+                "the cloud controller cannot build the load balancer of Service {name}: {complaint}"
+            ),
+        ),
+        None => Verdict::no(
+            Reason::Pending,
+            format!("waiting for the cloud controller to give Service {name} an address"),
+        ),
+    }
+}
+
+pub fn load_balancer(
+    service: &Service,
+    platform: Platform,
+    plan: &Plan,
+    balancer: Option<Balancer>,
+) -> Option<LoadBalancerStatus> {
+    // Where an update was withheld or failed, the Service as it is stored.
+    let unwritten = plan.writes.iter().find_map(|write| match write {
+        Write::Service(Step::Update { live, .. })
+            if live.uid() == service.uid()
+                && live.resource_version() == service.resource_version() =>
+        {
+            Some(&**live)
+        }
+        _ => None,
+    });
+    let (profile, stored) = (platform.profile(), unwritten.unwrap_or(service));
+    let scope = match &balancer {
+        Some(balancer) => Some(balancer.scope),
+        None if profile.has_tag_api() => None,
+        None if profile.has_scope() => profile.scope(stored),
+        // The user's annotations are trusted to do what the spec said.
+        None if plan.is_guest => plan.scope,
+        None => Ledger::of(stored).ok().and_then(|it| it.scope()),
+    };
+    Some(LoadBalancerStatus {
+        address: Some(address(service)?.to_owned()),
+        kind: balancer.as_ref().map(|balancer| balancer.kind),
+        id: balancer.map(|balancer| balancer.id),
+        scope,
+    })
+}

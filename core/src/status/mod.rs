@@ -1,0 +1,9 @@
+//! An IngressController's status, from its plan and from what came of it.
+
+mod derive;
+mod load_balancer;
+mod outcome;
+mod up_to_date;
+
+pub use derive::status;
+pub use outcome::{FailedWrite, Outcome};

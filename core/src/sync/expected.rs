@@ -1,0 +1,151 @@
+//! The tags that a load balancer should have, and what to write to each of its resources.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+
+use crate::{
+    api::AwsType,
+    frontend::service::address,
+    ledger::{Found, Ledger},
+    platform::{self, Platform, aws},
+    string_map::{Diff, Pairs},
+    tags::{self, Sourced, TagKey},
+};
+
+/// Derived from a stored Service alone, so the ledger is always written before the cloud is.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Target {
+    pub namespace: String,
+    pub service: String,
+    pub uid: String,
+    pub address: String,
+    pub kind: AwsType,
+    /// With their node ports. A change gives an NLB new listeners or target groups.
+    pub ports: BTreeSet<(i32, Option<i32>)>,
+    pub tags: Pairs,
+    /// For each of those that is only a default, the parts that keep a value of their own.
+    pub yielding: BTreeMap<String, Found>,
+    /// Keys that are no longer ours.
+    pub returning: BTreeMap<TagKey, Original>,
+    /// What the tags annotation says of all those keys.
+    pub annotated: Pairs,
+    /// Keys that the controller leaves to others.
+    pub direct: BTreeSet<String>,
+    /// The load balancer's name as the Service spells it; its address has no capitals.
+    pub name: Option<String>,
+}
+
+/// What a key goes back to. With neither, it is removed.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Original {
+    found: Found,
+    /// For parts that are newer than `found`, and those that follow the annotation anyway.
+    annotated: Option<String>,
+}
+
+impl Target {
+    /// `None` where there is nothing to check, or nothing yet.
+    pub fn of(service: &Service, platform: Platform) -> Option<Self> {
+        if !platform.profile().has_tag_api() || service.metadata.deletion_timestamp.is_some() {
+            return None;
+        }
+        let ledger = Ledger::for_platform(service, platform).ok()?;
+        let mut tags = ledger.relied_on.clone();
+        tags.retain(|key, value| tags::parse_tag(key, value).is_ok());
+        tags.extend(tags::values(&ledger.tags));
+        let displaced = ledger
+            .displaced
+            .keys()
+            .flat_map(|key| TagKey::try_from(key.clone()));
+        let returning = (ledger.removing.iter().cloned().chain(displaced))
+            .filter(|key| !tags.contains_key(key.as_ref()))
+            .map(|key| {
+                let original = Original {
+                    found: ledger.found.get(&key).cloned().unwrap_or_default(),
+                    annotated: ledger.displaced.get(key.as_ref()).cloned(),
+                };
+                (key, original)
+            });
+        let yielding = (ledger.found.iter()).filter(|(key, found)| {
+            let is_default = |tag: &Sourced| {
+                tag.source.is_default() && found.has_another_value_than(tag.value.as_ref())
+            };
+            ledger.tags.get(*key).is_some_and(is_default)
+        });
+        let mut annotated = platform::entries(service, platform.profile().tagging.as_ref()?);
+        annotated.retain(|key, _| ledger.holds(key));
+        Some(Self {
+            returning: returning.collect(),
+            yielding: yielding
+                .map(|(key, found)| (key.to_string(), found.clone()))
+                .collect(),
+            tags,
+            annotated,
+            direct: ledger.direct,
+            ..Self::located(service)?
+        })
+    }
+
+    /// The same, once the ledger has let go of the returning keys that `other` lacks.
+    pub fn pruned_like(mut self, other: &Self) -> Self {
+        self.returning
+            .retain(|key, _| other.returning.contains_key(key));
+        let is_held = |key: &str| self.tags.contains_key(key) || self.returning.contains_key(key);
+        self.annotated.retain(|key, _| is_held(key));
+        self.direct.retain(|key| is_held(key));
+        self
+    }
+
+    /// Enough to find the load balancer, with no tags to check.
+    pub fn located(service: &Service) -> Option<Self> {
+        let ports = service
+            .spec
+            .iter()
+            .flat_map(|spec| spec.ports.iter().flatten());
+        Some(Self {
+            address: address(service)?.to_owned(),
+            namespace: service.namespace()?,
+            service: service.name_any(),
+            uid: service.uid()?,
+            kind: aws::requested_type(service),
+            ports: ports.map(|port| (port.port, port.node_port)).collect(),
+            tags: Pairs::new(),
+            yielding: BTreeMap::new(),
+            returning: BTreeMap::new(),
+            annotated: Pairs::new(),
+            direct: BTreeSet::new(),
+            name: service.annotations().get(aws::NAME).cloned(),
+        })
+    }
+
+    /// What has to be written to one part. A returning key is only ever changed or removed, so a
+    /// forged ledger adds nothing. `follows_annotation` is true of a part that its controller retags.
+    pub fn difference(&self, part: &str, tags: &Pairs, follows_annotation: bool) -> Diff {
+        let mut wanted = self.tags.clone();
+        let has_its_own = |key: &String| {
+            self.yielding
+                .get(key)
+                .is_some_and(|it| it.on(part).flatten().is_some())
+        };
+        wanted.retain(|key, _| follows_annotation || !has_its_own(key) || !tags.contains_key(key));
+        for (key, original) in self
+            .returning
+            .iter()
+            .filter(|(key, _)| tags.contains_key(key.as_ref()))
+        {
+            let annotated = original.annotated.as_ref();
+            let value = match original.found.on(part) {
+                Some(found) if follows_annotation => annotated.or(found),
+                found => found.unwrap_or(annotated),
+            };
+            wanted.extend(value.map(|value| (key.to_string(), value.clone())));
+        }
+        Diff::between(
+            tags,
+            &wanted,
+            self.returning.keys().filter(|key| key.is_removable()),
+        )
+    }
+}

@@ -1,0 +1,34 @@
+//! What a report changes on the Service and in its ledger.
+
+use k8s_openapi::{
+    api::core::v1::Service,
+    jiff::{SignedDuration, Timestamp},
+};
+use kube::ResourceExt;
+
+use super::report::Report;
+use crate::ledger::Ledger;
+
+/// Cloud controllers look at a Service only when it changes, so a change here makes them look.
+pub const NUDGE: &str = "lbsteward.io/resync-requested";
+const NUDGE_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(5);
+
+/// Acts on a report about `service` as it is stored.
+pub fn follow_up(service: &mut Service, ledger: &mut Ledger, report: &Report, now: Timestamp) {
+    if report.cleared {
+        ledger.removing.clear();
+        ledger
+            .displaced
+            .retain(|key, _| ledger.tags.contains_key(key.as_str()));
+        ledger.prune();
+    }
+    let annotations = service.annotations_mut();
+    let last = annotations.get(NUDGE).and_then(|time| time.parse().ok());
+    if report.needs_controller {
+        if last.is_none_or(|last| now.duration_since(last).abs() >= NUDGE_AGAIN_AFTER) {
+            annotations.insert(NUDGE.to_owned(), now.to_string());
+        }
+    } else if report.tags.holds() {
+        annotations.remove(NUDGE);
+    }
+}

@@ -1,0 +1,70 @@
+//! Reading someone else's tags before they are overridden.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    hash::short_hash,
+    ledger::{Found, Holders},
+    string_map::Pairs,
+};
+
+/// Why a plan wants to know a key's value in the cloud.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Interest {
+    /// The value is the owner's, and is followed from sweep to sweep.
+    Watching,
+    /// It is about to be written, so only a reading made since counts.
+    Taking,
+}
+
+pub type Interests = BTreeMap<String, Interest>;
+
+/// A load balancer's tags, as read for those interests.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Inspection {
+    /// `None` if it was read just now, for whatever purpose.
+    pub interests: Option<Interests>,
+    /// By id; the load balancer itself comes first.
+    pub parts: Vec<(String, Pairs)>,
+}
+
+impl Inspection {
+    pub fn covers(&self, key: &str) -> bool {
+        self.interests
+            .as_ref()
+            .is_none_or(|it| it.contains_key(key))
+    }
+
+    pub fn is_fresh_for(&self, key: &str) -> bool {
+        (self.interests.as_ref()).is_none_or(|it| it.get(key) == Some(&Interest::Taking))
+    }
+
+    pub fn found(&self, key: &str) -> Found {
+        let mut found: Vec<Holders> = Vec::new();
+        for (id, tags) in &self.parts {
+            let value = tags.get(key).cloned();
+            match found.iter_mut().find(|it| it.value == value) {
+                Some(holders) => drop(holders.parts.insert(short_hash(id))),
+                None => found.push(Holders {
+                    value,
+                    parts: BTreeSet::from([short_hash(id)]),
+                }),
+            }
+        }
+        Found(found)
+    }
+
+    /// Forgets what it knows for any other purpose than `interests`.
+    pub fn narrow(&mut self, interests: &Interests) {
+        let kept = self.interests.get_or_insert_with(|| interests.clone());
+        kept.retain(|key, _| interests.contains_key(key));
+        for (key, interest) in kept.iter_mut() {
+            if interests[key] == Interest::Watching {
+                *interest = Interest::Watching;
+            }
+        }
+        for (_, tags) in &mut self.parts {
+            tags.retain(|key, _| kept.contains_key(key));
+        }
+    }
+}

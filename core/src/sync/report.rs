@@ -1,0 +1,53 @@
+//! What came of one look at a load balancer.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::{
+    api::{AwsType, Scope},
+    condition::{Reason, Verdict},
+};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Balancer {
+    pub id: String,
+    pub kind: AwsType,
+    pub scope: Scope,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Report {
+    pub read_at: Timestamp,
+    pub balancer: Option<Balancer>,
+    /// Becomes `LoadBalancerReady`.
+    pub exists: Verdict,
+    /// Becomes `TagsSynced`.
+    pub tags: Verdict,
+    /// What keeps `tags` from holding is the controller's own setting, which no wait will change.
+    pub is_final: bool,
+    /// The returning keys were seen as they should be on every part, and will stay so.
+    pub cleared: bool,
+    /// Only the Service's cloud controller can mend what is wrong.
+    pub needs_controller: bool,
+    /// Only where a plan asked for it.
+    pub health: Option<Health>,
+}
+
+/// What the cloud says of a load balancer's targets.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Health {
+    /// The ports that have at least one healthy target.
+    Healthy(BTreeSet<i32>),
+    Denied(String),
+    Unreadable(String),
+}
+
+impl Balancer {
+    pub fn found(&self) -> Verdict {
+        Verdict::yes(
+            Reason::Provisioned,
+            format!("AWS has load balancer {}", self.id),
+        )
+    }
+}

@@ -1,0 +1,127 @@
+//! Notices another writer who keeps undoing a write, so that lbsteward backs off instead of fighting.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+/// Writes of one value to one key before it counts as contested.
+const PATIENCE: u32 = 4;
+
+/// The first pause lasts this many periods, and each further one twice the last.
+const FIRST_PAUSE: u32 = 8;
+const MAX_DOUBLINGS: u32 = 3;
+
+/// A key that stays right for this many periods starts afresh.
+const FORGET_AFTER: u32 = 6;
+
+#[derive(Debug, Clone)]
+struct Strikes {
+    value: Option<String>,
+    count: u32,
+    last: Instant,
+}
+
+#[derive(Debug, Clone)]
+pub struct Contest {
+    period: Duration,
+    keys: BTreeMap<String, Strikes>,
+}
+
+impl Contest {
+    pub fn new(period: Duration) -> Self {
+        Self {
+            period,
+            keys: BTreeMap::new(),
+        }
+    }
+
+    fn strikes(&self, key: &str, value: Option<&str>) -> Option<&Strikes> {
+        let strikes = self.keys.get(key)?;
+        (strikes.value.as_deref() == value).then_some(strikes)
+    }
+
+    /// `value` is `None` for a removal.
+    pub fn is_contested(&self, key: &str, value: Option<&str>) -> bool {
+        self.strikes(key, value)
+            .is_some_and(|s| s.count >= PATIENCE)
+    }
+
+    pub fn contested(&self) -> impl Iterator<Item = &String> {
+        let keys = self.keys.iter();
+        keys.filter(|(_, strikes)| strikes.count >= PATIENCE)
+            .map(|(key, _)| key)
+    }
+
+    pub fn may_write(&self, key: &str, value: Option<&str>, now: Instant) -> bool {
+        self.strikes(key, value).is_none_or(|strikes| {
+            strikes.count.checked_sub(PATIENCE).is_none_or(|retries| {
+                let periods = FIRST_PAUSE << retries.min(MAX_DOUBLINGS);
+                now - strikes.last >= self.period.saturating_mul(periods)
+            })
+        })
+    }
+
+    pub fn wrote(&mut self, key: &str, value: Option<&str>, now: Instant) {
+        let strikes = Strikes {
+            value: value.map(str::to_owned),
+            count: self.strikes(key, value).map_or(0, |s| s.count) + 1,
+            last: now,
+        };
+        self.keys.insert(key.to_owned(), strikes);
+    }
+
+    /// `is_open` gets a key and whether it is contested, and says whether its dispute goes on.
+    pub fn forget_settled(&mut self, is_open: impl Fn(&str, bool) -> bool, now: Instant) {
+        let quiet = self.period.saturating_mul(FORGET_AFTER);
+        self.keys.retain(|key, strikes| {
+            is_open(key, strikes.count >= PATIENCE) || now - strikes.last < quiet
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PERIOD: Duration = Duration::from_secs(60);
+
+    /// The periods in which a write happens, when a rival undoes it whenever `undone` says so.
+    fn writes(periods: u32, undone: impl Fn(u32) -> bool) -> Vec<u32> {
+        let (start, mut contest, mut wrong) = (Instant::now(), Contest::new(PERIOD), false);
+        (0..periods)
+            .filter(|&period| {
+                let now = start + PERIOD * period;
+                wrong |= undone(period);
+                contest.forget_settled(|_, _| wrong, now);
+                let write = wrong && contest.may_write("owner", Some("devops"), now);
+                if write {
+                    contest.wrote("owner", Some("devops"), now);
+                    wrong = false;
+                }
+                write
+            })
+            .collect()
+    }
+
+    #[test]
+    fn a_persistent_rival_gets_ever_longer_pauses() {
+        assert_eq!(writes(200, |_| true), [0, 1, 2, 3, 11, 27, 59, 123, 187]);
+    }
+
+    #[test]
+    fn occasional_drift_is_always_repaired_at_once() {
+        assert_eq!(
+            writes(60, |period| period % 10 == 0),
+            [0, 10, 20, 30, 40, 50]
+        );
+    }
+
+    #[test]
+    fn a_new_value_starts_afresh() {
+        let (now, mut contest) = (Instant::now(), Contest::new(PERIOD));
+        (0..PATIENCE).for_each(|_| contest.wrote("owner", Some("a"), now));
+        assert!(contest.is_contested("owner", Some("a")));
+        assert!(contest.may_write("owner", Some("b"), now));
+    }
+}

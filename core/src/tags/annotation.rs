@@ -1,0 +1,69 @@
+//! The tags annotation: `key=value` items joined by commas, in one string that others may write too.
+
+use crate::string_map::{Diff, Pairs};
+
+/// Items are trimmed as a whole, a bare key has an empty value, and the last of a key wins.
+pub fn parse(text: &str) -> Pairs {
+    text.split(',')
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
+        .map(|item| item.split_once('=').unwrap_or((item, "")))
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .collect()
+}
+
+pub fn format(tags: &Pairs) -> String {
+    let items: Vec<String> = tags
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
+    items.join(",")
+}
+
+/// The annotation with `ours` in it and the rest of `owned` out of it; `None` when that is empty.
+/// Text that already says so is returned as it is, so that its other writer sees no change.
+pub fn rewrite<K: AsRef<str>>(
+    current: Option<&str>,
+    ours: &Pairs,
+    owned: impl IntoIterator<Item = K>,
+) -> Option<String> {
+    let mut tags = parse(current.unwrap_or_default());
+    let diff = Diff::between(&tags, ours, owned);
+    if diff == Diff::default() {
+        return current.map(str::to_owned);
+    }
+    diff.apply(&mut tags);
+    (!tags.is_empty()).then(|| format(&tags))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_as_people_write_it_is_normalised() {
+        for (text, expected) in [
+            ("a=1,\n b=2, ", "a=1,b=2"),
+            ("flag", "flag="),
+            ("flag=", "flag="),
+            ("a=1,a=2", "a=2"),
+            ("sum=YQ==", "sum=YQ=="),
+            (" ,, ", ""),
+        ] {
+            assert_eq!(format(&parse(text)), expected);
+        }
+    }
+
+    #[test]
+    fn a_rewrite_keeps_what_others_wrote() {
+        for (current, ours, owned, expected) in [
+            (Some("z=theirs, a=1"), "a=1", "a", Some("z=theirs, a=1")),
+            (Some("z=theirs,a=1"), "a=2", "a", Some("a=2,z=theirs")),
+            (Some("z=theirs,a=1"), "", "a", Some("z=theirs")),
+            (Some("a=1"), "", "a", None),
+            (None, "", "a", None),
+        ] {
+            assert_eq!(rewrite(current, &parse(ours), [owned]).as_deref(), expected);
+        }
+    }
+}

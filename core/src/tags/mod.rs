@@ -1,0 +1,10 @@
+//! Tags as plain values: what is valid, which source wins, what to write, and the annotation's format.
+
+pub mod annotation;
+#[cfg(test)]
+mod properties;
+mod resolve;
+mod tag;
+
+pub use resolve::{Merged, Source, Sourced, merge, values};
+pub use tag::{InvalidTag, MAX_TAGS, TagKey, TagValue, Tags, parse_tag, parse_tags};

@@ -1,0 +1,132 @@
+//! Services that someone else owns.
+
+use serde_json::json;
+
+use super::scene::{INTERNAL, Scene, TAGS};
+use crate::{
+    condition::Reason,
+    ledger::LEDGER,
+    plan::{Disputes, Step, Write, plan_unclaimed},
+};
+
+/// The tags annotation after the plan for a Service that no IngressController names.
+fn unclaimed(scene: &mut Scene) -> Option<&str> {
+    for write in plan_unclaimed(&scene.cluster, &scene.observed)
+        .map(|plan| plan.writes)
+        .unwrap_or_default()
+    {
+        if let Write::Service(Step::Update { next, .. }) = write {
+            scene.observed.services[0] = next.into();
+        }
+    }
+    scene.annotation(TAGS)
+}
+
+#[test]
+fn what_was_the_owners_comes_back_when_lbsteward_lets_go() {
+    let owners = json!({"annotations": {TAGS: "app=shop,env=dev,same=1", "a": "theirs"}, "labels": {"l": "theirs"}});
+    let mut scene = Scene::visiting(
+        owners.clone(),
+        json!({
+            "tags": {"env": "prod", "same": "1", "owner": "devops"},
+            "service": {"annotations": {"a": "ours", "b": "ours"}, "labels": {"l": "ours"}},
+        }),
+    );
+    assert_eq!(
+        scene.annotation(TAGS),
+        Some("app=shop,env=prod,owner=devops,same=1")
+    );
+    assert_eq!(scene.annotation("a"), Some("ours"));
+
+    scene.edit(json!({"tags": null, "service": null}));
+    let mut metadata = scene.service()["metadata"].take();
+    metadata["annotations"]
+        .as_object_mut()
+        .unwrap()
+        .remove(LEDGER);
+    assert_eq!(
+        [&metadata["annotations"], &metadata["labels"]],
+        [&owners["annotations"], &owners["labels"]]
+    );
+    assert_eq!(scene.removing(), ["owner"]);
+}
+
+#[test]
+fn the_owners_tag_beats_a_default_and_loses_to_an_enforced_one() {
+    let mut scene = Scene::visiting(
+        json!({"annotations": {TAGS: "a=theirs,b=theirs"}}),
+        json!({}),
+    );
+    scene.set_policies(json!({"p": {"defaults": {"a": "p", "c": "p"}, "enforced": {"b": "p"}}}));
+    assert_eq!(scene.annotation(TAGS), Some("a=theirs,b=p,c=p"));
+}
+
+#[test]
+fn no_annotation_changes_the_scope_or_type_not_even_by_being_dropped() {
+    let kind = "service.beta.kubernetes.io/aws-load-balancer-type";
+    let scheme = "service.beta.kubernetes.io/aws-load-balancer-scheme";
+    let owners = json!({"annotations": {INTERNAL: "true", kind: "nlb"}});
+    for (key, value) in [
+        (INTERNAL, "false"),
+        (scheme, "internet-facing"),
+        (kind, "external"),
+        (kind, ""),
+    ] {
+        let mut scene = Scene::visiting(
+            owners.clone(),
+            json!({"service": {"annotations": {key: value}}}),
+        );
+        assert_eq!(
+            scene.converge().admitted.reason,
+            Reason::ContradictoryAnnotation,
+            "{key}"
+        );
+        assert_eq!(
+            scene.service()["metadata"]["annotations"],
+            owners["annotations"]
+        );
+    }
+    let mut scene = Scene::visiting(owners.clone(), json!({"service": owners}));
+    scene.edit(json!({"service": null}));
+    assert_eq!(
+        [scene.annotation(INTERNAL), scene.annotation(kind)],
+        [Some("true"), Some("nlb")]
+    );
+}
+
+#[test]
+fn a_contested_annotation_is_left_to_the_owner_for_good() {
+    let mut scene = Scene::visiting(json!({}), json!({"tags": {"owner": "devops"}}));
+    scene.observed.disputes.contested.insert(TAGS.into());
+    scene.tamper(json!({"metadata": {"annotations": {TAGS: "app=shop"}}}));
+    scene.observed.disputes = Disputes::default();
+    let plan = scene.edit(json!({"tags": {"owner": null, "new": "1"}}));
+    assert_eq!(plan.progress.unwrap().reason, Reason::DirectTagging);
+    assert_eq!(
+        (scene.annotation(TAGS), scene.removing()),
+        (Some("app=shop"), vec!["owner".into()])
+    );
+}
+
+#[test]
+fn a_contested_annotation_is_still_ours_until_the_owner_reverts_it_again() {
+    let mut scene = Scene::visiting(json!({}), json!({"tags": {"owner": "devops"}}));
+    scene.observed.disputes.contested.insert(TAGS.into());
+    scene.edit(json!({"tags": null}));
+    assert_eq!(
+        (scene.annotation(TAGS), scene.removing()),
+        (None, vec!["owner".into()])
+    );
+}
+
+#[test]
+fn a_policy_for_all_services_keeps_what_a_deleted_ingress_controller_left() {
+    let mut scene = Scene::visiting(json!({}), json!({"tags": {"owner": "devops"}}));
+    scene.set_policies(json!({"managed": {"enforced": {"m": "1"}}}));
+    assert!(plan_unclaimed(&scene.cluster, &scene.observed).is_none());
+
+    scene.replace_policies(json!({"all": {"services": "All", "enforced": {"a": "1"}}}));
+    assert_eq!(unclaimed(&mut scene), Some("a=1,m=1,owner=devops"));
+    scene.replace_policies(json!({}));
+    assert_eq!(unclaimed(&mut scene), Some("m=1,owner=devops"));
+}

@@ -1,0 +1,16 @@
+//! The rules as a whole, against a few lines that stand in for a cluster.
+
+mod audit;
+mod existing;
+mod exposure;
+mod foreign_tags;
+mod invariants;
+mod nodes;
+mod openshift;
+mod owned;
+mod replacement;
+mod replacement_steps;
+mod scene;
+mod simulation;
+mod tag_policy;
+mod up_to_date;

@@ -1,0 +1,192 @@
+//! Node metadata.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use proptest::{prelude::*, test_runner::RngSeed};
+use serde_json::{Value, json};
+
+use crate::{
+    api::{NodeMetadata, validate::is_label_value},
+    nodes::{
+        Declared, Identity, Inventory, LEDGER, Snapshots, SourceKind, Vm, Vms, label_value,
+        plan_node,
+    },
+};
+
+const UUID: &str = "42031234-abcd-ef01-2345-6789abcdef01";
+
+fn declare(spec: Value) -> Vec<Declared> {
+    vec![Declared::of(&NodeMetadata::new(
+        "zones",
+        serde_json::from_value(spec).unwrap(),
+    ))]
+}
+
+fn vsphere_spec(labels: Value) -> Value {
+    let secret = json!({"namespace": "a", "name": "b"});
+    json!({"vsphere": {"server": "https://vcenter.example", "credentialsSecret": secret, "labels": labels}})
+}
+
+fn vsphere(labels: Value) -> Vec<Declared> {
+    declare(vsphere_spec(labels))
+}
+
+fn showing(attributes: Value) -> Snapshots {
+    let mut vms = Vms::default();
+    vms.add(Vm {
+        id: UUID.into(),
+        attributes: serde_json::from_value(attributes).unwrap(),
+        ..Vm::default()
+    });
+    Snapshots::from([(
+        ("zones".into(), SourceKind::VSphere),
+        Ok(Arc::new(Inventory::Vms(vms))),
+    )])
+}
+
+fn node(uuid: &str, labels: Value) -> Node {
+    let node = json!({"metadata": {"name": "n", "labels": labels}, "spec": {"providerID": format!("vsphere://{uuid}")}});
+    serde_json::from_value(node).unwrap()
+}
+
+#[test]
+fn a_byte_swapped_uuid_finds_the_vm() {
+    let node = node("34120342-CDAB-01EF-2345-6789ABCDEF01", json!({}));
+    let next = plan_node(
+        &node,
+        &vsphere(json!({"host": "Host"})),
+        &showing(json!({"Host": "esx1"})),
+    )
+    .next;
+    assert_eq!(json!(next.labels()), json!({"host": "esx1"}));
+}
+
+#[test]
+fn only_a_source_that_answered_or_a_sound_spec_takes_a_label_off() {
+    let both = json!({"host": "Host", "rack": "Tag:rack"});
+    let theirs = node(UUID, json!({"host": "theirs", "other": "theirs"}));
+    let labelled = plan_node(
+        &theirs,
+        &vsphere(both.clone()),
+        &showing(json!({"Host": "esx1", "Tag:rack": "r1"})),
+    )
+    .next;
+    let mut nothing_found = showing(json!({}));
+    nothing_found
+        .values_mut()
+        .for_each(|it| *it = Ok(Arc::new(Inventory::Vms(Vms::default()))));
+    for (labels, snapshots, host, rack) in [
+        (&both, Snapshots::new(), "esx1", Some("r1")),
+        (&both, nothing_found, "esx1", Some("r1")),
+        (
+            &json!({"host": "Hots"}),
+            showing(json!({})),
+            "esx1",
+            Some("r1"),
+        ),
+        (&both, showing(json!({})), "esx1", None),
+        (&json!({"host": "Host"}), Snapshots::new(), "esx1", None),
+        (&json!({}), Snapshots::new(), "theirs", None),
+    ] {
+        let next = plan_node(&labelled, &vsphere(labels.clone()), &snapshots).next;
+        let label = |key| next.labels().get(key).map(String::as_str);
+        assert_eq!(
+            [label("host"), label("rack"), label("other")],
+            [Some(host), rack, Some("theirs")],
+            "{labels}"
+        );
+    }
+    assert_eq!(plan_node(&labelled, &[], &Snapshots::new()).next, theirs);
+}
+
+/// Users' Nodes hold this text: it must open whole in every later release.
+#[test]
+fn ledger_format_1_opens_whole() {
+    let mut node = node(UUID, json!({"host": "esx1", "rack": "r1"}));
+    let ledger = r#"{"v":1,"owners":{"label host":"zones/vsphere","label rack":"zones/vsphere"},"originals":{"label host":"theirs"}}"#;
+    node.annotations_mut().insert(LEDGER.into(), ledger.into());
+    assert_eq!(
+        json!(plan_node(&node, &[], &Snapshots::new()).next.labels()),
+        json!({"host": "theirs"})
+    );
+}
+
+#[test]
+fn values_are_mapped_the_same_in_every_release() {
+    let hash = "a".repeat(56);
+    assert_eq!(label_value(&hash), hash);
+    assert_eq!(
+        label_value("Rack 4 / Row B"),
+        "Rack-4-Row-B--1a265afcdb433fe8"
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_text_maps_to_a_legal_value_of_its_own(a in "[a-b /_.é-]{0,70}", b in "[a-b /_.é-]{0,70}") {
+        let mapped = label_value(&a);
+        prop_assert!(is_label_value(&mapped), "{mapped}");
+        prop_assert_eq!(mapped == label_value(&b), a == b);
+        prop_assert_eq!(mapped == label_value(&mapped), mapped == a);
+    }
+}
+
+#[test]
+fn a_label_that_lbsteward_sets_does_not_change_what_is_selected() {
+    let mut spec = vsphere_spec(json!({"pool": "Host"}));
+    spec["nodeSelector"] = json!({"matchLabels": {"pool": "a"}});
+    let (declared, snapshots) = (declare(spec), showing(json!({"Host": "b"})));
+    let once = plan_node(&node(UUID, json!({"pool": "a"})), &declared, &snapshots).next;
+    assert_eq!(once.labels()["pool"], "b");
+    assert_eq!(plan_node(&once, &declared, &snapshots).next, once);
+}
+
+#[test]
+fn a_value_that_someone_set_over_ours_stays_when_the_key_is_dropped() {
+    let declared = vsphere(json!({"host": "Host"}));
+    let mut node = plan_node(
+        &node(UUID, json!({})),
+        &declared,
+        &showing(json!({"Host": "esx1"})),
+    )
+    .next;
+    node.labels_mut().insert("host".into(), "theirs".into());
+    assert_eq!(
+        plan_node(&node, &[], &Snapshots::new()).next.labels()["host"],
+        "theirs"
+    );
+}
+
+#[test]
+fn a_new_node_never_gets_the_provider_id_of_its_namesake_in_an_older_listing() {
+    let secret = json!({"namespace": "a", "name": "b"});
+    let declared =
+        declare(json!({"openstack": {"credentialsSecret": secret, "providerID": "Legacy"}}));
+    let node: Node = serde_json::from_value(json!({"metadata": {"name": "worker"}})).unwrap();
+    let mut vms = Vms::default();
+    vms.add(Vm {
+        id: UUID.into(),
+        name: "worker".into(),
+        ..Vm::default()
+    });
+    let provider_id = |vms: &Vms| {
+        let snapshots = Snapshots::from([(
+            ("zones".into(), SourceKind::OpenStack),
+            Ok(Arc::new(Inventory::Vms(vms.clone()))),
+        )]);
+        plan_node(&node, &declared, &snapshots)
+            .next
+            .spec?
+            .provider_id
+    };
+    assert_eq!(provider_id(&vms), None);
+    vms.read_for.insert(Identity::of(
+        &node,
+        &declared[0].sources[&SourceKind::OpenStack],
+    ));
+    assert_eq!(provider_id(&vms), Some(format!("openstack:///{UUID}")));
+}

@@ -1,0 +1,144 @@
+//! One IngressController, and the Services that its plans store.
+
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use crate::{
+    api::{IngressController, TagPolicy},
+    ledger::Ledger,
+    plan::{Cluster, Observed, Plan, Step, Write, plan},
+    platform::Platform,
+    policy::Policy,
+};
+
+pub const TAGS: &str = "service.beta.kubernetes.io/aws-load-balancer-additional-resource-tags";
+pub const INTERNAL: &str = "service.beta.kubernetes.io/aws-load-balancer-internal";
+
+pub struct Scene {
+    pub controller: IngressController,
+    pub cluster: Cluster,
+    pub observed: Observed,
+    writes: u32,
+}
+
+impl Scene {
+    /// An IngressController on AWS, converged on `spec`.
+    pub fn new(spec: Value) -> Self {
+        let mut scene = Self::unconverged(spec);
+        scene.converge();
+        scene
+    }
+
+    /// Converged on a Service with this metadata that someone else owns.
+    pub fn visiting(metadata: Value, mut spec: Value) -> Self {
+        (spec["selector"], spec["existingService"]) = (Value::Null, json!({"name": "theirs"}));
+        let mut scene = Self::unconverged(spec);
+        let mut service = json!({"metadata": metadata, "spec": {"type": "LoadBalancer"}});
+        service["metadata"]["name"] = json!("theirs");
+        scene
+            .observed
+            .services
+            .push(Arc::new(serde_json::from_value(service).unwrap()));
+        scene.converge();
+        scene
+    }
+
+    pub fn unconverged(spec: Value) -> Self {
+        let controller = json!({
+            "metadata": {"name": "public", "namespace": "ingress", "uid": "1"},
+            "spec": {"selector": {"app": "router"}},
+        });
+        let mut scene = Self {
+            controller: serde_json::from_value(controller).unwrap(),
+            cluster: Cluster::new(Platform::Aws),
+            observed: Observed::default(),
+            writes: 0,
+        };
+        scene.patch_spec(&spec);
+        scene
+    }
+
+    /// Merges `patch` into the spec, and converges.
+    pub fn edit(&mut self, patch: Value) -> Plan {
+        self.patch_spec(&patch);
+        self.converge()
+    }
+
+    pub fn patch_spec(&mut self, patch: &Value) {
+        let mut spec = json!(self.controller.spec);
+        json_patch::merge(&mut spec, patch);
+        self.controller.spec = serde_json::from_value(spec).unwrap();
+    }
+
+    /// Replaces the policies, given as specs by name, and converges.
+    pub fn set_policies(&mut self, specs: Value) -> Plan {
+        self.replace_policies(specs);
+        self.converge()
+    }
+
+    pub fn replace_policies(&mut self, specs: Value) {
+        let compile = |(name, spec): (&String, &Value)| {
+            Policy::compile(&TagPolicy::new(
+                name,
+                serde_json::from_value(spec.clone()).unwrap(),
+            ))
+        };
+        self.cluster.policies = specs.as_object().unwrap().iter().map(compile).collect();
+    }
+
+    /// Changes the first Service as someone else would, and converges.
+    pub fn tamper(&mut self, patch: Value) -> Plan {
+        let mut service = json!(*self.observed.services[0]);
+        json_patch::merge(&mut service, &patch);
+        self.observed.services[0] = Arc::new(serde_json::from_value(service).unwrap());
+        self.converge()
+    }
+
+    pub fn converge(&mut self) -> Plan {
+        for _ in 0..6 {
+            let plan = plan(&self.controller, &self.cluster, &self.observed);
+            if plan.writes.is_empty() {
+                return plan;
+            }
+            plan.writes.iter().for_each(|write| self.store(write));
+        }
+        panic!("the plan does not settle");
+    }
+
+    fn store(&mut self, write: &Write) {
+        let Write::Service(step) = write else { return };
+        let mut service = step.object().clone();
+        let services = &mut self.observed.services;
+        if !matches!(step, Step::Rehearse { .. }) {
+            services.retain(|old| old.metadata.name != service.metadata.name);
+        }
+        if matches!(step, Step::Create(_) | Step::Update { .. }) {
+            self.writes += 1;
+            service.metadata.uid.get_or_insert(self.writes.to_string());
+            services.push(Arc::new(service));
+            services.sort_by_key(|service| service.name_any());
+        }
+    }
+
+    pub fn service(&self) -> Value {
+        json!(*self.observed.services[0])
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.observed.services[0]
+            .annotations()
+            .get(key)
+            .map(String::as_str)
+    }
+
+    pub fn removing(&self) -> Vec<String> {
+        let ledger = Ledger::of(&self.observed.services[0]).unwrap();
+        ledger.removing.iter().map(ToString::to_string).collect()
+    }
+}
+
+pub fn load_balancer(settings: Value) -> Value {
+    json!({"endpointPublishingStrategy": {"loadBalancer": settings}})
+}

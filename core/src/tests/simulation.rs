@@ -1,0 +1,502 @@
+//! A [`Scene`] with the rest of a cluster around it: status, deletions that take time, and cloud
+//! controllers. Those are written after the real ones, and share no code with `platform`.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use k8s_openapi::{api::core::v1::Service, jiff::SignedDuration};
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::scene::{INTERNAL, Scene, load_balancer};
+use crate::{
+    api::{APPROVAL, AwsType, Gate, IngressControllerStatus, ReplacementPhase, Scope},
+    condition::{Reason, Verdict},
+    ledger::LEDGER,
+    plan::{Notice, Plan, Step, Write, plan, plan_unclaimed},
+    platform::Platform,
+    status::{Outcome, status},
+    string_map::Pairs,
+    sync::{Balancer, Health, Inspection, Interests, Report, Target},
+};
+
+pub const AWS: &str = "service.beta.kubernetes.io/aws-load-balancer-";
+pub const LBC: &str = "service.k8s.aws/nlb";
+pub const HOSTNAME: &str = "external-dns.alpha.kubernetes.io/hostname";
+
+/// What makes a load balancer private where the platform has no scope.
+pub const POOL: &str = "metallb.io/address-pool";
+
+#[derive(Debug, Clone)]
+pub struct Built {
+    pub is_public: bool,
+    pub kind: AwsType,
+    /// The tags of the load balancer itself, and of its other parts.
+    pub parts: Vec<Pairs>,
+    inspection: Option<Inspection>,
+    /// By the last check, which a restart forgets.
+    checked: Option<(Target, Report)>,
+}
+
+pub struct Simulation {
+    pub scene: Scene,
+    /// By the UID of their Service.
+    pub balancers: BTreeMap<String, Built>,
+    /// The AWS Load Balancer Controller's webhook is on.
+    pub injects_class: bool,
+    /// By Service name, what AWS answers in place of "every port is healthy".
+    pub health: BTreeMap<String, Health>,
+    pub failed: BTreeSet<String>,
+    pub notices: Vec<Notice>,
+    /// There is no IngressController, and only policies cover the Service.
+    pub is_unclaimed: bool,
+    reads_health: bool,
+    interests: Interests,
+    serial: u32,
+}
+
+/// Whether the controller that takes this Service would give it a public address.
+pub fn asks_for_public(platform: Platform, service: &Service) -> bool {
+    let get = |key: &str| service.annotations().get(key).map(String::as_str);
+    match platform {
+        Platform::Aws if is_lbcs(service) => match get(&format!("{AWS}scheme")) {
+            Some(scheme) => scheme == "internet-facing",
+            None => get(INTERNAL) == Some("false"),
+        },
+        Platform::Aws => matches!(get(INTERNAL), None | Some("" | "false")),
+        Platform::Azure => {
+            get("service.beta.kubernetes.io/azure-load-balancer-internal") != Some("true")
+        }
+        Platform::Gcp => {
+            let kind = get("networking.gke.io/load-balancer-type")
+                .or(get("cloud.google.com/load-balancer-type"));
+            kind != Some("Internal")
+        }
+        Platform::OpenStack => {
+            get("service.beta.kubernetes.io/openstack-internal-load-balancer") != Some("true")
+        }
+        Platform::Ibm | Platform::PowerVs => {
+            get("service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type") != Some("private")
+        }
+        Platform::VSphere | Platform::None => get(POOL) != Some("private"),
+    }
+}
+
+fn is_lbcs(service: &Service) -> bool {
+    let class = service
+        .spec
+        .as_ref()
+        .and_then(|it| it.load_balancer_class.as_deref());
+    let kind = service.annotations().get(&format!("{AWS}type"));
+    class == Some(LBC) || kind.is_some_and(|it| it == "external")
+}
+
+pub fn is_leaving(service: &Service) -> bool {
+    service.metadata.deletion_timestamp.is_some()
+}
+
+impl Simulation {
+    pub fn new(platform: Platform, spec: Value) -> Self {
+        let mut scene = Scene::unconverged(spec);
+        scene.cluster.platform = platform;
+        scene.observed.now += SignedDuration::from_hours(1);
+        Self {
+            scene,
+            balancers: BTreeMap::new(),
+            injects_class: false,
+            health: BTreeMap::new(),
+            failed: BTreeSet::new(),
+            notices: Vec::new(),
+            is_unclaimed: false,
+            reads_health: false,
+            interests: Interests::new(),
+            serial: 0,
+        }
+    }
+
+    /// At rest, with its load balancer built and in DNS.
+    pub fn serving(platform: Platform, spec: Value) -> Self {
+        let mut simulation = Self::new(platform, spec);
+        simulation.edit(json!({"domain": "example.com"}));
+        simulation
+    }
+
+    pub fn plan(&mut self) -> Plan {
+        let Scene {
+            controller,
+            cluster,
+            observed,
+            ..
+        } = &mut self.scene;
+        observed.reports.clear();
+        observed.balancers.clear();
+        observed.inspections.clear();
+        for service in &observed.services {
+            let built = service.uid().and_then(|uid| self.balancers.get(&uid));
+            (observed.inspections)
+                .extend(built.and_then(|it| Some((service.name_any(), it.inspection.clone()?))));
+            let Some((target, report)) = built.and_then(|it| it.checked.clone()) else {
+                continue;
+            };
+            observed
+                .balancers
+                .extend(report.balancer.clone().map(|it| (service.name_any(), it)));
+            if Target::of(service, cluster.platform) == Some(target) {
+                observed.reports.insert(service.name_any(), report);
+            }
+        }
+        if self.is_unclaimed {
+            return plan_unclaimed(cluster, observed).unwrap_or_else(Plan::accepted);
+        }
+        plan(controller, cluster, observed)
+    }
+
+    /// Returns whether it changed anything.
+    pub fn reconcile(&mut self) -> bool {
+        let plan = self.plan();
+        plan.writes.iter().for_each(|write| self.store(write));
+        self.report(&plan) || !plan.writes.is_empty()
+    }
+
+    /// Ends a reconcile whose writes were all made; returns whether that changed anything.
+    pub fn report(&mut self, plan: &Plan) -> bool {
+        let Scene {
+            controller,
+            cluster,
+            observed,
+            ..
+        } = &mut self.scene;
+        let name = plan.active.as_ref().map(Service::name_any);
+        let service = observed.services.iter().find(|it| it.metadata.name == name);
+        let outcome = Outcome {
+            service: service.map(|it| Service::clone(it)),
+            report: name
+                .as_ref()
+                .and_then(|it| observed.reports.get(it))
+                .cloned(),
+            balancer: name
+                .as_ref()
+                .and_then(|it| observed.balancers.get(it))
+                .cloned(),
+            ..Outcome::default()
+        };
+        let before = controller.status.take();
+        let after = status(
+            None,
+            before.as_ref(),
+            cluster.platform,
+            plan,
+            &outcome,
+            observed.now,
+        );
+        self.notices.extend(plan.notices.clone());
+        let is_news = before.as_ref() != Some(&after)
+            || self.reads_health != plan.reads_health
+            || self.interests != plan.interests;
+        self.interests.clone_from(&plan.interests);
+        let inspections = self
+            .balancers
+            .values_mut()
+            .flat_map(|it| &mut it.inspection);
+        inspections.for_each(|it| it.narrow(&plan.interests));
+        self.reads_health = plan.reads_health;
+        controller.status = Some(after);
+        is_news
+    }
+
+    pub fn store(&mut self, write: &Write) {
+        let Write::Service(step) = write else { return };
+        match step {
+            Step::Create(service) => self.create(Service::clone(service)),
+            Step::Update { live, next } => {
+                *self.service_mut(&live.name_any()) = Service::clone(next)
+            }
+            Step::Delete(live) => self.delete(&live.name_any()),
+            Step::Rehearse { .. } => {}
+        }
+    }
+
+    /// Also for a Service from a backup, which gets a new UID and a new load balancer.
+    pub fn create(&mut self, mut service: Service) {
+        assert!(
+            self.find(&service.name_any()).is_none(),
+            "the name is taken"
+        );
+        self.serial += 1;
+        service.metadata.uid = Some(format!("uid-{}", self.serial));
+        service.status = None;
+        if self.injects_class {
+            let class = &mut service.spec.get_or_insert_default().load_balancer_class;
+            class.get_or_insert(LBC.to_owned());
+        }
+        self.scene.observed.services.push(Arc::new(service));
+        self.scene.observed.services.sort_by_key(|it| it.name_any());
+    }
+
+    /// It lingers until the cloud controller has run.
+    pub fn delete(&mut self, name: &str) {
+        let now = self.scene.observed.now;
+        self.service_mut(name).metadata.deletion_timestamp = Some(now.into());
+    }
+
+    /// The cloud controller builds and removes load balancers, and lbsteward's verifier checks them.
+    pub fn run_cloud(&mut self) {
+        self.run_cloud_for(usize::MAX);
+    }
+
+    /// The verifier gets only as far as this many parts of each load balancer.
+    pub fn run_cloud_for(&mut self, parts: usize) {
+        let (platform, now) = (self.scene.cluster.platform, self.scene.observed.now);
+        self.scene.observed.services.retain(|it| !is_leaving(it));
+        for service in &mut self.scene.observed.services {
+            let (uid, is_public) = (service.uid().unwrap(), asks_for_public(platform, service));
+            let keeps_scope = match platform {
+                Platform::Aws => !is_lbcs(service),
+                Platform::OpenStack | Platform::Ibm | Platform::PowerVs => true,
+                _ => false,
+            };
+            if (self.balancers.get(&uid)).is_none_or(|it| !keeps_scope && it.is_public != is_public)
+            {
+                self.serial += 1;
+                let address = format!("lb-{}.example", self.serial);
+                let status = json!({"loadBalancer": {"ingress": [{"hostname": address}]}});
+                Arc::make_mut(service).status = serde_json::from_value(status).unwrap();
+                let is_nlb =
+                    is_lbcs(service) || service.annotations().contains_key(&format!("{AWS}type"));
+                let built = Built {
+                    is_public,
+                    kind: if is_nlb {
+                        AwsType::Nlb
+                    } else {
+                        AwsType::Classic
+                    },
+                    parts: vec![Pairs::from([("theirs".to_owned(), "1".to_owned())])],
+                    inspection: None,
+                    checked: None,
+                };
+                self.balancers.insert(uid.clone(), built);
+            }
+            let (built, name) = (self.balancers.get_mut(&uid).unwrap(), service.name_any());
+            let Some(target) = Target::of(service, platform) else {
+                continue;
+            };
+            let ids = (0..).map(|index| format!("{uid}/{index}"));
+            let mut inspection = Inspection {
+                interests: None,
+                parts: ids.clone().zip(built.parts.clone()).collect(),
+            };
+            inspection.narrow(&self.interests);
+            built.inspection = Some(inspection);
+            for (id, tags) in ids.zip(&mut built.parts).take(parts) {
+                target.difference(&id, tags, false).apply(tags);
+            }
+            if parts < built.parts.len() {
+                continue;
+            }
+            let balancer = Balancer {
+                id: format!("{uid}/0"),
+                kind: built.kind,
+                scope: if built.is_public {
+                    Scope::External
+                } else {
+                    Scope::Internal
+                },
+            };
+            let all_ports = Health::Healthy(target.ports.iter().map(|(port, _)| *port).collect());
+            let report = Report {
+                read_at: now,
+                exists: if self.failed.contains(&name) {
+                    Verdict::no(Reason::ProvisioningFailed, "it is in state failed")
+                } else {
+                    balancer.found()
+                },
+                balancer: Some(balancer),
+                tags: Verdict::yes(Reason::Verified, ""),
+                cleared: true,
+                is_final: false,
+                needs_controller: false,
+                health: self
+                    .reads_health
+                    .then(|| self.health.get(&name).cloned().unwrap_or(all_ports)),
+            };
+            built.checked = Some((target, report));
+        }
+    }
+
+    pub fn restart(&mut self) {
+        self.reads_health = false;
+        self.interests.clear();
+        self.balancers
+            .values_mut()
+            .for_each(|it| (it.checked, it.inspection) = (None, None));
+    }
+
+    /// Lets the operator and the cloud run until both rest.
+    pub fn settle(&mut self) {
+        for _ in 0..30 {
+            self.run_cloud();
+            if !self.reconcile() {
+                return;
+            }
+        }
+        panic!("it does not settle: {:#?}", self.plan().writes);
+    }
+
+    pub fn edit(&mut self, patch: Value) {
+        self.scene.patch_spec(&patch);
+        self.settle();
+    }
+
+    pub fn give_approval(&mut self) {
+        if let Some(pending) = self.status().pending_replacement {
+            self.scene
+                .controller
+                .annotations_mut()
+                .insert(APPROVAL.into(), pending.id);
+        }
+    }
+
+    pub fn approve(&mut self) {
+        assert!(self.status().pending_replacement.is_some(), "nothing waits");
+        self.give_approval();
+        self.settle();
+    }
+
+    pub fn drain(&mut self) {
+        self.scene.observed.now += SignedDuration::from_mins(5);
+        self.settle();
+    }
+
+    pub fn tamper(&mut self, name: &str, patch: Value) {
+        let service = self.service_mut(name);
+        let mut json = json!(service);
+        json_patch::merge(&mut json, &patch);
+        *service = serde_json::from_value(json).unwrap();
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Service> {
+        let services = self.scene.observed.services.iter();
+        services
+            .map(Arc::as_ref)
+            .find(|it| it.metadata.name.as_deref() == Some(name))
+    }
+
+    pub fn service(&self, name: &str) -> Service {
+        self.find(name).expect("the Service exists").clone()
+    }
+
+    pub fn service_mut(&mut self, name: &str) -> &mut Service {
+        let mut services = self.scene.observed.services.iter_mut();
+        Arc::make_mut(
+            services
+                .find(|it| it.name_any() == name)
+                .expect("the Service exists"),
+        )
+    }
+
+    pub fn annotation(&self, name: &str, key: &str) -> Option<String> {
+        self.service(name).annotations().get(key).cloned()
+    }
+
+    pub fn is_public(&self, name: &str) -> bool {
+        self.balancers[&self.service(name).uid().unwrap()].is_public
+    }
+
+    /// The Services, with a star on each that DNS points at.
+    pub fn names(&self) -> String {
+        let names = self.scene.observed.services.iter().map(|service| {
+            let star = if service.annotations().contains_key(HOSTNAME) {
+                "*"
+            } else {
+                ""
+            };
+            format!("{}{star}", service.name_any())
+        });
+        names.collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn status(&self) -> IngressControllerStatus {
+        self.scene.controller.status.clone().unwrap_or_default()
+    }
+
+    pub fn phase(&self) -> Option<(ReplacementPhase, Vec<Gate>)> {
+        self.status()
+            .replacement
+            .map(|it| (it.phase, it.waiting_for))
+    }
+
+    /// Asserts a condition, written as `Type=Status/Reason`, whose message has `words`.
+    #[track_caller]
+    pub fn expect(&self, wanted: &str, words: &str) {
+        let conditions = self.status().conditions;
+        let is_met = conditions.iter().any(|it| {
+            format!("{}={}/{}", it.type_, it.status, it.reason).starts_with(wanted)
+                && it.message.contains(words)
+        });
+        assert!(is_met, "no {wanted} with {words:?} in {conditions:#?}");
+    }
+
+    /// Leaves of the Services and the status what the first release would have written.
+    pub fn as_first_released(&mut self) {
+        let has_fixed_scope = self.scene.cluster.platform.profile().is_scope_fixed;
+        for service in &mut self.scene.observed.services {
+            let annotations = Arc::make_mut(service).annotations_mut();
+            let mut ledger: Value = serde_json::from_str(&annotations[LEDGER]).unwrap();
+            let mut newer = json!({
+                "applied": null, "successor": null, "activatedAt": null, "predecessor": null,
+                "built": {"targetType": null, "name": null, "privateIPv4Addresses": null},
+            });
+            if !has_fixed_scope {
+                newer["built"]["scope"] = Value::Null;
+            }
+            json_patch::merge(&mut ledger, &newer);
+            // It wrote the scheme only for a spec that chose the AWS Load Balancer Controller.
+            let (built, scheme) = (ledger["built"].to_string(), format!("{AWS}scheme"));
+            if !built.contains(LBC) && !built.contains("Controller") {
+                annotations.remove(&scheme);
+                (ledger["annotations"].as_array_mut().unwrap()).retain(|key| *key != scheme);
+            }
+            annotations.insert(LEDGER.to_owned(), ledger.to_string());
+        }
+        if let Some(status) = &mut self.scene.controller.status {
+            (status.last_admitted, status.replacement) = (None, None);
+        }
+    }
+}
+
+pub fn scoped(scope: impl Into<Value>) -> Value {
+    load_balancer(json!({"scope": scope.into()}))
+}
+
+pub fn annotated(key: &str, value: impl Into<Value>) -> Value {
+    json!({"service": {"annotations": {key: value.into()}}})
+}
+
+pub fn on_aws(settings: Value) -> Value {
+    load_balancer(json!({"providerParameters": {"aws": settings}}))
+}
+
+pub fn automatic() -> Value {
+    json!({"replacement": {"approval": "Automatic"}})
+}
+
+/// The patches as one.
+pub fn all<const N: usize>(patches: [Value; N]) -> Value {
+    fn join(into: &mut Value, patch: Value) {
+        match patch {
+            Value::Object(fields) if into.is_object() => {
+                fields
+                    .into_iter()
+                    .for_each(|(key, value)| join(&mut into[key], value));
+            }
+            other => *into = other,
+        }
+    }
+    let mut joined = json!({});
+    patches
+        .into_iter()
+        .for_each(|patch| join(&mut joined, patch));
+    joined
+}

@@ -1,0 +1,170 @@
+//! TagPolicies.
+
+use serde_json::{Value, json};
+
+use super::scene::{INTERNAL, Scene, TAGS};
+use crate::{
+    condition::Reason,
+    platform::Platform,
+    policy::{Standing, policy_status},
+};
+
+fn under(policies: Value, spec: Value) -> Scene {
+    let mut scene = Scene::unconverged(spec);
+    scene
+        .observed
+        .namespace_labels
+        .insert("example.com/team".into(), "edge".into());
+    scene.set_policies(policies);
+    scene
+}
+
+#[test]
+fn tags_merge_by_source_and_then_by_priority() {
+    let scene = under(
+        json!({
+            "high": {"priority": 9, "defaults": {"a": "high", "b": "high", "d": "high"}},
+            "low": {
+                "defaults": {"a": "low"}, "enforced": {"c": "low", "d": "low"},
+                "fromNamespaceLabels": {"team": "example.com/team", "unset": "example.com/unset"},
+            },
+            "elsewhere": {"namespaceSelector": {"matchLabels": {"x": "y"}}, "enforced": {"a": "no"}},
+        }),
+        json!({"tags": {"b": "own", "team": "own"}, "service": {"annotations": {TAGS: "c=own"}}}),
+    );
+    assert_eq!(
+        scene.annotation(TAGS),
+        Some("a=high,b=own,c=low,d=low,team=edge")
+    );
+}
+
+#[test]
+fn each_violation_has_its_reason_and_only_block_withholds_the_service() {
+    let required = json!({"required": [{"key": "owner"}, {"key": "env", "values": ["dev"]}]});
+    for (policy, spec, reason) in [
+        (
+            &required,
+            json!({"tags": {"env": "dev"}}),
+            Reason::MissingRequiredTag,
+        ),
+        (
+            &required,
+            json!({"tags": {"env": "dev", "owner": ""}}),
+            Reason::MissingRequiredTag,
+        ),
+        (
+            &required,
+            json!({"tags": {"env": "qa", "owner": "x"}}),
+            Reason::ValueNotAllowed,
+        ),
+        (
+            &json!({"deniedAnnotations": ["example.com/*groups"]}),
+            json!({"service": {"annotations": {"example.com/extra-groups": "x"}}}),
+            Reason::DeniedAnnotation,
+        ),
+    ] {
+        for (on_violation, services) in [("Report", 1), ("Block", 0)] {
+            let mut policy = policy.clone();
+            policy["onViolation"] = json!(on_violation);
+            let mut scene = under(json!({"p": policy}), spec.clone());
+            assert_eq!(scene.converge().compliance.verdict().reason, reason);
+            assert_eq!(scene.observed.services.len(), services);
+        }
+    }
+}
+
+#[test]
+fn a_tie_is_a_conflict_that_leaves_the_live_value() {
+    let mut scene = under(json!({"b": {"enforced": {"k": "old"}}}), json!({}));
+    let plan = scene
+        .set_policies(json!({"a": {"enforced": {"k": "new"}}, "b": {"enforced": {"k": "old"}}}));
+    assert_eq!(plan.compliance.verdict().reason, Reason::PolicyConflict);
+    assert_eq!(scene.annotation(TAGS), Some("k=old"));
+}
+
+#[test]
+fn a_tie_between_defaults_that_a_team_overrides_decides_nothing() {
+    let policies = json!({"a": {"defaults": {"k": "1"}}, "b": {"defaults": {"k": "2"}}});
+    assert!(
+        under(policies, json!({"tags": {"k": "3"}}))
+            .converge()
+            .compliance
+            .verdict()
+            .holds()
+    );
+}
+
+#[test]
+fn a_broken_policy_takes_no_tag_off_but_a_deleted_one_does() {
+    let mut scene = under(json!({"p": {"enforced": {"k": "1"}}}), json!({}));
+    for broken in [
+        json!({"enforced": {"k": "R&D"}}),
+        json!({"selector": {"matchExpressions": [{"key": "a", "operator": "Is"}]}}),
+        json!({"namespaceSelector": {"matchLabels": {"a b": "c"}}}),
+    ] {
+        scene.set_policies(json!({"p": broken}));
+        assert!(scene.cluster.policies[0].problem.is_some());
+        assert_eq!(scene.annotation(TAGS), Some("k=1"));
+    }
+    scene.set_policies(json!({}));
+    assert_eq!(
+        (scene.annotation(TAGS), scene.removing()),
+        (None, vec!["k".into()])
+    );
+}
+
+#[test]
+fn a_denied_annotation_is_never_written_and_never_withdrawn() {
+    let mut scene = under(
+        json!({}),
+        json!({"service": {"annotations": {"a/live": "1", TAGS: "t=1"}}}),
+    );
+    scene.set_policies(json!({"p": {"deniedAnnotations": ["a/*", TAGS]}}));
+    scene.edit(json!({"service": {"annotations": {"a/live": "2", "a/new": "2", TAGS: "t=2"}}}));
+    let seen = ["a/live", "a/new", TAGS].map(|key| scene.annotation(key));
+    assert_eq!(seen, [Some("1"), None, Some("t=1")]);
+}
+
+#[test]
+fn leaving_out_a_denied_annotation_never_makes_a_load_balancer_public() {
+    let deny_all = json!({"p": {"deniedAnnotations": ["*"]}});
+    let annotated = |key: &str, value: &str| json!({"service": {"annotations": {key: value}}});
+    let scene = under(deny_all.clone(), annotated(INTERNAL, "0.0.0.0/0"));
+    assert_eq!(scene.annotation(INTERNAL), Some("true"));
+
+    let ranges = annotated(
+        "service.beta.kubernetes.io/load-balancer-source-ranges",
+        "10.0.0.0/8",
+    );
+    assert_eq!(under(deny_all.clone(), ranges).observed.services, []);
+
+    let mut scene = Scene::unconverged(annotated("metallb.io/address-pool", "private"));
+    scene.cluster.platform = Platform::VSphere;
+    scene.set_policies(deny_all);
+    assert_eq!(scene.observed.services, []);
+}
+
+#[test]
+fn a_policy_status_counts_everything_and_lists_a_few() {
+    let mut scene = under(json!({"p": {"required": [{"key": "owner"}]}}), json!({}));
+    let violating = scene.converge().compliance;
+    let compliant = scene.edit(json!({"tags": {"owner": "x"}})).compliance;
+    let standings: Vec<Standing> = (0..100)
+        .map(|n| Standing {
+            kind: "IngressController".into(),
+            namespace: "ingress".into(),
+            name: format!("r{n}"),
+            compliance: if n < 30 { &compliant } else { &violating }.clone(),
+        })
+        .collect();
+    let status = policy_status(
+        &scene.cluster.policies[0],
+        &standings,
+        None,
+        scene.observed.now,
+    );
+    assert_eq!(
+        (status.matched, status.compliant, status.violations.len()),
+        (100, 30, 20)
+    );
+}

@@ -1,0 +1,101 @@
+//! The condition `UpToDate`.
+
+use serde_json::{Value, json};
+
+use super::scene::{INTERNAL, Scene, load_balancer};
+use crate::{
+    api::{AwsType, Scope},
+    condition::{ConditionType, Reason, Verdict},
+    plan,
+    platform::Platform,
+    status::{Outcome, status},
+    sync::{Balancer, Report},
+};
+
+fn addressed(mut scene: Scene) -> Scene {
+    scene.tamper(json!({"status": {"loadBalancer": {"ingress": [{"hostname": "lb.example"}]}}}));
+    scene
+}
+
+/// The condition's status and reason, and the reported scope, given what the cloud said.
+fn after(
+    scene: &Scene,
+    cloud: Result<(Scope, AwsType), Reason>,
+    withheld: Option<&'static str>,
+) -> Value {
+    let plan = plan::plan(&scene.controller, &scene.cluster, &scene.observed);
+    let balancer = cloud.ok().map(|(scope, kind)| Balancer {
+        id: "lb".into(),
+        kind,
+        scope,
+    });
+    let exists = cloud.map_or_else(
+        |why| Verdict::unknown(why, ""),
+        |_| Verdict::yes(Reason::Provisioned, ""),
+    );
+    let read_at = scene.observed.now;
+    let report = Report {
+        read_at,
+        balancer,
+        tags: exists.clone(),
+        exists,
+        cleared: false,
+        needs_controller: false,
+        health: None,
+        is_final: false,
+    };
+    let outcome = Outcome {
+        service: plan.active.clone(),
+        report: Some(report),
+        withheld,
+        ..Outcome::default()
+    };
+    let status = status(None, None, scene.cluster.platform, &plan, &outcome, read_at);
+    let verdict = Verdict::recall(ConditionType::UpToDate, &status.conditions).unwrap();
+    json!([
+        format!("{}/{}", verdict.truth, verdict.reason),
+        status.load_balancer.unwrap().scope
+    ])
+}
+
+#[test]
+fn it_rests_on_what_was_read_of_scope_and_type() {
+    let classic = load_balancer(json!({"providerParameters": {"aws": {"type": "Classic"}}}));
+    let scene = addressed(Scene::new(classic));
+    for (cloud, expected) in [
+        (Ok((Scope::External, AwsType::Classic)), "True/AsDeclared"),
+        (
+            Ok((Scope::Internal, AwsType::Classic)),
+            "False/ScopeMismatch",
+        ),
+        (Ok((Scope::External, AwsType::Nlb)), "False/ScopeMismatch"),
+        (Err(Reason::CloudUnreachable), "Unknown/CloudUnreachable"),
+    ] {
+        assert_eq!(after(&scene, cloud, None)[0], expected);
+    }
+}
+
+#[test]
+fn someone_elses_service_that_is_public_by_mistake_is_not_up_to_date() {
+    let scene = addressed(Scene::visiting(
+        json!({"annotations": {INTERNAL: "true"}}),
+        json!({}),
+    ));
+    assert_eq!(
+        after(&scene, Ok((Scope::External, AwsType::Nlb)), None)[0],
+        "False/ScopeMismatch"
+    );
+}
+
+#[test]
+fn a_scope_that_was_never_written_is_not_reported() {
+    let mut scene = Scene::unconverged(json!({}));
+    scene.cluster.platform = Platform::Azure;
+    scene.converge();
+    let mut scene = addressed(scene);
+    scene.patch_spec(&load_balancer(json!({"scope": "Internal"})));
+    assert_eq!(
+        after(&scene, Err(Reason::Pending), Some("paused")),
+        json!(["False/WritesWithheld", "External"])
+    );
+}

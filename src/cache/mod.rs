@@ -1,0 +1,10 @@
+//! Everything that is watched, and what is known of the cluster.
+
+mod infrastructure;
+mod platform;
+mod stores;
+mod triggers;
+
+pub use infrastructure::Known;
+pub use platform::{platform, provider_ids};
+pub use stores::Caches;

@@ -1,0 +1,232 @@
+//! The caches, and the questions that they answer.
+
+use std::{sync::Arc, time::Duration};
+
+use k8s_openapi::api::core::v1::{Event, Namespace, Service};
+use kube::{
+    Resource, ResourceExt,
+    api::DynamicObject,
+    runtime::reflector::{ObjectRef, Store},
+};
+use lbsteward_core::{
+    api::{Infrastructure, IngressController, TagPolicy},
+    naming, ownership,
+    plan::{Cluster, openshift::object::Place},
+    platform::Platform,
+    policy::Policy,
+    string_map::Pairs,
+};
+use tokio::sync::{Notify, watch};
+
+use super::infrastructure::Known;
+use crate::kube::{
+    object_id::{Subject, kind_of, subject},
+    queue::Queue,
+};
+
+/// Live Services must not wait on an Infrastructure that never answers.
+const INFRASTRUCTURE_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Caches {
+    pub controllers: Store<IngressController>,
+    /// LoadBalancer Services that lbsteward has written to; all of them while a policy covers all.
+    pub services: Store<Service>,
+    pub policy_objects: Store<TagPolicy>,
+    /// Compiled once for each change; `None` until the first list.
+    pub policies: watch::Sender<Option<Arc<[Policy]>>>,
+    pub namespaces: Store<Namespace>,
+    pub only_namespace: Option<String>,
+    pub complaints: Store<Event>,
+    pub records: Store<DynamicObject>,
+    pub infrastructure: watch::Sender<Option<Known>>,
+    pub due_controllers: Queue<IngressController>,
+    pub due_services: Queue<Service>,
+    /// Rung when a TagPolicy's status may be out of date.
+    pub recount: Notify,
+}
+
+impl Caches {
+    /// Waits until a plan made from the caches would be complete.
+    pub async fn synced(&self) -> anyhow::Result<()> {
+        let mut infrastructure = self.infrastructure.subscribe();
+        let answered = infrastructure.wait_for(Option::is_some);
+        if tokio::time::timeout(INFRASTRUCTURE_PATIENCE, answered)
+            .await
+            .is_err()
+        {
+            self.learn(Known::unreadable("the API server does not answer"));
+        }
+        self.controllers.wait_until_ready().await?;
+        self.namespaces.wait_until_ready().await?;
+        // Their watch begins only once the policies are known.
+        self.services.wait_until_ready().await?;
+        Ok(())
+    }
+
+    pub fn infrastructure(&self) -> Option<Infrastructure> {
+        self.infrastructure.borrow().as_ref()?.object.clone()
+    }
+
+    pub fn cluster(&self, platform: Platform) -> Cluster {
+        let tags = self
+            .infrastructure
+            .borrow()
+            .as_ref()
+            .map(|known| known.tags.clone());
+        Cluster {
+            platform,
+            global_tags: tags
+                .unwrap_or_else(|| Known::unreadable("it has not been asked for yet").tags),
+            policies: self.policies(),
+            network: self
+                .infrastructure()
+                .map(|it| it.network())
+                .unwrap_or_default(),
+        }
+    }
+
+    pub fn policies(&self) -> Arc<[Policy]> {
+        self.policies.borrow().clone().unwrap_or_default()
+    }
+
+    /// `None` for a namespace that is not watched, or is newer than the cache.
+    pub fn namespace_labels(&self, namespace: &str) -> Option<Pairs> {
+        Some(
+            self.namespaces
+                .get(&ObjectRef::new(namespace))?
+                .labels()
+                .clone(),
+        )
+    }
+
+    pub fn watches(&self, namespace: &str) -> bool {
+        self.only_namespace
+            .as_deref()
+            .is_none_or(|only| only == namespace)
+    }
+
+    /// An operator that watches one namespace has nothing to say about a policy for others.
+    pub fn is_in_view(&self, policy: &Policy) -> bool {
+        let labels = self
+            .only_namespace
+            .as_deref()
+            .and_then(|name| self.namespace_labels(name));
+        labels.is_none_or(|labels| !policy.excludes_namespace(&labels))
+    }
+
+    /// Everything that a policy could cover.
+    pub fn subjects(&self) -> Vec<Subject> {
+        let controllers = self
+            .controllers
+            .state_filter(|it| it.metadata.deletion_timestamp.is_none());
+        let mut subjects: Vec<Subject> = controllers.iter().map(|it| subject(&**it)).collect();
+        if self
+            .policies()
+            .iter()
+            .any(|policy| policy.covers_all_services)
+        {
+            let unclaimed = self
+                .services
+                .state()
+                .into_iter()
+                .filter(|it| !is_referenced(it) && !self.is_claimed(it));
+            subjects.extend(unclaimed.map(|it| subject(&*it)));
+        }
+        subjects
+    }
+
+    /// The Services that bear a name of this IngressController's, and the one that it names.
+    pub fn services_of(&self, controller: &IngressController) -> Vec<Arc<Service>> {
+        let namespace = controller.metadata.namespace.as_deref();
+        let existing = controller.spec.existing_service_name();
+        let names = naming::Family::of(controller);
+        let shard_home =
+            (namespace == Some(naming::OPERATOR_NAMESPACE)).then_some(naming::ROUTER_NAMESPACE);
+        self.services.state_filter(|service| {
+            let theirs = service.metadata.namespace.as_deref();
+            (names.includes(service) && [namespace, shard_home].contains(&theirs))
+                || (existing.is_some()
+                    && existing == service.metadata.name.as_deref()
+                    && theirs == namespace)
+        })
+    }
+
+    /// The IngressControllers whose `existingService` this is.
+    pub fn claimants(&self, namespace: Option<&str>, service: &str) -> Vec<Arc<IngressController>> {
+        self.controllers.state_filter(|it| {
+            it.spec.existing_service_name() == Some(service)
+                && it.metadata.namespace.as_deref() == namespace
+                && it.metadata.deletion_timestamp.is_none()
+        })
+    }
+
+    /// Whether some IngressController looks after the Service.
+    pub fn is_claimed(&self, service: &Service) -> bool {
+        match ownership::owner_of(service) {
+            Some((namespace, name)) => self
+                .controllers
+                .get(&reference(Some(&namespace), &name))
+                .is_some(),
+            None => !self
+                .claimants(service.metadata.namespace.as_deref(), &service.name_any())
+                .is_empty(),
+        }
+    }
+
+    /// The cloud controller's last complaint about a Service.
+    pub fn complaint(&self, service: &Service) -> Option<String> {
+        let events = self
+            .complaints
+            .state_filter(|event| event.involved_object.uid == service.metadata.uid);
+        let last = events
+            .iter()
+            .max_by_key(|event| (&event.last_timestamp, &event.metadata.name))?;
+        Some(last.message.as_ref()?.replace(char::is_control, " "))
+    }
+
+    pub fn has_record(&self, place: &Place) -> bool {
+        let record =
+            ObjectRef::new_with(&place.name, place.resource.clone()).within(&place.namespace);
+        self.records.get(&record).is_some()
+    }
+
+    pub fn exists(&self, subject: &Subject) -> bool {
+        let namespace = subject.namespace.as_deref();
+        if is_service(subject) {
+            self.services
+                .get(&reference(namespace, &subject.name))
+                .is_some()
+        } else {
+            self.controllers
+                .get(&reference(namespace, &subject.name))
+                .is_some()
+        }
+    }
+
+    pub fn wake(&self, subject: &Subject) {
+        let namespace = subject.namespace.as_deref();
+        if is_service(subject) {
+            self.due_services
+                .extend([reference(namespace, &subject.name)]);
+        } else {
+            self.due_controllers
+                .extend([reference(namespace, &subject.name)]);
+        }
+    }
+}
+
+/// The cheap sign that a Service is looked after by its IngressController, or is about to go with it.
+pub fn is_referenced(service: &Service) -> bool {
+    ownership::referenced_owner(service).is_some()
+}
+
+fn is_service(subject: &Subject) -> bool {
+    kind_of(subject) == Service::kind(&())
+}
+
+pub fn reference<K: Resource<DynamicType = ()>>(
+    namespace: Option<&str>,
+    name: &str,
+) -> ObjectRef<K> {
+    ObjectRef::new(name).within(namespace.unwrap_or_default())
+}

@@ -1,0 +1,100 @@
+//! Parses the arguments, and runs the command.
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use super::{audit, crds, nodes, output, render, run};
+
+/// Keeps the cloud load balancer in front of an ingress router tagged and scoped as declared.
+#[derive(Parser)]
+#[command(
+    name = "lbsteward",
+    version,
+    after_help = "\
+Examples:
+  lbsteward crds | kubectl apply -f -             install the CRDs
+  lbsteward run --platform aws                    run the operator against your kubeconfig
+  lbsteward render -f router.yaml --platform aws  see the Service without a cluster
+  lbsteward audit -f policy.yaml                  check every load balancer against a policy
+
+Every flag also reads LBSTEWARD_<FLAG>, such as LBSTEWARD_DRIFT_INTERVAL."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(Box<run::Run>),
+    Render(render::Render),
+    Audit(audit::Audit),
+    Nodes(Box<nodes::Nodes>),
+    Crds(crds::Crds),
+    /// Print a completion script for a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Run(run) => block_on(run.execute()),
+        Command::Render(render) => render.execute(),
+        Command::Audit(audit) => block_on(async { Ok(audit.execute().await) }),
+        Command::Nodes(nodes) => block_on(nodes.execute()),
+        Command::Crds(crds) => crds.execute(),
+        Command::Completions { shell } => completions(shell),
+    };
+    result.unwrap_or_else(|error| {
+        output::complain(&format!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+    // The work is all waiting, and a thread for each core of a large node would only cost memory.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()?;
+    let result = runtime.block_on(command);
+    if result.is_err() {
+        // Watches fail as the runtime ends, and their warnings would bury the reason for the exit.
+        // From here on only this thread, which prints that reason, can write to stderr.
+        std::mem::forget(std::io::stderr().lock());
+    }
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "lbsteward", &mut script);
+    output::print(script)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_flag_has_help_and_reads_its_variable() {
+        for command in Cli::command().get_subcommands() {
+            for (flag, long) in command
+                .get_arguments()
+                .filter_map(|a| Some((a, a.get_long()?)))
+            {
+                let variable = format!("LBSTEWARD_{}", long.to_uppercase().replace('-', "_"));
+                assert_eq!(flag.get_env(), Some(variable.as_ref()));
+                assert!(flag.get_help().is_some(), "{long}");
+            }
+        }
+    }
+}

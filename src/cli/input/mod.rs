@@ -1,0 +1,6 @@
+//! Manifests from files, directories and stdin.
+
+mod maps;
+mod read;
+
+pub use read::{Input, Located};

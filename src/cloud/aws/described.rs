@@ -1,0 +1,55 @@
+//! A load balancer on its way from a description to a reading.
+
+use std::collections::BTreeSet;
+
+use lbsteward_core::{
+    cloud::{Failure, LoadBalancer, Lookup, Part, State},
+    string_map::Pairs,
+};
+
+use super::call::Answers;
+
+/// A load balancer as described, before anything is proven about it.
+#[derive(Debug, Clone)]
+pub struct Described {
+    pub name: String,
+    pub dns_name: String,
+    pub is_internal: bool,
+    pub state: State,
+    pub backends: Vec<(i32, String)>,
+    pub security_groups: Vec<String>,
+    pub itself: Part,
+}
+
+/// A proven load balancer whose other parts are still to be read.
+pub struct Proven<'a> {
+    pub lookup: &'a Lookup,
+    pub described: &'a Described,
+    pub balancer: &'a mut LoadBalancer,
+}
+
+/// Joins descriptions with the tags that a second call gave for them.
+pub fn with_tags(described: Answers<Described>, mut tags: Answers<Pairs>) -> Answers<Described> {
+    let join = |(name, described): (String, Result<Described, Failure>)| {
+        let described = match described {
+            Ok(mut described) => tags.remove(&described.itself.id)?.map(|tags| {
+                described.itself.tags = tags;
+                described
+            }),
+            failed => failed,
+        };
+        Some((name, described))
+    };
+    described.into_iter().filter_map(join).collect()
+}
+
+pub fn ids(described: &Answers<Described>) -> BTreeSet<String> {
+    let found = described.values().flatten();
+    found.map(|described| described.itself.id.clone()).collect()
+}
+
+/// The three SDKs each have a `Tag` type of their own.
+pub fn pairs<'a>(tags: impl Iterator<Item = (Option<&'a str>, Option<&'a str>)>) -> Pairs {
+    tags.filter_map(|(key, value)| Some((key?.to_owned(), value.unwrap_or_default().to_owned())))
+        .collect()
+}

@@ -1,0 +1,144 @@
+//! AWS as a `Cloud`.
+
+use std::collections::BTreeSet;
+
+use lbsteward_core::{
+    cloud::{Failure, LoadBalancer, Lookup, Part, PartKind, Reading},
+    string_map::Pairs,
+};
+
+use super::{
+    client::Aws,
+    described::{Described, Proven},
+    identity::{self, Owner},
+};
+use crate::cloud::interface::Cloud;
+
+impl Aws {
+    fn prove(
+        &self,
+        lookup: &Lookup,
+        described: Option<&Result<Described, Failure>>,
+        cluster: &Result<BTreeSet<String>, Failure>,
+    ) -> Reading {
+        let described = match described {
+            Some(Ok(described)) => described,
+            Some(Err(failure)) => return Reading::Failed(failure.clone()),
+            None => {
+                let region = self.config.region().map_or("", AsRef::as_ref);
+                let address = &lookup.address;
+                return Reading::Missing(format!("AWS has no load balancer {address} in {region}"));
+            }
+        };
+        let (name, tags) = (&described.name, &described.itself.tags);
+        match identity::prove(lookup, name, &described.dns_name, tags) {
+            Err(doubt) => Reading::NotOwned(doubt),
+            Ok(_)
+                if let Ok(ours) = cluster
+                    && let Some(doubt) = identity::other_cluster(lookup, name, tags, ours) =>
+            {
+                Reading::NotOwned(doubt)
+            }
+            Ok(_)
+                if let Err(failure) = cluster
+                    && !identity::is_named_for(lookup, name, tags) =>
+            {
+                Reading::Failed(failure.clone())
+            }
+            Ok(owner) => Reading::Found(LoadBalancer {
+                id: described.itself.id.clone(),
+                is_network: described.itself.kind == PartKind::Network,
+                is_internal: described.is_internal,
+                state: described.state,
+                backends: described.backends.clone(),
+                tagged_by_controller: owner == Owner::LoadBalancerController,
+                default_tags: None,
+                parts: vec![described.itself.clone()],
+                unread: Vec::new(),
+            }),
+        }
+    }
+}
+
+impl Cloud for Aws {
+    async fn read(&self, lookups: &[Lookup]) -> Vec<Reading> {
+        let hints: Vec<_> = lookups.iter().map(identity::hint).collect();
+        let names = |network: bool| {
+            let hints = hints
+                .iter()
+                .flatten()
+                .filter(|hint| hint.is_network == network);
+            hints.map(|hint| hint.name.clone()).collect()
+        };
+        let (classic, network) = tokio::join!(
+            self.describe_classic(names(false)),
+            self.describe_network(names(true))
+        );
+        let described = |hint: &identity::Hint| {
+            if hint.is_network { &network } else { &classic }.get(&hint.name)
+        };
+        let has_any = classic.values().chain(network.values()).any(Result::is_ok);
+        let cluster = if has_any {
+            self.cluster_ids().await
+        } else {
+            Ok(BTreeSet::new())
+        };
+        let mut readings: Vec<Reading> = (lookups.iter().zip(&hints))
+            .map(|(lookup, hint)| match hint {
+                Some(hint) => self.prove(lookup, described(hint), &cluster),
+                None => Reading::NotOwned(format!(
+                    "{:?} is not the address of an AWS load balancer",
+                    lookup.address
+                )),
+            })
+            .collect();
+
+        let mut proven: Vec<Proven> = (lookups.iter().zip(&hints).zip(&mut readings))
+            .filter_map(|((lookup, hint), reading)| match reading {
+                Reading::Found(balancer) => Some(Proven {
+                    lookup,
+                    described: described(hint.as_ref()?)?.as_ref().ok()?,
+                    balancer,
+                }),
+                _ => None,
+            })
+            .collect();
+        let cluster = cluster.unwrap_or_default();
+        self.add_network_parts(&mut proven, &cluster).await;
+        self.add_security_groups(&mut proven, &cluster).await;
+        readings
+    }
+
+    async fn healthy_ports(&self, balancer: &LoadBalancer) -> Result<BTreeSet<i32>, Failure> {
+        let mut healthy = BTreeSet::new();
+        for id in BTreeSet::from_iter(balancer.backends.iter().map(|(_, id)| id)) {
+            let has_target = if balancer.is_network {
+                self.has_healthy_target(id).await?
+            } else {
+                self.has_healthy_instance(id).await?
+            };
+            let ports = balancer
+                .backends
+                .iter()
+                .filter(|(_, other)| has_target && other == id);
+            healthy.extend(ports.map(|(port, _)| port));
+        }
+        Ok(healthy)
+    }
+
+    async fn set_tags(&self, part: &Part, tags: &Pairs) -> Result<(), Failure> {
+        match part.kind {
+            PartKind::Classic => self.set_classic_tags(part, tags).await,
+            PartKind::SecurityGroup => self.set_group_tags(part, tags).await,
+            _ => self.set_network_tags(part, tags).await,
+        }
+    }
+
+    async fn remove_tags(&self, part: &Part, keys: &BTreeSet<String>) -> Result<(), Failure> {
+        match part.kind {
+            PartKind::Classic => self.remove_classic_tags(part, keys).await,
+            PartKind::SecurityGroup => self.remove_group_tags(part, keys).await,
+            _ => self.remove_network_tags(part, keys).await,
+        }
+    }
+}

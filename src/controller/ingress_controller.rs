@@ -1,0 +1,162 @@
+//! One reconcile of one IngressController: gather, plan, apply, report.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::runtime::controller::Action;
+use lbsteward_core::{
+    api::{IngressController, IngressControllerStatus},
+    condition::{Reason, Verdict},
+    plan::{self, Observed, Plan, Step, Write, deletion},
+    status,
+};
+
+use super::{apply::apply, context::Context, driver::LOOK_AGAIN, gather};
+use crate::kube::{
+    client::scoped,
+    object_id::{Subject, subject},
+};
+
+pub async fn reconcile(controller: &IngressController, context: &Context) -> kube::Result<Action> {
+    let subject = subject(controller);
+    let Some(observed) = gather::for_controller(controller, &subject, context).await? else {
+        return Ok(Action::requeue(LOOK_AGAIN));
+    };
+    let releases = deletion::release(controller, &observed);
+    if context.withheld().is_none() && !releases.is_empty() {
+        for write in &releases {
+            context.writer.apply(&subject, write).await?;
+        }
+        return Ok(Action::await_change());
+    }
+    if controller.metadata.deletion_timestamp.is_some() {
+        return finalize(controller, &observed, &subject, context).await;
+    }
+    let cluster = context.caches.cluster(context.settings.platform);
+    let mut plan = plan::plan(controller, &cluster, &observed);
+    context.record_standing(&subject, &plan.compliance, &cluster);
+
+    let withheld = context
+        .withheld()
+        .or(controller.spec.paused.then_some("spec.paused is true"));
+    if withheld.is_none() && refinalize(controller, plan.may_own, context).await? {
+        return Ok(Action::await_change());
+    }
+    if plan.writes.iter().any(Write::adds_owner)
+        && !gather::is_staying(controller, &context.writer.client).await?
+    {
+        return Ok(Action::await_change());
+    }
+    let is_fought_over = context
+        .disputes
+        .must_pause(&subject, &plan, cluster.platform);
+    let withheld = withheld
+        .or(is_fought_over.then_some("something else keeps reverting that, so lbsteward pauses"));
+    let (mut outcome, error) = apply(&plan, &observed, withheld, &subject, context).await?;
+    if let Some(failed) = outcome
+        .failed
+        .clone()
+        .filter(|it| it.is_invalid && plan.may_own && plan.admitted.holds())
+    {
+        plan = plan::plan_refused(controller, &cluster, &observed, &failed.message);
+        (outcome, _) = apply(&plan, &observed, None, &subject, context).await?;
+        outcome.failed = Some(failed);
+    }
+    let status = status::status(
+        controller.metadata.generation,
+        controller.status.as_ref(),
+        cluster.platform,
+        &plan,
+        &outcome,
+        Timestamp::now(),
+    );
+    report(controller, &status, &subject, context).await?;
+    error.map_or(Ok(next_action(&plan, is_fought_over, observed.now)), Err)
+}
+
+async fn finalize(
+    controller: &IngressController,
+    observed: &Observed,
+    subject: &Subject,
+    context: &Context,
+) -> kube::Result<Action> {
+    context.verifier.submit(subject, Vec::new());
+    if context.withheld().is_none() {
+        let writes = deletion::teardown(controller, observed);
+        for write in &writes {
+            context.writer.apply(subject, write).await?;
+        }
+        // After an update there is more to do, and its watch event brings the next reconcile.
+        if !matches!(writes[..], [Write::Companion(_, Step::Update { .. })]) {
+            refinalize(controller, false, context).await?;
+        }
+    }
+    Ok(Action::await_change())
+}
+
+/// Returns whether it wrote; the watch then brings the next reconcile.
+async fn refinalize(
+    controller: &IngressController,
+    may_own: bool,
+    context: &Context,
+) -> kube::Result<bool> {
+    let Some(next) = deletion::refinalized(controller, may_own) else {
+        return Ok(false);
+    };
+    let api = scoped(
+        &context.writer.client,
+        controller.metadata.namespace.as_deref(),
+    );
+    context.writer.update(&api, controller, &next).await?;
+    Ok(true)
+}
+
+async fn report(
+    controller: &IngressController,
+    after: &IngressControllerStatus,
+    subject: &Subject,
+    context: &Context,
+) -> kube::Result<()> {
+    context
+        .metrics
+        .observe(subject, |kind| Verdict::recall(kind, &after.conditions));
+    let before = controller.status.as_ref();
+    if before != Some(after) {
+        let api = scoped(
+            &context.writer.client,
+            controller.metadata.namespace.as_deref(),
+        );
+        context
+            .writer
+            .status(&api, controller, before, after, |it| &it.conditions)
+            .await?;
+        let is_new = |warning: &&String| before.is_none_or(|it| !it.warnings.contains(warning));
+        for warning in after.warnings.iter().filter(is_new) {
+            context
+                .events
+                .warning(subject, "UnsafeSpec", warning.clone());
+        }
+    }
+    Ok(())
+}
+
+fn next_action(plan: &Plan, is_fought_over: bool, now: Timestamp) -> Action {
+    match plan.wake_at {
+        _ if is_fought_over => Action::requeue(LOOK_AGAIN),
+        // A day at most, as the timer wheel has a limit and a drain has none.
+        Some(at) => Action::requeue(
+            at.duration_since(now)
+                .unsigned_abs()
+                .min(Duration::from_hours(24)),
+        ),
+        None if plan
+            .progress
+            .iter()
+            .chain([&plan.admitted])
+            .any(|it| it.reason == Reason::Conflict) =>
+        {
+            Action::requeue(LOOK_AGAIN)
+        }
+        None => Action::await_change(),
+    }
+}

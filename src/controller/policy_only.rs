@@ -1,0 +1,69 @@
+//! One reconcile of a Service that has no IngressController. It has no status to report in, so its
+//! conditions are kept in memory, and their changes become Events.
+
+use std::sync::Arc;
+
+use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
+use kube::runtime::controller::Action;
+use lbsteward_core::{
+    api::IngressControllerStatus,
+    condition::{ConditionType, Reason, Truth, Verdict, is_trouble},
+    plan,
+    policy::Compliance,
+    status,
+};
+
+use super::{apply::apply, context::Context, driver::LOOK_AGAIN, gather};
+use crate::kube::object_id::subject;
+
+pub async fn reconcile(service: Arc<Service>, context: &Context) -> kube::Result<Action> {
+    let subject = subject(&*service);
+    if context.caches.is_claimed(&service) {
+        context.forget(&subject);
+        return Ok(Action::await_change());
+    }
+    let Some(observed) = gather::for_services(vec![service], &subject, context) else {
+        return Ok(Action::requeue(LOOK_AGAIN));
+    };
+    let cluster = context.caches.cluster(context.settings.platform);
+    let Some(plan) = plan::plan_unclaimed(&cluster, &observed) else {
+        context.forget(&subject);
+        context.record_standing(&subject, &Compliance::default(), &cluster);
+        return Ok(Action::await_change());
+    };
+    context.record_standing(&subject, &plan.compliance, &cluster);
+    let (outcome, error) = apply(&plan, &observed, context.withheld(), &subject, context).await?;
+
+    let before = context.reported.0.lock().remove(&subject);
+    let after = status::status(
+        None,
+        before.as_ref(),
+        cluster.platform,
+        &plan,
+        &outcome,
+        Timestamp::now(),
+    );
+    context
+        .metrics
+        .observe(&subject, |kind| Verdict::recall(kind, &after.conditions));
+    match &before {
+        Some(before) => context
+            .events
+            .transitions(&subject, &before.conditions, &after.conditions),
+        None => after
+            .conditions
+            .iter()
+            .filter(|it| is_trouble(it))
+            .for_each(|it| context.events.once(&subject, it)),
+    }
+    // What the first reading of the cloud after a restart finds is no transition.
+    if before.is_some() || !awaits_reading(&after) {
+        context.reported.0.lock().insert(subject, after);
+    }
+    error.map_or(Ok(Action::await_change()), Err)
+}
+
+fn awaits_reading(status: &IngressControllerStatus) -> bool {
+    let exists = Verdict::recall(ConditionType::LoadBalancerReady, &status.conditions);
+    exists.is_some_and(|it| it.truth == Truth::Unknown && it.reason == Reason::Pending)
+}

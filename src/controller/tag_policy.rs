@@ -1,0 +1,70 @@
+//! Writes the status of each TagPolicy.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::{Api, runtime::reflector::ObjectRef};
+use lbsteward_core::policy::policy_status;
+use tracing::warn;
+
+use super::context::Context;
+use crate::kube::{client::cause, object_id::Subject, writer::is_race};
+
+/// One policy edit reaches many objects; they share one status write.
+const GATHER: Duration = Duration::from_millis(300);
+const RETRY: Duration = Duration::from_secs(2);
+
+pub async fn publish(context: &Context) {
+    loop {
+        forget_departed(context);
+        match write_statuses(context).await {
+            Ok(()) => context.caches.recount.notified().await,
+            Err(error) => {
+                if !is_race(&error) {
+                    warn!(
+                        cause = cause(&error),
+                        "a TagPolicy's status could not be written"
+                    );
+                }
+                tokio::time::sleep(RETRY).await;
+            }
+        }
+        tokio::time::sleep(GATHER).await;
+    }
+}
+
+fn forget_departed(context: &Context) {
+    let known: Vec<Subject> = context.standings.0.lock().keys().cloned().collect();
+    known
+        .iter()
+        .filter(|subject| !context.caches.exists(subject))
+        .for_each(|subject| context.forget(subject));
+}
+
+async fn write_statuses(context: &Context) -> kube::Result<()> {
+    let Context { caches, writer, .. } = context;
+    let policies = caches.policies();
+    if policies.is_empty() {
+        return Ok(());
+    }
+    let Some(standings) = context.standings.of(&caches.subjects(), &policies) else {
+        return Ok(());
+    };
+    let mut result = Ok(());
+    for policy in policies.iter().filter(|policy| caches.is_in_view(policy)) {
+        let object = caches.policy_objects.get(&ObjectRef::new(&policy.name));
+        let Some(object) = object.filter(|object| !writer.is_outdated(&**object)) else {
+            continue;
+        };
+        let before = object.status.as_ref();
+        let after = policy_status(policy, &standings, before, Timestamp::now());
+        if before != Some(&after) {
+            let api = Api::all(writer.client.clone());
+            let written = writer
+                .status(&api, &*object, before, &after, |it| &it.conditions)
+                .await;
+            result = result.and(written);
+        }
+    }
+    result
+}

@@ -1,0 +1,151 @@
+//! Makes one of a plan's writes.
+
+use std::fmt::Debug;
+
+use k8s_openapi::api::core::v1::Service;
+use kube::{
+    Api, Resource, ResourceExt,
+    api::{DeleteParams, DynamicObject, PostParams, Preconditions},
+    core::Status,
+};
+use lbsteward_core::{
+    api, ownership,
+    plan::{Step, Write, openshift::object::pruned_fields, quota},
+};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::json;
+
+use crate::kube::{
+    client::within_deadline,
+    object_id::Subject,
+    watch::slim,
+    writer::{Writer, guarded, merge_patch, patch_params, post_params},
+};
+
+impl Writer {
+    /// Returns the Service as it is now stored, if the write left one.
+    pub async fn apply(&self, subject: &Subject, write: &Write) -> kube::Result<Option<Service>> {
+        let client = self.client.clone();
+        let (changed, mut service) = match write {
+            Write::Service(step) => {
+                let api = Api::namespaced(client, &step.object().namespace().unwrap_or_default());
+                let is_ours = |existing: &Service| {
+                    ownership::owner_of(existing) == ownership::owner_of(step.object())
+                };
+                match (self.step(&api, step, is_ours).await, step) {
+                    (Err(kube::Error::Api(status)), Step::Rehearse { in_place_of, .. })
+                        if quota::has_room_without(&status.message, in_place_of) =>
+                    {
+                        (false, None)
+                    }
+                    (result, _) => result?,
+                }
+            }
+            Write::Companion(resource, step) => {
+                let api = Api::namespaced_with(
+                    client,
+                    &step.object().namespace().unwrap_or_default(),
+                    resource,
+                );
+                if *resource == api::native_controller_resource() {
+                    refuse_unknown_fields(&api, step).await?;
+                }
+                let (changed, stored) = self.step(&api, step, |_| true).await?;
+                // They are never read from a cache.
+                self.forget(&stored.and_then(|it| it.metadata.uid).unwrap_or_default());
+                (changed, None)
+            }
+        };
+        if changed {
+            let (reason, message) = write.done();
+            self.events.normal(subject, &reason, message);
+        }
+        service.iter_mut().for_each(slim);
+        Ok(service)
+    }
+
+    /// Returns whether anything changed (a webhook can turn an update into nothing), and the object.
+    async fn step<K>(
+        &self,
+        api: &Api<K>,
+        step: &Step<K>,
+        is_ours: impl Fn(&K) -> bool,
+    ) -> kube::Result<(bool, Option<K>)>
+    where
+        K: Resource + Clone + Serialize + DeserializeOwned + Debug,
+    {
+        let name = step.object().name_any();
+        let mut params = post_params();
+        match step {
+            Step::Create(object) => match within_deadline(api.create(&params, object)).await {
+                // Our own, which the cache has yet to show, is a race; someone else's is a refusal.
+                Err(kube::Error::Api(status)) if status.is_already_exists() => {
+                    let existing = within_deadline(api.get(&name)).await?;
+                    let code = if is_ours(&existing) { status.code } else { 403 };
+                    Err(kube::Error::Api(status.with_code(code).boxed()))
+                }
+                created => Ok((true, Some(created?))),
+            },
+            Step::Rehearse { new, .. } => {
+                params.dry_run = true;
+                within_deadline(api.create(&params, new))
+                    .await
+                    .map(|_| (false, None))
+            }
+            Step::Update { live, next } => {
+                let stored = self.update(api, live, next).await?;
+                Ok((
+                    stored.resource_version() != live.resource_version(),
+                    Some(stored),
+                ))
+            }
+            Step::Delete(live) if live.meta().deletion_timestamp.is_some() => Ok((false, None)),
+            Step::Delete(live) => {
+                let planned_from = Preconditions {
+                    uid: live.uid(),
+                    resource_version: live.resource_version(),
+                };
+                let params = DeleteParams::default().preconditions(planned_from);
+                within_deadline(api.delete(&name, &params))
+                    .await
+                    .map(|_| (true, None))
+            }
+        }
+    }
+}
+
+/// The API server would drop a misspelt field in silence, so a dry run shows what it keeps. One that
+/// an older release wrote already stops nothing.
+async fn refuse_unknown_fields(
+    api: &Api<DynamicObject>,
+    step: &Step<DynamicObject>,
+) -> kube::Result<()> {
+    let (tolerated, kept) = match step {
+        Step::Create(new) => {
+            let params = PostParams {
+                dry_run: true,
+                ..post_params()
+            };
+            (Vec::new(), within_deadline(api.create(&params, new)).await?)
+        }
+        Step::Update { live, next } if live.annotations() != next.annotations() => {
+            let patch = guarded(&**live, merge_patch(&json!(**live), &json!(next)));
+            let params = patch_params().dry_run();
+            (
+                pruned_fields(live),
+                within_deadline(api.patch(&live.name_any(), &params, &patch)).await?,
+            )
+        }
+        _ => return Ok(()),
+    };
+    match pruned_fields(&kept)
+        .iter()
+        .find(|it| !tolerated.contains(it))
+    {
+        None => Ok(()),
+        Some(field) => {
+            let status = Status::failure(&format!("unknown field {field:?}"), "Invalid");
+            Err(kube::Error::Api(status.with_code(422).boxed()))
+        }
+    }
+}

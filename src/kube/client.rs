@@ -1,0 +1,55 @@
+//! The client, its deadline, and its errors as text.
+
+use anyhow::{Context, anyhow};
+use k8s_openapi::NamespaceResourceScope;
+use kube::{Api, Client, Config, Resource};
+
+/// The objects of one namespace, or of all.
+pub fn scoped<K>(client: &Client, namespace: Option<&str>) -> Api<K>
+where
+    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
+{
+    match namespace {
+        Some(namespace) => Api::namespaced(client.clone(), namespace),
+        None => Api::all(client.clone()),
+    }
+}
+
+pub const MANAGER: &str = "lbsteward";
+
+pub async fn connect() -> anyhow::Result<Client> {
+    let mut config = Config::infer().await.map_err(|error| {
+        anyhow!("no Kubernetes configuration was found; set KUBECONFIG, or run in a pod ({error})")
+    })?;
+    // Retries belong to the reconciler, which plans again from fresh state.
+    config.default_retry = false;
+    let url = config.cluster_url.clone();
+    let client = Client::try_from(config).context("the kubeconfig cannot be used")?;
+    let version = within_deadline(client.apiserver_version()).await;
+    version.map_err(|error| {
+        anyhow!(
+            "cannot reach Kubernetes at {url}; check KUBECONFIG and the network ({})",
+            cause(&error)
+        )
+    })?;
+    Ok(client)
+}
+
+/// kube's own time-out suits watches, and is minutes long.
+pub async fn within_deadline<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+    let answer = tokio::time::timeout(std::time::Duration::from_secs(20), request).await;
+    answer.map_err(|elapsed| kube::Error::Service(elapsed.into()))?
+}
+
+/// What went wrong, on one line and without kube's debugging detail.
+pub fn cause(error: &kube::Error) -> String {
+    let text = match error {
+        kube::Error::Api(status) => status.message.clone(),
+        other => {
+            let chain =
+                std::iter::successors(Some(other as &dyn std::error::Error), |&e| e.source());
+            chain.last().map(ToString::to_string).unwrap_or_default()
+        }
+    };
+    text.replace(char::is_control, " ")
+}

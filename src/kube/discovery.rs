@@ -1,0 +1,29 @@
+//! Which kinds the API server serves.
+
+use anyhow::bail;
+use kube::{Client, Resource, core::ApiResource};
+
+use super::client::{cause, within_deadline};
+
+pub async fn is_served(client: &Client, resource: &ApiResource) -> kube::Result<bool> {
+    match within_deadline(client.list_api_group_resources(&resource.api_version)).await {
+        Ok(list) => Ok(list
+            .resources
+            .iter()
+            .any(|served| served.name == resource.plural)),
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
+pub async fn require_crd<K: Resource<DynamicType = ()>>(client: &Client) -> anyhow::Result<()> {
+    let resource = ApiResource::erase::<K>(&());
+    let name = format!("{}.{}", resource.plural, resource.group);
+    match is_served(client, &resource).await {
+        Ok(true) => Ok(()),
+        Ok(false) => {
+            bail!("the CRD {name} is not installed; run: lbsteward crds | kubectl apply -f -")
+        }
+        Err(error) => bail!("cannot look for the CRD {name}: {}", cause(&error)),
+    }
+}

@@ -1,0 +1,11 @@
+//! Kubernetes plumbing: watches, guarded writes, Events and leader election. It never decides on a write.
+
+pub mod backoff;
+pub mod client;
+pub mod discovery;
+pub mod events;
+pub mod lease;
+pub mod object_id;
+pub mod queue;
+pub mod watch;
+pub mod writer;

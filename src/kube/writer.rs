@@ -1,0 +1,165 @@
+//! Every write to Kubernetes but Events. Each carries the resource version that it was planned
+//! from, so a plan made from a stale cache changes nothing.
+
+use std::{collections::HashMap, fmt::Debug};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    api::{Patch, PatchParams, PostParams},
+};
+use parking_lot::Mutex;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use super::{
+    client::{MANAGER, within_deadline},
+    events::Events,
+    object_id::subject,
+};
+
+pub struct Writer {
+    pub client: Client,
+    pub events: Events,
+    /// By UID, the resource version that our last write replaced.
+    replaced: Mutex<HashMap<String, String>>,
+}
+
+impl Writer {
+    pub fn new(client: Client, events: Events) -> Self {
+        Self {
+            client,
+            events,
+            replaced: Mutex::default(),
+        }
+    }
+
+    /// Whether a cached object predates our own last write. Its watch event is then on the way.
+    pub fn is_outdated(&self, cached: &impl Resource) -> bool {
+        let uid = cached.meta().uid.as_deref().unwrap_or_default();
+        let mut replaced = self.replaced.lock();
+        let outdated = replaced
+            .get(uid)
+            .is_some_and(|version| Some(version) == cached.meta().resource_version.as_ref());
+        if !outdated {
+            replaced.remove(uid);
+        }
+        outdated
+    }
+
+    pub async fn update<K>(&self, api: &Api<K>, live: &K, next: &K) -> kube::Result<K>
+    where
+        K: Resource + Clone + Serialize + DeserializeOwned + Debug,
+    {
+        let patch = guarded(live, merge_patch(&json!(live), &json!(next)));
+        let stored = within_deadline(api.patch(&live.name_any(), &patch_params(), &patch)).await?;
+        self.remember(live, &stored);
+        Ok(stored)
+    }
+
+    /// Writes a status, and then an Event for each of its conditions that changed.
+    pub async fn status<K, S>(
+        &self,
+        api: &Api<K>,
+        live: &K,
+        before: Option<&S>,
+        after: &S,
+        conditions: fn(&S) -> &[Condition],
+    ) -> kube::Result<()>
+    where
+        K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
+        S: Serialize,
+    {
+        let patch = guarded(
+            live,
+            json!({"status": merge_patch(&json!(before), &json!(after))}),
+        );
+        let stored =
+            within_deadline(api.patch_status(&live.name_any(), &patch_params(), &patch)).await?;
+        self.remember(live, &stored);
+        self.events.transitions(
+            &subject(live),
+            before.map_or(&[], conditions),
+            conditions(after),
+        );
+        Ok(())
+    }
+
+    pub fn forget(&self, uid: &str) {
+        self.replaced.lock().remove(uid);
+    }
+
+    fn remember<K: Resource>(&self, before: &K, after: &K) {
+        let replaced = before
+            .resource_version()
+            .filter(|v| Some(v) != after.meta().resource_version.as_ref());
+        self.replaced.lock().extend(before.uid().zip(replaced));
+    }
+}
+
+/// Someone else changed the object first.
+pub fn is_race(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if matches!(status.code, 404 | 409))
+}
+
+pub fn post_params() -> PostParams {
+    PostParams {
+        field_manager: Some(MANAGER.to_owned()),
+        ..PostParams::default()
+    }
+}
+
+pub fn patch_params() -> PatchParams {
+    PatchParams {
+        field_manager: Some(MANAGER.to_owned()),
+        ..PatchParams::default()
+    }
+}
+
+pub fn guarded(live: &impl Resource, mut patch: Value) -> Patch<Value> {
+    patch["metadata"]["resourceVersion"] = json!(live.meta().resource_version);
+    Patch::Merge(patch)
+}
+
+/// The JSON merge patch from one value to another. Server-side apply is not used, as it cannot
+/// remove a field once a restore from backup has given that field a second manager.
+pub fn merge_patch(before: &Value, after: &Value) -> Value {
+    let (Value::Object(before), Value::Object(after)) = (before, after) else {
+        return after.clone();
+    };
+    let changed = after
+        .iter()
+        .filter(|(key, value)| before.get(*key) != Some(value));
+    let changed = changed.map(|(key, value)| {
+        (
+            key.clone(),
+            merge_patch(before.get(key).unwrap_or(&Value::Null), value),
+        )
+    });
+    let removed = before.iter().filter(|(key, _)| !after.contains_key(*key));
+    let removed = removed.map(|(key, value)| match value {
+        // The cached copy may lack annotations that the stored one has.
+        Value::Object(_) if key == "annotations" => (key.clone(), merge_patch(value, &json!({}))),
+        _ => (key.clone(), Value::Null),
+    });
+    changed.chain(removed).collect()
+}
+
+#[cfg(test)]
+mod tests {
+
+    use super::*;
+
+    #[test]
+    fn a_patch_names_only_what_changed() {
+        let before = json!({"same": 1, "gone": 1, "map": {"a": 1, "b": 1}, "list": [1], "annotations": {"a": ""}});
+        let after = json!({"same": 1, "new": {"a": 1}, "map": {"a": 2}, "list": [1, 2]});
+        assert_eq!(
+            merge_patch(&before, &after),
+            json!({
+                "gone": null, "new": {"a": 1}, "map": {"a": 2, "b": null}, "list": [1, 2],
+                "annotations": {"a": null},
+            })
+        );
+    }
+}

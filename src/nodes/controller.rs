@@ -1,0 +1,222 @@
+//! One pass over all Nodes, whenever something has changed.
+
+use std::{
+    collections::BTreeMap,
+    hash::RandomState,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::StreamExt;
+use k8s_openapi::{api::core::v1::Node, jiff::Timestamp};
+use kube::{
+    Api, Client, ResourceExt,
+    runtime::{
+        reflector::{Store, store},
+        watcher::Config,
+    },
+};
+use lbsteward_core::{
+    api::NodeMetadata,
+    condition::{Reason, Verdict},
+    nodes::{Declared, Snapshots, node_status, plan_node},
+};
+use parking_lot::Mutex;
+use tracing::{info, warn};
+
+use super::{
+    relevance::{Relevance, trim},
+    sources::Sources,
+};
+use crate::{
+    kube::{
+        backoff::backoff,
+        client::cause,
+        events::Events,
+        object_id::subject,
+        watch::{Unreadable, mirror},
+        writer::{Writer, is_race},
+    },
+    telemetry::Metrics,
+};
+
+/// Changes that come this close together share one pass.
+const GATHER: Duration = Duration::from_millis(100);
+const CONCURRENT_WRITES: usize = 8;
+
+pub struct NodeController<'a> {
+    client: Client,
+    sources: &'a Sources,
+    metrics: Arc<Metrics>,
+    objects: Store<NodeMetadata>,
+    nodes: Store<Node>,
+}
+
+/// By NodeMetadata, each selected Node's name and problems.
+type Outcomes = BTreeMap<String, Vec<(String, Vec<Verdict>)>>;
+
+impl<'a> NodeController<'a> {
+    /// Starts the watches, and waits for their first lists.
+    pub async fn start(
+        client: &Client,
+        sources: &'a Sources,
+        metrics: Arc<Metrics>,
+    ) -> anyhow::Result<Self> {
+        let ((objects, mut object_cache), (nodes, mut node_cache)) = (store(), store());
+        let (watching, changed, cached) = (client.clone(), sources.changed.clone(), nodes.clone());
+        tokio::spawn(async move {
+            let relevant = Relevance {
+                nodes: cached,
+                hasher: RandomState::new(),
+                fingerprints: Mutex::default(),
+            };
+            tokio::join!(
+                mirror(
+                    Api::all(watching.clone()),
+                    Config::default(),
+                    &mut object_cache,
+                    Unreadable::Keep,
+                    |_| true,
+                    |_| changed.notify_one()
+                ),
+                mirror(
+                    Api::all(watching),
+                    Config::default(),
+                    &mut node_cache,
+                    Unreadable::LeaveOut,
+                    trim,
+                    |change| relevant.ring(change, &changed)
+                ),
+            )
+        });
+        objects.wait_until_ready().await?;
+        nodes.wait_until_ready().await?;
+        Ok(Self {
+            client: client.clone(),
+            sources,
+            metrics,
+            objects,
+            nodes,
+        })
+    }
+
+    pub async fn run(self) {
+        let (events, publishing) = Events::new(self.client.clone());
+        let writer = Writer::new(self.client.clone(), events);
+        let passes = async {
+            let fresh = || backoff(GATHER, Duration::from_secs(15));
+            let (mut retries, mut known) = (fresh(), Vec::new());
+            loop {
+                let (start, objects) = (Instant::now(), self.objects.state());
+                let subjects: Vec<_> = objects.iter().map(|object| subject(&**object)).collect();
+                let gone = std::mem::replace(&mut known, subjects);
+                gone.iter()
+                    .filter(|it| !known.contains(it))
+                    .for_each(|it| self.metrics.forget(it));
+                let is_done = self.pass(objects, &writer).await;
+                self.metrics
+                    .reconciled(if is_done { "ok" } else { "error" }, start.elapsed());
+                if is_done {
+                    retries = fresh();
+                    self.sources.changed.notified().await;
+                } else {
+                    let _ = tokio::time::timeout(
+                        retries.next().unwrap_or_default(),
+                        self.sources.changed.notified(),
+                    )
+                    .await;
+                }
+                tokio::time::sleep(GATHER).await;
+            }
+        };
+        tokio::join!(passes, publishing);
+    }
+
+    /// Returns whether everything that was due was written.
+    async fn pass(&self, mut objects: Vec<Arc<NodeMetadata>>, writer: &Writer) -> bool {
+        objects.sort_by_key(|object| (object.creation_timestamp(), object.name_any()));
+        let declared: Vec<Declared> = objects.iter().map(|object| Declared::of(object)).collect();
+        let nodes = self.nodes.state();
+        let snapshots = self.sources.follow(&self.client, &declared, &nodes);
+        let Some((mut outcomes, mut is_done)) = self
+            .write_nodes(&nodes, &declared, &snapshots, writer)
+            .await
+        else {
+            return false;
+        };
+        for (object, declared) in objects.iter().zip(&declared) {
+            let (before, subject) = (object.status.as_ref(), subject(&**object));
+            let nodes = outcomes.remove(&declared.name).unwrap_or_default();
+            let Some(after) = node_status(declared, &snapshots, &nodes, before, Timestamp::now())
+            else {
+                continue;
+            };
+            self.metrics
+                .observe(&subject, |kind| Verdict::recall(kind, &after.conditions));
+            if before == Some(&after) || writer.is_outdated(&**object) {
+                continue;
+            }
+            let api = Api::all(self.client.clone());
+            if let Err(error) = writer
+                .status(&api, &**object, before, &after, |it| &it.conditions)
+                .await
+            {
+                warn!(object = %subject, cause = cause(&error), "a status could not be written");
+                is_done = false;
+            }
+        }
+        is_done
+    }
+
+    /// `None` if a Node changed under a write, so that no status is made from half a pass.
+    async fn write_nodes(
+        &self,
+        nodes: &[Arc<Node>],
+        declared: &[Declared],
+        snapshots: &Snapshots,
+        writer: &Writer,
+    ) -> Option<(Outcomes, bool)> {
+        let api = Api::all(self.client.clone());
+        let write = async |node: &Arc<Node>| {
+            let (plan, name) = (plan_node(node, declared, snapshots), node.name_any());
+            if writer.is_outdated(&**node) || plan.next == **node {
+                return (name, plan.problems, None);
+            }
+            let error = writer.update(&api, &**node, &plan.next).await.err();
+            match &error {
+                None => info!(node = name, "updated a Node"),
+                Some(error) if !is_race(error) => warn!(
+                    node = name,
+                    cause = cause(error),
+                    "a Node could not be updated"
+                ),
+                Some(_) => {}
+            }
+            (name, plan.problems, error)
+        };
+        let results: Vec<_> = futures::stream::iter(nodes)
+            .map(write)
+            .buffer_unordered(CONCURRENT_WRITES)
+            .collect()
+            .await;
+        let (mut outcomes, mut is_done) = (Outcomes::new(), true);
+        for (node, problems, error) in results {
+            if error.as_ref().is_some_and(is_race) {
+                return None;
+            }
+            is_done &= error.is_none();
+            for (object, mut problems) in problems {
+                problems.extend(
+                    error
+                        .as_ref()
+                        .map(|error| Verdict::no(Reason::WriteFailed, cause(error))),
+                );
+                outcomes
+                    .entry(object)
+                    .or_default()
+                    .push((node.clone(), problems));
+            }
+        }
+        Some((outcomes, is_done))
+    }
+}

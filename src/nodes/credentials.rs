@@ -1,0 +1,64 @@
+//! Credentials from a Secret.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Secret;
+use kube::{Api, Client};
+use lbsteward_core::{
+    api::SecretName,
+    condition::{Reason, Verdict},
+};
+
+use crate::kube::client::{cause, within_deadline};
+
+/// A Secret's data. It has no `Debug`, so that it cannot reach a log.
+#[derive(Clone, PartialEq)]
+pub struct Credentials {
+    name: String,
+    data: BTreeMap<String, Vec<u8>>,
+}
+
+impl Credentials {
+    pub async fn read(
+        client: &Client,
+        SecretName { namespace, name }: &SecretName,
+    ) -> Result<Self, Verdict> {
+        let secret =
+            within_deadline(Api::<Secret>::namespaced(client.clone(), namespace).get(name)).await;
+        let name = format!("Secret {namespace}/{name}");
+        let secret = secret.map_err(|error| {
+            Verdict::no(
+                Reason::InvalidCredentials,
+                format!("{name} cannot be read: {}", cause(&error)),
+            )
+        })?;
+        let data = secret
+            .data
+            .into_iter()
+            .flatten()
+            .map(|(key, value)| (key, value.0));
+        Ok(Self {
+            name,
+            data: data.collect(),
+        })
+    }
+
+    pub fn bytes(&self, key: &str) -> Option<&[u8]> {
+        self.data.get(key).map(Vec::as_slice)
+    }
+
+    /// Without the line break that `echo` and editors leave behind.
+    pub fn text(&self, key: &str) -> Result<&str, Verdict> {
+        let text = self.bytes(key).and_then(|bytes| str::from_utf8(bytes).ok());
+        text.map(|text| text.trim_end_matches(['\r', '\n']))
+            .ok_or_else(|| self.invalid(&format!("it has no text under the key {key}")))
+    }
+
+    /// `problem` must quote nothing from the Secret.
+    pub fn invalid(&self, problem: &str) -> Verdict {
+        Verdict::no(
+            Reason::InvalidCredentials,
+            format!("{} cannot be used: {problem}", self.name),
+        )
+    }
+}

@@ -1,0 +1,38 @@
+//! How a source's task and the controller reach each other.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use kube::Client;
+use lbsteward_core::nodes::{Identity, Snapshot};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+
+/// A source task's end of the line.
+pub struct Line {
+    pub client: Client,
+    pub interval: Duration,
+    /// The Nodes to look for.
+    pub wanted: watch::Receiver<BTreeSet<Identity>>,
+    pub snapshot: Arc<Mutex<Option<Snapshot>>>,
+    pub changed: Arc<Notify>,
+}
+
+impl Line {
+    pub fn publish(&self, snapshot: Snapshot) {
+        let previous = self.snapshot.lock().replace(snapshot.clone());
+        if previous != Some(snapshot) {
+            self.changed.notify_one();
+        }
+    }
+
+    /// Runs `work` until the source is no longer wanted.
+    pub async fn until_closed(
+        mut wanted: watch::Receiver<BTreeSet<Identity>>,
+        work: impl Future<Output = ()>,
+    ) {
+        tokio::select! {
+            () = work => {}
+            _ = async { wanted.wait_for(|_| false).await.is_ok() } => {}
+        }
+    }
+}

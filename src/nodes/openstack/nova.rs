@@ -1,0 +1,210 @@
+//! OpenStack: the servers of each region that has a Node, from Nova.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lbsteward_core::{
+    api::OpenStackSource,
+    condition::{Reason, Verdict},
+    nodes::{Identity, Vm, Vms},
+    string_map::Pairs,
+};
+use reqwest::{Client, Url};
+use serde::Deserialize;
+
+use super::keystone::{Cloud, Token};
+use crate::nodes::{credentials::Credentials, http, poll::Polled};
+
+/// The first microversion that gives a flavor's name with the server.
+const MICROVERSION: &str = "2.47";
+
+/// Nova's pages hold 1,000 servers; this only ends a listing that goes in circles.
+const MAX_PAGES: usize = 1000;
+
+pub struct OpenStack {
+    http: Client,
+    cloud: Cloud,
+    token: Option<Token>,
+}
+
+#[derive(Deserialize)]
+struct Page {
+    servers: Vec<Server>,
+    #[serde(default)]
+    servers_links: Vec<Link>,
+}
+
+#[derive(Deserialize)]
+struct Link {
+    rel: String,
+    href: String,
+}
+
+/// A server in a cell that is down has little more than its id.
+#[derive(Deserialize)]
+struct Server {
+    id: String,
+    name: Option<String>,
+    #[serde(rename = "hostId")]
+    host_id: Option<String>,
+    #[serde(rename = "OS-EXT-SRV-ATTR:hypervisor_hostname")]
+    host_name: Option<String>,
+    #[serde(rename = "OS-EXT-AZ:availability_zone")]
+    zone: Option<String>,
+    flavor: Option<Flavor>,
+    metadata: Option<Pairs>,
+}
+
+#[derive(Deserialize)]
+struct Flavor {
+    original_name: Option<String>,
+    id: Option<String>,
+}
+
+impl Polled for OpenStack {
+    type Spec = OpenStackSource;
+
+    fn new(spec: &OpenStackSource, credentials: &Credentials) -> Result<Self, Verdict> {
+        Ok(Self {
+            cloud: Cloud::of(credentials, spec.cloud.as_deref())?,
+            http: http::client(credentials)?,
+            token: None,
+        })
+    }
+
+    async fn read(
+        &mut self,
+        _: &OpenStackSource,
+        wanted: &BTreeSet<Identity>,
+    ) -> Result<Vms, Verdict> {
+        if self.token.as_ref().is_some_and(Token::is_expiring) {
+            self.log_out().await;
+        }
+        let token = match self.token.take() {
+            Some(token) => token,
+            None => self.cloud.log_in(&self.http).await?,
+        };
+        let token = &*self.token.insert(token);
+
+        let regionless = || wanted.iter().filter(|identity| identity.region.is_none());
+        let mut first: BTreeSet<&String> = wanted
+            .iter()
+            .filter_map(|identity| identity.region.as_ref())
+            .collect();
+        first.extend(
+            self.cloud
+                .region_name
+                .as_ref()
+                .filter(|_| regionless().next().is_some()),
+        );
+        let mut vms = Vms::default();
+        let mut read = list_regions(&self.http, token, first.iter().copied(), &mut vms).await?;
+        // A Node that names no region, and is not in the default one, may be in any.
+        if regionless().any(|identity| vms.with_id(identity).is_empty()) {
+            let others = token
+                .compute
+                .keys()
+                .filter(|region| !first.contains(region));
+            read += list_regions(&self.http, token, others, &mut vms).await?;
+        }
+        match vms.unread.values().next().filter(|_| read == 0) {
+            Some(failure) => Err(failure.clone()),
+            None => Ok(vms),
+        }
+    }
+
+    fn is_logged_in(&self) -> bool {
+        self.token.is_some()
+    }
+
+    async fn log_out(&mut self) {
+        if let Some(token) = self.token.take() {
+            self.cloud.revoke(&self.http, &token).await;
+        }
+    }
+}
+
+/// Returns how many regions answered. One that is down does not stop the others.
+async fn list_regions(
+    http: &Client,
+    token: &Token,
+    regions: impl Iterator<Item = &String>,
+    vms: &mut Vms,
+) -> Result<usize, Verdict> {
+    let regions: Vec<&String> = regions.collect();
+    let listings =
+        futures::future::join_all(regions.iter().map(|region| list(http, token, region))).await;
+    let mut read = 0;
+    for (region, listing) in regions.into_iter().zip(listings) {
+        match listing {
+            Ok(servers) => {
+                read += 1;
+                servers.into_iter().for_each(|vm| vms.add(vm));
+            }
+            Err(denied) if denied.reason == Reason::AccessDenied => return Err(denied),
+            Err(failure) => drop(vms.unread.insert(region.clone(), failure)),
+        }
+    }
+    Ok(read)
+}
+
+async fn list(http: &Client, token: &Token, region: &str) -> Result<Vec<Vm>, Verdict> {
+    let call = format!("listing the servers of region {region:?}");
+    let endpoint = token
+        .compute
+        .get(region)
+        .and_then(|url| Url::parse(&format!("{}/servers/detail", url.trim_end_matches('/'))).ok());
+    let mut url = endpoint
+        .ok_or_else(|| http::unreachable(&call, "the catalog has no compute endpoint there"))?;
+    let mut vms = BTreeMap::new();
+    for _ in 0..MAX_PAGES {
+        let request = http
+            .get(url.clone())
+            .header("X-Auth-Token", &token.secret)
+            .header("X-OpenStack-Nova-API-Version", MICROVERSION);
+        let page: Page = http::json(&call, http::expect_success(&call, request).await?).await?;
+        vms.extend(
+            page.servers
+                .into_iter()
+                .filter_map(|server| vm(server, region))
+                .map(|vm| (vm.id.clone(), vm)),
+        );
+        let Some(next) = page.servers_links.iter().find(|link| link.rel == "next") else {
+            return Ok(vms.into_values().collect());
+        };
+        // Only its query: behind a proxy the link's host is often wrong, and the token must not follow it.
+        let query = next.href.split_once('?').map(|(_, query)| query);
+        if query == url.query() {
+            break;
+        }
+        url.set_query(query);
+    }
+    Err(http::unreachable(&call, "its pages never end"))
+}
+
+fn vm(server: Server, region: &str) -> Option<Vm> {
+    let flavor = server
+        .flavor
+        .and_then(|flavor| flavor.original_name.or(flavor.id));
+    let inherent = [
+        ("HostID", server.host_id),
+        ("HostName", server.host_name),
+        ("AvailabilityZone", server.zone),
+        ("Region", Some(region.to_owned())),
+        ("Flavor", flavor),
+    ];
+    let inherent = inherent
+        .into_iter()
+        .filter_map(|(name, value)| Some((name.to_owned(), value.filter(|it| !it.is_empty())?)));
+    let metadata = server
+        .metadata
+        .into_iter()
+        .flatten()
+        .map(|(key, value)| (format!("Metadata:{key}"), value));
+    Some(Vm {
+        id: server.id.to_ascii_lowercase(),
+        name: server.name?,
+        region: region.to_owned(),
+        attributes: inherent.chain(metadata).collect(),
+        is_partial: false,
+    })
+}

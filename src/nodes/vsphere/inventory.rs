@@ -1,0 +1,177 @@
+//! vSphere: where each Node's VM runs, from the inventory (`soap`), and its tags (`tags`).
+
+use std::collections::BTreeSet;
+
+use lbsteward_core::{
+    api::VSphereSource,
+    condition::Verdict,
+    nodes::{Identity, Vm, Vms},
+    string_map::Pairs,
+};
+
+use super::{
+    account::Account,
+    soap::{Entities, Entity, Reference, Soap},
+    tags::Tagging,
+};
+use crate::nodes::{credentials::Credentials, http, poll::Polled};
+
+/// Deeper than any real inventory; it only ends a chain of parents that goes in circles.
+const MAX_DEPTH: usize = 64;
+
+pub struct VSphere {
+    account: Account,
+    soap: Soap,
+    tagging: Tagging,
+}
+
+impl Polled for VSphere {
+    type Spec = VSphereSource;
+
+    fn new(spec: &VSphereSource, credentials: &Credentials) -> Result<Self, Verdict> {
+        let account = Account {
+            http: http::client(credentials)?,
+            server: spec
+                .server
+                .trim_end_matches('/')
+                .trim_end_matches("/sdk")
+                .to_owned(),
+            username: credentials.text("username")?.to_owned(),
+            password: credentials.text("password")?.to_owned(),
+        };
+        Ok(Self {
+            account,
+            soap: Soap::default(),
+            tagging: Tagging::default(),
+        })
+    }
+
+    async fn read(
+        &mut self,
+        spec: &VSphereSource,
+        wanted: &BTreeSet<Identity>,
+    ) -> Result<Vms, Verdict> {
+        let with_groups = spec
+            .labels
+            .values()
+            .any(|attribute| attribute == "HostGroup");
+        let entities = self.soap.inventory(&self.account, with_groups).await?;
+        let ids: BTreeSet<&String> = wanted.iter().flat_map(|identity| &identity.ids).collect();
+        let placed: Vec<(&Entity, Vec<&Reference>)> = (entities.iter())
+            .filter(|(_, entity)| entity.uuid.as_ref().is_some_and(|uuid| ids.contains(uuid)))
+            .map(|(reference, vm)| (vm, surroundings(reference, vm, &entities)))
+            .collect();
+
+        let categories: BTreeSet<&str> = spec
+            .labels
+            .values()
+            .filter_map(|attribute| attribute.strip_prefix("Tag:"))
+            .collect();
+        let objects: BTreeSet<&Reference> = placed
+            .iter()
+            .flat_map(|(_, around)| around)
+            .copied()
+            .collect();
+        let tags = self
+            .tagging
+            .attached(&self.account, objects.into_iter().collect(), &categories)
+            .await?;
+
+        let mut vms = Vms::default();
+        for (vm, around) in placed {
+            // The farthest first, so that the nearest tag of a category wins.
+            let mut attributes: Pairs = around
+                .iter()
+                .rev()
+                .filter_map(|&object| tags.get(object))
+                .flatten()
+                .map(|(category, names)| (format!("Tag:{category}"), joined(names)))
+                .collect();
+            attributes.extend(placement(vm, &around, &entities));
+            let is_partial = !attributes.contains_key("Datacenter")
+                || around
+                    .iter()
+                    .any(|&it| entities.get(it).is_some_and(|entity| entity.is_partial));
+            vms.add(Vm {
+                is_partial,
+                id: vm.uuid.clone().unwrap_or_default(),
+                name: vm.name.clone(),
+                region: String::new(),
+                attributes,
+            });
+        }
+        Ok(vms)
+    }
+
+    fn is_logged_in(&self) -> bool {
+        self.soap.is_logged_in()
+    }
+
+    async fn log_out(&mut self) {
+        tokio::join!(
+            self.soap.log_out(&self.account),
+            self.tagging.log_out(&self.account)
+        );
+    }
+}
+
+/// The VM and all that holds it, nearest first: host, resource pools, cluster, folders, datacenter.
+fn surroundings<'a>(
+    reference: &'a Reference,
+    vm: &'a Entity,
+    entities: &'a Entities,
+) -> Vec<&'a Reference> {
+    let upwards = |first: &'a Option<Reference>| {
+        std::iter::successors(first.as_ref(), |&child| {
+            entities.get(child)?.parent.as_ref()
+        })
+        .take(MAX_DEPTH)
+    };
+    let pools = upwards(&vm.pool).take_while(|it| it.is("ResourcePool") || it.is("VirtualApp"));
+    let folders = upwards(&vm.parent).take_while(|it| it.is("Folder"));
+    let mut above_host = upwards(&vm.host);
+    let (host, cluster) = (above_host.next(), above_host.next());
+    [reference]
+        .into_iter()
+        .chain(host)
+        .chain(pools)
+        .chain(cluster)
+        .chain(folders)
+        .chain(above_host)
+        .collect()
+}
+
+fn placement(vm: &Entity, around: &[&Reference], entities: &Entities) -> Pairs {
+    let nearest = |kind: &str| entities.get(*around.iter().find(|it| it.is(kind))?);
+    let name = |entity: Option<&Entity>| entity.map(|entity| entity.name.clone());
+    let cluster = nearest("ClusterComputeResource");
+    let groups = cluster.into_iter().flat_map(|cluster| &cluster.host_groups);
+    let groups: BTreeSet<String> = groups
+        .filter(|(_, hosts)| hosts.iter().any(|host| Some(host) == vm.host.as_ref()))
+        .map(|(name, _)| name.clone())
+        .collect();
+    let attributes = [
+        ("Host", name(nearest("HostSystem"))),
+        ("Cluster", name(cluster)),
+        ("Datacenter", name(nearest("Datacenter"))),
+        (
+            "ResourcePool",
+            name(vm.pool.as_ref().and_then(|pool| entities.get(pool))),
+        ),
+        ("Datastore", vm.datastore.clone()),
+        ("HostGroup", (!groups.is_empty()).then(|| joined(&groups))),
+    ];
+    attributes
+        .into_iter()
+        .filter_map(|(attribute, value)| Some((attribute.to_owned(), value?)))
+        .collect()
+}
+
+/// Several groups, or tags of one category on one object, make one value.
+fn joined(names: &BTreeSet<String>) -> String {
+    names
+        .iter()
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join(",")
+}

@@ -1,0 +1,60 @@
+//! What lbsteward may write to a load balancer whose controller sets all of its tags.
+//!
+//! That controller keeps a tag that the annotation has too, and its cache hides drift from it for
+//! 20 minutes. So lbsteward lets it deliver an edit, and repairs what it then fails to.
+
+use std::collections::BTreeSet;
+
+use lbsteward_core::{cloud::LoadBalancer, string_map::Diff};
+
+use super::attempt::Check;
+
+/// Those of `wrong` that the controller's `--default-tags` set. They beat the annotation.
+pub fn default_keys(
+    check: &Check,
+    balancer: &LoadBalancer,
+    wrong: &BTreeSet<String>,
+) -> BTreeSet<String> {
+    let Some(itself) = balancer
+        .parts
+        .first()
+        .filter(|_| balancer.tagged_by_controller)
+    else {
+        return BTreeSet::new();
+    };
+    let is_default = |key: &&String| {
+        let Some(value) = itself.tags.get(*key) else {
+            return false;
+        };
+        if let Some(defaults) = &balancer.default_tags {
+            return defaults.get(*key) == Some(value);
+        }
+        // With nothing that shows them: the controller has had its time, and every part has a value that was never ours.
+        let verified = check.history.verified.get(*key);
+        let was_ours = if check.job.target.tags.contains_key(*key) {
+            verified.is_some()
+        } else {
+            verified == Some(value)
+        };
+        check.is_settled
+            && !was_ours
+            && balancer
+                .parts
+                .iter()
+                .all(|it| it.tags.get(*key) == Some(value))
+    };
+    wrong.iter().filter(is_default).cloned().collect()
+}
+
+/// Takes out of `diff` what the controller would undo, or is about to do itself.
+pub fn restrict(check: &Check, defaults: &BTreeSet<String>, diff: &mut Diff) {
+    let target = &check.job.target;
+    diff.remove.retain(|key| target.direct.contains(key));
+    diff.set.retain(|key, value| {
+        let has_had_its_time = check.is_settled || check.history.verified.get(key) == Some(value);
+        target.direct.contains(key)
+            || (has_had_its_time
+                && !defaults.contains(key)
+                && target.annotated.get(key) == Some(value))
+    });
+}

@@ -1,0 +1,166 @@
+//! Prometheus metrics. Their names and labels are a public contract, listed in `docs/monitoring.md`.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use lbsteward_core::{
+    cloud::FailureKind,
+    condition::{ConditionType, Reason, Verdict},
+};
+use prometheus_client::{
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+
+use crate::kube::object_id::{Subject, kind_of};
+
+type Labels = Vec<(&'static str, String)>;
+
+pub struct Metrics {
+    registry: Registry,
+    reconciles: Family<Labels, Counter>,
+    reconcile_seconds: Histogram,
+    aws_calls: Family<Labels, Counter>,
+    pub drift_repairs: Counter,
+    pub leader: Gauge,
+    ready: Family<Labels, Gauge>,
+    compliant: Family<Labels, Gauge>,
+    tags_synced: Family<Labels, Gauge>,
+    replacement_waiting: Family<Labels, Gauge>,
+    last_verified: Family<Labels, Gauge>,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let mut registry = Registry::with_prefix("lbsteward");
+        macro_rules! register {
+            ($name:literal, $help:literal) => {
+                register!($name, $help, Default::default())
+            };
+            ($name:literal, $help:literal, $metric:expr) => {
+                registered(&mut registry, $name, $help, $metric)
+            };
+        }
+        Self {
+            reconciles: register!("reconciles", "Reconciles, by result"),
+            reconcile_seconds: register!(
+                "reconcile_duration_seconds",
+                "Time that a reconcile took",
+                Histogram::new(exponential_buckets(0.001, 4.0, 8))
+            ),
+            aws_calls: register!("aws_calls", "AWS calls, by IAM action and result"),
+            drift_repairs: register!(
+                "drift_repairs",
+                "Tags restored on a resource after someone else changed them"
+            ),
+            leader: register!("leader", "1 on the replica that writes"),
+            ready: register!("ready", "1 if the object is Ready"),
+            compliant: register!(
+                "policy_compliant",
+                "1 if the object meets every TagPolicy that covers it"
+            ),
+            tags_synced: register!(
+                "tags_synced",
+                "1 if the object's tags were read back from the cloud"
+            ),
+            replacement_waiting: register!(
+                "replacement_waiting",
+                "1 if a change needs a new load balancer that is not in service yet"
+            ),
+            last_verified: register!(
+                "last_verification_timestamp_seconds",
+                "When the object's tags were last read back as declared; 0 if not since the start"
+            ),
+            registry,
+        }
+    }
+
+    pub fn encode(&self) -> Result<String, std::fmt::Error> {
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry)?;
+        Ok(text)
+    }
+
+    pub fn reconciled(&self, result: &str, took: Duration) {
+        self.reconciles
+            .get_or_create(&vec![("result", result.to_owned())])
+            .inc();
+        self.reconcile_seconds.observe(took.as_secs_f64());
+    }
+
+    pub fn aws_called(&self, action: &str, failure: Option<FailureKind>) {
+        let result = failure.map_or("ok".to_owned(), |kind| kind.to_string());
+        self.aws_calls
+            .get_or_create(&vec![("action", action.to_owned()), ("result", result)])
+            .inc();
+    }
+
+    pub fn verified(&self, subject: &Subject) {
+        self.last_verified
+            .get_or_create(&labels(subject))
+            .set(Timestamp::now().as_second());
+    }
+
+    pub fn observe(
+        &self,
+        subject: &Subject,
+        verdict_of: impl Fn(ConditionType) -> Option<Verdict>,
+    ) {
+        let labels = labels(subject);
+        let set = |family: &Family<Labels, Gauge>, kind, is_one: fn(&Verdict) -> bool| {
+            let verdict =
+                verdict_of(kind).filter(|verdict| verdict.reason != Reason::NotVerifiable);
+            verdict.map(|verdict| family.get_or_create(&labels).set(is_one(&verdict).into()))
+        };
+        set(&self.ready, ConditionType::Ready, Verdict::holds);
+        set(
+            &self.compliant,
+            ConditionType::PolicyCompliant,
+            Verdict::holds,
+        );
+        set(
+            &self.replacement_waiting,
+            ConditionType::UpToDate,
+            |verdict| verdict.reason == Reason::ReplacementRequired,
+        );
+        if set(&self.tags_synced, ConditionType::TagsSynced, Verdict::holds).is_some() {
+            drop(self.last_verified.get_or_create(&labels));
+        }
+    }
+
+    pub fn forget(&self, subject: &Subject) {
+        let labels = labels(subject);
+        for family in [
+            &self.ready,
+            &self.compliant,
+            &self.tags_synced,
+            &self.replacement_waiting,
+            &self.last_verified,
+        ] {
+            family.remove(&labels);
+        }
+    }
+}
+
+fn registered<M: prometheus_client::registry::Metric + Clone>(
+    registry: &mut Registry,
+    name: &str,
+    help: &str,
+    metric: M,
+) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+fn labels(subject: &Subject) -> Labels {
+    vec![
+        ("kind", kind_of(subject).to_owned()),
+        ("namespace", subject.namespace.clone().unwrap_or_default()),
+        ("name", subject.name.clone()),
+    ]
+}

@@ -1,0 +1,9 @@
+//! Metrics, probes and logs.
+
+mod health;
+mod logging;
+mod metrics;
+
+pub use health::Health;
+pub use logging::Logging;
+pub use metrics::Metrics;

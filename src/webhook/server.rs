@@ -1,0 +1,107 @@
+//! The webhook's HTTPS server, and the reloading of its certificate.
+
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::Context;
+use axum::{Json, Router, extract::State, routing::post};
+use axum_server::tls_rustls::RustlsConfig;
+use k8s_openapi::api::core::v1::Service;
+use kube::core::{
+    DynamicObject,
+    admission::{AdmissionRequest, AdmissionResponse, AdmissionReview},
+};
+use serde_json::Value;
+use tracing::{info, warn};
+
+use super::review::Webhook;
+
+/// The kubelet swaps a Secret's files by a symbolic link, which file events report poorly.
+const RELOAD_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(Clone, PartialEq)]
+struct KeyPair {
+    certificate: Vec<u8>,
+    key: Vec<u8>,
+}
+
+impl KeyPair {
+    fn read(directory: &Path) -> std::io::Result<Self> {
+        Ok(Self {
+            certificate: std::fs::read(directory.join("tls.crt"))?,
+            key: std::fs::read(directory.join("tls.key"))?,
+        })
+    }
+}
+
+pub async fn serve(
+    webhook: Webhook,
+    address: SocketAddr,
+    directory: PathBuf,
+) -> anyhow::Result<()> {
+    let unusable = || {
+        format!(
+            "cannot use tls.crt and tls.key in {}; check --webhook-cert-dir",
+            directory.display()
+        )
+    };
+    let pair = KeyPair::read(&directory).with_context(unusable)?;
+    let tls = RustlsConfig::from_pem(pair.certificate.clone(), pair.key.clone())
+        .await
+        .with_context(unusable)?;
+    let listener = tokio::net::TcpListener::bind(address).await;
+    let listener = listener
+        .with_context(|| format!("cannot listen on {address}; choose another --webhook-addr"))?;
+    info!(address = %listener.local_addr()?, "serving the webhook");
+    let routes = Router::new()
+        .fallback(post(answer))
+        .with_state(Arc::new(webhook));
+    let server = axum_server::from_tcp_rustls(listener.into_std()?, tls.clone())?;
+    tokio::spawn(server.serve(routes.into_make_service()));
+    tokio::spawn(reload(tls, pair, directory));
+    Ok(())
+}
+
+/// A pair that is missing, half written or mismatched leaves the last good one in use.
+async fn reload(tls: RustlsConfig, mut last: KeyPair, directory: PathBuf) {
+    loop {
+        tokio::time::sleep(RELOAD_EVERY).await;
+        let Some(pair) = KeyPair::read(&directory).ok().filter(|pair| *pair != last) else {
+            continue;
+        };
+        last = pair.clone();
+        match tls.reload_from_pem(pair.certificate, pair.key).await {
+            Ok(()) => info!("reloaded the webhook's certificate"),
+            Err(error) => warn!(%error, "the webhook's new certificate cannot be used"),
+        }
+    }
+}
+
+async fn answer(
+    State(webhook): State<Arc<Webhook>>,
+    Json(body): Json<Value>,
+) -> Json<AdmissionReview<DynamicObject>> {
+    let uid = body["request"]["uid"]
+        .as_str()
+        .unwrap_or_default()
+        .to_owned();
+    let review = serde_json::from_value::<AdmissionReview<Service>>(body).ok();
+    let request: Option<AdmissionRequest<Service>> =
+        review.and_then(|review| review.try_into().ok());
+    let response = match request {
+        Some(request) => webhook.review(&request).await,
+        // Whatever it is, it is not ours to stop.
+        None => {
+            let mut response = AdmissionResponse::invalid("");
+            (response.uid, response.allowed, response.result) = (uid, true, Default::default());
+            response
+        }
+    };
+    let mut review = response.into_review();
+    review.types.api_version = "admission.k8s.io/v1".to_owned();
+    Json(review)
+}
