@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::string_map::Pairs;
+use crate::string_map::StringMap;
 
 /// A Service whose load balancer is wanted.
 #[derive(Debug, Clone)]
@@ -37,9 +37,9 @@ pub struct LoadBalancer {
     /// Its controller strips tags that it did not write, so tags must go through the Service.
     pub tagged_by_controller: bool,
     /// What that controller puts on all that it builds, where a resource shows it.
-    pub default_tags: Option<Pairs>,
+    pub default_tags: Option<StringMap>,
     /// The load balancer itself comes first.
-    pub parts: Vec<Part>,
+    pub parts: Vec<CloudResource>,
     /// Why `parts` may be incomplete.
     pub unread: Vec<Failure>,
 }
@@ -56,10 +56,10 @@ pub enum State {
 
 /// A resource that carries tags.
 #[derive(Debug, Clone)]
-pub struct Part {
+pub struct CloudResource {
     pub kind: PartKind,
     pub id: String,
-    pub tags: Pairs,
+    pub tags: StringMap,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -96,7 +96,7 @@ pub enum FailureKind {
     Unreachable,
 }
 
-impl fmt::Display for Part {
+impl fmt::Display for CloudResource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.kind, self.id)
     }

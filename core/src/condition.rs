@@ -76,49 +76,49 @@ pub enum Reason {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString)]
-pub enum Truth {
+pub enum ConditionStatus {
     True,
     False,
     Unknown,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Verdict {
-    pub truth: Truth,
+pub struct ConditionValue {
+    pub status: ConditionStatus,
     pub reason: Reason,
     pub message: String,
 }
 
-impl Verdict {
-    pub fn new(truth: Truth, reason: Reason, message: impl Into<String>) -> Self {
+impl ConditionValue {
+    pub fn new(status: ConditionStatus, reason: Reason, message: impl Into<String>) -> Self {
         let message = clip(message.into());
         Self {
-            truth,
+            status,
             reason,
             message,
         }
     }
 
     pub fn yes(reason: Reason, message: impl Into<String>) -> Self {
-        Self::new(Truth::True, reason, message)
+        Self::new(ConditionStatus::True, reason, message)
     }
 
     pub fn no(reason: Reason, message: impl Into<String>) -> Self {
-        Self::new(Truth::False, reason, message)
+        Self::new(ConditionStatus::False, reason, message)
     }
 
     pub fn unknown(reason: Reason, message: impl Into<String>) -> Self {
-        Self::new(Truth::Unknown, reason, message)
+        Self::new(ConditionStatus::Unknown, reason, message)
     }
 
-    pub fn holds(&self) -> bool {
-        self.truth == Truth::True
+    pub fn is_true(&self) -> bool {
+        self.status == ConditionStatus::True
     }
 
     pub fn recall(kind: ConditionType, conditions: &[Condition]) -> Option<Self> {
         let condition = find(kind, conditions)?;
         Some(Self {
-            truth: condition.status.parse().ok()?,
+            status: condition.status.parse().ok()?,
             reason: condition.reason.parse().ok()?,
             message: condition.message.clone(),
         })
@@ -131,7 +131,7 @@ impl Verdict {
         previous: &[Condition],
         now: Timestamp,
     ) -> Condition {
-        let status = self.truth.to_string();
+        let status = self.status.to_string();
         let last_transition_time = find(kind, previous)
             .filter(|previous| previous.status == status)
             .map_or(Time(now), |previous| previous.last_transition_time.clone());
@@ -177,21 +177,27 @@ pub fn is_trouble(condition: &Condition) -> bool {
         condition.reason.parse(),
         Ok(Reason::Pending | Reason::NotVerifiable | Reason::Replacing)
     );
-    condition.status.parse() != Ok(Truth::True) && !expected
+    condition.status.parse() != Ok(ConditionStatus::True) && !expected
 }
 
-pub fn ready(verdicts: &[(ConditionType, Verdict)], all_is_well: &str) -> Verdict {
-    let unmet: Vec<&Verdict> = verdicts
+pub fn ready(verdicts: &[(ConditionType, ConditionValue)], all_is_well: &str) -> ConditionValue {
+    let unmet: Vec<&ConditionValue> = verdicts
         .iter()
         .map(|(_, verdict)| verdict)
-        .filter(|verdict| !verdict.holds() && verdict.reason != Reason::NotVerifiable)
+        .filter(|verdict| !verdict.is_true() && verdict.reason != Reason::NotVerifiable)
         .collect();
     let Some(&first) = unmet.first() else {
-        return Verdict::yes(Reason::Ready, all_is_well);
+        return ConditionValue::yes(Reason::Ready, all_is_well);
     };
-    let failed = unmet.iter().any(|verdict| verdict.truth == Truth::False);
-    Verdict {
-        truth: if failed { Truth::False } else { Truth::Unknown },
+    let failed = unmet
+        .iter()
+        .any(|verdict| verdict.status == ConditionStatus::False);
+    ConditionValue {
+        status: if failed {
+            ConditionStatus::False
+        } else {
+            ConditionStatus::Unknown
+        },
         ..first.clone()
     }
 }
@@ -213,7 +219,7 @@ mod tests {
 
     #[test]
     fn a_long_message_is_cut_between_characters() {
-        let message = Verdict::no(Reason::InvalidTag, "部".repeat(2000)).message;
+        let message = ConditionValue::no(Reason::InvalidTag, "部".repeat(2000)).message;
         assert!(message.len() <= 1024 && message.ends_with("部…"));
     }
 }

@@ -5,7 +5,7 @@
 
 use ipnet::IpNet;
 
-use crate::{api::Scope, string_map::Pairs};
+use crate::{api::Scope, string_map::StringMap};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Exposure {
@@ -17,9 +17,9 @@ pub struct Exposure {
     /// The setting beside which the source ranges have no effect.
     pub ranges_voided_by: Option<&'static str>,
     /// Settings such as security groups, without which more clients could connect.
-    pub restrictions: Pairs,
+    pub restrictions: StringMap,
     /// Settings that let further clients in.
-    pub allowances: Pairs,
+    pub allowances: StringMap,
 }
 
 /// How a scope is known.
@@ -97,7 +97,7 @@ impl Exposure {
     }
 }
 
-fn includes(all: &Pairs, some: &Pairs) -> bool {
+fn includes(all: &StringMap, some: &StringMap) -> bool {
     some.iter().all(|(key, value)| all.get(key) == Some(value))
 }
 

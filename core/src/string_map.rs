@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Keys and values as someone else wrote them: tags in the cloud, annotations or labels.
-pub type Pairs = BTreeMap<String, String>;
+pub type StringMap = BTreeMap<String, String>;
 
 /// Keys for a message, quoted so that a user's text stays text.
 pub fn quoted<K: AsRef<str>>(keys: impl IntoIterator<Item = K>) -> String {
@@ -17,15 +17,15 @@ pub fn quoted<K: AsRef<str>>(keys: impl IntoIterator<Item = K>) -> String {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Diff {
-    pub set: Pairs,
+    pub set: StringMap,
     pub remove: BTreeSet<String>,
 }
 
 impl Diff {
     /// Only a key in `owned` is ever removed.
     pub fn between<K: AsRef<str>>(
-        actual: &Pairs,
-        wanted: &Pairs,
+        actual: &StringMap,
+        wanted: &StringMap,
         owned: impl IntoIterator<Item = K>,
     ) -> Self {
         let set = wanted
@@ -45,7 +45,7 @@ impl Diff {
         self.set.keys().chain(&self.remove)
     }
 
-    pub fn apply(self, to: &mut Pairs) {
+    pub fn apply(self, to: &mut StringMap) {
         to.retain(|key, _| !self.remove.contains(key));
         to.extend(self.set);
     }
@@ -53,7 +53,12 @@ impl Diff {
 
 /// Applies the diff to a map whose keys may have been someone else's first. The values that ours
 /// override are kept in `originals`, and come back when ours go.
-pub fn borrow(live: &mut Pairs, wanted: &Pairs, owned: &BTreeSet<String>, originals: &mut Pairs) {
+pub fn overlay_restorable(
+    live: &mut StringMap,
+    wanted: &StringMap,
+    owned: &BTreeSet<String>,
+    originals: &mut StringMap,
+) {
     let taken_over = live
         .iter()
         .filter(|(key, _)| wanted.contains_key(*key) && !owned.contains(*key));

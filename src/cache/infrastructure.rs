@@ -12,12 +12,12 @@ use tracing::warn;
 use crate::kube::{discovery, watch};
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Known {
+pub struct InfrastructureState {
     pub object: Option<Infrastructure>,
     pub tags: GlobalTags,
 }
 
-impl Known {
+impl InfrastructureState {
     pub fn without_object(tags: GlobalTags) -> Self {
         Self { object: None, tags }
     }
@@ -53,13 +53,13 @@ impl Known {
 }
 
 /// Calls `learn` with each finding. Once the object has been read, errors leave that reading standing.
-pub async fn follow(client: Client, learn: impl Fn(Known)) {
+pub async fn follow(client: Client, learn: impl Fn(InfrastructureState)) {
     let resource = Infrastructure::resource();
     let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
     let config =
         watcher::Config::default().fields(&format!("metadata.name={}", Infrastructure::NAME));
     let mut events = std::pin::pin!(watch::events_if_served(api, config));
-    let absent = || Known::without_object(GlobalTags::Absent);
+    let absent = || InfrastructureState::without_object(GlobalTags::Absent);
     let (mut listed, mut settled) = (None, false);
     while let Some(event) = events.next().await {
         let known = match event {
@@ -68,15 +68,15 @@ pub async fn follow(client: Client, learn: impl Fn(Known)) {
                 listed = Some(object);
                 continue;
             }
-            Ok(Event::InitDone) => listed.take().map_or_else(absent, Known::of),
-            Ok(Event::Apply(object)) => Known::of(object),
+            Ok(Event::InitDone) => listed.take().map_or_else(absent, InfrastructureState::of),
+            Ok(Event::Apply(object)) => InfrastructureState::of(object),
             Ok(Event::Delete(_)) => absent(),
             Err(_) if settled => continue,
             // RBAC answers before the API server looks whether the kind exists.
             Err(_) if matches!(discovery::is_served(&client, &resource).await, Ok(false)) => {
                 absent()
             }
-            Err(error) => Known::unreadable(&watch::describe(&error)),
+            Err(error) => InfrastructureState::unreadable(&watch::describe(&error)),
         };
         settled = !matches!(known.tags, GlobalTags::Unreadable(_));
         learn(known);

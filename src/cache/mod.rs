@@ -5,6 +5,6 @@ mod platform;
 mod stores;
 mod triggers;
 
-pub use infrastructure::Known;
+pub use infrastructure::InfrastructureState;
 pub use platform::{platform, provider_ids};
 pub use stores::Caches;

@@ -11,16 +11,16 @@ use kube::{
 use lbsteward_core::{
     api::{Infrastructure, IngressController, TagPolicy},
     naming, ownership,
-    plan::{Cluster, openshift::object::Place},
+    plan::{Cluster, openshift::object::ObjectKey},
     platform::Platform,
     policy::Policy,
-    string_map::Pairs,
+    string_map::StringMap,
 };
 use tokio::sync::{Notify, watch};
 
-use super::infrastructure::Known;
+use super::infrastructure::InfrastructureState;
 use crate::kube::{
-    object_id::{Subject, kind_of, subject},
+    object_id::{ObjectId, kind_of, object_id},
     queue::Queue,
 };
 
@@ -36,12 +36,12 @@ pub struct Caches {
     pub policies: watch::Sender<Option<Arc<[Policy]>>>,
     pub namespaces: Store<Namespace>,
     pub only_namespace: Option<String>,
-    pub complaints: Store<Event>,
+    pub provisioning_errors: Store<Event>,
     pub records: Store<DynamicObject>,
-    pub infrastructure: watch::Sender<Option<Known>>,
+    pub infrastructure: watch::Sender<Option<InfrastructureState>>,
     pub due_controllers: Queue<IngressController>,
     pub due_services: Queue<Service>,
-    /// Rung when a TagPolicy's status may be out of date.
+    /// Notified when a TagPolicy's status may be out of date.
     pub recount: Notify,
 }
 
@@ -54,7 +54,9 @@ impl Caches {
             .await
             .is_err()
         {
-            self.learn(Known::unreadable("the API server does not answer"));
+            self.learn(InfrastructureState::unreadable(
+                "the API server does not answer",
+            ));
         }
         self.controllers.wait_until_ready().await?;
         self.namespaces.wait_until_ready().await?;
@@ -75,8 +77,9 @@ impl Caches {
             .map(|known| known.tags.clone());
         Cluster {
             platform,
-            global_tags: tags
-                .unwrap_or_else(|| Known::unreadable("it has not been asked for yet").tags),
+            global_tags: tags.unwrap_or_else(|| {
+                InfrastructureState::unreadable("it has not been asked for yet").tags
+            }),
             policies: self.policies(),
             network: self
                 .infrastructure()
@@ -90,7 +93,7 @@ impl Caches {
     }
 
     /// `None` for a namespace that is not watched, or is newer than the cache.
-    pub fn namespace_labels(&self, namespace: &str) -> Option<Pairs> {
+    pub fn namespace_labels(&self, namespace: &str) -> Option<StringMap> {
         Some(
             self.namespaces
                 .get(&ObjectRef::new(namespace))?
@@ -115,24 +118,24 @@ impl Caches {
     }
 
     /// Everything that a policy could cover.
-    pub fn subjects(&self) -> Vec<Subject> {
+    pub fn ids(&self) -> Vec<ObjectId> {
         let controllers = self
             .controllers
             .state_filter(|it| it.metadata.deletion_timestamp.is_none());
-        let mut subjects: Vec<Subject> = controllers.iter().map(|it| subject(&**it)).collect();
+        let mut ids: Vec<ObjectId> = controllers.iter().map(|it| object_id(&**it)).collect();
         if self
             .policies()
             .iter()
             .any(|policy| policy.covers_all_services)
         {
-            let unclaimed = self
+            let policy_only = self
                 .services
                 .state()
                 .into_iter()
                 .filter(|it| !is_referenced(it) && !self.is_claimed(it));
-            subjects.extend(unclaimed.map(|it| subject(&*it)));
+            ids.extend(policy_only.map(|it| object_id(&*it)));
         }
-        subjects
+        ids
     }
 
     /// The Services that bear a name of this IngressController's, and the one that it names.
@@ -173,10 +176,10 @@ impl Caches {
         }
     }
 
-    /// The cloud controller's last complaint about a Service.
-    pub fn complaint(&self, service: &Service) -> Option<String> {
+    /// The cloud controller's last report of a failure to provision a Service.
+    pub fn provisioning_error(&self, service: &Service) -> Option<String> {
         let events = self
-            .complaints
+            .provisioning_errors
             .state_filter(|event| event.involved_object.uid == service.metadata.uid);
         let last = events
             .iter()
@@ -184,33 +187,29 @@ impl Caches {
         Some(last.message.as_ref()?.replace(char::is_control, " "))
     }
 
-    pub fn has_record(&self, place: &Place) -> bool {
-        let record =
-            ObjectRef::new_with(&place.name, place.resource.clone()).within(&place.namespace);
+    pub fn has_record(&self, key: &ObjectKey) -> bool {
+        let record = ObjectRef::new_with(&key.name, key.resource.clone()).within(&key.namespace);
         self.records.get(&record).is_some()
     }
 
-    pub fn exists(&self, subject: &Subject) -> bool {
-        let namespace = subject.namespace.as_deref();
-        if is_service(subject) {
-            self.services
-                .get(&reference(namespace, &subject.name))
-                .is_some()
+    pub fn exists(&self, id: &ObjectId) -> bool {
+        let namespace = id.namespace.as_deref();
+        if is_service(id) {
+            self.services.get(&reference(namespace, &id.name)).is_some()
         } else {
             self.controllers
-                .get(&reference(namespace, &subject.name))
+                .get(&reference(namespace, &id.name))
                 .is_some()
         }
     }
 
-    pub fn wake(&self, subject: &Subject) {
-        let namespace = subject.namespace.as_deref();
-        if is_service(subject) {
-            self.due_services
-                .extend([reference(namespace, &subject.name)]);
+    pub fn wake(&self, id: &ObjectId) {
+        let namespace = id.namespace.as_deref();
+        if is_service(id) {
+            self.due_services.extend([reference(namespace, &id.name)]);
         } else {
             self.due_controllers
-                .extend([reference(namespace, &subject.name)]);
+                .extend([reference(namespace, &id.name)]);
         }
     }
 }
@@ -220,8 +219,8 @@ pub fn is_referenced(service: &Service) -> bool {
     ownership::referenced_owner(service).is_some()
 }
 
-fn is_service(subject: &Subject) -> bool {
-    kind_of(subject) == Service::kind(&())
+fn is_service(id: &ObjectId) -> bool {
+    kind_of(id) == Service::kind(&())
 }
 
 pub fn reference<K: Resource<DynamicType = ()>>(

@@ -16,24 +16,24 @@ use lbsteward_core::{
     api::{self, IngressController, TagPolicy},
     ledger::LEDGER,
     naming, ownership,
-    plan::{GlobalTags, openshift::object::companion_owner},
+    plan::{GlobalTags, openshift::object::openshift_owner},
     policy::Policy,
 };
 use tokio::sync::{Notify, watch};
 use tracing::warn;
 
 use super::{
-    infrastructure::{self, Known},
+    infrastructure::{self, InfrastructureState},
     stores::{Caches, is_referenced, reference},
 };
 use crate::kube::{
     client::scoped,
     queue::Queue,
-    watch::{Changed, Unreadable, events_if_served, mirror, slim},
+    watch::{Changed, Unreadable, events_if_served, strip_metadata, watch_into_store},
 };
 
 /// How the cloud controller and the AWS Load Balancer Controller report that they failed.
-const COMPLAINTS: [&str; 3] = [
+const PROVISIONING_ERRORS: [&str; 3] = [
     "SyncLoadBalancerFailed",
     "FailedBuildModel",
     "FailedDeployModel",
@@ -42,7 +42,7 @@ const COMPLAINTS: [&str; 3] = [
 impl Caches {
     /// Starts the watches, in one namespace or in all.
     pub fn start(client: &Client, namespace: Option<&str>) -> Arc<Self> {
-        let (controllers, services, policies, namespaces, complaints) = (
+        let (controllers, services, policies, namespaces, provisioning_errors) = (
             Writer::default(),
             Writer::default(),
             Writer::default(),
@@ -62,7 +62,7 @@ impl Caches {
             policies: watch::Sender::new(None),
             namespaces: namespaces.as_reader(),
             only_namespace: namespace.map(str::to_owned),
-            complaints: complaints.as_reader(),
+            provisioning_errors: provisioning_errors.as_reader(),
             records: record_cache.as_reader(),
             infrastructure: watch::Sender::new(None),
             due_controllers: Queue::new(),
@@ -76,9 +76,9 @@ impl Caches {
                 this.follow_services(&client, services),
                 this.follow_policies(&client, policies),
                 this.follow_namespaces(&client, namespaces),
-                this.follow_complaints(&client, complaints),
-                this.follow_companions(&client, records, record_cache),
-                this.follow_companions(&client, natives, native_cache),
+                this.follow_provisioning_errors(&client, provisioning_errors),
+                this.follow_openshift_objects(&client, records, record_cache),
+                this.follow_openshift_objects(&client, natives, native_cache),
                 infrastructure::follow(client.clone(), |known| this.learn(known)),
             )
         });
@@ -127,7 +127,7 @@ impl Caches {
             self.recount.notify_one();
         };
         let api = scoped(client, self.only_namespace.as_deref());
-        mirror(
+        watch_into_store(
             api,
             Config::default(),
             &mut cache,
@@ -159,7 +159,7 @@ impl Caches {
                 };
                 let api = scoped(client, self.only_namespace.as_deref());
                 let config = Config::default().fields("spec.type=LoadBalancer");
-                mirror(
+                watch_into_store(
                     api,
                     config,
                     &mut cache,
@@ -219,7 +219,7 @@ impl Caches {
             }
             self.recount.notify_one();
         };
-        mirror(
+        watch_into_store(
             Api::all(client.clone()),
             Config::default(),
             &mut cache,
@@ -247,7 +247,7 @@ impl Caches {
             Changed::One(namespace) => self.wake_inside(namespace.metadata.name.as_ref()),
             Changed::Everything => self.wake_all(),
         };
-        mirror(
+        watch_into_store(
             Api::all(client.clone()),
             config,
             &mut cache,
@@ -258,12 +258,12 @@ impl Caches {
         .await;
     }
 
-    async fn follow_complaints(&self, client: &Client, mut cache: Writer<Event>) {
-        let is_complaint = |event: &mut Event| {
+    async fn follow_provisioning_errors(&self, client: &Client, mut cache: Writer<Event>) {
+        let is_provisioning_error = |event: &mut Event| {
             event
                 .reason
                 .as_deref()
-                .is_some_and(|reason| COMPLAINTS.contains(&reason))
+                .is_some_and(|reason| PROVISIONING_ERRORS.contains(&reason))
         };
         let changed = |change: Changed<Event>| {
             let Changed::One(Event {
@@ -282,19 +282,19 @@ impl Caches {
             }
         };
         let config = Config::default().fields("type=Warning,involvedObject.kind=Service");
-        mirror(
+        watch_into_store(
             scoped(client, self.only_namespace.as_deref()),
             config,
             &mut cache,
             Unreadable::LeaveOut,
-            is_complaint,
+            is_provisioning_error,
             changed,
         )
         .await;
     }
 
     /// Follows the metadata of our objects of one of OpenShift's kinds, on clusters that serve it.
-    async fn follow_companions(
+    async fn follow_openshift_objects(
         &self,
         client: &Client,
         resource: ApiResource,
@@ -309,11 +309,11 @@ impl Caches {
             let Ok(event) = event else { continue };
             let event = event
                 .modify(|object| object.data = serde_json::Value::Null)
-                .modify(slim);
+                .modify(strip_metadata);
             cache.apply_watcher_event(&event);
             match &event {
                 watcher::Event::Apply(object) | watcher::Event::Delete(object) => {
-                    let owner = companion_owner(object);
+                    let owner = openshift_owner(object);
                     self.due_controllers
                         .extend(owner.map(|(namespace, name)| reference(Some(namespace), name)));
                 }
@@ -323,7 +323,7 @@ impl Caches {
         }
     }
 
-    pub(super) fn learn(&self, known: Known) {
+    pub(super) fn learn(&self, known: InfrastructureState) {
         let previous = self.infrastructure.send_replace(Some(known.clone()));
         if previous.as_ref() != Some(&known) {
             if let GlobalTags::Unreadable(cause) = &known.tags {

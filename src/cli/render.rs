@@ -6,12 +6,12 @@ use anyhow::Context;
 use kube::ResourceExt;
 use lbsteward_core::{
     api::{IngressController, OpenShiftConfig},
-    condition::{Truth, Verdict},
+    condition::{ConditionStatus, ConditionValue},
     naming,
-    plan::{self, Cluster, GlobalTags, Observed, openshift::object::Companion},
+    plan::{self, Cluster, GlobalTags, Observed, openshift::object::OpenShiftObject},
     platform::Platform,
     policy::{self, Policy},
-    string_map::Pairs,
+    string_map::StringMap,
 };
 
 use super::{
@@ -133,22 +133,22 @@ fn render(
             "{}: Service {name} is someone else's, so none would be created",
             controller.origin
         );
-        output::complain(&if plan.admitted.holds() {
+        output::complain(&if plan.admitted.is_true() {
             note
         } else {
             explain(&controller.origin, &plan.admitted)
         });
-        return Ok(plan.admitted.holds());
+        return Ok(plan.admitted.is_true());
     }
     let on_openshift = input.infrastructure.is_some() || naming::is_shard(&controller.object);
-    let companion = if on_openshift {
-        Companion::Absent
+    let openshift_object = if on_openshift {
+        OpenShiftObject::Absent
     } else {
-        Companion::Unserved
+        OpenShiftObject::Unserved
     };
     let observed = Observed {
-        native: companion.clone(),
-        record: companion,
+        native: openshift_object.clone(),
+        record: openshift_object,
         rivals,
         openshift: OpenShiftConfig::of(None, input.ingress_config.as_ref()),
         namespace_labels: namespace_labels(controller, input, cluster),
@@ -156,7 +156,7 @@ fn render(
     };
     let plan = plan::plan(&controller.object, cluster, &observed);
     let compliant = plan.compliance.verdict();
-    if compliant.truth == Truth::False {
+    if compliant.status == ConditionStatus::False {
         output::complain(&explain(&controller.origin, &compliant));
     }
     if let Some(refusal) = plan.refusal() {
@@ -171,7 +171,7 @@ fn namespace_labels(
     controller: &Located<IngressController>,
     input: &Input,
     cluster: &Cluster,
-) -> Pairs {
+) -> StringMap {
     let name = controller
         .object
         .namespace()
@@ -193,7 +193,7 @@ fn namespace_labels(
     labels
 }
 
-fn explain(origin: &str, verdict: &Verdict) -> String {
+fn explain(origin: &str, verdict: &ConditionValue) -> String {
     format!("{origin}: {}: {}", verdict.reason, verdict.message)
 }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use lbsteward_core::{
-    cloud::{Failure, LoadBalancer, Lookup, Part, Reading},
-    string_map::Pairs,
+    cloud::{CloudResource, Failure, LoadBalancer, Lookup, Reading},
+    string_map::StringMap,
 };
 
 pub trait Cloud: Send + Sync + 'static {
@@ -19,13 +19,13 @@ pub trait Cloud: Send + Sync + 'static {
 
     fn set_tags(
         &self,
-        part: &Part,
-        tags: &Pairs,
+        part: &CloudResource,
+        tags: &StringMap,
     ) -> impl Future<Output = Result<(), Failure>> + Send;
 
     fn remove_tags(
         &self,
-        part: &Part,
+        part: &CloudResource,
         keys: &BTreeSet<String>,
     ) -> impl Future<Output = Result<(), Failure>> + Send;
 }

@@ -5,13 +5,13 @@ use std::{fmt::Debug, sync::Arc, time::Duration};
 use lbsteward_core::{plan::Cluster, platform::Platform, policy::Compliance};
 
 use super::{
-    disputes::DisputeLog,
-    standings::{Reported, Standings},
+    reverts::RevertTracker,
+    standings::{ComplianceIndex, Reported},
 };
 use crate::{
     cache::Caches,
-    kube::{events::Events, object_id::Subject, queue::Retries, writer::Writer},
-    sync::Verifier,
+    kube::{events::Events, object_id::ObjectId, queue::Retries, writer::Writer},
+    sync::CloudSync,
     telemetry::Metrics,
 };
 
@@ -26,33 +26,30 @@ pub struct Context {
     pub settings: Settings,
     pub caches: Arc<Caches>,
     pub writer: Writer,
-    pub verifier: Arc<Verifier>,
+    pub cloud_sync: Arc<CloudSync>,
     pub events: Events,
     pub retries: Retries,
-    pub standings: Standings,
-    pub disputes: DisputeLog,
+    pub standings: ComplianceIndex,
+    pub reverts: RevertTracker,
     pub reported: Reported,
     pub metrics: Arc<Metrics>,
 }
 
 impl Context {
-    pub fn record_standing(&self, subject: &Subject, compliance: &Compliance, cluster: &Cluster) {
-        if self
-            .standings
-            .record(subject, compliance, &cluster.policies)
-        {
+    pub fn record_compliance(&self, id: &ObjectId, compliance: &Compliance, cluster: &Cluster) {
+        if self.standings.record(id, compliance, &cluster.policies) {
             self.caches.recount.notify_one();
         }
     }
 
     /// Drops all that is held in memory about an object.
-    pub fn forget(&self, subject: &Subject) {
-        self.verifier.submit(subject, Vec::new());
-        self.standings.forget(subject);
-        self.metrics.forget(subject);
-        self.disputes.forget(subject);
-        self.reported.forget(subject);
-        self.retries.reset(subject);
+    pub fn forget(&self, id: &ObjectId) {
+        self.cloud_sync.submit(id, Vec::new());
+        self.standings.forget(id);
+        self.metrics.forget(id);
+        self.reverts.forget(id);
+        self.reported.forget(id);
+        self.retries.reset(id);
     }
 
     /// Why nothing but status and Events may be written.

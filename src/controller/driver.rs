@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 use tracing::{debug, warn};
 
 use super::context::Context;
-use crate::kube::{client::cause, object_id::subject, queue::Queue, writer::is_race};
+use crate::kube::{client::cause, object_id::object_id, queue::Queue, writer::is_race};
 
 /// Enough to hide the API server's latency without flooding it.
 const CONCURRENT_RECONCILES: u16 = 16;
@@ -68,7 +68,7 @@ pub async fn measured<K: Resource<DynamicType = ()>>(
     };
     context.metrics.reconciled(label, start.elapsed());
     if result.is_ok() {
-        context.retries.reset(&subject(object));
+        context.retries.reset(&object_id(object));
     }
     result
 }
@@ -78,11 +78,11 @@ pub fn retry<K: Resource<DynamicType = ()>>(
     error: &kube::Error,
     context: Arc<Context>,
 ) -> Action {
-    let (subject, cause) = (subject(&*object), cause(error));
+    let (id, cause) = (object_id(&*object), cause(error));
     if is_race(error) {
-        debug!(object = %subject, cause, "planning again from newer state");
+        debug!(object = %id, cause, "planning again from newer state");
     } else {
-        warn!(object = %subject, cause, "a reconcile failed and will be retried");
+        warn!(object = %id, cause, "a reconcile failed and will be retried");
     }
-    Action::requeue(context.retries.next_delay(subject))
+    Action::requeue(context.retries.next_delay(id))
 }

@@ -15,24 +15,24 @@ use lbsteward_core::{
         self, Observed,
         openshift::{
             dns, native,
-            object::{Companion, Place},
+            object::{ObjectKey, OpenShiftObject},
         },
     },
-    sync::Target,
+    sync::ExpectedTags,
 };
 
 use super::context::Context;
 use crate::kube::{
     client::{scoped, within_deadline},
     discovery::is_served,
-    object_id::Subject,
-    watch::slim,
+    object_id::ObjectId,
+    watch::strip_metadata,
 };
 
 /// `None` while a cache is known to be behind.
 pub async fn for_controller(
     controller: &IngressController,
-    subject: &Subject,
+    id: &ObjectId,
     context: &Context,
 ) -> kube::Result<Option<Observed>> {
     let Context { caches, writer, .. } = context;
@@ -50,15 +50,15 @@ pub async fn for_controller(
         let name = existing.map_or_else(|| first_service_name(controller), str::to_owned);
         let api = scoped(&writer.client, naming::home(controller).as_deref());
         let mut uncached: Option<Service> = within_deadline(api.get_opt(&name)).await?;
-        uncached.iter_mut().for_each(slim);
+        uncached.iter_mut().for_each(strip_metadata);
         services.retain(|service| service.name_any() != name);
         services.extend(uncached.map(Arc::new));
     }
-    let Some(mut observed) = for_services(services, subject, context) else {
+    let Some(mut observed) = for_services(services, id, context) else {
         return Ok(None);
     };
     if let Some(name) = existing {
-        observed.claimants = caches.claimants(subject.namespace.as_deref(), name);
+        observed.claimants = caches.claimants(id.namespace.as_deref(), name);
     }
     if plan::may_claim(controller, context.settings.platform) {
         observed.rivals = caches.controllers.state_filter(|other| {
@@ -66,18 +66,18 @@ pub async fn for_controller(
                 && plan::may_claim(other, context.settings.platform)
         });
     }
-    if let Some(place) = native::native_place(controller) {
-        observed.native = companion(&writer.client, &place).await?;
+    if let Some(key) = native::native_key(controller) {
+        observed.native = openshift_object(&writer.client, &key).await?;
     }
-    // Few objects have these, so they are read when needed and the watches only ring.
-    let place = dns::record_place(controller);
-    if controller.spec.domain.is_some() || caches.has_record(&place) {
-        observed.record = companion(&writer.client, &place).await?;
+    // Few objects have these, so they are read when needed and the watches only wake the reconcile.
+    let key = dns::record_key(controller);
+    if controller.spec.domain.is_some() || caches.has_record(&key) {
+        observed.record = openshift_object(&writer.client, &key).await?;
     }
-    if let Some(place) = native::neighbour_place(controller, &observed.native) {
-        observed.neighbour = companion(&writer.client, &place).await?;
+    if let Some(key) = native::neighbour_key(controller, &observed.native) {
+        observed.neighbour = openshift_object(&writer.client, &key).await?;
     }
-    if !matches!(observed.record, Companion::Unserved) {
+    if !matches!(observed.record, OpenShiftObject::Unserved) {
         let dns = configuration(&writer.client, "DNS").await?;
         let is_new_shard = naming::is_shard(controller) && !is_cached;
         let ingress = if is_new_shard {
@@ -101,7 +101,7 @@ async fn configuration(client: &Client, kind: &str) -> kube::Result<Option<Dynam
 
 pub fn for_services(
     services: Vec<Arc<Service>>,
-    subject: &Subject,
+    id: &ObjectId,
     context: &Context,
 ) -> Option<Observed> {
     if services
@@ -111,27 +111,30 @@ pub fn for_services(
         return None;
     }
     let mut observed = Observed {
-        namespace_labels: context
-            .caches
-            .namespace_labels(subject.namespace.as_deref()?)?,
+        namespace_labels: context.caches.namespace_labels(id.namespace.as_deref()?)?,
         now: Timestamp::now(),
         ..Observed::default()
     };
     for service in &services {
         let mut service = Service::clone(service);
-        if let Some(disputes) = context.disputes.about(subject, &service) {
-            disputes.restore_ledger(&mut service);
-            observed.disputes = disputes;
+        if let Some(reverts) = context.reverts.about(id, &service) {
+            reverts.restore_ledger(&mut service);
+            observed.reverts = reverts;
         }
         let name = service.name_any();
-        let target = Target::of(&service, context.settings.platform);
-        let evidence = target
-            .map(|it| context.verifier.evidence(subject, &it))
+        let expected = ExpectedTags::of(&service, context.settings.platform);
+        let last_sync = expected
+            .map(|it| context.cloud_sync.last_sync(id, &it))
             .unwrap_or_default();
-        (observed.reports).extend(evidence.report.map(|it| (name.clone(), it)));
-        (observed.balancers).extend(evidence.balancer.map(|it| (name.clone(), it)));
-        (observed.inspections).extend(evidence.inspection.map(|it| (name.clone(), it)));
-        (observed.complaints).extend(context.caches.complaint(&service).map(|it| (name, it)));
+        (observed.reports).extend(last_sync.report.map(|it| (name.clone(), it)));
+        (observed.balancers).extend(last_sync.balancer.map(|it| (name.clone(), it)));
+        (observed.inspections).extend(last_sync.inspection.map(|it| (name.clone(), it)));
+        (observed.provisioning_errors).extend(
+            context
+                .caches
+                .provisioning_error(&service)
+                .map(|it| (name, it)),
+        );
     }
     Some(Observed {
         services,
@@ -150,14 +153,13 @@ pub async fn is_staying(controller: &IngressController, client: &Client) -> kube
         .any(|it| it.uid() == controller.uid() && it.metadata.deletion_timestamp.is_none()))
 }
 
-async fn companion(client: &Client, place: &Place) -> kube::Result<Companion> {
-    if !is_served(client, &place.resource).await? {
-        return Ok(Companion::Unserved);
+async fn openshift_object(client: &Client, key: &ObjectKey) -> kube::Result<OpenShiftObject> {
+    if !is_served(client, &key.resource).await? {
+        return Ok(OpenShiftObject::Unserved);
     }
-    let api =
-        Api::<DynamicObject>::namespaced_with(client.clone(), &place.namespace, &place.resource);
-    Ok(match within_deadline(api.get_opt(&place.name)).await? {
-        Some(object) => Companion::Present(Arc::new(object)),
-        None => Companion::Absent,
+    let api = Api::<DynamicObject>::namespaced_with(client.clone(), &key.namespace, &key.resource);
+    Ok(match within_deadline(api.get_opt(&key.name)).await? {
+        Some(object) => OpenShiftObject::Present(Arc::new(object)),
+        None => OpenShiftObject::Absent,
     })
 }

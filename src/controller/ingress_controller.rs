@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::runtime::controller::Action;
 use lbsteward_core::{
     api::{IngressController, IngressControllerStatus},
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     plan::{self, Observed, Plan, Step, Write, deletion},
     status,
 };
@@ -14,27 +14,27 @@ use lbsteward_core::{
 use super::{apply::apply, context::Context, driver::LOOK_AGAIN, gather};
 use crate::kube::{
     client::scoped,
-    object_id::{Subject, subject},
+    object_id::{ObjectId, object_id},
 };
 
 pub async fn reconcile(controller: &IngressController, context: &Context) -> kube::Result<Action> {
-    let subject = subject(controller);
-    let Some(observed) = gather::for_controller(controller, &subject, context).await? else {
+    let id = object_id(controller);
+    let Some(observed) = gather::for_controller(controller, &id, context).await? else {
         return Ok(Action::requeue(LOOK_AGAIN));
     };
     let releases = deletion::release(controller, &observed);
     if context.withheld().is_none() && !releases.is_empty() {
         for write in &releases {
-            context.writer.apply(&subject, write).await?;
+            context.writer.apply(&id, write).await?;
         }
         return Ok(Action::await_change());
     }
     if controller.metadata.deletion_timestamp.is_some() {
-        return finalize(controller, &observed, &subject, context).await;
+        return finalize(controller, &observed, &id, context).await;
     }
     let cluster = context.caches.cluster(context.settings.platform);
     let mut plan = plan::plan(controller, &cluster, &observed);
-    context.record_standing(&subject, &plan.compliance, &cluster);
+    context.record_compliance(&id, &plan.compliance, &cluster);
 
     let withheld = context
         .withheld()
@@ -47,19 +47,17 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
     {
         return Ok(Action::await_change());
     }
-    let is_fought_over = context
-        .disputes
-        .must_pause(&subject, &plan, cluster.platform);
+    let is_fought_over = context.reverts.must_pause(&id, &plan, cluster.platform);
     let withheld = withheld
         .or(is_fought_over.then_some("something else keeps reverting that, so lbsteward pauses"));
-    let (mut outcome, error) = apply(&plan, &observed, withheld, &subject, context).await?;
+    let (mut outcome, error) = apply(&plan, &observed, withheld, &id, context).await?;
     if let Some(failed) = outcome
         .failed
         .clone()
-        .filter(|it| it.is_invalid && plan.may_own && plan.admitted.holds())
+        .filter(|it| it.is_invalid && plan.may_own && plan.admitted.is_true())
     {
         plan = plan::plan_refused(controller, &cluster, &observed, &failed.message);
-        (outcome, _) = apply(&plan, &observed, None, &subject, context).await?;
+        (outcome, _) = apply(&plan, &observed, None, &id, context).await?;
         outcome.failed = Some(failed);
     }
     let status = status::status(
@@ -70,24 +68,24 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
         &outcome,
         Timestamp::now(),
     );
-    report(controller, &status, &subject, context).await?;
+    report(controller, &status, &id, context).await?;
     error.map_or(Ok(next_action(&plan, is_fought_over, observed.now)), Err)
 }
 
 async fn finalize(
     controller: &IngressController,
     observed: &Observed,
-    subject: &Subject,
+    id: &ObjectId,
     context: &Context,
 ) -> kube::Result<Action> {
-    context.verifier.submit(subject, Vec::new());
+    context.cloud_sync.submit(id, Vec::new());
     if context.withheld().is_none() {
         let writes = deletion::teardown(controller, observed);
         for write in &writes {
-            context.writer.apply(subject, write).await?;
+            context.writer.apply(id, write).await?;
         }
         // After an update there is more to do, and its watch event brings the next reconcile.
-        if !matches!(writes[..], [Write::Companion(_, Step::Update { .. })]) {
+        if !matches!(writes[..], [Write::OpenShiftObject(_, Step::Update { .. })]) {
             refinalize(controller, false, context).await?;
         }
     }
@@ -114,12 +112,12 @@ async fn refinalize(
 async fn report(
     controller: &IngressController,
     after: &IngressControllerStatus,
-    subject: &Subject,
+    id: &ObjectId,
     context: &Context,
 ) -> kube::Result<()> {
     context
         .metrics
-        .observe(subject, |kind| Verdict::recall(kind, &after.conditions));
+        .observe(id, |kind| ConditionValue::recall(kind, &after.conditions));
     let before = controller.status.as_ref();
     if before != Some(after) {
         let api = scoped(
@@ -132,9 +130,7 @@ async fn report(
             .await?;
         let is_new = |warning: &&String| before.is_none_or(|it| !it.warnings.contains(warning));
         for warning in after.warnings.iter().filter(is_new) {
-            context
-                .events
-                .warning(subject, "UnsafeSpec", warning.clone());
+            context.events.warning(id, "UnsafeSpec", warning.clone());
         }
     }
     Ok(())

@@ -11,11 +11,11 @@
 
 mod apply;
 mod context;
-mod disputes;
 mod driver;
 mod gather;
 mod ingress_controller;
 mod policy_only;
+mod reverts;
 mod run;
 mod standings;
 mod tag_policy;

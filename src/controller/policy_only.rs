@@ -7,34 +7,34 @@ use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use kube::runtime::controller::Action;
 use lbsteward_core::{
     api::IngressControllerStatus,
-    condition::{ConditionType, Reason, Truth, Verdict, is_trouble},
+    condition::{ConditionStatus, ConditionType, ConditionValue, Reason, is_trouble},
     plan,
     policy::Compliance,
     status,
 };
 
 use super::{apply::apply, context::Context, driver::LOOK_AGAIN, gather};
-use crate::kube::object_id::subject;
+use crate::kube::object_id::object_id;
 
 pub async fn reconcile(service: Arc<Service>, context: &Context) -> kube::Result<Action> {
-    let subject = subject(&*service);
+    let id = object_id(&*service);
     if context.caches.is_claimed(&service) {
-        context.forget(&subject);
+        context.forget(&id);
         return Ok(Action::await_change());
     }
-    let Some(observed) = gather::for_services(vec![service], &subject, context) else {
+    let Some(observed) = gather::for_services(vec![service], &id, context) else {
         return Ok(Action::requeue(LOOK_AGAIN));
     };
     let cluster = context.caches.cluster(context.settings.platform);
-    let Some(plan) = plan::plan_unclaimed(&cluster, &observed) else {
-        context.forget(&subject);
-        context.record_standing(&subject, &Compliance::default(), &cluster);
+    let Some(plan) = plan::plan_policy_only(&cluster, &observed) else {
+        context.forget(&id);
+        context.record_compliance(&id, &Compliance::default(), &cluster);
         return Ok(Action::await_change());
     };
-    context.record_standing(&subject, &plan.compliance, &cluster);
-    let (outcome, error) = apply(&plan, &observed, context.withheld(), &subject, context).await?;
+    context.record_compliance(&id, &plan.compliance, &cluster);
+    let (outcome, error) = apply(&plan, &observed, context.withheld(), &id, context).await?;
 
-    let before = context.reported.0.lock().remove(&subject);
+    let before = context.reported.0.lock().remove(&id);
     let after = status::status(
         None,
         before.as_ref(),
@@ -45,25 +45,25 @@ pub async fn reconcile(service: Arc<Service>, context: &Context) -> kube::Result
     );
     context
         .metrics
-        .observe(&subject, |kind| Verdict::recall(kind, &after.conditions));
+        .observe(&id, |kind| ConditionValue::recall(kind, &after.conditions));
     match &before {
         Some(before) => context
             .events
-            .transitions(&subject, &before.conditions, &after.conditions),
+            .transitions(&id, &before.conditions, &after.conditions),
         None => after
             .conditions
             .iter()
             .filter(|it| is_trouble(it))
-            .for_each(|it| context.events.once(&subject, it)),
+            .for_each(|it| context.events.once(&id, it)),
     }
     // What the first reading of the cloud after a restart finds is no transition.
     if before.is_some() || !awaits_reading(&after) {
-        context.reported.0.lock().insert(subject, after);
+        context.reported.0.lock().insert(id, after);
     }
     error.map_or(Ok(Action::await_change()), Err)
 }
 
 fn awaits_reading(status: &IngressControllerStatus) -> bool {
-    let exists = Verdict::recall(ConditionType::LoadBalancerReady, &status.conditions);
-    exists.is_some_and(|it| it.truth == Truth::Unknown && it.reason == Reason::Pending)
+    let exists = ConditionValue::recall(ConditionType::LoadBalancerReady, &status.conditions);
+    exists.is_some_and(|it| it.status == ConditionStatus::Unknown && it.reason == Reason::Pending)
 }

@@ -6,17 +6,17 @@ use kube::Client;
 
 use super::{
     context::{Context, Settings},
-    disputes::DisputeLog,
     driver::drive,
     ingress_controller, policy_only,
-    standings::{Reported, Standings},
+    reverts::RevertTracker,
+    standings::{ComplianceIndex, Reported},
     tag_policy,
 };
 use crate::{
     cache::Caches,
     cloud::Cloud,
     kube::{events::Events, queue::Retries, writer::Writer},
-    sync::Verifier,
+    sync::CloudSync,
     telemetry::Metrics,
 };
 
@@ -29,15 +29,15 @@ pub async fn run(
     settings: Settings,
 ) {
     let (events, publishing) = Events::new(client.clone());
-    let verifier = Arc::new(Verifier::new(
+    let cloud_sync = Arc::new(CloudSync::new(
         settings.drift_interval,
         caches.clone(),
         events.clone(),
         metrics.clone(),
     ));
-    let verifying = async {
+    let syncing = async {
         match &cloud {
-            Some(cloud) => verifier.run(cloud).await,
+            Some(cloud) => cloud_sync.run(cloud).await,
             None => std::future::pending().await,
         }
     };
@@ -45,11 +45,11 @@ pub async fn run(
         settings,
         caches: caches.clone(),
         writer: Writer::new(client, events.clone()),
-        verifier: verifier.clone(),
+        cloud_sync: cloud_sync.clone(),
         events,
         retries: Retries::default(),
-        standings: Standings::default(),
-        disputes: DisputeLog::default(),
+        standings: ComplianceIndex::default(),
+        reverts: RevertTracker::default(),
         reported: Reported::default(),
         metrics,
     });
@@ -69,7 +69,7 @@ pub async fn run(
     tokio::join!(
         controllers,
         services,
-        verifying,
+        syncing,
         publishing,
         tag_policy::publish(&context)
     );

@@ -4,11 +4,11 @@ use std::{collections::HashMap, sync::Arc};
 
 use lbsteward_core::{
     api::IngressControllerStatus,
-    policy::{Compliance, Policy, Standing},
+    policy::{Compliance, ObjectCompliance, Policy},
 };
 use parking_lot::Mutex;
 
-use crate::kube::object_id::{Subject, kind_of};
+use crate::kube::object_id::{ObjectId, kind_of};
 
 pub struct Record {
     compliance: Compliance,
@@ -17,52 +17,47 @@ pub struct Record {
 }
 
 #[derive(Default)]
-pub struct Standings(pub Mutex<HashMap<Subject, Record>>);
+pub struct ComplianceIndex(pub Mutex<HashMap<ObjectId, Record>>);
 
-impl Standings {
+impl ComplianceIndex {
     /// Returns whether anything changed.
-    pub fn record(
-        &self,
-        subject: &Subject,
-        compliance: &Compliance,
-        policies: &Arc<[Policy]>,
-    ) -> bool {
+    pub fn record(&self, id: &ObjectId, compliance: &Compliance, policies: &Arc<[Policy]>) -> bool {
         let record = Record {
             compliance: compliance.clone(),
             policies: policies.clone(),
         };
-        let old = self.0.lock().insert(subject.clone(), record);
+        let old = self.0.lock().insert(id.clone(), record);
         old.is_none_or(|old| old.compliance != *compliance || !Arc::ptr_eq(&old.policies, policies))
     }
 
-    pub fn forget(&self, subject: &Subject) {
-        self.0.lock().remove(subject);
+    pub fn forget(&self, id: &ObjectId) {
+        self.0.lock().remove(id);
     }
 
     /// `None` until every object has been judged by these policies: a partial count would be wrong,
     /// and would make every restart write.
-    pub fn of(&self, subjects: &[Subject], policies: &Arc<[Policy]>) -> Option<Vec<Standing>> {
+    pub fn of(&self, ids: &[ObjectId], policies: &Arc<[Policy]>) -> Option<Vec<ObjectCompliance>> {
         let records = self.0.lock();
-        let standing = |subject: &Subject| {
+        let standing = |id: &ObjectId| {
             let record = records
-                .get(subject)
+                .get(id)
                 .filter(|record| Arc::ptr_eq(&record.policies, policies))?;
-            Some(Standing {
-                kind: kind_of(subject).to_owned(),
-                namespace: subject.namespace.clone().unwrap_or_default(),
-                name: subject.name.clone(),
+            Some(ObjectCompliance {
+                kind: kind_of(id).to_owned(),
+                namespace: id.namespace.clone().unwrap_or_default(),
+                name: id.name.clone(),
                 compliance: record.compliance.clone(),
             })
         };
-        subjects.iter().map(standing).collect()
+        ids.iter().map(standing).collect()
     }
 }
 
 #[derive(Default)]
-pub struct Reported(pub Mutex<HashMap<Subject, IngressControllerStatus>>);
+pub struct Reported(pub Mutex<HashMap<ObjectId, IngressControllerStatus>>);
 
 impl Reported {
-    pub fn forget(&self, subject: &Subject) {
-        self.0.lock().remove(subject);
+    pub fn forget(&self, id: &ObjectId) {
+        self.0.lock().remove(id);
     }
 }

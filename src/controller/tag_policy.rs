@@ -8,7 +8,7 @@ use lbsteward_core::policy::policy_status;
 use tracing::warn;
 
 use super::context::Context;
-use crate::kube::{client::cause, object_id::Subject, writer::is_race};
+use crate::kube::{client::cause, object_id::ObjectId, writer::is_race};
 
 /// One policy edit reaches many objects; they share one status write.
 const GATHER: Duration = Duration::from_millis(300);
@@ -34,11 +34,11 @@ pub async fn publish(context: &Context) {
 }
 
 fn forget_departed(context: &Context) {
-    let known: Vec<Subject> = context.standings.0.lock().keys().cloned().collect();
+    let known: Vec<ObjectId> = context.standings.0.lock().keys().cloned().collect();
     known
         .iter()
-        .filter(|subject| !context.caches.exists(subject))
-        .for_each(|subject| context.forget(subject));
+        .filter(|id| !context.caches.exists(id))
+        .for_each(|id| context.forget(id));
 }
 
 async fn write_statuses(context: &Context) -> kube::Result<()> {
@@ -47,7 +47,7 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
     if policies.is_empty() {
         return Ok(());
     }
-    let Some(standings) = context.standings.of(&caches.subjects(), &policies) else {
+    let Some(standings) = context.standings.of(&caches.ids(), &policies) else {
         return Ok(());
     };
     let mut result = Ok(());

@@ -17,14 +17,14 @@ use serde_json::json;
 
 use crate::kube::{
     client::within_deadline,
-    object_id::Subject,
-    watch::slim,
+    object_id::ObjectId,
+    watch::strip_metadata,
     writer::{Writer, guarded, merge_patch, patch_params, post_params},
 };
 
 impl Writer {
     /// Returns the Service as it is now stored, if the write left one.
-    pub async fn apply(&self, subject: &Subject, write: &Write) -> kube::Result<Option<Service>> {
+    pub async fn apply(&self, id: &ObjectId, write: &Write) -> kube::Result<Option<Service>> {
         let client = self.client.clone();
         let (changed, mut service) = match write {
             Write::Service(step) => {
@@ -33,7 +33,7 @@ impl Writer {
                     ownership::owner_of(existing) == ownership::owner_of(step.object())
                 };
                 match (self.step(&api, step, is_ours).await, step) {
-                    (Err(kube::Error::Api(status)), Step::Rehearse { in_place_of, .. })
+                    (Err(kube::Error::Api(status)), Step::DryRunCreate { in_place_of, .. })
                         if quota::has_room_without(&status.message, in_place_of) =>
                     {
                         (false, None)
@@ -41,7 +41,7 @@ impl Writer {
                     (result, _) => result?,
                 }
             }
-            Write::Companion(resource, step) => {
+            Write::OpenShiftObject(resource, step) => {
                 let api = Api::namespaced_with(
                     client,
                     &step.object().namespace().unwrap_or_default(),
@@ -58,9 +58,9 @@ impl Writer {
         };
         if changed {
             let (reason, message) = write.done();
-            self.events.normal(subject, &reason, message);
+            self.events.normal(id, &reason, message);
         }
-        service.iter_mut().for_each(slim);
+        service.iter_mut().for_each(strip_metadata);
         Ok(service)
     }
 
@@ -86,7 +86,7 @@ impl Writer {
                 }
                 created => Ok((true, Some(created?))),
             },
-            Step::Rehearse { new, .. } => {
+            Step::DryRunCreate { new, .. } => {
                 params.dry_run = true;
                 within_deadline(api.create(&params, new))
                     .await

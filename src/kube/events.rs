@@ -15,7 +15,7 @@ use tracing::{info, warn};
 
 use super::{
     client::{self, cause, within_deadline},
-    object_id::Subject,
+    object_id::ObjectId,
 };
 
 /// Past this backlog, only the log gets an Event.
@@ -47,33 +47,33 @@ impl Events {
         (Self(Arc::new(Mutex::new(sender))), publishing)
     }
 
-    pub fn normal(&self, subject: &Subject, reason: &str, message: String) {
-        info!(object = %subject, reason, "{message}");
-        self.send(event(subject, "Normal", reason, message));
+    pub fn normal(&self, id: &ObjectId, reason: &str, message: String) {
+        info!(object = %id, reason, "{message}");
+        self.send(event(id, "Normal", reason, message));
     }
 
-    pub fn warning(&self, subject: &Subject, reason: &str, message: String) {
-        warn!(object = %subject, reason, "{message}");
-        self.send(event(subject, "Warning", reason, message));
+    pub fn warning(&self, id: &ObjectId, reason: &str, message: String) {
+        warn!(object = %id, reason, "{message}");
+        self.send(event(id, "Warning", reason, message));
     }
 
-    pub fn transitions(&self, subject: &Subject, before: &[Condition], after: &[Condition]) {
+    pub fn transitions(&self, id: &ObjectId, before: &[Condition], after: &[Condition]) {
         for changed in condition::transitions(before, after) {
             let message = sentence(changed);
             if condition::is_trouble(changed) {
-                self.warning(subject, &changed.reason, message);
+                self.warning(id, &changed.reason, message);
             } else {
-                self.normal(subject, &changed.reason, message);
+                self.normal(id, &changed.reason, message);
             }
         }
     }
 
     /// For an object without a status to remember what was said: the Event's name follows from its
     /// content, so that a restart does not say it again.
-    pub fn once(&self, subject: &Subject, trouble: &Condition) {
-        let mut event = event(subject, "Warning", &trouble.reason, sentence(trouble));
-        let content = format!("{:?} {:?}", subject.extra.uid, event.message);
-        event.metadata.name = Some(format!("{}.{}", subject.name, short_hash(&content)));
+    pub fn once(&self, id: &ObjectId, trouble: &Condition) {
+        let mut event = event(id, "Warning", &trouble.reason, sentence(trouble));
+        let content = format!("{:?} {:?}", id.extra.uid, event.message);
+        event.metadata.name = Some(format!("{}.{}", id.name, short_hash(&content)));
         self.send(event);
     }
 
@@ -89,15 +89,15 @@ fn sentence(condition: &Condition) -> String {
     )
 }
 
-fn event(subject: &Subject, kind: &str, reason: &str, message: String) -> Event {
+fn event(id: &ObjectId, kind: &str, reason: &str, message: String) -> Event {
     let now = Some(Time(Timestamp::now()));
     Event {
         metadata: ObjectMeta {
-            generate_name: Some(format!("{}-", subject.name)),
-            namespace: subject.namespace.clone(),
+            generate_name: Some(format!("{}-", id.name)),
+            namespace: id.namespace.clone(),
             ..ObjectMeta::default()
         },
-        involved_object: subject.clone().into(),
+        involved_object: id.clone().into(),
         type_: Some(kind.to_owned()),
         reason: Some(reason.to_owned()),
         message: Some(condition::clip(message)),

@@ -3,12 +3,12 @@
 use kube::{Resource, api::DynamicObject, runtime::reflector::ObjectRef};
 
 /// Any object that is reconciled.
-pub type Subject = ObjectRef<DynamicObject>;
+pub type ObjectId = ObjectRef<DynamicObject>;
 
-pub fn subject<K: Resource<DynamicType = ()>>(object: &K) -> Subject {
+pub fn object_id<K: Resource<DynamicType = ()>>(object: &K) -> ObjectId {
     ObjectRef::from_obj(object).erase()
 }
 
-pub fn kind_of(subject: &Subject) -> &str {
-    &subject.dyntype.kind
+pub fn kind_of(id: &ObjectId) -> &str {
+    &id.dyntype.kind
 }

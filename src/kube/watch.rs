@@ -79,7 +79,7 @@ where
 }
 
 /// Drops what lbsteward never reads, and what would otherwise be most of its memory.
-pub fn slim<K: Resource>(object: &mut K) {
+pub fn strip_metadata<K: Resource>(object: &mut K) {
     let metadata = object.meta_mut();
     metadata.managed_fields = None;
     if let Some(annotations) = &mut metadata.annotations {
@@ -102,7 +102,7 @@ pub enum Unreadable {
 /// Caches the objects that `keep` accepts, and calls `changed` after each change, kept or not.
 /// An object that cannot be decoded comes as its metadata with the annotation [`UNREADABLE`]: it must
 /// neither stop the others, nor count as deleted where that would take something away.
-pub async fn mirror<K>(
+pub async fn watch_into_store<K>(
     api: Api<DeserializeGuard<K>>,
     config: watcher::Config,
     cache: &mut Writer<K>,
@@ -116,14 +116,14 @@ pub async fn mirror<K>(
     let path = api.resource_url().to_owned();
     let decode = |guard: DeserializeGuard<K>| match guard.0 {
         Ok(mut object) => {
-            slim(&mut object);
+            strip_metadata(&mut object);
             (keep(&mut object), object)
         }
         Err(invalid) => {
             let mut stub = K::default();
             *stub.meta_mut() = invalid.metadata;
             warn!(path, name = stub.name_any(), error = ?invalid.error, "an object cannot be read");
-            slim(&mut stub);
+            strip_metadata(&mut stub);
             stub.annotations_mut()
                 .insert(UNREADABLE.to_owned(), invalid.error);
             (unreadable == Unreadable::Keep, stub)

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::{
     client::{MANAGER, within_deadline},
     events::Events,
-    object_id::subject,
+    object_id::object_id,
 };
 
 pub struct Writer {
@@ -78,7 +78,7 @@ impl Writer {
             within_deadline(api.patch_status(&live.name_any(), &patch_params(), &patch)).await?;
         self.remember(live, &stored);
         self.events.transitions(
-            &subject(live),
+            &object_id(live),
             before.map_or(&[], conditions),
             conditions(after),
         );

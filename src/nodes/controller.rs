@@ -18,7 +18,7 @@ use kube::{
 };
 use lbsteward_core::{
     api::NodeMetadata,
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     nodes::{Declared, Snapshots, node_status, plan_node},
 };
 use parking_lot::Mutex;
@@ -33,8 +33,8 @@ use crate::{
         backoff::backoff,
         client::cause,
         events::Events,
-        object_id::subject,
-        watch::{Unreadable, mirror},
+        object_id::object_id,
+        watch::{Unreadable, watch_into_store},
         writer::{Writer, is_race},
     },
     telemetry::Metrics,
@@ -53,7 +53,7 @@ pub struct NodeController<'a> {
 }
 
 /// By NodeMetadata, each selected Node's name and problems.
-type Outcomes = BTreeMap<String, Vec<(String, Vec<Verdict>)>>;
+type Outcomes = BTreeMap<String, Vec<(String, Vec<ConditionValue>)>>;
 
 impl<'a> NodeController<'a> {
     /// Starts the watches, and waits for their first lists.
@@ -71,7 +71,7 @@ impl<'a> NodeController<'a> {
                 fingerprints: Mutex::default(),
             };
             tokio::join!(
-                mirror(
+                watch_into_store(
                     Api::all(watching.clone()),
                     Config::default(),
                     &mut object_cache,
@@ -79,13 +79,13 @@ impl<'a> NodeController<'a> {
                     |_| true,
                     |_| changed.notify_one()
                 ),
-                mirror(
+                watch_into_store(
                     Api::all(watching),
                     Config::default(),
                     &mut node_cache,
                     Unreadable::LeaveOut,
                     trim,
-                    |change| relevant.ring(change, &changed)
+                    |change| relevant.notify(change, &changed)
                 ),
             )
         });
@@ -108,8 +108,8 @@ impl<'a> NodeController<'a> {
             let (mut retries, mut known) = (fresh(), Vec::new());
             loop {
                 let (start, objects) = (Instant::now(), self.objects.state());
-                let subjects: Vec<_> = objects.iter().map(|object| subject(&**object)).collect();
-                let gone = std::mem::replace(&mut known, subjects);
+                let ids: Vec<_> = objects.iter().map(|object| object_id(&**object)).collect();
+                let gone = std::mem::replace(&mut known, ids);
                 gone.iter()
                     .filter(|it| !known.contains(it))
                     .for_each(|it| self.metrics.forget(it));
@@ -145,14 +145,14 @@ impl<'a> NodeController<'a> {
             return false;
         };
         for (object, declared) in objects.iter().zip(&declared) {
-            let (before, subject) = (object.status.as_ref(), subject(&**object));
+            let (before, id) = (object.status.as_ref(), object_id(&**object));
             let nodes = outcomes.remove(&declared.name).unwrap_or_default();
             let Some(after) = node_status(declared, &snapshots, &nodes, before, Timestamp::now())
             else {
                 continue;
             };
             self.metrics
-                .observe(&subject, |kind| Verdict::recall(kind, &after.conditions));
+                .observe(&id, |kind| ConditionValue::recall(kind, &after.conditions));
             if before == Some(&after) || writer.is_outdated(&**object) {
                 continue;
             }
@@ -161,7 +161,7 @@ impl<'a> NodeController<'a> {
                 .status(&api, &**object, before, &after, |it| &it.conditions)
                 .await
             {
-                warn!(object = %subject, cause = cause(&error), "a status could not be written");
+                warn!(object = %id, cause = cause(&error), "a status could not be written");
                 is_done = false;
             }
         }
@@ -209,7 +209,7 @@ impl<'a> NodeController<'a> {
                 problems.extend(
                     error
                         .as_ref()
-                        .map(|error| Verdict::no(Reason::WriteFailed, cause(error))),
+                        .map(|error| ConditionValue::no(Reason::WriteFailed, cause(error))),
                 );
                 outcomes
                     .entry(object)

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
 use lbsteward_core::{
     api::SecretName,
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
 };
 
 use crate::kube::client::{cause, within_deadline};
@@ -22,12 +22,12 @@ impl Credentials {
     pub async fn read(
         client: &Client,
         SecretName { namespace, name }: &SecretName,
-    ) -> Result<Self, Verdict> {
+    ) -> Result<Self, ConditionValue> {
         let secret =
             within_deadline(Api::<Secret>::namespaced(client.clone(), namespace).get(name)).await;
         let name = format!("Secret {namespace}/{name}");
         let secret = secret.map_err(|error| {
-            Verdict::no(
+            ConditionValue::no(
                 Reason::InvalidCredentials,
                 format!("{name} cannot be read: {}", cause(&error)),
             )
@@ -48,15 +48,15 @@ impl Credentials {
     }
 
     /// Without the line break that `echo` and editors leave behind.
-    pub fn text(&self, key: &str) -> Result<&str, Verdict> {
+    pub fn text(&self, key: &str) -> Result<&str, ConditionValue> {
         let text = self.bytes(key).and_then(|bytes| str::from_utf8(bytes).ok());
         text.map(|text| text.trim_end_matches(['\r', '\n']))
             .ok_or_else(|| self.invalid(&format!("it has no text under the key {key}")))
     }
 
     /// `problem` must quote nothing from the Secret.
-    pub fn invalid(&self, problem: &str) -> Verdict {
-        Verdict::no(
+    pub fn invalid(&self, problem: &str) -> ConditionValue {
+        ConditionValue::no(
             Reason::InvalidCredentials,
             format!("{} cannot be used: {problem}", self.name),
         )

@@ -7,8 +7,8 @@ use lbsteward_core::nodes::{Identity, Snapshot};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-/// A source task's end of the line.
-pub struct Line {
+/// What a source's task holds of the controller.
+pub struct SourceHandle {
     pub client: Client,
     pub interval: Duration,
     /// The Nodes to look for.
@@ -17,7 +17,7 @@ pub struct Line {
     pub changed: Arc<Notify>,
 }
 
-impl Line {
+impl SourceHandle {
     pub fn publish(&self, snapshot: Snapshot) {
         let previous = self.snapshot.lock().replace(snapshot.clone());
         if previous != Some(snapshot) {

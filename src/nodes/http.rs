@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lbsteward_core::condition::{Reason, Verdict};
+use lbsteward_core::condition::{ConditionValue, Reason};
 use reqwest::{Certificate, Client, RequestBuilder, Response, StatusCode, redirect::Policy};
 use serde::de::DeserializeOwned;
 
@@ -12,7 +12,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// TLS is always verified: against `ca.crt` of the Secret if it has one, else the system's roots.
-pub fn client(credentials: &Credentials) -> Result<Client, Verdict> {
+pub fn client(credentials: &Credentials) -> Result<Client, ConditionValue> {
     // reqwest needs a provider installed; an error only says that one is.
     #[expect(
         deprecated,
@@ -37,14 +37,17 @@ pub fn client(credentials: &Credentials) -> Result<Client, Verdict> {
         .map_err(|error| credentials.invalid(&root_cause(&error)))
 }
 
-pub async fn send(call: &str, request: RequestBuilder) -> Result<Response, Verdict> {
+pub async fn send(call: &str, request: RequestBuilder) -> Result<Response, ConditionValue> {
     request
         .send()
         .await
         .map_err(|error| unreachable(call, &root_cause(&error)))
 }
 
-pub async fn expect_success(call: &str, request: RequestBuilder) -> Result<Response, Verdict> {
+pub async fn expect_success(
+    call: &str,
+    request: RequestBuilder,
+) -> Result<Response, ConditionValue> {
     let response = send(call, request).await?;
     match response.status() {
         status if status.is_success() => Ok(response),
@@ -55,22 +58,25 @@ pub async fn expect_success(call: &str, request: RequestBuilder) -> Result<Respo
     }
 }
 
-pub async fn json<T: DeserializeOwned>(call: &str, response: Response) -> Result<T, Verdict> {
+pub async fn json<T: DeserializeOwned>(
+    call: &str,
+    response: Response,
+) -> Result<T, ConditionValue> {
     response
         .json()
         .await
         .map_err(|_| unreachable(call, "the answer is cut short, or not what that API gives"))
 }
 
-pub fn unreachable(call: &str, cause: &str) -> Verdict {
-    Verdict::unknown(
+pub fn unreachable(call: &str, cause: &str) -> ConditionValue {
+    ConditionValue::unknown(
         Reason::CloudUnreachable,
         format!("{call} failed ({cause}); Nodes keep what they have"),
     )
 }
 
-pub fn denied(call: &str, cause: &str) -> Verdict {
-    Verdict::no(
+pub fn denied(call: &str, cause: &str) -> ConditionValue {
+    ConditionValue::no(
         Reason::AccessDenied,
         format!("{call} was refused ({cause}); check the credentials and their rights"),
     )

@@ -11,28 +11,28 @@ use kube::{
 };
 use lbsteward_core::{
     api::MachineSource,
-    condition::Verdict,
+    condition::ConditionValue,
     nodes::{Inventory, Machine, Machines},
 };
 
-use super::{credentials::Credentials, handle::Line, http::unreachable};
+use super::{credentials::Credentials, handle::SourceHandle, http::unreachable};
 use crate::kube::{
     backoff::backoff,
     client::cause,
     discovery::is_served,
-    watch::{describe, slim},
+    watch::{describe, strip_metadata},
 };
 
 /// Newest first. What is read here is the same in both.
 const VERSIONS: [&str; 2] = ["v1beta2", "v1beta1"];
 const CALL: &str = "watching Machines";
 
-pub async fn follow(spec: MachineSource, line: Line) {
-    Line::until_closed(line.wanted.clone(), async {
+pub async fn follow(spec: MachineSource, handle: SourceHandle) {
+    SourceHandle::until_closed(handle.wanted.clone(), async {
         // Each round reads the kubeconfig and finds the version again, so both may change.
         for delay in backoff(Duration::from_secs(1), Duration::from_secs(8)) {
-            if let Err(failure) = watch(&spec, &line).await {
-                line.publish(Err(failure));
+            if let Err(failure) = watch(&spec, &handle).await {
+                handle.publish(Err(failure));
             }
             tokio::time::sleep(delay).await;
         }
@@ -41,10 +41,12 @@ pub async fn follow(spec: MachineSource, line: Line) {
 }
 
 /// Ends without an error where the watch merely has to begin again.
-async fn watch(spec: &MachineSource, line: &Line) -> Result<(), Verdict> {
+async fn watch(spec: &MachineSource, handle: &SourceHandle) -> Result<(), ConditionValue> {
     let client = match &spec.kubeconfig_secret {
-        Some(secret) => management_client(&Credentials::read(&line.client, secret).await?).await?,
-        None => line.client.clone(),
+        Some(secret) => {
+            management_client(&Credentials::read(&handle.client, secret).await?).await?
+        }
+        None => handle.client.clone(),
     };
     let resource = served_version(&client).await?;
     let api = match &spec.namespace {
@@ -82,14 +84,14 @@ async fn watch(spec: &MachineSource, line: &Line) -> Result<(), Verdict> {
             Err(error) => return Err(unreachable(CALL, &describe(&error))),
         };
         if is_news {
-            line.publish(Ok(Arc::new(Inventory::Machines(machines.clone()))));
+            handle.publish(Ok(Arc::new(Inventory::Machines(machines.clone()))));
         }
     }
     Ok(())
 }
 
 fn machine(mut object: DynamicObject) -> Arc<Machine> {
-    slim(&mut object);
+    strip_metadata(&mut object);
     let text = |pointer: &str| {
         object
             .data
@@ -107,7 +109,7 @@ fn machine(mut object: DynamicObject) -> Arc<Machine> {
     })
 }
 
-async fn served_version(client: &Client) -> Result<ApiResource, Verdict> {
+async fn served_version(client: &Client) -> Result<ApiResource, ConditionValue> {
     for version in VERSIONS {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(
             "cluster.x-k8s.io",
@@ -127,7 +129,7 @@ async fn served_version(client: &Client) -> Result<ApiResource, Verdict> {
     ))
 }
 
-async fn management_client(credentials: &Credentials) -> Result<Client, Verdict> {
+async fn management_client(credentials: &Credentials) -> Result<Client, ConditionValue> {
     let text = credentials
         .text("kubeconfig")
         .or_else(|_| credentials.text("value"))?;

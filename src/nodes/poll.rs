@@ -4,12 +4,12 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use lbsteward_core::{
     api::SecretName,
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     nodes::{Identity, Inventory, Vms},
 };
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{credentials::Credentials, handle::Line};
+use super::{credentials::Credentials, handle::SourceHandle};
 use crate::kube::backoff::backoff;
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
@@ -19,14 +19,14 @@ pub trait Polled: Sized + Send {
     type Spec: Sync;
 
     /// Makes no call yet.
-    fn new(spec: &Self::Spec, credentials: &Credentials) -> Result<Self, Verdict>;
+    fn new(spec: &Self::Spec, credentials: &Credentials) -> Result<Self, ConditionValue>;
 
     /// Logs in if it has to. `AccessDenied` with a session at hand means that the session has expired.
     fn read(
         &mut self,
         spec: &Self::Spec,
         wanted: &BTreeSet<Identity>,
-    ) -> impl Future<Output = Result<Vms, Verdict>> + Send;
+    ) -> impl Future<Output = Result<Vms, ConditionValue>> + Send;
 
     fn is_logged_in(&self) -> bool;
 
@@ -37,32 +37,32 @@ struct Poller<P> {
     session: Option<(Credentials, P)>,
     /// Credentials that were turned down, and when they may be tried again. Clouds lock an account
     /// after a few failed logins.
-    refused: Option<(Credentials, Instant, Verdict)>,
+    refused: Option<(Credentials, Instant, ConditionValue)>,
 }
 
-pub async fn follow<P: Polled>(secret: SecretName, spec: P::Spec, mut line: Line) {
+pub async fn follow<P: Polled>(secret: SecretName, spec: P::Spec, mut handle: SourceHandle) {
     let mut poller = Poller::<P> {
         session: None,
         refused: None,
     };
-    Line::until_closed(line.wanted.clone(), async {
+    SourceHandle::until_closed(handle.wanted.clone(), async {
         let fresh = || backoff(FIRST_RETRY, LONGEST_RETRY);
         let mut retries = fresh();
         loop {
-            let (started, wanted) = (Instant::now(), line.wanted.borrow_and_update().clone());
-            let result = poller.poll(&line, &secret, &spec, &wanted).await;
+            let (started, wanted) = (Instant::now(), handle.wanted.borrow_and_update().clone());
+            let result = poller.poll(&handle, &secret, &spec, &wanted).await;
             let wait = match &result {
                 Ok(vms) if vms.unread.is_empty() => {
                     retries = fresh();
-                    line.interval.saturating_sub(started.elapsed())
+                    handle.interval.saturating_sub(started.elapsed())
                 }
                 _ => retries.next().unwrap_or(LONGEST_RETRY),
             };
-            line.publish(result.map(|mut vms| {
+            handle.publish(result.map(|mut vms| {
                 vms.read_for = wanted;
                 Arc::new(Inventory::Vms(vms))
             }));
-            if timeout(wait, line.wanted.changed()).await.is_ok() {
+            if timeout(wait, handle.wanted.changed()).await.is_ok() {
                 // Nodes tend to join in groups.
                 sleep(FIRST_RETRY).await;
             }
@@ -77,12 +77,12 @@ pub async fn follow<P: Polled>(secret: SecretName, spec: P::Spec, mut line: Line
 impl<P: Polled> Poller<P> {
     async fn poll(
         &mut self,
-        line: &Line,
+        handle: &SourceHandle,
         secret: &SecretName,
         spec: &P::Spec,
         wanted: &BTreeSet<Identity>,
-    ) -> Result<Vms, Verdict> {
-        let credentials = Credentials::read(&line.client, secret).await?;
+    ) -> Result<Vms, ConditionValue> {
+        let credentials = Credentials::read(&handle.client, secret).await?;
         if let Some((.., why)) = self
             .refused
             .as_ref()
@@ -99,7 +99,7 @@ impl<P: Polled> Poller<P> {
                 .session
                 .insert((credentials.clone(), P::new(spec, &credentials)?)),
         };
-        let is_denied = |result: &Result<Vms, Verdict>| {
+        let is_denied = |result: &Result<Vms, ConditionValue>| {
             result
                 .as_ref()
                 .is_err_and(|why| why.reason == Reason::AccessDenied)
@@ -112,7 +112,7 @@ impl<P: Polled> Poller<P> {
         }
         let refusal = result.as_ref().err().filter(|_| is_denied(&result));
         self.refused =
-            refusal.map(|why| (credentials, Instant::now() + line.interval, why.clone()));
+            refusal.map(|why| (credentials, Instant::now() + handle.interval, why.clone()));
         result
     }
 }

@@ -36,17 +36,17 @@ pub struct Relevance {
 }
 
 impl Relevance {
-    pub fn ring(&self, change: Changed<Node>, bell: &Notify) {
+    pub fn notify(&self, change: Changed<Node>, changed: &Notify) {
         let mut fingerprints = self.fingerprints.lock();
         let node = match change {
             Changed::One(node) if self.nodes.get(&ObjectRef::from_obj(node)).is_some() => node,
             Changed::One(deleted) => {
                 fingerprints.remove(&deleted.name_any());
-                return bell.notify_one();
+                return changed.notify_one();
             }
             Changed::Everything => {
                 fingerprints.clear();
-                return bell.notify_one();
+                return changed.notify_one();
             }
         };
         let Node {
@@ -63,7 +63,7 @@ impl Relevance {
         ]);
         let fingerprint = self.hasher.hash_one(parts);
         if fingerprints.insert(node.name_any(), fingerprint) != Some(fingerprint) {
-            bell.notify_one();
+            changed.notify_one();
         }
     }
 }

@@ -15,13 +15,13 @@ use tokio::{
     task::JoinHandle,
 };
 
-use super::{handle::Line, machines, openstack::OpenStack, poll, vsphere::VSphere};
+use super::{handle::SourceHandle, machines, openstack::OpenStack, poll, vsphere::VSphere};
 
 const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Sources {
     interval: Duration,
-    /// Rung when a pass over the Nodes is due.
+    /// Notified when a pass over the Nodes is due.
     pub(super) changed: Arc<Notify>,
     running: Mutex<BTreeMap<(String, SourceKind), Running>>,
 }
@@ -80,7 +80,7 @@ impl Sources {
 
     fn start(&self, client: &Client, spec: &SourceSpec, identities: BTreeSet<Identity>) -> Running {
         let ((wanted, receiver), snapshot) = (watch::channel(identities), Arc::default());
-        let line = Line {
+        let handle = SourceHandle {
             client: client.clone(),
             interval: self.interval,
             wanted: receiver,
@@ -88,16 +88,16 @@ impl Sources {
             changed: self.changed.clone(),
         };
         let task = match spec.clone() {
-            SourceSpec::Machines(spec) => tokio::spawn(machines::follow(spec, line)),
+            SourceSpec::Machines(spec) => tokio::spawn(machines::follow(spec, handle)),
             SourceSpec::OpenStack(spec) => tokio::spawn(poll::follow::<OpenStack>(
                 spec.credentials_secret.clone(),
                 spec,
-                line,
+                handle,
             )),
             SourceSpec::VSphere(spec) => tokio::spawn(poll::follow::<VSphere>(
                 spec.credentials_secret.clone(),
                 spec,
-                line,
+                handle,
             )),
         };
         Running {

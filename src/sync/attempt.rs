@@ -2,24 +2,24 @@
 
 use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::{
-    string_map::Pairs,
-    sync::{Balancer, Contest, Inspection, Interests, Report, Target},
+    string_map::StringMap,
+    sync::{Balancer, ExpectedTags, Inspection, Interests, Report, RewriteBackoff},
 };
 
-use crate::kube::object_id::Subject;
+use crate::kube::object_id::ObjectId;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Job {
-    pub target: Target,
+pub struct SyncRequest {
+    pub expected: ExpectedTags,
     pub may_write: bool,
     /// A replacement waits for it, so it is read often, and each reading wakes the reconcile.
     pub reads_health: bool,
     pub interests: Interests,
 }
 
-impl Job {
+impl SyncRequest {
     pub fn is_same_work(&self, other: &Self) -> bool {
-        self.target == other.target && self.may_write == other.may_write
+        self.expected == other.expected && self.may_write == other.may_write
     }
 
     /// Whether it wants to have something read that `other` does not.
@@ -31,7 +31,7 @@ impl Job {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Evidence {
+pub struct LastSync {
     /// About exactly the target that was asked for.
     pub report: Option<Report>,
     /// From any check of this Service at this address.
@@ -42,14 +42,14 @@ pub struct Evidence {
 /// What one check of a load balancer hands to the next.
 #[derive(Debug, Clone)]
 pub struct History {
-    pub contest: Contest,
+    pub backoff: RewriteBackoff,
     /// The tags last seen on every part. A write of one of these repairs drift.
-    pub verified: Pairs,
+    pub verified: StringMap,
 }
 
-pub struct Check {
-    pub subject: Subject,
-    pub job: Job,
+pub struct SyncAttempt {
+    pub id: ObjectId,
+    pub request: SyncRequest,
     pub history: History,
     pub started: Timestamp,
     /// The read begins after any sync that could still bring back a dropped tag.

@@ -7,11 +7,11 @@ use std::collections::BTreeSet;
 
 use lbsteward_core::{cloud::LoadBalancer, string_map::Diff};
 
-use super::attempt::Check;
+use super::attempt::SyncAttempt;
 
 /// Those of `wrong` that the controller's `--default-tags` set. They beat the annotation.
 pub fn default_keys(
-    check: &Check,
+    attempt: &SyncAttempt,
     balancer: &LoadBalancer,
     wrong: &BTreeSet<String>,
 ) -> BTreeSet<String> {
@@ -30,13 +30,13 @@ pub fn default_keys(
             return defaults.get(*key) == Some(value);
         }
         // With nothing that shows them: the controller has had its time, and every part has a value that was never ours.
-        let verified = check.history.verified.get(*key);
-        let was_ours = if check.job.target.tags.contains_key(*key) {
+        let verified = attempt.history.verified.get(*key);
+        let was_ours = if attempt.request.expected.tags.contains_key(*key) {
             verified.is_some()
         } else {
             verified == Some(value)
         };
-        check.is_settled
+        attempt.is_settled
             && !was_ours
             && balancer
                 .parts
@@ -47,14 +47,15 @@ pub fn default_keys(
 }
 
 /// Takes out of `diff` what the controller would undo, or is about to do itself.
-pub fn restrict(check: &Check, defaults: &BTreeSet<String>, diff: &mut Diff) {
-    let target = &check.job.target;
-    diff.remove.retain(|key| target.direct.contains(key));
+pub fn restrict(attempt: &SyncAttempt, defaults: &BTreeSet<String>, diff: &mut Diff) {
+    let expected = &attempt.request.expected;
+    diff.remove.retain(|key| expected.direct.contains(key));
     diff.set.retain(|key, value| {
-        let has_had_its_time = check.is_settled || check.history.verified.get(key) == Some(value);
-        target.direct.contains(key)
+        let has_had_its_time =
+            attempt.is_settled || attempt.history.verified.get(key) == Some(value);
+        expected.direct.contains(key)
             || (has_had_its_time
                 && !defaults.contains(key)
-                && target.annotated.get(key) == Some(value))
+                && expected.annotated.get(key) == Some(value))
     });
 }

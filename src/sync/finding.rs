@@ -4,25 +4,25 @@ use std::collections::BTreeSet;
 
 use lbsteward_core::{
     api::{AwsType, Scope},
-    cloud::{Failure, FailureKind, LoadBalancer, Lookup, Part, PartKind, Reading, State},
-    condition::{Reason, Truth, Verdict},
+    cloud::{CloudResource, Failure, FailureKind, LoadBalancer, Lookup, PartKind, Reading, State},
+    condition::{ConditionStatus, ConditionValue, Reason},
     string_map::{Diff, quoted},
-    sync::{Balancer, Health, Inspection, Report, Target},
+    sync::{Balancer, ExpectedTags, Health, Inspection, Report},
     tags::MAX_TAGS,
 };
 
-use super::{attempt::Check, delegated};
+use super::{attempt::SyncAttempt, delegated};
 
 type Written = BTreeSet<(String, Option<String>)>;
 
-pub fn lookup(target: &Target) -> Lookup {
+pub fn lookup(expected: &ExpectedTags) -> Lookup {
     Lookup {
-        namespace: target.namespace.clone(),
-        service: target.service.clone(),
-        uid: target.uid.clone(),
-        address: target.address.clone(),
-        name: target.name.clone(),
-        asks_for_network: target.kind == AwsType::Nlb,
+        namespace: expected.namespace.clone(),
+        service: expected.service.clone(),
+        uid: expected.uid.clone(),
+        address: expected.address.clone(),
+        name: expected.name.clone(),
+        asks_for_network: expected.kind == AwsType::Nlb,
     }
 }
 
@@ -42,20 +42,20 @@ pub fn balancer(found: &LoadBalancer) -> Balancer {
     }
 }
 
-pub fn difference(balancer: &LoadBalancer, part: &Part, target: &Target) -> Diff {
+pub fn difference(balancer: &LoadBalancer, part: &CloudResource, expected: &ExpectedTags) -> Diff {
     let follows_annotation = balancer.tagged_by_controller || part.kind == PartKind::Classic;
-    target.difference(&part.id, &part.tags, follows_annotation)
+    expected.difference(&part.id, &part.tags, follows_annotation)
 }
 
 /// Names one key on one part: writes to several parts are no sign of a rival.
-pub fn spot(part: &Part, key: &str) -> String {
+pub fn spot(part: &CloudResource, key: &str) -> String {
     format!("{} {key}", part.id)
 }
 
-pub fn wrong_spots(balancer: &LoadBalancer, target: &Target) -> BTreeSet<String> {
+pub fn wrong_spots(balancer: &LoadBalancer, expected: &ExpectedTags) -> BTreeSet<String> {
     let spots = |part| {
         Vec::from_iter(
-            difference(balancer, part, target)
+            difference(balancer, part, expected)
                 .keys()
                 .map(|key| spot(part, key)),
         )
@@ -64,9 +64,9 @@ pub fn wrong_spots(balancer: &LoadBalancer, target: &Target) -> BTreeSet<String>
 }
 
 /// `None` unless every part was read: one that was not may have a value to give back.
-pub fn inspection(check: &Check, reading: &Reading) -> Option<Inspection> {
+pub fn inspection(attempt: &SyncAttempt, reading: &Reading) -> Option<Inspection> {
     let parts = match reading {
-        _ if check.job.interests.is_empty() => return None,
+        _ if attempt.request.interests.is_empty() => return None,
         Reading::Found(found) if found.unread.is_empty() => &found.parts[..],
         _ => return None,
     };
@@ -77,21 +77,21 @@ pub fn inspection(check: &Check, reading: &Reading) -> Option<Inspection> {
             .map(|part| (part.id.clone(), part.tags.clone()))
             .collect(),
     };
-    inspection.narrow(&check.job.interests);
+    inspection.narrow(&attempt.request.interests);
     Some(inspection)
 }
 
-pub fn wrong_keys(balancer: &LoadBalancer, target: &Target) -> BTreeSet<String> {
+pub fn wrong_keys(balancer: &LoadBalancer, expected: &ExpectedTags) -> BTreeSet<String> {
     let diffs: Vec<Diff> = balancer
         .parts
         .iter()
-        .map(|part| difference(balancer, part, target))
+        .map(|part| difference(balancer, part, expected))
         .collect();
     diffs.iter().flat_map(Diff::keys).cloned().collect()
 }
 
 /// Takes new keys out of `diff` when the part has no room for them, since they would fail the rest.
-pub fn leave_out_overflow(part: &Part, diff: &mut Diff) -> Option<Failure> {
+pub fn leave_out_overflow(part: &CloudResource, diff: &mut Diff) -> Option<Failure> {
     let held = part
         .tags
         .keys()
@@ -117,9 +117,14 @@ pub fn leave_out_overflow(part: &Part, diff: &mut Diff) -> Option<Failure> {
     })
 }
 
-pub fn report(check: &Check, reading: &Reading, failures: &[Failure], written: &Written) -> Report {
-    let unfound = |exists: Verdict, tags: Verdict| Report {
-        read_at: check.started,
+pub fn report(
+    attempt: &SyncAttempt,
+    reading: &Reading,
+    failures: &[Failure],
+    written: &Written,
+) -> Report {
+    let unfound = |exists: ConditionValue, tags: ConditionValue| Report {
+        read_at: attempt.started,
         balancer: None,
         needs_controller: exists.reason == Reason::Missing,
         cleared: false,
@@ -128,82 +133,87 @@ pub fn report(check: &Check, reading: &Reading, failures: &[Failure], written: &
         exists,
         tags,
     };
-    let unknown = |tags: Verdict| {
+    let unknown = |tags: ConditionValue| {
         unfound(
-            Verdict {
-                truth: Truth::Unknown,
+            ConditionValue {
+                status: ConditionStatus::Unknown,
                 ..tags.clone()
             },
             tags,
         )
     };
     match reading {
-        Reading::Found(balancer) => found(check, balancer, failures, written),
+        Reading::Found(balancer) => found(attempt, balancer, failures, written),
         Reading::Missing(message) => unfound(
-            Verdict::no(
+            ConditionValue::no(
                 Reason::Missing,
                 format!("{message}; its controller has to build it again"),
             ),
-            Verdict::unknown(
+            ConditionValue::unknown(
                 Reason::Pending,
                 "there is no load balancer to read tags from",
             ),
         ),
-        Reading::NotOwned(message) => unknown(Verdict::no(Reason::NotOwned, message)),
+        Reading::NotOwned(message) => unknown(ConditionValue::no(Reason::NotOwned, message)),
         Reading::Failed(failure) => unknown(verdict_of(failure)),
     }
 }
 
-fn found(check: &Check, found: &LoadBalancer, failures: &[Failure], written: &Written) -> Report {
-    let target = &check.job.target;
-    let mut wrong = wrong_keys(found, target);
-    let mut overruled = delegated::default_keys(check, found, &wrong);
+fn found(
+    attempt: &SyncAttempt,
+    found: &LoadBalancer,
+    failures: &[Failure],
+    written: &Written,
+) -> Report {
+    let expected = &attempt.request.expected;
+    let mut wrong = wrong_keys(found, expected);
+    let mut overruled = delegated::default_keys(attempt, found, &wrong);
     wrong.retain(|key| !overruled.contains(key));
     // A dropped key that the controller has a value of its own for is as gone as it gets.
-    overruled.retain(|key| target.tags.contains_key(key));
+    overruled.retain(|key| expected.tags.contains_key(key));
     let is_final =
         !overruled.is_empty() && wrong.is_empty() && failures.is_empty() && found.unread.is_empty();
     let cleared = found.unread.is_empty()
-        && target
+        && expected
             .returning
             .keys()
             .all(|key| !wrong.contains(key.as_ref()))
-        && (found.is_network || check.is_settled);
+        && (found.is_network || attempt.is_settled);
     let failures = failures.iter().chain(&found.unread);
     // A denial comes first: it will not pass by itself.
     let failure = failures.min_by_key(|failure| failure.kind != FailureKind::Denied);
     let tags = if let Some(failure) = failure {
         verdict_of(failure)
     } else if !wrong.is_empty() {
-        drift(check, found, &wrong, written)
+        drift(attempt, found, &wrong, written)
     } else if !overruled.is_empty() {
         let message = format!(
             "the AWS Load Balancer Controller gives {} another value, as its --default-tags beat the Service's; \
              drop the tag, or take it out of that flag",
             quoted(&overruled)
         );
-        Verdict::no(Reason::Contested, message)
-    } else if !cleared && !target.returning.is_empty() {
-        let keys = quoted(target.returning.keys());
-        Verdict::unknown(
+        ConditionValue::no(Reason::Contested, message)
+    } else if !cleared && !expected.returning.is_empty() {
+        let keys = quoted(expected.returning.keys());
+        ConditionValue::unknown(
             Reason::Pending,
             format!("making sure that {keys} will stay removed or given back"),
         )
     } else {
-        let (tags, parts) = (target.tags.len(), found.parts.len());
+        let (tags, parts) = (expected.tags.len(), found.parts.len());
         let mut message = format!("read {tags} tags back from each of {parts} resources");
-        if !target.direct.is_empty() {
-            let keys = quoted(&target.direct);
+        if !expected.direct.is_empty() {
+            let keys = quoted(&expected.direct);
             message += &format!(
                 "; lbsteward writes {keys} itself, as the controller's --external-managed-tags ask"
             );
         }
-        Verdict::yes(Reason::Verified, message)
+        ConditionValue::yes(Reason::Verified, message)
     };
     // That controller repairs its tags only when it next looks at the Service.
-    let regressed = !wrong.is_empty() && check.history.verified == target.tags;
+    let regressed = !wrong.is_empty() && attempt.history.verified == expected.tags;
     Report {
-        read_at: check.started,
+        read_at: attempt.started,
         exists: state(found),
         balancer: Some(balancer(found)),
         needs_controller: found.tagged_by_controller && regressed,
@@ -214,21 +224,21 @@ fn found(check: &Check, found: &LoadBalancer, failures: &[Failure], written: &Wr
     }
 }
 
-fn state(found: &LoadBalancer) -> Verdict {
+fn state(found: &LoadBalancer) -> ConditionValue {
     let id = &found.id;
     match found.state {
         State::Active => balancer(found).found(),
-        State::Provisioning => Verdict::no(
+        State::Provisioning => ConditionValue::no(
             Reason::Pending,
             format!("AWS is still provisioning load balancer {id}"),
         ),
-        State::Impaired => Verdict::no(
+        State::Impaired => ConditionValue::no(
             Reason::ProvisioningFailed,
             format!(
                 "load balancer {id} is active_impaired: it lacks what it needs to scale; check for free addresses in its subnets"
             ),
         ),
-        State::Failed => Verdict::no(
+        State::Failed => ConditionValue::no(
             Reason::ProvisioningFailed,
             format!(
                 "load balancer {id} is in state failed: AWS could not set it up; delete its Service to have it built again"
@@ -246,19 +256,19 @@ pub fn health(answer: Result<BTreeSet<i32>, Failure>) -> Health {
 }
 
 fn drift(
-    check: &Check,
+    attempt: &SyncAttempt,
     found: &LoadBalancer,
     wrong: &BTreeSet<String>,
     written: &Written,
-) -> Verdict {
-    let target = &check.job.target;
+) -> ConditionValue {
+    let expected = &attempt.request.expected;
     let contested_on = |part| {
-        let diff = difference(found, part, target);
+        let diff = difference(found, part, expected);
         let mut keys = Vec::from_iter(diff.keys().cloned());
         keys.retain(|key| {
-            check
+            attempt
                 .history
-                .contest
+                .backoff
                 .is_contested(&spot(part, key), diff.set.get(key).map(String::as_str))
         });
         keys
@@ -266,10 +276,10 @@ fn drift(
     let contested: BTreeSet<String> = found.parts.iter().flat_map(contested_on).collect();
     if !contested.is_empty() {
         let is_annotated_otherwise = |key| {
-            target
+            expected
                 .annotated
                 .get(key)
-                .is_some_and(|it| Some(it) != target.tags.get(key))
+                .is_some_and(|it| Some(it) != expected.tags.get(key))
         };
         let (rival, remedy) = if contested.iter().any(is_annotated_otherwise) {
             (
@@ -288,14 +298,14 @@ fn drift(
             "{rival} keeps rewriting {}, so lbsteward backs off; {remedy}, or drop the tag",
             quoted(contested)
         );
-        return Verdict::no(Reason::Contested, message);
+        return ConditionValue::no(Reason::Contested, message);
     }
     let part = found
         .parts
         .iter()
-        .find(|part| difference(found, part, target) != Diff::default());
+        .find(|part| difference(found, part, expected) != Diff::default());
     let part = part.map(ToString::to_string).unwrap_or_default();
-    let next = if !check.job.may_write {
+    let next = if !attempt.request.may_write {
         "lbsteward would correct that, but is not writing"
     } else if found.tagged_by_controller {
         "waiting for the AWS Load Balancer Controller, which tags it"
@@ -304,20 +314,20 @@ fn drift(
     } else {
         "lbsteward wrote that and will look again"
     };
-    Verdict::no(
+    ConditionValue::no(
         Reason::Drifted,
         format!("{part} differs in {}; {next}", quoted(wrong)),
     )
 }
 
-fn verdict_of(failure: &Failure) -> Verdict {
-    let (truth, reason) = match failure.kind {
-        FailureKind::Denied => (Truth::False, Reason::AccessDenied),
-        FailureKind::TooManyTags => (Truth::False, Reason::TooManyTags),
-        FailureKind::Refused => (Truth::False, Reason::TagRefused),
-        FailureKind::NotFound => (Truth::False, Reason::Drifted),
-        FailureKind::Throttled => (Truth::Unknown, Reason::Throttled),
-        FailureKind::Unreachable => (Truth::Unknown, Reason::CloudUnreachable),
+fn verdict_of(failure: &Failure) -> ConditionValue {
+    let (status, reason) = match failure.kind {
+        FailureKind::Denied => (ConditionStatus::False, Reason::AccessDenied),
+        FailureKind::TooManyTags => (ConditionStatus::False, Reason::TooManyTags),
+        FailureKind::Refused => (ConditionStatus::False, Reason::TagRefused),
+        FailureKind::NotFound => (ConditionStatus::False, Reason::Drifted),
+        FailureKind::Throttled => (ConditionStatus::Unknown, Reason::Throttled),
+        FailureKind::Unreachable => (ConditionStatus::Unknown, Reason::CloudUnreachable),
     };
-    Verdict::new(truth, reason, &failure.message)
+    ConditionValue::new(status, reason, &failure.message)
 }

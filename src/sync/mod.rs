@@ -7,6 +7,6 @@ mod finding;
 mod queue;
 mod round;
 
-pub use attempt::Job;
+pub use attempt::SyncRequest;
 pub use finding::{balancer, lookup};
-pub use queue::Verifier;
+pub use queue::CloudSync;

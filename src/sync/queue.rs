@@ -10,17 +10,17 @@ use backon::ExponentialBackoff;
 use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::{
     condition::Reason,
-    string_map::Pairs,
-    sync::{Contest, Report, Target},
+    string_map::StringMap,
+    sync::{ExpectedTags, Report, RewriteBackoff},
 };
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::attempt::{Check, Evidence, History, Job};
+use super::attempt::{History, LastSync, SyncAttempt, SyncRequest};
 use crate::{
     cache::Caches,
     cloud::Cloud,
-    kube::{backoff::backoff, events::Events, object_id::Subject},
+    kube::{backoff::backoff, events::Events, object_id::ObjectId},
     telemetry::Metrics,
 };
 
@@ -40,26 +40,26 @@ const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(16);
 
 pub(super) struct Entry {
-    job: Job,
+    request: SyncRequest,
     submitted: Instant,
     due: Instant,
     extra_checks: Vec<Instant>,
     retries: Option<ExponentialBackoff>,
-    evidence: Evidence,
+    last_sync: LastSync,
     history: History,
 }
 
-pub struct Verifier {
+pub struct CloudSync {
     pub(super) interval: Duration,
     pub(super) epoch: Instant,
-    pub(super) entries: Mutex<HashMap<Subject, Vec<Entry>>>,
+    pub(super) entries: Mutex<HashMap<ObjectId, Vec<Entry>>>,
     pub(super) submitted: Notify,
     pub(super) caches: Arc<Caches>,
     pub(super) events: Events,
     pub(super) metrics: Arc<Metrics>,
 }
 
-impl Verifier {
+impl CloudSync {
     pub fn new(
         interval: Duration,
         caches: Arc<Caches>,
@@ -77,80 +77,82 @@ impl Verifier {
         }
     }
 
-    /// Replaces the jobs of `subject`.
-    pub fn submit(&self, subject: &Subject, jobs: Vec<Job>) {
+    /// Replaces the jobs of `id`.
+    pub fn submit(&self, id: &ObjectId, requests: Vec<SyncRequest>) {
         let mut entries = self.entries.lock();
-        let mut old = entries.remove(subject).unwrap_or_default();
-        let renewed: Vec<Entry> = (jobs.into_iter())
-            .map(|job| {
-                let index = old.iter().position(|entry| entry.is_about(&job.target));
-                self.renew(index.map(|index| old.swap_remove(index)), job)
+        let mut old = entries.remove(id).unwrap_or_default();
+        let renewed: Vec<Entry> = (requests.into_iter())
+            .map(|request| {
+                let index = old
+                    .iter()
+                    .position(|entry| entry.is_about(&request.expected));
+                self.renew(index.map(|index| old.swap_remove(index)), request)
             })
             .collect();
         if !renewed.is_empty() {
-            entries.insert(subject.clone(), renewed);
+            entries.insert(id.clone(), renewed);
         }
     }
 
-    pub fn evidence(&self, subject: &Subject, target: &Target) -> Evidence {
+    pub fn last_sync(&self, id: &ObjectId, expected: &ExpectedTags) -> LastSync {
         let entries = self.entries.lock();
         let entry = entries
-            .get(subject)
+            .get(id)
             .into_iter()
             .flatten()
-            .find(|e| e.is_about(target));
-        entry.map_or_else(Evidence::default, |entry| Evidence {
+            .find(|e| e.is_about(expected));
+        entry.map_or_else(LastSync::default, |entry| LastSync {
             report: entry
-                .evidence
+                .last_sync
                 .report
                 .clone()
-                .filter(|_| entry.job.target == *target),
-            ..entry.evidence.clone()
+                .filter(|_| entry.request.expected == *expected),
+            ..entry.last_sync.clone()
         })
     }
 
-    pub(super) fn renew(&self, mut old: Option<Entry>, job: Job) -> Entry {
+    pub(super) fn renew(&self, mut old: Option<Entry>, request: SyncRequest) -> Entry {
         let now = Instant::now();
-        if let Some(inspection) = old.as_mut().and_then(|it| it.evidence.inspection.as_mut()) {
-            inspection.narrow(&job.interests);
+        if let Some(inspection) = old.as_mut().and_then(|it| it.last_sync.inspection.as_mut()) {
+            inspection.narrow(&request.interests);
         }
         let extra_checks = match &old {
-            Some(entry) if entry.job.target.ports != job.target.ports => {
+            Some(entry) if entry.request.expected.ports != request.expected.ports => {
                 AFTER_NEW_PORTS.map(|delay| now + delay).into()
             }
             Some(entry) => entry.extra_checks.clone(),
             None => Vec::new(),
         };
-        let (evidence, history) = match old {
-            Some(mut entry) if entry.answers(&job) => {
-                if job.reads_health != entry.job.reads_health {
-                    (entry.evidence.report.iter_mut()).for_each(|report| report.health = None);
+        let (last_sync, history) = match old {
+            Some(mut entry) if entry.answers(&request) => {
+                if request.reads_health != entry.request.reads_health {
+                    (entry.last_sync.report.iter_mut()).for_each(|report| report.health = None);
                 }
-                if job.reads_more_than(&entry.job) {
+                if request.reads_more_than(&entry.request) {
                     (entry.due, entry.retries) = (now, None);
                     self.submitted.notify_one();
                 }
-                return Entry { job, ..entry };
+                return Entry { request, ..entry };
             }
-            Some(entry) => (entry.evidence, entry.history),
+            Some(entry) => (entry.last_sync, entry.history),
             None => (
-                Evidence::default(),
+                LastSync::default(),
                 History {
-                    contest: Contest::new(self.interval),
-                    verified: Pairs::new(),
+                    backoff: RewriteBackoff::new(self.interval),
+                    verified: StringMap::new(),
                 },
             ),
         };
         self.submitted.notify_one();
         Entry {
-            job,
+            request,
             submitted: now,
             due: now,
             extra_checks,
             retries: None,
-            evidence: Evidence {
+            last_sync: LastSync {
                 report: None,
-                ..evidence
+                ..last_sync
             },
             history,
         }
@@ -168,9 +170,11 @@ impl Verifier {
             let next = next.unwrap_or_else(|| self.next_sweep());
             let _ = tokio::time::timeout_at(next.into(), self.submitted.notified()).await;
             tokio::time::sleep(GATHER).await;
-            let mut checks = self.take_due();
-            self.check_all(cloud, &mut checks).await;
-            checks.into_iter().for_each(|check| self.record(check));
+            let mut attempts = self.take_due();
+            self.run_round(cloud, &mut attempts).await;
+            attempts
+                .into_iter()
+                .for_each(|attempt| self.record(attempt));
         }
     }
 
@@ -181,19 +185,19 @@ impl Verifier {
         self.epoch + elapsed + self.interval - Duration::from_nanos_u128(into_interval)
     }
 
-    pub(super) fn take_due(&self) -> Vec<Check> {
+    pub(super) fn take_due(&self) -> Vec<SyncAttempt> {
         let now = Instant::now();
         let mut entries = self.entries.lock();
-        entries.retain(|subject, _| self.caches.exists(subject));
-        let mut due: Vec<(&Subject, &Entry)> = (entries.iter())
-            .flat_map(|(subject, entries)| entries.iter().map(move |entry| (subject, entry)))
+        entries.retain(|id, _| self.caches.exists(id));
+        let mut due: Vec<(&ObjectId, &Entry)> = (entries.iter())
+            .flat_map(|(id, entries)| entries.iter().map(move |entry| (id, entry)))
             .filter(|(_, entry)| entry.due <= now)
             .collect();
-        due.sort_by_key(|(_, entry)| (entry.evidence.report.is_some(), entry.due));
+        due.sort_by_key(|(_, entry)| (entry.last_sync.report.is_some(), entry.due));
         (due.into_iter().take(ROUND))
-            .map(|(subject, entry)| Check {
-                subject: subject.clone(),
-                job: entry.job.clone(),
+            .map(|(id, entry)| SyncAttempt {
+                id: id.clone(),
+                request: entry.request.clone(),
                 history: entry.history.clone(),
                 started: Timestamp::now(),
                 is_settled: now >= entry.submitted + SETTLE,
@@ -203,39 +207,42 @@ impl Verifier {
             .collect()
     }
 
-    pub(super) fn is_current(&self, check: &Check) -> bool {
+    pub(super) fn is_current(&self, attempt: &SyncAttempt) -> bool {
         let entries = self.entries.lock();
-        let mut entries = entries.get(&check.subject).into_iter().flatten();
-        entries.any(|entry| entry.job.is_same_work(&check.job))
-            && self.caches.exists(&check.subject)
+        let mut entries = entries.get(&attempt.id).into_iter().flatten();
+        entries.any(|entry| entry.request.is_same_work(&attempt.request))
+            && self.caches.exists(&attempt.id)
     }
 
-    pub(super) fn record(&self, check: Check) {
+    pub(super) fn record(&self, attempt: SyncAttempt) {
         let mut entries = self.entries.lock();
-        let mut entries = entries.get_mut(&check.subject).into_iter().flatten();
-        let Some(entry) = entries.find(|entry| entry.is_about(&check.job.target)) else {
+        let mut entries = entries.get_mut(&attempt.id).into_iter().flatten();
+        let Some(entry) = entries.find(|entry| entry.is_about(&attempt.request.expected)) else {
             return;
         };
-        entry.history = check.history;
-        let Some(mut report) = check.report.filter(|_| entry.job.is_same_work(&check.job)) else {
+        entry.history = attempt.history;
+        let Some(mut report) = attempt
+            .report
+            .filter(|_| entry.request.is_same_work(&attempt.request))
+        else {
             return;
         };
-        report.health.take_if(|_| !entry.job.reads_health);
-        let mut inspection = check.inspection;
+        report.health.take_if(|_| !entry.request.reads_health);
+        let mut inspection = attempt.inspection;
         inspection
             .iter_mut()
-            .for_each(|it| it.narrow(&entry.job.interests));
-        let has_found_more = inspection.is_some() && inspection != entry.evidence.inspection;
+            .for_each(|it| it.narrow(&entry.request.interests));
+        let has_found_more = inspection.is_some() && inspection != entry.last_sync.inspection;
         if has_found_more {
-            entry.evidence.inspection = inspection;
+            entry.last_sync.inspection = inspection;
         }
-        if report.tags.holds() {
-            self.metrics.verified(&check.subject);
+        if report.tags.is_true() {
+            self.metrics.verified(&attempt.id);
         }
         entry.extra_checks.retain(|&at| at > Instant::now());
         let next = self.next_check(entry, &report);
         entry.due = entry.extra_checks.iter().copied().fold(next, Instant::min);
-        if entry.job.reads_more_than(&check.job) {
+        if entry.request.reads_more_than(&attempt.request) {
             entry.due = Instant::now();
         }
         let was_read = !matches!(
@@ -243,11 +250,11 @@ impl Verifier {
             Reason::Throttled | Reason::CloudUnreachable
         );
         if was_read {
-            entry.evidence.balancer.clone_from(&report.balancer);
+            entry.last_sync.balancer.clone_from(&report.balancer);
         }
         // The plan nudges again once enough time has passed.
-        let is_awaited = report.needs_controller || entry.job.reads_health;
-        let previous = entry.evidence.report.replace(report.clone());
+        let is_awaited = report.needs_controller || entry.request.reads_health;
+        let previous = entry.last_sync.report.replace(report.clone());
         let is_news = previous.is_none_or(|previous| {
             Report {
                 read_at: report.read_at,
@@ -255,7 +262,7 @@ impl Verifier {
             } != report
         });
         if is_awaited || is_news || has_found_more {
-            self.caches.wake(&check.subject);
+            self.caches.wake(&attempt.id);
         }
     }
 
@@ -266,14 +273,14 @@ impl Verifier {
             _ if report.exists.reason == Reason::Pending => {
                 (LONGEST_RETRY, Some(self.next_sweep()))
             }
-            Reason::Verified | Reason::Contested if entry.job.reads_health => {
+            Reason::Verified | Reason::Contested if entry.request.reads_health => {
                 (LONGEST_RETRY, Some(self.next_sweep()))
             }
             Reason::Verified | Reason::Contested => {
                 entry.retries = None;
                 return self.next_sweep();
             }
-            Reason::Pending if report.exists.holds() => return settled.max(now),
+            Reason::Pending if report.exists.is_true() => return settled.max(now),
             // Backing off matters more here than a short drift interval.
             Reason::Throttled | Reason::CloudUnreachable => (LONGEST_RETRY, None),
             _ => (self.interval, Some(self.next_sweep())),
@@ -287,20 +294,21 @@ impl Verifier {
 }
 
 impl Entry {
-    fn is_about(&self, target: &Target) -> bool {
-        (&self.job.target.uid, &self.job.target.address) == (&target.uid, &target.address)
+    fn is_about(&self, expected: &ExpectedTags) -> bool {
+        (&self.request.expected.uid, &self.request.expected.address)
+            == (&expected.uid, &expected.address)
     }
 
     /// Pruning keys that this entry saw gone voids no report, and nor does asking for more to be read.
-    fn answers(&self, job: &Job) -> bool {
+    fn answers(&self, request: &SyncRequest) -> bool {
         let is_cleared = self
-            .evidence
+            .last_sync
             .report
             .as_ref()
             .is_some_and(|report| report.cleared);
-        self.job.is_same_work(job)
+        self.request.is_same_work(request)
             || (is_cleared
-                && self.job.may_write == job.may_write
-                && self.job.target.clone().pruned_like(&job.target) == job.target)
+                && self.request.may_write == request.may_write
+                && self.request.expected.clone().pruned_like(&request.expected) == request.expected)
     }
 }

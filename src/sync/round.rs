@@ -4,16 +4,16 @@ use std::{collections::BTreeSet, sync::OnceLock, time::Instant};
 
 use futures::future::join_all;
 use lbsteward_core::{
-    cloud::{Failure, FailureKind, LoadBalancer, Part, Reading},
-    string_map::{Diff, Pairs, quoted},
+    cloud::{CloudResource, Failure, FailureKind, LoadBalancer, Reading},
+    string_map::{Diff, StringMap, quoted},
 };
 use tokio::sync::Semaphore;
 
 use super::{
-    attempt::Check,
+    attempt::SyncAttempt,
     delegated,
     finding::{self, lookup, spot},
-    queue::Verifier,
+    queue::CloudSync,
 };
 use crate::cloud::Cloud;
 
@@ -27,27 +27,32 @@ struct Repair {
     failures: Vec<Failure>,
 }
 
-impl Verifier {
-    pub(super) async fn check_all(&self, cloud: &impl Cloud, checks: &mut [Check]) {
-        let lookups: Vec<_> = checks
+impl CloudSync {
+    pub(super) async fn run_round(&self, cloud: &impl Cloud, attempts: &mut [SyncAttempt]) {
+        let lookups: Vec<_> = attempts
             .iter()
-            .map(|check| lookup(&check.job.target))
+            .map(|attempt| lookup(&attempt.request.expected))
             .collect();
         let mut readings = cloud.read(&lookups).await;
 
         let (turns, throttled) = (Semaphore::new(CONCURRENT_BALANCERS), OnceLock::new());
-        let repairs = join_all(checks.iter().zip(&readings).map(async |(check, reading)| {
-            let _turn = turns.acquire().await;
-            match reading {
-                Reading::Found(balancer) if check.job.may_write => {
-                    self.repair(cloud, check, balancer, &throttled).await
-                }
-                _ => Repair::default(),
-            }
-        }))
+        let repairs = join_all(
+            attempts
+                .iter()
+                .zip(&readings)
+                .map(async |(attempt, reading)| {
+                    let _turn = turns.acquire().await;
+                    match reading {
+                        Reading::Found(balancer) if attempt.request.may_write => {
+                            self.repair(cloud, attempt, balancer, &throttled).await
+                        }
+                        _ => Repair::default(),
+                    }
+                }),
+        )
         .await;
 
-        let written: Vec<usize> = (0..checks.len())
+        let written: Vec<usize> = (0..attempts.len())
             .filter(|&i| !repairs[i].written.is_empty())
             .collect();
         let again: Vec<_> = written.iter().map(|&i| lookups[i].clone()).collect();
@@ -57,20 +62,20 @@ impl Verifier {
         }
 
         let now = Instant::now();
-        for (((check, before), after), repair) in
-            checks.iter_mut().zip(before).zip(readings).zip(repairs)
+        for (((attempt, before), after), repair) in
+            attempts.iter_mut().zip(before).zip(readings).zip(repairs)
         {
             if let Reading::Found(balancer) = &before {
-                let wrong = finding::wrong_spots(balancer, &check.job.target);
-                check
+                let wrong = finding::wrong_spots(balancer, &attempt.request.expected);
+                attempt
                     .history
-                    .contest
+                    .backoff
                     .forget_settled(|key, _| wrong.contains(key), now);
             }
-            check.inspection = finding::inspection(check, &before);
-            let mut report = finding::report(check, &after, &repair.failures, &repair.written);
+            attempt.inspection = finding::inspection(attempt, &before);
+            let mut report = finding::report(attempt, &after, &repair.failures, &repair.written);
             if let Reading::Found(balancer) = &after
-                && check.job.reads_health
+                && attempt.request.reads_health
             {
                 // Without its listeners, no port is known.
                 let answer = match balancer
@@ -84,48 +89,51 @@ impl Verifier {
                 report.health = Some(finding::health(answer));
             }
             for (key, value) in &repair.written {
-                check.history.contest.wrote(key, value.as_deref(), now);
+                attempt.history.backoff.wrote(key, value.as_deref(), now);
             }
             if let Reading::Found(balancer) = &after
-                && (report.tags.holds() || report.is_final)
+                && (report.tags.is_true() || report.is_final)
             {
-                let wrong = finding::wrong_keys(balancer, &check.job.target);
-                check.history.verified = check.job.target.tags.clone();
-                check.history.verified.retain(|key, _| !wrong.contains(key));
+                let wrong = finding::wrong_keys(balancer, &attempt.request.expected);
+                attempt.history.verified = attempt.request.expected.tags.clone();
+                attempt
+                    .history
+                    .verified
+                    .retain(|key, _| !wrong.contains(key));
             }
-            check.report = Some(report);
+            attempt.report = Some(report);
         }
     }
 
     async fn repair(
         &self,
         cloud: &impl Cloud,
-        check: &Check,
+        attempt: &SyncAttempt,
         balancer: &LoadBalancer,
         throttled: &OnceLock<Failure>,
     ) -> Repair {
         let mut repair = Repair::default();
-        let (contest, now) = (&check.history.contest, Instant::now());
-        let wrong = finding::wrong_keys(balancer, &check.job.target);
-        let defaults = delegated::default_keys(check, balancer, &wrong);
+        let (backoff, now) = (&attempt.history.backoff, Instant::now());
+        let wrong = finding::wrong_keys(balancer, &attempt.request.expected);
+        let defaults = delegated::default_keys(attempt, balancer, &wrong);
         for part in &balancer.parts {
-            let mut diff = finding::difference(balancer, part, &check.job.target);
+            let mut diff = finding::difference(balancer, part, &attempt.request.expected);
             if balancer.tagged_by_controller {
-                delegated::restrict(check, &defaults, &mut diff);
+                delegated::restrict(attempt, &defaults, &mut diff);
             }
             diff.set
-                .retain(|key, value| contest.may_write(&spot(part, key), Some(value), now));
+                .retain(|key, value| backoff.may_write(&spot(part, key), Some(value), now));
             diff.remove
-                .retain(|key| contest.may_write(&spot(part, key), None, now));
+                .retain(|key| backoff.may_write(&spot(part, key), None, now));
             repair
                 .failures
                 .extend(finding::leave_out_overflow(part, &mut diff));
-            if diff == Diff::default() || !self.is_current(check) {
+            if diff == Diff::default() || !self.is_current(attempt) {
                 continue;
             }
             let result = match throttled.get() {
                 Some(failure) => Err(failure.clone()),
-                None => self.write(cloud, check, part, diff, &mut repair).await,
+                None => self.write(cloud, attempt, part, diff, &mut repair).await,
             };
             let Err(failure) = result else { continue };
             repair.failures.push(failure.clone());
@@ -142,8 +150,8 @@ impl Verifier {
     async fn write(
         &self,
         cloud: &impl Cloud,
-        check: &Check,
-        part: &Part,
+        attempt: &SyncAttempt,
+        part: &CloudResource,
         diff: Diff,
         repair: &mut Repair,
     ) -> Result<(), Failure> {
@@ -151,7 +159,7 @@ impl Verifier {
             match cloud.remove_tags(part, &diff.remove).await {
                 Ok(()) => {
                     let message = format!("removed {} from {part}", quoted(&diff.remove));
-                    self.events.normal(&check.subject, "TagsRemoved", message);
+                    self.events.normal(&attempt.id, "TagsRemoved", message);
                     repair
                         .written
                         .extend(diff.remove.into_iter().map(|key| (spot(part, &key), None)));
@@ -169,7 +177,7 @@ impl Verifier {
         let mut batches = Vec::from_iter((!diff.set.is_empty()).then_some(diff.set));
         while let Some(mut tags) = batches.pop() {
             match cloud.set_tags(part, &tags).await {
-                Ok(()) => self.note_written(check, part, tags, repair),
+                Ok(()) => self.note_written(attempt, part, tags, repair),
                 Err(failure) if failure.kind != FailureKind::Refused => return Err(failure),
                 Err(_)
                     if let Some(middle) = tags
@@ -194,12 +202,18 @@ impl Verifier {
         Ok(())
     }
 
-    fn note_written(&self, check: &Check, part: &Part, tags: Pairs, repair: &mut Repair) {
+    fn note_written(
+        &self,
+        attempt: &SyncAttempt,
+        part: &CloudResource,
+        tags: StringMap,
+        repair: &mut Repair,
+    ) {
         let (drifted, new): (Vec<_>, Vec<_>) =
-            (tags.keys()).partition(|&key| check.history.verified.get(key) == tags.get(key));
+            (tags.keys()).partition(|&key| attempt.history.verified.get(key) == tags.get(key));
         if !new.is_empty() {
             let message = format!("set {} on {part}", quoted(new));
-            self.events.normal(&check.subject, "TagsWritten", message);
+            self.events.normal(&attempt.id, "TagsWritten", message);
         }
         if !drifted.is_empty() {
             self.metrics.drift_repairs.inc_by(drifted.len() as u64);
@@ -207,8 +221,7 @@ impl Verifier {
                 "restored {} on {part}, where it was changed or removed",
                 quoted(drifted)
             );
-            self.events
-                .warning(&check.subject, "DriftRepaired", message);
+            self.events.warning(&attempt.id, "DriftRepaired", message);
         }
         repair.written.extend(
             tags.into_iter()

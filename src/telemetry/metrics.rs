@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::{
     cloud::FailureKind,
-    condition::{ConditionType, Reason, Verdict},
+    condition::{ConditionType, ConditionValue, Reason},
 };
 use prometheus_client::{
     metrics::{
@@ -17,7 +17,7 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use crate::kube::object_id::{Subject, kind_of};
+use crate::kube::object_id::{ObjectId, kind_of};
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -100,41 +100,47 @@ impl Metrics {
             .inc();
     }
 
-    pub fn verified(&self, subject: &Subject) {
+    pub fn verified(&self, id: &ObjectId) {
         self.last_verified
-            .get_or_create(&labels(subject))
+            .get_or_create(&labels(id))
             .set(Timestamp::now().as_second());
     }
 
     pub fn observe(
         &self,
-        subject: &Subject,
-        verdict_of: impl Fn(ConditionType) -> Option<Verdict>,
+        id: &ObjectId,
+        verdict_of: impl Fn(ConditionType) -> Option<ConditionValue>,
     ) {
-        let labels = labels(subject);
-        let set = |family: &Family<Labels, Gauge>, kind, is_one: fn(&Verdict) -> bool| {
+        let labels = labels(id);
+        let set = |family: &Family<Labels, Gauge>, kind, is_one: fn(&ConditionValue) -> bool| {
             let verdict =
                 verdict_of(kind).filter(|verdict| verdict.reason != Reason::NotVerifiable);
             verdict.map(|verdict| family.get_or_create(&labels).set(is_one(&verdict).into()))
         };
-        set(&self.ready, ConditionType::Ready, Verdict::holds);
+        set(&self.ready, ConditionType::Ready, ConditionValue::is_true);
         set(
             &self.compliant,
             ConditionType::PolicyCompliant,
-            Verdict::holds,
+            ConditionValue::is_true,
         );
         set(
             &self.replacement_waiting,
             ConditionType::UpToDate,
             |verdict| verdict.reason == Reason::ReplacementRequired,
         );
-        if set(&self.tags_synced, ConditionType::TagsSynced, Verdict::holds).is_some() {
+        if set(
+            &self.tags_synced,
+            ConditionType::TagsSynced,
+            ConditionValue::is_true,
+        )
+        .is_some()
+        {
             drop(self.last_verified.get_or_create(&labels));
         }
     }
 
-    pub fn forget(&self, subject: &Subject) {
-        let labels = labels(subject);
+    pub fn forget(&self, id: &ObjectId) {
+        let labels = labels(id);
         for family in [
             &self.ready,
             &self.compliant,
@@ -157,10 +163,10 @@ fn registered<M: prometheus_client::registry::Metric + Clone>(
     metric
 }
 
-fn labels(subject: &Subject) -> Labels {
+fn labels(id: &ObjectId) -> Labels {
     vec![
-        ("kind", kind_of(subject).to_owned()),
-        ("namespace", subject.namespace.clone().unwrap_or_default()),
-        ("name", subject.name.clone()),
+        ("kind", kind_of(id).to_owned()),
+        ("namespace", id.namespace.clone().unwrap_or_default()),
+        ("name", id.name.clone()),
     ]
 }

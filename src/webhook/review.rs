@@ -11,7 +11,7 @@ use lbsteward_core::{
     frontend::service,
     ownership,
     plan::{self, Observed, Plan, Step, Write},
-    string_map::Pairs,
+    string_map::StringMap,
 };
 use serde_json::json;
 
@@ -42,7 +42,7 @@ impl Webhook {
             }
             _ => allow(),
         };
-        let refusal = Some(&plan.admitted).filter(|admitted| !admitted.holds());
+        let refusal = Some(&plan.admitted).filter(|admitted| !admitted.is_true());
         let violations = plan
             .compliance
             .violations
@@ -84,12 +84,12 @@ impl Webhook {
         let plan = match plan::first_claimant(&observed.claimants, &service) {
             Some(controller) if controller.spec.paused => return None,
             Some(controller) => plan::plan(controller, &cluster, &observed),
-            None => plan::plan_unclaimed(&cluster, &observed)?,
+            None => plan::plan_policy_only(&cluster, &observed)?,
         };
         Some((service, plan))
     }
 
-    async fn namespace_labels(&self, namespace: &str) -> Option<Pairs> {
+    async fn namespace_labels(&self, namespace: &str) -> Option<StringMap> {
         if !self.caches.watches(namespace) {
             return None;
         }

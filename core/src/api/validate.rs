@@ -14,7 +14,7 @@ use super::{
     ingress_controller::{IngressControllerSpec, Port, ServiceSettings},
     schema,
 };
-use crate::string_map::Pairs;
+use crate::string_map::StringMap;
 
 /// Kubernetes allows 256 KiB on an object; the rest is for the tags, the ledger and others.
 const MAX_ANNOTATION_BYTES: usize = 128 * 1024;
@@ -199,7 +199,7 @@ fn label_selector(field: &str, selector: &LabelSelector) -> Checked {
     })
 }
 
-fn labels(field: &str, labels: &Pairs) -> Checked {
+fn labels(field: &str, labels: &StringMap) -> Checked {
     at_most(field, labels.len(), schema::MAX_LABELS)?;
     labels.iter().try_for_each(|(key, value)| {
         qualified_name(field, key)?;

@@ -11,9 +11,9 @@ use crate::{
     condition::Reason,
     frontend::service::address,
     ledger::Ledger,
-    plan::{self, Cluster, Observed, openshift::object::Companion},
+    plan::{self, Cluster, Observed, openshift::object::OpenShiftObject},
     policy::Rules,
-    string_map::{Diff, Pairs, quoted},
+    string_map::{Diff, StringMap, quoted},
     sync::{Balancer, Inspection},
     tags::{self, TagKey},
 };
@@ -26,7 +26,7 @@ pub enum Seen {
     Found {
         balancer: Balancer,
         /// Names and tags; the load balancer itself comes first.
-        parts: Vec<(String, Pairs)>,
+        parts: Vec<(String, StringMap)>,
         unread: Option<String>,
     },
     Missing(String),
@@ -36,8 +36,8 @@ pub enum Seen {
 /// What a load balancer should look like.
 struct Expected<'a> {
     rules: Rules<'a>,
-    enforced: Pairs,
-    declared: Pairs,
+    enforced: StringMap,
+    declared: StringMap,
     removing: BTreeSet<TagKey>,
     scope: Option<Scope>,
     /// What to say if it should be internal, and is not.
@@ -50,7 +50,7 @@ pub fn audit(
     service: &Arc<Service>,
     controller: Option<&IngressController>,
     cluster: &Cluster,
-    namespace_labels: &Pairs,
+    namespace_labels: &StringMap,
     seen: Seen,
 ) -> Row {
     let mut row = Row {
@@ -102,7 +102,7 @@ fn expect<'a>(
     service: &Arc<Service>,
     controller: Option<&IngressController>,
     cluster: &'a Cluster,
-    namespace_labels: &'a Pairs,
+    namespace_labels: &'a StringMap,
     inspection: Inspection,
     row: &mut Row,
 ) -> Expected<'a> {
@@ -115,16 +115,16 @@ fn expect<'a>(
     let observed = Observed {
         services: vec![service.clone()],
         namespace_labels: namespace_labels.clone(),
-        native: Companion::Absent,
+        native: OpenShiftObject::Absent,
         inspections: [(service.name_any(), inspection)].into(),
         ..Observed::default()
     };
     let plan = match controller {
         Some(controller) => Some(plan::plan(controller, cluster, &observed)),
-        None => plan::plan_unclaimed(cluster, &observed),
+        None => plan::plan_policy_only(cluster, &observed),
     };
     if let Some(plan) = plan {
-        if !plan.admitted.holds() {
+        if !plan.admitted.is_true() {
             row.note(
                 Judgement::Violation,
                 format!("not admitted: {}", plan.admitted.message),
@@ -177,7 +177,7 @@ impl Row {
         &mut self,
         expected: &Expected,
         balancer: Balancer,
-        parts: &[(String, Pairs)],
+        parts: &[(String, StringMap)],
     ) {
         for (index, (name, tags)) in parts.iter().enumerate() {
             let mut part = Self::default();
@@ -233,7 +233,7 @@ impl Row {
         );
     }
 
-    fn judge_tags(&mut self, expected: &Expected, tags: &Pairs) {
+    fn judge_tags(&mut self, expected: &Expected, tags: &StringMap) {
         let unmet = expected
             .rules
             .unmet(tags)

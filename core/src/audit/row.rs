@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::{
     api::{AwsType, Scope},
-    string_map::Pairs,
+    string_map::StringMap,
 };
 
 /// Ordered so that the worst of several decides an audit.
@@ -42,6 +42,6 @@ pub struct Row {
     /// Other keys on which the cloud differs from what is declared.
     pub drifted: BTreeSet<String>,
     /// `None` when they were not read.
-    pub tags: Option<Pairs>,
+    pub tags: Option<StringMap>,
     pub notes: Vec<String>,
 }

@@ -6,5 +6,5 @@ mod record;
 mod template;
 
 pub use found::{Found, Holders};
-pub use record::{LEDGER, Ledger, remembered};
+pub use record::{LEDGER, Ledger, tags_from};
 pub use template::{ShardDefault, Template};

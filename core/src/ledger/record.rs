@@ -12,10 +12,10 @@ use super::{
 };
 use crate::{
     api::Scope,
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     platform::{self, Platform},
-    string_map::Pairs,
-    tags::{Merged, Source, TagKey, Tags},
+    string_map::StringMap,
+    tags::{ResolvedTags, Source, TagKey, Tags},
 };
 
 pub const LEDGER: &str = "lbsteward.io/ledger";
@@ -31,26 +31,26 @@ pub struct Ledger {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner_namespace: Option<String>,
     /// On someone else's Service, the IngressController that names it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub guest_of: Option<String>,
+    #[serde(rename = "guestOf", skip_serializing_if = "Option::is_none")]
+    pub named_by: Option<String>,
     /// The owner's values of tags that ours override, or did until a moment ago.
-    #[serde(skip_serializing_if = "Pairs::is_empty")]
-    pub displaced: Pairs,
+    #[serde(skip_serializing_if = "StringMap::is_empty")]
+    pub displaced: StringMap,
     /// For each key that lbsteward has taken, what the load balancer and its parts had before.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub found: BTreeMap<TagKey, Found>,
     /// The owner's values in the cloud that a default yields to, or that meet a requirement.
-    #[serde(skip_serializing_if = "Pairs::is_empty")]
-    pub in_cloud: Pairs,
+    #[serde(skip_serializing_if = "StringMap::is_empty")]
+    pub in_cloud: StringMap,
     /// The owner's tags annotation letter for letter, where lbsteward would spell it otherwise.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub annotation_text: Option<String>,
     /// The owner's tags that a policy requires. They are brought to every part.
-    #[serde(skip_serializing_if = "Pairs::is_empty")]
-    pub relied_on: Pairs,
+    #[serde(skip_serializing_if = "StringMap::is_empty")]
+    pub relied_on: StringMap,
     /// The owner's values of annotations, and of labels behind `label:`, that ours override.
-    #[serde(skip_serializing_if = "Pairs::is_empty")]
-    pub originals: Pairs,
+    #[serde(skip_serializing_if = "StringMap::is_empty")]
+    pub originals: StringMap,
     /// Annotations and labels that the owner keeps reverting, and that are no longer written.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub yielded: BTreeSet<String>,
@@ -77,7 +77,7 @@ pub struct Ledger {
     pub defaults: Vec<ShardDefault>,
     /// The tags that a deleted IngressController left, once a policy has taken the Service over.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub inherited: Option<Merged>,
+    pub inherited: Option<ResolvedTags>,
     /// The UID of the last successor that was given up, or the last approval used in place. It
     /// voids the approvals before it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -85,11 +85,11 @@ pub struct Ledger {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub platform: Option<Platform>,
     /// The scope and the fixed properties that the load balancer was asked to have.
-    #[serde(skip_serializing_if = "Pairs::is_empty")]
-    pub built: Pairs,
+    #[serde(rename = "built", skip_serializing_if = "StringMap::is_empty")]
+    pub created_with: StringMap,
     /// The last admitted tags. Their values and sources outlast a source that cannot be read.
-    #[serde(skip_serializing_if = "Merged::is_empty")]
-    pub tags: Merged,
+    #[serde(skip_serializing_if = "ResolvedTags::is_empty")]
+    pub tags: ResolvedTags,
     /// Keys that the controller refuses in the annotation, and leaves to others in the cloud.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub direct: BTreeSet<String>,
@@ -118,7 +118,7 @@ pub struct Ledger {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored<L> {
+struct Versioned<L> {
     v: u32,
     #[serde(flatten)]
     ledger: L,
@@ -126,16 +126,16 @@ struct Stored<L> {
 
 impl Ledger {
     /// A Service without one has an empty ledger: nothing on it is ours to remove.
-    pub fn of(service: &Service) -> Result<Self, Verdict> {
+    pub fn of(service: &Service) -> Result<Self, ConditionValue> {
         let Some(text) = service.annotations().get(LEDGER) else {
             return Ok(Self::default());
         };
         let problem = match serde_json::from_str(text) {
-            Ok(Stored { v: VERSION, ledger }) => return Ok(ledger),
-            Ok(Stored { v, .. }) => format!("it has format {v}, which needs a newer lbsteward"),
+            Ok(Versioned { v: VERSION, ledger }) => return Ok(ledger),
+            Ok(Versioned { v, .. }) => format!("it has format {v}, which needs a newer lbsteward"),
             Err(error) => error.to_string(),
         };
-        Err(Verdict::no(
+        Err(ConditionValue::no(
             Reason::Conflict,
             format!(
                 "annotation {LEDGER} of Service {} cannot be read ({problem}); \
@@ -147,10 +147,10 @@ impl Ledger {
 
     /// Like [`Ledger::of`], and refuses one written for another platform: planning for the wrong
     /// one would strip the annotations that keep a load balancer internal.
-    pub fn for_platform(service: &Service, platform: Platform) -> Result<Self, Verdict> {
+    pub fn for_platform(service: &Service, platform: Platform) -> Result<Self, ConditionValue> {
         let ledger = Self::of(service)?;
         match ledger.platform {
-            Some(other) if other != platform => Err(Verdict::no(
+            Some(other) if other != platform => Err(ConditionValue::no(
                 Reason::Conflict,
                 format!(
                     "Service {} was written for platform {other}, and lbsteward runs for \
@@ -163,14 +163,14 @@ impl Ledger {
     }
 
     pub fn scope(&self) -> Option<Scope> {
-        let recorded = self.built.get(platform::SCOPE)?;
+        let recorded = self.created_with.get(platform::SCOPE)?;
         [Scope::External, Scope::Internal]
             .into_iter()
             .find(|scope| scope.to_string() == *recorded)
     }
 
     /// Whether the key's value in the cloud is, or may still be, lbsteward's.
-    pub fn holds(&self, key: &str) -> bool {
+    pub fn tracks(&self, key: &str) -> bool {
         self.tags.contains_key(key)
             || self.relied_on.contains_key(key)
             || self.removing.contains(key)
@@ -184,8 +184,8 @@ impl Ledger {
             std::mem::take(&mut self.found),
             std::mem::take(&mut self.direct),
         );
-        found.retain(|key, _| self.holds(key.as_ref()));
-        direct.retain(|key| self.holds(key));
+        found.retain(|key, _| self.tracks(key.as_ref()));
+        direct.retain(|key| self.tracks(key));
         (self.found, self.direct) = (found, direct);
     }
 
@@ -212,7 +212,7 @@ impl Ledger {
 
     /// Drops what a policy recorded while the Service had no IngressController.
     pub fn forget_foreign_owner(&mut self) {
-        self.guest_of = None;
+        self.named_by = None;
         self.take_inherited_back();
         self.found.clear();
         self.in_cloud.clear();
@@ -223,7 +223,7 @@ impl Ledger {
     }
 
     pub fn store(&self, service: &mut Service) {
-        let stored = Stored {
+        let stored = Versioned {
             v: VERSION,
             ledger: self,
         };
@@ -232,7 +232,7 @@ impl Ledger {
     }
 }
 
-pub fn remembered(ledger: &Ledger, source: &Source) -> Tags {
+pub fn tags_from(ledger: &Ledger, source: &Source) -> Tags {
     let tags = ledger.tags.iter();
     tags.filter(|(_, tag)| tag.source == *source)
         .map(|(key, tag)| (key.clone(), tag.value.clone()))
@@ -245,7 +245,7 @@ mod tests {
 
     use super::*;
 
-    fn read(text: &str) -> Result<Ledger, Verdict> {
+    fn read(text: &str) -> Result<Ledger, ConditionValue> {
         let mut service = Service::default();
         service.annotations_mut().insert(LEDGER.into(), text.into());
         Ledger::of(&service)

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::{Service, ServiceSpec};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
-use crate::string_map::Pairs;
+use crate::string_map::StringMap;
 
 /// A larger template is not recorded: all annotations of a Service have to fit in 256 KiB.
 const MAX_TEMPLATE_BYTES: usize = 32 * 1024;
@@ -13,8 +13,8 @@ const MAX_TEMPLATE_BYTES: usize = 32 * 1024;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Template {
-    annotations: Pairs,
-    labels: Pairs,
+    annotations: StringMap,
+    labels: StringMap,
     spec: ServiceSpec,
 }
 

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::{Node, Taint};
 use kube::ResourceExt;
 
-use crate::{api::validate::is_label_value, hash::hash, string_map::Pairs};
+use crate::{api::validate::is_label_value, hash::hash, string_map::StringMap};
 
 pub const LABEL: &str = "label ";
 pub const ANNOTATION: &str = "annotation ";
@@ -16,8 +16,8 @@ pub fn taint_key(key: &str, effect: &str) -> String {
     format!("{TAINT}{key}:{effect}")
 }
 
-pub fn of(node: &Node) -> Pairs {
-    let prefixed = |prefix: &str, pairs: &Pairs| -> Pairs {
+pub fn of(node: &Node) -> StringMap {
+    let prefixed = |prefix: &str, pairs: &StringMap| -> StringMap {
         pairs
             .iter()
             .map(|(key, value)| (format!("{prefix}{key}"), value.clone()))
@@ -38,14 +38,14 @@ pub fn of(node: &Node) -> Pairs {
     entries
 }
 
-pub fn under(entries: &Pairs, prefix: &str) -> Pairs {
+pub fn under(entries: &StringMap, prefix: &str) -> StringMap {
     let strip = |(key, value): (&String, &String)| {
         Some((key.strip_prefix(prefix)?.to_owned(), value.clone()))
     };
     entries.iter().filter_map(strip).collect()
 }
 
-pub fn store(node: &mut Node, entries: Pairs) {
+pub fn store(node: &mut Node, entries: StringMap) {
     let under = |prefix| under(&entries, prefix);
     (*node.labels_mut(), *node.annotations_mut()) = (under(LABEL), under(ANNOTATION));
 
@@ -100,7 +100,7 @@ pub fn label_value(text: &str) -> String {
 /// What one source says a Node should carry.
 #[derive(Debug, Default)]
 pub struct Facts {
-    pub entries: Pairs,
+    pub entries: StringMap,
     /// Entries that it could not tell this time; they stay as they are.
     pub unknown: Vec<String>,
     pub provider_id: Option<String>,

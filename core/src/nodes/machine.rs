@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     api::{MachineSource, validate},
-    condition::{Reason, Verdict},
-    string_map::Pairs,
+    condition::{ConditionValue, Reason},
+    string_map::StringMap,
 };
 
 /// For Machines without `spec.taints`: `key=value:Effect` items, joined by commas.
@@ -38,8 +38,8 @@ const ITS_DOMAINS: [&str; 3] = [
 pub struct Machine {
     pub node: Option<String>,
     pub provider_id: Option<String>,
-    pub labels: Pairs,
-    pub annotations: Pairs,
+    pub labels: StringMap,
+    pub annotations: StringMap,
     pub taints: Vec<MachineTaint>,
 }
 
@@ -57,7 +57,7 @@ pub struct MachineTaint {
 pub struct Machines(pub BTreeMap<String, std::sync::Arc<Machine>>);
 
 impl Machines {
-    pub(super) fn facts(&self, node: &Node, spec: &MachineSource) -> Result<Facts, Verdict> {
+    pub(super) fn facts(&self, node: &Node, spec: &MachineSource) -> Result<Facts, ConditionValue> {
         let (name, machine) = self.of(node)?;
         let labels = machine
             .labels
@@ -67,12 +67,13 @@ impl Machines {
             .annotations
             .iter()
             .filter(|(key, _)| !key.starts_with("lbsteward.io/"));
-        let mut entries: Pairs = labels.collect();
+        let mut entries: StringMap = labels.collect();
         entries
             .extend(annotations.map(|(key, value)| (format!("{ANNOTATION}{key}"), value.clone())));
         if spec.taints {
-            let invalid =
-                |problem| Verdict::no(Reason::InvalidSpec, format!("Machine {name}: {problem}"));
+            let invalid = |problem| {
+                ConditionValue::no(Reason::InvalidSpec, format!("Machine {name}: {problem}"))
+            };
             entries.extend(machine.taints().map_err(invalid)?);
         }
         entries.retain(|entry, _| {
@@ -85,7 +86,7 @@ impl Machines {
     }
 
     /// A management cluster holds Machines of many clusters, whose Nodes may share names.
-    fn of(&self, node: &Node) -> Result<(&String, &Machine), Verdict> {
+    fn of(&self, node: &Node) -> Result<(&String, &Machine), ConditionValue> {
         let provider_id = node
             .spec
             .as_ref()
@@ -109,12 +110,12 @@ impl Machines {
             }
             (None, _) => "no Machine names it".to_owned(),
         };
-        Err(Verdict::no(Reason::InstanceNotFound, problem))
+        Err(ConditionValue::no(Reason::InstanceNotFound, problem))
     }
 }
 
 impl Machine {
-    fn taints(&self) -> Result<Pairs, String> {
+    fn taints(&self) -> Result<StringMap, String> {
         let annotated = self
             .annotations
             .get(TAINTS)

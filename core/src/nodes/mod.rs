@@ -11,7 +11,7 @@ mod status;
 mod vm;
 
 pub use entries::label_value;
-pub use ledger::LEDGER;
+pub use ledger::NODE_LEDGER;
 pub use machine::{Machine, Machines};
 pub use plan::plan_node;
 pub use snapshot::{Inventory, Snapshot, Snapshots};

@@ -12,16 +12,16 @@ use super::{
     spec::{Declared, SourceKind, SourceSpec},
 };
 use crate::{
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     hash::short_hash,
-    string_map::{Pairs, borrow},
+    string_map::{StringMap, overlay_restorable},
 };
 
 #[derive(Debug, Clone)]
 pub struct NodePlan {
     pub next: Node,
     /// For each NodeMetadata that selects the Node, what is wrong.
-    pub problems: BTreeMap<String, Vec<Verdict>>,
+    pub problems: BTreeMap<String, Vec<ConditionValue>>,
 }
 
 /// `declared` is in order of age: where two want one key, the older wins.
@@ -53,7 +53,7 @@ pub fn plan_node(node: &Node, declared: &[Declared], snapshots: &Snapshots) -> N
     ledger
         .originals
         .extend(overwritten.map(|(key, value)| (key.clone(), value.clone())));
-    let (mut wanted, mut owners) = (Pairs::new(), Pairs::new());
+    let (mut wanted, mut owners) = (StringMap::new(), StringMap::new());
     for (declared, source) in declared
         .iter()
         .flat_map(|it| SourceKind::ALL.map(|kind| (it, kind)))
@@ -77,7 +77,7 @@ pub fn plan_node(node: &Node, declared: &[Declared], snapshots: &Snapshots) -> N
         for (key, value) in facts.entries {
             let first = owners.entry(key.clone()).or_insert_with(|| owner.clone());
             if *wanted.entry(key.clone()).or_insert_with(|| value.clone()) != value {
-                problems.push(Verdict::no(
+                problems.push(ConditionValue::no(
                     Reason::Conflict,
                     format!("{key} is set otherwise by NodeMetadata {first}"),
                 ));
@@ -104,7 +104,7 @@ pub fn plan_node(node: &Node, declared: &[Declared], snapshots: &Snapshots) -> N
         .filter(|key| is_ours(key))
         .cloned()
         .collect();
-    borrow(&mut live, &wanted, &owned, &mut ledger.originals);
+    overlay_restorable(&mut live, &wanted, &owned, &mut ledger.originals);
     ledger.owners = owners;
     ledger.written = wanted
         .iter()
@@ -122,7 +122,7 @@ fn facts(
     kind: SourceKind,
     snapshots: &Snapshots,
     held: Vec<&String>,
-) -> (Facts, Option<Verdict>) {
+) -> (Facts, Option<ConditionValue>) {
     let keeping = |keep: &dyn Fn(&str) -> bool| Facts {
         unknown: held
             .iter()
@@ -160,7 +160,7 @@ fn facts(
             });
             (
                 facts,
-                message.map(|message| Verdict::unknown(Reason::AccessDenied, message)),
+                message.map(|message| ConditionValue::unknown(Reason::AccessDenied, message)),
             )
         }
         Err(problem) => (keeping(&|key| source.declares(key)), problem),

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{machine::Machines, spec::SourceKind, vm::Vms};
-use crate::condition::Verdict;
+use crate::condition::ConditionValue;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Inventory {
@@ -12,7 +12,7 @@ pub enum Inventory {
 }
 
 /// A source's last answer, or why there is none. It is never an empty inventory for "don't know".
-pub type Snapshot = Result<Arc<Inventory>, Verdict>;
+pub type Snapshot = Result<Arc<Inventory>, ConditionValue>;
 
 /// By NodeMetadata and source. One that is absent has not answered yet.
 pub type Snapshots = BTreeMap<(String, SourceKind), Snapshot>;

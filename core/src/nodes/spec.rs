@@ -15,8 +15,8 @@ use super::{
 };
 use crate::{
     api::{MachineSource, NodeMetadata, OpenStackSource, VSphereSource, validate},
-    condition::{Reason, Verdict},
-    string_map::Pairs,
+    condition::{ConditionValue, Reason},
+    string_map::StringMap,
 };
 
 /// A name that ends in ":" takes an argument.
@@ -62,7 +62,7 @@ pub struct Declared {
     pub name: String,
     pub generation: Option<i64>,
     /// While it is broken, its entries stay on Nodes as they are.
-    pub problem: Option<Verdict>,
+    pub problem: Option<ConditionValue>,
     pub sources: BTreeMap<SourceKind, SourceSpec>,
     selector: Option<Selector>,
 }
@@ -97,7 +97,7 @@ impl Declared {
             problem: selector
                 .as_ref()
                 .err()
-                .map(|problem| Verdict::no(Reason::InvalidSpec, problem)),
+                .map(|problem| ConditionValue::no(Reason::InvalidSpec, problem)),
             selector: selector.ok(),
             sources,
         }
@@ -114,8 +114,8 @@ impl Declared {
 
 impl SourceSpec {
     /// Label key to attribute; none for Machines.
-    pub fn labels(&self) -> &Pairs {
-        const NONE: &Pairs = &Pairs::new();
+    pub fn labels(&self) -> &StringMap {
+        const NONE: &StringMap = &StringMap::new();
         match self {
             Self::Machines(_) => NONE,
             Self::OpenStack(spec) => &spec.labels,

@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::{snapshot::Snapshots, spec::Declared};
 use crate::{
     api::{NodeMetadataStatus, NodeProblem},
-    condition::{ConditionType, MAX_LISTED, Reason, Verdict, ready},
+    condition::{ConditionType, ConditionValue, MAX_LISTED, Reason, ready},
 };
 
 /// `nodes` has each selected Node's name and problems. `None` while the last status should stand:
@@ -13,7 +13,7 @@ use crate::{
 pub fn node_status(
     declared: &Declared,
     snapshots: &Snapshots,
-    nodes: &[(String, Vec<Verdict>)],
+    nodes: &[(String, Vec<ConditionValue>)],
     previous: Option<&NodeMetadataStatus>,
     now: Timestamp,
 ) -> Option<NodeMetadataStatus> {
@@ -21,7 +21,7 @@ pub fn node_status(
         match snapshots.get(&(declared.name.clone(), kind)) {
             Some(Ok(_)) => None,
             Some(Err(failure)) => Some(failure.clone()),
-            None => Some(Verdict::unknown(
+            None => Some(ConditionValue::unknown(
                 Reason::Pending,
                 format!("{kind} has not been read yet"),
             )),
@@ -35,7 +35,7 @@ pub fn node_status(
     {
         return None;
     }
-    let mut troubled: Vec<(&String, &Verdict)> = nodes
+    let mut troubled: Vec<(&String, &ConditionValue)> = nodes
         .iter()
         .flat_map(|(node, all)| all.iter().map(move |it| (node, it)))
         .collect();
@@ -53,12 +53,12 @@ pub fn node_status(
                 nodes.len(),
                 first.message
             );
-            Verdict::new(first.truth, first.reason, message)
+            ConditionValue::new(first.status, first.reason, message)
         }
         None if unanswered.is_some() || declared.problem.is_some() => {
-            Verdict::unknown(Reason::Pending, "Nodes keep what they last had")
+            ConditionValue::unknown(Reason::Pending, "Nodes keep what they last had")
         }
-        None => Verdict::yes(
+        None => ConditionValue::yes(
             Reason::Verified,
             "every selected Node is true to its sources",
         ),
@@ -69,13 +69,14 @@ pub fn node_status(
             declared
                 .problem
                 .clone()
-                .unwrap_or(Verdict::yes(Reason::Accepted, "the spec is sound")),
+                .unwrap_or(ConditionValue::yes(Reason::Accepted, "the spec is sound")),
         ),
         (
             ConditionType::SourcesReachable,
-            unanswered
-                .clone()
-                .unwrap_or(Verdict::yes(Reason::Verified, "every source answered")),
+            unanswered.clone().unwrap_or(ConditionValue::yes(
+                Reason::Verified,
+                "every source answered",
+            )),
         ),
         (ConditionType::NodesSynced, synced),
     ];

@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     api::ProviderIdForm,
-    condition::{Reason, Verdict},
-    string_map::Pairs,
+    condition::{ConditionValue, Reason},
+    string_map::StringMap,
 };
 
 /// A VM always has these, so one that is absent was hidden from us or is in flux, and is not removed.
@@ -34,7 +34,7 @@ pub struct Vm {
     pub name: String,
     pub region: String,
     /// By the names that a spec uses, such as `HostID` and `Tag:rack`.
-    pub attributes: Pairs,
+    pub attributes: StringMap,
     /// Some of what holds it could not be read, so an attribute that is absent may yet exist.
     pub is_partial: bool,
 }
@@ -43,7 +43,7 @@ pub struct Vm {
 pub struct Vms {
     by_id: BTreeMap<String, Vec<Vm>>,
     /// Regions that could not be read, and why. The others are still good.
-    pub unread: BTreeMap<String, Verdict>,
+    pub unread: BTreeMap<String, ConditionValue>,
     /// The Nodes that were known when this was read. For a newer one, a VM of its name may be its predecessor.
     pub read_for: BTreeSet<Identity>,
 }
@@ -131,7 +131,7 @@ impl Vms {
         found.into_iter().flatten().filter(in_region).collect()
     }
 
-    fn find(&self, identity: &Identity) -> Result<&Vm, Verdict> {
+    fn find(&self, identity: &Identity) -> Result<&Vm, ConditionValue> {
         let mut found = self.with_id(identity);
         let mut unread = self
             .unread
@@ -157,10 +157,10 @@ impl Vms {
             [] => "no VM has its providerID or system UUID",
             _ => "several VMs could be this Node, so none is used",
         };
-        Err(Verdict::no(Reason::InstanceNotFound, problem))
+        Err(ConditionValue::no(Reason::InstanceNotFound, problem))
     }
 
-    pub(super) fn facts(&self, node: &Node, source: &SourceSpec) -> Result<Facts, Verdict> {
+    pub(super) fn facts(&self, node: &Node, source: &SourceSpec) -> Result<Facts, ConditionValue> {
         let vm = self.find(&Identity::of(node, source))?;
         let mut facts = Facts::default();
         for (key, attribute) in source.labels() {

@@ -32,20 +32,23 @@ pub fn release(controller: &IngressController, observed: &Observed) -> Vec<Write
         ownership::disown(&mut next.metadata);
         Step::between(Some(live), Some(next)).map(Write::Service)
     });
-    let companions = [
+    let openshift_objects = [
         (&observed.record, api::dns_record_resource()),
         (&observed.native, api::native_controller_resource()),
     ];
-    let companions = companions.into_iter().filter_map(|(companion, resource)| {
-        let live = companion.ours(controller)?;
-        let mut next = DynamicObject::clone(live);
-        ownership::disown(&mut next.metadata);
-        Some(Write::Companion(
-            resource,
-            Step::between(Some(live), Some(next))?,
-        ))
-    });
-    services.chain(companions).collect()
+    let openshift_objects =
+        openshift_objects
+            .into_iter()
+            .filter_map(|(openshift_object, resource)| {
+                let live = openshift_object.ours(controller)?;
+                let mut next = DynamicObject::clone(live);
+                ownership::disown(&mut next.metadata);
+                Some(Write::OpenShiftObject(
+                    resource,
+                    Step::between(Some(live), Some(next))?,
+                ))
+            });
+    services.chain(openshift_objects).collect()
 }
 
 /// The IngressController with its finalizer put on or taken off, if that is due. It goes on before
@@ -66,7 +69,7 @@ pub fn refinalized(controller: &IngressController, may_own: bool) -> Option<Ingr
 
 /// What goes with a shard that is being deleted.
 pub fn teardown(controller: &IngressController, observed: &Observed) -> Vec<Write> {
-    let Some(place) = native::native_place(controller) else {
+    let Some(key) = native::native_key(controller) else {
         return Vec::new();
     };
     if !native::is_finalized(controller)
@@ -76,23 +79,28 @@ pub fn teardown(controller: &IngressController, observed: &Observed) -> Vec<Writ
         return Vec::new();
     }
     let record = dns::remove_record(controller, &observed.record);
-    if let Some(first @ Write::Companion(_, Step::Update { .. })) = record {
+    if let Some(first @ Write::OpenShiftObject(_, Step::Update { .. })) = record {
         return vec![first];
     }
     let services =
         services(controller, observed).map(|it| Write::Service(Step::Delete(it.clone())));
     (record.into_iter())
         .chain(services)
-        .chain(observed.native.write(controller, place, None, |_| ()))
+        .chain(observed.native.write(controller, key, None, |_| ()))
         .collect()
 }
 
 /// The garbage collector may be done before the operator looks. All that then shows of
 /// `--cascade=orphan` is that the dependents have lost their owner references.
 fn is_orphaning(controller: &IngressController, observed: &Observed) -> bool {
-    let companions = [&observed.record, &observed.native].map(|it| it.ours(controller));
+    let openshift_objects = [&observed.record, &observed.native].map(|it| it.ours(controller));
     let dependents: Vec<&ObjectMeta> = (services(controller, observed).map(|it| &it.metadata))
-        .chain(companions.into_iter().flatten().map(|it| &it.metadata))
+        .chain(
+            openshift_objects
+                .into_iter()
+                .flatten()
+                .map(|it| &it.metadata),
+        )
         .filter(|it| it.namespace == controller.metadata.namespace)
         .collect();
     // An older release put no reference on the native object.

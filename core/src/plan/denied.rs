@@ -35,7 +35,7 @@ pub fn withhold_denied(
     denied
 }
 
-/// Makes `wanted` leave an annotation as it is on `live`. One that is not ours stays unclaimed.
+/// Makes `wanted` leave an annotation as it is on `live`. One that is not ours stays its owner's.
 pub fn keep_annotation(wanted: &mut Service, key: &str, live: &Service, ledger: &Ledger) {
     let ours = live
         .annotations()

@@ -4,7 +4,7 @@ use kube::ResourceExt;
 
 use super::{
     existing,
-    input::{Cluster, Observed, Task},
+    input::{Cluster, Observed, PlanInput},
     last_admitted::LastAdmitted,
     openshift::conditions,
     output::Plan,
@@ -12,23 +12,23 @@ use super::{
 };
 use crate::{
     api::IngressController,
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     policy::Rules,
 };
 
 pub fn plan(controller: &IngressController, cluster: &Cluster, observed: &Observed) -> Plan {
-    plan_with(controller, cluster, observed, |task| {
+    plan_with(controller, cluster, observed, |input| {
         let Some(name) = controller.spec.existing_service_name() else {
-            return owned::plan(task);
+            return owned::plan(input);
         };
-        let mut plan = existing::plan(task, name);
+        let mut plan = existing::plan(input, name);
         // Until that Service is found, the last one of our own is what a return goes by.
         if plan.active.is_none() {
             plan.last_admitted = LastAdmitted::of(controller);
         }
         // A Service of our own stands in the way of that claim, and is kept meanwhile.
-        match owned::ours(task).next() {
-            Some(_) if !plan.admitted.holds() => owned::refused(task, plan.admitted),
+        match owned::ours(input).next() {
+            Some(_) if !plan.admitted.is_true() => owned::refused(input, plan.admitted),
             _ => plan,
         }
     })
@@ -41,8 +41,8 @@ pub fn plan_refused(
     observed: &Observed,
     problem: &str,
 ) -> Plan {
-    plan_with(controller, cluster, observed, |task| {
-        owned::refused(task, Verdict::no(Reason::InvalidSpec, problem))
+    plan_with(controller, cluster, observed, |input| {
+        owned::refused(input, ConditionValue::no(Reason::InvalidSpec, problem))
     })
 }
 
@@ -50,28 +50,28 @@ fn plan_with(
     controller: &IngressController,
     cluster: &Cluster,
     observed: &Observed,
-    make: impl FnOnce(Task) -> Plan,
+    make: impl FnOnce(PlanInput) -> Plan,
 ) -> Plan {
     let rules = Rules::new(
         &cluster.policies,
         &observed.namespace_labels,
         controller.labels(),
     );
-    let task = Task {
+    let input = PlanInput {
         controller,
         cluster,
         observed,
         rules: &rules,
     };
-    let mut plan = make(task);
-    conditions::report(task, &mut plan);
+    let mut plan = make(input);
+    conditions::report(input, &mut plan);
     let parameters = controller
         .spec
         .load_balancer()
         .and_then(|lb| lb.provider_parameters.as_ref());
     plan.kind = parameters
         .and_then(|it| it.aws.as_ref()?.kind)
-        .filter(|_| plan.admitted.holds());
+        .filter(|_| plan.admitted.is_true());
     plan.compliance = rules.compliance(plan.compliance.violations);
     plan
 }

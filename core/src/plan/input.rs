@@ -8,13 +8,13 @@ use std::{
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use kube::ResourceExt;
 
-use super::openshift::object::Companion;
+use super::openshift::object::OpenShiftObject;
 use crate::{
     api::{Infrastructure, IngressController, Network, OpenShiftConfig},
     ledger::LEDGER,
     platform::Platform,
     policy::{Policy, Rules},
-    string_map::Pairs,
+    string_map::StringMap,
     sync::{Balancer, Inspection, Report},
     tags::{self, InvalidTag, Tags},
 };
@@ -73,25 +73,25 @@ pub struct Observed {
     /// By Service name, the tags in the cloud that an earlier plan took an interest in.
     pub inspections: BTreeMap<String, Inspection>,
     /// By Service name, its cloud controller's last report of a failure.
-    pub complaints: BTreeMap<String, String>,
+    pub provisioning_errors: BTreeMap<String, String>,
     /// OpenShift's IngressController of the same name.
-    pub native: Companion,
-    pub record: Companion,
-    /// Someone else's native IngressController; see [`router::neighbour_place`].
-    pub neighbour: Companion,
+    pub native: OpenShiftObject,
+    pub record: OpenShiftObject,
+    /// Someone else's native IngressController; see [`router::neighbour_key`].
+    pub neighbour: OpenShiftObject,
     pub openshift: OpenShiftConfig,
     /// Every IngressController that names the same `existingService`.
     pub claimants: Vec<Arc<IngressController>>,
     /// Other IngressControllers that may claim what only one load balancer can hold.
     pub rivals: Vec<Arc<IngressController>>,
-    pub disputes: Disputes,
-    pub namespace_labels: Pairs,
+    pub reverts: OwnerReverts,
+    pub namespace_labels: StringMap,
     pub now: Timestamp,
 }
 
 /// The inputs of one plan.
 #[derive(Clone, Copy)]
-pub struct Task<'a> {
+pub struct PlanInput<'a> {
     pub controller: &'a IngressController,
     pub cluster: &'a Cluster,
     pub observed: &'a Observed,
@@ -100,14 +100,14 @@ pub struct Task<'a> {
 
 /// What the operator remembers of an owner that undoes its writes.
 #[derive(Debug, Clone, Default)]
-pub struct Disputes {
+pub struct OwnerReverts {
     /// Annotations, and labels behind `label:`, that were written again too often.
     pub contested: BTreeSet<String>,
     /// The ledger as last planned, for an owner that wipes it too.
     pub ledger: Option<String>,
 }
 
-impl Disputes {
+impl OwnerReverts {
     pub fn restore_ledger(&self, service: &mut Service) {
         if let Some(text) = &self.ledger {
             service

@@ -8,7 +8,7 @@ use crate::{
     api::{IngressController, Scope},
     ledger::{Ledger, ShardDefault, Template},
     naming,
-    tags::Merged,
+    tags::ResolvedTags,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -25,8 +25,8 @@ pub struct LastAdmitted {
     pub shard: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub defaults: Vec<ShardDefault>,
-    #[serde(skip_serializing_if = "Merged::is_empty")]
-    pub tags: Merged,
+    #[serde(skip_serializing_if = "ResolvedTags::is_empty")]
+    pub tags: ResolvedTags,
     #[serde(skip_serializing_if = "Option::is_none")]
     template: Option<Template>,
 }

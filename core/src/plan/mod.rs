@@ -16,8 +16,8 @@ mod tagging;
 mod write;
 
 pub use dispatch::{plan, plan_refused};
-pub use existing::{first_claimant, plan_unclaimed, reassertions};
-pub use input::{Cluster, Disputes, GlobalTags, Observed};
+pub use existing::{first_claimant, plan_policy_only, reassertions};
+pub use input::{Cluster, GlobalTags, Observed, OwnerReverts};
 pub use output::{Notice, Plan};
 pub use owned::{claimed_by, may_claim};
 pub use tagging::requested;

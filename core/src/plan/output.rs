@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::{AwsType, PendingReplacement, ReplacementStatus, Scope},
-    condition::{self, Reason, Verdict},
+    condition::{self, ConditionValue, Reason},
     policy::Compliance,
     sync::Interests,
 };
@@ -19,12 +19,12 @@ use crate::{
 pub struct Plan {
     /// To be made in this order, stopping at the first that fails.
     pub writes: Vec<Write>,
-    pub admitted: Verdict,
+    pub admitted: ConditionValue,
     pub compliance: Compliance,
     /// The Service that carries the traffic, as it stands after the writes.
     pub active: Option<Service>,
     /// Why there is no active Service, or why it is of no use.
-    pub obstacle: Option<Verdict>,
+    pub no_service_reason: Option<ConditionValue>,
     pub scope: Option<Scope>,
     /// Only where the spec names one.
     pub kind: Option<AwsType>,
@@ -33,7 +33,7 @@ pub struct Plan {
     pub pending: Option<PendingReplacement>,
     pub replacement: Option<ReplacementStatus>,
     /// Where a replacement stands; becomes `UpToDate`.
-    pub progress: Option<Verdict>,
+    pub progress: Option<ConditionValue>,
     /// When the plan will change with nothing else changing.
     pub wake_at: Option<Timestamp>,
     /// The next step waits for the health of targets, which is read only while that is so.
@@ -41,7 +41,7 @@ pub struct Plan {
     /// The keys whose values on someone else's load balancer the next plan needs.
     pub interests: Interests,
     /// Conditions that rest on OpenShift's word.
-    pub from_openshift: Vec<(condition::ConditionType, Verdict)>,
+    pub from_openshift: Vec<(condition::ConditionType, ConditionValue)>,
     /// Neither an IngressController nor a policy covers the Service; the plan only lets go of it.
     pub is_uncovered: bool,
     pub warnings: Vec<String>,
@@ -52,7 +52,7 @@ pub struct Plan {
     /// Deleting the IngressController may take its Services along.
     pub may_own: bool,
     /// The Service is someone else's.
-    pub is_guest: bool,
+    pub is_existing: bool,
 }
 
 /// A warning about what a plan does. The name is the Event's reason.
@@ -63,13 +63,13 @@ pub enum Notice {
 }
 
 impl Plan {
-    pub(crate) fn new(admitted: Verdict) -> Self {
+    pub(crate) fn new(admitted: ConditionValue) -> Self {
         Self {
             writes: Vec::new(),
             admitted,
             compliance: Compliance::default(),
             active: None,
-            obstacle: None,
+            no_service_reason: None,
             scope: None,
             kind: None,
             kept: Vec::new(),
@@ -85,31 +85,31 @@ impl Plan {
             notices: Vec::new(),
             last_admitted: None,
             may_own: false,
-            is_guest: false,
+            is_existing: false,
         }
     }
 
     pub(crate) fn accepted() -> Self {
-        Self::new(Verdict::yes(
+        Self::new(ConditionValue::yes(
             Reason::Accepted,
             "the spec can be honoured on this platform",
         ))
     }
 
     /// Why no Service would be created from this spec.
-    pub fn refusal(&self) -> Option<&Verdict> {
+    pub fn refusal(&self) -> Option<&ConditionValue> {
         Some(&self.admitted)
-            .filter(|admitted| !admitted.holds())
-            .or(self.obstacle.as_ref())
+            .filter(|admitted| !admitted.is_true())
+            .or(self.no_service_reason.as_ref())
     }
 
     /// `tolerated` would refuse a new load balancer, and the live one has them already.
-    pub(crate) fn warn(&mut self, tolerated: &[Verdict]) {
+    pub(crate) fn warn(&mut self, tolerated: &[ConditionValue]) {
         self.warnings = tolerated.iter().map(|it| it.message.clone()).collect();
         if let Some(first) = self.warnings.first() {
             let message =
                 format!("the live load balancer is kept, but a new one would be refused: {first}");
-            self.admitted = Verdict::yes(Reason::Accepted, message);
+            self.admitted = ConditionValue::yes(Reason::Accepted, message);
         }
     }
 

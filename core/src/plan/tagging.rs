@@ -3,27 +3,27 @@
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
-use super::input::{Cluster, GlobalTags, Observed, Task};
+use super::input::{Cluster, GlobalTags, Observed, PlanInput};
 use crate::{
-    condition::{Reason, Verdict},
-    ledger::{Ledger, remembered},
-    platform::{Platform, Tagging, entries},
+    condition::{ConditionValue, Reason},
+    ledger::{Ledger, tags_from},
+    platform::{Platform, Tagging, annotated_tags},
     policy::Violation,
-    string_map::Pairs,
-    tags::{self, MAX_TAGS, Merged, Source, Sourced, TagKey, Tags, annotation},
+    string_map::StringMap,
+    tags::{self, MAX_TAGS, ResolvedTags, Source, Sourced, TagKey, Tags, annotation},
 };
 
 /// The sources of tags other than policies. It takes the raw tags annotation out of `template`.
 pub fn layers(
     template: &mut Service,
-    spec_tags: &Pairs,
+    spec_tags: &StringMap,
     denied: &[Violation],
     cluster: &Cluster,
     ledger: &Ledger,
-) -> Result<Vec<(Source, Tags)>, Verdict> {
-    let parse = |field: &str, pairs: &Pairs| {
+) -> Result<Vec<(Source, Tags)>, ConditionValue> {
+    let parse = |field: &str, pairs: &StringMap| {
         tags::parse_tags(pairs)
-            .map_err(|error| Verdict::no(Reason::InvalidTag, format!("{field}: {error}")))
+            .map_err(|error| ConditionValue::no(Reason::InvalidTag, format!("{field}: {error}")))
     };
     let key = cluster
         .platform
@@ -35,7 +35,7 @@ pub fn layers(
         .and_then(|key| template.annotations_mut().remove(key))
         .unwrap_or_default();
     let from_annotation = if denied.iter().any(|denial| Some(&*denial.key) == key) {
-        remembered(ledger, &Source::Annotation)
+        tags_from(ledger, &Source::Annotation)
     } else {
         parse("spec.service.annotations", &annotation::parse(&raw))?
     };
@@ -43,7 +43,7 @@ pub fn layers(
         GlobalTags::Read(tags) => tags.clone(),
         // Only an Infrastructure that was read can take a tag away.
         GlobalTags::Absent | GlobalTags::Unreadable(_) => {
-            remembered(ledger, &Source::Infrastructure)
+            tags_from(ledger, &Source::Infrastructure)
         }
     };
     Ok(vec![
@@ -54,20 +54,25 @@ pub fn layers(
 }
 
 /// Every tag that a Service asks for: its annotation's, whoever wrote them, and its ledger's.
-pub fn requested(service: &Service, platform: Platform, ledger: &Ledger) -> Pairs {
+pub fn requested(service: &Service, platform: Platform, ledger: &Ledger) -> StringMap {
     let mut tags = platform
         .profile()
         .tagging
         .as_ref()
-        .map(|t| entries(service, t))
+        .map(|t| annotated_tags(service, t))
         .unwrap_or_default();
     tags.extend(tags::values(&ledger.tags));
     tags
 }
 
 /// Entries of the live annotation that someone else wrote and that `wanted` does not override.
-fn foreign(service: &Service, tagging: &Tagging, ledger: &Ledger, wanted: &Merged) -> Pairs {
-    let mut entries = entries(service, tagging);
+fn foreign(
+    service: &Service,
+    tagging: &Tagging,
+    ledger: &Ledger,
+    wanted: &ResolvedTags,
+) -> StringMap {
+    let mut entries = annotated_tags(service, tagging);
     entries.retain(|key, _| !ledger.tags.contains_key(&**key) && !wanted.contains_key(&**key));
     entries
 }
@@ -77,12 +82,12 @@ pub fn check(
     service: &Service,
     tagging: &Tagging,
     ledger: &Ledger,
-    wanted: &Merged,
-) -> Result<Vec<Verdict>, Verdict> {
+    wanted: &ResolvedTags,
+) -> Result<Vec<ConditionValue>, ConditionValue> {
     let mut warnings = Vec::new();
     for (key, tag) in wanted {
         if let Some(problem) = (tagging.refuses)(key.as_ref()) {
-            let refusal = Verdict::no(
+            let refusal = ConditionValue::no(
                 Reason::InvalidTag,
                 format!("{}: tag {:?}: {problem}", tag.source, key.as_ref()),
             );
@@ -105,7 +110,7 @@ pub fn check(
             key.as_ref(),
             tagging.annotation
         );
-        return Err(Verdict::no(Reason::InvalidTag, message));
+        return Err(ConditionValue::no(Reason::InvalidTag, message));
     }
     let others = foreign(service, tagging, ledger, wanted).len();
     let provider = (tagging.provider_tags)(service);
@@ -113,7 +118,7 @@ pub fn check(
         return Ok(warnings);
     }
     let room = MAX_TAGS.saturating_sub(others + provider);
-    Err(Verdict::no(
+    Err(ConditionValue::no(
         Reason::TooManyTags,
         format!(
             "spec.tags and the other sources come to {} tags, but only {room} fit: a load balancer \
@@ -130,7 +135,7 @@ pub fn write(
     service: &mut Service,
     tagging: Option<&Tagging>,
     ledger: &mut Ledger,
-    wanted: &Merged,
+    wanted: &ResolvedTags,
 ) {
     let theirs = tagging.map(|tagging| foreign(service, tagging, ledger, wanted));
     let previous = std::mem::replace(&mut ledger.tags, wanted.clone());
@@ -151,7 +156,7 @@ pub fn note_removals(
     ledger: &mut Ledger,
     tagging: &Tagging,
     previous: impl Iterator<Item = TagKey>,
-    theirs: &Pairs,
+    theirs: &StringMap,
 ) {
     let Ledger {
         removing,
@@ -169,7 +174,7 @@ pub fn note_removals(
 }
 
 /// The ledger's tags that go in the annotation.
-pub fn carried(service: &Service, tagging: &Tagging, ledger: &Ledger) -> Pairs {
+pub fn carried(service: &Service, tagging: &Tagging, ledger: &Ledger) -> StringMap {
     let mut carried = tags::values(&ledger.tags);
     carried.retain(|key, value| {
         (tagging.carries)(service, key, value) && !ledger.direct.contains(key)
@@ -178,15 +183,15 @@ pub fn carried(service: &Service, tagging: &Tagging, ledger: &Ledger) -> Pairs {
 }
 
 /// A key that makes the controller give up on the whole Service leaves the annotation, and is written directly.
-pub fn heed_complaint(
+pub fn heed_provisioning_error(
     service: &Service,
     tagging: Option<&Tagging>,
     observed: &Observed,
     ledger: &mut Ledger,
 ) {
-    let complaint = observed.complaints.get(&service.name_any());
+    let provisioning_error = observed.provisioning_errors.get(&service.name_any());
     let key = tagging
-        .zip(complaint)
+        .zip(provisioning_error)
         .and_then(|(tagging, it)| (tagging.left_to_others)(it));
     let key = key.filter(|key| ledger.tags.contains_key(*key));
     ledger.direct.extend(key.map(str::to_owned));
@@ -194,10 +199,10 @@ pub fn heed_complaint(
 
 /// The tags to keep while the spec is refused. Whoever can write the Service can edit them in its
 /// ledger, so for what a policy enforces, status and the policy have the last word.
-pub fn last_admitted(task: Task, ledger: &Ledger) -> Merged {
+pub fn last_admitted(input: PlanInput, ledger: &Ledger) -> ResolvedTags {
     let mut tags = ledger.tags.clone();
-    let (current, _) = task.rules.merge(Vec::new(), &Ledger::default());
-    for reported in task
+    let (current, _) = input.rules.merge(Vec::new(), &Ledger::default());
+    for reported in input
         .controller
         .status
         .iter()
@@ -224,7 +229,7 @@ pub fn last_admitted(task: Task, ledger: &Ledger) -> Merged {
 pub fn rewrite<K: AsRef<str>>(
     service: &mut Service,
     tagging: &Tagging,
-    entries: &Pairs,
+    entries: &StringMap,
     owned: impl Iterator<Item = K>,
 ) {
     let annotations = service.annotations_mut();

@@ -8,7 +8,7 @@ use kube::{
     core::{ApiResource, DynamicObject},
 };
 
-use crate::string_map::{Diff, Pairs};
+use crate::string_map::{Diff, StringMap};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Step<K> {
@@ -19,7 +19,7 @@ pub enum Step<K> {
     },
     Delete(Arc<K>),
     /// Asks the API server whether it would create this once those are gone, and stores nothing.
-    Rehearse {
+    DryRunCreate {
         new: Box<K>,
         in_place_of: Vec<Arc<K>>,
     },
@@ -29,7 +29,7 @@ pub enum Step<K> {
 pub enum Write {
     Service(Step<Service>),
     /// One of OpenShift's kinds.
-    Companion(ApiResource, Step<DynamicObject>),
+    OpenShiftObject(ApiResource, Step<DynamicObject>),
 }
 
 impl<K: PartialEq> Step<K> {
@@ -47,7 +47,7 @@ impl<K> Step<K> {
     pub fn object(&self) -> &K {
         match self {
             Self::Create(object)
-            | Self::Rehearse { new: object, .. }
+            | Self::DryRunCreate { new: object, .. }
             | Self::Update { next: object, .. } => object,
             Self::Delete(object) => object,
         }
@@ -55,7 +55,7 @@ impl<K> Step<K> {
 
     fn verb(&self) -> &'static str {
         match self {
-            Self::Create(_) | Self::Rehearse { .. } => "create",
+            Self::Create(_) | Self::DryRunCreate { .. } => "create",
             Self::Update { .. } => "update",
             Self::Delete(_) => "delete",
         }
@@ -78,7 +78,7 @@ impl Write {
         }
         match self {
             Self::Service(step) => adds(step),
-            Self::Companion(_, step) => adds(step),
+            Self::OpenShiftObject(_, step) => adds(step),
         }
     }
 
@@ -90,7 +90,7 @@ impl Write {
                 format!("{} ({})", live.name_any(), differences(live, next)),
             ),
             Self::Service(step) => (step.verb(), "Service", step.object().name_any()),
-            Self::Companion(resource, step) => {
+            Self::OpenShiftObject(resource, step) => {
                 (step.verb(), &resource.kind, step.object().name_any())
             }
         }
@@ -106,7 +106,7 @@ impl fmt::Display for Write {
 
 /// What differs between two versions of a Service, for a message.
 pub fn differences(before: &Service, after: &Service) -> String {
-    let keys = |before: &Pairs, after: &Pairs| -> Vec<String> {
+    let keys = |before: &StringMap, after: &StringMap| -> Vec<String> {
         let diff = Diff::between(before, after, before.keys());
         diff.keys().cloned().collect()
     };

@@ -24,7 +24,7 @@ pub const PROFILE: Profile = Profile {
         external: "public",
         read: |value| internal_if(value == "private"),
     }],
-    is_scope_fixed: true,
+    is_scope_immutable: true,
     // Its load balancers run on nodes of their own, which need not hold a router.
     traffic_policy: TrafficPolicy::Cluster,
     sends_proxy_protocol: |service| items(service, FEATURES).contains(PROXY_FEATURE),

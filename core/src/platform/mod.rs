@@ -16,6 +16,8 @@ mod scope;
 pub mod spelling;
 
 pub use draft::{Draft, Unmet};
-pub use profile::{ADDRESS, CLASS, Fixed, Overwrites, Profile, SCOPE, TYPE, Tagging, entries};
+pub use profile::{
+    ADDRESS, CLASS, ImmutableProperty, Overwrites, Profile, SCOPE, TYPE, Tagging, annotated_tags,
+};
 pub use registry::Platform;
 pub use scope::SOURCE_RANGES;

@@ -28,8 +28,8 @@ pub const PROFILE: Profile = Profile {
         external: "false",
         read: |value| internal_if(value == "true"),
     }],
-    is_scope_fixed: true,
-    fixed: &[profile::ADDRESS],
+    is_scope_immutable: true,
+    immutable: &[profile::ADDRESS],
     exclusive: &["loadbalancer.openstack.org/port-id"],
     addresses: &[SHARED],
     sends_proxy_protocol: |service| {

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     api::{ProviderType, Scope, TrafficPolicy},
     frontend::service::load_balancer_class,
-    string_map::Pairs,
+    string_map::StringMap,
     tags::annotation,
 };
 
@@ -27,8 +27,8 @@ pub struct Profile {
     /// Where the platform has several controllers, and they read different markers.
     pub(super) scope_by_controller: Option<fn(&Service) -> Option<Scope>>,
     /// A change of scope needs a new load balancer.
-    pub is_scope_fixed: bool,
-    pub fixed: &'static [Fixed],
+    pub is_scope_immutable: bool,
+    pub immutable: &'static [ImmutableProperty],
     /// List annotations whose items only one load balancer can hold at a time.
     pub exclusive: &'static [&'static str],
     /// List annotations whose items several Services can share, on different ports.
@@ -53,7 +53,7 @@ pub struct Profile {
 }
 
 /// A property that a load balancer keeps for life.
-pub struct Fixed {
+pub struct ImmutableProperty {
     pub name: &'static str,
     /// Ledgers store the result, so its words never change.
     pub read: fn(&Service) -> String,
@@ -76,8 +76,8 @@ pub struct Tagging {
     /// Why this platform cannot take a key that AWS would.
     pub refuses: fn(&str) -> Option<&'static str>,
     pub overwrites: fn(&Service) -> Overwrites,
-    /// The key of which a controller's complaint says that it must not be in the annotation.
-    pub left_to_others: fn(complaint: &str) -> Option<&str>,
+    /// The key of which a controller's error says that it must not be in the annotation.
+    pub left_to_others: fn(provisioning_error: &str) -> Option<&str>,
 }
 
 /// Which of a live load balancer's tags its controller keeps setting from the annotation.
@@ -91,8 +91,8 @@ pub enum Overwrites {
 
 impl Profile {
     /// Its fixed properties, but for the scope.
-    pub fn fixed_properties(&self) -> impl Iterator<Item = &'static Fixed> {
-        self.fixed.iter().chain([&CLASS])
+    pub fn immutable_properties(&self) -> impl Iterator<Item = &'static ImmutableProperty> {
+        self.immutable.iter().chain([&CLASS])
     }
 
     pub fn has_tag_api(&self) -> bool {
@@ -105,13 +105,13 @@ pub const SCOPE: &str = "scope";
 pub const TYPE: &str = "type";
 
 /// Kubernetes itself keeps this one fixed, on every platform.
-pub const CLASS: Fixed = Fixed {
+pub const CLASS: ImmutableProperty = ImmutableProperty {
     name: "loadBalancerClass",
     read: |service| or_none(load_balancer_class(service)),
     matters: |_| true,
     annotations: &[],
 };
-pub const ADDRESS: Fixed = Fixed {
+pub const ADDRESS: ImmutableProperty = ImmutableProperty {
     name: "loadBalancerIP",
     read: |service| {
         or_none(
@@ -129,7 +129,7 @@ pub fn or_none(value: Option<&str>) -> String {
     value.unwrap_or("none").to_owned()
 }
 
-pub fn entries(service: &Service, tagging: &Tagging) -> Pairs {
+pub fn annotated_tags(service: &Service, tagging: &Tagging) -> StringMap {
     let text = service.annotations().get(tagging.annotation);
     annotation::parse(text.map_or("", String::as_str))
 }

@@ -8,7 +8,7 @@ use crate::{
     api::Scope,
     exposure::{Basis, Exposure},
     frontend::service::{items, load_balancer_class},
-    string_map::Pairs,
+    string_map::StringMap,
 };
 
 /// Every platform reads it, unless the Service's own field is set.
@@ -102,7 +102,7 @@ impl Profile {
             Some(ranges) if !ranges.is_empty() => ranges.iter().map(|it| it.trim()).collect(),
             _ => Vec::from_iter(items(service, SOURCE_RANGES)),
         };
-        let annotations = |wanted: &dyn Fn(&str) -> bool| -> Pairs {
+        let annotations = |wanted: &dyn Fn(&str) -> bool| -> StringMap {
             let all = service.annotations().iter();
             all.filter(|(key, _)| wanted(key))
                 .map(|(key, value)| (key.clone(), value.clone()))

@@ -9,9 +9,9 @@ use wildmatch::WildMatch;
 use super::compliance::Violation;
 use crate::{
     api::{Coverage, OnViolation, RequiredTag, TagPolicy, schema, validate},
-    condition::{Reason, Verdict},
-    string_map::{Pairs, quoted},
-    tags::{self, InvalidTag, MAX_TAGS, Merged, Source, TagKey, Tags},
+    condition::{ConditionValue, Reason},
+    string_map::{StringMap, quoted},
+    tags::{self, InvalidTag, MAX_TAGS, ResolvedTags, Source, TagKey, Tags},
 };
 
 /// The API server gives every namespace this label.
@@ -24,7 +24,7 @@ pub struct Policy {
     pub priority: i32,
     pub covers_all_services: bool,
     /// The first thing that is wrong with it.
-    pub problem: Option<Verdict>,
+    pub problem: Option<ConditionValue>,
     /// `None` when broken: it then selects nothing.
     namespace_selector: Option<Selector>,
     selector: Option<Selector>,
@@ -37,24 +37,26 @@ pub struct Policy {
 }
 
 #[derive(Default)]
-struct Problems(Option<Verdict>);
+struct Problems(Option<ConditionValue>);
 
 impl Problems {
     fn field<T>(&mut self, checked: Result<T, String>) -> Option<T> {
-        self.note(checked.map_err(|problem| Verdict::no(Reason::InvalidSpec, problem)))
+        self.note(checked.map_err(|problem| ConditionValue::no(Reason::InvalidSpec, problem)))
     }
 
     fn tag<T>(&mut self, field: &str, parsed: Result<T, InvalidTag>) -> Option<T> {
         self.note(
-            parsed.map_err(|error| Verdict::no(Reason::InvalidTag, format!("{field}: {error}"))),
+            parsed.map_err(|error| {
+                ConditionValue::no(Reason::InvalidTag, format!("{field}: {error}"))
+            }),
         )
     }
 
-    fn note<T>(&mut self, result: Result<T, Verdict>) -> Option<T> {
+    fn note<T>(&mut self, result: Result<T, ConditionValue>) -> Option<T> {
         result.map_err(|problem| self.0.get_or_insert(problem)).ok()
     }
 
-    fn tags(&mut self, field: &str, pairs: &Pairs) -> Tags {
+    fn tags(&mut self, field: &str, pairs: &StringMap) -> Tags {
         self.field(validate::at_most(field, pairs.len(), MAX_TAGS));
         pairs
             .iter()
@@ -125,14 +127,14 @@ impl Policy {
         }
     }
 
-    pub fn covers(&self, namespace_labels: &Pairs, labels: &Pairs) -> bool {
+    pub fn covers(&self, namespace_labels: &StringMap, labels: &StringMap) -> bool {
         let selects = |selector: &Option<Selector>, labels| {
             selector.as_ref().is_some_and(|s| s.matches(labels))
         };
         selects(&self.namespace_selector, namespace_labels) && selects(&self.selector, labels)
     }
 
-    pub fn excludes_namespace(&self, namespace_labels: &Pairs) -> bool {
+    pub fn excludes_namespace(&self, namespace_labels: &StringMap) -> bool {
         self.namespace_selector
             .as_ref()
             .is_some_and(|s| !s.matches(namespace_labels))
@@ -147,7 +149,7 @@ impl Policy {
     }
 
     /// Its enforced tags, or its defaults.
-    pub fn tags(&self, enforced: bool, namespace_labels: &Pairs) -> Merged {
+    pub fn tags(&self, enforced: bool, namespace_labels: &StringMap) -> ResolvedTags {
         let [defaults, labelled, fixed] = Source::of_policy(&self.name);
         if !enforced {
             return tags::merge(vec![(defaults, self.defaults.clone())]);
@@ -169,7 +171,7 @@ impl Policy {
         self.required.iter().map(|rule| &*rule.key)
     }
 
-    fn remedy(&self, key: &str, namespace_labels: &Pairs) -> String {
+    fn remedy(&self, key: &str, namespace_labels: &StringMap) -> String {
         let Some((_, label)) = self.from_labels.iter().find(|(it, _)| it.as_ref() == key) else {
             return "give it a value".to_owned();
         };
@@ -181,8 +183,8 @@ impl Policy {
 
     pub(super) fn unmet(
         &self,
-        tags: &Pairs,
-        namespace_labels: &Pairs,
+        tags: &StringMap,
+        namespace_labels: &StringMap,
     ) -> impl Iterator<Item = Violation> {
         self.required
             .iter()

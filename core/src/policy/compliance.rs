@@ -1,6 +1,6 @@
 //! How one object stands with the policies.
 
-use crate::condition::{Reason, Verdict};
+use crate::condition::{ConditionValue, Reason};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Violation {
@@ -22,9 +22,9 @@ pub struct Compliance {
 
 impl Compliance {
     /// Becomes `PolicyCompliant`.
-    pub fn verdict(&self) -> Verdict {
+    pub fn verdict(&self) -> ConditionValue {
         let Some(violations) = &self.violations else {
-            return Verdict::unknown(
+            return ConditionValue::unknown(
                 Reason::Pending,
                 "policies are checked once there is an admitted spec with its Service",
             );
@@ -32,8 +32,8 @@ impl Compliance {
         let mut messages: Vec<&str> = violations.iter().map(|v| &*v.message).collect();
         messages.dedup();
         match violations.first() {
-            Some(first) => Verdict::no(first.reason, messages.join(". ")),
-            None => Verdict::yes(Reason::Compliant, "no TagPolicy is violated"),
+            Some(first) => ConditionValue::no(first.reason, messages.join(". ")),
+            None => ConditionValue::yes(Reason::Compliant, "no TagPolicy is violated"),
         }
     }
 }

@@ -9,4 +9,4 @@ mod status;
 pub use compile::{NAMESPACE_NAME, Policy};
 pub use compliance::{Compliance, Violation};
 pub use rules::Rules;
-pub use status::{Standing, policy_status};
+pub use status::{ObjectCompliance, policy_status};

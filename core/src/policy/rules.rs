@@ -8,9 +8,9 @@ use super::{
 };
 use crate::{
     condition::Reason,
-    ledger::{Ledger, remembered},
-    string_map::Pairs,
-    tags::{self, Merged, Source, TagKey, TagValue, Tags},
+    ledger::{Ledger, tags_from},
+    string_map::StringMap,
+    tags::{self, ResolvedTags, Source, TagKey, TagValue, Tags},
 };
 
 /// The policies as they bear on one object.
@@ -18,14 +18,14 @@ pub struct Rules<'a> {
     /// By rising priority.
     pub matching: Vec<&'a Policy>,
     all: &'a [Policy],
-    namespace_labels: &'a Pairs,
+    namespace_labels: &'a StringMap,
 }
 
 /// Policies of one priority, each with the value that it gives a key.
 type Claims<'a> = Vec<(&'a Policy, Source, TagValue)>;
 
 impl<'a> Rules<'a> {
-    pub fn new(all: &'a [Policy], namespace_labels: &'a Pairs, labels: &Pairs) -> Self {
+    pub fn new(all: &'a [Policy], namespace_labels: &'a StringMap, labels: &StringMap) -> Self {
         let mut matching: Vec<_> = all
             .iter()
             .filter(|p| p.covers(namespace_labels, labels))
@@ -43,11 +43,11 @@ impl<'a> Rules<'a> {
         &self,
         mut layers: Vec<(Source, Tags)>,
         ledger: &Ledger,
-    ) -> (Merged, Vec<Violation>) {
+    ) -> (ResolvedTags, Vec<Violation>) {
         // What a broken policy gave stays until it is mended or deleted.
         let broken = self.all.iter().filter(|policy| policy.problem.is_some());
         let sources = broken.flat_map(|policy| Source::of_policy(&policy.name));
-        layers.extend(sources.map(|source| (source.clone(), remembered(ledger, &source))));
+        layers.extend(sources.map(|source| (source.clone(), tags_from(ledger, &source))));
 
         let mut ties = Vec::new();
         for (key, claims) in [false, true]
@@ -87,7 +87,7 @@ impl<'a> Rules<'a> {
     }
 
     /// Checks `required` against a load balancer's tags.
-    pub fn unmet(&self, tags: &Pairs) -> Vec<Violation> {
+    pub fn unmet(&self, tags: &StringMap) -> Vec<Violation> {
         self.matching
             .iter()
             .flat_map(|policy| policy.unmet(tags, self.namespace_labels))
@@ -105,7 +105,7 @@ impl<'a> Rules<'a> {
     }
 
     /// Live tags that have lost their source but are required, so that their last values stay.
-    pub fn outlasting(&self, ledger: &Ledger, has_a_source: impl Fn(&str) -> bool) -> Merged {
+    pub fn outlasting(&self, ledger: &Ledger, has_a_source: impl Fn(&str) -> bool) -> ResolvedTags {
         let mut tags = ledger.tags.clone();
         tags.retain(|key, _| self.requires(key.as_ref()) && !has_a_source(key.as_ref()));
         tags

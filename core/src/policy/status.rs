@@ -1,15 +1,15 @@
-//! A TagPolicy's status, from the standing of every object.
+//! A TagPolicy's status, from the compliance of every object.
 
 use k8s_openapi::jiff::Timestamp;
 
 use super::{compile::Policy, compliance::Compliance};
 use crate::{
     api::{PolicyViolation, TagPolicyStatus},
-    condition::{ConditionType, MAX_LISTED, Reason, Verdict, clip},
+    condition::{ConditionType, ConditionValue, MAX_LISTED, Reason, clip},
 };
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Standing {
+pub struct ObjectCompliance {
     pub kind: String,
     pub namespace: String,
     pub name: String,
@@ -18,7 +18,7 @@ pub struct Standing {
 
 pub fn policy_status(
     policy: &Policy,
-    standings: &[Standing],
+    objects: &[ObjectCompliance],
     previous: Option<&TagPolicyStatus>,
     now: Timestamp,
 ) -> TagPolicyStatus {
@@ -26,11 +26,11 @@ pub fn policy_status(
         observed_generation: policy.generation,
         ..TagPolicyStatus::default()
     };
-    for standing in standings
+    for object in objects
         .iter()
         .filter(|s| s.compliance.matched.contains(&policy.name))
     {
-        let violations = violations(policy, standing);
+        let violations = violations(policy, object);
         status.matched += 1;
         status.compliant += i64::from(violations.is_empty());
         status.violations.extend(violations);
@@ -42,14 +42,14 @@ pub fn policy_status(
         policy
             .problem
             .clone()
-            .unwrap_or(Verdict::yes(reason, "the policy is in force"))
+            .unwrap_or(ConditionValue::yes(reason, "the policy is in force"))
     };
     let compliant = match status.violations.first() {
-        None => Verdict::yes(
+        None => ConditionValue::yes(
             Reason::Compliant,
             "nothing that the policy covers violates it",
         ),
-        Some(first) => Verdict::no(
+        Some(first) => ConditionValue::no(
             first.reason.parse().unwrap_or(Reason::Pending),
             format!(
                 "{} of {} do not comply; see status.violations",
@@ -69,15 +69,15 @@ pub fn policy_status(
     status
 }
 
-fn violations(policy: &Policy, standing: &Standing) -> Vec<PolicyViolation> {
+fn violations(policy: &Policy, object: &ObjectCompliance) -> Vec<PolicyViolation> {
     let listed = |reason: Reason, message: &str| PolicyViolation {
-        namespace: standing.namespace.clone(),
-        name: standing.name.clone(),
-        kind: standing.kind.clone(),
+        namespace: object.namespace.clone(),
+        name: object.name.clone(),
+        kind: object.kind.clone(),
         reason: reason.to_string(),
         message: clip(message.to_owned()),
     };
-    match &standing.compliance.violations {
+    match &object.compliance.violations {
         None => vec![listed(
             Reason::Pending,
             "it is not admitted or has no Service, so it does not get the policy's tags",

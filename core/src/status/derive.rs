@@ -4,13 +4,13 @@ use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use kube::ResourceExt;
 
 use super::{
-    load_balancer::{Cloud, cloud, load_balancer},
+    load_balancer::{ReadBack, load_balancer, read_back},
     outcome::Outcome,
     up_to_date::up_to_date,
 };
 use crate::{
     api::{IngressControllerStatus, ScopeSource, TagStatus},
-    condition::{ConditionType, Reason, Verdict, ready},
+    condition::{ConditionType, ConditionValue, Reason, ready},
     ledger::{LEDGER, Ledger},
     plan::Plan,
     platform::Platform,
@@ -42,14 +42,14 @@ pub fn status(
         last_admitted: last_admitted(plan, outcome, &previous),
         ..IngressControllerStatus::default()
     };
-    let Cloud {
+    let ReadBack {
         balancer,
         exists,
         mut tags,
-    } = cloud(platform, plan, outcome, &previous, &status);
+    } = read_back(platform, plan, outcome, &previous, &status);
     let planned = plan.active.as_ref().map(|s| listed_tags(s, platform));
-    if tags.holds() && planned.is_some_and(|planned| planned != status.tags) {
-        tags = Verdict::unknown(
+    if tags.is_true() && planned.is_some_and(|planned| planned != status.tags) {
+        tags = ConditionValue::unknown(
             Reason::Pending,
             "the new tags have not reached the Service yet",
         );
@@ -65,8 +65,8 @@ pub fn status(
         .and_then(|it| it.scope.and(Some(source)));
 
     let admitted = match &outcome.failed {
-        Some(failed) if failed.is_invalid && plan.admitted.holds() => {
-            Verdict::no(Reason::InvalidSpec, &failed.message)
+        Some(failed) if failed.is_invalid && plan.admitted.is_true() => {
+            ConditionValue::no(Reason::InvalidSpec, &failed.message)
         }
         _ => plan.admitted.clone(),
     };

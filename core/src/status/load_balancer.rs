@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use super::outcome::Outcome;
 use crate::{
     api::{IngressControllerStatus, LoadBalancerStatus},
-    condition::{ConditionType, Reason, Verdict},
+    condition::{ConditionType, ConditionValue, Reason},
     frontend::service::address,
     ledger::Ledger,
     plan::{Plan, Step, Write},
@@ -15,35 +15,35 @@ use crate::{
 };
 
 /// The part of the status that rests on the cloud.
-pub struct Cloud {
+pub struct ReadBack {
     pub balancer: Option<Balancer>,
-    pub exists: Verdict,
-    pub tags: Verdict,
+    pub exists: ConditionValue,
+    pub tags: ConditionValue,
 }
 
-pub fn cloud(
+pub fn read_back(
     platform: Platform,
     plan: &Plan,
     outcome: &Outcome,
     previous: &IngressControllerStatus,
     next: &IngressControllerStatus,
-) -> Cloud {
+) -> ReadBack {
     let verifiable = platform.profile().has_tag_api();
-    let unverified = |balancer, exists| Cloud {
+    let unverified = |balancer, exists| ReadBack {
         balancer,
         exists,
         tags: if verifiable {
-            Verdict::unknown(Reason::Pending, "the tags have not been read back yet")
+            ConditionValue::unknown(Reason::Pending, "the tags have not been read back yet")
         } else {
             not_verifiable(platform)
         },
     };
     let address = outcome.service.as_ref().and_then(address);
-    let Some(address) = address.filter(|_| plan.obstacle.is_none()) else {
+    let Some(address) = address.filter(|_| plan.no_service_reason.is_none()) else {
         return unverified(None, no_address(plan, outcome));
     };
     if !verifiable {
-        let exists = Verdict::yes(Reason::Provisioned, "the Service has an address");
+        let exists = ConditionValue::yes(Reason::Provisioned, "the Service has an address");
         return unverified(None, exists);
     }
     if let Some(Report {
@@ -55,7 +55,7 @@ pub fn cloud(
     {
         // A failed read leaves what was last seen of the load balancer.
         let last_seen = outcome.balancer.clone();
-        return Cloud {
+        return ReadBack {
             balancer: balancer.or(last_seen),
             exists,
             tags,
@@ -64,7 +64,9 @@ pub fn cloud(
     recall(previous, next, address).unwrap_or_else(|| {
         let exists = match &outcome.balancer {
             Some(balancer) => balancer.found(),
-            None => Verdict::unknown(Reason::Pending, "the load balancer has not been read yet"),
+            None => {
+                ConditionValue::unknown(Reason::Pending, "the load balancer has not been read yet")
+            }
         };
         unverified(outcome.balancer.clone(), exists)
     })
@@ -76,7 +78,7 @@ fn recall(
     previous: &IngressControllerStatus,
     next: &IngressControllerStatus,
     address: &str,
-) -> Option<Cloud> {
+) -> Option<ReadBack> {
     let seen = previous.load_balancer.as_ref()?;
     let unchanged = seen.address.as_deref() == Some(address)
         && previous.observed_generation == next.observed_generation
@@ -89,14 +91,14 @@ fn recall(
             scope: seen.scope?,
         })
     };
-    unchanged.then_some(Cloud {
+    unchanged.then_some(ReadBack {
         balancer: balancer(),
-        exists: Verdict::recall(ConditionType::LoadBalancerReady, &previous.conditions)?,
-        tags: Verdict::recall(ConditionType::TagsSynced, &previous.conditions)?,
+        exists: ConditionValue::recall(ConditionType::LoadBalancerReady, &previous.conditions)?,
+        tags: ConditionValue::recall(ConditionType::TagsSynced, &previous.conditions)?,
     })
 }
 
-fn not_verifiable(platform: Platform) -> Verdict {
+fn not_verifiable(platform: Platform) -> ConditionValue {
     let message = match &platform.profile().tagging {
         Some(tagging) => format!(
             "the tags are in annotation {}; lbsteward cannot read them back on platform {platform}",
@@ -106,35 +108,35 @@ fn not_verifiable(platform: Platform) -> Verdict {
             format!("platform {platform} has no way to tag a load balancer through its Service")
         }
     };
-    Verdict::unknown(Reason::NotVerifiable, message)
+    ConditionValue::unknown(Reason::NotVerifiable, message)
 }
 
-fn no_address(plan: &Plan, outcome: &Outcome) -> Verdict {
-    if let Some(obstacle) = &plan.obstacle {
-        return obstacle.clone();
+fn no_address(plan: &Plan, outcome: &Outcome) -> ConditionValue {
+    if let Some(no_service_reason) = &plan.no_service_reason {
+        return no_service_reason.clone();
     }
     let Some(service) = &outcome.service else {
         return match (&outcome.failed, outcome.withheld) {
-            (Some(failed), _) => Verdict::no(Reason::ProvisioningFailed, &failed.message),
-            (None, Some(why)) => Verdict::no(
+            (Some(failed), _) => ConditionValue::no(Reason::ProvisioningFailed, &failed.message),
+            (None, Some(why)) => ConditionValue::no(
                 Reason::ServiceNotFound,
                 format!("there is no Service, and {why}"),
             ),
-            (None, None) => Verdict::no(
+            (None, None) => ConditionValue::no(
                 Reason::ServiceNotFound,
                 "there is no Service until the spec is admitted",
             ),
         };
     };
     let name = service.name_any();
-    match &outcome.complaint {
-        Some(complaint) => Verdict::no(
+    match &outcome.provisioning_error {
+        Some(provisioning_error) => ConditionValue::no(
             Reason::ProvisioningFailed,
             format!(
-                "the cloud controller cannot build the load balancer of Service {name}: {complaint}"
+                "the cloud controller cannot build the load balancer of Service {name}: {provisioning_error}"
             ),
         ),
-        None => Verdict::no(
+        None => ConditionValue::no(
             Reason::Pending,
             format!("waiting for the cloud controller to give Service {name} an address"),
         ),
@@ -163,7 +165,7 @@ pub fn load_balancer(
         None if profile.has_tag_api() => None,
         None if profile.has_scope() => profile.scope(stored),
         // The user's annotations are trusted to do what the spec said.
-        None if plan.is_guest => plan.scope,
+        None if plan.is_existing => plan.scope,
         None => Ledger::of(stored).ok().and_then(|it| it.scope()),
     };
     Some(LoadBalancerStatus {

@@ -16,8 +16,8 @@ pub struct Outcome {
     pub failed: Option<FailedWrite>,
     /// Why the writes were not attempted.
     pub withheld: Option<&'static str>,
-    /// The cloud controller's last complaint about the Service.
-    pub complaint: Option<String>,
+    /// The cloud controller's last report of a failure to provision the Service.
+    pub provisioning_error: Option<String>,
 }
 
 #[derive(Debug, Clone)]

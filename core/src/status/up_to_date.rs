@@ -3,7 +3,7 @@
 use super::outcome::Outcome;
 use crate::{
     api::LoadBalancerStatus,
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     frontend::service::load_balancer_class,
     plan::Plan,
 };
@@ -13,10 +13,10 @@ pub fn up_to_date(
     plan: &Plan,
     outcome: &Outcome,
     actual: Option<&LoadBalancerStatus>,
-    exists: &Verdict,
-) -> Verdict {
+    exists: &ConditionValue,
+) -> ConditionValue {
     if let Some(failed) = &outcome.failed {
-        return Verdict::no(Reason::WriteFailed, &failed.message);
+        return ConditionValue::no(Reason::WriteFailed, &failed.message);
     }
     let progress = plan.progress.clone();
     let awaits_approval = progress
@@ -27,9 +27,9 @@ pub fn up_to_date(
         .zip(plan.writes.first())
         .filter(|_| !awaits_approval)
     {
-        return Verdict::no(Reason::WritesWithheld, format!("would {write}, but {why}"));
+        return ConditionValue::no(Reason::WritesWithheld, format!("would {write}, but {why}"));
     }
-    if let Some(unfinished) = progress.clone().filter(|progress| !progress.holds()) {
+    if let Some(unfinished) = progress.clone().filter(|progress| !progress.is_true()) {
         return unfinished;
     }
     let actual = actual.cloned().unwrap_or_default();
@@ -39,8 +39,8 @@ pub fn up_to_date(
     {
         return mismatch;
     }
-    if outcome.service.is_none() || !plan.admitted.holds() {
-        return Verdict::unknown(
+    if outcome.service.is_none() || !plan.admitted.is_true() {
+        return ConditionValue::unknown(
             Reason::Pending,
             "there is no Service built from this spec yet",
         );
@@ -57,7 +57,7 @@ pub fn up_to_date(
             (Some(_), None) => "the Service asks for the declared scope, which lbsteward cannot verify on this platform",
             _ => "the Service has the scope and type asked for",
         };
-        Verdict::yes(Reason::AsDeclared, message)
+        ConditionValue::yes(Reason::AsDeclared, message)
     })
 }
 
@@ -65,7 +65,7 @@ fn mismatch<T: PartialEq + std::fmt::Display>(
     actual: Option<T>,
     wanted: Option<T>,
     class: Option<&str>,
-) -> Option<Verdict> {
+) -> Option<ConditionValue> {
     let (actual, wanted) = actual
         .zip(wanted)
         .filter(|(actual, wanted)| actual != wanted)?;
@@ -74,5 +74,5 @@ fn mismatch<T: PartialEq + std::fmt::Display>(
         None => "find what else writes to the Service or builds its load balancer, then have the Service created again".to_owned(),
     };
     let message = format!("the load balancer is {actual}, but {wanted} is asked for; {advice}");
-    Some(Verdict::no(Reason::ScopeMismatch, message))
+    Some(ConditionValue::no(Reason::ScopeMismatch, message))
 }

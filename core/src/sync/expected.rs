@@ -10,13 +10,13 @@ use crate::{
     frontend::service::address,
     ledger::{Found, Ledger},
     platform::{self, Platform, aws},
-    string_map::{Diff, Pairs},
+    string_map::{Diff, StringMap},
     tags::{self, Sourced, TagKey},
 };
 
 /// Derived from a stored Service alone, so the ledger is always written before the cloud is.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Target {
+pub struct ExpectedTags {
     pub namespace: String,
     pub service: String,
     pub uid: String,
@@ -24,13 +24,13 @@ pub struct Target {
     pub kind: AwsType,
     /// With their node ports. A change gives an NLB new listeners or target groups.
     pub ports: BTreeSet<(i32, Option<i32>)>,
-    pub tags: Pairs,
+    pub tags: StringMap,
     /// For each of those that is only a default, the parts that keep a value of their own.
     pub yielding: BTreeMap<String, Found>,
     /// Keys that are no longer ours.
     pub returning: BTreeMap<TagKey, Original>,
     /// What the tags annotation says of all those keys.
-    pub annotated: Pairs,
+    pub annotated: StringMap,
     /// Keys that the controller leaves to others.
     pub direct: BTreeSet<String>,
     /// The load balancer's name as the Service spells it; its address has no capitals.
@@ -45,7 +45,7 @@ pub struct Original {
     annotated: Option<String>,
 }
 
-impl Target {
+impl ExpectedTags {
     /// `None` where there is nothing to check, or nothing yet.
     pub fn of(service: &Service, platform: Platform) -> Option<Self> {
         if !platform.profile().has_tag_api() || service.metadata.deletion_timestamp.is_some() {
@@ -74,8 +74,8 @@ impl Target {
             };
             ledger.tags.get(*key).is_some_and(is_default)
         });
-        let mut annotated = platform::entries(service, platform.profile().tagging.as_ref()?);
-        annotated.retain(|key, _| ledger.holds(key));
+        let mut annotated = platform::annotated_tags(service, platform.profile().tagging.as_ref()?);
+        annotated.retain(|key, _| ledger.tracks(key));
         Some(Self {
             returning: returning.collect(),
             yielding: yielding
@@ -111,10 +111,10 @@ impl Target {
             uid: service.uid()?,
             kind: aws::requested_type(service),
             ports: ports.map(|port| (port.port, port.node_port)).collect(),
-            tags: Pairs::new(),
+            tags: StringMap::new(),
             yielding: BTreeMap::new(),
             returning: BTreeMap::new(),
-            annotated: Pairs::new(),
+            annotated: StringMap::new(),
             direct: BTreeSet::new(),
             name: service.annotations().get(aws::NAME).cloned(),
         })
@@ -122,7 +122,7 @@ impl Target {
 
     /// What has to be written to one part. A returning key is only ever changed or removed, so a
     /// forged ledger adds nothing. `follows_annotation` is true of a part that its controller retags.
-    pub fn difference(&self, part: &str, tags: &Pairs, follows_annotation: bool) -> Diff {
+    pub fn difference(&self, part: &str, tags: &StringMap, follows_annotation: bool) -> Diff {
         let mut wanted = self.tags.clone();
         let has_its_own = |key: &String| {
             self.yielding

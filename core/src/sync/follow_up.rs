@@ -28,7 +28,7 @@ pub fn follow_up(service: &mut Service, ledger: &mut Ledger, report: &Report, no
         if last.is_none_or(|last| now.duration_since(last).abs() >= NUDGE_AGAIN_AFTER) {
             annotations.insert(NUDGE.to_owned(), now.to_string());
         }
-    } else if report.tags.holds() {
+    } else if report.tags.is_true() {
         annotations.remove(NUDGE);
     }
 }

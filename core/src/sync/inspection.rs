@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     hash::short_hash,
     ledger::{Found, Holders},
-    string_map::Pairs,
+    string_map::StringMap,
 };
 
 /// Why a plan wants to know a key's value in the cloud.
@@ -25,7 +25,7 @@ pub struct Inspection {
     /// `None` if it was read just now, for whatever purpose.
     pub interests: Option<Interests>,
     /// By id; the load balancer itself comes first.
-    pub parts: Vec<(String, Pairs)>,
+    pub parts: Vec<(String, StringMap)>,
 }
 
 impl Inspection {

@@ -6,8 +6,8 @@ mod inspection;
 mod report;
 mod rewrite_backoff;
 
-pub use expected::Target;
+pub use expected::ExpectedTags;
 pub use follow_up::{NUDGE, follow_up};
 pub use inspection::{Inspection, Interest, Interests};
 pub use report::{Balancer, Health, Report};
-pub use rewrite_backoff::Contest;
+pub use rewrite_backoff::RewriteBackoff;

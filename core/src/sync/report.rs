@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::{
     api::{AwsType, Scope},
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -21,9 +21,9 @@ pub struct Report {
     pub read_at: Timestamp,
     pub balancer: Option<Balancer>,
     /// Becomes `LoadBalancerReady`.
-    pub exists: Verdict,
+    pub exists: ConditionValue,
     /// Becomes `TagsSynced`.
-    pub tags: Verdict,
+    pub tags: ConditionValue,
     /// What keeps `tags` from holding is the controller's own setting, which no wait will change.
     pub is_final: bool,
     /// The returning keys were seen as they should be on every part, and will stay so.
@@ -44,8 +44,8 @@ pub enum Health {
 }
 
 impl Balancer {
-    pub fn found(&self) -> Verdict {
-        Verdict::yes(
+    pub fn found(&self) -> ConditionValue {
+        ConditionValue::yes(
             Reason::Provisioned,
             format!("AWS has load balancer {}", self.id),
         )

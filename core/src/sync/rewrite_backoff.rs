@@ -16,19 +16,19 @@ const MAX_DOUBLINGS: u32 = 3;
 const FORGET_AFTER: u32 = 6;
 
 #[derive(Debug, Clone)]
-struct Strikes {
+struct Rewrites {
     value: Option<String>,
     count: u32,
     last: Instant,
 }
 
 #[derive(Debug, Clone)]
-pub struct Contest {
+pub struct RewriteBackoff {
     period: Duration,
-    keys: BTreeMap<String, Strikes>,
+    keys: BTreeMap<String, Rewrites>,
 }
 
-impl Contest {
+impl RewriteBackoff {
     pub fn new(period: Duration) -> Self {
         Self {
             period,
@@ -36,46 +36,46 @@ impl Contest {
         }
     }
 
-    fn strikes(&self, key: &str, value: Option<&str>) -> Option<&Strikes> {
-        let strikes = self.keys.get(key)?;
-        (strikes.value.as_deref() == value).then_some(strikes)
+    fn rewrites(&self, key: &str, value: Option<&str>) -> Option<&Rewrites> {
+        let rewrites = self.keys.get(key)?;
+        (rewrites.value.as_deref() == value).then_some(rewrites)
     }
 
     /// `value` is `None` for a removal.
     pub fn is_contested(&self, key: &str, value: Option<&str>) -> bool {
-        self.strikes(key, value)
+        self.rewrites(key, value)
             .is_some_and(|s| s.count >= PATIENCE)
     }
 
     pub fn contested(&self) -> impl Iterator<Item = &String> {
         let keys = self.keys.iter();
-        keys.filter(|(_, strikes)| strikes.count >= PATIENCE)
+        keys.filter(|(_, rewrites)| rewrites.count >= PATIENCE)
             .map(|(key, _)| key)
     }
 
     pub fn may_write(&self, key: &str, value: Option<&str>, now: Instant) -> bool {
-        self.strikes(key, value).is_none_or(|strikes| {
-            strikes.count.checked_sub(PATIENCE).is_none_or(|retries| {
+        self.rewrites(key, value).is_none_or(|rewrites| {
+            rewrites.count.checked_sub(PATIENCE).is_none_or(|retries| {
                 let periods = FIRST_PAUSE << retries.min(MAX_DOUBLINGS);
-                now - strikes.last >= self.period.saturating_mul(periods)
+                now - rewrites.last >= self.period.saturating_mul(periods)
             })
         })
     }
 
     pub fn wrote(&mut self, key: &str, value: Option<&str>, now: Instant) {
-        let strikes = Strikes {
+        let rewrites = Rewrites {
             value: value.map(str::to_owned),
-            count: self.strikes(key, value).map_or(0, |s| s.count) + 1,
+            count: self.rewrites(key, value).map_or(0, |s| s.count) + 1,
             last: now,
         };
-        self.keys.insert(key.to_owned(), strikes);
+        self.keys.insert(key.to_owned(), rewrites);
     }
 
-    /// `is_open` gets a key and whether it is contested, and says whether its dispute goes on.
+    /// `is_open` gets a key and whether it is contested, and says whether it is still being rewritten.
     pub fn forget_settled(&mut self, is_open: impl Fn(&str, bool) -> bool, now: Instant) {
         let quiet = self.period.saturating_mul(FORGET_AFTER);
-        self.keys.retain(|key, strikes| {
-            is_open(key, strikes.count >= PATIENCE) || now - strikes.last < quiet
+        self.keys.retain(|key, rewrites| {
+            is_open(key, rewrites.count >= PATIENCE) || now - rewrites.last < quiet
         });
     }
 }
@@ -88,15 +88,15 @@ mod tests {
 
     /// The periods in which a write happens, when a rival undoes it whenever `undone` says so.
     fn writes(periods: u32, undone: impl Fn(u32) -> bool) -> Vec<u32> {
-        let (start, mut contest, mut wrong) = (Instant::now(), Contest::new(PERIOD), false);
+        let (start, mut backoff, mut wrong) = (Instant::now(), RewriteBackoff::new(PERIOD), false);
         (0..periods)
             .filter(|&period| {
                 let now = start + PERIOD * period;
                 wrong |= undone(period);
-                contest.forget_settled(|_, _| wrong, now);
-                let write = wrong && contest.may_write("owner", Some("devops"), now);
+                backoff.forget_settled(|_, _| wrong, now);
+                let write = wrong && backoff.may_write("owner", Some("devops"), now);
                 if write {
-                    contest.wrote("owner", Some("devops"), now);
+                    backoff.wrote("owner", Some("devops"), now);
                     wrong = false;
                 }
                 write
@@ -119,9 +119,9 @@ mod tests {
 
     #[test]
     fn a_new_value_starts_afresh() {
-        let (now, mut contest) = (Instant::now(), Contest::new(PERIOD));
-        (0..PATIENCE).for_each(|_| contest.wrote("owner", Some("a"), now));
-        assert!(contest.is_contested("owner", Some("a")));
-        assert!(contest.may_write("owner", Some("b"), now));
+        let (now, mut backoff) = (Instant::now(), RewriteBackoff::new(PERIOD));
+        (0..PATIENCE).for_each(|_| backoff.wrote("owner", Some("a"), now));
+        assert!(backoff.is_contested("owner", Some("a")));
+        assert!(backoff.may_write("owner", Some("b"), now));
     }
 }

@@ -1,9 +1,9 @@
 //! The tags annotation: `key=value` items joined by commas, in one string that others may write too.
 
-use crate::string_map::{Diff, Pairs};
+use crate::string_map::{Diff, StringMap};
 
 /// Items are trimmed as a whole, a bare key has an empty value, and the last of a key wins.
-pub fn parse(text: &str) -> Pairs {
+pub fn parse(text: &str) -> StringMap {
     text.split(',')
         .map(str::trim)
         .filter(|item| !item.is_empty())
@@ -12,7 +12,7 @@ pub fn parse(text: &str) -> Pairs {
         .collect()
 }
 
-pub fn format(tags: &Pairs) -> String {
+pub fn format(tags: &StringMap) -> String {
     let items: Vec<String> = tags
         .iter()
         .map(|(key, value)| format!("{key}={value}"))
@@ -24,7 +24,7 @@ pub fn format(tags: &Pairs) -> String {
 /// Text that already says so is returned as it is, so that its other writer sees no change.
 pub fn rewrite<K: AsRef<str>>(
     current: Option<&str>,
-    ours: &Pairs,
+    ours: &StringMap,
     owned: impl IntoIterator<Item = K>,
 ) -> Option<String> {
     let mut tags = parse(current.unwrap_or_default());

@@ -6,5 +6,5 @@ mod properties;
 mod resolve;
 mod tag;
 
-pub use resolve::{Merged, Source, Sourced, merge, values};
+pub use resolve::{ResolvedTags, Source, Sourced, merge, values};
 pub use tag::{InvalidTag, MAX_TAGS, TagKey, TagValue, Tags, parse_tag, parse_tags};

@@ -12,13 +12,13 @@ use super::{
     resolve::{Source, merge},
     tag::{Tags, parse_tags},
 };
-use crate::string_map::{Diff, Pairs};
+use crate::string_map::{Diff, StringMap};
 
 /// A small alphabet, so that generated maps share keys.
 const KEY: &str = "[a-d部]([ :/][xé])?";
 const VALUE: &str = "([0-2ü]([ =@][a-b=])?)?";
 
-fn pairs() -> impl Strategy<Value = Pairs> {
+fn pairs() -> impl Strategy<Value = StringMap> {
     btree_map(KEY, VALUE, 0..8)
 }
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use serde::{Deserialize, Serialize};
 
 use super::tag::{TagKey, TagValue, Tags};
-use crate::string_map::Pairs;
+use crate::string_map::StringMap;
 
 /// Where a tag was declared.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,7 +26,7 @@ pub struct Sourced {
     pub source: Source,
 }
 
-pub type Merged = BTreeMap<TagKey, Sourced>;
+pub type ResolvedTags = BTreeMap<TagKey, Sourced>;
 
 impl Source {
     pub fn of_policy(name: &str) -> [Self; 3] {
@@ -55,9 +55,9 @@ impl Source {
 }
 
 /// Merges layers by the rank of their source; within a rank, the later layer wins.
-pub fn merge(mut layers: Vec<(Source, Tags)>) -> Merged {
+pub fn merge(mut layers: Vec<(Source, Tags)>) -> ResolvedTags {
     layers.sort_by_key(|(source, _)| source.rank());
-    let mut merged = Merged::new();
+    let mut merged = ResolvedTags::new();
     for (source, tags) in layers {
         for (key, value) in tags {
             let source = source.clone();
@@ -100,7 +100,7 @@ impl TryFrom<String> for Source {
 }
 
 /// The merged tags without their sources.
-pub fn values(tags: &Merged) -> Pairs {
+pub fn values(tags: &ResolvedTags) -> StringMap {
     tags.iter()
         .map(|(key, tag)| (key.to_string(), tag.value.to_string()))
         .collect()

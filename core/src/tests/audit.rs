@@ -6,7 +6,7 @@ use super::scene::{Scene, load_balancer};
 use crate::{
     api::{AwsType, Scope},
     audit::{Judgement, Seen, audit},
-    string_map::Pairs,
+    string_map::StringMap,
     sync::Balancer,
 };
 
@@ -32,7 +32,7 @@ fn a_public_load_balancer_that_is_declared_internal_is_a_violation_while_it_wait
             service,
             Some(&scene.controller),
             &scene.cluster,
-            &Pairs::new(),
+            &StringMap::new(),
             seen,
         );
         assert_eq!(row.result, Judgement::Violation, "{row:?}");

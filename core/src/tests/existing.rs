@@ -6,12 +6,12 @@ use super::scene::{INTERNAL, Scene, TAGS};
 use crate::{
     condition::Reason,
     ledger::LEDGER,
-    plan::{Disputes, Step, Write, plan_unclaimed},
+    plan::{OwnerReverts, Step, Write, plan_policy_only},
 };
 
 /// The tags annotation after the plan for a Service that no IngressController names.
-fn unclaimed(scene: &mut Scene) -> Option<&str> {
-    for write in plan_unclaimed(&scene.cluster, &scene.observed)
+fn policy_only(scene: &mut Scene) -> Option<&str> {
+    for write in plan_policy_only(&scene.cluster, &scene.observed)
         .map(|plan| plan.writes)
         .unwrap_or_default()
     {
@@ -25,7 +25,7 @@ fn unclaimed(scene: &mut Scene) -> Option<&str> {
 #[test]
 fn what_was_the_owners_comes_back_when_lbsteward_lets_go() {
     let owners = json!({"annotations": {TAGS: "app=shop,env=dev,same=1", "a": "theirs"}, "labels": {"l": "theirs"}});
-    let mut scene = Scene::visiting(
+    let mut scene = Scene::existing(
         owners.clone(),
         json!({
             "tags": {"env": "prod", "same": "1", "owner": "devops"},
@@ -53,7 +53,7 @@ fn what_was_the_owners_comes_back_when_lbsteward_lets_go() {
 
 #[test]
 fn the_owners_tag_beats_a_default_and_loses_to_an_enforced_one() {
-    let mut scene = Scene::visiting(
+    let mut scene = Scene::existing(
         json!({"annotations": {TAGS: "a=theirs,b=theirs"}}),
         json!({}),
     );
@@ -72,7 +72,7 @@ fn no_annotation_changes_the_scope_or_type_not_even_by_being_dropped() {
         (kind, "external"),
         (kind, ""),
     ] {
-        let mut scene = Scene::visiting(
+        let mut scene = Scene::existing(
             owners.clone(),
             json!({"service": {"annotations": {key: value}}}),
         );
@@ -86,7 +86,7 @@ fn no_annotation_changes_the_scope_or_type_not_even_by_being_dropped() {
             owners["annotations"]
         );
     }
-    let mut scene = Scene::visiting(owners.clone(), json!({"service": owners}));
+    let mut scene = Scene::existing(owners.clone(), json!({"service": owners}));
     scene.edit(json!({"service": null}));
     assert_eq!(
         [scene.annotation(INTERNAL), scene.annotation(kind)],
@@ -96,10 +96,10 @@ fn no_annotation_changes_the_scope_or_type_not_even_by_being_dropped() {
 
 #[test]
 fn a_contested_annotation_is_left_to_the_owner_for_good() {
-    let mut scene = Scene::visiting(json!({}), json!({"tags": {"owner": "devops"}}));
-    scene.observed.disputes.contested.insert(TAGS.into());
+    let mut scene = Scene::existing(json!({}), json!({"tags": {"owner": "devops"}}));
+    scene.observed.reverts.contested.insert(TAGS.into());
     scene.tamper(json!({"metadata": {"annotations": {TAGS: "app=shop"}}}));
-    scene.observed.disputes = Disputes::default();
+    scene.observed.reverts = OwnerReverts::default();
     let plan = scene.edit(json!({"tags": {"owner": null, "new": "1"}}));
     assert_eq!(plan.progress.unwrap().reason, Reason::DirectTagging);
     assert_eq!(
@@ -110,8 +110,8 @@ fn a_contested_annotation_is_left_to_the_owner_for_good() {
 
 #[test]
 fn a_contested_annotation_is_still_ours_until_the_owner_reverts_it_again() {
-    let mut scene = Scene::visiting(json!({}), json!({"tags": {"owner": "devops"}}));
-    scene.observed.disputes.contested.insert(TAGS.into());
+    let mut scene = Scene::existing(json!({}), json!({"tags": {"owner": "devops"}}));
+    scene.observed.reverts.contested.insert(TAGS.into());
     scene.edit(json!({"tags": null}));
     assert_eq!(
         (scene.annotation(TAGS), scene.removing()),
@@ -121,12 +121,12 @@ fn a_contested_annotation_is_still_ours_until_the_owner_reverts_it_again() {
 
 #[test]
 fn a_policy_for_all_services_keeps_what_a_deleted_ingress_controller_left() {
-    let mut scene = Scene::visiting(json!({}), json!({"tags": {"owner": "devops"}}));
+    let mut scene = Scene::existing(json!({}), json!({"tags": {"owner": "devops"}}));
     scene.set_policies(json!({"managed": {"enforced": {"m": "1"}}}));
-    assert!(plan_unclaimed(&scene.cluster, &scene.observed).is_none());
+    assert!(plan_policy_only(&scene.cluster, &scene.observed).is_none());
 
     scene.replace_policies(json!({"all": {"services": "All", "enforced": {"a": "1"}}}));
-    assert_eq!(unclaimed(&mut scene), Some("a=1,m=1,owner=devops"));
+    assert_eq!(policy_only(&mut scene), Some("a=1,m=1,owner=devops"));
     scene.replace_policies(json!({}));
-    assert_eq!(unclaimed(&mut scene), Some("m=1,owner=devops"));
+    assert_eq!(policy_only(&mut scene), Some("m=1,owner=devops"));
 }

@@ -19,7 +19,7 @@ use crate::{
     ownership,
     platform::Platform,
     policy::NAMESPACE_NAME,
-    string_map::Pairs,
+    string_map::StringMap,
     tags::annotation::{self, parse},
 };
 
@@ -27,9 +27,9 @@ const NAME: &str = "theirs";
 
 impl Simulation {
     /// Someone else's NLB, whose Service has this tags annotation and whose parts have these tags.
-    fn foreign(annotation: Option<&str>, parts: Vec<Pairs>) -> Self {
+    fn foreign(annotation: Option<&str>, parts: Vec<StringMap>) -> Self {
         let mut simulation = Self::new(Platform::Aws, json!({}));
-        simulation.is_unclaimed = true;
+        simulation.is_policy_only = true;
         let mut annotations = json!({format!("{AWS}type"): "nlb"});
         if let Some(text) = annotation {
             annotations[TAGS] = text.into();
@@ -44,7 +44,7 @@ impl Simulation {
         simulation
     }
 
-    fn parts_mut(&mut self) -> &mut Vec<Pairs> {
+    fn parts_mut(&mut self) -> &mut Vec<StringMap> {
         &mut self.balancers.values_mut().next_back().unwrap().parts
     }
 
@@ -71,7 +71,7 @@ impl Simulation {
     }
 }
 
-fn parts<const N: usize>(texts: [&str; N]) -> Vec<Pairs> {
+fn parts<const N: usize>(texts: [&str; N]) -> Vec<StringMap> {
     texts.map(parse).into()
 }
 
@@ -196,12 +196,12 @@ fn a_ledger_hides_no_service_from_a_policy() {
 
 #[test]
 fn an_enforced_value_that_is_edited_in_the_ledger_of_a_refused_spec_is_put_back() {
-    let mut guest = Simulation::foreign(None, parts([""]));
-    guest.is_unclaimed = false;
-    guest.edit(json!({"selector": null, "existingService": {"name": NAME}}));
+    let mut existing = Simulation::foreign(None, parts([""]));
+    existing.is_policy_only = false;
+    existing.edit(json!({"selector": null, "existingService": {"name": NAME}}));
     for (mut simulation, name) in [
         (Simulation::serving(Platform::Aws, json!({})), "public-lb"),
-        (guest, NAME),
+        (existing, NAME),
     ] {
         simulation.cover(json!({"enforced": {"cost": "4711"}}));
         simulation.edit(json!({"tags": {"dept": "R&D"}}));
@@ -286,10 +286,10 @@ fn no_ledger_takes_a_required_key_off_or_hides_it() {
 #[test]
 fn what_a_deleted_ingress_controller_left_comes_back_after_a_policy() {
     let mut simulation = Simulation::foreign(None, parts([""]));
-    simulation.is_unclaimed = false;
+    simulation.is_policy_only = false;
     simulation
         .edit(json!({"selector": null, "existingService": {"name": NAME}, "tags": {"cost": "1"}}));
-    simulation.is_unclaimed = true;
+    simulation.is_policy_only = true;
     simulation.cover(json!({"enforced": {"cost": "4711"}}));
     assert_eq!(simulation.cloud(), ["cost=4711"]);
     simulation.uncover();
@@ -327,7 +327,7 @@ fn azure_refuses_its_own_keys_and_slashes_by_name() {
 #[test]
 fn a_scope_that_is_internal_by_the_controllers_default_is_admitted() {
     let mut simulation = Simulation::foreign(None, parts([""]));
-    simulation.is_unclaimed = false;
+    simulation.is_policy_only = false;
     simulation.tamper(NAME, json!({"spec": {"loadBalancerClass": LBC}}));
     simulation.edit(all([
         json!({"selector": null, "existingService": {"name": NAME}}),
@@ -348,7 +348,7 @@ enum Event {
     Cloud,
 }
 
-fn pairs() -> impl Strategy<Value = Pairs> {
+fn pairs() -> impl Strategy<Value = StringMap> {
     btree_map(
         "[a-d]",
         select(vec!["1", "2", "3", "x=y"]).prop_map(str::to_owned),
@@ -361,7 +361,7 @@ fn policies() -> impl Strategy<Value = Value> {
         json!({"p": {
             "services": "All", "defaults": defaults, "enforced": enforced,
             "required": Vec::from_iter(required.iter().map(|key| json!({"key": key}))),
-            "fromNamespaceLabels": Pairs::from_iter(labelled.map(|key| (key, "team".to_owned()))),
+            "fromNamespaceLabels": StringMap::from_iter(labelled.map(|key| (key, "team".to_owned()))),
         }})
     })
 }

@@ -296,7 +296,7 @@ impl Walk {
             match step {
                 Step::Update { live, next } => self.check_update(live, next),
                 Step::Delete(live) => self.check_delete(live),
-                Step::Create(_) | Step::Rehearse { .. } => {}
+                Step::Create(_) | Step::DryRunCreate { .. } => {}
             }
             self.simulation.store(write);
             if let Step::Create(new) = step {
@@ -316,7 +316,7 @@ impl Walk {
                 .uid()
         });
         if let Some(uid) = serving {
-            let is_settled = plan.pending.is_none() && plan.admitted.holds();
+            let is_settled = plan.pending.is_none() && plan.admitted.is_true();
             let is_void = !self
                 .simulation
                 .scene
@@ -422,7 +422,7 @@ impl Walk {
         }
         let ledger = Ledger::of(new).unwrap();
         let class = ledger
-            .built
+            .created_with
             .get("loadBalancerClass")
             .filter(|it| *it != "none")
             .cloned();

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     api::{NodeMetadata, validate::is_label_value},
     nodes::{
-        Declared, Identity, Inventory, LEDGER, Snapshots, SourceKind, Vm, Vms, label_value,
+        Declared, Identity, Inventory, NODE_LEDGER, Snapshots, SourceKind, Vm, Vms, label_value,
         plan_node,
     },
 };
@@ -106,7 +106,8 @@ fn only_a_source_that_answered_or_a_sound_spec_takes_a_label_off() {
 fn ledger_format_1_opens_whole() {
     let mut node = node(UUID, json!({"host": "esx1", "rack": "r1"}));
     let ledger = r#"{"v":1,"owners":{"label host":"zones/vsphere","label rack":"zones/vsphere"},"originals":{"label host":"theirs"}}"#;
-    node.annotations_mut().insert(LEDGER.into(), ledger.into());
+    node.annotations_mut()
+        .insert(NODE_LEDGER.into(), ledger.into());
     assert_eq!(
         json!(plan_node(&node, &[], &Snapshots::new()).next.labels()),
         json!({"host": "theirs"})

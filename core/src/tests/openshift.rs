@@ -15,7 +15,7 @@ use crate::{
     naming,
     plan::{
         Step, Write, deletion,
-        openshift::{native, object::Companion},
+        openshift::{native, object::OpenShiftObject},
     },
     platform::{self, Platform},
     tags::{self, annotation},
@@ -30,8 +30,8 @@ fn shard(platform: Platform, spec: Value) -> Simulation {
         all([json!({"selector": null, "domain": "a.example.com"}), spec]),
     );
     simulation.scene.controller.metadata.namespace = Some(naming::ROUTER_NAMESPACE.into());
-    simulation.scene.observed.native = Companion::Absent;
-    simulation.scene.observed.record = Companion::Absent;
+    simulation.scene.observed.native = OpenShiftObject::Absent;
+    simulation.scene.observed.record = OpenShiftObject::Absent;
     simulation
 }
 
@@ -41,7 +41,9 @@ fn written(simulation: &mut Simulation, kind: &str) -> DynamicObject {
     simulation.run_cloud();
     let writes = simulation.plan().writes.into_iter();
     let mut objects = writes.filter_map(|write| match write {
-        Write::Companion(resource, step) if resource.kind == kind => Some(step.object().clone()),
+        Write::OpenShiftObject(resource, step) if resource.kind == kind => {
+            Some(step.object().clone())
+        }
         _ => None,
     });
     objects.next().unwrap()
@@ -167,11 +169,11 @@ fn a_record_of_an_older_release_gets_the_finalizer_before_it_is_deleted() {
     let mut simulation = shard(Platform::Aws, json!({}));
     let mut record = written(&mut simulation, "DNSRecord");
     record.metadata.finalizers = None;
-    simulation.scene.observed.record = Companion::Present(Arc::new(record));
+    simulation.scene.observed.record = OpenShiftObject::Present(Arc::new(record));
     let controller = &mut simulation.scene.controller;
     controller.metadata.finalizers = Some(vec![native::FINALIZER.into()]);
     let writes = deletion::teardown(controller, &simulation.scene.observed);
-    let [Write::Companion(_, Step::Update { next, .. })] = &writes[..] else {
+    let [Write::OpenShiftObject(_, Step::Update { next, .. })] = &writes[..] else {
         panic!("{writes:?}");
     };
     assert_eq!(next.finalizers(), ["operator.openshift.io/ingress-dns"]);
@@ -202,17 +204,17 @@ fn what_would_upset_openshifts_own_router_is_refused_or_said_to_be_impossible() 
         annotated(platform::SOURCE_RANGES, "10.0.0.0/8"),
         json!({"service": {"labels": {ROUTER_LABEL: "x"}}}),
     ] {
-        let mut scene = Scene::visiting(router.clone(), spec);
+        let mut scene = Scene::existing(router.clone(), spec);
         assert_eq!(
             scene.converge().admitted.reason,
             Reason::ContradictoryAnnotation
         );
         assert_eq!(scene.service()["metadata"]["labels"], router["labels"]);
     }
-    let mut scene = Scene::visiting(router, json!({"tags": {"owner": "devops", "team": "edge"}}));
+    let mut scene = Scene::existing(router, json!({"tags": {"owner": "devops", "team": "edge"}}));
     let progress = scene.converge().progress.unwrap();
     assert!(
-        !progress.holds()
+        !progress.is_true()
             && progress.message.contains("\"owner\"")
             && progress.message.contains("Infrastructure"),
         "{progress:?}"

@@ -10,7 +10,7 @@ use super::{
     simulation::{AWS, LBC, annotated, scoped},
 };
 use crate::{
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     ledger::LEDGER,
     platform::Platform,
 };
@@ -78,7 +78,7 @@ fn a_spec_that_cannot_be_honoured_creates_nothing_and_names_the_cause() {
         ),
     ] {
         let mut scene = Scene::new(spec);
-        let Verdict {
+        let ConditionValue {
             reason: actual,
             message,
             ..

@@ -321,7 +321,7 @@ fn a_protocol_that_the_controller_cannot_serve_is_refused_and_spares_the_old_loa
 #[test]
 fn an_existing_service_edited_into_a_selector_waits_for_approval() {
     let mut simulation = Simulation::new(Platform::Aws, automatic());
-    simulation.scene = Scene::visiting(json!({"uid": "theirs"}), automatic());
+    simulation.scene = Scene::existing(json!({"uid": "theirs"}), automatic());
     simulation.settle();
     simulation.scene.observed.services.clear();
     simulation.edit(json!({"existingService": null, "selector": {"app": "router"}}));

@@ -11,7 +11,7 @@ use crate::{
     api::{APPROVAL, IngressControllerStatus},
     condition::Reason,
     naming,
-    plan::{Plan, Write, openshift::object::Companion, plan},
+    plan::{Plan, Write, openshift::object::OpenShiftObject, plan},
     platform::Platform,
 };
 
@@ -262,7 +262,7 @@ fn a_change_of_controller_leaves_the_live_load_balancers_settings_alone() {
 fn on_openshift() -> Scene {
     let mut scene = Scene::unconverged(json!({"domain": "example.com"}));
     scene.controller.metadata.namespace = Some(naming::ROUTER_NAMESPACE.into());
-    scene.observed.native = Companion::Absent;
+    scene.observed.native = OpenShiftObject::Absent;
     scene.converge();
     scene.provision();
     scene
@@ -284,18 +284,18 @@ fn dropping_the_selector_does_not_turn_a_live_router_into_a_shard() {
 #[test]
 fn retain_keeps_the_dns_record_too_beside_a_mistake_in_the_spec() {
     let mut scene = on_openshift();
-    scene.observed.record = Companion::Absent;
+    scene.observed.record = OpenShiftObject::Absent;
     let record = |scene: &Scene| {
         let writes = plan(&scene.controller, &scene.cluster, &scene.observed).writes;
         let mut records = writes.into_iter().filter_map(|write| match write {
-            Write::Companion(_, step) => Some(step.object().clone()),
+            Write::OpenShiftObject(_, step) => Some(step.object().clone()),
             Write::Service(_) => None,
         });
         records.next().unwrap()
     };
     let owned = record(&scene);
     assert_eq!(owned.owner_references().len(), 1);
-    scene.observed.record = Companion::Present(Arc::new(owned));
+    scene.observed.record = OpenShiftObject::Present(Arc::new(owned));
     scene.patch_spec(&json!({"deletionPolicy": "Retain", "tags": {"dept": "R&D"}}));
     assert_eq!(record(&scene).owner_references(), []);
 }

@@ -32,7 +32,7 @@ impl Scene {
     }
 
     /// Converged on a Service with this metadata that someone else owns.
-    pub fn visiting(metadata: Value, mut spec: Value) -> Self {
+    pub fn existing(metadata: Value, mut spec: Value) -> Self {
         (spec["selector"], spec["existingService"]) = (Value::Null, json!({"name": "theirs"}));
         let mut scene = Self::unconverged(spec);
         let mut service = json!({"metadata": metadata, "spec": {"type": "LoadBalancer"}});
@@ -111,7 +111,7 @@ impl Scene {
         let Write::Service(step) = write else { return };
         let mut service = step.object().clone();
         let services = &mut self.observed.services;
-        if !matches!(step, Step::Rehearse { .. }) {
+        if !matches!(step, Step::DryRunCreate { .. }) {
             services.retain(|old| old.metadata.name != service.metadata.name);
         }
         if matches!(step, Step::Create(_) | Step::Update { .. }) {

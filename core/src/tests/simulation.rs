@@ -13,13 +13,13 @@ use serde_json::{Value, json};
 use super::scene::{INTERNAL, Scene, load_balancer};
 use crate::{
     api::{APPROVAL, AwsType, Gate, IngressControllerStatus, ReplacementPhase, Scope},
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     ledger::LEDGER,
-    plan::{Notice, Plan, Step, Write, plan, plan_unclaimed},
+    plan::{Notice, Plan, Step, Write, plan, plan_policy_only},
     platform::Platform,
     status::{Outcome, status},
-    string_map::Pairs,
-    sync::{Balancer, Health, Inspection, Interests, Report, Target},
+    string_map::StringMap,
+    sync::{Balancer, ExpectedTags, Health, Inspection, Interests, Report},
 };
 
 pub const AWS: &str = "service.beta.kubernetes.io/aws-load-balancer-";
@@ -34,10 +34,10 @@ pub struct Built {
     pub is_public: bool,
     pub kind: AwsType,
     /// The tags of the load balancer itself, and of its other parts.
-    pub parts: Vec<Pairs>,
+    pub parts: Vec<StringMap>,
     inspection: Option<Inspection>,
     /// By the last check, which a restart forgets.
-    checked: Option<(Target, Report)>,
+    checked: Option<(ExpectedTags, Report)>,
 }
 
 pub struct Simulation {
@@ -51,7 +51,7 @@ pub struct Simulation {
     pub failed: BTreeSet<String>,
     pub notices: Vec<Notice>,
     /// There is no IngressController, and only policies cover the Service.
-    pub is_unclaimed: bool,
+    pub is_policy_only: bool,
     reads_health: bool,
     interests: Interests,
     serial: u32,
@@ -109,7 +109,7 @@ impl Simulation {
             health: BTreeMap::new(),
             failed: BTreeSet::new(),
             notices: Vec::new(),
-            is_unclaimed: false,
+            is_policy_only: false,
             reads_health: false,
             interests: Interests::new(),
             serial: 0,
@@ -143,12 +143,12 @@ impl Simulation {
             observed
                 .balancers
                 .extend(report.balancer.clone().map(|it| (service.name_any(), it)));
-            if Target::of(service, cluster.platform) == Some(target) {
+            if ExpectedTags::of(service, cluster.platform) == Some(target) {
                 observed.reports.insert(service.name_any(), report);
             }
         }
-        if self.is_unclaimed {
-            return plan_unclaimed(cluster, observed).unwrap_or_else(Plan::accepted);
+        if self.is_policy_only {
+            return plan_policy_only(cluster, observed).unwrap_or_else(Plan::accepted);
         }
         plan(controller, cluster, observed)
     }
@@ -214,7 +214,7 @@ impl Simulation {
                 *self.service_mut(&live.name_any()) = Service::clone(next)
             }
             Step::Delete(live) => self.delete(&live.name_any()),
-            Step::Rehearse { .. } => {}
+            Step::DryRunCreate { .. } => {}
         }
     }
 
@@ -241,12 +241,12 @@ impl Simulation {
         self.service_mut(name).metadata.deletion_timestamp = Some(now.into());
     }
 
-    /// The cloud controller builds and removes load balancers, and lbsteward's verifier checks them.
+    /// The cloud controller builds and removes load balancers, and lbsteward's cloud sync checks them.
     pub fn run_cloud(&mut self) {
         self.run_cloud_for(usize::MAX);
     }
 
-    /// The verifier gets only as far as this many parts of each load balancer.
+    /// The cloud sync gets only as far as this many parts of each load balancer.
     pub fn run_cloud_for(&mut self, parts: usize) {
         let (platform, now) = (self.scene.cluster.platform, self.scene.observed.now);
         self.scene.observed.services.retain(|it| !is_leaving(it));
@@ -272,14 +272,14 @@ impl Simulation {
                     } else {
                         AwsType::Classic
                     },
-                    parts: vec![Pairs::from([("theirs".to_owned(), "1".to_owned())])],
+                    parts: vec![StringMap::from([("theirs".to_owned(), "1".to_owned())])],
                     inspection: None,
                     checked: None,
                 };
                 self.balancers.insert(uid.clone(), built);
             }
             let (built, name) = (self.balancers.get_mut(&uid).unwrap(), service.name_any());
-            let Some(target) = Target::of(service, platform) else {
+            let Some(target) = ExpectedTags::of(service, platform) else {
                 continue;
             };
             let ids = (0..).map(|index| format!("{uid}/{index}"));
@@ -308,12 +308,12 @@ impl Simulation {
             let report = Report {
                 read_at: now,
                 exists: if self.failed.contains(&name) {
-                    Verdict::no(Reason::ProvisioningFailed, "it is in state failed")
+                    ConditionValue::no(Reason::ProvisioningFailed, "it is in state failed")
                 } else {
                     balancer.found()
                 },
                 balancer: Some(balancer),
-                tags: Verdict::yes(Reason::Verified, ""),
+                tags: ConditionValue::yes(Reason::Verified, ""),
                 cleared: true,
                 is_final: false,
                 needs_controller: false,
@@ -440,7 +440,7 @@ impl Simulation {
 
     /// Leaves of the Services and the status what the first release would have written.
     pub fn as_first_released(&mut self) {
-        let has_fixed_scope = self.scene.cluster.platform.profile().is_scope_fixed;
+        let has_fixed_scope = self.scene.cluster.platform.profile().is_scope_immutable;
         for service in &mut self.scene.observed.services {
             let annotations = Arc::make_mut(service).annotations_mut();
             let mut ledger: Value = serde_json::from_str(&annotations[LEDGER]).unwrap();

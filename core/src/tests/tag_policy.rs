@@ -6,7 +6,7 @@ use super::scene::{INTERNAL, Scene, TAGS};
 use crate::{
     condition::Reason,
     platform::Platform,
-    policy::{Standing, policy_status},
+    policy::{ObjectCompliance, policy_status},
 };
 
 fn under(policies: Value, spec: Value) -> Scene {
@@ -90,7 +90,7 @@ fn a_tie_between_defaults_that_a_team_overrides_decides_nothing() {
             .converge()
             .compliance
             .verdict()
-            .holds()
+            .is_true()
     );
 }
 
@@ -149,8 +149,8 @@ fn a_policy_status_counts_everything_and_lists_a_few() {
     let mut scene = under(json!({"p": {"required": [{"key": "owner"}]}}), json!({}));
     let violating = scene.converge().compliance;
     let compliant = scene.edit(json!({"tags": {"owner": "x"}})).compliance;
-    let standings: Vec<Standing> = (0..100)
-        .map(|n| Standing {
+    let objects: Vec<ObjectCompliance> = (0..100)
+        .map(|n| ObjectCompliance {
             kind: "IngressController".into(),
             namespace: "ingress".into(),
             name: format!("r{n}"),
@@ -159,7 +159,7 @@ fn a_policy_status_counts_everything_and_lists_a_few() {
         .collect();
     let status = policy_status(
         &scene.cluster.policies[0],
-        &standings,
+        &objects,
         None,
         scene.observed.now,
     );

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::scene::{INTERNAL, Scene, load_balancer};
 use crate::{
     api::{AwsType, Scope},
-    condition::{ConditionType, Reason, Verdict},
+    condition::{ConditionType, ConditionValue, Reason},
     plan,
     platform::Platform,
     status::{Outcome, status},
@@ -30,8 +30,8 @@ fn after(
         scope,
     });
     let exists = cloud.map_or_else(
-        |why| Verdict::unknown(why, ""),
-        |_| Verdict::yes(Reason::Provisioned, ""),
+        |why| ConditionValue::unknown(why, ""),
+        |_| ConditionValue::yes(Reason::Provisioned, ""),
     );
     let read_at = scene.observed.now;
     let report = Report {
@@ -51,9 +51,9 @@ fn after(
         ..Outcome::default()
     };
     let status = status(None, None, scene.cluster.platform, &plan, &outcome, read_at);
-    let verdict = Verdict::recall(ConditionType::UpToDate, &status.conditions).unwrap();
+    let verdict = ConditionValue::recall(ConditionType::UpToDate, &status.conditions).unwrap();
     json!([
-        format!("{}/{}", verdict.truth, verdict.reason),
+        format!("{}/{}", verdict.status, verdict.reason),
         status.load_balancer.unwrap().scope
     ])
 }
@@ -77,7 +77,7 @@ fn it_rests_on_what_was_read_of_scope_and_type() {
 
 #[test]
 fn someone_elses_service_that_is_public_by_mistake_is_not_up_to_date() {
-    let scene = addressed(Scene::visiting(
+    let scene = addressed(Scene::existing(
         json!({"annotations": {INTERNAL: "true"}}),
         json!({}),
     ));

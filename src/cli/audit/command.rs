@@ -7,10 +7,10 @@ use indicatif::ProgressBar;
 use lbsteward_core::{
     audit::{Judgement, Row, Seen},
     cloud::Reading,
-    sync::Target,
+    sync::ExpectedTags,
 };
 
-use super::{format::Format, gather::Inventory};
+use super::{format::Format, gather::ClusterObjects};
 use crate::{
     cli::{
         input::Input,
@@ -90,20 +90,20 @@ impl Audit {
             .into_iter()
             .map(|policy| policy.object)
             .collect();
-        let inventory =
-            Inventory::read(&client, namespace, policies, self.platform.given()).await?;
-        let seen = self.read_cloud(&client, &inventory).await?;
-        let rows: Vec<Row> = (inventory.services.iter().zip(seen))
-            .map(|(service, seen)| inventory.judge(service, seen))
+        let objects =
+            ClusterObjects::read(&client, namespace, policies, self.platform.given()).await?;
+        let seen = self.read_cloud(&client, &objects).await?;
+        let rows: Vec<Row> = (objects.services.iter().zip(seen))
+            .map(|(service, seen)| objects.judge(service, seen))
             .collect();
         output::print(self.output.render(&rows)?)?;
 
         let mut worst = rows.iter().map(|row| row.result).max().unwrap_or_default();
-        for policy in inventory.cluster.policies.iter() {
+        for policy in objects.cluster.policies.iter() {
             if let Some(problem) = policy
                 .problem
                 .as_ref()
-                .filter(|_| inventory.is_concerned_by(policy))
+                .filter(|_| objects.is_concerned_by(policy))
             {
                 output::complain(&format!(
                     "TagPolicy {} is broken: {}",
@@ -112,7 +112,7 @@ impl Audit {
                 worst = Judgement::Unknown;
             }
         }
-        if inventory.cluster.policies.is_empty() {
+        if objects.cluster.policies.is_empty() {
             output::complain(
                 "there is no TagPolicy, so only drift was looked for; pass some with -f",
             );
@@ -123,22 +123,18 @@ impl Audit {
     async fn read_cloud(
         &self,
         client: &kube::Client,
-        inventory: &Inventory,
+        objects: &ClusterObjects,
     ) -> anyhow::Result<Vec<Seen>> {
-        let mut seen = vec![Seen::NotAsked; inventory.services.len()];
-        let (indices, lookups): (Vec<_>, Vec<_>) = (inventory.services.iter().enumerate())
-            .filter_map(|(index, service)| Some((index, lookup(&Target::located(service)?))))
+        let mut seen = vec![Seen::NotAsked; objects.services.len()];
+        let (indices, lookups): (Vec<_>, Vec<_>) = (objects.services.iter().enumerate())
+            .filter_map(|(index, service)| Some((index, lookup(&ExpectedTags::located(service)?))))
             .unzip();
-        if lookups.is_empty() || !inventory.cluster.platform.profile().has_tag_api() {
+        if lookups.is_empty() || !objects.cluster.platform.profile().has_tag_api() {
             return Ok(seen);
         }
         let aws = self
             .aws
-            .connect(
-                client,
-                inventory.infrastructure.as_ref(),
-                Box::new(|_, _| ()),
-            )
+            .connect(client, objects.infrastructure.as_ref(), Box::new(|_, _| ()))
             .await?;
         // It draws on stderr, and only on a terminal.
         let progress = ProgressBar::new(lookups.len() as u64);

@@ -16,30 +16,30 @@ use lbsteward_core::{
     plan::{self, Cluster, GlobalTags},
     platform::Platform,
     policy::Policy,
-    string_map::Pairs,
+    string_map::StringMap,
 };
 use serde::de::DeserializeOwned;
 
 use crate::{
-    cache::{self, Known},
+    cache::{self, InfrastructureState},
     kube::{
         client::{cause, scoped, within_deadline},
         discovery,
-        watch::slim,
+        watch::strip_metadata,
     },
 };
 
 const PAGE: u32 = 500;
 
-pub struct Inventory {
+pub struct ClusterObjects {
     pub cluster: Cluster,
     pub infrastructure: Option<Infrastructure>,
     pub services: Vec<Arc<Service>>,
     controllers: Vec<Arc<IngressController>>,
-    namespaces: BTreeMap<String, Pairs>,
+    namespaces: BTreeMap<String, StringMap>,
 }
 
-impl Inventory {
+impl ClusterObjects {
     pub async fn read(
         client: &Client,
         namespace: Option<&str>,
@@ -120,7 +120,7 @@ impl Inventory {
     }
 }
 
-async fn infrastructure(client: &Client) -> anyhow::Result<Known> {
+async fn infrastructure(client: &Client) -> anyhow::Result<InfrastructureState> {
     let resource = Infrastructure::resource();
     let read = async {
         if !discovery::is_served(client, &resource).await? {
@@ -132,13 +132,16 @@ async fn infrastructure(client: &Client) -> anyhow::Result<Known> {
     let object = read
         .await
         .map_err(|error| anyhow!("cannot read Infrastructure: {}", cause(&error)))?;
-    Ok(object.map_or(Known::without_object(GlobalTags::Absent), Known::of))
+    Ok(object.map_or(
+        InfrastructureState::without_object(GlobalTags::Absent),
+        InfrastructureState::of,
+    ))
 }
 
 async fn namespaces(
     client: &Client,
     only: Option<&str>,
-) -> anyhow::Result<BTreeMap<String, Pairs>> {
+) -> anyhow::Result<BTreeMap<String, StringMap>> {
     let fields = only
         .map(|name| format!("metadata.name={name}"))
         .unwrap_or_default();
@@ -174,7 +177,7 @@ where
             let mut object = guard
                 .0
                 .map_err(|error| anyhow!("cannot read {} {name}: {error}", K::kind(&())))?;
-            slim(&mut object);
+            strip_metadata(&mut object);
             all.push(object);
         }
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use aws_sdk_elasticloadbalancing::types::{LoadBalancerDescription, Tag, TagKeyOnly};
 use lbsteward_core::{
-    cloud::{Failure, Part, PartKind, State},
-    string_map::Pairs,
+    cloud::{CloudResource, Failure, PartKind, State},
+    string_map::StringMap,
 };
 
 use super::{
@@ -40,7 +40,7 @@ impl Aws {
             .collect())
     }
 
-    async fn classic_tags(&self, names: Vec<String>) -> Result<Vec<(String, Pairs)>, Failure> {
+    async fn classic_tags(&self, names: Vec<String>) -> Result<Vec<(String, StringMap)>, Failure> {
         let request = self
             .classic
             .describe_tags()
@@ -71,7 +71,11 @@ impl Aws {
             .any(|it| it.state() == Some("InService")))
     }
 
-    pub(super) async fn set_classic_tags(&self, part: &Part, tags: &Pairs) -> Result<(), Failure> {
+    pub(super) async fn set_classic_tags(
+        &self,
+        part: &CloudResource,
+        tags: &StringMap,
+    ) -> Result<(), Failure> {
         let tags = tags
             .iter()
             .flat_map(|(key, value)| Tag::builder().key(key).value(value).build());
@@ -85,7 +89,7 @@ impl Aws {
 
     pub(super) async fn remove_classic_tags(
         &self,
-        part: &Part,
+        part: &CloudResource,
         keys: &BTreeSet<String>,
     ) -> Result<(), Failure> {
         let keys = keys
@@ -112,10 +116,10 @@ fn described(balancer: &LoadBalancerDescription) -> Option<(String, Described)> 
             .filter_map(|it| Some((it.listener()?.load_balancer_port(), name.clone())))
             .collect(),
         security_groups: balancer.security_groups().to_vec(),
-        itself: Part {
+        itself: CloudResource {
             kind: PartKind::Classic,
             id: name.clone(),
-            tags: Pairs::new(),
+            tags: StringMap::new(),
         },
     };
     Some((name, described))

@@ -25,7 +25,7 @@ use super::whole_answers::WholeAnswers;
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Longer waits are the verifier's, where they hold up no other load balancer.
+/// Longer waits are the cloud sync's, where they hold up no other load balancer.
 const FIRST_RETRY_AFTER: Duration = Duration::from_millis(250);
 
 /// Where OpenShift expects an operator to mount the token for its STS role.

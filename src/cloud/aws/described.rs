@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use lbsteward_core::{
-    cloud::{Failure, LoadBalancer, Lookup, Part, State},
-    string_map::Pairs,
+    cloud::{CloudResource, Failure, LoadBalancer, Lookup, State},
+    string_map::StringMap,
 };
 
 use super::call::Answers;
@@ -18,7 +18,7 @@ pub struct Described {
     pub state: State,
     pub backends: Vec<(i32, String)>,
     pub security_groups: Vec<String>,
-    pub itself: Part,
+    pub itself: CloudResource,
 }
 
 /// A proven load balancer whose other parts are still to be read.
@@ -29,7 +29,10 @@ pub struct Proven<'a> {
 }
 
 /// Joins descriptions with the tags that a second call gave for them.
-pub fn with_tags(described: Answers<Described>, mut tags: Answers<Pairs>) -> Answers<Described> {
+pub fn with_tags(
+    described: Answers<Described>,
+    mut tags: Answers<StringMap>,
+) -> Answers<Described> {
     let join = |(name, described): (String, Result<Described, Failure>)| {
         let described = match described {
             Ok(mut described) => tags.remove(&described.itself.id)?.map(|tags| {
@@ -49,7 +52,7 @@ pub fn ids(described: &Answers<Described>) -> BTreeSet<String> {
 }
 
 /// The three SDKs each have a `Tag` type of their own.
-pub fn pairs<'a>(tags: impl Iterator<Item = (Option<&'a str>, Option<&'a str>)>) -> Pairs {
+pub fn pairs<'a>(tags: impl Iterator<Item = (Option<&'a str>, Option<&'a str>)>) -> StringMap {
     tags.filter_map(|(key, value)| Some((key?.to_owned(), value.unwrap_or_default().to_owned())))
         .collect()
 }

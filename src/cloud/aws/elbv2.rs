@@ -7,8 +7,8 @@ use aws_sdk_elasticloadbalancingv2::types::{
     TargetHealthStateEnum,
 };
 use lbsteward_core::{
-    cloud::{Failure, Part, PartKind, State},
-    string_map::Pairs,
+    cloud::{CloudResource, Failure, PartKind, State},
+    string_map::StringMap,
 };
 
 use super::{
@@ -80,7 +80,7 @@ impl Aws {
                         ) =>
                     {
                         let id = arn.clone();
-                        balancer.parts.push(Part { kind, id, tags });
+                        balancer.parts.push(CloudResource { kind, id, tags });
                     }
                     Some(Err(failure)) => balancer.unread.push(failure),
                     _ => {}
@@ -138,7 +138,7 @@ impl Aws {
         Ok(states.any(|state| *state == TargetHealthStateEnum::Healthy))
     }
 
-    async fn network_tags(&self, arns: Vec<String>) -> Result<Vec<(String, Pairs)>, Failure> {
+    async fn network_tags(&self, arns: Vec<String>) -> Result<Vec<(String, StringMap)>, Failure> {
         let request = self.network.describe_tags().set_resource_arns(Some(arns));
         let action = "elasticloadbalancing:DescribeTags";
         let output = self.caller.call(action, MANY, request.send()).await?;
@@ -152,7 +152,11 @@ impl Aws {
         Ok(descriptions.collect())
     }
 
-    pub(super) async fn set_network_tags(&self, part: &Part, tags: &Pairs) -> Result<(), Failure> {
+    pub(super) async fn set_network_tags(
+        &self,
+        part: &CloudResource,
+        tags: &StringMap,
+    ) -> Result<(), Failure> {
         let tags = tags
             .iter()
             .map(|(key, value)| Tag::builder().key(key).value(value).build());
@@ -166,7 +170,7 @@ impl Aws {
 
     pub(super) async fn remove_network_tags(
         &self,
-        part: &Part,
+        part: &CloudResource,
         keys: &BTreeSet<String>,
     ) -> Result<(), Failure> {
         let request = self.network.remove_tags().resource_arns(&part.id);
@@ -194,10 +198,10 @@ fn described(balancer: &LoadBalancer) -> Option<(String, Described)> {
         },
         backends: Vec::new(),
         security_groups: balancer.security_groups().to_vec(),
-        itself: Part {
+        itself: CloudResource {
             kind: PartKind::Network,
             id: balancer.load_balancer_arn()?.to_owned(),
-            tags: Pairs::new(),
+            tags: StringMap::new(),
         },
     };
     Some((name, described))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lbsteward_core::{cloud::Lookup, string_map::Pairs};
+use lbsteward_core::{cloud::Lookup, string_map::StringMap};
 use sha2::{Digest, Sha256};
 
 const SERVICE_TAG: &str = "kubernetes.io/service-name";
@@ -68,7 +68,12 @@ pub fn hint(lookup: &Lookup) -> Option<Hint> {
     })
 }
 
-pub fn prove(lookup: &Lookup, name: &str, dns_name: &str, tags: &Pairs) -> Result<Owner, String> {
+pub fn prove(
+    lookup: &Lookup,
+    name: &str,
+    dns_name: &str,
+    tags: &StringMap,
+) -> Result<Owner, String> {
     let doubt = |why: String| {
         Err(format!(
             "load balancer {name} {why}; lbsteward leaves it alone"
@@ -97,17 +102,17 @@ pub fn prove(lookup: &Lookup, name: &str, dns_name: &str, tags: &Pairs) -> Resul
     Ok(Owner::CloudController)
 }
 
-fn names(lookup: &Lookup, tags: &Pairs, key: &str) -> bool {
+fn names(lookup: &Lookup, tags: &StringMap, key: &str) -> bool {
     let named = tags.get(key).and_then(|value| value.split_once('/'));
     named == Some((&lookup.namespace, &lookup.service))
 }
 
-fn has_cluster_tag(tags: &Pairs) -> bool {
+fn has_cluster_tag(tags: &StringMap) -> bool {
     tags.keys().any(|key| key.starts_with(CLUSTER_TAG_PREFIX))
 }
 
 /// The clusters that a resource's tags name.
-pub fn clusters(tags: &Pairs) -> BTreeSet<String> {
+pub fn clusters(tags: &StringMap) -> BTreeSet<String> {
     let by_key = tags
         .keys()
         .filter_map(|key| key.strip_prefix(CLUSTER_TAG_PREFIX));
@@ -119,7 +124,7 @@ pub fn clusters(tags: &Pairs) -> BTreeSet<String> {
 }
 
 /// Whether its name comes from the Service's UID, which no other cluster has.
-pub fn is_named_for(lookup: &Lookup, name: &str, tags: &Pairs) -> bool {
+pub fn is_named_for(lookup: &Lookup, name: &str, tags: &StringMap) -> bool {
     // The AWS Load Balancer Controller hashes its own name for the cluster, the UID and the scheme.
     let is_hashed = |cluster: &String| {
         ["internal", "internet-facing"].iter().any(|scheme| {
@@ -138,7 +143,7 @@ pub fn is_named_for(lookup: &Lookup, name: &str, tags: &Pairs) -> bool {
 pub fn other_cluster(
     lookup: &Lookup,
     name: &str,
-    tags: &Pairs,
+    tags: &StringMap,
     ours: &BTreeSet<String>,
 ) -> Option<String> {
     let theirs = clusters(tags);
@@ -155,9 +160,9 @@ pub fn other_cluster(
 /// Whether a part is marked as some other Service's, or with a cluster that is neither ours nor its load balancer's.
 pub fn belongs_elsewhere(
     lookup: &Lookup,
-    balancer_tags: &Pairs,
+    balancer_tags: &StringMap,
     ours: &BTreeSet<String>,
-    tags: &Pairs,
+    tags: &StringMap,
 ) -> bool {
     let mut service_tags = [SERVICE_TAG]
         .into_iter()
@@ -171,14 +176,19 @@ pub fn belongs_elsewhere(
 
 /// The AWS Load Balancer Controller's one group for all its load balancers. No annotation reaches
 /// it, so its tags are that controller's default tags.
-pub fn is_shared_backend_group(tags: &Pairs) -> bool {
+pub fn is_shared_backend_group(tags: &StringMap) -> bool {
     tags.get("elbv2.k8s.aws/resource")
         .is_some_and(|it| it == "backend-sg")
 }
 
 /// Whether a controller made this attached security group for this load balancer alone. The
 /// user's own groups and shared ones can carry the cluster tag too, so the name has to say so.
-pub fn is_own_group(lookup: &Lookup, balancer_name: &str, group_name: &str, tags: &Pairs) -> bool {
+pub fn is_own_group(
+    lookup: &Lookup,
+    balancer_name: &str,
+    group_name: &str,
+    tags: &StringMap,
+) -> bool {
     if LBC_MARKS
         .iter()
         .any(|(service, _)| names(lookup, tags, service))

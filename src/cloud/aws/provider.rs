@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use lbsteward_core::{
-    cloud::{Failure, LoadBalancer, Lookup, Part, PartKind, Reading},
-    string_map::Pairs,
+    cloud::{CloudResource, Failure, LoadBalancer, Lookup, PartKind, Reading},
+    string_map::StringMap,
 };
 
 use super::{
@@ -126,7 +126,7 @@ impl Cloud for Aws {
         Ok(healthy)
     }
 
-    async fn set_tags(&self, part: &Part, tags: &Pairs) -> Result<(), Failure> {
+    async fn set_tags(&self, part: &CloudResource, tags: &StringMap) -> Result<(), Failure> {
         match part.kind {
             PartKind::Classic => self.set_classic_tags(part, tags).await,
             PartKind::SecurityGroup => self.set_group_tags(part, tags).await,
@@ -134,7 +134,11 @@ impl Cloud for Aws {
         }
     }
 
-    async fn remove_tags(&self, part: &Part, keys: &BTreeSet<String>) -> Result<(), Failure> {
+    async fn remove_tags(
+        &self,
+        part: &CloudResource,
+        keys: &BTreeSet<String>,
+    ) -> Result<(), Failure> {
         match part.kind {
             PartKind::Classic => self.remove_classic_tags(part, keys).await,
             PartKind::SecurityGroup => self.remove_group_tags(part, keys).await,

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use aws_sdk_ec2::types::{Filter, Tag};
 use lbsteward_core::{
-    cloud::{Failure, Part, PartKind},
-    string_map::Pairs,
+    cloud::{CloudResource, Failure, PartKind},
+    string_map::StringMap,
 };
 
 use super::{
@@ -20,7 +20,7 @@ const FILTER_VALUES: usize = 200;
 
 struct Group {
     name: String,
-    tags: Pairs,
+    tags: StringMap,
 }
 
 impl Aws {
@@ -53,7 +53,7 @@ impl Aws {
                                 tags,
                             ) =>
                     {
-                        balancer.parts.push(Part {
+                        balancer.parts.push(CloudResource {
                             kind: PartKind::SecurityGroup,
                             id: id.clone(),
                             tags: tags.clone(),
@@ -96,7 +96,11 @@ impl Aws {
         Ok(ids.into_iter().map(|id| (id, None)).chain(groups).collect())
     }
 
-    pub(super) async fn set_group_tags(&self, part: &Part, tags: &Pairs) -> Result<(), Failure> {
+    pub(super) async fn set_group_tags(
+        &self,
+        part: &CloudResource,
+        tags: &StringMap,
+    ) -> Result<(), Failure> {
         let tags = tags
             .iter()
             .map(|(key, value)| Tag::builder().key(key).value(value).build());
@@ -110,7 +114,7 @@ impl Aws {
 
     pub(super) async fn remove_group_tags(
         &self,
-        part: &Part,
+        part: &CloudResource,
         keys: &BTreeSet<String>,
     ) -> Result<(), Failure> {
         // DeleteTags without any tag deletes them all.

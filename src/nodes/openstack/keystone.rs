@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use lbsteward_core::condition::Verdict;
+use lbsteward_core::condition::ConditionValue;
 use reqwest::Client;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,11 +17,11 @@ const CALL: &str = "logging in to Keystone";
 #[derive(Deserialize)]
 struct File {
     /// Only the entry that is used has to make sense.
-    clouds: BTreeMap<String, Option<Cloud>>,
+    clouds: BTreeMap<String, Option<CloudEntry>>,
 }
 
 #[derive(Deserialize)]
-pub struct Cloud {
+pub struct CloudEntry {
     #[serde(default)]
     auth: Auth,
     pub region_name: Option<String>,
@@ -92,8 +92,8 @@ impl Token {
     }
 }
 
-impl Cloud {
-    pub fn of(credentials: &Credentials, name: Option<&str>) -> Result<Self, Verdict> {
+impl CloudEntry {
+    pub fn of(credentials: &Credentials, name: Option<&str>) -> Result<Self, ConditionValue> {
         // The parser's message could quote a password.
         let mut file: File =
             serde_saphyr::from_str(credentials.text("clouds.yaml")?).map_err(|error| {
@@ -151,7 +151,7 @@ impl Cloud {
         )
     }
 
-    pub async fn log_in(&self, http: &Client) -> Result<Token, Verdict> {
+    pub async fn log_in(&self, http: &Client) -> Result<Token, ConditionValue> {
         let response = http::expect_success(
             CALL,
             http.post(self.tokens_url()).json(&self.auth.request()),

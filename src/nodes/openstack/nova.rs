@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use lbsteward_core::{
     api::OpenStackSource,
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     nodes::{Identity, Vm, Vms},
-    string_map::Pairs,
+    string_map::StringMap,
 };
 use reqwest::{Client, Url};
 use serde::Deserialize;
 
-use super::keystone::{Cloud, Token};
+use super::keystone::{CloudEntry, Token};
 use crate::nodes::{credentials::Credentials, http, poll::Polled};
 
 /// The first microversion that gives a flavor's name with the server.
@@ -22,7 +22,7 @@ const MAX_PAGES: usize = 1000;
 
 pub struct OpenStack {
     http: Client,
-    cloud: Cloud,
+    cloud: CloudEntry,
     token: Option<Token>,
 }
 
@@ -51,7 +51,7 @@ struct Server {
     #[serde(rename = "OS-EXT-AZ:availability_zone")]
     zone: Option<String>,
     flavor: Option<Flavor>,
-    metadata: Option<Pairs>,
+    metadata: Option<StringMap>,
 }
 
 #[derive(Deserialize)]
@@ -63,9 +63,9 @@ struct Flavor {
 impl Polled for OpenStack {
     type Spec = OpenStackSource;
 
-    fn new(spec: &OpenStackSource, credentials: &Credentials) -> Result<Self, Verdict> {
+    fn new(spec: &OpenStackSource, credentials: &Credentials) -> Result<Self, ConditionValue> {
         Ok(Self {
-            cloud: Cloud::of(credentials, spec.cloud.as_deref())?,
+            cloud: CloudEntry::of(credentials, spec.cloud.as_deref())?,
             http: http::client(credentials)?,
             token: None,
         })
@@ -75,7 +75,7 @@ impl Polled for OpenStack {
         &mut self,
         _: &OpenStackSource,
         wanted: &BTreeSet<Identity>,
-    ) -> Result<Vms, Verdict> {
+    ) -> Result<Vms, ConditionValue> {
         if self.token.as_ref().is_some_and(Token::is_expiring) {
             self.log_out().await;
         }
@@ -129,7 +129,7 @@ async fn list_regions(
     token: &Token,
     regions: impl Iterator<Item = &String>,
     vms: &mut Vms,
-) -> Result<usize, Verdict> {
+) -> Result<usize, ConditionValue> {
     let regions: Vec<&String> = regions.collect();
     let listings =
         futures::future::join_all(regions.iter().map(|region| list(http, token, region))).await;
@@ -147,7 +147,7 @@ async fn list_regions(
     Ok(read)
 }
 
-async fn list(http: &Client, token: &Token, region: &str) -> Result<Vec<Vm>, Verdict> {
+async fn list(http: &Client, token: &Token, region: &str) -> Result<Vec<Vm>, ConditionValue> {
     let call = format!("listing the servers of region {region:?}");
     let endpoint = token
         .compute

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use lbsteward_core::{
     api::VSphereSource,
-    condition::Verdict,
+    condition::ConditionValue,
     nodes::{Identity, Vm, Vms},
-    string_map::Pairs,
+    string_map::StringMap,
 };
 
 use super::{
     account::Account,
     soap::{Entities, Entity, Reference, Soap},
-    tags::Tagging,
+    tags::TagService,
 };
 use crate::nodes::{credentials::Credentials, http, poll::Polled};
 
@@ -22,13 +22,13 @@ const MAX_DEPTH: usize = 64;
 pub struct VSphere {
     account: Account,
     soap: Soap,
-    tagging: Tagging,
+    tagging: TagService,
 }
 
 impl Polled for VSphere {
     type Spec = VSphereSource;
 
-    fn new(spec: &VSphereSource, credentials: &Credentials) -> Result<Self, Verdict> {
+    fn new(spec: &VSphereSource, credentials: &Credentials) -> Result<Self, ConditionValue> {
         let account = Account {
             http: http::client(credentials)?,
             server: spec
@@ -42,7 +42,7 @@ impl Polled for VSphere {
         Ok(Self {
             account,
             soap: Soap::default(),
-            tagging: Tagging::default(),
+            tagging: TagService::default(),
         })
     }
 
@@ -50,7 +50,7 @@ impl Polled for VSphere {
         &mut self,
         spec: &VSphereSource,
         wanted: &BTreeSet<Identity>,
-    ) -> Result<Vms, Verdict> {
+    ) -> Result<Vms, ConditionValue> {
         let with_groups = spec
             .labels
             .values()
@@ -80,7 +80,7 @@ impl Polled for VSphere {
         let mut vms = Vms::default();
         for (vm, around) in placed {
             // The farthest first, so that the nearest tag of a category wins.
-            let mut attributes: Pairs = around
+            let mut attributes: StringMap = around
                 .iter()
                 .rev()
                 .filter_map(|&object| tags.get(object))
@@ -141,7 +141,7 @@ fn surroundings<'a>(
         .collect()
 }
 
-fn placement(vm: &Entity, around: &[&Reference], entities: &Entities) -> Pairs {
+fn placement(vm: &Entity, around: &[&Reference], entities: &Entities) -> StringMap {
     let nearest = |kind: &str| entities.get(*around.iter().find(|it| it.is(kind))?);
     let name = |entity: Option<&Entity>| entity.map(|entity| entity.name.clone());
     let cluster = nearest("ClusterComputeResource");

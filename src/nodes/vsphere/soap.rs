@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use lbsteward_core::condition::Verdict;
+use lbsteward_core::condition::ConditionValue;
 use reqwest::header::{CONTENT_TYPE, COOKIE, SET_COOKIE};
 use roxmltree::{Document, Node};
 use serde::{Deserialize, Serialize};
@@ -101,7 +101,7 @@ impl Soap {
         &mut self,
         account: &Account,
         with_groups: bool,
-    ) -> Result<Entities, Verdict> {
+    ) -> Result<Entities, ConditionValue> {
         let session = match self.session.take() {
             Some(session) => session,
             None => log_in(account).await?,
@@ -158,7 +158,7 @@ impl Soap {
     }
 }
 
-async fn log_in(account: &Account) -> Result<Session, Verdict> {
+async fn log_in(account: &Account) -> Result<Session, ConditionValue> {
     let instance = Reference {
         kind: "ServiceInstance".to_owned(),
         id: "ServiceInstance".to_owned(),
@@ -208,7 +208,7 @@ async fn retrieve(
     session: &Session,
     view: &Reference,
     properties: &[(&str, &[&str])],
-) -> Result<Entities, Verdict> {
+) -> Result<Entities, ConditionValue> {
     let wanted = properties.iter().map(|(kind, paths)| {
         let paths: String = ["name", "parent"]
             .iter()
@@ -310,7 +310,7 @@ async fn call<T>(
     method: &str,
     arguments: &str,
     read: impl FnOnce(Node) -> Option<T>,
-) -> Result<(T, Option<String>), Verdict> {
+) -> Result<(T, Option<String>), ConditionValue> {
     let name = format!("vCenter's {method}");
     let body = format!(
         r#"<Envelope xmlns="http://schemas.xmlsoap.org/soap/envelope/" xmlns:xsi="{XSI}"><Body><{method} xmlns="urn:vim25">{}{arguments}</{method}></Body></Envelope>"#,

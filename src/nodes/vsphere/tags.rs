@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lbsteward_core::condition::Verdict;
+use lbsteward_core::condition::ConditionValue;
 use reqwest::{Method, RequestBuilder};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::json;
@@ -17,7 +17,7 @@ const BATCH: usize = 1000;
 type Attached = BTreeMap<Reference, BTreeMap<String, BTreeSet<String>>>;
 
 #[derive(Default)]
-pub struct Tagging {
+pub struct TagService {
     session: Option<String>,
     /// A tag never changes category, so one of a category that is not wanted is asked about once.
     category_of: BTreeMap<String, String>,
@@ -40,13 +40,13 @@ struct Named {
     category_id: Option<String>,
 }
 
-impl Tagging {
+impl TagService {
     pub async fn attached(
         &mut self,
         account: &Account,
         objects: Vec<&Reference>,
         categories: &BTreeSet<&str>,
-    ) -> Result<Attached, Verdict> {
+    ) -> Result<Attached, ConditionValue> {
         let mut attached = Attached::new();
         if categories.is_empty() {
             return Ok(attached);
@@ -121,7 +121,12 @@ impl Tagging {
         }
     }
 
-    async fn named(&self, account: &Account, kind: &str, id: &str) -> Result<Named, Verdict> {
+    async fn named(
+        &self,
+        account: &Account,
+        kind: &str,
+        id: &str,
+    ) -> Result<Named, ConditionValue> {
         let request = self.request(account, Method::GET, &format!("tagging/{kind}/id:{id}"));
         value(&format!("reading a vSphere {kind}"), request).await
     }
@@ -138,7 +143,10 @@ impl Tagging {
     }
 }
 
-async fn value<T: DeserializeOwned>(call: &str, request: RequestBuilder) -> Result<T, Verdict> {
+async fn value<T: DeserializeOwned>(
+    call: &str,
+    request: RequestBuilder,
+) -> Result<T, ConditionValue> {
     let answer: Answer<T> = http::json(call, http::expect_success(call, request).await?).await?;
     Ok(answer.value)
 }

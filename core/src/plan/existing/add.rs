@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use super::{metadata, tags};
 use crate::{
     api::Scope,
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     frontend::service::address,
     ledger::{LEDGER, Ledger},
     plan::{
@@ -18,7 +18,7 @@ use crate::{
     },
     platform::{Platform, openshift},
     policy::{Rules, Violation},
-    string_map::{Pairs, quoted},
+    string_map::{StringMap, quoted},
     sync,
     tags::{Source, Tags},
 };
@@ -29,12 +29,16 @@ pub struct Additions {
     pub metadata: Option<Service>,
     pub layers: Vec<(Source, Tags)>,
     pub denied: Vec<Violation>,
-    pub warnings: Vec<Verdict>,
+    pub warnings: Vec<ConditionValue>,
 }
 
-pub fn open(service: &Service, platform: Platform, observed: &Observed) -> Result<Ledger, Verdict> {
+pub fn open(
+    service: &Service,
+    platform: Platform,
+    observed: &Observed,
+) -> Result<Ledger, ConditionValue> {
     let mut service = service.clone();
-    observed.disputes.restore_ledger(&mut service);
+    observed.reverts.restore_ledger(&mut service);
     Ledger::for_platform(&service, platform)
 }
 
@@ -49,7 +53,7 @@ pub fn add(
     let tagging = cluster.platform.profile().tagging.as_ref();
     let annotation = tagging.map(|tagging| tagging.annotation);
     let mut next = Service::clone(live);
-    let contested = &observed.disputes.contested;
+    let contested = &observed.reverts.contested;
     if let Some(report) = observed.reports.get(&live.name_any()) {
         sync::follow_up(&mut next, &mut ledger, report, observed.now);
     }
@@ -61,7 +65,7 @@ pub fn add(
         .yielded
         .extend(annotation.filter(yields_tags).map(str::to_owned));
 
-    tagging::heed_complaint(live, tagging, observed, &mut ledger);
+    tagging::heed_provisioning_error(live, tagging, observed, &mut ledger);
     let tagged = tags::write(
         cluster,
         observed,
@@ -75,7 +79,7 @@ pub fn add(
     });
 
     let mut plan = Plan::accepted();
-    plan.is_guest = true;
+    plan.is_existing = true;
     plan.warn(&[additions.warnings, tagged.warnings].concat());
     plan.admitted = tagged.refusal.unwrap_or(plan.admitted);
     let mut violations = [tagged.violations, additions.denied].concat();
@@ -86,7 +90,7 @@ pub fn add(
         &reverted.unwrap_or_default(),
     );
     if annotation.is_some_and(|key| ledger.yielded.contains(key))
-        && !delivery.holds()
+        && !delivery.is_true()
         && !ledger.tags.is_empty()
     {
         violations.extend(rules.report(delivery.reason, &delivery.message));
@@ -137,11 +141,16 @@ fn judge_scope(
     {
         let violations = plan.compliance.violations.get_or_insert_default();
         violations.extend(rules.report(Reason::ScopeMismatch, &cause));
-        plan.progress = Some(Verdict::no(Reason::ScopeMismatch, cause));
+        plan.progress = Some(ConditionValue::no(Reason::ScopeMismatch, cause));
     }
 }
 
-fn progress(platform: Platform, ledger: &Ledger, is_routers: bool, reverted: &Pairs) -> Verdict {
+fn progress(
+    platform: Platform,
+    ledger: &Ledger,
+    is_routers: bool,
+    reverted: &StringMap,
+) -> ConditionValue {
     let profile = platform.profile();
     let yielded = profile
         .tagging
@@ -159,10 +168,10 @@ fn progress(platform: Platform, ledger: &Ledger, is_routers: bool, reverted: &Pa
         let message = format!(
             "the Service's owner keeps reverting {keys}, so lbsteward has stopped writing that; set it through the owner"
         );
-        return Verdict::no(Reason::Contested, message);
+        return ConditionValue::no(Reason::Contested, message);
     }
     match yielded.filter(|_| profile.has_tag_api()) {
-        None => Verdict::yes(
+        None => ConditionValue::yes(
             Reason::AsDeclared,
             "the Service has what lbsteward adds to it",
         ),
@@ -172,7 +181,7 @@ fn progress(platform: Platform, ledger: &Ledger, is_routers: bool, reverted: &Pa
             } else {
                 "the Service's owner keeps reverting"
             };
-            Verdict::yes(
+            ConditionValue::yes(
                 Reason::DirectTagging,
                 format!("{why} annotation {key}, so lbsteward tags through the AWS API alone"),
             )

@@ -8,24 +8,28 @@ use kube::ResourceExt;
 use super::add::Additions;
 use crate::{
     api::{IngressController, LoadBalancer, ServiceSettings, validate},
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     frontend::service::copy_annotation,
     ledger::Ledger,
     ownership,
-    plan::{denied::withhold_denied, input::Task, tagging},
+    plan::{denied::withhold_denied, input::PlanInput, tagging},
     platform::{self, Profile, aws, openshift},
 };
 
-pub fn admit(task: Task, service: Option<&Service>, ledger: &Ledger) -> Result<Additions, Verdict> {
-    let Task {
+pub fn admit(
+    input: PlanInput,
+    service: Option<&Service>,
+    ledger: &Ledger,
+) -> Result<Additions, ConditionValue> {
+    let PlanInput {
         controller,
         cluster,
         rules,
         ..
-    } = task;
+    } = input;
     let (spec, profile) = (&controller.spec, cluster.platform.profile());
-    check_claim(task, service)?;
-    let invalid = |problem: String| Verdict::no(Reason::InvalidSpec, problem);
+    check_claim(input, service)?;
+    let invalid = |problem: String| ConditionValue::no(Reason::InvalidSpec, problem);
     validate::spec(&controller.name_any(), spec).map_err(invalid)?;
 
     let ServiceSettings {
@@ -93,13 +97,13 @@ pub fn admit(task: Task, service: Option<&Service>, ledger: &Ledger) -> Result<A
         }
         for (key, value) in metadata.annotations().clone() {
             check_annotation(profile, service, &key, &value)?;
-            if is_fixed(profile, &key, &value) {
+            if is_immutable(profile, &key, &value) {
                 metadata.annotations_mut().remove(&key);
             }
         }
         // An older release wrote some of these, and taking one off would change the load balancer.
         for (key, value) in service.annotations() {
-            if ledger.annotations.contains(key) && is_fixed(profile, key, value) {
+            if ledger.annotations.contains(key) && is_immutable(profile, key, value) {
                 copy_annotation(&mut metadata, key, service);
             }
         }
@@ -117,7 +121,7 @@ pub fn first_claimant<'a>(
     claimants: &'a [Arc<IngressController>],
     service: &Service,
 ) -> Option<&'a IngressController> {
-    let incumbent = Ledger::of(service).unwrap_or_default().guest_of;
+    let incumbent = Ledger::of(service).unwrap_or_default().named_by;
     let claims = claimants.iter().map(AsRef::as_ref);
     claims.min_by_key(|claim: &&IngressController| {
         (
@@ -129,13 +133,13 @@ pub fn first_claimant<'a>(
 }
 
 fn check_claim(
-    Task {
+    PlanInput {
         controller,
         observed,
         ..
-    }: Task,
+    }: PlanInput,
     service: Option<&Service>,
-) -> Result<(), Verdict> {
+) -> Result<(), ConditionValue> {
     let first = first_claimant(&observed.claimants, service.unwrap_or(&Service::default()));
     let rival = first
         .map(IngressController::name_any)
@@ -156,11 +160,14 @@ fn check_claim(
     } else {
         return Ok(());
     };
-    Err(Verdict::no(Reason::Conflict, message))
+    Err(ConditionValue::no(Reason::Conflict, message))
 }
 
 /// What upsets OpenShift's ingress operator is refused, or warned of if an older release wrote it.
-fn check_beside_openshift(service: &Service, metadata: &Service) -> Result<Vec<Verdict>, Verdict> {
+fn check_beside_openshift(
+    service: &Service,
+    metadata: &Service,
+) -> Result<Vec<ConditionValue>, ConditionValue> {
     let mut warnings = Vec::new();
     for (field, key, harm, wanted, live) in [
         (
@@ -179,7 +186,7 @@ fn check_beside_openshift(service: &Service, metadata: &Service) -> Result<Vec<V
         ),
     ] {
         if openshift::is_router_service(service) && wanted.contains_key(key) {
-            let refusal = Verdict::no(
+            let refusal = ConditionValue::no(
                 Reason::ContradictoryAnnotation,
                 format!("spec.service.{field} has {key}, which {harm}"),
             );
@@ -197,13 +204,13 @@ fn check_annotation(
     service: &Service,
     key: &str,
     value: &str,
-) -> Result<(), Verdict> {
+) -> Result<(), ConditionValue> {
     let changed = annotated(service, key, value);
     let rescopes = profile
         .marker(key)
         .is_some_and(|it| (it.read)(value) != profile.annotated_scope(service))
         || profile.scope(&changed) != profile.scope(service);
-    let property = (profile.fixed_properties())
+    let property = (profile.immutable_properties())
         .find(|it| (it.matters)(service) && (it.read)(service) != (it.read)(&changed))
         .map(|it| it.name);
     let why = if openshift::is_router_service(service) && openshift::manages(key) {
@@ -219,12 +226,12 @@ fn check_annotation(
         return Ok(());
     };
     let message = format!("spec.service.annotations has {key}: {value:?}, which {why}; drop it");
-    Err(Verdict::no(Reason::ContradictoryAnnotation, message))
+    Err(ConditionValue::no(Reason::ContradictoryAnnotation, message))
 }
 
 /// An annotation that only repeats the Service's scope or type is not written: dropping it later
 /// would change them.
-fn is_fixed(profile: &Profile, key: &str, value: &str) -> bool {
+fn is_immutable(profile: &Profile, key: &str, value: &str) -> bool {
     let (bare, changed) = (
         Service::default(),
         annotated(&Service::default(), key, value),
@@ -232,7 +239,7 @@ fn is_fixed(profile: &Profile, key: &str, value: &str) -> bool {
     profile.marker(key).is_some()
         || key == aws::TARGET_TYPE
         || profile
-            .fixed_properties()
+            .immutable_properties()
             .any(|it| (it.read)(&bare) != (it.read)(&changed))
 }
 

@@ -10,17 +10,17 @@ use crate::{
     ledger::{LEDGER, Ledger},
     plan::tagging,
     platform::{self, Platform, Tagging},
-    string_map::{Diff, Pairs, borrow},
+    string_map::{Diff, StringMap, overlay_restorable},
     sync::NUDGE,
-    tags::{self, Merged, annotation},
+    tags::{self, ResolvedTags, annotation},
 };
 
 /// Put before a label's key where labels and annotations share a list.
 const LABEL: &str = "label:";
 
 /// The tags that the owner asks for in the annotation, those that ours now hide included.
-pub fn owners_tags(service: &Service, tagging: &Tagging, ledger: &Ledger) -> Pairs {
-    let entries = platform::entries(service, tagging);
+pub fn owners_tags(service: &Service, tagging: &Tagging, ledger: &Ledger) -> StringMap {
+    let entries = platform::annotated_tags(service, tagging);
     if ledger.yielded.contains(tagging.annotation) {
         return entries;
     }
@@ -41,7 +41,7 @@ pub fn owners_tags(service: &Service, tagging: &Tagging, ledger: &Ledger) -> Pai
 }
 
 pub fn lacks_ours(service: &Service, tagging: &Tagging, ledger: &Ledger) -> bool {
-    let entries = platform::entries(service, tagging);
+    let entries = platform::annotated_tags(service, tagging);
     let ours = tagging::carried(service, tagging, ledger);
     ours.iter()
         .any(|(key, value)| entries.get(key) != Some(value))
@@ -51,9 +51,9 @@ pub fn write_tags(
     service: &mut Service,
     tagging: Option<&Tagging>,
     ledger: &mut Ledger,
-    theirs: Pairs,
-    wanted: Merged,
-    relied_on: Pairs,
+    theirs: StringMap,
+    wanted: ResolvedTags,
+    relied_on: StringMap,
 ) {
     let previous = std::mem::replace(&mut ledger.tags, wanted);
     let was_relied_on = std::mem::replace(&mut ledger.relied_on, relied_on);
@@ -86,7 +86,7 @@ pub fn write_tags(
     let mut entries = theirs;
     entries.retain(|key, _| !ledger.tags.contains_key(key.as_str()));
     entries.extend(tagging::carried(service, tagging, ledger));
-    let all = platform::entries(service, tagging).into_keys();
+    let all = platform::annotated_tags(service, tagging).into_keys();
     tagging::rewrite(service, tagging, &entries, all);
     if let Some(text) = ledger.annotation_text.take_if(|_| ledger.tags.is_empty())
         && annotation::parse(&text) == entries
@@ -104,7 +104,7 @@ pub fn write_metadata(
     wanted: &Service,
     contested: &BTreeSet<String>,
     tags_annotation: Option<&str>,
-) -> Pairs {
+) -> StringMap {
     let (mut wanted, mut live) = (joined(wanted), joined(service));
     ledger
         .yielded
@@ -122,7 +122,7 @@ pub fn write_metadata(
     let mut owned: BTreeSet<String> = ledger.annotations.iter().cloned().chain(labels).collect();
     owned.retain(|key| !ledger.yielded.contains(key));
     ledger.originals.retain(|key, _| owned.contains(key));
-    borrow(&mut live, &wanted, &owned, &mut ledger.originals);
+    overlay_restorable(&mut live, &wanted, &owned, &mut ledger.originals);
     let (annotations, labels) = split(wanted);
     (ledger.annotations, ledger.labels) = (
         annotations.into_keys().collect(),
@@ -150,7 +150,7 @@ pub fn leave_bookkeeping(next: &mut Service, live: &Service, contested: &BTreeSe
 }
 
 /// The keys that an update sets, each with what makes two writes of it the same write.
-pub fn reassertions(platform: Platform, live: &Service, next: &Service) -> Pairs {
+pub fn reassertions(platform: Platform, live: &Service, next: &Service) -> StringMap {
     let mut set = Diff::between(&joined(live), &joined(next), [""; 0]).set;
     for key in [LEDGER, NUDGE] {
         // Their values move on by themselves; only their loss is someone else's doing.
@@ -169,7 +169,7 @@ pub fn reassertions(platform: Platform, live: &Service, next: &Service) -> Pairs
     set
 }
 
-fn joined(service: &Service) -> Pairs {
+fn joined(service: &Service) -> StringMap {
     let labels = service
         .labels()
         .iter()
@@ -182,8 +182,8 @@ fn joined(service: &Service) -> Pairs {
         .collect()
 }
 
-fn split(joined: Pairs) -> (Pairs, Pairs) {
-    let (labels, annotations): (Pairs, Pairs) = joined
+fn split(joined: StringMap) -> (StringMap, StringMap) {
+    let (labels, annotations): (StringMap, StringMap) = joined
         .into_iter()
         .partition(|(key, _)| key.starts_with(LABEL));
     let labels = labels

@@ -12,4 +12,4 @@ mod taking;
 pub use admit::first_claimant;
 pub use metadata::reassertions;
 pub use named::plan;
-pub use policy_only::plan_unclaimed;
+pub use policy_only::plan_policy_only;

@@ -10,21 +10,21 @@ use super::{
     admit, metadata,
 };
 use crate::{
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     frontend::service::is_live_load_balancer,
     ledger::Ledger,
-    plan::{input::Task, output::Plan, tagging},
-    string_map::Pairs,
+    plan::{input::PlanInput, output::Plan, tagging},
+    string_map::StringMap,
 };
 
 /// For an IngressController with `existingService`.
-pub fn plan(task: Task, name: &str) -> Plan {
-    let Task {
+pub fn plan(input: PlanInput, name: &str) -> Plan {
+    let PlanInput {
         controller,
         cluster,
         observed,
         rules,
-    } = task;
+    } = input;
     let mut services = observed.services.iter();
     let service =
         services.find(|service| service.name_any() == name && is_live_load_balancer(service));
@@ -37,16 +37,16 @@ pub fn plan(task: Task, name: &str) -> Plan {
     };
     let owner = Some(controller.name_any());
     match (
-        admit::admit(task, service.map(Arc::as_ref), &ledger),
+        admit::admit(input, service.map(Arc::as_ref), &ledger),
         service,
     ) {
         (Ok(additions), Some(service)) => {
             let mut ledger = ledger;
-            ledger.guest_of = owner;
+            ledger.named_by = owner;
             ledger.take_inherited_back();
             let mut plan = add(cluster, observed, rules, service, ledger.clone(), additions);
-            if !plan.admitted.holds() {
-                return refused(task, service, ledger, plan.admitted);
+            if !plan.admitted.is_true() {
+                return refused(input, service, ledger, plan.admitted);
             }
             let declared = controller.spec.load_balancer().and_then(|lb| lb.scope);
             plan.scope = declared.or(plan.scope);
@@ -57,24 +57,31 @@ pub fn plan(task: Task, name: &str) -> Plan {
             let message = format!(
                 "there is no LoadBalancer Service {name}; lbsteward waits for its owner to create it"
             );
-            plan.obstacle = Some(Verdict::no(Reason::ServiceNotFound, message));
+            plan.no_service_reason = Some(ConditionValue::no(Reason::ServiceNotFound, message));
             plan
         }
         (Err(refusal), Some(service))
-            if ledger.guest_of == owner && refusal.reason != Reason::Conflict =>
+            if ledger.named_by == owner && refusal.reason != Reason::Conflict =>
         {
-            refused(task, service, ledger, refusal)
+            refused(input, service, ledger, refusal)
         }
         (Err(refusal), _) => Plan::new(refusal),
     }
 }
 
 /// The last admitted tags are still kept.
-fn refused(task: Task, live: &Arc<Service>, mut ledger: Ledger, refusal: Verdict) -> Plan {
-    let (mut next, admitted) = (Service::clone(live), tagging::last_admitted(task, &ledger));
+fn refused(
+    input: PlanInput,
+    live: &Arc<Service>,
+    mut ledger: Ledger,
+    refusal: ConditionValue,
+) -> Plan {
+    let (mut next, admitted) = (Service::clone(live), tagging::last_admitted(input, &ledger));
     if admitted != ledger.tags {
-        let tagging = task.cluster.platform.profile().tagging.as_ref();
-        let theirs = tagging.map_or(Pairs::new(), |it| metadata::owners_tags(live, it, &ledger));
+        let tagging = input.cluster.platform.profile().tagging.as_ref();
+        let theirs = tagging.map_or(StringMap::new(), |it| {
+            metadata::owners_tags(live, it, &ledger)
+        });
         let relied_on = ledger.relied_on.clone();
         metadata::write_tags(&mut next, tagging, &mut ledger, theirs, admitted, relied_on);
         ledger.store(&mut next);

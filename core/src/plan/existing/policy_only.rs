@@ -4,7 +4,7 @@ use kube::ResourceExt;
 
 use super::add::{Additions, add, open};
 use crate::{
-    condition::Truth,
+    condition::ConditionStatus,
     frontend::service::is_live_load_balancer,
     ledger::{LEDGER, Ledger},
     plan::{
@@ -12,11 +12,11 @@ use crate::{
         output::Plan,
     },
     policy::Rules,
-    tags::{Merged, Source, Tags},
+    tags::{ResolvedTags, Source, Tags},
 };
 
 /// For a Service without an IngressController; `None` if it is no business of lbsteward's.
-pub fn plan_unclaimed(cluster: &Cluster, observed: &Observed) -> Option<Plan> {
+pub fn plan_policy_only(cluster: &Cluster, observed: &Observed) -> Option<Plan> {
     let service = observed
         .services
         .first()
@@ -37,7 +37,7 @@ pub fn plan_unclaimed(cluster: &Cluster, observed: &Observed) -> Option<Plan> {
         }
         Ok(mut ledger) => {
             let is_fresh_from_claim =
-                (ledger.owner.is_some() || ledger.guest_of.is_some()) && ledger.inherited.is_none();
+                (ledger.owner.is_some() || ledger.named_by.is_some()) && ledger.inherited.is_none();
             if !is_covered && (is_fresh_from_claim || ledger.platform.is_none()) {
                 return None;
             }
@@ -71,7 +71,7 @@ pub fn plan_unclaimed(cluster: &Cluster, observed: &Observed) -> Option<Plan> {
             let report = observed.reports.get(&service.name_any());
             if let Some(tags) = report
                 .map(|it| &it.tags)
-                .filter(|it| it.truth == Truth::False)
+                .filter(|it| it.status == ConditionStatus::False)
             {
                 let violations = plan.compliance.violations.get_or_insert_default();
                 violations.extend(rules.report(tags.reason, &tags.message));
@@ -85,7 +85,7 @@ pub fn plan_unclaimed(cluster: &Cluster, observed: &Observed) -> Option<Plan> {
 }
 
 /// Nothing covers the Service any more, so what a deleted IngressController left is its owner's.
-fn leave(ledger: &mut Ledger, inherited: Merged) {
+fn leave(ledger: &mut Ledger, inherited: ResolvedTags) {
     for (key, tag) in inherited {
         if ledger
             .tags

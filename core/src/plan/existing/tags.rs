@@ -10,7 +10,7 @@ use super::{
     taking::{self, Taking},
 };
 use crate::{
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     frontend::service::address,
     ledger::Ledger,
     plan::{
@@ -19,19 +19,19 @@ use crate::{
     },
     platform::{Overwrites, Tagging, openshift},
     policy::{Rules, Violation},
-    string_map::{Pairs, quoted},
+    string_map::{StringMap, quoted},
     sync::Inspection,
-    tags::{self, Merged, Source, Tags},
+    tags::{self, ResolvedTags, Source, Tags},
 };
 
 pub struct Tagged {
     pub violations: Vec<Violation>,
-    pub warnings: Vec<Verdict>,
+    pub warnings: Vec<ConditionValue>,
     pub taking: Taking,
     /// Why no new key is written.
-    pub refusal: Option<Verdict>,
+    pub refusal: Option<ConditionValue>,
     /// Why some of the tags cannot hold.
-    pub impossible: Option<Verdict>,
+    pub impossible: Option<ConditionValue>,
 }
 
 pub fn write(
@@ -43,7 +43,7 @@ pub fn write(
     layers: Vec<(Source, Tags)>,
 ) -> Tagged {
     let tagging = cluster.platform.profile().tagging.as_ref();
-    let theirs = tagging.map_or(Pairs::new(), |it| {
+    let theirs = tagging.map_or(StringMap::new(), |it| {
         metadata::owners_tags(service, it, ledger)
     });
     let (mut wanted, conflicts) = rules.merge(layers, ledger);
@@ -57,7 +57,7 @@ pub fn write(
     let mut warnings = Vec::new();
     let (mut refusal, mut impossible) = (None, None);
     let mut delivered = theirs.clone();
-    let mut relied_on = Pairs::new();
+    let mut relied_on = StringMap::new();
     let mut taking = Taking::default();
     let mut declared = tags::values(&wanted);
     if let Some(tagging) = tagging {
@@ -95,7 +95,7 @@ pub fn write(
         declared.retain(|key, _| wanted.contains_key(key.as_str()) || taking.waiting.contains(key));
     }
 
-    let all_tags: Pairs = (ledger.in_cloud.clone().into_iter())
+    let all_tags: StringMap = (ledger.in_cloud.clone().into_iter())
         .chain(delivered)
         .chain(declared)
         .collect();
@@ -121,12 +121,12 @@ pub fn write(
     }
 }
 
-pub fn waiting(keys: &BTreeSet<String>) -> Option<Verdict> {
+pub fn waiting(keys: &BTreeSet<String>) -> Option<ConditionValue> {
     let message = format!(
         "{} will be written once the load balancer has been read, so that no value of its owner's is lost",
         quoted(keys)
     );
-    (!keys.is_empty()).then(|| Verdict::unknown(Reason::Pending, message))
+    (!keys.is_empty()).then(|| ConditionValue::unknown(Reason::Pending, message))
 }
 
 /// Where the annotation is left to the owner, the controller may undo a tag that is written
@@ -135,9 +135,9 @@ fn leave_out_impossible(
     service: &Service,
     tagging: &Tagging,
     ledger: &Ledger,
-    theirs: &Pairs,
-    wanted: &mut Merged,
-) -> Option<Verdict> {
+    theirs: &StringMap,
+    wanted: &mut ResolvedTags,
+) -> Option<ConditionValue> {
     if !ledger.yielded.contains(tagging.annotation) || !tagging.has_api {
         return None;
     }
@@ -160,5 +160,5 @@ fn leave_out_impossible(
         quoted(undone.keys()),
         tagging.annotation
     );
-    (!undone.is_empty()).then(|| Verdict::no(Reason::Contested, message))
+    (!undone.is_empty()).then(|| ConditionValue::no(Reason::Contested, message))
 }

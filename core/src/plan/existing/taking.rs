@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 
 use crate::{
     ledger::Ledger,
-    string_map::Pairs,
+    string_map::StringMap,
     sync::{Inspection, Interest, Interests},
-    tags::{Merged, TagKey},
+    tags::{ResolvedTags, TagKey},
 };
 
 #[derive(Default)]
@@ -22,8 +22,8 @@ pub struct Taking {
 pub fn take(
     ledger: &mut Ledger,
     inspection: Option<&Inspection>,
-    wanted: &mut Merged,
-    relied_on: &mut Pairs,
+    wanted: &mut ResolvedTags,
+    relied_on: &mut StringMap,
     watched: BTreeSet<String>,
 ) -> Taking {
     let mut taking = Taking::default();
@@ -34,7 +34,7 @@ pub fn take(
         .collect();
     for key in keys {
         let is_left_alone = ledger.spared.contains(&*key) && !wanted.contains_key(&*key);
-        let is_held = ledger.holds(&key) && !is_left_alone;
+        let is_held = ledger.tracks(&key) && !is_left_alone;
         let owners = match inspection.filter(|it| it.covers(&key)) {
             _ if is_held => ledger
                 .found

@@ -7,38 +7,38 @@ use serde_json::Value;
 use super::{
     dns,
     native::{LOOK_AGAIN, admitted, is_refused, rival},
-    object::Companion,
+    object::OpenShiftObject,
 };
 use crate::{
-    condition::{ConditionType, Reason, Verdict},
-    plan::{input::Task, output::Plan},
+    condition::{ConditionType, ConditionValue, Reason},
+    plan::{input::PlanInput, output::Plan},
     platform::Platform,
 };
 
 const LOOK_AGAIN_WHILE_REFUSED: SignedDuration = SignedDuration::from_secs(5);
 
 /// Adds the conditions that rest on OpenShift's word, where it has given one.
-pub fn report(task: Task, plan: &mut Plan) {
-    let Task {
+pub fn report(input: PlanInput, plan: &mut Plan) {
+    let PlanInput {
         controller,
         observed,
         ..
-    } = task;
+    } = input;
     let (verdict, look_again) = match observed.native.ours(controller) {
         Some(native) => (
-            of_shard(task, native),
+            of_shard(input, native),
             rival(native).map(|_| LOOK_AGAIN_WHILE_REFUSED),
         ),
-        None if matches!(observed.neighbour, Companion::Unserved) => (None, None),
+        None if matches!(observed.neighbour, OpenShiftObject::Unserved) => (None, None),
         None => (
-            plan.active.as_ref().and_then(|it| of_selected(task, it)),
+            plan.active.as_ref().and_then(|it| of_selected(input, it)),
             Some(LOOK_AGAIN),
         ),
     };
     plan.from_openshift
         .extend(verdict.map(|it| (ConditionType::RouterReady, it)));
     plan.from_openshift
-        .extend(dns::verdict(task).map(|it| (ConditionType::DnsPublished, it)));
+        .extend(dns::verdict(input).map(|it| (ConditionType::DnsPublished, it)));
     plan.warnings.extend(
         observed
             .native
@@ -53,34 +53,33 @@ pub fn report(task: Task, plan: &mut Plan) {
     }
 }
 
-fn of_shard(task: Task, native: &DynamicObject) -> Option<Verdict> {
-    let pending = Verdict::unknown(
+fn of_shard(input: PlanInput, native: &DynamicObject) -> Option<ConditionValue> {
+    let pending = ConditionValue::unknown(
         Reason::Pending,
         "waiting for OpenShift's ingress operator to admit the routers",
     );
     let Some(condition) = admitted(native) else {
         // Where it has never reported on the cluster's own router either, there is none to wait for.
-        let is_running =
-            matches!(&task.observed.neighbour, Companion::Present(it) if admitted(it).is_some());
+        let is_running = matches!(&input.observed.neighbour, OpenShiftObject::Present(it) if admitted(it).is_some());
         return is_running.then_some(pending);
     };
     let observed = native.data["status"]["observedGeneration"].as_i64();
     Some(if is_refused(native) {
         let message = format!("OpenShift refuses the routers: {}", condition["message"]);
-        Verdict::no(Reason::RouterRefused, message)
+        ConditionValue::no(Reason::RouterRefused, message)
     } else if observed.is_some() && observed < native.metadata.generation {
         pending
     } else {
-        Verdict::yes(Reason::Accepted, "OpenShift has admitted the routers")
+        ConditionValue::yes(Reason::Accepted, "OpenShift has admitted the routers")
     })
 }
 
 /// A router that expects the PROXY protocol fails every connection without it, and the other way round.
-fn of_selected(task: Task, service: &Service) -> Option<Verdict> {
-    let Companion::Present(native) = &task.observed.neighbour else {
+fn of_selected(input: PlanInput, service: &Service) -> Option<ConditionValue> {
+    let OpenShiftObject::Present(native) = &input.observed.neighbour else {
         return None;
     };
-    let (name, platform) = (native.name_any(), task.cluster.platform);
+    let (name, platform) = (native.name_any(), input.cluster.platform);
     let expects = expects_proxy(
         &native.data["status"]["endpointPublishingStrategy"],
         platform,
@@ -93,18 +92,18 @@ fn of_selected(task: Task, service: &Service) -> Option<Verdict> {
     };
     Some(
         match (expects, (platform.profile().sends_proxy_protocol)(service)) {
-            (true, false) => Verdict::no(
+            (true, false) => ConditionValue::no(
                 Reason::ProtocolMismatch,
                 message(
                     "the PROXY protocol, which the load balancer does not send",
                     "PROXY",
                 ),
             ),
-            (false, true) => Verdict::no(
+            (false, true) => ConditionValue::no(
                 Reason::ProtocolMismatch,
                 message("no PROXY protocol, but the load balancer sends it", "TCP"),
             ),
-            _ => Verdict::yes(
+            _ => ConditionValue::yes(
                 Reason::Accepted,
                 format!(
                     "OpenShift's router {name} expects the protocol that the load balancer sends"

@@ -7,20 +7,20 @@ use crate::{
     api::{AwsParameters, AwsType, IngressController, IpFamilyPolicy, RouterProtocol},
     ledger::ShardDefault,
     naming,
-    plan::input::Task,
+    plan::input::PlanInput,
     platform::{self, Platform, aws},
 };
 
 /// An NLB drops a connection that has been idle for 350 seconds.
 pub const NLB_TUNNEL_TIMEOUT: &str = "349s";
 
-pub fn for_new_shard(task: Task) -> Vec<ShardDefault> {
-    let Task {
+pub fn for_new_shard(input: PlanInput) -> Vec<ShardDefault> {
+    let PlanInput {
         controller,
         cluster,
         observed,
         ..
-    } = task;
+    } = input;
     if !naming::is_shard(controller)
         || cluster.platform != Platform::Aws
         || chooses_by_service(controller)

@@ -8,15 +8,15 @@ use serde_json::{Value, json};
 
 use super::{
     native,
-    object::{Companion, Place},
+    object::{ObjectKey, OpenShiftObject},
 };
 use crate::{
     api::{self, DnsPolicy, IngressController},
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     frontend::service,
     naming, ownership,
     plan::{
-        input::Task,
+        input::PlanInput,
         write::{Step, Write},
     },
     platform::Platform,
@@ -33,12 +33,12 @@ const FINALIZER: &str = "operator.openshift.io/ingress-dns";
 const TTL_SECONDS: u32 = 30;
 
 /// A shard's record stays where it is while an edit that would make it no shard is refused.
-pub fn record_place(controller: &IngressController) -> Place {
-    let namespace = match native::native_place(controller) {
+pub fn record_key(controller: &IngressController) -> ObjectKey {
+    let namespace = match native::native_key(controller) {
         Some(_) => naming::ROUTER_NAMESPACE.to_owned(),
         None => controller.namespace().unwrap_or_default(),
     };
-    Place {
+    ObjectKey {
         resource: api::dns_record_resource(),
         namespace,
         name: format!("{}-wildcard", controller.name_any()),
@@ -55,12 +55,12 @@ fn declared_policy(controller: &IngressController) -> DnsPolicy {
 
 /// `Unmanaged` also where OpenShift would make a record of its own so, as it could never publish it.
 fn policy(
-    Task {
+    PlanInput {
         controller,
         cluster,
         observed,
         ..
-    }: Task,
+    }: PlanInput,
 ) -> DnsPolicy {
     let is_outside = |base: &String| {
         let suffix = format!(".{}", base.trim_end_matches('.'));
@@ -102,13 +102,13 @@ fn publications(record: &DynamicObject) -> impl Iterator<Item = &Value> {
 }
 
 /// Becomes `DnsPublished`; `None` while no zone has reported.
-pub fn verdict(task: Task) -> Option<Verdict> {
-    let record = task.observed.record.ours(task.controller)?;
+pub fn verdict(input: PlanInput) -> Option<ConditionValue> {
+    let record = input.observed.record.ours(input.controller)?;
     let name = record.name_any();
     let Some(failure) = publications(record).find(|it| it["status"] == "False") else {
         let is_published = publications(record).any(|it| it["status"] == "True");
         return is_published.then(|| {
-            Verdict::yes(
+            ConditionValue::yes(
                 Reason::Published,
                 format!("OpenShift has published DNSRecord {name}"),
             )
@@ -118,20 +118,20 @@ pub fn verdict(task: Task) -> Option<Verdict> {
         "OpenShift cannot publish DNSRecord {name}: {} {}",
         failure["reason"], failure["message"]
     );
-    Some(Verdict::no(Reason::NotPublished, message))
+    Some(ConditionValue::no(Reason::NotPublished, message))
 }
 
 pub fn check(
-    Task {
+    PlanInput {
         controller,
         observed,
         ..
-    }: Task,
-) -> Result<(), Verdict> {
+    }: PlanInput,
+) -> Result<(), ConditionValue> {
     match controller.spec.domain {
         Some(_) => observed
             .record
-            .check_not_foreign(controller, &record_place(controller)),
+            .check_not_foreign(controller, &record_key(controller)),
         None => Ok(()),
     }
 }
@@ -146,15 +146,15 @@ pub fn is_name(key: &str) -> bool {
 
 /// Gives the template the external-dns annotation of the active Service.
 pub fn annotate(
-    Task {
+    PlanInput {
         controller,
         observed,
         ..
-    }: Task,
+    }: PlanInput,
     template: &mut Service,
 ) {
     let annotations = template.annotations_mut();
-    let by_external_dns = matches!(observed.record, Companion::Unserved)
+    let by_external_dns = matches!(observed.record, OpenShiftObject::Unserved)
         && declared_policy(controller) == DnsPolicy::Managed;
     let Some(domain) = controller.spec.domain.as_ref().filter(|_| by_external_dns) else {
         return;
@@ -175,11 +175,11 @@ pub fn annotate(
 
 /// For a spec that is not admitted: a record that exists follows the active Service and `deletionPolicy`.
 pub fn keep_record(
-    Task {
+    PlanInput {
         controller,
         observed,
         ..
-    }: Task,
+    }: PlanInput,
     active: &Service,
     may_own: bool,
 ) -> Option<Write> {
@@ -190,7 +190,7 @@ pub fn keep_record(
     }
     observed
         .record
-        .write(controller, record_place(controller), Some(spec), |record| {
+        .write(controller, record_key(controller), Some(spec), |record| {
             hold_for_cleanup(record);
             if may_own {
                 ownership::write_owner(&mut record.metadata, controller);
@@ -200,10 +200,10 @@ pub fn keep_record(
 
 /// Why the zones may not name `serving` yet. OpenShift leaves `observedGeneration` behind when a
 /// published record gets a new target, so only a failure that it reports counts.
-pub fn unpublished(task: Task, serving: &Service, is_admitted: bool) -> Option<String> {
-    let name = record_place(task.controller).name;
-    let Some(record) = task.observed.record.ours(task.controller) else {
-        let is_due = is_admitted && write_record(task, serving).is_some();
+pub fn unpublished(input: PlanInput, serving: &Service, is_admitted: bool) -> Option<String> {
+    let name = record_key(input.controller).name;
+    let Some(record) = input.observed.record.ours(input.controller) else {
+        let is_due = is_admitted && write_record(input, serving).is_some();
         return is_due.then(|| format!("DNSRecord {name} does not exist yet"));
     };
     let spec = &record.data["spec"];
@@ -213,7 +213,9 @@ pub fn unpublished(task: Task, serving: &Service, is_admitted: bool) -> Option<S
     if spec["targets"] != json!([service::address(serving)]) {
         return Some(format!("DNSRecord {name} does not name it yet"));
     }
-    verdict(task).filter(|it| !it.holds()).map(|it| it.message)
+    verdict(input)
+        .filter(|it| !it.is_true())
+        .map(|it| it.message)
 }
 
 fn record_type(target: &str) -> &'static str {
@@ -225,13 +227,13 @@ fn record_type(target: &str) -> &'static str {
 }
 
 /// A Service that has no address yet leaves the record as it is.
-pub fn write_record(task: Task, active: &Service) -> Option<Write> {
-    let Task {
+pub fn write_record(input: PlanInput, active: &Service) -> Option<Write> {
+    let PlanInput {
         controller,
         observed,
         ..
-    } = task;
-    let (record, place) = (&observed.record, record_place(controller));
+    } = input;
+    let (record, key) = (&observed.record, record_key(controller));
     let name = controller
         .spec
         .domain
@@ -254,15 +256,15 @@ pub fn write_record(task: Task, active: &Service) -> Option<Write> {
     let published = record.spec(controller)["targets"][0].as_str();
     let target = service::address(active)
         .or(published)
-        .filter(|_| !matches!(record, Companion::Unserved))?;
+        .filter(|_| !matches!(record, OpenShiftObject::Unserved))?;
     let spec = json!({
         "dnsName": name,
         "targets": [target],
         "recordType": record_type(target),
         "recordTTL": TTL_SECONDS,
-        "dnsManagementPolicy": policy(task),
+        "dnsManagementPolicy": policy(input),
     });
-    record.write(controller, place, spec.as_object().cloned(), |record| {
+    record.write(controller, key, spec.as_object().cloned(), |record| {
         ownership::write_owner(&mut record.metadata, controller);
         hold_for_cleanup(record);
     })
@@ -281,12 +283,12 @@ pub fn hold_for_cleanup(record: &mut DynamicObject) {
 }
 
 /// The record's removal. One that an older release wrote gets the finalizer first.
-pub fn remove_record(controller: &IngressController, record: &Companion) -> Option<Write> {
+pub fn remove_record(controller: &IngressController, record: &OpenShiftObject) -> Option<Write> {
     let live = record
         .ours(controller)
         .filter(|it| it.metadata.deletion_timestamp.is_none())?;
     let mut next = DynamicObject::clone(live);
     hold_for_cleanup(&mut next);
     let step = Step::between(Some(live), Some(next)).unwrap_or(Step::Delete(live.clone()));
-    Some(Write::Companion(api::dns_record_resource(), step))
+    Some(Write::OpenShiftObject(api::dns_record_resource(), step))
 }

@@ -4,11 +4,11 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::{ResourceExt, core::DynamicObject};
 use serde_json::Value;
 
-use super::object::{Companion, Place};
+use super::object::{ObjectKey, OpenShiftObject};
 use crate::{
     api::{self, IngressController, validate},
     naming::{self, OPERATOR_NAMESPACE, ROUTER_NAMESPACE, is_shard},
-    plan::input::Task,
+    plan::input::PlanInput,
     sync::NUDGE,
 };
 
@@ -17,7 +17,10 @@ pub const LOOK_AGAIN: SignedDuration = SignedDuration::from_secs(60);
 
 /// Someone else's native IngressController that bears on this one: the one whose routers it selects,
 /// or that holds its shard's domain. While a shard has no verdict, it is the cluster's own.
-pub fn neighbour_place(controller: &IngressController, native: &Companion) -> Option<Place> {
+pub fn neighbour_key(
+    controller: &IngressController,
+    native: &OpenShiftObject,
+) -> Option<ObjectKey> {
     let name = match native
         .ours(controller)
         .filter(|_| naming::is_shard(controller))
@@ -31,7 +34,7 @@ pub fn neighbour_place(controller: &IngressController, native: &Companion) -> Op
         }
         None => return None,
     };
-    Some(place_of_native(name.to_owned()))
+    Some(key_of_native(name.to_owned()))
 }
 
 pub fn admitted(native: &DynamicObject) -> Option<&Value> {
@@ -53,14 +56,17 @@ pub fn rival(native: &DynamicObject) -> Option<&str> {
 }
 
 /// OpenShift looks at a refused object again only when it changes, not when its rival goes.
-pub fn nudge(task: Task, native: &mut DynamicObject) {
-    let now = task.observed.now;
+pub fn nudge(input: PlanInput, native: &mut DynamicObject) {
+    let now = input.observed.now;
     let last = native
         .annotations()
         .get(NUDGE)
         .and_then(|it| it.parse::<Timestamp>().ok());
     let is_due = last.is_none_or(|last| now.duration_since(last).abs() >= LOOK_AGAIN);
-    if is_due && rival(native).is_some() && matches!(task.observed.neighbour, Companion::Absent) {
+    if is_due
+        && rival(native).is_some()
+        && matches!(input.observed.neighbour, OpenShiftObject::Absent)
+    {
         native
             .annotations_mut()
             .insert(NUDGE.to_owned(), now.to_string());
@@ -73,13 +79,12 @@ pub const POD_LABEL: &str = "ingresscontroller.operator.openshift.io/deployment-
 pub const FINALIZER: &str = "lbsteward.io/shard";
 
 /// `None` if there is no reason to look.
-pub fn native_place(controller: &IngressController) -> Option<Place> {
-    (is_shard(controller) || is_finalized(controller))
-        .then(|| place_of_native(controller.name_any()))
+pub fn native_key(controller: &IngressController) -> Option<ObjectKey> {
+    (is_shard(controller) || is_finalized(controller)).then(|| key_of_native(controller.name_any()))
 }
 
-pub fn place_of_native(name: String) -> Place {
-    Place {
+pub fn key_of_native(name: String) -> ObjectKey {
+    ObjectKey {
         resource: api::native_controller_resource(),
         namespace: OPERATOR_NAMESPACE.to_owned(),
         name,

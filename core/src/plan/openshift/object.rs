@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     api::IngressController,
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     naming, ownership,
     plan::write::{Step, Write},
 };
@@ -22,9 +22,9 @@ const OWNER: &str = "lbsteward.io/owner";
 /// The spec as lbsteward last wrote it, which tells a dropped field from a default.
 const APPLIED: &str = "lbsteward.io/applied";
 
-/// Where a companion lives.
+/// Where an object lives.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Place {
+pub struct ObjectKey {
     pub resource: ApiResource,
     pub namespace: String,
     pub name: String,
@@ -32,7 +32,7 @@ pub struct Place {
 
 /// What was found there.
 #[derive(Debug, Clone, Default)]
-pub enum Companion {
+pub enum OpenShiftObject {
     /// The cluster does not serve the kind, or it was not looked for.
     #[default]
     Unserved,
@@ -41,11 +41,11 @@ pub enum Companion {
 }
 
 /// The namespace and name of the IngressController that an object was made for.
-pub fn companion_owner(object: &impl ResourceExt) -> Option<(&str, &str)> {
+pub fn openshift_owner(object: &impl ResourceExt) -> Option<(&str, &str)> {
     object.annotations().get(OWNER)?.split_once('/')
 }
 
-impl Companion {
+impl OpenShiftObject {
     pub fn ours(&self, controller: &IngressController) -> Option<&Arc<DynamicObject>> {
         let Self::Present(object) = self else {
             return None;
@@ -55,21 +55,21 @@ impl Companion {
             .namespace
             .as_deref()
             .zip(controller.metadata.name.as_deref());
-        (companion_owner(&**object) == owner).then_some(object)
+        (openshift_owner(&**object) == owner).then_some(object)
     }
 
     pub fn check_not_foreign(
         &self,
         controller: &IngressController,
-        place: &Place,
-    ) -> Result<(), Verdict> {
+        key: &ObjectKey,
+    ) -> Result<(), ConditionValue> {
         if matches!(self, Self::Present(_)) && self.ours(controller).is_none() {
-            let Place {
+            let ObjectKey {
                 resource,
                 namespace,
                 name,
-            } = place;
-            return Err(Verdict::no(
+            } = key;
+            return Err(ConditionValue::no(
                 Reason::Conflict,
                 format!(
                     "OpenShift's {} {namespace}/{name} exists, and was not created for this object; \
@@ -96,7 +96,7 @@ impl Companion {
     pub fn write(
         &self,
         controller: &IngressController,
-        place: Place,
+        key: ObjectKey,
         spec: Option<Map<String, Value>>,
         finish: impl FnOnce(&mut DynamicObject),
     ) -> Option<Write> {
@@ -105,7 +105,7 @@ impl Companion {
             return None;
         }
         let next = spec.map(|spec| {
-            let new = || DynamicObject::new(&place.name, &place.resource).within(&place.namespace);
+            let new = || DynamicObject::new(&key.name, &key.resource).within(&key.namespace);
             let mut next = live.map_or_else(new, |live| DynamicObject::clone(live));
             set_spec(&mut next, spec);
             let (namespace, name) = (
@@ -121,7 +121,10 @@ impl Companion {
             finish(&mut next);
             next
         });
-        Some(Write::Companion(place.resource, Step::between(live, next)?))
+        Some(Write::OpenShiftObject(
+            key.resource,
+            Step::between(live, next)?,
+        ))
     }
 }
 
@@ -169,7 +172,7 @@ fn set_spec(object: &mut DynamicObject, wanted: Map<String, Value>) {
         .unwrap_or_default();
     let mut spec = object.data["spec"].as_object().cloned().unwrap_or_default();
     spec.retain(|field, live| match wanted.get(field) {
-        Some(value) => applied.get(field) == Some(value) && holds(field, live, value),
+        Some(value) => applied.get(field) == Some(value) && has_value(field, live, value),
         None => !applied.contains_key(field),
     });
     for (field, value) in wanted {
@@ -179,7 +182,7 @@ fn set_spec(object: &mut DynamicObject, wanted: Map<String, Value>) {
 }
 
 /// What is added to a label selector is no default: it changes what is selected.
-fn holds(field: &str, live: &Value, wanted: &Value) -> bool {
+fn has_value(field: &str, live: &Value, wanted: &Value) -> bool {
     if field.ends_with("Selector") {
         live == wanted
     } else {
@@ -192,7 +195,7 @@ fn contains(live: &Value, wanted: &Value) -> bool {
     match (live, wanted) {
         (Value::Object(_), Value::Object(wanted)) => wanted
             .iter()
-            .all(|(field, value)| holds(field, &live[field], value)),
+            .all(|(field, value)| has_value(field, &live[field], value)),
         (Value::Array(live), Value::Array(wanted)) => {
             live.len() == wanted.len()
                 && live

@@ -7,32 +7,32 @@ use serde_json::json;
 
 use super::{
     defaults::NLB_TUNNEL_TIMEOUT,
-    native::{self, POD_LABEL, native_place},
-    object::Companion,
+    native::{self, POD_LABEL, native_key},
+    object::OpenShiftObject,
 };
 use crate::{
     api::{AwsType, IngressController, RouterProtocol, validate},
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     ledger::{Ledger, ShardDefault},
     naming::{ROUTER_NAMESPACE, is_shard},
     ownership,
-    plan::{input::Task, write::Write},
+    plan::{input::PlanInput, write::Write},
     platform::aws,
-    string_map::Pairs,
+    string_map::StringMap,
 };
 
-pub fn selector(controller: &IngressController) -> Pairs {
-    Pairs::from([(POD_LABEL.to_owned(), controller.name_any())])
+pub fn selector(controller: &IngressController) -> StringMap {
+    StringMap::from([(POD_LABEL.to_owned(), controller.name_any())])
 }
 
-pub fn check(task: Task) -> Result<(), Verdict> {
-    let Task {
+pub fn check(input: PlanInput) -> Result<(), ConditionValue> {
+    let PlanInput {
         controller,
         observed,
         ..
-    } = task;
-    let invalid = |problem: String| Err(Verdict::no(Reason::InvalidSpec, problem));
-    let Some(place) = native_place(controller).filter(|_| is_shard(controller)) else {
+    } = input;
+    let invalid = |problem: String| Err(ConditionValue::no(Reason::InvalidSpec, problem));
+    let Some(key) = native_key(controller).filter(|_| is_shard(controller)) else {
         return match controller.spec.router_settings().keys().next() {
             Some(field) => invalid(format!(
                 "spec.{field} is for an OpenShift shard, which has no spec.selector and is in namespace {ROUTER_NAMESPACE}"
@@ -44,30 +44,30 @@ pub fn check(task: Task) -> Result<(), Verdict> {
         &controller.spec.domain,
         &observed.native.spec(controller)["domain"],
     );
-    if matches!(observed.native, Companion::Unserved) {
+    if matches!(observed.native, OpenShiftObject::Unserved) {
         invalid("spec.selector is missing, and without OpenShift's ingress operator this cannot be a shard".into())
     } else if domain.is_none() {
         invalid("spec.domain is missing; a shard needs a domain of its own".into())
-    } else if !validate::is_label_value(&place.name) {
+    } else if !validate::is_label_value(&key.name) {
         invalid("metadata.name of a shard may have at most 63 characters".into())
     } else if was.is_string() && *was != json!(domain) {
         invalid(format!(
             "spec.domain was {was}, and OpenShift cannot change a shard's domain; create another shard"
         ))
     } else {
-        observed.native.check_not_foreign(controller, &place)
+        observed.native.check_not_foreign(controller, &key)
     }
 }
 
 /// The router follows the Service that carries the traffic: it must expect exactly what that sends.
-pub fn write_native(task: Task, active: &Service) -> Option<Write> {
-    let Task {
+pub fn write_native(input: PlanInput, active: &Service) -> Option<Write> {
+    let PlanInput {
         controller,
         cluster,
         observed,
         ..
-    } = task;
-    let place = native_place(controller).filter(|_| is_shard(controller))?;
+    } = input;
+    let key = native_key(controller).filter(|_| is_shard(controller))?;
     let sends_proxy = (cluster.platform.profile().sends_proxy_protocol)(active);
     let protocol = if sends_proxy {
         RouterProtocol::Proxy
@@ -93,8 +93,8 @@ pub fn write_native(task: Task, active: &Service) -> Option<Write> {
     spec.insert("endpointPublishingStrategy".to_owned(), strategy);
     observed
         .native
-        .write(controller, place, Some(spec), |native| {
+        .write(controller, key, Some(spec), |native| {
             ownership::write_owner(&mut native.metadata, controller);
-            native::nudge(task, native);
+            native::nudge(input, native);
         })
 }

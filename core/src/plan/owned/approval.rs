@@ -16,10 +16,10 @@ pub struct Approval {
 }
 
 impl Approval {
-    /// It is void for another `subject`, and once `voided_by` has changed.
+    /// It is void for another `uid`, and once `voided_by` has changed.
     pub fn of(
         controller: &IngressController,
-        subject: Option<String>,
+        uid: Option<String>,
         voided_by: Option<&str>,
         changes: &[Change],
     ) -> Self {
@@ -28,7 +28,7 @@ impl Approval {
         // To approve an edit is not to approve the same change when it comes unasked.
         let unasked = if is_asked_for { "" } else { " unasked" };
         let id = short_hash(&format!(
-            "{subject:?} {voided_by:?} {}{unasked}",
+            "{uid:?} {voided_by:?} {}{unasked}",
             listed.join(", ")
         ));
         let is_automatic = controller.spec.replacement().approval == api::Approval::Automatic;

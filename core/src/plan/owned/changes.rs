@@ -6,11 +6,11 @@ use std::fmt;
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
-use super::{desired::Wanted, stored::Stored};
+use super::{desired::Wanted, stored::StoredService};
 use crate::{
     api::Scope,
     exposure::{Basis, Exposure},
-    platform::{self, Fixed, Profile},
+    platform::{self, ImmutableProperty, Profile},
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -41,20 +41,24 @@ impl fmt::Display for Change {
     }
 }
 
-pub fn between(profile: &Profile, stored: &Stored, wanted: &Wanted) -> Vec<Change> {
-    let fixed = profile.fixed_properties();
-    let fixed: Vec<Change> = fixed
-        .filter_map(|property| fixed_change(property, stored, &wanted.template))
+pub fn between(profile: &Profile, stored: &StoredService, wanted: &Wanted) -> Vec<Change> {
+    let immutable = profile.immutable_properties();
+    let immutable: Vec<Change> = immutable
+        .filter_map(|property| immutable_change(property, stored, &wanted.template))
         .collect();
     // An edit of the scope that could be made in place waits with the others, and is approved with them.
     let scope = scope_change(profile, stored, wanted)
-        .filter(|it| !(it.is_in_place && it.cause == Cause::Edit && fixed.is_empty()));
-    scope.into_iter().chain(fixed).collect()
+        .filter(|it| !(it.is_in_place && it.cause == Cause::Edit && immutable.is_empty()));
+    scope.into_iter().chain(immutable).collect()
 }
 
-fn fixed_change(property: &Fixed, stored: &Stored, wanted: &Service) -> Option<Change> {
+fn immutable_change(
+    property: &ImmutableProperty,
+    stored: &StoredService,
+    wanted: &Service,
+) -> Option<Change> {
     let (from, to) = (
-        stored.ledger.built.get(property.name)?,
+        stored.ledger.created_with.get(property.name)?,
         (property.read)(wanted),
     );
     // A class is immutable, so the live one is never drift, even if a webhook chose it.
@@ -77,7 +81,7 @@ fn fixed_change(property: &Fixed, stored: &Stored, wanted: &Service) -> Option<C
     })
 }
 
-fn scope_change(profile: &Profile, stored: &Stored, wanted: &Wanted) -> Option<Change> {
+fn scope_change(profile: &Profile, stored: &StoredService, wanted: &Wanted) -> Option<Change> {
     let asked = stored.asked_scope?;
     let actual = stored.exposure(profile).scope;
     let before = Exposure::default().with_scope(Some(asked), Basis::Declared);
@@ -92,7 +96,7 @@ fn scope_change(profile: &Profile, stored: &Stored, wanted: &Wanted) -> Option<C
         return None;
     } else if asked != wanted.scope {
         (Some(asked), Cause::Edit)
-    } else if !profile.is_scope_fixed {
+    } else if !profile.is_scope_immutable {
         return None;
     } else if rewrites_a_marker {
         (actual, Cause::MismatchAndEdit)
@@ -104,7 +108,7 @@ fn scope_change(profile: &Profile, stored: &Stored, wanted: &Wanted) -> Option<C
         from: from.as_ref().map_or("unknown".to_owned(), Scope::to_string),
         to: wanted.scope.to_string(),
         cause,
-        is_in_place: !profile.is_scope_fixed,
+        is_in_place: !profile.is_scope_immutable,
     })
 }
 

@@ -12,11 +12,11 @@ use super::{
     edit::Role,
     exclusive,
     planner::{Planner, lingering},
-    stored::{self, Stored},
+    stored::{self, StoredService},
 };
 use crate::{
     api::{ReplacedService, ReplacementPhase, ReplacementStatus, Scope},
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     ledger::Ledger,
     naming::{self, first_service_name},
     plan::{
@@ -28,13 +28,13 @@ use crate::{
     },
     platform,
     policy::Violation,
-    tags::{self, Merged},
+    tags::{self, ResolvedTags},
 };
 
 impl Planner<'_> {
     /// There is no Service that may serve.
-    pub(super) fn start(&self, plan: &mut Plan) -> Result<(), Verdict> {
-        let controller = self.task.controller;
+    pub(super) fn start(&self, plan: &mut Plan) -> Result<(), ConditionValue> {
+        let controller = self.input.controller;
         let name = first_service_name(controller);
         if let Some(old) = self
             .services
@@ -47,8 +47,8 @@ impl Planner<'_> {
         }
         let home = naming::home(controller);
         let is_namesake = |it: &Arc<Service>| it.name_any() == name && it.namespace() == home;
-        if self.task.observed.services.iter().any(is_namesake) {
-            return Err(Verdict::no(
+        if self.input.observed.services.iter().any(is_namesake) {
+            return Err(ConditionValue::no(
                 Reason::Conflict,
                 format!(
                     "Service {name} exists, and lbsteward did not create it for this object; \
@@ -64,16 +64,17 @@ impl Planner<'_> {
                 self.restored(name, last, &wanted.tags)
             }
             (Some(wanted), _) => (self.awaited_approval(wanted, plan))
-                .or_else(|| self.hindrance(&wanted.violations))
+                .or_else(|| self.creation_blocker(&wanted.violations))
                 .map_or_else(|| Ok(self.new_service(name, wanted, Role::Serving)), Err),
             (None, Some(last)) if last.was_admitted() => self.restored(name, last, &last.tags),
             (None, _) => return Ok(()),
         };
         match service {
-            Err(obstacle) => plan.obstacle = Some(obstacle),
+            Err(no_service_reason) => plan.no_service_reason = Some(no_service_reason),
             Ok(service) => {
                 if self.admitted_spec().is_some() {
-                    plan.writes.extend(shard::write_native(self.task, &service));
+                    plan.writes
+                        .extend(shard::write_native(self.input, &service));
                 }
                 plan.writes
                     .push(Write::Service(Step::Create(Box::new(service.clone()))));
@@ -86,21 +87,21 @@ impl Planner<'_> {
 
     fn wait_for_deletion(&self, old: &Arc<Service>, plan: &mut Plan) {
         let message = format!("{}; it is created again once it is gone", lingering(old));
-        let stored = Stored::open(self.task, old.clone());
+        let stored = StoredService::open(self.input, old.clone());
         if stored.is_ok_and(|stored| !self.changes(&stored).is_empty()) {
-            plan.progress = Some(Verdict::no(Reason::Replacing, &message));
+            plan.progress = Some(ConditionValue::no(Reason::Replacing, &message));
             plan.replacement = Some(ReplacementStatus::new(
                 ReplacementPhase::Removing,
                 stored::named(old),
             ));
         }
-        plan.obstacle = Some(Verdict::no(Reason::Pending, message));
+        plan.no_service_reason = Some(ConditionValue::no(Reason::Pending, message));
         plan.active = Some(Service::clone(old));
     }
 
     /// After `existingService`, a Service of our own is a second load balancer before the same routers.
-    fn awaited_approval(&self, wanted: &Wanted, plan: &mut Plan) -> Option<Verdict> {
-        let controller = self.task.controller;
+    fn awaited_approval(&self, wanted: &Wanted, plan: &mut Plan) -> Option<ConditionValue> {
+        let controller = self.input.controller;
         let existing = (controller.reported_service())
             .filter(|name| naming::ordinal(&controller.name_any(), name).is_none())?;
         let change = Change {
@@ -133,19 +134,19 @@ impl Planner<'_> {
             from,
         ));
         plan.pending = Some(approval.pending);
-        plan.progress = Some(Verdict::no(Reason::ReplacementRequired, message));
+        plan.progress = Some(ConditionValue::no(Reason::ReplacementRequired, message));
         plan.progress.clone()
     }
 
     /// Why no new Service may be created now.
-    pub(super) fn hindrance(&self, violations: &[Violation]) -> Option<Verdict> {
-        if let GlobalTags::Unreadable(cause) = &self.task.cluster.global_tags {
+    pub(super) fn creation_blocker(&self, violations: &[Violation]) -> Option<ConditionValue> {
+        if let GlobalTags::Unreadable(cause) = &self.input.cluster.global_tags {
             let message = format!("no Service is created until its global tags are known: {cause}");
-            return Some(Verdict::no(Reason::Pending, message));
+            return Some(ConditionValue::no(Reason::Pending, message));
         }
         let blocker = violations.iter().find(|it| it.blocks).map(|it| &it.message);
         let cause = blocker.or(self.objection.as_ref().map(|it| &it.message))?;
-        Some(Verdict::no(
+        Some(ConditionValue::no(
             Reason::ServiceNotFound,
             format!("no Service is created: {cause}"),
         ))
@@ -156,9 +157,9 @@ impl Planner<'_> {
         &self,
         name: String,
         last: &LastAdmitted,
-        tags: &Merged,
-    ) -> Result<Service, Verdict> {
-        let controller = self.task.controller;
+        tags: &ResolvedTags,
+    ) -> Result<Service, ConditionValue> {
+        let controller = self.input.controller;
         let kept = last
             .service()
             .filter(|_| last.shard == naming::is_shard(controller));
@@ -169,7 +170,7 @@ impl Planner<'_> {
                 }
                 None => "there is no Service until the spec is admitted",
             };
-            return Err(Verdict::no(Reason::ServiceNotFound, message));
+            return Err(ConditionValue::no(Reason::ServiceNotFound, message));
         };
         // Of what it had, policies judge what the user may have written.
         let is_users = |key: &&String| {
@@ -179,15 +180,15 @@ impl Planner<'_> {
                     || self.profile.bears_on_exposure(key))
         };
         let mut violations = self
-            .task
+            .input
             .rules
             .denied(template.annotations().keys().filter(is_users));
         violations
             .iter_mut()
             .for_each(|denial| denial.blocks = true);
-        violations.extend(self.task.rules.unmet(&tags::values(tags)));
-        if let Some(hindrance) = self.hindrance(&violations) {
-            return Err(hindrance);
+        violations.extend(self.input.rules.unmet(&tags::values(tags)));
+        if let Some(creation_blocker) = self.creation_blocker(&violations) {
+            return Err(creation_blocker);
         }
         if last.stays_internal {
             scope = Scope::Internal;
@@ -204,7 +205,7 @@ impl Planner<'_> {
 
     pub(super) fn new_service(&self, name: String, wanted: &Wanted, role: Role) -> Service {
         let mut template = wanted.template.clone();
-        dns::annotate(self.task, &mut template);
+        dns::annotate(self.input, &mut template);
         self.born(
             name,
             Ledger::default(),
@@ -221,7 +222,7 @@ impl Planner<'_> {
         mut ledger: Ledger,
         mut template: Service,
         scope: Scope,
-        tags: &Merged,
+        tags: &ResolvedTags,
         role: Role,
     ) -> Service {
         self.adapt(&mut template, scope, None);
@@ -235,21 +236,21 @@ impl Planner<'_> {
                 );
             }
         }
-        let properties = self.profile.fixed_properties();
-        ledger.built = properties
+        let properties = self.profile.immutable_properties();
+        ledger.created_with = properties
             .map(|it| (it.name.to_owned(), (it.read)(&template)))
             .collect();
         ledger
-            .built
+            .created_with
             .insert(platform::SCOPE.to_owned(), scope.to_string());
         ledger.successor = role == Role::Successor;
         // So that it outranks a Service of before that a restore brings back.
-        if role == Role::Serving && self.task.controller.reported_service().is_some() {
-            ledger.activated_at = Some(self.task.observed.now);
+        if role == Role::Serving && self.input.controller.reported_service().is_some() {
+            ledger.activated_at = Some(self.input.observed.now);
         }
         let mut service = Service::default();
         service.metadata.name = Some(name);
-        service.metadata.namespace = naming::home(self.task.controller);
+        service.metadata.namespace = naming::home(self.input.controller);
         self.write(service, ledger, template, tags, role)
     }
 }

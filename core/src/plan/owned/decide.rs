@@ -8,52 +8,52 @@ use super::{
     objections,
     planner::{Intent, Planner, Services, ours},
     replacement,
-    stored::Stored,
+    stored::StoredService,
 };
 use crate::{
     api::IngressController,
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     ledger::Ledger,
     naming, ownership,
     plan::{
-        input::Task,
+        input::PlanInput,
         last_admitted::LastAdmitted,
         openshift::{defaults, dns, shard},
         output::Plan,
     },
 };
 
-pub fn plan(task: Task) -> Plan {
-    let admitted = Services::open(task).and_then(|services| admitted(task, &services));
-    admitted.unwrap_or_else(|refusal| refused(task, refusal))
+pub fn plan(input: PlanInput) -> Plan {
+    let admitted = Services::open(input).and_then(|services| admitted(input, &services));
+    admitted.unwrap_or_else(|refusal| refused(input, refusal))
 }
 
-fn admitted(task: Task, services: &Services) -> Result<Plan, Verdict> {
-    let serving = replacement::serving(task.controller, &services.staying);
-    let defaults = match (serving, LastAdmitted::of(task.controller)) {
+fn admitted(input: PlanInput, services: &Services) -> Result<Plan, ConditionValue> {
+    let serving = replacement::serving(input.controller, &services.staying);
+    let defaults = match (serving, LastAdmitted::of(input.controller)) {
         (Some(serving), _) => serving.ledger.defaults.clone(),
         (None, Some(last)) => last.defaults,
-        (None, None) if task.controller.reported_service().is_some() => Vec::new(),
-        (None, None) => defaults::for_new_shard(task),
+        (None, None) if input.controller.reported_service().is_some() => Vec::new(),
+        (None, None) => defaults::for_new_shard(input),
     };
-    let wanted = admit(task, serving.map(|it| (&it.running, &it.ledger)), defaults)?;
-    shard::check(task)?;
-    dns::check(task)?;
-    if serving.is_some_and(|serving| changes_shard(task.controller, serving)) {
+    let wanted = admit(input, serving.map(|it| (&it.running, &it.ledger)), defaults)?;
+    shard::check(input)?;
+    dns::check(input)?;
+    if serving.is_some_and(|serving| changes_shard(input.controller, serving)) {
         let problem = "spec.selector cannot be added to a live shard, nor removed to make one: the traffic would move to other pods at once; create another IngressController";
-        return Err(Verdict::no(Reason::InvalidSpec, problem));
+        return Err(ConditionValue::no(Reason::InvalidSpec, problem));
     }
     let mut plan = Plan::accepted();
     plan.scope = Some(wanted.scope);
     plan.compliance.violations = Some(wanted.violations.clone());
-    let mut objections = objections::find(task, &wanted, serving);
+    let mut objections = objections::find(input, &wanted, serving);
     objections.tolerated.extend(wanted.warnings.clone());
     let intent = match (objections.new.first(), serving) {
         (None, _) => Intent::Follow(wanted),
         (Some(objection), None) => return Err(objection.clone()),
         (Some(objection), Some(_)) => {
             let message = format!("the edit is held back: {}", objection.message);
-            plan.progress = Some(Verdict::no(objection.reason, message));
+            plan.progress = Some(ConditionValue::no(objection.reason, message));
             Intent::TagsOnly(wanted)
         }
     };
@@ -62,8 +62,8 @@ fn admitted(task: Task, services: &Services) -> Result<Plan, Verdict> {
     plan.warnings
         .extend(added.map(|it| format!("someone else has annotated the Service: {it}")));
     let planner = Planner {
-        task,
-        profile: task.cluster.platform.profile(),
+        input,
+        profile: input.cluster.platform.profile(),
         services,
         intent,
         objection: (objections.tolerated.into_iter())
@@ -75,52 +75,57 @@ fn admitted(task: Task, services: &Services) -> Result<Plan, Verdict> {
 }
 
 /// Repair goes on, towards what was last admitted.
-pub fn refused(task: Task, refusal: Verdict) -> Plan {
-    let Ok(services) = Services::open(task) else {
-        return untouched(task, refusal);
+pub fn refused(input: PlanInput, refusal: ConditionValue) -> Plan {
+    let Ok(services) = Services::open(input) else {
+        return untouched(input, refusal);
     };
     let is_referenced =
-        |stored: &Stored| ownership::refers_to(&stored.service.metadata, task.controller);
+        |stored: &StoredService| ownership::refers_to(&stored.service.metadata, input.controller);
     let planner = Planner {
-        task,
-        profile: task.cluster.platform.profile(),
+        input,
+        profile: input.cluster.platform.profile(),
         services: &services,
         intent: Intent::Keep,
         objection: None,
-        may_own: LastAdmitted::of(task.controller).is_some_and(|it| it.was_admitted())
+        may_own: LastAdmitted::of(input.controller).is_some_and(|it| it.was_admitted())
             || services.staying.iter().any(is_referenced),
     };
-    (planner.complete(Plan::new(refusal.clone()))).unwrap_or_else(|_| untouched(task, refusal))
+    (planner.complete(Plan::new(refusal.clone()))).unwrap_or_else(|_| untouched(input, refusal))
 }
 
 /// For Services whose ledgers cannot be used.
-fn untouched(task: Task, refusal: Verdict) -> Plan {
+fn untouched(input: PlanInput, refusal: ConditionValue) -> Plan {
     let mut plan = Plan::new(refusal);
-    let staying = || ours(task).filter(|service| service.metadata.deletion_timestamp.is_none());
+    let staying = || ours(input).filter(|service| service.metadata.deletion_timestamp.is_none());
     let is_retired =
         |service: &Service| Ledger::of(service).is_ok_and(|it| it.retired_at.is_some());
-    let reported = task.controller.reported_service();
+    let reported = input.controller.reported_service();
     let active =
         staying().min_by_key(|it| (it.metadata.name.as_deref() != reported, is_retired(it)));
     plan.active = active.map(|service| Service::clone(service));
     plan.kept = staying().map(|service| service.name_any()).collect();
-    plan.last_admitted = LastAdmitted::of(task.controller);
+    plan.last_admitted = LastAdmitted::of(input.controller);
     plan
 }
 
-fn changes_shard(controller: &IngressController, serving: &Stored) -> bool {
+fn changes_shard(controller: &IngressController, serving: &StoredService) -> bool {
     let is_known = serving.ledger.platform.is_some();
     (is_known && serving.ledger.shard != naming::is_shard(controller))
         || serving.service.namespace() != naming::home(controller)
 }
 
 impl Planner<'_> {
-    fn complete(&self, mut plan: Plan) -> Result<Plan, Verdict> {
+    fn complete(&self, mut plan: Plan) -> Result<Plan, ConditionValue> {
         plan.may_own = self.may_own;
-        plan.last_admitted = LastAdmitted::of(self.task.controller);
-        plan.kept = self.services.staying.iter().map(Stored::name).collect();
-        match replacement::serving(self.task.controller, &self.services.staying) {
-            Some(serving) => self.steer(serving, &mut plan),
+        plan.last_admitted = LastAdmitted::of(self.input.controller);
+        plan.kept = self
+            .services
+            .staying
+            .iter()
+            .map(StoredService::name)
+            .collect();
+        match replacement::serving(self.input.controller, &self.services.staying) {
+            Some(serving) => self.advance(serving, &mut plan),
             None => self.start(&mut plan)?,
         }
         Ok(plan)

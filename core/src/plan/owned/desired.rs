@@ -11,19 +11,19 @@ use crate::{
         IngressController, Port, ProviderParameters, Scope, ServiceSettings, TrafficPolicy,
         validate,
     },
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     exposure::Basis,
     ledger::{Ledger, ShardDefault},
     naming, ownership,
     plan::{
         denied::withhold_denied,
-        input::Task,
+        input::PlanInput,
         openshift::{defaults, shard},
         tagging,
     },
     platform::{Draft, Platform, Unmet, openshift::LOCAL_WITH_FALLBACK, spelling},
     policy::Violation,
-    tags::{self, Merged},
+    tags::{self, ResolvedTags},
 };
 
 /// An admitted spec.
@@ -31,22 +31,22 @@ use crate::{
 pub struct Wanted {
     /// The Service's own fields, without a name, the tags annotation or a ledger.
     pub template: Service,
-    pub tags: Merged,
+    pub tags: ResolvedTags,
     pub scope: Scope,
     pub scope_basis: Basis,
     pub violations: Vec<Violation>,
-    pub warnings: Vec<Verdict>,
+    pub warnings: Vec<ConditionValue>,
     pub defaults: Vec<ShardDefault>,
 }
 
 /// `live` is the Service that carries the traffic now, with drift put back, and its ledger.
 pub fn admit(
-    task: Task,
+    input: PlanInput,
     live: Option<(&Service, &Ledger)>,
     defaults: Vec<ShardDefault>,
-) -> Result<Wanted, Verdict> {
-    let controller = &*defaults::apply(task.controller, &defaults);
-    let Task { cluster, rules, .. } = task;
+) -> Result<Wanted, ConditionValue> {
+    let controller = &*defaults::apply(input.controller, &defaults);
+    let PlanInput { cluster, rules, .. } = input;
     let spec = &controller.spec;
     let profile = cluster.platform.profile();
     validate::spec(&controller.name_any(), spec).map_err(invalid)?;
@@ -98,7 +98,7 @@ fn configure(
     platform: Platform,
     scope: Scope,
     template: &mut Service,
-) -> Result<(), Verdict> {
+) -> Result<(), ConditionValue> {
     let profile = platform.profile();
     let mut draft = Draft {
         scope,
@@ -113,14 +113,14 @@ fn configure(
     Ok(())
 }
 
-fn invalid(problem: impl Into<String>) -> Verdict {
-    Verdict::no(Reason::InvalidSpec, problem)
+fn invalid(problem: impl Into<String>) -> ConditionValue {
+    ConditionValue::no(Reason::InvalidSpec, problem)
 }
 
-fn unmet(unmet: Unmet) -> Verdict {
+fn unmet(unmet: Unmet) -> ConditionValue {
     match unmet {
         Unmet::Invalid(problem) => invalid(problem),
-        Unmet::Contradiction { key, value, field } => Verdict::no(
+        Unmet::Contradiction { key, value, field } => ConditionValue::no(
             Reason::ContradictoryAnnotation,
             format!(
                 "spec.service.annotations has {key}: {value:?}, which contradicts {field}; drop one of them"
@@ -129,7 +129,7 @@ fn unmet(unmet: Unmet) -> Verdict {
     }
 }
 
-fn template(controller: &IngressController, platform: Platform) -> Result<Service, Verdict> {
+fn template(controller: &IngressController, platform: Platform) -> Result<Service, ConditionValue> {
     let spec = &controller.spec;
     let of_shard = || naming::is_shard(controller).then(|| shard::selector(controller));
     let selector = spec.selector.clone().or_else(of_shard).ok_or_else(|| {
@@ -198,12 +198,12 @@ fn scope(
     controller: &IngressController,
     platform: Platform,
     template: &mut Service,
-) -> Result<(Scope, Basis), Verdict> {
+) -> Result<(Scope, Basis), ConditionValue> {
     let markers = platform.profile().scope_markers;
     let declared = controller.spec.load_balancer().and_then(|lb| lb.scope);
     if declared == Some(Scope::Internal) && markers.is_empty() && template.annotations().is_empty()
     {
-        return Err(Verdict::no(
+        return Err(ConditionValue::no(
             Reason::ScopeUnsupported,
             format!(
                 "scope: Internal means nothing on platform {platform}, and the load balancer would \
@@ -248,7 +248,7 @@ fn scope(
 fn parameters(
     controller: &IngressController,
     platform: Platform,
-) -> Result<ProviderParameters, Verdict> {
+) -> Result<ProviderParameters, ConditionValue> {
     let load_balancer = controller.spec.load_balancer();
     let parameters = load_balancer.and_then(|lb| lb.provider_parameters.clone());
     let parameters = parameters.unwrap_or_default();

@@ -8,7 +8,7 @@ use super::{
     desired::Wanted,
     exclusive, merge, objections,
     planner::Planner,
-    stored::Stored,
+    stored::StoredService,
 };
 use crate::{
     api::{ProviderParameters, Scope},
@@ -19,7 +19,7 @@ use crate::{
     plan::{openshift::dns, tagging},
     platform::{self, Draft},
     sync,
-    tags::Merged,
+    tags::ResolvedTags,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,14 +30,14 @@ pub enum Role {
 }
 
 impl Planner<'_> {
-    pub(super) fn changes(&self, stored: &Stored) -> Vec<Change> {
+    pub(super) fn changes(&self, stored: &StoredService) -> Vec<Change> {
         (self.wanted()).map_or(Vec::new(), |it| changes::between(self.profile, stored, it))
     }
 
     /// `held` are the changes that it does not get, and `ledger` has the marks of its role.
     pub(super) fn edited(
         &self,
-        stored: &Stored,
+        stored: &StoredService,
         role: Role,
         held: &[Change],
         mut ledger: Ledger,
@@ -50,26 +50,26 @@ impl Planner<'_> {
             self.profile.mark_internal(&mut template, &stored.service);
         }
         ledger
-            .built
+            .created_with
             .extend(scope.map(|it| (platform::SCOPE.to_owned(), it.to_string())));
         for property in self
             .profile
-            .fixed
+            .immutable
             .iter()
             .filter(|it| !(it.matters)(&stored.running))
         {
             ledger
-                .built
+                .created_with
                 .insert(property.name.to_owned(), (property.read)(&template));
         }
         let mut next = Service::clone(&stored.service);
-        if let Some(report) = self.task.observed.reports.get(&stored.name()) {
-            sync::follow_up(&mut next, &mut ledger, report, self.task.observed.now);
+        if let Some(report) = self.input.observed.reports.get(&stored.name()) {
+            sync::follow_up(&mut next, &mut ledger, report, self.input.observed.now);
         }
-        tagging::heed_complaint(
+        tagging::heed_provisioning_error(
             &next,
             self.profile.tagging.as_ref(),
-            self.task.observed,
+            self.input.observed,
             &mut ledger,
         );
         match self.admitted_spec() {
@@ -78,7 +78,7 @@ impl Planner<'_> {
                 next,
                 ledger,
                 template,
-                &tagging::last_admitted(self.task, &stored.ledger),
+                &tagging::last_admitted(self.input, &stored.ledger),
                 role,
             ),
         }
@@ -88,7 +88,7 @@ impl Planner<'_> {
     fn template(
         &self,
         wanted: &Wanted,
-        stored: &Stored,
+        stored: &StoredService,
         role: Role,
         held: &[Change],
     ) -> (Service, Option<Scope>) {
@@ -106,7 +106,7 @@ impl Planner<'_> {
             }
             scope = stored.asked_scope.unwrap_or(scope);
         }
-        dns::annotate(self.task, &mut template);
+        dns::annotate(self.input, &mut template);
         // Kubernetes keeps these for life.
         let (spec, applied) = (
             template.spec.get_or_insert_default(),
@@ -143,7 +143,7 @@ impl Planner<'_> {
         let is_type_held = is_changing(platform::TYPE)
             || is_changing(platform::CLASS.name)
             || held.iter().any(|it| it.cause == Cause::MismatchAndEdit);
-        let properties = (self.profile.fixed_properties())
+        let properties = (self.profile.immutable_properties())
             .filter(|it| is_changing(it.name) || (it.name == platform::TYPE && is_type_held));
         let exposing = (template
             .annotations()
@@ -178,7 +178,7 @@ impl Planner<'_> {
     pub(super) fn adapt(&self, template: &mut Service, scope: Scope, running: Option<&Service>) {
         let mut draft = Draft {
             scope,
-            is_shard: naming::is_shard(self.task.controller),
+            is_shard: naming::is_shard(self.input.controller),
             parameters: &ProviderParameters::default(),
             service: template,
         };
@@ -191,10 +191,10 @@ impl Planner<'_> {
         mut service: Service,
         mut ledger: Ledger,
         mut template: Service,
-        tags: &Merged,
+        tags: &ResolvedTags,
         role: Role,
     ) -> Service {
-        let controller = self.task.controller;
+        let controller = self.input.controller;
         ledger.applied = Template::of(&template);
         if role != Role::Serving {
             template
@@ -208,7 +208,7 @@ impl Planner<'_> {
         ledger.owner = Some(controller.name_any());
         ledger.owner_namespace =
             (controller.namespace()).filter(|own| Some(own) != service.metadata.namespace.as_ref());
-        ledger.platform = Some(self.task.cluster.platform);
+        ledger.platform = Some(self.input.cluster.platform);
         ledger.forget_foreign_owner();
         if self.may_own {
             ownership::write_owner(&mut service.metadata, controller);
@@ -223,7 +223,7 @@ impl Planner<'_> {
             &mut ledger,
             tags,
         );
-        ledger.spare_required(None, |key| self.task.rules.requires(key));
+        ledger.spare_required(None, |key| self.input.rules.requires(key));
         ledger.store(&mut service);
         service
     }

@@ -9,10 +9,10 @@ use kube::ResourceExt;
 use super::desired;
 use crate::{
     api::IngressController,
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     frontend::service::{self, items},
     naming,
-    plan::{input::Task, last_admitted::LastAdmitted},
+    plan::{input::PlanInput, last_admitted::LastAdmitted},
     platform::{Platform, Profile},
 };
 
@@ -79,9 +79,9 @@ fn contested(profile: &Profile, old: &Service, new: &Service) -> Vec<Claim> {
 }
 
 /// Why the two cannot stand side by side.
-pub fn obstacle(task: Task, old: &Service, new: &Service) -> Option<String> {
-    let profile = task.cluster.platform.profile();
-    let protocols_differ = naming::is_shard(task.controller)
+pub fn obstacle(input: PlanInput, old: &Service, new: &Service) -> Option<String> {
+    let profile = input.cluster.platform.profile();
+    let protocols_differ = naming::is_shard(input.controller)
         && (profile.sends_proxy_protocol)(old) != (profile.sends_proxy_protocol)(new);
     match contested(profile, old, new).first() {
         Some(claim) => Some(format!("the old load balancer holds {claim}, which the new one needs")),
@@ -145,8 +145,12 @@ pub fn claimed_by(controller: &IngressController, platform: Platform) -> Vec<Cla
 }
 
 /// What this IngressController does not hold yet, it gets only if no other holds it or claimed it first.
-pub fn conflict(task: Task, template: &Service, held: Option<&Service>) -> Option<Verdict> {
-    let (platform, controller) = (task.cluster.platform, task.controller);
+pub fn conflict(
+    input: PlanInput,
+    template: &Service,
+    held: Option<&Service>,
+) -> Option<ConditionValue> {
+    let (platform, controller) = (input.cluster.platform, input.controller);
     let held = held.map_or(Vec::new(), |service| claims(platform.profile(), service));
     if claims(platform.profile(), template)
         .iter()
@@ -154,7 +158,7 @@ pub fn conflict(task: Task, template: &Service, held: Option<&Service>) -> Optio
     {
         return None;
     }
-    task.observed.rivals.iter().find_map(|rival| {
+    input.observed.rivals.iter().find_map(|rival| {
         let theirs = LastAdmitted::of(rival).and_then(|it| it.service());
         let asked = precedes(rival, controller).then(|| desired::draft(rival, platform));
         let claim = (theirs.iter().chain(&asked.flatten()))
@@ -165,7 +169,7 @@ pub fn conflict(task: Task, template: &Service, held: Option<&Service>) -> Optio
             rival.namespace().unwrap_or("default".to_owned()),
             rival.name_any()
         );
-        Some(Verdict::no(Reason::Conflict, message))
+        Some(ConditionValue::no(Reason::Conflict, message))
     })
 }
 

@@ -8,10 +8,10 @@ use kube::ResourceExt;
 use crate::{
     frontend::service::port_key,
     ledger::Ledger,
-    string_map::{Diff, Pairs},
+    string_map::{Diff, StringMap},
 };
 
-pub const SOURCE_RANGES: &str = "loadBalancerSourceRanges";
+pub const SOURCE_RANGES_FIELD: &str = "loadBalancerSourceRanges";
 
 pub fn write_metadata(service: &mut Service, ledger: &mut Ledger, wanted: &Service) {
     write_pairs(
@@ -22,7 +22,7 @@ pub fn write_metadata(service: &mut Service, ledger: &mut Ledger, wanted: &Servi
     write_pairs(service.labels_mut(), &mut ledger.labels, wanted.labels());
 }
 
-fn write_pairs(live: &mut Pairs, owned: &mut BTreeSet<String>, wanted: &Pairs) {
+fn write_pairs(live: &mut StringMap, owned: &mut BTreeSet<String>, wanted: &StringMap) {
     Diff::between(live, wanted, &*owned).apply(live);
     *owned = wanted.keys().cloned().collect();
 }
@@ -51,7 +51,7 @@ pub fn write_spec(service: &mut Service, ledger: &mut Ledger, wanted: &Service) 
         owned,
     );
     write_optional(
-        SOURCE_RANGES,
+        SOURCE_RANGES_FIELD,
         &mut live.load_balancer_source_ranges,
         wanted.load_balancer_source_ranges,
         owned,

@@ -3,28 +3,28 @@
 
 use k8s_openapi::api::core::v1::Service;
 
-use super::{desired::Wanted, exclusive, stored::Stored};
+use super::{desired::Wanted, exclusive, stored::StoredService};
 use crate::{
     api::Scope,
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     exposure::Basis,
     frontend::service::load_balancer_class,
-    plan::{input::Task, last_admitted::LastAdmitted},
+    plan::{input::PlanInput, last_admitted::LastAdmitted},
     platform::{Profile, spelling},
 };
 
 pub struct Objections {
-    pub new: Vec<Verdict>,
+    pub new: Vec<ConditionValue>,
     /// The serving Service has these already.
-    pub tolerated: Vec<Verdict>,
+    pub tolerated: Vec<ConditionValue>,
     /// To a new Service, to which no webhook may give the class that the serving one got.
-    pub to_successor: Vec<Verdict>,
+    pub to_successor: Vec<ConditionValue>,
     /// To what others have added to the serving Service.
-    pub to_additions: Vec<Verdict>,
+    pub to_additions: Vec<ConditionValue>,
 }
 
-pub fn find(task: Task, wanted: &Wanted, serving: Option<&Stored>) -> Objections {
-    let profile = task.cluster.platform.profile();
+pub fn find(input: PlanInput, wanted: &Wanted, serving: Option<&StoredService>) -> Objections {
+    let profile = input.cluster.platform.profile();
     let of = |template: &Service, scope| {
         let seen = serving.map_or(template.clone(), |it| it.with_injected_class(template));
         to_service(profile, &seen, scope, wanted.scope_basis)
@@ -36,9 +36,9 @@ pub fn find(task: Task, wanted: &Wanted, serving: Option<&Stored>) -> Objections
         .partition(|objection| live.contains(objection));
     let held = match serving {
         Some(serving) => Some(Service::clone(&serving.service)),
-        None => LastAdmitted::of(task.controller).and_then(|it| it.service()),
+        None => LastAdmitted::of(input.controller).and_then(|it| it.service()),
     };
-    new.extend(exclusive::conflict(task, &wanted.template, held.as_ref()));
+    new.extend(exclusive::conflict(input, &wanted.template, held.as_ref()));
     let running = serving.map(|it| of(&it.running, it.asked_scope.unwrap_or(wanted.scope)));
     let mut to_additions = running.unwrap_or_default();
     to_additions.retain(|objection| !live.contains(objection));
@@ -55,7 +55,7 @@ pub fn to_service(
     service: &Service,
     scope: Scope,
     basis: Basis,
-) -> Vec<Verdict> {
+) -> Vec<ConditionValue> {
     let mut objections = Vec::new();
     if profile
         .class_scope(service)
@@ -65,7 +65,7 @@ pub fn to_service(
         let message = format!(
             "spec.service.loadBalancerClass is {class:?}, which contradicts scope: {scope}; drop one of them"
         );
-        objections.push(Verdict::no(Reason::ContradictoryAnnotation, message));
+        objections.push(ConditionValue::no(Reason::ContradictoryAnnotation, message));
     }
     let mut problems = (profile.cannot_build)(service, scope);
     if basis == Basis::Default {
@@ -83,7 +83,7 @@ pub fn to_service(
     objections.extend(
         problems
             .into_iter()
-            .map(|it| Verdict::no(Reason::InvalidSpec, it)),
+            .map(|it| ConditionValue::no(Reason::InvalidSpec, it)),
     );
     objections
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
-use super::{desired::Wanted, stored::Stored};
-use crate::{condition::Verdict, ownership, plan::input::Task, platform::Profile};
+use super::{desired::Wanted, stored::StoredService};
+use crate::{condition::ConditionValue, ownership, plan::input::PlanInput, platform::Profile};
 
 /// What the Services are to become.
 pub enum Intent {
@@ -19,12 +19,12 @@ pub enum Intent {
 
 /// What the steps of one plan share.
 pub struct Planner<'a> {
-    pub task: Task<'a>,
+    pub input: PlanInput<'a>,
     pub profile: &'static Profile,
     pub services: &'a Services,
     pub intent: Intent,
     /// Why no new load balancer may be built from the spec.
-    pub objection: Option<Verdict>,
+    pub objection: Option<ConditionValue>,
     /// Whether deleting the IngressController may take the Services along. A namesake that was
     /// never admitted must not get hold of a retained Service.
     pub may_own: bool,
@@ -32,13 +32,13 @@ pub struct Planner<'a> {
 
 /// One IngressController's Services, by ordinal.
 pub struct Services {
-    pub staying: Vec<Stored>,
+    pub staying: Vec<StoredService>,
     pub leaving: Vec<Arc<Service>>,
 }
 
-pub fn ours<'a>(task: Task<'a>) -> impl Iterator<Item = &'a Arc<Service>> {
-    let services = task.observed.services.iter();
-    services.filter(move |service| ownership::is_owned_by(service, task.controller))
+pub fn ours<'a>(input: PlanInput<'a>) -> impl Iterator<Item = &'a Arc<Service>> {
+    let services = input.observed.services.iter();
+    services.filter(move |service| ownership::is_owned_by(service, input.controller))
 }
 
 pub fn lingering(service: &Service) -> String {
@@ -50,12 +50,12 @@ pub fn lingering(service: &Service) -> String {
 }
 
 impl Services {
-    pub fn open(task: Task) -> Result<Self, Verdict> {
-        let (leaving, staying): (Vec<_>, Vec<_>) = ours(task)
+    pub fn open(input: PlanInput) -> Result<Self, ConditionValue> {
+        let (leaving, staying): (Vec<_>, Vec<_>) = ours(input)
             .cloned()
             .partition(|service| service.metadata.deletion_timestamp.is_some());
-        let staying = staying.into_iter().map(|it| Stored::open(task, it));
-        let mut staying: Vec<Stored> = staying.collect::<Result<_, _>>()?;
+        let staying = staying.into_iter().map(|it| StoredService::open(input, it));
+        let mut staying: Vec<StoredService> = staying.collect::<Result<_, _>>()?;
         staying.sort_by_key(|stored| stored.ordinal);
         Ok(Self { staying, leaving })
     }

@@ -8,17 +8,17 @@ use kube::ResourceExt;
 use super::merge;
 use crate::{
     api::{ReplacedService, Scope},
-    condition::Verdict,
+    condition::ConditionValue,
     exposure::{Basis, Exposure},
     frontend::service,
     ledger::Ledger,
     naming,
-    plan::{input::Task, last_admitted::LastAdmitted},
-    platform::{self, Fixed, Profile},
-    string_map::Pairs,
+    plan::{input::PlanInput, last_admitted::LastAdmitted},
+    platform::{self, ImmutableProperty, Profile},
+    string_map::StringMap,
 };
 
-pub struct Stored {
+pub struct StoredService {
     pub service: Arc<Service>,
     pub ledger: Ledger,
     pub ordinal: u32,
@@ -31,15 +31,15 @@ pub struct Stored {
     pub read_scope: Option<Scope>,
 }
 
-impl Stored {
-    pub fn open(task: Task, service: Arc<Service>) -> Result<Self, Verdict> {
-        let profile = task.cluster.platform.profile();
-        let mut ledger = Ledger::for_platform(&service, task.cluster.platform)?;
-        let asked_scope = asked_scope(task, &service, &ledger);
-        if ledger.built.is_empty() {
+impl StoredService {
+    pub fn open(input: PlanInput, service: Arc<Service>) -> Result<Self, ConditionValue> {
+        let profile = input.cluster.platform.profile();
+        let mut ledger = Ledger::for_platform(&service, input.cluster.platform)?;
+        let asked_scope = asked_scope(input, &service, &ledger);
+        if ledger.created_with.is_empty() {
             // The ledger was lost, and the Service is all there is to go by.
-            let read = |it: &Fixed| (it.name.to_owned(), (it.read)(&service));
-            ledger.built = profile.fixed_properties().map(read).collect();
+            let read = |it: &ImmutableProperty| (it.name.to_owned(), (it.read)(&service));
+            ledger.created_with = profile.immutable_properties().map(read).collect();
         }
         let mut applied = match &ledger.applied {
             Some(template) => template.service(),
@@ -48,8 +48,8 @@ impl Stored {
         if asked_scope == Some(Scope::Internal) && ledger.applied.is_none() {
             profile.mark_internal(&mut applied, &service);
         }
-        for property in profile.fixed_properties() {
-            let recorded = ledger.built.entry(property.name.to_owned());
+        for property in profile.immutable_properties() {
+            let recorded = ledger.created_with.entry(property.name.to_owned());
             recorded.or_insert_with(|| (property.read)(&applied));
         }
         let mut running = Service::clone(&service);
@@ -60,8 +60,9 @@ impl Stored {
             profile.mark_internal(&mut running, &service);
         }
         Ok(Self {
-            ordinal: naming::ordinal(&task.controller.name_any(), &service.name_any()).unwrap_or(1),
-            read_scope: read_scope(task, &service),
+            ordinal: naming::ordinal(&input.controller.name_any(), &service.name_any())
+                .unwrap_or(1),
+            read_scope: read_scope(input, &service),
             service,
             ledger,
             applied,
@@ -101,13 +102,13 @@ impl Stored {
 }
 
 /// The ledger is trusted over the live annotations: a hand edit is drift to put back.
-fn asked_scope(task: Task, service: &Service, ledger: &Ledger) -> Option<Scope> {
-    let profile = task.cluster.platform.profile();
-    let is_reported = task.controller.reported_service() == service.metadata.name.as_deref();
+fn asked_scope(input: PlanInput, service: &Service, ledger: &Ledger) -> Option<Scope> {
+    let profile = input.cluster.platform.profile();
+    let is_reported = input.controller.reported_service() == service.metadata.name.as_deref();
     let has_no_trace = ledger.platform.is_none() || !profile.has_scope();
     let remembered = || {
         let was_internal =
-            is_reported && has_no_trace && LastAdmitted::of(task.controller)?.stays_internal;
+            is_reported && has_no_trace && LastAdmitted::of(input.controller)?.stays_internal;
         was_internal.then_some(Scope::Internal)
     };
     let annotated = || {
@@ -119,11 +120,11 @@ fn asked_scope(task: Task, service: &Service, ledger: &Ledger) -> Option<Scope> 
 }
 
 /// After a restart, status has the last reading until there is a new one.
-fn read_scope(task: Task, service: &Service) -> Option<Scope> {
-    if let Some(balancer) = task.observed.balancers.get(&service.name_any()) {
+fn read_scope(input: PlanInput, service: &Service) -> Option<Scope> {
+    if let Some(balancer) = input.observed.balancers.get(&service.name_any()) {
         return Some(balancer.scope);
     }
-    let reported = task.controller.status.as_ref()?.load_balancer.as_ref()?;
+    let reported = input.controller.status.as_ref()?.load_balancer.as_ref()?;
     let was_read = reported.id.is_some();
     let is_same = reported.address.as_deref() == Some(service::address(service)?);
     reported.scope.filter(|_| was_read && is_same)
@@ -132,7 +133,7 @@ fn read_scope(task: Task, service: &Service) -> Option<Scope> {
 /// For a ledger that lists only the names of what lbsteward set.
 fn owned_part(service: &Service, ledger: &Ledger) -> Service {
     let live = service.spec.clone().unwrap_or_default();
-    let listed = |all: &Pairs, keys: &std::collections::BTreeSet<String>| {
+    let listed = |all: &StringMap, keys: &std::collections::BTreeSet<String>| {
         let mut ours = all.clone();
         ours.retain(|key, _| keys.contains(key));
         Some(ours)
@@ -144,7 +145,7 @@ fn owned_part(service: &Service, ledger: &Ledger) -> Service {
             ..port.clone()
         });
     let owns = |field: &str| ledger.fields.contains(field);
-    let is_declared = |class: &String| ledger.built.get(platform::CLASS.name) == Some(class);
+    let is_declared = |class: &String| ledger.created_with.get(platform::CLASS.name) == Some(class);
     let mut part = Service::default();
     part.metadata.annotations = listed(service.annotations(), &ledger.annotations);
     part.metadata.labels = listed(service.labels(), &ledger.labels);
@@ -160,7 +161,7 @@ fn owned_part(service: &Service, ledger: &Ledger) -> Service {
             .load_balancer_ip
             .filter(|_| owns(platform::ADDRESS.name)),
         load_balancer_source_ranges: (live.load_balancer_source_ranges)
-            .filter(|_| owns(merge::SOURCE_RANGES)),
+            .filter(|_| owns(merge::SOURCE_RANGES_FIELD)),
         ..ServiceSpec::default()
     });
     part

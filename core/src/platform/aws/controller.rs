@@ -56,8 +56,8 @@ pub fn overwrites(service: &Service) -> Overwrites {
 }
 
 /// A key in the AWS Load Balancer Controller's `--external-managed-tags`.
-pub fn left_to_others(complaint: &str) -> Option<&str> {
-    let (_, rest) = complaint.split_once("external managed tag key ")?;
+pub fn left_to_others(provisioning_error: &str) -> Option<&str> {
+    let (_, rest) = provisioning_error.split_once("external managed tag key ")?;
     Some(rest.split_once(" cannot be specified")?.0)
 }
 

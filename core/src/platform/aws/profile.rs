@@ -16,7 +16,7 @@ use crate::{
     frontend::service::{annotation, items, load_balancer_class},
     platform::{
         plain,
-        profile::{Fixed, Profile, TYPE as TYPE_PROPERTY, Tagging, or_none},
+        profile::{ImmutableProperty, Profile, TYPE as TYPE_PROPERTY, Tagging, or_none},
     },
 };
 
@@ -26,9 +26,9 @@ pub const PROFILE: Profile = Profile {
     provider_types: &[ProviderType::Aws],
     scope_markers: &[BY_INTERNAL, BY_SCHEME],
     scope_by_controller: Some(controller::scope),
-    is_scope_fixed: true,
-    fixed: &[
-        Fixed {
+    is_scope_immutable: true,
+    immutable: &[
+        ImmutableProperty {
             name: TYPE_PROPERTY,
             read: type_name,
             // The class alone makes it that controller's NLB.
@@ -42,31 +42,31 @@ pub const PROFILE: Profile = Profile {
                 HEALTH_INTERVAL,
             ],
         },
-        Fixed {
+        ImmutableProperty {
             name: "subnets",
             read: |service| unordered(service, SUBNETS),
             matters: |_| true,
             annotations: &[SUBNETS, EIPS],
         },
-        Fixed {
+        ImmutableProperty {
             name: "eipAllocations",
             read: |service| unordered(service, EIPS),
             matters: |_| true,
             annotations: &[SUBNETS, EIPS],
         },
-        Fixed {
+        ImmutableProperty {
             name: "targetType",
             read: target_type,
             matters: is_beyond_cloud_controller,
             annotations: &[TYPE, TARGET_TYPE],
         },
-        Fixed {
+        ImmutableProperty {
             name: "name",
             read: |service| or_none(annotation(service, NAME)),
             matters: is_beyond_cloud_controller,
             annotations: &[NAME],
         },
-        Fixed {
+        ImmutableProperty {
             name: "privateIPv4Addresses",
             read: |service| unordered(service, PRIVATE_ADDRESSES),
             matters: |service| {

@@ -3,11 +3,11 @@
 use crate::plan::{
     last_admitted::LastAdmitted,
     output::Plan,
-    owned::{changes::leaves_internal_unasked, planner::Planner, stored::Stored},
+    owned::{changes::leaves_internal_unasked, planner::Planner, stored::StoredService},
 };
 
 impl Planner<'_> {
-    pub fn steer(&self, serving: &Stored, plan: &mut Plan) {
+    pub fn advance(&self, serving: &StoredService, plan: &mut Plan) {
         let roles = self.roles(serving);
         let phase = self.phase(&roles);
         self.write_phase(&roles, &phase, plan);

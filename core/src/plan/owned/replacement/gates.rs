@@ -8,7 +8,7 @@ use crate::{
     api::Gate,
     condition::Reason,
     frontend::service,
-    plan::owned::{planner::Planner, stored::Stored},
+    plan::owned::{planner::Planner, stored::StoredService},
     sync::{Health, Report},
 };
 
@@ -39,17 +39,17 @@ impl Planner<'_> {
     /// `next` is what `new` is about to become. A reading from before `since` does not count.
     pub(super) fn gates(
         &self,
-        new: &Stored,
+        new: &StoredService,
         next: &Service,
-        old: &Stored,
+        old: &StoredService,
         since: Timestamp,
     ) -> Gates {
-        let observed = self.task.observed;
+        let observed = self.input.observed;
         if service::address(&new.service).is_none() {
-            let complaint = observed.complaints.get(&new.name()).cloned();
+            let provisioning_error = observed.provisioning_errors.get(&new.name()).cloned();
             return Gates::only(
                 Gate::Address,
-                complaint.unwrap_or("it has no address".to_owned()),
+                provisioning_error.unwrap_or("it has no address".to_owned()),
             );
         }
         let mut gates = Gates {
@@ -70,13 +70,14 @@ impl Planner<'_> {
                     .into();
                 return gates;
             };
-            if !report.exists.holds() {
+            if !report.exists.is_true() {
                 gates
                     .shut
                     .push((Gate::Active, report.exists.message.clone()));
             }
             scope = report.balancer.as_ref().map(|balancer| balancer.scope);
-            tags = (!report.tags.holds() && !report.is_final).then(|| report.tags.message.clone());
+            tags =
+                (!report.tags.is_true() && !report.is_final).then(|| report.tags.message.clone());
             health = self.unhealthy(new, report, old, since, &mut gates.unchecked);
         }
         if new.asked_scope.is_some() && scope != new.asked_scope {
@@ -99,9 +100,9 @@ impl Planner<'_> {
     /// Where their ports differ, it still needs one somewhere.
     fn unhealthy(
         &self,
-        new: &Stored,
+        new: &StoredService,
         report: &Report,
-        old: &Stored,
+        old: &StoredService,
         since: Timestamp,
         unchecked: &mut Option<String>,
     ) -> Option<String> {
@@ -118,7 +119,7 @@ impl Planner<'_> {
         };
         lacking.retain(|port| !healthy.contains(port));
         let old_report = self
-            .task
+            .input
             .observed
             .reports
             .get(&old.name())

@@ -19,7 +19,7 @@ use crate::{
         openshift::dns,
         owned::{
             changes::leaves_internal_unasked, desired::Wanted, edit::Role, exclusive,
-            planner::Planner, stored::Stored,
+            planner::Planner, stored::StoredService,
         },
     },
 };
@@ -28,7 +28,7 @@ pub struct Phase<'a> {
     pub step: Step<'a>,
     /// The serving Service after its edits.
     pub serving: Service,
-    pub drains: Vec<(&'a Stored, Drain)>,
+    pub drains: Vec<(&'a StoredService, Drain)>,
 }
 
 /// What happens about the changes that the serving Service cannot take.
@@ -43,8 +43,8 @@ pub enum Step<'a> {
     /// The Service of an earlier attempt goes first.
     MakingRoom,
     Creating(Box<Service>),
-    Building(&'a Stored, Gates),
-    Switching(&'a Stored, Gates),
+    Building(&'a StoredService, Gates),
+    Switching(&'a StoredService, Gates),
     /// Status has yet to record that the new load balancer may be public.
     AboutToRecreate,
     Recreating(Box<Service>),
@@ -93,7 +93,7 @@ impl Planner<'_> {
     }
 
     fn replace<'a>(&self, roles: &Roles<'a>, serving: &Service, wanted: &Wanted) -> Step<'a> {
-        let strategy = self.task.controller.spec.replacement().strategy;
+        let strategy = self.input.controller.spec.replacement().strategy;
         let goes_on =
             roles.is_revert || (roles.approval.is_given && strategy == Strategy::BlueGreen);
         let new = match roles.successor {
@@ -103,7 +103,7 @@ impl Planner<'_> {
             _ => self.new_service(self.next_name(), wanted, Role::Successor),
         };
         if strategy == Strategy::BlueGreen
-            && let Some(obstacle) = exclusive::obstacle(self.task, serving, &new)
+            && let Some(obstacle) = exclusive::obstacle(self.input, serving, &new)
         {
             return Step::Blocked(format!(
                 "BlueGreen cannot work: {obstacle}. Change that, or accept an outage with spec.replacement.strategy: Recreate"
@@ -120,11 +120,11 @@ impl Planner<'_> {
         if !roles.approval.is_given {
             return Step::AwaitingApproval;
         }
-        if let Some(hindrance) = self.hindrance(&wanted.violations) {
-            return Step::Blocked(hindrance.message);
+        if let Some(creation_blocker) = self.creation_blocker(&wanted.violations) {
+            return Step::Blocked(creation_blocker.message);
         }
         let stays_internal =
-            || LastAdmitted::of(self.task.controller).is_some_and(|it| it.stays_internal);
+            || LastAdmitted::of(self.input.controller).is_some_and(|it| it.stays_internal);
         match strategy {
             Strategy::BlueGreen if !roles.abandoned.is_empty() => Step::MakingRoom,
             Strategy::BlueGreen => Step::Creating(Box::new(new)),
@@ -136,21 +136,21 @@ impl Planner<'_> {
     }
 
     fn next_name(&self) -> String {
-        let owner = self.task.controller.name_any();
-        let names = self.task.observed.services.iter().map(|it| it.name_any());
+        let owner = self.input.controller.name_any();
+        let names = self.input.observed.services.iter().map(|it| it.name_any());
         let last = names
             .filter_map(|name| naming::ordinal(&owner, &name))
             .max();
         naming::service_name(&owner, last.unwrap_or(1).saturating_add(1))
     }
 
-    fn drain(&self, old: &Stored, serving: &Stored, next: &Service) -> Drain {
-        let (controller, now) = (self.task.controller, self.task.observed.now);
+    fn drain(&self, old: &StoredService, serving: &StoredService, next: &Service) -> Drain {
+        let (controller, now) = (self.input.controller, self.input.observed.now);
         if service::address(&serving.service).is_none() {
             return Drain::Moving(self.gates(serving, next, old, now));
         }
         if let Some(why) =
-            dns::unpublished(self.task, &serving.service, self.admitted_spec().is_some())
+            dns::unpublished(self.input, &serving.service, self.admitted_spec().is_some())
         {
             return Drain::Moving(Gates::only(Gate::DnsPublished, why));
         }

@@ -12,18 +12,18 @@ use super::{
 };
 use crate::{
     api::{Gate, ReplacementPhase, ReplacementStatus},
-    condition::{Reason, Verdict},
+    condition::{ConditionValue, Reason},
     plan::{
         output::{Notice, Plan},
         owned::{
             changes::{self, Cause},
             planner::{Planner, lingering},
-            stored::{Stored, named},
+            stored::{StoredService, named},
         },
     },
 };
 
-type Progress = (ReplacementStatus, Verdict);
+type Progress = (ReplacementStatus, ConditionValue);
 
 impl Planner<'_> {
     pub(super) fn report(&self, roles: &Roles, phase: &Phase, plan: &mut Plan) {
@@ -47,7 +47,10 @@ impl Planner<'_> {
             let abandoned = roles.abandoned.iter().map(|it| &it.service);
             let old = abandoned.chain(&self.services.leaving).next()?;
             let status = between(ReplacementPhase::Removing, old, &serving.service);
-            Some((status, Verdict::no(Reason::Replacing, lingering(old))))
+            Some((
+                status,
+                ConditionValue::no(Reason::Replacing, lingering(old)),
+            ))
         };
         if let Some((status, verdict)) = self
             .of_step(roles, &phase.step)
@@ -61,7 +64,7 @@ impl Planner<'_> {
     }
 
     /// `status.replacement` has room for two Services, and a third may be public.
-    fn name_the_rest(&self, serving: &Stored, plan: &mut Plan) {
+    fn name_the_rest(&self, serving: &StoredService, plan: &mut Plan) {
         let named = (plan.replacement.iter()).flat_map(|it| it.to.iter().chain([&it.from]));
         let named: Vec<String> = named
             .map(|it| it.service_name.clone())
@@ -71,7 +74,7 @@ impl Planner<'_> {
             .services
             .staying
             .iter()
-            .map(Stored::name)
+            .map(StoredService::name)
             .collect::<Vec<_>>();
         rest.retain(|name| !named.contains(name));
         if rest.is_empty() {
@@ -82,8 +85,10 @@ impl Planner<'_> {
             rest.join(" and ")
         );
         plan.progress = Some(match plan.progress.take() {
-            Some(it) => Verdict::new(it.truth, it.reason, format!("{note}. {}", it.message)),
-            None => Verdict::no(Reason::Replacing, note),
+            Some(it) => {
+                ConditionValue::new(it.status, it.reason, format!("{note}. {}", it.message))
+            }
+            None => ConditionValue::no(Reason::Replacing, note),
         });
     }
 
@@ -93,7 +98,7 @@ impl Planner<'_> {
         let mut status = ReplacementStatus::new(Building, named(serving));
         status.to = roles.successor.map(|it| named(&it.service));
         let replacing =
-            |message: String| Verdict::no(Reason::Replacing, format!("{list}: {message}"));
+            |message: String| ConditionValue::no(Reason::Replacing, format!("{list}: {message}"));
         let verdict = match step {
             Step::Steady | Step::InPlace => return None,
             Step::AwaitingApproval => {
@@ -104,7 +109,7 @@ impl Planner<'_> {
                 if !roles.approval.is_given {
                     status.phase = AwaitingApproval;
                 }
-                Verdict::no(
+                ConditionValue::no(
                     Reason::ReplacementRequired,
                     format!("{list} needs a new load balancer, but {why}"),
                 )
@@ -141,8 +146,8 @@ impl Planner<'_> {
         Some((status, verdict))
     }
 
-    fn awaiting_approval(&self, roles: &Roles) -> Verdict {
-        let controller = self.task.controller;
+    fn awaiting_approval(&self, roles: &Roles) -> ConditionValue {
+        let controller = self.input.controller;
         let (list, how) = (
             roles.approval.changes(),
             roles.approval.instructions(controller),
@@ -171,11 +176,11 @@ impl Planner<'_> {
         } else {
             Reason::ReplacementRequired
         };
-        Verdict::no(reason, format!("{because}{list} needs {needs}; {how}"))
+        ConditionValue::no(reason, format!("{because}{list} needs {needs}; {how}"))
     }
 }
 
-fn of_drain(old: &Stored, drain: &Drain, serving: &Stored) -> Progress {
+fn of_drain(old: &StoredService, drain: &Drain, serving: &StoredService) -> Progress {
     let (name, successor) = (old.name(), serving.name());
     let mut status = between(ReplacementPhase::Draining, &old.service, &serving.service);
     let message = match drain {
@@ -204,7 +209,7 @@ fn of_drain(old: &Stored, drain: &Drain, serving: &Stored) -> Progress {
             format!("Service {name} has drained, and is about to be deleted")
         }
     };
-    (status, Verdict::no(Reason::Replacing, message))
+    (status, ConditionValue::no(Reason::Replacing, message))
 }
 
 /// What the gates and the drains ask of the operator: readings, a wake-up call and warnings.

@@ -12,34 +12,37 @@ use crate::{
             approval::Approval,
             changes::{self, Change},
             planner::Planner,
-            stored::Stored,
+            stored::StoredService,
         },
     },
 };
 
 pub struct Roles<'a> {
-    pub serving: &'a Stored,
+    pub serving: &'a StoredService,
     /// What the serving Service cannot take of the spec.
     pub changes: Vec<Change>,
     pub approval: Approval,
     /// Stored in the serving Service's ledger; a new value voids earlier approvals.
     pub voided_by: Option<String>,
-    pub successor: Option<&'a Stored>,
+    pub successor: Option<&'a StoredService>,
     /// The successor is the load balancer that served last, and the spec asks for it again.
     pub is_revert: bool,
     /// They have served, so they are deleted only after a drain.
-    pub draining: Vec<&'a Stored>,
+    pub draining: Vec<&'a StoredService>,
     /// They never served, and are no longer wanted.
-    pub abandoned: Vec<&'a Stored>,
+    pub abandoned: Vec<&'a StoredService>,
     /// They never served, and wait for a spec that can be followed.
-    pub parked: Vec<&'a Stored>,
+    pub parked: Vec<&'a StoredService>,
 }
 
 /// The one that took the traffic last. An older one that a restore brings back does not outrank it.
-pub fn serving<'a>(controller: &IngressController, services: &'a [Stored]) -> Option<&'a Stored> {
+pub fn serving<'a>(
+    controller: &IngressController,
+    services: &'a [StoredService],
+) -> Option<&'a StoredService> {
     let is_reported_gone = !services.iter().any(|it| is_reported(controller, it));
     let lost = LastAdmitted::of(controller).filter(|last| is_reported_gone && last.stays_internal);
-    let may_serve = |stored: &&Stored| {
+    let may_serve = |stored: &&StoredService| {
         lost.as_ref()
             .is_none_or(|it| may_follow_internal(controller, it, stored))
     };
@@ -59,7 +62,7 @@ pub fn serving<'a>(controller: &IngressController, services: &'a [Stored]) -> Op
 fn may_follow_internal(
     controller: &IngressController,
     lost: &LastAdmitted,
-    stored: &Stored,
+    stored: &StoredService,
 ) -> bool {
     let was_switched_to = stored.ledger.activated_at > lost.activated_at && !stored.is_retired();
     let is_wanted = match controller.spec.load_balancer().and_then(|it| it.scope) {
@@ -73,19 +76,20 @@ fn may_follow_internal(
         || stored.read_scope.or(stored.asked_scope) == Some(Scope::Internal)
 }
 
-fn is_reported(controller: &IngressController, stored: &Stored) -> bool {
+fn is_reported(controller: &IngressController, stored: &StoredService) -> bool {
     controller.reported_service() == stored.service.metadata.name.as_deref()
 }
 
 impl Planner<'_> {
-    pub(super) fn roles<'a>(&'a self, serving: &'a Stored) -> Roles<'a> {
-        let controller = self.task.controller;
+    pub(super) fn roles<'a>(&'a self, serving: &'a StoredService) -> Roles<'a> {
+        let controller = self.input.controller;
         let changes = self.changes(serving);
         let needs_new = changes.iter().any(|change| !change.is_in_place);
-        let could_follow =
-            |stored: &Stored| needs_new && changes::is_written_as_asked(&self.changes(stored));
+        let could_follow = |stored: &StoredService| {
+            needs_new && changes::is_written_as_asked(&self.changes(stored))
+        };
         // An older release left its successors unmarked.
-        let is_unmarked_successor = |stored: &Stored| {
+        let is_unmarked_successor = |stored: &StoredService| {
             stored.ordinal > serving.ordinal
                 && stored.ledger.applied.is_none()
                 && stored.ledger.activated_at.is_none()
@@ -148,9 +152,9 @@ impl Planner<'_> {
 }
 
 fn take<'a>(
-    services: &mut Vec<&'a Stored>,
-    is_wanted: impl Fn(&Stored) -> bool,
-) -> Option<&'a Stored> {
+    services: &mut Vec<&'a StoredService>,
+    is_wanted: impl Fn(&StoredService) -> bool,
+) -> Option<&'a StoredService> {
     let index = services.iter().position(|stored| is_wanted(stored))?;
     Some(services.remove(index))
 }

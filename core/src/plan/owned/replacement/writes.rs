@@ -15,7 +15,7 @@ use crate::{
     plan::{
         openshift::{dns, shard},
         output::Plan,
-        owned::{edit::Role, planner::Planner, stored::Stored},
+        owned::{edit::Role, planner::Planner, stored::StoredService},
         write::{self, Write},
     },
 };
@@ -26,12 +26,12 @@ impl Planner<'_> {
         plan.update(&roles.serving.service, &phase.serving);
         if self.admitted_spec().is_some() {
             plan.writes
-                .extend(shard::write_native(self.task, &phase.serving));
+                .extend(shard::write_native(self.input, &phase.serving));
             plan.writes
-                .extend(dns::write_record(self.task, &phase.serving));
+                .extend(dns::write_record(self.input, &phase.serving));
         } else {
             plan.writes
-                .extend(dns::keep_record(self.task, &phase.serving, self.may_own));
+                .extend(dns::keep_record(self.input, &phase.serving, self.may_own));
         }
         plan.active = Some(phase.serving.clone());
 
@@ -56,7 +56,7 @@ impl Planner<'_> {
                 Drain::Drained(_) => old.ledger.draining_since,
             };
             let ledger = Ledger {
-                retired_at: old.ledger.retired_at.or(Some(self.task.observed.now)),
+                retired_at: old.ledger.retired_at.or(Some(self.input.observed.now)),
                 draining_since: since,
                 successor: false,
                 ..old.ledger.clone()
@@ -78,7 +78,7 @@ impl Planner<'_> {
 
     /// Nothing is deleted unless the API server would take what is to follow. The serving Service
     /// goes last, or the traffic would move to one of the others.
-    fn recreate(&self, serving: &Stored, next: &Service, new: &Service, plan: &mut Plan) {
+    fn recreate(&self, serving: &StoredService, next: &Service, new: &Service, plan: &mut Plan) {
         if *next != *serving.service {
             return;
         }
@@ -90,7 +90,7 @@ impl Planner<'_> {
             .flat_map(|spec| spec.ports.iter_mut().flatten());
         ports.for_each(|port| port.node_port = None);
         let all = &self.services.staying;
-        plan.writes.push(Write::Service(write::Step::Rehearse {
+        plan.writes.push(Write::Service(write::Step::DryRunCreate {
             new: Box::new(new),
             in_place_of: all.iter().map(|it| it.service.clone()).collect(),
         }));
@@ -120,12 +120,12 @@ impl Planner<'_> {
         self.edited(serving, Role::Serving, &roles.changes, ledger)
     }
 
-    pub(super) fn next_successor(&self, stored: &Stored) -> Service {
+    pub(super) fn next_successor(&self, stored: &StoredService) -> Service {
         self.edited(stored, Role::Successor, &[], successor_ledger(stored))
     }
 
     /// The one write that moves the traffic: from it on, this Service outranks the serving one.
-    fn activated(&self, successor: &Stored, serving: &Stored) -> Service {
+    fn activated(&self, successor: &StoredService, serving: &StoredService) -> Service {
         let mut ledger = successor_ledger(successor);
         if !ledger.successor {
             ledger.abandoned = serving.service.uid();
@@ -146,7 +146,7 @@ impl Planner<'_> {
             it.checked_add(SignedDuration::from_secs(1))
                 .unwrap_or(Timestamp::MAX)
         });
-        ledger.activated_at = after_latest.max(Some(self.task.observed.now));
+        ledger.activated_at = after_latest.max(Some(self.input.observed.now));
         ledger.predecessor = predecessor;
         ledger.successor = false;
         ledger.retired_at = None;
@@ -154,7 +154,7 @@ impl Planner<'_> {
     }
 }
 
-fn successor_ledger(stored: &Stored) -> Ledger {
+fn successor_ledger(stored: &StoredService) -> Ledger {
     let ledger = &stored.ledger;
     let is_from_older_release =
         ledger.applied.is_none() && ledger.activated_at.is_none() && stored.ordinal > 1;
