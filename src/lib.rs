@@ -2,7 +2,7 @@
 //! its CRDs. This library exports only [`main`], and offers no other stable interface.
 //!
 //! ```text
-//! cli ──> webhook, nodes, controller ──> sync ──> cache, cloud ──> telemetry ──> kube
+//! cli ──> webhook, nodes, controller ──> sync ──> state, cloud ──> cache, telemetry ──> kube
 //! ```
 
 mod cache;
@@ -11,6 +11,7 @@ mod cloud;
 mod controller;
 mod kube;
 mod nodes;
+mod state;
 mod sync;
 mod telemetry;
 mod webhook;

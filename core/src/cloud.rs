@@ -2,24 +2,24 @@
 
 use std::fmt;
 
-use crate::string_map::StringMap;
+use crate::{api::Scope, frontend::FrontendId, string_map::StringMap};
 
-/// A Service whose load balancer is wanted.
-#[derive(Debug, Clone)]
+/// A frontend whose load balancer is wanted.
+#[derive(Debug, Clone, PartialEq)]
 pub struct Lookup {
-    pub namespace: String,
-    pub service: String,
-    pub uid: String,
-    /// From the Service's status: a hint, never proof.
+    pub frontend: FrontendId,
+    /// From the frontend's status: a hint, never proof.
     pub address: String,
-    pub asks_for_network: bool,
-    /// The name that the Service asks for, if it asks for one.
-    pub name: Option<String>,
+    /// The kind of load balancer that it asks for, where the platform has several.
+    pub requested_kind: Option<&'static str>,
+    /// Those of its annotations that help to find the load balancer.
+    pub hints: StringMap,
 }
 
 #[derive(Debug, Clone)]
+#[expect(clippy::large_enum_variant, reason = "nearly every reading is `Found`")]
 pub enum Reading {
-    /// Proven to belong to the Service.
+    /// Proven to belong to the frontend.
     Found(LoadBalancer),
     Missing(String),
     NotOwned(String),
@@ -28,52 +28,75 @@ pub enum Reading {
 
 #[derive(Debug, Clone)]
 pub struct LoadBalancer {
-    pub id: String,
-    pub is_network: bool,
-    pub is_internal: bool,
+    pub summary: Summary,
     pub state: State,
+    pub delivery: Delivery,
     /// Each port, with the id of what is asked for the health of its targets.
     pub backends: Vec<(i32, String)>,
-    /// Its controller strips tags that it did not write, so tags must go through the Service.
-    pub tagged_by_controller: bool,
-    /// What that controller puts on all that it builds, where a resource shows it.
-    pub default_tags: Option<StringMap>,
-    /// The load balancer itself comes first.
-    pub parts: Vec<CloudResource>,
-    /// Why `parts` may be incomplete.
+    /// What is to carry the frontend's tags. The first stands for the load balancer itself.
+    pub resources: Vec<CloudResource>,
+    /// Why `resources` may be incomplete.
     pub unread: Vec<Failure>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// What status shows of a load balancer.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Summary {
+    pub id: String,
+    /// In the platform's own words, where it has several kinds.
+    pub kind: Option<String>,
+    pub scope: Scope,
+}
+
+/// A message is in the cloud's own terms, and says what to do.
+#[derive(Debug, Clone, PartialEq)]
 pub enum State {
     /// It has an address, but takes no traffic yet.
-    Provisioning,
+    Provisioning(String),
     Active,
-    /// It takes traffic, but lacks what it needs to scale.
-    Impaired,
-    Failed,
+    Failed(String),
 }
 
-/// A resource that carries tags.
+/// What the load balancer's controller does with the tags annotation.
 #[derive(Debug, Clone)]
+pub enum Delivery {
+    /// Nothing, once the load balancer is built.
+    AtCreation,
+    /// It puts those tags on the first resource again whenever it looks at the frontend.
+    Repeated,
+    /// It sets every resource's tags from it and strips the others, so tags must go through it.
+    Delegated(Delegate),
+}
+
+/// A controller that keeps all of a load balancer's tags itself.
+#[derive(Debug, Clone)]
+pub struct Delegate {
+    pub name: &'static str,
+    /// Its setting for tags that beat the annotation.
+    pub defaults_setting: &'static str,
+    /// Those tags, where some resource shows them.
+    pub default_tags: Option<StringMap>,
+    /// Its setting for keys that it leaves to others.
+    pub exemptions_setting: &'static str,
+}
+
+/// Anything in a cloud that carries tags.
+#[derive(Debug, Clone, PartialEq)]
 pub struct CloudResource {
-    pub kind: PartKind,
+    /// The cloud's word for it, such as "listener".
+    pub kind: &'static str,
     pub id: String,
     pub tags: StringMap,
+    pub sharing: Sharing,
+    /// Where a write replaces all tags at once: what it has to be made against.
+    pub version: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
-pub enum PartKind {
-    #[strum(to_string = "load balancer")]
-    Classic,
-    #[strum(to_string = "load balancer")]
-    Network,
-    #[strum(to_string = "listener")]
-    Listener,
-    #[strum(to_string = "target group")]
-    TargetGroup,
-    #[strum(to_string = "security group")]
-    SecurityGroup,
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    Exclusive,
+    /// It serves other frontends too, so it is read and never written.
+    Shared,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -90,10 +113,45 @@ pub enum FailureKind {
     Denied,
     Throttled,
     NotFound,
+    /// The resource is no longer at the version that the write was made against.
+    Conflict,
     TooManyTags,
     /// The cloud will not take a tag, by its own rules or the organisation's.
     Refused,
     Unreachable,
+}
+
+impl LoadBalancer {
+    pub fn delegate(&self) -> Option<&Delegate> {
+        match &self.delivery {
+            Delivery::Delegated(delegate) => Some(delegate),
+            Delivery::AtCreation | Delivery::Repeated => None,
+        }
+    }
+
+    /// Whether the controller keeps setting this resource's tags from the annotation.
+    pub fn follows_annotation(&self, resource: &CloudResource) -> bool {
+        match self.delivery {
+            Delivery::AtCreation => false,
+            Delivery::Repeated => self
+                .resources
+                .first()
+                .is_some_and(|it| it.id == resource.id),
+            Delivery::Delegated(_) => true,
+        }
+    }
+}
+
+impl CloudResource {
+    pub fn exclusive(kind: &'static str, id: String, tags: StringMap) -> Self {
+        Self {
+            kind,
+            id,
+            tags,
+            sharing: Sharing::Exclusive,
+            version: None,
+        }
+    }
 }
 
 impl fmt::Display for CloudResource {

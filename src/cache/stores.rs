@@ -118,7 +118,7 @@ impl Caches {
     }
 
     /// Everything that a policy could cover.
-    pub fn ids(&self) -> Vec<ObjectId> {
+    pub fn covered_objects(&self) -> Vec<ObjectId> {
         let controllers = self
             .controllers
             .state_filter(|it| it.metadata.deletion_timestamp.is_none());

@@ -2,7 +2,6 @@
 
 use std::{
     net::{SocketAddr, ToSocketAddrs},
-    num::NonZeroU32,
     ops::RangeInclusive,
     time::Duration,
 };
@@ -11,14 +10,8 @@ use clap::{
     Args,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use kube::Client;
-use lbsteward_core::{api::Infrastructure, platform::Platform};
+use lbsteward_core::platform::Platform;
 use strum::VariantNames;
-
-use crate::{
-    cache,
-    cloud::aws::{Aws, ClusterHints, Observer},
-};
 
 #[derive(Args)]
 pub struct PlatformFlag {
@@ -38,56 +31,6 @@ impl PlatformFlag {
     /// `None` for `auto`.
     pub fn given(&self) -> Option<Platform> {
         self.platform.parse().ok()
-    }
-}
-
-#[derive(Args)]
-pub struct AwsFlags {
-    /// The most AWS calls to make in a second
-    #[arg(
-        long,
-        env = "LBSTEWARD_AWS_RATE",
-        default_value = "10",
-        value_name = "CALLS"
-    )]
-    aws_rate: NonZeroU32,
-
-    /// The cluster's ID in AWS tags; several may be given [default: OpenShift's infrastructure name, or the one on the Nodes' instances]
-    #[arg(
-        long,
-        env = "LBSTEWARD_CLUSTER_ID",
-        value_name = "ID",
-        value_delimiter = ','
-    )]
-    cluster_id: Vec<String>,
-}
-
-impl AwsFlags {
-    pub async fn connect(
-        &self,
-        client: &Client,
-        infrastructure: Option<&Infrastructure>,
-        observer: Observer,
-    ) -> anyhow::Result<Aws> {
-        let mut hints = ClusterHints::default();
-        hints
-            .ids
-            .extend(self.cluster_id.iter().filter(|id| !id.is_empty()).cloned());
-        if hints.ids.is_empty() {
-            hints
-                .ids
-                .extend(infrastructure.and_then(|it| it.status.infrastructure_name.clone()));
-        }
-        if hints.ids.is_empty() {
-            hints.provider_ids = cache::provider_ids(client).await;
-        }
-        Aws::connect(
-            infrastructure.and_then(Infrastructure::aws_region),
-            hints,
-            self.aws_rate,
-            observer,
-        )
-        .await
     }
 }
 

@@ -7,10 +7,11 @@ use tracing::{error, info};
 
 use super::{
     daemon::Daemon,
-    options::{self, AwsFlags, PlatformFlag},
+    options::{self, PlatformFlag},
 };
 use crate::{
     cache::{self, Caches},
+    cloud::CloudFlags,
     controller::{self, Settings},
     kube::{client, discovery},
     webhook::{self, Webhook},
@@ -45,7 +46,7 @@ pub struct Run {
     watch_namespace: Option<String>,
 
     #[command(flatten)]
-    aws: AwsFlags,
+    cloud: CloudFlags,
 
     /// Serve the mutating admission webhook here
     #[arg(long, env = "LBSTEWARD_WEBHOOK_ADDR", value_name = "HOST:PORT")]
@@ -83,24 +84,20 @@ impl Run {
             Some(platform) => platform,
             None => cache::platform(&client, infrastructure.as_ref()).await?,
         };
-        let mut cloud = None;
-        if platform.profile().has_tag_api() {
-            let counted = health.metrics.clone();
-            let observer = Box::new(move |action, failure| counted.aws_called(action, failure));
-            let aws = self
-                .aws
-                .connect(&client, infrastructure.as_ref(), observer)
-                .await?;
+        let counted = health.metrics.clone();
+        let observer = Box::new(move |action, failure| counted.aws_called(action, failure));
+        let cloud = self
+            .cloud
+            .connect(platform, &client, infrastructure.as_ref(), observer)
+            .await?;
+        if let Some(cloud) = cloud.clone() {
             // Services are kept without credentials too, so this neither stops nor delays the start.
-            let problem = aws.check_credentials();
-            tokio::spawn(async {
-                if let Some(advice) = problem.await {
+            tokio::spawn(async move {
+                if let Some(advice) = cloud.check_credentials().await {
                     error!("{advice}");
                 }
             });
-            cloud = Some(aws);
         }
-
         let settings = Settings {
             platform,
             drift_interval: self.drift_interval,

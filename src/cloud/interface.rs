@@ -2,30 +2,28 @@
 
 use std::collections::BTreeSet;
 
+use async_trait::async_trait;
 use lbsteward_core::{
-    cloud::{CloudResource, Failure, LoadBalancer, Lookup, Reading},
-    string_map::StringMap,
+    cloud::{CloudResource, Failure, FailureKind, LoadBalancer, Lookup, Reading},
+    string_map::Diff,
 };
 
-pub trait Cloud: Send + Sync + 'static {
+#[async_trait]
+pub trait Cloud: Send + Sync {
     /// One reading for each lookup, in order, in as few calls as the cloud allows.
-    fn read(&self, lookups: &[Lookup]) -> impl Future<Output = Vec<Reading>> + Send;
+    async fn read(&self, lookups: &[Lookup]) -> Vec<Reading>;
 
     /// The ports on which it has at least one healthy target.
-    fn healthy_ports(
-        &self,
-        balancer: &LoadBalancer,
-    ) -> impl Future<Output = Result<BTreeSet<i32>, Failure>> + Send;
+    async fn healthy_ports(&self, balancer: &LoadBalancer) -> Result<BTreeSet<i32>, Failure>;
 
-    fn set_tags(
-        &self,
-        part: &CloudResource,
-        tags: &StringMap,
-    ) -> impl Future<Output = Result<(), Failure>> + Send;
+    /// Changes the keys of `diff` and no others, and returns the resource's next version. A resource
+    /// that has a version and has moved on from it gives `Conflict`.
+    async fn apply(&self, resource: &CloudResource, diff: &Diff)
+    -> Result<Option<String>, Failure>;
 
-    fn remove_tags(
-        &self,
-        part: &CloudResource,
-        keys: &BTreeSet<String>,
-    ) -> impl Future<Output = Result<(), Failure>> + Send;
+    /// What to do about the credentials, if there is anything wrong with them.
+    async fn check_credentials(&self) -> Option<String>;
 }
+
+/// Told of every call: its permission's name, and how it failed if it did.
+pub type Observer = Box<dyn Fn(&'static str, Option<FailureKind>) + Send + Sync>;

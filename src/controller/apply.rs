@@ -7,14 +7,11 @@ use kube::ResourceExt;
 use lbsteward_core::{
     plan::{Notice, Observed, Plan, Step, Write},
     status::{FailedWrite, Outcome},
-    sync::ExpectedTags,
+    sync::{ExpectedTags, SyncRequest},
 };
 
 use super::context::Context;
-use crate::{
-    kube::{client::cause, object_id::ObjectId, writer::is_race},
-    sync::SyncRequest,
-};
+use crate::kube::{client::cause, object_id::ObjectId, writer::is_race};
 
 /// A write that the API server turns down is part of the outcome, so that the status shows it. It
 /// is returned too, to be retried.
@@ -55,7 +52,9 @@ pub async fn apply(
     }
 
     if withheld.is_none() && failed.is_none() {
-        context.reverts.note(id, plan, context.settings.platform);
+        context.states.update(id, |state| {
+            state.reverts.note(plan, context.settings.platform)
+        });
         for notice in &plan.notices {
             let (Notice::TargetGroupsReplaced(message) | Notice::HealthNotChecked(message)) =
                 notice;
@@ -63,7 +62,7 @@ pub async fn apply(
         }
     }
     for service in services.values_mut() {
-        if let Some(reverts) = context.reverts.about(id, service) {
+        if let Some(reverts) = context.owner_reverts(id, service) {
             reverts.restore_ledger(service);
         }
     }

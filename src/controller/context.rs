@@ -2,15 +2,17 @@
 
 use std::{fmt::Debug, sync::Arc, time::Duration};
 
-use lbsteward_core::{plan::Cluster, platform::Platform, policy::Compliance};
-
-use super::{
-    reverts::RevertTracker,
-    standings::{ComplianceIndex, Reported},
+use k8s_openapi::api::core::v1::Service;
+use lbsteward_core::{
+    plan::{Cluster, OwnerReverts},
+    platform::Platform,
+    policy::Compliance,
 };
+
 use crate::{
     cache::Caches,
-    kube::{events::Events, object_id::ObjectId, queue::Retries, writer::Writer},
+    kube::{events::Events, object_id::ObjectId, writer::Writer},
+    state::ObjectStates,
     sync::CloudSync,
     telemetry::Metrics,
 };
@@ -28,28 +30,27 @@ pub struct Context {
     pub writer: Writer,
     pub cloud_sync: Arc<CloudSync>,
     pub events: Events,
-    pub retries: Retries,
-    pub standings: ComplianceIndex,
-    pub reverts: RevertTracker,
-    pub reported: Reported,
+    pub states: Arc<ObjectStates>,
     pub metrics: Arc<Metrics>,
 }
 
 impl Context {
     pub fn record_compliance(&self, id: &ObjectId, compliance: &Compliance, cluster: &Cluster) {
-        if self.standings.record(id, compliance, &cluster.policies) {
+        let judged = (compliance.clone(), cluster.policies.clone());
+        let before = self
+            .states
+            .update(id, |state| state.compliance.replace(judged));
+        if before.is_none_or(|(old, policies)| {
+            old != *compliance || !Arc::ptr_eq(&policies, &cluster.policies)
+        }) {
             self.caches.recount.notify_one();
         }
     }
 
-    /// Drops all that is held in memory about an object.
-    pub fn forget(&self, id: &ObjectId) {
-        self.cloud_sync.submit(id, Vec::new());
-        self.standings.forget(id);
-        self.metrics.forget(id);
-        self.reverts.forget(id);
-        self.reported.forget(id);
-        self.retries.reset(id);
+    /// `None` but for someone else's Service.
+    pub fn owner_reverts(&self, id: &ObjectId, service: &Service) -> Option<OwnerReverts> {
+        self.states
+            .if_known(id, |state| state.reverts.about(service))
     }
 
     /// Why nothing but status and Events may be written.

@@ -19,7 +19,9 @@ use serde::de::DeserializeOwned;
 use tracing::{debug, warn};
 
 use super::context::Context;
-use crate::kube::{client::cause, object_id::object_id, queue::Queue, writer::is_race};
+use crate::kube::{
+    backoff::backoff, client::cause, object_id::object_id, queue::Queue, writer::is_race,
+};
 
 /// Enough to hide the API server's latency without flooding it.
 const CONCURRENT_RECONCILES: u16 = 16;
@@ -68,7 +70,9 @@ pub async fn measured<K: Resource<DynamicType = ()>>(
     };
     context.metrics.reconciled(label, start.elapsed());
     if result.is_ok() {
-        context.retries.reset(&object_id(object));
+        context
+            .states
+            .if_known(&object_id(object), |state| state.retries.take());
     }
     result
 }
@@ -84,5 +88,9 @@ pub fn retry<K: Resource<DynamicType = ()>>(
     } else {
         warn!(object = %id, cause, "a reconcile failed and will be retried");
     }
-    Action::requeue(context.retries.next_delay(id))
+    let fresh = || backoff(Duration::from_millis(100), Duration::from_secs(15));
+    let delay = context
+        .states
+        .update(&id, |state| state.retries.get_or_insert_with(fresh).next());
+    Action::requeue(delay.unwrap_or_default())
 }

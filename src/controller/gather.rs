@@ -117,7 +117,7 @@ pub fn for_services(
     };
     for service in &services {
         let mut service = Service::clone(service);
-        if let Some(reverts) = context.reverts.about(id, &service) {
+        if let Some(reverts) = context.owner_reverts(id, &service) {
             reverts.restore_ledger(&mut service);
             observed.reverts = reverts;
         }

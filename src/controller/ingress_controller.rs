@@ -47,7 +47,9 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
     {
         return Ok(Action::await_change());
     }
-    let is_fought_over = context.reverts.must_pause(&id, &plan, cluster.platform);
+    let is_fought_over = context.states.update(&id, |state| {
+        state.reverts.must_pause(&plan, cluster.platform)
+    });
     let withheld = withheld
         .or(is_fought_over.then_some("something else keeps reverting that, so lbsteward pauses"));
     let (mut outcome, error) = apply(&plan, &observed, withheld, &id, context).await?;

@@ -14,10 +14,9 @@ mod context;
 mod driver;
 mod gather;
 mod ingress_controller;
+mod listener;
 mod policy_only;
-mod reverts;
 mod run;
-mod standings;
 mod tag_policy;
 mod write;
 

@@ -19,7 +19,7 @@ use crate::kube::object_id::object_id;
 pub async fn reconcile(service: Arc<Service>, context: &Context) -> kube::Result<Action> {
     let id = object_id(&*service);
     if context.caches.is_claimed(&service) {
-        context.forget(&id);
+        context.states.forget(&id);
         return Ok(Action::await_change());
     }
     let Some(observed) = gather::for_services(vec![service], &id, context) else {
@@ -27,17 +27,17 @@ pub async fn reconcile(service: Arc<Service>, context: &Context) -> kube::Result
     };
     let cluster = context.caches.cluster(context.settings.platform);
     let Some(plan) = plan::plan_policy_only(&cluster, &observed) else {
-        context.forget(&id);
+        context.states.forget(&id);
         context.record_compliance(&id, &Compliance::default(), &cluster);
         return Ok(Action::await_change());
     };
     context.record_compliance(&id, &plan.compliance, &cluster);
     let (outcome, error) = apply(&plan, &observed, context.withheld(), &id, context).await?;
 
-    let before = context.reported.0.lock().remove(&id);
+    let before = context.states.update(&id, |state| state.status.take());
     let after = status::status(
         None,
-        before.as_ref(),
+        before.as_deref(),
         cluster.platform,
         &plan,
         &outcome,
@@ -58,7 +58,9 @@ pub async fn reconcile(service: Arc<Service>, context: &Context) -> kube::Result
     }
     // What the first reading of the cloud after a restart finds is no transition.
     if before.is_some() || !awaits_reading(&after) {
-        context.reported.0.lock().insert(id, after);
+        context
+            .states
+            .update(&id, |state| state.status = Some(Box::new(after)));
     }
     error.map_or(Ok(Action::await_change()), Err)
 }

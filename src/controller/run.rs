@@ -7,15 +7,15 @@ use kube::Client;
 use super::{
     context::{Context, Settings},
     driver::drive,
-    ingress_controller, policy_only,
-    reverts::RevertTracker,
-    standings::{ComplianceIndex, Reported},
-    tag_policy,
+    ingress_controller,
+    listener::Listener,
+    policy_only, tag_policy,
 };
 use crate::{
     cache::Caches,
     cloud::Cloud,
-    kube::{events::Events, queue::Retries, writer::Writer},
+    kube::{events::Events, writer::Writer},
+    state::ObjectStates,
     sync::CloudSync,
     telemetry::Metrics,
 };
@@ -24,20 +24,25 @@ use crate::{
 pub async fn run(
     client: Client,
     caches: Arc<Caches>,
-    cloud: Option<impl Cloud>,
+    cloud: Option<Arc<dyn Cloud>>,
     metrics: Arc<Metrics>,
     settings: Settings,
 ) {
     let (events, publishing) = Events::new(client.clone());
+    let states = Arc::new(ObjectStates::new(metrics.clone()));
+    let listener = Listener {
+        caches: caches.clone(),
+        events: events.clone(),
+        metrics: metrics.clone(),
+    };
     let cloud_sync = Arc::new(CloudSync::new(
         settings.drift_interval,
-        caches.clone(),
-        events.clone(),
-        metrics.clone(),
+        states.clone(),
+        Box::new(listener),
     ));
     let syncing = async {
         match &cloud {
-            Some(cloud) => cloud_sync.run(cloud).await,
+            Some(cloud) => cloud_sync.run(&**cloud).await,
             None => std::future::pending().await,
         }
     };
@@ -47,10 +52,7 @@ pub async fn run(
         writer: Writer::new(client, events.clone()),
         cloud_sync: cloud_sync.clone(),
         events,
-        retries: Retries::default(),
-        standings: ComplianceIndex::default(),
-        reverts: RevertTracker::default(),
-        reported: Reported::default(),
+        states,
         metrics,
     });
     let controllers = drive(

@@ -1,14 +1,18 @@
 //! Writes the status of each TagPolicy.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, runtime::reflector::ObjectRef};
-use lbsteward_core::policy::policy_status;
+use lbsteward_core::policy::{ObjectCompliance, Policy, policy_status};
 use tracing::warn;
 
 use super::context::Context;
-use crate::kube::{client::cause, object_id::ObjectId, writer::is_race};
+use crate::kube::{
+    client::cause,
+    object_id::{ObjectId, kind_of},
+    writer::is_race,
+};
 
 /// One policy edit reaches many objects; they share one status write.
 const GATHER: Duration = Duration::from_millis(300);
@@ -16,7 +20,7 @@ const RETRY: Duration = Duration::from_secs(2);
 
 pub async fn publish(context: &Context) {
     loop {
-        forget_departed(context);
+        context.states.forget_unless(|id| context.caches.exists(id));
         match write_statuses(context).await {
             Ok(()) => context.caches.recount.notified().await,
             Err(error) => {
@@ -33,12 +37,26 @@ pub async fn publish(context: &Context) {
     }
 }
 
-fn forget_departed(context: &Context) {
-    let known: Vec<ObjectId> = context.standings.0.lock().keys().cloned().collect();
-    known
+/// `None` until every object has been judged by these policies: a partial count would be wrong,
+/// and would make every restart write.
+fn judged_by(policies: &Arc<[Policy]>, context: &Context) -> Option<Vec<ObjectCompliance>> {
+    let judged = |id: &ObjectId| {
+        let (compliance, by) = context
+            .states
+            .if_known(id, |state| state.compliance.clone())?;
+        Arc::ptr_eq(&by, policies).then(|| ObjectCompliance {
+            kind: kind_of(id).to_owned(),
+            namespace: id.namespace.clone().unwrap_or_default(),
+            name: id.name.clone(),
+            compliance,
+        })
+    };
+    context
+        .caches
+        .covered_objects()
         .iter()
-        .filter(|id| !context.caches.exists(id))
-        .for_each(|id| context.forget(id));
+        .map(judged)
+        .collect()
 }
 
 async fn write_statuses(context: &Context) -> kube::Result<()> {
@@ -47,7 +65,7 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
     if policies.is_empty() {
         return Ok(());
     }
-    let Some(standings) = context.standings.of(&caches.ids(), &policies) else {
+    let Some(objects) = judged_by(&policies, context) else {
         return Ok(());
     };
     let mut result = Ok(());
@@ -57,7 +75,7 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
             continue;
         };
         let before = object.status.as_ref();
-        let after = policy_status(policy, &standings, before, Timestamp::now());
+        let after = policy_status(policy, &objects, before, Timestamp::now());
         if before != Some(&after) {
             let api = Api::all(writer.client.clone());
             let written = writer

@@ -1,231 +1,231 @@
 //! One round: read a batch of load balancers, write what differs, and read those again.
 
-use std::{collections::BTreeSet, sync::OnceLock, time::Instant};
+use std::sync::OnceLock;
 
-use futures::future::join_all;
+use futures::StreamExt;
 use lbsteward_core::{
-    cloud::{CloudResource, Failure, FailureKind, LoadBalancer, Reading},
-    string_map::{Diff, StringMap, quoted},
+    cloud::{CloudResource, Failure, FailureKind, LoadBalancer, Lookup, Reading},
+    string_map::{Diff, quoted},
+    sync::{Conclusion, Repair, SyncAttempt, SyncRequest, Writes},
 };
-use tokio::sync::Semaphore;
+use tokio::time::Instant;
 
-use super::{
-    attempt::SyncAttempt,
-    delegated,
-    finding::{self, lookup, spot},
-    queue::CloudSync,
-};
-use crate::cloud::Cloud;
+use super::listener::{SyncEvent, SyncListener};
+use crate::{cloud::Cloud, kube::object_id::ObjectId};
 
 const CONCURRENT_BALANCERS: usize = 8;
 
-/// What came of the writes to one load balancer.
-#[derive(Default)]
-struct Repair {
-    /// Each spot written, with its value; `None` for a removal.
-    written: BTreeSet<(String, Option<String>)>,
-    failures: Vec<Failure>,
+type IsCurrent<'a> = &'a (dyn Fn(&ObjectId, &SyncRequest) -> bool + Sync);
+
+pub struct Round<'a> {
+    cloud: &'a dyn Cloud,
+    listener: &'a dyn SyncListener,
+    /// A request that a reconcile has replaced meanwhile is no longer written.
+    is_current: IsCurrent<'a>,
+    /// Once the cloud throttles, the round writes no more.
+    throttled: OnceLock<Failure>,
 }
 
-impl CloudSync {
-    pub(super) async fn run_round(&self, cloud: &impl Cloud, attempts: &mut [SyncAttempt]) {
-        let lookups: Vec<_> = attempts
-            .iter()
-            .map(|attempt| lookup(&attempt.request.expected))
-            .collect();
-        let mut readings = cloud.read(&lookups).await;
+/// One load balancer on its way through the round.
+struct Pass {
+    id: ObjectId,
+    attempt: SyncAttempt,
+    writes: Writes,
+}
 
-        let (turns, throttled) = (Semaphore::new(CONCURRENT_BALANCERS), OnceLock::new());
-        let repairs = join_all(
-            attempts
-                .iter()
-                .zip(&readings)
-                .map(async |(attempt, reading)| {
-                    let _turn = turns.acquire().await;
-                    match reading {
-                        Reading::Found(balancer) if attempt.request.may_write => {
-                            self.repair(cloud, attempt, balancer, &throttled).await
-                        }
-                        _ => Repair::default(),
-                    }
-                }),
-        )
-        .await;
-
-        let written: Vec<usize> = (0..attempts.len())
-            .filter(|&i| !repairs[i].written.is_empty())
-            .collect();
-        let again: Vec<_> = written.iter().map(|&i| lookups[i].clone()).collect();
-        let before = readings.clone();
-        for (i, reading) in written.into_iter().zip(cloud.read(&again).await) {
-            readings[i] = reading;
-        }
-
-        let now = Instant::now();
-        for (((attempt, before), after), repair) in
-            attempts.iter_mut().zip(before).zip(readings).zip(repairs)
-        {
-            if let Reading::Found(balancer) = &before {
-                let wrong = finding::wrong_spots(balancer, &attempt.request.expected);
-                attempt
-                    .history
-                    .backoff
-                    .forget_settled(|key, _| wrong.contains(key), now);
-            }
-            attempt.inspection = finding::inspection(attempt, &before);
-            let mut report = finding::report(attempt, &after, &repair.failures, &repair.written);
-            if let Reading::Found(balancer) = &after
-                && attempt.request.reads_health
-            {
-                // Without its listeners, no port is known.
-                let answer = match balancer
-                    .unread
-                    .first()
-                    .filter(|_| balancer.backends.is_empty())
-                {
-                    Some(failure) => Err(failure.clone()),
-                    None => cloud.healthy_ports(balancer).await,
-                };
-                report.health = Some(finding::health(answer));
-            }
-            for (key, value) in &repair.written {
-                attempt.history.backoff.wrote(key, value.as_deref(), now);
-            }
-            if let Reading::Found(balancer) = &after
-                && (report.tags.is_true() || report.is_final)
-            {
-                let wrong = finding::wrong_keys(balancer, &attempt.request.expected);
-                attempt.history.verified = attempt.request.expected.tags.clone();
-                attempt
-                    .history
-                    .verified
-                    .retain(|key, _| !wrong.contains(key));
-            }
-            attempt.report = Some(report);
+impl<'a> Round<'a> {
+    pub fn new(
+        cloud: &'a dyn Cloud,
+        listener: &'a dyn SyncListener,
+        is_current: IsCurrent<'a>,
+    ) -> Self {
+        Self {
+            cloud,
+            listener,
+            is_current,
+            throttled: OnceLock::new(),
         }
     }
 
-    async fn repair(
-        &self,
-        cloud: &impl Cloud,
-        attempt: &SyncAttempt,
-        balancer: &LoadBalancer,
-        throttled: &OnceLock<Failure>,
-    ) -> Repair {
-        let mut repair = Repair::default();
-        let (backoff, now) = (&attempt.history.backoff, Instant::now());
-        let wrong = finding::wrong_keys(balancer, &attempt.request.expected);
-        let defaults = delegated::default_keys(attempt, balancer, &wrong);
-        for part in &balancer.parts {
-            let mut diff = finding::difference(balancer, part, &attempt.request.expected);
-            if balancer.tagged_by_controller {
-                delegated::restrict(attempt, &defaults, &mut diff);
+    pub async fn run(self, due: Vec<(ObjectId, SyncAttempt)>) -> Vec<(ObjectId, Conclusion)> {
+        let passes: Vec<Pass> = due
+            .into_iter()
+            .map(|(id, attempt)| Pass {
+                id,
+                attempt,
+                writes: Writes::default(),
+            })
+            .collect();
+        let readings = self.read(passes.iter()).await;
+        let repair = async |(mut pass, reading): (Pass, Reading)| {
+            if let Reading::Found(balancer) = &reading {
+                self.repair(&mut pass, balancer).await;
             }
-            diff.set
-                .retain(|key, value| backoff.may_write(&spot(part, key), Some(value), now));
-            diff.remove
-                .retain(|key| backoff.may_write(&spot(part, key), None, now));
-            repair
-                .failures
-                .extend(finding::leave_out_overflow(part, &mut diff));
-            if diff == Diff::default() || !self.is_current(attempt) {
+            (pass, reading)
+        };
+        let repairs = futures::stream::iter(passes.into_iter().zip(readings)).map(repair);
+        let repaired: Vec<_> = repairs
+            .buffer_unordered(CONCURRENT_BALANCERS)
+            .collect()
+            .await;
+        let (untouched, written): (Vec<_>, Vec<_>) = repaired
+            .into_iter()
+            .partition(|(pass, _)| pass.writes.made.is_empty());
+        let again = self.read(written.iter().map(|(pass, _)| pass)).await;
+
+        let mut conclusions = Vec::new();
+        for (pass, reading) in untouched {
+            conclusions.push(self.conclude(pass, &reading, &reading).await);
+        }
+        for ((pass, before), after) in written.into_iter().zip(again) {
+            conclusions.push(self.conclude(pass, &before, &after).await);
+        }
+        conclusions
+    }
+
+    async fn read(&self, passes: impl Iterator<Item = &Pass>) -> Vec<Reading> {
+        let lookups: Vec<Lookup> = passes
+            .map(|it| it.attempt.request.expected.lookup.clone())
+            .collect();
+        if lookups.is_empty() {
+            return Vec::new();
+        }
+        self.cloud.read(&lookups).await
+    }
+
+    async fn conclude(
+        &self,
+        pass: Pass,
+        before: &Reading,
+        after: &Reading,
+    ) -> (ObjectId, Conclusion) {
+        let mut conclusion =
+            pass.attempt
+                .conclude(before, &pass.writes, after, Instant::now().into_std());
+        if let Reading::Found(balancer) = after
+            && conclusion.request.reads_health
+        {
+            let answer = match balancer.unread.first() {
+                // Without its listeners, no port is known.
+                Some(failure) if balancer.backends.is_empty() => Err(failure.clone()),
+                _ => self.cloud.healthy_ports(balancer).await,
+            };
+            conclusion.report.health = Some(answer.into());
+        }
+        (pass.id, conclusion)
+    }
+
+    async fn repair(&self, pass: &mut Pass, balancer: &LoadBalancer) {
+        for Repair {
+            resource,
+            diff,
+            overflow,
+        } in pass.attempt.repairs(balancer, Instant::now().into_std())
+        {
+            pass.writes.failures.extend(overflow);
+            if diff == Diff::default() || !(self.is_current)(&pass.id, &pass.attempt.request) {
                 continue;
             }
-            let result = match throttled.get() {
+            let result = match self.throttled.get() {
                 Some(failure) => Err(failure.clone()),
-                None => self.write(cloud, attempt, part, diff, &mut repair).await,
+                None => self.write(pass, resource.clone(), diff).await,
             };
             let Err(failure) = result else { continue };
-            repair.failures.push(failure.clone());
+            pass.writes.failures.push(failure.clone());
             match failure.kind {
-                FailureKind::Throttled => drop(throttled.set(failure)),
+                FailureKind::Throttled => drop(self.throttled.set(failure)),
                 FailureKind::Unreachable => break,
                 _ => {}
             }
         }
-        repair
     }
 
-    /// Every tag write goes through here. Removals come first, to make room on a full resource.
+    /// Removals come first, to make room on a full resource.
     async fn write(
         &self,
-        cloud: &impl Cloud,
-        attempt: &SyncAttempt,
-        part: &CloudResource,
-        diff: Diff,
-        repair: &mut Repair,
+        pass: &mut Pass,
+        mut resource: CloudResource,
+        Diff { set, remove }: Diff,
     ) -> Result<(), Failure> {
-        if !diff.remove.is_empty() {
-            match cloud.remove_tags(part, &diff.remove).await {
-                Ok(()) => {
-                    let message = format!("removed {} from {part}", quoted(&diff.remove));
-                    self.events.normal(&attempt.id, "TagsRemoved", message);
-                    repair
-                        .written
-                        .extend(diff.remove.into_iter().map(|key| (spot(part, &key), None)));
-                }
-                // A role that may add but not remove should still get the required tags on.
-                Err(failure)
-                    if matches!(failure.kind, FailureKind::Denied | FailureKind::Refused) =>
-                {
-                    repair.failures.push(failure)
-                }
-                Err(failure) => return Err(failure),
+        match self
+            .apply(
+                pass,
+                &mut resource,
+                Diff {
+                    remove,
+                    ..Diff::default()
+                },
+            )
+            .await
+        {
+            // A role that may add but not remove should still get the required tags on.
+            Err(failure) if matches!(failure.kind, FailureKind::Denied | FailureKind::Refused) => {
+                pass.writes.failures.push(failure)
             }
+            other => other?,
         }
         // One tag that the cloud refuses fails a whole call, so that is halved until the tag stands alone.
-        let mut batches = Vec::from_iter((!diff.set.is_empty()).then_some(diff.set));
-        while let Some(mut tags) = batches.pop() {
-            match cloud.set_tags(part, &tags).await {
-                Ok(()) => self.note_written(attempt, part, tags, repair),
-                Err(failure) if failure.kind != FailureKind::Refused => return Err(failure),
-                Err(_)
-                    if let Some(middle) = tags
-                        .keys()
-                        .nth(tags.len() / 2)
-                        .filter(|_| tags.len() > 1)
-                        .cloned() =>
-                {
-                    let second = tags.split_off(&middle);
-                    batches.extend([second, tags]);
+        let mut batches = vec![set];
+        while let Some(mut set) = batches.pop() {
+            let diff = Diff {
+                set: set.clone(),
+                ..Diff::default()
+            };
+            let failure = match self.apply(pass, &mut resource, diff).await {
+                Err(failure) if failure.kind == FailureKind::Refused => failure,
+                other => {
+                    other?;
+                    continue;
                 }
-                Err(failure) => {
+            };
+            match set.keys().nth(set.len() / 2).cloned() {
+                Some(middle) if set.len() > 1 => batches.extend([set.split_off(&middle), set]),
+                _ => {
                     let message = format!(
                         "tag {}: {}; check it against your organisation's tag policy",
-                        quoted(tags.keys()),
+                        quoted(set.keys()),
                         failure.message
                     );
-                    repair.failures.push(Failure { message, ..failure });
+                    pass.writes.failures.push(Failure { message, ..failure });
                 }
             }
         }
         Ok(())
     }
 
-    fn note_written(
+    /// Every tag write goes through here. It leaves `resource` as the cloud now has it.
+    async fn apply(
         &self,
-        attempt: &SyncAttempt,
-        part: &CloudResource,
-        tags: StringMap,
-        repair: &mut Repair,
-    ) {
-        let (drifted, new): (Vec<_>, Vec<_>) =
-            (tags.keys()).partition(|&key| attempt.history.verified.get(key) == tags.get(key));
-        if !new.is_empty() {
-            let message = format!("set {} on {part}", quoted(new));
-            self.events.normal(&attempt.id, "TagsWritten", message);
+        pass: &mut Pass,
+        resource: &mut CloudResource,
+        diff: Diff,
+    ) -> Result<(), Failure> {
+        if diff == Diff::default() {
+            return Ok(());
         }
-        if !drifted.is_empty() {
-            self.metrics.drift_repairs.inc_by(drifted.len() as u64);
-            let message = format!(
-                "restored {} on {part}, where it was changed or removed",
-                quoted(drifted)
-            );
-            self.events.warning(&attempt.id, "DriftRepaired", message);
-        }
-        repair.written.extend(
-            tags.into_iter()
-                .map(|(key, value)| (spot(part, &key), Some(value))),
-        );
+        resource.version = self.cloud.apply(resource, &diff).await?;
+        pass.writes.note(resource, &diff);
+        let verified = &pass.attempt.history.verified;
+        let (restored, new): (Vec<_>, Vec<_>) = diff
+            .set
+            .keys()
+            .cloned()
+            .partition(|key| verified.get(key) == diff.set.get(key));
+        let tell = |keys: Vec<String>, event: fn(String, Vec<String>) -> SyncEvent| {
+            if !keys.is_empty() {
+                self.listener
+                    .hear(&pass.id, event(resource.to_string(), keys));
+            }
+        };
+        tell(diff.remove.iter().cloned().collect(), |resource, keys| {
+            SyncEvent::Removed { resource, keys }
+        });
+        tell(new, |resource, keys| SyncEvent::Written { resource, keys });
+        tell(restored, |resource, keys| SyncEvent::Restored {
+            resource,
+            keys,
+        });
+        diff.apply(&mut resource.tags);
+        Ok(())
     }
 }

@@ -134,12 +134,15 @@ choice!(RouterProtocol {
     Unset,
 });
 
-choice!(AwsType {
-    Classic,
-    #[serde(rename = "NLB")]
-    #[strum(to_string = "NLB")]
-    Nlb,
-});
+choice!(
+    #[derive(strum::IntoStaticStr)]
+    AwsType {
+        Classic,
+        #[serde(rename = "NLB")]
+        #[strum(to_string = "NLB")]
+        Nlb,
+    }
+);
 
 choice!(ProviderType {
     #[serde(rename = "AWS")]
@@ -159,6 +162,11 @@ choice!(ProviderType {
 });
 
 impl ProviderParameters {
+    /// The kind of load balancer, if these settings name one.
+    pub fn kind_of_load_balancer(&self) -> Option<String> {
+        Some(self.aws.as_ref()?.kind?.to_string())
+    }
+
     /// Every platform that these settings name or configure.
     pub fn providers(&self) -> impl Iterator<Item = ProviderType> {
         let configured = [

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{load_balancer::Scope, providers::AwsType};
+use super::load_balancer::Scope;
 
 /// What lbsteward last read from the Service and the cloud.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -64,9 +64,9 @@ pub struct LoadBalancerStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
 
-    /// On AWS, the kind of load balancer, as read back.
+    /// On AWS, the kind of load balancer, as read back: `Classic` or `NLB`.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
-    pub kind: Option<AwsType>,
+    pub kind: Option<String>,
 
     /// On AWS, the scope as read back; elsewhere, what the Service asks for.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -8,30 +8,16 @@ use kube::ResourceExt;
 use super::row::{Judgement, Row};
 use crate::{
     api::{IngressController, Scope},
+    cloud::{Failure, LoadBalancer, Reading},
     condition::Reason,
     frontend::service::address,
     ledger::Ledger,
     plan::{self, Cluster, Observed, openshift::object::OpenShiftObject},
     policy::Rules,
     string_map::{Diff, StringMap, quoted},
-    sync::{Balancer, Inspection},
+    sync::Inspection,
     tags::{self, TagKey},
 };
-
-/// What the cloud said about a Service's load balancer.
-#[derive(Debug, Clone)]
-pub enum Seen {
-    /// The platform has no tag API, or the Service has no address.
-    NotAsked,
-    Found {
-        balancer: Balancer,
-        /// Names and tags; the load balancer itself comes first.
-        parts: Vec<(String, StringMap)>,
-        unread: Option<String>,
-    },
-    Missing(String),
-    Unreadable(String),
-}
 
 /// What a load balancer should look like.
 struct Expected<'a> {
@@ -46,12 +32,13 @@ struct Expected<'a> {
     is_managed: bool,
 }
 
+/// There is no `reading` where the cloud cannot be read, or the Service has no address.
 pub fn audit(
     service: &Arc<Service>,
     controller: Option<&IngressController>,
     cluster: &Cluster,
     namespace_labels: &StringMap,
-    seen: Seen,
+    reading: Option<&Reading>,
 ) -> Row {
     let mut row = Row {
         namespace: service.namespace().unwrap_or_default(),
@@ -60,12 +47,9 @@ pub fn audit(
         address: address(service).map(str::to_owned),
         ..Row::default()
     };
-    let inspection = Inspection {
-        interests: None,
-        parts: match &seen {
-            Seen::Found { parts, .. } => parts.clone(),
-            _ => Vec::new(),
-        },
+    let inspection = match reading {
+        Some(Reading::Found(found)) => Inspection::of(found),
+        _ => Inspection::default(),
     };
     let expected = expect(
         service,
@@ -75,20 +59,18 @@ pub fn audit(
         inspection,
         &mut row,
     );
-    match seen {
-        Seen::Found {
-            balancer,
-            parts,
-            unread,
-        } => {
-            row.judge_balancer(&expected, balancer, &parts);
-            unread
-                .into_iter()
-                .for_each(|why| row.note(Judgement::Unknown, why));
+    match reading {
+        Some(Reading::Found(found)) => {
+            row.judge_balancer(&expected, found);
+            if let Some(failure) = found.unread.first() {
+                row.note(Judgement::Unknown, failure.message.clone());
+            }
         }
-        Seen::Missing(why) => row.note(Judgement::Violation, why),
-        Seen::Unreadable(why) => row.note(Judgement::Unknown, why),
-        Seen::NotAsked => {
+        Some(Reading::Missing(why)) => row.note(Judgement::Violation, why.clone()),
+        Some(Reading::NotOwned(why) | Reading::Failed(Failure { message: why, .. })) => {
+            row.note(Judgement::Unknown, why.clone())
+        }
+        None => {
             if let Some(declared) = cluster.platform.profile().scope(service) {
                 row.judge_scope(&expected, declared);
             }
@@ -173,28 +155,29 @@ impl Row {
         }
     }
 
-    fn judge_balancer(
-        &mut self,
-        expected: &Expected,
-        balancer: Balancer,
-        parts: &[(String, StringMap)],
-    ) {
-        for (index, (name, tags)) in parts.iter().enumerate() {
-            let mut part = Self::default();
-            let counts = index == 0 || expected.is_managed;
-            part.judge_tags(expected, tags);
-            if counts {
-                self.judge_tags(expected, tags);
-            }
-            if index > 0 && part.result != Judgement::Compliant && parts[0].1 != *tags {
-                let keys = quoted(part.missing.iter().chain(&part.wrong).chain(&part.drifted));
-                self.note(Judgement::Compliant, format!("{name} differs in {keys}"));
+    fn judge_balancer(&mut self, expected: &Expected, found: &LoadBalancer) {
+        if let Some((itself, others)) = found.resources.split_first() {
+            self.judge_tags(expected, &itself.tags);
+            self.tags = Some(itself.tags.clone());
+            for resource in others {
+                let mut part = Self::default();
+                part.judge_tags(expected, &resource.tags);
+                if expected.is_managed {
+                    self.judge_tags(expected, &resource.tags);
+                }
+                if part.result != Judgement::Compliant && itself.tags != resource.tags {
+                    let keys = quoted(part.missing.iter().chain(&part.wrong).chain(&part.drifted));
+                    self.note(
+                        Judgement::Compliant,
+                        format!("{resource} differs in {keys}"),
+                    );
+                }
             }
         }
-        self.judge_scope(expected, balancer.scope);
-        self.tags = parts.first().map(|(_, tags)| tags.clone());
-        (self.load_balancer, self.kind, self.scope) =
-            (Some(balancer.id), Some(balancer.kind), Some(balancer.scope));
+        self.judge_scope(expected, found.summary.scope);
+        self.load_balancer = Some(found.summary.id.clone());
+        self.kind.clone_from(&found.summary.kind);
+        self.scope = Some(found.summary.scope);
     }
 
     fn judge_scope(&mut self, expected: &Expected, actual: Scope) {

@@ -3,5 +3,5 @@
 mod judge;
 mod row;
 
-pub use judge::{Seen, audit};
+pub use judge::audit;
 pub use row::{Judgement, Row};

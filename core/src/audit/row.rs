@@ -4,10 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::{
-    api::{AwsType, Scope},
-    string_map::StringMap,
-};
+use crate::{api::Scope, string_map::StringMap};
 
 /// Ordered so that the worst of several decides an audit.
 #[derive(
@@ -31,7 +28,7 @@ pub struct Row {
     pub address: Option<String>,
     pub load_balancer: Option<String>,
     #[serde(rename = "type")]
-    pub kind: Option<AwsType>,
+    pub kind: Option<String>,
     /// Only ever as read from the cloud.
     pub scope: Option<Scope>,
     pub result: Judgement,

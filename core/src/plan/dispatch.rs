@@ -11,7 +11,7 @@ use super::{
     owned,
 };
 use crate::{
-    api::IngressController,
+    api::{IngressController, ProviderParameters},
     condition::{ConditionValue, Reason},
     policy::Rules,
 };
@@ -70,7 +70,7 @@ fn plan_with(
         .load_balancer()
         .and_then(|lb| lb.provider_parameters.as_ref());
     plan.kind = parameters
-        .and_then(|it| it.aws.as_ref()?.kind)
+        .and_then(ProviderParameters::kind_of_load_balancer)
         .filter(|_| plan.admitted.is_true());
     plan.compliance = rules.compliance(plan.compliance.violations);
     plan

@@ -11,11 +11,12 @@ use kube::ResourceExt;
 use super::openshift::object::OpenShiftObject;
 use crate::{
     api::{Infrastructure, IngressController, Network, OpenShiftConfig},
+    cloud::Summary,
     ledger::LEDGER,
     platform::Platform,
     policy::{Policy, Rules},
     string_map::StringMap,
-    sync::{Balancer, Inspection, Report},
+    sync::{Inspection, Report},
     tags::{self, InvalidTag, Tags},
 };
 
@@ -69,7 +70,7 @@ pub struct Observed {
     /// By Service name, and only where the report is about that Service as it stands.
     pub reports: BTreeMap<String, Report>,
     /// By Service name, its load balancer as last seen, whatever tags were wanted then.
-    pub balancers: BTreeMap<String, Balancer>,
+    pub balancers: BTreeMap<String, Summary>,
     /// By Service name, the tags in the cloud that an earlier plan took an interest in.
     pub inspections: BTreeMap<String, Inspection>,
     /// By Service name, its cloud controller's last report of a failure.

@@ -9,7 +9,7 @@ use super::{
     write::{Step, Write},
 };
 use crate::{
-    api::{AwsType, PendingReplacement, ReplacementStatus, Scope},
+    api::{PendingReplacement, ReplacementStatus, Scope},
     condition::{self, ConditionValue, Reason},
     policy::Compliance,
     sync::Interests,
@@ -27,7 +27,7 @@ pub struct Plan {
     pub no_service_reason: Option<ConditionValue>,
     pub scope: Option<Scope>,
     /// Only where the spec names one.
-    pub kind: Option<AwsType>,
+    pub kind: Option<String>,
     /// Names of the live Services whose load balancers are kept tagged.
     pub kept: Vec<String>,
     pub pending: Option<PendingReplacement>,

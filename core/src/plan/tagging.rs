@@ -10,7 +10,7 @@ use crate::{
     platform::{Platform, Tagging, annotated_tags},
     policy::Violation,
     string_map::StringMap,
-    tags::{self, MAX_TAGS, ResolvedTags, Source, Sourced, TagKey, Tags, annotation},
+    tags::{self, ResolvedTags, Source, Sourced, TagKey, Tags, annotation},
 };
 
 /// The sources of tags other than policies. It takes the raw tags annotation out of `template`.
@@ -86,7 +86,7 @@ pub fn check(
 ) -> Result<Vec<ConditionValue>, ConditionValue> {
     let mut warnings = Vec::new();
     for (key, tag) in wanted {
-        if let Some(problem) = (tagging.refuses)(key.as_ref()) {
+        if let Some(problem) = (tagging.rules.refuses)(key.as_ref(), tag.value.as_ref()) {
             let refusal = ConditionValue::no(
                 Reason::InvalidTag,
                 format!("{}: tag {:?}: {problem}", tag.source, key.as_ref()),
@@ -114,15 +114,16 @@ pub fn check(
     }
     let others = foreign(service, tagging, ledger, wanted).len();
     let provider = (tagging.provider_tags)(service);
-    if wanted.is_empty() || wanted.len() + others + provider <= MAX_TAGS {
+    let max_tags = tagging.rules.max_tags;
+    if wanted.is_empty() || wanted.len() + others + provider <= max_tags {
         return Ok(warnings);
     }
-    let room = MAX_TAGS.saturating_sub(others + provider);
+    let room = max_tags.saturating_sub(others + provider);
     Err(ConditionValue::no(
         Reason::TooManyTags,
         format!(
             "spec.tags and the other sources come to {} tags, but only {room} fit: a load balancer \
-             holds {MAX_TAGS}, and others need {} of them; drop some",
+             holds {max_tags}, and others need {} of them; drop some",
             wanted.len(),
             others + provider
         ),

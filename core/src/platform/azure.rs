@@ -5,7 +5,7 @@ use super::{
     plain,
     profile::{Overwrites, Profile, Tagging},
 };
-use crate::api::ProviderType;
+use crate::{api::ProviderType, tags::TagRules};
 
 pub const INTERNAL: &str = "service.beta.kubernetes.io/azure-load-balancer-internal";
 pub const PROFILE: Profile = Profile {
@@ -35,7 +35,11 @@ pub const PROFILE: Profile = Profile {
         carries: |_, key, value| !key.contains('=') && !value.contains('='),
         // The Service's name and the cluster's.
         provider_tags: |_| 2,
-        refuses,
+        rules: TagRules {
+            max_tags: 50,
+            uncounted: &[],
+            refuses,
+        },
         overwrites: |_| Overwrites::AnnotatedKeys,
         left_to_others: |_| None,
     }),
@@ -47,7 +51,7 @@ pub const PROFILE: Profile = Profile {
 };
 
 /// Azure ignores the case of keys.
-fn refuses(key: &str) -> Option<&'static str> {
+fn refuses(key: &str, _value: &str) -> Option<&'static str> {
     const MARKS: [&str; 3] = [
         "service",
         "kubernetes-cluster-name",

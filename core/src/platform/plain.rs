@@ -5,6 +5,7 @@ use super::profile::Profile;
 use crate::api::{ProviderType, TrafficPolicy};
 
 pub const PROFILE: Profile = Profile {
+    cloud_name: "the cloud",
     openshift_names: &[
         "None",
         "BareMetal",
@@ -28,6 +29,8 @@ pub const PROFILE: Profile = Profile {
     cannot_build: |_, _| Vec::new(),
     disruption: |_, _| None,
     sends_proxy_protocol: |_| false,
+    requested_kind: |_| None,
+    lookup_hints: &[],
     tagging: None,
     traffic_policy: TrafficPolicy::Local,
     configure: |_| Ok(()),

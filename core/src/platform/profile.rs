@@ -9,12 +9,18 @@ use super::{
 };
 use crate::{
     api::{ProviderType, Scope, TrafficPolicy},
-    frontend::service::load_balancer_class,
+    cloud::Lookup,
+    frontend::{
+        FrontendId,
+        service::{address, load_balancer_class},
+    },
     string_map::StringMap,
-    tags::annotation,
+    tags::{TagRules, annotation},
 };
 
 pub struct Profile {
+    /// The cloud's name, in messages.
+    pub cloud_name: &'static str,
     /// Values of `status.platformStatus.type` in OpenShift's Infrastructure.
     pub(super) openshift_names: &'static [&'static str],
     /// Schemes of a Node's providerID.
@@ -44,6 +50,10 @@ pub struct Profile {
     /// What an edit that is made in place costs in traffic.
     pub disruption: fn(before: &Service, after: &Service) -> Option<String>,
     pub sends_proxy_protocol: fn(&Service) -> bool,
+    /// The kind of load balancer that a Service asks for, where the platform has several.
+    pub requested_kind: fn(&Service) -> Option<&'static str>,
+    /// Annotations that help to find a Service's load balancer in the cloud.
+    pub(super) lookup_hints: &'static [&'static str],
     pub tagging: Option<Tagging>,
     pub traffic_policy: TrafficPolicy,
     /// Turns the spec's fields into annotations.
@@ -73,8 +83,7 @@ pub struct Tagging {
     pub carries: fn(&Service, &str, &str) -> bool,
     /// How many tags the cloud controller adds of its own.
     pub provider_tags: fn(&Service) -> usize,
-    /// Why this platform cannot take a key that AWS would.
-    pub refuses: fn(&str) -> Option<&'static str>,
+    pub rules: TagRules,
     pub overwrites: fn(&Service) -> Overwrites,
     /// The key of which a controller's error says that it must not be in the annotation.
     pub left_to_others: fn(provisioning_error: &str) -> Option<&str>,
@@ -93,6 +102,18 @@ impl Profile {
     /// Its fixed properties, but for the scope.
     pub fn immutable_properties(&self) -> impl Iterator<Item = &'static ImmutableProperty> {
         self.immutable.iter().chain([&CLASS])
+    }
+
+    /// `None` while the Service has no address.
+    pub fn lookup(&self, service: &Service) -> Option<Lookup> {
+        let mut hints = service.annotations().clone();
+        hints.retain(|key, _| self.lookup_hints.contains(&key.as_str()));
+        Some(Lookup {
+            frontend: FrontendId::of(service)?,
+            address: address(service)?.to_owned(),
+            requested_kind: (self.requested_kind)(service),
+            hints,
+        })
     }
 
     pub fn has_tag_api(&self) -> bool {

@@ -6,17 +6,18 @@ use kube::ResourceExt;
 use super::outcome::Outcome;
 use crate::{
     api::{IngressControllerStatus, LoadBalancerStatus},
+    cloud::Summary,
     condition::{ConditionType, ConditionValue, Reason},
     frontend::service::address,
     ledger::Ledger,
     plan::{Plan, Step, Write},
     platform::Platform,
-    sync::{Balancer, Report},
+    sync::{Report, provisioned},
 };
 
 /// The part of the status that rests on the cloud.
 pub struct ReadBack {
-    pub balancer: Option<Balancer>,
+    pub balancer: Option<Summary>,
     pub exists: ConditionValue,
     pub tags: ConditionValue,
 }
@@ -63,7 +64,7 @@ pub fn read_back(
     }
     recall(previous, next, address).unwrap_or_else(|| {
         let exists = match &outcome.balancer {
-            Some(balancer) => balancer.found(),
+            Some(balancer) => provisioned(platform, balancer),
             None => {
                 ConditionValue::unknown(Reason::Pending, "the load balancer has not been read yet")
             }
@@ -85,9 +86,9 @@ fn recall(
         && previous.service_name == next.service_name
         && previous.tags == next.tags;
     let balancer = || {
-        Some(Balancer {
+        Some(Summary {
             id: seen.id.clone()?,
-            kind: seen.kind?,
+            kind: seen.kind.clone(),
             scope: seen.scope?,
         })
     };
@@ -147,7 +148,7 @@ pub fn load_balancer(
     service: &Service,
     platform: Platform,
     plan: &Plan,
-    balancer: Option<Balancer>,
+    balancer: Option<Summary>,
 ) -> Option<LoadBalancerStatus> {
     // Where an update was withheld or failed, the Service as it is stored.
     let unwritten = plan.writes.iter().find_map(|write| match write {
@@ -170,7 +171,7 @@ pub fn load_balancer(
     };
     Some(LoadBalancerStatus {
         address: Some(address(service)?.to_owned()),
-        kind: balancer.as_ref().map(|balancer| balancer.kind),
+        kind: balancer.as_ref().and_then(|it| it.kind.clone()),
         id: balancer.map(|balancer| balancer.id),
         scope,
     })

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::Service;
 
-use crate::sync::{Balancer, Report};
+use crate::{cloud::Summary, sync::Report};
 
 /// What came of a plan.
 #[derive(Debug, Clone, Default)]
@@ -12,7 +12,7 @@ pub struct Outcome {
     /// A check of exactly that Service's tags, if one has finished.
     pub report: Option<Report>,
     /// Its load balancer as last seen, whatever tags were wanted then.
-    pub balancer: Option<Balancer>,
+    pub balancer: Option<Summary>,
     pub failed: Option<FailedWrite>,
     /// Why the writes were not attempted.
     pub withheld: Option<&'static str>,

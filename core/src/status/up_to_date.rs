@@ -34,8 +34,8 @@ pub fn up_to_date(
     }
     let actual = actual.cloned().unwrap_or_default();
     let class = outcome.service.as_ref().and_then(load_balancer_class);
-    if let Some(mismatch) =
-        mismatch(actual.scope, plan.scope, None).or_else(|| mismatch(actual.kind, plan.kind, class))
+    if let Some(mismatch) = mismatch(actual.scope, plan.scope, None)
+        .or_else(|| mismatch(actual.kind.as_ref(), plan.kind.as_ref(), class))
     {
         return mismatch;
     }

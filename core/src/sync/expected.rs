@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::Service;
-use kube::ResourceExt;
 
 use crate::{
-    api::AwsType,
-    frontend::service::address,
+    cloud::{CloudResource, LoadBalancer, Lookup},
+    frontend::service::ports,
     ledger::{Found, Ledger},
-    platform::{self, Platform, aws},
+    platform::{self, Platform},
     string_map::{Diff, StringMap},
     tags::{self, Sourced, TagKey},
 };
@@ -17,11 +16,8 @@ use crate::{
 /// Derived from a stored Service alone, so the ledger is always written before the cloud is.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ExpectedTags {
-    pub namespace: String,
-    pub service: String,
-    pub uid: String,
-    pub address: String,
-    pub kind: AwsType,
+    pub platform: Platform,
+    pub lookup: Lookup,
     /// With their node ports. A change gives an NLB new listeners or target groups.
     pub ports: BTreeSet<(i32, Option<i32>)>,
     pub tags: StringMap,
@@ -33,8 +29,6 @@ pub struct ExpectedTags {
     pub annotated: StringMap,
     /// Keys that the controller leaves to others.
     pub direct: BTreeSet<String>,
-    /// The load balancer's name as the Service spells it; its address has no capitals.
-    pub name: Option<String>,
 }
 
 /// What a key goes back to. With neither, it is removed.
@@ -84,7 +78,11 @@ impl ExpectedTags {
             tags,
             annotated,
             direct: ledger.direct,
-            ..Self::located(service)?
+            platform,
+            lookup: platform.profile().lookup(service)?,
+            ports: ports(service)
+                .map(|port| (port.port, port.node_port))
+                .collect(),
         })
     }
 
@@ -98,36 +96,27 @@ impl ExpectedTags {
         self
     }
 
-    /// Enough to find the load balancer, with no tags to check.
-    pub fn located(service: &Service) -> Option<Self> {
-        let ports = service
-            .spec
+    /// The keys in which any of the load balancer's resources differs.
+    pub fn wrong_keys(&self, balancer: &LoadBalancer) -> BTreeSet<String> {
+        let diffs = balancer
+            .resources
             .iter()
-            .flat_map(|spec| spec.ports.iter().flatten());
-        Some(Self {
-            address: address(service)?.to_owned(),
-            namespace: service.namespace()?,
-            service: service.name_any(),
-            uid: service.uid()?,
-            kind: aws::requested_type(service),
-            ports: ports.map(|port| (port.port, port.node_port)).collect(),
-            tags: StringMap::new(),
-            yielding: BTreeMap::new(),
-            returning: BTreeMap::new(),
-            annotated: StringMap::new(),
-            direct: BTreeSet::new(),
-            name: service.annotations().get(aws::NAME).cloned(),
-        })
+            .map(|it| self.difference(balancer, it));
+        diffs
+            .flat_map(|diff| diff.set.into_keys().chain(diff.remove))
+            .collect()
     }
 
-    /// What has to be written to one part. A returning key is only ever changed or removed, so a
-    /// forged ledger adds nothing. `follows_annotation` is true of a part that its controller retags.
-    pub fn difference(&self, part: &str, tags: &StringMap, follows_annotation: bool) -> Diff {
+    /// What has to be written to one resource. A returning key is only ever changed or removed, so a
+    /// forged ledger adds nothing.
+    pub fn difference(&self, balancer: &LoadBalancer, resource: &CloudResource) -> Diff {
+        let (id, tags) = (&resource.id, &resource.tags);
+        let follows_annotation = balancer.follows_annotation(resource);
         let mut wanted = self.tags.clone();
         let has_its_own = |key: &String| {
             self.yielding
                 .get(key)
-                .is_some_and(|it| it.on(part).flatten().is_some())
+                .is_some_and(|it| it.on(id).flatten().is_some())
         };
         wanted.retain(|key, _| follows_annotation || !has_its_own(key) || !tags.contains_key(key));
         for (key, original) in self
@@ -136,7 +125,7 @@ impl ExpectedTags {
             .filter(|(key, _)| tags.contains_key(key.as_ref()))
         {
             let annotated = original.annotated.as_ref();
-            let value = match original.found.on(part) {
+            let value = match original.found.on(id) {
                 Some(found) if follows_annotation => annotated.or(found),
                 found => found.unwrap_or(annotated),
             };

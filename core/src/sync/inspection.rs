@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
+    cloud::LoadBalancer,
     hash::short_hash,
     ledger::{Found, Holders},
     string_map::StringMap,
@@ -29,6 +30,15 @@ pub struct Inspection {
 }
 
 impl Inspection {
+    /// Of a load balancer that was read just now.
+    pub fn of(balancer: &LoadBalancer) -> Self {
+        let parts = balancer.resources.iter();
+        Self {
+            interests: None,
+            parts: parts.map(|it| (it.id.clone(), it.tags.clone())).collect(),
+        }
+    }
+
     pub fn covers(&self, key: &str) -> bool {
         self.interests
             .as_ref()

@@ -1,13 +1,21 @@
 //! The rules for keeping tags in the cloud: what is expected there, and what a reading means.
 
+mod attempt;
+mod conclude;
+mod delegated;
 mod expected;
 mod follow_up;
 mod inspection;
+mod judge;
+mod repair;
 mod report;
 mod rewrite_backoff;
 
+pub use attempt::{History, SyncAttempt, SyncRequest, Writes};
+pub use conclude::Conclusion;
 pub use expected::ExpectedTags;
 pub use follow_up::{NUDGE, follow_up};
 pub use inspection::{Inspection, Interest, Interests};
-pub use report::{Balancer, Health, Report};
+pub use repair::Repair;
+pub use report::{Health, Report, provisioned};
 pub use rewrite_backoff::RewriteBackoff;

@@ -5,21 +5,15 @@ use std::collections::BTreeSet;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::{
-    api::{AwsType, Scope},
+    cloud::{Failure, FailureKind, Summary},
     condition::{ConditionValue, Reason},
+    platform::Platform,
 };
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Balancer {
-    pub id: String,
-    pub kind: AwsType,
-    pub scope: Scope,
-}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Report {
     pub read_at: Timestamp,
-    pub balancer: Option<Balancer>,
+    pub balancer: Option<Summary>,
     /// Becomes `LoadBalancerReady`.
     pub exists: ConditionValue,
     /// Becomes `TagsSynced`.
@@ -43,11 +37,21 @@ pub enum Health {
     Unreadable(String),
 }
 
-impl Balancer {
-    pub fn found(&self) -> ConditionValue {
-        ConditionValue::yes(
-            Reason::Provisioned,
-            format!("AWS has load balancer {}", self.id),
-        )
+impl From<Result<BTreeSet<i32>, Failure>> for Health {
+    fn from(answer: Result<BTreeSet<i32>, Failure>) -> Self {
+        match answer {
+            Ok(ports) => Self::Healthy(ports),
+            Err(failure) if failure.kind == FailureKind::Denied => Self::Denied(failure.message),
+            Err(failure) => Self::Unreadable(failure.message),
+        }
     }
+}
+
+/// `LoadBalancerReady` of a load balancer that was seen active.
+pub fn provisioned(platform: Platform, balancer: &Summary) -> ConditionValue {
+    let cloud = platform.profile().cloud_name;
+    ConditionValue::yes(
+        Reason::Provisioned,
+        format!("{cloud} has load balancer {}", balancer.id),
+    )
 }

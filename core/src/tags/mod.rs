@@ -4,7 +4,9 @@ pub mod annotation;
 #[cfg(test)]
 mod properties;
 mod resolve;
+mod rules;
 mod tag;
 
 pub use resolve::{ResolvedTags, Source, Sourced, merge, values};
+pub use rules::TagRules;
 pub use tag::{InvalidTag, MAX_TAGS, TagKey, TagValue, Tags, parse_tag, parse_tags};

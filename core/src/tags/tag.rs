@@ -1,11 +1,12 @@
-//! Tag keys and values that cannot be invalid. The rules are those of AWS's ELB APIs.
+//! Tag keys and values that cannot be invalid. The CRDs admit on every platform what AWS's ELB APIs do;
+//! a platform narrows that by its `TagRules`.
 
 use std::{borrow::Borrow, collections::BTreeMap, fmt, sync::LazyLock};
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-/// What one AWS resource holds, `aws:*` tags aside.
+/// Of one map of tags in a spec.
 pub const MAX_TAGS: usize = 50;
 const MAX_KEY_CHARS: usize = 128;
 const MAX_VALUE_CHARS: usize = 256;

@@ -2,31 +2,20 @@
 
 use serde_json::json;
 
-use super::scene::{Scene, load_balancer};
+use super::scene::{Scene, built, load_balancer};
 use crate::{
     api::{AwsType, Scope},
-    audit::{Judgement, Seen, audit},
+    audit::{Judgement, audit},
+    cloud::Reading,
     string_map::StringMap,
-    sync::Balancer,
 };
 
 #[test]
 fn a_public_load_balancer_that_is_declared_internal_is_a_violation_while_it_waits() {
     let mut scene = Scene::new(json!({}));
     scene.edit(load_balancer(json!({"scope": "Internal"})));
-    let balancer = Balancer {
-        id: "lb".into(),
-        kind: AwsType::Classic,
-        scope: Scope::External,
-    };
-    for seen in [
-        Seen::NotAsked,
-        Seen::Found {
-            balancer,
-            parts: Vec::new(),
-            unread: None,
-        },
-    ] {
+    let found = Reading::Found(built("lb", AwsType::Classic, Scope::External, &[]));
+    for seen in [None, Some(&found)] {
         let service = &scene.observed.services[0];
         let row = audit(
             service,

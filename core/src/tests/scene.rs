@@ -6,11 +6,13 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{IngressController, TagPolicy},
+    api::{AwsType, IngressController, Scope, TagPolicy},
+    cloud::{CloudResource, Delivery, LoadBalancer, State, Summary},
     ledger::Ledger,
     plan::{Cluster, Observed, Plan, Step, Write, plan},
     platform::Platform,
     policy::Policy,
+    string_map::StringMap,
 };
 
 pub const TAGS: &str = "service.beta.kubernetes.io/aws-load-balancer-additional-resource-tags";
@@ -141,4 +143,23 @@ impl Scene {
 
 pub fn load_balancer(settings: Value) -> Value {
     json!({"endpointPublishingStrategy": {"loadBalancer": settings}})
+}
+
+/// A load balancer whose controller tags it at its creation only. Its resources are `ID/0` and so on.
+pub fn built(id: &str, kind: AwsType, scope: Scope, tags: &[StringMap]) -> LoadBalancer {
+    let resource = |(index, tags): (usize, &StringMap)| {
+        CloudResource::exclusive("resource", format!("{id}/{index}"), tags.clone())
+    };
+    LoadBalancer {
+        summary: Summary {
+            id: format!("{id}/0"),
+            kind: Some(kind.to_string()),
+            scope,
+        },
+        state: State::Active,
+        delivery: Delivery::AtCreation,
+        backends: Vec::new(),
+        resources: tags.iter().enumerate().map(resource).collect(),
+        unread: Vec::new(),
+    }
 }

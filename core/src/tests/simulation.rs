@@ -19,7 +19,7 @@ use crate::{
     platform::Platform,
     status::{Outcome, status},
     string_map::StringMap,
-    sync::{Balancer, ExpectedTags, Health, Inspection, Interests, Report},
+    sync::{ExpectedTags, Health, Inspection, Interests, Report, provisioned},
 };
 
 pub const AWS: &str = "service.beta.kubernetes.io/aws-load-balancer-";
@@ -282,35 +282,29 @@ impl Simulation {
             let Some(target) = ExpectedTags::of(service, platform) else {
                 continue;
             };
-            let ids = (0..).map(|index| format!("{uid}/{index}"));
-            let mut inspection = Inspection {
-                interests: None,
-                parts: ids.clone().zip(built.parts.clone()).collect(),
+            let scope = if built.is_public {
+                Scope::External
+            } else {
+                Scope::Internal
             };
+            let found = super::scene::built(&uid, built.kind, scope, &built.parts);
+            let mut inspection = Inspection::of(&found);
             inspection.narrow(&self.interests);
             built.inspection = Some(inspection);
-            for (id, tags) in ids.zip(&mut built.parts).take(parts) {
-                target.difference(&id, tags, false).apply(tags);
+            for (resource, tags) in found.resources.iter().zip(&mut built.parts).take(parts) {
+                target.difference(&found, resource).apply(tags);
             }
             if parts < built.parts.len() {
                 continue;
             }
-            let balancer = Balancer {
-                id: format!("{uid}/0"),
-                kind: built.kind,
-                scope: if built.is_public {
-                    Scope::External
-                } else {
-                    Scope::Internal
-                },
-            };
+            let balancer = found.summary;
             let all_ports = Health::Healthy(target.ports.iter().map(|(port, _)| *port).collect());
             let report = Report {
                 read_at: now,
                 exists: if self.failed.contains(&name) {
                     ConditionValue::no(Reason::ProvisioningFailed, "it is in state failed")
                 } else {
-                    balancer.found()
+                    provisioned(platform, &balancer)
                 },
                 balancer: Some(balancer),
                 tags: ConditionValue::yes(Reason::Verified, ""),

@@ -5,11 +5,12 @@ use serde_json::{Value, json};
 use super::scene::{INTERNAL, Scene, load_balancer};
 use crate::{
     api::{AwsType, Scope},
+    cloud::Summary,
     condition::{ConditionType, ConditionValue, Reason},
     plan,
     platform::Platform,
     status::{Outcome, status},
-    sync::{Balancer, Report},
+    sync::Report,
 };
 
 fn addressed(mut scene: Scene) -> Scene {
@@ -24,9 +25,9 @@ fn after(
     withheld: Option<&'static str>,
 ) -> Value {
     let plan = plan::plan(&scene.controller, &scene.cluster, &scene.observed);
-    let balancer = cloud.ok().map(|(scope, kind)| Balancer {
+    let balancer = cloud.ok().map(|(scope, kind)| Summary {
         id: "lb".into(),
-        kind,
+        kind: Some(kind.to_string()),
         scope,
     });
     let exists = cloud.map_or_else(

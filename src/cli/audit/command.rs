@@ -1,25 +1,20 @@
 //! The audit's flags, steps and exit codes.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{collections::HashMap, path::PathBuf, process::ExitCode};
 
 use anyhow::bail;
 use indicatif::ProgressBar;
+use kube::ResourceExt;
 use lbsteward_core::{
-    audit::{Judgement, Row, Seen},
-    cloud::Reading,
-    sync::ExpectedTags,
+    audit::{Judgement, Row},
+    cloud::{Lookup, Reading},
 };
 
 use super::{format::Format, gather::ClusterObjects};
 use crate::{
-    cli::{
-        input::Input,
-        options::{AwsFlags, PlatformFlag},
-        output,
-    },
-    cloud::Cloud,
+    cli::{input::Input, options::PlatformFlag, output},
+    cloud::CloudFlags,
     kube::client,
-    sync::{balancer, lookup},
 };
 
 /// Load balancers read between two steps of the progress bar.
@@ -59,7 +54,7 @@ pub struct Audit {
     platform: PlatformFlag,
 
     #[command(flatten)]
-    aws: AwsFlags,
+    cloud: CloudFlags,
 }
 
 impl Audit {
@@ -92,9 +87,11 @@ impl Audit {
             .collect();
         let objects =
             ClusterObjects::read(&client, namespace, policies, self.platform.given()).await?;
-        let seen = self.read_cloud(&client, &objects).await?;
-        let rows: Vec<Row> = (objects.services.iter().zip(seen))
-            .map(|(service, seen)| objects.judge(service, seen))
+        let readings = self.read_cloud(&client, &objects).await?;
+        let rows: Vec<Row> = objects
+            .services
+            .iter()
+            .map(|service| objects.judge(service, service.uid().and_then(|uid| readings.get(&uid))))
             .collect();
         output::print(self.output.render(&rows)?)?;
 
@@ -120,49 +117,37 @@ impl Audit {
         Ok(worst)
     }
 
+    /// By the UID of the Service.
     async fn read_cloud(
         &self,
         client: &kube::Client,
         objects: &ClusterObjects,
-    ) -> anyhow::Result<Vec<Seen>> {
-        let mut seen = vec![Seen::NotAsked; objects.services.len()];
-        let (indices, lookups): (Vec<_>, Vec<_>) = (objects.services.iter().enumerate())
-            .filter_map(|(index, service)| Some((index, lookup(&ExpectedTags::located(service)?))))
-            .unzip();
-        if lookups.is_empty() || !objects.cluster.platform.profile().has_tag_api() {
-            return Ok(seen);
+    ) -> anyhow::Result<HashMap<String, Reading>> {
+        let (platform, mut readings) = (objects.cluster.platform, HashMap::new());
+        let lookups: Vec<Lookup> = objects
+            .services
+            .iter()
+            .filter_map(|service| platform.profile().lookup(service))
+            .collect();
+        if lookups.is_empty() {
+            return Ok(readings);
         }
-        let aws = self
-            .aws
-            .connect(client, objects.infrastructure.as_ref(), Box::new(|_, _| ()))
-            .await?;
+        let infrastructure = objects.infrastructure.as_ref();
+        let connecting = self
+            .cloud
+            .connect(platform, client, infrastructure, Box::new(|_, _| ()));
+        let Some(cloud) = connecting.await? else {
+            return Ok(readings);
+        };
         // It draws on stderr, and only on a terminal.
         let progress = ProgressBar::new(lookups.len() as u64);
         progress.tick();
-        for (indices, lookups) in indices.chunks(STEP).zip(lookups.chunks(STEP)) {
-            for (&index, reading) in indices.iter().zip(aws.read(lookups).await) {
-                seen[index] = plain(reading);
-            }
+        for lookups in lookups.chunks(STEP) {
+            let uids = lookups.iter().map(|it| it.frontend.uid.clone());
+            readings.extend(uids.zip(cloud.read(lookups).await));
             progress.inc(lookups.len() as u64);
         }
         progress.finish_and_clear();
-        Ok(seen)
-    }
-}
-
-fn plain(reading: Reading) -> Seen {
-    match reading {
-        Reading::Found(found) => Seen::Found {
-            balancer: balancer(&found),
-            unread: found.unread.first().map(|failure| failure.message.clone()),
-            parts: found
-                .parts
-                .into_iter()
-                .map(|part| (part.to_string(), part.tags))
-                .collect(),
-        },
-        Reading::Missing(why) => Seen::Missing(why),
-        Reading::NotOwned(why) => Seen::Unreadable(why),
-        Reading::Failed(failure) => Seen::Unreadable(failure.message),
+        Ok(readings)
     }
 }

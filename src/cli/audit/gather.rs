@@ -11,7 +11,8 @@ use kube::{
 };
 use lbsteward_core::{
     api::{Infrastructure, IngressController, TagPolicy},
-    audit::{self, Row, Seen},
+    audit::{self, Row},
+    cloud::Reading,
     ownership,
     plan::{self, Cluster, GlobalTags},
     platform::Platform,
@@ -93,7 +94,7 @@ impl ClusterObjects {
                 .any(|labels| !policy.excludes_namespace(labels))
     }
 
-    pub fn judge(&self, service: &Arc<Service>, seen: Seen) -> Row {
+    pub fn judge(&self, service: &Arc<Service>, reading: Option<&Reading>) -> Row {
         let owner = ownership::owner_of(service);
         let controller = self.controllers.iter().find(|controller| {
             controller.namespace().zip(controller.metadata.name.clone()) == owner
@@ -115,7 +116,7 @@ impl ClusterObjects {
             controller,
             &self.cluster,
             &labels.unwrap_or_default(),
-            seen,
+            reading,
         )
     }
 }

@@ -13,6 +13,7 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use lbsteward_core::cloud::{Failure, FailureKind};
 
 use super::whole_answers::BadAnswer;
+use crate::cloud::interface::Observer;
 
 /// The ELB APIs take this many names or ARNs in one call.
 pub const ELB_BATCH: usize = 20;
@@ -28,9 +29,6 @@ pub fn credentials_advice(error: &CredentialsError) -> &'static str {
         }
     }
 }
-
-/// Told of every call: its IAM action, and how it failed if it did.
-pub type Observer = Box<dyn Fn(&'static str, Option<FailureKind>) + Send + Sync>;
 
 pub struct Caller {
     /// The account's quota is shared with the cloud controller, which must not be starved.

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use aws_sdk_elasticloadbalancing::types::{LoadBalancerDescription, Tag, TagKeyOnly};
 use lbsteward_core::{
-    cloud::{CloudResource, Failure, PartKind, State},
+    api::{AwsType, Scope},
+    cloud::{CloudResource, Failure, State},
     string_map::StringMap,
 };
 
 use super::{
     call::{Answers, ELB_BATCH, batched, incomplete},
     client::Aws,
-    described::{Described, ids, pairs, with_tags},
+    described::{Described, LOAD_BALANCER, ids, pairs, with_tags},
 };
 
 const MANY: &str = "Classic load balancers";
@@ -109,18 +110,18 @@ fn described(balancer: &LoadBalancerDescription) -> Option<(String, Described)> 
     let described = Described {
         name: name.clone(),
         dns_name: balancer.dns_name()?.to_owned(),
-        is_internal: balancer.scheme()? == "internal",
+        kind: AwsType::Classic,
+        scope: match balancer.scheme()? {
+            "internal" => Scope::Internal,
+            _ => Scope::External,
+        },
         state: State::Active,
         // Its instances serve every port.
         backends: (balancer.listener_descriptions().iter())
             .filter_map(|it| Some((it.listener()?.load_balancer_port(), name.clone())))
             .collect(),
         security_groups: balancer.security_groups().to_vec(),
-        itself: CloudResource {
-            kind: PartKind::Classic,
-            id: name.clone(),
-            tags: StringMap::new(),
-        },
+        itself: CloudResource::exclusive(LOAD_BALANCER, name.clone(), StringMap::new()),
     };
     Some((name, described))
 }

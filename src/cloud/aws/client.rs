@@ -3,13 +3,10 @@
 use std::{collections::BTreeSet, num::NonZeroU32, time::Instant};
 
 use aws_config::SdkConfig;
-use aws_credential_types::provider::ProvideCredentials;
 use tokio::sync::Mutex;
 
-use super::{
-    call::{self, Caller, Observer},
-    config,
-};
+use super::{call::Caller, config};
+use crate::cloud::interface::Observer;
 
 /// What Kubernetes knows of the cluster's identity.
 #[derive(Debug, Clone, Default)]
@@ -67,15 +64,5 @@ impl Aws {
             ec2: aws_sdk_ec2::Client::new(&config),
             config,
         })
-    }
-
-    /// What to do about the credentials, if there is anything wrong with them.
-    pub fn check_credentials(&self) -> impl Future<Output = Option<&'static str>> + use<> {
-        let provider = self.config.credentials_provider();
-        async {
-            Some(call::credentials_advice(
-                &provider?.provide_credentials().await.err()?,
-            ))
-        }
     }
 }

@@ -3,18 +3,25 @@
 use std::collections::BTreeSet;
 
 use lbsteward_core::{
+    api::{AwsType, Scope},
     cloud::{CloudResource, Failure, LoadBalancer, Lookup, State},
     string_map::StringMap,
 };
 
 use super::call::Answers;
 
+pub const LOAD_BALANCER: &str = "load balancer";
+pub const LISTENER: &str = "listener";
+pub const TARGET_GROUP: &str = "target group";
+pub const SECURITY_GROUP: &str = "security group";
+
 /// A load balancer as described, before anything is proven about it.
 #[derive(Debug, Clone)]
 pub struct Described {
     pub name: String,
     pub dns_name: String,
-    pub is_internal: bool,
+    pub kind: AwsType,
+    pub scope: Scope,
     pub state: State,
     pub backends: Vec<(i32, String)>,
     pub security_groups: Vec<String>,

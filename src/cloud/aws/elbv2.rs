@@ -7,14 +7,15 @@ use aws_sdk_elasticloadbalancingv2::types::{
     TargetHealthStateEnum,
 };
 use lbsteward_core::{
-    cloud::{CloudResource, Failure, PartKind, State},
+    api::{AwsType, Scope},
+    cloud::{CloudResource, Failure, State},
     string_map::StringMap,
 };
 
 use super::{
     call::{Answers, ELB_BATCH, batched, incomplete},
     client::Aws,
-    described::{Described, Proven, ids, pairs, with_tags},
+    described::{Described, LISTENER, LOAD_BALANCER, Proven, TARGET_GROUP, ids, pairs, with_tags},
     identity,
 };
 
@@ -23,7 +24,7 @@ const MANY: &str = "Network load balancers";
 /// What hangs on one load balancer.
 struct Attached {
     /// ARNs of listeners and target groups.
-    parts: BTreeMap<String, PartKind>,
+    parts: BTreeMap<String, &'static str>,
     /// Each port, with the ARN of a target group behind it.
     backends: Vec<(i32, String)>,
 }
@@ -40,8 +41,12 @@ impl Aws {
         proven: &mut [Proven<'_>],
         cluster: &BTreeSet<String>,
     ) {
-        let networks = proven.iter().filter(|proven| proven.balancer.is_network);
-        let arns = networks.map(|proven| proven.balancer.id.clone()).collect();
+        let networks = proven
+            .iter()
+            .filter(|proven| proven.described.kind == AwsType::Nlb);
+        let arns = networks
+            .map(|proven| proven.balancer.summary.id.clone())
+            .collect();
         // DescribeListeners takes one load balancer.
         let attached = batched(arns, 1, |arns| self.attached_parts(arns.concat())).await;
         let arns = attached
@@ -58,7 +63,7 @@ impl Aws {
             balancer,
         } in proven
         {
-            let parts = match attached.get(&balancer.id) {
+            let parts = match attached.get(&balancer.summary.id) {
                 Some(Ok(attached)) => {
                     balancer.backends.clone_from(&attached.backends);
                     &attached.parts
@@ -79,8 +84,9 @@ impl Aws {
                             &tags,
                         ) =>
                     {
-                        let id = arn.clone();
-                        balancer.parts.push(CloudResource { kind, id, tags });
+                        balancer
+                            .resources
+                            .push(CloudResource::exclusive(kind, arn.clone(), tags));
                     }
                     Some(Err(failure)) => balancer.unread.push(failure),
                     _ => {}
@@ -117,7 +123,7 @@ impl Aws {
             .concat();
         let parts = listeners.iter().flat_map(parts_of).collect();
         let backends = listeners.iter().flat_map(|listener| {
-            let groups = parts_of(listener).filter(|(_, kind)| *kind == PartKind::TargetGroup);
+            let groups = parts_of(listener).filter(|(_, kind)| *kind == TARGET_GROUP);
             groups.filter_map(|(group, _)| Some((listener.port()?, group)))
         });
         let backends = backends.collect();
@@ -186,29 +192,38 @@ impl Aws {
 
 fn described(balancer: &LoadBalancer) -> Option<(String, Described)> {
     let name = balancer.load_balancer_name()?.to_owned();
+    let arn = balancer.load_balancer_arn()?;
     let described = Described {
         name: name.clone(),
         dns_name: balancer.dns_name()?.to_owned(),
-        is_internal: *balancer.scheme()? == LoadBalancerSchemeEnum::Internal,
-        state: match balancer.state().and_then(|state| state.code()) {
-            Some(LoadBalancerStateEnum::Active) => State::Active,
-            Some(LoadBalancerStateEnum::ActiveImpaired) => State::Impaired,
-            Some(LoadBalancerStateEnum::Failed) => State::Failed,
-            _ => State::Provisioning,
+        kind: AwsType::Nlb,
+        scope: match balancer.scheme()? {
+            LoadBalancerSchemeEnum::Internal => Scope::Internal,
+            _ => Scope::External,
         },
+        state: state(arn, balancer.state().and_then(|state| state.code())),
         backends: Vec::new(),
         security_groups: balancer.security_groups().to_vec(),
-        itself: CloudResource {
-            kind: PartKind::Network,
-            id: balancer.load_balancer_arn()?.to_owned(),
-            tags: StringMap::new(),
-        },
+        itself: CloudResource::exclusive(LOAD_BALANCER, arn.to_owned(), StringMap::new()),
     };
     Some((name, described))
 }
 
+fn state(arn: &str, code: Option<&LoadBalancerStateEnum>) -> State {
+    match code {
+        Some(LoadBalancerStateEnum::Active) => State::Active,
+        Some(LoadBalancerStateEnum::ActiveImpaired) => State::Failed(format!(
+            "load balancer {arn} is active_impaired: it lacks what it needs to scale; check for free addresses in its subnets"
+        )),
+        Some(LoadBalancerStateEnum::Failed) => State::Failed(format!(
+            "load balancer {arn} is in state failed: AWS could not set it up; delete its Service to have it built again"
+        )),
+        _ => State::Provisioning(format!("AWS is still provisioning load balancer {arn}")),
+    }
+}
+
 /// A listener, and the target groups that it forwards to. A target group serves one load balancer.
-fn parts_of(listener: &Listener) -> impl Iterator<Item = (String, PartKind)> {
+fn parts_of(listener: &Listener) -> impl Iterator<Item = (String, &'static str)> {
     let groups = listener.default_actions().iter().flat_map(|action| {
         let weighted = action
             .forward_config()
@@ -217,9 +232,9 @@ fn parts_of(listener: &Listener) -> impl Iterator<Item = (String, PartKind)> {
         let weighted = weighted.filter_map(|group| group.target_group_arn());
         action.target_group_arn().into_iter().chain(weighted)
     });
-    let itself = listener.listener_arn().map(|arn| (arn, PartKind::Listener));
+    let itself = listener.listener_arn().map(|arn| (arn, LISTENER));
     groups
-        .map(|arn| (arn, PartKind::TargetGroup))
+        .map(|arn| (arn, TARGET_GROUP))
         .chain(itself)
         .map(|(arn, kind)| (arn.to_owned(), kind))
 }

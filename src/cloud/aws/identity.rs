@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lbsteward_core::{cloud::Lookup, string_map::StringMap};
+use lbsteward_core::{api::AwsType, cloud::Lookup, platform::aws, string_map::StringMap};
 use sha2::{Digest, Sha256};
 
 const SERVICE_TAG: &str = "kubernetes.io/service-name";
@@ -36,7 +36,7 @@ pub enum Owner {
 
 /// The cloud controller's name for a Service's load balancer.
 fn derived_name(lookup: &Lookup) -> String {
-    let letters = lookup.uid.chars().filter(|&c| c != '-');
+    let letters = lookup.frontend.uid.chars().filter(|&c| c != '-');
     ['a'].into_iter().chain(letters).take(MAX_NAME).collect()
 }
 
@@ -53,8 +53,9 @@ pub fn hint(lookup: &Lookup) -> Option<Hint> {
         return None;
     };
     let spelt = lookup
-        .name
-        .as_deref()
+        .hints
+        .get(aws::NAME)
+        .map(String::as_str)
         .filter(|it| it.eq_ignore_ascii_case(name));
     let name = spelt.unwrap_or(name);
     // An illegal name would fail the call for the whole batch.
@@ -64,7 +65,8 @@ pub fn hint(lookup: &Lookup) -> Option<Hint> {
         && !name.starts_with("internal-");
     is_legal.then(|| Hint {
         name: name.to_owned(),
-        is_network: domain.starts_with("elb.") || lookup.asks_for_network,
+        is_network: domain.starts_with("elb.")
+            || lookup.requested_kind == Some(AwsType::Nlb.into()),
     })
 }
 
@@ -89,7 +91,7 @@ pub fn prove(
         return Ok(Owner::LoadBalancerController);
     }
     if !names(lookup, tags, SERVICE_TAG) || !has_cluster_tag(tags) {
-        let service = format!("{}/{}", lookup.namespace, lookup.service);
+        let service = format!("{}/{}", lookup.frontend.namespace, lookup.frontend.name);
         return doubt(format!(
             "lacks the tags that mark it as Service {service}'s"
         ));
@@ -104,7 +106,7 @@ pub fn prove(
 
 fn names(lookup: &Lookup, tags: &StringMap, key: &str) -> bool {
     let named = tags.get(key).and_then(|value| value.split_once('/'));
-    named == Some((&lookup.namespace, &lookup.service))
+    named == Some((&lookup.frontend.namespace, &lookup.frontend.name))
 }
 
 fn has_cluster_tag(tags: &StringMap) -> bool {
@@ -128,7 +130,7 @@ pub fn is_named_for(lookup: &Lookup, name: &str, tags: &StringMap) -> bool {
     // The AWS Load Balancer Controller hashes its own name for the cluster, the UID and the scheme.
     let is_hashed = |cluster: &String| {
         ["internal", "internet-facing"].iter().any(|scheme| {
-            let digest = Sha256::digest(format!("{cluster}{}{scheme}", lookup.uid));
+            let digest = Sha256::digest(format!("{cluster}{}{scheme}", lookup.frontend.uid));
             let hash: String = digest[..5]
                 .iter()
                 .map(|byte| format!("{byte:02x}"))
@@ -204,8 +206,8 @@ pub fn is_own_group(
     };
     let nlb_prefix = format!(
         "k8s-{}-{}-",
-        short(&lookup.namespace),
-        short(&lookup.service)
+        short(&lookup.frontend.namespace),
+        short(&lookup.frontend.name)
     );
     let hash = group_name.strip_prefix(&nlb_prefix).unwrap_or_default();
     let is_for_nlb = hash.len() == 10 && hash.chars().all(|c| c.is_ascii_hexdigit());
@@ -215,7 +217,7 @@ pub fn is_own_group(
 
 #[cfg(test)]
 mod tests {
-    use lbsteward_core::tags::annotation::parse;
+    use lbsteward_core::{frontend::FrontendId, tags::annotation::parse};
 
     use super::*;
 
@@ -225,12 +227,14 @@ mod tests {
 
     fn lookup(address: &str) -> Lookup {
         Lookup {
-            namespace: "ingress".into(),
-            service: "public-lb".into(),
-            uid: "01234567-89ab-cdef-0123-456789abcdef".into(),
+            frontend: FrontendId {
+                namespace: "ingress".into(),
+                name: "public-lb".into(),
+                uid: "01234567-89ab-cdef-0123-456789abcdef".into(),
+            },
             address: address.into(),
-            asks_for_network: false,
-            name: None,
+            requested_kind: None,
+            hints: StringMap::new(),
         }
     }
 

@@ -15,5 +15,4 @@ mod provider;
 mod security_group;
 mod whole_answers;
 
-pub use call::Observer;
 pub use client::{Aws, ClusterHints};

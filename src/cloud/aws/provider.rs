@@ -2,17 +2,28 @@
 
 use std::collections::BTreeSet;
 
+use async_trait::async_trait;
+use aws_credential_types::provider::ProvideCredentials;
 use lbsteward_core::{
-    cloud::{CloudResource, Failure, LoadBalancer, Lookup, PartKind, Reading},
-    string_map::StringMap,
+    api::AwsType,
+    cloud::{CloudResource, Delegate, Delivery, Failure, LoadBalancer, Lookup, Reading, Summary},
+    string_map::Diff,
 };
 
 use super::{
+    call,
     client::Aws,
-    described::{Described, Proven},
+    described::{Described, Proven, SECURITY_GROUP},
     identity::{self, Owner},
 };
 use crate::cloud::interface::Cloud;
+
+const LOAD_BALANCER_CONTROLLER: Delegate = Delegate {
+    name: "the AWS Load Balancer Controller",
+    defaults_setting: "--default-tags",
+    default_tags: None,
+    exemptions_setting: "--external-managed-tags",
+};
 
 impl Aws {
     fn prove(
@@ -46,20 +57,28 @@ impl Aws {
                 Reading::Failed(failure.clone())
             }
             Ok(owner) => Reading::Found(LoadBalancer {
-                id: described.itself.id.clone(),
-                is_network: described.itself.kind == PartKind::Network,
-                is_internal: described.is_internal,
-                state: described.state,
+                summary: Summary {
+                    id: described.itself.id.clone(),
+                    kind: Some(described.kind.to_string()),
+                    scope: described.scope,
+                },
+                state: described.state.clone(),
+                delivery: match (owner, described.kind) {
+                    (Owner::LoadBalancerController, _) => {
+                        Delivery::Delegated(LOAD_BALANCER_CONTROLLER)
+                    }
+                    (Owner::CloudController, AwsType::Classic) => Delivery::Repeated,
+                    (Owner::CloudController, AwsType::Nlb) => Delivery::AtCreation,
+                },
                 backends: described.backends.clone(),
-                tagged_by_controller: owner == Owner::LoadBalancerController,
-                default_tags: None,
-                parts: vec![described.itself.clone()],
+                resources: vec![described.itself.clone()],
                 unread: Vec::new(),
             }),
         }
     }
 }
 
+#[async_trait]
 impl Cloud for Aws {
     async fn read(&self, lookups: &[Lookup]) -> Vec<Reading> {
         let hints: Vec<_> = lookups.iter().map(identity::hint).collect();
@@ -112,7 +131,7 @@ impl Cloud for Aws {
     async fn healthy_ports(&self, balancer: &LoadBalancer) -> Result<BTreeSet<i32>, Failure> {
         let mut healthy = BTreeSet::new();
         for id in BTreeSet::from_iter(balancer.backends.iter().map(|(_, id)| id)) {
-            let has_target = if balancer.is_network {
+            let has_target = if is_elbv2(id) {
                 self.has_healthy_target(id).await?
             } else {
                 self.has_healthy_instance(id).await?
@@ -126,23 +145,42 @@ impl Cloud for Aws {
         Ok(healthy)
     }
 
-    async fn set_tags(&self, part: &CloudResource, tags: &StringMap) -> Result<(), Failure> {
-        match part.kind {
-            PartKind::Classic => self.set_classic_tags(part, tags).await,
-            PartKind::SecurityGroup => self.set_group_tags(part, tags).await,
-            _ => self.set_network_tags(part, tags).await,
+    async fn apply(
+        &self,
+        resource: &CloudResource,
+        diff: &Diff,
+    ) -> Result<Option<String>, Failure> {
+        if !diff.remove.is_empty() {
+            match resource.kind {
+                SECURITY_GROUP => self.remove_group_tags(resource, &diff.remove).await?,
+                _ if is_elbv2(&resource.id) => {
+                    self.remove_network_tags(resource, &diff.remove).await?
+                }
+                _ => self.remove_classic_tags(resource, &diff.remove).await?,
+            }
         }
+        if !diff.set.is_empty() {
+            match resource.kind {
+                SECURITY_GROUP => self.set_group_tags(resource, &diff.set).await?,
+                _ if is_elbv2(&resource.id) => self.set_network_tags(resource, &diff.set).await?,
+                _ => self.set_classic_tags(resource, &diff.set).await?,
+            }
+        }
+        Ok(None)
     }
 
-    async fn remove_tags(
-        &self,
-        part: &CloudResource,
-        keys: &BTreeSet<String>,
-    ) -> Result<(), Failure> {
-        match part.kind {
-            PartKind::Classic => self.remove_classic_tags(part, keys).await,
-            PartKind::SecurityGroup => self.remove_group_tags(part, keys).await,
-            _ => self.remove_network_tags(part, keys).await,
-        }
+    async fn check_credentials(&self) -> Option<String> {
+        let error = self
+            .config
+            .credentials_provider()?
+            .provide_credentials()
+            .await
+            .err()?;
+        Some(call::credentials_advice(&error).to_owned())
     }
+}
+
+/// The Classic API goes by names, which have no colon.
+fn is_elbv2(id: &str) -> bool {
+    id.starts_with("arn:")
 }

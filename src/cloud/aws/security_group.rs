@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use aws_sdk_ec2::types::{Filter, Tag};
 use lbsteward_core::{
-    cloud::{CloudResource, Failure, PartKind},
+    cloud::{CloudResource, Delivery, Failure},
     string_map::StringMap,
 };
 
 use super::{
     call::{batched, incomplete},
     client::Aws,
-    described::{Proven, pairs},
+    described::{Proven, SECURITY_GROUP, pairs},
     identity,
 };
 
@@ -53,16 +53,18 @@ impl Aws {
                                 tags,
                             ) =>
                     {
-                        balancer.parts.push(CloudResource {
-                            kind: PartKind::SecurityGroup,
-                            id: id.clone(),
-                            tags: tags.clone(),
-                        });
+                        balancer.resources.push(CloudResource::exclusive(
+                            SECURITY_GROUP,
+                            id.clone(),
+                            tags.clone(),
+                        ));
                     }
                     Some(Ok(Some(Group { tags, .. })))
                         if identity::is_shared_backend_group(tags) =>
                     {
-                        balancer.default_tags = Some(tags.clone());
+                        if let Delivery::Delegated(delegate) = &mut balancer.delivery {
+                            delegate.default_tags = Some(tags.clone());
+                        }
                     }
                     Some(Err(failure)) => balancer.unread.push(failure.clone()),
                     _ => {}

@@ -18,9 +18,11 @@ use crate::{
         plain,
         profile::{ImmutableProperty, Profile, TYPE as TYPE_PROPERTY, Tagging, or_none},
     },
+    tags::TagRules,
 };
 
 pub const PROFILE: Profile = Profile {
+    cloud_name: "AWS",
     openshift_names: &["AWS"],
     provider_id_schemes: &["aws"],
     provider_types: &[ProviderType::Aws],
@@ -86,6 +88,8 @@ pub const PROFILE: Profile = Profile {
     cannot_build: controller::cannot_build,
     adapt: controller::adapt,
     disruption: controller::disruption,
+    requested_kind: |service| Some(requested_type(service).into()),
+    lookup_hints: &[NAME],
     tagging: Some(Tagging {
         annotation: TAGS,
         has_api: true,
@@ -94,7 +98,11 @@ pub const PROFILE: Profile = Profile {
             !key.contains('=') && (is_for_lbc(service) || !value.contains('='))
         },
         provider_tags: |service| if is_for_lbc(service) { 3 } else { 2 },
-        refuses: |_| None,
+        rules: TagRules {
+            max_tags: 50,
+            uncounted: &["aws:"],
+            refuses: |_, _| None,
+        },
         overwrites: controller::overwrites,
         left_to_others: controller::left_to_others,
     }),

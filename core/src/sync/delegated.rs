@@ -5,9 +5,8 @@
 
 use std::collections::BTreeSet;
 
-use lbsteward_core::{cloud::LoadBalancer, string_map::Diff};
-
 use super::attempt::SyncAttempt;
+use crate::{cloud::LoadBalancer, string_map::Diff};
 
 /// Those of `wrong` that the controller's `--default-tags` set. They beat the annotation.
 pub fn default_keys(
@@ -15,18 +14,14 @@ pub fn default_keys(
     balancer: &LoadBalancer,
     wrong: &BTreeSet<String>,
 ) -> BTreeSet<String> {
-    let Some(itself) = balancer
-        .parts
-        .first()
-        .filter(|_| balancer.tagged_by_controller)
-    else {
+    let Some((delegate, itself)) = balancer.delegate().zip(balancer.resources.first()) else {
         return BTreeSet::new();
     };
     let is_default = |key: &&String| {
         let Some(value) = itself.tags.get(*key) else {
             return false;
         };
-        if let Some(defaults) = &balancer.default_tags {
+        if let Some(defaults) = &delegate.default_tags {
             return defaults.get(*key) == Some(value);
         }
         // With nothing that shows them: the controller has had its time, and every part has a value that was never ours.
@@ -39,7 +34,7 @@ pub fn default_keys(
         attempt.is_settled
             && !was_ours
             && balancer
-                .parts
+                .resources
                 .iter()
                 .all(|it| it.tags.get(*key) == Some(value))
     };

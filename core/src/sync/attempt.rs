@@ -1,12 +1,14 @@
 //! What goes into one look at a load balancer.
 
-use k8s_openapi::jiff::Timestamp;
-use lbsteward_core::{
-    string_map::StringMap,
-    sync::{Balancer, ExpectedTags, Inspection, Interests, Report, RewriteBackoff},
-};
+use std::collections::BTreeSet;
 
-use crate::kube::object_id::ObjectId;
+use k8s_openapi::jiff::Timestamp;
+
+use super::{expected::ExpectedTags, inspection::Interests, rewrite_backoff::RewriteBackoff};
+use crate::{
+    cloud::{CloudResource, Failure},
+    string_map::{Diff, StringMap},
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct SyncRequest {
@@ -30,15 +32,6 @@ impl SyncRequest {
     }
 }
 
-#[derive(Debug, Clone, Default)]
-pub struct LastSync {
-    /// About exactly the target that was asked for.
-    pub report: Option<Report>,
-    /// From any check of this Service at this address.
-    pub balancer: Option<Balancer>,
-    pub inspection: Option<Inspection>,
-}
-
 /// What one check of a load balancer hands to the next.
 #[derive(Debug, Clone)]
 pub struct History {
@@ -48,12 +41,33 @@ pub struct History {
 }
 
 pub struct SyncAttempt {
-    pub id: ObjectId,
     pub request: SyncRequest,
     pub history: History,
     pub started: Timestamp,
     /// The read begins after any sync that could still bring back a dropped tag.
     pub is_settled: bool,
-    pub report: Option<Report>,
-    pub inspection: Option<Inspection>,
+}
+
+/// What came of the writes to one load balancer.
+#[derive(Default)]
+pub struct Writes {
+    /// Each [`spot`] written, with its value; `None` for a removal.
+    pub made: BTreeSet<(String, Option<String>)>,
+    pub failures: Vec<Failure>,
+}
+
+impl Writes {
+    pub fn note(&mut self, resource: &CloudResource, diff: &Diff) {
+        let set = diff
+            .set
+            .iter()
+            .map(|(key, value)| (spot(resource, key), Some(value.clone())));
+        let removed = diff.remove.iter().map(|key| (spot(resource, key), None));
+        self.made.extend(set.chain(removed));
+    }
+}
+
+/// Names one key on one resource: writes to several resources are no sign of a rival.
+pub fn spot(resource: &CloudResource, key: &str) -> String {
+    format!("{} {key}", resource.id)
 }

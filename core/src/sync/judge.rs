@@ -1,0 +1,212 @@
+//! Turns what the cloud answered into a report.
+
+use std::collections::BTreeSet;
+
+use super::{
+    attempt::{SyncAttempt, Writes, spot},
+    delegated,
+    report::{Report, provisioned},
+};
+use crate::{
+    cloud::{Delegate, Delivery, Failure, FailureKind, LoadBalancer, Reading, State},
+    condition::{ConditionStatus, ConditionValue, Reason},
+    platform::Platform,
+    string_map::{Diff, quoted},
+};
+
+pub fn report(attempt: &SyncAttempt, reading: &Reading, writes: &Writes) -> Report {
+    let unfound = |exists: ConditionValue, tags: ConditionValue| Report {
+        read_at: attempt.started,
+        balancer: None,
+        needs_controller: exists.reason == Reason::Missing,
+        cleared: false,
+        is_final: false,
+        health: None,
+        exists,
+        tags,
+    };
+    let unknown = |tags: ConditionValue| {
+        unfound(
+            ConditionValue {
+                status: ConditionStatus::Unknown,
+                ..tags.clone()
+            },
+            tags,
+        )
+    };
+    match reading {
+        Reading::Found(balancer) => found(attempt, balancer, writes),
+        Reading::Missing(message) => unfound(
+            ConditionValue::no(
+                Reason::Missing,
+                format!("{message}; its controller has to build it again"),
+            ),
+            ConditionValue::unknown(
+                Reason::Pending,
+                "there is no load balancer to read tags from",
+            ),
+        ),
+        Reading::NotOwned(message) => unknown(ConditionValue::no(Reason::NotOwned, message)),
+        Reading::Failed(failure) => unknown(condition_of(failure)),
+    }
+}
+
+fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report {
+    let expected = &attempt.request.expected;
+    let failures = &writes.failures;
+    let mut wrong = expected.wrong_keys(found);
+    let mut overruled = delegated::default_keys(attempt, found, &wrong);
+    wrong.retain(|key| !overruled.contains(key));
+    // A dropped key that the controller has a value of its own for is as gone as it gets.
+    overruled.retain(|key| expected.tags.contains_key(key));
+    let is_final =
+        !overruled.is_empty() && wrong.is_empty() && failures.is_empty() && found.unread.is_empty();
+    let cleared = found.unread.is_empty()
+        && expected
+            .returning
+            .keys()
+            .all(|key| !wrong.contains(key.as_ref()))
+        && (attempt.is_settled || !matches!(found.delivery, Delivery::Repeated));
+    let failures = failures.iter().chain(&found.unread);
+    // A denial comes first: it will not pass by itself.
+    let failure = failures.min_by_key(|failure| failure.kind != FailureKind::Denied);
+    let tags = if let Some(failure) = failure {
+        condition_of(failure)
+    } else if !wrong.is_empty() {
+        drift(attempt, found, &wrong, writes)
+    } else if let Some(Delegate {
+        name,
+        defaults_setting,
+        ..
+    }) = found.delegate()
+        && !overruled.is_empty()
+    {
+        let message = format!(
+            "{name} gives {} another value, as its {defaults_setting} beat the Service's; \
+             drop the tag, or take it out of that flag",
+            quoted(&overruled)
+        );
+        ConditionValue::no(Reason::Contested, message)
+    } else if !cleared && !expected.returning.is_empty() {
+        let keys = quoted(expected.returning.keys());
+        ConditionValue::unknown(
+            Reason::Pending,
+            format!("making sure that {keys} will stay removed or given back"),
+        )
+    } else {
+        let (tags, resources) = (expected.tags.len(), found.resources.len());
+        let mut message = format!("read {tags} tags back from each of {resources} resources");
+        if let Some(Delegate {
+            exemptions_setting, ..
+        }) = found.delegate()
+            && !expected.direct.is_empty()
+        {
+            let keys = quoted(&expected.direct);
+            message += &format!(
+                "; lbsteward writes {keys} itself, as the controller's {exemptions_setting} ask"
+            );
+        }
+        ConditionValue::yes(Reason::Verified, message)
+    };
+    // That controller repairs its tags only when it next looks at the Service.
+    let regressed = !wrong.is_empty() && attempt.history.verified == expected.tags;
+    Report {
+        read_at: attempt.started,
+        exists: state(expected.platform, found),
+        balancer: Some(found.summary.clone()),
+        needs_controller: found.delegate().is_some() && regressed,
+        cleared,
+        is_final,
+        tags,
+        health: None,
+    }
+}
+
+fn state(platform: Platform, found: &LoadBalancer) -> ConditionValue {
+    match &found.state {
+        State::Active => provisioned(platform, &found.summary),
+        State::Provisioning(message) => ConditionValue::no(Reason::Pending, message),
+        State::Failed(message) => ConditionValue::no(Reason::ProvisioningFailed, message),
+    }
+}
+
+fn drift(
+    attempt: &SyncAttempt,
+    found: &LoadBalancer,
+    wrong: &BTreeSet<String>,
+    writes: &Writes,
+) -> ConditionValue {
+    let expected = &attempt.request.expected;
+    let contested_on = |resource| {
+        let diff = expected.difference(found, resource);
+        let mut keys = Vec::from_iter(diff.keys().cloned());
+        keys.retain(|key| {
+            attempt
+                .history
+                .backoff
+                .is_contested(&spot(resource, key), diff.set.get(key).map(String::as_str))
+        });
+        keys
+    };
+    let contested: BTreeSet<String> = found.resources.iter().flat_map(contested_on).collect();
+    if !contested.is_empty() {
+        let is_annotated_otherwise = |key| {
+            expected
+                .annotated
+                .get(key)
+                .is_some_and(|it| Some(it) != expected.tags.get(key))
+        };
+        let (rival, remedy) = if contested.iter().any(is_annotated_otherwise) {
+            (
+                "the cloud controller, from the owner's tags annotation,".to_owned(),
+                "change that annotation through its owner",
+            )
+        } else if let Some(Delegate {
+            name,
+            defaults_setting,
+            ..
+        }) = found.delegate()
+        {
+            (
+                format!("another tool, or {name} by its {defaults_setting},"),
+                "stop that",
+            )
+        } else {
+            ("something else".to_owned(), "stop that tool")
+        };
+        let message = format!(
+            "{rival} keeps rewriting {}, so lbsteward backs off; {remedy}, or drop the tag",
+            quoted(contested)
+        );
+        return ConditionValue::no(Reason::Contested, message);
+    }
+    let resource = found
+        .resources
+        .iter()
+        .find(|resource| expected.difference(found, resource) != Diff::default());
+    let resource = resource.map(ToString::to_string).unwrap_or_default();
+    let next = match found.delegate() {
+        _ if !attempt.request.may_write => {
+            "lbsteward would correct that, but is not writing".to_owned()
+        }
+        Some(delegate) => format!("waiting for {}, which tags it", delegate.name),
+        None if writes.made.is_empty() => "lbsteward will correct that".to_owned(),
+        None => "lbsteward wrote that and will look again".to_owned(),
+    };
+    ConditionValue::no(
+        Reason::Drifted,
+        format!("{resource} differs in {}; {next}", quoted(wrong)),
+    )
+}
+
+fn condition_of(failure: &Failure) -> ConditionValue {
+    let (status, reason) = match failure.kind {
+        FailureKind::Denied => (ConditionStatus::False, Reason::AccessDenied),
+        FailureKind::TooManyTags => (ConditionStatus::False, Reason::TooManyTags),
+        FailureKind::Refused => (ConditionStatus::False, Reason::TagRefused),
+        FailureKind::NotFound | FailureKind::Conflict => (ConditionStatus::False, Reason::Drifted),
+        FailureKind::Throttled => (ConditionStatus::Unknown, Reason::Throttled),
+        FailureKind::Unreachable => (ConditionStatus::Unknown, Reason::CloudUnreachable),
+    };
+    ConditionValue::new(status, reason, &failure.message)
+}

@@ -1,0 +1,144 @@
+//! A cloud in memory, for tests of timing. Its resources have versions, and its calls can take time and fail.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use lbsteward_core::{
+    api::Scope,
+    cloud::{
+        CloudResource, Delivery, Failure, FailureKind, LoadBalancer, Lookup, Reading, State,
+        Summary,
+    },
+    string_map::{Diff, StringMap},
+};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::interface::Cloud;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Call {
+    /// Of this many load balancers.
+    Read(usize),
+    Health,
+    Apply(String, Diff),
+}
+
+#[derive(Default)]
+pub struct FakeCloud {
+    /// By address.
+    pub balancers: Mutex<BTreeMap<String, LoadBalancer>>,
+    pub calls: Mutex<Vec<(Instant, Call)>>,
+    /// Every call fails so, while it is set.
+    pub failure: Mutex<Option<FailureKind>>,
+    /// How long an answer is under way, after the call has taken effect.
+    pub latency: Mutex<Duration>,
+}
+
+impl FakeCloud {
+    /// An active load balancer, whose resources are `ADDRESS/0` and so on.
+    pub fn build(&self, address: &str, resources: usize, delivery: Delivery) {
+        let resource = |index| CloudResource {
+            version: Some(String::new()),
+            ..CloudResource::exclusive("resource", format!("{address}/{index}"), StringMap::new())
+        };
+        let balancer = LoadBalancer {
+            summary: Summary {
+                id: address.to_owned(),
+                kind: None,
+                scope: Scope::Internal,
+            },
+            state: State::Active,
+            delivery,
+            backends: Vec::new(),
+            resources: (0..resources).map(resource).collect(),
+            unread: Vec::new(),
+        };
+        self.balancers.lock().insert(address.to_owned(), balancer);
+    }
+
+    /// Changes a resource, and so its version.
+    pub fn edit<T>(&self, id: &str, change: impl FnOnce(&mut CloudResource) -> T) -> T {
+        let mut balancers = self.balancers.lock();
+        let mut resources = balancers.values_mut().flat_map(|it| &mut it.resources);
+        let resource = resources
+            .find(|it| it.id == id)
+            .expect("the resource exists");
+        resource.version.get_or_insert_default().push('+');
+        change(resource)
+    }
+
+    pub fn resource(&self, id: &str) -> CloudResource {
+        let balancers = self.balancers.lock();
+        let mut resources = balancers.values().flat_map(|it| &it.resources);
+        resources
+            .find(|it| it.id == id)
+            .expect("the resource exists")
+            .clone()
+    }
+
+    async fn answer<T>(
+        &self,
+        call: Call,
+        effect: impl FnOnce() -> Result<T, FailureKind>,
+    ) -> Result<T, Failure> {
+        self.calls.lock().push((Instant::now(), call));
+        let (failure, latency) = (*self.failure.lock(), *self.latency.lock());
+        let result = failure.map_or_else(effect, Err);
+        tokio::time::sleep(latency).await;
+        result.map_err(|kind| Failure {
+            kind,
+            message: kind.to_string(),
+        })
+    }
+}
+
+#[async_trait]
+impl Cloud for FakeCloud {
+    async fn read(&self, lookups: &[Lookup]) -> Vec<Reading> {
+        let find = |lookup: &Lookup| match self.balancers.lock().get(&lookup.address) {
+            Some(found) => Reading::Found(found.clone()),
+            None => Reading::Missing("there is none".to_owned()),
+        };
+        let answer = self.answer(Call::Read(lookups.len()), || {
+            Ok(lookups.iter().map(find).collect())
+        });
+        answer
+            .await
+            .unwrap_or_else(|failure| vec![Reading::Failed(failure); lookups.len()])
+    }
+
+    async fn healthy_ports(&self, balancer: &LoadBalancer) -> Result<BTreeSet<i32>, Failure> {
+        self.answer(Call::Health, || {
+            Ok(balancer.backends.iter().map(|(port, _)| *port).collect())
+        })
+        .await
+    }
+
+    async fn apply(
+        &self,
+        resource: &CloudResource,
+        diff: &Diff,
+    ) -> Result<Option<String>, Failure> {
+        let write = || {
+            if self.resource(&resource.id).version != resource.version {
+                return Err(FailureKind::Conflict);
+            }
+            Ok(self.edit(&resource.id, |stored| {
+                // As a cloud that takes all tags at once: a stale copy would lose someone else's.
+                stored.tags.clone_from(&resource.tags);
+                diff.clone().apply(&mut stored.tags);
+                stored.version.clone()
+            }))
+        };
+        self.answer(Call::Apply(resource.id.clone(), diff.clone()), write)
+            .await
+    }
+
+    async fn check_credentials(&self) -> Option<String> {
+        None
+    }
+}

@@ -1,0 +1,47 @@
+//! Turns what the cloud sync does into reconciles, Events and metrics.
+
+use std::sync::Arc;
+
+use lbsteward_core::string_map::quoted;
+
+use crate::{
+    cache::Caches,
+    kube::{events::Events, object_id::ObjectId},
+    sync::{SyncEvent, SyncListener},
+    telemetry::Metrics,
+};
+
+pub struct Listener {
+    pub caches: Arc<Caches>,
+    pub events: Events,
+    pub metrics: Arc<Metrics>,
+}
+
+impl SyncListener for Listener {
+    fn exists(&self, id: &ObjectId) -> bool {
+        self.caches.exists(id)
+    }
+
+    fn hear(&self, id: &ObjectId, event: SyncEvent) {
+        match event {
+            SyncEvent::Reported => self.caches.wake(id),
+            SyncEvent::Verified => self.metrics.verified(id),
+            SyncEvent::Written { resource, keys } => {
+                let message = format!("set {} on {resource}", quoted(keys));
+                self.events.normal(id, "TagsWritten", message);
+            }
+            SyncEvent::Restored { resource, keys } => {
+                self.metrics.drift_repairs.inc_by(keys.len() as u64);
+                let message = format!(
+                    "restored {} on {resource}, where it was changed or removed",
+                    quoted(keys)
+                );
+                self.events.warning(id, "DriftRepaired", message);
+            }
+            SyncEvent::Removed { resource, keys } => {
+                let message = format!("removed {} from {resource}", quoted(keys));
+                self.events.normal(id, "TagsRemoved", message);
+            }
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The one store of per-object memory, so that an object is forgotten in one step.
+
+use std::{collections::HashMap, sync::Arc};
+
+use backon::ExponentialBackoff;
+use lbsteward_core::{
+    api::IngressControllerStatus,
+    policy::{Compliance, Policy},
+};
+use parking_lot::Mutex;
+
+use super::{reverts::RevertTracker, sync_slot::SyncSlot};
+use crate::{kube::object_id::ObjectId, telemetry::Metrics};
+
+#[derive(Default)]
+pub struct ObjectState {
+    /// One for each of its load balancers.
+    pub syncs: Vec<SyncSlot>,
+    /// With the set of policies that it was judged by.
+    pub compliance: Option<(Compliance, Arc<[Policy]>)>,
+    pub reverts: RevertTracker,
+    /// For an object that has no status to report in.
+    pub status: Option<Box<IngressControllerStatus>>,
+    /// While its reconciles fail.
+    pub retries: Option<ExponentialBackoff>,
+}
+
+pub struct ObjectStates {
+    states: Mutex<HashMap<ObjectId, Box<ObjectState>>>,
+    /// An object's series go with it.
+    metrics: Arc<Metrics>,
+}
+
+impl ObjectStates {
+    pub fn new(metrics: Arc<Metrics>) -> Self {
+        Self {
+            states: Mutex::default(),
+            metrics,
+        }
+    }
+
+    /// Begins to remember the object, if need be.
+    pub fn update<T>(&self, id: &ObjectId, action: impl FnOnce(&mut ObjectState) -> T) -> T {
+        let mut states = self.states.lock();
+        // The key is replaced too: it has the UID for Events, and a namesake's differs.
+        let mut state = states.remove(id).unwrap_or_default();
+        let result = action(&mut state);
+        states.insert(id.clone(), state);
+        result
+    }
+
+    /// `None` also for an object that is not remembered.
+    pub fn if_known<T>(
+        &self,
+        id: &ObjectId,
+        action: impl FnOnce(&mut ObjectState) -> Option<T>,
+    ) -> Option<T> {
+        action(self.states.lock().get_mut(id)?)
+    }
+
+    pub fn for_each(&self, mut visit: impl FnMut(&ObjectId, &ObjectState)) {
+        self.states
+            .lock()
+            .iter()
+            .for_each(|(id, state)| visit(id, state));
+    }
+
+    pub fn forget(&self, id: &ObjectId) {
+        self.states.lock().remove(id);
+        self.metrics.forget(id);
+    }
+
+    pub fn forget_unless(&self, exists: impl Fn(&ObjectId) -> bool) {
+        for (id, _) in self.states.lock().extract_if(|id, _| !exists(id)) {
+            self.metrics.forget(&id);
+        }
+    }
+}

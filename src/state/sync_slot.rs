@@ -1,0 +1,203 @@
+//! What the cloud sync remembers about one load balancer, and when it looks at it next.
+
+use std::time::Duration;
+
+use backon::ExponentialBackoff;
+use k8s_openapi::jiff::Timestamp;
+use lbsteward_core::{
+    cloud::Summary,
+    condition::Reason,
+    string_map::StringMap,
+    sync::{
+        Conclusion, ExpectedTags, History, Inspection, Report, RewriteBackoff, SyncAttempt,
+        SyncRequest,
+    },
+};
+use tokio::time::Instant;
+
+use crate::kube::backoff::backoff;
+
+/// A controller's sync that began before a tag left the annotation can take this long to bring it back.
+const SETTLE: Duration = Duration::from_secs(5);
+
+/// The cloud controller builds the resources for new ports in its own time, and does not say when.
+const AFTER_NEW_PORTS: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(30)];
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(16);
+
+/// Every settled load balancer falls due at the same moments, which is what fills the batches.
+#[derive(Clone, Copy)]
+pub struct Sweeps {
+    pub epoch: Instant,
+    pub interval: Duration,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct LastSync {
+    /// About exactly the tags that are expected now.
+    pub report: Option<Report>,
+    /// From any look at this frontend at this address.
+    pub balancer: Option<Summary>,
+    pub inspection: Option<Inspection>,
+}
+
+pub struct SyncSlot {
+    pub request: SyncRequest,
+    pub due: Instant,
+    pub last_sync: LastSync,
+    submitted: Instant,
+    extra_looks: Vec<Instant>,
+    retries: Option<ExponentialBackoff>,
+    history: History,
+}
+
+impl Sweeps {
+    pub fn next(&self) -> Instant {
+        let elapsed = self.epoch.elapsed();
+        let into_interval = elapsed.as_nanos() % self.interval.as_nanos();
+        self.epoch + elapsed + self.interval - Duration::from_nanos_u128(into_interval)
+    }
+}
+
+impl SyncSlot {
+    pub fn new(request: SyncRequest, sweeps: Sweeps) -> Self {
+        let now = Instant::now();
+        Self {
+            request,
+            due: now,
+            last_sync: LastSync::default(),
+            submitted: now,
+            extra_looks: Vec::new(),
+            retries: None,
+            history: History {
+                backoff: RewriteBackoff::new(sweeps.interval),
+                verified: StringMap::new(),
+            },
+        }
+    }
+
+    pub fn is_about(&self, expected: &ExpectedTags) -> bool {
+        let (ours, theirs) = (&self.request.expected.lookup, &expected.lookup);
+        ours.frontend == theirs.frontend && ours.address == theirs.address
+    }
+
+    /// Takes a reconcile's latest request for the same load balancer.
+    pub fn renew(&mut self, request: SyncRequest) {
+        let now = Instant::now();
+        if let Some(inspection) = &mut self.last_sync.inspection {
+            inspection.narrow(&request.interests);
+        }
+        if self.request.expected.ports != request.expected.ports {
+            self.extra_looks = AFTER_NEW_PORTS.map(|delay| now + delay).into();
+        }
+        let is_answered = self.answers(&request);
+        if !is_answered {
+            self.submitted = now;
+            self.last_sync.report = None;
+        }
+        if let Some(report) = &mut self.last_sync.report
+            && request.reads_health != self.request.reads_health
+        {
+            report.health = None;
+        }
+        if !is_answered || request.reads_more_than(&self.request) {
+            self.due = now;
+            self.retries = None;
+        }
+        self.request = request;
+    }
+
+    /// Pruning keys that were seen gone voids no report, and nor does asking for more to be read.
+    fn answers(&self, request: &SyncRequest) -> bool {
+        let is_cleared = self
+            .last_sync
+            .report
+            .as_ref()
+            .is_some_and(|report| report.cleared);
+        self.request.is_same_work(request)
+            || (is_cleared
+                && self.request.may_write == request.may_write
+                && self.request.expected.clone().pruned_like(&request.expected) == request.expected)
+    }
+
+    pub fn attempt(&self) -> SyncAttempt {
+        SyncAttempt {
+            request: self.request.clone(),
+            history: self.history.clone(),
+            started: Timestamp::now(),
+            is_settled: Instant::now() >= self.submitted + SETTLE,
+        }
+    }
+
+    /// Returns whether the object's reconcile has to hear of it.
+    pub fn record(&mut self, conclusion: Conclusion, sweeps: Sweeps) -> bool {
+        let Conclusion {
+            request,
+            history,
+            mut report,
+            mut inspection,
+        } = conclusion;
+        self.history = history;
+        if !self.request.is_same_work(&request) {
+            return false;
+        }
+        if !self.request.reads_health {
+            report.health = None;
+        }
+        if let Some(inspection) = &mut inspection {
+            inspection.narrow(&self.request.interests);
+        }
+        let has_found_more = inspection.is_some() && inspection != self.last_sync.inspection;
+        if has_found_more {
+            self.last_sync.inspection = inspection;
+        }
+        let now = Instant::now();
+        self.extra_looks.retain(|&at| at > now);
+        let next = self.next_look(&report, sweeps);
+        self.due = self.extra_looks.iter().copied().fold(next, Instant::min);
+        if self.request.reads_more_than(&request) {
+            self.due = now;
+        }
+        if !matches!(
+            report.exists.reason,
+            Reason::Throttled | Reason::CloudUnreachable
+        ) {
+            self.last_sync.balancer.clone_from(&report.balancer);
+        }
+        // The plan nudges again once enough time has passed.
+        let is_awaited = report.needs_controller || self.request.reads_health;
+        let previous = self.last_sync.report.replace(report.clone());
+        let is_news = previous.is_none_or(|previous| {
+            Report {
+                read_at: report.read_at,
+                ..previous
+            } != report
+        });
+        is_awaited || is_news || has_found_more
+    }
+
+    fn next_look(&mut self, report: &Report, sweeps: Sweeps) -> Instant {
+        let now = Instant::now();
+        let (longest, at_latest) = match report.tags.reason {
+            _ if report.exists.reason == Reason::Pending => (LONGEST_RETRY, Some(sweeps.next())),
+            Reason::Verified | Reason::Contested if self.request.reads_health => {
+                (LONGEST_RETRY, Some(sweeps.next()))
+            }
+            Reason::Verified | Reason::Contested => {
+                self.retries = None;
+                return sweeps.next();
+            }
+            Reason::Pending if report.exists.is_true() => {
+                return (self.submitted + SETTLE).max(now);
+            }
+            // Backing off matters more here than a short drift interval.
+            Reason::Throttled | Reason::CloudUnreachable => (LONGEST_RETRY, None),
+            _ => (sweeps.interval, Some(sweeps.next())),
+        };
+        let retries = self
+            .retries
+            .get_or_insert_with(|| backoff(FIRST_RETRY, longest.max(FIRST_RETRY)));
+        let retry = now + retries.next().unwrap_or(longest).min(2 * longest);
+        at_latest.map_or(retry, |latest| retry.min(latest))
+    }
+}

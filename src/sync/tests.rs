@@ -1,0 +1,302 @@
+//! The sync's timing, against a fake cloud and a paused clock.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use k8s_openapi::api::core::v1::Service;
+use lbsteward_core::{
+    cloud::{Delivery, FailureKind, Sharing},
+    condition::Reason,
+    ledger::LEDGER,
+    platform::Platform,
+    string_map::StringMap,
+    sync::{ExpectedTags, Interests, SyncRequest},
+    tags::annotation::parse,
+};
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::{
+    listener::{SyncEvent, SyncListener},
+    queue::CloudSync,
+};
+use crate::{
+    cloud::fake::{Call, FakeCloud},
+    kube::object_id::{ObjectId, object_id},
+    state::ObjectStates,
+    telemetry::Metrics,
+};
+
+const INTERVAL: Duration = Duration::from_mins(5);
+
+#[derive(Clone, Default)]
+struct Heard {
+    events: Arc<Mutex<Vec<SyncEvent>>>,
+    deleted: Arc<Mutex<BTreeSet<String>>>,
+}
+
+impl SyncListener for Heard {
+    fn exists(&self, id: &ObjectId) -> bool {
+        !self.deleted.lock().contains(&id.name)
+    }
+
+    fn hear(&self, _: &ObjectId, event: SyncEvent) {
+        self.events.lock().push(event);
+    }
+}
+
+struct Rig {
+    cloud: Arc<FakeCloud>,
+    sync: Arc<CloudSync>,
+    states: Arc<ObjectStates>,
+    heard: Heard,
+    start: Instant,
+}
+
+/// The request for a Service whose address is its name.
+fn request(name: &str, tags: &str, removing: &[&str]) -> (ObjectId, SyncRequest) {
+    let tags: serde_json::Map<_, _> = parse(tags)
+        .into_iter()
+        .map(|(key, value)| (key, json!({"value": value, "source": "spec.tags"})))
+        .collect();
+    let ledger = json!({"v": 1, "tags": tags, "removing": removing});
+    let service = json!({
+        "metadata": {"name": name, "namespace": "ingress", "uid": name, "annotations": {LEDGER: ledger.to_string()}},
+        "status": {"loadBalancer": {"ingress": [{"hostname": name}]}},
+    });
+    let service: Service = serde_json::from_value(service).unwrap();
+    let request = SyncRequest {
+        expected: ExpectedTags::of(&service, Platform::Aws).unwrap(),
+        may_write: true,
+        reads_health: false,
+        interests: Interests::new(),
+    };
+    (object_id(&service), request)
+}
+
+impl Rig {
+    /// With the load balancer `a`.
+    fn new(resources: usize, delivery: Delivery) -> Self {
+        let (states, heard) = (
+            Arc::new(ObjectStates::new(Arc::new(Metrics::new()))),
+            Heard::default(),
+        );
+        let rig = Self {
+            cloud: Arc::default(),
+            sync: Arc::new(CloudSync::new(
+                INTERVAL,
+                states.clone(),
+                Box::new(heard.clone()),
+            )),
+            states,
+            heard,
+            start: Instant::now(),
+        };
+        rig.cloud.build("a", resources, delivery);
+        let (sync, cloud) = (rig.sync.clone(), rig.cloud.clone());
+        tokio::spawn(async move { sync.run(&*cloud).await });
+        rig
+    }
+
+    fn want(&self, name: &str, tags: &str, removing: &[&str]) -> ExpectedTags {
+        let (id, request) = request(name, tags, removing);
+        self.sync.submit(&id, vec![request.clone()]);
+        request.expected
+    }
+
+    /// Moves the clock to this many seconds after the start.
+    async fn until(&self, seconds: f64) {
+        tokio::time::sleep_until(self.start + Duration::from_secs_f64(seconds)).await;
+    }
+
+    fn reason(&self, expected: &ExpectedTags) -> Option<Reason> {
+        let (id, _) = request(&expected.lookup.address, "", &[]);
+        Some(self.sync.last_sync(&id, expected).report?.tags.reason)
+    }
+
+    /// The whole seconds at which such calls were made.
+    fn times(&self, is_counted: impl Fn(&Call) -> bool) -> Vec<u64> {
+        let calls = self.cloud.calls.lock();
+        let counted = calls.iter().filter(|(_, call)| is_counted(call));
+        counted
+            .map(|(at, _)| (*at - self.start).as_secs())
+            .collect()
+    }
+
+    fn writes(&self) -> Vec<u64> {
+        self.times(|call| matches!(call, Call::Apply(..)))
+    }
+
+    fn reads(&self) -> Vec<u64> {
+        self.times(|call| matches!(call, Call::Read(_)))
+    }
+
+    fn tags(&self, id: &str) -> StringMap {
+        self.cloud.resource(id).tags
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn tags_are_written_at_once_and_then_only_read_once_an_interval() {
+    let rig = Rig::new(2, Delivery::AtCreation);
+    let expected = rig.want("a", "owner=devops", &[]);
+    rig.until(901.0).await;
+    assert_eq!(rig.reason(&expected), Some(Reason::Verified));
+    assert_eq!(rig.writes(), [0, 0]);
+    assert_eq!(rig.reads(), [0, 0, 300, 600, 900]);
+    let events = rig.heard.events.lock();
+    assert_eq!(
+        events
+            .iter()
+            .filter(|it| **it == SyncEvent::Reported)
+            .count(),
+        1
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn load_balancers_that_came_at_different_times_share_one_sweep() {
+    let rig = Rig::new(1, Delivery::AtCreation);
+    rig.cloud.build("b", 1, Delivery::AtCreation);
+    rig.want("a", "", &[]);
+    rig.until(100.0).await;
+    rig.want("b", "", &[]);
+    rig.until(301.0).await;
+    assert_eq!(rig.times(|call| *call == Call::Read(2)), [300]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn drift_is_repaired_at_the_next_sweep_and_named_as_such() {
+    let rig = Rig::new(1, Delivery::AtCreation);
+    rig.want("a", "owner=devops", &[]);
+    rig.until(10.0).await;
+    rig.cloud
+        .edit("a/0", |it| it.tags = parse("owner=nobody,backup=daily"));
+    rig.until(301.0).await;
+    assert_eq!(rig.tags("a/0"), parse("owner=devops,backup=daily"));
+    let restored = SyncEvent::Restored {
+        resource: "resource a/0".into(),
+        keys: vec!["owner".into()],
+    };
+    assert!(rig.heard.events.lock().contains(&restored));
+}
+
+#[tokio::test(start_paused = true)]
+async fn throttling_is_met_with_longer_and_longer_waits() {
+    let rig = Rig::new(1, Delivery::AtCreation);
+    *rig.cloud.failure.lock() = Some(FailureKind::Throttled);
+    let expected = rig.want("a", "owner=devops", &[]);
+    rig.until(200.0).await;
+    assert_eq!(rig.reason(&expected), Some(Reason::Throttled));
+    let waits: Vec<u64> = rig.reads().windows(2).map(|it| it[1] - it[0]).collect();
+    assert!(
+        waits[0] <= 3 && waits[4..].iter().all(|it| (16..=33).contains(it)),
+        "{waits:?}"
+    );
+    *rig.cloud.failure.lock() = None;
+    rig.until(234.0).await;
+    assert_eq!(rig.reason(&expected), Some(Reason::Verified));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_removal_is_final_only_once_the_controller_can_no_longer_undo_it() {
+    for (delivery, at_first) in [
+        (Delivery::Repeated, Reason::Pending),
+        (Delivery::AtCreation, Reason::Verified),
+    ] {
+        let rig = Rig::new(1, delivery);
+        rig.cloud.edit("a/0", |it| it.tags = parse("trial=q3"));
+        let expected = rig.want("a", "", &["trial"]);
+        rig.until(4.0).await;
+        assert_eq!(
+            (rig.tags("a/0"), rig.reason(&expected)),
+            (parse(""), Some(at_first))
+        );
+        rig.until(6.0).await;
+        assert_eq!(rig.reason(&expected), Some(Reason::Verified));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_against_a_stale_version_loses_nobodys_tag() {
+    let rig = Rig::new(1, Delivery::AtCreation);
+    *rig.cloud.latency.lock() = Duration::from_secs(1);
+    rig.cloud.edit("a/0", |it| it.tags = parse("trial=q3"));
+    let expected = rig.want("a", "owner=devops", &["trial"]);
+    rig.until(0.5).await;
+    rig.cloud
+        .edit("a/0", |it| it.tags.extend(parse("backup=daily")));
+    rig.until(15.0).await;
+    assert_eq!(rig.tags("a/0"), parse("owner=devops,backup=daily"));
+    assert_eq!(rig.reason(&expected), Some(Reason::Verified));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_shared_resource_is_judged_and_never_written() {
+    let rig = Rig::new(2, Delivery::AtCreation);
+    rig.cloud.edit("a/1", |it| it.sharing = Sharing::Shared);
+    let expected = rig.want("a", "owner=devops", &[]);
+    rig.until(601.0).await;
+    assert_eq!(
+        [rig.tags("a/0"), rig.tags("a/1")],
+        [parse("owner=devops"), parse("")]
+    );
+    assert_eq!(rig.reason(&expected), Some(Reason::Drifted));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_that_was_replaced_during_the_read_is_not_written() {
+    let rig = Rig::new(1, Delivery::AtCreation);
+    *rig.cloud.latency.lock() = Duration::from_secs(1);
+    rig.want("a", "old=1", &[]);
+    rig.until(0.5).await;
+    rig.want("a", "new=1", &[]);
+    rig.until(10.0).await;
+    assert_eq!(rig.tags("a/0"), parse("new=1"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rival_that_keeps_rewriting_a_tag_is_left_alone_for_a_while() {
+    let rig = Rig::new(1, Delivery::AtCreation);
+    let expected = rig.want("a", "owner=devops", &[]);
+    for sweep in 0..12 {
+        rig.until(f64::from(sweep * 300 + 10)).await;
+        rig.cloud.edit("a/0", |it| it.tags = parse("owner=rival"));
+        if sweep == 6 {
+            assert_eq!(rig.reason(&expected), Some(Reason::Contested));
+        }
+    }
+    assert_eq!(rig.writes(), [0, 300, 600, 900, 3300]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn health_is_read_often_and_only_while_it_is_asked_for() {
+    let rig = Rig::new(1, Delivery::AtCreation);
+    let (id, request) = request("a", "", &[]);
+    rig.sync.submit(
+        &id,
+        vec![SyncRequest {
+            reads_health: true,
+            ..request.clone()
+        }],
+    );
+    rig.until(100.0).await;
+    rig.sync.submit(&id, vec![request]);
+    rig.until(1000.0).await;
+    let times = rig.times(|call| *call == Call::Health);
+    assert!(
+        times.len() >= 6 && times.iter().all(|&at| at <= 100),
+        "{times:?}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deleted_object_is_forgotten_and_costs_no_more_calls() {
+    let rig = Rig::new(1, Delivery::AtCreation);
+    rig.want("a", "", &[]);
+    rig.until(10.0).await;
+    rig.heard.deleted.lock().insert("a".into());
+    rig.until(601.0).await;
+    assert_eq!(rig.reads(), [0]);
+    rig.states.for_each(|id, _| panic!("{id} is remembered"));
+}
