@@ -136,6 +136,7 @@ fn expect<'a>(
         removing: (ledger.removing.into_iter())
             .filter(|key| {
                 ledger
+                    .existing
                     .found
                     .get(key)
                     .is_none_or(|it| it.on_load_balancer().is_none())

@@ -3,8 +3,10 @@
 
 mod found;
 mod record;
+mod roles;
 mod template;
 
 pub use found::{Found, Holders};
 pub use record::{LEDGER, Ledger, tags_from};
+pub use roles::Succession;
 pub use template::{ShardDefault, Template};

@@ -1,14 +1,14 @@
 //! The ledger's fields. Their JSON keys are frozen: users' clusters hold them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
+use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    found::Found,
-    template::{ShardDefault, Template},
+    roles::{Existing, Managed, Succession},
+    template::ShardDefault,
 };
 use crate::{
     api::Scope,
@@ -30,45 +30,10 @@ pub struct Ledger {
     /// Its namespace, where that is not the Service's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner_namespace: Option<String>,
-    /// On someone else's Service, the IngressController that names it.
-    #[serde(rename = "guestOf", skip_serializing_if = "Option::is_none")]
-    pub named_by: Option<String>,
-    /// The owner's values of tags that ours override, or did until a moment ago.
-    #[serde(skip_serializing_if = "StringMap::is_empty")]
-    pub displaced: StringMap,
-    /// For each key that lbsteward has taken, what the load balancer and its parts had before.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub found: BTreeMap<TagKey, Found>,
-    /// The owner's values in the cloud that a default yields to, or that meet a requirement.
-    #[serde(skip_serializing_if = "StringMap::is_empty")]
-    pub in_cloud: StringMap,
-    /// The owner's tags annotation letter for letter, where lbsteward would spell it otherwise.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub annotation_text: Option<String>,
-    /// The owner's tags that a policy requires. They are brought to every part.
-    #[serde(skip_serializing_if = "StringMap::is_empty")]
-    pub relied_on: StringMap,
-    /// The owner's values of annotations, and of labels behind `label:`, that ours override.
-    #[serde(skip_serializing_if = "StringMap::is_empty")]
-    pub originals: StringMap,
-    /// Annotations and labels that the owner keeps reverting, and that are no longer written.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub yielded: BTreeSet<String>,
-    /// It was created to replace another Service, and has not served yet.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub successor: bool,
-    /// When it took the traffic over. The first Service of an IngressController has none.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub activated_at: Option<Timestamp>,
-    /// The UID of the Service that it took the traffic from.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub predecessor: Option<String>,
-    /// When a successor took the traffic over.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub retired_at: Option<Timestamp>,
-    /// When status and DNS were seen to name that successor.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub draining_since: Option<Timestamp>,
+    #[serde(flatten)]
+    pub existing: Existing,
+    #[serde(flatten)]
+    pub succession: Succession,
     /// The Service is in front of a shard's routers.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub shard: bool,
@@ -99,19 +64,8 @@ pub struct Ledger {
     /// The same, while a policy requires them.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub spared: BTreeSet<TagKey>,
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub annotations: BTreeSet<String>,
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub labels: BTreeSet<String>,
-    /// Such as `443/TCP`.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub ports: BTreeSet<String>,
-    /// Optional fields of the Service's spec.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub fields: BTreeSet<String>,
-    /// The values of all those, which are put back while the spec cannot be followed.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub applied: Option<Template>,
+    #[serde(flatten)]
+    pub managed: Managed,
     /// What a newer release wrote, so that it survives a rollback.
     #[serde(flatten)]
     pub unknown: serde_json::Map<String, serde_json::Value>,
@@ -172,27 +126,27 @@ impl Ledger {
     /// Whether the key's value in the cloud is, or may still be, lbsteward's.
     pub fn tracks(&self, key: &str) -> bool {
         self.tags.contains_key(key)
-            || self.relied_on.contains_key(key)
+            || self.existing.relied_on.contains_key(key)
             || self.removing.contains(key)
             || self.spared.contains(key)
-            || self.displaced.contains_key(key)
+            || self.existing.displaced.contains_key(key)
     }
 
     /// Forgets what it knows about keys that are no longer its business.
     pub fn prune(&mut self) {
         let (mut found, mut direct) = (
-            std::mem::take(&mut self.found),
+            std::mem::take(&mut self.existing.found),
             std::mem::take(&mut self.direct),
         );
         found.retain(|key, _| self.tracks(key.as_ref()));
         direct.retain(|key| self.tracks(key));
-        (self.found, self.direct) = (found, direct);
+        (self.existing.found, self.direct) = (found, direct);
     }
 
     /// A key that a policy requires is never taken off a load balancer, whatever the ledger says.
     /// It goes back to its owner's value, if the load balancer with this id had one.
     pub fn spare_required(&mut self, id: Option<&str>, is_required: impl Fn(&str) -> bool) {
-        let found = &self.found;
+        let found = &self.existing.found;
         let has_owner = |key: &TagKey| {
             (found.get(key).zip(id)).is_some_and(|(it, id)| it.on(id).flatten().is_some())
         };
@@ -212,14 +166,16 @@ impl Ledger {
 
     /// Drops what a policy recorded while the Service had no IngressController.
     pub fn forget_foreign_owner(&mut self) {
-        self.named_by = None;
         self.take_inherited_back();
-        self.found.clear();
-        self.in_cloud.clear();
-        self.annotation_text = None;
-        self.displaced.clear();
-        self.relied_on.clear();
-        self.yielded.clear();
+        self.existing = Existing::default();
+    }
+
+    /// Whether it records nothing that would have to be removed or given back.
+    pub fn is_spent(&self) -> bool {
+        let mut rest = self.clone();
+        rest.platform = None;
+        rest.existing.yielded.clear();
+        rest == Self::default()
     }
 
     pub fn store(&self, service: &mut Service) {

@@ -40,7 +40,7 @@ pub fn keep_annotation(wanted: &mut Service, key: &str, live: &Service, ledger: 
     let ours = live
         .annotations()
         .get(key)
-        .filter(|_| ledger.annotations.contains(key));
+        .filter(|_| ledger.managed.annotations.contains(key));
     let annotations = wanted.annotations_mut();
     annotations.remove(key);
     annotations.extend(ours.map(|value| (key.to_owned(), value.clone())));

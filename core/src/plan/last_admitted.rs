@@ -50,11 +50,11 @@ impl LastAdmitted {
         Some(Self {
             scope: ledger.scope(),
             stays_internal: [ledger.scope(), read_scope].contains(&Some(Scope::Internal)),
-            activated_at: ledger.activated_at,
+            activated_at: ledger.succession.activated_at,
             shard: ledger.shard,
             defaults: ledger.defaults,
             tags: ledger.tags,
-            template: ledger.applied,
+            template: ledger.managed.applied,
         })
     }
 

@@ -114,14 +114,14 @@ fn listed_tags(service: &Service, platform: Platform) -> Vec<TagStatus> {
     let tagging = platform.profile().tagging.as_ref();
     let Ledger {
         tags,
-        yielded,
+        existing,
         direct,
         ..
     } = Ledger::of(service).unwrap_or_default();
     let tags = tags.into_iter();
     tags.map(|(key, tag)| TagStatus {
         after_creation: tagging.is_some_and(|t| {
-            yielded.contains(t.annotation)
+            existing.yielded.contains(t.annotation)
                 || direct.contains(key.as_ref())
                 || !(t.carries)(service, key.as_ref(), tag.value.as_ref())
         }),

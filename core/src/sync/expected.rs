@@ -46,10 +46,11 @@ impl ExpectedTags {
             return None;
         }
         let ledger = Ledger::for_platform(service, platform).ok()?;
-        let mut tags = ledger.relied_on.clone();
+        let mut tags = ledger.existing.relied_on.clone();
         tags.retain(|key, value| tags::parse_tag(key, value).is_ok());
         tags.extend(tags::values(&ledger.tags));
         let displaced = ledger
+            .existing
             .displaced
             .keys()
             .flat_map(|key| TagKey::try_from(key.clone()));
@@ -57,12 +58,12 @@ impl ExpectedTags {
             .filter(|key| !tags.contains_key(key.as_ref()))
             .map(|key| {
                 let original = Original {
-                    found: ledger.found.get(&key).cloned().unwrap_or_default(),
-                    annotated: ledger.displaced.get(key.as_ref()).cloned(),
+                    found: ledger.existing.found.get(&key).cloned().unwrap_or_default(),
+                    annotated: ledger.existing.displaced.get(key.as_ref()).cloned(),
                 };
                 (key, original)
             });
-        let yielding = (ledger.found.iter()).filter(|(key, found)| {
+        let yielding = (ledger.existing.found.iter()).filter(|(key, found)| {
             let is_default = |tag: &Sourced| {
                 tag.source.is_default() && found.has_another_value_than(tag.value.as_ref())
             };

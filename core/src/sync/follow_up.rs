@@ -18,6 +18,7 @@ pub fn follow_up(service: &mut Service, ledger: &mut Ledger, report: &Report, no
     if report.cleared {
         ledger.removing.clear();
         ledger
+            .existing
             .displaced
             .retain(|key, _| ledger.tags.contains_key(key.as_str()));
         ledger.prune();

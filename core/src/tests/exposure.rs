@@ -441,7 +441,10 @@ fn a_live_load_balancer_that_a_new_check_would_refuse_gets_a_warning_and_its_rep
     let mut simulation = Simulation::serving(Platform::Aws, annotated(&groups(), "sg-1"));
     simulation.as_first_released();
     let mut ledger = Ledger::of(&simulation.service(OLD)).unwrap();
-    ledger.fields.insert("loadBalancerSourceRanges".into());
+    ledger
+        .managed
+        .fields
+        .insert("loadBalancerSourceRanges".into());
     ledger.store(simulation.service_mut(OLD));
     simulation.tamper(
         OLD,

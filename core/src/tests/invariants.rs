@@ -361,7 +361,7 @@ impl Walk {
             return self.check_heir(next);
         }
         self.seen.insert("a move");
-        let is_chosen = Ledger::of(next).unwrap().activated_at.is_some();
+        let is_chosen = Ledger::of(next).unwrap().succession.activated_at.is_some();
         assert!(
             is_chosen,
             "exposure never widens unasked: the traffic moves to {}",
@@ -382,11 +382,12 @@ impl Walk {
         let is_asked_for = match declared {
             Some(Scope::External) => true,
             _ if self.approved_public => true,
-            Some(Scope::Internal) => !Ledger::of(heir).unwrap().successor,
+            Some(Scope::Internal) => !Ledger::of(heir).unwrap().succession.successor,
             None => false,
         };
         let stored = Ledger::of(&self.simulation.service(&heir.name_any())).unwrap();
-        let was_chosen = stored.activated_at.is_some() && stored.retired_at.is_none();
+        let was_chosen =
+            stored.succession.activated_at.is_some() && stored.succession.retired_at.is_none();
         assert!(
             is_asked_for || was_chosen || !(record.reach.is_public && self.serves_internal()),
             "exposure never widens unasked: {} takes over",
@@ -442,10 +443,13 @@ impl Walk {
             ..
         } = self.records[&uid].clone();
         let [was, is] = [live, next].map(|it| Ledger::of(it).unwrap());
-        let takes_over = was.activated_at != is.activated_at && is.predecessor.is_some();
+        let takes_over = was.succession.activated_at != is.succession.activated_at
+            && is.succession.predecessor.is_some();
         if after.is_public
             && (!before.is_public
-                || (takes_over && is.predecessor == self.serving && self.serves_internal()))
+                || (takes_over
+                    && is.succession.predecessor == self.serving
+                    && self.serves_internal()))
         {
             self.seen.insert("a widened scope");
             assert!(
@@ -485,8 +489,8 @@ impl Walk {
         let entries =
             |it: &Service| annotation::parse(it.annotations().get(TAGS).map_or("", String::as_str));
         let ours = |key: &String| {
-            was.annotations.contains(key)
-                || was.labels.contains(key)
+            was.managed.annotations.contains(key)
+                || was.managed.labels.contains(key)
                 || was.tags.contains_key(key.as_str())
         };
         for (old, new) in [

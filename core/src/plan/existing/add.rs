@@ -1,6 +1,6 @@
 //! Lays lbsteward's additions over someone else's Service.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
@@ -62,6 +62,7 @@ pub fn add(
     let is_reverted = tagging.is_some_and(|it| metadata::lacks_ours(live, it, &ledger));
     let yields_tags = |key: &&str| is_routers || (contested.contains(*key) && is_reverted);
     ledger
+        .existing
         .yielded
         .extend(annotation.filter(yields_tags).map(str::to_owned));
 
@@ -89,7 +90,7 @@ pub fn add(
         is_routers,
         &reverted.unwrap_or_default(),
     );
-    if annotation.is_some_and(|key| ledger.yielded.contains(key))
+    if annotation.is_some_and(|key| ledger.existing.yielded.contains(key))
         && !delivery.is_true()
         && !ledger.tags.is_empty()
     {
@@ -101,11 +102,7 @@ pub fn add(
     plan.interests = tagged.taking.interests;
     judge_scope(cluster.platform, observed, rules, live, &mut plan);
     ledger.platform = Some(cluster.platform);
-    let is_spent = Ledger {
-        platform: None,
-        yielded: BTreeSet::new(),
-        ..ledger.clone()
-    } == Ledger::default();
+    let is_spent = ledger.is_spent();
     let mut planned = next.clone();
     ledger.store(&mut planned);
     if is_spent {
@@ -156,7 +153,7 @@ fn progress(
         .tagging
         .as_ref()
         .map(|t| t.annotation)
-        .filter(|&key| ledger.yielded.contains(key));
+        .filter(|&key| ledger.existing.yielded.contains(key));
     let undeliverable = yielded.filter(|_| !profile.has_tag_api() && !is_routers);
     let lost: Vec<&str> = reverted
         .keys()

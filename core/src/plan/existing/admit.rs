@@ -103,7 +103,7 @@ pub fn admit(
         }
         // An older release wrote some of these, and taking one off would change the load balancer.
         for (key, value) in service.annotations() {
-            if ledger.annotations.contains(key) && is_immutable(profile, key, value) {
+            if ledger.managed.annotations.contains(key) && is_immutable(profile, key, value) {
                 copy_annotation(&mut metadata, key, service);
             }
         }
@@ -121,7 +121,7 @@ pub fn first_claimant<'a>(
     claimants: &'a [Arc<IngressController>],
     service: &Service,
 ) -> Option<&'a IngressController> {
-    let incumbent = Ledger::of(service).unwrap_or_default().named_by;
+    let incumbent = Ledger::of(service).unwrap_or_default().existing.named_by;
     let claims = claimants.iter().map(AsRef::as_ref);
     claims.min_by_key(|claim: &&IngressController| {
         (

@@ -21,7 +21,7 @@ const LABEL: &str = "label:";
 /// The tags that the owner asks for in the annotation, those that ours now hide included.
 pub fn owners_tags(service: &Service, tagging: &Tagging, ledger: &Ledger) -> StringMap {
     let entries = platform::annotated_tags(service, tagging);
-    if ledger.yielded.contains(tagging.annotation) {
+    if ledger.existing.yielded.contains(tagging.annotation) {
         return entries;
     }
     let is_ours = |key: &str, value: &str| {
@@ -30,7 +30,7 @@ pub fn owners_tags(service: &Service, tagging: &Tagging, ledger: &Ledger) -> Str
             .get(key)
             .is_some_and(|tag| tag.value.as_ref() == value)
     };
-    let mut theirs = ledger.displaced.clone();
+    let mut theirs = ledger.existing.displaced.clone();
     theirs.retain(|key, _| ledger.tags.contains_key(key.as_str()));
     theirs.extend(
         entries
@@ -56,24 +56,24 @@ pub fn write_tags(
     relied_on: StringMap,
 ) {
     let previous = std::mem::replace(&mut ledger.tags, wanted);
-    let was_relied_on = std::mem::replace(&mut ledger.relied_on, relied_on);
+    let was_relied_on = std::mem::replace(&mut ledger.existing.relied_on, relied_on);
     let Some(tagging) = tagging else { return };
     // A key that is given back stays listed until the cloud has the owner's value again.
     let is_released = |key: &str| {
-        let was_spread = was_relied_on.contains_key(key) && ledger.found.contains_key(key);
+        let was_spread = was_relied_on.contains_key(key) && ledger.existing.found.contains_key(key);
         let was_ours =
-            previous.contains_key(key) || ledger.displaced.contains_key(key) || was_spread;
-        tagging.has_api && was_ours && !ledger.relied_on.contains_key(key)
+            previous.contains_key(key) || ledger.existing.displaced.contains_key(key) || was_spread;
+        tagging.has_api && was_ours && !ledger.existing.relied_on.contains_key(key)
     };
     let mut displaced = theirs.clone();
     displaced.retain(|key, _| ledger.tags.contains_key(key.as_str()) || is_released(key));
-    ledger.displaced = displaced;
+    ledger.existing.displaced = displaced;
     let was_untouched = previous.is_empty();
-    let spread = (ledger.found.iter())
+    let spread = (ledger.existing.found.iter())
         .filter(|(key, found)| was_relied_on.contains_key(key.as_ref()) && !found.is_empty());
     let spread: Vec<_> = spread.map(|(key, _)| key.clone()).collect();
     tagging::note_removals(ledger, tagging, previous.into_keys().chain(spread), &theirs);
-    if ledger.yielded.contains(tagging.annotation) {
+    if ledger.existing.yielded.contains(tagging.annotation) {
         return;
     }
 
@@ -81,14 +81,17 @@ pub fn write_tags(
         let text = service.annotations().get(tagging.annotation);
         let is_spelt_otherwise =
             |text: &&String| text.is_empty() || **text != annotation::format(&theirs);
-        ledger.annotation_text = text.filter(is_spelt_otherwise).cloned();
+        ledger.existing.annotation_text = text.filter(is_spelt_otherwise).cloned();
     }
     let mut entries = theirs;
     entries.retain(|key, _| !ledger.tags.contains_key(key.as_str()));
     entries.extend(tagging::carried(service, tagging, ledger));
     let all = platform::annotated_tags(service, tagging).into_keys();
     tagging::rewrite(service, tagging, &entries, all);
-    if let Some(text) = ledger.annotation_text.take_if(|_| ledger.tags.is_empty())
+    if let Some(text) = ledger
+        .existing
+        .annotation_text
+        .take_if(|_| ledger.tags.is_empty())
         && annotation::parse(&text) == entries
     {
         service
@@ -107,31 +110,45 @@ pub fn write_metadata(
 ) -> StringMap {
     let (mut wanted, mut live) = (joined(wanted), joined(service));
     ledger
+        .existing
         .yielded
         .retain(|key| wanted.contains_key(key) || Some(key.as_str()) == tags_annotation);
     let differing = Diff::between(&live, &wanted, [""; 0]).set;
-    ledger.yielded.extend(
+    ledger.existing.yielded.extend(
         differing
             .keys()
             .filter(|&key| contested.contains(key))
             .cloned(),
     );
-    wanted.retain(|key, _| !ledger.yielded.contains(key));
+    wanted.retain(|key, _| !ledger.existing.yielded.contains(key));
 
-    let labels = ledger.labels.iter().map(|key| format!("{LABEL}{key}"));
-    let mut owned: BTreeSet<String> = ledger.annotations.iter().cloned().chain(labels).collect();
-    owned.retain(|key| !ledger.yielded.contains(key));
-    ledger.originals.retain(|key, _| owned.contains(key));
-    overlay_restorable(&mut live, &wanted, &owned, &mut ledger.originals);
+    let labels = ledger
+        .managed
+        .labels
+        .iter()
+        .map(|key| format!("{LABEL}{key}"));
+    let mut owned: BTreeSet<String> = ledger
+        .managed
+        .annotations
+        .iter()
+        .cloned()
+        .chain(labels)
+        .collect();
+    owned.retain(|key| !ledger.existing.yielded.contains(key));
+    ledger
+        .existing
+        .originals
+        .retain(|key, _| owned.contains(key));
+    overlay_restorable(&mut live, &wanted, &owned, &mut ledger.existing.originals);
     let (annotations, labels) = split(wanted);
-    (ledger.annotations, ledger.labels) = (
+    (ledger.managed.annotations, ledger.managed.labels) = (
         annotations.into_keys().collect(),
         labels.into_keys().collect(),
     );
     (*service.annotations_mut(), *service.labels_mut()) = split(live);
     differing
         .into_iter()
-        .filter(|(key, _)| ledger.yielded.contains(key))
+        .filter(|(key, _)| ledger.existing.yielded.contains(key))
         .collect()
 }
 

@@ -42,7 +42,7 @@ pub fn plan(input: PlanInput, name: &str) -> Plan {
     ) {
         (Ok(additions), Some(service)) => {
             let mut ledger = ledger;
-            ledger.named_by = owner;
+            ledger.existing.named_by = owner;
             ledger.take_inherited_back();
             let mut plan = add(cluster, observed, rules, service, ledger.clone(), additions);
             if !plan.admitted.is_true() {
@@ -61,7 +61,7 @@ pub fn plan(input: PlanInput, name: &str) -> Plan {
             plan
         }
         (Err(refusal), Some(service))
-            if ledger.named_by == owner && refusal.reason != Reason::Conflict =>
+            if ledger.existing.named_by == owner && refusal.reason != Reason::Conflict =>
         {
             refused(input, service, ledger, refusal)
         }
@@ -82,7 +82,7 @@ fn refused(
         let theirs = tagging.map_or(StringMap::new(), |it| {
             metadata::owners_tags(live, it, &ledger)
         });
-        let relied_on = ledger.relied_on.clone();
+        let relied_on = ledger.existing.relied_on.clone();
         metadata::write_tags(&mut next, tagging, &mut ledger, theirs, admitted, relied_on);
         ledger.store(&mut next);
     }

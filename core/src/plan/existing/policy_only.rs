@@ -36,8 +36,9 @@ pub fn plan_policy_only(cluster: &Cluster, observed: &Observed) -> Option<Plan> 
             plan
         }
         Ok(mut ledger) => {
-            let is_fresh_from_claim =
-                (ledger.owner.is_some() || ledger.named_by.is_some()) && ledger.inherited.is_none();
+            let is_fresh_from_claim = (ledger.owner.is_some()
+                || ledger.existing.named_by.is_some())
+                && ledger.inherited.is_none();
             if !is_covered && (is_fresh_from_claim || ledger.platform.is_none()) {
                 return None;
             }
@@ -92,8 +93,9 @@ fn leave(ledger: &mut Ledger, inherited: ResolvedTags) {
             .get(&key)
             .is_some_and(|live| live.value != tag.value)
         {
-            ledger.found.remove(&key);
+            ledger.existing.found.remove(&key);
             ledger
+                .existing
                 .displaced
                 .insert(key.to_string(), tag.value.to_string());
         } else {

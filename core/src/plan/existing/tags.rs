@@ -95,7 +95,7 @@ pub fn write(
         declared.retain(|key, _| wanted.contains_key(key.as_str()) || taking.waiting.contains(key));
     }
 
-    let all_tags: StringMap = (ledger.in_cloud.clone().into_iter())
+    let all_tags: StringMap = (ledger.existing.in_cloud.clone().into_iter())
         .chain(delivered)
         .chain(declared)
         .collect();
@@ -138,7 +138,7 @@ fn leave_out_impossible(
     theirs: &StringMap,
     wanted: &mut ResolvedTags,
 ) -> Option<ConditionValue> {
-    if !ledger.yielded.contains(tagging.annotation) || !tagging.has_api {
+    if !ledger.existing.yielded.contains(tagging.annotation) || !tagging.has_api {
         return None;
     }
     let overwrites = (tagging.overwrites)(service);

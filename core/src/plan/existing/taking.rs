@@ -37,11 +37,12 @@ pub fn take(
         let is_held = ledger.tracks(&key) && !is_left_alone;
         let owners = match inspection.filter(|it| it.covers(&key)) {
             _ if is_held => ledger
+                .existing
                 .found
                 .get(&*key)
                 .and_then(|it| it.on_load_balancer().cloned()),
             Some(inspection) => inspection.found(&key).on_load_balancer().cloned(),
-            None => ledger.in_cloud.get(&key).cloned(),
+            None => ledger.existing.in_cloud.get(&key).cloned(),
         };
         let yields = wanted.get(&*key).is_some_and(|tag| {
             tag.source.is_default() && owners.as_ref().is_some_and(|it| it != tag.value.as_ref())
@@ -49,9 +50,10 @@ pub fn take(
         if yields {
             wanted.remove(&*key);
         }
-        ledger.in_cloud.remove(&key);
+        ledger.existing.in_cloud.remove(&key);
         if !wanted.contains_key(&*key) && !relied_on.contains_key(&key) {
             ledger
+                .existing
                 .in_cloud
                 .extend(owners.map(|value| (key.clone(), value)));
             taking.interests.insert(key, Interest::Watching);
@@ -62,7 +64,7 @@ pub fn take(
             ) {
                 (Some(inspection), Ok(key)) => {
                     let found = inspection.found(key.as_ref());
-                    ledger.found.insert(key, found);
+                    ledger.existing.found.insert(key, found);
                 }
                 _ => {
                     wanted.remove(&*key);
@@ -74,6 +76,7 @@ pub fn take(
         }
     }
     ledger
+        .existing
         .in_cloud
         .retain(|key, _| taking.interests.contains_key(key));
     taking

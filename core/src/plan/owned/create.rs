@@ -243,10 +243,10 @@ impl Planner<'_> {
         ledger
             .created_with
             .insert(platform::SCOPE.to_owned(), scope.to_string());
-        ledger.successor = role == Role::Successor;
+        ledger.succession.successor = role == Role::Successor;
         // So that it outranks a Service of before that a restore brings back.
         if role == Role::Serving && self.input.controller.reported_service().is_some() {
-            ledger.activated_at = Some(self.input.observed.now);
+            ledger.succession.activated_at = Some(self.input.observed.now);
         }
         let mut service = Service::default();
         service.metadata.name = Some(name);

@@ -98,7 +98,7 @@ fn untouched(input: PlanInput, refusal: ConditionValue) -> Plan {
     let mut plan = Plan::new(refusal);
     let staying = || ours(input).filter(|service| service.metadata.deletion_timestamp.is_none());
     let is_retired =
-        |service: &Service| Ledger::of(service).is_ok_and(|it| it.retired_at.is_some());
+        |service: &Service| Ledger::of(service).is_ok_and(|it| it.succession.retired_at.is_some());
     let reported = input.controller.reported_service();
     let active =
         staying().min_by_key(|it| (it.metadata.name.as_deref() != reported, is_retired(it)));

@@ -195,7 +195,7 @@ impl Planner<'_> {
         role: Role,
     ) -> Service {
         let controller = self.input.controller;
-        ledger.applied = Template::of(&template);
+        ledger.managed.applied = Template::of(&template);
         if role != Role::Serving {
             template
                 .annotations_mut()

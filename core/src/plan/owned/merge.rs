@@ -16,10 +16,14 @@ pub const SOURCE_RANGES_FIELD: &str = "loadBalancerSourceRanges";
 pub fn write_metadata(service: &mut Service, ledger: &mut Ledger, wanted: &Service) {
     write_pairs(
         service.annotations_mut(),
-        &mut ledger.annotations,
+        &mut ledger.managed.annotations,
         wanted.annotations(),
     );
-    write_pairs(service.labels_mut(), &mut ledger.labels, wanted.labels());
+    write_pairs(
+        service.labels_mut(),
+        &mut ledger.managed.labels,
+        wanted.labels(),
+    );
 }
 
 fn write_pairs(live: &mut StringMap, owned: &mut BTreeSet<String>, wanted: &StringMap) {
@@ -43,7 +47,7 @@ pub fn write_spec(service: &mut Service, ledger: &mut Ledger, wanted: &Service) 
     live.external_traffic_policy = wanted.external_traffic_policy;
     // The API server fills this in, and unsetting it could release a cluster IP.
     live.ip_family_policy = wanted.ip_family_policy.or(live.ip_family_policy.take());
-    let owned = &mut ledger.fields;
+    let owned = &mut ledger.managed.fields;
     write_optional(
         "loadBalancerIP",
         &mut live.load_balancer_ip,
@@ -60,7 +64,7 @@ pub fn write_spec(service: &mut Service, ledger: &mut Ledger, wanted: &Service) 
     live.ports = Some(merge_ports(
         ports,
         wanted.ports.unwrap_or_default(),
-        &mut ledger.ports,
+        &mut ledger.managed.ports,
     ));
 }
 

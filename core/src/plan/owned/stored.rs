@@ -41,11 +41,11 @@ impl StoredService {
             let read = |it: &ImmutableProperty| (it.name.to_owned(), (it.read)(&service));
             ledger.created_with = profile.immutable_properties().map(read).collect();
         }
-        let mut applied = match &ledger.applied {
+        let mut applied = match &ledger.managed.applied {
             Some(template) => template.service(),
             None => owned_part(&service, &ledger),
         };
-        if asked_scope == Some(Scope::Internal) && ledger.applied.is_none() {
+        if asked_scope == Some(Scope::Internal) && ledger.managed.applied.is_none() {
             profile.mark_internal(&mut applied, &service);
         }
         for property in profile.immutable_properties() {
@@ -76,7 +76,7 @@ impl StoredService {
     }
 
     pub fn is_retired(&self) -> bool {
-        self.ledger.retired_at.is_some()
+        self.ledger.succession.retired_at.is_some()
     }
 
     /// As read back; or else as its controller takes its settings, or as it was asked for.
@@ -139,16 +139,16 @@ fn owned_part(service: &Service, ledger: &Ledger) -> Service {
         Some(ours)
     };
     let ports = service::ports(service)
-        .filter(|port| ledger.ports.contains(&service::port_key(port)))
+        .filter(|port| ledger.managed.ports.contains(&service::port_key(port)))
         .map(|port| ServicePort {
             node_port: None,
             ..port.clone()
         });
-    let owns = |field: &str| ledger.fields.contains(field);
+    let owns = |field: &str| ledger.managed.fields.contains(field);
     let is_declared = |class: &String| ledger.created_with.get(platform::CLASS.name) == Some(class);
     let mut part = Service::default();
-    part.metadata.annotations = listed(service.annotations(), &ledger.annotations);
-    part.metadata.labels = listed(service.labels(), &ledger.labels);
+    part.metadata.annotations = listed(service.annotations(), &ledger.managed.annotations);
+    part.metadata.labels = listed(service.labels(), &ledger.managed.labels);
     part.spec = Some(ServiceSpec {
         type_: Some("LoadBalancer".to_owned()),
         ports: Some(ports.collect()),

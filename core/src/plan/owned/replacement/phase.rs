@@ -158,14 +158,14 @@ impl Planner<'_> {
             return Drain::Moving(Gates::default());
         }
         // The clock starts only now: the move itself may have been held up for longer than the drain.
-        let since = old.ledger.draining_since.unwrap_or(now);
+        let since = old.ledger.succession.draining_since.unwrap_or(now);
         let length = |settings: ReplacementSettings| validate::duration("", &settings.drain);
         let length = length(controller.spec.replacement())
             .or_else(|_| length(ReplacementSettings::default()));
         let until = since
             .checked_add(length.unwrap_or_default())
             .unwrap_or(Timestamp::MAX);
-        if now < until || old.ledger.draining_since.is_none() {
+        if now < until || old.ledger.succession.draining_since.is_none() {
             return Drain::Draining { since, until };
         }
         let gates = self.gates(serving, next, old, until);

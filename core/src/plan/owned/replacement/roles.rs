@@ -49,9 +49,9 @@ pub fn serving<'a>(
     services.iter().filter(may_serve).max_by_key(|stored| {
         let is_reported = is_reported(controller, stored);
         (
-            !stored.ledger.successor || is_reported,
+            !stored.ledger.succession.successor || is_reported,
             !stored.is_retired(),
-            stored.ledger.activated_at,
+            stored.ledger.succession.activated_at,
             is_reported,
             Reverse(stored.ordinal),
         )
@@ -64,7 +64,8 @@ fn may_follow_internal(
     lost: &LastAdmitted,
     stored: &StoredService,
 ) -> bool {
-    let was_switched_to = stored.ledger.activated_at > lost.activated_at && !stored.is_retired();
+    let was_switched_to =
+        stored.ledger.succession.activated_at > lost.activated_at && !stored.is_retired();
     let is_wanted = match controller.spec.load_balancer().and_then(|it| it.scope) {
         Some(Scope::External) => true,
         // The replacement starts again.
@@ -91,8 +92,8 @@ impl Planner<'_> {
         // An older release left its successors unmarked.
         let is_unmarked_successor = |stored: &StoredService| {
             stored.ordinal > serving.ordinal
-                && stored.ledger.applied.is_none()
-                && stored.ledger.activated_at.is_none()
+                && stored.ledger.managed.applied.is_none()
+                && stored.ledger.succession.activated_at.is_none()
                 && !stored.is_retired()
                 && (could_follow(stored) || self.wanted().is_none())
         };
@@ -102,7 +103,7 @@ impl Planner<'_> {
             .iter()
             .filter(|it| it.ordinal != serving.ordinal);
         let (mut unused, mut draining): (Vec<_>, Vec<_>) = others.partition(|stored| {
-            (stored.ledger.successor || is_unmarked_successor(stored))
+            (stored.ledger.succession.successor || is_unmarked_successor(stored))
                 && !is_reported(controller, stored)
         });
         let parked = match self.wanted() {
@@ -128,8 +129,8 @@ impl Planner<'_> {
         // Going back to a load balancer that still drains builds nothing, and needs no approval.
         // A restored Service has another UID, and a load balancer that nobody approved.
         let returning = take(&mut draining, |stored| {
-            let is_predecessor = serving.ledger.predecessor.is_some()
-                && stored.service.uid() == serving.ledger.predecessor;
+            let is_predecessor = serving.ledger.succession.predecessor.is_some()
+                && stored.service.uid() == serving.ledger.succession.predecessor;
             needs_new
                 && self.changes(stored).is_empty()
                 && (approval.is_given || (is_predecessor && approval.is_asked_for))

@@ -11,7 +11,7 @@ use super::{
     roles::Roles,
 };
 use crate::{
-    ledger::Ledger,
+    ledger::{Ledger, Succession},
     plan::{
         openshift::{dns, shard},
         output::Plan,
@@ -53,14 +53,15 @@ impl Planner<'_> {
                 }
                 Drain::Moving(_) => None,
                 Drain::Draining { since, .. } => Some(*since),
-                Drain::Drained(_) => old.ledger.draining_since,
+                Drain::Drained(_) => old.ledger.succession.draining_since,
             };
-            let ledger = Ledger {
-                retired_at: old.ledger.retired_at.or(Some(self.input.observed.now)),
-                draining_since: since,
-                successor: false,
-                ..old.ledger.clone()
-            };
+            let mut ledger = old.ledger.clone();
+            ledger
+                .succession
+                .retired_at
+                .get_or_insert(self.input.observed.now);
+            ledger.succession.draining_since = since;
+            ledger.succession.successor = false;
             plan.update(
                 &old.service,
                 &self.edited(old, Role::Draining, &self.changes(old), ledger),
@@ -104,8 +105,8 @@ impl Planner<'_> {
         let serving = roles.serving;
         let mut ledger = serving.ledger.clone();
         // It serves without having been switched to: the others are gone, or an older release switched.
-        let is_unmarked = ledger.activated_at.is_none() && serving.ordinal > 1;
-        if is_unmarked || ledger.successor || serving.is_retired() {
+        let is_unmarked = ledger.succession.activated_at.is_none() && serving.ordinal > 1;
+        if is_unmarked || ledger.succession.successor || serving.is_retired() {
             let predecessor = roles
                 .draining
                 .iter()
@@ -127,7 +128,7 @@ impl Planner<'_> {
     /// The one write that moves the traffic: from it on, this Service outranks the serving one.
     fn activated(&self, successor: &StoredService, serving: &StoredService) -> Service {
         let mut ledger = successor_ledger(successor);
-        if !ledger.successor {
+        if !ledger.succession.successor {
             ledger.abandoned = serving.service.uid();
         }
         self.activate(&mut ledger, serving.service.uid());
@@ -140,27 +141,26 @@ impl Planner<'_> {
             .services
             .staying
             .iter()
-            .filter_map(|it| it.ledger.activated_at)
+            .filter_map(|it| it.ledger.succession.activated_at)
             .max();
         let after_latest = latest.map(|it| {
             it.checked_add(SignedDuration::from_secs(1))
                 .unwrap_or(Timestamp::MAX)
         });
-        ledger.activated_at = after_latest.max(Some(self.input.observed.now));
-        ledger.predecessor = predecessor;
-        ledger.successor = false;
-        ledger.retired_at = None;
-        ledger.draining_since = None;
+        ledger.succession = Succession {
+            activated_at: after_latest.max(Some(self.input.observed.now)),
+            predecessor,
+            ..Succession::default()
+        };
     }
 }
 
 fn successor_ledger(stored: &StoredService) -> Ledger {
-    let ledger = &stored.ledger;
-    let is_from_older_release =
-        ledger.applied.is_none() && ledger.activated_at.is_none() && stored.ordinal > 1;
-    Ledger {
-        successor: ledger.successor || (is_from_older_release && !stored.is_retired()),
-        draining_since: None,
-        ..ledger.clone()
-    }
+    let mut ledger = stored.ledger.clone();
+    let is_from_older_release = ledger.managed.applied.is_none()
+        && ledger.succession.activated_at.is_none()
+        && stored.ordinal > 1;
+    ledger.succession.successor |= is_from_older_release && !stored.is_retired();
+    ledger.succession.draining_since = None;
+    ledger
 }
