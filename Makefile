@@ -10,7 +10,7 @@ export RUST_TEST_THREADS ?= 4
 need = $(if $(shell command -v $(1)),,$(error $(1) is missing: $(2)))
 
 .DEFAULT_GOAL := help
-.PHONY: help demo sandbox test walk lint bench manifests image clean stage fetch operator python rust
+.PHONY: help demo sandbox test test-fast walk lint bench manifests image clean stage fetch operator python rust
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,15 +22,19 @@ sandbox: stage ## Leave the sandbox and the operator running, to try with kubect
 	@tools/demo/run up $(OPERATOR)
 
 test: rust fetch ## Run every test, or those whose names contain FILTER=...
-	LBSTEWARD_TEST_STEPS=$${LBSTEWARD_TEST_STEPS:-100000} cargo test --locked $(FILTER)
+	LBSTEWARD_TEST_STEPS=$${LBSTEWARD_TEST_STEPS:-100000} cargo test --locked --workspace $(FILTER)
+
+test-fast: rust ## Run the tests of the rules alone, in seconds and with no server
+	LBSTEWARD_TEST_STEPS=$${LBSTEWARD_TEST_STEPS:-1000} cargo test --locked -p lbsteward-core -q $(FILTER)
 
 walk: rust fetch ## Take a long random walk through edits and faults; SEED=... and STEPS=... choose it
 	WALK_SEED=$(or $(SEED),$(shell date +%s)) WALK_STEPS=$(or $(STEPS),300) \
 		cargo test --locked --test e2e walk:: -- --nocapture
 
-lint: rust fetch ## Check formatting, lints, types, licences and the single TLS stack
-	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
+lint: rust fetch ## Check formatting, lints, types, the layout, licences and the single TLS stack
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	python3 tools/structure.py
 	tools/run cargo-deny --locked check licenses bans sources
 	$(VENV)/ruff format --check tests/sandbox tools
 	$(VENV)/ruff check tests/sandbox tools

@@ -23,7 +23,7 @@ pub enum ConditionType {
     Ready,
 }
 
-/// `docs/conditions.md` explains each; a test keeps the two in step.
+/// `docs/reference/conditions.md` explains each; a test keeps the two in step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantNames)]
 pub enum Reason {
     Accepted,
@@ -211,7 +211,7 @@ mod tests {
 
     #[test]
     fn the_manual_explains_every_reason() {
-        let manual = include_str!("../../docs/conditions.md");
+        let manual = include_str!("../../docs/reference/conditions.md");
         for reason in Reason::VARIANTS {
             assert!(manual.contains(&format!("`{reason}`")), "{reason}");
         }

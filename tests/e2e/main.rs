@@ -1,53 +1,17 @@
 //! Black-box tests: the `lbsteward` binary against a real apiserver, Kubernetes' own AWS cloud
-//! provider and moto. A module a topic; all set-up is in `harness`.
+//! provider and moto. A folder a subject; all set-up is in `harness`.
 
 mod harness;
 
-mod all_services;
-mod answers;
-mod audit;
-mod audit_only;
+mod aws;
+mod chaos;
 mod cli;
-mod crashes;
-mod crd;
-mod credentials;
-mod dns;
-mod drift;
-mod existing_service;
-mod exposure;
-mod faults;
-mod finding;
-mod foreign_tags;
-mod iam;
-mod image;
-mod ingress_operator;
-mod install;
-mod lb_controller;
-mod leader;
-mod machines;
-mod manual;
-mod metrics;
-mod monitoring;
+mod existing;
+mod nodes;
 mod openshift;
-mod openstack_nodes;
-mod ownership;
-mod parts;
-mod platforms;
+mod operator;
+mod owned;
+mod packaging;
 mod policy;
-mod process;
-mod render;
 mod replacement;
-mod replacement_gates;
-mod replacement_mishaps;
-mod replacement_restore;
-mod retention;
-mod scope;
-mod service;
-mod shards;
-mod story;
-mod tag_changes;
-mod tag_rules;
-mod uninstall;
-mod vsphere_nodes;
-mod walk;
-mod webhook;
+mod tags;

@@ -8,6 +8,7 @@ mod invariants;
 mod nodes;
 mod openshift;
 mod owned;
+mod platforms;
 mod replacement;
 mod replacement_steps;
 mod scene;

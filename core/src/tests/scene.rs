@@ -163,3 +163,26 @@ pub fn built(id: &str, kind: AwsType, scope: Scope, tags: &[StringMap]) -> LoadB
         unread: Vec::new(),
     }
 }
+
+/// The Service that is created from `spec` on that platform, or why there is none.
+pub fn created(platform: &str, spec: Value) -> Result<Value, String> {
+    let mut scene = Scene::unconverged(spec);
+    scene.cluster.platform = platform.parse().unwrap();
+    match scene.converge().refusal() {
+        Some(refusal) => Err(format!("{}: {}", refusal.reason, refusal.message)),
+        None => Ok(scene.service()),
+    }
+}
+
+/// `base` with a JSON merge patch applied.
+pub fn with(mut base: Value, patch: Value) -> Value {
+    json_patch::merge(&mut base, &patch);
+    base
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, words: &[&str]) {
+    for word in words {
+        assert!(text.contains(word), "{word:?} is missing from: {text}");
+    }
+}

@@ -1,9 +1,10 @@
-//! What each setting of `loadBalancer` does to the Service on each platform, and `--platform auto`.
+//! What each setting of `loadBalancer` does to the Service on each platform.
 
 use serde_json::{Value, json};
 
-use crate::harness::{
-    Fault, Kind, ROUTER_NAMESPACE, World, assert_mentions, aws, lbsteward, manifest, render, with,
+use super::scene::{Scene, assert_mentions, created, load_balancer, with};
+use crate::{
+    naming::ROUTER_NAMESPACE, plan::openshift::object::OpenShiftObject, platform::Platform,
 };
 
 const AWS: &str = "service.beta.kubernetes.io/aws-load-balancer-";
@@ -15,10 +16,6 @@ const OPENSTACK_INTERNAL: &str = "service.beta.kubernetes.io/openstack-internal-
 const IBM_TYPE: &str = "service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type";
 const IBM_FEATURES: &str = "service.kubernetes.io/ibm-load-balancer-cloud-provider-enable-features";
 const FALLBACK: &str = "traffic-policy.network.alpha.openshift.io/local-with-fallback";
-
-fn load_balancer(settings: Value) -> Value {
-    json!({"endpointPublishingStrategy": {"type": "LoadBalancerService", "loadBalancer": settings}})
-}
 
 fn provider(kind: &str, settings: Value) -> Value {
     load_balancer(json!({"providerParameters": {"type": kind, kind.to_lowercase(): settings}}))
@@ -101,7 +98,7 @@ fn each_platform_gets_exactly_its_annotations_and_traffic_policy() {
     ] {
         let ranges = json!(["10.0.0.0/8", "192.0.2.0/24"]);
         let settings = json!({"scope": "External", "allowedSourceRanges": ranges});
-        let service = render(platform, load_balancer(settings)).document();
+        let service = created(platform, load_balancer(settings)).unwrap();
         assert_eq!(annotations(&service), *always, "on {platform}");
         assert_eq!(
             service["spec"]["externalTrafficPolicy"], policy,
@@ -112,13 +109,10 @@ fn each_platform_gets_exactly_its_annotations_and_traffic_policy() {
             "on {platform}"
         );
 
-        let outcome = render(platform, internal(json!({})));
+        let outcome = created(platform, internal(json!({})));
         match if_internal {
-            Some(extra) => assert_eq!(
-                annotations(&outcome.document()),
-                with(always.clone(), extra)
-            ),
-            None => assert_mentions(&outcome.refusal(), &["Internal", platform]),
+            Some(extra) => assert_eq!(annotations(&outcome.unwrap()), with(always.clone(), extra)),
+            None => assert_mentions(&outcome.unwrap_err(), &["Internal", platform]),
         }
     }
 }
@@ -170,7 +164,7 @@ fn each_aws_setting_gives_exactly_its_annotations() {
         ),
     ] {
         assert_eq!(
-            annotations(&render("aws", spec.clone()).document()),
+            annotations(&created("aws", spec.clone()).unwrap()),
             expected,
             "from {spec}"
         );
@@ -207,7 +201,7 @@ fn each_setting_of_the_other_clouds_gives_exactly_its_annotations() {
             json!({}),
         ),
     ] {
-        let service = render(platform, spec.clone()).document();
+        let service = created(platform, spec.clone()).unwrap();
         assert_eq!(annotations(&service), expected, "from {spec} on {platform}");
     }
 }
@@ -216,11 +210,11 @@ fn each_setting_of_the_other_clouds_gives_exactly_its_annotations() {
 fn a_floating_ip_and_classics_ip_family_go_to_the_services_spec() {
     let floating = provider("OpenStack", json!({"floatingIP": "192.0.2.7"}));
     assert_eq!(
-        render("openstack", floating).document()["spec"]["loadBalancerIP"],
+        created("openstack", floating).unwrap()["spec"]["loadBalancerIP"],
         "192.0.2.7"
     );
     assert_eq!(
-        render("aws", classic(json!({}))).document()["spec"]["ipFamilies"],
+        created("aws", classic(json!({}))).unwrap()["spec"]["ipFamilies"],
         json!(["IPv4"])
     );
 }
@@ -238,9 +232,9 @@ fn each_provider_type_is_taken_on_its_platform_and_refused_on_another() {
         ("VSphere", "vsphere", "openstack"),
     ] {
         let spec = load_balancer(json!({"providerParameters": {"type": kind}}));
-        render(platform, spec.clone()).success();
+        created(platform, spec.clone()).unwrap();
         assert_mentions(
-            &render(other, spec).refusal(),
+            &created(other, spec).unwrap_err(),
             &["providerParameters", kind, other],
         );
     }
@@ -281,7 +275,7 @@ fn settings_that_cannot_work_are_refused_by_name() {
         ("openstack", internal(floating("192.0.2.7")), "floatingIP"),
         ("openstack", floating("192.0.2"), "floatingIP"),
     ] {
-        assert_mentions(&render(platform, spec).refusal(), &[field]);
+        assert_mentions(&created(platform, spec).unwrap_err(), &[field]);
     }
 }
 
@@ -325,7 +319,7 @@ fn an_annotation_that_contradicts_a_field_is_refused() {
             "proxy-protocol",
         ),
     ] {
-        let refusal = render(platform, annotated(spec, &key, value)).refusal();
+        let refusal = created(platform, annotated(spec, &key, value)).unwrap_err();
         assert_mentions(&refusal, &[&key, "contradicts"]);
     }
 }
@@ -341,69 +335,32 @@ fn a_new_shard_gets_the_proxy_protocol_unless_it_says_tcp() {
             on_nlb(json!({"target-group-attributes": proxy})),
         ),
     ] {
-        let mut spec = with(spec, json!({"domain": "a.example.com"}));
-        spec["selector"] = Value::Null;
-        let input = manifest(ROUTER_NAMESPACE, "a", spec).to_string();
-        let service = lbsteward(&["render", "-f", "-", "--platform", "aws"], &input).document();
+        let mut scene = Scene::unconverged(with(spec, json!({"domain": "a.example.com"})));
+        scene.controller.spec.selector = None;
+        scene.controller.metadata.namespace = Some(ROUTER_NAMESPACE.into());
+        scene.observed.native = OpenShiftObject::Absent;
+        scene.converge();
+        let service = scene.service();
         assert_eq!(annotations(&service), expected);
     }
 }
 
-/// The annotations of an internal Service, from an operator that has to find its platform.
-fn detected(world: &World, name: &str) -> Value {
-    world.operator.start_on("auto");
-    let ingress = world.create_named(name, Kind::NeverBuilt.spec(internal(json!({}))));
-    let service = ingress.wait_for_service();
-    world.operator.kill();
-    service["metadata"]["annotations"].clone()
+#[test]
+fn what_no_controller_would_build_is_refused() {
+    let udp = json!({"ports": [{"port": 53, "protocol": "UDP"}]});
+    assert_mentions(&created("aws", udp).unwrap_err(), &["UDP", "Classic"]);
+    let bare = json!({"service": {"annotations": {format!("{AWS}type"): "external"}}});
+    assert_mentions(&created("aws", bare).unwrap_err(), &["nlb-target-type"]);
 }
 
 #[test]
-fn auto_believes_infrastructure_before_the_nodes() {
-    let world = World::openshift_without_operator(json!({}));
-    for (kind, key, value) in [
-        ("Azure", AZURE_INTERNAL, "true"),
-        ("GCP", GCP_TYPE, "Internal"),
-        ("OpenStack", OPENSTACK_INTERNAL, "true"),
-        ("IBMCloud", IBM_TYPE, "private"),
-        // This type names no platform, which leaves it to the sandbox's Node.
-        ("External", aws::INTERNAL, "true"),
-    ] {
-        world.set_platform_type(kind);
+fn the_users_annotations_are_copied_on_every_platform() {
+    for platform in <Platform as strum::VariantNames>::VARIANTS {
+        let service = created(platform, annotated(json!({}), "example.com/pool", "dmz")).unwrap();
         assert_eq!(
-            detected(&world, &kind.to_lowercase())[key],
-            value,
-            "on {kind}"
+            annotations(&service)["example.com/pool"],
+            "dmz",
+            "{platform}"
         );
-    }
-}
-
-#[test]
-fn auto_reads_the_provider_ids_of_nodes() {
-    for (to, key, value) in [
-        ("aws://", aws::INTERNAL, "true"),
-        ("azure://", AZURE_INTERNAL, "true"),
-        ("gce://", GCP_TYPE, "Internal"),
-    ] {
-        let world = World::without_operator();
-        let rewrite = Fault::Rewrite { from: "aws://", to };
-        world.traffic.inject(|it| it.path_has("/nodes"), rewrite);
-        assert_eq!(detected(&world, "public")[key], value, "from {to}");
-    }
-}
-
-#[test]
-fn tags_that_cannot_be_read_back_are_unknown_and_do_not_hold_ready_back() {
-    for (platform, annotation) in [("azure", json!("owner=devops")), ("gcp", Value::Null)] {
-        let world = World::without_operator();
-        world.operator.start_on(platform);
-        let ingress = world.create(Kind::NeverBuilt.spec(json!({"tags": {"owner": "devops"}})));
-
-        world.set_address(&ingress.wait_for_service(), "lb.example.com");
-
-        ingress.wait_until_ready();
-        ingress.wait_for("TagsSynced=Unknown/NotVerifiable");
-        assert_eq!(ingress.annotation(AZURE_TAGS), annotation);
-        world.traffic.assert_none(|it| it.is_aws());
     }
 }

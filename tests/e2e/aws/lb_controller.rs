@@ -6,7 +6,7 @@ use crate::harness::{
     Kind, LEDGER, NEW, OLD, Request, World, assert_mentions, aws, eventually, eventually_eq,
     in_repo, scoped, with,
 };
-use crate::replacement::automatic;
+use crate::replacement::strategies::automatic;
 
 const CLASS: &str = "service.k8s.aws/nlb";
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::{Kind, NEW, OLD, Request, World, aws, scoped};
-use crate::replacement::{automatic, tags};
+use crate::replacement::strategies::{automatic, tags};
 
 fn creates_or_deletes(request: &Request) -> bool {
     request.creates_service() || request.deletes_service()

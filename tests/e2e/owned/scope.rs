@@ -10,67 +10,6 @@ fn annotated(annotations: Value) -> Value {
     json!({"service": {"annotations": annotations}})
 }
 
-fn rendered_annotation(platform: &str, spec: Value, key: &str) -> Value {
-    render(platform, spec).document()["metadata"]["annotations"][key].take()
-}
-
-#[test]
-fn each_platform_gets_its_own_internal_annotation() {
-    let ibm = "service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type";
-    for (platform, key, internal, external) in [
-        ("aws", aws::INTERNAL, "true", None),
-        (
-            "azure",
-            "service.beta.kubernetes.io/azure-load-balancer-internal",
-            "true",
-            None,
-        ),
-        (
-            "gcp",
-            "cloud.google.com/load-balancer-type",
-            "Internal",
-            None,
-        ),
-        (
-            "openstack",
-            "service.beta.kubernetes.io/openstack-internal-load-balancer",
-            "true",
-            None,
-        ),
-        ("ibm", ibm, "private", Some("public")),
-        ("powervs", ibm, "private", Some("public")),
-    ] {
-        assert_eq!(
-            rendered_annotation(platform, scoped("Internal"), key),
-            internal,
-            "{platform}"
-        );
-        let seen = rendered_annotation(platform, scoped("External"), key);
-        assert_eq!(seen.as_str(), external, "{platform}");
-    }
-}
-
-#[test]
-fn user_annotations_are_copied_on_every_platform() {
-    for platform in [
-        "aws",
-        "azure",
-        "gcp",
-        "openstack",
-        "ibm",
-        "powervs",
-        "vsphere",
-        "none",
-    ] {
-        let spec = annotated(json!({"example.com/pool": "dmz"}));
-        assert_eq!(
-            rendered_annotation(platform, spec, "example.com/pool"),
-            "dmz",
-            "{platform}"
-        );
-    }
-}
-
 #[test]
 fn internal_scope_on_a_platform_without_one_needs_an_annotation_to_do_it() {
     for platform in ["vsphere", "none"] {

@@ -53,14 +53,6 @@ fn a_bad_tag_is_refused_at_apply_by_its_key() {
 }
 
 #[test]
-fn render_names_the_key_and_the_fault_of_a_bad_tag() {
-    for (key, value, fault) in bad_tags() {
-        let refusal = render("aws", json!({"tags": {&key: value}})).refusal();
-        assert_mentions(&refusal, &[start_of(&key), fault]);
-    }
-}
-
-#[test]
 fn the_limits_count_characters_and_not_bytes() {
     let (key, value) = ("部".repeat(128), "ü".repeat(256));
     let world = World::new();
@@ -146,4 +138,12 @@ fn tags_that_cannot_fit_beside_the_providers_own_create_nothing() {
     ingress
         .load_balancer()
         .assert_tags(numbered_tags("tag", 48));
+}
+
+#[test]
+fn render_names_the_key_and_the_fault_of_a_bad_tag() {
+    for (key, value, fault) in bad_tags() {
+        let refusal = render("aws", json!({"tags": {&key: value}})).refusal();
+        assert_mentions(&refusal, &[start_of(&key), fault]);
+    }
 }

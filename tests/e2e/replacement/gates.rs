@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::{
     Fault, Kind, NEW, OLD, ROUTER_NAMESPACE, Request, World, assert_mentions, scoped, with,
 };
-use crate::replacement::automatic;
+use crate::replacement::strategies::automatic;
 
 fn reads_health(request: &Request) -> bool {
     request.is_action("DescribeTargetHealth") || request.is_action("DescribeInstanceHealth")

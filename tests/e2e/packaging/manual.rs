@@ -3,11 +3,14 @@
 //! A YAML block is fenced as `yaml` if it holds whole objects, as `yaml KIND` if it starts at the
 //! `spec:` of that kind, and as `yaml foreign` if it is another tool's, which is only parsed.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use regex::Regex;
 use serde_json::{Value, json};
+use walkdir::WalkDir;
 
 use crate::harness::{
     Outcome, World, assert_mentions, in_repo, lbsteward, manifest, numbered_tags, render, with,
@@ -18,8 +21,13 @@ fn read(path: &Path) -> String {
 }
 
 fn files_in(folder: &str) -> Vec<PathBuf> {
-    let entries = fs::read_dir(in_repo(folder)).expect(folder);
-    let files: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    let entries = WalkDir::new(in_repo(folder))
+        .into_iter()
+        .map(Result::unwrap);
+    let files: Vec<_> = entries
+        .filter(|it| it.file_type().is_file())
+        .map(|it| it.into_path())
+        .collect();
     assert!(!files.is_empty(), "{folder} is empty");
     files
 }
@@ -161,10 +169,10 @@ fn every_relative_link_and_anchor_resolves() {
 #[test]
 fn the_readmes_table_lists_every_page() {
     let readme = read(&in_repo("README.md"));
-    let rows = readme.lines().filter(|line| line.starts_with("| ["));
+    let rows = readme.lines().filter(|line| line.starts_with("| "));
     let table = rows.collect::<Vec<_>>().join("\n");
     for page in files_in("docs") {
-        let link = format!("](docs/{})", page.file_name().unwrap().display());
+        let link = format!("]({})", page.strip_prefix(in_repo("")).unwrap().display());
         assert_mentions(&table, &[&link]);
     }
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::harness::{
     Kind, NEW, OLD, Request, Timeline, World, assert_mentions, eventually_eq, scoped,
 };
-use crate::replacement::{automatic, replaceable, tags};
+use crate::replacement::strategies::{automatic, replaceable, tags};
 
 #[test]
 fn a_new_load_balancer_that_is_not_ready_gets_tag_edits_but_no_traffic() {

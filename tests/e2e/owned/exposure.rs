@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{
     Kind, OLD, ROUTER_NAMESPACE, Request, World, assert_mentions, aws, eventually, eventually_eq,
-    lbsteward, manifest, render, scoped, with,
+    lbsteward, manifest, scoped, with,
 };
 
 fn network(settings: Value) -> Value {
@@ -111,14 +111,6 @@ fn the_younger_claim_on_an_elastic_ip_is_a_conflict_in_a_cluster_and_in_render()
         printed.contains("older-lb") && !printed.contains("a-younger-lb"),
         "{printed}"
     );
-}
-
-#[test]
-fn render_refuses_what_no_controller_would_build() {
-    let udp = json!({"ports": [{"port": 53, "protocol": "UDP"}]});
-    assert_mentions(&render("aws", udp).refusal(), &["UDP", "Classic"]);
-    let bare = json!({"service": {"annotations": {aws::TYPE: "external"}}});
-    assert_mentions(&render("aws", bare).refusal(), &["nlb-target-type"]);
 }
 
 #[test]

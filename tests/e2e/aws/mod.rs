@@ -1,0 +1,8 @@
+//! AWS's API, its rights and its two controllers.
+
+mod answers;
+mod credentials;
+mod iam;
+mod lb_controller;
+mod lookup;
+mod resources;

@@ -1,0 +1,5 @@
+//! Kills, faults and random walks.
+
+mod crashes;
+mod faults;
+mod walk;

@@ -1,0 +1,6 @@
+//! Services that someone else owns.
+
+mod foreign_tags;
+mod named;
+mod policy_only;
+mod webhook;

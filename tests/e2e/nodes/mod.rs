@@ -1,0 +1,5 @@
+//! `lbsteward nodes`.
+
+mod machines;
+mod openstack;
+mod vsphere;

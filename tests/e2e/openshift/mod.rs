@@ -1,0 +1,5 @@
+//! Beside OpenShift.
+
+mod global_tags;
+mod ingress_operator;
+mod shards;

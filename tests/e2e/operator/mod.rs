@@ -1,0 +1,7 @@
+//! `lbsteward run` as a process.
+
+mod audit_only;
+mod leader;
+mod metrics;
+mod platforms;
+mod process;

@@ -1,0 +1,3 @@
+//! Policies.
+
+mod tag_policy;

@@ -1,0 +1,6 @@
+//! Tags on a live load balancer.
+
+mod changes;
+mod creation;
+mod drift;
+mod rules;
