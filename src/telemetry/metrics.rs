@@ -1,4 +1,4 @@
-//! Prometheus metrics. Their names and labels are a public contract, listed in `docs/monitoring.md`.
+//! Prometheus metrics. Their names and labels are a public contract, listed in `docs/reference/monitoring.md`.
 
 use std::time::Duration;
 

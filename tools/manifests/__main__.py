@@ -58,7 +58,7 @@ def main() -> None:
     for workload in sources.workloads():
         files |= olm.files(workload, options.image, bundle_images[workload.key])
     stale += _sync(MANIFESTS, files, OWNED_FOLDERS, options.check)
-    manual = {"docs/api.md": reference.page(sources.crds())}
+    manual = {"docs/reference/api.md": reference.page(sources.crds())}
     stale += _sync(CHECKOUT, manual, (), options.check)
     if options.check and stale:
         names = "".join(f"\n  {path.relative_to(CHECKOUT)}" for path in stale)

@@ -1,4 +1,4 @@
-"""The API reference, docs/api.md: a table row for each field of each CRD."""
+"""The API reference, docs/reference/api.md: a table row for each field of each CRD."""
 
 import json
 import re
@@ -13,7 +13,7 @@ INTRODUCTION = """\
 
 Every field of the CRDs, as `kubectl explain` has it. `[]` stands for each item of a list. A field
 marked required is needed only where its parent is given. Rules that span fields, and those for
-[tags](tags.md#what-a-tag-may-be), are checked too; see also [Limits](limits.md).
+[tags](../guides/tags.md#what-a-tag-may-be), are checked too; see also [Limits](limits.md).
 """
 TABLE_HEAD = "| field | type | default | limits | description |\n|---|---|---|---|---|"
 # The schema's keywords for a lower and an upper bound, and what they count.

@@ -1,4 +1,4 @@
-# Lets other people's LoadBalancer Services be born tagged; see docs/webhook.md.
+# Lets other people's LoadBalancer Services be born tagged; see docs/guides/webhook.md.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
