@@ -14,6 +14,7 @@ ARCHITECTURE = ROOT / "docs/internals/architecture.md"
 CRATES = ("core/src", "src")
 MAX_LOOSE_SHARE = 0.2
 IMPURE = re.compile(r"^(tokio|hyper|reqwest|kube-client|kube-runtime|aws-|azure_)\S*", re.MULTILINE)
+USE = re.compile(r"^ *(?:pub )?use ([\w\s:{},*]+);", re.MULTILINE)
 
 Module = tuple[str, ...]
 
@@ -42,8 +43,8 @@ def imports(module: Module, text: str, modules: dict[Module, Path]) -> set[Modul
     outer, _, inline_tests = text.partition("#[cfg(test)]\nmod tests {")
     found = set()
     for scope, part in ((module, outer), ((*module, "tests"), inline_tests)):
-        trees = re.findall(r"\buse ([^;]+);", part)
-        trees += re.findall(r"\b(?:crate|super)(?:::\w+)+", re.sub(r"\buse [^;]+;", "", part))
+        trees = USE.findall(part)
+        trees += re.findall(r"\b(?:crate|super)(?:::\w+)+", USE.sub("", part))
         for path in (path for tree in trees for path in expand(tree)):
             if path[0] not in ("crate", "super", "self") and (*scope, path[0]) not in modules:
                 continue
