@@ -643,11 +643,7 @@ spec:
                     nullable: true
                     type: string
                   type:
-                    description: On AWS, the kind of load balancer, as read back.
-                    enum:
-                    - Classic
-                    - NLB
-                    - null
+                    description: "On AWS, the kind of load balancer, as read back: `Classic` or `NLB`."
                     nullable: true
                     type: string
                 type: object

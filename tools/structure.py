@@ -14,7 +14,7 @@ ARCHITECTURE = ROOT / "docs/internals/architecture.md"
 CRATES = ("core/src", "src")
 MAX_LOOSE_SHARE = 0.2
 IMPURE = re.compile(r"^(tokio|hyper|reqwest|kube-client|kube-runtime|aws-|azure_)\S*", re.MULTILINE)
-USE = re.compile(r"^ *(?:pub )?use ([\w\s:{},*]+);", re.MULTILINE)
+USE = re.compile(r"^ *(?:pub\S* )?use ([\w\s:{},*]+);", re.MULTILINE)
 
 Module = tuple[str, ...]
 

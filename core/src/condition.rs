@@ -39,6 +39,8 @@ pub enum Reason {
     ValueNotAllowed,
     DeniedAnnotation,
     PolicyConflict,
+    ScopeNotAllowed,
+    WouldChange,
 
     Provisioned,
     Pending,

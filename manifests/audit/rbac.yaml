@@ -1,11 +1,11 @@
-# All that `lbsteward audit` reads. Bind the role to a person, or run a job under this account.
+# All that `lbsteward audit` and `diff` read. Bind the role to a person, or run a job under this account.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: lbsteward-audit
 rules:
   - apiGroups: [lbsteward.io]
-    resources: [ingresscontrollers, tagpolicies]
+    resources: [exposurepolicies, ingresscontrollers, tagpolicies]
     verbs: [list]
   - apiGroups: [""]
     resources: [services]

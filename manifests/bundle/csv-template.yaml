@@ -22,7 +22,7 @@ spec:
     balancer behind it tagged and scoped as declared. Its status says what it read back from the cloud.
 
     An **IngressController** declares one load balancer. A **TagPolicy** sets and requires tags
-    across namespaces.
+    across namespaces, and an **ExposurePolicy** says which load balancers may be public.
 
     On AWS it needs credentials to read and tag load balancers: a role ARN on a cluster with STS, or
     else the Secret `lbsteward-aws` in its namespace.

@@ -15,3 +15,12 @@ spec:
   defaults: {environment: dev}
   required:
     - key: owner
+---
+apiVersion: lbsteward.io/v1
+kind: ExposurePolicy
+metadata:
+  name: private-by-default
+spec:
+  allowedScopes: [Internal]
+  exceptions:
+    - {namespace: openshift-ingress, reason: the public routers}

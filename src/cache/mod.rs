@@ -1,7 +1,9 @@
 //! Everything that is watched, and what is known of the cluster.
 
 mod infrastructure;
+mod optional;
 mod platform;
+mod policies;
 mod stores;
 mod triggers;
 

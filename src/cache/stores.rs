@@ -1,6 +1,9 @@
 //! The caches, and the questions that they answer.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
 
 use k8s_openapi::api::core::v1::{Event, Namespace, Service};
 use kube::{
@@ -13,12 +16,11 @@ use lbsteward_core::{
     naming, ownership,
     plan::{Cluster, openshift::object::ObjectKey},
     platform::Platform,
-    policy::Policy,
-    string_map::StringMap,
+    policy::{Header, NamespaceMeta, Policies},
 };
 use tokio::sync::{Notify, watch};
 
-use super::infrastructure::InfrastructureState;
+use super::{infrastructure::InfrastructureState, optional::OptionalStore};
 use crate::kube::{
     object_id::{ObjectId, kind_of, object_id},
     queue::Queue,
@@ -31,9 +33,12 @@ pub struct Caches {
     pub controllers: Store<IngressController>,
     /// LoadBalancer Services that lbsteward has written to; all of them while a policy covers all.
     pub services: Store<Service>,
-    pub policy_objects: Store<TagPolicy>,
+    pub tag_policies: Store<TagPolicy>,
+    /// They have been listed.
+    pub(super) has_tag_policies: AtomicBool,
+    pub exposure_policies: OptionalStore,
     /// Compiled once for each change; `None` until the first list.
-    pub policies: watch::Sender<Option<Arc<[Policy]>>>,
+    pub policies: watch::Sender<Option<Arc<Policies>>>,
     pub namespaces: Store<Namespace>,
     pub only_namespace: Option<String>,
     pub provisioning_errors: Store<Event>,
@@ -41,7 +46,7 @@ pub struct Caches {
     pub infrastructure: watch::Sender<Option<InfrastructureState>>,
     pub due_controllers: Queue<IngressController>,
     pub due_services: Queue<Service>,
-    /// Notified when a TagPolicy's status may be out of date.
+    /// Notified when a policy's status may be out of date.
     pub recount: Notify,
 }
 
@@ -88,18 +93,15 @@ impl Caches {
         }
     }
 
-    pub fn policies(&self) -> Arc<[Policy]> {
+    pub fn policies(&self) -> Arc<Policies> {
         self.policies.borrow().clone().unwrap_or_default()
     }
 
     /// `None` for a namespace that is not watched, or is newer than the cache.
-    pub fn namespace_labels(&self, namespace: &str) -> Option<StringMap> {
-        Some(
-            self.namespaces
-                .get(&ObjectRef::new(namespace))?
-                .labels()
-                .clone(),
-        )
+    pub fn namespace(&self, name: &str) -> Option<NamespaceMeta> {
+        Some(NamespaceMeta::of(
+            &*self.namespaces.get(&ObjectRef::new(name))?,
+        ))
     }
 
     pub fn watches(&self, namespace: &str) -> bool {
@@ -109,12 +111,12 @@ impl Caches {
     }
 
     /// An operator that watches one namespace has nothing to say about a policy for others.
-    pub fn is_in_view(&self, policy: &Policy) -> bool {
-        let labels = self
+    pub fn is_in_view(&self, policy: &Header) -> bool {
+        let namespace = self
             .only_namespace
             .as_deref()
-            .and_then(|name| self.namespace_labels(name));
-        labels.is_none_or(|labels| !policy.excludes_namespace(&labels))
+            .and_then(|name| self.namespace(name));
+        namespace.is_none_or(|it| !policy.excludes_namespace(&it))
     }
 
     /// Everything that a policy could cover.
@@ -123,11 +125,7 @@ impl Caches {
             .controllers
             .state_filter(|it| it.metadata.deletion_timestamp.is_none());
         let mut ids: Vec<ObjectId> = controllers.iter().map(|it| object_id(&**it)).collect();
-        if self
-            .policies()
-            .iter()
-            .any(|policy| policy.covers_all_services)
-        {
+        if self.policies().cover_all_services() {
             let policy_only = self
                 .services
                 .state()

@@ -1,6 +1,6 @@
 //! The watches behind the caches, and which objects each change makes due.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicBool};
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Event, Namespace, Service};
@@ -13,17 +13,18 @@ use kube::{
     },
 };
 use lbsteward_core::{
-    api::{self, IngressController, TagPolicy},
+    api::{self, ExposurePolicy, IngressController},
     ledger::LEDGER,
     naming, ownership,
     plan::{GlobalTags, openshift::object::openshift_owner},
-    policy::Policy,
+    policy::Policies,
 };
 use tokio::sync::{Notify, watch};
 use tracing::warn;
 
 use super::{
     infrastructure::{self, InfrastructureState},
+    optional::OptionalStore,
     stores::{Caches, is_referenced, reference},
 };
 use crate::kube::{
@@ -58,7 +59,9 @@ impl Caches {
         let caches = Arc::new(Self {
             controllers: controllers.as_reader(),
             services: services.as_reader(),
-            policy_objects: policies.as_reader(),
+            tag_policies: policies.as_reader(),
+            has_tag_policies: AtomicBool::new(false),
+            exposure_policies: OptionalStore::new(ApiResource::erase::<ExposurePolicy>(&())),
             policies: watch::Sender::new(None),
             namespaces: namespaces.as_reader(),
             only_namespace: namespace.map(str::to_owned),
@@ -140,11 +143,8 @@ impl Caches {
 
     /// The API server sends only LoadBalancer Services, and of those only the needed ones are kept.
     async fn follow_services(&self, client: &Client, mut cache: Writer<Service>) {
-        let covers_all = |policies: &Option<Arc<[Policy]>>| {
-            policies
-                .as_ref()
-                .map(|all| all.iter().any(|policy| policy.covers_all_services))
-        };
+        let covers_all =
+            |policies: &Option<Arc<Policies>>| policies.as_ref().map(|it| it.cover_all_services());
         let mut policies = self.policies.subscribe();
         loop {
             let current = covers_all(&policies.borrow());
@@ -203,47 +203,21 @@ impl Caches {
         }
     }
 
-    async fn follow_policies(&self, client: &Client, mut cache: Writer<TagPolicy>) {
-        let changed = |_: Changed<TagPolicy>| {
-            let mut compiled: Vec<Policy> = self
-                .policy_objects
-                .state()
-                .iter()
-                .map(|p| Policy::compile(p))
-                .collect();
-            compiled.sort_by(|a, b| a.name.cmp(&b.name));
-            // Most changes are our own status writes.
-            if self.policies.borrow().as_deref() != Some(&compiled) {
-                self.policies.send_replace(Some(compiled.into()));
-                self.wake_all();
-            }
-            self.recount.notify_one();
-        };
-        watch_into_store(
-            Api::all(client.clone()),
-            Config::default(),
-            &mut cache,
-            Unreadable::Keep,
-            |_| true,
-            changed,
-        )
-        .await;
-    }
-
     async fn follow_namespaces(&self, client: &Client, mut cache: Writer<Namespace>) {
         let only = self.only_namespace.as_ref();
         let config = only.map_or_else(Config::default, |name| {
             Config::default().fields(&format!("metadata.name={name}"))
         });
-        let labels_only = |namespace: &mut Namespace| {
-            (
-                namespace.metadata.annotations,
-                namespace.spec,
-                namespace.status,
-            ) = (None, None, None);
+        let metadata_only = |namespace: &mut Namespace| {
+            namespace.spec = None;
+            namespace.status = None;
             true
         };
         let changed = |change: Changed<Namespace>| match change {
+            // A shard's Service may be in this namespace, and its IngressController in another.
+            Changed::One(namespace) if namespace.name_any() == naming::ROUTER_NAMESPACE => {
+                self.wake_all()
+            }
             Changed::One(namespace) => self.wake_inside(namespace.metadata.name.as_ref()),
             Changed::Everything => self.wake_all(),
         };
@@ -252,7 +226,7 @@ impl Caches {
             config,
             &mut cache,
             Unreadable::LeaveOut,
-            labels_only,
+            metadata_only,
             changed,
         )
         .await;

@@ -3,8 +3,9 @@
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use lbsteward_core::audit::Judgement;
 
-use super::{audit, crds, nodes, output, render, run};
+use super::{audit, check, crds, diff, import, nodes, output, render, run};
 
 /// Keeps the cloud load balancer in front of an ingress router tagged and scoped as declared.
 #[derive(Parser)]
@@ -17,6 +18,8 @@ Examples:
   lbsteward run --platform aws                    run the operator against your kubeconfig
   lbsteward render -f router.yaml --platform aws  see the Service without a cluster
   lbsteward audit -f policy.yaml                  check every load balancer against a policy
+  lbsteward diff -f policy.yaml                   see what applying it would change
+  lbsteward check -f manifests/ --platform aws    hold manifests against policies, in CI
 
 Every flag also reads LBSTEWARD_<FLAG>, such as LBSTEWARD_DRIFT_INTERVAL."
 )]
@@ -29,7 +32,11 @@ struct Cli {
 enum Command {
     Run(Box<run::Run>),
     Render(render::Render),
+    Check(check::Check),
     Audit(audit::Audit),
+    Diff(diff::Diff),
+    #[command(subcommand)]
+    Import(import::Import),
     Nodes(Box<nodes::Nodes>),
     Crds(crds::Crds),
     /// Print a completion script for a shell
@@ -43,7 +50,10 @@ pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Run(run) => block_on(run.execute()),
         Command::Render(render) => render.execute(),
-        Command::Audit(audit) => block_on(async { Ok(audit.execute().await) }),
+        Command::Check(check) => Ok(exit_code(check.execute())),
+        Command::Audit(audit) => block_on(async { Ok(exit_code(audit.execute().await)) }),
+        Command::Diff(diff) => block_on(async { Ok(exit_code(diff.execute().await)) }),
+        Command::Import(import) => Ok(exit_code(import.execute())),
         Command::Nodes(nodes) => block_on(nodes.execute()),
         Command::Crds(crds) => crds.execute(),
         Command::Completions { shell } => completions(shell),
@@ -51,6 +61,19 @@ pub fn main() -> ExitCode {
     result.unwrap_or_else(|error| {
         output::complain(&format!("{error:#}"));
         ExitCode::FAILURE
+    })
+}
+
+/// 0 fine, 1 violations or differences, 2 could not tell.
+fn exit_code(result: anyhow::Result<Judgement>) -> ExitCode {
+    let judgement = result.unwrap_or_else(|error| {
+        output::complain(&format!("{error:#}"));
+        Judgement::Unknown
+    });
+    ExitCode::from(match judgement {
+        Judgement::Compliant => 0,
+        Judgement::Violation => 1,
+        Judgement::Unknown => 2,
     })
 }
 

@@ -1,10 +1,14 @@
 //! The command line: one file a command.
 
 mod audit;
+mod check;
 mod crds;
 mod daemon;
+mod diff;
 mod dispatch;
+mod import;
 mod input;
+mod live;
 mod nodes;
 mod options;
 mod output;

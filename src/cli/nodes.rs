@@ -6,7 +6,10 @@ use lbsteward_core::api::NodeMetadata;
 
 use super::{daemon::Daemon, options};
 use crate::{
-    kube::{client, discovery},
+    kube::{
+        client::{self, KubeFlags},
+        discovery,
+    },
     nodes::{NodeController, Sources},
 };
 
@@ -26,6 +29,9 @@ pub struct Nodes {
     drift_interval: Duration,
 
     #[command(flatten)]
+    kube: KubeFlags,
+
+    #[command(flatten)]
     daemon: Daemon,
 }
 
@@ -38,7 +44,7 @@ impl Nodes {
     }
 
     async fn operate(&self, sources: &Sources) -> anyhow::Result<()> {
-        let client = client::connect().await?;
+        let client = client::connect(&self.kube).await?;
         discovery::require_crd::<NodeMetadata>(&client).await?;
         let health = self.daemon.serve_probes().await?;
         let controller = NodeController::start(&client, sources, health.metrics.clone()).await?;

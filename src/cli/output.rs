@@ -2,7 +2,9 @@
 
 use std::io::{ErrorKind, Write};
 
+use comfy_table::{Cell, ContentArrangement, Table, presets};
 use serde::Serialize;
+use std::io::IsTerminal;
 
 /// A reader that stops early, as `head` does, is no error.
 pub fn print(bytes: impl AsRef<[u8]>) -> std::io::Result<()> {
@@ -32,4 +34,45 @@ pub fn inert(text: &str) -> String {
 /// One document of a YAML stream.
 pub fn yaml_document(object: &impl Serialize) -> anyhow::Result<String> {
     Ok(format!("---\n{}", serde_saphyr::to_string(object)?))
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum TextOrJson {
+    Text,
+    Json,
+}
+
+pub fn json(value: &impl Serialize) -> anyhow::Result<String> {
+    Ok(serde_json::to_string_pretty(value)? + "\n")
+}
+
+/// As kubectl prints one. It has colour only on a terminal.
+pub fn table(header: &[&str]) -> Table {
+    let mut table = Table::new();
+    table
+        .load_style(presets::NOTHING)
+        .set_content_arrangement(ContentArrangement::Disabled);
+    if !std::io::stdout().is_terminal()
+        || std::env::var_os("NO_COLOR").is_some_and(|it| !it.is_empty())
+    {
+        table.force_no_tty();
+    }
+    table.set_header(header);
+    table.column_iter_mut().for_each(|column| {
+        column.set_padding((0, 2));
+    });
+    table
+}
+
+pub fn cell(text: String) -> Cell {
+    Cell::new(if text.is_empty() {
+        "-".to_owned()
+    } else {
+        inert(&text)
+    })
+}
+
+/// Such as `1 Service` and `2 Services`.
+pub fn counted(count: usize, one: &str, several: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { several })
 }

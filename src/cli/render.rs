@@ -2,27 +2,23 @@
 
 use std::{collections::BTreeMap, path::PathBuf, process::ExitCode, sync::Arc};
 
-use anyhow::Context;
 use kube::ResourceExt;
 use lbsteward_core::{
-    api::{IngressController, OpenShiftConfig},
-    condition::{ConditionStatus, ConditionValue},
-    naming,
-    plan::{self, Cluster, GlobalTags, Observed, openshift::object::OpenShiftObject},
-    platform::Platform,
-    policy::{self, Policy},
-    string_map::StringMap,
+    api::IngressController,
+    audit::{Readings, Snapshot},
+    condition::{ConditionStatus, ConditionValue, Reason},
+    plan::{self, Observed},
 };
 
 use super::{
-    input::{Input, Located},
+    input::{Input, Located, as_new},
     options::PlatformFlag,
     output,
 };
 
 /// Print the Services that `run` would create, without a cluster
 ///
-/// Reads IngressControllers, TagPolicies, Namespaces and OpenShift's Infrastructure, and skips other
+/// Reads IngressControllers, policies, Namespaces and OpenShift's Infrastructure, and skips other
 /// kinds. Exits 1, naming the file, the object and the field, if one would be refused or blocked.
 #[derive(clap::Args)]
 pub struct Render {
@@ -43,32 +39,26 @@ pub struct Render {
 impl Render {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         let input = Input::read(&self.filename);
-        let mut problems = input.problems.clone();
-        let policies = input.policies.iter().map(|Located { origin, object }| {
-            let policy = Policy::compile(object);
-            problems.extend(
-                policy
-                    .problem
-                    .as_ref()
-                    .map(|problem| explain(origin, problem)),
-            );
-            policy
-        });
-        let policies = policies.collect();
+        let policies = input.compile_policies();
+        let problems = [input.problems.clone(), input.broken(&policies)].concat();
         problems
             .iter()
             .for_each(|problem| output::complain(problem));
         let mut is_clean = problems.is_empty();
+        if input.has_policy() && !input.services.is_empty() {
+            output::complain(
+                "the input's own Services are not looked at; `lbsteward check` holds them against the policies",
+            );
+        }
         if input.controllers.is_empty() {
             if is_clean {
                 output::complain("the input has no IngressController of lbsteward.io/v1");
             }
             return Ok(exit_code(is_clean));
         }
-        let cluster = Cluster {
-            policies,
-            ..self.cluster(&input)?
-        };
+        let cluster = input.cluster(self.platform.given(), policies)?;
+        let snapshot = input.snapshot(cluster, Vec::new(), "default");
+        let cluster = &snapshot.cluster;
         // As if they were applied in this order.
         let mut claimants = BTreeMap::<_, Vec<Arc<IngressController>>>::new();
         for controller in &input.controllers {
@@ -81,7 +71,7 @@ impl Render {
                 .filter(|it| !is_same(it, &controller.object))
                 .cloned()
                 .collect();
-            let is_created = render(controller, rivals, &input, &cluster)?;
+            let is_created = render(controller, rivals, &snapshot)?;
             is_clean &= is_created;
             if is_created && !claims.is_empty() {
                 let mut claimant = controller.object.clone();
@@ -97,23 +87,6 @@ impl Render {
         }
         Ok(exit_code(is_clean))
     }
-
-    fn cluster(&self, input: &Input) -> anyhow::Result<Cluster> {
-        let infrastructure = input.infrastructure.as_ref();
-        let platform = (self.platform.given())
-            .or_else(|| Platform::of_infrastructure(&infrastructure?.object))
-            .context("the input has no Infrastructure that names the platform; pass --platform")?;
-        let mut cluster = Cluster::new(platform);
-        if let Some(Located { origin, object }) = infrastructure {
-            let (tags, invalid) = GlobalTags::of(object);
-            cluster.global_tags = tags;
-            cluster.network = object.network();
-            for error in invalid {
-                output::complain(&format!("{origin}: {error}; it is left out"));
-            }
-        }
-        Ok(cluster)
-    }
 }
 
 fn is_same(a: &IngressController, b: &IngressController) -> bool {
@@ -124,9 +97,9 @@ fn is_same(a: &IngressController, b: &IngressController) -> bool {
 fn render(
     controller: &Located<IngressController>,
     rivals: Vec<Arc<IngressController>>,
-    input: &Input,
-    cluster: &Cluster,
+    snapshot: &Snapshot,
 ) -> anyhow::Result<bool> {
+    let cluster = &snapshot.cluster;
     if let Some(name) = controller.object.spec.existing_service_name() {
         let plan = plan::plan(&controller.object, cluster, &Observed::default());
         let note = format!(
@@ -140,24 +113,33 @@ fn render(
         });
         return Ok(plan.admitted.is_true());
     }
-    let on_openshift = input.infrastructure.is_some() || naming::is_shard(&controller.object);
-    let openshift_object = if on_openshift {
-        OpenShiftObject::Absent
-    } else {
-        OpenShiftObject::Unserved
-    };
+    let placed = as_new(controller.object.clone(), "default");
     let observed = Observed {
-        native: openshift_object.clone(),
-        record: openshift_object,
         rivals,
-        openshift: OpenShiftConfig::of(None, input.ingress_config.as_ref()),
-        namespace_labels: namespace_labels(controller, input, cluster),
-        ..Observed::default()
+        ..snapshot.observe_controller(&placed, &Readings::new())
     };
+    let name = observed.namespace.name();
+    if cluster.policies.read_namespaces() && !snapshot.namespaces.contains_key(name) {
+        output::complain(&format!(
+            "{}: Namespace {name} is not in the input, so policies see none of its labels",
+            controller.origin
+        ));
+    }
     let plan = plan::plan(&controller.object, cluster, &observed);
     let compliant = plan.compliance.verdict();
     if compliant.status == ConditionStatus::False {
         output::complain(&explain(&controller.origin, &compliant));
+    }
+    for finding in plan
+        .compliance
+        .previewed
+        .iter()
+        .filter(|it| it.reason != Reason::Pending)
+    {
+        output::complain(&format!(
+            "{}: {}, in mode Audit: {}",
+            controller.origin, finding.policy, finding.message
+        ));
     }
     if let Some(refusal) = plan.refusal() {
         output::complain(&explain(&controller.origin, refusal));
@@ -165,32 +147,6 @@ fn render(
         output::print(output::yaml_document(service)?)?;
     }
     Ok(plan.refusal().is_none())
-}
-
-fn namespace_labels(
-    controller: &Located<IngressController>,
-    input: &Input,
-    cluster: &Cluster,
-) -> StringMap {
-    let name = controller
-        .object
-        .namespace()
-        .unwrap_or_else(|| "default".to_owned());
-    let namespace = input
-        .namespaces
-        .iter()
-        .find(|it| it.object.name_any() == name);
-    if namespace.is_none() && cluster.policies.iter().any(Policy::reads_namespace_labels) {
-        let origin = &controller.origin;
-        output::complain(&format!(
-            "{origin}: Namespace {name} is not in the input, so policies see none of its labels"
-        ));
-    }
-    let mut labels = namespace
-        .map(|it| it.object.labels().clone())
-        .unwrap_or_default();
-    labels.insert(policy::NAMESPACE_NAME.to_owned(), name);
-    labels
 }
 
 fn explain(origin: &str, verdict: &ConditionValue) -> String {

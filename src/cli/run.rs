@@ -13,7 +13,10 @@ use crate::{
     cache::{self, Caches},
     cloud::CloudFlags,
     controller::{self, Settings},
-    kube::{client, discovery},
+    kube::{
+        client::{self, KubeFlags},
+        discovery,
+    },
     webhook::{self, Webhook},
 };
 
@@ -59,6 +62,9 @@ pub struct Run {
     webhook_cert_dir: PathBuf,
 
     #[command(flatten)]
+    kube: KubeFlags,
+
+    #[command(flatten)]
     daemon: Daemon,
 }
 
@@ -68,7 +74,7 @@ impl Run {
     }
 
     async fn operate(&self) -> anyhow::Result<()> {
-        let client = client::connect().await?;
+        let client = client::connect(&self.kube).await?;
         discovery::require_crd::<IngressController>(&client).await?;
         discovery::require_crd::<TagPolicy>(&client).await?;
         let health = self.daemon.serve_probes().await?;

@@ -51,7 +51,7 @@ pub async fn apply(
         }
     }
 
-    if withheld.is_none() && failed.is_none() {
+    if withheld.is_none() && failed.is_none() && !plan.is_read_only {
         context.states.update(id, |state| {
             state.reverts.note(plan, context.settings.platform)
         });
@@ -66,9 +66,15 @@ pub async fn apply(
             reverts.restore_ledger(service);
         }
     }
-    let expected = |service: &Service| ExpectedTags::of(service, context.settings.platform);
+    let expect = if plan.is_read_only {
+        ExpectedTags::none
+    } else {
+        ExpectedTags::of
+    };
+    let expected = |service: &Service| expect(service, context.settings.platform);
     // A ledger that nothing covers may be forged, so it counts only as the plan has rewritten it.
-    let may_write = withheld.is_none() && !(plan.is_uncovered && failed.is_some());
+    let may_write =
+        withheld.is_none() && !plan.is_read_only && !(plan.is_uncovered && failed.is_some());
     let requests = services
         .values()
         .filter_map(expected)

@@ -3,7 +3,10 @@
 use std::{fmt::Debug, sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::Service;
+use kube::Resource;
 use lbsteward_core::{
+    api::{IngressController, IngressControllerStatus},
+    condition::{ConditionValue, is_trouble},
     plan::{Cluster, OwnerReverts},
     platform::Platform,
     policy::Compliance,
@@ -11,7 +14,11 @@ use lbsteward_core::{
 
 use crate::{
     cache::Caches,
-    kube::{events::Events, object_id::ObjectId, writer::Writer},
+    kube::{
+        events::Events,
+        object_id::{ObjectId, kind_of},
+        writer::Writer,
+    },
     state::ObjectStates,
     sync::CloudSync,
     telemetry::Metrics,
@@ -36,6 +43,9 @@ pub struct Context {
 
 impl Context {
     pub fn record_compliance(&self, id: &ObjectId, compliance: &Compliance, cluster: &Cluster) {
+        if !compliance.matched.is_empty() || kind_of(id) == IngressController::kind(&()) {
+            self.metrics.exposure(id, compliance.is_exposure_allowed());
+        }
         let judged = (compliance.clone(), cluster.policies.clone());
         let before = self
             .states
@@ -45,6 +55,35 @@ impl Context {
         }) {
             self.caches.recount.notify_one();
         }
+    }
+
+    /// For an object that has no status: its conditions are kept in memory, and their changes become Events.
+    pub fn report_without_status(
+        &self,
+        id: &ObjectId,
+        after: IngressControllerStatus,
+        is_read: bool,
+        compliance: &Compliance,
+        cluster: &Cluster,
+    ) {
+        let before = self.states.update(id, |state| state.status.take());
+        self.metrics
+            .observe(id, |kind| ConditionValue::recall(kind, &after.conditions));
+        match &before {
+            Some(before) => self
+                .events
+                .transitions(id, &before.conditions, &after.conditions),
+            // Until the first reading after a restart, what was said before stands.
+            None if !is_read => return,
+            None => after
+                .conditions
+                .iter()
+                .filter(|it| is_trouble(it))
+                .for_each(|it| self.events.once(id, it)),
+        }
+        self.record_compliance(id, compliance, cluster);
+        self.states
+            .update(id, |state| state.status = Some(Box::new(after)));
     }
 
     /// `None` but for someone else's Service.

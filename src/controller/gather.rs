@@ -18,6 +18,7 @@ use lbsteward_core::{
             object::{ObjectKey, OpenShiftObject},
         },
     },
+    policy::NamespaceMeta,
     sync::ExpectedTags,
 };
 
@@ -57,6 +58,13 @@ pub async fn for_controller(
     let Some(mut observed) = for_services(services, id, context) else {
         return Ok(None);
     };
+    if let Some(home) = naming::home(controller).filter(|it| Some(it) != id.namespace.as_ref()) {
+        observed.service_namespace = Some(
+            caches
+                .namespace(&home)
+                .unwrap_or_else(|| NamespaceMeta::named(&home)),
+        );
+    }
     if let Some(name) = existing {
         observed.claimants = caches.claimants(id.namespace.as_deref(), name);
     }
@@ -111,7 +119,7 @@ pub fn for_services(
         return None;
     }
     let mut observed = Observed {
-        namespace_labels: context.caches.namespace_labels(id.namespace.as_deref()?)?,
+        namespace: context.caches.namespace(id.namespace.as_deref()?)?,
         now: Timestamp::now(),
         ..Observed::default()
     };
@@ -122,7 +130,9 @@ pub fn for_services(
             observed.reverts = reverts;
         }
         let name = service.name_any();
-        let expected = ExpectedTags::of(&service, context.settings.platform);
+        let platform = context.settings.platform;
+        let expected =
+            ExpectedTags::of(&service, platform).or_else(|| ExpectedTags::none(&service, platform));
         let last_sync = expected
             .map(|it| context.cloud_sync.last_sync(id, &it))
             .unwrap_or_default();

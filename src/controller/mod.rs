@@ -15,9 +15,9 @@ mod driver;
 mod gather;
 mod ingress_controller;
 mod listener;
+mod policy;
 mod policy_only;
 mod run;
-mod tag_policy;
 mod write;
 
 pub use context::Settings;

@@ -1,5 +1,4 @@
-//! One reconcile of a Service that has no IngressController. It has no status to report in, so its
-//! conditions are kept in memory, and their changes become Events.
+//! One reconcile of a Service that has no IngressController.
 
 use std::sync::Arc;
 
@@ -7,7 +6,7 @@ use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use kube::runtime::controller::Action;
 use lbsteward_core::{
     api::IngressControllerStatus,
-    condition::{ConditionStatus, ConditionType, ConditionValue, Reason, is_trouble},
+    condition::{ConditionStatus, ConditionType, ConditionValue, Reason},
     plan,
     policy::Compliance,
     status,
@@ -31,11 +30,11 @@ pub async fn reconcile(service: Arc<Service>, context: &Context) -> kube::Result
         context.record_compliance(&id, &Compliance::default(), &cluster);
         return Ok(Action::await_change());
     };
-    context.record_compliance(&id, &plan.compliance, &cluster);
+
     let (outcome, error) = apply(&plan, &observed, context.withheld(), &id, context).await?;
 
-    let before = context.states.update(&id, |state| state.status.take());
-    let after = status::status(
+    let before = context.states.if_known(&id, |state| state.status.clone());
+    let mut status = status::status(
         None,
         before.as_deref(),
         cluster.platform,
@@ -43,25 +42,13 @@ pub async fn reconcile(service: Arc<Service>, context: &Context) -> kube::Result
         &outcome,
         Timestamp::now(),
     );
-    context
-        .metrics
-        .observe(&id, |kind| ConditionValue::recall(kind, &after.conditions));
-    match &before {
-        Some(before) => context
-            .events
-            .transitions(&id, &before.conditions, &after.conditions),
-        None => after
-            .conditions
-            .iter()
-            .filter(|it| is_trouble(it))
-            .for_each(|it| context.events.once(&id, it)),
+    let is_read = !awaits_reading(&status);
+    if plan.is_read_only {
+        let shown =
+            [ConditionType::Admitted, ConditionType::PolicyCompliant].map(|it| it.to_string());
+        status.conditions.retain(|it| shown.contains(&it.type_));
     }
-    // What the first reading of the cloud after a restart finds is no transition.
-    if before.is_some() || !awaits_reading(&after) {
-        context
-            .states
-            .update(&id, |state| state.status = Some(Box::new(after)));
-    }
+    context.report_without_status(&id, status, is_read, &plan.compliance, &cluster);
     error.map_or(Ok(Action::await_change()), Err)
 }
 

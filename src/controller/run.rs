@@ -9,7 +9,7 @@ use super::{
     driver::drive,
     ingress_controller,
     listener::Listener,
-    policy_only, tag_policy,
+    policy, policy_only,
 };
 use crate::{
     cache::Caches,
@@ -73,6 +73,6 @@ pub async fn run(
         services,
         syncing,
         publishing,
-        tag_policy::publish(&context)
+        policy::publish(&context)
     );
 }

@@ -1,8 +1,13 @@
 //! The client, its deadline, and its errors as text.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, anyhow};
 use k8s_openapi::NamespaceResourceScope;
-use kube::{Api, Client, Config, Resource};
+use kube::{
+    Api, Client, Config, Resource,
+    config::{KubeConfigOptions, Kubeconfig},
+};
 
 /// The objects of one namespace, or of all.
 pub fn scoped<K>(client: &Client, namespace: Option<&str>) -> Api<K>
@@ -17,10 +22,41 @@ where
 
 pub const MANAGER: &str = "lbsteward";
 
-pub async fn connect() -> anyhow::Result<Client> {
-    let mut config = Config::infer().await.map_err(|error| {
-        anyhow!("no Kubernetes configuration was found; set KUBECONFIG, or run in a pod ({error})")
-    })?;
+#[derive(clap::Args)]
+pub struct KubeFlags {
+    /// The kubeconfig to use [default: KUBECONFIG, ~/.kube/config or the pod's account]
+    #[arg(long, env = "LBSTEWARD_KUBECONFIG", value_name = "PATH")]
+    kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig's context to use [default: its current one]
+    #[arg(long, env = "LBSTEWARD_CONTEXT", value_name = "NAME")]
+    context: Option<String>,
+}
+
+async fn configure(flags: &KubeFlags) -> anyhow::Result<Config> {
+    let options = KubeConfigOptions {
+        context: flags.context.clone(),
+        ..KubeConfigOptions::default()
+    };
+    let config = match (&flags.kubeconfig, &flags.context) {
+        (Some(path), _) => {
+            async { Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await }
+                .await
+        }
+        (None, Some(_)) => Config::from_kubeconfig(&options).await,
+        (None, None) => return Config::infer().await.map_err(|error| {
+            anyhow!(
+                "no Kubernetes configuration was found; set KUBECONFIG, or run in a pod ({error})"
+            )
+        }),
+    };
+    config.map_err(|error| {
+        anyhow!("the kubeconfig cannot be used; check --kubeconfig and --context ({error})")
+    })
+}
+
+pub async fn connect(flags: &KubeFlags) -> anyhow::Result<Client> {
+    let mut config = configure(flags).await?;
     // Retries belong to the reconciler, which plans again from fresh state.
     config.default_retry = false;
     let url = config.cluster_url.clone();

@@ -4,6 +4,7 @@ use std::{fmt::Debug, hash::Hash, time::Duration};
 
 use backon::ExponentialBackoff;
 use futures::{Stream, StreamExt};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::{
     Api, Resource, ResourceExt,
     core::{DeserializeGuard, DynamicObject},
@@ -52,7 +53,9 @@ pub fn events_if_served(
     config: watcher::Config,
 ) -> impl Stream<Item = watcher::Result<Event<DynamicObject>>> {
     let pause = |event: &watcher::Result<_>| match event {
-        Err(watcher::Error::InitialListFailed(kube::Error::Api(status))) if status.code == 404 => {
+        Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
+            if matches!(status.code, 403 | 404) =>
+        {
             UNSERVED_PAUSE
         }
         _ => Duration::ZERO,
@@ -120,12 +123,8 @@ pub async fn watch_into_store<K>(
             (keep(&mut object), object)
         }
         Err(invalid) => {
-            let mut stub = K::default();
-            *stub.meta_mut() = invalid.metadata;
-            warn!(path, name = stub.name_any(), error = ?invalid.error, "an object cannot be read");
-            strip_metadata(&mut stub);
-            stub.annotations_mut()
-                .insert(UNREADABLE.to_owned(), invalid.error);
+            warn!(path, name = invalid.metadata.name, error = ?invalid.error, "an object cannot be read");
+            let stub = marked_unreadable(invalid.metadata, invalid.error);
             (unreadable == Unreadable::Keep, stub)
         }
     };
@@ -170,4 +169,18 @@ pub fn describe(error: &watcher::Error) -> String {
         WatchError(status) => status.message.clone(),
         other => other.to_string(),
     }
+}
+
+/// An object that cannot be decoded comes as its metadata with the annotation [`UNREADABLE`].
+pub fn decode_or_mark<K: Resource + Default + DeserializeOwned>(object: &DynamicObject) -> K {
+    serde_json::from_value(serde_json::json!(object))
+        .unwrap_or_else(|error| marked_unreadable(object.metadata.clone(), error.to_string()))
+}
+
+fn marked_unreadable<K: Resource + Default>(metadata: ObjectMeta, error: String) -> K {
+    let mut stub = K::default();
+    *stub.meta_mut() = metadata;
+    strip_metadata(&mut stub);
+    stub.annotations_mut().insert(UNREADABLE.to_owned(), error);
+    stub
 }

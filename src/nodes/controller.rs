@@ -19,7 +19,7 @@ use kube::{
 use lbsteward_core::{
     api::NodeMetadata,
     condition::{ConditionValue, Reason},
-    nodes::{Declared, Snapshots, node_status, plan_node},
+    nodes::{Declared, SourceStates, node_status, plan_node},
 };
 use parking_lot::Mutex;
 use tracing::{info, warn};
@@ -137,17 +137,16 @@ impl<'a> NodeController<'a> {
         objects.sort_by_key(|object| (object.creation_timestamp(), object.name_any()));
         let declared: Vec<Declared> = objects.iter().map(|object| Declared::of(object)).collect();
         let nodes = self.nodes.state();
-        let snapshots = self.sources.follow(&self.client, &declared, &nodes);
-        let Some((mut outcomes, mut is_done)) = self
-            .write_nodes(&nodes, &declared, &snapshots, writer)
-            .await
+        let states = self.sources.follow(&self.client, &declared, &nodes);
+        let Some((mut outcomes, mut is_done)) =
+            self.write_nodes(&nodes, &declared, &states, writer).await
         else {
             return false;
         };
         for (object, declared) in objects.iter().zip(&declared) {
             let (before, id) = (object.status.as_ref(), object_id(&**object));
             let nodes = outcomes.remove(&declared.name).unwrap_or_default();
-            let Some(after) = node_status(declared, &snapshots, &nodes, before, Timestamp::now())
+            let Some(after) = node_status(declared, &states, &nodes, before, Timestamp::now())
             else {
                 continue;
             };
@@ -173,12 +172,12 @@ impl<'a> NodeController<'a> {
         &self,
         nodes: &[Arc<Node>],
         declared: &[Declared],
-        snapshots: &Snapshots,
+        states: &SourceStates,
         writer: &Writer,
     ) -> Option<(Outcomes, bool)> {
         let api = Api::all(self.client.clone());
         let write = async |node: &Arc<Node>| {
-            let (plan, name) = (plan_node(node, declared, snapshots), node.name_any());
+            let (plan, name) = (plan_node(node, declared, states), node.name_any());
             if writer.is_outdated(&**node) || plan.next == **node {
                 return (name, plan.problems, None);
             }

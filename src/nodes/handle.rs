@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use kube::Client;
-use lbsteward_core::nodes::{Identity, Snapshot};
+use lbsteward_core::nodes::{Identity, SourceState};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
@@ -13,14 +13,14 @@ pub struct SourceHandle {
     pub interval: Duration,
     /// The Nodes to look for.
     pub wanted: watch::Receiver<BTreeSet<Identity>>,
-    pub snapshot: Arc<Mutex<Option<Snapshot>>>,
+    pub state: Arc<Mutex<Option<SourceState>>>,
     pub changed: Arc<Notify>,
 }
 
 impl SourceHandle {
-    pub fn publish(&self, snapshot: Snapshot) {
-        let previous = self.snapshot.lock().replace(snapshot.clone());
-        if previous != Some(snapshot) {
+    pub fn publish(&self, state: SourceState) {
+        let previous = self.state.lock().replace(state.clone());
+        if previous != Some(state) {
             self.changed.notify_one();
         }
     }

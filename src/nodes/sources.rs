@@ -8,7 +8,9 @@ use std::{
 
 use k8s_openapi::api::core::v1::Node;
 use kube::Client;
-use lbsteward_core::nodes::{Declared, Identity, Snapshot, Snapshots, SourceKind, SourceSpec};
+use lbsteward_core::nodes::{
+    Declared, Identity, SourceKind, SourceSpec, SourceState, SourceStates,
+};
 use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, watch},
@@ -28,7 +30,7 @@ pub struct Sources {
 
 struct Running {
     spec: SourceSpec,
-    snapshot: Arc<Mutex<Option<Snapshot>>>,
+    state: Arc<Mutex<Option<SourceState>>>,
     /// Dropping it tells the task to close its session and end.
     wanted: watch::Sender<BTreeSet<Identity>>,
     task: JoinHandle<()>,
@@ -49,7 +51,7 @@ impl Sources {
         client: &Client,
         declared: &[Declared],
         nodes: &[Arc<Node>],
-    ) -> Snapshots {
+    ) -> SourceStates {
         let mut running = self.running.lock();
         let mut old = std::mem::take(&mut *running);
         for (declared, (&kind, spec)) in declared
@@ -74,17 +76,17 @@ impl Sources {
         }
         running
             .iter()
-            .filter_map(|(key, source)| Some((key.clone(), source.snapshot.lock().clone()?)))
+            .filter_map(|(key, source)| Some((key.clone(), source.state.lock().clone()?)))
             .collect()
     }
 
     fn start(&self, client: &Client, spec: &SourceSpec, identities: BTreeSet<Identity>) -> Running {
-        let ((wanted, receiver), snapshot) = (watch::channel(identities), Arc::default());
+        let ((wanted, receiver), state) = (watch::channel(identities), Arc::default());
         let handle = SourceHandle {
             client: client.clone(),
             interval: self.interval,
             wanted: receiver,
-            snapshot: Arc::clone(&snapshot),
+            state: Arc::clone(&state),
             changed: self.changed.clone(),
         };
         let task = match spec.clone() {
@@ -102,7 +104,7 @@ impl Sources {
         };
         Running {
             spec: spec.clone(),
-            snapshot,
+            state,
             wanted,
             task,
         }

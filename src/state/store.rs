@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use backon::ExponentialBackoff;
 use lbsteward_core::{
     api::IngressControllerStatus,
-    policy::{Compliance, Policy},
+    policy::{Compliance, Policies},
 };
 use parking_lot::Mutex;
 
@@ -17,7 +17,7 @@ pub struct ObjectState {
     /// One for each of its load balancers.
     pub syncs: Vec<SyncSlot>,
     /// With the set of policies that it was judged by.
-    pub compliance: Option<(Compliance, Arc<[Policy]>)>,
+    pub compliance: Option<(Compliance, Arc<Policies>)>,
     pub reverts: RevertTracker,
     /// For an object that has no status to report in.
     pub status: Option<Box<IngressControllerStatus>>,

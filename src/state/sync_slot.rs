@@ -76,6 +76,11 @@ impl SyncSlot {
         }
     }
 
+    /// Of the frontend.
+    pub fn uid(&self) -> &str {
+        &self.request.expected.lookup.frontend.uid
+    }
+
     pub fn is_about(&self, expected: &ExpectedTags) -> bool {
         let (ours, theirs) = (&self.request.expected.lookup, &expected.lookup);
         ours.frontend == theirs.frontend && ours.address == theirs.address

@@ -98,22 +98,20 @@ impl CloudSync {
         self.states.forget_unless(|id| self.listener.exists(id));
         let (now, mut due) = (Instant::now(), Vec::new());
         self.states.for_each(|id, state| {
-            let slots = state
-                .syncs
-                .iter()
-                .enumerate()
-                .filter(|(_, it)| it.due <= now);
-            due.extend(
-                slots.map(|(index, it)| {
-                    ((it.last_sync.report.is_some(), it.due), id.clone(), index)
-                }),
-            );
+            let slots = state.syncs.iter().filter(|it| it.due <= now);
+            due.extend(slots.map(|it| {
+                (
+                    (it.last_sync.report.is_some(), it.due),
+                    id.clone(),
+                    it.uid().to_owned(),
+                )
+            }));
         });
         due.sort_by_key(|(rank, ..)| *rank);
-        let attempt = |(_, id, index): (_, ObjectId, usize)| {
-            let attempt = self
-                .states
-                .if_known(&id, |it| Some(it.syncs.get(index)?.attempt()))?;
+        let attempt = |(_, id, uid): (_, ObjectId, String)| {
+            let attempt = self.states.if_known(&id, |state| {
+                Some(state.syncs.iter().find(|it| it.uid() == uid)?.attempt())
+            })?;
             Some((id, attempt))
         };
         due.into_iter().take(ROUND).filter_map(attempt).collect()

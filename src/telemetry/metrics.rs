@@ -30,6 +30,7 @@ pub struct Metrics {
     pub leader: Gauge,
     ready: Family<Labels, Gauge>,
     compliant: Family<Labels, Gauge>,
+    exposure_allowed: Family<Labels, Gauge>,
     tags_synced: Family<Labels, Gauge>,
     replacement_waiting: Family<Labels, Gauge>,
     last_verified: Family<Labels, Gauge>,
@@ -62,7 +63,11 @@ impl Metrics {
             ready: register!("ready", "1 if the object is Ready"),
             compliant: register!(
                 "policy_compliant",
-                "1 if the object meets every TagPolicy that covers it"
+                "1 if the object meets every policy that covers it"
+            ),
+            exposure_allowed: register!(
+                "exposure_allowed",
+                "0 if a load balancer of the object has a scope that an ExposurePolicy does not allow"
             ),
             tags_synced: register!(
                 "tags_synced",
@@ -100,6 +105,12 @@ impl Metrics {
             .inc();
     }
 
+    pub fn exposure(&self, id: &ObjectId, is_allowed: bool) {
+        self.exposure_allowed
+            .get_or_create(&labels(id))
+            .set(is_allowed.into());
+    }
+
     pub fn verified(&self, id: &ObjectId) {
         self.last_verified
             .get_or_create(&labels(id))
@@ -109,13 +120,13 @@ impl Metrics {
     pub fn observe(
         &self,
         id: &ObjectId,
-        verdict_of: impl Fn(ConditionType) -> Option<ConditionValue>,
+        condition_of: impl Fn(ConditionType) -> Option<ConditionValue>,
     ) {
         let labels = labels(id);
         let set = |family: &Family<Labels, Gauge>, kind, is_one: fn(&ConditionValue) -> bool| {
-            let verdict =
-                verdict_of(kind).filter(|verdict| verdict.reason != Reason::NotVerifiable);
-            verdict.map(|verdict| family.get_or_create(&labels).set(is_one(&verdict).into()))
+            let condition =
+                condition_of(kind).filter(|condition| condition.reason != Reason::NotVerifiable);
+            condition.map(|condition| family.get_or_create(&labels).set(is_one(&condition).into()))
         };
         set(&self.ready, ConditionType::Ready, ConditionValue::is_true);
         set(
@@ -126,7 +137,7 @@ impl Metrics {
         set(
             &self.replacement_waiting,
             ConditionType::UpToDate,
-            |verdict| verdict.reason == Reason::ReplacementRequired,
+            |condition| condition.reason == Reason::ReplacementRequired,
         );
         if set(
             &self.tags_synced,
@@ -144,6 +155,7 @@ impl Metrics {
         for family in [
             &self.ready,
             &self.compliant,
+            &self.exposure_allowed,
             &self.tags_synced,
             &self.replacement_waiting,
             &self.last_verified,

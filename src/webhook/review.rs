@@ -8,10 +8,11 @@ use kube::{
     core::admission::{AdmissionRequest, AdmissionResponse},
 };
 use lbsteward_core::{
+    condition::Reason,
     frontend::service,
     ownership,
     plan::{self, Observed, Plan, Step, Write},
-    string_map::StringMap,
+    policy::NamespaceMeta,
 };
 use serde_json::json;
 
@@ -45,9 +46,8 @@ impl Webhook {
         let refusal = Some(&plan.admitted).filter(|admitted| !admitted.is_true());
         let violations = plan
             .compliance
-            .violations
-            .iter()
-            .flatten()
+            .in_force()
+            .filter(|it| it.reason != Reason::Pending)
             .map(|violation| &violation.message);
         let messages = refusal
             .map(|refusal| &refusal.message)
@@ -76,7 +76,7 @@ impl Webhook {
         let (service, namespace) = (Arc::new(service), request.namespace.as_deref()?);
         let observed = Observed {
             services: vec![service.clone()],
-            namespace_labels: self.namespace_labels(namespace).await?,
+            namespace: self.namespace(namespace).await?,
             claimants: self.caches.claimants(Some(namespace), &service.name_any()),
             ..Observed::default()
         };
@@ -89,13 +89,13 @@ impl Webhook {
         Some((service, plan))
     }
 
-    async fn namespace_labels(&self, namespace: &str) -> Option<StringMap> {
+    async fn namespace(&self, namespace: &str) -> Option<NamespaceMeta> {
         if !self.caches.watches(namespace) {
             return None;
         }
         for _ in 0..NAMESPACE_TRIES {
-            match self.caches.namespace_labels(namespace) {
-                Some(labels) => return Some(labels),
+            match self.caches.namespace(namespace) {
+                Some(found) => return Some(found),
                 None => tokio::time::sleep(NAMESPACE_WAIT).await,
             }
         }

@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+import textwrap
 from collections import Counter
 from collections.abc import Callable
 
@@ -40,6 +41,20 @@ class Stage:
         say(f"   $ kubectl {command}", DIM)
         for line in self.sandbox.kubectl(*shlex.split(command)).splitlines():
             say(f"   {line}")
+
+    def refusal_of(self, command: str) -> str:
+        """Run a command, and return its error; nothing if it succeeds."""
+        try:
+            self.sandbox.kubectl(*shlex.split(command))
+        except SandboxError as error:
+            return str(error).partition(" failed: ")[2]
+        return ""
+
+    def show_refusal(self, command: str) -> None:
+        say(f"   $ kubectl {command}", DIM)
+        refusal = self.refusal_of(command)
+        require(bool(refusal), f"kubectl {command} was not refused")
+        say(textwrap.indent(textwrap.fill(refusal, 100, break_on_hyphens=False), "   "))
 
     def wait_until(self, expectation: str, holds: Callable[[], bool]) -> None:
         self.sandbox.processes.wait_until(lbsteward.NAME, expectation, holds)

@@ -39,6 +39,7 @@ def play(binary: Path) -> None:
             _drop_a_tag_while_down(stage, operator)
             require(stage.aws.dns_names() == addresses, "a tag edit replaced a load balancer")
             _delete_the_services(stage, addresses)
+            _refuse_a_public_service(stage)
             _delete_everything(stage)
         except SandboxError as error:
             tail = sandbox.processes.log_tail(lbsteward.NAME)
@@ -85,7 +86,8 @@ def _drop_a_tag_while_down(stage: Stage, operator: lbsteward.Operator) -> None:
 
 def _delete_the_services(stage: Stage, old_addresses: set[str]) -> None:
     stage.step("Delete the Services. New load balancers take their place, tagged from the start.")
-    stage.kubectl("delete service classic-lb nlb-lb --timeout=2m")
+    # kubectl may mistake a namesake that comes at once for the Service that it waits to see go.
+    stage.kubectl("delete service classic-lb nlb-lb --wait=false")
 
     def replaced() -> bool:
         query = "jsonpath={.items[*].status.loadBalancer.address}"
@@ -97,6 +99,19 @@ def _delete_the_services(stage: Stage, old_addresses: set[str]) -> None:
     stage.kubectl("get lbic")
     _expect_annotation(stage, FINAL)
     _expect_tags(stage, FINAL)
+
+
+def _refuse_a_public_service(stage: Stage) -> None:
+    stage.step("Allow no further public load balancer. The API server itself refuses one.")
+    stage.kubectl("apply -f tools/demo/private.yaml")
+    stage.kubectl("apply -k manifests/admission")
+    create = "create service loadbalancer web --tcp=80"
+    stage.wait_until(
+        "have the policy enforced",
+        lambda: "a public load balancer" in stage.refusal_of(f"{create} --dry-run=server"),
+    )
+    stage.show_refusal(create)
+    stage.kubectl("get lbep")
 
 
 def _delete_everything(stage: Stage) -> None:

@@ -1,7 +1,9 @@
 """What the chart needs a copy of, as Helm reads nothing outside a chart's folder."""
 
+import json
+
 from manifests import sources
-from manifests.documents import Files, Object, dump, read
+from manifests.documents import HEADER, Files, Object, dump, read
 from manifests.sources import MANIFESTS
 
 CHART = "helm/lbsteward"
@@ -22,7 +24,9 @@ def files() -> Files:
     }
     dashboard = (MANIFESTS / "monitoring/dashboard.json").read_text(encoding="utf-8")
     crds = {crd["metadata"]["name"]: _template(crd) for crd in sources.crds()}
-    return {
+    policies = set(MANIFESTS.glob("admission/*.yaml")) - {MANIFESTS / "admission/kustomization.yaml"}
+    admission = {f"{CHART}/files/admission/{it.name}": HEADER + it.read_text() for it in policies}
+    return admission | {
         f"{CHART}/Chart.yaml": dump(chart),
         f"{CHART}/files/alerts.yaml": dump(alerts["spec"]),
         f"{CHART}/files/dashboard.json": dashboard,
@@ -32,4 +36,6 @@ def files() -> Files:
 def _template(crd: Object) -> str:
     """Helm never upgrades a chart's crds/, and deleting a CRD would take load balancers along."""
     crd["metadata"].setdefault("annotations", {})["helm.sh/resource-policy"] = "keep"
+    # As kustomize prints them: a bound of 1.0 is 1.
+    crd = json.loads(json.dumps(crd), parse_float=lambda it: int(float(it)))
     return "{{- if .Values.crds.install }}\n" + dump(crd) + "{{- end }}\n"

@@ -27,7 +27,7 @@ class Package:
 
 # One for each workload, as OLM runs every Deployment of a package, all in the same install mode.
 PACKAGES = {
-    "operator": Package("lbsteward", "bundle", ("IngressController", "TagPolicy")),
+    "operator": Package("lbsteward", "bundle", ("ExposurePolicy", "IngressController", "TagPolicy")),
     "nodes": Package("lbsteward-nodes", "bundle-nodes", ("NodeMetadata",)),
 }
 GENERATED = (

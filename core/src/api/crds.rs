@@ -4,12 +4,14 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::CustomResourceExt;
 
 use super::{
-    ingress_controller::IngressController, node_metadata::NodeMetadata, tag_policy::TagPolicy,
+    exposure_policy::ExposurePolicy, ingress_controller::IngressController,
+    node_metadata::NodeMetadata, tag_policy::TagPolicy,
 };
 
 /// Every CRD, in the order of their names.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     vec![
+        ExposurePolicy::crd(),
         IngressController::crd(),
         NodeMetadata::crd(),
         TagPolicy::crd(),

@@ -3,10 +3,12 @@
 #[macro_use]
 mod choice;
 mod crds;
+mod exposure_policy;
 mod ingress_controller;
 mod load_balancer;
 mod node_metadata;
 mod openshift;
+mod policy_status;
 mod providers;
 mod replacement;
 pub mod schema;
@@ -15,6 +17,7 @@ mod tag_policy;
 pub mod validate;
 
 pub use crds::crds;
+pub use exposure_policy::{Exception, ExposurePolicy, ExposurePolicyStatus};
 pub use ingress_controller::{
     DeletionPolicy, IngressController, IngressControllerSpec, IpFamilyPolicy, Port,
     ServiceSettings, TrafficPolicy,
@@ -27,6 +30,8 @@ pub use node_metadata::{
 pub use openshift::{
     Infrastructure, Network, OpenShiftConfig, dns_record_resource, native_controller_resource,
 };
+pub use policy_status::PolicyStatus;
+pub use policy_status::PolicyViolation;
 pub use providers::{
     AwsParameters, AwsType, ClassicParameters, ClientAccess, NetworkParameters, ProviderParameters,
     ProviderType, RouterProtocol, Subnets,
@@ -36,6 +41,4 @@ pub use status::{
     Gate, IngressControllerStatus, LoadBalancerStatus, PendingReplacement, ReplacedService,
     ReplacementPhase, ReplacementStatus, ScopeSource, TagStatus,
 };
-pub use tag_policy::{
-    Coverage, OnViolation, PolicyViolation, RequiredTag, TagPolicy, TagPolicyStatus,
-};
+pub use tag_policy::{Coverage, Mode, OnViolation, RequiredTag, TagPolicy};

@@ -10,6 +10,8 @@ pub const MAX_LABELS: usize = 64;
 /// Of each list or map of rules in a TagPolicy.
 pub const MAX_RULES: usize = 50;
 pub const MAX_ALLOWED_VALUES: usize = 500;
+pub const MAX_PATTERN: usize = 4096;
+pub const MAX_EXCEPTIONS: usize = 500;
 pub const MAX_SUBNETS: usize = 10;
 pub const MAX_SOURCE_RANGES: usize = 256;
 pub const DURATION: &str = r"^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$";

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::schema;
+use super::{policy_status::PolicyStatus, schema};
 
 /// The load balancers that the policy covers, and its rules for them.
 #[derive(CustomResource, Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,12 +15,13 @@ use super::schema;
     group = "lbsteward.io",
     version = "v1",
     kind = "TagPolicy",
-    status = "TagPolicyStatus",
+    status = "PolicyStatus",
     shortname = "lbtp",
     category = "lbsteward",
     derive = "Default",
     doc = "States once which tags load balancers get and must have, and reports those that break the rule.",
     printcolumn = r#"{"name":"Priority","type":"integer","jsonPath":".spec.priority"}"#,
+    printcolumn = r#"{"name":"Mode","type":"string","priority":1,"jsonPath":".spec.mode"}"#,
     printcolumn = r#"{"name":"OnViolation","type":"string","jsonPath":".spec.onViolation"}"#,
     printcolumn = r#"{"name":"Matched","type":"integer","jsonPath":".status.matched"}"#,
     printcolumn = r#"{"name":"Compliant","type":"integer","jsonPath":".status.compliant"}"#,
@@ -42,6 +43,10 @@ pub struct TagPolicySpec {
     #[serde(default)]
     pub services: Coverage,
 
+    /// `Audit` reports in this policy's status what it would change, and writes and blocks nothing.
+    #[serde(default)]
+    pub mode: Mode,
+
     /// Where policies set one key, the higher priority wins. A tie that differs is a `PolicyConflict`.
     #[serde(default)]
     #[schemars(range(min = i32::MIN, max = i32::MAX))]
@@ -62,6 +67,12 @@ pub struct TagPolicySpec {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = schema::MAX_RULES))]
     pub from_namespace_labels: BTreeMap<String, String>,
+
+    /// The same from the namespace's annotations, which can hold what a label cannot, such as an
+    /// e-mail address: tag key to annotation key.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("maxProperties" = schema::MAX_RULES))]
+    pub from_namespace_annotations: BTreeMap<String, String>,
 
     /// Tags that a load balancer must have, from whatever source.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -85,11 +96,29 @@ pub struct RequiredTag {
     #[schemars(length(min = 1, max = 128))]
     pub key: String,
 
-    /// The values allowed. Default: any but the empty one.
+    /// The values allowed. With neither these nor a `pattern`: any but the empty one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = schema::MAX_ALLOWED_VALUES), inner(length(max = 256)))]
     pub values: Vec<String>,
+
+    /// Further values allowed: a regular expression, in RE2's syntax, that must match the whole value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = schema::MAX_PATTERN))]
+    pub pattern: Option<String>,
+
+    /// The tag may be absent; only its value is checked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
 }
+
+choice!(
+    #[derive(Default)]
+    Mode {
+        #[default]
+        Enforce,
+        Audit,
+    }
+);
 
 choice!(
     #[derive(Default)]
@@ -108,45 +137,3 @@ choice!(
         Block,
     }
 );
-
-/// How the load balancers that the policy covers fare.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct TagPolicyStatus {
-    /// The generation of the spec that this status describes.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub observed_generation: Option<i64>,
-
-    /// How many IngressControllers and Services the policy covers.
-    pub matched: i64,
-
-    /// How many of them declare what the policy asks for.
-    pub compliant: i64,
-
-    /// The first 20 violations. `lbsteward audit` lists them all.
-    pub violations: Vec<PolicyViolation>,
-
-    /// `Admitted` and `Ready` say whether the policy itself is sound, and `PolicyCompliant` whether
-    /// all that it covers complies.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
-    pub conditions: Vec<Condition>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-pub struct PolicyViolation {
-    /// The namespace of the object in violation.
-    pub namespace: String,
-
-    /// Its name.
-    pub name: String,
-
-    /// `IngressController` or `Service`.
-    pub kind: String,
-
-    /// As on the object's own conditions.
-    pub reason: String,
-
-    /// The key or annotation at fault.
-    pub message: String,
-}

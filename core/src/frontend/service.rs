@@ -5,6 +5,9 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::{Service, ServicePort};
 use kube::ResourceExt;
 
+/// On the Service that an implementation of the Gateway API makes for a Gateway.
+pub const GATEWAY_LABEL: &str = "gateway.networking.k8s.io/gateway-name";
+
 pub fn annotation<'a>(service: &'a Service, key: &str) -> Option<&'a str> {
     service.annotations().get(key).map(String::as_str)
 }

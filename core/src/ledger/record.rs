@@ -167,7 +167,10 @@ impl Ledger {
     /// Drops what a policy recorded while the Service had no IngressController.
     pub fn forget_foreign_owner(&mut self) {
         self.take_inherited_back();
-        self.existing = Existing::default();
+        self.existing = Existing {
+            originals: std::mem::take(&mut self.existing.originals),
+            ..Existing::default()
+        };
     }
 
     /// Whether it records nothing that would have to be removed or given back.

@@ -5,8 +5,8 @@ mod entries;
 mod ledger;
 mod machine;
 mod plan;
-mod snapshot;
 mod spec;
+mod state;
 mod status;
 mod vm;
 
@@ -14,7 +14,7 @@ pub use entries::label_value;
 pub use ledger::NODE_LEDGER;
 pub use machine::{Machine, Machines};
 pub use plan::plan_node;
-pub use snapshot::{Inventory, Snapshot, Snapshots};
 pub use spec::{Declared, SourceKind, SourceSpec};
+pub use state::{Inventory, SourceState, SourceStates};
 pub use status::node_status;
 pub use vm::{Identity, Vm, Vms};

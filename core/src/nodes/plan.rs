@@ -8,8 +8,8 @@ use super::{
     entries::{self, Facts},
     ledger::{read_ledger, store_ledger},
     machine,
-    snapshot::{Inventory, Snapshots},
     spec::{Declared, SourceKind, SourceSpec},
+    state::{Inventory, SourceStates},
 };
 use crate::{
     condition::{ConditionValue, Reason},
@@ -25,7 +25,7 @@ pub struct NodePlan {
 }
 
 /// `declared` is in order of age: where two want one key, the older wins.
-pub fn plan_node(node: &Node, declared: &[Declared], snapshots: &Snapshots) -> NodePlan {
+pub fn plan_node(node: &Node, declared: &[Declared], states: &SourceStates) -> NodePlan {
     let selecting: Vec<&Declared> = declared.iter().filter(|it| it.selects(node)).collect();
     let mut plan = NodePlan {
         next: node.clone(),
@@ -64,7 +64,7 @@ pub fn plan_node(node: &Node, declared: &[Declared], snapshots: &Snapshots) -> N
             .iter()
             .filter(|(_, theirs)| **theirs == owner)
             .map(|(key, _)| key);
-        let (mut facts, problem) = facts(node, declared, source, snapshots, held.collect());
+        let (mut facts, problem) = facts(node, declared, source, states, held.collect());
         let kept = facts
             .unknown
             .iter()
@@ -120,7 +120,7 @@ fn facts(
     node: &Node,
     declared: &Declared,
     kind: SourceKind,
-    snapshots: &Snapshots,
+    states: &SourceStates,
     held: Vec<&String>,
 ) -> (Facts, Option<ConditionValue>) {
     let keeping = |keep: &dyn Fn(&str) -> bool| Facts {
@@ -141,7 +141,7 @@ fn facts(
     else {
         return (Facts::default(), None);
     };
-    let answer = match (snapshots.get(&(declared.name.clone(), kind)), source) {
+    let answer = match (states.get(&(declared.name.clone(), kind)), source) {
         (Some(Ok(inventory)), _) => match (&**inventory, source) {
             (Inventory::Machines(machines), SourceSpec::Machines(spec)) => {
                 machines.facts(node, spec).map_err(Some)

@@ -2,7 +2,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{snapshot::Snapshots, spec::Declared};
+use super::{spec::Declared, state::SourceStates};
 use crate::{
     api::{NodeMetadataStatus, NodeProblem},
     condition::{ConditionType, ConditionValue, MAX_LISTED, Reason, ready},
@@ -12,13 +12,13 @@ use crate::{
 /// after a restart, until every source has answered.
 pub fn node_status(
     declared: &Declared,
-    snapshots: &Snapshots,
+    states: &SourceStates,
     nodes: &[(String, Vec<ConditionValue>)],
     previous: Option<&NodeMetadataStatus>,
     now: Timestamp,
 ) -> Option<NodeMetadataStatus> {
     let unanswered = declared.sources.keys().find_map(|&kind| {
-        match snapshots.get(&(declared.name.clone(), kind)) {
+        match states.get(&(declared.name.clone(), kind)) {
             Some(Ok(_)) => None,
             Some(Err(failure)) => Some(failure.clone()),
             None => Some(ConditionValue::unknown(

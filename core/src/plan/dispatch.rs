@@ -1,5 +1,8 @@
 //! Chooses the planner for an IngressController.
 
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use super::{
@@ -8,16 +11,18 @@ use super::{
     last_admitted::LastAdmitted,
     openshift::conditions,
     output::Plan,
-    owned,
+    owned, preview,
 };
 use crate::{
     api::{IngressController, ProviderParameters},
     condition::{ConditionValue, Reason},
-    policy::Rules,
+    frontend::service::is_live_load_balancer,
+    ownership,
+    policy::{NOT_JUDGED, Rules},
 };
 
 pub fn plan(controller: &IngressController, cluster: &Cluster, observed: &Observed) -> Plan {
-    plan_with(controller, cluster, observed, |input| {
+    plan_with(controller, cluster, observed, &|input| {
         let Some(name) = controller.spec.existing_service_name() else {
             return owned::plan(input);
         };
@@ -41,7 +46,7 @@ pub fn plan_refused(
     observed: &Observed,
     problem: &str,
 ) -> Plan {
-    plan_with(controller, cluster, observed, |input| {
+    plan_with(controller, cluster, observed, &|input| {
         owned::refused(input, ConditionValue::no(Reason::InvalidSpec, problem))
     })
 }
@@ -50,13 +55,9 @@ fn plan_with(
     controller: &IngressController,
     cluster: &Cluster,
     observed: &Observed,
-    make: impl FnOnce(PlanInput) -> Plan,
+    make: &dyn Fn(PlanInput) -> Plan,
 ) -> Plan {
-    let rules = Rules::new(
-        &cluster.policies,
-        &observed.namespace_labels,
-        controller.labels(),
-    );
+    let rules = Rules::new(&cluster.policies, &observed.namespace, controller.labels());
     let input = PlanInput {
         controller,
         cluster,
@@ -72,6 +73,49 @@ fn plan_with(
     plan.kind = parameters
         .and_then(ProviderParameters::kind_of_load_balancer)
         .filter(|_| plan.admitted.is_true());
-    plan.compliance = rules.compliance(plan.compliance.violations);
+    judge_exposure(input, &mut plan);
+    rules.complete(&mut plan.compliance);
+    preview::add(&mut plan, &rules, cluster, observed, |cluster, observed| {
+        Some(plan_with(controller, cluster, observed, make))
+    });
     plan
+}
+
+/// Every load balancer that it has counts, whatever became of its spec.
+fn judge_exposure(input: PlanInput, plan: &mut Plan) {
+    let PlanInput {
+        controller,
+        cluster,
+        observed,
+        ..
+    } = input;
+    let named = controller.spec.existing_service_name();
+    let is_its = |it: &&Arc<Service>| {
+        ownership::is_owned_by(it, controller) || it.metadata.name.as_deref() == named
+    };
+    let live: Vec<_> = observed
+        .services
+        .iter()
+        .filter(is_its)
+        .filter(|it| is_live_load_balancer(it))
+        .collect();
+    let compliance = &mut plan.compliance;
+    for service in live.iter().rev() {
+        let violations = input.judge_exposure(service, input.read_scope(service));
+        compliance
+            .exposure
+            .retain(|it| violations.iter().all(|other| other.policy != it.policy));
+        compliance.exposure.extend(violations);
+    }
+    let is_unjudged = live.is_empty() && plan.scope.is_none();
+    for rule in cluster.policies.exposure_in(observed.home()) {
+        compliance.matched.push(rule.header.id.clone());
+        if is_unjudged {
+            compliance.exposure.push(rule.header.violation(
+                Reason::Pending,
+                "",
+                NOT_JUDGED.to_owned(),
+            ));
+        }
+    }
 }

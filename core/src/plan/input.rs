@@ -10,12 +10,12 @@ use kube::ResourceExt;
 
 use super::openshift::object::OpenShiftObject;
 use crate::{
-    api::{Infrastructure, IngressController, Network, OpenShiftConfig},
+    api::{Infrastructure, IngressController, Network, OpenShiftConfig, Scope},
     cloud::Summary,
+    frontend::service::address,
     ledger::LEDGER,
     platform::Platform,
-    policy::{Policy, Rules},
-    string_map::StringMap,
+    policy::{Exposed, NamespaceMeta, Policies, Rules, Violation},
     sync::{Inspection, Report},
     tags::{self, InvalidTag, Tags},
 };
@@ -25,16 +25,23 @@ use crate::{
 pub struct Cluster {
     pub platform: Platform,
     pub global_tags: GlobalTags,
-    pub policies: Arc<[Policy]>,
+    pub policies: Arc<Policies>,
     pub network: Network,
 }
 
 impl Cluster {
+    pub fn with_policies(&self, policies: Policies) -> Self {
+        Self {
+            policies: Arc::new(policies),
+            ..self.clone()
+        }
+    }
+
     pub fn new(platform: Platform) -> Self {
         Self {
             platform,
             global_tags: GlobalTags::Absent,
-            policies: Arc::new([]),
+            policies: Arc::default(),
             network: Network::default(),
         }
     }
@@ -78,7 +85,7 @@ pub struct Observed {
     /// OpenShift's IngressController of the same name.
     pub native: OpenShiftObject,
     pub record: OpenShiftObject,
-    /// Someone else's native IngressController; see [`router::neighbour_key`].
+    /// Someone else's native IngressController; see `native::neighbour_key`.
     pub neighbour: OpenShiftObject,
     pub openshift: OpenShiftConfig,
     /// Every IngressController that names the same `existingService`.
@@ -86,7 +93,9 @@ pub struct Observed {
     /// Other IngressControllers that may claim what only one load balancer can hold.
     pub rivals: Vec<Arc<IngressController>>,
     pub reverts: OwnerReverts,
-    pub namespace_labels: StringMap,
+    pub namespace: NamespaceMeta,
+    /// That of the Services, where it is another: a shard's.
+    pub service_namespace: Option<NamespaceMeta>,
     pub now: Timestamp,
 }
 
@@ -116,5 +125,36 @@ impl OwnerReverts {
                 .entry(LEDGER.to_owned())
                 .or_insert_with(|| text.clone());
         }
+    }
+}
+
+impl Observed {
+    /// The namespace that ExposurePolicies go by.
+    pub fn home(&self) -> &NamespaceMeta {
+        self.service_namespace.as_ref().unwrap_or(&self.namespace)
+    }
+}
+
+impl PlanInput<'_> {
+    /// After a restart, status has the last reading until there is a new one.
+    pub fn read_scope(&self, service: &Service) -> Option<Scope> {
+        if let Some(balancer) = self.observed.balancers.get(&service.name_any()) {
+            return Some(balancer.scope);
+        }
+        let reported = self.controller.status.as_ref()?.load_balancer.as_ref()?;
+        let is_same = reported.address.as_deref() == Some(address(service)?);
+        reported.scope.filter(|_| reported.id.is_some() && is_same)
+    }
+
+    /// `read` is the scope of its load balancer, if it has one that was read.
+    pub fn judge_exposure(&self, service: &Service, read: Option<Scope>) -> Vec<Violation> {
+        let policies = &self.cluster.policies;
+        if policies.exposure.is_empty() {
+            return Vec::new();
+        }
+        policies.judge_exposure(
+            self.observed.home(),
+            &Exposed::service(service, self.cluster.platform.profile(), read),
+        )
     }
 }

@@ -11,6 +11,7 @@ mod last_admitted;
 pub mod openshift;
 mod output;
 mod owned;
+mod preview;
 pub mod quota;
 mod tagging;
 mod write;

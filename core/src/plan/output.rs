@@ -31,6 +31,8 @@ pub struct Plan {
     /// Names of the live Services whose load balancers are kept tagged.
     pub kept: Vec<String>,
     pub pending: Option<PendingReplacement>,
+    /// What `pending` is about.
+    pub held_changes: Vec<HeldChange>,
     pub replacement: Option<ReplacementStatus>,
     /// Where a replacement stands; becomes `UpToDate`.
     pub progress: Option<ConditionValue>,
@@ -44,6 +46,8 @@ pub struct Plan {
     pub from_openshift: Vec<(condition::ConditionType, ConditionValue)>,
     /// Neither an IngressController nor a policy covers the Service; the plan only lets go of it.
     pub is_uncovered: bool,
+    /// The plan only looks at the load balancer, whatever the ledger says.
+    pub is_read_only: bool,
     pub warnings: Vec<String>,
     /// To be given as Events once the writes are made.
     pub notices: Vec<Notice>,
@@ -53,6 +57,13 @@ pub struct Plan {
     pub may_own: bool,
     /// The Service is someone else's.
     pub is_existing: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct HeldChange {
+    pub property: &'static str,
+    pub from: String,
+    pub to: String,
 }
 
 /// A warning about what a plan does. The name is the Event's reason.
@@ -74,6 +85,7 @@ impl Plan {
             kind: None,
             kept: Vec::new(),
             pending: None,
+            held_changes: Vec::new(),
             progress: None,
             wake_at: None,
             replacement: None,
@@ -81,6 +93,7 @@ impl Plan {
             interests: Interests::new(),
             from_openshift: Vec::new(),
             is_uncovered: false,
+            is_read_only: false,
             warnings: Vec::new(),
             notices: Vec::new(),
             last_admitted: None,

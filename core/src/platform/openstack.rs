@@ -28,6 +28,11 @@ pub const PROFILE: Profile = Profile {
         external: "false",
         read: |value| internal_if(value == "true"),
     }],
+    certain_scope: |profile, service| {
+        profile
+            .agreed_scope(service)
+            .filter(|&scope| scope == Scope::External || annotation(service, SHARED).is_none())
+    },
     is_scope_immutable: true,
     immutable: &[profile::ADDRESS],
     exclusive: &["loadbalancer.openstack.org/port-id"],

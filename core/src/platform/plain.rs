@@ -19,6 +19,7 @@ pub const PROFILE: Profile = Profile {
     scope_markers: &[],
     scope_classes: &[],
     scope_by_controller: None,
+    certain_scope: Profile::agreed_scope,
     is_scope_immutable: false,
     immutable: &[],
     exclusive: &[],

@@ -32,6 +32,8 @@ pub struct Profile {
     pub(super) scope_classes: &'static [(&'static str, Scope)],
     /// Where the platform has several controllers, and they read different markers.
     pub(super) scope_by_controller: Option<fn(&Service) -> Option<Scope>>,
+    /// For policies: the scope that the Service is certain to get. The admission policy says the same in CEL.
+    pub certain_scope: fn(&Profile, &Service) -> Option<Scope>,
     /// A change of scope needs a new load balancer.
     pub is_scope_immutable: bool,
     pub immutable: &'static [ImmutableProperty],

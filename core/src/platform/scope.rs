@@ -50,6 +50,45 @@ impl Profile {
         }
     }
 
+    /// The scope by the class, or else by markers that all agree. An unknown class reads none for certain.
+    pub(super) fn agreed_scope(&self, service: &Service) -> Option<Scope> {
+        if !self.has_scope() {
+            return None;
+        }
+        let said: Vec<Scope> = self
+            .scope_markers
+            .iter()
+            .filter_map(|it| it.of(service))
+            .collect();
+        match (self.class_scope(service), load_balancer_class(service)) {
+            (Some(scope), _) => Some(scope),
+            (None, Some(_)) => None,
+            (None, None) if !said.contains(&Scope::Internal) => Some(Scope::External),
+            (None, None) => (!said.contains(&Scope::External)).then_some(Scope::Internal),
+        }
+    }
+
+    /// What to do about a Service that is not certainly internal.
+    pub fn advice_for_internal(&self, service: &Service) -> String {
+        let mut marked = service.clone();
+        let markers = self.scope_markers.iter();
+        marked.annotations_mut().extend(
+            markers
+                .clone()
+                .map(|it| (it.key.to_owned(), it.internal.to_owned())),
+        );
+        if (self.certain_scope)(self, &marked) == Some(Scope::Internal) {
+            let annotations: Vec<String> = markers
+                .map(|it| format!("{}: {:?}", it.key, it.internal))
+                .collect();
+            format!("annotate it {}", annotations.join(" and "))
+        } else if self.has_scope() {
+            "no annotation settles that beside its loadBalancerClass or a shared load balancer; drop that".to_owned()
+        } else {
+            "lbsteward cannot tell an internal one on this platform; narrow the policy's namespaceSelector".to_owned()
+        }
+    }
+
     /// Why a Service that is annotated internal has a public load balancer; `None` if it is not so annotated.
     pub fn why_public(&self, service: &Service) -> Option<String> {
         let mut markers = self.scope_markers.iter();

@@ -1,218 +1,182 @@
 //! One TagPolicy, parsed. A rule that is broken is left out, and the sound ones still apply.
 
-use kube::{
-    ResourceExt,
-    core::{Selector, SelectorExt},
-};
+use kube::core::{Selector, SelectorExt};
 use wildmatch::WildMatch;
 
-use super::compliance::Violation;
-use crate::{
-    api::{Coverage, OnViolation, RequiredTag, TagPolicy, schema, validate},
-    condition::{ConditionValue, Reason},
-    string_map::{StringMap, quoted},
-    tags::{self, InvalidTag, MAX_TAGS, ResolvedTags, Source, TagKey, Tags},
+use super::{
+    compliance::{PolicyKind, Violation},
+    header::Header,
+    namespace::NamespaceMeta,
+    requirement::Requirement,
 };
-
-/// The API server gives every namespace this label.
-pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+use crate::{
+    api::{Coverage, Mode, RequiredTag, TagPolicy, schema, validate},
+    condition::Reason,
+    ledger::{Ledger, tags_from},
+    string_map::StringMap,
+    tags::{self, MAX_TAGS, ResolvedTags, Source, TagKey, TagValue, Tags, parse_tag},
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Policy {
-    pub name: String,
-    pub generation: Option<i64>,
+    pub header: Header,
+    pub mode: Mode,
     pub priority: i32,
     pub covers_all_services: bool,
-    /// The first thing that is wrong with it.
-    pub problem: Option<ConditionValue>,
-    /// `None` when broken: it then selects nothing.
-    namespace_selector: Option<Selector>,
     selector: Option<Selector>,
     defaults: Tags,
     enforced: Tags,
     from_labels: Vec<(TagKey, String)>,
-    required: Vec<RequiredTag>,
+    from_annotations: Vec<(TagKey, String)>,
+    required: Vec<Requirement>,
     denied: Vec<WildMatch>,
-    blocks: bool,
-}
-
-#[derive(Default)]
-struct Problems(Option<ConditionValue>);
-
-impl Problems {
-    fn field<T>(&mut self, checked: Result<T, String>) -> Option<T> {
-        self.note(checked.map_err(|problem| ConditionValue::no(Reason::InvalidSpec, problem)))
-    }
-
-    fn tag<T>(&mut self, field: &str, parsed: Result<T, InvalidTag>) -> Option<T> {
-        self.note(
-            parsed.map_err(|error| {
-                ConditionValue::no(Reason::InvalidTag, format!("{field}: {error}"))
-            }),
-        )
-    }
-
-    fn note<T>(&mut self, result: Result<T, ConditionValue>) -> Option<T> {
-        result.map_err(|problem| self.0.get_or_insert(problem)).ok()
-    }
-
-    fn tags(&mut self, field: &str, pairs: &StringMap) -> Tags {
-        self.field(validate::at_most(field, pairs.len(), MAX_TAGS));
-        pairs
-            .iter()
-            .filter_map(|(key, value)| self.tag(field, tags::parse_tag(key, value)))
-            .collect()
-    }
 }
 
 impl Policy {
     pub fn compile(policy: &TagPolicy) -> Self {
-        let (spec, mut problems) = (&policy.spec, Problems::default());
-        let is_readable = problems
-            .field(validate::readable(&policy.metadata))
-            .is_some();
+        let spec = &policy.spec;
+        let mut header = Header::new(
+            PolicyKind::TagPolicy,
+            &policy.metadata,
+            &spec.namespace_selector,
+            spec.on_violation,
+        );
         for (field, count) in [
-            ("spec.fromNamespaceLabels", spec.from_namespace_labels.len()),
             ("spec.required", spec.required.len()),
             ("spec.deniedAnnotations", spec.denied_annotations.len()),
         ] {
-            problems.field(validate::at_most(field, count, schema::MAX_RULES));
+            header.field(validate::at_most(field, count, schema::MAX_RULES));
         }
-        let from_labels = spec
-            .from_namespace_labels
-            .iter()
-            .filter_map(|(key, label)| {
-                let field = "spec.fromNamespaceLabels";
-                problems.field(validate::qualified_name(field, label))?;
-                Some((
-                    problems.tag(field, TagKey::try_from(key.clone()))?,
-                    label.clone(),
-                ))
-            });
-        let from_labels = from_labels.collect();
-        let required = spec.required.iter().filter(|rule| {
-            let values = validate::at_most(
-                "spec.required[].values",
-                rule.values.len(),
-                schema::MAX_ALLOWED_VALUES,
-            );
-            problems.field(values);
-            problems
-                .tag("spec.required", TagKey::try_from(rule.key.clone()))
-                .is_some()
-        });
+        let required = spec.required.iter().take(schema::MAX_RULES);
         Self {
-            name: policy.name_any(),
-            generation: policy.metadata.generation,
+            mode: spec.mode,
             priority: spec.priority,
             covers_all_services: spec.services == Coverage::All,
-            from_labels,
-            required: required.cloned().collect(),
-            namespace_selector: problems
-                .field(validate::selector(
-                    "spec.namespaceSelector",
-                    &spec.namespace_selector,
-                ))
-                .filter(|_| is_readable),
-            selector: problems.field(validate::selector("spec.selector", &spec.selector)),
-            defaults: problems.tags("spec.defaults", &spec.defaults),
-            enforced: problems.tags("spec.enforced", &spec.enforced),
+            from_labels: copied_keys(
+                &mut header,
+                "spec.fromNamespaceLabels",
+                &spec.from_namespace_labels,
+            ),
+            from_annotations: copied_keys(
+                &mut header,
+                "spec.fromNamespaceAnnotations",
+                &spec.from_namespace_annotations,
+            ),
+            required: required
+                .filter_map(|rule| Requirement::compile(rule, &mut header))
+                .collect(),
+            selector: header.field(validate::selector("spec.selector", &spec.selector)),
+            defaults: parsed_tags(&mut header, "spec.defaults", &spec.defaults),
+            enforced: parsed_tags(&mut header, "spec.enforced", &spec.enforced),
             denied: spec
                 .denied_annotations
                 .iter()
-                .map(|p| WildMatch::new_case_insensitive(p))
+                .map(|it| WildMatch::new_case_insensitive(it))
                 .collect(),
-            blocks: spec.on_violation == OnViolation::Block,
-            problem: problems.0,
+            header,
         }
     }
 
-    pub fn covers(&self, namespace_labels: &StringMap, labels: &StringMap) -> bool {
-        let selects = |selector: &Option<Selector>, labels| {
-            selector.as_ref().is_some_and(|s| s.matches(labels))
+    pub fn name(&self) -> &str {
+        &self.header.id.name
+    }
+
+    pub fn covers(&self, namespace: &NamespaceMeta, labels: &StringMap) -> bool {
+        self.header.covers_namespace(namespace)
+            && self.selector.as_ref().is_some_and(|it| it.matches(labels))
+    }
+
+    pub(super) fn copies_from_namespace(&self) -> bool {
+        !self.from_labels.is_empty() || !self.from_annotations.is_empty()
+    }
+
+    pub(super) fn default_tags(&self) -> ResolvedTags {
+        tags::merge(vec![(
+            Source::Defaults(self.name().to_owned()),
+            self.defaults.clone(),
+        )])
+    }
+
+    /// An annotation whose value no tag can have leaves the tag as `ledger` has it.
+    pub(super) fn enforced_tags(&self, namespace: &NamespaceMeta, ledger: &Ledger) -> ResolvedTags {
+        let [_, labelled, annotated, fixed] = Source::of_policy(self.name());
+        let copy = |keys: &[(TagKey, String)], from: &StringMap, source: Source| {
+            let last = tags_from(ledger, &source);
+            let value = |key: &TagKey, name| {
+                let parsed = TagValue::try_from(from.get(name)?.clone());
+                parsed.ok().or_else(|| last.get(key).cloned())
+            };
+            let copied = keys
+                .iter()
+                .filter_map(|(key, name)| Some((key.clone(), value(key, name)?)));
+            (source, copied.collect())
         };
-        selects(&self.namespace_selector, namespace_labels) && selects(&self.selector, labels)
-    }
-
-    pub fn excludes_namespace(&self, namespace_labels: &StringMap) -> bool {
-        self.namespace_selector
-            .as_ref()
-            .is_some_and(|s| !s.matches(namespace_labels))
-    }
-
-    pub fn reads_namespace_labels(&self) -> bool {
-        !self.from_labels.is_empty()
-            || self
-                .namespace_selector
-                .as_ref()
-                .is_some_and(|s| !s.selects_all())
-    }
-
-    /// Its enforced tags, or its defaults.
-    pub fn tags(&self, enforced: bool, namespace_labels: &StringMap) -> ResolvedTags {
-        let [defaults, labelled, fixed] = Source::of_policy(&self.name);
-        if !enforced {
-            return tags::merge(vec![(defaults, self.defaults.clone())]);
-        }
-        // Every label value is a legal tag value.
-        let from_labels = self.from_labels.iter().filter_map(|(key, label)| {
-            Some((
-                key.clone(),
-                namespace_labels.get(label)?.clone().try_into().ok()?,
-            ))
-        });
         tags::merge(vec![
-            (labelled, from_labels.collect()),
+            copy(&self.from_labels, &namespace.labels, labelled),
+            copy(&self.from_annotations, &namespace.annotations, annotated),
             (fixed, self.enforced.clone()),
         ])
     }
 
-    pub(super) fn required_keys(&self) -> impl Iterator<Item = &str> {
-        self.required.iter().map(|rule| &*rule.key)
-    }
-
-    fn remedy(&self, key: &str, namespace_labels: &StringMap) -> String {
-        let Some((_, label)) = self.from_labels.iter().find(|(it, _)| it.as_ref() == key) else {
-            return "give it a value".to_owned();
-        };
-        let namespace = namespace_labels
-            .get(NAMESPACE_NAME)
-            .map_or("", String::as_str);
-        format!("it comes from the label {label:?}, which namespace {namespace} lacks")
-    }
-
-    pub(super) fn unmet(
-        &self,
-        tags: &StringMap,
-        namespace_labels: &StringMap,
-    ) -> impl Iterator<Item = Violation> {
-        self.required
+    /// Every key that it sets or judges.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        let copied = self
+            .from_labels
             .iter()
-            .filter_map(|RequiredTag { key, values }| {
-                let name = &self.name;
-                let (reason, message) = match tags.get(key) {
-                    Some(value)
-                        if values.contains(value) || (values.is_empty() && !value.is_empty()) =>
-                    {
-                        return None;
-                    }
-                    Some(value) if !value.is_empty() => (
-                        Reason::ValueNotAllowed,
-                        format!(
-                            "tag {key:?} is {value:?}, and TagPolicy {name} allows only {}",
-                            quoted(values)
-                        ),
-                    ),
-                    _ => (
-                        Reason::MissingRequiredTag,
-                        format!(
-                            "TagPolicy {name} requires tag {key:?}; {}",
-                            self.remedy(key, namespace_labels)
-                        ),
-                    ),
-                };
-                Some(self.violation(reason, key, message))
-            })
+            .chain(&self.from_annotations)
+            .map(|(key, _)| key);
+        let set = self
+            .defaults
+            .keys()
+            .chain(self.enforced.keys())
+            .chain(copied);
+        set.map(AsRef::as_ref)
+            .chain(self.required.iter().map(|it| &*it.rule.key))
+    }
+
+    pub(super) fn requirements(&self) -> impl Iterator<Item = &RequiredTag> {
+        self.required.iter().map(|it| &it.rule)
+    }
+
+    fn remedy(&self, key: &str, namespace: &NamespaceMeta) -> String {
+        let sources = [
+            ("label", &self.from_labels),
+            ("annotation", &self.from_annotations),
+        ];
+        let source = sources.iter().find_map(|(kind, keys)| {
+            let (_, name) = keys.iter().find(|(it, _)| it.as_ref() == key)?;
+            Some(format!(
+                "it comes from the {kind} {name:?}, which namespace {} lacks",
+                namespace.name()
+            ))
+        });
+        source.unwrap_or("give it a value".to_owned())
+    }
+
+    pub(super) fn unmet(&self, tags: &StringMap, namespace: &NamespaceMeta) -> Vec<Violation> {
+        let unusable = self.from_annotations.iter().filter_map(|(key, name)| {
+            let error = parse_tag(key.as_ref(), namespace.annotations.get(name)?).err()?;
+            let message = format!(
+                "{} copies annotation {name:?} of namespace {}, which cannot be {error}",
+                self.header.id,
+                namespace.name()
+            );
+            Some(
+                self.header
+                    .violation(Reason::InvalidTag, key.as_ref(), message),
+            )
+        });
+        let mut unmet: Vec<Violation> = unusable.collect();
+        for requirement in &self.required {
+            let key = &requirement.rule.key;
+            if !unmet
+                .iter()
+                .any(|it| it.key == *key && it.reason == Reason::InvalidTag)
+            {
+                unmet.extend(requirement.check(tags, &self.header, || self.remedy(key, namespace)));
+            }
+        }
+        unmet
     }
 
     pub(super) fn denial(&self, annotation: &str) -> Option<Violation> {
@@ -221,20 +185,31 @@ impl Policy {
             .any(|pattern| pattern.matches(annotation))
             .then(|| {
                 let message = format!(
-                    "TagPolicy {} denies annotation {annotation}; remove it",
-                    self.name
+                    "{} denies annotation {annotation}; remove it",
+                    self.header.id
                 );
-                self.violation(Reason::DeniedAnnotation, annotation, message)
+                self.header
+                    .violation(Reason::DeniedAnnotation, annotation, message)
             })
     }
+}
 
-    pub(super) fn violation(&self, reason: Reason, key: &str, message: String) -> Violation {
-        Violation {
-            policy: self.name.clone(),
-            reason,
-            key: key.to_owned(),
-            message,
-            blocks: self.blocks,
-        }
-    }
+fn parsed_tags(header: &mut Header, field: &str, tags: &StringMap) -> Tags {
+    header.field(validate::at_most(field, tags.len(), MAX_TAGS));
+    tags.iter()
+        .filter_map(|(key, value)| header.tag(field, parse_tag(key, value)))
+        .collect()
+}
+
+/// Each tag key, with the key on the namespace that gives its value.
+fn copied_keys(header: &mut Header, field: &str, keys: &StringMap) -> Vec<(TagKey, String)> {
+    header.field(validate::at_most(field, keys.len(), schema::MAX_RULES));
+    let parse = |(key, name): (&String, &String)| {
+        header.field(validate::qualified_name(field, name))?;
+        Some((
+            header.tag(field, TagKey::try_from(key.clone()))?,
+            name.clone(),
+        ))
+    };
+    keys.iter().filter_map(parse).collect()
 }

@@ -1,12 +1,23 @@
-//! Policies: `compile` reads one, [`Rules`] applies those that cover an object, and `status` sums up how a
+//! Policies: `compile` and `exposure` each read one, [`Rules`] applies those that cover an object, and `status` sums up how a
 //! policy's objects fare.
 
 mod compile;
 mod compliance;
+mod exposure;
+mod from_aws;
+mod header;
+mod namespace;
+mod requirement;
 mod rules;
+mod set;
 mod status;
 
-pub use compile::{NAMESPACE_NAME, Policy};
-pub use compliance::{Compliance, Violation};
+pub use compile::Policy;
+pub use compliance::{Compliance, NOT_JUDGED, PolicyId, Violation};
+pub use exposure::{Exposed, ExposureRule};
+pub use from_aws::{Imported, import_aws_tag_policy};
+pub use header::Header;
+pub use namespace::{NAMESPACE_NAME, NamespaceMeta};
 pub use rules::Rules;
-pub use status::{ObjectCompliance, policy_status};
+pub use set::Policies;
+pub use status::{ObjectCompliance, exposure_status, policy_status};

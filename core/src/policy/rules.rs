@@ -1,40 +1,55 @@
-//! The policies as they bear on one object.
+//! The TagPolicies as they bear on one object.
 
 use std::collections::BTreeMap;
 
 use super::{
     compile::Policy,
     compliance::{Compliance, Violation},
+    namespace::NamespaceMeta,
+    set::Policies,
 };
 use crate::{
+    api::{Mode, RequiredTag},
     condition::Reason,
     ledger::{Ledger, tags_from},
     string_map::StringMap,
     tags::{self, ResolvedTags, Source, TagKey, TagValue, Tags},
 };
 
-/// The policies as they bear on one object.
 pub struct Rules<'a> {
-    /// By rising priority.
+    /// Those in force, by rising priority.
     pub matching: Vec<&'a Policy>,
+    /// Those in `mode: Audit`.
+    pub auditing: Vec<&'a Policy>,
     all: &'a [Policy],
-    namespace_labels: &'a StringMap,
+    namespace: &'a NamespaceMeta,
 }
 
 /// Policies of one priority, each with the value that it gives a key.
 type Claims<'a> = Vec<(&'a Policy, Source, TagValue)>;
 
 impl<'a> Rules<'a> {
-    pub fn new(all: &'a [Policy], namespace_labels: &'a StringMap, labels: &StringMap) -> Self {
-        let mut matching: Vec<_> = all
-            .iter()
-            .filter(|p| p.covers(namespace_labels, labels))
-            .collect();
-        matching.sort_by_key(|policy| (policy.priority, &policy.name));
+    pub fn new(policies: &'a Policies, namespace: &'a NamespaceMeta, labels: &StringMap) -> Self {
+        Self::selecting(policies, namespace, |policy| {
+            policy.covers(namespace, labels)
+        })
+    }
+
+    pub fn selecting(
+        policies: &'a Policies,
+        namespace: &'a NamespaceMeta,
+        covers: impl Fn(&Policy) -> bool,
+    ) -> Self {
+        let mut covering: Vec<&Policy> = policies.tags.iter().filter(|it| covers(it)).collect();
+        covering.sort_by_key(|&policy| (policy.priority, policy.name()));
+        let (matching, auditing) = covering
+            .into_iter()
+            .partition(|it| it.mode == Mode::Enforce);
         Self {
             matching,
-            all,
-            namespace_labels,
+            auditing,
+            all: &policies.tags,
+            namespace,
         }
     }
 
@@ -44,15 +59,20 @@ impl<'a> Rules<'a> {
         mut layers: Vec<(Source, Tags)>,
         ledger: &Ledger,
     ) -> (ResolvedTags, Vec<Violation>) {
-        // What a broken policy gave stays until it is mended or deleted.
-        let broken = self.all.iter().filter(|policy| policy.problem.is_some());
-        let sources = broken.flat_map(|policy| Source::of_policy(&policy.name));
+        // What a policy gave stays while it is broken or only audits.
+        let halted = self
+            .all
+            .iter()
+            .filter(|it| it.header.problem.is_some() || it.mode == Mode::Audit);
+        let sources = halted.flat_map(|policy| Source::of_policy(policy.name()));
         layers.extend(sources.map(|source| (source.clone(), tags_from(ledger, &source))));
 
         let mut ties = Vec::new();
-        for (key, claims) in [false, true]
+        let enforced = self.claims(|policy| policy.enforced_tags(self.namespace, ledger));
+        for (key, claims) in self
+            .claims(Policy::default_tags)
             .into_iter()
-            .flat_map(|enforced| self.claims(enforced))
+            .chain(enforced)
         {
             // A newcomer to a tie does not change a live tag.
             let live = ledger.tags.get(&key).map(|tag| &tag.value);
@@ -74,10 +94,10 @@ impl<'a> Rules<'a> {
     }
 
     /// For each key, the claims of the highest priority.
-    fn claims(&self, enforced: bool) -> BTreeMap<TagKey, Claims<'a>> {
+    fn claims(&self, tags_of: impl Fn(&Policy) -> ResolvedTags) -> BTreeMap<TagKey, Claims<'a>> {
         let mut claims = BTreeMap::<TagKey, Claims>::new();
         for &policy in &self.matching {
-            for (key, tag) in policy.tags(enforced, self.namespace_labels) {
+            for (key, tag) in tags_of(policy) {
                 let rivals = claims.entry(key).or_default();
                 rivals.retain(|(rival, ..)| rival.priority == policy.priority);
                 rivals.push((policy, tag.source, tag.value));
@@ -90,18 +110,47 @@ impl<'a> Rules<'a> {
     pub fn unmet(&self, tags: &StringMap) -> Vec<Violation> {
         self.matching
             .iter()
-            .flat_map(|policy| policy.unmet(tags, self.namespace_labels))
+            .flat_map(|policy| policy.unmet(tags, self.namespace))
             .collect()
     }
 
-    pub fn requires(&self, key: &str) -> bool {
-        self.required_keys().any(|required| required == key)
+    /// Those of the `enforced` tags that a load balancer with `tags` lacks.
+    pub fn overridden(&self, enforced: &ResolvedTags, tags: &StringMap) -> Vec<Violation> {
+        let violation = |(key, tag): (&TagKey, &tags::Sourced)| {
+            let (key, wanted) = (key.as_ref(), tag.value.as_ref());
+            let policy = self
+                .all
+                .iter()
+                .find(|it| Source::of_policy(it.name()).contains(&tag.source))?;
+            let (reason, fact) = match tags.get(key) {
+                Some(value) if value == wanted => return None,
+                Some(value) if !value.is_empty() => {
+                    (Reason::ValueNotAllowed, format!("is {value:?}"))
+                }
+                _ => (Reason::MissingRequiredTag, "is missing".to_owned()),
+            };
+            let message = format!(
+                "tag {key:?} {fact}, and {} enforces {wanted:?}",
+                policy.header.id
+            );
+            Some(policy.header.violation(reason, key, message))
+        };
+        enforced.iter().filter_map(violation).collect()
     }
 
-    pub fn required_keys(&self) -> impl Iterator<Item = &str> {
+    pub fn requires(&self, key: &str) -> bool {
+        self.requirements().any(|it| it.key == key && !it.optional)
+    }
+
+    /// The keys whose values `required` judges.
+    pub fn judged_keys(&self) -> impl Iterator<Item = &str> {
+        self.requirements().map(|it| &*it.key)
+    }
+
+    fn requirements(&self) -> impl Iterator<Item = &RequiredTag> {
         self.matching
             .iter()
-            .flat_map(|policy| policy.required_keys())
+            .flat_map(|policy| policy.requirements())
     }
 
     /// Live tags that have lost their source but are required, so that their last values stay.
@@ -124,18 +173,18 @@ impl<'a> Rules<'a> {
     pub fn report(&self, reason: Reason, message: &str) -> Vec<Violation> {
         let policies = self.matching.iter();
         policies
-            .map(|policy| policy.violation(reason, "", message.to_owned()))
+            .map(|policy| policy.header.violation(reason, "", message.to_owned()))
             .collect()
     }
 
-    pub fn compliance(&self, violations: Option<Vec<Violation>>) -> Compliance {
-        Compliance {
-            matched: self
-                .matching
-                .iter()
-                .map(|policy| policy.name.clone())
-                .collect(),
-            violations: violations.or(self.matching.is_empty().then(Vec::new)),
+    /// Adds the policies to those that cover the object.
+    pub fn complete(&self, compliance: &mut Compliance) {
+        let covering = self.matching.iter().chain(&self.auditing);
+        compliance
+            .matched
+            .extend(covering.map(|it| it.header.id.clone()));
+        if self.matching.is_empty() {
+            compliance.violations.get_or_insert_default();
         }
     }
 }
@@ -143,14 +192,17 @@ impl<'a> Rules<'a> {
 fn conflict(key: &TagKey, claims: &Claims) -> Vec<Violation> {
     let values = claims
         .iter()
-        .map(|(policy, _, value)| format!("{:?} from {}", value.as_ref(), policy.name));
+        .map(|(policy, _, value)| format!("{:?} from {}", value.as_ref(), policy.name()));
     let values = values.collect::<Vec<_>>().join(", ");
     let message = format!(
         "policies of one priority disagree on tag {:?} ({values}); give one a higher priority",
         key.as_ref()
     );
-    let violation =
-        |policy: &Policy| policy.violation(Reason::PolicyConflict, key.as_ref(), message.clone());
+    let violation = |policy: &Policy| {
+        policy
+            .header
+            .violation(Reason::PolicyConflict, key.as_ref(), message.clone())
+    };
     claims
         .iter()
         .map(|(policy, ..)| violation(policy))

@@ -1,11 +1,16 @@
-//! A TagPolicy's status, from the compliance of every object.
+//! A policy's status, from the compliance of every object.
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{compile::Policy, compliance::Compliance};
+use super::{
+    compliance::{Compliance, PolicyKind},
+    exposure::ExposureRule,
+    header::Header,
+};
 use crate::{
-    api::{PolicyViolation, TagPolicyStatus},
+    api::{ExposurePolicyStatus, PolicyStatus, PolicyViolation},
     condition::{ConditionType, ConditionValue, MAX_LISTED, Reason, clip},
+    platform::Platform,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -17,18 +22,18 @@ pub struct ObjectCompliance {
 }
 
 pub fn policy_status(
-    policy: &Policy,
+    policy: &Header,
     objects: &[ObjectCompliance],
-    previous: Option<&TagPolicyStatus>,
+    previous: Option<&PolicyStatus>,
     now: Timestamp,
-) -> TagPolicyStatus {
-    let mut status = TagPolicyStatus {
+) -> PolicyStatus {
+    let mut status = PolicyStatus {
         observed_generation: policy.generation,
-        ..TagPolicyStatus::default()
+        ..PolicyStatus::default()
     };
     for object in objects
         .iter()
-        .filter(|s| s.compliance.matched.contains(&policy.name))
+        .filter(|s| s.compliance.matched.contains(&policy.id))
     {
         let violations = violations(policy, object);
         status.matched += 1;
@@ -69,7 +74,7 @@ pub fn policy_status(
     status
 }
 
-fn violations(policy: &Policy, object: &ObjectCompliance) -> Vec<PolicyViolation> {
+fn violations(policy: &Header, object: &ObjectCompliance) -> Vec<PolicyViolation> {
     let listed = |reason: Reason, message: &str| PolicyViolation {
         namespace: object.namespace.clone(),
         name: object.name.clone(),
@@ -77,14 +82,35 @@ fn violations(policy: &Policy, object: &ObjectCompliance) -> Vec<PolicyViolation
         reason: reason.to_string(),
         message: clip(message.to_owned()),
     };
-    match &object.compliance.violations {
-        None => vec![listed(
+    let Compliance {
+        violations,
+        previewed,
+        ..
+    } = &object.compliance;
+    let all = object.compliance.in_force().chain(previewed);
+    let mut own: Vec<_> = all
+        .filter(|it| it.policy == policy.id)
+        .map(|it| listed(it.reason, &it.message))
+        .collect();
+    if own.is_empty() && violations.is_none() && policy.id.kind == PolicyKind::TagPolicy {
+        own.push(listed(
             Reason::Pending,
             "it is not admitted or has no Service, so it does not get the policy's tags",
-        )],
-        Some(violations) => (violations.iter())
-            .filter(|violation| violation.policy == policy.name)
-            .map(|violation| listed(violation.reason, &violation.message))
-            .collect(),
+        ));
+    }
+    own
+}
+
+pub fn exposure_status(
+    policy: &ExposureRule,
+    platform: Platform,
+    objects: &[ObjectCompliance],
+    previous: Option<&ExposurePolicyStatus>,
+    now: Timestamp,
+) -> ExposurePolicyStatus {
+    ExposurePolicyStatus {
+        summary: policy_status(&policy.header, objects, previous.map(|it| &it.summary), now),
+        platform: Some(platform.to_string()),
+        exceptions: policy.unexpired.clone(),
     }
 }

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
 
 use crate::{
     cloud::{CloudResource, LoadBalancer, Lookup},
     frontend::service::ports,
-    ledger::{Found, Ledger},
+    ledger::{Found, LEDGER, Ledger},
     platform::{self, Platform},
     string_map::{Diff, StringMap},
     tags::{self, Sourced, TagKey},
@@ -85,6 +86,13 @@ impl ExpectedTags {
                 .map(|port| (port.port, port.node_port))
                 .collect(),
         })
+    }
+
+    /// No tags at all: the load balancer is only read.
+    pub fn none(service: &Service, platform: Platform) -> Option<Self> {
+        let mut bare = service.clone();
+        bare.annotations_mut().remove(LEDGER);
+        Self::of(&bare, platform)
     }
 
     /// The same, once the ledger has let go of the returning keys that `other` lacks.

@@ -8,7 +8,7 @@ use super::{
     report::{Report, provisioned},
 };
 use crate::{
-    cloud::{Delegate, Delivery, Failure, FailureKind, LoadBalancer, Reading, State},
+    cloud::{Delegate, Delivery, Failure, FailureKind, LoadBalancer, Reading, Sharing, State},
     condition::{ConditionStatus, ConditionValue, Reason},
     platform::Platform,
     string_map::{Diff, quoted},
@@ -184,12 +184,14 @@ fn drift(
         .resources
         .iter()
         .find(|resource| expected.difference(found, resource) != Diff::default());
+    let is_shared = resource.is_some_and(|it| it.sharing == Sharing::Shared);
     let resource = resource.map(ToString::to_string).unwrap_or_default();
     let next = match found.delegate() {
         _ if !attempt.request.may_write => {
             "lbsteward would correct that, but is not writing".to_owned()
         }
         Some(delegate) => format!("waiting for {}, which tags it", delegate.name),
+        None if is_shared => "it is shared, so lbsteward leaves it alone".to_owned(),
         None if writes.made.is_empty() => "lbsteward will correct that".to_owned(),
         None => "lbsteward wrote that and will look again".to_owned(),
     };

@@ -12,11 +12,12 @@ use crate::string_map::StringMap;
 #[serde(try_from = "String", into = "String")]
 pub enum Source {
     Infrastructure,
-    /// This and the last two hold a TagPolicy's name.
+    /// This and the last three hold a TagPolicy's name.
     Defaults(String),
     Annotation,
     Spec,
     NamespaceLabels(String),
+    NamespaceAnnotations(String),
     Enforced(String),
 }
 
@@ -29,9 +30,14 @@ pub struct Sourced {
 pub type ResolvedTags = BTreeMap<TagKey, Sourced>;
 
 impl Source {
-    pub fn of_policy(name: &str) -> [Self; 3] {
-        [Self::Defaults, Self::NamespaceLabels, Self::Enforced]
-            .map(|source| source(name.to_owned()))
+    pub fn of_policy(name: &str) -> [Self; 4] {
+        [
+            Self::Defaults,
+            Self::NamespaceLabels,
+            Self::NamespaceAnnotations,
+            Self::Enforced,
+        ]
+        .map(|source| source(name.to_owned()))
     }
 
     pub fn is_default(&self) -> bool {
@@ -49,7 +55,7 @@ impl Source {
             Self::Defaults(_) => 1,
             Self::Annotation => 2,
             Self::Spec => 3,
-            Self::NamespaceLabels(_) | Self::Enforced(_) => 4,
+            Self::NamespaceLabels(_) | Self::NamespaceAnnotations(_) | Self::Enforced(_) => 4,
         }
     }
 }
@@ -75,6 +81,9 @@ impl fmt::Display for Source {
             Self::Spec => f.write_str("spec.tags"),
             Self::Defaults(policy) => write!(f, "TagPolicy/{policy}:defaults"),
             Self::NamespaceLabels(policy) => write!(f, "TagPolicy/{policy}:fromNamespaceLabels"),
+            Self::NamespaceAnnotations(policy) => {
+                write!(f, "TagPolicy/{policy}:fromNamespaceAnnotations")
+            }
             Self::Enforced(policy) => write!(f, "TagPolicy/{policy}:enforced"),
         }
     }

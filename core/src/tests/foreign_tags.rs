@@ -101,7 +101,7 @@ fn a_default_waits_for_a_reading_and_says_so() {
     simulation.reconcile();
     simulation.reconcile();
     simulation.expect("UpToDate=Unknown/Pending", "\"env\"");
-    simulation.expect("PolicyCompliant=False/Pending", "has been read");
+    simulation.expect("PolicyCompliant=Unknown/Pending", "has been read");
     assert_eq!(simulation.annotation(NAME, TAGS), None);
 }
 
@@ -152,7 +152,7 @@ fn a_required_tag_that_loses_its_source_keeps_its_last_value() {
         Simulation::foreign(None, parts([""])),
         Simulation::serving(Platform::Aws, json!({})),
     ] {
-        simulation.scene.observed.namespace_labels =
+        simulation.scene.observed.namespace.labels =
             parse(&format!("team=edge,{NAMESPACE_NAME}=shop"));
         simulation.cover(policy("team"));
         simulation.cover(policy("taem"));
@@ -392,7 +392,7 @@ proptest! {
         after in events(),
     ) {
         let mut simulation = Simulation::foreign(annotation.as_deref(), cloud.clone());
-        simulation.scene.observed.namespace_labels = parse("team=edge");
+        simulation.scene.observed.namespace.labels = parse("team=edge");
         let before = simulation.service(NAME);
         for (policies, events) in rounds.into_iter().chain([(json!({}), after)]) {
             simulation.scene.replace_policies(policies);

@@ -3,12 +3,14 @@
 mod audit;
 mod existing;
 mod exposure;
+mod exposure_policy;
 mod foreign_tags;
 mod invariants;
 mod nodes;
 mod openshift;
 mod owned;
 mod platforms;
+mod previews;
 mod replacement;
 mod replacement_steps;
 mod scene;

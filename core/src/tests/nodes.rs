@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     api::{NodeMetadata, validate::is_label_value},
     nodes::{
-        Declared, Identity, Inventory, NODE_LEDGER, Snapshots, SourceKind, Vm, Vms, label_value,
+        Declared, Identity, Inventory, NODE_LEDGER, SourceKind, SourceStates, Vm, Vms, label_value,
         plan_node,
     },
 };
@@ -33,14 +33,14 @@ fn vsphere(labels: Value) -> Vec<Declared> {
     declare(vsphere_spec(labels))
 }
 
-fn showing(attributes: Value) -> Snapshots {
+fn showing(attributes: Value) -> SourceStates {
     let mut vms = Vms::default();
     vms.add(Vm {
         id: UUID.into(),
         attributes: serde_json::from_value(attributes).unwrap(),
         ..Vm::default()
     });
-    Snapshots::from([(
+    SourceStates::from([(
         ("zones".into(), SourceKind::VSphere),
         Ok(Arc::new(Inventory::Vms(vms))),
     )])
@@ -77,8 +77,8 @@ fn only_a_source_that_answered_or_a_sound_spec_takes_a_label_off() {
     nothing_found
         .values_mut()
         .for_each(|it| *it = Ok(Arc::new(Inventory::Vms(Vms::default()))));
-    for (labels, snapshots, host, rack) in [
-        (&both, Snapshots::new(), "esx1", Some("r1")),
+    for (labels, states, host, rack) in [
+        (&both, SourceStates::new(), "esx1", Some("r1")),
         (&both, nothing_found, "esx1", Some("r1")),
         (
             &json!({"host": "Hots"}),
@@ -87,10 +87,10 @@ fn only_a_source_that_answered_or_a_sound_spec_takes_a_label_off() {
             Some("r1"),
         ),
         (&both, showing(json!({})), "esx1", None),
-        (&json!({"host": "Host"}), Snapshots::new(), "esx1", None),
-        (&json!({}), Snapshots::new(), "theirs", None),
+        (&json!({"host": "Host"}), SourceStates::new(), "esx1", None),
+        (&json!({}), SourceStates::new(), "theirs", None),
     ] {
-        let next = plan_node(&labelled, &vsphere(labels.clone()), &snapshots).next;
+        let next = plan_node(&labelled, &vsphere(labels.clone()), &states).next;
         let label = |key| next.labels().get(key).map(String::as_str);
         assert_eq!(
             [label("host"), label("rack"), label("other")],
@@ -98,7 +98,7 @@ fn only_a_source_that_answered_or_a_sound_spec_takes_a_label_off() {
             "{labels}"
         );
     }
-    assert_eq!(plan_node(&labelled, &[], &Snapshots::new()).next, theirs);
+    assert_eq!(plan_node(&labelled, &[], &SourceStates::new()).next, theirs);
 }
 
 /// Users' Nodes hold this text: it must open whole in every later release.
@@ -109,7 +109,7 @@ fn ledger_format_1_opens_whole() {
     node.annotations_mut()
         .insert(NODE_LEDGER.into(), ledger.into());
     assert_eq!(
-        json!(plan_node(&node, &[], &Snapshots::new()).next.labels()),
+        json!(plan_node(&node, &[], &SourceStates::new()).next.labels()),
         json!({"host": "theirs"})
     );
 }
@@ -140,10 +140,10 @@ proptest! {
 fn a_label_that_lbsteward_sets_does_not_change_what_is_selected() {
     let mut spec = vsphere_spec(json!({"pool": "Host"}));
     spec["nodeSelector"] = json!({"matchLabels": {"pool": "a"}});
-    let (declared, snapshots) = (declare(spec), showing(json!({"Host": "b"})));
-    let once = plan_node(&node(UUID, json!({"pool": "a"})), &declared, &snapshots).next;
+    let (declared, states) = (declare(spec), showing(json!({"Host": "b"})));
+    let once = plan_node(&node(UUID, json!({"pool": "a"})), &declared, &states).next;
     assert_eq!(once.labels()["pool"], "b");
-    assert_eq!(plan_node(&once, &declared, &snapshots).next, once);
+    assert_eq!(plan_node(&once, &declared, &states).next, once);
 }
 
 #[test]
@@ -157,7 +157,7 @@ fn a_value_that_someone_set_over_ours_stays_when_the_key_is_dropped() {
     .next;
     node.labels_mut().insert("host".into(), "theirs".into());
     assert_eq!(
-        plan_node(&node, &[], &Snapshots::new()).next.labels()["host"],
+        plan_node(&node, &[], &SourceStates::new()).next.labels()["host"],
         "theirs"
     );
 }
@@ -175,14 +175,11 @@ fn a_new_node_never_gets_the_provider_id_of_its_namesake_in_an_older_listing() {
         ..Vm::default()
     });
     let provider_id = |vms: &Vms| {
-        let snapshots = Snapshots::from([(
+        let states = SourceStates::from([(
             ("zones".into(), SourceKind::OpenStack),
             Ok(Arc::new(Inventory::Vms(vms.clone()))),
         )]);
-        plan_node(&node, &declared, &snapshots)
-            .next
-            .spec?
-            .provider_id
+        plan_node(&node, &declared, &states).next.spec?.provider_id
     };
     assert_eq!(provider_id(&vms), None);
     vms.read_for.insert(Identity::of(

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use super::scene::{Scene, assert_mentions, created, load_balancer, with};
 use crate::{
-    naming::ROUTER_NAMESPACE, plan::openshift::object::OpenShiftObject, platform::Platform,
+    naming::ROUTER_NAMESPACE,
+    plan::{openshift::object::OpenShiftObject, plan},
+    platform::Platform,
 };
 
 const AWS: &str = "service.beta.kubernetes.io/aws-load-balancer-";
@@ -339,8 +341,8 @@ fn a_new_shard_gets_the_proxy_protocol_unless_it_says_tcp() {
         scene.controller.spec.selector = None;
         scene.controller.metadata.namespace = Some(ROUTER_NAMESPACE.into());
         scene.observed.native = OpenShiftObject::Absent;
-        scene.converge();
-        let service = scene.service();
+        scene.observed.record = OpenShiftObject::Absent;
+        let service = json!(plan(&scene.controller, &scene.cluster, &scene.observed).active);
         assert_eq!(annotations(&service), expected);
     }
 }

@@ -6,12 +6,12 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{AwsType, IngressController, Scope, TagPolicy},
+    api::{AwsType, ExposurePolicy, IngressController, Scope, TagPolicy},
     cloud::{CloudResource, Delivery, LoadBalancer, State, Summary},
     ledger::Ledger,
     plan::{Cluster, Observed, Plan, Step, Write, plan},
     platform::Platform,
-    policy::Policy,
+    policy::{ExposureRule, NAMESPACE_NAME, Policy},
     string_map::StringMap,
 };
 
@@ -81,13 +81,23 @@ impl Scene {
     }
 
     pub fn replace_policies(&mut self, specs: Value) {
-        let compile = |(name, spec): (&String, &Value)| {
-            Policy::compile(&TagPolicy::new(
-                name,
-                serde_json::from_value(spec.clone()).unwrap(),
-            ))
+        let parse = |(name, spec): (&String, &Value)| {
+            TagPolicy::new(name, serde_json::from_value(spec.clone()).unwrap())
         };
-        self.cluster.policies = specs.as_object().unwrap().iter().map(compile).collect();
+        let policies = specs.as_object().unwrap().iter().map(parse);
+        Arc::make_mut(&mut self.cluster.policies).tags =
+            policies.map(|it| Policy::compile(&it)).collect();
+    }
+
+    /// Replaces the ExposurePolicies by one, `private`.
+    pub fn restrict(&mut self, spec: Value) {
+        let policy = ExposurePolicy::new("private", serde_json::from_value(spec).unwrap());
+        self.observed
+            .namespace
+            .labels
+            .insert(NAMESPACE_NAME.into(), "ingress".into());
+        Arc::make_mut(&mut self.cluster.policies).exposure =
+            vec![ExposureRule::compile(&policy, self.observed.now)];
     }
 
     /// Changes the first Service as someone else would, and converges.

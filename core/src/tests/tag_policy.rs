@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::scene::{INTERNAL, Scene, TAGS};
+use super::scene::{INTERNAL, Scene, TAGS, assert_mentions, with};
 use crate::{
     condition::Reason,
     platform::Platform,
@@ -13,7 +13,8 @@ fn under(policies: Value, spec: Value) -> Scene {
     let mut scene = Scene::unconverged(spec);
     scene
         .observed
-        .namespace_labels
+        .namespace
+        .labels
         .insert("example.com/team".into(), "edge".into());
     scene.set_policies(policies);
     scene
@@ -103,7 +104,7 @@ fn a_broken_policy_takes_no_tag_off_but_a_deleted_one_does() {
         json!({"namespaceSelector": {"matchLabels": {"a b": "c"}}}),
     ] {
         scene.set_policies(json!({"p": broken}));
-        assert!(scene.cluster.policies[0].problem.is_some());
+        assert!(scene.cluster.policies.tags[0].header.problem.is_some());
         assert_eq!(scene.annotation(TAGS), Some("k=1"));
     }
     scene.set_policies(json!({}));
@@ -158,7 +159,7 @@ fn a_policy_status_counts_everything_and_lists_a_few() {
         })
         .collect();
     let status = policy_status(
-        &scene.cluster.policies[0],
+        &scene.cluster.policies.tags[0].header,
         &objects,
         None,
         scene.observed.now,
@@ -167,4 +168,96 @@ fn a_policy_status_counts_everything_and_lists_a_few() {
         (status.matched, status.compliant, status.violations.len()),
         (100, 30, 20)
     );
+}
+
+#[test]
+fn a_pattern_has_to_match_the_whole_value() {
+    for (rule, value, reason) in [
+        (
+            json!({"pattern": "[0-9]{4}"}),
+            json!("4711"),
+            Reason::Compliant,
+        ),
+        (
+            json!({"pattern": "[0-9]{4}"}),
+            json!("47110"),
+            Reason::ValueNotAllowed,
+        ),
+        (
+            json!({"pattern": "a|b"}),
+            json!("ab"),
+            Reason::ValueNotAllowed,
+        ),
+        (
+            json!({"pattern": "[0-9]{4}", "values": ["none"]}),
+            json!("none"),
+            Reason::Compliant,
+        ),
+        (
+            json!({"pattern": "(a*)*b"}),
+            json!("a".repeat(256)),
+            Reason::ValueNotAllowed,
+        ),
+        (
+            json!({"pattern": ".*"}),
+            Value::Null,
+            Reason::MissingRequiredTag,
+        ),
+        (
+            json!({"pattern": "a", "optional": true}),
+            Value::Null,
+            Reason::Compliant,
+        ),
+        (json!({"pattern": "a)|(b"}), json!("a"), Reason::Pending),
+    ] {
+        let policy = json!({"p": {"required": [with(rule.clone(), json!({"key": "k"}))]}});
+        let mut scene = under(policy, json!({"tags": {"k": value}}));
+        assert_eq!(
+            scene.converge().compliance.verdict().reason,
+            reason,
+            "{rule} {value}"
+        );
+    }
+}
+
+#[test]
+fn a_rule_that_nothing_can_meet_is_named_on_the_policy() {
+    for (rule, cause) in [
+        (
+            json!({"key": "k", "pattern": "[0-9"}),
+            "unclosed character class",
+        ),
+        (json!({"key": "k", "pattern": "(?=a)"}), "look-around"),
+        (json!({"key": "k", "pattern": r"(\w{100}){100}"}), "2 MiB"),
+        (json!({"key": "k", "pattern": "a".repeat(4097)}), "4096"),
+        (json!({"key": "k", "values": ["ok", "R&D"]}), "R&D"),
+    ] {
+        let scene = under(json!({"p": {"required": [rule]}}), json!({}));
+        let problem = scene.cluster.policies.tags[0]
+            .header
+            .problem
+            .clone()
+            .unwrap();
+        assert_mentions(&problem.message, &["spec.required", "\"k\"", cause]);
+    }
+}
+
+#[test]
+fn a_namespaces_annotation_becomes_a_tag_and_one_that_cannot_leaves_the_last() {
+    let mut scene = under(
+        json!({"p": {"fromNamespaceAnnotations": {"owner": "example.com/owner"}}}),
+        json!({}),
+    );
+    for (value, reason) in [
+        ("a@example.com", Reason::Compliant),
+        ("A, B", Reason::InvalidTag),
+    ] {
+        scene
+            .observed
+            .namespace
+            .annotations
+            .insert("example.com/owner".into(), value.into());
+        assert_eq!(scene.converge().compliance.verdict().reason, reason);
+        assert_eq!(scene.annotation(TAGS), Some("owner=a@example.com"));
+    }
 }

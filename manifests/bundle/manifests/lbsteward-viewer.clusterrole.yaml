@@ -9,6 +9,7 @@ rules:
 - apiGroups:
   - lbsteward.io
   resources:
+  - exposurepolicies
   - ingresscontrollers
   - nodemetadata
   - tagpolicies

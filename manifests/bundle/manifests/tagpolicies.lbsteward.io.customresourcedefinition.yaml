@@ -19,6 +19,10 @@ spec:
     - jsonPath: .spec.priority
       name: Priority
       type: integer
+    - jsonPath: .spec.mode
+      name: Mode
+      priority: 1
+      type: string
     - jsonPath: .spec.onViolation
       name: OnViolation
       type: string
@@ -120,6 +124,15 @@ spec:
                   messageExpression: '''tag "%s": the key is reserved for AWS and its controllers''.format([self.filter(k,
                     k.matches(r''^((?i)aws:|kubernetes\.io/|elbv2\.k8s\.aws/|service\.k8s\.aws/)|^KubernetesCluster$''))[0]])'
                   rule: '!self.exists(k, k.matches(r''^((?i)aws:|kubernetes\.io/|elbv2\.k8s\.aws/|service\.k8s\.aws/)|^KubernetesCluster$''))'
+              fromNamespaceAnnotations:
+                additionalProperties:
+                  type: string
+                description: 'The same from the namespace''s annotations, which can hold what a label
+                  cannot, such as an
+
+                  e-mail address: tag key to annotation key.'
+                maxProperties: 50
+                type: object
               fromNamespaceLabels:
                 additionalProperties:
                   type: string
@@ -129,6 +142,14 @@ spec:
                   without the label gets no such tag.'
                 maxProperties: 50
                 type: object
+              mode:
+                default: Enforce
+                description: '`Audit` reports in this policy''s status what it would change, and writes
+                  and blocks nothing.'
+                enum:
+                - Enforce
+                - Audit
+                type: string
               namespaceSelector:
                 description: 'Selects namespaces by label. Default: all.'
                 nullable: true
@@ -194,8 +215,19 @@ spec:
                       maxLength: 128
                       minLength: 1
                       type: string
+                    optional:
+                      description: The tag may be absent; only its value is checked.
+                      type: boolean
+                    pattern:
+                      description: 'Further values allowed: a regular expression, in RE2''s syntax, that
+                        must match the whole value.'
+                      maxLength: 4096
+                      minLength: 1
+                      nullable: true
+                      type: string
                     values:
-                      description: 'The values allowed. Default: any but the empty one.'
+                      description: 'The values allowed. With neither these nor a `pattern`: any but the
+                        empty one.'
                       items:
                         maxLength: 256
                         type: string
@@ -264,7 +296,7 @@ spec:
             properties:
               compliant:
                 default: 0
-                description: How many of them declare what the policy asks for.
+                description: How many of them are known to be as the policy asks.
                 format: int64
                 type: integer
               conditions:

@@ -43,6 +43,10 @@ webhook:
   # Who issues its certificate: cert-manager or openshift.
   issuer: cert-manager
 
+admission:
+  # The API server then refuses what an ExposurePolicy with onViolation: Block forbids.
+  enabled: false
+
 monitoring:
   # Needs the Prometheus operator's CRDs.
   enabled: false

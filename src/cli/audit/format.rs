@@ -1,11 +1,11 @@
 //! An audit as a table, JSON or CSV. The JSON fields and the CSV columns are a public contract.
 
-use std::{collections::BTreeSet, io::IsTerminal};
+use std::collections::BTreeSet;
 
-use comfy_table::{Cell, Color, ContentArrangement, Table, presets};
+use comfy_table::Color;
 use lbsteward_core::audit::{Judgement, Row};
 
-use crate::cli::output::inert;
+use crate::cli::output::{self, cell, inert};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -18,7 +18,7 @@ impl Format {
     pub fn render(self, rows: &[Row]) -> anyhow::Result<Vec<u8>> {
         match self {
             Self::Table => Ok(table(rows).into_bytes()),
-            Self::Json => Ok((serde_json::to_string_pretty(rows)? + "\n").into_bytes()),
+            Self::Json => Ok(output::json(&rows)?.into_bytes()),
             Self::Csv => csv(rows),
         }
     }
@@ -37,16 +37,7 @@ fn keys(keys: &BTreeSet<String>) -> String {
 }
 
 fn table(rows: &[Row]) -> String {
-    let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_content_arrangement(ContentArrangement::Disabled);
-    if !std::io::stdout().is_terminal()
-        || std::env::var_os("NO_COLOR").is_some_and(|v| !v.is_empty())
-    {
-        table.force_no_tty();
-    }
-    table.set_header([
+    let mut table = output::table(&[
         "NAMESPACE",
         "SERVICE",
         "RESULT",
@@ -57,13 +48,6 @@ fn table(rows: &[Row]) -> String {
         "WRONG",
         "DRIFTED",
     ]);
-    let cell = |text: String| {
-        Cell::new(if text.is_empty() {
-            "-".to_owned()
-        } else {
-            inert(&text)
-        })
-    };
     let mut notes = String::new();
     for row in rows {
         let color = match row.result {
@@ -81,7 +65,7 @@ fn table(rows: &[Row]) -> String {
             cell(row.service.clone()),
             cell(row.result.to_string()).fg(color),
             cell(text(name)),
-            cell(text(row.kind.as_ref())),
+            cell(text(row.balancer_kind.as_ref())),
             cell(text(row.scope)),
             cell(keys(&row.missing)),
             cell(keys(&row.wrong)),
@@ -93,9 +77,6 @@ fn table(rows: &[Row]) -> String {
             .map(|note| format!("{}/{}: {}\n", row.namespace, row.service, inert(note)));
         notes.extend(lines);
     }
-    table.column_iter_mut().for_each(|column| {
-        column.set_padding((0, 2));
-    });
     let count = |result| rows.iter().filter(|row| row.result == result).count();
     let [compliant, violating, unknown] = [
         Judgement::Compliant,
@@ -124,6 +105,10 @@ fn csv(rows: &[Row]) -> anyhow::Result<Vec<u8>> {
         "wrong",
         "drifted",
         "notes",
+        "kind",
+        "name",
+        "declaredScope",
+        "policies",
     ])?;
     for row in rows {
         let cells = [
@@ -132,13 +117,17 @@ fn csv(rows: &[Row]) -> anyhow::Result<Vec<u8>> {
             text(row.ingress_controller.as_ref()),
             text(row.address.as_ref()),
             text(row.load_balancer.as_ref()),
-            text(row.kind.as_ref()),
+            text(row.balancer_kind.as_ref()),
             text(row.scope),
             row.result.to_string(),
             keys(&row.missing),
             keys(&row.wrong),
             keys(&row.drifted),
             row.notes.join(". "),
+            row.kind.clone(),
+            row.name.clone(),
+            text(row.declared_scope),
+            keys(&row.policies),
         ];
         csv.write_record(cells.map(|cell| as_text(&cell)))?;
     }

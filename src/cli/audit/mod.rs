@@ -2,6 +2,5 @@
 
 mod command;
 mod format;
-mod gather;
 
 pub use command::Audit;

@@ -1,30 +1,20 @@
-//! Reads manifests from files, directories and stdin.
+//! Sorts documents into the kinds that lbsteward reads.
 
 use std::{
     collections::BTreeMap,
-    fs::File,
-    io::Read,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, anyhow, bail, ensure};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::core::DynamicObject;
-use lbsteward_core::api::{Infrastructure, IngressController, NodeMetadata, TagPolicy};
+use lbsteward_core::api::{
+    ExposurePolicy, Infrastructure, IngressController, NodeMetadata, TagPolicy,
+};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use walkdir::WalkDir;
 
-use super::maps::MapCount;
-
-const MAX_FILE_MIB: u64 = 16;
-const MAX_DEPTH: usize = 64;
-const MAX_DOCUMENTS: usize = 20_000;
-const MAX_NODES: usize = 2_000_000;
-const MAX_MAPS: usize = 400_000;
-
-/// Of what anchors hold, and again of what aliases expand to.
-const MAX_ANCHORED_NODES: usize = 50_000;
+use super::documents::{display_name, files, read_documents};
 
 /// An object, and where it came from, as `FILE: KIND NAMESPACE/NAME`.
 pub struct Located<T> {
@@ -36,7 +26,12 @@ pub struct Located<T> {
 pub struct Input {
     pub controllers: Vec<Located<IngressController>>,
     pub policies: Vec<Located<TagPolicy>>,
+    pub exposure_policies: Vec<Located<ExposurePolicy>>,
     pub namespaces: Vec<Located<Namespace>>,
+    /// Not decoded, as only some commands look at them.
+    pub services: Vec<Located<Value>>,
+    /// How many objects of other kinds were passed over.
+    pub others: usize,
     pub infrastructure: Option<Located<Infrastructure>>,
     /// OpenShift's Ingress `cluster`.
     pub ingress_config: Option<DynamicObject>,
@@ -58,12 +53,8 @@ impl Input {
     }
 
     fn add_file(&mut self, path: &Path) -> anyhow::Result<()> {
-        let name = if path == "-" {
-            "stdin".to_owned()
-        } else {
-            path.display().to_string()
-        };
-        for document in documents(path).context(name.clone())? {
+        let name = display_name(path);
+        for document in read_documents(path).context(name.clone())? {
             self.add(&name, document);
         }
         Ok(())
@@ -108,6 +99,16 @@ impl Input {
                 self.controllers.push(own(origin.clone(), document)?)
             }
             ("lbsteward.io/v1", "TagPolicy") => self.policies.push(own(origin.clone(), document)?),
+            ("lbsteward.io/v1", "ExposurePolicy") => {
+                self.exposure_policies.push(own(origin.clone(), document)?)
+            }
+            ("v1", "Service") => {
+                self.services.push(Located {
+                    origin,
+                    object: document,
+                });
+                return Ok(());
+            }
             ("v1", "Namespace") => self
                 .namespaces
                 .push(decode(origin.clone(), document, |_| false)?),
@@ -123,85 +124,16 @@ impl Input {
             _ if api_version.starts_with("lbsteward") => {
                 bail!("{origin}: apiVersion {api_version} has no such kind");
             }
-            _ => return Ok(()),
+            _ => {
+                self.others += 1;
+                return Ok(());
+            }
         }
         match self.seen.insert(identity, file.to_owned()) {
             Some(first) => bail!("{origin}: it stands in {first} already"),
             None => Ok(()),
         }
     }
-}
-
-fn files(path: &Path) -> Vec<anyhow::Result<PathBuf>> {
-    if !path.is_dir() {
-        return vec![Ok(path.to_owned())];
-    }
-    let is_manifest = |path: &PathBuf| {
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        path.is_file()
-            && ["yaml", "yml", "json"]
-                .iter()
-                .any(|known| extension == *known)
-    };
-    let entries = WalkDir::new(path).sort_by_file_name().into_iter();
-    entries
-        .filter_entry(|entry| {
-            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-        })
-        .map(|entry| Ok(entry?.into_path()))
-        .filter(|entry| entry.as_ref().map_or(true, is_manifest))
-        .collect()
-}
-
-fn documents(path: &Path) -> anyhow::Result<Vec<Value>> {
-    let source: Box<dyn Read> = if path == "-" {
-        Box::new(std::io::stdin())
-    } else {
-        Box::new(File::open(path)?)
-    };
-    let (mut bytes, limit) = (Vec::new(), MAX_FILE_MIB << 20);
-    source.take(limit + 1).read_to_end(&mut bytes)?;
-    ensure!(
-        bytes.len() as u64 <= limit,
-        "it is larger than the limit of {MAX_FILE_MIB} MiB; split it"
-    );
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!is_malformed, "it is not UTF-8 text; save it as UTF-8");
-    // Each map has one of these, so most files need not be parsed twice.
-    if text.matches([':', '{']).count() > MAX_MAPS {
-        let maps: usize = parse::<MapCount>(&text)?.iter().map(|it| it.0).sum();
-        ensure!(
-            maps <= MAX_MAPS,
-            "it has {maps} maps, and the limit is {MAX_MAPS}; split it"
-        );
-    }
-    parse(&text)
-}
-
-fn parse<T: DeserializeOwned>(text: &str) -> anyhow::Result<Vec<T>> {
-    let options = serde_saphyr::options! {
-        with_snippet: false,
-        // As kubectl reads them, so that 0123 is a number here too.
-        legacy_octal_numbers: true,
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ANCHORED_NODES },
-        budget: serde_saphyr::budget! {
-            max_depth: MAX_DEPTH,
-            max_documents: MAX_DOCUMENTS,
-            max_nodes: MAX_NODES,
-            max_events: 2 * MAX_NODES,
-            max_recorded_anchor_events: MAX_ANCHORED_NODES,
-        },
-    };
-    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {
-        let problem = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        if !problem.contains("too complex") && !problem.contains("limit") {
-            return anyhow!(problem);
-        }
-        anyhow!(
-            "{problem}; the limits are a depth of {MAX_DEPTH}, {MAX_DOCUMENTS} documents, \
-             {MAX_NODES} nodes, and {MAX_ANCHORED_NODES} nodes in anchors or from aliases"
-        )
-    })
 }
 
 /// The API server reads a field that is null as absent. In a map of strings it is a mistake.
@@ -230,7 +162,7 @@ fn own<T: DeserializeOwned>(origin: String, mut document: Value) -> anyhow::Resu
     })
 }
 
-fn decode<T: DeserializeOwned>(
+pub fn decode<T: DeserializeOwned>(
     origin: String,
     document: Value,
     must_know: fn(&str) -> bool,

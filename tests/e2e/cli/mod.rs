@@ -1,5 +1,8 @@
 //! The commands that run to an end.
 
 mod audit;
+mod check;
+mod diff;
 mod help;
+mod import;
 mod render;

@@ -86,6 +86,24 @@ impl Cluster {
         accepted(self.send(Method::DELETE, path, "application/json", String::new()));
     }
 
+    /// A dry run of a creation, or of a merge patch. The error is the apiserver's message.
+    pub fn try_out(&self, method: Method, path: &str, body: &Value) -> Result<(), String> {
+        let format = if method == Method::PATCH {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
+        match self.send(
+            method,
+            &format!("{path}?dryRun=All"),
+            format,
+            body.to_string(),
+        ) {
+            (status, _) if status.is_success() => Ok(()),
+            (_, failure) => Err(text(&failure["message"])),
+        }
+    }
+
     fn send(&self, method: Method, path: &str, format: &str, body: String) -> (StatusCode, Value) {
         let request = self
             .client

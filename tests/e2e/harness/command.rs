@@ -48,6 +48,11 @@ impl Outcome {
         self.stdout
     }
 
+    /// Whatever they are.
+    pub fn into_parts(self) -> (Option<i32>, String, String) {
+        (self.code, self.stdout, self.stderr)
+    }
+
     /// Asserts exit code 1 and an empty stdout, and returns stderr.
     #[track_caller]
     pub fn refusal(self) -> String {

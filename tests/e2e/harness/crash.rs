@@ -1,7 +1,7 @@
 //! Kills the operator just before and just after each write of a scenario, a run for each.
 //!
 //! A write is known by its target and its rank among the writes to that target, since the
-//! reconciler and the verifier write side by side, in no fixed order.
+//! reconciler and the cloud sync write side by side, in no fixed order.
 
 use std::collections::BTreeSet;
 use std::future::pending;

@@ -1,16 +1,17 @@
 //! One `lbsteward run` or `nodes` process, which a test may stop, kill and start again.
 
-use std::fs::{self, File};
-use std::process::{Child, Command, Stdio};
+use std::{
+    fs::{self, File},
+    path::PathBuf,
+    process::{Child, Command, Stdio},
+};
 
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::command::binary;
-use super::port::Port;
-use super::{RUNTIME, eventually, http_client};
+use super::{RUNTIME, command::binary, eventually, http_client, port::Port};
 
 pub struct Operator {
     /// Holds a kubeconfig for each subcommand, and the log.
@@ -61,6 +62,11 @@ impl Operator {
         self.start_with(|command| command);
     }
 
+    /// Starts it for every namespace; only for a test that runs alone.
+    pub fn start_everywhere(&self) {
+        self.start_with(|command| command.env("LBSTEWARD_WATCH_NAMESPACE", ""));
+    }
+
     /// Starts it on another platform than AWS.
     pub fn start_on(&self, platform: &str) {
         self.start_with(|command| command.args(["--platform", platform]));
@@ -78,7 +84,7 @@ impl Operator {
         let log = log.expect("a log file");
         let mut command = self.command(&self.subcommand);
         if self.subcommand == "run" {
-            command.args(["--watch-namespace", &self.namespace]);
+            command.env("LBSTEWARD_WATCH_NAMESPACE", &self.namespace);
         }
         command
             .args(["--metrics-addr", &metrics.address().to_string()])
@@ -96,10 +102,14 @@ impl Operator {
         command
             .arg(subcommand)
             .env("LBSTEWARD_PLATFORM", "aws")
-            .env("KUBECONFIG", self.home.path().join(subcommand))
+            .env("KUBECONFIG", self.kubeconfig(subcommand))
             .env("AWS_ENDPOINT_URL", &self.aws_url)
             .env("AWS_REGION", &self.region);
         command
+    }
+
+    pub(super) fn kubeconfig(&self, subcommand: &str) -> PathBuf {
+        self.home.path().join(subcommand)
     }
 
     /// Sends SIGTERM, and asserts a clean exit.

@@ -1,12 +1,15 @@
 //! TagPolicies and audits, each confined to one test's namespace.
 
+use std::{path::Path, process::Command};
+
 use serde_json::{Value, json};
 
-use super::{Outcome, World, eventually, items, with};
+use super::{Outcome, World, eventually, items, text, with};
 
 /// A TagPolicy, which is deleted with this value: every operator in the sandbox reads it.
 pub struct Policy<'a> {
     world: &'a World,
+    plural: &'static str,
     pub name: String,
 }
 
@@ -25,11 +28,27 @@ impl World {
     /// Applies a policy. A running operator hears of it and of later objects by separate watches;
     /// [`Policy::wait_until_seen`] orders the two.
     pub fn apply_policy(&self, name: &str, spec: Value) -> Policy<'_> {
+        self.apply_as("tagpolicies", self.policy_manifest(name, spec))
+    }
+
+    /// An ExposurePolicy for this namespace alone, once the operator has taken it in.
+    #[track_caller]
+    pub fn exposure_policy(&self, spec: Value) -> Policy<'_> {
+        let manifest = with(
+            self.policy_manifest("private", spec),
+            json!({"kind": "ExposurePolicy"}),
+        );
+        let policy = self.apply_as("exposurepolicies", manifest);
+        policy.wait_until_seen();
+        policy
+    }
+
+    fn apply_as(&self, plural: &'static str, manifest: Value) -> Policy<'_> {
         let policy = Policy {
             world: self,
-            name: format!("{}-{name}", self.namespace),
+            plural,
+            name: text(&manifest["metadata"]["name"]),
         };
-        let manifest = self.policy_manifest(name, spec);
         self.cluster
             .apply(&policy.path(), &manifest)
             .expect("the apiserver accepts the policy");
@@ -50,6 +69,46 @@ impl World {
             .patch(&path, &json!({"metadata": {"labels": labels}}));
     }
 
+    /// Runs a read-only command on every namespace, with the shipped auditor's rights.
+    pub fn read_only(&self, subcommand: &str, args: &[&str], stdin: &str) -> Outcome {
+        let mut command = self.operator.command(subcommand);
+        command.env("KUBECONFIG", self.operator.kubeconfig("audit"));
+        Outcome::of(command.args(args), stdin)
+    }
+
+    /// Runs a shell script in `folder`, with lbsteward and kubectl on its PATH and an administrator's rights.
+    pub fn shell(&self, folder: &Path, script: &str) -> Outcome {
+        let endpoints = &self.cluster.endpoints;
+        let programs = [
+            Path::new(env!("CARGO_BIN_EXE_lbsteward")),
+            &endpoints.kubectl,
+        ]
+        .map(|it| it.parent().expect("a folder"));
+        let path = std::env::join_paths(
+            programs
+                .into_iter()
+                .chain(["/usr/bin", "/bin"].map(Path::new)),
+        )
+        .expect("a PATH");
+        let operator = self.operator.command("audit");
+        let mut command = Command::new("bash");
+        command.env_clear().envs(
+            operator
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
+        command
+            .env("PATH", path)
+            .env("HOME", folder)
+            .env("KUBECONFIG", &endpoints.kubeconfig);
+        Outcome::of(
+            command
+                .current_dir(folder)
+                .args(["-o", "pipefail", "-ec", script]),
+            "",
+        )
+    }
+
     /// Runs `lbsteward audit` on this namespace, through the operator's proxies.
     pub fn audit(&self, args: &[&str], stdin: &str) -> Outcome {
         let mut command = self.operator.command("audit");
@@ -59,7 +118,7 @@ impl World {
 
 impl Policy<'_> {
     fn path(&self) -> String {
-        format!("/apis/lbsteward.io/v1/tagpolicies/{}", self.name)
+        format!("/apis/lbsteward.io/v1/{}/{}", self.plural, self.name)
     }
 
     pub fn edit(&self, spec: Value) {

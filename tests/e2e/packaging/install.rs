@@ -194,6 +194,10 @@ fn the_chart_installs_what_the_overlays_do() {
             "nodes",
             "workloads.nodes.enabled=true,workloads.operator.enabled=false,crds.install=false",
         ),
+        (
+            "admission",
+            "admission.enabled=true,workloads.operator.enabled=false,crds.install=false",
+        ),
         ("overlays/monitoring", "monitoring.enabled=true"),
         ("overlays/webhook", "webhook.enabled=true"),
         (
@@ -267,9 +271,19 @@ fn no_route_grants_the_operator_a_wildcard_secrets_or_the_writing_of_policies_or
             let grants = |field: &str, name: &str| items(&rule[field]).contains(&json!(name));
             assert!(!rule.to_string().contains('*'), "{rule}");
             assert!(!grants("resources", "secrets"), "{rule}");
+            assert!(
+                !grants("apiGroups", "admissionregistration.k8s.io"),
+                "{rule}"
+            );
             let writes = ["create", "update", "patch", "delete", "deletecollection"];
             let writes = writes.iter().any(|verb| grants("verbs", verb));
-            for resource in ["tagpolicies", "nodemetadata", "nodes", "nodes/status"] {
+            for resource in [
+                "exposurepolicies",
+                "tagpolicies",
+                "nodemetadata",
+                "nodes",
+                "nodes/status",
+            ] {
                 assert!(!(writes && grants("resources", resource)), "{rule}");
             }
         }
@@ -357,7 +371,10 @@ fn olm_keeps_the_node_controllers_right_to_secrets_in_a_namespace_of_its_own() {
 fn the_bundles_follow_olms_rules_and_own_each_crd_once() {
     let operator = assert_follows_olms_rules(OPERATOR);
     let nodes = assert_follows_olms_rules(NODES);
-    assert_eq!(operator, ["IngressController", "TagPolicy"]);
+    assert_eq!(
+        operator,
+        ["ExposurePolicy", "IngressController", "TagPolicy"]
+    );
     assert_eq!(nodes, ["NodeMetadata"]);
     assert_eq!(operator.len() + nodes.len(), read_folder("crds").len());
 }

@@ -184,7 +184,7 @@ fn render_config_map(more: &str) -> Outcome {
     lbsteward(&["render", "-f", "-", "--platform", "aws"], &input)
 }
 
-/// Asserts a refusal that names `what` and the limit, which docs/limits.md must state too.
+/// Asserts a refusal that names `what` and the limit, which docs/reference/limits.md must state too.
 #[track_caller]
 fn assert_over_limit(outcome: Outcome, what: &str, limit: &str) {
     assert_mentions(&outcome.refusal(), &[what, limit]);
@@ -193,7 +193,7 @@ fn assert_over_limit(outcome: Outcome, what: &str, limit: &str) {
 
 #[track_caller]
 fn assert_stated(limit: &str) {
-    let page = read(&in_repo("docs/limits.md")).replace(',', "");
+    let page = read(&in_repo("docs/reference/limits.md")).replace(',', "");
     assert_mentions(&page, &[&format!("| {limit} |")]);
 }
 

@@ -1,5 +1,8 @@
 //! The plan for a Service that only policies cover.
 
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use super::add::{Additions, add, open};
@@ -10,8 +13,9 @@ use crate::{
     plan::{
         input::{Cluster, Observed},
         output::Plan,
+        preview,
     },
-    policy::Rules,
+    policy::{Exposed, PolicyId, Rules},
     tags::{ResolvedTags, Source, Tags},
 };
 
@@ -21,14 +25,46 @@ pub fn plan_policy_only(cluster: &Cluster, observed: &Observed) -> Option<Plan> 
         .services
         .first()
         .filter(|service| is_live_load_balancer(service))?;
-    let mut rules = Rules::new(
-        &cluster.policies,
-        &observed.namespace_labels,
-        service.labels(),
-    );
-    rules.matching.retain(|policy| policy.covers_all_services);
+    let namespace = &observed.namespace;
+    let rules = Rules::selecting(&cluster.policies, namespace, |policy| {
+        policy.covers_all_services && policy.covers(namespace, service.labels())
+    });
+    let exposure: Vec<PolicyId> = cluster
+        .policies
+        .exposure_in(namespace)
+        .map(|it| it.header.id.clone())
+        .collect();
+    let mut plan = match tag(cluster, observed, &rules, service) {
+        Some(plan) => plan,
+        None if exposure.is_empty() && rules.auditing.is_empty() => return None,
+        None => Plan::accepted(),
+    };
+    if plan.active.is_none() {
+        plan.is_read_only = true;
+        plan.kept.push(service.name_any());
+        plan.active = Some(Service::clone(service));
+    }
+    let read = observed
+        .balancers
+        .get(&service.name_any())
+        .map(|it| it.scope);
+    let exposed = Exposed::service(service, cluster.platform.profile(), read);
+    plan.compliance.exposure = cluster.policies.judge_exposure(namespace, &exposed);
+    plan.compliance.matched = exposure;
+    rules.complete(&mut plan.compliance);
+    preview::add(&mut plan, &rules, cluster, observed, plan_policy_only);
+    Some(plan)
+}
+
+/// `None` where there are no tags to add or to take back.
+fn tag(
+    cluster: &Cluster,
+    observed: &Observed,
+    rules: &Rules,
+    service: &Arc<Service>,
+) -> Option<Plan> {
     let is_covered = !rules.matching.is_empty();
-    let mut plan = match open(service, cluster.platform, observed) {
+    let plan = match open(service, cluster.platform, observed) {
         Err(_) if !is_covered => return None,
         Err(refusal) => {
             let mut plan = Plan::new(refusal.clone());
@@ -47,7 +83,7 @@ pub fn plan_policy_only(cluster: &Cluster, observed: &Observed) -> Option<Plan> 
                 let current: Vec<Source> = rules
                     .matching
                     .iter()
-                    .flat_map(|p| Source::of_policy(&p.name))
+                    .flat_map(|p| Source::of_policy(p.name()))
                     .collect();
                 ledger
                     .inherited
@@ -67,7 +103,7 @@ pub fn plan_policy_only(cluster: &Cluster, observed: &Observed) -> Option<Plan> 
                     .collect(),
                 denied: rules.denied(service.annotations().keys().filter(|&key| key != LEDGER)),
             };
-            let mut plan = add(cluster, observed, &rules, service, ledger, additions);
+            let mut plan = add(cluster, observed, rules, service, ledger, additions);
             // It has no status of its own to say that its tags have not arrived.
             let report = observed.reports.get(&service.name_any());
             if let Some(tags) = report
@@ -81,7 +117,7 @@ pub fn plan_policy_only(cluster: &Cluster, observed: &Observed) -> Option<Plan> 
             plan
         }
     };
-    plan.compliance = rules.compliance(plan.compliance.violations);
+
     Some(plan)
 }
 

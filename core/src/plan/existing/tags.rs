@@ -83,7 +83,7 @@ pub fn write(
             .as_ref()
             .or(observed.inspections.get(&service.name_any()));
         let watched = rules
-            .required_keys()
+            .judged_keys()
             .filter(|key| !delivered.contains_key(*key));
         taking = taking::take(
             ledger,

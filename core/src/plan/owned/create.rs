@@ -69,6 +69,7 @@ impl Planner<'_> {
             (None, Some(last)) if last.was_admitted() => self.restored(name, last, &last.tags),
             (None, _) => return Ok(()),
         };
+        let service = service.and_then(|it| self.exposure_blocker(&it).map_or(Ok(it), Err));
         match service {
             Err(no_service_reason) => plan.no_service_reason = Some(no_service_reason),
             Ok(service) => {
@@ -150,6 +151,15 @@ impl Planner<'_> {
             Reason::ServiceNotFound,
             format!("no Service is created: {cause}"),
         ))
+    }
+
+    pub(super) fn exposure_blocker(&self, new: &Service) -> Option<ConditionValue> {
+        let violations = self.input.judge_exposure(new, None);
+        let message = format!(
+            "no Service is created: {}",
+            violations.iter().find(|it| it.blocks)?.message
+        );
+        Some(ConditionValue::no(Reason::ServiceNotFound, message))
     }
 
     /// The Service as it was last admitted.

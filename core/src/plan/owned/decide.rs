@@ -48,6 +48,13 @@ fn admitted(input: PlanInput, services: &Services) -> Result<Plan, ConditionValu
     plan.compliance.violations = Some(wanted.violations.clone());
     let mut objections = objections::find(input, &wanted, serving);
     objections.tolerated.extend(wanted.warnings.clone());
+    plan.compliance.exposure = objections::to_exposure(input, &wanted, serving);
+    if serving.is_some() {
+        let blocking = plan.compliance.exposure.iter().filter(|it| it.blocks);
+        objections
+            .new
+            .extend(blocking.map(|it| ConditionValue::no(it.reason, &it.message)));
+    }
     let intent = match (objections.new.first(), serving) {
         (None, _) => Intent::Follow(wanted),
         (Some(objection), None) => return Err(objection.clone()),

@@ -62,7 +62,7 @@ fn claims(profile: &Profile, service: &Service) -> Vec<Claim> {
 }
 
 /// What `new` needs and `old` holds. Services on different ports can share an address.
-fn contested(profile: &Profile, old: &Service, new: &Service) -> Vec<Claim> {
+fn clashes(profile: &Profile, old: &Service, new: &Service) -> Vec<Claim> {
     let shares_a_port = service::ports(new)
         .any(|a| service::ports(old).any(|b| service::port_key(a) == service::port_key(b)));
     let held = claims(profile, old);
@@ -83,7 +83,7 @@ pub fn obstacle(input: PlanInput, old: &Service, new: &Service) -> Option<String
     let profile = input.cluster.platform.profile();
     let protocols_differ = naming::is_shard(input.controller)
         && (profile.sends_proxy_protocol)(old) != (profile.sends_proxy_protocol)(new);
-    match contested(profile, old, new).first() {
+    match clashes(profile, old, new).first() {
         Some(claim) => Some(format!("the old load balancer holds {claim}, which the new one needs")),
         None => protocols_differ.then(|| {
             "only one of the two would send the PROXY protocol, and the router cannot serve both".to_owned()
@@ -93,7 +93,7 @@ pub fn obstacle(input: PlanInput, old: &Service, new: &Service) -> Option<String
 
 /// Leaves out of `template` what `holder` has not let go of yet, in favour of what was `applied`.
 pub fn leave_to(profile: &Profile, holder: &Service, template: &mut Service, applied: &Service) {
-    for claim in contested(profile, holder, template) {
+    for claim in clashes(profile, holder, template) {
         let spec = template.spec.get_or_insert_default();
         match claim {
             Claim::Item(key, _) => service::copy_annotation(template, key, applied),
@@ -162,7 +162,7 @@ pub fn conflict(
         let theirs = LastAdmitted::of(rival).and_then(|it| it.service());
         let asked = precedes(rival, controller).then(|| desired::draft(rival, platform));
         let claim = (theirs.iter().chain(&asked.flatten()))
-            .flat_map(|theirs| contested(platform.profile(), theirs, template))
+            .flat_map(|theirs| clashes(platform.profile(), theirs, template))
             .find(|claim| !held.contains(claim))?;
         let message = format!(
             "only one load balancer can hold {claim}, and IngressController {}/{} claimed it first; change one of the two",

@@ -9,8 +9,10 @@ use crate::{
     condition::{ConditionValue, Reason},
     exposure::Basis,
     frontend::service::load_balancer_class,
+    naming::first_service_name,
     plan::{input::PlanInput, last_admitted::LastAdmitted},
     platform::{Profile, spelling},
+    policy::Violation,
 };
 
 pub struct Objections {
@@ -86,4 +88,25 @@ pub fn to_service(
             .map(|it| ConditionValue::no(Reason::InvalidSpec, it)),
     );
     objections
+}
+
+/// What ExposurePolicies have against the spec. Where it asks for the scope that the serving Service
+/// does, that Service is judged instead.
+pub fn to_exposure(
+    input: PlanInput,
+    wanted: &Wanted,
+    serving: Option<&StoredService>,
+) -> Vec<Violation> {
+    let profile = input.cluster.platform.profile();
+    let certain = |service: &Service| (profile.certain_scope)(profile, service);
+    let mut asked = wanted.template.clone();
+    if let Some(serving) = serving {
+        asked = serving.with_injected_class(&asked);
+        if certain(&asked) == certain(&serving.with_injected_class(&serving.applied)) {
+            return Vec::new();
+        }
+    }
+    asked.metadata.name =
+        Some(serving.map_or_else(|| first_service_name(input.controller), StoredService::name));
+    input.judge_exposure(&asked, None)
 }

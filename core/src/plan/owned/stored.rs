@@ -62,7 +62,7 @@ impl StoredService {
         Ok(Self {
             ordinal: naming::ordinal(&input.controller.name_any(), &service.name_any())
                 .unwrap_or(1),
-            read_scope: read_scope(input, &service),
+            read_scope: input.read_scope(&service),
             service,
             ledger,
             applied,
@@ -117,17 +117,6 @@ fn asked_scope(input: PlanInput, service: &Service, ledger: &Ledger) -> Option<S
             .then(|| profile.annotated_scope(service))
     };
     ledger.scope().or_else(remembered).or_else(annotated)
-}
-
-/// After a restart, status has the last reading until there is a new one.
-fn read_scope(input: PlanInput, service: &Service) -> Option<Scope> {
-    if let Some(balancer) = input.observed.balancers.get(&service.name_any()) {
-        return Some(balancer.scope);
-    }
-    let reported = input.controller.status.as_ref()?.load_balancer.as_ref()?;
-    let was_read = reported.id.is_some();
-    let is_same = reported.address.as_deref() == Some(service::address(service)?);
-    reported.scope.filter(|_| was_read && is_same)
 }
 
 /// For a ledger that lists only the names of what lbsteward set.

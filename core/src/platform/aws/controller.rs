@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::Service;
 
 use super::annotations::{
-    AUTO_MODE_CLASS, BY_INTERNAL, BY_SCHEME, HEALTH_INTERVAL, LBC_CLASS, PROXY_OFF, PROXY_ON,
-    PROXY_PROTOCOL, SCHEME, SECURITY_GROUPS, TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE,
+    AUTO_MODE_CLASS, BY_INTERNAL, BY_SCHEME, HEALTH_INTERVAL, INTERNAL, LBC_CLASS, PROXY_OFF,
+    PROXY_ON, PROXY_PROTOCOL, SCHEME, SECURITY_GROUPS, TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE,
     WITHOUT_GROUP,
 };
 use crate::{
@@ -80,6 +80,36 @@ pub fn scope(service: &Service) -> Option<Scope> {
     match Controller::of(service) {
         Controller::Cloud => internal.or(Some(Scope::External)),
         Controller::Lbc | Controller::Other => scheme.or(internal),
+    }
+}
+
+/// A webhook may hand a Service without a class to the AWS Load Balancer Controller, so both
+/// controllers have to read it as internal.
+pub(super) fn certain_scope(service: &Service) -> Option<Scope> {
+    let (scheme, internal) = (annotation(service, SCHEME), annotation(service, INTERNAL));
+    let by_scheme = [Scope::Internal, Scope::External]
+        .into_iter()
+        .find(|&it| scheme == Some(self::scheme(it)));
+    // That controller takes Go's spellings of a boolean; the cloud controller takes any text.
+    let by_boolean = match internal {
+        Some("1" | "t" | "T" | "true" | "TRUE" | "True") => Some(Scope::Internal),
+        Some("0" | "f" | "F" | "false" | "FALSE" | "False") => Some(Scope::External),
+        _ => None,
+    };
+    match Controller::of(service) {
+        Controller::Cloud if matches!(internal, None | Some("" | "false")) => Some(Scope::External),
+        Controller::Cloud => {
+            let is_agreed =
+                by_boolean != Some(Scope::External) && matches!(scheme, None | Some("internal"));
+            is_agreed.then_some(Scope::Internal)
+        }
+        Controller::Lbc
+            if scheme.is_some() || load_balancer_class(service) == Some(AUTO_MODE_CLASS) =>
+        {
+            by_scheme
+        }
+        Controller::Lbc => by_boolean,
+        Controller::Other => None,
     }
 }
 

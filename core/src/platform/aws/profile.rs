@@ -28,6 +28,7 @@ pub const PROFILE: Profile = Profile {
     provider_types: &[ProviderType::Aws],
     scope_markers: &[BY_INTERNAL, BY_SCHEME],
     scope_by_controller: Some(controller::scope),
+    certain_scope: |_, service| controller::certain_scope(service),
     is_scope_immutable: true,
     immutable: &[
         ImmutableProperty {

@@ -25,6 +25,11 @@ properties:
 - type: olm.gvk
   value:
     group: lbsteward.io
+    kind: ExposurePolicy
+    version: v1
+- type: olm.gvk
+  value:
+    group: lbsteward.io
     kind: IngressController
     version: v1
 - type: olm.gvk
@@ -42,7 +47,7 @@ properties:
 
       An **IngressController** declares one load balancer. A **TagPolicy** sets and requires tags
 
-      across namespaces.
+      across namespaces, and an **ExposurePolicy** says which load balancers may be public.
 
 
       On AWS it needs credentials to read and tag load balancers: a role ARN on a cluster with STS, or
@@ -86,9 +91,56 @@ properties:
       alm-examples: '[{"apiVersion": "lbsteward.io/v1", "kind": "IngressController", "metadata": {"name":
         "public"}, "spec": {"selector": {"app": "router"}, "tags": {"environment": "prod", "owner": "devops"}}},
         {"apiVersion": "lbsteward.io/v1", "kind": "TagPolicy", "metadata": {"name": "finance"}, "spec":
-        {"defaults": {"environment": "dev"}, "required": [{"key": "owner"}]}}]'
+        {"defaults": {"environment": "dev"}, "required": [{"key": "owner"}]}}, {"apiVersion": "lbsteward.io/v1",
+        "kind": "ExposurePolicy", "metadata": {"name": "private-by-default"}, "spec": {"allowedScopes":
+        ["Internal"], "exceptions": [{"namespace": "openshift-ingress", "reason": "the public routers"}]}}]'
     crdDescriptions:
       owned:
+      - name: exposurepolicies.lbsteward.io
+        kind: ExposurePolicy
+        version: v1
+        displayName: Exposure Policy
+        description: States which load balancers may be public, whoever owns them, and reports those that
+          are so without leave.
+        specDescriptors:
+        - path: allowedScopes
+          displayName: Allowed Scopes
+          description: The scopes that a load balancer may have.
+        - path: exceptions
+          displayName: Exceptions
+          description: Load balancers that may have any scope.
+        - path: namespaceSelector
+          displayName: Namespace Selector
+          description: 'Selects namespaces by label. Default: all.'
+        - path: onViolation
+          displayName: On Violation
+          description: '`Report` only shows a violation. Under `Block` none is created, and none widened
+            in place; a live load balancer is never withdrawn.'
+        statusDescriptors:
+        - path: compliant
+          displayName: Compliant
+          description: How many of them are known to be as the policy asks.
+        - path: conditions
+          displayName: Conditions
+          description: '`Admitted` and `Ready` say whether the policy itself is sound, and `PolicyCompliant`
+            whether all that it covers complies.'
+          x-descriptors:
+          - urn:alm:descriptor:io.kubernetes.conditions
+        - path: exceptions
+          displayName: Exceptions
+          description: The exceptions that have not expired.
+        - path: matched
+          displayName: Matched
+          description: How many IngressControllers and Services the policy covers.
+        - path: observedGeneration
+          displayName: Observed Generation
+          description: The generation of the spec that this status describes.
+        - path: platform
+          displayName: Platform
+          description: The platform whose annotations count.
+        - path: violations
+          displayName: Violations
+          description: The first 20 violations. `lbsteward audit` lists them all.
       - name: ingresscontrollers.lbsteward.io
         kind: IngressController
         version: v1
@@ -247,10 +299,18 @@ properties:
         - path: enforced
           displayName: Enforced
           description: Tags that a team may not override.
+        - path: fromNamespaceAnnotations
+          displayName: From Namespace Annotations
+          description: 'The same from the namespace''s annotations, which can hold what a label cannot,
+            such as an e-mail address: tag key to annotation key.'
         - path: fromNamespaceLabels
           displayName: From Namespace Labels
           description: 'Enforced tags whose values come from the namespace: tag key to label key. A namespace
             without the label gets no such tag.'
+        - path: mode
+          displayName: Mode
+          description: '`Audit` reports in this policy''s status what it would change, and writes and
+            blocks nothing.'
         - path: namespaceSelector
           displayName: Namespace Selector
           description: 'Selects namespaces by label. Default: all.'
@@ -275,7 +335,7 @@ properties:
         statusDescriptors:
         - path: compliant
           displayName: Compliant
-          description: How many of them declare what the policy asks for.
+          description: How many of them are known to be as the policy asks.
         - path: conditions
           displayName: Conditions
           description: '`Admitted` and `Ready` say whether the policy itself is sound, and `PolicyCompliant`

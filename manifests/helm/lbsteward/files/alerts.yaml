@@ -2,8 +2,17 @@
 groups:
 - name: lbsteward
   rules:
+  - alert: LbstewardExposureNotAllowed
+    expr: min by (kind, namespace, name) (lbsteward_exposure_allowed) == 0
+    for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} breaks an ExposurePolicy'
+      description: Its load balancer may be public without leave. The policy's status says why.
   - alert: LbstewardNotCompliant
-    expr: min by (kind, namespace, name) (lbsteward_policy_compliant) == 0
+    expr: min by (kind, namespace, name) (lbsteward_policy_compliant) == 0 unless min by (kind, namespace,
+      name) (lbsteward_exposure_allowed) == 0
     for: 15m
     labels:
       severity: warning

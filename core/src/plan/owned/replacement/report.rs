@@ -14,7 +14,7 @@ use crate::{
     api::{Gate, ReplacementPhase, ReplacementStatus},
     condition::{ConditionValue, Reason},
     plan::{
-        output::{Notice, Plan},
+        output::{HeldChange, Notice, Plan},
         owned::{
             changes::{self, Cause},
             planner::{Planner, lingering},
@@ -30,6 +30,15 @@ impl Planner<'_> {
         let serving = roles.serving;
         if !matches!(phase.step, Step::Steady | Step::InPlace) {
             plan.pending = Some(roles.approval.pending.clone());
+            plan.held_changes = roles
+                .changes
+                .iter()
+                .map(|it| HeldChange {
+                    property: it.property,
+                    from: it.from.clone(),
+                    to: it.to.clone(),
+                })
+                .collect();
         }
         if self.admitted_spec().is_none() {
             plan.scope = serving.asked_scope;

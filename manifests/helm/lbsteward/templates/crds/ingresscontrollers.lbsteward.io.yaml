@@ -383,15 +383,15 @@ spec:
                     nodePort:
                       description: 'A fixed node port. Default: Kubernetes picks one, which then stays.'
                       format: int32
-                      maximum: 65535.0
-                      minimum: 1.0
+                      maximum: 65535
+                      minimum: 1
                       nullable: true
                       type: integer
                     port:
                       description: The port that the load balancer listens on.
                       format: int32
-                      maximum: 65535.0
-                      minimum: 1.0
+                      maximum: 65535
+                      minimum: 1
                       type: integer
                     protocol:
                       default: TCP
@@ -405,9 +405,9 @@ spec:
                       description: 'Number or name of the port on the router''s pods. Default: the same
                         as `port`.'
                       maxLength: 15
-                      maximum: 65535.0
+                      maximum: 65535
                       minLength: 1
-                      minimum: 1.0
+                      minimum: 1
                       nullable: true
                       x-kubernetes-int-or-string: true
                   required:
@@ -460,8 +460,8 @@ spec:
               replicas:
                 description: 'For a shard: how many routers run.'
                 format: int32
-                maximum: 2147483647.0
-                minimum: 0.0
+                maximum: 2147483647
+                minimum: 0
                 nullable: true
                 type: integer
               routeAdmission:
@@ -675,11 +675,7 @@ spec:
                     nullable: true
                     type: string
                   type:
-                    description: On AWS, the kind of load balancer, as read back.
-                    enum:
-                    - Classic
-                    - NLB
-                    - null
+                    description: 'On AWS, the kind of load balancer, as read back: `Classic` or `NLB`.'
                     nullable: true
                     type: string
                 type: object

@@ -7,10 +7,10 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [lbsteward.io]
-    resources: [ingresscontrollers, nodemetadata, tagpolicies]
+    resources: [exposurepolicies, ingresscontrollers, nodemetadata, tagpolicies]
     verbs: [get, list, watch]
 ---
-# A TagPolicy binds the teams and a NodeMetadata changes Nodes, so only cluster admins write them.
+# A policy binds the teams and a NodeMetadata changes Nodes, so only cluster admins write them.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

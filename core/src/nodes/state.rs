@@ -12,7 +12,7 @@ pub enum Inventory {
 }
 
 /// A source's last answer, or why there is none. It is never an empty inventory for "don't know".
-pub type Snapshot = Result<Arc<Inventory>, ConditionValue>;
+pub type SourceState = Result<Arc<Inventory>, ConditionValue>;
 
 /// By NodeMetadata and source. One that is absent has not answered yet.
-pub type Snapshots = BTreeMap<(String, SourceKind), Snapshot>;
+pub type SourceStates = BTreeMap<(String, SourceKind), SourceState>;

@@ -1,0 +1,144 @@
+//! Translates an AWS Organizations tag policy, as written or as in effect, into `required`.
+
+use serde_json::Value;
+
+use crate::{
+    api::{RequiredTag, schema, validate},
+    tags::{TagKey, parse_tag},
+};
+
+const LOAD_BALANCERS: [&str; 4] = [
+    "*",
+    "elasticloadbalancing:*",
+    "elasticloadbalancing:ALL_SUPPORTED",
+    "elasticloadbalancing:loadbalancer",
+];
+
+#[derive(Debug, Default)]
+pub struct Imported {
+    pub required: Vec<RequiredTag>,
+    /// What could not be carried over.
+    pub left_out: Vec<String>,
+}
+
+/// Also takes the answers of `describe-policy` and `describe-effective-policy`, which hold it as text.
+pub fn import_aws_tag_policy(document: &Value) -> Result<Imported, String> {
+    let wrapped = ["/EffectivePolicy/PolicyContent", "/Policy/Content"]
+        .iter()
+        .find_map(|path| document.pointer(path)?.as_str());
+    let policy = match wrapped {
+        Some(text) => &serde_json::from_str(text)
+            .map_err(|error| format!("the policy's content is no JSON: {error}"))?,
+        None => document,
+    };
+    let tags = policy["tags"]
+        .as_object()
+        .ok_or("it is no AWS tag policy: it has no map \"tags\"")?;
+    let mut imported = Imported::default();
+    for (name, entry) in tags {
+        let mut left_out = Vec::new();
+        if name.starts_with("@@") {
+            left_out.push("it only binds child policies".to_owned());
+        } else {
+            imported.required.extend(
+                rule(name, entry, &mut left_out)
+                    .map_err(|problem| left_out.push(problem))
+                    .ok(),
+            );
+        }
+        imported
+            .left_out
+            .extend(left_out.iter().map(|it| format!("tags.{name}: {it}")));
+    }
+    validate::at_most("the policy", imported.required.len(), schema::MAX_RULES)?;
+    Ok(imported)
+}
+
+fn rule(name: &str, entry: &Value, left_out: &mut Vec<String>) -> Result<RequiredTag, String> {
+    let fields = entry.as_object().ok_or("it is no map, and is left out")?;
+    let mut read = |field: &str| texts(field, &entry[field], left_out);
+    let key = read("tag_key")?.pop().unwrap_or(name.to_lowercase());
+    let (allowed, enforced, required) = (
+        read("tag_value")?,
+        read("enforced_for")?,
+        read("report_required_tag_for")?,
+    );
+    let known = [
+        "tag_key",
+        "tag_value",
+        "enforced_for",
+        "report_required_tag_for",
+    ];
+    left_out.extend(
+        fields
+            .keys()
+            .filter(|it| !known.contains(&it.as_str()))
+            .map(|it| format!("{it} is left out")),
+    );
+    TagKey::try_from(key.clone()).map_err(|error| format!("{error}; it is left out"))?;
+    if !enforced.is_empty() {
+        left_out.push("enforced_for is left out, as is the check of the key's case; onViolation: Block comes nearest".to_owned());
+    }
+    let optional = !required
+        .iter()
+        .any(|it| LOAD_BALANCERS.contains(&it.as_str()));
+    if optional {
+        left_out.push("AWS does not require it on load balancers, so it is optional; drop that line to require it".to_owned());
+    }
+    let (wildcards, mut values): (Vec<_>, Vec<_>) =
+        allowed.iter().cloned().partition(|it| it.contains('*'));
+    values.retain(|value| {
+        let parsed = parse_tag(&key, value);
+        parsed
+            .map_err(|error| left_out.push(format!("the value {value:?} is left out ({error})")))
+            .is_ok()
+    });
+    if values.is_empty() && wildcards.is_empty() && !allowed.is_empty() {
+        return Err("no load balancer can have any of its values, so it is left out".to_owned());
+    }
+    let expression = |value: &String| {
+        value
+            .split('*')
+            .map(regex::escape)
+            .collect::<Vec<_>>()
+            .join(".*")
+    };
+    let pattern = wildcards
+        .iter()
+        .map(expression)
+        .reduce(|all, one| format!("{all}|{one}"));
+    Ok(RequiredTag {
+        key,
+        values,
+        pattern,
+        optional,
+    })
+}
+
+/// A field's texts, with or without the operators of inheritance.
+fn texts(field: &str, value: &Value, left_out: &mut Vec<String>) -> Result<Vec<String>, String> {
+    match value {
+        Value::Null => Ok(Vec::new()),
+        Value::String(text) => Ok(vec![text.clone()]),
+        Value::Array(items) if items.iter().all(Value::is_string) => Ok(items
+            .iter()
+            .filter_map(Value::as_str)
+            .map(str::to_owned)
+            .collect()),
+        Value::Object(operators) => {
+            let mut all = Vec::new();
+            for (operator, operand) in operators {
+                if operator == "@@assign" || operator == "@@append" {
+                    all.extend(texts(field, operand, left_out)?);
+                }
+                if operator != "@@assign" {
+                    left_out.push(format!("{field} has {operator}, which depends on other policies; import the effective policy for the whole rule"));
+                }
+            }
+            Ok(all)
+        }
+        _ => Err(format!(
+            "{field} is neither a text nor a list of texts, so the key is left out"
+        )),
+    }
+}

@@ -1,0 +1,107 @@
+//! What policies of both kinds have: a name, the namespaces that they cover, and what is wrong with them.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
+use kube::core::{Selector, SelectorExt};
+
+use super::{
+    compliance::{PolicyId, PolicyKind, Violation},
+    namespace::{NAMESPACE_NAME, NamespaceMeta},
+};
+use crate::{
+    api::{OnViolation, validate},
+    condition::{ConditionValue, Reason},
+    tags::InvalidTag,
+};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Header {
+    pub id: PolicyId,
+    pub generation: Option<i64>,
+    /// The first thing that is wrong with it.
+    pub problem: Option<ConditionValue>,
+    /// It selects by more than the namespace's name.
+    pub(super) reads_labels: bool,
+    /// `None` when broken: it then selects nothing.
+    namespace_selector: Option<Selector>,
+    blocks: bool,
+}
+
+impl Header {
+    pub(super) fn new(
+        kind: PolicyKind,
+        metadata: &ObjectMeta,
+        selector: &Option<LabelSelector>,
+        on_violation: OnViolation,
+    ) -> Self {
+        let LabelSelector {
+            match_labels,
+            match_expressions,
+        } = selector.clone().unwrap_or_default();
+        let expressions = match_expressions.into_iter().flatten().map(|it| it.key);
+        let mut keys = match_labels
+            .unwrap_or_default()
+            .into_keys()
+            .chain(expressions);
+        let mut header = Self {
+            id: PolicyId {
+                kind,
+                name: metadata.name.clone().unwrap_or_default(),
+            },
+            generation: metadata.generation,
+            problem: None,
+            reads_labels: keys.any(|key| key != NAMESPACE_NAME),
+            namespace_selector: None,
+            blocks: on_violation == OnViolation::Block,
+        };
+        let selector = validate::readable(metadata)
+            .and_then(|()| validate::selector("spec.namespaceSelector", selector));
+        header.namespace_selector = header.field(selector);
+        header
+    }
+
+    /// Notes what is wrong with a field, if anything is.
+    pub(super) fn field<T>(&mut self, checked: Result<T, String>) -> Option<T> {
+        self.note(Reason::InvalidSpec, checked)
+    }
+
+    pub(super) fn tag<T>(&mut self, field: &str, parsed: Result<T, InvalidTag>) -> Option<T> {
+        self.note(
+            Reason::InvalidTag,
+            parsed.map_err(|error| format!("{field}: {error}")),
+        )
+    }
+
+    fn note<T>(&mut self, reason: Reason, result: Result<T, String>) -> Option<T> {
+        result
+            .map_err(|message| {
+                self.problem
+                    .get_or_insert(ConditionValue::no(reason, message))
+            })
+            .ok()
+    }
+
+    pub fn covers_namespace(&self, namespace: &NamespaceMeta) -> bool {
+        self.namespace_selector
+            .as_ref()
+            .is_some_and(|it| it.matches(&namespace.labels))
+    }
+
+    /// Unlike a broken policy, it has nothing to do with this namespace.
+    pub fn excludes_namespace(&self, namespace: &NamespaceMeta) -> bool {
+        self.namespace_selector.is_some() && !self.covers_namespace(namespace)
+    }
+
+    pub fn violation(&self, reason: Reason, key: &str, message: String) -> Violation {
+        Violation {
+            policy: self.id.clone(),
+            reason,
+            key: key.to_owned(),
+            message,
+            blocks: self.blocks,
+        }
+    }
+
+    pub(super) fn never_block(&mut self) {
+        self.blocks = false;
+    }
+}

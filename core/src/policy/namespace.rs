@@ -1,0 +1,38 @@
+//! What policies read of a namespace.
+
+use k8s_openapi::api::core::v1::Namespace;
+use kube::ResourceExt;
+
+use crate::string_map::StringMap;
+
+/// The API server gives every namespace this label.
+pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct NamespaceMeta {
+    pub labels: StringMap,
+    pub annotations: StringMap,
+}
+
+impl NamespaceMeta {
+    /// One of which nothing else is known.
+    pub fn named(name: &str) -> Self {
+        Self {
+            labels: StringMap::from([(NAMESPACE_NAME.to_owned(), name.to_owned())]),
+            annotations: StringMap::new(),
+        }
+    }
+
+    pub fn of(namespace: &Namespace) -> Self {
+        let mut labels = namespace.labels().clone();
+        labels.insert(NAMESPACE_NAME.to_owned(), namespace.name_any());
+        Self {
+            labels,
+            annotations: namespace.annotations().clone(),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.labels.get(NAMESPACE_NAME).map_or("", String::as_str)
+    }
+}

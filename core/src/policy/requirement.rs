@@ -1,0 +1,134 @@
+//! One entry of `required`: a key, and the values that it may have.
+
+use regex::{Regex, RegexBuilder};
+
+use super::{compliance::Violation, header::Header};
+use crate::{
+    api::{RequiredTag, schema, validate},
+    condition::Reason,
+    string_map::{StringMap, quoted},
+    tags::{TagKey, parse_tag},
+};
+
+/// Of a pattern once compiled. `\w` stands for all of Unicode's letters, and some 50 KiB.
+const MAX_COMPILED_MIB: usize = 2;
+
+#[derive(Debug, Clone)]
+pub struct Requirement {
+    pub rule: RequiredTag,
+    /// `None` also for a pattern that is broken.
+    regex: Option<Regex>,
+}
+
+impl PartialEq for Requirement {
+    fn eq(&self, other: &Self) -> bool {
+        self.rule == other.rule
+    }
+}
+
+impl Requirement {
+    pub fn compile(rule: &RequiredTag, header: &mut Header) -> Option<Self> {
+        header.tag("spec.required", TagKey::try_from(rule.key.clone()))?;
+        header.field(validate::at_most(
+            "spec.required[].values",
+            rule.values.len(),
+            schema::MAX_ALLOWED_VALUES,
+        ));
+        for value in &rule.values {
+            header.tag(
+                &format!("spec.required: no tag can have the allowed value {value:?}"),
+                parse_tag(&rule.key, value),
+            );
+        }
+        let regex = rule.pattern.as_ref().and_then(|pattern| {
+            header.field(whole_value(pattern).map_err(|problem| {
+                format!("spec.required: the pattern of {:?} {problem}", rule.key)
+            }))
+        });
+        Some(Self {
+            rule: rule.clone(),
+            regex,
+        })
+    }
+
+    /// `remedy` says where a missing tag would come from.
+    pub fn check(
+        &self,
+        tags: &StringMap,
+        header: &Header,
+        remedy: impl FnOnce() -> String,
+    ) -> Option<Violation> {
+        let (
+            RequiredTag {
+                key,
+                values,
+                pattern,
+                optional,
+            },
+            policy,
+        ) = (&self.rule, &header.id);
+        let (reason, message) = match tags.get(key) {
+            None if *optional => return None,
+            Some(value) if self.allows(value) => return None,
+            Some(_) if pattern.is_some() && self.regex.is_none() => (
+                Reason::Pending,
+                format!("tag {key:?} cannot be judged until the pattern of {policy} is mended"),
+            ),
+            Some(value) if !value.is_empty() || *optional => {
+                let listed = (!values.is_empty()).then(|| quoted(values));
+                let matching = pattern.as_ref().map(|it| format!("what matches {it:?}"));
+                let allowed: Vec<String> = listed.into_iter().chain(matching).collect();
+                (
+                    Reason::ValueNotAllowed,
+                    format!(
+                        "tag {key:?} is {value:?}, and {policy} allows only {}",
+                        allowed.join(" and ")
+                    ),
+                )
+            }
+            _ => (
+                Reason::MissingRequiredTag,
+                format!("{policy} requires tag {key:?}; {}", remedy()),
+            ),
+        };
+        Some(header.violation(reason, key, message))
+    }
+
+    fn allows(&self, value: &String) -> bool {
+        let RequiredTag {
+            values,
+            pattern,
+            optional,
+            ..
+        } = &self.rule;
+        if values.is_empty() && pattern.is_none() {
+            return *optional || !value.is_empty();
+        }
+        values.contains(value) || self.regex.as_ref().is_some_and(|it| it.is_match(value))
+    }
+}
+
+/// The regex crate has no backtracking, so a match takes time linear in the value.
+fn whole_value(pattern: &str) -> Result<Regex, String> {
+    let length = pattern.chars().count();
+    validate::require(length <= schema::MAX_PATTERN, || {
+        format!(
+            "has {length} characters, and the limit is {}",
+            schema::MAX_PATTERN
+        )
+    })?;
+    let build = |text: &str| {
+        RegexBuilder::new(text)
+            .size_limit(MAX_COMPILED_MIB << 20)
+            .build()
+    };
+    // By itself first, or `a)|(b` would break out of the anchors.
+    let anchored = build(pattern).and_then(|_| build(&format!("^(?:{pattern})$")));
+    anchored.map_err(|error| match error {
+        regex::Error::CompiledTooBig(_) => format!("compiles to more than the limit of {MAX_COMPILED_MIB} MiB; repeat less, or write [a-z0-9] for \\w"),
+        other => {
+            let text = other.to_string();
+            format!("is no regular expression ({})", text.lines().last().unwrap_or_default().trim_start_matches("error: "))
+        }
+    })
+}

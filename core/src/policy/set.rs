@@ -1,0 +1,95 @@
+//! All the policies of a cluster.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+
+use super::{
+    compile::Policy,
+    compliance::Violation,
+    exposure::{Exposed, ExposureRule},
+    header::Header,
+    namespace::NamespaceMeta,
+};
+use crate::api::{ExposurePolicy, Mode, TagPolicy};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Policies {
+    pub tags: Vec<Policy>,
+    pub exposure: Vec<ExposureRule>,
+}
+
+impl Policies {
+    /// Of several with one name, the last counts. Exceptions are judged as of `now`.
+    pub fn compile<'a>(
+        tags: impl IntoIterator<Item = &'a TagPolicy>,
+        exposure: impl IntoIterator<Item = &'a ExposurePolicy>,
+        now: Timestamp,
+    ) -> Self {
+        let tags: BTreeMap<_, _> = tags.into_iter().map(|it| (it.name_any(), it)).collect();
+        let exposure: BTreeMap<_, _> = exposure.into_iter().map(|it| (it.name_any(), it)).collect();
+        Self {
+            tags: tags.into_values().map(Policy::compile).collect(),
+            exposure: exposure
+                .into_values()
+                .map(|it| ExposureRule::compile(it, now))
+                .collect(),
+        }
+    }
+
+    pub fn headers(&self) -> impl Iterator<Item = &Header> {
+        self.exposure
+            .iter()
+            .map(|it| &it.header)
+            .chain(self.tags.iter().map(|it| &it.header))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.headers().next().is_none()
+    }
+
+    /// Whether some policy looks at Services that have no IngressController.
+    pub fn cover_all_services(&self) -> bool {
+        !self.exposure.is_empty() || self.tags.iter().any(|it| it.covers_all_services)
+    }
+
+    /// Whether some policy needs more of a namespace than its name.
+    pub fn read_namespaces(&self) -> bool {
+        self.headers().any(|it| it.reads_labels)
+            || self.tags.iter().any(Policy::copies_from_namespace)
+    }
+
+    /// When they have to be compiled again.
+    pub fn next_expiry(&self) -> Option<Timestamp> {
+        self.exposure
+            .iter()
+            .filter_map(ExposureRule::next_expiry)
+            .min()
+    }
+
+    /// As if those in `mode: Audit` were in force, but for blocking.
+    pub fn enforcing(&self) -> Self {
+        let mut all = self.clone();
+        for policy in all.tags.iter_mut().filter(|it| it.mode == Mode::Audit) {
+            policy.mode = Mode::Enforce;
+            policy.header.never_block();
+        }
+        all
+    }
+
+    pub fn exposure_in<'a>(
+        &'a self,
+        namespace: &'a NamespaceMeta,
+    ) -> impl Iterator<Item = &'a ExposureRule> {
+        self.exposure
+            .iter()
+            .filter(|it| it.header.covers_namespace(namespace))
+    }
+
+    pub fn judge_exposure(&self, namespace: &NamespaceMeta, exposed: &Exposed) -> Vec<Violation> {
+        self.exposure_in(namespace)
+            .filter_map(|it| it.judge(namespace, exposed))
+            .collect()
+    }
+}

@@ -1,0 +1,6 @@
+# Makes the API server refuse what an ExposurePolicy with onViolation: Block forbids.
+# Apply it after the CRDs, and delete it before them: without its CRD it refuses every Service.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - services.yaml

@@ -1,0 +1,113 @@
+//! `lbsteward check`.
+
+use std::{fmt::Write, path::PathBuf};
+
+use anyhow::ensure;
+use lbsteward_core::audit::{CheckResult, Judgement, Problem};
+
+use super::{
+    input::Input,
+    options::PlatformFlag,
+    output::{self, TextOrJson, counted, inert},
+};
+
+/// Hold manifests against the policies among them, without a cluster
+///
+/// Reads what `helm template` and `kustomize build` print. Exits 0 if every load balancer would
+/// comply, 1 on any violation, and 2 if it could not tell, or there is no policy or no object.
+#[derive(clap::Args)]
+pub struct Check {
+    /// A YAML or JSON file, a directory of them, or - for stdin; may be repeated
+    #[arg(
+        short,
+        long,
+        env = "LBSTEWARD_FILENAME",
+        required = true,
+        value_name = "PATH"
+    )]
+    filename: Vec<PathBuf>,
+
+    /// The namespace of objects that name none
+    #[arg(short, long, env = "LBSTEWARD_NAMESPACE", default_value = "default")]
+    namespace: String,
+
+    /// How to print the result
+    #[arg(
+        short,
+        long,
+        env = "LBSTEWARD_OUTPUT",
+        value_enum,
+        default_value = "text"
+    )]
+    output: TextOrJson,
+
+    #[command(flatten)]
+    platform: PlatformFlag,
+}
+
+impl Check {
+    pub fn execute(self) -> anyhow::Result<Judgement> {
+        let mut input = Input::read_whole(&self.filename)?;
+        ensure!(
+            input.has_policy(),
+            "the input has no TagPolicy or ExposurePolicy of lbsteward.io/v1; add the policies with another -f"
+        );
+        let policies = input.compile_policies();
+        let broken = input.broken(&policies);
+        ensure!(broken.is_empty(), "{}", broken.join("; "));
+        let services = input.take_load_balancers(&self.namespace)?;
+        let objects = input.others + input.controllers.len();
+        ensure!(
+            objects > 0,
+            "the input has no object to check beside its policies; did the command that prints them fail?"
+        );
+        let cluster = input.cluster(self.platform.given(), policies.enforcing())?;
+        let checked = input.snapshot(cluster, services, &self.namespace).check();
+
+        let count = |result| checked.iter().filter(|it| it.result == result).count();
+        let (violating, unknown) = (count(Judgement::Violation), count(Judgement::Unknown));
+        let summary = format!(
+            "checked {} among {} against {}: {} compliant, {violating} in violation, {unknown} unknown",
+            counted(checked.len(), "load balancer", "load balancers"),
+            counted(objects, "object", "objects"),
+            counted(policies.headers().count(), "policy", "policies"),
+            count(Judgement::Compliant),
+        );
+        match self.output {
+            TextOrJson::Text => output::print(text(&checked)? + &summary + "\n")?,
+            TextOrJson::Json => {
+                output::print(output::json(&checked)?)?;
+                output::complain(&summary);
+            }
+        }
+        Ok(match (violating, unknown) {
+            (0, 0) => Judgement::Compliant,
+            (0, _) => Judgement::Unknown,
+            _ => Judgement::Violation,
+        })
+    }
+}
+
+fn text(checked: &[CheckResult]) -> anyhow::Result<String> {
+    let mut text = String::new();
+    for CheckResult {
+        kind,
+        namespace,
+        name,
+        violations,
+        ..
+    } in checked
+    {
+        for Problem {
+            reason, message, ..
+        } in violations
+        {
+            writeln!(
+                text,
+                "{}",
+                inert(&format!("{kind} {namespace}/{name}: {reason}: {message}"))
+            )?;
+        }
+    }
+    Ok(text)
+}

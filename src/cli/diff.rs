@@ -1,0 +1,148 @@
+//! `lbsteward diff`.
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::ensure;
+use kube::ResourceExt;
+use lbsteward_core::{
+    api::Mode,
+    audit::{Applied, Difference, Field, Judgement, Preview},
+};
+
+use super::{
+    input::Input,
+    live::LiveFlags,
+    output::{self, TextOrJson, cell, counted},
+};
+
+/// Show what applying policies or IngressControllers would change, in the cloud too
+///
+/// It makes the operator's own plan, and writes nothing. Exits 0 if nothing would change, 1 on
+/// differences or new violations, and 2 if it could not tell.
+#[derive(clap::Args)]
+pub struct Diff {
+    /// A YAML or JSON file, a directory of them, or - for stdin; may be repeated
+    #[arg(
+        short,
+        long,
+        env = "LBSTEWARD_FILENAME",
+        required = true,
+        value_name = "PATH"
+    )]
+    filename: Vec<PathBuf>,
+
+    /// How to print the result
+    #[arg(
+        short,
+        long,
+        env = "LBSTEWARD_OUTPUT",
+        value_enum,
+        default_value = "text"
+    )]
+    output: TextOrJson,
+
+    #[command(flatten)]
+    live: LiveFlags,
+}
+
+impl Diff {
+    pub async fn execute(self) -> anyhow::Result<Judgement> {
+        let input = Input::read_whole(&self.filename)?;
+        ensure!(
+            input.has_policy() || !input.controllers.is_empty(),
+            "the input has no TagPolicy, ExposurePolicy or IngressController of lbsteward.io/v1"
+        );
+        let live = self.live.read(&input).await?;
+        let controllers = input.controllers_in(
+            self.live
+                .namespace()
+                .unwrap_or(live.client.default_namespace()),
+        );
+        let applied = Applied {
+            policies: input
+                .compile_policies()
+                .headers()
+                .map(|it| it.id.clone())
+                .collect(),
+            controllers: controllers
+                .iter()
+                .map(|it| (it.namespace().unwrap_or_default(), it.name_any()))
+                .collect(),
+        };
+        for (namespace, name) in &applied.controllers {
+            ensure!(
+                self.live.namespace().is_none_or(|it| it == namespace),
+                "IngressController {namespace}/{name} is not in the namespace given with -n"
+            );
+        }
+        let mut after = live.snapshot.clone();
+        after.cluster.policies = Arc::new(live.with_input.clone());
+        after.apply(controllers);
+        let Preview { changes, notes } =
+            after.preview(&live.snapshot, &applied, &live.read_cloud().await?);
+        output::print(match self.output {
+            TextOrJson::Text => table(&changes),
+            TextOrJson::Json => output::json(&changes)?,
+        })?;
+        notes.iter().for_each(|(_, note)| output::complain(note));
+        for policy in input
+            .policies
+            .iter()
+            .filter(|it| it.object.spec.mode == Mode::Audit)
+        {
+            output::complain(&format!(
+                "{}: in mode Audit it changes nothing; diff it in mode Enforce to see what it would",
+                policy.origin
+            ));
+        }
+        if live.complain_of_broken() {
+            return Ok(Judgement::Unknown);
+        }
+        let differs = (!changes.is_empty()).then_some(Judgement::Violation);
+        Ok(notes
+            .iter()
+            .map(|(result, _)| *result)
+            .chain(differs)
+            .max()
+            .unwrap_or_default())
+    }
+}
+
+fn table(changes: &[Difference]) -> String {
+    if changes.is_empty() {
+        return "nothing would change\n".to_owned();
+    }
+    let mut table = output::table(&[
+        "NAMESPACE",
+        "OBJECT",
+        "FIELD",
+        "KEY",
+        "FROM",
+        "TO",
+        "SOURCE",
+    ]);
+    // In quotes, so that an empty value is not taken for an absent one.
+    let value = |it: &Option<String>| it.as_ref().map(|it| format!("{it:?}")).unwrap_or_default();
+    for it in changes {
+        let object = format!("{}/{}", it.kind, it.name);
+        let cells = [
+            it.namespace.clone(),
+            object,
+            it.field.to_string(),
+            it.key.clone(),
+            value(&it.from),
+            value(&it.to),
+            it.source.clone().unwrap_or_default(),
+        ];
+        table.add_row(cells.map(cell));
+    }
+    let overwritten = changes
+        .iter()
+        .filter(|it| it.field == Field::Tag && it.from.is_some() && it.to.is_some());
+    format!(
+        "{}\n\n{}; {} overwritten\n",
+        table.trim_fmt(),
+        counted(changes.len(), "change", "changes"),
+        counted(overwritten.count(), "tag", "tags")
+    )
+}

@@ -1,0 +1,132 @@
+//! The input as a cluster of its own.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, bail};
+use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
+use kube::{Resource, ResourceExt};
+use lbsteward_core::{
+    api::{IngressController, OpenShiftConfig},
+    audit::Snapshot,
+    plan::{Cluster, GlobalTags},
+    platform::Platform,
+    policy::{Header, NamespaceMeta, Policies},
+};
+
+use super::read::{Input, Located, decode};
+use crate::cli::output;
+
+impl Input {
+    /// Fails on the first file or object that could not be read, naming them all.
+    pub fn read_whole(paths: &[PathBuf]) -> anyhow::Result<Self> {
+        let input = Self::read(paths);
+        if !input.problems.is_empty() {
+            bail!("{}", input.problems.join("; "));
+        }
+        Ok(input)
+    }
+
+    pub fn has_policy(&self) -> bool {
+        !self.policies.is_empty() || !self.exposure_policies.is_empty()
+    }
+
+    pub fn compile_policies(&self) -> Policies {
+        Policies::compile(
+            self.policies.iter().map(|it| &it.object),
+            self.exposure_policies.iter().map(|it| &it.object),
+            Timestamp::now(),
+        )
+    }
+
+    /// Each of the input's policies that is broken, with its file.
+    pub fn broken(&self, policies: &Policies) -> Vec<String> {
+        let origins = self
+            .policies
+            .iter()
+            .map(|it| &it.origin)
+            .chain(self.exposure_policies.iter().map(|it| &it.origin));
+        let explain = |header: &Header| {
+            let problem = header.problem.as_ref()?;
+            let fallback = header.id.to_string();
+            let origin = origins
+                .clone()
+                .find(|it| it.ends_with(&fallback))
+                .unwrap_or(&fallback);
+            Some(format!("{origin}: {}: {}", problem.reason, problem.message))
+        };
+        policies.headers().filter_map(explain).collect()
+    }
+
+    pub fn cluster(
+        &self,
+        platform: Option<Platform>,
+        policies: Policies,
+    ) -> anyhow::Result<Cluster> {
+        let infrastructure = self.infrastructure.as_ref();
+        let platform = platform
+            .or_else(|| Platform::of_infrastructure(&infrastructure?.object))
+            .context("the input has no Infrastructure that names the platform; pass --platform")?;
+        let mut cluster = Cluster::new(platform).with_policies(policies);
+        if let Some(Located { origin, object }) = infrastructure {
+            let (tags, invalid) = GlobalTags::of(object);
+            cluster.global_tags = tags;
+            cluster.network = object.network();
+            for error in invalid {
+                output::complain(&format!("{origin}: {error}; it is left out"));
+            }
+        }
+        Ok(cluster)
+    }
+
+    /// Those that name no namespace are put in `namespace`.
+    pub fn controllers_in(&self, namespace: &str) -> Vec<IngressController> {
+        self.controllers
+            .iter()
+            .map(|it| as_new(it.object.clone(), namespace))
+            .collect()
+    }
+
+    pub fn snapshot(&self, cluster: Cluster, services: Vec<Service>, namespace: &str) -> Snapshot {
+        let mut snapshot = Snapshot::new(cluster, services, self.controllers_in(namespace));
+        snapshot.openshift = self
+            .infrastructure
+            .is_some()
+            .then(|| OpenShiftConfig::of(None, self.ingress_config.as_ref()));
+        snapshot.namespaces = self
+            .namespaces
+            .iter()
+            .map(|it| (it.object.name_any(), NamespaceMeta::of(&it.object)))
+            .collect();
+        snapshot
+    }
+
+    /// The Services of type LoadBalancer, as they would be created.
+    pub fn take_load_balancers(&mut self, namespace: &str) -> anyhow::Result<Vec<Service>> {
+        let mut services = Vec::new();
+        for Located { origin, object } in std::mem::take(&mut self.services) {
+            self.others += 1;
+            match object.pointer("/spec/type").map(|it| it.as_str()) {
+                None | Some(Some("" | "ClusterIP" | "NodePort" | "ExternalName")) => continue,
+                Some(Some("LoadBalancer")) => {}
+                Some(_) => bail!(
+                    "{origin}: spec.type {} is no type of Service",
+                    object["spec"]["type"]
+                ),
+            }
+            let mut service: Service = as_new(decode(origin, object, |_| false)?.object, namespace);
+            service.status = None;
+            services.push(service);
+        }
+        Ok(services)
+    }
+}
+
+/// A manifest that was exported from a cluster has that cluster's marks.
+pub fn as_new<K: Resource>(mut object: K, namespace: &str) -> K {
+    let metadata = object.meta_mut();
+    if metadata.namespace.as_ref().is_none_or(String::is_empty) {
+        metadata.namespace = Some(namespace.to_owned());
+    }
+    metadata.deletion_timestamp = None;
+    object
+}

@@ -1,0 +1,275 @@
+//! What the read-only commands take from a cluster and its cloud. They only get and list.
+
+use std::{fmt::Debug, sync::Arc};
+
+use anyhow::{anyhow, bail};
+use indicatif::ProgressBar;
+use k8s_openapi::{api::core::v1::Namespace, jiff::Timestamp};
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    api::{ApiResource, DynamicObject, ListParams},
+    core::DeserializeGuard,
+};
+use lbsteward_core::{
+    api::{ExposurePolicy, Infrastructure, OpenShiftConfig, TagPolicy},
+    audit::{Readings, Snapshot},
+    plan::{Cluster, GlobalTags},
+    policy::{NamespaceMeta, Policies},
+};
+use serde::de::DeserializeOwned;
+use tokio::sync::OnceCell;
+
+use super::{input::Input, options::PlatformFlag, output};
+use crate::{
+    cache::{self, InfrastructureState},
+    cloud::{Cloud, CloudFlags},
+    kube::{
+        client::{self, KubeFlags, cause, scoped, within_deadline},
+        discovery::is_served,
+        watch::{decode_or_mark, strip_metadata},
+    },
+};
+
+const PAGE: u32 = 500;
+
+/// Load balancers read between two steps of the progress bar.
+const STEP: usize = 100;
+
+#[derive(clap::Args)]
+pub struct LiveFlags {
+    /// Look at this namespace only
+    #[arg(short, long, env = "LBSTEWARD_NAMESPACE")]
+    namespace: Option<String>,
+
+    /// Look at every namespace, which is the default
+    #[arg(short = 'A', long, env = "LBSTEWARD_ALL_NAMESPACES")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+    all_namespaces: bool,
+
+    #[command(flatten)]
+    platform: PlatformFlag,
+
+    #[command(flatten)]
+    cloud: CloudFlags,
+
+    #[command(flatten)]
+    kube: KubeFlags,
+}
+
+pub struct Live<'a> {
+    flags: &'a LiveFlags,
+    pub client: Client,
+    infrastructure: Option<Infrastructure>,
+    /// Under the cluster's own policies.
+    pub snapshot: Snapshot,
+    /// The cluster's, and the input's beside them or in their place.
+    pub with_input: Policies,
+    cloud: OnceCell<Option<Arc<dyn Cloud>>>,
+}
+
+impl LiveFlags {
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref().filter(|_| !self.all_namespaces)
+    }
+
+    pub async fn read(&self, input: &Input) -> anyhow::Result<Live<'_>> {
+        let (client, namespace) = (client::connect(&self.kube).await?, self.namespace());
+        let known = infrastructure(&client).await?;
+        let platform = match self.platform.given() {
+            Some(platform) => platform,
+            None => cache::platform(&client, known.object.as_ref()).await?,
+        };
+        let tags: Vec<TagPolicy> = list_if_served(&client, Api::all(client.clone())).await?;
+        let exposure = exposure_policies(&client).await?;
+        let own = Policies::compile(&tags, &exposure, Timestamp::now());
+        let with_input = Policies::compile(
+            tags.iter()
+                .chain(input.policies.iter().map(|it| &it.object)),
+            exposure
+                .iter()
+                .chain(input.exposure_policies.iter().map(|it| &it.object)),
+            Timestamp::now(),
+        );
+        let services = list(scoped(&client, namespace), "spec.type=LoadBalancer").await?;
+        let mut namespaces = Vec::new();
+        if own.read_namespaces() || with_input.read_namespaces() {
+            let fields = namespace
+                .map(|name| format!("metadata.name={name}"))
+                .unwrap_or_default();
+            namespaces = list::<Namespace>(Api::all(client.clone()), &fields).await?;
+        }
+        // A misspelt namespace must not pass as a compliant one.
+        if let Some(name) = namespace.filter(|_| services.is_empty())
+            && let Ok(None) =
+                within_deadline(Api::<Namespace>::all(client.clone()).get_opt(name)).await
+        {
+            bail!("there is no namespace {name:?}");
+        }
+        let cluster = Cluster {
+            global_tags: known.tags,
+            network: known
+                .object
+                .as_ref()
+                .map(Infrastructure::network)
+                .unwrap_or_default(),
+            ..Cluster::new(platform).with_policies(own)
+        };
+        let controllers = list_if_served(&client, scoped(&client, namespace)).await?;
+        let mut snapshot = Snapshot::new(cluster, services, controllers);
+        snapshot.openshift = known.object.is_some().then(OpenShiftConfig::default);
+        snapshot.namespaces = namespaces
+            .iter()
+            .map(|it| (it.name_any(), NamespaceMeta::of(it)))
+            .collect();
+        Ok(Live {
+            flags: self,
+            client,
+            infrastructure: known.object,
+            snapshot,
+            with_input,
+            cloud: OnceCell::new(),
+        })
+    }
+}
+
+impl Live<'_> {
+    pub async fn cloud(&self) -> anyhow::Result<Option<&dyn Cloud>> {
+        let platform = self.snapshot.cluster.platform;
+        let connect = || {
+            self.flags.cloud.connect(
+                platform,
+                &self.client,
+                self.infrastructure.as_ref(),
+                Box::new(|_, _| ()),
+            )
+        };
+        Ok(self.cloud.get_or_try_init(connect).await?.as_deref())
+    }
+
+    pub async fn read_cloud(&self) -> anyhow::Result<Readings> {
+        let (lookups, mut readings) = (self.snapshot.lookups(), Readings::new());
+        if lookups.is_empty() {
+            return Ok(readings);
+        }
+        let Some(cloud) = self.cloud().await? else {
+            return Ok(readings);
+        };
+        // It draws on stderr, and only on a terminal.
+        let progress = ProgressBar::new(lookups.len() as u64);
+        progress.tick();
+        for lookups in lookups.chunks(STEP) {
+            let uids = lookups.iter().map(|it| it.frontend.uid.clone());
+            readings.extend(uids.zip(cloud.read(lookups).await));
+            progress.inc(lookups.len() as u64);
+        }
+        progress.finish_and_clear();
+        Ok(readings)
+    }
+
+    /// Names the broken policies that bear on the namespaces in view, and returns whether there are any.
+    pub fn complain_of_broken(&self) -> bool {
+        let only = self
+            .flags
+            .namespace()
+            .map(|name| self.snapshot.namespace(name));
+        let in_view = self.with_input.headers().filter(|it| {
+            only.as_ref()
+                .is_none_or(|only| !it.excludes_namespace(only))
+        });
+        let broken: Vec<_> = in_view
+            .filter_map(|it| Some((&it.id, it.problem.as_ref()?)))
+            .collect();
+        for (id, problem) in &broken {
+            output::complain(&format!("{id} is broken: {}", problem.message));
+        }
+        !broken.is_empty()
+    }
+}
+
+async fn infrastructure(client: &Client) -> anyhow::Result<InfrastructureState> {
+    let resource = Infrastructure::resource();
+    let read = async {
+        if !is_served(client, &resource).await? {
+            return Ok(None);
+        }
+        let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
+        within_deadline(api.get_opt(Infrastructure::NAME)).await
+    };
+    let object = read
+        .await
+        .map_err(|error| anyhow!("cannot read Infrastructure: {}", cause(&error)))?;
+    Ok(object.map_or(
+        InfrastructureState::without_object(GlobalTags::Absent),
+        InfrastructureState::of,
+    ))
+}
+
+/// A role from an older release may not list them, and goes on as it did.
+async fn exposure_policies(client: &Client) -> anyhow::Result<Vec<ExposurePolicy>> {
+    match list_dynamic(client, &ApiResource::erase::<ExposurePolicy>(&())).await {
+        Ok(objects) => Ok(objects.iter().map(decode_or_mark).collect()),
+        Err(kube::Error::Api(status)) if status.code == 403 => {
+            output::complain(
+                "the cluster's ExposurePolicies were not looked at, as you may not list them",
+            );
+            Ok(Vec::new())
+        }
+        Err(error) => bail!("cannot list exposurepolicies: {}", cause(&error)),
+    }
+}
+
+/// None of a kind that is not served.
+pub async fn list_dynamic(
+    client: &Client,
+    resource: &ApiResource,
+) -> kube::Result<Vec<DynamicObject>> {
+    if !is_served(client, resource).await? {
+        return Ok(Vec::new());
+    }
+    pages(Api::all_with(client.clone(), resource), "", |it| it).await
+}
+
+async fn list_if_served<K>(client: &Client, api: Api<DeserializeGuard<K>>) -> anyhow::Result<Vec<K>>
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
+{
+    match is_served(client, &ApiResource::erase::<K>(&())).await {
+        Ok(true) => list(api, "").await,
+        Ok(false) => Ok(Vec::new()),
+        Err(error) => bail!("cannot look for {}: {}", K::plural(&()), cause(&error)),
+    }
+}
+
+pub async fn list<K>(api: Api<DeserializeGuard<K>>, fields: &str) -> anyhow::Result<Vec<K>>
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
+{
+    let decode = |guard: DeserializeGuard<K>| {
+        let name = guard.name_any();
+        guard
+            .0
+            .map_err(|error| anyhow!("cannot read {} {name}: {error}", K::kind(&())))
+    };
+    let all = pages(api, fields, decode).await;
+    all.map_err(|error| anyhow!("cannot list {}: {}", K::plural(&()), cause(&error)))?
+        .into_iter()
+        .collect()
+}
+
+async fn pages<K, T>(api: Api<K>, fields: &str, convert: impl Fn(K) -> T) -> kube::Result<Vec<T>>
+where
+    K: Resource + Clone + DeserializeOwned + Debug,
+{
+    let (mut params, mut all) = (ListParams::default().fields(fields).limit(PAGE), Vec::new());
+    loop {
+        let page = within_deadline(api.list(&params)).await?;
+        for mut object in page.items {
+            strip_metadata(&mut object);
+            all.push(convert(object));
+        }
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(all);
+        }
+    }
+}

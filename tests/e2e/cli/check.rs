@@ -1,0 +1,146 @@
+//! `lbsteward check`.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Outcome, assert_mentions, aws, items, lbsteward, manifest, scoped, with};
+
+const POLICIES: &str = "\
+apiVersion: lbsteward.io/v1
+kind: ExposurePolicy
+metadata: {name: private}
+spec: {exceptions: [{namespace: edge}]}
+---
+apiVersion: lbsteward.io/v1
+kind: TagPolicy
+metadata: {name: finance}
+spec:
+  services: All
+  enforced: {company: acme}
+  required: [{key: cost-center, pattern: '[0-9]{4}'}]
+";
+
+/// As `helm template` prints it: comments, empty documents, null fields and no namespace.
+const CHART: &str = "\
+---
+# Source: shop/templates/hpa.yaml
+---
+# Source: shop/templates/service.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: web
+  annotations:
+spec:
+  type: LoadBalancer
+  ports: [{port: 80, targetPort: http, nodePort: null}]
+---
+apiVersion: v1
+kind: Service
+metadata: {name: db}
+spec: {ports: [{port: 5432}]}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+";
+
+fn check(input: &str, args: &[&str]) -> Outcome {
+    lbsteward(
+        &[&["check", "-f", "-", "--platform", "aws"], args].concat(),
+        input,
+    )
+}
+
+fn with_policies(objects: impl std::fmt::Display) -> String {
+    format!("{POLICIES}---\n{objects}\n")
+}
+
+fn reasons(object: Value) -> Vec<Value> {
+    let (code, stdout, stderr) = check(&with_policies(object), &["-o", "json"]).into_parts();
+    let checked: Value = serde_json::from_str(&stdout).expect(&stderr);
+    let reasons: Vec<Value> = items(&checked[0]["violations"])
+        .iter()
+        .map(|it| it["reason"].clone())
+        .collect();
+    assert_eq!(code, Some(i32::from(!reasons.is_empty())));
+    reasons
+}
+
+#[test]
+fn a_charts_public_untagged_service_fails_however_the_file_is_saved() {
+    let input = with_policies(CHART);
+    let report = check(&input, &["-n", "shop"]).exit(1);
+    assert_mentions(
+        &report,
+        &[
+            "Service shop/web: ScopeNotAllowed",
+            "Service shop/web: MissingRequiredTag",
+            "checked 1 load balancer among 3 objects against 2 policies",
+        ],
+    );
+    for saved in [input.replace('\n', "\r\n"), format!("\u{feff}{input}")] {
+        assert_eq!(check(&saved, &["-n", "shop"]).exit(1), report);
+    }
+    assert!(
+        !check(&input, &["-n", "edge"])
+            .exit(1)
+            .contains("ScopeNotAllowed")
+    );
+}
+
+#[test]
+fn what_the_operator_would_add_counts_and_nothing_else() {
+    let service = |tags: &str| {
+        json!({
+            "apiVersion": "v1", "kind": "Service", "spec": {"type": "LoadBalancer"},
+            "metadata": {"name": "web", "annotations": {aws::INTERNAL: "true", aws::TAGS: tags}},
+        })
+    };
+    let router = |spec| {
+        manifest(
+            "shop",
+            "router",
+            with(spec, json!({"tags": {"cost-center": "4711"}})),
+        )
+    };
+    assert_eq!(reasons(service("cost-center=4711")), [""; 0]);
+    assert_eq!(reasons(service("cost-center=47")), ["ValueNotAllowed"]);
+    assert_eq!(reasons(router(scoped("Internal"))), [""; 0]);
+    assert_eq!(reasons(router(json!({}))), ["ScopeNotAllowed"]);
+    assert_eq!(reasons(router(json!({"ports": []}))), ["InvalidSpec"]);
+    let untagging =
+        with_policies(service("cost-center=4711")).replace("services: All", "services: Managed");
+    assert_mentions(&check(&untagging, &[]).exit(1), &["\"company\" is missing"]);
+}
+
+#[test]
+fn what_cannot_be_told_is_2_and_says_why() {
+    let by_label = "spec:\n  namespaceSelector: {matchLabels: {zone: corp}}\n  services";
+    let inside = CHART.replace(
+        "annotations:",
+        &format!("annotations: {{{}: 'true'}}", aws::INTERNAL),
+    );
+    for (input, cause) in [
+        (CHART.to_owned(), "no TagPolicy"),
+        (POLICIES.to_owned(), "no object"),
+        (with_policies("kind: ["), "stdin"),
+        (with_policies(CHART).replace("{4}", "("), "pattern"),
+        (
+            with_policies(CHART).replace("exceptions", "exeptions"),
+            "exeptions",
+        ),
+        (
+            with_policies(CHART).replace("type: LoadBalancer", "type: Loadbalancer"),
+            "Loadbalancer",
+        ),
+        (with_policies(inside.replace("'true'", "true")), "quotes"),
+        (
+            with_policies(inside).replace("spec:\n  services", by_label),
+            "Namespace default is not in the input",
+        ),
+    ] {
+        let (code, stdout, stderr) = check(&input, &[]).into_parts();
+        assert_eq!(code, Some(2), "{cause}: {stdout}{stderr}");
+        assert_mentions(&(stdout + &stderr), &[cause]);
+    }
+}

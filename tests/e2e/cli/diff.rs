@@ -1,0 +1,158 @@
+//! `lbsteward diff`.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::harness::{
+    Fault, Kind, Outcome, Request, World, assert_mentions, aws, eventually_eq, items, manifest,
+    scoped, text, with,
+};
+
+fn diff(world: &World, objects: &[&Value], format: &str) -> Outcome {
+    let input: Vec<String> = objects.iter().map(ToString::to_string).collect();
+    world.read_only(
+        "diff",
+        &["-n", &world.namespace, "-f", "-", "-o", format],
+        &input.join("\n---\n"),
+    )
+}
+
+fn changes(outcome: Outcome) -> Vec<Value> {
+    serde_json::from_str(&outcome.exit(1)).expect("a JSON list")
+}
+
+#[test]
+fn applying_what_was_previewed_makes_exactly_those_changes_in_the_cloud() {
+    let world = World::new();
+    let _old = world.policy(
+        "finance",
+        json!({"services": "All", "enforced": {"dropped": "x"}}),
+    );
+    let ours = world.create_ready(Kind::Nlb.spec(json!({"tags": {"env": "qa", "trial": "q3"}})));
+    let theirs = world.foreign_service("theirs", json!({"annotations": {aws::TAGS: "app=shop"}}));
+    let balancers = [
+        ("public", ours.load_balancer()),
+        ("theirs", theirs.load_balancer()),
+    ];
+    balancers[1]
+        .1
+        .wait_for_tags(json!({"app": "shop", "dropped": "x"}));
+    balancers[1].1.tag(json!({"env": "prod", "tier": "gold"}));
+    let read = || balancers.each_ref().map(|(_, it)| json!(it.tags_by_part()));
+    let before = read();
+
+    let spec = json!({"services": "All", "enforced": {"env": "dev"}, "defaults": {"tier": "tin"}});
+    let policy = world.policy_manifest("finance", spec.clone());
+    let router_spec = Kind::Nlb.spec(json!({"tags": {"env": "qa", "owner": "devops"}}));
+    let router = manifest(&world.namespace, "public", router_spec.clone());
+    let auditor = world.replica();
+    let previewed = changes(diff(&auditor, &[&policy, &router], "json"));
+    assert_mentions(
+        &diff(&auditor, &[&policy, &router], "text").exit(1),
+        &[
+            "Service/theirs",
+            "\"prod\"",
+            "7 changes; 2 tags overwritten",
+        ],
+    );
+    auditor.traffic.assert_none(Request::is_write);
+    let enforced = previewed
+        .iter()
+        .find(|it| it["name"] == "theirs" && it["key"] == "env")
+        .unwrap();
+    assert_eq!(
+        enforced["source"],
+        format!("TagPolicy/{}-finance:enforced", world.namespace)
+    );
+
+    std::mem::forget(world.apply_policy("finance", spec));
+    world.create(router_spec);
+    let expected: BTreeSet<String> = previewed
+        .iter()
+        .flat_map(|it| {
+            let resources = items(&it["resources"])
+                .iter()
+                .map(text)
+                .filter(|it| !it.starts_with("security group"));
+            resources.map(move |resource| {
+                json!([
+                    it["name"],
+                    resource.rsplit(' ').next(),
+                    it["key"],
+                    it["from"],
+                    it["to"]
+                ])
+                .to_string()
+            })
+        })
+        .collect();
+    let made =
+        || {
+            let mut made = BTreeSet::new();
+            for (((name, _), before), after) in balancers.iter().zip(&before).zip(read()) {
+                for (part, old) in before.as_object().unwrap() {
+                    let keys = [old, &after[part]]
+                        .into_iter()
+                        .flat_map(|it| it.as_object().unwrap().keys());
+                    let changed = keys.filter(|key| old[key] != after[part][key]);
+                    made.extend(changed.map(|key| {
+                        json!([name, part, key, old[key], after[part][key]]).to_string()
+                    }));
+                }
+            }
+            made
+        };
+    eventually_eq(made, expected.clone());
+    world.traffic.wait_for_sweeps(2);
+    assert_eq!(made(), expected);
+    assert_eq!(
+        diff(&auditor, &[&policy, &router], "json").exit(0).trim(),
+        "[]"
+    );
+}
+
+#[test]
+fn a_replacement_a_new_service_and_a_new_violation_are_previewed_too() {
+    let world = World::new();
+    world.create_ready(json!({}));
+    let fields = |object: &Value| -> Vec<Value> {
+        changes(diff(&world, &[object], "json"))
+            .iter()
+            .map(|it| json!([it["field"], it["key"], it["from"], it["to"]]))
+            .collect()
+    };
+    assert_eq!(
+        fields(&manifest(&world.namespace, "public", scoped("Internal"))),
+        [json!(["replacement", "scope", "External", "Internal"])]
+    );
+    assert_eq!(
+        fields(&manifest(
+            &world.namespace,
+            "new",
+            json!({"tags": {"a": "1"}})
+        )),
+        [
+            json!(["tag", "a", null, "1"]),
+            json!(["service", "name", null, "new-lb"])
+        ]
+    );
+    let private = with(
+        world.policy_manifest("private", json!({})),
+        json!({"kind": "ExposurePolicy"}),
+    );
+    let (code, _, stderr) = diff(&world, &[&private], "json").into_parts();
+    assert_eq!(code, Some(1));
+    assert_mentions(&stderr, &["public: ScopeNotAllowed"]);
+}
+
+#[test]
+fn a_cloud_that_cannot_be_read_is_never_no_change() {
+    let world = World::without_operator();
+    world.foreign_service("theirs", json!({})).load_balancer();
+    let policy = world.policy_manifest("p", json!({"services": "All", "defaults": {"env": "dev"}}));
+    world
+        .traffic
+        .inject(Request::is_aws, Fault::aws(403, "AccessDenied"));
+    assert_eq!(diff(&world, &[&policy], "json").exit(2).trim(), "[]");
+}

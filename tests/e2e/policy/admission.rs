@@ -1,0 +1,342 @@
+//! The shipped admission policy, on a real API server of its own.
+
+use std::fmt::Write;
+
+use proptest::{
+    collection::btree_map, option, prelude::*, sample::select, strategy::ValueTree,
+    test_runner::TestRunner,
+};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::harness::{
+    World, assert_mentions, aws, eventually, in_repo, items, lbsteward, text, with,
+};
+
+const PLATFORMS: [&str; 8] = [
+    "aws",
+    "azure",
+    "gcp",
+    "openstack",
+    "ibm",
+    "powervs",
+    "vsphere",
+    "none",
+];
+const SERVICES_A_PLATFORM: usize = 150;
+const POLICY: &str = "/apis/lbsteward.io/v1/exposurepolicies/private";
+
+/// Each platform's ways to say internal come first, with the ways that only look like it.
+const KEYS: [(&str, &str, &[&str]); 10] = [
+    (
+        "aws",
+        aws::INTERNAL,
+        &["true", "True", "1", "0.0.0.0/0", "false", "False", "0", ""],
+    ),
+    (
+        "aws",
+        aws::SCHEME,
+        &["internal", "internal", "internet-facing", "Internal", ""],
+    ),
+    ("aws", aws::TYPE, &["nlb", "external", "nlb-ip"]),
+    (
+        "azure",
+        "service.beta.kubernetes.io/azure-load-balancer-internal",
+        &["true", "true", "True", "false", "true "],
+    ),
+    (
+        "gcp",
+        "networking.gke.io/load-balancer-type",
+        &["Internal", "internal", "INTERNAL", "External", ""],
+    ),
+    (
+        "gcp",
+        "cloud.google.com/load-balancer-type",
+        &["Internal", "internal", "ILB"],
+    ),
+    (
+        "openstack",
+        "service.beta.kubernetes.io/openstack-internal-load-balancer",
+        &["true", "true", "yes", "false"],
+    ),
+    (
+        "openstack",
+        "loadbalancer.openstack.org/load-balancer-id",
+        &["4711"],
+    ),
+    (
+        "ibm powervs",
+        "service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type",
+        &["private", "private", "Private", "public"],
+    ),
+    ("", "alb.ingress.kubernetes.io/scheme", &["internal"]),
+];
+const CLASSES: [&str; 6] = [
+    "service.k8s.aws/nlb",
+    "eks.amazonaws.com/nlb",
+    "networking.gke.io/l4-regional-internal",
+    "networking.gke.io/l4-regional-external",
+    "networking.gke.io/l4-regional-internal-legacy",
+    "example.com/other",
+];
+
+fn service(namespace: &str, name: &str, annotations: Value) -> Value {
+    json!({
+        "apiVersion": "v1", "kind": "Service",
+        "metadata": {"namespace": namespace, "name": name, "annotations": annotations},
+        "spec": {"type": "LoadBalancer", "ports": [{"port": 80}]},
+    })
+}
+
+fn services(platform: &'static str) -> impl Strategy<Value = Value> {
+    let annotations: Vec<_> = KEYS
+        .iter()
+        .map(|&(owners, key, values)| {
+            let chance = if owners.contains(platform) { 0.6 } else { 0.15 };
+            option::weighted(chance, select(values).prop_map(move |value| (key, value)))
+        })
+        .collect();
+    let labels = btree_map(
+        select(
+            &[
+                "lbsteward.io/ingresscontroller",
+                "gateway.networking.k8s.io/gateway-name",
+            ][..],
+        ),
+        select(&["web", "old"][..]),
+        0..2,
+    );
+    let names = select(&["web", "web-lb-2", "old", "a", "b", "c", "d", "e", "f", "g"][..]);
+    let namespaces = select(
+        &[
+            "shop", "shop", "shop", "shop", "shop", "shop", "edge", "lab", "plain",
+        ][..],
+    );
+    (
+        namespaces,
+        names,
+        annotations,
+        labels,
+        option::weighted(0.35, select(&CLASSES[..])),
+    )
+        .prop_map(|(namespace, name, annotations, labels, class)| {
+            let more =
+                json!({"metadata": {"labels": labels}, "spec": {"loadBalancerClass": class}});
+            with(
+                service(namespace, name, annotations.into_iter().flatten().collect()),
+                more,
+            )
+        })
+}
+
+struct Guarded<'a> {
+    world: &'a World,
+    /// The policy and the namespaces.
+    context: Vec<Value>,
+}
+
+impl<'a> Guarded<'a> {
+    fn new(world: &'a World) -> Self {
+        // Each test sets the policy's status itself, or has an operator do it once.
+        world.operator.kill();
+        let namespace = |name: &str, labels: Value| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}});
+        let policy = json!({
+            "apiVersion": "lbsteward.io/v1", "kind": "ExposurePolicy", "metadata": {"name": "private"},
+            "spec": {
+                "onViolation": "Block",
+                "namespaceSelector": {"matchLabels": {"zone": "corp"}, "matchExpressions": [
+                    {"key": "tier", "operator": "NotIn", "values": ["lab"]},
+                    {"key": "exempt", "operator": "DoesNotExist"},
+                ]},
+                "exceptions": [
+                    {"namespace": "edge"},
+                    {"namespace": "shop", "name": "web", "expires": "2999-01-01T00:00:00Z"},
+                    {"namespace": "shop", "name": "old", "expires": "2020-01-01T00:00:00Z"},
+                ],
+            },
+        });
+        let corp = json!({"zone": "corp"});
+        let context = vec![
+            policy,
+            namespace("shop", corp.clone()),
+            namespace("edge", corp),
+            namespace("lab", json!({"zone": "corp", "tier": "lab"})),
+            namespace("plain", json!({})),
+        ];
+        world
+            .cluster
+            .kubectl(&["apply", "-f", "-"], &stream(&context))
+            .success();
+        let folder = in_repo("manifests/admission");
+        assert_eq!(
+            world
+                .cluster
+                .kubectl(&["apply", "-k", folder.to_str().unwrap()], "")
+                .warnings(),
+            ""
+        );
+        let guarded = Self { world, context };
+        guarded.wait_for_refusal("until lbsteward has put the platform");
+        guarded
+    }
+
+    fn create(&self, service: &Value) -> Result<(), String> {
+        let path = format!(
+            "/api/v1/namespaces/{}/services",
+            text(&service["metadata"]["namespace"])
+        );
+        self.world.cluster.try_out(Method::POST, &path, service)
+    }
+
+    fn wait_for_refusal(&self, words: &str) {
+        let refusal = || self.create(&service("shop", "probe", json!({}))).err();
+        eventually(words, refusal, |it| {
+            it.as_ref().is_some_and(|it| it.contains(words))
+        });
+    }
+
+    fn set_platform(&self, platform: &str) {
+        let set = |value: Value| {
+            self.world.cluster.patch(
+                &format!("{POLICY}/status"),
+                &json!({"status": {"platform": value}}),
+            )
+        };
+        set(Value::Null);
+        self.wait_for_refusal("until lbsteward");
+        set(json!(platform));
+        self.wait_for_refusal("public");
+    }
+}
+
+fn stream(objects: &[Value]) -> String {
+    objects.iter().fold(String::new(), |mut text, it| {
+        let _ = write!(text, "---\n{it}\n");
+        text
+    })
+}
+
+#[test]
+fn the_api_server_refuses_what_check_does_and_lets_live_load_balancers_be() {
+    World::alone(|world| {
+        let guarded = Guarded::new(world);
+        let mut runner = TestRunner::deterministic();
+        for platform in PLATFORMS {
+            guarded.set_platform(platform);
+            let generate = |_| services(platform).new_tree(&mut runner).unwrap().current();
+            let generated: Vec<Value> = (0..SERVICES_A_PLATFORM).map(generate).collect();
+            let input = stream(&guarded.context) + &stream(&generated);
+            let checked = lbsteward(
+                &["check", "-f", "-", "--platform", platform, "-o", "json"],
+                &input,
+            )
+            .exit(1);
+            let checked: Value = serde_json::from_str(&checked).unwrap();
+            assert_eq!(items(&checked).len(), generated.len());
+            let mut admitted_by_scope = 0;
+            for (service, verdict) in generated.iter().zip(items(&checked)) {
+                let answer = guarded.create(service);
+                answer.iter().for_each(|()| {
+                    admitted_by_scope += usize::from(
+                        service["metadata"]["namespace"] == "shop"
+                            && !text(&service["metadata"]["name"]).starts_with("web"),
+                    )
+                });
+                assert!(
+                    answer
+                        .as_ref()
+                        .err()
+                        .is_none_or(|it| it.contains("ScopeNotAllowed")),
+                    "{answer:?}"
+                );
+                assert_eq!(
+                    answer.is_ok(),
+                    verdict["result"] == "compliant",
+                    "on {platform}: {service}\n{answer:?}\n{verdict}"
+                );
+            }
+            assert_eq!(
+                admitted_by_scope > 5,
+                !["vsphere", "none"].contains(&platform),
+                "{admitted_by_scope} on {platform}"
+            );
+        }
+        updates_are_refused_only_where_they_widen(&guarded);
+    });
+}
+
+fn updates_are_refused_only_where_they_widen(guarded: &Guarded) {
+    let cluster = guarded.world.cluster;
+    let path = |name: &str| format!("/api/v1/namespaces/plain/services/{name}");
+    let lbc = json!({"spec": {"loadBalancerClass": "service.k8s.aws/nlb"}});
+    for (name, annotations, more) in [
+        ("inside", json!({aws::INTERNAL: "true"}), json!({})),
+        ("public", json!({}), json!({})),
+        ("unsure", json!({}), lbc),
+        ("local", json!({}), json!({"spec": {"type": "ClusterIP"}})),
+        ("excepted", json!({aws::INTERNAL: "true"}), json!({})),
+    ] {
+        cluster
+            .apply(
+                &path(name),
+                &with(service("plain", name, annotations), more),
+            )
+            .unwrap();
+    }
+    let exception = |name: &str, year: u32| json!({"namespace": "plain", "name": name, "expires": format!("{year}-01-01T00:00:00Z")});
+    cluster.patch(
+        POLICY,
+        &json!({"spec": {"exceptions": [exception("excepted", 2999), exception("inside", 2020)]}}),
+    );
+    cluster.patch(
+        "/api/v1/namespaces/plain",
+        &json!({"metadata": {"labels": {"zone": "corp"}}}),
+    );
+    guarded.world.operator.start_everywhere();
+    guarded.wait_for_refusal("aws-load-balancer-internal");
+    guarded.world.operator.stop();
+
+    let annotate = |key: &str, value: Value| json!({"metadata": {"annotations": {key: value}}});
+    for (name, patch, is_admitted) in [
+        ("inside", annotate(aws::INTERNAL, Value::Null), false),
+        ("inside", annotate(aws::INTERNAL, json!("false")), false),
+        (
+            "inside",
+            annotate(aws::SCHEME, json!("internet-facing")),
+            false,
+        ),
+        ("inside/status", annotate(aws::INTERNAL, Value::Null), false),
+        ("inside", annotate(aws::SCHEME, json!("internal")), true),
+        ("excepted", annotate(aws::INTERNAL, Value::Null), true),
+        ("public", annotate("example.com/note", json!("x")), true),
+        (
+            "public",
+            annotate(aws::SCHEME, json!("internet-facing")),
+            true,
+        ),
+        ("public", json!({"metadata": {"finalizers": null}}), true),
+        ("public", json!({"spec": {"type": "ClusterIP"}}), true),
+        ("unsure", annotate("example.com/note", json!("x")), true),
+        (
+            "unsure",
+            annotate(aws::SCHEME, json!("internet-facing")),
+            false,
+        ),
+        ("local", annotate("example.com/note", json!("x")), true),
+        ("local", json!({"spec": {"type": "LoadBalancer"}}), false),
+    ] {
+        let answer = cluster.try_out(Method::PATCH, &path(name), &patch);
+        assert_eq!(answer.is_ok(), is_admitted, "{name} {patch}: {answer:?}");
+        answer
+            .err()
+            .iter()
+            .for_each(|it| assert_mentions(it, &["ExposurePolicy private"]));
+    }
+    cluster.delete(&path("public"));
+    cluster.patch(POLICY, &json!({"spec": {"onViolation": "Report"}}));
+    eventually(
+        "Report to admit it",
+        || guarded.create(&service("shop", "probe", json!({}))).err(),
+        Option::is_none,
+    );
+}

@@ -1,0 +1,123 @@
+//! ExposurePolicies in the operator and in `audit`.
+
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use crate::harness::{
+    Fault, Request, World, assert_mentions, aws, eventually_eq, items, scoped, with,
+};
+
+fn violators(status: &Value) -> Vec<&Value> {
+    items(&status["violations"])
+        .iter()
+        .map(|it| &it["name"])
+        .collect()
+}
+
+#[test]
+fn every_load_balancer_is_judged_as_read_back_and_nobody_elses_is_written() {
+    let world = World::new();
+    world
+        .foreign_service("inside", json!({"annotations": {aws::INTERNAL: "true"}}))
+        .load_balancer();
+    let late = world.foreign_service("late", json!({}));
+    late.load_balancer();
+    late.edit_metadata(json!({"annotations": {aws::INTERNAL: "true"}}));
+    let ours = world.create_ready(json!({}));
+    world.traffic.forget();
+
+    let policy = world.exposure_policy(json!({"onViolation": "Block"}));
+    let status = policy.wait_for_status(|it| violators(it) == ["late", "public"]);
+    assert_eq!([&status["matched"], &status["compliant"]], [3, 1]);
+    assert_eq!(status["platform"], "aws");
+    ours.wait_for("PolicyCompliant=False/ScopeNotAllowed");
+    late.wait_for_event("ScopeNotAllowed", "annotated internal");
+    let allowed = |name| world.operator.metric("lbsteward_exposure_allowed", &[name]);
+    assert_eq!(
+        ["inside", "late", "public"].map(allowed),
+        [1.0, 0.0, 0.0].map(Some)
+    );
+    world
+        .traffic
+        .assert_none(|it| it.writes_service() || it.is_aws_write());
+
+    let rows: Value = serde_json::from_str(&world.audit(&["-o", "json"], "").exit(1)).unwrap();
+    assert_eq!(
+        [
+            &rows[0]["result"],
+            &rows[1]["result"],
+            &rows[1]["declaredScope"],
+            &rows[1]["scope"]
+        ],
+        ["compliant", "violation", "Internal", "External"]
+    );
+    assert_eq!(rows[1]["policies"], json!([policy.name]));
+
+    world.operator.stop();
+    world.traffic.forget();
+    world.operator.start();
+    world.traffic.wait_for_sweeps(3);
+    world.traffic.assert_none(Request::is_write);
+}
+
+#[test]
+fn an_exception_expires_on_time_which_reports_and_withdraws_nothing() {
+    let world = World::new();
+    let exception = json!({"namespace": world.namespace, "name": "public"});
+    let policy = world.exposure_policy(json!({"onViolation": "Block", "exceptions": [exception]}));
+    let ingress = world.create_ready(json!({}));
+    let expires = format!("{:.0}", Timestamp::now() + SignedDuration::from_secs(3));
+    policy.edit(json!({"exceptions": [with(exception, json!({"expires": expires}))]}));
+    assert_mentions(
+        &ingress.wait_for("PolicyCompliant=False/ScopeNotAllowed"),
+        &[&expires],
+    );
+    policy.wait_for_status(|it| it["exceptions"].is_null() && it["compliant"] == 0);
+    world.traffic.assert_none(Request::deletes_service);
+
+    ingress.delete_service();
+    ingress.wait_for("LoadBalancerReady=False/ServiceNotFound");
+    ingress.edit(scoped("Internal"));
+    ingress.wait_until_ready();
+}
+
+#[test]
+fn the_operator_runs_without_the_crd_or_the_right_to_it_and_picks_it_up_later() {
+    for (code, reason) in [(404, "NotFound"), (403, "Forbidden")] {
+        let world = World::without_operator();
+        world.traffic.inject(
+            |it| it.path_has("exposurepolicies"),
+            Fault::kubernetes(code, reason),
+        );
+        world.operator.start();
+        let ingress = world.create_ready(json!({}));
+        world.traffic.heal();
+        let _policy = world.exposure_policy(json!({}));
+        ingress.wait_for("PolicyCompliant=False/ScopeNotAllowed");
+    }
+}
+
+#[test]
+fn a_tag_policy_that_audits_reports_what_it_would_overwrite_and_writes_nothing() {
+    let world = World::new();
+    let theirs = world.foreign_service("theirs", json!({})).load_balancer();
+    theirs.tag(json!({"env": "prod", "tier": "gold"}));
+    let spec = json!({"services": "All", "mode": "Audit", "enforced": {"env": "dev"}, "defaults": {"tier": "tin"}});
+    let policy = world.policy("trial", spec);
+    let messages = || -> Value {
+        let status = policy.wait_for_status(|_| true);
+        items(&status["violations"])
+            .iter()
+            .map(|it| it["message"].clone())
+            .collect()
+    };
+    eventually_eq(
+        messages,
+        json!([r#"would change tag "env" from "prod" to "dev""#]),
+    );
+    world
+        .traffic
+        .assert_none(|it| it.writes_service() || it.is_aws_write());
+    policy.edit(json!({"mode": "Enforce"}));
+    theirs.wait_for_tags(json!({"env": "dev", "tier": "gold"}));
+}
