@@ -2,7 +2,13 @@
 
 use std::fmt;
 
-use crate::{api::Scope, frontend::FrontendId, string_map::StringMap};
+use k8s_openapi::jiff::Timestamp;
+
+use crate::{
+    api::{FrontendKind, Scope},
+    frontend::{DirectFrontend, FrontendId, Stack},
+    string_map::StringMap,
+};
 
 /// A frontend whose load balancer is wanted.
 #[derive(Debug, Clone, PartialEq)]
@@ -14,6 +20,8 @@ pub struct Lookup {
     pub requested_kind: Option<&'static str>,
     /// Those of its annotations that help to find the load balancer.
     pub hints: StringMap,
+    /// Of an Ingress or a Gateway.
+    pub stack: Option<Box<Stack>>,
 }
 
 #[derive(Debug, Clone)]
@@ -37,6 +45,17 @@ pub struct LoadBalancer {
     pub resources: Vec<CloudResource>,
     /// Why `resources` may be incomplete.
     pub unread: Vec<Failure>,
+}
+
+/// Something that hangs on a load balancer, without its tags.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Part {
+    pub kind: &'static str,
+    pub id: String,
+    /// The port that it listens on.
+    pub port: Option<i32>,
+    /// The ids of the parts that it forwards to.
+    pub targets: Vec<String>,
 }
 
 /// What status shows of a load balancer.
@@ -95,6 +114,8 @@ pub struct CloudResource {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sharing {
     Exclusive,
+    /// It carries the tags of several frontends. Ours are put on it, and none is ours to take off.
+    Joint,
     /// It serves other frontends too, so it is read and never written.
     Shared,
 }
@@ -119,6 +140,54 @@ pub enum FailureKind {
     /// The cloud will not take a tag, by its own rules or the organisation's.
     Refused,
     Unreachable,
+}
+
+/// A resource with this cluster's mark that is no part of another.
+#[derive(Debug, Clone)]
+pub struct Marked {
+    pub resource: CloudResource,
+    pub name: String,
+    /// The cloud's word for its type, such as `Classic` or `SecurityGroup`.
+    pub kind: String,
+    /// These two only for a load balancer.
+    pub address: Option<String>,
+    pub scope: Option<Scope>,
+    /// `None` where the cloud does not say.
+    pub created: Option<Timestamp>,
+    /// What hangs on it.
+    pub parts: Vec<String>,
+    pub origin: Origin,
+}
+
+/// What a resource tells of the frontend that it was built for.
+#[derive(Debug, Clone)]
+pub struct Origin {
+    pub kind: FrontendKind,
+    /// `NAMESPACE/NAME`, or the name of a group.
+    pub stack: Option<String>,
+    /// The first digits of its UID.
+    pub uid: Option<String>,
+    /// While that frontend exists, its controller removes this itself once it is of no use.
+    pub is_tended: bool,
+}
+
+impl Lookup {
+    /// `None` while it has no address.
+    pub fn direct(frontend: &DirectFrontend) -> Option<Self> {
+        Some(Self {
+            frontend: FrontendId::of(frontend.kind, &*frontend.object)?,
+            address: frontend.address()?.to_owned(),
+            requested_kind: None,
+            hints: StringMap::new(),
+            stack: Some(Box::new(frontend.stack.clone())),
+        })
+    }
+
+    /// What a controller's mark calls the frontend.
+    pub fn stack_name(&self) -> String {
+        let own = || format!("{}/{}", self.frontend.namespace, self.frontend.name);
+        self.stack.as_ref().map_or_else(own, |it| it.name.clone())
+    }
 }
 
 impl LoadBalancer {

@@ -18,6 +18,7 @@ spec:
           - elasticloadbalancing:DescribeInstanceHealth
           - elasticloadbalancing:DescribeListeners
           - elasticloadbalancing:DescribeLoadBalancers
+          - elasticloadbalancing:DescribeRules
           - elasticloadbalancing:DescribeTags
           - elasticloadbalancing:DescribeTargetHealth
         resource: "*"
@@ -26,7 +27,13 @@ spec:
         resource: "arn:*:elasticloadbalancing:*:*:*"
         policyCondition: &no-ownership-tags
           ForAllValues:StringNotLike:
-            aws:TagKeys: ["kubernetes.io/*", "KubernetesCluster", "elbv2.k8s.aws/*", "service.k8s.aws/*"]
+            aws:TagKeys:
+              - kubernetes.io/*
+              - KubernetesCluster
+              - elbv2.k8s.aws/*
+              - service.k8s.aws/*
+              - ingress.k8s.aws/*
+              - gateway.k8s.aws.*
           "Null":
             aws:TagKeys: "false"
       - effect: Allow

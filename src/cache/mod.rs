@@ -1,5 +1,6 @@
 //! Everything that is watched, and what is known of the cluster.
 
+mod frontends;
 mod infrastructure;
 mod optional;
 mod platform;
@@ -8,5 +9,6 @@ mod stores;
 mod triggers;
 
 pub use infrastructure::InfrastructureState;
+pub use optional::Availability;
 pub use platform::{platform, provider_ids};
 pub use stores::Caches;

@@ -12,7 +12,8 @@ use kube::{
     runtime::reflector::{ObjectRef, Store},
 };
 use lbsteward_core::{
-    api::{Infrastructure, IngressController, TagPolicy},
+    api::{FrontendKind, Infrastructure, IngressController, TagPolicy},
+    frontend::{Catalog, gateway},
     naming, ownership,
     plan::{Cluster, openshift::object::ObjectKey},
     platform::Platform,
@@ -20,7 +21,11 @@ use lbsteward_core::{
 };
 use tokio::sync::{Notify, watch};
 
-use super::{infrastructure::InfrastructureState, optional::OptionalStore};
+use super::{
+    frontends::FrontendCache,
+    infrastructure::InfrastructureState,
+    optional::{Availability, OptionalStore},
+};
 use crate::kube::{
     object_id::{ObjectId, kind_of, object_id},
     queue::Queue,
@@ -41,7 +46,9 @@ pub struct Caches {
     pub policies: watch::Sender<Option<Arc<Policies>>>,
     pub namespaces: Store<Namespace>,
     pub only_namespace: Option<String>,
-    pub provisioning_errors: Store<Event>,
+    /// About Services, and about Ingresses.
+    pub provisioning_errors: [Store<Event>; 2],
+    pub frontends: FrontendCache,
     pub records: Store<DynamicObject>,
     pub infrastructure: watch::Sender<Option<InfrastructureState>>,
     pub due_controllers: Queue<IngressController>,
@@ -120,7 +127,7 @@ impl Caches {
     }
 
     /// Everything that a policy could cover.
-    pub fn covered_objects(&self) -> Vec<ObjectId> {
+    pub fn covered_objects(&self, catalog: &Catalog) -> Vec<ObjectId> {
         let controllers = self
             .controllers
             .state_filter(|it| it.metadata.deletion_timestamp.is_none());
@@ -133,6 +140,11 @@ impl Caches {
                 .filter(|it| !is_referenced(it) && !self.is_claimed(it));
             ids.extend(policy_only.map(|it| object_id(&*it)));
         }
+        let policies = self.policies();
+        let direct = catalog.frontends().filter(|it| {
+            policies.cover(it.kind) && self.watches(&it.object.namespace().unwrap_or_default())
+        });
+        ids.extend(direct.map(|it| self.frontends.id(it)));
         ids
     }
 
@@ -176,9 +188,12 @@ impl Caches {
 
     /// The cloud controller's last report of a failure to provision a Service.
     pub fn provisioning_error(&self, service: &Service) -> Option<String> {
-        let events = self
+        let is_about_it = |event: &Event| event.involved_object.uid == service.metadata.uid;
+        let events: Vec<_> = self
             .provisioning_errors
-            .state_filter(|event| event.involved_object.uid == service.metadata.uid);
+            .iter()
+            .flat_map(|it| it.state_filter(is_about_it))
+            .collect();
         let last = events
             .iter()
             .max_by_key(|event| (&event.last_timestamp, &event.metadata.name))?;
@@ -192,33 +207,58 @@ impl Caches {
 
     pub fn exists(&self, id: &ObjectId) -> bool {
         let namespace = id.namespace.as_deref();
-        if is_service(id) {
-            self.services.get(&reference(namespace, &id.name)).is_some()
-        } else {
-            self.controllers
+        match kind_of(id).parse() {
+            Ok(FrontendKind::Service) => {
+                self.services.get(&reference(namespace, &id.name)).is_some()
+            }
+            Ok(kind) => self.frontends.contains(kind, id),
+            Err(_) => self
+                .controllers
                 .get(&reference(namespace, &id.name))
-                .is_some()
+                .is_some(),
         }
     }
 
     pub fn wake(&self, id: &ObjectId) {
         let namespace = id.namespace.as_deref();
-        if is_service(id) {
-            self.due_services.extend([reference(namespace, &id.name)]);
-        } else {
-            self.due_controllers
-                .extend([reference(namespace, &id.name)]);
+        match kind_of(id).parse() {
+            Ok(FrontendKind::Service) => self.due_services.extend([reference(namespace, &id.name)]),
+            Ok(_) => self.frontends.wake(id),
+            Err(_) => self
+                .due_controllers
+                .extend([reference(namespace, &id.name)]),
         }
+    }
+
+    /// The Gateway that a Service serves, with its namespace. The error is for the time until that is known.
+    pub fn gateway_of(
+        &self,
+        service: &Service,
+        platform: Platform,
+    ) -> Result<Option<(Arc<DynamicObject>, NamespaceMeta)>, Availability> {
+        if gateway::named_by(service).is_none() {
+            return Ok(None);
+        }
+        let catalog = match self.frontends.catalog(platform) {
+            Err(Availability::Forbidden) => return Ok(None),
+            other => other?,
+        };
+        Ok(
+            gateway::served_by(&catalog.objects, service).map(|gateway| {
+                let name = gateway.namespace().unwrap_or_default();
+                (
+                    gateway.clone(),
+                    self.namespace(&name)
+                        .unwrap_or_else(|| NamespaceMeta::named(&name)),
+                )
+            }),
+        )
     }
 }
 
 /// The cheap sign that a Service is looked after by its IngressController, or is about to go with it.
 pub fn is_referenced(service: &Service) -> bool {
     ownership::referenced_owner(service).is_some()
-}
-
-fn is_service(id: &ObjectId) -> bool {
-    kind_of(id) == Service::kind(&())
 }
 
 pub fn reference<K: Resource<DynamicType = ()>>(

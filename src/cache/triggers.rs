@@ -13,7 +13,8 @@ use kube::{
     },
 };
 use lbsteward_core::{
-    api::{self, ExposurePolicy, IngressController},
+    api::{self, ExposurePolicy, FrontendKind, IngressController},
+    frontend::{ObjectKind, gateway},
     ledger::LEDGER,
     naming, ownership,
     plan::{GlobalTags, openshift::object::openshift_owner},
@@ -23,6 +24,7 @@ use tokio::sync::{Notify, watch};
 use tracing::warn;
 
 use super::{
+    frontends::FrontendCache,
     infrastructure::{self, InfrastructureState},
     optional::OptionalStore,
     stores::{Caches, is_referenced, reference},
@@ -50,6 +52,7 @@ impl Caches {
             Writer::default(),
             Writer::default(),
         );
+        let ingress_errors = Writer::default();
         let [records, natives] = [
             api::dns_record_resource(),
             api::native_controller_resource(),
@@ -65,7 +68,8 @@ impl Caches {
             policies: watch::Sender::new(None),
             namespaces: namespaces.as_reader(),
             only_namespace: namespace.map(str::to_owned),
-            provisioning_errors: provisioning_errors.as_reader(),
+            provisioning_errors: [provisioning_errors.as_reader(), ingress_errors.as_reader()],
+            frontends: FrontendCache::new(),
             records: record_cache.as_reader(),
             infrastructure: watch::Sender::new(None),
             due_controllers: Queue::new(),
@@ -79,7 +83,14 @@ impl Caches {
                 this.follow_services(&client, services),
                 this.follow_policies(&client, policies),
                 this.follow_namespaces(&client, namespaces),
-                this.follow_provisioning_errors(&client, provisioning_errors),
+                this.follow_provisioning_errors(
+                    &client,
+                    FrontendKind::Service,
+                    provisioning_errors
+                ),
+                this.follow_provisioning_errors(&client, FrontendKind::Ingress, ingress_errors),
+                this.frontends
+                    .follow(&client, |kind, change| this.frontend_changed(kind, change)),
                 this.follow_openshift_objects(&client, records, record_cache),
                 this.follow_openshift_objects(&client, natives, native_cache),
                 infrastructure::follow(client.clone(), |known| this.learn(known)),
@@ -101,7 +112,29 @@ impl Caches {
             .state_filter(|it| is_inside(&it.metadata.namespace));
         self.due_controllers
             .extend(controllers.iter().map(|it| ObjectRef::from_obj(&**it)));
-        self.wake_unowned(|service| is_inside(&service.metadata.namespace));
+        self.wake_unowned(|service| {
+            is_inside(&service.metadata.namespace)
+                || gateway::named_by(service).map(|it| it.0) == namespace.map(String::as_str)
+        });
+        self.frontends.wake_all();
+        self.recount.notify_one();
+    }
+
+    fn frontend_changed(&self, kind: ObjectKind, change: Changed<DynamicObject>) {
+        match change {
+            Changed::Everything => {
+                self.wake_unowned(|service| gateway::named_by(service).is_some())
+            }
+            Changed::One(object) if kind == ObjectKind::Gateway => {
+                let named = object
+                    .metadata
+                    .namespace
+                    .as_deref()
+                    .zip(object.metadata.name.as_deref());
+                self.wake_unowned(|service| gateway::named_by(service) == named);
+            }
+            Changed::One(_) => {}
+        }
         self.recount.notify_one();
     }
 
@@ -232,7 +265,12 @@ impl Caches {
         .await;
     }
 
-    async fn follow_provisioning_errors(&self, client: &Client, mut cache: Writer<Event>) {
+    async fn follow_provisioning_errors(
+        &self,
+        client: &Client,
+        kind: FrontendKind,
+        mut cache: Writer<Event>,
+    ) {
         let is_provisioning_error = |event: &mut Event| {
             event
                 .reason
@@ -248,14 +286,18 @@ impl Caches {
                 return self.wake_all();
             };
             let name = about.name.as_deref().unwrap_or_default();
-            if let Some(service) = self
+            if kind == FrontendKind::Ingress {
+                let id = ObjectRef::new_with(name, self.frontends.resource(kind).clone());
+                self.frontends
+                    .wake(&id.within(about.namespace.as_deref().unwrap_or_default()));
+            } else if let Some(service) = self
                 .services
                 .get(&reference(about.namespace.as_deref(), name))
             {
                 self.service_changed(Changed::One(&service));
             }
         };
-        let config = Config::default().fields("type=Warning,involvedObject.kind=Service");
+        let config = Config::default().fields(&format!("type=Warning,involvedObject.kind={kind}"));
         watch_into_store(
             scoped(client, self.only_namespace.as_deref()),
             config,

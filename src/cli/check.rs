@@ -55,14 +55,18 @@ impl Check {
         let policies = input.compile_policies();
         let broken = input.broken(&policies);
         ensure!(broken.is_empty(), "{}", broken.join("; "));
-        let services = input.take_load_balancers(&self.namespace)?;
+        let mut services = input.take_load_balancers(&self.namespace)?;
         let objects = input.others + input.controllers.len();
         ensure!(
             objects > 0,
             "the input has no object to check beside its policies; did the command that prints them fail?"
         );
         let cluster = input.cluster(self.platform.given(), policies.enforcing())?;
-        let checked = input.snapshot(cluster, services, &self.namespace).check();
+        let catalog = input.take_catalog(cluster.platform, &self.namespace)?;
+        services.extend(catalog.implied_services(&services));
+        let mut snapshot = input.snapshot(cluster, services, &self.namespace);
+        snapshot.catalog = catalog;
+        let checked = snapshot.check();
 
         let count = |result| checked.iter().filter(|it| it.result == result).count();
         let (violating, unknown) = (count(Judgement::Violation), count(Judgement::Unknown));

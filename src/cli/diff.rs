@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::ensure;
 use kube::ResourceExt;
 use lbsteward_core::{
-    api::Mode,
+    api::{FrontendKind, Mode},
     audit::{Applied, Difference, Field, Judgement, Preview},
 };
 
@@ -52,7 +52,14 @@ impl Diff {
             input.has_policy() || !input.controllers.is_empty(),
             "the input has no TagPolicy, ExposurePolicy or IngressController of lbsteward.io/v1"
         );
-        let live = self.live.read(&input).await?;
+        let mut live = self.live.read(&input).await?;
+        let all = [&live.with_input, &*live.snapshot.cluster.policies];
+        if all
+            .iter()
+            .any(|it| it.cover(FrontendKind::Ingress) || it.cover(FrontendKind::Gateway))
+        {
+            live.snapshot.catalog = live.catalog().await?;
+        }
         let controllers = input.controllers_in(
             self.live
                 .namespace()
@@ -95,7 +102,9 @@ impl Diff {
                 policy.origin
             ));
         }
-        if live.complain_of_broken() {
+        let broken = live.broken();
+        broken.iter().for_each(|it| output::complain(it));
+        if !broken.is_empty() {
             return Ok(Judgement::Unknown);
         }
         let differs = (!changes.is_empty()).then_some(Judgement::Violation);

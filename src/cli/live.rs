@@ -4,7 +4,10 @@ use std::{fmt::Debug, sync::Arc};
 
 use anyhow::{anyhow, bail};
 use indicatif::ProgressBar;
-use k8s_openapi::{api::core::v1::Namespace, jiff::Timestamp};
+use k8s_openapi::{
+    api::core::v1::{Namespace, Service},
+    jiff::Timestamp,
+};
 use kube::{
     Api, Client, Resource, ResourceExt,
     api::{ApiResource, DynamicObject, ListParams},
@@ -13,6 +16,7 @@ use kube::{
 use lbsteward_core::{
     api::{ExposurePolicy, Infrastructure, OpenShiftConfig, TagPolicy},
     audit::{Readings, Snapshot},
+    frontend::{Catalog, ObjectKind, Objects},
     plan::{Cluster, GlobalTags},
     policy::{NamespaceMeta, Policies},
 };
@@ -59,6 +63,8 @@ pub struct LiveFlags {
 pub struct Live<'a> {
     flags: &'a LiveFlags,
     pub client: Client,
+    /// The API server's host and port.
+    pub server: String,
     infrastructure: Option<Infrastructure>,
     /// Under the cluster's own policies.
     pub snapshot: Snapshot,
@@ -73,7 +79,8 @@ impl LiveFlags {
     }
 
     pub async fn read(&self, input: &Input) -> anyhow::Result<Live<'_>> {
-        let (client, namespace) = (client::connect(&self.kube).await?, self.namespace());
+        let ((client, server), namespace) =
+            (client::connect_to(&self.kube).await?, self.namespace());
         let known = infrastructure(&client).await?;
         let platform = match self.platform.given() {
             Some(platform) => platform,
@@ -90,7 +97,7 @@ impl LiveFlags {
                 .chain(input.exposure_policies.iter().map(|it| &it.object)),
             Timestamp::now(),
         );
-        let services = list(scoped(&client, namespace), "spec.type=LoadBalancer").await?;
+        let services = load_balancer_services(&client, namespace).await?;
         let mut namespaces = Vec::new();
         if own.read_namespaces() || with_input.read_namespaces() {
             let fields = namespace
@@ -116,6 +123,7 @@ impl LiveFlags {
         };
         let controllers = list_if_served(&client, scoped(&client, namespace)).await?;
         let mut snapshot = Snapshot::new(cluster, services, controllers);
+        snapshot.only_namespace = namespace.map(str::to_owned);
         snapshot.openshift = known.object.is_some().then(OpenShiftConfig::default);
         snapshot.namespaces = namespaces
             .iter()
@@ -124,6 +132,7 @@ impl LiveFlags {
         Ok(Live {
             flags: self,
             client,
+            server,
             infrastructure: known.object,
             snapshot,
             with_input,
@@ -146,6 +155,21 @@ impl Live<'_> {
         Ok(self.cloud.get_or_try_init(connect).await?.as_deref())
     }
 
+    /// Of all namespaces, as a group spans them.
+    pub async fn catalog(&self) -> anyhow::Result<Catalog> {
+        let mut objects = Objects::default();
+        for (kind, resource) in ObjectKind::resources() {
+            let listed = list_dynamic(&self.client, &resource).await;
+            for mut object in listed
+                .map_err(|error| anyhow!("cannot list {}: {}", resource.plural, cause(&error)))?
+            {
+                kind.trim(&mut object);
+                objects.insert(kind, Arc::new(object));
+            }
+        }
+        Ok((self.snapshot.cluster.platform.profile().catalog)(objects))
+    }
+
     pub async fn read_cloud(&self) -> anyhow::Result<Readings> {
         let (lookups, mut readings) = (self.snapshot.lookups(), Readings::new());
         if lookups.is_empty() {
@@ -166,8 +190,8 @@ impl Live<'_> {
         Ok(readings)
     }
 
-    /// Names the broken policies that bear on the namespaces in view, and returns whether there are any.
-    pub fn complain_of_broken(&self) -> bool {
+    /// The broken policies that bear on the namespaces in view.
+    pub fn broken(&self) -> Vec<String> {
         let only = self
             .flags
             .namespace()
@@ -176,14 +200,23 @@ impl Live<'_> {
             only.as_ref()
                 .is_none_or(|only| !it.excludes_namespace(only))
         });
-        let broken: Vec<_> = in_view
-            .filter_map(|it| Some((&it.id, it.problem.as_ref()?)))
-            .collect();
-        for (id, problem) in &broken {
-            output::complain(&format!("{id} is broken: {}", problem.message));
-        }
-        !broken.is_empty()
+        in_view
+            .filter_map(|it| {
+                Some(format!(
+                    "{} is broken: {}",
+                    it.id,
+                    it.problem.as_ref()?.message
+                ))
+            })
+            .collect()
     }
+}
+
+pub async fn load_balancer_services(
+    client: &Client,
+    namespace: Option<&str>,
+) -> anyhow::Result<Vec<Service>> {
+    list(scoped(client, namespace), "spec.type=LoadBalancer").await
 }
 
 async fn infrastructure(client: &Client) -> anyhow::Result<InfrastructureState> {

@@ -111,6 +111,7 @@ impl Run {
         };
         if let Some(address) = self.webhook_addr {
             let webhook = Webhook {
+                client: client.clone(),
                 caches: caches.clone(),
                 settings: settings.clone(),
             };

@@ -138,6 +138,10 @@ impl Cloud for FakeCloud {
             .await
     }
 
+    async fn identity(&self) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
     async fn check_credentials(&self) -> Option<String> {
         None
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use lbsteward_core::{
-    cloud::{CloudResource, Failure, FailureKind, LoadBalancer, Lookup, Reading},
+    cloud::{CloudResource, Failure, FailureKind, LoadBalancer, Lookup, Marked, Reading},
     string_map::Diff,
 };
 
@@ -21,9 +21,23 @@ pub trait Cloud: Send + Sync {
     async fn apply(&self, resource: &CloudResource, diff: &Diff)
     -> Result<Option<String>, Failure>;
 
+    /// All that carries the cluster's mark. A part of the answer would hide leaks, so it is all or a failure.
+    async fn survey(&self, _progress: Progress<'_>) -> Result<Vec<Marked>, Failure> {
+        Err(Failure {
+            kind: FailureKind::Unreachable,
+            message: "lbsteward looks for them on AWS only".to_owned(),
+        })
+    }
+
+    /// Which account this is, for a report's heading.
+    async fn identity(&self) -> Vec<(&'static str, String)>;
+
     /// What to do about the credentials, if there is anything wrong with them.
     async fn check_credentials(&self) -> Option<String>;
 }
 
 /// Told of every call: its permission's name, and how it failed if it did.
 pub type Observer = Box<dyn Fn(&'static str, Option<FailureKind>) + Send + Sync>;
+
+/// Told how many resources have been read, and of how many.
+pub type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);

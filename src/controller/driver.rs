@@ -63,18 +63,23 @@ pub async fn measured<K: Resource<DynamicType = ()>>(
 ) -> kube::Result<Action> {
     let start = Instant::now();
     let result = reconcile.await;
-    let label = match &result {
-        Ok(_) => "ok",
-        Err(error) if is_race(error) => "conflict",
-        Err(_) => "error",
-    };
-    context.metrics.reconciled(label, start.elapsed());
+    context
+        .metrics
+        .reconciled(result_label(&result), start.elapsed());
     if result.is_ok() {
         context
             .states
             .if_known(&object_id(object), |state| state.retries.take());
     }
     result
+}
+
+pub fn result_label<T>(result: &kube::Result<T>) -> &'static str {
+    match result {
+        Ok(_) => "ok",
+        Err(error) if is_race(error) => "conflict",
+        Err(_) => "error",
+    }
 }
 
 pub fn retry<K: Resource<DynamicType = ()>>(

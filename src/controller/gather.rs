@@ -112,6 +112,19 @@ pub fn for_services(
     id: &ObjectId,
     context: &Context,
 ) -> Option<Observed> {
+    let platform = context.settings.platform;
+    with_expectation(services, id, context, |service| {
+        ExpectedTags::of(service, platform).or_else(|| ExpectedTags::none(service, platform))
+    })
+}
+
+/// A report counts only if it is about what `expected` gives for its Service.
+pub fn with_expectation(
+    services: Vec<Arc<Service>>,
+    id: &ObjectId,
+    context: &Context,
+    expected: impl Fn(&Service) -> Option<ExpectedTags>,
+) -> Option<Observed> {
     if services
         .iter()
         .any(|service| context.writer.is_outdated(&**service))
@@ -130,10 +143,7 @@ pub fn for_services(
             observed.reverts = reverts;
         }
         let name = service.name_any();
-        let platform = context.settings.platform;
-        let expected =
-            ExpectedTags::of(&service, platform).or_else(|| ExpectedTags::none(&service, platform));
-        let last_sync = expected
+        let last_sync = expected(&service)
             .map(|it| context.cloud_sync.last_sync(id, &it))
             .unwrap_or_default();
         (observed.reports).extend(last_sync.report.map(|it| (name.clone(), it)));

@@ -11,6 +11,7 @@
 
 mod apply;
 mod context;
+mod direct;
 mod driver;
 mod gather;
 mod ingress_controller;

@@ -5,18 +5,23 @@ use std::{fmt::Debug, sync::Arc, time::Duration};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Condition, jiff::Timestamp};
 use kube::{Api, Resource, runtime::reflector::ObjectRef};
 use lbsteward_core::{
-    api::ExposurePolicy,
-    policy::{ObjectCompliance, Policies, exposure_status, policy_status},
+    api::{ExposurePolicy, FrontendKind},
+    condition::Reason,
+    frontend::Catalog,
+    policy::{Compliance, ObjectCompliance, Policies, exposure_status, policy_status},
 };
 use serde::{Serialize, de::DeserializeOwned};
 use tracing::warn;
 
 use super::context::Context;
-use crate::kube::{
-    client::cause,
-    object_id::{ObjectId, kind_of},
-    watch::decode_or_mark,
-    writer::{Writer, is_race},
+use crate::{
+    cache::Availability,
+    kube::{
+        client::cause,
+        object_id::{ObjectId, kind_of},
+        watch::decode_or_mark,
+        writer::{Writer, is_race},
+    },
 };
 
 /// One policy edit reaches many objects; they share one status write.
@@ -44,7 +49,11 @@ pub async fn publish(context: &Context) {
 
 /// `None` until every object has been judged by these policies: a partial count would be wrong,
 /// and would make every restart write.
-fn judged_by(policies: &Arc<Policies>, context: &Context) -> Option<Vec<ObjectCompliance>> {
+fn judged_by(
+    policies: &Arc<Policies>,
+    catalog: &Catalog,
+    context: &Context,
+) -> Option<Vec<ObjectCompliance>> {
     let judged = |id: &ObjectId| {
         let (compliance, by) = context
             .states
@@ -58,10 +67,36 @@ fn judged_by(policies: &Arc<Policies>, context: &Context) -> Option<Vec<ObjectCo
     };
     context
         .caches
-        .covered_objects()
+        .covered_objects(catalog)
         .iter()
         .map(judged)
         .collect()
+}
+
+/// Stands for the Ingresses and Gateways that the operator may not list, so that no policy calls them compliant.
+fn unlisted(policies: &Policies) -> ObjectCompliance {
+    let concerned = || {
+        policies
+            .headers()
+            .filter(|it| it.kinds.iter().any(|&kind| kind != FrontendKind::Service))
+    };
+    let message =
+        "lbsteward may not list Ingresses, Gateways or their classes; apply this release's RBAC";
+    let compliance = Compliance {
+        matched: concerned().map(|it| it.id.clone()).collect(),
+        violations: Some(
+            concerned()
+                .map(|it| it.violation(Reason::Pending, "", message.to_owned()))
+                .collect(),
+        ),
+        ..Compliance::default()
+    };
+    ObjectCompliance {
+        kind: FrontendKind::Ingress.to_string(),
+        namespace: String::new(),
+        name: String::new(),
+        compliance,
+    }
 }
 
 async fn write_statuses(context: &Context) -> kube::Result<()> {
@@ -70,9 +105,19 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
     if policies.is_empty() {
         return Ok(());
     }
-    let Some(objects) = judged_by(&policies, context) else {
+    let catalog = caches.frontends.catalog(context.settings.platform);
+    let known = catalog.clone().unwrap_or_default();
+    let needs_catalog =
+        policies.cover(FrontendKind::Ingress) || policies.cover(FrontendKind::Gateway);
+    let (Some(mut objects), false) = (
+        judged_by(&policies, &known, context),
+        needs_catalog && matches!(catalog, Err(Availability::Waiting)),
+    ) else {
         return Ok(());
     };
+    if catalog.is_err() {
+        objects.push(unlisted(&policies));
+    }
     let (mut result, now) = (Ok(()), Timestamp::now());
     for policy in policies
         .tags
@@ -97,7 +142,14 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
         )) {
             let object: ExposurePolicy = decode_or_mark(&object);
             let before = object.status.as_ref();
-            let after = exposure_status(policy, context.settings.platform, &objects, before, now);
+            let after = exposure_status(
+                policy,
+                context.settings.platform,
+                known.ingress_classes.clone(),
+                &objects,
+                before,
+                now,
+            );
             result = result
                 .and(write(writer, &object, before, &after, |it| &it.summary.conditions).await);
         }

@@ -7,13 +7,13 @@ use kube::runtime::controller::Action;
 use lbsteward_core::{
     api::IngressControllerStatus,
     condition::{ConditionStatus, ConditionType, ConditionValue, Reason},
-    plan,
+    plan::{self, Cluster, Plan},
     policy::Compliance,
-    status,
+    status::{self, Outcome},
 };
 
 use super::{apply::apply, context::Context, driver::LOOK_AGAIN, gather};
-use crate::kube::object_id::object_id;
+use crate::kube::object_id::{ObjectId, object_id};
 
 pub async fn reconcile(service: Arc<Service>, context: &Context) -> kube::Result<Action> {
     let id = object_id(&*service);
@@ -21,9 +21,15 @@ pub async fn reconcile(service: Arc<Service>, context: &Context) -> kube::Result
         context.states.forget(&id);
         return Ok(Action::await_change());
     }
-    let Some(observed) = gather::for_services(vec![service], &id, context) else {
+    let gateway = context
+        .caches
+        .gateway_of(&service, context.settings.platform);
+    let (Ok(gateway), Some(mut observed)) =
+        (gateway, gather::for_services(vec![service], &id, context))
+    else {
         return Ok(Action::requeue(LOOK_AGAIN));
     };
+    observed.gateway = gateway;
     let cluster = context.caches.cluster(context.settings.platform);
     let Some(plan) = plan::plan_policy_only(&cluster, &observed) else {
         context.states.forget(&id);
@@ -33,13 +39,19 @@ pub async fn reconcile(service: Arc<Service>, context: &Context) -> kube::Result
 
     let (outcome, error) = apply(&plan, &observed, context.withheld(), &id, context).await?;
 
-    let before = context.states.if_known(&id, |state| state.status.clone());
+    report(&id, &plan, &outcome, &cluster, context);
+    error.map_or(Ok(Action::await_change()), Err)
+}
+
+/// It has no status of ours, so this goes to Events, metrics and the policies.
+pub fn report(id: &ObjectId, plan: &Plan, outcome: &Outcome, cluster: &Cluster, context: &Context) {
+    let before = context.states.if_known(id, |state| state.status.clone());
     let mut status = status::status(
         None,
         before.as_deref(),
         cluster.platform,
-        &plan,
-        &outcome,
+        plan,
+        outcome,
         Timestamp::now(),
     );
     let is_read = !awaits_reading(&status);
@@ -48,8 +60,7 @@ pub async fn reconcile(service: Arc<Service>, context: &Context) -> kube::Result
             [ConditionType::Admitted, ConditionType::PolicyCompliant].map(|it| it.to_string());
         status.conditions.retain(|it| shown.contains(&it.type_));
     }
-    context.report_without_status(&id, status, is_read, &plan.compliance, &cluster);
-    error.map_or(Ok(Action::await_change()), Err)
+    context.report_without_status(id, status, is_read, &plan.compliance, cluster);
 }
 
 fn awaits_reading(status: &IngressControllerStatus) -> bool {

@@ -6,6 +6,7 @@ use kube::Client;
 
 use super::{
     context::{Context, Settings},
+    direct,
     driver::drive,
     ingress_controller,
     listener::Listener,
@@ -73,6 +74,7 @@ pub async fn run(
         services,
         syncing,
         publishing,
+        direct::run(&context),
         policy::publish(&context)
     );
 }

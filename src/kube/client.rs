@@ -56,6 +56,11 @@ async fn configure(flags: &KubeFlags) -> anyhow::Result<Config> {
 }
 
 pub async fn connect(flags: &KubeFlags) -> anyhow::Result<Client> {
+    Ok(connect_to(flags).await?.0)
+}
+
+/// Also gives the API server's host and port.
+pub async fn connect_to(flags: &KubeFlags) -> anyhow::Result<(Client, String)> {
     let mut config = configure(flags).await?;
     // Retries belong to the reconciler, which plans again from fresh state.
     config.default_retry = false;
@@ -68,7 +73,10 @@ pub async fn connect(flags: &KubeFlags) -> anyhow::Result<Client> {
             cause(&error)
         )
     })?;
-    Ok(client)
+    let server = url
+        .authority()
+        .and_then(|it| it.as_str().rsplit('@').next());
+    Ok((client, server.unwrap_or_default().to_owned()))
 }
 
 /// kube's own time-out suits watches, and is minutes long.

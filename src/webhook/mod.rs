@@ -1,4 +1,4 @@
-//! The optional mutating admission webhook, which lets other people's Services be born tagged.
+//! The optional mutating admission webhook, which lets other people's Services and Ingresses be born tagged.
 
 mod review;
 mod server;

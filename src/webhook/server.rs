@@ -89,8 +89,8 @@ async fn answer(
         .as_str()
         .unwrap_or_default()
         .to_owned();
-    let review = serde_json::from_value::<AdmissionReview<Service>>(body).ok();
-    let request: Option<AdmissionRequest<Service>> =
+    let review = serde_json::from_value::<AdmissionReview<DynamicObject>>(body).ok();
+    let request: Option<AdmissionRequest<DynamicObject>> =
         review.and_then(|review| review.try_into().ok());
     let response = match request {
         Some(request) => webhook.review(&request).await,

@@ -82,6 +82,21 @@ pub struct ExposurePolicyStatus {
     /// The exceptions that have not expired.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub exceptions: Vec<Exception>,
+    /// The IngressClasses, and whether each builds load balancers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ingress_classes: Vec<IngressClassStatus>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct IngressClassStatus {
+    /// The class's name.
+    pub name: String,
+    /// Its Ingresses get a load balancer from their controller, and not through a Service.
+    pub has_load_balancer: bool,
+    /// The scope that its parameters set, whatever an Ingress says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Scope>,
 }
 
 fn only_internal() -> Vec<Scope> {

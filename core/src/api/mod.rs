@@ -17,7 +17,7 @@ mod tag_policy;
 pub mod validate;
 
 pub use crds::crds;
-pub use exposure_policy::{Exception, ExposurePolicy, ExposurePolicyStatus};
+pub use exposure_policy::{Exception, ExposurePolicy, ExposurePolicyStatus, IngressClassStatus};
 pub use ingress_controller::{
     DeletionPolicy, IngressController, IngressControllerSpec, IpFamilyPolicy, Port,
     ServiceSettings, TrafficPolicy,
@@ -41,4 +41,4 @@ pub use status::{
     Gate, IngressControllerStatus, LoadBalancerStatus, PendingReplacement, ReplacedService,
     ReplacementPhase, ReplacementStatus, ScopeSource, TagStatus,
 };
-pub use tag_policy::{Coverage, Mode, OnViolation, RequiredTag, TagPolicy};
+pub use tag_policy::{Coverage, FrontendKind, Mode, OnViolation, RequiredTag, TagPolicy};

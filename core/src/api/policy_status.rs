@@ -12,7 +12,7 @@ pub struct PolicyStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
-    /// How many IngressControllers and Services the policy covers.
+    /// How many objects the policy covers.
     pub matched: i64,
 
     /// How many of them are known to be as the policy asks.
@@ -36,7 +36,7 @@ pub struct PolicyViolation {
     /// Its name.
     pub name: String,
 
-    /// `IngressController` or `Service`.
+    /// `IngressController`, `Service`, `Ingress` or `Gateway`.
     pub kind: String,
 
     /// As on the object's own conditions.

@@ -34,7 +34,8 @@ pub struct TagPolicySpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace_selector: Option<LabelSelector>,
 
-    /// Selects by the labels of the IngressController, or of a Service that has none. Default: all.
+    /// Selects by the labels of the IngressController, of a Service that has none, or of the Ingress or
+    /// Gateway. Default: all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<LabelSelector>,
 
@@ -42,6 +43,11 @@ pub struct TagPolicySpec {
     /// that have none.
     #[serde(default)]
     pub services: Coverage,
+    /// What it covers. `Service` stands for what `services` says. `Ingress` and `Gateway` stand for all
+    /// that have a load balancer of their own. Default: `[Service]`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1, max = 3))]
+    pub kinds: Vec<FrontendKind>,
 
     /// `Audit` reports in this policy's status what it would change, and writes and blocks nothing.
     #[serde(default)]
@@ -135,5 +141,14 @@ choice!(
         #[default]
         Report,
         Block,
+    }
+);
+
+choice!(
+    #[derive(Hash, PartialOrd, Ord, strum::EnumString, strum::VariantArray)]
+    FrontendKind {
+        Service,
+        Ingress,
+        Gateway
     }
 );

@@ -14,7 +14,11 @@ use crate::{
     cloud::{Failure, LoadBalancer, Reading},
     condition::{ConditionStatus, Reason},
     ledger::Ledger,
-    plan::{Observed, Plan, plan, plan_policy_only, requested},
+    plan::{
+        Observed, Plan,
+        direct::{DirectPlan, stand_in},
+        plan, plan_policy_only, requested,
+    },
     platform::Platform,
     policy::{Compliance, PolicyId, Violation},
     string_map::{Diff, StringMap},
@@ -135,14 +139,37 @@ impl Snapshot {
             if let Some(new) = new
                 && applied.concerns(old.iter().chain([&new]).map(|it| &it.compliance))
             {
+                let (kind, (namespace, name)) = match new.compliance.gateway.clone() {
+                    Some(gateway) => ("Gateway", gateway),
+                    None => (
+                        "Service",
+                        (service.namespace().unwrap_or_default(), service.name_any()),
+                    ),
+                };
                 let mut entry = Entry {
                     preview: &mut preview,
-                    kind: "Service",
-                    namespace: service.namespace().unwrap_or_default(),
-                    name: service.name_any(),
+                    kind,
+                    namespace,
+                    name,
                 };
                 entry.new_violations(old.as_ref(), &new);
                 entry.plan(&new, &observed, self.cluster.platform, readings);
+            }
+        }
+        for (old, new) in before
+            .direct_plans(readings)
+            .iter()
+            .zip(self.direct_plans(readings))
+        {
+            if applied.concerns(old.plan.iter().chain(&new.plan).map(|it| &it.compliance)) {
+                let object = &new.frontend.object;
+                let mut entry = Entry {
+                    preview: &mut preview,
+                    kind: &new.frontend.kind.to_string(),
+                    namespace: object.namespace().unwrap_or_default(),
+                    name: object.name_any(),
+                };
+                entry.direct(old.plan.as_ref(), new, self.cluster.platform, readings);
             }
         }
         preview
@@ -260,6 +287,38 @@ impl Entry<'_> {
         }
     }
 
+    fn direct(
+        &mut self,
+        old: Option<&Plan>,
+        mut new: DirectPlan,
+        platform: Platform,
+        readings: &Readings,
+    ) {
+        // What only waits for its turn in a group does arrive.
+        new.withheld.retain(|key| !new.waiting.contains(key));
+        let Some((plan, next)) = new
+            .plan
+            .as_ref()
+            .and_then(|it| Some((it, it.active.as_ref()?)))
+        else {
+            return;
+        };
+        self.new_violations(old, plan);
+        let ledger = Ledger::of(next).unwrap_or_default();
+        match (reading_of(next, readings), new.expected(platform)) {
+            (Some(reading), Some(expected)) => self.cloud_tags(reading, &expected, &ledger),
+            _ => {
+                let [before, after] = [&stand_in(&new.frontend, platform), next].map(|service| {
+                    let mut tags =
+                        requested(service, platform, &Ledger::of(service).unwrap_or_default());
+                    tags.retain(|key, _| !new.withheld.contains(key));
+                    tags
+                });
+                self.declared_tags(&before, &after, &ledger);
+            }
+        }
+    }
+
     fn found<'r>(&mut self, reading: &'r Reading) -> Option<&'r LoadBalancer> {
         match reading {
             Reading::Found(found) if found.unread.is_empty() => return Some(found),
@@ -288,7 +347,12 @@ impl Entry<'_> {
             .map(|it| (it, expected.difference(found, it)))
             .collect();
         for key in expected.wrong_keys(found) {
-            if overruled.is_some_and(|it| it.contains_key(&key)) {
+            let fixed = expected.lookup.stack.as_ref().map(|it| &it.fixed_tags);
+            if overruled
+                .into_iter()
+                .chain(fixed)
+                .any(|it| it.contains_key(&key))
+            {
                 self.note(
                     Judgement::Violation,
                     &format!("the controller's own default for tag {key:?} wins"),

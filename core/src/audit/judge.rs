@@ -25,14 +25,6 @@ pub struct Expected<'a> {
 }
 
 impl Expected<'_> {
-    /// The policies' enforced tags, and the ties among them.
-    fn enforced(&self) -> (ResolvedTags, Vec<Violation>) {
-        let (mut tags, mut conflicts) = self.rules.merge(Vec::new(), &self.ledger);
-        tags.retain(|_, tag| tag.source.is_enforced());
-        conflicts.retain(|conflict| tags.contains_key(&*conflict.key));
-        (tags, conflicts)
-    }
-
     /// What goes back to its owner's value is no longer judged.
     fn removing(&self) -> impl Iterator<Item = &TagKey> {
         let found = &self.ledger.existing.found;
@@ -55,7 +47,8 @@ impl Row {
         reading: Option<&Reading>,
     ) {
         expected
-            .enforced()
+            .rules
+            .enforced(&expected.ledger)
             .1
             .iter()
             .for_each(|conflict| self.violated(conflict));
@@ -124,7 +117,10 @@ impl Row {
             self.note(Judgement::Violation, cause.clone());
             message.clone_from(cause);
         }
-        self.record((&ConditionValue::no(Reason::ScopeMismatch, message)).into());
+        // The operator reports this to the TagPolicies that cover it, and to no other.
+        if !expected.rules.matching.is_empty() {
+            self.record((&ConditionValue::no(Reason::ScopeMismatch, message)).into());
+        }
     }
 
     /// What is declared can show a violation, but never compliance.
@@ -148,7 +144,7 @@ impl Row {
     }
 
     fn judge_tags(&mut self, expected: &Expected, tags: &StringMap) {
-        let (enforced, _) = expected.enforced();
+        let (enforced, _) = expected.rules.enforced(&expected.ledger);
         let overridden = expected.rules.overridden(&enforced, tags);
         for violation in expected.rules.unmet(tags).iter().chain(&overridden) {
             match violation.reason {

@@ -2,12 +2,14 @@
 
 mod check;
 mod diff;
+mod frontend;
 mod judge;
+mod orphans;
 mod row;
-mod service;
 mod snapshot;
 
 pub use check::CheckResult;
 pub use diff::{Applied, Difference, Field, Preview};
+pub use orphans::{Claims, Orphans};
 pub use row::{Judgement, Problem, Row};
 pub use snapshot::{Readings, Snapshot};

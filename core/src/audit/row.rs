@@ -28,7 +28,8 @@ pub enum Judgement {
 #[serde(rename_all = "camelCase")]
 pub struct Row {
     pub namespace: String,
-    pub service: String,
+    /// `None` where there is none in front of the load balancer.
+    pub service: Option<String>,
     pub ingress_controller: Option<String>,
     pub address: Option<String>,
     pub load_balancer: Option<String>,

@@ -11,9 +11,15 @@ use kube::ResourceExt;
 use crate::{
     api::{IngressController, OpenShiftConfig},
     cloud::{Lookup, Reading},
+    frontend::{Catalog, DirectFrontend, gateway},
     naming::{self, first_service_name},
     ownership,
-    plan::{Cluster, Observed, first_claimant, openshift::object::OpenShiftObject},
+    plan::{
+        Cluster, Observed,
+        direct::{DirectPlan, plan_stack},
+        first_claimant,
+        openshift::object::OpenShiftObject,
+    },
     policy::NamespaceMeta,
     sync::Inspection,
 };
@@ -30,6 +36,8 @@ pub struct Snapshot {
     /// `None` off OpenShift.
     pub openshift: Option<OpenShiftConfig>,
     pub namespaces: BTreeMap<String, NamespaceMeta>,
+    pub catalog: Catalog,
+    pub only_namespace: Option<String>,
     services: Vec<Arc<Service>>,
     controllers: BTreeMap<Key, Arc<IngressController>>,
     by_name: HashMap<Key, Arc<Service>>,
@@ -53,6 +61,8 @@ impl Snapshot {
         let mut snapshot = Self {
             cluster,
             openshift: None,
+            catalog: Catalog::default(),
+            only_namespace: None,
             namespaces: BTreeMap::new(),
             controllers: BTreeMap::new(),
             by_name: services.iter().map(|it| (key(&**it), it.clone())).collect(),
@@ -167,16 +177,44 @@ impl Snapshot {
     pub fn observe_service(&self, service: &Arc<Service>, readings: &Readings) -> Observed {
         Observed {
             namespace: self.namespace_of(&**service),
+            gateway: gateway::served_by(&self.catalog.objects, service)
+                .map(|it| (it.clone(), self.namespace_of(&**it))),
             ..observe(vec![service.clone()], readings)
         }
+    }
+
+    /// The plans for the Ingresses and Gateways that have a load balancer of their own.
+    pub fn direct_plans(&self, readings: &Readings) -> Vec<DirectPlan> {
+        let observe = |frontend: &DirectFrontend, service| {
+            self.is_in_view(frontend)
+                .then(|| self.observe_service(&service, readings))
+        };
+        let mut plans: Vec<_> = self
+            .catalog
+            .stacks()
+            .flat_map(|stack| plan_stack(&self.cluster, stack, observe))
+            .collect();
+        plans.retain(|it| self.is_in_view(&it.frontend));
+        plans
+    }
+
+    /// Those of other namespaces still bear on their groups.
+    fn is_in_view(&self, frontend: &DirectFrontend) -> bool {
+        self.only_namespace.is_none() || self.only_namespace == frontend.object.metadata.namespace
     }
 
     /// Enough to find each load balancer.
     pub fn lookups(&self) -> Vec<Lookup> {
         let profile = self.cluster.platform.profile();
+        let direct = self
+            .catalog
+            .frontends()
+            .filter(|it| self.is_in_view(it))
+            .filter_map(|it| Lookup::direct(it));
         self.services
             .iter()
             .filter_map(|it| profile.lookup(it))
+            .chain(direct)
             .collect()
     }
 }

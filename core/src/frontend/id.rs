@@ -2,8 +2,11 @@
 
 use kube::ResourceExt;
 
+use crate::api::FrontendKind;
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct FrontendId {
+    pub kind: FrontendKind,
     pub namespace: String,
     pub name: String,
     pub uid: String,
@@ -11,8 +14,9 @@ pub struct FrontendId {
 
 impl FrontendId {
     /// `None` for an object that the API server has not stored.
-    pub fn of(object: &impl ResourceExt) -> Option<Self> {
+    pub fn of(kind: FrontendKind, object: &impl ResourceExt) -> Option<Self> {
         Some(Self {
+            kind,
             namespace: object.namespace()?,
             name: object.name_any(),
             uid: object.uid()?,

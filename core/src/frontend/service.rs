@@ -5,9 +5,6 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::{Service, ServicePort};
 use kube::ResourceExt;
 
-/// On the Service that an implementation of the Gateway API makes for a Gateway.
-pub const GATEWAY_LABEL: &str = "gateway.networking.k8s.io/gateway-name";
-
 pub fn annotation<'a>(service: &'a Service, key: &str) -> Option<&'a str> {
     service.annotations().get(key).map(String::as_str)
 }
@@ -63,6 +60,16 @@ pub fn address(service: &Service) -> Option<&str> {
         .as_ref()?;
     let named = ingress.iter().find_map(|entry| entry.hostname.as_deref());
     named.or_else(|| ingress.iter().find_map(|entry| entry.ip.as_deref()))
+}
+
+/// A load balancer can have several, such as one of each IP family.
+pub fn all_addresses(service: &Service) -> impl Iterator<Item = &String> {
+    let entries = service
+        .status
+        .iter()
+        .flat_map(|it| &it.load_balancer)
+        .flat_map(|it| it.ingress.iter().flatten());
+    entries.flat_map(|entry| entry.hostname.iter().chain(&entry.ip))
 }
 
 pub fn is_live_load_balancer(service: &Service) -> bool {

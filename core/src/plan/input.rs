@@ -6,16 +6,16 @@ use std::{
 };
 
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
-use kube::ResourceExt;
+use kube::{ResourceExt, core::DynamicObject};
 
 use super::openshift::object::OpenShiftObject;
 use crate::{
-    api::{Infrastructure, IngressController, Network, OpenShiftConfig, Scope},
+    api::{FrontendKind, Infrastructure, IngressController, Network, OpenShiftConfig, Scope},
     cloud::Summary,
-    frontend::service::address,
+    frontend::{DirectFrontend, service::address},
     ledger::LEDGER,
-    platform::Platform,
-    policy::{Exposed, NamespaceMeta, Policies, Rules, Violation},
+    platform::{Platform, Profile},
+    policy::{Exposed, NamespaceMeta, Policies, Policy, Rules, Violation},
     sync::{Inspection, Report},
     tags::{self, InvalidTag, Tags},
 };
@@ -96,6 +96,10 @@ pub struct Observed {
     pub namespace: NamespaceMeta,
     /// That of the Services, where it is another: a shard's.
     pub service_namespace: Option<NamespaceMeta>,
+    /// The Gateway that the Service serves, and its namespace.
+    pub gateway: Option<(Arc<DynamicObject>, NamespaceMeta)>,
+    /// The Ingress or Gateway that the Service only stands for; see `plan::direct`.
+    pub direct: Option<Arc<DirectFrontend>>,
     pub now: Timestamp,
 }
 
@@ -129,6 +133,49 @@ impl OwnerReverts {
 }
 
 impl Observed {
+    /// For an object without an IngressController. `reaches` says which policies for Services look at such.
+    pub fn rules<'a>(
+        &'a self,
+        policies: &'a Policies,
+        service: &Service,
+        reaches: impl Fn(&Policy) -> bool,
+    ) -> Rules<'a> {
+        let as_gateway = |policy: &Policy| {
+            self.gateway.as_ref().is_some_and(|(it, namespace)| {
+                policy.covers(FrontendKind::Gateway, namespace, it.labels())
+            })
+        };
+        let namespace = match &self.gateway {
+            Some((_, namespace)) if policies.tags.iter().any(as_gateway) => namespace,
+            _ => &self.namespace,
+        };
+        Rules::selecting(policies, namespace, |policy| match &self.direct {
+            Some(frontend) => policy.covers(frontend.kind, namespace, frontend.object.labels()),
+            None => {
+                as_gateway(policy)
+                    || (reaches(policy)
+                        && policy.covers(FrontendKind::Service, &self.namespace, service.labels()))
+            }
+        })
+    }
+
+    /// Those that its owner has written, and that a policy may deny.
+    pub fn annotations<'a>(&'a self, service: &'a Service) -> impl Iterator<Item = &'a String> {
+        let all = self
+            .direct
+            .as_ref()
+            .map_or(service.annotations(), |it| it.object.annotations());
+        all.keys().filter(|key| *key != LEDGER)
+    }
+
+    pub fn exposed(&self, service: &Service, profile: &Profile) -> Exposed {
+        let read = self.balancers.get(&service.name_any()).map(|it| it.scope);
+        match &self.direct {
+            Some(frontend) => Exposed::direct(frontend, read),
+            None => Exposed::service(service, profile, read),
+        }
+    }
+
     /// The namespace that ExposurePolicies go by.
     pub fn home(&self) -> &NamespaceMeta {
         self.service_namespace.as_ref().unwrap_or(&self.namespace)

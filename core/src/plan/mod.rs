@@ -4,6 +4,7 @@
 
 pub mod deletion;
 mod denied;
+pub mod direct;
 mod dispatch;
 mod existing;
 mod input;

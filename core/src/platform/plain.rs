@@ -2,7 +2,10 @@
 //! serves the Service there.
 
 use super::profile::Profile;
-use crate::api::{ProviderType, TrafficPolicy};
+use crate::{
+    api::{ProviderType, TrafficPolicy},
+    frontend::Catalog,
+};
 
 pub const PROFILE: Profile = Profile {
     cloud_name: "the cloud",
@@ -32,6 +35,7 @@ pub const PROFILE: Profile = Profile {
     sends_proxy_protocol: |_| false,
     requested_kind: |_| None,
     lookup_hints: &[],
+    catalog: |objects| Catalog::new(objects, Vec::new(), Vec::new()),
     tagging: None,
     traffic_policy: TrafficPolicy::Local,
     configure: |_| Ok(()),

@@ -8,10 +8,10 @@ use super::{
     marker::ScopeMarker,
 };
 use crate::{
-    api::{ProviderType, Scope, TrafficPolicy},
+    api::{FrontendKind, ProviderType, Scope, TrafficPolicy},
     cloud::Lookup,
     frontend::{
-        FrontendId,
+        Catalog, FrontendId, Objects,
         service::{address, load_balancer_class},
     },
     string_map::StringMap,
@@ -56,6 +56,8 @@ pub struct Profile {
     pub requested_kind: fn(&Service) -> Option<&'static str>,
     /// Annotations that help to find a Service's load balancer in the cloud.
     pub(super) lookup_hints: &'static [&'static str],
+    /// Finds the Ingresses and Gateways that get a load balancer with no Service.
+    pub catalog: fn(Objects) -> Catalog,
     pub tagging: Option<Tagging>,
     pub traffic_policy: TrafficPolicy,
     /// Turns the spec's fields into annotations.
@@ -111,7 +113,8 @@ impl Profile {
         let mut hints = service.annotations().clone();
         hints.retain(|key, _| self.lookup_hints.contains(&key.as_str()));
         Some(Lookup {
-            frontend: FrontendId::of(service)?,
+            frontend: FrontendId::of(FrontendKind::Service, service)?,
+            stack: None,
             address: address(service)?.to_owned(),
             requested_kind: (self.requested_kind)(service),
             hints,

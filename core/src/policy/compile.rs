@@ -10,7 +10,7 @@ use super::{
     requirement::Requirement,
 };
 use crate::{
-    api::{Coverage, Mode, RequiredTag, TagPolicy, schema, validate},
+    api::{Coverage, FrontendKind, Mode, RequiredTag, TagPolicy, schema, validate},
     condition::Reason,
     ledger::{Ledger, tags_from},
     string_map::StringMap,
@@ -47,6 +47,11 @@ impl Policy {
         ] {
             header.field(validate::at_most(field, count, schema::MAX_RULES));
         }
+        header.kinds = if spec.kinds.is_empty() {
+            vec![FrontendKind::Service]
+        } else {
+            spec.kinds.clone()
+        };
         let required = spec.required.iter().take(schema::MAX_RULES);
         Self {
             mode: spec.mode,
@@ -81,8 +86,14 @@ impl Policy {
         &self.header.id.name
     }
 
-    pub fn covers(&self, namespace: &NamespaceMeta, labels: &StringMap) -> bool {
-        self.header.covers_namespace(namespace)
+    pub fn covers(
+        &self,
+        kind: FrontendKind,
+        namespace: &NamespaceMeta,
+        labels: &StringMap,
+    ) -> bool {
+        self.header.kinds.contains(&kind)
+            && self.header.covers_namespace(namespace)
             && self.selector.as_ref().is_some_and(|it| it.matches(labels))
     }
 

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     api::{Exception, ExposurePolicy, Scope, schema, validate},
     condition::Reason,
-    frontend::service::GATEWAY_LABEL,
+    frontend::{DirectFrontend, gateway::GATEWAY_LABEL},
     ownership::OWNER_LABEL,
     platform::Profile,
 };
@@ -130,6 +130,16 @@ impl ExposureRule {
 }
 
 impl Exposed {
+    pub fn direct(frontend: &DirectFrontend, read: Option<Scope>) -> Self {
+        Self {
+            title: frontend.title(),
+            names: vec![frontend.object.name_any()],
+            declared: frontend.declared_scope,
+            read,
+            advice: frontend.scope_advice.clone(),
+        }
+    }
+
     pub fn service(service: &Service, profile: &Profile, read: Option<Scope>) -> Self {
         let (name, declared) = (
             service.name_any(),

@@ -8,7 +8,7 @@ use super::{
     namespace::{NAMESPACE_NAME, NamespaceMeta},
 };
 use crate::{
-    api::{OnViolation, validate},
+    api::{FrontendKind, OnViolation, validate},
     condition::{ConditionValue, Reason},
     tags::InvalidTag,
 };
@@ -17,6 +17,7 @@ use crate::{
 pub struct Header {
     pub id: PolicyId,
     pub generation: Option<i64>,
+    pub kinds: Vec<FrontendKind>,
     /// The first thing that is wrong with it.
     pub problem: Option<ConditionValue>,
     /// It selects by more than the namespace's name.
@@ -48,6 +49,7 @@ impl Header {
                 name: metadata.name.clone().unwrap_or_default(),
             },
             generation: metadata.generation,
+            kinds: <FrontendKind as strum::VariantArray>::VARIANTS.to_vec(),
             problem: None,
             reads_labels: keys.any(|key| key != NAMESPACE_NAME),
             namespace_selector: None,

@@ -9,7 +9,7 @@ use super::{
     set::Policies,
 };
 use crate::{
-    api::{Mode, RequiredTag},
+    api::{FrontendKind, Mode, RequiredTag},
     condition::Reason,
     ledger::{Ledger, tags_from},
     string_map::StringMap,
@@ -31,7 +31,7 @@ type Claims<'a> = Vec<(&'a Policy, Source, TagValue)>;
 impl<'a> Rules<'a> {
     pub fn new(policies: &'a Policies, namespace: &'a NamespaceMeta, labels: &StringMap) -> Self {
         Self::selecting(policies, namespace, |policy| {
-            policy.covers(namespace, labels)
+            policy.covers(FrontendKind::Service, namespace, labels)
         })
     }
 
@@ -112,6 +112,14 @@ impl<'a> Rules<'a> {
             .iter()
             .flat_map(|policy| policy.unmet(tags, self.namespace))
             .collect()
+    }
+
+    /// The policies' enforced tags, and the ties among them.
+    pub fn enforced(&self, ledger: &Ledger) -> (ResolvedTags, Vec<Violation>) {
+        let (mut tags, mut conflicts) = self.merge(Vec::new(), ledger);
+        tags.retain(|_, tag| tag.source.is_enforced());
+        conflicts.retain(|conflict| tags.contains_key(&*conflict.key));
+        (tags, conflicts)
     }
 
     /// Those of the `enforced` tags that a load balancer with `tags` lacks.

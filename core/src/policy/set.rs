@@ -12,7 +12,7 @@ use super::{
     header::Header,
     namespace::NamespaceMeta,
 };
-use crate::api::{ExposurePolicy, Mode, TagPolicy};
+use crate::api::{ExposurePolicy, FrontendKind, Mode, TagPolicy};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Policies {
@@ -51,7 +51,11 @@ impl Policies {
 
     /// Whether some policy looks at Services that have no IngressController.
     pub fn cover_all_services(&self) -> bool {
-        !self.exposure.is_empty() || self.tags.iter().any(|it| it.covers_all_services)
+        self.cover(FrontendKind::Gateway) || self.tags.iter().any(|it| it.covers_all_services)
+    }
+
+    pub fn cover(&self, kind: FrontendKind) -> bool {
+        self.headers().any(|it| it.kinds.contains(&kind))
     }
 
     /// Whether some policy needs more of a namespace than its name.

@@ -8,7 +8,7 @@ use super::{
     header::Header,
 };
 use crate::{
-    api::{ExposurePolicyStatus, PolicyStatus, PolicyViolation},
+    api::{ExposurePolicyStatus, FrontendKind, IngressClassStatus, PolicyStatus, PolicyViolation},
     condition::{ConditionType, ConditionValue, MAX_LISTED, Reason, clip},
     platform::Platform,
 };
@@ -75,10 +75,19 @@ pub fn policy_status(
 }
 
 fn violations(policy: &Header, object: &ObjectCompliance) -> Vec<PolicyViolation> {
+    let gateway = object
+        .compliance
+        .gateway
+        .as_ref()
+        .filter(|_| policy.kinds.contains(&FrontendKind::Gateway));
+    let (kind, namespace, name) = match gateway {
+        Some((namespace, name)) => ("Gateway", namespace, name),
+        None => (&*object.kind, &object.namespace, &object.name),
+    };
     let listed = |reason: Reason, message: &str| PolicyViolation {
-        namespace: object.namespace.clone(),
-        name: object.name.clone(),
-        kind: object.kind.clone(),
+        namespace: namespace.clone(),
+        name: name.clone(),
+        kind: kind.to_owned(),
         reason: reason.to_string(),
         message: clip(message.to_owned()),
     };
@@ -104,6 +113,7 @@ fn violations(policy: &Header, object: &ObjectCompliance) -> Vec<PolicyViolation
 pub fn exposure_status(
     policy: &ExposureRule,
     platform: Platform,
+    ingress_classes: Vec<IngressClassStatus>,
     objects: &[ObjectCompliance],
     previous: Option<&ExposurePolicyStatus>,
     now: Timestamp,
@@ -112,5 +122,6 @@ pub fn exposure_status(
         summary: policy_status(&policy.header, objects, previous.map(|it| &it.summary), now),
         platform: Some(platform.to_string()),
         exceptions: policy.unexpired.clone(),
+        ingress_classes,
     }
 }

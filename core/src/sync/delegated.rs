@@ -21,6 +21,10 @@ pub fn default_keys(
         let Some(value) = itself.tags.get(*key) else {
             return false;
         };
+        let stack = attempt.request.expected.lookup.stack.as_ref();
+        if stack.is_some_and(|it| it.fixed_tags.get(*key) == Some(value)) {
+            return true;
+        }
         if let Some(defaults) = &delegate.default_tags {
             return defaults.get(*key) == Some(value);
         }

@@ -6,8 +6,8 @@ use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use crate::{
-    cloud::{CloudResource, LoadBalancer, Lookup},
-    frontend::service::ports,
+    cloud::{CloudResource, LoadBalancer, Lookup, Sharing},
+    frontend::{DirectFrontend, service::ports},
     ledger::{Found, LEDGER, Ledger},
     platform::{self, Platform},
     string_map::{Diff, StringMap},
@@ -95,6 +95,21 @@ impl ExpectedTags {
         Self::of(&bare, platform)
     }
 
+    /// For a frontend that was planned as a Service, but for the keys that its group keeps out.
+    pub fn for_direct(
+        mut self,
+        frontend: &DirectFrontend,
+        is_withheld: impl Fn(&str) -> bool,
+    ) -> Option<Self> {
+        self.tags.retain(|key, _| !is_withheld(key));
+        self.annotated.retain(|key, _| !is_withheld(key));
+        self.returning.retain(|key, _| !is_withheld(key.as_ref()));
+        Some(Self {
+            lookup: Lookup::direct(frontend)?,
+            ..self
+        })
+    }
+
     /// The same, once the ledger has let go of the returning keys that `other` lacks.
     pub fn pruned_like(mut self, other: &Self) -> Self {
         self.returning
@@ -128,6 +143,9 @@ impl ExpectedTags {
                 .is_some_and(|it| it.on(id).flatten().is_some())
         };
         wanted.retain(|key, _| follows_annotation || !has_its_own(key) || !tags.contains_key(key));
+        if resource.sharing == Sharing::Joint {
+            return Diff::between(tags, &wanted, [""; 0]);
+        }
         for (key, original) in self
             .returning
             .iter()

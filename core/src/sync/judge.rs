@@ -82,7 +82,7 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
         && !overruled.is_empty()
     {
         let message = format!(
-            "{name} gives {} another value, as its {defaults_setting} beat the Service's; \
+            "{name} gives {} another value, as its {defaults_setting} beat the annotation; \
              drop the tag, or take it out of that flag",
             quoted(&overruled)
         );

@@ -46,7 +46,7 @@ impl SyncAttempt {
         let writable = balancer
             .resources
             .iter()
-            .filter(|it| self.request.may_write && it.sharing == Sharing::Exclusive);
+            .filter(|it| self.request.may_write && it.sharing != Sharing::Shared);
         writable.map(repair).collect()
     }
 }

@@ -1,4 +1,4 @@
-# Lets other people's LoadBalancer Services be born tagged; see docs/guides/webhook.md.
+# Lets other people's LoadBalancer Services and Ingresses be born tagged; see docs/guides/webhook.md.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -27,4 +27,21 @@ webhooks:
     timeoutSeconds: 5
     sideEffects: None
     # A later webhook may add the label that a policy selects, or rewrite the tags annotation.
+    reinvocationPolicy: IfNeeded
+  - name: ingresses.lbsteward.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: lbsteward-webhook
+        namespace: lbsteward-system
+        path: /mutate
+    rules:
+      - apiGroups: [networking.k8s.io]
+        apiVersions: [v1]
+        resources: [ingresses]
+        operations: [CREATE]
+        scope: Namespaced
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    sideEffects: None
     reinvocationPolicy: IfNeeded

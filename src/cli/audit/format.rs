@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use comfy_table::Color;
 use lbsteward_core::audit::{Judgement, Row};
 
+use super::page::{self, Report};
 use crate::cli::output::{self, cell, inert};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -12,12 +13,15 @@ pub enum Format {
     Table,
     Json,
     Csv,
+    Html,
 }
 
 impl Format {
-    pub fn render(self, rows: &[Row]) -> anyhow::Result<Vec<u8>> {
+    pub fn render(self, report: &Report) -> anyhow::Result<Vec<u8>> {
+        let rows = &report.rows;
         match self {
-            Self::Table => Ok(table(rows).into_bytes()),
+            Self::Table => Ok(table(report).into_bytes()),
+            Self::Html => Ok(page::render(report)?.into_bytes()),
             Self::Json => Ok(output::json(&rows)?.into_bytes()),
             Self::Csv => csv(rows),
         }
@@ -36,10 +40,14 @@ fn keys(keys: &BTreeSet<String>) -> String {
         .join(", ")
 }
 
-fn table(rows: &[Row]) -> String {
+fn table(
+    Report {
+        rows, is_of_all, ..
+    }: &Report,
+) -> String {
     let mut table = output::table(&[
         "NAMESPACE",
-        "SERVICE",
+        if *is_of_all { "OBJECT" } else { "SERVICE" },
         "RESULT",
         "LOAD BALANCER",
         "TYPE",
@@ -60,9 +68,14 @@ fn table(rows: &[Row]) -> String {
             .load_balancer
             .as_deref()
             .map(|id| id.rsplit('/').nth(1).unwrap_or(id));
+        let object = if *is_of_all {
+            format!("{}/{}", row.kind, row.name)
+        } else {
+            row.name.clone()
+        };
         table.add_row([
             cell(row.namespace.clone()),
-            cell(row.service.clone()),
+            cell(object.clone()),
             cell(row.result.to_string()).fg(color),
             cell(text(name)),
             cell(text(row.balancer_kind.as_ref())),
@@ -71,11 +84,13 @@ fn table(rows: &[Row]) -> String {
             cell(keys(&row.wrong)),
             cell(keys(&row.drifted)),
         ]);
-        let lines = row
-            .notes
-            .iter()
-            .map(|note| format!("{}/{}: {}\n", row.namespace, row.service, inert(note)));
+        let lines = row.notes.iter().map(|note| {
+            inert(format!("{}/{object}: {note}", row.namespace).trim_start_matches('/')) + "\n"
+        });
         notes.extend(lines);
+    }
+    if !is_of_all {
+        notes += "Ingresses, Gateways and what was left behind in the cloud were not looked at; --all does.\n";
     }
     let count = |result| rows.iter().filter(|row| row.result == result).count();
     let [compliant, violating, unknown] = [
@@ -113,7 +128,7 @@ fn csv(rows: &[Row]) -> anyhow::Result<Vec<u8>> {
     for row in rows {
         let cells = [
             row.namespace.clone(),
-            row.service.clone(),
+            text(row.service.as_ref()),
             text(row.ingress_controller.as_ref()),
             text(row.address.as_ref()),
             text(row.load_balancer.as_ref()),
@@ -157,8 +172,16 @@ mod tests {
             drifted: ["\x1b[2J\r=1".to_owned()].into(),
             ..Row::default()
         }];
-        let [table, csv] = [Format::Table, Format::Csv]
-            .map(|f| String::from_utf8(f.render(&rows).unwrap()).unwrap());
+        let [table, csv] = [Format::Table, Format::Csv].map(|f| {
+            String::from_utf8(
+                f.render(&Report {
+                    rows: rows.to_vec(),
+                    ..Report::default()
+                })
+                .unwrap(),
+            )
+            .unwrap()
+        });
         assert!(csv.contains(r",'=cmd,'@sum,\u{1b}[2J\r=1,"), "{csv}");
         assert!(table.contains(r"\u{1b}[2J\r=1"), "{table}");
     }

@@ -2,5 +2,7 @@
 
 mod command;
 mod format;
+mod orphans;
+mod page;
 
 pub use command::Audit;

@@ -8,8 +8,9 @@ use std::{
 use anyhow::{Context, anyhow, bail, ensure};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::core::DynamicObject;
-use lbsteward_core::api::{
-    ExposurePolicy, Infrastructure, IngressController, NodeMetadata, TagPolicy,
+use lbsteward_core::{
+    api::{ExposurePolicy, Infrastructure, IngressController, NodeMetadata, TagPolicy},
+    frontend::ObjectKind,
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -30,6 +31,8 @@ pub struct Input {
     pub namespaces: Vec<Located<Namespace>>,
     /// Not decoded, as only some commands look at them.
     pub services: Vec<Located<Value>>,
+    /// Ingresses, Gateways and what configures them.
+    pub frontends: Vec<(ObjectKind, Located<Value>)>,
     /// How many objects of other kinds were passed over.
     pub others: usize,
     pub infrastructure: Option<Located<Infrastructure>>,
@@ -125,6 +128,16 @@ impl Input {
                 bail!("{origin}: apiVersion {api_version} has no such kind");
             }
             _ => {
+                self.frontends
+                    .extend(ObjectKind::of(&api_version, &kind).map(|kind| {
+                        (
+                            kind,
+                            Located {
+                                origin,
+                                object: document,
+                            },
+                        )
+                    }));
                 self.others += 1;
                 return Ok(());
             }

@@ -1,16 +1,18 @@
 //! The input as a cluster of its own.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context, bail};
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
-use kube::{Resource, ResourceExt};
+use kube::{Resource, ResourceExt, core::DynamicObject};
 use lbsteward_core::{
     api::{IngressController, OpenShiftConfig},
     audit::Snapshot,
+    frontend::{Catalog, Objects},
     plan::{Cluster, GlobalTags},
     platform::Platform,
     policy::{Header, NamespaceMeta, Policies},
+    string_map::StringMap,
 };
 
 use super::read::{Input, Located, decode};
@@ -98,6 +100,28 @@ impl Input {
             .map(|it| (it.object.name_any(), NamespaceMeta::of(&it.object)))
             .collect();
         snapshot
+    }
+
+    /// Its Ingresses and Gateways, as they would be created.
+    pub fn take_catalog(&mut self, platform: Platform, namespace: &str) -> anyhow::Result<Catalog> {
+        let mut objects = Objects::default();
+        for (kind, Located { origin, mut object }) in std::mem::take(&mut self.frontends) {
+            if let Some(fields) = object.as_object_mut() {
+                fields.remove("status");
+            }
+            if let Some(annotations) = object.pointer("/spec/infrastructure/annotations") {
+                decode::<StringMap>(
+                    format!("{origin}: spec.infrastructure.annotations"),
+                    annotations.clone(),
+                    |_| false,
+                )?;
+            }
+            let mut object: DynamicObject =
+                as_new(decode(origin, object, |_| false)?.object, namespace);
+            kind.trim(&mut object);
+            objects.insert(kind, Arc::new(object));
+        }
+        Ok((platform.profile().catalog)(objects))
     }
 
     /// The Services of type LoadBalancer, as they would be created.

@@ -12,7 +12,7 @@ use lbsteward_core::{
 use super::{
     call::{Answers, ELB_BATCH, batched, incomplete},
     client::Aws,
-    described::{Described, LOAD_BALANCER, ids, pairs, with_tags},
+    described::{BalancerKind, Described, LOAD_BALANCER, ids, pairs, timestamp, with_tags},
 };
 
 const MANY: &str = "Classic load balancers";
@@ -41,7 +41,10 @@ impl Aws {
             .collect())
     }
 
-    async fn classic_tags(&self, names: Vec<String>) -> Result<Vec<(String, StringMap)>, Failure> {
+    pub(super) async fn classic_tags(
+        &self,
+        names: Vec<String>,
+    ) -> Result<Vec<(String, StringMap)>, Failure> {
         let request = self
             .classic
             .describe_tags()
@@ -105,12 +108,13 @@ impl Aws {
     }
 }
 
-fn described(balancer: &LoadBalancerDescription) -> Option<(String, Described)> {
+pub(super) fn described(balancer: &LoadBalancerDescription) -> Option<(String, Described)> {
     let name = balancer.load_balancer_name()?.to_owned();
     let described = Described {
         name: name.clone(),
         dns_name: balancer.dns_name()?.to_owned(),
-        kind: AwsType::Classic,
+        kind: BalancerKind::Classic,
+        created: timestamp(balancer.created_time()),
         scope: match balancer.scheme()? {
             "internal" => Scope::Internal,
             _ => Scope::External,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::{
     api::{AwsType, Scope},
     cloud::{CloudResource, Failure, LoadBalancer, Lookup, State},
@@ -12,15 +13,30 @@ use super::call::Answers;
 
 pub const LOAD_BALANCER: &str = "load balancer";
 pub const LISTENER: &str = "listener";
+pub const RULE: &str = "rule";
 pub const TARGET_GROUP: &str = "target group";
 pub const SECURITY_GROUP: &str = "security group";
+
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
+pub enum BalancerKind {
+    Classic,
+    #[strum(to_string = "NLB")]
+    Nlb,
+    #[strum(to_string = "ALB")]
+    Alb,
+}
+
+pub fn timestamp(time: Option<&aws_smithy_types::DateTime>) -> Option<Timestamp> {
+    Timestamp::from_second(time?.secs()).ok()
+}
 
 /// A load balancer as described, before anything is proven about it.
 #[derive(Debug, Clone)]
 pub struct Described {
     pub name: String,
     pub dns_name: String,
-    pub kind: AwsType,
+    pub kind: BalancerKind,
+    pub created: Option<Timestamp>,
     pub scope: Scope,
     pub state: State,
     pub backends: Vec<(i32, String)>,
@@ -33,6 +49,17 @@ pub struct Proven<'a> {
     pub lookup: &'a Lookup,
     pub described: &'a Described,
     pub balancer: &'a mut LoadBalancer,
+}
+
+impl Proven<'_> {
+    /// Adds a part that has the tags of every frontend on the load balancer.
+    pub fn add_common(&mut self, kind: &'static str, id: String, tags: StringMap) {
+        let sharing = self.balancer.resources[0].sharing;
+        self.balancer.resources.push(CloudResource {
+            sharing,
+            ..CloudResource::exclusive(kind, id, tags)
+        });
+    }
 }
 
 /// Joins descriptions with the tags that a second call gave for them.

@@ -2,18 +2,58 @@
 
 use std::collections::BTreeSet;
 
-use lbsteward_core::{api::AwsType, cloud::Lookup, platform::aws, string_map::StringMap};
+use lbsteward_core::{
+    api::{AwsType, FrontendKind},
+    cloud::{Lookup, Origin},
+    frontend::FrontendId,
+    platform::aws,
+    string_map::StringMap,
+};
 use sha2::{Digest, Sha256};
 
 const SERVICE_TAG: &str = "kubernetes.io/service-name";
 const CLUSTER_TAG_PREFIX: &str = "kubernetes.io/cluster/";
 
-/// The tags that name the Service and the cluster, of the AWS Load Balancer Controller and of EKS Auto Mode.
-const LBC_MARKS: [(&str, &str); 2] = [
-    ("service.k8s.aws/stack", "elbv2.k8s.aws/cluster"),
-    ("service.eks.amazonaws.com/stack", "eks:eks-cluster-name"),
+const LBC_CLUSTER_TAG: &str = "elbv2.k8s.aws/cluster";
+const AUTO_MODE_CLUSTER_TAG: &str = "eks:eks-cluster-name";
+/// The tags that name the frontend and the cluster, of the AWS Load Balancer Controller and of EKS Auto Mode.
+const LBC_MARKS: [(FrontendKind, &str, &str); 6] = [
+    (
+        FrontendKind::Service,
+        "service.k8s.aws/stack",
+        LBC_CLUSTER_TAG,
+    ),
+    (
+        FrontendKind::Service,
+        "service.eks.amazonaws.com/stack",
+        AUTO_MODE_CLUSTER_TAG,
+    ),
+    (
+        FrontendKind::Ingress,
+        "ingress.k8s.aws/stack",
+        LBC_CLUSTER_TAG,
+    ),
+    (
+        FrontendKind::Ingress,
+        "ingress.eks.amazonaws.com/stack",
+        AUTO_MODE_CLUSTER_TAG,
+    ),
+    (
+        FrontendKind::Gateway,
+        "gateway.k8s.aws.alb/stack",
+        LBC_CLUSTER_TAG,
+    ),
+    (
+        FrontendKind::Gateway,
+        "gateway.k8s.aws.nlb/stack",
+        LBC_CLUSTER_TAG,
+    ),
 ];
-
+/// On an Ingress's target group: `NAMESPACE/INGRESS-SERVICE:PORT`.
+const RESOURCE_TAGS: [&str; 2] = [
+    "ingress.k8s.aws/resource",
+    "ingress.eks.amazonaws.com/resource",
+];
 /// Further tags whose value is the cluster's ID, on instances above all.
 const CLUSTER_TAGS: [&str; 3] = [
     "KubernetesCluster",
@@ -25,7 +65,7 @@ const MAX_NAME: usize = 32;
 #[derive(Debug, PartialEq)]
 pub struct Hint {
     pub name: String,
-    pub is_network: bool,
+    pub is_v2: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -65,7 +105,9 @@ pub fn hint(lookup: &Lookup) -> Option<Hint> {
         && !name.starts_with("internal-");
     is_legal.then(|| Hint {
         name: name.to_owned(),
-        is_network: domain.starts_with("elb.")
+        // An ALB's address has the shape of a Classic one's.
+        is_v2: lookup.stack.is_some()
+            || domain.starts_with("elb.")
             || lookup.requested_kind == Some(AwsType::Nlb.into()),
     })
 }
@@ -82,31 +124,97 @@ pub fn prove(
         ))
     };
     if !dns_name.eq_ignore_ascii_case(&lookup.address) {
-        return doubt(format!("has the address {dns_name}, not the Service's"));
+        return doubt(format!(
+            "has the address {dns_name}, not the {}'s",
+            lookup.frontend.kind
+        ));
     }
-    if LBC_MARKS
-        .iter()
-        .any(|(service, cluster)| names(lookup, tags, service) && tags.contains_key(*cluster))
-    {
+    if LBC_MARKS.iter().any(|&(kind, stack, cluster)| {
+        names(lookup, tags, kind, stack) && tags.contains_key(cluster)
+    }) {
         return Ok(Owner::LoadBalancerController);
     }
-    if !names(lookup, tags, SERVICE_TAG) || !has_cluster_tag(tags) {
-        let service = format!("{}/{}", lookup.frontend.namespace, lookup.frontend.name);
+    if !names(lookup, tags, FrontendKind::Service, SERVICE_TAG) || !has_cluster_tag(tags) {
+        let FrontendId {
+            kind,
+            namespace,
+            name,
+            ..
+        } = &lookup.frontend;
         return doubt(format!(
-            "lacks the tags that mark it as Service {service}'s"
+            "lacks the tags that mark it as {kind} {namespace}/{name}'s"
         ));
     }
     // A Service restored into another cluster can bring its old address along.
-    let is_derived = name.len() == MAX_NAME && name.chars().all(|c| c.is_ascii_hexdigit());
+    let is_derived = name.len() == MAX_NAME && is_hex(name);
     if is_derived && name != derived_name(lookup) {
         return doubt("was built for another Service of the same name".to_owned());
     }
     Ok(Owner::CloudController)
 }
 
-fn names(lookup: &Lookup, tags: &StringMap, key: &str) -> bool {
-    let named = tags.get(key).and_then(|value| value.split_once('/'));
-    named == Some((&lookup.frontend.namespace, &lookup.frontend.name))
+fn names(lookup: &Lookup, tags: &StringMap, kind: FrontendKind, key: &str) -> bool {
+    lookup.frontend.kind == kind && tags.get(key).is_some_and(|it| *it == lookup.stack_name())
+}
+
+/// Whether a target group of a shared ALB is this Ingress's.
+pub fn is_own_target_group(lookup: &Lookup, tags: &StringMap) -> bool {
+    let prefix = format!("{}/{}-", lookup.frontend.namespace, lookup.frontend.name);
+    let backend = || {
+        RESOURCE_TAGS
+            .iter()
+            .find_map(|&key| tags.get(key))?
+            .strip_prefix(&prefix)?
+            .split(':')
+            .next()
+    };
+    lookup
+        .stack
+        .as_ref()
+        .zip(backend())
+        .is_some_and(|(stack, backend)| stack.backends.contains(backend))
+}
+
+/// What a resource was built for; `None` unless a controller of this cluster built it, for this cluster alone.
+pub fn origin(name: &str, tags: &StringMap, ours: &BTreeSet<String>) -> Option<Origin> {
+    let (theirs, is_shared) = (
+        clusters(tags),
+        tags.iter()
+            .any(|(key, value)| key.starts_with(CLUSTER_TAG_PREFIX) && value == "shared"),
+    );
+    if theirs.is_empty() || !theirs.is_subset(ours) || is_shared || is_shared_backend_group(tags) {
+        return None;
+    }
+    if let Some(&(kind, key, _)) = LBC_MARKS
+        .iter()
+        .find(|(_, stack, _)| tags.contains_key(*stack))
+    {
+        return Some(Origin {
+            kind,
+            stack: tags.get(key).cloned(),
+            uid: None,
+            is_tended: true,
+        });
+    }
+    let balancer = name.strip_prefix("k8s-elb-");
+    let uid = balancer
+        .unwrap_or(name)
+        .strip_prefix('a')
+        .filter(|it| it.len() == MAX_NAME - 1 && is_hex(it));
+    let pieces: Vec<&str> = name.split('-').collect();
+    let is_for_nlb = matches!(pieces[..], ["k8s", namespace, name, hash] if namespace.len() <= 8 && name.len() <= 8 && hash.len() == 10 && is_hex(hash));
+    // The Nodes' own security group carries the cluster's tag too.
+    let stack = tags.get(SERVICE_TAG).cloned();
+    (stack.is_some() || uid.is_some() || is_for_nlb).then(|| Origin {
+        kind: FrontendKind::Service,
+        stack,
+        uid: uid.map(str::to_owned),
+        is_tended: false,
+    })
+}
+
+fn is_hex(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_hexdigit())
 }
 
 fn has_cluster_tag(tags: &StringMap) -> bool {
@@ -120,7 +228,7 @@ pub fn clusters(tags: &StringMap) -> BTreeSet<String> {
         .filter_map(|key| key.strip_prefix(CLUSTER_TAG_PREFIX));
     let keys = CLUSTER_TAGS
         .into_iter()
-        .chain(LBC_MARKS.map(|(_, cluster)| cluster));
+        .chain([LBC_CLUSTER_TAG, AUTO_MODE_CLUSTER_TAG]);
     let by_value = keys.filter_map(|key| tags.get(key)).map(String::as_str);
     by_key.chain(by_value).map(str::to_owned).collect()
 }
@@ -138,7 +246,7 @@ pub fn is_named_for(lookup: &Lookup, name: &str, tags: &StringMap) -> bool {
             name.ends_with(&hash)
         })
     };
-    name == derived_name(lookup) || tags.get(LBC_MARKS[0].1).is_some_and(is_hashed)
+    name == derived_name(lookup) || tags.get(LBC_CLUSTER_TAG).is_some_and(is_hashed)
 }
 
 /// Why a load balancer is not this cluster's. With no `ours`, that cannot be told.
@@ -150,7 +258,7 @@ pub fn other_cluster(
 ) -> Option<String> {
     let theirs = clusters(tags);
     // That controller's name for the cluster is a flag of its own, and need not be the Nodes'.
-    let has_own_name = tags.contains_key(LBC_MARKS[0].1) && is_named_for(lookup, name, tags);
+    let has_own_name = tags.contains_key(LBC_CLUSTER_TAG) && is_named_for(lookup, name, tags);
     (!ours.is_empty() && ours.is_disjoint(&theirs) && !has_own_name).then(|| {
         format!(
             "load balancer {name} is marked as cluster {theirs:?}'s, and this is {ours:?}; lbsteward \
@@ -166,11 +274,16 @@ pub fn belongs_elsewhere(
     ours: &BTreeSet<String>,
     tags: &StringMap,
 ) -> bool {
-    let mut service_tags = [SERVICE_TAG]
+    // The AWS Load Balancer Controller's first releases put that tag on an Ingress's target groups too.
+    let by_cloud_controller = lookup
+        .stack
+        .is_none()
+        .then_some((FrontendKind::Service, SERVICE_TAG));
+    let mut marks = by_cloud_controller
         .into_iter()
-        .chain(LBC_MARKS.map(|(service, _)| service));
+        .chain(LBC_MARKS.map(|(kind, stack, _)| (kind, stack)));
     let theirs = clusters(tags);
-    service_tags.any(|key| tags.contains_key(key) && !names(lookup, tags, key))
+    marks.any(|(kind, key)| tags.contains_key(key) && !names(lookup, tags, kind, key))
         || (!theirs.is_empty()
             && theirs.is_disjoint(ours)
             && theirs.is_disjoint(&clusters(balancer_tags)))
@@ -193,7 +306,7 @@ pub fn is_own_group(
 ) -> bool {
     if LBC_MARKS
         .iter()
-        .any(|(service, _)| names(lookup, tags, service))
+        .any(|&(kind, stack, _)| names(lookup, tags, kind, stack))
     {
         return true;
     }
@@ -210,7 +323,7 @@ pub fn is_own_group(
         short(&lookup.frontend.name)
     );
     let hash = group_name.strip_prefix(&nlb_prefix).unwrap_or_default();
-    let is_for_nlb = hash.len() == 10 && hash.chars().all(|c| c.is_ascii_hexdigit());
+    let is_for_nlb = hash.len() == 10 && is_hex(hash);
     let is_for_classic = group_name.strip_prefix("k8s-elb-") == Some(balancer_name);
     has_cluster_tag(tags) && (is_for_classic || is_for_nlb)
 }
@@ -228,6 +341,7 @@ mod tests {
     fn lookup(address: &str) -> Lookup {
         Lookup {
             frontend: FrontendId {
+                kind: lbsteward_core::api::FrontendKind::Service,
                 namespace: "ingress".into(),
                 name: "public-lb".into(),
                 uid: "01234567-89ab-cdef-0123-456789abcdef".into(),
@@ -235,6 +349,7 @@ mod tests {
             address: address.into(),
             requested_kind: None,
             hints: StringMap::new(),
+            stack: None,
         }
     }
 
@@ -264,7 +379,7 @@ mod tests {
         ] {
             let hint = hint(&lookup(address));
             assert_eq!(
-                hint.as_ref().map(|h| (&*h.name, h.is_network)),
+                hint.as_ref().map(|h| (&*h.name, h.is_v2)),
                 expected,
                 "{address}"
             );

@@ -1,4 +1,4 @@
-//! AWS: Classic and Network load balancers, with their listeners, target groups and security groups.
+//! AWS: Classic, Network and Application load balancers, with their parts.
 //!
 //! `identity` says what to look for and what proves it ours; `classic`, `elbv2` and `security_group` each
 //! speak to one API, through `call`.
@@ -11,8 +11,10 @@ mod config;
 mod described;
 mod elbv2;
 mod identity;
+mod parts;
 mod provider;
 mod security_group;
+mod survey;
 mod whole_answers;
 
 pub use client::{Aws, ClusterHints};

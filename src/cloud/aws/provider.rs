@@ -6,17 +6,20 @@ use async_trait::async_trait;
 use aws_credential_types::provider::ProvideCredentials;
 use lbsteward_core::{
     api::AwsType,
-    cloud::{CloudResource, Delegate, Delivery, Failure, LoadBalancer, Lookup, Reading, Summary},
+    cloud::{
+        CloudResource, Delegate, Delivery, Failure, LoadBalancer, Lookup, Marked, Reading, Sharing,
+        Summary,
+    },
     string_map::Diff,
 };
 
 use super::{
     call,
     client::Aws,
-    described::{Described, Proven, SECURITY_GROUP},
+    described::{BalancerKind, Described, Proven, SECURITY_GROUP},
     identity::{self, Owner},
 };
-use crate::cloud::interface::Cloud;
+use crate::cloud::interface::{Cloud, Progress};
 
 const LOAD_BALANCER_CONTROLLER: Delegate = Delegate {
     name: "the AWS Load Balancer Controller",
@@ -64,14 +67,27 @@ impl Aws {
                 },
                 state: described.state.clone(),
                 delivery: match (owner, described.kind) {
+                    (Owner::LoadBalancerController, _) if lookup.stack.is_some() => {
+                        Delivery::Delegated(Delegate {
+                            defaults_setting: "--default-tags and IngressClassParams",
+                            ..LOAD_BALANCER_CONTROLLER
+                        })
+                    }
                     (Owner::LoadBalancerController, _) => {
                         Delivery::Delegated(LOAD_BALANCER_CONTROLLER)
                     }
-                    (Owner::CloudController, AwsType::Classic) => Delivery::Repeated,
-                    (Owner::CloudController, AwsType::Nlb) => Delivery::AtCreation,
+                    (Owner::CloudController, BalancerKind::Classic) => Delivery::Repeated,
+                    (Owner::CloudController, _) => Delivery::AtCreation,
                 },
                 backends: described.backends.clone(),
-                resources: vec![described.itself.clone()],
+                resources: vec![CloudResource {
+                    sharing: if lookup.stack.as_ref().is_some_and(|it| it.is_group) {
+                        Sharing::Joint
+                    } else {
+                        Sharing::Exclusive
+                    },
+                    ..described.itself.clone()
+                }],
                 unread: Vec::new(),
             }),
         }
@@ -83,19 +99,15 @@ impl Cloud for Aws {
     async fn read(&self, lookups: &[Lookup]) -> Vec<Reading> {
         let hints: Vec<_> = lookups.iter().map(identity::hint).collect();
         let names = |network: bool| {
-            let hints = hints
-                .iter()
-                .flatten()
-                .filter(|hint| hint.is_network == network);
+            let hints = hints.iter().flatten().filter(|hint| hint.is_v2 == network);
             hints.map(|hint| hint.name.clone()).collect()
         };
         let (classic, network) = tokio::join!(
             self.describe_classic(names(false)),
             self.describe_network(names(true))
         );
-        let described = |hint: &identity::Hint| {
-            if hint.is_network { &network } else { &classic }.get(&hint.name)
-        };
+        let described =
+            |hint: &identity::Hint| if hint.is_v2 { &network } else { &classic }.get(&hint.name);
         let has_any = classic.values().chain(network.values()).any(Result::is_ok);
         let cluster = if has_any {
             self.cluster_ids().await
@@ -123,7 +135,7 @@ impl Cloud for Aws {
             })
             .collect();
         let cluster = cluster.unwrap_or_default();
-        self.add_network_parts(&mut proven, &cluster).await;
+        self.add_parts(&mut proven, &cluster).await;
         self.add_security_groups(&mut proven, &cluster).await;
         readings
     }
@@ -167,6 +179,28 @@ impl Cloud for Aws {
             }
         }
         Ok(None)
+    }
+
+    async fn survey(&self, progress: Progress<'_>) -> Result<Vec<Marked>, Failure> {
+        self.marked(progress).await
+    }
+
+    async fn identity(&self) -> Vec<(&'static str, String)> {
+        let request = aws_sdk_sts::Client::new(&self.config)
+            .get_caller_identity()
+            .send();
+        let caller = self
+            .caller
+            .call("sts:GetCallerIdentity", "the account", request)
+            .await;
+        let ids = self.cluster_ids().await.ok().filter(|it| !it.is_empty());
+        [
+            ("Cluster ID", ids.map(|it| Vec::from_iter(it).join(", "))),
+            ("AWS account", caller.ok().and_then(|it| it.account)),
+            ("Region", self.config.region().map(ToString::to_string)),
+        ]
+        .map(|(label, value)| (label, value.unwrap_or("could not be read".to_owned())))
+        .into()
     }
 
     async fn check_credentials(&self) -> Option<String> {

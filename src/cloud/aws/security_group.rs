@@ -36,12 +36,8 @@ impl Aws {
             self.groups(ids)
         })
         .await;
-        for Proven {
-            lookup,
-            described,
-            balancer,
-        } in proven
-        {
+        for proven in proven {
+            let (lookup, described) = (proven.lookup, proven.described);
             for id in &described.security_groups {
                 match groups.get(id) {
                     Some(Ok(Some(Group { name, tags })))
@@ -53,20 +49,16 @@ impl Aws {
                                 tags,
                             ) =>
                     {
-                        balancer.resources.push(CloudResource::exclusive(
-                            SECURITY_GROUP,
-                            id.clone(),
-                            tags.clone(),
-                        ));
+                        proven.add_common(SECURITY_GROUP, id.clone(), tags.clone());
                     }
                     Some(Ok(Some(Group { tags, .. })))
                         if identity::is_shared_backend_group(tags) =>
                     {
-                        if let Delivery::Delegated(delegate) = &mut balancer.delivery {
+                        if let Delivery::Delegated(delegate) = &mut proven.balancer.delivery {
                             delegate.default_tags = Some(tags.clone());
                         }
                     }
-                    Some(Err(failure)) => balancer.unread.push(failure.clone()),
+                    Some(Err(failure)) => proven.balancer.unread.push(failure.clone()),
                     _ => {}
                 }
             }

@@ -7,8 +7,8 @@ use kube::ResourceExt;
 
 use super::add::{Additions, add, open};
 use crate::{
-    condition::ConditionStatus,
-    frontend::service::is_live_load_balancer,
+    condition::{ConditionStatus, Reason},
+    frontend::{DirectFrontend, TagsHome, service::is_live_load_balancer},
     ledger::{LEDGER, Ledger},
     plan::{
         input::{Cluster, Observed},
@@ -16,6 +16,7 @@ use crate::{
         preview,
     },
     policy::{Exposed, PolicyId, Rules},
+    sync::Interest,
     tags::{ResolvedTags, Source, Tags},
 };
 
@@ -26,15 +27,24 @@ pub fn plan_policy_only(cluster: &Cluster, observed: &Observed) -> Option<Plan> 
         .first()
         .filter(|service| is_live_load_balancer(service))?;
     let namespace = &observed.namespace;
-    let rules = Rules::selecting(&cluster.policies, namespace, |policy| {
-        policy.covers_all_services && policy.covers(namespace, service.labels())
+    let rules = observed.rules(&cluster.policies, service, |policy| {
+        policy.covers_all_services
     });
     let exposure: Vec<PolicyId> = cluster
         .policies
         .exposure_in(namespace)
         .map(|it| it.header.id.clone())
         .collect();
-    let mut plan = match tag(cluster, observed, &rules, service) {
+    let tagged = match observed.direct.as_deref() {
+        Some(
+            frontend @ DirectFrontend {
+                tags_home: TagsHome::Elsewhere(place),
+                ..
+            },
+        ) => judge_only(frontend, place, observed, &rules, service),
+        _ => tag(cluster, observed, &rules, service),
+    };
+    let mut plan = match tagged {
         Some(plan) => plan,
         None if exposure.is_empty() && rules.auditing.is_empty() => return None,
         None => Plan::accepted(),
@@ -44,15 +54,54 @@ pub fn plan_policy_only(cluster: &Cluster, observed: &Observed) -> Option<Plan> 
         plan.kept.push(service.name_any());
         plan.active = Some(Service::clone(service));
     }
-    let read = observed
-        .balancers
-        .get(&service.name_any())
-        .map(|it| it.scope);
-    let exposed = Exposed::service(service, cluster.platform.profile(), read);
+    let exposed = observed.exposed(service, cluster.platform.profile());
+    plan.compliance.gateway = observed
+        .gateway
+        .as_ref()
+        .map(|(it, _)| (it.namespace().unwrap_or_default(), it.name_any()));
     plan.compliance.exposure = cluster.policies.judge_exposure(namespace, &exposed);
     plan.compliance.matched = exposure;
     rules.complete(&mut plan.compliance);
     preview::add(&mut plan, &rules, cluster, observed, plan_policy_only);
+    Some(plan)
+}
+
+/// Its tags come from `place`, where lbsteward does not write. `None` if no TagPolicy covers it.
+fn judge_only(
+    frontend: &DirectFrontend,
+    place: &str,
+    observed: &Observed,
+    rules: &Rules,
+    service: &Service,
+) -> Option<Plan> {
+    rules.matching.first()?;
+    let mut plan = Plan::accepted();
+    plan.interests = rules
+        .matching
+        .iter()
+        .flat_map(|it| it.keys())
+        .map(|key| (key.to_owned(), Interest::Watching))
+        .collect();
+    let inspection = observed.inspections.get(&service.name_any());
+    let read = inspection
+        .filter(|it| plan.interests.keys().all(|key| it.covers(key)))
+        .and_then(|it| it.parts.first());
+    let mut violations = match (read, frontend.address()) {
+        (None, Some(_)) if !plan.interests.is_empty() => {
+            rules.report(Reason::Pending, "its load balancer has not been read")
+        }
+        _ => {
+            let tags = read.map_or(&frontend.stack.fixed_tags, |(_, tags)| tags);
+            let (enforced, conflicts) = rules.enforced(&Ledger::default());
+            let mut unmet = [rules.unmet(tags), rules.overridden(&enforced, tags)].concat();
+            unmet
+                .iter_mut()
+                .for_each(|it| it.message = format!("{}; put {:?} in {place}", it.message, it.key));
+            [unmet, conflicts].concat()
+        }
+    };
+    violations.extend(rules.denied(observed.annotations(service)));
+    plan.compliance.violations = Some(violations);
     Some(plan)
 }
 
@@ -101,7 +150,7 @@ fn tag(
                     .into_iter()
                     .map(|(key, tag)| (tag.source, Tags::from([(key, tag.value)])))
                     .collect(),
-                denied: rules.denied(service.annotations().keys().filter(|&key| key != LEDGER)),
+                denied: rules.denied(observed.annotations(service)),
             };
             let mut plan = add(cluster, observed, rules, service, ledger, additions);
             // It has no status of its own to say that its tags have not arrived.

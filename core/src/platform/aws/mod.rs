@@ -5,6 +5,7 @@
 mod annotations;
 mod configure;
 mod controller;
+mod frontends;
 mod profile;
 
 pub use annotations::{

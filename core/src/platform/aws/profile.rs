@@ -10,6 +10,7 @@ use super::{
     },
     configure,
     controller::{self, Controller, has_lbc_class, is_for_lbc, requested_type},
+    frontends,
 };
 use crate::{
     api::{AwsType, ProviderType},
@@ -91,6 +92,7 @@ pub const PROFILE: Profile = Profile {
     disruption: controller::disruption,
     requested_kind: |service| Some(requested_type(service).into()),
     lookup_hints: &[NAME],
+    catalog: frontends::catalog,
     tagging: Some(Tagging {
         annotation: TAGS,
         has_api: true,

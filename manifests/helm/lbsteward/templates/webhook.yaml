@@ -1,5 +1,5 @@
 {{- if .Values.webhook.enabled }}
-# Lets other people's LoadBalancer Services be born tagged.
+# Lets other people's LoadBalancer Services and Ingresses be born tagged.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -34,6 +34,23 @@ webhooks:
     timeoutSeconds: 5
     sideEffects: None
     # A later webhook may add the label that a policy selects, or rewrite the tags annotation.
+    reinvocationPolicy: IfNeeded
+  - name: ingresses.lbsteward.io
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: lbsteward-webhook
+        namespace: {{ quote .Release.Namespace }}
+        path: /mutate
+    rules:
+      - apiGroups: [networking.k8s.io]
+        apiVersions: [v1]
+        resources: [ingresses]
+        operations: [CREATE]
+        scope: Namespaced
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    sideEffects: None
     reinvocationPolicy: IfNeeded
 ---
 apiVersion: v1

@@ -1,0 +1,86 @@
+//! A cluster's Ingresses and Gateways, sorted by the load balancer that each is on.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
+
+use k8s_openapi::api::core::v1::Service;
+use kube::{ResourceExt, core::DynamicObject};
+
+use super::{
+    direct::DirectFrontend,
+    gateway,
+    objects::{ObjectKind, Objects},
+};
+use crate::api::{FrontendKind, IngressClassStatus};
+
+#[derive(Debug, Clone, Default)]
+pub struct Catalog {
+    pub objects: Objects,
+    pub ingress_classes: Vec<IngressClassStatus>,
+    /// By kind and the stack's name, oldest first.
+    stacks: BTreeMap<(FrontendKind, String), Vec<Arc<DirectFrontend>>>,
+}
+
+impl Catalog {
+    /// One that is being deleted has left its load balancer.
+    pub fn new(
+        objects: Objects,
+        ingress_classes: Vec<IngressClassStatus>,
+        mut frontends: Vec<DirectFrontend>,
+    ) -> Self {
+        frontends.retain(|it| it.object.metadata.deletion_timestamp.is_none());
+        frontends.sort_by_key(|it| {
+            (
+                it.object.creation_timestamp().is_none(),
+                it.object.creation_timestamp(),
+            )
+        });
+        let mut stacks = BTreeMap::<_, Vec<_>>::new();
+        for frontend in frontends {
+            stacks
+                .entry((frontend.kind, frontend.stack.name.clone()))
+                .or_default()
+                .push(Arc::new(frontend));
+        }
+        Self {
+            objects,
+            ingress_classes,
+            stacks,
+        }
+    }
+
+    /// The frontends of each load balancer.
+    pub fn stacks(&self) -> impl Iterator<Item = &[Arc<DirectFrontend>]> {
+        self.stacks.values().map(Vec::as_slice)
+    }
+
+    pub fn frontends(&self) -> impl Iterator<Item = &Arc<DirectFrontend>> {
+        self.stacks.values().flatten()
+    }
+
+    /// Those on the same load balancer, itself included.
+    pub fn stack_of(&self, frontend: &DirectFrontend) -> &[Arc<DirectFrontend>] {
+        self.stacks
+            .get(&(frontend.kind, frontend.stack.name.clone()))
+            .map_or(&[], Vec::as_slice)
+    }
+
+    /// For each Gateway that needs a Service and has none among `services`, the one that it would get.
+    pub fn implied_services(&self, services: &[Service]) -> Vec<Service> {
+        let served: HashSet<_> = services.iter().filter_map(gateway::named_by).collect();
+        let lacks_one = |gateway: &&Arc<DynamicObject>| {
+            let (namespace, name) = (gateway.namespace().unwrap_or_default(), gateway.name_any());
+            !served.contains(&(&*namespace, &*name))
+                && !self
+                    .stacks
+                    .contains_key(&(FrontendKind::Gateway, format!("{namespace}/{name}")))
+        };
+        self.objects
+            .of_kind(ObjectKind::Gateway)
+            .filter(lacks_one)
+            .filter_map(|it| gateway::implied_service(it))
+            .collect()
+    }
+}

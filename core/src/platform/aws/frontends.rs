@@ -1,0 +1,235 @@
+//! The Ingresses and Gateways that the AWS Load Balancer Controller or EKS Auto Mode serves.
+
+use std::{collections::HashMap, sync::Arc};
+
+use kube::{ResourceExt, core::DynamicObject};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{annotations::LBC_CLASS, controller};
+use crate::{
+    api::{FrontendKind, IngressClassStatus, Scope},
+    frontend::{
+        Catalog, DirectFrontend, ObjectKind, Objects, Stack, TagsHome, addresses, backends,
+    },
+    string_map::StringMap,
+};
+
+const TAGS: &str = "alb.ingress.kubernetes.io/tags";
+const SCHEME: &str = "alb.ingress.kubernetes.io/scheme";
+const GROUP: &str = "alb.ingress.kubernetes.io/group.name";
+const PREFIX: &str = "alb.ingress.kubernetes.io/";
+/// It beats `spec.ingressClassName`, and such an Ingress has no class parameters.
+const CLASS: &str = "kubernetes.io/ingress.class";
+const DEFAULT_CLASS: &str = "ingressclass.kubernetes.io/is-default-class";
+const USUAL_CLASS: &str = "alb";
+const INGRESS_CONTROLLERS: [&str; 2] = ["ingress.k8s.aws/alb", "eks.amazonaws.com/alb"];
+const GATEWAY_CONTROLLERS: [&str; 2] = ["gateway.k8s.aws/alb", "gateway.k8s.aws/nlb"];
+
+pub fn catalog(objects: Objects) -> Catalog {
+    let mut frontends: Vec<_> = objects
+        .of_kind(ObjectKind::Ingress)
+        .filter_map(|it| ingress(&objects, it))
+        .collect();
+    share_scopes(&mut frontends);
+    frontends.extend(
+        objects
+            .of_kind(ObjectKind::Gateway)
+            .filter_map(|it| gateway(&objects, it)),
+    );
+    let classes = objects
+        .of_kind(ObjectKind::IngressClass)
+        .map(|class| IngressClassStatus {
+            name: class.name_any(),
+            has_load_balancer: builds_albs(class),
+            scope: class_parameters(&objects, class)
+                .and_then(|it| scope(it.data["spec"]["scheme"].as_str()?)),
+        });
+    let classes = classes.collect();
+    Catalog::new(objects, classes, frontends)
+}
+
+fn scope(scheme: &str) -> Option<Scope> {
+    [Scope::Internal, Scope::External]
+        .into_iter()
+        .find(|&it| controller::scheme(it) == scheme)
+}
+
+fn own_stack(object: &DynamicObject) -> String {
+    format!(
+        "{}/{}",
+        object.namespace().unwrap_or_default(),
+        object.name_any()
+    )
+}
+
+fn builds_albs(class: &DynamicObject) -> bool {
+    INGRESS_CONTROLLERS
+        .iter()
+        .any(|&it| class.data["spec"]["controller"] == it)
+}
+
+fn class_parameters<'a>(
+    objects: &'a Objects,
+    class: &DynamicObject,
+) -> Option<&'a Arc<DynamicObject>> {
+    let kinds = [
+        ObjectKind::IngressClassParams,
+        ObjectKind::AutoModeClassParams,
+    ];
+    objects.parameters(&class.data["spec"]["parameters"], "", &kinds)
+}
+
+fn ingress(objects: &Objects, object: &Arc<DynamicObject>) -> Option<DirectFrontend> {
+    let annotation = |key| object.annotations().get(key).map(String::as_str);
+    let class_name = annotation(CLASS).or(object.data["spec"]["ingressClassName"].as_str());
+    let class = match class_name {
+        Some(name) => objects.get(ObjectKind::IngressClass, "", name),
+        None => objects.of_kind(ObjectKind::IngressClass).find(|it| {
+            it.annotations()
+                .get(DEFAULT_CLASS)
+                .is_some_and(|it| it == "true")
+        }),
+    };
+    if !class.map_or_else(
+        || class_name == Some(USUAL_CLASS) || looks_like_an_alb(object),
+        |it| builds_albs(it),
+    ) {
+        return None;
+    }
+    let parameters = class
+        .filter(|_| annotation(CLASS).is_none())
+        .and_then(|it| class_parameters(objects, it));
+    let fixed = parameters.map_or(&Value::Null, |it| &it.data["spec"]);
+    let group = fixed["group"]["name"].as_str().or(annotation(GROUP));
+    let tags = fixed["tags"].as_array().into_iter().flatten();
+    Some(DirectFrontend {
+        kind: FrontendKind::Ingress,
+        object: object.clone(),
+        stack: Stack {
+            // A group's name has no "/", and the controller refuses one that has.
+            name: group.map_or_else(|| own_stack(object), |it| it.replace('/', " ")),
+            is_group: group.is_some(),
+            backends: backends(object),
+            fixed_tags: tags
+                .filter_map(|it| {
+                    Some((
+                        it["key"].as_str()?.to_owned(),
+                        it["value"].as_str()?.to_owned(),
+                    ))
+                })
+                .collect(),
+        },
+        declared_scope: fixed["scheme"]
+            .as_str()
+            .or(annotation(SCHEME))
+            .and_then(scope),
+        scope_advice: match parameters.filter(|_| fixed["scheme"].is_string()) {
+            Some(parameters) => format!(
+                "use another class, as IngressClassParams {} sets the scheme",
+                parameters.name_any()
+            ),
+            None => format!("annotate it {SCHEME}: \"internal\""),
+        },
+        tags_home: TagsHome::Annotation(TAGS),
+        service_class: LBC_CLASS,
+    })
+}
+
+/// For a class that is not at hand, as in a chart's manifests. Another controller publishes its Service's
+/// address, and that is not named as an ALB is.
+fn looks_like_an_alb(ingress: &DynamicObject) -> bool {
+    let is_albs = |address: &str| {
+        address.trim_start_matches("internal-").starts_with("k8s-")
+            && address.contains(".elb.amazonaws.")
+    };
+    ingress
+        .annotations()
+        .keys()
+        .any(|key| key.starts_with(PREFIX))
+        && addresses(ingress).all(is_albs)
+}
+
+/// An Ingress that names no scheme gets its group's.
+fn share_scopes(ingresses: &mut [DirectFrontend]) {
+    let mut by_stack = HashMap::new();
+    for ingress in ingresses
+        .iter()
+        .filter(|it| it.object.metadata.deletion_timestamp.is_none())
+    {
+        if let Some(scope) = ingress.declared_scope {
+            let shared = by_stack
+                .entry(ingress.stack.name.clone())
+                .or_insert(Some(scope));
+            shared.take_if(|it| *it != scope);
+        }
+    }
+    for ingress in ingresses {
+        ingress.declared_scope = ingress
+            .declared_scope
+            .or(by_stack.get(&ingress.stack.name).copied().flatten());
+    }
+}
+
+fn gateway(objects: &Objects, object: &Arc<DynamicObject>) -> Option<DirectFrontend> {
+    let (spec, namespace) = (&object.data["spec"], object.namespace().unwrap_or_default());
+    let reference = &spec["infrastructure"]["parametersRef"];
+    let class = spec["gatewayClassName"]
+        .as_str()
+        .and_then(|name| objects.get(ObjectKind::GatewayClass, "", name));
+    let is_served = match class {
+        Some(class) => GATEWAY_CONTROLLERS
+            .iter()
+            .any(|&it| class.data["spec"]["controllerName"] == it),
+        None => reference["kind"] == "LoadBalancerConfiguration",
+    };
+    if !is_served {
+        return None;
+    }
+    let configuration = |reference| {
+        objects.parameters(
+            reference,
+            &namespace,
+            &[ObjectKind::LoadBalancerConfiguration],
+        )
+    };
+    let (own, of_class) = (
+        configuration(reference),
+        class.and_then(|it| configuration(&it.data["spec"]["parametersRef"])),
+    );
+    let prefers_own = of_class.is_some_and(|it| it.data["spec"]["mergingMode"] == "prefer-gateway");
+    let strongest_last = if prefers_own {
+        [of_class, own]
+    } else {
+        [own, of_class]
+    };
+    let merged = || strongest_last.into_iter().flatten();
+    let sets_scheme = merged().rfind(|it| it.data["spec"]["scheme"].is_string());
+    let place = |field: &str, configuration: Option<&Arc<DynamicObject>>| match configuration {
+        Some(it) => format!(
+            "spec.{field} of LoadBalancerConfiguration {}",
+            own_stack(it)
+        ),
+        None => format!(
+            "spec.{field} of a LoadBalancerConfiguration, and name that in the Gateway's infrastructure.parametersRef"
+        ),
+    };
+    Some(DirectFrontend {
+        kind: FrontendKind::Gateway,
+        object: object.clone(),
+        stack: Stack {
+            name: own_stack(object),
+            fixed_tags: merged()
+                .flat_map(|it| StringMap::deserialize(&it.data["spec"]["tags"]).unwrap_or_default())
+                .collect(),
+            ..Stack::default()
+        },
+        declared_scope: sets_scheme.and_then(|it| scope(it.data["spec"]["scheme"].as_str()?)),
+        scope_advice: format!(
+            "put \"internal\" in {}",
+            place("scheme", sets_scheme.or(own))
+        ),
+        tags_home: TagsHome::Elsewhere(place("tags", own.or(of_class))),
+        service_class: LBC_CLASS,
+    })
+}

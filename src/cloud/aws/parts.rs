@@ -1,0 +1,187 @@
+//! The listeners, rules and target groups of an NLB or an ALB, and which of them are a frontend's.
+
+use std::collections::BTreeSet;
+
+use aws_sdk_elasticloadbalancingv2::types::Action;
+use lbsteward_core::{
+    api::FrontendKind,
+    cloud::{CloudResource, Failure, Part},
+    string_map::StringMap,
+};
+
+use super::{
+    call::{Answers, ELB_BATCH, batched, incomplete},
+    client::Aws,
+    described::{BalancerKind, LISTENER, Proven, RULE, TARGET_GROUP},
+    identity,
+};
+
+impl Aws {
+    pub(super) async fn add_parts(&self, proven: &mut [Proven<'_>], cluster: &BTreeSet<String>) {
+        let with_parts = || {
+            proven
+                .iter()
+                .filter(|it| it.described.kind != BalancerKind::Classic)
+        };
+        let id = |proven: &Proven| proven.balancer.summary.id.clone();
+        let with_rules: BTreeSet<String> = with_parts()
+            .filter(|it| it.lookup.frontend.kind == FrontendKind::Ingress)
+            .map(id)
+            .collect();
+        let with_rules = &with_rules;
+        // DescribeListeners takes one load balancer.
+        let listed = batched(with_parts().map(id).collect(), 1, |arns| async move {
+            let arn = arns.concat();
+            let parts = self.list_parts(&arn, with_rules.contains(&arn)).await?;
+            Ok(vec![(arn, parts)])
+        })
+        .await;
+        let arns = listed
+            .values()
+            .flatten()
+            .flatten()
+            .map(|part| part.id.clone());
+        let tags = batched(arns.collect(), ELB_BATCH, |arns| self.network_tags(arns)).await;
+        for proven in proven {
+            match listed.get(&id(proven)) {
+                Some(Ok(parts)) => add(proven, parts, &tags, cluster),
+                Some(Err(failure)) => proven.balancer.unread.push(failure.clone()),
+                None => {}
+            }
+        }
+    }
+
+    /// In the order of their ARNs.
+    async fn list_parts(&self, arn: &str, with_rules: bool) -> Result<Vec<Part>, Failure> {
+        let request = self.network.describe_listeners().load_balancer_arn(arn);
+        let pages = request.into_paginator().send().try_collect();
+        let pages = self
+            .caller
+            .call("elasticloadbalancing:DescribeListeners", arn, pages)
+            .await?;
+        let listeners: Option<Vec<_>> = pages.into_iter().map(|page| page.listeners).collect();
+        let mut parts = Vec::new();
+        for listener in listeners
+            .ok_or_else(|| incomplete("the list of listeners"))?
+            .concat()
+        {
+            let Some(arn) = listener.listener_arn() else {
+                continue;
+            };
+            parts.push(Part {
+                kind: LISTENER,
+                id: arn.to_owned(),
+                port: listener.port(),
+                targets: target_groups(listener.default_actions()),
+            });
+            if with_rules {
+                parts.extend(self.list_rules(arn).await?);
+            }
+        }
+        let groups = parts.iter().flat_map(|it| &it.targets).map(|id| Part {
+            kind: TARGET_GROUP,
+            id: id.clone(),
+            port: None,
+            targets: Vec::new(),
+        });
+        parts.extend(groups.collect::<Vec<_>>());
+        parts.sort_by(|a, b| a.id.cmp(&b.id));
+        parts.dedup();
+        Ok(parts)
+    }
+
+    /// The default rule takes no tags.
+    async fn list_rules(&self, listener: &str) -> Result<Vec<Part>, Failure> {
+        let pages = self
+            .network
+            .describe_rules()
+            .listener_arn(listener)
+            .into_paginator()
+            .send()
+            .try_collect();
+        let pages = self
+            .caller
+            .call("elasticloadbalancing:DescribeRules", listener, pages)
+            .await?;
+        let rules: Option<Vec<_>> = pages.into_iter().map(|page| page.rules).collect();
+        let rules = rules
+            .ok_or_else(|| incomplete("the list of rules"))?
+            .concat();
+        let rules = rules.iter().filter(|it| it.is_default() != Some(true));
+        Ok(rules
+            .filter_map(|it| {
+                Some(Part {
+                    kind: RULE,
+                    id: it.rule_arn()?.to_owned(),
+                    port: None,
+                    targets: target_groups(it.actions()),
+                })
+            })
+            .collect())
+    }
+}
+
+fn target_groups(actions: &[Action]) -> Vec<String> {
+    let groups = actions.iter().flat_map(|action| {
+        let weighted = action
+            .forward_config()
+            .into_iter()
+            .flat_map(|it| it.target_groups());
+        action
+            .target_group_arn()
+            .into_iter()
+            .chain(weighted.filter_map(|it| it.target_group_arn()))
+    });
+    Vec::from_iter(groups.map(str::to_owned).collect::<BTreeSet<_>>())
+}
+
+fn add(proven: &mut Proven, parts: &[Part], tags: &Answers<StringMap>, cluster: &BTreeSet<String>) {
+    let lookup = proven.lookup;
+    let backends = parts.iter().flat_map(|it| {
+        it.targets
+            .iter()
+            .filter_map(|group| Some((it.port?, group.clone())))
+    });
+    proven.balancer.backends = backends.collect();
+    let is_own_target = |arn: &String| match &lookup.stack {
+        // A Gateway's take their tags from other objects.
+        _ if lookup.frontend.kind == FrontendKind::Gateway => false,
+        Some(stack) if stack.is_group => {
+            matches!(tags.get(arn), Some(Ok(tags)) if identity::is_own_target_group(lookup, tags))
+        }
+        _ => true,
+    };
+    let is_alone = lookup.stack.as_ref().is_none_or(|it| !it.is_group);
+    for Part {
+        kind, id, targets, ..
+    } in parts
+    {
+        let tags = match tags.get(id).cloned() {
+            Some(Ok(tags))
+                if !identity::belongs_elsewhere(
+                    lookup,
+                    &proven.described.itself.tags,
+                    cluster,
+                    &tags,
+                ) =>
+            {
+                tags
+            }
+            Some(Err(failure)) => {
+                proven.balancer.unread.push(failure);
+                continue;
+            }
+            _ => continue,
+        };
+        if *kind == LISTENER {
+            proven.add_common(kind, id.clone(), tags);
+        } else if (*kind == RULE && (is_alone || targets.iter().any(is_own_target)))
+            || (*kind == TARGET_GROUP && is_own_target(id))
+        {
+            proven
+                .balancer
+                .resources
+                .push(CloudResource::exclusive(kind, id.clone(), tags));
+        }
+    }
+}

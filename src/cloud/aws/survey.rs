@@ -1,0 +1,267 @@
+//! Lists the account, for what carries this cluster's mark. The ELB APIs cannot filter by tag.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::atomic::{AtomicUsize, Ordering},
+};
+
+use lbsteward_core::{
+    cloud::{CloudResource, Failure, FailureKind, Marked},
+    string_map::StringMap,
+};
+
+use super::{
+    call::{ELB_BATCH, batched, incomplete},
+    classic,
+    client::Aws,
+    described::{Described, SECURITY_GROUP, TARGET_GROUP, pairs},
+    elbv2, identity,
+};
+use crate::cloud::interface::Progress;
+
+/// The most that the ELB APIs give in one answer.
+const PAGE: i32 = 400;
+const SECURITY_GROUP_PAGE: i32 = 200;
+const LIST: &str = "elasticloadbalancing:DescribeLoadBalancers";
+
+/// A resource, before it is known whose it is.
+struct Listed {
+    resource: CloudResource,
+    name: String,
+    /// `None` for a target group or a security group.
+    described: Option<Described>,
+}
+
+impl Aws {
+    pub(super) async fn marked(&self, progress: Progress<'_>) -> Result<Vec<Marked>, Failure> {
+        let ours = self.cluster_ids().await?;
+        if ours.is_empty() {
+            return Err(Failure {
+                kind: FailureKind::Unreachable,
+                message: "the cluster's ID is unknown; pass --cluster-id".to_owned(),
+            });
+        }
+        // Parts first: one that was attached after its list would otherwise look unused.
+        let mut listed = self.all_security_groups().await?;
+        let target_groups = self.all_target_groups().await?;
+        let balancers = self.all_balancers().await?;
+
+        let mut parts = HashMap::<String, Vec<String>>::new();
+        for (group, balancers) in target_groups {
+            for balancer in &balancers {
+                parts
+                    .entry(balancer.clone())
+                    .or_default()
+                    .push(group.resource.to_string());
+            }
+            listed.extend(balancers.is_empty().then_some(group));
+        }
+        let mut users = HashMap::<&String, Vec<&String>>::new();
+        for balancer in &balancers {
+            balancer
+                .security_groups
+                .iter()
+                .for_each(|id| users.entry(id).or_default().push(&balancer.itself.id));
+        }
+        for group in listed.extract_if(.., |it| users.contains_key(&it.resource.id)) {
+            if let [only] = users[&group.resource.id][..]
+                && identity::origin(&group.name, &group.resource.tags, &ours).is_some()
+            {
+                parts
+                    .entry(only.clone())
+                    .or_default()
+                    .push(group.resource.to_string());
+            }
+        }
+        listed.extend(balancers.into_iter().map(|it| Listed {
+            resource: it.itself.clone(),
+            name: it.name.clone(),
+            described: Some(it),
+        }));
+        self.add_tags(&mut listed, progress).await?;
+
+        let marked = |Listed {
+                          resource,
+                          name,
+                          described,
+                      }| {
+            let mut origin = identity::origin(&name, &resource.tags, &ours)?;
+            // A load balancer is accounted for by its address.
+            origin.is_tended &= described.is_none();
+            let described = described.as_ref();
+            let kind = if resource.kind == TARGET_GROUP {
+                "TargetGroup"
+            } else {
+                "SecurityGroup"
+            };
+            Some(Marked {
+                kind: described.map_or(kind.to_owned(), |it| it.kind.to_string()),
+                address: described.map(|it| it.dns_name.clone()),
+                scope: described.map(|it| it.scope),
+                created: described.and_then(|it| it.created),
+                parts: parts.remove(&resource.id).unwrap_or_default(),
+                resource,
+                name,
+                origin,
+            })
+        };
+        Ok(listed.into_iter().filter_map(marked).collect())
+    }
+
+    /// Leaves out those that have gone since they were listed.
+    async fn add_tags(
+        &self,
+        listed: &mut Vec<Listed>,
+        progress: Progress<'_>,
+    ) -> Result<(), Failure> {
+        let ids = listed
+            .iter()
+            .filter(|it| it.resource.kind != SECURITY_GROUP)
+            .map(|it| it.resource.id.clone());
+        let (arns, names): (BTreeSet<_>, BTreeSet<_>) = ids.partition(|id| id.starts_with("arn:"));
+        let (total, done) = (arns.len() + names.len(), AtomicUsize::new(0));
+        let count = |batch: &[String]| {
+            progress(
+                total.min(done.fetch_add(batch.len(), Ordering::Relaxed) + batch.len()),
+                total,
+            )
+        };
+        let mut tags = batched(names, ELB_BATCH, |names| {
+            count(&names);
+            self.classic_tags(names)
+        })
+        .await;
+        tags.extend(
+            batched(arns, ELB_BATCH, |arns| {
+                count(&arns);
+                self.network_tags(arns)
+            })
+            .await,
+        );
+        listed
+            .retain(|it| it.resource.kind == SECURITY_GROUP || tags.contains_key(&it.resource.id));
+        for Listed { resource, .. } in listed {
+            if let Some(tags) = tags.remove(&resource.id) {
+                resource.tags = tags?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn all_balancers(&self) -> Result<Vec<Described>, Failure> {
+        let classic = paged(|marker| async move {
+            let request = self
+                .classic
+                .describe_load_balancers()
+                .page_size(PAGE)
+                .set_marker(marker)
+                .send();
+            let page = self
+                .caller
+                .call(LIST, "all Classic load balancers", request)
+                .await?;
+            Ok((page.load_balancer_descriptions, page.next_marker))
+        })
+        .await?;
+        let others = paged(|marker| async move {
+            let request = self
+                .network
+                .describe_load_balancers()
+                .page_size(PAGE)
+                .set_marker(marker)
+                .send();
+            let page = self.caller.call(LIST, "all NLBs and ALBs", request).await?;
+            Ok((page.load_balancers, page.next_marker))
+        })
+        .await?;
+        // A Gateway Load Balancer has no address, and no controller of a cluster builds one.
+        let all = classic
+            .iter()
+            .filter_map(classic::described)
+            .chain(others.iter().filter_map(elbv2::described));
+        Ok(all.map(|(_, described)| described).collect())
+    }
+
+    /// Each with the ARNs of its load balancers.
+    async fn all_target_groups(&self) -> Result<Vec<(Listed, Vec<String>)>, Failure> {
+        let groups = paged(|marker| async move {
+            let request = self
+                .network
+                .describe_target_groups()
+                .page_size(PAGE)
+                .set_marker(marker)
+                .send();
+            let page = self
+                .caller
+                .call(
+                    "elasticloadbalancing:DescribeTargetGroups",
+                    "all target groups",
+                    request,
+                )
+                .await?;
+            Ok((page.target_groups, page.next_marker))
+        })
+        .await?;
+        Ok(groups
+            .into_iter()
+            .filter_map(|it| {
+                let resource =
+                    CloudResource::exclusive(TARGET_GROUP, it.target_group_arn?, StringMap::new());
+                Some((
+                    Listed {
+                        resource,
+                        name: it.target_group_name?,
+                        described: None,
+                    },
+                    it.load_balancer_arns.unwrap_or_default(),
+                ))
+            })
+            .collect())
+    }
+
+    async fn all_security_groups(&self) -> Result<Vec<Listed>, Failure> {
+        let groups = paged(|token| async move {
+            let request = self
+                .ec2
+                .describe_security_groups()
+                .max_results(SECURITY_GROUP_PAGE)
+                .set_next_token(token)
+                .send();
+            let page = self
+                .caller
+                .call("ec2:DescribeSecurityGroups", "all security groups", request)
+                .await?;
+            Ok((page.security_groups, page.next_token))
+        })
+        .await?;
+        Ok(groups
+            .into_iter()
+            .filter_map(|it| {
+                let tags = pairs(it.tags().iter().map(|tag| (tag.key(), tag.value())));
+                Some(Listed {
+                    resource: CloudResource::exclusive(SECURITY_GROUP, it.group_id?, tags),
+                    name: it.group_name?,
+                    described: None,
+                })
+            })
+            .collect())
+    }
+}
+
+/// Unlike the SDK's paginators, it takes each page through the rate limit.
+async fn paged<T, Page>(ask: impl Fn(Option<String>) -> Page) -> Result<Vec<T>, Failure>
+where
+    Page: Future<Output = Result<(Option<Vec<T>>, Option<String>), Failure>>,
+{
+    let (mut all, mut marker, mut seen) = (Vec::new(), None, HashSet::new());
+    loop {
+        let (items, next) = ask(marker).await?;
+        all.extend(items.ok_or_else(|| incomplete("a list"))?);
+        marker = next.filter(|it| !it.is_empty());
+        match &marker {
+            None => return Ok(all),
+            Some(marker) if !seen.insert(marker.clone()) => return Err(incomplete("a last page")),
+            Some(_) => {}
+        }
+    }
+}
