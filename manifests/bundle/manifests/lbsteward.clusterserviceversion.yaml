@@ -101,9 +101,12 @@ spec:
       - path: exceptions
         displayName: Exceptions
         description: The exceptions that have not expired.
+      - path: ingressClasses
+        displayName: Ingress Classes
+        description: The IngressClasses, and whether each builds load balancers.
       - path: matched
         displayName: Matched
-        description: How many IngressControllers and Services the policy covers.
+        description: How many objects the policy covers.
       - path: observedGeneration
         displayName: Observed Generation
         description: The generation of the spec that this status describes.
@@ -276,6 +279,10 @@ spec:
         displayName: From Namespace Labels
         description: 'Enforced tags whose values come from the namespace: tag key to label key. A namespace
           without the label gets no such tag.'
+      - path: kinds
+        displayName: Kinds
+        description: 'What it covers. `Service` stands for what `services` says. `Ingress` and `Gateway`
+          stand for all that have a load balancer of their own. Default: `[Service]`.'
       - path: mode
         displayName: Mode
         description: '`Audit` reports in this policy''s status what it would change, and writes and blocks
@@ -295,8 +302,8 @@ spec:
         description: Tags that a load balancer must have, from whatever source.
       - path: selector
         displayName: Selector
-        description: 'Selects by the labels of the IngressController, or of a Service that has none. Default:
-          all.'
+        description: 'Selects by the labels of the IngressController, of a Service that has none, or of
+          the Ingress or Gateway. Default: all.'
       - path: services
         displayName: Services
         description: '`Managed` covers IngressControllers. `All` also covers, and tags, the LoadBalancer
@@ -313,7 +320,7 @@ spec:
         - urn:alm:descriptor:io.kubernetes.conditions
       - path: matched
         displayName: Matched
-        description: How many IngressControllers and Services the policy covers.
+        description: How many objects the policy covers.
       - path: observedGeneration
         displayName: Observed Generation
         description: The generation of the spec that this status describes.
@@ -361,6 +368,44 @@ spec:
           - create
           - patch
           - delete
+        - apiGroups:
+          - networking.k8s.io
+          resources:
+          - ingresses
+          verbs:
+          - list
+          - watch
+          - patch
+        - apiGroups:
+          - networking.k8s.io
+          resources:
+          - ingressclasses
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - gateway.networking.k8s.io
+          resources:
+          - gatewayclasses
+          - gateways
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - elbv2.k8s.aws
+          - eks.amazonaws.com
+          resources:
+          - ingressclassparams
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - gateway.k8s.aws
+          resources:
+          - loadbalancerconfigurations
+          verbs:
+          - list
+          - watch
         - apiGroups:
           - ''
           resources:

@@ -129,9 +129,12 @@ properties:
         - path: exceptions
           displayName: Exceptions
           description: The exceptions that have not expired.
+        - path: ingressClasses
+          displayName: Ingress Classes
+          description: The IngressClasses, and whether each builds load balancers.
         - path: matched
           displayName: Matched
-          description: How many IngressControllers and Services the policy covers.
+          description: How many objects the policy covers.
         - path: observedGeneration
           displayName: Observed Generation
           description: The generation of the spec that this status describes.
@@ -307,6 +310,10 @@ properties:
           displayName: From Namespace Labels
           description: 'Enforced tags whose values come from the namespace: tag key to label key. A namespace
             without the label gets no such tag.'
+        - path: kinds
+          displayName: Kinds
+          description: 'What it covers. `Service` stands for what `services` says. `Ingress` and `Gateway`
+            stand for all that have a load balancer of their own. Default: `[Service]`.'
         - path: mode
           displayName: Mode
           description: '`Audit` reports in this policy''s status what it would change, and writes and
@@ -326,8 +333,8 @@ properties:
           description: Tags that a load balancer must have, from whatever source.
         - path: selector
           displayName: Selector
-          description: 'Selects by the labels of the IngressController, or of a Service that has none.
-            Default: all.'
+          description: 'Selects by the labels of the IngressController, of a Service that has none, or
+            of the Ingress or Gateway. Default: all.'
         - path: services
           displayName: Services
           description: '`Managed` covers IngressControllers. `All` also covers, and tags, the LoadBalancer
@@ -344,7 +351,7 @@ properties:
           - urn:alm:descriptor:io.kubernetes.conditions
         - path: matched
           displayName: Matched
-          description: How many IngressControllers and Services the policy covers.
+          description: How many objects the policy covers.
         - path: observedGeneration
           displayName: Observed Generation
           description: The generation of the spec that this status describes.

@@ -233,9 +233,33 @@ spec:
                   - namespace
                   type: object
                 type: array
+              ingressClasses:
+                description: The IngressClasses, and whether each builds load balancers.
+                items:
+                  properties:
+                    hasLoadBalancer:
+                      description: Its Ingresses get a load balancer from their controller, and not through
+                        a Service.
+                      type: boolean
+                    name:
+                      description: The class's name.
+                      type: string
+                    scope:
+                      description: The scope that its parameters set, whatever an Ingress says.
+                      enum:
+                      - External
+                      - Internal
+                      - null
+                      nullable: true
+                      type: string
+                  required:
+                  - hasLoadBalancer
+                  - name
+                  type: object
+                type: array
               matched:
                 default: 0
-                description: How many IngressControllers and Services the policy covers.
+                description: How many objects the policy covers.
                 format: int64
                 type: integer
               observedGeneration:
@@ -253,7 +277,7 @@ spec:
                 items:
                   properties:
                     kind:
-                      description: '`IngressController` or `Service`.'
+                      description: '`IngressController`, `Service`, `Ingress` or `Gateway`.'
                       type: string
                     message:
                       description: The key or annotation at fault.

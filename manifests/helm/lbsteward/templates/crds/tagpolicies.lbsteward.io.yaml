@@ -145,6 +145,20 @@ spec:
                   without the label gets no such tag.'
                 maxProperties: 50
                 type: object
+              kinds:
+                description: 'What it covers. `Service` stands for what `services` says. `Ingress` and
+                  `Gateway` stand for all
+
+                  that have a load balancer of their own. Default: `[Service]`.'
+                items:
+                  enum:
+                  - Service
+                  - Ingress
+                  - Gateway
+                  type: string
+                maxItems: 3
+                minItems: 1
+                type: array
               mode:
                 default: Enforce
                 description: '`Audit` reports in this policy''s status what it would change, and writes
@@ -242,8 +256,10 @@ spec:
                 maxItems: 50
                 type: array
               selector:
-                description: 'Selects by the labels of the IngressController, or of a Service that has
-                  none. Default: all.'
+                description: 'Selects by the labels of the IngressController, of a Service that has none,
+                  or of the Ingress or
+
+                  Gateway. Default: all.'
                 nullable: true
                 properties:
                   matchExpressions:
@@ -354,7 +370,7 @@ spec:
                 x-kubernetes-list-type: map
               matched:
                 default: 0
-                description: How many IngressControllers and Services the policy covers.
+                description: How many objects the policy covers.
                 format: int64
                 type: integer
               observedGeneration:
@@ -368,7 +384,7 @@ spec:
                 items:
                   properties:
                     kind:
-                      description: '`IngressController` or `Service`.'
+                      description: '`IngressController`, `Service`, `Ingress` or `Gateway`.'
                       type: string
                     message:
                       description: The key or annotation at fault.
