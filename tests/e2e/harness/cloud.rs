@@ -16,6 +16,8 @@ use super::{RUNTIME, eventually, text, with};
 pub enum Kind {
     Classic,
     Nlb,
+    /// Only Ingresses and Gateways get one.
+    Alb,
     /// Of a class that the cloud provider leaves alone: for tests of the Service only.
     NeverBuilt,
 }
@@ -29,6 +31,7 @@ impl Kind {
                 "type": "LoadBalancerService",
                 "loadBalancer": {"providerParameters": {"type": "AWS", "aws": {"type": "NLB"}}},
             }}),
+            Self::Alb => panic!("no Service has an ALB"),
             Self::NeverBuilt => json!({"service": {"loadBalancerClass": "example.com/nobody"}}),
         };
         with(choice, spec)
@@ -76,10 +79,15 @@ impl Cloud {
         let name = provider_name(service);
         // The AWS Load Balancer Controller chooses the name, and the address shows it.
         let address = service["status"]["loadBalancer"]["ingress"][0]["hostname"].as_str();
-        let by_address = || self.nlb(address?.split('.').next()?.rsplit_once('-')?.0);
         self.classic(&name)
             .or_else(|| self.nlb(&name))
-            .or_else(by_address)
+            .or_else(|| self.at(address?))
+    }
+
+    /// The NLB or ALB with this DNS name.
+    pub(super) fn at(&self, address: &str) -> Option<LoadBalancer<'_>> {
+        let label = address.trim_start_matches("internal-").split('.').next()?;
+        self.nlb(label.rsplit_once('-')?.0)
     }
 
     pub(super) fn classic(&self, name: &str) -> Option<LoadBalancer<'_>> {
@@ -97,6 +105,7 @@ impl Cloud {
         })
     }
 
+    /// Finds an ALB too.
     pub(super) fn nlb(&self, name: &str) -> Option<LoadBalancer<'_>> {
         let request = self.elbv2.describe_load_balancers().names(name);
         let answer = RUNTIME.block_on(request.send()).ok()?;
@@ -108,14 +117,20 @@ impl Cloud {
         let groups = RUNTIME
             .block_on(request.send())
             .expect("DescribeTargetGroups");
+        let listeners = listeners
+            .listeners()
+            .iter()
+            .filter_map(|it| it.listener_arn());
+        let is_alb = found.r#type() == Some(&elbv2::types::LoadBalancerTypeEnum::Application);
+        let rules: Vec<_> = listeners
+            .clone()
+            .filter(|_| is_alb)
+            .flat_map(|it| self.rules(it))
+            .collect();
         let parts = [arn]
             .into_iter()
-            .chain(
-                listeners
-                    .listeners()
-                    .iter()
-                    .filter_map(|it| it.listener_arn()),
-            )
+            .chain(listeners)
+            .chain(rules.iter().map(String::as_str))
             .chain(
                 groups
                     .target_groups()
@@ -124,7 +139,7 @@ impl Cloud {
             );
         Some(LoadBalancer {
             cloud: self,
-            kind: Kind::Nlb,
+            kind: if is_alb { Kind::Alb } else { Kind::Nlb },
             id: arn.into(),
             address: found.dns_name()?.into(),
             scheme: found.scheme()?.as_str().into(),
@@ -132,16 +147,30 @@ impl Cloud {
             security_groups: found.security_groups().to_vec(),
         })
     }
+
+    /// Without the default rule, which takes no tags.
+    fn rules(&self, listener: &str) -> Vec<String> {
+        let request = self.elbv2.describe_rules().listener_arn(listener);
+        let answer = RUNTIME.block_on(request.send()).expect("DescribeRules");
+        let rules = answer
+            .rules()
+            .iter()
+            .filter(|it| it.is_default() != Some(true));
+        rules
+            .filter_map(|it| it.rule_arn())
+            .map(String::from)
+            .collect()
+    }
 }
 
 pub struct LoadBalancer<'a> {
     cloud: &'a Cloud,
     pub kind: Kind,
-    /// The name of a Classic load balancer, the ARN of an NLB.
+    /// The name of a Classic load balancer, the ARN of any other.
     pub id: String,
     pub address: String,
     pub scheme: String,
-    /// The load balancer itself, then an NLB's listeners and target groups.
+    /// The load balancer itself, then its listeners, rules and target groups.
     pub parts: Vec<String>,
     pub security_groups: Vec<String>,
 }
@@ -270,6 +299,10 @@ impl LoadBalancer<'_> {
                 "elbv2.k8s.aws/cluster",
                 "service.k8s.aws/stack",
                 "service.k8s.aws/resource",
+                "ingress.k8s.aws/",
+                "ingress.eks.amazonaws.com/",
+                "eks:eks-cluster-name",
+                "gateway.k8s.aws.",
             ];
             marks.iter().any(|mark| key.starts_with(mark))
         };

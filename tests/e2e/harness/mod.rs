@@ -15,6 +15,7 @@ mod cluster;
 mod command;
 mod crash;
 mod foreign;
+mod frontends;
 mod ingress;
 mod mutator;
 mod nodes;

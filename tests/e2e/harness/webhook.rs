@@ -67,14 +67,16 @@ impl Webhook<'_> {
     /// Posts `body` as the apiserver would, over a new connection.
     pub fn post(&self, body: &Value) -> reqwest::Result<Value> {
         let trusted = Certificate::from_pem_bundle(&self.authority()).expect("PEM certificates");
-        let request = http_client(trusted).post(self.url()).json(body);
+        let request = http_client(trusted)
+            .post(self.url(&shipped()["webhooks"][0]))
+            .json(body);
         RUNTIME.block_on(async { request.send().await?.error_for_status()?.json().await })
     }
 
     /// How often the apiserver has called it or tried to, by the apiserver's own count.
     pub fn calls(&self) -> u64 {
         let page = self.world.kubectl("get --raw /metrics", "").success();
-        let label = format!("name=\"{}\"", self.name());
+        let label = format!("name=\"{}.", self.world.namespace);
         page.lines()
             .filter(|line| line.starts_with("apiserver_admission_webhook_request_total{"))
             .filter(|line| line.contains(&label))
@@ -85,18 +87,20 @@ impl Webhook<'_> {
     fn register(&self) {
         let mut configuration = shipped();
         let here = json!({"kubernetes.io/metadata.name": self.world.namespace});
-        let client = json!({
-            "service": null, "url": self.url(), "caBundle": ByteString(self.authority()),
-        });
-        let hook = &mut configuration["webhooks"][0];
-        *hook = with(
-            hook.take(),
-            json!({
-                "name": self.name(),
-                "clientConfig": client,
-                "namespaceSelector": {"matchLabels": here},
-            }),
-        );
+        for hook in configuration["webhooks"].as_array_mut().expect("a list") {
+            let client = json!({
+                "service": null, "url": self.url(hook), "caBundle": ByteString(self.authority()),
+            });
+            let name = format!("{}.{}", self.world.namespace, text(&hook["name"]));
+            *hook = with(
+                hook.take(),
+                json!({
+                    "name": name,
+                    "clientConfig": client,
+                    "namespaceSelector": {"matchLabels": here},
+                }),
+            );
+        }
         self.world
             .cluster
             .apply(&self.path(), &configuration)
@@ -107,17 +111,13 @@ impl Webhook<'_> {
         fs::read(self.certificates.path().join("ca.crt")).expect("the authority's certificate")
     }
 
-    fn url(&self) -> String {
-        let path = text(&shipped()["webhooks"][0]["clientConfig"]["service"]["path"]);
+    fn url(&self, hook: &Value) -> String {
+        let path = text(&hook["clientConfig"]["service"]["path"]);
         format!("https://{}{path}", self.port.address())
     }
 
-    fn name(&self) -> String {
-        format!("{}.lbsteward.io", self.world.namespace)
-    }
-
     fn path(&self) -> String {
-        let name = self.name();
+        let name = format!("{}.lbsteward.io", self.world.namespace);
         format!("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/{name}")
     }
 }

@@ -1,6 +1,8 @@
-"""Makes moto's Network Load Balancers behave as those of AWS do. Importing this applies it."""
+"""Makes moto's NLBs and ALBs behave as those of AWS do. Importing this applies it."""
 
+from itertools import chain
 from typing import Any
+from zlib import crc32
 
 from moto.elbv2.exceptions import DuplicateLoadBalancerName, LoadBalancerNotFoundError
 from moto.elbv2.models import ELBv2Backend, FakeListener, FakeLoadBalancer, FakeTargetGroup
@@ -21,6 +23,10 @@ def _with_scheme_arn_and_dns_name(self: ELBv2Backend, original: Method, **reques
         self.load_balancers[balancer.arn] = balancer
         suffix = balancer.arn.rpartition("/")[2]
         balancer.dns_name = f"{balancer.name}-{suffix}.elb.{self.region_name}.amazonaws.com"
+    else:
+        prefix = "internal-" if balancer.scheme == "internal" else ""
+        label = f"{prefix}{balancer.name}-{crc32(balancer.arn.encode())}"
+        balancer.dns_name = f"{label}.{self.region_name}.elb.amazonaws.com"
     _store(self, balancer.arn, tags)
     return balancer
 
@@ -65,6 +71,21 @@ def _following_its_target_group(
     listener.protocol = protocol or listener.protocol
     _relink_target_groups(self)
     return listener
+
+
+@mend(ELBv2Backend, "create_rule")
+def _linking_its_target_groups_once(self: ELBv2Backend, original: Method, **request: Any) -> Any:
+    tags = with_tags({}, request.pop("tags", None))
+    rule = original(self, **request, tags=[])
+    _store(self, rule.arn, tags)
+    _relink_target_groups(self)
+    return rule
+
+
+@mend(ELBv2Backend, "delete_rule")
+def _releasing_what_it_forwards_to(self: ELBv2Backend, original: Method, arn: str) -> None:
+    original(self, arn)
+    _relink_target_groups(self)
 
 
 @mend(ELBv2Backend, "create_target_group")
@@ -134,11 +155,12 @@ def _store(backend: ELBv2Backend, arn: str, tags: dict[str, str]) -> None:
 
 
 def _relink_target_groups(backend: ELBv2Backend) -> None:
-    """Attach each target group to just the load balancers whose listeners forward to it."""
+    """Attach each target group to just the load balancers that forward to it, by any rule."""
     users: dict[str, set[str]] = {}
     for balancer in backend.load_balancers.values():
         for listener in balancer.listeners.values():
-            for action in listener.default_actions:
+            rules = (rule for rule in listener.rules.values() if not rule.is_default)
+            for action in chain(listener.default_actions, *(rule.actions for rule in rules)):
                 for group_arn in backend._get_target_group_arns_from(action.data):
                     users.setdefault(group_arn, set()).add(balancer.arn)
     for group in backend.target_groups.values():

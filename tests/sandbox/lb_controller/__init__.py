@@ -2,5 +2,7 @@
 
 `launch` starts either. The other modules are the stand-in, a process of its own:
 
-    reconcile -> model (what a Service asks for) -> deploy (make AWS match) -> tagging
+    reconcile (Services) ─┐
+    ingress ──────────────┼─> model (what they ask for) -> deploy (make AWS match) -> tagging
+    gateway ──────────────┘
 """

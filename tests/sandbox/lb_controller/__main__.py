@@ -8,7 +8,7 @@ from threading import Thread
 
 from lightkube import Client, KubeConfig
 
-from sandbox.lb_controller import model, webhook
+from sandbox.lb_controller import gateway, ingress, model, webhook
 from sandbox.lb_controller.deploy import Deployer
 from sandbox.lb_controller.product import AUTO_MODE, CONTROLLER
 from sandbox.lb_controller.reconcile import Reconciler
@@ -41,6 +41,12 @@ def main() -> None:
     if flags.webhook_bind_port:
         server = webhook.server(flags.webhook_bind_port, flags.webhook_cert_dir)
         Thread(target=server.serve_forever, daemon=True).start()
+    loops = [ingress.Reconciler(kubernetes, deployer, settings).run]
+    if flags.product is CONTROLLER:
+        gateways = gateway.Reconciler(kubernetes, deployer, settings)
+        loops += [gateways.run, gateways.follow_configurations]
+    for loop in loops:
+        Thread(target=loop, daemon=True).start()
     Reconciler(kubernetes, deployer, settings).run()
 
 

@@ -1,27 +1,39 @@
-"""Makes AWS match a Service's model, in the order that the real controller does."""
+"""Makes AWS match a model, in the order that the real controller does."""
 
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any
 
 from sandbox.aws import account
-from sandbox.lb_controller.model import INTERNAL, Model, Port, Settings, Tags, digest
+from sandbox.lb_controller.model import INTERNAL, Model, Rule, Settings, Tags, TargetGroup, digest
 from sandbox.lb_controller.tagging import Tagger, as_list
+
+NOT_FOUND = {
+    "Type": "fixed-response",
+    "FixedResponseConfig": {"StatusCode": "404", "ContentType": "text/plain"},
+}
 
 
 @dataclass(frozen=True)
 class Stack:
-    """One Service's resources, which the controller knows by their marks alone."""
+    """One load balancer's resources, which the controller knows by their marks alone."""
 
     name: str
     settings: Settings
+    prefix: str
+    """Of the keys of its marks, which differ by the kind of object that it is built for."""
 
     @property
     def marks(self) -> Tags:
-        product = self.settings.product
-        return {product.cluster_mark: self.settings.cluster, product.stack_mark: self.name}
+        cluster_mark = self.settings.product.cluster_mark
+        return {cluster_mark: self.settings.cluster, f"{self.prefix}/stack": self.name}
 
-    def tags(self, model: Model, resource: str) -> Tags:
-        return model.tags | self.marks | {self.settings.product.resource_mark: resource}
+    @property
+    def resource_mark(self) -> str:
+        return f"{self.prefix}/resource"
+
+    def marked(self, tags: Tags, resource: str) -> Tags:
+        return tags | self.marks | {self.resource_mark: resource}
 
 
 class Deployer:
@@ -30,35 +42,43 @@ class Deployer:
         self._elb = account.client("elbv2", endpoint)
         self._ec2 = account.client("ec2", endpoint)
         self._tagger = Tagger(self._elb, self._ec2, settings)
+        # Services, Ingresses and Gateways each have a thread, and share the cache of tags.
+        self._turn = Lock()
 
     def existing_scheme(self, stack: Stack) -> str | None:
-        return next((found["Scheme"] for found in self._find(stack, "LoadBalancer")), None)
+        with self._turn:
+            return next((found["Scheme"] for found in self._find(stack, "LoadBalancer")), None)
 
     def deploy(self, stack: Stack, model: Model, instances: list[str]) -> str:
         """Return the load balancer's DNS name."""
-        security_groups = [self._security_group(stack, model), self._shared_security_group()]
-        existing = self._find(stack, "TargetGroup")
-        groups = {port: self._target_group(stack, model, port, existing) for port in model.ports}
-        balancer = self._load_balancer(stack, model, security_groups)
-        self._listeners(stack, model, balancer["LoadBalancerArn"], groups)
-        for port, arn in groups.items():
-            if port.target_type == "instance" and instances:
-                targets = [{"Id": instance, "Port": port.target_port} for instance in instances]
-                self._elb.register_targets(TargetGroupArn=arn, Targets=targets)
-        for arn in {group["TargetGroupArn"] for group in existing} - set(groups.values()):
-            self._elb.delete_target_group(TargetGroupArn=arn)
-        return str(balancer["DNSName"])
+        with self._turn:
+            security_groups = [self._security_group(stack, model), self._shared_security_group()]
+            existing = self._find(stack, "TargetGroup")
+            groups = {
+                resource: self._target_group(stack, group, existing)
+                for resource, group in model.target_groups.items()
+            }
+            balancer = self._load_balancer(stack, model, security_groups)
+            self._listeners(stack, model, balancer["LoadBalancerArn"], groups)
+            for resource, group in model.target_groups.items():
+                if group.target_type == "instance" and instances:
+                    targets = [{"Id": instance, "Port": group.port} for instance in instances]
+                    self._elb.register_targets(TargetGroupArn=groups[resource], Targets=targets)
+            for arn in {found["TargetGroupArn"] for found in existing} - set(groups.values()):
+                self._elb.delete_target_group(TargetGroupArn=arn)
+            return str(balancer["DNSName"])
 
     def delete(self, stack: Stack) -> None:
-        for balancer in self._find(stack, "LoadBalancer"):
-            self._elb.delete_load_balancer(LoadBalancerArn=balancer["LoadBalancerArn"])
-        for group in self._find(stack, "TargetGroup"):
-            self._elb.delete_target_group(TargetGroupArn=group["TargetGroupArn"])
-        for group in self._find_security_groups(stack.marks):
-            self._ec2.delete_security_group(GroupId=group["GroupId"])
+        with self._turn:
+            for balancer in self._find(stack, "LoadBalancer"):
+                self._elb.delete_load_balancer(LoadBalancerArn=balancer["LoadBalancerArn"])
+            for group in self._find(stack, "TargetGroup"):
+                self._elb.delete_target_group(TargetGroupArn=group["TargetGroupArn"])
+            for group in self._find_security_groups(stack.marks):
+                self._ec2.delete_security_group(GroupId=group["GroupId"])
 
     def _security_group(self, stack: Stack, model: Model) -> str:
-        tags = stack.tags(model, "ManagedLBSecurityGroup")
+        tags = stack.marked(model.tags, "ManagedLBSecurityGroup")
         for group in self._find_security_groups(stack.marks):
             self._tagger.enforce_on_security_group(group, tags)
             return str(group["GroupId"])
@@ -76,28 +96,28 @@ class Deployer:
         name = f"k8s-traffic-{cluster}-{digest(marks)}"
         return self._create_security_group(name, self._settings.default_tags | marks)
 
-    def _target_group(self, stack: Stack, model: Model, port: Port, existing: list[Any]) -> str:
-        resource = f"{stack.name}:{port.number}"
-        wanted = (resource, port.target_type, port.protocol)
-        for group in existing:
-            arn: str = group["TargetGroupArn"]
-            marked = group["Tags"].get(self._settings.product.resource_mark)
-            if (marked, group["TargetType"], group["Protocol"]) == wanted:
-                self._tagger.enforce(arn, stack.tags(model, resource))
+    def _target_group(self, stack: Stack, group: TargetGroup, existing: list[Any]) -> str:
+        tags = stack.marked(group.tags, group.resource)
+        wanted = (group.resource, group.target_type, group.protocol)
+        for found in existing:
+            arn: str = found["TargetGroupArn"]
+            marked = found["Tags"].get(stack.resource_mark)
+            if (marked, found["TargetType"], found["Protocol"]) == wanted:
+                self._tagger.enforce(arn, tags)
                 return arn
         (created,) = self._elb.create_target_group(
-            Name=port.group_name,
-            TargetType=port.target_type,
-            Protocol=port.protocol,
-            Port=port.target_port,
-            HealthCheckProtocol="TCP",
+            Name=group.name,
+            TargetType=group.target_type,
+            Protocol=group.protocol,
+            Port=group.port,
+            HealthCheckProtocol="HTTP" if group.protocol == "HTTP" else "TCP",
             VpcId=self._settings.vpc_id,
-            Tags=as_list(stack.tags(model, resource)),
+            Tags=as_list(tags),
         )["TargetGroups"]
         return str(created["TargetGroupArn"])
 
     def _load_balancer(self, stack: Stack, model: Model, security_groups: list[str]) -> Any:
-        tags = stack.tags(model, "LoadBalancer")
+        tags = stack.marked(model.tags, "LoadBalancer")
         for found in self._find(stack, "LoadBalancer"):
             arn = found["LoadBalancerArn"]
             if found["Scheme"] == model.scheme:
@@ -113,28 +133,63 @@ class Deployer:
         subnets = self._ec2.describe_subnets(Filters=_having({f"kubernetes.io/role/{role}": "1"}))
         return self._elb.create_load_balancer(
             Name=model.name,
-            Type="network",
+            Type=model.type,
             Scheme=model.scheme,
             Subnets=[subnet["SubnetId"] for subnet in subnets["Subnets"]],
             SecurityGroups=security_groups,
             Tags=as_list(tags),
         )["LoadBalancers"][0]
 
-    def _listeners(self, stack: Stack, model: Model, arn: str, groups: dict[Port, str]) -> None:
+    def _listeners(self, stack: Stack, model: Model, arn: str, groups: dict[str, str]) -> None:
         listeners = self._list("describe_listeners", "Listeners", LoadBalancerArn=arn)
         existing = {listener["Port"]: listener for listener in listeners}
-        for number in existing.keys() - {port.number for port in groups}:
-            self._elb.delete_listener(ListenerArn=existing[number]["ListenerArn"])
-        for port, group in groups.items():
-            tags = stack.tags(model, str(port.number))
-            forward = [{"Type": "forward", "TargetGroupArn": group}]
-            settings = {"Port": port.number, "Protocol": port.protocol, "DefaultActions": forward}
-            if not (found := existing.get(port.number)):
-                self._elb.create_listener(LoadBalancerArn=arn, Tags=as_list(tags), **settings)
+        for port in existing.keys() - {listener.port for listener in model.listeners}:
+            self._elb.delete_listener(ListenerArn=existing[port]["ListenerArn"])
+        for listener in model.listeners:
+            tags = stack.marked(model.tags, str(listener.port))
+            group = groups[listener.group.resource] if listener.group else None
+            settings = {
+                "Port": listener.port,
+                "Protocol": listener.protocol,
+                "DefaultActions": [_forward(group) if group else NOT_FOUND],
+            }
+            if found := existing.get(listener.port):
+                self._tagger.enforce(found["ListenerArn"], tags)
+                if found["DefaultActions"][0].get("TargetGroupArn") != group:
+                    self._elb.modify_listener(ListenerArn=found["ListenerArn"], **settings)
+            else:
+                (found,) = self._elb.create_listener(
+                    LoadBalancerArn=arn, Tags=as_list(tags), **settings
+                )["Listeners"]
+            if model.type == "application":
+                self._rules(stack, found, listener.rules, groups)
+
+    def _rules(
+        self, stack: Stack, listener: Any, rules: list[Rule], groups: dict[str, str]
+    ) -> None:
+        wanted = {str(priority): rule for priority, rule in enumerate(rules, start=1)}
+        kept = {}
+        for found in self._list("describe_rules", "Rules", ListenerArn=listener["ListenerArn"]):
+            if found["IsDefault"]:
                 continue
-            self._tagger.enforce(found["ListenerArn"], tags)
-            if found["DefaultActions"][0].get("TargetGroupArn") != group:
-                self._elb.modify_listener(ListenerArn=found["ListenerArn"], **settings)
+            rule = wanted.get(found["Priority"])
+            held = (found["Conditions"][0]["Values"], found["Actions"][0]["TargetGroupArn"])
+            if rule and held == ([rule.path], groups[rule.group.resource]):
+                kept[found["Priority"]] = found["RuleArn"]
+            else:
+                self._elb.delete_rule(RuleArn=found["RuleArn"])
+        for priority, rule in wanted.items():
+            tags = stack.marked(rule.tags, f"{listener['Port']}:{priority}")
+            if priority in kept:
+                self._tagger.enforce(kept[priority], tags)
+                continue
+            self._elb.create_rule(
+                ListenerArn=listener["ListenerArn"],
+                Priority=int(priority),
+                Conditions=[{"Field": "path-pattern", "Values": [rule.path]}],
+                Actions=[_forward(groups[rule.group.resource])],
+                Tags=as_list(tags),
+            )
 
     def _find(self, stack: Stack, kind: str) -> list[Any]:
         """Return the stack's load balancers or target groups, each with its `Tags`."""
@@ -161,6 +216,10 @@ class Deployer:
             TagSpecifications=[{"ResourceType": "security-group", "Tags": as_list(tags)}],
         )
         return str(created["GroupId"])
+
+
+def _forward(target_group: str) -> dict[str, str]:
+    return {"Type": "forward", "TargetGroupArn": target_group}
 
 
 def _having(tags: Tags) -> list[dict[str, object]]:

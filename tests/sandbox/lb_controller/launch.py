@@ -50,6 +50,8 @@ class Controller:
 
     def start(self, sandbox: Sandbox) -> None:
         """Return once the API server calls the controller's webhook."""
+        sandbox.install_crds(PACKAGE / "crds.yaml")
+        sandbox.kubectl("create", "-f", str(PACKAGE / "classes.yaml"))
         port = sandbox.processes.reserve_port()
         certificates = sandbox.folder / NAME
         certificates.mkdir()
@@ -81,7 +83,6 @@ class Controller:
 
 
 def _start_real(sandbox: Sandbox, binary: Path, flags: list[str]) -> None:
-    sandbox.install_crds(PACKAGE / "crds.yaml")
     endpoints = ",".join(f"{api}={sandbox.aws_endpoint}" for api in AWS_APIS)
     command = [
         str(binary),

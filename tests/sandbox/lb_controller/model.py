@@ -1,7 +1,7 @@
-"""What a Service asks the controller to build, as a value. Touches nothing."""
+"""What the controller is to build, as a value, and that value for a Service. Touches nothing."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
 
@@ -19,7 +19,7 @@ Tags = dict[str, str]
 
 
 class ModelError(Exception):
-    """The Service asks for something that cannot be built. The messages are the controller's."""
+    """An object asks for something that cannot be built. The messages are the controller's."""
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,30 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Port:
-    """A listener, and the target group that it forwards to."""
-
-    number: int
+class TargetGroup:
+    resource: str
+    """What the controller knows it by within its stack."""
+    name: str
     protocol: str
-    group_name: str
     target_type: str
-    target_port: int
+    port: int
+    tags: Tags
+
+
+@dataclass(frozen=True)
+class Rule:
+    path: str
+    group: TargetGroup
+    tags: Tags
+
+
+@dataclass(frozen=True)
+class Listener:
+    port: int
+    protocol: str
+    group: TargetGroup | None = None
+    """Where it forwards what no rule takes. Without one it answers 404."""
+    rules: list[Rule] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -47,8 +63,15 @@ class Model:
     name: str
     scheme: str
     security_group_name: str
-    ports: list[Port]
+    listeners: list[Listener]
     tags: Tags
+    type: str = "network"
+
+    @property
+    def target_groups(self) -> dict[str, TargetGroup]:
+        groups = [listener.group for listener in self.listeners]
+        groups += [rule.group for listener in self.listeners for rule in listener.rules]
+        return {group.resource: group for group in groups if group}
 
 
 def build(service: Service, settings: Settings, existing_scheme: str | None) -> Model:
@@ -59,22 +82,22 @@ def build(service: Service, settings: Settings, existing_scheme: str | None) -> 
     tags = parse_tags(service.setting("additional-resource-tags") or "")
     for key in tags.keys() & settings.external_keys:
         raise ModelError(f"external managed tag key {key} cannot be specified on Service")
+    tags |= settings.default_tags
     return Model(
         name,
         scheme,
         _name(service, settings.cluster, service.name, service.namespace, service.uid),
-        [_port(service, settings, port) for port in service.spec["ports"]],
-        tags | settings.default_tags,
+        [_listener(service, settings, port, tags) for port in service.spec["ports"]],
+        tags,
     )
 
 
-def parse_tags(text: str) -> Tags:
+def parse_tags(text: str, annotation: str = f"{ANNOTATION_PREFIX}additional-resource-tags") -> Tags:
     """Read `key=value,key=value`, in which a backslash escapes the character after it."""
     tags = {}
     for item in filter(str.strip, re.findall(r"(?:\\.|[^,])+", text)):
         key, equals, value = re.sub(r"\\(.)", r"\1", item).partition("=")
         if not (key.strip() and equals):
-            annotation = f"{ANNOTATION_PREFIX}additional-resource-tags"
             raise ModelError(f"failed to parse stringMap annotation, {annotation}: {text}")
         tags[key.strip()] = value.strip()
     return tags
@@ -82,6 +105,10 @@ def parse_tags(text: str) -> Tags:
 
 def digest(*parts: object) -> str:
     return sha256("".join(map(str, parts)).encode()).hexdigest()[:10]
+
+
+def resource_name(namespace: str, name: str, *identity: object) -> str:
+    return f"k8s-{namespace.replace('-', ''):.8}-{name.replace('-', ''):.8}-{digest(*identity)}"
 
 
 def _declared_scheme(service: Service) -> str | None:
@@ -99,7 +126,7 @@ def _declared_scheme(service: Service) -> str | None:
     return INTERNAL if internal in TRUE else INTERNET_FACING
 
 
-def _port(service: Service, settings: Settings, port: dict[str, Any]) -> Port:
+def _listener(service: Service, settings: Settings, port: dict[str, Any], tags: Tags) -> Listener:
     target_type = service.setting("nlb-target-type") or settings.product.default_target_type
     if service.setting("type") == "nlb-ip" or target_type == "ip":
         # A named port may differ from pod to pod, so the group gets a placeholder.
@@ -109,9 +136,9 @@ def _port(service: Service, settings: Settings, port: dict[str, Any]) -> Port:
     else:
         raise ModelError("unable to support instance target type with an unallocated NodePort")
     name = _name(service, settings.cluster, service.uid, port["port"], port["protocol"], *target)
-    return Port(port["port"], port["protocol"], name, *target)
+    group = TargetGroup(f"{service.stack}:{port['port']}", name, port["protocol"], *target, tags)
+    return Listener(port["port"], port["protocol"], group)
 
 
 def _name(service: Service, *identity: object) -> str:
-    namespace, name = (part.replace("-", "") for part in (service.namespace, service.name))
-    return f"k8s-{namespace:.8}-{name:.8}-{digest(*identity)}"
+    return resource_name(service.namespace, service.name, *identity)

@@ -1,13 +1,6 @@
 """One pass over one Service, and what it leaves in Kubernetes: finalizer, status and Events."""
 
-import logging
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import datetime, timezone
-
-from botocore.exceptions import ClientError
-from lightkube import ApiError, Client
+from lightkube import Client
 from lightkube.resources import core_v1
 from lightkube.types import PatchType
 
@@ -15,6 +8,7 @@ from sandbox import control_loop
 from sandbox.control_loop import Name, Object
 from sandbox.lb_controller import model
 from sandbox.lb_controller.deploy import Deployer, Stack
+from sandbox.lb_controller.events import Recorder
 from sandbox.lb_controller.service import Service
 
 
@@ -24,7 +18,7 @@ class Reconciler:
         self._deployer = deployer
         self._settings = settings
         self._finalizers = [settings.product.finalizer]
-        self._event_counts: Counter[str] = Counter()
+        self._events = Recorder(kubernetes, "v1", "Service")
 
     def run(self) -> None:
         """Nothing that happens in AWS or in a Service's status wakes it, and nothing periodic."""
@@ -50,25 +44,25 @@ class Reconciler:
             core_v1.Service, namespace=namespace, fields={"metadata.name": name}
         ):
             service = Service(resource.to_dict(), self._settings.product)
-            stack = Stack(service.stack, self._settings)
+            stack = Stack(service.stack, self._settings, self._settings.product.service_marks)
             if service.selects_controller:
                 self._serve(service, stack)
             elif service.has_finalizer:
                 self._let_go(service, stack)
 
     def _serve(self, service: Service, stack: Stack) -> None:
-        with self._warning(service, "FailedBuildModel", "Failed build model"):
+        with self._events.building([service.resource]):
             wanted = model.build(service, self._settings, self._deployer.existing_scheme(stack))
         if not service.has_finalizer:
             self._patch_metadata(service, {"finalizers": self._finalizers})
-        with self._warning(service, "FailedDeployModel", "Failed deploy model"):
+        with self._events.deploying([service.resource]):
             dns_name = self._deployer.deploy(stack, wanted, self._instances())
-        ports = [{"port": port.number, "protocol": port.protocol} for port in wanted.ports]
+        ports = [{"port": it.port, "protocol": it.protocol} for it in wanted.listeners]
         self._set_ingress(service, [{"hostname": dns_name.lower(), "ports": ports}])
-        self._record(service, "Normal", "SuccessfullyReconciled", "Successfully reconciled")
+        self._events.succeeded(service.resource)
 
     def _let_go(self, service: Service, stack: Stack) -> None:
-        with self._warning(service, "FailedDeployModel", "Failed deploy model"):
+        with self._events.deploying([service.resource]):
             self._deployer.delete(stack)
         self._set_ingress(service, None)
         self._patch_metadata(service, {"$deleteFromPrimitiveList/finalizers": self._finalizers})
@@ -90,35 +84,3 @@ class Reconciler:
             namespace=service.namespace,
             patch_type=PatchType.MERGE,
         )
-
-    @contextmanager
-    def _warning(self, service: Service, reason: str, summary: str) -> Iterator[None]:
-        try:
-            yield
-        except (model.ModelError, ClientError) as error:
-            self._record(service, "Warning", reason, f"{summary} due to {error}")
-            raise
-
-    def _record(self, service: Service, kind: str, reason: str, message: str) -> None:
-        """Write an Event. A repeat raises the count of the first, as client-go has it."""
-        name = f"{service.name}.{model.digest(service.uid, reason, message)}"
-        self._event_counts[name] += 1
-        about = {"namespace": service.namespace, "name": service.name, "uid": service.uid}
-        event = {
-            "apiVersion": "v1",
-            "kind": "Event",
-            "metadata": {"name": name},
-            "involvedObject": {"apiVersion": "v1", "kind": "Service", **about},
-            "source": {"component": "service"},
-            "type": kind,
-            "reason": reason,
-            "message": message,
-            "count": self._event_counts[name],
-            "lastTimestamp": datetime.now(timezone.utc).isoformat(timespec="seconds"),
-        }
-        try:
-            self._kubernetes.patch(
-                core_v1.Event, name, event, namespace=service.namespace, patch_type=PatchType.APPLY
-            )
-        except ApiError as error:  # A namespace that is being deleted takes no new Events.
-            logging.warning("could not record an Event: %s", error)

@@ -11,6 +11,7 @@ ANNOTATION_PREFIX = "service.beta.kubernetes.io/aws-load-balancer-"
 class Service:
     def __init__(self, resource: dict[str, Any], product: Product) -> None:
         self._product = product
+        self.resource = resource
         metadata = resource["metadata"]
         self.namespace: str = metadata["namespace"]
         self.name: str = metadata["name"]

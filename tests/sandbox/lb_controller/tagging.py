@@ -14,7 +14,7 @@ from sandbox.lb_controller.model import Settings, Tags
 
 CACHE_SECONDS = 20 * 60
 MAX_RESOURCES_PER_READ = 20
-# Marks of the controller's first releases. It spares them on everything but listeners.
+# Marks of the controller's first releases. It spares them on everything but listeners and rules.
 LEGACY_KEYS = (
     "ingress.k8s.aws/cluster",
     "kubernetes.io/cluster-name",
@@ -45,7 +45,7 @@ class Tagger:
         return known
 
     def enforce(self, arn: str, wanted: Tags) -> None:
-        spared = self._external_keys if ":listener/" in arn else self._spared_keys
+        spared = self._external_keys if ":listener" in arn else self._spared_keys
         to_set, to_remove = _difference(self.read([arn])[arn], wanted, spared)
         if to_set:
             self._elb.add_tags(ResourceArns=[arn], Tags=as_list(to_set))

@@ -1,0 +1,118 @@
+"""One pass over one Gateway. Routes are left out: an ALB answers 404, an NLB has no listener."""
+
+from threading import Lock
+from typing import Any
+
+from lightkube import ALL_NS, Client
+from lightkube.generic_resource import create_global_resource, create_namespaced_resource
+from lightkube.types import PatchType
+
+from sandbox import control_loop
+from sandbox.control_loop import Name, Object, name_of
+from sandbox.lb_controller import model
+from sandbox.lb_controller.deploy import Deployer, Stack
+from sandbox.lb_controller.events import Recorder
+
+API = ("gateway.networking.k8s.io", "v1")
+Gateway = create_namespaced_resource(*API, "Gateway", "gateways")
+GatewayClass = create_global_resource(*API, "GatewayClass", "gatewayclasses")
+Configuration = create_namespaced_resource(
+    "gateway.k8s.aws", "v1beta1", "LoadBalancerConfiguration", "loadbalancerconfigurations"
+)
+# For each controller, the prefix of its marks and the type of its load balancers.
+CONTROLLERS = {
+    "gateway.k8s.aws/alb": ("gateway.k8s.aws.alb", "application"),
+    "gateway.k8s.aws/nlb": ("gateway.k8s.aws.nlb", "network"),
+}
+
+
+class Reconciler:
+    def __init__(self, kubernetes: Client, deployer: Deployer, settings: model.Settings) -> None:
+        self._kubernetes = kubernetes
+        self._deployer = deployer
+        self._settings = settings
+        self._events = Recorder(kubernetes, "/".join(API), "Gateway")
+        self._turn = Lock()
+
+    def run(self) -> None:
+        control_loop.run(
+            self._kubernetes,
+            Gateway,
+            watched=lambda gateway: gateway["spec"],
+            concerned=lambda _, gateway: [name_of(gateway)],
+            reconcile=self._reconcile,
+        )
+
+    def follow_configurations(self) -> None:
+        control_loop.run(
+            self._kubernetes,
+            Configuration,
+            watched=lambda configuration: configuration["spec"],
+            concerned=lambda _, configuration: self._gateways(name_of(configuration)),
+            reconcile=self._reconcile,
+        )
+
+    def _gateways(self, configuration: Name) -> list[Name]:
+        gateways = self._kubernetes.list(Gateway, namespace=ALL_NS)
+        return [name_of(it) for it in gateways if configuration in self._references(it)]
+
+    def _reconcile(self, namespace: str, name: str) -> None:
+        with self._turn:
+            found = self._kubernetes.list(
+                Gateway, namespace=namespace, fields={"metadata.name": name}
+            )
+            gateway = next(iter(found), None)
+            for controller, (prefix, kind) in CONTROLLERS.items():
+                stack = Stack(f"{namespace}/{name}", self._settings, prefix)
+                if gateway is None:
+                    self._deployer.delete(stack)
+                elif self._class_of(gateway).get("controllerName") == controller:
+                    self._serve(gateway, stack, kind)
+
+    def _serve(self, gateway: Object, stack: Stack, kind: str) -> None:
+        namespace, name = name_of(gateway)
+        configuration = self._configuration(gateway)
+        scheme = configuration.get("scheme", model.INTERNAL)
+        ports = [it["port"] for it in gateway["spec"]["listeners"] if kind == "application"]
+        wanted = model.Model(
+            model.resource_name(namespace, name, stack.marks, scheme),
+            scheme,
+            model.resource_name(namespace, name, stack.marks),
+            [model.Listener(port, "HTTP") for port in ports],
+            configuration["tags"] | self._settings.default_tags,
+            kind,
+        )
+        with self._events.deploying([gateway]):
+            dns_name = self._deployer.deploy(stack, wanted, [])
+        status = {"status": {"addresses": [{"type": "Hostname", "value": dns_name.lower()}]}}
+        self._kubernetes.patch(
+            Gateway.Status, name, status, namespace=namespace, patch_type=PatchType.MERGE
+        )
+        self._events.succeeded(gateway)
+
+    def _configuration(self, gateway: Object) -> dict[str, Any]:
+        """Merge the Gateway's with its class's, which wins unless it says otherwise."""
+        own, of_class = map(self._spec_of, self._references(gateway))
+        prefers_own = of_class.get("mergingMode") == "prefer-gateway"
+        weak, strong = (of_class, own) if prefers_own else (own, of_class)
+        return {**weak, **strong, "tags": weak.get("tags", {}) | strong.get("tags", {})}
+
+    def _spec_of(self, configuration: Name | None) -> dict[str, Any]:
+        if configuration is None:
+            return {}
+        namespace, name = configuration
+        return dict(self._kubernetes.get(Configuration, name, namespace=namespace)["spec"])
+
+    def _references(self, gateway: Object) -> tuple[Name | None, Name | None]:
+        """Name its own LoadBalancerConfiguration, and its class's."""
+        own = gateway["spec"].get("infrastructure", {}).get("parametersRef")
+        of_class = self._class_of(gateway).get("parametersRef")
+        return (
+            (name_of(gateway)[0], own["name"]) if own else None,
+            (of_class["namespace"], of_class["name"]) if of_class else None,
+        )
+
+    def _class_of(self, gateway: Object) -> dict[str, Any]:
+        name = gateway["spec"]["gatewayClassName"]
+        found = self._kubernetes.list(GatewayClass, fields={"metadata.name": name})
+        return next((dict(it["spec"]) for it in found), {})
