@@ -167,6 +167,8 @@ pub struct Origin {
     pub stack: Option<String>,
     /// The first digits of its UID.
     pub uid: Option<String>,
+    /// The first letters and digits of its namespace, where there is no more to go by.
+    pub stem: String,
     /// While that frontend exists, its controller removes this itself once it is of no use.
     pub is_tended: bool,
 }

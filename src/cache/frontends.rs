@@ -86,7 +86,7 @@ impl FrontendCache {
                     .store
                     .state()
                     .into_iter()
-                    .for_each(|it| objects.insert(*kind, it)),
+                    .for_each(|it| drop(objects.insert(*kind, it))),
                 other => return Err(other),
             }
         }

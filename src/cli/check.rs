@@ -64,6 +64,13 @@ impl Check {
         let cluster = input.cluster(self.platform.given(), policies.enforcing())?;
         let catalog = input.take_catalog(cluster.platform, &self.namespace)?;
         services.extend(catalog.implied_services(&services));
+        let unjudged = catalog.unjudged();
+        if !unjudged.is_empty() {
+            output::complain(&format!(
+                "not judged, as the input does not show that their classes build a load balancer: {}",
+                unjudged.join(", ")
+            ));
+        }
         let mut snapshot = input.snapshot(cluster, services, &self.namespace);
         snapshot.catalog = catalog;
         let checked = snapshot.check();

@@ -55,7 +55,7 @@ fn tag_policy(file: &Path, name: &str) -> anyhow::Result<()> {
         "apiVersion": "lbsteward.io/v1",
         "kind": "TagPolicy",
         "metadata": {"name": name},
-        "spec": {"services": "All", "required": required},
+        "spec": {"services": "All", "kinds": ["Service", "Ingress", "Gateway"], "required": required},
     });
     let compiled = Policy::compile(&serde_json::from_value(policy.clone())?);
     if let Some(problem) = compiled.header.problem {

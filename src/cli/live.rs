@@ -100,10 +100,7 @@ impl LiveFlags {
         let services = load_balancer_services(&client, namespace).await?;
         let mut namespaces = Vec::new();
         if own.read_namespaces() || with_input.read_namespaces() {
-            let fields = namespace
-                .map(|name| format!("metadata.name={name}"))
-                .unwrap_or_default();
-            namespaces = list::<Namespace>(Api::all(client.clone()), &fields).await?;
+            namespaces = list::<Namespace>(Api::all(client.clone()), "").await?;
         }
         // A misspelt namespace must not pass as a compliant one.
         if let Some(name) = namespace.filter(|_| services.is_empty())

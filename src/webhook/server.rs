@@ -10,7 +10,6 @@ use std::{
 use anyhow::Context;
 use axum::{Json, Router, extract::State, routing::post};
 use axum_server::tls_rustls::RustlsConfig;
-use k8s_openapi::api::core::v1::Service;
 use kube::core::{
     DynamicObject,
     admission::{AdmissionRequest, AdmissionResponse, AdmissionReview},

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     api::{IngressController, Scope},
-    condition::Reason,
+    condition::{ConditionValue, Reason},
     frontend::{TagsHome, service::address},
     ledger::Ledger,
     plan::{
@@ -169,7 +169,7 @@ impl Snapshot {
         }
         let expected = Expected {
             rules: observed.rules(&cluster.policies, &live, |_| true),
-            is_managed: ledger.platform.is_some(),
+            is_managed: !ledger.tags.is_empty() || !ledger.existing.relied_on.is_empty(),
             ledger,
             declared,
             scope: None,
@@ -182,6 +182,15 @@ impl Snapshot {
             cluster,
             reading_of(&*frontend.object, readings),
         );
+        if !direct.clashes.is_empty() {
+            let message = format!(
+                "another Ingress of group {:?} gives {} another value, which stops the whole group",
+                frontend.stack.name,
+                quoted(&direct.clashes)
+            );
+            row.record((&ConditionValue::no(Reason::Conflict, &message)).into());
+            row.note(Judgement::Violation, message);
+        }
         let unmet = quoted(row.missing.union(&row.wrong));
         if let TagsHome::Elsewhere(place) = &frontend.tags_home
             && !unmet.is_empty()

@@ -7,9 +7,9 @@ use crate::{
     condition::{ConditionValue, Reason},
     ledger::Ledger,
     plan::Cluster,
-    policy::{Exposed, NamespaceMeta, Rules, Violation},
+    policy::{Exposed, NamespaceMeta, Rules},
     string_map::{Diff, StringMap, quoted},
-    tags::{ResolvedTags, TagKey},
+    tags::TagKey,
 };
 
 /// What a load balancer should look like.
@@ -90,7 +90,9 @@ impl Row {
                 if expected.is_managed {
                     self.judge_tags(expected, &resource.tags);
                 }
-                let keys = quoted(part.missing.iter().chain(&part.wrong).chain(&part.drifted));
+                let faulty = part.missing.iter().chain(&part.wrong).chain(&part.drifted);
+                let keys =
+                    quoted(faulty.filter(|key| resource.tags.get(*key) != itself.tags.get(*key)));
                 if !keys.is_empty() {
                     self.note(
                         Judgement::Compliant,

@@ -52,13 +52,13 @@ impl Claims {
             );
         }
         // Also those that are being deleted, or whose class is gone.
-        for (kind, stored) in [
-            (FrontendKind::Ingress, ObjectKind::Ingress),
-            (FrontendKind::Gateway, ObjectKind::Gateway),
-        ] {
-            for object in catalog.objects.of_kind(stored) {
-                claims.add(kind, own_stack(&**object), &**object, addresses(object));
-            }
+        for object in [ObjectKind::Ingress, ObjectKind::Gateway]
+            .iter()
+            .flat_map(|&it| catalog.objects.of_kind(it))
+        {
+            claims
+                .addresses
+                .extend(addresses(object).map(str::to_ascii_lowercase));
         }
         claims
     }
@@ -87,10 +87,12 @@ impl Claims {
             kind,
             stack,
             uid,
+            stem,
             is_tended,
         } = &marked.origin;
         let may_be_for = |(other_kind, other_stack, other_uid): &(FrontendKind, String, String)| {
             other_kind == kind
+                && other_stack.replace(['-', '/'], "").starts_with(stem)
                 && stack.as_ref().is_none_or(|it| it == other_stack)
                 && uid.as_ref().is_none_or(|it| other_uid.starts_with(it))
         };
@@ -143,7 +145,7 @@ impl Claims {
                 "it was built for {kind} {stack}, which is gone or has no load balancer now"
             ),
             Some(group) => format!("it was built for group {group:?}, which has no {kind} now"),
-            None => "no load balancer uses it".to_owned(),
+            None => "no load balancer uses it, though something else may".to_owned(),
         };
         let parts =
             (!orphan.parts.is_empty()).then(|| format!("with it go {}", orphan.parts.join(", ")));

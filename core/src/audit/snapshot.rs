@@ -185,20 +185,22 @@ impl Snapshot {
 
     /// The plans for the Ingresses and Gateways that have a load balancer of their own.
     pub fn direct_plans(&self, readings: &Readings) -> Vec<DirectPlan> {
-        let observe = |frontend: &DirectFrontend, service| {
-            self.is_in_view(frontend)
-                .then(|| self.observe_service(&service, readings))
-        };
+        let observe = |_: &DirectFrontend, service| Some(self.observe_service(&service, readings));
         let mut plans: Vec<_> = self
-            .catalog
-            .stacks()
+            .stacks_in_view()
             .flat_map(|stack| plan_stack(&self.cluster, stack, observe))
             .collect();
         plans.retain(|it| self.is_in_view(&it.frontend));
         plans
     }
 
-    /// Those of other namespaces still bear on their groups.
+    /// With their members in other namespaces, which bear on the plan.
+    fn stacks_in_view(&self) -> impl Iterator<Item = &[Arc<DirectFrontend>]> {
+        self.catalog
+            .stacks()
+            .filter(|stack| stack.iter().any(|it| self.is_in_view(it)))
+    }
+
     fn is_in_view(&self, frontend: &DirectFrontend) -> bool {
         self.only_namespace.is_none() || self.only_namespace == frontend.object.metadata.namespace
     }
@@ -207,9 +209,8 @@ impl Snapshot {
     pub fn lookups(&self) -> Vec<Lookup> {
         let profile = self.cluster.platform.profile();
         let direct = self
-            .catalog
-            .frontends()
-            .filter(|it| self.is_in_view(it))
+            .stacks_in_view()
+            .flatten()
             .filter_map(|it| Lookup::direct(it));
         self.services
             .iter()

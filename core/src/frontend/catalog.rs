@@ -67,6 +67,43 @@ impl Catalog {
             .map_or(&[], Vec::as_slice)
     }
 
+    /// The Ingresses and Gateways that may get a load balancer in a way that lbsteward cannot tell.
+    pub fn unjudged(&self) -> Vec<String> {
+        let judged: HashSet<_> = self.frontends().map(|it| Arc::as_ptr(&it.object)).collect();
+        let has_known_class = |it: &DynamicObject| {
+            self.objects
+                .get(
+                    ObjectKind::IngressClass,
+                    "",
+                    it.data["spec"]["ingressClassName"]
+                        .as_str()
+                        .unwrap_or_default(),
+                )
+                .is_some()
+        };
+        let ingresses = self
+            .objects
+            .of_kind(ObjectKind::Ingress)
+            .filter(|it| !has_known_class(it))
+            .map(|it| ("Ingress", it));
+        let gateways = self
+            .objects
+            .of_kind(ObjectKind::Gateway)
+            .filter(|it| gateway::implied_service(it).is_none())
+            .map(|it| ("Gateway", it));
+        let rest = ingresses
+            .chain(gateways)
+            .filter(|(_, it)| !judged.contains(&Arc::as_ptr(it)));
+        rest.map(|(kind, it)| {
+            format!(
+                "{kind} {}/{}",
+                it.namespace().unwrap_or_default(),
+                it.name_any()
+            )
+        })
+        .collect()
+    }
+
     /// For each Gateway that needs a Service and has none among `services`, the one that it would get.
     pub fn implied_services(&self, services: &[Service]) -> Vec<Service> {
         let served: HashSet<_> = services.iter().filter_map(gateway::named_by).collect();

@@ -24,8 +24,14 @@ const OTHER_LABELS: [&str; 3] = [
 /// Envoy Gateway keeps its Services in a namespace of its own.
 const NAMESPACE_LABEL: &str = "gateway.envoyproxy.io/owning-gateway-namespace";
 const ISTIO_SERVICE_TYPE: &str = "networking.istio.io/service-type";
-/// Istio's Gateways that stay inside the mesh.
-const CLASSES_WITHOUT_LOAD_BALANCER: [&str; 2] = ["istio-waypoint", "istio-remote"];
+/// Words in the classes that make no LoadBalancer Service: Istio's inside the mesh, and the clouds' own.
+const WITHOUT_SERVICE: [&str; 5] = [
+    "istio-waypoint",
+    "istio-remote",
+    "gke",
+    "azure-alb",
+    "vpc-lattice",
+];
 
 /// The namespace and name of the Gateway that a Service says it was made for.
 pub fn named_by(service: &Service) -> Option<(&str, &str)> {
@@ -68,9 +74,9 @@ pub fn implied_service(gateway: &DynamicObject) -> Option<Service> {
         .get(ISTIO_SERVICE_TYPE)
         .is_some_and(|it| it != "LoadBalancer");
     if is_other_type
-        || CLASSES_WITHOUT_LOAD_BALANCER
+        || WITHOUT_SERVICE
             .iter()
-            .any(|&it| spec["gatewayClassName"] == it)
+            .any(|words| has_word(spec["gatewayClassName"].as_str().unwrap_or_default(), words))
     {
         return None;
     }
@@ -84,4 +90,9 @@ pub fn implied_service(gateway: &DynamicObject) -> Option<Service> {
         .insert(GATEWAY_LABEL.to_owned(), gateway.name_any());
     service.spec.get_or_insert_default().type_ = Some("LoadBalancer".to_owned());
     Some(service)
+}
+
+/// Whether a name of words joined by "-" has these among them.
+pub fn has_word(name: &str, words: &str) -> bool {
+    format!("-{name}-").contains(&format!("-{words}-"))
 }

@@ -84,12 +84,16 @@ impl ObjectKind {
 pub struct Objects(BTreeMap<(ObjectKind, String, String), Arc<DynamicObject>>);
 
 impl Objects {
-    pub fn insert(&mut self, kind: ObjectKind, object: Arc<DynamicObject>) {
+    pub fn insert(
+        &mut self,
+        kind: ObjectKind,
+        object: Arc<DynamicObject>,
+    ) -> Option<Arc<DynamicObject>> {
         let namespace = object.namespace().filter(|_| kind.is_namespaced());
         self.0.insert(
             (kind, namespace.unwrap_or_default(), object.name_any()),
             object,
-        );
+        )
     }
 
     /// `namespace` is empty for a kind that has none.

@@ -11,7 +11,10 @@ use super::{
 use crate::{
     api::{Exception, ExposurePolicy, Scope, schema, validate},
     condition::Reason,
-    frontend::{DirectFrontend, gateway::GATEWAY_LABEL},
+    frontend::{
+        DirectFrontend,
+        gateway::{GATEWAY_LABEL, has_word},
+    },
     ownership::OWNER_LABEL,
     platform::Profile,
 };
@@ -152,7 +155,7 @@ impl Exposed {
         let gateway = service
             .labels()
             .get(GATEWAY_LABEL)
-            .filter(|it| name.contains(*it));
+            .filter(|it| has_word(&name, it));
         Self {
             title: format!("Service {name}"),
             advice: match owner {

@@ -182,11 +182,24 @@ mod tests {
             )
             .unwrap()
         });
-        let mut row = Row { name: "<script>".to_owned(), tags: Some([("<b>".to_owned(), "</code>".to_owned())].into()), ..Row::default() };
-row.notes.push("<img src=x>".to_owned());
-let page = page::render(&Report { rows: vec![row], ..Report::default() }).unwrap();
-assert!(["&lt;script&gt;", "&lt;b&gt;=&lt;", "&lt;img"].iter().all(|it| page.contains(it)), "{page}");
-assert!(csv.contains(r",'=cmd,'@sum,\u{1b}[2J\r=1,"), "{csv}");
+        let mut row = Row {
+            name: "<script>".to_owned(),
+            tags: Some([("<b>".to_owned(), "</code>".to_owned())].into()),
+            ..Row::default()
+        };
+        row.notes.push("<img src=x>".to_owned());
+        let page = page::render(&Report {
+            rows: vec![row],
+            ..Report::default()
+        })
+        .unwrap();
+        assert!(
+            ["&lt;script&gt;", "&lt;b&gt;=&lt;", "&lt;img"]
+                .iter()
+                .all(|it| page.contains(it)),
+            "{page}"
+        );
+        assert!(csv.contains(r",'=cmd,'@sum,\u{1b}[2J\r=1,"), "{csv}");
         assert!(table.contains(r"\u{1b}[2J\r=1"), "{table}");
     }
 }

@@ -117,9 +117,12 @@ impl Input {
                 )?;
             }
             let mut object: DynamicObject =
-                as_new(decode(origin, object, |_| false)?.object, namespace);
+                as_new(decode(origin.clone(), object, |_| false)?.object, namespace);
             kind.trim(&mut object);
-            objects.insert(kind, Arc::new(object));
+            anyhow::ensure!(
+                objects.insert(kind, Arc::new(object)).is_none(),
+                "{origin}: it stands in the input twice"
+            );
         }
         Ok((platform.profile().catalog)(objects))
     }

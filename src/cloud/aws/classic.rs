@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use aws_sdk_elasticloadbalancing::types::{LoadBalancerDescription, Tag, TagKeyOnly};
 use lbsteward_core::{
-    api::{AwsType, Scope},
+    api::Scope,
     cloud::{CloudResource, Failure, State},
     string_map::StringMap,
 };

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::{
-    api::{AwsType, Scope},
+    api::Scope,
     cloud::{CloudResource, Failure, LoadBalancer, Lookup, State},
     string_map::StringMap,
 };

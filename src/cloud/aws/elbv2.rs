@@ -1,13 +1,12 @@
 //! The ELBv2 API: Network and Application load balancers, and the tags of all their parts.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use aws_sdk_elasticloadbalancingv2::types::{
-    Listener, LoadBalancer, LoadBalancerSchemeEnum, LoadBalancerStateEnum, Tag,
-    TargetHealthStateEnum,
+    LoadBalancer, LoadBalancerSchemeEnum, LoadBalancerStateEnum, Tag, TargetHealthStateEnum,
 };
 use lbsteward_core::{
-    api::{AwsType, Scope},
+    api::Scope,
     cloud::{CloudResource, Failure, State},
     string_map::StringMap,
 };
@@ -15,11 +14,7 @@ use lbsteward_core::{
 use super::{
     call::{Answers, ELB_BATCH, batched, incomplete},
     client::Aws,
-    described::{
-        BalancerKind, Described, LISTENER, LOAD_BALANCER, Proven, TARGET_GROUP, ids, pairs,
-        timestamp, with_tags,
-    },
-    identity,
+    described::{BalancerKind, Described, LOAD_BALANCER, ids, pairs, timestamp, with_tags},
 };
 
 const MANY: &str = "Network load balancers";

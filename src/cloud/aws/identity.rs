@@ -193,6 +193,7 @@ pub fn origin(name: &str, tags: &StringMap, ours: &BTreeSet<String>) -> Option<O
             kind,
             stack: tags.get(key).cloned(),
             uid: None,
+            stem: String::new(),
             is_tended: true,
         });
     }
@@ -209,6 +210,11 @@ pub fn origin(name: &str, tags: &StringMap, ours: &BTreeSet<String>) -> Option<O
         kind: FrontendKind::Service,
         stack,
         uid: uid.map(str::to_owned),
+        stem: if is_for_nlb {
+            pieces[1].to_owned()
+        } else {
+            String::new()
+        },
         is_tended: false,
     })
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use async_trait::async_trait;
 use aws_credential_types::provider::ProvideCredentials;
 use lbsteward_core::{
-    api::AwsType,
     cloud::{
         CloudResource, Delegate, Delivery, Failure, LoadBalancer, Lookup, Marked, Reading, Sharing,
         Summary,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
-use crate::harness::{Kind, NEW, Request, World, in_repo, items, text};
+use crate::harness::{Kind, NEW, Request, World, eventually_eq, in_repo, items, text};
 
 fn shipped(file: &str) -> Vec<Value> {
     let content = std::fs::read_to_string(in_repo("manifests").join(file)).expect(file);
@@ -98,7 +98,32 @@ fn assert_exact(grants: &[Grant], needs: &BTreeSet<Grant>) {
 
 #[test]
 fn the_iam_policies_grant_what_is_called_and_nothing_else() {
-    let world = World::new();
+    let world = World::with_lb_controller();
+    world.operator.start();
+    // The controller leaves this key to others, so the operator writes it to the ALB itself.
+    let albs = world.policy(
+        "albs",
+        json!({"kinds": ["Ingress"], "enforced": {"owner": "edge", "external": "x"}}),
+    );
+    let alb = world.alb_ingress("web", json!({})).load_balancer();
+    let has_all = || {
+        alb.parts.iter().all(|part| {
+            ["owner", "external"]
+                .iter()
+                .all(|key| alb.all_tags(part).contains_key(*key))
+        })
+    };
+    eventually_eq(has_all, true);
+    albs.edit(json!({"enforced": {"external": null}}));
+    eventually_eq(
+        || {
+            alb.parts
+                .iter()
+                .any(|part| alb.all_tags(part).contains_key("external"))
+        },
+        false,
+    );
+
     let ingresses = [("classic", Kind::Classic), ("nlb", Kind::Nlb)]
         .map(|(name, kind)| world.create_named(name, kind.spec(json!({"tags": {"old": "x"}}))));
     for ingress in &ingresses {
@@ -124,7 +149,7 @@ fn the_iam_policies_grant_what_is_called_and_nothing_else() {
 
     let read_only = policy("aws/iam-policy-read-only.json");
     let auditor = world.replica();
-    auditor.audit(&[], "").success();
+    auditor.audit(&["--all"], "").success();
     assert_exact(&read_only, &needs(&auditor));
 
     let observer = world.replica();
@@ -133,6 +158,8 @@ fn the_iam_policies_grant_what_is_called_and_nothing_else() {
         ingress.load_balancer().tag(json!({"new": "drifted"}));
         ingress.wait_for("TagsSynced=False/Drifted");
     }
+    let mut read_only = read_only;
+    read_only.retain(|(action, _)| !action.ends_with("DescribeTargetGroups"));
     assert_exact(&read_only, &needs(&observer));
 }
 

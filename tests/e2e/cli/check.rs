@@ -144,3 +144,67 @@ fn what_cannot_be_told_is_2_and_says_why() {
         assert_mentions(&(stdout + &stderr), &[cause]);
     }
 }
+
+#[test]
+fn ingresses_and_gateways_are_judged_by_what_would_build_their_load_balancers() {
+    let input = r#"
+{apiVersion: lbsteward.io/v1, kind: ExposurePolicy, metadata: {name: private}, spec: {}}
+---
+{apiVersion: lbsteward.io/v1, kind: TagPolicy, metadata: {name: owners}, spec: {kinds: [Gateway], required: [{key: owner}]}}
+---
+{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: behind-nginx}, spec: {ingressClassName: nginx}}
+---
+{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: by-its-class, annotations: {alb.ingress.kubernetes.io/scheme: internal}}, spec: {ingressClassName: open}}
+---
+{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: open}, spec: {controller: ingress.k8s.aws/alb, parameters: {apiGroup: elbv2.k8s.aws, kind: IngressClassParams, name: open}}}
+---
+{apiVersion: elbv2.k8s.aws/v1beta1, kind: IngressClassParams, metadata: {name: open}, spec: {scheme: internet-facing}}
+---
+{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: mesh}, spec: {gatewayClassName: istio-waypoint}}
+---
+{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: istio}, spec: {gatewayClassName: istio}}
+---
+{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: alb}, spec: {gatewayClassName: aws, infrastructure: {parametersRef: {group: gateway.k8s.aws, kind: LoadBalancerConfiguration, name: inside}}}}
+---
+{apiVersion: gateway.k8s.aws/v1beta1, kind: LoadBalancerConfiguration, metadata: {name: inside}, spec: {scheme: internal}}
+"#;
+
+    let printed = lbsteward(&["check", "-f", "-", "--platform", "aws"], input).exit(1);
+
+    assert_mentions(
+        &printed,
+        &[
+            "Gateway default/istio: ScopeNotAllowed",
+            "Gateway default/alb: MissingRequiredTag",
+            "put it in spec.tags of LoadBalancerConfiguration default/inside",
+            "Ingress default/by-its-class: ScopeNotAllowed",
+            "checked 3 load balancers",
+        ],
+    );
+    assert!(!printed.contains("alb: ScopeNotAllowed"), "{printed}");
+}
+
+#[test]
+fn a_group_whose_owners_disagree_is_a_violation() {
+    let member = |name: &str, scheme: &str| {
+        let annotations = json!({"alb.ingress.kubernetes.io/group.name": "g", "alb.ingress.kubernetes.io/scheme": scheme, "alb.ingress.kubernetes.io/tags": format!("team={name}")});
+        json!({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": name, "annotations": annotations}})
+    };
+    let policy = json!({"apiVersion": "lbsteward.io/v1", "kind": "ExposurePolicy", "metadata": {"name": "private"}, "spec": {}});
+    let input = format!(
+        "{policy}\n---\n{}\n---\n{}",
+        member("a", "internal"),
+        member("b", "internet-facing")
+    );
+
+    let printed = lbsteward(&["check", "-f", "-", "--platform", "aws"], &input).exit(1);
+
+    assert_mentions(
+        &printed,
+        &[
+            "default/a: ScopeNotAllowed",
+            "default/a: Conflict",
+            "stops the whole group",
+        ],
+    );
+}

@@ -6,8 +6,10 @@ use aws_sdk_ec2::types::{Filter, ResourceType, Subnet, Tag, TagSpecification};
 use aws_sdk_elasticloadbalancing as elb;
 use aws_sdk_elasticloadbalancingv2::types as v2;
 
-use super::RUNTIME;
-use super::cloud::{Cloud, LoadBalancer};
+use super::{
+    RUNTIME,
+    cloud::{Cloud, Kind, LoadBalancer},
+};
 
 pub type Tags = BTreeMap<String, String>;
 
@@ -63,7 +65,7 @@ impl Cloud {
             .collect()
     }
 
-    pub(super) fn create_classic(
+    pub fn create_classic(
         &self,
         name: &str,
         scheme: &str,
@@ -104,7 +106,7 @@ impl Cloud {
     }
 
     /// An NLB whose listeners share one target group.
-    pub(super) fn create_nlb(&self, name: &str, scheme: &str, tags: &Tags) -> LoadBalancer<'_> {
+    pub fn create_nlb(&self, name: &str, scheme: &str, tags: &Tags) -> LoadBalancer<'_> {
         let tags = tags
             .iter()
             .map(|(key, value)| v2::Tag::builder().key(key).value(value).build());
@@ -153,6 +155,68 @@ impl Cloud {
             RUNTIME.block_on(request.send()).expect("CreateListener");
         }
         self.nlb(name).expect("it was just created")
+    }
+
+    /// A Classic load balancer or an NLB with nothing behind it, in one call.
+    pub fn create_bare(&self, name: &str, kind: Kind, tags: &Tags) {
+        let subnet = self.subnet().subnet_id().expect("an ID");
+        if kind == Kind::Classic {
+            let listener = elb::types::Listener::builder()
+                .protocol("TCP")
+                .load_balancer_port(80)
+                .instance_port(80)
+                .build();
+            let tags = tags
+                .iter()
+                .flat_map(|(key, value)| elb::types::Tag::builder().key(key).value(value).build());
+            let request = self
+                .elb
+                .create_load_balancer()
+                .load_balancer_name(name)
+                .listeners(listener.expect("a listener"));
+            RUNTIME
+                .block_on(
+                    request
+                        .subnets(subnet)
+                        .set_tags(Some(tags.collect()))
+                        .send(),
+                )
+                .expect("CreateLoadBalancer");
+        } else {
+            let tags = tags
+                .iter()
+                .map(|(key, value)| v2::Tag::builder().key(key).value(value).build());
+            let request = self
+                .elbv2
+                .create_load_balancer()
+                .name(name)
+                .r#type(v2::LoadBalancerTypeEnum::Network);
+            RUNTIME
+                .block_on(
+                    request
+                        .subnets(subnet)
+                        .set_tags(Some(tags.collect()))
+                        .send(),
+                )
+                .expect("CreateLoadBalancer");
+        }
+    }
+
+    /// One that no load balancer uses.
+    pub fn create_target_group(&self, name: &str, tags: &Tags) {
+        let tags = tags
+            .iter()
+            .map(|(key, value)| v2::Tag::builder().key(key).value(value).build());
+        let request = self
+            .elbv2
+            .create_target_group()
+            .name(name)
+            .protocol(v2::ProtocolEnum::Tcp)
+            .port(30080);
+        let request = request
+            .set_vpc_id(self.subnet().vpc_id.clone())
+            .set_tags(Some(tags.collect()));
+        RUNTIME.block_on(request.send()).expect("CreateTargetGroup");
     }
 
     fn node_instance(&self) -> String {

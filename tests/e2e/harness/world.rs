@@ -104,9 +104,16 @@ impl World {
 
     /// Runs a test that would harm its neighbours in a sandbox of its own, with the operator running.
     pub fn alone(test: impl FnOnce(&Self)) {
-        let sandbox = Box::leak(Box::new(Sandbox::start(&[])));
+        Self::alone_with(&[], |world| {
+            world.operator.start();
+            test(world);
+        });
+    }
+
+    /// The same with these flags for the sandbox, and the operator not yet started.
+    pub fn alone_with(flags: &[&str], test: impl FnOnce(&Self)) {
+        let sandbox = Box::leak(Box::new(Sandbox::start(flags)));
         let world = Self::inside(sandbox, None);
-        world.operator.start();
         test(&world);
         drop(world);
         sandbox.stop();

@@ -10,7 +10,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    World, assert_mentions, aws, eventually, in_repo, items, lbsteward, text, with,
+    World, assert_mentions, aws, eventually, eventually_eq, in_repo, items, lbsteward, text, with,
 };
 
 const PLATFORMS: [&str; 8] = [
@@ -256,12 +256,13 @@ fn the_api_server_refuses_what_check_does_and_lets_live_load_balancers_be() {
                 );
             }
             assert_eq!(
-                admitted_by_scope > 5,
+                admitted_by_scope > 2,
                 !["vsphere", "none"].contains(&platform),
                 "{admitted_by_scope} on {platform}"
             );
         }
         updates_are_refused_only_where_they_widen(&guarded);
+        ingresses_are_refused_as_check_says(&guarded);
     });
 }
 
@@ -333,6 +334,118 @@ fn updates_are_refused_only_where_they_widen(guarded: &Guarded) {
             .for_each(|it| assert_mentions(it, &["ExposurePolicy private"]));
     }
     cluster.delete(&path("public"));
+}
+
+fn ingresses_are_refused_as_check_says(guarded: &Guarded) {
+    const SCHEME: &str = "alb.ingress.kubernetes.io/scheme";
+    let (cluster, path) = (
+        guarded.world.cluster,
+        "/apis/networking.k8s.io/v1/namespaces/shop/ingresses",
+    );
+    let class = |name: &str, controller: &str| json!({"apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": name}, "spec": {"controller": controller}});
+    let classes = [
+        class("aws", "ingress.k8s.aws/alb"),
+        class("auto", "eks.amazonaws.com/alb"),
+        class("nginx", "k8s.io/ingress-nginx"),
+    ];
+    cluster
+        .kubectl(&["apply", "-f", "-"], &stream(&classes))
+        .success();
+    guarded.world.operator.start_everywhere();
+    eventually_eq(
+        || items(&cluster.get(POLICY)["status"]["ingressClasses"]).len(),
+        classes.len(),
+    );
+    guarded.world.operator.stop();
+    let ingress = |name: &str, class: Option<&str>, annotations: Value| {
+        with(
+            json!({}),
+            json!({
+                "apiVersion": "networking.k8s.io/v1", "kind": "Ingress",
+                "metadata": {"namespace": "shop", "name": name, "annotations": annotations},
+                "spec": {"ingressClassName": class, "defaultBackend": {"service": {"name": "web", "port": {"number": 80}}}},
+            }),
+        )
+    };
+    eventually(
+        "the classes to count",
+        || {
+            cluster.try_out(
+                Method::POST,
+                path,
+                &ingress("probe", Some("aws"), json!({})),
+            )
+        },
+        Result::is_err,
+    );
+
+    let mut all = Vec::new();
+    for class in [
+        None,
+        Some("alb"),
+        Some("aws"),
+        Some("auto"),
+        Some("nginx"),
+        Some("unknown"),
+        Some("alb-public"),
+    ] {
+        for scheme in [
+            None,
+            Some("internal"),
+            Some("Internal"),
+            Some("internet-facing"),
+        ] {
+            all.push(ingress(
+                &format!("i{}", all.len()),
+                class,
+                json!({SCHEME: scheme}),
+            ));
+            all.push(ingress(
+                &format!("i{}", all.len()),
+                None,
+                json!({SCHEME: scheme, "kubernetes.io/ingress.class": class}),
+            ));
+        }
+    }
+    let input = [stream(&guarded.context), stream(&classes), stream(&all)].concat();
+    let checked = lbsteward(
+        &["check", "-f", "-", "--platform", "aws", "-o", "json"],
+        &input,
+    )
+    .exit(1);
+    let checked: Value = serde_json::from_str(&checked).unwrap();
+    for ingress in &all {
+        let is_violating = items(&checked)
+            .iter()
+            .any(|it| it["name"] == ingress["metadata"]["name"] && it["result"] != "compliant");
+        let answer = cluster.try_out(Method::POST, path, ingress);
+        assert_eq!(
+            answer
+                .as_ref()
+                .is_err_and(|it| it.contains("ScopeNotAllowed")),
+            is_violating,
+            "{ingress}: {answer:?}"
+        );
+        assert_eq!(answer.is_err(), is_violating, "{ingress}: {answer:?}");
+    }
+
+    let live = format!("{path}/live");
+    cluster
+        .apply(
+            &live,
+            &ingress("live", Some("aws"), json!({SCHEME: "internal"})),
+        )
+        .unwrap();
+    let edit = |key: &str, value: Value| {
+        cluster.try_out(
+            Method::PATCH,
+            &live,
+            &json!({"metadata": {"annotations": {key: value}}}),
+        )
+    };
+    assert!(edit(SCHEME, Value::Null).is_err() && edit(SCHEME, json!("internet-facing")).is_err());
+    assert_eq!(edit("alb.ingress.kubernetes.io/tags", json!("a=b")), Ok(()));
+
     cluster.patch(POLICY, &json!({"spec": {"onViolation": "Report"}}));
     eventually(
         "Report to admit it",

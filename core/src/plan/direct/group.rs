@@ -51,6 +51,22 @@ impl Member {
     }
 }
 
+/// The keys that stop the group whatever lbsteward does.
+pub fn clashes(member: &Member, members: &[Member]) -> BTreeSet<String> {
+    let differs = |key: &&String| {
+        members.iter().any(|it| {
+            it.is_settled_on(key) && it.has(key).is_some() && it.has(key) != member.has(key)
+        })
+    };
+    member
+        .written
+        .keys()
+        .filter(|key| member.is_settled_on(key))
+        .filter(differs)
+        .cloned()
+        .collect()
+}
+
 /// For each of `members`, which are oldest first, the keys that it does not get as planned.
 pub fn holds(members: &[Member], mut room: usize) -> Vec<BTreeMap<String, Hold>> {
     let present: BTreeSet<&String> = members

@@ -38,6 +38,8 @@ pub struct DirectPlan {
     pub withheld: BTreeSet<String>,
     /// Those of them that only wait for their turn.
     pub waiting: BTreeSet<String>,
+    /// The keys on which its owner and another's disagree.
+    pub clashes: BTreeSet<String>,
 }
 
 impl DirectPlan {
@@ -163,6 +165,7 @@ pub fn plan_stack(
             plan,
             next,
             waiting,
+            clashes: group::clashes(&members[index], &members),
             withheld: holds.into_keys().collect(),
         }
     };

@@ -9,13 +9,13 @@ use super::add::{Additions, add, open};
 use crate::{
     condition::{ConditionStatus, Reason},
     frontend::{DirectFrontend, TagsHome, service::is_live_load_balancer},
-    ledger::{LEDGER, Ledger},
+    ledger::Ledger,
     plan::{
         input::{Cluster, Observed},
         output::Plan,
         preview,
     },
-    policy::{Exposed, PolicyId, Rules},
+    policy::{PolicyId, Rules},
     sync::Interest,
     tags::{ResolvedTags, Source, Tags},
 };

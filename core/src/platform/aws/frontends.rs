@@ -11,6 +11,7 @@ use crate::{
     api::{FrontendKind, IngressClassStatus, Scope},
     frontend::{
         Catalog, DirectFrontend, ObjectKind, Objects, Stack, TagsHome, addresses, backends,
+        gateway::has_word,
     },
     string_map::StringMap,
 };
@@ -92,7 +93,7 @@ fn ingress(objects: &Objects, object: &Arc<DynamicObject>) -> Option<DirectFront
         }),
     };
     if !class.map_or_else(
-        || class_name == Some(USUAL_CLASS) || looks_like_an_alb(object),
+        || looks_like_an_alb(object, class_name),
         |it| builds_albs(it),
     ) {
         return None;
@@ -138,19 +139,24 @@ fn ingress(objects: &Objects, object: &Arc<DynamicObject>) -> Option<DirectFront
 
 /// For a class that is not at hand, as in a chart's manifests. Another controller publishes its Service's
 /// address, and that is not named as an ALB is.
-fn looks_like_an_alb(ingress: &DynamicObject) -> bool {
-    let is_albs = |address: &str| {
-        address.trim_start_matches("internal-").starts_with("k8s-")
-            && address.contains(".elb.amazonaws.")
-    };
-    ingress
-        .annotations()
-        .keys()
-        .any(|key| key.starts_with(PREFIX))
-        && addresses(ingress).all(is_albs)
+fn looks_like_an_alb(ingress: &DynamicObject, class: Option<&str>) -> bool {
+    match addresses(ingress).next() {
+        _ if class == Some(USUAL_CLASS) => true,
+        Some(address) => {
+            address.trim_start_matches("internal-").starts_with("k8s-")
+                && address.contains(".elb.amazonaws.")
+        }
+        None => {
+            class.is_some_and(|it| has_word(it, USUAL_CLASS))
+                || ingress
+                    .annotations()
+                    .keys()
+                    .any(|key| key.starts_with(PREFIX))
+        }
+    }
 }
 
-/// An Ingress that names no scheme gets its group's.
+/// An Ingress that names no scheme gets its group's. Where they disagree, none is certainly internal.
 fn share_scopes(ingresses: &mut [DirectFrontend]) {
     let mut by_stack = HashMap::new();
     for ingress in ingresses
@@ -165,9 +171,9 @@ fn share_scopes(ingresses: &mut [DirectFrontend]) {
         }
     }
     for ingress in ingresses {
-        ingress.declared_scope = ingress
-            .declared_scope
-            .or(by_stack.get(&ingress.stack.name).copied().flatten());
+        let shared = by_stack.get(&ingress.stack.name).copied().flatten();
+        ingress.declared_scope =
+            shared.or(ingress.declared_scope.filter(|&it| it == Scope::External));
     }
 }
 
@@ -181,7 +187,12 @@ fn gateway(objects: &Objects, object: &Arc<DynamicObject>) -> Option<DirectFront
         Some(class) => GATEWAY_CONTROLLERS
             .iter()
             .any(|&it| class.data["spec"]["controllerName"] == it),
-        None => reference["kind"] == "LoadBalancerConfiguration",
+        None => {
+            reference["kind"] == "LoadBalancerConfiguration"
+                || ["alb", "nlb"].iter().any(|word| {
+                    has_word(spec["gatewayClassName"].as_str().unwrap_or_default(), word)
+                })
+        }
     };
     if !is_served {
         return None;
