@@ -10,7 +10,7 @@ use kube::{ResourceExt, core::DynamicObject};
 
 use super::{
     group::{self, Cause, Hold, Member},
-    stand_in::{Withheld, reworded, stand_in, written_back, written_tags},
+    stand_in::{Withheld, reworded, stand_in, withheld, written_back, written_tags},
 };
 use crate::{
     condition::Reason,
@@ -95,10 +95,13 @@ pub fn plan_stack(
         )
         .collect();
     let member = |index: usize| {
-        let (written, fixed) = (
+        let (mut written, fixed) = (
             written_tags(&stack[index]),
             stack[index].stack.fixed_tags.clone(),
         );
+        let withheld = withheld(&stack[index]);
+        written
+            .extend(direct_tags(&services[index]).filter(|(key, _)| !withheld.contains_key(key)));
         if observed[index].is_none() {
             return Member {
                 planned: written.clone(),
@@ -114,17 +117,28 @@ pub fn plan_stack(
             .map(ToString::to_string)
             .collect();
         Member {
-            planned: annotated_tags(&planned[index], tagging),
+            planned: annotated_tags(&planned[index], tagging)
+                .into_iter()
+                .chain(direct_tags(&planned[index]))
+                .collect(),
             ours,
             written,
             fixed,
         }
     };
     let members: Vec<Member> = (0..stack.len()).map(member).collect();
-    let holds = group::holds(
+    let mut holds = group::holds(
         &members,
         tagging.rules.max_tags - (tagging.provider_tags)(&services[0]),
     );
+    for (holds, service) in holds.iter_mut().zip(&planned) {
+        // No annotation has these, so they need not take turns, and nothing is left in their place.
+        for (key, _) in direct_tags(service) {
+            if let Some(hold) = holds.remove(&key).filter(|it| it.cause != Cause::Turn) {
+                holds.insert(key, Hold { left: None, ..hold });
+            }
+        }
+    }
 
     let finish = |(index, (mut plan, holds)): (usize, (Option<Plan>, BTreeMap<String, Hold>))| {
         let frontend = &stack[index];
@@ -175,6 +189,13 @@ pub fn plan_stack(
         .enumerate()
         .map(finish)
         .collect()
+}
+
+/// The tags that lbsteward writes past the controller. Two values for one of them would replace each other for ever.
+fn direct_tags(service: &Service) -> impl Iterator<Item = (String, String)> + use<> {
+    let ledger = Ledger::of(service).unwrap_or_default();
+    let tags = tags::values(&ledger.tags).into_iter();
+    tags.filter(move |(key, _)| ledger.direct.contains(key))
 }
 
 /// What lbsteward put on the load balancer through another Ingress is no value of an owner's.

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::{
     frontend::{DirectFrontend, TagsHome, service},
-    ledger::LEDGER,
+    ledger::{LEDGER, Ledger},
     platform::{Platform, Tagging},
     string_map::StringMap,
     sync::NUDGE,
@@ -91,24 +91,25 @@ pub fn stand_in(frontend: &DirectFrontend, platform: Platform) -> Service {
     };
     let withheld = withheld(frontend);
     let written = written_tags(frontend);
+    *service.annotations_mut() = [LEDGER, NUDGE]
+        .into_iter()
+        .filter_map(|key| Some((key.to_owned(), annotations.get(key)?.clone())))
+        .collect();
+    let direct = Ledger::of(&service).unwrap_or_default().direct;
     let standing = withheld.into_iter().filter(|(key, it)| {
-        written.get(key) == it.left.as_ref() && parse_tag(key, &it.value).is_ok()
+        written.get(key) == it.left.as_ref()
+            && !direct.contains(key)
+            && parse_tag(key, &it.value).is_ok()
     });
     let text = annotation::rewrite(
         tags_text(frontend).map(String::as_str),
         &standing.map(|(key, it)| (key, it.value)).collect(),
         [""; 0],
     );
-    let copied = [
-        (tagging.annotation, text),
-        (LEDGER, annotations.get(LEDGER).cloned()),
-        (NUDGE, annotations.get(NUDGE).cloned()),
-    ];
-    let copied: StringMap = copied
-        .into_iter()
-        .filter_map(|(key, value)| Some((key.to_owned(), value?)))
-        .collect();
-    service.metadata.annotations = (!copied.is_empty()).then_some(copied);
+    service
+        .annotations_mut()
+        .extend(text.map(|text| (tagging.annotation.to_owned(), text)));
+    service.metadata.annotations.take_if(|it| it.is_empty());
     service
 }
 
