@@ -7,6 +7,7 @@ mod aws;
 mod chaos;
 mod cli;
 mod existing;
+mod frontends;
 mod nodes;
 mod openshift;
 mod operator;

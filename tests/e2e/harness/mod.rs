@@ -43,6 +43,7 @@ use tokio::runtime::Runtime;
 pub use cloud::Kind;
 pub use command::{Outcome, lbsteward, render};
 pub use crash::Scenario;
+pub use frontends::{Frontend, alb};
 pub use ingress::{Ingress, manifest, with};
 pub use nodes::{Machines, NodeWorld};
 pub use openstack::{OpenStack, Server};

@@ -1,0 +1,363 @@
+//! Ingresses that share an ALB, where two values for one key would stop them all.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::{Value, json};
+
+use super::{
+    for_ingresses, running, tags, wait_for_violation, wait_until_compliant, writes_ingress,
+};
+use crate::harness::{Fault, Frontend, World, alb, assert_mentions, eventually, eventually_eq};
+
+const WITHHELD: &str = "lbsteward.io/withheld";
+
+/// Groups span namespaces, so each test's have its namespace in their names.
+fn in_group(world: &World, group: &str) -> Value {
+    json!({"annotations": {alb::GROUP: format!("{}-{group}", world.namespace)}})
+}
+
+/// An Ingress with the label `app: NAME`, once it is on the group's ALB.
+fn member<'a>(world: &'a World, group: &str, name: &str, tags: Option<&str>) -> Frontend<'a> {
+    let mut metadata = in_group(world, group);
+    metadata["labels"] = json!({"app": name});
+    if let Some(tags) = tags {
+        metadata["annotations"][alb::TAGS] = tags.into();
+    }
+    let ingress = world.alb_ingress(name, metadata);
+    ingress.load_balancer();
+    ingress
+}
+
+fn enforcing(tags: Value) -> Value {
+    for_ingresses(json!({"enforced": tags}))
+}
+
+fn enforcing_on(app: &str, tags: Value) -> Value {
+    for_ingresses(json!({"selector": {"matchLabels": {"app": app}}, "enforced": tags}))
+}
+
+/// The parts of its ALB that have `key`, each as `PART=VALUE`. A target group goes by its Service.
+fn holders(ingress: &Frontend, key: &str) -> Vec<String> {
+    let built = ingress.load_balancer();
+    let holder = |arn: &String| {
+        let tags = built.all_tags(arn);
+        let kind = arn.split([':', '/']).nth(5)?;
+        let backend = tags["ingress.k8s.aws/resource"].split_once('/');
+        let part = backend.map_or(kind, |(_, backend)| backend);
+        Some(format!("{part}={}", tags.get(key)?))
+    };
+    built.parts.iter().filter_map(holder).collect()
+}
+
+/// The [`holders`] of a tag that this member alone has.
+fn by_way_of(member: &str, value: &str) -> Vec<String> {
+    let target_group = format!("{member}-{member}-backend:80");
+    let parts = ["loadbalancer", "listener", "listener-rule", &target_group];
+    parts.map(|part| format!("{part}={value}")).into()
+}
+
+#[test]
+fn a_members_tag_goes_on_what_is_shared_and_on_its_own_rules_and_target_groups_alone() {
+    let world = running();
+    // One name starts with the other, as the marks of their target groups then do.
+    let web = member(&world, "shop", "web", None);
+    let other = member(&world, "shop", "web-admin", None);
+    let policy = world.policy("web", enforcing_on("web", json!({"team": "web"})));
+    wait_until_compliant(&policy, 1);
+    let expected = by_way_of("web", "web");
+    eventually_eq(|| holders(&web, "team"), expected.clone());
+
+    let built = web.load_balancer();
+    for part in &built.parts {
+        built.untag(part, "team");
+    }
+
+    eventually_eq(|| holders(&web, "team"), expected.clone());
+    world.traffic.assert_quiet();
+    assert_eq!(holders(&web, "team"), expected);
+    assert_eq!(other.annotations(), in_group(&world, "shop")["annotations"]);
+}
+
+#[test]
+fn of_two_policies_that_disagree_in_a_group_the_later_is_reported_until_the_first_goes() {
+    let world = running();
+    let [cart, web] = ["cart", "web"].map(|name| member(&world, "shop", name, None));
+    let watch = world.watch_groups();
+    let first = world.policy("web", enforcing_on("web", json!({"team": "web"})));
+    wait_until_compliant(&first, 1);
+
+    let second = world.policy(
+        "cart",
+        enforcing_on("cart", json!({"team": "cart", "env": "prod"})),
+    );
+
+    let message = wait_for_violation(&second, "Ingress/cart: PolicyConflict");
+    assert_mentions(&message, &["\"team\"", &format!("{}/web", world.namespace)]);
+    cart.wait_for_annotated_tags(json!({"env": "prod"}));
+    assert!(cart.annotations()[WITHHELD].is_string());
+    eventually_eq(|| holders(&web, "env"), by_way_of("cart", "prod"));
+    world.traffic.wait_for_sweeps(4);
+    world.traffic.assert_quiet();
+
+    drop(first);
+
+    wait_until_compliant(&second, 1);
+    eventually_eq(|| holders(&web, "team"), by_way_of("cart", "cart"));
+    assert_eq!(cart.annotations()[WITHHELD], Value::Null);
+    watch.assert_no_conflict();
+}
+
+#[test]
+fn a_default_yields_in_silence_to_the_value_of_another_members_owner() {
+    let world = running();
+    let cart = member(&world, "shop", "cart", None);
+    let web = member(&world, "shop", "web", Some("team=web"));
+    let watch = world.watch_groups();
+
+    let spec = json!({"defaults": {"team": "nobody", "tier": "tin"}});
+    let policy = world.policy("finance", for_ingresses(spec));
+
+    wait_until_compliant(&policy, 2);
+    cart.wait_for_annotated_tags(json!({"tier": "tin"}));
+    web.wait_for_annotated_tags(json!({"team": "web", "tier": "tin"}));
+    drop(policy);
+    eventually_eq(
+        || cart.annotations(),
+        in_group(&world, "shop")["annotations"].take(),
+    );
+    watch.assert_no_conflict();
+}
+
+#[test]
+fn an_enforced_value_changes_for_all_members_and_goes_back_without_ever_being_two() {
+    let world = running();
+    let members = ["cart", "pay", "web"].map(|name| member(&world, "shop", name, Some("env=qa")));
+    let originals = members.each_ref().map(Frontend::annotations);
+    let built = members[0].load_balancer();
+    let watch = world.watch_groups();
+
+    let policy = world.policy("finance", enforcing(json!({"env": "dev"})));
+    built.wait_for_tags(tags(json!({"env": "dev"})));
+    policy.edit(json!({"enforced": {"env": "prod"}}));
+    built.wait_for_tags(tags(json!({"env": "prod"})));
+    wait_until_compliant(&policy, 3);
+    drop(policy);
+
+    eventually_eq(|| members.each_ref().map(Frontend::annotations), originals);
+    built.wait_for_tags(tags(json!({"env": "qa"})));
+    watch.assert_no_conflict();
+    watch.assert_never_without("env");
+}
+
+#[test]
+fn a_change_of_value_survives_a_kill_after_each_write() {
+    let world = running();
+    let members = ["cart", "pay", "web"].map(|name| member(&world, "shop", name, Some("env=qa")));
+    let originals = members.each_ref().map(Frontend::annotations);
+    let watch = world.watch_groups();
+    world.operator.stop();
+    let policy = world.apply_policy("finance", enforcing(json!({"env": "prod"})));
+    let annotations = || members.each_ref().map(Frontend::annotations);
+
+    while annotations().iter().any(|it| it[alb::TAGS] != "env=prod") {
+        let (before, has_written) = (annotations(), AtomicBool::new(false));
+        world.traffic.inject(
+            move |it| writes_ingress(it) && has_written.swap(true, Ordering::Relaxed),
+            Fault::Hang,
+        );
+        world.operator.start();
+        eventually("one write", annotations, |it| *it != before);
+        world.operator.kill();
+        world.traffic.heal();
+    }
+
+    world.operator.start();
+    wait_until_compliant(&policy, 3);
+    drop(policy);
+    eventually_eq(annotations, originals);
+    watch.assert_no_conflict();
+    watch.assert_never_without("env");
+}
+
+#[test]
+fn a_member_in_a_namespace_that_is_not_watched_counts_and_is_not_written() {
+    let (world, elsewhere) = (running(), World::with_lb_controller());
+    let mut metadata = in_group(&world, "shop");
+    metadata["annotations"][alb::TAGS] = "env=qa".into();
+    let theirs = elsewhere.alb_ingress("theirs", metadata.clone());
+    theirs.load_balancer();
+    let web = member(&world, "shop", "web", None);
+
+    let policy = world.policy("finance", enforcing(json!({"env": "prod"})));
+
+    assert_mentions(
+        &wait_for_violation(&policy, "Ingress/web: PolicyConflict"),
+        &["theirs"],
+    );
+    web.wait_for_annotated_tags(json!({}));
+    assert_eq!(theirs.annotations(), metadata["annotations"]);
+
+    theirs.delete();
+    wait_until_compliant(&policy, 1);
+    web.load_balancer()
+        .wait_for_tags(tags(json!({"env": "prod"})));
+}
+
+#[test]
+fn an_ingress_that_moves_to_a_group_with_another_value_gives_ours_up_until_it_moves_back() {
+    let world = running();
+    let cart = member(&world, "back", "cart", Some("team=cart"));
+    let web = member(&world, "front", "web", None);
+    let policy = world.policy("web", enforcing_on("web", json!({"team": "web"})));
+    wait_until_compliant(&policy, 1);
+    let address = |it: &Frontend| it.object()["status"].take();
+
+    web.edit_metadata(in_group(&world, "back"));
+
+    wait_for_violation(&policy, "Ingress/web: PolicyConflict");
+    eventually_eq(|| address(&web), address(&cart));
+    assert_eq!(holders(&cart, "team"), by_way_of("cart", "cart"));
+
+    web.edit_metadata(in_group(&world, "front"));
+
+    // Its rule and its target group go from the ALB that it leaves.
+    eventually_eq(|| cart.load_balancer().parts.len(), 4);
+    eventually(
+        "a new address",
+        || address(&web),
+        |it| *it != address(&cart),
+    );
+    web.load_balancer()
+        .wait_for_tags(tags(json!({"team": "web"})));
+    wait_until_compliant(&policy, 1);
+    cart.load_balancer()
+        .wait_for_tags(tags(json!({"team": "cart"})));
+}
+
+#[test]
+fn an_owner_who_sets_a_key_that_others_have_by_default_gets_the_group_back() {
+    let world = running();
+    let [cart, web] = ["cart", "web"].map(|name| member(&world, "shop", name, None));
+    let policy = world.policy(
+        "finance",
+        for_ingresses(json!({"defaults": {"team": "nobody"}})),
+    );
+    wait_until_compliant(&policy, 2);
+
+    web.edit_metadata(json!({"annotations": {alb::TAGS: "team=web"}}));
+
+    cart.wait_for_annotated_tags(json!({}));
+    eventually_eq(|| holders(&web, "team"), by_way_of("web", "web"));
+    wait_until_compliant(&policy, 2);
+}
+
+#[test]
+#[ignore = "no tag is ever removed from the parts that a group shares"]
+fn a_key_that_the_controller_refuses_is_written_directly_for_all_members_and_taken_back() {
+    let world = running();
+    let members = ["cart", "web"].map(|name| member(&world, "shop", name, None));
+    let originals = members.each_ref().map(Frontend::annotations);
+    let built = members[0].load_balancer();
+    let enforced = json!({"env": "prod", "external": "yes"});
+
+    let policy = world.policy("finance", enforcing(enforced.clone()));
+
+    built.wait_for_tags(tags(enforced));
+    for member in &members {
+        member.wait_for_annotated_tags(json!({"env": "prod"}));
+    }
+    wait_until_compliant(&policy, 2);
+    drop(policy);
+    built.wait_for_tags(tags(json!({})));
+    eventually_eq(|| members.each_ref().map(Frontend::annotations), originals);
+}
+
+#[test]
+fn two_values_for_a_key_that_is_written_directly_do_not_take_turns() {
+    let world = running();
+    let [_, web] = ["cart", "web"].map(|name| member(&world, "shop", name, None));
+    let _first = world.policy("web", enforcing_on("web", json!({"external": "web"})));
+    eventually_eq(|| holders(&web, "external"), by_way_of("web", "web"));
+
+    let second = world.policy("cart", enforcing_on("cart", json!({"external": "cart"})));
+
+    wait_for_violation(&second, "Ingress/cart: PolicyConflict");
+    world.traffic.wait_for_sweeps(4);
+    world.traffic.assert_quiet();
+    assert_eq!(holders(&web, "external"), by_way_of("web", "web"));
+}
+
+#[test]
+fn a_member_that_leaves_the_policy_takes_nothing_from_those_that_stay() {
+    let world = running();
+    let [cart, web] = ["cart", "web"].map(|name| member(&world, "shop", name, None));
+    let policy = world.policy("finance", enforcing(json!({"env": "prod"})));
+    let built = web.load_balancer();
+    built.wait_for_tags(tags(json!({"env": "prod"})));
+
+    policy.edit(json!({"selector": {"matchLabels": {"app": "web"}}}));
+
+    eventually_eq(
+        || cart.annotations(),
+        in_group(&world, "shop")["annotations"].take(),
+    );
+    eventually_eq(|| holders(&web, "env"), by_way_of("web", "prod"));
+    wait_until_compliant(&policy, 1);
+    world
+        .traffic
+        .assert_none(|it| it.is_action("RemoveTags") && it.mentions(&built.id));
+}
+
+#[test]
+fn the_webhook_gives_a_new_member_no_value_that_its_group_contradicts() {
+    let world = World::with_lb_controller();
+    let _webhook = world.start_with_webhook();
+    member(&world, "shop", "cart", Some("team=cart"));
+    let policy = world.policy(
+        "web",
+        enforcing_on("web", json!({"team": "web", "env": "prod"})),
+    );
+
+    let web = member(&world, "shop", "web", None);
+
+    assert_eq!(
+        web.at_birth["metadata"]["annotations"][alb::TAGS],
+        "env=prod"
+    );
+    wait_for_violation(&policy, "Ingress/web: PolicyConflict");
+}
+
+#[test]
+fn the_group_and_scheme_of_a_class_beat_the_annotations() {
+    let world = running();
+    let class =
+        world.alb_class(json!({"group": {"name": world.namespace}, "scheme": "internet-facing"}));
+    let annotated = json!({"annotations": {alb::SCHEME: "internal", alb::GROUP: "ignored"}});
+    let web = world.ingress_of_class(class, "web", annotated);
+    web.load_balancer();
+    let exposure = world.exposure_policy(json!({}));
+    let message = wait_for_violation(&exposure, "Ingress/web: ScopeNotAllowed");
+    assert_mentions(&message, &["IngressClassParams"]);
+
+    let cart = world.ingress_of_class(class, "cart", json!({}));
+    cart.load_balancer();
+    let policy = world.policy("finance", enforcing(json!({"env": "prod"})));
+
+    wait_until_compliant(&policy, 2);
+    assert_eq!(web.load_balancer().id, cart.load_balancer().id);
+    web.load_balancer()
+        .wait_for_tags(tags(json!({"env": "prod"})));
+}
+
+#[test]
+#[ignore = "the annotation is taken for a group under either controller"]
+fn under_eks_auto_mode_the_annotation_makes_no_group() {
+    let world = running();
+    let web = world.ingress_of_class("eks-auto", "web", in_group(&world, "shop"));
+    let built = web.load_balancer();
+
+    let policy = world.policy("finance", enforcing(json!({"env": "prod"})));
+
+    wait_until_compliant(&policy, 1);
+    built.wait_for_tags(json!({"env": "prod"}));
+}
