@@ -10,7 +10,7 @@ from toolchain.programs import KUBERNETES
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tests/sandbox/run",
-        description="A Kubernetes control plane and a stand-in for AWS, on loopback ports.",
+        description="A Kubernetes control plane and a stand-in for a cloud, on loopback ports.",
         epilog=f"LBSTEWARD_TEST_KUBERNETES chooses the version of Kubernetes ({KUBERNETES}).",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -23,6 +23,12 @@ def _parser() -> argparse.ArgumentParser:
         help="run a sandbox for a test harness",
         description="Prints one line of JSON when ready, and stops when standard input closes. "
         "The lines restart-apiserver and restart-garbage-collector are answered with ok.",
+    )
+    command.add_argument(
+        "--cloud",
+        choices=stack.CLOUDS,
+        default="aws",
+        help="whose Node and cloud provider the cluster has (default: aws)",
     )
     command.add_argument("--no-cloud-provider", dest="cloud_provider", action="store_false")
     command.add_argument("--no-garbage-collector", dest="garbage_collector", action="store_false")

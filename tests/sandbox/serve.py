@@ -11,12 +11,17 @@ from sandbox.lb_controller.launch import Controller
 
 
 def serve(
-    *, cloud_provider: bool, garbage_collector: bool, lb_controller: bool, openshift: bool
+    *,
+    cloud: str,
+    cloud_provider: bool,
+    garbage_collector: bool,
+    lb_controller: bool,
+    openshift: bool,
 ) -> None:
     """Print one line of JSON when ready, answer each command with `ok`, and stop at EOF."""
     controller = Controller.from_environment() if lb_controller else None
     with stack.running(
-        cloud_provider=cloud_provider, garbage_collector=garbage_collector
+        cloud=cloud, cloud_provider=cloud_provider, garbage_collector=garbage_collector
     ) as sandbox:
         if controller:
             controller.start(sandbox)
@@ -49,4 +54,5 @@ def _describe(sandbox: stack.Sandbox) -> dict[str, object]:
         "vpcId": network.vpc_id,
         "subnetIds": [network.public_subnet_id, network.private_subnet_id],
         "instanceId": network.instance_id,
+        "cloudEnvironment": sandbox.cloud_environment,
     }

@@ -1,5 +1,6 @@
 """Brings a whole sandbox up in a temporary folder, and takes it down again."""
 
+import importlib
 import os
 import shlex
 import signal
@@ -19,7 +20,9 @@ from sandbox.processes import Processes, is_listening
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Settings that could lead a child to a real cluster or account, or change what it does.
-FOREIGN_SETTINGS = ("AWS_", "KUBE", "ETCD_", "LBSTEWARD_", "MOTO_")
+CLOUD_SETTINGS = ("AWS_", "AZURE_", "GOOGLE_", "GCE_", "CLOUDSDK_")
+FOREIGN_SETTINGS = (*CLOUD_SETTINGS, "KUBE", "ETCD_", "LBSTEWARD_", "MOTO_")
+CLOUDS = ("aws", "gcp", "azure")
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Sandbox:
     cluster: Cluster
     aws_endpoint: str
     network: account.Network
+    # The variables that point lbsteward at the stand-in for GCP or Azure. Empty on AWS.
+    cloud_environment: dict[str, str]
 
     @property
     def environment(self) -> dict[str, str]:
@@ -38,6 +43,7 @@ class Sandbox:
             "KUBECONFIG": str(self.cluster.kubeconfig),
             "KUBECACHEDIR": str(self.folder / "kubectl-cache"),
             **account.environment(self.aws_endpoint),
+            **self.cloud_environment,
         }
 
     def kubectl(self, *arguments: str, stdin: str = "") -> str:
@@ -63,7 +69,9 @@ class Sandbox:
 
 
 @contextmanager
-def running(*, cloud_provider: bool = True, garbage_collector: bool = True) -> Iterator[Sandbox]:
+def running(
+    *, cloud: str = "aws", cloud_provider: bool = True, garbage_collector: bool = True
+) -> Iterator[Sandbox]:
     bin_dir = programs.fetch()
     _drop_foreign_settings()
     with tempfile.TemporaryDirectory(prefix="lbsteward-sandbox-") as name:
@@ -81,17 +89,24 @@ def running(*, cloud_provider: bool = True, garbage_collector: bool = True) -> I
             processes.wait_until("moto", "listen", lambda: is_listening(moto_port))
             network = account.seed(endpoint)
             cluster.wait_until_ready()
-            cluster.add_ready_node(
-                network.instance_name,
-                f"aws:///{account.ZONE}/{network.instance_id}",
-                {"topology.kubernetes.io/zone": account.ZONE},
-            )
             if garbage_collector:
                 cluster.start_garbage_collector()
-            if cloud_provider:
-                provider.start(cluster, folder, endpoint, network)
-                provider.wait_until_ready(processes)
-            yield Sandbox(folder, bin_dir, processes, cluster, endpoint, network)
+            cloud_environment: dict[str, str] = {}
+            if cloud == "aws":
+                cluster.add_ready_node(
+                    network.instance_name,
+                    f"aws:///{account.ZONE}/{network.instance_id}",
+                    {"topology.kubernetes.io/zone": account.ZONE},
+                )
+                if cloud_provider:
+                    provider.start(cluster, folder, endpoint, network)
+                    provider.wait_until_ready(processes)
+            else:
+                launch = importlib.import_module(f"sandbox.{cloud}.launch")
+                cloud_environment = launch.start(
+                    cluster, processes, folder, provider=cloud_provider
+                )
+            yield Sandbox(folder, bin_dir, processes, cluster, endpoint, network, cloud_environment)
         finally:
             # A second Ctrl-C must not cut the clean-up short.
             for stop_signal in STOP_SIGNALS:
