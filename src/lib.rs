@@ -9,6 +9,7 @@ mod cache;
 mod cli;
 mod cloud;
 mod controller;
+mod http;
 mod kube;
 mod nodes;
 mod state;

@@ -16,6 +16,7 @@ pub struct Lookup {
     pub frontend: FrontendId,
     /// From the frontend's status: a hint, never proof.
     pub address: String,
+    pub other_addresses: Vec<String>,
     /// The kind of load balancer that it asks for, where the platform has several.
     pub requested_kind: Option<&'static str>,
     /// Those of its annotations that help to find the load balancer.
@@ -85,6 +86,10 @@ pub enum Delivery {
     Repeated,
     /// It sets every resource's tags from it and strips the others, so tags must go through it.
     Delegated(Delegate),
+    /// It would undo whatever lbsteward wrote, for this reason.
+    Overruled(String),
+    /// Nothing of the load balancer is the frontend's alone and takes tags, for this reason.
+    Untaggable(String),
 }
 
 /// A controller that keeps all of a load balancer's tags itself.
@@ -114,7 +119,7 @@ pub struct CloudResource {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sharing {
     Exclusive,
-    /// It carries the tags of several frontends. Ours are put on it, and none is ours to take off.
+    /// It carries the tags of several frontends. Ours are put on it, and its controller takes them off.
     Joint,
     /// It serves other frontends too, so it is read and never written.
     Shared,
@@ -179,6 +184,7 @@ impl Lookup {
         Some(Self {
             frontend: FrontendId::of(frontend.kind, &*frontend.object)?,
             address: frontend.address()?.to_owned(),
+            other_addresses: Vec::new(),
             requested_kind: None,
             hints: StringMap::new(),
             stack: Some(Box::new(frontend.stack.clone())),
@@ -193,17 +199,25 @@ impl Lookup {
 }
 
 impl LoadBalancer {
+    /// Why lbsteward writes nothing to it.
+    pub fn why_unwritten(&self) -> Option<&str> {
+        match &self.delivery {
+            Delivery::Overruled(why) | Delivery::Untaggable(why) => Some(why),
+            _ => None,
+        }
+    }
+
     pub fn delegate(&self) -> Option<&Delegate> {
         match &self.delivery {
             Delivery::Delegated(delegate) => Some(delegate),
-            Delivery::AtCreation | Delivery::Repeated => None,
+            _ => None,
         }
     }
 
     /// Whether the controller keeps setting this resource's tags from the annotation.
     pub fn follows_annotation(&self, resource: &CloudResource) -> bool {
         match self.delivery {
-            Delivery::AtCreation => false,
+            Delivery::AtCreation | Delivery::Overruled(_) | Delivery::Untaggable(_) => false,
             Delivery::Repeated => self
                 .resources
                 .first()

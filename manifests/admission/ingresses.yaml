@@ -51,6 +51,7 @@ spec:
           : variables.settings[at].scheme == '<none>' && !variables.settings.exists(it, it.scheme == 'internal')) ? 'None' :
           variables.settings[at].annotated == '<none>' && variables.classes[at].exists(known, has(known.scope))
             ? string(variables.classes[at][0].scope) :
+          variables.classes[at].exists(known, known.?scope.orValue('') == 'External') ? '' :
           variables.settings[at].scheme == 'internal' ? 'Internal' :
           variables.settings[at].scheme == 'internet-facing' ? 'External' : '')
     # A load balancer that is there already is never withdrawn, and a public one can get no wider.

@@ -7,7 +7,7 @@ use lbsteward_core::audit::{CheckResult, Judgement, Problem};
 
 use super::{
     input::Input,
-    options::PlatformFlag,
+    options::OfflinePlatform,
     output::{self, TextOrJson, counted, inert},
 };
 
@@ -42,7 +42,7 @@ pub struct Check {
     output: TextOrJson,
 
     #[command(flatten)]
-    platform: PlatformFlag,
+    platform: OfflinePlatform,
 }
 
 impl Check {
@@ -61,7 +61,7 @@ impl Check {
             objects > 0,
             "the input has no object to check beside its policies; did the command that prints them fail?"
         );
-        let cluster = input.cluster(self.platform.given(), policies.enforcing())?;
+        let cluster = input.cluster(&self.platform, policies.enforcing())?;
         let catalog = input.take_catalog(cluster.platform, &self.namespace)?;
         services.extend(catalog.implied_services(&services));
         let unjudged = catalog.unjudged();

@@ -85,8 +85,9 @@ impl Diff {
         let mut after = live.snapshot.clone();
         after.cluster.policies = Arc::new(live.with_input.clone());
         after.apply(controllers);
-        let Preview { changes, notes } =
-            after.preview(&live.snapshot, &applied, &live.read_cloud().await?);
+        let mut readings = live.read_cloud().await?;
+        after.respell(&mut readings);
+        let Preview { changes, notes } = after.preview(&live.snapshot, &applied, &readings);
         output::print(match self.output {
             TextOrJson::Text => table(&changes),
             TextOrJson::Json => output::json(&changes)?,

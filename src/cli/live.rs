@@ -36,9 +36,6 @@ use crate::{
 
 const PAGE: u32 = 500;
 
-/// Load balancers read between two steps of the progress bar.
-const STEP: usize = 100;
-
 #[derive(clap::Args)]
 pub struct LiveFlags {
     /// Look at this namespace only
@@ -86,6 +83,7 @@ impl LiveFlags {
             Some(platform) => platform,
             None => cache::platform(&client, known.object.as_ref()).await?,
         };
+        let platform = self.cloud.configured(platform)?;
         let tags: Vec<TagPolicy> = list_if_served(&client, Api::all(client.clone())).await?;
         let exposure = exposure_policies(&client).await?;
         let own = Policies::compile(&tags, &exposure, Timestamp::now());
@@ -178,12 +176,13 @@ impl Live<'_> {
         // It draws on stderr, and only on a terminal.
         let progress = ProgressBar::new(lookups.len() as u64);
         progress.tick();
-        for lookups in lookups.chunks(STEP) {
+        for lookups in lookups.chunks(cloud.batch_size()) {
             let uids = lookups.iter().map(|it| it.frontend.uid.clone());
             readings.extend(uids.zip(cloud.read(lookups).await));
             progress.inc(lookups.len() as u64);
         }
         progress.finish_and_clear();
+        self.snapshot.respell(&mut readings);
         Ok(readings)
     }
 

@@ -10,8 +10,7 @@ use clap::{
     Args,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use lbsteward_core::platform::Platform;
-use strum::VariantNames;
+use lbsteward_core::{api::Infrastructure, platform::Platform};
 
 #[derive(Args)]
 pub struct PlatformFlag {
@@ -22,7 +21,7 @@ pub struct PlatformFlag {
         default_value = "auto",
         ignore_case = true
     )]
-    #[arg(value_parser = PossibleValuesParser::new(["auto"].iter().chain(Platform::VARIANTS))
+    #[arg(value_parser = PossibleValuesParser::new(["auto"].into_iter().chain(Platform::NAMED.iter().map(Into::into)))
         .map(|name| name.to_lowercase()))]
     platform: String,
 }
@@ -30,7 +29,7 @@ pub struct PlatformFlag {
 impl PlatformFlag {
     /// `None` for `auto`.
     pub fn given(&self) -> Option<Platform> {
-        self.platform.parse().ok()
+        Platform::of_name(&self.platform)
     }
 }
 
@@ -60,4 +59,28 @@ pub fn listen_address(text: &str) -> Result<SocketAddr, String> {
     let addresses = format!("{host}{text}").to_socket_addrs();
     let mut addresses = addresses.map_err(|error| format!("{error}; write HOST:PORT"))?;
     addresses.next().ok_or("the host has no address".to_owned())
+}
+
+#[derive(Args)]
+pub struct OfflinePlatform {
+    #[command(flatten)]
+    platform: PlatformFlag,
+    /// On GCP and Azure: plan as an operator does that reads the cloud, with its rules for tags
+    #[arg(long, env = "LBSTEWARD_CLOUD_API")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+    cloud_api: bool,
+}
+
+impl OfflinePlatform {
+    pub fn resolve(&self, infrastructure: Option<&Infrastructure>) -> Option<Platform> {
+        let platform = self
+            .platform
+            .given()
+            .or_else(|| Platform::of_infrastructure(infrastructure?))?;
+        Some(if self.cloud_api {
+            platform.with_api()
+        } else {
+            platform
+        })
+    }
 }

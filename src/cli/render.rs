@@ -12,7 +12,7 @@ use lbsteward_core::{
 
 use super::{
     input::{Input, Located, as_new},
-    options::PlatformFlag,
+    options::OfflinePlatform,
     output,
 };
 
@@ -33,7 +33,7 @@ pub struct Render {
     filename: Vec<PathBuf>,
 
     #[command(flatten)]
-    platform: PlatformFlag,
+    platform: OfflinePlatform,
 }
 
 impl Render {
@@ -56,7 +56,7 @@ impl Render {
             }
             return Ok(exit_code(is_clean));
         }
-        let cluster = input.cluster(self.platform.given(), policies)?;
+        let cluster = input.cluster(&self.platform, policies)?;
         let snapshot = input.snapshot(cluster, Vec::new(), "default");
         let cluster = &snapshot.cluster;
         // As if they were applied in this order.

@@ -23,7 +23,8 @@ use crate::{
 /// Run the operator
 ///
 /// Kubernetes access is the usual kubeconfig or the pod's account. AWS access is the SDK's default
-/// chain: AWS_REGION, AWS_PROFILE, AWS_ENDPOINT_URL, IRSA and so on.
+/// chain: AWS_REGION, AWS_PROFILE, AWS_ENDPOINT_URL, IRSA and so on. Google Cloud and Azure are read
+/// only once their flags are given.
 #[derive(clap::Args)]
 pub struct Run {
     #[command(flatten)]
@@ -90,8 +91,10 @@ impl Run {
             Some(platform) => platform,
             None => cache::platform(&client, infrastructure.as_ref()).await?,
         };
+        let platform = self.cloud.configured(platform)?;
         let counted = health.metrics.clone();
-        let observer = Box::new(move |action, failure| counted.aws_called(action, failure));
+        let observer =
+            Box::new(move |action, failure| counted.cloud_called(platform, action, failure));
         let cloud = self
             .cloud
             .connect(platform, &client, infrastructure.as_ref(), observer)

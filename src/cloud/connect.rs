@@ -2,12 +2,16 @@
 
 use std::{num::NonZeroU32, sync::Arc};
 
+use anyhow::Context;
 use clap::Args;
 use kube::Client;
 use lbsteward_core::{api::Infrastructure, platform::Platform};
+use reqwest::Url;
 
 use super::{
     aws::{Aws, ClusterHints},
+    azure::Azure,
+    gcp::Gcp,
     interface::{Cloud, Observer},
 };
 use crate::cache::provider_ids;
@@ -31,9 +35,74 @@ pub struct CloudFlags {
         value_delimiter = ','
     )]
     cluster_id: Vec<String>,
+    /// Read and tag on GCP or Azure, where OpenShift's Infrastructure says
+    #[arg(long, env = "LBSTEWARD_CLOUD_API")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+    cloud_api: bool,
+    /// The most calls to make to GCP or Azure in a second
+    #[arg(
+        long,
+        env = "LBSTEWARD_CLOUD_RATE",
+        default_value = "10",
+        value_name = "CALLS"
+    )]
+    cloud_rate: NonZeroU32,
+    /// Read and label the forwarding rules of this GCP project
+    #[arg(long, env = "LBSTEWARD_GCP_PROJECT", value_name = "ID")]
+    gcp_project: Option<String>,
+    /// The region that they are in
+    #[arg(long, env = "LBSTEWARD_GCP_REGION", value_name = "REGION")]
+    gcp_region: Option<String>,
+    /// The origin of the Compute API [default: https://compute.googleapis.com]
+    #[arg(long, env = "LBSTEWARD_GCP_ENDPOINT", value_name = "URL", value_parser = origin)]
+    gcp_endpoint: Option<Url>,
+    /// Read load balancers and tag public IPs in this Azure subscription
+    #[arg(long, env = "LBSTEWARD_AZURE_SUBSCRIPTION", value_name = "ID")]
+    azure_subscription: Option<String>,
+    /// The resource group of the cluster's load balancers; on AKS, the node resource group
+    #[arg(long, env = "LBSTEWARD_AZURE_RESOURCE_GROUP", value_name = "NAME")]
+    azure_resource_group: Option<String>,
+    /// The origin of Azure Resource Manager [default: https://management.azure.com]
+    #[arg(long, env = "LBSTEWARD_AZURE_ENDPOINT", value_name = "URL", value_parser = origin)]
+    azure_endpoint: Option<Url>,
+}
+
+fn origin(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text)
+        .ok()
+        .filter(|it| ["http", "https"].contains(&it.scheme()) && it.path() == "/");
+    url.ok_or("write an origin with no path, such as https://api.example.com")
+}
+
+/// An empty variable counts as unset.
+fn given(flag: &Option<String>) -> Option<String> {
+    flag.clone().filter(|it| !it.is_empty())
 }
 
 impl CloudFlags {
+    /// The platform as lbsteward is set up for it. Flags for another would be dropped in silence, so they are refused.
+    pub fn configured(&self, platform: Platform) -> anyhow::Result<Platform> {
+        let clouds = [
+            (Platform::Gcp, [&self.gcp_project, &self.gcp_region]),
+            (
+                Platform::Azure,
+                [&self.azure_subscription, &self.azure_resource_group],
+            ),
+        ];
+        let mut is_on = self.cloud_api;
+        for (cloud, _) in clouds
+            .iter()
+            .filter(|(_, flags)| flags.iter().any(|it| given(it).is_some()))
+        {
+            anyhow::ensure!(
+                *cloud == platform,
+                "the --{cloud}-… flags are given, but the platform is {platform}; drop them, or pass --platform"
+            );
+            is_on = true;
+        }
+        Ok(if is_on { platform.with_api() } else { platform })
+    }
+
     /// `None` on a platform whose cloud lbsteward cannot read.
     pub async fn connect(
         &self,
@@ -42,6 +111,10 @@ impl CloudFlags {
         infrastructure: Option<&Infrastructure>,
         observer: Observer,
     ) -> anyhow::Result<Option<Arc<dyn Cloud>>> {
+        let status = infrastructure
+            .filter(|_| self.cloud_api)
+            .map(|it| it.status.platform_status.clone())
+            .unwrap_or_default();
         Ok(match platform {
             Platform::Aws => {
                 let region = infrastructure.and_then(Infrastructure::aws_region);
@@ -49,6 +122,50 @@ impl CloudFlags {
                 Some(Arc::new(
                     Aws::connect(region, hints, self.aws_rate, observer).await?,
                 ))
+            }
+            Platform::GcpWithApi => {
+                let known = status.gcp.unwrap_or_default();
+                let place = given(&self.gcp_project)
+                    .or(known.project_id)
+                    .zip(given(&self.gcp_region).or(known.region));
+                let (project, region) = place.context("pass both --gcp-project and --gcp-region; --cloud-api finds them on OpenShift only")?;
+                Some(Arc::new(Gcp::connect(
+                    project,
+                    region,
+                    self.gcp_endpoint.clone(),
+                    self.cloud_rate,
+                    observer,
+                )?))
+            }
+            Platform::AzureWithApi => {
+                let known = status.azure.unwrap_or_default();
+                let subscription = match given(&self.azure_subscription) {
+                    None if self.cloud_api => azure_subscription(client).await,
+                    flag => flag,
+                };
+                let place = subscription
+                    .zip(given(&self.azure_resource_group).or(known.resource_group_name));
+                let (subscription, group) = place.context("pass both --azure-subscription and --azure-resource-group; --cloud-api finds them on OpenShift only")?;
+                let endpoint = match known.cloud_name.as_deref() {
+                    Some("AzureUSGovernmentCloud") => {
+                        Some("https://management.usgovcloudapi.net".to_owned())
+                    }
+                    Some("AzureChinaCloud") => {
+                        Some("https://management.chinacloudapi.cn".to_owned())
+                    }
+                    _ => known.arm_endpoint,
+                };
+                let endpoint = self
+                    .azure_endpoint
+                    .clone()
+                    .or(endpoint.and_then(|it| it.parse().ok()));
+                Some(Arc::new(Azure::connect(
+                    subscription,
+                    group,
+                    endpoint,
+                    self.cloud_rate,
+                    observer,
+                )?))
             }
             _ => None,
         })
@@ -72,5 +189,21 @@ impl CloudFlags {
             hints.provider_ids = provider_ids(client).await;
         }
         hints
+    }
+}
+
+/// Infrastructure does not name it.
+async fn azure_subscription(client: &Client) -> Option<String> {
+    let of_node = |id: &String| {
+        Some(
+            id.strip_prefix("azure:///subscriptions/")?
+                .split('/')
+                .next()?
+                .to_owned(),
+        )
+    };
+    match given(&std::env::var("AZURE_SUBSCRIPTION_ID").ok()) {
+        Some(id) => Some(id),
+        None => provider_ids(client).await.iter().find_map(of_node),
     }
 }

@@ -111,6 +111,10 @@ impl Cloud for FakeCloud {
             .unwrap_or_else(|failure| vec![Reading::Failed(failure); lookups.len()])
     }
 
+    fn batch_size(&self) -> usize {
+        100
+    }
+
     async fn healthy_ports(&self, balancer: &LoadBalancer) -> Result<BTreeSet<i32>, Failure> {
         self.answer(Call::Health, || {
             Ok(balancer.backends.iter().map(|(port, _)| *port).collect())

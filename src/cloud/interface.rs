@@ -13,11 +13,21 @@ pub trait Cloud: Send + Sync {
     /// One reading for each lookup, in order, in as few calls as the cloud allows.
     async fn read(&self, lookups: &[Lookup]) -> Vec<Reading>;
 
+    /// How many lookups one `read` should get. A cloud that lists everything anyway takes them all.
+    fn batch_size(&self) -> usize {
+        usize::MAX
+    }
+
     /// The ports on which it has at least one healthy target.
-    async fn healthy_ports(&self, balancer: &LoadBalancer) -> Result<BTreeSet<i32>, Failure>;
+    async fn healthy_ports(&self, _balancer: &LoadBalancer) -> Result<BTreeSet<i32>, Failure> {
+        Err(Failure {
+            kind: FailureKind::Denied,
+            message: "lbsteward reads the health of targets on AWS only".to_owned(),
+        })
+    }
 
     /// Changes the keys of `diff` and no others, and returns the resource's next version. A resource
-    /// that has a version and has moved on from it gives `Conflict`.
+    /// that has moved on from its version is read again, or gives `Conflict`.
     async fn apply(&self, resource: &CloudResource, diff: &Diff)
     -> Result<Option<String>, Failure>;
 

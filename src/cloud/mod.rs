@@ -2,10 +2,14 @@
 //! to write.
 
 mod aws;
+mod azure;
 mod connect;
 #[cfg(test)]
 pub mod fake;
+mod gcp;
 mod interface;
+mod pace;
+mod rest;
 
 pub use connect::CloudFlags;
 pub use interface::Cloud;

@@ -104,7 +104,7 @@ async fn reconcile(stack: &[Arc<DirectFrontend>], context: &Context) -> kube::Re
         let expected = |service: &Service| {
             let expected = ExpectedTags::of(service, platform)
                 .or_else(|| ExpectedTags::none(service, platform));
-            expected?.for_direct(frontend, |key| withheld.contains_key(key))
+            expected?.for_direct(frontend, stack, |key| withheld.contains_key(key))
         };
         gather::with_expectation(vec![service], &frontends.id(frontend), context, expected)
     };

@@ -7,18 +7,14 @@ use reqwest::{Certificate, Client, RequestBuilder, Response, StatusCode, redirec
 use serde::de::DeserializeOwned;
 
 use super::credentials::Credentials;
+use crate::http::{install_tls_provider, root_cause};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// TLS is always verified: against `ca.crt` of the Secret if it has one, else the system's roots.
 pub fn client(credentials: &Credentials) -> Result<Client, ConditionValue> {
-    // reqwest needs a provider installed; an error only says that one is.
-    #[expect(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but it is what kube and the AWS client use"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    install_tls_provider();
     // A redirect would carry the token header to wherever it leads.
     let mut builder = Client::builder()
         .redirect(Policy::none())
@@ -80,11 +76,4 @@ pub fn denied(call: &str, cause: &str) -> ConditionValue {
         Reason::AccessDenied,
         format!("{call} was refused ({cause}); check the credentials and their rights"),
     )
-}
-
-fn root_cause(error: &reqwest::Error) -> String {
-    let chain = std::iter::successors(Some(error as &dyn std::error::Error), |&error| {
-        error.source()
-    });
-    chain.last().map(ToString::to_string).unwrap_or_default()
 }

@@ -20,8 +20,13 @@ use crate::kube::backoff::backoff;
 /// A controller's sync that began before a tag left the annotation can take this long to bring it back.
 const SETTLE: Duration = Duration::from_secs(5);
 
-/// The cloud controller builds the resources for new ports in its own time, and does not say when.
-const AFTER_NEW_PORTS: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(30)];
+/// The cloud controller builds the resources for an edit in its own time, and does not say when.
+const AFTER_AN_EDIT: [Duration; 4] = [
+    Duration::from_secs(2),
+    Duration::from_secs(5),
+    Duration::from_secs(30),
+    Duration::from_secs(90),
+];
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(16);
 
@@ -92,8 +97,8 @@ impl SyncSlot {
         if let Some(inspection) = &mut self.last_sync.inspection {
             inspection.narrow(&request.interests);
         }
-        if self.request.expected.ports != request.expected.ports {
-            self.extra_looks = AFTER_NEW_PORTS.map(|delay| now + delay).into();
+        if self.request.expected.layout != request.expected.layout {
+            self.extra_looks = AFTER_AN_EDIT.map(|delay| now + delay).into();
         }
         let is_answered = self.answers(&request);
         if !is_answered {
@@ -188,7 +193,7 @@ impl SyncSlot {
             Reason::Verified | Reason::Contested if self.request.reads_health => {
                 (LONGEST_RETRY, Some(sweeps.next()))
             }
-            Reason::Verified | Reason::Contested => {
+            Reason::Verified | Reason::Contested | Reason::NotVerifiable | Reason::Conflict => {
                 self.retries = None;
                 return sweeps.next();
             }

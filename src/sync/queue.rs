@@ -18,9 +18,6 @@ use crate::{
 /// Requests that arrive this close together share their calls.
 const GATHER: Duration = Duration::from_millis(50);
 
-/// A new request waits for at most this many others.
-const ROUND: usize = 100;
-
 pub struct CloudSync {
     sweeps: Sweeps,
     states: Arc<ObjectStates>,
@@ -87,14 +84,14 @@ impl CloudSync {
             tokio::time::sleep(GATHER).await;
             let is_current = |id: &ObjectId, request: &SyncRequest| self.is_current(id, request);
             let round = Round::new(cloud, &*self.listener, &is_current);
-            for (id, conclusion) in round.run(self.take_due()).await {
+            for (id, conclusion) in round.run(self.take_due(cloud.batch_size())).await {
                 self.record(&id, conclusion);
             }
         }
     }
 
     /// Those that have no report yet come first.
-    fn take_due(&self) -> Vec<(ObjectId, SyncAttempt)> {
+    fn take_due(&self, most: usize) -> Vec<(ObjectId, SyncAttempt)> {
         self.states.forget_unless(|id| self.listener.exists(id));
         let (now, mut due) = (Instant::now(), Vec::new());
         self.states.for_each(|id, state| {
@@ -114,7 +111,7 @@ impl CloudSync {
             })?;
             Some((id, attempt))
         };
-        due.into_iter().take(ROUND).filter_map(attempt).collect()
+        due.into_iter().take(most).filter_map(attempt).collect()
     }
 
     fn is_current(&self, id: &ObjectId, request: &SyncRequest) -> bool {

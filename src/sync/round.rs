@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use futures::StreamExt;
 use lbsteward_core::{
-    cloud::{CloudResource, Failure, FailureKind, LoadBalancer, Lookup, Reading},
+    cloud::{CloudResource, Failure, FailureKind, LoadBalancer, Reading},
     string_map::{Diff, quoted},
     sync::{Conclusion, Repair, SyncAttempt, SyncRequest, Writes},
 };
@@ -84,13 +84,21 @@ impl<'a> Round<'a> {
     }
 
     async fn read(&self, passes: impl Iterator<Item = &Pass>) -> Vec<Reading> {
-        let lookups: Vec<Lookup> = passes
-            .map(|it| it.attempt.request.expected.lookup.clone())
-            .collect();
-        if lookups.is_empty() {
+        let requests: Vec<&SyncRequest> = passes.map(|it| &it.attempt.request).collect();
+        if requests.is_empty() {
             return Vec::new();
         }
-        self.cloud.read(&lookups).await
+        let mut readings = self
+            .cloud
+            .read(&Vec::from_iter(
+                requests.iter().map(|it| it.expected.lookup.clone()),
+            ))
+            .await;
+        requests
+            .iter()
+            .zip(&mut readings)
+            .for_each(|(request, reading)| request.respell(reading));
+        readings
     }
 
     async fn conclude(
@@ -119,10 +127,10 @@ impl<'a> Round<'a> {
         for Repair {
             resource,
             diff,
-            overflow,
+            left_out,
         } in pass.attempt.repairs(balancer, Instant::now().into_std())
         {
-            pass.writes.failures.extend(overflow);
+            pass.writes.failures.extend(left_out);
             if diff == Diff::default() || !(self.is_current)(&pass.id, &pass.attempt.request) {
                 continue;
             }

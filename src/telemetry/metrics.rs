@@ -6,6 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::{
     cloud::FailureKind,
     condition::{ConditionType, ConditionValue, Reason},
+    platform::Platform,
 };
 use prometheus_client::{
     metrics::{
@@ -26,6 +27,7 @@ pub struct Metrics {
     reconciles: Family<Labels, Counter>,
     reconcile_seconds: Histogram,
     aws_calls: Family<Labels, Counter>,
+    cloud_calls: Family<Labels, Counter>,
     pub drift_repairs: Counter,
     pub leader: Gauge,
     ready: Family<Labels, Gauge>,
@@ -55,6 +57,10 @@ impl Metrics {
                 Histogram::new(exponential_buckets(0.001, 4.0, 8))
             ),
             aws_calls: register!("aws_calls", "AWS calls, by IAM action and result"),
+            cloud_calls: register!(
+                "cloud_calls",
+                "Calls to Google Cloud or Azure, by permission and result"
+            ),
             drift_repairs: register!(
                 "drift_repairs",
                 "Tags restored on a resource after someone else changed them"
@@ -98,11 +104,15 @@ impl Metrics {
         self.reconcile_seconds.observe(took.as_secs_f64());
     }
 
-    pub fn aws_called(&self, action: &str, failure: Option<FailureKind>) {
+    pub fn cloud_called(&self, platform: Platform, action: &str, failure: Option<FailureKind>) {
         let result = failure.map_or("ok".to_owned(), |kind| kind.to_string());
-        self.aws_calls
-            .get_or_create(&vec![("action", action.to_owned()), ("result", result)])
-            .inc();
+        let mut labels = vec![("action", action.to_owned()), ("result", result)];
+        if platform == Platform::Aws {
+            self.aws_calls.get_or_create(&labels).inc();
+        } else {
+            labels.insert(0, ("cloud", platform.to_string()));
+            self.cloud_calls.get_or_create(&labels).inc();
+        }
     }
 
     pub fn exposure(&self, id: &ObjectId, is_allowed: bool) {

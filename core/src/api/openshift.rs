@@ -45,6 +45,12 @@ pub struct PlatformStatus {
 pub struct CloudStatus {
     pub region: Option<String>,
     pub resource_tags: Option<Vec<ResourceTag>>,
+    resource_labels: Option<Vec<ResourceTag>>,
+    #[serde(rename = "projectID")]
+    pub project_id: Option<String>,
+    pub resource_group_name: Option<String>,
+    pub cloud_name: Option<String>,
+    pub arm_endpoint: Option<String>,
     ip_family: Option<String>,
     cloud_load_balancer_config: serde_json::Value,
 }
@@ -116,9 +122,16 @@ impl Infrastructure {
     }
 
     pub fn resource_tags(&self) -> impl Iterator<Item = &ResourceTag> {
-        let PlatformStatus { aws, azure, .. } = &self.status.platform_status;
+        let PlatformStatus {
+            aws, azure, gcp, ..
+        } = &self.status.platform_status;
+        // GCP's resourceTags are another thing.
+        let labels = gcp
+            .iter()
+            .flat_map(|cloud| cloud.resource_labels.iter().flatten());
         aws.iter()
             .chain(azure)
             .flat_map(|cloud| cloud.resource_tags.iter().flatten())
+            .chain(labels)
     }
 }

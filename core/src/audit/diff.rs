@@ -340,6 +340,9 @@ impl Entry<'_> {
         let Some(found) = self.found(reading) else {
             return;
         };
+        if let Some(why) = found.why_unwritten() {
+            return self.note(Judgement::Compliant, why);
+        }
         let overruled = found.delegate().and_then(|it| it.default_tags.as_ref());
         let diffs: Vec<_> = found
             .resources

@@ -101,6 +101,12 @@ impl Row {
                 }
             }
         }
+        if let Some(why) = found.why_unwritten() {
+            self.note(Judgement::Compliant, why.to_owned());
+        }
+        if found.resources.is_empty() && found.unread.is_empty() {
+            self.judge_tags(expected, &expected.declared);
+        }
         self.judge_scope(expected, found.summary.scope);
         self.load_balancer = Some(found.summary.id.clone());
         self.balancer_kind.clone_from(&found.summary.kind);

@@ -12,6 +12,7 @@ use crate::{
     api::{IngressController, OpenShiftConfig},
     cloud::{Lookup, Reading},
     frontend::{Catalog, DirectFrontend, gateway},
+    ledger::Ledger,
     naming::{self, first_service_name},
     ownership,
     plan::{
@@ -19,8 +20,9 @@ use crate::{
         direct::{DirectPlan, plan_stack},
         first_claimant,
         openshift::object::OpenShiftObject,
+        requested,
     },
-    policy::NamespaceMeta,
+    policy::{NamespaceMeta, Policy},
     sync::Inspection,
 };
 
@@ -203,6 +205,39 @@ impl Snapshot {
 
     fn is_in_view(&self, frontend: &DirectFrontend) -> bool {
         self.only_namespace.is_none() || self.only_namespace == frontend.object.metadata.namespace
+    }
+
+    /// Spells the keys that were read as policies and Services do, on a cloud that ignores their case.
+    pub fn respell(&self, readings: &mut Readings) {
+        let Some(tagging) = self
+            .cluster
+            .platform
+            .profile()
+            .tagging
+            .as_ref()
+            .filter(|it| it.rules.ignores_case)
+        else {
+            return;
+        };
+        for service in &self.services {
+            let Some(Reading::Found(balancer)) =
+                service.uid().and_then(|uid| readings.get_mut(&uid))
+            else {
+                continue;
+            };
+            let declared = requested(
+                service,
+                self.cluster.platform,
+                &Ledger::of(service).unwrap_or_default(),
+            );
+            for resource in &mut balancer.resources {
+                let of_policies = self.cluster.policies.tags.iter().flat_map(Policy::keys);
+                tagging.rules.respell(
+                    &mut resource.tags,
+                    declared.keys().map(String::as_str).chain(of_policies),
+                );
+            }
+        }
     }
 
     /// Enough to find each load balancer.

@@ -13,6 +13,15 @@ pub struct FrontendId {
 }
 
 impl FrontendId {
+    /// What Kubernetes' cloud controllers name a Service's load balancer.
+    pub fn derived_name(&self) -> String {
+        ['a']
+            .into_iter()
+            .chain(self.uid.chars().filter(|&c| c != '-'))
+            .take(32)
+            .collect()
+    }
+
     /// `None` for an object that the API server has not stored.
     pub fn of(kind: FrontendKind, object: &impl ResourceExt) -> Option<Self> {
         Some(Self {

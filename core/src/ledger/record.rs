@@ -81,6 +81,10 @@ struct Versioned<L> {
 impl Ledger {
     /// A Service without one has an empty ledger: nothing on it is ours to remove.
     pub fn of(service: &Service) -> Result<Self, ConditionValue> {
+        Self::on(service)
+    }
+
+    pub fn on(service: &impl ResourceExt) -> Result<Self, ConditionValue> {
         let Some(text) = service.annotations().get(LEDGER) else {
             return Ok(Self::default());
         };
@@ -104,7 +108,7 @@ impl Ledger {
     pub fn for_platform(service: &Service, platform: Platform) -> Result<Self, ConditionValue> {
         let ledger = Self::of(service)?;
         match ledger.platform {
-            Some(other) if other != platform => Err(ConditionValue::no(
+            Some(other) if other != platform.without_api() => Err(ConditionValue::no(
                 Reason::Conflict,
                 format!(
                     "Service {} was written for platform {other}, and lbsteward runs for \

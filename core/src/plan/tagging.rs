@@ -25,12 +25,12 @@ pub fn layers(
         tags::parse_tags(pairs)
             .map_err(|error| ConditionValue::no(Reason::InvalidTag, format!("{field}: {error}")))
     };
-    let key = cluster
-        .platform
-        .profile()
+    let profile = cluster.platform.profile();
+    let key = profile
         .tagging
         .as_ref()
-        .map(|tagging| tagging.annotation);
+        .filter(|it| it.is_annotation_safe)
+        .map(|it| it.annotation);
     let raw = key
         .and_then(|key| template.annotations_mut().remove(key))
         .unwrap_or_default();
@@ -40,6 +40,7 @@ pub fn layers(
         parse("spec.service.annotations", &annotation::parse(&raw))?
     };
     let global = match &cluster.global_tags {
+        GlobalTags::Read(_) if !profile.takes_global_tags => Tags::new(),
         GlobalTags::Read(tags) => tags.clone(),
         // Only an Infrastructure that was read can take a tag away.
         GlobalTags::Absent | GlobalTags::Unreadable(_) => {
@@ -233,6 +234,9 @@ pub fn rewrite<K: AsRef<str>>(
     entries: &StringMap,
     owned: impl Iterator<Item = K>,
 ) {
+    if !tagging.is_annotation_safe {
+        return;
+    }
     let annotations = service.annotations_mut();
     let current = annotations.remove(tagging.annotation);
     let text = annotation::rewrite(current.as_deref(), entries, owned);

@@ -28,26 +28,39 @@ pub const PROFILE: Profile = Profile {
         "service.beta.kubernetes.io/azure-pip-name",
     ],
     // These tags go on the public IP; the load balancer itself is shared by the whole cluster.
-    tagging: Some(Tagging {
-        annotation: "service.beta.kubernetes.io/azure-pip-tags",
-        has_api: false,
-        // The cloud controller drops an item with a second "=".
-        carries: |_, key, value| !key.contains('=') && !value.contains('='),
-        // The Service's name and the cluster's.
-        provider_tags: |_| 2,
-        rules: TagRules {
-            max_tags: 50,
-            uncounted: &[],
-            refuses,
-        },
-        overwrites: |_| Overwrites::AnnotatedKeys,
-        left_to_others: |_| None,
-    }),
+    tagging: Some(TAGGING),
     configure: |draft| {
         draft.mark_internal(INTERNAL, "true");
         Ok(())
     },
     ..plain::PROFILE
+};
+
+pub const WITH_API: Profile = Profile {
+    cloud_name: "Azure",
+    tagging: Some(Tagging {
+        has_api: true,
+        ..TAGGING
+    }),
+    ..PROFILE
+};
+
+const TAGGING: Tagging = Tagging {
+    annotation: "service.beta.kubernetes.io/azure-pip-tags",
+    is_annotation_safe: true,
+    has_api: false,
+    // The cloud controller drops an item with a second "=".
+    carries: |_, key, value| !key.contains('=') && !value.contains('='),
+    // The Service's name and the cluster's.
+    provider_tags: |_| 2,
+    rules: TagRules {
+        max_tags: 50,
+        ignores_case: true,
+        uncounted: &[],
+        refuses,
+    },
+    overwrites: |_| Overwrites::AnnotatedKeys,
+    left_to_others: |_| None,
 };
 
 /// Azure ignores the case of keys.

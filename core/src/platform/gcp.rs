@@ -1,14 +1,19 @@
 //! Google Cloud. Its cloud controller changes the scope in place.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::{
     draft::{Draft, Unmet},
     marker::{ScopeMarker, internal_if},
     plain,
-    profile::Profile,
+    profile::{Overwrites, Profile, Tagging},
 };
 use crate::{
     api::{ClientAccess, ProviderType, Scope},
     frontend::service::protocols,
+    tags::TagRules,
 };
 
 pub const TYPE: &str = "cloud.google.com/load-balancer-type";
@@ -47,6 +52,7 @@ pub const PROFILE: Profile = Profile {
         ),
     ],
     allowances: &[GLOBAL_ACCESS],
+    takes_global_tags: false,
     cannot_build: |service, _| {
         let problem = "spec.ports has protocol SCTP, and Google Cloud serves only TCP and UDP";
         Vec::from_iter(
@@ -58,6 +64,56 @@ pub const PROFILE: Profile = Profile {
     configure,
     ..plain::PROFILE
 };
+
+/// With it, the cloud controller replaces all labels of the forwarding rule.
+pub const LABELS: &str = "cloud.google.com/load-balancer-resource-labels";
+/// Where GKE's newer controller records the names of its forwarding rules.
+const HINTS: &[&str] = &[
+    LABELS,
+    "service.kubernetes.io/tcp-forwarding-rule",
+    "service.kubernetes.io/udp-forwarding-rule",
+    "service.kubernetes.io/l3-forwarding-rule",
+    "service.kubernetes.io/tcp-forwarding-rule-ipv6",
+    "service.kubernetes.io/udp-forwarding-rule-ipv6",
+    "service.kubernetes.io/l3-forwarding-rule-ipv6",
+];
+
+pub const WITH_API: Profile = Profile {
+    cloud_name: "Google Cloud",
+    lookup_hints: HINTS,
+    takes_global_tags: true,
+    tagging: Some(Tagging {
+        annotation: LABELS,
+        is_annotation_safe: false,
+        has_api: true,
+        carries: |_, _, _| false,
+        provider_tags: |_| 0,
+        rules: TagRules {
+            max_tags: 64,
+            ignores_case: false,
+            uncounted: &[],
+            refuses,
+        },
+        overwrites: |_| Overwrites::Nothing,
+        left_to_others: |_| None,
+    }),
+    ..PROFILE
+};
+
+fn refuses(key: &str, value: &str) -> Option<&'static str> {
+    static TEXT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^[\p{Ll}\p{Lo}\p{N}_-]{0,63}$").expect("a valid pattern"));
+    if !TEXT.is_match(key) || !key.starts_with(char::is_alphabetic) {
+        Some(
+            "the key of a Google Cloud label starts with a letter, and has up to 63 lower-case letters, digits, _ and -",
+        )
+    } else if !TEXT.is_match(value) {
+        Some("the value of a Google Cloud label has up to 63 lower-case letters, digits, _ and -")
+    } else {
+        key.starts_with("goog-")
+            .then_some("keys that start with goog- are Google's own; choose another")
+    }
+}
 
 fn scope(value: &str) -> Scope {
     internal_if(matches!(value, "Internal" | "internal"))

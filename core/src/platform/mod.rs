@@ -4,7 +4,7 @@
 pub mod aws;
 mod azure;
 mod draft;
-mod gcp;
+pub mod gcp;
 mod ibm;
 mod marker;
 pub mod openshift;

@@ -37,6 +37,7 @@ pub const PROFILE: Profile = Profile {
     lookup_hints: &[],
     catalog: |objects| Catalog::new(objects, Vec::new(), Vec::new()),
     tagging: None,
+    takes_global_tags: true,
     traffic_policy: TrafficPolicy::Local,
     configure: |_| Ok(()),
     adapt: |_, _| (),

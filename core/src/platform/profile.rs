@@ -12,7 +12,7 @@ use crate::{
     cloud::Lookup,
     frontend::{
         Catalog, FrontendId, Objects,
-        service::{address, load_balancer_class},
+        service::{address, all_addresses, load_balancer_class},
     },
     string_map::StringMap,
     tags::{TagRules, annotation},
@@ -59,6 +59,8 @@ pub struct Profile {
     /// Finds the Ingresses and Gateways that get a load balancer with no Service.
     pub catalog: fn(Objects) -> Catalog,
     pub tagging: Option<Tagging>,
+    /// Whether the tags of OpenShift's Infrastructure count.
+    pub takes_global_tags: bool,
     pub traffic_policy: TrafficPolicy,
     /// Turns the spec's fields into annotations.
     pub configure: fn(&mut Draft) -> Result<(), Unmet>,
@@ -81,6 +83,8 @@ pub struct ImmutableProperty {
 /// How tags reach a load balancer.
 pub struct Tagging {
     pub annotation: &'static str,
+    /// False where it would take others' tags away, so that lbsteward never writes it.
+    pub is_annotation_safe: bool,
     /// Whether lbsteward can read and write the tags in the cloud itself.
     pub has_api: bool,
     /// Whether the annotation of this Service delivers this key and value whole.
@@ -116,6 +120,10 @@ impl Profile {
             frontend: FrontendId::of(FrontendKind::Service, service)?,
             stack: None,
             address: address(service)?.to_owned(),
+            other_addresses: all_addresses(service)
+                .filter(|it| Some(it.as_str()) != address(service))
+                .cloned()
+                .collect(),
             requested_kind: (self.requested_kind)(service),
             hints,
         })

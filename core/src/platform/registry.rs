@@ -1,23 +1,13 @@
 //! The platforms, and how a cluster shows which one it runs on.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::{aws, azure, gcp, ibm, openstack, plain, profile::Profile};
 use crate::api::Infrastructure;
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantArray,
-    strum::VariantNames,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Platform {
@@ -29,14 +19,64 @@ pub enum Platform {
     PowerVs,
     VSphere,
     None,
+    /// These two are the same platforms where lbsteward is set up to read the cloud. They go by the same names.
+    #[serde(rename(serialize = "azure"), skip_deserializing)]
+    #[strum(to_string = "azure")]
+    AzureWithApi,
+    #[serde(rename(serialize = "gcp"), skip_deserializing)]
+    #[strum(to_string = "gcp")]
+    GcpWithApi,
+}
+
+impl fmt::Display for Platform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.into())
+    }
 }
 
 impl Platform {
+    /// Those that a user can name.
+    pub const NAMED: &[Self] = &[
+        Self::Aws,
+        Self::Azure,
+        Self::Gcp,
+        Self::OpenStack,
+        Self::Ibm,
+        Self::PowerVs,
+        Self::VSphere,
+        Self::None,
+    ];
+
+    pub fn of_name(name: &str) -> Option<Self> {
+        Self::NAMED
+            .iter()
+            .copied()
+            .find(|it| it.to_string() == name)
+    }
+
+    pub fn with_api(self) -> Self {
+        match self {
+            Self::Azure => Self::AzureWithApi,
+            Self::Gcp => Self::GcpWithApi,
+            other => other,
+        }
+    }
+
+    pub fn without_api(self) -> Self {
+        match self {
+            Self::AzureWithApi => Self::Azure,
+            Self::GcpWithApi => Self::Gcp,
+            other => other,
+        }
+    }
+
     pub fn profile(self) -> &'static Profile {
         match self {
             Self::Aws => &aws::PROFILE,
             Self::Azure => &azure::PROFILE,
             Self::Gcp => &gcp::PROFILE,
+            Self::AzureWithApi => &azure::WITH_API,
+            Self::GcpWithApi => &gcp::WITH_API,
             Self::OpenStack => &openstack::PROFILE,
             Self::Ibm => &ibm::PROFILE,
             Self::PowerVs => &ibm::POWERVS,
@@ -57,7 +97,7 @@ impl Platform {
     }
 
     fn find(matches: impl Fn(&Profile) -> bool) -> Option<Self> {
-        <Self as strum::VariantArray>::VARIANTS
+        Self::NAMED
             .iter()
             .copied()
             .find(|platform| matches(platform.profile()))

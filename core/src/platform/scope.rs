@@ -95,7 +95,9 @@ impl Profile {
         let key = markers
             .find(|marker| marker.of(service) == Some(Scope::Internal))?
             .key;
-        let cause = if self.scope(service) == Some(Scope::Internal) {
+        let cause = if self.scope(service) == Some(Scope::Internal) && !self.is_scope_immutable {
+            "its controller has not changed it yet; see the Service's Events"
+        } else if self.scope(service) == Some(Scope::Internal) {
             "a load balancer keeps the scope that it was created with, so have the Service created again"
         } else {
             "the controller that runs it does not go by that annotation"

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
-use strum::VariantArray;
 
 use super::{profile::Profile, registry::Platform};
 
@@ -52,7 +51,7 @@ pub fn means_internal(value: &str) -> bool {
 
 fn looks_like_a_marker(key: &str) -> bool {
     let name = |key: &str| key.rsplit('/').next().unwrap_or(key).to_ascii_lowercase();
-    let mut markers = Platform::VARIANTS
+    let mut markers = Platform::NAMED
         .iter()
         .flat_map(|it| it.profile().scope_markers);
     let words = |key: &str| BTreeSet::from_iter(name(key).split('-').map(str::to_owned));

@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{expected::ExpectedTags, inspection::Interests, rewrite_backoff::RewriteBackoff};
 use crate::{
-    cloud::{CloudResource, Failure},
+    cloud::{CloudResource, Failure, Reading},
     string_map::{Diff, StringMap},
 };
 
@@ -20,6 +20,27 @@ pub struct SyncRequest {
 }
 
 impl SyncRequest {
+    /// Spells the keys of a reading as they are asked for, on a cloud that ignores their case.
+    pub fn respell(&self, reading: &mut Reading) {
+        let ExpectedTags {
+            platform,
+            tags,
+            returning,
+            ..
+        } = &self.expected;
+        let (Some(tagging), Reading::Found(balancer)) = (&platform.profile().tagging, reading)
+        else {
+            return;
+        };
+        for resource in &mut balancer.resources {
+            let keys = self.interests.keys().chain(tags.keys()).map(String::as_str);
+            tagging.rules.respell(
+                &mut resource.tags,
+                returning.keys().map(AsRef::as_ref).chain(keys),
+            );
+        }
+    }
+
     pub fn is_same_work(&self, other: &Self) -> bool {
         self.expected == other.expected && self.may_write == other.may_write
     }

@@ -1,13 +1,17 @@
 //! The tags that a load balancer should have, and what to write to each of its resources.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use crate::{
-    cloud::{CloudResource, LoadBalancer, Lookup, Sharing},
-    frontend::{DirectFrontend, service::ports},
+    cloud::{CloudResource, Delivery, LoadBalancer, Lookup, Sharing},
+    frontend::DirectFrontend,
+    hash::hash,
     ledger::{Found, LEDGER, Ledger},
     platform::{self, Platform},
     string_map::{Diff, StringMap},
@@ -19,8 +23,8 @@ use crate::{
 pub struct ExpectedTags {
     pub platform: Platform,
     pub lookup: Lookup,
-    /// With their node ports. A change gives an NLB new listeners or target groups.
-    pub ports: BTreeSet<(i32, Option<i32>)>,
+    /// A hash of all that its controller builds from. When it changes, parts may come and go.
+    pub layout: String,
     pub tags: StringMap,
     /// For each of those that is only a default, the parts that keep a value of their own.
     pub yielding: BTreeMap<String, Found>,
@@ -30,6 +34,8 @@ pub struct ExpectedTags {
     pub annotated: StringMap,
     /// Keys that the controller leaves to others.
     pub direct: BTreeSet<String>,
+    /// Those of them that another frontend of the load balancer still has.
+    pub held_by_group: BTreeSet<String>,
 }
 
 /// What a key goes back to. With neither, it is removed.
@@ -80,11 +86,10 @@ impl ExpectedTags {
             tags,
             annotated,
             direct: ledger.direct,
+            held_by_group: BTreeSet::new(),
             platform,
             lookup: platform.profile().lookup(service)?,
-            ports: ports(service)
-                .map(|port| (port.port, port.node_port))
-                .collect(),
+            layout: layout(service, platform),
         })
     }
 
@@ -99,8 +104,19 @@ impl ExpectedTags {
     pub fn for_direct(
         mut self,
         frontend: &DirectFrontend,
+        stack: &[Arc<DirectFrontend>],
         is_withheld: impl Fn(&str) -> bool,
     ) -> Option<Self> {
+        let others = stack.iter().filter(|it| {
+            it.object.metadata.uid != frontend.object.metadata.uid && !self.direct.is_empty()
+        });
+        let held: Vec<Ledger> = others.flat_map(|it| Ledger::on(&*it.object)).collect();
+        self.held_by_group = self
+            .direct
+            .iter()
+            .filter(|key| held.iter().any(|it| it.tags.contains_key(key.as_str())))
+            .cloned()
+            .collect();
         self.tags.retain(|key, _| !is_withheld(key));
         self.annotated.retain(|key, _| !is_withheld(key));
         self.returning.retain(|key, _| !is_withheld(key.as_ref()));
@@ -117,6 +133,7 @@ impl ExpectedTags {
         let is_held = |key: &str| self.tags.contains_key(key) || self.returning.contains_key(key);
         self.annotated.retain(|key, _| is_held(key));
         self.direct.retain(|key| is_held(key));
+        self.held_by_group.retain(|key| is_held(key));
         self
     }
 
@@ -142,9 +159,17 @@ impl ExpectedTags {
                 .get(key)
                 .is_some_and(|it| it.on(id).flatten().is_some())
         };
-        wanted.retain(|key, _| follows_annotation || !has_its_own(key) || !tags.contains_key(key));
+        // A target group of an Ingress may have its value from the backend Service.
+        let is_overwritten = follows_annotation && self.lookup.stack.is_none();
+        wanted.retain(|key, _| is_overwritten || !has_its_own(key) || !tags.contains_key(key));
+        if matches!(balancer.delivery, Delivery::Untaggable(_)) {
+            return Diff::default();
+        }
         if resource.sharing == Sharing::Joint {
-            return Diff::between(tags, &wanted, [""; 0]);
+            let leaving = self.returning.keys().filter(|key| {
+                self.direct.contains(key.as_ref()) && !self.held_by_group.contains(key.as_ref())
+            });
+            return Diff::between(tags, &wanted, leaving);
         }
         for (key, original) in self
             .returning
@@ -164,4 +189,16 @@ impl ExpectedTags {
             self.returning.keys().filter(|key| key.is_removable()),
         )
     }
+}
+
+fn layout(service: &Service, platform: Platform) -> String {
+    let tags = platform.profile().tagging.as_ref().map(|it| it.annotation);
+    let annotations = service
+        .annotations()
+        .iter()
+        .filter(|(key, _)| !key.starts_with("lbsteward.io/") && Some(key.as_str()) != tags);
+    hash(
+        &format!("{:?} {:?}", service.spec, Vec::from_iter(annotations)),
+        16,
+    )
 }

@@ -59,8 +59,9 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
     wrong.retain(|key| !overruled.contains(key));
     // A dropped key that the controller has a value of its own for is as gone as it gets.
     overruled.retain(|key| expected.tags.contains_key(key));
-    let is_final =
-        !overruled.is_empty() && wrong.is_empty() && failures.is_empty() && found.unread.is_empty();
+    let is_final = (found.why_unwritten().is_some() || (!overruled.is_empty() && wrong.is_empty()))
+        && failures.is_empty()
+        && found.unread.is_empty();
     let cleared = found.unread.is_empty()
         && expected
             .returning
@@ -72,6 +73,15 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
     let failure = failures.min_by_key(|failure| failure.kind != FailureKind::Denied);
     let tags = if let Some(failure) = failure {
         condition_of(failure)
+    } else if let Delivery::Untaggable(why) = &found.delivery {
+        ConditionValue::unknown(Reason::NotVerifiable, why)
+    } else if let Delivery::Overruled(why) = &found.delivery
+        && !wrong.is_empty()
+    {
+        ConditionValue::no(
+            Reason::Conflict,
+            format!("{} differs: {why}", quoted(&wrong)),
+        )
     } else if !wrong.is_empty() {
         drift(attempt, found, &wrong, writes)
     } else if let Some(Delegate {

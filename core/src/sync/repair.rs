@@ -16,7 +16,7 @@ pub struct Repair<'a> {
     pub resource: &'a CloudResource,
     pub diff: Diff,
     /// Why some keys are not in `diff`.
-    pub overflow: Option<Failure>,
+    pub left_out: Vec<Failure>,
 }
 
 impl SyncAttempt {
@@ -36,19 +36,36 @@ impl SyncAttempt {
                 .retain(|key, value| backoff.may_write(&spot(resource, key), Some(value), now));
             diff.remove
                 .retain(|key| backoff.may_write(&spot(resource, key), None, now));
-            let overflow = leave_out_overflow(&tagging.rules, resource, &mut diff);
+            let mut left_out = leave_out_refused(&tagging.rules, &mut diff);
+            left_out.extend(leave_out_overflow(&tagging.rules, resource, &mut diff));
             Repair {
                 resource,
                 diff,
-                overflow,
+                left_out,
             }
         };
-        let writable = balancer
-            .resources
-            .iter()
-            .filter(|it| self.request.may_write && it.sharing != Sharing::Shared);
+        let writable = balancer.resources.iter().filter(|it| {
+            self.request.may_write
+                && balancer.why_unwritten().is_none()
+                && it.sharing != Sharing::Shared
+        });
         writable.map(repair).collect()
     }
+}
+
+/// A ledger can be older than the platform's rules, or forged. A controller's marks are neither set nor removed.
+fn leave_out_refused(rules: &TagRules, diff: &mut Diff) -> Vec<Failure> {
+    diff.remove.retain(|key| (rules.refuses)(key, "").is_none());
+    let refused = diff
+        .set
+        .extract_if(.., |key, value| (rules.refuses)(key, value).is_some());
+    let failure = |(key, value): (String, String)| {
+        Some(Failure {
+            kind: FailureKind::Refused,
+            message: format!("tag {key:?}: {}", (rules.refuses)(&key, &value)?),
+        })
+    };
+    refused.filter_map(failure).collect()
 }
 
 /// Takes new keys out of `diff` when the resource has no room for them, since they would fail the rest.

@@ -184,7 +184,7 @@ fn an_edit_of_the_ranges_alone_is_made_in_place() {
 
 #[test]
 fn a_dropped_scope_waits_for_approval_on_every_platform_even_after_a_deletion() {
-    for &platform in <Platform as strum::VariantArray>::VARIANTS {
+    for &platform in Platform::NAMED {
         let internal = all([scoped("Internal"), annotated(POOL, "private"), automatic()]);
         let mut simulation = Simulation::serving(platform, internal);
         simulation.edit(all([scoped(Value::Null), annotated(POOL, Value::Null)]));

@@ -87,7 +87,7 @@ fn a_service_is_certainly_internal_only_where_every_controller_that_might_take_i
     ] {
         let service =
             json!({"metadata": {"annotations": annotations}, "spec": {"loadBalancerClass": class}});
-        let profile = platform.parse::<Platform>().unwrap().profile();
+        let profile = Platform::of_name(platform).unwrap().profile();
         let scope =
             (profile.certain_scope)(profile, &serde_json::from_value(service.clone()).unwrap());
         assert_eq!(scope, expected, "{service} on {platform}");

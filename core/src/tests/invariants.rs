@@ -567,8 +567,7 @@ impl Walk {
 
 #[test]
 fn no_walk_widens_exposure_unasked_deletes_undrained_or_removes_what_is_not_ours() {
-    let steps =
-        std::env::var("LBSTEWARD_TEST_STEPS").map_or(5_000, |it| it.parse().expect("a number"));
+    let steps = steps();
     let mut runner = TestRunner::new(ProptestConfig {
         cases: u32::try_from(usize::div_ceil(steps, STEPS_IN_A_WALK)).unwrap(),
         rng_seed: RngSeed::Fixed(1),
@@ -576,11 +575,7 @@ fn no_walk_widens_exposure_unasked_deletes_undrained_or_removes_what_is_not_ours
         ..ProptestConfig::default()
     });
     // AWS has the most to get wrong, so it comes up more often.
-    let platforms = [
-        <Platform as strum::VariantArray>::VARIANTS,
-        &[Platform::Aws; 4],
-    ]
-    .concat();
+    let platforms = [Platform::NAMED, &[Platform::Aws; 4]].concat();
     let walks = select(platforms).prop_flat_map(|platform| {
         (
             Just(platform),
@@ -619,4 +614,8 @@ fn no_walk_widens_exposure_unasked_deletes_undrained_or_removes_what_is_not_ours
         );
     }
     assert_eq!(seen.borrow().len(), 8, "the walks met only {seen:?}");
+}
+
+pub fn steps() -> usize {
+    std::env::var("LBSTEWARD_TEST_STEPS").map_or(5_000, |it| it.parse().expect("a number"))
 }

@@ -210,7 +210,7 @@ fn the_words_for_what_was_built_never_change() {
         ("none", json!({}), plain),
     ] {
         let mut scene = Scene::unconverged(spec);
-        scene.cluster.platform = platform.parse().unwrap();
+        scene.cluster.platform = Platform::of_name(platform).unwrap();
         scene.converge();
         let ledger: Value = serde_json::from_str(scene.annotation(LEDGER).unwrap()).unwrap();
         assert_eq!(

@@ -357,7 +357,7 @@ fn what_no_controller_would_build_is_refused() {
 
 #[test]
 fn the_users_annotations_are_copied_on_every_platform() {
-    for platform in <Platform as strum::VariantNames>::VARIANTS {
+    for platform in Platform::NAMED.iter().map(|&it| <&str>::from(it)) {
         let service = created(platform, annotated(json!({}), "example.com/pool", "dmz")).unwrap();
         assert_eq!(
             annotations(&service)["example.com/pool"],
@@ -365,4 +365,31 @@ fn the_users_annotations_are_copied_on_every_platform() {
             "{platform}"
         );
     }
+}
+
+#[test]
+fn a_google_cloud_label_is_refused_by_its_own_rules_and_only_once_the_cloud_is_read() {
+    let refuses = Platform::GcpWithApi
+        .profile()
+        .tagging
+        .as_ref()
+        .unwrap()
+        .rules
+        .refuses;
+    let long = "x".repeat(64);
+    for (key, value, is_valid) in [
+        ("owner", "edge-1_a", true),
+        ("équipe", "部", true),
+        ("owner", "", true),
+        ("Owner", "a", false),
+        ("a.b", "a", false),
+        ("1st", "a", false),
+        ("goog-k8s", "a", false),
+        ("owner", "a@example.com", false),
+        ("owner", &long, false),
+    ] {
+        assert_eq!(refuses(key, value).is_none(), is_valid, "{key}={value}");
+    }
+    assert!(Platform::Gcp.profile().tagging.is_none());
+    assert_eq!(json!(Platform::GcpWithApi), json!(Platform::Gcp));
 }

@@ -362,7 +362,7 @@ fn a_node_port_is_on_one_service_at_a_time() {
 
 #[test]
 fn an_upgrade_goes_on_from_any_point_and_starts_nothing() {
-    for &platform in <Platform as strum::VariantArray>::VARIANTS {
+    for &platform in Platform::NAMED {
         let spec = all([automatic(), annotated(POOL, "private"), scoped("Internal")]);
         let mut simulation = Simulation::serving(platform, spec);
         simulation.as_first_released();

@@ -66,10 +66,10 @@ pub fn asks_for_public(platform: Platform, service: &Service) -> bool {
             None => get(INTERNAL) == Some("false"),
         },
         Platform::Aws => matches!(get(INTERNAL), None | Some("" | "false")),
-        Platform::Azure => {
+        Platform::Azure | Platform::AzureWithApi => {
             get("service.beta.kubernetes.io/azure-load-balancer-internal") != Some("true")
         }
-        Platform::Gcp => {
+        Platform::Gcp | Platform::GcpWithApi => {
             let kind = get("networking.gke.io/load-balancer-type")
                 .or(get("cloud.google.com/load-balancer-type"));
             kind != Some("Internal")
@@ -298,7 +298,11 @@ impl Simulation {
                 continue;
             }
             let balancer = found.summary;
-            let all_ports = Health::Healthy(target.ports.iter().map(|(port, _)| *port).collect());
+            let all_ports = Health::Healthy(
+                crate::frontend::service::ports(service)
+                    .map(|it| it.port)
+                    .collect(),
+            );
             let report = Report {
                 read_at: now,
                 exists: if self.failed.contains(&name) {

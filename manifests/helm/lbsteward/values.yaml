@@ -20,6 +20,12 @@ workloads:
     env: {}
     serviceAccountAnnotations: {}
     podAnnotations: {}
+    # Such as azure.workload.identity/use: "true".
+    podLabels: {}
+    # As in a pod's spec, for credentials from a Secret.
+    extraEnv: []
+    extraVolumes: []
+    extraVolumeMounts: []
     # These two are merged over the built-in ones.
     resources: {}
     nodeSelector: {}
@@ -33,6 +39,10 @@ workloads:
     env: {}
     serviceAccountAnnotations: {}
     podAnnotations: {}
+    podLabels: {}
+    extraEnv: []
+    extraVolumes: []
+    extraVolumeMounts: []
     resources: {}
     nodeSelector: {}
     tolerations: []

@@ -16,7 +16,7 @@ use lbsteward_core::{
 };
 
 use super::read::{Input, Located, decode};
-use crate::cli::output;
+use crate::cli::{options::OfflinePlatform, output};
 
 impl Input {
     /// Fails on the first file or object that could not be read, naming them all.
@@ -61,12 +61,12 @@ impl Input {
 
     pub fn cluster(
         &self,
-        platform: Option<Platform>,
+        platform: &OfflinePlatform,
         policies: Policies,
     ) -> anyhow::Result<Cluster> {
         let infrastructure = self.infrastructure.as_ref();
         let platform = platform
-            .or_else(|| Platform::of_infrastructure(&infrastructure?.object))
+            .resolve(infrastructure.map(|it| &it.object))
             .context("the input has no Infrastructure that names the platform; pass --platform")?;
         let mut cluster = Cluster::new(platform).with_policies(policies);
         if let Some(Located { origin, object }) = infrastructure {

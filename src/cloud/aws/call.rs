@@ -9,11 +9,10 @@ use std::{
 
 use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_elasticloadbalancing::error::{ProvideErrorMetadata, SdkError};
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use lbsteward_core::cloud::{Failure, FailureKind};
 
 use super::whole_answers::BadAnswer;
-use crate::cloud::interface::Observer;
+use crate::cloud::{interface::Observer, pace::Pace};
 
 /// The ELB APIs take this many names or ARNs in one call.
 pub const ELB_BATCH: usize = 20;
@@ -31,15 +30,16 @@ pub fn credentials_advice(error: &CredentialsError) -> &'static str {
 }
 
 pub struct Caller {
-    /// The account's quota is shared with the cloud controller, which must not be starved.
-    limiter: DefaultDirectRateLimiter,
+    pace: Pace,
     observer: Observer,
 }
 
 impl Caller {
     pub fn new(calls_per_second: NonZeroU32, observer: Observer) -> Self {
-        let limiter = RateLimiter::direct(Quota::per_second(calls_per_second));
-        Self { limiter, observer }
+        Self {
+            pace: Pace::new(calls_per_second),
+            observer,
+        }
     }
 
     pub async fn call<T, E: ProvideErrorMetadata + Error + 'static>(
@@ -48,10 +48,14 @@ impl Caller {
         resource: impl Display,
         request: impl Future<Output = Result<T, SdkError<E>>>,
     ) -> Result<T, Failure> {
-        self.limiter.until_ready().await;
+        self.pace.turn().await;
         let result = Box::pin(request).await;
         let result = result.map_err(|error| explain(action, resource, &error));
-        (self.observer)(action, result.as_ref().err().map(|failure| failure.kind));
+        let failure = result.as_ref().err().map(|failure| failure.kind);
+        if failure == Some(FailureKind::Throttled) {
+            self.pace.throttled(None);
+        }
+        (self.observer)(action, failure);
         result
     }
 }

@@ -74,16 +74,10 @@ pub enum Owner {
     LoadBalancerController,
 }
 
-/// The cloud controller's name for a Service's load balancer.
-fn derived_name(lookup: &Lookup) -> String {
-    let letters = lookup.frontend.uid.chars().filter(|&c| c != '-');
-    ['a'].into_iter().chain(letters).take(MAX_NAME).collect()
-}
-
 /// Classic is `[internal-]NAME-DIGITS.REGION.elb.…`, and an NLB `NAME-HEX.elb.REGION.…`.
 pub fn hint(lookup: &Lookup) -> Option<Hint> {
     let (label, domain) = lookup.address.split_once('.')?;
-    let derived = derived_name(lookup);
+    let derived = lookup.frontend.derived_name();
     let name = if label.contains(&derived) {
         &derived
     } else if domain.split('.').any(|part| part == "elb") {
@@ -147,7 +141,7 @@ pub fn prove(
     }
     // A Service restored into another cluster can bring its old address along.
     let is_derived = name.len() == MAX_NAME && is_hex(name);
-    if is_derived && name != derived_name(lookup) {
+    if is_derived && name != lookup.frontend.derived_name() {
         return doubt("was built for another Service of the same name".to_owned());
     }
     Ok(Owner::CloudController)
@@ -252,7 +246,7 @@ pub fn is_named_for(lookup: &Lookup, name: &str, tags: &StringMap) -> bool {
             name.ends_with(&hash)
         })
     };
-    name == derived_name(lookup) || tags.get(LBC_CLUSTER_TAG).is_some_and(is_hashed)
+    name == lookup.frontend.derived_name() || tags.get(LBC_CLUSTER_TAG).is_some_and(is_hashed)
 }
 
 /// Why a load balancer is not this cluster's. With no `ours`, that cannot be told.
@@ -353,6 +347,7 @@ mod tests {
                 uid: "01234567-89ab-cdef-0123-456789abcdef".into(),
             },
             address: address.into(),
+            other_addresses: Vec::new(),
             requested_kind: None,
             hints: StringMap::new(),
             stack: None,

@@ -13,7 +13,7 @@ use lbsteward_core::{
 };
 
 use super::{
-    call,
+    call::{self, ELB_BATCH},
     client::Aws,
     described::{BalancerKind, Described, Proven, SECURITY_GROUP},
     identity::{self, Owner},
@@ -137,6 +137,10 @@ impl Cloud for Aws {
         self.add_parts(&mut proven, &cluster).await;
         self.add_security_groups(&mut proven, &cluster).await;
         readings
+    }
+
+    fn batch_size(&self) -> usize {
+        5 * ELB_BATCH
     }
 
     async fn healthy_ports(&self, balancer: &LoadBalancer) -> Result<BTreeSet<i32>, Failure> {

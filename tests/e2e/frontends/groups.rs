@@ -252,7 +252,6 @@ fn an_owner_who_sets_a_key_that_others_have_by_default_gets_the_group_back() {
 }
 
 #[test]
-#[ignore = "no tag is ever removed from the parts that a group shares"]
 fn a_key_that_the_controller_refuses_is_written_directly_for_all_members_and_taken_back() {
     let world = running();
     let members = ["cart", "web"].map(|name| member(&world, "shop", name, None));
@@ -350,7 +349,6 @@ fn the_group_and_scheme_of_a_class_beat_the_annotations() {
 }
 
 #[test]
-#[ignore = "the annotation is taken for a group under either controller"]
 fn under_eks_auto_mode_the_annotation_makes_no_group() {
     let world = running();
     let web = world.ingress_of_class("eks-auto", "web", in_group(&world, "shop"));

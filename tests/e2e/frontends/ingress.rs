@@ -206,7 +206,6 @@ fn a_value_that_the_class_fixes_is_reported_and_not_fought_over() {
 }
 
 #[test]
-#[ignore = "every part of an ALB is taken to follow the Ingress's annotation"]
 fn a_default_yields_to_a_backends_own_value_on_its_target_group() {
     let world = running();
     let ingress = world.alb_ingress("web", json!({}));

@@ -370,13 +370,15 @@ fn ingresses_are_refused_as_check_says(guarded: &Guarded) {
     eventually(
         "the classes to count",
         || {
-            cluster.try_out(
-                Method::POST,
-                path,
-                &ingress("probe", Some("aws"), json!({})),
-            )
+            cluster
+                .try_out(
+                    Method::POST,
+                    path,
+                    &ingress("probe", Some("aws"), json!({})),
+                )
+                .err()
         },
-        Result::is_err,
+        Option::is_some,
     );
 
     let mut all = Vec::new();

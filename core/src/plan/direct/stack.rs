@@ -30,6 +30,7 @@ use crate::{
 
 pub struct DirectPlan {
     pub frontend: Arc<DirectFrontend>,
+    stack: Vec<Arc<DirectFrontend>>,
     /// About the Service that stands for it; `None` if it is no business of lbsteward's.
     pub plan: Option<Plan>,
     /// The frontend after its write.
@@ -51,8 +52,9 @@ impl DirectPlan {
         } else {
             ExpectedTags::of
         };
-        expect(plan.active.as_ref()?, platform)?
-            .for_direct(&self.frontend, |key| self.withheld.contains(key))
+        expect(plan.active.as_ref()?, platform)?.for_direct(&self.frontend, &self.stack, |key| {
+            self.withheld.contains(key)
+        })
     }
 }
 
@@ -176,6 +178,7 @@ pub fn plan_stack(
             .collect();
         DirectPlan {
             frontend: frontend.clone(),
+            stack: stack.to_vec(),
             plan,
             next,
             waiting,

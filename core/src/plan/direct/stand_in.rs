@@ -153,6 +153,7 @@ pub fn written_back(
 pub fn reworded(message: &str, frontend: &DirectFrontend, tagging: &Tagging) -> String {
     let message = message
         .replace("the Service's ", &format!("the {}'s ", frontend.kind))
+        .replace("the Service has ", &format!("the {} has ", frontend.kind))
         .replace(" of Service ", &format!(" of {} ", frontend.kind));
     match frontend.tags_home {
         TagsHome::Annotation(home) => message.replace(tagging.annotation, home),

@@ -51,7 +51,9 @@ pub fn add(
     additions: Additions,
 ) -> Plan {
     let tagging = cluster.platform.profile().tagging.as_ref();
-    let annotation = tagging.map(|tagging| tagging.annotation);
+    let annotation = tagging
+        .filter(|it| it.is_annotation_safe)
+        .map(|it| it.annotation);
     let mut next = Service::clone(live);
     let contested = &observed.reverts.contested;
     if let Some(report) = observed.reports.get(&live.name_any()) {
@@ -180,7 +182,7 @@ fn progress(
             };
             ConditionValue::yes(
                 Reason::DirectTagging,
-                format!("{why} annotation {key}, so lbsteward tags through the AWS API alone"),
+                format!("{why} annotation {key}, so lbsteward tags through the cloud's API alone"),
             )
         }
     }

@@ -73,7 +73,7 @@ pub fn write_tags(
         .filter(|(key, found)| was_relied_on.contains_key(key.as_ref()) && !found.is_empty());
     let spread: Vec<_> = spread.map(|(key, _)| key.clone()).collect();
     tagging::note_removals(ledger, tagging, previous.into_keys().chain(spread), &theirs);
-    if ledger.existing.yielded.contains(tagging.annotation) {
+    if ledger.existing.yielded.contains(tagging.annotation) || !tagging.is_annotation_safe {
         return;
     }
 

@@ -71,7 +71,7 @@ fn policy(
             .is_some_and(|it| !it.ends_with(&suffix))
     };
     let is_unpublishable = cluster.network.hosts_own_dns
-        || match cluster.platform {
+        || match cluster.platform.without_api() {
             Platform::Aws | Platform::Gcp => observed
                 .openshift
                 .base_domain

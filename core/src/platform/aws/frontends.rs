@@ -98,11 +98,16 @@ fn ingress(objects: &Objects, object: &Arc<DynamicObject>) -> Option<DirectFront
     ) {
         return None;
     }
+    // Auto Mode reads neither of these two annotations.
+    let is_auto_mode =
+        class.is_some_and(|it| it.data["spec"]["controller"] == INGRESS_CONTROLLERS[1]);
     let parameters = class
-        .filter(|_| annotation(CLASS).is_none())
+        .filter(|_| is_auto_mode || annotation(CLASS).is_none())
         .and_then(|it| class_parameters(objects, it));
     let fixed = parameters.map_or(&Value::Null, |it| &it.data["spec"]);
-    let group = fixed["group"]["name"].as_str().or(annotation(GROUP));
+    let group = fixed["group"]["name"]
+        .as_str()
+        .or(annotation(GROUP).filter(|_| !is_auto_mode));
     let tags = fixed["tags"].as_array().into_iter().flatten();
     Some(DirectFrontend {
         kind: FrontendKind::Ingress,

@@ -95,6 +95,7 @@ pub const PROFILE: Profile = Profile {
     catalog: frontends::catalog,
     tagging: Some(Tagging {
         annotation: TAGS,
+        is_annotation_safe: true,
         has_api: true,
         // The cloud controller cuts a value at its second "=", and would write the cut value back.
         carries: |service, key, value| {
@@ -103,6 +104,7 @@ pub const PROFILE: Profile = Profile {
         provider_tags: |service| if is_for_lbc(service) { 3 } else { 2 },
         rules: TagRules {
             max_tags: 50,
+            ignores_case: false,
             uncounted: &["aws:"],
             refuses: |_, _| None,
         },

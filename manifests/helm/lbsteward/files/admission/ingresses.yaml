@@ -48,10 +48,11 @@ spec:
         (size(variables.settings) == 2 ? [0, 1] : [0]).map(at,
           (variables.isIngress ? (size(variables.classes[at]) > 0
             ? !variables.classes[at][0].hasLoadBalancer
-            : variables.settings[at]['class'] != 'alb' && variables.settings[at].looks == '')
-          : variables.settings[at].scheme == '<none>') ? 'None' :
+            : !('-' + variables.settings[at]['class'] + '-').contains('-alb-') && variables.settings[at].looks == '')
+          : variables.settings[at].scheme == '<none>' && !variables.settings.exists(it, it.scheme == 'internal')) ? 'None' :
           variables.settings[at].annotated == '<none>' && variables.classes[at].exists(known, has(known.scope))
             ? string(variables.classes[at][0].scope) :
+          variables.classes[at].exists(known, known.?scope.orValue('') == 'External') ? '' :
           variables.settings[at].scheme == 'internal' ? 'Internal' :
           variables.settings[at].scheme == 'internet-facing' ? 'External' : '')
     # A load balancer that is there already is never withdrawn, and a public one can get no wider.

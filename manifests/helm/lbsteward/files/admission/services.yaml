@@ -77,7 +77,7 @@ spec:
       expression: >-
         [string(object.metadata.name)] +
         (object.metadata.name.startsWith(variables.owner + '-lb') ? [string(variables.owner)] : []) +
-        (object.metadata.name.contains(variables.gateway) ? [string(variables.gateway)] : [])
+        (('-' + object.metadata.name + '-').contains('-' + variables.gateway + '-') ? [string(variables.gateway)] : [])
     - name: labels
       expression: namespaceObject.metadata.?labels.orValue({})
     - name: isCovered

@@ -14,7 +14,8 @@ spec:
     matchLabels: {app.kubernetes.io/name: lbsteward-nodes}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: lbsteward-nodes}
+      labels:
+        {{- merge (dict "app.kubernetes.io/name" "lbsteward-nodes") (default dict $values.podLabels) | toYaml | nindent 8 }}
       {{- with $values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -63,6 +64,9 @@ spec:
             - name: {{ quote $name }}
               value: {{ toString $value | quote }}
             {{- end }}
+            {{- with $values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           envFrom:
             - configMapRef: {name: lbsteward-nodes-env, optional: true}
           ports:
@@ -83,4 +87,10 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           terminationMessagePolicy: FallbackToLogsOnError
+          {{- with $values.extraVolumeMounts }}
+          volumeMounts: {{- toYaml . | nindent 12 }}
+          {{- end }}
+      {{- with $values.extraVolumes }}
+      volumes: {{- toYaml . | nindent 8 }}
+      {{- end }}
 {{- end }}

@@ -13,7 +13,8 @@ spec:
     matchLabels: {app.kubernetes.io/name: lbsteward}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: lbsteward}
+      labels:
+        {{- merge (dict "app.kubernetes.io/name" "lbsteward") (default dict $values.podLabels) | toYaml | nindent 8 }}
       {{- with $values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -69,6 +70,9 @@ spec:
             - name: {{ quote $name }}
               value: {{ toString $value | quote }}
             {{- end }}
+            {{- with $values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           envFrom:
             - configMapRef: {name: lbsteward-env, optional: true}
           ports:
@@ -99,7 +103,13 @@ spec:
             {{- if .Values.webhook.enabled }}
             - {name: webhook-cert, mountPath: /tmp/k8s-webhook-server/serving-certs, readOnly: true}
             {{- end }}
+            {{- with $values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
+        {{- with $values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
         - name: aws-credentials
           secret: {secretName: lbsteward-aws, optional: true}
         - name: ca-bundle

@@ -1,0 +1,213 @@
+//! Azure as a `Cloud`.
+
+use lbsteward_core::string_map::Diff;
+use serde_json::json;
+use std::{num::NonZeroU32, sync::Arc};
+
+use async_trait::async_trait;
+use azure_core::credentials::TokenCredential;
+use lbsteward_core::{
+    cloud::{CloudResource, Failure, FailureKind, Lookup, Reading},
+    string_map::StringMap,
+};
+use reqwest::{Method, Url};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::{
+    credentials,
+    frontends::{Frontends, PublicIps, Resource},
+};
+use crate::cloud::{
+    interface::{Cloud, Observer},
+    rest::{Call, Dialect, Rest, token_within_deadline},
+};
+
+const ENDPOINT: &str = "https://management.azure.com";
+const NETWORK_VERSION: &str = "2023-09-01";
+/// The last in which a write of tags is no long-running call.
+const TAGS_VERSION: &str = "2021-04-01";
+
+const DIALECT: Dialect = Dialect {
+    cloud: "Azure",
+    code: |body| body["error"]["code"].as_str(),
+    kind: |code| match code {
+        "RequestDisallowedByPolicy" => Some(FailureKind::Refused),
+        "ScopeLocked" => Some(FailureKind::Denied),
+        "RetryableErrorDueToAnotherOperation" | "AnotherOperationInProgress" => {
+            Some(FailureKind::Conflict)
+        }
+        _ => None,
+    },
+};
+
+pub struct Azure {
+    subscription: String,
+    group: String,
+    scope: String,
+    rest: Rest,
+    /// Its token file may come later than the pod.
+    credential: OnceCell<Arc<dyn TokenCredential>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page<T> {
+    value: Vec<T>,
+    next_link: Option<String>,
+}
+
+impl Azure {
+    pub fn connect(
+        subscription: String,
+        group: String,
+        endpoint: Option<Url>,
+        calls_per_second: NonZeroU32,
+        observer: Observer,
+    ) -> anyhow::Result<Self> {
+        let endpoint: Url = endpoint.map_or_else(|| ENDPOINT.parse(), Ok)?;
+        let scope = endpoint.join("/.default")?.into();
+        Ok(Self {
+            subscription,
+            group,
+            scope,
+            rest: Rest::new(DIALECT, endpoint, calls_per_second, observer)?,
+            credential: OnceCell::new(),
+        })
+    }
+
+    async fn token(&self) -> Result<String, Failure> {
+        let token = async {
+            let credential = self
+                .credential
+                .get_or_try_init(|| async { credentials::from_environment() })
+                .await?;
+            credential.get_token(&[&self.scope], None).await
+        };
+        Ok(token_within_deadline(token, credentials::ADVICE)
+            .await?
+            .token
+            .secret()
+            .to_owned())
+    }
+
+    async fn list<P: DeserializeOwned>(
+        &self,
+        action: &'static str,
+        group: &str,
+        token: &str,
+    ) -> Result<Vec<Resource<P>>, Failure> {
+        let path = [
+            "subscriptions",
+            &self.subscription,
+            "resourceGroups",
+            group,
+            "providers",
+        ];
+        let mut url = self
+            .rest
+            .url(path.into_iter().chain(action.split('/').take(2)));
+        url.query_pairs_mut()
+            .append_pair("api-version", NETWORK_VERSION);
+        let page = |page: Page<Resource<P>>| match page.next_link.filter(|it| !it.is_empty()) {
+            Some(link) => Some((page.value, Some(self.rest.link(&link)?))),
+            None => Some((page.value, None)),
+        };
+        self.rest
+            .list(
+                Call(action, &format!("resource group {group}")),
+                url,
+                token,
+                page,
+            )
+            .await
+    }
+
+    async fn readings(&self, lookups: &[Lookup]) -> Result<Vec<Reading>, Failure> {
+        let token = self.token().await?;
+        let balancers = self
+            .list("Microsoft.Network/loadBalancers/read", &self.group, &token)
+            .await?;
+        let (frontends, mut public_ips) = (Frontends::of(&balancers), PublicIps::new());
+        for group in frontends.public_ip_groups(lookups) {
+            let listed = self
+                .list("Microsoft.Network/publicIPAddresses/read", &group, &token)
+                .await;
+            public_ips.insert(
+                group,
+                listed.map(|all| {
+                    all.into_iter()
+                        .map(|it| (it.id.to_lowercase(), it))
+                        .collect()
+                }),
+            );
+        }
+        Ok(lookups
+            .iter()
+            .map(|it| frontends.reading(it, &public_ips, &self.group))
+            .collect())
+    }
+
+    /// `Merge` and `Delete` touch only the keys that they name.
+    async fn patch_tags(
+        &self,
+        resource: &CloudResource,
+        operation: &str,
+        tags: &StringMap,
+    ) -> Result<(), Failure> {
+        if tags.is_empty() {
+            return Ok(());
+        }
+        let mut url = self.rest.url(resource.id.split('/').skip(1).chain([
+            "providers",
+            "Microsoft.Resources",
+            "tags",
+            "default",
+        ]));
+        url.query_pairs_mut()
+            .append_pair("api-version", TAGS_VERSION);
+        let request = self.rest.request(Method::PATCH, url, &self.token().await?);
+        let request = request.json(&json!({"operation": operation, "properties": {"tags": tags}}));
+        self.rest
+            .send::<Value>(
+                Call("Microsoft.Resources/tags/write", &resource.to_string()),
+                request,
+            )
+            .await
+            .map(drop)
+    }
+}
+
+#[async_trait]
+impl Cloud for Azure {
+    async fn read(&self, lookups: &[Lookup]) -> Vec<Reading> {
+        self.readings(lookups)
+            .await
+            .unwrap_or_else(|failure| vec![Reading::Failed(failure); lookups.len()])
+    }
+
+    async fn apply(
+        &self,
+        resource: &CloudResource,
+        diff: &Diff,
+    ) -> Result<Option<String>, Failure> {
+        // With the values that were read, so that one set since then stays.
+        let mut removed = resource.tags.clone();
+        removed.retain(|key, _| diff.remove.contains(key));
+        self.patch_tags(resource, "Delete", &removed).await?;
+        self.patch_tags(resource, "Merge", &diff.set).await?;
+        Ok(None)
+    }
+
+    async fn identity(&self) -> Vec<(&'static str, String)> {
+        vec![
+            ("Subscription", self.subscription.clone()),
+            ("Resource group", self.group.clone()),
+        ]
+    }
+
+    async fn check_credentials(&self) -> Option<String> {
+        Some(self.token().await.err()?.message)
+    }
+}

@@ -1,0 +1,297 @@
+//! Google Cloud as a `Cloud`.
+
+use lbsteward_core::string_map::Diff;
+use serde_json::json;
+use std::{collections::HashMap, num::NonZeroU32, time::Duration};
+
+use async_trait::async_trait;
+use google_cloud_auth::credentials::{AccessTokenCredentials, Builder};
+use lbsteward_core::{
+    cloud::{CloudResource, Failure, FailureKind, Lookup, Reading},
+    string_map::StringMap,
+};
+use reqwest::{Method, StatusCode, Url};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::rules::{self, Rule};
+use crate::{
+    cloud::{
+        interface::{Cloud, Observer},
+        rest::{Call, Dialect, Rest, token_within_deadline},
+    },
+    kube::backoff::backoff,
+};
+
+const ENDPOINT: &str = "https://compute.googleapis.com";
+const SCOPE: &str = "https://www.googleapis.com/auth/compute";
+const NO_CREDENTIALS: &str = "no Google Cloud credentials can be had; give the pod a workload identity, or set GOOGLE_APPLICATION_CREDENTIALS";
+const SET_LABELS: &str = "compute.forwardingRules.setLabels";
+/// Of writes that meet another fingerprint, before the next look at the load balancer takes over.
+const TRIES: usize = 3;
+const FIRST_POLL: Duration = Duration::from_millis(100);
+const OPERATION_PATIENCE: Duration = Duration::from_secs(30);
+
+const DIALECT: Dialect = Dialect {
+    cloud: "Google Cloud",
+    code: |body| {
+        body["error"]["errors"][0]["reason"]
+            .as_str()
+            .or(body["error"]["status"].as_str())
+    },
+    // The second spellings are those of an operation, without their underscores.
+    kind: |code| match code {
+        "rateLimitExceeded"
+        | "userRateLimitExceeded"
+        | "RATELIMITEXCEEDED"
+        | "RESOURCEOPERATIONRATEEXCEEDED" => Some(FailureKind::Throttled),
+        "resourceNotReady" | "RESOURCENOTREADY" | "CONDITIONNOTMET" => Some(FailureKind::Conflict),
+        _ => None,
+    },
+};
+
+pub struct Gcp {
+    project: String,
+    region: String,
+    rest: Rest,
+    credentials: Option<AccessTokenCredentials>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page {
+    kind: Option<String>,
+    /// Absent when there are none.
+    items: Option<Vec<Rule>>,
+    next_page_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Operation {
+    name: String,
+    status: String,
+    #[serde(default)]
+    error: Value,
+    http_error_status_code: Option<u16>,
+}
+
+impl Gcp {
+    pub fn connect(
+        project: String,
+        region: String,
+        endpoint: Option<Url>,
+        calls_per_second: NonZeroU32,
+        observer: Observer,
+    ) -> anyhow::Result<Self> {
+        let rest = Rest::new(
+            DIALECT,
+            endpoint.map_or_else(|| ENDPOINT.parse(), Ok)?,
+            calls_per_second,
+            observer,
+        )?;
+        let credentials = Builder::default()
+            .with_scopes([SCOPE])
+            .build_access_token_credentials()
+            .ok();
+        Ok(Self {
+            project,
+            region,
+            rest,
+            credentials,
+        })
+    }
+
+    async fn token(&self) -> Result<String, Failure> {
+        let token = async {
+            self.credentials
+                .as_ref()
+                .ok_or(())?
+                .access_token()
+                .await
+                .map_err(drop)
+        };
+        Ok(token_within_deadline(token, NO_CREDENTIALS).await?.token)
+    }
+
+    fn url(&self, path: &[&str]) -> Url {
+        self.rest.url(
+            [
+                "compute",
+                "v1",
+                "projects",
+                &self.project,
+                "regions",
+                &self.region,
+            ]
+            .into_iter()
+            .chain(path.iter().copied()),
+        )
+    }
+
+    async fn rules(&self) -> Result<Vec<Rule>, Failure> {
+        let url = |page: Option<String>| {
+            let mut url = self.url(&["forwardingRules"]);
+            url.query_pairs_mut()
+                .append_pair("maxResults", "500")
+                .extend_pairs(page.map(|it| ("pageToken", it)));
+            url
+        };
+        let page = |page: Page| {
+            let items = page.items.or(page.kind.map(|_| Vec::new()))?;
+            Some((
+                items,
+                page.next_page_token
+                    .filter(|it| !it.is_empty())
+                    .map(|it| url(Some(it))),
+            ))
+        };
+        let region = format!("{}/{}", self.project, self.region);
+        self.rest
+            .list(
+                Call("compute.forwardingRules.list", &region),
+                url(None),
+                &self.token().await?,
+                page,
+            )
+            .await
+    }
+
+    /// The call replaces all labels, and fails unless `fingerprint` is that of the present ones.
+    async fn set_labels(
+        &self,
+        name: &str,
+        labels: &StringMap,
+        fingerprint: &str,
+        token: &str,
+    ) -> Result<(), Failure> {
+        let request = self.rest.request(
+            Method::POST,
+            self.url(&["forwardingRules", name, "setLabels"]),
+            token,
+        );
+        let request = request.json(&json!({"labels": labels, "labelFingerprint": fingerprint}));
+        let call = Call(SET_LABELS, name);
+        let mut operation: Operation = self.rest.send(call, request).await?;
+        let (deadline, mut pauses) = (
+            tokio::time::Instant::now() + OPERATION_PATIENCE,
+            backoff(FIRST_POLL, 20 * FIRST_POLL),
+        );
+        while operation.status != "DONE" {
+            if tokio::time::Instant::now() > deadline {
+                return Err(self.rest.unanswered(call, "its operation has not ended"));
+            }
+            tokio::time::sleep(pauses.next().unwrap_or(FIRST_POLL)).await;
+            let request = self.rest.request(
+                Method::GET,
+                self.url(&["operations", &operation.name]),
+                token,
+            );
+            operation = self
+                .rest
+                .send(
+                    Call(
+                        "compute.regionOperations.get",
+                        &format!("the operation on {name}"),
+                    ),
+                    request,
+                )
+                .await?;
+        }
+        if operation.error.is_null() {
+            return Ok(());
+        }
+        let status = operation
+            .http_error_status_code
+            .and_then(|it| StatusCode::from_u16(it).ok());
+        let code = operation.error["errors"][0]["code"]
+            .as_str()
+            .unwrap_or_default();
+        Err(self
+            .rest
+            .failure(call, status.unwrap_or(StatusCode::BAD_REQUEST), code))
+    }
+}
+
+#[async_trait]
+impl Cloud for Gcp {
+    async fn read(&self, lookups: &[Lookup]) -> Vec<Reading> {
+        let all = match self.rules().await {
+            Ok(all) => all,
+            Err(failure) => return vec![Reading::Failed(failure); lookups.len()],
+        };
+        let mut by_service = HashMap::<_, Vec<&Rule>>::new();
+        all.iter()
+            .for_each(|rule| by_service.entry(rule.service()).or_default().push(rule));
+        let named = |lookup: &Lookup| {
+            by_service
+                .get(&Some(lookup.stack_name()))
+                .map_or(&[][..], Vec::as_slice)
+        };
+        lookups
+            .iter()
+            .map(|it| rules::reading(it, named(it), &all, &self.region))
+            .collect()
+    }
+
+    /// The next fingerprint is not known without a read, so the next write begins with one.
+    async fn apply(
+        &self,
+        resource: &CloudResource,
+        diff: &Diff,
+    ) -> Result<Option<String>, Failure> {
+        let (name, token) = (
+            resource.id.split('/').next().unwrap_or_default(),
+            self.token().await?,
+        );
+        let mut known = resource
+            .version
+            .clone()
+            .map(|it| (resource.tags.clone(), it));
+        let mut tries = 0;
+        loop {
+            let (mut labels, fingerprint) = match known.take() {
+                Some(known) => known,
+                None => {
+                    let call = Call("compute.forwardingRules.get", name);
+                    let rule: Rule = self
+                        .rest
+                        .send(
+                            call,
+                            self.rest.request(
+                                Method::GET,
+                                self.url(&["forwardingRules", name]),
+                                &token,
+                            ),
+                        )
+                        .await?;
+                    if rule.resource_id() != resource.id {
+                        return Err(self.rest.failure(call, StatusCode::NOT_FOUND, ""));
+                    }
+                    (
+                        rule.labels,
+                        rule.label_fingerprint
+                            .ok_or_else(|| self.rest.unanswered(call, "it has no fingerprint"))?,
+                    )
+                }
+            };
+            diff.clone().apply(&mut labels);
+            tries += 1;
+            match self.set_labels(name, &labels, &fingerprint, &token).await {
+                Err(failure) if failure.kind == FailureKind::Conflict && tries < TRIES => {}
+                result => return result.map(|()| None),
+            }
+        }
+    }
+
+    async fn identity(&self) -> Vec<(&'static str, String)> {
+        vec![
+            ("Project", self.project.clone()),
+            ("Region", self.region.clone()),
+        ]
+    }
+
+    async fn check_credentials(&self) -> Option<String> {
+        Some(self.token().await.err()?.message)
+    }
+}

@@ -1,0 +1,93 @@
+//! The pace of all calls to one account, whose quota is shared with the cloud controller.
+
+use std::{num::NonZeroU32, time::Duration};
+
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use tokio::time::Instant;
+
+const MOST_SLOWDOWN: u32 = 16;
+/// The slowdown is halved after this long without a throttled call.
+const RECOVERY: Duration = Duration::from_secs(10);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+pub struct Pace {
+    limiter: DefaultDirectRateLimiter,
+    slowdown: parking_lot::Mutex<Slowdown>,
+}
+
+struct Slowdown {
+    /// How many calls' worth of the rate each call took, at `since`.
+    factor: u32,
+    since: Instant,
+    paused_until: Instant,
+}
+
+impl Slowdown {
+    fn factor(&self) -> u32 {
+        let halvings =
+            (self.since.elapsed().as_secs() / RECOVERY.as_secs()).min(MOST_SLOWDOWN.into());
+        (self.factor >> halvings).max(1)
+    }
+}
+
+impl Pace {
+    pub fn new(calls_per_second: NonZeroU32) -> Self {
+        let now = Instant::now();
+        Self {
+            limiter: RateLimiter::direct(Quota::per_second(calls_per_second)),
+            slowdown: parking_lot::Mutex::new(Slowdown {
+                factor: 1,
+                since: now,
+                paused_until: now,
+            }),
+        }
+    }
+
+    pub async fn turn(&self) {
+        let (factor, paused_until) = {
+            let slowdown = self.slowdown.lock();
+            (slowdown.factor(), slowdown.paused_until)
+        };
+        if paused_until > Instant::now() {
+            tokio::time::sleep_until(paused_until).await;
+        }
+        for _ in 0..factor {
+            self.limiter.until_ready().await;
+        }
+    }
+
+    /// Halves the rate of all calls, and pauses them for as long as the cloud asks.
+    pub fn throttled(&self, retry_after: Option<Duration>) {
+        let (mut slowdown, now) = (self.slowdown.lock(), Instant::now());
+        *slowdown = Slowdown {
+            factor: (2 * slowdown.factor()).min(MOST_SLOWDOWN),
+            since: now,
+            paused_until: slowdown
+                .paused_until
+                .max(now + retry_after.unwrap_or_default().min(LONGEST_PAUSE)),
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroU32;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn throttling_slows_every_call_down_and_quiet_speeds_them_up_again() {
+        let pace = Pace::new(NonZeroU32::MAX);
+        let factor = || pace.slowdown.lock().factor();
+        (0..10).for_each(|_| pace.throttled(None));
+        pace.throttled(Some(RECOVERY));
+        assert_eq!(factor(), MOST_SLOWDOWN);
+
+        let start = Instant::now();
+        pace.turn().await;
+
+        assert_eq!((start.elapsed(), factor()), (RECOVERY, MOST_SLOWDOWN / 2));
+        tokio::time::advance(100 * RECOVERY).await;
+        assert_eq!(factor(), 1);
+    }
+}

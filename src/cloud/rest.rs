@@ -1,0 +1,228 @@
+//! The one way to a cloud's JSON API: pace, size limit, and the meaning of an error.
+
+use std::{collections::HashSet, num::NonZeroU32, time::Duration};
+
+use lbsteward_core::cloud::{Failure, FailureKind};
+use reqwest::{
+    Client, Method, RequestBuilder, Response, StatusCode, Url, header::RETRY_AFTER,
+    redirect::Policy,
+};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{interface::Observer, pace::Pace};
+use crate::http::{install_tls_provider, root_cause};
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(20);
+/// Azure's one load balancer holds the rules of every Service.
+const MAX_ANSWER_MIB: usize = 32;
+
+/// What differs from cloud to cloud.
+pub struct Dialect {
+    pub cloud: &'static str,
+    /// The cloud's word for an error, from the body of its answer.
+    pub code: fn(&Value) -> Option<&str>,
+    /// What that word means, where the HTTP status does not tell.
+    pub kind: fn(&str) -> Option<FailureKind>,
+}
+
+pub struct Rest {
+    dialect: Dialect,
+    origin: Url,
+    client: Client,
+    pace: Pace,
+    observer: Observer,
+}
+
+/// A call's permission, and what it is about.
+#[derive(Clone, Copy)]
+pub struct Call<'a>(pub &'static str, pub &'a str);
+
+impl Rest {
+    pub fn new(
+        dialect: Dialect,
+        origin: Url,
+        calls_per_second: NonZeroU32,
+        observer: Observer,
+    ) -> anyhow::Result<Self> {
+        install_tls_provider();
+        // A redirect would carry the token to wherever it leads.
+        let client = Client::builder()
+            .redirect(Policy::none())
+            .timeout(CALL_TIMEOUT)
+            .build()?;
+        Ok(Self {
+            dialect,
+            origin,
+            client,
+            pace: Pace::new(calls_per_second),
+            observer,
+        })
+    }
+
+    /// Each segment is escaped.
+    pub fn url<'a>(&self, segments: impl IntoIterator<Item = &'a str>) -> Url {
+        let mut url = self.origin.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.clear().extend(segments);
+        }
+        url
+    }
+
+    /// A link from an answer, on the configured origin whichever it names.
+    pub fn link(&self, link: &str) -> Option<Url> {
+        let (link, mut url) = (Url::parse(link).ok()?, self.origin.clone());
+        url.set_path(link.path());
+        url.set_query(link.query());
+        Some(url)
+    }
+
+    pub fn request(&self, method: Method, url: Url, token: &str) -> RequestBuilder {
+        self.client.request(method, url).bearer_auth(token)
+    }
+
+    /// An answer with no body counts as `null`.
+    pub async fn send<T: DeserializeOwned>(
+        &self,
+        call: Call<'_>,
+        request: RequestBuilder,
+    ) -> Result<T, Failure> {
+        self.pace.turn().await;
+        let result = self.answer(call, request).await;
+        (self.observer)(call.0, result.as_ref().err().map(|failure| failure.kind));
+        result
+    }
+
+    async fn answer<T: DeserializeOwned>(
+        &self,
+        call: Call<'_>,
+        request: RequestBuilder,
+    ) -> Result<T, Failure> {
+        let response = request
+            .send()
+            .await
+            .map_err(|error| self.unanswered(call, &root_cause(&error)))?;
+        let status = response.status();
+        let retry_after = response
+            .headers()
+            .get(RETRY_AFTER)
+            .and_then(|it| it.to_str().ok()?.parse().ok());
+        let body = whole(response)
+            .await
+            .map_err(|cause| self.unanswered(call, &cause))?;
+        if status.is_success() {
+            let body = if body.is_empty() { b"null" } else { &body[..] };
+            return serde_json::from_slice(body)
+                .map_err(|_| self.unanswered(call, "it is cut off, or not what that API gives"));
+        }
+        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let failure = self.failure(call, status, (self.dialect.code)(&body).unwrap_or_default());
+        if failure.kind == FailureKind::Throttled {
+            self.pace.throttled(retry_after.map(Duration::from_secs));
+        }
+        Err(failure)
+    }
+
+    pub fn failure(&self, Call(action, resource): Call, status: StatusCode, code: &str) -> Failure {
+        let (cloud, code) = (
+            self.dialect.cloud,
+            code.chars()
+                .filter(char::is_ascii_alphanumeric)
+                .take(64)
+                .collect::<String>(),
+        );
+        let is_write =
+            !action.ends_with("read") && !action.ends_with("get") && !action.ends_with("list");
+        let kind = (self.dialect.kind)(&code).unwrap_or(match status {
+            StatusCode::FORBIDDEN => FailureKind::Denied,
+            StatusCode::TOO_MANY_REQUESTS => FailureKind::Throttled,
+            StatusCode::NOT_FOUND if !action.ends_with("read") && !action.ends_with("list") => {
+                FailureKind::NotFound
+            }
+            StatusCode::PRECONDITION_FAILED => FailureKind::Conflict,
+            StatusCode::BAD_REQUEST if is_write => FailureKind::Refused,
+            _ => FailureKind::Unreachable,
+        });
+        let message = match kind {
+            FailureKind::Denied => format!(
+                "{cloud} denies {action} on {resource} ({code}); allow it in lbsteward's role"
+            ),
+            FailureKind::Throttled => format!(
+                "{cloud} throttles {action} on {resource}; lbsteward backs off and tries again"
+            ),
+            FailureKind::NotFound => format!("{resource} is gone"),
+            FailureKind::Conflict => {
+                format!("{resource} is being changed by something else; lbsteward tries again")
+            }
+            FailureKind::TooManyTags => format!("{resource} is full of tags; remove some"),
+            FailureKind::Refused => format!("{cloud} refuses {action} on {resource} with {code}"),
+            FailureKind::Unreachable => format!(
+                "{action} on {resource} failed with HTTP {} {code:?}; if this lasts, check the credentials, the flags and the endpoint",
+                status.as_u16()
+            ),
+        };
+        Failure { kind, message }
+    }
+
+    pub fn unanswered(&self, Call(action, resource): Call, cause: &str) -> Failure {
+        let message = format!(
+            "no usable answer to {action} on {resource} ({cause}); if this lasts, check the network, the proxy settings and the endpoint"
+        );
+        Failure {
+            kind: FailureKind::Unreachable,
+            message,
+        }
+    }
+
+    /// Follows a list to its end. `page` gives a page's items, and where the next is.
+    pub async fn list<P: DeserializeOwned, T>(
+        &self,
+        call: Call<'_>,
+        first: Url,
+        token: &str,
+        page: impl Fn(P) -> Option<(Vec<T>, Option<Url>)>,
+    ) -> Result<Vec<T>, Failure> {
+        let (mut all, mut next, mut seen) = (Vec::new(), Some(first), HashSet::new());
+        while let Some(url) = next {
+            if !seen.insert(url.clone()) {
+                return Err(self.unanswered(call, "its pages never end"));
+            }
+            let items;
+            (items, next) = page(
+                self.send(call, self.request(Method::GET, url, token))
+                    .await?,
+            )
+            .ok_or_else(|| self.unanswered(call, "it is not a page of that list"))?;
+            all.extend(items);
+        }
+        Ok(all)
+    }
+}
+
+/// Credential libraries try again for minutes, and their errors can quote a secret.
+pub async fn token_within_deadline<T, E>(
+    token: impl Future<Output = Result<T, E>>,
+    advice: &str,
+) -> Result<T, Failure> {
+    let token = tokio::time::timeout(CALL_TIMEOUT, token)
+        .await
+        .ok()
+        .and_then(Result::ok);
+    token.ok_or_else(|| Failure {
+        kind: FailureKind::Unreachable,
+        message: advice.to_owned(),
+    })
+}
+
+async fn whole(mut response: Response) -> Result<Vec<u8>, String> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(|error| root_cause(&error))? {
+        body.extend(chunk);
+        if body.len() > MAX_ANSWER_MIB << 20 {
+            return Err(format!(
+                "it is larger than the limit of {MAX_ANSWER_MIB} MiB"
+            ));
+        }
+    }
+    Ok(body)
+}
