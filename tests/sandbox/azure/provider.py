@@ -1,0 +1,59 @@
+"""Kubernetes' own Azure cloud provider, which builds Services' load balancers in the stand-in."""
+
+import json
+from pathlib import Path
+
+from sandbox.azure import account
+from sandbox.cluster import Cluster
+from sandbox.processes import Processes
+
+NAME = "azure-cloud-provider"
+# This build of kube-controller-manager holds every in-tree provider.
+PROGRAM = "aws-cloud-provider"
+
+
+def start(cluster: Cluster, folder: Path, endpoint: str) -> None:
+    config = folder / "azure.json"
+    config.write_text(json.dumps(_settings(endpoint), indent=2))
+    flags = [
+        "--controllers=service",
+        "--cloud-provider=azure",
+        f"--cloud-config={config}",
+        f"--cluster-name={account.CLUSTER}",
+        "--configure-cloud-routes=false",
+        # Services share a load balancer and a security group, so their syncs take turns.
+        "--concurrent-service-syncs=1",
+    ]
+    cluster.start_controllers(NAME, PROGRAM, flags)
+
+
+def wait_until_ready(processes: Processes) -> None:
+    # It serves no health endpoint here, and its log is the only other sign.
+    log = processes.log(NAME)
+    processes.wait_until(
+        NAME, "start", lambda: b"Caches are synced for service" in log.read_bytes()
+    )
+
+
+def _settings(endpoint: str) -> dict[str, object]:
+    # The provider gets a machine to put in its pools. It would need none with
+    # `preConfiguredBackendPoolLoadBalancerTypes`, but would then never remove a last frontend.
+    return {
+        # It asks this server for the login address. Without it, it takes the public cloud's.
+        "resourceManagerEndpoint": f"{endpoint}/",
+        # Either of these two would have it ask the instance metadata service.
+        "useInstanceMetadata": False,
+        "useManagedIdentityExtension": False,
+        "cloudConfigType": "file",
+        "tenantId": account.TENANT,
+        "aadClientId": account.CLIENT,
+        "aadClientSecret": account.SECRET,
+        "subscriptionId": account.SUBSCRIPTION,
+        "resourceGroup": account.GROUP,
+        "location": account.LOCATION,
+        "vnetName": account.NETWORK,
+        "subnetName": account.SUBNET,
+        "securityGroupName": account.SECURITY_GROUP,
+        "vmType": "standard",
+        "loadBalancerSku": "standard",
+    }
