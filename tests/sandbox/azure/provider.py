@@ -36,8 +36,6 @@ def wait_until_ready(processes: Processes) -> None:
 
 
 def _settings(endpoint: str) -> dict[str, object]:
-    # The provider gets a machine to put in its pools. It would need none with
-    # `preConfiguredBackendPoolLoadBalancerTypes`, but would then never remove a last frontend.
     return {
         # It asks this server for the login address. Without it, it takes the public cloud's.
         "resourceManagerEndpoint": f"{endpoint}/",
