@@ -3,6 +3,7 @@
 use lbsteward_core::string_map::Diff;
 use serde_json::json;
 use std::{collections::HashMap, num::NonZeroU32, time::Duration};
+use tokio::sync::OnceCell;
 
 use async_trait::async_trait;
 use google_cloud_auth::credentials::{AccessTokenCredentials, Builder};
@@ -54,7 +55,8 @@ pub struct Gcp {
     project: String,
     region: String,
     rest: Rest,
-    credentials: Option<AccessTokenCredentials>,
+    /// Its key file may come later than the pod.
+    credentials: OnceCell<AccessTokenCredentials>,
 }
 
 #[derive(Deserialize)]
@@ -90,26 +92,27 @@ impl Gcp {
             calls_per_second,
             observer,
         )?;
-        let credentials = Builder::default()
-            .with_scopes([SCOPE])
-            .build_access_token_credentials()
-            .ok();
         Ok(Self {
             project,
             region,
             rest,
-            credentials,
+            credentials: OnceCell::new(),
         })
     }
 
     async fn token(&self) -> Result<String, Failure> {
         let token = async {
-            self.credentials
-                .as_ref()
-                .ok_or(())?
-                .access_token()
+            let build = || async {
+                Builder::default()
+                    .with_scopes([SCOPE])
+                    .build_access_token_credentials()
+            };
+            let credentials = self
+                .credentials
+                .get_or_try_init(build)
                 .await
-                .map_err(drop)
+                .map_err(drop)?;
+            credentials.access_token().await.map_err(drop)
         };
         Ok(token_within_deadline(token, NO_CREDENTIALS).await?.token)
     }
