@@ -6,6 +6,7 @@ mod harness;
 mod aws;
 mod chaos;
 mod cli;
+mod clouds;
 mod existing;
 mod frontends;
 mod nodes;

@@ -79,7 +79,7 @@ impl Outcome {
     }
 }
 
-/// The binary under test, cut off from the developer's cluster and AWS account.
+/// The binary under test, cut off from the developer's cluster and cloud accounts.
 pub(super) fn binary() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_lbsteward"));
     command.env_clear().envs([
@@ -88,6 +88,8 @@ pub(super) fn binary() -> Command {
         ("AWS_SECRET_ACCESS_KEY", "testing"),
         ("AWS_ENDPOINT_URL", "http://127.0.0.1:0"),
         ("AWS_EC2_METADATA_DISABLED", "true"),
+        ("GCE_METADATA_HOST", "127.0.0.1:0"),
+        ("AZURE_AUTHORITY_HOST", "https://127.0.0.1:0"),
     ]);
     command
 }

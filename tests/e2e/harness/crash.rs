@@ -104,7 +104,7 @@ fn count(targets: &[String], target: &str) -> usize {
 /// What a write is aimed at, in words that are the same in every namespace.
 fn target_of(request: &Request) -> String {
     match request {
-        Request::Kubernetes { method, path, .. } => {
+        Request::Kubernetes { method, path, .. } | Request::Rest { method, path, .. } => {
             format!("{method} {}", path.rsplit('/').next().unwrap_or_default())
         }
         Request::Aws { action, .. } => {

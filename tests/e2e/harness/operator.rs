@@ -1,6 +1,7 @@
 //! One `lbsteward run` or `nodes` process, which a test may stop, kill and start again.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File},
     path::PathBuf,
     process::{Child, Command, Stdio},
@@ -21,6 +22,8 @@ pub struct Operator {
     pub(super) namespace: String,
     aws_url: String,
     region: String,
+    /// Goes over the usual variables, which are those for AWS.
+    pub(super) environment: BTreeMap<String, String>,
     process: Mutex<Option<Process>>,
 }
 
@@ -54,6 +57,7 @@ impl Operator {
             namespace: namespace.into(),
             aws_url: aws_url.into(),
             region: region.into(),
+            environment: BTreeMap::new(),
             process: Mutex::default(),
         }
     }
@@ -96,7 +100,7 @@ impl Operator {
         *process = Some(Process { child, metrics });
     }
 
-    /// A subcommand that reaches Kubernetes and AWS through this test's proxies.
+    /// A subcommand that reaches Kubernetes and the cloud through this test's proxies.
     pub(super) fn command(&self, subcommand: &str) -> Command {
         let mut command = binary();
         command
@@ -104,7 +108,8 @@ impl Operator {
             .env("LBSTEWARD_PLATFORM", "aws")
             .env("KUBECONFIG", self.kubeconfig(subcommand))
             .env("AWS_ENDPOINT_URL", &self.aws_url)
-            .env("AWS_REGION", &self.region);
+            .env("AWS_REGION", &self.region)
+            .envs(&self.environment);
         command
     }
 

@@ -1,4 +1,4 @@
-//! A loopback HTTP proxy in front of the apiserver or moto, which reports to [`Traffic`].
+//! A loopback HTTP proxy in front of the apiserver or a cloud, which reports to [`Traffic`].
 
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -23,6 +23,8 @@ pub enum Upstream {
     /// The apiserver, as the account that has this token.
     Kubernetes(&'static str),
     Aws,
+    /// GCP's or Azure's API, at this origin.
+    Rest(&'static str),
 }
 
 pub struct Proxy {
@@ -141,13 +143,22 @@ async fn handle(
 
 impl Route {
     fn describe(&self, method: &Method, uri: &Uri, body: &[u8]) -> Request {
+        let query = || {
+            form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes())
+                .into_owned()
+                .collect()
+        };
         match self.upstream {
+            Upstream::Rest(_) => Request::Rest {
+                method: method.to_string(),
+                path: uri.path().into(),
+                query: query(),
+                body: serde_json::from_slice(body).unwrap_or_default(),
+            },
             Upstream::Kubernetes(_) => Request::Kubernetes {
                 method: method.to_string(),
                 path: uri.path().into(),
-                query: form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes())
-                    .into_owned()
-                    .collect(),
+                query: query(),
                 body: serde_json::from_slice(body).unwrap_or_default(),
             },
             Upstream::Aws => {
@@ -171,11 +182,14 @@ impl Route {
         let Sandbox {
             endpoints, cluster, ..
         } = self.sandbox;
-        headers.remove(HOST);
+        // Azure links to a list's next page by it.
+        if let (Some(host), Upstream::Rest(_)) = (headers.remove(HOST), self.upstream) {
+            headers.insert("x-forwarded-host", host);
+        }
         headers.remove(CONNECTION);
         // A client that takes this for its HTTP proxy names a host too, which is never followed.
         let path = uri.path_and_query().map_or("/", |it| it.as_str());
-        let to = |server| {
+        let to = |server: &str| {
             cluster
                 .client
                 .request(method, format!("{server}{path}"))
@@ -184,6 +198,7 @@ impl Route {
         let request = match self.upstream {
             Upstream::Kubernetes(token) => to(&endpoints.server).bearer_auth(token),
             Upstream::Aws => to(&endpoints.aws_endpoint),
+            Upstream::Rest(origin) => to(origin),
         };
         request.body(body).send().await
     }

@@ -1,5 +1,6 @@
 //! The shared sandboxes, each started on first use by `tests/sandbox/run`.
 
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -10,6 +11,7 @@ use serde::Deserialize;
 
 use super::cloud::Cloud;
 use super::cluster::Cluster;
+use super::other_clouds::RestApi;
 use super::{in_repo, lbsteward};
 
 /// Where the shipped manifests put the operator and its Lease.
@@ -24,6 +26,10 @@ pub static LB_CONTROLLER: LazyLock<Sandbox> =
 /// Has CRDs in the shape of OpenShift's, and a stand-in for its ingress operator.
 pub static OPENSHIFT: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::start(&["--openshift"]));
 
+/// These have that cloud's provider in the place of AWS's.
+pub static GCP: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::start(&["--cloud", "gcp"]));
+pub static AZURE: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::start(&["--cloud", "azure"]));
+
 /// What the sandbox prints once it is up.
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,12 +42,17 @@ pub struct Endpoints {
     pub token: String,
     pub aws_endpoint: String,
     pub region: String,
+    /// The variables that point the operator at GCP or Azure.
+    #[serde(default)]
+    pub cloud_environment: BTreeMap<String, String>,
 }
 
 pub struct Sandbox {
     pub endpoints: Endpoints,
     pub cluster: Cluster,
     pub cloud: Cloud,
+    /// None on AWS.
+    pub rest_api: Option<RestApi>,
     /// Of the shipped ServiceAccounts, with the shipped rights and no others.
     pub operator_token: String,
     pub audit_token: String,
@@ -73,6 +84,7 @@ impl Sandbox {
         assert_eq!(next_line(&mut supervisor), "ok\n");
         Self {
             cloud: Cloud::new(&endpoints),
+            rest_api: RestApi::of(&endpoints),
             operator_token,
             audit_token,
             cluster,

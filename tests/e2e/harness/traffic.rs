@@ -1,4 +1,4 @@
-//! One operator's requests to Kubernetes and AWS, in one order, and the faults that they meet.
+//! One operator's requests to Kubernetes and the cloud, in one order, and the faults that they meet.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -21,12 +21,19 @@ pub enum Request {
         action: String,
         parameters: BTreeMap<String, String>,
     },
+    /// To GCP or Azure.
+    Rest {
+        method: String,
+        path: String,
+        query: BTreeMap<String, String>,
+        body: Value,
+    },
 }
 
 impl Request {
     pub fn is_write(&self) -> bool {
         match self {
-            Self::Kubernetes { method, .. } => method != "GET",
+            Self::Kubernetes { method, .. } | Self::Rest { method, .. } => method != "GET",
             Self::Aws { action, .. } => {
                 !["Describe", "Get"].iter().any(|it| action.starts_with(it))
             }
@@ -39,6 +46,18 @@ impl Request {
 
     pub fn is_aws_write(&self) -> bool {
         self.is_aws() && self.is_write()
+    }
+
+    pub fn is_cloud(&self) -> bool {
+        !matches!(self, Self::Kubernetes { .. })
+    }
+
+    pub fn is_cloud_write(&self) -> bool {
+        self.is_cloud() && self.is_write()
+    }
+
+    pub fn asks_for_a_later_page(&self) -> bool {
+        matches!(self, Self::Rest { query, .. } if query.keys().any(|it| it.to_lowercase().ends_with("token")))
     }
 
     pub fn is_action(&self, name: &str) -> bool {
@@ -69,11 +88,14 @@ impl Request {
         self.is_method("DELETE") && self.path_has("/services")
     }
 
-    /// Whether the Kubernetes body, or an AWS parameter, contains `piece`.
+    /// Whether the Kubernetes body, an AWS parameter, or another cloud's path or body contains `piece`.
     pub fn mentions(&self, piece: &str) -> bool {
         match self {
             Self::Kubernetes { body, .. } => body.to_string().contains(piece),
             Self::Aws { parameters, .. } => parameters.values().any(|it| it.contains(piece)),
+            Self::Rest { path, body, .. } => {
+                path.contains(piece) || body.to_string().contains(piece)
+            }
         }
     }
 
@@ -89,6 +111,10 @@ impl Request {
 
     /// A sweep may read an NLB's parts in further calls, which must not count as sweeps.
     pub fn reads_load_balancer_tags(&self) -> bool {
+        if let Self::Rest { path, .. } = self {
+            let is_list = path.ends_with("/forwardingRules") || path.ends_with("/loadBalancers");
+            return is_list && !self.asks_for_a_later_page();
+        }
         self.is_action("DescribeTags")
             && (self.mentions(":loadbalancer/") || !self.mentions("arn:"))
     }
@@ -131,6 +157,22 @@ impl Fault {
         Self::Answer { status, body }
     }
 
+    pub fn gcp(status: u16, reason: &str) -> Self {
+        let error = json!({"code": status, "message": "injected by the test", "errors": [{"reason": reason}]});
+        Self::Answer {
+            status,
+            body: json!({"error": error}).to_string(),
+        }
+    }
+
+    pub fn azure(status: u16, code: &str) -> Self {
+        let error = json!({"code": code, "message": "injected by the test"});
+        Self::Answer {
+            status,
+            body: json!({"error": error}).to_string(),
+        }
+    }
+
     /// EC2 wraps its errors otherwise than the load balancer APIs do.
     pub fn ec2(status: u16, code: &str) -> Self {
         let error = format!("<Code>{code}</Code><Message>injected by the test</Message>");
@@ -144,7 +186,7 @@ struct Rule {
     fault: Fault,
 }
 
-type Observer = Arc<dyn Fn() + Send + Sync>;
+type Observer = Arc<dyn Fn(&Request) + Send + Sync>;
 
 #[derive(Default)]
 pub struct Traffic {
@@ -165,13 +207,23 @@ impl Traffic {
 
     /// Holds each write back until `observer` has run.
     pub(super) fn before_each_write(&self, observer: impl Fn() + Send + Sync + 'static) {
-        *self.observer.lock() = Some(Arc::new(observer));
+        *self.observer.lock() = Some(Arc::new(move |_| observer()));
+    }
+
+    /// Holds the next write to the cloud back until `action` has run.
+    pub fn before_next_cloud_write(&self, action: impl Fn() + Send + Sync + 'static) {
+        let once = std::sync::Once::new();
+        *self.observer.lock() = Some(Arc::new(move |request| {
+            if request.is_cloud() {
+                once.call_once(&action);
+            }
+        }));
     }
 
     pub(super) fn observe(&self, request: &Request) {
         let observer = self.observer.lock().clone();
         if let Some(observer) = observer.filter(|_| request.is_write()) {
-            tokio::task::block_in_place(|| observer());
+            tokio::task::block_in_place(|| observer(request));
         }
     }
 
@@ -221,7 +273,7 @@ impl Traffic {
         creations
             .filter_map(|request| match request {
                 Request::Kubernetes { body, .. } => Some(body),
-                Request::Aws { .. } => None,
+                _ => None,
             })
             .collect()
     }

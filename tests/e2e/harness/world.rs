@@ -12,9 +12,9 @@ use super::cloud::Cloud;
 use super::cluster::Cluster;
 use super::operator::Operator;
 use super::proxy::{Proxy, Upstream};
-use super::sandbox::{KUBERNETES, LB_CONTROLLER, OPENSHIFT, Sandbox};
+use super::sandbox::{AZURE, GCP, KUBERNETES, LB_CONTROLLER, OPENSHIFT, Sandbox};
 use super::traffic::Traffic;
-use super::{Ingress, Outcome, RUNTIME, eventually_eq, http_client, manifest};
+use super::{Ingress, Outcome, RUNTIME, Vendor, eventually_eq, http_client, manifest};
 
 pub(super) const INFRASTRUCTURE: &str = "/apis/config.openshift.io/v1/infrastructures/cluster";
 
@@ -25,9 +25,9 @@ pub struct World {
     pub traffic: Arc<Traffic>,
     pub cluster: &'static Cluster,
     pub cloud: &'static Cloud,
-    /// What the operator has for `AWS_ENDPOINT_URL`.
+    /// What the operator has for `AWS_ENDPOINT_URL`, or for the endpoint of the sandbox's other cloud.
     pub aws: Proxy,
-    sandbox: &'static Sandbox,
+    pub(super) sandbox: &'static Sandbox,
     _kubernetes: [Proxy; 2],
     _turn: Option<MutexGuard<'static, ()>>,
 }
@@ -43,6 +43,16 @@ impl World {
     /// Plain Kubernetes on AWS, where the test starts the operator if it needs one.
     pub fn without_operator() -> Self {
         Self::inside(&KUBERNETES, None)
+    }
+
+    /// Plain Kubernetes on this cloud, with the operator set up for it and not yet started.
+    pub fn on(vendor: Vendor) -> Self {
+        let sandbox = match vendor {
+            Vendor::Aws => &KUBERNETES,
+            Vendor::Gcp => &GCP,
+            Vendor::Azure => &AZURE,
+        };
+        Self::inside(sandbox, None)
     }
 
     /// With the AWS Load Balancer Controller too, and the operator not yet started.
@@ -152,15 +162,28 @@ impl World {
         let traffic = Arc::<Traffic>::default();
         let [run, audit] = [&sandbox.operator_token, &sandbox.audit_token]
             .map(|token| Proxy::start(sandbox, Upstream::Kubernetes(token), traffic.clone()));
-        let aws = Proxy::start(sandbox, Upstream::Aws, traffic.clone());
+        let api = sandbox.rest_api.as_ref();
+        let upstream = api.map_or(Upstream::Aws, |it| Upstream::Rest(&it.origin));
+        let aws = Proxy::start(sandbox, upstream, traffic.clone());
         let region = &sandbox.endpoints.region;
+        let mut operator = Operator::new(
+            &namespace,
+            [("run", &run.url), ("audit", &audit.url)],
+            &aws.url,
+            region,
+        );
+        if let Some(api) = api {
+            let ours = [
+                ("LBSTEWARD_PLATFORM", api.vendor.name()),
+                (api.variable, &aws.url),
+            ];
+            operator.environment = sandbox.endpoints.cloud_environment.clone();
+            operator
+                .environment
+                .extend(ours.map(|(name, value)| (name.into(), value.into())));
+        }
         Self {
-            operator: Operator::new(
-                &namespace,
-                [("run", &run.url), ("audit", &audit.url)],
-                &aws.url,
-                region,
-            ),
+            operator,
             namespace,
             traffic,
             cluster: &sandbox.cluster,

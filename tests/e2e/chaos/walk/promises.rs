@@ -108,6 +108,7 @@ impl Promises<'_> {
                         && keys.all(|(_, key)| KEYS.contains(&key.as_str()))
                         && !self.bystander_resources.iter().any(|it| write.mentions(it))
                 }
+                Request::Rest { .. } => false,
                 Request::Kubernetes { .. } if write.writes_service() => {
                     !write.path_has(BYSTANDER) && !write.mentions("foreign-")
                 }
