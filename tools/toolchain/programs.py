@@ -17,16 +17,24 @@ class Program:
 
 
 PROGRAMS = {
+    "actionlint": Program("actionlint", "1.7.12", "actionlint"),
     # The last build on conda-forge that has Kubernetes' AWS cloud provider inside it.
     "aws-cloud-provider": Program("kubernetes-server", "1.25.3", "kube-controller-manager"),
+    "bwrap": Program("bubblewrap", "0.11.1", "bwrap"),
     "cargo-deny": Program("cargo-deny", "0.19.0", "cargo-deny"),
+    "cosign": Program("cosign", "3.0.4", "cosign"),
+    "crane": Program("crane", "0.21.6", "crane"),
     "etcd": Program("etcd", "3.4.16", "etcd"),
     "go": Program("go-nocgo", "1.26.3", "go"),
     "helm": Program("kubernetes-helm", "4.2.0", "helm"),
     "kube-apiserver": Program("kubernetes-server", KUBERNETES, "kube-apiserver"),
     "kube-controller-manager": Program("kubernetes-server", KUBERNETES, "kube-controller-manager"),
     "kubectl": Program("kubernetes-client", "1.34.3", "kubectl"),
+    # The version that Argo CD's own interpreter implements.
+    "lua": Program("lua", "5.1.5", "lua"),
+    "shellcheck": Program("shellcheck", "0.11.0", "shellcheck"),
     "skopeo": Program("skopeo", "1.22.0", "skopeo"),
+    "syft": Program("syft", "1.44.0", "syft"),
 }
 
 
