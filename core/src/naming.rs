@@ -92,8 +92,12 @@ pub fn home(controller: &IngressController) -> Option<String> {
 
 /// The name for a Service where there is none: that of the last one, so that it stays the same.
 pub fn first_service_name(controller: &IngressController) -> String {
-    let owner = controller.name_any();
-    let ordinal = (controller.reported_service()).and_then(|name| ordinal(&owner, name));
+    let (owner, reported) = (controller.name_any(), controller.reported_service());
+    let adopted = controller.spec.adopt_service_name();
+    if let Some(name) = adopted.filter(|name| reported.is_none_or(|it| it == *name)) {
+        return name.to_owned();
+    }
+    let ordinal = reported.and_then(|name| ordinal(&owner, name));
     service_name(&owner, ordinal.unwrap_or(1))
 }
 

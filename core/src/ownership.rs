@@ -35,7 +35,9 @@ pub fn owner_of(service: &Service) -> Option<(String, String)> {
     let ledger = Ledger::of(service).unwrap_or_default();
     let name = (ledger.owner).or_else(|| service.labels().get(OWNER_LABEL).cloned())?;
     // A copy of our Service under another name carries the marks too.
-    ordinal(&name, own_name)?;
+    if ordinal(&name, own_name).is_none() && ledger.name.as_deref() != Some(own_name) {
+        return None;
+    }
     // Only a shard's Service stands apart from its owner. Any other such claim is forged.
     let elsewhere = (ledger.owner_namespace)
         .filter(|it| it == OPERATOR_NAMESPACE && namespace == ROUTER_NAMESPACE);

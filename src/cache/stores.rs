@@ -151,13 +151,16 @@ impl Caches {
     /// The Services that bear a name of this IngressController's, and the one that it names.
     pub fn services_of(&self, controller: &IngressController) -> Vec<Arc<Service>> {
         let namespace = controller.metadata.namespace.as_deref();
-        let existing = controller.spec.existing_service_name();
+        let existing = controller.spec.named_service();
+        let label = naming::label_value(&controller.name_any());
         let names = naming::Family::of(controller);
         let shard_home =
             (namespace == Some(naming::OPERATOR_NAMESPACE)).then_some(naming::ROUTER_NAMESPACE);
         self.services.state_filter(|service| {
             let theirs = service.metadata.namespace.as_deref();
-            (names.includes(service) && [namespace, shard_home].contains(&theirs))
+            ((names.includes(service)
+                || service.labels().get(ownership::OWNER_LABEL) == Some(&label))
+                && [namespace, shard_home].contains(&theirs))
                 || (existing.is_some()
                     && existing == service.metadata.name.as_deref()
                     && theirs == namespace)
@@ -171,6 +174,11 @@ impl Caches {
                 && it.metadata.namespace.as_deref() == namespace
                 && it.metadata.deletion_timestamp.is_none()
         })
+    }
+
+    pub fn owner(&self, service: &Service) -> Option<Arc<IngressController>> {
+        let (namespace, name) = ownership::owner_of(service)?;
+        self.controllers.get(&reference(Some(&namespace), &name))
     }
 
     /// Whether some IngressController looks after the Service.

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use lbsteward_core::audit::Judgement;
 
-use super::{audit, check, crds, diff, import, nodes, output, render, run};
+use super::{audit, check, crds, diff, explain, import, nodes, output, render, replacement, run};
 
 /// Keeps the cloud load balancer in front of an ingress router tagged and scoped as declared.
 #[derive(Parser)]
@@ -20,6 +20,8 @@ Examples:
   lbsteward audit -f policy.yaml                  check every load balancer against a policy
   lbsteward diff -f policy.yaml                   see what applying it would change
   lbsteward check -f manifests/ --platform aws    hold manifests against policies, in CI
+  lbsteward explain service/web                   see why a tag is missing
+  lbsteward approve router --wait                 replace a load balancer, and watch
 
 Every flag also reads LBSTEWARD_<FLAG>, such as LBSTEWARD_DRIFT_INTERVAL."
 )]
@@ -35,6 +37,9 @@ enum Command {
     Check(check::Check),
     Audit(audit::Audit),
     Diff(diff::Diff),
+    Explain(explain::Explain),
+    Approve(replacement::Approve),
+    Abort(replacement::Abort),
     #[command(subcommand)]
     Import(import::Import),
     Nodes(Box<nodes::Nodes>),
@@ -51,9 +56,12 @@ pub fn main() -> ExitCode {
         Command::Run(run) => block_on(run.execute()),
         Command::Render(render) => render.execute(),
         Command::Check(check) => Ok(exit_code(check.execute())),
-        Command::Audit(audit) => block_on(async { Ok(exit_code(audit.execute().await)) }),
-        Command::Diff(diff) => block_on(async { Ok(exit_code(diff.execute().await)) }),
-        Command::Import(import) => Ok(exit_code(import.execute())),
+        Command::Audit(audit) => judged(audit.execute()),
+        Command::Diff(diff) => judged(diff.execute()),
+        Command::Explain(explain) => judged(explain.execute()),
+        Command::Approve(approve) => judged(approve.execute()),
+        Command::Abort(abort) => judged(abort.execute()),
+        Command::Import(import) => judged(import.execute()),
         Command::Nodes(nodes) => block_on(nodes.execute()),
         Command::Crds(crds) => crds.execute(),
         Command::Completions { shell } => completions(shell),
@@ -75,6 +83,10 @@ fn exit_code(result: anyhow::Result<Judgement>) -> ExitCode {
         Judgement::Violation => 1,
         Judgement::Unknown => 2,
     })
+}
+
+fn judged(command: impl Future<Output = anyhow::Result<Judgement>>) -> anyhow::Result<ExitCode> {
+    block_on(async { Ok(exit_code(command.await)) })
 }
 
 fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {

@@ -1,5 +1,12 @@
 //! `lbsteward import`.
 
+use crate::cli::input::Input;
+use crate::cli::live::ClusterFlags;
+use crate::cli::options;
+use crate::cli::options::NamespaceFlag;
+use crate::kube::client;
+use kube::ResourceExt;
+use lbsteward_core::audit::{Adoption, Readings};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -28,13 +35,77 @@ pub enum Import {
         #[arg(long, env = "LBSTEWARD_NAME", default_value = "aws-tag-policy")]
         name: String,
     },
+
+    /// Print the IngressController that would adopt a Service unchanged
+    ///
+    /// It reads the cluster and the cloud, and writes nothing. Exits 0 if applying it would change only
+    /// lbsteward's own marks, 1 if it would change more, which it names, and 2 if it cannot be adopted.
+    Service(Box<ImportService>),
+}
+
+#[derive(clap::Args)]
+pub struct ImportService {
+    /// The Service, of type LoadBalancer
+    #[arg(value_parser = options::object_name)]
+    name: String,
+
+    #[command(flatten)]
+    namespace: NamespaceFlag,
+
+    #[command(flatten)]
+    cluster: ClusterFlags,
 }
 
 impl Import {
-    pub fn execute(self) -> anyhow::Result<Judgement> {
-        let Self::AwsTagPolicy { file, name } = self;
-        tag_policy(&file, &name).with_context(|| display_name(&file))?;
-        Ok(Judgement::Compliant)
+    pub async fn execute(self) -> anyhow::Result<Judgement> {
+        match self {
+            Self::Service(import) => import.execute().await,
+            Self::AwsTagPolicy { file, name } => {
+                tag_policy(&file, &name).with_context(|| display_name(&file))?;
+                Ok(Judgement::Compliant)
+            }
+        }
+    }
+}
+
+impl ImportService {
+    async fn execute(&self) -> anyhow::Result<Judgement> {
+        let connection = client::connect_to(&self.cluster.kube).await?;
+        let (namespace, name) = (self.namespace.or_default(&connection.0), &self.name);
+        let live = self
+            .cluster
+            .read(connection, Some(&namespace), &Input::default())
+            .await?;
+        let service = live
+            .snapshot
+            .services()
+            .iter()
+            .find(|it| it.name_any() == *name);
+        let service = service.with_context(|| {
+            format!("there is no Service {namespace}/{name} of type LoadBalancer")
+        })?;
+        let readings = live.read_one(service.uid()).await.unwrap_or_else(|error| {
+            output::complain(&format!("its load balancer was not read: {error:#}"));
+            Readings::new()
+        });
+        let Adoption {
+            controller,
+            notes,
+            differences,
+        } = live
+            .snapshot
+            .adoption(service, &readings)
+            .map_err(|problem| anyhow!(problem))?;
+        output::print(output::yaml_document(&controller)?)?;
+        notes
+            .iter()
+            .chain(&differences)
+            .for_each(|it| output::complain(it));
+        Ok(if differences.is_empty() {
+            Judgement::Compliant
+        } else {
+            Judgement::Violation
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! What the read-only commands take from a cluster and its cloud. They only get and list.
 
+use lbsteward_core::cloud::Lookup;
 use std::{fmt::Debug, sync::Arc};
 
 use anyhow::{anyhow, bail};
@@ -48,17 +49,23 @@ pub struct LiveFlags {
     all_namespaces: bool,
 
     #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+#[derive(clap::Args)]
+pub struct ClusterFlags {
+    #[command(flatten)]
     platform: PlatformFlag,
 
     #[command(flatten)]
     cloud: CloudFlags,
 
     #[command(flatten)]
-    kube: KubeFlags,
+    pub kube: KubeFlags,
 }
 
 pub struct Live<'a> {
-    flags: &'a LiveFlags,
+    flags: &'a ClusterFlags,
     pub client: Client,
     /// The API server's host and port.
     pub server: String,
@@ -76,8 +83,18 @@ impl LiveFlags {
     }
 
     pub async fn read(&self, input: &Input) -> anyhow::Result<Live<'_>> {
-        let ((client, server), namespace) =
-            (client::connect_to(&self.kube).await?, self.namespace());
+        let connection = client::connect_to(&self.cluster.kube).await?;
+        self.cluster.read(connection, self.namespace(), input).await
+    }
+}
+
+impl ClusterFlags {
+    pub async fn read(
+        &self,
+        (client, server): (Client, String),
+        namespace: Option<&str>,
+        input: &Input,
+    ) -> anyhow::Result<Live<'_>> {
         let known = infrastructure(&client).await?;
         let platform = match self.platform.given() {
             Some(platform) => platform,
@@ -166,7 +183,18 @@ impl Live<'_> {
     }
 
     pub async fn read_cloud(&self) -> anyhow::Result<Readings> {
-        let (lookups, mut readings) = (self.snapshot.lookups(), Readings::new());
+        self.read_some(self.snapshot.lookups()).await
+    }
+
+    /// The load balancer of the frontend with this UID.
+    pub async fn read_one(&self, uid: Option<String>) -> anyhow::Result<Readings> {
+        let mut lookups = self.snapshot.lookups();
+        lookups.retain(|it| Some(&it.frontend.uid) == uid.as_ref());
+        self.read_some(lookups).await
+    }
+
+    async fn read_some(&self, lookups: Vec<Lookup>) -> anyhow::Result<Readings> {
+        let mut readings = Readings::new();
         if lookups.is_empty() {
             return Ok(readings);
         }
@@ -189,8 +217,9 @@ impl Live<'_> {
     /// The broken policies that bear on the namespaces in view.
     pub fn broken(&self) -> Vec<String> {
         let only = self
-            .flags
-            .namespace()
+            .snapshot
+            .only_namespace
+            .as_ref()
             .map(|name| self.snapshot.namespace(name));
         let in_view = self.with_input.headers().filter(|it| {
             only.as_ref()

@@ -6,6 +6,7 @@ mod crds;
 mod daemon;
 mod diff;
 mod dispatch;
+mod explain;
 mod import;
 mod input;
 mod live;
@@ -13,6 +14,7 @@ mod nodes;
 mod options;
 mod output;
 mod render;
+mod replacement;
 mod run;
 
 pub use dispatch::main;

@@ -1,10 +1,6 @@
 //! Flags that several commands share.
 
-use std::{
-    net::{SocketAddr, ToSocketAddrs},
-    ops::RangeInclusive,
-    time::Duration,
-};
+use std::{ops::RangeInclusive, time::Duration};
 
 use clap::{
     Args,
@@ -53,14 +49,6 @@ fn duration_in(text: &str, allowed: &RangeInclusive<Duration>) -> Result<Duratio
         .ok_or(format!("must be from {least} to {most}"))
 }
 
-/// `HOST:PORT`, or `:PORT` for every address.
-pub fn listen_address(text: &str) -> Result<SocketAddr, String> {
-    let host = if text.starts_with(':') { "0.0.0.0" } else { "" };
-    let addresses = format!("{host}{text}").to_socket_addrs();
-    let mut addresses = addresses.map_err(|error| format!("{error}; write HOST:PORT"))?;
-    addresses.next().ok_or("the host has no address".to_owned())
-}
-
 #[derive(Args)]
 pub struct OfflinePlatform {
     #[command(flatten)]
@@ -83,4 +71,27 @@ impl OfflinePlatform {
             platform
         })
     }
+}
+
+#[derive(Args)]
+pub struct NamespaceFlag {
+    /// The object's namespace [default: the kubeconfig's]
+    #[arg(short, long, env = "LBSTEWARD_NAMESPACE", value_parser = object_name)]
+    namespace: Option<String>,
+}
+
+impl NamespaceFlag {
+    pub fn or_default(&self, client: &kube::Client) -> String {
+        self.namespace
+            .clone()
+            .unwrap_or_else(|| client.default_namespace().to_owned())
+    }
+}
+
+/// Anything else would change the path of the request that it goes into.
+pub fn object_name(text: &str) -> Result<String, String> {
+    let is_name = lbsteward_core::api::validate::is_dns_name(text);
+    is_name
+        .then(|| text.to_owned())
+        .ok_or("a name has lower-case letters, digits, \"-\" and \".\"".to_owned())
 }

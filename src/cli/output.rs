@@ -76,3 +76,25 @@ pub fn cell(text: String) -> Cell {
 pub fn counted(count: usize, one: &str, several: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { several })
 }
+
+pub const WIDTH: usize = 80;
+
+/// A paragraph for a narrow terminal, behind `lead`. A long word stays whole, so that it can be copied.
+pub fn wrapped(lead: &str, text: &str) -> String {
+    let indent = " ".repeat(lead.len());
+    let options = textwrap::Options::new(WIDTH)
+        .initial_indent(lead)
+        .subsequent_indent(&indent)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&inert(text), options) + "\n"
+}
+
+/// A label, and its value in a column of its own; a word too long for that starts at the margin.
+pub fn field(label: &str, value: &str) -> String {
+    let beside = wrapped(&format!("{:15}", format!("{label}:")), value);
+    match beside.lines().all(|line| line.chars().count() <= WIDTH) {
+        true => beside,
+        false => format!("{label}:\n{}", wrapped("  ", value)),
+    }
+}

@@ -113,7 +113,14 @@ fn render(
         });
         return Ok(plan.admitted.is_true());
     }
-    let placed = as_new(controller.object.clone(), "default");
+    if let Some(name) = controller.object.spec.adopt_service_name() {
+        output::complain(&format!(
+            "{}: Service {name} would be adopted; this is the Service that a replacement would create",
+            controller.origin
+        ));
+    }
+    let new = controller.object.without_adoption();
+    let placed = as_new(new.clone(), "default");
     let observed = Observed {
         rivals,
         ..snapshot.observe_controller(&placed, &Readings::new())
@@ -125,7 +132,7 @@ fn render(
             controller.origin
         ));
     }
-    let plan = plan::plan(&controller.object, cluster, &observed);
+    let plan = plan::plan(&new, cluster, &observed);
     let compliant = plan.compliance.verdict();
     if compliant.status == ConditionStatus::False {
         output::complain(&explain(&controller.origin, &compliant));

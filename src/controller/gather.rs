@@ -48,7 +48,12 @@ pub async fn for_controller(
     });
     if !is_cached {
         // The cache holds neither a Service that we never wrote to nor one whose type was tampered with.
-        let name = existing.map_or_else(|| first_service_name(controller), str::to_owned);
+        let is_new = controller
+            .status
+            .as_ref()
+            .is_none_or(|it| it.last_admitted.is_none());
+        let named = existing.or(controller.spec.adopt_service_name().filter(|_| is_new));
+        let name = named.map_or_else(|| first_service_name(controller), str::to_owned);
         let api = scoped(&writer.client, naming::home(controller).as_deref());
         let mut uncached: Option<Service> = within_deadline(api.get_opt(&name)).await?;
         uncached.iter_mut().for_each(strip_metadata);
@@ -65,8 +70,13 @@ pub async fn for_controller(
                 .unwrap_or_else(|| NamespaceMeta::named(&home)),
         );
     }
-    if let Some(name) = existing {
+    if let Some(name) = controller.spec.named_service() {
         observed.claimants = caches.claimants(id.namespace.as_deref(), name);
+    }
+    if controller.spec.adopt_service.is_some() && !is_cached {
+        observed
+            .claimants
+            .extend(observed.services.iter().filter_map(|it| caches.owner(it)));
     }
     if plan::may_claim(controller, context.settings.platform) {
         observed.rivals = caches.controllers.state_filter(|other| {

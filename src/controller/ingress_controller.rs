@@ -34,7 +34,10 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
     }
     let cluster = context.caches.cluster(context.settings.platform);
     let mut plan = plan::plan(controller, &cluster, &observed);
-    context.record_compliance(&id, &plan.compliance, &cluster);
+    if deletion::refinalized(controller, plan.may_own).is_some() {
+        // That write may keep failing, and the policies' status waits for every object.
+        context.record_compliance(&id, &plan.compliance, &cluster);
+    }
 
     let withheld = context
         .withheld()
@@ -70,8 +73,20 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
         &outcome,
         Timestamp::now(),
     );
+    if let Some(compliance) = status::counted(cluster.platform, &plan, &outcome, &status) {
+        context.record_compliance(&id, &compliance, &cluster);
+    }
     report(controller, &status, &id, context).await?;
-    error.map_or(Ok(next_action(&plan, is_fought_over, observed.now)), Err)
+    // No watch tells of a Service that is not ours yet.
+    let awaits_adoption = controller.spec.adopt_service.is_some() && !plan.may_own;
+    error.map_or(
+        Ok(next_action(
+            &plan,
+            is_fought_over || awaits_adoption,
+            observed.now,
+        )),
+        Err,
+    )
 }
 
 async fn finalize(
@@ -138,9 +153,9 @@ async fn report(
     Ok(())
 }
 
-fn next_action(plan: &Plan, is_fought_over: bool, now: Timestamp) -> Action {
+fn next_action(plan: &Plan, must_poll: bool, now: Timestamp) -> Action {
     match plan.wake_at {
-        _ if is_fought_over => Action::requeue(LOOK_AGAIN),
+        _ if must_poll => Action::requeue(LOOK_AGAIN),
         // A day at most, as the timer wheel has a limit and a drain has none.
         Some(at) => Action::requeue(
             at.duration_since(now)

@@ -55,12 +55,15 @@ pub fn report(id: &ObjectId, plan: &Plan, outcome: &Outcome, cluster: &Cluster, 
         Timestamp::now(),
     );
     let is_read = !awaits_reading(&status);
+    let Some(compliance) = status::counted(cluster.platform, plan, outcome, &status) else {
+        return;
+    };
     if plan.is_read_only {
         let shown =
             [ConditionType::Admitted, ConditionType::PolicyCompliant].map(|it| it.to_string());
         status.conditions.retain(|it| shown.contains(&it.type_));
     }
-    context.report_without_status(id, status, is_read, &plan.compliance, cluster);
+    context.report_without_status(id, status, is_read, &compliance, cluster);
 }
 
 fn awaits_reading(status: &IngressControllerStatus) -> bool {

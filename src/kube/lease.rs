@@ -1,147 +1,279 @@
-//! Leader election on a Lease. The library takes and renews it; a watch beside it notices a loss or
-//! a release at once, where the library would sleep until the Lease expires.
+//! Leader election on a Lease, by client-go's rules. Every write is conditional on the version that it
+//! was decided from, and no replica's clock is compared with another's. kube has no election, and
+//! kube-lease-manager clears an expired Lease unconditionally, which can give two leaders.
 
-use std::{pin::pin, sync::OnceLock, time::Duration};
+use std::{future::poll_fn, pin::pin, task::Poll, time::Duration};
 
 use anyhow::bail;
 use futures::{Stream, StreamExt};
 use k8s_openapi::{
-    api::coordination::v1::{Lease, LeaseSpec},
-    jiff::Timestamp,
+    api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp,
 };
 use kube::{
     Api, Client,
     runtime::watcher::{Config, Event},
 };
-use kube_lease_manager::{LeaseManager, LeaseManagerBuilder, LeaseManagerError};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tracing::{info, warn};
 
-use super::watch::events;
+use super::{
+    client::cause,
+    watch::{self, events},
+    writer::{guarded, is_race, patch_params, post_params},
+};
 
-const RETRY: Duration = Duration::from_secs(1);
-
-/// The library clears an expired Lease without a precondition, so a second standby's late write can
-/// undo a win. The winner waits this long for that to show.
-const TAKEOVER_GRACE: Duration = Duration::from_millis(500);
+const RETRY: Duration = Duration::from_millis(500);
 const RELEASE_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Election {
-    client: Client,
-    namespace: String,
+    api: Api<Lease>,
     name: String,
+    /// With its namespace, for messages.
+    title: String,
     identity: String,
-    seconds: u64,
-    won: OnceLock<LeaseManager>,
+    duration: Duration,
+}
+
+fn holder(lease: &Lease) -> Option<&str> {
+    lease
+        .spec
+        .as_ref()?
+        .holder_identity
+        .as_deref()
+        .filter(|it| !it.is_empty())
 }
 
 impl Election {
     pub fn new(client: Client, namespace: String, name: String, duration: Duration) -> Self {
         // A restarted container has the pod's name, and must not take its predecessor's Lease for its own.
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "lbsteward".to_owned());
-        let identity = format!(
-            "{host}_{:x}_{:x}",
-            std::process::id(),
-            Timestamp::now().as_microsecond()
-        );
         Self {
-            client,
-            namespace,
+            api: Api::namespaced(client, &namespace),
+            title: format!("{namespace}/{name}"),
             name,
-            identity,
-            seconds: duration.as_secs(),
-            won: OnceLock::new(),
+            identity: format!(
+                "{host}_{:x}_{:x}",
+                std::process::id(),
+                Timestamp::now().as_microsecond()
+            ),
+            duration: Duration::from_secs(duration.as_secs()),
         }
     }
 
     /// Runs `work` while this replica leads, and fails the moment that it no longer does.
     pub async fn lead(&self, work: impl Future<Output = ()>) -> anyhow::Result<()> {
-        let lease = format!("{}/{}", self.namespace, self.name);
+        let lease = &self.title;
         info!(lease, "waiting to lead");
-        let manager = loop {
-            match self.contend().await {
-                Ok(Some(manager)) => break self.won.get_or_init(|| manager),
-                Ok(None) => {}
-                Err(error) => {
-                    warn!(lease, %error, "cannot contend for the Lease");
-                    sleep(RETRY).await;
-                }
-            }
-        };
+        let deadline = Mutex::new(self.acquire().await + self.term());
         info!(lease, identity = self.identity, "leading");
-        let renew = async {
-            while !matches!(manager.changed().await, Ok(false)) {
-                sleep(RETRY).await;
-            }
-        };
+        let mut work = pin!(work);
+        // A process that was frozen may wake for a socket before its timers have fired.
+        let in_term = poll_fn(|context| match Instant::now() < *deadline.lock() {
+            true => work.as_mut().poll(context).map(|()| true),
+            false => Poll::Ready(false),
+        });
         tokio::select! {
             biased;
-            () = self.lost() => {}
-            () = renew => {}
-            () = async { sleep(TAKEOVER_GRACE).await; work.await } => return Ok(()),
+            () = self.displaced() => {}
+            () = self.renew(&deadline) => {}
+            is_done = in_term => if is_done { return Ok(()) },
         }
         bail!("lost the Lease {lease}, and stopped writing; a restart makes this replica a standby")
     }
 
     /// Hands over at once. Only for when the work has stopped.
     pub async fn resign(&self) {
-        if let Some(manager) = self.won.get()
-            && !matches!(
-                timeout(RELEASE_PATIENCE, manager.release()).await,
-                Ok(Ok(()))
-            )
-        {
+        let release = async {
+            let Some(lease) = self
+                .api
+                .get_opt(&self.name)
+                .await?
+                .filter(|it| self.holds(it))
+            else {
+                return Ok(());
+            };
+            let patch = guarded(&lease, json!({"spec": {"holderIdentity": null}}));
+            self.api
+                .patch(&self.name, &patch_params(), &patch)
+                .await
+                .map(drop)
+        };
+        if !matches!(timeout(RELEASE_PATIENCE, release).await, Ok(Ok(()))) {
             warn!("the Lease could not be released, and will expire instead");
         }
     }
 
-    /// `None` when the Lease has just been released, and it is worth asking again.
-    async fn contend(&self) -> Result<Option<LeaseManager>, LeaseManagerError> {
-        let manager = LeaseManagerBuilder::new(self.client.clone(), &self.name)
-            .with_namespace(&self.namespace)
-            .with_identity(&self.identity)
-            .with_duration(self.seconds)
-            .with_grace(self.seconds - self.seconds / 4)
-            .build()
-            .await?;
-        let released = async {
-            let is_held = |lease: &LeaseSpec| std::future::ready(lease.holder_identity.is_some());
-            let held = self
-                .states()
-                .skip_while(|lease| std::future::ready(lease.holder_identity.is_none()));
-            pin!(held.skip_while(is_held)).next().await
-        };
-        let has_won = tokio::select! {
-            has_won = manager.changed() => has_won?,
-            _ = released => false,
-        };
-        Ok(has_won.then_some(manager))
+    /// How long a renewal lets the leader write: it stops well before anyone may take over.
+    fn term(&self) -> Duration {
+        self.duration * 3 / 4
     }
 
-    /// Ends when someone else holds the Lease, or well before anyone may take it as expired.
-    async fn lost(&self) {
-        let patience = Duration::from_secs(self.seconds) * 3 / 4;
-        let (mut deadline, mut states) = (Instant::now() + patience, pin!(self.states()));
-        while let Ok(Some(lease)) = timeout_at(deadline, states.next()).await {
-            let Some(renewed) = lease
-                .renew_time
-                .filter(|_| lease.holder_identity.as_ref() == Some(&self.identity))
-            else {
-                return;
+    fn holds(&self, lease: &Lease) -> bool {
+        holder(lease) == Some(&self.identity)
+    }
+
+    /// Returns when the write that won began.
+    async fn acquire(&self) -> Instant {
+        let mut states = pin!(self.states());
+        let (mut current, mut is_known) = (None::<Lease>, false);
+        let mut free_at = Instant::now();
+        loop {
+            let next = if is_known {
+                timeout_at(free_at, states.next()).await
+            } else {
+                Ok(states.next().await)
             };
-            // This replica's own clock wrote that time.
-            let age = Timestamp::now().duration_since(renewed.0).unsigned_abs();
-            deadline = Instant::now() + patience.saturating_sub(age);
+            if let Ok(next) = next {
+                let next = next.flatten();
+                let version =
+                    |it: &Option<Lease>| it.as_ref().map(|it| it.metadata.resource_version.clone());
+                if !is_known || version(&next) != version(&current) {
+                    // The holder of a Lease that was deleted may not know it yet.
+                    let held = next
+                        .as_ref()
+                        .or(current.as_ref())
+                        .filter(|it| holder(it).is_some() && !self.holds(it));
+                    let seconds =
+                        held.map(|it| it.spec.as_ref().and_then(|it| it.lease_duration_seconds));
+                    let wait = seconds.map(|it| {
+                        it.map_or(self.duration, |it| {
+                            Duration::from_secs(it.unsigned_abs().into())
+                        })
+                    });
+                    free_at = Instant::now() + wait.unwrap_or_default();
+                }
+                (current, is_known) = (next, true);
+                continue;
+            }
+            let started = Instant::now();
+            match timeout(self.term() / 2, self.claim(current.as_ref())).await {
+                Ok(Ok(())) => return started,
+                Ok(Err(error))
+                    if !is_race(&error)
+                        || current.is_none()
+                            && !matches!(&error, kube::Error::Api(status) if status.code == 409) =>
+                {
+                    warn!(
+                        lease = self.title,
+                        cause = cause(&error),
+                        "cannot contend for the Lease"
+                    );
+                }
+                _ => {}
+            }
+            free_at = Instant::now() + RETRY;
         }
     }
 
-    fn states(&self) -> impl Stream<Item = LeaseSpec> {
-        let api = Api::<Lease>::namespaced(self.client.clone(), &self.namespace);
+    async fn claim(&self, seen: Option<&Lease>) -> kube::Result<()> {
+        let now = MicroTime(Timestamp::now());
+        let transitions = seen.map_or(0, |it| {
+            it.spec
+                .as_ref()
+                .and_then(|it| it.lease_transitions)
+                .unwrap_or(0)
+                .saturating_add(1)
+        });
+        let lease = json!({"metadata": {"name": self.name}, "spec": {
+            "holderIdentity": self.identity, "leaseDurationSeconds": self.duration.as_secs(),
+            "acquireTime": now, "renewTime": now, "leaseTransitions": transitions,
+        }});
+        match seen {
+            Some(seen) => {
+                self.api
+                    .patch(&self.name, &patch_params(), &guarded(seen, lease))
+                    .await
+            }
+            None => {
+                self.api
+                    .create(
+                        &post_params(),
+                        &serde_json::from_value(lease).map_err(kube::Error::SerdeError)?,
+                    )
+                    .await
+            }
+        }
+        .map(drop)
+    }
+
+    /// Moves `deadline` on, and ends when it has passed or the Lease is another's.
+    async fn renew(&self, deadline: &Mutex<Instant>) {
+        let renewal = async || {
+            let Some(lease) = self
+                .api
+                .get_opt(&self.name)
+                .await?
+                .filter(|it| self.holds(it))
+            else {
+                return Ok(false);
+            };
+            let patch = guarded(
+                &lease,
+                json!({"spec": {"renewTime": MicroTime(Timestamp::now())}}),
+            );
+            self.api
+                .patch(&self.name, &patch_params(), &patch)
+                .await
+                .map(|_| true)
+        };
+        let mut pause = self.duration / 5;
+        loop {
+            let end = *deadline.lock();
+            sleep_until(end.min(Instant::now() + pause)).await;
+            let started = Instant::now();
+            if started >= end {
+                return;
+            }
+            pause = match timeout_at(end.min(started + self.duration / 4), renewal()).await {
+                Ok(Ok(false)) => return,
+                Ok(Ok(true)) => {
+                    *deadline.lock() = started + self.term();
+                    self.duration / 5
+                }
+                Ok(Err(_)) | Err(_) => RETRY,
+            };
+        }
+    }
+
+    /// Ends as soon as the Lease shows that someone has taken it away.
+    async fn displaced(&self) {
+        let is_ours = |lease: &Option<Lease>| lease.as_ref().is_some_and(|it| self.holds(it));
+        let states = self
+            .states()
+            .skip_while(|it| std::future::ready(!is_ours(it)));
+        pin!(states.skip_while(|it| std::future::ready(is_ours(it))))
+            .next()
+            .await;
+    }
+
+    /// `None` while there is no Lease.
+    fn states(&self) -> impl Stream<Item = Option<Lease>> {
         let config = Config::default().fields(&format!("metadata.name={}", self.name));
-        events(api, config).filter_map(async |event| match event.ok()? {
-            Event::Apply(lease) | Event::InitApply(lease) => Some(lease.spec.unwrap_or_default()),
-            Event::Delete(_) => Some(LeaseSpec::default()),
-            Event::Init | Event::InitDone => None,
+        let mut listed = None;
+        events(self.api.clone(), config).filter_map(move |event| {
+            std::future::ready(match event {
+                Ok(Event::InitApply(lease)) => {
+                    listed = Some(lease);
+                    None
+                }
+                Ok(Event::Init) => {
+                    listed = None;
+                    None
+                }
+                Ok(Event::InitDone) => Some(listed.take()),
+                Ok(Event::Apply(lease)) => Some(Some(lease)),
+                Ok(Event::Delete(_)) => Some(None),
+                Err(error) => {
+                    warn!(
+                        lease = self.title,
+                        cause = watch::describe(&error),
+                        "cannot contend for the Lease"
+                    );
+                    None
+                }
+            })
         })
     }
 }

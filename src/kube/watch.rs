@@ -184,3 +184,9 @@ fn marked_unreadable<K: Resource + Default>(metadata: ObjectMeta, error: String)
     stub.annotations_mut().insert(UNREADABLE.to_owned(), error);
     stub
 }
+
+pub fn is_forbidden(error: &watcher::Error) -> bool {
+    use watcher::Error::{InitialListFailed, WatchStartFailed};
+    matches!(error, InitialListFailed(kube::Error::Api(status)) | WatchStartFailed(kube::Error::Api(status)) if status.code == 403)
+        || matches!(error, watcher::Error::WatchError(status) if status.code == 403)
+}

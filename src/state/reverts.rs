@@ -67,7 +67,8 @@ impl RevertTracker {
             _ if plan.is_existing => StringMap::new(),
             _ => return,
         };
-        self.0.take_if(|it| it.uid != active.metadata.uid);
+        self.0
+            .take_if(|it| it.uid != active.metadata.uid || plan.is_retry);
         let tracked = self.0.get_or_insert_with(|| Tracked {
             uid: active.uid(),
             backoff: RewriteBackoff::new(if plan.is_existing {

@@ -40,6 +40,9 @@ type Object = serde_json::Map<String, serde_json::Value>;
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "!has(self.selector) || !has(self.existingService)",
     "message": "give selector or existingService, not both",
+}, {
+    "rule": "!has(self.adoptService) || has(self.selector)",
+    "message": "adoptService needs a selector; lbsteward import service prints both",
 }]))]
 pub struct IngressControllerSpec {
     /// Labels of the router's pods. lbsteward owns a Service named `<name>-lb` in front of them.
@@ -52,6 +55,12 @@ pub struct IngressControllerSpec {
     /// annotations, labels and tags, and never creates, deletes, replaces or re-scopes it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub existing_service: Option<ExistingService>,
+
+    /// Beside `selector`: a hand-made Service in this namespace that lbsteward takes over, with its
+    /// node ports and its load balancer, in place of creating one. `lbsteward import service` prints
+    /// a spec that changes nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub adopt_service: Option<ExistingService>,
 
     /// Ports of the load balancer. Default: `http` 80 and `https` 443, to the pod ports of those names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -295,6 +304,13 @@ choice!(
 );
 
 impl IngressController {
+    /// For judging a manifest offline, where the Service to adopt is not at hand.
+    pub fn without_adoption(&self) -> Self {
+        let mut new = self.clone();
+        new.spec.adopt_service = None;
+        new
+    }
+
     /// The Service that carried the traffic when status was last written.
     pub fn reported_service(&self) -> Option<&str> {
         self.status.as_ref()?.service_name.as_deref()
@@ -309,9 +325,19 @@ impl IngressControllerSpec {
     pub fn existing_service_name(&self) -> Option<&str> {
         Some(&self.existing_service.as_ref()?.name)
     }
+    pub fn adopt_service_name(&self) -> Option<&str> {
+        Some(&self.adopt_service.as_ref()?.name)
+    }
+
+    /// The Service of someone else's making that it names, to add to it or to take it over.
+    pub fn named_service(&self) -> Option<&str> {
+        self.existing_service_name().or(self.adopt_service_name())
+    }
+
     /// The fields that only a shard's routers read.
     pub fn router_settings(&self) -> Object {
-        const OTHERS: [&str; 10] = [
+        const OTHERS: [&str; 11] = [
+            "adoptService",
             "existingService",
             "selector",
             "ports",

@@ -36,7 +36,7 @@ pub use providers::{
     AwsParameters, AwsType, ClassicParameters, ClientAccess, NetworkParameters, ProviderParameters,
     ProviderType, RouterProtocol, Subnets,
 };
-pub use replacement::{APPROVAL, Approval, ReplacementSettings, Strategy};
+pub use replacement::{ABORT, APPROVAL, Approval, ReplacementSettings, Strategy};
 pub use status::{
     Gate, IngressControllerStatus, LoadBalancerStatus, PendingReplacement, ReplacedService,
     ReplacementPhase, ReplacementStatus, ScopeSource, TagStatus,

@@ -8,12 +8,16 @@ use super::schema;
 /// On an IngressController: the `status.pendingReplacement.id` that may go ahead.
 pub const APPROVAL: &str = "lbsteward.io/approve-replacement";
 
+/// On an IngressController: the UID of the Service that is to keep the traffic or get it back, then a
+/// space and anything that makes the request a new one.
+pub const ABORT: &str = "lbsteward.io/abort-replacement";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ReplacementSettings {
     /// `Manual` waits until the annotation `lbsteward.io/approve-replacement` holds
     /// `status.pendingReplacement.id`. `Automatic` goes ahead at once with what an edit says, but
-    /// not with a dropped `scope: Internal`.
+    /// not with a dropped `scope: Internal`, a change that was aborted, or one to an adopted Service.
     pub approval: Approval,
 
     /// `BlueGreen` builds the new load balancer before it removes the old one. `Recreate` removes the

@@ -69,6 +69,18 @@ pub fn spec(name: &str, spec: &IngressControllerSpec) -> Checked {
         })?;
         labels("spec.selector", selector)?;
     }
+    if let Some(name) = spec.adopt_service_name() {
+        require(
+            spec.selector.is_some() && spec.existing_service.is_none(),
+            || {
+                "spec.adoptService needs spec.selector, and cannot go with spec.existingService"
+                    .into()
+            },
+        )?;
+        require(is_dns_label(name), || {
+            format!("spec.adoptService.name: {name:?} is no name of a Service")
+        })?;
+    }
     if let Some(domain) = &spec.domain {
         require(is_dns_name(domain), || {
             format!("spec.domain: {domain:?} must be a lower-case DNS name, without \"*.\"")

@@ -30,6 +30,7 @@ impl Snapshot {
             .controllers()
             .filter(|it| it.spec.existing_service.is_none());
         let owned = owning.map(|controller| {
+            let controller = &controller.without_adoption();
             let plan = plan(
                 controller,
                 &self.cluster,

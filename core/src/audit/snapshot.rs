@@ -143,7 +143,7 @@ impl Snapshot {
         readings: &Readings,
     ) -> Observed {
         let home = naming::home(controller).unwrap_or_default();
-        let named = controller.spec.existing_service_name();
+        let named = controller.spec.named_service();
         let named = (
             home.clone(),
             named.map_or_else(|| first_service_name(controller), str::to_owned),

@@ -8,5 +8,5 @@ mod template;
 
 pub use found::{Found, Holders};
 pub use record::{LEDGER, Ledger, tags_from};
-pub use roles::Succession;
+pub use roles::{Aborted, Succession};
 pub use template::{ShardDefault, Template};

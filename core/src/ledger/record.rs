@@ -1,5 +1,6 @@
 //! The ledger's fields. Their JSON keys are frozen: users' clusters hold them.
 
+use super::roles::Aborted;
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::Service;
@@ -30,6 +31,18 @@ pub struct Ledger {
     /// Its namespace, where that is not the Service's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner_namespace: Option<String>,
+
+    /// The Service's own name, where that does not follow from its owner's. A copy has another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+
+    /// Someone else made the Service, so it gets none of lbsteward's default annotations.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub adopted: bool,
+
+    /// Values that an adopted load balancer had, and that the defaults for their keys yield to.
+    #[serde(skip_serializing_if = "Tags::is_empty")]
+    pub adopted_tags: Tags,
     #[serde(flatten)]
     pub existing: Existing,
     #[serde(flatten)]
@@ -47,6 +60,9 @@ pub struct Ledger {
     /// voids the approvals before it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub abandoned: Option<String>,
+
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub aborted: Option<Aborted>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub platform: Option<Platform>,
     /// The scope and the fixed properties that the load balancer was asked to have.

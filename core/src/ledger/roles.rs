@@ -77,3 +77,14 @@ pub struct Managed {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub applied: Option<Template>,
 }
+
+/// The last abort that left the traffic with this Service.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Aborted {
+    /// The annotation's value, which has no effect a second time.
+    pub request: String,
+    /// What was stopped and is still asked for. Only an approval by its id starts it again.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<String>,
+}

@@ -11,7 +11,7 @@ use super::{
     last_admitted::LastAdmitted,
     openshift::conditions,
     output::Plan,
-    owned, preview,
+    owned, preview, unwritable,
 };
 use crate::{
     api::{IngressController, ProviderParameters},
@@ -74,6 +74,7 @@ fn plan_with(
         .and_then(ProviderParameters::kind_of_load_balancer)
         .filter(|_| plan.admitted.is_true());
     judge_exposure(input, &mut plan);
+    unwritable::judge(&mut plan, &rules, cluster, observed);
     rules.complete(&mut plan.compliance);
     preview::add(&mut plan, &rules, cluster, observed, |cluster, observed| {
         Some(plan_with(controller, cluster, observed, make))

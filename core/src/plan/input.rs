@@ -88,7 +88,7 @@ pub struct Observed {
     /// Someone else's native IngressController; see `native::neighbour_key`.
     pub neighbour: OpenShiftObject,
     pub openshift: OpenShiftConfig,
-    /// Every IngressController that names the same `existingService`.
+    /// Every IngressController that has the Service which this one names as its `existingService`, or owns it.
     pub claimants: Vec<Arc<IngressController>>,
     /// Other IngressControllers that may claim what only one load balancer can hold.
     pub rivals: Vec<Arc<IngressController>>,

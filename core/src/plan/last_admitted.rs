@@ -1,5 +1,6 @@
 //! `status.lastAdmitted`: the part of the serving Service's ledger that has to outlast that Service.
 
+use crate::tags::Tags;
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,8 @@ pub struct LastAdmitted {
     pub defaults: Vec<ShardDefault>,
     #[serde(skip_serializing_if = "ResolvedTags::is_empty")]
     pub tags: ResolvedTags,
+    #[serde(skip_serializing_if = "Tags::is_empty")]
+    pub adopted_tags: Tags,
     #[serde(skip_serializing_if = "Option::is_none")]
     template: Option<Template>,
 }
@@ -54,6 +57,7 @@ impl LastAdmitted {
             shard: ledger.shard,
             defaults: ledger.defaults,
             tags: ledger.tags,
+            adopted_tags: ledger.adopted_tags,
             template: ledger.managed.applied,
         })
     }

@@ -15,12 +15,13 @@ mod owned;
 mod preview;
 pub mod quota;
 mod tagging;
+mod unwritable;
 mod write;
 
 pub use dispatch::{plan, plan_refused};
-pub use existing::{first_claimant, plan_policy_only, reassertions};
+pub use existing::{RETRY, first_claimant, plan_policy_only, reassertions};
 pub use input::{Cluster, GlobalTags, Observed, OwnerReverts};
 pub use output::{Notice, Plan};
-pub use owned::{claimed_by, may_claim};
+pub use owned::{ImportedService, claimed_by, import_service, may_claim};
 pub use tagging::requested;
-pub use write::{Step, Write};
+pub use write::{Step, Write, differences};

@@ -57,6 +57,8 @@ pub struct Plan {
     pub may_own: bool,
     /// The Service is someone else's.
     pub is_existing: bool,
+    /// What is remembered of its owner's reverts is to be forgotten.
+    pub is_retry: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -99,6 +101,7 @@ impl Plan {
             last_admitted: None,
             may_own: false,
             is_existing: false,
+            is_retry: false,
         }
     }
 

@@ -97,6 +97,23 @@ impl Policy {
             && self.selector.as_ref().is_some_and(|it| it.matches(labels))
     }
 
+    /// Why it does not cover such an object.
+    pub fn why_not(
+        &self,
+        kind: FrontendKind,
+        namespace: &NamespaceMeta,
+        labels: &StringMap,
+    ) -> Option<String> {
+        if !self.header.kinds.contains(&kind) {
+            return Some(format!("its kinds lack {kind}"));
+        }
+        let unselected = || {
+            (!self.covers(kind, namespace, labels))
+                .then(|| "its selector does not match the labels".to_owned())
+        };
+        self.header.why_not(namespace).or_else(unselected)
+    }
+
     pub(super) fn copies_from_namespace(&self) -> bool {
         !self.from_labels.is_empty() || !self.from_annotations.is_empty()
     }

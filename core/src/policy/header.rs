@@ -88,6 +88,19 @@ impl Header {
             .is_some_and(|it| it.matches(&namespace.labels))
     }
 
+    pub fn why_not(&self, namespace: &NamespaceMeta) -> Option<String> {
+        match &self.problem {
+            _ if self.covers_namespace(namespace) => None,
+            Some(problem) if self.namespace_selector.is_none() => {
+                Some(format!("it is broken: {}", problem.message))
+            }
+            _ => Some(format!(
+                "its namespaceSelector does not match namespace {}",
+                namespace.name()
+            )),
+        }
+    }
+
     /// Unlike a broken policy, it has nothing to do with this namespace.
     pub fn excludes_namespace(&self, namespace: &NamespaceMeta) -> bool {
         self.namespace_selector.is_some() && !self.covers_namespace(namespace)

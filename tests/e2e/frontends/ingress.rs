@@ -236,7 +236,7 @@ fn a_default_yields_to_a_backends_own_value_on_its_target_group() {
 }
 
 #[test]
-fn an_annotation_that_the_controller_cannot_read_is_reported_until_its_owner_mends_it() {
+fn tags_arrive_also_while_the_controller_cannot_read_the_owners_annotation() {
     let world = running();
     let ingress = world.alb_ingress("web", json!({}));
     let built = ingress.load_balancer();
@@ -248,7 +248,7 @@ fn an_annotation_that_the_controller_cannot_read_is_reported_until_its_owner_men
         for_ingresses(json!({"enforced": {"env": "prod"}})),
     );
 
-    policy.wait_for_status(|it| it["violations"][0]["name"] == "web");
+    built.wait_for_tags(tags(json!({"env": "prod"})));
     ingress.edit_metadata(tagged("app=cart"));
     built.wait_for_tags(tags(json!({"app": "cart", "env": "prod"})));
     wait_until_compliant(&policy, 1);

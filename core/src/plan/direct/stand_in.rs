@@ -1,5 +1,6 @@
 //! A frontend as a Service, and back.
 
+use crate::plan::existing::RETRY;
 use std::collections::BTreeMap;
 
 use k8s_openapi::{
@@ -91,7 +92,7 @@ pub fn stand_in(frontend: &DirectFrontend, platform: Platform) -> Service {
     };
     let withheld = withheld(frontend);
     let written = written_tags(frontend);
-    *service.annotations_mut() = [LEDGER, NUDGE]
+    *service.annotations_mut() = [LEDGER, NUDGE, RETRY]
         .into_iter()
         .filter_map(|key| Some((key.to_owned(), annotations.get(key)?.clone())))
         .collect();
@@ -136,6 +137,7 @@ pub fn written_back(
         ),
         (LEDGER, planned(LEDGER).map(str::to_owned)),
         (NUDGE, planned(NUDGE).map(str::to_owned)),
+        (RETRY, planned(RETRY).map(str::to_owned)),
         (
             WITHHELD,
             (!withheld.is_empty()).then(|| json!(withheld).to_string()),

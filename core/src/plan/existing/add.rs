@@ -1,5 +1,6 @@
 //! Lays lbsteward's additions over someone else's Service.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Service;
@@ -55,7 +56,12 @@ pub fn add(
         .filter(|it| it.is_annotation_safe)
         .map(|it| it.annotation);
     let mut next = Service::clone(live);
-    let contested = &observed.reverts.contested;
+    let (mut contested, none) = (&observed.reverts.contested, BTreeSet::new());
+    let is_retry = next.annotations_mut().remove(metadata::RETRY).is_some();
+    if is_retry {
+        ledger.existing.yielded.clear();
+        contested = &none;
+    }
     if let Some(report) = observed.reports.get(&live.name_any()) {
         sync::follow_up(&mut next, &mut ledger, report, observed.now);
     }
@@ -83,6 +89,7 @@ pub fn add(
 
     let mut plan = Plan::accepted();
     plan.is_existing = true;
+    plan.is_retry = is_retry;
     plan.warn(&[additions.warnings, tagged.warnings].concat());
     plan.admitted = tagged.refusal.unwrap_or(plan.admitted);
     let mut violations = [tagged.violations, additions.denied].concat();
@@ -165,7 +172,8 @@ fn progress(
     if !lost.is_empty() {
         let keys = quoted(lost);
         let message = format!(
-            "the Service's owner keeps reverting {keys}, so lbsteward has stopped writing that; set it through the owner"
+            "the Service's owner keeps reverting {keys}, so lbsteward has stopped writing that; set it through the owner, or stop the reverts and annotate it {}=now",
+            metadata::RETRY
         );
         return ConditionValue::no(Reason::Contested, message);
     }

@@ -15,6 +15,9 @@ use crate::{
     tags::{self, ResolvedTags, annotation},
 };
 
+/// On someone else's Service or Ingress: try the yielded keys again. lbsteward then takes it off.
+pub const RETRY: &str = "lbsteward.io/retry";
+
 /// Put before a label's key where labels and annotations share a list.
 const LABEL: &str = "label:";
 

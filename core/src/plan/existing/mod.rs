@@ -11,5 +11,6 @@ mod taking;
 
 pub use admit::first_claimant;
 pub use metadata::reassertions;
+pub use metadata::{RETRY, owners_tags};
 pub use named::plan;
 pub use policy_only::plan_policy_only;

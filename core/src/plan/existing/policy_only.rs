@@ -13,7 +13,7 @@ use crate::{
     plan::{
         input::{Cluster, Observed},
         output::Plan,
-        preview,
+        preview, unwritable,
     },
     policy::{PolicyId, Rules},
     sync::Interest,
@@ -61,6 +61,7 @@ pub fn plan_policy_only(cluster: &Cluster, observed: &Observed) -> Option<Plan> 
         .map(|(it, _)| (it.namespace().unwrap_or_default(), it.name_any()));
     plan.compliance.exposure = cluster.policies.judge_exposure(namespace, &exposed);
     plan.compliance.matched = exposure;
+    unwritable::judge(&mut plan, &rules, cluster, observed);
     rules.complete(&mut plan.compliance);
     preview::add(&mut plan, &rules, cluster, observed, plan_policy_only);
     Some(plan)

@@ -22,6 +22,7 @@ impl Approval {
         uid: Option<String>,
         voided_by: Option<&str>,
         changes: &[Change],
+        may_be_automatic: bool,
     ) -> Self {
         let listed: Vec<String> = changes.iter().map(ToString::to_string).collect();
         let is_asked_for = changes.iter().all(|change| change.cause == Cause::Edit);
@@ -31,7 +32,8 @@ impl Approval {
             "{uid:?} {voided_by:?} {}{unasked}",
             listed.join(", ")
         ));
-        let is_automatic = controller.spec.replacement().approval == api::Approval::Automatic;
+        let is_automatic =
+            may_be_automatic && controller.spec.replacement().approval == api::Approval::Automatic;
         Self {
             is_given: (is_automatic && is_asked_for)
                 || controller.annotations().get(APPROVAL) == Some(&id),

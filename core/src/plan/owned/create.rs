@@ -52,7 +52,7 @@ impl Planner<'_> {
                 Reason::Conflict,
                 format!(
                     "Service {name} exists, and lbsteward did not create it for this object; \
-                     remove it, or give this IngressController another name"
+                     name it in spec.adoptService, remove it, or give this IngressController another name"
                 ),
             ));
         }
@@ -103,8 +103,9 @@ impl Planner<'_> {
     /// After `existingService`, a Service of our own is a second load balancer before the same routers.
     fn awaited_approval(&self, wanted: &Wanted, plan: &mut Plan) -> Option<ConditionValue> {
         let controller = self.input.controller;
+        let was_own = LastAdmitted::of(controller).is_some_and(|it| it.was_admitted());
         let existing = (controller.reported_service())
-            .filter(|name| naming::ordinal(&controller.name_any(), name).is_none())?;
+            .filter(|name| !was_own && naming::ordinal(&controller.name_any(), name).is_none())?;
         let change = Change {
             property: "existingService",
             from: existing.to_owned(),
@@ -117,7 +118,7 @@ impl Planner<'_> {
             },
             is_in_place: false,
         };
-        let approval = Approval::of(controller, controller.uid(), None, &[change]);
+        let approval = Approval::of(controller, controller.uid(), None, &[change], true);
         if approval.is_given {
             return None;
         }
@@ -208,6 +209,7 @@ impl Planner<'_> {
         let ledger = Ledger {
             shard: last.shard,
             defaults: last.defaults.clone(),
+            adopted_tags: last.adopted_tags.clone(),
             ..Ledger::default()
         };
         Ok(self.born(name, ledger, template, scope, tags, Role::Serving))

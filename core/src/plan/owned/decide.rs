@@ -1,9 +1,11 @@
 //! Whether the Services follow the spec, only its tags, or what was last admitted.
 
+use super::desired::Wanted;
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use super::{
+    adoption,
     desired::admit,
     objections,
     planner::{Intent, Planner, Services, ours},
@@ -24,19 +26,52 @@ use crate::{
 };
 
 pub fn plan(input: PlanInput) -> Plan {
-    let admitted = Services::open(input).and_then(|services| admitted(input, &services));
+    let admitted = match adoption::due(input) {
+        Some(name) => adopt(input, name),
+        None => Services::open(input).and_then(|services| admitted(input, &services)),
+    };
     admitted.unwrap_or_else(|refusal| refused(input, refusal))
 }
 
-fn admitted(input: PlanInput, services: &Services) -> Result<Plan, ConditionValue> {
-    let serving = replacement::serving(input.controller, &services.staying);
+fn adopt(input: PlanInput, name: &str) -> Result<Plan, ConditionValue> {
+    let Some(mut stored) = adoption::open(input, name)? else {
+        return Ok(adoption::missing(name));
+    };
+    let wanted = wanted(input, Some(&stored))?;
+    adoption::check_exposure(input.cluster.platform.profile(), &stored.service, &wanted)?;
+    if let Some(objection) = objections::find(input, &wanted, Some(&stored))
+        .new
+        .into_iter()
+        .next()
+    {
+        return Err(objection);
+    }
+    match adoption::owners_tags(input, &stored, &wanted) {
+        Ok(tags) => stored.ledger.adopted_tags = tags,
+        Err(waiting) => return Ok(*waiting),
+    }
+    admitted(
+        input,
+        &Services {
+            staying: vec![stored],
+            leaving: Vec::new(),
+        },
+    )
+}
+
+fn wanted(input: PlanInput, serving: Option<&StoredService>) -> Result<Wanted, ConditionValue> {
     let defaults = match (serving, LastAdmitted::of(input.controller)) {
         (Some(serving), _) => serving.ledger.defaults.clone(),
         (None, Some(last)) => last.defaults,
         (None, None) if input.controller.reported_service().is_some() => Vec::new(),
         (None, None) => defaults::for_new_shard(input),
     };
-    let wanted = admit(input, serving.map(|it| (&it.running, &it.ledger)), defaults)?;
+    admit(input, serving.map(|it| (&it.running, &it.ledger)), defaults)
+}
+
+fn admitted(input: PlanInput, services: &Services) -> Result<Plan, ConditionValue> {
+    let serving = replacement::serving(input.controller, &services.staying);
+    let wanted = wanted(input, serving)?;
     shard::check(input)?;
     dns::check(input)?;
     if serving.is_some_and(|serving| changes_shard(input.controller, serving)) {

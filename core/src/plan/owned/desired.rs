@@ -1,5 +1,10 @@
 //! From a spec to the Service that it asks for, or to the reason why it cannot be honoured.
 
+use crate::api::IngressControllerSpec;
+use crate::ledger::Template;
+use crate::plan::last_admitted::LastAdmitted;
+use crate::tags::Source;
+use crate::tags::Tags;
 use k8s_openapi::{
     api::core::v1::{Service, ServicePort, ServiceSpec},
     apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
@@ -37,6 +42,9 @@ pub struct Wanted {
     pub violations: Vec<Violation>,
     pub warnings: Vec<ConditionValue>,
     pub defaults: Vec<ShardDefault>,
+    pub adopted_tags: Tags,
+    /// For an adopted Service: the template's annotations that only a default, or the scope, put there.
+    pub implied: Vec<String>,
 }
 
 /// `live` is the Service that carries the traffic now, with drift put back, and its ledger.
@@ -54,6 +62,13 @@ pub fn admit(
     let (service, ledger) = live.unwrap_or((&no_service, &no_ledger));
 
     let mut template = template(controller, cluster.platform)?;
+    let last =
+        LastAdmitted::of(controller).filter(|_| live.is_none() && spec.adopt_service.is_some());
+    if spec.adopt_service.is_some() {
+        let recorded = ledger.managed.applied.as_ref().map(Template::service);
+        let before = recorded.or_else(|| last.as_ref()?.service());
+        keep_unsaid(spec, &mut template, before.as_ref().unwrap_or(service));
+    }
     // Before any annotation is denied, so that what was meant to be internal still is.
     let (scope, scope_basis) = scope(controller, cluster.platform, &mut template)?;
     let denied = withhold_denied(rules, profile, &mut template, service, ledger);
@@ -63,10 +78,23 @@ pub fn admit(
             .marker(key)
             .is_none_or(|it| (it.read)(value) == scope)
     });
+    let implied = if ledger.adopted {
+        implied(controller, cluster.platform, scope, &template)
+    } else {
+        Vec::new()
+    };
     configure(controller, cluster.platform, scope, &mut template)?;
     validate::duration("spec.replacement.drain", &spec.replacement().drain).map_err(invalid)?;
 
-    let layers = tagging::layers(&mut template, &spec.tags, &denied, cluster, ledger)?;
+    let mut layers = tagging::layers(&mut template, &spec.tags, &denied, cluster, ledger)?;
+    let mut adopted_tags = last.map_or_else(|| ledger.adopted_tags.clone(), |it| it.adopted_tags);
+    // Once the spec has named a key, it is the spec's to drop.
+    adopted_tags.retain(|key, _| {
+        layers
+            .iter()
+            .all(|(source, tags)| source.is_default() || !tags.contains_key(key))
+    });
+    layers.push((Source::Annotation, adopted_tags.clone()));
     let (mut tags, conflicts) = rules.merge(layers, ledger);
     let violations = [rules.unmet(&tags::values(&tags)), denied, conflicts].concat();
     tags.extend(rules.outlasting(ledger, |key| tags.contains_key(key)));
@@ -82,7 +110,55 @@ pub fn admit(
         violations,
         warnings,
         defaults,
+        adopted_tags,
+        implied,
     })
+}
+
+/// lbsteward's defaults for these two would cut a hand-made Service off from its pods.
+fn keep_unsaid(spec: &IngressControllerSpec, template: &mut Service, before: &Service) {
+    let (Some(wanted), Some(before)) = (&mut template.spec, before.spec.clone()) else {
+        return;
+    };
+    if spec.ports.is_none() {
+        wanted.ports = before.ports;
+        wanted
+            .ports
+            .iter_mut()
+            .flatten()
+            .for_each(|port| port.node_port = None);
+    }
+    if spec
+        .service
+        .as_ref()
+        .is_none_or(|it| it.external_traffic_policy.is_none())
+    {
+        wanted.external_traffic_policy = before.external_traffic_policy;
+    }
+}
+
+/// The annotations that `template` would gain with no `providerParameters` at all.
+fn implied(
+    controller: &IngressController,
+    platform: Platform,
+    scope: Scope,
+    template: &Service,
+) -> Vec<String> {
+    let (mut plain, mut drafted) = (controller.clone(), template.clone());
+    let strategy = plain
+        .spec
+        .endpoint_publishing_strategy
+        .get_or_insert_default();
+    strategy
+        .load_balancer
+        .get_or_insert_default()
+        .provider_parameters = None;
+    // The parameters may be what makes the spec sound; the defaults are there all the same.
+    let _ = configure(&plain, platform, scope, &mut drafted);
+    let keys = drafted.annotations().keys();
+    keys.filter(|key| !template.annotations().contains_key(*key))
+        .cloned()
+        .collect()
 }
 
 /// The Service that a spec asks for, before any policy has had its say.
@@ -107,7 +183,12 @@ fn configure(
         service: template,
     };
     (profile.configure)(&mut draft).map_err(unmet)?;
-    if controller.spec.traffic_policy(profile.traffic_policy) == TrafficPolicy::Local {
+    let policy = draft
+        .service
+        .spec
+        .as_ref()
+        .and_then(|it| it.external_traffic_policy.clone());
+    if policy == Some(TrafficPolicy::Local.to_string()) {
         draft.default(LOCAL_WITH_FALLBACK, "");
     }
     Ok(())

@@ -93,6 +93,9 @@ impl Planner<'_> {
         held: &[Change],
     ) -> (Service, Option<Scope>) {
         let (mut template, mut scope) = (wanted.template.clone(), wanted.scope);
+        if stored.ledger.adopted {
+            self.leave_out_implied(&mut template, wanted, stored);
+        }
         // A Service that is on its way out keeps its exposure, whichever field changes.
         if role == Role::Draining || !held.is_empty() {
             let asked =
@@ -134,6 +137,20 @@ impl Planner<'_> {
             return (stored.applied.clone(), stored.asked_scope);
         }
         (template, Some(scope))
+    }
+
+    /// Of the annotations that the spec does not name, an adopted Service gets only what its scope needs.
+    fn leave_out_implied(&self, template: &mut Service, wanted: &Wanted, stored: &StoredService) {
+        let scope = |it: &Service| self.profile.scope(&stored.with_injected_class(it));
+        let mut keys = Vec::from_iter(&wanted.implied);
+        keys.sort_by_key(|key| stored.service.annotations().contains_key(*key));
+        for key in keys {
+            let mut without = template.clone();
+            without.annotations_mut().remove(key);
+            if scope(&without) == scope(template) {
+                *template = without;
+            }
+        }
     }
 
     /// Sets all that decides who can connect, or belongs to `held`, as it was `applied`.
@@ -204,7 +221,10 @@ impl Planner<'_> {
         if let Some(wanted) = self.admitted_spec() {
             ledger.defaults.clone_from(&wanted.defaults);
             ledger.shard = naming::is_shard(controller);
+            ledger.adopted_tags.clone_from(&wanted.adopted_tags);
         }
+        ledger.name = (service.metadata.name.clone())
+            .filter(|name| naming::ordinal(&controller.name_any(), name).is_none());
         ledger.owner = Some(controller.name_any());
         ledger.owner_namespace =
             (controller.namespace()).filter(|own| Some(own) != service.metadata.namespace.as_ref());

@@ -6,6 +6,7 @@
 //!                             └─> stored ──> changes ──> replacement ──> edit
 //! ```
 
+mod adoption;
 mod approval;
 mod changes;
 mod create;
@@ -13,6 +14,7 @@ mod decide;
 mod desired;
 mod edit;
 mod exclusive;
+mod import;
 mod merge;
 mod objections;
 mod planner;
@@ -21,4 +23,5 @@ mod stored;
 
 pub use decide::{plan, refused};
 pub use exclusive::{claimed_by, may_claim};
+pub use import::{ImportedService, import_service};
 pub use planner::ours;

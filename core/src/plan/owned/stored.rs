@@ -1,5 +1,7 @@
 //! One of our Services as it is stored, with what lbsteward asked of it and what was read back.
 
+use crate::ledger::LEDGER;
+use crate::ledger::Template;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Service, ServicePort, ServiceSpec};
@@ -21,6 +23,7 @@ use crate::{
 pub struct StoredService {
     pub service: Arc<Service>,
     pub ledger: Ledger,
+    /// 0 for one that has a name of its own.
     pub ordinal: u32,
     /// What lbsteward last asked of it.
     pub applied: Service,
@@ -33,8 +36,49 @@ pub struct StoredService {
 
 impl StoredService {
     pub fn open(input: PlanInput, service: Arc<Service>) -> Result<Self, ConditionValue> {
+        let ledger = Ledger::for_platform(&service, input.cluster.platform)?;
+        Ok(Self::with_ledger(input, service, ledger))
+    }
+
+    /// Someone else's Service, as if it had been asked to be all that it is. None of that is ours to remove.
+    pub fn adopt(input: PlanInput, service: Arc<Service>) -> Result<Self, ConditionValue> {
+        let found = Ledger::for_platform(&service, input.cluster.platform)?;
+        let mut ledger = Ledger {
+            adopted: true,
+            tags: found.tags,
+            direct: found.direct,
+            removing: found.removing,
+            spared: found.spared,
+            existing: found.existing,
+            unknown: found.unknown,
+            ..Ledger::default()
+        };
+        let properties = input.cluster.platform.profile().immutable_properties();
+        ledger.created_with = properties
+            .map(|it| (it.name.to_owned(), (it.read)(&service)))
+            .collect();
+        if input.read_scope(&service) == Some(Scope::Internal) {
+            ledger
+                .created_with
+                .insert(platform::SCOPE.to_owned(), Scope::Internal.to_string());
+        }
+        let mut whole = ledger.clone();
+        whole.managed.annotations = service
+            .annotations()
+            .keys()
+            .filter(|key| *key != LEDGER)
+            .cloned()
+            .collect();
+        whole.managed.ports = service::ports(&service).map(service::port_key).collect();
+        whole.managed.fields = [platform::ADDRESS.name, merge::SOURCE_RANGES_FIELD]
+            .map(str::to_owned)
+            .into();
+        ledger.managed.applied = Template::of(&owned_part(&service, &whole));
+        Ok(Self::with_ledger(input, service, ledger))
+    }
+
+    fn with_ledger(input: PlanInput, service: Arc<Service>, mut ledger: Ledger) -> Self {
         let profile = input.cluster.platform.profile();
-        let mut ledger = Ledger::for_platform(&service, input.cluster.platform)?;
         let asked_scope = asked_scope(input, &service, &ledger);
         if ledger.created_with.is_empty() {
             // The ledger was lost, and the Service is all there is to go by.
@@ -59,16 +103,16 @@ impl StoredService {
         if asked_scope == Some(Scope::Internal) {
             profile.mark_internal(&mut running, &service);
         }
-        Ok(Self {
+        Self {
             ordinal: naming::ordinal(&input.controller.name_any(), &service.name_any())
-                .unwrap_or(1),
+                .unwrap_or(0),
             read_scope: input.read_scope(&service),
             service,
             ledger,
             applied,
             running,
             asked_scope,
-        })
+        }
     }
 
     pub fn name(&self) -> String {

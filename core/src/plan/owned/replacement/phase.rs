@@ -73,9 +73,12 @@ impl Planner<'_> {
     pub(super) fn phase<'a>(&self, roles: &Roles<'a>) -> Phase<'a> {
         let is_in_place =
             !roles.changes.is_empty() && roles.changes.iter().all(|it| it.is_in_place);
-        let is_granted = is_in_place && roles.approval.is_given;
+        let is_granted = is_in_place && roles.approval.is_given && !roles.is_aborting;
         let serving = self.next_serving(roles, is_granted);
         let step = match self.wanted() {
+            _ if let Some(old) = roles.successor.filter(|_| roles.is_aborting) => {
+                self.hand_over(roles, old, &self.next_successor(old, roles))
+            }
             Some(_) if is_granted => Step::InPlace,
             Some(_) if is_in_place => Step::AwaitingApproval,
             Some(wanted) if !roles.changes.is_empty() => self.replace(roles, &serving, wanted),
@@ -98,7 +101,7 @@ impl Planner<'_> {
             roles.is_revert || (roles.approval.is_given && strategy == Strategy::BlueGreen);
         let new = match roles.successor {
             Some(successor) if strategy == Strategy::BlueGreen || roles.is_revert => {
-                self.next_successor(successor)
+                self.next_successor(successor, roles)
             }
             _ => self.new_service(self.next_name(), wanted, Role::Successor),
         };
@@ -110,12 +113,7 @@ impl Planner<'_> {
             ));
         }
         if let Some(successor) = roles.successor.filter(|_| goes_on) {
-            let gates = self.gates(successor, &new, roles.serving, Timestamp::MIN);
-            return if gates.are_open() {
-                Step::Switching(successor, gates)
-            } else {
-                Step::Building(successor, gates)
-            };
+            return self.hand_over(roles, successor, &new);
         }
         if !roles.approval.is_given {
             return Step::AwaitingApproval;
@@ -135,6 +133,20 @@ impl Planner<'_> {
                 Step::AboutToRecreate
             }
             Strategy::Recreate => Step::Recreating(Box::new(new)),
+        }
+    }
+
+    fn hand_over<'a>(
+        &self,
+        roles: &Roles<'a>,
+        successor: &'a StoredService,
+        next: &Service,
+    ) -> Step<'a> {
+        let gates = self.gates(successor, next, roles.serving, Timestamp::MIN);
+        if gates.are_open() {
+            Step::Switching(successor, gates)
+        } else {
+            Step::Building(successor, gates)
         }
     }
 

@@ -28,7 +28,7 @@ type Progress = (ReplacementStatus, ConditionValue);
 impl Planner<'_> {
     pub(super) fn report(&self, roles: &Roles, phase: &Phase, plan: &mut Plan) {
         let serving = roles.serving;
-        if !matches!(phase.step, Step::Steady | Step::InPlace) {
+        if !matches!(phase.step, Step::Steady | Step::InPlace) && !roles.is_aborting {
             plan.pending = Some(roles.approval.pending.clone());
             plan.held_changes = roles
                 .changes
@@ -106,8 +106,9 @@ impl Planner<'_> {
         let (list, serving) = (roles.approval.changes(), &roles.serving.service);
         let mut status = ReplacementStatus::new(Building, named(serving));
         status.to = roles.successor.map(|it| named(&it.service));
+        let cause = if roles.is_aborting { "aborted" } else { &list };
         let replacing =
-            |message: String| ConditionValue::no(Reason::Replacing, format!("{list}: {message}"));
+            |message: String| ConditionValue::no(Reason::Replacing, format!("{cause}: {message}"));
         let verdict = match step {
             Step::Steady | Step::InPlace => return None,
             Step::AwaitingApproval => {

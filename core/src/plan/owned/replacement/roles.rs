@@ -1,5 +1,7 @@
 //! Which Service serves, which is to follow it, and which are on their way out.
 
+use crate::api::ABORT;
+use crate::ledger::Aborted;
 use std::cmp::Reverse;
 
 use kube::ResourceExt;
@@ -27,6 +29,10 @@ pub struct Roles<'a> {
     pub successor: Option<&'a StoredService>,
     /// The successor is the load balancer that served last, and the spec asks for it again.
     pub is_revert: bool,
+    /// An abort returns the traffic to the successor, whatever the spec asks for.
+    pub is_aborting: bool,
+    /// For the serving Service's ledger.
+    pub aborted: Option<Aborted>,
     /// They have served, so they are deleted only after a drain.
     pub draining: Vec<&'a StoredService>,
     /// They never served, and are no longer wanted.
@@ -101,17 +107,28 @@ impl Planner<'_> {
             .services
             .staying
             .iter()
-            .filter(|it| it.ordinal != serving.ordinal);
+            .filter(|it| it.service.metadata.name != serving.service.metadata.name);
         let (mut unused, mut draining): (Vec<_>, Vec<_>) = others.partition(|stored| {
             (stored.ledger.succession.successor || is_unmarked_successor(stored))
                 && !is_reported(controller, stored)
         });
-        let parked = match self.wanted() {
-            Some(_) => Vec::new(),
-            None => std::mem::take(&mut unused),
+        let request = controller.annotations().get(ABORT);
+        let is_abort_target = |stored: &StoredService| {
+            request.is_some_and(|request| {
+                request.split(' ').next() == stored.service.metadata.uid.as_deref()
+                    && stored
+                        .ledger
+                        .aborted
+                        .as_ref()
+                        .is_none_or(|it| it.request != *request)
+            })
         };
-        let mut successor = take(&mut unused, could_follow);
-
+        let is_stopped = is_abort_target(serving);
+        let parked = match self.wanted() {
+            None if !is_stopped => std::mem::take(&mut unused),
+            _ => Vec::new(),
+        };
+        let mut successor = take(&mut unused, |it| !is_stopped && could_follow(it));
         // What an approval started has been given up.
         let given_up = unused
             .last()
@@ -119,21 +136,47 @@ impl Planner<'_> {
         let voided_by = given_up
             .and_then(|it| it.service.uid())
             .or(serving.ledger.abandoned.clone());
-        let approval = Approval::of(
+        let listed: Vec<String> = changes.iter().map(ToString::to_string).collect();
+        let mut aborted = serving.ledger.aborted.clone();
+        if let Some(request) = request.filter(|_| is_stopped) {
+            aborted = Some(Aborted {
+                request: request.clone(),
+                changes: listed.clone(),
+            });
+        }
+        // A refused spec says nothing of what is still asked for.
+        if let (Some(aborted), Some(_)) = (&mut aborted, self.wanted()) {
+            aborted.changes.retain(|it| listed.contains(it));
+        }
+        let is_halted = aborted.as_ref().is_some_and(|it| !it.changes.is_empty());
+        let voiding = match &aborted {
+            Some(it) => Some(format!("{voided_by:?} {}", it.request)),
+            None => voided_by.clone(),
+        };
+        let mut approval = Approval::of(
             controller,
             serving.service.uid(),
-            voided_by.as_deref(),
+            voiding.as_deref(),
             &changes,
+            !is_halted && !serving.ledger.adopted,
         );
-
+        approval.is_given &= !is_stopped;
+        // The request stands until what it stops is gone, so that a cut in between leaves nothing behind.
+        if is_stopped && (!unused.is_empty() || self.wanted().is_none()) {
+            aborted.clone_from(&serving.ledger.aborted);
+        }
+        let restored = take(&mut draining, is_abort_target);
         // Going back to a load balancer that still drains builds nothing, and needs no approval.
         // A restored Service has another UID, and a load balancer that nobody approved.
-        let returning = take(&mut draining, |stored| {
-            let is_predecessor = serving.ledger.succession.predecessor.is_some()
-                && stored.service.uid() == serving.ledger.succession.predecessor;
-            needs_new
-                && self.changes(stored).is_empty()
-                && (approval.is_given || (is_predecessor && approval.is_asked_for))
+        let returning = restored.or_else(|| {
+            take(&mut draining, |stored| {
+                let is_predecessor = serving.ledger.succession.predecessor.is_some()
+                    && stored.service.uid() == serving.ledger.succession.predecessor;
+                needs_new
+                    && self.changes(stored).is_empty()
+                    && (approval.is_given
+                        || (is_predecessor && approval.is_asked_for && !is_halted))
+            })
         });
         if let Some(returning) = returning {
             unused.extend(successor.replace(returning));
@@ -145,6 +188,8 @@ impl Planner<'_> {
             voided_by,
             successor,
             is_revert: returning.is_some(),
+            is_aborting: restored.is_some(),
+            aborted,
             draining,
             abandoned: unused,
             parked,

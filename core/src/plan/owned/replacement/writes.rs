@@ -40,8 +40,10 @@ impl Planner<'_> {
         }
         for &stored in roles.successor.iter().chain(&roles.parked) {
             let next = match phase.step {
-                Step::Switching(..) => self.activated(stored, roles.serving),
-                _ => self.next_successor(stored),
+                Step::Switching(next, _) if next.name() == stored.name() => {
+                    self.activated(stored, roles)
+                }
+                _ => self.next_successor(stored, roles),
             };
             plan.update(&stored.service, &next);
         }
@@ -95,7 +97,7 @@ impl Planner<'_> {
             new: Box::new(new),
             in_place_of: all.iter().map(|it| it.service.clone()).collect(),
         }));
-        let others = all.iter().filter(|it| it.ordinal != serving.ordinal);
+        let others = all.iter().filter(|it| it.name() != serving.name());
         others
             .chain([serving])
             .for_each(|it| plan.delete(&it.service));
@@ -114,6 +116,7 @@ impl Planner<'_> {
             self.activate(&mut ledger, predecessor.and_then(|it| it.service.uid()));
         }
         ledger.abandoned.clone_from(&roles.voided_by);
+        ledger.aborted.clone_from(&roles.aborted);
         if is_granted_in_place {
             ledger.abandoned = Some(roles.approval.pending.id.clone());
             return self.edited(serving, Role::Serving, &[], ledger);
@@ -121,18 +124,28 @@ impl Planner<'_> {
         self.edited(serving, Role::Serving, &roles.changes, ledger)
     }
 
-    pub(super) fn next_successor(&self, stored: &StoredService) -> Service {
-        self.edited(stored, Role::Successor, &[], successor_ledger(stored))
+    pub(super) fn next_successor(&self, stored: &StoredService, roles: &Roles) -> Service {
+        self.as_successor(stored, roles, successor_ledger(stored))
+    }
+
+    fn as_successor(&self, stored: &StoredService, roles: &Roles, ledger: Ledger) -> Service {
+        // The load balancer that an abort goes back to is the one that cannot take the spec.
+        let held = if roles.is_aborting {
+            self.changes(stored)
+        } else {
+            Vec::new()
+        };
+        self.edited(stored, Role::Successor, &held, ledger)
     }
 
     /// The one write that moves the traffic: from it on, this Service outranks the serving one.
-    fn activated(&self, successor: &StoredService, serving: &StoredService) -> Service {
-        let mut ledger = successor_ledger(successor);
+    fn activated(&self, successor: &StoredService, roles: &Roles) -> Service {
+        let (serving, mut ledger) = (roles.serving, successor_ledger(successor));
         if !ledger.succession.successor {
             ledger.abandoned = serving.service.uid();
         }
         self.activate(&mut ledger, serving.service.uid());
-        self.edited(successor, Role::Successor, &[], ledger)
+        self.as_successor(successor, roles, ledger)
     }
 
     fn activate(&self, ledger: &mut Ledger, predecessor: Option<String>) {

@@ -1,0 +1,159 @@
+//! From a hand-made Service to the IngressController that adopts it unchanged.
+
+use k8s_openapi::api::core::v1::{Service, ServiceSpec};
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::adoption::is_bookkeeping;
+use crate::{
+    api::{IngressController, Scope},
+    frontend::service,
+    ledger::Ledger,
+    ownership,
+    plan::existing,
+    platform::Platform,
+    string_map::{StringMap, quoted},
+    tags,
+};
+
+/// Deployment tools prune whatever else carries these.
+const TOOL_LABELS: [&str; 5] = [
+    "app.kubernetes.io/managed-by",
+    "app.kubernetes.io/instance",
+    "helm.sh/",
+    "argocd.argoproj.io/",
+    "kustomize.toolkit.fluxcd.io/",
+];
+
+pub struct ImportedService {
+    pub controller: IngressController,
+    /// What its user should know before applying it.
+    pub notes: Vec<String>,
+}
+
+/// `read` is the scope of its load balancer, where that was read.
+pub fn import_service(
+    live: &Service,
+    platform: Platform,
+    read: Option<Scope>,
+) -> Result<ImportedService, String> {
+    let (profile, name) = (platform.profile(), live.name_any());
+    let spec = live.spec.clone().unwrap_or_default();
+    if !service::is_live_load_balancer(live) {
+        return Err(format!(
+            "Service {name} is not of type LoadBalancer, or is being deleted"
+        ));
+    }
+    let Some(selector) = spec.selector.clone().filter(|it| !it.is_empty()) else {
+        return Err(format!(
+            "Service {name} has no selector, so it cannot be adopted; spec.existingService tags such a Service"
+        ));
+    };
+    let ledger = Ledger::for_platform(live, platform).map_err(|it| it.message)?;
+    let (mut annotations, mut labels) = (live.annotations().clone(), live.labels().clone());
+    let (mut tags, mut notes) = (StringMap::new(), Vec::new());
+    if let Some(tagging) = profile.tagging.as_ref().filter(|it| it.is_annotation_safe) {
+        annotations.remove(tagging.annotation);
+        let can_keep = |(key, value): &(String, String)| {
+            tags::parse_tag(key, value).is_ok()
+                && (tagging.carries)(live, key, value)
+                && (tagging.rules.refuses)(key, value).is_none()
+        };
+        let others: StringMap;
+        (tags, others) = existing::owners_tags(live, tagging, &ledger)
+            .into_iter()
+            .partition(can_keep);
+        if !others.is_empty() {
+            notes.push(format!("tag {} stays on this Service, but spec.tags cannot hold it, so a new load balancer would lack it", quoted(others.keys())));
+        }
+    }
+    let is_tool_label = |key: &str| TOOL_LABELS.iter().any(|it| key.starts_with(it));
+    if labels.keys().any(|key| is_tool_label(key)) {
+        notes.push(format!(
+            "a deployment tool seems to manage Service {name}; make it let go without deleting it"
+        ));
+    }
+    annotations.retain(|key, _| !is_bookkeeping(key));
+    labels.retain(|key, _| key != ownership::OWNER_LABEL && !is_tool_label(key));
+    let unsaid = beyond_the_spec(&spec);
+    if !unsaid.is_empty() {
+        notes.push(format!("an IngressController cannot say {}; that stays on this Service, but a new one would lack it", unsaid.join(", ")));
+    }
+
+    // Where the annotations and the cloud disagree, the annotations stand, and status reports it.
+    let has_marker = profile
+        .scope_markers
+        .iter()
+        .any(|it| annotations.contains_key(it.key));
+    let declared = if has_marker {
+        Some(profile.annotated_scope(live))
+    } else {
+        profile.scope(live).or(read)
+    };
+    let is_slip = profile.scope_markers.iter().any(|it| {
+        annotations
+            .get(it.key)
+            .is_some_and(|value| it.is_slip(value))
+    });
+    // Fixed node ports would rule BlueGreen out; the Service keeps its own anyway.
+    let ports = service::ports(live).map(|it| {
+        json!({
+            "name": it.name, "port": it.port, "targetPort": it.target_port,
+            "protocol": it.protocol.as_deref().unwrap_or("TCP"), "appProtocol": it.app_protocol,
+        })
+    });
+    let controller = json!({
+        "apiVersion": "lbsteward.io/v1",
+        "kind": "IngressController",
+        // Policies that selected the Service select its IngressController.
+        "metadata": {"name": name, "namespace": live.namespace(), "labels": Some(&labels).filter(|it| !it.is_empty())},
+        "spec": {
+            "adoptService": {"name": name},
+            "deletionPolicy": "Retain",
+            "selector": selector,
+            "ports": ports.collect::<Vec<Value>>(),
+            "tags": tags,
+            "endpointPublishingStrategy": {"loadBalancer": {
+                "scope": declared.filter(|_| !is_slip),
+                "allowedSourceRanges": Vec::from_iter(spec.load_balancer_source_ranges.iter().flatten().map(|it| it.trim())),
+            }},
+            "service": {
+                "annotations": annotations,
+                "labels": labels,
+                "loadBalancerClass": spec.load_balancer_class,
+                "loadBalancerIP": spec.load_balancer_ip,
+                "externalTrafficPolicy": spec.external_traffic_policy.as_deref().unwrap_or("Cluster"),
+                "ipFamilyPolicy": spec.ip_family_policy.filter(|it| it != "SingleStack"),
+            },
+        },
+    });
+    let controller = serde_json::from_value(controller)
+        .map_err(|error| format!("Service {name} cannot be adopted: {error}"))?;
+    Ok(ImportedService { controller, notes })
+}
+
+/// The Service's settings that are not at their defaults, and that no field of ours sets.
+fn beyond_the_spec(spec: &ServiceSpec) -> Vec<&'static str> {
+    let differs =
+        |value: &Option<String>, default| value.as_deref().is_some_and(|it| it != default);
+    [
+        ("sessionAffinity", differs(&spec.session_affinity, "None")),
+        (
+            "internalTrafficPolicy",
+            differs(&spec.internal_traffic_policy, "Cluster"),
+        ),
+        ("trafficDistribution", spec.traffic_distribution.is_some()),
+        ("externalIPs", spec.external_ips.is_some()),
+        (
+            "allocateLoadBalancerNodePorts",
+            spec.allocate_load_balancer_node_ports == Some(false),
+        ),
+        (
+            "publishNotReadyAddresses",
+            spec.publish_not_ready_addresses == Some(true),
+        ),
+    ]
+    .into_iter()
+    .filter_map(|(field, is_set)| is_set.then_some(field))
+    .collect()
+}

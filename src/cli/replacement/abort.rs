@@ -1,0 +1,121 @@
+//! `lbsteward abort`.
+
+use anyhow::anyhow;
+use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
+use kube::{Api, ResourceExt};
+use lbsteward_core::{
+    api::{ABORT, APPROVAL, ReplacedService, ReplacementPhase},
+    audit::Judgement,
+    naming,
+};
+
+use super::target::{TargetFlags, described};
+use crate::{
+    cli::output::{self, wrapped},
+    kube::client::{cause, within_deadline},
+};
+
+/// Stop a replacement, and return the traffic to the old load balancer
+///
+/// The spec stays as it is, and the change awaits approval again, also under `approval: Automatic`.
+/// Exits 0 once that is asked for, or with --wait done; 1 if there is nothing to stop, or it is too
+/// late; and 2 if it could not tell.
+#[derive(clap::Args)]
+pub struct Abort {
+    #[command(flatten)]
+    target: TargetFlags,
+}
+
+impl Abort {
+    pub async fn execute(self) -> anyhow::Result<Judgement> {
+        let target = self.target.connect().await?;
+        // Whatever has been done to the spec since, the last status names the old Service.
+        let controller = target.get().await?;
+        let status = controller.status.clone().unwrap_or_default();
+        let pending = status.pending_replacement.map(|it| it.id);
+        let is_approved =
+            pending.is_some() && pending.as_ref() == controller.annotations().get(APPROVAL);
+        let running = status.replacement.filter(|it| {
+            it.phase != ReplacementPhase::AwaitingApproval || it.to.is_some() || is_approved
+        });
+        let Some(replacement) = running else {
+            output::complain(&format!("no replacement of {} is under way", target.title));
+            return Ok(Judgement::Violation);
+        };
+
+        let services = Api::<Service>::namespaced(
+            target.client.clone(),
+            &naming::home(&controller).unwrap_or_default(),
+        );
+        let uid = async |service: &ReplacedService| {
+            let name = &service.service_name;
+            let found = within_deadline(services.get_metadata_opt(name)).await;
+            let found =
+                found.map_err(|error| anyhow!("cannot read Service {name}: {}", cause(&error)))?;
+            anyhow::Ok(
+                found
+                    .filter(|it| it.metadata.deletion_timestamp.is_none())
+                    .and_then(|it| it.uid()),
+            )
+        };
+        // On the way back the two have changed places, and a second abort must not turn round again.
+        let asked = controller
+            .annotations()
+            .get(ABORT)
+            .and_then(|it| it.split(' ').next());
+        let old = match &replacement.to {
+            Some(to) if asked.is_some() && uid(to).await?.as_deref() == asked => to,
+            _ => {
+                let old = &replacement.from;
+                let Some(uid) = uid(old)
+                    .await?
+                    .filter(|_| replacement.phase != ReplacementPhase::Removing)
+                else {
+                    output::complain(&format!(
+                        "it is too late: Service {} is being deleted; to go back, edit the spec and approve that",
+                        old.service_name
+                    ));
+                    return Ok(Judgement::Violation);
+                };
+                target
+                    .annotate(&controller, ABORT, &format!("{uid} {}", Timestamp::now()))
+                    .await?;
+                old
+            }
+        };
+        output::print(wrapped(
+            "",
+            &format!(
+                "Aborting. The traffic stays with or returns to {}, and the change then awaits approval again.",
+                described(old)
+            ),
+        ))?;
+        if controller.spec.paused {
+            output::complain("nothing happens while spec.paused is true");
+        }
+        target
+            .follow(|now| {
+                let is_back = now.service_name.as_ref() == Some(&old.service_name);
+                let has_stopped = now.replacement.as_ref().is_none_or(|it| {
+                    it.phase == ReplacementPhase::AwaitingApproval
+                        || it.from.service_name != old.service_name
+                });
+                let is_void = pending.is_none()
+                    || now.pending_replacement.as_ref().map(|it| &it.id) != pending.as_ref();
+                if is_back && has_stopped && is_void {
+                    return Some((
+                        Judgement::Compliant,
+                        format!("Aborted: Service {} serves", old.service_name),
+                    ));
+                }
+                let is_gone = !is_back && now.replacement.is_none();
+                is_gone.then(|| {
+                    (
+                        Judgement::Violation,
+                        format!("It was too late: Service {} is gone", old.service_name),
+                    )
+                })
+            })
+            .await
+    }
+}
