@@ -59,13 +59,15 @@ pub struct Part {
     pub targets: Vec<String>,
 }
 
-/// What status shows of a load balancer.
+/// What status and plans go by of a load balancer, whatever tags are wanted on it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Summary {
     pub id: String,
     /// In the platform's own words, where it has several kinds.
     pub kind: Option<String>,
     pub scope: Scope,
+    /// The tags of what stands for it, where lbsteward may never write to that, such as a user's own IP.
+    pub unwritable_tags: Option<StringMap>,
 }
 
 /// A message is in the cloud's own terms, and says what to do.

@@ -50,6 +50,7 @@ impl FakeCloud {
                 id: address.to_owned(),
                 kind: None,
                 scope: Scope::Internal,
+                unwritable_tags: None,
             },
             state: State::Active,
             delivery,

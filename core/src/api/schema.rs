@@ -22,7 +22,7 @@ const FORBIDDEN_IN_TAG: &str = r"r'[^\p{L}\p{N}\p{Z}_.:/=+@-]'";
 const PADDED: &str = r"r'^\p{Z}|\p{Z}$'";
 const RESERVED: &str =
     r"r'^((?i)aws:|kubernetes\.io/|elbv2\.k8s\.aws/|service\.k8s\.aws/)|^KubernetesCluster$'";
-const ALLOWED_IN_TAG: &str = "use letters, digits, spaces and _ . : / = + - @";
+const ALLOWED_IN_TAG: &str = "a tag has only letters, digits, spaces and _ . : / = + - @";
 
 pub fn tags(_: &mut SchemaGenerator) -> Schema {
     let no_key = |is_bad: String, problem: &str| {
@@ -40,12 +40,12 @@ pub fn tags(_: &mut SchemaGenerator) -> Schema {
             no_key("size(k) == 0 || size(k) > 128".into(), "a key has 1 to 128 characters"),
             no_key(
                 format!("k.matches({FORBIDDEN_IN_TAG})"),
-                &format!("AWS does not allow a character of this key; {ALLOWED_IN_TAG}"),
+                &format!("lbsteward does not allow a character of this key, on any platform; {ALLOWED_IN_TAG}"),
             ),
             no_key(format!("k.matches({PADDED})"), "the key has a leading or trailing space"),
             no_key(
                 format!("k.matches({RESERVED})"),
-                "the key is reserved for AWS and its controllers",
+                "the key is reserved for AWS and its controllers, on every platform",
             ),
         ],
         "additionalProperties": {
@@ -55,10 +55,10 @@ pub fn tags(_: &mut SchemaGenerator) -> Schema {
                 {
                     "rule": format!("!self.matches({FORBIDDEN_IN_TAG})"),
                     "messageExpression": format!(
-                        "'AWS does not allow \"%s\" in a value; {ALLOWED_IN_TAG}'\
+                        "'lbsteward does not allow \"%s\" in a value, on any platform; {ALLOWED_IN_TAG}'\
                          .format([self.find({FORBIDDEN_IN_TAG})])"
                     ),
-                    "message": format!("AWS does not allow a character of this value; {ALLOWED_IN_TAG}"),
+                    "message": format!("lbsteward does not allow a character of this value, on any platform; {ALLOWED_IN_TAG}"),
                 },
                 {
                     "rule": format!("!self.matches({PADDED})"),

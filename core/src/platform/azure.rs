@@ -38,6 +38,11 @@ pub const PROFILE: Profile = Profile {
 
 pub const WITH_API: Profile = Profile {
     cloud_name: "Azure",
+    // The cluster shares the load balancer, so only its frontend tells Services apart.
+    short_id: |id| match Vec::from_iter(id.rsplit('/'))[..] {
+        [frontend, _, balancer, ..] => format!("{balancer}/{frontend}"),
+        _ => id.to_owned(),
+    },
     tagging: Some(Tagging {
         has_api: true,
         ..TAGGING

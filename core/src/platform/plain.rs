@@ -35,6 +35,7 @@ pub const PROFILE: Profile = Profile {
     sends_proxy_protocol: |_| false,
     requested_kind: |_| None,
     lookup_hints: &[],
+    short_id: str::to_owned,
     catalog: |objects| Catalog::new(objects, Vec::new(), Vec::new()),
     tagging: None,
     takes_global_tags: true,

@@ -56,6 +56,8 @@ pub struct Profile {
     pub requested_kind: fn(&Service) -> Option<&'static str>,
     /// Annotations that help to find a Service's load balancer in the cloud.
     pub(super) lookup_hints: &'static [&'static str],
+    /// What stands for a load balancer's id where there is little room.
+    pub short_id: fn(&str) -> String,
     /// Finds the Ingresses and Gateways that get a load balancer with no Service.
     pub catalog: fn(Objects) -> Catalog,
     pub tagging: Option<Tagging>,

@@ -37,6 +37,8 @@ pub struct Compliance {
     pub exposure: Vec<Violation>,
     /// What TagPolicies in `mode: Audit` find. Only their own status shows it.
     pub previewed: Vec<Violation>,
+    /// Why the load balancer is not known to have the tags that were judged. Only TagPolicies' status shows it.
+    pub unverified: Option<ConditionValue>,
     /// The namespace and name of the Gateway that a Service serves.
     pub gateway: Option<(String, String)>,
 }

@@ -94,6 +94,7 @@ fn violations(policy: &Header, object: &ObjectCompliance) -> Vec<PolicyViolation
     let Compliance {
         violations,
         previewed,
+        unverified,
         ..
     } = &object.compliance;
     let all = object.compliance.in_force().chain(previewed);
@@ -101,11 +102,14 @@ fn violations(policy: &Header, object: &ObjectCompliance) -> Vec<PolicyViolation
         .filter(|it| it.policy == policy.id)
         .map(|it| listed(it.reason, &it.message))
         .collect();
-    if own.is_empty() && violations.is_none() && policy.id.kind == PolicyKind::TagPolicy {
-        own.push(listed(
-            Reason::Pending,
-            "it is not admitted or has no Service, so it does not get the policy's tags",
-        ));
+    if own.is_empty() && policy.id.kind == PolicyKind::TagPolicy {
+        own.extend(match violations {
+            None => Some(listed(
+                Reason::Pending,
+                "it is not admitted or has no Service, so it does not get the policy's tags",
+            )),
+            Some(_) => unverified.as_ref().map(|it| listed(it.reason, &it.message)),
+        });
     }
     own
 }

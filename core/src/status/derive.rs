@@ -4,6 +4,7 @@ use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use kube::ResourceExt;
 
 use super::{
+    compliance::policy_compliant,
     load_balancer::{ReadBack, load_balancer, read_back},
     outcome::Outcome,
     up_to_date::up_to_date,
@@ -73,12 +74,21 @@ pub fn status(
 
     let mut verdicts = vec![
         (ConditionType::Admitted, admitted),
-        (ConditionType::PolicyCompliant, plan.compliance.verdict()),
+        (
+            ConditionType::PolicyCompliant,
+            policy_compliant(platform, plan, outcome, &tags, &previous),
+        ),
         (ConditionType::LoadBalancerReady, exists.clone()),
         (ConditionType::TagsSynced, tags),
         (
             ConditionType::UpToDate,
-            up_to_date(plan, outcome, status.load_balancer.as_ref(), &exists),
+            up_to_date(
+                platform,
+                plan,
+                outcome,
+                status.load_balancer.as_ref(),
+                &exists,
+            ),
         ),
     ];
     verdicts.extend(plan.from_openshift.clone());

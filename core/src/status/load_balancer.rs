@@ -34,7 +34,7 @@ pub fn read_back(
         balancer,
         exists,
         tags: if verifiable {
-            ConditionValue::unknown(Reason::Pending, "the tags have not been read back yet")
+            not_read_back()
         } else {
             not_verifiable(platform)
         },
@@ -90,6 +90,7 @@ fn recall(
             id: seen.id.clone()?,
             kind: seen.kind.clone(),
             scope: seen.scope?,
+            unwritable_tags: None,
         })
     };
     unchanged.then_some(ReadBack {
@@ -97,6 +98,10 @@ fn recall(
         exists: ConditionValue::recall(ConditionType::LoadBalancerReady, &previous.conditions)?,
         tags: ConditionValue::recall(ConditionType::TagsSynced, &previous.conditions)?,
     })
+}
+
+pub fn not_read_back() -> ConditionValue {
+    ConditionValue::unknown(Reason::Pending, "the tags have not been read back yet")
 }
 
 fn not_verifiable(platform: Platform) -> ConditionValue {

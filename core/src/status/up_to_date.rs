@@ -1,15 +1,21 @@
 //! The condition `UpToDate`: whether the live load balancer is the one that the spec asks for.
 
+use k8s_openapi::api::core::v1::Service;
+
 use super::outcome::Outcome;
 use crate::{
-    api::LoadBalancerStatus,
+    api::{LoadBalancerStatus, Scope},
     condition::{ConditionValue, Reason},
     frontend::service::load_balancer_class,
     plan::Plan,
+    platform::Platform,
 };
+
+const CREATE_AGAIN: &str = "find what else writes to the Service or builds its load balancer, then have the Service created again";
 
 /// `exists` is the verdict of `LoadBalancerReady`.
 pub fn up_to_date(
+    platform: Platform,
     plan: &Plan,
     outcome: &Outcome,
     actual: Option<&LoadBalancerStatus>,
@@ -33,10 +39,16 @@ pub fn up_to_date(
         return unfinished;
     }
     let actual = actual.cloned().unwrap_or_default();
-    let class = outcome.service.as_ref().and_then(load_balancer_class);
-    if let Some(mismatch) = mismatch(actual.scope, plan.scope, None)
-        .or_else(|| mismatch(actual.kind.as_ref(), plan.kind.as_ref(), class))
-    {
+    let service = outcome.service.as_ref();
+    let of_scope = mismatch(actual.scope, plan.scope, || {
+        scope_advice(platform, service, plan.scope)
+    });
+    let of_kind = || {
+        mismatch(actual.kind.as_ref(), plan.kind.as_ref(), || {
+            kind_advice(service)
+        })
+    };
+    if let Some(mismatch) = of_scope.or_else(of_kind) {
         return mismatch;
     }
     if outcome.service.is_none() || !plan.admitted.is_true() {
@@ -64,15 +76,33 @@ pub fn up_to_date(
 fn mismatch<T: PartialEq + std::fmt::Display>(
     actual: Option<T>,
     wanted: Option<T>,
-    class: Option<&str>,
+    advice: impl FnOnce() -> String,
 ) -> Option<ConditionValue> {
     let (actual, wanted) = actual
         .zip(wanted)
         .filter(|(actual, wanted)| actual != wanted)?;
-    let advice = match class {
-        Some(class) => format!("the Service has loadBalancerClass {class}, perhaps from a webhook, and that controller builds no other"),
-        None => "find what else writes to the Service or builds its load balancer, then have the Service created again".to_owned(),
-    };
+    let advice = advice();
     let message = format!("the load balancer is {actual}, but {wanted} is asked for; {advice}");
     Some(ConditionValue::no(Reason::ScopeMismatch, message))
+}
+
+fn scope_advice(platform: Platform, service: Option<&Service>, wanted: Option<Scope>) -> String {
+    let profile = platform.profile();
+    let advice = if profile.is_scope_immutable {
+        CREATE_AGAIN
+    } else if service.and_then(|it| profile.scope(it)) == wanted {
+        "the cloud controller changes that in place, and has not done so yet; if this lasts, see the Service's Events"
+    } else {
+        "the Service itself asks for the scope that is there, so find what else writes to it"
+    };
+    advice.to_owned()
+}
+
+fn kind_advice(service: Option<&Service>) -> String {
+    match service.and_then(load_balancer_class) {
+        Some(class) => format!(
+            "the Service has loadBalancerClass {class}, perhaps from a webhook, and that controller builds no other"
+        ),
+        None => CREATE_AGAIN.to_owned(),
+    }
 }

@@ -74,7 +74,7 @@ impl TryFrom<String> for TagKey {
             Some("a key cannot be empty".to_owned())
         } else if let Some(prefix) = reserved {
             Some(format!(
-                "{prefix:?} is reserved for AWS and its controllers; choose another key"
+                "{prefix:?} is reserved for AWS and its controllers, on every platform; choose another key"
             ))
         } else {
             text_problem(&key, "key", MAX_KEY_CHARS)
@@ -101,16 +101,16 @@ fn text_problem(text: &str, role: &str, limit: usize) -> Option<String> {
     let length = text.chars().count();
     if length > limit {
         Some(format!(
-            "the {role} has {length} characters, and AWS allows {limit}"
+            "the {role} has {length} characters, and lbsteward allows {limit}"
         ))
     } else if let Some(found) = COMBINING_MARK.find(text) {
         Some(format!(
-            "AWS does not allow the combining mark {:?} in a {role}; type an accented letter as one character (NFC)",
+            "lbsteward does not allow the combining mark {:?} in a {role}; type an accented letter as one character (NFC)",
             found.as_str()
         ))
     } else if let Some(found) = FORBIDDEN_CHAR.find(text) {
         Some(format!(
-            "AWS does not allow {:?} in a {role}; use letters, digits, spaces and _ . : / = + - @",
+            "lbsteward does not allow {:?} in a {role}, on any platform; a tag has only letters, digits, spaces and _ . : / = + - @",
             found.as_str()
         ))
     } else if text.trim() != text {
@@ -207,6 +207,8 @@ mod tests {
             let message = parse_tag(key, value).unwrap_err().to_string();
             assert!(message.contains(&format!("{key:?}")), "{message}");
             assert!(message.contains(cause), "{message}");
+            let blames_aws = message.contains(" AWS ") && !message.contains("every platform");
+            assert!(!blames_aws, "{message}");
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The rules as a whole, against a few lines that stand in for a cluster.
 
 mod audit;
+mod counting;
 mod existing;
 mod exposure;
 mod exposure_policy;

@@ -165,6 +165,7 @@ pub fn built(id: &str, kind: AwsType, scope: Scope, tags: &[StringMap]) -> LoadB
             id: format!("{id}/0"),
             kind: Some(kind.to_string()),
             scope,
+            unwritable_tags: None,
         },
         state: State::Active,
         delivery: Delivery::AtCreation,

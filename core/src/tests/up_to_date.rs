@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::scene::{INTERNAL, Scene, load_balancer};
+use super::{
+    scene::{INTERNAL, Scene, load_balancer},
+    simulation::{Simulation, scoped},
+};
 use crate::{
     api::{AwsType, Scope},
     cloud::Summary,
@@ -29,6 +32,7 @@ fn after(
         id: "lb".into(),
         kind: Some(kind.to_string()),
         scope,
+        unwritable_tags: None,
     });
     let exists = cloud.map_or_else(
         |why| ConditionValue::unknown(why, ""),
@@ -86,6 +90,28 @@ fn someone_elses_service_that_is_public_by_mistake_is_not_up_to_date() {
         after(&scene, Ok((Scope::External, AwsType::Nlb)), None)[0],
         "False/ScopeMismatch"
     );
+}
+
+#[test]
+fn a_scope_that_changes_in_place_is_waited_for_and_nobody_is_told_to_delete_the_service() {
+    for platform in [Platform::AzureWithApi, Platform::GcpWithApi] {
+        for (from, to) in [("External", "Internal"), ("Internal", "External")] {
+            let mut simulation = Simulation::serving(platform, scoped(from));
+            simulation.scene.patch_spec(&scoped(to));
+            simulation.reconcile();
+            simulation.reconcile();
+
+            simulation.expect("UpToDate=False/ScopeMismatch", "has not done so yet");
+            simulation.expect("Ready=False", "");
+            let said = json!(simulation.status().conditions).to_string();
+            assert!(
+                !said.contains("created again") && !said.contains("what else"),
+                "{said}"
+            );
+            simulation.settle();
+            simulation.expect("Ready=True", "");
+        }
+    }
 }
 
 #[test]

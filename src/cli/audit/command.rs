@@ -57,6 +57,7 @@ impl Audit {
         let mut live = self.live.read(&input).await?;
         live.snapshot.cluster.policies = Arc::new(live.with_input.enforcing());
         let mut report = Report {
+            platform: Some(live.snapshot.cluster.platform),
             is_of_all: self.all,
             ..Report::default()
         };

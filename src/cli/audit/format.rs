@@ -42,7 +42,10 @@ fn keys(keys: &BTreeSet<String>) -> String {
 
 fn table(
     Report {
-        rows, is_of_all, ..
+        rows,
+        platform,
+        is_of_all,
+        ..
     }: &Report,
 ) -> String {
     let mut table = output::table(&[
@@ -63,11 +66,9 @@ fn table(
             Judgement::Violation => Color::Red,
             Judgement::Unknown => Color::Yellow,
         };
-        // An NLB's ARN ends in net/NAME/ID.
-        let name = row
-            .load_balancer
-            .as_deref()
-            .map(|id| id.rsplit('/').nth(1).unwrap_or(id));
+        let name = platform
+            .zip(row.load_balancer.as_deref())
+            .map(|(platform, id)| (platform.profile().short_id)(id));
         let object = if *is_of_all {
             format!("{}/{}", row.kind, row.name)
         } else {
@@ -161,8 +162,37 @@ fn as_text(cell: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use lbsteward_core::platform::Platform;
 
     use super::*;
+
+    #[test]
+    fn the_table_names_a_load_balancer_as_its_cloud_does() {
+        for (platform, id, name) in [
+            (Platform::Aws, "a1b2", "a1b2"),
+            (
+                Platform::Aws,
+                "arn:aws:elasticloadbalancing:us-east-1:1:loadbalancer/net/a1b2/0123",
+                "a1b2",
+            ),
+            (Platform::GcpWithApi, "k8s2-tcp-a1b2", "k8s2-tcp-a1b2"),
+            (
+                Platform::AzureWithApi,
+                "/subscriptions/s/resourceGroups/g/providers/Microsoft.Network/loadBalancers/kubernetes/frontendIPConfigurations/a1b2",
+                "kubernetes/a1b2",
+            ),
+        ] {
+            let table = table(&Report {
+                rows: vec![Row {
+                    load_balancer: Some(id.to_owned()),
+                    ..Row::default()
+                }],
+                platform: Some(platform),
+                ..Report::default()
+            });
+            assert!(table.split_whitespace().any(|it| it == name), "{table}");
+        }
+    }
 
     #[test]
     fn outside_text_stays_text() {

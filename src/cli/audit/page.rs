@@ -5,6 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use lbsteward_core::{
     api::Scope,
     audit::{Judgement, Row},
+    platform::Platform,
 };
 use minijinja::Environment;
 use serde::Serialize;
@@ -14,6 +15,8 @@ pub struct Report {
     /// When, and of what.
     pub heading: Vec<(&'static str, String)>,
     pub rows: Vec<Row>,
+    #[serde(skip)]
+    pub platform: Option<Platform>,
     /// It is of more than Services.
     pub is_of_all: bool,
     /// What could not be told.

@@ -63,6 +63,7 @@ impl Aws {
                     id: described.itself.id.clone(),
                     kind: Some(described.kind.to_string()),
                     scope: described.scope,
+                    unwritable_tags: None,
                 },
                 state: described.state.clone(),
                 delivery: match (owner, described.kind) {

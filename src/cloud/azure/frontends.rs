@@ -153,6 +153,10 @@ impl<'a> Frontends<'a> {
             summary: Summary {
                 id: first.id.clone(),
                 kind: None,
+                unwritable_tags: resources
+                    .first()
+                    .filter(|_| !has_its_own)
+                    .map(|it| it.tags.clone()),
                 scope: if is_public {
                     Scope::External
                 } else {

@@ -114,6 +114,7 @@ pub fn reading(lookup: &Lookup, named: &[&Rule], all: &[Rule], region: &str) -> 
         summary: Summary {
             id: first.name.clone(),
             kind: None,
+            unwritable_tags: None,
             scope: if is_internal {
                 Scope::Internal
             } else {

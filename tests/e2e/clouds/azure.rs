@@ -238,6 +238,40 @@ fn values_that_the_annotation_cannot_carry_arrive_by_the_api() {
 }
 
 #[test]
+fn a_policy_and_an_audit_agree_on_a_users_own_ip_and_on_an_internal_service() {
+    let world = running_on(Azure);
+    let ip = world
+        .api()
+        .create_public_ip("the-networks-own", json!({"owner": "network"}));
+    let brought = json!({"annotations": {"service.beta.kubernetes.io/azure-pip-name": ip.name()}});
+    for (name, metadata) in [("brought", brought), ("inside", Azure.internal())] {
+        world.foreign_service(name, metadata);
+        world.built_service(name);
+    }
+
+    let policy = world.policy(
+        "all",
+        json!({"services": "All", "enforced": {"owner": "devops"}}),
+    );
+
+    let status = policy.wait_for_status(|it| {
+        it["compliant"] == 1 && it["violations"][0]["reason"] == "ValueNotAllowed"
+    });
+    assert_mentions(&status["violations"].to_string(), &["brought", "network"]);
+    let table = world.audit(&[], "").exit(1);
+    assert_mentions(&table, &["1 compliant, 1 in violation", "-internal/a"]);
+    world.traffic.wait_for_sweeps(2);
+    world.traffic.forget();
+    world.operator.restart();
+    world.traffic.wait_for_sweeps(3);
+    world.traffic.assert_none(Request::is_write);
+
+    ip.tag(json!({"owner": "devops"}));
+    policy.wait_for_status(|it| it["compliant"] == 2);
+    world.audit(&[], "").exit(0);
+}
+
+#[test]
 fn a_policy_leaves_no_trace_on_services_that_have_nothing_to_tag() {
     let world = running_on(Azure);
     let ip = world

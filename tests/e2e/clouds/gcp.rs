@@ -17,6 +17,16 @@ fn a_sweep_of_a_hundred_services_takes_at_most_three_calls() {
 }
 
 #[test]
+fn a_character_that_no_tag_may_have_is_not_blamed_on_aws() {
+    let world = World::on(Gcp);
+    for tags in [json!({"team": "R&D"}), json!({"R&D": "team"})] {
+        let refusal = world.refusal_of(json!({"tags": tags}));
+        assert_mentions(&refusal, &["on any platform"]);
+        assert!(!refusal.contains("AWS"), "{refusal}");
+    }
+}
+
+#[test]
 fn without_its_flags_nothing_is_read_and_no_rule_for_labels_applies() {
     let world = assert_off_without(Gcp, FLAGS, json!({"Cost Center": "Shop"}));
     world.tagged(SERVICE).assert_tags(json!({}));

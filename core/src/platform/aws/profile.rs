@@ -30,6 +30,8 @@ pub const PROFILE: Profile = Profile {
     scope_markers: &[BY_INTERNAL, BY_SCHEME],
     scope_by_controller: Some(controller::scope),
     certain_scope: |_, service| controller::certain_scope(service),
+    // An ARN ends in TYPE/NAME/ID, and a Classic load balancer's id is its name.
+    short_id: |id| id.rsplit('/').nth(1).unwrap_or(id).to_owned(),
     is_scope_immutable: true,
     immutable: &[
         ImmutableProperty {
