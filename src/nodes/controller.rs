@@ -102,7 +102,7 @@ impl<'a> NodeController<'a> {
 
     pub async fn run(self) {
         let (events, publishing) = Events::new(self.client.clone());
-        let writer = Writer::new(self.client.clone(), events);
+        let writer = Writer::new(self.client.clone(), events.clone());
         let passes = async {
             let fresh = || backoff(GATHER, Duration::from_secs(15));
             let (mut retries, mut known) = (fresh(), Vec::new());
@@ -113,7 +113,7 @@ impl<'a> NodeController<'a> {
                 gone.iter()
                     .filter(|it| !known.contains(it))
                     .for_each(|it| self.metrics.forget(it));
-                let is_done = self.pass(objects, &writer).await;
+                let is_done = self.pass(objects, &writer, &events).await;
                 self.metrics
                     .reconciled(if is_done { "ok" } else { "error" }, start.elapsed());
                 if is_done {
@@ -133,11 +133,21 @@ impl<'a> NodeController<'a> {
     }
 
     /// Returns whether everything that was due was written.
-    async fn pass(&self, mut objects: Vec<Arc<NodeMetadata>>, writer: &Writer) -> bool {
+    async fn pass(
+        &self,
+        mut objects: Vec<Arc<NodeMetadata>>,
+        writer: &Writer,
+        events: &Events,
+    ) -> bool {
         objects.sort_by_key(|object| (object.creation_timestamp(), object.name_any()));
         let declared: Vec<Declared> = objects.iter().map(|object| Declared::of(object)).collect();
         let nodes = self.nodes.state();
         let states = self.sources.follow(&self.client, &declared, &nodes);
+        for object in &objects {
+            for warning in self.sources.take_warnings(&object.name_any()) {
+                events.warning(&object_id(&**object), "UnencryptedEndpoint", warning);
+            }
+        }
         let Some((mut outcomes, mut is_done)) =
             self.write_nodes(&nodes, &declared, &states, writer).await
         else {

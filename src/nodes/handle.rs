@@ -14,6 +14,8 @@ pub struct SourceHandle {
     /// The Nodes to look for.
     pub wanted: watch::Receiver<BTreeSet<Identity>>,
     pub state: Arc<Mutex<Option<SourceState>>>,
+    /// Until the controller takes them.
+    pub warnings: Arc<Mutex<Vec<String>>>,
     pub changed: Arc<Notify>,
 }
 
@@ -23,6 +25,11 @@ impl SourceHandle {
         if previous != Some(state) {
             self.changed.notify_one();
         }
+    }
+
+    pub fn warn(&self, message: String) {
+        self.warnings.lock().push(message);
+        self.changed.notify_one();
     }
 
     /// Runs `work` until the source is no longer wanted.

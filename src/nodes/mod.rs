@@ -6,6 +6,7 @@
 //! vsphere ──┘
 //! ```
 
+mod clear_text;
 mod controller;
 mod credentials;
 mod handle;

@@ -9,7 +9,7 @@ use lbsteward_core::{
 };
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{credentials::Credentials, handle::SourceHandle};
+use super::{clear_text::ClearText, credentials::Credentials, handle::SourceHandle};
 use crate::kube::backoff::backoff;
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
@@ -28,6 +28,9 @@ pub trait Polled: Sized + Send {
         wanted: &BTreeSet<Identity>,
     ) -> impl Future<Output = Result<Vms, ConditionValue>> + Send;
 
+    /// Each service that gets its password or token, as far as that is known yet, with its address.
+    fn endpoints(&self) -> Vec<(&'static str, &str)>;
+
     fn is_logged_in(&self) -> bool;
 
     fn log_out(&mut self) -> impl Future<Output = ()> + Send;
@@ -38,12 +41,14 @@ struct Poller<P> {
     /// Credentials that were turned down, and when they may be tried again. Clouds lock an account
     /// after a few failed logins.
     refused: Option<(Credentials, Instant, ConditionValue)>,
+    clear_text: ClearText,
 }
 
 pub async fn follow<P: Polled>(secret: SecretName, spec: P::Spec, mut handle: SourceHandle) {
     let mut poller = Poller::<P> {
         session: None,
         refused: None,
+        clear_text: ClearText::default(),
     };
     SourceHandle::until_closed(handle.wanted.clone(), async {
         let fresh = || backoff(FIRST_RETRY, LONGEST_RETRY);
@@ -109,6 +114,11 @@ impl<P: Polled> Poller<P> {
         if had_session && is_denied(&result) {
             cloud.log_out().await;
             result = cloud.read(spec, wanted).await;
+        }
+        for (service, address) in cloud.endpoints() {
+            if let Some(warning) = self.clear_text.warning(service, address) {
+                handle.warn(warning);
+            }
         }
         let refusal = result.as_ref().err().filter(|_| is_denied(&result));
         self.refused =

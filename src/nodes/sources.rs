@@ -31,6 +31,7 @@ pub struct Sources {
 struct Running {
     spec: SourceSpec,
     state: Arc<Mutex<Option<SourceState>>>,
+    warnings: Arc<Mutex<Vec<String>>>,
     /// Dropping it tells the task to close its session and end.
     wanted: watch::Sender<BTreeSet<Identity>>,
     task: JoinHandle<()>,
@@ -80,13 +81,23 @@ impl Sources {
             .collect()
     }
 
+    /// What the sources of this NodeMetadata have warned of since the last call.
+    pub(super) fn take_warnings(&self, name: &str) -> Vec<String> {
+        let running = self.running.lock();
+        let its = running.iter().filter(|((owner, _), _)| owner == name);
+        its.flat_map(|(_, source)| std::mem::take(&mut *source.warnings.lock()))
+            .collect()
+    }
+
     fn start(&self, client: &Client, spec: &SourceSpec, identities: BTreeSet<Identity>) -> Running {
         let ((wanted, receiver), state) = (watch::channel(identities), Arc::default());
+        let warnings = Arc::default();
         let handle = SourceHandle {
             client: client.clone(),
             interval: self.interval,
             wanted: receiver,
             state: Arc::clone(&state),
+            warnings: Arc::clone(&warnings),
             changed: self.changed.clone(),
         };
         let task = match spec.clone() {
@@ -105,6 +116,7 @@ impl Sources {
         Running {
             spec: spec.clone(),
             state,
+            warnings,
             wanted,
             task,
         }

@@ -141,6 +141,10 @@ impl CloudEntry {
         Ok(cloud)
     }
 
+    pub fn auth_url(&self) -> &str {
+        &self.auth.auth_url
+    }
+
     fn tokens_url(&self) -> String {
         format!(
             "{}/v3/auth/tokens",

@@ -112,6 +112,13 @@ impl Polled for OpenStack {
         }
     }
 
+    fn endpoints(&self) -> Vec<(&'static str, &str)> {
+        let catalog = self.token.iter().flat_map(|it| it.compute.values());
+        std::iter::once(("Keystone", self.cloud.auth_url()))
+            .chain(catalog.map(|url| ("Nova, by Keystone's catalog,", url.as_str())))
+            .collect()
+    }
+
     fn is_logged_in(&self) -> bool {
         self.token.is_some()
     }

@@ -103,6 +103,10 @@ impl Polled for VSphere {
         Ok(vms)
     }
 
+    fn endpoints(&self) -> Vec<(&'static str, &str)> {
+        vec![("vCenter", &self.account.server)]
+    }
+
     fn is_logged_in(&self) -> bool {
         self.soap.is_logged_in()
     }

@@ -140,6 +140,17 @@ impl NodeWorld {
         self.cluster.get(&declared())["status"].take()
     }
 
+    /// The messages of the NodeMetadata's Events with this reason.
+    pub fn events(&self, reason: &str) -> Vec<String> {
+        let uid = text(&self.cluster.get(&declared())["metadata"]["uid"]);
+        let path = format!("/api/v1/events?fieldSelector=involvedObject.uid={uid},reason={reason}");
+        let events = self.cluster.get(&path);
+        items(&events["items"])
+            .iter()
+            .map(|it| text(&it["message"]))
+            .collect()
+    }
+
     /// Waits for a condition of the current spec, such as `Ready=True` or
     /// `SourcesReachable=False/AccessDenied`, and returns its message.
     #[track_caller]

@@ -25,7 +25,7 @@ pub struct OpenStack {
     /// The authority that signed its certificate, in PEM.
     pub authority: String,
     state: Shared,
-    server: JoinHandle<std::io::Result<()>>,
+    servers: Vec<JoinHandle<std::io::Result<()>>>,
 }
 
 type Shared = Arc<Mutex<Deployment>>;
@@ -33,6 +33,8 @@ type Shared = Arc<Mutex<Deployment>>;
 #[derive(Default)]
 pub struct Deployment {
     url: String,
+    /// The origin that the catalog gives, if not Keystone's own.
+    pub catalog_url: Option<String>,
     pub servers: BTreeMap<String, Server>,
     /// Nova's `max_limit`.
     pub page_size: usize,
@@ -83,10 +85,7 @@ impl OpenStack {
             token_lifetime: SignedDuration::from_hours(1),
             ..Deployment::default()
         }));
-        let router = Router::new()
-            .route("/identity/v3/auth/tokens", post(issue).delete(revoke))
-            .route("/{region}/public/v2.1/servers/detail", get(list))
-            .with_state(state.clone());
+        let router = router(&state);
         let server = RUNTIME.spawn(async {
             let server = axum_server::from_tcp_rustls(listener, tls)?;
             server.serve(router.into_make_service()).await
@@ -94,8 +93,18 @@ impl OpenStack {
         Self {
             authority: std::fs::read_to_string(ca_file).expect("the sandbox's CA"),
             state,
-            server,
+            servers: vec![server],
         }
+    }
+
+    /// Serves the same over plain HTTP at one more origin, which is returned.
+    pub fn also_in_the_clear(&mut self) -> String {
+        let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"));
+        let listener = listener.expect("a free port");
+        let url = format!("http://{}", listener.local_addr().expect("an address"));
+        let serving = axum::serve(listener, router(&self.state));
+        self.servers.push(RUNTIME.spawn(serving.into_future()));
+        url
     }
 
     pub fn state(&self) -> MutexGuard<'_, Deployment> {
@@ -144,7 +153,7 @@ impl OpenStack {
 
 impl Drop for OpenStack {
     fn drop(&mut self) {
-        self.server.abort();
+        self.servers.iter().for_each(JoinHandle::abort);
     }
 }
 
@@ -156,7 +165,8 @@ impl Deployment {
 
     fn catalog(&self) -> Value {
         let endpoint = |region: &str, interface: &str, path: &str| {
-            let url = format!("{}/{region}/{interface}/{path}", self.url);
+            let origin = self.catalog_url.as_ref().unwrap_or(&self.url);
+            let url = format!("{origin}/{region}/{interface}/{path}");
             json!({"region": region, "region_id": region, "interface": interface, "url": url})
         };
         let nova =
@@ -182,6 +192,13 @@ impl Deployment {
         }
         described
     }
+}
+
+fn router(state: &Shared) -> Router {
+    Router::new()
+        .route("/identity/v3/auth/tokens", post(issue).delete(revoke))
+        .route("/{region}/public/v2.1/servers/detail", get(list))
+        .with_state(state.clone())
 }
 
 async fn issue(State(state): State<Shared>, Json(body): Json<Value>) -> Response {

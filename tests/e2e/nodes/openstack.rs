@@ -65,6 +65,35 @@ fn assert_untold(world: &NodeWorld, secrets: &[&str]) {
 }
 
 #[test]
+fn a_plain_keystone_and_a_plain_nova_in_its_catalog_each_get_one_warning() {
+    let (world, mut cloud) = one_labelled_node();
+    let warnings = || world.events("UnencryptedEndpoint");
+    cloud.wait_for_polls(1);
+    assert_eq!(warnings().len(), 0);
+    let (keystone, nova) = (cloud.also_in_the_clear(), cloud.also_in_the_clear());
+    cloud.state().catalog_url = Some(nova.clone());
+    cloud.state().token_lifetime = SignedDuration::from_secs(2);
+
+    let auth_url = format!("{}/identity/v3", keystone.replace("//", "//me:in-the-url@"));
+    let auth = with(password(OpenStack::PASSWORD), json!({"auth_url": auth_url}));
+    store(&world, &cloud, auth);
+
+    eventually("three new logins", || cloud.state().logins, |it| *it > 3);
+    world.wait_for("Ready=True");
+    let said = eventually("the warnings", warnings, |it| it.len() >= 2);
+    assert_eq!(said.len(), 2, "{said:?}");
+    assert_mentions(
+        &said.join("\n"),
+        &["Keystone is at", &keystone, "Nova", &nova],
+    );
+    assert_eq!(world.operator.log().matches("in the clear").count(), 2);
+    assert_untold(
+        &world,
+        &[OpenStack::PASSWORD, OpenStack::TOKEN_PREFIX, "in-the-url"],
+    );
+}
+
+#[test]
 fn every_attribute_becomes_a_label_and_the_host_name_once_it_may_be_seen() {
     let (world, cloud) = one_node();
     cloud.change("a", |it| it.metadata = json!({"tier": "edge"}));

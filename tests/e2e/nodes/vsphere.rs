@@ -67,6 +67,23 @@ fn a_node_gets_every_attribute_that_its_vm_has() {
 }
 
 #[test]
+fn a_plain_address_gets_one_warning_even_if_it_does_not_answer() {
+    let (mut vcenter, world) = given();
+    vcenter.server = vcenter.server.replace("https://", "http://");
+
+    declare(&world, &vcenter, json!({"host": "Host"}));
+
+    world
+        .traffic
+        .wait_for(3, |it| it.path_has("/secrets/vsphere"));
+    let warnings = || world.events("UnencryptedEndpoint");
+    let said = eventually("the warning", warnings, |it| !it.is_empty());
+    assert_eq!(said.len(), 1, "{said:?}");
+    assert_mentions(&said[0], &["vCenter is at http://127.0.0.1:"]);
+    assert!(!world.operator.log().contains("hunter2"));
+}
+
+#[test]
 fn the_tag_nearest_the_vm_wins() {
     let (vcenter, world) = given();
     let nearest_first = [VM, "DC0_C0_H0", POOL, "DC0_C0", "vm", "DC0"];
