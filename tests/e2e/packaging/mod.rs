@@ -1,8 +1,10 @@
 //! What is shipped beside the binary.
 
+mod argocd;
 mod crd;
 mod image;
 mod install;
 mod manual;
 mod monitoring;
+mod release;
 mod uninstall;

@@ -1,0 +1,77 @@
+# A patch for Argo CD's own ConfigMap; see docs/guides/argo-cd.md. The scripts need no `useOpenLibs`.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: argocd-cm
+data:
+  # What the webhook adds has no field manager, so the tags annotations are named as well.
+  resource.customizations.ignoreDifferences.Service: |
+    managedFieldsManagers: [lbsteward]
+    jsonPointers:
+      - /metadata/annotations/service.beta.kubernetes.io~1aws-load-balancer-additional-resource-tags
+      - /metadata/annotations/service.beta.kubernetes.io~1azure-pip-tags
+  resource.customizations.ignoreDifferences.networking.k8s.io_Ingress: |
+    managedFieldsManagers: [lbsteward]
+    jsonPointers:
+      - /metadata/annotations/alb.ingress.kubernetes.io~1tags
+
+  resource.customizations.health.lbsteward.io_IngressController: |
+    local status = obj.status or {}
+    local conditions = {}
+    for _, condition in ipairs(status.conditions or {}) do
+      conditions[condition.type] = condition
+    end
+    if conditions.Ready == nil or status.observedGeneration ~= obj.metadata.generation then
+      return {status = "Progressing", message = "waiting for lbsteward to see this spec"}
+    end
+
+    local passing = {Pending = true, Replacing = true, Drifted = true, WritesWithheld = true}
+    -- Only AWS names a type. The other clouds that are read change the scope in place.
+    passing.ScopeMismatch = status.scopeSource == "Verified" and status.loadBalancer.type == nil
+    local function is_broken(condition)
+      return condition.status == "False" and not passing[condition.reason]
+    end
+    local function health(name, condition)
+      return {status = name, message = condition.message}
+    end
+
+    if is_broken(conditions.Admitted) then
+      return health("Degraded", conditions.Admitted)
+    end
+    if obj.spec.paused then
+      return {status = "Suspended", message = "spec.paused is true"}
+    end
+    local progress = conditions.UpToDate
+    local phase = (status.replacement or {}).phase
+    if phase == "AwaitingApproval" or progress.reason == "WritesWithheld"
+      or conditions.LoadBalancerReady.reason == "ReplacementRequired" then
+      return health("Suspended", progress.status == "False" and progress or conditions.Ready)
+    end
+    -- A replacement may be the very cure for what another condition reports.
+    if progress.reason == "Replacing" then
+      return health("Progressing", progress)
+    end
+    for _, condition in ipairs(status.conditions) do
+      if condition.type ~= "Ready" and is_broken(condition) then
+        return health("Degraded", condition)
+      end
+    end
+    return health(conditions.Ready.status == "True" and "Healthy" or "Progressing", conditions.Ready)
+
+  # A policy is Ready if it is sound. What violates it belongs to other Applications.
+  resource.customizations.health.lbsteward.io_TagPolicy: &by-ready |
+    local status = obj.status or {}
+    local conditions = {}
+    for _, condition in ipairs(status.conditions or {}) do
+      conditions[condition.type] = condition
+    end
+    local ready = conditions.Ready
+    if ready == nil or status.observedGeneration ~= obj.metadata.generation then
+      return {status = "Progressing", message = "waiting for lbsteward to see this spec"}
+    end
+    if ready.status == "True" then
+      return {status = "Healthy", message = (conditions.PolicyCompliant or ready).message}
+    end
+    return {status = ready.status == "False" and "Degraded" or "Progressing", message = ready.message}
+  resource.customizations.health.lbsteward.io_ExposurePolicy: *by-ready
+  resource.customizations.health.lbsteward.io_NodeMetadata: *by-ready
