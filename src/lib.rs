@@ -11,6 +11,7 @@ mod cloud;
 mod controller;
 mod http;
 mod kube;
+mod listen;
 mod nodes;
 mod state;
 mod sync;

@@ -1,6 +1,6 @@
 //! What the long-running commands share: logs, probes, leader election and a clean stop.
 
-use std::{net::SocketAddr, process::ExitCode, sync::OnceLock, time::Duration};
+use std::{process::ExitCode, sync::OnceLock, time::Duration};
 
 use kube::Client;
 use tokio::signal::unix::{SignalKind, signal};
@@ -9,6 +9,7 @@ use tracing::info;
 use super::options;
 use crate::{
     kube::lease::Election,
+    listen::ListenAddress,
     telemetry::{Health, Logging},
 };
 
@@ -17,10 +18,9 @@ const PANICKED: i32 = 101;
 
 #[derive(clap::Args)]
 pub struct Daemon {
-    /// Serve /metrics, /healthz and /readyz here
-    #[arg(long, env = "LBSTEWARD_METRICS_ADDR", value_name = "HOST:PORT")]
-    #[arg(value_parser = options::listen_address)]
-    metrics_addr: Option<SocketAddr>,
+    /// Serve /metrics, /healthz and /readyz here; with no host, on every IPv4 and IPv6 address
+    #[arg(long, env = "LBSTEWARD_METRICS_ADDR", value_name = "[HOST]:PORT")]
+    metrics_addr: Option<ListenAddress>,
 
     /// Write only while holding a Lease, so that several replicas can run
     #[arg(long, env = "LBSTEWARD_LEADER_ELECT")]

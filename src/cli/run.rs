@@ -1,6 +1,6 @@
 //! `lbsteward run`.
 
-use std::{net::SocketAddr, path::PathBuf, process::ExitCode, time::Duration};
+use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use lbsteward_core::api::{IngressController, TagPolicy};
 use tracing::{error, info};
@@ -17,6 +17,7 @@ use crate::{
         client::{self, KubeFlags},
         discovery,
     },
+    listen::ListenAddress,
     webhook::{self, Webhook},
 };
 
@@ -52,10 +53,9 @@ pub struct Run {
     #[command(flatten)]
     cloud: CloudFlags,
 
-    /// Serve the mutating admission webhook here
-    #[arg(long, env = "LBSTEWARD_WEBHOOK_ADDR", value_name = "HOST:PORT")]
-    #[arg(value_parser = options::listen_address)]
-    webhook_addr: Option<SocketAddr>,
+    /// Serve the mutating admission webhook here; with no host, on every IPv4 and IPv6 address
+    #[arg(long, env = "LBSTEWARD_WEBHOOK_ADDR", value_name = "[HOST]:PORT")]
+    webhook_addr: Option<ListenAddress>,
 
     /// Where the webhook's tls.crt and tls.key are; they are read again when they change
     #[arg(long, env = "LBSTEWARD_WEBHOOK_CERT_DIR", value_name = "DIR")]

@@ -1,11 +1,8 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
-use std::{
-    net::SocketAddr,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
 };
 
 use anyhow::Context;
@@ -15,10 +12,10 @@ use axum::{
     http::{StatusCode, header::CONTENT_TYPE},
     routing::get,
 };
-use tokio::net::TcpListener;
 use tracing::info;
 
 use super::metrics::Metrics;
+use crate::listen::ListenAddress;
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -40,12 +37,10 @@ impl Health {
         self.ready.store(true, Ordering::Relaxed);
     }
 
-    pub async fn serve(&self, address: SocketAddr) -> anyhow::Result<()> {
-        let listener = TcpListener::bind(address).await;
-        let listener = listener.with_context(|| {
+    pub async fn serve(&self, address: ListenAddress) -> anyhow::Result<()> {
+        let listeners = address.bind().await.with_context(|| {
             format!("cannot listen on {address}; choose another --metrics-addr")
         })?;
-        info!(address = %listener.local_addr()?, "serving health and metrics");
         let metrics = self.metrics.clone();
         let routes = Router::new()
             .route("/healthz", get(async || "ok\n"))
@@ -60,7 +55,10 @@ impl Health {
                 }),
             )
             .with_state(self.clone());
-        tokio::spawn(axum::serve(listener, routes).into_future());
+        for listener in listeners {
+            info!(address = %listener.local_addr()?, "serving health and metrics");
+            tokio::spawn(axum::serve(listener, routes.clone()).into_future());
+        }
         Ok(())
     }
 }

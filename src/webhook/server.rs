@@ -1,7 +1,6 @@
 //! The webhook's HTTPS server, and the reloading of its certificate.
 
 use std::{
-    net::SocketAddr,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -18,6 +17,7 @@ use serde_json::Value;
 use tracing::{info, warn};
 
 use super::review::Webhook;
+use crate::listen::ListenAddress;
 
 /// The kubelet swaps a Secret's files by a symbolic link, which file events report poorly.
 const RELOAD_EVERY: Duration = Duration::from_secs(1);
@@ -39,7 +39,7 @@ impl KeyPair {
 
 pub async fn serve(
     webhook: Webhook,
-    address: SocketAddr,
+    address: ListenAddress,
     directory: PathBuf,
 ) -> anyhow::Result<()> {
     let unusable = || {
@@ -52,15 +52,18 @@ pub async fn serve(
     let tls = RustlsConfig::from_pem(pair.certificate.clone(), pair.key.clone())
         .await
         .with_context(unusable)?;
-    let listener = tokio::net::TcpListener::bind(address).await;
-    let listener = listener
+    let listeners = address
+        .bind()
+        .await
         .with_context(|| format!("cannot listen on {address}; choose another --webhook-addr"))?;
-    info!(address = %listener.local_addr()?, "serving the webhook");
     let routes = Router::new()
         .fallback(post(answer))
         .with_state(Arc::new(webhook));
-    let server = axum_server::from_tcp_rustls(listener.into_std()?, tls.clone())?;
-    tokio::spawn(server.serve(routes.into_make_service()));
+    for listener in listeners {
+        info!(address = %listener.local_addr()?, "serving the webhook");
+        let server = axum_server::from_tcp_rustls(listener.into_std()?, tls.clone())?;
+        tokio::spawn(server.serve(routes.clone().into_make_service()));
+    }
     tokio::spawn(reload(tls, pair, directory));
     Ok(())
 }
