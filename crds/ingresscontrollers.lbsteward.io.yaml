@@ -49,6 +49,21 @@ spec:
           spec:
             description: The router, and the load balancer wanted in front of it.
             properties:
+              adoptService:
+                description: |-
+                  Beside `selector`: a hand-made Service in this namespace that lbsteward takes over, with its
+                  node ports and its load balancer, in place of creating one. `lbsteward import service` prints
+                  a spec that changes nothing.
+                nullable: true
+                properties:
+                  name:
+                    description: The Service's name.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
               clientTLS:
                 description: "For a shard, as on OpenShift's IngressController: client certificates."
                 type: object
@@ -412,7 +427,7 @@ spec:
                     description: |-
                       `Manual` waits until the annotation `lbsteward.io/approve-replacement` holds
                       `status.pendingReplacement.id`. `Automatic` goes ahead at once with what an edit says, but
-                      not with a dropped `scope: Internal`.
+                      not with a dropped `scope: Internal`, a change that was aborted, or one to an adopted Service.
                     enum:
                     - Manual
                     - Automatic
@@ -520,8 +535,8 @@ spec:
                   maxLength: 256
                   type: string
                   x-kubernetes-validations:
-                  - message: "AWS does not allow a character of this value; use letters, digits, spaces and _ . : / = + - @"
-                    messageExpression: "'AWS does not allow \"%s\" in a value; use letters, digits, spaces and _ . : / = + - @'.format([self.find(r'[^\\p{L}\\p{N}\\p{Z}_.:/=+@-]')])"
+                  - message: "lbsteward does not allow a character of this value, on any platform; a tag has only letters, digits, spaces and _ . : / = + - @"
+                    messageExpression: "'lbsteward does not allow \"%s\" in a value, on any platform; a tag has only letters, digits, spaces and _ . : / = + - @'.format([self.find(r'[^\\p{L}\\p{N}\\p{Z}_.:/=+@-]')])"
                     rule: "!self.matches(r'[^\\p{L}\\p{N}\\p{Z}_.:/=+@-]')"
                   - message: the value has a leading or trailing space; remove it
                     rule: "!self.matches(r'^\\p{Z}|\\p{Z}$')"
@@ -534,14 +549,14 @@ spec:
                 - message: "a tag key is refused: a key has 1 to 128 characters"
                   messageExpression: "'tag \"%s\": a key has 1 to 128 characters'.format([self.filter(k, size(k) == 0 || size(k) > 128)[0]])"
                   rule: "!self.exists(k, size(k) == 0 || size(k) > 128)"
-                - message: "a tag key is refused: AWS does not allow a character of this key; use letters, digits, spaces and _ . : / = + - @"
-                  messageExpression: "'tag \"%s\": AWS does not allow a character of this key; use letters, digits, spaces and _ . : / = + - @'.format([self.filter(k, k.matches(r'[^\\p{L}\\p{N}\\p{Z}_.:/=+@-]'))[0]])"
+                - message: "a tag key is refused: lbsteward does not allow a character of this key, on any platform; a tag has only letters, digits, spaces and _ . : / = + - @"
+                  messageExpression: "'tag \"%s\": lbsteward does not allow a character of this key, on any platform; a tag has only letters, digits, spaces and _ . : / = + - @'.format([self.filter(k, k.matches(r'[^\\p{L}\\p{N}\\p{Z}_.:/=+@-]'))[0]])"
                   rule: "!self.exists(k, k.matches(r'[^\\p{L}\\p{N}\\p{Z}_.:/=+@-]'))"
                 - message: "a tag key is refused: the key has a leading or trailing space"
                   messageExpression: "'tag \"%s\": the key has a leading or trailing space'.format([self.filter(k, k.matches(r'^\\p{Z}|\\p{Z}$'))[0]])"
                   rule: "!self.exists(k, k.matches(r'^\\p{Z}|\\p{Z}$'))"
-                - message: "a tag key is refused: the key is reserved for AWS and its controllers"
-                  messageExpression: "'tag \"%s\": the key is reserved for AWS and its controllers'.format([self.filter(k, k.matches(r'^((?i)aws:|kubernetes\\.io/|elbv2\\.k8s\\.aws/|service\\.k8s\\.aws/)|^KubernetesCluster$'))[0]])"
+                - message: "a tag key is refused: the key is reserved for AWS and its controllers, on every platform"
+                  messageExpression: "'tag \"%s\": the key is reserved for AWS and its controllers, on every platform'.format([self.filter(k, k.matches(r'^((?i)aws:|kubernetes\\.io/|elbv2\\.k8s\\.aws/|service\\.k8s\\.aws/)|^KubernetesCluster$'))[0]])"
                   rule: "!self.exists(k, k.matches(r'^((?i)aws:|kubernetes\\.io/|elbv2\\.k8s\\.aws/|service\\.k8s\\.aws/)|^KubernetesCluster$'))"
               tlsSecurityProfile:
                 description: "For a shard, as on OpenShift's IngressController: TLS versions and ciphers."
@@ -559,6 +574,8 @@ spec:
             x-kubernetes-validations:
             - message: give selector or existingService, not both
               rule: "!has(self.selector) || !has(self.existingService)"
+            - message: adoptService needs a selector; lbsteward import service prints both
+              rule: "!has(self.adoptService) || has(self.selector)"
           status:
             description: What lbsteward last read from the Service and the cloud.
             nullable: true

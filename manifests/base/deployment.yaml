@@ -28,10 +28,10 @@ spec:
             matchLabels: {app.kubernetes.io/name: lbsteward}
       containers:
         - name: lbsteward
-          image: lbsteward:0.1.0
+          image: lbsteward:0.2.0
           args: [run, --leader-elect]
           env:
-            - {name: LBSTEWARD_METRICS_ADDR, value: "0.0.0.0:8080"}
+            - {name: LBSTEWARD_METRICS_ADDR, value: ":8080"}
             # Without the Secret there is no such file, and the SDK goes on to its other sources.
             - {name: AWS_SHARED_CREDENTIALS_FILE, value: /etc/lbsteward/aws/credentials}
           envFrom:

@@ -3,6 +3,10 @@
 apiVersion: operators.coreos.com/v1alpha1
 kind: ClusterServiceVersion
 metadata:
+  # Without these, OpenShift's console offers it on amd64 only.
+  labels:
+    operatorframework.io/arch.amd64: supported
+    operatorframework.io/arch.arm64: supported
   annotations:
     description: Keeps Node labels, annotations and taints true to the infrastructure
     capabilities: Basic Install

@@ -3,6 +3,10 @@
 apiVersion: operators.coreos.com/v1alpha1
 kind: ClusterServiceVersion
 metadata:
+  # Without these, OpenShift's console offers it on amd64 only.
+  labels:
+    operatorframework.io/arch.amd64: supported
+    operatorframework.io/arch.arm64: supported
   annotations:
     capabilities: Basic Install
     categories: Networking, Cloud Provider

@@ -29,10 +29,10 @@ spec:
             matchLabels: {app.kubernetes.io/name: lbsteward-nodes}
       containers:
         - name: lbsteward
-          image: lbsteward:0.1.0
+          image: lbsteward:0.2.0
           args: [nodes, --leader-elect]
           env:
-            - {name: LBSTEWARD_METRICS_ADDR, value: "0.0.0.0:8080"}
+            - {name: LBSTEWARD_METRICS_ADDR, value: ":8080"}
           envFrom:
             - configMapRef: {name: lbsteward-nodes-env, optional: true}
           ports:

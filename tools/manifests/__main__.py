@@ -47,10 +47,9 @@ def main() -> None:
     options = parser.parse_args()
     if "@" in options.bundle_image and not options.nodes_bundle_image:
         parser.error("a --bundle-image named by digest needs --nodes-bundle-image too")
-    bundle_images = {
-        "operator": options.bundle_image,
-        "nodes": options.nodes_bundle_image or f"{options.bundle_image}-nodes",
-    }
+    bundle_images = olm.bundle_images(options.bundle_image)
+    if options.nodes_bundle_image:
+        bundle_images["nodes"] = options.nodes_bundle_image
 
     # First, as the base is built from it.
     stale = _sync(CHECKOUT, {"crds/Kustomization": _crd_list()}, (), options.check)

@@ -24,13 +24,14 @@ def files() -> Files:
     }
     dashboard = (MANIFESTS / "monitoring/dashboard.json").read_text(encoding="utf-8")
     crds = {crd["metadata"]["name"]: _template(crd) for crd in sources.crds()}
-    policies = set(MANIFESTS.glob("admission/*.yaml")) - {MANIFESTS / "admission/kustomization.yaml"}
-    admission = {f"{CHART}/files/admission/{it.name}": HEADER + it.read_text() for it in policies}
-    return admission | {
+    policies = [it for it in MANIFESTS.glob("admission/*.yaml") if it.stem != "kustomization"]
+    return {
         f"{CHART}/Chart.yaml": dump(chart),
         f"{CHART}/files/alerts.yaml": dump(alerts["spec"]),
         f"{CHART}/files/dashboard.json": dashboard,
-    } | {f"{CHART}/templates/crds/{name}.yaml": text for name, text in crds.items()}
+        **{f"{CHART}/files/admission/{it.name}": HEADER + it.read_text() for it in policies},
+        **{f"{CHART}/templates/crds/{name}.yaml": text for name, text in crds.items()},
+    }
 
 
 def _template(crd: Object) -> str:

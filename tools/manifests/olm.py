@@ -11,6 +11,10 @@ from manifests.documents import HEADER, Files, Object, dump, file_each, read
 from manifests.sources import MANIFESTS, Workload
 
 CHANNEL = "alpha"
+# As the files of manifests/catalog name it.
+CATALOG_IMAGE = "lbsteward-catalog:latest"
+# The release that this one replaces. The catalog need not hold it, and skipRange covers older ones.
+PREVIOUS = "0.1.0"
 # OLM makes these from the ClusterServiceVersion, as it does the account's roles.
 MADE_BY_OLM = ("Deployment", "ServiceAccount", "RoleBinding", "ClusterRoleBinding")
 
@@ -27,13 +31,20 @@ class Package:
 
 # One for each workload, as OLM runs every Deployment of a package, all in the same install mode.
 PACKAGES = {
-    "operator": Package("lbsteward", "bundle", ("ExposurePolicy", "IngressController", "TagPolicy")),
+    "operator": Package(
+        "lbsteward", "bundle", ("ExposurePolicy", "IngressController", "TagPolicy")
+    ),
     "nodes": Package("lbsteward-nodes", "bundle-nodes", ("NodeMetadata",)),
 }
 GENERATED = (
     "catalog/configs",
     *(f"{it.folder}/{part}" for it in PACKAGES.values() for part in ("manifests", "metadata")),
 )
+
+
+def bundle_images(operators: str) -> dict[str, str]:
+    """Each workload's bundle image, given the operator's by tag."""
+    return {"operator": operators, "nodes": f"{operators}-nodes"}
 
 
 def files(workload: Workload, image: str, bundle_image: str) -> Files:
@@ -80,6 +91,7 @@ def _csv(package: Package, workload: Workload, image: str) -> Object:
     }
     csv["spec"] |= {
         "version": version,
+        "replaces": f"{package.name}.v{PREVIOUS}",
         "icon": [{"base64data": icon, "mediatype": "image/svg+xml"}],
         "relatedImages": [{"name": "lbsteward", "image": image}],
         "customresourcedefinitions": {"owned": [_owned(crd) for crd in package.crds()]},
@@ -151,6 +163,7 @@ def _catalog(package: str, csv: Object, bundle_image: str) -> list[Object]:
     shown = ("description", "displayName", "installModes", "keywords", "maturity", "provider")
     metadata = {field: spec[field] for field in (*shown, "minKubeVersion")}
     metadata |= {"annotations": annotations, "crdDescriptions": spec["customresourcedefinitions"]}
+    metadata["labels"] = csv["metadata"]["labels"]
     apis = [
         {"group": crd["name"].partition(".")[2], "kind": crd["kind"], "version": crd["version"]}
         for crd in spec["customresourcedefinitions"]["owned"]
@@ -161,7 +174,7 @@ def _catalog(package: str, csv: Object, bundle_image: str) -> list[Object]:
         {"type": "olm.csv.metadata", "value": metadata},
     ]
     (icon,) = spec["icon"]
-    entry = {"name": name, "skipRange": annotations["olm.skipRange"]}
+    entry = {"name": name, "replaces": spec["replaces"], "skipRange": annotations["olm.skipRange"]}
     return [
         {"schema": "olm.package", "name": package, "defaultChannel": CHANNEL, "icon": icon},
         {"schema": "olm.channel", "package": package, "name": CHANNEL, "entries": [entry]},

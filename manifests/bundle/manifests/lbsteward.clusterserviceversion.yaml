@@ -2,6 +2,9 @@
 apiVersion: operators.coreos.com/v1alpha1
 kind: ClusterServiceVersion
 metadata:
+  labels:
+    operatorframework.io/arch.amd64: supported
+    operatorframework.io/arch.arm64: supported
   annotations:
     capabilities: Basic Install
     categories: Networking, Cloud Provider
@@ -14,15 +17,15 @@ metadata:
     features.operators.openshift.io/token-auth-azure: 'false'
     features.operators.openshift.io/token-auth-gcp: 'false'
     description: A Kubernetes operator that keeps ingress load balancers tagged and scoped as declared
-    containerImage: lbsteward:0.1.0
-    olm.skipRange: <0.1.0
+    containerImage: lbsteward:0.2.0
+    olm.skipRange: <0.2.0
     alm-examples: '[{"apiVersion": "lbsteward.io/v1", "kind": "IngressController", "metadata": {"name":
       "public"}, "spec": {"selector": {"app": "router"}, "tags": {"environment": "prod", "owner": "devops"}}},
       {"apiVersion": "lbsteward.io/v1", "kind": "TagPolicy", "metadata": {"name": "finance"}, "spec":
       {"defaults": {"environment": "dev"}, "required": [{"key": "owner"}]}}, {"apiVersion": "lbsteward.io/v1",
       "kind": "ExposurePolicy", "metadata": {"name": "private-by-default"}, "spec": {"allowedScopes":
       ["Internal"], "exceptions": [{"namespace": "openshift-ingress", "reason": "the public routers"}]}}]'
-  name: lbsteward.v0.1.0
+  name: lbsteward.v0.2.0
 spec:
   displayName: lbsteward
   description: 'lbsteward owns the LoadBalancer Service in front of an ingress router, and keeps the cloud
@@ -59,13 +62,14 @@ spec:
     supported: false
   - type: AllNamespaces
     supported: true
-  version: 0.1.0
+  version: 0.2.0
+  replaces: lbsteward.v0.1.0
   icon:
   - base64data: PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciIHZpZXdCb3g9IjAgMCA2NCA2NCI+PHBhdGggZD0iTTQgNGgyN2wyOSAyOS0yNyAyN0w0IDMxeiIgZmlsbD0iIzFmNmY4YiIvPjxjaXJjbGUgY3g9IjE1IiBjeT0iMTUiIHI9IjQiIGZpbGw9IiNmZmYiLz48cGF0aCBkPSJNMjMgMjNsMTcgMTdNMjkgMjloMTVNMjkgMjl2MTUiIHN0cm9rZT0iI2ZmZiIgc3Ryb2tlLXdpZHRoPSI0IiBzdHJva2UtbGluZWNhcD0icm91bmQiLz48L3N2Zz4K
     mediatype: image/svg+xml
   relatedImages:
   - name: lbsteward
-    image: lbsteward:0.1.0
+    image: lbsteward:0.2.0
   customresourcedefinitions:
     owned:
     - name: exposurepolicies.lbsteward.io
@@ -123,6 +127,11 @@ spec:
       description: Keeps the LoadBalancer Service of an ingress router, and the cloud load balancer behind
         it, tagged and scoped as declared.
       specDescriptors:
+      - path: adoptService
+        displayName: Adopt Service
+        description: 'Beside `selector`: a hand-made Service in this namespace that lbsteward takes over,
+          with its node ports and its load balancer, in place of creating one. `lbsteward import service`
+          prints a spec that changes nothing.'
       - path: clientTLS
         displayName: Client TLS
         description: 'For a shard, as on OpenShift''s IngressController: client certificates.'
@@ -499,14 +508,14 @@ spec:
                 - --leader-elect
                 env:
                 - name: LBSTEWARD_METRICS_ADDR
-                  value: 0.0.0.0:8080
+                  value: :8080
                 - name: AWS_SHARED_CREDENTIALS_FILE
                   value: /etc/lbsteward/aws/credentials
                 envFrom:
                 - configMapRef:
                     name: lbsteward-env
                     optional: true
-                image: lbsteward:0.1.0
+                image: lbsteward:0.2.0
                 livenessProbe:
                   failureThreshold: 6
                   httpGet:

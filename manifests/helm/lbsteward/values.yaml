@@ -3,6 +3,8 @@ image:
   repository: lbsteward
   # The chart's appVersion if empty.
   tag: ""
+  # sha256:..., which wins over the tag.
+  digest: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 

@@ -9,7 +9,7 @@ spec:
       containers:
         - name: lbsteward
           env:
-            - {name: LBSTEWARD_WEBHOOK_ADDR, value: "0.0.0.0:9443"}
+            - {name: LBSTEWARD_WEBHOOK_ADDR, value: ":9443"}
           ports:
             - {name: webhook, containerPort: 9443, protocol: TCP}
           volumeMounts:

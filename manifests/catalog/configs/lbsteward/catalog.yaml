@@ -10,18 +10,19 @@ schema: olm.channel
 package: lbsteward
 name: alpha
 entries:
-- name: lbsteward.v0.1.0
-  skipRange: <0.1.0
+- name: lbsteward.v0.2.0
+  replaces: lbsteward.v0.1.0
+  skipRange: <0.2.0
 ---
 schema: olm.bundle
 package: lbsteward
-name: lbsteward.v0.1.0
-image: lbsteward-bundle:0.1.0
+name: lbsteward.v0.2.0
+image: lbsteward-bundle:0.2.0
 properties:
 - type: olm.package
   value:
     packageName: lbsteward
-    version: 0.1.0
+    version: 0.2.0
 - type: olm.gvk
   value:
     group: lbsteward.io
@@ -86,8 +87,8 @@ properties:
       features.operators.openshift.io/token-auth-azure: 'false'
       features.operators.openshift.io/token-auth-gcp: 'false'
       description: A Kubernetes operator that keeps ingress load balancers tagged and scoped as declared
-      containerImage: lbsteward:0.1.0
-      olm.skipRange: <0.1.0
+      containerImage: lbsteward:0.2.0
+      olm.skipRange: <0.2.0
       alm-examples: '[{"apiVersion": "lbsteward.io/v1", "kind": "IngressController", "metadata": {"name":
         "public"}, "spec": {"selector": {"app": "router"}, "tags": {"environment": "prod", "owner": "devops"}}},
         {"apiVersion": "lbsteward.io/v1", "kind": "TagPolicy", "metadata": {"name": "finance"}, "spec":
@@ -151,6 +152,11 @@ properties:
         description: Keeps the LoadBalancer Service of an ingress router, and the cloud load balancer
           behind it, tagged and scoped as declared.
         specDescriptors:
+        - path: adoptService
+          displayName: Adopt Service
+          description: 'Beside `selector`: a hand-made Service in this namespace that lbsteward takes
+            over, with its node ports and its load balancer, in place of creating one. `lbsteward import
+            service` prints a spec that changes nothing.'
         - path: clientTLS
           displayName: Client TLS
           description: 'For a shard, as on OpenShift''s IngressController: client certificates.'
@@ -358,8 +364,11 @@ properties:
         - path: violations
           displayName: Violations
           description: The first 20 violations. `lbsteward audit` lists them all.
+    labels:
+      operatorframework.io/arch.amd64: supported
+      operatorframework.io/arch.arm64: supported
 relatedImages:
 - name: lbsteward
-  image: lbsteward:0.1.0
+  image: lbsteward:0.2.0
 - name: bundle
-  image: lbsteward-bundle:0.1.0
+  image: lbsteward-bundle:0.2.0

@@ -55,10 +55,10 @@ spec:
                   maxLength: 256
                   type: string
                   x-kubernetes-validations:
-                  - message: 'AWS does not allow a character of this value; use letters, digits, spaces
-                      and _ . : / = + - @'
-                    messageExpression: '''AWS does not allow "%s" in a value; use letters, digits, spaces
-                      and _ . : / = + - @''.format([self.find(r''[^\p{L}\p{N}\p{Z}_.:/=+@-]'')])'
+                  - message: 'lbsteward does not allow a character of this value, on any platform; a tag
+                      has only letters, digits, spaces and _ . : / = + - @'
+                    messageExpression: '''lbsteward does not allow "%s" in a value, on any platform; a
+                      tag has only letters, digits, spaces and _ . : / = + - @''.format([self.find(r''[^\p{L}\p{N}\p{Z}_.:/=+@-]'')])'
                     rule: '!self.matches(r''[^\p{L}\p{N}\p{Z}_.:/=+@-]'')'
                   - message: the value has a leading or trailing space; remove it
                     rule: '!self.matches(r''^\p{Z}|\p{Z}$'')'
@@ -70,18 +70,20 @@ spec:
                   messageExpression: '''tag "%s": a key has 1 to 128 characters''.format([self.filter(k,
                     size(k) == 0 || size(k) > 128)[0]])'
                   rule: '!self.exists(k, size(k) == 0 || size(k) > 128)'
-                - message: 'a tag key is refused: AWS does not allow a character of this key; use letters,
-                    digits, spaces and _ . : / = + - @'
-                  messageExpression: '''tag "%s": AWS does not allow a character of this key; use letters,
-                    digits, spaces and _ . : / = + - @''.format([self.filter(k, k.matches(r''[^\p{L}\p{N}\p{Z}_.:/=+@-]''))[0]])'
+                - message: 'a tag key is refused: lbsteward does not allow a character of this key, on
+                    any platform; a tag has only letters, digits, spaces and _ . : / = + - @'
+                  messageExpression: '''tag "%s": lbsteward does not allow a character of this key, on
+                    any platform; a tag has only letters, digits, spaces and _ . : / = + - @''.format([self.filter(k,
+                    k.matches(r''[^\p{L}\p{N}\p{Z}_.:/=+@-]''))[0]])'
                   rule: '!self.exists(k, k.matches(r''[^\p{L}\p{N}\p{Z}_.:/=+@-]''))'
                 - message: 'a tag key is refused: the key has a leading or trailing space'
                   messageExpression: '''tag "%s": the key has a leading or trailing space''.format([self.filter(k,
                     k.matches(r''^\p{Z}|\p{Z}$''))[0]])'
                   rule: '!self.exists(k, k.matches(r''^\p{Z}|\p{Z}$''))'
-                - message: 'a tag key is refused: the key is reserved for AWS and its controllers'
-                  messageExpression: '''tag "%s": the key is reserved for AWS and its controllers''.format([self.filter(k,
-                    k.matches(r''^((?i)aws:|kubernetes\.io/|elbv2\.k8s\.aws/|service\.k8s\.aws/)|^KubernetesCluster$''))[0]])'
+                - message: 'a tag key is refused: the key is reserved for AWS and its controllers, on
+                    every platform'
+                  messageExpression: '''tag "%s": the key is reserved for AWS and its controllers, on
+                    every platform''.format([self.filter(k, k.matches(r''^((?i)aws:|kubernetes\.io/|elbv2\.k8s\.aws/|service\.k8s\.aws/)|^KubernetesCluster$''))[0]])'
                   rule: '!self.exists(k, k.matches(r''^((?i)aws:|kubernetes\.io/|elbv2\.k8s\.aws/|service\.k8s\.aws/)|^KubernetesCluster$''))'
               deniedAnnotations:
                 description: 'Annotations that `service.annotations` may not set; `*` stands for any text.
@@ -99,10 +101,10 @@ spec:
                   maxLength: 256
                   type: string
                   x-kubernetes-validations:
-                  - message: 'AWS does not allow a character of this value; use letters, digits, spaces
-                      and _ . : / = + - @'
-                    messageExpression: '''AWS does not allow "%s" in a value; use letters, digits, spaces
-                      and _ . : / = + - @''.format([self.find(r''[^\p{L}\p{N}\p{Z}_.:/=+@-]'')])'
+                  - message: 'lbsteward does not allow a character of this value, on any platform; a tag
+                      has only letters, digits, spaces and _ . : / = + - @'
+                    messageExpression: '''lbsteward does not allow "%s" in a value, on any platform; a
+                      tag has only letters, digits, spaces and _ . : / = + - @''.format([self.find(r''[^\p{L}\p{N}\p{Z}_.:/=+@-]'')])'
                     rule: '!self.matches(r''[^\p{L}\p{N}\p{Z}_.:/=+@-]'')'
                   - message: the value has a leading or trailing space; remove it
                     rule: '!self.matches(r''^\p{Z}|\p{Z}$'')'
@@ -114,18 +116,20 @@ spec:
                   messageExpression: '''tag "%s": a key has 1 to 128 characters''.format([self.filter(k,
                     size(k) == 0 || size(k) > 128)[0]])'
                   rule: '!self.exists(k, size(k) == 0 || size(k) > 128)'
-                - message: 'a tag key is refused: AWS does not allow a character of this key; use letters,
-                    digits, spaces and _ . : / = + - @'
-                  messageExpression: '''tag "%s": AWS does not allow a character of this key; use letters,
-                    digits, spaces and _ . : / = + - @''.format([self.filter(k, k.matches(r''[^\p{L}\p{N}\p{Z}_.:/=+@-]''))[0]])'
+                - message: 'a tag key is refused: lbsteward does not allow a character of this key, on
+                    any platform; a tag has only letters, digits, spaces and _ . : / = + - @'
+                  messageExpression: '''tag "%s": lbsteward does not allow a character of this key, on
+                    any platform; a tag has only letters, digits, spaces and _ . : / = + - @''.format([self.filter(k,
+                    k.matches(r''[^\p{L}\p{N}\p{Z}_.:/=+@-]''))[0]])'
                   rule: '!self.exists(k, k.matches(r''[^\p{L}\p{N}\p{Z}_.:/=+@-]''))'
                 - message: 'a tag key is refused: the key has a leading or trailing space'
                   messageExpression: '''tag "%s": the key has a leading or trailing space''.format([self.filter(k,
                     k.matches(r''^\p{Z}|\p{Z}$''))[0]])'
                   rule: '!self.exists(k, k.matches(r''^\p{Z}|\p{Z}$''))'
-                - message: 'a tag key is refused: the key is reserved for AWS and its controllers'
-                  messageExpression: '''tag "%s": the key is reserved for AWS and its controllers''.format([self.filter(k,
-                    k.matches(r''^((?i)aws:|kubernetes\.io/|elbv2\.k8s\.aws/|service\.k8s\.aws/)|^KubernetesCluster$''))[0]])'
+                - message: 'a tag key is refused: the key is reserved for AWS and its controllers, on
+                    every platform'
+                  messageExpression: '''tag "%s": the key is reserved for AWS and its controllers, on
+                    every platform''.format([self.filter(k, k.matches(r''^((?i)aws:|kubernetes\.io/|elbv2\.k8s\.aws/|service\.k8s\.aws/)|^KubernetesCluster$''))[0]])'
                   rule: '!self.exists(k, k.matches(r''^((?i)aws:|kubernetes\.io/|elbv2\.k8s\.aws/|service\.k8s\.aws/)|^KubernetesCluster$''))'
               fromNamespaceAnnotations:
                 additionalProperties:

@@ -58,7 +58,7 @@ spec:
             {{- end }}
           env:
             {{- if not (hasKey $env "LBSTEWARD_METRICS_ADDR") }}
-            - {name: LBSTEWARD_METRICS_ADDR, value: "0.0.0.0:8080"}
+            - {name: LBSTEWARD_METRICS_ADDR, value: ":8080"}
             {{- end }}
             {{- range $name, $value := $env }}
             - name: {{ quote $name }}

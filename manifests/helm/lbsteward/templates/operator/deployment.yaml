@@ -57,14 +57,14 @@ spec:
             {{- end }}
           env:
             {{- if not (hasKey $env "LBSTEWARD_METRICS_ADDR") }}
-            - {name: LBSTEWARD_METRICS_ADDR, value: "0.0.0.0:8080"}
+            - {name: LBSTEWARD_METRICS_ADDR, value: ":8080"}
             {{- end }}
             {{- if not (hasKey $env "AWS_SHARED_CREDENTIALS_FILE") }}
             # Without the Secret there is no such file, and the SDK goes on to its other sources.
             - {name: AWS_SHARED_CREDENTIALS_FILE, value: /etc/lbsteward/aws/credentials}
             {{- end }}
             {{- if and .Values.webhook.enabled (not (hasKey $env "LBSTEWARD_WEBHOOK_ADDR")) }}
-            - {name: LBSTEWARD_WEBHOOK_ADDR, value: "0.0.0.0:9443"}
+            - {name: LBSTEWARD_WEBHOOK_ADDR, value: ":9443"}
             {{- end }}
             {{- range $name, $value := $env }}
             - name: {{ quote $name }}

@@ -1,0 +1,61 @@
+# The account with which operator-controller before 1.11 installs the bundle. It may grant any right,
+# so treat it as a cluster admin's.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: lbsteward-installer
+  namespace: lbsteward-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: lbsteward-installer
+rules:
+  - apiGroups: [olm.operatorframework.io]
+    resources: [clusterextensions/finalizers]
+    resourceNames: [lbsteward]
+    verbs: [update]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [create, list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [exposurepolicies.lbsteward.io, ingresscontrollers.lbsteward.io, tagpolicies.lbsteward.io]
+    verbs: [get, update, patch, delete]
+  # OLM generates the roles' names. bind and escalate let an upgrade give the operator a new right.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles, clusterrolebindings]
+    verbs: [get, list, watch, create, update, patch, delete, bind, escalate]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: lbsteward-installer
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: lbsteward-installer}
+subjects:
+  - {kind: ServiceAccount, name: lbsteward-installer, namespace: lbsteward-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: lbsteward-installer
+  namespace: lbsteward-system
+rules:
+  - apiGroups: [""]
+    resources: [serviceaccounts, services]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, update, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: lbsteward-installer
+  namespace: lbsteward-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: lbsteward-installer}
+subjects:
+  - {kind: ServiceAccount, name: lbsteward-installer, namespace: lbsteward-system}
