@@ -1,7 +1,10 @@
 # Every habit of the project. `make help` lists them.
 
 VENV := .cache/venv/bin
-OPERATOR := $(or $(CARGO_TARGET_DIR),target)/debug/lbsteward
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+OPERATOR := $(TARGET)/debug/lbsteward
+RELEASE := $(TARGET)/release/lbsteward
+DIST := target/dist
 
 # The tests mostly wait for the cluster, so this need not follow the number of cores.
 export RUST_TEST_THREADS ?= 4
@@ -10,16 +13,17 @@ export RUST_TEST_THREADS ?= 4
 need = $(if $(shell command -v $(1)),,$(error $(1) is missing: $(2)))
 
 .DEFAULT_GOAL := help
-.PHONY: help demo sandbox test test-fast walk lint bench manifests image clean stage fetch operator python rust
+.PHONY: help demo sandbox test test-fast walk lint bench manifests image dist clean stage fetch operator optimised python rust
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@echo "With BINARY=PATH, demo, sandbox, image and dist use that lbsteward and build none."
 
-demo: stage ## Watch tags reach a load balancer and stay there, in a local sandbox
-	@tools/demo/run play $(OPERATOR)
+demo: $(if $(BINARY),python,stage) ## Watch tags reach a load balancer and stay there, in a local sandbox
+	@tools/demo/run play $(or $(BINARY),$(OPERATOR))
 
-sandbox: stage ## Leave the sandbox and the operator running, to try with kubectl
-	@tools/demo/run up $(OPERATOR)
+sandbox: $(if $(BINARY),python,stage) ## Leave the sandbox and the operator running, to try with kubectl
+	@tools/demo/run up $(or $(BINARY),$(OPERATOR))
 
 test: rust fetch ## Run every test, or those whose names contain FILTER=...
 	LBSTEWARD_TEST_STEPS=$${LBSTEWARD_TEST_STEPS:-100000} cargo test --locked --workspace $(FILTER)
@@ -31,7 +35,7 @@ walk: rust fetch ## Take a long random walk through edits and faults; SEED=... a
 	WALK_SEED=$(or $(SEED),$(shell date +%s)) WALK_STEPS=$(or $(STEPS),300) \
 		cargo test --locked --test e2e walk:: -- --nocapture
 
-lint: rust fetch ## Check formatting, lints, types, the layout, licences and the single TLS stack
+lint: rust fetch ## Check formatting, lints, types, the layout, licences, the workflow and the single TLS stack
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	python3 tools/structure.py
@@ -41,17 +45,22 @@ lint: rust fetch ## Check formatting, lints, types, the layout, licences and the
 	$(VENV)/mypy
 	MYPYPATH=tools $(VENV)/mypy tests/sandbox/run
 	MYPYPATH=tools $(VENV)/mypy tools/demo/run
+	MYPYPATH=tools $(VENV)/mypy tools/release/run
+	tools/run shellcheck tools/image
+	tools/run actionlint -shellcheck 'tools/run shellcheck' -pyflakes '' .github/workflows/*.yaml
 
 manifests: rust python ## Regenerate crds/ from the Rust types, then the chart, bundle and catalog
 	cargo run --locked -q -- crds --output-dir crds
 	tools/run python -m manifests \
 		$(OPERATOR_IMAGE:%=--image %) $(BUNDLE_IMAGE:%=--bundle-image %)
 
-image: rust python ## Pack the release binary as an OCI archive, target/lbsteward-image.tar
-	cargo build --locked --release
-	tools/image $(or $(CARGO_TARGET_DIR),target)/release/lbsteward target/lbsteward-image.tar
+image: python $(if $(BINARY),,optimised) ## Pack the release binary as an OCI archive, target/lbsteward-image.tar
+	tools/image $(or $(BINARY),$(RELEASE)) target/lbsteward-image.tar
 
-bench: rust fetch ## Measure the release build against a bare client; SIZES="100 1000"
+dist: rust python $(if $(BINARY),,optimised) ## Pack the archive, image, chart, bundles, SBOM and checksums in target/dist
+	tools/release/run pack $(or $(BINARY),$(RELEASE)) $(DIST)
+
+bench: rust fetch ## Measure the release build against its targets; SIZES="1000 10000 nlb check" chooses parts
 	cargo bench --locked --bench scale -- $(SIZES)
 
 clean: ## Remove the build and the fetched tools
@@ -66,6 +75,9 @@ fetch: python
 
 operator: rust
 	MAKEFLAGS= cargo build --locked
+
+optimised: rust
+	cargo build --locked --release
 
 python:
 	@:$(call need,python3,install Python 3.10 or newer (Debian: python3 python3-venv))

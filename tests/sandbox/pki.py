@@ -36,7 +36,8 @@ def write_serving_certificate(ca_file: Path, certificate_file: Path, key_file: P
         .public_key(ca_key.public_key())
         .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
     )
-    loopback = [x509.IPAddress(ip_address("127.0.0.1")), x509.DNSName("localhost")]
+    addresses = (x509.IPAddress(ip_address(it)) for it in ("127.0.0.1", "::1"))
+    loopback = [*addresses, x509.DNSName("localhost")]
     server = (
         issued.subject_name(x509.Name.from_rfc4514_string("CN=localhost"))
         .public_key(write_key(key_file).public_key())

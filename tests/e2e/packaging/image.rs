@@ -1,88 +1,167 @@
-//! The OCI archive that `make image` packs.
+//! The OCI archive that `make image` packs, and the Deployments run from its files.
 
 use std::fs;
-use std::path::Path;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::process::Command;
+use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use crate::harness::{assert_mentions, in_repo, lbsteward, text};
+use super::install::{kustomize, named, stdout};
+use crate::harness::{
+    ARBITRARY_USER, Network, Pod, World, assert_mentions, eventually, in_repo, text,
+};
 
-#[track_caller]
-fn stdout_of(command: &mut Command) -> String {
-    let output = command.output().expect("the command starts");
-    assert!(output.status.success(), "{output:#?}");
-    String::from_utf8(output.stdout).expect("text")
+const SYSTEM: &str = "lbsteward-system";
+
+/// The archive's manifest, configuration and layer, as skopeo reads them.
+struct Image(TempDir);
+
+impl Image {
+    /// Tests that run at the same time share one, as packing takes seconds.
+    fn packed() -> Arc<Self> {
+        static SHARED: Mutex<Weak<Image>> = Mutex::new(Weak::new());
+        let mut shared = SHARED.lock();
+        let image = shared.upgrade().unwrap_or_else(|| Arc::new(Self::pack()));
+        *shared = Arc::downgrade(&image);
+        image
+    }
+
+    fn pack() -> Self {
+        let folder = TempDir::new().unwrap();
+        let binary = env!("CARGO_BIN_EXE_lbsteward");
+        run_in(&folder, in_repo("tools/image"), &[binary, "image.tar"]);
+        let name = concat!(
+            "oci-archive:image.tar:lbsteward:",
+            env!("CARGO_PKG_VERSION")
+        );
+        // The source is the unsigned file above, so there is no signature policy to apply.
+        let copy = ["skopeo", "--insecure-policy", "copy", name, "dir:parts"];
+        run_in(&folder, in_repo("tools/run"), &copy);
+        Self(folder)
+    }
+
+    /// The file of what the manifest lists at this pointer.
+    fn part(&self, pointer: &str) -> PathBuf {
+        let parts = self.0.path().join("parts");
+        let manifest = read_json(parts.join("manifest.json"));
+        let digest = text(&manifest.pointer(pointer).expect(pointer)["digest"]);
+        parts.join(digest.trim_start_matches("sha256:"))
+    }
+
+    fn unpack(&self) -> TempDir {
+        let (root, layer) = (TempDir::new().unwrap(), self.part("/layers/0"));
+        run_in(&root, "tar".into(), &["-xpf", layer.to_str().unwrap()]);
+        root
+    }
 }
 
-fn unpack(archive: &Path, folder: &Path) {
-    fs::create_dir(folder).unwrap();
-    stdout_of(
-        Command::new("tar")
-            .arg("-xf")
-            .arg(archive)
-            .current_dir(folder),
+#[track_caller]
+fn run_in(folder: &TempDir, program: PathBuf, args: &[&str]) {
+    let mut command = Command::new(program);
+    stdout(
+        command
+            .args(args)
+            .current_dir(folder)
+            .output()
+            .expect("it starts"),
     );
 }
 
-fn read_json(path: &Path) -> Value {
+fn read_json(path: PathBuf) -> Value {
     serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
 }
 
-#[test]
-fn the_image_is_not_root_and_runs_from_its_own_files() {
-    let folder = TempDir::new().unwrap();
-    let [archive, layout, root] = ["image.tar", "layout", "root"].map(|it| folder.path().join(it));
-    let binary = env!("CARGO_BIN_EXE_lbsteward");
-    stdout_of(
-        Command::new(in_repo("tools/image"))
-            .arg(binary)
-            .arg(&archive),
-    );
+fn deployment(folder: &str, name: &str) -> Value {
+    named(&kustomize(folder, SYSTEM), "Deployment", name).clone()
+}
 
-    unpack(&archive, &layout);
-    let blob = |of: &Value| {
-        layout
-            .join("blobs")
-            .join(text(&of["digest"]).replace(':', "/"))
-    };
-    let image = &read_json(&layout.join("index.json"))["manifests"][0];
-    assert_eq!(
-        image["annotations"]["org.opencontainers.image.ref.name"],
-        concat!("lbsteward:", env!("CARGO_PKG_VERSION"))
-    );
-    let manifest = read_json(&blob(image));
-    let config = &read_json(&blob(&manifest["config"]))["config"];
+#[track_caller]
+fn assert_confined(pod: &Pod) {
+    let user = pod.proc("uid_map");
+    assert_eq!(user.split_whitespace().next(), Some(ARBITRARY_USER));
+    assert_mentions(&pod.proc("status"), &["CapEff:\t0000000000000000"]);
+    for mount in pod.proc("mounts").lines() {
+        let fields: Vec<_> = mount.split(' ').collect();
+        let is_kernels = fields[1].starts_with("/proc") || fields[1].starts_with("/dev");
+        assert!(is_kernels || fields[3].starts_with("ro"), "{mount}");
+    }
+}
+
+#[test]
+fn the_image_is_not_root_and_any_user_can_read_it() {
+    let image = Image::packed();
+    let root = image.unpack();
+
+    let config = &read_json(image.part("/config"))["config"];
     assert_eq!(config["User"], "65532:65532");
     assert_eq!(config["Entrypoint"], json!(["/lbsteward"]));
-
-    unpack(&blob(&manifest["layers"][0]), &root);
-    let authorities = fs::read_to_string(root.join("etc/ssl/certs/ca-certificates.crt")).unwrap();
-    assert_mentions(&authorities, &["Amazon Root CA 1"]);
-    let find = |prefix| {
-        let mut files = WalkDir::new(&root).into_iter().flatten();
-        let file = files.find(|it| it.file_name().to_string_lossy().starts_with(prefix));
-        file.expect(prefix).into_path()
-    };
-    let load = |arguments: &[&str]| {
-        let mut loader = Command::new(find("ld-linux"));
-        loader.env_clear().current_dir(&root).arg("--library-path");
-        stdout_of(
-            loader
-                .arg(find("libc.so").parent().unwrap())
-                .args(arguments),
-        )
-    };
-    // The loader would fall back on this machine's copy of a library that the image lacks.
-    let libraries = load(&["--list", "./lbsteward"]);
-    assert_mentions(&libraries, &["libc.so.6 => "]);
-    for line in libraries.lines().filter(|line| line.contains(" => ")) {
-        assert_mentions(line, &[&format!(" => {}", root.display())]);
+    let authorities = fs::read_to_string(root.path().join("etc/ssl/certs/ca-certificates.crt"));
+    assert_mentions(&authorities.unwrap(), &["Amazon Root CA 1"]);
+    // The pods below cannot show this: their user is mapped to the owner of these files.
+    for entry in WalkDir::new(root.path()) {
+        let entry = entry.unwrap();
+        let mode = fs::metadata(entry.path()).unwrap().permissions().mode();
+        assert_eq!(mode & 0o005, (mode >> 6) & 0o005, "{entry:?}");
     }
-    assert_eq!(
-        load(&["./lbsteward", "crds"]),
-        lbsteward(&["crds"], "").success()
-    );
+}
+
+#[test]
+fn both_deployments_work_from_the_images_files_on_an_ipv6_cluster() {
+    let image = Image::packed();
+    let root = image.unpack();
+    World::alone_with(&[], |world| {
+        let start = |it: &Value| world.start_pod(root.path(), it, Network::Ipv6, &[]);
+        let wait_for_leader = |lease: &str| {
+            let path = format!("/apis/coordination.k8s.io/v1/namespaces/{SYSTEM}/leases/{lease}");
+            let holder = || world.cluster.get(&path)["spec"]["holderIdentity"].clone();
+            eventually("a leader", holder, Value::is_string);
+        };
+
+        let mut pod = start(&deployment("overlays/webhook", "lbsteward"));
+
+        for host in ["::1", "127.0.0.1"] {
+            pod.wait_until_ready(host);
+            assert_eq!(pod.status_of(host, "metrics", "/metrics"), Some(200));
+            // It takes only POST.
+            assert_eq!(pod.status_of(host, "webhook", "/"), Some(405));
+        }
+        assert_confined(&pod);
+        wait_for_leader("lbsteward");
+        let ingress = world.create_ready(json!({"tags": {"owner": "devops"}}));
+        let balancer = ingress.load_balancer();
+        balancer.tag(json!({"owner": "nobody"}));
+        ingress.edit(json!({"tags": {"owner": "platform"}}));
+        balancer.wait_for_tags(json!({"owner": "platform"}));
+        pod.stop();
+
+        let rights = fs::read_to_string(in_repo("manifests/nodes/rbac.yaml")).unwrap();
+        let create = ["create", "-f", "-"];
+        world.cluster.kubectl(&create, &rights).success();
+        let mut pod = start(&deployment("nodes", "lbsteward-nodes"));
+
+        pod.wait_until_ready("::1");
+        wait_for_leader("lbsteward-nodes");
+        pod.stop();
+    });
+}
+
+#[test]
+fn the_operators_pod_works_on_a_kernel_without_ipv6() {
+    let image = Image::packed();
+    let (root, world) = (image.unpack(), World::without_operator());
+    let deployment = deployment("overlays/webhook", "lbsteward");
+    let settings = [("LBSTEWARD_WATCH_NAMESPACE", world.namespace.as_str())];
+
+    let mut pod = world.start_pod(root.path(), &deployment, Network::Ipv4Only, &settings);
+
+    pod.wait_until_ready("127.0.0.1");
+    assert_eq!(pod.status_of("127.0.0.1", "webhook", "/"), Some(405));
+    assert_eq!(pod.status_of("::1", "metrics", "/readyz"), None);
+    world.create_ready(json!({"tags": {"owner": "devops"}}));
+    pod.stop();
 }

@@ -6,7 +6,7 @@ use std::process::{Command, Output};
 
 use serde_json::{Value, json};
 
-use crate::harness::{World, assert_mentions, in_repo, items, text, with};
+use crate::harness::{World, assert_mentions, eventually, in_repo, items, text, with};
 
 const CHART: &str = "manifests/helm/lbsteward";
 /// An OLM package: its name, its bundle's folder and the file that subscribes to it.
@@ -22,7 +22,7 @@ const NODES_ON: &str = "workloads.nodes.enabled=true";
 const FOREIGN_APIS: [&str; 2] = ["cert-manager.io/v1", "monitoring.coreos.com/v1"];
 const ADD_ONS: &str = "webhook.enabled=true,monitoring.enabled=true";
 
-fn parse(yaml: &str) -> Vec<Value> {
+pub(super) fn parse(yaml: &str) -> Vec<Value> {
     serde_saphyr::from_str_multiple(yaml).expect("a YAML stream")
 }
 
@@ -50,13 +50,13 @@ fn run(program: &str, args: &str) -> Output {
 }
 
 #[track_caller]
-fn stdout(output: Output) -> String {
+pub(super) fn stdout(output: Output) -> String {
     let [out, err] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
     assert!(output.status.success(), "{out}{err}");
     out.into()
 }
 
-fn kustomize(folder: &str, namespace: &str) -> Vec<Value> {
+pub(super) fn kustomize(folder: &str, namespace: &str) -> Vec<Value> {
     let yaml = stdout(run("kubectl", &format!("kustomize manifests/{folder}")));
     parse(&yaml.replace("lbsteward-system", namespace))
 }
@@ -71,7 +71,7 @@ fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Vec<&'a Value> {
 }
 
 #[track_caller]
-fn named<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
+pub(super) fn named<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
     let mut found = of_kind(objects, kind).into_iter();
     found.find(|it| it["metadata"]["name"] == name).expect(name)
 }
@@ -241,6 +241,24 @@ fn the_charts_values_reach_the_pod_and_a_misspelt_one_is_refused() {
     );
     assert!(!refused.status.success());
     assert_mentions(&String::from_utf8_lossy(&refused.stderr), &["enabeld"]);
+}
+
+#[test]
+fn a_digest_wins_over_the_tag_in_both_deployments_and_a_malformed_one_is_refused() {
+    let digest = format!("sha256:{}", "0f".repeat(32));
+    let values = format!("{NODES_ON},image.repository=example.com/lb,image.tag=v9");
+    let objects = chart(&format!("{values},image.digest={digest}"), "edge");
+    for name in ["lbsteward", "lbsteward-nodes"] {
+        let pod = &named(&objects, "Deployment", name)["spec"]["template"]["spec"];
+        assert_eq!(
+            pod["containers"][0]["image"],
+            format!("example.com/lb@{digest}")
+        );
+    }
+
+    let refused = run("helm", &format!("template {CHART} --set image.digest=0f0f"));
+    assert!(!refused.status.success());
+    assert_mentions(&String::from_utf8_lossy(&refused.stderr), &["digest"]);
 }
 
 #[test]
@@ -454,11 +472,40 @@ fn assert_subscribes(package @ (name, _, file): Package) {
         entry("olm.package", &wanted["name"])["defaultChannel"],
         wanted["channel"]
     );
-    let head = &entry("olm.channel", &wanted["channel"])["entries"][0]["name"];
+    let head = &entry("olm.channel", &wanted["channel"])["entries"][0];
+    let csv = csv(package);
     assert_eq!(
-        entry("olm.bundle", head)["name"],
-        csv(package)["metadata"]["name"]
+        entry("olm.bundle", &head["name"])["name"],
+        csv["metadata"]["name"]
     );
+    assert_eq!(head["replaces"], format!("{name}.v0.1.0"));
+    assert_eq!(head["replaces"], csv["spec"]["replaces"]);
+    assert_ne!(head["replaces"], head["name"]);
+    assert_eq!(head["skipRange"], concat!("<", env!("CARGO_PKG_VERSION")));
+}
+
+#[test]
+fn olm_v1s_installer_may_apply_all_that_the_bundle_stands_for() {
+    let world = restricted_world();
+    let here = |file: &str| read(file).replace("lbsteward-system", &world.namespace);
+    let installer = here("manifests/catalog/installer-v1.yaml");
+    world.kubectl("create -f -", &installer).success();
+    let install = parse(&here("manifests/catalog/install-v1.yaml"));
+    let spec = &named(&install, "ClusterExtension", "lbsteward")["spec"];
+    assert_eq!(spec["source"]["catalog"]["packageName"], OPERATOR.0);
+    let account = [&spec["namespace"], &spec["serviceAccount"]["name"]]
+        .map(text)
+        .join(":");
+
+    // OLM makes the namespace's Role a ClusterRole, as it does for every AllNamespaces bundle.
+    let mut objects = kustomize("base", &world.namespace);
+    objects.retain(|it| !["Namespace", "Role", "RoleBinding"].contains(&&*text(&it["kind"])));
+    objects.retain(|it| it["spec"]["names"]["kind"] != "NodeMetadata");
+    let stream: String = objects.iter().map(|it| format!("---\n{it}\n")).collect();
+    let apply = "apply --server-side --force-conflicts --dry-run=server -f -";
+    let apply = format!("{apply} --as system:serviceaccount:{account}");
+    let outcome = || world.kubectl(&apply, &stream).into_parts();
+    eventually("the rights to take effect", outcome, |it| it.0 == Some(0));
 }
 
 #[test]

@@ -1,0 +1,1 @@
+"""Packs the files of a release, and publishes and signs them."""

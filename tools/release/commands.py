@@ -1,0 +1,24 @@
+"""Running other programs."""
+
+import shlex
+import subprocess
+from pathlib import Path
+
+from toolchain import programs
+from toolchain.errors import ToolError
+
+
+def output_of(*command: str | Path) -> str:
+    """Return standard output. Standard error is shown only if the command fails."""
+    try:
+        result = subprocess.run(command, capture_output=True, encoding="utf-8")
+    except OSError as error:
+        raise ToolError(f"cannot run {command[0]}: {error.strerror}") from error
+    if result.returncode != 0:
+        raise ToolError(f"{shlex.join(map(str, command))} failed:\n{result.stderr.strip()}")
+    return result.stdout
+
+
+def pinned(name: str, *arguments: str | Path) -> str:
+    """Run one of the toolchain's programs."""
+    return output_of(programs.path(name), *arguments).strip()
