@@ -1,6 +1,7 @@
 //! What a cloud is asked and what it reports, in one shape for every cloud.
 
 use std::fmt;
+use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -23,6 +24,8 @@ pub struct Lookup {
     pub hints: StringMap,
     /// Of an Ingress or a Gateway.
     pub stack: Option<Box<Stack>>,
+    /// From an earlier reading, to save listing them. If one of them is gone, they are listed after all.
+    pub known_parts: Option<Arc<[Part]>>,
 }
 
 #[derive(Debug, Clone)]
@@ -44,6 +47,8 @@ pub struct LoadBalancer {
     pub backends: Vec<(i32, String)>,
     /// What is to carry the frontend's tags. The first stands for the load balancer itself.
     pub resources: Vec<CloudResource>,
+    /// Where listing them takes a call of its own, and the list is whole.
+    pub parts: Option<Arc<[Part]>>,
     /// Why `resources` may be incomplete.
     pub unread: Vec<Failure>,
 }
@@ -186,6 +191,7 @@ impl Lookup {
         Some(Self {
             frontend: FrontendId::of(frontend.kind, &*frontend.object)?,
             address: frontend.address()?.to_owned(),
+            known_parts: None,
             other_addresses: Vec::new(),
             requested_kind: None,
             hints: StringMap::new(),

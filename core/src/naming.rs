@@ -1,6 +1,5 @@
 //! The names of the Services that an IngressController owns, and their namespace.
 
-use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use crate::{api::IngressController, hash::short_hash};
@@ -13,6 +12,7 @@ pub const OPERATOR_NAMESPACE: &str = "openshift-ingress-operator";
 
 /// Of a Service's name, and of a label's value.
 const MAX_LENGTH: usize = 63;
+const UNCUT_LENGTH: usize = 40;
 
 /// `<name>-lb` for the first Service, `<name>-lb-2` for its replacement, and so on.
 pub fn service_name(owner: &str, ordinal: u32) -> String {
@@ -54,23 +54,24 @@ pub fn ordinal(owner: &str, service: &str) -> Option<u32> {
 /// The names of one IngressController's Services.
 pub struct Family {
     owner: String,
-    /// What they all begin with, which rules most other names out cheaply.
+    /// What they all begin with, and few other names do.
     stem: String,
 }
 
 impl Family {
     pub fn of(controller: &IngressController) -> Self {
         let owner = controller.name_any();
-        let stem = service_name(&owner, 1)
-            .chars()
-            .take(owner.len().min(MAX_LENGTH / 2))
-            .collect();
+        // A longer name may be cut to make room for a hash and the ordinal.
+        let stem = service_name(&owner, 1).chars().take(UNCUT_LENGTH).collect();
         Self { owner, stem }
     }
 
-    pub fn includes(&self, service: &Service) -> bool {
-        let name = service.metadata.name.as_deref().unwrap_or_default();
-        name.starts_with(&self.stem) && ordinal(&self.owner, name).is_some()
+    pub fn stem(&self) -> &str {
+        &self.stem
+    }
+
+    pub fn includes(&self, service: &str) -> bool {
+        ordinal(&self.owner, service).is_some()
     }
 }
 

@@ -6,6 +6,7 @@ mod optional;
 mod platform;
 mod policies;
 mod stores;
+mod summaries;
 mod triggers;
 
 pub use infrastructure::InfrastructureState;

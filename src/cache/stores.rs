@@ -1,5 +1,6 @@
 //! The caches, and the questions that they answer.
 
+use std::collections::BTreeSet;
 use std::{
     sync::{Arc, atomic::AtomicBool},
     time::Duration,
@@ -7,14 +8,14 @@ use std::{
 
 use k8s_openapi::api::core::v1::{Event, Namespace, Service};
 use kube::{
-    Resource, ResourceExt,
+    ResourceExt,
     api::DynamicObject,
     runtime::reflector::{ObjectRef, Store},
 };
 use lbsteward_core::{
     api::{FrontendKind, Infrastructure, IngressController, TagPolicy},
     frontend::{Catalog, gateway},
-    naming, ownership,
+    naming, plan,
     plan::{Cluster, openshift::object::ObjectKey},
     platform::Platform,
     policy::{Header, NamespaceMeta, Policies},
@@ -25,19 +26,22 @@ use super::{
     frontends::FrontendCache,
     infrastructure::InfrastructureState,
     optional::{Availability, OptionalStore},
+    summaries::{About, ControllerSummary, ServiceSummary},
 };
 use crate::kube::{
-    object_id::{ObjectId, kind_of, object_id},
-    queue::Queue,
+    object_id::Name,
+    object_id::{ObjectId, kind_of},
+    packed::{PackedStore, Summary},
+    work::WorkQueue,
 };
 
 /// Live Services must not wait on an Infrastructure that never answers.
 const INFRASTRUCTURE_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Caches {
-    pub controllers: Store<IngressController>,
+    pub controllers: PackedStore<IngressController, ControllerSummary>,
     /// LoadBalancer Services that lbsteward has written to; all of them while a policy covers all.
-    pub services: Store<Service>,
+    pub services: PackedStore<Service, ServiceSummary>,
     pub tag_policies: Store<TagPolicy>,
     /// They have been listed.
     pub(super) has_tag_policies: AtomicBool,
@@ -47,12 +51,12 @@ pub struct Caches {
     pub namespaces: Store<Namespace>,
     pub only_namespace: Option<String>,
     /// About Services, and about Ingresses.
-    pub provisioning_errors: [Store<Event>; 2],
+    pub provisioning_errors: [PackedStore<Event, About>; 2],
     pub frontends: FrontendCache,
     pub records: Store<DynamicObject>,
     pub infrastructure: watch::Sender<Option<InfrastructureState>>,
-    pub due_controllers: Queue<IngressController>,
-    pub due_services: Queue<Service>,
+    pub due_controllers: WorkQueue,
+    pub due_services: WorkQueue,
     /// Notified when a policy's status may be out of date.
     pub recount: Notify,
 }
@@ -70,10 +74,10 @@ impl Caches {
                 "the API server does not answer",
             ));
         }
-        self.controllers.wait_until_ready().await?;
+        self.controllers.wait_until_listed().await;
         self.namespaces.wait_until_ready().await?;
         // Their watch begins only once the policies are known.
-        self.services.wait_until_ready().await?;
+        self.services.wait_until_listed().await;
         Ok(())
     }
 
@@ -128,17 +132,13 @@ impl Caches {
 
     /// Everything that a policy could cover.
     pub fn covered_objects(&self, catalog: &Catalog) -> Vec<ObjectId> {
-        let controllers = self
-            .controllers
-            .state_filter(|it| it.metadata.deletion_timestamp.is_none());
-        let mut ids: Vec<ObjectId> = controllers.iter().map(|it| object_id(&**it)).collect();
+        let mut ids = self.controllers.select("", |name, it| {
+            (!it.is_leaving).then(|| name.id::<IngressController>())
+        });
         if self.policies().cover_all_services() {
-            let policy_only = self
-                .services
-                .state()
-                .into_iter()
-                .filter(|it| !is_referenced(it) && !self.is_claimed(it));
-            ids.extend(policy_only.map(|it| object_id(&*it)));
+            ids.extend(self.services.select("", |name, it| {
+                (!it.is_referenced && !self.has_controller(name, it)).then(|| name.id::<Service>())
+            }));
         }
         let policies = self.policies();
         let direct = catalog.frontends().filter(|it| {
@@ -148,63 +148,72 @@ impl Caches {
         ids
     }
 
-    /// The Services that bear a name of this IngressController's, and the one that it names.
+    /// The Services that are this IngressController's or bear a name of its, and the one that it names.
     pub fn services_of(&self, controller: &IngressController) -> Vec<Arc<Service>> {
         let namespace = controller.metadata.namespace.as_deref();
-        let existing = controller.spec.named_service();
-        let label = naming::label_value(&controller.name_any());
-        let names = naming::Family::of(controller);
+        let mut names = BTreeSet::from_iter(self.services.indexed(Name::of(controller).text()));
+        names.extend(
+            controller
+                .spec
+                .named_service()
+                .map(|name| Name::new(namespace, name)),
+        );
+        let family = naming::Family::of(controller);
         let shard_home =
             (namespace == Some(naming::OPERATOR_NAMESPACE)).then_some(naming::ROUTER_NAMESPACE);
-        self.services.state_filter(|service| {
-            let theirs = service.metadata.namespace.as_deref();
-            ((names.includes(service)
-                || service.labels().get(ownership::OWNER_LABEL) == Some(&label))
-                && [namespace, shard_home].contains(&theirs))
-                || (existing.is_some()
-                    && existing == service.metadata.name.as_deref()
-                    && theirs == namespace)
-        })
+        for namespace in namespace.into_iter().chain(shard_home) {
+            let stem = Name::new(Some(namespace), family.stem());
+            names.extend(self.services.select(stem.text(), |name, _| {
+                family.includes(name.name()).then(|| name.clone())
+            }));
+        }
+        self.services.get_all(names)
     }
 
     /// The IngressControllers whose `existingService` this is.
     pub fn claimants(&self, namespace: Option<&str>, service: &str) -> Vec<Arc<IngressController>> {
-        self.controllers.state_filter(|it| {
-            it.spec.existing_service_name() == Some(service)
-                && it.metadata.namespace.as_deref() == namespace
-                && it.metadata.deletion_timestamp.is_none()
-        })
+        self.controllers.get_all(
+            self.controllers
+                .indexed(Name::new(namespace, service).text()),
+        )
+    }
+
+    /// The others that want or hold something that this one does, and that only one load balancer can have.
+    pub fn rivals(&self, controller: &IngressController) -> Vec<Arc<IngressController>> {
+        let keys = plan::claim_keys(controller);
+        let mut names: BTreeSet<Name> = keys
+            .iter()
+            .flat_map(|key| self.controllers.indexed(key))
+            .collect();
+        names.remove(&Name::of(controller));
+        self.controllers.get_all(names)
     }
 
     pub fn owner(&self, service: &Service) -> Option<Arc<IngressController>> {
-        let (namespace, name) = ownership::owner_of(service)?;
-        self.controllers.get(&reference(Some(&namespace), &name))
+        self.controllers.get(&ServiceSummary::of(service).owner?)
     }
 
     /// Whether some IngressController looks after the Service.
     pub fn is_claimed(&self, service: &Service) -> bool {
-        match ownership::owner_of(service) {
-            Some((namespace, name)) => self
-                .controllers
-                .get(&reference(Some(&namespace), &name))
-                .is_some(),
-            None => !self
-                .claimants(service.metadata.namespace.as_deref(), &service.name_any())
-                .is_empty(),
+        let summary = ServiceSummary::of(service);
+        summary.is_referenced || self.has_controller(&Name::of(service), &summary)
+    }
+
+    fn has_controller(&self, name: &Name, service: &ServiceSummary) -> bool {
+        match &service.owner {
+            Some(owner) => self.controllers.contains(owner),
+            None => !self.controllers.indexed(name.text()).is_empty(),
         }
     }
 
     /// The cloud controller's last report of a failure to provision a Service.
     pub fn provisioning_error(&self, service: &Service) -> Option<String> {
-        let is_about_it = |event: &Event| event.involved_object.uid == service.metadata.uid;
-        let events: Vec<_> = self
+        let uid = service.metadata.uid.as_deref()?;
+        let events = self
             .provisioning_errors
             .iter()
-            .flat_map(|it| it.state_filter(is_about_it))
-            .collect();
-        let last = events
-            .iter()
-            .max_by_key(|event| (&event.last_timestamp, &event.metadata.name))?;
+            .flat_map(|it| it.get_all(it.indexed(uid)));
+        let last = events.max_by_key(|event| (event.last_timestamp.clone(), event.name_any()))?;
         Some(last.message.as_ref()?.replace(char::is_control, " "))
     }
 
@@ -214,28 +223,30 @@ impl Caches {
     }
 
     pub fn exists(&self, id: &ObjectId) -> bool {
-        let namespace = id.namespace.as_deref();
+        let name = Name::new(id.namespace.as_deref(), &id.name);
         match kind_of(id).parse() {
-            Ok(FrontendKind::Service) => {
-                self.services.get(&reference(namespace, &id.name)).is_some()
-            }
+            Ok(FrontendKind::Service) => self.services.contains(&name),
             Ok(kind) => self.frontends.contains(kind, id),
-            Err(_) => self
-                .controllers
-                .get(&reference(namespace, &id.name))
-                .is_some(),
+            Err(_) => self.controllers.contains(&name),
         }
     }
 
     pub fn wake(&self, id: &ObjectId) {
-        let namespace = id.namespace.as_deref();
+        let name = Name::new(id.namespace.as_deref(), &id.name);
         match kind_of(id).parse() {
-            Ok(FrontendKind::Service) => self.due_services.extend([reference(namespace, &id.name)]),
+            Ok(FrontendKind::Service) => self.due_services.add(name, true),
             Ok(_) => self.frontends.wake(id),
-            Err(_) => self
-                .due_controllers
-                .extend([reference(namespace, &id.name)]),
+            Err(_) => self.wake_controller(name),
         }
+    }
+
+    pub fn is_urgent(&self, controller: &Name) -> bool {
+        self.controllers.summary(controller, |it| it.is_urgent) == Some(true)
+    }
+
+    pub(super) fn wake_controller(&self, name: Name) {
+        let is_urgent = self.is_urgent(&name);
+        self.due_controllers.add(name, is_urgent);
     }
 
     /// The Gateway that a Service serves, with its namespace. The error is for the time until that is known.
@@ -262,16 +273,4 @@ impl Caches {
             }),
         )
     }
-}
-
-/// The cheap sign that a Service is looked after by its IngressController, or is about to go with it.
-pub fn is_referenced(service: &Service) -> bool {
-    ownership::referenced_owner(service).is_some()
-}
-
-pub fn reference<K: Resource<DynamicType = ()>>(
-    namespace: Option<&str>,
-    name: &str,
-) -> ObjectRef<K> {
-    ObjectRef::new(name).within(namespace.unwrap_or_default())
 }

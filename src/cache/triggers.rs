@@ -1,5 +1,6 @@
 //! The watches behind the caches, and which objects each change makes due.
 
+use crate::kube::packed::Summary;
 use std::sync::{Arc, atomic::AtomicBool};
 
 use futures::StreamExt;
@@ -14,7 +15,7 @@ use kube::{
 };
 use lbsteward_core::{
     api::{self, ExposurePolicy, FrontendKind, IngressController},
-    frontend::{ObjectKind, gateway},
+    frontend::ObjectKind,
     ledger::LEDGER,
     naming, ownership,
     plan::{GlobalTags, openshift::object::openshift_owner},
@@ -27,12 +28,15 @@ use super::{
     frontends::FrontendCache,
     infrastructure::{self, InfrastructureState},
     optional::OptionalStore,
-    stores::{Caches, is_referenced, reference},
+    stores::Caches,
+    summaries::{About, ControllerSummary, ServiceSummary},
 };
 use crate::kube::{
     client::scoped,
-    queue::Queue,
+    object_id::Name,
+    packed::{Change, PackedStore},
     watch::{Changed, Unreadable, events_if_served, strip_metadata, watch_into_store},
+    work::WorkQueue,
 };
 
 /// How the cloud controller and the AWS Load Balancer Controller report that they failed.
@@ -45,14 +49,7 @@ const PROVISIONING_ERRORS: [&str; 3] = [
 impl Caches {
     /// Starts the watches, in one namespace or in all.
     pub fn start(client: &Client, namespace: Option<&str>) -> Arc<Self> {
-        let (controllers, services, policies, namespaces, provisioning_errors) = (
-            Writer::default(),
-            Writer::default(),
-            Writer::default(),
-            Writer::default(),
-            Writer::default(),
-        );
-        let ingress_errors = Writer::default();
+        let (policies, namespaces) = (Writer::default(), Writer::default());
         let [records, natives] = [
             api::dns_record_resource(),
             api::native_controller_resource(),
@@ -60,35 +57,31 @@ impl Caches {
         let (record_cache, native_cache) =
             (Writer::new(records.clone()), Writer::new(natives.clone()));
         let caches = Arc::new(Self {
-            controllers: controllers.as_reader(),
-            services: services.as_reader(),
+            controllers: PackedStore::new(),
+            services: PackedStore::new(),
             tag_policies: policies.as_reader(),
             has_tag_policies: AtomicBool::new(false),
             exposure_policies: OptionalStore::new(ApiResource::erase::<ExposurePolicy>(&())),
             policies: watch::Sender::new(None),
             namespaces: namespaces.as_reader(),
             only_namespace: namespace.map(str::to_owned),
-            provisioning_errors: [provisioning_errors.as_reader(), ingress_errors.as_reader()],
+            provisioning_errors: [PackedStore::new(), PackedStore::new()],
             frontends: FrontendCache::new(),
             records: record_cache.as_reader(),
             infrastructure: watch::Sender::new(None),
-            due_controllers: Queue::new(),
-            due_services: Queue::new(),
+            due_controllers: WorkQueue::default(),
+            due_services: WorkQueue::default(),
             recount: Notify::new(),
         });
         let (this, client) = (caches.clone(), client.clone());
         tokio::spawn(async move {
             tokio::join!(
-                this.follow_controllers(&client, controllers),
-                this.follow_services(&client, services),
+                this.follow_controllers(&client),
+                this.follow_services(&client),
                 this.follow_policies(&client, policies),
                 this.follow_namespaces(&client, namespaces),
-                this.follow_provisioning_errors(
-                    &client,
-                    FrontendKind::Service,
-                    provisioning_errors
-                ),
-                this.follow_provisioning_errors(&client, FrontendKind::Ingress, ingress_errors),
+                this.follow_provisioning_errors(&client, FrontendKind::Service),
+                this.follow_provisioning_errors(&client, FrontendKind::Ingress),
                 this.frontends
                     .follow(&client, |kind, change| this.frontend_changed(kind, change)),
                 this.follow_openshift_objects(&client, records, record_cache),
@@ -105,16 +98,19 @@ impl Caches {
 
     /// `None` stands for every namespace.
     fn wake_inside(&self, namespace: Option<&String>) {
-        let is_inside =
-            |theirs: &Option<String>| namespace.is_none() || theirs.as_ref() == namespace;
-        let controllers = self
+        let prefix = namespace.map_or(String::new(), |it| format!("{it}/"));
+        for (name, is_urgent) in self
             .controllers
-            .state_filter(|it| is_inside(&it.metadata.namespace));
-        self.due_controllers
-            .extend(controllers.iter().map(|it| ObjectRef::from_obj(&**it)));
-        self.wake_unowned(|service| {
-            is_inside(&service.metadata.namespace)
-                || gateway::named_by(service).map(|it| it.0) == namespace.map(String::as_str)
+            .select(&prefix, |name, it| Some((name.clone(), it.is_urgent)))
+        {
+            self.due_controllers.add(name, is_urgent);
+        }
+        self.wake_unowned(|name, service| {
+            service
+                .gateway
+                .iter()
+                .chain([name])
+                .any(|it| it.text().starts_with(&prefix))
         });
         self.frontends.wake_all();
         self.recount.notify_one();
@@ -122,60 +118,59 @@ impl Caches {
 
     fn frontend_changed(&self, kind: ObjectKind, change: Changed<DynamicObject>) {
         match change {
-            Changed::Everything => {
-                self.wake_unowned(|service| gateway::named_by(service).is_some())
-            }
+            Changed::Everything => self.wake_unowned(|_, service| service.gateway.is_some()),
             Changed::One(object) if kind == ObjectKind::Gateway => {
-                let named = object
-                    .metadata
-                    .namespace
-                    .as_deref()
-                    .zip(object.metadata.name.as_deref());
-                self.wake_unowned(|service| gateway::named_by(service) == named);
+                let gateway = Some(Name::of(object));
+                self.wake_unowned(|_, service| service.gateway == gateway);
             }
             Changed::One(_) => {}
         }
         self.recount.notify_one();
     }
 
-    fn wake_unowned(&self, is_concerned: impl Fn(&Service) -> bool) {
-        let services = self
-            .services
-            .state_filter(|it| is_concerned(it) && !is_referenced(it));
-        self.due_services
-            .extend(services.iter().map(|it| ObjectRef::from_obj(&**it)));
+    fn wake_unowned(&self, is_concerned: impl Fn(&Name, &ServiceSummary) -> bool) {
+        for name in self.services.select("", |name, it| {
+            (!it.is_referenced && is_concerned(name, it)).then(|| name.clone())
+        }) {
+            self.due_services.add(name, false);
+        }
     }
 
-    async fn follow_controllers(&self, client: &Client, mut cache: Writer<IngressController>) {
-        let changed = |change: Changed<IngressController>| {
-            let Changed::One(controller) = change else {
+    async fn follow_controllers(&self, client: &Client) {
+        let changed = |change: Change<IngressController, ControllerSummary>| {
+            let Change::One { object, before } = change else {
                 return self.wake_all();
             };
-            let reference = ObjectRef::from_obj(controller);
-            // A claim that begins, moves or ends takes a Service from the policies or gives it back.
-            if controller.spec.existing_service.is_some()
-                || self.controllers.get(&reference).is_none()
-            {
-                let home = naming::home(controller);
-                self.wake_unowned(|service| service.metadata.namespace == home);
+            let name = Name::of(object);
+            // A claim that begins, moves or ends takes a Service from the policies or from a rival, or gives it back.
+            let (before, after) = (
+                before.map(|it| it.existing),
+                self.controllers.summary(&name, |it| it.existing.clone()),
+            );
+            if before != after {
+                let named = [before, after].into_iter().flatten().flatten();
+                for service in named.chain(self.services.indexed(name.text())) {
+                    self.wake_claimants(&service);
+                    self.due_services.add(service, false);
+                }
             }
-            self.due_controllers.extend([reference]);
+            self.wake_controller(name);
             self.recount.notify_one();
         };
         let api = scoped(client, self.only_namespace.as_deref());
-        watch_into_store(
-            api,
-            Config::default(),
-            &mut cache,
-            Unreadable::LeaveOut,
-            |_| true,
-            changed,
-        )
-        .await;
+        self.controllers
+            .follow(api, Config::default(), |_| true, changed)
+            .await;
+    }
+
+    fn wake_claimants(&self, service: &Name) {
+        for claimant in self.controllers.indexed(service.text()) {
+            self.wake_controller(claimant);
+        }
     }
 
     /// The API server sends only LoadBalancer Services, and of those only the needed ones are kept.
-    async fn follow_services(&self, client: &Client, mut cache: Writer<Service>) {
+    async fn follow_services(&self, client: &Client) {
         let covers_all =
             |policies: &Option<Arc<Policies>>| policies.as_ref().map(|it| it.cover_all_services());
         let mut policies = self.policies.subscribe();
@@ -192,15 +187,9 @@ impl Caches {
                 };
                 let api = scoped(client, self.only_namespace.as_deref());
                 let config = Config::default().fields("spec.type=LoadBalancer");
-                watch_into_store(
-                    api,
-                    config,
-                    &mut cache,
-                    Unreadable::LeaveOut,
-                    keep,
-                    |change| self.service_changed(change),
-                )
-                .await;
+                self.services
+                    .follow(api, config, keep, |change| self.service_changed(change))
+                    .await;
             };
             tokio::select! {
                 () = follow => {}
@@ -209,29 +198,35 @@ impl Caches {
         }
     }
 
-    fn service_changed(&self, change: Changed<Service>) {
-        let Changed::One(service) = change else {
+    fn service_changed(&self, change: Change<Service, ServiceSummary>) {
+        let Change::One {
+            object: service,
+            before,
+        } = change
+        else {
             return self.wake_all();
         };
-        let (namespace, name) = (service.metadata.namespace.as_deref(), service.name_any());
-        if let Some((namespace, owner)) = ownership::owner_of(service) {
-            self.due_controllers
-                .extend([reference(Some(&namespace), &owner)]);
-        } else {
-            // By name as well, in case the change was that the Service lost its marks.
+        let (name, after) = (Name::of(service), ServiceSummary::of(service));
+        if after.owner.is_none() {
             let namesake = name
+                .name()
                 .rsplit_once("-lb")
-                .map(|(owner, _)| reference(namespace, owner));
-            let claimants = self.claimants(namespace, &name);
-            self.due_controllers.extend(
-                claimants
-                    .iter()
-                    .map(|it| ObjectRef::from_obj(&**it))
-                    .chain(namesake),
-            );
+                .map(|(owner, _)| Name::new(Some(name.namespace()), owner));
+            namesake.into_iter().for_each(|it| self.wake_controller(it));
+            self.wake_claimants(&name);
         }
-        if !is_referenced(service) {
-            self.due_services.extend([ObjectRef::from_obj(service)]);
+        let is_for_policies =
+            !after.is_referenced || before.as_ref().is_some_and(|it| !it.is_referenced);
+        // The last owner too, in case the change was that the Service lost its marks.
+        for owner in after
+            .owner
+            .into_iter()
+            .chain(before.and_then(|it| it.owner))
+        {
+            self.wake_controller(owner);
+        }
+        if is_for_policies {
+            self.due_services.add(name, true);
             self.recount.notify_one();
         }
     }
@@ -265,23 +260,22 @@ impl Caches {
         .await;
     }
 
-    async fn follow_provisioning_errors(
-        &self,
-        client: &Client,
-        kind: FrontendKind,
-        mut cache: Writer<Event>,
-    ) {
+    async fn follow_provisioning_errors(&self, client: &Client, kind: FrontendKind) {
         let is_provisioning_error = |event: &mut Event| {
             event
                 .reason
                 .as_deref()
                 .is_some_and(|reason| PROVISIONING_ERRORS.contains(&reason))
         };
-        let changed = |change: Changed<Event>| {
-            let Changed::One(Event {
-                involved_object: about,
+        let changed = |change: Change<Event, About>| {
+            let Change::One {
+                object:
+                    Event {
+                        involved_object: about,
+                        ..
+                    },
                 ..
-            }) = change
+            } = change
             else {
                 return self.wake_all();
             };
@@ -292,21 +286,24 @@ impl Caches {
                     .wake(&id.within(about.namespace.as_deref().unwrap_or_default()));
             } else if let Some(service) = self
                 .services
-                .get(&reference(about.namespace.as_deref(), name))
+                .get(&Name::new(about.namespace.as_deref(), name))
             {
-                self.service_changed(Changed::One(&service));
+                self.service_changed(Change::One {
+                    object: &service,
+                    before: None,
+                });
             }
         };
         let config = Config::default().fields(&format!("type=Warning,involvedObject.kind={kind}"));
-        watch_into_store(
-            scoped(client, self.only_namespace.as_deref()),
-            config,
-            &mut cache,
-            Unreadable::LeaveOut,
-            is_provisioning_error,
-            changed,
-        )
-        .await;
+        let store = &self.provisioning_errors[usize::from(kind == FrontendKind::Ingress)];
+        store
+            .follow(
+                scoped(client, self.only_namespace.as_deref()),
+                config,
+                is_provisioning_error,
+                changed,
+            )
+            .await;
     }
 
     /// Follows the metadata of our objects of one of OpenShift's kinds, on clusters that serve it.
@@ -329,9 +326,9 @@ impl Caches {
             cache.apply_watcher_event(&event);
             match &event {
                 watcher::Event::Apply(object) | watcher::Event::Delete(object) => {
-                    let owner = openshift_owner(object);
-                    self.due_controllers
-                        .extend(owner.map(|(namespace, name)| reference(Some(namespace), name)));
+                    if let Some((namespace, name)) = openshift_owner(object) {
+                        self.wake_controller(Name::new(Some(namespace), name));
+                    }
                 }
                 watcher::Event::InitDone => self.wake_all(),
                 _ => {}

@@ -1,5 +1,6 @@
 //! A cloud in memory, for tests of timing. Its resources have versions, and its calls can take time and fail.
 
+use std::sync::Arc;
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::Duration,
@@ -36,6 +37,8 @@ pub struct FakeCloud {
     pub failure: Mutex<Option<FailureKind>>,
     /// How long an answer is under way, after the call has taken effect.
     pub latency: Mutex<Duration>,
+    /// When the parts of a load balancer were listed, and its address.
+    pub listings: Mutex<Vec<(Instant, String)>>,
 }
 
 impl FakeCloud {
@@ -56,6 +59,7 @@ impl FakeCloud {
             delivery,
             backends: Vec::new(),
             resources: (0..resources).map(resource).collect(),
+            parts: Some(Arc::default()),
             unread: Vec::new(),
         };
         self.balancers.lock().insert(address.to_owned(), balancer);
@@ -100,6 +104,10 @@ impl FakeCloud {
 #[async_trait]
 impl Cloud for FakeCloud {
     async fn read(&self, lookups: &[Lookup]) -> Vec<Reading> {
+        let listed = lookups.iter().filter(|it| it.known_parts.is_none());
+        self.listings
+            .lock()
+            .extend(listed.map(|it| (Instant::now(), it.address.clone())));
         let find = |lookup: &Lookup| match self.balancers.lock().get(&lookup.address) {
             Some(found) => Reading::Found(found.clone()),
             None => Reading::Missing("there is none".to_owned()),

@@ -84,7 +84,11 @@ pub async fn apply(
             reads_health: may_write && plan.reads_health,
             interests: plan.interests.clone(),
         });
-    context.cloud_sync.submit(id, requests.collect());
+    let created = services
+        .values()
+        .filter_map(|it| Some(it.creation_timestamp()?.0))
+        .max();
+    context.cloud_sync.submit(id, requests.collect(), created);
     let service = active.as_ref().and_then(|name| services.remove(name));
     let last_sync = service
         .as_ref()

@@ -168,9 +168,11 @@ async fn apply(direct: &DirectPlan, cluster: &Cluster, context: &Context) -> kub
         reads_health: false,
         interests: plan.interests.clone(),
     };
-    context
-        .cloud_sync
-        .submit(&id, expected.iter().cloned().map(request).collect());
+    context.cloud_sync.submit(
+        &id,
+        expected.iter().cloned().map(request).collect(),
+        frontend.object.creation_timestamp().map(|it| it.0),
+    );
     let last_sync = expected
         .map(|it| context.cloud_sync.last_sync(&id, &it))
         .unwrap_or_default();

@@ -12,7 +12,7 @@ use lbsteward_core::{
     naming::{self, first_service_name},
     ownership,
     plan::{
-        self, Observed,
+        Observed,
         openshift::{
             dns, native,
             object::{ObjectKey, OpenShiftObject},
@@ -78,12 +78,7 @@ pub async fn for_controller(
             .claimants
             .extend(observed.services.iter().filter_map(|it| caches.owner(it)));
     }
-    if plan::may_claim(controller, context.settings.platform) {
-        observed.rivals = caches.controllers.state_filter(|other| {
-            other.metadata.uid != controller.metadata.uid
-                && plan::may_claim(other, context.settings.platform)
-        });
-    }
+    observed.rivals = caches.rivals(controller);
     if let Some(key) = native::native_key(controller) {
         observed.native = openshift_object(&writer.client, &key).await?;
     }

@@ -1,9 +1,9 @@
 //! One reconcile of one IngressController: gather, plan, apply, report.
 
+use crate::kube::work::Again;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::runtime::controller::Action;
 use lbsteward_core::{
     api::{IngressController, IngressControllerStatus},
     condition::{ConditionValue, Reason},
@@ -17,17 +17,17 @@ use crate::kube::{
     object_id::{ObjectId, object_id},
 };
 
-pub async fn reconcile(controller: &IngressController, context: &Context) -> kube::Result<Action> {
+pub async fn reconcile(controller: &IngressController, context: &Context) -> kube::Result<Again> {
     let id = object_id(controller);
     let Some(observed) = gather::for_controller(controller, &id, context).await? else {
-        return Ok(Action::requeue(LOOK_AGAIN));
+        return Ok(Some(LOOK_AGAIN));
     };
     let releases = deletion::release(controller, &observed);
     if context.withheld().is_none() && !releases.is_empty() {
         for write in &releases {
             context.writer.apply(&id, write).await?;
         }
-        return Ok(Action::await_change());
+        return Ok(None);
     }
     if controller.metadata.deletion_timestamp.is_some() {
         return finalize(controller, &observed, &id, context).await;
@@ -43,12 +43,12 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
         .withheld()
         .or(controller.spec.paused.then_some("spec.paused is true"));
     if withheld.is_none() && refinalize(controller, plan.may_own, context).await? {
-        return Ok(Action::await_change());
+        return Ok(None);
     }
     if plan.writes.iter().any(Write::adds_owner)
         && !gather::is_staying(controller, &context.writer.client).await?
     {
-        return Ok(Action::await_change());
+        return Ok(None);
     }
     let is_fought_over = context.states.update(&id, |state| {
         state.reverts.must_pause(&plan, cluster.platform)
@@ -94,8 +94,8 @@ async fn finalize(
     observed: &Observed,
     id: &ObjectId,
     context: &Context,
-) -> kube::Result<Action> {
-    context.cloud_sync.submit(id, Vec::new());
+) -> kube::Result<Again> {
+    context.cloud_sync.submit(id, Vec::new(), None);
     if context.withheld().is_none() {
         let writes = deletion::teardown(controller, observed);
         for write in &writes {
@@ -106,7 +106,7 @@ async fn finalize(
             refinalize(controller, false, context).await?;
         }
     }
-    Ok(Action::await_change())
+    Ok(None)
 }
 
 /// Returns whether it wrote; the watch then brings the next reconcile.
@@ -153,11 +153,11 @@ async fn report(
     Ok(())
 }
 
-fn next_action(plan: &Plan, must_poll: bool, now: Timestamp) -> Action {
+fn next_action(plan: &Plan, must_poll: bool, now: Timestamp) -> Again {
     match plan.wake_at {
-        _ if must_poll => Action::requeue(LOOK_AGAIN),
-        // A day at most, as the timer wheel has a limit and a drain has none.
-        Some(at) => Action::requeue(
+        _ if must_poll => Some(LOOK_AGAIN),
+        // A day at most, as an instant has a limit and a drain has none.
+        Some(at) => Some(
             at.duration_since(now)
                 .unsigned_abs()
                 .min(Duration::from_hours(24)),
@@ -168,8 +168,8 @@ fn next_action(plan: &Plan, must_poll: bool, now: Timestamp) -> Action {
             .chain([&plan.admitted])
             .any(|it| it.reason == Reason::Conflict) =>
         {
-            Action::requeue(LOOK_AGAIN)
+            Some(LOOK_AGAIN)
         }
-        None => Action::await_change(),
+        None => None,
     }
 }

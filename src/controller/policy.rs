@@ -26,6 +26,8 @@ use crate::{
 
 /// One policy edit reaches many objects; they share one status write.
 const GATHER: Duration = Duration::from_millis(300);
+/// A count visits every object, so the more there are, the more seldom it is made.
+const GATHER_FOR_EACH: Duration = Duration::from_micros(300);
 const RETRY: Duration = Duration::from_secs(2);
 
 pub async fn publish(context: &Context) {
@@ -43,7 +45,12 @@ pub async fn publish(context: &Context) {
                 tokio::time::sleep(RETRY).await;
             }
         }
-        tokio::time::sleep(GATHER).await;
+        tokio::time::sleep(
+            GATHER
+                + GATHER_FOR_EACH
+                    .saturating_mul(context.states.count().try_into().unwrap_or(u32::MAX)),
+        )
+        .await;
     }
 }
 

@@ -1,9 +1,9 @@
 //! One reconcile of a Service that has no IngressController.
 
+use crate::kube::work::Again;
 use std::sync::Arc;
 
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
-use kube::runtime::controller::Action;
 use lbsteward_core::{
     api::IngressControllerStatus,
     condition::{ConditionStatus, ConditionType, ConditionValue, Reason},
@@ -15,11 +15,11 @@ use lbsteward_core::{
 use super::{apply::apply, context::Context, driver::LOOK_AGAIN, gather};
 use crate::kube::object_id::{ObjectId, object_id};
 
-pub async fn reconcile(service: Arc<Service>, context: &Context) -> kube::Result<Action> {
+pub async fn reconcile(service: Arc<Service>, context: &Context) -> kube::Result<Again> {
     let id = object_id(&*service);
     if context.caches.is_claimed(&service) {
         context.states.forget(&id);
-        return Ok(Action::await_change());
+        return Ok(None);
     }
     let gateway = context
         .caches
@@ -27,20 +27,20 @@ pub async fn reconcile(service: Arc<Service>, context: &Context) -> kube::Result
     let (Ok(gateway), Some(mut observed)) =
         (gateway, gather::for_services(vec![service], &id, context))
     else {
-        return Ok(Action::requeue(LOOK_AGAIN));
+        return Ok(Some(LOOK_AGAIN));
     };
     observed.gateway = gateway;
     let cluster = context.caches.cluster(context.settings.platform);
     let Some(plan) = plan::plan_policy_only(&cluster, &observed) else {
         context.states.forget(&id);
         context.record_compliance(&id, &Compliance::default(), &cluster);
-        return Ok(Action::await_change());
+        return Ok(None);
     };
 
     let (outcome, error) = apply(&plan, &observed, context.withheld(), &id, context).await?;
 
     report(&id, &plan, &outcome, &cluster, context);
-    error.map_or(Ok(Action::await_change()), Err)
+    error.map_or(Ok(None), Err)
 }
 
 /// It has no status of ours, so this goes to Events, metrics and the policies.

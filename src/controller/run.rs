@@ -7,11 +7,12 @@ use kube::Client;
 use super::{
     context::{Context, Settings},
     direct,
-    driver::drive,
+    driver::{CONCURRENT_RECONCILES, supervised},
     ingress_controller,
     listener::Listener,
     policy, policy_only,
 };
+use crate::kube::object_id::{Name, object_id};
 use crate::{
     cache::Caches,
     cloud::Cloud,
@@ -56,18 +57,34 @@ pub async fn run(
         states,
         metrics,
     });
-    let controllers = drive(
-        &caches.controllers,
-        &caches.due_controllers,
-        &context,
-        |object, context| async move { ingress_controller::reconcile(&object, &context).await },
+    let controllers = caches.due_controllers.run(
+        CONCURRENT_RECONCILES,
+        |name| caches.is_urgent(name),
+        async |name: &Name| {
+            let controller = caches.controllers.get(name)?;
+            supervised(
+                object_id(&*controller),
+                &context,
+                ingress_controller::reconcile(&controller, &context),
+            )
+            .await
+        },
     );
-    let services = drive(
-        &caches.services,
-        &caches.due_services,
-        &context,
-        |object, context| async move { policy_only::reconcile(object, &context).await },
+    let services = caches.due_services.run(
+        CONCURRENT_RECONCILES,
+        |_| false,
+        async |name: &Name| {
+            let service = caches.services.get(name)?;
+            supervised(
+                object_id(&*service),
+                &context,
+                policy_only::reconcile(service, &context),
+            )
+            .await
+        },
     );
+    caches.due_controllers.open();
+    caches.due_services.open();
     caches.wake_all();
     tokio::join!(
         controllers,

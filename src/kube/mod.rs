@@ -6,6 +6,7 @@ pub mod discovery;
 pub mod events;
 pub mod lease;
 pub mod object_id;
-pub mod queue;
+pub mod packed;
 pub mod watch;
+pub mod work;
 pub mod writer;

@@ -116,41 +116,8 @@ pub async fn watch_into_store<K>(
     K: Resource + Clone + Default + DeserializeOwned + Debug + Send + 'static,
     K::DynamicType: Eq + Hash + Clone,
 {
-    let path = api.resource_url().to_owned();
-    let decode = |guard: DeserializeGuard<K>| match guard.0 {
-        Ok(mut object) => {
-            strip_metadata(&mut object);
-            (keep(&mut object), object)
-        }
-        Err(invalid) => {
-            warn!(path, name = invalid.metadata.name, error = ?invalid.error, "an object cannot be read");
-            let stub = marked_unreadable(invalid.metadata, invalid.error);
-            (unreadable == Unreadable::Keep, stub)
-        }
-    };
-    let mut events = std::pin::pin!(events(api, config));
+    let mut events = std::pin::pin!(decoded_events(api, config, unreadable, keep));
     while let Some(event) = events.next().await {
-        let event = match event {
-            Ok(Event::Init) => Event::Init,
-            Ok(Event::InitDone) => Event::InitDone,
-            Ok(Event::InitApply(guard)) => match decode(guard) {
-                (true, object) => Event::InitApply(object),
-                (false, _) => continue,
-            },
-            Ok(Event::Apply(guard)) => match decode(guard) {
-                (true, object) => Event::Apply(object),
-                (false, object) => Event::Delete(object),
-            },
-            Ok(Event::Delete(guard)) => Event::Delete(decode(guard).1),
-            Err(error) => {
-                warn!(
-                    path,
-                    cause = describe(&error),
-                    "a watch failed and will be restarted"
-                );
-                continue;
-            }
-        };
         cache.apply_watcher_event(&event);
         match &event {
             Event::Apply(object) | Event::Delete(object) => changed(Changed::One(object)),
@@ -158,6 +125,49 @@ pub async fn watch_into_store<K>(
             Event::Init | Event::InitApply(_) => {}
         }
     }
+}
+
+/// An object that `keep` turns down comes as deleted.
+pub fn decoded_events<K>(
+    api: Api<DeserializeGuard<K>>,
+    config: watcher::Config,
+    unreadable: Unreadable,
+    keep: impl Fn(&mut K) -> bool,
+) -> impl Stream<Item = Event<K>>
+where
+    K: Resource + Clone + Default + DeserializeOwned + Debug + Send + 'static,
+{
+    let path = api.resource_url().to_owned();
+    events(api, config).filter_map(move |event| {
+        let decode = |guard: DeserializeGuard<K>| match guard.0 {
+            Ok(mut object) => {
+                strip_metadata(&mut object);
+                (keep(&mut object), object)
+            }
+            Err(invalid) => {
+                warn!(path, name = invalid.metadata.name, error = ?invalid.error, "an object cannot be read");
+                let stub = marked_unreadable(invalid.metadata, invalid.error);
+                (unreadable == Unreadable::Keep, stub)
+            }
+        };
+        std::future::ready(match event {
+            Ok(Event::Init) => Some(Event::Init),
+            Ok(Event::InitDone) => Some(Event::InitDone),
+            Ok(Event::InitApply(guard)) => match decode(guard) {
+                (true, object) => Some(Event::InitApply(object)),
+                (false, _) => None,
+            },
+            Ok(Event::Apply(guard)) => match decode(guard) {
+                (true, object) => Some(Event::Apply(object)),
+                (false, object) => Some(Event::Delete(object)),
+            },
+            Ok(Event::Delete(guard)) => Some(Event::Delete(decode(guard).1)),
+            Err(error) => {
+                warn!(path, cause = describe(&error), "a watch failed and will be restarted");
+                None
+            }
+        })
+    })
 }
 
 pub fn describe(error: &watcher::Error) -> String {

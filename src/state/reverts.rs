@@ -20,7 +20,7 @@ const EXISTING_PERIOD: Duration = Duration::from_mins(10);
 const OWN_PERIOD: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
-pub struct RevertTracker(Option<Tracked>);
+pub struct RevertTracker(Option<Box<Tracked>>);
 
 struct Tracked {
     uid: Option<String>,
@@ -31,7 +31,9 @@ struct Tracked {
 
 impl RevertTracker {
     fn tracked(&self, service: &Service) -> Option<&Tracked> {
-        self.0.as_ref().filter(|it| it.uid == service.metadata.uid)
+        self.0
+            .as_deref()
+            .filter(|it| it.uid == service.metadata.uid)
     }
 
     /// `None` but for someone else's Service.
@@ -69,14 +71,16 @@ impl RevertTracker {
         };
         self.0
             .take_if(|it| it.uid != active.metadata.uid || plan.is_retry);
-        let tracked = self.0.get_or_insert_with(|| Tracked {
-            uid: active.uid(),
-            backoff: RewriteBackoff::new(if plan.is_existing {
-                EXISTING_PERIOD
-            } else {
-                OWN_PERIOD
-            }),
-            ledger: None,
+        let tracked = self.0.get_or_insert_with(|| {
+            Box::new(Tracked {
+                uid: active.uid(),
+                backoff: RewriteBackoff::new(if plan.is_existing {
+                    EXISTING_PERIOD
+                } else {
+                    OWN_PERIOD
+                }),
+                ledger: None,
+            })
         });
         let now = Instant::now();
         tracked.backoff.forget_settled(

@@ -22,11 +22,11 @@ pub struct ObjectState {
     /// For an object that has no status to report in.
     pub status: Option<Box<IngressControllerStatus>>,
     /// While its reconciles fail.
-    pub retries: Option<ExponentialBackoff>,
+    pub retries: Option<Box<ExponentialBackoff>>,
 }
 
 pub struct ObjectStates {
-    states: Mutex<HashMap<ObjectId, Box<ObjectState>>>,
+    states: Mutex<HashMap<Arc<ObjectId>, Box<ObjectState>>>,
     /// An object's series go with it.
     metrics: Arc<Metrics>,
 }
@@ -41,11 +41,23 @@ impl ObjectStates {
 
     /// Begins to remember the object, if need be.
     pub fn update<T>(&self, id: &ObjectId, action: impl FnOnce(&mut ObjectState) -> T) -> T {
+        self.update_shared(id, |_, state| action(state))
+    }
+
+    /// The same, with a copy of `id` that is cheap to keep.
+    pub fn update_shared<T>(
+        &self,
+        id: &ObjectId,
+        action: impl FnOnce(&Arc<ObjectId>, &mut ObjectState) -> T,
+    ) -> T {
         let mut states = self.states.lock();
-        // The key is replaced too: it has the UID for Events, and a namesake's differs.
-        let mut state = states.remove(id).unwrap_or_default();
-        let result = action(&mut state);
-        states.insert(id.clone(), state);
+        let (key, mut state) = states.remove_entry(id).unzip();
+        // The key has the UID for Events, and a namesake's differs.
+        let key = key
+            .filter(|it| it.extra.uid == id.extra.uid)
+            .unwrap_or_else(|| Arc::new(id.clone()));
+        let result = action(&key, state.get_or_insert_default());
+        states.extend(state.map(|state| (key, state)));
         result
     }
 
@@ -58,11 +70,8 @@ impl ObjectStates {
         action(self.states.lock().get_mut(id)?)
     }
 
-    pub fn for_each(&self, mut visit: impl FnMut(&ObjectId, &ObjectState)) {
-        self.states
-            .lock()
-            .iter()
-            .for_each(|(id, state)| visit(id, state));
+    pub fn count(&self) -> usize {
+        self.states.lock().len()
     }
 
     pub fn forget(&self, id: &ObjectId) {

@@ -30,6 +30,20 @@ const AFTER_AN_EDIT: [Duration; 4] = [
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(16);
 
+/// Listing a load balancer's parts takes a call of its own, so only one sweep in this many does. After an
+/// edit they are listed at once.
+const SWEEPS_FOR_A_LISTING: u8 = 10;
+
+/// Why a load balancer is due, the most pressing first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lane {
+    /// It is new, or a replacement waits for it.
+    New,
+    /// An edit, or a retry.
+    Edit,
+    Sweep,
+}
+
 /// Every settled load balancer falls due at the same moments, which is what fills the batches.
 #[derive(Clone, Copy)]
 pub struct Sweeps {
@@ -49,10 +63,15 @@ pub struct LastSync {
 pub struct SyncSlot {
     pub request: SyncRequest,
     pub due: Instant,
+    pub lane: Lane,
+    /// Its place in the schedule; `None` while a round has it.
+    pub ticket: Option<u64>,
+    /// The sweeps that are left until its parts are listed again.
+    recalls: u8,
     pub last_sync: LastSync,
     submitted: Instant,
     extra_looks: Vec<Instant>,
-    retries: Option<ExponentialBackoff>,
+    retries: Option<Box<ExponentialBackoff>>,
     history: History,
 }
 
@@ -65,9 +84,25 @@ impl Sweeps {
 }
 
 impl SyncSlot {
-    pub fn new(request: SyncRequest, sweeps: Sweeps) -> Self {
+    /// The first look at a load balancer that is not new, as after a restart, is a sweep like any other.
+    pub fn new(request: SyncRequest, is_new: bool, sweeps: Sweeps) -> Self {
         let now = Instant::now();
+        // So that each sweep lists a few.
+        let spread = request
+            .expected
+            .lookup
+            .frontend
+            .uid
+            .bytes()
+            .fold(0, u8::wrapping_add);
         Self {
+            lane: if is_new || request.reads_health {
+                Lane::New
+            } else {
+                Lane::Sweep
+            },
+            ticket: None,
+            recalls: spread % SWEEPS_FOR_A_LISTING,
             request,
             due: now,
             last_sync: LastSync::default(),
@@ -77,13 +112,9 @@ impl SyncSlot {
             history: History {
                 backoff: RewriteBackoff::new(sweeps.interval),
                 verified: StringMap::new(),
+                parts: None,
             },
         }
-    }
-
-    /// Of the frontend.
-    pub fn uid(&self) -> &str {
-        &self.request.expected.lookup.frontend.uid
     }
 
     pub fn is_about(&self, expected: &ExpectedTags) -> bool {
@@ -99,6 +130,7 @@ impl SyncSlot {
         }
         if self.request.expected.layout != request.expected.layout {
             self.extra_looks = AFTER_AN_EDIT.map(|delay| now + delay).into();
+            self.recalls = 0;
         }
         let is_answered = self.answers(&request);
         if !is_answered {
@@ -113,6 +145,11 @@ impl SyncSlot {
         if !is_answered || request.reads_more_than(&self.request) {
             self.due = now;
             self.retries = None;
+            self.lane = if request.reads_health || self.lane == Lane::New {
+                Lane::New
+            } else {
+                Lane::Edit
+            };
         }
         self.request = request;
     }
@@ -130,7 +167,18 @@ impl SyncSlot {
                 && self.request.expected.clone().pruned_like(&request.expected) == request.expected)
     }
 
-    pub fn attempt(&self) -> SyncAttempt {
+    pub fn attempt(&mut self) -> SyncAttempt {
+        let is_its_turn = self.lane == Lane::Sweep && self.recalls == 0;
+        if self.lane == Lane::Sweep {
+            self.recalls = self
+                .recalls
+                .checked_sub(1)
+                .unwrap_or(SWEEPS_FOR_A_LISTING - 1);
+        }
+        if is_its_turn || !self.extra_looks.is_empty() || self.request.needs_every_part() {
+            self.history.parts = None;
+        }
+
         SyncAttempt {
             request: self.request.clone(),
             history: self.history.clone(),
@@ -168,6 +216,15 @@ impl SyncSlot {
         if self.request.reads_more_than(&request) {
             self.due = now;
         }
+        self.lane = if self.request.reads_health
+            || (self.lane == Lane::New && report.exists.reason == Reason::Pending)
+        {
+            Lane::New
+        } else if self.due == sweeps.next() {
+            Lane::Sweep
+        } else {
+            Lane::Edit
+        };
         if !matches!(
             report.exists.reason,
             Reason::Throttled | Reason::CloudUnreachable
@@ -206,7 +263,7 @@ impl SyncSlot {
         };
         let retries = self
             .retries
-            .get_or_insert_with(|| backoff(FIRST_RETRY, longest.max(FIRST_RETRY)));
+            .get_or_insert_with(|| Box::new(backoff(FIRST_RETRY, longest.max(FIRST_RETRY))));
         let retry = now + retries.next().unwrap_or(longest).min(2 * longest);
         at_latest.map_or(retry, |latest| retry.min(latest))
     }

@@ -3,26 +3,36 @@
 use std::{sync::Arc, time::Duration};
 
 use lbsteward_core::sync::{Conclusion, ExpectedTags, SyncAttempt, SyncRequest};
-use tokio::{sync::Notify, time::Instant};
+use tokio::time::Instant;
 
 use super::{
+    lanes::{LANES, Lanes},
     listener::{SyncEvent, SyncListener},
     round::Round,
 };
+use crate::state::Lane;
 use crate::{
     cloud::Cloud,
     kube::object_id::ObjectId,
     state::{LastSync, ObjectStates, Sweeps, SyncSlot},
 };
+use futures::future::join_all;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 /// Requests that arrive this close together share their calls.
 const GATHER: Duration = Duration::from_millis(50);
+
+/// An edit has several writes for each load balancer, so its rounds take this part of a batch.
+const EDIT_SHARE: usize = 5;
+
+/// Until it is this old, a frontend's first look goes before all others.
+const NEW_FOR: SignedDuration = SignedDuration::from_mins(15);
 
 pub struct CloudSync {
     sweeps: Sweeps,
     states: Arc<ObjectStates>,
     listener: Box<dyn SyncListener>,
-    submitted: Notify,
+    lanes: Lanes,
 }
 
 impl CloudSync {
@@ -38,29 +48,37 @@ impl CloudSync {
             },
             states,
             listener,
-            submitted: Notify::new(),
+            lanes: Lanes::default(),
         }
     }
 
-    /// Replaces the object's requests.
-    pub fn submit(&self, id: &ObjectId, requests: Vec<SyncRequest>) {
-        self.states.update(id, |state| {
-            let mut old = std::mem::take(&mut state.syncs);
+    /// Replaces the object's requests. `created` is the time of its youngest frontend.
+    pub fn submit(&self, id: &ObjectId, requests: Vec<SyncRequest>, created: Option<Timestamp>) {
+        let is_new = created.is_some_and(|it| Timestamp::now().duration_since(it) < NEW_FOR);
+        self.states.update_shared(id, |id, state| {
+            let mut old = std::mem::replace(&mut state.syncs, Vec::with_capacity(requests.len()));
             for request in requests {
-                let slot = match old.iter().position(|it| it.is_about(&request.expected)) {
-                    Some(index) => {
-                        let mut slot = old.swap_remove(index);
-                        slot.renew(request);
-                        slot
-                    }
-                    None => SyncSlot::new(request, self.sweeps),
+                let Some(index) = old.iter().position(|it| it.is_about(&request.expected)) else {
+                    let mut slot = SyncSlot::new(request, is_new, self.sweeps);
+                    self.schedule(id, &mut slot);
+                    state.syncs.push(slot);
+                    continue;
                 };
-                if slot.due <= Instant::now() {
-                    self.submitted.notify_one();
+                let mut slot = old.swap_remove(index);
+                let (lane, due) = (slot.lane, slot.due);
+                slot.renew(request);
+                // One that a round has is scheduled when that ends, so that no two ever write to it.
+                if let Some(ticket) = slot.ticket.filter(|_| (lane, due) != (slot.lane, slot.due)) {
+                    self.lanes.cancel(lane, due, ticket);
+                    self.schedule(id, &mut slot);
                 }
                 state.syncs.push(slot);
             }
         });
+    }
+
+    fn schedule(&self, id: &Arc<ObjectId>, slot: &mut SyncSlot) {
+        slot.ticket = Some(self.lanes.add(slot.lane, slot.due, id.clone()));
     }
 
     pub fn last_sync(&self, id: &ObjectId, expected: &ExpectedTags) -> LastSync {
@@ -75,43 +93,44 @@ impl CloudSync {
     }
 
     pub async fn run(&self, cloud: &dyn Cloud) {
+        join_all(LANES.map(|lane| self.run_lane(lane, cloud))).await;
+    }
+
+    async fn run_lane(&self, lane: Lane, cloud: &dyn Cloud) {
+        let most = cloud.batch_size() / if lane == Lane::Edit { EDIT_SHARE } else { 1 };
+        let is_current = |id: &ObjectId, request: &SyncRequest| self.is_current(id, request);
         loop {
-            let mut next = self.sweeps.next();
-            self.states.for_each(|_, state| {
-                next = state.syncs.iter().map(|it| it.due).fold(next, Instant::min)
-            });
-            let _ = tokio::time::timeout_at(next, self.submitted.notified()).await;
+            self.lanes.wait_until_due(lane).await;
             tokio::time::sleep(GATHER).await;
-            let is_current = |id: &ObjectId, request: &SyncRequest| self.is_current(id, request);
-            let round = Round::new(cloud, &*self.listener, &is_current);
-            for (id, conclusion) in round.run(self.take_due(cloud.batch_size())).await {
-                self.record(&id, conclusion);
-            }
+            self.lanes.give_way(lane).await;
+            let round = Round::new(cloud, &*self.listener, &is_current, (&self.lanes, lane));
+            round
+                .run(self.take_due(lane, most), |id, conclusion| {
+                    self.record(id, conclusion)
+                })
+                .await;
         }
     }
 
-    /// Those that have no report yet come first.
-    fn take_due(&self, most: usize) -> Vec<(ObjectId, SyncAttempt)> {
-        self.states.forget_unless(|id| self.listener.exists(id));
-        let (now, mut due) = (Instant::now(), Vec::new());
-        self.states.for_each(|id, state| {
-            let slots = state.syncs.iter().filter(|it| it.due <= now);
-            due.extend(slots.map(|it| {
-                (
-                    (it.last_sync.report.is_some(), it.due),
-                    id.clone(),
-                    it.uid().to_owned(),
-                )
-            }));
-        });
-        due.sort_by_key(|(rank, ..)| *rank);
-        let attempt = |(_, id, uid): (_, ObjectId, String)| {
+    fn take_due(&self, lane: Lane, most: usize) -> Vec<(Arc<ObjectId>, SyncAttempt)> {
+        let attempt = |(ticket, id): (u64, Arc<ObjectId>)| {
+            if !self.listener.exists(&id) {
+                self.states.forget(&id);
+            }
             let attempt = self.states.if_known(&id, |state| {
-                Some(state.syncs.iter().find(|it| it.uid() == uid)?.attempt())
+                let slot = state
+                    .syncs
+                    .iter_mut()
+                    .find(|it| it.ticket == Some(ticket))?;
+                slot.ticket = None;
+                Some(slot.attempt())
             })?;
             Some((id, attempt))
         };
-        due.into_iter().take(most).filter_map(attempt).collect()
+        std::iter::from_fn(|| self.lanes.take(lane))
+            .filter_map(attempt)
+            .take(most)
+            .collect()
     }
 
     fn is_current(&self, id: &ObjectId, request: &SyncRequest) -> bool {
@@ -119,16 +138,25 @@ impl CloudSync {
         is_same == Some(true) && self.listener.exists(id)
     }
 
-    fn record(&self, id: &ObjectId, conclusion: Conclusion) {
+    fn record(&self, id: &Arc<ObjectId>, conclusion: Conclusion) {
         let expected = conclusion.request.expected.clone();
-        self.with_slot(id, &expected, |slot| {
-            if conclusion.report.tags.is_true() && slot.request.is_same_work(&conclusion.request) {
-                self.listener.hear(id, SyncEvent::Verified);
+        let heard = self.with_slot(id, &expected, |slot| {
+            // It was dropped and submitted again meanwhile, and has a round of its own coming.
+            if slot.ticket.is_some() {
+                return [None, None];
             }
-            if slot.record(conclusion, self.sweeps) {
-                self.listener.hear(id, SyncEvent::Reported);
-            }
+            let is_verified =
+                conclusion.report.tags.is_true() && slot.request.is_same_work(&conclusion.request);
+            let is_news = slot.record(conclusion, self.sweeps);
+            self.schedule(id, slot);
+            [
+                is_verified.then_some(SyncEvent::Verified),
+                is_news.then_some(SyncEvent::Reported),
+            ]
         });
+        for event in heard.into_iter().flatten().flatten() {
+            self.listener.hear(id, event);
+        }
     }
 
     fn with_slot<T>(

@@ -10,8 +10,12 @@ use lbsteward_core::{
 };
 use tokio::time::Instant;
 
+use super::lanes::Lanes;
 use super::listener::{SyncEvent, SyncListener};
+use crate::state::Lane;
 use crate::{cloud::Cloud, kube::object_id::ObjectId};
+use lbsteward_core::cloud::Lookup;
+use std::sync::Arc;
 
 const CONCURRENT_BALANCERS: usize = 8;
 
@@ -24,13 +28,35 @@ pub struct Round<'a> {
     is_current: IsCurrent<'a>,
     /// Once the cloud throttles, the round writes no more.
     throttled: OnceLock<Failure>,
+    lanes: &'a Lanes,
+    lane: Lane,
 }
 
 /// One load balancer on its way through the round.
 struct Pass {
-    id: ObjectId,
+    id: Arc<ObjectId>,
     attempt: SyncAttempt,
     writes: Writes,
+}
+
+impl Pass {
+    fn remember(&mut self, reading: &Reading) {
+        match reading {
+            Reading::Found(balancer) => self.attempt.history.parts.clone_from(&balancer.parts),
+            Reading::Missing(_) | Reading::NotOwned(_) => self.attempt.history.parts = None,
+            Reading::Failed(_) => {}
+        }
+    }
+
+    fn needs_repair(&self, reading: &Reading) -> bool {
+        let Reading::Found(balancer) = reading else {
+            return false;
+        };
+        let repairs = self.attempt.repairs(balancer, Instant::now().into_std());
+        repairs
+            .iter()
+            .any(|it| it.diff != Diff::default() || !it.left_out.is_empty())
+    }
 }
 
 impl<'a> Round<'a> {
@@ -38,8 +64,11 @@ impl<'a> Round<'a> {
         cloud: &'a dyn Cloud,
         listener: &'a dyn SyncListener,
         is_current: IsCurrent<'a>,
+        (lanes, lane): (&'a Lanes, Lane),
     ) -> Self {
         Self {
+            lanes,
+            lane,
             cloud,
             listener,
             is_current,
@@ -47,7 +76,12 @@ impl<'a> Round<'a> {
         }
     }
 
-    pub async fn run(self, due: Vec<(ObjectId, SyncAttempt)>) -> Vec<(ObjectId, Conclusion)> {
+    /// `record` gets each conclusion as soon as there is one.
+    pub async fn run(
+        self,
+        due: Vec<(Arc<ObjectId>, SyncAttempt)>,
+        record: impl Fn(&Arc<ObjectId>, Conclusion),
+    ) {
         let passes: Vec<Pass> = due
             .into_iter()
             .map(|(id, attempt)| Pass {
@@ -57,56 +91,67 @@ impl<'a> Round<'a> {
             })
             .collect();
         let readings = self.read(passes.iter()).await;
+        let mut wrong = Vec::new();
+        for (mut pass, reading) in passes.into_iter().zip(readings) {
+            pass.remember(&reading);
+            if pass.needs_repair(&reading) {
+                wrong.push((pass, reading));
+            } else {
+                record(
+                    &pass.id.clone(),
+                    self.conclude(pass, &reading, &reading).await,
+                );
+            }
+        }
+
         let repair = async |(mut pass, reading): (Pass, Reading)| {
             if let Reading::Found(balancer) = &reading {
                 self.repair(&mut pass, balancer).await;
             }
             (pass, reading)
         };
-        let repairs = futures::stream::iter(passes.into_iter().zip(readings)).map(repair);
-        let repaired: Vec<_> = repairs
+        let repaired: Vec<_> = futures::stream::iter(wrong)
+            .map(repair)
             .buffer_unordered(CONCURRENT_BALANCERS)
             .collect()
             .await;
         let (untouched, written): (Vec<_>, Vec<_>) = repaired
             .into_iter()
             .partition(|(pass, _)| pass.writes.made.is_empty());
-        let again = self.read(written.iter().map(|(pass, _)| pass)).await;
-
-        let mut conclusions = Vec::new();
         for (pass, reading) in untouched {
-            conclusions.push(self.conclude(pass, &reading, &reading).await);
+            record(
+                &pass.id.clone(),
+                self.conclude(pass, &reading, &reading).await,
+            );
         }
-        for ((pass, before), after) in written.into_iter().zip(again) {
-            conclusions.push(self.conclude(pass, &before, &after).await);
+        if written.is_empty() {
+            return;
         }
-        conclusions
+        self.lanes.give_way(self.lane).await;
+        let again = self.read(written.iter().map(|(pass, _)| pass)).await;
+        for ((mut pass, before), after) in written.into_iter().zip(again) {
+            pass.remember(&after);
+            record(&pass.id.clone(), self.conclude(pass, &before, &after).await);
+        }
     }
 
-    async fn read(&self, passes: impl Iterator<Item = &Pass>) -> Vec<Reading> {
-        let requests: Vec<&SyncRequest> = passes.map(|it| &it.attempt.request).collect();
-        if requests.is_empty() {
+    async fn read(&self, passes: impl Iterator<Item = &Pass> + Clone) -> Vec<Reading> {
+        let lookup = |Pass { attempt, .. }: &Pass| Lookup {
+            known_parts: attempt.history.parts.clone(),
+            ..attempt.request.expected.lookup.clone()
+        };
+        let lookups: Vec<Lookup> = passes.clone().map(lookup).collect();
+        if lookups.is_empty() {
             return Vec::new();
         }
-        let mut readings = self
-            .cloud
-            .read(&Vec::from_iter(
-                requests.iter().map(|it| it.expected.lookup.clone()),
-            ))
-            .await;
-        requests
-            .iter()
+        let mut readings = self.cloud.read(&lookups).await;
+        passes
             .zip(&mut readings)
-            .for_each(|(request, reading)| request.respell(reading));
+            .for_each(|(pass, reading)| pass.attempt.request.respell(reading));
         readings
     }
 
-    async fn conclude(
-        &self,
-        pass: Pass,
-        before: &Reading,
-        after: &Reading,
-    ) -> (ObjectId, Conclusion) {
+    async fn conclude(&self, pass: Pass, before: &Reading, after: &Reading) -> Conclusion {
         let mut conclusion =
             pass.attempt
                 .conclude(before, &pass.writes, after, Instant::now().into_std());
@@ -120,7 +165,7 @@ impl<'a> Round<'a> {
             };
             conclusion.report.health = Some(answer.into());
         }
-        (pass.id, conclusion)
+        conclusion
     }
 
     async fn repair(&self, pass: &mut Pass, balancer: &LoadBalancer) {
@@ -131,7 +176,11 @@ impl<'a> Round<'a> {
         } in pass.attempt.repairs(balancer, Instant::now().into_std())
         {
             pass.writes.failures.extend(left_out);
-            if diff == Diff::default() || !(self.is_current)(&pass.id, &pass.attempt.request) {
+            if diff == Diff::default() {
+                continue;
+            }
+            self.lanes.give_way(self.lane).await;
+            if !(self.is_current)(&pass.id, &pass.attempt.request) {
                 continue;
             }
             let result = match self.throttled.get() {

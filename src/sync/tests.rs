@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use k8s_openapi::api::core::v1::Service;
+use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use lbsteward_core::{
     cloud::{Delivery, FailureKind, Sharing},
     condition::Reason,
@@ -100,7 +100,7 @@ impl Rig {
 
     fn want(&self, name: &str, tags: &str, removing: &[&str]) -> ExpectedTags {
         let (id, request) = request(name, tags, removing);
-        self.sync.submit(&id, vec![request.clone()]);
+        self.sync.submit(&id, vec![request.clone()], None);
         request.expected
     }
 
@@ -279,9 +279,10 @@ async fn health_is_read_often_and_only_while_it_is_asked_for() {
             reads_health: true,
             ..request.clone()
         }],
+        None,
     );
     rig.until(100.0).await;
-    rig.sync.submit(&id, vec![request]);
+    rig.sync.submit(&id, vec![request], None);
     rig.until(1000.0).await;
     let times = rig.times(|call| *call == Call::Health);
     assert!(
@@ -298,5 +299,127 @@ async fn a_deleted_object_is_forgotten_and_costs_no_more_calls() {
     rig.heard.deleted.lock().insert("a".into());
     rig.until(601.0).await;
     assert_eq!(rig.reads(), [0]);
-    rig.states.for_each(|id, _| panic!("{id} is remembered"));
+    assert_eq!(rig.states.count(), 0);
+}
+
+impl Rig {
+    /// `count` more load balancers of five parts, verified within the first second.
+    async fn with_fleet(count: usize) -> Self {
+        let rig = Self::new(5, Delivery::AtCreation);
+        for index in 0..count {
+            rig.cloud
+                .build(&format!("lb{index}"), 5, Delivery::AtCreation);
+        }
+        rig.want_of_fleet(count, "owner=devops");
+        rig.until(1.0).await;
+        rig
+    }
+
+    fn want_of_fleet(&self, count: usize, tags: &str) -> Vec<ExpectedTags> {
+        (0..count)
+            .map(|index| self.want(&format!("lb{index}"), tags, &[]))
+            .collect()
+    }
+
+    fn want_of_new(&self, name: &str) -> ExpectedTags {
+        self.cloud.build(name, 5, Delivery::AtCreation);
+        let (id, request) = request(name, "owner=devops", &[]);
+        self.sync
+            .submit(&id, vec![request.clone()], Some(Timestamp::now()));
+        request.expected
+    }
+
+    fn verified(&self, fleet: &[ExpectedTags]) -> usize {
+        fleet
+            .iter()
+            .filter(|it| self.reason(it) == Some(Reason::Verified))
+            .count()
+    }
+
+    fn listings(&self, address: &str) -> Vec<u64> {
+        let listings = self.cloud.listings.lock();
+        listings
+            .iter()
+            .filter(|(_, it)| it == address)
+            .map(|(at, _)| (*at - self.start).as_secs())
+            .collect()
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_load_balancer_goes_before_a_change_to_a_hundred_others() {
+    let rig = Rig::with_fleet(100).await;
+    *rig.cloud.latency.lock() = Duration::from_millis(500);
+    let fleet = rig.want_of_fleet(100, "owner=platform");
+    rig.until(3.0).await;
+    let before = rig.cloud.calls.lock().len();
+    let new = rig.want_of_new("new");
+    rig.until(6.6).await;
+    assert_eq!(rig.reason(&new), Some(Reason::Verified));
+    let calls = rig.cloud.calls.lock()[before..].to_vec();
+    let until_verified = calls.iter().rposition(|(_, it)| *it == Call::Read(1));
+    assert!(
+        until_verified < Some(7 + 8),
+        "its own seven calls, and those under way: {calls:?}"
+    );
+    rig.until(60.0).await;
+    assert_eq!(rig.verified(&fleet), 100);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_edit_goes_before_a_sweep() {
+    let rig = Rig::with_fleet(1000).await;
+    *rig.cloud.latency.lock() = Duration::from_millis(500);
+    rig.until(301.0).await;
+    let edited = rig.want("lb999", "owner=platform", &[]);
+    rig.until(304.6).await;
+    assert_eq!(rig.reason(&edited), Some(Reason::Verified));
+    let swept = rig.times(|call| *call == Call::Read(100));
+    assert_eq!(
+        swept.iter().filter(|&&at| (302..304).contains(&at)).count(),
+        0,
+        "{swept:?}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn neither_edits_nor_sweeps_starve_while_new_load_balancers_keep_coming() {
+    let rig = Rig::with_fleet(2).await;
+    *rig.cloud.latency.lock() = Duration::from_millis(500);
+    rig.cloud.edit("lb1/0", |it| it.tags.clear());
+    rig.until(295.0).await;
+    let edited = rig.want("lb0", "owner=platform", &[]);
+    for second in 296..360 {
+        rig.want_of_new(&format!("new{second}"));
+        rig.until(second.into()).await;
+    }
+    assert_eq!(rig.reason(&edited), Some(Reason::Verified));
+    assert_eq!(rig.tags("lb1/0"), parse("owner=devops"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn parts_are_listed_at_every_tenth_sweep_and_not_for_a_change_of_tags() {
+    let rig = Rig::with_fleet(100).await;
+    rig.want_of_fleet(100, "owner=platform");
+    rig.until(20.0 * 300.0 + 10.0).await;
+    for index in 0..100 {
+        let times = rig.listings(&format!("lb{index}"));
+        let [0, first, second] = times[..] else {
+            panic!("{times:?}")
+        };
+        assert!(
+            (300..=3000).contains(&first) && second == first + 3000,
+            "{times:?}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn parts_are_listed_at_once_and_for_a_while_after_an_edit_of_the_service() {
+    let rig = Rig::with_fleet(1).await;
+    let (id, mut request) = request("lb0", "owner=devops", &[]);
+    request.expected.layout = "another port".to_owned();
+    rig.sync.submit(&id, vec![request], None);
+    rig.until(910.0).await;
+    assert_eq!(rig.listings("lb0"), [0, 1, 3, 6, 31, 91, 300]);
 }

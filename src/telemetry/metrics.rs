@@ -9,6 +9,7 @@ use lbsteward_core::{
     platform::Platform,
 };
 use prometheus_client::{
+    encoding::{EncodeLabelSet, LabelSetEncoder},
     metrics::{
         counter::Counter,
         family::Family,
@@ -17,6 +18,7 @@ use prometheus_client::{
     },
     registry::Registry,
 };
+use std::sync::Arc;
 
 use crate::kube::object_id::{ObjectId, kind_of};
 
@@ -30,12 +32,12 @@ pub struct Metrics {
     cloud_calls: Family<Labels, Counter>,
     pub drift_repairs: Counter,
     pub leader: Gauge,
-    ready: Family<Labels, Gauge>,
-    compliant: Family<Labels, Gauge>,
-    exposure_allowed: Family<Labels, Gauge>,
-    tags_synced: Family<Labels, Gauge>,
-    replacement_waiting: Family<Labels, Gauge>,
-    last_verified: Family<Labels, Gauge>,
+    ready: Family<ObjectLabels, Gauge>,
+    compliant: Family<ObjectLabels, Gauge>,
+    exposure_allowed: Family<ObjectLabels, Gauge>,
+    tags_synced: Family<ObjectLabels, Gauge>,
+    replacement_waiting: Family<ObjectLabels, Gauge>,
+    last_verified: Family<ObjectLabels, Gauge>,
 }
 
 impl Metrics {
@@ -133,7 +135,9 @@ impl Metrics {
         condition_of: impl Fn(ConditionType) -> Option<ConditionValue>,
     ) {
         let labels = labels(id);
-        let set = |family: &Family<Labels, Gauge>, kind, is_one: fn(&ConditionValue) -> bool| {
+        let set = |family: &Family<ObjectLabels, Gauge>,
+                   kind,
+                   is_one: fn(&ConditionValue) -> bool| {
             let condition =
                 condition_of(kind).filter(|condition| condition.reason != Reason::NotVerifiable);
             condition.map(|condition| family.get_or_create(&labels).set(is_one(&condition).into()))
@@ -185,10 +189,22 @@ fn registered<M: prometheus_client::registry::Metric + Clone>(
     metric
 }
 
-fn labels(id: &ObjectId) -> Labels {
-    vec![
-        ("kind", kind_of(id).to_owned()),
-        ("namespace", id.namespace.clone().unwrap_or_default()),
-        ("name", id.name.clone()),
-    ]
+/// The kind, namespace and name in one string, as every object has six series.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+struct ObjectLabels(Arc<str>);
+
+impl EncodeLabelSet for ObjectLabels {
+    fn encode(&self, encoder: &mut LabelSetEncoder) -> std::fmt::Result {
+        Vec::from_iter(
+            ["kind", "namespace", "name"]
+                .into_iter()
+                .zip(self.0.split('/')),
+        )
+        .encode(encoder)
+    }
+}
+
+fn labels(id: &ObjectId) -> ObjectLabels {
+    let namespace = id.namespace.as_deref().unwrap_or_default();
+    ObjectLabels(format!("{}/{namespace}/{}", kind_of(id), id.name).into())
 }

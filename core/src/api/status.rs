@@ -152,6 +152,21 @@ choice!(Gate {
     DnsPublished,
 });
 
+impl IngressControllerStatus {
+    /// Whether a load balancer is being built for it, be that its first or a replacement.
+    pub fn awaits_load_balancer(&self) -> bool {
+        let is_replacing = self
+            .replacement
+            .as_ref()
+            .is_some_and(|it| it.phase != ReplacementPhase::AwaitingApproval);
+        is_replacing
+            || !self
+                .conditions
+                .iter()
+                .any(|it| it.type_ == "LoadBalancerReady" && it.status == "True")
+    }
+}
+
 impl ReplacementStatus {
     pub fn new(phase: ReplacementPhase, from: ReplacedService) -> Self {
         Self {

@@ -22,6 +22,6 @@ pub use dispatch::{plan, plan_refused};
 pub use existing::{RETRY, first_claimant, plan_policy_only, reassertions};
 pub use input::{Cluster, GlobalTags, Observed, OwnerReverts};
 pub use output::{Notice, Plan};
-pub use owned::{ImportedService, claimed_by, import_service, may_claim};
+pub use owned::{Awaited, ImportedService, claim_keys, claimed_by, import_service};
 pub use tagging::requested;
 pub use write::{Step, Write, differences};

@@ -122,6 +122,7 @@ impl Profile {
             frontend: FrontendId::of(FrontendKind::Service, service)?,
             stack: None,
             address: address(service)?.to_owned(),
+            known_parts: None,
             other_addresses: all_addresses(service)
                 .filter(|it| Some(it.as_str()) != address(service))
                 .cloned()

@@ -1,6 +1,9 @@
 //! What goes into one look at a load balancer.
 
+use super::inspection::Interest;
+use crate::cloud::Part;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -41,6 +44,14 @@ impl SyncRequest {
         }
     }
 
+    /// Whether a list of parts from an earlier look will not do. Those of an Ingress or a Gateway change
+    /// with other objects.
+    pub fn needs_every_part(&self) -> bool {
+        self.reads_health
+            || self.expected.lookup.stack.is_some()
+            || self.interests.values().any(|it| *it == Interest::Taking)
+    }
+
     pub fn is_same_work(&self, other: &Self) -> bool {
         self.expected == other.expected && self.may_write == other.may_write
     }
@@ -59,6 +70,8 @@ pub struct History {
     pub backoff: RewriteBackoff,
     /// The tags last seen on every part. A write of one of these repairs drift.
     pub verified: StringMap,
+    /// As last listed; `None` has them listed again.
+    pub parts: Option<Arc<[Part]>>,
 }
 
 pub struct SyncAttempt {

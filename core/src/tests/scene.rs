@@ -171,6 +171,7 @@ pub fn built(id: &str, kind: AwsType, scope: Scope, tags: &[StringMap]) -> LoadB
         delivery: Delivery::AtCreation,
         backends: Vec::new(),
         resources: tags.iter().enumerate().map(resource).collect(),
+        parts: None,
         unread: Vec::new(),
     }
 }

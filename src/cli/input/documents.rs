@@ -15,7 +15,7 @@ use super::maps::MapCount;
 
 const MAX_FILE_MIB: u64 = 16;
 const MAX_DEPTH: usize = 64;
-const MAX_DOCUMENTS: usize = 20_000;
+const MAX_DOCUMENTS: usize = 50_000;
 const MAX_NODES: usize = 2_000_000;
 const MAX_MAPS: usize = 400_000;
 

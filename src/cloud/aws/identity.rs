@@ -347,6 +347,7 @@ mod tests {
                 uid: "01234567-89ab-cdef-0123-456789abcdef".into(),
             },
             address: address.into(),
+            known_parts: None,
             other_addresses: Vec::new(),
             requested_kind: None,
             hints: StringMap::new(),

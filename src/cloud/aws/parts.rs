@@ -1,6 +1,8 @@
 //! The listeners, rules and target groups of an NLB or an ALB, and which of them are a frontend's.
 
+use lbsteward_core::cloud::State;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use aws_sdk_elasticloadbalancingv2::types::Action;
 use lbsteward_core::{
@@ -18,37 +20,86 @@ use super::{
 
 impl Aws {
     pub(super) async fn add_parts(&self, proven: &mut [Proven<'_>], cluster: &BTreeSet<String>) {
-        let with_parts = || {
-            proven
-                .iter()
-                .filter(|it| it.described.kind != BalancerKind::Classic)
-        };
-        let id = |proven: &Proven| proven.balancer.summary.id.clone();
-        let with_rules: BTreeSet<String> = with_parts()
-            .filter(|it| it.lookup.frontend.kind == FrontendKind::Ingress)
-            .map(id)
+        let mut recalled: Answers<Arc<[Part]>> = proven
+            .iter()
+            .filter_map(|it| {
+                Some((
+                    it.balancer.summary.id.clone(),
+                    Ok(it.lookup.known_parts.clone()?),
+                ))
+            })
             .collect();
-        let with_rules = &with_rules;
-        // DescribeListeners takes one load balancer.
-        let listed = batched(with_parts().map(id).collect(), 1, |arns| async move {
-            let arn = arns.concat();
-            let parts = self.list_parts(&arn, with_rules.contains(&arn)).await?;
-            Ok(vec![(arn, parts)])
-        })
-        .await;
-        let arns = listed
-            .values()
-            .flatten()
-            .flatten()
-            .map(|part| part.id.clone());
-        let tags = batched(arns.collect(), ELB_BATCH, |arns| self.network_tags(arns)).await;
+        let mut listed = self.list_all(proven, &recalled).await;
+        let mut tags = self
+            .part_tags(listed.values().chain(recalled.values()), &Answers::new())
+            .await;
+
+        // A part that is gone has most likely been replaced.
+        let count = recalled.len();
+        recalled.retain(|_, parts| {
+            parts
+                .iter()
+                .flat_map(|it| it.iter())
+                .all(|it| tags.contains_key(&it.id))
+        });
+        let has_lost_some = recalled.len() < count;
+        listed.extend(recalled);
+        if has_lost_some {
+            let again = self.list_all(proven, &listed).await;
+            tags.extend(self.part_tags(again.values(), &tags).await);
+            listed.extend(again);
+        }
         for proven in proven {
-            match listed.get(&id(proven)) {
-                Some(Ok(parts)) => add(proven, parts, &tags, cluster),
+            match listed.get(&proven.balancer.summary.id) {
+                Some(Ok(parts)) => {
+                    add(proven, parts, &tags, cluster);
+                    // While it is being built, more may come.
+                    let is_whole = proven.balancer.state == State::Active && !parts.is_empty();
+                    proven.balancer.parts = is_whole.then(|| parts.clone());
+                }
                 Some(Err(failure)) => proven.balancer.unread.push(failure.clone()),
                 None => {}
             }
         }
+    }
+
+    /// By the ARN of each load balancer that has parts, and is not among the `known`.
+    async fn list_all(
+        &self,
+        proven: &[Proven<'_>],
+        known: &Answers<Arc<[Part]>>,
+    ) -> Answers<Arc<[Part]>> {
+        let id = |proven: &Proven| proven.balancer.summary.id.clone();
+        let unknown = || {
+            proven.iter().filter(|it| {
+                it.described.kind != BalancerKind::Classic
+                    && !known.contains_key(&it.balancer.summary.id)
+            })
+        };
+        let with_rules: &BTreeSet<String> = &unknown()
+            .filter(|it| it.lookup.frontend.kind == FrontendKind::Ingress)
+            .map(id)
+            .collect();
+        // DescribeListeners takes one load balancer.
+        batched(unknown().map(id).collect(), 1, |arns| async move {
+            let arn = arns.concat();
+            let parts = self.list_parts(&arn, with_rules.contains(&arn)).await?;
+            Ok(vec![(arn, parts.into())])
+        })
+        .await
+    }
+
+    async fn part_tags(
+        &self,
+        lists: impl Iterator<Item = &Result<Arc<[Part]>, Failure>>,
+        known: &Answers<StringMap>,
+    ) -> Answers<StringMap> {
+        let arns = lists
+            .flatten()
+            .flat_map(|it| it.iter())
+            .map(|part| part.id.clone());
+        let arns = arns.filter(|arn| !known.contains_key(arn)).collect();
+        batched(arns, ELB_BATCH, |arns| self.network_tags(arns)).await
     }
 
     /// In the order of their ARNs.

@@ -88,6 +88,7 @@ impl Aws {
                     },
                     ..described.itself.clone()
                 }],
+                parts: None,
                 unread: Vec::new(),
             }),
         }

@@ -181,6 +181,7 @@ impl<'a> Frontends<'a> {
             },
             backends: Vec::new(),
             resources,
+            parts: None,
             unread,
         })
     }

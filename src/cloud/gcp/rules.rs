@@ -130,6 +130,7 @@ pub fn reading(lookup: &Lookup, named: &[&Rule], all: &[Rule], region: &str) -> 
         },
         backends: Vec::new(),
         resources: rules.iter().map(resource).collect(),
+        parts: None,
         unread: Vec::new(),
     })
 }

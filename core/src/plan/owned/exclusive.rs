@@ -1,6 +1,7 @@
 //! What two load balancers cannot have at once. It rules BlueGreen out, and between two
 //! IngressControllers it is a conflict.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use k8s_openapi::api::core::v1::Service;
@@ -113,7 +114,7 @@ pub fn leave_to(profile: &Profile, holder: &Service, template: &mut Service, app
 }
 
 /// Cheaply rules out the many IngressControllers that claim nothing.
-pub fn may_claim(controller: &IngressController, platform: Platform) -> bool {
+fn may_claim(controller: &IngressController, platform: Platform) -> bool {
     let spec = &controller.spec;
     let parameters = spec
         .load_balancer()
@@ -142,6 +143,21 @@ pub fn claimed_by(controller: &IngressController, platform: Platform) -> Vec<Cla
     drafted
         .flatten()
         .map_or(Vec::new(), |service| claims(platform.profile(), &service))
+}
+
+/// All that it wants or holds, on whichever platform. Two that have no key in common cannot conflict.
+pub fn claim_keys(controller: &IngressController) -> BTreeSet<String> {
+    let platforms = Platform::NAMED
+        .iter()
+        .filter(|&&it| may_claim(controller, it));
+    let all = platforms.flat_map(|&platform| {
+        let held = LastAdmitted::of(controller).and_then(|it| it.service());
+        let held = held.map(|it| claims(platform.profile(), &it));
+        claimed_by(controller, platform)
+            .into_iter()
+            .chain(held.unwrap_or_default())
+    });
+    all.map(|claim| claim.to_string()).collect()
 }
 
 /// What this IngressController does not hold yet, it gets only if no other holds it or claimed it first.

@@ -21,7 +21,8 @@ mod planner;
 mod replacement;
 mod stored;
 
+pub use approval::Awaited;
 pub use decide::{plan, refused};
-pub use exclusive::{claimed_by, may_claim};
+pub use exclusive::{claim_keys, claimed_by};
 pub use import::{ImportedService, import_service};
 pub use planner::ours;

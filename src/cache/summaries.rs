@@ -1,0 +1,88 @@
+//! What the caches know of an object without decoding it, and what they find it by.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{Event, Service};
+use lbsteward_core::{api::IngressController, frontend::gateway, ownership, plan};
+
+use crate::kube::{object_id::Name, packed::Summary};
+
+pub struct ControllerSummary {
+    /// Its `existingService`, unless it is being deleted.
+    pub existing: Option<Name>,
+    /// What it wants that only one load balancer can hold.
+    claims: Box<[Arc<str>]>,
+    pub is_leaving: bool,
+    /// It has no load balancer yet, or is replacing one.
+    pub is_urgent: bool,
+}
+
+pub struct ServiceSummary {
+    pub owner: Option<Name>,
+    /// It is looked after by its IngressController, or is about to go with it.
+    pub is_referenced: bool,
+    pub gateway: Option<Name>,
+}
+
+/// The UID of the object that an Event is about.
+pub struct About(Arc<str>);
+
+impl Summary<IngressController> for ControllerSummary {
+    fn of(controller: &IngressController) -> Self {
+        let is_leaving = controller.metadata.deletion_timestamp.is_some();
+        let existing = controller
+            .spec
+            .existing_service_name()
+            .filter(|_| !is_leaving);
+        Self {
+            existing: existing
+                .map(|name| Name::new(controller.metadata.namespace.as_deref(), name)),
+            claims: plan::claim_keys(controller)
+                .into_iter()
+                .map(Arc::from)
+                .collect(),
+            is_leaving,
+            is_urgent: controller
+                .status
+                .as_ref()
+                .is_none_or(|it| it.awaits_load_balancer()),
+        }
+    }
+
+    fn keys(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.existing.iter().map(Name::text).chain(&self.claims)
+    }
+}
+
+impl Summary<Service> for ServiceSummary {
+    fn of(service: &Service) -> Self {
+        Self {
+            owner: ownership::owner_of(service)
+                .map(|(namespace, name)| Name::new(Some(&namespace), &name)),
+            is_referenced: ownership::referenced_owner(service).is_some(),
+            gateway: gateway::named_by(service)
+                .map(|(namespace, name)| Name::new(Some(namespace), name)),
+        }
+    }
+
+    fn keys(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.owner.iter().map(Name::text)
+    }
+}
+
+impl Summary<Event> for About {
+    fn of(event: &Event) -> Self {
+        Self(
+            event
+                .involved_object
+                .uid
+                .as_deref()
+                .unwrap_or_default()
+                .into(),
+        )
+    }
+
+    fn keys(&self) -> impl Iterator<Item = &Arc<str>> {
+        std::iter::once(&self.0)
+    }
+}

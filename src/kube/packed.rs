@@ -1,0 +1,272 @@
+//! A cache for the kinds of which there are many. A decoded object takes ten times the memory of its
+//! compressed JSON, so only a summary is kept decoded, and indexed.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Debug,
+    marker::PhantomData,
+    ops::Bound,
+    sync::Arc,
+};
+
+use futures::StreamExt;
+use kube::{
+    Api, Resource,
+    core::DeserializeGuard,
+    runtime::watcher::{Config, Event},
+};
+use parking_lot::RwLock;
+use serde::{Serialize, de::DeserializeOwned};
+use tokio::sync::watch;
+
+use super::{
+    object_id::Name,
+    watch::{Unreadable, decoded_events},
+};
+
+/// A page is held decoded, with all that is later stripped.
+const PAGE: u32 = 100;
+
+/// What is asked of an object without decoding it.
+pub trait Summary<K> {
+    fn of(object: &K) -> Self;
+
+    /// What [`PackedStore::indexed`] finds it by.
+    fn keys(&self) -> impl Iterator<Item = &Arc<str>>;
+}
+
+pub struct PackedStore<K, S> {
+    contents: RwLock<Contents<S>>,
+    is_listed: watch::Sender<bool>,
+    kind: PhantomData<fn() -> K>,
+}
+
+struct Contents<S> {
+    entries: BTreeMap<Name, Entry<S>>,
+    index: BTreeSet<(Arc<str>, Name)>,
+    /// Counts the lists, so that what the last one lacked can be told.
+    list: u32,
+}
+
+struct Entry<S> {
+    packed: Box<[u8]>,
+    summary: S,
+    list: u32,
+}
+
+/// What the cache has just taken in.
+pub enum Change<'a, K, S> {
+    /// Kept or not. `before` is `None` if the cache did not have it.
+    One {
+        object: &'a K,
+        before: Option<S>,
+    },
+    Everything,
+}
+
+impl<K, S> PackedStore<K, S>
+where
+    K: Resource + Clone + Default + Serialize + DeserializeOwned + Debug + Send + 'static,
+    S: Summary<K>,
+{
+    pub fn new() -> Self {
+        Self {
+            contents: RwLock::new(Contents {
+                entries: BTreeMap::new(),
+                index: BTreeSet::new(),
+                list: 0,
+            }),
+            is_listed: watch::Sender::new(false),
+            kind: PhantomData,
+        }
+    }
+
+    pub async fn wait_until_listed(&self) {
+        let _ = self.is_listed.subscribe().wait_for(|it| *it).await;
+    }
+
+    pub fn get(&self, name: &Name) -> Option<Arc<K>> {
+        let json =
+            lz4_flex::decompress_size_prepended(&self.contents.read().entries.get(name)?.packed);
+        Some(Arc::new(
+            serde_json::from_slice(&json.expect("it was packed here"))
+                .expect("an object reads what it wrote"),
+        ))
+    }
+
+    pub fn get_all(&self, names: impl IntoIterator<Item = Name>) -> Vec<Arc<K>> {
+        names
+            .into_iter()
+            .filter_map(|name| self.get(&name))
+            .collect()
+    }
+
+    pub fn summary<T>(&self, name: &Name, read: impl FnOnce(&S) -> T) -> Option<T> {
+        Some(read(&self.contents.read().entries.get(name)?.summary))
+    }
+
+    pub fn contains(&self, name: &Name) -> bool {
+        self.summary(name, |_| ()).is_some()
+    }
+
+    pub fn indexed(&self, key: &str) -> Vec<Name> {
+        let contents = self.contents.read();
+        let found = contents.index.range((Arc::from(key), Name::default())..);
+        found
+            .take_while(|(it, _)| **it == *key)
+            .map(|(_, name)| name.clone())
+            .collect()
+    }
+
+    /// `pick` of each object whose namespace, a slash and name begin with `prefix`.
+    pub fn select<T>(&self, prefix: &str, mut pick: impl FnMut(&Name, &S) -> Option<T>) -> Vec<T> {
+        let contents = self.contents.read();
+        let from = contents
+            .entries
+            .range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
+        let within = from.take_while(|(name, _)| name.text().starts_with(prefix));
+        within
+            .filter_map(|(name, entry)| pick(name, &entry.summary))
+            .collect()
+    }
+
+    /// Caches the objects that `keep` accepts, and calls `changed` after each change.
+    pub async fn follow(
+        &self,
+        api: Api<DeserializeGuard<K>>,
+        config: Config,
+        keep: impl Fn(&mut K) -> bool,
+        changed: impl Fn(Change<K, S>),
+    ) {
+        let mut events = std::pin::pin!(decoded_events(
+            api,
+            config.page_size(PAGE),
+            Unreadable::LeaveOut,
+            keep
+        ));
+        while let Some(event) = events.next().await {
+            let before = self.apply(&event);
+            match &event {
+                Event::Apply(object) | Event::Delete(object) => {
+                    changed(Change::One { object, before })
+                }
+                Event::InitDone => changed(Change::Everything),
+                Event::Init | Event::InitApply(_) => {}
+            }
+        }
+    }
+
+    fn apply(&self, event: &Event<K>) -> Option<S> {
+        match event {
+            Event::Init => self.contents.write().list += 1,
+            Event::Delete(object) => return self.contents.write().remove(&Name::of(object)),
+            Event::Apply(object) | Event::InitApply(object) => {
+                let json = serde_json::to_vec(object).expect("an object has only string keys");
+                // A copy, as the compressor's buffer would keep its spare room.
+                let packed = Box::from(&lz4_flex::compress_prepend_size(&json)[..]);
+                let (name, summary) = (Name::of(object), S::of(object));
+                let mut contents = self.contents.write();
+                let (before, list) = (contents.remove(&name), contents.list);
+                contents
+                    .index
+                    .extend(summary.keys().map(|key| (key.clone(), name.clone())));
+                contents.entries.insert(
+                    name,
+                    Entry {
+                        packed,
+                        summary,
+                        list,
+                    },
+                );
+                return before;
+            }
+            Event::InitDone => {
+                let mut contents = self.contents.write();
+                let gone = contents
+                    .entries
+                    .iter()
+                    .filter(|(_, it)| it.list != contents.list);
+                for name in gone.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+                    contents.remove(&name);
+                }
+                self.is_listed.send_replace(true);
+            }
+        }
+        None
+    }
+}
+
+impl<S> Contents<S> {
+    fn remove<K>(&mut self, name: &Name) -> Option<S>
+    where
+        S: Summary<K>,
+    {
+        let summary = self.entries.remove(name)?.summary;
+        for key in summary.keys() {
+            self.index.remove(&(key.clone(), name.clone()));
+        }
+        Some(summary)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Service;
+    use kube::ResourceExt;
+    use serde_json::json;
+
+    use super::*;
+
+    struct Team(Arc<str>);
+
+    impl Summary<Service> for Team {
+        fn of(service: &Service) -> Self {
+            Self(service.labels()["team"].as_str().into())
+        }
+
+        fn keys(&self) -> impl Iterator<Item = &Arc<str>> {
+            std::iter::once(&self.0)
+        }
+    }
+
+    fn service(name: &str, team: &str) -> Service {
+        serde_json::from_value(
+            json!({"metadata": {"namespace": "n", "name": name, "labels": {"team": team}}}),
+        )
+        .unwrap()
+    }
+
+    #[test]
+    fn the_index_follows_edits_deletions_and_what_a_new_list_lacks() {
+        let store = PackedStore::<Service, Team>::new();
+        let members =
+            |team| Vec::from_iter(store.indexed(team).iter().map(|it| it.name().to_owned()));
+        for (name, team) in [("a", "red"), ("ab", "red"), ("b", "reddish"), ("c", "red")] {
+            store.apply(&Event::Apply(service(name, team)));
+        }
+        assert_eq!(members("red"), ["a", "ab", "c"]);
+        assert_eq!(
+            store.select("n/a", |name, _| Some(name.name().to_owned())),
+            ["a", "ab"]
+        );
+
+        let before = store.apply(&Event::Apply(service("a", "blue")));
+        assert_eq!(&*before.unwrap().0, "red");
+        store.apply(&Event::Delete(service("c", "whatever the last event says")));
+        assert_eq!(members("red"), ["ab"]);
+
+        store.apply(&Event::Init);
+        store.apply(&Event::InitApply(service("a", "blue")));
+        assert_eq!(
+            members("red"),
+            ["ab"],
+            "nothing counts as gone before the list is whole"
+        );
+        store.apply(&Event::InitDone);
+        assert_eq!((members("red").len(), members("reddish").len()), (0, 0));
+        assert_eq!(
+            store.get_all(store.indexed("blue")),
+            [Arc::new(service("a", "blue"))]
+        );
+    }
+}
