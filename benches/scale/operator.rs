@@ -1,21 +1,29 @@
-//! The operator's process, and what it says of itself.
+//! The operator's process, and what Linux says of it.
 
 use std::{
-    process::{Child, Command},
-    time::Duration,
+    process::Child,
+    time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
-    time::{sleep, timeout},
+    time::sleep,
 };
 
-use crate::{
-    port::Port,
-    sandbox::{PATIENCE, Sandbox, sample_value},
-};
+use crate::{aws::REGION, binary, port::Port, sandbox::Sandbox, wait::PATIENCE};
+
+/// A drift interval that outlasts the benchmark.
+pub const NO_SWEEP: Duration = Duration::from_hours(24);
+/// The unit of the times in /proc.
+const TICK: Duration = Duration::from_millis(10);
+
+/// Of AWS calls.
+pub enum Pace {
+    Default,
+    Unlimited,
+}
 
 pub struct Operator {
     child: Child,
@@ -23,44 +31,30 @@ pub struct Operator {
 }
 
 impl Operator {
-    pub async fn start(sandbox: &Sandbox, drift_interval: &str) -> Result<Self> {
+    pub async fn start(sandbox: &Sandbox, drift_interval: Duration, pace: Pace) -> Result<Self> {
         let port = Port::reserve();
-        let child = Command::new(env!("CARGO_BIN_EXE_lbsteward"))
-            .args([
-                "run",
-                "--platform=aws",
-                "--aws-rate=1000",
-                "--log-level=error",
-            ])
-            .args([
-                "--drift-interval",
-                drift_interval,
-                "--metrics-addr",
-                &port.address().to_string(),
-            ])
-            .env_clear()
-            .env("KUBECONFIG", &sandbox.endpoints.kubeconfig)
-            .env("AWS_ENDPOINT_URL", &sandbox.endpoints.aws_endpoint)
-            .env("AWS_REGION", &sandbox.endpoints.region)
-            .envs([
-                ("AWS_ACCESS_KEY_ID", "testing"),
-                ("AWS_SECRET_ACCESS_KEY", "testing"),
-            ])
-            .envs([
-                ("AWS_EC2_METADATA_DISABLED", "true"),
-                ("HOME", "/nonexistent"),
-            ])
-            .spawn()?;
-        let operator = Self { child, port };
-        operator
-            .wait_for(|metrics| metrics.contains("lbsteward_leader 1"))
-            .await?;
+        let child = binary::isolated(binary::path())
+            .args(["run", "--platform=aws", "--log-level=error"])
+            .arg(format!("--drift-interval={}ms", drift_interval.as_millis()))
+            .arg(format!("--metrics-addr={}", port.address()))
+            .args(matches!(pace, Pace::Unlimited).then_some("--aws-rate=100000"))
+            .env("KUBECONFIG", &sandbox.kubeconfig)
+            .env("AWS_ENDPOINT_URL", &sandbox.aws.endpoint)
+            .env("AWS_REGION", REGION)
+            .spawn()
+            .with_context(|| format!("cannot run {}", binary::path().display()))?;
+        let (mut operator, start) = (Self { child, port }, Instant::now());
+        while !(operator.metrics().await).is_ok_and(|it| it.contains("lbsteward_leader 1")) {
+            let is_starting = operator.child.try_wait()?.is_none() && start.elapsed() < PATIENCE;
+            ensure!(is_starting, "the operator did not start");
+            sleep(Duration::from_millis(200)).await;
+        }
         Ok(operator)
     }
 
     /// The most resident memory that it has had.
     pub fn peak_mib(&self) -> Result<f64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
+        let status = self.proc_file("status")?;
         let peak = status
             .lines()
             .find_map(|line| line.strip_prefix("VmHWM:"))
@@ -68,38 +62,26 @@ impl Operator {
         Ok(peak.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
     }
 
-    /// Calls of the actions that match `pattern`.
-    pub async fn aws_calls(&self, pattern: &str) -> Result<f64> {
-        let calls = regex::Regex::new(&format!("^lbsteward_aws_calls_total.*({pattern})"))?;
-        Ok(self
-            .metrics()
-            .await?
-            .lines()
-            .filter(|line| calls.is_match(line))
-            .map(sample_value)
-            .sum())
+    /// The metrics grow with the objects, and a real operator is asked for them.
+    pub async fn peak_mib_after_a_scrape(&self) -> Result<f64> {
+        self.metrics().await?;
+        self.peak_mib()
     }
 
-    pub async fn wait_until_verified_since(&self, second: i64, count: usize) -> Result<()> {
-        self.wait_for(|metrics| {
-            let times = metrics
-                .lines()
-                .filter(|line| line.starts_with("lbsteward_last_verification"));
-            times
-                .filter(|line| sample_value(line) > second as f64)
-                .count()
-                == count
-        })
-        .await
+    /// User and system time, of all its threads.
+    pub fn cpu(&self) -> Result<Duration> {
+        let stat = self.proc_file("stat")?;
+        let (_, after_name) = stat.rsplit_once(") ").context("a process name")?;
+        let ticks = after_name
+            .split(' ')
+            .skip(11)
+            .take(2)
+            .map(str::parse::<u32>);
+        Ok(TICK * ticks.sum::<Result<u32, _>>()?)
     }
 
-    async fn wait_for(&self, accept: impl Fn(&str) -> bool) -> Result<()> {
-        let poll = async {
-            while !self.metrics().await.is_ok_and(|metrics| accept(&metrics)) {
-                sleep(Duration::from_millis(500)).await;
-            }
-        };
-        Ok(timeout(PATIENCE, poll).await?)
+    fn proc_file(&self, name: &str) -> std::io::Result<String> {
+        std::fs::read_to_string(format!("/proc/{}/{name}", self.child.id()))
     }
 
     async fn metrics(&self) -> Result<String> {

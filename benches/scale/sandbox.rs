@@ -1,56 +1,56 @@
-//! A fresh apiserver and moto, with no other controller to compete for the cores.
+//! A fresh apiserver and AWS account, with no other controller to compete for the cores.
 
 use std::{
-    collections::BTreeSet,
     io::{BufRead, BufReader},
     path::PathBuf,
-    pin::pin,
     process::{Child, Command, Stdio},
-    time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
-use futures::TryStreamExt;
 use kube::{
-    Api, Client, Config, ResourceExt,
+    Api, Client, Config,
     api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams, PostParams},
     config::Kubeconfig,
-    runtime::{WatchStreamExt, watcher},
+    core::Request,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub const PATIENCE: Duration = Duration::from_mins(15);
+use crate::{aws::Aws, observer::Observer};
+
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+/// A Service takes three: one for each port, and one for its health check.
+const NODE_PORTS: &str = "--node-ports=20000-59999";
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Endpoints {
-    pub kubeconfig: PathBuf,
+struct Endpoints {
+    kubeconfig: PathBuf,
     kubectl: PathBuf,
-    pub aws_endpoint: String,
-    pub region: String,
-    pub subnet_ids: Vec<String>,
-    pub vpc_id: String,
 }
 
 pub struct Sandbox {
-    pub endpoints: Endpoints,
+    pub kubeconfig: PathBuf,
+    pub aws: Aws,
+    pub observer: Observer,
     pub controllers: Api<DynamicObject>,
     pub services: Api<DynamicObject>,
     client: Client,
-    supervisor: Child,
+    _supervisor: Supervisor,
 }
+
+struct Supervisor(Child);
 
 impl Sandbox {
     pub async fn start() -> Result<Self> {
-        let mut supervisor = Command::new(format!("{ROOT}/tests/sandbox/run"))
+        let supervisor = Command::new(format!("{ROOT}/tests/sandbox/run"))
             .args(["serve", "--no-cloud-provider", "--no-garbage-collector"])
+            .arg(NODE_PORTS)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()?;
+        let mut supervisor = Supervisor(supervisor);
         let mut line = String::new();
-        BufReader::new(supervisor.stdout.as_mut().context("a pipe")?).read_line(&mut line)?;
+        BufReader::new(supervisor.0.stdout.as_mut().context("a pipe")?).read_line(&mut line)?;
         let endpoints: Endpoints =
             serde_json::from_str(&line).context("the sandbox did not come up")?;
         for verb in [&["create"][..], &["wait", "--for=condition=Established"]] {
@@ -78,9 +78,15 @@ impl Sandbox {
         let sandbox = Self {
             controllers: api("lbsteward.io", "IngressController"),
             services: api("", "Service"),
-            endpoints,
+            kubeconfig: endpoints.kubeconfig,
+            aws: Aws::start().await?,
+            observer: Observer::start(
+                client.clone(),
+                &resource("lbsteward.io", "IngressController"),
+            )
+            .await?,
             client,
-            supervisor,
+            _supervisor: supervisor,
         };
         // The apiserver holds each creation for two seconds during a CRD's first five.
         let rehearsal = PostParams {
@@ -99,46 +105,40 @@ impl Sandbox {
         Ok(sandbox)
     }
 
-    pub async fn create(&self, api: &Api<DynamicObject>, object: Value) -> Result<()> {
-        api.create(&PostParams::default(), &serde_json::from_value(object)?)
-            .await?;
+    /// Like `patch`, it spends no time on decoding the answer.
+    pub async fn create(&self, api: &Api<DynamicObject>, object: &Value) -> Result<()> {
+        let request = Request::new(api.resource_url())
+            .create(&PostParams::default(), serde_json::to_vec(object)?)?;
+        self.client.request_text(request).await?;
+        Ok(())
+    }
+
+    pub async fn patch(&self, api: &Api<DynamicObject>, name: &str, patch: &Value) -> Result<()> {
+        let (request, params) = (Request::new(api.resource_url()), PatchParams::default());
+        let request = match patch.get("status") {
+            Some(_) => request.patch_subresource("status", name, &params, &Patch::Merge(patch)),
+            None => request.patch(name, &params, &Patch::Merge(patch)),
+        };
+        self.client.request_text(request?).await?;
         Ok(())
     }
 
     /// Enforces the tag `revision` on every load balancer.
-    pub async fn set_policy(&self, revision: &str) -> Result<()> {
+    pub async fn set_policy(&self, revision: u32) -> Result<()> {
         let api = Api::<DynamicObject>::all_with(
             self.client.clone(),
             &resource("lbsteward.io", "TagPolicy"),
         );
-        let policy = json!({"apiVersion": "lbsteward.io/v1", "kind": "TagPolicy", "metadata": {"name": "all"}, "spec": {"enforced": {"revision": revision}}});
+        let policy = json!({"apiVersion": "lbsteward.io/v1", "kind": "TagPolicy", "metadata": {"name": "all"}, "spec": {"enforced": {"revision": revision.to_string()}}});
         api.patch("all", &PatchParams::apply("bench"), &Patch::Apply(policy))
             .await?;
-        Ok(())
-    }
-
-    /// Waits until `count` IngressControllers have passed `accept`.
-    pub async fn controllers_where(
-        &self,
-        count: usize,
-        accept: impl Fn(&Value) -> bool,
-    ) -> Result<()> {
-        let mut objects =
-            pin!(watcher(self.controllers.clone(), watcher::Config::default()).applied_objects());
-        let mut accepted = BTreeSet::new();
-        while accepted.len() < count {
-            let object = tokio::time::timeout(PATIENCE, objects.try_next())
-                .await??
-                .context("the watch ended")?;
-            accepted.extend(accept(&object.data).then(|| object.name_any()));
-        }
         Ok(())
     }
 
     /// By the apiserver's own count, refused ones included: the writes of kinds that the benchmark
     /// leaves to the operator while it counts.
     pub async fn operator_writes(&self) -> Result<f64> {
-        let request = kube::core::Request::new("").get("metrics", &Default::default())?;
+        let request = Request::new("").get("metrics", &Default::default())?;
         let metrics = self.client.request_text(request).await?;
         let is_operators = |line: &&str| {
             let has = |label| line.contains(label);
@@ -153,14 +153,14 @@ impl Sandbox {
     }
 }
 
-impl Drop for Sandbox {
+impl Drop for Supervisor {
     fn drop(&mut self) {
         // Waiting closes its stdin first, which tells it to stop.
-        let _ = self.supervisor.wait();
+        let _ = self.0.wait();
     }
 }
 
-pub fn sample_value(line: &str) -> f64 {
+fn sample_value(line: &str) -> f64 {
     line.rsplit(' ')
         .next()
         .and_then(|value| value.parse().ok())

@@ -8,10 +8,10 @@ use std::{
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
-use kube::api::{DeleteParams, Patch, PatchParams, WatchEvent, WatchParams};
+use kube::api::{DeleteParams, WatchEvent, WatchParams};
 use serde_json::{Value, json};
 
-use crate::sandbox::Sandbox;
+use crate::{observer::Stage, sandbox::Sandbox};
 
 /// As many as the operator has reconciles.
 const CONCURRENCY: usize = 16;
@@ -22,7 +22,6 @@ pub struct Timings {
     pub policy_change: Duration,
     /// The median.
     pub recreate: Duration,
-    pub creation_writes: f64,
 }
 
 /// What the operator wrote for one object, so that the bare client writes as much.
@@ -39,14 +38,6 @@ pub async fn for_each(count: usize, work: impl AsyncFn(usize) -> Result<()>) -> 
         .await
 }
 
-pub fn has_revision(controller: &Value, revision: &str) -> bool {
-    let mut tags = controller["status"]["tags"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    tags.any(|tag| tag["key"] == "revision" && tag["value"] == revision)
-}
-
 pub fn controller(n: usize) -> Value {
     json!({
         "apiVersion": "lbsteward.io/v1", "kind": "IngressController", "metadata": {"name": format!("r{n}")},
@@ -54,83 +45,75 @@ pub fn controller(n: usize) -> Value {
     })
 }
 
-impl Timings {
-    pub async fn of_operator(sandbox: &Sandbox, size: usize) -> Result<(Self, Sample)> {
-        let writes = sandbox.operator_writes().await?;
-        let create = for_each(size, async |n| {
-            sandbox.create(&sandbox.controllers, controller(n)).await
-        });
-        let converge = until_all_have(sandbox, size, "1", create).await?;
-        let creation_writes = sandbox.operator_writes().await? - writes;
-        let policy_change = until_all_have(sandbox, size, "2", sandbox.set_policy("2")).await?;
-        let recreate = recreate(sandbox, async |_| Ok(())).await?;
-        let sample = Sample {
-            service: json!(sandbox.services.get("r0-lb").await?),
-            status: sandbox.controllers.get("r0").await?.data["status"].take(),
-        };
-        Ok((
-            Self {
-                converge,
-                policy_change,
-                recreate,
-                creation_writes,
-            },
-            sample,
-        ))
-    }
+pub async fn converge(sandbox: &Sandbox, size: usize) -> Result<Duration> {
+    let create = for_each(size, async |n| {
+        sandbox.create(&sandbox.controllers, &controller(n)).await
+    });
+    until_all_have(sandbox, size, 1, create).await
+}
 
+pub async fn change_policy(sandbox: &Sandbox, size: usize) -> Result<Duration> {
+    until_all_have(sandbox, size, 2, sandbox.set_policy(2)).await
+}
+
+impl Timings {
     pub async fn of_floor(sandbox: &Sandbox, size: usize, sample: &Sample) -> Result<Self> {
-        let params = PatchParams::default();
-        let write_status = async |n: usize, revision: &str| {
-            let status = json!({"status": with_revision(&sample.status, revision)});
-            sandbox
-                .controllers
-                .patch_status(&format!("r{n}"), &params, &Patch::Merge(status))
-                .await?;
-            Ok(())
+        let Sandbox {
+            controllers,
+            services,
+            ..
+        } = sandbox;
+        let write_status = async |n: usize, status: &Value| {
+            sandbox.patch(controllers, &format!("r{n}"), status).await
         };
+        let service = sample.new_service();
         let create_service = async |n: usize| {
-            sandbox
-                .create(&sandbox.services, sample.new_service(n))
-                .await
+            let mut service = service.clone();
+            service["metadata"]["name"] = format!("r{n}-lb").into();
+            sandbox.create(services, &service).await
         };
+
+        let status = json!({"status": at_first_revision(&sample.status)});
         let create = for_each(size, async |n| {
-            sandbox.create(&sandbox.controllers, controller(n)).await?;
+            sandbox.create(controllers, &controller(n)).await?;
             create_service(n).await?;
-            write_status(n, "1").await
+            write_status(n, &status).await
         });
-        let converge = until_all_have(sandbox, size, "1", create).await?;
+        let converge = until_all_have(sandbox, size, 1, create).await?;
+
+        let status = json!({"status": sample.status});
+        let patch = json!({"metadata": {"annotations": sample.service["metadata"]["annotations"]}});
         let change = for_each(size, async |n| {
-            let patch =
-                json!({"metadata": {"annotations": sample.service["metadata"]["annotations"]}});
-            sandbox
-                .services
-                .patch(&format!("r{n}-lb"), &params, &Patch::Merge(patch))
-                .await?;
-            write_status(n, "2").await
+            sandbox.patch(services, &format!("r{n}-lb"), &patch).await?;
+            write_status(n, &status).await
         });
-        let policy_change = until_all_have(sandbox, size, "2", change).await?;
-        let recreate = recreate(sandbox, create_service).await?;
         Ok(Self {
             converge,
-            policy_change,
-            recreate,
-            creation_writes: 2.0 * size as f64,
+            policy_change: until_all_have(sandbox, size, 2, change).await?,
+            recreate: recreate(sandbox, size, create_service).await?,
         })
     }
 }
 
 impl Sample {
-    fn new_service(&self, n: usize) -> Value {
+    /// After the policy change.
+    pub async fn take(sandbox: &Sandbox) -> Result<Self> {
+        Ok(Self {
+            service: json!(sandbox.services.get("r0-lb").await?),
+            status: sandbox.controllers.get("r0").await?.data["status"].take(),
+        })
+    }
+
+    /// It lacks a name.
+    fn new_service(&self) -> Value {
         let Self { service, .. } = self;
         let metadata = &service["metadata"];
         let ports = service["spec"]["ports"].as_array().into_iter().flatten();
         let ports: Vec<Value> = ports.map(|it| json!({"name": it["name"], "port": it["port"], "targetPort": it["targetPort"]})).collect();
         json!({
             "metadata": {
-                "name": format!("r{n}-lb"),
                 "labels": metadata["labels"],
-                "annotations": with_revision(&metadata["annotations"], "1"),
+                "annotations": at_first_revision(&metadata["annotations"]),
                 "ownerReferences": metadata["ownerReferences"],
             },
             "spec": {"type": "LoadBalancer", "externalTrafficPolicy": "Local", "selector": service["spec"]["selector"], "ports": ports},
@@ -138,36 +121,34 @@ impl Sample {
     }
 }
 
-/// The sample was taken at revision 2.
-fn with_revision(sample: &Value, revision: &str) -> Value {
-    let text = sample
-        .to_string()
-        .replace("revision=2", &format!("revision={revision}"));
-    let text = text.replace(r#""value":"2""#, &format!(r#""value":"{revision}""#));
+fn at_first_revision(sample: &Value) -> Value {
+    let text = sample.to_string().replace("revision=2", "revision=1");
+    let text = text.replace(r#""value":"2""#, r#""value":"1""#);
     serde_json::from_str(&text).expect("only a digit has changed")
 }
 
 async fn until_all_have(
     sandbox: &Sandbox,
     size: usize,
-    revision: &str,
+    revision: u32,
     cause: impl Future<Output = Result<()>>,
 ) -> Result<Duration> {
     let start = Instant::now();
     tokio::try_join!(
-        sandbox.controllers_where(size, |it| has_revision(it, revision)),
+        sandbox.observer.until_all(size, Stage::Declared(revision)),
         cause
     )?;
     Ok(start.elapsed())
 }
 
 /// From the deletion until a watch shows the Service again.
-async fn recreate(
+pub async fn recreate(
     sandbox: &Sandbox,
+    size: usize,
     restore: impl AsyncFn(usize) -> Result<()>,
 ) -> Result<Duration> {
     let mut times = Vec::new();
-    for n in 0..RECREATIONS {
+    for n in 0..RECREATIONS.min(size) {
         let name = format!("r{n}-lb");
         let version = sandbox
             .services
@@ -196,5 +177,5 @@ async fn recreate(
         times.push(start.elapsed());
     }
     times.sort();
-    Ok(times[RECREATIONS / 2])
+    Ok(times[times.len() / 2])
 }

@@ -2,7 +2,7 @@
 
 import argparse
 
-from sandbox import programs, serve, stack
+from sandbox import cluster, programs, serve, stack
 from toolchain import errors
 from toolchain.programs import KUBERNETES
 
@@ -42,6 +42,12 @@ def _parser() -> argparse.ArgumentParser:
         "--openshift",
         action="store_true",
         help="also install OpenShift's kinds, and run a stand-in for its ingress operator",
+    )
+    command.add_argument(
+        "--node-ports",
+        default=cluster.NODE_PORTS,
+        metavar="FROM-TO",
+        help="what the API server may give to Services (default: %(default)s)",
     )
     command.set_defaults(run=serve.serve)
     return parser

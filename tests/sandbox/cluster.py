@@ -11,14 +11,18 @@ from sandbox import pki
 from sandbox.errors import SandboxError
 from sandbox.processes import Processes, is_listening
 
+NODE_PORTS = "20000-32767"
+
 
 class Cluster:
-    def __init__(self, folder: Path, bin_dir: Path, processes: Processes) -> None:
+    def __init__(self, folder: Path, bin_dir: Path, processes: Processes, node_ports: str) -> None:
         self._folder = folder
         self._bin_dir = bin_dir
         self._processes = processes
+        self._node_ports = node_ports
         self._etcd_port = processes.reserve_port()
         self._port = processes.reserve_port()
+        self.etcd = f"http://127.0.0.1:{self._etcd_port}"
         self.server = f"https://127.0.0.1:{self._port}"
         self.token = secrets.token_hex(16)
         self.ca_file = folder / "ca.crt"
@@ -80,15 +84,14 @@ class Cluster:
         self._request("POST", "/api/v1/nodes", json.dumps(node))
 
     def _start_etcd(self) -> None:
-        clients = f"http://127.0.0.1:{self._etcd_port}"
         peers = f"http://127.0.0.1:{self._processes.reserve_port()}"
         self._processes.start(
             "etcd",
             [
                 self._bin_dir / "etcd",
                 f"--data-dir={self._folder / 'etcd'}",
-                f"--listen-client-urls={clients}",
-                f"--advertise-client-urls={clients}",
+                f"--listen-client-urls={self.etcd}",
+                f"--advertise-client-urls={self.etcd}",
                 f"--listen-peer-urls={peers}",
                 f"--initial-advertise-peer-urls={peers}",
                 f"--initial-cluster=default={peers}",
@@ -96,6 +99,8 @@ class Cluster:
                 "--heartbeat-interval=20",
                 "--election-timeout=100",
                 "--unsafe-no-fsync",
+                # The benchmark writes much history between two compactions.
+                f"--quota-backend-bytes={8 << 30}",
             ],
             {"ETCD_UNSUPPORTED_ARCH": "arm64"},  # etcd 3.4 reads it on Arm only.
         )
@@ -105,7 +110,7 @@ class Cluster:
             "kube-apiserver",
             [
                 self._bin_dir / "kube-apiserver",
-                f"--etcd-servers=http://127.0.0.1:{self._etcd_port}",
+                f"--etcd-servers={self.etcd}",
                 "--bind-address=127.0.0.1",
                 f"--secure-port={self._port}",
                 # Loopback is refused here. With no endpoint reconciler, nothing uses this address.
@@ -120,7 +125,7 @@ class Cluster:
                 "--service-account-signing-key-file=service-accounts.key",
                 "--service-account-issuer=https://kubernetes.default.svc",
                 "--service-cluster-ip-range=10.96.0.0/16",
-                "--service-node-port-range=20000-32767",
+                f"--service-node-port-range={self._node_ports}",
             ],
         )
 

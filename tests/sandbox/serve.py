@@ -17,11 +17,15 @@ def serve(
     garbage_collector: bool,
     lb_controller: bool,
     openshift: bool,
+    node_ports: str,
 ) -> None:
     """Print one line of JSON when ready, answer each command with `ok`, and stop at EOF."""
     controller = Controller.from_environment() if lb_controller else None
     with stack.running(
-        cloud=cloud, cloud_provider=cloud_provider, garbage_collector=garbage_collector
+        cloud=cloud,
+        cloud_provider=cloud_provider,
+        garbage_collector=garbage_collector,
+        node_ports=node_ports,
     ) as sandbox:
         if controller:
             controller.start(sandbox)
@@ -44,6 +48,7 @@ def _describe(sandbox: stack.Sandbox) -> dict[str, object]:
         "dir": sandbox.folder,
         "kubeconfig": cluster.kubeconfig,
         "server": cluster.server,
+        "etcd": cluster.etcd,
         "caFile": cluster.ca_file,
         "token": cluster.token,
         "kubectl": sandbox.bin_dir / "kubectl",

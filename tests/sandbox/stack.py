@@ -14,7 +14,7 @@ from pathlib import Path
 
 from sandbox import programs
 from sandbox.aws import account, provider
-from sandbox.cluster import Cluster
+from sandbox.cluster import NODE_PORTS, Cluster
 from sandbox.errors import SandboxError
 from sandbox.processes import Processes, is_listening
 
@@ -70,7 +70,11 @@ class Sandbox:
 
 @contextmanager
 def running(
-    *, cloud: str = "aws", cloud_provider: bool = True, garbage_collector: bool = True
+    *,
+    cloud: str = "aws",
+    cloud_provider: bool = True,
+    garbage_collector: bool = True,
+    node_ports: str = NODE_PORTS,
 ) -> Iterator[Sandbox]:
     bin_dir = programs.fetch()
     _drop_foreign_settings()
@@ -82,7 +86,7 @@ def running(
             endpoint = f"http://127.0.0.1:{moto_port}"
             os.environ.update(account.environment(endpoint))
             processes.start("moto", [sys.executable, "-m", "sandbox.aws.server", str(moto_port)])
-            cluster = Cluster(folder, bin_dir, processes)
+            cluster = Cluster(folder, bin_dir, processes, node_ports)
             cluster.start()
 
             # The account is seeded while the API server, the slowest part, is still starting.

@@ -1,0 +1,92 @@
+//! The load balancers, shaped as the cloud controller builds them.
+
+use std::collections::{BTreeMap, HashMap};
+
+pub const REGION: &str = "us-east-1";
+pub const CLUSTER_TAG: &str = "kubernetes.io/cluster/bench";
+
+pub type Tags = BTreeMap<String, String>;
+
+#[derive(Default)]
+pub struct Account {
+    /// By name.
+    pub(super) classic: HashMap<String, Classic>,
+    /// By ARN.
+    pub(super) network: HashMap<String, Network>,
+    pub(super) network_arns: HashMap<String, String>,
+    /// Names by ID.
+    pub(super) groups: HashMap<String, String>,
+    /// Of every resource, by its name, ARN or ID.
+    pub(super) tags: HashMap<String, Tags>,
+}
+
+pub(super) struct Classic {
+    pub address: String,
+    pub group: String,
+    pub ports: Vec<i64>,
+}
+
+pub(super) struct Network {
+    pub name: String,
+    pub address: String,
+    pub listeners: Vec<Listener>,
+}
+
+pub(super) struct Listener {
+    pub arn: String,
+    pub port: i64,
+    pub target_group: String,
+}
+
+impl Account {
+    /// With a security group of its own. Returns its address.
+    pub fn build_classic(&mut self, name: &str, ports: Vec<i64>, tags: &Tags) -> String {
+        let serial = self.tags.len();
+        let address = format!("{name}-{serial}.{REGION}.elb.amazonaws.com");
+        let group = format!("sg-{serial:017x}");
+        self.groups.insert(group.clone(), format!("k8s-elb-{name}"));
+        self.tags.insert(group.clone(), tags.clone());
+        self.tags.insert(name.to_owned(), tags.clone());
+        let balancer = Classic {
+            address: address.clone(),
+            group,
+            ports,
+        };
+        self.classic.insert(name.to_owned(), balancer);
+        address
+    }
+
+    /// With a listener and a target group for each port. Returns its address.
+    pub fn build_network(&mut self, name: &str, ports: Vec<i64>, tags: &Tags) -> String {
+        let id = format!("{:016x}", self.tags.len());
+        let mut create = |resource: String| {
+            let arn = format!("arn:aws:elasticloadbalancing:{REGION}:123456789012:{resource}");
+            self.tags.insert(arn.clone(), tags.clone());
+            arn
+        };
+        let arn = create(format!("loadbalancer/net/{name}/{id}"));
+        let listeners = ports.into_iter().map(|port| Listener {
+            arn: create(format!("listener/net/{name}/{id}/{port:016x}")),
+            port,
+            target_group: create(format!("targetgroup/k8s-default-{port}/{id}")),
+        });
+        let address = format!("{name}-{id}.elb.{REGION}.amazonaws.com");
+        let balancer = Network {
+            name: name.to_owned(),
+            address: address.clone(),
+            listeners: listeners.collect(),
+        };
+        self.network_arns.insert(name.to_owned(), arn.clone());
+        self.network.insert(arn, balancer);
+        address
+    }
+
+    pub fn resources(&self) -> usize {
+        self.tags.len()
+    }
+
+    pub(super) fn lacking(&self, key: &str, value: &str) -> usize {
+        let lacks = |tags: &&Tags| tags.get(key).is_none_or(|it| it != value);
+        self.tags.values().filter(lacks).count()
+    }
+}

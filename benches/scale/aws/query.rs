@@ -1,0 +1,190 @@
+//! The calls of the ELB, ELBv2 and EC2 query APIs that the benchmark leads to, with AWS's limits.
+//! The benchmark's names and tags need no escaping.
+
+use std::collections::HashMap;
+
+use super::account::{Account, CLUSTER_TAG, Tags};
+
+const CLASSIC: &str = "2012-06-01";
+const NETWORK: &str = "2015-12-01";
+const EC2: &str = "2016-11-15";
+const MOST_NAMES: usize = 20;
+const MOST_FILTER_VALUES: usize = 200;
+const NO_BALANCER: Refusal = Refusal("LoadBalancerNotFound");
+const COMMON: &str =
+    "<Scheme>internet-facing</Scheme><CreatedTime>2025-01-01T00:00:00Z</CreatedTime>";
+
+/// An error code.
+pub struct Refusal(pub &'static str);
+
+type Answer = Result<String, Refusal>;
+
+pub struct Query {
+    fields: HashMap<String, String>,
+    balancers_read: Vec<String>,
+}
+
+impl Query {
+    pub fn parse(body: &str) -> Self {
+        let fields = form_urlencoded::parse(body.as_bytes()).into_owned();
+        Self {
+            fields: fields.collect(),
+            balancers_read: Vec::new(),
+        }
+    }
+
+    pub fn action(&self) -> &str {
+        self.field("Action")
+    }
+
+    /// Those whose own tags the answer has.
+    pub fn balancers_read(&self) -> &[String] {
+        &self.balancers_read
+    }
+
+    pub fn answer(&mut self, account: &mut Account) -> Answer {
+        let action = self.action().to_owned();
+        let result = match (self.field("Version"), action.as_str()) {
+            (CLASSIC, "DescribeLoadBalancers") => self.classic_balancers(account),
+            (CLASSIC, "DescribeTags") => self.read_tags(account, "LoadBalancerName"),
+            (CLASSIC, "AddTags") => self.tag(account, "LoadBalancerNames.member", 1, "Tags.member"),
+            (NETWORK, "DescribeLoadBalancers") => self.network_balancers(account),
+            (NETWORK, "DescribeListeners") => self.listeners(account),
+            (NETWORK, "DescribeTags") => self.read_tags(account, "ResourceArn"),
+            (NETWORK, "AddTags") => self.tag(account, "ResourceArns.member", 1, "Tags.member"),
+            (EC2, "DescribeInstances") => Ok(instances()),
+            (EC2, "DescribeSecurityGroups") => self.groups(account),
+            (EC2, "CreateTags") => self.tag(account, "ResourceId", 1000, "Tag"),
+            _ => Err(Refusal("InvalidAction")),
+        }?;
+        let result = match self.field("Version") {
+            EC2 => result,
+            _ => element(&format!("{action}Result"), result),
+        };
+        Ok(element(&format!("{action}Response"), result))
+    }
+
+    fn field(&self, name: &str) -> &str {
+        self.fields.get(name).map_or("", String::as_str)
+    }
+
+    /// The operator never lists an account, so an empty list is refused too.
+    fn list(&self, prefix: &str, most: usize) -> Result<Vec<String>, Refusal> {
+        let items = (1..).map_while(|n| self.fields.get(&format!("{prefix}.{n}")).cloned());
+        Some(Vec::from_iter(items))
+            .filter(|items| (1..=most).contains(&items.len()))
+            .ok_or(Refusal("ValidationError"))
+    }
+
+    fn classic_balancers(&self, account: &Account) -> Answer {
+        let describe = |name: &String| {
+            let balancer = account.classic.get(name).ok_or(NO_BALANCER)?;
+            let listeners = String::from_iter(balancer.ports.iter().map(|port| {
+                format!(
+                    "<member><Listener><Protocol>TCP</Protocol><LoadBalancerPort>{port}</LoadBalancerPort>\
+                     <InstancePort>30000</InstancePort></Listener></member>"
+                )
+            }));
+            Ok(format!(
+                "<member><LoadBalancerName>{name}</LoadBalancerName><DNSName>{}</DNSName>{COMMON}\
+                 <SecurityGroups><member>{}</member></SecurityGroups>\
+                 <ListenerDescriptions>{listeners}</ListenerDescriptions></member>",
+                balancer.address, balancer.group
+            ))
+        };
+        let names = self.list("LoadBalancerNames.member", MOST_NAMES)?;
+        all("LoadBalancerDescriptions", names.iter().map(describe))
+    }
+
+    fn network_balancers(&self, account: &Account) -> Answer {
+        let describe = |id: &String| {
+            let arn = account.network_arns.get(id).unwrap_or(id);
+            let balancer = account.network.get(arn).ok_or(NO_BALANCER)?;
+            Ok(format!(
+                "<member><LoadBalancerArn>{arn}</LoadBalancerArn><LoadBalancerName>{}</LoadBalancerName>\
+                 <DNSName>{}</DNSName>{COMMON}<Type>network</Type><State><Code>active</Code></State></member>",
+                balancer.name, balancer.address
+            ))
+        };
+        let ids = (self.list("Names.member", MOST_NAMES))
+            .or_else(|_| self.list("LoadBalancerArns.member", MOST_NAMES))?;
+        all("LoadBalancers", ids.iter().map(describe))
+    }
+
+    fn listeners(&self, account: &Account) -> Answer {
+        let arn = self.field("LoadBalancerArn");
+        let balancer = account.network.get(arn).ok_or(NO_BALANCER)?;
+        let listeners = balancer.listeners.iter().map(|it| {
+            Ok(format!(
+                "<member><ListenerArn>{}</ListenerArn><LoadBalancerArn>{arn}</LoadBalancerArn>\
+                 <Port>{}</Port><Protocol>TCP</Protocol><DefaultActions><member><Type>forward</Type>\
+                 <TargetGroupArn>{}</TargetGroupArn></member></DefaultActions></member>",
+                it.arn, it.port, it.target_group
+            ))
+        });
+        all("Listeners", listeners)
+    }
+
+    fn read_tags(&mut self, account: &Account, id_field: &str) -> Answer {
+        let mut ids = self.list(&format!("{id_field}s.member"), MOST_NAMES)?;
+        let describe = |id: &String| {
+            let tags = account.tags.get(id).ok_or(NO_BALANCER)?;
+            let tags = String::from_iter(tags.iter().map(|(key, value)| {
+                format!("<member><Key>{key}</Key><Value>{value}</Value></member>")
+            }));
+            Ok(format!(
+                "<member><{id_field}>{id}</{id_field}><Tags>{tags}</Tags></member>"
+            ))
+        };
+        let answer = all("TagDescriptions", ids.iter().map(describe))?;
+        ids.retain(|id| account.classic.contains_key(id) || account.network.contains_key(id));
+        self.balancers_read = ids;
+        Ok(answer)
+    }
+
+    fn groups(&self, account: &Account) -> Answer {
+        let describe = |id: &String| {
+            let (name, tags) = (account.groups.get(id)?, tag_set(&account.tags[id]));
+            Some(Ok(format!(
+                "<item><groupId>{id}</groupId><groupName>{name}</groupName>{tags}</item>"
+            )))
+        };
+        let ids = self.list("Filter.1.Value", MOST_FILTER_VALUES)?;
+        all("securityGroupInfo", ids.iter().filter_map(describe))
+    }
+
+    fn tag(&self, account: &mut Account, ids: &str, most: usize, tags: &str) -> Answer {
+        let tags = Tags::from_iter((1..).map_while(|n| {
+            let key = self.fields.get(&format!("{tags}.{n}.Key"))?;
+            let value = self.field(&format!("{tags}.{n}.Value"));
+            Some((key.clone(), value.to_owned()))
+        }));
+        for id in self.list(ids, most)? {
+            let present = account.tags.get_mut(&id).ok_or(NO_BALANCER)?;
+            present.extend(tags.clone());
+        }
+        Ok(String::new())
+    }
+}
+
+/// Whichever instance is asked for is this cluster's.
+fn instances() -> String {
+    let tags = tag_set(&[(CLUSTER_TAG.to_owned(), "owned".to_owned())].into());
+    format!(
+        "<reservationSet><item><instancesSet><item>{tags}</item></instancesSet></item></reservationSet>"
+    )
+}
+
+fn tag_set(tags: &Tags) -> String {
+    let item = |(key, value)| format!("<item><key>{key}</key><value>{value}</value></item>");
+    element("tagSet", tags.iter().map(item).collect())
+}
+
+/// One unknown member fails the whole call.
+fn all(name: &str, members: impl Iterator<Item = Answer>) -> Answer {
+    Ok(element(name, members.collect::<Answer>()?))
+}
+
+fn element(name: &str, content: String) -> String {
+    format!("<{name}>{content}</{name}>")
+}

@@ -1,0 +1,193 @@
+//! Many IngressControllers with Classic load balancers: time, CPU, memory and calls.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::{
+    cloud,
+    observer::Stage,
+    operator::{NO_SWEEP, Operator, Pace},
+    report::Report,
+    sandbox::Sandbox,
+    timing::{self, Sample, Timings},
+};
+
+const UNRELATED_SERVICES: usize = 10_000;
+const SWEEPS: usize = 3;
+
+/// The operator's CPU for each Kubernetes write, in milliseconds.
+#[derive(Clone, Copy)]
+pub struct Cost {
+    size: usize,
+    without_cloud: f64,
+    with_cloud: f64,
+}
+
+/// Running totals.
+#[derive(Clone, Copy)]
+struct Meter {
+    cpu: Duration,
+    writes: f64,
+}
+
+impl Meter {
+    async fn read(sandbox: &Sandbox, operator: &Operator) -> Result<Self> {
+        Ok(Self {
+            cpu: operator.cpu()?,
+            writes: sandbox.operator_writes().await?,
+        })
+    }
+
+    fn cost_since(self, before: Self) -> f64 {
+        (self.cpu - before.cpu).as_secs_f64() * 1000.0 / (self.writes - before.writes)
+    }
+}
+
+/// `baseline` is the cost at another size, to compare with.
+pub async fn measure(size: usize, baseline: Option<Cost>) -> Result<(Report, Cost)> {
+    let mut report = Report::new(format!("{size} IngressControllers"));
+    report.progress("the operator");
+    let sandbox = Sandbox::start().await?;
+    sandbox.set_policy(1).await?;
+    let operator = Operator::start(&sandbox, NO_SWEEP, Pace::Unlimited).await?;
+    let idle = operator.peak_mib()?;
+
+    let start = Meter::read(&sandbox, &operator).await?;
+    let converge = timing::converge(&sandbox, size).await?;
+    let creation_writes = sandbox.operator_writes().await? - start.writes;
+    let policy_change = timing::change_policy(&sandbox, size).await?;
+    let without_cloud = Meter::read(&sandbox, &operator).await?.cost_since(start);
+    let ours = Timings {
+        converge,
+        policy_change,
+        recreate: timing::recreate(&sandbox, size, async |_| Ok(())).await?,
+    };
+    let sample = Sample::take(&sandbox).await?;
+
+    let with_cloud = with_cloud(&mut report, &sandbox, &operator, size, creation_writes).await?;
+    let loaded = operator.peak_mib_after_a_scrape().await?;
+    drop(operator);
+    let restarted = at_rest(&mut report, &sandbox, size).await?;
+    drop(sandbox);
+
+    let most_memory = match size {
+        1_000 => Some(50.0),
+        10_000 => Some(150.0),
+        _ => None,
+    };
+    for (when, peak, most) in [
+        ("idle", idle, Some(25.0)),
+        ("from creation to the tag change", loaded, most_memory),
+        (
+            "restarted beside 10,000 other Services",
+            restarted,
+            most_memory,
+        ),
+    ] {
+        report.add(&format!("peak memory, {when}"), peak, "MiB", most);
+    }
+
+    report.progress("the floor");
+    let floor = Timings::of_floor(&Sandbox::start().await?, size, &sample).await?;
+    report_times(&mut report, size, &ours, &floor);
+    let cost = Cost {
+        size,
+        without_cloud,
+        with_cloud,
+    };
+    report_cost(&mut report, cost, baseline);
+    report.progress("done");
+    Ok((report, cost))
+}
+
+/// Returns the CPU for each write.
+async fn with_cloud(
+    report: &mut Report,
+    sandbox: &Sandbox,
+    operator: &Operator,
+    size: usize,
+    creation_writes: f64,
+) -> Result<f64> {
+    let (calls, each) = (&sandbox.aws.calls, |count| count / size as f64);
+    report.progress("load balancers appear");
+    let start = Meter::read(sandbox, operator).await?;
+    cloud::provision_all(sandbox).await?;
+    sandbox.observer.until_all(size, Stage::Ready(2)).await?;
+    let to_ready = creation_writes + sandbox.operator_writes().await? - start.writes;
+    let verified = calls.now();
+
+    report.progress("a tag change");
+    sandbox.set_policy(3).await?;
+    sandbox.observer.until_all(size, Stage::Ready(3)).await?;
+    sandbox.aws.ensure_all_have(3)?;
+    for (what, count) in [
+        ("Kubernetes writes from creation to Ready", to_ready),
+        ("AWS calls to verify a new load balancer", verified as f64),
+        (
+            "AWS calls for one tag change",
+            (calls.now() - verified) as f64,
+        ),
+    ] {
+        report.add(&format!("{what}, each"), each(count), "", None);
+    }
+    Ok(Meter::read(sandbox, operator).await?.cost_since(start))
+}
+
+/// Returns the peak memory of a restarted operator.
+async fn at_rest(report: &mut Report, sandbox: &Sandbox, size: usize) -> Result<f64> {
+    report.progress("other Services");
+    timing::for_each(UNRELATED_SERVICES, async |n| {
+        let service =
+            json!({"metadata": {"name": format!("other-{n}")}, "spec": {"clusterIP": "None"}});
+        sandbox.create(&sandbox.services, &service).await
+    })
+    .await?;
+
+    report.progress("a restart, and sweeps");
+    let calls = &sandbox.aws.calls;
+    let (writes, start) = (sandbox.operator_writes().await?, calls.now());
+    // Long enough for one sweep to end before the next is due.
+    let interval = Duration::from_millis(2000 + size as u64 / 2);
+    let operator = Operator::start(sandbox, interval, Pace::Unlimited).await?;
+    let sweeps = calls.sweeps(SWEEPS, interval, size, start).await?;
+    let each = sweeps.len() as f64 / (SWEEPS * size) as f64;
+    report.add("AWS calls for one sweep, each", each, "", None);
+    let writes =
+        sandbox.operator_writes().await? - writes + calls.writes(start..calls.now()) as f64;
+    let what = "writes after a restart and over three sweeps";
+    report.add(what, writes, "", Some(0.0));
+    operator.peak_mib_after_a_scrape().await
+}
+
+fn report_times(report: &mut Report, size: usize, ours: &Timings, floor: &Timings) {
+    let most = (size == 10_000).then_some(1.2);
+    for (step, ours, floor, most) in [
+        ("converge", ours.converge, floor.converge, most),
+        (
+            "one policy change",
+            ours.policy_change,
+            floor.policy_change,
+            most,
+        ),
+        ("recreate a Service", ours.recreate, floor.recreate, None),
+    ] {
+        let times = format!("times the floor ({ours:.2?} / {floor:.2?})");
+        report.add(step, ours.div_duration_f64(floor), &times, most);
+    }
+}
+
+fn report_cost(report: &mut Report, cost: Cost, baseline: Option<Cost>) {
+    let mut add = |steps: &str, of: fn(Cost) -> f64| {
+        let what = format!("CPU for each write, {steps}");
+        report.add(&what, of(cost), "ms", None);
+        if let Some(baseline) = baseline {
+            let most = ((baseline.size, cost.size) == (1_000, 10_000)).then_some(1.3);
+            let times = format!("times that at {}", baseline.size);
+            report.add(&what, of(cost) / of(baseline), &times, most);
+        }
+    };
+    add("converge and policy change", |it| it.without_cloud);
+    add("verification and tag change", |it| it.with_cloud);
+}

@@ -1,0 +1,124 @@
+//! The AWS calls that a hundred two-port NLBs cost, and how long they keep a new one waiting.
+
+use std::{ops::Range, time::Duration};
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use crate::{
+    cloud,
+    observer::Stage,
+    operator::{NO_SWEEP, Operator, Pace},
+    report::Report,
+    sandbox::Sandbox,
+    timing,
+};
+
+const NLBS: usize = 100;
+/// The load balancer, two listeners and two target groups.
+const RESOURCES: usize = 5;
+const SWEEPS: usize = 10;
+const DRIFT_INTERVAL: Duration = Duration::from_secs(2);
+/// Outlasts the operator's second look at what it has just changed.
+const SILENCE: Duration = Duration::from_secs(6);
+/// How many calls into the tag change each new NLB comes.
+const ARRIVALS: [usize; 3] = [1, 100, 200];
+
+pub async fn measure() -> Result<Report> {
+    let mut report = Report::new(format!("{NLBS} two-port NLBs"));
+    let sandbox = Sandbox::start().await?;
+    tag_change(&mut report, &sandbox).await?;
+    sweeps(&mut report, &sandbox).await?;
+    newcomers(&mut report, &sandbox).await?;
+    report.progress("done");
+    Ok(report)
+}
+
+async fn create(sandbox: &Sandbox, n: usize) -> Result<()> {
+    let mut controller = timing::controller(n);
+    controller["spec"]["endpointPublishingStrategy"] = json!({
+        "type": "LoadBalancerService",
+        "loadBalancer": {"scope": "External", "providerParameters": {"type": "AWS", "aws": {"type": "NLB"}}},
+    });
+    sandbox.create(&sandbox.controllers, &controller).await
+}
+
+async fn tag_change(report: &mut Report, sandbox: &Sandbox) -> Result<()> {
+    report.progress("a tag change");
+    let Sandbox { aws, observer, .. } = sandbox;
+    sandbox.set_policy(1).await?;
+    let _operator = Operator::start(sandbox, NO_SWEEP, Pace::Unlimited).await?;
+    timing::for_each(NLBS, async |n| create(sandbox, n).await).await?;
+    observer.until_all(NLBS, Stage::Declared(1)).await?;
+    cloud::provision_all(sandbox).await?;
+    let resources = aws.account.lock().resources();
+    ensure!(resources == NLBS * RESOURCES, "these are not two-port NLBs");
+    observer.until_all(NLBS, Stage::Ready(1)).await?;
+
+    let start = aws.calls.until_silent(SILENCE).await?;
+    sandbox.set_policy(2).await?;
+    observer.until_all(NLBS, Stage::Ready(2)).await?;
+    aws.ensure_all_have(2)?;
+    let change = start..aws.calls.until_silent(SILENCE).await?;
+    let each = change.len() as f64 / NLBS as f64;
+    let actions = aws.calls.by_action(change);
+    report.add(
+        "AWS calls for a tag change, each",
+        each,
+        &actions,
+        Some(6.0),
+    );
+    Ok(())
+}
+
+async fn sweeps(report: &mut Report, sandbox: &Sandbox) -> Result<()> {
+    report.progress("sweeps");
+    let calls = &sandbox.aws.calls;
+    let start = calls.now();
+    let _operator = Operator::start(sandbox, DRIFT_INTERVAL, Pace::Unlimited).await?;
+    let sweeps = calls.sweeps(SWEEPS, DRIFT_INTERVAL, NLBS, start).await?;
+    let each = sweeps.len() as f64 / (SWEEPS * NLBS) as f64;
+    let what = format!("AWS calls for a sweep, each, over {SWEEPS}");
+    report.add(&what, each, &calls.by_action(sweeps), Some(0.5));
+    Ok(())
+}
+
+async fn newcomers(report: &mut Report, sandbox: &Sandbox) -> Result<()> {
+    report.progress("new NLBs, at the default rate");
+    let calls = &sandbox.aws.calls;
+    let start = calls.now();
+    let _operator = Operator::start(sandbox, NO_SWEEP, Pace::Default).await?;
+    calls.until_read(NLBS, start).await?;
+    let start = calls.until_silent(SILENCE).await?;
+
+    sandbox.set_policy(3).await?;
+    let mut waits = Vec::new();
+    for (earlier, arrival) in ARRIVALS.into_iter().enumerate() {
+        calls.until(start + arrival).await?;
+        // One that was kept waiting to the end of the change leaves none for the next to meet.
+        if sandbox.observer.count(Stage::Ready(3)) < NLBS + earlier {
+            waits.push(until_ready(sandbox, NLBS + earlier, 3).await?);
+        }
+    }
+    let counts = Vec::from_iter(waits.iter().map(Range::len));
+    let worst = counts.iter().max().map_or(f64::NAN, |&it| it as f64);
+    report.add(
+        "AWS calls until a new NLB is Ready, during a tag change",
+        worst,
+        &format!("(the worst of {counts:?})"),
+        Some(40.0),
+    );
+    Ok(())
+}
+
+/// Adds an NLB. Returns the calls from just before its Service has an address until it is seen Ready.
+async fn until_ready(sandbox: &Sandbox, n: usize, revision: u32) -> Result<Range<usize>> {
+    let (Sandbox { aws, observer, .. }, name) = (sandbox, format!("r{n}"));
+    create(sandbox, n).await?;
+    observer.until_one(&name, Stage::Declared(revision)).await?;
+    let service = sandbox.services.get(&format!("{name}-lb")).await?;
+    let start = aws.calls.now();
+    cloud::provision(sandbox, &service).await?;
+    observer.until_one(&name, Stage::Ready(revision)).await?;
+    Ok(start..aws.calls.now())
+}
