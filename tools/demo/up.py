@@ -11,7 +11,7 @@ WELCOME = """
 The sandbox is up. In another terminal:
 
   . {env_file}
-  kubectl apply -f tools/demo/routers.yaml
+  kubectl apply -f {routers}
   kubectl get lbic
   aws elbv2 describe-load-balancers     # if you have the AWS CLI
 
@@ -33,6 +33,7 @@ def stay_up(binary: Path) -> None:
         operator.start()
         welcome = WELCOME.format(
             env_file=shlex.quote(str(_write_env_file(sandbox))),
+            routers=shlex.quote(str(Path(__file__).with_name("routers.yaml"))),
             kubeconfig=sandbox.cluster.kubeconfig,
             aws_endpoint=sandbox.aws_endpoint,
             log=sandbox.processes.log(lbsteward.NAME),
