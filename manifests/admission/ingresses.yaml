@@ -28,7 +28,7 @@ spec:
       expression: request.kind.kind == 'Ingress'
     # What bears on the scope: of the object as it would be, and as it is.
     - name: settings
-      expression: >-
+      expression: |-
         (oldObject != null ? [object, oldObject] : [object]).map(it, {
           'annotated': string(it.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue('<none>')),
           'class': string(it.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue(dyn(it).?spec.?ingressClassName.orValue('<none>'))),
@@ -39,11 +39,11 @@ spec:
             : dyn(it).?spec.?scheme.orValue('<none>'))
         })
     - name: classes
-      expression: >-
+      expression: |-
         variables.settings.map(it, params.?status.?ingressClasses.orValue([]).filter(known, known.name == it['class']))
     # For each of those: Internal, External, empty where that is not certain, or None with no load balancer of its own.
     - name: scopes
-      expression: >-
+      expression: |-
         (size(variables.settings) == 2 ? [0, 1] : [0]).map(at,
           (variables.isIngress ? (size(variables.classes[at]) > 0
             ? !variables.classes[at][0].hasLoadBalancer
@@ -56,7 +56,7 @@ spec:
           variables.settings[at].scheme == 'internet-facing' ? 'External' : '')
     # A load balancer that is there already is never withdrawn, and a public one can get no wider.
     - name: isNoWider
-      expression: >-
+      expression: |-
         size(variables.settings) == 2 && variables.scopes[1] != 'None' && (
           ['class', 'annotated', 'group', 'scheme'].all(key, variables.settings[0][key] == variables.settings[1][key]) ||
           (variables.scopes[1] != '' && !(variables.scopes[1] in params.spec.allowedScopes)))
@@ -65,7 +65,7 @@ spec:
     - name: labels
       expression: namespaceObject.metadata.?labels.orValue({})
     - name: isCovered
-      expression: >-
+      expression: |-
         params.spec.?namespaceSelector.?matchLabels.orValue({}).all(key,
           key in variables.labels && variables.labels[key] == params.spec.namespaceSelector.matchLabels[key]) &&
         params.spec.?namespaceSelector.?matchExpressions.orValue([]).all(it,
@@ -73,7 +73,7 @@ spec:
             (it.operator in ['Exists', 'DoesNotExist'] || variables.labels[it.key] in it.?values.orValue([]))))
     # A new object's creationTimestamp is the present, so there an exception expires with no operator.
     - name: isExcepted
-      expression: >-
+      expression: |-
         params.spec.?exceptions.orValue([]).exists(it,
           it['namespace'] == request.namespace &&
           (!has(it.name) || it.name in variables.names) &&
@@ -83,15 +83,15 @@ spec:
                 has(live.expires) && timestamp(live.expires) >= timestamp(it.expires) - duration('1s') &&
                 live['namespace'] == it['namespace'] && live.?name == it.?name))))
     - name: isAllowed
-      expression: >-
+      expression: |-
         variables.scopes[0] in params.spec.allowedScopes ||
         ['Internal', 'External'].all(it, it in params.spec.allowedScopes)
   validations:
-    - expression: >-
+    - expression: |-
         variables.scopes[0] == 'None' || variables.isAllowed || variables.isNoWider || !variables.isCovered || variables.isExcepted
       reason: Forbidden
       message: an ExposurePolicy does not allow this load balancer
-      messageExpression: >-
+      messageExpression: |-
         'ScopeNotAllowed: ExposurePolicy ' + params.metadata.name + ' does not allow ' + (
           variables.scopes[0] == 'Internal' ? 'an internal load balancer here; make it public' :
           (variables.scopes[0] == 'External' ? 'a public load balancer here; ' : 'a load balancer that may be public here; ') +

@@ -23,7 +23,7 @@ spec:
       expression: params.?status.?platform.orValue('')
     # What bears on the scope: of the Service as it would be, and as it is if it has a load balancer.
     - name: settings
-      expression: >-
+      expression: |-
         (oldObject != null && oldObject.spec.type == 'LoadBalancer' ? [object, oldObject] : [object]).map(it, {
           'class': string(it.spec.?loadBalancerClass.orValue('<none>')),
           'type': string(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-type'].orValue('<none>')),
@@ -38,7 +38,7 @@ spec:
         })
     # For each of those: Internal, External, or empty where that is not certain.
     - name: scopes
-      expression: >-
+      expression: |-
         variables.settings.map(it,
           variables.platform == 'aws' ? (
             it['class'] == '<none>' && !(it['type'] in ['external', 'nlb-ip']) ? (
@@ -64,7 +64,7 @@ spec:
           '')
     # A load balancer that is there already is never withdrawn, and a public one can get no wider.
     - name: isNoWider
-      expression: >-
+      expression: |-
         size(variables.settings) == 2 && (
           variables.settings[0] == variables.settings[1] ||
           (variables.scopes[1] != '' && !(variables.scopes[1] in params.spec.allowedScopes)))
@@ -73,14 +73,14 @@ spec:
     - name: gateway
       expression: object.metadata.?labels[?'gateway.networking.k8s.io/gateway-name'].orValue('')
     - name: names
-      expression: >-
+      expression: |-
         [string(object.metadata.name)] +
         (object.metadata.name.startsWith(variables.owner + '-lb') ? [string(variables.owner)] : []) +
         (('-' + object.metadata.name + '-').contains('-' + variables.gateway + '-') ? [string(variables.gateway)] : [])
     - name: labels
       expression: namespaceObject.metadata.?labels.orValue({})
     - name: isCovered
-      expression: >-
+      expression: |-
         params.spec.?namespaceSelector.?matchLabels.orValue({}).all(key,
           key in variables.labels && variables.labels[key] == params.spec.namespaceSelector.matchLabels[key]) &&
         params.spec.?namespaceSelector.?matchExpressions.orValue([]).all(it,
@@ -88,7 +88,7 @@ spec:
             (it.operator in ['Exists', 'DoesNotExist'] || variables.labels[it.key] in it.?values.orValue([]))))
     # A new object's creationTimestamp is the present, so there an exception expires with no operator.
     - name: isExcepted
-      expression: >-
+      expression: |-
         params.spec.?exceptions.orValue([]).exists(it,
           it['namespace'] == request.namespace &&
           (!has(it.name) || it.name in variables.names) &&
@@ -98,11 +98,11 @@ spec:
                 has(live.expires) && timestamp(live.expires) >= timestamp(it.expires) - duration('1s') &&
                 live['namespace'] == it['namespace'] && live.?name == it.?name))))
     - name: isAllowed
-      expression: >-
+      expression: |-
         variables.scopes[0] in params.spec.allowedScopes ||
         ['Internal', 'External'].all(it, it in params.spec.allowedScopes)
     - name: advice
-      expression: >-
+      expression: |-
         {
           'aws': 'service.beta.kubernetes.io/aws-load-balancer-internal: "true" and service.beta.kubernetes.io/aws-load-balancer-scheme: "internal"',
           'azure': 'service.beta.kubernetes.io/azure-load-balancer-internal: "true"',
@@ -115,7 +115,7 @@ spec:
     - expression: variables.isAllowed || variables.isNoWider || !variables.isCovered || variables.isExcepted
       reason: Forbidden
       message: an ExposurePolicy does not allow this load balancer
-      messageExpression: >-
+      messageExpression: |-
         'ScopeNotAllowed: ExposurePolicy ' + params.metadata.name + ' does not allow ' + (
           variables.platform == '' ? 'a load balancer until lbsteward has put the platform in its status; start lbsteward' :
           variables.scopes[0] == 'Internal' ? 'an internal load balancer here; make it public' :

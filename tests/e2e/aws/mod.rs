@@ -5,4 +5,5 @@ mod credentials;
 mod iam;
 mod lb_controller;
 mod lookup;
+mod parts;
 mod resources;

@@ -157,6 +157,28 @@ impl Cloud {
         self.nlb(name).expect("it was just created")
     }
 
+    /// One without tags, before a target group that the NLB has. Returns its ARN.
+    pub fn add_listener(&self, nlb: &LoadBalancer, port: i32) -> String {
+        let group = nlb.parts.iter().find(|it| it.contains(":targetgroup/"));
+        let forward = v2::Action::builder()
+            .r#type(v2::ActionTypeEnum::Forward)
+            .set_target_group_arn(group.cloned());
+        let request = self
+            .elbv2
+            .create_listener()
+            .load_balancer_arn(&nlb.id)
+            .protocol(v2::ProtocolEnum::Tcp)
+            .port(port)
+            .default_actions(forward.build());
+        let answer = RUNTIME.block_on(request.send()).expect("CreateListener");
+        answer.listeners()[0].listener_arn.clone().expect("an ARN")
+    }
+
+    pub fn delete_listener(&self, arn: &str) {
+        let request = self.elbv2.delete_listener().listener_arn(arn);
+        RUNTIME.block_on(request.send()).expect("DeleteListener");
+    }
+
     /// A Classic load balancer or an NLB with nothing behind it, in one call.
     pub fn create_bare(&self, name: &str, kind: Kind, tags: &Tags) {
         let subnet = self.subnet().subnet_id().expect("an ID");
