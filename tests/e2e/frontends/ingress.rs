@@ -236,7 +236,7 @@ fn a_default_yields_to_a_backends_own_value_on_its_target_group() {
 }
 
 #[test]
-fn tags_arrive_also_while_the_controller_cannot_read_the_owners_annotation() {
+fn a_bare_key_that_the_controller_cannot_read_becomes_an_empty_tag_and_holds_no_other_back() {
     let world = running();
     let ingress = world.alb_ingress("web", json!({}));
     let built = ingress.load_balancer();
@@ -248,7 +248,7 @@ fn tags_arrive_also_while_the_controller_cannot_read_the_owners_annotation() {
         for_ingresses(json!({"enforced": {"env": "prod"}})),
     );
 
-    built.wait_for_tags(tags(json!({"env": "prod"})));
+    built.wait_for_tags(tags(json!({"env": "prod", "oops": ""})));
     ingress.edit_metadata(tagged("app=cart"));
     built.wait_for_tags(tags(json!({"app": "cart", "env": "prod"})));
     wait_until_compliant(&policy, 1);
