@@ -38,6 +38,7 @@ pub struct Endpoints {
     pub kubeconfig: PathBuf,
     pub kubectl: PathBuf,
     pub server: String,
+    pub etcd: String,
     pub ca_file: PathBuf,
     pub token: String,
     pub aws_endpoint: String,

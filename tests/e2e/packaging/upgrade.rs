@@ -1,0 +1,177 @@
+//! Today's operator on what release 0.1.0 left, under that release's IAM policy.
+//!
+//! The policy `finance` covers every Service. Of the IngressControllers, `classic`, `nlb` and
+//! `automatic` are at rest, `waiting` awaits approval, `draining` is in a drain of an hour, and
+//! `guest` tags someone else's Service `named`. Their Service `unnamed` has only the policy.
+
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use crate::harness::{
+    LEDGER, Request, World, aws, drain_start, eventually, eventually_eq, in_repo, items, lbsteward,
+    text, with,
+};
+
+const DRAIN: SignedDuration = SignedDuration::from_hours(1);
+const HALF_THE_DRAIN: SignedDuration = SignedDuration::from_mins(30);
+const AT_REST: [&str; 4] = ["automatic", "classic", "guest", "nlb"];
+const UNDER_WAY: [&str; 2] = ["draining", "waiting"];
+const POLICY: &str = "/apis/lbsteward.io/v1/tagpolicies/finance";
+const VERIFIED: &str = "lbsteward_last_verification_timestamp_seconds";
+
+fn names() -> impl Iterator<Item = &'static str> {
+    AT_REST.into_iter().chain(UNDER_WAY)
+}
+
+/// The Services, without what an upgrade may change.
+fn services(world: &World) -> Vec<Value> {
+    let bookkeeping = json!({"metadata": {
+        "resourceVersion": null, "managedFields": null, "annotations": {LEDGER: null},
+    }});
+    (world.service_names().iter())
+        .map(|name| with(world.service_named(name), bookkeeping.clone()))
+        .collect()
+}
+
+/// What alerts and scripts read of an IngressController, down to when each condition last changed.
+fn standing(world: &World, name: &str) -> Value {
+    let status = world.ingress(name).status();
+    let conditions: Vec<_> = (items(&status["conditions"]).iter())
+        .map(|it| with(it.clone(), json!({"message": null})))
+        .collect();
+    let kept = ["serviceName", "loadBalancer", "pendingReplacement", "tags"];
+    json!([name, conditions, kept.map(|field| &status[field])])
+}
+
+/// The restored status is green already, so only the operator can say that it has read the cloud.
+#[track_caller]
+fn start_and_settle(world: &World) {
+    world.operator.start();
+    eventually_eq(|| world.operator.probe("/healthz"), Some(200));
+    for name in names() {
+        let label = format!(r#"name="{name}""#);
+        let verified = || world.operator.metric(VERIFIED, &[&label]);
+        eventually("a verification", verified, |it| *it > Some(0.0));
+    }
+    // `assert_quiet` would forget the requests so far.
+    let writes = || {
+        let so_far = world.traffic.matching(Request::is_write).len();
+        // A sweep reads once for each type of load balancer.
+        world.traffic.wait_for_sweeps(4);
+        world.traffic.matching(Request::is_write).split_off(so_far)
+    };
+    eventually("the writes to end", writes, Vec::is_empty);
+}
+
+#[test]
+fn an_upgrade_leaves_every_load_balancer_and_tag_as_it_is() {
+    World::alone_with(&[], |world| {
+        world.install_first_release();
+        world.restore_first_release(HALF_THE_DRAIN);
+        let standings = || -> Vec<_> { names().map(|name| standing(world, name)).collect() };
+        let (mut services_before, standings_before) = (services(world), standings());
+
+        // The image may come before the manifests. The old CRDs drop this field of the status.
+        start_and_settle(world);
+        assert_eq!(world.ingress("nlb").status()["scopeSource"], Value::Null);
+        world.operator.stop();
+
+        let rbac = std::fs::read_to_string(in_repo("manifests/base/rbac.yaml")).unwrap();
+        world.install(&lbsteward(&["crds"], "").success(), &rbac);
+        start_and_settle(world);
+
+        for name in names() {
+            world
+                .ingress(name)
+                .wait_for_status(|it| it["scopeSource"] == "Verified");
+        }
+        for name in AT_REST {
+            assert!(world.ingress(name).has("Ready=True"), "{name}");
+        }
+        assert_eq!(standings(), standings_before);
+        assert_eq!(world.cluster.get(POLICY)["status"]["compliant"], 7);
+        let replacement = &world.ingress("draining").status()["replacement"];
+        let drain_until: Timestamp = text(&replacement["drainUntil"]).parse().unwrap();
+        let drain_began = drain_start(&[world.service_named("draining-lb")]);
+        assert_eq!(replacement["phase"], "Draining");
+        assert_eq!(drain_until.as_second(), (drain_began + DRAIN).as_second());
+
+        (world.traffic)
+            .assert_none(|it| it.creates_service() || it.deletes_service() || it.is_aws_write());
+        // Beside the ledgers, the one change: a domain is also said in external-dns's newer words.
+        let in_dns = (services_before.iter_mut())
+            .find(|it| it["metadata"]["name"] == "draining-lb-2")
+            .unwrap();
+        in_dns["metadata"]["annotations"]["external-dns.kubernetes.io/hostname"] =
+            json!("*.apps.example.com");
+        assert_eq!(services(world), services_before);
+        world.traffic.assert_quiet();
+    });
+}
+
+#[test]
+fn a_drain_ends_when_it_was_due_and_an_earlier_id_still_approves() {
+    World::alone_with(&[], |world| {
+        world.restore_first_release(DRAIN - SignedDuration::from_secs(20));
+        let (draining, waiting) = (world.ingress("draining"), world.ingress("waiting"));
+        let id = waiting.pending_id();
+        let due = drain_start(&[world.service_named("draining-lb")]) + DRAIN;
+        let [old, new] = ["draining-lb", "draining-lb-2"].map(|it| world.load_balancer_of(it));
+
+        world.operator.start();
+
+        world.traffic.wait_for(1, Request::deletes_service);
+        let now = Timestamp::now();
+        assert!(now >= due, "deleted at {now}, before {due}");
+        draining.wait_for_event("HealthNotChecked", "DescribeInstanceHealth");
+        draining.wait_until_ready();
+        assert_eq!(draining.status()["loadBalancer"]["address"], *new.address);
+        assert!(!world.service_names().contains(&"draining-lb".into()));
+        assert!(!old.exists() && new.exists());
+        world.traffic.assert_none(Request::creates_service);
+
+        waiting.edit_metadata(json!({"annotations": {"lbsteward.io/approve-replacement": id}}));
+
+        waiting.wait_until_served_by("waiting-lb-2");
+        waiting.wait_until_ready();
+        assert_eq!(world.load_balancer_of("waiting-lb-2").scheme, "internal");
+        assert!(!world.service_names().contains(&"waiting-lb".into()));
+    });
+}
+
+#[test]
+fn the_first_releases_tags_are_changed_removed_and_given_back() {
+    World::alone_with(&[], |world| {
+        world.restore_first_release(HALF_THE_DRAIN);
+        world.operator.start();
+
+        (world.ingress("classic")).edit(json!({"tags": {"owner": "platform", "query": null}}));
+        (world.ingress("nlb")).edit(json!({"tags": {"owner": "platform"}}));
+        (world.ingress("guest")).edit(json!({"tags": {"owner": null, "trial": null}}));
+        world.cluster.delete(POLICY);
+
+        let classic = world.load_balancer_of("classic-lb");
+        classic.wait_for_tags(json!({"owner": "platform"}));
+        eventually_eq(
+            || world.cloud.security_group_tags(&classic.security_groups[0]),
+            json!({"owner": "platform"}),
+        );
+        (world.load_balancer_of("nlb-lb"))
+            .wait_for_tags(json!({"owner": "platform", "environment": "prod"}));
+        // Their owner wrote `backup` in AWS, on the load balancer alone, and the rest in the annotation.
+        (world.load_balancer_of("named"))
+            .wait_for_tags(json!({"backup": "daily", "owner": "shop", "team": "web"}));
+        let annotations = eventually(
+            "the ledger to go",
+            || world.service_named("unnamed")["metadata"]["annotations"].take(),
+            |it| it[LEDGER].is_null(),
+        );
+        assert_eq!(annotations[aws::TAGS], "cost-center=1,owner=shop");
+        let unnamed = world.load_balancer_of("unnamed");
+        for (part, tags) in unnamed.tags_by_part() {
+            let backup = (part == unnamed.id).then_some("daily");
+            let theirs = json!({"cost-center": "1", "owner": "shop"});
+            assert_eq!(tags, with(theirs, json!({"backup": backup})), "on {part}");
+        }
+    });
+}
