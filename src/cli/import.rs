@@ -1,25 +1,22 @@
 //! `lbsteward import`.
 
-use crate::cli::input::Input;
-use crate::cli::live::ClusterFlags;
-use crate::cli::options;
-use crate::cli::options::NamespaceFlag;
-use crate::kube::client;
-use kube::ResourceExt;
-use lbsteward_core::audit::{Adoption, Readings};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
+use kube::ResourceExt;
 use lbsteward_core::{
-    audit::Judgement,
+    audit::{Adoption, Judgement, Readings},
     policy::{Imported, Policy, import_aws_tag_policy},
 };
 use serde_json::json;
 
 use super::{
-    input::{display_name, read_documents},
+    input::{Input, display_name, read_documents},
+    live::ClusterFlags,
+    options::{self, NamespaceFlag},
     output,
 };
+use crate::kube::client;
 
 /// Print an object of lbsteward's for something that exists
 #[derive(clap::Subcommand)]

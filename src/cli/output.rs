@@ -77,7 +77,7 @@ pub fn counted(count: usize, one: &str, several: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { several })
 }
 
-pub const WIDTH: usize = 80;
+const WIDTH: usize = 80;
 
 /// A paragraph for a narrow terminal, behind `lead`. A long word stays whole, so that it can be copied.
 pub fn wrapped(lead: &str, text: &str) -> String {
@@ -87,13 +87,28 @@ pub fn wrapped(lead: &str, text: &str) -> String {
         .subsequent_indent(&indent)
         .break_words(false)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::fill(&inert(text), options) + "\n"
+    let text = inert(text);
+    let lines = textwrap::wrap(&text, options).into_iter();
+    // A host name can be as wide as the terminal, and then starts at the margin.
+    lines
+        .map(
+            |line| match line.rsplit_once(' ').filter(|_| !fits(&line)) {
+                None => format!("{line}\n"),
+                Some((lead, word)) if lead.trim().is_empty() => format!("{word}\n"),
+                Some((lead, word)) => format!("{}\n{word}\n", lead.trim_end()),
+            },
+        )
+        .collect()
+}
+
+pub fn fits(text: &str) -> bool {
+    (text.lines()).all(|line| textwrap::core::display_width(line) <= WIDTH)
 }
 
 /// A label, and its value in a column of its own; a word too long for that starts at the margin.
 pub fn field(label: &str, value: &str) -> String {
     let beside = wrapped(&format!("{:15}", format!("{label}:")), value);
-    match beside.lines().all(|line| line.chars().count() <= WIDTH) {
+    match fits(&beside) {
         true => beside,
         false => format!("{label}:\n{}", wrapped("  ", value)),
     }

@@ -45,6 +45,10 @@ fn holder(lease: &Lease) -> Option<&str> {
         .filter(|it| !it.is_empty())
 }
 
+fn is_not_found(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == 404)
+}
+
 impl Election {
     pub fn new(client: Client, namespace: String, name: String, duration: Duration) -> Self {
         // A restarted container has the pod's name, and must not take its predecessor's Lease for its own.
@@ -150,10 +154,9 @@ impl Election {
             let started = Instant::now();
             match timeout(self.term() / 2, self.claim(current.as_ref())).await {
                 Ok(Ok(())) => return started,
+                // A creation that gets "not found" lacks its namespace, and has lost no race.
                 Ok(Err(error))
-                    if !is_race(&error)
-                        || current.is_none()
-                            && !matches!(&error, kube::Error::Api(status) if status.code == 409) =>
+                    if !is_race(&error) || (current.is_none() && is_not_found(&error)) =>
                 {
                     warn!(
                         lease = self.title,
@@ -239,11 +242,9 @@ impl Election {
 
     /// Ends as soon as the Lease shows that someone has taken it away.
     async fn displaced(&self) {
-        let is_ours = |lease: &Option<Lease>| lease.as_ref().is_some_and(|it| self.holds(it));
-        let states = self
-            .states()
-            .skip_while(|it| std::future::ready(!is_ours(it)));
-        pin!(states.skip_while(|it| std::future::ready(is_ours(it))))
+        // The watch starts from a list that is newer than our claim.
+        let is_lost = |lease: &Option<Lease>| !lease.as_ref().is_some_and(|it| self.holds(it));
+        pin!(self.states().filter(|it| std::future::ready(is_lost(it))))
             .next()
             .await;
     }

@@ -12,12 +12,13 @@ use super::{
 use crate::{
     api::{FrontendKind, IngressController, Mode},
     exposure::Exposure,
-    frontend::{DirectFrontend, gateway},
+    frontend::{DirectFrontend, TagsHome, gateway},
     ledger::Ledger,
     ownership,
     plan::{Observed, plan, plan_policy_only, requested},
     policy::{NamespaceMeta, Policy, PolicyId},
     string_map::StringMap,
+    tags::Source,
 };
 
 /// What stands in front of the load balancer that was asked about.
@@ -47,7 +48,8 @@ pub struct TagLine {
     pub key: String,
     pub wanted: Option<String>,
     pub real: Option<String>,
-    pub source: String,
+    /// `None` for one that nobody here asks for.
+    pub source: Option<String>,
 }
 
 impl Subject {
@@ -68,7 +70,7 @@ impl Snapshot {
         namespace: &str,
         name: &str,
     ) -> Option<Subject> {
-        let is_it = |it: &kube::api::ObjectMeta| {
+        let is_it = |it: &kube::core::ObjectMeta| {
             it.namespace.as_deref() == Some(namespace) && it.name.as_deref() == Some(name)
         };
         let service = |is_wanted: &dyn Fn(&Service) -> bool| {
@@ -132,6 +134,13 @@ impl Snapshot {
                     .and_then(|it| it.active.as_ref())
                     .unwrap_or(&live);
                 let mut explanation = self.with_tags(row, planned);
+                // The ledger knows the tags annotation by its name on a Service.
+                let tagging = self.cluster.platform.profile().tagging.as_ref();
+                if let TagsHome::Annotation(home) = frontend.tags_home
+                    && tagging.is_some_and(|it| explanation.yielded.remove(it.annotation))
+                {
+                    explanation.yielded.insert(home.to_owned());
+                }
                 explanation.policies = self.verdicts(
                     &namespace,
                     std::slice::from_ref(&frontend.object.name_any()),
@@ -165,14 +174,28 @@ impl Snapshot {
         let profile = cluster.platform.profile();
         explanation.exposure = profile.exposure(service);
         explanation.controller = controller.cloned();
+        for tag in &mut explanation.tags {
+            if tag.source == Some(Source::Spec.to_string())
+                && controller.is_some_and(|it| !it.spec.tags.contains_key(&tag.key))
+            {
+                tag.source = Some("an earlier spec".to_owned());
+            }
+        }
         let names = observed.exposed(service, profile).names;
         explanation.policies = self.verdicts(&home, &names, |policy| {
             let as_service = policy.why_not(FrontendKind::Service, &home, service.labels());
             match (controller, &observed.gateway) {
                 (Some(controller), _) => why_not(policy, controller, &observed),
-                (None, Some((gateway, namespace))) if policy.covers(FrontendKind::Gateway, namespace, gateway.labels()) => None,
+                (None, Some((gateway, namespace)))
+                    if policy.covers(FrontendKind::Gateway, namespace, gateway.labels()) =>
+                {
+                    None
+                }
                 (None, _) if policy.covers_all_services => as_service,
-                (None, _) => as_service.or(Some("it tags only IngressControllers; services: All would reach this Service. An audit holds the Service to it all the same".to_owned())),
+                (None, _) => as_service.or(Some(
+                    "it lacks services: All, so it writes nothing here; audits still judge by it"
+                        .to_owned(),
+                )),
             }
         });
         if ownership::owner_of(service).is_some()
@@ -194,18 +217,13 @@ impl Snapshot {
             .chain(&row.wrong)
             .collect();
         let line = |key: &String| {
-            let existing = &ledger.existing;
+            let is_unmet = row.missing.contains(key) || row.wrong.contains(key);
             let source = match ledger.tags.get(key.as_str()) {
-                Some(tag) => tag.source.to_string(),
-                None if ledger.removing.contains(key.as_str()) => {
-                    "dropped; being removed".to_owned()
-                }
-                None if wanted.contains_key(key) => "its own annotation".to_owned(),
-                None if existing.in_cloud.contains_key(key) => {
-                    "set in the cloud; a default yields to it".to_owned()
-                }
-                None if real.contains_key(key) => "not lbsteward's".to_owned(),
-                None => "required, and nothing sets it".to_owned(),
+                Some(tag) => Some(tag.source.to_string()),
+                None if ledger.removing.contains(key.as_str()) => Some("being removed".into()),
+                None if wanted.contains_key(key) => Some("its own annotation".into()),
+                None if ledger.existing.in_cloud.contains_key(key) => Some("the cloud".into()),
+                None => is_unmet.then(|| "required; none sets it".into()),
             };
             TagLine {
                 key: key.clone(),

@@ -13,7 +13,7 @@ mod snapshot;
 pub use adoption::Adoption;
 pub use check::CheckResult;
 pub use diff::{Applied, Difference, Field, Preview};
-pub use explain::{Explanation, Subject};
+pub use explain::{Explanation, Subject, TagLine};
 pub use orphans::{Claims, Orphans};
 pub use row::{Judgement, Problem, Row};
 pub use snapshot::{Readings, Snapshot};

@@ -1,6 +1,5 @@
 //! The ledger's fields. Their JSON keys are frozen: users' clusters hold them.
 
-use super::roles::Aborted;
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::Service;
@@ -8,7 +7,7 @@ use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    roles::{Existing, Managed, Succession},
+    roles::{Aborted, Existing, Managed, Succession},
     template::ShardDefault,
 };
 use crate::{
@@ -236,9 +235,13 @@ mod tests {
         for text in [
             include_str!("../../../tests/fixtures/ledger-v1.json"),
             include_str!("../../../tests/fixtures/ledger-v1-roles.json"),
+            include_str!("../../../tests/fixtures/ledger-v1-adopted.json"),
         ] {
             let mut service = Service::default();
-            read(text).unwrap().store(&mut service);
+            let ledger = read(text).unwrap();
+            // A key that was renamed would come through as an unknown one.
+            assert_eq!(ledger.unknown, serde_json::Map::new());
+            ledger.store(&mut service);
             let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
             assert_eq!(json(&service.annotations()[LEDGER]), json(text));
         }

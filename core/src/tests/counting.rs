@@ -85,6 +85,7 @@ impl Case {
             history: History {
                 backoff: RewriteBackoff::new(Duration::from_secs(1)),
                 verified: StringMap::new(),
+                parts: None,
             },
             started: scene.observed.now,
             is_settled: true,

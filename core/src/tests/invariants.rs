@@ -37,6 +37,7 @@ use crate::{
 };
 
 const STEPS_IN_A_WALK: usize = 100;
+const SITUATIONS: usize = 9;
 const DRAIN: SignedDuration = SignedDuration::from_mins(5);
 
 /// In every annotation, label and tag that someone else writes.
@@ -47,6 +48,7 @@ enum Action {
     Edit(Value),
     Policies(Value),
     Approve,
+    Abort,
     /// Of the Service at this place in the list.
     Tamper(usize, Value),
     Delete(usize),
@@ -127,6 +129,7 @@ fn actions(platform: Platform) -> impl Strategy<Value = Action> {
         4 => (edit(), edit()).prop_map(|(a, b)| Action::Edit(all([a, b]))),
         1 => select(policies).prop_map(Action::Policies),
         5 => Just(Action::Approve),
+        3 => Just(Action::Abort),
         4 => (0..3usize, select(tamperings)).prop_map(|(index, patch)| Action::Tamper(index, patch)),
         1 => (0..3usize).prop_map(Action::Delete),
         2 => Just(Action::Backup),
@@ -166,6 +169,8 @@ struct Walk {
     serving: Option<String>,
     /// The user has approved a change to External, and no internal Service has taken over since.
     approved_public: bool,
+    /// The Service that the last abort named, by UID.
+    aborted_to: Option<String>,
     seen: BTreeSet<&'static str>,
 }
 
@@ -228,6 +233,7 @@ impl Walk {
                     .is_some_and(|it| it.changes.iter().any(|it| it.ends_with("to External")));
                 self.simulation.give_approval();
             }
+            Action::Abort => self.abort(),
             Action::Tamper(index, patch) => name(index)
                 .into_iter()
                 .for_each(|it| self.simulation.tamper(&it, patch.clone())),
@@ -264,6 +270,19 @@ impl Walk {
                 built.parts[0].contains_key(THEIRS),
                 "only ledger keys are removed: a tag in the cloud"
             );
+        }
+    }
+
+    fn abort(&mut self) {
+        let running = self
+            .simulation
+            .status()
+            .replacement
+            .filter(|it| it.to.is_some());
+        let old = running.and_then(|it| self.simulation.find(&it.from.service_name).cloned());
+        if let Some(old) = old.filter(|it| !is_leaving(it)) {
+            self.simulation.ask_for_abort(&old.name_any());
+            self.aborted_to = old.uid();
         }
     }
 
@@ -445,9 +464,15 @@ impl Walk {
         let [was, is] = [live, next].map(|it| Ledger::of(it).unwrap());
         let takes_over = was.succession.activated_at != is.succession.activated_at
             && is.succession.predecessor.is_some();
+        // An abort asks for that very load balancer, as it is.
+        let is_return = takes_over && self.aborted_to.take_if(|it| *it == uid).is_some();
+        if is_return {
+            self.seen.insert("a return after an abort");
+        }
         if after.is_public
             && (!before.is_public
                 || (takes_over
+                    && !is_return
                     && is.succession.predecessor == self.serving
                     && self.serves_internal()))
         {
@@ -587,7 +612,8 @@ fn no_walk_widens_exposure_unasked_deletes_undrained_or_removes_what_is_not_ours
         std::cell::RefCell::new(BTreeSet::new()),
         std::cell::Cell::new(0),
     );
-    while taken.get() < steps {
+    // A short run goes on until it has met every situation.
+    while taken.get() < steps || (seen.borrow().len() < SITUATIONS && taken.get() < 50_000) {
         let result = runner.run(&walks, |(platform, has_webhook, actions)| {
             let mut walk = Walk {
                 simulation: Simulation::new(platform, json!({"domain": "example.com"})),
@@ -595,6 +621,7 @@ fn no_walk_widens_exposure_unasked_deletes_undrained_or_removes_what_is_not_ours
                 backup: None,
                 serving: None,
                 approved_public: false,
+                aborted_to: None,
                 seen: BTreeSet::new(),
             };
             walk.simulation.injects_class = has_webhook && platform == Platform::Aws;
@@ -613,7 +640,11 @@ fn no_walk_widens_exposure_unasked_deletes_undrained_or_removes_what_is_not_ours
             runner.new_rng(),
         );
     }
-    assert_eq!(seen.borrow().len(), 8, "the walks met only {seen:?}");
+    assert_eq!(
+        seen.borrow().len(),
+        SITUATIONS,
+        "the walks met only {seen:?}"
+    );
 }
 
 pub fn steps() -> usize {

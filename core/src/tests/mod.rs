@@ -1,5 +1,7 @@
 //! The rules as a whole, against a few lines that stand in for a cluster.
 
+mod abort;
+mod adoption;
 mod audit;
 mod counting;
 mod existing;

@@ -4,14 +4,15 @@ use anyhow::anyhow;
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use kube::{Api, ResourceExt};
 use lbsteward_core::{
-    api::{ABORT, APPROVAL, ReplacedService, ReplacementPhase},
+    api::{ABORT, APPROVAL, ReplacedService, ReplacementPhase, Scope},
     audit::Judgement,
+    ledger::Ledger,
     naming,
 };
 
 use super::target::{TargetFlags, described};
 use crate::{
-    cli::output::{self, wrapped},
+    cli::output::{self, field, wrapped},
     kube::client::{cause, within_deadline},
 };
 
@@ -47,54 +48,51 @@ impl Abort {
             target.client.clone(),
             &naming::home(&controller).unwrap_or_default(),
         );
-        let uid = async |service: &ReplacedService| {
+        let live = async |service: &ReplacedService| {
             let name = &service.service_name;
-            let found = within_deadline(services.get_metadata_opt(name)).await;
+            let found = within_deadline(services.get_opt(name)).await;
             let found =
                 found.map_err(|error| anyhow!("cannot read Service {name}: {}", cause(&error)))?;
-            anyhow::Ok(
-                found
-                    .filter(|it| it.metadata.deletion_timestamp.is_none())
-                    .and_then(|it| it.uid()),
-            )
+            anyhow::Ok(found.filter(|it| it.metadata.deletion_timestamp.is_none()))
         };
         // On the way back the two have changed places, and a second abort must not turn round again.
         let asked = controller
             .annotations()
             .get(ABORT)
-            .and_then(|it| it.split(' ').next());
+            .filter(|_| pending.is_none());
+        let asked = asked.and_then(|it| it.split(' ').next()).map(str::to_owned);
+        let mut text = wrapped("", &target.title);
         let old = match &replacement.to {
-            Some(to) if asked.is_some() && uid(to).await?.as_deref() == asked => to,
+            Some(to) if asked.is_some() && live(to).await?.and_then(|it| it.uid()) == asked => to,
             _ => {
                 let old = &replacement.from;
-                let Some(uid) = uid(old)
-                    .await?
-                    .filter(|_| replacement.phase != ReplacementPhase::Removing)
-                else {
+                let is_staying = replacement.phase != ReplacementPhase::Removing;
+                let Some(service) = live(old).await?.filter(|_| is_staying) else {
                     output::complain(&format!(
                         "it is too late: Service {} is being deleted; to go back, edit the spec and approve that",
                         old.service_name
                     ));
                     return Ok(Judgement::Violation);
                 };
-                target
-                    .annotate(&controller, ABORT, &format!("{uid} {}", Timestamp::now()))
-                    .await?;
+                let request = format!("{} {}", service.uid().unwrap_or_default(), Timestamp::now());
+                target.annotate(&controller, ABORT, &request).await?;
+                let serving = status.load_balancer.and_then(|it| it.scope);
+                if serving == Some(Scope::Internal)
+                    && Ledger::of(&service).is_ok_and(|it| it.scope() == Some(Scope::External))
+                {
+                    text += &field("Exposure", "the traffic returns to a PUBLIC load balancer");
+                }
                 old
             }
         };
-        output::print(wrapped(
-            "",
-            &format!(
-                "Aborting. The traffic stays with or returns to {}, and the change then awaits approval again.",
-                described(old)
-            ),
-        ))?;
-        if controller.spec.paused {
-            output::complain("nothing happens while spec.paused is true");
-        }
+        let has_left = status.service_name.as_ref() != Some(&old.service_name);
+        let how = match has_left {
+            true => "the traffic returns to it once it passes the gates",
+            false => "it keeps the traffic",
+        };
+        output::print(text + &described(old) + &wrapped("", &format!("Aborting: {how}.")))?;
         target
-            .follow(|now| {
+            .follow(Some(replacement.clone()), |now| {
                 let is_back = now.service_name.as_ref() == Some(&old.service_name);
                 let has_stopped = now.replacement.as_ref().is_none_or(|it| {
                     it.phase == ReplacementPhase::AwaitingApproval
@@ -103,10 +101,12 @@ impl Abort {
                 let is_void = pending.is_none()
                     || now.pending_replacement.as_ref().map(|it| &it.id) != pending.as_ref();
                 if is_back && has_stopped && is_void {
-                    return Some((
-                        Judgement::Compliant,
-                        format!("Aborted: Service {} serves", old.service_name),
-                    ));
+                    let rest = match now.pending_replacement {
+                        Some(_) => ", and the change awaits approval again",
+                        None => "",
+                    };
+                    let sentence = format!("Aborted: Service {} serves{rest}", old.service_name);
+                    return Some((Judgement::Compliant, sentence));
                 }
                 let is_gone = !is_back && now.replacement.is_none();
                 is_gone.then(|| {

@@ -6,11 +6,12 @@ use anyhow::ensure;
 use kube::ResourceExt;
 use lbsteward_core::{
     api::{
-        APPROVAL, IngressController, IngressControllerStatus, PendingReplacement, ReplacementPhase,
-        Strategy,
+        ABORT, APPROVAL, IngressController, IngressControllerStatus, PendingReplacement,
+        ReplacementPhase, Strategy,
     },
     audit::Judgement,
-    condition::{ConditionType, Reason},
+    condition::{ConditionStatus, ConditionType, Reason},
+    plan::Awaited,
 };
 
 use super::target::{Ending, TargetFlags, condition, described};
@@ -39,10 +40,8 @@ impl Approve {
     pub async fn execute(self) -> anyhow::Result<Judgement> {
         let target = self.target.connect().await?;
         let (controller, status) = target.current().await?;
-        let is_running = status
-            .replacement
-            .as_ref()
-            .is_some_and(|it| it.phase != ReplacementPhase::AwaitingApproval);
+        let phase = status.replacement.as_ref().map(|it| it.phase);
+        let is_running = phase.is_some_and(|it| it != ReplacementPhase::AwaitingApproval);
         let approved = controller.annotations().get(APPROVAL);
         let pending = status.pending_replacement.as_ref();
         let id = pending.map(|it| &it.id).or(approved.filter(|_| is_running));
@@ -61,6 +60,14 @@ impl Approve {
             return Ok(Judgement::Violation);
         }
         match pending {
+            // Only an abort builds with no change pending.
+            None if phase == Some(ReplacementPhase::Building) => {
+                output::complain(&format!(
+                    "the replacement of {} is being aborted; to call that off, remove its annotation {ABORT}",
+                    target.title
+                ));
+                return Ok(Judgement::Violation);
+            }
             _ if is_running => output::print(wrapped(
                 "",
                 &format!("The replacement of {} is under way.", target.title),
@@ -87,7 +94,7 @@ impl Approve {
             .map(|it| it.from.service_name.clone());
         let mut has_successor = false;
         target
-            .follow(|now| {
+            .follow(None, |now| {
                 has_successor |= now.replacement.as_ref().is_some_and(|it| it.to.is_some());
                 ending(now, id, old.as_ref().filter(|_| has_successor))
             })
@@ -104,8 +111,11 @@ fn summary(
     let why = condition(status, ConditionType::UpToDate)
         .map(|it| it.message)
         .unwrap_or_default();
+    let awaited = Awaited::read(&why, pending);
+    let leaves_existing = (pending.changes.iter()).any(|it| it.starts_with("existingService:"));
     let how = match settings.strategy {
-        _ if why.contains("needs an approval") => "in place; the address may change".to_owned(),
+        _ if awaited.is_in_place => "in place; the address may change".to_owned(),
+        _ if leaves_existing => "a new load balancer is built. The other Service stays, and DNS is yours to move.".to_owned(),
         Strategy::BlueGreen => format!("BlueGreen: a new load balancer with a new address is built first. The old one is deleted {} after the switch.", settings.drain),
         Strategy::Recreate => "Recreate: the load balancer is deleted first, and TRAFFIC IS DROPPED until the new one is up, with a new address.".to_owned(),
     };
@@ -117,17 +127,10 @@ fn summary(
     if pending.changes.iter().any(|it| it.ends_with("External")) {
         text += &field("Exposure", "the load balancer becomes PUBLIC");
     }
-    text.extend(
-        status
-            .replacement
-            .iter()
-            .map(|it| field("Now", &described(&it.from))),
-    );
+    text.extend(status.replacement.iter().map(|it| described(&it.from)));
     text += &field("How", &how);
-    // What stands before the list of changes or in place of the command is a warning.
-    match why.split_once("; to approve, run:") {
-        Some((said, _)) if said.starts_with(&pending.changes.join(", ")) => {}
-        said => text += &field("Note", said.map_or(&why, |(said, _)| said)),
+    if !awaited.remark.is_empty() {
+        text += &field("Note", awaited.remark);
     }
     text + &field("ID", &pending.id)
 }
@@ -168,10 +171,8 @@ fn ending(
         }
         (Some(_), _) => None,
         (None, _)
-            if !up_to_date.is_true()
-                && up_to_date.status == lbsteward_core::condition::ConditionStatus::False
-                && up_to_date.reason != Reason::ScopeMismatch
-                && up_to_date.reason != Reason::Pending =>
+            if up_to_date.status == ConditionStatus::False
+                && ![Reason::ScopeMismatch, Reason::Pending].contains(&up_to_date.reason) =>
         {
             stopped(&up_to_date.message)
         }

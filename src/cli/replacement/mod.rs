@@ -2,6 +2,7 @@
 
 mod abort;
 mod approve;
+mod progress;
 mod target;
 
 pub use abort::Abort;

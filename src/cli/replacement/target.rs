@@ -1,10 +1,9 @@
 //! The IngressController that a command is about: reading it, annotating it, and following its replacement.
 
-use std::{pin::pin, time::Duration};
+use std::{convert::Infallible, pin::pin, time::Duration};
 
 use anyhow::{Context, anyhow, bail};
 use futures::StreamExt;
-use k8s_openapi::jiff::Timestamp;
 use kube::{
     Api, Client,
     api::Patch,
@@ -12,18 +11,23 @@ use kube::{
 };
 use lbsteward_core::{
     api::{
-        Gate, IngressController, IngressControllerStatus, ReplacedService, ReplacementPhase,
+        IngressController, IngressControllerStatus, ReplacedService, ReplacementPhase,
         ReplacementStatus,
     },
     audit::Judgement,
     condition::{ConditionType, ConditionValue},
 };
 use serde_json::json;
+use tokio::{
+    sync::watch::Receiver,
+    time::{sleep, timeout},
+};
 
+use super::progress::{progress, stamped};
 use crate::{
     cli::{
         options::{self, NamespaceFlag},
-        output::{self, wrapped},
+        output::{self, field},
     },
     kube::{
         client::{self, KubeFlags, cause, within_deadline},
@@ -34,6 +38,9 @@ use crate::{
 
 /// For the operator to report on an edit that was made a moment ago.
 const STATUS_PATIENCE: Duration = Duration::from_secs(10);
+
+/// After this long at one step, `--wait` says why.
+const STALL: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct TargetFlags {
@@ -108,12 +115,8 @@ pub fn condition(status: &IngressControllerStatus, kind: ConditionType) -> Optio
 }
 
 pub fn described(service: &ReplacedService) -> String {
-    let address = service.address.as_ref().map(|it| format!(" at {it}"));
-    format!(
-        "Service {}{}",
-        service.service_name,
-        address.unwrap_or_default()
-    )
+    let address = service.address.as_ref().map(|it| field("Address", it));
+    field("Service", &service.service_name) + &address.unwrap_or_default()
 }
 
 impl Target<'_> {
@@ -130,7 +133,7 @@ impl Target<'_> {
         if let Some(found) = with_status(&self.get().await?) {
             return Ok(found);
         }
-        let found = tokio::time::timeout(STATUS_PATIENCE, self.watch(with_status)).await;
+        let found = timeout(STATUS_PATIENCE, self.watch(with_status)).await;
         found.map_err(|_| {
             anyhow!(
                 "the operator has not seen the spec of {}; check that it runs",
@@ -151,20 +154,23 @@ impl Target<'_> {
         );
         let patched =
             within_deadline(self.api.patch(&self.flags.name, &patch_params(), &patch)).await;
-        patched
-            .map(drop)
-            .map_err(|error| anyhow!("cannot annotate {}: {}", self.title, cause(&error)))
+        patched.map_err(|error| anyhow!("cannot annotate {}: {}", self.title, cause(&error)))?;
+        if controller.spec.paused {
+            output::complain("nothing happens while spec.paused is true");
+        }
+        Ok(())
     }
 
-    /// With `--wait`, prints the progress until `ending` gives one.
+    /// With `--wait`, prints the progress since `shown` until `ending` gives one.
     pub async fn follow(
         &self,
+        mut shown: Option<ReplacementStatus>,
         mut ending: impl FnMut(&IngressControllerStatus) -> Option<Ending>,
     ) -> anyhow::Result<Judgement> {
         if !self.flags.wait {
             return Ok(Judgement::Compliant);
         }
-        let mut shown: Option<ReplacementStatus> = None;
+        let (obstacle, obstacles) = tokio::sync::watch::channel(None);
         let following = self.watch(|controller| {
             let status = status(controller)?;
             let ended = ending(status);
@@ -172,11 +178,18 @@ impl Target<'_> {
                 let _ = output::print(progress(shown.as_ref(), now));
                 shown = Some(now.clone());
             }
+            let now = obstacle_of(status);
+            obstacle.send_if_modified(|it| std::mem::replace(it, now.clone()) != now);
             ended
         });
-        let ended =
-            tokio::time::timeout(self.flags.timeout.unwrap_or(Duration::MAX), following).await;
-        let (result, sentence) = ended.map_err(|_| anyhow!("--timeout is over, and the operator goes on; lbsteward explain lbic/{} says what it waits for", self.flags.name))??;
+        let (result, sentence) = tokio::select! {
+            ended = following => ended?,
+            never = tell_of_stalls(obstacles) => match never {},
+            () = sleep(self.flags.timeout.unwrap_or(Duration::MAX)) => {
+                let why = obstacle.borrow().as_ref().map(|it| format!(": {it}"));
+                bail!("--timeout is over, and the operator goes on{}", why.unwrap_or_default())
+            }
+        };
         output::print(stamped(&sentence))?;
         Ok(result)
     }
@@ -211,51 +224,29 @@ impl Target<'_> {
     }
 }
 
-fn stamped(text: &str) -> String {
-    wrapped(&format!("{}  ", Timestamp::now().strftime("%T")), text)
+/// Why it does not move on, unless that is only the drain.
+fn obstacle_of(status: &IngressControllerStatus) -> Option<String> {
+    let mut replacement = status.replacement.iter();
+    let is_draining = replacement.any(|it| it.drain_until.is_some());
+    let up_to_date = condition(status, ConditionType::UpToDate).filter(|_| !is_draining)?;
+    let is_taken_up =
+        (status.replacement.iter()).all(|it| it.phase != ReplacementPhase::AwaitingApproval);
+    Some(match is_taken_up {
+        true => up_to_date.message,
+        false => "the operator has not taken it up yet; check that it runs".to_owned(),
+    })
 }
 
-/// The lines for what has happened since `before`.
-fn progress(before: Option<&ReplacementStatus>, now: &ReplacementStatus) -> String {
-    let list = |gates: Vec<&Gate>| {
-        gates
-            .iter()
-            .map(ToString::to_string)
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
-    let were_shut = before.map_or(&[][..], |it| &it.waiting_for);
-    let passed = list(
-        were_shut
-            .iter()
-            .filter(|it| !now.waiting_for.contains(it))
-            .collect(),
-    );
-    let mut lines = Vec::from_iter((!passed.is_empty()).then(|| format!("  passed {passed}")));
-    let (from, to) = (
-        &now.from.service_name,
-        now.to.as_ref().map(|it| &it.service_name),
-    );
-    if before.is_none_or(|it| (it.phase, &it.from.service_name) != (now.phase, from)) {
-        lines.extend(match (now.phase, to, &now.drain_until) {
-            (ReplacementPhase::AwaitingApproval, ..) => None,
-            (ReplacementPhase::Building, Some(to), _) => Some(format!("Building: Service {to}")),
-            (ReplacementPhase::Switching, Some(to), _) => {
-                Some(format!("Switching: from Service {from} to {to}"))
+async fn tell_of_stalls(mut obstacles: Receiver<Option<String>>) -> Infallible {
+    let mut patience = STALL;
+    loop {
+        patience = match timeout(patience, obstacles.changed()).await {
+            Ok(_) => STALL,
+            Err(_) => {
+                let why = obstacles.borrow().clone();
+                let _ = output::print(why.map(|it| stamped(&it)).unwrap_or_default());
+                Duration::MAX
             }
-            (ReplacementPhase::Draining, _, Some(until)) => Some(format!(
-                "Draining: Service {from}, until {}",
-                until.0.strftime("%T UTC")
-            )),
-            (ReplacementPhase::Building, None, _) => Some("Building".to_owned()),
-            (phase, ..) => Some(format!("{phase}: Service {from}")),
-        });
+        };
     }
-    if now.waiting_for.iter().any(|it| !were_shut.contains(it)) {
-        lines.push(format!(
-            "  waiting for {}",
-            list(now.waiting_for.iter().collect())
-        ));
-    }
-    lines.iter().map(|it| stamped(it)).collect()
 }

@@ -1,9 +1,11 @@
 //! The commands that run to an end.
 
+mod approve;
 mod audit;
 mod audit_all;
 mod check;
 mod diff;
+mod explain;
 mod help;
 mod import;
 mod render;

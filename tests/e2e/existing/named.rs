@@ -239,6 +239,35 @@ fn an_owner_that_reverts_the_tags_annotation_is_not_fought() {
 }
 
 #[test]
+fn a_retry_writes_the_yielded_keys_again_with_no_restart() {
+    let world = World::new();
+    let annotations = json!({aws::TAGS: "app=shop", "example.com/a": "theirs"});
+    let theirs = world.foreign_service("theirs", json!({"annotations": annotations}));
+    let owner = world.keep_reverting("theirs", annotations);
+    let ingress = world.create(on_theirs(json!({
+        "tags": {"owner": "devops"},
+        "service": {"annotations": {"example.com/a": "ours"}},
+    })));
+    ingress.wait_for("UpToDate=False/Contested");
+    drop(owner);
+    let advice = world.read_only("explain", &["svc/theirs", "-n", &world.namespace], "");
+    let advice = advice.exit(1);
+    let (_, command) = advice.split_once("    kubectl ").expect("a command");
+
+    world.kubectl(command.trim(), "").success();
+
+    ingress.wait_for("UpToDate=True/AsDeclared");
+    theirs.wait_for_annotated_tags(&["app=shop", "owner=devops"]);
+    let now = theirs.annotations();
+    assert_eq!(
+        json!([now["example.com/a"], now["lbsteward.io/retry"]]),
+        json!(["ours", null])
+    );
+    ingress.wait_until_ready();
+    world.traffic.assert_quiet();
+}
+
+#[test]
 fn an_owner_that_wipes_the_ledger_too_is_not_fought() {
     let world = World::new();
     let annotations = json!({aws::TAGS: "app=shop"});

@@ -14,6 +14,8 @@ mod cloud;
 mod cluster;
 mod command;
 mod crash;
+mod editor;
+mod first_release;
 mod foreign;
 mod frontends;
 mod ingress;
@@ -45,6 +47,7 @@ use tokio::runtime::Runtime;
 pub use cloud::Kind;
 pub use command::{Outcome, lbsteward, render};
 pub use crash::Scenario;
+pub use first_release::drain_start;
 pub use frontends::{Frontend, alb};
 pub use ingress::{Ingress, manifest, with};
 pub use nodes::{Machines, NodeWorld};
@@ -89,6 +92,18 @@ pub fn in_repo(path: &str) -> PathBuf {
 pub fn assert_mentions(text: &str, words: &[&str]) {
     for word in words {
         assert!(text.contains(word), "{word:?} is missing from:\n{text}");
+    }
+}
+
+/// Asserts that `text` reads well on a terminal of 80 columns. Only a host name may be wider.
+#[track_caller]
+pub fn assert_fits(text: &str) {
+    for line in text.lines() {
+        let fits = line.chars().count() <= 80 || !line.contains(' ');
+        assert!(
+            fits && !line.contains(char::is_control),
+            "{line:?} in:\n{text}"
+        );
     }
 }
 

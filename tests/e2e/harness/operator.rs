@@ -120,9 +120,13 @@ impl Operator {
     /// Sends SIGTERM, and asserts a clean exit.
     #[track_caller]
     pub fn stop(&self) {
-        let pid = self.with_process(|it| Pid::from_child(&it.child));
-        kill_process(pid, Signal::TERM).expect("the operator is alive");
+        self.signal(Signal::TERM);
         assert_eq!(self.wait_for_exit(), Some(0), "the exit code after SIGTERM");
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        let pid = self.with_process(|it| Pid::from_child(&it.child));
+        kill_process(pid, signal).expect("the operator is alive");
     }
 
     /// Sends SIGKILL, if it is running.

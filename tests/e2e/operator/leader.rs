@@ -1,5 +1,6 @@
-//! Two replicas and one Lease: who writes, and how the other takes over.
+//! Several replicas and one Lease: who writes, and how another takes over.
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::harness::{Fault, Kind, Request, World, assert_mentions, eventually, eventually_eq};
@@ -80,13 +81,60 @@ fn of_two_replicas_only_the_leader_writes_and_the_standby_is_ready() {
 }
 
 #[test]
-fn the_standby_takes_over_from_a_leader_that_is_killed() {
+fn of_the_standbys_that_race_for_a_killed_leaders_lease_one_wins() {
+    let leader = leader(SHORT);
+    let standbys = [(); 3].map(|()| standby_for(&leader, SHORT));
+    let leaders = || Vec::from_iter(standbys.iter().filter(|it| is_leading(it)));
+    assert!(leaders().is_empty());
+    // Without news of each other, all claim the version that they saw last.
+    leader.operator.kill();
+    for standby in &standbys {
+        standby.traffic.hold_watches("/leases");
+    }
+
+    for standby in &standbys {
+        standby
+            .traffic
+            .wait_for(1, |it| it.is_write() && it.path_has("/leases"));
+    }
+    standbys.iter().for_each(|it| it.traffic.heal());
+    eventually_eq(|| leaders().len(), 1);
+    assert_takes_over(leaders()[0]);
+    assert_eq!(leaders().len(), 1);
+    let lease = leader.cluster.get(&lease_path(&leader));
+    assert_eq!(lease["spec"]["leaseTransitions"], 1);
+}
+
+#[test]
+fn a_frozen_leader_writes_nothing_when_it_wakes() {
     let leader = leader(SHORT);
     let standby = standby_for(&leader, SHORT);
-    assert!(!is_leading(&standby));
+    leader.operator.signal(Signal::STOP);
+    assert_takes_over(&standby);
+    // So that there is work that nobody else does.
+    standby.operator.kill();
+    leader.create_named("later", Kind::NeverBuilt.spec(json!({})));
 
-    leader.operator.kill();
+    leader.operator.signal(Signal::CONT);
 
+    assert_eq!(leader.operator.wait_for_exit(), Some(1));
+    assert_mentions(&leader.operator.log(), &["lost the Lease"]);
+    leader.traffic.assert_none(is_work);
+}
+
+#[test]
+fn a_deleted_lease_is_not_taken_before_its_holder_has_stopped() {
+    let leader = leader(SHORT);
+    let standby = standby_for(&leader, SHORT);
+    leader
+        .traffic
+        .inject(|it| it.path_has("/leases"), Fault::Hang);
+    leader.traffic.hold_watches("/leases");
+
+    leader.cluster.delete(&lease_path(&leader));
+
+    eventually_eq(|| is_leading(&standby), true);
+    assert_mentions(&leader.operator.log(), &["lost the Lease"]);
     assert_takes_over(&standby);
 }
 

@@ -1,5 +1,6 @@
 //! Services of lbsteward's own.
 
+mod adoption;
 mod dns;
 mod exposure;
 mod ownership;

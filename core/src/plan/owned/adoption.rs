@@ -42,32 +42,25 @@ pub fn open(input: PlanInput, name: &str) -> Result<Option<StoredService>, Condi
         return Ok(None);
     };
     let own_name = input.controller.name_any();
+    let owner = ownership::owner_of(live).map(|(_, name)| name);
+    let rival = input.observed.claimants.iter().find(|it| {
+        it.name_any() != own_name
+            && (it.spec.existing_service.is_some() || it.metadata.name == owner)
+    });
     let is_ours =
         |it: &OwnerReference| ownership::is_controller_reference(it) && it.name == own_name;
-    let by_reference = live
-        .owner_references()
-        .iter()
-        .find(|it| it.controller == Some(true) && !is_ours(it));
-    let owner = ownership::owner_of(live).map(|(_, name)| name);
-    let holds_it = |it: &&Arc<crate::api::IngressController>| {
-        it.spec.existing_service.is_some() || it.metadata.name == owner
-    };
-    let message = if let Some(OwnerReference {
-        kind,
-        name: controller,
-        ..
-    }) = by_reference
-    {
-        format!(
-            "Service {name} is controlled by {kind} {controller}, so it cannot be adopted; spec.existingService tags such a Service"
-        )
-    } else if let Some(rival) = input.observed.claimants.iter().find(holds_it) {
-        format!(
+    let mut references = live.owner_references().iter();
+    let controller = references.find(|it| it.controller == Some(true) && !is_ours(it));
+    let message = match (rival, controller) {
+        (Some(rival), _) => format!(
             "IngressController {} has Service {name}; keep one of the two",
             rival.name_any()
-        )
-    } else {
-        return StoredService::adopt(input, live.clone()).map(Some);
+        ),
+        (None, Some(it)) => format!(
+            "Service {name} is controlled by {} {}, so it cannot be adopted; spec.existingService tags such a Service",
+            it.kind, it.name
+        ),
+        (None, None) => return StoredService::adopt(input, live.clone()).map(Some),
     };
     Err(ConditionValue::no(Reason::Conflict, message))
 }
@@ -81,6 +74,16 @@ pub fn missing(name: &str) -> Plan {
         no_service_reason: Some(ConditionValue::no(Reason::ServiceNotFound, message)),
         ..Plan::accepted()
     }
+}
+
+/// A warning, if `spec.adoptService` came too late. A successor cannot tell what it descends from.
+pub fn ignored(input: PlanInput, serving: &StoredService) -> Option<String> {
+    let (name, own) = (input.controller.spec.adopt_service_name()?, serving.name());
+    (name != own && serving.ordinal <= 1).then(|| {
+        format!(
+            "Service {name} is not adopted, as this IngressController has Service {own}; adopt it with another one"
+        )
+    })
 }
 
 /// Whether an annotation is some program's note to itself, which no other Service should get.

@@ -8,6 +8,9 @@ use crate::{
     hash::short_hash,
 };
 
+const COMMAND: &str = "; to approve, run: ";
+const IN_PLACE: &str = "an approval";
+
 pub struct Approval {
     pub pending: PendingReplacement,
     pub is_given: bool,
@@ -49,12 +52,38 @@ impl Approval {
         self.pending.changes.join(", ")
     }
 
-    pub fn instructions(&self, controller: &IngressController) -> String {
+    /// The message of `UpToDate`, which [`Awaited::read`] takes apart. `needs` is `None` for changes in place.
+    pub fn request(&self, controller: &IngressController, needs: Option<&str>) -> String {
         format!(
-            "to approve, run: kubectl -n {} annotate --overwrite lbic {} {APPROVAL}={}",
+            "{} needs {}{COMMAND}kubectl -n {} annotate --overwrite lbic {} {APPROVAL}={}",
+            self.changes(),
+            needs.unwrap_or(IN_PLACE),
             controller.namespace().unwrap_or_default(),
             controller.name_any(),
             self.pending.id,
         )
+    }
+}
+
+/// What the message of `UpToDate` adds to `status.pendingReplacement`.
+#[derive(Debug, PartialEq)]
+pub struct Awaited<'a> {
+    /// The message without its kubectl command.
+    pub text: &'a str,
+    /// What it says beyond the changes and what they need, such as why they came unasked.
+    pub remark: &'a str,
+    pub is_in_place: bool,
+}
+
+impl<'a> Awaited<'a> {
+    pub fn read(message: &'a str, pending: &PendingReplacement) -> Self {
+        let text = message.rsplit_once(COMMAND).map(|(text, _)| text);
+        let parts =
+            text.and_then(|it| it.rsplit_once(&format!("{} needs ", pending.changes.join(", "))));
+        Self {
+            text: text.unwrap_or(message),
+            remark: parts.map_or(message, |(remark, _)| remark.trim_end()),
+            is_in_place: parts.is_some_and(|(_, needs)| needs == IN_PLACE),
+        }
     }
 }

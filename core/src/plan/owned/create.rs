@@ -122,11 +122,7 @@ impl Planner<'_> {
         if approval.is_given {
             return None;
         }
-        let message = format!(
-            "{} needs a new load balancer; {}",
-            approval.changes(),
-            approval.instructions(controller)
-        );
+        let message = approval.request(controller, Some("a new load balancer"));
         let from = ReplacedService {
             service_name: existing.to_owned(),
             address: None,

@@ -1,12 +1,11 @@
 //! Whether the Services follow the spec, only its tags, or what was last admitted.
 
-use super::desired::Wanted;
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use super::{
     adoption,
-    desired::admit,
+    desired::{Wanted, admit},
     objections,
     planner::{Intent, Planner, Services, ours},
     replacement,
@@ -34,10 +33,18 @@ pub fn plan(input: PlanInput) -> Plan {
 }
 
 fn adopt(input: PlanInput, name: &str) -> Result<Plan, ConditionValue> {
-    let Some(mut stored) = adoption::open(input, name)? else {
-        return Ok(adoption::missing(name));
+    let stored = adoption::open(input, name)?;
+    let wanted = wanted(input, stored.as_ref())?;
+    // Unjudged, `PolicyCompliant` would hide from `Ready` what the adoption waits for.
+    let judged = |mut plan: Plan, stored: Option<&StoredService>| {
+        plan.scope = Some(wanted.scope);
+        plan.compliance.violations = Some(wanted.violations.clone());
+        plan.compliance.exposure = objections::to_exposure(input, &wanted, stored);
+        plan
     };
-    let wanted = wanted(input, Some(&stored))?;
+    let Some(mut stored) = stored else {
+        return Ok(judged(adoption::missing(name), None));
+    };
     adoption::check_exposure(input.cluster.platform.profile(), &stored.service, &wanted)?;
     if let Some(objection) = objections::find(input, &wanted, Some(&stored))
         .new
@@ -48,7 +55,7 @@ fn adopt(input: PlanInput, name: &str) -> Result<Plan, ConditionValue> {
     }
     match adoption::owners_tags(input, &stored, &wanted) {
         Ok(tags) => stored.ledger.adopted_tags = tags,
-        Err(waiting) => return Ok(*waiting),
+        Err(waiting) => return Ok(judged(*waiting, Some(&stored))),
     }
     admitted(
         input,
@@ -103,6 +110,8 @@ fn admitted(input: PlanInput, services: &Services) -> Result<Plan, ConditionValu
     let added = objections.to_additions.iter().map(|it| &it.message);
     plan.warnings
         .extend(added.map(|it| format!("someone else has annotated the Service: {it}")));
+    plan.warnings
+        .extend(serving.and_then(|it| adoption::ignored(input, it)));
     let planner = Planner {
         input,
         profile: input.cluster.platform.profile(),

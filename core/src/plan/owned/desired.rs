@@ -1,10 +1,5 @@
 //! From a spec to the Service that it asks for, or to the reason why it cannot be honoured.
 
-use crate::api::IngressControllerSpec;
-use crate::ledger::Template;
-use crate::plan::last_admitted::LastAdmitted;
-use crate::tags::Source;
-use crate::tags::Tags;
 use k8s_openapi::{
     api::core::v1::{Service, ServicePort, ServiceSpec},
     apimachinery::pkg::{apis::meta::v1::ObjectMeta, util::intstr::IntOrString},
@@ -13,22 +8,23 @@ use kube::ResourceExt;
 
 use crate::{
     api::{
-        IngressController, Port, ProviderParameters, Scope, ServiceSettings, TrafficPolicy,
-        validate,
+        IngressController, IngressControllerSpec, Port, ProviderParameters, Scope, ServiceSettings,
+        TrafficPolicy, validate,
     },
     condition::{ConditionValue, Reason},
     exposure::Basis,
-    ledger::{Ledger, ShardDefault},
+    ledger::{Ledger, ShardDefault, Template},
     naming, ownership,
     plan::{
         denied::withhold_denied,
         input::PlanInput,
+        last_admitted::LastAdmitted,
         openshift::{defaults, shard},
         tagging,
     },
     platform::{Draft, Platform, Unmet, openshift::LOCAL_WITH_FALLBACK, spelling},
     policy::Violation,
-    tags::{self, ResolvedTags},
+    tags::{self, ResolvedTags, Source, Tags},
 };
 
 /// An admitted spec.

@@ -46,7 +46,7 @@ impl Planner<'_> {
             Some(wanted) => self.template(wanted, stored, role, held),
             None => (stored.applied.clone(), stored.asked_scope),
         };
-        if scope == Some(Scope::Internal) {
+        if scope == Some(Scope::Internal) && !stored.leaves_scope_unsaid(self.profile) {
             self.profile.mark_internal(&mut template, &stored.service);
         }
         ledger
@@ -147,7 +147,7 @@ impl Planner<'_> {
         for key in keys {
             let mut without = template.clone();
             without.annotations_mut().remove(key);
-            if scope(&without) == scope(template) {
+            if scope(&without) == scope(template) || stored.leaves_scope_unsaid(self.profile) {
                 *template = without;
             }
         }

@@ -13,7 +13,7 @@ use crate::{
     plan::existing,
     platform::Platform,
     string_map::{StringMap, quoted},
-    tags,
+    tags::{self, Source},
 };
 
 /// Deployment tools prune whatever else carries these.
@@ -67,6 +67,10 @@ pub fn import_service(
             notes.push(format!("tag {} stays on this Service, but spec.tags cannot hold it, so a new load balancer would lack it", quoted(others.keys())));
         }
     }
+    // What an earlier IngressController declared would be removed otherwise.
+    let declared = (ledger.inherited.iter().flatten().chain(&ledger.tags))
+        .filter(|(_, tag)| matches!(tag.source, Source::Spec | Source::Annotation));
+    tags.extend(declared.map(|(key, tag)| (key.to_string(), tag.value.as_ref().to_owned())));
     let is_tool_label = |key: &str| TOOL_LABELS.iter().any(|it| key.starts_with(it));
     if labels.keys().any(|key| is_tool_label(key)) {
         notes.push(format!(

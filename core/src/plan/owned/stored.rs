@@ -1,7 +1,5 @@
 //! One of our Services as it is stored, with what lbsteward asked of it and what was read back.
 
-use crate::ledger::LEDGER;
-use crate::ledger::Template;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Service, ServicePort, ServiceSpec};
@@ -13,7 +11,7 @@ use crate::{
     condition::ConditionValue,
     exposure::{Basis, Exposure},
     frontend::service,
-    ledger::Ledger,
+    ledger::{LEDGER, Ledger, Template},
     naming,
     plan::{input::PlanInput, last_admitted::LastAdmitted},
     platform::{self, ImmutableProperty, Profile},
@@ -121,6 +119,14 @@ impl StoredService {
 
     pub fn is_retired(&self) -> bool {
         self.ledger.succession.retired_at.is_some()
+    }
+
+    /// It was adopted with no word on its scope, and its controller's default is the one asked for.
+    pub fn leaves_scope_unsaid(&self, profile: &Profile) -> bool {
+        self.ledger.adopted
+            && profile.scope(&self.service).is_none()
+            && self.read_scope.is_some()
+            && self.read_scope == self.asked_scope
     }
 
     /// As read back; or else as its controller takes its settings, or as it was asked for.

@@ -158,18 +158,10 @@ impl Planner<'_> {
 
     fn awaiting_approval(&self, roles: &Roles) -> ConditionValue {
         let controller = self.input.controller;
-        let (list, how) = (
-            roles.approval.changes(),
-            roles.approval.instructions(controller),
-        );
-        let needs = if roles.changes.iter().all(|it| it.is_in_place) {
-            "an approval".to_owned()
-        } else {
-            format!(
-                "a new load balancer ({})",
-                controller.spec.replacement().strategy
-            )
-        };
+        let strategy = controller.spec.replacement().strategy;
+        let needs = (roles.changes.iter().any(|it| !it.is_in_place))
+            .then(|| format!("a new load balancer ({strategy})"));
+        let request = roles.approval.request(controller, needs.as_deref());
         let unasked = roles.changes.iter().find(|it| it.cause != Cause::Edit);
         let because = match unasked {
             None => String::new(),
@@ -186,7 +178,7 @@ impl Planner<'_> {
         } else {
             Reason::ReplacementRequired
         };
-        ConditionValue::no(reason, format!("{because}{list} needs {needs}; {how}"))
+        ConditionValue::no(reason, because + &request)
     }
 }
 

@@ -1,13 +1,12 @@
 //! Which Service serves, which is to follow it, and which are on their way out.
 
-use crate::api::ABORT;
-use crate::ledger::Aborted;
 use std::cmp::Reverse;
 
 use kube::ResourceExt;
 
 use crate::{
-    api::{IngressController, Scope},
+    api::{ABORT, IngressController, Scope},
+    ledger::Aborted,
     plan::{
         last_admitted::LastAdmitted,
         owned::{

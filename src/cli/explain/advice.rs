@@ -1,0 +1,160 @@
+//! What to do next about a load balancer.
+
+use std::collections::BTreeSet;
+
+use kube::ResourceExt;
+use lbsteward_core::{
+    api::{IngressController, ReplacementPhase},
+    audit::{Explanation, Judgement, Row},
+    condition::{ConditionType, Reason},
+    plan::{Awaited, RETRY},
+    string_map::quoted,
+};
+
+use super::facts::without_arns;
+use crate::cli::output::{self, wrapped};
+
+#[derive(Default)]
+pub struct Advice {
+    steps: Vec<String>,
+    /// Each with its purpose.
+    commands: Vec<(&'static str, String)>,
+    /// The worst that the steps answer to.
+    pub result: Option<Judgement>,
+}
+
+impl Advice {
+    pub fn about(explanation: &Explanation) -> Self {
+        let mut advice = Self::default();
+        advice.consider(explanation);
+        advice
+    }
+
+    fn add(&mut self, step: String) {
+        if !self.steps.iter().any(|it| it.contains(&step)) {
+            self.steps.push(step);
+        }
+    }
+
+    pub fn text(&self) -> String {
+        if self.steps.is_empty() {
+            return "  Nothing.\n".to_owned();
+        }
+        let steps = self
+            .steps
+            .iter()
+            .map(|it| wrapped("  - ", &without_arns(it)));
+        let commands = self
+            .commands
+            .iter()
+            .map(|(purpose, command)| format!("  {purpose}:\n    {}\n", output::inert(command)));
+        steps.chain(commands).collect()
+    }
+
+    fn consider(&mut self, explanation: &Explanation) {
+        if let Some(controller) = &explanation.controller {
+            let result = self.of_controller(controller);
+            self.result = self.result.max(Some(result));
+        }
+        let Some(row) = &explanation.row else { return };
+        self.result = self.result.max(Some(row.result));
+        self.of_row(row, explanation);
+        if !explanation.yielded.is_empty() {
+            self.add(format!(
+                "Its owner kept reverting {}, so lbsteward leaves that alone.",
+                quoted(&explanation.yielded)
+            ));
+            let object = row.service.as_ref().map_or_else(
+                || format!("{}/{}", row.kind.to_lowercase(), row.name),
+                |it| format!("service/{it}"),
+            );
+            self.commands.push((
+                "Once the reverts have stopped, to try again",
+                format!("kubectl -n {} annotate {object} {RETRY}=now", row.namespace),
+            ));
+        }
+    }
+
+    fn of_controller(&mut self, controller: &IngressController) -> Judgement {
+        let status = controller.status.clone().unwrap_or_default();
+        if status.observed_generation != controller.metadata.generation {
+            self.add("The operator has not seen this spec; check that it runs.".to_owned());
+            return Judgement::Unknown;
+        }
+        let mut troubles = status.conditions;
+        troubles.retain(|it| {
+            it.type_ != ConditionType::Ready.to_string()
+                && it.status != "True"
+                && it.reason != Reason::NotVerifiable.to_string()
+        });
+        let is_violated = troubles.iter().any(|it| it.status == "False");
+        // Beside a failure, these only wait for it to be mended.
+        troubles.retain(|it| {
+            !is_violated || it.status == "False" || it.reason != Reason::Pending.to_string()
+        });
+        for it in &troubles {
+            let pending = status.pending_replacement.as_ref();
+            let message = pending.map_or(&*it.message, |pending| {
+                Awaited::read(&it.message, pending).text
+            });
+            self.add(format!(
+                "{} is {} ({}): {message}",
+                it.type_, it.status, it.reason
+            ));
+        }
+        self.steps.extend(status.warnings);
+        let command = match status.replacement.map(|it| it.phase) {
+            None | Some(ReplacementPhase::Removing) => None,
+            Some(ReplacementPhase::AwaitingApproval) => Some(("To review the change", "approve")),
+            Some(_) => Some(("The replacement goes on by itself. To stop it", "abort")),
+        };
+        let (name, namespace) = (
+            controller.name_any(),
+            controller.namespace().unwrap_or_default(),
+        );
+        self.commands.extend(
+            command.map(|(purpose, verb)| {
+                (purpose, format!("lbsteward {verb} {name} -n {namespace}"))
+            }),
+        );
+        match is_violated {
+            true => Judgement::Violation,
+            false if troubles.is_empty() => Judgement::Compliant,
+            false => Judgement::Unknown,
+        }
+    }
+
+    fn of_row(&mut self, row: &Row, explanation: &Explanation) {
+        let is_ours = |key: &&String| {
+            let mut tags = explanation.tags.iter();
+            explanation.is_tagged
+                && tags.any(|it| it.key == **key && it.wanted.is_some() && it.wanted != it.real)
+        };
+        let (lagging, unmet): (Vec<&String>, Vec<_>) =
+            row.missing.union(&row.wrong).partition(is_ours);
+        let status = explanation
+            .controller
+            .as_ref()
+            .and_then(|it| it.status.as_ref());
+        let is_replacing = status.is_some_and(|it| it.replacement.is_some());
+        let (told, untold): (Vec<_>, Vec<_>) = row.problems.iter().partition(|it| {
+            (is_replacing && it.reason == Reason::ScopeMismatch.to_string())
+                || (lagging.iter()).any(|key| it.message.starts_with(&format!("tag {key:?}")))
+        });
+        let notes = (row.notes.iter()).filter(|note| told.iter().all(|it| it.message != **note));
+        for message in untold.iter().map(|it| &it.message).chain(notes) {
+            self.add(message.clone());
+        }
+        let drifted: BTreeSet<&String> = lagging.into_iter().chain(&row.drifted).collect();
+        let drifted = quoted(drifted);
+        if !drifted.is_empty() {
+            self.add(match explanation.is_tagged {
+                true => format!("The cloud differs in {drifted}. The operator repairs that within one drift interval; if it lasts, see the object's Events."),
+                false => format!("The cloud differs from the annotation in {drifted}, and nothing repairs that: name the Service in an IngressController, or require the keys in a TagPolicy with services: All."),
+            });
+        }
+        if !unmet.is_empty() && explanation.controller.is_some() {
+            self.add(format!("Set {} in spec.tags.", quoted(unmet)));
+        }
+    }
+}

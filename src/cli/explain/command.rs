@@ -1,0 +1,127 @@
+//! Finds the load balancer that was asked about, and prints what is known of it.
+
+use anyhow::Context;
+use lbsteward_core::{
+    api::FrontendKind,
+    audit::{Judgement, Readings},
+    cloud::{Failure, FailureKind, Reading},
+    naming,
+};
+
+use super::{
+    advice::Advice,
+    facts::{summary, tags},
+};
+use crate::{
+    cli::{
+        input::Input,
+        live::ClusterFlags,
+        options::{self, NamespaceFlag},
+        output::{self, wrapped},
+    },
+    kube::client,
+};
+
+/// Show one load balancer: its tags and their sources, its exposure, its policies, and what to do
+///
+/// It reads the cluster and the cloud, and writes nothing. Exits 0 if all is as it should be, 1 if
+/// something is not, and 2 if it could not tell.
+#[derive(clap::Args)]
+pub struct Explain {
+    /// Such as lbic/router, service/web, ingress/shop or gateway/edge
+    #[arg(value_name = "KIND/NAME", value_parser = target)]
+    target: Target,
+
+    #[command(flatten)]
+    namespace: NamespaceFlag,
+
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+#[derive(Clone)]
+struct Target {
+    /// `None` for an IngressController.
+    kind: Option<FrontendKind>,
+    name: String,
+}
+
+fn target(text: &str) -> Result<Target, String> {
+    let advice = "write lbic/NAME, service/NAME, ingress/NAME or gateway/NAME";
+    let (kind, name) = text.split_once('/').ok_or(advice)?;
+    // kubectl prints a kind with its group.
+    let kind = match kind.to_lowercase().split('.').next().unwrap_or_default() {
+        "lbic" | "ingresscontroller" | "ingresscontrollers" => None,
+        "svc" | "service" | "services" => Some(FrontendKind::Service),
+        "ing" | "ingress" | "ingresses" => Some(FrontendKind::Ingress),
+        "gtw" | "gateway" | "gateways" => Some(FrontendKind::Gateway),
+        _ => return Err(advice.to_owned()),
+    };
+    Ok(Target {
+        kind,
+        name: options::object_name(name)?,
+    })
+}
+
+impl Explain {
+    pub async fn execute(self) -> anyhow::Result<Judgement> {
+        let Target { kind, name } = &self.target;
+        let connection = client::connect_to(&self.cluster.kube).await?;
+        let namespace = self.namespace.or_default(&connection.0);
+        // A shard and a Gateway can have their Service in another namespace.
+        let reaches_out = *kind == Some(FrontendKind::Gateway)
+            || [naming::ROUTER_NAMESPACE, naming::OPERATOR_NAMESPACE].contains(&&*namespace);
+        let only = (!reaches_out).then_some(&*namespace);
+        let mut live = self
+            .cluster
+            .read(connection, only, &Input::default())
+            .await?;
+        let is_direct = matches!(kind, Some(FrontendKind::Ingress | FrontendKind::Gateway));
+        if is_direct
+            || (kind.is_some()
+                && live
+                    .with_input
+                    .tags
+                    .iter()
+                    .any(|it| it.header.kinds.contains(&FrontendKind::Gateway)))
+        {
+            live.snapshot.catalog = live.catalog().await?;
+        }
+        let title = format!(
+            "{} {namespace}/{name}",
+            kind.map_or("IngressController".to_owned(), |it| it.to_string())
+        );
+        let subject = live.snapshot.subject(*kind, &namespace, name).with_context(|| match kind {
+            None => format!("there is no {title}"),
+            Some(FrontendKind::Service) => format!("there is no {title} of type LoadBalancer"),
+            Some(_) => format!("there is no {title} with a load balancer of its own; if a Service stands in front of it, explain that"),
+        })?;
+        // What the cluster knows is worth showing, also where the cloud cannot be reached.
+        let readings = live.read_one(subject.uid()).await.unwrap_or_else(|error| {
+            let failure = Failure {
+                kind: FailureKind::Unreachable,
+                message: format!("its load balancer was not read: {error:#}"),
+            };
+            Readings::from_iter(subject.uid().map(|uid| (uid, Reading::Failed(failure))))
+        });
+        let explanation = live.snapshot.explain(&subject, &readings);
+        let advice = Advice::about(&explanation);
+
+        let mut text = wrapped("", &title) + "\n";
+        text += &summary(&explanation);
+        text += &tags(&explanation);
+        text += "\nPolicies\n";
+        if explanation.policies.is_empty() {
+            text += "  There are none.\n";
+        }
+        text.extend(
+            explanation
+                .policies
+                .iter()
+                .map(|(id, verdict)| wrapped("  - ", &format!("{id} {verdict}"))),
+        );
+        text += "\nWhat to do next\n";
+        output::print(text + &advice.text())?;
+        Ok(advice.result.unwrap_or(Judgement::Compliant))
+    }
+}

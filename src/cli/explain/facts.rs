@@ -1,0 +1,128 @@
+//! The load balancer and its tags, laid out for a narrow terminal.
+
+use kube::ResourceExt;
+use lbsteward_core::audit::{Explanation, TagLine};
+
+use crate::cli::output::{self, cell, field, wrapped};
+
+pub fn summary(
+    Explanation {
+        row,
+        controller,
+        exposure,
+        ..
+    }: &Explanation,
+) -> String {
+    let Some(row) = row else {
+        return field("Service", "none");
+    };
+    let scope = match (row.scope, row.declared_scope) {
+        (Some(read), Some(declared)) if read != declared => {
+            format!("{read}, as read back; it asks for {declared}")
+        }
+        (Some(read), _) => format!("{read}, as read back"),
+        (None, Some(declared)) => format!("{declared}, as declared; not read back"),
+        (None, None) => "not known".to_owned(),
+    };
+    let ranges: Vec<String> = exposure
+        .source_ranges
+        .iter()
+        .map(ToString::to_string)
+        .collect();
+    let ranges = match exposure.ranges_voided_by {
+        _ if ranges.is_empty() => "all".to_owned(),
+        Some(setting) => format!(
+            "{}; they have no effect beside {setting}",
+            ranges.join(", ")
+        ),
+        None => format!("{}, as declared", ranges.join(", ")),
+    };
+    let restrictions: Vec<String> = exposure
+        .restrictions
+        .iter()
+        .map(|(key, value)| format!("{key}: {value}"))
+        .collect();
+    let id = row.load_balancer.as_deref().map(without_arns);
+    [
+        ("Service", row.service.clone()),
+        (
+            "Kept by",
+            controller
+                .as_ref()
+                .map(|it| format!("IngressController {}", it.name_any())),
+        ),
+        ("Load balancer", id),
+        ("Type", row.balancer_kind.clone()),
+        (
+            "Address",
+            row.address.clone().or(Some("none yet".to_owned())),
+        ),
+        ("Scope", Some(scope)),
+        ("Source ranges", row.service.as_ref().map(|_| ranges)),
+        (
+            "Restricted by",
+            Some(restrictions.join(", ")).filter(|it| !it.is_empty()),
+        ),
+    ]
+    .iter()
+    .filter_map(|(label, value)| Some(field(label, value.as_ref()?)))
+    .collect()
+}
+
+/// An ARN is wider than the terminal, and ends in what tells it from others.
+pub fn without_arns(text: &str) -> String {
+    let words = text.split(' ').map(|word| match word.split_once('/') {
+        Some((_, name)) if word.starts_with("arn:") && word.contains(":elasticloadbalancing:") => {
+            name
+        }
+        _ => word,
+    });
+    words.collect::<Vec<_>>().join(" ")
+}
+
+pub fn tags(Explanation { row, tags, .. }: &Explanation) -> String {
+    let Some(row) = row else {
+        return String::new();
+    };
+    // So that an empty value is not taken for an absent one.
+    let shown = |value: &Option<String>| match value.as_deref() {
+        Some("") => "\"\"".to_owned(),
+        value => value.unwrap_or("-").to_owned(),
+    };
+    let cells = |tag: &TagLine| {
+        let real = row
+            .tags
+            .as_ref()
+            .map_or("not read".to_owned(), |_| shown(&tag.real));
+        Some([
+            tag.key.clone(),
+            shown(&tag.wanted),
+            real,
+            tag.source.clone()?,
+        ])
+    };
+    let rows: Vec<[String; 4]> = tags.iter().filter_map(cells).collect();
+    let mut table = output::table(&["TAG", "WANTED", "IN THE CLOUD", "SOURCE"]);
+    table.add_rows(rows.iter().map(|it| it.clone().map(cell)));
+    let mut text = format!("\n{}\n", table.trim_fmt());
+    if rows.is_empty() {
+        text = "\nTags\n  None are wanted.\n".to_owned();
+    } else if !output::fits(&text) {
+        // A key or value that a column has broken cannot be copied or searched for.
+        text = "\nTags\n".to_owned();
+        for [key, wanted, real, source] in &rows {
+            text += &wrapped("  ", key);
+            text += &wrapped("    wanted:       ", wanted);
+            text += &wrapped("    in the cloud: ", real);
+            text += &wrapped("    source:       ", source);
+        }
+    }
+    let others = tags.iter().filter(|it| it.source.is_none());
+    let others: String = others
+        .map(|it| wrapped("  ", &format!("{}={}", it.key, shown(&it.real))))
+        .collect();
+    if !others.is_empty() {
+        text += &format!("\nOthers' tags, which lbsteward leaves alone\n{others}");
+    }
+    text
+}

@@ -1,0 +1,7 @@
+//! `lbsteward explain`.
+
+mod advice;
+mod command;
+mod facts;
+
+pub use command::Explain;

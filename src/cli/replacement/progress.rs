@@ -1,0 +1,62 @@
+//! The lines that `--wait` prints.
+
+use k8s_openapi::jiff::Timestamp;
+use lbsteward_core::api::{Gate, ReplacementPhase, ReplacementStatus};
+
+use crate::cli::output::wrapped;
+
+pub fn stamped(text: &str) -> String {
+    wrapped(&format!("{}  ", Timestamp::now().strftime("%T")), text)
+}
+
+/// The lines for what has happened since `before`.
+pub fn progress(before: Option<&ReplacementStatus>, now: &ReplacementStatus) -> String {
+    let list = |gates: Vec<&Gate>| {
+        gates
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    // Gates that were shut on the way out have not passed when it turns round.
+    let has_turned = before.is_some_and(|it| it.from.service_name != now.from.service_name);
+    let were_shut = before
+        .filter(|_| !has_turned)
+        .map_or(&[][..], |it| &it.waiting_for);
+    let passed = list(
+        were_shut
+            .iter()
+            .filter(|it| !now.waiting_for.contains(it))
+            .collect(),
+    );
+    let mut lines = Vec::from_iter((!passed.is_empty()).then(|| format!("  passed {passed}")));
+    let (from, to) = (
+        &now.from.service_name,
+        now.to.as_ref().map(|it| &it.service_name),
+    );
+    if before.is_none_or(|it| (it.phase, &it.from.service_name) != (now.phase, from)) {
+        lines.extend(match (now.phase, to, &now.drain_until) {
+            (ReplacementPhase::AwaitingApproval, ..) => None,
+            (ReplacementPhase::Building, Some(to), _) if has_turned => {
+                Some(format!("Returning: to Service {to}"))
+            }
+            (ReplacementPhase::Building, Some(to), _) => Some(format!("Building: Service {to}")),
+            (ReplacementPhase::Switching, Some(to), _) => {
+                Some(format!("Switching: from Service {from} to {to}"))
+            }
+            (ReplacementPhase::Draining, _, Some(until)) => Some(format!(
+                "Draining: Service {from}, until {}",
+                until.0.strftime("%T UTC")
+            )),
+            (ReplacementPhase::Building, None, _) => Some("Building".to_owned()),
+            (phase, ..) => Some(format!("{phase}: Service {from}")),
+        });
+    }
+    if now.waiting_for.iter().any(|it| !were_shut.contains(it)) {
+        lines.push(format!(
+            "  waiting for {}",
+            list(now.waiting_for.iter().collect())
+        ));
+    }
+    lines.iter().map(|it| stamped(it)).collect()
+}

@@ -1,0 +1,69 @@
+//! `spec.adoptService` and `lbsteward import service`.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Fault, LEDGER, Request, World, assert_mentions, aws, with};
+
+fn unmarked(service: Value) -> Value {
+    let marks = json!({
+        "annotations": {LEDGER: null}, "labels": {"lbsteward.io/ingresscontroller": null},
+        "resourceVersion": null, "managedFields": null,
+    });
+    with(service, json!({"metadata": marks}))
+}
+
+#[test]
+fn an_imported_service_keeps_all_but_our_marks_and_returns_under_its_name() {
+    let world = World::new();
+    let annotations =
+        json!({aws::TYPE: "nlb", aws::INTERNAL: "true", aws::TAGS: "team=shop, env=qa"});
+    let web = world.foreign_service("web", json!({"annotations": annotations}));
+    let (nlb, before) = (web.load_balancer(), web.object());
+
+    let import = ["service", "web", "-n", &world.namespace];
+    let mut printed = world.read_only("import", &import, "").document();
+    world.traffic.assert_none(Request::is_write);
+    assert_eq!(printed["spec"]["deletionPolicy"], "Retain");
+    let ingress = world.create_named("web", printed["spec"].take());
+
+    ingress.wait_until_ready();
+    assert_eq!(unmarked(web.object()), unmarked(before.clone()));
+    assert_eq!(ingress.status()["loadBalancer"]["id"], nlb.id);
+    world.traffic.assert_quiet();
+    world.read_only("import", &import, "").exit(2);
+    let second = world.create_named("second", json!({"adoptService": {"name": "web"}}));
+    assert_mentions(
+        &second.wait_for("Admitted=False/Conflict"),
+        &["IngressController web"],
+    );
+    second.delete();
+
+    world.cluster.delete(&world.service_path("web"));
+    ingress.wait_for_status(|it| {
+        it["loadBalancer"]["id"]
+            .as_str()
+            .is_some_and(|id| id != nlb.id)
+    });
+    assert_eq!(world.service_names(), ["web"]);
+    assert_eq!(ingress.status()["loadBalancer"]["scope"], "Internal");
+}
+
+#[test]
+fn adoption_waits_for_the_service_and_for_a_reading_and_then_spares_the_owners_tag() {
+    let world = World::new();
+    let _policy = world.policy("p", json!({"defaults": {"env": "dev", "tier": "tin"}}));
+    world
+        .traffic
+        .inject(Request::is_aws, Fault::aws(403, "AccessDenied"));
+    let ingress = world.create(json!({"adoptService": {"name": "web"}}));
+    ingress.wait_for("Ready=False/ServiceNotFound");
+
+    let classic = world.foreign_service("web", json!({})).load_balancer();
+    classic.tag(json!({"env": "prod"}));
+    ingress.wait_for("Ready=False/AccessDenied");
+    world.traffic.assert_none(Request::writes_service);
+
+    world.traffic.heal();
+    ingress.wait_until_ready();
+    classic.assert_tags(json!({"env": "prod", "tier": "tin"}));
+}
