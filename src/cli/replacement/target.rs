@@ -172,6 +172,11 @@ impl Target<'_> {
         }
         let (obstacle, obstacles) = tokio::sync::watch::channel(None);
         let following = self.watch(|controller| {
+            // Status then tells what would be, with none of it written.
+            if controller.spec.paused {
+                obstacle.send_replace(Some("spec.paused is true".to_owned()));
+                return None;
+            }
             let status = status(controller)?;
             let ended = ending(status);
             if let (None, Some(now)) = (&ended, &status.replacement) {

@@ -55,7 +55,10 @@ fn abort_returns_the_traffic_once_and_the_change_awaits_approval_under_automatic
     ingress.wait_at("Building", &["HealthyTargets"]);
     let spec = ingress.object()["spec"].take();
 
-    editor.run("abort public --wait --timeout 2m").success();
+    ingress.edit(json!({"paused": true}));
+    editor.run("abort public --wait --timeout 2s").exit(2);
+    assert_eq!(world.service_names(), [OLD, NEW]);
+    ingress.edit(json!({"paused": false}));
     eventually_eq(|| world.service_names(), [OLD]);
 
     world.set_cloud_fault(NEW, json!({}));
@@ -63,13 +66,18 @@ fn abort_returns_the_traffic_once_and_the_change_awaits_approval_under_automatic
         .run(&format!("approve public --id {}", ingress.pending_id()))
         .success();
     ingress.wait_at("Draining", &[]);
+    let text = editor.run("abort public --wait --timeout 2m").success();
+    assert_mentions(&text, &["Aborted: Service public-lb serves"]);
+
+    editor.run("approve public --yes").success();
+    ingress.wait_at("Draining", &[]);
     world.set_cloud_fault(OLD, json!({"unhealthyPorts": [80]}));
     let text = editor.run("abort public").success();
     assert_mentions(&text, &["PUBLIC"]);
     assert_fits(&text);
     ingress.wait_at("Building", &["HealthyTargets"]);
     let request = ingress.object()["metadata"]["annotations"].take();
-    let (code, _, error) = editor.run("abort public --wait --timeout 1s").into_parts();
+    let (code, _, error) = editor.run("abort public --wait --timeout 3s").into_parts();
     assert_eq!(code, Some(2));
     assert_mentions(&error, &["waiting for Service public-lb (HealthyTargets"]);
     assert_mentions(
