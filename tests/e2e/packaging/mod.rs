@@ -8,3 +8,4 @@ mod manual;
 mod monitoring;
 mod release;
 mod uninstall;
+mod upgrade;
