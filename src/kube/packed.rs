@@ -18,6 +18,7 @@ use kube::{
 use parking_lot::RwLock;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::watch;
+use tracing::warn;
 
 use super::{
     object_id::Name,
@@ -85,13 +86,20 @@ where
         let _ = self.is_listed.subscribe().wait_for(|it| *it).await;
     }
 
+    /// A few objects decode and yet do not read back, such as one with a time before the year 0. Like any
+    /// unreadable one, they are left out.
     pub fn get(&self, name: &Name) -> Option<Arc<K>> {
-        let json =
-            lz4_flex::decompress_size_prepended(&self.contents.read().entries.get(name)?.packed);
-        Some(Arc::new(
-            serde_json::from_slice(&json.expect("it was packed here"))
-                .expect("an object reads what it wrote"),
-        ))
+        let packed = self.contents.read().entries.get(name)?.packed.clone();
+        let json = lz4_flex::decompress_size_prepended(&packed).expect("it was packed here");
+        let leave_out = |error: &serde_json::Error| {
+            warn!(name = &**name.text(), ?error, "an object cannot be read");
+            let mut contents = self.contents.write();
+            if (contents.entries.get(name)).is_some_and(|it| it.packed == packed) {
+                contents.remove(name);
+            }
+        };
+        let object = serde_json::from_slice(&json).inspect_err(leave_out);
+        object.ok().map(Arc::new)
     }
 
     pub fn get_all(&self, names: impl IntoIterator<Item = Name>) -> Vec<Arc<K>> {
@@ -234,6 +242,21 @@ mod tests {
             json!({"metadata": {"namespace": "n", "name": name, "labels": {"team": team}}}),
         )
         .unwrap()
+    }
+
+    #[test]
+    fn an_object_that_does_not_read_back_is_left_out_and_the_others_stay() {
+        let store = PackedStore::<Service, Team>::new();
+        let mut ancient = service("ancient", "red");
+        ancient.metadata.creation_timestamp =
+            serde_json::from_value(json!("0000-01-01T00:00:00+01:00")).unwrap();
+        store.apply(&Event::Apply(ancient));
+        store.apply(&Event::Apply(service("a", "red")));
+
+        let found = store.get_all(store.indexed("red"));
+
+        assert_eq!(found, [Arc::new(service("a", "red"))]);
+        assert_eq!(store.indexed("red"), [Name::of(&*found[0])]);
     }
 
     #[test]
