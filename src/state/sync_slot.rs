@@ -216,9 +216,12 @@ impl SyncSlot {
         if self.request.reads_more_than(&request) {
             self.due = now;
         }
-        self.lane = if self.request.reads_health
-            || (self.lane == Lane::New && report.exists.reason == Reason::Pending)
-        {
+        let is_unfinished = matches!(report.exists.reason, Reason::Pending | Reason::Missing)
+            || matches!(
+                report.tags.reason,
+                Reason::Throttled | Reason::CloudUnreachable
+            );
+        self.lane = if self.request.reads_health || (self.lane == Lane::New && is_unfinished) {
             Lane::New
         } else if self.due == sweeps.next() {
             Lane::Sweep

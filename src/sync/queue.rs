@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{
     lanes::{LANES, Lanes},
     listener::{SyncEvent, SyncListener},
-    round::Round,
+    round::{Round, write_batch_size},
 };
 use crate::state::Lane;
 use crate::{
@@ -21,9 +21,6 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 /// Requests that arrive this close together share their calls.
 const GATHER: Duration = Duration::from_millis(50);
-
-/// An edit has several writes for each load balancer, so its rounds take this part of a batch.
-const EDIT_SHARE: usize = 5;
 
 /// Until it is this old, a frontend's first look goes before all others.
 const NEW_FOR: SignedDuration = SignedDuration::from_mins(15);
@@ -97,7 +94,10 @@ impl CloudSync {
     }
 
     async fn run_lane(&self, lane: Lane, cloud: &dyn Cloud) {
-        let most = cloud.batch_size() / if lane == Lane::Edit { EDIT_SHARE } else { 1 };
+        let most = match lane {
+            Lane::Edit => write_batch_size(cloud),
+            Lane::New | Lane::Sweep => cloud.batch_size(),
+        };
         let is_current = |id: &ObjectId, request: &SyncRequest| self.is_current(id, request);
         loop {
             self.lanes.wait_until_due(lane).await;

@@ -19,6 +19,11 @@ use std::sync::Arc;
 
 const CONCURRENT_BALANCERS: usize = 8;
 
+/// A load balancer takes several writes, so only a part of a batch is written to at a time.
+pub fn write_batch_size(cloud: &dyn Cloud) -> usize {
+    cloud.batch_size() / 5
+}
+
 type IsCurrent<'a> = &'a (dyn Fn(&ObjectId, &SyncRequest) -> bool + Sync);
 
 pub struct Round<'a> {
@@ -91,19 +96,38 @@ impl<'a> Round<'a> {
             })
             .collect();
         let readings = self.read(passes.iter()).await;
-        let mut wrong = Vec::new();
-        for (mut pass, reading) in passes.into_iter().zip(readings) {
-            pass.remember(&reading);
-            if pass.needs_repair(&reading) {
-                wrong.push((pass, reading));
-            } else {
-                record(
-                    &pass.id.clone(),
-                    self.conclude(pass, &reading, &reading).await,
-                );
-            }
+        let mut open: Vec<_> = passes.into_iter().zip(readings).collect();
+        for (pass, reading) in &mut open {
+            pass.remember(reading);
         }
+        while !open.is_empty() {
+            let mut wrong = Vec::new();
+            for (pass, reading) in std::mem::take(&mut open) {
+                // One that was edited meanwhile is let go, since its edit waits for that.
+                if !self.is_current(&pass) || !pass.needs_repair(&reading) {
+                    record(
+                        &pass.id.clone(),
+                        self.conclude(pass, &reading, &reading).await,
+                    );
+                } else if wrong.len() < write_batch_size(self.cloud) {
+                    wrong.push((pass, reading));
+                } else {
+                    open.push((pass, reading));
+                }
+            }
+            self.put_right(wrong, &record).await;
+        }
+    }
 
+    fn is_current(&self, pass: &Pass) -> bool {
+        (self.is_current)(&pass.id, &pass.attempt.request)
+    }
+
+    async fn put_right(
+        &self,
+        wrong: Vec<(Pass, Reading)>,
+        record: &impl Fn(&Arc<ObjectId>, Conclusion),
+    ) {
         let repair = async |(mut pass, reading): (Pass, Reading)| {
             if let Reading::Found(balancer) = &reading {
                 self.repair(&mut pass, balancer).await;
@@ -176,11 +200,11 @@ impl<'a> Round<'a> {
         } in pass.attempt.repairs(balancer, Instant::now().into_std())
         {
             pass.writes.failures.extend(left_out);
-            if diff == Diff::default() {
+            if diff == Diff::default() || !self.is_current(pass) {
                 continue;
             }
             self.lanes.give_way(self.lane).await;
-            if !(self.is_current)(&pass.id, &pass.attempt.request) {
+            if !self.is_current(pass) {
                 continue;
             }
             let result = match self.throttled.get() {

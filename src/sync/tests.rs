@@ -423,3 +423,42 @@ async fn parts_are_listed_at_once_and_for_a_while_after_an_edit_of_the_service()
     rig.until(910.0).await;
     assert_eq!(rig.listings("lb0"), [0, 1, 3, 6, 31, 91, 300]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn parts_are_listed_before_a_key_counts_as_gone() {
+    let rig = Rig::with_fleet(1).await;
+    let expected = rig.want("lb0", "", &["owner"]);
+    rig.until(2.0).await;
+    assert_eq!(rig.reason(&expected), Some(Reason::Verified));
+    assert_eq!(rig.listings("lb0"), [0, 1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_load_balancer_still_goes_first_after_a_throttled_look() {
+    let rig = Rig::with_fleet(100).await;
+    *rig.cloud.failure.lock() = Some(FailureKind::Throttled);
+    let new = rig.want_of_new("new");
+    rig.until(1.2).await;
+    assert_eq!(rig.reason(&new), Some(Reason::Throttled));
+    *rig.cloud.failure.lock() = None;
+    *rig.cloud.latency.lock() = Duration::from_millis(500);
+    rig.want_of_fleet(100, "owner=platform");
+    rig.until(8.0).await;
+    assert_eq!(rig.reason(&new), Some(Reason::Verified));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_edit_does_not_wait_for_all_the_repairs_of_the_sweep_that_holds_it() {
+    let rig = Rig::with_fleet(100).await;
+    *rig.cloud.latency.lock() = Duration::from_millis(500);
+    for (index, part) in (0..100).flat_map(|index| (0..5).map(move |part| (index, part))) {
+        rig.cloud
+            .edit(&format!("lb{index}/{part}"), |it| it.tags.clear());
+    }
+    rig.until(302.0).await;
+    let edited = ["lb0", "lb50", "lb99"].map(|name| rig.want(name, "owner=platform", &[]));
+    rig.until(315.0).await;
+    assert_eq!(rig.verified(&edited), 3);
+    rig.until(360.0).await;
+    assert_eq!(rig.tags("lb98/4"), parse("owner=devops"));
+}

@@ -45,10 +45,11 @@ impl SyncRequest {
     }
 
     /// Whether a list of parts from an earlier look will not do. Those of an Ingress or a Gateway change
-    /// with other objects.
+    /// with other objects, and a key that leaves is ours only until it has been seen gone.
     pub fn needs_every_part(&self) -> bool {
         self.reads_health
             || self.expected.lookup.stack.is_some()
+            || (self.may_write && !self.expected.returning.is_empty())
             || self.interests.values().any(|it| *it == Interest::Taking)
     }
 
