@@ -10,11 +10,13 @@ const MOST_SLOWDOWN: u32 = 16;
 const RECOVERY: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
+#[derive(Debug)]
 pub struct Pace {
     limiter: DefaultDirectRateLimiter,
     slowdown: parking_lot::Mutex<Slowdown>,
 }
 
+#[derive(Debug)]
 struct Slowdown {
     /// How many calls' worth of the rate each call took, at `since`.
     factor: u32,
@@ -43,11 +45,14 @@ impl Pace {
         }
     }
 
+    /// How many calls' worth of the rate each call takes now.
+    pub fn slowdown(&self) -> u32 {
+        self.slowdown.lock().factor()
+    }
+
     pub async fn turn(&self) {
-        let (factor, paused_until) = {
-            let slowdown = self.slowdown.lock();
-            (slowdown.factor(), slowdown.paused_until)
-        };
+        let factor = self.slowdown();
+        let paused_until = self.slowdown.lock().paused_until;
         if paused_until > Instant::now() {
             tokio::time::sleep_until(paused_until).await;
         }
@@ -78,7 +83,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn throttling_slows_every_call_down_and_quiet_speeds_them_up_again() {
         let pace = Pace::new(NonZeroU32::MAX);
-        let factor = || pace.slowdown.lock().factor();
+        let factor = || pace.slowdown();
         (0..10).for_each(|_| pace.throttled(None));
         pace.throttled(Some(RECOVERY));
         assert_eq!(factor(), MOST_SLOWDOWN);

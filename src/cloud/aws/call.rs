@@ -4,14 +4,14 @@ use std::{
     collections::{BTreeSet, HashMap},
     error::Error,
     fmt::Display,
-    num::NonZeroU32,
+    sync::Arc,
 };
 
 use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_elasticloadbalancing::error::{ProvideErrorMetadata, SdkError};
 use lbsteward_core::cloud::{Failure, FailureKind};
 
-use super::whole_answers::BadAnswer;
+use super::{throttles::is_throttling, whole_answers::BadAnswer};
 use crate::cloud::{interface::Observer, pace::Pace};
 
 /// The ELB APIs take this many names or ARNs in one call.
@@ -30,18 +30,11 @@ pub fn credentials_advice(error: &CredentialsError) -> &'static str {
 }
 
 pub struct Caller {
-    pace: Pace,
-    observer: Observer,
+    pub pace: Arc<Pace>,
+    pub observer: Observer,
 }
 
 impl Caller {
-    pub fn new(calls_per_second: NonZeroU32, observer: Observer) -> Self {
-        Self {
-            pace: Pace::new(calls_per_second),
-            observer,
-        }
-    }
-
     pub async fn call<T, E: ProvideErrorMetadata + Error + 'static>(
         &self,
         action: &'static str,
@@ -51,11 +44,7 @@ impl Caller {
         self.pace.turn().await;
         let result = Box::pin(request).await;
         let result = result.map_err(|error| explain(action, resource, &error));
-        let failure = result.as_ref().err().map(|failure| failure.kind);
-        if failure == Some(FailureKind::Throttled) {
-            self.pace.throttled(None);
-        }
-        (self.observer)(action, failure);
+        (self.observer)(action, result.as_ref().err().map(|failure| failure.kind));
         result
     }
 }
@@ -121,11 +110,7 @@ fn explain<E: ProvideErrorMetadata + Error + 'static>(
             FailureKind::Denied,
             format!("AWS denies {call}; allow it in lbsteward's IAM policy"),
         ),
-        (
-            "Throttling" | "ThrottlingException" | "RequestLimitExceeded" | "DependencyThrottle",
-            _,
-        )
-        | (_, Some(429)) => (
+        (code, status) if is_throttling(code, status) => (
             FailureKind::Throttled,
             format!("AWS throttles {call}; lbsteward backs off and tries again"),
         ),

@@ -1,12 +1,12 @@
 //! The clients of AWS's three APIs, and what they share.
 
-use std::{collections::BTreeSet, num::NonZeroU32, time::Instant};
+use std::{collections::BTreeSet, num::NonZeroU32, sync::Arc, time::Instant};
 
 use aws_config::SdkConfig;
 use tokio::sync::Mutex;
 
-use super::{call::Caller, config};
-use crate::cloud::interface::Observer;
+use super::{call::Caller, config, throttles::Throttles};
+use crate::cloud::{interface::Observer, pace::Pace};
 
 /// What Kubernetes knows of the cluster's identity.
 #[derive(Debug, Clone, Default)]
@@ -56,12 +56,19 @@ impl Aws {
         observer: Observer,
     ) -> anyhow::Result<Self> {
         let config = config::load(fallback_region).await?;
+        let pace = Arc::new(Pace::new(calls_per_second));
+        macro_rules! client {
+            ($sdk:ident) => {{
+                let builder = $sdk::config::Builder::from(&config);
+                $sdk::Client::from_conf(builder.interceptor(Throttles(pace.clone())).build())
+            }};
+        }
         Ok(Self {
             cluster: ClusterIds::new(hints),
-            caller: Caller::new(calls_per_second, observer),
-            classic: aws_sdk_elasticloadbalancing::Client::new(&config),
-            network: aws_sdk_elasticloadbalancingv2::Client::new(&config),
-            ec2: aws_sdk_ec2::Client::new(&config),
+            classic: client!(aws_sdk_elasticloadbalancing),
+            network: client!(aws_sdk_elasticloadbalancingv2),
+            ec2: client!(aws_sdk_ec2),
+            caller: Caller { pace, observer },
             config,
         })
     }

@@ -15,6 +15,7 @@ mod parts;
 mod provider;
 mod security_group;
 mod survey;
+mod throttles;
 mod whole_answers;
 
 pub use client::{Aws, ClusterHints};
