@@ -61,6 +61,19 @@ const CLUSTER_TAGS: [&str; 3] = [
     "aws:eks:cluster-name",
 ];
 const MAX_NAME: usize = 32;
+/// The marks above that no `TagKey` rules out. Released ledgers may name them, and have to open.
+const UNRESERVED_MARKS: [&str; 5] = [
+    "ingress.k8s.aws/",
+    "ingress.eks.amazonaws.com/",
+    "service.eks.amazonaws.com/",
+    "gateway.k8s.aws.",
+    AUTO_MODE_CLUSTER_TAG,
+];
+
+/// Whether a controller would lose its load balancer with this tag.
+pub fn is_unreserved_mark(key: &str) -> bool {
+    UNRESERVED_MARKS.iter().any(|it| key.starts_with(it))
+}
 
 #[derive(Debug, PartialEq)]
 pub struct Hint {
@@ -385,6 +398,17 @@ mod tests {
                 expected,
                 "{address}"
             );
+        }
+    }
+
+    #[test]
+    fn every_mark_of_a_controller_is_reserved_or_guarded() {
+        let marks = LBC_MARKS
+            .iter()
+            .flat_map(|(_, stack, cluster)| [stack, cluster]);
+        for key in marks.chain(&RESOURCE_TAGS).chain([&SERVICE_TAG]) {
+            let is_reserved = lbsteward_core::tags::parse_tag(key, "").is_err();
+            assert_ne!(is_reserved, is_unreserved_mark(key), "{key}");
         }
     }
 

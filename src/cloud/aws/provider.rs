@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use aws_credential_types::provider::ProvideCredentials;
 use lbsteward_core::{
     cloud::{
-        CloudResource, Delegate, Delivery, Failure, LoadBalancer, Lookup, Marked, Reading, Sharing,
-        Summary,
+        CloudResource, Delegate, Delivery, Failure, FailureKind, LoadBalancer, Lookup, Marked,
+        Reading, Sharing, Summary,
     },
     string_map::Diff,
 };
@@ -167,6 +167,15 @@ impl Cloud for Aws {
         resource: &CloudResource,
         diff: &Diff,
     ) -> Result<Option<String>, Failure> {
+        let mut keys = diff.remove.iter().chain(diff.set.keys());
+        if let Some(key) = keys.find(|key| identity::is_unreserved_mark(key)) {
+            return Err(Failure {
+                kind: FailureKind::Refused,
+                message: format!(
+                    "its controller knows {resource} by {key:?}, so lbsteward leaves that alone"
+                ),
+            });
+        }
         if !diff.remove.is_empty() {
             match resource.kind {
                 SECURITY_GROUP => self.remove_group_tags(resource, &diff.remove).await?,
