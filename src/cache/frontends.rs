@@ -31,7 +31,14 @@ pub struct FrontendCache {
 #[derive(Default)]
 pub struct Due {
     pub all: bool,
-    pub some: HashSet<ObjectId>,
+    namespaces: HashSet<String>,
+    some: HashSet<ObjectId>,
+}
+
+impl Due {
+    pub fn names(&self, id: &ObjectId) -> bool {
+        self.some.contains(id) || (id.namespace.iter()).any(|it| self.namespaces.contains(it))
+    }
 }
 
 impl FrontendCache {
@@ -128,11 +135,18 @@ impl FrontendCache {
         self.changed.notify_one();
     }
 
-    pub(super) fn wake_all(&self) {
-        *self.due.lock() = Due {
-            all: true,
-            some: HashSet::new(),
-        };
+    /// `None` stands for every namespace.
+    pub(super) fn wake_inside(&self, namespace: Option<&String>) {
+        let mut due = self.due.lock();
+        match namespace {
+            Some(namespace) if !due.all => _ = due.namespaces.insert(namespace.clone()),
+            _ => {
+                *due = Due {
+                    all: true,
+                    ..Due::default()
+                }
+            }
+        }
         self.changed.notify_one();
     }
 

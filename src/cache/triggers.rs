@@ -112,7 +112,7 @@ impl Caches {
                 .chain([name])
                 .any(|it| it.text().starts_with(&prefix))
         });
-        self.frontends.wake_all();
+        self.frontends.wake_inside(namespace);
         self.recount.notify_one();
     }
 

@@ -46,7 +46,7 @@ pub async fn run(context: &Context) {
         let is_due = |stack: &&[Arc<DirectFrontend>]| {
             due.all
                 || *stack != last.stack_of(&stack[0])
-                || stack.iter().any(|it| due.some.contains(&frontends.id(it)))
+                || stack.iter().any(|it| due.names(&frontends.id(it)))
         };
         let stacks: Vec<_> = catalog
             .stacks()
@@ -73,6 +73,8 @@ pub async fn run(context: &Context) {
 
 /// Returns false if it has to be tried again after a while.
 async fn measured(stack: &[Arc<DirectFrontend>], context: &Context) -> bool {
+    // A stack with nothing to write never waits, and thousands of them would hold up the Lease.
+    tokio::task::coop::consume_budget().await;
     let start = Instant::now();
     let result = reconcile(stack, context).await;
     context

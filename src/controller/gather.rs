@@ -37,10 +37,10 @@ pub async fn for_controller(
     context: &Context,
 ) -> kube::Result<Option<Observed>> {
     let Context { caches, writer, .. } = context;
-    let mut services = caches.services_of(controller);
     if writer.is_outdated(controller) {
         return Ok(None);
     }
+    let mut services = caches.services_of(controller);
     let existing = controller.spec.existing_service_name();
     let is_cached = services.iter().any(|service| match existing {
         Some(name) => service.name_any() == name,
