@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, channel::mpsc};
 use k8s_openapi::{
-    api::core::v1::{Event, EventSource},
+    api::core::v1::{Event, EventSource, ObjectReference},
     apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta, Time},
     jiff::Timestamp,
 };
@@ -23,12 +23,22 @@ const BACKLOG: usize = 4096;
 
 /// kube's own recorder folds Events of one reason together, and would lose which tag each named.
 #[derive(Clone)]
-pub struct Events(Arc<Mutex<mpsc::Sender<Box<Event>>>>);
+pub struct Events(Arc<Mutex<mpsc::Sender<Queued>>>);
+
+/// Much smaller than an Event, since the backlog fills whenever many objects change.
+struct Queued {
+    about: ObjectReference,
+    kind: &'static str,
+    reason: String,
+    message: String,
+    at: Timestamp,
+    is_once: bool,
+}
 
 impl Events {
     pub fn new(client: Client) -> (Self, impl Future<Output = ()>) {
-        let (sender, receiver) = mpsc::channel::<Box<Event>>(BACKLOG);
-        let publishing = receiver.for_each(move |event| {
+        let (sender, receiver) = mpsc::channel::<Queued>(BACKLOG);
+        let publishing = receiver.map(Event::from).for_each(move |event| {
             let namespace = event.metadata.namespace.as_deref().unwrap_or("default");
             let api = Api::<Event>::namespaced(client.clone(), namespace);
             async move {
@@ -49,12 +59,12 @@ impl Events {
 
     pub fn normal(&self, id: &ObjectId, reason: &str, message: String) {
         info!(object = %id, reason, "{message}");
-        self.send(event(id, "Normal", reason, message));
+        self.send(Queued::new(id, "Normal", reason, message));
     }
 
     pub fn warning(&self, id: &ObjectId, reason: &str, message: String) {
         warn!(object = %id, reason, "{message}");
-        self.send(event(id, "Warning", reason, message));
+        self.send(Queued::new(id, "Warning", reason, message));
     }
 
     pub fn transitions(&self, id: &ObjectId, before: &[Condition], after: &[Condition]) {
@@ -71,14 +81,19 @@ impl Events {
     /// For an object without a status to remember what was said: the Event's name follows from its
     /// content, so that a restart does not say it again.
     pub fn once(&self, id: &ObjectId, trouble: &Condition) {
-        let mut event = event(id, "Warning", &trouble.reason, sentence(trouble));
-        let content = format!("{:?} {:?}", id.extra.uid, event.message);
-        event.metadata.name = Some(format!("{}.{}", id.name, short_hash(&content)));
-        self.send(event);
+        self.send(Queued {
+            is_once: true,
+            ..Queued::new(id, "Warning", &trouble.reason, sentence(trouble))
+        });
     }
 
-    fn send(&self, event: Event) {
-        let _ = self.0.lock().try_send(Box::new(event));
+    fn send(&self, event: Queued) {
+        let refused = self.0.lock().try_send(event).err();
+        // The others were logged before they were queued.
+        if let Some(event) = refused.map(|it| it.into_inner()).filter(|it| it.is_once) {
+            let Queued { about, reason, .. } = &event;
+            warn!(about.namespace, about.name, reason, "{}", event.message);
+        }
     }
 }
 
@@ -89,25 +104,44 @@ fn sentence(condition: &Condition) -> String {
     )
 }
 
-fn event(id: &ObjectId, kind: &str, reason: &str, message: String) -> Event {
-    let now = Some(Time(Timestamp::now()));
-    Event {
-        metadata: ObjectMeta {
-            generate_name: Some(format!("{}-", id.name)),
-            namespace: id.namespace.clone(),
-            ..ObjectMeta::default()
-        },
-        involved_object: id.clone().into(),
-        type_: Some(kind.to_owned()),
-        reason: Some(reason.to_owned()),
-        message: Some(condition::clip(message)),
-        source: Some(EventSource {
-            component: Some(client::MANAGER.to_owned()),
-            host: None,
-        }),
-        count: Some(1),
-        first_timestamp: now.clone(),
-        last_timestamp: now,
-        ..Event::default()
+impl Queued {
+    fn new(id: &ObjectId, kind: &'static str, reason: &str, message: String) -> Self {
+        Self {
+            about: id.clone().into(),
+            kind,
+            reason: reason.to_owned(),
+            message: condition::clip(message),
+            at: Timestamp::now(),
+            is_once: false,
+        }
+    }
+}
+
+impl From<Queued> for Event {
+    fn from(queued: Queued) -> Self {
+        let Queued { about, at, .. } = queued;
+        let message = Some(queued.message);
+        let object = about.name.as_deref().unwrap_or_default();
+        let content = short_hash(&format!("{:?} {message:?}", about.uid));
+        Self {
+            metadata: ObjectMeta {
+                name: queued.is_once.then(|| format!("{object}.{content}")),
+                generate_name: Some(format!("{object}-")),
+                namespace: about.namespace.clone(),
+                ..ObjectMeta::default()
+            },
+            involved_object: about,
+            type_: Some(queued.kind.to_owned()),
+            reason: Some(queued.reason),
+            message,
+            source: Some(EventSource {
+                component: Some(client::MANAGER.to_owned()),
+                host: None,
+            }),
+            count: Some(1),
+            first_timestamp: Some(Time(at)),
+            last_timestamp: Some(Time(at)),
+            ..Self::default()
+        }
     }
 }
