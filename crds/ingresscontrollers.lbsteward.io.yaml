@@ -185,7 +185,7 @@ spec:
                                   protocol:
                                     description: |-
                                       `PROXY` sends the PROXY protocol, and `TCP` keeps the client's address instead. Default: the
-                                      target groups are left as their controller makes them.
+                                      target groups are left as their controller makes them, or as OpenShift would make a new shard's.
                                     enum:
                                     - TCP
                                     - PROXY
@@ -219,8 +219,8 @@ spec:
                                 type: object
                               type:
                                 description: |-
-                                  The kind of load balancer. Default: what `service.annotations` say, else `Classic`. A change
-                                  needs a new load balancer.
+                                  The kind of load balancer. Default: what `service.annotations` say, else what OpenShift would
+                                  give a new shard, else `Classic`. A change needs a new load balancer.
                                 enum:
                                 - Classic
                                 - NLB
@@ -470,7 +470,8 @@ spec:
                   type: string
                 description: |-
                   Labels of the router's pods. lbsteward owns a Service named `<name>-lb` in front of them.
-                  Without it, in OpenShift's namespace `openshift-ingress`, this object is a router shard.
+                  Without it, in OpenShift's namespace `openshift-ingress` or `openshift-ingress-operator`, this object
+                  is a router shard.
                 maxProperties: 64
                 minProperties: 1
                 type: object
@@ -648,11 +649,15 @@ spec:
                     nullable: true
                     type: string
                   id:
-                    description: On AWS, the name of a Classic load balancer or the ARN of an NLB.
+                    description: >-
+                      The cloud's name for it, where that is read. On AWS, the name of a Classic load
+                      balancer or the ARN of an NLB.
                     nullable: true
                     type: string
                   scope:
-                    description: On AWS, the scope as read back; elsewhere, what the Service asks for.
+                    description: >-
+                      The scope as read back, or where the cloud is not read, what the Service asks
+                      for.
                     enum:
                     - External
                     - Internal

@@ -219,7 +219,7 @@ spec:
                       description: The tag may be absent; only its value is checked.
                       type: boolean
                     pattern:
-                      description: "Further values allowed: a regular expression, in RE2's syntax, that must match the whole value."
+                      description: "Further values allowed: a regular expression, in the syntax of Rust's `regex`, which is close to RE2's, that must match the whole value."
                       maxLength: 4096
                       minLength: 1
                       nullable: true

@@ -10,7 +10,7 @@ use lbsteward_core::{api::Infrastructure, platform::Platform};
 
 #[derive(Args)]
 pub struct PlatformFlag {
-    /// Where the cluster runs; auto goes by OpenShift's Infrastructure, else by the Nodes
+    /// Where the cluster runs; auto goes by OpenShift's Infrastructure, else by the Nodes if it can ask a cluster
     #[arg(
         long,
         env = "LBSTEWARD_PLATFORM",

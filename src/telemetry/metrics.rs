@@ -83,7 +83,7 @@ impl Metrics {
             ),
             replacement_waiting: register!(
                 "replacement_waiting",
-                "1 if a change needs a new load balancer that is not in service yet"
+                "1 while the reason of UpToDate is ReplacementRequired"
             ),
             last_verified: register!(
                 "last_verification_timestamp_seconds",

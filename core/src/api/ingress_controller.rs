@@ -46,7 +46,8 @@ type Object = serde_json::Map<String, serde_json::Value>;
 }]))]
 pub struct IngressControllerSpec {
     /// Labels of the router's pods. lbsteward owns a Service named `<name>-lb` in front of them.
-    /// Without it, in OpenShift's namespace `openshift-ingress`, this object is a router shard.
+    /// Without it, in OpenShift's namespace `openshift-ingress` or `openshift-ingress-operator`, this object
+    /// is a router shard.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "schema::labels", extend("minProperties" = 1))]
     pub selector: Option<BTreeMap<String, String>>,

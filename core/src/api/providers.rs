@@ -32,8 +32,8 @@ pub struct ProviderParameters {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AwsParameters {
-    /// The kind of load balancer. Default: what `service.annotations` say, else `Classic`. A change
-    /// needs a new load balancer.
+    /// The kind of load balancer. Default: what `service.annotations` say, else what OpenShift would
+    /// give a new shard, else `Classic`. A change needs a new load balancer.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub kind: Option<AwsType>,
 
@@ -78,7 +78,7 @@ pub struct NetworkParameters {
     pub eip_allocations: Vec<String>,
 
     /// `PROXY` sends the PROXY protocol, and `TCP` keeps the client's address instead. Default: the
-    /// target groups are left as their controller makes them.
+    /// target groups are left as their controller makes them, or as OpenShift would make a new shard's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub protocol: Option<RouterProtocol>,
 }

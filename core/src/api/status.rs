@@ -60,7 +60,7 @@ pub struct LoadBalancerStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<String>,
 
-    /// On AWS, the name of a Classic load balancer or the ARN of an NLB.
+    /// The cloud's name for it, where that is read. On AWS, the name of a Classic load balancer or the ARN of an NLB.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
 
@@ -68,7 +68,7 @@ pub struct LoadBalancerStatus {
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
 
-    /// On AWS, the scope as read back; elsewhere, what the Service asks for.
+    /// The scope as read back, or where the cloud is not read, what the Service asks for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Scope>,
 }

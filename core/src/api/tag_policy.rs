@@ -107,7 +107,7 @@ pub struct RequiredTag {
     #[schemars(length(max = schema::MAX_ALLOWED_VALUES), inner(length(max = 256)))]
     pub values: Vec<String>,
 
-    /// Further values allowed: a regular expression, in RE2's syntax, that must match the whole value.
+    /// Further values allowed: a regular expression, in the syntax of Rust's `regex`, which is close to RE2's, that must match the whole value.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = schema::MAX_PATTERN))]
     pub pattern: Option<String>,

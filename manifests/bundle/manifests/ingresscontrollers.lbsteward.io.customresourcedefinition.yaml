@@ -195,7 +195,8 @@ spec:
                                     description: '`PROXY` sends the PROXY protocol, and `TCP` keeps the
                                       client''s address instead. Default: the
 
-                                      target groups are left as their controller makes them.'
+                                      target groups are left as their controller makes them, or as OpenShift
+                                      would make a new shard''s.'
                                     enum:
                                     - TCP
                                     - PROXY
@@ -230,9 +231,9 @@ spec:
                                 type: object
                               type:
                                 description: 'The kind of load balancer. Default: what `service.annotations`
-                                  say, else `Classic`. A change
+                                  say, else what OpenShift would
 
-                                  needs a new load balancer.'
+                                  give a new shard, else `Classic`. A change needs a new load balancer.'
                                 enum:
                                 - Classic
                                 - NLB
@@ -496,7 +497,10 @@ spec:
                 description: 'Labels of the router''s pods. lbsteward owns a Service named `<name>-lb`
                   in front of them.
 
-                  Without it, in OpenShift''s namespace `openshift-ingress`, this object is a router shard.'
+                  Without it, in OpenShift''s namespace `openshift-ingress` or `openshift-ingress-operator`,
+                  this object
+
+                  is a router shard.'
                 maxProperties: 64
                 minProperties: 1
                 type: object
@@ -683,11 +687,13 @@ spec:
                     nullable: true
                     type: string
                   id:
-                    description: On AWS, the name of a Classic load balancer or the ARN of an NLB.
+                    description: The cloud's name for it, where that is read. On AWS, the name of a Classic
+                      load balancer or the ARN of an NLB.
                     nullable: true
                     type: string
                   scope:
-                    description: On AWS, the scope as read back; elsewhere, what the Service asks for.
+                    description: The scope as read back, or where the cloud is not read, what the Service
+                      asks for.
                     enum:
                     - External
                     - Internal

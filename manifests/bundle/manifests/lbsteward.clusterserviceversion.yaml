@@ -208,7 +208,8 @@ spec:
       - path: selector
         displayName: Selector
         description: Labels of the router's pods. lbsteward owns a Service named `<name>-lb` in front
-          of them. Without it, in OpenShift's namespace `openshift-ingress`, this object is a router shard.
+          of them. Without it, in OpenShift's namespace `openshift-ingress` or `openshift-ingress-operator`,
+          this object is a router shard.
       - path: service
         displayName: Service
         description: Metadata and settings that go to the Service as they are.
