@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx2
 from lightkube import ALL_NS, Client
-from tenacity import retry, retry_if_exception_type, wait_fixed
+from tenacity import before_sleep_log, retry, retry_if_exception_type, wait_fixed
 
 # controller-runtime's pause before it retries, which doubles with each failure.
 FIRST_RETRY_SECONDS = 0.005
@@ -27,16 +27,17 @@ def changes(
     kubernetes: Client, kind: Any, watched: Callable[[Object], object], seen: dict[str, object]
 ) -> Iterator[tuple[str, Object]]:
     """Yield each deletion, and each object of which the `watched` part is not as last `seen`."""
-    for change, found in kubernetes.watch(kind, namespace=ALL_NS):
+    # A watch with no version waits for a report of progress that this etcd never makes.
+    for change, found in kubernetes.watch(kind, namespace=ALL_NS, resource_version="0"):
         resource = found.to_dict()
         uid = resource["metadata"]["uid"]
         if change == "DELETED":
             seen.pop(uid, None)
-        elif seen.get(uid) == watched(resource):
-            continue
-        else:
-            seen[uid] = watched(resource)
-        yield change, resource
+            yield change, resource
+        elif seen.get(uid) != (current := watched(resource)):
+            yield change, resource
+            # Not before: a caller that fails on it starts the watch again, and must get it again.
+            seen[uid] = current
 
 
 def run(
@@ -54,7 +55,11 @@ def run(
     # Outlives a restart of the API server, after which every object is sent again.
     seen: dict[str, object] = {}
 
-    @retry(retry=retry_if_exception_type(httpx2.HTTPError), wait=wait_fixed(0.5))
+    @retry(
+        retry=retry_if_exception_type(httpx2.HTTPError),
+        wait=wait_fixed(0.5),
+        before_sleep=before_sleep_log(logging.getLogger(), logging.WARNING),
+    )
     def watch() -> None:
         for change, resource in changes(kubernetes, kind, watched, seen):
             for name in concerned(change, resource):

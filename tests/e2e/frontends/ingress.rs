@@ -186,6 +186,21 @@ fn a_key_that_the_controller_refuses_leaves_the_annotation_and_is_written_direct
 }
 
 #[test]
+fn a_refused_key_that_came_before_the_load_balancer_does_not_keep_it_from_being_built() {
+    let world = running();
+    let enforced = json!({"env": "prod", "external": "yes"});
+    let _policy = world.policy("finance", for_ingresses(json!({"enforced": enforced})));
+    let with_scheme = |scheme| json!({"annotations": {alb::SCHEME: scheme}});
+    let ingress = world.alb_ingress("web", with_scheme("unbuildable"));
+    ingress.wait_for_annotated_tags(enforced.clone());
+
+    ingress.edit_metadata(with_scheme("internal"));
+
+    ingress.wait_for_annotated_tags(json!({"env": "prod"}));
+    ingress.load_balancer().wait_for_tags(tags(enforced));
+}
+
+#[test]
 fn a_value_that_the_class_fixes_is_reported_and_not_fought_over() {
     let world = running();
     let class = world.alb_class(json!({"tags": [{"key": "env", "value": "qa"}]}));

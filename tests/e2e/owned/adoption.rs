@@ -1,5 +1,10 @@
 //! `spec.adoptService` and `lbsteward import service`.
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
 use serde_json::{Value, json};
 
 use crate::harness::{Fault, LEDGER, Request, World, assert_mentions, aws, with};
@@ -58,8 +63,16 @@ fn adoption_waits_for_the_service_and_for_a_reading_and_then_spares_the_owners_t
     let ingress = world.create(json!({"adoptService": {"name": "web"}}));
     ingress.wait_for("Ready=False/ServiceNotFound");
 
+    // A Service with no load balancer yet would be adopted at once, as there is nothing to read.
+    let is_built = Arc::new(AtomicBool::new(false));
+    let is_shown = is_built.clone();
+    world.traffic.inject(
+        move |it| it.path_has("/services/web") && !is_shown.load(Ordering::SeqCst),
+        Fault::kubernetes(404, "NotFound"),
+    );
     let classic = world.foreign_service("web", json!({})).load_balancer();
     classic.tag(json!({"env": "prod"}));
+    is_built.store(true, Ordering::SeqCst);
     ingress.wait_for("Ready=False/AccessDenied");
     world.traffic.assert_none(Request::writes_service);
 
