@@ -30,7 +30,12 @@ pub async fn run(
     metrics: Arc<Metrics>,
     settings: Settings,
 ) {
-    let (events, publishing) = Events::new(client.clone());
+    let is_busy = || {
+        [&caches.due_controllers, &caches.due_services]
+            .iter()
+            .any(|it| it.is_longer_than(CONCURRENT_RECONCILES))
+    };
+    let (events, publishing) = Events::new(client.clone(), is_busy);
     let states = Arc::new(ObjectStates::new(metrics.clone()));
     let listener = Listener {
         caches: caches.clone(),

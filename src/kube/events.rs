@@ -1,6 +1,6 @@
 //! Events and their log lines. They are sent from a queue, so that no reconcile waits for one.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, channel::mpsc};
 use k8s_openapi::{
@@ -21,6 +21,9 @@ use super::{
 /// Past this backlog, only the log gets an Event.
 const BACKLOG: usize = 4096;
 
+/// An Event costs the API server as much as a write that somebody waits for, so it gives way for this long.
+const GIVE_WAY: Duration = Duration::from_secs(1);
+
 /// kube's own recorder folds Events of one reason together, and would lose which tag each named.
 #[derive(Clone)]
 pub struct Events(Arc<Mutex<mpsc::Sender<Queued>>>);
@@ -36,12 +39,17 @@ struct Queued {
 }
 
 impl Events {
-    pub fn new(client: Client) -> (Self, impl Future<Output = ()>) {
+    /// `is_busy` tells whether reconciles wait for their turn.
+    pub fn new(client: Client, is_busy: impl Fn() -> bool) -> (Self, impl Future<Output = ()>) {
         let (sender, receiver) = mpsc::channel::<Queued>(BACKLOG);
         let publishing = receiver.map(Event::from).for_each(move |event| {
             let namespace = event.metadata.namespace.as_deref().unwrap_or("default");
             let api = Api::<Event>::namespaced(client.clone(), namespace);
+            let must_give_way = is_busy();
             async move {
+                if must_give_way {
+                    tokio::time::sleep(GIVE_WAY).await;
+                }
                 if let Some(name) = &event.metadata.name
                     && let Ok(Some(_)) = within_deadline(api.get_metadata_opt(name)).await
                 {

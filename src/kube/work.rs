@@ -99,6 +99,11 @@ impl WorkQueue {
         }
     }
 
+    /// Whether more than `count` objects wait for their turn.
+    pub fn is_longer_than(&self, count: usize) -> bool {
+        (self.state.lock().as_ref()).is_some_and(|it| it.waiting.len() > count)
+    }
+
     /// Reconciles at most `concurrency` objects at a time, and none twice at once. `is_urgent` is for those
     /// that come again by a timer.
     pub async fn run(

@@ -101,7 +101,7 @@ impl<'a> NodeController<'a> {
     }
 
     pub async fn run(self) {
-        let (events, publishing) = Events::new(self.client.clone());
+        let (events, publishing) = Events::new(self.client.clone(), || false);
         let writer = Writer::new(self.client.clone(), events.clone());
         let passes = async {
             let fresh = || backoff(GATHER, Duration::from_secs(15));
