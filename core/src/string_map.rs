@@ -1,10 +1,20 @@
 //! Maps of text that others write to as well: tags, annotations and labels. A diff reaches the wanted
 //! values, and removes only keys that are ours.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 /// Keys and values as someone else wrote them: tags in the cloud, annotations or labels.
 pub type StringMap = BTreeMap<String, String>;
+
+/// The map stays shared unless a key has to go.
+pub(crate) fn retain_shared(map: &mut Arc<StringMap>, keep: impl Fn(&str) -> bool) {
+    if !map.keys().all(|key| keep(key)) {
+        Arc::make_mut(map).retain(|key, _| keep(key));
+    }
+}
 
 /// Keys for a message, quoted so that a user's text stays text.
 pub fn quoted<K: AsRef<str>>(keys: impl IntoIterator<Item = K>) -> String {

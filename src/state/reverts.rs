@@ -41,7 +41,7 @@ impl RevertTracker {
         let tracked = self.tracked(service)?;
         Some(OwnerReverts {
             ledger: Some(tracked.ledger.clone()?),
-            contested: tracked.backoff.contested().cloned().collect(),
+            contested: tracked.backoff.contested().map(str::to_owned).collect(),
         })
     }
 

@@ -1,13 +1,12 @@
 //! What the cloud sync remembers about one load balancer, and when it looks at it next.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use backon::ExponentialBackoff;
 use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::{
     cloud::Summary,
     condition::Reason,
-    string_map::StringMap,
     sync::{
         Conclusion, ExpectedTags, History, Inspection, Report, RewriteBackoff, SyncAttempt,
         SyncRequest,
@@ -111,7 +110,7 @@ impl SyncSlot {
             retries: None,
             history: History {
                 backoff: RewriteBackoff::new(sweeps.interval),
-                verified: StringMap::new(),
+                verified: Arc::default(),
                 parts: None,
             },
         }
@@ -151,7 +150,10 @@ impl SyncSlot {
                 Lane::Edit
             };
         }
-        self.request = request;
+        // The old one shares its tags with the history.
+        if self.request != request {
+            self.request = request;
+        }
     }
 
     /// Pruning keys that were seen gone voids no report, and nor does asking for more to be read.

@@ -70,7 +70,7 @@ impl SyncRequest {
 pub struct History {
     pub backoff: RewriteBackoff,
     /// The tags last seen on every part. A write of one of these repairs drift.
-    pub verified: StringMap,
+    pub verified: Arc<StringMap>,
     /// As last listed; `None` has them listed again.
     pub parts: Option<Arc<[Part]>>,
 }

@@ -9,7 +9,10 @@ use super::{
     judge,
     report::Report,
 };
-use crate::cloud::{LoadBalancer, Reading};
+use crate::{
+    cloud::{LoadBalancer, Reading},
+    string_map::retain_shared,
+};
 
 pub struct Conclusion {
     pub request: SyncRequest,
@@ -43,7 +46,7 @@ impl SyncAttempt {
         {
             let wrong = expected.wrong_keys(balancer);
             self.history.verified = expected.tags.clone();
-            self.history.verified.retain(|key, _| !wrong.contains(key));
+            retain_shared(&mut self.history.verified, |key| !wrong.contains(key));
         }
         Conclusion {
             inspection: inspection(&self.request.interests, before),

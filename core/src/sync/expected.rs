@@ -14,7 +14,7 @@ use crate::{
     hash::hash,
     ledger::{Found, LEDGER, Ledger},
     platform::{self, Platform},
-    string_map::{Diff, StringMap},
+    string_map::{Diff, StringMap, retain_shared},
     tags::{self, Sourced, TagKey},
 };
 
@@ -25,13 +25,14 @@ pub struct ExpectedTags {
     pub lookup: Lookup,
     /// A hash of all that its controller builds from. When it changes, parts may come and go.
     pub layout: String,
-    pub tags: StringMap,
+    /// Shared with `annotated` and with what was verified, which are mostly the same.
+    pub tags: Arc<StringMap>,
     /// For each of those that is only a default, the parts that keep a value of their own.
     pub yielding: BTreeMap<String, Found>,
     /// Keys that are no longer ours.
     pub returning: BTreeMap<TagKey, Original>,
     /// What the tags annotation says of all those keys.
-    pub annotated: StringMap,
+    pub annotated: Arc<StringMap>,
     /// Keys that the controller leaves to others.
     pub direct: BTreeSet<String>,
     /// Those of them that another frontend of the load balancer still has.
@@ -78,8 +79,15 @@ impl ExpectedTags {
         });
         let mut annotated = platform::annotated_tags(service, platform.profile().tagging.as_ref()?);
         annotated.retain(|key, _| ledger.tracks(key));
+        let returning = returning.collect();
+        let tags = Arc::new(tags);
+        let annotated = if annotated == *tags {
+            tags.clone()
+        } else {
+            Arc::new(annotated)
+        };
         Some(Self {
-            returning: returning.collect(),
+            returning,
             yielding: yielding
                 .map(|(key, found)| (key.to_string(), found.clone()))
                 .collect(),
@@ -117,8 +125,8 @@ impl ExpectedTags {
             .filter(|key| held.iter().any(|it| it.tags.contains_key(key.as_str())))
             .cloned()
             .collect();
-        self.tags.retain(|key, _| !is_withheld(key));
-        self.annotated.retain(|key, _| !is_withheld(key));
+        retain_shared(&mut self.tags, |key| !is_withheld(key));
+        retain_shared(&mut self.annotated, |key| !is_withheld(key));
         self.returning.retain(|key, _| !is_withheld(key.as_ref()));
         Some(Self {
             lookup: Lookup::direct(frontend)?,
@@ -131,7 +139,7 @@ impl ExpectedTags {
         self.returning
             .retain(|key, _| other.returning.contains_key(key));
         let is_held = |key: &str| self.tags.contains_key(key) || self.returning.contains_key(key);
-        self.annotated.retain(|key, _| is_held(key));
+        retain_shared(&mut self.annotated, is_held);
         self.direct.retain(|key| is_held(key));
         self.held_by_group.retain(|key| is_held(key));
         self
@@ -153,7 +161,7 @@ impl ExpectedTags {
     pub fn difference(&self, balancer: &LoadBalancer, resource: &CloudResource) -> Diff {
         let (id, tags) = (&resource.id, &resource.tags);
         let follows_annotation = balancer.follows_annotation(resource);
-        let mut wanted = self.tags.clone();
+        let mut wanted = StringMap::clone(&self.tags);
         let has_its_own = |key: &String| {
             self.yielding
                 .get(key)

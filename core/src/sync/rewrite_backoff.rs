@@ -1,9 +1,6 @@
 //! Notices another writer who keeps undoing a write, so that lbsteward backs off instead of fighting.
 
-use std::{
-    collections::BTreeMap,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 /// Writes of one value to one key before it counts as contested.
 const PATIENCE: u32 = 4;
@@ -17,6 +14,7 @@ const FORGET_AFTER: u32 = 6;
 
 #[derive(Debug, Clone)]
 struct Rewrites {
+    key: Box<str>,
     value: Option<String>,
     count: u32,
     last: Instant,
@@ -25,19 +23,24 @@ struct Rewrites {
 #[derive(Debug, Clone)]
 pub struct RewriteBackoff {
     period: Duration,
-    keys: BTreeMap<String, Rewrites>,
+    /// Sorted by key. Every object has a few after an edit, and the smallest map would take 800 bytes.
+    keys: Vec<Rewrites>,
 }
 
 impl RewriteBackoff {
     pub fn new(period: Duration) -> Self {
         Self {
             period,
-            keys: BTreeMap::new(),
+            keys: Vec::new(),
         }
     }
 
+    fn position(&self, key: &str) -> Result<usize, usize> {
+        self.keys.binary_search_by_key(&key, |it| &it.key)
+    }
+
     fn rewrites(&self, key: &str, value: Option<&str>) -> Option<&Rewrites> {
-        let rewrites = self.keys.get(key)?;
+        let rewrites = &self.keys[self.position(key).ok()?];
         (rewrites.value.as_deref() == value).then_some(rewrites)
     }
 
@@ -47,10 +50,9 @@ impl RewriteBackoff {
             .is_some_and(|s| s.count >= PATIENCE)
     }
 
-    pub fn contested(&self) -> impl Iterator<Item = &String> {
+    pub fn contested(&self) -> impl Iterator<Item = &str> {
         let keys = self.keys.iter();
-        keys.filter(|(_, rewrites)| rewrites.count >= PATIENCE)
-            .map(|(key, _)| key)
+        keys.filter(|it| it.count >= PATIENCE).map(|it| &*it.key)
     }
 
     pub fn may_write(&self, key: &str, value: Option<&str>, now: Instant) -> bool {
@@ -64,19 +66,26 @@ impl RewriteBackoff {
 
     pub fn wrote(&mut self, key: &str, value: Option<&str>, now: Instant) {
         let rewrites = Rewrites {
+            key: key.into(),
             value: value.map(str::to_owned),
             count: self.rewrites(key, value).map_or(0, |s| s.count) + 1,
             last: now,
         };
-        self.keys.insert(key.to_owned(), rewrites);
+        match self.position(key) {
+            Ok(index) => self.keys[index] = rewrites,
+            Err(index) => {
+                self.keys.reserve_exact(1);
+                self.keys.insert(index, rewrites);
+            }
+        }
     }
 
     /// `is_open` gets a key and whether it is contested, and says whether it is still being rewritten.
     pub fn forget_settled(&mut self, is_open: impl Fn(&str, bool) -> bool, now: Instant) {
         let quiet = self.period.saturating_mul(FORGET_AFTER);
-        self.keys.retain(|key, rewrites| {
-            is_open(key, rewrites.count >= PATIENCE) || now - rewrites.last < quiet
-        });
+        self.keys
+            .retain(|it| is_open(&it.key, it.count >= PATIENCE) || now - it.last < quiet);
+        self.keys.shrink_to_fit();
     }
 }
 
@@ -115,6 +124,15 @@ mod tests {
             writes(60, |period| period % 10 == 0),
             [0, 10, 20, 30, 40, 50]
         );
+    }
+
+    #[test]
+    fn keys_are_counted_apart_in_whatever_order_they_come() {
+        let (now, mut backoff) = (Instant::now(), RewriteBackoff::new(PERIOD));
+        for key in "cabdcacadcab".split_inclusive(|_| true) {
+            backoff.wrote(key, None, now);
+        }
+        assert_eq!(Vec::from_iter(backoff.contested()), ["a", "c"]);
     }
 
     #[test]

@@ -18,7 +18,6 @@ use crate::{
     platform::Platform,
     policy::{Compliance, ObjectCompliance, policy_status},
     status::{Outcome, counted, status},
-    string_map::StringMap,
     sync::{ExpectedTags, History, RewriteBackoff, SyncAttempt, SyncRequest, Writes},
     tags::annotation::parse,
 };
@@ -84,7 +83,7 @@ impl Case {
             },
             history: History {
                 backoff: RewriteBackoff::new(Duration::from_secs(1)),
-                verified: StringMap::new(),
+                verified: Default::default(),
                 parts: None,
             },
             started: scene.observed.now,
