@@ -7,11 +7,10 @@ use std::{
 };
 
 use anyhow::{anyhow, ensure};
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::maps::MapCount;
+use super::lean::Lean;
 
 const MAX_FILE_MIB: u64 = 16;
 const MAX_DEPTH: usize = 64;
@@ -57,18 +56,16 @@ pub fn read_documents(path: &Path) -> anyhow::Result<Vec<Value>> {
     );
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_malformed, "it is not UTF-8 text; save it as UTF-8");
-    // Each map has one of these, so most files need not be parsed twice.
-    if text.matches([':', '{']).count() > MAX_MAPS {
-        let maps: usize = parse::<MapCount>(&text)?.iter().map(|it| it.0).sum();
-        ensure!(
-            maps <= MAX_MAPS,
-            "it has {maps} maps, and the limit is {MAX_MAPS}; split it"
-        );
-    }
-    parse(&text)
+    let documents = parse(&text)?;
+    let maps: usize = documents.iter().map(Lean::maps).sum();
+    ensure!(
+        maps <= MAX_MAPS,
+        "it has {maps} maps, and the limit is {MAX_MAPS}; split it"
+    );
+    Ok(documents.into_iter().map(Value::from).collect())
 }
 
-fn parse<T: DeserializeOwned>(text: &str) -> anyhow::Result<Vec<T>> {
+fn parse(text: &str) -> anyhow::Result<Vec<Lean>> {
     let options = serde_saphyr::options! {
         with_snippet: false,
         // As kubectl reads them, so that 0123 is a number here too.

@@ -1,7 +1,7 @@
 //! Manifests from files, directories and stdin.
 
 mod documents;
-mod maps;
+mod lean;
 mod read;
 mod snapshot;
 
