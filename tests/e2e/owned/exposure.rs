@@ -22,16 +22,14 @@ fn a_public_load_balancer_that_is_annotated_internal_is_a_violation_everywhere()
     let unread = world.foreign_service("unread", json!({"annotations": {aws::SCHEME: "internal"}}));
     assert_eq!(unread.load_balancer().scheme, "internet-facing");
 
-    let status = policy.wait_for_status(|it| it["matched"] == 2 && it["compliant"] == 0);
+    // Until it has been read, each is listed as Pending.
+    let status = policy.wait_for_status(|it| {
+        (0..2).all(|index| it["violations"][index]["reason"] == "ScopeMismatch")
+    });
+    assert_eq!([&status["matched"], &status["compliant"]], [2, 0]);
     let rows: Value = serde_json::from_str(&world.audit(&["-o", "json"], "").exit(1)).unwrap();
     for (index, service, cause) in [(0, late, "keeps the scope"), (1, unread, "does not go by")] {
-        assert_eq!(
-            [
-                &rows[index]["result"],
-                &status["violations"][index]["reason"]
-            ],
-            ["violation", "ScopeMismatch"]
-        );
+        assert_eq!(rows[index]["result"], "violation");
         assert_mentions(&rows[index]["notes"].to_string(), &[cause]);
         assert_mentions(&status["violations"][index].to_string(), &[cause]);
         service.wait_for_event("ScopeMismatch", cause);
