@@ -10,7 +10,8 @@ from pathlib import Path
 from toolchain.errors import ToolError
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-CACHE = CHECKOUT / ".cache"
+# It may be a link to the folder of another checkout, such as a git worktree's main one.
+CACHE = (CHECKOUT / ".cache").resolve()
 
 
 def ensure(name: str, recipe: str, build: Callable[[Path], None]) -> Path:
