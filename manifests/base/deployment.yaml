@@ -28,7 +28,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: lbsteward}
       containers:
         - name: lbsteward
-          image: lbsteward:0.2.0
+          image: lbsteward:0.3.0
           args: [run, --leader-elect]
           env:
             - {name: LBSTEWARD_METRICS_ADDR, value: ":8080"}

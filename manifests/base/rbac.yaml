@@ -19,6 +19,11 @@ rules:
   - apiGroups: [lbsteward.io]
     resources: [exposurepolicies/status, ingresscontrollers/status, tagpolicies/status]
     verbs: [patch]
+  # These CRDs tell the deletion of one object from the removal of lbsteward.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [ingresscontrollers.lbsteward.io, tagpolicies.lbsteward.io]
+    verbs: [get]
   - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch, create, patch, delete]

@@ -29,7 +29,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: lbsteward-nodes}
       containers:
         - name: lbsteward
-          image: lbsteward:0.2.0
+          image: lbsteward:0.3.0
           args: [nodes, --leader-elect]
           env:
             - {name: LBSTEWARD_METRICS_ADDR, value: ":8080"}

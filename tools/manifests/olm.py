@@ -14,7 +14,7 @@ CHANNEL = "alpha"
 # As the files of manifests/catalog name it.
 CATALOG_IMAGE = "lbsteward-catalog:latest"
 # The release that this one replaces. The catalog need not hold it, and skipRange covers older ones.
-PREVIOUS = "0.1.0"
+PREVIOUS = "0.2.0"
 # OLM makes these from the ClusterServiceVersion, as it does the account's roles.
 MADE_BY_OLM = ("Deployment", "ServiceAccount", "RoleBinding", "ClusterRoleBinding")
 

@@ -1,7 +1,7 @@
 //! The CustomResourceDefinitions, as `lbsteward crds` prints them.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::CustomResourceExt;
+use kube::{CustomResourceExt, ResourceExt};
 
 use super::{
     exposure_policy::ExposurePolicy, ingress_controller::IngressController,
@@ -10,10 +10,18 @@ use super::{
 
 /// Every CRD, in the order of their names.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![
+    let mut crds = vec![
         ExposurePolicy::crd(),
         IngressController::crd(),
         NodeMetadata::crd(),
         TagPolicy::crd(),
-    ]
+    ];
+    // Deleting a CRD deletes every object of its kind, so Argo CD is told never to do that.
+    for crd in &mut crds {
+        crd.annotations_mut().insert(
+            "argocd.argoproj.io/sync-options".into(),
+            "Prune=false,Delete=false".into(),
+        );
+    }
+    crds
 }

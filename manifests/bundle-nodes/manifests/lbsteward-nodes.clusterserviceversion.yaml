@@ -17,12 +17,12 @@ metadata:
     features.operators.openshift.io/token-auth-aws: 'false'
     features.operators.openshift.io/token-auth-azure: 'false'
     features.operators.openshift.io/token-auth-gcp: 'false'
-    containerImage: lbsteward:0.2.0
-    olm.skipRange: <0.2.0
+    containerImage: lbsteward:0.3.0
+    olm.skipRange: <0.3.0
     alm-examples: '[{"apiVersion": "lbsteward.io/v1", "kind": "NodeMetadata", "metadata": {"name": "hypervisors"},
       "spec": {"openstack": {"credentialsSecret": {"namespace": "lbsteward-nodes", "name": "openstack"},
       "labels": {"example.com/hypervisor": "HostID"}}}}]'
-  name: lbsteward-nodes.v0.2.0
+  name: lbsteward-nodes.v0.3.0
 spec:
   displayName: lbsteward nodes
   description: 'Copies what Cluster API, OpenStack or vSphere knows of each Node onto it, such as its
@@ -55,14 +55,14 @@ spec:
     supported: false
   - type: AllNamespaces
     supported: false
-  version: 0.2.0
-  replaces: lbsteward-nodes.v0.1.0
+  version: 0.3.0
+  replaces: lbsteward-nodes.v0.2.0
   icon:
   - base64data: PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciIHZpZXdCb3g9IjAgMCA2NCA2NCI+PHBhdGggZD0iTTQgNGgyN2wyOSAyOS0yNyAyN0w0IDMxeiIgZmlsbD0iIzFmNmY4YiIvPjxjaXJjbGUgY3g9IjE1IiBjeT0iMTUiIHI9IjQiIGZpbGw9IiNmZmYiLz48cGF0aCBkPSJNMjMgMjNsMTcgMTdNMjkgMjloMTVNMjkgMjl2MTUiIHN0cm9rZT0iI2ZmZiIgc3Ryb2tlLXdpZHRoPSI0IiBzdHJva2UtbGluZWNhcD0icm91bmQiLz48L3N2Zz4K
     mediatype: image/svg+xml
   relatedImages:
   - name: lbsteward
-    image: lbsteward:0.2.0
+    image: lbsteward:0.3.0
   customresourcedefinitions:
     owned:
     - name: nodemetadata.lbsteward.io
@@ -186,7 +186,7 @@ spec:
                 - configMapRef:
                     name: lbsteward-nodes-env
                     optional: true
-                image: lbsteward:0.2.0
+                image: lbsteward:0.3.0
                 livenessProbe:
                   failureThreshold: 6
                   httpGet:

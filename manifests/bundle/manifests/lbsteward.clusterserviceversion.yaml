@@ -17,15 +17,15 @@ metadata:
     features.operators.openshift.io/token-auth-azure: 'false'
     features.operators.openshift.io/token-auth-gcp: 'false'
     description: A Kubernetes operator that keeps ingress load balancers tagged and scoped as declared
-    containerImage: lbsteward:0.2.0
-    olm.skipRange: <0.2.0
+    containerImage: lbsteward:0.3.0
+    olm.skipRange: <0.3.0
     alm-examples: '[{"apiVersion": "lbsteward.io/v1", "kind": "IngressController", "metadata": {"name":
       "public"}, "spec": {"selector": {"app": "router"}, "tags": {"environment": "prod", "owner": "devops"}}},
       {"apiVersion": "lbsteward.io/v1", "kind": "TagPolicy", "metadata": {"name": "finance"}, "spec":
       {"defaults": {"environment": "dev"}, "required": [{"key": "owner"}]}}, {"apiVersion": "lbsteward.io/v1",
       "kind": "ExposurePolicy", "metadata": {"name": "private-by-default"}, "spec": {"allowedScopes":
       ["Internal"], "exceptions": [{"namespace": "openshift-ingress", "reason": "the public routers"}]}}]'
-  name: lbsteward.v0.2.0
+  name: lbsteward.v0.3.0
 spec:
   displayName: lbsteward
   description: 'lbsteward owns the LoadBalancer Service in front of an ingress router, and keeps the cloud
@@ -62,14 +62,14 @@ spec:
     supported: false
   - type: AllNamespaces
     supported: true
-  version: 0.2.0
-  replaces: lbsteward.v0.1.0
+  version: 0.3.0
+  replaces: lbsteward.v0.2.0
   icon:
   - base64data: PHN2ZyB4bWxucz0iaHR0cDovL3d3dy53My5vcmcvMjAwMC9zdmciIHZpZXdCb3g9IjAgMCA2NCA2NCI+PHBhdGggZD0iTTQgNGgyN2wyOSAyOS0yNyAyN0w0IDMxeiIgZmlsbD0iIzFmNmY4YiIvPjxjaXJjbGUgY3g9IjE1IiBjeT0iMTUiIHI9IjQiIGZpbGw9IiNmZmYiLz48cGF0aCBkPSJNMjMgMjNsMTcgMTdNMjkgMjloMTVNMjkgMjl2MTUiIHN0cm9rZT0iI2ZmZiIgc3Ryb2tlLXdpZHRoPSI0IiBzdHJva2UtbGluZWNhcD0icm91bmQiLz48L3N2Zz4K
     mediatype: image/svg+xml
   relatedImages:
   - name: lbsteward
-    image: lbsteward:0.2.0
+    image: lbsteward:0.3.0
   customresourcedefinitions:
     owned:
     - name: exposurepolicies.lbsteward.io
@@ -368,6 +368,15 @@ spec:
           verbs:
           - patch
         - apiGroups:
+          - apiextensions.k8s.io
+          resourceNames:
+          - ingresscontrollers.lbsteward.io
+          - tagpolicies.lbsteward.io
+          resources:
+          - customresourcedefinitions
+          verbs:
+          - get
+        - apiGroups:
           - ''
           resources:
           - services
@@ -516,7 +525,7 @@ spec:
                 - configMapRef:
                     name: lbsteward-env
                     optional: true
-                image: lbsteward:0.2.0
+                image: lbsteward:0.3.0
                 livenessProbe:
                   failureThreshold: 6
                   httpGet:

@@ -2,6 +2,6 @@
 apiVersion: v2
 name: lbsteward
 description: A Kubernetes operator that keeps ingress load balancers tagged and scoped as declared
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0
 kubeVersion: '>=1.31.0-0'

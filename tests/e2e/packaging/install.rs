@@ -168,7 +168,7 @@ fn the_chart_installs_what_the_overlays_do() {
         objects.sort_by_key(|it| (text(&it["kind"]), text(&it["metadata"]["name"])));
         for object in &mut objects {
             if object["kind"] == "CustomResourceDefinition" {
-                object["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
+                object["metadata"]["annotations"]["helm.sh/resource-policy"] = json!("keep");
             }
             let Some(pod) = object.pointer_mut("/spec/template/spec") else {
                 continue;
@@ -262,14 +262,16 @@ fn a_digest_wins_over_the_tag_in_both_deployments_and_a_malformed_one_is_refused
 }
 
 #[test]
-fn helm_is_told_to_keep_every_crd() {
+fn helm_and_argo_cd_are_told_to_keep_every_crd() {
     let objects = chart("crds.install=true", "edge");
     let crds = of_kind(&objects, "CustomResourceDefinition");
     assert_eq!(crds.len(), read_folder("crds").len());
     for crd in crds {
+        let annotations = &crd["metadata"]["annotations"];
+        assert_eq!(annotations["helm.sh/resource-policy"], "keep");
         assert_eq!(
-            crd["metadata"]["annotations"]["helm.sh/resource-policy"],
-            "keep"
+            annotations["argocd.argoproj.io/sync-options"],
+            "Prune=false,Delete=false"
         );
     }
 }
@@ -478,7 +480,7 @@ fn assert_subscribes(package @ (name, _, file): Package) {
         entry("olm.bundle", &head["name"])["name"],
         csv["metadata"]["name"]
     );
-    assert_eq!(head["replaces"], format!("{name}.v0.1.0"));
+    assert_eq!(head["replaces"], format!("{name}.v0.2.0"));
     assert_eq!(head["replaces"], csv["spec"]["replaces"]);
     assert_ne!(head["replaces"], head["name"]);
     assert_eq!(head["skipRange"], concat!("<", env!("CARGO_PKG_VERSION")));

@@ -10,19 +10,19 @@ schema: olm.channel
 package: lbsteward-nodes
 name: alpha
 entries:
-- name: lbsteward-nodes.v0.2.0
-  replaces: lbsteward-nodes.v0.1.0
-  skipRange: <0.2.0
+- name: lbsteward-nodes.v0.3.0
+  replaces: lbsteward-nodes.v0.2.0
+  skipRange: <0.3.0
 ---
 schema: olm.bundle
 package: lbsteward-nodes
-name: lbsteward-nodes.v0.2.0
-image: lbsteward-bundle:0.2.0-nodes
+name: lbsteward-nodes.v0.3.0
+image: lbsteward-bundle:0.3.0-nodes
 properties:
 - type: olm.package
   value:
     packageName: lbsteward-nodes
-    version: 0.2.0
+    version: 0.3.0
 - type: olm.gvk
   value:
     group: lbsteward.io
@@ -73,8 +73,8 @@ properties:
       features.operators.openshift.io/token-auth-aws: 'false'
       features.operators.openshift.io/token-auth-azure: 'false'
       features.operators.openshift.io/token-auth-gcp: 'false'
-      containerImage: lbsteward:0.2.0
-      olm.skipRange: <0.2.0
+      containerImage: lbsteward:0.3.0
+      olm.skipRange: <0.3.0
       alm-examples: '[{"apiVersion": "lbsteward.io/v1", "kind": "NodeMetadata", "metadata": {"name": "hypervisors"},
         "spec": {"openstack": {"credentialsSecret": {"namespace": "lbsteward-nodes", "name": "openstack"},
         "labels": {"example.com/hypervisor": "HostID"}}}}]'
@@ -122,6 +122,6 @@ properties:
       operatorframework.io/arch.arm64: supported
 relatedImages:
 - name: lbsteward
-  image: lbsteward:0.2.0
+  image: lbsteward:0.3.0
 - name: bundle
-  image: lbsteward-bundle:0.2.0-nodes
+  image: lbsteward-bundle:0.3.0-nodes

@@ -10,19 +10,19 @@ schema: olm.channel
 package: lbsteward
 name: alpha
 entries:
-- name: lbsteward.v0.2.0
-  replaces: lbsteward.v0.1.0
-  skipRange: <0.2.0
+- name: lbsteward.v0.3.0
+  replaces: lbsteward.v0.2.0
+  skipRange: <0.3.0
 ---
 schema: olm.bundle
 package: lbsteward
-name: lbsteward.v0.2.0
-image: lbsteward-bundle:0.2.0
+name: lbsteward.v0.3.0
+image: lbsteward-bundle:0.3.0
 properties:
 - type: olm.package
   value:
     packageName: lbsteward
-    version: 0.2.0
+    version: 0.3.0
 - type: olm.gvk
   value:
     group: lbsteward.io
@@ -87,8 +87,8 @@ properties:
       features.operators.openshift.io/token-auth-azure: 'false'
       features.operators.openshift.io/token-auth-gcp: 'false'
       description: A Kubernetes operator that keeps ingress load balancers tagged and scoped as declared
-      containerImage: lbsteward:0.2.0
-      olm.skipRange: <0.2.0
+      containerImage: lbsteward:0.3.0
+      olm.skipRange: <0.3.0
       alm-examples: '[{"apiVersion": "lbsteward.io/v1", "kind": "IngressController", "metadata": {"name":
         "public"}, "spec": {"selector": {"app": "router"}, "tags": {"environment": "prod", "owner": "devops"}}},
         {"apiVersion": "lbsteward.io/v1", "kind": "TagPolicy", "metadata": {"name": "finance"}, "spec":
@@ -369,6 +369,6 @@ properties:
       operatorframework.io/arch.arm64: supported
 relatedImages:
 - name: lbsteward
-  image: lbsteward:0.2.0
+  image: lbsteward:0.3.0
 - name: bundle
-  image: lbsteward-bundle:0.2.0
+  image: lbsteward-bundle:0.3.0
