@@ -56,8 +56,7 @@ pub async fn apply(
             state.reverts.note(plan, context.settings.platform)
         });
         for notice in &plan.notices {
-            let (Notice::TargetGroupsReplaced(message) | Notice::HealthNotChecked(message)) =
-                notice;
+            let Notice::TargetGroupsReplaced(message) = notice;
             context.events.warning(id, notice.into(), message.clone());
         }
     }

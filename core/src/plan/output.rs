@@ -72,7 +72,6 @@ pub struct HeldChange {
 #[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
 pub enum Notice {
     TargetGroupsReplaced(String),
-    HealthNotChecked(String),
 }
 
 impl Plan {

@@ -38,6 +38,7 @@ pub const PROFILE: Profile = Profile {
     short_id: str::to_owned,
     catalog: |objects| Catalog::new(objects, Vec::new(), Vec::new()),
     tagging: None,
+    reports_target_health: false,
     takes_global_tags: true,
     traffic_policy: TrafficPolicy::Local,
     configure: |_| Ok(()),

@@ -61,6 +61,8 @@ pub struct Profile {
     /// Finds the Ingresses and Gateways that get a load balancer with no Service.
     pub catalog: fn(Objects) -> Catalog,
     pub tagging: Option<Tagging>,
+    /// Whether lbsteward reads the health of a load balancer's targets. A replacement then waits for it.
+    pub reports_target_health: bool,
     /// Whether the tags of OpenShift's Infrastructure count.
     pub takes_global_tags: bool,
     pub traffic_policy: TrafficPolicy,

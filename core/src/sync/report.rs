@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::{
-    cloud::{Failure, FailureKind, Summary},
+    cloud::{Failure, Summary},
     condition::{ConditionValue, Reason},
     platform::Platform,
 };
@@ -33,7 +33,7 @@ pub struct Report {
 pub enum Health {
     /// The ports that have at least one healthy target.
     Healthy(BTreeSet<i32>),
-    Denied(String),
+    /// Why the cloud did not say, such as the action that it denied.
     Unreadable(String),
 }
 
@@ -41,7 +41,6 @@ impl From<Result<BTreeSet<i32>, Failure>> for Health {
     fn from(answer: Result<BTreeSet<i32>, Failure>) -> Self {
         match answer {
             Ok(ports) => Self::Healthy(ports),
-            Err(failure) if failure.kind == FailureKind::Denied => Self::Denied(failure.message),
             Err(failure) => Self::Unreadable(failure.message),
         }
     }

@@ -13,7 +13,6 @@ use crate::{
         Gate,
         ReplacementPhase::{AwaitingApproval, Building, Draining, Switching},
     },
-    plan::Notice,
     platform::Platform,
     sync::Health,
 };
@@ -138,18 +137,33 @@ fn health_is_read_again_before_the_old_service_is_deleted() {
 }
 
 #[test]
-fn without_the_right_to_read_health_it_goes_on_and_warns() {
-    let mut simulation = Simulation::serving(Platform::Aws, automatic());
-    simulation
-        .health
-        .insert(NEW.into(), Health::Denied("AWS denies it".into()));
-    simulation.edit(nlb());
-    simulation.drain();
-    assert_eq!(simulation.names(), "public-lb-2*");
-    assert!(matches!(
-        &simulation.notices[..],
-        [Notice::HealthNotChecked(_), Notice::HealthNotChecked(_)]
-    ));
+fn health_that_cannot_be_read_keeps_the_old_service_and_says_why() {
+    let denied = || Health::Unreadable("AWS denies DescribeTargetHealth".into());
+    for (old, new) in [(healthy([80]), denied()), (denied(), healthy([80]))] {
+        let mut simulation = Simulation::serving(Platform::Aws, automatic());
+        simulation.edit(nlb());
+        simulation.health = [(OLD.into(), old), (NEW.into(), new)].into();
+        simulation.drain();
+        assert_eq!(simulation.names(), "public-lb public-lb-2*");
+        let status = json!(simulation.scene.controller.status);
+        assert_eq!(
+            status["replacement"]["waitingFor"],
+            json!(["HealthyTargets"])
+        );
+        assert!(status.to_string().contains("denies DescribeTargetHealth"));
+    }
+}
+
+#[test]
+fn a_cloud_that_reports_no_health_is_not_waited_for() {
+    for platform in [Platform::Gcp, Platform::Azure].map(Platform::with_api) {
+        let mut simulation = Simulation::serving(platform, automatic());
+        let unread = Health::Unreadable("it is read on AWS only".into());
+        simulation.health.insert(NEW.into(), unread);
+        simulation.edit(json!({"service": {"loadBalancerClass": "example.com/other"}}));
+        simulation.drain();
+        assert_eq!(simulation.names(), "public-lb-2*");
+    }
 }
 
 #[test]

@@ -24,7 +24,7 @@ struct Part {
 }
 
 impl World {
-    /// Restores the objects, the load balancers and their tags, and denies what that release's IAM
+    /// Restores the objects, the load balancers and their tags, and denies what today's IAM
     /// policy does not allow. Every time is moved, so that the drain of `draining-lb` has lasted `drained`.
     pub fn restore_first_release(&self, drained: SignedDuration) {
         let localized = |file| fixture(file).replace(NAMESPACE, &self.namespace);
@@ -55,7 +55,8 @@ impl World {
         {
             self.store(object);
         }
-        self.enforce(&fixture("iam-policy.json"));
+        let policy = std::fs::read_to_string(in_repo("manifests/aws/iam-policy.json"));
+        self.enforce(&policy.expect("the shipped IAM policy"));
     }
 
     /// Puts that release's CRDs and RBAC in the place of today's.

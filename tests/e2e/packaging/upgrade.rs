@@ -1,4 +1,4 @@
-//! Today's operator on what release 0.1.0 left, under that release's IAM policy.
+//! Today's operator on what release 0.1.0 left, under today's IAM policy.
 //!
 //! The policy `finance` covers every Service. Of the IngressControllers, `classic`, `nlb` and
 //! `automatic` are at rest, `waiting` awaits approval, `draining` is in a drain of an hour, and
@@ -123,7 +123,6 @@ fn a_drain_ends_when_it_was_due_and_an_earlier_id_still_approves() {
         world.traffic.wait_for(1, Request::deletes_service);
         let now = Timestamp::now();
         assert!(now >= due, "deleted at {now}, before {due}");
-        draining.wait_for_event("HealthNotChecked", "DescribeInstanceHealth");
         draining.wait_until_ready();
         assert_eq!(draining.status()["loadBalancer"]["address"], *new.address);
         assert!(!world.service_names().contains(&"draining-lb".into()));

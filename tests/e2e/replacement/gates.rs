@@ -66,7 +66,7 @@ fn targets_that_fail_during_the_drain_keep_the_old_service() {
 }
 
 #[test]
-fn health_that_cannot_be_reached_is_waited_for_and_health_that_is_denied_is_warned_of() {
+fn health_that_is_unreachable_or_denied_keeps_the_gate_shut_and_names_the_action() {
     let world = World::new();
     let ingress = world.create_ready(automatic("1s"));
     world
@@ -81,8 +81,15 @@ fn health_that_cannot_be_reached_is_waited_for_and_health_that_is_denied_is_warn
         .traffic
         .inject(reads_health, Fault::aws(403, "AccessDenied"));
 
+    assert_mentions(
+        &ingress.wait_for_progress("AWS denies"),
+        &["elasticloadbalancing:DescribeInstanceHealth"],
+    );
+    world.traffic.wait_for_sweeps(3);
+    ingress.wait_at("Building", &["HealthyTargets"]);
+    world.traffic.assert_none(Request::deletes_service);
+    world.traffic.heal();
     ingress.wait_until_settled_on(NEW);
-    ingress.wait_for_event("HealthNotChecked", "DescribeInstanceHealth");
 }
 
 #[test]

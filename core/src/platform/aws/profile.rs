@@ -113,6 +113,7 @@ pub const PROFILE: Profile = Profile {
         overwrites: controller::overwrites,
         left_to_others: controller::left_to_others,
     }),
+    reports_target_health: true,
     sends_proxy_protocol: controller::sends_proxy_protocol,
     configure: configure::configure,
     ..plain::PROFILE

@@ -16,9 +16,7 @@ use crate::{
 pub struct Gates {
     /// In order, each with the reason why it is shut.
     pub shut: Vec<(Gate, String)>,
-    /// What could not be checked, and is not waited for.
-    pub unchecked: Option<String>,
-    /// The health of targets has to be read.
+    /// The load balancers have to be read often, with the health of their targets.
     pub reads_health: bool,
 }
 
@@ -63,11 +61,13 @@ impl Planner<'_> {
         let (mut scope, mut tags) = (self.profile.scope(&new.running).or(new.asked_scope), None);
         let mut health = None;
         if self.profile.has_tag_api() {
+            let checks_health = self.profile.reports_target_health;
             let Some(report) = report else {
-                let unread = [Gate::Active, Gate::Scope, Gate::Tags, Gate::HealthyTargets];
-                gates.shut = unread
+                gates.shut = [Gate::Active, Gate::Scope, Gate::Tags]
+                    .into_iter()
+                    .chain(checks_health.then_some(Gate::HealthyTargets))
                     .map(|gate| (gate, "its load balancer has not been read back".to_owned()))
-                    .into();
+                    .collect();
                 return gates;
             };
             if !report.exists.is_true() {
@@ -78,7 +78,9 @@ impl Planner<'_> {
             scope = report.balancer.as_ref().map(|balancer| balancer.scope);
             tags =
                 (!report.tags.is_true() && !report.is_final).then(|| report.tags.message.clone());
-            health = self.unhealthy(new, report, old, since, &mut gates.unchecked);
+            if checks_health {
+                health = self.unhealthy(new, report, old, since);
+            }
         }
         if new.asked_scope.is_some() && scope != new.asked_scope {
             gates.shut.push((
@@ -104,7 +106,6 @@ impl Planner<'_> {
         report: &Report,
         old: &StoredService,
         since: Timestamp,
-        unchecked: &mut Option<String>,
     ) -> Option<String> {
         let unread =
             || Health::Unreadable("the health of its targets has not been read".to_owned());
@@ -112,10 +113,6 @@ impl Planner<'_> {
         let healthy = match report.health.clone().unwrap_or_else(unread) {
             Health::Healthy(ports) => ports,
             Health::Unreadable(why) => return Some(why),
-            Health::Denied(why) => {
-                *unchecked = Some(why);
-                return None;
-            }
         };
         lacking.retain(|port| !healthy.contains(port));
         let old_report = self
@@ -126,16 +123,21 @@ impl Planner<'_> {
             .filter(|it| it.read_at >= since);
         let is_absent = service::address(&old.service).is_none()
             || old_report.is_some_and(|it| it.exists.reason == Reason::Missing);
-        // What cannot be read of the old one counts as healthy.
+        // Until the old one's health is known, it counts as healthy on every port. So a new load
+        // balancer that is healthy on every port does not wait for that reading.
+        let mut remark = String::new();
         match old_report.and_then(|it| it.health.as_ref()) {
             _ if is_absent => lacking.clear(),
             Some(Health::Healthy(ports))
                 if healthy.is_empty() && lacking.is_disjoint(ports) && !ports.is_empty() => {}
             Some(Health::Healthy(ports)) => lacking.retain(|port| ports.contains(port)),
-            _ => {}
+            Some(Health::Unreadable(why)) => {
+                remark = format!(", and the old load balancer may have one there: {why}");
+            }
+            None => {}
         }
         let ports: Vec<String> = lacking.iter().map(i32::to_string).collect();
-        (!ports.is_empty())
-            .then(|| format!("it has no healthy target on port {}", ports.join(", ")))
+        let ports = ports.join(", ");
+        (!lacking.is_empty()).then(|| format!("it has no healthy target on port {ports}{remark}"))
     }
 }

@@ -214,7 +214,7 @@ fn of_drain(old: &StoredService, drain: &Drain, serving: &StoredService) -> Prog
     (status, ConditionValue::no(Reason::Replacing, message))
 }
 
-/// What the gates and the drains ask of the operator: readings, a wake-up call and warnings.
+/// What the gates and the drains ask of the operator: readings, and a wake-up call.
 fn note_gates(phase: &Phase, plan: &mut Plan) {
     let mut all = match &phase.step {
         Step::Building(_, gates) | Step::Switching(_, gates) => vec![gates],
@@ -228,13 +228,7 @@ fn note_gates(phase: &Phase, plan: &mut Plan) {
             }
         }
     }
-    for gates in all {
-        plan.reads_health |= gates.reads_health;
-        if let Some(why) = gates.unchecked.as_ref().filter(|_| gates.are_open()) {
-            let message = format!("going on without knowing that the targets are healthy: {why}");
-            plan.notices.push(Notice::HealthNotChecked(message));
-        }
-    }
+    plan.reads_health |= all.iter().any(|gates| gates.reads_health);
 }
 
 fn between(phase: ReplacementPhase, from: &Service, to: &Service) -> ReplacementStatus {
