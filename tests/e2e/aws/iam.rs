@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
-use crate::harness::{Kind, NEW, Request, World, eventually_eq, in_repo, items, text};
+use crate::harness::{Kind, NEW, Request, World, eventually_eq, in_repo, items, scoped, text};
 
 fn shipped(file: &str) -> Vec<Value> {
     let content = std::fs::read_to_string(in_repo("manifests").join(file)).expect(file);
@@ -133,12 +133,18 @@ fn the_iam_policies_grant_what_is_called_and_nothing_else() {
         ingress.load_balancer().wait_for_tags(json!({"new": "a=1"}));
         ingress.wait_until_ready();
     }
-    // Only a replacement reads the health of targets.
+    // Only a replacement reads the health of targets. It has to read the new load balancer's, but
+    // needs the old one's only while the new one lacks a port. So each kind is the new one once.
     let replaced = world.create(json!({"replacement": {"approval": "Automatic", "drain": "1s"}}));
     replaced.wait_until_ready();
-    replaced.edit(Kind::Nlb.spec(json!({})));
-    replaced.wait_until_served_by(NEW);
-    replaced.wait_until_ready();
+    for (edit, successor) in [
+        (scoped("Internal"), NEW),
+        (Kind::Nlb.spec(json!({})), "public-lb-3"),
+    ] {
+        replaced.edit(edit);
+        replaced.wait_until_served_by(successor);
+        replaced.wait_until_ready();
+    }
     world.operator.stop();
     assert_exact(&policy("aws/iam-policy.json"), &needs(&world));
     assert_exact(&policy("aws/iam-policy-one-cluster.json"), &needs(&world));
