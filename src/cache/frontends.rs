@@ -16,7 +16,7 @@ use lbsteward_core::{
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::optional::{Availability, OptionalStore};
+use super::optional::{OptionalStore, Unlisted};
 use crate::kube::{object_id::ObjectId, watch::Changed};
 
 pub struct FrontendCache {
@@ -74,7 +74,7 @@ impl FrontendCache {
     }
 
     /// A part would give wrong groups and scopes, so it is all or nothing.
-    pub fn catalog(&self, platform: Platform) -> Result<Arc<Catalog>, Availability> {
+    pub fn catalog(&self, platform: Platform) -> Result<Arc<Catalog>, Unlisted> {
         let mut catalog = self.catalog.lock();
         if let Some(catalog) = &*catalog {
             return Ok(catalog.clone());
@@ -85,16 +85,12 @@ impl FrontendCache {
             .clone())
     }
 
-    pub fn objects(&self) -> Result<Objects, Availability> {
+    pub fn objects(&self) -> Result<Objects, Unlisted> {
         let mut objects = Objects::default();
         for (kind, store) in &self.stores {
-            match store.availability() {
-                Availability::Known => store
-                    .store
-                    .state()
-                    .into_iter()
-                    .for_each(|it| drop(objects.insert(*kind, it))),
-                other => return Err(other),
+            store.listed()?;
+            for object in store.store.state() {
+                objects.insert(*kind, object);
             }
         }
         Ok(objects)

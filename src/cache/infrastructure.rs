@@ -2,14 +2,13 @@
 
 use futures::StreamExt;
 use kube::{
-    Api, Client,
+    Client,
     api::DynamicObject,
     runtime::watcher::{self, Event},
 };
 use lbsteward_core::{api::Infrastructure, plan::GlobalTags};
-use tracing::warn;
 
-use crate::kube::{discovery, watch};
+use crate::kube::watch;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct InfrastructureState {
@@ -32,10 +31,7 @@ impl InfrastructureState {
         }
         match serde_json::from_value(object.data) {
             Ok(object) => {
-                let (tags, invalid) = GlobalTags::of(&object);
-                for error in invalid {
-                    warn!("Infrastructure's resourceTags: {error}; it is left out");
-                }
+                let (tags, _) = GlobalTags::of(&object);
                 let object = Some(object);
                 Self { object, tags }
             }
@@ -55,15 +51,17 @@ impl InfrastructureState {
 /// Calls `learn` with each finding. Once the object has been read, errors leave that reading standing.
 pub async fn follow(client: Client, learn: impl Fn(InfrastructureState)) {
     let resource = Infrastructure::resource();
-    let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
     let config =
         watcher::Config::default().fields(&format!("metadata.name={}", Infrastructure::NAME));
-    let mut events = std::pin::pin!(watch::events_if_served(api, config));
+    let mut events = std::pin::pin!(watch::events_if_served(&client, &resource, config));
     let absent = || InfrastructureState::without_object(GlobalTags::Absent);
-    let (mut listed, mut settled) = (None, false);
+    let (mut listed, mut settled, mut has_read) = (None, false, false);
     while let Some(event) = events.next().await {
         let known = match event {
-            Ok(Event::Init) => continue,
+            Ok(Event::Init) => {
+                listed = None;
+                continue;
+            }
             Ok(Event::InitApply(object)) => {
                 listed = Some(object);
                 continue;
@@ -71,14 +69,11 @@ pub async fn follow(client: Client, learn: impl Fn(InfrastructureState)) {
             Ok(Event::InitDone) => listed.take().map_or_else(absent, InfrastructureState::of),
             Ok(Event::Apply(object)) => InfrastructureState::of(object),
             Ok(Event::Delete(_)) => absent(),
-            Err(_) if settled => continue,
-            // RBAC answers before the API server looks whether the kind exists.
-            Err(_) if matches!(discovery::is_served(&client, &resource).await, Ok(false)) => {
-                absent()
-            }
-            Err(error) => InfrastructureState::unreadable(&watch::describe(&error)),
+            Err(failure) if has_read || (settled && !failure.is_denied) => continue,
+            Err(failure) => InfrastructureState::unreadable(&failure.message),
         };
         settled = !matches!(known.tags, GlobalTags::Unreadable(_));
+        has_read = known.object.is_some();
         learn(known);
     }
 }

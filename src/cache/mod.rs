@@ -1,5 +1,6 @@
 //! Everything that is watched, and what is known of the cluster.
 
+mod freshness;
 mod frontends;
 mod infrastructure;
 mod optional;
@@ -9,7 +10,8 @@ mod stores;
 mod summaries;
 mod triggers;
 
+pub use freshness::Unconfirmed;
 pub use infrastructure::InfrastructureState;
-pub use optional::Availability;
+pub use optional::Unlisted;
 pub use platform::{platform, provider_ids};
 pub use stores::Caches;

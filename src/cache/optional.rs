@@ -1,35 +1,32 @@
-//! The cache of a kind that a cluster may not serve, or that the role of an older release may not list.
+//! The cache of a kind that a cluster may not serve. Such a kind counts as empty.
 
 use futures::StreamExt;
 use kube::{
-    Api, Client,
+    Client,
     api::{ApiResource, DynamicObject},
     runtime::{
         reflector::{Store, store::Writer},
-        watcher::{self, Config, Event},
+        watcher::{Config, Event},
     },
 };
 use parking_lot::Mutex;
-use tracing::warn;
 
-use crate::kube::{
-    discovery::is_served,
-    watch::{Changed, describe, events_if_served, strip_metadata},
-};
+use crate::kube::watch::{Changed, events_if_served, strip_metadata};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Availability {
+/// Why a cache cannot be used.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Unlisted {
+    /// The first list has not been answered yet.
     Waiting,
-    /// Listed, or not served and so empty.
-    Known,
-    Forbidden,
+    /// The list failed. The message names the kind and the cause.
+    Failed(String),
 }
 
 pub struct OptionalStore {
     pub resource: ApiResource,
     pub store: Store<DynamicObject>,
     writer: Mutex<Writer<DynamicObject>>,
-    availability: Mutex<Availability>,
+    listed: Mutex<Result<(), Unlisted>>,
 }
 
 impl OptionalStore {
@@ -39,24 +36,24 @@ impl OptionalStore {
             resource,
             store: writer.as_reader(),
             writer: Mutex::new(writer),
-            availability: Mutex::new(Availability::Waiting),
+            listed: Mutex::new(Err(Unlisted::Waiting)),
         }
     }
 
-    pub fn availability(&self) -> Availability {
-        *self.availability.lock()
+    pub fn listed(&self) -> Result<(), Unlisted> {
+        self.listed.lock().clone()
     }
 
-    /// `trim` drops what is never read. Once the kind has been listed, errors leave the cache standing.
+    /// `trim` drops what is never read. Once the kind has been listed, only a denied list makes the
+    /// cache unusable again, because other errors pass by themselves.
     pub async fn follow(
         &self,
         client: &Client,
         trim: impl Fn(&mut DynamicObject),
         changed: impl Fn(Changed<DynamicObject>),
     ) {
-        let api = Api::<DynamicObject>::all_with(client.clone(), &self.resource);
-        let mut events = std::pin::pin!(events_if_served(api, Config::default()));
-        let mut was_listed = false;
+        let mut events =
+            std::pin::pin!(events_if_served(client, &self.resource, Config::default()));
         while let Some(event) = events.next().await {
             match event {
                 Ok(event) => {
@@ -67,46 +64,20 @@ impl OptionalStore {
                             changed(Changed::One(object))
                         }
                         Event::InitDone => {
-                            was_listed = true;
-                            *self.availability.lock() = Availability::Known;
+                            *self.listed.lock() = Ok(());
                             changed(Changed::Everything);
                         }
                         Event::Init | Event::InitApply(_) => {}
                     }
                 }
-                Err(error) => match self.why_unlisted(client, &error).await {
-                    Some(found) if !was_listed && found != self.availability() => {
-                        if found == Availability::Forbidden {
-                            warn!(
-                                "lbsteward's role may not list {}, so it goes on without them; apply this release's RBAC",
-                                self.resource.plural
-                            );
-                        }
-                        *self.availability.lock() = found;
+                Err(failure) => {
+                    let (before, after) = (self.listed(), Err(Unlisted::Failed(failure.message)));
+                    if before != after && (before.is_err() || failure.is_denied) {
+                        *self.listed.lock() = after;
                         changed(Changed::Everything);
                     }
-                    Some(_) => {}
-                    None => warn!(
-                        kind = self.resource.kind,
-                        cause = describe(&error),
-                        "a watch failed and will be restarted"
-                    ),
-                },
+                }
             }
-        }
-    }
-
-    /// `None` for an error that may pass.
-    async fn why_unlisted(&self, client: &Client, error: &watcher::Error) -> Option<Availability> {
-        let watcher::Error::InitialListFailed(kube::Error::Api(status)) = error else {
-            return None;
-        };
-        match status.code {
-            404 => Some(Availability::Known),
-            // RBAC answers before the API server looks whether the kind exists.
-            403 if is_served(client, &self.resource).await.ok()? => Some(Availability::Forbidden),
-            403 => Some(Availability::Known),
-            _ => None,
         }
     }
 }

@@ -15,7 +15,7 @@ use lbsteward_core::{
     policy::Policies,
 };
 
-use super::{optional::Availability, stores::Caches};
+use super::stores::Caches;
 use crate::kube::watch::{Changed, Unreadable, decode_or_mark, watch_into_store};
 
 /// The timer's clock stands still while a machine is suspended, and the calendar does not.
@@ -65,9 +65,10 @@ impl Caches {
     }
 
     fn compile_policies(&self) {
-        if !self.has_tag_policies.load(Ordering::Relaxed)
-            || self.exposure_policies.availability() == Availability::Waiting
-        {
+        // After the first list, the last known policies stay in force while a list fails.
+        let has_exposure_policies =
+            self.exposure_policies.listed().is_ok() || self.policies.borrow().is_some();
+        if !self.has_tag_policies.load(Ordering::Relaxed) || !has_exposure_policies {
             return;
         }
         let tags = self.tag_policies.state();

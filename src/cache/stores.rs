@@ -23,9 +23,10 @@ use lbsteward_core::{
 use tokio::sync::{Notify, watch};
 
 use super::{
+    freshness::Confirmations,
     frontends::FrontendCache,
     infrastructure::InfrastructureState,
-    optional::{Availability, OptionalStore},
+    optional::{OptionalStore, Unlisted},
     summaries::{About, ControllerSummary, ServiceSummary},
 };
 use crate::kube::{
@@ -55,6 +56,7 @@ pub struct Caches {
     pub frontends: FrontendCache,
     pub records: Store<DynamicObject>,
     pub infrastructure: watch::Sender<Option<InfrastructureState>>,
+    pub(super) confirmations: Confirmations,
     pub due_controllers: WorkQueue,
     pub due_services: WorkQueue,
     /// Notified when a policy's status may be out of date.
@@ -130,20 +132,26 @@ impl Caches {
         namespace.is_none_or(|it| !policy.excludes_namespace(&it))
     }
 
-    /// Everything that a policy could cover.
-    pub fn covered_objects(&self, catalog: &Catalog) -> Vec<ObjectId> {
+    /// Everything that a policy could cover. With no catalog, it leaves out what cannot be judged without one.
+    pub fn covered_objects(&self, catalog: Option<&Catalog>) -> Vec<ObjectId> {
+        let policies = self.policies();
+        let lacks_gateways = catalog.is_none() && policies.cover(FrontendKind::Gateway);
         let mut ids = self.controllers.select("", |name, it| {
             (!it.is_leaving).then(|| name.id::<IngressController>())
         });
-        if self.policies().cover_all_services() {
+        if policies.cover_all_services() {
             ids.extend(self.services.select("", |name, it| {
-                (!it.is_referenced && !self.has_controller(name, it)).then(|| name.id::<Service>())
+                let is_claimed = it.is_referenced || self.has_controller(name, it);
+                let awaits_gateway = lacks_gateways && it.gateway.is_some();
+                (!is_claimed && !awaits_gateway).then(|| name.id::<Service>())
             }));
         }
-        let policies = self.policies();
-        let direct = catalog.frontends().filter(|it| {
-            policies.cover(it.kind) && self.watches(&it.object.namespace().unwrap_or_default())
-        });
+        let direct = catalog
+            .into_iter()
+            .flat_map(Catalog::frontends)
+            .filter(|it| {
+                policies.cover(it.kind) && self.watches(&it.object.namespace().unwrap_or_default())
+            });
         ids.extend(direct.map(|it| self.frontends.id(it)));
         ids
     }
@@ -254,12 +262,14 @@ impl Caches {
         &self,
         service: &Service,
         platform: Platform,
-    ) -> Result<Option<(Arc<DynamicObject>, NamespaceMeta)>, Availability> {
+    ) -> Result<Option<(Arc<DynamicObject>, NamespaceMeta)>, Unlisted> {
         if gateway::named_by(service).is_none() {
             return Ok(None);
         }
         let catalog = match self.frontends.catalog(platform) {
-            Err(Availability::Forbidden) => return Ok(None),
+            Err(Unlisted::Failed(_)) if !self.policies().cover(FrontendKind::Gateway) => {
+                return Ok(None);
+            }
             other => other?,
         };
         Ok(

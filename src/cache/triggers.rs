@@ -25,6 +25,7 @@ use tokio::sync::{Notify, watch};
 use tracing::warn;
 
 use super::{
+    freshness::Confirmations,
     frontends::FrontendCache,
     infrastructure::{self, InfrastructureState},
     optional::OptionalStore,
@@ -69,6 +70,7 @@ impl Caches {
             frontends: FrontendCache::new(),
             records: record_cache.as_reader(),
             infrastructure: watch::Sender::new(None),
+            confirmations: Confirmations::default(),
             due_controllers: WorkQueue::default(),
             due_services: WorkQueue::default(),
             recount: Notify::new(),
@@ -87,6 +89,7 @@ impl Caches {
                 this.follow_openshift_objects(&client, records, record_cache),
                 this.follow_openshift_objects(&client, natives, native_cache),
                 infrastructure::follow(client.clone(), |known| this.learn(known)),
+                this.answer_confirmations(&client),
             )
         });
         caches
@@ -313,9 +316,9 @@ impl Caches {
         resource: ApiResource,
         mut cache: Writer<DynamicObject>,
     ) {
-        let api = Api::<DynamicObject>::all_with(client.clone(), &resource);
         let mut events = std::pin::pin!(events_if_served(
-            api,
+            client,
+            &resource,
             Config::default().labels(ownership::OWNER_LABEL)
         ));
         while let Some(event) = events.next().await {
@@ -341,6 +344,9 @@ impl Caches {
         if previous.as_ref() != Some(&known) {
             if let GlobalTags::Unreadable(cause) = &known.tags {
                 warn!("{cause}; live load balancers keep its tags, and no Service is created");
+            }
+            for error in known.object.iter().flat_map(|it| GlobalTags::of(it).1) {
+                warn!("Infrastructure's resourceTags: {error}; it is left out");
             }
             self.wake_all();
         }

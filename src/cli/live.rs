@@ -24,7 +24,7 @@ use lbsteward_core::{
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 
-use super::{input::Input, options::PlatformFlag, output};
+use super::{input::Input, options::PlatformFlag};
 use crate::{
     cache::{self, InfrastructureState},
     cloud::{Cloud, CloudFlags},
@@ -262,16 +262,9 @@ async fn infrastructure(client: &Client) -> anyhow::Result<InfrastructureState> 
     ))
 }
 
-/// A role from an older release may not list them, and goes on as it did.
 async fn exposure_policies(client: &Client) -> anyhow::Result<Vec<ExposurePolicy>> {
     match list_dynamic(client, &ApiResource::erase::<ExposurePolicy>(&())).await {
         Ok(objects) => Ok(objects.iter().map(decode_or_mark).collect()),
-        Err(kube::Error::Api(status)) if status.code == 403 => {
-            output::complain(
-                "the cluster's ExposurePolicies were not looked at, as you may not list them",
-            );
-            Ok(Vec::new())
-        }
         Err(error) => bail!("cannot list exposurepolicies: {}", cause(&error)),
     }
 }

@@ -3,20 +3,24 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Service;
-use kube::ResourceExt;
+use kube::{ResourceExt, core::Status};
 use lbsteward_core::{
-    plan::{Notice, Observed, Plan, Step, Write},
+    plan::{Cluster, Notice, Observed, Plan, Step, Write},
     status::{FailedWrite, Outcome},
     sync::{ExpectedTags, SyncRequest},
 };
 
 use super::context::Context;
-use crate::kube::{client::cause, object_id::ObjectId, writer::is_race};
+use crate::{
+    cache::Unconfirmed,
+    kube::{client::cause, object_id::ObjectId, writer::is_race},
+};
 
 /// A write that the API server turns down is part of the outcome, so that the status shows it. It
 /// is returned too, to be retried.
 pub async fn apply(
     plan: &Plan,
+    cluster: &Cluster,
     observed: &Observed,
     withheld: Option<&'static str>,
     id: &ObjectId,
@@ -30,8 +34,15 @@ pub async fn apply(
     let mut services: BTreeMap<String, Service> =
         ours.map(|s| (s.name_any(), Service::clone(s))).collect();
     let (mut failed, mut error) = (None, None);
-    for write in &plan.writes {
+    let first_creation = plan.writes.iter().position(Write::creates);
+    for (index, write) in plan.writes.iter().enumerate() {
         let result = match (withheld, write) {
+            (None, _) if Some(index) == first_creation => {
+                match confirm(cluster, observed, context).await {
+                    Ok(()) => context.writer.apply(id, write).await,
+                    Err(error) => Err(error),
+                }
+            }
             (None, _) => context.writer.apply(id, write).await,
             // The cloud is then compared with the Service as it would be.
             (Some(_), Write::Service(Step::Update { next, .. })) => Ok(Some(Service::clone(next))),
@@ -104,4 +115,20 @@ pub async fn apply(
         withheld,
     };
     Ok((outcome, error))
+}
+
+/// Fails unless the plan was made from the policies, namespaces and global tags that the API server has.
+async fn confirm(cluster: &Cluster, observed: &Observed, context: &Context) -> kube::Result<()> {
+    let mut namespaces = vec![&observed.namespace];
+    namespaces.extend(&observed.service_namespace);
+    let confirmed = (context.caches).confirm(&context.writer.client, cluster, &namespaces);
+    confirmed.await.map_err(|unconfirmed| {
+        // A plan that newer caches have overtaken is an ordinary race, and is made again at once.
+        let (reason, code) = match unconfirmed {
+            Unconfirmed::Superseded => ("Conflict", 409),
+            _ => ("ServiceUnavailable", 503),
+        };
+        let status = Status::failure(&unconfirmed.to_string(), reason);
+        kube::Error::Api(status.with_code(code).boxed())
+    })
 }

@@ -103,11 +103,11 @@ pub async fn for_controller(
     Ok(Some(observed))
 }
 
-/// One of OpenShift's cluster-wide settings. Under the rights of an older release, there is none.
+/// One of OpenShift's cluster-wide settings.
 async fn configuration(client: &Client, kind: &str) -> kube::Result<Option<DynamicObject>> {
     let api = Api::<DynamicObject>::all_with(client.clone(), &OpenShiftConfig::resource(kind));
     match within_deadline(api.get(Infrastructure::NAME)).await {
-        Err(kube::Error::Api(status)) if matches!(status.code, 403 | 404) => Ok(None),
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
         answer => answer.map(Some),
     }
 }
@@ -167,15 +167,15 @@ pub fn with_expectation(
     })
 }
 
-/// Whether the API server still has the IngressController, and is not deleting it. The cache may
-/// show that a Service has been orphaned before it shows why.
-pub async fn is_staying(controller: &IngressController, client: &Client) -> kube::Result<bool> {
+/// Whether the API server has the IngressController exactly as the cache does. If not, the watch will
+/// bring the newer one.
+pub async fn is_current(controller: &IngressController, client: &Client) -> kube::Result<bool> {
     let api: Api<IngressController> = scoped(client, controller.metadata.namespace.as_deref());
     let named = ListParams::default().fields(&format!("metadata.name={}", controller.name_any()));
     let stored = within_deadline(api.list_metadata(&named)).await?;
     Ok(stored
         .iter()
-        .any(|it| it.uid() == controller.uid() && it.metadata.deletion_timestamp.is_none()))
+        .any(|it| it.resource_version() == controller.resource_version()))
 }
 
 async fn openshift_object(client: &Client, key: &ObjectKey) -> kube::Result<OpenShiftObject> {

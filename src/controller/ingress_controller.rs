@@ -6,21 +6,23 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::{
     api::{IngressController, IngressControllerStatus},
-    condition::{ConditionValue, Reason},
+    condition::{ConditionType, ConditionValue, Reason},
     plan::{self, Observed, Plan, Step, Write, deletion},
     status,
 };
 
 use super::{apply::apply, context::Context, driver::LOOK_AGAIN, gather};
 use crate::kube::{
-    client::scoped,
+    client::{cause, scoped},
     object_id::{ObjectId, object_id},
 };
 
 pub async fn reconcile(controller: &IngressController, context: &Context) -> kube::Result<Again> {
     let id = object_id(controller);
-    let Some(observed) = gather::for_controller(controller, &id, context).await? else {
-        return Ok(Some(LOOK_AGAIN));
+    let observed = match gather::for_controller(controller, &id, context).await {
+        Ok(Some(observed)) => observed,
+        Ok(None) => return Ok(Some(LOOK_AGAIN)),
+        Err(error) => return Err(report_if_denied(controller, error, &id, context).await),
     };
     let releases = deletion::release(controller, &observed);
     if context.withheld().is_none() && !releases.is_empty() {
@@ -45,8 +47,10 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
     if withheld.is_none() && refinalize(controller, plan.may_own, context).await? {
         return Ok(None);
     }
-    if plan.writes.iter().any(Write::adds_owner)
-        && !gather::is_staying(controller, &context.writer.client).await?
+    // The cache may show that a Service was orphaned or deleted before it shows why.
+    if withheld.is_none()
+        && plan.writes.iter().any(|it| it.adds_owner() || it.creates())
+        && !gather::is_current(controller, &context.writer.client).await?
     {
         return Ok(None);
     }
@@ -55,14 +59,14 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
     });
     let withheld = withheld
         .or(is_fought_over.then_some("something else keeps reverting that, so lbsteward pauses"));
-    let (mut outcome, error) = apply(&plan, &observed, withheld, &id, context).await?;
+    let (mut outcome, error) = apply(&plan, &cluster, &observed, withheld, &id, context).await?;
     if let Some(failed) = outcome
         .failed
         .clone()
         .filter(|it| it.is_invalid && plan.may_own && plan.admitted.is_true())
     {
         plan = plan::plan_refused(controller, &cluster, &observed, &failed.message);
-        (outcome, _) = apply(&plan, &observed, None, &id, context).await?;
+        (outcome, _) = apply(&plan, &cluster, &observed, None, &id, context).await?;
         outcome.failed = Some(failed);
     }
     let status = status::status(
@@ -124,6 +128,31 @@ async fn refinalize(
     );
     context.writer.update(&api, controller, &next).await?;
     Ok(true)
+}
+
+/// A missing right does not pass by itself, so `Ready` must not stay as it was. The API server's message
+/// names the verb and the resource. Returns the error, so that the reconcile is retried.
+async fn report_if_denied(
+    controller: &IngressController,
+    error: kube::Error,
+    id: &ObjectId,
+    context: &Context,
+) -> kube::Error {
+    if !matches!(&error, kube::Error::Api(status) if status.code == 403) {
+        return error;
+    }
+    let mut status = controller.status.clone().unwrap_or_default();
+    let message = format!("lbsteward lacks a right in Kubernetes: {}", cause(&error));
+    let ready = ConditionValue::unknown(Reason::AccessDenied, message).into_condition(
+        ConditionType::Ready,
+        controller.metadata.generation,
+        &status.conditions,
+        Timestamp::now(),
+    );
+    status.conditions.retain(|it| it.type_ != ready.type_);
+    status.conditions.push(ready);
+    let reported = report(controller, &status, id, context).await;
+    reported.err().unwrap_or(error)
 }
 
 async fn report(

@@ -5,17 +5,17 @@ use std::{fmt::Debug, sync::Arc, time::Duration};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Condition, jiff::Timestamp};
 use kube::{Api, Resource, runtime::reflector::ObjectRef};
 use lbsteward_core::{
-    api::{ExposurePolicy, FrontendKind},
-    condition::Reason,
+    api::{ExposurePolicy, FrontendKind, PolicyStatus},
+    condition::{ConditionType, ConditionValue, Reason},
     frontend::Catalog,
-    policy::{Compliance, ObjectCompliance, Policies, exposure_status, policy_status},
+    policy::{Header, ObjectCompliance, Policies, exposure_status, policy_status},
 };
 use serde::{Serialize, de::DeserializeOwned};
 use tracing::warn;
 
 use super::context::Context;
 use crate::{
-    cache::Availability,
+    cache::Unlisted,
     kube::{
         client::cause,
         object_id::{ObjectId, kind_of},
@@ -58,7 +58,7 @@ pub async fn publish(context: &Context) {
 /// and would make every restart write.
 fn judged_by(
     policies: &Arc<Policies>,
-    catalog: &Catalog,
+    catalog: Option<&Catalog>,
     context: &Context,
 ) -> Option<Vec<ObjectCompliance>> {
     let judged = |id: &ObjectId| {
@@ -80,29 +80,20 @@ fn judged_by(
         .collect()
 }
 
-/// Stands for the Ingresses and Gateways that the operator may not list, so that no policy calls them compliant.
-fn unlisted(policies: &Policies) -> ObjectCompliance {
-    let concerned = || {
-        policies
-            .headers()
-            .filter(|it| it.kinds.iter().any(|&kind| kind != FrontendKind::Service))
-    };
-    let message =
-        "lbsteward may not list Ingresses, Gateways or their classes; apply this release's RBAC";
-    let compliance = Compliance {
-        matched: concerned().map(|it| it.id.clone()).collect(),
-        violations: Some(
-            concerned()
-                .map(|it| it.violation(Reason::Pending, "", message.to_owned()))
-                .collect(),
-        ),
-        ..Compliance::default()
-    };
-    ObjectCompliance {
-        kind: FrontendKind::Ingress.to_string(),
-        namespace: String::new(),
-        name: String::new(),
-        compliance,
+/// A policy is not called compliant while objects that it may cover cannot be listed. A violation that
+/// is certain still outranks that.
+fn doubt(status: &mut PolicyStatus, before: Option<&PolicyStatus>, failure: &str, now: Timestamp) {
+    let kind = ConditionType::PolicyCompliant;
+    let is_green = status.violations.is_empty();
+    let mut conditions = status.conditions.iter_mut();
+    if let Some(condition) = conditions.find(|it| is_green && it.type_ == kind.to_string()) {
+        let previous = before.map_or(&[][..], |it| &it.conditions);
+        *condition = ConditionValue::unknown(Reason::Pending, failure).into_condition(
+            kind,
+            condition.observed_generation,
+            previous,
+            now,
+        );
     }
 }
 
@@ -113,18 +104,20 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
         return Ok(());
     }
     let catalog = caches.frontends.catalog(context.settings.platform);
-    let known = catalog.clone().unwrap_or_default();
-    let needs_catalog =
-        policies.cover(FrontendKind::Ingress) || policies.cover(FrontendKind::Gateway);
-    let (Some(mut objects), false) = (
-        judged_by(&policies, &known, context),
-        needs_catalog && matches!(catalog, Err(Availability::Waiting)),
-    ) else {
+    let known = catalog.as_deref().ok();
+    // A Gateway's Service is not judged at all without its Gateway, and any policy may cover that Service.
+    let needs_catalog = |policy: &Header| {
+        policy.kinds.contains(&FrontendKind::Ingress) || policies.cover(FrontendKind::Gateway)
+    };
+    let failure = match &catalog {
+        Ok(_) => None,
+        Err(Unlisted::Failed(message)) => Some(message.as_str()),
+        Err(Unlisted::Waiting) if policies.headers().any(needs_catalog) => return Ok(()),
+        Err(Unlisted::Waiting) => None,
+    };
+    let Some(objects) = judged_by(&policies, known, context) else {
         return Ok(());
     };
-    if catalog.is_err() {
-        objects.push(unlisted(&policies));
-    }
     let (mut result, now) = (Ok(()), Timestamp::now());
     for policy in policies
         .tags
@@ -133,7 +126,10 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
     {
         if let Some(object) = caches.tag_policies.get(&ObjectRef::new(policy.name())) {
             let before = object.status.as_ref();
-            let after = policy_status(&policy.header, &objects, before, now);
+            let mut after = policy_status(&policy.header, &objects, before, now);
+            if let Some(failure) = failure.filter(|_| needs_catalog(&policy.header)) {
+                doubt(&mut after, before, failure, now);
+            }
             result = result.and(write(writer, &*object, before, &after, |it| &it.conditions).await);
         }
     }
@@ -149,14 +145,22 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
         )) {
             let object: ExposurePolicy = decode_or_mark(&object);
             let before = object.status.as_ref();
-            let after = exposure_status(
+            let mut after = exposure_status(
                 policy,
                 context.settings.platform,
-                known.ingress_classes.clone(),
+                known.map_or_else(Vec::new, |it| it.ingress_classes.clone()),
                 &objects,
                 before,
                 now,
             );
+            if let Some(failure) = failure.filter(|_| needs_catalog(&policy.header)) {
+                doubt(
+                    &mut after.summary,
+                    before.map(|it| &it.summary),
+                    failure,
+                    now,
+                );
+            }
             result = result
                 .and(write(writer, &object, before, &after, |it| &it.summary.conditions).await);
         }

@@ -37,7 +37,8 @@ pub async fn reconcile(service: Arc<Service>, context: &Context) -> kube::Result
         return Ok(None);
     };
 
-    let (outcome, error) = apply(&plan, &observed, context.withheld(), &id, context).await?;
+    let (outcome, error) =
+        apply(&plan, &cluster, &observed, context.withheld(), &id, context).await?;
 
     report(&id, &plan, &outcome, &cluster, context);
     error.map_or(Ok(None), Err)

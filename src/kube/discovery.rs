@@ -16,6 +16,18 @@ pub async fn is_served(client: &Client, resource: &ApiResource) -> kube::Result<
     }
 }
 
+/// Whether a list failed only because the cluster does not serve the kind.
+pub async fn means_unserved(client: &Client, resource: &ApiResource, error: &kube::Error) -> bool {
+    match error {
+        kube::Error::Api(status) if status.code == 404 => true,
+        // RBAC answers before the API server looks whether the kind exists.
+        kube::Error::Api(status) if status.code == 403 => {
+            matches!(is_served(client, resource).await, Ok(false))
+        }
+        _ => false,
+    }
+}
+
 pub async fn require_crd<K: Resource<DynamicType = ()>>(client: &Client) -> anyhow::Result<()> {
     let resource = ApiResource::erase::<K>(&());
     let name = format!("{}.{}", resource.plural, resource.group);

@@ -6,71 +6,118 @@ use backon::ExponentialBackoff;
 use futures::{Stream, StreamExt};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::{
-    Api, Resource, ResourceExt,
-    core::{DeserializeGuard, DynamicObject},
+    Api, Client, Resource, ResourceExt,
+    core::{ApiResource, DeserializeGuard, DynamicObject, Status},
     runtime::{
-        WatchStreamExt,
         reflector::store::Writer,
-        utils::Backoff,
-        watcher::{self, Event, watcher},
+        watcher::{
+            self,
+            Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed},
+            Event, watcher,
+        },
     },
 };
 use lbsteward_core::api::validate::UNREADABLE;
 use serde::de::DeserializeOwned;
 use tracing::warn;
 
-use super::{backoff::backoff, client};
+use super::{backoff::backoff, client, discovery::means_unserved};
 
-const UNSERVED_PAUSE: Duration = Duration::from_secs(10);
+/// With the backoff on top, a kind that is not served is looked for about every 10 seconds.
+const UNSERVED_PAUSE: Duration = Duration::from_secs(5);
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
+/// A watch that is denied this many times in a row begins again with a list. The first few may be
+/// denied only because the API server has just started.
+const DENIALS_BEFORE_LIST: u32 = 5;
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+
 /// Shorter than kube's default, since a cache that is behind holds up new Services.
-struct Rewatch(ExponentialBackoff);
-
-impl Default for Rewatch {
-    fn default() -> Self {
-        Self(backoff(Duration::from_millis(250), Duration::from_secs(4)))
-    }
+fn waits() -> ExponentialBackoff {
+    backoff(Duration::from_millis(250), Duration::from_secs(4))
 }
 
-impl Iterator for Rewatch {
-    type Item = Duration;
-
-    fn next(&mut self) -> Option<Duration> {
-        self.0.next()
-    }
+/// Why a kind that the cluster serves could not be listed or watched.
+pub struct Failure {
+    /// It names the verb, the resource and the cause.
+    pub message: String,
+    /// The right to list the kind is missing.
+    pub is_denied: bool,
 }
 
-impl Backoff for Rewatch {
-    fn reset(&mut self) {
-        *self = Self::default();
-    }
-}
-
-/// For a kind that most clusters lack. After an error it asks again only now and then.
+/// For a kind that most clusters lack. Such a kind comes as one empty list, and is then looked for
+/// now and then. Failures are logged here.
 pub fn events_if_served(
-    api: Api<DynamicObject>,
+    client: &Client,
+    resource: &ApiResource,
     config: watcher::Config,
-) -> impl Stream<Item = watcher::Result<Event<DynamicObject>>> {
-    let pause = |event: &watcher::Result<_>| match event {
-        Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
-            if matches!(status.code, 403 | 404) =>
-        {
-            UNSERVED_PAUSE
+) -> impl Stream<Item = Result<Event<DynamicObject>, Failure>> {
+    let events = Box::pin(events(Api::all_with(client.clone(), resource), config));
+    let start = (events, Listing::None, Duration::ZERO);
+    futures::stream::unfold(start, move |(mut events, listing, pause)| async move {
+        if !pause.is_zero() {
+            tokio::time::sleep(pause).await;
         }
-        _ => Duration::ZERO,
+        let event = events.next().await?;
+        let (found, listing, pause) = interpret(client, resource, event, listing).await;
+        Some((futures::stream::iter(found), (events, listing, pause)))
+    })
+    .flatten()
+}
+
+/// What [`events_if_served`] has last told its cache.
+#[derive(Clone, Copy, PartialEq)]
+enum Listing {
+    None,
+    Unserved,
+    /// A real list. It stands against a later "not found", which may come from a server that is starting.
+    Served,
+}
+
+/// Returns what to pass on, the new listing, and the pause before the watcher goes on.
+async fn interpret(
+    client: &Client,
+    resource: &ApiResource,
+    event: watcher::Result<Event<DynamicObject>>,
+    listing: Listing,
+) -> (
+    Vec<Result<Event<DynamicObject>, Failure>>,
+    Listing,
+    Duration,
+) {
+    let error = match event {
+        Ok(Event::InitDone) => return (vec![Ok(Event::InitDone)], Listing::Served, Duration::ZERO),
+        Ok(event) => return (vec![Ok(event)], listing, Duration::ZERO),
+        Err(error) => error,
     };
-    futures::stream::unfold(
-        (Box::pin(events(api, config)), Duration::ZERO),
-        move |(mut events, wait)| async move {
-            tokio::time::sleep(wait).await;
-            let event = events.next().await?;
-            let wait = pause(&event);
-            Some((event, (events, wait)))
-        },
+    if let InitialListFailed(cause) | WatchStartFailed(cause) = &error
+        && means_unserved(client, resource, cause).await
+    {
+        let empty = vec![Ok(Event::Init), Ok(Event::InitDone)];
+        return match listing {
+            Listing::None => (empty, Listing::Unserved, UNSERVED_PAUSE),
+            Listing::Unserved => (Vec::new(), listing, UNSERVED_PAUSE),
+            Listing::Served => (Vec::new(), listing, Duration::ZERO),
+        };
+    }
+    let is_list = matches!(error, InitialListFailed(_));
+    let verb = if is_list { "list" } else { "watch" };
+    let message = format!("cannot {verb} {}: {}", resource.plural, describe(&error));
+    warn!("{message}; it will be tried again");
+    let is_denied = is_list && is_forbidden(&error);
+    let listing = match listing {
+        Listing::Unserved if is_denied => Listing::None,
+        other => other,
+    };
+    (
+        vec![Err(Failure { message, is_denied })],
+        listing,
+        Duration::ZERO,
     )
 }
 
+/// kube's watcher, with a growing wait after each error. kube's own backoff does not serve: any event
+/// resets it, and the watcher emits `Init` before every attempt to list.
 pub fn events<K>(
     api: Api<K>,
     config: watcher::Config,
@@ -78,7 +125,54 @@ pub fn events<K>(
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    watcher(api, config).backoff(Rewatch::default())
+    let start = move || watcher(api.clone(), config.clone()).boxed();
+    let state = (start(), start, Retries::new());
+    futures::stream::unfold(state, |(mut events, start, mut retries)| async move {
+        if let Some(wait) = retries.due.take() {
+            tokio::time::sleep(wait).await;
+        }
+        let event = events.next().await?;
+        retries.note(&event);
+        if retries.denials >= DENIALS_BEFORE_LIST {
+            (events, retries.denials) = (start(), 0);
+        }
+        Some((event, (events, start, retries)))
+    })
+}
+
+/// What a watcher has met since it last made progress.
+struct Retries {
+    waits: ExponentialBackoff,
+    /// The wait before the next attempt.
+    due: Option<Duration>,
+    denials: u32,
+}
+
+impl Retries {
+    fn new() -> Self {
+        Self {
+            waits: waits(),
+            due: None,
+            denials: 0,
+        }
+    }
+
+    fn note<K>(&mut self, event: &watcher::Result<Event<K>>) {
+        match event {
+            Ok(Event::Init | Event::InitApply(_)) => {}
+            Ok(Event::InitDone | Event::Apply(_) | Event::Delete(_)) => *self = Self::new(),
+            Err(error) => {
+                let details = status_of(error).and_then(|it| it.details.as_ref());
+                let asked = details.map(|it| Duration::from_secs(it.retry_after_seconds.into()));
+                self.due = (self.waits.next()).max(asked.min(Some(LONGEST_RETRY_AFTER)));
+                self.denials = if is_forbidden(error) {
+                    self.denials + 1
+                } else {
+                    0
+                };
+            }
+        }
+    }
 }
 
 /// Drops what lbsteward never reads, and what would otherwise be most of its memory.
@@ -171,7 +265,6 @@ where
 }
 
 pub fn describe(error: &watcher::Error) -> String {
-    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
     match error {
         InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
             client::cause(error)
@@ -196,7 +289,47 @@ fn marked_unreadable<K: Resource + Default>(metadata: ObjectMeta, error: String)
 }
 
 pub fn is_forbidden(error: &watcher::Error) -> bool {
-    use watcher::Error::{InitialListFailed, WatchStartFailed};
-    matches!(error, InitialListFailed(kube::Error::Api(status)) | WatchStartFailed(kube::Error::Api(status)) if status.code == 403)
-        || matches!(error, watcher::Error::WatchError(status) if status.code == 403)
+    status_of(error).is_some_and(|status| status.code == 403)
+}
+
+fn status_of(error: &watcher::Error) -> Option<&Status> {
+    match error {
+        InitialListFailed(kube::Error::Api(status))
+        | WatchStartFailed(kube::Error::Api(status))
+        | WatchFailed(kube::Error::Api(status))
+        | WatchError(status) => Some(status),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn failed_list(status: serde_json::Value) -> watcher::Result<Event<()>> {
+        let status = serde_json::from_value(status).unwrap();
+        Err(InitialListFailed(kube::Error::Api(status)))
+    }
+
+    #[test]
+    fn the_wait_grows_until_a_list_is_whole_and_heeds_retry_after() {
+        let mut retries = Retries::new();
+        for _ in 0..5 {
+            retries.note(&Ok(Event::<()>::Init));
+            retries.note(&Ok(Event::InitApply(())));
+            retries.note(&failed_list(json!({"code": 500})));
+        }
+        assert!(retries.due >= Some(Duration::from_secs(4)));
+
+        retries.note(&Ok(Event::<()>::InitDone));
+        retries.note(&failed_list(json!({"code": 500})));
+        assert!(retries.due < Some(Duration::from_secs(1)));
+
+        retries.note(&failed_list(
+            json!({"code": 429, "details": {"retryAfterSeconds": 30}}),
+        ));
+        assert_eq!(retries.due, Some(Duration::from_secs(30)));
+    }
 }

@@ -70,6 +70,15 @@ impl Write {
         (reason, format!("{verb}d {kind} {object}"))
     }
 
+    /// Whether it creates an object. A dry run counts, because deletions follow it.
+    pub fn creates(&self) -> bool {
+        matches!(
+            self,
+            Self::Service(Step::Create(_) | Step::DryRunCreate { .. })
+                | Self::OpenShiftObject(_, Step::Create(_))
+        )
+    }
+
     /// Whether it hands an object that exists to the garbage collector.
     pub fn adds_owner(&self) -> bool {
         fn adds<K: ResourceExt>(step: &Step<K>) -> bool {

@@ -361,14 +361,9 @@ fn without_the_right_to_read_ingresses_services_go_on_and_the_policy_says_so() {
         .load_balancer()
         .wait_for_tags(json!({"env": "prod"}));
     let says_so = |it: &Value| {
-        it["reason"] == "Pending" && text(&it["message"]).to_lowercase().contains("ingresses")
+        it["status"] == "Unknown" && text(&it["message"]).contains("cannot list ingresses")
     };
-    policy.wait_for_status(|it| {
-        items(&it["conditions"])
-            .iter()
-            .chain(items(&it["violations"]))
-            .any(says_so)
-    });
+    policy.wait_for_status(|it| items(&it["conditions"]).iter().any(says_so));
     eventually(
         "readiness",
         || world.operator.probe("/readyz"),

@@ -34,13 +34,17 @@ impl World {
     /// An ExposurePolicy for this namespace alone, once the operator has taken it in.
     #[track_caller]
     pub fn exposure_policy(&self, spec: Value) -> Policy<'_> {
+        let policy = self.apply_exposure_policy(spec);
+        policy.wait_until_seen();
+        policy
+    }
+
+    pub fn apply_exposure_policy(&self, spec: Value) -> Policy<'_> {
         let manifest = with(
             self.policy_manifest("private", spec),
             json!({"kind": "ExposurePolicy"}),
         );
-        let policy = self.apply_as("exposurepolicies", manifest);
-        policy.wait_until_seen();
-        policy
+        self.apply_as("exposurepolicies", manifest)
     }
 
     fn apply_as(&self, plural: &'static str, manifest: Value) -> Policy<'_> {

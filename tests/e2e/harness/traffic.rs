@@ -68,8 +68,9 @@ impl Request {
         matches!(self, Self::Kubernetes { method, .. } if method == name)
     }
 
+    /// A `$` in `piece` stands for the end of the path.
     pub fn path_has(&self, piece: &str) -> bool {
-        matches!(self, Self::Kubernetes { path, .. } if path.contains(piece))
+        matches!(self, Self::Kubernetes { path, .. } if format!("{path}$").contains(piece))
     }
 
     pub fn has_query(&self, name: &str, value: &str) -> bool {

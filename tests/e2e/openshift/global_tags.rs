@@ -61,3 +61,18 @@ fn the_short_name_means_our_kind_beside_openshifts() {
 
     assert_eq!(listed, "ingresscontroller.lbsteward.io/public\n");
 }
+
+#[test]
+fn a_missing_right_to_openshifts_dns_settings_is_reported_and_never_green() {
+    let world = World::on_openshift(json!({}));
+    let ingress = world.create_ready(json!({}));
+    let forbidden = Fault::kubernetes(403, "Forbidden");
+    (world.traffic).inject(|it| it.path_has("/dnses/"), forbidden);
+
+    ingress.edit(json!({"domain": "rights.example.com"}));
+
+    let message = ingress.wait_for("Ready=Unknown/AccessDenied");
+    assert_mentions(&message, &["lacks a right", "injected by the test"]);
+    world.traffic.heal();
+    ingress.wait_until_ready();
+}

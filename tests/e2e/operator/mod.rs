@@ -5,3 +5,4 @@ mod leader;
 mod metrics;
 mod platforms;
 mod process;
+mod stale_caches;

@@ -82,19 +82,17 @@ fn an_exception_expires_on_time_which_reports_and_withdraws_nothing() {
 }
 
 #[test]
-fn the_operator_runs_without_the_crd_or_the_right_to_it_and_picks_it_up_later() {
-    for (code, reason) in [(404, "NotFound"), (403, "Forbidden")] {
-        let world = World::without_operator();
-        world.traffic.inject(
-            |it| it.path_has("exposurepolicies"),
-            Fault::kubernetes(code, reason),
-        );
-        world.operator.start();
-        let ingress = world.create_ready(json!({}));
-        world.traffic.heal();
-        let _policy = world.exposure_policy(json!({}));
-        ingress.wait_for("PolicyCompliant=False/ScopeNotAllowed");
-    }
+fn the_operator_runs_without_the_crd_and_picks_it_up_later() {
+    let world = World::without_operator();
+    world.traffic.inject(
+        |it| it.path_has("exposurepolicies"),
+        Fault::kubernetes(404, "NotFound"),
+    );
+    world.operator.start();
+    let ingress = world.create_ready(json!({}));
+    world.traffic.heal();
+    let _policy = world.exposure_policy(json!({}));
+    ingress.wait_for("PolicyCompliant=False/ScopeNotAllowed");
 }
 
 #[test]
