@@ -16,10 +16,12 @@ use lbsteward_core::{
     plan::{Cluster, GlobalTags},
     policy::NamespaceMeta,
 };
-use parking_lot::Mutex;
-use tokio::sync::{Notify, oneshot};
 
-use super::{infrastructure::InfrastructureState, stores::Caches};
+use super::{
+    confirmations::{Confirmation, Unconfirmed},
+    infrastructure::InfrastructureState,
+    stores::Caches,
+};
 use crate::kube::{
     client::{cause, within_deadline},
     discovery::means_unserved,
@@ -29,28 +31,6 @@ use crate::kube::{
 /// A healthy watch is a moment behind too, so a cache gets this many chances to catch up.
 const ATTEMPTS: u32 = 5;
 const CATCH_UP: Duration = Duration::from_millis(250);
-
-/// Why a plan must not create anything.
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum Unconfirmed {
-    #[error("a policy, a namespace or the global tags have just changed")]
-    Superseded,
-    #[error(
-        "lbsteward's cache of {0} is behind the API server; it tries again once its watch has caught up"
-    )]
-    Behind(String),
-    #[error("cannot list {plural}: {cause}")]
-    Unreadable { plural: String, cause: String },
-}
-
-type Confirmation = Result<(), Unconfirmed>;
-
-/// The creations that wait for the next round of lists.
-#[derive(Default)]
-pub(super) struct Confirmations {
-    waiting: Mutex<Vec<oneshot::Sender<Confirmation>>>,
-    asked: Notify,
-}
 
 impl Caches {
     /// Succeeds if `cluster` and `namespaces` hold every change that was made before this call.
@@ -66,7 +46,10 @@ impl Caches {
         let mut attempts = 0;
         loop {
             let own = namespaces.iter().map(|it| confirm_namespace(client, it));
-            let confirmed = tokio::try_join!(self.next_round(), futures::future::try_join_all(own));
+            let confirmed = tokio::try_join!(
+                self.confirmations.next_round(),
+                futures::future::try_join_all(own)
+            );
             if self.supersedes(cluster, &namespaces) {
                 return Err(Unconfirmed::Superseded);
             }
@@ -91,27 +74,12 @@ impl Caches {
             || namespaces.iter().any(has_changed)
     }
 
-    async fn next_round(&self) -> Confirmation {
-        let (sender, answer) = oneshot::channel();
-        self.confirmations.waiting.lock().push(sender);
-        self.confirmations.asked.notify_one();
-        answer.await.unwrap_or(Err(Unconfirmed::Superseded))
-    }
-
     /// This must run in the same task as the watches. It then never sees a policy that is cached but
     /// not yet compiled.
     pub(super) async fn answer_confirmations(&self, client: &Client) {
-        loop {
-            self.confirmations.asked.notified().await;
-            let waiting = std::mem::take(&mut *self.confirmations.waiting.lock());
-            if waiting.is_empty() {
-                continue;
-            }
-            let confirmation = self.compare_with_server(client).await;
-            for sender in waiting {
-                let _ = sender.send(confirmation.clone());
-            }
-        }
+        self.confirmations
+            .answer(|| self.compare_with_server(client))
+            .await;
     }
 
     async fn compare_with_server(&self, client: &Client) -> Confirmation {

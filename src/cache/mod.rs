@@ -1,5 +1,6 @@
 //! Everything that is watched, and what is known of the cluster.
 
+mod confirmations;
 mod freshness;
 mod frontends;
 mod infrastructure;
@@ -10,7 +11,7 @@ mod stores;
 mod summaries;
 mod triggers;
 
-pub use freshness::Unconfirmed;
+pub use confirmations::Unconfirmed;
 pub use infrastructure::InfrastructureState;
 pub use optional::Unlisted;
 pub use platform::{platform, provider_ids};

@@ -23,7 +23,7 @@ use lbsteward_core::{
 use tokio::sync::{Notify, watch};
 
 use super::{
-    freshness::Confirmations,
+    confirmations::Confirmations,
     frontends::FrontendCache,
     infrastructure::InfrastructureState,
     optional::{OptionalStore, Unlisted},

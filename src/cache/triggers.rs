@@ -25,7 +25,7 @@ use tokio::sync::{Notify, watch};
 use tracing::warn;
 
 use super::{
-    freshness::Confirmations,
+    confirmations::Confirmations,
     frontends::FrontendCache,
     infrastructure::{self, InfrastructureState},
     optional::OptionalStore,
