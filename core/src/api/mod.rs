@@ -41,4 +41,7 @@ pub use status::{
     Gate, IngressControllerStatus, LoadBalancerStatus, PendingReplacement, ReplacedService,
     ReplacementPhase, ReplacementStatus, ScopeSource, TagStatus,
 };
-pub use tag_policy::{Coverage, FrontendKind, Mode, OnViolation, RequiredTag, TagPolicy};
+pub use tag_policy::{
+    Coverage, DROP_RETAINED, FrontendKind, Mode, OnViolation, RequiredTag, TagDeletionPolicy,
+    TagPolicy,
+};

@@ -94,7 +94,24 @@ pub struct TagPolicySpec {
     /// `Report` only shows a violation. `Block` also creates no Service; a live one is never withdrawn.
     #[serde(default)]
     pub on_violation: OnViolation,
+
+    /// What happens to the policy's tags when the policy is deleted or stops selecting a load balancer.
+    /// With `Retain` they stay. With `Delete` lbsteward removes them, and restores the values that they overwrote.
+    #[serde(default)]
+    pub deletion_policy: TagDeletionPolicy,
 }
+
+/// On an IngressController, a Service or an Ingress: the keys of the retained tags to remove, separated by commas.
+pub const DROP_RETAINED: &str = "lbsteward.io/drop-retained";
+
+choice!(
+    #[derive(Default)]
+    TagDeletionPolicy {
+        #[default]
+        Retain,
+        Delete,
+    }
+);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RequiredTag {

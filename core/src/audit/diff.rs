@@ -413,7 +413,7 @@ fn source_of(key: &str, ledger: &Ledger) -> Option<String> {
     ledger
         .tags
         .get(key)
-        .map(|tag| tag.source.to_string())
+        .map(|tag| tag.origin())
         .or_else(relied_on)
 }
 

@@ -219,7 +219,7 @@ impl Snapshot {
         let line = |key: &String| {
             let is_unmet = row.missing.contains(key) || row.wrong.contains(key);
             let source = match ledger.tags.get(key.as_str()) {
-                Some(tag) => Some(tag.source.to_string()),
+                Some(tag) => Some(tag.origin()),
                 None if ledger.removing.contains(key.as_str()) => Some("being removed".into()),
                 None if wanted.contains_key(key) => Some("its own annotation".into()),
                 None if ledger.existing.in_cloud.contains_key(key) => Some("the cloud".into()),

@@ -197,6 +197,7 @@ impl Ledger {
         let mut rest = self.clone();
         rest.platform = None;
         rest.existing.yielded.clear();
+        rest.existing.uncovered = false;
         rest == Self::default()
     }
 
@@ -212,7 +213,7 @@ impl Ledger {
 
 pub fn tags_from(ledger: &Ledger, source: &Source) -> Tags {
     let tags = ledger.tags.iter();
-    tags.filter(|(_, tag)| tag.source == *source)
+    tags.filter(|(_, tag)| tag.source == *source && !tag.retained)
         .map(|(key, tag)| (key.clone(), tag.value.clone()))
         .collect()
 }

@@ -6,7 +6,10 @@ use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{found::Found, template::Template};
-use crate::{string_map::StringMap, tags::TagKey};
+use crate::{
+    string_map::StringMap,
+    tags::{PolicyLink, TagKey},
+};
 
 /// On someone else's object: what is its owner's.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +33,12 @@ pub struct Existing {
     /// The owner's tags that a policy requires. They are brought to every part.
     #[serde(skip_serializing_if = "StringMap::is_empty")]
     pub relied_on: StringMap,
+    /// For each of those tags, the policy that requires it, or that did so last.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub required_by: BTreeMap<String, PolicyLink>,
+    /// No policy covers the object, so its retained tags stay in its annotation but are not written to the cloud.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub uncovered: bool,
     /// The owner's values of annotations, and of labels behind `label:`, that ours override.
     #[serde(skip_serializing_if = "StringMap::is_empty")]
     pub originals: StringMap,

@@ -5,11 +5,12 @@ use kube::ResourceExt;
 
 use super::input::{Cluster, GlobalTags, Observed, PlanInput};
 use crate::{
+    api::DROP_RETAINED,
     condition::{ConditionValue, Reason},
     ledger::{Ledger, tags_from},
     platform::{Platform, Tagging, annotated_tags},
     policy::Violation,
-    string_map::StringMap,
+    string_map::{StringMap, quoted},
     tags::{self, ResolvedTags, Source, Sourced, TagKey, Tags, annotation},
 };
 
@@ -119,12 +120,17 @@ pub fn check(
     if wanted.is_empty() || wanted.len() + others + provider <= max_tags {
         return Ok(warnings);
     }
+    let retained = wanted.iter().filter(|(_, tag)| tag.retained);
+    let of_retained = match quoted(retained.map(|(key, _)| key)) {
+        keys if keys.is_empty() => keys,
+        keys => format!(", or name the retained tags {keys} in annotation {DROP_RETAINED}"),
+    };
     let room = max_tags.saturating_sub(others + provider);
     Err(ConditionValue::no(
         Reason::TooManyTags,
         format!(
             "spec.tags and the other sources come to {} tags, but only {room} fit: a load balancer \
-             holds {max_tags}, and others need {} of them; drop some",
+             holds {max_tags}, and others need {} of them; drop some{of_retained}",
             wanted.len(),
             others + provider
         ),
@@ -222,8 +228,11 @@ pub fn last_admitted(input: PlanInput, ledger: &Ledger) -> ResolvedTags {
         let is_current =
             |live: &Sourced| current.get(&key).is_some_and(|it| it.value == live.value);
         if current.contains_key(&key) && !tags.get(&key).is_some_and(is_current) {
-            tags.insert(key, Sourced { value, source });
+            tags.insert(key, Sourced::new(value, source));
         }
+    }
+    for link in tags.values_mut().filter_map(|it| it.policy.as_mut()) {
+        *link = input.rules.latest(link);
     }
     tags
 }

@@ -10,11 +10,14 @@ use super::{
     requirement::Requirement,
 };
 use crate::{
-    api::{Coverage, FrontendKind, Mode, RequiredTag, TagPolicy, schema, validate},
+    api::{
+        Coverage, FrontendKind, Mode, RequiredTag, TagDeletionPolicy, TagPolicy, schema, validate,
+    },
     condition::Reason,
+    hash::short_hash,
     ledger::{Ledger, tags_from},
     string_map::StringMap,
-    tags::{self, MAX_TAGS, ResolvedTags, Source, TagKey, TagValue, Tags, parse_tag},
+    tags::{self, MAX_TAGS, PolicyLink, ResolvedTags, Source, TagKey, TagValue, Tags, parse_tag},
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -23,6 +26,8 @@ pub struct Policy {
     pub mode: Mode,
     pub priority: i32,
     pub covers_all_services: bool,
+    /// `None` for a policy that is only in a file.
+    pub link: Option<PolicyLink>,
     selector: Option<Selector>,
     defaults: Tags,
     enforced: Tags,
@@ -54,6 +59,7 @@ impl Policy {
         };
         let required = spec.required.iter().take(schema::MAX_RULES);
         Self {
+            link: link_to(policy),
             mode: spec.mode,
             priority: spec.priority,
             covers_all_services: spec.services == Coverage::All,
@@ -148,18 +154,28 @@ impl Policy {
 
     /// Every key that it sets or judges.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        let copied = self
-            .from_labels
-            .iter()
-            .chain(&self.from_annotations)
-            .map(|(key, _)| key);
-        let set = self
-            .defaults
-            .keys()
-            .chain(self.enforced.keys())
-            .chain(copied);
-        set.map(AsRef::as_ref)
+        self.set_keys()
             .chain(self.required.iter().map(|it| &*it.rule.key))
+    }
+
+    fn set_keys(&self) -> impl Iterator<Item = &str> {
+        let copied = self.from_labels.iter().chain(&self.from_annotations);
+        let fixed = self.defaults.keys().chain(self.enforced.keys());
+        fixed.chain(copied.map(|(key, _)| key)).map(AsRef::as_ref)
+    }
+
+    /// Whether its spec gives the key a value, or says where in a namespace to find one.
+    pub(super) fn sets(&self, key: &str) -> bool {
+        self.set_keys().any(|it| it == key)
+    }
+
+    pub(super) fn requires(&self, key: &str) -> bool {
+        self.requirements().any(|it| it.key == key && !it.optional)
+    }
+
+    /// A policy that is broken or only audits changes none of the tags that it has written.
+    pub(super) fn is_halted(&self) -> bool {
+        self.header.problem.is_some() || self.mode == Mode::Audit
     }
 
     pub(super) fn requirements(&self) -> impl Iterator<Item = &RequiredTag> {
@@ -220,6 +236,15 @@ impl Policy {
                     .violation(Reason::DeniedAnnotation, annotation, message)
             })
     }
+}
+
+/// What a ledger remembers of the policy.
+pub fn link_to(policy: &TagPolicy) -> Option<PolicyLink> {
+    let created = policy.metadata.creation_timestamp.as_ref().map(|it| it.0);
+    Some(PolicyLink {
+        id: short_hash(policy.metadata.uid.as_ref()?),
+        deletes_since: created.filter(|_| policy.spec.deletion_policy == TagDeletionPolicy::Delete),
+    })
 }
 
 fn parsed_tags(header: &mut Header, field: &str, tags: &StringMap) -> Tags {

@@ -13,7 +13,7 @@ use crate::{
     condition::Reason,
     ledger::{Ledger, tags_from},
     string_map::StringMap,
-    tags::{self, ResolvedTags, Source, TagKey, TagValue, Tags},
+    tags::{self, PolicyLink, ResolvedTags, Source, TagKey, TagValue, Tags},
 };
 
 pub struct Rules<'a> {
@@ -21,7 +21,7 @@ pub struct Rules<'a> {
     pub matching: Vec<&'a Policy>,
     /// Those in `mode: Audit`.
     pub auditing: Vec<&'a Policy>,
-    all: &'a [Policy],
+    pub(super) policies: &'a Policies,
     namespace: &'a NamespaceMeta,
 }
 
@@ -48,7 +48,7 @@ impl<'a> Rules<'a> {
         Self {
             matching,
             auditing,
-            all: &policies.tags,
+            policies,
             namespace,
         }
     }
@@ -60,10 +60,7 @@ impl<'a> Rules<'a> {
         ledger: &Ledger,
     ) -> (ResolvedTags, Vec<Violation>) {
         // What a policy gave stays while it is broken or only audits.
-        let halted = self
-            .all
-            .iter()
-            .filter(|it| it.header.problem.is_some() || it.mode == Mode::Audit);
+        let halted = self.policies.tags.iter().filter(|it| it.is_halted());
         let sources = halted.flat_map(|policy| Source::of_policy(policy.name()));
         layers.extend(sources.map(|source| (source.clone(), tags_from(ledger, &source))));
 
@@ -83,7 +80,15 @@ impl<'a> Rules<'a> {
                 ties.push((key, source, claims));
             }
         }
-        let merged = tags::merge(layers);
+        let mut merged = tags::merge(layers);
+        for (key, tag) in &mut merged {
+            tag.policy = match self.source_of(tag).filter(|it| it.sets(key.as_ref())) {
+                Some(policy) => policy.link.clone(),
+                None => (ledger.tags.get(key))
+                    .filter(|it| it.source == tag.source && tag.source.policy_name().is_some())
+                    .and_then(|it| Some(self.latest(it.policy.as_ref()?))),
+            };
+        }
         let decisive = ties
             .iter()
             .filter(|(key, source, _)| merged[key].source == *source);
@@ -91,6 +96,23 @@ impl<'a> Rules<'a> {
             .flat_map(|(key, _, claims)| conflict(key, claims))
             .collect();
         (merged, conflicts)
+    }
+
+    /// Returns the link as it stands now, since the policy's `deletionPolicy` may have changed.
+    pub fn latest(&self, link: &PolicyLink) -> PolicyLink {
+        let live = self.linked(link).and_then(|it| it.link.as_ref());
+        let deleted = || self.policies.deletions.seen.get(&link.id);
+        live.or_else(deleted).unwrap_or(link).clone()
+    }
+
+    pub(super) fn linked(&self, link: &PolicyLink) -> Option<&Policy> {
+        let mut policies = self.policies.tags.iter();
+        policies.find(|policy| policy.link.as_ref().is_some_and(|it| it.id == link.id))
+    }
+
+    fn source_of(&self, tag: &tags::Sourced) -> Option<&'a Policy> {
+        let name = tag.source.policy_name()?;
+        self.policies.tags.iter().find(|it| it.name() == name)
     }
 
     /// For each key, the claims of the highest priority.
@@ -126,10 +148,7 @@ impl<'a> Rules<'a> {
     pub fn overridden(&self, enforced: &ResolvedTags, tags: &StringMap) -> Vec<Violation> {
         let violation = |(key, tag): (&TagKey, &tags::Sourced)| {
             let (key, wanted) = (key.as_ref(), tag.value.as_ref());
-            let policy = self
-                .all
-                .iter()
-                .find(|it| Source::of_policy(it.name()).contains(&tag.source))?;
+            let policy = self.source_of(tag)?;
             let (reason, fact) = match tags.get(key) {
                 Some(value) if value == wanted => return None,
                 Some(value) if !value.is_empty() => {
@@ -147,7 +166,7 @@ impl<'a> Rules<'a> {
     }
 
     pub fn requires(&self, key: &str) -> bool {
-        self.requirements().any(|it| it.key == key && !it.optional)
+        self.matching.iter().any(|it| it.requires(key))
     }
 
     /// The keys whose values `required` judges.
@@ -159,13 +178,6 @@ impl<'a> Rules<'a> {
         self.matching
             .iter()
             .flat_map(|policy| policy.requirements())
-    }
-
-    /// Live tags that have lost their source but are required, so that their last values stay.
-    pub fn outlasting(&self, ledger: &Ledger, has_a_source: impl Fn(&str) -> bool) -> ResolvedTags {
-        let mut tags = ledger.tags.clone();
-        tags.retain(|key, _| self.requires(key.as_ref()) && !has_a_source(key.as_ref()));
-        tags
     }
 
     pub fn denied<'k>(&self, annotations: impl Iterator<Item = &'k String>) -> Vec<Violation> {

@@ -8,6 +8,7 @@ use kube::ResourceExt;
 use super::{
     compile::Policy,
     compliance::Violation,
+    deletions::Deletions,
     exposure::{Exposed, ExposureRule},
     header::Header,
     namespace::NamespaceMeta,
@@ -18,6 +19,7 @@ use crate::api::{ExposurePolicy, FrontendKind, Mode, TagPolicy};
 pub struct Policies {
     pub tags: Vec<Policy>,
     pub exposure: Vec<ExposureRule>,
+    pub deletions: Deletions,
 }
 
 impl Policies {
@@ -30,6 +32,7 @@ impl Policies {
         let tags: BTreeMap<_, _> = tags.into_iter().map(|it| (it.name_any(), it)).collect();
         let exposure: BTreeMap<_, _> = exposure.into_iter().map(|it| (it.name_any(), it)).collect();
         Self {
+            deletions: Deletions::default(),
             tags: tags.into_values().map(Policy::compile).collect(),
             exposure: exposure
                 .into_values()

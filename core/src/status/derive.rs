@@ -137,7 +137,7 @@ fn listed_tags(service: &Service, platform: Platform) -> Vec<TagStatus> {
         }),
         key: key.to_string(),
         value: tag.value.to_string(),
-        source: tag.source.to_string(),
+        source: tag.origin(),
     })
     .collect()
 }

@@ -80,6 +80,10 @@ impl ExpectedTags {
         let mut annotated = platform::annotated_tags(service, platform.profile().tagging.as_ref()?);
         annotated.retain(|key, _| ledger.tracks(key));
         let returning = returning.collect();
+        // Whoever can write a Service can write its ledger, so a ledger alone puts no tag in the cloud.
+        if ledger.existing.uncovered {
+            tags.clear();
+        }
         let tags = Arc::new(tags);
         let annotated = if annotated == *tags {
             tags.clone()

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::tag::{TagKey, TagValue, Tags};
@@ -21,10 +22,49 @@ pub enum Source {
     Enforced(String),
 }
 
+/// A tag's value, with the place where it was declared.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sourced {
     pub value: TagValue,
     pub source: Source,
+    /// The policy whose edit can remove the tag. A policy's tag that has none is always retained.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<PolicyLink>,
+    /// The source no longer gives the tag, and no edit has asked for its removal.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retained: bool,
+}
+
+/// What a ledger remembers of a TagPolicy, to decide about a tag once that policy is gone.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PolicyLink {
+    /// A hash of the policy's UID. A policy that is created again under the same name has another.
+    pub id: String,
+    /// The time of the policy's creation, if it has `deletionPolicy: Delete`. A CRD that is younger
+    /// than this shows that the policy went away with the CRD before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deletes_since: Option<Timestamp>,
+}
+
+impl Sourced {
+    pub fn new(value: TagValue, source: Source) -> Self {
+        Self {
+            value,
+            source,
+            policy: None,
+            retained: false,
+        }
+    }
+
+    /// The source as status and the commands show it.
+    pub fn origin(&self) -> String {
+        if self.retained {
+            "Retained".to_owned()
+        } else {
+            self.source.to_string()
+        }
+    }
 }
 
 pub type ResolvedTags = BTreeMap<TagKey, Sourced>;
@@ -38,6 +78,17 @@ impl Source {
             Self::Enforced,
         ]
         .map(|source| source(name.to_owned()))
+    }
+
+    /// The name of the TagPolicy, if the source is one.
+    pub fn policy_name(&self) -> Option<&str> {
+        match self {
+            Self::Defaults(name)
+            | Self::NamespaceLabels(name)
+            | Self::NamespaceAnnotations(name)
+            | Self::Enforced(name) => Some(name),
+            Self::Infrastructure | Self::Annotation | Self::Spec => None,
+        }
     }
 
     pub fn is_default(&self) -> bool {
@@ -66,8 +117,7 @@ pub fn merge(mut layers: Vec<(Source, Tags)>) -> ResolvedTags {
     let mut merged = ResolvedTags::new();
     for (source, tags) in layers {
         for (key, value) in tags {
-            let source = source.clone();
-            merged.insert(key, Sourced { value, source });
+            merged.insert(key, Sourced::new(value, source.clone()));
         }
     }
     merged

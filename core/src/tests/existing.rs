@@ -125,7 +125,9 @@ fn a_policy_for_all_services_keeps_what_a_deleted_ingress_controller_left() {
     scene.set_policies(json!({"managed": {"enforced": {"m": "1"}}}));
     assert!(plan_policy_only(&scene.cluster, &scene.observed).is_none());
 
-    scene.replace_policies(json!({"all": {"services": "All", "enforced": {"a": "1"}}}));
+    scene.replace_policies(
+        json!({"all": {"services": "All", "deletionPolicy": "Delete", "enforced": {"a": "1"}}}),
+    );
     assert_eq!(policy_only(&mut scene), Some("a=1,m=1,owner=devops"));
     scene.replace_policies(json!({}));
     assert_eq!(policy_only(&mut scene), Some("m=1,owner=devops"));

@@ -23,11 +23,11 @@ use crate::{
     tags::annotation::{self, parse},
 };
 
-const NAME: &str = "theirs";
+pub const NAME: &str = "theirs";
 
 impl Simulation {
     /// Someone else's NLB, whose Service has this tags annotation and whose parts have these tags.
-    fn foreign(annotation: Option<&str>, parts: Vec<StringMap>) -> Self {
+    pub fn foreign(annotation: Option<&str>, parts: Vec<StringMap>) -> Self {
         let mut simulation = Self::new(Platform::Aws, json!({}));
         simulation.is_policy_only = true;
         let mut annotations = json!({format!("{AWS}type"): "nlb"});
@@ -44,16 +44,17 @@ impl Simulation {
         simulation
     }
 
-    fn parts_mut(&mut self) -> &mut Vec<StringMap> {
+    pub fn parts_mut(&mut self) -> &mut Vec<StringMap> {
         &mut self.balancers.values_mut().next_back().unwrap().parts
     }
 
-    fn cloud(&mut self) -> Vec<String> {
+    pub fn cloud(&mut self) -> Vec<String> {
         self.parts_mut().iter().map(annotation::format).collect()
     }
 
     fn cover(&mut self, mut spec: Value) {
         spec["services"] = "All".into();
+        spec["deletionPolicy"] = "Delete".into();
         self.scene.replace_policies(json!({"p": spec}));
         self.settle();
     }
@@ -121,9 +122,9 @@ fn a_value_that_was_set_since_the_last_sweep_is_not_missed() {
     let mut simulation = Simulation::foreign(None, parts(["env=qa"]));
     simulation.cover(json!({"required": [{"key": "env"}]}));
     *simulation.parts_mut() = parts(["env=prod"]);
-    simulation
-        .scene
-        .replace_policies(json!({"p": {"services": "All", "enforced": {"env": "dev"}}}));
+    simulation.scene.replace_policies(
+        json!({"p": {"services": "All", "deletionPolicy": "Delete", "enforced": {"env": "dev"}}}),
+    );
     simulation.reconcile();
     simulation.settle();
     simulation.uncover();
@@ -359,7 +360,7 @@ fn pairs() -> impl Strategy<Value = StringMap> {
 fn policies() -> impl Strategy<Value = Value> {
     (pairs(), pairs(), vec("[a-d]", 0..3), option::of("[a-d]")).prop_map(|(defaults, enforced, required, labelled)| {
         json!({"p": {
-            "services": "All", "defaults": defaults, "enforced": enforced,
+            "services": "All", "deletionPolicy": "Delete", "defaults": defaults, "enforced": enforced,
             "required": Vec::from_iter(required.iter().map(|key| json!({"key": key}))),
             "fromNamespaceLabels": StringMap::from_iter(labelled.map(|key| (key, "team".to_owned()))),
         }})

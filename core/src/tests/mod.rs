@@ -16,6 +16,7 @@ mod platforms;
 mod previews;
 mod replacement;
 mod replacement_steps;
+mod retention;
 mod scene;
 mod simulation;
 mod tag_policy;

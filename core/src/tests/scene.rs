@@ -1,7 +1,8 @@
 //! One IngressController, and the Services that its plans store.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
@@ -11,7 +12,7 @@ use crate::{
     ledger::Ledger,
     plan::{Cluster, Observed, Plan, Step, Write, plan},
     platform::Platform,
-    policy::{ExposureRule, NAMESPACE_NAME, Policy},
+    policy::{Deletions, ExposureRule, NAMESPACE_NAME, Policy},
     string_map::StringMap,
 };
 
@@ -22,6 +23,8 @@ pub struct Scene {
     pub controller: IngressController,
     pub cluster: Cluster,
     pub observed: Observed,
+    pub policies: BTreeMap<String, TagPolicy>,
+    crd_created: Timestamp,
     writes: u32,
 }
 
@@ -56,6 +59,8 @@ impl Scene {
             controller: serde_json::from_value(controller).unwrap(),
             cluster: Cluster::new(Platform::Aws),
             observed: Observed::default(),
+            policies: BTreeMap::new(),
+            crd_created: Timestamp::UNIX_EPOCH,
             writes: 0,
         };
         scene.patch_spec(&spec);
@@ -80,13 +85,37 @@ impl Scene {
         self.converge()
     }
 
+    /// A policy keeps its UID for as long as its name is among the specs.
     pub fn replace_policies(&mut self, specs: Value) {
-        let parse = |(name, spec): (&String, &Value)| {
-            TagPolicy::new(name, serde_json::from_value(spec.clone()).unwrap())
-        };
-        let policies = specs.as_object().unwrap().iter().map(parse);
-        Arc::make_mut(&mut self.cluster.policies).tags =
-            policies.map(|it| Policy::compile(&it)).collect();
+        let policies = Arc::make_mut(&mut self.cluster.policies);
+        let mut before = std::mem::take(&mut self.policies);
+        for (name, spec) in specs.as_object().unwrap() {
+            let mut policy = TagPolicy::new(name, serde_json::from_value(spec.clone()).unwrap());
+            self.writes += 1;
+            policy.metadata.uid = Some(format!("policy-{}", self.writes));
+            policy.metadata.creation_timestamp = Some(self.observed.now.into());
+            if let Some(live) = before.remove(name) {
+                policy.metadata = live.metadata;
+            }
+            self.policies.insert(name.clone(), policy);
+        }
+        before.values().for_each(|it| policies.deletions.record(it));
+        policies.deletions.crd_created = Some(self.crd_created);
+        policies.tags = self.policies.values().map(Policy::compile).collect();
+    }
+
+    /// Deletes the TagPolicy CRD with its policies, and installs it again a second later.
+    pub fn reinstall_policy_crd(&mut self) {
+        self.observed.now += SignedDuration::from_secs(1);
+        self.crd_created = self.observed.now;
+        self.replace_policies(json!({}));
+    }
+
+    /// An operator that starts has seen no policy being deleted.
+    pub fn forget_deleted_policies(&mut self) {
+        let deletions = &mut Arc::make_mut(&mut self.cluster.policies).deletions;
+        *deletions = Deletions::default();
+        deletions.crd_created = Some(self.crd_created);
     }
 
     /// Replaces the ExposurePolicies by one, `private`.

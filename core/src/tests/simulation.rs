@@ -324,6 +324,7 @@ impl Simulation {
     }
 
     pub fn restart(&mut self) {
+        self.scene.forget_deleted_policies();
         self.reads_health = false;
         self.interests.clear();
         self.balancers

@@ -96,7 +96,7 @@ fn a_tie_between_defaults_that_a_team_overrides_decides_nothing() {
 }
 
 #[test]
-fn a_broken_policy_takes_no_tag_off_but_a_deleted_one_does() {
+fn a_broken_policy_takes_no_tag_off_until_it_is_mended() {
     let mut scene = under(json!({"p": {"enforced": {"k": "1"}}}), json!({}));
     for broken in [
         json!({"enforced": {"k": "R&D"}}),
@@ -107,7 +107,7 @@ fn a_broken_policy_takes_no_tag_off_but_a_deleted_one_does() {
         assert!(scene.cluster.policies.tags[0].header.problem.is_some());
         assert_eq!(scene.annotation(TAGS), Some("k=1"));
     }
-    scene.set_policies(json!({}));
+    scene.set_policies(json!({"p": {}}));
     assert_eq!(
         (scene.annotation(TAGS), scene.removing()),
         (None, vec!["k".into()])

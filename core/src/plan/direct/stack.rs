@@ -239,7 +239,7 @@ fn report(
                     "the load balancer of group {group:?} has no room for tag {key:?}; drop some of its tags"
                 ),
             ),
-            Cause::Conflict(..) if tag.source.is_default() => continue,
+            Cause::Conflict(..) if tag.source.is_default() || tag.retained => continue,
             Cause::Conflict(index, value) => {
                 let other = &stack[*index].object;
                 (

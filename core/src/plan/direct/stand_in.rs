@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
+    api::DROP_RETAINED,
     frontend::{DirectFrontend, TagsHome, service},
     ledger::{LEDGER, Ledger},
     platform::{Platform, Tagging},
@@ -92,7 +93,7 @@ pub fn stand_in(frontend: &DirectFrontend, platform: Platform) -> Service {
     };
     let withheld = withheld(frontend);
     let written = written_tags(frontend);
-    *service.annotations_mut() = [LEDGER, NUDGE, RETRY]
+    *service.annotations_mut() = [LEDGER, NUDGE, RETRY, DROP_RETAINED]
         .into_iter()
         .filter_map(|key| Some((key.to_owned(), annotations.get(key)?.clone())))
         .collect();

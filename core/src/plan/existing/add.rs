@@ -18,7 +18,7 @@ use crate::{
         tagging,
     },
     platform::{Platform, openshift},
-    policy::{Rules, Violation},
+    policy::{Rules, Violation, dropped_keys},
     string_map::{StringMap, quoted},
     sync,
     tags::{Source, Tags},
@@ -29,6 +29,8 @@ pub struct Additions {
     /// `None` leaves the annotations and labels that lbsteward added as they are.
     pub metadata: Option<Service>,
     pub layers: Vec<(Source, Tags)>,
+    /// The annotations of the IngressController, if there is one.
+    pub controller_annotations: StringMap,
     pub denied: Vec<Violation>,
     pub warnings: Vec<ConditionValue>,
 }
@@ -82,7 +84,9 @@ pub fn add(
         &mut next,
         &mut ledger,
         additions.layers,
+        &dropped_keys([&additions.controller_annotations, live.annotations()]),
     );
+    ledger.existing.uncovered = additions.metadata.is_none() && rules.matching.is_empty();
     let reverted = additions.metadata.map(|wanted| {
         metadata::write_metadata(&mut next, &mut ledger, &wanted, contested, annotation)
     });

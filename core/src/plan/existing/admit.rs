@@ -111,6 +111,7 @@ pub fn admit(
     Ok(Additions {
         metadata: Some(metadata),
         layers,
+        controller_annotations: controller.annotations().clone(),
         denied,
         warnings,
     })

@@ -16,6 +16,7 @@ use crate::{
         preview, unwritable,
     },
     policy::{PolicyId, Rules},
+    string_map::StringMap,
     sync::Interest,
     tags::{ResolvedTags, Source, Tags},
 };
@@ -138,7 +139,7 @@ fn tag(
                 ledger
                     .inherited
                     .insert(ledger.tags.clone())
-                    .retain(|_, tag| !current.contains(&tag.source));
+                    .retain(|_, tag| !current.contains(&tag.source) && !tag.retained);
             }
             let mut inherited = ledger.inherited.clone().unwrap_or_default();
             if !is_covered {
@@ -146,6 +147,7 @@ fn tag(
             }
             let additions = Additions {
                 metadata: None,
+                controller_annotations: StringMap::new(),
                 warnings: Vec::new(),
                 layers: inherited
                     .into_iter()

@@ -17,11 +17,11 @@ use crate::{
         input::{Cluster, Observed},
         tagging,
     },
-    platform::{Overwrites, Tagging, openshift},
+    platform::{Overwrites, Tagging, annotated_tags, openshift},
     policy::{Rules, Violation},
     string_map::{StringMap, quoted},
     sync::Inspection,
-    tags::{self, ResolvedTags, Source, Tags},
+    tags::{self, ResolvedTags, Source, TagValue, Tags},
 };
 
 pub struct Tagged {
@@ -41,12 +41,17 @@ pub fn write(
     service: &mut Service,
     ledger: &mut Ledger,
     layers: Vec<(Source, Tags)>,
+    dropped: &BTreeSet<&str>,
 ) -> Tagged {
     let tagging = cluster.platform.profile().tagging.as_ref();
     let theirs = tagging.map_or(StringMap::new(), |it| {
         metadata::owners_tags(service, it, ledger)
     });
     let (mut wanted, conflicts) = rules.merge(layers, ledger);
+    let mut retained = rules.retained(&ledger.tags, &wanted, dropped);
+    if let Some(tagging) = tagging {
+        follow_owners_edits(service, tagging, ledger, &mut retained);
+    }
     // The owner's annotation ranks where `service.annotations` does.
     wanted.retain(|key, tag| {
         !tag.source.is_default()
@@ -60,6 +65,7 @@ pub fn write(
     let mut relied_on = StringMap::new();
     let mut taking = Taking::default();
     let mut declared = tags::values(&wanted);
+    wanted.extend(retained.clone());
     if let Some(tagging) = tagging {
         match tagging::check(service, tagging, ledger, &wanted) {
             Ok(found) => warnings = found,
@@ -76,7 +82,15 @@ pub fn write(
             (tagging.carries)(service, key, value) && tags::parse_tag(key, value).is_ok()
         });
         relied_on = delivered.clone();
-        relied_on.retain(|key, _| rules.requires(key) && !wanted.contains_key(key.as_str()));
+        let was_spread = |key: &str| {
+            let existing = &ledger.existing;
+            existing.relied_on.contains_key(key)
+                && !dropped.contains(key)
+                && rules.outlives_policy(key, existing.required_by.get(key))
+        };
+        relied_on.retain(|key, _| {
+            (rules.requires(key) || was_spread(key)) && !wanted.contains_key(key.as_str())
+        });
         // With no load balancer yet, there is nothing to read.
         let unbuilt = address(service).is_none().then(Inspection::default);
         let inspection = unbuilt
@@ -99,7 +113,11 @@ pub fn write(
         .chain(delivered)
         .chain(declared)
         .collect();
-    let mut violations = [rules.unmet(&all_tags), conflicts].concat();
+    let mut violations = [
+        rules.unmet_with_retained(all_tags.clone(), &retained),
+        conflicts,
+    ]
+    .concat();
     for verdict in refusal
         .iter()
         .chain(&impossible)
@@ -107,8 +125,13 @@ pub fn write(
     {
         violations.extend(rules.report(verdict.reason, &verdict.message));
     }
-    let stays_anyway = |key: &str| all_tags.contains_key(key);
-    wanted.extend(rules.outlasting(ledger, stays_anyway));
+    let stays_anyway = |key: &str| all_tags.contains_key(key) || retained.contains_key(key);
+    wanted.extend(rules.outlasting(&ledger.tags, stays_anyway));
+    let links = relied_on.keys().filter_map(|key| {
+        let last = || Some(rules.latest(ledger.existing.required_by.get(key)?));
+        Some((key.clone(), rules.required_by(key).or_else(last)?))
+    });
+    ledger.existing.required_by = links.collect();
     metadata::write_tags(service, tagging, ledger, theirs, wanted, relied_on);
     let balancer = observed.balancers.get(&service.name_any());
     ledger.spare_required(balancer.map(|it| &*it.id), |key| rules.requires(key));
@@ -118,6 +141,25 @@ pub fn write(
         taking,
         refusal,
         impossible,
+    }
+}
+
+/// No policy holds a retained tag to its value, so the owner may give it another one in the tags annotation.
+fn follow_owners_edits(
+    service: &Service,
+    tagging: &Tagging,
+    ledger: &Ledger,
+    retained: &mut ResolvedTags,
+) {
+    // Where lbsteward leaves the annotation alone, it still has the value that the policy overrode.
+    let is_left_alone = ledger.existing.yielded.contains(tagging.annotation);
+    for (key, text) in annotated_tags(service, tagging) {
+        let is_old = is_left_alone && ledger.existing.displaced.get(&key) == Some(&text);
+        match (retained.get_mut(key.as_str()), TagValue::try_from(text)) {
+            (Some(tag), Ok(value)) if !is_old => tag.value = value,
+            (Some(_), Err(_)) if !is_old => drop(retained.remove(key.as_str())),
+            _ => {}
+        }
     }
 }
 

@@ -23,7 +23,7 @@ use crate::{
         tagging,
     },
     platform::{Draft, Platform, Unmet, openshift::LOCAL_WITH_FALLBACK, spelling},
-    policy::Violation,
+    policy::{Violation, dropped_keys},
     tags::{self, ResolvedTags, Source, Tags},
 };
 
@@ -82,7 +82,19 @@ pub fn admit(
     configure(controller, cluster.platform, scope, &mut template)?;
     validate::duration("spec.replacement.drain", &spec.replacement().drain).map_err(invalid)?;
 
-    let mut layers = tagging::layers(&mut template, &spec.tags, &denied, cluster, ledger)?;
+    // A Service that is created again, or that takes over from a lost one, gets the tags of the last one.
+    let mut previous = Ledger {
+        tags: ledger.tags.clone(),
+        ..Ledger::default()
+    };
+    if live.is_none() || controller.reported_service() != service.metadata.name.as_deref() {
+        previous.tags.extend(
+            LastAdmitted::of(controller)
+                .into_iter()
+                .flat_map(|it| it.tags),
+        );
+    }
+    let mut layers = tagging::layers(&mut template, &spec.tags, &denied, cluster, &previous)?;
     let mut adopted_tags = last.map_or_else(|| ledger.adopted_tags.clone(), |it| it.adopted_tags);
     // Once the spec has named a key, it is the spec's to drop.
     adopted_tags.retain(|key, _| {
@@ -91,9 +103,13 @@ pub fn admit(
             .all(|(source, tags)| source.is_default() || !tags.contains_key(key))
     });
     layers.push((Source::Annotation, adopted_tags.clone()));
-    let (mut tags, conflicts) = rules.merge(layers, ledger);
-    let violations = [rules.unmet(&tags::values(&tags)), denied, conflicts].concat();
-    tags.extend(rules.outlasting(ledger, |key| tags.contains_key(key)));
+    let (mut tags, conflicts) = rules.merge(layers, &previous);
+    let dropped = dropped_keys([controller.annotations(), service.annotations()]);
+    let retained = rules.retained(&previous.tags, &tags, &dropped);
+    let unmet = rules.unmet_with_retained(tags::values(&tags), &retained);
+    let violations = [unmet, denied, conflicts].concat();
+    tags.extend(retained);
+    tags.extend(rules.outlasting(&previous.tags, |key| tags.contains_key(key)));
     let mut warnings = Vec::new();
     if let Some(tagging) = &profile.tagging {
         warnings = tagging::check(live.map_or(&template, |_| service), tagging, ledger, &tags)?;

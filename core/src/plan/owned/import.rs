@@ -68,8 +68,9 @@ pub fn import_service(
         }
     }
     // What an earlier IngressController declared would be removed otherwise.
-    let declared = (ledger.inherited.iter().flatten().chain(&ledger.tags))
-        .filter(|(_, tag)| matches!(tag.source, Source::Spec | Source::Annotation));
+    let declared = (ledger.inherited.iter().flatten().chain(&ledger.tags)).filter(|(_, tag)| {
+        matches!(tag.source, Source::Spec | Source::Annotation) && !tag.retained
+    });
     tags.extend(declared.map(|(key, tag)| (key.to_string(), tag.value.as_ref().to_owned())));
     let is_tool_label = |key: &str| TOOL_LABELS.iter().any(|it| key.starts_with(it));
     if labels.keys().any(|key| is_tool_label(key)) {
