@@ -98,6 +98,14 @@ pub fn first_service_name(controller: &IngressController) -> String {
     if let Some(name) = adopted.filter(|name| reported.is_none_or(|it| it == *name)) {
         return name.to_owned();
     }
+    // An adopted Service keeps its name also once `adoptService` is dropped.
+    let was_own = controller
+        .status
+        .as_ref()
+        .is_some_and(|it| it.last_admitted.is_some());
+    if let Some(name) = reported.filter(|_| was_own) {
+        return name.to_owned();
+    }
     let ordinal = reported.and_then(|name| ordinal(&owner, name));
     service_name(&owner, ordinal.unwrap_or(1))
 }

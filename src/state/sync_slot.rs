@@ -204,6 +204,12 @@ impl SyncSlot {
         if !self.request.reads_health {
             report.health = None;
         }
+        if inspection.is_none()
+            && !request.interests.is_empty()
+            && report.tags.reason != Reason::Throttled
+        {
+            inspection = Some(Inspection::failed(self.last_sync.inspection.clone()));
+        }
         if let Some(inspection) = &mut inspection {
             inspection.narrow(&self.request.interests);
         }

@@ -1,4 +1,4 @@
-//! What was on someone else's load balancer before lbsteward wrote to it.
+//! The values that a load balancer had for a key before lbsteward wrote that key.
 
 use std::collections::BTreeSet;
 
@@ -35,6 +35,14 @@ impl Found {
         let hash = short_hash(part);
         let holders = self.0.iter().find(|it| it.parts.contains(&hash))?;
         Some(holders.value.as_ref())
+    }
+
+    /// Returns the record as if no part had this value, or `None` if no other value is left.
+    pub fn without(mut self, value: Option<&String>) -> Option<Self> {
+        for holders in &mut self.0 {
+            holders.value.take_if(|it| Some(&*it) == value);
+        }
+        self.0.iter().any(|it| it.value.is_some()).then_some(self)
     }
 
     pub fn has_another_value_than(&self, value: &str) -> bool {

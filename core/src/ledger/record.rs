@@ -188,6 +188,7 @@ impl Ledger {
         self.take_inherited_back();
         self.existing = Existing {
             originals: std::mem::take(&mut self.existing.originals),
+            found: std::mem::take(&mut self.existing.found),
             ..Existing::default()
         };
     }

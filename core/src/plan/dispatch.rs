@@ -65,6 +65,11 @@ fn plan_with(
         rules: &rules,
     };
     let mut plan = make(input);
+    plan.holds_scope = plan
+        .last_admitted
+        .as_ref()
+        .is_some_and(|it| it.stays_internal)
+        && !owned::names_a_scope(controller, cluster.platform);
     conditions::report(input, &mut plan);
     let parameters = controller
         .spec

@@ -12,6 +12,10 @@ use crate::{
     tags::ResolvedTags,
 };
 
+/// On an IngressController whose load balancer is internal although its spec no longer says so. Backups keep
+/// annotations and often drop status, so this is what keeps a restored one from coming up public.
+pub const HELD_SCOPE: &str = "lbsteward.io/held-scope";
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct LastAdmitted {
@@ -31,18 +35,22 @@ pub struct LastAdmitted {
     #[serde(skip_serializing_if = "Tags::is_empty")]
     pub adopted_tags: Tags,
     #[serde(skip_serializing_if = "Option::is_none")]
-    template: Option<Template>,
+    pub template: Option<Template>,
 }
 
 impl LastAdmitted {
     pub fn of(controller: &IngressController) -> Option<Self> {
-        let status = controller.status.as_ref()?;
-        if let Some(text) = &status.last_admitted {
+        let status = controller.status.as_ref();
+        if let Some(text) = status.and_then(|it| it.last_admitted.as_ref()) {
             return serde_json::from_str(text).ok();
         }
-        // An older release left only the scope.
-        naming::ordinal(&controller.name_any(), status.service_name.as_ref()?)?;
-        (status.load_balancer.as_ref()?.scope? == Scope::Internal).then(|| Self {
+        // The status of 0.1.0 has only the scope.
+        let reported_scope = || {
+            naming::ordinal(&controller.name_any(), controller.reported_service()?)?;
+            status?.load_balancer.as_ref()?.scope
+        };
+        let is_held = controller.annotations().contains_key(HELD_SCOPE);
+        (is_held || reported_scope() == Some(Scope::Internal)).then(|| Self {
             stays_internal: true,
             ..Self::default()
         })
@@ -66,7 +74,7 @@ impl LastAdmitted {
         self.scope.is_some()
     }
 
-    /// `None` if it was too large to keep.
+    /// Returns the Service without the annotations that were too large to record.
     pub fn service(&self) -> Option<Service> {
         self.template.as_ref().map(Template::service)
     }

@@ -21,6 +21,7 @@ mod write;
 pub use dispatch::{plan, plan_refused};
 pub use existing::{RETRY, first_claimant, plan_policy_only, reassertions};
 pub use input::{Cluster, GlobalTags, Observed, OwnerReverts};
+pub use last_admitted::HELD_SCOPE;
 pub use output::{Notice, Plan};
 pub use owned::{Awaited, ImportedService, claim_keys, claimed_by, import_service};
 pub use tagging::requested;

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
+use kube::ResourceExt;
 
 use super::{
-    last_admitted::LastAdmitted,
+    last_admitted::{HELD_SCOPE, LastAdmitted},
     write::{Step, Write},
 };
 use crate::{
-    api::{PendingReplacement, ReplacementStatus, Scope},
+    api::{IngressController, PendingReplacement, ReplacementStatus, Scope},
     condition::{self, ConditionValue, Reason},
     policy::Compliance,
     sync::Interests,
@@ -53,6 +54,8 @@ pub struct Plan {
     pub notices: Vec<Notice>,
     /// As it stands after the writes.
     pub(crate) last_admitted: Option<LastAdmitted>,
+    /// The IngressController has to carry [`HELD_SCOPE`].
+    pub holds_scope: bool,
     /// Deleting the IngressController may take its Services along.
     pub may_own: bool,
     /// The Service is someone else's.
@@ -98,6 +101,7 @@ impl Plan {
             warnings: Vec::new(),
             notices: Vec::new(),
             last_admitted: None,
+            holds_scope: false,
             may_own: false,
             is_existing: false,
             is_retry: false,
@@ -126,6 +130,18 @@ impl Plan {
                 format!("the live load balancer is kept, but a new one would be refused: {first}");
             self.admitted = ConditionValue::yes(Reason::Accepted, message);
         }
+    }
+
+    /// Returns the IngressController with [`HELD_SCOPE`] put on or taken off, if that is due.
+    pub fn reannotated(&self, controller: &IngressController) -> Option<IngressController> {
+        (self.holds_scope != controller.annotations().contains_key(HELD_SCOPE)).then(|| {
+            let mut next = controller.clone();
+            if next.annotations_mut().remove(HELD_SCOPE).is_none() {
+                let scope = Scope::Internal.to_string();
+                next.annotations_mut().insert(HELD_SCOPE.to_owned(), scope);
+            }
+            next
+        })
     }
 
     pub(crate) fn wake_by(&mut self, at: Timestamp) {

@@ -75,7 +75,9 @@ impl ExpectedTags {
             let is_default = |tag: &Sourced| {
                 tag.source.is_default() && found.has_another_value_than(tag.value.as_ref())
             };
-            ledger.tags.get(*key).is_some_and(is_default)
+            // On lbsteward's own load balancer, a default overwrites a value that was set by hand.
+            let is_own = ledger.owner.is_some() && ledger.inherited.is_none();
+            !is_own && ledger.tags.get(*key).is_some_and(is_default)
         });
         let mut annotated = platform::annotated_tags(service, platform.profile().tagging.as_ref()?);
         annotated.retain(|key, _| ledger.tracks(key));

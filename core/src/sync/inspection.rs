@@ -20,6 +20,9 @@ pub enum Interest {
 
 pub type Interests = BTreeMap<String, Interest>;
 
+/// Among the interests, this stands for every key. No tag can have it as its key.
+pub const EVERY_KEY: &str = "*";
+
 /// A load balancer's tags, as read for those interests.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Inspection {
@@ -27,6 +30,8 @@ pub struct Inspection {
     pub interests: Option<Interests>,
     /// By id; the load balancer itself comes first.
     pub parts: Vec<(String, StringMap)>,
+    /// The latest attempt to read the tags failed, so `parts` is from an earlier one.
+    pub has_failed: bool,
 }
 
 impl Inspection {
@@ -35,7 +40,20 @@ impl Inspection {
         let parts = balancer.resources.iter();
         Self {
             interests: None,
+            has_failed: false,
             parts: parts.map(|it| (it.id.clone(), it.tags.clone())).collect(),
+        }
+    }
+
+    /// Returns what is left of the `last` inspection after an attempt that could not read the tags.
+    pub fn failed(last: Option<Self>) -> Self {
+        let nothing = || Self {
+            interests: Some(Interests::new()),
+            ..Self::default()
+        };
+        Self {
+            has_failed: true,
+            ..last.unwrap_or_else(nothing)
         }
     }
 
@@ -74,7 +92,8 @@ impl Inspection {
             }
         }
         for (_, tags) in &mut self.parts {
-            tags.retain(|key, _| kept.contains_key(key));
+            tags.retain(|key, _| kept.contains_key(key) || kept.contains_key(EVERY_KEY));
         }
+        self.has_failed &= !interests.is_empty();
     }
 }

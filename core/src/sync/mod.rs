@@ -15,7 +15,7 @@ pub use attempt::{History, SyncAttempt, SyncRequest, Writes};
 pub use conclude::Conclusion;
 pub use expected::ExpectedTags;
 pub use follow_up::{NUDGE, follow_up};
-pub use inspection::{Inspection, Interest, Interests};
+pub use inspection::{EVERY_KEY, Inspection, Interest, Interests};
 pub use repair::Repair;
 pub use report::{Health, Report, provisioned};
 pub use rewrite_backoff::RewriteBackoff;

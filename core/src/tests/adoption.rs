@@ -387,3 +387,91 @@ fn an_adopted_service_that_loses_its_marks_and_its_guards_gets_them_back() {
     assert_eq!(unmarked(simulation.service(NAME)), unmarked(before));
     simulation.expect("Ready=True", "");
 }
+
+#[test]
+fn a_service_that_an_earlier_ingresscontroller_left_is_refused_to_a_spec_without_its_ranges() {
+    let ranges = json!({"allowedSourceRanges": ["10.0.0.0/8"]});
+    let guarded = all([
+        load_balancer(ranges.clone()),
+        json!({"deletionPolicy": "Retain"}),
+    ]);
+    let patch = json!({"spec": {"loadBalancerSourceRanges": ["10.0.0.0/8"]}});
+    for (mut simulation, name) in [
+        (adopted(patch, guarded.clone()), NAME),
+        (Simulation::serving(Platform::Aws, guarded), "public-lb"),
+    ] {
+        let before = simulation.service(name).spec;
+        simulation.scene.controller.metadata.uid = Some("another".into());
+        simulation.scene.controller.status = None;
+
+        simulation.edit(load_balancer(json!({"allowedSourceRanges": null})));
+        simulation.expect("Admitted=False/InvalidSpec", "source ranges");
+        assert_eq!(simulation.service(name).spec, before);
+
+        simulation.edit(load_balancer(ranges.clone()));
+        simulation.expect("Ready=True", "");
+    }
+}
+
+#[test]
+fn a_successor_gets_the_certificate_and_the_tags_that_the_spec_lacks() {
+    let certificate = format!("{AWS}ssl-cert");
+    let mut simulation = adopted(
+        annotations(json!({&certificate: "arn", TAGS: "a=1"})),
+        json!({}),
+    );
+    simulation.edit(scoped("Internal"));
+
+    simulation.approve();
+    simulation.drain();
+
+    assert_eq!(simulation.names(), "public-lb-2");
+    assert_eq!(
+        simulation.annotation("public-lb-2", &certificate).unwrap(),
+        "arn"
+    );
+    // The stand-in's load balancers have the second one in the cloud alone.
+    assert_eq!(
+        simulation.annotation("public-lb-2", TAGS).unwrap(),
+        "a=1,theirs=1"
+    );
+}
+
+#[test]
+fn a_replacement_waits_for_what_it_cannot_copy_and_names_it() {
+    let recreate = json!({"replacement": {"strategy": "Recreate"}});
+    for (key, strategy, words) in [
+        (HOSTNAME, json!({}), "hostname\" of Service web"),
+        (
+            "example.com/note",
+            recreate,
+            "note\", tag \"theirs\" of Service web",
+        ),
+    ] {
+        let mut simulation = adopted(annotations(json!({key: "a.example.com"})), strategy);
+        simulation.edit(scoped("Internal"));
+        simulation.expect("UpToDate=False/ReplacementRequired", words);
+        let uid = simulation.service(NAME).uid();
+
+        simulation.approve();
+        simulation.drain();
+        assert_eq!(simulation.scene.observed.services.len(), 1);
+        assert_eq!(simulation.service(NAME).uid(), uid);
+
+        simulation.edit(all([
+            annotated(key, "a.example.com"),
+            json!({"tags": {"theirs": "1"}}),
+        ]));
+        simulation.drain();
+        assert!(!simulation.is_public(&simulation.status().service_name.unwrap()));
+    }
+}
+
+#[test]
+fn an_adopted_service_keeps_its_name_once_adopt_service_is_dropped() {
+    let mut simulation = adopted(json!({}), json!({}));
+    simulation.edit(json!({"adoptService": null}));
+    simulation.delete(NAME);
+    simulation.settle();
+    assert_eq!(simulation.names(), NAME);
+}

@@ -418,3 +418,20 @@ proptest! {
         prop_assert_eq!(&*simulation.parts_mut(), &cloud);
     }
 }
+
+#[test]
+fn a_value_that_was_set_by_hand_on_our_own_load_balancer_comes_back() {
+    let mut simulation = Simulation::serving(Platform::Aws, json!({}));
+    *simulation.parts_mut() = parts(["owner=finance", ""]);
+
+    simulation
+        .scene
+        .patch_spec(&json!({"tags": {"owner": "devops"}}));
+    simulation.reconcile();
+    simulation.expect("Ready=Unknown/Pending", "has been read");
+    simulation.settle();
+    assert_eq!(simulation.cloud(), ["owner=devops", "owner=devops"]);
+
+    simulation.edit(json!({"tags": null}));
+    assert_eq!(simulation.cloud(), ["owner=finance", ""]);
+}

@@ -1,5 +1,5 @@
 //! Seeded walks that mix edits, tampering, restores and cuts after any write, on every platform.
-//! Each write of the operator is held against three invariants, by a model that knows only what a
+//! Each write of the operator is held against four invariants, by a model that knows only what a
 //! user can see. `LBSTEWARD_TEST_STEPS` sets the length.
 
 use std::{
@@ -21,6 +21,7 @@ use proptest::{
 use serde_json::{Value, json};
 
 use super::{
+    removals::{Declared, Removals},
     scene::{TAGS, load_balancer},
     simulation::{
         AWS, HOSTNAME, LBC, POOL, Simulation, all, annotated, asks_for_public, is_leaving, on_aws,
@@ -28,7 +29,7 @@ use super::{
     },
 };
 use crate::{
-    api::{APPROVAL, IngressControllerSpec, Scope, Strategy as How},
+    api::{APPROVAL, DROP_RETAINED, IngressControllerSpec, Scope, Strategy as How},
     ledger::Ledger,
     plan::{Plan, Step, Write},
     platform::Platform,
@@ -37,7 +38,7 @@ use crate::{
 };
 
 const STEPS_IN_A_WALK: usize = 100;
-const SITUATIONS: usize = 9;
+const SITUATIONS: usize = 11;
 const DRAIN: SignedDuration = SignedDuration::from_mins(5);
 
 /// In every annotation, label and tag that someone else writes.
@@ -47,6 +48,11 @@ const THEIRS: &str = "theirs";
 enum Action {
     Edit(Value),
     Policies(Value),
+    /// Deletes the TagPolicy CRD with its policies, and installs it again.
+    Reinstall,
+    /// Gives the namespace and the IngressController the label that policies read, or drops it.
+    Label(bool),
+    DropRetained(&'static str),
     Approve,
     Abort,
     /// Of the Service at this place in the list.
@@ -118,16 +124,35 @@ fn actions(platform: Platform) -> impl Strategy<Value = Action> {
             .chain([POOL])
             .map(|key| json!({"metadata": {"annotations": {key: null}}})),
     );
-    let policies = vec![
+    let mut policies = vec![
         json!({}),
-        json!({"p": {"defaults": {"a": "p", "c": "p"}}}),
+        json!({}),
         json!({"p": {"deniedAnnotations": ["*security-groups", "metallb.io/*"]}}),
     ];
+    let selectors = [
+        json!({}),
+        json!({"selector": {"matchLabels": {"team": "edge"}}}),
+        json!({"namespaceSelector": {"matchLabels": {"taem": "edge"}}}),
+        json!({"selector": {"matchExpressions": [{"key": "team", "operator": "Is"}]}}),
+    ];
+    for selector in selectors {
+        for rest in [
+            json!({"defaults": {"a": "p", "c": "p"}}),
+            json!({"enforced": {"c": "q"}, "fromNamespaceLabels": {"d": "team"}}),
+            json!({"defaults": {"c": "p"}, "fromNamespaceLabels": {"d": "team"}, "deletionPolicy": "Delete"}),
+        ] {
+            policies.push(json!({"p": all([selector.clone(), rest])}));
+        }
+    }
     let edit = || select(edits(platform));
     prop_oneof![
         8 => edit().prop_map(Action::Edit),
         4 => (edit(), edit()).prop_map(|(a, b)| Action::Edit(all([a, b]))),
-        1 => select(policies).prop_map(Action::Policies),
+        5 => select(policies).prop_map(Action::Policies),
+        2 => Just(Action::Policies(json!({}))),
+        1 => Just(Action::Reinstall),
+        3 => any::<bool>().prop_map(Action::Label),
+        1 => select(vec!["c", "a,d", "", ""]).prop_map(Action::DropRetained),
         5 => Just(Action::Approve),
         3 => Just(Action::Abort),
         4 => (0..3usize, select(tamperings)).prop_map(|(index, patch)| Action::Tamper(index, patch)),
@@ -171,6 +196,7 @@ struct Walk {
     approved_public: bool,
     /// The Service that the last abort named, by UID.
     aborted_to: Option<String>,
+    removals: Removals,
     seen: BTreeSet<&'static str>,
 }
 
@@ -224,9 +250,20 @@ impl Walk {
                 .get(index % services.len().max(1))
                 .map(|it| it.name_any())
         };
+        let before = Declared::of(&self.simulation.scene);
         match action {
             Action::Edit(patch) => self.simulation.scene.patch_spec(patch),
             Action::Policies(policies) => self.simulation.scene.replace_policies(policies.clone()),
+            Action::Reinstall => self.simulation.scene.reinstall_policy_crd(),
+            Action::Label(is_set) => {
+                let labels = annotation::parse(if *is_set { "team=edge" } else { "" });
+                self.simulation.scene.observed.namespace.labels = labels.clone();
+                *self.simulation.scene.controller.labels_mut() = labels;
+            }
+            Action::DropRetained(keys) => {
+                let annotations = self.simulation.scene.controller.annotations_mut();
+                annotations.insert(DROP_RETAINED.into(), (*keys).into());
+            }
             Action::Approve => {
                 let pending = self.simulation.status().pending_replacement;
                 self.approved_public |= pending
@@ -263,6 +300,14 @@ impl Walk {
             Action::Reconcile => drop(self.reconcile(None)),
             Action::Cut(after) => drop(self.reconcile(Some(*after))),
         }
+        if !matches!(action, Action::Reinstall) {
+            self.removals
+                .note(&before, &Declared::of(&self.simulation.scene));
+        }
+        if matches!(action, Action::Restore { .. }) {
+            self.removals.note_restore();
+        }
+        self.seen.extend(self.removals.check(&self.simulation));
         // No two steps fall on the same instant.
         self.simulation.scene.observed.now += SignedDuration::from_secs(2);
         for built in self.simulation.balancers.values() {
@@ -328,6 +373,9 @@ impl Walk {
         }
         self.note_served();
         let is_news = self.simulation.report(&plan);
+        if plan.writes.is_empty() && plan.admitted.is_true() {
+            self.removals.note_rest(&self.simulation);
+        }
         let serving = plan.active.and_then(|it| {
             self.simulation
                 .find(&it.name_any())
@@ -591,7 +639,7 @@ impl Walk {
 }
 
 #[test]
-fn no_walk_widens_exposure_unasked_deletes_undrained_or_removes_what_is_not_ours() {
+fn no_walk_widens_exposure_unasked_deletes_undrained_or_removes_anything_unasked() {
     let steps = steps();
     let mut runner = TestRunner::new(ProptestConfig {
         cases: u32::try_from(usize::div_ceil(steps, STEPS_IN_A_WALK)).unwrap(),
@@ -622,6 +670,7 @@ fn no_walk_widens_exposure_unasked_deletes_undrained_or_removes_what_is_not_ours
                 serving: None,
                 approved_public: false,
                 aborted_to: None,
+                removals: Removals::default(),
                 seen: BTreeSet::new(),
             };
             walk.simulation.injects_class = has_webhook && platform == Platform::Aws;

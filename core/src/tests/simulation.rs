@@ -182,6 +182,9 @@ impl Simulation {
                 .cloned(),
             ..Outcome::default()
         };
+        if let Some(next) = plan.reannotated(controller) {
+            *controller = next;
+        }
         let before = controller.status.take();
         let after = status(
             None,

@@ -14,3 +14,4 @@ pub use metadata::reassertions;
 pub use metadata::{RETRY, owners_tags};
 pub use named::plan;
 pub use policy_only::plan_policy_only;
+pub use tags::waiting;

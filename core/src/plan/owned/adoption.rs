@@ -10,7 +10,7 @@ use crate::{
     condition::{ConditionValue, Reason},
     frontend::service,
     ownership,
-    plan::{existing, input::PlanInput, last_admitted::LastAdmitted, output::Plan},
+    plan::{existing, input::PlanInput, last_admitted::LastAdmitted, openshift::dns, output::Plan},
     platform::Profile,
     string_map::quoted,
     sync::Interest,
@@ -108,6 +108,31 @@ pub fn is_bookkeeping(key: &str) -> bool {
         || PREFIXES.iter().any(|it| key.starts_with(it))
 }
 
+/// An IngressController that finds the Service of an earlier one takes it over. That is an adoption too, so its
+/// spec has to keep out whom that Service does.
+pub fn check_takeover(
+    input: PlanInput,
+    serving: &StoredService,
+    wanted: &Wanted,
+) -> Result<(), ConditionValue> {
+    let controller = input.controller;
+    if LastAdmitted::of(controller).is_some_and(|it| it.was_admitted())
+        || ownership::refers_to(&serving.service.metadata, controller)
+    {
+        return Ok(());
+    }
+    // What others have added stays anyway, unless the Service was theirs to begin with.
+    let mut guarded = match controller.spec.adopt_service {
+        Some(_) => serving.running.clone(),
+        None => serving.applied.clone(),
+    };
+    guarded.metadata.name = Some(serving.name());
+    guarded
+        .annotations_mut()
+        .retain(|key, _| !dns::is_name(key));
+    check_exposure(input.cluster.platform.profile(), &guarded, wanted)
+}
+
 /// A Service that is created again comes from the spec alone, so the spec must keep out whom the Service does.
 pub fn check_exposure(
     profile: &Profile,
@@ -128,7 +153,7 @@ pub fn check_exposure(
     Err(ConditionValue::no(
         Reason::InvalidSpec,
         format!(
-            "Service {name} has {what}, which the spec lacks, and a new load balancer would let more clients in; start from: lbsteward import service {name}"
+            "Service {name} has {what}, which the spec lacks, and a new load balancer would let more clients in; add that to the spec, or start from: lbsteward import service {name}"
         ),
     ))
 }

@@ -167,10 +167,19 @@ impl Planner<'_> {
         tags: &ResolvedTags,
     ) -> Result<Service, ConditionValue> {
         let controller = self.input.controller;
-        let kept = last
-            .service()
+        let recorded = (last.template.as_ref())
+            .and_then(|it| it.whole_service(&controller.spec, None))
             .filter(|_| last.shard == naming::is_shard(controller));
-        let Some((mut template, mut scope)) = kept.zip(last.scope) else {
+        // After a restore from backup, all that is known of the last Service is that it was internal.
+        let from_spec = || {
+            let wanted = self
+                .wanted()
+                .filter(|_| !last.was_admitted() && self.profile.has_scope())?;
+            let mut template = wanted.template.clone();
+            dns::annotate(self.input, &mut template);
+            Some((template, Scope::Internal))
+        };
+        let Some((mut template, mut scope)) = recorded.zip(last.scope).or_else(from_spec) else {
             let message = match self.wanted() {
                 Some(_) => {
                     "no Service is created: the last one was internal, and the spec names no scope; write one"

@@ -79,6 +79,7 @@ fn wanted(input: PlanInput, serving: Option<&StoredService>) -> Result<Wanted, C
 fn admitted(input: PlanInput, services: &Services) -> Result<Plan, ConditionValue> {
     let serving = replacement::serving(input.controller, &services.staying);
     let wanted = wanted(input, serving)?;
+    serving.map_or(Ok(()), |it| adoption::check_takeover(input, it, &wanted))?;
     shard::check(input)?;
     dns::check(input)?;
     if serving.is_some_and(|serving| changes_shard(input.controller, serving)) {

@@ -181,6 +181,13 @@ pub fn draft(controller: &IngressController, platform: Platform) -> Option<Servi
     Some(template)
 }
 
+/// Whether the spec says which scope it wants, in the field, an annotation or the class.
+pub fn names_a_scope(controller: &IngressController, platform: Platform) -> bool {
+    let stated =
+        template(controller, platform).and_then(|mut it| scope(controller, platform, &mut it));
+    matches!(stated, Ok((_, Basis::Declared)))
+}
+
 fn configure(
     controller: &IngressController,
     platform: Platform,

@@ -73,6 +73,10 @@ impl Planner<'_> {
             &mut ledger,
         );
         match self.admitted_spec() {
+            Some(wanted) if role == Role::Serving => {
+                let tags = self.back_up(stored, &mut ledger, &wanted.tags);
+                self.write(next, ledger, template, &tags, role)
+            }
             Some(wanted) => self.write(next, ledger, template, &wanted.tags, role),
             None => self.write(
                 next,
@@ -212,7 +216,7 @@ impl Planner<'_> {
         role: Role,
     ) -> Service {
         let controller = self.input.controller;
-        ledger.managed.applied = Template::of(&template);
+        ledger.managed.applied = Some(Template::of(&template));
         if role != Role::Serving {
             template
                 .annotations_mut()
@@ -243,7 +247,10 @@ impl Planner<'_> {
             &mut ledger,
             tags,
         );
-        ledger.spare_required(None, |key| self.input.rules.requires(key));
+        let balancer = self.input.observed.balancers.get(&service.name_any());
+        ledger.spare_required(balancer.map(|it| &*it.id), |key| {
+            self.input.rules.requires(key)
+        });
         ledger.store(&mut service);
         service
     }

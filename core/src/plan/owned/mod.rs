@@ -17,12 +17,14 @@ mod exclusive;
 mod import;
 mod merge;
 mod objections;
+mod overwrite;
 mod planner;
 mod replacement;
 mod stored;
 
 pub use approval::Awaited;
 pub use decide::{plan, refused};
+pub use desired::names_a_scope;
 pub use exclusive::{claim_keys, claimed_by};
 pub use import::{ImportedService, import_service};
 pub use planner::ours;

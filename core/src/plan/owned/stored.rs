@@ -71,7 +71,7 @@ impl StoredService {
         whole.managed.fields = [platform::ADDRESS.name, merge::SOURCE_RANGES_FIELD]
             .map(str::to_owned)
             .into();
-        ledger.managed.applied = Template::of(&owned_part(&service, &whole));
+        ledger.managed.applied = Some(Template::of(&owned_part(&service, &whole)));
         Ok(Self::with_ledger(input, service, ledger))
     }
 
@@ -83,10 +83,9 @@ impl StoredService {
             let read = |it: &ImmutableProperty| (it.name.to_owned(), (it.read)(&service));
             ledger.created_with = profile.immutable_properties().map(read).collect();
         }
-        let mut applied = match &ledger.managed.applied {
-            Some(template) => template.service(),
-            None => owned_part(&service, &ledger),
-        };
+        let mut applied = (ledger.managed.applied.as_ref())
+            .and_then(|it| it.whole_service(&input.controller.spec, Some(&service)))
+            .unwrap_or_else(|| owned_part(&service, &ledger));
         if asked_scope == Some(Scope::Internal) && ledger.managed.applied.is_none() {
             profile.mark_internal(&mut applied, &service);
         }

@@ -12,6 +12,8 @@ impl Planner<'_> {
         let phase = self.phase(&roles);
         self.write_phase(&roles, &phase, plan);
         self.report(&roles, &phase, plan);
+        self.request_reading(serving, plan);
+        self.request_foreign_tags(&roles, plan);
 
         if !self.may_own {
             return;

@@ -8,6 +8,7 @@
 
 mod advance;
 mod gates;
+mod inherit;
 mod phase;
 mod report;
 mod roles;

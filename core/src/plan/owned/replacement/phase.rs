@@ -99,7 +99,7 @@ impl Planner<'_> {
         let strategy = self.input.controller.spec.replacement().strategy;
         let goes_on =
             roles.is_revert || (roles.approval.is_given && strategy == Strategy::BlueGreen);
-        let new = match roles.successor {
+        let mut new = match roles.successor {
             Some(successor) if strategy == Strategy::BlueGreen || roles.is_revert => {
                 self.next_successor(successor, roles)
             }
@@ -114,6 +114,9 @@ impl Planner<'_> {
         }
         if let Some(successor) = roles.successor.filter(|_| goes_on) {
             return self.hand_over(roles, successor, &new);
+        }
+        if let Err(lacking) = self.inherit(roles, wanted, &mut new) {
+            return Step::Blocked(lacking);
         }
         if !roles.approval.is_given {
             return Step::AwaitingApproval;

@@ -77,7 +77,12 @@ fn may_follow_internal(
         Some(Scope::Internal) => stored.is_retired(),
         None => false,
     };
+    // A restore has dropped the status, so no Service is known to be lost.
+    let still_serves = controller.reported_service().is_none()
+        && !stored.is_retired()
+        && !stored.ledger.succession.successor;
     was_switched_to
+        || still_serves
         || is_wanted
         || stored.read_scope.or(stored.asked_scope) == Some(Scope::Internal)
 }

@@ -1,0 +1,136 @@
+//! Gives a successor the annotations and tags that others have put on the serving Service, such as a certificate.
+//!
+//! lbsteward copies them once and does not manage them. An adopted Service was made by hand, so its replacement
+//! waits while it has anything that can be neither copied nor found in the spec.
+
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+
+use super::roles::Roles;
+use crate::{
+    api::Strategy,
+    condition::Reason,
+    frontend::service::{address, copy_annotation},
+    plan::{
+        openshift::dns,
+        output::Plan,
+        owned::{adoption::is_bookkeeping, desired::Wanted, exclusive, planner::Planner},
+        tagging,
+    },
+    platform::annotated_tags,
+    string_map::{StringMap, quoted},
+    sync::{EVERY_KEY, Interest},
+    tags::parse_tag,
+};
+
+impl Planner<'_> {
+    /// Copies what the spec lacks to `new`. The error says why the replacement has to wait.
+    pub(super) fn inherit(
+        &self,
+        roles: &Roles,
+        wanted: &Wanted,
+        new: &mut Service,
+    ) -> Result<(), String> {
+        let serving = roles.serving;
+        // Under `Recreate`, the old Service is gone by the time that the new one is created.
+        let can_copy = self.input.controller.spec.replacement().strategy == Strategy::BlueGreen;
+        let mut lacking = Vec::new();
+        for key in self.foreign_annotations(roles, new) {
+            let is_for_one_service =
+                dns::is_name(key) || exclusive::annotations(self.profile).any(|it| it == key);
+            let is_denied = !self.input.rules.denied([key].into_iter()).is_empty();
+            if can_copy && !is_for_one_service && !is_denied && !self.profile.bears_on_exposure(key)
+            {
+                copy_annotation(new, key, &serving.service);
+            } else {
+                lacking.push(format!("annotation {}", quoted([key])));
+            }
+        }
+        if let Some(tagging) = &self.profile.tagging {
+            let mut tags = self.cloud_tags(roles)?;
+            tags.retain(|key, value| {
+                parse_tag(key, value).is_ok() && (tagging.rules.refuses)(key, value).is_none()
+            });
+            tags.extend(annotated_tags(&serving.service, tagging));
+            tags.retain(|key, _| {
+                !wanted.tags.contains_key(key.as_str()) && !serving.ledger.tracks(key)
+            });
+            let (copied, others): (StringMap, StringMap) =
+                tags.into_iter().partition(|(key, value)| {
+                    can_copy && tagging.is_annotation_safe && (tagging.carries)(new, key, value)
+                });
+            tagging::rewrite(new, tagging, &copied, copied.keys());
+            lacking.extend(others.keys().map(|key| format!("tag {}", quoted([key]))));
+        }
+        if lacking.is_empty() || !serving.ledger.adopted {
+            return Ok(());
+        }
+        Err(format!(
+            "it would lack {} of Service {}; add that to the spec, or remove it from the old load balancer and its Service",
+            lacking.join(", "),
+            serving.name()
+        ))
+    }
+
+    /// Has all tags of an adopted load balancer read while its replacement waits to start.
+    pub(super) fn request_foreign_tags(&self, roles: &Roles, plan: &mut Plan) {
+        if self.needs_cloud_tags(roles) && !roles.changes.is_empty() {
+            plan.interests
+                .insert(EVERY_KEY.to_owned(), Interest::Watching);
+        }
+    }
+
+    fn needs_cloud_tags(&self, roles: &Roles) -> bool {
+        let serving = roles.serving;
+        let report = self.input.observed.reports.get(&serving.name());
+        serving.ledger.adopted
+            && self.profile.has_tag_api()
+            && address(&serving.service).is_some()
+            && report.is_none_or(|it| it.exists.reason != Reason::Missing)
+    }
+
+    fn cloud_tags(&self, roles: &Roles) -> Result<StringMap, String> {
+        let inspection = self.input.observed.inspections.get(&roles.serving.name());
+        match inspection.filter(|it| it.covers(EVERY_KEY)) {
+            _ if !self.needs_cloud_tags(roles) => Ok(StringMap::new()),
+            Some(inspection) => Ok(inspection
+                .parts
+                .first()
+                .map(|(_, tags)| tags.clone())
+                .unwrap_or_default()),
+            None if roles.approval.is_given => {
+                Err("the tags of the old load balancer have not been read yet".to_owned())
+            }
+            None => Ok(StringMap::new()),
+        }
+    }
+
+    /// The spec alone decides the scope, and the properties that the replacement is to change.
+    fn foreign_annotations<'a>(&self, roles: &Roles<'a>, new: &Service) -> Vec<&'a String> {
+        let serving = roles.serving;
+        let changing = (self.profile.immutable_properties())
+            .filter(|property| roles.changes.iter().any(|it| it.property == property.name));
+        let mut decided: Vec<&str> = changing.flat_map(|it| it.annotations).copied().collect();
+        decided.extend(self.profile.scope_markers.iter().map(|it| it.key));
+        decided.extend(self.profile.tagging.iter().map(|it| it.annotation));
+        // An annotation that would give the new load balancer another type, say, is not copied either.
+        let alters_a_property = |key: &str| {
+            let mut copy = new.clone();
+            copy_annotation(&mut copy, key, &serving.service);
+            (self.profile.immutable_properties()).any(|it| (it.read)(&copy) != (it.read)(new))
+        };
+        let is_foreign = |key: &&String| {
+            !serving.ledger.managed.annotations.contains(*key)
+                && !new.annotations().contains_key(*key)
+                && !is_bookkeeping(key)
+                && !decided.contains(&key.as_str())
+                && !alters_a_property(key)
+        };
+        serving
+            .service
+            .annotations()
+            .keys()
+            .filter(is_foreign)
+            .collect()
+    }
+}

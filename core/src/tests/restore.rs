@@ -1,0 +1,77 @@
+//! What keeps a load balancer closed when lbsteward has little to go by: a very large Service, or a backup.
+
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::{
+    scene::load_balancer,
+    simulation::{Simulation, all, annotated, scoped},
+};
+use crate::{api::ReplacementPhase, ledger::LEDGER, plan::HELD_SCOPE, platform::Platform};
+
+#[test]
+fn a_large_service_gets_its_ranges_back_while_a_replacement_waits() {
+    let large = "x".repeat(100 * 1024);
+    let guards = load_balancer(json!({"scope": "Internal", "allowedSourceRanges": ["10.0.0.0/8"]}));
+    let mut simulation =
+        Simulation::serving(Platform::Aws, all([guards, annotated("a/large", &*large)]));
+    simulation.edit(scoped(Value::Null));
+    let before = simulation.service("public-lb");
+    assert!(before.annotations()[LEDGER].len() < 4096);
+
+    simulation.tamper(
+        "public-lb",
+        json!({"spec": {"loadBalancerSourceRanges": null}}),
+    );
+    simulation.settle();
+    assert_eq!(simulation.service("public-lb"), before);
+
+    simulation.edit(json!({"tags": {"broken": "R&D"}}));
+    simulation.delete("public-lb");
+    simulation.settle();
+    assert_eq!(simulation.service("public-lb").spec, before.spec);
+    assert_eq!(simulation.annotation("public-lb", "a/large"), Some(large));
+}
+
+#[test]
+fn a_restore_with_no_status_or_service_comes_up_internal_while_a_lost_scope_awaits_approval() {
+    for platform in [
+        Platform::Aws,
+        Platform::Gcp,
+        Platform::Azure,
+        Platform::OpenStack,
+    ] {
+        let mut simulation = Simulation::serving(platform, scoped("Internal"));
+        assert!(
+            !simulation
+                .scene
+                .controller
+                .annotations()
+                .contains_key(HELD_SCOPE)
+        );
+        simulation.edit(scoped(Value::Null));
+
+        simulation.scene.controller.status = None;
+        simulation.scene.observed.services.clear();
+        simulation.restart();
+        simulation.settle();
+
+        assert_eq!(simulation.names(), "public-lb*");
+        assert!(!simulation.is_public("public-lb"), "{platform}");
+        assert_eq!(
+            simulation.phase().unwrap().0,
+            ReplacementPhase::AwaitingApproval
+        );
+
+        simulation.approve();
+        simulation.drain();
+        assert!(simulation.is_public(&simulation.status().service_name.unwrap()));
+        assert!(
+            !simulation
+                .scene
+                .controller
+                .annotations()
+                .contains_key(HELD_SCOPE)
+        );
+    }
+}
