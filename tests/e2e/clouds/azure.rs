@@ -114,7 +114,7 @@ fn a_key_that_exists_in_another_case_is_taken_and_given_back_without_a_loop() {
     policy.wait_for_status(|it| it["compliant"] == 1);
     eventually_eq(values, json!(["devops"]));
     world.traffic.assert_quiet();
-    drop(policy);
+    policy.delete_with_tags();
     eventually_eq(|| theirs.annotations(), Value::Null);
     assert_eq!(values(), json!(["shop"]));
 }
@@ -290,7 +290,7 @@ fn a_policy_leaves_no_trace_on_services_that_have_nothing_to_tag() {
     policy.wait_for_status(|it| it["matched"] == 2);
     world.traffic.wait_for_sweeps(2);
 
-    drop(policy);
+    policy.delete_with_tags();
 
     for (service, metadata) in services {
         eventually_eq(|| service.annotations(), metadata["annotations"].clone());

@@ -211,7 +211,7 @@ fn a_policy_reads_before_it_takes_and_gives_back(vendor: Vendor) {
         .traffic
         .assert_order(Request::is_cloud, Request::writes_service);
 
-    drop(policy);
+    policy.delete_with_tags();
     eventually_eq(|| theirs.annotations(), Value::Null);
     tagged.assert_tags(before);
 }

@@ -18,7 +18,7 @@ fn a_hand_set_tag_outlasts_a_default_and_comes_back_after_an_enforced_tag() {
         );
         classic.wait_for_tags(json!({"environment": during, "new": "1"}));
         policy.wait_for_status(|it| it["compliant"] == 1);
-        drop(policy);
+        policy.delete_with_tags();
         eventually_eq(|| theirs.annotations(), Value::Null);
         classic.assert_tags(json!({"environment": "prod"}));
         if layer == "defaults" {
@@ -39,7 +39,7 @@ fn a_policy_that_comes_and_goes_with_a_kill_at_each_write_leaves_every_part_as_i
     nlb.untag(&nlb.parts[1], "environment");
     let before = nlb.tags_by_part();
 
-    let rules = json!({"services": "All", "enforced": {"environment": "dev", "team": "edge"}, "required": [{"key": "app"}]});
+    let rules = json!({"services": "All", "deletionPolicy": "Delete", "enforced": {"environment": "dev", "team": "edge"}, "required": [{"key": "app"}]});
     let policy = world.apply_policy("all", rules);
     let enforced = json!({"app": "web", "environment": "dev", "team": "edge"});
     world.run_with_a_kill_at_each_write(|| nlb.tags_by_part().values().all(|it| *it == enforced));

@@ -27,7 +27,7 @@ fn old_and_new_services_get_the_tags_and_lose_them_with_the_policy() {
     assert!(new.annotations()[LEDGER].is_string());
     policy.wait_for_status(|status| status["matched"] == 2 && status["compliant"] == 2);
 
-    drop(policy);
+    policy.delete_with_tags();
     classic.wait_for_tags(json!({"cost-center": "1", "env": "prod"}));
     nlb.wait_for_tags(json!({}));
     eventually_eq(|| old.annotations(), annotations);

@@ -120,7 +120,7 @@ fn a_default_yields_in_silence_to_the_value_of_another_members_owner() {
     wait_until_compliant(&policy, 2);
     cart.wait_for_annotated_tags(json!({"tier": "tin"}));
     web.wait_for_annotated_tags(json!({"team": "web", "tier": "tin"}));
-    drop(policy);
+    policy.delete_with_tags();
     eventually_eq(
         || cart.annotations(),
         in_group(&world, "shop")["annotations"].take(),
@@ -141,7 +141,7 @@ fn an_enforced_value_changes_for_all_members_and_goes_back_without_ever_being_tw
     policy.edit(json!({"enforced": {"env": "prod"}}));
     built.wait_for_tags(tags(json!({"env": "prod"})));
     wait_until_compliant(&policy, 3);
-    drop(policy);
+    policy.delete_with_tags();
 
     eventually_eq(|| members.each_ref().map(Frontend::annotations), originals);
     built.wait_for_tags(tags(json!({"env": "qa"})));
@@ -173,7 +173,7 @@ fn a_change_of_value_survives_a_kill_after_each_write() {
 
     world.operator.start();
     wait_until_compliant(&policy, 3);
-    drop(policy);
+    policy.delete_with_tags();
     eventually_eq(annotations, originals);
     watch.assert_no_conflict();
     watch.assert_never_without("env");
@@ -266,7 +266,7 @@ fn a_key_that_the_controller_refuses_is_written_directly_for_all_members_and_tak
         member.wait_for_annotated_tags(json!({"env": "prod"}));
     }
     wait_until_compliant(&policy, 2);
-    drop(policy);
+    policy.delete_with_tags();
     built.wait_for_tags(tags(json!({})));
     eventually_eq(|| members.each_ref().map(Frontend::annotations), originals);
 }

@@ -36,7 +36,7 @@ fn a_policy_tags_every_part_through_the_annotation_and_gives_that_back_exactly()
     assert_eq!(on_group("env"), "prod");
     world.traffic.assert_quiet();
 
-    drop(policy);
+    policy.delete_with_tags();
 
     eventually_eq(|| ingress.annotations(), metadata["annotations"].clone());
     built.wait_for_tags(tags(json!({"team": "shop", "env": "qa", "app": "cart"})));
@@ -76,7 +76,7 @@ fn an_owner_who_replaces_the_annotation_keeps_all_but_what_is_enforced() {
     let expected = json!({"env": "prod", "tier": "gold"});
     ingress.wait_for_annotated_tags(expected.clone());
     ingress.load_balancer().wait_for_tags(tags(expected));
-    drop(policy);
+    policy.delete_with_tags();
     eventually_eq(
         || ingress.annotations(),
         json!({alb::TAGS: "env=dev,tier=gold"}),
@@ -180,7 +180,7 @@ fn a_key_that_the_controller_refuses_leaves_the_annotation_and_is_written_direct
     wait_until_compliant(&policy, 1);
     world.traffic.assert_quiet();
 
-    drop(policy);
+    policy.delete_with_tags();
     built.wait_for_tags(tags(json!({})));
     eventually_eq(|| ingress.annotations(), Value::Null);
 }

@@ -121,6 +121,11 @@ impl World {
 }
 
 impl Policy<'_> {
+    /// Deletes the policy with `deletionPolicy: Delete`, so that its tags go with it.
+    pub fn delete_with_tags(self) {
+        self.edit(json!({"deletionPolicy": "Delete"}));
+    }
+
     fn path(&self) -> String {
         format!("/apis/lbsteward.io/v1/{}/{}", self.plural, self.name)
     }

@@ -7,7 +7,7 @@ use std::sync::{
 
 use serde_json::{Value, json};
 
-use crate::harness::{Fault, LEDGER, Request, World, assert_mentions, aws, with};
+use crate::harness::{Fault, LEDGER, Request, World, assert_mentions, aws, eventually_eq, with};
 
 fn unmarked(service: Value) -> Value {
     let marks = json!({
@@ -79,4 +79,20 @@ fn adoption_waits_for_the_service_and_for_a_reading_and_then_spares_the_owners_t
     world.traffic.heal();
     ingress.wait_until_ready();
     classic.assert_tags(json!({"env": "prod", "tier": "tin"}));
+}
+
+#[test]
+fn an_adopted_service_that_is_edited_to_cluster_ip_is_repaired_once_adopt_service_is_dropped() {
+    let world = World::new();
+    world.foreign_service("web", json!({})).load_balancer();
+    let ingress = world.create_ready(json!({"adoptService": {"name": "web"}}));
+    ingress.edit(json!({"adoptService": null}));
+    ingress.wait_until_ready();
+
+    let cluster_ip = json!({"spec": {"type": "ClusterIP"}});
+    world.cluster.patch(&world.service_path("web"), &cluster_ip);
+
+    let kind = || world.cluster.get(&world.service_path("web"))["spec"]["type"].take();
+    eventually_eq(kind, json!("LoadBalancer"));
+    assert_eq!(world.service_names(), ["web"]);
 }

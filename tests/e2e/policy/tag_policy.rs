@@ -36,7 +36,7 @@ fn policy_and_namespace_edits_reach_the_load_balancer_by_watch() {
     balancer.wait_for_tags(json!({"cost-center": "42", "environment": "prod", "team": "edge"}));
     world.label_namespace(json!({"example.com/team": "core"}));
     balancer.wait_for_tags(json!({"cost-center": "42", "environment": "prod", "team": "core"}));
-    drop(policy);
+    policy.delete_with_tags();
     balancer.wait_for_tags(json!({"cost-center": "0", "environment": "prod", "team": "mine"}));
 }
 

@@ -3,4 +3,5 @@
 mod changes;
 mod creation;
 mod drift;
+mod retention;
 mod rules;
