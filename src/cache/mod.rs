@@ -9,6 +9,7 @@ mod platform;
 mod policies;
 mod stores;
 mod summaries;
+mod tag_policies;
 mod triggers;
 
 pub use confirmations::Unconfirmed;

@@ -1,41 +1,28 @@
 //! Follows the policies of both kinds, and compiles them whenever one changes or an exception expires.
 
-use std::{
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
-use kube::{
-    Api, Client,
-    runtime::{reflector::store::Writer, watcher::Config},
-};
+use kube::{Client, runtime::reflector::store::Writer};
 use lbsteward_core::{
     api::{ExposurePolicy, TagPolicy},
-    policy::Policies,
+    policy::{Deletions, Policies},
 };
 
-use super::stores::Caches;
-use crate::kube::watch::{Changed, Unreadable, decode_or_mark, watch_into_store};
+use super::{stores::Caches, tag_policies};
+use crate::kube::watch::decode_or_mark;
 
 /// The timer's clock stands still while a machine is suspended, and the calendar does not.
 const LONGEST_SLEEP: Duration = Duration::from_mins(1);
 
 impl Caches {
-    pub(super) async fn follow_policies(&self, client: &Client, mut cache: Writer<TagPolicy>) {
-        let changed = |_: Changed<TagPolicy>| {
-            self.has_tag_policies.store(true, Ordering::Relaxed);
+    pub(super) async fn follow_policies(&self, client: &Client, cache: Writer<TagPolicy>) {
+        let changed = |deletions: &Deletions| {
+            *self.deleted_tag_policies.lock() = Some(deletions.clone());
             self.compile_policies();
         };
         tokio::join!(
-            watch_into_store(
-                Api::all(client.clone()),
-                Config::default(),
-                &mut cache,
-                Unreadable::Keep,
-                |_| true,
-                changed
-            ),
+            tag_policies::follow(client, cache, changed),
             self.exposure_policies
                 .follow(client, |_| (), |_| self.compile_policies()),
             self.follow_expiries(),
@@ -68,9 +55,10 @@ impl Caches {
         // After the first list, the last known policies stay in force while a list fails.
         let has_exposure_policies =
             self.exposure_policies.listed().is_ok() || self.policies.borrow().is_some();
-        if !self.has_tag_policies.load(Ordering::Relaxed) || !has_exposure_policies {
+        let deletions = self.deleted_tag_policies.lock().clone();
+        let Some(deletions) = deletions.filter(|_| has_exposure_policies) else {
             return;
-        }
+        };
         let tags = self.tag_policies.state();
         let exposure: Vec<ExposurePolicy> = self
             .exposure_policies
@@ -79,7 +67,10 @@ impl Caches {
             .iter()
             .map(|it| decode_or_mark(it))
             .collect();
-        let compiled = Policies::compile(tags.iter().map(Arc::as_ref), &exposure, Timestamp::now());
+        let compiled = Policies {
+            deletions,
+            ..Policies::compile(tags.iter().map(Arc::as_ref), &exposure, Timestamp::now())
+        };
         // Most changes are our own status writes.
         if self.policies.borrow().as_deref() != Some(&compiled) {
             self.policies.send_replace(Some(Arc::new(compiled)));

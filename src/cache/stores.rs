@@ -1,10 +1,7 @@
 //! The caches, and the questions that they answer.
 
 use std::collections::BTreeSet;
-use std::{
-    sync::{Arc, atomic::AtomicBool},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::{Event, Namespace, Service};
 use kube::{
@@ -18,8 +15,9 @@ use lbsteward_core::{
     naming, plan,
     plan::{Cluster, openshift::object::ObjectKey},
     platform::Platform,
-    policy::{Header, NamespaceMeta, Policies},
+    policy::{Deletions, Header, NamespaceMeta, Policies},
 };
+use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
 use super::{
@@ -44,8 +42,8 @@ pub struct Caches {
     /// LoadBalancer Services that lbsteward has written to; all of them while a policy covers all.
     pub services: PackedStore<Service, ServiceSummary>,
     pub tag_policies: Store<TagPolicy>,
-    /// They have been listed.
-    pub(super) has_tag_policies: AtomicBool,
+    /// `None` until the TagPolicies have been listed.
+    pub(super) deleted_tag_policies: Mutex<Option<Deletions>>,
     pub exposure_policies: OptionalStore,
     /// Compiled once for each change; `None` until the first list.
     pub policies: watch::Sender<Option<Arc<Policies>>>,

@@ -1,7 +1,7 @@
 //! The watches behind the caches, and which objects each change makes due.
 
 use crate::kube::packed::Summary;
-use std::sync::{Arc, atomic::AtomicBool};
+use std::sync::Arc;
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Event, Namespace, Service};
@@ -61,7 +61,7 @@ impl Caches {
             controllers: PackedStore::new(),
             services: PackedStore::new(),
             tag_policies: policies.as_reader(),
-            has_tag_policies: AtomicBool::new(false),
+            deleted_tag_policies: Default::default(),
             exposure_policies: OptionalStore::new(ApiResource::erase::<ExposurePolicy>(&())),
             policies: watch::Sender::new(None),
             namespaces: namespaces.as_reader(),

@@ -54,6 +54,12 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
     {
         return Ok(None);
     }
+    // The watch event of this write brings the next reconcile.
+    if let Some(next) = plan.reannotated(controller).filter(|_| withheld.is_none()) {
+        let api = scoped(&context.writer.client, id.namespace.as_deref());
+        context.writer.update(&api, controller, &next).await?;
+        return Ok(None);
+    }
     let is_fought_over = context.states.update(&id, |state| {
         state.reverts.must_pause(&plan, cluster.platform)
     });

@@ -23,7 +23,7 @@ impl Cluster {
         }
     }
 
-    pub(super) fn install_crds(&self, yaml: &str) {
+    pub fn install_crds(&self, yaml: &str) {
         self.kubectl(&["apply", "--server-side", "-f", "-"], yaml)
             .success();
         self.kubectl(

@@ -27,7 +27,7 @@ pub struct Ingress<'a> {
 }
 
 impl<'a> Ingress<'a> {
-    pub(super) fn new(world: &'a World, name: &str) -> Self {
+    pub fn new(world: &'a World, name: &str) -> Self {
         Self {
             world,
             name: name.into(),

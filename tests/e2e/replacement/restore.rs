@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Kind, NEW, OLD, Request, World, aws, scoped};
+use crate::harness::{Ingress, Kind, NEW, OLD, Request, World, aws, scoped};
 use crate::replacement::strategies::{automatic, tags};
 
 fn creates_or_deletes(request: &Request) -> bool {
@@ -108,4 +108,27 @@ fn a_tag_that_a_webhook_prepends_is_kept_without_a_write_loop() {
     assert_eq!(ingress.annotation(aws::TAGS), "webhook=yes,owner=platform");
     assert_eq!(world.traffic.matching(creates_or_deletes).len(), 1);
     world.traffic.assert_quiet();
+}
+
+#[test]
+fn a_restore_with_no_service_comes_up_internal_while_a_lost_scope_awaits_approval() {
+    let world = World::new();
+    let ingress = world.create_ready(scoped("Internal"));
+    ingress.edit(json!({"endpointPublishingStrategy": null}));
+    ingress.wait_for("UpToDate=False/ReplacementRequired");
+    let backup = ingress.object();
+
+    // Another name has neither a status nor a Service.
+    let restored = json!({
+        "apiVersion": backup["apiVersion"], "kind": backup["kind"], "spec": backup["spec"],
+        "metadata": {"name": "restored", "annotations": backup["metadata"]["annotations"]},
+    });
+    world
+        .kubectl("create -f -", &restored.to_string())
+        .success();
+
+    let restored = Ingress::new(&world, "restored");
+    restored.wait_for_status(|it| it["loadBalancer"]["scope"].is_string());
+    assert_eq!(restored.status()["loadBalancer"]["scope"], "Internal");
+    restored.wait_for("UpToDate=False/ReplacementRequired");
 }

@@ -2,12 +2,17 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Fault, Kind, Request, World, aws, eventually, eventually_eq, lbsteward, with};
+use crate::harness::{
+    Fault, Kind, Request, World, aws, eventually, eventually_eq, lbsteward, with,
+};
 
 const DROP_RETAINED: &str = "lbsteward.io/drop-retained";
 
 fn finance(patch: Value) -> Value {
-    with(json!({"services": "All", "enforced": {"cost": "4711"}}), patch)
+    with(
+        json!({"services": "All", "enforced": {"cost": "4711"}}),
+        patch,
+    )
 }
 
 #[test]
@@ -21,7 +26,10 @@ fn tags_outlast_a_typo_and_their_policy_until_an_annotation_drops_them() {
 
     policy.edit(json!({"selector": {"matchLabels": {"taem": "edge"}}}));
     policy.wait_for_status(|it| it["matched"] == 0);
-    eventually_eq(|| ingress.tag_status("cost")["source"].clone(), json!("Retained"));
+    eventually_eq(
+        || ingress.tag_status("cost")["source"].clone(),
+        json!("Retained"),
+    );
     drop(policy);
     world.operator.restart();
     world.traffic.wait_for_sweeps(2);
@@ -36,7 +44,9 @@ fn tags_outlast_a_typo_and_their_policy_until_an_annotation_drops_them() {
     assert_eq!(created["metadata"]["annotations"][aws::TAGS], "cost=4711");
 
     let request = json!({"annotations": {DROP_RETAINED: "cost"}});
-    world.cluster.patch(&world.service_path("theirs"), &json!({"metadata": request}));
+    world
+        .cluster
+        .patch(&world.service_path("theirs"), &json!({"metadata": request}));
     balancers[1].wait_for_tags(json!({}));
     ingress.edit_metadata(request);
     ingress.wait_for_status(|it| it["tags"] == json!([]));
@@ -52,11 +62,15 @@ fn an_ingress_keeps_a_deleted_policys_tag_until_its_annotation_drops_it() {
     let ledger = || web.annotations()[crate::harness::LEDGER].to_string();
 
     drop(policy);
-    eventually("the tag to be retained", ledger, |it| it.contains("retained"));
-    web.load_balancer().assert_tags(json!({"cost": "4711", "managed-by": "lbc"}));
+    eventually("the tag to be retained", ledger, |it| {
+        it.contains("retained")
+    });
+    web.load_balancer()
+        .assert_tags(json!({"cost": "4711", "managed-by": "lbc"}));
 
     web.edit_metadata(json!({"annotations": {DROP_RETAINED: "cost"}}));
-    web.load_balancer().wait_for_tags(json!({"managed-by": "lbc"}));
+    web.load_balancer()
+        .wait_for_tags(json!({"managed-by": "lbc"}));
 }
 
 #[test]
@@ -73,7 +87,9 @@ fn delete_removes_the_tags_of_a_deleted_policy_but_not_of_a_deleted_crd() {
         let reinstall = || {
             let delete = ["delete", "crd", "tagpolicies.lbsteward.io"];
             world.cluster.kubectl(&delete, "").success();
-            world.cluster.install_crds(&lbsteward(&["crds"], "").success());
+            world
+                .cluster
+                .install_crds(&lbsteward(&["crds"], "").success());
         };
         ingress.wait_until_ready();
 
@@ -93,7 +109,9 @@ fn delete_removes_the_tags_of_a_deleted_policy_but_not_of_a_deleted_crd() {
         world.operator.start();
         eventually_eq(|| source("stopped"), json!("Retained"));
         ingress.wait_until_ready();
-        ingress.load_balancer().assert_tags(json!({"running": "1", "stopped": "1"}));
+        ingress
+            .load_balancer()
+            .assert_tags(json!({"running": "1", "stopped": "1"}));
     });
 }
 
@@ -101,7 +119,9 @@ fn delete_removes_the_tags_of_a_deleted_policy_but_not_of_a_deleted_crd() {
 fn a_value_that_was_set_by_hand_on_our_own_load_balancer_comes_back() {
     let world = World::without_operator();
     // No sweep sees the value before the edit.
-    world.operator.start_with(|it| it.args(["--drift-interval", "1h"]));
+    world
+        .operator
+        .start_with(|it| it.args(["--drift-interval", "1h"]));
     for (name, kind) in [("classic", Kind::Classic), ("nlb", Kind::Nlb)] {
         let ingress = world.create_named(name, kind.spec(json!({})));
         ingress.wait_until_ready();
@@ -120,7 +140,9 @@ fn a_value_that_was_set_by_hand_on_our_own_load_balancer_comes_back() {
 fn a_new_tag_reaches_our_own_service_although_the_cloud_cannot_be_read() {
     let world = World::new();
     let ingress = world.create_ready(json!({}));
-    world.traffic.inject(Request::is_aws, Fault::aws(403, "AccessDenied"));
+    world
+        .traffic
+        .inject(Request::is_aws, Fault::aws(403, "AccessDenied"));
     ingress.edit(json!({"tags": {"owner": "devops"}}));
     ingress.wait_for_annotation(aws::TAGS, "owner=devops");
 }

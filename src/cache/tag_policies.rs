@@ -1,0 +1,73 @@
+//! Follows the TagPolicies, and finds out whether one that is gone was deleted by itself or with its CRD.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use k8s_openapi::{
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+    jiff::Timestamp,
+};
+use kube::{
+    Api, Client, CustomResourceExt,
+    runtime::{
+        reflector::store::Writer,
+        watcher::{Config, Event},
+    },
+};
+use lbsteward_core::{api::TagPolicy, policy::Deletions};
+use tracing::error;
+
+use crate::kube::{
+    client::{cause, within_deadline},
+    watch::{Unreadable, decoded_events},
+};
+
+const ASK_AGAIN: Duration = Duration::from_secs(10);
+
+/// Keeps `cache` current, and calls `changed` after each change from the first whole list on.
+pub async fn follow(client: &Client, mut cache: Writer<TagPolicy>, changed: impl Fn(&Deletions)) {
+    let api = Api::all(client.clone());
+    let mut events = std::pin::pin!(decoded_events(
+        api,
+        Config::default(),
+        Unreadable::Keep,
+        |_| true
+    ));
+    let (mut deletions, mut must_ask) = (Deletions::default(), false);
+    loop {
+        let event = tokio::select! {
+            Some(event) = events.next() => Some(event),
+            () = tokio::time::sleep(ASK_AGAIN), if must_ask => None,
+            else => return,
+        };
+        if let Some(event @ (Event::Init | Event::InitApply(_))) = &event {
+            cache.apply_watcher_event(event);
+            continue;
+        }
+        if let Some(Event::Delete(policy)) = &event {
+            deletions.record(policy);
+        }
+        // The CRD is read before the cache loses a policy, so that no plan sees the loss without its cause.
+        if must_ask || matches!(event, Some(Event::Delete(_) | Event::InitDone)) {
+            let created = crd_created(client).await.inspect_err(|error| {
+                error!(
+                    "cannot get customresourcedefinition {}, so the tags of deleted policies stay whatever their deletionPolicy: {}",
+                    TagPolicy::crd_name(),
+                    cause(error)
+                );
+            });
+            must_ask = created.is_err();
+            deletions.crd_created = created.unwrap_or_default();
+        }
+        event.iter().for_each(|it| cache.apply_watcher_event(it));
+        changed(&deletions);
+    }
+}
+
+/// Returns `None` if the CRD is gone or is being deleted.
+async fn crd_created(client: &Client) -> kube::Result<Option<Timestamp>> {
+    let api = Api::<CustomResourceDefinition>::all(client.clone());
+    let crd = within_deadline(api.get_metadata_opt(TagPolicy::crd_name())).await?;
+    let staying = crd.filter(|it| it.metadata.deletion_timestamp.is_none());
+    Ok(staying.and_then(|it| Some(it.metadata.creation_timestamp?.0)))
+}
