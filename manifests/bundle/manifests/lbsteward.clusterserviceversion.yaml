@@ -274,6 +274,11 @@ spec:
       - path: defaults
         displayName: Defaults
         description: Tags that a team may override.
+      - path: deletionPolicy
+        displayName: Deletion Policy
+        description: What happens to the policy's tags when the policy is deleted or stops selecting a
+          load balancer. With `Retain` they stay. With `Delete` lbsteward removes them, and restores the
+          values that they overwrote.
       - path: deniedAnnotations
         displayName: Denied Annotations
         description: Annotations that `service.annotations` may not set; `*` stands for any text. A denied

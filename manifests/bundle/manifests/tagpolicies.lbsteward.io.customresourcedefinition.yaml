@@ -2,6 +2,8 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
   name: tagpolicies.lbsteward.io
 spec:
   group: lbsteward.io
@@ -82,6 +84,17 @@ spec:
                   messageExpression: '''tag "%s": the key is reserved for AWS and its controllers, on
                     every platform''.format([self.filter(k, k.matches(r''^((?i)aws:|kubernetes\.io/|elbv2\.k8s\.aws/|service\.k8s\.aws/)|^KubernetesCluster$''))[0]])'
                   rule: '!self.exists(k, k.matches(r''^((?i)aws:|kubernetes\.io/|elbv2\.k8s\.aws/|service\.k8s\.aws/)|^KubernetesCluster$''))'
+              deletionPolicy:
+                default: Retain
+                description: 'What happens to the policy''s tags when the policy is deleted or stops selecting
+                  a load balancer.
+
+                  With `Retain` they stay. With `Delete` lbsteward removes them, and restores the values
+                  that they overwrote.'
+                enum:
+                - Retain
+                - Delete
+                type: string
               deniedAnnotations:
                 description: 'Annotations that `service.annotations` may not set; `*` stands for any text.
                   A denied

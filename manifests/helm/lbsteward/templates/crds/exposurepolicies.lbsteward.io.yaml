@@ -3,9 +3,10 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
-  name: exposurepolicies.lbsteward.io
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
+  name: exposurepolicies.lbsteward.io
 spec:
   group: lbsteward.io
   names:
