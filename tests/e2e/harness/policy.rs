@@ -171,6 +171,9 @@ impl Policy<'_> {
 
 impl Drop for Policy<'_> {
     fn drop(&mut self) {
-        self.world.cluster.delete(&self.path());
+        // It may have gone with its CRD.
+        if !self.world.cluster.get(&self.path()).is_null() {
+            self.world.cluster.delete(&self.path());
+        }
     }
 }
