@@ -6,6 +6,8 @@ use k8s_openapi::{
 };
 use strum::{Display, EnumString, VariantNames};
 
+use crate::text::inert;
+
 /// An Event holds 1,024 bytes, and every transition is one.
 const MAX_MESSAGE_BYTES: usize = 1000;
 
@@ -93,7 +95,7 @@ pub struct ConditionValue {
 
 impl ConditionValue {
     pub fn new(status: ConditionStatus, reason: Reason, message: impl Into<String>) -> Self {
-        let message = clip(message.into());
+        let message = shorten(message.into());
         Self {
             status,
             reason,
@@ -141,14 +143,19 @@ impl ConditionValue {
             type_: kind.to_string(),
             status,
             reason: self.reason.to_string(),
-            message: self.message,
+            message: clip(self.message),
             observed_generation: generation,
             last_transition_time,
         }
     }
 }
 
-pub fn clip(mut message: String) -> String {
+/// Makes a message fit for a status or an Event: it spells out invisible characters, and cuts it short.
+pub fn clip(message: String) -> String {
+    shorten(inert(&message))
+}
+
+fn shorten(mut message: String) -> String {
     if message.len() > MAX_MESSAGE_BYTES {
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
         message.push('…');
@@ -217,6 +224,17 @@ mod tests {
         for reason in Reason::VARIANTS {
             assert!(manual.contains(&format!("`{reason}`")), "{reason}");
         }
+    }
+
+    #[test]
+    fn an_escaped_message_still_fits_an_event_and_is_recalled_unchanged() {
+        let (kind, now) = (ConditionType::Admitted, Timestamp::UNIX_EPOCH);
+        let verdict = ConditionValue::no(Reason::InvalidSpec, "\x1b".repeat(900));
+        let stored = [verdict.into_condition(kind, None, &[], now)];
+        let message = &stored[0].message;
+        assert!(message.len() <= 1024 && message.starts_with(r"\u{1b}"));
+        let recalled = ConditionValue::recall(kind, &stored).unwrap();
+        assert_eq!(recalled.into_condition(kind, None, &stored, now), stored[0]);
     }
 
     #[test]

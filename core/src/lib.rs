@@ -27,3 +27,4 @@ pub mod sync;
 pub mod tags;
 #[cfg(test)]
 mod tests;
+pub mod text;

@@ -1,10 +1,11 @@
 //! Writing to the terminal and to pipes.
 
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 
 use comfy_table::{Cell, ContentArrangement, Table, presets};
+pub use lbsteward_core::text::inert;
+use lbsteward_core::text::{inert_json, inert_yaml};
 use serde::Serialize;
-use std::io::IsTerminal;
 
 /// A reader that stops early, as `head` does, is no error.
 pub fn print(bytes: impl AsRef<[u8]>) -> std::io::Result<()> {
@@ -19,21 +20,14 @@ pub fn complain(message: &str) {
     eprintln!("lbsteward: {}", inert(message));
 }
 
-/// Spells out control characters, so that text from outside cannot steer a terminal.
-pub fn inert(text: &str) -> String {
-    let escape = |c: char| {
-        if c.is_control() {
-            c.escape_default().to_string()
-        } else {
-            c.to_string()
-        }
-    };
-    text.chars().map(escape).collect()
-}
-
-/// One document of a YAML stream.
+/// One document of a YAML stream. Invisible characters are escaped, and a parser reads the true values.
 pub fn yaml_document(object: &impl Serialize) -> anyhow::Result<String> {
-    Ok(format!("---\n{}", serde_saphyr::to_string(object)?))
+    let mut yaml = serde_saphyr::to_string(object)?;
+    if inert_yaml(&yaml) != yaml {
+        // YAML has escapes only between double quotes, and in JSON, which is YAML too, every string has those.
+        yaml = inert_yaml(&serde_json::to_string_pretty(object)?) + "\n";
+    }
+    Ok(format!("---\n{yaml}"))
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -43,7 +37,7 @@ pub enum TextOrJson {
 }
 
 pub fn json(value: &impl Serialize) -> anyhow::Result<String> {
-    Ok(serde_json::to_string_pretty(value)? + "\n")
+    Ok(inert_json(&serde_json::to_string_pretty(value)?) + "\n")
 }
 
 /// As kubectl prints one. It has colour only on a terminal.
@@ -111,5 +105,32 @@ pub fn field(label: &str, value: &str) -> String {
     match fits(&beside) {
         true => beside,
         false => format!("{label}:\n{}", wrapped("  ", value)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn no_output_holds_an_invisible_character_and_json_and_yaml_keep_the_true_values() {
+        for text in [
+            "a\u{202e}b",
+            "\\\u{200b}'\"",
+            "two\nlines\u{2066}\n",
+            "\x1b\x07\r\x7f\u{9b}",
+            "\u{e0041}\u{ffff}🙂",
+        ] {
+            let value = json!({"value": text, text: [1]});
+            let (json, yaml) = (json(&value).unwrap(), yaml_document(&value).unwrap());
+            assert_eq!(serde_json::from_str::<Value>(&json).unwrap(), value);
+            assert_eq!(serde_saphyr::from_str::<Value>(&yaml).unwrap(), value);
+            for output in [json, yaml, field("Key", text), cell(text.into()).content()] {
+                let is_visible = |c| matches!(c, ' '..='~' | '\n' | '🙂');
+                assert!(output.chars().all(is_visible), "{output:?}");
+            }
+        }
     }
 }

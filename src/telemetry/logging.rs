@@ -1,9 +1,18 @@
 //! Logs, and the flags that shape them.
 
-use std::io::IsTerminal;
+use std::{
+    fmt,
+    io::{self, IsTerminal, Write},
+};
 
 use clap::{Args, ValueEnum};
-use tracing_subscriber::EnvFilter;
+use lbsteward_core::text::{inert, inert_json};
+use tracing::field::Field;
+use tracing_subscriber::{
+    EnvFilter,
+    field::MakeExt,
+    fmt::format::{Writer, debug_fn},
+};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum LogFormat {
@@ -29,16 +38,43 @@ impl Logging {
         let filter = EnvFilter::new(format!("lbsteward={}", self.log_level));
         let logs = tracing_subscriber::fmt()
             .with_env_filter(filter)
-            .with_target(false)
-            .with_writer(std::io::stderr);
+            .with_target(false);
         match self.log_format {
-            LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
+            LogFormat::Text => logs
+                .fmt_fields(debug_fn(write_field).delimited(" "))
+                .with_ansi(io::stderr().is_terminal())
+                .with_writer(io::stderr)
+                .init(),
             LogFormat::Json => logs
                 .json()
                 .flatten_event(true)
                 .with_current_span(false)
                 .with_span_list(false)
+                .with_writer(|| JsonLines)
                 .init(),
         }
+    }
+}
+
+/// Writes one field of a text line. A value can neither start a new line nor steer a terminal.
+fn write_field(line: &mut Writer, field: &Field, value: &dyn fmt::Debug) -> fmt::Result {
+    let value = inert(&format!("{value:?}"));
+    match field.name() {
+        "message" => write!(line, "{value}"),
+        name => write!(line, "{name}={value}"),
+    }
+}
+
+/// Takes whole lines of JSON, and writes them to stderr with invisible characters escaped.
+struct JsonLines;
+
+impl Write for JsonLines {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        io::stderr().write_all(inert_json(&String::from_utf8_lossy(line)).as_bytes())?;
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
     }
 }

@@ -18,6 +18,7 @@ use lbsteward_core::{
     ownership,
     plan::{self, Observed, Plan, Step, Write, direct::plan_stack},
     policy::NamespaceMeta,
+    text::inert,
 };
 use serde_json::json;
 
@@ -70,7 +71,7 @@ impl Webhook {
             .into_iter()
             .chain(violations);
         let warnings: Vec<String> = messages
-            .map(|message| format!("lbsteward: {message}"))
+            .map(|message| format!("lbsteward: {}", inert(message)))
             .collect();
         response.warnings = (!warnings.is_empty()).then_some(warnings);
         response

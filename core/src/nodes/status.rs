@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::{spec::Declared, state::SourceStates};
 use crate::{
     api::{NodeMetadataStatus, NodeProblem},
-    condition::{ConditionType, ConditionValue, MAX_LISTED, Reason, ready},
+    condition::{ConditionType, ConditionValue, MAX_LISTED, Reason, clip, ready},
 };
 
 /// `nodes` has each selected Node's name and problems. `None` while the last status should stand:
@@ -91,7 +91,7 @@ pub fn node_status(
         .map(|&(node, verdict)| NodeProblem {
             node: node.clone(),
             reason: verdict.reason.to_string(),
-            message: verdict.message.clone(),
+            message: clip(verdict.message.clone()),
         });
     Some(NodeMetadataStatus {
         observed_generation: declared.generation,

@@ -122,10 +122,14 @@ pub fn exposure_status(
     previous: Option<&ExposurePolicyStatus>,
     now: Timestamp,
 ) -> ExposurePolicyStatus {
+    let mut exceptions = policy.unexpired.clone();
+    for exception in &mut exceptions {
+        exception.reason = exception.reason.take().map(clip);
+    }
     ExposurePolicyStatus {
         summary: policy_status(&policy.header, objects, previous.map(|it| &it.summary), now),
         platform: Some(platform.to_string()),
-        exceptions: policy.unexpired.clone(),
+        exceptions,
         ingress_classes,
     }
 }

@@ -10,11 +10,12 @@ use super::{
     up_to_date::up_to_date,
 };
 use crate::{
-    api::{IngressControllerStatus, ScopeSource, TagStatus},
+    api::{IngressControllerStatus, PendingReplacement, ScopeSource, TagStatus},
     condition::{ConditionType, ConditionValue, Reason, ready},
     ledger::{LEDGER, Ledger},
     plan::Plan,
     platform::Platform,
+    text::{inert, inert_json},
 };
 
 pub fn status(
@@ -37,9 +38,12 @@ pub fn status(
             .or(plan.active.as_ref())
             .map(|s| listed_tags(s, platform))
             .unwrap_or_default(),
-        pending_replacement: plan.pending.clone(),
+        pending_replacement: plan.pending.as_ref().map(|it| PendingReplacement {
+            id: it.id.clone(),
+            changes: it.changes.iter().map(|change| inert(change)).collect(),
+        }),
         replacement: plan.replacement.clone(),
-        warnings: plan.warnings.clone(),
+        warnings: plan.warnings.iter().map(|it| inert(it)).collect(),
         last_admitted: last_admitted(plan, outcome, &previous),
         ..IngressControllerStatus::default()
     };
@@ -114,7 +118,7 @@ fn last_admitted(
     let [stored, planned] =
         [&outcome.service, &plan.active].map(|it| it.as_ref()?.annotations().get(LEDGER));
     if plan.writes.is_empty() || (outcome.withheld.is_none() && stored == planned) {
-        plan.last_admitted.as_ref().map(|it| it.text())
+        plan.last_admitted.as_ref().map(|it| inert_json(&it.text()))
     } else {
         previous.last_admitted.clone()
     }

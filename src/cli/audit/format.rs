@@ -195,6 +195,29 @@ mod tests {
     }
 
     #[test]
+    fn no_format_passes_a_character_that_reverses_text() {
+        let text = || "a\u{202e}z".to_owned();
+        let report = Report {
+            heading: vec![("Cluster", text())],
+            rows: vec![Row {
+                namespace: text(),
+                drifted: [text()].into(),
+                tags: Some([(text(), text())].into()),
+                notes: vec![text()],
+                ..Row::default()
+            }],
+            ..Report::default()
+        };
+        for format in <Format as clap::ValueEnum>::value_variants() {
+            let output = String::from_utf8(format.render(&report).unwrap()).unwrap();
+            assert!(
+                output.contains("202e") && !output.contains('\u{202e}'),
+                "{output}"
+            );
+        }
+    }
+
+    #[test]
     fn outside_text_stays_text() {
         let rows = [Row {
             missing: ["=cmd".to_owned()].into(),

@@ -6,8 +6,9 @@ use lbsteward_core::{
     api::Scope,
     audit::{Judgement, Row},
     platform::Platform,
+    text::inert,
 };
-use minijinja::Environment;
+use minijinja::{Environment, Value, escape_formatter};
 use serde::Serialize;
 
 #[derive(Default, Serialize)]
@@ -65,6 +66,11 @@ pub fn render(report: &Report) -> anyhow::Result<String> {
         .filter(|it| it.scope.or(it.declared_scope) == Some(Scope::External))
         .collect();
     let mut templates = Environment::new();
+    templates.set_formatter(|out, state, value| match value.as_str() {
+        // A safe value is markup that the template itself has made.
+        Some(text) if !value.is_safe() => escape_formatter(out, state, &Value::from(inert(text))),
+        _ => escape_formatter(out, state, value),
+    });
     // The name's ending turns escaping on.
     templates.add_template("page.html", include_str!("page.html"))?;
     let values = serde_json::json!({

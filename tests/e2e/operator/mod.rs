@@ -6,3 +6,4 @@ mod metrics;
 mod platforms;
 mod process;
 mod stale_caches;
+mod text;

@@ -1,0 +1,68 @@
+//! Keeps text from outside from steering a terminal, or from hiding what it says.
+//!
+//! These functions are called where text leaves lbsteward: in status, Events, admission warnings,
+//! logs and the command line's output. Code that builds a message does not need them.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+/// Control characters, line separators, and characters that have no shape of their own, such as
+/// those that reverse the direction of writing.
+static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\p{Noncharacter_Code_Point}]",
+    )
+    .expect("a valid pattern")
+});
+
+/// Spells out every invisible character, as in `\r` and `\u{202e}`. A second call changes nothing.
+pub fn inert(text: &str) -> String {
+    replace_invisible(text, |c| c.escape_default().to_string())
+}
+
+/// Escapes the invisible characters of a JSON document, so that a parser still reads the true values.
+pub fn inert_json(document: &str) -> String {
+    replace_invisible(document, |c| match c {
+        // A string holds its line feeds escaped already, so this one belongs to the layout.
+        '\n' => c.to_string(),
+        _ => (c.encode_utf16(&mut [0; 2]).iter())
+            .map(|unit| format!("\\u{unit:04x}"))
+            .collect(),
+    })
+}
+
+/// Does the same for a YAML document, which must have those characters in double quotes only.
+pub fn inert_yaml(document: &str) -> String {
+    replace_invisible(document, |c| match u32::from(c) {
+        // Tabs and line feeds are layout, also inside a block of text.
+        0x09 | 0x0a => c.to_string(),
+        code @ ..=0xffff => format!("\\u{code:04x}"),
+        code => format!("\\U{code:08x}"),
+    })
+}
+
+fn replace_invisible(text: &str, escape: impl Fn(char) -> String) -> String {
+    let escaped = |found: &Captures| found[0].chars().map(&escape).collect::<String>();
+    INVISIBLE.replace_all(text, escaped).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn invisible_characters_are_spelled_out_and_all_others_stay() {
+        for (text, shown) in [
+            ("\x1b[2J\x07\r\n\t\0", r"\u{1b}[2J\u{7}\r\n\t\u{0}"),
+            ("\x7f\u{85}\u{9b}", r"\u{7f}\u{85}\u{9b}"),
+            ("\u{202e}\u{2066}\u{61c}", r"\u{202e}\u{2066}\u{61c}"),
+            ("\u{200b}\u{feff}\u{ad}", r"\u{200b}\u{feff}\u{ad}"),
+            ("\u{2028}\u{3164}\u{e0041}", r"\u{2028}\u{3164}\u{e0041}"),
+            (r#"部 é שלום "a\b" 🙂"#, r#"部 é שלום "a\b" 🙂"#),
+        ] {
+            assert_eq!(inert(text), shown);
+            assert_eq!(inert(shown), shown);
+        }
+    }
+}
