@@ -2,20 +2,26 @@
 
 use std::io::IsTerminal;
 
-use anyhow::ensure;
+use anyhow::{anyhow, ensure};
 use kube::ResourceExt;
 use lbsteward_core::{
     api::{
         ABORT, APPROVAL, IngressController, IngressControllerStatus, PendingReplacement,
-        ReplacementPhase, Strategy,
+        ReplacementPhase, dns_record_resource,
     },
     audit::Judgement,
     condition::{ConditionStatus, ConditionType, Reason},
     plan::Awaited,
 };
 
-use super::target::{Ending, TargetFlags, condition, described};
-use crate::cli::output::{self, field, wrapped};
+use super::{
+    consequences::{Method, dns_advice, name_advice},
+    target::{Ending, TargetFlags, condition, described},
+};
+use crate::{
+    cli::output::{self, field, wrapped},
+    kube::{client::cause, discovery::is_served},
+};
 
 /// Show a pending replacement, ask, and approve it
 ///
@@ -77,9 +83,11 @@ impl Approve {
                 return Ok(Judgement::Violation);
             }
             Some(pending) => {
-                output::print(
-                    wrapped("", &target.title) + &summary(&controller, &status, pending),
-                )?;
+                let has_dns_records = is_served(&target.client, &dns_record_resource())
+                    .await
+                    .map_err(|error| anyhow!("cannot look for DNSRecords: {}", cause(&error)))?;
+                let summary = summary(&controller, &status, pending, has_dns_records);
+                output::print(wrapped("", &target.title) + &summary)?;
                 if !self.yes && self.id.is_none() && !ask(pending)? {
                     output::print("Not approved.\n")?;
                     return Ok(Judgement::Violation);
@@ -106,18 +114,19 @@ fn summary(
     controller: &IngressController,
     status: &IngressControllerStatus,
     pending: &PendingReplacement,
+    has_dns_records: bool,
 ) -> String {
     let settings = controller.spec.replacement();
     let why = condition(status, ConditionType::UpToDate)
         .map(|it| it.message)
         .unwrap_or_default();
     let awaited = Awaited::read(&why, pending);
-    let leaves_existing = (pending.changes.iter()).any(|it| it.starts_with("existingService:"));
-    let how = match settings.strategy {
-        _ if awaited.is_in_place => "in place; the address may change".to_owned(),
-        _ if leaves_existing => "a new load balancer is built. The other Service stays, and DNS is yours to move.".to_owned(),
-        Strategy::BlueGreen => format!("BlueGreen: a new load balancer with a new address is built first. The old one is deleted {} after the switch.", settings.drain),
-        Strategy::Recreate => "Recreate: the load balancer is deleted first, and TRAFFIC IS DROPPED until the new one is up, with a new address.".to_owned(),
+    let method = Method::of(controller, pending, &awaited);
+    let how = match method {
+        Method::InPlace => "in place; the address may change".to_owned(),
+        Method::BesideExisting => "a new load balancer is built, and the other Service stays.".to_owned(),
+        Method::BlueGreen => format!("BlueGreen: a new load balancer with a new address is built first. The old one is deleted {} after the switch.", settings.drain),
+        Method::Recreate => "Recreate: the load balancer is deleted first, and TRAFFIC IS DROPPED until the new one is up, with a new address.".to_owned(),
     };
     let mut text: String = pending
         .changes
@@ -129,6 +138,11 @@ fn summary(
     }
     text.extend(status.replacement.iter().map(|it| described(&it.from)));
     text += &field("How", &how);
+    text += &field(
+        "DNS",
+        &dns_advice(controller, status, method, has_dns_records),
+    );
+    text.extend(name_advice(controller, status, method).map(|it| field("Name", &it)));
     if !awaited.remark.is_empty() {
         text += &field("Note", awaited.remark);
     }

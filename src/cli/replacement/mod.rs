@@ -2,6 +2,7 @@
 
 mod abort;
 mod approve;
+mod consequences;
 mod progress;
 mod target;
 

@@ -45,6 +45,32 @@ fn approve_asks_or_needs_a_flag_and_then_shows_the_phases() {
 }
 
 #[test]
+fn approve_says_before_it_asks_that_dns_is_the_users_to_move_and_that_the_name_changes() {
+    let world = World::new();
+    let editor = world.editor();
+    let ingress = world.create_ready(json!({"domain": null}));
+    ingress.edit(scoped("Internal"));
+    let before_the_question = || {
+        ingress.pending_id();
+        let text = editor.on_terminal("approve public", "n\n").exit(1);
+        let (summary, _) = text.split_once("Approve?").expect(&text);
+        Vec::from_iter(summary.split_whitespace()).join(" ")
+    };
+    let (yours, renamed) = ("DNS is yours to move", "name changes");
+
+    let summary = before_the_question();
+    assert_mentions(&summary, &[yours, renamed, &format!("from {OLD} to {NEW}")]);
+
+    ingress.edit(json!({"domain": "example.com", "replacement": {"strategy": "Recreate"}}));
+    let summary = before_the_question();
+    assert_mentions(&summary, &["external-dns moves *.example.com"]);
+    assert!(
+        !summary.contains(yours) && !summary.contains(renamed),
+        "{summary}"
+    );
+}
+
+#[test]
 fn abort_returns_the_traffic_once_and_the_change_awaits_approval_under_automatic() {
     let world = World::new();
     let editor = world.editor();

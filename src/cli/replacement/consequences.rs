@@ -1,0 +1,168 @@
+//! What a replacement leaves for the user to do: moving DNS names, and following the Service's name.
+
+use kube::ResourceExt;
+use lbsteward_core::{
+    api::{DnsPolicy, IngressController, IngressControllerStatus, PendingReplacement, Strategy},
+    condition::ConditionType,
+    naming,
+    plan::{Awaited, openshift::dns},
+};
+
+use super::target::condition;
+
+/// How an approved change is carried out.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Method {
+    InPlace,
+    /// A Service of our own takes over from an `existingService`, which stays.
+    BesideExisting,
+    BlueGreen,
+    Recreate,
+}
+
+impl Method {
+    pub fn of(
+        controller: &IngressController,
+        pending: &PendingReplacement,
+        awaited: &Awaited,
+    ) -> Self {
+        let leaves_existing = (pending.changes.iter()).any(|it| it.starts_with("existingService:"));
+        match controller.spec.replacement().strategy {
+            _ if awaited.is_in_place => Self::InPlace,
+            _ if leaves_existing => Self::BesideExisting,
+            Strategy::BlueGreen => Self::BlueGreen,
+            Strategy::Recreate => Self::Recreate,
+        }
+    }
+}
+
+/// Says which DNS names follow the load balancer, and that the others are the user's to move.
+/// `has_dns_records` tells whether the cluster serves OpenShift's DNSRecords.
+pub fn dns_advice(
+    controller: &IngressController,
+    status: &IngressControllerStatus,
+    method: Method,
+    has_dns_records: bool,
+) -> String {
+    let spec = &controller.spec;
+    let policy = spec.load_balancer().and_then(|it| it.dns_management_policy);
+    let domain = (spec.domain.as_ref()).filter(|_| policy != Some(DnsPolicy::Unmanaged));
+    let mut followers = Vec::new();
+    if let Some(domain) = domain {
+        if !has_dns_records {
+            followers.push(format!("external-dns moves *.{domain}, if it runs. "));
+        } else if condition(status, ConditionType::DnsPublished).is_some() {
+            // OpenShift gives no verdict on a record that it does not publish.
+            followers.push(format!("OpenShift moves *.{domain}. "));
+        }
+    }
+    let mut annotations = spec.service.iter().flat_map(|it| it.annotations.keys());
+    if annotations.any(|key| dns::is_name(key)) {
+        followers.push(
+            "external-dns moves the names in spec.service.annotations, if it runs. ".to_owned(),
+        );
+    }
+    let when = match method {
+        Method::InPlace => "if the address changes".to_owned(),
+        Method::BlueGreen => format!("during the drain of {}", spec.replacement().drain),
+        Method::BesideExisting | Method::Recreate => "once the new address is known".to_owned(),
+    };
+    if followers.is_empty() {
+        format!("DNS is yours to move. Point your names at status.loadBalancer.address {when}.")
+    } else {
+        format!("{}Update any other name {when}.", followers.concat())
+    }
+}
+
+/// Says that the Service's name changes, or is `None` if the name stays.
+pub fn name_advice(
+    controller: &IngressController,
+    status: &IngressControllerStatus,
+    method: Method,
+) -> Option<String> {
+    let replacement = status.replacement.as_ref()?;
+    let (owner, old) = (controller.name_any(), &replacement.from.service_name);
+    let new = match (method, &replacement.to) {
+        (Method::InPlace, _) => return None,
+        (Method::BesideExisting | Method::Recreate, _) => naming::first_service_name(controller),
+        (Method::BlueGreen, Some(to)) => to.service_name.clone(),
+        (Method::BlueGreen, None) => {
+            // The operator skips a number that the Service of an earlier attempt still holds.
+            let next = naming::ordinal(&owner, old).unwrap_or(1).saturating_add(1);
+            format!(
+                "{}, or the next free number",
+                naming::service_name(&owner, next)
+            )
+        }
+    };
+    (new != *old).then(|| {
+        format!(
+            "The Service's name changes from {old} to {new}. Update whatever refers to it by name."
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn controller(spec: Value, status: Value) -> (IngressController, IngressControllerStatus) {
+        let status: IngressControllerStatus = serde_json::from_value(status).unwrap();
+        let mut controller =
+            IngressController::new("public", serde_json::from_value(spec).unwrap());
+        controller.status = Some(status.clone());
+        (controller, status)
+    }
+
+    #[test]
+    fn dns_is_the_users_to_move_unless_something_else_moves_it() {
+        let domain = json!({"domain": "example.com"});
+        let unmanaged = json!({"domain": "example.com", "endpointPublishingStrategy": {
+            "type": "LoadBalancerService", "loadBalancer": {"dnsManagementPolicy": "Unmanaged"},
+        }});
+        let annotated = json!({"service": {"annotations": {
+            "external-dns.alpha.kubernetes.io/hostname": "www.example.com",
+        }}});
+        let published = json!({"conditions": [{
+            "type": "DnsPublished", "status": "True", "reason": "Published", "message": "",
+            "lastTransitionTime": "2026-01-01T00:00:00Z",
+        }]});
+        let (none, yours) = (json!({}), "DNS is yours to move");
+        for (spec, status, has_dns_records, start) in [
+            (&none, &none, false, yours),
+            (&unmanaged, &none, false, yours),
+            (&domain, &none, true, yours),
+            (&domain, &published, true, "OpenShift moves *.example.com"),
+            (&domain, &none, false, "external-dns moves *.example.com"),
+            (&annotated, &none, true, "external-dns moves the names"),
+        ] {
+            let (controller, status) = controller(spec.clone(), status.clone());
+            let advice = dns_advice(&controller, &status, Method::BlueGreen, has_dns_records);
+            assert!(advice.starts_with(start), "{spec}: {advice}");
+            assert!(advice.ends_with("during the drain of 5m."), "{advice}");
+        }
+    }
+
+    #[test]
+    fn a_new_name_is_announced_only_where_the_name_changes() {
+        for (method, old, new) in [
+            (Method::BlueGreen, "public-lb", Some("public-lb-2")),
+            (Method::BlueGreen, "public-lb-2", Some("public-lb-3")),
+            (Method::BesideExisting, "theirs", Some("public-lb")),
+            (Method::Recreate, "public-lb-2", None),
+            (Method::InPlace, "public-lb", None),
+        ] {
+            let replacement = json!({"phase": "AwaitingApproval", "from": {"serviceName": old}});
+            let status = json!({"serviceName": old, "replacement": replacement});
+            let (controller, status) = controller(json!({}), status);
+            match (name_advice(&controller, &status, method), new) {
+                (Some(advice), Some(new)) => {
+                    assert!(advice.contains(&format!("from {old} to {new}")), "{advice}")
+                }
+                (advice, new) => assert_eq!(advice.as_deref(), new, "{method:?}"),
+            }
+        }
+    }
+}
