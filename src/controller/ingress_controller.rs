@@ -170,6 +170,7 @@ async fn report(
     context
         .metrics
         .observe(id, |kind| ConditionValue::recall(kind, &after.conditions));
+    context.metrics.replacement(id, after);
     let before = controller.status.as_ref();
     if before != Some(after) {
         let api = scoped(

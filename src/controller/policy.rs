@@ -100,6 +100,8 @@ fn doubt(status: &mut PolicyStatus, before: Option<&PolicyStatus>, failure: &str
 async fn write_statuses(context: &Context) -> kube::Result<()> {
     let Context { caches, writer, .. } = context;
     let policies = caches.policies();
+    let in_view = (policies.exposure.iter()).filter(|it| caches.is_in_view(&it.header));
+    context.metrics.exposure_policies(in_view.count());
     if policies.is_empty() {
         return Ok(());
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::{
+    api::{IngressControllerStatus, ReplacementPhase},
     cloud::FailureKind,
     condition::{ConditionType, ConditionValue, Reason},
     platform::Platform,
@@ -32,11 +33,15 @@ pub struct Metrics {
     cloud_calls: Family<Labels, Counter>,
     pub drift_repairs: Counter,
     pub leader: Gauge,
+    /// It has no series until the leader knows the policies, as a 0 means that there are none.
+    exposure_policies: Family<Labels, Gauge>,
     ready: Family<ObjectLabels, Gauge>,
     compliant: Family<ObjectLabels, Gauge>,
     exposure_allowed: Family<ObjectLabels, Gauge>,
     tags_synced: Family<ObjectLabels, Gauge>,
     replacement_waiting: Family<ObjectLabels, Gauge>,
+    replacement_held: Family<ObjectLabels, Gauge>,
+    scope_mismatch: Family<ObjectLabels, Gauge>,
     last_verified: Family<ObjectLabels, Gauge>,
 }
 
@@ -68,6 +73,10 @@ impl Metrics {
                 "Tags restored on a resource after someone else changed them"
             ),
             leader: register!("leader", "1 on the replica that writes"),
+            exposure_policies: register!(
+                "exposure_policies",
+                "How many ExposurePolicies there are"
+            ),
             ready: register!("ready", "1 if the object is Ready"),
             compliant: register!(
                 "policy_compliant",
@@ -84,6 +93,14 @@ impl Metrics {
             replacement_waiting: register!(
                 "replacement_waiting",
                 "1 while the reason of UpToDate is ReplacementRequired"
+            ),
+            replacement_held: register!(
+                "replacement_held",
+                "1 while a replacement that has started waits for anything but the end of its drain"
+            ),
+            scope_mismatch: register!(
+                "scope_mismatch",
+                "1 while the load balancer has another scope or type than its IngressController asks for"
             ),
             last_verified: register!(
                 "last_verification_timestamp_seconds",
@@ -121,6 +138,28 @@ impl Metrics {
         self.exposure_allowed
             .get_or_create(&labels(id))
             .set(is_allowed.into());
+    }
+
+    pub fn exposure_policies(&self, count: usize) {
+        self.exposure_policies
+            .get_or_create(&Labels::new())
+            .set(count.try_into().unwrap_or(i64::MAX));
+    }
+
+    /// Only an IngressController has these series.
+    pub fn replacement(&self, id: &ObjectId, status: &IngressControllerStatus) {
+        let labels = labels(id);
+        let is_held = status.replacement.as_ref().is_some_and(|it| {
+            it.phase != ReplacementPhase::AwaitingApproval && it.drain_until.is_none()
+        });
+        self.replacement_held
+            .get_or_create(&labels)
+            .set(is_held.into());
+        let up_to_date = ConditionValue::recall(ConditionType::UpToDate, &status.conditions);
+        let is_mismatch = up_to_date.is_some_and(|it| it.reason == Reason::ScopeMismatch);
+        self.scope_mismatch
+            .get_or_create(&labels)
+            .set(is_mismatch.into());
     }
 
     pub fn verified(&self, id: &ObjectId) {
@@ -172,6 +211,8 @@ impl Metrics {
             &self.exposure_allowed,
             &self.tags_synced,
             &self.replacement_waiting,
+            &self.replacement_held,
+            &self.scope_mismatch,
             &self.last_verified,
         ] {
             family.remove(&labels);
@@ -189,7 +230,7 @@ fn registered<M: prometheus_client::registry::Metric + Clone>(
     metric
 }
 
-/// The kind, namespace and name in one string, as every object has six series.
+/// The kind, namespace and name in one string, as every object has several series.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 struct ObjectLabels(Arc<str>);
 

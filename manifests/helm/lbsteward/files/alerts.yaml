@@ -35,6 +35,34 @@ groups:
     annotations:
       summary: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} needs a new load balancer'
       description: Approve status.pendingReplacement, or revert the edit.
+  - alert: LbstewardReplacementStuck
+    expr: max by (kind, namespace, name) (lbsteward_replacement_held) == 1
+    for: 30m
+    labels:
+      severity: warning
+    annotations:
+      summary: The replacement of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is stuck
+      description: The UpToDate condition says what it waits for. Fix that, or run lbsteward abort.
+  - alert: LbstewardScopeMismatch
+    expr: max by (kind, namespace, name) (lbsteward_scope_mismatch) == 1
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: The load balancer of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has
+        the wrong scope or type
+      description: It may be public. The UpToDate condition says why, and whether a replacement awaits
+        approval.
+  - alert: LbstewardLastExposurePolicyDeleted
+    expr: max(lbsteward_exposure_policies) == 0 and max(max_over_time(lbsteward_exposure_policies[7d]))
+      > 0
+    for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: The last ExposurePolicy was deleted
+      description: Nothing refuses or reports a public load balancer now. Restore the policy, or silence
+        this alert for 7 days.
   - alert: LbstewardDown
     expr: absent(up{job="lbsteward"} == 1)
     for: 5m
