@@ -5,7 +5,8 @@ metadata:
   name: argocd-cm
 data:
   # What the webhook adds has no field manager, so the tags annotations are named as well.
-  resource.customizations.ignoreDifferences.Service: |
+  # The underscore stands for the empty API group. Without it, Argo CD overlooks managedFieldsManagers.
+  resource.customizations.ignoreDifferences._Service: |
     managedFieldsManagers: [lbsteward]
     jsonPointers:
       - /metadata/annotations/service.beta.kubernetes.io~1aws-load-balancer-additional-resource-tags

@@ -198,22 +198,46 @@ fn node_metadata_goes_by_its_sources() {
     assert_health(&object(), "Progressing", "failed");
 }
 
-/// The annotations and labels of `git` that `live` has otherwise, and those of them that the
-/// shipped setting `of` leaves for Argo CD to see.
-fn differences(of: &str, git: &Value, live: &Value) -> (usize, Vec<String>) {
-    let ignored: Value = serde_saphyr::from_str(&setting("ignoreDifferences", of)).expect("YAML");
+/// The field managers and JSON pointers that Argo CD ignores on objects like `live`.
+///
+/// It stores the key `GROUP_KIND` as `GROUP/KIND`, and a bare `KIND` as it is. For pointers it takes
+/// either form apart again. For field managers it looks up `GROUP/KIND` alone, also if the group is empty.
+fn ignored_on(live: &Value) -> (Vec<Value>, Vec<Value>) {
+    let (version, kind) = (text(&live["apiVersion"]), text(&live["kind"]));
+    let group = version.split_once('/').map_or("", |(group, _)| group);
+    let (mut managers, mut pointers) = (Vec::new(), Vec::new());
+    for (key, setting) in settings().as_object().expect("a map") {
+        let Some(key) = key.strip_prefix("resource.customizations.ignoreDifferences.") else {
+            continue;
+        };
+        let stored = key.replace('_', "/");
+        let setting: Value = serde_saphyr::from_str(&text(setting)).expect("YAML");
+        if stored == format!("{group}/{kind}") {
+            managers.extend_from_slice(items(&setting["managedFieldsManagers"]));
+        }
+        if stored.split_once('/').unwrap_or(("", &stored)) == (group, &kind) {
+            pointers.extend_from_slice(items(&setting["jsonPointers"]));
+        }
+    }
+    (managers, pointers)
+}
+
+/// How many annotations and labels of `git` differ in `live`, and those of them that the shipped
+/// settings leave for Argo CD to see.
+fn differences(git: &Value, live: &Value) -> (usize, Vec<String>) {
+    let (managers, pointers) = ignored_on(live);
     let (mut all, mut seen) = (0, Vec::new());
     for map in ["annotations", "labels"] {
         let declared = git[map].as_object().into_iter().flatten();
         for (key, _) in declared.filter(|(key, value)| live["metadata"][map][key] != **value) {
             let pointer = format!("/metadata/{map}/{}", key.replace('/', "~1"));
             let is_trusted = items(&live["metadata"]["managedFields"]).iter().any(|it| {
-                items(&ignored["managedFieldsManagers"]).contains(&it["manager"])
+                managers.contains(&it["manager"])
                     && it["fieldsV1"]["f:metadata"][format!("f:{map}")][format!("f:{key}")]
                         .is_object()
             });
             all += 1;
-            if !is_trusted && !items(&ignored["jsonPointers"]).contains(&json!(pointer)) {
+            if !is_trusted && !pointers.contains(&json!(pointer)) {
                 seen.push(pointer);
             }
         }
@@ -231,7 +255,7 @@ fn what_the_operator_and_the_webhook_change_on_a_service_is_ignored_and_nothing_
         "labels": {"tier": "git", "app": "git"},
     });
     let theirs = world.foreign_service("theirs", git.clone());
-    assert_eq!(differences("Service", &git, &theirs.object()), (1, vec![]));
+    assert_eq!(differences(&git, &theirs.object()), (1, vec![]));
 
     let overrides =
         json!({"annotations": {"example.com/note": "ours"}, "labels": {"tier": "ours"}});
@@ -241,7 +265,7 @@ fn what_the_operator_and_the_webhook_change_on_a_service_is_ignored_and_nothing_
     theirs.edit_metadata(json!({"labels": {"app": "by-hand"}}));
 
     let by_hand = vec!["/metadata/labels/app".to_owned()];
-    assert_eq!(differences("Service", &git, &theirs.object()), (4, by_hand));
+    assert_eq!(differences(&git, &theirs.object()), (4, by_hand));
 }
 
 #[test]
@@ -260,10 +284,10 @@ fn the_tags_annotations_of_azure_and_of_an_ingress_are_ignored_whoever_wrote_the
     };
     let tagged = eventually("the tag", || ingress.object(), |it| tags_key(it).is_some());
 
-    for (of, live) in [("Service", on_azure), ("networking.k8s.io_Ingress", tagged)] {
+    for live in [on_azure, tagged] {
         let git = json!({"annotations": {tags_key(&live).expect("a tags annotation"): ""}});
         let unmanaged = with(live, json!({"metadata": {"managedFields": null}}));
-        assert_eq!(differences(of, &git, &unmanaged), (1, vec![]));
+        assert_eq!(differences(&git, &unmanaged), (1, vec![]));
     }
 }
 
