@@ -26,6 +26,16 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles, clusterrolebindings]
     verbs: [get, list, watch, create, update, patch, delete, bind, escalate]
+  # OLM watches each kind that it installs in all namespaces, and fails every reconcile if it may not.
+  - apiGroups: [""]
+    resources: [serviceaccounts, services]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -43,13 +53,13 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [serviceaccounts, services]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [get, create, update, patch, delete]
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [get, create, update, patch, delete]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [get, create, update, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

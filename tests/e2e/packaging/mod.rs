@@ -6,6 +6,7 @@ mod image;
 mod install;
 mod manual;
 mod monitoring;
+mod olm_v1;
 mod release;
 mod uninstall;
 mod upgrade;
