@@ -193,3 +193,22 @@ fn a_drain_ends_though_the_old_services_node_port_is_asked_for_meanwhile() {
         held
     );
 }
+
+#[test]
+fn a_new_load_balancer_that_is_healthy_on_every_port_does_not_wait_for_a_reading_of_the_old() {
+    let world = World::new();
+    let ingress = world.create_ready(automatic("1s"));
+    let reads_classic = |request: &Request| matches!(request, Request::Aws { parameters, .. } if parameters["Version"] == "2012-06-01");
+    world
+        .traffic
+        .inject(reads_classic, Fault::aws(500, "InternalFailure"));
+
+    ingress.edit(Kind::Nlb.spec(json!({})));
+
+    ingress.wait_until_settled_on(NEW);
+    (world.traffic).assert_none(|it| it.is_action("DescribeInstanceHealth"));
+    // Once before the switch, and once before the deletion, for each of the two ports.
+    world
+        .traffic
+        .wait_for(4, |it| it.is_action("DescribeTargetHealth"));
+}
