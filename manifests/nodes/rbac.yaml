@@ -15,6 +15,11 @@ rules:
   - apiGroups: [lbsteward.io]
     resources: [nodemetadata/status]
     verbs: [patch]
+  # The CRD tells the deletion of one NodeMetadata from the removal of lbsteward.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [nodemetadata.lbsteward.io]
+    verbs: [get]
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch, patch]

@@ -8,9 +8,13 @@ use std::{
 };
 
 use futures::StreamExt;
-use k8s_openapi::{api::core::v1::Node, jiff::Timestamp};
+use k8s_openapi::{
+    api::core::v1::Node,
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+    jiff::Timestamp,
+};
 use kube::{
-    Api, Client, ResourceExt,
+    Api, Client, CustomResourceExt, ResourceExt,
     runtime::{
         reflector::{Store, store},
         watcher::Config,
@@ -31,7 +35,7 @@ use super::{
 use crate::{
     kube::{
         backoff::backoff,
-        client::cause,
+        client::{cause, within_deadline},
         events::Events,
         object_id::object_id,
         watch::{Unreadable, watch_into_store},
@@ -148,11 +152,27 @@ impl<'a> NodeController<'a> {
                 events.warning(&object_id(&**object), "UnencryptedEndpoint", warning);
             }
         }
-        let Some((mut outcomes, mut is_done)) =
-            self.write_nodes(&nodes, &declared, &states, writer).await
+        // It is read after the objects: a CRD is marked for deletion before any of its objects goes.
+        let crd_created = self.crd_created().await.inspect_err(|error| {
+            warn!(
+                cause = cause(error),
+                "the CRD of NodeMetadata cannot be read, so Nodes keep the entries of a deleted NodeMetadata"
+            )
+        });
+        let is_crd_read = crd_created.is_ok();
+        let Some((mut outcomes, are_nodes_written)) = self
+            .write_nodes(
+                &nodes,
+                &declared,
+                &states,
+                crd_created.ok().flatten(),
+                writer,
+            )
+            .await
         else {
             return false;
         };
+        let mut is_done = is_crd_read && are_nodes_written;
         for (object, declared) in objects.iter().zip(&declared) {
             let (before, id) = (object.status.as_ref(), object_id(&**object));
             let nodes = outcomes.remove(&declared.name).unwrap_or_default();
@@ -177,17 +197,29 @@ impl<'a> NodeController<'a> {
         is_done
     }
 
+    /// When the CRD of NodeMetadata was created, or `None` if it is gone or being deleted.
+    async fn crd_created(&self) -> kube::Result<Option<Timestamp>> {
+        let api = Api::<CustomResourceDefinition>::all(self.client.clone());
+        let crd = within_deadline(api.get_metadata_opt(NodeMetadata::crd_name())).await?;
+        let staying = crd.filter(|it| it.metadata.deletion_timestamp.is_none());
+        Ok(staying.and_then(|it| Some(it.metadata.creation_timestamp?.0)))
+    }
+
     /// `None` if a Node changed under a write, so that no status is made from half a pass.
     async fn write_nodes(
         &self,
         nodes: &[Arc<Node>],
         declared: &[Declared],
         states: &SourceStates,
+        crd_created: Option<Timestamp>,
         writer: &Writer,
     ) -> Option<(Outcomes, bool)> {
         let api = Api::all(self.client.clone());
         let write = async |node: &Arc<Node>| {
-            let (plan, name) = (plan_node(node, declared, states), node.name_any());
+            let (plan, name) = (
+                plan_node(node, declared, states, crd_created),
+                node.name_any(),
+            );
             if writer.is_outdated(&**node) || plan.next == **node {
                 return (name, plan.problems, None);
             }

@@ -1,6 +1,8 @@
 //! The annotation that records what lbsteward has written to a Node. Its JSON keys are frozen.
 
-use k8s_openapi::api::core::v1::Node;
+use std::collections::BTreeMap;
+
+use k8s_openapi::{api::core::v1::Node, jiff::Timestamp};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +27,9 @@ pub struct NodeLedger {
     /// Other people's values that ours override; they come back when ours go.
     #[serde(default, skip_serializing_if = "StringMap::is_empty")]
     pub originals: StringMap,
+    /// When each NodeMetadata in `owners` was created. One that is older than its CRD went with an earlier CRD.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub created: BTreeMap<String, Timestamp>,
     /// What a newer release wrote, so that it survives a rollback.
     #[serde(flatten)]
     pub unknown: serde_json::Map<String, serde_json::Value>,

@@ -13,7 +13,7 @@ mod vm;
 pub use entries::label_value;
 pub use ledger::NODE_LEDGER;
 pub use machine::{Machine, Machines};
-pub use plan::plan_node;
+pub use plan::{NodePlan, plan_node};
 pub use spec::{Declared, SourceKind, SourceSpec};
 pub use state::{Inventory, SourceState, SourceStates};
 pub use status::node_status;

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::{api::core::v1::Node, jiff::Timestamp};
 
 use super::{
     entries::{self, Facts},
-    ledger::{read_ledger, store_ledger},
+    ledger::{NodeLedger, read_ledger, store_ledger},
     machine,
     spec::{Declared, SourceKind, SourceSpec},
     state::{Inventory, SourceStates},
@@ -25,7 +25,15 @@ pub struct NodePlan {
 }
 
 /// `declared` is in order of age: where two want one key, the older wins.
-pub fn plan_node(node: &Node, declared: &[Declared], states: &SourceStates) -> NodePlan {
+///
+/// `crd_created` is when the CRD of NodeMetadata was created. It is `None` if that CRD is gone, is being
+/// deleted or cannot be read.
+pub fn plan_node(
+    node: &Node,
+    declared: &[Declared],
+    states: &SourceStates,
+    crd_created: Option<Timestamp>,
+) -> NodePlan {
     let selecting: Vec<&Declared> = declared.iter().filter(|it| it.selects(node)).collect();
     let mut plan = NodePlan {
         next: node.clone(),
@@ -95,6 +103,21 @@ pub fn plan_node(node: &Node, declared: &[Declared], states: &SourceStates) -> N
         }
     }
 
+    for (key, owner) in &ledger.owners {
+        if let Some(value) = live.get(key)
+            && !wanted.contains_key(key)
+            && is_retained(name_of(owner), declared, &ledger, crd_created)
+        {
+            wanted.insert(key.clone(), value.clone());
+            owners.insert(key.clone(), owner.clone());
+        }
+    }
+    let created = declared
+        .iter()
+        .filter_map(|it| Some((it.name.clone(), it.created?)));
+    ledger.created.extend(created);
+    (ledger.created).retain(|name, _| owners.values().any(|owner| name_of(owner) == name));
+
     // What Cluster API has taken over is let go of, and stays.
     let is_ours = |key: &String| wanted.contains_key(key) || !machine::is_cluster_apis(node, key);
     ledger.originals.retain(|key, _| is_ours(key));
@@ -113,6 +136,24 @@ pub fn plan_node(node: &Node, declared: &[Declared], states: &SourceStates) -> N
     entries::store(&mut plan.next, live);
     store_ledger(&mut plan.next, &ledger);
     plan
+}
+
+/// The NodeMetadata in an owner, which is written `NAME/SOURCE`.
+fn name_of(owner: &str) -> &str {
+    owner.split_once('/').map_or(owner, |(name, _)| name)
+}
+
+/// Whether the entries of a NodeMetadata stay, although it is gone. They are removed only if its CRD
+/// has outlived it, because only then did someone delete that very object.
+fn is_retained(
+    name: &str,
+    declared: &[Declared],
+    ledger: &NodeLedger,
+    crd_created: Option<Timestamp>,
+) -> bool {
+    let has_outlived_it =
+        (crd_created.zip(ledger.created.get(name))).is_some_and(|(crd, object)| crd <= *object);
+    !has_outlived_it && declared.iter().all(|it| it.name != name)
 }
 
 /// `held` lists the entries that this source has on the Node now.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::{api::core::v1::Node, jiff::Timestamp};
 use kube::{
     ResourceExt,
     core::{Selector, SelectorExt},
@@ -61,6 +61,7 @@ pub enum SourceSpec {
 pub struct Declared {
     pub name: String,
     pub generation: Option<i64>,
+    pub created: Option<Timestamp>,
     /// While it is broken, its entries stay on Nodes as they are.
     pub problem: Option<ConditionValue>,
     pub sources: BTreeMap<SourceKind, SourceSpec>,
@@ -94,6 +95,7 @@ impl Declared {
         Self {
             name: object.name_any(),
             generation: object.metadata.generation,
+            created: object.creation_timestamp().map(|it| it.0),
             problem: selector
                 .as_ref()
                 .err()

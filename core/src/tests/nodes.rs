@@ -2,26 +2,37 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::{
+    api::core::v1::Node,
+    apimachinery::pkg::apis::meta::v1::Time,
+    jiff::{SignedDuration, Timestamp},
+};
 use kube::ResourceExt;
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 
 use crate::{
     api::{NodeMetadata, validate::is_label_value},
+    condition::{ConditionValue, Reason},
     nodes::{
-        Declared, Identity, Inventory, NODE_LEDGER, SourceKind, SourceStates, Vm, Vms, label_value,
-        plan_node,
+        self, Declared, Identity, Inventory, NODE_LEDGER, NodePlan, SourceKind, SourceStates, Vm,
+        Vms, label_value, node_status,
     },
 };
 
 const UUID: &str = "42031234-abcd-ef01-2345-6789abcdef01";
 
+const INSTALLED: Timestamp = Timestamp::UNIX_EPOCH;
+
 fn declare(spec: Value) -> Vec<Declared> {
-    vec![Declared::of(&NodeMetadata::new(
-        "zones",
-        serde_json::from_value(spec).unwrap(),
-    ))]
+    let mut object = NodeMetadata::new("zones", serde_json::from_value(spec).unwrap());
+    object.metadata.creation_timestamp = Some(Time(INSTALLED));
+    vec![Declared::of(&object)]
+}
+
+/// Plans on a cluster whose CRD has always been there.
+fn plan_node(node: &Node, declared: &[Declared], states: &SourceStates) -> NodePlan {
+    nodes::plan_node(node, declared, states, Some(INSTALLED))
 }
 
 fn vsphere_spec(labels: Value) -> Value {
@@ -108,10 +119,49 @@ fn ledger_format_1_opens_whole() {
     let ledger = r#"{"v":1,"owners":{"label host":"zones/vsphere","label rack":"zones/vsphere"},"originals":{"label host":"theirs"}}"#;
     node.annotations_mut()
         .insert(NODE_LEDGER.into(), ledger.into());
-    assert_eq!(
-        json!(plan_node(&node, &[], &SourceStates::new()).next.labels()),
-        json!({"host": "theirs"})
+    let labels = |declared| {
+        json!(
+            plan_node(&node, declared, &SourceStates::new())
+                .next
+                .labels()
+        )
+    };
+    let without_labels = vsphere(json!({}));
+    assert_eq!(labels(&without_labels), json!({"host": "theirs"}));
+    // This ledger does not show whether its NodeMetadata went with an earlier CRD.
+    assert_eq!(labels(&[]), json!({"host": "esx1", "rack": "r1"}));
+}
+
+#[test]
+fn entries_stay_when_their_node_metadata_goes_with_its_crd_and_after_a_new_install() {
+    let (declared, states) = (
+        vsphere(json!({"host": "Host"})),
+        showing(json!({"Host": "esx1"})),
     );
+    let theirs = node(UUID, json!({"host": "theirs"}));
+    let labelled = plan_node(&theirs, &declared, &states).next;
+    let reinstalled = INSTALLED + SignedDuration::from_secs(1);
+    let without_it = |node, crd| nodes::plan_node(node, &[], &SourceStates::new(), crd).next;
+
+    assert_eq!(without_it(&labelled, None), labelled);
+    assert_eq!(without_it(&labelled, Some(reinstalled)), labelled);
+
+    let mut declared_again = declared;
+    declared_again[0].created = Some(reinstalled);
+    let picked_up = nodes::plan_node(&labelled, &declared_again, &states, Some(reinstalled)).next;
+    assert_eq!(without_it(&picked_up, Some(reinstalled)), theirs);
+}
+
+#[test]
+fn the_status_spells_out_control_characters() {
+    let problem = ConditionValue::no(Reason::InvalidSpec, "taint \x1b\x07\r");
+    let nodes = [("n".to_owned(), vec![problem])];
+    let declared = vsphere(json!({}));
+    let status = node_status(&declared[0], &showing(json!({})), &nodes, None, INSTALLED).unwrap();
+    let ready = status.conditions.last().unwrap();
+    for message in [&status.problems[0].message, &ready.message] {
+        assert!(message.ends_with(r"taint \u{1b}\u{7}\r"), "{message:?}");
+    }
 }
 
 #[test]

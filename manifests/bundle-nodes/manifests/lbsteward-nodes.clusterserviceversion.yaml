@@ -122,6 +122,14 @@ spec:
           verbs:
           - patch
         - apiGroups:
+          - apiextensions.k8s.io
+          resourceNames:
+          - nodemetadata.lbsteward.io
+          resources:
+          - customresourcedefinitions
+          verbs:
+          - get
+        - apiGroups:
           - ''
           resources:
           - nodes

@@ -1,10 +1,12 @@
 //! `lbsteward nodes` with Cluster API's Machines as its source.
 
+use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Machines, NodeWorld, Outcome, Request, World, assert_mentions, eventually_eq, items, text, with,
+    Machines, NodeWorld, Outcome, Request, World, assert_mentions, eventually, eventually_eq,
+    items, lbsteward, text, with,
 };
 
 /// The apiserver puts it on every new Node.
@@ -347,4 +349,43 @@ fn a_secret_outside_its_own_namespace_cannot_be_read() {
 
     let message = world.wait_for("SourcesReachable=False/InvalidCredentials");
     assert_mentions(&message, &["default/management", "forbidden"]);
+}
+
+#[test]
+fn deleting_the_crd_or_installing_it_again_removes_nothing_from_nodes() {
+    let (world, machines) = cluster_api("v1beta2");
+    let pool = json!({"pool": "edge"});
+    machines.create(
+        "a",
+        with(labelled(pool.clone()), tainted("edge:NoSchedule")),
+    );
+    world.declare(everything());
+    world.wait_for("Ready=True");
+    let before = world.node("a");
+    // The CRD must come back in a later second than the one in which the NodeMetadata was created.
+    let declared_by = Timestamp::now().as_second();
+    eventually_eq(|| Timestamp::now().as_second() > declared_by, true);
+    let metric = |name| world.operator.metric(name, &[]);
+    let passes = || metric("lbsteward_reconciles_total");
+
+    let delete = ["delete", "crd", "nodemetadata.lbsteward.io"];
+    world.cluster.kubectl(&delete, "").success();
+    // A pass drops the gauge when it starts, and is counted when it ends.
+    eventually_eq(|| metric("lbsteward_ready"), None);
+    let so_far = passes();
+    world.create_node("b", json!({}));
+    eventually("a further pass", passes, |it| *it > so_far);
+    let without_crd = world.node("a");
+    world.operator.stop();
+    (world.cluster).install_crds(&lbsteward(&["crds"], "").success());
+    world.operator.start();
+    eventually_eq(|| world.operator.probe("/readyz"), Some(200));
+    eventually("a pass", passes, Option::is_some);
+
+    assert_eq!(without_crd, before);
+    assert_eq!(world.node("a"), before);
+    world.declare(everything());
+    world.wait_for("SourcesReachable=True");
+    world.undeclare();
+    world.wait_for_labels("a", json!({}));
 }
