@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Fault, Kind, Request, World, aws, eventually, eventually_eq, lbsteward, with,
+    Fault, Kind, Request, World, aws, eventually, eventually_eq, items, lbsteward, with,
 };
 
 const DROP_RETAINED: &str = "lbsteward.io/drop-retained";
@@ -49,7 +49,7 @@ fn tags_outlast_a_typo_and_their_policy_until_an_annotation_drops_them() {
         .patch(&world.service_path("theirs"), &json!({"metadata": request}));
     balancers[1].wait_for_tags(json!({}));
     ingress.edit_metadata(request);
-    ingress.wait_for_status(|it| it["tags"] == json!([]));
+    ingress.wait_for_status(|it| items(&it["tags"]).is_empty());
 }
 
 #[test]
