@@ -30,7 +30,7 @@ def ensure(name: str, recipe: str, build: Callable[[Path], None]) -> Path:
     with (CACHE / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not complete():
-            print(f"Fetching {folder.relative_to(CHECKOUT)} (once)", file=sys.stderr, flush=True)
+            print(f"Fetching .cache/{name} (once)", file=sys.stderr, flush=True)
             stamp.unlink(missing_ok=True)
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True)
