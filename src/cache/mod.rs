@@ -15,5 +15,5 @@ mod triggers;
 pub use confirmations::Unconfirmed;
 pub use infrastructure::InfrastructureState;
 pub use optional::Unlisted;
-pub use platform::{platform, provider_ids};
+pub use platform::platform;
 pub use stores::Caches;

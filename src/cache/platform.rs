@@ -8,19 +8,10 @@ use lbsteward_core::{api::Infrastructure, platform::Platform};
 use crate::kube::client::{cause, within_deadline};
 
 /// Nodes to look at for a providerID; a few may be virtual or still joining.
-const NODES_FOR_IDENTITY: u32 = 10;
 const NODE_SAMPLE: u32 = 50;
 
 /// The kubelet sets this until the cloud controller has given the Node its providerID.
 const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
-
-/// The providerIDs of a few Nodes; none if they cannot be listed.
-pub async fn provider_ids(client: &Client) -> Vec<String> {
-    let nodes = Api::<Node>::all(client.clone());
-    let nodes = within_deadline(nodes.list(&ListParams::default().limit(NODES_FOR_IDENTITY))).await;
-    let nodes = nodes.into_iter().flatten();
-    nodes.filter_map(|node| node.spec?.provider_id).collect()
-}
 
 /// A wrong guess could build a public load balancer, so with no evidence there is no guess.
 pub async fn platform(

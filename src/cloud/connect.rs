@@ -1,20 +1,20 @@
 //! Chooses the cloud of a platform, and connects to it.
 
-use std::{num::NonZeroU32, sync::Arc};
+use std::{collections::BTreeSet, num::NonZeroU32, sync::Arc};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use clap::Args;
 use kube::Client;
 use lbsteward_core::{api::Infrastructure, platform::Platform};
 use reqwest::Url;
 
 use super::{
-    aws::{Aws, ClusterHints},
+    aws::Aws,
     azure::Azure,
+    cluster_id::{ClusterId, provider_ids},
     gcp::Gcp,
     interface::{Cloud, Observer},
 };
-use crate::cache::provider_ids;
 
 #[derive(Args)]
 pub struct CloudFlags {
@@ -27,7 +27,7 @@ pub struct CloudFlags {
     )]
     aws_rate: NonZeroU32,
 
-    /// The cluster's ID in AWS tags; several may be given [default: OpenShift's infrastructure name, or the one on the Nodes' instances]
+    /// The cluster's ID in AWS tags, or in the names of GKE's forwarding rules; several may be given [default: found from the cluster]
     #[arg(
         long,
         env = "LBSTEWARD_CLUSTER_ID",
@@ -118,9 +118,10 @@ impl CloudFlags {
         Ok(match platform {
             Platform::Aws => {
                 let region = infrastructure.and_then(Infrastructure::aws_region);
-                let hints = self.cluster_hints(client, infrastructure).await;
+                let name = infrastructure.and_then(|it| it.status.infrastructure_name.clone());
+                let cluster = self.cluster_id(client, name);
                 Some(Arc::new(
-                    Aws::connect(region, hints, self.aws_rate, observer).await?,
+                    Aws::connect(region, cluster, self.aws_rate, observer).await?,
                 ))
             }
             Platform::GcpWithApi => {
@@ -132,6 +133,7 @@ impl CloudFlags {
                 Some(Arc::new(Gcp::connect(
                     project,
                     region,
+                    self.cluster_id(client, None),
                     self.gcp_endpoint.clone(),
                     self.cloud_rate,
                     observer,
@@ -140,7 +142,7 @@ impl CloudFlags {
             Platform::AzureWithApi => {
                 let known = status.azure.unwrap_or_default();
                 let subscription = match given(&self.azure_subscription) {
-                    None if self.cloud_api => azure_subscription(client).await,
+                    None if self.cloud_api => azure_subscription(client).await?,
                     flag => flag,
                 };
                 let place = subscription
@@ -171,29 +173,19 @@ impl CloudFlags {
         })
     }
 
-    async fn cluster_hints(
-        &self,
-        client: &Client,
-        infrastructure: Option<&Infrastructure>,
-    ) -> ClusterHints {
-        let mut hints = ClusterHints::default();
-        hints
-            .ids
-            .extend(self.cluster_id.iter().filter(|id| !id.is_empty()).cloned());
-        if hints.ids.is_empty() {
-            hints
-                .ids
-                .extend(infrastructure.and_then(|it| it.status.infrastructure_name.clone()));
+    /// `otherwise` is the ID that the platform names, if it names one.
+    fn cluster_id(&self, client: &Client, otherwise: Option<String>) -> ClusterId {
+        let mut ids: BTreeSet<String> = self.cluster_id.iter().cloned().collect();
+        ids.remove("");
+        if ids.is_empty() {
+            ids.extend(given(&otherwise));
         }
-        if hints.ids.is_empty() {
-            hints.provider_ids = provider_ids(client).await;
-        }
-        hints
+        ClusterId::new(ids, client.clone())
     }
 }
 
 /// Infrastructure does not name it.
-async fn azure_subscription(client: &Client) -> Option<String> {
+async fn azure_subscription(client: &Client) -> anyhow::Result<Option<String>> {
     let of_node = |id: &String| {
         Some(
             id.strip_prefix("azure:///subscriptions/")?
@@ -202,8 +194,14 @@ async fn azure_subscription(client: &Client) -> Option<String> {
                 .to_owned(),
         )
     };
-    match given(&std::env::var("AZURE_SUBSCRIPTION_ID").ok()) {
-        Some(id) => Some(id),
-        None => provider_ids(client).await.iter().find_map(of_node),
+    if let Some(id) = given(&std::env::var("AZURE_SUBSCRIPTION_ID").ok()) {
+        return Ok(Some(id));
     }
+    let ids = provider_ids(client).await.map_err(|failure| {
+        anyhow!(
+            "the Azure subscription is unknown ({}); pass --azure-subscription",
+            failure.message
+        )
+    })?;
+    Ok(ids.iter().find_map(of_node))
 }

@@ -3,6 +3,7 @@
 
 mod aws;
 mod azure;
+mod cluster_id;
 mod connect;
 #[cfg(test)]
 pub mod fake;
@@ -10,6 +11,7 @@ mod gcp;
 mod interface;
 mod pace;
 mod rest;
+mod token;
 
 pub use connect::CloudFlags;
 pub use interface::Cloud;

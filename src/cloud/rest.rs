@@ -24,6 +24,8 @@ pub struct Dialect {
     pub code: fn(&Value) -> Option<&str>,
     /// What that word means, where the HTTP status does not tell.
     pub kind: fn(&str) -> Option<FailureKind>,
+    /// What to do about a denial with that word, where no role can lift it.
+    pub remedy: fn(&str) -> Option<&'static str>,
 }
 
 pub struct Rest {
@@ -145,7 +147,8 @@ impl Rest {
         });
         let message = match kind {
             FailureKind::Denied => format!(
-                "{cloud} denies {action} on {resource} ({code}); allow it in lbsteward's role"
+                "{cloud} denies {action} on {resource} ({code}); {}",
+                (self.dialect.remedy)(&code).unwrap_or("allow it in lbsteward's role")
             ),
             FailureKind::Throttled => format!(
                 "{cloud} throttles {action} on {resource}; lbsteward backs off and tries again"
@@ -197,21 +200,6 @@ impl Rest {
         }
         Ok(all)
     }
-}
-
-/// Credential libraries try again for minutes, and their errors can quote a secret.
-pub async fn token_within_deadline<T, E>(
-    token: impl Future<Output = Result<T, E>>,
-    advice: &str,
-) -> Result<T, Failure> {
-    let token = tokio::time::timeout(CALL_TIMEOUT, token)
-        .await
-        .ok()
-        .and_then(Result::ok);
-    token.ok_or_else(|| Failure {
-        kind: FailureKind::Unreachable,
-        message: advice.to_owned(),
-    })
 }
 
 async fn whole(mut response: Response) -> Result<Vec<u8>, String> {

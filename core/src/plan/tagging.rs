@@ -246,8 +246,9 @@ pub fn rewrite<K: AsRef<str>>(
     if !tagging.is_annotation_safe {
         return;
     }
+    let spacing = (tagging.spacing)(service);
     let annotations = service.annotations_mut();
     let current = annotations.remove(tagging.annotation);
-    let text = annotation::rewrite(current.as_deref(), entries, owned);
+    let text = spacing.rewrite(current.as_deref(), entries, owned);
     annotations.extend(text.map(|text| (tagging.annotation.to_owned(), text)));
 }

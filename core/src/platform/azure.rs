@@ -5,7 +5,10 @@ use super::{
     plain,
     profile::{Overwrites, Profile, Tagging},
 };
-use crate::{api::ProviderType, tags::TagRules};
+use crate::{
+    api::ProviderType,
+    tags::{TagRules, annotation::Spacing},
+};
 
 pub const INTERNAL: &str = "service.beta.kubernetes.io/azure-load-balancer-internal";
 pub const PROFILE: Profile = Profile {
@@ -56,6 +59,7 @@ const TAGGING: Tagging = Tagging {
     has_api: false,
     // The cloud controller drops an item with a second "=".
     carries: |_, key, value| !key.contains('=') && !value.contains('='),
+    spacing: |_| Spacing::Trimmed,
     // The Service's name and the cluster's.
     provider_tags: |_| 2,
     rules: TagRules {

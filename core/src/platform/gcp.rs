@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::{ClientAccess, ProviderType, Scope},
     frontend::service::protocols,
-    tags::TagRules,
+    tags::{TagRules, annotation::Spacing},
 };
 
 pub const TYPE: &str = "cloud.google.com/load-balancer-type";
@@ -87,6 +87,7 @@ pub const WITH_API: Profile = Profile {
         is_annotation_safe: false,
         has_api: true,
         carries: |_, _, _| false,
+        spacing: |_| Spacing::Trimmed,
         provider_tags: |_| 0,
         rules: TagRules {
             max_tags: 64,

@@ -15,7 +15,7 @@ use crate::{
         service::{address, all_addresses, load_balancer_class},
     },
     string_map::StringMap,
-    tags::{TagRules, annotation},
+    tags::{TagRules, annotation::Spacing},
 };
 
 pub struct Profile {
@@ -93,6 +93,8 @@ pub struct Tagging {
     pub has_api: bool,
     /// Whether the annotation of this Service delivers this key and value whole.
     pub carries: fn(&Service, &str, &str) -> bool,
+    /// How this Service's controller reads the annotation.
+    pub spacing: fn(&Service) -> Spacing,
     /// How many tags the cloud controller adds of its own.
     pub provider_tags: fn(&Service) -> usize,
     pub rules: TagRules,
@@ -170,5 +172,5 @@ pub fn or_none(value: Option<&str>) -> String {
 
 pub fn annotated_tags(service: &Service, tagging: &Tagging) -> StringMap {
     let text = service.annotations().get(tagging.annotation);
-    annotation::parse(text.map_or("", String::as_str))
+    (tagging.spacing)(service).parse(text.map_or("", String::as_str))
 }

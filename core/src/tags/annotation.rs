@@ -2,14 +2,51 @@
 
 use crate::string_map::{Diff, StringMap};
 
-/// Items are trimmed as a whole, a bare key has an empty value, and the last of a key wins.
+/// What a controller does with the spaces around an item's `=`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Spacing {
+    /// The AWS Load Balancer Controller and Azure's cloud controller drop them.
+    Trimmed,
+    /// AWS's cloud controller takes them to be a part of the key and of the value.
+    Kept,
+}
+
+impl Spacing {
+    /// Items are trimmed as a whole, a bare key has an empty value, and the last of a key wins.
+    pub fn parse(self, text: &str) -> StringMap {
+        let read = |part: &str| match self {
+            Self::Trimmed => part.trim().to_owned(),
+            Self::Kept => part.to_owned(),
+        };
+        text.split(',')
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
+            .map(|item| item.split_once('=').unwrap_or((item, "")))
+            .map(|(key, value)| (read(key), read(value)))
+            .collect()
+    }
+
+    /// The annotation with `ours` in it and the rest of `owned` out of it; `None` when that is empty.
+    /// Text that already says so is returned as it is, so that its other writer sees no change.
+    pub fn rewrite<K: AsRef<str>>(
+        self,
+        current: Option<&str>,
+        ours: &StringMap,
+        owned: impl IntoIterator<Item = K>,
+    ) -> Option<String> {
+        let mut tags = self.parse(current.unwrap_or_default());
+        let diff = Diff::between(&tags, ours, owned);
+        if diff == Diff::default() {
+            return current.map(str::to_owned);
+        }
+        diff.apply(&mut tags);
+        (!tags.is_empty()).then(|| format(&tags))
+    }
+}
+
+/// Reads an Ingress's annotation or a spec's. A live Service's is read by its own [`Spacing`].
 pub fn parse(text: &str) -> StringMap {
-    text.split(',')
-        .map(str::trim)
-        .filter(|item| !item.is_empty())
-        .map(|item| item.split_once('=').unwrap_or((item, "")))
-        .map(|(key, value)| (key.to_owned(), value.to_owned()))
-        .collect()
+    Spacing::Trimmed.parse(text)
 }
 
 pub fn format(tags: &StringMap) -> String {
@@ -18,22 +55,6 @@ pub fn format(tags: &StringMap) -> String {
         .map(|(key, value)| format!("{key}={value}"))
         .collect();
     items.join(",")
-}
-
-/// The annotation with `ours` in it and the rest of `owned` out of it; `None` when that is empty.
-/// Text that already says so is returned as it is, so that its other writer sees no change.
-pub fn rewrite<K: AsRef<str>>(
-    current: Option<&str>,
-    ours: &StringMap,
-    owned: impl IntoIterator<Item = K>,
-) -> Option<String> {
-    let mut tags = parse(current.unwrap_or_default());
-    let diff = Diff::between(&tags, ours, owned);
-    if diff == Diff::default() {
-        return current.map(str::to_owned);
-    }
-    diff.apply(&mut tags);
-    (!tags.is_empty()).then(|| format(&tags))
 }
 
 #[cfg(test)]
@@ -63,7 +84,8 @@ mod tests {
             (Some("a=1"), "", "a", None),
             (None, "", "a", None),
         ] {
-            assert_eq!(rewrite(current, &parse(ours), [owned]).as_deref(), expected);
+            let text = Spacing::Trimmed.rewrite(current, &parse(ours), [owned]);
+            assert_eq!(text.as_deref(), expected);
         }
     }
 }

@@ -1,52 +1,37 @@
 //! Which cluster this is, as AWS's controllers write it on what they build.
 
-use std::{
-    collections::BTreeSet,
-    time::{Duration, Instant},
-};
+use std::collections::BTreeSet;
 
 use aws_sdk_ec2::types::Filter;
 use lbsteward_core::cloud::{Failure, FailureKind};
-use tracing::{info, warn};
 
 use super::{client::Aws, described::pairs, identity};
-
-/// A right that is missing stays missing for a while.
-const ASK_AGAIN: Duration = Duration::from_mins(10);
+use crate::cloud::cluster_id::{Ids, provider_ids};
 
 impl Aws {
-    /// Empty where it cannot be learnt, and any cluster's mark then has to do.
-    pub(super) async fn cluster_ids(&self) -> Result<BTreeSet<String>, Failure> {
-        let (ids, asked) = &mut *self.cluster.known.lock().await;
-        if !ids.is_empty() || asked.is_some_and(|at| at.elapsed() < ASK_AGAIN) {
-            return Ok(ids.clone());
-        }
-        let cause = match self.ids_on_instances().await {
-            Ok(found) if found.is_empty() => "no Node's instance has a cluster tag".to_owned(),
-            Ok(found) => {
-                info!(ids = ?found, "learnt the cluster's ID from its Nodes");
-                *ids = found;
-                return Ok(ids.clone());
-            }
-            Err(failure) if failure.kind == FailureKind::Denied => failure.message,
-            Err(failure) => return Err(failure),
-        };
-        if asked.replace(Instant::now()).is_none() {
-            warn!(
-                "the cluster's ID is unknown ({cause}), so any cluster's mark is accepted; pass --cluster-id"
-            );
-        }
-        Ok(BTreeSet::new())
+    pub(super) async fn cluster_ids(&self) -> Ids {
+        self.cluster.get_or_learn(self.ids_on_instances()).await
     }
 
-    async fn ids_on_instances(&self) -> Result<BTreeSet<String>, Failure> {
-        if self.cluster.instances.is_empty() {
-            return Ok(BTreeSet::new());
+    async fn ids_on_instances(&self) -> Ids {
+        let not_found = |message: &str| Failure {
+            kind: FailureKind::NotFound,
+            message: message.to_owned(),
+        };
+        let provider_ids = provider_ids(&self.cluster.kubernetes).await?;
+        let instances: Vec<String> = provider_ids
+            .iter()
+            .filter_map(|id| id.strip_prefix("aws://")?.rsplit('/').next())
+            .filter(|id| id.starts_with("i-"))
+            .map(str::to_owned)
+            .collect();
+        if instances.is_empty() {
+            return Err(not_found("no Node is an EC2 instance"));
         }
         // Unlike a list of ids, a filter is not failed by one that is gone.
         let filter = Filter::builder()
             .name("instance-id")
-            .set_values(Some(self.cluster.instances.clone()));
+            .set_values(Some(instances));
         let request = self.ec2.describe_instances().filters(filter.build()).send();
         let answer = self
             .caller
@@ -54,6 +39,10 @@ impl Aws {
             .await?;
         let instances = answer.reservations().iter().flat_map(|it| it.instances());
         let tags = instances.map(|it| pairs(it.tags().iter().map(|tag| (tag.key(), tag.value()))));
-        Ok(tags.flat_map(|tags| identity::clusters(&tags)).collect())
+        let ids: BTreeSet<String> = tags.flat_map(|tags| identity::clusters(&tags)).collect();
+        if ids.is_empty() {
+            return Err(not_found("no Node's instance has a cluster tag"));
+        }
+        Ok(ids)
     }
 }

@@ -164,6 +164,13 @@ fn names(lookup: &Lookup, tags: &StringMap, kind: FrontendKind, key: &str) -> bo
     lookup.frontend.kind == kind && tags.get(key).is_some_and(|it| *it == lookup.stack_name())
 }
 
+/// Whether a controller built this target group for the frontend's load balancer. A listener or a rule
+/// can also forward to one that someone else made.
+pub fn is_built_for(lookup: &Lookup, tags: &StringMap) -> bool {
+    names(lookup, tags, FrontendKind::Service, SERVICE_TAG)
+        || (LBC_MARKS.iter()).any(|&(kind, stack, _)| names(lookup, tags, kind, stack))
+}
+
 /// Whether a target group of a shared ALB is this Ingress's.
 pub fn is_own_target_group(lookup: &Lookup, tags: &StringMap) -> bool {
     let prefix = format!("{}/{}-", lookup.frontend.namespace, lookup.frontend.name);
@@ -259,10 +266,10 @@ pub fn is_named_for(lookup: &Lookup, name: &str, tags: &StringMap) -> bool {
             name.ends_with(&hash)
         })
     };
-    name == lookup.frontend.derived_name() || tags.get(LBC_CLUSTER_TAG).is_some_and(is_hashed)
+    name == lookup.frontend.derived_name() || clusters(tags).iter().any(is_hashed)
 }
 
-/// Why a load balancer is not this cluster's. With no `ours`, that cannot be told.
+/// Why a load balancer is not this cluster's.
 pub fn other_cluster(
     lookup: &Lookup,
     name: &str,
@@ -272,7 +279,7 @@ pub fn other_cluster(
     let theirs = clusters(tags);
     // That controller's name for the cluster is a flag of its own, and need not be the Nodes'.
     let has_own_name = tags.contains_key(LBC_CLUSTER_TAG) && is_named_for(lookup, name, tags);
-    (!ours.is_empty() && ours.is_disjoint(&theirs) && !has_own_name).then(|| {
+    (ours.is_disjoint(&theirs) && !has_own_name).then(|| {
         format!(
             "load balancer {name} is marked as cluster {theirs:?}'s, and this is {ours:?}; lbsteward \
              leaves it alone. If both are this cluster, pass them to --cluster-id"

@@ -18,4 +18,4 @@ mod survey;
 mod throttles;
 mod whole_answers;
 
-pub use client::{Aws, ClusterHints};
+pub use client::Aws;

@@ -227,7 +227,7 @@ fn add(proven: &mut Proven, parts: &[Part], tags: &Answers<StringMap>, cluster: 
         if *kind == LISTENER {
             proven.add_common(kind, id.clone(), tags);
         } else if (*kind == RULE && (is_alone || targets.iter().any(is_own_target)))
-            || (*kind == TARGET_GROUP && is_own_target(id))
+            || (*kind == TARGET_GROUP && is_own_target(id) && identity::is_built_for(lookup, &tags))
         {
             proven
                 .balancer

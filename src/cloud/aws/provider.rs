@@ -18,7 +18,10 @@ use super::{
     described::{BalancerKind, Described, Proven, SECURITY_GROUP},
     identity::{self, Owner},
 };
-use crate::cloud::interface::{Cloud, Progress};
+use crate::cloud::{
+    cluster_id::{self, Ids},
+    interface::{Cloud, Progress},
+};
 
 const LOAD_BALANCER_CONTROLLER: Delegate = Delegate {
     name: "the AWS Load Balancer Controller",
@@ -32,7 +35,7 @@ impl Aws {
         &self,
         lookup: &Lookup,
         described: Option<&Result<Described, Failure>>,
-        cluster: &Result<BTreeSet<String>, Failure>,
+        cluster: &Ids,
     ) -> Reading {
         let described = match described {
             Some(Ok(described)) => described,
@@ -56,7 +59,7 @@ impl Aws {
                 if let Err(failure) = cluster
                     && !identity::is_named_for(lookup, name, tags) =>
             {
-                Reading::Failed(failure.clone())
+                cluster_id::unproven(&format!("load balancer {name}"), failure)
             }
             Ok(owner) => Reading::Found(LoadBalancer {
                 summary: Summary {
@@ -207,7 +210,7 @@ impl Cloud for Aws {
             .caller
             .call("sts:GetCallerIdentity", "the account", request)
             .await;
-        let ids = self.cluster_ids().await.ok().filter(|it| !it.is_empty());
+        let ids = self.cluster_ids().await.ok();
         [
             ("Cluster ID", ids.map(|it| Vec::from_iter(it).join(", "))),
             ("AWS account", caller.ok().and_then(|it| it.account)),

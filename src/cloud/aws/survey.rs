@@ -6,7 +6,7 @@ use std::{
 };
 
 use lbsteward_core::{
-    cloud::{CloudResource, Failure, FailureKind, Marked},
+    cloud::{CloudResource, Failure, Marked},
     string_map::StringMap,
 };
 
@@ -35,12 +35,6 @@ struct Listed {
 impl Aws {
     pub(super) async fn marked(&self, progress: Progress<'_>) -> Result<Vec<Marked>, Failure> {
         let ours = self.cluster_ids().await?;
-        if ours.is_empty() {
-            return Err(Failure {
-                kind: FailureKind::Unreachable,
-                message: "the cluster's ID is unknown; pass --cluster-id".to_owned(),
-            });
-        }
         // Parts first: one that was attached after its list would otherwise look unused.
         let mut listed = self.all_security_groups().await?;
         let target_groups = self.all_target_groups().await?;

@@ -21,7 +21,8 @@ use super::{
 };
 use crate::cloud::{
     interface::{Cloud, Observer},
-    rest::{Call, Dialect, Rest, token_within_deadline},
+    rest::{Call, Dialect, Rest},
+    token::token_within_deadline,
 };
 
 const ENDPOINT: &str = "https://management.azure.com";
@@ -34,10 +35,20 @@ const DIALECT: Dialect = Dialect {
     code: |body| body["error"]["code"].as_str(),
     kind: |code| match code {
         "RequestDisallowedByPolicy" => Some(FailureKind::Refused),
-        "ScopeLocked" => Some(FailureKind::Denied),
+        "ScopeLocked" | "DenyAssignmentAuthorizationFailed" => Some(FailureKind::Denied),
         "RetryableErrorDueToAnotherOperation" | "AnotherOperationInProgress" => {
             Some(FailureKind::Conflict)
         }
+        _ => None,
+    },
+    remedy: |code| match code {
+        "ScopeLocked" => {
+            Some("a resource lock forbids it, whatever the role allows; remove the lock")
+        }
+        "DenyAssignmentAuthorizationFailed" => Some(
+            "a deny assignment forbids it, whatever the role allows; on AKS, that is the lockdown of the \
+             node resource group, which has to be Unrestricted",
+        ),
         _ => None,
     },
 };
@@ -45,7 +56,7 @@ const DIALECT: Dialect = Dialect {
 pub struct Azure {
     subscription: String,
     group: String,
-    scope: String,
+    endpoint: Url,
     rest: Rest,
     /// Its token file may come later than the pod.
     credential: OnceCell<Arc<dyn TokenCredential>>,
@@ -67,11 +78,10 @@ impl Azure {
         observer: Observer,
     ) -> anyhow::Result<Self> {
         let endpoint: Url = endpoint.map_or_else(|| ENDPOINT.parse(), Ok)?;
-        let scope = endpoint.join("/.default")?.into();
         Ok(Self {
             subscription,
             group,
-            scope,
+            endpoint: endpoint.clone(),
             rest: Rest::new(DIALECT, endpoint, calls_per_second, observer)?,
             credential: OnceCell::new(),
         })
@@ -81,9 +91,10 @@ impl Azure {
         let token = async {
             let credential = self
                 .credential
-                .get_or_try_init(|| async { credentials::from_environment() })
+                .get_or_try_init(|| async { credentials::from_environment(&self.endpoint) })
                 .await?;
-            credential.get_token(&[&self.scope], None).await
+            let scope = self.endpoint.join("/.default")?;
+            Ok(credential.get_token(&[scope.as_str()], None).await?)
         };
         Ok(token_within_deadline(token, credentials::ADVICE)
             .await?

@@ -2,7 +2,11 @@
 
 use lbsteward_core::string_map::Diff;
 use serde_json::json;
-use std::{collections::HashMap, num::NonZeroU32, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    num::NonZeroU32,
+    time::Duration,
+};
 use tokio::sync::OnceCell;
 
 use async_trait::async_trait;
@@ -18,8 +22,10 @@ use serde_json::Value;
 use super::rules::{self, Rule};
 use crate::{
     cloud::{
+        cluster_id::{ClusterId, Ids, kube_system_uid},
         interface::{Cloud, Observer},
-        rest::{Call, Dialect, Rest, token_within_deadline},
+        rest::{Call, Dialect, Rest},
+        token::token_within_deadline,
     },
     kube::backoff::backoff,
 };
@@ -49,11 +55,13 @@ const DIALECT: Dialect = Dialect {
         "resourceNotReady" | "RESOURCENOTREADY" | "CONDITIONNOTMET" => Some(FailureKind::Conflict),
         _ => None,
     },
+    remedy: |_| None,
 };
 
 pub struct Gcp {
     project: String,
     region: String,
+    cluster: ClusterId,
     rest: Rest,
     /// Its key file may come later than the pod.
     credentials: OnceCell<AccessTokenCredentials>,
@@ -82,6 +90,7 @@ impl Gcp {
     pub fn connect(
         project: String,
         region: String,
+        cluster: ClusterId,
         endpoint: Option<Url>,
         calls_per_second: NonZeroU32,
         observer: Observer,
@@ -95,6 +104,7 @@ impl Gcp {
         Ok(Self {
             project,
             region,
+            cluster,
             rest,
             credentials: OnceCell::new(),
         })
@@ -107,14 +117,18 @@ impl Gcp {
                     .with_scopes([SCOPE])
                     .build_access_token_credentials()
             };
-            let credentials = self
-                .credentials
-                .get_or_try_init(build)
-                .await
-                .map_err(drop)?;
-            credentials.access_token().await.map_err(drop)
+            let credentials = self.credentials.get_or_try_init(build).await?;
+            Ok(credentials.access_token().await?)
         };
         Ok(token_within_deadline(token, NO_CREDENTIALS).await?.token)
+    }
+
+    async fn cluster_ids(&self) -> Ids {
+        let learn = async {
+            let uid = kube_system_uid(&self.cluster.kubernetes).await?;
+            Ok([rules::cluster_id(&uid)].into())
+        };
+        self.cluster.get_or_learn(learn).await
     }
 
     fn url(&self, path: &[&str]) -> Url {
@@ -231,9 +245,15 @@ impl Cloud for Gcp {
                 .get(&Some(lookup.stack_name()))
                 .map_or(&[][..], Vec::as_slice)
         };
+        let needs_id = (lookups.iter().flat_map(named)).any(|rule| rule.cluster().is_some());
+        let ours = if needs_id {
+            self.cluster_ids().await
+        } else {
+            Ok(BTreeSet::new())
+        };
         lookups
             .iter()
-            .map(|it| rules::reading(it, named(it), &all, &self.region))
+            .map(|it| rules::reading(it, named(it), &all, &self.region, &ours))
             .collect()
     }
 

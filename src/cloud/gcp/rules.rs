@@ -1,6 +1,6 @@
 //! Which forwarding rules are a Service's.
 
-use std::{collections::BTreeSet, net::IpAddr};
+use std::net::IpAddr;
 
 use lbsteward_core::{
     api::Scope,
@@ -10,6 +10,9 @@ use lbsteward_core::{
 };
 use serde::Deserialize;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::cloud::cluster_id::{Ids, unproven};
 
 /// In a rule's description: of the cloud controller, and of GKE's newer one.
 const SERVICE_KEYS: [&str; 2] = [
@@ -28,7 +31,6 @@ pub struct Rule {
     address: String,
     #[serde(default)]
     load_balancing_scheme: String,
-    network: Option<String>,
     #[serde(default)]
     pub labels: StringMap,
     pub label_fingerprint: Option<String>,
@@ -55,15 +57,32 @@ impl Rule {
         parse(&self.address).is_some_and(|own| addresses.any(|it| parse(it) == Some(own)))
     }
 
-    fn is_named_for_a_uid(&self) -> bool {
-        self.name.len() == 32
-            && self.name.starts_with('a')
-            && self.name.chars().all(|c| c.is_ascii_hexdigit())
+    /// The cloud controller names a rule after its Service's UID. GKE's newer one does so for most public rules.
+    fn is_named_for(&self, lookup: &Lookup) -> bool {
+        self.name.strip_suffix("-ipv6").unwrap_or(&self.name) == lookup.frontend.derived_name()
+    }
+
+    /// The cluster's ID in a name of the form `k8s2-PROTOCOL-CLUSTER-NAMESPACE-NAME-HASH`.
+    pub fn cluster(&self) -> Option<&str> {
+        self.name.strip_prefix("k8s2-")?.split('-').nth(1)
     }
 }
 
+/// The ID that GKE puts in its rules' names: eight bytes of a hash, each as a digit in base 36.
+pub fn cluster_id(kube_system_uid: &str) -> String {
+    let digest = Sha256::digest(kube_system_uid);
+    let digit = |byte: &u8| char::from_digit(u32::from(byte % 36), 36);
+    digest.iter().take(8).filter_map(digit).collect()
+}
+
 /// `named` are the rules whose description names the Service.
-pub fn reading(lookup: &Lookup, named: &[&Rule], all: &[Rule], region: &str) -> Reading {
+pub fn reading(
+    lookup: &Lookup,
+    named: &[&Rule],
+    all: &[Rule],
+    region: &str,
+    ours: &Ids,
+) -> Reading {
     let derived = lookup.frontend.derived_name();
     // A tenant can write these, so they only ever rule a rule out.
     let recorded: Vec<&String> = lookup
@@ -72,37 +91,39 @@ pub fn reading(lookup: &Lookup, named: &[&Rule], all: &[Rule], region: &str) -> 
         .filter(|(key, _)| *key != LABELS)
         .map(|(_, name)| name)
         .collect();
-    let is_its = |rule: &&Rule| match rule.is_named_for_a_uid() {
-        true => rule.name == derived,
-        false => {
+    let mut rules: Vec<&Rule> = Vec::new();
+    for &rule in named {
+        let cluster = rule.cluster().filter(|_| {
             rule.has_address_of(lookup) && (recorded.is_empty() || recorded.contains(&&rule.name))
+        });
+        match (cluster, ours) {
+            _ if rule.is_named_for(lookup) => rules.push(rule),
+            (Some(theirs), Ok(ours)) if ours.contains(theirs) => rules.push(rule),
+            (Some(_), Err(failure)) => {
+                return unproven(&format!("forwarding rule {}", rule.name), failure);
+            }
+            _ => {}
         }
-    };
-    let mut rules: Vec<&Rule> = named.iter().copied().filter(is_its).collect();
+    }
     rules.sort_by_key(|rule| (rule.name != derived, &rule.name));
     let address = &lookup.address;
     let Some(first) = rules.first() else {
-        return match all.iter().find(|it| it.has_address_of(lookup)) {
-            Some(other) => Reading::NotOwned(format!(
-                "forwarding rule {} has the address {address}, but is not this Service's; lbsteward leaves it alone",
-                other.name
-            )),
-            None => Reading::Missing(format!(
+        let Some(other) = all.iter().find(|it| it.has_address_of(lookup)) else {
+            return Reading::Missing(format!(
                 "Google Cloud has no forwarding rule for {address} in {region}"
-            )),
+            ));
         };
+        let name = &other.name;
+        return Reading::NotOwned(match (other.cluster(), ours) {
+            (Some(theirs), Ok(ours)) if !ours.is_empty() && !ours.contains(theirs) => format!(
+                "forwarding rule {name} is named for cluster {theirs:?}, and this is {ours:?}; lbsteward \
+                 leaves it alone. If both are this cluster, pass them to --cluster-id"
+            ),
+            _ => format!(
+                "forwarding rule {name} has the address {address}, but is not this Service's; lbsteward leaves it alone"
+            ),
+        });
     };
-    if rules
-        .iter()
-        .filter_map(|it| it.network.as_ref())
-        .collect::<BTreeSet<_>>()
-        .len()
-        > 1
-    {
-        return Reading::NotOwned(format!(
-            "forwarding rules in several networks have the address {address} and this Service's name; lbsteward leaves them alone"
-        ));
-    }
     let is_internal = rules
         .iter()
         .all(|it| it.load_balancing_scheme.starts_with("INTERNAL"));

@@ -18,7 +18,10 @@ use crate::{
     platform::{Platform, Tagging},
     string_map::StringMap,
     sync::NUDGE,
-    tags::{annotation, parse_tag},
+    tags::{
+        annotation::{self, Spacing},
+        parse_tag,
+    },
 };
 
 /// On an Ingress: the tags that it would have in its annotation, if its group allowed.
@@ -103,7 +106,7 @@ pub fn stand_in(frontend: &DirectFrontend, platform: Platform) -> Service {
             && !direct.contains(key)
             && parse_tag(key, &it.value).is_ok()
     });
-    let text = annotation::rewrite(
+    let text = Spacing::Trimmed.rewrite(
         tags_text(frontend).map(String::as_str),
         &standing.map(|(key, it)| (key, it.value)).collect(),
         [""; 0],
@@ -134,7 +137,7 @@ pub fn written_back(
     for (key, value) in [
         (
             home,
-            annotation::rewrite(planned(tagging.annotation), &left, withheld.keys()),
+            Spacing::Trimmed.rewrite(planned(tagging.annotation), &left, withheld.keys()),
         ),
         (LEDGER, planned(LEDGER).map(str::to_owned)),
         (NUDGE, planned(NUDGE).map(str::to_owned)),

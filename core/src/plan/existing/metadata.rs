@@ -95,7 +95,7 @@ pub fn write_tags(
         .existing
         .annotation_text
         .take_if(|_| ledger.tags.is_empty())
-        && annotation::parse(&text) == entries
+        && (tagging.spacing)(service).parse(&text) == entries
     {
         service
             .annotations_mut()

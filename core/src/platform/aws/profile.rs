@@ -19,7 +19,7 @@ use crate::{
         plain,
         profile::{ImmutableProperty, Profile, TYPE as TYPE_PROPERTY, Tagging, or_none},
     },
-    tags::TagRules,
+    tags::{TagRules, annotation::Spacing},
 };
 
 pub const PROFILE: Profile = Profile {
@@ -102,6 +102,13 @@ pub const PROFILE: Profile = Profile {
         // The cloud controller cuts a value at its second "=", and would write the cut value back.
         carries: |service, key, value| {
             !key.contains('=') && (is_for_lbc(service) || !value.contains('='))
+        },
+        spacing: |service| {
+            if is_for_lbc(service) {
+                Spacing::Trimmed
+            } else {
+                Spacing::Kept
+            }
         },
         provider_tags: |service| if is_for_lbc(service) { 3 } else { 2 },
         rules: TagRules {
