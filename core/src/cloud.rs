@@ -105,8 +105,12 @@ pub struct Delegate {
     pub name: &'static str,
     /// Its setting for tags that beat the annotation.
     pub defaults_setting: &'static str,
-    /// Those tags, where some resource shows them.
-    pub default_tags: Option<StringMap>,
+    /// Those of them that some resource shows. There may be more, as that resource can be out of date.
+    pub default_tags: StringMap,
+    /// The id of a resource whose tags the controller reads past its cache, and so sets right at each sync.
+    pub uncached: Option<String>,
+    /// Whether the controller or the cloud sets a tag with this key for its own use.
+    pub is_own_key: fn(&str) -> bool,
     /// Its setting for keys that it leaves to others.
     pub exemptions_setting: &'static str,
 }
@@ -220,6 +224,17 @@ impl LoadBalancer {
             Delivery::Delegated(delegate) => Some(delegate),
             _ => None,
         }
+    }
+
+    /// The value of a key that the controller may be setting from elsewhere than the annotation. It is
+    /// the value on the resource that the controller always sets right, or else one that all resources have.
+    pub fn controllers_value(&self, key: &str) -> Option<&String> {
+        if let Some(id) = &self.delegate()?.uncached {
+            return self.resources.iter().find(|it| it.id == *id)?.tags.get(key);
+        }
+        let value = self.resources.first()?.tags.get(key)?;
+        let has_it = |resource: &CloudResource| resource.tags.get(key) == Some(value);
+        self.resources.iter().all(has_it).then_some(value)
     }
 
     /// Whether the controller keeps setting this resource's tags from the annotation.

@@ -2,18 +2,19 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use anyhow::ensure;
-use kube::ResourceExt;
+use anyhow::{anyhow, ensure};
+use kube::{ResourceExt, api::ListParams};
 use lbsteward_core::{
-    api::{FrontendKind, Mode},
+    api::{FrontendKind, IngressController, Mode},
     audit::{Applied, Difference, Field, Judgement, Preview},
 };
 
 use super::{
     input::Input,
-    live::LiveFlags,
+    live::{Live, LiveFlags},
     output::{self, TextOrJson, cell, counted},
 };
+use crate::kube::client::{cause, scoped, within_deadline};
 
 /// Show what applying policies or IngressControllers would change, in the cloud too
 ///
@@ -60,7 +61,7 @@ impl Diff {
         {
             live.snapshot.catalog = live.catalog().await?;
         }
-        let controllers = input.controllers_in(
+        let mut controllers = input.controllers_in(
             self.live
                 .namespace()
                 .unwrap_or(live.client.default_namespace()),
@@ -81,6 +82,9 @@ impl Diff {
                 self.live.namespace().is_none_or(|it| it == namespace),
                 "IngressController {namespace}/{name} is not in the namespace given with -n"
             );
+        }
+        for controller in &mut controllers {
+            keep_others_labels(&live, controller).await?;
         }
         let mut after = live.snapshot.clone();
         after.cluster.policies = Arc::new(live.with_input.clone());
@@ -146,13 +150,61 @@ fn table(changes: &[Difference]) -> String {
         ];
         table.add_row(cells.map(cell));
     }
-    let overwritten = changes
+    let lost = changes
         .iter()
-        .filter(|it| it.field == Field::Tag && it.from.is_some() && it.to.is_some());
+        .filter(|it| it.field == Field::Tag && it.from.is_some());
+    let (removed, overwritten): (Vec<_>, Vec<_>) = lost.partition(|it| it.to.is_none());
     format!(
-        "{}\n\n{}; {} overwritten\n",
+        "{}\n\n{} removed; {} overwritten; {} in all\n",
         table.trim_fmt(),
+        counted(removed.len(), "tag", "tags"),
+        counted(overwritten.len(), "tag", "tags"),
         counted(changes.len(), "change", "changes"),
-        counted(overwritten.count(), "tag", "tags")
     )
+}
+
+/// Applying a file drops the labels that it lacks, but not those that someone added with another tool.
+/// A label is someone else's if its field manager has set nothing in the spec.
+async fn keep_others_labels(
+    live: &Live<'_>,
+    controller: &mut IngressController,
+) -> anyhow::Result<()> {
+    let (namespace, name) = (controller.namespace(), controller.name_any());
+    let loses_a_label = live.snapshot.controllers().any(|it| {
+        it.metadata.name == controller.metadata.name
+            && it.metadata.namespace == namespace
+            && it
+                .labels()
+                .keys()
+                .any(|key| !controller.labels().contains_key(key))
+    });
+    if !loses_a_label {
+        return Ok(());
+    }
+    // An auditor may list IngressControllers, but not get one.
+    let api = scoped::<IngressController>(&live.client, namespace.as_deref());
+    let only = ListParams::default().fields(&format!("metadata.name={name}"));
+    let stored = within_deadline(api.list_metadata(&only))
+        .await
+        .map_err(|error| anyhow!("cannot list ingresscontrollers: {}", cause(&error)))?;
+    for object in stored {
+        let managers = object
+            .managed_fields()
+            .iter()
+            .filter_map(|it| it.fields_v1.as_ref());
+        let others: Vec<_> = managers.filter(|it| it.0["f:spec"].is_null()).collect();
+        for (key, value) in object.labels() {
+            let field = format!("f:{key}");
+            if others
+                .iter()
+                .any(|it| it.0["f:metadata"]["f:labels"][&field].is_object())
+            {
+                controller
+                    .labels_mut()
+                    .entry(key.clone())
+                    .or_insert_with(|| value.clone());
+            }
+        }
+    }
+    Ok(())
 }

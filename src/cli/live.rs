@@ -104,14 +104,7 @@ impl ClusterFlags {
         let tags: Vec<TagPolicy> = list_if_served(&client, Api::all(client.clone())).await?;
         let exposure = exposure_policies(&client).await?;
         let own = Policies::compile(&tags, &exposure, Timestamp::now());
-        let with_input = Policies::compile(
-            tags.iter()
-                .chain(input.policies.iter().map(|it| &it.object)),
-            exposure
-                .iter()
-                .chain(input.exposure_policies.iter().map(|it| &it.object)),
-            Timestamp::now(),
-        );
+        let with_input = input.compile_policies_over(&tags, &exposure);
         let services = load_balancer_services(&client, namespace).await?;
         let mut namespaces = Vec::new();
         if own.read_namespaces() || with_input.read_namespaces() {

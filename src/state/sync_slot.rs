@@ -261,6 +261,10 @@ impl SyncSlot {
             Reason::Verified | Reason::Contested if self.request.reads_health => {
                 (LONGEST_RETRY, Some(sweeps.next()))
             }
+            // The controller may only be slow.
+            Reason::Contested if report.needs_controller && report.is_final => {
+                (sweeps.interval, Some(sweeps.next()))
+            }
             Reason::Verified | Reason::Contested | Reason::NotVerifiable | Reason::Conflict => {
                 self.retries = None;
                 return sweeps.next();

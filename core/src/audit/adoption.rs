@@ -5,14 +5,18 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
-use super::snapshot::{Readings, Snapshot, reading_of};
+use super::{
+    snapshot::{Readings, Snapshot, reading_of},
+    unlisted::{Fate, unlisted},
+};
 use crate::{
     api::IngressController,
     cloud::Reading,
     ledger::{LEDGER, Ledger},
     ownership::OWNER_LABEL,
-    plan::{ImportedService, differences, import_service, plan},
-    string_map::quoted,
+    plan::{ImportedService, differences, import_service, plan, requested},
+    platform::Platform,
+    string_map::{StringMap, quoted},
     tags,
 };
 
@@ -54,10 +58,13 @@ impl Snapshot {
             Some(Reading::Failed(failure)) => (None, Some(&failure.message)),
             None => (None, None),
         };
+        let mut with_kept = Service::clone(service);
+        let hand_set = keep_hand_set(&mut with_kept, self.cluster.platform, readings);
         let ImportedService {
             mut controller,
             mut notes,
-        } = import_service(service, self.cluster.platform, read)?;
+        } = import_service(&with_kept, self.cluster.platform, read)?;
+        notes.extend(hand_set.note);
         if let Some(guest) = guest {
             controller.metadata.name.clone_from(&guest.metadata.name);
             (controller.metadata.labels).clone_from(&guest.metadata.labels);
@@ -85,7 +92,7 @@ impl Snapshot {
                 .map(|it| it.message.clone())
                 .unwrap_or_default());
         };
-        let changed = differences(&unmarked(service), &unmarked(planned));
+        let changed = differences(&unmarked(&with_kept), &unmarked(planned));
         let changed = (!changed.is_empty()).then(|| {
             format!("applying it would change the Service's {changed}; lbsteward diff shows how")
         });
@@ -97,9 +104,84 @@ impl Snapshot {
         Ok(Adoption {
             controller,
             notes,
-            differences: changed.into_iter().chain(retagged).chain(pending).collect(),
+            differences: changed
+                .into_iter()
+                .chain(retagged)
+                .chain(pending)
+                .chain(hand_set.losses)
+                .collect(),
         })
     }
+}
+
+/// What to tell the user about the tags that were set by hand.
+#[derive(Default)]
+struct HandSet {
+    note: Option<String>,
+    losses: Vec<String>,
+}
+
+/// Adoption wakes the Service's controller. If that one removes the tags that the annotation lacks, they
+/// are added to the annotation of `service`, from which `spec.tags` is made.
+fn keep_hand_set(service: &mut Service, platform: Platform, readings: &Readings) -> HandSet {
+    let (Some(Reading::Found(found)), Some(tagging)) =
+        (reading_of(service, readings), &platform.profile().tagging)
+    else {
+        return HandSet::default();
+    };
+    let (Some(delegate), Some(itself)) = (found.delegate(), found.resources.first()) else {
+        return HandSet::default();
+    };
+    let ledger = Ledger::of(service).unwrap_or_default();
+    let listed = requested(service, platform, &ledger);
+    let (name, defaults_setting) = (delegate.name, delegate.defaults_setting);
+    let (mut kept, mut losses) = (StringMap::new(), Vec::new());
+    for (key, tag) in unlisted(found, |key| listed.contains_key(key) || ledger.tracks(key)) {
+        let value = tag.value;
+        let can_hold =
+            tags::parse_tag(key, value).is_ok() && (tagging.carries)(service, key, value);
+        let loss = match tag.fate {
+            Fate::Kept => continue,
+            Fate::Uncertain => format!(
+                "{name} would remove tag {key:?}, unless its {defaults_setting} set it; if they do not, add it to spec.tags"
+            ),
+            Fate::Stripped if !can_hold => {
+                format!("{name} would remove tag {key:?}, and spec.tags cannot hold it")
+            }
+            Fate::Stripped if !itself.tags.contains_key(key) => format!(
+                "{name} would remove tag {key:?} from {}; spec.tags can only put it on every resource",
+                tag.holders[0]
+            ),
+            Fate::Stripped => {
+                kept.insert(key.clone(), value.clone());
+                let Some(other) = tag.holders.iter().find(|it| it.tags[key] != *value) else {
+                    continue;
+                };
+                format!(
+                    "{other} would lose its own value for tag {key:?}, and get the load balancer's"
+                )
+            }
+        };
+        losses.push(loss);
+    }
+    losses.extend(found.unread.first().map(|failure| {
+        format!(
+            "{name} would remove any tag that was set by hand on a resource that was not read: {}",
+            failure.message
+        )
+    }));
+    let current = service.annotations().get(tagging.annotation);
+    let text = (tagging.spacing)(service).rewrite(current.map(String::as_str), &kept, [""; 0]);
+    service
+        .annotations_mut()
+        .extend(text.map(|text| (tagging.annotation.to_owned(), text)));
+    let note = (!kept.is_empty()).then(|| {
+        format!(
+            "tag {} was set by hand, and {name} would remove it, so it is now in spec.tags",
+            quoted(kept.keys())
+        )
+    });
+    HandSet { note, losses }
 }
 
 /// An annotation can say otherwise than a load balancer that was tagged only at its creation.

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::{
     row::Judgement,
     snapshot::{Readings, Snapshot, reading_of},
+    unlisted::{Fate, listed_by_stack, unlisted},
 };
 use crate::{
     cloud::{Failure, LoadBalancer, Reading},
@@ -169,7 +170,7 @@ impl Snapshot {
                     namespace: object.namespace().unwrap_or_default(),
                     name: object.name_any(),
                 };
-                entry.direct(old.plan.as_ref(), new, self.cluster.platform, readings);
+                entry.direct(old.plan.as_ref(), new, self, readings);
             }
         }
         preview
@@ -219,6 +220,14 @@ impl Entry<'_> {
                 &format!("{}: {}", refusal.reason, refusal.message),
             );
         }
+        // With its tags retained, nothing else would show a mistyped selector or a dropped label.
+        let selected_before = old.iter().flat_map(|it| &it.compliance.matched);
+        for policy in selected_before.filter(|it| !new.compliance.matched.contains(it)) {
+            self.note(
+                Judgement::Compliant,
+                &format!("{policy} no longer selects it"),
+            );
+        }
         self.compare(old.map(|it| &it.compliance), &new.compliance);
     }
 
@@ -260,6 +269,9 @@ impl Entry<'_> {
                 &ledger,
             ),
         }
+        if let Some(live) = live.filter(|it| wakes_controller(it, next)) {
+            self.stripped_tags(reading_of(next, readings), &declared(live), &ledger);
+        }
         match live {
             Some(live) => self.service(live, next, platform),
             None => drop(self.push(Field::Service, "name", None, next.metadata.name.as_ref())),
@@ -291,9 +303,10 @@ impl Entry<'_> {
         &mut self,
         old: Option<&Plan>,
         mut new: DirectPlan,
-        platform: Platform,
+        snapshot: &Snapshot,
         readings: &Readings,
     ) {
+        let platform = snapshot.cluster.platform;
         // What only waits for its turn in a group does arrive.
         new.withheld.retain(|key| !new.waiting.contains(key));
         let Some((plan, next)) = new
@@ -315,6 +328,54 @@ impl Entry<'_> {
                     tags
                 });
                 self.declared_tags(&before, &after, &ledger);
+            }
+        }
+        if new.next.annotations() != new.frontend.object.annotations() {
+            let listed = listed_by_stack(&snapshot.catalog, &new.frontend, platform);
+            self.stripped_tags(reading_of(next, readings), &listed, &ledger);
+        }
+    }
+
+    /// What the controller removes once an edit wakes it. `listed` is what it is asked for before that edit.
+    fn stripped_tags(&mut self, reading: Option<&Reading>, listed: &StringMap, ledger: &Ledger) {
+        let Some(Reading::Found(found)) = reading else {
+            return;
+        };
+        let Some(delegate) = found.delegate() else {
+            return;
+        };
+        for (key, tag) in unlisted(found, |key| listed.contains_key(key)) {
+            // An Ingress's target group also gets the tags that its backend Service asks for.
+            let may_be_backends =
+                self.kind == "Ingress" && !found.resources[0].tags.contains_key(key);
+            match tag.fate {
+                Fate::Kept => {}
+                Fate::Uncertain => self.note(
+                    Judgement::Compliant,
+                    &format!(
+                        "tag {key:?} is not in the annotation, so {} will remove or overwrite it, unless its {} set it",
+                        delegate.name, delegate.defaults_setting
+                    ),
+                ),
+                Fate::Stripped if ledger.tracks(key) => {}
+                Fate::Stripped if may_be_backends => self.note(
+                    Judgement::Compliant,
+                    &format!(
+                        "{} will remove tag {key:?} from {}, unless a backend Service asks for it",
+                        delegate.name, tag.holders[0]
+                    ),
+                ),
+                Fate::Stripped => {
+                    self.push(Field::Tag, key, Some(tag.value), None).resources =
+                        tag.holders.iter().map(ToString::to_string).collect();
+                    self.note(
+                        Judgement::Compliant,
+                        &format!(
+                            "tag {key:?} was set by hand, and {} will remove it at this edit; declare it to keep it",
+                            delegate.name
+                        ),
+                    );
+                }
             }
         }
     }
@@ -343,7 +404,7 @@ impl Entry<'_> {
         if let Some(why) = found.why_unwritten() {
             return self.note(Judgement::Compliant, why);
         }
-        let overruled = found.delegate().and_then(|it| it.default_tags.as_ref());
+        let overruled = found.delegate().map(|it| &it.default_tags);
         let diffs: Vec<_> = found
             .resources
             .iter()
@@ -367,7 +428,13 @@ impl Entry<'_> {
                 .filter(|(_, diff)| diff.keys().any(|it| *it == key))
                 .collect();
             let (first, diff) = differing[0];
-            let change = self.push(Field::Tag, &key, first.tags.get(&key), diff.set.get(&key));
+            // Such a controller removes a value that was once set by hand, and does not give it back.
+            let is_stripped = found.delegate().is_some()
+                && !expected.tags.contains_key(&key)
+                && !expected.annotated.contains_key(&key)
+                && !expected.direct.contains(&key);
+            let to = diff.set.get(&key).filter(|_| !is_stripped);
+            let change = self.push(Field::Tag, &key, first.tags.get(&key), to);
             change.source = source_of(&key, ledger);
             change.resources = differing
                 .iter()
@@ -400,6 +467,11 @@ impl Entry<'_> {
             }
         }
     }
+}
+
+/// A controller syncs a Service after any change of its annotations or its spec.
+fn wakes_controller(live: &Service, next: &Service) -> bool {
+    live.annotations() != next.annotations() || live.spec != next.spec
 }
 
 fn source_of(key: &str, ledger: &Ledger) -> Option<String> {

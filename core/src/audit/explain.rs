@@ -7,10 +7,12 @@ use kube::ResourceExt;
 
 use super::{
     row::Row,
-    snapshot::{Readings, Snapshot},
+    snapshot::{Readings, Snapshot, reading_of},
+    unlisted::{Fate, listed_by_stack, unlisted},
 };
 use crate::{
     api::{FrontendKind, IngressController, Mode},
+    cloud::{Delegate, Reading},
     exposure::Exposure,
     frontend::{DirectFrontend, TagsHome, gateway},
     ledger::Ledger,
@@ -42,6 +44,8 @@ pub struct Explanation {
     pub yielded: BTreeSet<String>,
     /// lbsteward writes some of its tags.
     pub is_tagged: bool,
+    /// Its controller, if that one removes the tags that it is not asked for.
+    pub delegate: Option<Delegate>,
 }
 
 pub struct TagLine {
@@ -50,6 +54,8 @@ pub struct TagLine {
     pub real: Option<String>,
     /// `None` for one that nobody here asks for.
     pub source: Option<String>,
+    /// What such a controller does with a tag that this object does not ask for.
+    pub fate: Option<Fate>,
 }
 
 impl Subject {
@@ -133,7 +139,8 @@ impl Snapshot {
                     .as_ref()
                     .and_then(|it| it.active.as_ref())
                     .unwrap_or(&live);
-                let mut explanation = self.with_tags(row, planned);
+                let listed = listed_by_stack(&self.catalog, frontend, self.cluster.platform);
+                let mut explanation = self.with_tags(row, planned, &listed, readings);
                 // The ledger knows the tags annotation by its name on a Service.
                 let tagging = self.cluster.platform.profile().tagging.as_ref();
                 if let TagsHome::Annotation(home) = frontend.tags_home
@@ -170,6 +177,8 @@ impl Snapshot {
         let mut explanation = self.with_tags(
             self.service_row(service, readings),
             planned.as_ref().unwrap_or(service),
+            &StringMap::new(),
+            readings,
         );
         let profile = cluster.platform.profile();
         explanation.exposure = profile.exposure(service);
@@ -206,7 +215,14 @@ impl Snapshot {
         explanation
     }
 
-    fn with_tags(&self, row: Row, planned: &Service) -> Explanation {
+    /// `by_others` are the tags that other objects ask the controller to put on the load balancer.
+    fn with_tags(
+        &self,
+        row: Row,
+        planned: &Service,
+        by_others: &StringMap,
+        readings: &Readings,
+    ) -> Explanation {
         let ledger = Ledger::of(planned).unwrap_or_default();
         let wanted = requested(planned, self.cluster.platform, &ledger);
         let real: StringMap = row.tags.clone().unwrap_or_default();
@@ -216,7 +232,20 @@ impl Snapshot {
             .chain(&row.missing)
             .chain(&row.wrong)
             .collect();
+        let found = match reading_of(planned, readings) {
+            Some(Reading::Found(found)) => Some(found),
+            _ => None,
+        };
+        let is_listed = |key: &str| wanted.contains_key(key) || ledger.tracks(key);
+        let unlisted = found.map(|it| unlisted(it, is_listed)).unwrap_or_default();
         let line = |key: &String| {
+            let fate = unlisted.get(key).map(|tag| {
+                if by_others.contains_key(key) {
+                    Fate::Kept
+                } else {
+                    tag.fate
+                }
+            });
             let is_unmet = row.missing.contains(key) || row.wrong.contains(key);
             let source = match ledger.tags.get(key.as_str()) {
                 Some(tag) => Some(tag.origin()),
@@ -230,10 +259,12 @@ impl Snapshot {
                 wanted: wanted.get(key).cloned(),
                 real: real.get(key).cloned(),
                 source,
+                fate,
             }
         };
         Explanation {
             tags: keys.into_iter().map(line).collect(),
+            delegate: found.and_then(|it| it.delegate().cloned()),
             is_tagged: !ledger.tags.is_empty(),
             yielded: ledger.existing.yielded.clone(),
             row: Some(row),

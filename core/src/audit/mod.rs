@@ -9,6 +9,7 @@ mod judge;
 mod orphans;
 mod row;
 mod snapshot;
+mod unlisted;
 
 pub use adoption::Adoption;
 pub use check::CheckResult;
@@ -17,3 +18,4 @@ pub use explain::{Explanation, Subject, TagLine};
 pub use orphans::{Claims, Orphans};
 pub use row::{Judgement, Problem, Row};
 pub use snapshot::{Readings, Snapshot};
+pub use unlisted::Fate;

@@ -85,12 +85,12 @@ impl Snapshot {
         snapshot
     }
 
-    /// As `kubectl apply` would: one that exists keeps its identity and its status.
+    /// One that exists keeps its identity, its status and its annotations. Its labels and its spec are replaced.
     pub fn apply(&mut self, controllers: Vec<IngressController>) {
         for mut controller in controllers {
             if let Some(live) = self.controllers.get(&key(&controller)) {
                 let mut next = IngressController::clone(live);
-                next.labels_mut().append(controller.labels_mut());
+                next.metadata.labels = controller.metadata.labels.take();
                 next.annotations_mut().append(controller.annotations_mut());
                 next.spec = controller.spec;
                 controller = next;

@@ -3,58 +3,151 @@
 //! That controller keeps a tag that the annotation has too, and its cache hides drift from it for
 //! 20 minutes. So lbsteward lets it deliver an edit, and repairs what it then fails to.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::attempt::SyncAttempt;
-use crate::{cloud::LoadBalancer, string_map::Diff};
+use crate::{
+    cloud::{CloudResource, LoadBalancer, Sharing},
+    string_map::Diff,
+};
 
-/// Those of `wrong` that the controller's `--default-tags` set. They beat the annotation.
-pub fn default_keys(
-    attempt: &SyncAttempt,
-    balancer: &LoadBalancer,
-    wrong: &BTreeSet<String>,
-) -> BTreeSet<String> {
-    let Some((delegate, itself)) = balancer.delegate().zip(balancer.resources.first()) else {
-        return BTreeSet::new();
-    };
-    let is_default = |key: &&String| {
-        let Some(value) = itself.tags.get(*key) else {
-            return false;
-        };
-        let stack = attempt.request.expected.lookup.stack.as_ref();
-        if stack.is_some_and(|it| it.fixed_tags.get(*key) == Some(value)) {
-            return true;
-        }
-        if let Some(defaults) = &delegate.default_tags {
-            return defaults.get(*key) == Some(value);
-        }
-        // With nothing that shows them: the controller has had its time, and every part has a value that was never ours.
-        let verified = attempt.history.verified.get(*key);
-        let was_ours = if attempt.request.expected.tags.contains_key(*key) {
-            verified.is_some()
-        } else {
-            verified == Some(value)
-        };
-        attempt.is_settled
-            && !was_ours
-            && balancer
-                .resources
-                .iter()
-                .all(|it| it.tags.get(*key) == Some(value))
-    };
-    wrong.iter().filter(is_default).cloned().collect()
+/// A value that the controller sets whatever the annotation says, as by its `--default-tags`.
+struct DefaultTag<'a> {
+    value: &'a String,
+    /// No setting shows it. The controller has only kept the value after it had time to change it.
+    is_presumed: bool,
 }
 
-/// Takes out of `diff` what the controller would undo, or is about to do itself.
-pub fn restrict(attempt: &SyncAttempt, defaults: &BTreeSet<String>, diff: &mut Diff) {
+/// One load balancer, with those of the keys that differ on it for which its controller has a default.
+/// Under any other controller there are none.
+pub struct Defaults<'a> {
+    attempt: &'a SyncAttempt,
+    balancer: &'a LoadBalancer,
+    tags: BTreeMap<String, DefaultTag<'a>>,
+}
+
+impl<'a> Defaults<'a> {
+    pub fn of(attempt: &'a SyncAttempt, balancer: &'a LoadBalancer) -> Self {
+        let default = |key: String| {
+            let shown = shown(attempt, balancer, &key);
+            let tag = DefaultTag {
+                value: shown.or_else(|| presumed(attempt, balancer, &key))?,
+                is_presumed: shown.is_none(),
+            };
+            Some((key, tag))
+        };
+        let wrong = attempt.request.expected.wrong_keys(balancer);
+        Self {
+            attempt,
+            balancer,
+            tags: wrong.into_iter().filter_map(default).collect(),
+        }
+    }
+
+    /// The wanted keys that have the controller's value instead.
+    pub fn overruled(&self) -> BTreeSet<&String> {
+        self.tags.keys().filter(|key| self.is_wanted(key)).collect()
+    }
+
+    /// Whether one of those may be only drift, which the controller's next sync would mend.
+    pub fn has_doubt(&self) -> bool {
+        (self.tags.iter()).any(|(key, tag)| tag.is_presumed && self.is_wanted(key))
+    }
+
+    fn is_wanted(&self, key: &str) -> bool {
+        self.attempt.request.expected.tags.contains_key(key)
+    }
+
+    /// The keys that differ on any resource, in a way that the defaults do not explain.
+    pub fn wrong_keys(&self) -> BTreeSet<String> {
+        let diffs = self.balancer.resources.iter().map(|it| self.difference(it));
+        diffs
+            .flat_map(|diff| diff.set.into_keys().chain(diff.remove))
+            .collect()
+    }
+
+    /// A wanted key is left to the controller's default, and a dropped one goes back to it.
+    fn difference(&self, resource: &CloudResource) -> Diff {
+        let expected = &self.attempt.request.expected;
+        let mut diff = expected.difference(self.balancer, resource);
+        // In a group, the value may come from another Ingress, and then this one's parts do not get it.
+        let is_group = (self.balancer.resources.iter()).any(|it| it.sharing == Sharing::Joint);
+        for (key, DefaultTag { value, .. }) in &self.tags {
+            let is_left_over = !self.is_wanted(key)
+                && resource.tags.get(key) != Some(value)
+                && diff.keys().any(|it| it == key);
+            if is_left_over && is_group {
+                continue;
+            }
+            diff.remove.remove(key);
+            diff.set.remove(key);
+            if is_left_over {
+                diff.set.insert(key.clone(), (*value).clone());
+            }
+        }
+        diff
+    }
+
+    /// What to write to one resource, without what the controller would undo or is about to do itself.
+    pub fn writable(&self, resource: &CloudResource) -> Diff {
+        let mut diff = self.difference(resource);
+        if self.balancer.delegate().is_none() {
+            return diff;
+        }
+        let (attempt, expected) = (self.attempt, &self.attempt.request.expected);
+        // The controller's cache has not seen what lbsteward wrote directly, so it would never undo that.
+        let may_take_back = |key: &String| {
+            let verified = attempt.history.verified.get(key);
+            attempt.is_settled
+                && !self.is_wanted(key)
+                && (!expected.annotated.contains_key(key) || self.tags.contains_key(key))
+                && (verified.is_none() || verified == resource.tags.get(key))
+        };
+        diff.remove
+            .retain(|key| expected.direct.contains(key) || may_take_back(key));
+        diff.set.retain(|key, value| {
+            expected.direct.contains(key)
+                || may_take_back(key)
+                || (has_had_its_time(attempt, key) && expected.annotated.get(key) == Some(value))
+        });
+        diff
+    }
+}
+
+/// Whether the controller should have delivered what the annotation says of this key by now.
+fn has_had_its_time(attempt: &SyncAttempt, key: &str) -> bool {
+    let annotated = attempt.request.expected.annotated.get(key);
+    attempt.is_settled || (annotated.is_some() && attempt.history.verified.get(key) == annotated)
+}
+
+/// The load balancer's value, if the controller's settings are known to have it.
+fn shown<'a>(attempt: &SyncAttempt, balancer: &'a LoadBalancer, key: &str) -> Option<&'a String> {
+    let defaults = &balancer.delegate()?.default_tags;
+    let value = balancer.resources.first()?.tags.get(key)?;
+    let stack = attempt.request.expected.lookup.stack.as_ref();
+    let mut settings = stack.map(|it| &it.fixed_tags).into_iter().chain([defaults]);
+    settings
+        .any(|it| it.get(key) == Some(value))
+        .then_some(value)
+}
+
+/// A value that was never ours, and that the controller has left in place of the annotation's.
+fn presumed<'a>(
+    attempt: &SyncAttempt,
+    balancer: &'a LoadBalancer,
+    key: &str,
+) -> Option<&'a String> {
     let expected = &attempt.request.expected;
-    diff.remove.retain(|key| expected.direct.contains(key));
-    diff.set.retain(|key, value| {
-        let has_had_its_time =
-            attempt.is_settled || attempt.history.verified.get(key) == Some(value);
-        expected.direct.contains(key)
-            || (has_had_its_time
-                && !defaults.contains(key)
-                && expected.annotated.get(key) == Some(value))
-    });
+    let value = balancer.controllers_value(key)?;
+    let verified = attempt.history.verified.get(key);
+    // If the cache hides every resource from the controller, a tag that did arrive has most likely drifted.
+    let is_drift = balancer.delegate()?.uncached.is_none()
+        && verified.is_some()
+        && expected.tags.contains_key(key);
+    let is_presumed = has_had_its_time(attempt, key)
+        && !is_drift
+        && !expected.direct.contains(key)
+        && verified != Some(value)
+        && expected.annotated.get(key) != Some(value);
+    is_presumed.then_some(value)
 }

@@ -12,6 +12,8 @@ use crate::ledger::Ledger;
 /// Cloud controllers look at a Service only when it changes, so a change here makes them look.
 pub const NUDGE: &str = "lbsteward.io/resync-requested";
 const NUDGE_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(5);
+/// The same where the controller most likely means the value that it keeps.
+const CHECK_AGAIN_AFTER: SignedDuration = SignedDuration::from_hours(1);
 
 /// Acts on a report about `service` as it is stored.
 pub fn follow_up(service: &mut Service, ledger: &mut Ledger, report: &Report, now: Timestamp) {
@@ -26,7 +28,12 @@ pub fn follow_up(service: &mut Service, ledger: &mut Ledger, report: &Report, no
     let annotations = service.annotations_mut();
     let last = annotations.get(NUDGE).and_then(|time| time.parse().ok());
     if report.needs_controller {
-        if last.is_none_or(|last| now.duration_since(last).abs() >= NUDGE_AGAIN_AFTER) {
+        let pause = if report.is_final {
+            CHECK_AGAIN_AFTER
+        } else {
+            NUDGE_AGAIN_AFTER
+        };
+        if last.is_none_or(|last| now.duration_since(last).abs() >= pause) {
             annotations.insert(NUDGE.to_owned(), now.to_string());
         }
     } else if report.tags.is_true() {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     attempt::{SyncAttempt, Writes, spot},
-    delegated,
+    delegated::Defaults,
     report::{Report, provisioned},
 };
 use crate::{
@@ -54,11 +54,8 @@ pub fn report(attempt: &SyncAttempt, reading: &Reading, writes: &Writes) -> Repo
 fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report {
     let expected = &attempt.request.expected;
     let failures = &writes.failures;
-    let mut wrong = expected.wrong_keys(found);
-    let mut overruled = delegated::default_keys(attempt, found, &wrong);
-    wrong.retain(|key| !overruled.contains(key));
-    // A dropped key that the controller has a value of its own for is as gone as it gets.
-    overruled.retain(|key| expected.tags.contains_key(key));
+    let defaults = Defaults::of(attempt, found);
+    let (wrong, overruled) = (defaults.wrong_keys(), defaults.overruled());
     let is_final = (found.why_unwritten().is_some() || (!overruled.is_empty() && wrong.is_empty()))
         && failures.is_empty()
         && found.unread.is_empty();
@@ -91,11 +88,18 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
     }) = found.delegate()
         && !overruled.is_empty()
     {
-        let message = format!(
-            "{name} gives {} another value, as its {defaults_setting} beat the annotation; \
-             drop the tag, or take it out of that flag",
-            quoted(&overruled)
-        );
+        let keys = quoted(&overruled);
+        let message = if defaults.has_doubt() {
+            format!(
+                "{name} keeps another value for {keys}, most likely because its {defaults_setting} beat the \
+                 annotation; drop the tag, or take it out of that flag. If it is not there, check that the controller runs"
+            )
+        } else {
+            format!(
+                "{name} gives {keys} another value, as its {defaults_setting} beat the annotation; \
+                 drop the tag, or take it out of that flag"
+            )
+        };
         ConditionValue::no(Reason::Contested, message)
     } else if !cleared && !expected.returning.is_empty() {
         let keys = quoted(expected.returning.keys());
@@ -124,7 +128,7 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
         read_at: attempt.started,
         exists: state(expected.platform, found),
         balancer: Some(found.summary.clone()),
-        needs_controller: found.delegate().is_some() && regressed,
+        needs_controller: (found.delegate().is_some() && regressed) || defaults.has_doubt(),
         cleared,
         is_final,
         tags,

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::{
     attempt::{SyncAttempt, spot},
-    delegated,
+    delegated::Defaults,
 };
 use crate::{
     cloud::{CloudResource, Failure, FailureKind, LoadBalancer, Sharing},
@@ -25,13 +25,10 @@ impl SyncAttempt {
         let Some(tagging) = &expected.platform.profile().tagging else {
             return Vec::new();
         };
-        let defaults = delegated::default_keys(self, balancer, &expected.wrong_keys(balancer));
+        let defaults = Defaults::of(self, balancer);
         let backoff = &self.history.backoff;
         let repair = |resource| {
-            let mut diff = expected.difference(balancer, resource);
-            if balancer.delegate().is_some() {
-                delegated::restrict(self, &defaults, &mut diff);
-            }
+            let mut diff = defaults.writable(resource);
             diff.set
                 .retain(|key, value| backoff.may_write(&spot(resource, key), Some(value), now));
             diff.remove

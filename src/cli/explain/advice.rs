@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use kube::ResourceExt;
 use lbsteward_core::{
     api::{IngressController, ReplacementPhase},
-    audit::{Explanation, Judgement, Row},
+    audit::{Explanation, Fate, Judgement, Row},
     condition::{ConditionType, Reason},
     plan::{Awaited, RETRY},
     string_map::quoted,
@@ -59,6 +59,21 @@ impl Advice {
         let Some(row) = &explanation.row else { return };
         self.result = self.result.max(Some(row.result));
         self.of_row(row, explanation);
+        let stripped = explanation
+            .tags
+            .iter()
+            .filter(|it| it.fate == Some(Fate::Stripped));
+        let stripped = quoted(stripped.map(|it| &it.key));
+        if let Some(delegate) = explanation
+            .delegate
+            .as_ref()
+            .filter(|_| !stripped.is_empty())
+        {
+            self.add(format!(
+                "To keep {stripped}, declare it with the object's other tags, or list it in the controller's {}.",
+                delegate.exemptions_setting
+            ));
+        }
         if !explanation.yielded.is_empty() {
             self.add(format!(
                 "Its owner kept reverting {}, so lbsteward leaves that alone.",

@@ -1,7 +1,10 @@
 //! The load balancer and its tags, laid out for a narrow terminal.
 
 use kube::ResourceExt;
-use lbsteward_core::audit::{Explanation, TagLine};
+use lbsteward_core::{
+    audit::{Explanation, Fate, TagLine},
+    cloud::Delegate,
+};
 
 use crate::cli::output::{self, cell, field, wrapped};
 
@@ -80,7 +83,14 @@ pub fn without_arns(text: &str) -> String {
     words.collect::<Vec<_>>().join(" ")
 }
 
-pub fn tags(Explanation { row, tags, .. }: &Explanation) -> String {
+pub fn tags(
+    Explanation {
+        row,
+        tags,
+        delegate,
+        ..
+    }: &Explanation,
+) -> String {
     let Some(row) = row else {
         return String::new();
     };
@@ -117,12 +127,39 @@ pub fn tags(Explanation { row, tags, .. }: &Explanation) -> String {
             text += &wrapped("    source:       ", source);
         }
     }
-    let others = tags.iter().filter(|it| it.source.is_none());
-    let others: String = others
-        .map(|it| wrapped("  ", &format!("{}={}", it.key, shown(&it.real))))
-        .collect();
-    if !others.is_empty() {
-        text += &format!("\nOthers' tags, which lbsteward leaves alone\n{others}");
+    let mut list = |heading: String, fate: Option<Fate>| {
+        // One that a policy relies on is in the table, and can be removed all the same.
+        let is_at_risk = matches!(fate, Some(Fate::Stripped | Fate::Uncertain));
+        let others: String = tags
+            .iter()
+            .filter(|it| it.fate == fate && (it.source.is_none() || is_at_risk))
+            .map(|it| wrapped("  ", &format!("{}={}", it.key, shown(&it.real))))
+            .collect();
+        if !others.is_empty() {
+            text += &format!("\n{}{others}", wrapped("", &heading));
+        }
+    };
+    list(
+        "Others' tags, which lbsteward leaves alone".to_owned(),
+        None,
+    );
+    if let Some(Delegate {
+        name,
+        defaults_setting,
+        ..
+    }) = delegate
+    {
+        list(format!("Tags that {name} sets"), Some(Fate::Kept));
+        list(
+            format!(
+                "Tags that {name} removes at its next sync, unless its {defaults_setting} or its other settings set them"
+            ),
+            Some(Fate::Uncertain),
+        );
+        list(
+            format!("Tags set by hand, which {name} removes at its next sync"),
+            Some(Fate::Stripped),
+        );
     }
     text
 }

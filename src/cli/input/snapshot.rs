@@ -6,7 +6,7 @@ use anyhow::{Context, bail};
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use kube::{Resource, ResourceExt, core::DynamicObject};
 use lbsteward_core::{
-    api::{IngressController, OpenShiftConfig},
+    api::{ExposurePolicy, IngressController, OpenShiftConfig, TagPolicy},
     audit::Snapshot,
     frontend::{Catalog, Objects},
     plan::{Cluster, GlobalTags},
@@ -36,6 +36,21 @@ impl Input {
         Policies::compile(
             self.policies.iter().map(|it| &it.object),
             self.exposure_policies.iter().map(|it| &it.object),
+            Timestamp::now(),
+        )
+    }
+
+    /// A cluster's policies, after the input's have been applied to it.
+    pub fn compile_policies_over(
+        &self,
+        tags: &[TagPolicy],
+        exposure: &[ExposurePolicy],
+    ) -> Policies {
+        Policies::compile(
+            tags.iter().chain(&as_applied(&self.policies, tags)),
+            exposure
+                .iter()
+                .chain(&as_applied(&self.exposure_policies, exposure)),
             Timestamp::now(),
         )
     }
@@ -146,6 +161,24 @@ impl Input {
         }
         Ok(services)
     }
+}
+
+/// Applying a file edits the live object of that name, which keeps its UID and its age. Only an edit of
+/// the same object removes a policy's tags, so the file's own UID must not count.
+fn as_applied<K: Resource + Clone>(input: &[Located<K>], live: &[K]) -> Vec<K> {
+    let apply = |located: &Located<K>| {
+        let mut object = located.object.clone();
+        let stored = live
+            .iter()
+            .map(K::meta)
+            .find(|it| it.name == object.meta().name);
+        let metadata = object.meta_mut();
+        metadata.uid = stored.and_then(|it| it.uid.clone());
+        metadata.creation_timestamp = stored.and_then(|it| it.creation_timestamp.clone());
+        metadata.deletion_timestamp = stored.and_then(|it| it.deletion_timestamp.clone());
+        object
+    };
+    input.iter().map(apply).collect()
 }
 
 /// A manifest that was exported from a cluster has that cluster's marks.

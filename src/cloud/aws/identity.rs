@@ -75,6 +75,28 @@ pub fn is_unreserved_mark(key: &str) -> bool {
     UNRESERVED_MARKS.iter().any(|it| key.starts_with(it))
 }
 
+/// Whether the AWS Load Balancer Controller sets or spares a tag with this key, whatever the annotation says.
+pub fn is_controllers_key(key: &str) -> bool {
+    const PREFIXES: [&str; 5] = [
+        "aws:",
+        "eks:",
+        "elbv2.k8s.aws/",
+        "service.k8s.aws/",
+        CLUSTER_TAG_PREFIX,
+    ];
+    /// Its first releases set these.
+    const LEGACY: [&str; 5] = [
+        "kubernetes.io/cluster-name",
+        "kubernetes.io/ingress-name",
+        "kubernetes.io/namespace",
+        "kubernetes.io/service-port",
+        SERVICE_TAG,
+    ];
+    is_unreserved_mark(key)
+        || LEGACY.contains(&key)
+        || PREFIXES.iter().any(|it| key.starts_with(it))
+}
+
 #[derive(Debug, PartialEq)]
 pub struct Hint {
     pub name: String,
@@ -310,7 +332,7 @@ pub fn belongs_elsewhere(
 }
 
 /// The AWS Load Balancer Controller's one group for all its load balancers. No annotation reaches
-/// it, so its tags are that controller's default tags.
+/// it, so its tags are that controller's default tags. Older releases set them only when they create it.
 pub fn is_shared_backend_group(tags: &StringMap) -> bool {
     tags.get("elbv2.k8s.aws/resource")
         .is_some_and(|it| it == "backend-sg")

@@ -9,7 +9,7 @@ use lbsteward_core::{
         CloudResource, Delegate, Delivery, Failure, FailureKind, LoadBalancer, Lookup, Marked,
         Reading, Sharing, Summary,
     },
-    string_map::Diff,
+    string_map::{Diff, StringMap},
 };
 
 use super::{
@@ -26,7 +26,9 @@ use crate::cloud::{
 const LOAD_BALANCER_CONTROLLER: Delegate = Delegate {
     name: "the AWS Load Balancer Controller",
     defaults_setting: "--default-tags",
-    default_tags: None,
+    default_tags: StringMap::new(),
+    uncached: None,
+    is_own_key: identity::is_controllers_key,
     exemptions_setting: "--external-managed-tags",
 };
 

@@ -50,12 +50,15 @@ impl Aws {
                             ) =>
                     {
                         proven.add_common(SECURITY_GROUP, id.clone(), tags.clone());
+                        if let Delivery::Delegated(delegate) = &mut proven.balancer.delivery {
+                            delegate.uncached = Some(id.clone());
+                        }
                     }
                     Some(Ok(Some(Group { tags, .. })))
                         if identity::is_shared_backend_group(tags) =>
                     {
                         if let Delivery::Delegated(delegate) = &mut proven.balancer.delivery {
-                            delegate.default_tags = Some(tags.clone());
+                            delegate.default_tags.clone_from(tags);
                         }
                     }
                     Some(Err(failure)) => proven.balancer.unread.push(failure.clone()),

@@ -53,7 +53,7 @@ fn applying_what_was_previewed_makes_exactly_those_changes_in_the_cloud() {
         &[
             "Service/theirs",
             "\"prod\"",
-            "7 changes; 2 tags overwritten",
+            "3 tags removed; 2 tags overwritten; 7 changes in all",
         ],
     );
     auditor.traffic.assert_none(Request::is_write);
