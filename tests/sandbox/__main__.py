@@ -22,7 +22,8 @@ def _parser() -> argparse.ArgumentParser:
         "serve",
         help="run a sandbox for a test harness",
         description="Prints one line of JSON when ready, and stops when standard input closes. "
-        "The lines restart-apiserver and restart-garbage-collector are answered with ok.",
+        "The lines restart-apiserver, restart-garbage-collector and, with --lb-controller, "
+        "add-default-tag are answered with ok.",
     )
     command.add_argument(
         "--cloud",

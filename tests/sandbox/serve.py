@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Callable
 
 from sandbox import stack
 from sandbox.aws import account
@@ -27,11 +28,13 @@ def serve(
         garbage_collector=garbage_collector,
         node_ports=node_ports,
     ) as sandbox:
+        commands: dict[str, Callable[[], None]] = {
+            "restart-apiserver": sandbox.cluster.restart_apiserver
+        }
         if controller:
-            controller.start(sandbox)
+            commands["add-default-tag"] = controller.start(sandbox)
         if openshift:
             ingress_operator.start(sandbox)
-        commands = {"restart-apiserver": sandbox.cluster.restart_apiserver}
         if garbage_collector:
             commands["restart-garbage-collector"] = sandbox.cluster.restart_garbage_collector
         print(json.dumps(_describe(sandbox), default=str), flush=True)

@@ -9,6 +9,7 @@ mod exposure;
 mod exposure_policy;
 mod foreign_tags;
 mod invariants;
+mod lb_controller;
 mod nodes;
 mod openshift;
 mod owned;

@@ -150,28 +150,3 @@ fn a_load_balancer_with_another_clusters_mark_is_left_alone_unless_that_is_named
         .start_with(|it| it.args(["--cluster-id", "sandbox,other"]));
     ingress.wait_until_ready();
 }
-
-#[test]
-fn without_the_right_to_learn_the_clusters_id_it_goes_on_and_says_so() {
-    let world = World::without_operator();
-    world.traffic.inject(
-        |it| it.is_action("DescribeInstances"),
-        Fault::ec2(403, "UnauthorizedOperation"),
-    );
-    world.operator.start();
-
-    world.create_ready(json!({"tags": {"owner": "a=1"}}));
-
-    assert_mentions(
-        &world.operator.log(),
-        &["ec2:DescribeInstances", "--cluster-id"],
-    );
-    world.traffic.wait_for_sweeps(2);
-    assert_eq!(
-        world
-            .traffic
-            .matching(|it| it.is_action("DescribeInstances"))
-            .len(),
-        1
-    );
-}

@@ -1,7 +1,11 @@
 //! AWS's API, its rights and its two controllers.
 
+mod albs;
 mod answers;
+mod cluster_id;
 mod credentials;
+mod default_tags;
+mod hand_set_tags;
 mod iam;
 mod lb_controller;
 mod lookup;

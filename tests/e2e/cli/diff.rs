@@ -156,3 +156,68 @@ fn a_cloud_that_cannot_be_read_is_never_no_change() {
         .inject(Request::is_aws, Fault::aws(403, "AccessDenied"));
     assert_eq!(diff(&world, &[&policy], "json").exit(2).trim(), "[]");
 }
+
+/// Each tag that would change, as its key and its next value.
+fn next_tags(outcome: Outcome) -> Value {
+    let changes = changes(outcome);
+    changes
+        .iter()
+        .map(|it| json!([it["key"], it["to"]]))
+        .collect()
+}
+
+#[test]
+fn a_key_dropped_from_a_policy_is_a_removal_whatever_uid_the_file_has() {
+    let world = World::new();
+    let _live = world.policy(
+        "p",
+        json!({"enforced": {"env": "prod", "team": "a", "tier": "tin"}}),
+    );
+    world.create_ready(json!({}));
+    let edited = world.policy_manifest("p", json!({"enforced": {"env": "qa"}}));
+    let exported = with(
+        edited.clone(),
+        json!({"metadata": {"uid": "of-another-cluster"}}),
+    );
+
+    for file in [edited, exported] {
+        assert_mentions(
+            &diff(&world, &[&file], "text").exit(1),
+            &["\n2 tags removed; 1 tag overwritten; 3 changes in all"],
+        );
+    }
+}
+
+#[test]
+fn a_label_that_the_file_drops_is_seen_and_one_that_another_tool_added_stays() {
+    let world = World::new();
+    let selecting = |label: &str| json!({"selector": {"matchLabels": {label: "yes"}}, "enforced": {label: "policy"}});
+    let dropped = world.policy("a", selecting("filed"));
+    let kept = world.policy("b", selecting("added"));
+    let file = manifest(
+        &world.namespace,
+        "public",
+        json!({"tags": {"filed": "spec", "added": "spec"}}),
+    );
+    let labelled = with(
+        file.clone(),
+        json!({"metadata": {"labels": {"filed": "yes"}}}),
+    );
+    world.kubectl("apply -f -", &labelled.to_string()).success();
+    world.kubectl("label lbic public added=yes", "").success();
+    let ingress = world.applied("public");
+    ingress.wait_until_ready();
+    let balancer = ingress.load_balancer();
+    balancer.wait_for_tags(json!({"filed": "policy", "added": "policy"}));
+
+    assert_eq!(
+        next_tags(diff(&world, &[&file], "json")),
+        json!([["filed", "spec"]])
+    );
+    let (_, _, notes) = diff(&world, &[&file], "json").into_parts();
+    assert_mentions(&notes, &[&format!("{} no longer selects it", dropped.name)]);
+    assert!(!notes.contains(&kept.name), "{notes}");
+
+    world.kubectl("apply -f -", &file.to_string()).success();
+    balancer.wait_for_tags(json!({"filed": "spec", "added": "policy"}));
+}

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::{SERVICE, assert_off_without, calls_in_a_sweep, running_on};
 use crate::harness::{
-    Fault, Ingress, Request, Vendor::Azure, World, assert_mentions, eventually_eq, scoped, with,
+    Fault, Ingress, Kind, Request, Vendor::Azure, World, assert_mentions, eventually_eq, scoped,
+    with,
 };
 
 const TAGS: &str = "service.beta.kubernetes.io/azure-pip-tags";
@@ -297,4 +298,54 @@ fn a_policy_leaves_no_trace_on_services_that_have_nothing_to_tag() {
     }
     assert_eq!(ip.tags(), json!({"owner": "network"}));
     world.traffic.assert_none(Request::is_cloud_write);
+}
+
+#[test]
+fn a_restored_service_with_the_name_and_address_of_another_gets_no_write() {
+    let world = running_on(Azure);
+    let ingress = world.create(Kind::NeverBuilt.spec(owned()));
+    let marks = json!({"k8s-azure-service": format!("{}/{SERVICE}", world.namespace)});
+    let theirs = world
+        .api()
+        .create_public_ip(&format!("other-a{:031}", 7), marks);
+
+    world.set_ip(&ingress.wait_for_service(), &theirs.address());
+
+    ingress.wait_for("LoadBalancerReady=False/Missing");
+    world.traffic.wait_for_sweeps(1);
+    world.traffic.assert_none(Request::is_cloud_write);
+}
+
+#[test]
+fn a_refused_login_shows_its_aadsts_number_and_not_the_secret() {
+    let world = World::on(Azure);
+    world
+        .operator
+        .start_with(|it| it.env("AZURE_CLIENT_SECRET", "made-up-and-wrong"));
+
+    let ingress = world.create(owned());
+
+    assert_mentions(
+        &ingress.wait_for("TagsSynced=Unknown/CloudUnreachable"),
+        &["AADSTS7000215"],
+    );
+    for said in [world.operator.log(), ingress.status().to_string()] {
+        assert!(!said.contains("made-up-and-wrong"), "{said}");
+    }
+}
+
+#[test]
+fn a_deny_assignment_is_named_and_not_blamed_on_the_role() {
+    let world = running_on(Azure);
+    let ingress = world.create_ready(owned());
+    world.traffic.inject(
+        Request::is_cloud_write,
+        Fault::azure(403, "DenyAssignmentAuthorizationFailed"),
+    );
+
+    ingress.edit(json!({"tags": null}));
+
+    let message = ingress.wait_for("TagsSynced=False/AccessDenied");
+    assert_mentions(&message, &["deny assignment", "node resource group"]);
+    assert!(!message.contains("lbsteward's role"), "{message}");
 }

@@ -1,11 +1,12 @@
 //! Labels on forwarding rules.
 
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use super::{SERVICE, assert_off_without, calls_in_a_sweep, running_on};
 use crate::harness::{
-    Kind, Request, Vendor::Gcp, World, assert_mentions, eventually, numbered_tags, scoped,
-    unused_address, with,
+    Fault, Kind, Request, Vendor::Gcp, World, assert_mentions, eventually, numbered_tags, scoped,
+    text, unused_address, with,
 };
 
 const FLAGS: [&str; 2] = ["LBSTEWARD_GCP_PROJECT", "LBSTEWARD_GCP_REGION"];
@@ -51,6 +52,52 @@ fn an_internal_rule_is_labelled_and_its_scope_verified() {
     assert!(ingress.annotation(LABELS).is_null());
 }
 
+/// What GKE calls this cluster in the names of its rules.
+fn gke_cluster_id(world: &World) -> String {
+    let uid = text(&world.cluster.get("/api/v1/namespaces/kube-system")["metadata"]["uid"]);
+    let alphabet: Vec<char> = ('0'..='9').chain('a'..='z').collect();
+    let digest = Sha256::digest(uid);
+    digest[..8]
+        .iter()
+        .map(|&it| alphabet[usize::from(it) % alphabet.len()])
+        .collect()
+}
+
+#[test]
+fn a_gke_rule_is_labelled_only_if_its_name_has_this_clusters_id() {
+    let world = running_on(Gcp);
+    let ingress = world.create(Kind::NeverBuilt.spec(json!({"tags": {"owner": "devops"}})));
+    let (address, namespace) = (unused_address(), &world.namespace);
+    let description = json!({"networking.gke.io/service-name": format!("{namespace}/{SERVICE}")});
+    let rule = world.api().create_rule(
+        &format!("k8s2-tcp-0therid0-{namespace}-{SERVICE}-x7"),
+        json!({"description": description.to_string(), "IPAddress": address}),
+    );
+
+    world.set_ip(&ingress.wait_for_service(), &address);
+
+    assert_mentions(
+        &ingress.wait_for("TagsSynced=False/NotOwned"),
+        &["0therid0", &gke_cluster_id(&world), "--cluster-id"],
+    );
+    world.operator.stop();
+    world.traffic.inject(
+        |it| it.has_query("fieldSelector", "metadata.name=kube-system"),
+        Fault::kubernetes(403, "Forbidden"),
+    );
+    world.operator.start();
+    assert_mentions(
+        &ingress.wait_for("TagsSynced=False/AccessDenied"),
+        &["list namespaces", "--cluster-id"],
+    );
+    world.traffic.assert_none(Request::is_cloud_write);
+    world.operator.stop();
+    world
+        .operator
+        .start_with(|it| it.args(["--cluster-id", "0therid0"]));
+    rule.wait_for_tags(json!({"owner": "devops"}));
+}
+
 #[test]
 fn rules_of_gkes_newer_controller_are_found_by_description_and_address_together() {
     let world = running_on(Gcp);
@@ -65,14 +112,15 @@ fn rules_of_gkes_newer_controller_are_found_by_description_and_address_together(
             .api()
             .create_rule(&format!("k8s2-{prefix}-{namespace}-{service}-x7"), rule)
     };
+    let here = gke_cluster_id(&world);
     let ours = [
-        rule("tcp-here", SERVICE, &address),
-        rule("udp-here", SERVICE, &address),
+        rule(&format!("tcp-{here}"), SERVICE, &address),
+        rule(&format!("udp-{here}"), SERVICE, &address),
     ];
     let description = json!({"kubernetes.io/service-name": format!("{namespace}/{SERVICE}")});
     let others = [
         rule("tcp-there", SERVICE, &unused_address()),
-        rule("tcp-here", "shares-the-address", &address),
+        rule(&format!("tcp-{here}"), "shares-the-address", &address),
         world.api().create_rule(
             &format!("a{:031}", 7),
             json!({"description": description.to_string()}),
@@ -284,7 +332,7 @@ fn a_key_file_that_comes_after_the_start_is_used() {
     let ingress = world.create(json!({"tags": {"owner": "devops"}}));
     assert_mentions(
         &ingress.wait_for("TagsSynced=Unknown/CloudUnreachable"),
-        &[variable],
+        &[variable, "not found"],
     );
 
     std::fs::copy(world.cloud_variable(variable), &file).expect("a key file");

@@ -46,6 +46,12 @@ impl Cloud {
         answer.group_id.expect("an ID")
     }
 
+    pub fn tag_security_group(&self, id: &str, key: &str, value: &str) {
+        let tag = Tag::builder().key(key).value(value).build();
+        let request = self.ec2.create_tags().resources(id).tags(tag);
+        RUNTIME.block_on(request.send()).expect("CreateTags");
+    }
+
     pub fn delete_security_group(&self, id: &str) {
         let request = self.ec2.delete_security_group().group_id(id);
         RUNTIME
@@ -224,8 +230,8 @@ impl Cloud {
         }
     }
 
-    /// One that no load balancer uses.
-    pub fn create_target_group(&self, name: &str, tags: &Tags) {
+    /// One that no load balancer uses. Returns its ARN.
+    pub fn create_target_group(&self, name: &str, tags: &Tags) -> String {
         let tags = tags
             .iter()
             .map(|(key, value)| v2::Tag::builder().key(key).value(value).build());
@@ -238,7 +244,11 @@ impl Cloud {
         let request = request
             .set_vpc_id(self.subnet().vpc_id.clone())
             .set_tags(Some(tags.collect()));
-        RUNTIME.block_on(request.send()).expect("CreateTargetGroup");
+        let answer = RUNTIME.block_on(request.send()).expect("CreateTargetGroup");
+        answer.target_groups()[0]
+            .target_group_arn
+            .clone()
+            .expect("an ARN")
     }
 
     fn node_instance(&self) -> String {

@@ -112,6 +112,11 @@ impl World {
         )
     }
 
+    /// Restarts the controller with `company=theirs` among its default tags. Only for a test that runs alone.
+    pub fn add_default_tag(&self) {
+        self.sandbox.command("add-default-tag");
+    }
+
     /// From now on, looks at this namespace's Ingresses between any two writes of the operator.
     pub fn watch_groups(&self) -> GroupWatch {
         let watch = GroupWatch {
@@ -153,6 +158,11 @@ impl<'a> Frontend<'a> {
         self.world
             .cluster
             .patch(&self.path, &json!({"metadata": metadata}));
+    }
+
+    #[track_caller]
+    pub fn edit(&self, patch: Value) {
+        self.world.cluster.patch(&self.path, &patch);
     }
 
     /// Deletes it, and waits until its controller has let it go.

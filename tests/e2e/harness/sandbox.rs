@@ -96,9 +96,13 @@ impl Sandbox {
 
     /// Kills the apiserver, and returns once a new one is ready.
     pub fn restart_apiserver(&self) {
+        self.command("restart-apiserver");
+    }
+
+    pub fn command(&self, line: &str) {
         let mut supervisor = self.supervisor.lock();
         let commands = supervisor.stdin.as_mut().expect("a pipe");
-        writeln!(commands, "restart-apiserver").expect("the sandbox listens");
+        writeln!(commands, "{line}").expect("the sandbox listens");
         assert_eq!(next_line(&mut supervisor), "ok\n");
     }
 

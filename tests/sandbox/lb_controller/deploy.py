@@ -85,7 +85,10 @@ class Deployer:
         return self._create_security_group(model.security_group_name, tags)
 
     def _shared_security_group(self) -> str:
-        """Return the group that all the cluster's load balancers have, and no Service owns."""
+        """Return the group that all the cluster's load balancers have, and no Service owns.
+
+        As in release 2.8.2, it keeps the default tags that it was created with.
+        """
         cluster = self._settings.cluster
         marks = {
             self._settings.product.cluster_mark: cluster,
@@ -174,7 +177,7 @@ class Deployer:
                 continue
             rule = wanted.get(found["Priority"])
             held = (found["Conditions"][0]["Values"], found["Actions"][0]["TargetGroupArn"])
-            if rule and held == ([rule.path], groups[rule.group.resource]):
+            if rule and held == ([rule.path], _target(rule, groups)):
                 kept[found["Priority"]] = found["RuleArn"]
             else:
                 self._elb.delete_rule(RuleArn=found["RuleArn"])
@@ -187,7 +190,7 @@ class Deployer:
                 ListenerArn=listener["ListenerArn"],
                 Priority=int(priority),
                 Conditions=[{"Field": "path-pattern", "Values": [rule.path]}],
-                Actions=[_forward(groups[rule.group.resource])],
+                Actions=[_forward(_target(rule, groups))],
                 Tags=as_list(tags),
             )
 
@@ -216,6 +219,10 @@ class Deployer:
             TagSpecifications=[{"ResourceType": "security-group", "Tags": as_list(tags)}],
         )
         return str(created["GroupId"])
+
+
+def _target(rule: Rule, groups: dict[str, str]) -> str:
+    return rule.group if isinstance(rule.group, str) else groups[rule.group.resource]
 
 
 def _forward(target_group: str) -> dict[str, str]:

@@ -1,8 +1,10 @@
 """What the Ingresses of one group ask the controller to build. Touches nothing.
 
-Every ALB has one listener, for HTTP, and a rule for each path. Hosts and TLS are left out.
+Every ALB has one listener, for HTTP, and a rule for each path. Hosts and TLS are left out, and
+the only action that an annotation can name is a forward to a `targetGroupARN`.
 """
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +13,7 @@ from sandbox.lb_controller import model
 from sandbox.lb_controller.model import ModelError, Settings, Tags
 
 TAGS = "alb.ingress.kubernetes.io/tags"
+ACTIONS = "alb.ingress.kubernetes.io/actions."
 SCHEME = "alb.ingress.kubernetes.io/scheme"
 
 
@@ -82,6 +85,12 @@ def _rules(member: Member, services: dict[Name, Object], settings: Settings) -> 
     rules = []
     for path in (path for host in hosts for path in host["http"]["paths"]):
         backend = path["backend"]["service"]
+        tags = member.tags(settings) | settings.default_tags
+        if backend["port"].get("name") == "use-annotation":
+            if (action := _annotation(member.ingress, ACTIONS + backend["name"])) is None:
+                raise ModelError(f"missing actions.{backend['name']} configuration")
+            rules.append(model.Rule(path["path"], json.loads(action)["targetGroupARN"], tags))
+            continue
         port = backend["port"]["number"]
         resource = f"{namespace}/{name}-{backend['name']}:{port}"
         group = model.TargetGroup(
@@ -93,7 +102,7 @@ def _rules(member: Member, services: dict[Name, Object], settings: Settings) -> 
             member.tags(settings, services.get((namespace, backend["name"])))
             | settings.default_tags,
         )
-        rules.append(model.Rule(path["path"], group, member.tags(settings) | settings.default_tags))
+        rules.append(model.Rule(path["path"], group, tags))
     return rules
 
 

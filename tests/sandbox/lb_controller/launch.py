@@ -3,6 +3,7 @@
 import os
 import sys
 from base64 import b64encode
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
@@ -48,8 +49,11 @@ class Controller:
             )
         return cls(binary)
 
-    def start(self, sandbox: Sandbox) -> None:
-        """Return once the API server calls the controller's webhook."""
+    def start(self, sandbox: Sandbox) -> Callable[[], None]:
+        """Return once the API server calls the controller's webhook.
+
+        The result restarts the controller with one more default tag, `company=theirs`.
+        """
         sandbox.install_crds(PACKAGE / "crds.yaml")
         sandbox.kubectl("create", "-f", str(PACKAGE / "classes.yaml"))
         port = sandbox.processes.reserve_port()
@@ -65,21 +69,30 @@ class Controller:
         sandbox.processes.start("auto-mode", [*STAND_IN, *cluster, "--auto-mode"])
         flags = [
             *cluster,
-            "--default-tags=managed-by=lbc",
             "--external-managed-tags=external",
             f"--webhook-bind-port={port}",
             f"--webhook-cert-dir={certificates}",
         ]
-        if self.binary:
-            _start_real(sandbox, self.binary, flags)
-        else:
-            sandbox.processes.start(NAME, [*STAND_IN, *flags])
 
+        def launch(default_tags: str) -> None:
+            all_flags = [*flags, f"--default-tags={default_tags}"]
+            if self.binary:
+                _start_real(sandbox, self.binary, all_flags)
+            else:
+                sandbox.processes.start(NAME, [*STAND_IN, *all_flags])
+
+        def add_default_tag() -> None:
+            sandbox.processes.stop(NAME)
+            launch("managed-by=lbc,company=theirs")
+            sandbox.processes.wait_until(NAME, "start again", lambda: _injects_class(sandbox))
+
+        launch("managed-by=lbc")
         webhook = Template((PACKAGE / "webhook.yaml").read_text()).substitute(
             port=port, authority=b64encode(authority.read_bytes()).decode(), probe_namespace=NAME
         )
         sandbox.kubectl("create", "-f", "-", stdin=webhook)
         sandbox.processes.wait_until(NAME, "inject its class", lambda: _injects_class(sandbox))
+        return add_default_tag
 
 
 def _start_real(sandbox: Sandbox, binary: Path, flags: list[str]) -> None:

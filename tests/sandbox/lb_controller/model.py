@@ -45,7 +45,8 @@ class TargetGroup:
 @dataclass(frozen=True)
 class Rule:
     path: str
-    group: TargetGroup
+    group: TargetGroup | str
+    """A string is the ARN of someone else's group, which the controller never tags."""
     tags: Tags
 
 
@@ -69,9 +70,9 @@ class Model:
 
     @property
     def target_groups(self) -> dict[str, TargetGroup]:
-        groups = [listener.group for listener in self.listeners]
+        groups: list[TargetGroup | str | None] = [listener.group for listener in self.listeners]
         groups += [rule.group for listener in self.listeners for rule in listener.rules]
-        return {group.resource: group for group in groups if group}
+        return {group.resource: group for group in groups if isinstance(group, TargetGroup)}
 
 
 def build(service: Service, settings: Settings, existing_scheme: str | None) -> Model:
@@ -93,10 +94,20 @@ def build(service: Service, settings: Settings, existing_scheme: str | None) -> 
 
 
 def parse_tags(text: str, annotation: str = f"{ANNOTATION_PREFIX}additional-resource-tags") -> Tags:
-    """Read `key=value,key=value`, in which a backslash escapes the character after it."""
+    """Read `key=value,key=value`, in which a backslash escapes the character after it.
+
+    Keys and values are trimmed. An empty item is an error, and a comma at the very end is a part
+    of the last value.
+    """
+    items = [""]
+    for token in re.finditer(r"\\(.)|.", text, re.DOTALL):
+        if token[0] == "," and text[token.end() :].strip():
+            items.append("")
+        else:
+            items[-1] += token[1] or token[0]
     tags = {}
-    for item in filter(str.strip, re.findall(r"(?:\\.|[^,])+", text)):
-        key, equals, value = re.sub(r"\\(.)", r"\1", item).partition("=")
+    for item in items if text else []:
+        key, equals, value = item.partition("=")
         if not (key.strip() and equals):
             raise ModelError(f"failed to parse stringMap annotation, {annotation}: {text}")
         tags[key.strip()] = value.strip()
