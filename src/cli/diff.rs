@@ -8,13 +8,17 @@ use lbsteward_core::{
     api::{FrontendKind, IngressController, Mode},
     audit::{Applied, Difference, Field, Judgement, Preview},
 };
+use serde_json::Value;
 
 use super::{
     input::Input,
     live::{Live, LiveFlags},
     output::{self, TextOrJson, cell, counted},
 };
-use crate::kube::client::{cause, scoped, within_deadline};
+use crate::kube::{
+    client::{cause, scoped, within_deadline},
+    watch::LAST_APPLIED,
+};
 
 /// Show what applying policies or IngressControllers would change, in the cloud too
 ///
@@ -188,6 +192,14 @@ async fn keep_others_labels(
         .await
         .map_err(|error| anyhow!("cannot list ingresscontrollers: {}", cause(&error)))?;
     for object in stored {
+        // kubectl deletes the whole map if the last file had labels, and this one has none.
+        let last_file = object.annotations().get(LAST_APPLIED);
+        let last_file: Option<Value> = last_file.and_then(|it| serde_json::from_str(it).ok());
+        if controller.metadata.labels.is_none()
+            && last_file.is_some_and(|it| it["metadata"]["labels"].is_object())
+        {
+            continue;
+        }
         let managers = object
             .managed_fields()
             .iter()

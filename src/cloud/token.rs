@@ -5,6 +5,7 @@
 
 use std::{error::Error, io, time::Duration};
 
+use google_cloud_auth::build_errors;
 use lbsteward_core::cloud::{Failure, FailureKind};
 
 /// The libraries would try again for minutes.
@@ -60,6 +61,14 @@ fn fault(error: &(dyn Error + 'static)) -> Option<String> {
             Some(status) => format!("the token service answers HTTP {}", status.as_u16()),
             None => "the token service cannot be reached".to_owned(),
         });
+    }
+    if let Some(error) = error.downcast_ref::<build_errors::Error>() {
+        let problem = if error.is_loading() {
+            "cannot be opened"
+        } else {
+            "is not valid"
+        };
+        return Some(format!("the credentials file {problem}"));
     }
     let kind = error.downcast_ref::<io::Error>()?.kind();
     Some(format!("reading the credentials fails with \"{kind}\""))

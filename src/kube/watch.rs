@@ -25,7 +25,7 @@ use super::{backoff::backoff, client, discovery::means_unserved};
 
 /// With the backoff on top, a kind that is not served is looked for about every 10 seconds.
 const UNSERVED_PAUSE: Duration = Duration::from_secs(5);
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// A watch that is denied this many times in a row begins again with a list. The first few may be
 /// denied only because the API server has just started.

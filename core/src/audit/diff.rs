@@ -371,7 +371,7 @@ impl Entry<'_> {
                     self.note(
                         Judgement::Compliant,
                         &format!(
-                            "tag {key:?} was set by hand, and {} will remove it at this edit; declare it to keep it",
+                            "tag {key:?} was set by hand, and {} will remove it once this edit wakes it; declare it to keep it",
                             delegate.name
                         ),
                     );

@@ -11,7 +11,7 @@ use crate::{
     platform::{Platform, Tagging, annotated_tags},
     policy::Violation,
     string_map::{StringMap, quoted},
-    tags::{self, ResolvedTags, Source, Sourced, TagKey, Tags, annotation},
+    tags::{self, ResolvedTags, Source, Sourced, TagKey, Tags, annotation::Spacing},
 };
 
 /// The sources of tags other than policies. It takes the raw tags annotation out of `template`.
@@ -38,7 +38,7 @@ pub fn layers(
     let from_annotation = if denied.iter().any(|denial| Some(&*denial.key) == key) {
         tags_from(ledger, &Source::Annotation)
     } else {
-        parse("spec.service.annotations", &annotation::parse(&raw))?
+        parse("spec.service.annotations", &Spacing::Kept.parse(&raw))?
     };
     let global = match &cluster.global_tags {
         GlobalTags::Read(_) if !profile.takes_global_tags => Tags::new(),

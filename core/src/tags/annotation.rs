@@ -44,7 +44,7 @@ impl Spacing {
     }
 }
 
-/// Reads an Ingress's annotation or a spec's. A live Service's is read by its own [`Spacing`].
+/// Reads an Ingress's annotation. A Service's is read by its own [`Spacing`].
 pub fn parse(text: &str) -> StringMap {
     Spacing::Trimmed.parse(text)
 }

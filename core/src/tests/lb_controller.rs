@@ -184,10 +184,6 @@ fn a_value_that_the_controller_keeps_is_left_to_it_and_our_own_is_taken_back() {
             started: Timestamp::UNIX_EPOCH,
             is_settled,
         };
-        #[expect(
-            clippy::disallowed_methods,
-            reason = "an Instant cannot be made otherwise"
-        )]
         let now = Instant::now();
         let found = balancer(before);
         let repaired = attempt.repairs(&found, now).into_iter().map(|repair| {

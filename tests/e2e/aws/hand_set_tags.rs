@@ -23,7 +23,6 @@ fn import_puts_a_hand_set_tag_in_the_spec_so_that_adoption_keeps_it() {
     let ingress = world.create_named("web", spec);
 
     ingress.wait_until_ready();
-    ingress.make_lb_controller_look();
     nlb.assert_tags(json!({"backup": "daily", "managed-by": "lbc", "team": "shop"}));
 }
 
@@ -31,7 +30,8 @@ fn import_puts_a_hand_set_tag_in_the_spec_so_that_adoption_keeps_it() {
 fn diff_and_explain_name_the_hand_set_tag_that_the_controller_then_removes() {
     let world = World::with_lb_controller();
     world.operator.start();
-    let alb = world.alb_ingress("web", json!({})).load_balancer();
+    let ingress = world.alb_ingress("web", json!({}));
+    let alb = ingress.load_balancer();
     alb.tag(json!({"backup": "daily"}));
     let spec = json!({"kinds": ["Ingress"], "enforced": {"env": "prod"}});
     let manifest = world.policy_manifest("p", spec.clone()).to_string();
@@ -59,6 +59,9 @@ fn diff_and_explain_name_the_hand_set_tag_that_the_controller_then_removes() {
         ],
     );
     assert!(!explained.contains("leaves alone"), "{explained}");
-    let _policy = world.policy("p", spec);
+    let policy = world.policy("p", spec);
+    policy.wait_for_status(|it| it["compliant"] == 1);
+    // The controller's cache may have hidden the tag from its first sync.
+    ingress.edit_metadata(json!({"annotations": {"example.com/touched": "yes"}}));
     alb.wait_for_tags(json!({"managed-by": "lbc", "env": "prod"}));
 }

@@ -199,6 +199,8 @@ fn a_label_that_the_file_drops_is_seen_and_one_that_another_tool_added_stays() {
         "public",
         json!({"tags": {"filed": "spec", "added": "spec"}}),
     );
+    let bare = file.clone();
+    let file = with(file, json!({"metadata": {"labels": {"app": "web"}}}));
     let labelled = with(
         file.clone(),
         json!({"metadata": {"labels": {"filed": "yes"}}}),
@@ -217,7 +219,51 @@ fn a_label_that_the_file_drops_is_seen_and_one_that_another_tool_added_stays() {
     let (_, _, notes) = diff(&world, &[&file], "json").into_parts();
     assert_mentions(&notes, &[&format!("{} no longer selects it", dropped.name)]);
     assert!(!notes.contains(&kept.name), "{notes}");
+    // A file with no labels at all makes kubectl delete everyone's.
+    assert_eq!(
+        next_tags(diff(&world, &[&bare], "json")),
+        json!([["added", "spec"], ["filed", "spec"]])
+    );
 
     world.kubectl("apply -f -", &file.to_string()).success();
     balancer.wait_for_tags(json!({"filed": "spec", "added": "policy"}));
+    world.kubectl("apply -f -", &bare.to_string()).success();
+    balancer.wait_for_tags(json!({"filed": "spec", "added": "spec"}));
+}
+
+#[test]
+fn a_mistyped_selector_is_named_and_removes_tags_only_under_deletion_policy_delete() {
+    let world = World::new();
+    let spec = |deletion_policy: &str, tier: &str| {
+        json!({
+            "services": "All", "deletionPolicy": deletion_policy,
+            "selector": {"matchLabels": {"tier": tier}}, "enforced": {"env": "prod", "team": "a"},
+        })
+    };
+    let policy = world.policy("p", spec("Retain", "edge"));
+    let theirs = world.foreign_service("theirs", json!({"labels": {"tier": "edge"}}));
+    theirs
+        .load_balancer()
+        .wait_for_tags(json!({"env": "prod", "team": "a"}));
+    let typo = |deletion_policy| {
+        let file = world.policy_manifest("p", spec(deletion_policy, "egde"));
+        let (code, table, notes) = diff(&world, &[&file], "text").into_parts();
+        assert_mentions(
+            &notes,
+            &[&format!(
+                "theirs: TagPolicy {} no longer selects it",
+                policy.name
+            )],
+        );
+        (code, table.lines().last().unwrap_or_default().to_owned())
+    };
+
+    assert_eq!(typo("Retain"), (Some(0), "nothing would change".to_owned()));
+    assert_eq!(
+        typo("Delete"),
+        (
+            Some(1),
+            "2 tags removed; 0 tags overwritten; 2 changes in all".to_owned()
+        )
+    );
 }

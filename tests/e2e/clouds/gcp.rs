@@ -332,7 +332,7 @@ fn a_key_file_that_comes_after_the_start_is_used() {
     let ingress = world.create(json!({"tags": {"owner": "devops"}}));
     assert_mentions(
         &ingress.wait_for("TagsSynced=Unknown/CloudUnreachable"),
-        &[variable, "not found"],
+        &[variable, "cannot be opened"],
     );
 
     std::fs::copy(world.cloud_variable(variable), &file).expect("a key file");
