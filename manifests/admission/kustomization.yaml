@@ -1,7 +1,8 @@
 # Makes the API server refuse what an ExposurePolicy with onViolation: Block forbids.
-# Apply it after the CRDs, and delete it before them: without its CRD it refuses every Service and Ingress.
+# docs/internals/admission.md explains how the parts work together.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+  - rules.yaml
   - ingresses.yaml
   - services.yaml

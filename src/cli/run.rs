@@ -41,7 +41,7 @@ pub struct Run {
     #[arg(value_parser = options::interval)]
     drift_interval: Duration,
 
-    /// Report what would change, and write nothing but status and Events
+    /// Report what would change, and write nothing but status, Events and the admission policy's rules
     #[arg(long, env = "LBSTEWARD_AUDIT_ONLY")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     audit_only: bool,

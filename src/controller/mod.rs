@@ -9,6 +9,7 @@
 //!
 //! A reconcile never waits for the cloud, so a slow cloud never delays a Service.
 
+mod admission;
 mod apply;
 mod context;
 mod direct;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use kube::Client;
 
 use super::{
+    admission,
     context::{Context, Settings},
     direct,
     driver::{CONCURRENT_RECONCILES, supervised},
@@ -97,6 +98,7 @@ pub async fn run(
         syncing,
         publishing,
         direct::run(&context),
-        policy::publish(&context)
+        policy::publish(&context),
+        admission::publish(&context)
     );
 }

@@ -68,7 +68,7 @@ pub struct Exception {
     pub expires: Option<Time>,
 }
 
-/// How the load balancers fare, and what the admission policy needs to know.
+/// How the load balancers fare, and the facts by which they were judged.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ExposurePolicyStatus {

@@ -141,7 +141,7 @@ spec:
                 type: string
             type: object
           status:
-            description: How the load balancers fare, and what the admission policy needs to know.
+            description: How the load balancers fare, and the facts by which they were judged.
             nullable: true
             properties:
               compliant:

@@ -438,6 +438,17 @@ spec:
           - list
           - watch
         - apiGroups:
+          - rbac.authorization.k8s.io
+          resourceNames:
+          - lbsteward-admission-rules
+          resources:
+          - clusterroles
+          verbs:
+          - list
+          - watch
+          - patch
+          - delete
+        - apiGroups:
           - ''
           resources:
           - events

@@ -9,6 +9,7 @@
 //! faults. The tests themselves reach the apiserver and moto directly, and are synchronous.
 
 mod account;
+mod admission;
 mod by_hand;
 mod cloud;
 mod cluster;
@@ -44,6 +45,7 @@ use std::sync::LazyLock;
 
 use tokio::runtime::Runtime;
 
+pub use admission::{RULES, UNWRITTEN, lb_service};
 pub use cloud::Kind;
 pub use command::{Outcome, lbsteward, render};
 pub use crash::Scenario;

@@ -10,7 +10,8 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    World, assert_mentions, aws, eventually, eventually_eq, in_repo, items, lbsteward, text, with,
+    RULES, UNWRITTEN, World, assert_mentions, aws, eventually, eventually_eq, items, lb_service,
+    lbsteward, text, with,
 };
 
 const PLATFORMS: [&str; 8] = [
@@ -80,14 +81,6 @@ const CLASSES: [&str; 6] = [
     "example.com/other",
 ];
 
-fn service(namespace: &str, name: &str, annotations: Value) -> Value {
-    json!({
-        "apiVersion": "v1", "kind": "Service",
-        "metadata": {"namespace": namespace, "name": name, "annotations": annotations},
-        "spec": {"type": "LoadBalancer", "ports": [{"port": 80}]},
-    })
-}
-
 fn services(platform: &'static str) -> impl Strategy<Value = Value> {
     let annotations: Vec<_> = KEYS
         .iter()
@@ -123,7 +116,7 @@ fn services(platform: &'static str) -> impl Strategy<Value = Value> {
             let more =
                 json!({"metadata": {"labels": labels}, "spec": {"loadBalancerClass": class}});
             with(
-                service(namespace, name, annotations.into_iter().flatten().collect()),
+                lb_service(namespace, name, annotations.into_iter().flatten().collect()),
                 more,
             )
         })
@@ -131,13 +124,13 @@ fn services(platform: &'static str) -> impl Strategy<Value = Value> {
 
 struct Guarded<'a> {
     world: &'a World,
-    /// The policy and the namespaces.
+    /// The policies and the namespaces.
     context: Vec<Value>,
 }
 
 impl<'a> Guarded<'a> {
     fn new(world: &'a World) -> Self {
-        // Each test sets the policy's status itself, or has an operator do it once.
+        // The operator runs only to write the rules, and is down whenever the API server is asked.
         world.operator.kill();
         let namespace = |name: &str, labels: Value| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}});
         let policy = json!({
@@ -155,9 +148,21 @@ impl<'a> Guarded<'a> {
                 ],
             },
         });
+        let second = json!({
+            "apiVersion": "lbsteward.io/v1", "kind": "ExposurePolicy", "metadata": {"name": "lab"},
+            "spec": {
+                "onViolation": "Block", "allowedScopes": ["External"],
+                "namespaceSelector": {"matchExpressions": [
+                    {"key": "tier", "operator": "In", "values": ["lab", "test"]},
+                    {"key": "zone", "operator": "Exists"},
+                ]},
+                "exceptions": [{"namespace": "lab", "name": "a"}],
+            },
+        });
         let corp = json!({"zone": "corp"});
         let context = vec![
             policy,
+            second,
             namespace("shop", corp.clone()),
             namespace("edge", corp),
             namespace("lab", json!({"zone": "corp", "tier": "lab"})),
@@ -167,45 +172,25 @@ impl<'a> Guarded<'a> {
             .cluster
             .kubectl(&["apply", "-f", "-"], &stream(&context))
             .success();
-        let folder = in_repo("manifests/admission");
-        assert_eq!(
-            world
-                .cluster
-                .kubectl(&["apply", "-k", folder.to_str().unwrap()], "")
-                .warnings(),
-            ""
-        );
-        let guarded = Self { world, context };
-        guarded.wait_for_refusal("until lbsteward has put the platform");
-        guarded
+        assert_eq!(world.kubectl_on_admission("apply").warnings(), "");
+        Self { world, context }
     }
 
-    fn create(&self, service: &Value) -> Result<(), String> {
-        let path = format!(
-            "/api/v1/namespaces/{}/services",
-            text(&service["metadata"]["namespace"])
-        );
-        self.world.cluster.try_out(Method::POST, &path, service)
-    }
-
-    fn wait_for_refusal(&self, words: &str) {
-        let refusal = || self.create(&service("shop", "probe", json!({}))).err();
-        eventually(words, refusal, |it| {
-            it.as_ref().is_some_and(|it| it.contains(words))
-        });
-    }
-
-    fn set_platform(&self, platform: &str) {
-        let set = |value: Value| {
-            self.world.cluster.patch(
-                &format!("{POLICY}/status"),
-                &json!({"status": {"platform": value}}),
-            )
+    /// Has an operator write the rules afresh. It watches another namespace and only audits, and
+    /// neither may keep it from that.
+    fn compile_for(&self, platform: &str) {
+        let (world, probe) = (self.world, lb_service("shop", "probe", json!({})));
+        let wiped = json!({"metadata": {"annotations": null}});
+        world.cluster.patch(RULES, &wiped);
+        world.wait_until_refused(&probe, UNWRITTEN);
+        (world.operator).start_with(|it| it.args(["--audit-only", "--platform", platform]));
+        let has_classes = || {
+            let annotations = world.cluster.get(RULES)["metadata"]["annotations"].take();
+            annotations["admission.lbsteward.io/ingress-classes"].is_string()
         };
-        set(Value::Null);
-        self.wait_for_refusal("until lbsteward");
-        set(json!(platform));
-        self.wait_for_refusal("public");
+        eventually_eq(has_classes, true);
+        world.wait_until_refused(&probe, "ExposurePolicy private");
+        world.operator.stop();
     }
 }
 
@@ -222,7 +207,7 @@ fn the_api_server_refuses_what_check_does_and_lets_live_load_balancers_be() {
         let guarded = Guarded::new(world);
         let mut runner = TestRunner::deterministic();
         for platform in PLATFORMS {
-            guarded.set_platform(platform);
+            guarded.compile_for(platform);
             let generate = |_| services(platform).new_tree(&mut runner).unwrap().current();
             let generated: Vec<Value> = (0..SERVICES_A_PLATFORM).map(generate).collect();
             let input = stream(&guarded.context) + &stream(&generated);
@@ -235,7 +220,7 @@ fn the_api_server_refuses_what_check_does_and_lets_live_load_balancers_be() {
             assert_eq!(items(&checked).len(), generated.len());
             let mut admitted_by_scope = 0;
             for (service, verdict) in generated.iter().zip(items(&checked)) {
-                let answer = guarded.create(service);
+                let answer = guarded.world.try_creating(service);
                 answer.iter().for_each(|()| {
                     admitted_by_scope += usize::from(
                         service["metadata"]["namespace"] == "shop"
@@ -280,7 +265,7 @@ fn updates_are_refused_only_where_they_widen(guarded: &Guarded) {
         cluster
             .apply(
                 &path(name),
-                &with(service("plain", name, annotations), more),
+                &with(lb_service("plain", name, annotations), more),
             )
             .unwrap();
     }
@@ -293,9 +278,7 @@ fn updates_are_refused_only_where_they_widen(guarded: &Guarded) {
         "/api/v1/namespaces/plain",
         &json!({"metadata": {"labels": {"zone": "corp"}}}),
     );
-    guarded.world.operator.start_everywhere();
-    guarded.wait_for_refusal("aws-load-balancer-internal");
-    guarded.world.operator.stop();
+    guarded.compile_for("aws");
 
     let annotate = |key: &str, value: Value| json!({"metadata": {"annotations": {key: value}}});
     for (name, patch, is_admitted) in [
@@ -351,12 +334,7 @@ fn ingresses_are_refused_as_check_says(guarded: &Guarded) {
     cluster
         .kubectl(&["apply", "-f", "-"], &stream(&classes))
         .success();
-    guarded.world.operator.start_everywhere();
-    eventually_eq(
-        || items(&cluster.get(POLICY)["status"]["ingressClasses"]).len(),
-        classes.len(),
-    );
-    guarded.world.operator.stop();
+    guarded.compile_for("aws");
     let ingress = |name: &str, class: Option<&str>, annotations: Value| {
         with(
             json!({}),
@@ -449,9 +427,10 @@ fn ingresses_are_refused_as_check_says(guarded: &Guarded) {
     assert_eq!(edit("alb.ingress.kubernetes.io/tags", json!("a=b")), Ok(()));
 
     cluster.patch(POLICY, &json!({"spec": {"onViolation": "Report"}}));
-    eventually(
-        "Report to admit it",
-        || guarded.create(&service("shop", "probe", json!({}))).err(),
-        Option::is_none,
+    guarded.world.operator.start_everywhere();
+    (guarded.world).wait_until_admitted(&lb_service("shop", "probe", json!({})));
+    eventually_eq(
+        || items(&cluster.get(POLICY)["status"]["ingressClasses"]).len(),
+        classes.len(),
     );
 }

@@ -1,6 +1,7 @@
 //! Policies.
 
 mod admission;
+mod admission_rules;
 mod exposure_policy;
 mod guide;
 mod tag_policy;

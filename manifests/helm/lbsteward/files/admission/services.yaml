@@ -6,7 +6,7 @@ metadata:
   name: lbsteward-exposure
 spec:
   failurePolicy: Fail
-  paramKind: {apiVersion: lbsteward.io/v1, kind: ExposurePolicy}
+  paramKind: {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole}
   matchConstraints:
     resourceRules:
       - apiGroups: [""]
@@ -17,11 +17,12 @@ spec:
   matchConditions:
     - name: is-load-balancer
       expression: object.spec.?type.orValue('') == 'LoadBalancer'
-    - name: blocks
-      expression: params.spec.?onViolation.orValue('') == 'Block'
   variables:
+    # What the operator compiled; core/src/admission.rs describes the format.
+    - name: rules
+      expression: params.metadata.?annotations.orValue({})
     - name: platform
-      expression: params.?status.?platform.orValue('')
+      expression: string(variables.rules[?'admission.lbsteward.io/platform'].orValue(''))
     # What bears on the scope: of the Service as it would be, and as it is if it has a load balancer.
     - name: settings
       expression: |-
@@ -63,12 +64,9 @@ spec:
             it.openstack != 'true' ? 'External' : it.shared == '<none>' ? 'Internal' : '') :
           variables.platform in ['ibm', 'powervs'] ? (it.ibm == 'private' ? 'Internal' : 'External') :
           '')
-    # A load balancer that is there already is never withdrawn, and a public one can get no wider.
-    - name: isNoWider
-      expression: |-
-        size(variables.settings) == 2 && (
-          variables.settings[0] == variables.settings[1] ||
-          (variables.scopes[1] != '' && !(variables.scopes[1] in params.spec.allowedScopes)))
+    # A load balancer that is there already is never withdrawn.
+    - name: isUnchanged
+      expression: size(variables.settings) == 2 && variables.settings[0] == variables.settings[1]
     - name: owner
       expression: object.metadata.?labels[?'lbsteward.io/ingresscontroller'].orValue('')
     - name: gateway
@@ -80,28 +78,37 @@ spec:
         (('-' + object.metadata.name + '-').contains('-' + variables.gateway + '-') ? [string(variables.gateway)] : [])
     - name: labels
       expression: namespaceObject.metadata.?labels.orValue({})
-    - name: isCovered
+    # The garbage collector removes the owner reference of a deleted policy, also while the operator is down.
+    - name: policies
       expression: |-
-        params.spec.?namespaceSelector.?matchLabels.orValue({}).all(key,
-          key in variables.labels && variables.labels[key] == params.spec.namespaceSelector.matchLabels[key]) &&
-        params.spec.?namespaceSelector.?matchExpressions.orValue([]).all(it,
-          (it.operator in ['In', 'Exists']) == (it.key in variables.labels &&
-            (it.operator in ['Exists', 'DoesNotExist'] || variables.labels[it.key] in it.?values.orValue([]))))
-    # A new object's creationTimestamp is the present, so there an exception expires with no operator.
-    - name: isExcepted
+        params.metadata.?ownerReferences.orValue([]).filter(owner, owner.kind == 'ExposurePolicy').map(owner, {
+          'name': string(owner.name),
+          'scopes': string(variables.rules[?('admission.lbsteward.io/' + owner.uid + '.scopes')].orValue('Internal')),
+          'selector': string(variables.rules[?('admission.lbsteward.io/' + owner.uid + '.selector')].orValue('')),
+          'exceptions': string(variables.rules[?('admission.lbsteward.io/' + owner.uid + '.exceptions')].orValue(''))
+        })
+    - name: covering
       expression: |-
-        params.spec.?exceptions.orValue([]).exists(it,
-          it['namespace'] == request.namespace &&
-          (!has(it.name) || it.name in variables.names) &&
-          (!has(it.expires) || (request.operation == 'CREATE'
-            ? timestamp(object.metadata.creationTimestamp) < timestamp(it.expires)
-            : params.?status.?exceptions.orValue([]).exists(live,
-                has(live.expires) && timestamp(live.expires) >= timestamp(it.expires) - duration('1s') &&
-                live['namespace'] == it['namespace'] && live.?name == it.?name))))
-    - name: isAllowed
+        variables.policies.filter(policy,
+          policy.selector.split('\n').filter(line, line != '').map(line, line.split(' ')).all(words,
+            (words[1] in ['In', 'Exists']) == (words[0] in variables.labels &&
+              (words[1] in ['Exists', 'DoesNotExist'] || variables.labels[words[0]] in words[2].split(',')))))
+    # A policy that the live load balancer certainly violates already does not refuse an edit, which can make it no worse.
+    - name: violated
       expression: |-
-        variables.scopes[0] in params.spec.allowedScopes ||
-        ['Internal', 'External'].all(it, it in params.spec.allowedScopes)
+        variables.covering.filter(policy,
+          !(variables.scopes[0] in policy.scopes.split(' ')) &&
+          !['Internal', 'External'].all(scope, scope in policy.scopes.split(' ')) &&
+          !(variables.scopes[?1].orValue('') in ['Internal', 'External'] && !(variables.scopes[1] in policy.scopes.split(' '))))
+    # The operator removes an exception when it expires. A new object's creationTimestamp is the present,
+    # so for a new object an exception also expires while the operator is down.
+    - name: refusing
+      expression: |-
+        variables.violated.filter(policy,
+          !policy.exceptions.split('\n').filter(line, line.startsWith(request.namespace + ' ')).map(line, line.split(' ')).exists(words,
+            (words[1] == '*' || words[1] in variables.names) &&
+            (words[2] == 'never' || request.operation != 'CREATE' ||
+              timestamp(object.metadata.creationTimestamp) < timestamp(words[2]))))
     - name: advice
       expression: |-
         {
@@ -113,12 +120,16 @@ spec:
           'powervs': 'service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type: "private"'
         }
   validations:
-    - expression: variables.isAllowed || variables.isNoWider || !variables.isCovered || variables.isExcepted
+    - expression: variables.isUnchanged || variables.platform != ''
+      reason: Forbidden
+      message: >-
+        ScopeNotAllowed: no load balancer is admitted until lbsteward has written its rules to
+        the ClusterRole lbsteward-admission-rules; start or upgrade lbsteward, and read its log
+    - expression: variables.isUnchanged || size(variables.refusing) == 0
       reason: Forbidden
       message: an ExposurePolicy does not allow this load balancer
       messageExpression: |-
-        'ScopeNotAllowed: ExposurePolicy ' + params.metadata.name + ' does not allow ' + (
-          variables.platform == '' ? 'a load balancer until lbsteward has put the platform in its status; start lbsteward' :
+        'ScopeNotAllowed: ExposurePolicy ' + variables.refusing[0].name + ' does not allow ' + (
           variables.scopes[0] == 'Internal' ? 'an internal load balancer here; make it public' :
           (variables.scopes[0] == 'External' ? 'a public load balancer here; ' : 'a load balancer that may be public here; ') +
           (variables.platform in variables.advice
@@ -134,5 +145,7 @@ spec:
   policyName: lbsteward-exposure
   validationActions: [Deny]
   paramRef:
-    selector: {}
+    selector:
+      matchLabels: {admission.lbsteward.io/rules: "true"}
+    # Deny would also refuse objects that have no load balancer, as parameters are looked up before matchConditions.
     parameterNotFoundAction: Allow

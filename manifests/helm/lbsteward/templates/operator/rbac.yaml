@@ -42,6 +42,12 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
+  # This empty ClusterRole holds the rules that the admission policy reads. The operator never deletes it,
+  # but OpenShift asks for that right of whoever changes owner references.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [lbsteward-admission-rules]
+    verbs: [list, watch, patch, delete]
   # Its own Events, and the cloud controller's about Services.
   - apiGroups: [""]
     resources: [events]

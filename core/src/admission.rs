@@ -1,0 +1,318 @@
+//! Compiles the `Block` policies into the form that the admission policy in `manifests/admission` reads.
+//!
+//! The result is the metadata of one empty ClusterRole; `docs/internals/admission.md` says why. Each
+//! policy is an owner reference, and counts only while that is there. The annotations, all under
+//! `admission.lbsteward.io/`, are lines of words, because CEL can split text but cannot parse JSON:
+//!
+//! ```text
+//! platform         aws
+//! ingress-classes  NAME None|Internal|External|Declared
+//! UID.scopes       Internal External
+//! UID.selector     KEY In|NotIn|Exists|DoesNotExist VALUE,VALUE
+//! UID.exceptions   NAMESPACE NAME|* EXPIRY|never
+//! ```
+//!
+//! The admission policy and the operator are upgraded at different times. So a new rule gets a new
+//! annotation, or a further word at the end of a line, and the words above keep their meaning.
+
+use k8s_openapi::{
+    api::rbac::v1::ClusterRole,
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, OwnerReference},
+    jiff::Timestamp,
+};
+use kube::{Resource, ResourceExt};
+
+use crate::{
+    api::{Exception, ExposurePolicy, IngressClassStatus, OnViolation, validate},
+    platform::Platform,
+    policy::ExposureRule,
+    string_map::StringMap,
+};
+
+/// The name of the ClusterRole that holds the rules.
+pub const RULES: &str = "lbsteward-admission-rules";
+
+const PREFIX: &str = "admission.lbsteward.io/";
+
+/// The API server's limit on the keys and values of one object's annotations.
+const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
+
+pub struct Compiled<'a> {
+    pub holder: ClusterRole,
+    /// The policies whose exceptions did not fit. They are enforced without them.
+    pub truncated: Vec<&'a ExposurePolicy>,
+}
+
+/// Returns `live` with the rules that it should hold. With no `classes`, those that it has are kept.
+pub fn compile<'a>(
+    live: &ClusterRole,
+    policies: &'a [ExposurePolicy],
+    platform: Platform,
+    classes: Option<&[IngressClassStatus]>,
+    now: Timestamp,
+) -> Compiled<'a> {
+    let stored = |start: String| {
+        let all = live.annotations().clone().into_iter();
+        all.filter(move |(key, _)| key.starts_with(&start))
+    };
+    let mut annotations = live.annotations().clone();
+    annotations.retain(|key, _| !key.starts_with(PREFIX));
+    annotations.insert(key("platform"), platform.to_string());
+    match classes {
+        Some(classes) => _ = annotations.insert(key("ingress-classes"), class_lines(classes)),
+        None => annotations.extend(stored(key("ingress-classes"))),
+    }
+
+    let mut enforced = Vec::new();
+    for policy in policies {
+        // A typo must not lift a block, so a broken policy keeps the rules that it had.
+        let rules = rules_of(policy, now).unwrap_or_else(|| stored(field(policy, "")).collect());
+        enforced.extend((!rules.is_empty()).then_some(policy));
+        annotations.extend(rules);
+    }
+    enforced.sort_by_key(|policy| policy.name_any());
+    let truncated = make_room(&mut annotations, &enforced);
+
+    let mut holder = live.clone();
+    let owners = owners(live, &enforced);
+    holder.metadata.owner_references = (!owners.is_empty()).then_some(owners);
+    holder.metadata.annotations = Some(annotations);
+    holder.labels_mut().insert(key("rules"), "true".to_owned());
+    Compiled { holder, truncated }
+}
+
+fn key(name: &str) -> String {
+    format!("{PREFIX}{name}")
+}
+
+/// A policy's name may be longer than an annotation's key, so its UID stands for it.
+fn field(policy: &ExposurePolicy, name: &str) -> String {
+    key(&format!("{}.{name}", policy.uid().unwrap_or_default()))
+}
+
+/// The annotations for one policy, or `None` if the policy is too broken to say what it covers.
+fn rules_of(policy: &ExposurePolicy, now: Timestamp) -> Option<StringMap> {
+    let spec = &policy.spec;
+    validate::readable(&policy.metadata).ok()?;
+    if spec.on_violation != OnViolation::Block {
+        return Some(StringMap::new());
+    }
+    validate::selector("", &spec.namespace_selector).ok()?;
+    let scopes: Vec<_> = spec
+        .allowed_scopes
+        .iter()
+        .map(|it| it.to_string())
+        .collect();
+    let selector = spec.namespace_selector.clone().unwrap_or_default();
+    let exceptions = ExposureRule::compile(policy, now).unexpired;
+    Some(StringMap::from([
+        (field(policy, "scopes"), scopes.join(" ")),
+        (field(policy, "selector"), selector_lines(selector)),
+        (
+            field(policy, "exceptions"),
+            lines(exceptions.iter().map(exception_line)),
+        ),
+    ]))
+}
+
+fn selector_lines(selector: LabelSelector) -> String {
+    let labels = selector.match_labels.into_iter().flatten();
+    let labels = labels.map(|(key, value)| format!("{key} In {value}"));
+    let expressions = selector.match_expressions.into_iter().flatten().map(|it| {
+        let values: Vec<_> = it.values.iter().flatten().map(|it| word(it)).collect();
+        format!("{} {} {}", it.key, it.operator, values.join(","))
+    });
+    lines(labels.chain(expressions))
+}
+
+fn exception_line(exception: &Exception) -> String {
+    let name = exception.name.as_deref().map_or("*".to_owned(), word);
+    let expiry = (exception.expires.as_ref()).map_or("never".to_owned(), |at| at.0.to_string());
+    format!("{} {name} {expiry}", word(&exception.namespace))
+}
+
+fn class_lines(classes: &[IngressClassStatus]) -> String {
+    lines(classes.iter().map(|class| {
+        let builds = match (class.has_load_balancer, class.scope) {
+            (false, _) => "None".to_owned(),
+            (true, None) => "Declared".to_owned(),
+            (true, Some(scope)) => scope.to_string(),
+        };
+        format!("{} {builds}", word(&class.name))
+    }))
+}
+
+/// Sorts the lines, so that every replica writes the same text.
+fn lines(lines: impl Iterator<Item = String>) -> String {
+    let mut lines: Vec<_> = lines.collect();
+    lines.sort();
+    lines.join("\n")
+}
+
+/// Replaces the characters that have a meaning in the format. No name or label value has them or a
+/// question mark, so such a word matches nothing before and after.
+fn word(text: &str) -> String {
+    text.replace([' ', '\n', ',', '*'], "?")
+}
+
+/// Drops the longest lists of exceptions until the rest fits, and returns their policies.
+fn make_room<'a>(
+    annotations: &mut StringMap,
+    policies: &[&'a ExposurePolicy],
+) -> Vec<&'a ExposurePolicy> {
+    let mut size: usize = annotations.iter().map(|(k, v)| k.len() + v.len()).sum();
+    let mut by_length = policies.to_vec();
+    by_length.sort_by_cached_key(|it| annotations.get(&field(it, "exceptions")).map(String::len));
+    let mut truncated = Vec::new();
+    while size > MAX_ANNOTATION_BYTES
+        && let Some(policy) = by_length.pop()
+        && let Some(text) = annotations.get_mut(&field(policy, "exceptions"))
+        && !text.is_empty()
+    {
+        size -= std::mem::take(text).len();
+        truncated.push(policy);
+    }
+    truncated
+}
+
+/// The garbage collector deletes an object whose owners are all gone. The holder therefore owns
+/// itself too, and only loses the reference to a policy that is deleted.
+fn owners(live: &ClusterRole, policies: &[&ExposurePolicy]) -> Vec<OwnerReference> {
+    let mut owners = live.owner_references().to_vec();
+    owners
+        .retain(|it| it.kind != ExposurePolicy::kind(&()) && Some(&it.uid) != live.uid().as_ref());
+    owners.extend(live.owner_ref(&()).filter(|_| !policies.is_empty()));
+    owners.extend(policies.iter().filter_map(|it| it.owner_ref(&())));
+    owners
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::api::schema::MAX_EXCEPTIONS;
+
+    fn shipped() -> ClusterRole {
+        let metadata = json!({"name": RULES, "uid": "holder", "annotations": {"theirs": "x"}});
+        serde_json::from_value(json!({"metadata": metadata})).unwrap()
+    }
+
+    fn policy(name: &str, mut spec: Value) -> ExposurePolicy {
+        if spec["onViolation"].is_null() {
+            spec["onViolation"] = json!("Block");
+        }
+        let metadata = json!({"name": name, "uid": name});
+        serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap()
+    }
+
+    fn compiled<'a>(live: &ClusterRole, policies: &'a [ExposurePolicy]) -> Compiled<'a> {
+        let now = "2026-01-01T00:00:00Z".parse().unwrap();
+        compile(live, policies, Platform::Aws, None, now)
+    }
+
+    fn text<'a>(holder: &'a ClusterRole, name: &str) -> &'a str {
+        &holder.annotations()[&key(name)]
+    }
+
+    fn owner_names(holder: &ClusterRole) -> Vec<&str> {
+        let owners = holder.owner_references().iter();
+        owners.map(|it| &*it.name).collect()
+    }
+
+    fn with_exceptions(name: &str, count: usize) -> ExposurePolicy {
+        let longest = json!({
+            "namespace": "n".repeat(63), "name": "a".repeat(253), "reason": "r".repeat(1024),
+            "expires": "2999-01-01T00:00:00Z",
+        });
+        policy(name, json!({"exceptions": vec![longest; count]}))
+    }
+
+    #[test]
+    fn a_block_policy_becomes_lines_of_words_without_its_expired_exceptions() {
+        let spec = json!({
+            "namespaceSelector": {"matchLabels": {"zone": "corp"}, "matchExpressions": [
+                {"key": "tier", "operator": "NotIn", "values": ["lab", "a,b\nc d"]},
+                {"key": "exempt", "operator": "DoesNotExist"},
+            ]},
+            "exceptions": [
+                {"namespace": "shop", "name": "web", "expires": "2027-01-01T02:00:00+02:00"},
+                {"namespace": "shop", "name": "old", "expires": "2025-01-01T00:00:00Z"},
+                {"namespace": "edge", "reason": "the routers"},
+            ],
+        });
+        let report = policy("report", json!({"onViolation": "Report"}));
+        let holder = compiled(&shipped(), &[report, policy("p", spec)]).holder;
+
+        assert_eq!(owner_names(&holder), [RULES, "p"]);
+        assert_eq!(
+            json!(holder.annotations()),
+            json!({
+                "theirs": "x",
+                key("platform"): "aws",
+                key("p.scopes"): "Internal",
+                key("p.selector"): "exempt DoesNotExist \ntier NotIn lab,a?b?c?d\nzone In corp",
+                key("p.exceptions"): "edge * never\nshop web 2027-01-01T00:00:00Z",
+            })
+        );
+    }
+
+    #[test]
+    fn the_rules_come_to_rest_whatever_the_order_and_leave_with_their_policy() {
+        let [a, b] = ["a", "b"].map(|name| policy(name, json!({})));
+        let holder = compiled(&shipped(), &[a.clone(), b.clone()]).holder;
+
+        assert_eq!(compiled(&holder, &[b, a]).holder, holder);
+        let empty = compiled(&holder, &[]).holder;
+        assert_eq!(empty, compiled(&shipped(), &[]).holder);
+        assert_eq!(empty.metadata.owner_references, None);
+    }
+
+    #[test]
+    fn a_policy_that_breaks_keeps_the_rules_that_it_had() {
+        let holder = compiled(&shipped(), &[policy("p", json!({}))]).holder;
+        let typo = json!({"matchExpressions": [{"key": "tier", "operator": "Inn"}]});
+        let typo = policy("p", json!({"namespaceSelector": typo}));
+        let mut unreadable = policy("p", json!({"onViolation": "Report"}));
+        (unreadable.annotations_mut()).insert(validate::UNREADABLE.into(), "a cause".into());
+
+        for broken in [[typo], [unreadable]] {
+            assert_eq!(compiled(&holder, &broken).holder, holder);
+            assert!(owner_names(&compiled(&shipped(), &broken).holder).is_empty());
+        }
+    }
+
+    #[test]
+    fn classes_that_cannot_be_listed_stay_as_they_were() {
+        let classes: Vec<IngressClassStatus> = serde_json::from_value(json!([
+            {"name": "nginx", "hasLoadBalancer": false},
+            {"name": "alb", "hasLoadBalancer": true},
+            {"name": "public", "hasLoadBalancer": true, "scope": "External"},
+        ]))
+        .unwrap();
+        let now = Timestamp::UNIX_EPOCH;
+        let holder = compile(&shipped(), &[], Platform::Aws, Some(&classes), now).holder;
+
+        assert_eq!(
+            text(&holder, "ingress-classes"),
+            "alb Declared\nnginx None\npublic External"
+        );
+        assert_eq!(compiled(&holder, &[]).holder, holder);
+    }
+
+    #[test]
+    fn the_largest_policy_fits_and_beyond_that_only_the_longest_list_is_dropped() {
+        let policies = [
+            with_exceptions("largest", MAX_EXCEPTIONS),
+            with_exceptions("large", 400),
+        ];
+        assert!(compiled(&shipped(), &policies[..1]).truncated.is_empty());
+
+        let Compiled { holder, truncated } = compiled(&shipped(), &policies);
+        let truncated: Vec<_> = truncated.iter().map(|it| it.name_any()).collect();
+        assert_eq!(truncated, ["largest"]);
+        assert_eq!(owner_names(&holder), [RULES, "large", "largest"]);
+        assert_eq!(text(&holder, "largest.exceptions"), "");
+        assert_eq!(text(&holder, "large.exceptions").lines().count(), 400);
+    }
+}

@@ -1,0 +1,159 @@
+//! Keeps the rules of the admission policy in step with the ExposurePolicies.
+//!
+//! The ClusterRole that holds the rules is installed with the admission policy. The operator only
+//! patches it, so nothing is written to a cluster that has no admission policy. The rules cover the
+//! whole cluster, so `--watch-namespace` does not change them. Like a status, they only repeat what
+//! the policies say, so they are also written under `--audit-only`.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use futures::StreamExt;
+use k8s_openapi::{api::rbac::v1::ClusterRole, jiff::Timestamp};
+use kube::{
+    Api, ResourceExt,
+    runtime::watcher::{Config, Event},
+};
+use lbsteward_core::{
+    admission::{self, RULES},
+    api::{ExposurePolicy, OnViolation},
+    condition::Reason,
+    plan::Cluster,
+};
+use tokio::sync::watch;
+use tracing::{info, warn};
+
+use super::context::Context;
+use crate::{
+    cache::Unconfirmed,
+    kube::{
+        client::cause,
+        object_id::object_id,
+        watch::{decode_or_mark, describe, events},
+        writer::is_race,
+    },
+};
+
+/// How soon a changed IngressClass is noticed, and a failed write is tried again.
+const LOOK_AGAIN: Duration = Duration::from_secs(2);
+/// Limits the rate of writes while something else keeps reverting them.
+const PAUSE_AFTER_WRITE: Duration = Duration::from_millis(500);
+
+/// The name of a policy, and why the API server does not enforce it as it is written.
+type Problem = (String, String);
+
+pub async fn publish(context: &Context) {
+    let api = Api::<ClusterRole>::all(context.writer.client.clone());
+    let (sender, receiver) = watch::channel(None);
+    tokio::join!(follow(&api, sender), keep(&api, receiver, context));
+}
+
+async fn follow(api: &Api<ClusterRole>, holder: watch::Sender<Option<ClusterRole>>) {
+    let config = Config::default().fields(&format!("metadata.name={RULES}"));
+    let mut events = std::pin::pin!(events(api.clone(), config));
+    while let Some(event) = events.next().await {
+        match event {
+            Ok(Event::Apply(role) | Event::InitApply(role)) => _ = holder.send_replace(Some(role)),
+            Ok(Event::Init) => _ = holder.send_replace(None),
+            Ok(Event::InitDone) => {}
+            Ok(Event::Delete(_)) => {
+                warn!("the ClusterRole {RULES} was deleted, so the admission policy is off");
+                holder.send_replace(None);
+            }
+            Err(error) => warn!(
+                cause = describe(&error),
+                "the watch on the ClusterRole {RULES} failed and will be restarted"
+            ),
+        }
+    }
+}
+
+async fn keep(
+    api: &Api<ClusterRole>,
+    mut holder: watch::Receiver<Option<ClusterRole>>,
+    context: &Context,
+) {
+    let mut policies = context.caches.policies.subscribe();
+    let mut reported = BTreeSet::new();
+    loop {
+        let live = holder.borrow_and_update().clone();
+        if let Some(live) = &live {
+            reconcile(api, live, &mut reported, context).await;
+        }
+        tokio::select! {
+            _ = holder.changed() => {}
+            _ = policies.changed() => {}
+            () = tokio::time::sleep(LOOK_AGAIN), if live.is_some() => {}
+        }
+    }
+}
+
+/// `reported` holds the problems of the last round, so that each becomes only one Event.
+async fn reconcile(
+    api: &Api<ClusterRole>,
+    live: &ClusterRole,
+    reported: &mut BTreeSet<Problem>,
+    context: &Context,
+) {
+    let Context { caches, writer, .. } = context;
+    if writer.is_outdated(live) {
+        return;
+    }
+    let cached = caches.exposure_policies.store.state();
+    let policies: Vec<ExposurePolicy> = cached.iter().map(|it| decode_or_mark(it)).collect();
+    let platform = context.settings.platform;
+    let cluster = caches.cluster(platform);
+    let catalog = caches.frontends.catalog(platform).ok();
+    let classes = catalog.as_ref().map(|it| &*it.ingress_classes);
+    let compiled = admission::compile(live, &policies, platform, classes, Timestamp::now());
+
+    let too_large = format!(
+        "the exceptions of all Block policies do not fit into the ClusterRole {RULES}, so the API \
+         server enforces this policy without its exceptions; remove some, or except whole namespaces"
+    );
+    let truncated = compiled.truncated.iter();
+    let mut problems: BTreeSet<Problem> = truncated
+        .map(|policy| (policy.name_any(), too_large.clone()))
+        .collect();
+    if compiled.holder != *live {
+        if let Err(cause) = write(api, live, &compiled.holder, &cluster, context).await {
+            let message = format!(
+                "the admission policy's rules in the ClusterRole {RULES} are out of date: {cause}"
+            );
+            warn!("{message}");
+            let blocks = |it: &&ExposurePolicy| it.spec.on_violation == OnViolation::Block;
+            let blocking = policies.iter().filter(blocks);
+            problems.extend(blocking.map(|policy| (policy.name_any(), message.clone())));
+        }
+        tokio::time::sleep(PAUSE_AFTER_WRITE).await;
+    }
+    for (name, message) in problems.difference(reported) {
+        for policy in policies.iter().filter(|it| it.name_any() == *name) {
+            let reason = Reason::WriteFailed.to_string();
+            (context.events).warning(&object_id(policy), &reason, message.clone());
+        }
+    }
+    *reported = problems;
+}
+
+/// `cluster` holds the policies that `next` was compiled from. Losing a race is no error, as it brings another round.
+async fn write(
+    api: &Api<ClusterRole>,
+    live: &ClusterRole,
+    next: &ClusterRole,
+    cluster: &Cluster,
+    context: &Context,
+) -> Result<(), String> {
+    let Context { caches, writer, .. } = context;
+    // A policy that a stale cache lacks would stop being enforced.
+    match caches.confirm(&writer.client, cluster, &[]).await {
+        Ok(()) => {}
+        Err(Unconfirmed::Superseded) => return Ok(()),
+        Err(unconfirmed) => return Err(unconfirmed.to_string()),
+    }
+    match writer.update(api, live, next).await {
+        Ok(_) => info!("wrote the rules of the admission policy"),
+        Err(error) if is_race(&error) => {}
+        Err(error) => return Err(cause(&error)),
+    }
+    Ok(())
+}
