@@ -7,30 +7,20 @@
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use super::steps::{
+    POLICY, delete_the_policy_with_its_tags, services, start_and_settle, upgrade_crds,
+};
 use crate::harness::{
-    LEDGER, Request, World, aws, drain_start, eventually, eventually_eq, in_repo, items, lbsteward,
-    text, with,
+    LEDGER, Request, V0_1, World, aws, drain_start, eventually, eventually_eq, items, text, with,
 };
 
 const DRAIN: SignedDuration = SignedDuration::from_hours(1);
 const HALF_THE_DRAIN: SignedDuration = SignedDuration::from_mins(30);
 const AT_REST: [&str; 4] = ["automatic", "classic", "guest", "nlb"];
 const UNDER_WAY: [&str; 2] = ["draining", "waiting"];
-const POLICY: &str = "/apis/lbsteward.io/v1/tagpolicies/finance";
-const VERIFIED: &str = "lbsteward_last_verification_timestamp_seconds";
 
 fn names() -> impl Iterator<Item = &'static str> {
     AT_REST.into_iter().chain(UNDER_WAY)
-}
-
-/// The Services, without what an upgrade may change.
-fn services(world: &World) -> Vec<Value> {
-    let bookkeeping = json!({"metadata": {
-        "resourceVersion": null, "managedFields": null, "annotations": {LEDGER: null},
-    }});
-    (world.service_names().iter())
-        .map(|name| with(world.service_named(name), bookkeeping.clone()))
-        .collect()
 }
 
 /// What alerts and scripts read of an IngressController, down to when each condition last changed.
@@ -43,42 +33,15 @@ fn standing(world: &World, name: &str) -> Value {
     json!([name, conditions, kept.map(|field| &status[field])])
 }
 
-/// The restored status is green already, so only the operator can say that it has read the cloud.
-#[track_caller]
-fn start_and_settle(world: &World) {
-    world.operator.start();
-    eventually_eq(|| world.operator.probe("/healthz"), Some(200));
-    for name in names() {
-        let label = format!(r#"name="{name}""#);
-        let verified = || world.operator.metric(VERIFIED, &[&label]);
-        eventually("a verification", verified, |it| *it > Some(0.0));
-    }
-    // `assert_quiet` would forget the requests so far.
-    let writes = || {
-        let so_far = world.traffic.matching(Request::is_write).len();
-        // A sweep reads once for each type of load balancer.
-        world.traffic.wait_for_sweeps(4);
-        world.traffic.matching(Request::is_write).split_off(so_far)
-    };
-    eventually("the writes to end", writes, Vec::is_empty);
-}
-
 #[test]
 fn an_upgrade_leaves_every_load_balancer_and_tag_as_it_is() {
     World::alone_with(&[], |world| {
-        world.install_first_release();
-        world.restore_first_release(HALF_THE_DRAIN);
+        world.restore_release(V0_1, Some(HALF_THE_DRAIN));
         let standings = || -> Vec<_> { names().map(|name| standing(world, name)).collect() };
         let (mut services_before, standings_before) = (services(world), standings());
 
-        // The image may come before the manifests. The old CRDs drop this field of the status.
-        start_and_settle(world);
-        assert_eq!(world.ingress("nlb").status()["scopeSource"], Value::Null);
-        world.operator.stop();
-
-        let rbac = std::fs::read_to_string(in_repo("manifests/base/rbac.yaml")).unwrap();
-        world.install(&lbsteward(&["crds"], "").success(), &rbac);
-        start_and_settle(world);
+        upgrade_crds(world);
+        start_and_settle(world, names());
 
         for name in names() {
             world
@@ -112,7 +75,8 @@ fn an_upgrade_leaves_every_load_balancer_and_tag_as_it_is() {
 #[test]
 fn a_drain_ends_when_it_was_due_and_an_earlier_id_still_approves() {
     World::alone_with(&[], |world| {
-        world.restore_first_release(DRAIN - SignedDuration::from_secs(20));
+        world.restore_release(V0_1, Some(DRAIN - SignedDuration::from_secs(20)));
+        upgrade_crds(world);
         let (draining, waiting) = (world.ingress("draining"), world.ingress("waiting"));
         let id = waiting.pending_id();
         let due = drain_start(&[world.service_named("draining-lb")]) + DRAIN;
@@ -141,13 +105,14 @@ fn a_drain_ends_when_it_was_due_and_an_earlier_id_still_approves() {
 #[test]
 fn the_first_releases_tags_are_changed_removed_and_given_back() {
     World::alone_with(&[], |world| {
-        world.restore_first_release(HALF_THE_DRAIN);
+        world.restore_release(V0_1, Some(HALF_THE_DRAIN));
+        upgrade_crds(world);
         world.operator.start();
 
         (world.ingress("classic")).edit(json!({"tags": {"owner": "platform", "query": null}}));
         (world.ingress("nlb")).edit(json!({"tags": {"owner": "platform"}}));
         (world.ingress("guest")).edit(json!({"tags": {"owner": null, "trial": null}}));
-        world.cluster.delete(POLICY);
+        delete_the_policy_with_its_tags(world);
 
         let classic = world.load_balancer_of("classic-lb");
         classic.wait_for_tags(json!({"owner": "platform"}));
