@@ -81,8 +81,8 @@ spec:
               deletionPolicy:
                 default: Delete
                 description: |-
-                  `Delete` removes the Service, and so the load balancer, with this object. With `Retain` the
-                  Service outlives this object and the CRD.
+                  With `Delete`, the operator deletes the Service, and so the load balancer, when this object is
+                  deleted. With `Retain`, the Service stays. Deleting the CRD keeps the Service in both cases.
                 enum:
                 - Delete
                 - Retain

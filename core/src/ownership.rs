@@ -1,7 +1,7 @@
 //! The marks that show a Service to be an IngressController's own.
 
 use k8s_openapi::{
-    api::core::v1::Service,
+    api::core::v1::{Namespace, Service},
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
 use kube::{Resource, ResourceExt};
@@ -19,7 +19,7 @@ pub fn is_controller_reference(reference: &OwnerReference) -> bool {
         && reference.api_version.split('/').next() == Some(&IngressController::group(&()))
 }
 
-/// Whether the garbage collector would delete `object` with this very IngressController.
+/// Whether `object` has an owner reference to this very IngressController.
 pub fn refers_to(object: &ObjectMeta, controller: &IngressController) -> bool {
     let mut references = object.owner_references.iter().flatten();
     references.any(|it| Some(&it.uid) == controller.metadata.uid.as_ref())
@@ -61,8 +61,15 @@ pub fn is_owned_by(service: &Service, controller: &IngressController) -> bool {
         ))
 }
 
-/// `Delete` is an owner reference, and `Retain` is its absence.
-pub fn write_owner(object: &mut ObjectMeta, controller: &IngressController) {
+/// With `Delete` an object has two owners, and with `Retain` it has none.
+///
+/// The reference to the IngressController is the only lasting trace of `--cascade=orphan`, which removes
+/// it. The reference to the Namespace keeps the garbage collector from ever deleting the object.
+pub fn write_owner(
+    object: &mut ObjectMeta,
+    controller: &IngressController,
+    namespace_uid: Option<&str>,
+) {
     let wanted = controller
         .controller_owner_ref(&())
         .filter(|_| controller.spec.deletion_policy == DeletionPolicy::Delete)
@@ -73,17 +80,50 @@ pub fn write_owner(object: &mut ObjectMeta, controller: &IngressController) {
             reference.block_owner_deletion = None;
             reference
         });
-    let mut references = object.owner_references.take().unwrap_or_default();
-    references.retain(|r| !is_controller_reference(r) || Some(r) == wanted.as_ref());
-    if let Some(wanted) = wanted.filter(|wanted| !references.contains(wanted)) {
-        references.push(wanted);
+    if wanted.as_ref().is_none_or(|wanted| {
+        let ours = object.owner_references.iter().flatten();
+        !ours.filter(|it| is_controller_reference(it)).eq([wanted])
+    }) {
+        disown(object);
+        if let Some(wanted) = wanted {
+            object.owner_references.get_or_insert_default().push(wanted);
+        }
     }
-    object.owner_references = (!references.is_empty()).then_some(references);
+    add_namespace_owner(object, namespace_uid);
+}
+
+/// Makes the Namespace a second owner of an object that an IngressController owns. Only the commands that
+/// write nothing may lack its UID.
+pub fn add_namespace_owner(object: &mut ObjectMeta, namespace_uid: Option<&str>) {
+    let (Some(uid), Some(name), Some(references)) = (
+        namespace_uid,
+        &object.namespace,
+        &mut object.owner_references,
+    ) else {
+        return;
+    };
+    if references.iter().any(is_controller_reference) && references.iter().all(|it| it.uid != uid) {
+        // A restore may have brought a reference to the namespace of another cluster.
+        references.retain(|it| !is_namespace_reference(it));
+        references.push(OwnerReference {
+            api_version: Namespace::api_version(&()).into(),
+            kind: Namespace::kind(&()).into(),
+            name: name.clone(),
+            uid: uid.to_owned(),
+            ..OwnerReference::default()
+        });
+    }
+}
+
+fn is_namespace_reference(reference: &OwnerReference) -> bool {
+    reference.kind == Namespace::kind(&())
+        && reference.api_version == Namespace::api_version(&())
+        && reference.controller != Some(true)
 }
 
 pub fn disown(object: &mut ObjectMeta) {
     if let Some(references) = &mut object.owner_references {
-        references.retain(|it| !is_controller_reference(it));
+        references.retain(|it| !is_controller_reference(it) && !is_namespace_reference(it));
     }
     object
         .owner_references

@@ -1,7 +1,10 @@
 //! The caches, and the questions that they answer.
 
-use std::collections::BTreeSet;
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use k8s_openapi::api::core::v1::{Event, Namespace, Service};
 use kube::{
@@ -13,7 +16,7 @@ use lbsteward_core::{
     api::{FrontendKind, Infrastructure, IngressController, TagPolicy},
     frontend::{Catalog, gateway},
     naming, plan,
-    plan::{Cluster, openshift::object::ObjectKey},
+    plan::{Cluster, deletion::Cascade, openshift::object::ObjectKey},
     platform::Platform,
     policy::{Deletions, Header, NamespaceMeta, Policies},
 };
@@ -39,6 +42,9 @@ const INFRASTRUCTURE_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Caches {
     pub controllers: PackedStore<IngressController, ControllerSummary>,
+    /// For each IngressController that is being deleted, its UID and how the deletion was asked for. The
+    /// object shows that only for a moment, which the watch sees and a reconcile may miss.
+    pub(super) cascades: Mutex<HashMap<Name, (Option<String>, Cascade)>>,
     /// LoadBalancer Services that lbsteward has written to; all of them while a policy covers all.
     pub services: PackedStore<Service, ServiceSummary>,
     pub tag_policies: Store<TagPolicy>,
@@ -193,6 +199,12 @@ impl Caches {
             .collect();
         names.remove(&Name::of(controller));
         self.controllers.get_all(names)
+    }
+
+    pub fn cascade(&self, controller: &IngressController) -> Option<Cascade> {
+        let cascades = self.cascades.lock();
+        let (uid, cascade) = cascades.get(&Name::of(controller))?;
+        (*uid == controller.metadata.uid).then_some(*cascade)
     }
 
     pub fn owner(&self, service: &Service) -> Option<Arc<IngressController>> {

@@ -19,7 +19,7 @@ pub struct ControllerSummary {
 
 pub struct ServiceSummary {
     pub owner: Option<Name>,
-    /// It is looked after by its IngressController, or is about to go with it.
+    /// It has an owner reference to its IngressController.
     pub is_referenced: bool,
     pub gateway: Option<Name>,
 }

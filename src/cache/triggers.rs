@@ -18,7 +18,7 @@ use lbsteward_core::{
     frontend::ObjectKind,
     ledger::LEDGER,
     naming, ownership,
-    plan::{GlobalTags, openshift::object::openshift_owner},
+    plan::{GlobalTags, deletion::Cascade, openshift::object::openshift_owner},
     policy::Policies,
 };
 use tokio::sync::{Notify, watch};
@@ -59,6 +59,7 @@ impl Caches {
             (Writer::new(records.clone()), Writer::new(natives.clone()));
         let caches = Arc::new(Self {
             controllers: PackedStore::new(),
+            cascades: Default::default(),
             services: PackedStore::new(),
             tag_policies: policies.as_reader(),
             deleted_tag_policies: Default::default(),
@@ -142,9 +143,19 @@ impl Caches {
     async fn follow_controllers(&self, client: &Client) {
         let changed = |change: Change<IngressController, ControllerSummary>| {
             let Change::One { object, before } = change else {
+                self.cascades
+                    .lock()
+                    .retain(|name, _| self.controllers.contains(name));
                 return self.wake_all();
             };
             let name = Name::of(object);
+            if !self.controllers.contains(&name) {
+                self.cascades.lock().remove(&name);
+            } else if let Some(cascade) = Cascade::of(object) {
+                self.cascades
+                    .lock()
+                    .insert(name.clone(), (object.uid(), cascade));
+            }
             // A claim that begins, moves or ends takes a Service from the policies or from a rival, or gives it back.
             let (before, after) = (
                 before.map(|it| it.existing),

@@ -151,7 +151,10 @@ fn render(
     if let Some(refusal) = plan.refusal() {
         output::complain(&explain(&controller.origin, refusal));
     } else if let Some(service) = &plan.active {
-        output::print(output::yaml_document(service)?)?;
+        // An exported IngressController has a UID. A copy that referred to it alone would be garbage collected.
+        let mut service = service.clone();
+        service.metadata.owner_references = None;
+        output::print(output::yaml_document(&service)?)?;
     }
     Ok(plan.refusal().is_none())
 }

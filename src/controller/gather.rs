@@ -12,7 +12,7 @@ use lbsteward_core::{
     naming::{self, first_service_name},
     ownership,
     plan::{
-        Observed,
+        Observed, deletion,
         openshift::{
             dns, native,
             object::{ObjectKey, OpenShiftObject},
@@ -41,6 +41,9 @@ pub async fn for_controller(
         return Ok(None);
     }
     let mut services = caches.services_of(controller);
+    if controller.metadata.deletion_timestamp.is_some() && deletion::is_finalized(controller) {
+        services = live_services(controller, &services, &writer.client).await?;
+    }
     let existing = controller.spec.existing_service_name();
     let is_cached = services.iter().any(|service| match existing {
         Some(name) => service.name_any() == name,
@@ -101,6 +104,27 @@ pub async fn for_controller(
         observed.openshift = OpenShiftConfig::of(dns.as_ref(), ingress.as_ref());
     }
     Ok(Some(observed))
+}
+
+/// A deletion is decided only once. The cache may lack a Service that was just created, or still show an
+/// owner reference that `--cascade=orphan` has removed.
+async fn live_services(
+    controller: &IngressController,
+    cached: &[Arc<Service>],
+    client: &Client,
+) -> kube::Result<Vec<Arc<Service>>> {
+    let owner = naming::label_value(&controller.name_any());
+    let labelled = ListParams::default().labels(&format!("{}={owner}", ownership::OWNER_LABEL));
+    let api: Api<Service> = scoped(client, naming::home(controller).as_deref());
+    let mut services = within_deadline(api.list(&labelled)).await?.items;
+    for service in cached {
+        if services.iter().all(|it| it.uid() != service.uid()) {
+            let api: Api<Service> = scoped(client, service.metadata.namespace.as_deref());
+            services.extend(within_deadline(api.get_opt(&service.name_any())).await?);
+        }
+    }
+    services.iter_mut().for_each(strip_metadata);
+    Ok(services.into_iter().map(Arc::new).collect())
 }
 
 /// One of OpenShift's cluster-wide settings.

@@ -7,14 +7,21 @@ use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::{
     api::{IngressController, IngressControllerStatus},
     condition::{ConditionType, ConditionValue, Reason},
-    plan::{self, Observed, Plan, Step, Write, deletion},
-    status,
+    plan::{self, Plan, deletion},
+    status::{self, FailedWrite},
 };
 
-use super::{apply::apply, context::Context, driver::LOOK_AGAIN, gather};
+use super::{
+    apply::apply,
+    context::Context,
+    deletion::{finalize, refinalize, write_all},
+    driver::LOOK_AGAIN,
+    gather,
+};
 use crate::kube::{
     client::{cause, scoped},
     object_id::{ObjectId, object_id},
+    writer::is_race,
 };
 
 pub async fn reconcile(controller: &IngressController, context: &Context) -> kube::Result<Again> {
@@ -24,36 +31,59 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
         Ok(None) => return Ok(Some(LOOK_AGAIN)),
         Err(error) => return Err(report_if_denied(controller, error, &id, context).await),
     };
-    let releases = deletion::release(controller, &observed);
-    if context.withheld().is_none() && !releases.is_empty() {
-        for write in &releases {
-            context.writer.apply(&id, write).await?;
-        }
-        return Ok(None);
+    let is_leaving = controller.metadata.deletion_timestamp.is_some();
+    if is_leaving {
+        context.cloud_sync.submit(&id, Vec::new(), None);
     }
-    if controller.metadata.deletion_timestamp.is_some() {
-        return finalize(controller, &observed, &id, context).await;
+    if is_leaving && deletion::is_finalized(controller) {
+        return match finalize(controller, &observed, &id, context).await {
+            Ok(()) => Ok(None),
+            Err(error) => Err(report_if_denied(controller, error, &id, context).await),
+        };
+    }
+    // A failure of these first writes is reported, and does not stop the repair of a live Service.
+    let mut setback = None;
+    let protections = deletion::protect(controller, &observed);
+    if context.withheld().is_none() && !protections.is_empty() {
+        match write_all(&protections, &id, context).await {
+            Ok(()) => return Ok(None),
+            Err(error) if is_leaving || is_race(&error) => return Err(error),
+            Err(error) => setback = Some(("update the owner references", error)),
+        }
+    }
+    if is_leaving {
+        return Ok(None);
     }
     let cluster = context.caches.cluster(context.settings.platform);
     let mut plan = plan::plan(controller, &cluster, &observed);
-    if deletion::refinalized(controller, plan.may_own).is_some() {
-        // That write may keep failing, and the policies' status waits for every object.
-        context.record_compliance(&id, &plan.compliance, &cluster);
-    }
-
-    let withheld = context
+    let mut withheld = context
         .withheld()
         .or(controller.spec.paused.then_some("spec.paused is true"));
-    if withheld.is_none() && refinalize(controller, plan.may_own, context).await? {
-        return Ok(None);
+    let takes_hold = (plan.writes.iter()).any(|it| it.adds_owner() || it.creates());
+
+    let mut refinalized = None;
+    if context.withheld().is_none() {
+        let may_take = !controller.spec.paused || deletion::is_finalized(controller);
+        let will_own = may_take && plan.may_own && plan.active.is_some();
+        match refinalize(controller, &observed, will_own, context).await {
+            Ok(stored) => refinalized = stored,
+            Err(error) if is_race(&error) => return Err(error),
+            Err(error) => {
+                setback = Some(("update the finalizers of this object", error));
+                withheld = withheld.or(takes_hold.then_some("its finalizer is missing"));
+            }
+        }
     }
-    // The cache may show that a Service was orphaned or deleted before it shows why.
-    if withheld.is_none()
-        && plan.writes.iter().any(|it| it.adds_owner() || it.creates())
+    // The cache may show that a Service was orphaned or deleted before it shows why. A write of the
+    // finalizer has just proved that the cache is current.
+    if takes_hold
+        && withheld.is_none()
+        && refinalized.is_none()
         && !gather::is_current(controller, &context.writer.client).await?
     {
         return Ok(None);
     }
+    let controller = refinalized.as_ref().unwrap_or(controller);
     // The watch event of this write brings the next reconcile.
     if let Some(next) = plan.reannotated(controller).filter(|_| withheld.is_none()) {
         let api = scoped(&context.writer.client, id.namespace.as_deref());
@@ -65,7 +95,8 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
     });
     let withheld = withheld
         .or(is_fought_over.then_some("something else keeps reverting that, so lbsteward pauses"));
-    let (mut outcome, error) = apply(&plan, &cluster, &observed, withheld, &id, context).await?;
+    let (mut outcome, mut error) =
+        apply(&plan, &cluster, &observed, withheld, &id, context).await?;
     if let Some(failed) = outcome
         .failed
         .clone()
@@ -74,6 +105,13 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
         plan = plan::plan_refused(controller, &cluster, &observed, &failed.message);
         (outcome, _) = apply(&plan, &cluster, &observed, None, &id, context).await?;
         outcome.failed = Some(failed);
+    }
+    if let Some((action, refusal)) = setback {
+        outcome.failed.get_or_insert(FailedWrite {
+            is_invalid: false,
+            message: format!("cannot {action}: {}", cause(&refusal)),
+        });
+        error.get_or_insert(refusal);
     }
     let status = status::status(
         controller.metadata.generation,
@@ -97,43 +135,6 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
         )),
         Err,
     )
-}
-
-async fn finalize(
-    controller: &IngressController,
-    observed: &Observed,
-    id: &ObjectId,
-    context: &Context,
-) -> kube::Result<Again> {
-    context.cloud_sync.submit(id, Vec::new(), None);
-    if context.withheld().is_none() {
-        let writes = deletion::teardown(controller, observed);
-        for write in &writes {
-            context.writer.apply(id, write).await?;
-        }
-        // After an update there is more to do, and its watch event brings the next reconcile.
-        if !matches!(writes[..], [Write::OpenShiftObject(_, Step::Update { .. })]) {
-            refinalize(controller, false, context).await?;
-        }
-    }
-    Ok(None)
-}
-
-/// Returns whether it wrote; the watch then brings the next reconcile.
-async fn refinalize(
-    controller: &IngressController,
-    may_own: bool,
-    context: &Context,
-) -> kube::Result<bool> {
-    let Some(next) = deletion::refinalized(controller, may_own) else {
-        return Ok(false);
-    };
-    let api = scoped(
-        &context.writer.client,
-        controller.metadata.namespace.as_deref(),
-    );
-    context.writer.update(&api, controller, &next).await?;
-    Ok(true)
 }
 
 /// A missing right does not pass by itself, so `Ready` must not stay as it was. The API server's message

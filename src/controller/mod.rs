@@ -12,6 +12,7 @@
 mod admission;
 mod apply;
 mod context;
+mod deletion;
 mod direct;
 mod driver;
 mod gather;

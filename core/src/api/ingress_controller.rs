@@ -101,8 +101,8 @@ pub struct IngressControllerSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replacement: Option<ReplacementSettings>,
 
-    /// `Delete` removes the Service, and so the load balancer, with this object. With `Retain` the
-    /// Service outlives this object and the CRD.
+    /// With `Delete`, the operator deletes the Service, and so the load balancer, when this object is
+    /// deleted. With `Retain`, the Service stays. Deleting the CRD keeps the Service in both cases.
     #[serde(default)]
     pub deletion_policy: DeletionPolicy,
 

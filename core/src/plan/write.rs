@@ -79,7 +79,7 @@ impl Write {
         )
     }
 
-    /// Whether it hands an object that exists to the garbage collector.
+    /// Whether it gives an owner reference to an object that exists.
     pub fn adds_owner(&self) -> bool {
         fn adds<K: ResourceExt>(step: &Step<K>) -> bool {
             matches!(step, Step::Update { live, next }

@@ -12,6 +12,7 @@ pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 pub struct NamespaceMeta {
     pub labels: StringMap,
     pub annotations: StringMap,
+    pub uid: Option<String>,
 }
 
 impl NamespaceMeta {
@@ -20,6 +21,7 @@ impl NamespaceMeta {
         Self {
             labels: StringMap::from([(NAMESPACE_NAME.to_owned(), name.to_owned())]),
             annotations: StringMap::new(),
+            uid: None,
         }
     }
 
@@ -29,6 +31,7 @@ impl NamespaceMeta {
         Self {
             labels,
             annotations: namespace.annotations().clone(),
+            uid: namespace.uid(),
         }
     }
 

@@ -4,6 +4,7 @@ mod abort;
 mod adoption;
 mod audit;
 mod counting;
+mod deletion;
 mod existing;
 mod exposure;
 mod exposure_policy;

@@ -144,8 +144,9 @@ spec:
         description: 'For a shard, as on OpenShift''s IngressController: the Secret with its default certificate.'
       - path: deletionPolicy
         displayName: Deletion Policy
-        description: '`Delete` removes the Service, and so the load balancer, with this object. With `Retain`
-          the Service outlives this object and the CRD.'
+        description: With `Delete`, the operator deletes the Service, and so the load balancer, when this
+          object is deleted. With `Retain`, the Service stays. Deleting the CRD keeps the Service in both
+          cases.
       - path: domain
         displayName: Domain
         description: '`*.<domain>` is pointed at the load balancer: by a DNSRecord on OpenShift, by external-dns

@@ -81,6 +81,14 @@ impl<'a> Ingress<'a> {
         self.world.cluster.delete(&self.path());
     }
 
+    /// Deletes it as a user does who has no operator left to lift the finalizer.
+    pub fn delete_by_force(&self) {
+        self.delete();
+        if self.object().is_object() {
+            self.edit_metadata(json!({"finalizers": null}));
+        }
+    }
+
     /// Waits for a condition of the current generation, written as `Type=Status` or
     /// `Type=Status/Reason`, and returns its message.
     #[track_caller]

@@ -128,7 +128,7 @@ impl Ingress<'_> {
         for name in names {
             world.cluster.delete(&world.service_path(&name));
         }
-        self.delete();
+        self.delete_by_force();
         eventually(
             "the Services to go",
             || world.service_names(),

@@ -81,6 +81,12 @@ impl Request {
         self.is_write() && self.path_has("/services")
     }
 
+    pub fn writes_only_finalizers(&self) -> bool {
+        let rest = json!({"metadata": {"finalizers": null, "resourceVersion": null}});
+        matches!(self, Self::Kubernetes { body, .. } if super::with(body.clone(), rest) == json!({"metadata": {}}))
+            && self.mentions("finalizers")
+    }
+
     pub fn creates_service(&self) -> bool {
         self.is_method("POST") && self.path_has("/services")
     }

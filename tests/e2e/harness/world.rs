@@ -134,6 +134,11 @@ impl World {
         self.sandbox.restart_apiserver();
     }
 
+    /// Has it learn of new CRDs now. Only for a test that runs [`Self::alone`].
+    pub fn restart_garbage_collector(&self) {
+        self.sandbox.command("restart-garbage-collector");
+    }
+
     /// The same namespace, with a second operator, not yet started, whose traffic is kept apart.
     pub fn replica(&self) -> Self {
         Self::around(self.namespace.clone(), self.sandbox, None)
@@ -248,6 +253,23 @@ impl World {
             .chain(args.split(' '))
             .collect();
         self.cluster.kubectl(&args, stdin)
+    }
+
+    /// Returns once the garbage collector has dealt with a deletion that came after this call.
+    pub fn wait_for_garbage_collector(&self) {
+        let path = |name| format!("/api/v1/namespaces/{}/configmaps/{name}", self.namespace);
+        let mut object = json!({"apiVersion": "v1", "kind": "ConfigMap"});
+        let owner = self
+            .cluster
+            .apply(&path("owner"), &object)
+            .expect("a ConfigMap");
+        let owner = json!({"name": "owner", "uid": owner["metadata"]["uid"]});
+        object["metadata"] = json!({"ownerReferences": [super::with(object.clone(), owner)]});
+        self.cluster
+            .apply(&path("dependent"), &object)
+            .expect("a ConfigMap");
+        self.cluster.delete(&path("owner"));
+        eventually_eq(|| self.cluster.get(&path("dependent")), Value::Null);
     }
 
     pub fn service_path(&self, name: &str) -> String {

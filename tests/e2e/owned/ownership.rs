@@ -10,8 +10,8 @@ fn with_policy(policy: &str) -> Value {
     Kind::NeverBuilt.spec(json!({"deletionPolicy": policy}))
 }
 
-fn owner_count(ingress: &Ingress) -> usize {
-    items(&ingress.service()["metadata"]["ownerReferences"]).len()
+fn is_owned(ingress: &Ingress) -> bool {
+    !items(&ingress.service()["metadata"]["ownerReferences"]).is_empty()
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn the_deletion_policy_last_set_decides_whether_the_service_outlives_its_ingress
         let ingress = world.create_named(name, with_policy(first));
         ingress.wait_for_service();
         ingress.edit(with_policy(last));
-        eventually_eq(|| owner_count(&ingress), usize::from(last == "Delete"));
+        eventually_eq(|| is_owned(&ingress), last == "Delete");
         ingress
     };
     let retained = [
@@ -77,7 +77,7 @@ fn the_deletion_policy_last_set_decides_whether_the_service_outlives_its_ingress
         eventually_eq(|| ingress.service(), Value::Null);
     }
     for ingress in &retained {
-        assert_eq!(ingress.object(), Value::Null);
+        eventually_eq(|| ingress.object(), Value::Null);
         assert!(ingress.service().is_object());
     }
 }

@@ -3,16 +3,15 @@
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Ingress, Kind, OPERATOR_NAMESPACE, ROUTER_NAMESPACE, Request, World, aws, eventually_eq,
+    Fault, Ingress, Kind, OPERATOR_NAMESPACE, ROUTER_NAMESPACE, Request, World, assert_mentions,
+    aws, eventually_eq,
 };
 
-/// Deletes it, and waits until the garbage collector has been round since.
+/// Deletes it, and waits until the operator has let it go and the garbage collector has been round since.
 fn delete_and_collect(world: &World, ingress: &Ingress) {
-    let witness = world.create_named("witness", Kind::NeverBuilt.spec(json!({})));
-    witness.wait_for_service();
     ingress.delete();
-    witness.delete();
-    eventually_eq(|| witness.service(), Value::Null);
+    eventually_eq(|| ingress.object(), Value::Null);
+    world.wait_for_garbage_collector();
 }
 
 #[test]
@@ -114,7 +113,7 @@ fn an_orphaned_service_is_not_taken_back_by_an_operator_that_has_yet_to_hear_why
     world.traffic.hold_watches("/ingresscontrollers");
 
     world
-        .kubectl("delete lbic public --cascade=orphan", "")
+        .kubectl("delete lbic public --cascade=orphan --wait=false", "")
         .success();
 
     world.traffic.wait_for(1, |it| {
@@ -123,4 +122,161 @@ fn an_orphaned_service_is_not_taken_back_by_an_operator_that_has_yet_to_hear_why
     world.traffic.wait_for_sweeps(1);
     world.traffic.assert_none(Request::writes_service);
     ingress.load_balancer();
+}
+
+fn create_unbuilt<'a>(world: &'a World, name: &str) -> Ingress<'a> {
+    let ingress = world.create_named(name, Kind::NeverBuilt.spec(json!({})));
+    ingress.wait_for_service();
+    ingress
+}
+
+fn delete_with(world: &World, name: &str, cascade: &str) {
+    let delete = format!("delete lbic {name} --cascade={cascade} --wait=false");
+    world.kubectl(&delete, "").success();
+}
+
+fn wait_until_only_our_finalizer_is_left(ingress: &Ingress) {
+    let finalizers = || ingress.object()["metadata"]["finalizers"].take();
+    eventually_eq(finalizers, json!(["lbsteward.io/service"]));
+}
+
+#[test]
+fn every_kind_of_deletion_but_orphan_deletes_the_service_whether_the_operator_runs_or_not() {
+    for is_down in [false, true] {
+        let world = World::new();
+        let names = ["raw", "paused", "background", "foreground", "orphan"];
+        let all = names.map(|name| create_unbuilt(&world, name));
+        let [raw, paused, _, foreground, _] = &all;
+        paused.edit(json!({"paused": true}));
+        if is_down {
+            world.operator.stop();
+        }
+
+        raw.delete();
+        paused.delete();
+        for cascade in &names[2..] {
+            delete_with(&world, cascade, cascade);
+        }
+
+        let mut kept = vec!["orphan-lb"];
+        if is_down {
+            all.iter().for_each(wait_until_only_our_finalizer_is_left);
+            world.wait_for_garbage_collector();
+            assert_eq!(world.service_names().len(), names.len());
+            // The garbage collector may or may not have removed the reference, as it does for an orphan.
+            let owner = foreground.service()["metadata"]["ownerReferences"][0].take();
+            if owner["kind"] != "IngressController" {
+                kept.insert(0, "foreground-lb");
+            }
+            world.operator.start();
+        }
+        for ingress in &all {
+            eventually_eq(|| ingress.object(), Value::Null);
+        }
+        world.wait_for_garbage_collector();
+        assert_eq!(world.service_names(), kept);
+        for name in kept {
+            assert!(world.service_named(name)["metadata"]["ownerReferences"].is_null());
+            let events = || {
+                world
+                    .kubectl("get events --field-selector reason=ServiceKept", "")
+                    .success()
+            };
+            eventually_eq(
+                || events().contains(&format!("Service {name} is kept")),
+                true,
+            );
+        }
+    }
+}
+
+#[test]
+fn a_deletion_goes_by_the_services_as_they_are_and_not_by_the_cache() {
+    let world = World::new();
+    let orphaned = create_unbuilt(&world, "orphaned");
+    orphaned.wait_for("Admitted=True");
+    world.traffic.hold_watches("/services");
+    let unseen = create_unbuilt(&world, "unseen");
+
+    unseen.delete();
+    delete_with(&world, "orphaned", "orphan");
+
+    eventually_eq(
+        || [unseen.object(), orphaned.object()],
+        [Value::Null, Value::Null],
+    );
+    assert_eq!(world.service_names(), ["orphaned-lb"]);
+}
+
+#[test]
+fn a_deleted_namespace_goes_with_its_ingresscontroller_and_service() {
+    let world = World::new();
+    let ingress = create_unbuilt(&world, "public");
+
+    let delete = format!("delete namespace {} --timeout=120s", world.namespace);
+    world.kubectl(&delete, "").success();
+
+    assert_eq!(
+        [ingress.object(), ingress.service()],
+        [Value::Null, Value::Null]
+    );
+}
+
+#[test]
+fn nothing_is_deleted_while_the_crd_cannot_be_read() {
+    let world = World::new();
+    let ingress = create_unbuilt(&world, "public");
+    let forbidden = Fault::kubernetes(403, "Forbidden");
+    (world.traffic).inject(|it| it.path_has("/customresourcedefinitions/"), forbidden);
+
+    ingress.delete();
+
+    assert_mentions(
+        &ingress.wait_for("Ready=Unknown/AccessDenied"),
+        &["lacks a right"],
+    );
+    world.traffic.assert_none(Request::deletes_service);
+    world.traffic.heal();
+    eventually_eq(|| ingress.service(), Value::Null);
+}
+
+#[test]
+fn no_service_is_created_before_the_finalizer_is_stored() {
+    let world = World::new();
+    (world.traffic).inject(
+        Request::writes_only_finalizers,
+        Fault::kubernetes(500, "InternalError"),
+    );
+
+    let ingress = world.create(Kind::NeverBuilt.spec(json!({})));
+
+    ingress.wait_for_status(|it| it.to_string().contains("cannot update the finalizers"));
+    world.traffic.assert_none(Request::creates_service);
+    world.traffic.heal();
+    ingress.wait_for_service();
+}
+
+#[test]
+fn a_service_with_one_owner_is_made_safe_also_while_paused_or_refused() {
+    let world = World::new();
+    let [paused, refused] = ["paused", "refused"].map(|name| create_unbuilt(&world, name));
+    world.operator.stop();
+    paused.edit(json!({"paused": true}));
+    refused.edit(json!({"service": {"annotations": {aws::TAGS: "dept=R&D"}}}));
+    // As release 0.2.0 left them.
+    for ingress in [&paused, &refused] {
+        let owner = ingress.service()["metadata"]["ownerReferences"][0].take();
+        ingress.edit_service(json!({"metadata": {"ownerReferences": [owner]}}));
+        ingress.edit_metadata(json!({"finalizers": null}));
+    }
+
+    world.operator.start();
+
+    wait_until_only_our_finalizer_is_left(&paused);
+    wait_until_only_our_finalizer_is_left(&refused);
+    world.operator.stop();
+    paused.delete_by_force();
+    refused.delete_by_force();
+    world.wait_for_garbage_collector();
+    assert_eq!(world.service_names(), ["paused-lb", "refused-lb"]);
 }

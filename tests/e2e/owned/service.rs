@@ -151,7 +151,10 @@ fn argo_cds_marks_are_not_copied_and_the_spec_is_never_written() {
     let metadata = ingress.wait_for_service()["metadata"].to_string();
     assert!(!metadata.contains("argocd"), "{metadata}");
     world.traffic.assert_none(|it| {
-        it.is_write() && it.path_has("/ingresscontrollers") && !it.path_has("/status")
+        it.is_write()
+            && it.path_has("/ingresscontrollers")
+            && !it.path_has("/status")
+            && !it.writes_only_finalizers()
     });
 }
 

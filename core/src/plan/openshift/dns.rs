@@ -193,7 +193,11 @@ pub fn keep_record(
         .write(controller, record_key(controller), Some(spec), |record| {
             hold_for_cleanup(record);
             if may_own {
-                ownership::write_owner(&mut record.metadata, controller);
+                ownership::write_owner(
+                    &mut record.metadata,
+                    controller,
+                    observed.namespace.uid.as_deref(),
+                );
             }
         })
 }
@@ -265,7 +269,11 @@ pub fn write_record(input: PlanInput, active: &Service) -> Option<Write> {
         "dnsManagementPolicy": policy(input),
     });
     record.write(controller, key, spec.as_object().cloned(), |record| {
-        ownership::write_owner(&mut record.metadata, controller);
+        ownership::write_owner(
+            &mut record.metadata,
+            controller,
+            observed.namespace.uid.as_deref(),
+        );
         hold_for_cleanup(record);
     })
 }

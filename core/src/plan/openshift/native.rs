@@ -75,7 +75,7 @@ pub fn nudge(input: PlanInput, native: &mut DynamicObject) {
 
 pub const POD_LABEL: &str = "ingresscontroller.operator.openshift.io/deployment-ingresscontroller";
 
-/// The native object is in another namespace, out of the garbage collector's reach.
+/// A shard's finalizer. It stays while an edit that would make it no shard is refused.
 pub const FINALIZER: &str = "lbsteward.io/shard";
 
 /// `None` if there is no reason to look.

@@ -94,7 +94,11 @@ pub fn write_native(input: PlanInput, active: &Service) -> Option<Write> {
     observed
         .native
         .write(controller, key, Some(spec), |native| {
-            ownership::write_owner(&mut native.metadata, controller);
+            ownership::write_owner(
+                &mut native.metadata,
+                controller,
+                observed.namespace.uid.as_deref(),
+            );
             native::nudge(input, native);
         })
 }

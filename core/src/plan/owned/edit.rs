@@ -235,7 +235,8 @@ impl Planner<'_> {
         ledger.platform = Some(self.input.cluster.platform);
         ledger.forget_foreign_owner();
         if self.may_own {
-            ownership::write_owner(&mut service.metadata, controller);
+            let namespace_uid = self.input.observed.namespace.uid.as_deref();
+            ownership::write_owner(&mut service.metadata, controller, namespace_uid);
         } else {
             ownership::disown(&mut service.metadata);
         }

@@ -113,7 +113,9 @@ impl Promises<'_> {
                     !write.path_has(BYSTANDER) && !write.mentions("foreign-")
                 }
                 Request::Kubernetes { .. } => {
-                    write.path_has("/status") || write.path_has("/events")
+                    write.path_has("/status")
+                        || write.path_has("/events")
+                        || write.writes_only_finalizers()
                 }
             };
             assert!(is_allowed, "touches only its own: {write:#?}");

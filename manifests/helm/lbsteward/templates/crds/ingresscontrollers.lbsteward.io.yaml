@@ -86,10 +86,11 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               deletionPolicy:
                 default: Delete
-                description: '`Delete` removes the Service, and so the load balancer, with this object.
-                  With `Retain` the
+                description: 'With `Delete`, the operator deletes the Service, and so the load balancer,
+                  when this object is
 
-                  Service outlives this object and the CRD.'
+                  deleted. With `Retain`, the Service stays. Deleting the CRD keeps the Service in both
+                  cases.'
                 enum:
                 - Delete
                 - Retain
