@@ -4,7 +4,7 @@ kind: ClusterRole
 metadata:
   name: lbsteward
 rules:
-  # patch is for a shard's finalizer; the spec is never written.
+  # patch is for lbsteward's finalizer and annotation; the spec is never written.
   - apiGroups: [lbsteward.io]
     resources: [ingresscontrollers]
     verbs: [list, watch, patch]
