@@ -23,7 +23,6 @@ spec:
       type: integer
     - jsonPath: .spec.mode
       name: Mode
-      priority: 1
       type: string
     - jsonPath: .spec.onViolation
       name: OnViolation
@@ -139,8 +138,8 @@ spec:
                 type: object
               kinds:
                 description: |-
-                  What it covers. `Service` stands for what `services` says. `Ingress` and `Gateway` stand for all
-                  that have a load balancer of their own. Default: `[Service]`.
+                  The kinds that the policy writes to and judges. `Ingress` and `Gateway` stand for all that have a load
+                  balancer of their own. With no list, it writes to Services, and checks only `required` on the other two kinds.
                 items:
                   enum:
                   - Service
@@ -296,10 +295,11 @@ spec:
               services:
                 default: Managed
                 description: |-
-                  `Managed` covers IngressControllers. `All` also covers, and tags, the LoadBalancer Services
-                  that have none.
+                  Which Services the policy writes to. `Managed` writes to those of IngressControllers, and checks only
+                  `required` on the others. `ManagedOnly` does not look at the others. `All` writes to every LoadBalancer Service.
                 enum:
                 - Managed
+                - ManagedOnly
                 - All
                 type: string
             type: object

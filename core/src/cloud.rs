@@ -267,3 +267,15 @@ impl fmt::Display for CloudResource {
         write!(f, "{} {}", self.kind, self.id)
     }
 }
+
+/// A key whose value on one resource is not the one that lbsteward keeps there.
+#[derive(Debug, Clone, PartialEq)]
+pub struct TagDifference {
+    pub key: String,
+    pub actual: Option<String>,
+    pub wanted: Option<String>,
+    /// The resource serves other objects too, so lbsteward never writes to it.
+    pub is_shared: bool,
+    /// The resource, or `None` for the load balancer itself.
+    pub part: Option<String>,
+}

@@ -26,7 +26,19 @@ pub enum ConditionType {
 }
 
 /// `docs/reference/conditions.md` explains each; a test keeps the two in step.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantNames)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Display,
+    EnumString,
+    VariantNames,
+    serde::Serialize,
+)]
 pub enum Reason {
     Accepted,
     InvalidTag,
@@ -190,17 +202,17 @@ pub fn is_trouble(condition: &Condition) -> bool {
 }
 
 pub fn ready(verdicts: &[(ConditionType, ConditionValue)], all_is_well: &str) -> ConditionValue {
-    let unmet: Vec<&ConditionValue> = verdicts
-        .iter()
-        .map(|(_, verdict)| verdict)
-        .filter(|verdict| !verdict.is_true() && verdict.reason != Reason::NotVerifiable)
-        .collect();
-    let Some(&first) = unmet.first() else {
+    let unmet = || {
+        let all = verdicts.iter();
+        all.filter(|(_, it)| !it.is_true() && it.reason != Reason::NotVerifiable)
+    };
+    // A policy that cannot be judged yet only repeats another condition, which names the cause.
+    let Some((_, first)) = unmet().min_by_key(|(kind, it)| {
+        *kind == ConditionType::PolicyCompliant && it.status == ConditionStatus::Unknown
+    }) else {
         return ConditionValue::yes(Reason::Ready, all_is_well);
     };
-    let failed = unmet
-        .iter()
-        .any(|verdict| verdict.status == ConditionStatus::False);
+    let failed = unmet().any(|(_, it)| it.status == ConditionStatus::False);
     ConditionValue {
         status: if failed {
             ConditionStatus::False

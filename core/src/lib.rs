@@ -22,8 +22,10 @@ pub mod ownership;
 pub mod plan;
 pub mod platform;
 pub mod policy;
+pub mod report;
 pub mod status;
 pub mod string_map;
+pub mod subject;
 pub mod sync;
 pub mod tags;
 #[cfg(test)]

@@ -14,7 +14,7 @@ use kube::{
 use lbsteward_core::{
     api::{Infrastructure, TagPolicy},
     plan::{Cluster, GlobalTags},
-    policy::NamespaceMeta,
+    subject::NamespaceMeta,
 };
 
 use super::{
@@ -66,8 +66,10 @@ impl Caches {
     /// Whether the caches have moved on from what a plan was made from.
     fn supersedes(&self, cluster: &Cluster, namespaces: &[&NamespaceMeta]) -> bool {
         let now = self.cluster(cluster.platform);
-        let has_changed =
-            |it: &&NamespaceMeta| self.namespace(it.name()).is_some_and(|now| now != **it);
+        let has_changed = |it: &&NamespaceMeta| {
+            self.cached_namespace(it.name())
+                .is_some_and(|now| now != **it)
+        };
         now.policies != cluster.policies
             || now.global_tags != cluster.global_tags
             || now.network != cluster.network

@@ -1,6 +1,6 @@
 //! The cache of Ingresses, Gateways and what configures them. It spans all namespaces, as a group does.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use kube::{
@@ -10,35 +10,35 @@ use kube::{
 };
 use lbsteward_core::{
     api::FrontendKind,
-    frontend::{Catalog, DirectFrontend, ObjectKind, Objects},
+    frontend::{Catalog, DirectFrontend, Members, ObjectKind, Objects},
     platform::Platform,
 };
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::optional::{OptionalStore, Unlisted};
-use crate::kube::{object_id::ObjectId, watch::Changed};
+use crate::kube::{
+    object_id::{Name, ObjectId},
+    watch::Changed,
+    work::WorkQueue,
+};
+
+/// Changes that come this close together are sorted into stacks at once.
+const GATHER: Duration = Duration::from_millis(50);
 
 pub struct FrontendCache {
     stores: Vec<(ObjectKind, OptionalStore)>,
     /// Built when it is asked for, and dropped by any change.
     catalog: Mutex<Option<Arc<Catalog>>>,
-    due: Mutex<Due>,
+    /// The catalog that reconciles go by, with the name of each frontend's stack. It is a moment behind `catalog`.
+    settled: Mutex<(Arc<Catalog>, HashMap<ObjectId, Name>)>,
     changed: Notify,
 }
 
-/// Frontends to plan again, though they have not changed.
-#[derive(Default)]
-pub struct Due {
-    pub all: bool,
-    namespaces: HashSet<String>,
-    some: HashSet<ObjectId>,
-}
-
-impl Due {
-    pub fn names(&self, id: &ObjectId) -> bool {
-        self.some.contains(id) || (id.namespace.iter()).any(|it| self.namespaces.contains(it))
-    }
+/// The frontends of one load balancer are reconciled together. In the queue, their kind stands where a Service
+/// has its namespace, which never begins with a capital letter.
+fn stack_name(frontend: &DirectFrontend) -> Name {
+    Name::new(Some(&frontend.kind.to_string()), &frontend.stack.name)
 }
 
 impl FrontendCache {
@@ -48,7 +48,7 @@ impl FrontendCache {
                 .map(|(kind, resource)| (kind, OptionalStore::new(resource)))
                 .collect(),
             catalog: Mutex::default(),
-            due: Mutex::default(),
+            settled: Mutex::default(),
             changed: Notify::new(),
         }
     }
@@ -122,35 +122,52 @@ impl FrontendCache {
             .1
     }
 
-    pub fn wake(&self, id: &ObjectId) {
-        let mut due = self.due.lock();
-        // A standby replica takes none of them, and has all due since its start.
-        if !due.all {
-            due.some.insert(id.clone());
+    /// Waits for a change, and makes the stacks due that it has touched. Returns the objects that have left the catalog.
+    pub async fn settle(&self, platform: Platform, queue: &WorkQueue) -> Vec<ObjectId> {
+        self.changed.notified().await;
+        tokio::time::sleep(GATHER).await;
+        let catalog = self.catalog(platform).unwrap_or_default();
+        let names: HashMap<_, _> = catalog
+            .frontends()
+            .map(|it| (self.id(it), stack_name(it)))
+            .collect();
+        let mut settled = self.settled.lock();
+        let (last, mut former) = std::mem::replace(&mut *settled, (catalog.clone(), names));
+        for stack in catalog
+            .stacks()
+            .filter(|it| last.stack_of(&it[0]) != Some(it))
+        {
+            queue.add(stack_name(&stack[0]), false);
         }
-        self.changed.notify_one();
+        former.retain(|id, _| !settled.1.contains_key(id));
+        former.into_keys().collect()
+    }
+
+    /// Returns `None` for the name of a Service.
+    pub fn stack(&self, name: &Name) -> Option<Members> {
+        let (kind, name) = name.text().split_once('/')?;
+        self.settled
+            .lock()
+            .0
+            .stack(kind.parse().ok()?, name)
+            .cloned()
+    }
+
+    pub(super) fn stack_name_of(&self, id: &ObjectId) -> Option<Name> {
+        self.settled.lock().1.get(id).cloned()
     }
 
     /// `None` stands for every namespace.
-    pub(super) fn wake_inside(&self, namespace: Option<&String>) {
-        let mut due = self.due.lock();
-        match namespace {
-            Some(namespace) if !due.all => _ = due.namespaces.insert(namespace.clone()),
-            _ => {
-                *due = Due {
-                    all: true,
-                    ..Due::default()
-                }
-            }
-        }
-        self.changed.notify_one();
+    pub(super) fn stack_names_in(&self, namespace: Option<&String>) -> Vec<Name> {
+        let settled = self.settled.lock();
+        let inside = settled
+            .1
+            .iter()
+            .filter(|(id, _)| namespace.is_none() || id.namespace.as_ref() == namespace);
+        inside.map(|(_, name)| name.clone()).collect()
     }
 
-    pub async fn changed(&self) {
-        self.changed.notified().await;
-    }
-
-    pub fn take_due(&self) -> Due {
-        std::mem::take(&mut self.due.lock())
+    pub(super) fn gateways(&self) -> &OptionalStore {
+        self.store(FrontendKind::Gateway)
     }
 }

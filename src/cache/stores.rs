@@ -14,11 +14,12 @@ use kube::{
 };
 use lbsteward_core::{
     api::{FrontendKind, Infrastructure, IngressController, TagPolicy},
-    frontend::{Catalog, gateway},
+    frontend::{Catalog, Frontend, gateway},
     naming, plan,
-    plan::{Cluster, deletion::Cascade, openshift::object::ObjectKey},
+    plan::{Cluster, ClusterView, deletion::Cascade, openshift::object::ObjectKey},
     platform::Platform,
-    policy::{Deletions, Header, NamespaceMeta, Policies},
+    policy::{Deletions, Header, Policies},
+    subject::NamespaceMeta,
 };
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
@@ -62,7 +63,8 @@ pub struct Caches {
     pub infrastructure: watch::Sender<Option<InfrastructureState>>,
     pub(super) confirmations: Confirmations,
     pub due_controllers: WorkQueue,
-    pub due_services: WorkQueue,
+    /// Services without an IngressController, and the stacks of Ingresses and Gateways.
+    pub due_frontends: WorkQueue,
     /// Notified when a policy's status may be out of date.
     pub recount: Notify,
 }
@@ -115,7 +117,7 @@ impl Caches {
     }
 
     /// `None` for a namespace that is not watched, or is newer than the cache.
-    pub fn namespace(&self, name: &str) -> Option<NamespaceMeta> {
+    pub fn cached_namespace(&self, name: &str) -> Option<NamespaceMeta> {
         Some(NamespaceMeta::of(
             &*self.namespaces.get(&ObjectRef::new(name))?,
         ))
@@ -132,7 +134,7 @@ impl Caches {
         let namespace = self
             .only_namespace
             .as_deref()
-            .and_then(|name| self.namespace(name));
+            .and_then(|name| self.cached_namespace(name));
         namespace.is_none_or(|it| !policy.excludes_namespace(&it))
     }
 
@@ -182,25 +184,6 @@ impl Caches {
         self.services.get_all(names)
     }
 
-    /// The IngressControllers whose `existingService` this is.
-    pub fn claimants(&self, namespace: Option<&str>, service: &str) -> Vec<Arc<IngressController>> {
-        self.controllers.get_all(
-            self.controllers
-                .indexed(Name::new(namespace, service).text()),
-        )
-    }
-
-    /// The others that want or hold something that this one does, and that only one load balancer can have.
-    pub fn rivals(&self, controller: &IngressController) -> Vec<Arc<IngressController>> {
-        let keys = plan::claim_keys(controller);
-        let mut names: BTreeSet<Name> = keys
-            .iter()
-            .flat_map(|key| self.controllers.indexed(key))
-            .collect();
-        names.remove(&Name::of(controller));
-        self.controllers.get_all(names)
-    }
-
     pub fn cascade(&self, controller: &IngressController) -> Option<Cascade> {
         let cascades = self.cascades.lock();
         let (uid, cascade) = cascades.get(&Name::of(controller))?;
@@ -224,9 +207,9 @@ impl Caches {
         }
     }
 
-    /// The cloud controller's last report of a failure to provision a Service.
-    pub fn provisioning_error(&self, service: &Service) -> Option<String> {
-        let uid = service.metadata.uid.as_deref()?;
+    /// Returns the controller's last report of a failure to provision the object's load balancer.
+    pub fn provisioning_error(&self, frontend: &Frontend) -> Option<String> {
+        let uid = frontend.meta().uid.as_deref()?;
         let events = self
             .provisioning_errors
             .iter()
@@ -252,8 +235,12 @@ impl Caches {
     pub fn wake(&self, id: &ObjectId) {
         let name = Name::new(id.namespace.as_deref(), &id.name);
         match kind_of(id).parse() {
-            Ok(FrontendKind::Service) => self.due_services.add(name, true),
-            Ok(_) => self.frontends.wake(id),
+            Ok(FrontendKind::Service) => self.due_frontends.add(name, true),
+            Ok(_) => self
+                .frontends
+                .stack_name_of(id)
+                .into_iter()
+                .for_each(|it| self.due_frontends.add(it, false)),
             Err(_) => self.wake_controller(name),
         }
     }
@@ -267,30 +254,43 @@ impl Caches {
         self.due_controllers.add(name, is_urgent);
     }
 
-    /// The Gateway that a Service serves, with its namespace. The error is for the time until that is known.
-    pub fn gateway_of(
-        &self,
-        service: &Service,
-        platform: Platform,
-    ) -> Result<Option<(Arc<DynamicObject>, NamespaceMeta)>, Unlisted> {
-        if gateway::named_by(service).is_none() {
-            return Ok(None);
+    /// Whether it is known which Gateway the Service serves, as far as that matters to a policy.
+    pub fn knows_gateway_of(&self, service: &Service) -> bool {
+        match self.frontends.gateways().listed() {
+            _ if gateway::named_by(service).is_none() => true,
+            Err(Unlisted::Failed(_)) => !self.policies().cover(FrontendKind::Gateway),
+            listed => listed.is_ok(),
         }
-        let catalog = match self.frontends.catalog(platform) {
-            Err(Unlisted::Failed(_)) if !self.policies().cover(FrontendKind::Gateway) => {
-                return Ok(None);
-            }
-            other => other?,
-        };
-        Ok(
-            gateway::served_by(&catalog.objects, service).map(|gateway| {
-                let name = gateway.namespace().unwrap_or_default();
-                (
-                    gateway.clone(),
-                    self.namespace(&name)
-                        .unwrap_or_else(|| NamespaceMeta::named(&name)),
-                )
-            }),
-        )
+    }
+}
+
+impl ClusterView for Caches {
+    fn namespace(&self, name: &str) -> NamespaceMeta {
+        self.cached_namespace(name)
+            .unwrap_or_else(|| NamespaceMeta::named(name))
+    }
+
+    fn gateway(&self, namespace: &str, name: &str) -> Option<Arc<DynamicObject>> {
+        let gateways = self.frontends.gateways();
+        gateways
+            .store
+            .get(&ObjectRef::new_with(name, gateways.resource.clone()).within(namespace))
+    }
+
+    fn claimants(&self, namespace: &str, service: &str) -> Vec<Arc<IngressController>> {
+        let names = self
+            .controllers
+            .indexed(Name::new(Some(namespace), service).text());
+        self.controllers.get_all(names)
+    }
+
+    fn rivals(&self, controller: &IngressController) -> Vec<Arc<IngressController>> {
+        let keys = plan::claim_keys(controller);
+        let mut names: BTreeSet<Name> = keys
+            .iter()
+            .flat_map(|key| self.controllers.indexed(key))
+            .collect();
+        names.remove(&Name::of(controller));
+        self.controllers.get_all(names)
     }
 }

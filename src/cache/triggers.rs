@@ -73,7 +73,7 @@ impl Caches {
             infrastructure: watch::Sender::new(None),
             confirmations: Confirmations::default(),
             due_controllers: WorkQueue::default(),
-            due_services: WorkQueue::default(),
+            due_frontends: WorkQueue::default(),
             recount: Notify::new(),
         });
         let (this, client) = (caches.clone(), client.clone());
@@ -116,7 +116,9 @@ impl Caches {
                 .chain([name])
                 .any(|it| it.text().starts_with(&prefix))
         });
-        self.frontends.wake_inside(namespace);
+        for stack in self.frontends.stack_names_in(namespace) {
+            self.due_frontends.add(stack, false);
+        }
         self.recount.notify_one();
     }
 
@@ -136,7 +138,7 @@ impl Caches {
         for name in self.services.select("", |name, it| {
             (!it.is_referenced && is_concerned(name, it)).then(|| name.clone())
         }) {
-            self.due_services.add(name, false);
+            self.due_frontends.add(name, false);
         }
     }
 
@@ -165,7 +167,7 @@ impl Caches {
                 let named = [before, after].into_iter().flatten().flatten();
                 for service in named.chain(self.services.indexed(name.text())) {
                     self.wake_claimants(&service);
-                    self.due_services.add(service, false);
+                    self.due_frontends.add(service, false);
                 }
             }
             self.wake_controller(name);
@@ -240,7 +242,7 @@ impl Caches {
             self.wake_controller(owner);
         }
         if is_for_policies {
-            self.due_services.add(name, true);
+            self.due_frontends.add(name, true);
             self.recount.notify_one();
         }
     }
@@ -296,8 +298,7 @@ impl Caches {
             let name = about.name.as_deref().unwrap_or_default();
             if kind == FrontendKind::Ingress {
                 let id = ObjectRef::new_with(name, self.frontends.resource(kind).clone());
-                self.frontends
-                    .wake(&id.within(about.namespace.as_deref().unwrap_or_default()));
+                self.wake(&id.within(about.namespace.as_deref().unwrap_or_default()));
             } else if let Some(service) = self
                 .services
                 .get(&Name::new(about.namespace.as_deref(), name))

@@ -72,7 +72,7 @@ impl Check {
             ));
         }
         let mut snapshot = input.snapshot(cluster, services, &self.namespace);
-        snapshot.catalog = catalog;
+        (snapshot.catalog, snapshot.may_lack_namespaces) = (catalog, true);
         let checked = snapshot.check();
 
         let count = |result| checked.iter().filter(|it| it.result == result).count();
@@ -91,11 +91,7 @@ impl Check {
                 output::complain(&summary);
             }
         }
-        Ok(match (violating, unknown) {
-            (0, 0) => Judgement::Compliant,
-            (0, _) => Judgement::Unknown,
-            _ => Judgement::Violation,
-        })
+        Ok(checked.iter().map(|it| it.result).max().unwrap_or_default())
     }
 }
 

@@ -113,7 +113,12 @@ impl Diff {
         }
         let broken = live.broken();
         broken.iter().for_each(|it| output::complain(it));
-        if !broken.is_empty() {
+        // A list of changes that may lack some is no basis for applying them.
+        if !broken.is_empty()
+            || notes
+                .iter()
+                .any(|(result, _)| *result == Judgement::Unknown)
+        {
             return Ok(Judgement::Unknown);
         }
         let differs = (!changes.is_empty()).then_some(Judgement::Violation);

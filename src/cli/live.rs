@@ -18,8 +18,9 @@ use lbsteward_core::{
     api::{ExposurePolicy, Infrastructure, OpenShiftConfig, TagPolicy},
     audit::{Readings, Snapshot},
     frontend::{Catalog, ObjectKind, Objects},
-    plan::{Cluster, GlobalTags},
-    policy::{NamespaceMeta, Policies},
+    plan::{Cluster, ClusterView, GlobalTags},
+    policy::Policies,
+    subject::NamespaceMeta,
 };
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;

@@ -1,17 +1,17 @@
 //! `lbsteward render`.
 
-use std::{collections::BTreeMap, path::PathBuf, process::ExitCode, sync::Arc};
+use std::{path::PathBuf, process::ExitCode};
 
-use kube::ResourceExt;
 use lbsteward_core::{
     api::IngressController,
     audit::{Readings, Snapshot},
-    condition::{ConditionStatus, ConditionValue, Reason},
+    condition::{ConditionStatus, ConditionValue},
     plan::{self, Observed},
+    report::judge_declared,
 };
 
 use super::{
-    input::{Input, Located, as_new},
+    input::{Input, Located},
     options::OfflinePlatform,
     output,
 };
@@ -58,45 +58,21 @@ impl Render {
         }
         let cluster = input.cluster(&self.platform, policies)?;
         let snapshot = input.snapshot(cluster, Vec::new(), "default");
-        let cluster = &snapshot.cluster;
-        // As if they were applied in this order.
-        let mut claimants = BTreeMap::<_, Vec<Arc<IngressController>>>::new();
-        for controller in &input.controllers {
-            let claims = plan::claimed_by(&controller.object, cluster.platform);
-            let earlier = claims
-                .iter()
-                .filter_map(|claim| claimants.get(claim))
-                .flatten();
-            let rivals = earlier
-                .filter(|it| !is_same(it, &controller.object))
-                .cloned()
-                .collect();
-            let is_created = render(controller, rivals, &snapshot)?;
-            is_clean &= is_created;
-            if is_created && !claims.is_empty() {
-                let mut claimant = controller.object.clone();
-                (
-                    claimant.metadata.creation_timestamp,
-                    claimant.metadata.resource_version,
-                ) = (None, None);
-                let claimant = Arc::new(claimant);
-                for claim in claims {
-                    claimants.entry(claim).or_default().push(claimant.clone());
-                }
-            }
+        for (located, placed) in input
+            .controllers
+            .iter()
+            .zip(input.controllers_in("default"))
+        {
+            is_clean &= render(located, &placed, &snapshot)?;
         }
         Ok(exit_code(is_clean))
     }
 }
 
-fn is_same(a: &IngressController, b: &IngressController) -> bool {
-    (a.namespace(), a.name_any()) == (b.namespace(), b.name_any())
-}
-
-/// Returns whether the Service would be created.
+/// Returns whether the Service would be created. `placed` is the IngressController as the snapshot has it.
 fn render(
     controller: &Located<IngressController>,
-    rivals: Vec<Arc<IngressController>>,
+    placed: &IngressController,
     snapshot: &Snapshot,
 ) -> anyhow::Result<bool> {
     let cluster = &snapshot.cluster;
@@ -119,12 +95,12 @@ fn render(
             controller.origin
         ));
     }
-    let new = controller.object.without_adoption();
-    let placed = as_new(new.clone(), "default");
-    let observed = Observed {
-        rivals,
-        ..snapshot.observe_controller(&placed, &Readings::new())
-    };
+    let mut new = placed.without_adoption();
+    let observed = snapshot.observe(&new, &Readings::new());
+    // A manifest that names no namespace gives a Service that names none.
+    new.metadata
+        .namespace
+        .clone_from(&controller.object.metadata.namespace);
     let name = observed.namespace.name();
     if cluster.policies.read_namespaces() && !snapshot.namespaces.contains_key(name) {
         output::complain(&format!(
@@ -133,24 +109,25 @@ fn render(
         ));
     }
     let plan = plan::plan(&new, cluster, &observed);
-    let compliant = plan.compliance.verdict();
+    let compliant = judge_declared(cluster, &plan).verdict();
     if compliant.status == ConditionStatus::False {
         output::complain(&explain(&controller.origin, &compliant));
     }
-    for finding in plan
-        .compliance
-        .previewed
-        .iter()
-        .filter(|it| it.reason != Reason::Pending)
-    {
+    for finding in plan.previewed.iter().filter(|it| it.fails()) {
         output::complain(&format!(
             "{}: {}, in mode Audit: {}",
-            controller.origin, finding.policy, finding.message
+            controller.origin,
+            finding
+                .policy
+                .as_ref()
+                .map(ToString::to_string)
+                .unwrap_or_default(),
+            finding.sentence()
         ));
     }
     if let Some(refusal) = plan.refusal() {
         output::complain(&explain(&controller.origin, refusal));
-    } else if let Some(service) = &plan.active {
+    } else if let Some(service) = plan.service() {
         // An exported IngressController has a UID. A copy that referred to it alone would be garbage collected.
         let mut service = service.clone();
         service.metadata.owner_references = None;

@@ -1,13 +1,14 @@
-//! Carries a plan out: its writes to Kubernetes, then its Services to the cloud sync.
+//! Carries a plan out: its writes to Kubernetes, then its objects to the cloud sync.
 
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Service;
 use kube::{ResourceExt, core::Status};
 use lbsteward_core::{
-    plan::{Cluster, Notice, Observed, Plan, Step, Write},
-    status::{FailedWrite, Outcome},
-    sync::{ExpectedTags, SyncRequest},
+    frontend::Frontend,
+    plan::{Cluster, Notice, Observed, Plan, RETRY, Role, Step, Write},
+    report::{FailedWrite, Outcome},
+    sync::SyncRequest,
 };
 
 use super::context::Context;
@@ -26,13 +27,14 @@ pub async fn apply(
     id: &ObjectId,
     context: &Context,
 ) -> kube::Result<(Outcome, Option<kube::Error>)> {
-    let active = plan.active.as_ref().map(Service::name_any);
-    let ours = observed.services.iter().filter(|service| {
-        plan.kept.contains(&service.name_any())
-            || (service.metadata.name == active && plan.no_service_reason.is_some())
-    });
-    let mut services: BTreeMap<String, Service> =
-        ours.map(|s| (s.name_any(), Service::clone(s))).collect();
+    let active = plan.active.as_ref().map(Frontend::name);
+    let is_ours = |it: &Frontend| {
+        plan.kept.iter().any(|name| name == it.name())
+            || (Some(it.name()) == active && plan.no_service_reason.is_some())
+    };
+    let ours = observed.frontends().filter(is_ours);
+    let mut stored: BTreeMap<String, Frontend> =
+        ours.map(|it| (it.name().to_owned(), it)).collect();
     let (mut failed, mut error) = (None, None);
     let first_creation = plan.writes.iter().position(Write::creates);
     for (index, write) in plan.writes.iter().enumerate() {
@@ -44,12 +46,21 @@ pub async fn apply(
                 }
             }
             (None, _) => context.writer.apply(id, write).await,
-            // The cloud is then compared with the Service as it would be.
-            (Some(_), Write::Service(Step::Update { next, .. })) => Ok(Some(Service::clone(next))),
             (Some(_), _) => Ok(None),
         };
         match result {
-            Ok(stored) => services.extend(stored.map(|service| (service.name_any(), service))),
+            Ok(Some(service)) => drop(stored.insert(service.name_any(), service.into())),
+            // Where writes are withheld, the cloud is compared with the object as it would be.
+            Ok(None) => match (
+                write,
+                stored.get_mut(write.metadata().name.as_deref().unwrap_or_default()),
+            ) {
+                (Write::Service(Step::Update { next, .. }), Some(it)) => {
+                    *it = Service::clone(next).into()
+                }
+                (Write::Ingress(_), Some(it)) => it.meta_mut().clone_from(write.metadata()),
+                _ => {}
+            },
             Err(race) if is_race(&race) => return Err(race),
             Err(refusal) => {
                 failed = Some(FailedWrite {
@@ -62,30 +73,28 @@ pub async fn apply(
         }
     }
 
-    if withheld.is_none() && failed.is_none() && !plan.is_read_only {
-        context.states.update(id, |state| {
-            state.reverts.note(plan, context.settings.platform)
-        });
+    let writes = withheld.is_none() && plan.role != Role::Reader;
+    if writes && failed.is_none() {
+        let is_retry = observed
+            .frontends()
+            .any(|it| it.annotations().contains_key(RETRY));
+        context
+            .states
+            .update(id, |state| state.reverts.note(plan, is_retry));
         for notice in &plan.notices {
             let Notice::TargetGroupsReplaced(message) = notice;
             context.events.warning(id, notice.into(), message.clone());
         }
     }
-    for service in services.values_mut() {
-        if let Some(reverts) = context.owner_reverts(id, service) {
-            reverts.restore_ledger(service);
+    for frontend in stored.values_mut() {
+        if let Some(reverts) = context.owner_reverts(id, frontend) {
+            reverts.restore_ledger(frontend);
         }
     }
-    let expect = if plan.is_read_only {
-        ExpectedTags::none
-    } else {
-        ExpectedTags::of
-    };
-    let expected = |service: &Service| expect(service, context.settings.platform);
+    let expected = |it: &Frontend| plan.expected(it, cluster.platform);
     // A ledger that nothing covers may be forged, so it counts only as the plan has rewritten it.
-    let may_write =
-        withheld.is_none() && !plan.is_read_only && !(plan.is_uncovered && failed.is_some());
-    let requests = services
+    let may_write = writes && !(plan.ledger.existing.uncovered && failed.is_some());
+    let requests = stored
         .values()
         .filter_map(expected)
         .map(|expected| SyncRequest {
@@ -94,23 +103,22 @@ pub async fn apply(
             reads_health: may_write && plan.reads_health,
             interests: plan.interests.clone(),
         });
-    let created = services
+    let created = stored
         .values()
-        .filter_map(|it| Some(it.creation_timestamp()?.0))
+        .filter_map(|it| Some(it.meta().creation_timestamp.as_ref()?.0))
         .max();
     context.cloud_sync.submit(id, requests.collect(), created);
-    let service = active.as_ref().and_then(|name| services.remove(name));
-    let last_sync = service
+    let frontend = active.and_then(|name| stored.remove(name));
+    let last_sync = frontend
         .as_ref()
         .and_then(expected)
-        .map(|expected| context.cloud_sync.last_sync(id, &expected));
+        .map(|it| context.cloud_sync.last_sync(id, &it));
     let last_sync = last_sync.unwrap_or_default();
     let outcome = Outcome {
         report: last_sync.report,
         balancer: last_sync.balancer,
-        provisioning_error: active
-            .and_then(|name| observed.provisioning_errors.get(&name).cloned()),
-        service,
+        provisioning_error: active.and_then(|name| observed.provisioning_errors.get(name).cloned()),
+        frontend,
         failed,
         withheld,
     };

@@ -2,14 +2,14 @@
 
 use std::{fmt::Debug, sync::Arc, time::Duration};
 
-use k8s_openapi::api::core::v1::Service;
 use kube::Resource;
 use lbsteward_core::{
-    api::{IngressController, IngressControllerStatus},
+    api::{FrontendKind, IngressController, IngressControllerStatus},
     condition::{ConditionValue, is_trouble},
+    frontend::Frontend,
     plan::{Cluster, OwnerReverts},
     platform::Platform,
-    policy::Compliance,
+    report::Compliance,
 };
 
 use crate::{
@@ -57,6 +57,18 @@ impl Context {
         }
     }
 
+    /// Forgets an object that no policy covers, but for that fact.
+    pub fn leave_alone(&self, id: &ObjectId, cluster: &Cluster) {
+        self.states.forget(id);
+        if kind_of(id)
+            .parse()
+            .is_ok_and(|kind| cluster.policies.cover(kind))
+            || cluster.policies.cover(FrontendKind::Gateway)
+        {
+            self.record_compliance(id, &Compliance::default(), cluster);
+        }
+    }
+
     /// For an object that has no status: its conditions are kept in memory, and their changes become Events.
     pub fn report_without_status(
         &self,
@@ -86,10 +98,10 @@ impl Context {
             .update(id, |state| state.status = Some(Box::new(after)));
     }
 
-    /// `None` but for someone else's Service.
-    pub fn owner_reverts(&self, id: &ObjectId, service: &Service) -> Option<OwnerReverts> {
+    /// `None` but for someone else's object.
+    pub fn owner_reverts(&self, id: &ObjectId, frontend: &Frontend) -> Option<OwnerReverts> {
         self.states
-            .if_known(id, |state| state.reverts.about(service))
+            .if_known(id, |state| state.reverts.about(frontend))
     }
 
     /// Why nothing but status and Events may be written.

@@ -43,7 +43,7 @@ pub async fn supervised(
         .update(&id, |state| state.retries.get_or_insert_with(fresh).next())
 }
 
-pub fn result_label<T>(result: &kube::Result<T>) -> &'static str {
+fn result_label<T>(result: &kube::Result<T>) -> &'static str {
     match result {
         Ok(_) => "ok",
         Err(error) if is_race(error) => "conflict",

@@ -12,13 +12,12 @@ use lbsteward_core::{
     naming::{self, first_service_name},
     ownership,
     plan::{
-        Observed, deletion,
+        ClusterView, Observed, deletion,
         openshift::{
             dns, native,
             object::{ObjectKey, OpenShiftObject},
         },
     },
-    policy::NamespaceMeta,
     sync::ExpectedTags,
 };
 
@@ -30,7 +29,7 @@ use crate::kube::{
     watch::strip_metadata,
 };
 
-/// `None` while a cache is known to be behind.
+/// Returns `None` while a cache is known to be behind.
 pub async fn for_controller(
     controller: &IngressController,
     id: &ObjectId,
@@ -63,25 +62,16 @@ pub async fn for_controller(
         services.retain(|service| service.name_any() != name);
         services.extend(uncached.map(Arc::new));
     }
-    let Some(mut observed) = for_services(services, id, context) else {
+    let Some(mut observed) =
+        with_memory(caches.observe_controller(controller, services), id, context)
+    else {
         return Ok(None);
     };
-    if let Some(home) = naming::home(controller).filter(|it| Some(it) != id.namespace.as_ref()) {
-        observed.service_namespace = Some(
-            caches
-                .namespace(&home)
-                .unwrap_or_else(|| NamespaceMeta::named(&home)),
-        );
-    }
-    if let Some(name) = controller.spec.named_service() {
-        observed.claimants = caches.claimants(id.namespace.as_deref(), name);
-    }
     if controller.spec.adopt_service.is_some() && !is_cached {
         observed
             .claimants
             .extend(observed.services.iter().filter_map(|it| caches.owner(it)));
     }
-    observed.rivals = caches.rivals(controller);
     if let Some(key) = native::native_key(controller) {
         observed.native = openshift_object(&writer.client, &key).await?;
     }
@@ -136,59 +126,45 @@ async fn configuration(client: &Client, kind: &str) -> kube::Result<Option<Dynam
     }
 }
 
-pub fn for_services(
-    services: Vec<Arc<Service>>,
-    id: &ObjectId,
-    context: &Context,
-) -> Option<Observed> {
-    let platform = context.settings.platform;
-    with_expectation(services, id, context, |service| {
-        ExpectedTags::of(service, platform).or_else(|| ExpectedTags::none(service, platform))
-    })
-}
-
-/// A report counts only if it is about what `expected` gives for its Service.
-pub fn with_expectation(
-    services: Vec<Arc<Service>>,
-    id: &ObjectId,
-    context: &Context,
-    expected: impl Fn(&Service) -> Option<ExpectedTags>,
-) -> Option<Observed> {
-    if services
+/// Adds what the operator remembers of the objects and of their load balancers. Returns `None` while a cache is
+/// known to be behind.
+pub fn with_memory(mut observed: Observed, id: &ObjectId, context: &Context) -> Option<Observed> {
+    if observed
+        .services
         .iter()
-        .any(|service| context.writer.is_outdated(&**service))
+        .any(|it| context.writer.is_outdated(&**it))
+        || observed.namespace.uid.is_none()
     {
         return None;
     }
-    let mut observed = Observed {
-        namespace: context.caches.namespace(id.namespace.as_deref()?)?,
-        now: Timestamp::now(),
-        ..Observed::default()
-    };
-    for service in &services {
-        let mut service = Service::clone(service);
-        if let Some(reverts) = context.owner_reverts(id, &service) {
-            reverts.restore_ledger(&mut service);
+    observed.now = Timestamp::now();
+    let platform = context.settings.platform;
+    for mut frontend in Vec::from_iter(observed.frontends()) {
+        if let Some(reverts) = context.owner_reverts(id, &frontend) {
+            reverts.restore_ledger(&mut frontend);
             observed.reverts = reverts;
         }
-        let name = service.name_any();
-        let last_sync = expected(&service)
+        let expected = ExpectedTags::of(&frontend, platform)
+            .or_else(|| ExpectedTags::none(&frontend, platform));
+        let last_sync = expected
             .map(|it| context.cloud_sync.last_sync(id, &it))
             .unwrap_or_default();
-        (observed.reports).extend(last_sync.report.map(|it| (name.clone(), it)));
-        (observed.balancers).extend(last_sync.balancer.map(|it| (name.clone(), it)));
-        (observed.inspections).extend(last_sync.inspection.map(|it| (name.clone(), it)));
-        (observed.provisioning_errors).extend(
-            context
-                .caches
-                .provisioning_error(&service)
-                .map(|it| (name, it)),
-        );
+        let name = || frontend.name().to_owned();
+        observed
+            .reports
+            .extend(last_sync.report.map(|it| (name(), it)));
+        observed
+            .balancers
+            .extend(last_sync.balancer.map(|it| (name(), it)));
+        observed
+            .inspections
+            .extend(last_sync.inspection.map(|it| (name(), it)));
+        let error = context.caches.provisioning_error(&frontend);
+        observed
+            .provisioning_errors
+            .extend(error.map(|it| (name(), it)));
     }
-    Some(Observed {
-        services,
-        ..observed
-    })
+    Some(observed)
 }
 
 /// Whether the API server has the IngressController exactly as the cache does. If not, the watch will

@@ -7,8 +7,9 @@ use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::{
     api::{IngressController, IngressControllerStatus},
     condition::{ConditionType, ConditionValue, Reason},
-    plan::{self, Plan, deletion},
-    status::{self, FailedWrite},
+    plan::{self, Plan, Role, deletion},
+    report::FailedWrite,
+    status,
 };
 
 use super::{
@@ -64,7 +65,7 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
     let mut refinalized = None;
     if context.withheld().is_none() {
         let may_take = !controller.spec.paused || deletion::is_finalized(controller);
-        let will_own = may_take && plan.may_own && plan.active.is_some();
+        let will_own = may_take && plan.role == Role::Owner && plan.active.is_some();
         match refinalize(controller, &observed, will_own, context).await {
             Ok(stored) => refinalized = stored,
             Err(error) if is_race(&error) => return Err(error),
@@ -90,9 +91,9 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
         context.writer.update(&api, controller, &next).await?;
         return Ok(None);
     }
-    let is_fought_over = context.states.update(&id, |state| {
-        state.reverts.must_pause(&plan, cluster.platform)
-    });
+    let is_fought_over = context
+        .states
+        .update(&id, |state| state.reverts.must_pause(&plan));
     let withheld = withheld
         .or(is_fought_over.then_some("something else keeps reverting that, so lbsteward pauses"));
     let (mut outcome, mut error) =
@@ -100,7 +101,7 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
     if let Some(failed) = outcome
         .failed
         .clone()
-        .filter(|it| it.is_invalid && plan.may_own && plan.admitted.is_true())
+        .filter(|it| it.is_invalid && plan.role == Role::Owner && plan.admitted.is_true())
     {
         plan = plan::plan_refused(controller, &cluster, &observed, &failed.message);
         (outcome, _) = apply(&plan, &cluster, &observed, None, &id, context).await?;
@@ -113,20 +114,20 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
         });
         error.get_or_insert(refusal);
     }
-    let status = status::status(
+    let (status, compliance) = status::status(
         controller.metadata.generation,
         controller.status.as_ref(),
-        cluster.platform,
+        &cluster,
         &plan,
         &outcome,
         Timestamp::now(),
     );
-    if let Some(compliance) = status::counted(cluster.platform, &plan, &outcome, &status) {
+    if let Some(compliance) = compliance {
         context.record_compliance(&id, &compliance, &cluster);
     }
     report(controller, &status, &id, context).await?;
     // No watch tells of a Service that is not ours yet.
-    let awaits_adoption = controller.spec.adopt_service.is_some() && !plan.may_own;
+    let awaits_adoption = controller.spec.adopt_service.is_some() && plan.role != Role::Owner;
     error.map_or(
         Ok(next_action(
             &plan,

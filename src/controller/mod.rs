@@ -13,7 +13,6 @@ mod admission;
 mod apply;
 mod context;
 mod deletion;
-mod direct;
 mod driver;
 mod gather;
 mod ingress_controller;

@@ -5,10 +5,10 @@ use std::{fmt::Debug, sync::Arc, time::Duration};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Condition, jiff::Timestamp};
 use kube::{Api, Resource, runtime::reflector::ObjectRef};
 use lbsteward_core::{
-    api::{ExposurePolicy, FrontendKind, PolicyStatus},
-    condition::{ConditionType, ConditionValue, Reason},
+    api::{ExposurePolicy, FrontendKind},
     frontend::Catalog,
-    policy::{Header, ObjectCompliance, Policies, exposure_status, policy_status},
+    policy::Policies,
+    report::{ObjectCompliance, Tally, exposure_status, policy_status},
 };
 use serde::{Serialize, de::DeserializeOwned};
 use tracing::warn;
@@ -80,23 +80,6 @@ fn judged_by(
         .collect()
 }
 
-/// A policy is not called compliant while objects that it may cover cannot be listed. A violation that
-/// is certain still outranks that.
-fn doubt(status: &mut PolicyStatus, before: Option<&PolicyStatus>, failure: &str, now: Timestamp) {
-    let kind = ConditionType::PolicyCompliant;
-    let is_green = status.violations.is_empty();
-    let mut conditions = status.conditions.iter_mut();
-    if let Some(condition) = conditions.find(|it| is_green && it.type_ == kind.to_string()) {
-        let previous = before.map_or(&[][..], |it| &it.conditions);
-        *condition = ConditionValue::unknown(Reason::Pending, failure).into_condition(
-            kind,
-            condition.observed_generation,
-            previous,
-            now,
-        );
-    }
-}
-
 async fn write_statuses(context: &Context) -> kube::Result<()> {
     let Context { caches, writer, .. } = context;
     let policies = caches.policies();
@@ -108,19 +91,24 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
     let catalog = caches.frontends.catalog(context.settings.platform);
     let known = catalog.as_deref().ok();
     // A Gateway's Service is not judged at all without its Gateway, and any policy may cover that Service.
-    let needs_catalog = |policy: &Header| {
-        policy.kinds.contains(&FrontendKind::Ingress) || policies.cover(FrontendKind::Gateway)
-    };
+    let covers_gateways = policies.cover(FrontendKind::Gateway);
     let failure = match &catalog {
         Ok(_) => None,
         Err(Unlisted::Failed(message)) => Some(message.as_str()),
-        Err(Unlisted::Waiting) if policies.headers().any(needs_catalog) => return Ok(()),
+        Err(Unlisted::Waiting) if covers_gateways || policies.cover(FrontendKind::Ingress) => {
+            return Ok(());
+        }
         Err(Unlisted::Waiting) => None,
     };
     let Some(objects) = judged_by(&policies, known, context) else {
         return Ok(());
     };
-    let (mut result, now) = (Ok(()), Timestamp::now());
+    let mut result = Ok(());
+    let tally = Tally {
+        objects: &objects,
+        unlisted: failure,
+        now: Timestamp::now(),
+    };
     for policy in policies
         .tags
         .iter()
@@ -128,10 +116,10 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
     {
         if let Some(object) = caches.tag_policies.get(&ObjectRef::new(policy.name())) {
             let before = object.status.as_ref();
-            let mut after = policy_status(&policy.header, &objects, before, now);
-            if let Some(failure) = failure.filter(|_| needs_catalog(&policy.header)) {
-                doubt(&mut after, before, failure, now);
-            }
+            let needs_catalog =
+                covers_gateways || policy.reach_by_kind(Some(FrontendKind::Ingress)).is_ok();
+            let unlisted = failure.filter(|_| needs_catalog);
+            let after = policy_status(&policy.header, Tally { unlisted, ..tally }, before);
             result = result.and(write(writer, &*object, before, &after, |it| &it.conditions).await);
         }
     }
@@ -147,22 +135,8 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
         )) {
             let object: ExposurePolicy = decode_or_mark(&object);
             let before = object.status.as_ref();
-            let mut after = exposure_status(
-                policy,
-                context.settings.platform,
-                known.map_or_else(Vec::new, |it| it.ingress_classes.clone()),
-                &objects,
-                before,
-                now,
-            );
-            if let Some(failure) = failure.filter(|_| needs_catalog(&policy.header)) {
-                doubt(
-                    &mut after.summary,
-                    before.map(|it| &it.summary),
-                    failure,
-                    now,
-                );
-            }
+            let classes = known.map_or_else(Vec::new, |it| it.ingress_classes.clone());
+            let after = exposure_status(policy, context.settings.platform, classes, tally, before);
             result = result
                 .and(write(writer, &object, before, &after, |it| &it.summary.conditions).await);
         }

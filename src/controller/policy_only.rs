@@ -1,70 +1,108 @@
-//! One reconcile of a Service that has no IngressController.
+//! Reconciles the objects that have no IngressController: a Service, or the Ingresses or the Gateway on one load balancer.
 
-use crate::kube::work::Again;
 use std::sync::Arc;
 
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use lbsteward_core::{
     api::IngressControllerStatus,
     condition::{ConditionStatus, ConditionType, ConditionValue, Reason},
-    plan::{self, Cluster, Plan},
-    policy::Compliance,
-    status::{self, Outcome},
+    frontend::{Frontend, Members, service::is_live_load_balancer},
+    plan::{self, Cluster, ClusterView, Observed, Plan, Role},
+    policy::Selection,
+    status,
 };
 
 use super::{apply::apply, context::Context, driver::LOOK_AGAIN, gather};
-use crate::kube::object_id::{ObjectId, object_id};
+use crate::kube::{
+    object_id::{ObjectId, object_id},
+    work::Again,
+};
 
-pub async fn reconcile(service: Arc<Service>, context: &Context) -> kube::Result<Again> {
-    let id = object_id(&*service);
-    if context.caches.is_claimed(&service) {
+pub async fn reconcile_service(service: Arc<Service>, context: &Context) -> kube::Result<Again> {
+    let (id, caches) = (object_id(&*service), &context.caches);
+    let cluster = caches.cluster(context.settings.platform);
+    if caches.is_claimed(&service) {
         context.states.forget(&id);
         return Ok(None);
     }
-    let gateway = context
-        .caches
-        .gateway_of(&service, context.settings.platform);
-    let (Ok(gateway), Some(mut observed)) =
-        (gateway, gather::for_services(vec![service], &id, context))
-    else {
+    if !is_live_load_balancer(&service) {
+        context.leave_alone(&id, &cluster);
+        return Ok(None);
+    }
+    let observed = caches
+        .knows_gateway_of(&service)
+        .then(|| caches.observe_frontend(Frontend::Service(service)));
+    let Some(observed) = observed.and_then(|it| gather::with_memory(it, &id, context)) else {
         return Ok(Some(LOOK_AGAIN));
     };
-    observed.gateway = gateway;
-    let cluster = context.caches.cluster(context.settings.platform);
-    let Some(plan) = plan::plan_policy_only(&cluster, &observed) else {
-        context.states.forget(&id);
-        context.record_compliance(&id, &Compliance::default(), &cluster);
-        return Ok(None);
-    };
-
-    let (outcome, error) =
-        apply(&plan, &cluster, &observed, context.withheld(), &id, context).await?;
-
-    report(&id, &plan, &outcome, &cluster, context);
-    error.map_or(Ok(None), Err)
+    let plan = plan::plan_policy_only(&cluster, &observed);
+    carry_out(&id, &plan, &observed, &cluster, context)
+        .await
+        .map(|()| None)
 }
 
-/// It has no status of ours, so this goes to Events, metrics and the policies.
-pub fn report(id: &ObjectId, plan: &Plan, outcome: &Outcome, cluster: &Cluster, context: &Context) {
+/// The members are planned together, and only from a cache that has lbsteward's last writes to all of them.
+pub async fn reconcile_stack(stack: &Members, context: &Context) -> kube::Result<Again> {
+    // A stack with nothing to write never waits, and thousands of them would hold up the Lease.
+    tokio::task::coop::consume_budget().await;
+    if stack
+        .iter()
+        .any(|it| context.writer.is_outdated(&*it.object))
+    {
+        return Ok(None);
+    }
+    let caches = &context.caches;
+    let cluster = caches.cluster(context.settings.platform);
+    let id = |frontend: &Frontend| frontend.direct().map(|it| caches.frontends.id(it));
+    let observe =
+        |it: &Frontend| gather::with_memory(caches.observe_frontend(it.clone()), &id(it)?, context);
+    let mut result = Ok(None);
+    for (observed, plan) in plan::plan_stack(&cluster, stack, observe) {
+        if let Some(id) = observed.direct.as_ref().and_then(id) {
+            result = carry_out(&id, &plan, &observed, &cluster, context)
+                .await
+                .and(result);
+        }
+    }
+    result
+}
+
+/// Such an object has no status of lbsteward's, so the result goes to Events, metrics and the policies.
+async fn carry_out(
+    id: &ObjectId,
+    plan: &Plan,
+    observed: &Observed,
+    cluster: &Cluster,
+    context: &Context,
+) -> kube::Result<()> {
+    if plan.role == Role::Reader
+        && Selection::new(&cluster.policies, &plan.identity)
+            .ids()
+            .is_empty()
+    {
+        context.leave_alone(id, cluster);
+        return Ok(());
+    }
+    let (outcome, error) = apply(plan, cluster, observed, context.withheld(), id, context).await?;
     let before = context.states.if_known(id, |state| state.status.clone());
-    let mut status = status::status(
+    let (mut status, compliance) = status::status(
         None,
         before.as_deref(),
-        cluster.platform,
+        cluster,
         plan,
-        outcome,
+        &outcome,
         Timestamp::now(),
     );
     let is_read = !awaits_reading(&status);
-    let Some(compliance) = status::counted(cluster.platform, plan, outcome, &status) else {
-        return;
-    };
-    if plan.is_read_only {
+    if plan.role == Role::Reader {
         let shown =
             [ConditionType::Admitted, ConditionType::PolicyCompliant].map(|it| it.to_string());
         status.conditions.retain(|it| shown.contains(&it.type_));
     }
-    context.report_without_status(id, status, is_read, &compliance, cluster);
+    if let Some(compliance) = compliance {
+        context.report_without_status(id, status, is_read, &compliance, cluster);
+    }
+    error.map_or(Ok(()), Err)
 }
 
 fn awaits_reading(status: &IngressControllerStatus) -> bool {

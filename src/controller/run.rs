@@ -7,7 +7,6 @@ use kube::Client;
 use super::{
     admission,
     context::{Context, Settings},
-    direct,
     driver::{CONCURRENT_RECONCILES, supervised},
     ingress_controller,
     listener::Listener,
@@ -32,7 +31,7 @@ pub async fn run(
     settings: Settings,
 ) {
     let is_busy = || {
-        [&caches.due_controllers, &caches.due_services]
+        [&caches.due_controllers, &caches.due_frontends]
             .iter()
             .any(|it| it.is_longer_than(CONCURRENT_RECONCILES))
     };
@@ -76,28 +75,43 @@ pub async fn run(
             .await
         },
     );
-    let services = caches.due_services.run(
+    let frontends = caches.due_frontends.run(
         CONCURRENT_RECONCILES,
         |_| false,
         async |name: &Name| {
+            if let Some(stack) = caches.frontends.stack(name) {
+                let reconcile = policy_only::reconcile_stack(&stack, &context);
+                return supervised(caches.frontends.id(&stack[0]), &context, reconcile).await;
+            }
             let service = caches.services.get(name)?;
             supervised(
                 object_id(&*service),
                 &context,
-                policy_only::reconcile(service, &context),
+                policy_only::reconcile_service(service, &context),
             )
             .await
         },
     );
+    let stacks = async {
+        loop {
+            for id in caches
+                .frontends
+                .settle(context.settings.platform, &caches.due_frontends)
+                .await
+            {
+                context.states.forget(&id);
+            }
+        }
+    };
     caches.due_controllers.open();
-    caches.due_services.open();
+    caches.due_frontends.open();
     caches.wake_all();
     tokio::join!(
         controllers,
-        services,
+        frontends,
         syncing,
         publishing,
-        direct::run(&context),
+        stacks,
         policy::publish(&context),
         admission::publish(&context)
     );

@@ -41,6 +41,14 @@ impl Writer {
                     (result, _) => result?,
                 }
             }
+            Write::Ingress(step) => {
+                let api = Api::namespaced_with(
+                    client,
+                    id.namespace.as_deref().unwrap_or_default(),
+                    &id.dyntype,
+                );
+                (self.step(&api, step, |_| true).await?.0, None)
+            }
             Write::OpenShiftObject(resource, step) => {
                 let api = Api::namespaced_with(
                     client,

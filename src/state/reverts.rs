@@ -3,13 +3,10 @@
 
 use std::time::{Duration, Instant};
 
-use k8s_openapi::api::core::v1::Service;
-use kube::ResourceExt;
 use lbsteward_core::{
+    frontend::Frontend,
     ledger::LEDGER,
-    plan::{OwnerReverts, Plan, Step, Write, reassertions},
-    platform::Platform,
-    string_map::StringMap,
+    plan::{OwnerReverts, Plan, Role},
     sync::RewriteBackoff,
 };
 
@@ -30,15 +27,13 @@ struct Tracked {
 }
 
 impl RevertTracker {
-    fn tracked(&self, service: &Service) -> Option<&Tracked> {
-        self.0
-            .as_deref()
-            .filter(|it| it.uid == service.metadata.uid)
+    fn tracked(&self, uid: &Option<String>) -> Option<&Tracked> {
+        self.0.as_deref().filter(|it| it.uid == *uid)
     }
 
-    /// `None` but for someone else's Service.
-    pub fn about(&self, service: &Service) -> Option<OwnerReverts> {
-        let tracked = self.tracked(service)?;
+    /// Returns `None` unless the object is someone else's.
+    pub fn about(&self, frontend: &Frontend) -> Option<OwnerReverts> {
+        let tracked = self.tracked(&frontend.meta().uid)?;
         Some(OwnerReverts {
             ledger: Some(tracked.ledger.clone()?),
             contested: tracked.backoff.contested().map(str::to_owned).collect(),
@@ -46,35 +41,35 @@ impl RevertTracker {
     }
 
     /// Whether the plan for our own Service would only repeat what a rival has just undone again.
-    pub fn must_pause(&self, plan: &Plan, platform: Platform) -> bool {
-        let Some(Write::Service(Step::Update { live, next })) = plan.writes.first() else {
+    pub fn must_pause(&self, plan: &Plan) -> bool {
+        let Some(tracked) = plan
+            .writes
+            .first()
+            .and_then(|it| self.tracked(&it.metadata().uid))
+        else {
             return false;
         };
-        let Some(tracked) = self.tracked(live) else {
-            return false;
-        };
-        let (set, now) = (reassertions(platform, live, next), Instant::now());
-        !plan.is_existing
+        let (set, now) = (&plan.reassertions, Instant::now());
+        plan.role != Role::Guest
             && !set.is_empty()
             && set
                 .iter()
                 .all(|(key, value)| !tracked.backoff.may_write(key, Some(value), now))
     }
 
-    /// Notes a plan whose writes were all made.
-    pub fn note(&mut self, plan: &Plan, platform: Platform) {
-        let Some(active) = &plan.active else { return };
-        let set = match plan.writes.first() {
-            Some(Write::Service(Step::Update { live, next })) => reassertions(platform, live, next),
-            _ if plan.is_existing => StringMap::new(),
-            _ => return,
+    /// Notes a plan whose writes were all made. With `is_retry`, the owner has asked for a fresh start.
+    pub fn note(&mut self, plan: &Plan, is_retry: bool) {
+        let (set, is_guest) = (&plan.reassertions, plan.role == Role::Guest);
+        let Some(active) = plan.active.as_ref().filter(|_| is_guest || !set.is_empty()) else {
+            return;
         };
+        let uid = &active.meta().uid;
         self.0
-            .take_if(|it| it.uid != active.metadata.uid || plan.is_retry);
+            .take_if(|it| it.uid != *uid || (is_guest && is_retry));
         let tracked = self.0.get_or_insert_with(|| {
             Box::new(Tracked {
-                uid: active.uid(),
-                backoff: RewriteBackoff::new(if plan.is_existing {
+                uid: uid.clone(),
+                backoff: RewriteBackoff::new(if is_guest {
                     EXISTING_PERIOD
                 } else {
                     OWN_PERIOD
@@ -84,15 +79,13 @@ impl RevertTracker {
         });
         let now = Instant::now();
         tracked.backoff.forget_settled(
-            |key, is_contested| is_contested && (plan.is_existing || set.contains_key(key)),
+            |key, is_contested| is_contested && (is_guest || set.contains_key(key)),
             now,
         );
-        for (key, value) in &set {
+        for (key, value) in set {
             tracked.backoff.wrote(key, Some(value), now);
         }
-        if plan.is_existing
-            && let Some(ledger) = active.annotations().get(LEDGER)
-        {
+        if let Some(ledger) = active.annotations().get(LEDGER).filter(|_| is_guest) {
             tracked.ledger = Some(ledger.clone());
         }
     }

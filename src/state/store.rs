@@ -3,10 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use backon::ExponentialBackoff;
-use lbsteward_core::{
-    api::IngressControllerStatus,
-    policy::{Compliance, Policies},
-};
+use lbsteward_core::{api::IngressControllerStatus, policy::Policies, report::Compliance};
 use parking_lot::Mutex;
 
 use super::{reverts::RevertTracker, sync_slot::SyncSlot};

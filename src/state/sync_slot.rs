@@ -1,16 +1,13 @@
 //! What the cloud sync remembers about one load balancer, and when it looks at it next.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use backon::ExponentialBackoff;
 use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::{
     cloud::Summary,
     condition::Reason,
-    sync::{
-        Conclusion, ExpectedTags, History, Inspection, Report, RewriteBackoff, SyncAttempt,
-        SyncRequest,
-    },
+    sync::{Conclusion, ExpectedTags, History, Inspection, Report, SyncAttempt, SyncRequest},
 };
 use tokio::time::Instant;
 
@@ -108,11 +105,7 @@ impl SyncSlot {
             submitted: now,
             extra_looks: Vec::new(),
             retries: None,
-            history: History {
-                backoff: RewriteBackoff::new(sweeps.interval),
-                verified: Arc::default(),
-                parts: None,
-            },
+            history: History::new(sweeps.interval),
         }
     }
 

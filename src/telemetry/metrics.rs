@@ -134,10 +134,17 @@ impl Metrics {
         }
     }
 
-    pub fn exposure(&self, id: &ObjectId, is_allowed: bool) {
-        self.exposure_allowed
-            .get_or_create(&labels(id))
-            .set(is_allowed.into());
+    /// The series is absent while the answer is not known.
+    pub fn exposure(&self, id: &ObjectId, is_allowed: Option<bool>) {
+        match is_allowed {
+            Some(it) => {
+                _ = self
+                    .exposure_allowed
+                    .get_or_create(&labels(id))
+                    .set(it.into())
+            }
+            None => _ = self.exposure_allowed.remove(&labels(id)),
+        }
     }
 
     pub fn exposure_policies(&self, count: usize) {

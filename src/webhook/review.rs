@@ -13,11 +13,11 @@ use kube::{
 };
 use lbsteward_core::{
     api::FrontendKind,
-    condition::Reason,
-    frontend::{DirectFrontend, ObjectKind, Objects, service},
+    frontend::{Frontend, ObjectKind, Objects, service},
     ownership,
-    plan::{self, Observed, Plan, Step, Write, direct::plan_stack},
-    policy::NamespaceMeta,
+    plan::{self, Cluster, ClusterView, Plan, plan_stack},
+    policy::{Finding, Outcome},
+    report::judge_declared,
     text::inert,
 };
 use serde_json::json;
@@ -40,17 +40,22 @@ impl Webhook {
         request: &AdmissionRequest<DynamicObject>,
     ) -> AdmissionResponse {
         let allow = || AdmissionResponse::from(request);
-        let planned = match request.kind.kind.parse() {
-            Ok(FrontendKind::Service) => self.plan_service(request).await,
-            Ok(FrontendKind::Ingress) => self.plan_ingress(request).await,
+        let cluster = self.caches.cluster(self.settings.platform);
+        let plan = match request.kind.kind.parse() {
+            Ok(FrontendKind::Service) => self.plan_service(request, &cluster).await,
+            Ok(FrontendKind::Ingress) => self.plan_ingress(request, &cluster).await,
             _ => None,
         };
-        let (Some((next, plan)), Some(object)) = (planned, &request.object) else {
+        let (Some(plan), Some(object)) = (plan, &request.object) else {
             return allow();
         };
+        let planned = plan
+            .writes
+            .first()
+            .map_or(&object.metadata, |it| it.metadata());
         let next = ObjectMeta {
-            annotations: next.annotations,
-            labels: next.labels,
+            annotations: planned.annotations.clone(),
+            labels: planned.labels.clone(),
             ..object.metadata.clone()
         };
         let [before, after] = [&object.metadata, &next].map(|it| json!({"metadata": it}));
@@ -60,19 +65,15 @@ impl Webhook {
                 .with_patch(json_patch::diff(&before, &after))
                 .unwrap_or_else(|_| allow()),
         };
-        let refusal = Some(&plan.admitted).filter(|admitted| !admitted.is_true());
-        let violations = plan
-            .compliance
-            .in_force()
-            .filter(|it| it.reason != Reason::Pending)
-            .map(|violation| &violation.message);
+        let refusal = (!plan.admitted.is_true()).then(|| plan.admitted.message.clone());
+        let compliance = judge_declared(&cluster, &plan);
         let messages = refusal
-            .map(|refusal| &refusal.message)
             .into_iter()
-            .chain(violations);
-        let warnings: Vec<String> = messages
-            .map(|message| format!("lbsteward: {}", inert(message)))
+            .chain(compliance.of_policies(Outcome::Fail).map(Finding::sentence));
+        let mut warnings: Vec<String> = messages
+            .map(|it| format!("lbsteward: {}", inert(&it)))
             .collect();
+        warnings.dedup();
         response.warnings = (!warnings.is_empty()).then_some(warnings);
         response
     }
@@ -81,9 +82,12 @@ impl Webhook {
     async fn plan_service(
         &self,
         request: &AdmissionRequest<DynamicObject>,
-    ) -> Option<(ObjectMeta, Plan)> {
+        cluster: &Cluster,
+    ) -> Option<Plan> {
         let decode = |object: &Option<DynamicObject>| object.clone()?.try_parse::<Service>().ok();
         let mut service = decode(&request.object)?;
+        // An exported manifest has a status, which the API server drops only after admission.
+        service.status = None;
         service.metadata.namespace = service.namespace().or(request.namespace.clone());
         if decode(&request.old_object)
             .as_ref()
@@ -94,53 +98,49 @@ impl Webhook {
             return None;
         }
         let (service, namespace) = (Arc::new(service), request.namespace.as_deref()?);
-        let observed = Observed {
-            services: vec![service.clone()],
-            namespace: self.namespace(namespace).await?,
-            claimants: self.caches.claimants(Some(namespace), &service.name_any()),
-            gateway: self
-                .caches
-                .gateway_of(&service, self.settings.platform)
-                .ok()?,
-            ..Observed::default()
-        };
-        let cluster = self.caches.cluster(self.settings.platform);
-        let plan = match plan::first_claimant(&observed.claimants, &service) {
-            Some(controller) if controller.spec.paused => return None,
-            Some(controller) => plan::plan(controller, &cluster, &observed),
-            None => plan::plan_policy_only(&cluster, &observed)?,
-        };
-        let next = match plan.writes.first() {
-            Some(Write::Service(Step::Update { next, .. })) => next.metadata.clone(),
-            _ => service.metadata.clone(),
-        };
-        Some((next, plan))
+        self.await_namespace(namespace).await?;
+        let (caches, claimants) = (
+            &self.caches,
+            self.caches.claimants(namespace, &service.name_any()),
+        );
+        match plan::first_claimant(&claimants, &service) {
+            Some(controller) if controller.spec.paused => None,
+            Some(controller) => Some(plan::plan(
+                controller,
+                cluster,
+                &caches.observe_controller(controller, vec![service]),
+            )),
+            None if !caches.knows_gateway_of(&service) => None,
+            None => Some(plan::plan_policy_only(
+                cluster,
+                &caches.observe_frontend(Frontend::Service(service)),
+            )),
+        }
     }
 
     /// `None` unless the request creates an Ingress that gets a load balancer.
     async fn plan_ingress(
         &self,
         request: &AdmissionRequest<DynamicObject>,
-    ) -> Option<(ObjectMeta, Plan)> {
-        let cluster = self.caches.cluster(self.settings.platform);
+        cluster: &Cluster,
+    ) -> Option<Plan> {
         if request.old_object.is_some() || !cluster.policies.cover(FrontendKind::Ingress) {
             return None;
         }
         let (mut new, name) = (request.object.clone()?, request.namespace.as_deref()?);
         (new.metadata.namespace, new.metadata.creation_timestamp) = (Some(name.to_owned()), None);
-        let (new, namespace) = (Arc::new(new), self.namespace(name).await?);
+        if let Some(fields) = new.data.as_object_mut() {
+            fields.remove("status");
+        }
+        let new = Arc::new(new);
+        self.await_namespace(name).await?;
         let stack_among = |mut objects: Objects| {
             objects.insert(ObjectKind::Ingress, new.clone());
             let catalog = (cluster.platform.profile().catalog)(objects);
-            Some(
-                catalog
-                    .stack_of(
-                        catalog
-                            .frontends()
-                            .find(|it| Arc::ptr_eq(&it.object, &new))?,
-                    )
-                    .to_vec(),
-            )
+            let frontend = catalog
+                .frontends()
+                .find(|it| Arc::ptr_eq(&it.object, &new))?;
+            catalog.stack_of(frontend).cloned()
         };
         let mut objects = self.caches.frontends.objects().ok()?;
         let mut stack = stack_among(objects.clone())?;
@@ -158,27 +158,22 @@ impl Webhook {
             }
             stack = stack_among(objects)?;
         }
-        let observe = |frontend: &DirectFrontend, service| {
-            Arc::ptr_eq(&frontend.object, &new).then(|| Observed {
-                services: vec![service],
-                namespace: namespace.clone(),
-                ..Observed::default()
-            })
+        let observe = |frontend: &Frontend| {
+            Arc::ptr_eq(&frontend.direct()?.object, &new)
+                .then(|| self.caches.observe_frontend(frontend.clone()))
         };
-        plan_stack(&cluster, &stack, observe)
-            .into_iter()
-            .find_map(|it| Some((it.next.metadata, it.plan?)))
+        plan_stack(cluster, &stack, observe)
+            .pop()
+            .map(|(_, plan)| plan)
     }
 
-    async fn namespace(&self, namespace: &str) -> Option<NamespaceMeta> {
-        if !self.caches.watches(namespace) {
-            return None;
-        }
-        for _ in 0..NAMESPACE_TRIES {
-            match self.caches.namespace(namespace) {
-                Some(found) => return Some(found),
-                None => tokio::time::sleep(NAMESPACE_WAIT).await,
+    /// Returns `None` if the cache does not get to have the namespace.
+    async fn await_namespace(&self, namespace: &str) -> Option<()> {
+        for _ in (0..NAMESPACE_TRIES).filter(|_| self.caches.watches(namespace)) {
+            if self.caches.cached_namespace(namespace).is_some() {
+                return Some(());
             }
+            tokio::time::sleep(NAMESPACE_WAIT).await;
         }
         None
     }

@@ -21,7 +21,7 @@ use super::{policy_status::PolicyStatus, schema};
     derive = "Default",
     doc = "States once which tags load balancers get and must have, and reports those that break the rule.",
     printcolumn = r#"{"name":"Priority","type":"integer","jsonPath":".spec.priority"}"#,
-    printcolumn = r#"{"name":"Mode","type":"string","priority":1,"jsonPath":".spec.mode"}"#,
+    printcolumn = r#"{"name":"Mode","type":"string","jsonPath":".spec.mode"}"#,
     printcolumn = r#"{"name":"OnViolation","type":"string","jsonPath":".spec.onViolation"}"#,
     printcolumn = r#"{"name":"Matched","type":"integer","jsonPath":".status.matched"}"#,
     printcolumn = r#"{"name":"Compliant","type":"integer","jsonPath":".status.compliant"}"#,
@@ -39,12 +39,12 @@ pub struct TagPolicySpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<LabelSelector>,
 
-    /// `Managed` covers IngressControllers. `All` also covers, and tags, the LoadBalancer Services
-    /// that have none.
+    /// Which Services the policy writes to. `Managed` writes to those of IngressControllers, and checks only
+    /// `required` on the others. `ManagedOnly` does not look at the others. `All` writes to every LoadBalancer Service.
     #[serde(default)]
     pub services: Coverage,
-    /// What it covers. `Service` stands for what `services` says. `Ingress` and `Gateway` stand for all
-    /// that have a load balancer of their own. Default: `[Service]`.
+    /// The kinds that the policy writes to and judges. `Ingress` and `Gateway` stand for all that have a load
+    /// balancer of their own. With no list, it writes to Services, and checks only `required` on the other two kinds.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 3))]
     pub kinds: Vec<FrontendKind>,
@@ -148,6 +148,7 @@ choice!(
     Coverage {
         #[default]
         Managed,
+        ManagedOnly,
         All,
     }
 );

@@ -52,7 +52,7 @@ impl Snapshot {
                 "there is another IngressController {name}, which applying this one would overwrite"
             ));
         }
-        let (read, unread) = match reading_of(&**service, readings) {
+        let (read, unread) = match reading_of(&service.metadata, readings) {
             Some(Reading::Found(found)) => (Some(found.summary.scope), None),
             Some(Reading::Missing(why) | Reading::NotOwned(why)) => (None, Some(why)),
             Some(Reading::Failed(failure)) => (None, Some(&failure.message)),
@@ -77,7 +77,7 @@ impl Snapshot {
             format!("the operator adopts it only once it has read its load balancer: {why}")
         }));
 
-        let mut observed = self.observe_controller(&controller, readings);
+        let mut observed = self.observe(&controller, readings);
         // So that the plan goes ahead by what the Service declares.
         if read.is_none() {
             observed.services = vec![Arc::new(Service {
@@ -86,7 +86,7 @@ impl Snapshot {
             })];
         }
         let plan = plan(&controller, &self.cluster, &observed);
-        let (Some(planned), None) = (&plan.active, plan.refusal()) else {
+        let (Some(planned), None) = (plan.service(), plan.refusal()) else {
             return Err(plan
                 .refusal()
                 .map(|it| it.message.clone())
@@ -96,7 +96,7 @@ impl Snapshot {
         let changed = (!changed.is_empty()).then(|| {
             format!("applying it would change the Service's {changed}; lbsteward diff shows how")
         });
-        let retagged = reading_of(&**service, readings).and_then(|it| retagged(planned, it));
+        let retagged = reading_of(&service.metadata, readings).and_then(|it| retagged(planned, it));
         let pending = plan
             .pending
             .map(|it| format!("it would await approval of {}", it.changes.join(", ")));
@@ -124,22 +124,22 @@ struct HandSet {
 /// Adoption wakes the Service's controller. If that one removes the tags that the annotation lacks, they
 /// are added to the annotation of `service`, from which `spec.tags` is made.
 fn keep_hand_set(service: &mut Service, platform: Platform, readings: &Readings) -> HandSet {
-    let (Some(Reading::Found(found)), Some(tagging)) =
-        (reading_of(service, readings), &platform.profile().tagging)
-    else {
+    let (Some(Reading::Found(found)), Some(tagging)) = (
+        reading_of(&service.metadata, readings),
+        platform.profile().service_tagging(service),
+    ) else {
         return HandSet::default();
     };
     let (Some(delegate), Some(itself)) = (found.delegate(), found.resources.first()) else {
         return HandSet::default();
     };
     let ledger = Ledger::of(service).unwrap_or_default();
-    let listed = requested(service, platform, &ledger);
+    let listed = requested(&service.clone().into(), platform);
     let (name, defaults_setting) = (delegate.name, delegate.defaults_setting);
     let (mut kept, mut losses) = (StringMap::new(), Vec::new());
     for (key, tag) in unlisted(found, |key| listed.contains_key(key) || ledger.tracks(key)) {
         let value = tag.value;
-        let can_hold =
-            tags::parse_tag(key, value).is_ok() && (tagging.carries)(service, key, value);
+        let can_hold = tags::parse_tag(key, value).is_ok() && tagging.carries(key, value);
         let loss = match tag.fate {
             Fate::Kept => continue,
             Fate::Uncertain => format!(
@@ -171,7 +171,9 @@ fn keep_hand_set(service: &mut Service, platform: Platform, readings: &Readings)
         )
     }));
     let current = service.annotations().get(tagging.annotation);
-    let text = (tagging.spacing)(service).rewrite(current.map(String::as_str), &kept, [""; 0]);
+    let text = tagging
+        .spacing
+        .rewrite(current.map(String::as_str), &kept, [""; 0]);
     service
         .annotations_mut()
         .extend(text.map(|text| (tagging.annotation.to_owned(), text)));

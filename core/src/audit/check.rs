@@ -1,15 +1,20 @@
 //! Judges manifests by what they declare, and by what the operator would add to them.
 
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 use serde::Serialize;
 
 use super::{
-    row::{Judgement, Problem},
+    row::Judgement,
     snapshot::{Readings, Snapshot},
 };
 use crate::{
-    condition::{ConditionValue, Reason},
-    plan::plan,
+    condition::Reason,
+    plan::{Plan, plan},
+    policy::{Finding, Outcome, PolicyId},
+    report::judge_declared,
 };
 
 /// The JSON of `check`, which is a public contract.
@@ -20,68 +25,72 @@ pub struct CheckResult {
     pub name: String,
     pub result: Judgement,
     pub violations: Vec<Problem>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Problem {
+    pub policy: Option<PolicyId>,
+    pub reason: Reason,
+    pub message: String,
 }
 
 impl Snapshot {
-    /// One entry for each load balancer that the objects would get.
+    /// Returns one entry for each load balancer that the objects would get.
     pub fn check(&self) -> Vec<CheckResult> {
-        let unread = Readings::new();
-        let owning = self
-            .controllers()
-            .filter(|it| it.spec.existing_service.is_none());
-        let owned = owning.map(|controller| {
-            let controller = &controller.without_adoption();
-            let plan = plan(
-                controller,
-                &self.cluster,
-                &self.observe_controller(controller, &unread),
-            );
-            let mut problems =
-                Vec::from_iter((!plan.admitted.is_true()).then(|| (&plan.admitted).into()));
-            problems.extend(
-                plan.compliance
-                    .in_force()
-                    .filter(|it| plan.admitted.is_true() || it.reason != Reason::Pending)
-                    .map(Problem::from),
-            );
-            self.checked(
+        let (unread, mut results) = (Readings::new(), Vec::new());
+        for controller in self.controllers().map(|it| it.without_adoption()) {
+            let observed = self.observe(&controller, &unread);
+            let plan = plan(&controller, &self.cluster, &observed);
+            // Someone else's Service has an entry of its own if it is among the manifests. Otherwise only the
+            // spec that names it can be judged.
+            let is_its = |it: &Arc<Service>| {
+                self.controller_of(it)
+                    .is_some_and(|it| it.metadata == controller.metadata)
+            };
+            if controller.spec.existing_service.is_some()
+                && (plan.admitted.is_true() || observed.services.iter().any(is_its))
+            {
+                continue;
+            }
+            let title = (
                 "IngressController".to_owned(),
                 controller.namespace().unwrap_or_default(),
                 controller.name_any(),
-                problems,
-            )
-        });
-        let rows = self.rows(&unread).into_iter();
-        owned
-            .chain(rows.map(|row| self.checked(row.kind, row.namespace, row.name, row.problems)))
-            .collect()
+            );
+            results.push(self.checked(title, &plan));
+        }
+        results.extend(
+            self.planned(&unread)
+                .map(|it| self.checked(it.title(), &it.plan)),
+        );
+        results
     }
 
     fn checked(
         &self,
-        kind: String,
-        namespace: String,
-        name: String,
-        mut violations: Vec<Problem>,
+        (kind, namespace, name): (String, String, String),
+        plan: &Plan,
     ) -> CheckResult {
-        if self.cluster.policies.read_namespaces() && !self.namespaces.contains_key(&namespace) {
-            let message = format!(
-                "a policy reads the labels or annotations of namespaces, and Namespace {namespace} is not in the input; add it"
-            );
-            violations.push((&ConditionValue::unknown(Reason::Pending, message)).into());
-        }
-        let pending = Reason::Pending.to_string();
-        let result = match violations.iter().any(|it| it.reason != pending) {
-            true => Judgement::Violation,
-            false if violations.is_empty() => Judgement::Compliant,
-            false => Judgement::Unknown,
+        let mut findings = judge_declared(&self.cluster, plan).findings;
+        // A refused spec cannot be judged any further, and that goes without saying.
+        findings.retain(|it| plan.admitted.is_true() || it.outcome != Outcome::Unknown);
+        let problem = |it: &Finding| Problem {
+            policy: it.policy.clone(),
+            reason: it.reason,
+            message: it.sentence(),
         };
         CheckResult {
             kind,
             namespace,
             name,
-            result,
-            violations,
+            result: Judgement::of(&findings),
+            violations: findings
+                .iter()
+                .filter(|it| it.outcome != Outcome::Exempt)
+                .map(problem)
+                .collect(),
+            findings,
         }
     }
 }

@@ -1,6 +1,9 @@
 //! What applying some objects would change: the operator's own plan, held against the cloud.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
@@ -14,14 +17,12 @@ use super::{
 use crate::{
     cloud::{Failure, LoadBalancer, Reading},
     condition::{ConditionStatus, Reason},
+    frontend::{Frontend, WITHHELD, service::is_live_load_balancer, withheld_tags},
     ledger::Ledger,
-    plan::{
-        Observed, Plan,
-        direct::{DirectPlan, stand_in},
-        plan, plan_policy_only, requested,
-    },
+    plan::{Cluster, ClusterView, Plan, Role, Step, Write, plan, plan_policy_only, requested},
     platform::Platform,
-    policy::{Compliance, PolicyId, Violation},
+    policy::{Finding, Outcome, PolicyId},
+    report::judge_declared,
     string_map::{Diff, StringMap},
     sync::ExpectedTags,
     tags::Source,
@@ -73,104 +74,137 @@ pub struct Applied {
 }
 
 /// One object's share of a [`Preview`].
-pub(super) struct Entry<'a> {
+struct Entry<'a> {
     pub preview: &'a mut Preview,
-    pub kind: &'a str,
+    pub kind: String,
     pub namespace: String,
     pub name: String,
 }
 
-impl Applied {
-    pub(super) fn concerns<'a>(
+const CONTROLLER: &str = "IngressController";
+
+struct Comparison<'a> {
+    before: &'a Cluster,
+    after: &'a Cluster,
+    applied: &'a Applied,
+}
+
+impl Comparison<'_> {
+    /// Notes an object's new violations and returns its entry, if what is applied bears on it.
+    fn enter<'p>(
         &self,
-        mut compliances: impl Iterator<Item = &'a Compliance>,
-    ) -> bool {
-        compliances.any(|it| it.matched.iter().any(|id| self.policies.contains(id)))
+        preview: &'p mut Preview,
+        (kind, namespace, name): (String, String, String),
+        old: Option<&Plan>,
+        new: &Plan,
+    ) -> Option<Entry<'p>> {
+        let was = old
+            .map(|it| judge_declared(self.before, it))
+            .unwrap_or_default();
+        let is = judge_declared(self.after, new);
+        let is_applied = kind == CONTROLLER
+            && self
+                .applied
+                .controllers
+                .contains(&(namespace.clone(), name.clone()));
+        let is_covered = was
+            .matched
+            .iter()
+            .chain(&is.matched)
+            .any(|it| self.applied.policies.contains(it));
+        let mut entry = (is_applied || is_covered).then_some(Entry {
+            preview,
+            kind,
+            namespace,
+            name,
+        })?;
+        if let Some(refusal) = new
+            .refusal()
+            .filter(|it| old.and_then(Plan::refusal) != Some(it))
+        {
+            entry.note(
+                Judgement::Violation,
+                &format!("{}: {}", refusal.reason, refusal.message),
+            );
+        }
+        // With its tags retained, nothing else would show a mistyped selector or a dropped label.
+        for policy in was.matched.iter().filter(|it| !is.matched.contains(it)) {
+            entry.note(
+                Judgement::Compliant,
+                &format!("{policy} no longer selects it"),
+            );
+        }
+        let is_new = |it: &&Finding| {
+            was.of_policies(Outcome::Fail)
+                .all(|old| old.message != it.message)
+        };
+        for finding in is.of_policies(Outcome::Fail).filter(is_new) {
+            entry.note(
+                Judgement::Violation,
+                &format!("{}: {}", finding.reason, finding.sentence()),
+            );
+        }
+        Some(entry)
     }
 }
 
 impl Snapshot {
     /// `self` has the objects applied, and `before` does not.
     pub fn preview(&self, before: &Self, applied: &Applied, readings: &Readings) -> Preview {
-        let mut preview = Preview::default();
+        let (mut preview, platform) = (Preview::default(), self.cluster.platform);
+        let comparison = Comparison {
+            before: &before.cluster,
+            after: &self.cluster,
+            applied,
+        };
         let old: HashMap<_, _> = before
             .controllers()
             .map(|it| ((it.namespace(), it.name_any()), it))
             .collect();
         for controller in self.controllers() {
-            let (namespace, name) = (
+            let observed = self.observe(controller, readings);
+            let new = plan(controller, &self.cluster, &observed);
+            let old = old.get(&(controller.namespace(), controller.name_any()));
+            let old = old.map(|it| plan(it, &before.cluster, &before.observe(it, readings)));
+            let title = (
+                CONTROLLER.to_owned(),
                 controller.namespace().unwrap_or_default(),
                 controller.name_any(),
             );
-            let observed = self.observe_controller(controller, readings);
-            let new = plan(controller, &self.cluster, &observed);
-            let old = old.get(&(controller.namespace(), name.clone())).map(|it| {
-                plan(
-                    it,
-                    &before.cluster,
-                    &before.observe_controller(it, readings),
-                )
-            });
-            if applied
-                .controllers
-                .contains(&(namespace.clone(), name.clone()))
-                || applied.concerns(old.iter().chain([&new]).map(|it| &it.compliance))
-            {
-                let mut entry = Entry {
-                    preview: &mut preview,
-                    kind: "IngressController",
-                    namespace,
-                    name,
-                };
-                entry.new_violations(old.as_ref(), &new);
-                if controller.spec.paused {
-                    entry.note(Judgement::Compliant, "it is paused, so nothing is written");
-                } else {
-                    entry.plan(&new, &observed, self.cluster.platform, readings);
+            match comparison.enter(&mut preview, title, old.as_ref(), &new) {
+                Some(mut entry) if controller.spec.paused => {
+                    entry.note(Judgement::Compliant, "it is paused, so nothing is written")
                 }
+                Some(mut entry) => {
+                    let live = observed
+                        .frontends()
+                        .find(|it| Some(it.name()) == new.active.as_ref().map(Frontend::name));
+                    entry.plan(&new, live.as_ref(), platform, readings);
+                }
+                None => {}
             }
         }
-        for service in self
-            .services()
-            .iter()
-            .filter(|it| self.controller_of(it).is_none())
-        {
-            let observed = self.observe_service(service, readings);
-            let [old, new] = [before, self].map(|it| plan_policy_only(&it.cluster, &observed));
-            if let Some(new) = new
-                && applied.concerns(old.iter().chain([&new]).map(|it| &it.compliance))
-            {
-                let (kind, (namespace, name)) = match new.compliance.gateway.clone() {
-                    Some(gateway) => ("Gateway", gateway),
-                    None => (
-                        "Service",
-                        (service.namespace().unwrap_or_default(), service.name_any()),
-                    ),
-                };
-                let mut entry = Entry {
-                    preview: &mut preview,
-                    kind,
-                    namespace,
-                    name,
-                };
-                entry.new_violations(old.as_ref(), &new);
-                entry.plan(&new, &observed, self.cluster.platform, readings);
-            }
-        }
-        for (old, new) in before
+        let is_unclaimed =
+            |it: &&Arc<Service>| self.controller_of(it).is_none() && is_live_load_balancer(it);
+        let services = self.services().iter().filter(is_unclaimed).map(|service| {
+            let observed = before
+                .observe_frontend(Frontend::Service(service.clone()))
+                .with_readings(readings);
+            (
+                plan_policy_only(&before.cluster, &observed),
+                self.service_plan(service, readings),
+            )
+        });
+        let direct = before
             .direct_plans(readings)
-            .iter()
-            .zip(self.direct_plans(readings))
-        {
-            if applied.concerns(old.plan.iter().chain(&new.plan).map(|it| &it.compliance)) {
-                let object = &new.frontend.object;
-                let mut entry = Entry {
-                    preview: &mut preview,
-                    kind: &new.frontend.kind.to_string(),
-                    namespace: object.namespace().unwrap_or_default(),
-                    name: object.name_any(),
-                };
-                entry.direct(old.plan.as_ref(), new, self, readings);
+            .into_iter()
+            .map(|it| it.plan)
+            .zip(self.direct_plans(readings));
+        for (old, new) in services.chain(direct) {
+            if let Some(mut entry) =
+                comparison.enter(&mut preview, new.title(), Some(&old), &new.plan)
+            {
+                entry.plan(&new.plan, Some(&new.live), platform, readings);
             }
         }
         preview
@@ -178,7 +212,7 @@ impl Snapshot {
 }
 
 impl Entry<'_> {
-    pub(super) fn note(&mut self, result: Judgement, note: &str) {
+    fn note(&mut self, result: Judgement, note: &str) {
         let Self {
             kind,
             namespace,
@@ -198,7 +232,7 @@ impl Entry<'_> {
         to: Option<&String>,
     ) -> &mut Difference {
         self.preview.changes.push_mut(Difference {
-            kind: self.kind.to_owned(),
+            kind: self.kind.clone(),
             namespace: self.namespace.clone(),
             name: self.name.clone(),
             field,
@@ -210,71 +244,46 @@ impl Entry<'_> {
         })
     }
 
-    fn new_violations(&mut self, old: Option<&Plan>, new: &Plan) {
-        if let Some(refusal) = new
-            .refusal()
-            .filter(|it| old.and_then(Plan::refusal) != Some(it))
-        {
-            self.note(
-                Judgement::Violation,
-                &format!("{}: {}", refusal.reason, refusal.message),
-            );
-        }
-        // With its tags retained, nothing else would show a mistyped selector or a dropped label.
-        let selected_before = old.iter().flat_map(|it| &it.compliance.matched);
-        for policy in selected_before.filter(|it| !new.compliance.matched.contains(it)) {
-            self.note(
-                Judgement::Compliant,
-                &format!("{policy} no longer selects it"),
-            );
-        }
-        self.compare(old.map(|it| &it.compliance), &new.compliance);
-    }
-
-    pub(super) fn compare(&mut self, old: Option<&Compliance>, new: &Compliance) {
-        let is_new = |it: &&Violation| {
-            old.is_none_or(|old| old.in_force().all(|other| other.message != it.message))
-        };
-        for violation in new
-            .in_force()
-            .filter(is_new)
-            .filter(|it| it.reason != Reason::Pending)
-        {
-            self.note(
-                Judgement::Violation,
-                &format!("{}: {}", violation.reason, violation.message),
-            );
-        }
-    }
-
-    fn plan(&mut self, plan: &Plan, observed: &Observed, platform: Platform, readings: &Readings) {
-        let Some(next) = plan.active.as_ref() else {
+    fn plan(
+        &mut self,
+        plan: &Plan,
+        live: Option<&Frontend>,
+        platform: Platform,
+        readings: &Readings,
+    ) {
+        let Some(mut next) = plan.active.clone() else {
             return;
         };
-        let live = observed
-            .services
-            .iter()
-            .find(|it| it.metadata.name == next.metadata.name);
-        let ledger = Ledger::of(next).unwrap_or_default();
-        let declared = |service: &Service| {
-            requested(service, platform, &Ledger::of(service).unwrap_or_default())
-        };
-        match (reading_of(next, readings), ExpectedTags::of(next, platform)) {
-            (Some(reading), _) if plan.is_read_only => drop(self.found(reading)),
-            (Some(reading), Some(expected)) => self.cloud_tags(reading, &expected, &ledger),
+        // A tag that only waits for its turn in a group does arrive.
+        let mut withheld = withheld_tags(next.annotations());
+        if !withheld.is_empty() {
+            withheld.retain(|key, _| !plan.subject.cloud.waiting.contains(key));
+            next.annotations_mut()
+                .insert(WITHHELD.to_owned(), serde_json::json!(withheld).to_string());
+        }
+        let (ledger, reading) = (&plan.ledger, reading_of(next.meta(), readings));
+        let declared = live.map(|it| requested(it, platform)).unwrap_or_default();
+        match (reading, ExpectedTags::of(&next, platform)) {
+            (Some(reading), _) if plan.role == Role::Reader => drop(self.found(reading)),
+            (Some(reading), Some(expected)) => self.cloud_tags(reading, &expected, ledger),
             _ if platform.profile().tagging.is_none() => {}
-            _ => self.declared_tags(
-                &live.map(|it| declared(it)).unwrap_or_default(),
-                &declared(next),
-                &ledger,
-            ),
+            _ => self.declared_tags(&declared, &requested(&next, platform), ledger),
         }
-        if let Some(live) = live.filter(|it| wakes_controller(it, next)) {
-            self.stripped_tags(reading_of(next, readings), &declared(live), &ledger);
+        if let Some(live) =
+            live.filter(|live| plan.writes.iter().any(|it| wakes_controller(live, it)))
+        {
+            let listed = declared
+                .into_iter()
+                .chain(listed_by_stack(live, platform))
+                .collect();
+            self.stripped_tags(reading, &listed, ledger);
         }
-        match live {
-            Some(live) => self.service(live, next, platform),
-            None => drop(self.push(Field::Service, "name", None, next.metadata.name.as_ref())),
+        match (live.and_then(Frontend::service), next.service()) {
+            (Some(live), Some(next)) => self.service(live, next, platform),
+            (None, Some(new)) => {
+                _ = self.push(Field::Service, "name", None, new.metadata.name.as_ref())
+            }
+            (_, None) => {}
         }
         for change in &plan.held_changes {
             self.push(
@@ -296,43 +305,6 @@ impl Entry<'_> {
                 },
                 &progress.message,
             );
-        }
-    }
-
-    fn direct(
-        &mut self,
-        old: Option<&Plan>,
-        mut new: DirectPlan,
-        snapshot: &Snapshot,
-        readings: &Readings,
-    ) {
-        let platform = snapshot.cluster.platform;
-        // What only waits for its turn in a group does arrive.
-        new.withheld.retain(|key| !new.waiting.contains(key));
-        let Some((plan, next)) = new
-            .plan
-            .as_ref()
-            .and_then(|it| Some((it, it.active.as_ref()?)))
-        else {
-            return;
-        };
-        self.new_violations(old, plan);
-        let ledger = Ledger::of(next).unwrap_or_default();
-        match (reading_of(next, readings), new.expected(platform)) {
-            (Some(reading), Some(expected)) => self.cloud_tags(reading, &expected, &ledger),
-            _ => {
-                let [before, after] = [&stand_in(&new.frontend, platform), next].map(|service| {
-                    let mut tags =
-                        requested(service, platform, &Ledger::of(service).unwrap_or_default());
-                    tags.retain(|key, _| !new.withheld.contains(key));
-                    tags
-                });
-                self.declared_tags(&before, &after, &ledger);
-            }
-        }
-        if new.next.annotations() != new.frontend.object.annotations() {
-            let listed = listed_by_stack(&snapshot.catalog, &new.frontend, platform);
-            self.stripped_tags(reading_of(next, readings), &listed, &ledger);
         }
     }
 
@@ -392,12 +364,7 @@ impl Entry<'_> {
     }
 
     /// One change for each key, from the value on the first resource that differs.
-    pub(super) fn cloud_tags(
-        &mut self,
-        reading: &Reading,
-        expected: &ExpectedTags,
-        ledger: &Ledger,
-    ) {
+    fn cloud_tags(&mut self, reading: &Reading, expected: &ExpectedTags, ledger: &Ledger) {
         let Some(found) = self.found(reading) else {
             return;
         };
@@ -444,7 +411,7 @@ impl Entry<'_> {
     }
 
     /// Where there is no load balancer to read.
-    pub(super) fn declared_tags(&mut self, before: &StringMap, after: &StringMap, ledger: &Ledger) {
+    fn declared_tags(&mut self, before: &StringMap, after: &StringMap, ledger: &Ledger) {
         for key in Diff::between(before, after, before.keys()).keys() {
             self.push(Field::Tag, key, before.get(key), after.get(key))
                 .source = source_of(key, ledger);
@@ -469,9 +436,12 @@ impl Entry<'_> {
     }
 }
 
-/// A controller syncs a Service after any change of its annotations or its spec.
-fn wakes_controller(live: &Service, next: &Service) -> bool {
-    live.annotations() != next.annotations() || live.spec != next.spec
+/// A controller syncs an object after any change of its annotations or its spec.
+fn wakes_controller(live: &Frontend, write: &Write) -> bool {
+    let changes_spec =
+        matches!(write, Write::Service(Step::Update { live, next }) if live.spec != next.spec);
+    let next = write.metadata();
+    next.uid == live.meta().uid && (changes_spec || next.annotations != live.meta().annotations)
 }
 
 fn source_of(key: &str, ledger: &Ledger) -> Option<String> {

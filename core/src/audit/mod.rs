@@ -1,21 +1,20 @@
-//! Judging load balancers without changing anything: `audit`, `check` and `diff`.
+//! What the read-only commands say of a cluster or of manifests: `audit`, `check`, `diff`, `explain` and `import`.
 
 mod adoption;
 mod check;
 mod diff;
 mod explain;
-mod frontend;
-mod judge;
+mod judged;
 mod orphans;
 mod row;
 mod snapshot;
 mod unlisted;
 
 pub use adoption::Adoption;
-pub use check::CheckResult;
+pub use check::{CheckResult, Problem};
 pub use diff::{Applied, Difference, Field, Preview};
-pub use explain::{Explanation, Subject, TagLine};
+pub use explain::{Explanation, TagLine, Target};
 pub use orphans::{Claims, Orphans};
-pub use row::{Judgement, Problem, Row};
+pub use row::{Judgement, Row};
 pub use snapshot::{Readings, Snapshot};
 pub use unlisted::Fate;

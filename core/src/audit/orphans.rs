@@ -5,11 +5,13 @@ use std::{collections::HashSet, time::Duration};
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use kube::ResourceExt;
 
-use super::row::{Judgement, Row};
+use super::row::Row;
 use crate::{
     api::FrontendKind,
     cloud::{Marked, Origin},
+    condition::Reason,
     frontend::{Catalog, ObjectKind, addresses, service::all_addresses},
+    policy::Finding,
 };
 
 /// What in a cluster may have a load balancer.
@@ -149,7 +151,7 @@ impl Claims {
         };
         let parts =
             (!orphan.parts.is_empty()).then(|| format!("with it go {}", orphan.parts.join(", ")));
-        Row {
+        let row = Row {
             kind: "Orphan".to_owned(),
             namespace: namespace_of(orphan).unwrap_or_default().to_owned(),
             name: orphan.name.clone(),
@@ -157,14 +159,13 @@ impl Claims {
             load_balancer: Some(orphan.resource.id.clone()),
             balancer_kind: Some(orphan.kind.clone()),
             scope: orphan.scope,
-            result: Judgement::Violation,
             tags: Some(orphan.resource.tags.clone()),
-            notes: [format!("{cause}; lbsteward never deletes one")]
-                .into_iter()
-                .chain(parts)
-                .collect(),
+            notes: Vec::from_iter(parts),
             ..Row::default()
-        }
+        };
+        row.with_findings(vec![
+            Finding::new(Reason::NotOwned, cause).remedied_by("lbsteward never deletes one"),
+        ])
     }
 }
 

@@ -6,12 +6,11 @@ use serde::Serialize;
 
 use crate::{
     api::Scope,
-    condition::{ConditionValue, Reason},
-    policy::Violation,
+    policy::{Finding, Gap, Outcome},
     string_map::StringMap,
 };
 
-/// Ordered so that the worst of several decides an audit.
+/// A later variant outranks an earlier one.
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display,
 )]
@@ -20,8 +19,18 @@ use crate::{
 pub enum Judgement {
     #[default]
     Compliant,
-    Violation,
     Unknown,
+    Violation,
+}
+
+impl Judgement {
+    pub fn of<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Self {
+        match findings.into_iter().map(|it| it.outcome).max() {
+            None | Some(Outcome::Exempt) => Self::Compliant,
+            Some(Outcome::Unknown) => Self::Unknown,
+            Some(Outcome::Fail) => Self::Violation,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -53,58 +62,31 @@ pub struct Row {
     pub declared_scope: Option<Scope>,
     /// The names of those that cover it.
     pub policies: BTreeSet<String>,
-    /// Each violation in a sentence, for `check`.
-    #[serde(skip)]
-    pub problems: Vec<Problem>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Problem {
-    pub policy: Option<String>,
-    pub reason: String,
-    pub message: String,
-}
-
-impl From<&Violation> for Problem {
-    fn from(violation: &Violation) -> Self {
-        Self {
-            policy: Some(violation.policy.name.clone()),
-            reason: violation.reason.to_string(),
-            message: violation.message.clone(),
-        }
-    }
-}
-
-impl From<&ConditionValue> for Problem {
-    fn from(refusal: &ConditionValue) -> Self {
-        Self {
-            policy: None,
-            reason: refusal.reason.to_string(),
-            message: refusal.message.clone(),
-        }
-    }
+    pub findings: Vec<Finding>,
 }
 
 impl Row {
-    pub fn note(&mut self, result: Judgement, note: String) {
-        self.result = self.result.max(result);
-        if !self.notes.contains(&note) {
-            self.notes.push(note);
-        }
-    }
-
-    pub(super) fn violated(&mut self, violation: &Violation) {
-        let result = match violation.reason {
-            Reason::Pending => Judgement::Unknown,
-            _ => Judgement::Violation,
+    /// Sets `findings`, and the fields that follow from them.
+    pub(super) fn with_findings(mut self, findings: Vec<Finding>) -> Self {
+        let keys = |gap| {
+            findings
+                .iter()
+                .filter(move |it| it.gap == Some(gap))
+                .flat_map(|it| it.key.clone())
         };
-        self.note(result, violation.message.clone());
-        self.record(violation.into());
-    }
-
-    pub(super) fn record(&mut self, problem: Problem) {
-        if !self.problems.contains(&problem) {
-            self.problems.push(problem);
-        }
+        (self.missing, self.wrong) = (keys(Gap::Missing).collect(), keys(Gap::Wrong).collect());
+        self.drifted = keys(Gap::Drifted)
+            .filter(|it| !self.missing.contains(it) && !self.wrong.contains(it))
+            .collect();
+        self.result = Judgement::of(&findings);
+        // The three lists of keys say all there is to say of an ordinary gap.
+        let notes = findings
+            .iter()
+            .filter(|it| it.outcome != Outcome::Exempt && !it.is_ordinary_gap());
+        self.notes = notes.map(Finding::sentence).chain(self.notes).collect();
+        let mut seen = BTreeSet::new();
+        self.notes.retain(|it| seen.insert(it.clone()));
+        self.findings = findings;
+        self
     }
 }

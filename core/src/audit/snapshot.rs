@@ -6,23 +6,24 @@ use std::{
 };
 
 use k8s_openapi::api::core::v1::Service;
-use kube::ResourceExt;
+use kube::{
+    ResourceExt,
+    core::{DynamicObject, ObjectMeta},
+};
 
+use super::judged::Planned;
 use crate::{
     api::{IngressController, OpenShiftConfig},
     cloud::{Lookup, Reading},
-    frontend::{Catalog, DirectFrontend, gateway},
-    ledger::Ledger,
+    frontend::{Catalog, DirectFrontend, Frontend, Members, ObjectKind},
     naming::{self, first_service_name},
     ownership,
     plan::{
-        Cluster, Observed,
-        direct::{DirectPlan, plan_stack},
-        first_claimant,
-        openshift::object::OpenShiftObject,
-        requested,
+        Cluster, ClusterView, Observed, claim_keys, first_claimant,
+        openshift::object::OpenShiftObject, plan_stack, requested,
     },
-    policy::{NamespaceMeta, Policy},
+    policy::Policy,
+    subject::NamespaceMeta,
     sync::Inspection,
 };
 
@@ -38,6 +39,8 @@ pub struct Snapshot {
     /// `None` off OpenShift.
     pub openshift: Option<OpenShiftConfig>,
     pub namespaces: BTreeMap<String, NamespaceMeta>,
+    /// A Namespace that `namespaces` lacks may have any labels, so no policy that reads them is judged there.
+    pub may_lack_namespaces: bool,
     pub catalog: Catalog,
     pub only_namespace: Option<String>,
     services: Vec<Arc<Service>>,
@@ -46,6 +49,8 @@ pub struct Snapshot {
     by_owner: HashMap<Key, Vec<Arc<Service>>>,
     /// By the Service that they name.
     claimants: HashMap<Key, Vec<Arc<IngressController>>>,
+    /// By what they want that only one load balancer can hold.
+    by_claim: HashMap<String, Vec<Arc<IngressController>>>,
 }
 
 fn key(object: &impl ResourceExt) -> Key {
@@ -63,6 +68,7 @@ impl Snapshot {
         let mut snapshot = Self {
             cluster,
             openshift: None,
+            may_lack_namespaces: false,
             catalog: Catalog::default(),
             only_namespace: None,
             namespaces: BTreeMap::new(),
@@ -70,6 +76,7 @@ impl Snapshot {
             by_name: services.iter().map(|it| (key(&**it), it.clone())).collect(),
             by_owner: HashMap::new(),
             claimants: HashMap::new(),
+            by_claim: HashMap::new(),
             services,
         };
         for service in &snapshot.services {
@@ -99,7 +106,14 @@ impl Snapshot {
                 .insert(key(&controller), Arc::new(controller));
         }
         self.claimants.clear();
+        self.by_claim.clear();
         for ((namespace, _), controller) in &self.controllers {
+            for claim in claim_keys(controller) {
+                self.by_claim
+                    .entry(claim)
+                    .or_default()
+                    .push(controller.clone());
+            }
             if let Some(name) = controller.spec.existing_service_name() {
                 self.claimants
                     .entry((namespace.clone(), name.to_owned()))
@@ -117,17 +131,6 @@ impl Snapshot {
         self.controllers.values()
     }
 
-    pub fn namespace_of(&self, object: &impl ResourceExt) -> NamespaceMeta {
-        self.namespace(&object.namespace().unwrap_or_default())
-    }
-
-    pub fn namespace(&self, name: &str) -> NamespaceMeta {
-        self.namespaces
-            .get(name)
-            .cloned()
-            .unwrap_or_else(|| NamespaceMeta::named(name))
-    }
-
     /// The IngressController that owns or names the Service.
     pub fn controller_of(&self, service: &Service) -> Option<&IngressController> {
         let owner = ownership::owner_of(service).and_then(|it| self.controllers.get(&it));
@@ -137,11 +140,7 @@ impl Snapshot {
     }
 
     /// What the operator would have gathered for an IngressController.
-    pub fn observe_controller(
-        &self,
-        controller: &IngressController,
-        readings: &Readings,
-    ) -> Observed {
+    pub fn observe(&self, controller: &IngressController, readings: &Readings) -> Observed {
         let home = naming::home(controller).unwrap_or_default();
         let named = controller.spec.named_service();
         let named = (
@@ -159,45 +158,32 @@ impl Snapshot {
                 .filter(|it| !ownership::is_owned_by(it, controller))
                 .cloned(),
         );
-        let is_openshift = self.openshift.is_some() || naming::is_shard(controller);
-        let found = if is_openshift {
-            OpenShiftObject::Absent
-        } else {
-            OpenShiftObject::Unserved
-        };
-        Observed {
-            native: found.clone(),
-            record: found,
-            openshift: self.openshift.clone().unwrap_or_default(),
-            claimants: self.claimants.get(&named).cloned().unwrap_or_default(),
-            namespace: self.namespace_of(controller),
-            service_namespace: Some(self.namespace(&home)),
-            ..observe(services, readings)
-        }
+        self.observe_controller(controller, services)
+            .with_readings(readings)
     }
 
-    pub fn observe_service(&self, service: &Arc<Service>, readings: &Readings) -> Observed {
-        Observed {
-            namespace: self.namespace_of(&**service),
-            gateway: gateway::served_by(&self.catalog.objects, service)
-                .map(|it| (it.clone(), self.namespace_of(&**it))),
-            ..observe(vec![service.clone()], readings)
-        }
-    }
-
-    /// The plans for the Ingresses and Gateways that have a load balancer of their own.
-    pub fn direct_plans(&self, readings: &Readings) -> Vec<DirectPlan> {
-        let observe = |_: &DirectFrontend, service| Some(self.observe_service(&service, readings));
-        let mut plans: Vec<_> = self
+    /// Returns the plans for the Ingresses and Gateways that have a load balancer of their own.
+    pub(super) fn direct_plans(&self, readings: &Readings) -> Vec<Planned<'_>> {
+        let observe =
+            |it: &Frontend| Some(self.observe_frontend(it.clone()).with_readings(readings));
+        let plans = self
             .stacks_in_view()
-            .flat_map(|stack| plan_stack(&self.cluster, stack, observe))
-            .collect();
-        plans.retain(|it| self.is_in_view(&it.frontend));
-        plans
+            .flat_map(|stack| plan_stack(&self.cluster, stack, observe));
+        let in_view = plans.filter_map(|(observed, plan)| {
+            let live = observed
+                .direct
+                .filter(|it| it.direct().is_some_and(|it| self.is_in_view(it)))?;
+            Some(Planned {
+                live,
+                controller: None,
+                plan,
+            })
+        });
+        in_view.collect()
     }
 
     /// With their members in other namespaces, which bear on the plan.
-    fn stacks_in_view(&self) -> impl Iterator<Item = &[Arc<DirectFrontend>]> {
+    fn stacks_in_view(&self) -> impl Iterator<Item = &Members> {
         self.catalog
             .stacks()
             .filter(|stack| stack.iter().any(|it| self.is_in_view(it)))
@@ -225,11 +211,7 @@ impl Snapshot {
             else {
                 continue;
             };
-            let declared = requested(
-                service,
-                self.cluster.platform,
-                &Ledger::of(service).unwrap_or_default(),
-            );
+            let declared = requested(&Frontend::Service(service.clone()), self.cluster.platform);
             for resource in &mut balancer.resources {
                 let of_policies = self.cluster.policies.tags.iter().flat_map(Policy::keys);
                 tagging.rules.respell(
@@ -245,34 +227,78 @@ impl Snapshot {
         let profile = self.cluster.platform.profile();
         let direct = self
             .stacks_in_view()
-            .flatten()
+            .flat_map(|it| it.iter())
             .filter_map(|it| Lookup::direct(it));
         self.services
             .iter()
-            .filter_map(|it| profile.lookup(it))
+            .filter_map(|it| profile.lookup(&Frontend::Service(it.clone())))
             .chain(direct)
             .collect()
     }
 }
 
-pub fn reading_of<'a>(object: &impl ResourceExt, readings: &'a Readings) -> Option<&'a Reading> {
-    readings.get(object.meta().uid.as_ref()?)
+impl ClusterView for Snapshot {
+    fn namespace(&self, name: &str) -> NamespaceMeta {
+        self.namespaces
+            .get(name)
+            .cloned()
+            .unwrap_or_else(|| NamespaceMeta {
+                is_missing: self.may_lack_namespaces,
+                ..NamespaceMeta::named(name)
+            })
+    }
+
+    fn gateway(&self, namespace: &str, name: &str) -> Option<Arc<DynamicObject>> {
+        self.catalog
+            .objects
+            .get(ObjectKind::Gateway, namespace, name)
+            .cloned()
+    }
+
+    fn claimants(&self, namespace: &str, service: &str) -> Vec<Arc<IngressController>> {
+        let claimants = self
+            .claimants
+            .get(&(namespace.to_owned(), service.to_owned()));
+        claimants.cloned().unwrap_or_default()
+    }
+
+    fn rivals(&self, controller: &IngressController) -> Vec<Arc<IngressController>> {
+        let all = claim_keys(controller)
+            .into_iter()
+            .filter_map(|it| self.by_claim.get(&it))
+            .flatten();
+        all.filter(|it| key(&***it) != key(controller))
+            .cloned()
+            .collect()
+    }
+
+    /// A snapshot has none of OpenShift's own objects, so they are taken as absent.
+    fn openshift(&self, controller: &IngressController) -> (OpenShiftObject, OpenShiftConfig) {
+        let is_served = self.openshift.is_some() || naming::is_shard(controller);
+        let object = if is_served {
+            OpenShiftObject::Absent
+        } else {
+            OpenShiftObject::Unserved
+        };
+        (object, self.openshift.clone().unwrap_or_default())
+    }
 }
 
-fn observe(services: Vec<Arc<Service>>, readings: &Readings) -> Observed {
-    let mut observed = Observed::default();
-    for service in &services {
-        let mut inspection = Inspection::default();
-        if let Some(Reading::Found(found)) = reading_of(&**service, readings) {
-            inspection = Inspection::of(found);
-            observed
-                .balancers
-                .insert(service.name_any(), found.summary.clone());
+pub fn reading_of<'a>(object: &ObjectMeta, readings: &'a Readings) -> Option<&'a Reading> {
+    readings.get(object.uid.as_ref()?)
+}
+
+impl Observed {
+    /// A load balancer that was not read counts as one with no tags, so that no plan waits for a reading.
+    pub(super) fn with_readings(mut self, readings: &Readings) -> Self {
+        for frontend in Vec::from_iter(self.frontends()) {
+            let (name, mut inspection) = (frontend.name().to_owned(), Inspection::default());
+            if let Some(Reading::Found(found)) = reading_of(frontend.meta(), readings) {
+                inspection = Inspection::of(found);
+                self.balancers.insert(name.clone(), found.summary.clone());
+            }
+            self.inspections.insert(name, inspection);
         }
-        observed.inspections.insert(service.name_any(), inspection);
-    }
-    Observed {
-        services,
-        ..observed
+        self
     }
 }

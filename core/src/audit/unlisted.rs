@@ -6,9 +6,8 @@ use std::collections::BTreeMap;
 
 use crate::{
     cloud::{CloudResource, LoadBalancer},
-    frontend::{Catalog, DirectFrontend},
-    ledger::Ledger,
-    plan::{direct::stand_in, requested},
+    frontend::Frontend,
+    plan::requested,
     platform::Platform,
     string_map::StringMap,
 };
@@ -61,18 +60,14 @@ pub(super) fn unlisted<'a>(
     found
 }
 
-/// The tags that the controller takes from the Ingresses on this one's load balancer, and from their class.
-pub(super) fn listed_by_stack(
-    catalog: &Catalog,
-    frontend: &DirectFrontend,
-    platform: Platform,
-) -> StringMap {
-    let of_member = |member: &DirectFrontend| {
-        let service = stand_in(member, platform);
-        let ledger = Ledger::of(&service).unwrap_or_default();
-        let tags = requested(&service, platform, &ledger);
-        tags.into_iter().chain(member.stack.fixed_tags.clone())
+/// Returns the tags that the controller takes from the Ingresses on this one's load balancer, and from their class.
+pub(super) fn listed_by_stack(frontend: &Frontend, platform: Platform) -> StringMap {
+    let Frontend::Direct(_, members) = frontend else {
+        return StringMap::new();
     };
-    let members = catalog.stack_of(frontend).iter();
-    members.flat_map(|it| of_member(it)).collect()
+    let tags = members.iter().flat_map(|it| {
+        let tags = requested(&Frontend::Direct(it.clone(), members.clone()), platform);
+        tags.into_iter().chain(it.stack.fixed_tags.clone())
+    });
+    tags.collect()
 }

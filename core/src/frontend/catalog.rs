@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::Service;
 use kube::{ResourceExt, core::DynamicObject};
 
 use super::{
+    any::Members,
     direct::DirectFrontend,
     gateway,
     objects::{ObjectKind, Objects},
@@ -20,7 +21,7 @@ pub struct Catalog {
     pub objects: Objects,
     pub ingress_classes: Vec<IngressClassStatus>,
     /// By kind and the stack's name, oldest first.
-    stacks: BTreeMap<(FrontendKind, String), Vec<Arc<DirectFrontend>>>,
+    stacks: BTreeMap<(FrontendKind, String), Members>,
 }
 
 impl Catalog {
@@ -47,24 +48,30 @@ impl Catalog {
         Self {
             objects,
             ingress_classes,
-            stacks,
+            stacks: stacks
+                .into_iter()
+                .map(|(key, it)| (key, it.into()))
+                .collect(),
         }
     }
 
     /// The frontends of each load balancer.
-    pub fn stacks(&self) -> impl Iterator<Item = &[Arc<DirectFrontend>]> {
-        self.stacks.values().map(Vec::as_slice)
+    pub fn stacks(&self) -> impl Iterator<Item = &Members> {
+        self.stacks.values()
     }
 
     pub fn frontends(&self) -> impl Iterator<Item = &Arc<DirectFrontend>> {
-        self.stacks.values().flatten()
+        self.stacks.values().flat_map(|it| it.iter())
     }
 
-    /// Those on the same load balancer, itself included.
-    pub fn stack_of(&self, frontend: &DirectFrontend) -> &[Arc<DirectFrontend>] {
-        self.stacks
-            .get(&(frontend.kind, frontend.stack.name.clone()))
-            .map_or(&[], Vec::as_slice)
+    /// Returns the frontends on the same load balancer, this one included.
+    pub fn stack_of(&self, frontend: &DirectFrontend) -> Option<&Members> {
+        self.stack(frontend.kind, &frontend.stack.name)
+    }
+
+    /// Returns the frontends of the load balancer that its controller knows by this name.
+    pub fn stack(&self, kind: FrontendKind, name: &str) -> Option<&Members> {
+        self.stacks.get(&(kind, name.to_owned()))
     }
 
     /// The Ingresses and Gateways that may get a load balancer in a way that lbsteward cannot tell.

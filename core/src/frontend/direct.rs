@@ -1,8 +1,12 @@
 //! An Ingress or a Gateway whose controller builds a load balancer for it, with no Service between.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use kube::{ResourceExt, core::DynamicObject};
+use kube::core::DynamicObject;
+use serde::{Deserialize, Serialize};
 
 use super::objects::addresses;
 use crate::{
@@ -19,9 +23,10 @@ pub struct DirectFrontend {
     pub declared_scope: Option<Scope>,
     /// How to declare it internal.
     pub scope_advice: String,
-    pub tags_home: TagsHome,
-    /// That of the Services which the same controller runs.
-    pub service_class: &'static str,
+    /// How the Ingresses of its group disagree on the scope, if they do.
+    pub scope_conflict: Option<String>,
+    /// Where its tags are declared, if lbsteward cannot write there, such as "spec.tags of LoadBalancerConfiguration edge".
+    pub tags_elsewhere: Option<String>,
 }
 
 /// What its controller knows the load balancer by, and builds it from.
@@ -37,19 +42,24 @@ pub struct Stack {
     pub fixed_tags: StringMap,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub enum TagsHome {
-    Annotation(&'static str),
-    /// An object that lbsteward does not write to, such as "spec.tags of LoadBalancerConfiguration edge".
-    Elsewhere(String),
+/// On an Ingress: the tags that it would have in its annotation, if its group allowed.
+pub const WITHHELD: &str = "lbsteward.io/withheld";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WithheldTag {
+    pub value: String,
+    /// What the annotation has in its place. Anything else there is a later edit of its owner's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left: Option<String>,
+}
+
+/// Reads [`WITHHELD`] from an object's annotations.
+pub fn withheld_tags(annotations: &StringMap) -> BTreeMap<String, WithheldTag> {
+    let parsed = annotations.get(WITHHELD).map(|it| serde_json::from_str(it));
+    parsed.and_then(Result::ok).unwrap_or_default()
 }
 
 impl DirectFrontend {
-    /// Such as `Ingress web`.
-    pub fn title(&self) -> String {
-        format!("{} {}", self.kind, self.object.name_any())
-    }
-
     pub fn address(&self) -> Option<&str> {
         addresses(&self.object).next()
     }

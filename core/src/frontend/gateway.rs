@@ -8,7 +8,7 @@ use kube::{ResourceExt, core::DynamicObject};
 use serde_json::Value;
 
 use super::{
-    objects::{ObjectKind, Objects, addresses},
+    objects::{ObjectKind, addresses},
     service,
 };
 use crate::string_map::StringMap;
@@ -52,14 +52,15 @@ pub fn named_by(service: &Service) -> Option<(&str, &str)> {
 }
 
 /// The Gateway that a Service serves. One in another namespace has to agree, by having its address.
-pub fn served_by<'a>(objects: &'a Objects, service: &Service) -> Option<&'a Arc<DynamicObject>> {
+pub fn served_by(
+    service: &Service,
+    find: impl FnOnce(&str, &str) -> Option<Arc<DynamicObject>>,
+) -> Option<Arc<DynamicObject>> {
     let (namespace, name) = named_by(service)?;
-    objects
-        .get(ObjectKind::Gateway, namespace, name)
-        .filter(|gateway| {
-            gateway.metadata.namespace == service.metadata.namespace
-                || addresses(gateway).any(|it| Some(it) == service::address(service))
-        })
+    find(namespace, name).filter(|gateway| {
+        gateway.metadata.namespace == service.metadata.namespace
+            || addresses(gateway).any(|it| Some(it) == service::address(service))
+    })
 }
 
 /// The Service that would be made for a Gateway, as far as the Gateway tells.

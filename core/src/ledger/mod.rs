@@ -7,6 +7,6 @@ mod roles;
 mod template;
 
 pub use found::{Found, Holders};
-pub use record::{LEDGER, Ledger, tags_from};
+pub use record::{LEDGER, Ledger};
 pub use roles::{Aborted, Succession};
 pub use template::{ShardDefault, Template};

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::api::core::v1::Service;
-use kube::ResourceExt;
+use k8s_openapi::{api::core::v1::Service, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -15,7 +14,7 @@ use crate::{
     condition::{ConditionValue, Reason},
     platform::{self, Platform},
     string_map::StringMap,
-    tags::{ResolvedTags, Source, TagKey, Tags},
+    tags::{self, ResolvedTags, TagKey, Tags},
 };
 
 pub const LEDGER: &str = "lbsteward.io/ledger";
@@ -96,11 +95,11 @@ struct Versioned<L> {
 impl Ledger {
     /// A Service without one has an empty ledger: nothing on it is ours to remove.
     pub fn of(service: &Service) -> Result<Self, ConditionValue> {
-        Self::on(service)
+        Self::on(&service.metadata)
     }
 
-    pub fn on(service: &impl ResourceExt) -> Result<Self, ConditionValue> {
-        let Some(text) = service.annotations().get(LEDGER) else {
+    pub fn on(object: &ObjectMeta) -> Result<Self, ConditionValue> {
+        let Some(text) = object.annotations.as_ref().and_then(|it| it.get(LEDGER)) else {
             return Ok(Self::default());
         };
         let problem = match serde_json::from_str(text) {
@@ -111,24 +110,24 @@ impl Ledger {
         Err(ConditionValue::no(
             Reason::Conflict,
             format!(
-                "annotation {LEDGER} of Service {} cannot be read ({problem}); \
+                "annotation {LEDGER} of {} cannot be read ({problem}); \
                  restore it, or remove it to start an empty ledger",
-                service.name_any()
+                object.name.as_deref().unwrap_or_default()
             ),
         ))
     }
 
     /// Like [`Ledger::of`], and refuses one written for another platform: planning for the wrong
     /// one would strip the annotations that keep a load balancer internal.
-    pub fn for_platform(service: &Service, platform: Platform) -> Result<Self, ConditionValue> {
-        let ledger = Self::of(service)?;
+    pub fn for_platform(object: &ObjectMeta, platform: Platform) -> Result<Self, ConditionValue> {
+        let ledger = Self::on(object)?;
         match ledger.platform {
             Some(other) if other != platform.without_api() => Err(ConditionValue::no(
                 Reason::Conflict,
                 format!(
-                    "Service {} was written for platform {other}, and lbsteward runs for \
-                     {platform}; correct --platform, or delete the Service",
-                    service.name_any()
+                    "{} was written for platform {other}, and lbsteward runs for \
+                     {platform}; correct --platform, or delete it",
+                    object.name.as_deref().unwrap_or_default()
                 ),
             )),
             _ => Ok(ledger),
@@ -140,6 +139,14 @@ impl Ledger {
         [Scope::External, Scope::Internal]
             .into_iter()
             .find(|scope| scope.to_string() == *recorded)
+    }
+
+    /// Returns the tags that lbsteward keeps on every resource: its own, and the owner's that a policy requires.
+    pub fn kept_tags(&self) -> StringMap {
+        let mut kept = self.existing.relied_on.clone();
+        kept.retain(|key, value| tags::parse_tag(key, value).is_ok());
+        kept.extend(tags::values(&self.tags));
+        kept
     }
 
     /// Whether the key's value in the cloud is, or may still be, lbsteward's.
@@ -202,21 +209,14 @@ impl Ledger {
         rest == Self::default()
     }
 
-    pub fn store(&self, service: &mut Service) {
+    pub fn store(&self, annotations: &mut StringMap) {
         let stored = Versioned {
             v: VERSION,
             ledger: self,
         };
         let text = serde_json::to_string(&stored).expect("a ledger has only string keys");
-        service.annotations_mut().insert(LEDGER.to_owned(), text);
+        annotations.insert(LEDGER.to_owned(), text);
     }
-}
-
-pub fn tags_from(ledger: &Ledger, source: &Source) -> Tags {
-    let tags = ledger.tags.iter();
-    tags.filter(|(_, tag)| tag.source == *source && !tag.retained)
-        .map(|(key, tag)| (key.clone(), tag.value.clone()))
-        .collect()
 }
 
 #[cfg(test)]
@@ -243,7 +243,7 @@ mod tests {
             let ledger = read(text).unwrap();
             // A key that was renamed would come through as an unknown one.
             assert_eq!(ledger.unknown, serde_json::Map::new());
-            ledger.store(&mut service);
+            ledger.store(service.annotations_mut());
             let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
             assert_eq!(json(&service.annotations()[LEDGER]), json(text));
         }
@@ -254,7 +254,7 @@ mod tests {
         let mut ledger = read(r#"{"v":1,"owner":"a","later":{"b":[1]}}"#).unwrap();
         ledger.owner = None;
         let mut service = Service::default();
-        ledger.store(&mut service);
+        ledger.store(service.annotations_mut());
         assert_eq!(
             service.annotations()[LEDGER],
             r#"{"v":1,"later":{"b":[1]}}"#

@@ -3,34 +3,33 @@
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
-use crate::{
-    ledger::Ledger,
-    platform::Profile,
-    policy::{Rules, Violation},
-};
+use crate::{ledger::Ledger, platform::Profile, policy::Selection};
 
-/// A denied annotation is not written. One that is live stays: taking it off could drop traffic.
+/// A denied annotation is not written. One that is live stays, because taking it off could drop traffic.
+/// Returns the denied keys, each with whether more clients could connect without it.
 pub fn withhold_denied(
-    rules: &Rules,
+    selection: &Selection,
     profile: &Profile,
     template: &mut Service,
     live: &Service,
     ledger: &Ledger,
-) -> Vec<Violation> {
-    let mut denied = rules.denied(template.annotations().keys());
-    if denied.is_empty() {
-        return denied;
-    }
-    let (declared, meant) = (template.clone(), profile.exposure(template));
-    for denial in &mut denied {
-        keep_annotation(template, &denial.key, live, ledger);
-        let mut without = declared.clone();
-        without.annotations_mut().remove(&denial.key);
+) -> Vec<(String, bool)> {
+    let restricts = |key: &String| {
+        let (meant, mut without) = (profile.exposure(template), template.clone());
+        without.annotations_mut().remove(key);
         // The scope gets the platform's own annotation anyway.
         let exposure = profile
             .exposure(&without)
             .with_scope(meant.scope, meant.scope_basis);
-        denial.blocks |= exposure.is_wider_than(&meant);
+        (key.clone(), exposure.is_wider_than(&meant))
+    };
+    let denied = template
+        .annotations()
+        .keys()
+        .filter(|key| selection.denies(key));
+    let denied: Vec<_> = denied.map(restricts).collect();
+    for (key, _) in &denied {
+        keep_annotation(template, key, live, ledger);
     }
     denied
 }

@@ -1,4 +1,4 @@
-//! Chooses the planner for an IngressController.
+//! Chooses the planner for an object, and completes its plan.
 
 use std::sync::Arc;
 
@@ -6,19 +6,22 @@ use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use super::{
-    existing,
+    existing, facts,
     input::{Cluster, Observed, PlanInput},
     last_admitted::LastAdmitted,
     openshift::conditions,
-    output::Plan,
-    owned, preview, unwritable,
+    output::{Plan, Role},
+    owned, preview,
+    write::{Step, Write},
 };
 use crate::{
-    api::{IngressController, ProviderParameters},
+    api::{FrontendKind, IngressController, ProviderParameters},
     condition::{ConditionValue, Reason},
-    frontend::service::is_live_load_balancer,
+    frontend::{Frontend, service::is_live_load_balancer},
+    ledger::Ledger,
     ownership,
-    policy::{NOT_JUDGED, Rules},
+    policy::Selection,
+    subject::{Identity, ScopeFacts, Selectable},
 };
 
 pub fn plan(controller: &IngressController, cluster: &Cluster, observed: &Observed) -> Plan {
@@ -57,12 +60,17 @@ fn plan_with(
     observed: &Observed,
     make: &dyn Fn(PlanInput) -> Plan,
 ) -> Plan {
-    let rules = Rules::new(&cluster.policies, &observed.namespace, controller.labels());
+    let identity = Identity {
+        object: Selectable::new(None, &controller.metadata, &observed.namespace),
+        gateway: None,
+        home: observed.home().clone(),
+    };
+    let selection = Selection::new(&cluster.policies, &identity);
     let input = PlanInput {
         controller,
         cluster,
         observed,
-        rules: &rules,
+        selection: &selection,
     };
     let mut plan = make(input);
     plan.holds_scope = plan
@@ -78,50 +86,82 @@ fn plan_with(
     plan.kind = parameters
         .and_then(ProviderParameters::kind_of_load_balancer)
         .filter(|_| plan.admitted.is_true());
-    judge_exposure(input, &mut plan);
-    unwritable::judge(&mut plan, &rules, cluster, observed);
-    rules.complete(&mut plan.compliance);
-    preview::add(&mut plan, &rules, cluster, observed, |cluster, observed| {
-        Some(plan_with(controller, cluster, observed, make))
-    });
+    if plan.role != Role::Guest {
+        plan.ledger = plan
+            .service()
+            .and_then(|it| Ledger::of(it).ok())
+            .unwrap_or_default();
+        if let Some(Write::Service(Step::Update { live, next })) = plan.writes.first() {
+            let tagging = cluster.platform.profile().tagging;
+            plan.reassertions =
+                existing::reassertions(&live.metadata, &next.metadata, tagging, &plan.ledger);
+        }
+    }
+    plan.subject.scopes.splice(..0, live_scopes(input));
+    facts::complete(&mut plan, &selection, cluster.platform.profile(), observed);
+    preview::add(
+        &mut plan,
+        &selection,
+        cluster,
+        observed,
+        |cluster, observed| plan_with(controller, cluster, observed, make),
+    );
     plan
 }
 
-/// Every load balancer that it has counts, whatever became of its spec.
-fn judge_exposure(input: PlanInput, plan: &mut Plan) {
-    let PlanInput {
-        controller,
-        cluster,
-        observed,
-        ..
-    } = input;
-    let named = controller.spec.existing_service_name();
-    let is_its = |it: &&Arc<Service>| {
-        ownership::is_owned_by(it, controller) || it.metadata.name.as_deref() == named
+/// Every load balancer that an IngressController has counts, whatever became of its spec.
+fn live_scopes(input: PlanInput) -> Vec<ScopeFacts> {
+    let (controller, profile) = (input.controller, input.cluster.platform.profile());
+    let of_service = |service: &Arc<Service>| {
+        let owner = ownership::is_owned_by(service, controller).then(|| controller.name_any());
+        let is_named = service.metadata.name.as_deref() == controller.spec.existing_service_name();
+        let frontend = Frontend::Service(service.clone());
+        let read = facts::scope_reading(&frontend, profile, input.read_scope(service));
+        (is_live_load_balancer(service) && (owner.is_some() || is_named))
+            .then(|| ScopeFacts::of(&frontend, profile, owner.as_deref(), read))
     };
-    let live: Vec<_> = observed
+    input
+        .observed
         .services
         .iter()
-        .filter(is_its)
-        .filter(|it| is_live_load_balancer(it))
-        .collect();
-    let compliance = &mut plan.compliance;
-    for service in live.iter().rev() {
-        let violations = input.judge_exposure(service, input.read_scope(service));
-        compliance
-            .exposure
-            .retain(|it| violations.iter().all(|other| other.policy != it.policy));
-        compliance.exposure.extend(violations);
-    }
-    let is_unjudged = live.is_empty() && plan.scope.is_none();
-    for rule in cluster.policies.exposure_in(observed.home()) {
-        compliance.matched.push(rule.header.id.clone());
-        if is_unjudged {
-            compliance.exposure.push(rule.header.violation(
-                Reason::Pending,
-                "",
-                NOT_JUDGED.to_owned(),
-            ));
-        }
+        .filter_map(of_service)
+        .collect()
+}
+
+/// Plans the Service, Ingress or Gateway of `observed`, which has no IngressController.
+pub fn plan_policy_only(cluster: &Cluster, observed: &Observed) -> Plan {
+    plan_frontend(cluster, observed, |selection, live| {
+        existing::propose(cluster, observed, selection, live)
+    })
+}
+
+/// Completes the plan that `make` gives for the object of `observed`.
+pub(super) fn plan_frontend(
+    cluster: &Cluster,
+    observed: &Observed,
+    make: impl FnOnce(&Selection, &Frontend) -> Plan,
+) -> Plan {
+    let Some(live) = observed.frontends().next() else {
+        return Plan::accepted();
+    };
+    let (profile, identity) = (cluster.platform.profile(), identify(&live, observed));
+    let selection = Selection::new(&cluster.policies, &identity);
+    let mut plan = make(&selection, &live);
+    let read = observed.balancers.get(live.name()).map(|it| it.scope);
+    let read = facts::scope_reading(&live, profile, read);
+    plan.subject.scopes = vec![ScopeFacts::of(&live, profile, None, read)];
+    facts::complete(&mut plan, &selection, profile, observed);
+    preview::add(&mut plan, &selection, cluster, observed, plan_policy_only);
+    plan
+}
+
+pub(super) fn identify(frontend: &Frontend, observed: &Observed) -> Identity {
+    let gateway = observed.gateway.as_ref();
+    Identity {
+        object: Selectable::new(Some(frontend.kind()), frontend.meta(), &observed.namespace),
+        gateway: gateway.map(|(it, namespace)| {
+            Selectable::new(Some(FrontendKind::Gateway), &it.metadata, namespace)
+        }),
+        home: observed.namespace.clone(),
     }
 }

@@ -10,12 +10,13 @@ use kube::{ResourceExt, core::DynamicObject};
 
 use super::openshift::object::OpenShiftObject;
 use crate::{
-    api::{FrontendKind, Infrastructure, IngressController, Network, OpenShiftConfig, Scope},
+    api::{Infrastructure, IngressController, Network, OpenShiftConfig, Scope},
     cloud::Summary,
-    frontend::{DirectFrontend, service::address},
+    frontend::{Frontend, service::address},
     ledger::LEDGER,
-    platform::{Platform, Profile},
-    policy::{Exposed, NamespaceMeta, Policies, Policy, Rules, Violation},
+    platform::Platform,
+    policy::{Finding, Policies, Selection, evaluate},
+    subject::{Declared, NamespaceMeta, ScopeFacts, ScopeReading, Subject},
     sync::{Inspection, Report},
     tags::{self, InvalidTag, Tags},
 };
@@ -69,7 +70,7 @@ impl GlobalTags {
     }
 }
 
-/// What exists for one IngressController.
+/// What exists for one IngressController, or for one object that has none. [`super::ClusterView`] assembles it.
 #[derive(Debug, Clone, Default)]
 pub struct Observed {
     /// Services that bear one of its names, whoever made them, and the one that it names.
@@ -98,8 +99,8 @@ pub struct Observed {
     pub service_namespace: Option<NamespaceMeta>,
     /// The Gateway that the Service serves, and its namespace.
     pub gateway: Option<(Arc<DynamicObject>, NamespaceMeta)>,
-    /// The Ingress or Gateway that the Service only stands for; see `plan::direct`.
-    pub direct: Option<Arc<DirectFrontend>>,
+    /// The Ingress or Gateway that is planned, in place of any Service.
+    pub direct: Option<Frontend>,
     pub now: Timestamp,
 }
 
@@ -109,7 +110,7 @@ pub struct PlanInput<'a> {
     pub controller: &'a IngressController,
     pub cluster: &'a Cluster,
     pub observed: &'a Observed,
-    pub rules: &'a Rules<'a>,
+    pub selection: &'a Selection<'a>,
 }
 
 /// What the operator remembers of an owner that undoes its writes.
@@ -122,58 +123,23 @@ pub struct OwnerReverts {
 }
 
 impl OwnerReverts {
-    pub fn restore_ledger(&self, service: &mut Service) {
-        if let Some(text) = &self.ledger {
-            service
+    pub fn restore_ledger(&self, frontend: &mut Frontend) {
+        if let Some(text) = self
+            .ledger
+            .as_ref()
+            .filter(|_| !frontend.annotations().contains_key(LEDGER))
+        {
+            frontend
                 .annotations_mut()
-                .entry(LEDGER.to_owned())
-                .or_insert_with(|| text.clone());
+                .insert(LEDGER.to_owned(), text.clone());
         }
     }
 }
 
 impl Observed {
-    /// For an object without an IngressController. `reaches` says which policies for Services look at such.
-    pub fn rules<'a>(
-        &'a self,
-        policies: &'a Policies,
-        service: &Service,
-        reaches: impl Fn(&Policy) -> bool,
-    ) -> Rules<'a> {
-        let as_gateway = |policy: &Policy| {
-            self.gateway.as_ref().is_some_and(|(it, namespace)| {
-                policy.covers(FrontendKind::Gateway, namespace, it.labels())
-            })
-        };
-        let namespace = match &self.gateway {
-            Some((_, namespace)) if policies.tags.iter().any(as_gateway) => namespace,
-            _ => &self.namespace,
-        };
-        Rules::selecting(policies, namespace, |policy| match &self.direct {
-            Some(frontend) => policy.covers(frontend.kind, namespace, frontend.object.labels()),
-            None => {
-                as_gateway(policy)
-                    || (reaches(policy)
-                        && policy.covers(FrontendKind::Service, &self.namespace, service.labels()))
-            }
-        })
-    }
-
-    /// Those that its owner has written, and that a policy may deny.
-    pub fn annotations<'a>(&'a self, service: &'a Service) -> impl Iterator<Item = &'a String> {
-        let all = self
-            .direct
-            .as_ref()
-            .map_or(service.annotations(), |it| it.object.annotations());
-        all.keys().filter(|key| *key != LEDGER)
-    }
-
-    pub fn exposed(&self, service: &Service, profile: &Profile) -> Exposed {
-        let read = self.balancers.get(&service.name_any()).map(|it| it.scope);
-        match &self.direct {
-            Some(frontend) => Exposed::direct(frontend, read),
-            None => Exposed::service(service, profile, read),
-        }
+    pub fn frontends(&self) -> impl Iterator<Item = Frontend> {
+        let services = self.services.iter().cloned().map(Frontend::Service);
+        self.direct.iter().cloned().chain(services)
     }
 
     /// The namespace that ExposurePolicies go by.
@@ -193,15 +159,26 @@ impl PlanInput<'_> {
         reported.scope.filter(|_| reported.id.is_some() && is_same)
     }
 
-    /// `read` is the scope of its load balancer, if it has one that was read.
-    pub fn judge_exposure(&self, service: &Service, read: Option<Scope>) -> Vec<Violation> {
-        let policies = &self.cluster.policies;
-        if policies.exposure.is_empty() {
-            return Vec::new();
-        }
-        policies.judge_exposure(
-            self.observed.home(),
-            &Exposed::service(service, self.cluster.platform.profile(), read),
+    /// Returns the facts about the scope of a Service that has no load balancer yet.
+    pub fn proposed_scope(&self, service: Service) -> ScopeFacts {
+        let (profile, owner) = (self.cluster.platform.profile(), self.controller.name_any());
+        ScopeFacts::of(
+            &service.into(),
+            profile,
+            Some(&owner),
+            ScopeReading::Unobtainable,
         )
+    }
+
+    /// Returns the first finding that forbids a load balancer with these tags and this scope.
+    pub fn blocker(&self, declared: Option<Declared>, scope: ScopeFacts) -> Option<Finding> {
+        let proposal = Subject {
+            declared,
+            scopes: vec![scope],
+            ..Subject::default()
+        };
+        evaluate(self.selection, &proposal)
+            .into_iter()
+            .find(|it| it.blocks)
     }
 }

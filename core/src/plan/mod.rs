@@ -4,9 +4,10 @@
 
 pub mod deletion;
 mod denied;
-pub mod direct;
+mod direct;
 mod dispatch;
 mod existing;
+mod facts;
 mod input;
 mod last_admitted;
 pub mod openshift;
@@ -15,14 +16,16 @@ mod owned;
 mod preview;
 pub mod quota;
 mod tagging;
-mod unwritable;
+mod view;
 mod write;
 
-pub use dispatch::{plan, plan_refused};
-pub use existing::{RETRY, first_claimant, plan_policy_only, reassertions};
+pub use direct::plan_stack;
+pub use dispatch::{plan, plan_policy_only, plan_refused};
+pub use existing::{RETRY, first_claimant};
 pub use input::{Cluster, GlobalTags, Observed, OwnerReverts};
 pub use last_admitted::HELD_SCOPE;
-pub use output::{Notice, Plan};
+pub use output::{Notice, Plan, Role};
 pub use owned::{Awaited, ImportedService, claim_keys, claimed_by, import_service};
 pub use tagging::requested;
+pub use view::ClusterView;
 pub use write::{Step, Write, differences};

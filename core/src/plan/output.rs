@@ -12,18 +12,46 @@ use super::{
 use crate::{
     api::{IngressController, PendingReplacement, ReplacementStatus, Scope},
     condition::{self, ConditionValue, Reason},
-    policy::Compliance,
-    sync::Interests,
+    frontend::Frontend,
+    ledger::Ledger,
+    platform::Platform,
+    policy::Finding,
+    string_map::StringMap,
+    subject::{Identity, Subject},
+    sync::{ExpectedTags, Interests},
 };
+
+/// How lbsteward stands to the object that has the load balancer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// The Services are the IngressController's own, and deleting it may delete them.
+    Owner,
+    /// The IngressController has not been admitted for the Service, so it takes no hold of it.
+    Claimant,
+    /// The object is someone else's, and lbsteward adds to it.
+    Guest,
+    /// lbsteward only reads the load balancer, whatever the ledger says.
+    Reader,
+}
 
 #[derive(Debug, Clone)]
 pub struct Plan {
-    /// To be made in this order, stopping at the first that fails.
+    /// These are made in order, and the first failure stops the rest.
     pub writes: Vec<Write>,
     pub admitted: ConditionValue,
-    pub compliance: Compliance,
-    /// The Service that carries the traffic, as it stands after the writes.
-    pub active: Option<Service>,
+    pub role: Role,
+    /// The object that carries the traffic, as it stands after the writes.
+    pub active: Option<Frontend>,
+    /// The ledger of `active`.
+    pub ledger: Ledger,
+    /// What policies select the load balancer by.
+    pub identity: Identity,
+    /// The facts that policies judge. `report::judge` completes them with what came of the writes.
+    pub subject: Subject,
+    /// What the TagPolicies in `mode: Audit` find.
+    pub previewed: Vec<Finding>,
+    /// The annotations and labels that the first write sets, each with what makes two writes of it the same.
+    pub reassertions: StringMap,
     /// Why there is no active Service, or why it is of no use.
     pub no_service_reason: Option<ConditionValue>,
     pub scope: Option<Scope>,
@@ -45,10 +73,6 @@ pub struct Plan {
     pub interests: Interests,
     /// Conditions that rest on OpenShift's word.
     pub from_openshift: Vec<(condition::ConditionType, ConditionValue)>,
-    /// Neither an IngressController nor a policy covers the Service; the plan only lets go of it.
-    pub is_uncovered: bool,
-    /// The plan only looks at the load balancer, whatever the ledger says.
-    pub is_read_only: bool,
     pub warnings: Vec<String>,
     /// To be given as Events once the writes are made.
     pub notices: Vec<Notice>,
@@ -56,12 +80,6 @@ pub struct Plan {
     pub(crate) last_admitted: Option<LastAdmitted>,
     /// The IngressController has to carry [`HELD_SCOPE`].
     pub holds_scope: bool,
-    /// Deleting the IngressController may take its Services along.
-    pub may_own: bool,
-    /// The Service is someone else's.
-    pub is_existing: bool,
-    /// What is remembered of its owner's reverts is to be forgotten.
-    pub is_retry: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -82,7 +100,12 @@ impl Plan {
         Self {
             writes: Vec::new(),
             admitted,
-            compliance: Compliance::default(),
+            role: Role::Claimant,
+            ledger: Ledger::default(),
+            identity: Identity::default(),
+            subject: Subject::default(),
+            previewed: Vec::new(),
+            reassertions: StringMap::new(),
             active: None,
             no_service_reason: None,
             scope: None,
@@ -96,15 +119,10 @@ impl Plan {
             reads_health: false,
             interests: Interests::new(),
             from_openshift: Vec::new(),
-            is_uncovered: false,
-            is_read_only: false,
             warnings: Vec::new(),
             notices: Vec::new(),
             last_admitted: None,
             holds_scope: false,
-            may_own: false,
-            is_existing: false,
-            is_retry: false,
         }
     }
 
@@ -113,6 +131,19 @@ impl Plan {
             Reason::Accepted,
             "the spec can be honoured on this platform",
         ))
+    }
+
+    /// Returns `active`, if that is a Service.
+    pub fn service(&self) -> Option<&Service> {
+        self.active.as_ref()?.service()
+    }
+
+    /// Returns the tags to look for on the load balancer of one of the plan's objects, as it is stored.
+    pub fn expected(&self, stored: &Frontend, platform: Platform) -> Option<ExpectedTags> {
+        match self.role {
+            Role::Reader => ExpectedTags::none(stored, platform),
+            _ => ExpectedTags::of(stored, platform),
+        }
     }
 
     /// Why no Service would be created from this spec.

@@ -1,9 +1,5 @@
 //! What TagPolicies in `mode: Audit` would do: the same plan, made once more with them in force.
 
-use std::collections::BTreeSet;
-
-use kube::ResourceExt;
-
 use super::{
     input::{Cluster, Observed},
     output::Plan,
@@ -11,115 +7,91 @@ use super::{
 };
 use crate::{
     condition::Reason,
-    frontend::service::address,
-    ledger::Ledger,
-    policy::{Compliance, NOT_JUDGED, Rules, Violation},
-    string_map::StringMap,
+    policy::{Finding, Policy, Selection, evaluate},
+    subject::OwnTags,
     sync::Interest,
-    tags::{ResolvedTags, Source},
+    tags::Source,
 };
 
 /// `replan` makes the plan that `plan` is, from other inputs.
 pub fn add(
     plan: &mut Plan,
-    rules: &Rules,
+    selection: &Selection,
     cluster: &Cluster,
     observed: &Observed,
-    replan: impl FnOnce(&Cluster, &Observed) -> Option<Plan>,
+    replan: impl FnOnce(&Cluster, &Observed) -> Plan,
 ) {
-    if rules.auditing.is_empty() {
+    let auditing = &selection.auditing;
+    if auditing.is_empty() {
         return;
     }
-    let keys: BTreeSet<&str> = rules.auditing.iter().flat_map(|it| it.keys()).collect();
-    for &key in &keys {
+    let unknown = |why: &str| {
+        let finding = |it: &&Policy| it.header.finding(Reason::Pending, why.to_owned()).unknown();
+        auditing.iter().map(finding).collect()
+    };
+    let mut keys = auditing.iter().flat_map(|it| it.keys());
+    for key in keys.clone() {
         plan.interests
             .entry(key.to_owned())
             .or_insert(Interest::Watching);
     }
-    let (mut observed, mut tags) = (observed.clone(), StringMap::new());
-    if let Some(service) = &plan.active {
-        tags = tagging::requested(
-            service,
-            cluster.platform,
-            &Ledger::of(service).unwrap_or_default(),
-        );
-        if cluster.platform.profile().has_tag_api() && address(service).is_some() {
-            let inspection = observed.inspections.get_mut(&service.name_any());
-            let Some(inspection) = inspection.filter(|it| keys.iter().all(|key| it.covers(key)))
-            else {
-                plan.compliance.previewed = unjudged(rules, "its load balancer has not been read");
-                return;
-            };
-            // Nothing is written, so the last sweep's reading is fresh enough.
-            inspection.interests = None;
-            tags = inspection
-                .parts
-                .first()
-                .map(|(_, tags)| tags.clone())
-                .unwrap_or_default();
-        }
-    }
-    let enforced = replan(
-        &cluster.with_policies(cluster.policies.enforcing()),
-        &observed,
-    );
-    plan.compliance.previewed = match enforced {
-        Some(Plan {
-            compliance:
-                Compliance {
-                    violations: Some(violations),
-                    ..
-                },
-            active,
-            ..
-        }) => {
-            let ledger = active
-                .and_then(|it| Ledger::of(&it).ok())
-                .unwrap_or_default();
-            findings(rules, violations, &ledger.tags, &tags)
-        }
-        Some(refused) if !refused.admitted.is_true() => unjudged(
-            rules,
-            &format!("it would not be admitted: {}", refused.admitted.message),
-        ),
-        _ => unjudged(rules, NOT_JUDGED),
-    };
-}
-
-/// `violations` and `wanted` are as they would be with the policies in force; `tags` as they are.
-pub fn findings(
-    rules: &Rules,
-    mut violations: Vec<Violation>,
-    wanted: &ResolvedTags,
-    tags: &StringMap,
-) -> Vec<Violation> {
-    violations.retain(|it| {
-        rules
-            .auditing
+    let present = match &plan.subject.cloud.own {
+        OwnTags::AsDeclared => plan
+            .active
             .iter()
-            .any(|policy| policy.header.id == it.policy)
-    });
-    for policy in &rules.auditing {
+            .flat_map(|it| tagging::requested(it, cluster.platform))
+            .collect(),
+        OwnTags::Read { tags, keys: read }
+            if keys.all(|key| read.as_ref().is_none_or(|it| it.contains(key))) =>
+        {
+            tags.clone()
+        }
+        _ => return plan.previewed = unknown("its load balancer has not been read"),
+    };
+    let mut observed = observed.clone();
+    // Nothing is written, so the last sweep's reading is fresh enough.
+    observed
+        .inspections
+        .values_mut()
+        .for_each(|it| it.interests = None);
+    let cluster = cluster.with_policies(cluster.policies.enforcing());
+    let enforced = replan(&cluster, &observed);
+    if enforced.subject.declared.is_none() && !enforced.admitted.is_true() {
+        return plan.previewed = unknown(&format!(
+            "it would not be admitted: {}",
+            enforced.admitted.message
+        ));
+    }
+    let is_audited = |finding: &Finding| {
+        auditing
+            .iter()
+            .any(|it| finding.policy.as_ref() == Some(&it.header.id))
+    };
+    plan.previewed = evaluate(
+        &Selection::new(&cluster.policies, selection.identity),
+        &enforced.subject,
+    );
+    plan.previewed.retain(is_audited);
+    for policy in auditing {
         let sources = Source::of_policy(policy.name());
-        for (key, tag) in wanted
+        for (key, tag) in enforced
+            .ledger
+            .tags
             .iter()
             .filter(|(_, tag)| sources.contains(&tag.source))
         {
             let (key, value) = (key.as_ref(), tag.value.as_ref());
-            let message = match tags.get(key) {
+            let message = match present.get(key) {
                 Some(old) if old == value => continue,
                 Some(old) => format!("would change tag {key:?} from {old:?} to {value:?}"),
                 None => format!("would add tag {key:?} with the value {value:?}"),
             };
-            violations.push(policy.header.violation(Reason::WouldChange, key, message));
+            plan.previewed.push(
+                policy
+                    .header
+                    .finding(Reason::WouldChange, message)
+                    .about(key),
+            );
         }
     }
-    violations
-}
-
-fn unjudged(rules: &Rules, why: &str) -> Vec<Violation> {
-    let auditing = rules.auditing.iter();
-    auditing
-        .map(|it| it.header.violation(Reason::Pending, "", why.to_owned()))
-        .collect()
 }

@@ -1,4 +1,4 @@
-//! Which tags a Service gets, and how they enter its tags annotation and its ledger.
+//! Which tags an object gets, and how they enter its tags annotation and its ledger.
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
@@ -7,9 +7,9 @@ use super::input::{Cluster, GlobalTags, Observed, PlanInput};
 use crate::{
     api::DROP_RETAINED,
     condition::{ConditionValue, Reason},
-    ledger::{Ledger, tags_from},
-    platform::{Platform, Tagging, annotated_tags},
-    policy::Violation,
+    frontend::{Frontend, withheld_tags},
+    ledger::Ledger,
+    platform::{Platform, Tagging},
     string_map::{StringMap, quoted},
     tags::{self, ResolvedTags, Source, Sourced, TagKey, Tags, annotation::Spacing},
 };
@@ -18,9 +18,9 @@ use crate::{
 pub fn layers(
     template: &mut Service,
     spec_tags: &StringMap,
-    denied: &[Violation],
+    denied: &[(String, bool)],
     cluster: &Cluster,
-    ledger: &Ledger,
+    previous: &ResolvedTags,
 ) -> Result<Vec<(Source, Tags)>, ConditionValue> {
     let parse = |field: &str, pairs: &StringMap| {
         tags::parse_tags(pairs)
@@ -35,8 +35,8 @@ pub fn layers(
     let raw = key
         .and_then(|key| template.annotations_mut().remove(key))
         .unwrap_or_default();
-    let from_annotation = if denied.iter().any(|denial| Some(&*denial.key) == key) {
-        tags_from(ledger, &Source::Annotation)
+    let from_annotation = if denied.iter().any(|(it, _)| Some(it.as_str()) == key) {
+        tags::given_by(previous, &Source::Annotation)
     } else {
         parse("spec.service.annotations", &Spacing::Kept.parse(&raw))?
     };
@@ -45,7 +45,7 @@ pub fn layers(
         GlobalTags::Read(tags) => tags.clone(),
         // Only an Infrastructure that was read can take a tag away.
         GlobalTags::Absent | GlobalTags::Unreadable(_) => {
-            tags_from(ledger, &Source::Infrastructure)
+            tags::given_by(previous, &Source::Infrastructure)
         }
     };
     Ok(vec![
@@ -55,33 +55,37 @@ pub fn layers(
     ])
 }
 
-/// Every tag that a Service asks for: its annotation's, whoever wrote them, and its ledger's.
-pub fn requested(service: &Service, platform: Platform, ledger: &Ledger) -> StringMap {
-    let mut tags = platform
-        .profile()
-        .tagging
-        .as_ref()
-        .map(|t| annotated_tags(service, t))
-        .unwrap_or_default();
-    tags.extend(tags::values(&ledger.tags));
-    tags
+/// Returns every tag that an object asks for: those of its annotation, whoever wrote them, and those of its ledger.
+pub fn requested(frontend: &Frontend, platform: Platform) -> StringMap {
+    let (annotations, tagging) = (
+        frontend.annotations(),
+        platform.profile().tagging_of(frontend),
+    );
+    let mut ours = tags::values(&Ledger::on(frontend.meta()).unwrap_or_default().tags);
+    let withheld = withheld_tags(annotations);
+    ours.retain(|key, _| !withheld.contains_key(key));
+    tagging
+        .into_iter()
+        .flat_map(|it| it.entries(annotations))
+        .chain(ours)
+        .collect()
 }
 
 /// Entries of the live annotation that someone else wrote and that `wanted` does not override.
 fn foreign(
-    service: &Service,
+    annotations: &StringMap,
     tagging: &Tagging,
     ledger: &Ledger,
     wanted: &ResolvedTags,
 ) -> StringMap {
-    let mut entries = annotated_tags(service, tagging);
+    let mut entries = tagging.entries(annotations);
     entries.retain(|key, _| !ledger.tags.contains_key(&**key) && !wanted.contains_key(&**key));
     entries
 }
 
 /// Refuses tags that could not all arrive, and gives a warning for a bad key that is live already.
 pub fn check(
-    service: &Service,
+    annotations: &StringMap,
     tagging: &Tagging,
     ledger: &Ledger,
     wanted: &ResolvedTags,
@@ -99,9 +103,8 @@ pub fn check(
             warnings.push(refusal);
         }
     }
-    let is_carried = |(key, tag): &(&TagKey, &Sourced)| {
-        (tagging.carries)(service, key.as_ref(), tag.value.as_ref())
-    };
+    let is_carried =
+        |(key, tag): &(&TagKey, &Sourced)| tagging.carries(key.as_ref(), tag.value.as_ref());
     if let Some((key, tag)) = wanted
         .iter()
         .find(|tag| !tagging.has_api && !is_carried(tag))
@@ -114,8 +117,8 @@ pub fn check(
         );
         return Err(ConditionValue::no(Reason::InvalidTag, message));
     }
-    let others = foreign(service, tagging, ledger, wanted).len();
-    let provider = (tagging.provider_tags)(service);
+    let others = foreign(annotations, tagging, ledger, wanted).len();
+    let provider = tagging.provider_tags;
     let max_tags = tagging.rules.max_tags;
     if wanted.is_empty() || wanted.len() + others + provider <= max_tags {
         return Ok(warnings);
@@ -140,21 +143,16 @@ pub fn check(
 /// Puts `wanted` in the annotation and the ledger in one step, so that no tag can reach the cloud
 /// unrecorded.
 pub fn write(
-    service: &mut Service,
+    annotations: &mut StringMap,
     tagging: Option<&Tagging>,
     ledger: &mut Ledger,
     wanted: &ResolvedTags,
 ) {
-    let theirs = tagging.map(|tagging| foreign(service, tagging, ledger, wanted));
+    let theirs = tagging.map(|tagging| foreign(annotations, tagging, ledger, wanted));
     let previous = std::mem::replace(&mut ledger.tags, wanted.clone());
     if let Some((tagging, theirs)) = tagging.zip(theirs) {
-        let ours = carried(service, tagging, ledger);
-        rewrite(
-            service,
-            tagging,
-            &ours,
-            previous.keys().chain(wanted.keys()),
-        );
+        let ours = carried(tagging, ledger);
+        tagging.rewrite(annotations, &ours, previous.keys().chain(wanted.keys()));
         note_removals(ledger, tagging, previous.into_keys(), &theirs);
     }
 }
@@ -182,22 +180,20 @@ pub fn note_removals(
 }
 
 /// The ledger's tags that go in the annotation.
-pub fn carried(service: &Service, tagging: &Tagging, ledger: &Ledger) -> StringMap {
+pub fn carried(tagging: &Tagging, ledger: &Ledger) -> StringMap {
     let mut carried = tags::values(&ledger.tags);
-    carried.retain(|key, value| {
-        (tagging.carries)(service, key, value) && !ledger.direct.contains(key)
-    });
+    carried.retain(|key, value| tagging.carries(key, value) && !ledger.direct.contains(key));
     carried
 }
 
 /// A key that makes the controller give up on the whole Service leaves the annotation, and is written directly.
 pub fn heed_provisioning_error(
-    service: &Service,
+    name: &str,
     tagging: Option<&Tagging>,
     observed: &Observed,
     ledger: &mut Ledger,
 ) {
-    let provisioning_error = observed.provisioning_errors.get(&service.name_any());
+    let provisioning_error = observed.provisioning_errors.get(name);
     let key = tagging
         .zip(provisioning_error)
         .and_then(|(tagging, it)| (tagging.left_to_others)(it));
@@ -209,7 +205,7 @@ pub fn heed_provisioning_error(
 /// ledger, so for what a policy enforces, status and the policy have the last word.
 pub fn last_admitted(input: PlanInput, ledger: &Ledger) -> ResolvedTags {
     let mut tags = ledger.tags.clone();
-    let (current, _) = input.rules.merge(Vec::new(), &Ledger::default());
+    let current = input.selection.merge(Vec::new(), &ResolvedTags::new());
     for reported in input
         .controller
         .status
@@ -232,23 +228,7 @@ pub fn last_admitted(input: PlanInput, ledger: &Ledger) -> ResolvedTags {
         }
     }
     for link in tags.values_mut().filter_map(|it| it.policy.as_mut()) {
-        *link = input.rules.latest(link);
+        *link = input.selection.latest(link);
     }
     tags
-}
-
-pub fn rewrite<K: AsRef<str>>(
-    service: &mut Service,
-    tagging: &Tagging,
-    entries: &StringMap,
-    owned: impl Iterator<Item = K>,
-) {
-    if !tagging.is_annotation_safe {
-        return;
-    }
-    let spacing = (tagging.spacing)(service);
-    let annotations = service.annotations_mut();
-    let current = annotations.remove(tagging.annotation);
-    let text = spacing.rewrite(current.as_deref(), entries, owned);
-    annotations.extend(text.map(|text| (tagging.annotation.to_owned(), text)));
 }

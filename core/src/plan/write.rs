@@ -4,11 +4,14 @@ use std::{fmt, sync::Arc};
 
 use k8s_openapi::api::core::v1::Service;
 use kube::{
-    ResourceExt,
-    core::{ApiResource, DynamicObject},
+    Resource, ResourceExt,
+    core::{ApiResource, DynamicObject, ObjectMeta},
 };
 
-use crate::string_map::{Diff, StringMap};
+use crate::{
+    frontend::Frontend,
+    string_map::{Diff, StringMap},
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Step<K> {
@@ -28,6 +31,7 @@ pub enum Step<K> {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Write {
     Service(Step<Service>),
+    Ingress(Step<DynamicObject>),
     /// One of OpenShift's kinds.
     OpenShiftObject(ApiResource, Step<DynamicObject>),
 }
@@ -63,6 +67,33 @@ impl<K> Step<K> {
 }
 
 impl Write {
+    /// Returns the update that gives `live` this metadata, unless it has it already.
+    pub fn of_metadata(live: &Frontend, metadata: &ObjectMeta) -> Option<Self> {
+        fn step<K: Resource + Clone + PartialEq>(
+            live: &Arc<K>,
+            metadata: &ObjectMeta,
+        ) -> Option<Step<K>> {
+            let mut next = K::clone(live);
+            next.meta_mut().clone_from(metadata);
+            // An empty map is stored as none, and would look like a change for ever.
+            next.meta_mut().annotations.take_if(|it| it.is_empty());
+            next.meta_mut().labels.take_if(|it| it.is_empty());
+            Step::between(Some(live), Some(next))
+        }
+        match live {
+            Frontend::Service(service) => step(service, metadata).map(Self::Service),
+            Frontend::Direct(frontend, _) => step(&frontend.object, metadata).map(Self::Ingress),
+        }
+    }
+
+    /// Returns the metadata that a Service or an Ingress has after the write.
+    pub fn metadata(&self) -> &ObjectMeta {
+        match self {
+            Self::Service(step) => step.object().meta(),
+            Self::Ingress(step) | Self::OpenShiftObject(_, step) => step.object().meta(),
+        }
+    }
+
     /// The reason and message of the Event that says it was made.
     pub fn done(&self) -> (String, String) {
         let (verb, kind, object) = self.words();
@@ -87,7 +118,7 @@ impl Write {
         }
         match self {
             Self::Service(step) => adds(step),
-            Self::OpenShiftObject(_, step) => adds(step),
+            Self::Ingress(step) | Self::OpenShiftObject(_, step) => adds(step),
         }
     }
 
@@ -99,6 +130,7 @@ impl Write {
                 format!("{} ({})", live.name_any(), differences(live, next)),
             ),
             Self::Service(step) => (step.verb(), "Service", step.object().name_any()),
+            Self::Ingress(step) => (step.verb(), "Ingress", step.object().name_any()),
             Self::OpenShiftObject(resource, step) => {
                 (step.verb(), &resource.kind, step.object().name_any())
             }

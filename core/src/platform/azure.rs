@@ -3,7 +3,8 @@
 use super::{
     marker::{ScopeMarker, internal_if},
     plain,
-    profile::{Overwrites, Profile, Tagging},
+    profile::Profile,
+    tagging::{Overwrites, Tagging},
 };
 use crate::{
     api::ProviderType,
@@ -58,17 +59,17 @@ const TAGGING: Tagging = Tagging {
     is_annotation_safe: true,
     has_api: false,
     // The cloud controller drops an item with a second "=".
-    carries: |_, key, value| !key.contains('=') && !value.contains('='),
-    spacing: |_| Spacing::Trimmed,
+    carries_equals_sign: false,
+    spacing: Spacing::Trimmed,
     // The Service's name and the cluster's.
-    provider_tags: |_| 2,
-    rules: TagRules {
+    provider_tags: 2,
+    rules: &TagRules {
         max_tags: 50,
         ignores_case: true,
         uncounted: &[],
         refuses,
     },
-    overwrites: |_| Overwrites::AnnotatedKeys,
+    overwrites: Overwrites::AnnotatedKeys,
     left_to_others: |_| None,
 };
 

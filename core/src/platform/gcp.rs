@@ -8,7 +8,8 @@ use super::{
     draft::{Draft, Unmet},
     marker::{ScopeMarker, internal_if},
     plain,
-    profile::{Overwrites, Profile, Tagging},
+    profile::Profile,
+    tagging::{Overwrites, Tagging},
 };
 use crate::{
     api::{ClientAccess, ProviderType, Scope},
@@ -86,16 +87,16 @@ pub const WITH_API: Profile = Profile {
         annotation: LABELS,
         is_annotation_safe: false,
         has_api: true,
-        carries: |_, _, _| false,
-        spacing: |_| Spacing::Trimmed,
-        provider_tags: |_| 0,
-        rules: TagRules {
+        carries_equals_sign: false,
+        spacing: Spacing::Trimmed,
+        provider_tags: 0,
+        rules: &TagRules {
             max_tags: 64,
             ignores_case: false,
             uncounted: &[],
             refuses,
         },
-        overwrites: |_| Overwrites::Nothing,
+        overwrites: Overwrites::Nothing,
         left_to_others: |_| None,
     }),
     ..PROFILE

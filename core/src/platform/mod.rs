@@ -14,10 +14,10 @@ mod profile;
 mod registry;
 mod scope;
 pub mod spelling;
+mod tagging;
 
 pub use draft::{Draft, Unmet};
-pub use profile::{
-    ADDRESS, CLASS, ImmutableProperty, Overwrites, Profile, SCOPE, TYPE, Tagging, annotated_tags,
-};
+pub use profile::{ADDRESS, CLASS, ImmutableProperty, Profile, SCOPE, TYPE};
 pub use registry::Platform;
 pub use scope::SOURCE_RANGES;
+pub use tagging::{Overwrites, Tagging};

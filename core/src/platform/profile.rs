@@ -3,6 +3,7 @@
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
+use super::tagging::Tagging;
 use super::{
     draft::{Draft, Unmet},
     marker::ScopeMarker,
@@ -11,11 +12,9 @@ use crate::{
     api::{FrontendKind, ProviderType, Scope, TrafficPolicy},
     cloud::Lookup,
     frontend::{
-        Catalog, FrontendId, Objects,
+        Catalog, Frontend, FrontendId, Objects,
         service::{address, all_addresses, load_balancer_class},
     },
-    string_map::StringMap,
-    tags::{TagRules, annotation::Spacing},
 };
 
 pub struct Profile {
@@ -60,7 +59,15 @@ pub struct Profile {
     pub short_id: fn(&str) -> String,
     /// Finds the Ingresses and Gateways that get a load balancer with no Service.
     pub catalog: fn(Objects) -> Catalog,
+    /// How tags reach a Service's load balancer. [`Profile::tagging_of`] adapts that to the Service's controller.
     pub tagging: Option<Tagging>,
+    pub(super) tagging_by_controller: fn(&Service) -> Option<Tagging>,
+    /// The same for an Ingress or a Gateway with a load balancer of its own.
+    pub(super) direct_tagging: Option<Tagging>,
+    /// Whether the Service's controller deletes a live load balancer to give it another scope.
+    pub rebuilds_for_scope: fn(&Service) -> bool,
+    /// The annotations on which the frontend's controller fails, each with the form that it expects.
+    pub unparsable: fn(&Frontend) -> Vec<(String, &'static str)>,
     /// Whether lbsteward reads the health of a load balancer's targets. A replacement then waits for it.
     pub reports_target_health: bool,
     /// Whether the tags of OpenShift's Infrastructure count.
@@ -84,42 +91,28 @@ pub struct ImmutableProperty {
     pub annotations: &'static [&'static str],
 }
 
-/// How tags reach a load balancer.
-pub struct Tagging {
-    pub annotation: &'static str,
-    /// False where it would take others' tags away, so that lbsteward never writes it.
-    pub is_annotation_safe: bool,
-    /// Whether lbsteward can read and write the tags in the cloud itself.
-    pub has_api: bool,
-    /// Whether the annotation of this Service delivers this key and value whole.
-    pub carries: fn(&Service, &str, &str) -> bool,
-    /// How this Service's controller reads the annotation.
-    pub spacing: fn(&Service) -> Spacing,
-    /// How many tags the cloud controller adds of its own.
-    pub provider_tags: fn(&Service) -> usize,
-    pub rules: TagRules,
-    pub overwrites: fn(&Service) -> Overwrites,
-    /// The key of which a controller's error says that it must not be in the annotation.
-    pub left_to_others: fn(provisioning_error: &str) -> Option<&str>,
-}
-
-/// Which of a live load balancer's tags its controller keeps setting from the annotation.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Overwrites {
-    Nothing,
-    AnnotatedKeys,
-    /// It also removes those that the annotation lacks.
-    Everything,
-}
-
 impl Profile {
     /// Its fixed properties, but for the scope.
     pub fn immutable_properties(&self) -> impl Iterator<Item = &'static ImmutableProperty> {
         self.immutable.iter().chain([&CLASS])
     }
 
-    /// `None` while the Service has no address.
-    pub fn lookup(&self, service: &Service) -> Option<Lookup> {
+    pub fn tagging_of(&self, frontend: &Frontend) -> Option<Tagging> {
+        frontend
+            .service()
+            .map_or(self.direct_tagging, |it| self.service_tagging(it))
+    }
+
+    pub fn service_tagging(&self, service: &Service) -> Option<Tagging> {
+        (self.tagging_by_controller)(service).or(self.tagging)
+    }
+
+    /// Returns `None` while the frontend has no address.
+    pub fn lookup(&self, frontend: &Frontend) -> Option<Lookup> {
+        let service = match frontend {
+            Frontend::Service(service) => &**service,
+            Frontend::Direct(frontend, _) => return Lookup::direct(frontend),
+        };
         let mut hints = service.annotations().clone();
         hints.retain(|key, _| self.lookup_hints.contains(&key.as_str()));
         Some(Lookup {
@@ -168,9 +161,4 @@ pub const ADDRESS: ImmutableProperty = ImmutableProperty {
 
 pub fn or_none(value: Option<&str>) -> String {
     value.unwrap_or("none").to_owned()
-}
-
-pub fn annotated_tags(service: &Service, tagging: &Tagging) -> StringMap {
-    let text = service.annotations().get(tagging.annotation);
-    (tagging.spacing)(service).parse(text.map_or("", String::as_str))
 }

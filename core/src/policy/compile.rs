@@ -3,20 +3,14 @@
 use kube::core::{Selector, SelectorExt};
 use wildmatch::WildMatch;
 
-use super::{
-    compliance::{PolicyKind, Violation},
-    header::Header,
-    namespace::NamespaceMeta,
-    requirement::Requirement,
-};
+use super::{finding::PolicyKind, header::Header, requirement::Requirement};
 use crate::{
     api::{
         Coverage, FrontendKind, Mode, RequiredTag, TagDeletionPolicy, TagPolicy, schema, validate,
     },
-    condition::Reason,
     hash::short_hash,
-    ledger::{Ledger, tags_from},
     string_map::StringMap,
+    subject::{NamespaceMeta, Selectable},
     tags::{self, MAX_TAGS, PolicyLink, ResolvedTags, Source, TagKey, TagValue, Tags, parse_tag},
 };
 
@@ -25,16 +19,26 @@ pub struct Policy {
     pub header: Header,
     pub mode: Mode,
     pub priority: i32,
-    pub covers_all_services: bool,
+    services: Coverage,
+    /// Empty if the spec names none.
+    kinds: Vec<FrontendKind>,
     /// `None` for a policy that is only in a file.
     pub link: Option<PolicyLink>,
     selector: Option<Selector>,
     defaults: Tags,
     enforced: Tags,
     from_labels: Vec<(TagKey, String)>,
-    from_annotations: Vec<(TagKey, String)>,
-    required: Vec<Requirement>,
+    pub(super) from_annotations: Vec<(TagKey, String)>,
+    pub(super) required: Vec<Requirement>,
     denied: Vec<WildMatch>,
+}
+
+/// What a TagPolicy does with an object that it covers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// It only checks its `required` entries.
+    Judges,
+    Writes,
 }
 
 impl Policy {
@@ -52,17 +56,13 @@ impl Policy {
         ] {
             header.field(validate::at_most(field, count, schema::MAX_RULES));
         }
-        header.kinds = if spec.kinds.is_empty() {
-            vec![FrontendKind::Service]
-        } else {
-            spec.kinds.clone()
-        };
         let required = spec.required.iter().take(schema::MAX_RULES);
         Self {
             link: link_to(policy),
             mode: spec.mode,
             priority: spec.priority,
-            covers_all_services: spec.services == Coverage::All,
+            services: spec.services,
+            kinds: spec.kinds.clone(),
             from_labels: copied_keys(
                 &mut header,
                 "spec.fromNamespaceLabels",
@@ -92,32 +92,36 @@ impl Policy {
         &self.header.id.name
     }
 
-    pub fn covers(
-        &self,
-        kind: FrontendKind,
-        namespace: &NamespaceMeta,
-        labels: &StringMap,
-    ) -> bool {
-        self.header.kinds.contains(&kind)
-            && self.header.covers_namespace(namespace)
-            && self.selector.as_ref().is_some_and(|it| it.matches(labels))
+    /// Returns what the policy does with the object, or why it does not cover it.
+    pub fn reach(&self, object: &Selectable) -> Result<Reach, String> {
+        let reach = self.reach_by_kind(object.kind)?;
+        self.header.why_not(&object.namespace).map_or(Ok(()), Err)?;
+        match &self.selector {
+            Some(selector) if selector.matches(&object.labels) => Ok(reach),
+            _ => Err("its selector does not match the labels".to_owned()),
+        }
     }
 
-    /// Why it does not cover such an object.
-    pub fn why_not(
-        &self,
-        kind: FrontendKind,
-        namespace: &NamespaceMeta,
-        labels: &StringMap,
-    ) -> Option<String> {
-        if !self.header.kinds.contains(&kind) {
-            return Some(format!("its kinds lack {kind}"));
+    /// `kind` is `None` for an IngressController.
+    pub fn reach_by_kind(&self, kind: Option<FrontendKind>) -> Result<Reach, String> {
+        let listed = kind.unwrap_or(FrontendKind::Service);
+        if !self.kinds.is_empty() && !self.kinds.contains(&listed) {
+            return Err(format!("its kinds lack {listed}"));
         }
-        let unselected = || {
-            (!self.covers(kind, namespace, labels))
-                .then(|| "its selector does not match the labels".to_owned())
-        };
-        self.header.why_not(namespace).or_else(unselected)
+        match (kind, self.services) {
+            (None, _) | (Some(FrontendKind::Service), Coverage::All) => Ok(Reach::Writes),
+            (Some(FrontendKind::Service), Coverage::ManagedOnly) => {
+                Err("it has services: ManagedOnly".to_owned())
+            }
+            (Some(FrontendKind::Ingress | FrontendKind::Gateway), _) if !self.kinds.is_empty() => {
+                Ok(Reach::Writes)
+            }
+            _ if self.required.is_empty() => Err(
+                "its services and kinds let it write nothing here, and it requires no tag"
+                    .to_owned(),
+            ),
+            _ => Ok(Reach::Judges),
+        }
     }
 
     pub(super) fn copies_from_namespace(&self) -> bool {
@@ -131,11 +135,15 @@ impl Policy {
         )])
     }
 
-    /// An annotation whose value no tag can have leaves the tag as `ledger` has it.
-    pub(super) fn enforced_tags(&self, namespace: &NamespaceMeta, ledger: &Ledger) -> ResolvedTags {
+    /// An annotation whose value no tag can have leaves the tag as `previous` has it.
+    pub(super) fn enforced_tags(
+        &self,
+        namespace: &NamespaceMeta,
+        previous: &ResolvedTags,
+    ) -> ResolvedTags {
         let [_, labelled, annotated, fixed] = Source::of_policy(self.name());
         let copy = |keys: &[(TagKey, String)], from: &StringMap, source: Source| {
-            let last = tags_from(ledger, &source);
+            let last = tags::given_by(previous, &source);
             let value = |key: &TagKey, name| {
                 let parsed = TagValue::try_from(from.get(name)?.clone());
                 parsed.ok().or_else(|| last.get(key).cloned())
@@ -153,12 +161,12 @@ impl Policy {
     }
 
     /// Every key that it sets or judges.
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
+    pub fn keys(&self) -> impl Iterator<Item = &str> + Clone {
         self.set_keys()
             .chain(self.required.iter().map(|it| &*it.rule.key))
     }
 
-    fn set_keys(&self) -> impl Iterator<Item = &str> {
+    fn set_keys(&self) -> impl Iterator<Item = &str> + Clone {
         let copied = self.from_labels.iter().chain(&self.from_annotations);
         let fixed = self.defaults.keys().chain(self.enforced.keys());
         fixed.chain(copied.map(|(key, _)| key)).map(AsRef::as_ref)
@@ -182,59 +190,20 @@ impl Policy {
         self.required.iter().map(|it| &it.rule)
     }
 
-    fn remedy(&self, key: &str, namespace: &NamespaceMeta) -> String {
+    /// Names the label or annotation that should give the key its value, if the namespace lacks that.
+    pub(super) fn absent_source(&self, key: &str, namespace: &NamespaceMeta) -> Option<String> {
         let sources = [
-            ("label", &self.from_labels),
-            ("annotation", &self.from_annotations),
+            ("label", &self.from_labels, &namespace.labels),
+            ("annotation", &self.from_annotations, &namespace.annotations),
         ];
-        let source = sources.iter().find_map(|(kind, keys)| {
+        sources.iter().find_map(|(kind, keys, present)| {
             let (_, name) = keys.iter().find(|(it, _)| it.as_ref() == key)?;
-            Some(format!(
-                "it comes from the {kind} {name:?}, which namespace {} lacks",
-                namespace.name()
-            ))
-        });
-        source.unwrap_or("give it a value".to_owned())
+            (!present.contains_key(name)).then(|| format!("{kind} {name:?}"))
+        })
     }
 
-    pub(super) fn unmet(&self, tags: &StringMap, namespace: &NamespaceMeta) -> Vec<Violation> {
-        let unusable = self.from_annotations.iter().filter_map(|(key, name)| {
-            let error = parse_tag(key.as_ref(), namespace.annotations.get(name)?).err()?;
-            let message = format!(
-                "{} copies annotation {name:?} of namespace {}, which cannot be {error}",
-                self.header.id,
-                namespace.name()
-            );
-            Some(
-                self.header
-                    .violation(Reason::InvalidTag, key.as_ref(), message),
-            )
-        });
-        let mut unmet: Vec<Violation> = unusable.collect();
-        for requirement in &self.required {
-            let key = &requirement.rule.key;
-            if !unmet
-                .iter()
-                .any(|it| it.key == *key && it.reason == Reason::InvalidTag)
-            {
-                unmet.extend(requirement.check(tags, &self.header, || self.remedy(key, namespace)));
-            }
-        }
-        unmet
-    }
-
-    pub(super) fn denial(&self, annotation: &str) -> Option<Violation> {
-        self.denied
-            .iter()
-            .any(|pattern| pattern.matches(annotation))
-            .then(|| {
-                let message = format!(
-                    "{} denies annotation {annotation}; remove it",
-                    self.header.id
-                );
-                self.header
-                    .violation(Reason::DeniedAnnotation, annotation, message)
-            })
+    pub(super) fn denies(&self, annotation: &str) -> bool {
+        self.denied.iter().any(|it| it.matches(annotation))
     }
 }
 

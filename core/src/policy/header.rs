@@ -3,13 +3,11 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use kube::core::{Selector, SelectorExt};
 
-use super::{
-    compliance::{PolicyId, PolicyKind, Violation},
-    namespace::{NAMESPACE_NAME, NamespaceMeta},
-};
+use super::finding::{Finding, PolicyId, PolicyKind};
 use crate::{
-    api::{FrontendKind, OnViolation, validate},
+    api::{OnViolation, validate},
     condition::{ConditionValue, Reason},
+    subject::{NAMESPACE_NAME, NamespaceMeta},
     tags::InvalidTag,
 };
 
@@ -17,7 +15,6 @@ use crate::{
 pub struct Header {
     pub id: PolicyId,
     pub generation: Option<i64>,
-    pub kinds: Vec<FrontendKind>,
     /// The first thing that is wrong with it.
     pub problem: Option<ConditionValue>,
     /// It selects by more than the namespace's name.
@@ -49,7 +46,6 @@ impl Header {
                 name: metadata.name.clone().unwrap_or_default(),
             },
             generation: metadata.generation,
-            kinds: <FrontendKind as strum::VariantArray>::VARIANTS.to_vec(),
             problem: None,
             reads_labels: keys.any(|key| key != NAMESPACE_NAME),
             namespace_selector: None,
@@ -106,13 +102,12 @@ impl Header {
         self.namespace_selector.is_some() && !self.covers_namespace(namespace)
     }
 
-    pub fn violation(&self, reason: Reason, key: &str, message: String) -> Violation {
-        Violation {
-            policy: self.id.clone(),
-            reason,
-            key: key.to_owned(),
-            message,
+    /// Returns a violation of this policy.
+    pub fn finding(&self, reason: Reason, message: String) -> Finding {
+        Finding {
+            policy: Some(self.id.clone()),
             blocks: self.blocks,
+            ..Finding::new(reason, message)
         }
     }
 

@@ -1,27 +1,28 @@
-//! Policies: `compile` and `exposure` each read one, [`Rules`] applies those that cover an object, and `status` sums up how a
-//! policy's objects fare.
+//! Policies, and the one function that judges by them.
+//!
+//! `compile` and `exposure` each parse one kind of policy. [`Selection`] finds those that cover an object, and merges
+//! their tags. [`evaluate`] holds a subject against them, with one file of `rules` for each family of rules.
 
 mod compile;
-mod compliance;
 mod deletions;
+mod evaluate;
 mod exposure;
+mod finding;
 mod from_aws;
 mod header;
-mod namespace;
 mod requirement;
 mod retention;
 mod rules;
+mod selection;
 mod set;
-mod status;
 
-pub use compile::Policy;
-pub use compliance::{Compliance, NOT_JUDGED, PolicyId, Violation};
+pub use compile::{Policy, Reach};
 pub use deletions::Deletions;
-pub use exposure::{Exposed, ExposureRule};
+pub use evaluate::evaluate;
+pub use exposure::ExposureRule;
+pub use finding::{Finding, Gap, Outcome, PolicyId, PolicyKind};
 pub use from_aws::{Imported, import_aws_tag_policy};
 pub use header::Header;
-pub use namespace::{NAMESPACE_NAME, NamespaceMeta};
 pub use retention::dropped_keys;
-pub use rules::Rules;
+pub use selection::Selection;
 pub use set::Policies;
-pub use status::{ObjectCompliance, exposure_status, policy_status};

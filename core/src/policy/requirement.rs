@@ -2,11 +2,9 @@
 
 use regex::{Regex, RegexBuilder};
 
-use super::{compliance::Violation, header::Header};
+use super::header::Header;
 use crate::{
     api::{RequiredTag, schema, validate},
-    condition::Reason,
-    string_map::{StringMap, quoted},
     tags::{TagKey, parse_tag},
 };
 
@@ -51,50 +49,11 @@ impl Requirement {
         })
     }
 
-    /// `remedy` says where a missing tag would come from.
-    pub fn check(
-        &self,
-        tags: &StringMap,
-        header: &Header,
-        remedy: impl FnOnce() -> String,
-    ) -> Option<Violation> {
-        let (
-            RequiredTag {
-                key,
-                values,
-                pattern,
-                optional,
-            },
-            policy,
-        ) = (&self.rule, &header.id);
-        let (reason, message) = match tags.get(key) {
-            None if *optional => return None,
-            Some(value) if self.allows(value) => return None,
-            Some(_) if pattern.is_some() && self.regex.is_none() => (
-                Reason::Pending,
-                format!("tag {key:?} cannot be judged until the pattern of {policy} is mended"),
-            ),
-            Some(value) if !value.is_empty() || *optional => {
-                let listed = (!values.is_empty()).then(|| quoted(values));
-                let matching = pattern.as_ref().map(|it| format!("what matches {it:?}"));
-                let allowed: Vec<String> = listed.into_iter().chain(matching).collect();
-                (
-                    Reason::ValueNotAllowed,
-                    format!(
-                        "tag {key:?} is {value:?}, and {policy} allows only {}",
-                        allowed.join(" and ")
-                    ),
-                )
-            }
-            _ => (
-                Reason::MissingRequiredTag,
-                format!("{policy} requires tag {key:?}; {}", remedy()),
-            ),
-        };
-        Some(header.violation(reason, key, message))
+    pub fn is_broken(&self) -> bool {
+        self.rule.pattern.is_some() && self.regex.is_none()
     }
 
-    fn allows(&self, value: &String) -> bool {
+    pub fn allows(&self, value: &String) -> bool {
         let RequiredTag {
             values,
             pattern,

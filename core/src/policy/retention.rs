@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{compile::Policy, compliance::Violation, rules::Rules};
+use super::selection::Selection;
 use crate::{
     api::DROP_RETAINED,
     string_map::StringMap,
@@ -21,7 +21,7 @@ pub fn dropped_keys<'a>(annotations: impl IntoIterator<Item = &'a StringMap>) ->
     lists.flat_map(|it| it.split(',')).map(str::trim).collect()
 }
 
-impl Rules<'_> {
+impl Selection<'_> {
     /// Returns those of the `previous` tags that are missing from `merged` and that no edit has asked to remove.
     pub fn retained(
         &self,
@@ -52,7 +52,7 @@ impl Rules<'_> {
             None => !self.policies.deletions.removes_tags(&self.latest(link)),
             Some(policy) if policy.is_halted() => true,
             // The namespace has lost the label that the value came from.
-            Some(policy) if self.is_in_force(policy) => policy.sets(key),
+            Some(policy) if self.writes(policy) => policy.sets(key),
             Some(policy) => {
                 self.latest(link).deletes_since.is_none()
                     && (policy.sets(key) || policy.requires(key))
@@ -75,38 +75,13 @@ impl Rules<'_> {
     }
 
     pub fn required_by(&self, key: &str) -> Option<PolicyLink> {
-        let policy = self.matching.iter().find(|it| it.requires(key))?;
+        let policy = self.writing.iter().find(|it| it.requires(key))?;
         policy.link.clone()
     }
 
-    /// Checks `required` against `tags` and the `retained` ones.
-    ///
-    /// A retained tag meets a requirement, unless its policy is in force and only lacks the namespace's value.
-    /// That is still reported, but it blocks no Service, because the Service does get the tag.
-    pub fn unmet_with_retained(
-        &self,
-        mut tags: StringMap,
-        retained: &ResolvedTags,
-    ) -> Vec<Violation> {
-        let lacks_its_value = |tag: &Sourced| {
-            let policy = tag.policy.as_ref().and_then(|it| self.linked(it));
-            policy.is_some_and(|it| self.is_in_force(it))
-        };
-        let (lacking, counted): (Vec<_>, Vec<_>) =
-            retained.iter().partition(|(_, tag)| lacks_its_value(tag));
-        tags.extend(
-            counted
-                .iter()
-                .map(|(key, tag)| (key.to_string(), tag.value.to_string())),
-        );
-        let mut violations = self.unmet(&tags);
-        for violation in &mut violations {
-            violation.blocks &= lacking.iter().all(|(key, _)| key.as_ref() != violation.key);
-        }
-        violations
-    }
-
-    fn is_in_force(&self, policy: &Policy) -> bool {
-        self.matching.iter().any(|it| it.name() == policy.name())
+    /// Whether the tag is retained although its policy is in force, because the namespace has lost its value.
+    pub(super) fn has_lost_its_value(&self, tag: &Sourced) -> bool {
+        let policy = tag.policy.as_ref().and_then(|it| self.linked(it));
+        tag.retained && policy.is_some_and(|it| self.writes(it))
     }
 }

@@ -5,14 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::{
-    compile::Policy,
-    compliance::Violation,
-    deletions::Deletions,
-    exposure::{Exposed, ExposureRule},
-    header::Header,
-    namespace::NamespaceMeta,
-};
+use super::{compile::Policy, deletions::Deletions, exposure::ExposureRule, header::Header};
 use crate::api::{ExposurePolicy, FrontendKind, Mode, TagPolicy};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -54,11 +47,16 @@ impl Policies {
 
     /// Whether some policy looks at Services that have no IngressController.
     pub fn cover_all_services(&self) -> bool {
-        self.cover(FrontendKind::Gateway) || self.tags.iter().any(|it| it.covers_all_services)
+        self.cover(FrontendKind::Gateway) || self.cover(FrontendKind::Service)
     }
 
+    /// Whether some policy looks at other people's objects of this kind.
     pub fn cover(&self, kind: FrontendKind) -> bool {
-        self.headers().any(|it| it.kinds.contains(&kind))
+        !self.exposure.is_empty()
+            || self
+                .tags
+                .iter()
+                .any(|it| it.reach_by_kind(Some(kind)).is_ok())
     }
 
     /// Whether some policy needs more of a namespace than its name.
@@ -83,20 +81,5 @@ impl Policies {
             policy.header.never_block();
         }
         all
-    }
-
-    pub fn exposure_in<'a>(
-        &'a self,
-        namespace: &'a NamespaceMeta,
-    ) -> impl Iterator<Item = &'a ExposureRule> {
-        self.exposure
-            .iter()
-            .filter(|it| it.header.covers_namespace(namespace))
-    }
-
-    pub fn judge_exposure(&self, namespace: &NamespaceMeta, exposed: &Exposed) -> Vec<Violation> {
-        self.exposure_in(namespace)
-            .filter_map(|it| it.judge(namespace, exposed))
-            .collect()
     }
 }

@@ -1,42 +1,47 @@
 //! Puts the status and its conditions together.
 
-use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
-use kube::ResourceExt;
+use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    compliance::policy_compliant,
     load_balancer::{ReadBack, load_balancer, read_back},
-    outcome::Outcome,
     up_to_date::up_to_date,
 };
 use crate::{
     api::{IngressControllerStatus, PendingReplacement, ScopeSource, TagStatus},
-    condition::{ConditionType, ConditionValue, Reason, ready},
+    condition::{ConditionStatus, ConditionType, ConditionValue, Reason, ready},
+    frontend::Frontend,
     ledger::{LEDGER, Ledger},
-    plan::Plan,
+    plan::{Cluster, Plan},
     platform::Platform,
+    report::{Compliance, Outcome, judge},
     text::{inert, inert_json},
 };
 
+/// Also returns what the policies count. After a restart, that is `None` until the load balancer has been read.
 pub fn status(
     generation: Option<i64>,
     previous: Option<&IngressControllerStatus>,
-    platform: Platform,
+    cluster: &Cluster,
     plan: &Plan,
     outcome: &Outcome,
     now: Timestamp,
-) -> IngressControllerStatus {
+) -> (IngressControllerStatus, Option<Compliance>) {
+    let platform = cluster.platform;
     let previous = previous.cloned().unwrap_or_default();
-    let service = outcome.service.as_ref();
+    let service = outcome.frontend.as_ref();
+    let planned = plan
+        .active
+        .as_ref()
+        .map(|it| listed_tags(it, &plan.ledger, platform));
     let mut status = IngressControllerStatus {
         observed_generation: generation,
         // The name outlasts the Service, which is created under it again.
         service_name: service
-            .map(Service::name_any)
+            .map(|it| it.name().to_owned())
             .or(previous.service_name.clone()),
         tags: service
-            .or(plan.active.as_ref())
-            .map(|s| listed_tags(s, platform))
+            .map(|it| listed_tags(it, &Ledger::on(it.meta()).unwrap_or_default(), platform))
+            .or(planned.clone())
             .unwrap_or_default(),
         pending_replacement: plan.pending.as_ref().map(|it| PendingReplacement {
             id: it.id.clone(),
@@ -51,8 +56,8 @@ pub fn status(
         balancer,
         exists,
         mut tags,
+        is_recalled,
     } = read_back(platform, plan, outcome, &previous, &status);
-    let planned = plan.active.as_ref().map(|s| listed_tags(s, platform));
     if tags.is_true() && planned.is_some_and(|planned| planned != status.tags) {
         tags = ConditionValue::unknown(
             Reason::Pending,
@@ -76,12 +81,20 @@ pub fn status(
         _ => plan.admitted.clone(),
     };
 
+    let compliance = judge(cluster, plan, outcome);
+    let (mut compliant, awaits_reading) =
+        (compliance.verdict(), is_recalled && plan.admitted.is_true());
+    // Until that reading, only a new violation replaces the last verdict.
+    if let Some(last) = ConditionValue::recall(ConditionType::PolicyCompliant, &previous.conditions)
+        && awaits_reading
+        && (last.status == ConditionStatus::False || compliant.status != ConditionStatus::False)
+    {
+        compliant = last;
+    }
+
     let mut verdicts = vec![
         (ConditionType::Admitted, admitted),
-        (
-            ConditionType::PolicyCompliant,
-            policy_compliant(platform, plan, outcome, &tags, &previous),
-        ),
+        (ConditionType::PolicyCompliant, compliant),
         (ConditionType::LoadBalancerReady, exists.clone()),
         (ConditionType::TagsSynced, tags),
         (
@@ -106,7 +119,7 @@ pub fn status(
             verdict.into_condition(kind, status.observed_generation, &previous.conditions, now)
         })
         .collect();
-    status
+    (status, (!awaits_reading).then_some(compliance))
 }
 
 /// It follows the Service as it is stored, not as it would be.
@@ -116,7 +129,7 @@ fn last_admitted(
     previous: &IngressControllerStatus,
 ) -> Option<String> {
     let [stored, planned] =
-        [&outcome.service, &plan.active].map(|it| it.as_ref()?.annotations().get(LEDGER));
+        [&outcome.frontend, &plan.active].map(|it| it.as_ref()?.annotations().get(LEDGER));
     if plan.writes.is_empty() || (outcome.withheld.is_none() && stored == planned) {
         plan.last_admitted.as_ref().map(|it| inert_json(&it.text()))
     } else {
@@ -124,24 +137,17 @@ fn last_admitted(
     }
 }
 
-fn listed_tags(service: &Service, platform: Platform) -> Vec<TagStatus> {
-    let tagging = platform.profile().tagging.as_ref();
-    let Ledger {
-        tags,
-        existing,
-        direct,
-        ..
-    } = Ledger::of(service).unwrap_or_default();
-    let tags = tags.into_iter();
-    tags.map(|(key, tag)| TagStatus {
-        after_creation: tagging.is_some_and(|t| {
-            existing.yielded.contains(t.annotation)
-                || direct.contains(key.as_ref())
-                || !(t.carries)(service, key.as_ref(), tag.value.as_ref())
+fn listed_tags(frontend: &Frontend, ledger: &Ledger, platform: Platform) -> Vec<TagStatus> {
+    let tagging = platform.profile().tagging_of(frontend);
+    let listed = ledger.tags.iter().map(|(key, tag)| TagStatus {
+        after_creation: tagging.is_some_and(|it| {
+            ledger.existing.yielded.contains(it.annotation)
+                || ledger.direct.contains(key.as_ref())
+                || !it.carries(key.as_ref(), tag.value.as_ref())
         }),
         key: key.to_string(),
         value: tag.value.to_string(),
         source: tag.origin(),
-    })
-    .collect()
+    });
+    listed.collect()
 }

@@ -1,17 +1,16 @@
 //! The part of the status that rests on the cloud.
 
-use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
-use super::outcome::Outcome;
 use crate::{
     api::{IngressControllerStatus, LoadBalancerStatus},
     cloud::Summary,
     condition::{ConditionType, ConditionValue, Reason},
-    frontend::service::address,
+    frontend::Frontend,
     ledger::Ledger,
-    plan::{Plan, Step, Write},
+    plan::{Plan, Role, Step, Write},
     platform::Platform,
+    report::Outcome,
     sync::{Report, provisioned},
 };
 
@@ -20,6 +19,8 @@ pub struct ReadBack {
     pub balancer: Option<Summary>,
     pub exists: ConditionValue,
     pub tags: ConditionValue,
+    /// All this is taken from the last status, as there is no reading yet.
+    pub is_recalled: bool,
 }
 
 pub fn read_back(
@@ -33,13 +34,14 @@ pub fn read_back(
     let unverified = |balancer, exists| ReadBack {
         balancer,
         exists,
+        is_recalled: false,
         tags: if verifiable {
             not_read_back()
         } else {
             not_verifiable(platform)
         },
     };
-    let address = outcome.service.as_ref().and_then(address);
+    let address = outcome.frontend.as_ref().and_then(Frontend::address);
     let Some(address) = address.filter(|_| plan.no_service_reason.is_none()) else {
         return unverified(None, no_address(plan, outcome));
     };
@@ -60,6 +62,7 @@ pub fn read_back(
             balancer: balancer.or(last_seen),
             exists,
             tags,
+            is_recalled: false,
         };
     }
     recall(previous, next, address).unwrap_or_else(|| {
@@ -94,13 +97,14 @@ fn recall(
         })
     };
     unchanged.then_some(ReadBack {
+        is_recalled: true,
         balancer: balancer(),
         exists: ConditionValue::recall(ConditionType::LoadBalancerReady, &previous.conditions)?,
         tags: ConditionValue::recall(ConditionType::TagsSynced, &previous.conditions)?,
     })
 }
 
-pub fn not_read_back() -> ConditionValue {
+fn not_read_back() -> ConditionValue {
     ConditionValue::unknown(Reason::Pending, "the tags have not been read back yet")
 }
 
@@ -121,7 +125,7 @@ fn no_address(plan: &Plan, outcome: &Outcome) -> ConditionValue {
     if let Some(no_service_reason) = &plan.no_service_reason {
         return no_service_reason.clone();
     }
-    let Some(service) = &outcome.service else {
+    let Some(frontend) = &outcome.frontend else {
         return match (&outcome.failed, outcome.withheld) {
             (Some(failed), _) => ConditionValue::no(Reason::ProvisioningFailed, &failed.message),
             (None, Some(why)) => ConditionValue::no(
@@ -134,23 +138,23 @@ fn no_address(plan: &Plan, outcome: &Outcome) -> ConditionValue {
             ),
         };
     };
-    let name = service.name_any();
+    let (kind, name) = (frontend.kind(), frontend.name());
     match &outcome.provisioning_error {
         Some(provisioning_error) => ConditionValue::no(
             Reason::ProvisioningFailed,
             format!(
-                "the cloud controller cannot build the load balancer of Service {name}: {provisioning_error}"
+                "the cloud controller cannot build the load balancer of {kind} {name}: {provisioning_error}"
             ),
         ),
         None => ConditionValue::no(
             Reason::Pending,
-            format!("waiting for the cloud controller to give Service {name} an address"),
+            format!("waiting for the cloud controller to give {kind} {name} an address"),
         ),
     }
 }
 
 pub fn load_balancer(
-    service: &Service,
+    frontend: &Frontend,
     platform: Platform,
     plan: &Plan,
     balancer: Option<Summary>,
@@ -158,24 +162,24 @@ pub fn load_balancer(
     // Where an update was withheld or failed, the Service as it is stored.
     let unwritten = plan.writes.iter().find_map(|write| match write {
         Write::Service(Step::Update { live, .. })
-            if live.uid() == service.uid()
-                && live.resource_version() == service.resource_version() =>
+            if live.uid() == frontend.meta().uid
+                && live.resource_version() == frontend.meta().resource_version =>
         {
             Some(&**live)
         }
         _ => None,
     });
-    let (profile, stored) = (platform.profile(), unwritten.unwrap_or(service));
+    let (profile, stored) = (platform.profile(), unwritten.or(frontend.service()));
     let scope = match &balancer {
         Some(balancer) => Some(balancer.scope),
         None if profile.has_tag_api() => None,
-        None if profile.has_scope() => profile.scope(stored),
+        None if profile.has_scope() => stored.and_then(|it| profile.scope(it)),
         // The user's annotations are trusted to do what the spec said.
-        None if plan.is_existing => plan.scope,
-        None => Ledger::of(stored).ok().and_then(|it| it.scope()),
+        None if plan.role == Role::Guest => plan.scope,
+        None => stored.and_then(|it| Ledger::of(it).ok()?.scope()),
     };
     Some(LoadBalancerStatus {
-        address: Some(address(service)?.to_owned()),
+        address: Some(frontend.address()?.to_owned()),
         kind: balancer.as_ref().and_then(|it| it.kind.clone()),
         id: balancer.map(|balancer| balancer.id),
         scope,

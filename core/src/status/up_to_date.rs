@@ -2,13 +2,13 @@
 
 use k8s_openapi::api::core::v1::Service;
 
-use super::outcome::Outcome;
 use crate::{
     api::{LoadBalancerStatus, Scope},
     condition::{ConditionValue, Reason},
-    frontend::service::load_balancer_class,
+    frontend::{Frontend, service::load_balancer_class},
     plan::Plan,
     platform::Platform,
+    report::Outcome,
 };
 
 const CREATE_AGAIN: &str = "find what else writes to the Service or builds its load balancer, then have the Service created again";
@@ -39,7 +39,7 @@ pub fn up_to_date(
         return unfinished;
     }
     let actual = actual.cloned().unwrap_or_default();
-    let service = outcome.service.as_ref();
+    let service = outcome.frontend.as_ref().and_then(Frontend::service);
     let of_scope = mismatch(actual.scope, plan.scope, || {
         scope_advice(platform, service, plan.scope)
     });
@@ -51,7 +51,7 @@ pub fn up_to_date(
     if let Some(mismatch) = of_scope.or_else(of_kind) {
         return mismatch;
     }
-    if outcome.service.is_none() || !plan.admitted.is_true() {
+    if outcome.frontend.is_none() || !plan.admitted.is_true() {
         return ConditionValue::unknown(
             Reason::Pending,
             "there is no Service built from this spec yet",

@@ -3,7 +3,7 @@
 use super::inspection::Interest;
 use crate::cloud::Part;
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -73,6 +73,16 @@ pub struct History {
     pub verified: Arc<StringMap>,
     /// As last listed; `None` has them listed again.
     pub parts: Option<Arc<[Part]>>,
+}
+
+impl History {
+    pub fn new(drift_interval: Duration) -> Self {
+        Self {
+            backoff: RewriteBackoff::new(drift_interval),
+            verified: Arc::default(),
+            parts: None,
+        }
+    }
 }
 
 pub struct SyncAttempt {

@@ -1,16 +1,21 @@
 //! The end of an attempt: its report, and what it hands to the next.
 
-use std::{collections::BTreeSet, time::Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
+
+use k8s_openapi::jiff::Timestamp;
 
 use super::{
     attempt::{History, SyncAttempt, SyncRequest, Writes, spot},
     expected::ExpectedTags,
-    inspection::{Inspection, Interests},
+    inspection::{Inspection, Interest, Interests},
     judge,
     report::Report,
 };
 use crate::{
-    cloud::{LoadBalancer, Reading},
+    cloud::{FailureKind, LoadBalancer, Reading},
     string_map::retain_shared,
 };
 
@@ -65,15 +70,38 @@ fn wrong_spots(balancer: &LoadBalancer, expected: &ExpectedTags) -> BTreeSet<Str
     balancer.resources.iter().flat_map(spots).collect()
 }
 
-/// `None` unless every resource was read: one that was not may have a value to give back.
 fn inspection(interests: &Interests, reading: &Reading) -> Option<Inspection> {
-    let Reading::Found(balancer) = reading else {
+    let (Reading::Found(balancer), false) = (reading, interests.is_empty()) else {
         return None;
     };
-    if interests.is_empty() || !balancer.unread.is_empty() {
-        return None;
-    }
     let mut inspection = Inspection::of(balancer);
+    // A resource that was not read may have a value to give back, so no key is taken on such a reading.
+    if !balancer.unread.is_empty() {
+        let watching = interests
+            .keys()
+            .map(|key| (key.clone(), Interest::Watching));
+        inspection.interests = Some(watching.collect());
+        inspection.has_failed = balancer
+            .unread
+            .iter()
+            .any(|it| it.kind != FailureKind::Throttled);
+    }
     inspection.narrow(interests);
     Some(inspection)
+}
+
+/// Returns the report of one reading that writes nothing and knows of no earlier one, as a command makes it.
+pub fn report_once(expected: ExpectedTags, reading: &Reading) -> Report {
+    let attempt = SyncAttempt {
+        request: SyncRequest {
+            expected,
+            may_write: false,
+            reads_health: false,
+            interests: Interests::new(),
+        },
+        history: History::new(Duration::ZERO),
+        started: Timestamp::UNIX_EPOCH,
+        is_settled: false,
+    };
+    judge::report(&attempt, reading, &Writes::default())
 }

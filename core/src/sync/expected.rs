@@ -10,12 +10,12 @@ use kube::ResourceExt;
 
 use crate::{
     cloud::{CloudResource, Delivery, LoadBalancer, Lookup, Sharing},
-    frontend::DirectFrontend,
+    frontend::{Frontend, withheld_tags},
     hash::hash,
-    ledger::{Found, LEDGER, Ledger},
-    platform::{self, Platform},
+    ledger::{Found, Ledger},
+    platform::Platform,
     string_map::{Diff, StringMap, retain_shared},
-    tags::{self, Sourced, TagKey},
+    tags::{Sourced, TagKey},
 };
 
 /// Derived from a stored Service alone, so the ledger is always written before the cloud is.
@@ -48,22 +48,37 @@ pub struct Original {
 }
 
 impl ExpectedTags {
-    /// `None` where there is nothing to check, or nothing yet.
-    pub fn of(service: &Service, platform: Platform) -> Option<Self> {
-        if !platform.profile().has_tag_api() || service.metadata.deletion_timestamp.is_some() {
+    /// Returns `None` where there is nothing to check, or nothing yet.
+    pub fn of(frontend: &Frontend, platform: Platform) -> Option<Self> {
+        Self::with_ledger(
+            frontend,
+            platform,
+            Ledger::for_platform(frontend.meta(), platform).ok()?,
+        )
+    }
+
+    /// Returns no tags at all, for a load balancer that is only read.
+    pub fn none(frontend: &Frontend, platform: Platform) -> Option<Self> {
+        Self::with_ledger(frontend, platform, Ledger::default())
+    }
+
+    fn with_ledger(frontend: &Frontend, platform: Platform, ledger: Ledger) -> Option<Self> {
+        let tagging = platform
+            .profile()
+            .tagging_of(frontend)
+            .filter(|it| it.has_api)?;
+        if frontend.meta().deletion_timestamp.is_some() {
             return None;
         }
-        let ledger = Ledger::for_platform(service, platform).ok()?;
-        let mut tags = ledger.existing.relied_on.clone();
-        tags.retain(|key, value| tags::parse_tag(key, value).is_ok());
-        tags.extend(tags::values(&ledger.tags));
+        let withheld = withheld_tags(frontend.annotations());
+        let mut tags = ledger.kept_tags();
         let displaced = ledger
             .existing
             .displaced
             .keys()
             .flat_map(|key| TagKey::try_from(key.clone()));
         let returning = (ledger.removing.iter().cloned().chain(displaced))
-            .filter(|key| !tags.contains_key(key.as_ref()))
+            .filter(|key| !tags.contains_key(key.as_ref()) && !withheld.contains_key(key.as_ref()))
             .map(|key| {
                 let original = Original {
                     found: ledger.existing.found.get(&key).cloned().unwrap_or_default(),
@@ -79,13 +94,11 @@ impl ExpectedTags {
             let is_own = ledger.owner.is_some() && ledger.inherited.is_none();
             !is_own && ledger.tags.get(*key).is_some_and(is_default)
         });
-        let mut annotated = platform::annotated_tags(service, platform.profile().tagging.as_ref()?);
-        annotated.retain(|key, _| ledger.tracks(key));
+        let mut annotated = tagging.entries(frontend.annotations());
+        annotated.retain(|key, _| ledger.tracks(key) && !withheld.contains_key(key));
         let returning = returning.collect();
         // Whoever can write a Service can write its ledger, so a ledger alone puts no tag in the cloud.
-        if ledger.existing.uncovered {
-            tags.clear();
-        }
+        tags.retain(|key, _| !ledger.existing.uncovered && !withheld.contains_key(key));
         let tags = Arc::new(tags);
         let annotated = if annotated == *tags {
             tags.clone()
@@ -99,44 +112,13 @@ impl ExpectedTags {
                 .collect(),
             tags,
             annotated,
+            held_by_group: held_by_group(frontend, &ledger.direct),
             direct: ledger.direct,
-            held_by_group: BTreeSet::new(),
             platform,
-            lookup: platform.profile().lookup(service)?,
-            layout: layout(service, platform),
-        })
-    }
-
-    /// No tags at all: the load balancer is only read.
-    pub fn none(service: &Service, platform: Platform) -> Option<Self> {
-        let mut bare = service.clone();
-        bare.annotations_mut().remove(LEDGER);
-        Self::of(&bare, platform)
-    }
-
-    /// For a frontend that was planned as a Service, but for the keys that its group keeps out.
-    pub fn for_direct(
-        mut self,
-        frontend: &DirectFrontend,
-        stack: &[Arc<DirectFrontend>],
-        is_withheld: impl Fn(&str) -> bool,
-    ) -> Option<Self> {
-        let others = stack.iter().filter(|it| {
-            it.object.metadata.uid != frontend.object.metadata.uid && !self.direct.is_empty()
-        });
-        let held: Vec<Ledger> = others.flat_map(|it| Ledger::on(&*it.object)).collect();
-        self.held_by_group = self
-            .direct
-            .iter()
-            .filter(|key| held.iter().any(|it| it.tags.contains_key(key.as_str())))
-            .cloned()
-            .collect();
-        retain_shared(&mut self.tags, |key| !is_withheld(key));
-        retain_shared(&mut self.annotated, |key| !is_withheld(key));
-        self.returning.retain(|key, _| !is_withheld(key.as_ref()));
-        Some(Self {
-            lookup: Lookup::direct(frontend)?,
-            ..self
+            lookup: platform.profile().lookup(frontend)?,
+            layout: frontend
+                .service()
+                .map_or(String::new(), |it| layout(it, tagging.annotation)),
         })
     }
 
@@ -205,12 +187,25 @@ impl ExpectedTags {
     }
 }
 
-fn layout(service: &Service, platform: Platform) -> String {
-    let tags = platform.profile().tagging.as_ref().map(|it| it.annotation);
+fn held_by_group(frontend: &Frontend, keys: &BTreeSet<String>) -> BTreeSet<String> {
+    let (Frontend::Direct(_, members), false) = (frontend, keys.is_empty()) else {
+        return BTreeSet::new();
+    };
+    let others = members.iter().map(|it| &it.object.metadata);
+    let ledgers = others
+        .filter(|it| it.uid != frontend.meta().uid)
+        .flat_map(Ledger::on);
+    let held = ledgers
+        .flat_map(|it| it.tags.into_keys())
+        .map(|it| it.to_string());
+    held.filter(|key| keys.contains(key)).collect()
+}
+
+fn layout(service: &Service, tags_annotation: &str) -> String {
     let annotations = service
         .annotations()
         .iter()
-        .filter(|(key, _)| !key.starts_with("lbsteward.io/") && Some(key.as_str()) != tags);
+        .filter(|(key, _)| !key.starts_with("lbsteward.io/") && *key != tags_annotation);
     hash(
         &format!("{:?} {:?}", service.spec, Vec::from_iter(annotations)),
         16,

@@ -1,13 +1,9 @@
 //! What a report changes on the Service and in its ledger.
 
-use k8s_openapi::{
-    api::core::v1::Service,
-    jiff::{SignedDuration, Timestamp},
-};
-use kube::ResourceExt;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::report::Report;
-use crate::ledger::Ledger;
+use crate::{ledger::Ledger, string_map::StringMap};
 
 /// Cloud controllers look at a Service only when it changes, so a change here makes them look.
 pub const NUDGE: &str = "lbsteward.io/resync-requested";
@@ -15,8 +11,13 @@ const NUDGE_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(5);
 /// The same where the controller most likely means the value that it keeps.
 const CHECK_AGAIN_AFTER: SignedDuration = SignedDuration::from_hours(1);
 
-/// Acts on a report about `service` as it is stored.
-pub fn follow_up(service: &mut Service, ledger: &mut Ledger, report: &Report, now: Timestamp) {
+/// Acts on a report about an object as it is stored.
+pub fn follow_up(
+    annotations: &mut StringMap,
+    ledger: &mut Ledger,
+    report: &Report,
+    now: Timestamp,
+) {
     if report.cleared {
         ledger.removing.clear();
         ledger
@@ -25,7 +26,6 @@ pub fn follow_up(service: &mut Service, ledger: &mut Ledger, report: &Report, no
             .retain(|key, _| ledger.tags.contains_key(key.as_str()));
         ledger.prune();
     }
-    let annotations = service.annotations_mut();
     let last = annotations.get(NUDGE).and_then(|time| time.parse().ok());
     if report.needs_controller {
         let pause = if report.is_final {

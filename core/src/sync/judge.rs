@@ -8,7 +8,10 @@ use super::{
     report::{Report, provisioned},
 };
 use crate::{
-    cloud::{Delegate, Delivery, Failure, FailureKind, LoadBalancer, Reading, Sharing, State},
+    cloud::{
+        Delegate, Delivery, Failure, FailureKind, LoadBalancer, Reading, Sharing, State,
+        TagDifference,
+    },
     condition::{ConditionStatus, ConditionValue, Reason},
     platform::Platform,
     string_map::{Diff, quoted},
@@ -19,6 +22,8 @@ pub fn report(attempt: &SyncAttempt, reading: &Reading, writes: &Writes) -> Repo
         read_at: attempt.started,
         balancer: None,
         needs_controller: exists.reason == Reason::Missing,
+        differences: Vec::new(),
+        is_whole: false,
         cleared: false,
         is_final: false,
         health: None,
@@ -89,7 +94,14 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
         && !overruled.is_empty()
     {
         let keys = quoted(&overruled);
-        let message = if defaults.has_doubt() {
+        let stack = expected.lookup.stack.as_ref();
+        let message = if stack
+            .is_some_and(|it| overruled.iter().all(|key| it.fixed_tags.contains_key(*key)))
+        {
+            format!(
+                "the IngressClassParams give {keys} another value, and beat the annotation; drop the tag in one of the two places"
+            )
+        } else if defaults.has_doubt() {
             format!(
                 "{name} keeps another value for {keys}, most likely because its {defaults_setting} beat the \
                  annotation; drop the tag, or take it out of that flag. If it is not there, check that the controller runs"
@@ -129,11 +141,38 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
         exists: state(expected.platform, found),
         balancer: Some(found.summary.clone()),
         needs_controller: (found.delegate().is_some() && regressed) || defaults.has_doubt(),
+        differences: differences(attempt, found, |key| {
+            wrong.contains(key) || overruled.contains(key)
+        }),
+        is_whole: found.unread.is_empty(),
         cleared,
         is_final,
         tags,
         health: None,
     }
+}
+
+fn differences(
+    attempt: &SyncAttempt,
+    found: &LoadBalancer,
+    counts: impl Fn(&String) -> bool,
+) -> Vec<TagDifference> {
+    let mut differences = Vec::new();
+    for (index, resource) in found.resources.iter().enumerate() {
+        let diff = attempt.request.expected.difference(found, resource);
+        differences.extend(
+            diff.keys()
+                .filter(|key| counts(key))
+                .map(|key| TagDifference {
+                    key: key.clone(),
+                    actual: resource.tags.get(key).cloned(),
+                    wanted: diff.set.get(key).cloned(),
+                    is_shared: resource.sharing == Sharing::Shared,
+                    part: (index > 0).then(|| resource.to_string()),
+                }),
+        );
+    }
+    differences
 }
 
 fn state(platform: Platform, found: &LoadBalancer) -> ConditionValue {
@@ -209,10 +248,21 @@ fn drift(
         None if writes.made.is_empty() => "lbsteward will correct that".to_owned(),
         None => "lbsteward wrote that and will look again".to_owned(),
     };
-    ConditionValue::no(
-        Reason::Drifted,
-        format!("{resource} differs in {}; {next}", quoted(wrong)),
-    )
+    let message = format!("{resource} differs in {}; {next}", quoted(wrong));
+    // A change that the controller has not had time for is no drift.
+    let has_regressed = |key: &String| {
+        expected.tags.contains_key(key)
+            && attempt.history.verified.get(key) == expected.tags.get(key)
+    };
+    let is_under_way = found.delegate().is_some()
+        && attempt.request.may_write
+        && !attempt.is_settled
+        && !wrong.iter().any(has_regressed);
+    if is_under_way {
+        ConditionValue::unknown(Reason::Pending, message)
+    } else {
+        ConditionValue::no(Reason::Drifted, message)
+    }
 }
 
 fn condition_of(failure: &Failure) -> ConditionValue {

@@ -12,7 +12,7 @@ mod report;
 mod rewrite_backoff;
 
 pub use attempt::{History, SyncAttempt, SyncRequest, Writes};
-pub use conclude::Conclusion;
+pub use conclude::{Conclusion, report_once};
 pub use expected::ExpectedTags;
 pub use follow_up::{NUDGE, follow_up};
 pub use inspection::{EVERY_KEY, Inspection, Interest, Interests};

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::{
-    cloud::{Failure, Summary},
+    cloud::{Failure, Summary, TagDifference},
     condition::{ConditionValue, Reason},
     platform::Platform,
 };
@@ -18,6 +18,10 @@ pub struct Report {
     pub exists: ConditionValue,
     /// Becomes `TagsSynced`.
     pub tags: ConditionValue,
+    /// Where the resources that were read differ from the expected tags.
+    pub differences: Vec<TagDifference>,
+    /// Every resource was read.
+    pub is_whole: bool,
     /// What keeps `tags` from holding is the controller's own setting, which no wait will change.
     pub is_final: bool,
     /// The returning keys were seen as they should be on every part, and will stay so.

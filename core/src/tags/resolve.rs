@@ -164,3 +164,13 @@ pub fn values(tags: &ResolvedTags) -> StringMap {
         .map(|(key, tag)| (key.to_string(), tag.value.to_string()))
         .collect()
 }
+
+/// Returns the tags that one source gave and that are not merely retained.
+pub fn given_by(tags: &ResolvedTags, source: &Source) -> Tags {
+    let given = tags
+        .iter()
+        .filter(|(_, it)| it.source == *source && !it.retained);
+    given
+        .map(|(key, it)| (key.clone(), it.value.clone()))
+        .collect()
+}

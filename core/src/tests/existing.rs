@@ -11,10 +11,7 @@ use crate::{
 
 /// The tags annotation after the plan for a Service that no IngressController names.
 fn policy_only(scene: &mut Scene) -> Option<&str> {
-    for write in plan_policy_only(&scene.cluster, &scene.observed)
-        .map(|plan| plan.writes)
-        .unwrap_or_default()
-    {
+    for write in plan_policy_only(&scene.cluster, &scene.observed).writes {
         if let Write::Service(Step::Update { next, .. }) = write {
             scene.observed.services[0] = next.into();
         }
@@ -123,7 +120,11 @@ fn a_contested_annotation_is_still_ours_until_the_owner_reverts_it_again() {
 fn a_policy_for_all_services_keeps_what_a_deleted_ingress_controller_left() {
     let mut scene = Scene::existing(json!({}), json!({"tags": {"owner": "devops"}}));
     scene.set_policies(json!({"managed": {"enforced": {"m": "1"}}}));
-    assert!(plan_policy_only(&scene.cluster, &scene.observed).is_none());
+    assert!(
+        plan_policy_only(&scene.cluster, &scene.observed)
+            .writes
+            .is_empty()
+    );
 
     scene.replace_policies(
         json!({"all": {"services": "All", "deletionPolicy": "Delete", "enforced": {"a": "1"}}}),

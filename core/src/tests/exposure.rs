@@ -445,7 +445,7 @@ fn a_live_load_balancer_that_a_new_check_would_refuse_gets_a_warning_and_its_rep
         .managed
         .fields
         .insert("loadBalancerSourceRanges".into());
-    ledger.store(simulation.service_mut(OLD));
+    ledger.store(simulation.service_mut(OLD).annotations_mut());
     simulation.tamper(
         OLD,
         json!({"spec": {"loadBalancerSourceRanges": ["10.0.0.0/8"]}}),

@@ -11,9 +11,9 @@ use super::{
 use crate::{
     api::{AwsType, Scope},
     ledger::LEDGER,
-    plan::plan_policy_only,
+    plan::{Role, plan_policy_only},
     platform::Platform,
-    policy::{ObjectCompliance, policy_status},
+    report::{ObjectCompliance, Tally, judge_declared, policy_status},
 };
 
 fn block() -> Value {
@@ -216,10 +216,10 @@ fn someone_elses_service_is_judged_as_read_back_whatever_its_ledger_says_and_is_
             "web".into(),
             built("lb", AwsType::Classic, Scope::External, &[]).summary,
         );
-        let plan = plan_policy_only(&scene.cluster, &scene.observed).unwrap();
-        assert!(plan.is_read_only && plan.writes.is_empty());
+        let plan = plan_policy_only(&scene.cluster, &scene.observed);
+        assert!(plan.role == Role::Reader && plan.writes.is_empty());
         assert_mentions(
-            &plan.compliance.verdict().message,
+            &judge_declared(&scene.cluster, &plan).verdict().message,
             &["annotated internal, but"],
         );
     }
@@ -233,13 +233,16 @@ fn what_has_no_service_to_judge_is_not_counted_as_compliant() {
         kind: String::new(),
         namespace: String::new(),
         name: String::new(),
-        compliance: scene.converge().compliance,
+        compliance: scene.compliance(),
     };
     let status = policy_status(
         &scene.cluster.policies.exposure[0].header,
-        &[object],
+        Tally {
+            objects: &[object],
+            unlisted: None,
+            now: scene.observed.now,
+        },
         None,
-        scene.observed.now,
     );
     assert_eq!((status.matched, status.compliant), (1, 0));
 }

@@ -18,8 +18,8 @@ use crate::{
     ledger::LEDGER,
     ownership,
     platform::Platform,
-    policy::NAMESPACE_NAME,
     string_map::StringMap,
+    subject::NAMESPACE_NAME,
     tags::annotation::{self, parse},
 };
 

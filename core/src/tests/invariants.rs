@@ -378,7 +378,7 @@ impl Walk {
         }
         let serving = plan.active.and_then(|it| {
             self.simulation
-                .find(&it.name_any())
+                .find(it.name())
                 .filter(|it| !is_leaving(it))?
                 .uid()
         });
@@ -421,7 +421,7 @@ impl Walk {
     /// The traffic leaves a Service that is still there only for one that was switched to.
     fn check_move(&mut self, plan: &Plan) {
         let is_there = self.services().iter().any(|it| it.uid() == self.serving);
-        let Some(next) = plan.active.as_ref().filter(|it| it.uid() != self.serving) else {
+        let Some(next) = plan.service().filter(|it| it.uid() != self.serving) else {
             return;
         };
         if !is_there {

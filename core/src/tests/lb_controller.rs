@@ -19,7 +19,7 @@ use crate::{
     condition::Reason,
     ledger::LEDGER,
     plan::Cluster,
-    platform::{Platform, annotated_tags},
+    platform::Platform,
     sync::{ExpectedTags, History, Interests, RewriteBackoff, SyncAttempt, SyncRequest, Writes},
     tags::annotation::{format, parse},
 };
@@ -58,7 +58,16 @@ fn spaces_around_an_equals_sign_are_read_as_the_services_controller_reads_them()
         let tagging = platform.profile().tagging.as_ref().unwrap();
         let mut service = service(json!({tagging.annotation: " team = a "}));
         service.spec.as_mut().unwrap().load_balancer_class = class.map(str::to_owned);
-        assert_eq!(format(&annotated_tags(&service, tagging)), expected);
+        assert_eq!(
+            format(
+                &Platform::Aws
+                    .profile()
+                    .service_tagging(&service)
+                    .unwrap()
+                    .entries(service.metadata.annotations.as_ref().unwrap())
+            ),
+            expected
+        );
     }
 }
 
@@ -171,7 +180,8 @@ fn a_value_that_the_controller_keeps_is_left_to_it_and_our_own_is_taken_back() {
     ] {
         let attempt = SyncAttempt {
             request: SyncRequest {
-                expected: ExpectedTags::of(&service(annotations.clone()), Platform::Aws).unwrap(),
+                expected: ExpectedTags::of(&service(annotations.clone()).into(), Platform::Aws)
+                    .unwrap(),
                 may_write: true,
                 reads_health: false,
                 interests: Interests::new(),

@@ -2,8 +2,6 @@
 
 mod abort;
 mod adoption;
-mod audit;
-mod counting;
 mod deletion;
 mod existing;
 mod exposure;

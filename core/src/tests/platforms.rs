@@ -342,7 +342,7 @@ fn a_new_shard_gets_the_proxy_protocol_unless_it_says_tcp() {
         scene.controller.metadata.namespace = Some(ROUTER_NAMESPACE.into());
         scene.observed.native = OpenShiftObject::Absent;
         scene.observed.record = OpenShiftObject::Absent;
-        let service = json!(plan(&scene.controller, &scene.cluster, &scene.observed).active);
+        let service = json!(plan(&scene.controller, &scene.cluster, &scene.observed).service());
         assert_eq!(annotations(&service), expected);
     }
 }

@@ -9,11 +9,7 @@ use super::{
 use crate::{plan::Plan, platform::Platform, policy::import_aws_tag_policy};
 
 fn previewed(plan: Plan) -> Vec<String> {
-    plan.compliance
-        .previewed
-        .into_iter()
-        .map(|it| it.message)
-        .collect()
+    plan.previewed.into_iter().map(|it| it.sentence()).collect()
 }
 
 #[test]

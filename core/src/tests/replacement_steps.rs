@@ -56,7 +56,7 @@ impl Scene {
 
     fn report(&mut self) {
         self.controller.status = Some(IngressControllerStatus {
-            service_name: self.converge().active.map(|service| service.name_any()),
+            service_name: self.converge().active.map(|it| it.name().to_owned()),
             ..IngressControllerStatus::default()
         });
         self.converge();
@@ -289,7 +289,7 @@ fn retain_keeps_the_dns_record_too_beside_a_mistake_in_the_spec() {
         let writes = plan(&scene.controller, &scene.cluster, &scene.observed).writes;
         let mut records = writes.into_iter().filter_map(|write| match write {
             Write::OpenShiftObject(_, step) => Some(step.object().clone()),
-            Write::Service(_) => None,
+            _ => None,
         });
         records.next().unwrap()
     };

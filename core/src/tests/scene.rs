@@ -12,8 +12,10 @@ use crate::{
     ledger::Ledger,
     plan::{Cluster, Observed, Plan, Step, Write, plan},
     platform::Platform,
-    policy::{Deletions, ExposureRule, NAMESPACE_NAME, Policy},
+    policy::{Deletions, ExposureRule, Policy},
+    report::{Compliance, judge_declared},
     string_map::StringMap,
+    subject::NAMESPACE_NAME,
 };
 
 pub const TAGS: &str = "service.beta.kubernetes.io/aws-load-balancer-additional-resource-tags";
@@ -161,6 +163,12 @@ impl Scene {
             services.push(Arc::new(service));
             services.sort_by_key(|service| service.name_any());
         }
+    }
+
+    /// The findings on what the IngressController declares, once it has converged.
+    pub fn compliance(&mut self) -> Compliance {
+        let plan = self.converge();
+        judge_declared(&self.cluster, &plan)
     }
 
     pub fn service(&self) -> Value {

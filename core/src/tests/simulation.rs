@@ -14,10 +14,12 @@ use super::scene::{INTERNAL, Scene, load_balancer};
 use crate::{
     api::{APPROVAL, AwsType, Gate, IngressControllerStatus, ReplacementPhase, Scope},
     condition::{ConditionValue, Reason},
+    frontend::Frontend,
     ledger::LEDGER,
     plan::{Notice, Plan, Step, Write, plan, plan_policy_only},
     platform::Platform,
-    status::{Outcome, status},
+    report::Outcome,
+    status::status,
     string_map::StringMap,
     sync::{ExpectedTags, Health, Inspection, Interests, Report, provisioned},
 };
@@ -143,12 +145,14 @@ impl Simulation {
             observed
                 .balancers
                 .extend(report.balancer.clone().map(|it| (service.name_any(), it)));
-            if ExpectedTags::of(service, cluster.platform) == Some(target) {
+            if ExpectedTags::of(&Frontend::Service(service.clone()), cluster.platform)
+                == Some(target)
+            {
                 observed.reports.insert(service.name_any(), report);
             }
         }
         if self.is_policy_only {
-            return plan_policy_only(cluster, observed).unwrap_or_else(Plan::accepted);
+            return plan_policy_only(cluster, observed);
         }
         plan(controller, cluster, observed)
     }
@@ -168,10 +172,10 @@ impl Simulation {
             observed,
             ..
         } = &mut self.scene;
-        let name = plan.active.as_ref().map(Service::name_any);
+        let name = plan.service().map(Service::name_any);
         let service = observed.services.iter().find(|it| it.metadata.name == name);
         let outcome = Outcome {
-            service: service.map(|it| Service::clone(it)),
+            frontend: service.cloned().map(Frontend::Service),
             report: name
                 .as_ref()
                 .and_then(|it| observed.reports.get(it))
@@ -186,14 +190,7 @@ impl Simulation {
             *controller = next;
         }
         let before = controller.status.take();
-        let after = status(
-            None,
-            before.as_ref(),
-            cluster.platform,
-            plan,
-            &outcome,
-            observed.now,
-        );
+        let (after, _) = status(None, before.as_ref(), cluster, plan, &outcome, observed.now);
         self.notices.extend(plan.notices.clone());
         let is_news = before.as_ref() != Some(&after)
             || self.reads_health != plan.reads_health
@@ -282,7 +279,8 @@ impl Simulation {
                 self.balancers.insert(uid.clone(), built);
             }
             let (built, name) = (self.balancers.get_mut(&uid).unwrap(), service.name_any());
-            let Some(target) = ExpectedTags::of(service, platform) else {
+            let Some(target) = ExpectedTags::of(&Frontend::Service(service.clone()), platform)
+            else {
                 continue;
             };
             let scope = if built.is_public {
@@ -315,6 +313,8 @@ impl Simulation {
                 },
                 balancer: Some(balancer),
                 tags: ConditionValue::yes(Reason::Verified, ""),
+                differences: Vec::new(),
+                is_whole: true,
                 cleared: true,
                 is_final: false,
                 needs_controller: false,

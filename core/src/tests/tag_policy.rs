@@ -6,7 +6,7 @@ use super::scene::{INTERNAL, Scene, TAGS, assert_mentions, with};
 use crate::{
     condition::Reason,
     platform::Platform,
-    policy::{ObjectCompliance, policy_status},
+    report::{ObjectCompliance, Tally, policy_status},
 };
 
 fn under(policies: Value, spec: Value) -> Scene {
@@ -68,7 +68,7 @@ fn each_violation_has_its_reason_and_only_block_withholds_the_service() {
             let mut policy = policy.clone();
             policy["onViolation"] = json!(on_violation);
             let mut scene = under(json!({"p": policy}), spec.clone());
-            assert_eq!(scene.converge().compliance.verdict().reason, reason);
+            assert_eq!(scene.compliance().verdict().reason, reason);
             assert_eq!(scene.observed.services.len(), services);
         }
     }
@@ -77,9 +77,8 @@ fn each_violation_has_its_reason_and_only_block_withholds_the_service() {
 #[test]
 fn a_tie_is_a_conflict_that_leaves_the_live_value() {
     let mut scene = under(json!({"b": {"enforced": {"k": "old"}}}), json!({}));
-    let plan = scene
-        .set_policies(json!({"a": {"enforced": {"k": "new"}}, "b": {"enforced": {"k": "old"}}}));
-    assert_eq!(plan.compliance.verdict().reason, Reason::PolicyConflict);
+    scene.set_policies(json!({"a": {"enforced": {"k": "new"}}, "b": {"enforced": {"k": "old"}}}));
+    assert_eq!(scene.compliance().verdict().reason, Reason::PolicyConflict);
     assert_eq!(scene.annotation(TAGS), Some("k=old"));
 }
 
@@ -88,8 +87,7 @@ fn a_tie_between_defaults_that_a_team_overrides_decides_nothing() {
     let policies = json!({"a": {"defaults": {"k": "1"}}, "b": {"defaults": {"k": "2"}}});
     assert!(
         under(policies, json!({"tags": {"k": "3"}}))
-            .converge()
-            .compliance
+            .compliance()
             .verdict()
             .is_true()
     );
@@ -148,8 +146,9 @@ fn leaving_out_a_denied_annotation_never_makes_a_load_balancer_public() {
 #[test]
 fn a_policy_status_counts_everything_and_lists_a_few() {
     let mut scene = under(json!({"p": {"required": [{"key": "owner"}]}}), json!({}));
-    let violating = scene.converge().compliance;
-    let compliant = scene.edit(json!({"tags": {"owner": "x"}})).compliance;
+    let violating = scene.compliance();
+    scene.edit(json!({"tags": {"owner": "x"}}));
+    let compliant = scene.compliance();
     let objects: Vec<ObjectCompliance> = (0..100)
         .map(|n| ObjectCompliance {
             kind: "IngressController".into(),
@@ -160,9 +159,12 @@ fn a_policy_status_counts_everything_and_lists_a_few() {
         .collect();
     let status = policy_status(
         &scene.cluster.policies.tags[0].header,
-        &objects,
+        Tally {
+            objects: &objects,
+            unlisted: None,
+            now: scene.observed.now,
+        },
         None,
-        scene.observed.now,
     );
     assert_eq!(
         (status.matched, status.compliant, status.violations.len()),
@@ -213,7 +215,7 @@ fn a_pattern_has_to_match_the_whole_value() {
         let policy = json!({"p": {"required": [with(rule.clone(), json!({"key": "k"}))]}});
         let mut scene = under(policy, json!({"tags": {"k": value}}));
         assert_eq!(
-            scene.converge().compliance.verdict().reason,
+            scene.compliance().verdict().reason,
             reason,
             "{rule} {value}"
         );
@@ -257,7 +259,7 @@ fn a_namespaces_annotation_becomes_a_tag_and_one_that_cannot_leaves_the_last() {
             .namespace
             .annotations
             .insert("example.com/owner".into(), value.into());
-        assert_eq!(scene.converge().compliance.verdict().reason, reason);
+        assert_eq!(scene.compliance().verdict().reason, reason);
         assert_eq!(scene.annotation(TAGS), Some("owner=a@example.com"));
     }
 }

@@ -12,7 +12,8 @@ use crate::{
     condition::{ConditionType, ConditionValue, Reason},
     plan,
     platform::Platform,
-    status::{Outcome, status},
+    report::Outcome,
+    status::status,
     sync::Report,
 };
 
@@ -44,18 +45,20 @@ fn after(
         balancer,
         tags: exists.clone(),
         exists,
+        differences: Vec::new(),
+        is_whole: true,
         cleared: false,
         needs_controller: false,
         health: None,
         is_final: false,
     };
     let outcome = Outcome {
-        service: plan.active.clone(),
+        frontend: plan.active.clone(),
         report: Some(report),
         withheld,
         ..Outcome::default()
     };
-    let status = status(None, None, scene.cluster.platform, &plan, &outcome, read_at);
+    let (status, _) = status(None, None, &scene.cluster, &plan, &outcome, read_at);
     let verdict = ConditionValue::recall(ConditionType::UpToDate, &status.conditions).unwrap();
     json!([
         format!("{}/{}", verdict.status, verdict.reason),

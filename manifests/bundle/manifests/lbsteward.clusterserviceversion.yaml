@@ -297,8 +297,9 @@ spec:
           without the label gets no such tag.'
       - path: kinds
         displayName: Kinds
-        description: 'What it covers. `Service` stands for what `services` says. `Ingress` and `Gateway`
-          stand for all that have a load balancer of their own. Default: `[Service]`.'
+        description: The kinds that the policy writes to and judges. `Ingress` and `Gateway` stand for
+          all that have a load balancer of their own. With no list, it writes to Services, and checks
+          only `required` on the other two kinds.
       - path: mode
         displayName: Mode
         description: '`Audit` reports in this policy''s status what it would change, and writes and blocks
@@ -322,8 +323,9 @@ spec:
           the Ingress or Gateway. Default: all.'
       - path: services
         displayName: Services
-        description: '`Managed` covers IngressControllers. `All` also covers, and tags, the LoadBalancer
-          Services that have none.'
+        description: Which Services the policy writes to. `Managed` writes to those of IngressControllers,
+          and checks only `required` on the others. `ManagedOnly` does not look at the others. `All` writes
+          to every LoadBalancer Service.
       statusDescriptors:
       - path: compliant
         displayName: Compliant

@@ -15,7 +15,7 @@ use crate::cli::{
 /// Check every load balancer against policy and the cloud, changing nothing
 ///
 /// Needs only read permissions, and neither the operator nor its CRDs. Exits 0 if everything
-/// complies, 1 on violations, and 2 if it could not tell for some load balancer.
+/// complies, 1 on any violation, and 2 if there is none but it could not tell for some load balancer.
 #[derive(clap::Args)]
 pub struct Audit {
     /// Policies to apply beside the cluster's, or in place of those of the same name
@@ -30,7 +30,7 @@ pub struct Audit {
         default_value = "table"
     )]
     output: Format,
-    /// Look beyond Services: at Ingresses, Gateways and what the cluster has left behind in the cloud
+    /// Also look for what the cluster has left behind in the cloud
     #[arg(long, env = "LBSTEWARD_ALL")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     all: bool,
@@ -58,16 +58,14 @@ impl Audit {
         live.snapshot.cluster.policies = Arc::new(live.with_input.enforcing());
         let mut report = Report {
             platform: Some(live.snapshot.cluster.platform),
-            is_of_all: self.all,
+            has_orphans: self.all,
             ..Report::default()
         };
-        if self.all {
-            match live.catalog().await {
-                Ok(catalog) => live.snapshot.catalog = catalog,
-                Err(error) => report.gaps.push(format!(
-                    "could not tell of Ingresses and Gateways: {error:#}"
-                )),
-            }
+        match live.catalog().await {
+            Ok(catalog) => live.snapshot.catalog = catalog,
+            Err(error) => report.gaps.push(format!(
+                "could not tell of Ingresses and Gateways: {error:#}"
+            )),
         }
         report.rows = live.snapshot.rows(&live.read_cloud().await?);
         if self.all {

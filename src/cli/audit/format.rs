@@ -44,13 +44,13 @@ fn table(
     Report {
         rows,
         platform,
-        is_of_all,
+        has_orphans,
         ..
     }: &Report,
 ) -> String {
     let mut table = output::table(&[
         "NAMESPACE",
-        if *is_of_all { "OBJECT" } else { "SERVICE" },
+        "OBJECT",
         "RESULT",
         "LOAD BALANCER",
         "TYPE",
@@ -69,11 +69,7 @@ fn table(
         let name = platform
             .zip(row.load_balancer.as_deref())
             .map(|(platform, id)| (platform.profile().short_id)(id));
-        let object = if *is_of_all {
-            format!("{}/{}", row.kind, row.name)
-        } else {
-            row.name.clone()
-        };
+        let object = format!("{}/{}", row.kind, row.name);
         table.add_row([
             cell(row.namespace.clone()),
             cell(object.clone()),
@@ -90,8 +86,9 @@ fn table(
         });
         notes.extend(lines);
     }
-    if !is_of_all {
-        notes += "Ingresses, Gateways and what was left behind in the cloud were not looked at; --all does.\n";
+    if !has_orphans {
+        notes +=
+            "What the cluster has left behind in the cloud was not looked for; --all does that.\n";
     }
     let count = |result| rows.iter().filter(|row| row.result == result).count();
     let [compliant, violating, unknown] = [
@@ -125,6 +122,7 @@ fn csv(rows: &[Row]) -> anyhow::Result<Vec<u8>> {
         "name",
         "declaredScope",
         "policies",
+        "findings",
     ])?;
     for row in rows {
         let cells = [
@@ -144,6 +142,7 @@ fn csv(rows: &[Row]) -> anyhow::Result<Vec<u8>> {
             row.name.clone(),
             text(row.declared_scope),
             keys(&row.policies),
+            serde_json::to_string(&row.findings)?,
         ];
         csv.write_record(cells.map(|cell| as_text(&cell)))?;
     }

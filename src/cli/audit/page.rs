@@ -18,8 +18,8 @@ pub struct Report {
     pub rows: Vec<Row>,
     #[serde(skip)]
     pub platform: Option<Platform>,
-    /// It is of more than Services.
-    pub is_of_all: bool,
+    /// Whether the cloud was searched for what the cluster has left behind.
+    pub has_orphans: bool,
     /// What could not be told.
     pub gaps: Vec<String>,
     pub caveats: Vec<String>,

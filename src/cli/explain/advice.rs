@@ -7,7 +7,9 @@ use lbsteward_core::{
     api::{IngressController, ReplacementPhase},
     audit::{Explanation, Fate, Judgement, Row},
     condition::{ConditionType, Reason},
+    exposure::Basis,
     plan::{Awaited, RETRY},
+    policy::Outcome,
     string_map::quoted,
 };
 
@@ -140,36 +142,30 @@ impl Advice {
     }
 
     fn of_row(&mut self, row: &Row, explanation: &Explanation) {
-        let is_ours = |key: &&String| {
-            let mut tags = explanation.tags.iter();
-            explanation.is_tagged
-                && tags.any(|it| it.key == **key && it.wanted.is_some() && it.wanted != it.real)
-        };
-        let (lagging, unmet): (Vec<&String>, Vec<_>) =
-            row.missing.union(&row.wrong).partition(is_ours);
         let status = explanation
             .controller
             .as_ref()
             .and_then(|it| it.status.as_ref());
         let is_replacing = status.is_some_and(|it| it.replacement.is_some());
-        let (told, untold): (Vec<_>, Vec<_>) = row.problems.iter().partition(|it| {
-            (is_replacing && it.reason == Reason::ScopeMismatch.to_string())
-                || (lagging.iter()).any(|key| it.message.starts_with(&format!("tag {key:?}")))
-        });
-        let notes = (row.notes.iter()).filter(|note| told.iter().all(|it| it.message != **note));
-        for message in untold.iter().map(|it| &it.message).chain(notes) {
-            self.add(message.clone());
+        let mut told = BTreeSet::new();
+        for finding in &row.findings {
+            told.insert(finding.sentence());
+            if finding.outcome != Outcome::Exempt
+                && !(is_replacing && finding.reason == Reason::ScopeMismatch)
+            {
+                self.add(finding.sentence());
+            }
         }
-        let drifted: BTreeSet<&String> = lagging.into_iter().chain(&row.drifted).collect();
-        let drifted = quoted(drifted);
-        if !drifted.is_empty() {
-            self.add(match explanation.is_tagged {
-                true => format!("The cloud differs in {drifted}. The operator repairs that within one drift interval; if it lasts, see the object's Events."),
-                false => format!("The cloud differs from the annotation in {drifted}, and nothing repairs that: name the Service in an IngressController, or require the keys in a TagPolicy with services: All."),
-            });
+        for note in row.notes.iter().filter(|it| !told.contains(*it)) {
+            self.add(note.clone());
         }
-        if !unmet.is_empty() && explanation.controller.is_some() {
-            self.add(format!("Set {} in spec.tags.", quoted(unmet)));
+        let undeclared = row
+            .findings
+            .iter()
+            .filter(|it| it.gap.is_some() && it.basis == Basis::Declared);
+        let keys = quoted(BTreeSet::from_iter(undeclared.flat_map(|it| &it.key)));
+        if !keys.is_empty() && explanation.controller.is_some() {
+            self.add(format!("Set {keys} in spec.tags."));
         }
     }
 }

@@ -77,34 +77,27 @@ impl Explain {
             .read(connection, only, &Input::default())
             .await?;
         let is_direct = matches!(kind, Some(FrontendKind::Ingress | FrontendKind::Gateway));
-        if is_direct
-            || (kind.is_some()
-                && live
-                    .with_input
-                    .tags
-                    .iter()
-                    .any(|it| it.header.kinds.contains(&FrontendKind::Gateway)))
-        {
+        if is_direct || (kind.is_some() && live.with_input.cover(FrontendKind::Gateway)) {
             live.snapshot.catalog = live.catalog().await?;
         }
         let title = format!(
             "{} {namespace}/{name}",
             kind.map_or("IngressController".to_owned(), |it| it.to_string())
         );
-        let subject = live.snapshot.subject(*kind, &namespace, name).with_context(|| match kind {
+        let target = live.snapshot.target(*kind, &namespace, name).with_context(|| match kind {
             None => format!("there is no {title}"),
             Some(FrontendKind::Service) => format!("there is no {title} of type LoadBalancer"),
             Some(_) => format!("there is no {title} with a load balancer of its own; if a Service stands in front of it, explain that"),
         })?;
         // What the cluster knows is worth showing, also where the cloud cannot be reached.
-        let readings = live.read_one(subject.uid()).await.unwrap_or_else(|error| {
+        let readings = live.read_one(target.uid()).await.unwrap_or_else(|error| {
             let failure = Failure {
                 kind: FailureKind::Unreachable,
                 message: format!("its load balancer was not read: {error:#}"),
             };
-            Readings::from_iter(subject.uid().map(|uid| (uid, Reading::Failed(failure))))
+            Readings::from_iter(target.uid().map(|uid| (uid, Reading::Failed(failure))))
         });
-        let explanation = live.snapshot.explain(&subject, &readings);
+        let explanation = live.snapshot.explain(&target, &readings);
         let advice = Advice::about(&explanation);
 
         let mut text = wrapped("", &title) + "\n";

@@ -7,4 +7,3 @@ mod snapshot;
 
 pub use documents::{display_name, read_documents};
 pub use read::{Input, Located};
-pub use snapshot::as_new;

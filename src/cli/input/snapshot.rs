@@ -11,8 +11,9 @@ use lbsteward_core::{
     frontend::{Catalog, Objects},
     plan::{Cluster, GlobalTags},
     platform::Platform,
-    policy::{Header, NamespaceMeta, Policies},
+    policy::{Header, Policies},
     string_map::StringMap,
+    subject::NamespaceMeta,
 };
 
 use super::read::{Input, Located, decode};
@@ -97,9 +98,19 @@ impl Input {
 
     /// Those that name no namespace are put in `namespace`.
     pub fn controllers_in(&self, namespace: &str) -> Vec<IngressController> {
+        let as_applied = |(index, located): (usize, &Located<IngressController>)| {
+            let mut controller = as_new(located.object.clone(), namespace);
+            // Of two that claim one address, the first in the input gets it.
+            (
+                controller.metadata.creation_timestamp,
+                controller.metadata.resource_version,
+            ) = (Some(Timestamp::MAX.into()), Some(index.to_string()));
+            controller
+        };
         self.controllers
             .iter()
-            .map(|it| as_new(it.object.clone(), namespace))
+            .enumerate()
+            .map(as_applied)
             .collect()
     }
 
@@ -182,7 +193,7 @@ fn as_applied<K: Resource + Clone>(input: &[Located<K>], live: &[K]) -> Vec<K> {
 }
 
 /// A manifest that was exported from a cluster has that cluster's marks.
-pub fn as_new<K: Resource>(mut object: K, namespace: &str) -> K {
+fn as_new<K: Resource>(mut object: K, namespace: &str) -> K {
     let metadata = object.meta_mut();
     if metadata.namespace.as_ref().is_none_or(String::is_empty) {
         metadata.namespace = Some(namespace.to_owned());

@@ -1,13 +1,10 @@
-//! The plan for the Ingresses or the Gateway on one load balancer. Their controller treats tags as it does a
-//! Service's, so each is planned as a Service that stands for it.
+//! The plans for the Ingresses or the Gateway on one load balancer.
 //!
-//! ```text
-//! frontend ──> stand_in ──> the plan for someone else's Service ──> group ──> its annotations
-//! ```
+//! Each is first planned by itself, as someone else's Service is. `group` then holds the plans against each other,
+//! and `withheld` keeps out of an annotation what would stop the group.
 
 mod group;
 mod stack;
-mod stand_in;
+mod withheld;
 
-pub use stack::{DirectPlan, plan_stack};
-pub use stand_in::{stand_in, withheld};
+pub use stack::plan_stack;

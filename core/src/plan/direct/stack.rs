@@ -1,208 +1,180 @@
 //! Plans each frontend of a load balancer, and then holds the plans against each other.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
-
-use k8s_openapi::api::core::v1::Service;
-use kube::{ResourceExt, core::DynamicObject};
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     group::{self, Cause, Hold, Member},
-    stand_in::{Withheld, reworded, stand_in, withheld, written_back, written_tags},
+    withheld::{released, withhold},
 };
 use crate::{
-    condition::Reason,
-    frontend::DirectFrontend,
-    ledger::Ledger,
+    condition::{ConditionValue, Reason},
+    frontend::{Frontend, Members, WithheldTag, withheld_tags},
+    ledger::{LEDGER, Ledger},
     plan::{
-        existing::plan_policy_only,
+        dispatch::{identify, plan_frontend},
+        existing,
         input::{Cluster, Observed},
-        output::Plan,
-        write::{Step, Write},
+        output::{Plan, Role},
+        write::Write,
     },
-    platform::{Platform, annotated_tags},
-    policy::Compliance,
-    sync::ExpectedTags,
-    tags::{self, Source},
+    platform::Tagging,
+    policy::Selection,
+    string_map::{StringMap, quoted},
+    subject::Audience,
+    tags,
 };
 
-pub struct DirectPlan {
-    pub frontend: Arc<DirectFrontend>,
-    stack: Vec<Arc<DirectFrontend>>,
-    /// About the Service that stands for it; `None` if it is no business of lbsteward's.
-    pub plan: Option<Plan>,
-    /// The frontend after its write.
-    pub next: DynamicObject,
-    /// The keys that its group keeps out of its annotation.
-    pub withheld: BTreeSet<String>,
-    /// Those of them that only wait for their turn.
-    pub waiting: BTreeSet<String>,
-    /// The keys on which its owner and another's disagree.
-    pub clashes: BTreeSet<String>,
-}
-
-impl DirectPlan {
-    /// What its load balancer should have once `next` is stored.
-    pub fn expected(&self, platform: Platform) -> Option<ExpectedTags> {
-        let plan = self.plan.as_ref()?;
-        let expect = if plan.is_read_only {
-            ExpectedTags::none
-        } else {
-            ExpectedTags::of
-        };
-        expect(plan.active.as_ref()?, platform)?.for_direct(&self.frontend, &self.stack, |key| {
-            self.withheld.contains(key)
-        })
-    }
-}
-
-/// `observe` gives what is known of a frontend and its [`stand_in`], or `None` for one that is not ours to plan.
+/// `observe` gives what is known of a frontend, or `None` for one that is not to be planned.
 pub fn plan_stack(
     cluster: &Cluster,
-    stack: &[Arc<DirectFrontend>],
-    observe: impl Fn(&DirectFrontend, Arc<Service>) -> Option<Observed>,
-) -> Vec<DirectPlan> {
-    let Some(tagging) = &cluster.platform.profile().tagging else {
+    stack: &Members,
+    observe: impl Fn(&Frontend) -> Option<Observed>,
+) -> Vec<(Observed, Plan)> {
+    let frontends: Vec<_> = stack
+        .iter()
+        .map(|it| Frontend::Direct(it.clone(), stack.clone()))
+        .collect();
+    let Some(tagging) = frontends
+        .first()
+        .and_then(|it| cluster.platform.profile().tagging_of(it))
+    else {
         return Vec::new();
     };
-    let services: Vec<_> = stack
+    let ledgers: Vec<Ledger> = frontends
         .iter()
-        .map(|it| Arc::new(stand_in(it, cluster.platform)))
+        .map(|it| Ledger::on(it.meta()).unwrap_or_default())
         .collect();
-    let ledgers = services.iter().flat_map(|it| Ledger::of(it));
-    let ours: BTreeSet<(String, String)> = ledgers.flat_map(|it| tags::values(&it.tags)).collect();
-    let observe = |(frontend, service): (&Arc<DirectFrontend>, &Arc<Service>)| {
-        let mut observed = observe(frontend, service.clone())?;
-        observed.direct = Some(frontend.clone());
-        if frontend.stack.is_group {
-            hide_from_inspection(&mut observed, &ours);
+    let group_ledgers = ledgers.iter().filter(|_| stack[0].stack.is_group);
+    let ours: BTreeSet<(String, String)> = group_ledgers
+        .flat_map(|it| tags::values(&it.tags))
+        .collect();
+    let propose = |live: &Frontend, edits: &StringMap| {
+        let observed = observe(live)?;
+        let identity = identify(live, &observed);
+        let selection = Selection::new(&cluster.policies, &identity);
+        let mut frontend = released(live, &tagging);
+        if !edits.is_empty() {
+            tagging.rewrite(frontend.annotations_mut(), edits, [""; 0]);
         }
-        Some(observed)
+        let plan = existing::propose(cluster, &without(&observed, &ours), &selection, &frontend);
+        Some((observed, plan))
     };
-    let observed: Vec<Option<Observed>> = stack.iter().zip(&services).map(observe).collect();
-    let plans: Vec<Option<Plan>> = observed
+    let mut proposals: Vec<_> = frontends
         .iter()
-        .map(|it| plan_policy_only(cluster, it.as_ref()?))
+        .map(|it| propose(it, &StringMap::new()))
         .collect();
-    let planned: Vec<Service> = plans
+    // A retained tag takes the value that a policy enforces on another member, as if its owner had edited it.
+    let all_tags = proposals
         .iter()
-        .zip(&services)
-        .map(
-            |(plan, live)| match plan.as_ref().and_then(|it| it.writes.first()) {
-                Some(Write::Service(Step::Update { next, .. })) => Service::clone(next),
-                _ => Service::clone(live),
-            },
-        )
+        .flatten()
+        .flat_map(|(_, plan)| &plan.ledger.tags);
+    let enforced = all_tags.filter(|(_, tag)| tag.source.is_enforced() && !tag.retained);
+    let enforced: StringMap = enforced
+        .map(|(key, tag)| (key.to_string(), tag.value.to_string()))
         .collect();
-    let member = |index: usize| {
-        let (mut written, fixed) = (
-            written_tags(&stack[index]),
-            stack[index].stack.fixed_tags.clone(),
-        );
-        let withheld = withheld(&stack[index]);
-        written
-            .extend(direct_tags(&services[index]).filter(|(key, _)| !withheld.contains_key(key)));
-        if observed[index].is_none() {
-            return Member {
-                planned: written.clone(),
-                ours: BTreeSet::new(),
-                written,
-                fixed,
-            };
-        }
-        let ours = Ledger::of(&planned[index])
-            .unwrap_or_default()
-            .tags
-            .keys()
-            .map(ToString::to_string)
-            .collect();
-        Member {
-            planned: annotated_tags(&planned[index], tagging)
-                .into_iter()
-                .chain(direct_tags(&planned[index]))
-                .collect(),
-            ours,
-            written,
-            fixed,
-        }
-    };
-    let members: Vec<Member> = (0..stack.len()).map(member).collect();
-    let mut holds = group::holds(
-        &members,
-        tagging.rules.max_tags - (tagging.provider_tags)(&services[0]),
-    );
-    for (holds, service) in holds.iter_mut().zip(&planned) {
-        // No annotation has these, so they need not take turns, and nothing is left in their place.
-        for (key, _) in direct_tags(service) {
-            if let Some(hold) = holds.remove(&key).filter(|it| it.cause != Cause::Turn) {
-                holds.insert(key, Hold { left: None, ..hold });
-            }
+    for (proposal, live) in proposals.iter_mut().zip(&frontends) {
+        let tags = proposal.iter().flat_map(|(_, plan)| &plan.ledger.tags);
+        let edits = tags.filter_map(|(key, tag)| {
+            let value = enforced
+                .get(key.as_ref())
+                .filter(|it| tag.retained && *it != tag.value.as_ref())?;
+            Some((key.to_string(), value.clone()))
+        });
+        let edits: StringMap = edits.collect();
+        if !edits.is_empty() {
+            *proposal = propose(live, &edits);
         }
     }
-
-    let finish = |(index, (mut plan, holds)): (usize, (Option<Plan>, BTreeMap<String, Hold>))| {
-        let frontend = &stack[index];
-        let withheld = holds.iter().map(|(key, hold)| {
-            (
-                key.clone(),
-                Withheld {
-                    value: members[index].planned[key].clone(),
-                    left: hold.left.clone(),
-                },
-            )
-        });
-        let mut next = DynamicObject::clone(&frontend.object);
-        if observed[index].is_some() {
-            next = written_back(frontend, &planned[index], tagging, &withheld.collect());
-        }
-        if let Some(plan) = &mut plan {
-            report(plan, cluster, stack, &holds, &planned[index]);
-            let Compliance {
-                violations,
-                previewed,
-                ..
-            } = &mut plan.compliance;
-            for violation in violations.iter_mut().flatten().chain(previewed) {
-                violation.message = reworded(&violation.message, frontend, tagging);
-            }
-            for verdict in plan.progress.iter_mut().chain([&mut plan.admitted]) {
-                verdict.message = reworded(&verdict.message, frontend, tagging);
-            }
-        }
-        let waiting = holds
-            .iter()
-            .filter(|(_, it)| it.cause == Cause::Turn)
-            .map(|(key, _)| key.clone())
-            .collect();
-        DirectPlan {
-            frontend: frontend.clone(),
-            stack: stack.to_vec(),
-            plan,
-            next,
-            waiting,
-            clashes: group::clashes(&members[index], &members),
-            withheld: holds.into_keys().collect(),
-        }
+    let writing = |index: usize| {
+        proposals[index]
+            .as_ref()
+            .map(|(_, it)| it)
+            .filter(|it| it.role == Role::Guest)
     };
-    plans
+    let members: Vec<Member> = (0..stack.len())
+        .map(|index| member(&frontends[index], &ledgers[index], writing(index), &tagging))
+        .collect();
+    let holds = group::holds(&members, tagging.rules.max_tags - tagging.provider_tags);
+
+    let finish = |(index, (proposal, holds)): (usize, (Option<(Observed, Plan)>, _))| {
+        let (observed, mut plan) = proposal?;
+        if plan.role == Role::Guest {
+            hold_back(
+                &mut plan,
+                &frontends,
+                index,
+                &members[index],
+                holds,
+                &tagging,
+            );
+        } else {
+            plan.active = Some(frontends[index].clone());
+        }
+        let clashes = group::clashes(&members[index], &members);
+        if !clashes.is_empty() {
+            let message = format!(
+                "another Ingress of group {:?} gives {} another value, which stops the whole group",
+                stack[0].stack.name,
+                quoted(clashes)
+            );
+            plan.subject.add_fault(
+                Audience::NoPolicy,
+                None,
+                ConditionValue::no(Reason::Conflict, message),
+            );
+        }
+        let plan = plan_frontend(cluster, &observed, |_, _| plan);
+        Some((observed, plan))
+    };
+    proposals
         .into_iter()
         .zip(holds)
         .enumerate()
-        .map(finish)
+        .filter_map(finish)
         .collect()
 }
 
-/// The tags that lbsteward writes past the controller. Two values for one of them would replace each other for ever.
-fn direct_tags(service: &Service) -> impl Iterator<Item = (String, String)> + use<> {
-    let ledger = Ledger::of(service).unwrap_or_default();
-    let tags = tags::values(&ledger.tags).into_iter();
-    tags.filter(move |(key, _)| ledger.direct.contains(key))
+/// `plan` is `None` for a member that lbsteward does not write to.
+fn member(live: &Frontend, ledger: &Ledger, plan: Option<&Plan>, tagging: &Tagging) -> Member {
+    let (mut written, withheld) = (
+        tagging.entries(live.annotations()),
+        withheld_tags(live.annotations()),
+    );
+    written.extend(direct_tags(ledger).filter(|(key, _)| !withheld.contains_key(key)));
+    let planned = |plan: &Plan| {
+        let annotated = plan
+            .active
+            .iter()
+            .flat_map(|it| tagging.entries(it.annotations()));
+        annotated
+            .chain(direct_tags(&plan.ledger))
+            .collect::<StringMap>()
+    };
+    Member {
+        planned: plan.map_or_else(|| written.clone(), planned),
+        ours: plan
+            .iter()
+            .flat_map(|it| it.ledger.tags.keys())
+            .map(ToString::to_string)
+            .collect(),
+        written,
+        fixed: live
+            .direct()
+            .map(|it| it.stack.fixed_tags.clone())
+            .unwrap_or_default(),
+    }
+}
+
+/// Returns the tags that lbsteward writes past the controller. Two values for one of them would replace each other for ever.
+fn direct_tags(ledger: &Ledger) -> impl Iterator<Item = (String, String)> {
+    tags::values(&ledger.tags)
+        .into_iter()
+        .filter(|(key, _)| ledger.direct.contains(key))
 }
 
 /// What lbsteward put on the load balancer through another Ingress is no value of an owner's.
-fn hide_from_inspection(observed: &mut Observed, ours: &BTreeSet<(String, String)>) {
+fn without(observed: &Observed, ours: &BTreeSet<(String, String)>) -> Observed {
+    let mut observed = observed.clone();
     for (_, tags) in observed
         .inspections
         .values_mut()
@@ -210,58 +182,94 @@ fn hide_from_inspection(observed: &mut Observed, ours: &BTreeSet<(String, String
     {
         tags.retain(|key, value| !ours.contains(&(key.clone(), value.clone())));
     }
+    observed
 }
 
-/// A default yields in silence. Any other tag that is kept out is reported to its policy.
-fn report(
+/// Keeps the held keys out of the plan of the member at `index`, and reports them to the policies that set them.
+fn hold_back(
     plan: &mut Plan,
-    cluster: &Cluster,
-    stack: &[Arc<DirectFrontend>],
-    holds: &BTreeMap<String, Hold>,
-    planned: &Service,
+    frontends: &[Frontend],
+    index: usize,
+    member: &Member,
+    holds: BTreeMap<String, Hold>,
+    tagging: &Tagging,
 ) {
-    let (ledger, group) = (
-        Ledger::of(planned).unwrap_or_default(),
-        &stack[0].stack.name,
-    );
-    for (key, hold) in holds {
-        let Some(tag) = ledger.tags.get(key.as_str()) else {
-            continue;
-        };
-        let (reason, message) = match &hold.cause {
-            Cause::Turn => (
+    let (live, mut withheld) = (&frontends[index], BTreeMap::new());
+    for (key, Hold { left, cause }) in holds {
+        // No annotation has a direct key, so it need not take turns, and nothing is left in its place.
+        let is_direct = plan.ledger.direct.contains(&key);
+        if !is_direct || cause != Cause::Turn {
+            report(plan, frontends, &key, &cause);
+            let (value, left) = (member.planned[&key].clone(), left.filter(|_| !is_direct));
+            withheld.insert(key, WithheldTag { value, left });
+        }
+    }
+    for (key, value) in &member.fixed {
+        if plan
+            .ledger
+            .tags
+            .get(key.as_str())
+            .is_some_and(|it| it.value.as_ref() != value)
+        {
+            let message = format!(
+                "the IngressClassParams give tag {key:?} the value {value:?}, and beat the annotation; drop the tag in one of the two places"
+            );
+            plan.subject.add_fault(
+                Audience::Source,
+                Some(key),
+                ConditionValue::no(Reason::Contested, message),
+            );
+        }
+    }
+    // The plan was made from the Ingress as released, so it may differ from the live one and yet have no write.
+    let mut next = match (plan.writes.pop(), &plan.active) {
+        (Some(write), _) => write.metadata().clone(),
+        (None, Some(planned)) if live.annotations().contains_key(LEDGER) => planned.meta().clone(),
+        (None, _) => released(live, tagging).meta().clone(),
+    };
+    withhold(next.annotations.get_or_insert_default(), tagging, &withheld);
+    plan.writes.extend(Write::of_metadata(live, &next));
+    if let Some(planned) = &mut plan.active {
+        withhold(planned.annotations_mut(), tagging, &withheld);
+    }
+}
+
+fn report(plan: &mut Plan, frontends: &[Frontend], key: &str, cause: &Cause) {
+    let (Some(tag), Some(declared)) = (plan.ledger.tags.get(key), &mut plan.subject.declared)
+    else {
+        return;
+    };
+    let group = frontends[0].direct().map_or("", |it| &it.stack.name);
+    let verdict = match cause {
+        Cause::Turn => {
+            plan.subject.cloud.waiting.insert(key.to_owned());
+            ConditionValue::unknown(
                 Reason::Pending,
                 format!("tag {key:?} waits for the other Ingresses of group {group:?}"),
-            ),
-            Cause::Full => (
-                Reason::TooManyTags,
-                format!(
-                    "the load balancer of group {group:?} has no room for tag {key:?}; drop some of its tags"
-                ),
-            ),
-            Cause::Conflict(..) if tag.source.is_default() || tag.retained => continue,
-            Cause::Conflict(index, value) => {
-                let other = &stack[*index].object;
-                (
-                    Reason::PolicyConflict,
-                    format!(
-                        "tag {key:?} is not set to {:?}: Ingress {}/{} gives it {value:?} on the load balancer of group {group:?}, \
-                     and two values would stop the whole group; give them one value, or split the group",
-                        tag.value.as_ref(),
-                        other.namespace().unwrap_or_default(),
-                        other.name_any()
-                    ),
-                )
+            )
+        }
+        Cause::Full => {
+            declared.tags.remove(key);
+            let message = format!(
+                "the load balancer of group {group:?} has no room for tag {key:?}; drop some of its tags"
+            );
+            ConditionValue::no(Reason::TooManyTags, message)
+        }
+        Cause::Conflict(index, value) => {
+            declared.tags.insert(key.to_owned(), value.clone());
+            // A default yields in silence.
+            if tag.source.is_default() || tag.retained {
+                return;
             }
-        };
-        let source = cluster
-            .policies
-            .tags
-            .iter()
-            .find(|it| Source::of_policy(it.name()).contains(&tag.source));
-        plan.compliance
-            .violations
-            .get_or_insert_default()
-            .extend(source.map(|it| it.header.violation(reason, key, message)));
-    }
+            let message = format!(
+                "tag {key:?} is not set to {:?}: Ingress {}/{} gives it {value:?} on the load balancer of group {group:?}, \
+                 and two values would stop the whole group; give them one value, or split the group",
+                tag.value.as_ref(),
+                frontends[*index].namespace(),
+                frontends[*index].name()
+            );
+            ConditionValue::no(Reason::PolicyConflict, message)
+        }
+    };
+    plan.subject.add_fault(Audience::Source, Some(key), verdict);
 }

@@ -1,173 +1,172 @@
-//! Lays lbsteward's additions over someone else's Service.
+//! Lays lbsteward's additions over someone else's Service or Ingress.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::Service;
-use kube::ResourceExt;
+use kube::core::ObjectMeta;
 
 use super::{metadata, tags};
 use crate::{
-    api::Scope,
+    api::{FrontendKind, Scope},
     condition::{ConditionValue, Reason},
-    frontend::service::address,
+    frontend::Frontend,
     ledger::{LEDGER, Ledger},
     plan::{
         input::{Cluster, Observed},
-        output::Plan,
+        output::{Plan, Role},
         tagging,
+        write::Write,
     },
-    platform::{Platform, openshift},
-    policy::{Rules, Violation, dropped_keys},
+    platform::{Platform, Tagging, openshift},
+    policy::{Selection, dropped_keys},
     string_map::{StringMap, quoted},
+    subject::{Audience, Declared},
     sync,
     tags::{Source, Tags},
 };
 
-/// What is to be added to the Service.
+/// What is to be added to the object.
+#[derive(Default)]
 pub struct Additions {
     /// `None` leaves the annotations and labels that lbsteward added as they are.
-    pub metadata: Option<Service>,
+    pub metadata: Option<ObjectMeta>,
     pub layers: Vec<(Source, Tags)>,
     /// The annotations of the IngressController, if there is one.
     pub controller_annotations: StringMap,
-    pub denied: Vec<Violation>,
+    /// Becomes [`Declared::annotations`].
+    pub users_annotations: Vec<(String, bool)>,
     pub warnings: Vec<ConditionValue>,
 }
 
 pub fn open(
-    service: &Service,
+    live: &Frontend,
     platform: Platform,
     observed: &Observed,
 ) -> Result<Ledger, ConditionValue> {
-    let mut service = service.clone();
-    observed.reverts.restore_ledger(&mut service);
-    Ledger::for_platform(&service, platform)
+    let mut frontend = live.clone();
+    observed.reverts.restore_ledger(&mut frontend);
+    let mut ledger = Ledger::for_platform(frontend.meta(), platform)?;
+    // Before 0.3.0, an Ingress's ledger knew its tags annotation by the name that it has on a Service.
+    let (profile, yielded) = (platform.profile(), &mut ledger.existing.yielded);
+    if profile
+        .tagging
+        .is_some_and(|it| yielded.remove(it.annotation))
+    {
+        yielded.extend(profile.tagging_of(live).map(|it| it.annotation.to_owned()));
+    }
+    Ok(ledger)
 }
 
 pub fn add(
     cluster: &Cluster,
     observed: &Observed,
-    rules: &Rules,
-    live: &Arc<Service>,
+    selection: &Selection,
+    live: &Frontend,
     mut ledger: Ledger,
     additions: Additions,
 ) -> Plan {
-    let tagging = cluster.platform.profile().tagging.as_ref();
+    let profile = cluster.platform.profile();
+    let tagging = profile.tagging_of(live);
     let annotation = tagging
         .filter(|it| it.is_annotation_safe)
         .map(|it| it.annotation);
-    let mut next = Service::clone(live);
+    let mut next = live.clone();
     let (mut contested, none) = (&observed.reverts.contested, BTreeSet::new());
-    let is_retry = next.annotations_mut().remove(metadata::RETRY).is_some();
-    if is_retry {
+    if next.annotations_mut().remove(metadata::RETRY).is_some() {
         ledger.existing.yielded.clear();
         contested = &none;
     }
-    if let Some(report) = observed.reports.get(&live.name_any()) {
-        sync::follow_up(&mut next, &mut ledger, report, observed.now);
+    if let Some(report) = observed.reports.get(live.name()) {
+        sync::follow_up(next.annotations_mut(), &mut ledger, report, observed.now);
     }
-    let is_routers = openshift::is_router_service(live);
-    // Only once ours are out of it: whatever stays there counts as the owner's from then on.
-    let is_reverted = tagging.is_some_and(|it| metadata::lacks_ours(live, it, &ledger));
+    let is_routers = live.service().is_some_and(openshift::is_router_service);
+    // The annotation is yielded only once our tags are out of it, as whatever stays there counts as the owner's.
+    let is_reverted =
+        tagging.is_some_and(|it| metadata::lacks_ours(live.annotations(), &it, &ledger));
     let yields_tags = |key: &&str| is_routers || (contested.contains(*key) && is_reverted);
     ledger
         .existing
         .yielded
         .extend(annotation.filter(yields_tags).map(str::to_owned));
 
-    tagging::heed_provisioning_error(live, tagging, observed, &mut ledger);
+    tagging::heed_provisioning_error(live.name(), tagging.as_ref(), observed, &mut ledger);
+    let dropped = dropped_keys([&additions.controller_annotations, live.annotations()]);
     let tagged = tags::write(
-        cluster,
+        tagging.as_ref(),
         observed,
-        rules,
+        selection,
         &mut next,
         &mut ledger,
         additions.layers,
-        &dropped_keys([&additions.controller_annotations, live.annotations()]),
+        &dropped,
     );
-    ledger.existing.uncovered = additions.metadata.is_none() && rules.matching.is_empty();
+    ledger.existing.uncovered = additions.metadata.is_none() && selection.writing.is_empty();
     let reverted = additions.metadata.map(|wanted| {
-        metadata::write_metadata(&mut next, &mut ledger, &wanted, contested, annotation)
+        metadata::write_metadata(next.meta_mut(), &mut ledger, &wanted, contested, annotation)
     });
 
     let mut plan = Plan::accepted();
-    plan.is_existing = true;
-    plan.is_retry = is_retry;
+    plan.role = Role::Guest;
     plan.warn(&[additions.warnings, tagged.warnings].concat());
     plan.admitted = tagged.refusal.unwrap_or(plan.admitted);
-    let mut violations = [tagged.violations, additions.denied].concat();
     let delivery = progress(
-        cluster.platform,
+        live.kind(),
+        tagging,
         &ledger,
         is_routers,
         &reverted.unwrap_or_default(),
     );
-    if annotation.is_some_and(|key| ledger.existing.yielded.contains(key))
+    let is_undelivered = annotation.is_some_and(|key| ledger.existing.yielded.contains(key))
         && !delivery.is_true()
-        && !ledger.tags.is_empty()
+        && !ledger.tags.is_empty();
+    let waiting = tags::waiting(&tagged.taking.waiting);
+    for fault in tagged
+        .impossible
+        .iter()
+        .chain(&waiting)
+        .chain(is_undelivered.then_some(&delivery))
     {
-        violations.extend(rules.report(delivery.reason, &delivery.message));
+        plan.subject
+            .add_fault(Audience::Writers, None, fault.clone());
     }
-    plan.compliance.violations = Some(violations);
-    plan.progress =
-        (tagged.impossible.or(tags::waiting(&tagged.taking.waiting))).or(Some(delivery));
+    plan.subject.declared = Some(Declared {
+        annotations: additions.users_annotations,
+        ..tagged.declared
+    });
+    plan.subject.cloud.waiting = tagged.taking.waiting;
+    plan.progress = tagged.impossible.or(waiting).or(Some(delivery));
     plan.interests = tagged.taking.interests;
-    judge_scope(cluster.platform, observed, rules, live, &mut plan);
+    // A Service with no annotation makes no statement: the AWS Load Balancer Controller then builds an internal one.
+    plan.scope = live
+        .service()
+        .and_then(|it| profile.why_public(it))
+        .map(|_| Scope::Internal);
+
     ledger.platform = Some(cluster.platform);
-    let is_spent = ledger.is_spent();
-    let mut planned = next.clone();
-    ledger.store(&mut planned);
-    if is_spent {
+    ledger.store(next.annotations_mut());
+    plan.active = Some(next.clone());
+    if ledger.is_spent() {
         next.annotations_mut().remove(LEDGER);
-    } else {
-        ledger.store(&mut next);
     }
-    metadata::leave_bookkeeping(&mut next, live, contested);
-    plan.update(live, &next);
-    plan.kept.push(live.name_any());
-    plan.active = Some(planned);
+    metadata::leave_bookkeeping(next.annotations_mut(), live.annotations(), contested);
+    plan.writes.extend(Write::of_metadata(live, next.meta()));
+    plan.reassertions = metadata::reassertions(live.meta(), next.meta(), tagging, &ledger);
+    plan.kept.push(live.name().to_owned());
+    plan.ledger = ledger;
     plan
 }
 
-/// No annotation is no statement: the AWS Load Balancer Controller then builds an internal one.
-fn judge_scope(
-    platform: Platform,
-    observed: &Observed,
-    rules: &Rules,
-    service: &Service,
-    plan: &mut Plan,
-) {
-    let Some(cause) = platform.profile().why_public(service) else {
-        return;
-    };
-    plan.scope = Some(Scope::Internal);
-    let read = observed
-        .balancers
-        .get(&service.name_any())
-        .map(|it| it.scope);
-    if address(service).is_some()
-        && read.or(platform.profile().scope(service)) == Some(Scope::External)
-    {
-        let violations = plan.compliance.violations.get_or_insert_default();
-        violations.extend(rules.report(Reason::ScopeMismatch, &cause));
-        plan.progress = Some(ConditionValue::no(Reason::ScopeMismatch, cause));
-    }
-}
-
 fn progress(
-    platform: Platform,
+    kind: FrontendKind,
+    tagging: Option<Tagging>,
     ledger: &Ledger,
     is_routers: bool,
     reverted: &StringMap,
 ) -> ConditionValue {
-    let profile = platform.profile();
-    let yielded = profile
-        .tagging
-        .as_ref()
+    let has_api = tagging.is_some_and(|it| it.has_api);
+    let yielded = tagging
         .map(|t| t.annotation)
         .filter(|&key| ledger.existing.yielded.contains(key));
-    let undeliverable = yielded.filter(|_| !profile.has_tag_api() && !is_routers);
+    let undeliverable = yielded.filter(|_| !has_api && !is_routers);
     let lost: Vec<&str> = reverted
         .keys()
         .map(String::as_str)
@@ -176,21 +175,21 @@ fn progress(
     if !lost.is_empty() {
         let keys = quoted(lost);
         let message = format!(
-            "the Service's owner keeps reverting {keys}, so lbsteward has stopped writing that; set it through the owner, or stop the reverts and annotate it {}=now",
+            "the {kind}'s owner keeps reverting {keys}, so lbsteward has stopped writing that; set it through the owner, or stop the reverts and annotate it {}=now",
             metadata::RETRY
         );
         return ConditionValue::no(Reason::Contested, message);
     }
-    match yielded.filter(|_| profile.has_tag_api()) {
+    match yielded.filter(|_| has_api) {
         None => ConditionValue::yes(
             Reason::AsDeclared,
-            "the Service has what lbsteward adds to it",
+            format!("the {kind} has what lbsteward adds to it"),
         ),
         Some(key) => {
             let why = if is_routers {
-                "OpenShift's ingress operator manages"
+                "OpenShift's ingress operator manages".to_owned()
             } else {
-                "the Service's owner keeps reverting"
+                format!("the {kind}'s owner keeps reverting")
             };
             ConditionValue::yes(
                 Reason::DirectTagging,

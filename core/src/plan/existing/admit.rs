@@ -24,7 +24,7 @@ pub fn admit(
     let PlanInput {
         controller,
         cluster,
-        rules,
+        selection,
         ..
     } = input;
     let (spec, profile) = (&controller.spec, cluster.platform.profile());
@@ -76,13 +76,13 @@ pub fn admit(
     let mut metadata = Service::default();
     (metadata.metadata.annotations, metadata.metadata.labels) = (Some(annotations), Some(labels));
     let denied = withhold_denied(
-        rules,
+        selection,
         profile,
         &mut metadata,
         service.unwrap_or(&Service::default()),
         ledger,
     );
-    let layers = tagging::layers(&mut metadata, &spec.tags, &denied, cluster, ledger)?;
+    let layers = tagging::layers(&mut metadata, &spec.tags, &denied, cluster, &ledger.tags)?;
     let mut warnings = Vec::new();
     if let Some(service) = service {
         warnings = check_beside_openshift(service, &metadata)?;
@@ -109,10 +109,10 @@ pub fn admit(
         }
     }
     Ok(Additions {
-        metadata: Some(metadata),
+        metadata: Some(metadata.metadata),
         layers,
         controller_annotations: controller.annotations().clone(),
-        denied,
+        users_annotations: denied,
         warnings,
     })
 }

@@ -1,15 +1,14 @@
-//! Writing annotations and labels that the Service's owner writes too. What lbsteward overrides is
+//! Writing annotations and labels that the object's owner writes too. What lbsteward overrides is
 //! kept in the ledger, and put back when lbsteward lets go.
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::api::core::v1::Service;
-use kube::ResourceExt;
+use kube::core::ObjectMeta;
 
 use crate::{
     ledger::{LEDGER, Ledger},
     plan::tagging,
-    platform::{self, Platform, Tagging},
+    platform::Tagging,
     string_map::{Diff, StringMap, overlay_restorable},
     sync::NUDGE,
     tags::{self, ResolvedTags, annotation},
@@ -22,8 +21,8 @@ pub const RETRY: &str = "lbsteward.io/retry";
 const LABEL: &str = "label:";
 
 /// The tags that the owner asks for in the annotation, those that ours now hide included.
-pub fn owners_tags(service: &Service, tagging: &Tagging, ledger: &Ledger) -> StringMap {
-    let entries = platform::annotated_tags(service, tagging);
+pub fn owners_tags(annotations: &StringMap, tagging: &Tagging, ledger: &Ledger) -> StringMap {
+    let entries = tagging.entries(annotations);
     if ledger.existing.yielded.contains(tagging.annotation) {
         return entries;
     }
@@ -43,15 +42,15 @@ pub fn owners_tags(service: &Service, tagging: &Tagging, ledger: &Ledger) -> Str
     theirs
 }
 
-pub fn lacks_ours(service: &Service, tagging: &Tagging, ledger: &Ledger) -> bool {
-    let entries = platform::annotated_tags(service, tagging);
-    let ours = tagging::carried(service, tagging, ledger);
+pub fn lacks_ours(annotations: &StringMap, tagging: &Tagging, ledger: &Ledger) -> bool {
+    let entries = tagging.entries(annotations);
+    let ours = tagging::carried(tagging, ledger);
     ours.iter()
         .any(|(key, value)| entries.get(key) != Some(value))
 }
 
 pub fn write_tags(
-    service: &mut Service,
+    annotations: &mut StringMap,
     tagging: Option<&Tagging>,
     ledger: &mut Ledger,
     theirs: StringMap,
@@ -81,37 +80,35 @@ pub fn write_tags(
     }
 
     if was_untouched {
-        let text = service.annotations().get(tagging.annotation);
+        let text = annotations.get(tagging.annotation);
         let is_spelt_otherwise =
             |text: &&String| text.is_empty() || **text != annotation::format(&theirs);
         ledger.existing.annotation_text = text.filter(is_spelt_otherwise).cloned();
     }
     let mut entries = theirs;
     entries.retain(|key, _| !ledger.tags.contains_key(key.as_str()));
-    entries.extend(tagging::carried(service, tagging, ledger));
-    let all = platform::annotated_tags(service, tagging).into_keys();
-    tagging::rewrite(service, tagging, &entries, all);
+    entries.extend(tagging::carried(tagging, ledger));
+    let all = tagging.entries(annotations).into_keys();
+    tagging.rewrite(annotations, &entries, all);
     if let Some(text) = ledger
         .existing
         .annotation_text
         .take_if(|_| ledger.tags.is_empty())
-        && (tagging.spacing)(service).parse(&text) == entries
+        && tagging.spacing.parse(&text) == entries
     {
-        service
-            .annotations_mut()
-            .insert(tagging.annotation.to_owned(), text);
+        annotations.insert(tagging.annotation.to_owned(), text);
     }
 }
 
 /// Returns the annotations and labels that are left to the owner, who keeps reverting them.
 pub fn write_metadata(
-    service: &mut Service,
+    object: &mut ObjectMeta,
     ledger: &mut Ledger,
-    wanted: &Service,
+    wanted: &ObjectMeta,
     contested: &BTreeSet<String>,
     tags_annotation: Option<&str>,
 ) -> StringMap {
-    let (mut wanted, mut live) = (joined(wanted), joined(service));
+    let (mut wanted, mut live) = (joined(wanted), joined(object));
     ledger
         .existing
         .yielded
@@ -148,56 +145,55 @@ pub fn write_metadata(
         annotations.into_keys().collect(),
         labels.into_keys().collect(),
     );
-    (*service.annotations_mut(), *service.labels_mut()) = split(live);
+    let (annotations, labels) = split(live);
+    (object.annotations, object.labels) = (Some(annotations), Some(labels));
     differing
         .into_iter()
         .filter(|(key, _)| ledger.existing.yielded.contains(key))
         .collect()
 }
 
-/// Leaves lbsteward's own annotations off a Service whose owner wipes them.
-pub fn leave_bookkeeping(next: &mut Service, live: &Service, contested: &BTreeSet<String>) {
+/// Leaves lbsteward's own annotations off an object whose owner wipes them.
+pub fn leave_bookkeeping(next: &mut StringMap, live: &StringMap, contested: &BTreeSet<String>) {
     for key in [LEDGER, NUDGE] {
-        if contested.contains(key) && !live.annotations().contains_key(key) {
-            next.annotations_mut().remove(key);
+        if contested.contains(key) && !live.contains_key(key) {
+            next.remove(key);
         }
     }
-    // An empty map is stored as none, and would look like a change for ever.
-    next.metadata
-        .annotations
-        .take_if(|annotations| annotations.is_empty());
-    next.metadata.labels.take_if(|labels| labels.is_empty());
 }
 
-/// The keys that an update sets, each with what makes two writes of it the same write.
-pub fn reassertions(platform: Platform, live: &Service, next: &Service) -> StringMap {
-    let mut set = Diff::between(&joined(live), &joined(next), [""; 0]).set;
+/// Returns the keys that an update sets, each with what makes two writes of it the same write.
+pub fn reassertions(
+    live: &ObjectMeta,
+    next: &ObjectMeta,
+    tagging: Option<Tagging>,
+    ledger: &Ledger,
+) -> StringMap {
+    let live = joined(live);
+    let mut set = Diff::between(&live, &joined(next), [""; 0]).set;
     for key in [LEDGER, NUDGE] {
         // Their values move on by themselves; only their loss is someone else's doing.
-        if set.remove(key).is_some() && !live.annotations().contains_key(key) {
+        if set.remove(key).is_some() && !live.contains_key(key) {
             set.insert(key.to_owned(), String::new());
         }
     }
-    let tagging = platform.profile().tagging.as_ref();
-    if let Some(text) = tagging.and_then(|tagging| set.get_mut(tagging.annotation))
-        && let Some(ledger) = Ledger::of(next)
-            .ok()
-            .filter(|ledger| !ledger.tags.is_empty())
+    if let Some(text) = tagging
+        .and_then(|it| set.get_mut(it.annotation))
+        .filter(|_| !ledger.tags.is_empty())
     {
         *text = annotation::format(&tags::values(&ledger.tags));
     }
     set
 }
 
-fn joined(service: &Service) -> StringMap {
-    let labels = service
-        .labels()
-        .iter()
-        .map(|(key, value)| (format!("{LABEL}{key}"), value.clone()));
-    service
-        .annotations()
+fn joined(object: &ObjectMeta) -> StringMap {
+    let labels = object.labels.iter().flatten();
+    let labels = labels.map(|(key, value)| (format!("{LABEL}{key}"), value.clone()));
+    object
+        .annotations
         .clone()
         .into_iter()
+        .flatten()
         .chain(labels)
         .collect()
 }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     condition::{ConditionValue, Reason},
-    frontend::service::is_live_load_balancer,
+    frontend::{Frontend, service::is_live_load_balancer},
     ledger::Ledger,
     plan::{input::PlanInput, output::Plan, tagging},
     string_map::StringMap,
@@ -23,13 +23,19 @@ pub fn plan(input: PlanInput, name: &str) -> Plan {
         controller,
         cluster,
         observed,
-        rules,
+        selection,
     } = input;
     let mut services = observed.services.iter();
     let service =
         services.find(|service| service.name_any() == name && is_live_load_balancer(service));
     let ledger = match service
-        .map(|service| open(service, cluster.platform, observed))
+        .map(|service| {
+            open(
+                &Frontend::Service(service.clone()),
+                cluster.platform,
+                observed,
+            )
+        })
         .transpose()
     {
         Ok(ledger) => ledger.unwrap_or_default(),
@@ -44,7 +50,14 @@ pub fn plan(input: PlanInput, name: &str) -> Plan {
             let mut ledger = ledger;
             ledger.existing.named_by = owner;
             ledger.take_inherited_back();
-            let mut plan = add(cluster, observed, rules, service, ledger.clone(), additions);
+            let mut plan = add(
+                cluster,
+                observed,
+                selection,
+                &Frontend::Service(service.clone()),
+                ledger.clone(),
+                additions,
+            );
             if !plan.admitted.is_true() {
                 return refused(input, service, ledger, plan.admitted);
             }
@@ -78,18 +91,25 @@ fn refused(
 ) -> Plan {
     let (mut next, admitted) = (Service::clone(live), tagging::last_admitted(input, &ledger));
     if admitted != ledger.tags {
-        let tagging = input.cluster.platform.profile().tagging.as_ref();
+        let tagging = input.cluster.platform.profile().service_tagging(live);
         let theirs = tagging.map_or(StringMap::new(), |it| {
-            metadata::owners_tags(live, it, &ledger)
+            metadata::owners_tags(live.annotations(), &it, &ledger)
         });
         let relied_on = ledger.existing.relied_on.clone();
-        metadata::write_tags(&mut next, tagging, &mut ledger, theirs, admitted, relied_on);
-        ledger.store(&mut next);
+        metadata::write_tags(
+            next.annotations_mut(),
+            tagging.as_ref(),
+            &mut ledger,
+            theirs,
+            admitted,
+            relied_on,
+        );
+        ledger.store(next.annotations_mut());
     }
     let mut plan = Plan::new(refusal);
     if ledger.platform.is_some() {
         plan.kept.push(next.name_any());
-        plan.active = Some(next.clone());
+        plan.active = Some(next.clone().into());
     }
     plan.update(live, &next);
     plan

@@ -31,7 +31,7 @@ pub fn report(input: PlanInput, plan: &mut Plan) {
         ),
         None if matches!(observed.neighbour, OpenShiftObject::Unserved) => (None, None),
         None => (
-            plan.active.as_ref().and_then(|it| of_selected(input, it)),
+            plan.service().and_then(|it| of_selected(input, it)),
             Some(LOOK_AGAIN),
         ),
     };

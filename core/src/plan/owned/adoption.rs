@@ -10,7 +10,13 @@ use crate::{
     condition::{ConditionValue, Reason},
     frontend::service,
     ownership,
-    plan::{existing, input::PlanInput, last_admitted::LastAdmitted, openshift::dns, output::Plan},
+    plan::{
+        existing,
+        input::PlanInput,
+        last_admitted::LastAdmitted,
+        openshift::dns,
+        output::{Plan, Role},
+    },
     platform::Profile,
     string_map::quoted,
     sync::Interest,
@@ -183,9 +189,9 @@ pub fn owners_tags(
             stored.name()
         );
         return Err(Box::new(Plan {
-            active: Some(Service::clone(live)),
+            active: Some(Service::clone(live).into()),
             kept: vec![stored.name()],
-            is_read_only: true,
+            role: Role::Reader,
             interests: keys
                 .iter()
                 .map(|&key| (key.to_owned(), Interest::Watching))
@@ -199,9 +205,9 @@ pub fn owners_tags(
     values.retain(|key, _| !stored.ledger.tags.contains_key(key.as_str()));
     values.extend(
         profile
-            .tagging
+            .service_tagging(live)
             .iter()
-            .flat_map(|it| existing::owners_tags(live, it, &stored.ledger)),
+            .flat_map(|it| existing::owners_tags(live.annotations(), it, &stored.ledger)),
     );
     let kept = keys.iter().filter_map(|&key| Some((key, values.get(key)?)));
     let kept = kept

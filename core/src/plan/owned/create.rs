@@ -27,8 +27,8 @@ use crate::{
         write::{Step, Write},
     },
     platform,
-    policy::Violation,
-    tags::{self, ResolvedTags},
+    subject::Declared,
+    tags::ResolvedTags,
 };
 
 impl Planner<'_> {
@@ -63,13 +63,16 @@ impl Planner<'_> {
             {
                 self.restored(name, last, &wanted.tags)
             }
-            (Some(wanted), _) => (self.awaited_approval(wanted, plan))
-                .or_else(|| self.creation_blocker(&wanted.violations))
-                .map_or_else(|| Ok(self.new_service(name, wanted, Role::Serving)), Err),
+            (Some(wanted), _) => {
+                let new = self.new_service(name, wanted, Role::Serving);
+                let blocker = self.awaited_approval(wanted, plan);
+                blocker
+                    .or_else(|| self.creation_blocker(&wanted.declared, &new))
+                    .map_or(Ok(new), Err)
+            }
             (None, Some(last)) if last.was_admitted() => self.restored(name, last, &last.tags),
             (None, _) => return Ok(()),
         };
-        let service = service.and_then(|it| self.exposure_blocker(&it).map_or(Ok(it), Err));
         match service {
             Err(no_service_reason) => plan.no_service_reason = Some(no_service_reason),
             Ok(service) => {
@@ -80,7 +83,7 @@ impl Planner<'_> {
                 plan.writes
                     .push(Write::Service(Step::Create(Box::new(service.clone()))));
                 plan.last_admitted = LastAdmitted::from_service(&service, None);
-                plan.active = Some(service);
+                plan.active = Some(service.into());
             }
         }
         Ok(())
@@ -97,7 +100,7 @@ impl Planner<'_> {
             ));
         }
         plan.no_service_reason = Some(ConditionValue::no(Reason::Pending, message));
-        plan.active = Some(Service::clone(old));
+        plan.active = Some(Service::clone(old).into());
     }
 
     /// After `existingService`, a Service of our own is a second load balancer before the same routers.
@@ -137,26 +140,25 @@ impl Planner<'_> {
     }
 
     /// Why no new Service may be created now.
-    pub(super) fn creation_blocker(&self, violations: &[Violation]) -> Option<ConditionValue> {
+    pub(super) fn creation_blocker(
+        &self,
+        declared: &Declared,
+        new: &Service,
+    ) -> Option<ConditionValue> {
         if let GlobalTags::Unreadable(cause) = &self.input.cluster.global_tags {
             let message = format!("no Service is created until its global tags are known: {cause}");
             return Some(ConditionValue::no(Reason::Pending, message));
         }
-        let blocker = violations.iter().find(|it| it.blocks).map(|it| &it.message);
-        let cause = blocker.or(self.objection.as_ref().map(|it| &it.message))?;
+        let blocker = self.input.blocker(
+            Some(declared.clone()),
+            self.input.proposed_scope(new.clone()),
+        );
+        let cause = (blocker.map(|it| it.sentence()))
+            .or_else(|| Some(self.objection.as_ref()?.message.clone()))?;
         Some(ConditionValue::no(
             Reason::ServiceNotFound,
             format!("no Service is created: {cause}"),
         ))
-    }
-
-    pub(super) fn exposure_blocker(&self, new: &Service) -> Option<ConditionValue> {
-        let violations = self.input.judge_exposure(new, None);
-        let message = format!(
-            "no Service is created: {}",
-            violations.iter().find(|it| it.blocks)?.message
-        );
-        Some(ConditionValue::no(Reason::ServiceNotFound, message))
     }
 
     /// The Service as it was last admitted.
@@ -195,17 +197,8 @@ impl Planner<'_> {
                 && (declared.is_some_and(|it| it.annotations.contains_key(*key))
                     || self.profile.bears_on_exposure(key))
         };
-        let mut violations = self
-            .input
-            .rules
-            .denied(template.annotations().keys().filter(is_users));
-        violations
-            .iter_mut()
-            .for_each(|denial| denial.blocks = true);
-        violations.extend(self.input.rules.unmet(&tags::values(tags)));
-        if let Some(creation_blocker) = self.creation_blocker(&violations) {
-            return Err(creation_blocker);
-        }
+        let users = template.annotations().keys().filter(is_users);
+        let declared = Declared::complete(tags, users.map(|key| (key.clone(), true)).collect());
         if last.stays_internal {
             scope = Scope::Internal;
             let was = template.clone();
@@ -217,7 +210,8 @@ impl Planner<'_> {
             adopted_tags: last.adopted_tags.clone(),
             ..Ledger::default()
         };
-        Ok(self.born(name, ledger, template, scope, tags, Role::Serving))
+        let new = self.born(name, ledger, template, scope, tags, Role::Serving);
+        self.creation_blocker(&declared, &new).map_or(Ok(new), Err)
     }
 
     pub(super) fn new_service(&self, name: String, wanted: &Wanted, role: Role) -> Service {

@@ -20,7 +20,7 @@ use crate::{
         input::PlanInput,
         last_admitted::LastAdmitted,
         openshift::{defaults, dns, shard},
-        output::Plan,
+        output::{Plan, Role},
     },
 };
 
@@ -38,8 +38,10 @@ fn adopt(input: PlanInput, name: &str) -> Result<Plan, ConditionValue> {
     // Unjudged, `PolicyCompliant` would hide from `Ready` what the adoption waits for.
     let judged = |mut plan: Plan, stored: Option<&StoredService>| {
         plan.scope = Some(wanted.scope);
-        plan.compliance.violations = Some(wanted.violations.clone());
-        plan.compliance.exposure = objections::to_exposure(input, &wanted, stored);
+        plan.subject.declared = Some(wanted.declared.clone());
+        plan.subject
+            .scopes
+            .extend(objections::asked_scope(input, &wanted, stored));
         plan
     };
     let Some(mut stored) = stored else {
@@ -88,16 +90,17 @@ fn admitted(input: PlanInput, services: &Services) -> Result<Plan, ConditionValu
     }
     let mut plan = Plan::accepted();
     plan.scope = Some(wanted.scope);
-    plan.compliance.violations = Some(wanted.violations.clone());
+    plan.subject.declared = Some(wanted.declared.clone());
     let mut objections = objections::find(input, &wanted, serving);
     objections.tolerated.extend(wanted.warnings.clone());
-    plan.compliance.exposure = objections::to_exposure(input, &wanted, serving);
-    if serving.is_some() {
-        let blocking = plan.compliance.exposure.iter().filter(|it| it.blocks);
-        objections
-            .new
-            .extend(blocking.map(|it| ConditionValue::no(it.reason, &it.message)));
-    }
+    let asked = objections::asked_scope(input, &wanted, serving);
+    plan.subject.scopes.extend(asked.clone());
+    let blocker = asked
+        .filter(|_| serving.is_some())
+        .and_then(|it| input.blocker(None, it));
+    objections
+        .new
+        .extend(blocker.map(|it| ConditionValue::no(it.reason, it.sentence())));
     let intent = match (objections.new.first(), serving) {
         (None, _) => Intent::Follow(wanted),
         (Some(objection), None) => return Err(objection.clone()),
@@ -154,7 +157,7 @@ fn untouched(input: PlanInput, refusal: ConditionValue) -> Plan {
     let reported = input.controller.reported_service();
     let active =
         staying().min_by_key(|it| (it.metadata.name.as_deref() != reported, is_retired(it)));
-    plan.active = active.map(|service| Service::clone(service));
+    plan.active = active.map(|service| Service::clone(service).into());
     plan.kept = staying().map(|service| service.name_any()).collect();
     plan.last_admitted = LastAdmitted::of(input.controller);
     plan
@@ -168,7 +171,11 @@ fn changes_shard(controller: &IngressController, serving: &StoredService) -> boo
 
 impl Planner<'_> {
     fn complete(&self, mut plan: Plan) -> Result<Plan, ConditionValue> {
-        plan.may_own = self.may_own;
+        plan.role = if self.may_own {
+            Role::Owner
+        } else {
+            Role::Claimant
+        };
         plan.last_admitted = LastAdmitted::of(self.input.controller);
         plan.kept = self
             .services

@@ -23,8 +23,9 @@ use crate::{
         tagging,
     },
     platform::{Draft, Platform, Unmet, openshift::LOCAL_WITH_FALLBACK, spelling},
-    policy::{Violation, dropped_keys},
-    tags::{self, ResolvedTags, Source, Tags},
+    policy::dropped_keys,
+    subject::Declared,
+    tags::{ResolvedTags, Source, Tags},
 };
 
 /// An admitted spec.
@@ -35,7 +36,8 @@ pub struct Wanted {
     pub tags: ResolvedTags,
     pub scope: Scope,
     pub scope_basis: Basis,
-    pub violations: Vec<Violation>,
+    /// What policies judge of the spec.
+    pub declared: Declared,
     pub warnings: Vec<ConditionValue>,
     pub defaults: Vec<ShardDefault>,
     pub adopted_tags: Tags,
@@ -50,7 +52,9 @@ pub fn admit(
     defaults: Vec<ShardDefault>,
 ) -> Result<Wanted, ConditionValue> {
     let controller = &*defaults::apply(input.controller, &defaults);
-    let PlanInput { cluster, rules, .. } = input;
+    let PlanInput {
+        cluster, selection, ..
+    } = input;
     let spec = &controller.spec;
     let profile = cluster.platform.profile();
     validate::spec(&controller.name_any(), spec).map_err(invalid)?;
@@ -67,7 +71,7 @@ pub fn admit(
     }
     // Before any annotation is denied, so that what was meant to be internal still is.
     let (scope, scope_basis) = scope(controller, cluster.platform, &mut template)?;
-    let denied = withhold_denied(rules, profile, &mut template, service, ledger);
+    let denied = withhold_denied(selection, profile, &mut template, service, ledger);
     // What stays of a denied annotation has no say in the scope.
     (template.annotations_mut()).retain(|key, value| {
         profile
@@ -83,12 +87,9 @@ pub fn admit(
     validate::duration("spec.replacement.drain", &spec.replacement().drain).map_err(invalid)?;
 
     // A Service that is created again, or that takes over from a lost one, gets the tags of the last one.
-    let mut previous = Ledger {
-        tags: ledger.tags.clone(),
-        ..Ledger::default()
-    };
+    let mut previous = ledger.tags.clone();
     if live.is_none() || controller.reported_service() != service.metadata.name.as_deref() {
-        previous.tags.extend(
+        previous.extend(
             LastAdmitted::of(controller)
                 .into_iter()
                 .flat_map(|it| it.tags),
@@ -103,23 +104,21 @@ pub fn admit(
             .all(|(source, tags)| source.is_default() || !tags.contains_key(key))
     });
     layers.push((Source::Annotation, adopted_tags.clone()));
-    let (mut tags, conflicts) = rules.merge(layers, &previous);
+    let mut tags = selection.merge(layers, &previous);
     let dropped = dropped_keys([controller.annotations(), service.annotations()]);
-    let retained = rules.retained(&previous.tags, &tags, &dropped);
-    let unmet = rules.unmet_with_retained(tags::values(&tags), &retained);
-    let violations = [unmet, denied, conflicts].concat();
-    tags.extend(retained);
-    tags.extend(rules.outlasting(&previous.tags, |key| tags.contains_key(key)));
-    let mut warnings = Vec::new();
-    if let Some(tagging) = &profile.tagging {
-        warnings = tagging::check(live.map_or(&template, |_| service), tagging, ledger, &tags)?;
+    tags.extend(selection.retained(&previous, &tags, &dropped));
+    let declared = Declared::complete(&tags, denied);
+    tags.extend(selection.outlasting(&previous, |key| tags.contains_key(key)));
+    let (mut warnings, carrier) = (Vec::new(), live.map_or(&template, |_| service));
+    if let Some(tagging) = profile.service_tagging(carrier) {
+        warnings = tagging::check(carrier.annotations(), &tagging, ledger, &tags)?;
     }
     Ok(Wanted {
         template,
         tags,
         scope,
         scope_basis,
-        violations,
+        declared,
         warnings,
         defaults,
         adopted_tags,

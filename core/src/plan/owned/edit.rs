@@ -64,10 +64,15 @@ impl Planner<'_> {
         }
         let mut next = Service::clone(&stored.service);
         if let Some(report) = self.input.observed.reports.get(&stored.name()) {
-            sync::follow_up(&mut next, &mut ledger, report, self.input.observed.now);
+            sync::follow_up(
+                next.annotations_mut(),
+                &mut ledger,
+                report,
+                self.input.observed.now,
+            );
         }
         tagging::heed_provisioning_error(
-            &next,
+            &stored.name(),
             self.profile.tagging.as_ref(),
             self.input.observed,
             &mut ledger,
@@ -242,17 +247,18 @@ impl Planner<'_> {
         }
         merge::write_metadata(&mut service, &mut ledger, &template);
         merge::write_spec(&mut service, &mut ledger, &template);
+        let tagging = self.profile.service_tagging(&service);
         tagging::write(
-            &mut service,
-            self.profile.tagging.as_ref(),
+            service.annotations_mut(),
+            tagging.as_ref(),
             &mut ledger,
             tags,
         );
         let balancer = self.input.observed.balancers.get(&service.name_any());
         ledger.spare_required(balancer.map(|it| &*it.id), |key| {
-            self.input.rules.requires(key)
+            self.input.selection.requires(key)
         });
-        ledger.store(&mut service);
+        ledger.store(service.annotations_mut());
         service
     }
 }

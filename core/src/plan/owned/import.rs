@@ -49,18 +49,21 @@ pub fn import_service(
             "Service {name} has no selector, so it cannot be adopted; spec.existingService tags such a Service"
         ));
     };
-    let ledger = Ledger::for_platform(live, platform).map_err(|it| it.message)?;
+    let ledger = Ledger::for_platform(&live.metadata, platform).map_err(|it| it.message)?;
     let (mut annotations, mut labels) = (live.annotations().clone(), live.labels().clone());
     let (mut tags, mut notes) = (StringMap::new(), Vec::new());
-    if let Some(tagging) = profile.tagging.as_ref().filter(|it| it.is_annotation_safe) {
+    if let Some(tagging) = profile
+        .service_tagging(live)
+        .filter(|it| it.is_annotation_safe)
+    {
         annotations.remove(tagging.annotation);
         let can_keep = |(key, value): &(String, String)| {
             tags::parse_tag(key, value).is_ok()
-                && (tagging.carries)(live, key, value)
+                && tagging.carries(key, value)
                 && (tagging.rules.refuses)(key, value).is_none()
         };
         let others: StringMap;
-        (tags, others) = existing::owners_tags(live, tagging, &ledger)
+        (tags, others) = existing::owners_tags(live.annotations(), &tagging, &ledger)
             .into_iter()
             .partition(can_keep);
         if !others.is_empty() {

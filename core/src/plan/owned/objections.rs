@@ -12,7 +12,7 @@ use crate::{
     naming::first_service_name,
     plan::{input::PlanInput, last_admitted::LastAdmitted},
     platform::{Profile, spelling},
-    policy::Violation,
+    subject::ScopeFacts,
 };
 
 pub struct Objections {
@@ -90,23 +90,22 @@ pub fn to_service(
     objections
 }
 
-/// What ExposurePolicies have against the spec. Where it asks for the scope that the serving Service
-/// does, that Service is judged instead.
-pub fn to_exposure(
+/// Returns the facts about the scope that the spec asks for, unless the serving Service asks for the same.
+pub fn asked_scope(
     input: PlanInput,
     wanted: &Wanted,
     serving: Option<&StoredService>,
-) -> Vec<Violation> {
+) -> Option<ScopeFacts> {
     let profile = input.cluster.platform.profile();
     let certain = |service: &Service| (profile.certain_scope)(profile, service);
     let mut asked = wanted.template.clone();
     if let Some(serving) = serving {
         asked = serving.with_injected_class(&asked);
         if certain(&asked) == certain(&serving.with_injected_class(&serving.applied)) {
-            return Vec::new();
+            return None;
         }
     }
     asked.metadata.name =
         Some(serving.map_or_else(|| first_service_name(input.controller), StoredService::name));
-    input.judge_exposure(&asked, None)
+    Some(input.proposed_scope(asked))
 }

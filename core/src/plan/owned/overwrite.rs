@@ -3,12 +3,14 @@
 
 use std::collections::BTreeSet;
 
+use kube::ResourceExt;
+
 use super::{planner::Planner, stored::StoredService};
 use crate::{
     frontend::service::address,
     ledger::Ledger,
     plan::{existing, output::Plan},
-    platform::annotated_tags,
+    subject::Audience,
     sync::{Inspection, Interest},
     tags::{ResolvedTags, TagKey},
 };
@@ -27,8 +29,8 @@ impl Planner<'_> {
         let recorded = recorded.filter(|(key, _)| wanted.contains_key(*key));
         found.extend(recorded.map(|(key, values)| (key.clone(), values.clone())));
 
-        let annotated = (self.profile.tagging.as_ref())
-            .map(|it| annotated_tags(&serving.service, it))
+        let annotated = (self.profile.service_tagging(&serving.service))
+            .map(|it| it.entries(serving.service.annotations()))
             .unwrap_or_default();
         let mut tags = wanted.clone();
         for key in self.new_keys(serving, wanted) {
@@ -55,8 +57,9 @@ impl Planner<'_> {
             waiting.extend(self.awaits_reading(serving, key).then(|| key.to_string()));
         }
         if let Some(wait) = existing::waiting(&waiting) {
-            let violations = plan.compliance.violations.get_or_insert_default();
-            violations.extend(self.input.rules.report(wait.reason, &wait.message));
+            plan.subject
+                .add_fault(Audience::Writers, None, wait.clone());
+            plan.subject.cloud.waiting = waiting;
             plan.progress.get_or_insert(wait);
         }
     }

@@ -34,13 +34,13 @@ pub struct StoredService {
 
 impl StoredService {
     pub fn open(input: PlanInput, service: Arc<Service>) -> Result<Self, ConditionValue> {
-        let ledger = Ledger::for_platform(&service, input.cluster.platform)?;
+        let ledger = Ledger::for_platform(&service.metadata, input.cluster.platform)?;
         Ok(Self::with_ledger(input, service, ledger))
     }
 
     /// Someone else's Service, as if it had been asked to be all that it is. None of that is ours to remove.
     pub fn adopt(input: PlanInput, service: Arc<Service>) -> Result<Self, ConditionValue> {
-        let found = Ledger::for_platform(&service, input.cluster.platform)?;
+        let found = Ledger::for_platform(&service.metadata, input.cluster.platform)?;
         let mut ledger = Ledger {
             adopted: true,
             tags: found.tags,

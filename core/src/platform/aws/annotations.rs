@@ -8,6 +8,7 @@ macro_rules! annotation {
     };
 }
 
+pub const PREFIX: &str = annotation!("");
 pub const TAGS: &str = annotation!("additional-resource-tags");
 pub const INTERNAL: &str = annotation!("internal");
 pub const SCHEME: &str = annotation!("scheme");

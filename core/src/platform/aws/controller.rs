@@ -12,7 +12,7 @@ use super::annotations::{
 use crate::{
     api::{AwsType, Scope},
     frontend::service::{annotation, items, load_balancer_class, ports, protocols},
-    platform::{draft::Draft, profile::Overwrites},
+    platform::draft::Draft,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,14 +45,6 @@ pub fn has_lbc_class(service: &Service) -> bool {
         load_balancer_class(service),
         Some(LBC_CLASS | AUTO_MODE_CLASS)
     )
-}
-
-pub fn overwrites(service: &Service) -> Overwrites {
-    match requested_type(service) {
-        _ if is_for_lbc(service) => Overwrites::Everything,
-        AwsType::Classic => Overwrites::AnnotatedKeys,
-        AwsType::Nlb => Overwrites::Nothing,
-    }
 }
 
 /// A key in the AWS Load Balancer Controller's `--external-managed-tags`.

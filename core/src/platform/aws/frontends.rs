@@ -1,25 +1,27 @@
 //! The Ingresses and Gateways that the AWS Load Balancer Controller or EKS Auto Mode serves.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use kube::{ResourceExt, core::DynamicObject};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{annotations::LBC_CLASS, controller};
+use super::controller;
 use crate::{
     api::{FrontendKind, IngressClassStatus, Scope},
     frontend::{
-        Catalog, DirectFrontend, ObjectKind, Objects, Stack, TagsHome, addresses, backends,
-        gateway::has_word,
+        Catalog, DirectFrontend, ObjectKind, Objects, Stack, addresses, backends, gateway::has_word,
     },
     string_map::StringMap,
 };
 
-const TAGS: &str = "alb.ingress.kubernetes.io/tags";
+pub const TAGS: &str = "alb.ingress.kubernetes.io/tags";
 const SCHEME: &str = "alb.ingress.kubernetes.io/scheme";
 const GROUP: &str = "alb.ingress.kubernetes.io/group.name";
-const PREFIX: &str = "alb.ingress.kubernetes.io/";
+pub const PREFIX: &str = "alb.ingress.kubernetes.io/";
 /// It beats `spec.ingressClassName`, and such an Ingress has no class parameters.
 const CLASS: &str = "kubernetes.io/ingress.class";
 const DEFAULT_CLASS: &str = "ingressclass.kubernetes.io/is-default-class";
@@ -137,8 +139,8 @@ fn ingress(objects: &Objects, object: &Arc<DynamicObject>) -> Option<DirectFront
             ),
             None => format!("annotate it {SCHEME}: \"internal\""),
         },
-        tags_home: TagsHome::Annotation(TAGS),
-        service_class: LBC_CLASS,
+        scope_conflict: None,
+        tags_elsewhere: None,
     })
 }
 
@@ -163,22 +165,33 @@ fn looks_like_an_alb(ingress: &DynamicObject, class: Option<&str>) -> bool {
 
 /// An Ingress that names no scheme gets its group's. Where they disagree, none is certainly internal.
 fn share_scopes(ingresses: &mut [DirectFrontend]) {
-    let mut by_stack = HashMap::new();
+    // For each group, one Ingress that asks for each scheme.
+    let mut asked = HashMap::<String, BTreeMap<&str, (Scope, String)>>::new();
     for ingress in ingresses
         .iter()
         .filter(|it| it.object.metadata.deletion_timestamp.is_none())
     {
         if let Some(scope) = ingress.declared_scope {
-            let shared = by_stack
-                .entry(ingress.stack.name.clone())
-                .or_insert(Some(scope));
-            shared.take_if(|it| *it != scope);
+            let schemes = asked.entry(ingress.stack.name.clone()).or_default();
+            schemes.insert(
+                controller::scheme(scope),
+                (scope, own_stack(&ingress.object)),
+            );
         }
     }
     for ingress in ingresses {
-        let shared = by_stack.get(&ingress.stack.name).copied().flatten();
-        ingress.declared_scope =
-            shared.or(ingress.declared_scope.filter(|&it| it == Scope::External));
+        let schemes = asked.get(&ingress.stack.name).into_iter().flatten();
+        match Vec::from_iter(schemes)[..] {
+            [] => {}
+            [(_, (scope, _))] => ingress.declared_scope = Some(*scope),
+            [(one, (_, first)), (other, (_, second)), ..] => {
+                ingress.declared_scope.take_if(|it| *it == Scope::Internal);
+                ingress.scope_conflict = Some(format!(
+                    "the Ingresses of group {:?} disagree on the scheme: {first} asks for {one} and {second} for {other}, so the controller stops the whole group",
+                    ingress.stack.name
+                ));
+            }
+        }
     }
 }
 
@@ -245,7 +258,7 @@ fn gateway(objects: &Objects, object: &Arc<DynamicObject>) -> Option<DirectFront
             "put \"internal\" in {}",
             place("scheme", sets_scheme.or(own))
         ),
-        tags_home: TagsHome::Elsewhere(place("tags", own.or(of_class))),
-        service_class: LBC_CLASS,
+        scope_conflict: None,
+        tags_elsewhere: Some(place("tags", own.or(of_class))),
     })
 }

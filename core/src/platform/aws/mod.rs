@@ -7,6 +7,7 @@ mod configure;
 mod controller;
 mod frontends;
 mod profile;
+mod syntax;
 
 pub use annotations::{
     HEALTH_INTERVAL, IDLE_TIMEOUT, NAME, PROXY_PROTOCOL, TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE,

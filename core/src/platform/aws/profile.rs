@@ -10,14 +10,15 @@ use super::{
     },
     configure,
     controller::{self, Controller, has_lbc_class, is_for_lbc, requested_type},
-    frontends,
+    frontends, syntax,
 };
 use crate::{
     api::{AwsType, ProviderType},
     frontend::service::{annotation, items, load_balancer_class},
     platform::{
         plain,
-        profile::{ImmutableProperty, Profile, TYPE as TYPE_PROPERTY, Tagging, or_none},
+        profile::{ImmutableProperty, Profile, TYPE as TYPE_PROPERTY, or_none},
+        tagging::{Overwrites, Tagging},
     },
     tags::{TagRules, annotation::Spacing},
 };
@@ -95,35 +96,51 @@ pub const PROFILE: Profile = Profile {
     requested_kind: |service| Some(requested_type(service).into()),
     lookup_hints: &[NAME],
     catalog: frontends::catalog,
-    tagging: Some(Tagging {
-        annotation: TAGS,
-        is_annotation_safe: true,
-        has_api: true,
-        // The cloud controller cuts a value at its second "=", and would write the cut value back.
-        carries: |service, key, value| {
-            !key.contains('=') && (is_for_lbc(service) || !value.contains('='))
-        },
-        spacing: |service| {
-            if is_for_lbc(service) {
-                Spacing::Trimmed
-            } else {
-                Spacing::Kept
-            }
-        },
-        provider_tags: |service| if is_for_lbc(service) { 3 } else { 2 },
-        rules: TagRules {
-            max_tags: 50,
-            ignores_case: false,
-            uncounted: &["aws:"],
-            refuses: |_, _| None,
-        },
-        overwrites: controller::overwrites,
-        left_to_others: controller::left_to_others,
+    tagging: Some(CLASSIC),
+    tagging_by_controller: |service| match requested_type(service) {
+        _ if is_for_lbc(service) => Some(LBC),
+        AwsType::Nlb => Some(Tagging {
+            overwrites: Overwrites::Nothing,
+            ..CLASSIC
+        }),
+        AwsType::Classic => None,
+    },
+    direct_tagging: Some(Tagging {
+        annotation: frontends::TAGS,
+        ..LBC
     }),
+    rebuilds_for_scope: is_for_lbc,
+    unparsable: syntax::unparsable,
     reports_target_health: true,
     sends_proxy_protocol: controller::sends_proxy_protocol,
     configure: configure::configure,
     ..plain::PROFILE
+};
+
+const CLASSIC: Tagging = Tagging {
+    annotation: TAGS,
+    is_annotation_safe: true,
+    has_api: true,
+    // The cloud controller cuts a value at its second "=", and would write the cut value back.
+    carries_equals_sign: false,
+    spacing: Spacing::Kept,
+    provider_tags: 2,
+    rules: &TagRules {
+        max_tags: 50,
+        ignores_case: false,
+        uncounted: &["aws:"],
+        refuses: |_, _| None,
+    },
+    overwrites: Overwrites::AnnotatedKeys,
+    left_to_others: controller::left_to_others,
+};
+
+const LBC: Tagging = Tagging {
+    carries_equals_sign: true,
+    spacing: Spacing::Trimmed,
+    provider_tags: 3,
+    overwrites: Overwrites::Everything,
+    ..CLASSIC
 };
 
 fn is_beyond_cloud_controller(service: &Service) -> bool {

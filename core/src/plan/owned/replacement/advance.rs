@@ -18,7 +18,7 @@ impl Planner<'_> {
         if !self.may_own {
             return;
         }
-        let active = plan.active.as_ref();
+        let active = plan.service();
         plan.last_admitted =
             active.and_then(|it| LastAdmitted::from_service(it, serving.read_scope));
         // The approval is void once its Service is gone, so status has to carry it over the gap.

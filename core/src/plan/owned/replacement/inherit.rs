@@ -15,9 +15,7 @@ use crate::{
         openshift::dns,
         output::Plan,
         owned::{adoption::is_bookkeeping, desired::Wanted, exclusive, planner::Planner},
-        tagging,
     },
-    platform::annotated_tags,
     string_map::{StringMap, quoted},
     sync::{EVERY_KEY, Interest},
     tags::parse_tag,
@@ -38,7 +36,7 @@ impl Planner<'_> {
         for key in self.foreign_annotations(roles, new) {
             let is_for_one_service =
                 dns::is_name(key) || exclusive::annotations(self.profile).any(|it| it == key);
-            let is_denied = !self.input.rules.denied([key].into_iter()).is_empty();
+            let is_denied = self.input.selection.denies(key);
             if can_copy && !is_for_one_service && !is_denied && !self.profile.bears_on_exposure(key)
             {
                 copy_annotation(new, key, &serving.service);
@@ -46,20 +44,25 @@ impl Planner<'_> {
                 lacking.push(format!("annotation {}", quoted([key])));
             }
         }
-        if let Some(tagging) = &self.profile.tagging {
+        if let Some(tagging) = self.profile.service_tagging(new) {
             let mut tags = self.cloud_tags(roles)?;
             tags.retain(|key, value| {
                 parse_tag(key, value).is_ok() && (tagging.rules.refuses)(key, value).is_none()
             });
-            tags.extend(annotated_tags(&serving.service, tagging));
+            tags.extend(
+                self.profile
+                    .service_tagging(&serving.service)
+                    .unwrap_or(tagging)
+                    .entries(serving.service.annotations()),
+            );
             tags.retain(|key, _| {
                 !wanted.tags.contains_key(key.as_str()) && !serving.ledger.tracks(key)
             });
             let (copied, others): (StringMap, StringMap) =
                 tags.into_iter().partition(|(key, value)| {
-                    can_copy && tagging.is_annotation_safe && (tagging.carries)(new, key, value)
+                    can_copy && tagging.is_annotation_safe && tagging.carries(key, value)
                 });
-            tagging::rewrite(new, tagging, &copied, copied.keys());
+            tagging.rewrite(new.annotations_mut(), &copied, copied.keys());
             lacking.extend(others.keys().map(|key| format!("tag {}", quoted([key]))));
         }
         if lacking.is_empty() || !serving.ledger.adopted {

@@ -121,10 +121,7 @@ impl Planner<'_> {
         if !roles.approval.is_given {
             return Step::AwaitingApproval;
         }
-        if let Some(creation_blocker) = self
-            .creation_blocker(&wanted.violations)
-            .or_else(|| self.exposure_blocker(&new))
-        {
+        if let Some(creation_blocker) = self.creation_blocker(&wanted.declared, &new) {
             return Step::Blocked(creation_blocker.message);
         }
         let stays_internal =

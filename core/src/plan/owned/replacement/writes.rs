@@ -33,7 +33,7 @@ impl Planner<'_> {
             plan.writes
                 .extend(dns::keep_record(self.input, &phase.serving, self.may_own));
         }
-        plan.active = Some(phase.serving.clone());
+        plan.active = Some(phase.serving.clone().into());
 
         if let Step::Recreating(new) = &phase.step {
             return self.recreate(roles.serving, &phase.serving, new, plan);

@@ -13,6 +13,8 @@ pub struct NamespaceMeta {
     pub labels: StringMap,
     pub annotations: StringMap,
     pub uid: Option<String>,
+    /// The Namespace is not among the manifests, so its labels and annotations are not known.
+    pub is_missing: bool,
 }
 
 impl NamespaceMeta {
@@ -20,8 +22,7 @@ impl NamespaceMeta {
     pub fn named(name: &str) -> Self {
         Self {
             labels: StringMap::from([(NAMESPACE_NAME.to_owned(), name.to_owned())]),
-            annotations: StringMap::new(),
-            uid: None,
+            ..Self::default()
         }
     }
 
@@ -32,6 +33,7 @@ impl NamespaceMeta {
             labels,
             annotations: namespace.annotations().clone(),
             uid: namespace.uid(),
+            is_missing: false,
         }
     }
 

@@ -1,15 +1,13 @@
 //! What came of a plan.
 
-use k8s_openapi::api::core::v1::Service;
-
-use crate::{cloud::Summary, sync::Report};
+use crate::{cloud::Summary, frontend::Frontend, sync::Report};
 
 /// What came of a plan.
 #[derive(Debug, Clone, Default)]
 pub struct Outcome {
-    /// The active Service as it is stored, or as it would be if writes were not withheld.
-    pub service: Option<Service>,
-    /// A check of exactly that Service's tags, if one has finished.
+    /// The plan's active object as it is stored, or as it would be if writes were not withheld.
+    pub frontend: Option<Frontend>,
+    /// A check of exactly that object's tags, if one has finished.
     pub report: Option<Report>,
     /// Its load balancer as last seen, whatever tags were wanted then.
     pub balancer: Option<Summary>,

@@ -1,0 +1,87 @@
+//! A Service, an Ingress or a Gateway, as far as they are alike.
+
+use std::sync::Arc;
+
+use k8s_openapi::{api::core::v1::Service, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use kube::ResourceExt;
+
+use super::{direct::DirectFrontend, service};
+use crate::{api::FrontendKind, string_map::StringMap};
+
+/// The Ingresses or the Gateway on one load balancer, oldest first.
+pub type Members = Arc<[Arc<DirectFrontend>]>;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Frontend {
+    Service(Arc<Service>),
+    /// An Ingress or a Gateway, and all that are on its load balancer.
+    Direct(Arc<DirectFrontend>, Members),
+}
+
+impl From<Service> for Frontend {
+    fn from(service: Service) -> Self {
+        Self::Service(Arc::new(service))
+    }
+}
+
+impl Frontend {
+    pub fn service(&self) -> Option<&Service> {
+        match self {
+            Self::Service(service) => Some(service),
+            Self::Direct(..) => None,
+        }
+    }
+
+    pub fn direct(&self) -> Option<&DirectFrontend> {
+        match self {
+            Self::Service(_) => None,
+            Self::Direct(frontend, _) => Some(frontend),
+        }
+    }
+
+    pub fn kind(&self) -> FrontendKind {
+        self.direct().map_or(FrontendKind::Service, |it| it.kind)
+    }
+
+    pub fn meta(&self) -> &ObjectMeta {
+        match self {
+            Self::Service(service) => &service.metadata,
+            Self::Direct(frontend, _) => &frontend.object.metadata,
+        }
+    }
+
+    pub fn meta_mut(&mut self) -> &mut ObjectMeta {
+        match self {
+            Self::Service(service) => &mut Arc::make_mut(service).metadata,
+            Self::Direct(frontend, _) => {
+                &mut Arc::make_mut(&mut Arc::make_mut(frontend).object).metadata
+            }
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.meta().name.as_deref().unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.meta().namespace.as_deref().unwrap_or_default()
+    }
+
+    pub fn annotations(&self) -> &StringMap {
+        match self {
+            Self::Service(service) => service.annotations(),
+            Self::Direct(frontend, _) => frontend.object.annotations(),
+        }
+    }
+
+    pub fn annotations_mut(&mut self) -> &mut StringMap {
+        self.meta_mut().annotations.get_or_insert_default()
+    }
+
+    pub fn address(&self) -> Option<&str> {
+        match self {
+            Self::Service(it) => service::address(it),
+            Self::Direct(it, _) => it.address(),
+        }
+    }
+}

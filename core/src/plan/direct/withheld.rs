@@ -1,0 +1,45 @@
+//! Moves tags between an Ingress's tags annotation and [`WITHHELD`].
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use crate::{
+    frontend::{Frontend, WITHHELD, WithheldTag, withheld_tags},
+    ledger::Ledger,
+    platform::Tagging,
+    string_map::StringMap,
+    tags::parse_tag,
+};
+
+/// Returns the Ingress as it would be if its group withheld nothing.
+pub fn released(live: &Frontend, tagging: &Tagging) -> Frontend {
+    let (mut frontend, withheld) = (live.clone(), withheld_tags(live.annotations()));
+    if live.annotations().contains_key(WITHHELD) {
+        let written = tagging.entries(live.annotations());
+        let direct = Ledger::on(live.meta()).unwrap_or_default().direct;
+        let standing = withheld.into_iter().filter(|(key, it)| {
+            written.get(key) == it.left.as_ref()
+                && !direct.contains(key)
+                && parse_tag(key, &it.value).is_ok()
+        });
+        let standing = standing.map(|(key, it)| (key, it.value)).collect();
+        tagging.rewrite(frontend.annotations_mut(), &standing, [""; 0]);
+        frontend.annotations_mut().remove(WITHHELD);
+    }
+    frontend
+}
+
+pub fn withhold(
+    annotations: &mut StringMap,
+    tagging: &Tagging,
+    withheld: &BTreeMap<String, WithheldTag>,
+) {
+    if !withheld.is_empty() {
+        let left = withheld
+            .iter()
+            .filter_map(|(key, it)| Some((key.clone(), it.left.clone()?)));
+        tagging.rewrite(annotations, &left.collect(), withheld.keys());
+        annotations.insert(WITHHELD.to_owned(), json!(withheld).to_string());
+    }
+}

@@ -1,0 +1,55 @@
+//! What is wrong with the object itself, and what could not be read of it.
+
+use crate::{
+    condition::{ConditionValue, Reason},
+    policy::{compile::Policy, finding::Finding, selection::Selection},
+    subject::{Audience, Subject},
+};
+
+pub const NOT_JUDGED: &str = "policies are checked once there is an admitted spec with its Service";
+
+pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for fault in &subject.faults {
+        let source = || {
+            selection.source_of(
+                subject
+                    .declared
+                    .as_ref()?
+                    .sources
+                    .get(fault.key.as_deref()?)?,
+            )
+        };
+        let policies = match fault.audience {
+            Audience::NoPolicy => Vec::new(),
+            Audience::Writers => selection.writing.clone(),
+            Audience::Source => Vec::from_iter(source()),
+        };
+        let finding = Finding {
+            key: fault.key.clone(),
+            ..Finding::from(&fault.verdict)
+        };
+        findings.extend(for_each(policies, finding));
+    }
+    let in_force = || selection.in_force().collect();
+    if subject.declared.is_none() && selection.in_force().next().is_some() {
+        let verdict = ConditionValue::unknown(Reason::Pending, NOT_JUDGED);
+        findings.extend(for_each(in_force(), Finding::from(&verdict)));
+    }
+    if let Some(doubt) = &subject.cloud.doubt {
+        findings.extend(for_each(in_force(), Finding::from(doubt).unknown()));
+    }
+    findings
+}
+
+/// Gives each policy a copy of the finding. With no policy, it stands by itself.
+fn for_each(policies: Vec<&Policy>, finding: Finding) -> Vec<Finding> {
+    if policies.is_empty() {
+        return vec![finding];
+    }
+    let copy = |policy: &Policy| Finding {
+        policy: Some(policy.header.id.clone()),
+        ..finding.clone()
+    };
+    policies.into_iter().map(copy).collect()
+}

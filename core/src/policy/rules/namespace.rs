@@ -1,0 +1,44 @@
+//! Policies that read a Namespace which is not among the manifests.
+
+use crate::{
+    condition::Reason,
+    policy::{finding::Finding, header::Header, selection::Selection},
+};
+
+/// Replaces whatever would depend on that Namespace's labels or annotations by an unknown.
+pub fn withdraw_guesses(selection: &Selection, findings: &mut Vec<Finding>) {
+    let Some(namespace) = selection
+        .identity
+        .exposure_namespaces()
+        .find(|it| it.is_missing)
+    else {
+        return;
+    };
+    let tags = selection.policies.tags.iter();
+    let tags: Vec<_> = tags
+        .filter(|it| it.header.reads_labels || (it.copies_from_namespace() && selection.writes(it)))
+        .collect();
+    let exposure = selection.policies.exposure.iter().map(|it| &it.header);
+    let headers = tags
+        .iter()
+        .map(|it| &it.header)
+        .chain(exposure.filter(|it| it.reads_labels));
+    let headers: Vec<&Header> = headers.collect();
+    findings.retain(|finding| {
+        let may_not_apply =
+            |it: &&Header| it.reads_labels && finding.policy.as_ref() == Some(&it.id);
+        let may_be_set = |key: &String| tags.iter().any(|it| it.sets(key));
+        !headers.iter().any(may_not_apply) && !finding.key.as_ref().is_some_and(may_be_set)
+    });
+    findings.extend(headers.iter().map(|header| {
+        let message = format!(
+            "{} reads the labels or annotations of namespaces, and Namespace {} is not in the input",
+            header.id,
+            namespace.name()
+        );
+        Finding {
+            blocks: false,
+            ..header.finding(Reason::Pending, message).remedied_by("add it").unknown()
+        }
+    }));
+}

@@ -1,0 +1,108 @@
+//! An ExposurePolicy's `allowedScopes` and its exceptions.
+
+use super::faults::NOT_JUDGED;
+use crate::{
+    api::{Exception, Scope},
+    condition::Reason,
+    exposure::Basis,
+    policy::{
+        exposure::ExposureRule,
+        finding::{Finding, Outcome},
+        selection::Selection,
+    },
+    subject::{Identity, ScopeFacts, ScopeReading, Subject},
+};
+
+pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for policy in &selection.exposure {
+        let scopes = subject.scopes.iter();
+        findings.extend(scopes.filter_map(|it| judge(policy, selection.identity, it)));
+        if subject.scopes.is_empty() {
+            findings.push(unknown(policy, NOT_JUDGED.to_owned()));
+        }
+    }
+    findings
+}
+
+fn unknown(policy: &ExposureRule, message: String) -> Finding {
+    Finding {
+        blocks: false,
+        ..policy.header.finding(Reason::Pending, message).unknown()
+    }
+}
+
+fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Option<Finding> {
+    let (scope, basis) = match facts.read {
+        ScopeReading::Read(scope) => (Some(scope), Basis::ReadBack),
+        _ => (facts.declared, Basis::Declared),
+    };
+    let allows = |scope: Scope| policy.allowed.contains(&scope);
+    let is_unread = matches!(facts.read, ScopeReading::Unread(_));
+    if (allows(Scope::Internal) && allows(Scope::External))
+        || (scope.is_some_and(allows) && !is_unread)
+    {
+        return None;
+    }
+    let (title, id) = (&facts.title, &policy.header.id);
+    let applies = |it: &&Exception| is_for(it, identity, facts);
+    if let Some(exception) = policy.unexpired.iter().find(applies) {
+        let reason = exception
+            .reason
+            .as_ref()
+            .map_or(String::new(), |it| format!(": {it}"));
+        let message = format!("{title} has an exception{reason}");
+        return Some(Finding {
+            outcome: Outcome::Exempt,
+            basis,
+            blocks: false,
+            ..policy.header.finding(Reason::ScopeNotAllowed, message)
+        });
+    }
+    // An annotation that was added to a live load balancer may have had no effect, so it proves nothing.
+    if let ScopeReading::Unread(why) = &facts.read
+        && scope.is_none_or(allows)
+    {
+        return Some(unknown(
+            policy,
+            format!("the scope of {title} is not known: {why}"),
+        ));
+    }
+    let fact = match (scope, basis) {
+        (Some(Scope::Internal), _) => "is internal",
+        (Some(_), Basis::ReadBack) if facts.declared == Some(Scope::Internal) => {
+            "is annotated internal, but its load balancer is public"
+        }
+        (Some(_), Basis::ReadBack) => "has a public load balancer",
+        (Some(_), _) => "asks for a public load balancer",
+        (None, _) => "does not say for certain that it is internal",
+    };
+    let mut message = format!("{title} {fact}, which {id} does not allow");
+    message.extend(facts.conflict.as_ref().map(|it| format!("; {it}")));
+    let expiries = policy.expired.iter().filter(applies);
+    let exception = match expiries.filter_map(|it| Some(it.expires.as_ref()?.0)).max() {
+        Some(at) => format!("renew the exception that expired at {at}"),
+        None => "give it an exception".to_owned(),
+    };
+    let change = if scope == Some(Scope::Internal) {
+        "make it public"
+    } else {
+        &facts.remedy
+    };
+    let finding = policy.header.finding(Reason::ScopeNotAllowed, message);
+    Some(Finding {
+        basis,
+        ..finding.remedied_by(format!("{change}, or {exception}"))
+    })
+}
+
+/// An exception may name the load balancer in its Service's namespace, or its Gateway in the Gateway's.
+fn is_for(exception: &Exception, identity: &Identity, facts: &ScopeFacts) -> bool {
+    let is_among = |namespace: &str, names: &[String]| {
+        exception.namespace == namespace
+            && exception.name.as_ref().is_none_or(|it| names.contains(it))
+    };
+    is_among(identity.home.name(), &facts.names)
+        || (identity.gateway.iter())
+            .any(|it| is_among(it.namespace.name(), std::slice::from_ref(&it.name)))
+}

@@ -1,0 +1,161 @@
+//! The policies that cover one object, and the tags that they give it.
+
+use std::collections::BTreeMap;
+
+use super::{
+    compile::{Policy, Reach},
+    exposure::ExposureRule,
+    finding::PolicyId,
+    set::Policies,
+};
+use crate::{
+    api::Mode,
+    subject::{Identity, NamespaceMeta},
+    tags::{self, PolicyLink, ResolvedTags, Source, Sourced, TagKey, Tags},
+};
+
+pub struct Selection<'a> {
+    /// The TagPolicies in force that write to the object, by rising priority.
+    pub writing: Vec<&'a Policy>,
+    /// Those that only check their `required` entries on it.
+    judging: Vec<&'a Policy>,
+    /// Those in `mode: Audit`.
+    pub auditing: Vec<&'a Policy>,
+    pub(super) exposure: Vec<&'a ExposureRule>,
+    pub identity: &'a Identity,
+    pub(super) policies: &'a Policies,
+    /// The namespace that tags are copied from.
+    pub(super) namespace: &'a NamespaceMeta,
+}
+
+/// Policies of one priority, each with the value that it gives a key.
+type Claims<'a> = Vec<(&'a Policy, Sourced)>;
+
+impl<'a> Selection<'a> {
+    pub fn new(policies: &'a Policies, identity: &'a Identity) -> Self {
+        let covers = |it: &&ExposureRule| {
+            let mut namespaces = identity.exposure_namespaces();
+            namespaces.any(|namespace| it.header.covers_namespace(namespace))
+        };
+        let gateway = identity.gateway.as_ref().filter(|gateway| {
+            (policies.tags.iter()).any(|it| it.reach(gateway) == Ok(Reach::Writes))
+        });
+        let mut selection = Self {
+            writing: Vec::new(),
+            judging: Vec::new(),
+            auditing: Vec::new(),
+            exposure: policies.exposure.iter().filter(covers).collect(),
+            identity,
+            policies,
+            namespace: &gateway.unwrap_or(&identity.object).namespace,
+        };
+        for policy in &policies.tags {
+            match identity.objects().flat_map(|it| policy.reach(it)).max() {
+                None => {}
+                Some(_) if policy.mode == Mode::Audit => selection.auditing.push(policy),
+                Some(Reach::Writes) => selection.writing.push(policy),
+                Some(Reach::Judges) => selection.judging.push(policy),
+            }
+        }
+        selection
+            .writing
+            .sort_by_key(|&it| (it.priority, it.name()));
+        selection
+    }
+
+    pub fn ids(&self) -> Vec<PolicyId> {
+        let tags = self.in_force().chain(self.auditing.iter().copied());
+        let headers = (self.exposure.iter().map(|it| &it.header)).chain(tags.map(|it| &it.header));
+        headers.map(|it| it.id.clone()).collect()
+    }
+
+    pub fn in_force(&self) -> impl Iterator<Item = &'a Policy> {
+        self.writing.iter().chain(&self.judging).copied()
+    }
+
+    pub(super) fn writes(&self, policy: &Policy) -> bool {
+        self.writing.iter().any(|it| it.name() == policy.name())
+    }
+
+    /// Merges the policies' tags with `layers`. `previous` are the tags that the object has so far.
+    pub fn merge(&self, mut layers: Vec<(Source, Tags)>, previous: &ResolvedTags) -> ResolvedTags {
+        // What a policy gave stays while it is broken or only audits.
+        let halted = self.policies.tags.iter().filter(|it| it.is_halted());
+        let sources = halted.flat_map(|policy| Source::of_policy(policy.name()));
+        layers.extend(sources.map(|source| (source.clone(), tags::given_by(previous, &source))));
+        for (key, claims) in self.claims(previous) {
+            // A newcomer to a tie does not change a live tag.
+            let live = previous.get(&key).map(|tag| &tag.value);
+            let winner = claims.iter().find(|(_, it)| Some(&it.value) == live);
+            let (_, Sourced { value, source, .. }) = winner.unwrap_or(&claims[0]).clone();
+            layers.push((source, Tags::from([(key, value)])));
+        }
+        let mut merged = tags::merge(layers);
+        for (key, tag) in &mut merged {
+            tag.policy = match self.source_of(tag).filter(|it| it.sets(key.as_ref())) {
+                Some(policy) => policy.link.clone(),
+                None => (previous.get(key))
+                    .filter(|it| it.source == tag.source && tag.source.policy_name().is_some())
+                    .and_then(|it| Some(self.latest(it.policy.as_ref()?))),
+            };
+        }
+        merged
+    }
+
+    /// Returns the claims of the highest priority for each default, and then for each enforced tag.
+    pub(super) fn claims(&self, previous: &ResolvedTags) -> Vec<(TagKey, Claims<'a>)> {
+        let strongest = |tags_of: &dyn Fn(&Policy) -> ResolvedTags| {
+            let mut claims = BTreeMap::<TagKey, Claims>::new();
+            for &policy in &self.writing {
+                for (key, tag) in tags_of(policy) {
+                    let rivals = claims.entry(key).or_default();
+                    rivals.retain(|(rival, _)| rival.priority == policy.priority);
+                    rivals.push((policy, tag));
+                }
+            }
+            claims
+        };
+        let enforced = strongest(&|policy| policy.enforced_tags(self.namespace, previous));
+        strongest(&Policy::default_tags)
+            .into_iter()
+            .chain(enforced)
+            .collect()
+    }
+
+    /// Returns the link as it stands now, since the policy's `deletionPolicy` may have changed.
+    pub fn latest(&self, link: &PolicyLink) -> PolicyLink {
+        let live = self.linked(link).and_then(|it| it.link.as_ref());
+        let deleted = || self.policies.deletions.seen.get(&link.id);
+        live.or_else(deleted).unwrap_or(link).clone()
+    }
+
+    pub(super) fn linked(&self, link: &PolicyLink) -> Option<&'a Policy> {
+        let mut policies = self.policies.tags.iter();
+        policies.find(|policy| policy.link.as_ref().is_some_and(|it| it.id == link.id))
+    }
+
+    pub(super) fn source_of(&self, tag: &Sourced) -> Option<&'a Policy> {
+        let name = tag.source.policy_name()?;
+        self.policies.tags.iter().find(|it| it.name() == name)
+    }
+
+    /// Whether a policy that writes to the object requires the key, so that lbsteward never removes it.
+    pub fn requires(&self, key: &str) -> bool {
+        self.writing.iter().any(|it| it.requires(key))
+    }
+
+    /// Whether a policy denies the annotation, so that lbsteward never writes it.
+    pub fn denies(&self, annotation: &str) -> bool {
+        self.writing.iter().any(|it| it.denies(annotation))
+    }
+
+    /// Returns the keys whose values in the cloud can bear on a verdict.
+    pub fn judged_keys(&self) -> impl Iterator<Item = &'a str> {
+        let required = self
+            .judging
+            .iter()
+            .flat_map(|it| it.requirements().map(|it| &*it.key));
+        let all = self.writing.iter().chain(&self.auditing);
+        all.flat_map(|it| it.keys()).chain(required)
+    }
+}

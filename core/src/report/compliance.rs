@@ -1,0 +1,58 @@
+//! The findings of one object, and the condition that they give it.
+
+use crate::{
+    condition::{ConditionValue, Reason},
+    policy::{Finding, Outcome, PolicyId, PolicyKind},
+};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Compliance {
+    /// The policies that cover the object.
+    pub matched: Vec<PolicyId>,
+    pub findings: Vec<Finding>,
+    /// What the TagPolicies in `mode: Audit` find. Only their own status shows it.
+    pub previewed: Vec<Finding>,
+    /// The namespace and name of the Gateway that a Service serves. Reports name that Gateway in its place.
+    pub gateway: Option<(String, String)>,
+}
+
+impl Compliance {
+    /// Returns the findings that a policy causes and that have this outcome.
+    pub fn of_policies(&self, outcome: Outcome) -> impl Iterator<Item = &Finding> {
+        self.findings
+            .iter()
+            .filter(move |it| it.policy.is_some() && it.outcome == outcome)
+    }
+
+    /// Returns `None` while that is not known.
+    pub fn is_exposure_allowed(&self) -> Option<bool> {
+        let has = |outcome| {
+            let mut policies = self.of_policies(outcome).flat_map(|it| &it.policy);
+            policies.any(|it| it.kind == PolicyKind::ExposurePolicy)
+        };
+        (has(Outcome::Fail) || !has(Outcome::Unknown)).then(|| !has(Outcome::Fail))
+    }
+
+    /// Returns the condition `PolicyCompliant`.
+    pub fn verdict(&self) -> ConditionValue {
+        if let Some(first) = self.of_policies(Outcome::Fail).next() {
+            let mut sentences: Vec<String> = self
+                .of_policies(Outcome::Fail)
+                .map(Finding::sentence)
+                .collect();
+            sentences.dedup();
+            return ConditionValue::no(first.reason, sentences.join(". "));
+        }
+        match self.of_policies(Outcome::Unknown).next() {
+            Some(first) => ConditionValue::unknown(Reason::Pending, first.sentence()),
+            None if self
+                .matched
+                .iter()
+                .all(|it| it.kind == PolicyKind::TagPolicy) =>
+            {
+                ConditionValue::yes(Reason::Compliant, "no TagPolicy is violated")
+            }
+            None => ConditionValue::yes(Reason::Compliant, "no policy is violated"),
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Presents findings. [`judge`] gives an object's findings to the operator and to every command alike.
+
+mod compliance;
+mod judge;
+mod outcome;
+mod policy_status;
+
+pub use compliance::Compliance;
+pub use judge::{judge, judge_declared};
+pub use outcome::{FailedWrite, Outcome};
+pub use policy_status::{ObjectCompliance, Tally, exposure_status, policy_status};

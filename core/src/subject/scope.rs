@@ -1,0 +1,100 @@
+//! Whether one load balancer is public, and what it would take to make it internal.
+
+use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
+
+use crate::{
+    api::Scope,
+    frontend::{
+        Frontend,
+        gateway::{GATEWAY_LABEL, has_word},
+    },
+    naming,
+    ownership::OWNER_LABEL,
+    platform::Profile,
+};
+
+#[derive(Debug, Clone)]
+pub struct ScopeFacts {
+    /// Such as `Service web`.
+    pub title: String,
+    /// The names by which an exception may refer to it.
+    pub names: Vec<String>,
+    /// The scope that it is certain to ask for.
+    pub declared: Option<Scope>,
+    pub read: ScopeReading,
+    /// Why it is not certain to ask for a scope, where that is more than an omission.
+    pub conflict: Option<String>,
+    /// How to make it internal. The advice is safe to follow, or says what it costs.
+    pub remedy: String,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum ScopeReading {
+    /// There is no load balancer yet, or lbsteward does not read this cloud.
+    Unobtainable,
+    /// The message says why.
+    Unread(String),
+    Read(Scope),
+}
+
+impl ScopeFacts {
+    /// `owner` is the name of the IngressController that manages the Service, if one does.
+    pub fn of(
+        frontend: &Frontend,
+        profile: &Profile,
+        owner: Option<&str>,
+        read: ScopeReading,
+    ) -> Self {
+        let (kind, name) = (frontend.kind(), frontend.name());
+        let mut names: Vec<String> = owner.into_iter().chain([name]).map(str::to_owned).collect();
+        let (declared, edit, conflict) = match frontend {
+            Frontend::Service(service) => {
+                names.extend(made_for(service).cloned());
+                let declared = (profile.certain_scope)(profile, service);
+                (declared, profile.advice_for_internal(service), None)
+            }
+            Frontend::Direct(it, _) => (
+                it.declared_scope,
+                it.scope_advice.clone(),
+                it.scope_conflict.clone(),
+            ),
+        };
+        let second =
+            format!("create a second {kind} that is internal, move DNS to it, and delete this one");
+        let remedy = match frontend.service() {
+            _ if owner.is_some() && declared.is_some() => {
+                "set loadBalancer.scope: Internal on its IngressController".to_owned()
+            }
+            _ if conflict.is_some() => "give all of them the scheme internal, or split the group; the controller rebuilds a load balancer whose scheme changes, with an outage".to_owned(),
+            _ if frontend.address().is_none() || owner.is_some() => edit,
+            Some(_) if !profile.is_scope_immutable => format!("{edit}, which gives it a new address"),
+            Some(service) if !(profile.rebuilds_for_scope)(service) => format!(
+                "an annotation has no effect on a live load balancer of this controller; with no outage, {second}"
+            ),
+            _ => format!(
+                "if you change its scheme, the controller deletes the load balancer and builds a new one, with an outage; with no outage, {second}"
+            ),
+        };
+        Self {
+            title: format!("{kind} {name}"),
+            names,
+            declared,
+            read,
+            conflict,
+            remedy,
+        }
+    }
+}
+
+/// The IngressController and the Gateway that a Service's labels name, if its own name follows from theirs.
+fn made_for(service: &Service) -> impl Iterator<Item = &String> {
+    let (name, labels) = (service.name_any(), service.labels());
+    let is_its_service = |it: &&String| {
+        name.starts_with(&format!("{it}-lb")) || naming::ordinal(it, &name).is_some()
+    };
+    let owner = labels.get(OWNER_LABEL).filter(is_its_service);
+    owner
+        .into_iter()
+        .chain(labels.get(GATEWAY_LABEL).filter(|it| has_word(&name, it)))
+}
