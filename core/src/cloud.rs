@@ -53,7 +53,7 @@ pub struct LoadBalancer {
     pub unread: Vec<Failure>,
 }
 
-/// Something that hangs on a load balancer, without its tags.
+/// A listener, a rule or a target group, without its tags.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Part {
     pub kind: &'static str,
@@ -71,7 +71,7 @@ pub struct Summary {
     /// In the platform's own words, where it has several kinds.
     pub kind: Option<String>,
     pub scope: Scope,
-    /// The tags of what stands for it, where lbsteward may never write to that, such as a user's own IP.
+    /// The tags of a resource that lbsteward may never write to, such as an IP that the user owns.
     pub unwritable_tags: Option<StringMap>,
 }
 

@@ -14,7 +14,7 @@ use crate::{
     cloud::{LoadBalancer, Reading},
     condition::Reason,
     frontend::Frontend,
-    plan::{ClusterView, Observed, Plan, plan, plan_policy_only},
+    plan::{ClusterView, Observed, Plan, plan, plan_policy_only, plan_stack},
     policy::{Finding, Selection},
     report::{Compliance, Outcome, judge},
     string_map::quoted,
@@ -76,6 +76,26 @@ impl Snapshot {
             controller,
             plan,
         }
+    }
+
+    /// Returns the plans for the Ingresses and Gateways that have a load balancer of their own.
+    pub(super) fn direct_plans(&self, readings: &Readings) -> Vec<Planned<'_>> {
+        let observe =
+            |it: &Frontend| Some(self.observe_frontend(it.clone()).with_readings(readings));
+        let plans = self
+            .stacks_in_view()
+            .flat_map(|stack| plan_stack(&self.cluster, stack, observe));
+        let in_view = plans.filter_map(|(observed, plan)| {
+            let live = observed
+                .direct
+                .filter(|it| it.direct().is_some_and(|it| self.is_in_view(it)))?;
+            Some(Planned {
+                live,
+                controller: None,
+                plan,
+            })
+        });
+        in_view.collect()
     }
 
     fn compliance(

@@ -11,7 +11,6 @@ use kube::{
     core::{DynamicObject, ObjectMeta},
 };
 
-use super::judged::Planned;
 use crate::{
     api::{IngressController, OpenShiftConfig},
     cloud::{Lookup, Reading},
@@ -20,7 +19,7 @@ use crate::{
     ownership,
     plan::{
         Cluster, ClusterView, Observed, claim_keys, first_claimant,
-        openshift::object::OpenShiftObject, plan_stack, requested,
+        openshift::object::OpenShiftObject, requested,
     },
     policy::Policy,
     subject::NamespaceMeta,
@@ -162,34 +161,14 @@ impl Snapshot {
             .with_readings(readings)
     }
 
-    /// Returns the plans for the Ingresses and Gateways that have a load balancer of their own.
-    pub(super) fn direct_plans(&self, readings: &Readings) -> Vec<Planned<'_>> {
-        let observe =
-            |it: &Frontend| Some(self.observe_frontend(it.clone()).with_readings(readings));
-        let plans = self
-            .stacks_in_view()
-            .flat_map(|stack| plan_stack(&self.cluster, stack, observe));
-        let in_view = plans.filter_map(|(observed, plan)| {
-            let live = observed
-                .direct
-                .filter(|it| it.direct().is_some_and(|it| self.is_in_view(it)))?;
-            Some(Planned {
-                live,
-                controller: None,
-                plan,
-            })
-        });
-        in_view.collect()
-    }
-
     /// With their members in other namespaces, which bear on the plan.
-    fn stacks_in_view(&self) -> impl Iterator<Item = &Members> {
+    pub(super) fn stacks_in_view(&self) -> impl Iterator<Item = &Members> {
         self.catalog
             .stacks()
             .filter(|stack| stack.iter().any(|it| self.is_in_view(it)))
     }
 
-    fn is_in_view(&self, frontend: &DirectFrontend) -> bool {
+    pub(super) fn is_in_view(&self, frontend: &DirectFrontend) -> bool {
         self.only_namespace.is_none() || self.only_namespace == frontend.object.metadata.namespace
     }
 

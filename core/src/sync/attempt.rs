@@ -1,4 +1,4 @@
-//! What goes into one look at a load balancer.
+//! The inputs of one sync of a load balancer's tags.
 
 use super::inspection::Interest;
 use crate::cloud::Part;

@@ -1,4 +1,4 @@
-//! What came of one look at a load balancer.
+//! The result of one sync of a load balancer's tags.
 
 use std::collections::BTreeSet;
 

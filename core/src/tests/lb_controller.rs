@@ -60,7 +60,7 @@ fn spaces_around_an_equals_sign_are_read_as_the_services_controller_reads_them()
         service.spec.as_mut().unwrap().load_balancer_class = class.map(str::to_owned);
         assert_eq!(
             format(
-                &Platform::Aws
+                &platform
                     .profile()
                     .service_tagging(&service)
                     .unwrap()
@@ -139,7 +139,7 @@ fn a_value_that_the_controller_keeps_is_left_to_it_and_our_own_is_taken_back() {
             false,
             [other; 3],
             [other; 3],
-            Reason::Drifted,
+            Reason::Pending,
         ),
         (
             "a removal under way",
@@ -148,7 +148,7 @@ fn a_value_that_the_controller_keeps_is_left_to_it_and_our_own_is_taken_back() {
             false,
             [ours; 3],
             [ours; 3],
-            Reason::Drifted,
+            Reason::Pending,
         ),
         (
             "ours behind the cache",

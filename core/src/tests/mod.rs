@@ -2,7 +2,9 @@
 
 mod abort;
 mod adoption;
+mod agreement;
 mod deletion;
+mod estate;
 mod existing;
 mod exposure;
 mod exposure_policy;
@@ -23,3 +25,4 @@ mod scene;
 mod simulation;
 mod tag_policy;
 mod up_to_date;
+mod verdicts;

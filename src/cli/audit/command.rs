@@ -15,7 +15,8 @@ use crate::cli::{
 /// Check every load balancer against policy and the cloud, changing nothing
 ///
 /// Needs only read permissions, and neither the operator nor its CRDs. Exits 0 if everything
-/// complies, 1 on any violation, and 2 if there is none but it could not tell for some load balancer.
+/// complies, and 1 on violations. It exits 2 if it is incomplete, or if there is no violation but it could not tell
+/// for some load balancer.
 #[derive(clap::Args)]
 pub struct Audit {
     /// Policies to apply beside the cluster's, or in place of those of the same name
@@ -92,14 +93,11 @@ impl Audit {
             .iter()
             .chain(&report.gaps)
             .for_each(|it| output::complain(it));
-        let gap = report.gaps.first().map(|_| Judgement::Unknown);
-        Ok(report
-            .rows
-            .iter()
-            .map(|row| row.result)
-            .chain(gap)
-            .max()
-            .unwrap_or_default())
+        // An audit that is incomplete as a whole may lack rows, so its exit code says that first.
+        if !report.gaps.is_empty() {
+            return Ok(Judgement::Unknown);
+        }
+        Ok(report.rows.iter().map(|row| row.result).max().unwrap_or_default())
     }
 }
 

@@ -1,12 +1,11 @@
-//! An audit as a table, JSON or CSV. The JSON fields and the CSV columns are a public contract.
+//! The formats of an audit.
 
-use std::collections::BTreeSet;
-
-use comfy_table::Color;
-use lbsteward_core::audit::{Judgement, Row};
-
-use super::page::{self, Report};
-use crate::cli::output::{self, cell, inert};
+use super::{
+    csv,
+    page::{self, Report},
+    table,
+};
+use crate::cli::output;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -20,148 +19,17 @@ impl Format {
     pub fn render(self, report: &Report) -> anyhow::Result<Vec<u8>> {
         let rows = &report.rows;
         match self {
-            Self::Table => Ok(table(report).into_bytes()),
+            Self::Table => Ok(table::render(report).into_bytes()),
             Self::Html => Ok(page::render(report)?.into_bytes()),
             Self::Json => Ok(output::json(&rows)?.into_bytes()),
-            Self::Csv => csv(rows),
+            Self::Csv => csv::render(rows),
         }
     }
 }
 
-fn text(value: Option<impl ToString>) -> String {
-    value.map(|value| value.to_string()).unwrap_or_default()
-}
-
-/// No valid key has a comma.
-fn keys(keys: &BTreeSet<String>) -> String {
-    keys.iter()
-        .map(String::as_str)
-        .collect::<Vec<_>>()
-        .join(", ")
-}
-
-fn table(
-    Report {
-        rows,
-        platform,
-        has_orphans,
-        ..
-    }: &Report,
-) -> String {
-    let mut table = output::table(&[
-        "NAMESPACE",
-        "OBJECT",
-        "RESULT",
-        "LOAD BALANCER",
-        "TYPE",
-        "SCOPE",
-        "MISSING",
-        "WRONG",
-        "DRIFTED",
-    ]);
-    let mut notes = String::new();
-    for row in rows {
-        let color = match row.result {
-            Judgement::Compliant => Color::Green,
-            Judgement::Violation => Color::Red,
-            Judgement::Unknown => Color::Yellow,
-        };
-        let name = platform
-            .zip(row.load_balancer.as_deref())
-            .map(|(platform, id)| (platform.profile().short_id)(id));
-        let object = format!("{}/{}", row.kind, row.name);
-        table.add_row([
-            cell(row.namespace.clone()),
-            cell(object.clone()),
-            cell(row.result.to_string()).fg(color),
-            cell(text(name)),
-            cell(text(row.balancer_kind.as_ref())),
-            cell(text(row.scope)),
-            cell(keys(&row.missing)),
-            cell(keys(&row.wrong)),
-            cell(keys(&row.drifted)),
-        ]);
-        let lines = row.notes.iter().map(|note| {
-            inert(format!("{}/{object}: {note}", row.namespace).trim_start_matches('/')) + "\n"
-        });
-        notes.extend(lines);
-    }
-    if !has_orphans {
-        notes +=
-            "What the cluster has left behind in the cloud was not looked for; --all does that.\n";
-    }
-    let count = |result| rows.iter().filter(|row| row.result == result).count();
-    let [compliant, violating, unknown] = [
-        Judgement::Compliant,
-        Judgement::Violation,
-        Judgement::Unknown,
-    ]
-    .map(count);
-    format!(
-        "{}\n\n{notes}{compliant} compliant, {violating} in violation, {unknown} unknown\n",
-        table.trim_fmt()
-    )
-}
-
-fn csv(rows: &[Row]) -> anyhow::Result<Vec<u8>> {
-    let mut csv = csv::Writer::from_writer(Vec::new());
-    csv.write_record([
-        "namespace",
-        "service",
-        "ingressController",
-        "address",
-        "loadBalancer",
-        "type",
-        "scope",
-        "result",
-        "missing",
-        "wrong",
-        "drifted",
-        "notes",
-        "kind",
-        "name",
-        "declaredScope",
-        "policies",
-        "findings",
-    ])?;
-    for row in rows {
-        let cells = [
-            row.namespace.clone(),
-            text(row.service.as_ref()),
-            text(row.ingress_controller.as_ref()),
-            text(row.address.as_ref()),
-            text(row.load_balancer.as_ref()),
-            text(row.balancer_kind.as_ref()),
-            text(row.scope),
-            row.result.to_string(),
-            keys(&row.missing),
-            keys(&row.wrong),
-            keys(&row.drifted),
-            row.notes.join(". "),
-            row.kind.clone(),
-            row.name.clone(),
-            text(row.declared_scope),
-            keys(&row.policies),
-            serde_json::to_string(&row.findings)?,
-        ];
-        csv.write_record(cells.map(|cell| as_text(&cell)))?;
-    }
-    Ok(csv.into_inner()?)
-}
-
-/// A spreadsheet runs a cell that starts like a formula, and AWS allows keys that do.
-fn as_text(cell: &str) -> String {
-    let quote = if cell.trim_start().starts_with(['=', '+', '-', '@']) {
-        "'"
-    } else {
-        ""
-    };
-    format!("{quote}{}", inert(cell))
-}
-
 #[cfg(test)]
 mod tests {
-    use lbsteward_core::platform::Platform;
+    use lbsteward_core::{audit::Row, platform::Platform};
 
     use super::*;
 
@@ -181,7 +49,7 @@ mod tests {
                 "kubernetes/a1b2",
             ),
         ] {
-            let table = table(&Report {
+            let table = table::render(&Report {
                 rows: vec![Row {
                     load_balancer: Some(id.to_owned()),
                     ..Row::default()

@@ -103,14 +103,9 @@ fn it_lists_exactly_the_clusters_own_and_says_when_it_cannot_tell() {
             "Service nlb",
         ];
 
-        assert_eq!(listed(&audit("-o json").exit(1)), live[3..]);
-        assert_mentions(
-            &audit("-o table").exit(1),
-            &["SERVICE", "were not looked at; --all"],
-        );
-        world
-            .traffic
-            .assert_none(|it| it.scans_account() || it.path_has("/ingresses"));
+        assert_eq!(listed(&audit("-o json").exit(1)), live);
+        assert_mentions(&audit("-o table").exit(1), &["was not looked for; --all"]);
+        world.traffic.assert_none(Request::scans_account);
 
         let mut all = Vec::from(live.map(str::to_owned));
         all.extend(

@@ -45,7 +45,7 @@ fn it_shows_each_tags_source_and_real_value_the_policies_and_the_next_step() {
         &explain(&world, "svc/public-lb", 1),
         &[
             &format!("team wanted: shop in the cloud: {long} source: spec.tags"),
-            "The cloud differs in \"team\".",
+            "and should be \"shop\"; a running operator corrects that",
             "lbsteward approve public -n",
         ],
     );

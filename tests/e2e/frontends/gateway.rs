@@ -41,7 +41,7 @@ fn a_gateway_with_a_service_is_selected_by_its_own_labels_and_tagged_through_the
     wait_until_compliant(&policy, 1);
     assert_eq!(other.annotations(), Value::Null);
 
-    policy.edit(json!({"required": [{"key": "owner"}]}));
+    policy.edit(json!({"deletionPolicy": "Delete", "required": [{"key": "owner"}]}));
     policy.wait_for_status(|it| {
         it["violations"][0]["kind"] == "Gateway" && it["violations"][0]["name"] == "edge"
     });

@@ -99,7 +99,7 @@ fn of_two_policies_that_disagree_in_a_group_the_later_is_reported_until_the_firs
     world.traffic.wait_for_sweeps(4);
     world.traffic.assert_quiet();
 
-    drop(first);
+    first.delete_with_tags();
 
     wait_until_compliant(&second, 1);
     eventually_eq(|| holders(&web, "team"), by_way_of("cart", "cart"));
@@ -294,7 +294,7 @@ fn a_member_that_leaves_the_policy_takes_nothing_from_those_that_stay() {
     let built = web.load_balancer();
     built.wait_for_tags(tags(json!({"env": "prod"})));
 
-    policy.edit(json!({"selector": {"matchLabels": {"app": "web"}}}));
+    policy.edit(json!({"deletionPolicy": "Delete", "selector": {"matchLabels": {"app": "web"}}}));
 
     eventually_eq(
         || cart.annotations(),

@@ -118,7 +118,7 @@ pub fn add(
     let is_undelivered = annotation.is_some_and(|key| ledger.existing.yielded.contains(key))
         && !delivery.is_true()
         && !ledger.tags.is_empty();
-    let waiting = tags::waiting(&tagged.taking.waiting);
+    let waiting = tags::waiting(&tagged.backup.waiting);
     for fault in tagged
         .impossible
         .iter()
@@ -132,9 +132,9 @@ pub fn add(
         annotations: additions.users_annotations,
         ..tagged.declared
     });
-    plan.subject.cloud.waiting = tagged.taking.waiting;
+    plan.subject.cloud.waiting = tagged.backup.waiting;
     plan.progress = tagged.impossible.or(waiting).or(Some(delivery));
-    plan.interests = tagged.taking.interests;
+    plan.interests = tagged.backup.interests;
     // A Service with no annotation makes no statement: the AWS Load Balancer Controller then builds an internal one.
     plan.scope = live
         .service()

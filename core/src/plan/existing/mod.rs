@@ -3,11 +3,11 @@
 
 mod add;
 mod admit;
+mod backup;
 mod metadata;
 mod named;
 mod policy_only;
 mod tags;
-mod taking;
 
 pub use admit::first_claimant;
 pub use metadata::reassertions;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     metadata,
-    taking::{self, Taking},
+    backup::{self, Backup},
 };
 use crate::{
     condition::{ConditionValue, Reason},
@@ -22,7 +22,7 @@ use crate::{
 pub struct Tagged {
     pub declared: Declared,
     pub warnings: Vec<ConditionValue>,
-    pub taking: Taking,
+    pub backup: Backup,
     /// Why no new key is written.
     pub refusal: Option<ConditionValue>,
     /// Why some of the tags cannot hold.
@@ -60,7 +60,7 @@ pub fn write(
     let (mut refusal, mut impossible) = (None, None);
     let mut delivered = theirs.clone();
     let mut relied_on = StringMap::new();
-    let mut taking = Taking::default();
+    let mut backup = Backup::default();
     wanted.extend(retained);
     let mut sources = wanted.clone();
     if let Some(tagging) = tagging {
@@ -98,7 +98,7 @@ pub fn write(
         let watched = selection
             .judged_keys()
             .filter(|key| !delivered.contains_key(*key));
-        taking = taking::take(
+        backup = backup::back_up(
             ledger,
             inspection,
             &mut wanted,
@@ -107,7 +107,7 @@ pub fn write(
         );
     }
 
-    sources.retain(|key, _| wanted.contains_key(key) || taking.waiting.contains(key.as_ref()));
+    sources.retain(|key, _| wanted.contains_key(key) || backup.waiting.contains(key.as_ref()));
     let declared = Declared {
         tags: theirs
             .clone()
@@ -142,7 +142,7 @@ pub fn write(
     Tagged {
         declared,
         warnings,
-        taking,
+        backup,
         refusal,
         impossible,
     }

@@ -35,7 +35,7 @@ pub fn plan(input: PlanInput) -> Plan {
 fn adopt(input: PlanInput, name: &str) -> Result<Plan, ConditionValue> {
     let stored = adoption::open(input, name)?;
     let wanted = wanted(input, stored.as_ref())?;
-    // Unjudged, `PolicyCompliant` would hide from `Ready` what the adoption waits for.
+    // Policies are judged already, so that `Ready` shows what the adoption really waits for.
     let judged = |mut plan: Plan, stored: Option<&StoredService>| {
         plan.scope = Some(wanted.scope);
         plan.subject.declared = Some(wanted.declared.clone());

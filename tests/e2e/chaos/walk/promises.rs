@@ -110,12 +110,16 @@ impl Promises<'_> {
                 }
                 Request::Rest { .. } => false,
                 Request::Kubernetes { .. } if write.writes_service() => {
-                    !write.path_has(BYSTANDER) && !write.mentions("foreign-")
+                    // A successor is created with what others had put on the Service that it replaces.
+                    !write.path_has(BYSTANDER)
+                        && (write.creates_service() || !write.mentions("foreign-"))
                 }
                 Request::Kubernetes { .. } => {
                     write.path_has("/status")
                         || write.path_has("/events")
                         || write.writes_only_finalizers()
+                        || (write.mentions("lbsteward.io/held-scope")
+                            && !write.mentions("\"spec\""))
                 }
             };
             assert!(is_allowed, "touches only its own: {write:#?}");

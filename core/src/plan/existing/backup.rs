@@ -1,5 +1,7 @@
-//! Read before you take. On a load balancer that lbsteward did not create, a value found in the
-//! cloud is the owner's: a default yields to it, and any other tag records it, to give it back.
+//! Records the values that a load balancer has before lbsteward overwrites them.
+//!
+//! On someone else's load balancer, a value in the cloud is the owner's. A default yields to it. Any other tag records
+//! it in the ledger, so that it can be restored.
 
 use std::collections::BTreeSet;
 
@@ -11,22 +13,22 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Taking {
+pub struct Backup {
     /// Keys that are not written until the load balancer has been read.
     pub waiting: BTreeSet<String>,
     pub interests: Interests,
 }
 
-/// Takes out of `wanted` and `relied_on` what yields or has to wait. `watched` are further keys
+/// Removes the keys that yield or have to wait from `wanted` and `relied_on`. `watched` are further keys
 /// whose value in the cloud matters.
-pub fn take(
+pub fn back_up(
     ledger: &mut Ledger,
     inspection: Option<&Inspection>,
     wanted: &mut ResolvedTags,
     relied_on: &mut StringMap,
     watched: BTreeSet<String>,
-) -> Taking {
-    let mut taking = Taking::default();
+) -> Backup {
+    let mut backup = Backup::default();
     let declared = wanted.keys().map(ToString::to_string);
     let keys: BTreeSet<String> = declared
         .chain(relied_on.keys().cloned())
@@ -56,7 +58,7 @@ pub fn take(
                 .existing
                 .in_cloud
                 .extend(owners.map(|value| (key.clone(), value)));
-            taking.interests.insert(key, Interest::Watching);
+            backup.interests.insert(key, Interest::Watching);
         } else if !is_held {
             match (
                 inspection.filter(|it| it.is_fresh_for(&key)),
@@ -69,15 +71,15 @@ pub fn take(
                 _ => {
                     wanted.remove(&*key);
                     relied_on.remove(&key);
-                    taking.waiting.insert(key.clone());
+                    backup.waiting.insert(key.clone());
                 }
             }
-            taking.interests.insert(key, Interest::Taking);
+            backup.interests.insert(key, Interest::Taking);
         }
     }
     ledger
         .existing
         .in_cloud
-        .retain(|key, _| taking.interests.contains_key(key));
-    taking
+        .retain(|key, _| backup.interests.contains_key(key));
+    backup
 }

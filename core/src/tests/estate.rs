@@ -1,0 +1,571 @@
+//! A cluster of any objects, with an operator that runs over it and a cloud whose answers a test chooses.
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use k8s_openapi::{
+    api::core::v1::{Namespace, Service},
+    jiff::Timestamp,
+};
+use kube::{ResourceExt, core::DynamicObject};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{
+    scene::{built, with},
+    simulation::asks_for_public,
+};
+use crate::{
+    api::{
+        AwsType, ExposurePolicy, IngressController, IngressControllerStatus, PolicyStatus, Scope,
+        TagPolicy,
+    },
+    audit::{CheckResult, Readings, Row, Snapshot},
+    cloud::{Delivery, Failure, FailureKind, Reading},
+    frontend::{Frontend, ObjectKind, Objects},
+    plan::{
+        Cluster, ClusterView, Observed, Plan, Step, Write, plan, plan_policy_only, plan_stack,
+        requested,
+    },
+    platform::Platform,
+    policy::Policies,
+    report::{Compliance, ObjectCompliance, Outcome, Tally, policy_status},
+    status::status,
+    string_map::StringMap,
+    subject::NamespaceMeta,
+    sync::{Conclusion, History, Inspection, SyncAttempt, SyncRequest, Writes},
+    tags::annotation::parse,
+};
+
+pub const ALB: &str = "alb.ingress.kubernetes.io/";
+
+/// What the cloud says of one load balancer. No write of the operator's changes that.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Answer {
+    /// It has exactly the tags and the scope that its object asks for.
+    AsAsked,
+    /// The tags of the load balancer itself, and those of its one part.
+    Tagged(&'static str, &'static str),
+    /// It is public, whatever its object asks for.
+    Public,
+    /// It is public, and one of its parts may not be read.
+    PartlyRead,
+    /// It stands on a user's own IP with these tags, or on nothing that takes tags.
+    Untaggable(Option<&'static str>),
+    Failed(FailureKind),
+    Missing,
+    NotOwned,
+    /// Its object gets no address.
+    Unbuilt,
+}
+
+pub struct Estate {
+    pub platform: Platform,
+    manifests: Vec<Value>,
+    /// The objects as they are stored, by kind, namespace and name.
+    objects: BTreeMap<(String, String, String), Value>,
+    /// By the name of the Service, Ingress or Gateway. The default is [`Answer::AsAsked`].
+    pub answers: BTreeMap<String, Answer>,
+    /// What the operator remembers, by UID.
+    syncs: BTreeMap<String, Arc<Conclusion>>,
+    statuses: BTreeMap<String, IngressControllerStatus>,
+    judged: BTreeMap<String, ObjectCompliance>,
+}
+
+/// `name` is `NAMESPACE/NAME` for a namespaced object.
+pub fn object(kind: &str, name: &str, rest: Value) -> Value {
+    let version = match kind {
+        "Service" | "Namespace" => "v1",
+        "Ingress" | "IngressClass" => "networking.k8s.io/v1",
+        "Gateway" | "GatewayClass" => "gateway.networking.k8s.io/v1",
+        "IngressClassParams" => "elbv2.k8s.aws/v1beta1",
+        _ => "lbsteward.io/v1",
+    };
+    let (namespace, name) = name
+        .split_once('/')
+        .map_or((None, name), |(a, b)| (Some(a), b));
+    let metadata = json!({"name": name, "namespace": namespace, "uid": format!("{kind}-{name}")});
+    with(
+        json!({"apiVersion": version, "kind": kind, "metadata": metadata}),
+        rest,
+    )
+}
+
+pub fn service(name: &str, annotations: Value) -> Value {
+    object(
+        "Service",
+        name,
+        json!({"metadata": {"annotations": annotations}, "spec": {"type": "LoadBalancer"}}),
+    )
+}
+
+pub fn ingress(name: &str, annotations: Value) -> Value {
+    object(
+        "Ingress",
+        name,
+        json!({"metadata": {"annotations": annotations}, "spec": {"ingressClassName": "alb"}}),
+    )
+}
+
+pub fn controller(name: &str, spec: Value) -> Value {
+    object(
+        "IngressController",
+        name,
+        json!({"spec": with(json!({"selector": {"app": "router"}}), spec)}),
+    )
+}
+
+pub fn tag_policy(name: &str, spec: Value) -> Value {
+    object("TagPolicy", name, json!({"spec": spec}))
+}
+
+pub fn exposure_policy(spec: Value) -> Value {
+    object("ExposurePolicy", "private", json!({"spec": spec}))
+}
+
+fn all<'a, K: DeserializeOwned>(objects: impl Iterator<Item = &'a Value>, kind: &str) -> Vec<K> {
+    let of_kind = objects.filter(|it| it["kind"] == kind);
+    of_kind
+        .map(|it| serde_json::from_value(it.clone()).unwrap())
+        .collect()
+}
+
+fn snapshot<'a>(platform: Platform, objects: impl Iterator<Item = &'a Value> + Clone) -> Snapshot {
+    let tags: Vec<TagPolicy> = all(objects.clone(), "TagPolicy");
+    let exposure: Vec<ExposurePolicy> = all(objects.clone(), "ExposurePolicy");
+    let cluster = Cluster::new(platform).with_policies(Policies::compile(
+        &tags,
+        &exposure,
+        Timestamp::UNIX_EPOCH,
+    ));
+    let mut snapshot = Snapshot::new(
+        cluster,
+        all(objects.clone(), "Service"),
+        all(objects.clone(), "IngressController"),
+    );
+    let namespaces = all::<Namespace>(objects.clone(), "Namespace").into_iter();
+    snapshot.namespaces = namespaces
+        .map(|it| (it.name_any(), NamespaceMeta::of(&it)))
+        .collect();
+    let mut catalogued = Objects::default();
+    for object in objects {
+        if let Some(kind) = ObjectKind::of(
+            object["apiVersion"].as_str().unwrap(),
+            object["kind"].as_str().unwrap(),
+        ) {
+            catalogued.insert(
+                kind,
+                Arc::new(serde_json::from_value::<DynamicObject>(object.clone()).unwrap()),
+            );
+        }
+    }
+    snapshot.catalog = (platform.profile().catalog)(catalogued);
+    snapshot
+}
+
+impl fmt::Debug for Estate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {:?}", json!(self.manifests), self.answers)
+    }
+}
+
+impl Estate {
+    /// Beside the manifests, there are the namespace `shop` with the label `team: web`, and `blog` with none.
+    pub fn new(platform: Platform, manifests: impl IntoIterator<Item = Value>) -> Self {
+        let mut estate = Self {
+            platform,
+            manifests: Vec::new(),
+            objects: BTreeMap::new(),
+            answers: BTreeMap::new(),
+            syncs: BTreeMap::new(),
+            statuses: BTreeMap::new(),
+            judged: BTreeMap::new(),
+        };
+        let labelled = object(
+            "Namespace",
+            "shop",
+            json!({"metadata": {"labels": {"team": "web"}}}),
+        );
+        for manifest in [labelled, object("Namespace", "blog", json!({}))]
+            .into_iter()
+            .chain(manifests)
+        {
+            estate.apply(manifest);
+        }
+        estate
+    }
+
+    pub fn on_aws(manifests: impl IntoIterator<Item = Value>) -> Self {
+        Self::new(Platform::Aws, manifests)
+    }
+
+    pub fn answering(mut self, name: &str, answer: Answer) -> Self {
+        self.answers.insert(name.to_owned(), answer);
+        self
+    }
+
+    /// Creates the object, or merges the manifest into it.
+    pub fn apply(&mut self, manifest: Value) {
+        self.manifests.push(manifest.clone());
+        json_patch::merge(self.slot(&manifest), &manifest);
+    }
+
+    fn slot(&mut self, object: &Value) -> &mut Value {
+        let text = |it: &Value| it.as_str().unwrap_or_default().to_owned();
+        let key = (
+            text(&object["kind"]),
+            text(&object["metadata"]["namespace"]),
+            text(&object["metadata"]["name"]),
+        );
+        self.objects.entry(key).or_default()
+    }
+
+    pub fn manifest(&self, name: &str) -> &Value {
+        self.manifests
+            .iter()
+            .find(|it| it["metadata"]["name"] == name)
+            .unwrap()
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        snapshot(self.platform, self.objects.values())
+    }
+
+    /// Lets the operator and the controllers run until they rest.
+    pub fn run(mut self) -> Self {
+        for _ in 0..12 {
+            let before = (
+                self.objects.clone(),
+                self.judged.clone(),
+                self.statuses.clone(),
+            );
+            self.reconcile_all();
+            self.give_addresses();
+            if before
+                == (
+                    self.objects.clone(),
+                    self.judged.clone(),
+                    self.statuses.clone(),
+                )
+            {
+                self.reconcile_all();
+                if before.1 == self.judged && before.0 == self.objects {
+                    return self;
+                }
+            }
+        }
+        panic!("the operator does not come to rest");
+    }
+
+    pub fn restart(&mut self) {
+        (self.syncs, self.statuses, self.judged) = Default::default();
+    }
+
+    fn give_addresses(&mut self) {
+        for ((kind, _, name), object) in &mut self.objects {
+            let address = format!("k8s-{name}.elb.amazonaws.com");
+            match kind.as_str() {
+                _ if self.answers.get(name) == Some(&Answer::Unbuilt)
+                    || !object["status"].is_null() => {}
+                "Service" | "Ingress" => {
+                    object["status"] = json!({"loadBalancer": {"ingress": [{"hostname": address}]}})
+                }
+                "Gateway" => object["status"] = json!({"addresses": [{"value": address}]}),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn reconcile_all(&mut self) {
+        let view = self.snapshot();
+        let cluster = &view.cluster;
+        for controller in view.controllers() {
+            let is_its = |it: &&Arc<Service>| {
+                view.controller_of(it)
+                    .is_some_and(|it| it.metadata.uid == controller.metadata.uid)
+            };
+            let observed = self.remembering(view.observe_controller(
+                controller,
+                view.services().iter().filter(is_its).cloned().collect(),
+            ));
+            self.carry_out(
+                cluster,
+                &plan(controller, cluster, &observed),
+                &observed,
+                Some(controller),
+            );
+        }
+        for service in view
+            .services()
+            .iter()
+            .filter(|it| view.controller_of(it).is_none())
+        {
+            let observed =
+                self.remembering(view.observe_frontend(Frontend::Service(service.clone())));
+            self.carry_out(
+                cluster,
+                &plan_policy_only(cluster, &observed),
+                &observed,
+                None,
+            );
+        }
+        for stack in view.catalog.stacks() {
+            for (observed, plan) in plan_stack(cluster, stack, |it| {
+                Some(self.remembering(view.observe_frontend(it.clone())))
+            }) {
+                self.carry_out(cluster, &plan, &observed, None);
+            }
+        }
+    }
+
+    fn remembering(&self, mut observed: Observed) -> Observed {
+        for frontend in Vec::from_iter(observed.frontends()) {
+            if let Some(last) = self.syncs.get(frontend.meta().uid.as_ref().unwrap()) {
+                let name = || frontend.name().to_owned();
+                observed
+                    .balancers
+                    .extend(last.report.balancer.clone().map(|it| (name(), it)));
+                observed
+                    .inspections
+                    .extend(last.inspection.clone().map(|it| (name(), it)));
+            }
+        }
+        observed
+    }
+
+    fn carry_out(
+        &mut self,
+        cluster: &Cluster,
+        plan: &Plan,
+        observed: &Observed,
+        controller: Option<&IngressController>,
+    ) {
+        let mut stored = observed
+            .frontends()
+            .find(|it| plan.kept.iter().any(|name| name == it.name()));
+        for write in &plan.writes {
+            let object = match write {
+                Write::Service(Step::Create(new)) => {
+                    with(json!(new), json!({"metadata": {"uid": new.name_any()}}))
+                }
+                Write::Service(step @ Step::Update { .. }) => json!(step.object()),
+                Write::Ingress(step) => json!(step.object()),
+                other => panic!("unexpected write: {other}"),
+            };
+            stored
+                .iter_mut()
+                .for_each(|it| it.meta_mut().clone_from(write.metadata()));
+            *self.slot(&object) = object.clone();
+        }
+        let last = stored.as_ref().and_then(|it| self.sync(plan, it));
+        let outcome = Outcome {
+            report: last.as_ref().map(|it| it.report.clone()),
+            balancer: last.and_then(|it| it.report.balancer.clone()),
+            frontend: stored,
+            ..Outcome::default()
+        };
+        let live = observed.frontends().next();
+        let (kind, meta) = match controller {
+            Some(it) => ("IngressController".to_owned(), &it.metadata),
+            None => live
+                .as_ref()
+                .map(|it| (it.kind().to_string(), it.meta()))
+                .unwrap(),
+        };
+        let uid = meta.uid.clone().unwrap();
+        let before = controller.map_or(self.statuses.get(&uid), |it| it.status.as_ref());
+        let (after, compliance) =
+            status(None, before, cluster, plan, &outcome, Timestamp::UNIX_EPOCH);
+        if let Some(controller) = controller {
+            self.slot(&json!(controller))["status"] = json!(after);
+        }
+        self.statuses.insert(uid.clone(), after);
+        let (namespace, name) = (meta.namespace.clone().unwrap(), meta.name.clone().unwrap());
+        self.judged.extend(compliance.map(|compliance| {
+            (
+                uid,
+                ObjectCompliance {
+                    kind,
+                    namespace,
+                    name,
+                    compliance,
+                },
+            )
+        }));
+    }
+
+    fn sync(&mut self, plan: &Plan, stored: &Frontend) -> Option<Arc<Conclusion>> {
+        let attempt = SyncAttempt {
+            request: SyncRequest {
+                expected: plan.expected(stored, self.platform)?,
+                may_write: true,
+                reads_health: false,
+                interests: plan.interests.clone(),
+            },
+            history: History::new(Duration::from_secs(60)),
+            started: Timestamp::UNIX_EPOCH,
+            is_settled: true,
+        };
+        let mut reading = self.reading(stored)?;
+        attempt.request.respell(&mut reading);
+        let mut conclusion =
+            attempt.conclude(&reading, &Writes::default(), &reading, Instant::now());
+        if conclusion.inspection.is_none() && !plan.interests.is_empty() {
+            conclusion.inspection = Some(Inspection::failed(None));
+        }
+        let conclusion = Arc::new(conclusion);
+        self.syncs
+            .insert(stored.meta().uid.clone()?, conclusion.clone());
+        Some(conclusion)
+    }
+
+    pub fn reading(&self, frontend: &Frontend) -> Option<Reading> {
+        let answer = self
+            .answers
+            .get(frontend.name())
+            .copied()
+            .unwrap_or(Answer::AsAsked);
+        let failure = |kind| Failure {
+            kind,
+            message: "the cloud does not say".to_owned(),
+        };
+        let mut asked = requested(frontend, self.platform);
+        let is_public = match frontend {
+            Frontend::Service(service) => asks_for_public(self.platform, service),
+            Frontend::Direct(it, members) => {
+                asked.extend(members.iter().flat_map(|it| {
+                    requested(
+                        &Frontend::Direct(it.clone(), members.clone()),
+                        self.platform,
+                    )
+                }));
+                asked.extend(it.stack.fixed_tags.clone());
+                it.declared_scope == Some(Scope::External)
+            }
+        };
+        let parts: Vec<StringMap> = match answer {
+            Answer::Failed(kind) => return Some(Reading::Failed(failure(kind))),
+            Answer::Missing => {
+                return Some(Reading::Missing(
+                    "there is no such load balancer".to_owned(),
+                ));
+            }
+            Answer::NotOwned => {
+                return Some(Reading::NotOwned("it is another cluster's".to_owned()));
+            }
+            Answer::Unbuilt => return None,
+            Answer::Tagged(own, part) => vec![parse(own), parse(part)],
+            Answer::Untaggable(tags) => tags.map(parse).into_iter().collect(),
+            Answer::AsAsked | Answer::Public | Answer::PartlyRead => vec![asked; 2],
+        };
+        let is_public = is_public || matches!(answer, Answer::Public | Answer::PartlyRead);
+        let scope = if is_public {
+            Scope::External
+        } else {
+            Scope::Internal
+        };
+        let mut found = built(frontend.name(), AwsType::Classic, scope, &parts);
+        found
+            .unread
+            .extend((answer == Answer::PartlyRead).then(|| failure(FailureKind::Denied)));
+        if let Answer::Untaggable(_) = answer {
+            found.delivery = Delivery::Untaggable("there is nothing to tag".to_owned());
+            found.summary.unwritable_tags = parts.first().cloned();
+        }
+        (frontend.address().is_some() && self.platform.profile().has_tag_api())
+            .then_some(Reading::Found(found))
+    }
+
+    pub fn frontends(&self) -> Vec<Frontend> {
+        let view = self.snapshot();
+        let direct = view.catalog.stacks().flat_map(|all| {
+            all.iter()
+                .map(|it| Frontend::Direct(it.clone(), all.clone()))
+        });
+        view.services()
+            .iter()
+            .cloned()
+            .map(Frontend::Service)
+            .chain(direct)
+            .collect()
+    }
+
+    pub fn readings(&self) -> Readings {
+        let readable = self
+            .frontends()
+            .into_iter()
+            .filter(|it| it.address().is_some() && self.platform.profile().has_tag_api());
+        let mut readings = readable
+            .filter_map(|it| Some((it.meta().uid.clone()?, self.reading(&it)?)))
+            .collect();
+        self.snapshot().respell(&mut readings);
+        readings
+    }
+
+    pub fn audit(&self) -> Vec<Row> {
+        self.snapshot().rows(&self.readings())
+    }
+
+    /// Judges the manifests as they were applied. `lacks` says which of them are not in the input.
+    pub fn check_without(&self, lacks: impl Fn(&Value) -> bool) -> Vec<CheckResult> {
+        let mut snapshot = snapshot(self.platform, self.manifests.iter().filter(|it| !lacks(it)));
+        snapshot.may_lack_namespaces = true;
+        snapshot.check()
+    }
+
+    pub fn check(&self) -> Vec<CheckResult> {
+        self.check_without(|_| false)
+    }
+
+    /// What the operator has found for a Service, Ingress or Gateway, or for its IngressController.
+    pub fn compliance(&self, frontend: &Frontend) -> &Compliance {
+        let view = self.snapshot();
+        let controller = frontend.service().and_then(|it| view.controller_of(it));
+        &self.judged[controller
+            .map_or(frontend.meta(), |it| &it.metadata)
+            .uid
+            .as_ref()
+            .unwrap()]
+        .compliance
+    }
+
+    pub fn policy_status(&self, name: &str) -> PolicyStatus {
+        let (view, objects) = (
+            self.snapshot(),
+            Vec::from_iter(self.judged.values().cloned()),
+        );
+        let tally = Tally {
+            objects: &objects,
+            unlisted: None,
+            now: Timestamp::UNIX_EPOCH,
+        };
+        policy_status(
+            view.cluster
+                .policies
+                .headers()
+                .find(|it| it.id.name == name)
+                .unwrap(),
+            tally,
+            None,
+        )
+    }
+
+    /// Returns the policy's `PolicyCompliant`, and its violations as `NAME REASON: MESSAGE`, one a line.
+    pub fn verdict(&self, policy: &str) -> (String, String) {
+        let status = self.policy_status(policy);
+        let condition = status
+            .conditions
+            .iter()
+            .find(|it| it.type_ == "PolicyCompliant")
+            .unwrap();
+        let lines = status
+            .violations
+            .iter()
+            .map(|it| format!("{} {}: {}\n", it.name, it.reason, it.message));
+        (condition.status.clone(), lines.collect())
+    }
+}

@@ -1,0 +1,84 @@
+//! An audit as a table for a terminal.
+
+use std::collections::BTreeSet;
+
+use comfy_table::Color;
+use lbsteward_core::audit::Judgement;
+
+use super::page::Report;
+use crate::cli::output::{self, cell, inert};
+
+pub fn text(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// No valid key has a comma.
+pub fn keys(keys: &BTreeSet<String>) -> String {
+    keys.iter()
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+pub fn render(
+    Report {
+        rows,
+        platform,
+        has_orphans,
+        ..
+    }: &Report,
+) -> String {
+    let mut table = output::table(&[
+        "NAMESPACE",
+        "OBJECT",
+        "RESULT",
+        "LOAD BALANCER",
+        "TYPE",
+        "SCOPE",
+        "MISSING",
+        "WRONG",
+        "DRIFTED",
+    ]);
+    let mut notes = String::new();
+    for row in rows {
+        let color = match row.result {
+            Judgement::Compliant => Color::Green,
+            Judgement::Violation => Color::Red,
+            Judgement::Unknown => Color::Yellow,
+        };
+        let name = platform
+            .zip(row.load_balancer.as_deref())
+            .map(|(platform, id)| (platform.profile().short_id)(id));
+        let object = format!("{}/{}", row.kind, row.name);
+        table.add_row([
+            cell(row.namespace.clone()),
+            cell(object.clone()),
+            cell(row.result.to_string()).fg(color),
+            cell(text(name)),
+            cell(text(row.balancer_kind.as_ref())),
+            cell(text(row.scope)),
+            cell(keys(&row.missing)),
+            cell(keys(&row.wrong)),
+            cell(keys(&row.drifted)),
+        ]);
+        let lines = row.notes.iter().map(|note| {
+            inert(format!("{}/{object}: {note}", row.namespace).trim_start_matches('/')) + "\n"
+        });
+        notes.extend(lines);
+    }
+    if !has_orphans {
+        notes +=
+            "What the cluster has left behind in the cloud was not looked for; --all does that.\n";
+    }
+    let count = |result| rows.iter().filter(|row| row.result == result).count();
+    let [compliant, violating, unknown] = [
+        Judgement::Compliant,
+        Judgement::Violation,
+        Judgement::Unknown,
+    ]
+    .map(count);
+    format!(
+        "{}\n\n{notes}{compliant} compliant, {violating} in violation, {unknown} unknown\n",
+        table.trim_fmt()
+    )
+}
