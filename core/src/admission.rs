@@ -9,8 +9,11 @@
 //! ingress-classes  NAME None|Internal|External|Declared
 //! UID.scopes       Internal External
 //! UID.selector     KEY In|NotIn|Exists|DoesNotExist VALUE,VALUE
-//! UID.exceptions   NAMESPACE NAME|* EXPIRY|never
+//! UID.exceptions   NAMESPACE NAME|* EXPIRY|never [HASHED-PART]
 //! ```
+//!
+//! An IngressController such as `shop.example.com` has Services with a hash in their names. An
+//! exception for such a name ends with the part by which they are known, such as `-1a2b3c4d-lb`.
 //!
 //! The admission policy and the operator are upgraded at different times. So a new rule gets a new
 //! annotation, or a further word at the end of a line, and the words above keep their meaning.
@@ -24,6 +27,7 @@ use kube::{Resource, ResourceExt};
 
 use crate::{
     api::{Exception, ExposurePolicy, IngressClassStatus, OnViolation, validate},
+    naming,
     platform::Platform,
     policy::ExposureRule,
     string_map::StringMap,
@@ -128,7 +132,9 @@ fn selector_lines(selector: LabelSelector) -> String {
 fn exception_line(exception: &Exception) -> String {
     let name = exception.name.as_deref().map_or("*".to_owned(), word);
     let expiry = (exception.expires.as_ref()).map_or("never".to_owned(), |at| at.0.to_string());
-    format!("{} {name} {expiry}", word(&exception.namespace))
+    let mut words = vec![word(&exception.namespace), name, expiry];
+    words.extend(exception.name.as_deref().and_then(naming::hashed_part));
+    words.join(" ")
 }
 
 fn class_lines(classes: &[IngressClassStatus]) -> String {
@@ -255,6 +261,19 @@ mod tests {
                 key("p.exceptions"): "edge * never\nshop web 2027-01-01T00:00:00Z",
             })
         );
+    }
+
+    #[test]
+    fn an_exception_for_a_name_that_is_hashed_ends_with_a_part_of_its_services_names() {
+        for owner in ["shop.example.com", "3scale", &"a".repeat(100)] {
+            let spec = json!({"exceptions": [{"namespace": "shop", "name": owner}]});
+            let holder = compiled(&shipped(), &[policy("p", spec)]).holder;
+
+            let words = Vec::from_iter(text(&holder, "p.exceptions").split(' '));
+            assert_eq!(words[..3], ["shop", owner, "never"]);
+            assert!(naming::service_name(owner, 2).contains(words[3]));
+            assert!(!naming::service_name("4scale", 2).contains(words[3]));
+        }
     }
 
     #[test]

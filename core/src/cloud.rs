@@ -158,6 +158,16 @@ pub enum FailureKind {
     Unreachable,
 }
 
+impl FailureKind {
+    pub fn because(self, message: impl Into<String>) -> Failure {
+        let message = message.into();
+        Failure {
+            kind: self,
+            message,
+        }
+    }
+}
+
 /// A resource with this cluster's mark that is no part of another.
 #[derive(Debug, Clone)]
 pub struct Marked {

@@ -42,6 +42,15 @@ fn shortened(stem: &str, owner: &str, suffix: &str) -> String {
     format!("{}{tail}", stem.replace('.', "-"))
 }
 
+/// The part with the hash in the names of this owner's Services, if any of those names needs one.
+/// The admission policy cannot compute a hash, so it knows such a Service by this part.
+pub fn hashed_part(owner: &str) -> Option<String> {
+    let part = format!("-{}-lb", short_hash(owner));
+    service_name(owner, u32::MAX)
+        .contains(&part)
+        .then_some(part)
+}
+
 /// The inverse of [`service_name`].
 pub fn ordinal(owner: &str, service: &str) -> Option<u32> {
     let ordinal = match service.rsplit_once("-lb")?.1 {

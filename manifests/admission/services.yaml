@@ -101,11 +101,12 @@ spec:
           !(variables.scopes[?1].orValue('') in ['Internal', 'External'] && !(variables.scopes[1] in policy.scopes.split(' '))))
     # The operator removes an exception when it expires. A new object's creationTimestamp is the present,
     # so for a new object an exception also expires while the operator is down.
+    # A fourth word is the hashed part in the names of the Services of the IngressController that it names.
     - name: refusing
       expression: |-
         variables.violated.filter(policy,
           !policy.exceptions.split('\n').filter(line, line.startsWith(request.namespace + ' ')).map(line, line.split(' ')).exists(words,
-            (words[1] == '*' || words[1] in variables.names) &&
+            (words[1] == '*' || words[1] in variables.names || (size(words) > 3 && object.metadata.name.contains(words[3]))) &&
             (words[2] == 'never' || request.operation != 'CREATE' ||
               timestamp(object.metadata.creationTimestamp) < timestamp(words[2]))))
     - name: advice

@@ -11,7 +11,7 @@ use kube::{
 use lbsteward_core::{
     api::FrontendKind,
     frontend::{Catalog, DirectFrontend, Members, ObjectKind, Objects},
-    platform::Platform,
+    platform::PlatformSetup,
 };
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -74,7 +74,7 @@ impl FrontendCache {
     }
 
     /// A part would give wrong groups and scopes, so it is all or nothing.
-    pub fn catalog(&self, platform: Platform) -> Result<Arc<Catalog>, Unlisted> {
+    pub fn catalog(&self, platform: PlatformSetup) -> Result<Arc<Catalog>, Unlisted> {
         let mut catalog = self.catalog.lock();
         if let Some(catalog) = &*catalog {
             return Ok(catalog.clone());
@@ -123,7 +123,7 @@ impl FrontendCache {
     }
 
     /// Waits for a change, and makes the stacks due that it has touched. Returns the objects that have left the catalog.
-    pub async fn settle(&self, platform: Platform, queue: &WorkQueue) -> Vec<ObjectId> {
+    pub async fn settle(&self, platform: PlatformSetup, queue: &WorkQueue) -> Vec<ObjectId> {
         self.changed.notified().await;
         tokio::time::sleep(GATHER).await;
         let catalog = self.catalog(platform).unwrap_or_default();

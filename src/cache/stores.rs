@@ -17,7 +17,7 @@ use lbsteward_core::{
     frontend::{Catalog, Frontend, gateway},
     naming, plan,
     plan::{Cluster, ClusterView, deletion::Cascade, openshift::object::ObjectKey},
-    platform::Platform,
+    platform::PlatformSetup,
     policy::{Deletions, Header, Policies},
     subject::NamespaceMeta,
 };
@@ -93,7 +93,7 @@ impl Caches {
         self.infrastructure.borrow().as_ref()?.object.clone()
     }
 
-    pub fn cluster(&self, platform: Platform) -> Cluster {
+    pub fn cluster(&self, platform: PlatformSetup) -> Cluster {
         let tags = self
             .infrastructure
             .borrow()

@@ -1,13 +1,13 @@
 //! `lbsteward check`.
 
-use std::{fmt::Write, path::PathBuf};
+use std::fmt::Write;
 
 use anyhow::ensure;
 use lbsteward_core::audit::{CheckResult, Judgement, Problem};
 
 use super::{
     input::Input,
-    options::OfflinePlatform,
+    options::{FilesFlag, OfflinePlatform, OutputFlag},
     output::{self, TextOrJson, counted, inert},
 };
 
@@ -17,29 +17,15 @@ use super::{
 /// comply, 1 on any violation, and 2 if it could not tell, or there is no policy or no object.
 #[derive(clap::Args)]
 pub struct Check {
-    /// A YAML or JSON file, a directory of them, or - for stdin; may be repeated
-    #[arg(
-        short,
-        long,
-        env = "LBSTEWARD_FILENAME",
-        required = true,
-        value_name = "PATH"
-    )]
-    filename: Vec<PathBuf>,
+    #[command(flatten)]
+    files: FilesFlag,
 
     /// The namespace of objects that name none
     #[arg(short, long, env = "LBSTEWARD_NAMESPACE", default_value = "default")]
     namespace: String,
 
-    /// How to print the result
-    #[arg(
-        short,
-        long,
-        env = "LBSTEWARD_OUTPUT",
-        value_enum,
-        default_value = "text"
-    )]
-    output: TextOrJson,
+    #[command(flatten)]
+    format: OutputFlag,
 
     #[command(flatten)]
     platform: OfflinePlatform,
@@ -47,7 +33,7 @@ pub struct Check {
 
 impl Check {
     pub fn execute(self) -> anyhow::Result<Judgement> {
-        let mut input = Input::read_whole(&self.filename)?;
+        let mut input = Input::read_whole(&self.files.filename)?;
         ensure!(
             input.has_policy(),
             "the input has no TagPolicy or ExposurePolicy of lbsteward.io/v1; add the policies with another -f"
@@ -84,7 +70,7 @@ impl Check {
             counted(policies.headers().count(), "policy", "policies"),
             count(Judgement::Compliant),
         );
-        match self.output {
+        match self.format.output {
             TextOrJson::Text => output::print(text(&checked)? + &summary + "\n")?,
             TextOrJson::Json => {
                 output::print(output::json(&checked)?)?;

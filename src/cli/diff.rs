@@ -1,6 +1,6 @@
 //! `lbsteward diff`.
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::{anyhow, ensure};
 use kube::{ResourceExt, api::ListParams};
@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::{
     input::Input,
     live::{Live, LiveFlags},
+    options::{FilesFlag, OutputFlag},
     output::{self, TextOrJson, cell, counted},
 };
 use crate::kube::{
@@ -26,25 +27,11 @@ use crate::kube::{
 /// differences or new violations, and 2 if it could not tell.
 #[derive(clap::Args)]
 pub struct Diff {
-    /// A YAML or JSON file, a directory of them, or - for stdin; may be repeated
-    #[arg(
-        short,
-        long,
-        env = "LBSTEWARD_FILENAME",
-        required = true,
-        value_name = "PATH"
-    )]
-    filename: Vec<PathBuf>,
+    #[command(flatten)]
+    files: FilesFlag,
 
-    /// How to print the result
-    #[arg(
-        short,
-        long,
-        env = "LBSTEWARD_OUTPUT",
-        value_enum,
-        default_value = "text"
-    )]
-    output: TextOrJson,
+    #[command(flatten)]
+    format: OutputFlag,
 
     #[command(flatten)]
     live: LiveFlags,
@@ -52,7 +39,7 @@ pub struct Diff {
 
 impl Diff {
     pub async fn execute(self) -> anyhow::Result<Judgement> {
-        let input = Input::read_whole(&self.filename)?;
+        let input = Input::read_whole(&self.files.filename)?;
         ensure!(
             input.has_policy() || !input.controllers.is_empty(),
             "the input has no TagPolicy, ExposurePolicy or IngressController of lbsteward.io/v1"
@@ -96,7 +83,7 @@ impl Diff {
         let mut readings = live.read_cloud().await?;
         after.respell(&mut readings);
         let Preview { changes, notes } = after.preview(&live.snapshot, &applied, &readings);
-        output::print(match self.output {
+        output::print(match self.format.output {
             TextOrJson::Text => table(&changes),
             TextOrJson::Json => output::json(&changes)?,
         })?;

@@ -1,12 +1,17 @@
 //! Flags that several commands share.
 
-use std::{ops::RangeInclusive, time::Duration};
+use std::{ops::RangeInclusive, path::PathBuf, time::Duration};
 
 use clap::{
     Args,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use lbsteward_core::{api::Infrastructure, platform::Platform};
+use lbsteward_core::{
+    api::Infrastructure,
+    platform::{Platform, PlatformSetup},
+};
+
+use super::output::TextOrJson;
 
 #[derive(Args)]
 pub struct PlatformFlag {
@@ -60,17 +65,39 @@ pub struct OfflinePlatform {
 }
 
 impl OfflinePlatform {
-    pub fn resolve(&self, infrastructure: Option<&Infrastructure>) -> Option<Platform> {
+    pub fn resolve(&self, infrastructure: Option<&Infrastructure>) -> Option<PlatformSetup> {
         let platform = self
             .platform
             .given()
             .or_else(|| Platform::of_infrastructure(infrastructure?))?;
-        Some(if self.cloud_api {
-            platform.with_api()
-        } else {
-            platform
-        })
+        Some(platform.with_cloud_api(self.cloud_api))
     }
+}
+
+#[derive(Args)]
+pub struct FilesFlag {
+    /// A YAML or JSON file, a directory of them, or - for stdin; may be repeated
+    #[arg(
+        short,
+        long,
+        env = "LBSTEWARD_FILENAME",
+        required = true,
+        value_name = "PATH"
+    )]
+    pub filename: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct OutputFlag {
+    /// How to print the result
+    #[arg(
+        short,
+        long,
+        env = "LBSTEWARD_OUTPUT",
+        value_enum,
+        default_value = "text"
+    )]
+    pub output: TextOrJson,
 }
 
 #[derive(Args)]

@@ -1,6 +1,6 @@
 //! `lbsteward render`.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::process::ExitCode;
 
 use lbsteward_core::{
     api::IngressController,
@@ -12,7 +12,7 @@ use lbsteward_core::{
 
 use super::{
     input::{Input, Located},
-    options::OfflinePlatform,
+    options::{FilesFlag, OfflinePlatform},
     output,
 };
 
@@ -22,15 +22,8 @@ use super::{
 /// kinds. Exits 1, naming the file, the object and the field, if one would be refused or blocked.
 #[derive(clap::Args)]
 pub struct Render {
-    /// A YAML or JSON file, a directory of them, or - for stdin; may be repeated
-    #[arg(
-        short,
-        long,
-        env = "LBSTEWARD_FILENAME",
-        required = true,
-        value_name = "PATH"
-    )]
-    filename: Vec<PathBuf>,
+    #[command(flatten)]
+    files: FilesFlag,
 
     #[command(flatten)]
     platform: OfflinePlatform,
@@ -38,7 +31,7 @@ pub struct Render {
 
 impl Render {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
-        let input = Input::read(&self.filename);
+        let input = Input::read(&self.files.filename);
         let policies = input.compile_policies();
         let problems = [input.problems.clone(), input.broken(&policies)].concat();
         problems

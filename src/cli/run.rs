@@ -94,7 +94,7 @@ impl Run {
         let platform = self.cloud.configured(platform)?;
         let counted = health.metrics.clone();
         let observer =
-            Box::new(move |action, failure| counted.cloud_called(platform, action, failure));
+            Box::new(move |action, failure| counted.cloud_called(platform.kind, action, failure));
         let cloud = self
             .cloud
             .connect(platform, &client, infrastructure.as_ref(), observer)

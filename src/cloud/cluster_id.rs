@@ -100,21 +100,14 @@ pub async fn kube_system_uid(client: &Client) -> Result<String, Failure> {
     let found = within_deadline(api.list(&only)).await;
     let found = found.map_err(|error| unlisted("namespaces", &error))?;
     let uid = found.into_iter().find_map(|it| it.metadata.uid);
-    uid.ok_or_else(|| Failure {
-        kind: FailureKind::NotFound,
-        message: "there is no namespace kube-system".to_owned(),
-    })
+    uid.ok_or_else(|| FailureKind::NotFound.because("there is no namespace kube-system"))
 }
 
 fn unlisted(plural: &str, error: &kube::Error) -> Failure {
     match error {
-        kube::Error::Api(status) if status.code == 403 => Failure {
-            kind: FailureKind::Denied,
-            message: format!("Kubernetes denies the right to list {plural}"),
-        },
-        _ => Failure {
-            kind: FailureKind::Unreachable,
-            message: format!("cannot list {plural}: {}", cause(error)),
-        },
+        kube::Error::Api(status) if status.code == 403 => {
+            FailureKind::Denied.because(format!("Kubernetes denies the right to list {plural}"))
+        }
+        _ => FailureKind::Unreachable.because(format!("cannot list {plural}: {}", cause(error))),
     }
 }

@@ -5,7 +5,10 @@ use std::{collections::BTreeSet, num::NonZeroU32, sync::Arc};
 use anyhow::{Context, anyhow};
 use clap::Args;
 use kube::Client;
-use lbsteward_core::{api::Infrastructure, platform::Platform};
+use lbsteward_core::{
+    api::Infrastructure,
+    platform::{Platform, PlatformSetup},
+};
 use reqwest::Url;
 
 use super::{
@@ -81,7 +84,7 @@ fn given(flag: &Option<String>) -> Option<String> {
 
 impl CloudFlags {
     /// The platform as lbsteward is set up for it. Flags for another would be dropped in silence, so they are refused.
-    pub fn configured(&self, platform: Platform) -> anyhow::Result<Platform> {
+    pub fn configured(&self, platform: Platform) -> anyhow::Result<PlatformSetup> {
         let clouds = [
             (Platform::Gcp, [&self.gcp_project, &self.gcp_region]),
             (
@@ -100,13 +103,13 @@ impl CloudFlags {
             );
             is_on = true;
         }
-        Ok(if is_on { platform.with_api() } else { platform })
+        Ok(platform.with_cloud_api(is_on))
     }
 
     /// `None` on a platform whose cloud lbsteward cannot read.
     pub async fn connect(
         &self,
-        platform: Platform,
+        platform: PlatformSetup,
         client: &Client,
         infrastructure: Option<&Infrastructure>,
         observer: Observer,
@@ -115,7 +118,7 @@ impl CloudFlags {
             .filter(|_| self.cloud_api)
             .map(|it| it.status.platform_status.clone())
             .unwrap_or_default();
-        Ok(match platform {
+        Ok(match platform.kind {
             Platform::Aws => {
                 let region = infrastructure.and_then(Infrastructure::aws_region);
                 let name = infrastructure.and_then(|it| it.status.infrastructure_name.clone());
@@ -124,7 +127,7 @@ impl CloudFlags {
                     Aws::connect(region, cluster, self.aws_rate, observer).await?,
                 ))
             }
-            Platform::GcpWithApi => {
+            Platform::Gcp if platform.uses_cloud_api => {
                 let known = status.gcp.unwrap_or_default();
                 let place = given(&self.gcp_project)
                     .or(known.project_id)
@@ -139,7 +142,7 @@ impl CloudFlags {
                     observer,
                 )?))
             }
-            Platform::AzureWithApi => {
+            Platform::Azure if platform.uses_cloud_api => {
                 let known = status.azure.unwrap_or_default();
                 let subscription = match given(&self.azure_subscription) {
                     None if self.cloud_api => azure_subscription(client).await?,

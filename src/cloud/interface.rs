@@ -20,10 +20,7 @@ pub trait Cloud: Send + Sync {
 
     /// The ports on which it has at least one healthy target.
     async fn healthy_ports(&self, _balancer: &LoadBalancer) -> Result<BTreeSet<i32>, Failure> {
-        Err(Failure {
-            kind: FailureKind::Denied,
-            message: "lbsteward reads the health of targets on AWS only".to_owned(),
-        })
+        Err(FailureKind::Denied.because("lbsteward reads the health of targets on AWS only"))
     }
 
     /// Changes the keys of `diff` and no others, and returns the resource's next version. A resource
@@ -33,10 +30,7 @@ pub trait Cloud: Send + Sync {
 
     /// All that carries the cluster's mark. A part of the answer would hide leaks, so it is all or a failure.
     async fn survey(&self, _progress: Progress<'_>) -> Result<Vec<Marked>, Failure> {
-        Err(Failure {
-            kind: FailureKind::Unreachable,
-            message: "lbsteward looks for them on AWS only".to_owned(),
-        })
+        Err(FailureKind::Unreachable.because("lbsteward looks for them on AWS only"))
     }
 
     /// Which account this is, for a report's heading.

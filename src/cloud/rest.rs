@@ -79,6 +79,15 @@ impl Rest {
         Some(url)
     }
 
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        call: Call<'_>,
+        url: Url,
+        token: &str,
+    ) -> Result<T, Failure> {
+        self.send(call, self.request(Method::GET, url, token)).await
+    }
+
     pub fn request(&self, method: Method, url: Url, token: &str) -> RequestBuilder {
         self.client.request(method, url).bearer_auth(token)
     }
@@ -171,10 +180,7 @@ impl Rest {
         let message = format!(
             "no usable answer to {action} on {resource} ({cause}); if this lasts, check the network, the proxy settings and the endpoint"
         );
-        Failure {
-            kind: FailureKind::Unreachable,
-            message,
-        }
+        FailureKind::Unreachable.because(message)
     }
 
     /// Follows a list to its end. `page` gives a page's items, and where the next is.
@@ -191,11 +197,8 @@ impl Rest {
                 return Err(self.unanswered(call, "its pages never end"));
             }
             let items;
-            (items, next) = page(
-                self.send(call, self.request(Method::GET, url, token))
-                    .await?,
-            )
-            .ok_or_else(|| self.unanswered(call, "it is not a page of that list"))?;
+            (items, next) = page(self.get(call, url, token).await?)
+                .ok_or_else(|| self.unanswered(call, "it is not a page of that list"))?;
             all.extend(items);
         }
         Ok(all)

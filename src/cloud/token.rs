@@ -35,10 +35,8 @@ pub async fn token_within_deadline<T>(
             .or_else(|| error.chain().find_map(fault)),
         Err(_) => Some(format!("no token came within {} s", DEADLINE.as_secs())),
     };
-    Err(Failure {
-        kind: FailureKind::Unreachable,
-        message: cause.map_or(advice.to_owned(), |cause| format!("{cause}, so {advice}")),
-    })
+    Err(FailureKind::Unreachable
+        .because(cause.map_or(advice.to_owned(), |cause| format!("{cause}, so {advice}"))))
 }
 
 /// The libraries give the token service's code only as a part of their text.

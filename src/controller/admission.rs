@@ -104,7 +104,7 @@ async fn reconcile(
     let cluster = caches.cluster(platform);
     let catalog = caches.frontends.catalog(platform).ok();
     let classes = catalog.as_ref().map(|it| &*it.ingress_classes);
-    let compiled = admission::compile(live, &policies, platform, classes, Timestamp::now());
+    let compiled = admission::compile(live, &policies, platform.kind, classes, Timestamp::now());
 
     let too_large = format!(
         "the exceptions of all Block policies do not fit into the ClusterRole {RULES}, so the API \

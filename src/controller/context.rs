@@ -8,7 +8,7 @@ use lbsteward_core::{
     condition::{ConditionValue, is_trouble},
     frontend::Frontend,
     plan::{Cluster, OwnerReverts},
-    platform::Platform,
+    platform::PlatformSetup,
     report::Compliance,
 };
 
@@ -26,7 +26,7 @@ use crate::{
 
 #[derive(Debug, Clone)]
 pub struct Settings {
-    pub platform: Platform,
+    pub platform: PlatformSetup,
     pub drift_interval: Duration,
     pub audit_only: bool,
 }

@@ -136,7 +136,13 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
             let object: ExposurePolicy = decode_or_mark(&object);
             let before = object.status.as_ref();
             let classes = known.map_or_else(Vec::new, |it| it.ingress_classes.clone());
-            let after = exposure_status(policy, context.settings.platform, classes, tally, before);
+            let after = exposure_status(
+                policy,
+                context.settings.platform.kind,
+                classes,
+                tally,
+                before,
+            );
             result = result
                 .and(write(writer, &object, before, &after, |it| &it.summary.conditions).await);
         }

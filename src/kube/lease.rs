@@ -14,7 +14,7 @@ use kube::{
     runtime::watcher::{Config, Event},
 };
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tracing::{info, warn};
 
@@ -89,24 +89,21 @@ impl Election {
 
     /// Hands over at once. Only for when the work has stopped.
     pub async fn resign(&self) {
-        let release = async {
-            let Some(lease) = self
-                .api
-                .get_opt(&self.name)
-                .await?
-                .filter(|it| self.holds(it))
-            else {
-                return Ok(());
-            };
-            let patch = guarded(&lease, json!({"spec": {"holderIdentity": null}}));
-            self.api
-                .patch(&self.name, &patch_params(), &patch)
-                .await
-                .map(drop)
-        };
-        if !matches!(timeout(RELEASE_PATIENCE, release).await, Ok(Ok(()))) {
+        let release = self.patch_if_held(|| json!({"spec": {"holderIdentity": null}}));
+        if !matches!(timeout(RELEASE_PATIENCE, release).await, Ok(Ok(_))) {
             warn!("the Lease could not be released, and will expire instead");
         }
+    }
+
+    /// Returns whether this replica holds the Lease, and so has patched it.
+    async fn patch_if_held(&self, patch: fn() -> Value) -> kube::Result<bool> {
+        let lease = self.api.get_opt(&self.name).await?;
+        let Some(lease) = lease.filter(|it| self.holds(it)) else {
+            return Ok(false);
+        };
+        let patch = guarded(&lease, patch());
+        self.api.patch(&self.name, &patch_params(), &patch).await?;
+        Ok(true)
     }
 
     /// How long a renewal lets the leader write: it stops well before anyone may take over.
@@ -203,24 +200,8 @@ impl Election {
 
     /// Moves `deadline` on, and ends when it has passed or the Lease is another's.
     async fn renew(&self, deadline: &Mutex<Instant>) {
-        let renewal = async || {
-            let Some(lease) = self
-                .api
-                .get_opt(&self.name)
-                .await?
-                .filter(|it| self.holds(it))
-            else {
-                return Ok(false);
-            };
-            let patch = guarded(
-                &lease,
-                json!({"spec": {"renewTime": MicroTime(Timestamp::now())}}),
-            );
-            self.api
-                .patch(&self.name, &patch_params(), &patch)
-                .await
-                .map(|_| true)
-        };
+        let renewal =
+            || self.patch_if_held(|| json!({"spec": {"renewTime": MicroTime(Timestamp::now())}}));
         let mut pause = self.duration / 5;
         loop {
             let end = *deadline.lock();

@@ -66,7 +66,7 @@ fn request(name: &str, tags: &str, removing: &[&str]) -> (ObjectId, SyncRequest)
     });
     let service: Service = serde_json::from_value(service).unwrap();
     let request = SyncRequest {
-        expected: ExpectedTags::of(&service.clone().into(), Platform::Aws).unwrap(),
+        expected: ExpectedTags::of(&service.clone().into(), Platform::Aws.into()).unwrap(),
         may_write: true,
         reads_health: false,
         interests: Interests::new(),

@@ -46,6 +46,7 @@ pub struct ExposurePolicySpec {
     pub on_violation: OnViolation,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Exception {
     /// The namespace that it holds for.
@@ -54,17 +55,14 @@ pub struct Exception {
 
     /// The Service, Ingress or Gateway, or the IngressController that owns the Service. Default: all
     /// in the namespace.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(schema::DNS_NAME))]
     pub name: Option<String>,
 
     /// Why, for whoever reads the policy.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub reason: Option<String>,
 
     /// From then on the load balancer is reported, and under `Block` not created again. Default: never.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub expires: Option<Time>,
 }
 

@@ -17,6 +17,7 @@ use super::{
 type Object = serde_json::Map<String, serde_json::Value>;
 
 /// The router, and the load balancer wanted in front of it.
+#[serde_with::skip_serializing_none]
 #[derive(CustomResource, Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "lbsteward.io",
@@ -48,23 +49,21 @@ pub struct IngressControllerSpec {
     /// Labels of the router's pods. lbsteward owns a Service named `<name>-lb` in front of them.
     /// Without it, in OpenShift's namespace `openshift-ingress` or `openshift-ingress-operator`, this object
     /// is a router shard.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(schema_with = "schema::labels", extend("minProperties" = 1))]
     pub selector: Option<BTreeMap<String, String>>,
 
     /// In place of `selector`: a Service in this namespace that someone else owns. lbsteward adds
     /// annotations, labels and tags, and never creates, deletes, replaces or re-scopes it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub existing_service: Option<ExistingService>,
 
     /// Beside `selector`: a hand-made Service in this namespace that lbsteward takes over, with its
     /// node ports and its load balancer, in place of creating one. `lbsteward import service` prints
     /// a spec that changes nothing.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub adopt_service: Option<ExistingService>,
 
     /// Ports of the load balancer. Default: `http` 80 and `https` 443, to the pod ports of those names.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(length(min = 1, max = schema::MAX_PORTS), extend("x-kubernetes-validations" = [
         {
             "rule": "self.all(a, self.exists_one(b, a.port == b.port && a.protocol == b.protocol))",
@@ -79,16 +78,13 @@ pub struct IngressControllerSpec {
 
     /// `*.<domain>` is pointed at the load balancer: by a DNSRecord on OpenShift, by external-dns
     /// elsewhere. A shard serves Routes under it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 251), pattern(schema::DNS_NAME))]
     pub domain: Option<String>,
 
     /// The kind of load balancer, spelled as on OpenShift's IngressController.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint_publishing_strategy: Option<EndpointPublishingStrategy>,
 
     /// Metadata and settings that go to the Service as they are.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub service: Option<ServiceSettings>,
 
     /// Tags for the load balancer and its parts. Keys have 1 to 128 characters and values up to 256,
@@ -98,7 +94,6 @@ pub struct IngressControllerSpec {
     pub tags: BTreeMap<String, String>,
 
     /// What happens when an edit needs a new load balancer.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub replacement: Option<ReplacementSettings>,
 
     /// With `Delete`, the operator deletes the Service, and so the load balancer, when this object is
@@ -112,97 +107,92 @@ pub struct IngressControllerSpec {
 
     // Not a flattened struct: that would hide misspelt fields from `render`.
     /// For a shard: how many routers run.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = i32::MAX))]
     pub replicas: Option<i32>,
 
     /// For a shard, as on OpenShift's IngressController: where the routers run.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub node_placement: Option<Object>,
 
     /// For a shard, as on OpenShift's IngressController: the namespaces whose Routes it serves.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub namespace_selector: Option<Object>,
 
     /// For a shard, as on OpenShift's IngressController: the Routes that it serves.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub route_selector: Option<Object>,
 
     /// For a shard, as on OpenShift's IngressController: the Secret with its default certificate.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub default_certificate: Option<Object>,
 
     /// For a shard, as on OpenShift's IngressController: client certificates.
-    #[serde(rename = "clientTLS", default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "clientTLS", default)]
     #[schemars(schema_with = "schema::opaque")]
     pub client_tls: Option<Object>,
 
     /// For a shard, as on OpenShift's IngressController: compression.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub http_compression: Option<Object>,
 
     /// For a shard, as on OpenShift's IngressController: error pages.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub http_error_code_pages: Option<Object>,
 
     /// For a shard, as on OpenShift's IngressController: HTTP headers.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub http_headers: Option<Object>,
 
     /// For a shard, as on OpenShift's IngressController: access logs.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub logging: Option<Object>,
 
     /// For a shard, as on OpenShift's IngressController: which Routes are admitted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub route_admission: Option<Object>,
 
     /// For a shard, as on OpenShift's IngressController: TLS versions and ciphers.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub tls_security_profile: Option<Object>,
 
     /// For a shard, as on OpenShift's IngressController: time-outs and limits.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub tuning_options: Option<Object>,
 
     /// For a shard, as on OpenShift's IngressController: unsupported settings.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub unsupported_config_overrides: Option<Object>,
 
     /// For a shard, as on OpenShift's IngressController: what happens when a client closes early.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub closed_client_connection_policy: Option<String>,
 
     /// For a shard, as on OpenShift's IngressController: the version of HAProxy.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub haproxy_version: Option<String>,
 
     /// For a shard, as on OpenShift's IngressController: what happens to empty requests.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub http_empty_requests_policy: Option<String>,
 
     /// For a shard, as on OpenShift's IngressController: when idle connections end.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub idle_connection_termination_policy: Option<String>,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Port {
     /// Name of the port; needed when there are several.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), pattern(schema::DNS_LABEL))]
     pub name: Option<String>,
 
@@ -211,7 +201,7 @@ pub struct Port {
     pub port: i32,
 
     /// Number or name of the port on the router's pods. Default: the same as `port`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     #[schemars(schema_with = "schema::target_port")]
     pub target_port: Option<IntOrString>,
 
@@ -220,12 +210,10 @@ pub struct Port {
     pub protocol: PortProtocol,
 
     /// A fixed node port. Default: Kubernetes picks one, which then stays.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 65535))]
     pub node_port: Option<i32>,
 
     /// The application protocol, as on a Service port.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 317))]
     pub app_protocol: Option<String>,
 }
@@ -246,6 +234,7 @@ choice!(
     }
 );
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ServiceSettings {
@@ -261,22 +250,19 @@ pub struct ServiceSettings {
     pub labels: BTreeMap<String, String>,
 
     /// The controller that is to build the load balancer. A change needs a new load balancer.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 317))]
     pub load_balancer_class: Option<String>,
 
     /// The address to ask for, on platforms that take one.
-    #[serde(rename = "loadBalancerIP", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "loadBalancerIP")]
     #[schemars(length(min = 2, max = 45))]
     pub load_balancer_ip: Option<String>,
 
     /// `Local` sends traffic only to nodes that run a router pod. Default: `Local`; on IBM Cloud and
     /// PowerVS, `Cluster`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub external_traffic_policy: Option<TrafficPolicy>,
 
     /// Whether the Service is single-stack or dual-stack. Dropping this field leaves the Service as it is.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ip_family_policy: Option<IpFamilyPolicy>,
 }
 

@@ -17,13 +17,13 @@ pub struct EndpointPublishingStrategy {
     pub load_balancer: Option<LoadBalancer>,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LoadBalancer {
     /// `Internal` is reachable only from the cluster's private network. Default: what
     /// `service.annotations` say, else `External`; that default never makes an internal load balancer
     /// public without an approval. Most platforms need a new load balancer to change it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Scope>,
 
     /// The only address ranges that may connect, in CIDR notation. Default: all.
@@ -32,11 +32,9 @@ pub struct LoadBalancer {
     pub allowed_source_ranges: Vec<String>,
 
     /// `Unmanaged` leaves the DNS of `spec.domain` to you. Default: `Managed`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub dns_management_policy: Option<DnsPolicy>,
 
     /// Settings for one platform.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub provider_parameters: Option<ProviderParameters>,
 }
 

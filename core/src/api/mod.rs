@@ -39,7 +39,7 @@ pub use providers::{
 pub use replacement::{ABORT, APPROVAL, Approval, ReplacementSettings, Strategy};
 pub use status::{
     Gate, IngressControllerStatus, LoadBalancerStatus, PendingReplacement, ReplacedService,
-    ReplacementPhase, ReplacementStatus, ScopeSource, TagStatus,
+    ReplacementMethod, ReplacementPhase, ReplacementStatus, ScopeSource, TagStatus,
 };
 pub use tag_policy::{
     Coverage, DROP_RETAINED, FrontendKind, Mode, OnViolation, RequiredTag, TagDeletionPolicy,

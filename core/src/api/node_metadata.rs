@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::schema;
 
 /// The Nodes to look after, and the sources of their metadata.
+#[serde_with::skip_serializing_none]
 #[derive(CustomResource, Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "lbsteward.io",
@@ -30,22 +31,19 @@ use super::schema;
 #[serde(rename_all = "camelCase")]
 pub struct NodeMetadataSpec {
     /// Selects Nodes by label. Default: all.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub node_selector: Option<LabelSelector>,
 
     /// Copies from each Node's Cluster API Machine.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub machines: Option<MachineSource>,
 
     /// Labels from each Node's OpenStack server.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub openstack: Option<OpenStackSource>,
 
     /// Labels from each Node's vSphere virtual machine.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub vsphere: Option<VSphereSource>,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MachineSource {
@@ -65,11 +63,9 @@ pub struct MachineSource {
 
     /// A kubeconfig, under the key `value` or `kubeconfig`, for the management cluster that holds
     /// the Machines. Default: this cluster.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub kubeconfig_secret: Option<SecretName>,
 
     /// The namespace of the Machines. Default: all.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), pattern(schema::DNS_LABEL))]
     pub namespace: Option<String>,
 }

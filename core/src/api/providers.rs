@@ -5,71 +5,65 @@ use serde::{Deserialize, Serialize};
 
 use super::schema;
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ProviderParameters {
     /// The platform that these settings are for. It must be the cluster's.
-    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "type")]
     pub kind: Option<ProviderType>,
 
     /// Settings for AWS.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub aws: Option<AwsParameters>,
 
     /// Settings for Google Cloud.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub gcp: Option<GcpParameters>,
 
     /// Settings for IBM Cloud and PowerVS.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub ibm: Option<IbmParameters>,
 
     /// Settings for OpenStack.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub openstack: Option<OpenStackParameters>,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AwsParameters {
     /// The kind of load balancer. Default: what `service.annotations` say, else what OpenShift would
     /// give a new shard, else `Classic`. A change needs a new load balancer.
-    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "type")]
     pub kind: Option<AwsType>,
 
     /// Settings that apply while the type is `Classic`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub classic_load_balancer: Option<ClassicParameters>,
 
     /// Settings that apply while the type is `NLB`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub network_load_balancer: Option<NetworkParameters>,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClassicParameters {
     /// How long a connection may be idle, such as `2m`; at most 4000s. Default, or `0s`: AWS's own.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32), pattern(schema::DURATION))]
     pub connection_idle_timeout: Option<String>,
 
     /// Where the load balancer stands. Default: found by the cloud controller. A change needs a new
     /// load balancer.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub subnets: Option<Subnets>,
 
     /// `PROXY` if the router expects the PROXY protocol. Default: `PROXY` for a shard, else `TCP`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub protocol: Option<RouterProtocol>,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NetworkParameters {
     /// Where the load balancer stands. Default: found by the cloud controller. A change needs a new
     /// load balancer.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub subnets: Option<Subnets>,
 
     /// Elastic IPs, one for each subnet; not with scope `Internal`. A change needs a new load balancer.
@@ -79,7 +73,6 @@ pub struct NetworkParameters {
 
     /// `PROXY` sends the PROXY protocol, and `TCP` keeps the client's address instead. Default: the
     /// target groups are left as their controller makes them, or as OpenShift would make a new shard's.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub protocol: Option<RouterProtocol>,
 }
 

@@ -4,26 +4,23 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::load_balancer::Scope;
+use super::{load_balancer::Scope, replacement::Strategy};
 
 /// What lbsteward last read from the Service and the cloud.
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct IngressControllerStatus {
     /// The generation of the spec that this status describes.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
     /// The Service that carries the traffic.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub service_name: Option<String>,
 
     /// The load balancer behind that Service.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub load_balancer: Option<LoadBalancerStatus>,
 
     /// `Verified` if `loadBalancer.scope` was read back from the cloud, and `Declared` if it is only asked for.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub scope_source: Option<ScopeSource>,
 
     /// The tags that lbsteward keeps on the load balancer. `TagsSynced` says whether they are there.
@@ -31,11 +28,9 @@ pub struct IngressControllerStatus {
     pub tags: Vec<TagStatus>,
 
     /// A change that needs a new load balancer.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_replacement: Option<PendingReplacement>,
 
     /// Where a replacement stands.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub replacement: Option<ReplacementStatus>,
 
     /// Settings of the live load balancer for which a new one would be refused.
@@ -44,7 +39,6 @@ pub struct IngressControllerStatus {
 
     /// lbsteward's copy of the Service as last admitted, from which it creates a deleted one again
     /// while the spec is refused or would make it public by default. Its content is no contract.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_admitted: Option<String>,
 
     /// `Admitted`, `PolicyCompliant`, `LoadBalancerReady`, `TagsSynced`, `UpToDate`; on OpenShift
@@ -54,22 +48,20 @@ pub struct IngressControllerStatus {
     pub conditions: Vec<Condition>,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LoadBalancerStatus {
     /// Host name or IP address.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<String>,
 
     /// The cloud's name for it, where that is read. On AWS, the name of a Classic load balancer or the ARN of an NLB.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
 
     /// On AWS, the kind of load balancer, as read back: `Classic` or `NLB`.
-    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "type")]
     pub kind: Option<String>,
 
     /// The scope as read back, or where the cloud is not read, what the Service asks for.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Scope>,
 }
 
@@ -93,15 +85,39 @@ pub struct TagStatus {
     pub after_creation: bool,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct PendingReplacement {
     /// Identifies exactly this change to exactly this Service.
     pub id: String,
 
     /// What differs, such as `scope: External to Internal`.
     pub changes: Vec<String>,
+
+    /// How the change is carried out. `InPlace` edits the Service. `BesideExisting` builds a new load
+    /// balancer and leaves the `existingService` alone. The others are as in `spec.replacement.strategy`.
+    pub method: Option<ReplacementMethod>,
+
+    /// True if the change makes the load balancer public.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub becomes_public: bool,
+
+    /// What is to be approved, in words. It is present only while an approval is all that the change waits for.
+    pub request: Option<String>,
+
+    /// What to know before approving, such as why the change came without an edit that asked for it.
+    pub note: Option<String>,
 }
 
+choice!(ReplacementMethod {
+    InPlace,
+    BesideExisting,
+    BlueGreen,
+    Recreate,
+});
+
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ReplacementStatus {
@@ -112,7 +128,6 @@ pub struct ReplacementStatus {
     pub from: ReplacedService,
 
     /// The Service that takes its place, once there is one.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub to: Option<ReplacedService>,
 
     /// The gates that are still shut.
@@ -120,7 +135,6 @@ pub struct ReplacementStatus {
     pub waiting_for: Vec<Gate>,
 
     /// When the old Service has drained.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub drain_until: Option<Time>,
 }
 
@@ -133,6 +147,15 @@ pub struct ReplacedService {
     /// Host name or IP address of its load balancer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<String>,
+}
+
+impl From<Strategy> for ReplacementMethod {
+    fn from(strategy: Strategy) -> Self {
+        match strategy {
+            Strategy::BlueGreen => Self::BlueGreen,
+            Strategy::Recreate => Self::Recreate,
+        }
+    }
 }
 
 choice!(ReplacementPhase {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{policy_status::PolicyStatus, schema};
 
 /// The load balancers that the policy covers, and its rules for them.
+#[serde_with::skip_serializing_none]
 #[derive(CustomResource, Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "lbsteward.io",
@@ -31,12 +32,10 @@ use super::{policy_status::PolicyStatus, schema};
 #[serde(rename_all = "camelCase")]
 pub struct TagPolicySpec {
     /// Selects namespaces by label. Default: all.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace_selector: Option<LabelSelector>,
 
     /// Selects by the labels of the IngressController, of a Service that has none, or of the Ingress or
     /// Gateway. Default: all.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<LabelSelector>,
 
     /// Which Services the policy writes to. `Managed` writes to those of IngressControllers, and checks only

@@ -15,7 +15,7 @@ use crate::{
     ledger::{LEDGER, Ledger},
     ownership::OWNER_LABEL,
     plan::{ImportedService, differences, import_service, plan, requested},
-    platform::Platform,
+    platform::PlatformSetup,
     string_map::{StringMap, quoted},
     tags,
 };
@@ -123,7 +123,7 @@ struct HandSet {
 
 /// Adoption wakes the Service's controller. If that one removes the tags that the annotation lacks, they
 /// are added to the annotation of `service`, from which `spec.tags` is made.
-fn keep_hand_set(service: &mut Service, platform: Platform, readings: &Readings) -> HandSet {
+fn keep_hand_set(service: &mut Service, platform: PlatformSetup, readings: &Readings) -> HandSet {
     let (Some(Reading::Found(found)), Some(tagging)) = (
         reading_of(&service.metadata, readings),
         platform.profile().service_tagging(service),

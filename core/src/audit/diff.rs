@@ -20,7 +20,7 @@ use crate::{
     frontend::{Frontend, WITHHELD, service::is_live_load_balancer, withheld_tags},
     ledger::Ledger,
     plan::{Cluster, ClusterView, Plan, Role, Step, Write, plan, plan_policy_only, requested},
-    platform::Platform,
+    platform::PlatformSetup,
     policy::{Finding, Outcome, PolicyId},
     report::judge_declared,
     string_map::{Diff, StringMap},
@@ -248,7 +248,7 @@ impl Entry<'_> {
         &mut self,
         plan: &Plan,
         live: Option<&Frontend>,
-        platform: Platform,
+        platform: PlatformSetup,
         readings: &Readings,
     ) {
         let Some(mut next) = plan.active.clone() else {
@@ -418,7 +418,7 @@ impl Entry<'_> {
         }
     }
 
-    fn service(&mut self, live: &Service, next: &Service, platform: Platform) {
+    fn service(&mut self, live: &Service, next: &Service, platform: PlatformSetup) {
         let tags = platform.profile().tagging.as_ref().map(|it| it.annotation);
         for (field, before, after) in [
             (Field::Annotation, live.annotations(), next.annotations()),

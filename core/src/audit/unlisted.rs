@@ -8,7 +8,7 @@ use crate::{
     cloud::{CloudResource, LoadBalancer},
     frontend::Frontend,
     plan::requested,
-    platform::Platform,
+    platform::PlatformSetup,
     string_map::StringMap,
 };
 
@@ -61,7 +61,7 @@ pub(super) fn unlisted<'a>(
 }
 
 /// Returns the tags that the controller takes from the Ingresses on this one's load balancer, and from their class.
-pub(super) fn listed_by_stack(frontend: &Frontend, platform: Platform) -> StringMap {
+pub(super) fn listed_by_stack(frontend: &Frontend, platform: PlatformSetup) -> StringMap {
     let Frontend::Direct(_, members) = frontend else {
         return StringMap::new();
     };

@@ -6,13 +6,14 @@ use k8s_openapi::{api::core::v1::Service, apimachinery::pkg::apis::meta::v1::Obj
 use serde::{Deserialize, Serialize};
 
 use super::{
+    is_default,
     roles::{Aborted, Existing, Managed, Succession},
     template::ShardDefault,
 };
 use crate::{
     api::Scope,
     condition::{ConditionValue, Reason},
-    platform::{self, Platform},
+    platform::{self, Platform, PlatformSetup},
     string_map::StringMap,
     tags::{self, ResolvedTags, TagKey, Tags},
 };
@@ -20,63 +21,49 @@ use crate::{
 pub const LEDGER: &str = "lbsteward.io/ledger";
 const VERSION: u32 = 1;
 
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Ledger {
     /// The IngressController that this Service was created for.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,
     /// Its namespace, where that is not the Service's.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub owner_namespace: Option<String>,
 
     /// The Service's own name, where that does not follow from its owner's. A copy has another.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
 
     /// Someone else made the Service, so it gets none of lbsteward's default annotations.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub adopted: bool,
 
     /// Values that an adopted load balancer had, and that the defaults for their keys yield to.
-    #[serde(skip_serializing_if = "Tags::is_empty")]
     pub adopted_tags: Tags,
     #[serde(flatten)]
     pub existing: Existing,
     #[serde(flatten)]
     pub succession: Succession,
     /// The Service is in front of a shard's routers.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub shard: bool,
     /// OpenShift's defaults, as they were when the shard was new.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub defaults: Vec<ShardDefault>,
     /// The tags that a deleted IngressController left, once a policy has taken the Service over.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub inherited: Option<ResolvedTags>,
     /// The UID of the last successor that was given up, or the last approval used in place. It
     /// voids the approvals before it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub abandoned: Option<String>,
 
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub aborted: Option<Aborted>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub platform: Option<Platform>,
     /// The scope and the fixed properties that the load balancer was asked to have.
-    #[serde(rename = "built", skip_serializing_if = "StringMap::is_empty")]
+    #[serde(rename = "built")]
     pub created_with: StringMap,
     /// The last admitted tags. Their values and sources outlast a source that cannot be read.
-    #[serde(skip_serializing_if = "ResolvedTags::is_empty")]
     pub tags: ResolvedTags,
     /// Keys that the controller refuses in the annotation, and leaves to others in the cloud.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub direct: BTreeSet<String>,
     /// Dropped tags that have not yet been seen gone from the cloud.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub removing: BTreeSet<TagKey>,
     /// The same, while a policy requires them.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub spared: BTreeSet<TagKey>,
     #[serde(flatten)]
     pub managed: Managed,
@@ -119,10 +106,13 @@ impl Ledger {
 
     /// Like [`Ledger::of`], and refuses one written for another platform: planning for the wrong
     /// one would strip the annotations that keep a load balancer internal.
-    pub fn for_platform(object: &ObjectMeta, platform: Platform) -> Result<Self, ConditionValue> {
+    pub fn for_platform(
+        object: &ObjectMeta,
+        platform: PlatformSetup,
+    ) -> Result<Self, ConditionValue> {
         let ledger = Self::on(object)?;
         match ledger.platform {
-            Some(other) if other != platform.without_api() => Err(ConditionValue::no(
+            Some(other) if other != platform.kind => Err(ConditionValue::no(
                 Reason::Conflict,
                 format!(
                     "{} was written for platform {other}, and lbsteward runs for \

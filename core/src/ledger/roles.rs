@@ -5,85 +5,69 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{found::Found, template::Template};
+use super::{found::Found, is_default, template::Template};
 use crate::{
     string_map::StringMap,
     tags::{PolicyLink, TagKey},
 };
 
 /// On someone else's object: what is its owner's.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Existing {
     /// On someone else's Service, the IngressController that names it.
-    #[serde(rename = "guestOf", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "guestOf")]
     pub named_by: Option<String>,
     /// The owner's values of tags that ours override, or did until a moment ago.
-    #[serde(skip_serializing_if = "StringMap::is_empty")]
     pub displaced: StringMap,
     /// For each key that lbsteward has taken, what the load balancer and its parts had before.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub found: BTreeMap<TagKey, Found>,
     /// The owner's values in the cloud that a default yields to, or that meet a requirement.
-    #[serde(skip_serializing_if = "StringMap::is_empty")]
     pub in_cloud: StringMap,
     /// The owner's tags annotation letter for letter, where lbsteward would spell it otherwise.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub annotation_text: Option<String>,
     /// The owner's tags that a policy requires. They are brought to every part.
-    #[serde(skip_serializing_if = "StringMap::is_empty")]
     pub relied_on: StringMap,
     /// For each of those tags, the policy that requires it, or that did so last.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub required_by: BTreeMap<String, PolicyLink>,
     /// No policy covers the object, so its retained tags stay in its annotation but are not written to the cloud.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub uncovered: bool,
     /// The owner's values of annotations, and of labels behind `label:`, that ours override.
-    #[serde(skip_serializing_if = "StringMap::is_empty")]
     pub originals: StringMap,
     /// Annotations and labels that the owner keeps reverting, and that are no longer written.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub yielded: BTreeSet<String>,
 }
 
 /// On our own Service: its role in a replacement.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Succession {
     /// It was created to replace another Service, and has not served yet.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub successor: bool,
     /// When it took the traffic over. The first Service of an IngressController has none.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub activated_at: Option<Timestamp>,
     /// The UID of the Service that it took the traffic from.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub predecessor: Option<String>,
     /// When a successor took the traffic over.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub retired_at: Option<Timestamp>,
     /// When status and DNS were seen to name that successor.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub draining_since: Option<Timestamp>,
 }
 
 /// What lbsteward set on the object, and so may remove.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Managed {
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub annotations: BTreeSet<String>,
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub labels: BTreeSet<String>,
     /// Such as `443/TCP`.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub ports: BTreeSet<String>,
     /// Optional fields of the Service's spec.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub fields: BTreeSet<String>,
     /// The values of all those, which are put back while the spec cannot be followed.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub applied: Option<Template>,
 }
 

@@ -14,7 +14,7 @@ use crate::{
     cloud::Summary,
     frontend::{Frontend, service::address},
     ledger::LEDGER,
-    platform::Platform,
+    platform::PlatformSetup,
     policy::{Finding, Policies, Selection, evaluate},
     subject::{Declared, NamespaceMeta, ScopeFacts, ScopeReading, Subject},
     sync::{Inspection, Report},
@@ -24,7 +24,7 @@ use crate::{
 /// What is the same for every object in a cluster.
 #[derive(Debug, Clone)]
 pub struct Cluster {
-    pub platform: Platform,
+    pub platform: PlatformSetup,
     pub global_tags: GlobalTags,
     pub policies: Arc<Policies>,
     pub network: Network,
@@ -38,9 +38,9 @@ impl Cluster {
         }
     }
 
-    pub fn new(platform: Platform) -> Self {
+    pub fn new(platform: impl Into<PlatformSetup>) -> Self {
         Self {
-            platform,
+            platform: platform.into(),
             global_tags: GlobalTags::Absent,
             policies: Arc::default(),
             network: Network::default(),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     api::{IngressController, Scope},
-    ledger::{Ledger, ShardDefault, Template},
+    ledger::{Ledger, ShardDefault, Template, is_default},
     naming,
     tags::ResolvedTags,
 };
@@ -16,25 +16,18 @@ use crate::{
 /// annotations and often drop status, so this is what keeps a restored one from coming up public.
 pub const HELD_SCOPE: &str = "lbsteward.io/held-scope";
 
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct LastAdmitted {
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Scope>,
     /// The load balancer was internal, and nobody has approved a public one.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub stays_internal: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub activated_at: Option<Timestamp>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub shard: bool,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub defaults: Vec<ShardDefault>,
-    #[serde(skip_serializing_if = "ResolvedTags::is_empty")]
     pub tags: ResolvedTags,
-    #[serde(skip_serializing_if = "Tags::is_empty")]
     pub adopted_tags: Tags,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub template: Option<Template>,
 }
 

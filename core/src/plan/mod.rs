@@ -25,7 +25,7 @@ pub use existing::{RETRY, first_claimant};
 pub use input::{Cluster, GlobalTags, Observed, OwnerReverts};
 pub use last_admitted::HELD_SCOPE;
 pub use output::{Notice, Plan, Role};
-pub use owned::{Awaited, ImportedService, claim_keys, claimed_by, import_service};
+pub use owned::{ImportedService, claim_keys, claimed_by, import_service};
 pub use tagging::requested;
 pub use view::ClusterView;
 pub use write::{Step, Write, differences};

@@ -14,7 +14,7 @@ use crate::{
     condition::{self, ConditionValue, Reason},
     frontend::Frontend,
     ledger::Ledger,
-    platform::Platform,
+    platform::PlatformSetup,
     policy::Finding,
     string_map::StringMap,
     subject::{Identity, Subject},
@@ -139,7 +139,7 @@ impl Plan {
     }
 
     /// Returns the tags to look for on the load balancer of one of the plan's objects, as it is stored.
-    pub fn expected(&self, stored: &Frontend, platform: Platform) -> Option<ExpectedTags> {
+    pub fn expected(&self, stored: &Frontend, platform: PlatformSetup) -> Option<ExpectedTags> {
         match self.role {
             Role::Reader => ExpectedTags::none(stored, platform),
             _ => ExpectedTags::of(stored, platform),

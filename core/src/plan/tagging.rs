@@ -9,7 +9,7 @@ use crate::{
     condition::{ConditionValue, Reason},
     frontend::{Frontend, withheld_tags},
     ledger::Ledger,
-    platform::{Platform, Tagging},
+    platform::{PlatformSetup, Tagging},
     string_map::{StringMap, quoted},
     tags::{self, ResolvedTags, Source, Sourced, TagKey, Tags, annotation::Spacing},
 };
@@ -56,7 +56,7 @@ pub fn layers(
 }
 
 /// Returns every tag that an object asks for: those of its annotation, whoever wrote them, and those of its ledger.
-pub fn requested(frontend: &Frontend, platform: Platform) -> StringMap {
+pub fn requested(frontend: &Frontend, platform: PlatformSetup) -> StringMap {
     let (annotations, tagging) = (
         frontend.annotations(),
         platform.profile().tagging_of(frontend),

@@ -13,6 +13,7 @@ use crate::{
 
 pub const INTERNAL: &str = "service.beta.kubernetes.io/azure-load-balancer-internal";
 pub const PROFILE: Profile = Profile {
+    cloud_name: "Azure",
     openshift_names: &["Azure"],
     provider_id_schemes: &["azure"],
     provider_types: &[ProviderType::Azure],
@@ -37,27 +38,18 @@ pub const PROFILE: Profile = Profile {
         draft.mark_internal(INTERNAL, "true");
         Ok(())
     },
-    ..plain::PROFILE
-};
-
-pub const WITH_API: Profile = Profile {
-    cloud_name: "Azure",
     // The cluster shares the load balancer, so only its frontend tells Services apart.
     short_id: |id| match Vec::from_iter(id.rsplit('/'))[..] {
         [frontend, _, balancer, ..] => format!("{balancer}/{frontend}"),
         _ => id.to_owned(),
     },
-    tagging: Some(Tagging {
-        has_api: true,
-        ..TAGGING
-    }),
-    ..PROFILE
+    ..plain::PROFILE
 };
 
 const TAGGING: Tagging = Tagging {
     annotation: "service.beta.kubernetes.io/azure-pip-tags",
     is_annotation_safe: true,
-    has_api: false,
+    has_api: true,
     // The cloud controller drops an item with a second "=".
     carries_equals_sign: false,
     spacing: Spacing::Trimmed,

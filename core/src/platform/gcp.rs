@@ -23,6 +23,7 @@ pub const TYPE: &str = "cloud.google.com/load-balancer-type";
 const GKE_TYPE: &str = "networking.gke.io/load-balancer-type";
 pub const GLOBAL_ACCESS: &str = "networking.gke.io/internal-load-balancer-allow-global-access";
 pub const PROFILE: Profile = Profile {
+    cloud_name: "Google Cloud",
     openshift_names: &["GCP"],
     provider_id_schemes: &["gce"],
     provider_types: &[ProviderType::Gcp],
@@ -53,7 +54,8 @@ pub const PROFILE: Profile = Profile {
         ),
     ],
     allowances: &[GLOBAL_ACCESS],
-    takes_global_tags: false,
+    lookup_hints: HINTS,
+    tagging: Some(TAGGING),
     cannot_build: |service, _| {
         let problem = "spec.ports has protocol SCTP, and Google Cloud serves only TCP and UDP";
         Vec::from_iter(
@@ -79,27 +81,21 @@ const HINTS: &[&str] = &[
     "service.kubernetes.io/l3-forwarding-rule-ipv6",
 ];
 
-pub const WITH_API: Profile = Profile {
-    cloud_name: "Google Cloud",
-    lookup_hints: HINTS,
-    takes_global_tags: true,
-    tagging: Some(Tagging {
-        annotation: LABELS,
-        is_annotation_safe: false,
-        has_api: true,
-        carries_equals_sign: false,
-        spacing: Spacing::Trimmed,
-        provider_tags: 0,
-        rules: &TagRules {
-            max_tags: 64,
-            ignores_case: false,
-            uncounted: &[],
-            refuses,
-        },
-        overwrites: Overwrites::Nothing,
-        left_to_others: |_| None,
-    }),
-    ..PROFILE
+const TAGGING: Tagging = Tagging {
+    annotation: LABELS,
+    is_annotation_safe: false,
+    has_api: true,
+    carries_equals_sign: false,
+    spacing: Spacing::Trimmed,
+    provider_tags: 0,
+    rules: &TagRules {
+        max_tags: 64,
+        ignores_case: false,
+        uncounted: &[],
+        refuses,
+    },
+    overwrites: Overwrites::Nothing,
+    left_to_others: |_| None,
 };
 
 fn refuses(key: &str, value: &str) -> Option<&'static str> {

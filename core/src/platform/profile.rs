@@ -15,6 +15,7 @@ use crate::{
         Catalog, Frontend, FrontendId, Objects,
         service::{address, all_addresses, load_balancer_class},
     },
+    string_map::StringMap,
 };
 
 pub struct Profile {
@@ -97,6 +98,12 @@ impl Profile {
         self.immutable.iter().chain([&CLASS])
     }
 
+    /// The Service's value for each of those, as a ledger records them.
+    pub fn immutable_values(&self, service: &Service) -> StringMap {
+        let value = |it: &ImmutableProperty| (it.name.to_owned(), (it.read)(service));
+        self.immutable_properties().map(value).collect()
+    }
+
     pub fn tagging_of(&self, frontend: &Frontend) -> Option<Tagging> {
         frontend
             .service()
@@ -127,6 +134,16 @@ impl Profile {
             requested_kind: (self.requested_kind)(service),
             hints,
         })
+    }
+
+    /// What is left when lbsteward does not read the cloud: tags travel by annotation only, or not at all.
+    pub(super) const fn without_cloud_api(mut self) -> Self {
+        self.cloud_name = super::plain::PROFILE.cloud_name;
+        match &mut self.tagging {
+            Some(tagging) if tagging.is_annotation_safe => tagging.has_api = false,
+            _ => (self.tagging, self.takes_global_tags) = (None, false),
+        }
+        self
     }
 
     pub fn has_tag_api(&self) -> bool {

@@ -1,13 +1,13 @@
 //! The platforms, and how a cluster shows which one it runs on.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use super::{aws, azure, gcp, ibm, openstack, plain, profile::Profile};
 use crate::api::Infrastructure;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Platform {
@@ -19,23 +19,39 @@ pub enum Platform {
     PowerVs,
     VSphere,
     None,
-    /// These two are the same platforms where lbsteward is set up to read the cloud. They go by the same names.
-    #[serde(rename(serialize = "azure"), skip_deserializing)]
-    #[strum(to_string = "azure")]
-    AzureWithApi,
-    #[serde(rename(serialize = "gcp"), skip_deserializing)]
-    #[strum(to_string = "gcp")]
-    GcpWithApi,
 }
 
-impl fmt::Display for Platform {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.into())
+/// A platform, and whether lbsteward has been set up to read its cloud.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct PlatformSetup {
+    pub kind: Platform,
+    /// This matters on Azure and Google Cloud. AWS is always read, and the other clouds never are.
+    pub uses_cloud_api: bool,
+}
+
+impl PlatformSetup {
+    pub fn profile(self) -> &'static Profile {
+        match self.kind {
+            Platform::Azure if self.uses_cloud_api => &azure::PROFILE,
+            Platform::Gcp if self.uses_cloud_api => &gcp::PROFILE,
+            kind => kind.profile(),
+        }
+    }
+}
+
+impl std::fmt::Display for PlatformSetup {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.kind.fmt(f)
+    }
+}
+
+impl From<Platform> for PlatformSetup {
+    fn from(kind: Platform) -> Self {
+        kind.with_cloud_api(false)
     }
 }
 
 impl Platform {
-    /// Those that a user can name.
     pub const NAMED: &[Self] = &[
         Self::Aws,
         Self::Azure,
@@ -54,29 +70,19 @@ impl Platform {
             .find(|it| it.to_string() == name)
     }
 
-    pub fn with_api(self) -> Self {
-        match self {
-            Self::Azure => Self::AzureWithApi,
-            Self::Gcp => Self::GcpWithApi,
-            other => other,
+    pub fn with_cloud_api(self, uses_cloud_api: bool) -> PlatformSetup {
+        PlatformSetup {
+            kind: self,
+            uses_cloud_api,
         }
     }
 
-    pub fn without_api(self) -> Self {
-        match self {
-            Self::AzureWithApi => Self::Azure,
-            Self::GcpWithApi => Self::Gcp,
-            other => other,
-        }
-    }
-
+    /// The profile under the default setup. A plan goes by [`PlatformSetup::profile`].
     pub fn profile(self) -> &'static Profile {
         match self {
             Self::Aws => &aws::PROFILE,
-            Self::Azure => &azure::PROFILE,
-            Self::Gcp => &gcp::PROFILE,
-            Self::AzureWithApi => &azure::WITH_API,
-            Self::GcpWithApi => &gcp::WITH_API,
+            Self::Azure => &const { azure::PROFILE.without_cloud_api() },
+            Self::Gcp => &const { gcp::PROFILE.without_cloud_api() },
             Self::OpenStack => &openstack::PROFILE,
             Self::Ibm => &ibm::PROFILE,
             Self::PowerVs => &ibm::POWERVS,

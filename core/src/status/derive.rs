@@ -12,7 +12,7 @@ use crate::{
     frontend::Frontend,
     ledger::{LEDGER, Ledger},
     plan::{Cluster, Plan},
-    platform::Platform,
+    platform::PlatformSetup,
     report::{Compliance, Outcome, judge},
     text::{inert, inert_json},
 };
@@ -44,8 +44,10 @@ pub fn status(
             .or(planned.clone())
             .unwrap_or_default(),
         pending_replacement: plan.pending.as_ref().map(|it| PendingReplacement {
-            id: it.id.clone(),
             changes: it.changes.iter().map(|change| inert(change)).collect(),
+            request: it.request.as_deref().map(inert),
+            note: it.note.as_deref().map(inert),
+            ..it.clone()
         }),
         replacement: plan.replacement.clone(),
         warnings: plan.warnings.iter().map(|it| inert(it)).collect(),
@@ -137,7 +139,7 @@ fn last_admitted(
     }
 }
 
-fn listed_tags(frontend: &Frontend, ledger: &Ledger, platform: Platform) -> Vec<TagStatus> {
+fn listed_tags(frontend: &Frontend, ledger: &Ledger, platform: PlatformSetup) -> Vec<TagStatus> {
     let tagging = platform.profile().tagging_of(frontend);
     let listed = ledger.tags.iter().map(|(key, tag)| TagStatus {
         after_creation: tagging.is_some_and(|it| {

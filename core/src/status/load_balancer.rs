@@ -9,7 +9,7 @@ use crate::{
     frontend::Frontend,
     ledger::Ledger,
     plan::{Plan, Role, Step, Write},
-    platform::Platform,
+    platform::PlatformSetup,
     report::Outcome,
     sync::{Report, provisioned},
 };
@@ -24,7 +24,7 @@ pub struct ReadBack {
 }
 
 pub fn read_back(
-    platform: Platform,
+    platform: PlatformSetup,
     plan: &Plan,
     outcome: &Outcome,
     previous: &IngressControllerStatus,
@@ -108,7 +108,7 @@ fn not_read_back() -> ConditionValue {
     ConditionValue::unknown(Reason::Pending, "the tags have not been read back yet")
 }
 
-fn not_verifiable(platform: Platform) -> ConditionValue {
+fn not_verifiable(platform: PlatformSetup) -> ConditionValue {
     let message = match &platform.profile().tagging {
         Some(tagging) => format!(
             "the tags are in annotation {}; lbsteward cannot read them back on platform {platform}",
@@ -155,7 +155,7 @@ fn no_address(plan: &Plan, outcome: &Outcome) -> ConditionValue {
 
 pub fn load_balancer(
     frontend: &Frontend,
-    platform: Platform,
+    platform: PlatformSetup,
     plan: &Plan,
     balancer: Option<Summary>,
 ) -> Option<LoadBalancerStatus> {

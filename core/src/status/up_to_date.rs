@@ -7,7 +7,7 @@ use crate::{
     condition::{ConditionValue, Reason},
     frontend::{Frontend, service::load_balancer_class},
     plan::Plan,
-    platform::Platform,
+    platform::PlatformSetup,
     report::Outcome,
 };
 
@@ -15,7 +15,7 @@ const CREATE_AGAIN: &str = "find what else writes to the Service or builds its l
 
 /// `exists` is the verdict of `LoadBalancerReady`.
 pub fn up_to_date(
-    platform: Platform,
+    platform: PlatformSetup,
     plan: &Plan,
     outcome: &Outcome,
     actual: Option<&LoadBalancerStatus>,
@@ -86,7 +86,11 @@ fn mismatch<T: PartialEq + std::fmt::Display>(
     Some(ConditionValue::no(Reason::ScopeMismatch, message))
 }
 
-fn scope_advice(platform: Platform, service: Option<&Service>, wanted: Option<Scope>) -> String {
+fn scope_advice(
+    platform: PlatformSetup,
+    service: Option<&Service>,
+    wanted: Option<Scope>,
+) -> String {
     let profile = platform.profile();
     let advice = if profile.is_scope_immutable {
         CREATE_AGAIN

@@ -20,6 +20,8 @@ pub struct ScopeFacts {
     pub title: String,
     /// The names by which an exception may refer to it.
     pub names: Vec<String>,
+    /// Its name if it is a Service, as a hash in that name may stand for an IngressController's.
+    pub service_name: Option<String>,
     /// The scope that it is certain to ask for.
     pub declared: Option<Scope>,
     pub read: ScopeReading,
@@ -79,22 +81,63 @@ impl ScopeFacts {
         Self {
             title: format!("{kind} {name}"),
             names,
+            service_name: frontend.service().map(ResourceExt::name_any),
             declared,
             read,
             conflict,
             remedy,
         }
     }
+
+    /// Whether an exception with this name refers to it. The admission policy says the same in CEL.
+    pub fn is_named(&self, name: &str) -> bool {
+        let has_its_hash =
+            |service: &String| naming::hashed_part(name).is_some_and(|it| service.contains(&it));
+        self.names.iter().any(|it| it == name) || self.service_name.iter().any(has_its_hash)
+    }
 }
 
 /// The IngressController and the Gateway that a Service's labels name, if its own name follows from theirs.
 fn made_for(service: &Service) -> impl Iterator<Item = &String> {
     let (name, labels) = (service.name_any(), service.labels());
-    let is_its_service = |it: &&String| {
-        name.starts_with(&format!("{it}-lb")) || naming::ordinal(it, &name).is_some()
-    };
+    let is_its_service = |it: &&String| name.starts_with(&format!("{it}-lb"));
     let owner = labels.get(OWNER_LABEL).filter(is_its_service);
     owner
         .into_iter()
         .chain(labels.get(GATEWAY_LABEL).filter(|it| has_word(&name, it)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::platform::Platform;
+
+    #[test]
+    fn an_exception_for_an_ingress_controller_covers_its_services_also_where_their_names_are_hashed()
+     {
+        let (borderline, long) = ("a".repeat(60), "a".repeat(100));
+        let owners = [
+            "web",
+            "shop.example.com",
+            "shop-example-com",
+            "3scale",
+            &borderline,
+            &long,
+        ];
+        for (owner, ordinal) in owners.iter().flat_map(|it| [(it, 1), (it, 2)]) {
+            let mut service = Service::default();
+            service.metadata.name = Some(naming::service_name(owner, ordinal));
+            (service.labels_mut()).insert(OWNER_LABEL.to_owned(), naming::label_value(owner));
+            let profile = Platform::Aws.profile();
+            let facts = ScopeFacts::of(&service.into(), profile, None, ScopeReading::Unobtainable);
+            for name in owners {
+                assert_eq!(
+                    facts.is_named(name),
+                    name == *owner,
+                    "{name} for {}",
+                    facts.title
+                );
+            }
+        }
+    }
 }

@@ -13,7 +13,7 @@ use crate::{
     frontend::{Frontend, withheld_tags},
     hash::hash,
     ledger::{Found, Ledger},
-    platform::Platform,
+    platform::PlatformSetup,
     string_map::{Diff, StringMap, retain_shared},
     tags::{Sourced, TagKey},
 };
@@ -21,7 +21,7 @@ use crate::{
 /// Derived from a stored Service alone, so the ledger is always written before the cloud is.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ExpectedTags {
-    pub platform: Platform,
+    pub platform: PlatformSetup,
     pub lookup: Lookup,
     /// A hash of all that its controller builds from. When it changes, parts may come and go.
     pub layout: String,
@@ -49,7 +49,7 @@ pub struct Original {
 
 impl ExpectedTags {
     /// Returns `None` where there is nothing to check, or nothing yet.
-    pub fn of(frontend: &Frontend, platform: Platform) -> Option<Self> {
+    pub fn of(frontend: &Frontend, platform: PlatformSetup) -> Option<Self> {
         Self::with_ledger(
             frontend,
             platform,
@@ -58,11 +58,11 @@ impl ExpectedTags {
     }
 
     /// Returns no tags at all, for a load balancer that is only read.
-    pub fn none(frontend: &Frontend, platform: Platform) -> Option<Self> {
+    pub fn none(frontend: &Frontend, platform: PlatformSetup) -> Option<Self> {
         Self::with_ledger(frontend, platform, Ledger::default())
     }
 
-    fn with_ledger(frontend: &Frontend, platform: Platform, ledger: Ledger) -> Option<Self> {
+    fn with_ledger(frontend: &Frontend, platform: PlatformSetup, ledger: Ledger) -> Option<Self> {
         let tagging = platform
             .profile()
             .tagging_of(frontend)

@@ -13,7 +13,7 @@ use crate::{
         TagDifference,
     },
     condition::{ConditionStatus, ConditionValue, Reason},
-    platform::Platform,
+    platform::PlatformSetup,
     string_map::{Diff, quoted},
 };
 
@@ -175,7 +175,7 @@ fn differences(
     differences
 }
 
-fn state(platform: Platform, found: &LoadBalancer) -> ConditionValue {
+fn state(platform: PlatformSetup, found: &LoadBalancer) -> ConditionValue {
     match &found.state {
         State::Active => provisioned(platform, &found.summary),
         State::Provisioning(message) => ConditionValue::no(Reason::Pending, message),

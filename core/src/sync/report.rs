@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use crate::{
     cloud::{Failure, Summary, TagDifference},
     condition::{ConditionValue, Reason},
-    platform::Platform,
+    platform::PlatformSetup,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -51,7 +51,7 @@ impl From<Result<BTreeSet<i32>, Failure>> for Health {
 }
 
 /// `LoadBalancerReady` of a load balancer that was seen active.
-pub fn provisioned(platform: Platform, balancer: &Summary) -> ConditionValue {
+pub fn provisioned(platform: PlatformSetup, balancer: &Summary) -> ConditionValue {
     let cloud = platform.profile().cloud_name;
     ConditionValue::yes(
         Reason::Provisioned,

@@ -6,10 +6,9 @@ use serde_json::{Value, json};
 use super::simulation::{Simulation, all, automatic, scoped};
 use crate::{
     api::{
-        ABORT, Gate,
+        ABORT, Gate, ReplacementMethod,
         ReplacementPhase::{AwaitingApproval, Building, Draining, Switching},
     },
-    plan::Awaited,
     platform::Platform,
     sync::Health,
 };
@@ -164,7 +163,7 @@ fn an_abort_works_while_the_spec_is_refused() {
 }
 
 #[test]
-fn the_message_that_asks_for_approval_reads_back() {
+fn status_says_in_fields_what_an_approval_is_for() {
     for (platform, edit, remark, is_in_place) in [
         (Platform::Aws, scoped("External"), None, false),
         (
@@ -185,12 +184,22 @@ fn the_message_that_asks_for_approval_reads_back() {
         let status = simulation.status();
         let up_to_date = status.conditions.iter().find(|it| it.type_ == "UpToDate");
         let message = &up_to_date.unwrap().message;
-        let awaited = Awaited::read(message, &status.pending_replacement.unwrap());
-        assert!(message.contains("kubectl") && !awaited.text.contains("kubectl"));
+        let pending = status.pending_replacement.unwrap();
+        let request = pending.request.unwrap();
+        assert!(message.starts_with(&request) && message.contains("kubectl"));
+        assert!(!request.contains("kubectl"), "{request}");
+        assert_eq!(pending.note.is_some(), remark.is_some());
         assert!(
-            remark.map_or(awaited.remark.is_empty(), |it| awaited.remark.ends_with(it)),
-            "{awaited:?}"
+            pending
+                .note
+                .zip(remark)
+                .is_none_or(|(note, end)| note.ends_with(end))
         );
-        assert_eq!(awaited.is_in_place, is_in_place);
+        assert!(pending.becomes_public);
+        let method = match is_in_place {
+            true => ReplacementMethod::InPlace,
+            false => ReplacementMethod::BlueGreen,
+        };
+        assert_eq!(pending.method, Some(method));
     }
 }

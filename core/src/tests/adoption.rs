@@ -18,7 +18,7 @@ use crate::{
     cloud::Reading,
     ledger::LEDGER,
     ownership::OWNER_LABEL,
-    platform::Platform,
+    platform::{Platform, PlatformSetup},
     string_map::StringMap,
     tags::annotation::{format, parse},
 };
@@ -26,7 +26,8 @@ use crate::{
 const NAME: &str = "web";
 
 /// A Service as the API server stores it, with its load balancer, and a spec that has not been applied.
-fn hand_made(platform: Platform, patch: Value, spec: Value) -> Simulation {
+fn hand_made(platform: impl Into<PlatformSetup>, patch: Value, spec: Value) -> Simulation {
+    let platform = platform.into();
     let service = json!({
         "metadata": {"name": NAME, "namespace": "ingress"},
         "spec": {
@@ -100,7 +101,7 @@ impl Simulation {
 }
 
 /// From each list, a Service has one.
-fn features(platform: Platform) -> Vec<Vec<Value>> {
+fn features(platform: PlatformSetup) -> Vec<Vec<Value>> {
     let (profile, none) = (platform.profile(), json!({}));
     let spec = |spec: Value| json!({"spec": spec});
     let mut scopes = vec![none.clone(), annotations(json!({POOL: "private"}))];
@@ -115,7 +116,7 @@ fn features(platform: Platform) -> Vec<Vec<Value>> {
         tags.extend((profile.tagging.iter()).map(|it| annotations(json!({it.annotation: text}))));
     }
     let mut kinds = vec![none.clone()];
-    if platform == Platform::Aws {
+    if platform.kind == Platform::Aws {
         kinds.extend([
             annotations(json!({format!("{AWS}type"): "nlb"})),
             annotations(json!({format!("{AWS}type"): "external", format!("{AWS}nlb-target-type"): "ip"})),
@@ -147,9 +148,15 @@ fn features(platform: Platform) -> Vec<Vec<Value>> {
     [scopes, tags, kinds].into_iter().chain(optional).collect()
 }
 
-fn services() -> impl Strategy<Value = (Platform, Value)> {
-    let with_api = [Platform::GcpWithApi, Platform::AzureWithApi];
-    select([Platform::NAMED, &with_api, &[Platform::Aws; 6]].concat()).prop_flat_map(|platform| {
+fn services() -> impl Strategy<Value = (PlatformSetup, Value)> {
+    let platforms = [
+        Platform::NAMED,
+        &[Platform::Gcp, Platform::Azure],
+        &[Platform::Aws; 6],
+    ]
+    .concat();
+    (select(platforms), any::<bool>()).prop_flat_map(|(kind, uses_cloud_api)| {
+        let platform = kind.with_cloud_api(uses_cloud_api);
         let chosen: Vec<_> = features(platform).into_iter().map(select).collect();
         chosen.prop_map(move |it| (platform, it.into_iter().fold(json!({}), with)))
     })

@@ -31,7 +31,7 @@ use crate::{
         Cluster, ClusterView, Observed, Plan, Step, Write, plan, plan_policy_only, plan_stack,
         requested,
     },
-    platform::Platform,
+    platform::{Platform, PlatformSetup},
     policy::Policies,
     report::{Compliance, ObjectCompliance, Outcome, Tally, policy_status},
     status::status,
@@ -64,7 +64,7 @@ pub enum Answer {
 }
 
 pub struct Estate {
-    pub platform: Platform,
+    pub platform: PlatformSetup,
     manifests: Vec<Value>,
     /// The objects as they are stored, by kind, namespace and name.
     objects: BTreeMap<(String, String, String), Value>,
@@ -134,7 +134,10 @@ fn all<'a, K: DeserializeOwned>(objects: impl Iterator<Item = &'a Value>, kind: 
         .collect()
 }
 
-fn snapshot<'a>(platform: Platform, objects: impl Iterator<Item = &'a Value> + Clone) -> Snapshot {
+fn snapshot<'a>(
+    platform: PlatformSetup,
+    objects: impl Iterator<Item = &'a Value> + Clone,
+) -> Snapshot {
     let tags: Vec<TagPolicy> = all(objects.clone(), "TagPolicy");
     let exposure: Vec<ExposurePolicy> = all(objects.clone(), "ExposurePolicy");
     let cluster = Cluster::new(platform).with_policies(Policies::compile(
@@ -175,9 +178,12 @@ impl fmt::Debug for Estate {
 
 impl Estate {
     /// Beside the manifests, there are the namespace `shop` with the label `team: web`, and `blog` with none.
-    pub fn new(platform: Platform, manifests: impl IntoIterator<Item = Value>) -> Self {
+    pub fn new(
+        platform: impl Into<PlatformSetup>,
+        manifests: impl IntoIterator<Item = Value>,
+    ) -> Self {
         let mut estate = Self {
-            platform,
+            platform: platform.into(),
             manifests: Vec::new(),
             objects: BTreeMap::new(),
             answers: BTreeMap::new(),
@@ -435,7 +441,7 @@ impl Estate {
         };
         let mut asked = requested(frontend, self.platform);
         let is_public = match frontend {
-            Frontend::Service(service) => asks_for_public(self.platform, service),
+            Frontend::Service(service) => asks_for_public(self.platform.kind, service),
             Frontend::Direct(it, members) => {
                 asked.extend(members.iter().flat_map(|it| {
                     requested(

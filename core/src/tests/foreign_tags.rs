@@ -135,7 +135,7 @@ fn a_value_that_was_set_since_the_last_sweep_is_not_missed() {
 fn an_owners_value_comes_back_on_azure_though_aws_would_refuse_it() {
     let key = "service.beta.kubernetes.io/azure-pip-tags";
     let mut simulation = Simulation::foreign(None, Vec::new());
-    simulation.scene.cluster.platform = Platform::Azure;
+    simulation.scene.cluster.platform = Platform::Azure.into();
     simulation.tamper(
         NAME,
         json!({"metadata": {"annotations": {key: "dept=R&D"}}}),

@@ -212,7 +212,7 @@ impl Walk {
 
     fn reach(&self, service: &Service) -> Reach {
         Reach {
-            is_public: asks_for_public(self.simulation.scene.cluster.platform, service),
+            is_public: asks_for_public(self.simulation.scene.cluster.platform.kind, service),
             ranges: service
                 .spec
                 .as_ref()

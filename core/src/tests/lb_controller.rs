@@ -180,8 +180,11 @@ fn a_value_that_the_controller_keeps_is_left_to_it_and_our_own_is_taken_back() {
     ] {
         let attempt = SyncAttempt {
             request: SyncRequest {
-                expected: ExpectedTags::of(&service(annotations.clone()).into(), Platform::Aws)
-                    .unwrap(),
+                expected: ExpectedTags::of(
+                    &service(annotations.clone()).into(),
+                    Platform::Aws.into(),
+                )
+                .unwrap(),
                 may_write: true,
                 reads_health: false,
                 interests: Interests::new(),

@@ -155,7 +155,7 @@ fn a_hand_edit_of_the_scope_is_drift_and_an_injected_class_is_no_edit() {
 fn the_wrong_platform_cannot_strip_a_live_service() {
     let mut scene = Scene::new(load_balancer(json!({"scope": "Internal"})));
     let before = scene.service();
-    scene.cluster.platform = Platform::Azure;
+    scene.cluster.platform = Platform::Azure.into();
     assert_eq!(scene.converge().admitted.reason, Reason::Conflict);
     assert_eq!(scene.service(), before);
 }
@@ -210,7 +210,7 @@ fn the_words_for_what_was_built_never_change() {
         ("none", json!({}), plain),
     ] {
         let mut scene = Scene::unconverged(spec);
-        scene.cluster.platform = Platform::of_name(platform).unwrap();
+        scene.cluster.platform = Platform::of_name(platform).unwrap().into();
         scene.converge();
         let ledger: Value = serde_json::from_str(scene.annotation(LEDGER).unwrap()).unwrap();
         assert_eq!(

@@ -369,7 +369,8 @@ fn the_users_annotations_are_copied_on_every_platform() {
 
 #[test]
 fn a_google_cloud_label_is_refused_by_its_own_rules_and_only_once_the_cloud_is_read() {
-    let refuses = Platform::GcpWithApi
+    let refuses = Platform::Gcp
+        .with_cloud_api(true)
         .profile()
         .tagging
         .as_ref()
@@ -391,5 +392,4 @@ fn a_google_cloud_label_is_refused_by_its_own_rules_and_only_once_the_cloud_is_r
         assert_eq!(refuses(key, value).is_none(), is_valid, "{key}={value}");
     }
     assert!(Platform::Gcp.profile().tagging.is_none());
-    assert_eq!(json!(Platform::GcpWithApi), json!(Platform::Gcp));
 }

@@ -156,7 +156,7 @@ fn health_that_cannot_be_read_keeps_the_old_service_and_says_why() {
 
 #[test]
 fn a_cloud_that_reports_no_health_is_not_waited_for() {
-    for platform in [Platform::Gcp, Platform::Azure].map(Platform::with_api) {
+    for platform in [Platform::Gcp, Platform::Azure].map(|it| it.with_cloud_api(true)) {
         let mut simulation = Simulation::serving(platform, automatic());
         let unread = Health::Unreadable("it is read on AWS only".into());
         simulation.health.insert(NEW.into(), unread);

@@ -20,7 +20,7 @@ const HOSTNAME: &str = "external-dns.alpha.kubernetes.io/hostname";
 impl Scene {
     fn serving(platform: Platform, spec: Value) -> Self {
         let mut scene = Self::unconverged(spec);
-        scene.cluster.platform = platform;
+        scene.cluster.platform = platform.into();
         scene.edit(json!({"domain": "example.com"}));
         scene.provision();
         scene

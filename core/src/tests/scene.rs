@@ -216,7 +216,7 @@ pub fn built(id: &str, kind: AwsType, scope: Scope, tags: &[StringMap]) -> LoadB
 /// The Service that is created from `spec` on that platform, or why there is none.
 pub fn created(platform: &str, spec: Value) -> Result<Value, String> {
     let mut scene = Scene::unconverged(spec);
-    scene.cluster.platform = Platform::of_name(platform).unwrap();
+    scene.cluster.platform = Platform::of_name(platform).unwrap().into();
     match scene.converge().refusal() {
         Some(refusal) => Err(format!("{}: {}", refusal.reason, refusal.message)),
         None => Ok(scene.service()),

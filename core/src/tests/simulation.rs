@@ -17,7 +17,7 @@ use crate::{
     frontend::Frontend,
     ledger::LEDGER,
     plan::{Notice, Plan, Step, Write, plan, plan_policy_only},
-    platform::Platform,
+    platform::{Platform, PlatformSetup},
     report::Outcome,
     status::status,
     string_map::StringMap,
@@ -68,10 +68,10 @@ pub fn asks_for_public(platform: Platform, service: &Service) -> bool {
             None => get(INTERNAL) == Some("false"),
         },
         Platform::Aws => matches!(get(INTERNAL), None | Some("" | "false")),
-        Platform::Azure | Platform::AzureWithApi => {
+        Platform::Azure => {
             get("service.beta.kubernetes.io/azure-load-balancer-internal") != Some("true")
         }
-        Platform::Gcp | Platform::GcpWithApi => {
+        Platform::Gcp => {
             let kind = get("networking.gke.io/load-balancer-type")
                 .or(get("cloud.google.com/load-balancer-type"));
             kind != Some("Internal")
@@ -100,9 +100,9 @@ pub fn is_leaving(service: &Service) -> bool {
 }
 
 impl Simulation {
-    pub fn new(platform: Platform, spec: Value) -> Self {
+    pub fn new(platform: impl Into<PlatformSetup>, spec: Value) -> Self {
         let mut scene = Scene::unconverged(spec);
-        scene.cluster.platform = platform;
+        scene.cluster.platform = platform.into();
         scene.observed.now += SignedDuration::from_hours(1);
         Self {
             scene,
@@ -119,7 +119,7 @@ impl Simulation {
     }
 
     /// At rest, with its load balancer built and in DNS.
-    pub fn serving(platform: Platform, spec: Value) -> Self {
+    pub fn serving(platform: impl Into<PlatformSetup>, spec: Value) -> Self {
         let mut simulation = Self::new(platform, spec);
         simulation.edit(json!({"domain": "example.com"}));
         simulation
@@ -251,8 +251,11 @@ impl Simulation {
         let (platform, now) = (self.scene.cluster.platform, self.scene.observed.now);
         self.scene.observed.services.retain(|it| !is_leaving(it));
         for service in &mut self.scene.observed.services {
-            let (uid, is_public) = (service.uid().unwrap(), asks_for_public(platform, service));
-            let keeps_scope = match platform {
+            let (uid, is_public) = (
+                service.uid().unwrap(),
+                asks_for_public(platform.kind, service),
+            );
+            let keeps_scope = match platform.kind {
                 Platform::Aws => !is_lbcs(service),
                 Platform::OpenStack | Platform::Ibm | Platform::PowerVs => true,
                 _ => false,

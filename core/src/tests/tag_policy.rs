@@ -138,7 +138,7 @@ fn leaving_out_a_denied_annotation_never_makes_a_load_balancer_public() {
     assert_eq!(under(deny_all.clone(), ranges).observed.services, []);
 
     let mut scene = Scene::unconverged(annotated("metallb.io/address-pool", "private"));
-    scene.cluster.platform = Platform::VSphere;
+    scene.cluster.platform = Platform::VSphere.into();
     scene.set_policies(deny_all);
     assert_eq!(scene.observed.services, []);
 }

@@ -97,7 +97,10 @@ fn someone_elses_service_that_is_public_by_mistake_is_not_up_to_date() {
 
 #[test]
 fn a_scope_that_changes_in_place_is_waited_for_and_nobody_is_told_to_delete_the_service() {
-    for platform in [Platform::AzureWithApi, Platform::GcpWithApi] {
+    for platform in [
+        Platform::Azure.with_cloud_api(true),
+        Platform::Gcp.with_cloud_api(true),
+    ] {
         for (from, to) in [("External", "Internal"), ("Internal", "External")] {
             let mut simulation = Simulation::serving(platform, scoped(from));
             simulation.scene.patch_spec(&scoped(to));
@@ -120,7 +123,7 @@ fn a_scope_that_changes_in_place_is_waited_for_and_nobody_is_told_to_delete_the_
 #[test]
 fn a_scope_that_was_never_written_is_not_reported() {
     let mut scene = Scene::unconverged(json!({}));
-    scene.cluster.platform = Platform::Azure;
+    scene.cluster.platform = Platform::Azure.into();
     scene.converge();
     let mut scene = addressed(scene);
     scene.patch_spec(&load_balancer(json!({"scope": "Internal"})));

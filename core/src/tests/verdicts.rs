@@ -129,7 +129,7 @@ fn a_policy_and_an_audit_read_the_clouds_answer_alike_whoever_owns_the_service()
     ] {
         for (owner, mut manifests) in of_each_owner().into_iter().enumerate() {
             manifests.push(writing(policy.clone()));
-            let estate = Estate::new(Platform::AzureWithApi, manifests)
+            let estate = Estate::new(Platform::Azure.with_cloud_api(true), manifests)
                 .answering("web-lb", answer)
                 .run();
             let (condition, violations) = estate.verdict("p");
@@ -609,7 +609,7 @@ fn after_a_restart_the_last_verdict_stands_and_nothing_is_counted_until_there_is
         writing(json!({"enforced": {"owner": "a"}})),
         controller("shop/web", json!({})),
     ];
-    let mut estate = Estate::new(Platform::AzureWithApi, manifests)
+    let mut estate = Estate::new(Platform::Azure.with_cloud_api(true), manifests)
         .answering("web-lb", Answer::Untaggable(Some("owner=b")))
         .run();
     let status = |estate: &Estate| {

@@ -97,7 +97,12 @@ impl Audit {
         if !report.gaps.is_empty() {
             return Ok(Judgement::Unknown);
         }
-        Ok(report.rows.iter().map(|row| row.result).max().unwrap_or_default())
+        Ok(report
+            .rows
+            .iter()
+            .map(|row| row.result)
+            .max()
+            .unwrap_or_default())
     }
 }
 

@@ -42,9 +42,9 @@ mod tests {
                 "arn:aws:elasticloadbalancing:us-east-1:1:loadbalancer/net/a1b2/0123",
                 "a1b2",
             ),
-            (Platform::GcpWithApi, "k8s2-tcp-a1b2", "k8s2-tcp-a1b2"),
+            (Platform::Gcp, "k8s2-tcp-a1b2", "k8s2-tcp-a1b2"),
             (
-                Platform::AzureWithApi,
+                Platform::Azure,
                 "/subscriptions/s/resourceGroups/g/providers/Microsoft.Network/loadBalancers/kubernetes/frontendIPConfigurations/a1b2",
                 "kubernetes/a1b2",
             ),
@@ -54,7 +54,7 @@ mod tests {
                     load_balancer: Some(id.to_owned()),
                     ..Row::default()
                 }],
-                platform: Some(platform),
+                platform: Some(platform.with_cloud_api(true)),
                 ..Report::default()
             });
             assert!(table.split_whitespace().any(|it| it == name), "{table}");

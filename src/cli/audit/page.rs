@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use lbsteward_core::{
     api::Scope,
     audit::{Judgement, Row},
-    platform::Platform,
+    platform::PlatformSetup,
     text::inert,
 };
 use minijinja::{Environment, Value, escape_formatter};
@@ -17,7 +17,7 @@ pub struct Report {
     pub heading: Vec<(&'static str, String)>,
     pub rows: Vec<Row>,
     #[serde(skip)]
-    pub platform: Option<Platform>,
+    pub platform: Option<PlatformSetup>,
     /// Whether the cloud was searched for what the cluster has left behind.
     pub has_orphans: bool,
     /// What could not be told.

@@ -8,7 +8,7 @@ use lbsteward_core::{
     audit::{Explanation, Fate, Judgement, Row},
     condition::{ConditionType, Reason},
     exposure::Basis,
-    plan::{Awaited, RETRY},
+    plan::RETRY,
     policy::Outcome,
     string_map::quoted,
 };
@@ -109,11 +109,17 @@ impl Advice {
         troubles.retain(|it| {
             !is_violated || it.status == "False" || it.reason != Reason::Pending.to_string()
         });
+        // The request is the message of `UpToDate` without its kubectl command, as `approve` is offered below.
+        let request = status.pending_replacement.and_then(|it| it.request);
+        let awaiting =
+            [Reason::ReplacementRequired, Reason::ScopeMismatch].map(|it| it.to_string());
         for it in &troubles {
-            let pending = status.pending_replacement.as_ref();
-            let message = pending.map_or(&*it.message, |pending| {
-                Awaited::read(&it.message, pending).text
-            });
+            let is_request =
+                it.type_ == ConditionType::UpToDate.to_string() && awaiting.contains(&it.reason);
+            let message = request
+                .as_ref()
+                .filter(|_| is_request)
+                .unwrap_or(&it.message);
             self.add(format!(
                 "{} is {} ({}): {message}",
                 it.type_, it.status, it.reason

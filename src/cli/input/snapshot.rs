@@ -10,7 +10,7 @@ use lbsteward_core::{
     audit::Snapshot,
     frontend::{Catalog, Objects},
     plan::{Cluster, GlobalTags},
-    platform::Platform,
+    platform::PlatformSetup,
     policy::{Header, Policies},
     string_map::StringMap,
     subject::NamespaceMeta,
@@ -129,7 +129,11 @@ impl Input {
     }
 
     /// Its Ingresses and Gateways, as they would be created.
-    pub fn take_catalog(&mut self, platform: Platform, namespace: &str) -> anyhow::Result<Catalog> {
+    pub fn take_catalog(
+        &mut self,
+        platform: PlatformSetup,
+        namespace: &str,
+    ) -> anyhow::Result<Catalog> {
         let mut objects = Objects::default();
         for (kind, Located { origin, mut object }) in std::mem::take(&mut self.frontends) {
             if let Some(fields) = object.as_object_mut() {

@@ -7,15 +7,14 @@ use kube::ResourceExt;
 use lbsteward_core::{
     api::{
         ABORT, APPROVAL, IngressController, IngressControllerStatus, PendingReplacement,
-        ReplacementPhase, dns_record_resource,
+        ReplacementMethod as Method, ReplacementPhase, dns_record_resource,
     },
     audit::Judgement,
     condition::{ConditionStatus, ConditionType, Reason},
-    plan::Awaited,
 };
 
 use super::{
-    consequences::{Method, dns_advice, name_advice},
+    consequences::{dns_advice, name_advice},
     target::{Ending, TargetFlags, condition, described},
 };
 use crate::{
@@ -117,11 +116,7 @@ fn summary(
     has_dns_records: bool,
 ) -> String {
     let settings = controller.spec.replacement();
-    let why = condition(status, ConditionType::UpToDate)
-        .map(|it| it.message)
-        .unwrap_or_default();
-    let awaited = Awaited::read(&why, pending);
-    let method = Method::of(controller, pending, &awaited);
+    let method = pending.method.unwrap_or(settings.strategy.into());
     let how = match method {
         Method::InPlace => "in place; the address may change".to_owned(),
         Method::BesideExisting => "a new load balancer is built, and the other Service stays.".to_owned(),
@@ -133,7 +128,7 @@ fn summary(
         .iter()
         .map(|it| field("Change", it))
         .collect();
-    if pending.changes.iter().any(|it| it.ends_with("External")) {
+    if pending.becomes_public {
         text += &field("Exposure", "the load balancer becomes PUBLIC");
     }
     text.extend(status.replacement.iter().map(|it| described(&it.from)));
@@ -143,9 +138,12 @@ fn summary(
         &dns_advice(controller, status, method, has_dns_records),
     );
     text.extend(name_advice(controller, status, method).map(|it| field("Name", &it)));
-    if !awaited.remark.is_empty() {
-        text += &field("Note", awaited.remark);
-    }
+    let note = match pending.request {
+        Some(_) => pending.note.clone(),
+        // Something else holds the change back too, and the condition says what.
+        None => condition(status, ConditionType::UpToDate).map(|it| it.message),
+    };
+    text.extend(note.map(|it| field("Note", &it)));
     text + &field("ID", &pending.id)
 }
 

@@ -2,39 +2,13 @@
 
 use kube::ResourceExt;
 use lbsteward_core::{
-    api::{DnsPolicy, IngressController, IngressControllerStatus, PendingReplacement, Strategy},
+    api::{DnsPolicy, IngressController, IngressControllerStatus, ReplacementMethod as Method},
     condition::ConditionType,
     naming,
-    plan::{Awaited, openshift::dns},
+    plan::openshift::dns,
 };
 
 use super::target::condition;
-
-/// How an approved change is carried out.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Method {
-    InPlace,
-    /// A Service of our own takes over from an `existingService`, which stays.
-    BesideExisting,
-    BlueGreen,
-    Recreate,
-}
-
-impl Method {
-    pub fn of(
-        controller: &IngressController,
-        pending: &PendingReplacement,
-        awaited: &Awaited,
-    ) -> Self {
-        let leaves_existing = (pending.changes.iter()).any(|it| it.starts_with("existingService:"));
-        match controller.spec.replacement().strategy {
-            _ if awaited.is_in_place => Self::InPlace,
-            _ if leaves_existing => Self::BesideExisting,
-            Strategy::BlueGreen => Self::BlueGreen,
-            Strategy::Recreate => Self::Recreate,
-        }
-    }
-}
 
 /// Says which DNS names follow the load balancer, and that the others are the user's to move.
 /// `has_dns_records` tells whether the cluster serves OpenShift's DNSRecords.

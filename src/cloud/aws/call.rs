@@ -1,7 +1,7 @@
 //! The one way to AWS: rate limit, batching, and the meaning of an error.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     error::Error,
     fmt::Display,
     sync::Arc,
@@ -47,16 +47,41 @@ impl Caller {
         (self.observer)(action, result.as_ref().err().map(|failure| failure.kind));
         result
     }
+
+    /// Reads a list to its end. Unlike the SDK's paginators, it takes each page through the rate limit.
+    /// `list` names it in an error, and `split` gives a page's items and the marker of the next page.
+    pub async fn list<T, Page, E: ProvideErrorMetadata + Error + 'static, Request>(
+        &self,
+        action: &'static str,
+        resource: &str,
+        list: &str,
+        request: impl Fn(Option<String>) -> Request,
+        split: fn(Page) -> (Option<Vec<T>>, Option<String>),
+    ) -> Result<Vec<T>, Failure>
+    where
+        Request: Future<Output = Result<Page, SdkError<E>>>,
+    {
+        let (mut all, mut marker, mut seen) = (Vec::new(), None, HashSet::new());
+        loop {
+            let (items, next) = split(self.call(action, resource, request(marker)).await?);
+            all.extend(items.ok_or_else(|| incomplete(list))?);
+            marker = next.filter(|it| !it.is_empty());
+            match &marker {
+                None => return Ok(all),
+                Some(marker) if !seen.insert(marker.clone()) => {
+                    return Err(incomplete("a last page"));
+                }
+                Some(_) => {}
+            }
+        }
+    }
 }
 
 /// An answer that lacks what was asked for says nothing, least of all that there is none.
 pub fn incomplete(what: impl Display) -> Failure {
-    Failure {
-        kind: FailureKind::Unreachable,
-        message: format!(
-            "AWS's answer lacks {what}; if this lasts, check the proxy and the endpoint"
-        ),
-    }
+    FailureKind::Unreachable.because(format!(
+        "AWS's answer lacks {what}; if this lasts, check the proxy and the endpoint"
+    ))
 }
 
 /// Asks for `ids`, `size` at a time. One unknown id fails a whole call, so such a batch is halved

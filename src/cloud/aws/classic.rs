@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use aws_sdk_elasticloadbalancing::types::{LoadBalancerDescription, Tag, TagKeyOnly};
+use aws_sdk_elasticloadbalancing::types::LoadBalancerDescription;
 use lbsteward_core::{
     api::Scope,
     cloud::{CloudResource, Failure, State},
@@ -73,38 +73,6 @@ impl Aws {
             .ok_or_else(|| incomplete("the instances' health"))?
             .iter()
             .any(|it| it.state() == Some("InService")))
-    }
-
-    pub(super) async fn set_classic_tags(
-        &self,
-        part: &CloudResource,
-        tags: &StringMap,
-    ) -> Result<(), Failure> {
-        let tags = tags
-            .iter()
-            .flat_map(|(key, value)| Tag::builder().key(key).value(value).build());
-        let request = self.classic.add_tags().load_balancer_names(&part.id);
-        let request = request.set_tags(Some(tags.collect())).send();
-        self.caller
-            .call("elasticloadbalancing:AddTags", part, request)
-            .await
-            .map(drop)
-    }
-
-    pub(super) async fn remove_classic_tags(
-        &self,
-        part: &CloudResource,
-        keys: &BTreeSet<String>,
-    ) -> Result<(), Failure> {
-        let keys = keys
-            .iter()
-            .map(|key| TagKeyOnly::builder().key(key).build());
-        let request = self.classic.remove_tags().load_balancer_names(&part.id);
-        let request = request.set_tags(Some(keys.collect())).send();
-        self.caller
-            .call("elasticloadbalancing:RemoveTags", part, request)
-            .await
-            .map(drop)
     }
 }
 

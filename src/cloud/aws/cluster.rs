@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_ec2::types::Filter;
-use lbsteward_core::cloud::{Failure, FailureKind};
+use lbsteward_core::cloud::FailureKind;
 
 use super::{client::Aws, described::pairs, identity};
 use crate::cloud::cluster_id::{Ids, provider_ids};
@@ -14,10 +14,6 @@ impl Aws {
     }
 
     async fn ids_on_instances(&self) -> Ids {
-        let not_found = |message: &str| Failure {
-            kind: FailureKind::NotFound,
-            message: message.to_owned(),
-        };
         let provider_ids = provider_ids(&self.cluster.kubernetes).await?;
         let instances: Vec<String> = provider_ids
             .iter()
@@ -26,7 +22,7 @@ impl Aws {
             .map(str::to_owned)
             .collect();
         if instances.is_empty() {
-            return Err(not_found("no Node is an EC2 instance"));
+            return Err(FailureKind::NotFound.because("no Node is an EC2 instance"));
         }
         // Unlike a list of ids, a filter is not failed by one that is gone.
         let filter = Filter::builder()
@@ -41,7 +37,7 @@ impl Aws {
         let tags = instances.map(|it| pairs(it.tags().iter().map(|tag| (tag.key(), tag.value()))));
         let ids: BTreeSet<String> = tags.flat_map(|tags| identity::clusters(&tags)).collect();
         if ids.is_empty() {
-            return Err(not_found("no Node's instance has a cluster tag"));
+            return Err(FailureKind::NotFound.because("no Node's instance has a cluster tag"));
         }
         Ok(ids)
     }

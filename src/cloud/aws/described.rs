@@ -90,3 +90,8 @@ pub fn pairs<'a>(tags: impl Iterator<Item = (Option<&'a str>, Option<&'a str>)>)
     tags.filter_map(|(key, value)| Some((key?.to_owned(), value.unwrap_or_default().to_owned())))
         .collect()
 }
+
+/// The Classic API goes by names, which have no colon.
+pub fn is_elbv2(id: &str) -> bool {
+    id.starts_with("arn:")
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_elasticloadbalancingv2::types::{
-    LoadBalancer, LoadBalancerSchemeEnum, LoadBalancerStateEnum, Tag, TargetHealthStateEnum,
+    LoadBalancer, LoadBalancerSchemeEnum, LoadBalancerStateEnum, TargetHealthStateEnum,
 };
 use lbsteward_core::{
     api::Scope,
@@ -72,37 +72,6 @@ impl Aws {
             Some((description.resource_arn()?.to_owned(), pairs(tags)))
         });
         Ok(descriptions.collect())
-    }
-
-    pub(super) async fn set_network_tags(
-        &self,
-        part: &CloudResource,
-        tags: &StringMap,
-    ) -> Result<(), Failure> {
-        let tags = tags
-            .iter()
-            .map(|(key, value)| Tag::builder().key(key).value(value).build());
-        let request = self.network.add_tags().resource_arns(&part.id);
-        let request = request.set_tags(Some(tags.collect())).send();
-        self.caller
-            .call("elasticloadbalancing:AddTags", part, request)
-            .await
-            .map(drop)
-    }
-
-    pub(super) async fn remove_network_tags(
-        &self,
-        part: &CloudResource,
-        keys: &BTreeSet<String>,
-    ) -> Result<(), Failure> {
-        let request = self.network.remove_tags().resource_arns(&part.id);
-        let request = request
-            .set_tag_keys(Some(keys.iter().cloned().collect()))
-            .send();
-        self.caller
-            .call("elasticloadbalancing:RemoveTags", part, request)
-            .await
-            .map(drop)
     }
 }
 

@@ -17,5 +17,6 @@ mod security_group;
 mod survey;
 mod throttles;
 mod whole_answers;
+mod write;
 
 pub use client::Aws;

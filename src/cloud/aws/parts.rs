@@ -12,7 +12,7 @@ use lbsteward_core::{
 };
 
 use super::{
-    call::{Answers, ELB_BATCH, batched, incomplete},
+    call::{Answers, ELB_BATCH, batched},
     client::Aws,
     described::{BalancerKind, LISTENER, Proven, RULE, TARGET_GROUP},
     identity,
@@ -105,17 +105,15 @@ impl Aws {
     /// In the order of their ARNs.
     async fn list_parts(&self, arn: &str, with_rules: bool) -> Result<Vec<Part>, Failure> {
         let request = self.network.describe_listeners().load_balancer_arn(arn);
-        let pages = request.into_paginator().send().try_collect();
-        let pages = self
-            .caller
-            .call("elasticloadbalancing:DescribeListeners", arn, pages)
-            .await?;
-        let listeners: Option<Vec<_>> = pages.into_iter().map(|page| page.listeners).collect();
+        let listeners = self.caller.list(
+            "elasticloadbalancing:DescribeListeners",
+            arn,
+            "the list of listeners",
+            |marker| request.clone().set_marker(marker).send(),
+            |page| (page.listeners, page.next_marker),
+        );
         let mut parts = Vec::new();
-        for listener in listeners
-            .ok_or_else(|| incomplete("the list of listeners"))?
-            .concat()
-        {
+        for listener in listeners.await? {
             let Some(arn) = listener.listener_arn() else {
                 continue;
             };
@@ -143,21 +141,15 @@ impl Aws {
 
     /// The default rule takes no tags.
     async fn list_rules(&self, listener: &str) -> Result<Vec<Part>, Failure> {
-        let pages = self
-            .network
-            .describe_rules()
-            .listener_arn(listener)
-            .into_paginator()
-            .send()
-            .try_collect();
-        let pages = self
-            .caller
-            .call("elasticloadbalancing:DescribeRules", listener, pages)
-            .await?;
-        let rules: Option<Vec<_>> = pages.into_iter().map(|page| page.rules).collect();
-        let rules = rules
-            .ok_or_else(|| incomplete("the list of rules"))?
-            .concat();
+        let request = self.network.describe_rules().listener_arn(listener);
+        let rules = self.caller.list(
+            "elasticloadbalancing:DescribeRules",
+            listener,
+            "the list of rules",
+            |marker| request.clone().set_marker(marker).send(),
+            |page| (page.rules, page.next_marker),
+        );
+        let rules = rules.await?;
         let rules = rules.iter().filter(|it| it.is_default() != Some(true));
         Ok(rules
             .filter_map(|it| {

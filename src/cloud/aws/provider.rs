@@ -15,7 +15,7 @@ use lbsteward_core::{
 use super::{
     call::{self, ELB_BATCH},
     client::Aws,
-    described::{BalancerKind, Described, Proven, SECURITY_GROUP},
+    described::{BalancerKind, Described, Proven, is_elbv2},
     identity::{self, Owner},
 };
 use crate::cloud::{
@@ -174,29 +174,12 @@ impl Cloud for Aws {
     ) -> Result<Option<String>, Failure> {
         let mut keys = diff.remove.iter().chain(diff.set.keys());
         if let Some(key) = keys.find(|key| identity::is_unreserved_mark(key)) {
-            return Err(Failure {
-                kind: FailureKind::Refused,
-                message: format!(
-                    "its controller knows {resource} by {key:?}, so lbsteward leaves that alone"
-                ),
-            });
+            return Err(FailureKind::Refused.because(format!(
+                "its controller knows {resource} by {key:?}, so lbsteward leaves that alone"
+            )));
         }
-        if !diff.remove.is_empty() {
-            match resource.kind {
-                SECURITY_GROUP => self.remove_group_tags(resource, &diff.remove).await?,
-                _ if is_elbv2(&resource.id) => {
-                    self.remove_network_tags(resource, &diff.remove).await?
-                }
-                _ => self.remove_classic_tags(resource, &diff.remove).await?,
-            }
-        }
-        if !diff.set.is_empty() {
-            match resource.kind {
-                SECURITY_GROUP => self.set_group_tags(resource, &diff.set).await?,
-                _ if is_elbv2(&resource.id) => self.set_network_tags(resource, &diff.set).await?,
-                _ => self.set_classic_tags(resource, &diff.set).await?,
-            }
-        }
+        self.remove_tags(resource, diff).await?;
+        self.set_tags(resource, diff).await?;
         Ok(None)
     }
 
@@ -231,9 +214,4 @@ impl Cloud for Aws {
             .err()?;
         Some(call::credentials_advice(&error).to_owned())
     }
-}
-
-/// The Classic API goes by names, which have no colon.
-fn is_elbv2(id: &str) -> bool {
-    id.starts_with("arn:")
 }

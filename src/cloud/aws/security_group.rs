@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use aws_sdk_ec2::types::{Filter, Tag};
+use aws_sdk_ec2::types::Filter;
 use lbsteward_core::{
-    cloud::{CloudResource, Delivery, Failure},
+    cloud::{Delivery, Failure},
     string_map::StringMap,
 };
 
 use super::{
-    call::{batched, incomplete},
+    call::batched,
     client::Aws,
     described::{Proven, SECURITY_GROUP, pairs},
     identity,
@@ -76,54 +76,18 @@ impl Aws {
             .set_values(Some(ids.clone()))
             .build();
         let request = self.ec2.describe_security_groups().filters(filter);
-        let pages = request.into_paginator().send().try_collect();
-        let pages = self
-            .caller
-            .call("ec2:DescribeSecurityGroups", "security groups", pages)
-            .await?;
-        let groups: Option<Vec<_>> = pages.into_iter().map(|page| page.security_groups).collect();
-        let groups = groups
-            .ok_or_else(|| incomplete("the list of security groups"))?
-            .concat();
-        let groups = groups.into_iter().filter_map(|group| {
+        let groups = self.caller.list(
+            "ec2:DescribeSecurityGroups",
+            "security groups",
+            "the list of security groups",
+            |token| request.clone().set_next_token(token).send(),
+            |page| (page.security_groups, page.next_token),
+        );
+        let groups = groups.await?.into_iter().filter_map(|group| {
             let tags = pairs(group.tags().iter().map(|tag| (tag.key(), tag.value())));
             let name = group.group_name?;
             Some((group.group_id?, Some(Group { name, tags })))
         });
         Ok(ids.into_iter().map(|id| (id, None)).chain(groups).collect())
-    }
-
-    pub(super) async fn set_group_tags(
-        &self,
-        part: &CloudResource,
-        tags: &StringMap,
-    ) -> Result<(), Failure> {
-        let tags = tags
-            .iter()
-            .map(|(key, value)| Tag::builder().key(key).value(value).build());
-        let request = self.ec2.create_tags().resources(&part.id);
-        let request = request.set_tags(Some(tags.collect())).send();
-        self.caller
-            .call("ec2:CreateTags", part, request)
-            .await
-            .map(drop)
-    }
-
-    pub(super) async fn remove_group_tags(
-        &self,
-        part: &CloudResource,
-        keys: &BTreeSet<String>,
-    ) -> Result<(), Failure> {
-        // DeleteTags without any tag deletes them all.
-        if keys.is_empty() {
-            return Ok(());
-        }
-        let tags = keys.iter().map(|key| Tag::builder().key(key).build());
-        let request = self.ec2.delete_tags().resources(&part.id);
-        let request = request.set_tags(Some(tags.collect())).send();
-        self.caller
-            .call("ec2:DeleteTags", part, request)
-            .await
-            .map(drop)
     }
 }

@@ -1,7 +1,7 @@
 //! Lists the account, for what carries this cluster's mark. The ELB APIs cannot filter by tag.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeSet, HashMap},
     sync::atomic::{AtomicUsize, Ordering},
 };
 
@@ -11,7 +11,7 @@ use lbsteward_core::{
 };
 
 use super::{
-    call::{ELB_BATCH, batched, incomplete},
+    call::{ELB_BATCH, batched},
     classic,
     client::Aws,
     described::{Described, SECURITY_GROUP, TARGET_GROUP, pairs},
@@ -143,31 +143,24 @@ impl Aws {
     }
 
     async fn all_balancers(&self) -> Result<Vec<Described>, Failure> {
-        let classic = paged(|marker| async move {
-            let request = self
-                .classic
-                .describe_load_balancers()
-                .page_size(PAGE)
-                .set_marker(marker)
-                .send();
-            let page = self
-                .caller
-                .call(LIST, "all Classic load balancers", request)
-                .await?;
-            Ok((page.load_balancer_descriptions, page.next_marker))
-        })
-        .await?;
-        let others = paged(|marker| async move {
-            let request = self
-                .network
-                .describe_load_balancers()
-                .page_size(PAGE)
-                .set_marker(marker)
-                .send();
-            let page = self.caller.call(LIST, "all NLBs and ALBs", request).await?;
-            Ok((page.load_balancers, page.next_marker))
-        })
-        .await?;
+        let request = self.classic.describe_load_balancers().page_size(PAGE);
+        let classic = self.caller.list(
+            LIST,
+            "all Classic load balancers",
+            "a list",
+            |marker| request.clone().set_marker(marker).send(),
+            |page| (page.load_balancer_descriptions, page.next_marker),
+        );
+        let classic = classic.await?;
+        let request = self.network.describe_load_balancers().page_size(PAGE);
+        let others = self.caller.list(
+            LIST,
+            "all NLBs and ALBs",
+            "a list",
+            |marker| request.clone().set_marker(marker).send(),
+            |page| (page.load_balancers, page.next_marker),
+        );
+        let others = others.await?;
         // A Gateway Load Balancer has no address, and no controller of a cluster builds one.
         let all = classic
             .iter()
@@ -178,84 +171,46 @@ impl Aws {
 
     /// Each with the ARNs of its load balancers.
     async fn all_target_groups(&self) -> Result<Vec<(Listed, Vec<String>)>, Failure> {
-        let groups = paged(|marker| async move {
-            let request = self
-                .network
-                .describe_target_groups()
-                .page_size(PAGE)
-                .set_marker(marker)
-                .send();
-            let page = self
-                .caller
-                .call(
-                    "elasticloadbalancing:DescribeTargetGroups",
-                    "all target groups",
-                    request,
-                )
-                .await?;
-            Ok((page.target_groups, page.next_marker))
-        })
-        .await?;
-        Ok(groups
-            .into_iter()
-            .filter_map(|it| {
-                let resource =
-                    CloudResource::exclusive(TARGET_GROUP, it.target_group_arn?, StringMap::new());
-                Some((
-                    Listed {
-                        resource,
-                        name: it.target_group_name?,
-                        described: None,
-                    },
-                    it.load_balancer_arns.unwrap_or_default(),
-                ))
-            })
-            .collect())
+        let request = self.network.describe_target_groups().page_size(PAGE);
+        let groups = self.caller.list(
+            "elasticloadbalancing:DescribeTargetGroups",
+            "all target groups",
+            "a list",
+            |marker| request.clone().set_marker(marker).send(),
+            |page| (page.target_groups, page.next_marker),
+        );
+        let groups = groups.await?.into_iter().filter_map(|it| {
+            let arn = it.target_group_arn?;
+            let group = Listed {
+                resource: CloudResource::exclusive(TARGET_GROUP, arn, StringMap::new()),
+                name: it.target_group_name?,
+                described: None,
+            };
+            Some((group, it.load_balancer_arns.unwrap_or_default()))
+        });
+        Ok(groups.collect())
     }
 
     async fn all_security_groups(&self) -> Result<Vec<Listed>, Failure> {
-        let groups = paged(|token| async move {
-            let request = self
-                .ec2
-                .describe_security_groups()
-                .max_results(SECURITY_GROUP_PAGE)
-                .set_next_token(token)
-                .send();
-            let page = self
-                .caller
-                .call("ec2:DescribeSecurityGroups", "all security groups", request)
-                .await?;
-            Ok((page.security_groups, page.next_token))
-        })
-        .await?;
-        Ok(groups
-            .into_iter()
-            .filter_map(|it| {
-                let tags = pairs(it.tags().iter().map(|tag| (tag.key(), tag.value())));
-                Some(Listed {
-                    resource: CloudResource::exclusive(SECURITY_GROUP, it.group_id?, tags),
-                    name: it.group_name?,
-                    described: None,
-                })
+        let request = self
+            .ec2
+            .describe_security_groups()
+            .max_results(SECURITY_GROUP_PAGE);
+        let groups = self.caller.list(
+            "ec2:DescribeSecurityGroups",
+            "all security groups",
+            "a list",
+            |token| request.clone().set_next_token(token).send(),
+            |page| (page.security_groups, page.next_token),
+        );
+        let groups = groups.await?.into_iter().filter_map(|it| {
+            let tags = pairs(it.tags().iter().map(|tag| (tag.key(), tag.value())));
+            Some(Listed {
+                resource: CloudResource::exclusive(SECURITY_GROUP, it.group_id?, tags),
+                name: it.group_name?,
+                described: None,
             })
-            .collect())
-    }
-}
-
-/// Unlike the SDK's paginators, it takes each page through the rate limit.
-async fn paged<T, Page>(ask: impl Fn(Option<String>) -> Page) -> Result<Vec<T>, Failure>
-where
-    Page: Future<Output = Result<(Option<Vec<T>>, Option<String>), Failure>>,
-{
-    let (mut all, mut marker, mut seen) = (Vec::new(), None, HashSet::new());
-    loop {
-        let (items, next) = ask(marker).await?;
-        all.extend(items.ok_or_else(|| incomplete("a list"))?);
-        marker = next.filter(|it| !it.is_empty());
-        match &marker {
-            None => return Ok(all),
-            Some(marker) if !seen.insert(marker.clone()) => return Err(incomplete("a last page")),
-            Some(_) => {}
-        }
+        });
+        Ok(groups.collect())
     }
 }

@@ -134,10 +134,9 @@ impl<'a> Frontends<'a> {
                     resources.push(resource(ip, lookup));
                 }
                 Some(Err(failure)) => unread.push(failure.clone()),
-                _ => unread.push(Failure {
-                    kind: FailureKind::Unreachable,
-                    message: format!("Azure's list lacks {PUBLIC_IP} {id}; lbsteward looks again"),
-                }),
+                _ => unread.push(FailureKind::Unreachable.because(format!(
+                    "Azure's list lacks {PUBLIC_IP} {id}; lbsteward looks again"
+                ))),
             }
         }
         // While the scope changes it has both, and anyone can connect.

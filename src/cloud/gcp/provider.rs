@@ -199,21 +199,10 @@ impl Gcp {
                 return Err(self.rest.unanswered(call, "its operation has not ended"));
             }
             tokio::time::sleep(pauses.next().unwrap_or(FIRST_POLL)).await;
-            let request = self.rest.request(
-                Method::GET,
-                self.url(&["operations", &operation.name]),
-                token,
-            );
-            operation = self
-                .rest
-                .send(
-                    Call(
-                        "compute.regionOperations.get",
-                        &format!("the operation on {name}"),
-                    ),
-                    request,
-                )
-                .await?;
+            let subject = format!("the operation on {name}");
+            let poll = Call("compute.regionOperations.get", &subject);
+            let url = self.url(&["operations", &operation.name]);
+            operation = self.rest.get(poll, url, token).await?;
         }
         if operation.error.is_null() {
             return Ok(());
@@ -277,17 +266,8 @@ impl Cloud for Gcp {
                 Some(known) => known,
                 None => {
                     let call = Call("compute.forwardingRules.get", name);
-                    let rule: Rule = self
-                        .rest
-                        .send(
-                            call,
-                            self.rest.request(
-                                Method::GET,
-                                self.url(&["forwardingRules", name]),
-                                &token,
-                            ),
-                        )
-                        .await?;
+                    let url = self.url(&["forwardingRules", name]);
+                    let rule: Rule = self.rest.get(call, url, &token).await?;
                     if rule.resource_id() != resource.id {
                         return Err(self.rest.failure(call, StatusCode::NOT_FOUND, ""));
                     }

@@ -112,7 +112,10 @@ fn what_the_operator_would_add_counts_and_nothing_else() {
         with_policies(service("cost-center=4711")).replace("services: All", "services: Managed");
     // A policy that does not write to the Service checks only the tags that it requires.
     check(&untagging, &[]).exit(0);
-    assert_mentions(&check(&untagging.replace("cost-center=4711", ""), &[]).exit(1), &["requires tag \"cost-center\""]);
+    assert_mentions(
+        &check(&untagging.replace("cost-center=4711", ""), &[]).exit(1),
+        &["requires tag \"cost-center\""],
+    );
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use lbsteward_core::naming;
 use proptest::{
     collection::btree_map, option, prelude::*, sample::select, strategy::ValueTree,
     test_runner::TestRunner,
@@ -143,6 +144,9 @@ impl<'a> Guarded<'a> {
                 ]},
                 "exceptions": [
                     {"namespace": "edge"},
+                    {"namespace": "shop", "name": "shop.example.com"},
+                    {"namespace": "shop", "name": "3scale"},
+                    {"namespace": "shop", "name": "long".repeat(20)},
                     {"namespace": "shop", "name": "web", "expires": "2999-01-01T00:00:00Z"},
                     {"namespace": "shop", "name": "old", "expires": "2020-01-01T00:00:00Z"},
                 ],
@@ -246,9 +250,31 @@ fn the_api_server_refuses_what_check_does_and_lets_live_load_balancers_be() {
                 "{admitted_by_scope} on {platform}"
             );
         }
+        an_exception_covers_services_whose_names_are_hashed(&guarded);
         updates_are_refused_only_where_they_widen(&guarded);
         ingresses_are_refused_as_check_says(&guarded);
     });
+}
+
+fn an_exception_covers_services_whose_names_are_hashed(guarded: &Guarded) {
+    guarded.compile_for("aws");
+    for (owner, ordinal, is_excepted) in [
+        ("shop.example.com", 1, true),
+        ("3scale", 2, true),
+        (&"long".repeat(20), 1, true),
+        ("shop.example.org", 1, false),
+        ("4scale", 1, false),
+    ] {
+        let labels = json!({"lbsteward.io/ingresscontroller": naming::label_value(owner)});
+        let service = with(
+            lb_service("shop", &naming::service_name(owner, ordinal), json!({})),
+            json!({"metadata": {"labels": labels}}),
+        );
+        let answer = guarded.world.try_creating(&service);
+        assert_eq!(answer.is_ok(), is_excepted, "{owner}: {answer:?}");
+        let input = stream(&guarded.context) + &stream(&[service]);
+        lbsteward(&["check", "-f", "-", "--platform", "aws"], &input).exit((!is_excepted).into());
+    }
 }
 
 fn updates_are_refused_only_where_they_widen(guarded: &Guarded) {

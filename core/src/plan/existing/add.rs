@@ -16,7 +16,7 @@ use crate::{
         tagging,
         write::Write,
     },
-    platform::{Platform, Tagging, openshift},
+    platform::{PlatformSetup, Tagging, openshift},
     policy::{Selection, dropped_keys},
     string_map::{StringMap, quoted},
     subject::{Audience, Declared},
@@ -39,7 +39,7 @@ pub struct Additions {
 
 pub fn open(
     live: &Frontend,
-    platform: Platform,
+    platform: PlatformSetup,
     observed: &Observed,
 ) -> Result<Ledger, ConditionValue> {
     let mut frontend = live.clone();
@@ -141,7 +141,7 @@ pub fn add(
         .and_then(|it| profile.why_public(it))
         .map(|_| Scope::Internal);
 
-    ledger.platform = Some(cluster.platform);
+    ledger.platform = Some(cluster.platform.kind);
     ledger.store(next.annotations_mut());
     plan.active = Some(next.clone());
     if ledger.is_spent() {

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{
-    metadata,
     backup::{self, Backup},
+    metadata,
 };
 use crate::{
     condition::{ConditionValue, Reason},

@@ -82,7 +82,7 @@ fn of_selected(input: PlanInput, service: &Service) -> Option<ConditionValue> {
     let (name, platform) = (native.name_any(), input.cluster.platform);
     let expects = expects_proxy(
         &native.data["status"]["endpointPublishingStrategy"],
-        platform,
+        platform.kind,
     )?;
     let message = |expected: &str, protocol: &str| {
         format!(

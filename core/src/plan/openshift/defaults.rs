@@ -22,7 +22,7 @@ pub fn for_new_shard(input: PlanInput) -> Vec<ShardDefault> {
         ..
     } = input;
     if !naming::is_shard(controller)
-        || cluster.platform != Platform::Aws
+        || cluster.platform.kind != Platform::Aws
         || chooses_by_service(controller)
     {
         return Vec::new();

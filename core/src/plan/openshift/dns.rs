@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 
 use super::{
     native,
-    object::{ObjectKey, OpenShiftObject},
+    object::{ObjectKey, OpenShiftObject, set_owner},
 };
 use crate::{
     api::{self, DnsPolicy, IngressController},
     condition::{ConditionValue, Reason},
     frontend::service,
-    naming, ownership,
+    naming,
     plan::{
         input::PlanInput,
         write::{Step, Write},
@@ -71,7 +71,7 @@ fn policy(
             .is_some_and(|it| !it.ends_with(&suffix))
     };
     let is_unpublishable = cluster.network.hosts_own_dns
-        || match cluster.platform.without_api() {
+        || match cluster.platform.kind {
             Platform::Aws | Platform::Gcp => observed
                 .openshift
                 .base_domain
@@ -174,15 +174,8 @@ pub fn annotate(
 }
 
 /// For a spec that is not admitted: a record that exists follows the active Service and `deletionPolicy`.
-pub fn keep_record(
-    PlanInput {
-        controller,
-        observed,
-        ..
-    }: PlanInput,
-    active: &Service,
-    may_own: bool,
-) -> Option<Write> {
+pub fn keep_record(input: PlanInput, active: &Service, may_own: bool) -> Option<Write> {
+    let (controller, observed) = (input.controller, input.observed);
     let mut spec = observed.record.spec(controller).as_object()?.clone();
     if let Some(address) = service::address(active) {
         spec.insert("targets".to_owned(), json!([address]));
@@ -193,11 +186,7 @@ pub fn keep_record(
         .write(controller, record_key(controller), Some(spec), |record| {
             hold_for_cleanup(record);
             if may_own {
-                ownership::write_owner(
-                    &mut record.metadata,
-                    controller,
-                    observed.namespace.uid.as_deref(),
-                );
+                set_owner(input, record);
             }
         })
 }
@@ -269,11 +258,7 @@ pub fn write_record(input: PlanInput, active: &Service) -> Option<Write> {
         "dnsManagementPolicy": policy(input),
     });
     record.write(controller, key, spec.as_object().cloned(), |record| {
-        ownership::write_owner(
-            &mut record.metadata,
-            controller,
-            observed.namespace.uid.as_deref(),
-        );
+        set_owner(input, record);
         hold_for_cleanup(record);
     })
 }

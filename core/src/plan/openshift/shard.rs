@@ -8,14 +8,13 @@ use serde_json::json;
 use super::{
     defaults::NLB_TUNNEL_TIMEOUT,
     native::{self, POD_LABEL, native_key},
-    object::OpenShiftObject,
+    object::{OpenShiftObject, set_owner},
 };
 use crate::{
     api::{AwsType, IngressController, RouterProtocol, validate},
     condition::{ConditionValue, Reason},
     ledger::{Ledger, ShardDefault},
     naming::{ROUTER_NAMESPACE, is_shard},
-    ownership,
     plan::{input::PlanInput, write::Write},
     platform::aws,
     string_map::StringMap,
@@ -94,11 +93,7 @@ pub fn write_native(input: PlanInput, active: &Service) -> Option<Write> {
     observed
         .native
         .write(controller, key, Some(spec), |native| {
-            ownership::write_owner(
-                &mut native.metadata,
-                controller,
-                observed.namespace.uid.as_deref(),
-            );
+            set_owner(input, native);
             native::nudge(input, native);
         })
 }

@@ -2,14 +2,13 @@
 
 use kube::ResourceExt;
 
-use super::changes::{Cause, Change};
+use super::changes::{Cause, Change, EXISTING_SERVICE};
 use crate::{
-    api::{self, APPROVAL, IngressController, PendingReplacement},
+    api::{self, APPROVAL, IngressController, PendingReplacement, ReplacementMethod},
+    condition::{ConditionValue, Reason},
     hash::short_hash,
+    plan::output::Plan,
 };
-
-const COMMAND: &str = "; to approve, run: ";
-const IN_PLACE: &str = "an approval";
 
 pub struct Approval {
     pub pending: PendingReplacement,
@@ -37,12 +36,23 @@ impl Approval {
         ));
         let is_automatic =
             may_be_automatic && controller.spec.replacement().approval == api::Approval::Automatic;
+        let method = if changes.iter().all(|it| it.is_in_place) {
+            ReplacementMethod::InPlace
+        } else if changes.iter().any(|it| it.property == EXISTING_SERVICE) {
+            ReplacementMethod::BesideExisting
+        } else {
+            controller.spec.replacement().strategy.into()
+        };
         Self {
             is_given: (is_automatic && is_asked_for)
                 || controller.annotations().get(APPROVAL) == Some(&id),
             pending: PendingReplacement {
                 id,
                 changes: listed,
+                method: Some(method),
+                becomes_public: changes.iter().any(|it| it.becomes_public),
+                request: None,
+                note: None,
             },
             is_asked_for,
         }
@@ -52,38 +62,34 @@ impl Approval {
         self.pending.changes.join(", ")
     }
 
-    /// The message of `UpToDate`, which [`Awaited::read`] takes apart. `needs` is `None` for changes in place.
-    pub fn request(&self, controller: &IngressController, needs: Option<&str>) -> String {
-        format!(
-            "{} needs {}{COMMAND}kubectl -n {} annotate --overwrite lbic {} {APPROVAL}={}",
-            self.changes(),
-            needs.unwrap_or(IN_PLACE),
+    /// Asks for the approval, in `UpToDate` and in `status.pendingReplacement`. The `notes` are
+    /// sentences that the user should read first.
+    pub fn request(
+        &self,
+        controller: &IngressController,
+        reason: Reason,
+        notes: &[String],
+        plan: &mut Plan,
+    ) {
+        let needs = match self.pending.method {
+            None | Some(ReplacementMethod::InPlace) => "an approval".to_owned(),
+            Some(ReplacementMethod::BesideExisting) => "a new load balancer".to_owned(),
+            Some(strategy) => format!("a new load balancer ({strategy})"),
+        };
+        let note: String = notes.iter().map(|it| format!("{it}. ")).collect();
+        let request = ConditionValue::no(reason, format!("{note}{} needs {needs}", self.changes()));
+        let message = format!(
+            "{}; to approve, run: kubectl -n {} annotate --overwrite lbic {} {APPROVAL}={}",
+            request.message,
             controller.namespace().unwrap_or_default(),
             controller.name_any(),
             self.pending.id,
-        )
-    }
-}
-
-/// What the message of `UpToDate` adds to `status.pendingReplacement`.
-#[derive(Debug, PartialEq)]
-pub struct Awaited<'a> {
-    /// The message without its kubectl command.
-    pub text: &'a str,
-    /// What it says beyond the changes and what they need, such as why they came unasked.
-    pub remark: &'a str,
-    pub is_in_place: bool,
-}
-
-impl<'a> Awaited<'a> {
-    pub fn read(message: &'a str, pending: &PendingReplacement) -> Self {
-        let text = message.rsplit_once(COMMAND).map(|(text, _)| text);
-        let parts =
-            text.and_then(|it| it.rsplit_once(&format!("{} needs ", pending.changes.join(", "))));
-        Self {
-            text: text.unwrap_or(message),
-            remark: parts.map_or(message, |(remark, _)| remark.trim_end()),
-            is_in_place: parts.is_some_and(|(_, needs)| needs == IN_PLACE),
-        }
+        );
+        plan.progress = Some(ConditionValue::no(reason, message));
+        plan.pending = Some(PendingReplacement {
+            request: Some(request.message),
+            note: (!notes.is_empty()).then(|| note.trim_end().to_owned()),
+            ..self.pending.clone()
+        });
     }
 }

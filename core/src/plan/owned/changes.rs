@@ -13,6 +13,9 @@ use crate::{
     platform::{self, ImmutableProperty, Profile},
 };
 
+/// The property that changes when an IngressController leaves its `existingService` for a Service of its own.
+pub const EXISTING_SERVICE: &str = "existingService";
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Change {
     pub property: &'static str,
@@ -21,6 +24,7 @@ pub struct Change {
     pub cause: Cause,
     /// The Service could take it, and it waits only for an approval.
     pub is_in_place: bool,
+    pub becomes_public: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -78,6 +82,7 @@ fn immutable_change(
         to,
         cause: Cause::Edit,
         is_in_place: false,
+        becomes_public: false,
     })
 }
 
@@ -109,6 +114,7 @@ fn scope_change(profile: &Profile, stored: &StoredService, wanted: &Wanted) -> O
         to: wanted.scope.to_string(),
         cause,
         is_in_place: !profile.is_scope_immutable,
+        becomes_public: wanted.scope == Scope::External,
     })
 }
 

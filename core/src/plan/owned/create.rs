@@ -7,7 +7,7 @@ use kube::ResourceExt;
 
 use super::{
     approval::Approval,
-    changes::{Cause, Change, leaves_internal_unasked},
+    changes::{Cause, Change, EXISTING_SERVICE, leaves_internal_unasked},
     desired::Wanted,
     edit::Role,
     exclusive,
@@ -56,7 +56,7 @@ impl Planner<'_> {
                 ),
             ));
         }
-        let last = LastAdmitted::of(controller);
+        let last = plan.last_admitted.clone();
         let service = match (self.wanted(), &last) {
             (Some(wanted), Some(last))
                 if last.stays_internal && leaves_internal_unasked(wanted) =>
@@ -106,11 +106,11 @@ impl Planner<'_> {
     /// After `existingService`, a Service of our own is a second load balancer before the same routers.
     fn awaited_approval(&self, wanted: &Wanted, plan: &mut Plan) -> Option<ConditionValue> {
         let controller = self.input.controller;
-        let was_own = LastAdmitted::of(controller).is_some_and(|it| it.was_admitted());
+        let was_own = plan.last_admitted.iter().any(LastAdmitted::was_admitted);
         let existing = (controller.reported_service())
             .filter(|name| !was_own && naming::ordinal(&controller.name_any(), name).is_none())?;
         let change = Change {
-            property: "existingService",
+            property: EXISTING_SERVICE,
             from: existing.to_owned(),
             to: format!("a new Service with scope {}", wanted.scope),
             // Its scope is no longer known, so it may have been internal.
@@ -120,12 +120,12 @@ impl Planner<'_> {
                 Cause::Edit
             },
             is_in_place: false,
+            becomes_public: wanted.scope == Scope::External,
         };
         let approval = Approval::of(controller, controller.uid(), None, &[change], true);
         if approval.is_given {
             return None;
         }
-        let message = approval.request(controller, Some("a new load balancer"));
         let from = ReplacedService {
             service_name: existing.to_owned(),
             address: None,
@@ -134,8 +134,7 @@ impl Planner<'_> {
             ReplacementPhase::AwaitingApproval,
             from,
         ));
-        plan.pending = Some(approval.pending);
-        plan.progress = Some(ConditionValue::no(Reason::ReplacementRequired, message));
+        approval.request(controller, Reason::ReplacementRequired, &[], plan);
         plan.progress.clone()
     }
 
@@ -247,10 +246,7 @@ impl Planner<'_> {
                 );
             }
         }
-        let properties = self.profile.immutable_properties();
-        ledger.created_with = properties
-            .map(|it| (it.name.to_owned(), (it.read)(&template)))
-            .collect();
+        ledger.created_with = self.profile.immutable_values(&template);
         ledger
             .created_with
             .insert(platform::SCOPE.to_owned(), scope.to_string());

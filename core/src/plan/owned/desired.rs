@@ -22,7 +22,7 @@ use crate::{
         openshift::{defaults, shard},
         tagging,
     },
-    platform::{Draft, Platform, Unmet, openshift::LOCAL_WITH_FALLBACK, spelling},
+    platform::{Draft, PlatformSetup, Unmet, openshift::LOCAL_WITH_FALLBACK, spelling},
     policy::dropped_keys,
     subject::Declared,
     tags::{ResolvedTags, Source, Tags},
@@ -151,7 +151,7 @@ fn keep_unsaid(spec: &IngressControllerSpec, template: &mut Service, before: &Se
 /// The annotations that `template` would gain with no `providerParameters` at all.
 fn implied(
     controller: &IngressController,
-    platform: Platform,
+    platform: PlatformSetup,
     scope: Scope,
     template: &Service,
 ) -> Vec<String> {
@@ -173,7 +173,7 @@ fn implied(
 }
 
 /// The Service that a spec asks for, before any policy has had its say.
-pub fn draft(controller: &IngressController, platform: Platform) -> Option<Service> {
+pub fn draft(controller: &IngressController, platform: PlatformSetup) -> Option<Service> {
     let mut template = template(controller, platform).ok()?;
     let (scope, _) = scope(controller, platform, &mut template).ok()?;
     configure(controller, platform, scope, &mut template).ok()?;
@@ -181,7 +181,7 @@ pub fn draft(controller: &IngressController, platform: Platform) -> Option<Servi
 }
 
 /// Whether the spec says which scope it wants, in the field, an annotation or the class.
-pub fn names_a_scope(controller: &IngressController, platform: Platform) -> bool {
+pub fn names_a_scope(controller: &IngressController, platform: PlatformSetup) -> bool {
     let stated =
         template(controller, platform).and_then(|mut it| scope(controller, platform, &mut it));
     matches!(stated, Ok((_, Basis::Declared)))
@@ -189,7 +189,7 @@ pub fn names_a_scope(controller: &IngressController, platform: Platform) -> bool
 
 fn configure(
     controller: &IngressController,
-    platform: Platform,
+    platform: PlatformSetup,
     scope: Scope,
     template: &mut Service,
 ) -> Result<(), ConditionValue> {
@@ -228,7 +228,10 @@ fn unmet(unmet: Unmet) -> ConditionValue {
     }
 }
 
-fn template(controller: &IngressController, platform: Platform) -> Result<Service, ConditionValue> {
+fn template(
+    controller: &IngressController,
+    platform: PlatformSetup,
+) -> Result<Service, ConditionValue> {
     let spec = &controller.spec;
     let of_shard = || naming::is_shard(controller).then(|| shard::selector(controller));
     let selector = spec.selector.clone().or_else(of_shard).ok_or_else(|| {
@@ -295,7 +298,7 @@ fn service_port(port: Port) -> ServicePort {
 /// The field, else what the user's annotations say, else the class. All but the class must agree.
 fn scope(
     controller: &IngressController,
-    platform: Platform,
+    platform: PlatformSetup,
     template: &mut Service,
 ) -> Result<(Scope, Basis), ConditionValue> {
     let markers = platform.profile().scope_markers;
@@ -346,7 +349,7 @@ fn scope(
 /// Settings for another platform would be dropped silently, so they are refused.
 fn parameters(
     controller: &IngressController,
-    platform: Platform,
+    platform: PlatformSetup,
 ) -> Result<ProviderParameters, ConditionValue> {
     let load_balancer = controller.spec.load_balancer();
     let parameters = load_balancer.and_then(|lb| lb.provider_parameters.clone());

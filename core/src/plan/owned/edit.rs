@@ -237,7 +237,7 @@ impl Planner<'_> {
         ledger.owner = Some(controller.name_any());
         ledger.owner_namespace =
             (controller.namespace()).filter(|own| Some(own) != service.metadata.namespace.as_ref());
-        ledger.platform = Some(self.input.cluster.platform);
+        ledger.platform = Some(self.input.cluster.platform.kind);
         ledger.forget_foreign_owner();
         if self.may_own {
             let namespace_uid = self.input.observed.namespace.uid.as_deref();

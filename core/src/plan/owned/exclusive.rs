@@ -14,7 +14,7 @@ use crate::{
     frontend::service::{self, items},
     naming,
     plan::{input::PlanInput, last_admitted::LastAdmitted},
-    platform::{Platform, Profile},
+    platform::{Platform, PlatformSetup, Profile},
 };
 
 /// MetalLB runs on any platform.
@@ -114,7 +114,7 @@ pub fn leave_to(profile: &Profile, holder: &Service, template: &mut Service, app
 }
 
 /// Cheaply rules out the many IngressControllers that claim nothing.
-fn may_claim(controller: &IngressController, platform: Platform) -> bool {
+fn may_claim(controller: &IngressController, platform: PlatformSetup) -> bool {
     let spec = &controller.spec;
     let parameters = spec
         .load_balancer()
@@ -138,7 +138,7 @@ fn may_claim(controller: &IngressController, platform: Platform) -> bool {
     spec.existing_service.is_none() && (by_parameters || by_settings || by_ports)
 }
 
-pub fn claimed_by(controller: &IngressController, platform: Platform) -> Vec<Claim> {
+pub fn claimed_by(controller: &IngressController, platform: PlatformSetup) -> Vec<Claim> {
     let drafted = may_claim(controller, platform).then(|| desired::draft(controller, platform));
     drafted
         .flatten()
@@ -149,11 +149,11 @@ pub fn claimed_by(controller: &IngressController, platform: Platform) -> Vec<Cla
 pub fn claim_keys(controller: &IngressController) -> BTreeSet<String> {
     let platforms = Platform::NAMED
         .iter()
-        .filter(|&&it| may_claim(controller, it));
+        .filter(|&&it| may_claim(controller, it.into()));
     let all = platforms.flat_map(|&platform| {
         let held = LastAdmitted::of(controller).and_then(|it| it.service());
         let held = held.map(|it| claims(platform.profile(), &it));
-        claimed_by(controller, platform)
+        claimed_by(controller, platform.into())
             .into_iter()
             .chain(held.unwrap_or_default())
     });

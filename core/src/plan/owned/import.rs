@@ -11,7 +11,7 @@ use crate::{
     ledger::Ledger,
     ownership,
     plan::existing,
-    platform::Platform,
+    platform::PlatformSetup,
     string_map::{StringMap, quoted},
     tags::{self, Source},
 };
@@ -34,7 +34,7 @@ pub struct ImportedService {
 /// `read` is the scope of its load balancer, where that was read.
 pub fn import_service(
     live: &Service,
-    platform: Platform,
+    platform: PlatformSetup,
     read: Option<Scope>,
 ) -> Result<ImportedService, String> {
     let (profile, name) = (platform.profile(), live.name_any());

@@ -22,7 +22,6 @@ mod planner;
 mod replacement;
 mod stored;
 
-pub use approval::Awaited;
 pub use decide::{plan, refused};
 pub use desired::names_a_scope;
 pub use exclusive::{claim_keys, claimed_by};

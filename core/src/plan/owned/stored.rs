@@ -14,7 +14,7 @@ use crate::{
     ledger::{LEDGER, Ledger, Template},
     naming,
     plan::{input::PlanInput, last_admitted::LastAdmitted},
-    platform::{self, ImmutableProperty, Profile},
+    platform::{self, Profile},
     string_map::StringMap,
 };
 
@@ -27,7 +27,10 @@ pub struct StoredService {
     pub applied: Service,
     /// As its controller sees it once drift is put back, with all that others have added.
     pub running: Service,
-    /// `None` only where an older release left no trace of it.
+    /// Its ledger does not say whether it serves or is to follow another Service. Release 0.1.0
+    /// recorded no roles, and a ledger may be lost.
+    pub has_unknown_role: bool,
+    /// `None` where the platform has no scope and nothing records one.
     pub asked_scope: Option<Scope>,
     pub read_scope: Option<Scope>,
 }
@@ -51,10 +54,7 @@ impl StoredService {
             unknown: found.unknown,
             ..Ledger::default()
         };
-        let properties = input.cluster.platform.profile().immutable_properties();
-        ledger.created_with = properties
-            .map(|it| (it.name.to_owned(), (it.read)(&service)))
-            .collect();
+        ledger.created_with = input.cluster.platform.profile().immutable_values(&service);
         if input.read_scope(&service) == Some(Scope::Internal) {
             ledger
                 .created_with
@@ -80,8 +80,7 @@ impl StoredService {
         let asked_scope = asked_scope(input, &service, &ledger);
         if ledger.created_with.is_empty() {
             // The ledger was lost, and the Service is all there is to go by.
-            let read = |it: &ImmutableProperty| (it.name.to_owned(), (it.read)(&service));
-            ledger.created_with = profile.immutable_properties().map(read).collect();
+            ledger.created_with = profile.immutable_values(&service);
         }
         let mut applied = (ledger.managed.applied.as_ref())
             .and_then(|it| it.whole_service(&input.controller.spec, Some(&service)))
@@ -101,6 +100,9 @@ impl StoredService {
             profile.mark_internal(&mut running, &service);
         }
         Self {
+            has_unknown_role: ledger.managed.applied.is_none()
+                && ledger.succession.activated_at.is_none()
+                && ledger.succession.retired_at.is_none(),
             ordinal: naming::ordinal(&input.controller.name_any(), &service.name_any())
                 .unwrap_or(0),
             read_scope: input.read_scope(&service),

@@ -98,11 +98,9 @@ fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Opti
 
 /// An exception may name the load balancer in its Service's namespace, or its Gateway in the Gateway's.
 fn is_for(exception: &Exception, identity: &Identity, facts: &ScopeFacts) -> bool {
-    let is_among = |namespace: &str, names: &[String]| {
-        exception.namespace == namespace
-            && exception.name.as_ref().is_none_or(|it| names.contains(it))
-    };
-    is_among(identity.home.name(), &facts.names)
-        || (identity.gateway.iter())
-            .any(|it| is_among(it.namespace.name(), std::slice::from_ref(&it.name)))
+    let (namespace, name) = (&exception.namespace, exception.name.as_deref());
+    (namespace == identity.home.name() && name.is_none_or(|it| facts.is_named(it)))
+        || identity.gateway.iter().any(|gateway| {
+            namespace == gateway.namespace.name() && name.is_none_or(|it| it == gateway.name)
+        })
 }

@@ -29,8 +29,9 @@ fn standing(world: &World, name: &str) -> Value {
     let conditions: Vec<_> = (items(&status["conditions"]).iter())
         .map(|it| with(it.clone(), json!({"message": null})))
         .collect();
-    let kept = ["serviceName", "loadBalancer", "pendingReplacement", "tags"];
-    json!([name, conditions, kept.map(|field| &status[field])])
+    let kept = ["serviceName", "loadBalancer", "tags"].map(|field| &status[field]);
+    let pending = ["id", "changes"].map(|field| &status["pendingReplacement"][field]);
+    json!([name, conditions, kept, pending])
 }
 
 #[test]

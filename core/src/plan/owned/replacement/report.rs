@@ -61,6 +61,7 @@ impl Planner<'_> {
                 ConditionValue::no(Reason::Replacing, lingering(old)),
             ))
         };
+        let is_request = matches!(phase.step, Step::AwaitingApproval) && plan.progress.is_none();
         if let Some((status, verdict)) = self
             .of_step(roles, &phase.step)
             .or_else(draining)
@@ -69,36 +70,32 @@ impl Planner<'_> {
             plan.replacement = Some(status);
             plan.progress.get_or_insert(verdict);
         }
-        self.name_the_rest(serving, plan);
+        let others = self.name_the_rest(serving, plan);
+        if is_request {
+            let notes = Vec::from_iter(others.into_iter().chain(why_unasked(roles)));
+            let reason = awaiting_reason(roles);
+            (roles.approval).request(self.input.controller, reason, &notes, plan);
+        } else if let Some(note) = others {
+            plan.progress = Some(match plan.progress.take() {
+                Some(it) => {
+                    ConditionValue::new(it.status, it.reason, format!("{note}. {}", it.message))
+                }
+                None => ConditionValue::no(Reason::Replacing, note),
+            });
+        }
     }
 
     /// `status.replacement` has room for two Services, and a third may be public.
-    fn name_the_rest(&self, serving: &StoredService, plan: &mut Plan) {
+    fn name_the_rest(&self, serving: &StoredService, plan: &Plan) -> Option<String> {
         let named = (plan.replacement.iter()).flat_map(|it| it.to.iter().chain([&it.from]));
         let named: Vec<String> = named
             .map(|it| it.service_name.clone())
             .chain([serving.name()])
             .collect();
-        let mut rest = self
-            .services
-            .staying
-            .iter()
-            .map(StoredService::name)
-            .collect::<Vec<_>>();
+        let mut rest = Vec::from_iter(self.services.staying.iter().map(StoredService::name));
         rest.retain(|name| !named.contains(name));
-        if rest.is_empty() {
-            return;
-        }
-        let note = format!(
-            "Service {} still has a load balancer too",
-            rest.join(" and ")
-        );
-        plan.progress = Some(match plan.progress.take() {
-            Some(it) => {
-                ConditionValue::new(it.status, it.reason, format!("{note}. {}", it.message))
-            }
-            None => ConditionValue::no(Reason::Replacing, note),
-        });
+        let list = rest.join(" and ");
+        (!rest.is_empty()).then(|| format!("Service {list} still has a load balancer too"))
     }
 
     fn of_step(&self, roles: &Roles, step: &Step) -> Option<Progress> {
@@ -113,7 +110,7 @@ impl Planner<'_> {
             Step::Steady | Step::InPlace => return None,
             Step::AwaitingApproval => {
                 status.phase = AwaitingApproval;
-                self.awaiting_approval(roles)
+                ConditionValue::no(awaiting_reason(roles), &list)
             }
             Step::Blocked(why) => {
                 if !roles.approval.is_given {
@@ -155,31 +152,26 @@ impl Planner<'_> {
         };
         Some((status, verdict))
     }
+}
 
-    fn awaiting_approval(&self, roles: &Roles) -> ConditionValue {
-        let controller = self.input.controller;
-        let strategy = controller.spec.replacement().strategy;
-        let needs = (roles.changes.iter().any(|it| !it.is_in_place))
-            .then(|| format!("a new load balancer ({strategy})"));
-        let request = roles.approval.request(controller, needs.as_deref());
-        let unasked = roles.changes.iter().find(|it| it.cause != Cause::Edit);
-        let because = match unasked {
-            None => String::new(),
-            Some(it) if it.cause == Cause::Default => {
-                "the spec no longer names a scope, and a default makes nothing public: write the scope that you mean, or approve. ".to_owned()
-            }
-            Some(it) => format!(
-                "the load balancer is {}, but {} is asked for: find what else writes to the Service or builds its load balancer. ",
-                it.from, it.to
-            ),
-        };
-        let reason = if changes::is_written_as_asked(&roles.changes) {
-            Reason::ScopeMismatch
-        } else {
-            Reason::ReplacementRequired
-        };
-        ConditionValue::no(reason, because + &request)
+fn awaiting_reason(roles: &Roles) -> Reason {
+    if changes::is_written_as_asked(&roles.changes) {
+        Reason::ScopeMismatch
+    } else {
+        Reason::ReplacementRequired
     }
+}
+
+/// Explains a change that no edit of the spec asked for.
+fn why_unasked(roles: &Roles) -> Option<String> {
+    let change = roles.changes.iter().find(|it| it.cause != Cause::Edit)?;
+    Some(match change.cause {
+        Cause::Default => "the spec no longer names a scope, and a default makes nothing public: write the scope that you mean, or approve".to_owned(),
+        _ => format!(
+            "the load balancer is {}, but {} is asked for: find what else writes to the Service or builds its load balancer",
+            change.from, change.to
+        ),
+    })
 }
 
 fn of_drain(old: &StoredService, drain: &Drain, serving: &StoredService) -> Progress {

@@ -99,12 +99,9 @@ impl Planner<'_> {
         let could_follow = |stored: &StoredService| {
             needs_new && changes::is_written_as_asked(&self.changes(stored))
         };
-        // An older release left its successors unmarked.
         let is_unmarked_successor = |stored: &StoredService| {
-            stored.ordinal > serving.ordinal
-                && stored.ledger.managed.applied.is_none()
-                && stored.ledger.succession.activated_at.is_none()
-                && !stored.is_retired()
+            stored.has_unknown_role
+                && stored.ordinal > serving.ordinal
                 && (could_follow(stored) || self.wanted().is_none())
         };
         let others = self

@@ -106,7 +106,7 @@ impl Planner<'_> {
     pub(super) fn next_serving(&self, roles: &Roles, is_granted_in_place: bool) -> Service {
         let serving = roles.serving;
         let mut ledger = serving.ledger.clone();
-        // It serves without having been switched to: the others are gone, or an older release switched.
+        // It serves although its ledger records no switch to it, for instance because the others are gone.
         let is_unmarked = ledger.succession.activated_at.is_none() && serving.ordinal > 1;
         if is_unmarked || ledger.succession.successor || serving.is_retired() {
             let predecessor = roles
@@ -170,10 +170,7 @@ impl Planner<'_> {
 
 fn successor_ledger(stored: &StoredService) -> Ledger {
     let mut ledger = stored.ledger.clone();
-    let is_from_older_release = ledger.managed.applied.is_none()
-        && ledger.succession.activated_at.is_none()
-        && stored.ordinal > 1;
-    ledger.succession.successor |= is_from_older_release && !stored.is_retired();
+    ledger.succession.successor |= stored.has_unknown_role && stored.ordinal > 1;
     ledger.succession.draining_since = None;
     ledger
 }

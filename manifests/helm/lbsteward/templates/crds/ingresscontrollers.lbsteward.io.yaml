@@ -719,6 +719,9 @@ spec:
                 description: A change that needs a new load balancer.
                 nullable: true
                 properties:
+                  becomesPublic:
+                    description: True if the change makes the load balancer public.
+                    type: boolean
                   changes:
                     description: 'What differs, such as `scope: External to Internal`.'
                     items:
@@ -726,6 +729,29 @@ spec:
                     type: array
                   id:
                     description: Identifies exactly this change to exactly this Service.
+                    type: string
+                  method:
+                    description: 'How the change is carried out. `InPlace` edits the Service. `BesideExisting`
+                      builds a new load
+
+                      balancer and leaves the `existingService` alone. The others are as in `spec.replacement.strategy`.'
+                    enum:
+                    - InPlace
+                    - BesideExisting
+                    - BlueGreen
+                    - Recreate
+                    - null
+                    nullable: true
+                    type: string
+                  note:
+                    description: What to know before approving, such as why the change came without an
+                      edit that asked for it.
+                    nullable: true
+                    type: string
+                  request:
+                    description: What is to be approved, in words. It is present only while an approval
+                      is all that the change waits for.
+                    nullable: true
                     type: string
                 required:
                 - changes

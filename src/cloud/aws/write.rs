@@ -1,0 +1,72 @@
+//! Sets and removes tags. Each of the three APIs has its own calls and its own type of tag for that.
+
+use aws_sdk_ec2::types as ec2;
+use aws_sdk_elasticloadbalancing::types as classic;
+use aws_sdk_elasticloadbalancingv2::types as elbv2;
+use lbsteward_core::{
+    cloud::{CloudResource, Failure},
+    string_map::Diff,
+};
+
+use super::{
+    client::Aws,
+    described::{SECURITY_GROUP, is_elbv2},
+};
+
+const ADD: &str = "elasticloadbalancing:AddTags";
+const REMOVE: &str = "elasticloadbalancing:RemoveTags";
+
+impl Aws {
+    pub(super) async fn set_tags(&self, part: &CloudResource, diff: &Diff) -> Result<(), Failure> {
+        if diff.set.is_empty() {
+            return Ok(());
+        }
+        let tags = diff.set.iter();
+        if part.kind == SECURITY_GROUP {
+            let tags = tags.map(|(key, value)| ec2::Tag::builder().key(key).value(value).build());
+            let request = self.ec2.create_tags().resources(&part.id);
+            let request = request.set_tags(Some(tags.collect())).send();
+            self.caller.call("ec2:CreateTags", part, request).await?;
+        } else if is_elbv2(&part.id) {
+            let tags = tags.map(|(key, value)| elbv2::Tag::builder().key(key).value(value).build());
+            let request = self.network.add_tags().resource_arns(&part.id);
+            let request = request.set_tags(Some(tags.collect())).send();
+            self.caller.call(ADD, part, request).await?;
+        } else {
+            let tags =
+                tags.flat_map(|(key, value)| classic::Tag::builder().key(key).value(value).build());
+            let request = self.classic.add_tags().load_balancer_names(&part.id);
+            let request = request.set_tags(Some(tags.collect())).send();
+            self.caller.call(ADD, part, request).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn remove_tags(
+        &self,
+        part: &CloudResource,
+        diff: &Diff,
+    ) -> Result<(), Failure> {
+        // EC2's DeleteTags without any tag deletes them all.
+        if diff.remove.is_empty() {
+            return Ok(());
+        }
+        let keys = diff.remove.iter();
+        if part.kind == SECURITY_GROUP {
+            let tags = keys.map(|key| ec2::Tag::builder().key(key).build());
+            let request = self.ec2.delete_tags().resources(&part.id);
+            let request = request.set_tags(Some(tags.collect())).send();
+            self.caller.call("ec2:DeleteTags", part, request).await?;
+        } else if is_elbv2(&part.id) {
+            let request = self.network.remove_tags().resource_arns(&part.id);
+            let request = request.set_tag_keys(Some(keys.cloned().collect())).send();
+            self.caller.call(REMOVE, part, request).await?;
+        } else {
+            let tags = keys.map(|key| classic::TagKeyOnly::builder().key(key).build());
+            let request = self.classic.remove_tags().load_balancer_names(&part.id);
+            let request = request.set_tags(Some(tags.collect())).send();
+            self.caller.call(REMOVE, part, request).await?;
+        }
+        Ok(())
+    }
+}
