@@ -8,8 +8,8 @@ use kube::{Resource, ResourceExt};
 
 use crate::{
     api::{DeletionPolicy, IngressController},
-    ledger::Ledger,
-    naming::{OPERATOR_NAMESPACE, ROUTER_NAMESPACE, ordinal},
+    ledger::{LEDGER, Ledger},
+    naming::{OPERATOR_NAMESPACE, ROUTER_NAMESPACE, first_service_name, ordinal},
 };
 
 pub const OWNER_LABEL: &str = "lbsteward.io/ingresscontroller";
@@ -59,6 +59,18 @@ pub fn is_owned_by(service: &Service, controller: &IngressController) -> bool {
             controller.namespace().unwrap_or_default(),
             controller.name_any(),
         ))
+}
+
+/// Whether lbsteward may edit and delete the Service for this IngressController. The label alone is enough only for the
+/// first Service and for the one that serves, because whoever makes a second one by hand is likely to copy the labels.
+pub fn is_managed_by(service: &Service, controller: &IngressController) -> bool {
+    let name = service.name_any();
+    let is_serving =
+        name == first_service_name(controller) || controller.reported_service() == Some(&name);
+    is_owned_by(service, controller)
+        && (is_serving
+            || referenced_owner(service).is_some()
+            || service.annotations().contains_key(LEDGER))
 }
 
 /// With `Delete` an object has two owners, and with `Retain` it has none.

@@ -47,7 +47,7 @@ impl Check {
             objects > 0,
             "the input has no object to check beside its policies; did the command that prints them fail?"
         );
-        let cluster = input.cluster(&self.platform, policies.enforcing())?;
+        let cluster = input.cluster(&self.platform, policies.clone())?;
         let catalog = input.take_catalog(cluster.platform, &self.namespace)?;
         services.extend(catalog.implied_services(&services));
         let unjudged = catalog.unjudged();

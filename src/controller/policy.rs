@@ -7,7 +7,7 @@ use kube::{Api, Resource, runtime::reflector::ObjectRef};
 use lbsteward_core::{
     api::{ExposurePolicy, FrontendKind},
     frontend::Catalog,
-    policy::Policies,
+    policy::{Header, Policies},
     report::{ObjectCompliance, Tally, exposure_status, policy_status},
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -103,10 +103,22 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
     let Some(objects) = judged_by(&policies, known, context) else {
         return Ok(());
     };
+    let watched = caches.only_namespace.as_ref().map(|it| {
+        (
+            it,
+            format!("the operator watches only namespace {it}, and the policy may cover others"),
+        )
+    });
+    let unwatched = |policy: &Header| {
+        watched
+            .as_ref()
+            .filter(|(it, _)| !policy.is_confined_to(it))
+            .map(|(_, why)| why.as_str())
+    };
     let mut result = Ok(());
     let tally = Tally {
         objects: &objects,
-        unlisted: failure,
+        unlisted: None,
         now: Timestamp::now(),
     };
     for policy in policies
@@ -118,7 +130,9 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
             let before = object.status.as_ref();
             let needs_catalog =
                 covers_gateways || policy.reach_by_kind(Some(FrontendKind::Ingress)).is_ok();
-            let unlisted = failure.filter(|_| needs_catalog);
+            let unlisted = failure
+                .filter(|_| needs_catalog)
+                .or(unwatched(&policy.header));
             let after = policy_status(&policy.header, Tally { unlisted, ..tally }, before);
             result = result.and(write(writer, &*object, before, &after, |it| &it.conditions).await);
         }
@@ -136,11 +150,12 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
             let object: ExposurePolicy = decode_or_mark(&object);
             let before = object.status.as_ref();
             let classes = known.map_or_else(Vec::new, |it| it.ingress_classes.clone());
+            let unlisted = failure.or(unwatched(&policy.header));
             let after = exposure_status(
                 policy,
                 context.settings.platform.kind,
                 classes,
-                tally,
+                Tally { unlisted, ..tally },
                 before,
             );
             result = result

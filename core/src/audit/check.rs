@@ -14,7 +14,7 @@ use crate::{
     condition::Reason,
     plan::{Plan, plan},
     policy::{Finding, Outcome, PolicyId},
-    report::judge_declared,
+    report::{Compliance, judge_declared},
 };
 
 /// The JSON of `check`, which is a public contract.
@@ -72,7 +72,14 @@ impl Snapshot {
         (kind, namespace, name): (String, String, String),
         plan: &Plan,
     ) -> CheckResult {
-        let mut findings = judge_declared(&self.cluster, plan).findings;
+        let Compliance {
+            mut findings,
+            mut previewed,
+            ..
+        } = judge_declared(&self.cluster, plan);
+        // A policy in `mode: Audit` fails a check too, but the tags that it would add meet no other policy's rules.
+        previewed.retain(|it| it.reason != Reason::WouldChange && !findings.contains(it));
+        findings.append(&mut previewed);
         // A refused spec cannot be judged any further, and that goes without saying.
         findings.retain(|it| plan.admitted.is_true() || it.outcome != Outcome::Unknown);
         let problem = |it: &Finding| Problem {

@@ -227,5 +227,5 @@ fn services<'a>(
     observed
         .services
         .iter()
-        .filter(|service| ownership::is_owned_by(service, controller))
+        .filter(|service| ownership::is_managed_by(service, controller))
 }

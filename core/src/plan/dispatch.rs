@@ -19,7 +19,7 @@ use crate::{
     condition::{ConditionValue, Reason},
     frontend::{Frontend, service::is_live_load_balancer},
     ledger::Ledger,
-    ownership,
+    ownership::{self, OWNER_LABEL},
     policy::Selection,
     subject::{Identity, ScopeFacts, Selectable},
 };
@@ -79,6 +79,12 @@ fn plan_with(
         .is_some_and(|it| it.stays_internal)
         && !owned::names_a_scope(controller, cluster.platform);
     conditions::report(input, &mut plan);
+    let is_copy = |it: &&Arc<Service>| {
+        ownership::is_owned_by(it, controller) && !ownership::is_managed_by(it, controller)
+    };
+    plan.warnings.extend(observed.services.iter().filter(is_copy).map(|it| {
+        format!("Service {} has the label {OWNER_LABEL} but no ledger, so lbsteward leaves it alone; remove the label", it.name_any())
+    }));
     let parameters = controller
         .spec
         .load_balancer()

@@ -66,7 +66,7 @@ fn add_cloud_tags(
     observed: &Observed,
 ) {
     let (cloud, name) = (&mut plan.subject.cloud, planned.name());
-    let Some(tagging) = profile.tagging.filter(|it| it.has_api) else {
+    let Some(tagging) = profile.tagging_of(planned).filter(|it| it.has_api) else {
         return;
     };
     if plan.role != Role::Reader && !plan.ledger.existing.uncovered {
@@ -83,6 +83,14 @@ fn add_cloud_tags(
             .or_insert(Interest::Watching);
     }
     if planned.address().is_none() {
+        // The controller would cut such a value short, and lbsteward corrects only the keys that it keeps.
+        let arrives = |key: &String, value: &mut String| {
+            cloud.kept.contains(key) || !tagging.is_annotation_safe || tagging.carries(key, value)
+        };
+        plan.subject
+            .declared
+            .iter_mut()
+            .for_each(|it| it.tags.retain(arrives));
         return;
     }
     let balancer = observed.balancers.get(name);

@@ -1,7 +1,7 @@
 //! What policies of both kinds have: a name, the namespaces that they cover, and what is wrong with them.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
-use kube::core::{Selector, SelectorExt};
+use kube::core::{Expression, Selector, SelectorExt};
 
 use super::finding::{Finding, PolicyId, PolicyKind};
 use crate::{
@@ -95,6 +95,19 @@ impl Header {
                 namespace.name()
             )),
         }
+    }
+
+    /// Whether its selector names this namespace, and so can match no other.
+    pub fn is_confined_to(&self, namespace: &str) -> bool {
+        let only = [
+            Expression::Equal(NAMESPACE_NAME.into(), namespace.into()),
+            Expression::In(NAMESPACE_NAME.into(), [namespace.into()].into()),
+        ];
+        self.namespace_selector
+            .clone()
+            .into_iter()
+            .flatten()
+            .any(|it| only.contains(&it))
     }
 
     /// Unlike a broken policy, it has nothing to do with this namespace.

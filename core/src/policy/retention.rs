@@ -10,7 +10,7 @@ use super::selection::Selection;
 use crate::{
     api::DROP_RETAINED,
     string_map::StringMap,
-    tags::{PolicyLink, ResolvedTags, Sourced},
+    tags::{PolicyLink, ResolvedTags},
 };
 
 /// Returns the keys that these annotations name in `lbsteward.io/drop-retained`.
@@ -77,11 +77,5 @@ impl Selection<'_> {
     pub fn required_by(&self, key: &str) -> Option<PolicyLink> {
         let policy = self.writing.iter().find(|it| it.requires(key))?;
         policy.link.clone()
-    }
-
-    /// Whether the tag is retained although its policy is in force, because the namespace has lost its value.
-    pub(super) fn has_lost_its_value(&self, tag: &Sourced) -> bool {
-        let policy = tag.policy.as_ref().and_then(|it| self.linked(it));
-        tag.retained && policy.is_some_and(|it| self.writes(it))
     }
 }

@@ -92,11 +92,26 @@ impl<'a> Selection<'a> {
         }
         let mut merged = tags::merge(layers);
         for (key, tag) in &mut merged {
-            tag.policy = match self.source_of(tag).filter(|it| it.sets(key.as_ref())) {
-                Some(policy) => policy.link.clone(),
-                None => (previous.get(key))
-                    .filter(|it| it.source == tag.source && tag.source.policy_name().is_some())
-                    .and_then(|it| Some(self.latest(it.policy.as_ref()?))),
+            let last = previous
+                .get(key)
+                .and_then(|it| Some((it, self.latest(it.policy.as_ref()?))));
+            tag.policy = match (self.source_of(tag).filter(|it| it.sets(key.as_ref())), last) {
+                // A policy whose deletion removes its tags must not take along one that would have stayed without it.
+                (
+                    Some(Policy {
+                        link: Some(new), ..
+                    }),
+                    Some((_, old)),
+                ) if new.deletes_since.is_some()
+                    && new.id != old.id
+                    && self.outlives_policy(key.as_ref(), Some(&old)) =>
+                {
+                    Some(old)
+                }
+                (Some(policy), _) => policy.link.clone(),
+                (None, last) => last
+                    .filter(|(it, _)| it.source == tag.source && tag.source.policy_name().is_some())
+                    .map(|(_, link)| link),
             };
         }
         merged

@@ -6,7 +6,7 @@ use crate::{
     frontend::Frontend,
     ledger::LEDGER,
     plan::{Cluster, Plan, Role},
-    policy::{Selection, evaluate},
+    policy::{Policy, Selection, evaluate},
     subject::{Audience, ScopeReading, Subject},
     sync::Report,
 };
@@ -37,7 +37,8 @@ pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
     if let Some(report) = &outcome.report {
         add_report(&mut subject, report);
     }
-    if subject.cloud.doubt.is_none() && selection.in_force().next().is_some() {
+    let is_covered = selection.in_force().next().is_some() || !selection.auditing.is_empty();
+    if subject.cloud.doubt.is_none() && is_covered {
         let is_known = selection.judged_keys().all(|key| subject.cloud.knows(key));
         let why = why_unverified(cluster, plan, outcome, is_known);
         subject.cloud.doubt = why.map(|it| ConditionValue::unknown(Reason::Pending, it));
@@ -93,11 +94,25 @@ fn why_unverified(
 }
 
 fn compliance(plan: &Plan, selection: &Selection, subject: &Subject) -> Compliance {
-    let gateway = plan.identity.gateway.as_ref();
+    let (gateway, mut previewed) = (plan.identity.gateway.as_ref(), plan.previewed.clone());
+    // A policy that only audits knows no more of the cloud than one in force.
+    previewed.extend(subject.cloud.doubt.iter().flat_map(|doubt| {
+        let is_silent = |it: &&&Policy| {
+            plan.previewed
+                .iter()
+                .all(|found| found.policy.as_ref() != Some(&it.header.id))
+        };
+        let silent = selection.auditing.iter().filter(is_silent);
+        silent.map(|it| {
+            it.header
+                .finding(doubt.reason, doubt.message.clone())
+                .unknown()
+        })
+    }));
     Compliance {
         matched: selection.ids(),
         findings: evaluate(selection, subject),
-        previewed: plan.previewed.clone(),
+        previewed,
         gateway: gateway.map(|it| (it.namespace.name().to_owned(), it.name.clone())),
     }
 }

@@ -60,7 +60,8 @@ pub fn status(
         mut tags,
         is_recalled,
     } = read_back(platform, plan, outcome, &previous, &status);
-    if tags.is_true() && planned.is_some_and(|planned| planned != status.tags) {
+    let is_waiting = !plan.subject.cloud.waiting.is_empty();
+    if tags.is_true() && (is_waiting || planned.is_some_and(|planned| planned != status.tags)) {
         tags = ConditionValue::unknown(
             Reason::Pending,
             "the new tags have not reached the Service yet",

@@ -75,7 +75,7 @@ impl ScopeFacts {
                 "an annotation has no effect on a live load balancer of this controller; with no outage, {second}"
             ),
             _ => format!(
-                "if you change its scheme, the controller deletes the load balancer and builds a new one, with an outage; with no outage, {second}"
+                "if you {edit}, the controller deletes the load balancer and builds a new one, with an outage; with no outage, {second}"
             ),
         };
         Self {

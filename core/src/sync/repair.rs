@@ -33,8 +33,8 @@ impl SyncAttempt {
                 .retain(|key, value| backoff.may_write(&spot(resource, key), Some(value), now));
             diff.remove
                 .retain(|key| backoff.may_write(&spot(resource, key), None, now));
-            let mut left_out = leave_out_refused(&tagging.rules, &mut diff);
-            left_out.extend(leave_out_overflow(&tagging.rules, resource, &mut diff));
+            let mut left_out = leave_out_refused(tagging.rules, &mut diff);
+            left_out.extend(leave_out_overflow(tagging.rules, resource, &mut diff));
             Repair {
                 resource,
                 diff,

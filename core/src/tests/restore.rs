@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     scene::load_balancer,
-    simulation::{Simulation, all, annotated, scoped},
+    simulation::{Simulation, all, annotated, automatic, scoped},
 };
 use crate::{api::ReplacementPhase, ledger::LEDGER, plan::HELD_SCOPE, platform::Platform};
 
@@ -74,4 +74,21 @@ fn a_restore_with_no_status_or_service_comes_up_internal_while_a_lost_scope_awai
                 .contains_key(HELD_SCOPE)
         );
     }
+}
+
+#[test]
+fn a_hand_made_service_with_only_the_label_is_left_alone_also_by_a_replacement() {
+    let mut simulation = Simulation::serving(Platform::Aws, json!({}));
+    let mut copy = simulation.service("public-lb");
+    copy.metadata.name = Some("public-lb-2".to_owned());
+    (copy.metadata.annotations, copy.metadata.owner_references) = (None, None);
+    simulation.create(copy);
+    simulation.settle();
+    let before = simulation.service("public-lb-2");
+    assert!(simulation.status().warnings[0].contains("public-lb-2"));
+
+    simulation.edit(all([scoped("Internal"), automatic()]));
+
+    assert_eq!(simulation.service("public-lb-2"), before);
+    assert!(!before.annotations().contains_key(LEDGER) && simulation.find("public-lb-3").is_some());
 }

@@ -299,3 +299,16 @@ fn a_forged_retained_tag_is_not_written_to_the_cloud_where_nothing_covers_the_se
     simulation.settle();
     assert_eq!(simulation.cloud(), [""]);
 }
+
+#[test]
+fn a_policy_that_deletes_its_tags_leaves_one_that_was_retained_before_it() {
+    for mut simulation in each_kind_of_service() {
+        simulation.apply_policies(policy(json!({})));
+        simulation.apply_policies(json!({}));
+
+        simulation.apply_policies(policy(json!({"deletionPolicy": "Delete"})));
+        simulation.apply_policies(json!({}));
+
+        assert_eq!(simulation.team(), retained("edge"));
+    }
+}

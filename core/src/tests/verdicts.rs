@@ -632,3 +632,77 @@ fn after_a_restart_the_last_verdict_stands_and_nothing_is_counted_until_there_is
         (before, 0)
     );
 }
+
+#[test]
+fn in_audit_mode_a_policy_is_unknown_where_one_in_force_would_be() {
+    for answer in [DENIED, Answer::Unbuilt] {
+        let manifests = [
+            tag_policy(
+                "p",
+                json!({"mode": "Audit", "required": [{"key": "owner"}]}),
+            ),
+            service("shop/web", json!({TAGS: "owner=a"})),
+        ];
+        let estate = Estate::on_aws(manifests).run();
+        assert_eq!(estate.verdict("p").0, "True");
+        let estate = Estate::on_aws([estate.manifest("p").clone(), estate.manifest("web").clone()]);
+        assert_eq!(
+            estate.answering("web", answer).run().verdict("p").0,
+            "Unknown"
+        );
+    }
+}
+
+#[test]
+fn check_counts_only_the_tags_that_would_arrive() {
+    let requiring = tag_policy("p", json!({"required": [{"key": "owner"}]}));
+    let auditing = tag_policy(
+        "trial",
+        json!({"mode": "Audit", "defaults": {"owner": "a"}}),
+    );
+    let member = |name, tags| alb(name, &[("group.name", "g"), ("tags", tags)]);
+    for (manifests, expected) in [
+        (
+            vec![auditing, controller("shop/web", json!({}))],
+            Judgement::Violation,
+        ),
+        (
+            vec![service("shop/web", json!({TAGS: "owner==a"}))],
+            Judgement::Violation,
+        ),
+        (
+            vec![member("shop/a", "owner=a"), member("shop/b", "env=dev")],
+            Judgement::Compliant,
+        ),
+        (
+            vec![member("shop/a", "owner=a"), member("shop/b", "owner=b")],
+            Judgement::Violation,
+        ),
+    ] {
+        let checked = Estate::on_aws(manifests.into_iter().chain([requiring.clone()])).check();
+        assert_eq!(
+            checked.iter().map(|it| it.result).max(),
+            Some(expected),
+            "{checked:?}"
+        );
+    }
+}
+
+#[test]
+fn a_tag_whose_label_is_gone_is_reported_only_by_the_policy_that_copies_it() {
+    let copying =
+        writing(json!({"fromNamespaceLabels": {"team": "team"}, "required": [{"key": "team"}]}));
+    let judging = tag_policy("judging", json!({"required": [{"key": "team"}]}));
+    let mut estate =
+        Estate::on_aws([copying.clone(), judging, service("shop/web", json!({}))]).run();
+
+    estate.apply(json!({"kind": "Namespace", "metadata": {"name": "shop", "labels": null}}));
+    for uid in ["TagPolicy-p", "created-again"] {
+        estate.apply(with(copying.clone(), json!({"metadata": {"uid": uid}})));
+        estate = estate.run();
+        assert_eq!(
+            [estate.verdict("p").0, estate.verdict("judging").0],
+            ["False", "True"]
+        );
+    }
+}

@@ -56,7 +56,7 @@ impl Caller {
         resource: &str,
         list: &str,
         request: impl Fn(Option<String>) -> Request,
-        split: fn(Page) -> (Option<Vec<T>>, Option<String>),
+        split: impl Fn(Page) -> (Option<Vec<T>>, Option<String>),
     ) -> Result<Vec<T>, Failure>
     where
         Request: Future<Output = Result<Page, SdkError<E>>>,

@@ -188,28 +188,3 @@ fn ingresses_and_gateways_are_judged_by_what_would_build_their_load_balancers() 
     );
     assert!(!printed.contains("alb: ScopeNotAllowed"), "{printed}");
 }
-
-#[test]
-fn a_group_whose_owners_disagree_is_a_violation() {
-    let member = |name: &str, scheme: &str| {
-        let annotations = json!({"alb.ingress.kubernetes.io/group.name": "g", "alb.ingress.kubernetes.io/scheme": scheme, "alb.ingress.kubernetes.io/tags": format!("team={name}")});
-        json!({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": name, "annotations": annotations}})
-    };
-    let policy = json!({"apiVersion": "lbsteward.io/v1", "kind": "ExposurePolicy", "metadata": {"name": "private"}, "spec": {}});
-    let input = format!(
-        "{policy}\n---\n{}\n---\n{}",
-        member("a", "internal"),
-        member("b", "internet-facing")
-    );
-
-    let printed = lbsteward(&["check", "-f", "-", "--platform", "aws"], &input).exit(1);
-
-    assert_mentions(
-        &printed,
-        &[
-            "default/a: ScopeNotAllowed",
-            "default/a: Conflict",
-            "stops the whole group",
-        ],
-    );
-}

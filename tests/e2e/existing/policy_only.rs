@@ -45,7 +45,10 @@ fn only_selected_services_are_touched_and_only_by_a_policy_for_all() {
         "elsewhere",
         finance(json!({"namespaceSelector": elsewhere})),
     );
-    let selective = world.policy("edge", finance(json!({"selector": edge})));
+    let selective = world.policy(
+        "edge",
+        finance(json!({"selector": edge, "deletionPolicy": "Delete"})),
+    );
     let managed = world.policy("managed", json!({"enforced": {"managed": "yes"}}));
     let other = world.foreign_service("other", json!({}));
     let chosen = world.foreign_service("chosen", json!({"labels": {"tier": "edge"}}));
@@ -77,8 +80,8 @@ fn a_violation_shows_in_the_policy_in_events_in_metrics_and_in_an_audit() {
             .metric(name, &[r#"kind="Service""#, r#"name="theirs""#])
     };
 
-    let status = policy.wait_for_status(|status| status["matched"] == 1);
-    assert_eq!(status["compliant"], 0);
+    let status = policy.wait_for_status(|it| it["violations"][0]["reason"] == "MissingRequiredTag");
+    assert_eq!([&status["matched"], &status["compliant"]], [1, 0]);
     assert_mentions(
         &status["violations"].to_string(),
         &["Service", "theirs", "owner"],
@@ -141,4 +144,20 @@ fn only_loadbalancer_services_are_listed_and_watched() {
     world
         .traffic
         .assert_none(|it| lists(it) && !it.has_query("fieldSelector", "spec.type=LoadBalancer"));
+}
+
+#[test]
+fn an_operator_that_watches_one_namespace_calls_no_wider_policy_compliant() {
+    let world = World::new();
+    let names = json!({"key": "kubernetes.io/metadata.name", "operator": "In", "values": [world.namespace, "elsewhere"]});
+    let wider = json!({"namespaceSelector": {"matchLabels": null, "matchExpressions": [names]}});
+
+    let status = world
+        .policy("wider", wider)
+        .wait_for_status(|it| it["conditions"][1]["status"] == "Unknown");
+
+    assert_mentions(
+        &status["conditions"][1].to_string(),
+        &["watches only namespace"],
+    );
 }

@@ -57,6 +57,19 @@ fn a_plain_create_is_born_with_the_policys_tags_and_needs_no_aws_write() {
 }
 
 #[test]
+fn a_manifest_that_was_exported_with_its_status_is_born_tagged_too() {
+    let world = World::without_operator();
+    let _webhook = world.start_with_webhook();
+    let _policy = world.policy("finance", finance());
+    let status = json!({"status": {"loadBalancer": {"ingress": [{"hostname": "old.example"}]}}});
+
+    let exported = with(service("LoadBalancer", json!({})), status);
+    let born = world.kubectl(CREATE, &exported.to_string()).document();
+
+    assert_eq!(tags_of(&born), "cost-center=4711");
+}
+
+#[test]
 fn the_owners_tags_beat_defaults_and_lose_to_enforced_ones() {
     let world = World::without_operator();
     let _webhook = world.start_with_webhook();

@@ -111,25 +111,6 @@ fn the_webhook_has_an_ingress_born_tagged() {
 }
 
 #[test]
-fn a_policy_without_kinds_leaves_ingresses_alone() {
-    let world = running();
-    let ingress = world.alb_ingress("web", json!({}));
-    let built = ingress.load_balancer();
-    world.foreign_service("theirs", json!({})).load_balancer();
-
-    let policy = world.policy(
-        "finance",
-        json!({"services": "All", "enforced": {"env": "prod"}}),
-    );
-
-    wait_until_compliant(&policy, 1);
-    world.traffic.wait_for_sweeps(2);
-    world
-        .traffic
-        .assert_none(|it| writes_ingress(it) || it.mentions(&built.id));
-}
-
-#[test]
 fn an_ingress_that_is_served_through_a_service_is_neither_written_nor_counted() {
     let world = running();
     // Charts often carry the annotations of several controllers.

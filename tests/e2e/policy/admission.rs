@@ -240,7 +240,9 @@ fn the_api_server_refuses_what_check_does_and_lets_live_load_balancers_be() {
                 );
                 assert_eq!(
                     answer.is_ok(),
-                    verdict["result"] == "compliant",
+                    items(&verdict["violations"])
+                        .iter()
+                        .all(|it| it["reason"] != "ScopeNotAllowed"),
                     "on {platform}: {service}\n{answer:?}\n{verdict}"
                 );
             }

@@ -110,6 +110,20 @@ pub fn plan_stack(
         } else {
             plan.active = Some(frontends[index].clone());
         }
+        // A load balancer that is yet to be built gets the tags of the whole group.
+        if let Some(declared) = plan
+            .subject
+            .declared
+            .as_mut()
+            .filter(|_| frontends[index].address().is_none())
+        {
+            for (key, value) in members.iter().flat_map(|it| &it.planned) {
+                declared
+                    .tags
+                    .entry(key.clone())
+                    .or_insert_with(|| value.clone());
+            }
+        }
         let clashes = group::clashes(&members[index], &members);
         if !clashes.is_empty() {
             let message = format!(

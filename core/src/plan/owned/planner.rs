@@ -38,7 +38,7 @@ pub struct Services {
 
 pub fn ours<'a>(input: PlanInput<'a>) -> impl Iterator<Item = &'a Arc<Service>> {
     let services = input.observed.services.iter();
-    services.filter(move |service| ownership::is_owned_by(service, input.controller))
+    services.filter(move |service| ownership::is_managed_by(service, input.controller))
 }
 
 pub fn lingering(service: &Service) -> String {

@@ -54,7 +54,7 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
             gap: Some(Gap::Drifted),
             ..Finding::new(Reason::Drifted, message).about(key)
         };
-        let remedy = "nothing corrects that; name the Service in an IngressController, or require the key in a TagPolicy with services: All";
+        let remedy = "nothing corrects that; require the key in a TagPolicy whose services or kinds let it write to this object";
         Some(read_back(finding.remedied_by(remedy), subject, part))
     };
     BTreeSet::from_iter(keys)

@@ -22,14 +22,20 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
         }
         for requirement in &policy.required {
             let judge = |value: Option<&String>| required(policy, requirement, selection, value);
-            findings.extend(judge_key(selection, subject, &requirement.rule.key, judge));
+            findings.extend(judge_key(
+                policy,
+                selection,
+                subject,
+                &requirement.rule.key,
+                judge,
+            ));
         }
     }
     let sources = subject.declared.iter().flat_map(|it| &it.sources);
     for (key, tag) in sources.filter(|(_, tag)| tag.source.is_enforced() && !tag.retained) {
         let (key, wanted) = (key.as_ref(), tag.value.as_ref());
         if let Some(policy) = selection.source_of(tag).filter(|it| selection.writes(it)) {
-            findings.extend(judge_key(selection, subject, key, |it| {
+            findings.extend(judge_key(policy, selection, subject, key, |it| {
                 enforced(policy, key, wanted, it)
             }));
         }
@@ -40,6 +46,7 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
 
 /// Judges a key's declared value where that counts, and then each value that was read.
 fn judge_key(
+    policy: &Policy,
     selection: &Selection,
     subject: &Subject,
     key: &str,
@@ -53,7 +60,7 @@ fn judge_key(
         let is_stale = declared
             .sources
             .get(key)
-            .is_some_and(|it| selection.has_lost_its_value(it));
+            .is_some_and(|it| it.retained && selection.writes(policy) && policy.sets(key));
         let mut finding = judge(declared.tags.get(key).filter(|_| !is_stale))?;
         finding.blocks &= !is_stale;
         finding.remedy = cloud.remedy.clone().or(finding.remedy);
@@ -83,7 +90,7 @@ pub(super) fn read_back(mut finding: Finding, subject: &Subject, part: Option<&S
             finding.remedied_by("that resource is shared, so lbsteward leaves it alone; set the tag in the cloud")
         }
         (Some(_), None) => finding.remedied_by(
-            "a running operator corrects that within one drift interval; if it lasts, see the object's Events",
+            "a running operator corrects that within one drift interval, unless it is paused; if it lasts, see the object's Events",
         ),
         (None, _) => Finding {
             remedy: cloud.remedy.clone().or(finding.remedy),
