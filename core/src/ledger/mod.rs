@@ -10,8 +10,3 @@ pub use found::{Found, Holders};
 pub use record::{LEDGER, Ledger};
 pub use roles::{Aborted, Succession};
 pub use template::{ShardDefault, Template};
-
-/// A stored record leaves out each field that has its default value, as annotations have little room.
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}

@@ -6,7 +6,6 @@ use k8s_openapi::{api::core::v1::Service, apimachinery::pkg::apis::meta::v1::Obj
 use serde::{Deserialize, Serialize};
 
 use super::{
-    is_default,
     roles::{Aborted, Existing, Managed, Succession},
     template::ShardDefault,
 };
@@ -14,6 +13,7 @@ use crate::{
     api::Scope,
     condition::{ConditionValue, Reason},
     platform::{self, Platform, PlatformSetup},
+    sparse::is_default,
     string_map::StringMap,
     tags::{self, ResolvedTags, TagKey, Tags},
 };

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{found::Found, is_default, template::Template};
+use super::{found::Found, template::Template};
 use crate::{
+    sparse::is_default,
     string_map::StringMap,
     tags::{PolicyLink, TagKey},
 };

@@ -14,6 +14,7 @@ use crate::{
     cloud::Summary,
     frontend::{Frontend, service::address},
     ledger::LEDGER,
+    ownership,
     platform::PlatformSetup,
     policy::{Finding, Policies, Selection, evaluate},
     subject::{Declared, NamespaceMeta, ScopeFacts, ScopeReading, Subject},
@@ -149,6 +150,12 @@ impl Observed {
 }
 
 impl PlanInput<'_> {
+    /// Gives the object the owner references that the IngressController's `deletionPolicy` calls for.
+    pub fn set_owner(&self, object: &mut DynamicObject) {
+        let namespace_uid = self.observed.namespace.uid.as_deref();
+        ownership::write_owner(&mut object.metadata, self.controller, namespace_uid);
+    }
+
     /// After a restart, status has the last reading until there is a new one.
     pub fn read_scope(&self, service: &Service) -> Option<Scope> {
         if let Some(balancer) = self.observed.balancers.get(&service.name_any()) {

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     api::{IngressController, Scope},
-    ledger::{Ledger, ShardDefault, Template, is_default},
+    ledger::{Ledger, ShardDefault, Template},
     naming,
+    sparse::is_default,
     tags::ResolvedTags,
 };
 

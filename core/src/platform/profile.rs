@@ -138,7 +138,6 @@ impl Profile {
 
     /// What is left when lbsteward does not read the cloud: tags travel by annotation only, or not at all.
     pub(super) const fn without_cloud_api(mut self) -> Self {
-        self.cloud_name = super::plain::PROFILE.cloud_name;
         match &mut self.tagging {
             Some(tagging) if tagging.is_annotation_safe => tagging.has_api = false,
             _ => (self.tagging, self.takes_global_tags) = (None, false),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     native,
-    object::{ObjectKey, OpenShiftObject, set_owner},
+    object::{ObjectKey, OpenShiftObject},
 };
 use crate::{
     api::{self, DnsPolicy, IngressController},
@@ -186,7 +186,7 @@ pub fn keep_record(input: PlanInput, active: &Service, may_own: bool) -> Option<
         .write(controller, record_key(controller), Some(spec), |record| {
             hold_for_cleanup(record);
             if may_own {
-                set_owner(input, record);
+                input.set_owner(record);
             }
         })
 }
@@ -258,7 +258,7 @@ pub fn write_record(input: PlanInput, active: &Service) -> Option<Write> {
         "dnsManagementPolicy": policy(input),
     });
     record.write(controller, key, spec.as_object().cloned(), |record| {
-        set_owner(input, record);
+        input.set_owner(record);
         hold_for_cleanup(record);
     })
 }

@@ -13,10 +13,7 @@ use crate::{
     api::IngressController,
     condition::{ConditionValue, Reason},
     naming, ownership,
-    plan::{
-        input::PlanInput,
-        write::{Step, Write},
-    },
+    plan::write::{Step, Write},
 };
 
 /// `NAMESPACE/NAME` of the IngressController; an owner reference cannot cross namespaces.
@@ -46,12 +43,6 @@ pub enum OpenShiftObject {
 /// The namespace and name of the IngressController that an object was made for.
 pub fn openshift_owner(object: &impl ResourceExt) -> Option<(&str, &str)> {
     object.annotations().get(OWNER)?.split_once('/')
-}
-
-/// Gives the object the owner reference that its IngressController's `deletionPolicy` calls for.
-pub fn set_owner(input: PlanInput, object: &mut DynamicObject) {
-    let namespace_uid = input.observed.namespace.uid.as_deref();
-    ownership::write_owner(&mut object.metadata, input.controller, namespace_uid);
 }
 
 impl OpenShiftObject {

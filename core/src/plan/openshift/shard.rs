@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{
     defaults::NLB_TUNNEL_TIMEOUT,
     native::{self, POD_LABEL, native_key},
-    object::{OpenShiftObject, set_owner},
+    object::OpenShiftObject,
 };
 use crate::{
     api::{AwsType, IngressController, RouterProtocol, validate},
@@ -93,7 +93,7 @@ pub fn write_native(input: PlanInput, active: &Service) -> Option<Write> {
     observed
         .native
         .write(controller, key, Some(spec), |native| {
-            set_owner(input, native);
+            input.set_owner(native);
             native::nudge(input, native);
         })
 }
