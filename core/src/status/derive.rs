@@ -60,8 +60,12 @@ pub fn status(
         mut tags,
         is_recalled,
     } = read_back(platform, plan, outcome, &previous, &status);
-    let is_waiting = !plan.subject.cloud.waiting.is_empty();
-    if tags.is_true() && (is_waiting || planned.is_some_and(|planned| planned != status.tags)) {
+    // Such a fault says that some tags wait to be written.
+    let mut faults = plan.subject.faults.iter().map(|it| &it.verdict);
+    if let Some(wait) = faults.find(|it| tags.is_true() && it.reason == Reason::Pending) {
+        tags = wait.clone();
+    }
+    if tags.is_true() && planned.is_some_and(|planned| planned != status.tags) {
         tags = ConditionValue::unknown(
             Reason::Pending,
             "the new tags have not reached the Service yet",
