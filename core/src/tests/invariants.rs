@@ -403,7 +403,9 @@ impl Walk {
             self.simulation.status().service_name,
         );
         for service in self.services() {
-            if service.annotations().contains_key(HOSTNAME) || service.metadata.name == reported {
+            // Until status is written again, it may name a lost Service whose name a new successor has taken.
+            let is_reported = service.metadata.name == reported && service.status.is_some();
+            if service.annotations().contains_key(HOSTNAME) || is_reported {
                 self.records
                     .get_mut(&service.uid().unwrap())
                     .unwrap()
