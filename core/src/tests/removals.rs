@@ -23,6 +23,7 @@ struct DeclaredPolicy {
     keys: Keys,
     deletes: bool,
     selects: bool,
+    is_broken: bool,
 }
 
 impl Declared {
@@ -34,6 +35,7 @@ impl Declared {
                 .map(|(key, _)| key.clone())
                 .collect(),
             deletes: spec["deletionPolicy"] == "Delete",
+            is_broken: !spec["selector"]["matchExpressions"].is_null(),
             // The walk's namespaceSelector has a typo, and its selector by expression is broken.
             selects: spec["namespaceSelector"].is_null()
                 && (spec["selector"]["matchLabels"].is_null()
@@ -96,7 +98,8 @@ impl Removals {
         let (status, declared) = (simulation.status(), Declared::of(&simulation.scene));
         let gives = |key: &String| {
             let mut policies = declared.policies.values();
-            declared.spec.contains(key) || policies.any(|it| it.selects && it.keys.contains(key))
+            declared.spec.contains(key)
+                || policies.any(|it| it.selects && !it.is_broken && it.keys.contains(key))
         };
         for tag in status
             .tags
