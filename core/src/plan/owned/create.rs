@@ -92,6 +92,13 @@ impl Planner<'_> {
     fn wait_for_deletion(&self, old: &Arc<Service>, plan: &mut Plan) {
         let message = format!("{}; it is created again once it is gone", lingering(old));
         let stored = StoredService::open(self.input, old.clone());
+        // A crash may have come between the last write of this Service's tags and the write of status.
+        if let (Ok(stored), Some(last)) = (&stored, &mut plan.last_admitted)
+            && stored.ledger.platform.is_some()
+            && self.input.controller.reported_service() == old.metadata.name.as_deref()
+        {
+            last.tags.clone_from(&stored.ledger.tags);
+        }
         if stored.is_ok_and(|stored| !self.changes(&stored).is_empty()) {
             plan.progress = Some(ConditionValue::no(Reason::Replacing, &message));
             plan.replacement = Some(ReplacementStatus::new(
