@@ -20,11 +20,11 @@ use crate::kube::{
 
 pub async fn reconcile_service(service: Arc<Service>, context: &Context) -> kube::Result<Again> {
     let (id, caches) = (object_id(&*service), &context.caches);
-    let cluster = caches.cluster(context.settings.platform);
     if caches.is_claimed(&service) {
         context.states.forget(&id);
         return Ok(None);
     }
+    let cluster = caches.cluster(context.settings.platform);
     if !is_live_load_balancer(&service) {
         context.leave_alone(&id, &cluster);
         return Ok(None);

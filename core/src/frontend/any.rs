@@ -39,6 +39,12 @@ impl Frontend {
         }
     }
 
+    /// Returns the tags from another object that beat the frontend's own. A Service has none.
+    pub fn fixed_tags(&self) -> StringMap {
+        let fixed = self.direct().map(|it| it.stack.fixed_tags.clone());
+        fixed.unwrap_or_default()
+    }
+
     pub fn kind(&self) -> FrontendKind {
         self.direct().map_or(FrontendKind::Service, |it| it.kind)
     }

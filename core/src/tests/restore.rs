@@ -9,6 +9,11 @@ use super::{
 };
 use crate::{api::ReplacementPhase, ledger::LEDGER, plan::HELD_SCOPE, platform::Platform};
 
+fn holds_scope(simulation: &Simulation) -> bool {
+    let controller = &simulation.scene.controller;
+    controller.annotations().contains_key(HELD_SCOPE)
+}
+
 #[test]
 fn a_large_service_gets_its_ranges_back_while_a_replacement_waits() {
     let large = "x".repeat(100 * 1024);
@@ -42,13 +47,7 @@ fn a_restore_with_no_status_or_service_comes_up_internal_while_a_lost_scope_awai
         Platform::OpenStack,
     ] {
         let mut simulation = Simulation::serving(platform, scoped("Internal"));
-        assert!(
-            !simulation
-                .scene
-                .controller
-                .annotations()
-                .contains_key(HELD_SCOPE)
-        );
+        assert!(!holds_scope(&simulation));
         simulation.edit(scoped(Value::Null));
 
         simulation.scene.controller.status = None;
@@ -66,13 +65,7 @@ fn a_restore_with_no_status_or_service_comes_up_internal_while_a_lost_scope_awai
         simulation.approve();
         simulation.drain();
         assert!(simulation.is_public(&simulation.status().service_name.unwrap()));
-        assert!(
-            !simulation
-                .scene
-                .controller
-                .annotations()
-                .contains_key(HELD_SCOPE)
-        );
+        assert!(!holds_scope(&simulation));
     }
 }
 

@@ -172,10 +172,7 @@ fn member(live: &Frontend, ledger: &Ledger, plan: Option<&Plan>, tagging: &Taggi
             .map(ToString::to_string)
             .collect(),
         written,
-        fixed: live
-            .direct()
-            .map(|it| it.stack.fixed_tags.clone())
-            .unwrap_or_default(),
+        fixed: live.fixed_tags(),
     }
 }
 

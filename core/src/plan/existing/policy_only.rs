@@ -75,11 +75,7 @@ fn read_only(
         .filter(|_| place.is_none())
         .map(|it| it.entries(live.annotations()))
         .unwrap_or_default();
-    tags.extend(
-        live.direct()
-            .into_iter()
-            .flat_map(|it| it.stack.fixed_tags.clone()),
-    );
+    tags.extend(live.fixed_tags());
     plan.subject.declared = Some(Declared {
         is_complete: false,
         tags,

@@ -42,10 +42,7 @@ pub fn write(
     let theirs = tagging.map_or(StringMap::new(), |it| {
         metadata::owners_tags(annotations, it, ledger)
     });
-    let fixed = frontend
-        .direct()
-        .map(|it| it.stack.fixed_tags.clone())
-        .unwrap_or_default();
+    let fixed = frontend.fixed_tags();
     let mut wanted = selection.merge(layers, &ledger.tags);
     let mut retained = selection.retained(&ledger.tags, &wanted, dropped);
     if let Some(tagging) = tagging {
