@@ -117,12 +117,13 @@ class Reconciler:
 
     def _edit_finalizers(self, ingress: Object, field: str, group: Name) -> None:
         namespace, name = name_of(ingress)
-        patch = {"metadata": {field: [self._finalizer(group)]}}
+        # With the version, an Ingress that has left the group meanwhile does not get its finalizer.
+        version = ingress["metadata"]["resourceVersion"]
+        lock = {"resourceVersion": version} if field == "finalizers" else {}
+        patch = {"metadata": {field: [self._finalizer(group)], **lock}}
         self._kubernetes.patch(Ingress, name, patch, namespace=namespace)
 
 
 def _watched(ingress: Object) -> object:
     metadata = ingress["metadata"]
-    # A finalizer counts, so that a group which an Ingress left while it got that one lets it go.
-    fields = ("annotations", "deletionTimestamp", "finalizers")
-    return ingress["spec"], [metadata.get(field) for field in fields]
+    return ingress["spec"], metadata.get("annotations"), metadata.get("deletionTimestamp")
