@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::{
     api::{FrontendKind, Scope},
-    frontend::{DirectFrontend, FrontendId, Stack},
+    frontend::{FrontendId, Stack},
     string_map::StringMap,
 };
 
@@ -199,20 +199,25 @@ pub struct Origin {
     pub is_tended: bool,
 }
 
-impl Lookup {
-    /// `None` while it has no address.
-    pub fn direct(frontend: &DirectFrontend) -> Option<Self> {
-        Some(Self {
-            frontend: FrontendId::of(frontend.kind, &*frontend.object)?,
-            address: frontend.address()?.to_owned(),
-            known_parts: None,
-            other_addresses: Vec::new(),
-            requested_kind: None,
-            hints: StringMap::new(),
-            stack: Some(Box::new(frontend.stack.clone())),
-        })
+impl Reading {
+    pub fn found(&self) -> Option<&LoadBalancer> {
+        match self {
+            Self::Found(balancer) => Some(balancer),
+            _ => None,
+        }
     }
 
+    /// Says why the load balancer, or a part of it, was not read.
+    pub fn why_unread(&self) -> Option<&String> {
+        match self {
+            Self::Found(balancer) => balancer.unread.first().map(|it| &it.message),
+            Self::Missing(why) | Self::NotOwned(why) => Some(why),
+            Self::Failed(failure) => Some(&failure.message),
+        }
+    }
+}
+
+impl Lookup {
     /// What a controller's mark calls the frontend.
     pub fn stack_name(&self) -> String {
         let own = || format!("{}/{}", self.frontend.namespace, self.frontend.name);

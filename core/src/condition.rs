@@ -105,6 +105,12 @@ pub struct ConditionValue {
     pub message: String,
 }
 
+impl Default for ConditionValue {
+    fn default() -> Self {
+        Self::unknown(Reason::Pending, "")
+    }
+}
+
 impl ConditionValue {
     pub fn new(status: ConditionStatus, reason: Reason, message: impl Into<String>) -> Self {
         let message = shorten(message.into());

@@ -109,17 +109,10 @@ impl FrontendCache {
     }
 
     fn store(&self, kind: FrontendKind) -> &OptionalStore {
-        let wanted = if kind == FrontendKind::Gateway {
-            ObjectKind::Gateway
-        } else {
-            ObjectKind::Ingress
-        };
-        &self
-            .stores
-            .iter()
-            .find(|(kind, _)| *kind == wanted)
-            .expect("every kind is cached")
-            .1
+        let mut stores = self.stores.iter().map(|(_, store)| store);
+        stores
+            .find(|it| it.resource.kind == kind.to_string())
+            .expect("both kinds are cached")
     }
 
     /// Waits for a change, and makes the stacks due that it has touched. Returns the objects that have left the catalog.

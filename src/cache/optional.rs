@@ -1,11 +1,13 @@
 //! The cache of a kind that a cluster may not serve. Such a kind counts as empty.
 
+use std::sync::Arc;
+
 use futures::StreamExt;
 use kube::{
     Client,
     api::{ApiResource, DynamicObject},
     runtime::{
-        reflector::{Store, store::Writer},
+        reflector::{ObjectRef, Store, store::Writer},
         watcher::{Config, Event},
     },
 };
@@ -38,6 +40,12 @@ impl OptionalStore {
             writer: Mutex::new(writer),
             listed: Mutex::new(Err(Unlisted::Waiting)),
         }
+    }
+
+    pub fn get(&self, namespace: Option<&str>, name: &str) -> Option<Arc<DynamicObject>> {
+        let mut id = ObjectRef::new_with(name, self.resource.clone());
+        id.namespace = namespace.map(str::to_owned);
+        self.store.get(&id)
     }
 
     pub fn listed(&self) -> Result<(), Unlisted> {

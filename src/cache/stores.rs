@@ -15,7 +15,7 @@ use kube::{
 use lbsteward_core::{
     api::{FrontendKind, Infrastructure, IngressController, TagPolicy},
     frontend::{Catalog, Frontend, gateway},
-    naming, plan,
+    naming,
     plan::{Cluster, ClusterView, deletion::Cascade, openshift::object::ObjectKey},
     platform::PlatformSetup,
     policy::{Deletions, Header, Policies},
@@ -271,26 +271,10 @@ impl ClusterView for Caches {
     }
 
     fn gateway(&self, namespace: &str, name: &str) -> Option<Arc<DynamicObject>> {
-        let gateways = self.frontends.gateways();
-        gateways
-            .store
-            .get(&ObjectRef::new_with(name, gateways.resource.clone()).within(namespace))
+        self.frontends.gateways().get(Some(namespace), name)
     }
 
-    fn claimants(&self, namespace: &str, service: &str) -> Vec<Arc<IngressController>> {
-        let names = self
-            .controllers
-            .indexed(Name::new(Some(namespace), service).text());
-        self.controllers.get_all(names)
-    }
-
-    fn rivals(&self, controller: &IngressController) -> Vec<Arc<IngressController>> {
-        let keys = plan::claim_keys(controller);
-        let mut names: BTreeSet<Name> = keys
-            .iter()
-            .flat_map(|key| self.controllers.indexed(key))
-            .collect();
-        names.remove(&Name::of(controller));
-        self.controllers.get_all(names)
+    fn indexed(&self, key: &str) -> Vec<Arc<IngressController>> {
+        self.controllers.get_all(self.controllers.indexed(key))
     }
 }

@@ -10,8 +10,7 @@ use crate::kube::{object_id::Name, packed::Summary};
 pub struct ControllerSummary {
     /// Its `existingService`, unless it is being deleted.
     pub existing: Option<Name>,
-    /// What it wants that only one load balancer can hold.
-    claims: Box<[Arc<str>]>,
+    keys: Box<[Arc<str>]>,
     pub is_leaving: bool,
     /// It has no load balancer yet, or is replacing one.
     pub is_urgent: bool,
@@ -37,7 +36,7 @@ impl Summary<IngressController> for ControllerSummary {
         Self {
             existing: existing
                 .map(|name| Name::new(controller.metadata.namespace.as_deref(), name)),
-            claims: plan::claim_keys(controller)
+            keys: plan::index_keys(controller)
                 .into_iter()
                 .map(Arc::from)
                 .collect(),
@@ -50,7 +49,7 @@ impl Summary<IngressController> for ControllerSummary {
     }
 
     fn keys(&self) -> impl Iterator<Item = &Arc<str>> {
-        self.existing.iter().map(Name::text).chain(&self.claims)
+        self.keys.iter()
     }
 }
 
@@ -72,14 +71,8 @@ impl Summary<Service> for ServiceSummary {
 
 impl Summary<Event> for About {
     fn of(event: &Event) -> Self {
-        Self(
-            event
-                .involved_object
-                .uid
-                .as_deref()
-                .unwrap_or_default()
-                .into(),
-        )
+        let uid = event.involved_object.uid.as_deref();
+        Self(uid.unwrap_or_default().into())
     }
 
     fn keys(&self) -> impl Iterator<Item = &Arc<str>> {

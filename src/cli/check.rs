@@ -1,9 +1,7 @@
 //! `lbsteward check`.
 
-use std::fmt::Write;
-
 use anyhow::ensure;
-use lbsteward_core::audit::{CheckResult, Judgement, Problem};
+use lbsteward_core::audit::{CheckResult, Judgement};
 
 use super::{
     input::Input,
@@ -71,7 +69,9 @@ impl Check {
             count(Judgement::Compliant),
         );
         match self.format.output {
-            TextOrJson::Text => output::print(text(&checked)? + &summary + "\n")?,
+            TextOrJson::Text => {
+                output::print(String::from_iter(checked.iter().flat_map(lines)) + &summary + "\n")?
+            }
             TextOrJson::Json => {
                 output::print(output::json(&checked)?)?;
                 output::complain(&summary);
@@ -81,26 +81,7 @@ impl Check {
     }
 }
 
-fn text(checked: &[CheckResult]) -> anyhow::Result<String> {
-    let mut text = String::new();
-    for CheckResult {
-        kind,
-        namespace,
-        name,
-        violations,
-        ..
-    } in checked
-    {
-        for Problem {
-            reason, message, ..
-        } in violations
-        {
-            writeln!(
-                text,
-                "{}",
-                inert(&format!("{kind} {namespace}/{name}: {reason}: {message}"))
-            )?;
-        }
-    }
-    Ok(text)
+fn lines(entry: &CheckResult) -> impl Iterator<Item = String> {
+    let problems = entry.violations.iter();
+    problems.map(|it| inert(&format!("{}: {}: {}", entry.object, it.reason, it.message)) + "\n")
 }

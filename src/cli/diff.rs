@@ -7,6 +7,7 @@ use kube::{ResourceExt, api::ListParams};
 use lbsteward_core::{
     api::{FrontendKind, IngressController, Mode},
     audit::{Applied, Difference, Field, Judgement, Preview},
+    subject::Title,
 };
 use serde_json::Value;
 
@@ -57,21 +58,20 @@ impl Diff {
                 .namespace()
                 .unwrap_or(live.client.default_namespace()),
         );
+        let policies = input.compile_policies();
         let applied = Applied {
-            policies: input
-                .compile_policies()
-                .headers()
-                .map(|it| it.id.clone())
-                .collect(),
+            policies: policies.headers().map(|it| it.id.clone()).collect(),
             controllers: controllers
                 .iter()
-                .map(|it| (it.namespace().unwrap_or_default(), it.name_any()))
+                .map(|it| Title::of(None, &it.metadata))
                 .collect(),
         };
-        for (namespace, name) in &applied.controllers {
+        for object in &applied.controllers {
             ensure!(
-                self.live.namespace().is_none_or(|it| it == namespace),
-                "IngressController {namespace}/{name} is not in the namespace given with -n"
+                self.live
+                    .namespace()
+                    .is_none_or(|it| it == object.namespace),
+                "{object} is not in the namespace given with -n"
             );
         }
         for controller in &mut controllers {
@@ -101,20 +101,12 @@ impl Diff {
         let broken = live.broken();
         broken.iter().for_each(|it| output::complain(it));
         // A list of changes that may lack some is no basis for applying them.
-        if !broken.is_empty()
-            || notes
-                .iter()
-                .any(|(result, _)| *result == Judgement::Unknown)
-        {
+        let results = || notes.iter().map(|(result, _)| *result);
+        if !broken.is_empty() || results().any(|it| it == Judgement::Unknown) {
             return Ok(Judgement::Unknown);
         }
         let differs = (!changes.is_empty()).then_some(Judgement::Violation);
-        Ok(notes
-            .iter()
-            .map(|(result, _)| *result)
-            .chain(differs)
-            .max()
-            .unwrap_or_default())
+        Ok(results().chain(differs).max().unwrap_or_default())
     }
 }
 
@@ -134,9 +126,9 @@ fn table(changes: &[Difference]) -> String {
     // In quotes, so that an empty value is not taken for an absent one.
     let value = |it: &Option<String>| it.as_ref().map(|it| format!("{it:?}")).unwrap_or_default();
     for it in changes {
-        let object = format!("{}/{}", it.kind, it.name);
+        let object = format!("{}/{}", it.object.kind, it.object.name);
         let cells = [
-            it.namespace.clone(),
+            it.object.namespace.clone(),
             object,
             it.field.to_string(),
             it.key.clone(),
@@ -166,15 +158,9 @@ async fn keep_others_labels(
     controller: &mut IngressController,
 ) -> anyhow::Result<()> {
     let (namespace, name) = (controller.namespace(), controller.name_any());
-    let loses_a_label = live.snapshot.controllers().any(|it| {
-        it.metadata.name == controller.metadata.name
-            && it.metadata.namespace == namespace
-            && it
-                .labels()
-                .keys()
-                .any(|key| !controller.labels().contains_key(key))
-    });
-    if !loses_a_label {
+    let stored = live.snapshot.controller(&controller.metadata);
+    let mut keys = stored.iter().flat_map(|it| it.labels().keys());
+    if keys.all(|key| controller.labels().contains_key(key)) {
         return Ok(());
     }
     // An auditor may list IngressControllers, but not get one.

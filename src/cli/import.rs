@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, bail, ensure};
 use kube::ResourceExt;
 use lbsteward_core::{
-    audit::{Adoption, Judgement, Readings},
+    audit::{Adoption, Judgement},
+    frontend::Frontend,
     policy::{Imported, Policy, import_aws_tag_policy},
 };
 use serde_json::json;
@@ -81,10 +82,7 @@ impl ImportService {
         let service = service.with_context(|| {
             format!("there is no Service {namespace}/{name} of type LoadBalancer")
         })?;
-        let readings = live.read_one(service.uid()).await.unwrap_or_else(|error| {
-            output::complain(&format!("its load balancer was not read: {error:#}"));
-            Readings::new()
-        });
+        let readings = live.read_one(&Frontend::Service(service.clone())).await;
         let Adoption {
             controller,
             notes,

@@ -1,6 +1,5 @@
 //! What the read-only commands take from a cluster and its cloud. They only get and list.
 
-use lbsteward_core::cloud::Lookup;
 use std::{fmt::Debug, sync::Arc};
 
 use anyhow::{anyhow, bail};
@@ -17,9 +16,10 @@ use kube::{
 use lbsteward_core::{
     api::{ExposurePolicy, Infrastructure, OpenShiftConfig, TagPolicy},
     audit::{Readings, Snapshot},
-    frontend::{Catalog, ObjectKind, Objects},
+    cloud::{FailureKind, Lookup, Reading},
+    frontend::{Catalog, Frontend, ObjectKind, Objects},
     plan::{Cluster, ClusterView, GlobalTags},
-    policy::Policies,
+    policy::{Header, Policies},
     subject::NamespaceMeta,
 };
 use serde::de::DeserializeOwned;
@@ -180,11 +180,16 @@ impl Live<'_> {
         self.read_some(self.snapshot.lookups()).await
     }
 
-    /// The load balancer of the frontend with this UID.
-    pub async fn read_one(&self, uid: Option<String>) -> anyhow::Result<Readings> {
-        let mut lookups = self.snapshot.lookups();
-        lookups.retain(|it| Some(&it.frontend.uid) == uid.as_ref());
-        self.read_some(lookups).await
+    /// A failure becomes the reading, as what the cluster knows is worth showing all the same.
+    pub async fn read_one(&self, frontend: &Frontend) -> Readings {
+        let lookup = self.snapshot.cluster.platform.profile().lookup(frontend);
+        self.read_some(Vec::from_iter(lookup))
+            .await
+            .unwrap_or_else(|error| {
+                let why = format!("its load balancer was not read: {error:#}");
+                let reading = Reading::Failed(FailureKind::Unreachable.because(why));
+                Readings::from_iter(frontend.meta().uid.clone().map(|uid| (uid, reading)))
+            })
     }
 
     async fn read_some(&self, lookups: Vec<Lookup>) -> anyhow::Result<Readings> {
@@ -210,24 +215,14 @@ impl Live<'_> {
 
     /// The broken policies that bear on the namespaces in view.
     pub fn broken(&self) -> Vec<String> {
-        let only = self
-            .snapshot
-            .only_namespace
-            .as_ref()
-            .map(|name| self.snapshot.namespace(name));
-        let in_view = self.with_input.headers().filter(|it| {
-            only.as_ref()
-                .is_none_or(|only| !it.excludes_namespace(only))
-        });
-        in_view
-            .filter_map(|it| {
-                Some(format!(
-                    "{} is broken: {}",
-                    it.id,
-                    it.problem.as_ref()?.message
-                ))
-            })
-            .collect()
+        let only = self.snapshot.only_namespace.as_ref();
+        let only = only.map(|name| self.snapshot.namespace(name));
+        let explain = |it: &Header| {
+            let is_in_view = !only.iter().any(|only| it.excludes_namespace(only));
+            let problem = it.problem.as_ref().filter(|_| is_in_view)?;
+            Some(format!("{} is broken: {}", it.id, problem.message))
+        };
+        self.with_input.headers().filter_map(explain).collect()
     }
 }
 

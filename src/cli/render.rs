@@ -68,24 +68,22 @@ fn render(
     placed: &IngressController,
     snapshot: &Snapshot,
 ) -> anyhow::Result<bool> {
-    let cluster = &snapshot.cluster;
-    if let Some(name) = controller.object.spec.existing_service_name() {
-        let plan = plan::plan(&controller.object, cluster, &Observed::default());
-        let note = format!(
-            "{}: Service {name} is someone else's, so none would be created",
-            controller.origin
-        );
-        output::complain(&if plan.admitted.is_true() {
-            note
-        } else {
-            explain(&controller.origin, &plan.admitted)
-        });
-        return Ok(plan.admitted.is_true());
+    let (cluster, spec) = (&snapshot.cluster, &controller.object.spec);
+    let say = |text: &str| output::complain(&format!("{}: {text}", controller.origin));
+    let explain = |it: &ConditionValue| say(&format!("{}: {}", it.reason, it.message));
+    if let Some(name) = spec.existing_service_name() {
+        let admitted = plan::plan(&controller.object, cluster, &Observed::default()).admitted;
+        match admitted.is_true() {
+            true => say(&format!(
+                "Service {name} is someone else's, so none would be created"
+            )),
+            false => explain(&admitted),
+        }
+        return Ok(admitted.is_true());
     }
-    if let Some(name) = controller.object.spec.adopt_service_name() {
-        output::complain(&format!(
-            "{}: Service {name} would be adopted; this is the Service that a replacement would create",
-            controller.origin
+    if let Some(name) = spec.adopt_service_name() {
+        say(&format!(
+            "Service {name} would be adopted; this is the Service that a replacement would create"
         ));
     }
     let mut new = placed.without_adoption();
@@ -96,30 +94,21 @@ fn render(
         .clone_from(&controller.object.metadata.namespace);
     let name = observed.namespace.name();
     if cluster.policies.read_namespaces() && !snapshot.namespaces.contains_key(name) {
-        output::complain(&format!(
-            "{}: Namespace {name} is not in the input, so policies see none of its labels",
-            controller.origin
+        say(&format!(
+            "Namespace {name} is not in the input, so policies see none of its labels"
         ));
     }
     let plan = plan::plan(&new, cluster, &observed);
     let compliant = judge_declared(cluster, &plan).verdict();
     if compliant.status == ConditionStatus::False {
-        output::complain(&explain(&controller.origin, &compliant));
+        explain(&compliant);
     }
     for finding in plan.previewed.iter().filter(|it| it.fails()) {
-        output::complain(&format!(
-            "{}: {}, in mode Audit: {}",
-            controller.origin,
-            finding
-                .policy
-                .as_ref()
-                .map(ToString::to_string)
-                .unwrap_or_default(),
-            finding.sentence()
-        ));
+        let policy = String::from_iter(finding.policy.iter().map(ToString::to_string));
+        say(&format!("{policy}, in mode Audit: {}", finding.sentence()));
     }
     if let Some(refusal) = plan.refusal() {
-        output::complain(&explain(&controller.origin, refusal));
+        explain(refusal);
     } else if let Some(service) = plan.service() {
         // An exported IngressController has a UID. A copy that referred to it alone would be garbage collected.
         let mut service = service.clone();
@@ -127,10 +116,6 @@ fn render(
         output::print(output::yaml_document(&service)?)?;
     }
     Ok(plan.refusal().is_none())
-}
-
-fn explain(origin: &str, verdict: &ConditionValue) -> String {
-    format!("{origin}: {}: {}", verdict.reason, verdict.message)
 }
 
 fn exit_code(is_clean: bool) -> ExitCode {

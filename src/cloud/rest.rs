@@ -3,19 +3,14 @@
 use std::{collections::HashSet, num::NonZeroU32, time::Duration};
 
 use lbsteward_core::cloud::{Failure, FailureKind};
-use reqwest::{
-    Client, Method, RequestBuilder, Response, StatusCode, Url, header::RETRY_AFTER,
-    redirect::Policy,
-};
+use reqwest::{Client, Method, RequestBuilder, StatusCode, Url, header::RETRY_AFTER};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{interface::Observer, pace::Pace};
-use crate::http::{install_tls_provider, root_cause};
+use crate::http::{self, root_cause};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
-/// Azure's one load balancer holds the rules of every Service.
-const MAX_ANSWER_MIB: usize = 32;
 
 /// What differs from cloud to cloud.
 pub struct Dialect {
@@ -47,16 +42,10 @@ impl Rest {
         calls_per_second: NonZeroU32,
         observer: Observer,
     ) -> anyhow::Result<Self> {
-        install_tls_provider();
-        // A redirect would carry the token to wherever it leads.
-        let client = Client::builder()
-            .redirect(Policy::none())
-            .timeout(CALL_TIMEOUT)
-            .build()?;
         Ok(Self {
             dialect,
             origin,
-            client,
+            client: http::client(CALL_TIMEOUT).build()?,
             pace: Pace::new(calls_per_second),
             observer,
         })
@@ -118,7 +107,7 @@ impl Rest {
             .headers()
             .get(RETRY_AFTER)
             .and_then(|it| it.to_str().ok()?.parse().ok());
-        let body = whole(response)
+        let body = http::body(response)
             .await
             .map_err(|cause| self.unanswered(call, &cause))?;
         if status.is_success() {
@@ -203,17 +192,4 @@ impl Rest {
         }
         Ok(all)
     }
-}
-
-async fn whole(mut response: Response) -> Result<Vec<u8>, String> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|error| root_cause(&error))? {
-        body.extend(chunk);
-        if body.len() > MAX_ANSWER_MIB << 20 {
-            return Err(format!(
-                "it is larger than the limit of {MAX_ANSWER_MIB} MiB"
-            ));
-        }
-    }
-    Ok(body)
 }

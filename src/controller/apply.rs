@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::Service;
 use kube::{ResourceExt, core::Status};
 use lbsteward_core::{
     frontend::Frontend,
-    plan::{Cluster, Notice, Observed, Plan, RETRY, Role, Step, Write},
+    plan::{Cluster, Observed, Plan, RETRY, Role, Write},
     report::{FailedWrite, Outcome},
     sync::SyncRequest,
 };
@@ -51,16 +50,7 @@ pub async fn apply(
         match result {
             Ok(Some(service)) => drop(stored.insert(service.name_any(), service.into())),
             // Where writes are withheld, the cloud is compared with the object as it would be.
-            Ok(None) => match (
-                write,
-                stored.get_mut(write.metadata().name.as_deref().unwrap_or_default()),
-            ) {
-                (Write::Service(Step::Update { next, .. }), Some(it)) => {
-                    *it = Service::clone(next).into()
-                }
-                (Write::Ingress(_), Some(it)) => it.meta_mut().clone_from(write.metadata()),
-                _ => {}
-            },
+            Ok(None) => stored.values_mut().for_each(|it| write.update(it)),
             Err(race) if is_race(&race) => return Err(race),
             Err(refusal) => {
                 failed = Some(FailedWrite {
@@ -81,9 +71,8 @@ pub async fn apply(
         context
             .states
             .update(id, |state| state.reverts.note(plan, is_retry));
-        for notice in &plan.notices {
-            let Notice::TargetGroupsReplaced(message) = notice;
-            context.events.warning(id, notice.into(), message.clone());
+        for message in plan.disruptions.clone() {
+            context.events.warning(id, "TargetGroupsReplaced", message);
         }
     }
     for frontend in stored.values_mut() {
@@ -109,15 +98,11 @@ pub async fn apply(
         .max();
     context.cloud_sync.submit(id, requests.collect(), created);
     let frontend = active.and_then(|name| stored.remove(name));
-    let last_sync = frontend
+    let sync = frontend
         .as_ref()
-        .and_then(expected)
-        .map(|it| context.cloud_sync.last_sync(id, &it));
-    let last_sync = last_sync.unwrap_or_default();
+        .map(|it| context.last_sync(id, it, expected(it)));
     let outcome = Outcome {
-        report: last_sync.report,
-        balancer: last_sync.balancer,
-        provisioning_error: active.and_then(|name| observed.provisioning_errors.get(name).cloned()),
+        sync: sync.unwrap_or_default(),
         frontend,
         failed,
         withheld,

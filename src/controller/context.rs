@@ -10,6 +10,7 @@ use lbsteward_core::{
     plan::{Cluster, OwnerReverts},
     platform::PlatformSetup,
     report::Compliance,
+    sync::{ExpectedTags, LastSync},
 };
 
 use crate::{
@@ -96,6 +97,19 @@ impl Context {
         self.record_compliance(id, compliance, cluster);
         self.states
             .update(id, |state| state.status = Some(Box::new(after)));
+    }
+
+    pub fn last_sync(
+        &self,
+        id: &ObjectId,
+        frontend: &Frontend,
+        expected: Option<ExpectedTags>,
+    ) -> LastSync {
+        let last = expected.map(|it| self.cloud_sync.last_sync(id, &it));
+        LastSync {
+            provisioning_error: self.caches.provisioning_error(frontend),
+            ..last.unwrap_or_default()
+        }
     }
 
     /// `None` but for someone else's object.

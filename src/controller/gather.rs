@@ -146,23 +146,8 @@ pub fn with_memory(mut observed: Observed, id: &ObjectId, context: &Context) -> 
         }
         let expected = ExpectedTags::of(&frontend, platform)
             .or_else(|| ExpectedTags::none(&frontend, platform));
-        let last_sync = expected
-            .map(|it| context.cloud_sync.last_sync(id, &it))
-            .unwrap_or_default();
-        let name = || frontend.name().to_owned();
-        observed
-            .reports
-            .extend(last_sync.report.map(|it| (name(), it)));
-        observed
-            .balancers
-            .extend(last_sync.balancer.map(|it| (name(), it)));
-        observed
-            .inspections
-            .extend(last_sync.inspection.map(|it| (name(), it)));
-        let error = context.caches.provisioning_error(&frontend);
-        observed
-            .provisioning_errors
-            .extend(error.map(|it| (name(), it)));
+        let last_sync = context.last_sync(id, &frontend, expected);
+        observed.syncs.insert(frontend.name().to_owned(), last_sync);
     }
     Some(observed)
 }

@@ -8,7 +8,7 @@ use lbsteward_core::{
     api::{ExposurePolicy, FrontendKind},
     frontend::Catalog,
     policy::{Header, Policies},
-    report::{ObjectCompliance, Tally, exposure_status, policy_status},
+    report::{Compliance, Tally, exposure_status, policy_status},
 };
 use serde::{Serialize, de::DeserializeOwned};
 use tracing::warn;
@@ -18,7 +18,7 @@ use crate::{
     cache::Unlisted,
     kube::{
         client::cause,
-        object_id::{ObjectId, kind_of},
+        object_id::ObjectId,
         watch::decode_or_mark,
         writer::{Writer, is_race},
     },
@@ -60,24 +60,13 @@ fn judged_by(
     policies: &Arc<Policies>,
     catalog: Option<&Catalog>,
     context: &Context,
-) -> Option<Vec<ObjectCompliance>> {
+) -> Option<Vec<Compliance>> {
     let judged = |id: &ObjectId| {
-        let (compliance, by) = context
-            .states
-            .if_known(id, |state| state.compliance.clone())?;
-        Arc::ptr_eq(&by, policies).then(|| ObjectCompliance {
-            kind: kind_of(id).to_owned(),
-            namespace: id.namespace.clone().unwrap_or_default(),
-            name: id.name.clone(),
-            compliance,
-        })
+        let (compliance, by) = context.states.if_known(id, |it| it.compliance.clone())?;
+        Arc::ptr_eq(&by, policies).then_some(compliance)
     };
-    context
-        .caches
-        .covered_objects(catalog)
-        .iter()
-        .map(judged)
-        .collect()
+    let objects = context.caches.covered_objects(catalog);
+    objects.iter().map(judged).collect()
 }
 
 async fn write_statuses(context: &Context) -> kube::Result<()> {
@@ -103,63 +92,39 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
     let Some(objects) = judged_by(&policies, known, context) else {
         return Ok(());
     };
-    let watched = caches.only_namespace.as_ref().map(|it| {
-        (
-            it,
-            format!("the operator watches only namespace {it}, and the policy may cover others"),
-        )
-    });
-    let unwatched = |policy: &Header| {
-        watched
-            .as_ref()
-            .filter(|(it, _)| !policy.is_confined_to(it))
-            .map(|(_, why)| why.as_str())
+    let only = caches.only_namespace.as_deref().unwrap_or_default();
+    let unwatched =
+        format!("the operator watches only namespace {only}, and the policy may cover others");
+    let tally = |policy: &Header, needs_catalog: bool| {
+        let is_partial = !only.is_empty() && !policy.is_confined_to(only);
+        let failure = failure.filter(|_| needs_catalog);
+        caches.is_in_view(policy).then(|| Tally {
+            objects: &objects,
+            unlisted: failure.or(is_partial.then_some(&unwatched)),
+            now: Timestamp::now(),
+        })
     };
     let mut result = Ok(());
-    let tally = Tally {
-        objects: &objects,
-        unlisted: None,
-        now: Timestamp::now(),
-    };
-    for policy in policies
-        .tags
-        .iter()
-        .filter(|it| caches.is_in_view(&it.header))
-    {
-        if let Some(object) = caches.tag_policies.get(&ObjectRef::new(policy.name())) {
+    for policy in &policies.tags {
+        let covers_ingresses = policy.reach_by_kind(Some(FrontendKind::Ingress)).is_ok();
+        if let Some(tally) = tally(&policy.header, covers_gateways || covers_ingresses)
+            && let Some(object) = caches.tag_policies.get(&ObjectRef::new(policy.name()))
+        {
             let before = object.status.as_ref();
-            let needs_catalog =
-                covers_gateways || policy.reach_by_kind(Some(FrontendKind::Ingress)).is_ok();
-            let unlisted = failure
-                .filter(|_| needs_catalog)
-                .or(unwatched(&policy.header));
-            let after = policy_status(&policy.header, Tally { unlisted, ..tally }, before);
+            let after = policy_status(&policy.header, tally, before);
             result = result.and(write(writer, &*object, before, &after, |it| &it.conditions).await);
         }
     }
-    let cached = &caches.exposure_policies;
-    for policy in policies
-        .exposure
-        .iter()
-        .filter(|it| caches.is_in_view(&it.header))
-    {
-        if let Some(object) = cached.store.get(&ObjectRef::new_with(
-            &policy.header.id.name,
-            cached.resource.clone(),
-        )) {
+    for policy in &policies.exposure {
+        if let Some(tally) = tally(&policy.header, true)
+            && let Some(object) = caches.exposure_policies.get(None, &policy.header.id.name)
+        {
             let object: ExposurePolicy = decode_or_mark(&object);
-            let before = object.status.as_ref();
+            let (before, platform) = (object.status.as_ref(), context.settings.platform.kind);
             let classes = known.map_or_else(Vec::new, |it| it.ingress_classes.clone());
-            let unlisted = failure.or(unwatched(&policy.header));
-            let after = exposure_status(
-                policy,
-                context.settings.platform.kind,
-                classes,
-                Tally { unlisted, ..tally },
-                before,
-            );
-            result = result
-                .and(write(writer, &object, before, &after, |it| &it.summary.conditions).await);
+            let after = exposure_status(policy, platform, classes, tally, before);
+            let written = write(writer, &object, before, &after, |it| &it.summary.conditions);
+            result = result.and(written.await);
         }
     }
     result
@@ -179,13 +144,6 @@ where
     if writer.is_outdated(object) || before == Some(after) {
         return Ok(());
     }
-    writer
-        .status(
-            &Api::all(writer.client.clone()),
-            object,
-            before,
-            after,
-            conditions,
-        )
-        .await
+    let api = Api::all(writer.client.clone());
+    writer.status(&api, object, before, after, conditions).await
 }

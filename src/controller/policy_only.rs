@@ -75,24 +75,15 @@ async fn carry_out(
     cluster: &Cluster,
     context: &Context,
 ) -> kube::Result<()> {
-    if plan.role == Role::Reader
-        && Selection::new(&cluster.policies, &plan.identity)
-            .ids()
-            .is_empty()
-    {
+    let selection = Selection::new(&cluster.policies, &plan.identity);
+    if plan.role == Role::Reader && selection.ids().is_empty() {
         context.leave_alone(id, cluster);
         return Ok(());
     }
     let (outcome, error) = apply(plan, cluster, observed, context.withheld(), id, context).await?;
     let before = context.states.if_known(id, |state| state.status.clone());
-    let (mut status, compliance) = status::status(
-        None,
-        before.as_deref(),
-        cluster,
-        plan,
-        &outcome,
-        Timestamp::now(),
-    );
+    let (before, now) = (before.as_deref(), Timestamp::now());
+    let (mut status, compliance) = status::status(None, before, cluster, plan, &outcome, now);
     let is_read = !awaits_reading(&status);
     if plan.role == Role::Reader {
         let shown =

@@ -3,23 +3,18 @@
 use std::time::Duration;
 
 use lbsteward_core::condition::{ConditionValue, Reason};
-use reqwest::{Certificate, Client, RequestBuilder, Response, StatusCode, redirect::Policy};
+use reqwest::{Certificate, Client, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
 
 use super::credentials::Credentials;
-use crate::http::{install_tls_provider, root_cause};
+use crate::http::{self, root_cause};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// TLS is always verified: against `ca.crt` of the Secret if it has one, else the system's roots.
 pub fn client(credentials: &Credentials) -> Result<Client, ConditionValue> {
-    install_tls_provider();
-    // A redirect would carry the token header to wherever it leads.
-    let mut builder = Client::builder()
-        .redirect(Policy::none())
-        .connect_timeout(CONNECT_TIMEOUT)
-        .timeout(TIMEOUT);
+    let mut builder = http::client(TIMEOUT).connect_timeout(CONNECT_TIMEOUT);
     if let Some(pem) = credentials.bytes("ca.crt").or(credentials.bytes("cacert")) {
         let trusted = Certificate::from_pem_bundle(pem)
             .ok()
@@ -58,9 +53,8 @@ pub async fn json<T: DeserializeOwned>(
     call: &str,
     response: Response,
 ) -> Result<T, ConditionValue> {
-    response
-        .json()
-        .await
+    let body = http::body(response).await;
+    serde_json::from_slice(&body.map_err(|cause| unreachable(call, &cause))?)
         .map_err(|_| unreachable(call, "the answer is cut short, or not what that API gives"))
 }
 

@@ -5,4 +5,4 @@ mod store;
 mod sync_slot;
 
 pub use store::ObjectStates;
-pub use sync_slot::{Lane, LastSync, Sweeps, SyncSlot};
+pub use sync_slot::{Lane, Sweeps, SyncSlot};

@@ -5,9 +5,10 @@ use std::time::Duration;
 use backon::ExponentialBackoff;
 use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::{
-    cloud::Summary,
     condition::Reason,
-    sync::{Conclusion, ExpectedTags, History, Inspection, Report, SyncAttempt, SyncRequest},
+    sync::{
+        Conclusion, ExpectedTags, History, Inspection, LastSync, Report, SyncAttempt, SyncRequest,
+    },
 };
 use tokio::time::Instant;
 
@@ -45,15 +46,6 @@ pub enum Lane {
 pub struct Sweeps {
     pub epoch: Instant,
     pub interval: Duration,
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct LastSync {
-    /// About exactly the tags that are expected now.
-    pub report: Option<Report>,
-    /// From any look at this frontend at this address.
-    pub balancer: Option<Summary>,
-    pub inspection: Option<Inspection>,
 }
 
 pub struct SyncSlot {

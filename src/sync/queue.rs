@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use lbsteward_core::sync::{Conclusion, ExpectedTags, SyncAttempt, SyncRequest};
+use lbsteward_core::sync::{Conclusion, ExpectedTags, LastSync, SyncAttempt, SyncRequest};
 use tokio::time::Instant;
 
 use super::{
@@ -10,11 +10,10 @@ use super::{
     listener::{SyncEvent, SyncListener},
     round::{Round, write_batch_size},
 };
-use crate::state::Lane;
 use crate::{
     cloud::Cloud,
     kube::object_id::ObjectId,
-    state::{LastSync, ObjectStates, Sweeps, SyncSlot},
+    state::{Lane, ObjectStates, Sweeps, SyncSlot},
 };
 use futures::future::join_all;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};

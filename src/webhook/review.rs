@@ -99,23 +99,15 @@ impl Webhook {
         }
         let (service, namespace) = (Arc::new(service), request.namespace.as_deref()?);
         self.await_namespace(namespace).await?;
-        let (caches, claimants) = (
-            &self.caches,
-            self.caches.claimants(namespace, &service.name_any()),
-        );
-        match plan::first_claimant(&claimants, &service) {
-            Some(controller) if controller.spec.paused => None,
-            Some(controller) => Some(plan::plan(
-                controller,
-                cluster,
-                &caches.observe_controller(controller, vec![service]),
-            )),
-            None if !caches.knows_gateway_of(&service) => None,
-            None => Some(plan::plan_policy_only(
-                cluster,
-                &caches.observe_frontend(Frontend::Service(service)),
-            )),
-        }
+        let claimants = self.caches.claimants(namespace, &service.name_any());
+        let controller = plan::first_claimant(&claimants, &service);
+        let observed = match controller {
+            Some(controller) if controller.spec.paused => return None,
+            Some(controller) => self.caches.observe_controller(controller, vec![service]),
+            None if !self.caches.knows_gateway_of(&service) => return None,
+            None => self.caches.observe_frontend(Frontend::Service(service)),
+        };
+        Some(plan::plan_for(controller, cluster, &observed))
     }
 
     /// `None` unless the request creates an Ingress that gets a load balancer.

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::IngressController,
-    cloud::Reading,
+    cloud::{LoadBalancer, Reading},
     ledger::{LEDGER, Ledger},
     ownership::OWNER_LABEL,
     plan::{ImportedService, differences, import_service, plan, requested},
@@ -52,14 +52,14 @@ impl Snapshot {
                 "there is another IngressController {name}, which applying this one would overwrite"
             ));
         }
-        let (read, unread) = match reading_of(&service.metadata, readings) {
-            Some(Reading::Found(found)) => (Some(found.summary.scope), None),
-            Some(Reading::Missing(why) | Reading::NotOwned(why)) => (None, Some(why)),
-            Some(Reading::Failed(failure)) => (None, Some(&failure.message)),
-            None => (None, None),
-        };
+        let reading = reading_of(&service.metadata, readings);
+        let found = reading.and_then(Reading::found);
+        let read = found.map(|it| it.summary.scope);
+        let unread = reading
+            .and_then(Reading::why_unread)
+            .filter(|_| found.is_none());
         let mut with_kept = Service::clone(service);
-        let hand_set = keep_hand_set(&mut with_kept, self.cluster.platform, readings);
+        let hand_set = keep_hand_set(&mut with_kept, self.cluster.platform, found);
         let ImportedService {
             mut controller,
             mut notes,
@@ -96,7 +96,7 @@ impl Snapshot {
         let changed = (!changed.is_empty()).then(|| {
             format!("applying it would change the Service's {changed}; lbsteward diff shows how")
         });
-        let retagged = reading_of(&service.metadata, readings).and_then(|it| retagged(planned, it));
+        let retagged = found.and_then(|it| retagged(planned, it));
         let pending = plan
             .pending
             .map(|it| format!("it would await approval of {}", it.changes.join(", ")));
@@ -123,11 +123,12 @@ struct HandSet {
 
 /// Adoption wakes the Service's controller. If that one removes the tags that the annotation lacks, they
 /// are added to the annotation of `service`, from which `spec.tags` is made.
-fn keep_hand_set(service: &mut Service, platform: PlatformSetup, readings: &Readings) -> HandSet {
-    let (Some(Reading::Found(found)), Some(tagging)) = (
-        reading_of(&service.metadata, readings),
-        platform.profile().service_tagging(service),
-    ) else {
+fn keep_hand_set(
+    service: &mut Service,
+    platform: PlatformSetup,
+    found: Option<&LoadBalancer>,
+) -> HandSet {
+    let Some((found, tagging)) = found.zip(platform.profile().service_tagging(service)) else {
         return HandSet::default();
     };
     let (Some(delegate), Some(itself)) = (found.delegate(), found.resources.first()) else {
@@ -170,13 +171,7 @@ fn keep_hand_set(service: &mut Service, platform: PlatformSetup, readings: &Read
             failure.message
         )
     }));
-    let current = service.annotations().get(tagging.annotation);
-    let text = tagging
-        .spacing
-        .rewrite(current.map(String::as_str), &kept, [""; 0]);
-    service
-        .annotations_mut()
-        .extend(text.map(|text| (tagging.annotation.to_owned(), text)));
+    tagging.rewrite(service.annotations_mut(), &kept, [""; 0]);
     let note = (!kept.is_empty()).then(|| {
         format!(
             "tag {} was set by hand, and {name} would remove it, so it is now in spec.tags",
@@ -187,10 +182,7 @@ fn keep_hand_set(service: &mut Service, platform: PlatformSetup, readings: &Read
 }
 
 /// An annotation can say otherwise than a load balancer that was tagged only at its creation.
-fn retagged(planned: &Service, reading: &Reading) -> Option<String> {
-    let Reading::Found(found) = reading else {
-        return None;
-    };
+fn retagged(planned: &Service, found: &LoadBalancer) -> Option<String> {
     let real = &found.resources.first()?.tags;
     let mut wanted = tags::values(&Ledger::of(planned).ok()?.tags);
     wanted.retain(|key, value| real.get(key) != Some(value));

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Service;
-use kube::ResourceExt;
 use serde::Serialize;
 
 use super::{
@@ -14,15 +13,15 @@ use crate::{
     condition::Reason,
     plan::{Plan, plan},
     policy::{Finding, Outcome, PolicyId},
-    report::{Compliance, judge_declared},
+    report::judge_declared,
+    subject::Title,
 };
 
 /// The JSON of `check`, which is a public contract.
 #[derive(Debug, Clone, Serialize)]
 pub struct CheckResult {
-    pub kind: String,
-    pub namespace: String,
-    pub name: String,
+    #[serde(flatten)]
+    pub object: Title,
     pub result: Judgement,
     pub violations: Vec<Problem>,
     pub findings: Vec<Finding>,
@@ -53,30 +52,16 @@ impl Snapshot {
             {
                 continue;
             }
-            let title = (
-                "IngressController".to_owned(),
-                controller.namespace().unwrap_or_default(),
-                controller.name_any(),
-            );
-            results.push(self.checked(title, &plan));
+            results.push(self.checked(plan.identity.title().clone(), &plan));
         }
-        results.extend(
-            self.planned(&unread)
-                .map(|it| self.checked(it.title(), &it.plan)),
-        );
+        let planned = self.planned(&unread);
+        results.extend(planned.map(|it| self.checked(it.title(), &it.plan)));
         results
     }
 
-    fn checked(
-        &self,
-        (kind, namespace, name): (String, String, String),
-        plan: &Plan,
-    ) -> CheckResult {
-        let Compliance {
-            mut findings,
-            mut previewed,
-            ..
-        } = judge_declared(&self.cluster, plan);
+    fn checked(&self, object: Title, plan: &Plan) -> CheckResult {
+        let compliance = judge_declared(&self.cluster, plan);
+        let (mut findings, mut previewed) = (compliance.findings, compliance.previewed);
         // A policy in `mode: Audit` fails a check too, but the tags that it would add meet no other policy's rules.
         previewed.retain(|it| it.reason != Reason::WouldChange && !findings.contains(it));
         findings.append(&mut previewed);
@@ -87,16 +72,11 @@ impl Snapshot {
             reason: it.reason,
             message: it.sentence(),
         };
+        let violations = findings.iter().filter(|it| it.outcome != Outcome::Exempt);
         CheckResult {
-            kind,
-            namespace,
-            name,
+            object,
             result: Judgement::of(&findings),
-            violations: findings
-                .iter()
-                .filter(|it| it.outcome != Outcome::Exempt)
-                .map(problem)
-                .collect(),
+            violations: violations.map(problem).collect(),
             findings,
         }
     }

@@ -1,8 +1,6 @@
 //! All that is known of one load balancer: its tags with their sources, its exposure, and the policies.
 
-use std::{collections::BTreeSet, sync::Arc};
-
-use k8s_openapi::api::core::v1::Service;
+use std::collections::BTreeSet;
 
 use super::{
     judged::Planned,
@@ -11,25 +9,18 @@ use super::{
     unlisted::{Fate, listed_by_stack, unlisted},
 };
 use crate::{
-    api::{FrontendKind, IngressController, Mode},
+    api::{IngressController, Mode},
     cloud::{Delegate, Reading},
     exposure::Exposure,
-    frontend::{Frontend, gateway},
+    frontend::Frontend,
     ownership,
     plan::{plan, requested},
     platform::openshift,
     policy::{Finding, Outcome, PolicyId, Reach},
     string_map::StringMap,
-    subject::Identity,
+    subject::{Identity, Title},
     tags::{self, Source},
 };
-
-/// What stands in front of the load balancer that was asked about.
-pub enum Target {
-    Frontend(Frontend),
-    /// It has no Service.
-    Controller(Arc<IngressController>),
-}
 
 #[derive(Default)]
 pub struct Explanation {
@@ -56,125 +47,71 @@ pub struct TagLine {
     pub fate: Option<Fate>,
 }
 
-impl Target {
-    pub fn uid(&self) -> Option<String> {
-        match self {
-            Self::Frontend(frontend) => frontend.meta().uid.clone(),
-            Self::Controller(_) => None,
-        }
-    }
-}
-
 impl Snapshot {
-    /// `kind` is `None` for an IngressController.
-    pub fn target(
-        &self,
-        kind: Option<FrontendKind>,
-        namespace: &str,
-        name: &str,
-    ) -> Option<Target> {
-        let is_it = |it: &kube::core::ObjectMeta| {
-            it.namespace.as_deref() == Some(namespace) && it.name.as_deref() == Some(name)
+    /// Returns the object that has the load balancer of an IngressController, a Service, an Ingress or a Gateway.
+    pub fn frontend_of(&self, object: &Title) -> Option<Frontend> {
+        let is_it = |it: &Planned| {
+            let itself = Title::of(Some(it.live.kind()), it.live.meta());
+            [&itself, it.plan.identity.title()].contains(&object)
         };
-        let service = |is_wanted: &dyn Fn(&Service) -> bool| {
-            self.services()
-                .iter()
-                .find(|it| is_wanted(it))
-                .cloned()
-                .map(|it| Target::Frontend(Frontend::Service(it)))
+        let serves = |it: &Planned| {
+            it.controller.and_then(|it| it.reported_service()) == Some(it.live.name())
         };
-        let Some(kind) = kind else {
-            let controller = self.controllers().find(|it| is_it(&it.metadata))?;
-            let is_its =
-                |it: &Service| self.controller_of(it).is_some_and(|it| is_it(&it.metadata));
-            let serving = service(&|it| {
-                it.metadata.name.as_deref() == controller.reported_service() && is_its(it)
-            });
-            return serving
-                .or_else(|| service(&is_its))
-                .or(Some(Target::Controller(controller.clone())));
-        };
-        let direct = self
-            .catalog
-            .frontends()
-            .find(|it| it.kind == kind && is_it(&it.object.metadata));
-        let direct = direct.and_then(|it| {
-            Some(Frontend::Direct(
-                it.clone(),
-                self.catalog.stack_of(it)?.clone(),
-            ))
-        });
-        direct.map(Target::Frontend).or_else(|| match kind {
-            FrontendKind::Service => service(&|it| is_it(&it.metadata)),
-            FrontendKind::Gateway => {
-                service(&|it| gateway::named_by(it) == Some((namespace, name)))
-            }
-            FrontendKind::Ingress => None,
-        })
+        let unread = Readings::new();
+        let found = self
+            .planned(&unread)
+            .filter(is_it)
+            .min_by_key(|it| !serves(it));
+        found.map(|it| it.live)
     }
 
-    pub fn explain(&self, target: &Target, readings: &Readings) -> Explanation {
-        let planned = match target {
-            Target::Frontend(Frontend::Service(service)) => {
-                Some(self.service_plan(service, readings))
-            }
-            Target::Frontend(direct) => self
+    pub fn explain(&self, frontend: &Frontend, readings: &Readings) -> Explanation {
+        let planned = match frontend {
+            Frontend::Service(service) => Some(self.service_plan(service, readings)),
+            _ => self
                 .direct_plans(readings)
                 .into_iter()
-                .find(|it| it.live == *direct),
-            Target::Controller(controller) => {
-                let plan = plan(
-                    controller,
-                    &self.cluster,
-                    &self.observe(controller, readings),
-                );
-                return Explanation {
-                    policies: self.coverage(&plan.identity, &[]),
-                    controller: Some(IngressController::clone(controller)),
-                    ..Explanation::default()
-                };
-            }
+                .find(|it| it.live == *frontend),
         };
         planned
             .map(|it| self.explain_planned(&it, readings))
             .unwrap_or_default()
     }
 
+    /// This is for an IngressController that has no Service.
+    pub fn explain_controller(&self, object: &Title) -> Option<Explanation> {
+        let controller = self
+            .controllers()
+            .find(|it| Title::of(None, &it.metadata) == *object)?;
+        let observed = self.observe(controller, &Readings::new());
+        Some(Explanation {
+            policies: self.coverage(&plan(controller, &self.cluster, &observed).identity, &[]),
+            controller: Some(IngressController::clone(controller)),
+            ..Explanation::default()
+        })
+    }
+
     fn explain_planned(&self, planned: &Planned, readings: &Readings) -> Explanation {
-        let (
-            Planned {
-                live,
-                controller,
-                plan,
-            },
-            platform,
-        ) = (planned, self.cluster.platform);
+        let Planned { live, plan, .. } = planned;
+        let (controller, platform) = (planned.controller, self.cluster.platform);
         let (row, ledger) = (self.row(planned, readings), &plan.ledger);
         let mut wanted = requested(plan.active.as_ref().unwrap_or(live), platform);
         wanted.extend(tags::values(&ledger.tags));
         let by_others = listed_by_stack(live, platform);
         let real: StringMap = row.tags.clone().unwrap_or_default();
-        let keys: BTreeSet<&String> = wanted
-            .keys()
-            .chain(real.keys())
-            .chain(&row.missing)
-            .chain(&row.wrong)
-            .collect();
-        let found = match reading_of(live.meta(), readings) {
-            Some(Reading::Found(found)) => Some(found),
-            _ => None,
-        };
+        let unmet: BTreeSet<&String> = row.missing.union(&row.wrong).collect();
+        let mut keys = unmet.clone();
+        keys.extend(wanted.keys().chain(real.keys()));
+        let found = reading_of(live.meta(), readings).and_then(Reading::found);
         let is_listed = |key: &str| wanted.contains_key(key) || ledger.tracks(key);
         let unlisted = found.map(|it| unlisted(it, is_listed)).unwrap_or_default();
         let line = |key: &String| {
-            let fate = unlisted.get(key).map(|tag| {
-                if by_others.contains_key(key) {
-                    Fate::Kept
-                } else {
-                    tag.fate
-                }
-            });
-            let is_unmet = row.missing.contains(key) || row.wrong.contains(key);
+            let fate = unlisted
+                .get(key)
+                .map(|tag| match by_others.contains_key(key) {
+                    true => Fate::Kept,
+                    false => tag.fate,
+                });
             let source = match ledger.tags.get(key.as_str()) {
                 Some(tag)
                     if tag.source == Source::Spec
@@ -186,7 +123,7 @@ impl Snapshot {
                 None if ledger.removing.contains(key.as_str()) => Some("being removed".into()),
                 None if wanted.contains_key(key) => Some("its own annotation".into()),
                 None if ledger.existing.in_cloud.contains_key(key) => Some("the cloud".into()),
-                None => is_unmet.then(|| "required; none sets it".into()),
+                None => unmet.contains(key).then(|| "required; none sets it".into()),
             };
             TagLine {
                 key: key.clone(),
@@ -199,20 +136,13 @@ impl Snapshot {
         let may_retry = live.service().is_none_or(|it| {
             ownership::owner_of(it).is_none() && !openshift::is_router_service(it)
         });
+        let exposure = live.service().map(|it| platform.profile().exposure(it));
+        let yielded = ledger.existing.yielded.iter();
         Explanation {
             tags: keys.into_iter().map(line).collect(),
             delegate: found.and_then(|it| it.delegate().cloned()),
-            yielded: ledger
-                .existing
-                .yielded
-                .iter()
-                .filter(|_| may_retry)
-                .cloned()
-                .collect(),
-            exposure: live
-                .service()
-                .map(|it| platform.profile().exposure(it))
-                .unwrap_or_default(),
+            yielded: yielded.filter(|_| may_retry).cloned().collect(),
+            exposure: exposure.unwrap_or_default(),
             controller: controller.cloned(),
             policies: self.coverage(&plan.identity, &row.findings),
             row: Some(row),
@@ -226,7 +156,7 @@ impl Snapshot {
             let header = &policy.header;
             let exempt = findings
                 .iter()
-                .find(|it| it.outcome == Outcome::Exempt && it.policy.as_ref() == Some(&header.id));
+                .find(|it| it.outcome == Outcome::Exempt && it.is_of(&header.id));
             let applies = exempt.map_or("applies".to_owned(), |it| {
                 format!("applies, but {}", it.message)
             });

@@ -14,10 +14,11 @@ use crate::{
     cloud::{LoadBalancer, Reading},
     condition::Reason,
     frontend::Frontend,
-    plan::{ClusterView, Observed, Plan, plan, plan_policy_only, plan_stack},
+    plan::{ClusterView, Plan, plan_for, plan_stack},
     policy::{Finding, Selection},
     report::{Compliance, Outcome, judge},
     string_map::quoted,
+    subject::Title,
     sync::{ExpectedTags, report_once},
 };
 
@@ -38,13 +39,7 @@ impl Snapshot {
 
     pub(super) fn planned(&self, readings: &Readings) -> impl Iterator<Item = Planned<'_>> {
         let mut direct = self.direct_plans(readings);
-        direct.sort_by_cached_key(|it| {
-            (
-                it.live.namespace().to_owned(),
-                it.live.kind().to_string(),
-                it.live.name().to_owned(),
-            )
-        });
+        direct.sort_by_cached_key(|it| (it.live.namespace().to_owned(), it.title()));
         self.services()
             .iter()
             .map(|it| self.service_plan(it, readings))
@@ -62,15 +57,11 @@ impl Snapshot {
             self.controller_of(&service),
             Frontend::Service(service.clone()),
         );
-        let read = |observed: Observed| observed.with_readings(readings);
-        let plan = match controller {
-            Some(it) => plan(
-                it,
-                &self.cluster,
-                &read(self.observe_controller(it, vec![service])),
-            ),
-            None => plan_policy_only(&self.cluster, &read(self.observe_frontend(live.clone()))),
+        let observed = match controller {
+            Some(it) => self.observe_controller(it, vec![service]),
+            None => self.observe_frontend(live.clone()),
         };
+        let plan = plan_for(controller, &self.cluster, &observed.with_readings(readings));
         Planned {
             live,
             controller,
@@ -98,133 +89,95 @@ impl Snapshot {
         in_view.collect()
     }
 
-    fn compliance(
-        &self,
-        Planned { live, plan, .. }: &Planned,
-        reading: Option<&Reading>,
-    ) -> Compliance {
+    fn compliance(&self, planned: &Planned, reading: Option<&Reading>) -> Compliance {
+        let Planned { live, plan, .. } = planned;
         let (frontend, platform) = (plan.active.as_ref().unwrap_or(live), self.cluster.platform);
-        let expected = plan
-            .expected(frontend, platform)
-            .or_else(|| ExpectedTags::none(live, platform));
-        let outcome = Outcome {
-            report: expected
-                .zip(reading)
-                .map(|(expected, reading)| report_once(expected, reading)),
+        let expected = plan.expected(frontend, platform);
+        let expected = expected.or_else(|| ExpectedTags::none(live, platform));
+        let mut outcome = Outcome {
             frontend: Some(frontend.clone()),
             withheld: Some("a command writes nothing"),
             ..Outcome::default()
         };
+        outcome.sync.report = expected
+            .zip(reading)
+            .map(|(it, read)| report_once(it, read));
         judge(&self.cluster, plan, &outcome)
     }
 
     pub(super) fn row(&self, planned: &Planned, readings: &Readings) -> Row {
-        let Planned {
-            live,
-            controller,
-            plan,
-        } = planned;
+        let Planned { live, plan, .. } = planned;
         let reading = reading_of(live.meta(), readings);
-        let Compliance {
-            matched,
-            mut findings,
-            ..
-        } = self.compliance(planned, reading);
-        let (kind, namespace, name) = planned.title();
+        let (compliance, title) = (self.compliance(planned, reading), planned.title());
+        let mut findings = compliance.findings;
+        let selection = Selection::new(&self.cluster.policies, &plan.identity);
         let mut row = Row {
-            kind,
-            namespace,
-            name,
+            kind: title.kind,
+            namespace: title.namespace,
+            name: title.name,
             service: live.service().map(Service::name_any),
-            ingress_controller: controller.map(IngressController::name_any),
+            ingress_controller: planned.controller.map(IngressController::name_any),
             address: live.address().map(str::to_owned),
             declared_scope: plan.subject.scopes.first().and_then(|it| it.declared),
-            policies: matched.into_iter().map(|it| it.name).collect(),
+            policies: compliance.matched.into_iter().map(|it| it.name).collect(),
             ..Row::default()
         };
         if let Some(remedy) = &plan.subject.cloud.remedy {
-            let keys = quoted(
-                findings
-                    .iter()
-                    .filter(|it| it.gap.is_some())
-                    .flat_map(|it| &it.key),
-            );
+            let gaps = findings.iter().filter(|it| it.gap.is_some());
+            let keys = quoted(gaps.flat_map(|it| &it.key));
             row.notes
                 .extend((!keys.is_empty()).then(|| format!("for {keys}, {remedy}")));
         }
         match reading {
-            Some(Reading::Found(found)) => self.add_reading(&mut row, plan, found),
+            Some(Reading::Found(found)) => add_reading(&mut row, plan, &selection, found),
             Some(_) => {}
-            None => findings.extend(self.unread(plan, &row.kind)),
+            None => findings.extend(self.unread(plan, &selection, &row.kind)),
         }
         row.with_findings(findings)
     }
 
-    fn add_reading(&self, row: &mut Row, plan: &Plan, found: &LoadBalancer) {
-        if let Some((itself, parts)) = found.resources.split_first() {
-            let selection = Selection::new(&self.cluster.policies, &plan.identity);
-            let declared = plan.subject.declared.iter().flat_map(|it| it.tags.keys());
-            let keys: BTreeSet<&str> = declared
-                .map(String::as_str)
-                .chain(selection.judged_keys())
-                .collect();
-            for part in parts {
-                let differs = |key: &&&str| {
-                    itself.tags.contains_key(**key)
-                        && part.tags.get(**key) != itself.tags.get(**key)
-                };
-                let keys = quoted(keys.iter().filter(differs));
-                row.notes
-                    .extend((!keys.is_empty()).then(|| format!("{part} differs in {keys}")));
-            }
-            row.tags = Some(itself.tags.clone());
-        }
-        row.notes.extend(found.why_unwritten().map(str::to_owned));
-        row.load_balancer = Some(found.summary.id.clone());
-        row.balancer_kind.clone_from(&found.summary.kind);
-        row.scope = Some(found.summary.scope);
-    }
-
     /// An audit is about the cloud, so it calls no tag compliant that it has not read.
-    fn unread(&self, plan: &Plan, kind: &str) -> Option<Finding> {
-        let has_tags = plan
-            .subject
-            .declared
-            .as_ref()
-            .is_some_and(|it| !it.tags.is_empty());
-        let is_covered = Selection::new(&self.cluster.policies, &plan.identity)
-            .in_force()
-            .next()
-            .is_some();
-        let (reason, why) = match self.cluster.platform {
-            platform if platform.profile().has_tag_api() => {
-                (Reason::Pending, "it has no load balancer yet".to_owned())
-            }
-            platform => (
+    fn unread(&self, plan: &Plan, selection: &Selection, kind: &str) -> Option<Finding> {
+        let has_tags = plan.subject.declared.iter().any(|it| !it.tags.is_empty());
+        let platform = self.cluster.platform;
+        let (reason, why) = match platform.profile().has_tag_api() {
+            true => (Reason::Pending, "it has no load balancer yet".to_owned()),
+            false => (
                 Reason::NotVerifiable,
                 format!("tags cannot be read on platform {platform}"),
             ),
         };
-        (has_tags || is_covered).then(|| {
-            Finding::new(reason, format!("{why}; judged by what the {kind} declares")).unknown()
-        })
+        let finding = Finding::new(reason, format!("{why}; judged by what the {kind} declares"));
+        (has_tags || selection.in_force().next().is_some()).then(|| finding.unknown())
     }
 }
 
+fn add_reading(row: &mut Row, plan: &Plan, selection: &Selection, found: &LoadBalancer) {
+    if let Some((itself, parts)) = found.resources.split_first() {
+        let declared = plan.subject.declared.iter().flat_map(|it| it.tags.keys());
+        let mut keys = BTreeSet::from_iter(declared.map(String::as_str));
+        keys.extend(selection.judged_keys());
+        keys.retain(|key| itself.tags.contains_key(*key));
+        for part in parts {
+            let differs = |key: &&&str| part.tags.get(**key) != itself.tags.get(**key);
+            let keys = quoted(keys.iter().filter(differs));
+            row.notes
+                .extend((!keys.is_empty()).then(|| format!("{part} differs in {keys}")));
+        }
+        row.tags = Some(itself.tags.clone());
+    }
+    row.notes.extend(found.why_unwritten().map(str::to_owned));
+    row.load_balancer = Some(found.summary.id.clone());
+    row.balancer_kind.clone_from(&found.summary.kind);
+    row.scope = Some(found.summary.scope);
+}
+
 impl Planned<'_> {
-    /// Returns the kind, namespace and name that reports give it. A Gateway's Service goes by its Gateway's.
-    pub fn title(&self) -> (String, String, String) {
-        match &self.plan.identity.gateway {
-            Some(gateway) => (
-                "Gateway".to_owned(),
-                gateway.namespace.name().to_owned(),
-                gateway.name.clone(),
-            ),
-            None => (
-                self.live.kind().to_string(),
-                self.live.namespace().to_owned(),
-                self.live.name().to_owned(),
-            ),
+    /// A row is about a load balancer, so an IngressController's goes by the name of its Service.
+    pub fn title(&self) -> Title {
+        match self.controller {
+            Some(_) => Title::of(Some(self.live.kind()), self.live.meta()),
+            None => self.plan.identity.title().clone(),
         }
     }
 }

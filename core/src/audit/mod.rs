@@ -13,7 +13,7 @@ mod unlisted;
 pub use adoption::Adoption;
 pub use check::{CheckResult, Problem};
 pub use diff::{Applied, Difference, Field, Preview};
-pub use explain::{Explanation, TagLine, Target};
+pub use explain::{Explanation, TagLine};
 pub use orphans::{Claims, Orphans};
 pub use row::{Judgement, Row};
 pub use snapshot::{Readings, Snapshot};

@@ -1,7 +1,7 @@
 //! A cluster at one moment, or a set of manifests: what `audit`, `check` and `diff` judge.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
@@ -18,12 +18,12 @@ use crate::{
     naming::{self, first_service_name},
     ownership,
     plan::{
-        Cluster, ClusterView, Observed, claim_keys, first_claimant,
+        Cluster, ClusterView, Observed, first_claimant, index_keys,
         openshift::object::OpenShiftObject, requested,
     },
     policy::Policy,
     subject::NamespaceMeta,
-    sync::Inspection,
+    sync::{Inspection, LastSync},
 };
 
 /// By the UID of the frontend.
@@ -32,7 +32,7 @@ pub type Readings = HashMap<String, Reading>;
 /// A namespace and a name.
 type Key = (String, String);
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Snapshot {
     pub cluster: Cluster,
     /// `None` off OpenShift.
@@ -44,12 +44,9 @@ pub struct Snapshot {
     pub only_namespace: Option<String>,
     services: Vec<Arc<Service>>,
     controllers: BTreeMap<Key, Arc<IngressController>>,
-    by_name: HashMap<Key, Arc<Service>>,
-    by_owner: HashMap<Key, Vec<Arc<Service>>>,
-    /// By the Service that they name.
-    claimants: HashMap<Key, Vec<Arc<IngressController>>>,
-    /// By what they want that only one load balancer can hold.
-    by_claim: HashMap<String, Vec<Arc<IngressController>>>,
+    /// Each Service stands under its own name, and under its owner's.
+    services_by_name: HashMap<Key, Vec<Arc<Service>>>,
+    index: HashMap<String, Vec<Arc<IngressController>>>,
 }
 
 fn key(object: &impl ResourceExt) -> Key {
@@ -64,29 +61,25 @@ impl Snapshot {
         controllers: Vec<IngressController>,
     ) -> Self {
         let services: Vec<Arc<Service>> = services.into_iter().map(Arc::new).collect();
-        let mut snapshot = Self {
-            cluster,
-            openshift: None,
-            may_lack_namespaces: false,
-            catalog: Catalog::default(),
-            only_namespace: None,
-            namespaces: BTreeMap::new(),
-            controllers: BTreeMap::new(),
-            by_name: services.iter().map(|it| (key(&**it), it.clone())).collect(),
-            by_owner: HashMap::new(),
-            claimants: HashMap::new(),
-            by_claim: HashMap::new(),
-            services,
-        };
-        for service in &snapshot.services {
-            if let Some(owner) = ownership::owner_of(service) {
-                snapshot
-                    .by_owner
-                    .entry(owner)
+        let mut services_by_name = HashMap::<Key, Vec<_>>::new();
+        for service in &services {
+            for name in BTreeSet::from_iter(
+                ownership::owner_of(service)
+                    .into_iter()
+                    .chain([key(&**service)]),
+            ) {
+                services_by_name
+                    .entry(name)
                     .or_default()
                     .push(service.clone());
             }
         }
+        let mut snapshot = Self {
+            cluster,
+            services,
+            services_by_name,
+            ..Self::default()
+        };
         snapshot.apply(controllers);
         snapshot
     }
@@ -104,20 +97,10 @@ impl Snapshot {
             self.controllers
                 .insert(key(&controller), Arc::new(controller));
         }
-        self.claimants.clear();
-        self.by_claim.clear();
-        for ((namespace, _), controller) in &self.controllers {
-            for claim in claim_keys(controller) {
-                self.by_claim
-                    .entry(claim)
-                    .or_default()
-                    .push(controller.clone());
-            }
-            if let Some(name) = controller.spec.existing_service_name() {
-                self.claimants
-                    .entry((namespace.clone(), name.to_owned()))
-                    .or_default()
-                    .push(controller.clone());
+        self.index.clear();
+        for controller in self.controllers.values() {
+            for key in index_keys(controller) {
+                self.index.entry(key).or_default().push(controller.clone());
             }
         }
     }
@@ -130,12 +113,18 @@ impl Snapshot {
         self.controllers.values()
     }
 
+    /// Returns the IngressController with this object's namespace and name.
+    pub fn controller(&self, object: &ObjectMeta) -> Option<&Arc<IngressController>> {
+        self.controllers
+            .get(&(object.namespace.clone()?, object.name.clone()?))
+    }
+
     /// The IngressController that owns or names the Service.
     pub fn controller_of(&self, service: &Service) -> Option<&IngressController> {
         let owner = ownership::owner_of(service).and_then(|it| self.controllers.get(&it));
-        owner
-            .map(Arc::as_ref)
-            .or_else(|| first_claimant(self.claimants.get(&key(service))?, service))
+        let (namespace, name) = key(service);
+        let claimant = || first_claimant(self.index.get(&format!("{namespace}/{name}"))?, service);
+        owner.map(Arc::as_ref).or_else(claimant)
     }
 
     /// What the operator would have gathered for an IngressController.
@@ -143,20 +132,17 @@ impl Snapshot {
         let home = naming::home(controller).unwrap_or_default();
         let named = controller.spec.named_service();
         let named = (
-            home.clone(),
+            home,
             named.map_or_else(|| first_service_name(controller), str::to_owned),
         );
-        let mut services = self
-            .by_owner
-            .get(&key(controller))
+        let under = |name: &Key| self.services_by_name.get(name).into_iter().flatten();
+        let is_own = |it: &&Arc<Service>| ownership::is_owned_by(it, controller);
+        let foreign = under(&named).filter(|it| key(&***it) == named && !is_own(it));
+        let services = under(&key(controller))
+            .filter(is_own)
+            .chain(foreign)
             .cloned()
-            .unwrap_or_default();
-        services.extend(
-            self.by_name
-                .get(&named)
-                .filter(|it| !ownership::is_owned_by(it, controller))
-                .cloned(),
-        );
+            .collect();
         self.observe_controller(controller, services)
             .with_readings(readings)
     }
@@ -174,29 +160,13 @@ impl Snapshot {
 
     /// Spells the keys that were read as policies and Services do, on a cloud that ignores their case.
     pub fn respell(&self, readings: &mut Readings) {
-        let Some(tagging) = self
-            .cluster
-            .platform
-            .profile()
-            .tagging
-            .as_ref()
-            .filter(|it| it.rules.ignores_case)
-        else {
-            return;
-        };
         for service in &self.services {
-            let Some(Reading::Found(balancer)) =
-                service.uid().and_then(|uid| readings.get_mut(&uid))
-            else {
-                continue;
-            };
-            let declared = requested(&Frontend::Service(service.clone()), self.cluster.platform);
-            for resource in &mut balancer.resources {
+            if let Some(reading) = service.uid().and_then(|uid| readings.get_mut(&uid)) {
+                let declared =
+                    requested(&Frontend::Service(service.clone()), self.cluster.platform);
                 let of_policies = self.cluster.policies.tags.iter().flat_map(Policy::keys);
-                tagging.rules.respell(
-                    &mut resource.tags,
-                    declared.keys().map(String::as_str).chain(of_policies),
-                );
+                let keys = declared.keys().map(String::as_str).chain(of_policies);
+                self.cluster.platform.profile().respell(reading, keys);
             }
         }
     }
@@ -204,15 +174,9 @@ impl Snapshot {
     /// Enough to find each load balancer.
     pub fn lookups(&self) -> Vec<Lookup> {
         let profile = self.cluster.platform.profile();
-        let direct = self
-            .stacks_in_view()
-            .flat_map(|it| it.iter())
-            .filter_map(|it| Lookup::direct(it));
-        self.services
-            .iter()
-            .filter_map(|it| profile.lookup(&Frontend::Service(it.clone())))
-            .chain(direct)
-            .collect()
+        let services = self.services.iter().cloned().map(Frontend::Service);
+        let all = services.chain(self.stacks_in_view().flat_map(Frontend::each_of));
+        all.filter_map(|it| profile.lookup(&it)).collect()
     }
 }
 
@@ -234,21 +198,8 @@ impl ClusterView for Snapshot {
             .cloned()
     }
 
-    fn claimants(&self, namespace: &str, service: &str) -> Vec<Arc<IngressController>> {
-        let claimants = self
-            .claimants
-            .get(&(namespace.to_owned(), service.to_owned()));
-        claimants.cloned().unwrap_or_default()
-    }
-
-    fn rivals(&self, controller: &IngressController) -> Vec<Arc<IngressController>> {
-        let all = claim_keys(controller)
-            .into_iter()
-            .filter_map(|it| self.by_claim.get(&it))
-            .flatten();
-        all.filter(|it| key(&***it) != key(controller))
-            .cloned()
-            .collect()
+    fn indexed(&self, key: &str) -> Vec<Arc<IngressController>> {
+        self.index.get(key).cloned().unwrap_or_default()
     }
 
     /// A snapshot has none of OpenShift's own objects, so they are taken as absent.
@@ -271,12 +222,13 @@ impl Observed {
     /// A load balancer that was not read counts as one with no tags, so that no plan waits for a reading.
     pub(super) fn with_readings(mut self, readings: &Readings) -> Self {
         for frontend in Vec::from_iter(self.frontends()) {
-            let (name, mut inspection) = (frontend.name().to_owned(), Inspection::default());
-            if let Some(Reading::Found(found)) = reading_of(frontend.meta(), readings) {
-                inspection = Inspection::of(found);
-                self.balancers.insert(name.clone(), found.summary.clone());
-            }
-            self.inspections.insert(name, inspection);
+            let found = reading_of(frontend.meta(), readings).and_then(Reading::found);
+            let sync = LastSync {
+                balancer: found.map(|it| it.summary.clone()),
+                inspection: Some(found.map(Inspection::of).unwrap_or_default()),
+                ..LastSync::default()
+            };
+            self.syncs.insert(frontend.name().to_owned(), sync);
         }
         self
     }

@@ -62,12 +62,6 @@ pub(super) fn unlisted<'a>(
 
 /// Returns the tags that the controller takes from the Ingresses on this one's load balancer, and from their class.
 pub(super) fn listed_by_stack(frontend: &Frontend, platform: PlatformSetup) -> StringMap {
-    let Frontend::Direct(_, members) = frontend else {
-        return StringMap::new();
-    };
-    let tags = members.iter().flat_map(|it| {
-        let tags = requested(&Frontend::Direct(it.clone(), members.clone()), platform);
-        tags.into_iter().chain(it.stack.fixed_tags.clone())
-    });
-    tags.collect()
+    let tags = |it: &Frontend| requested(it, platform).into_iter().chain(it.fixed_tags());
+    frontend.members().iter().flat_map(tags).collect()
 }

@@ -25,6 +25,21 @@ impl From<Service> for Frontend {
 }
 
 impl Frontend {
+    /// Returns one frontend for each Ingress or Gateway on a load balancer.
+    pub fn each_of(members: &Members) -> impl Iterator<Item = Self> + Clone {
+        members
+            .iter()
+            .map(|it| Self::Direct(it.clone(), members.clone()))
+    }
+
+    /// Returns all that are on the load balancer of an Ingress or a Gateway, and nothing for a Service.
+    pub fn members(&self) -> Vec<Self> {
+        match self {
+            Self::Service(_) => Vec::new(),
+            Self::Direct(_, members) => Self::each_of(members).collect(),
+        }
+    }
+
     pub fn service(&self) -> Option<&Service> {
         match self {
             Self::Service(service) => Some(service),

@@ -1,7 +1,6 @@
 //! Names one frontend.
 
-use kube::ResourceExt;
-
+use super::any::Frontend;
 use crate::api::FrontendKind;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -23,12 +22,12 @@ impl FrontendId {
     }
 
     /// `None` for an object that the API server has not stored.
-    pub fn of(kind: FrontendKind, object: &impl ResourceExt) -> Option<Self> {
+    pub fn of(frontend: &Frontend) -> Option<Self> {
         Some(Self {
-            kind,
-            namespace: object.namespace()?,
-            name: object.name_any(),
-            uid: object.uid()?,
+            kind: frontend.kind(),
+            namespace: frontend.meta().namespace.clone()?,
+            name: frontend.name().to_owned(),
+            uid: frontend.meta().uid.clone()?,
         })
     }
 }

@@ -134,6 +134,18 @@ fn live_scopes(input: PlanInput) -> Vec<ScopeFacts> {
         .collect()
 }
 
+/// Plans a Service for the IngressController that has it, or else for the policies alone.
+pub fn plan_for(
+    controller: Option<&IngressController>,
+    cluster: &Cluster,
+    observed: &Observed,
+) -> Plan {
+    match controller {
+        Some(controller) => plan(controller, cluster, observed),
+        None => plan_policy_only(cluster, observed),
+    }
+}
+
 /// Plans the Service, Ingress or Gateway of `observed`, which has no IngressController.
 pub fn plan_policy_only(cluster: &Cluster, observed: &Observed) -> Plan {
     plan_frontend(cluster, observed, |selection, live| {
@@ -153,7 +165,7 @@ pub(super) fn plan_frontend(
     let (profile, identity) = (cluster.platform.profile(), identify(&live, observed));
     let selection = Selection::new(&cluster.policies, &identity);
     let mut plan = make(&selection, &live);
-    let read = observed.balancers.get(live.name()).map(|it| it.scope);
+    let read = observed.sync(live.name()).scope();
     let read = facts::scope_reading(&live, profile, read);
     plan.subject.scopes = vec![ScopeFacts::of(&live, profile, None, read)];
     facts::complete(&mut plan, &selection, profile, observed);

@@ -11,7 +11,7 @@ use crate::{
     platform::Profile,
     policy::Selection,
     subject::{Audience, OwnTags, ScopeReading},
-    sync::Interest,
+    sync::watch,
 };
 
 /// `read` is the scope that was last read of the frontend's load balancer.
@@ -32,11 +32,9 @@ pub fn complete(plan: &mut Plan, selection: &Selection, profile: &Profile, obser
     plan.identity = selection.identity.clone();
     if !plan.admitted.is_true() {
         // An IngressController has a status of its own to say that in.
-        let is_controller = selection.identity.object.kind.is_none();
-        let audience = if is_controller {
-            Audience::NoPolicy
-        } else {
-            Audience::Writers
+        let audience = match selection.identity.object.kind {
+            None => Audience::NoPolicy,
+            Some(_) => Audience::Writers,
         };
         plan.subject
             .add_fault(audience, None, plan.admitted.clone());
@@ -74,26 +72,21 @@ fn add_cloud_tags(
         let kept = plan.ledger.kept_tags().into_keys();
         cloud.kept = kept.filter(|key| !withheld.contains_key(key)).collect();
     }
-    for key in selection
+    let unkept = selection
         .judged_keys()
-        .filter(|key| !cloud.kept.contains(*key))
-    {
-        plan.interests
-            .entry(key.to_owned())
-            .or_insert(Interest::Watching);
-    }
+        .filter(|key| !cloud.kept.contains(*key));
+    watch(&mut plan.interests, unkept);
     if planned.address().is_none() {
         // The controller would cut such a value short, and lbsteward corrects only the keys that it keeps.
         let arrives = |key: &String, value: &mut String| {
             cloud.kept.contains(key) || !tagging.is_annotation_safe || tagging.carries(key, value)
         };
-        plan.subject
-            .declared
-            .iter_mut()
-            .for_each(|it| it.tags.retain(arrives));
+        if let Some(declared) = &mut plan.subject.declared {
+            declared.tags.retain(arrives);
+        }
         return;
     }
-    let balancer = observed.balancers.get(name);
+    let balancer = observed.sync(name).balancer.as_ref();
     if let Some(mut tags) = balancer.and_then(|it| it.unwritable_tags.clone()) {
         let declared = plan.subject.declared.iter().flat_map(|it| it.tags.keys());
         let keys = declared
@@ -108,17 +101,11 @@ fn add_cloud_tags(
         ));
         return;
     }
-    cloud.own = match observed
-        .inspections
-        .get(name)
-        .map(|it| (it, it.parts.first()))
-    {
-        Some((inspection, Some((_, tags)))) => OwnTags::Read {
+    let inspection = observed.sync(name).inspection.as_ref();
+    cloud.own = match inspection.map(|it| (it, it.parts.first())) {
+        Some((it, Some((_, tags)))) => OwnTags::Read {
             tags: tags.clone(),
-            keys: inspection
-                .interests
-                .as_ref()
-                .map(|it| it.keys().cloned().collect()),
+            keys: it.interests.clone().map(|it| it.into_keys().collect()),
         },
         // The load balancer has no resource that takes tags.
         Some((inspection, None)) if balancer.is_some() && !inspection.has_failed => {
@@ -134,7 +121,7 @@ fn add_scope_mismatch(plan: &mut Plan, current: &Frontend, profile: &Profile, ob
     };
     let why_public = profile.why_public(service);
     let wanted = plan.scope.or(why_public.as_ref().map(|_| Scope::Internal));
-    let read = observed.balancers.get(current.name()).map(|it| it.scope);
+    let read = observed.sync(current.name()).scope();
     let Some((wanted, actual)) = wanted
         .zip(read.or(profile.scope(service)))
         .filter(|(a, b)| a != b)

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+    sync::{Arc, LazyLock},
 };
 
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
@@ -11,19 +11,18 @@ use kube::{ResourceExt, core::DynamicObject};
 use super::openshift::object::OpenShiftObject;
 use crate::{
     api::{Infrastructure, IngressController, Network, OpenShiftConfig, Scope},
-    cloud::Summary,
     frontend::{Frontend, service::address},
     ledger::LEDGER,
     ownership,
     platform::PlatformSetup,
     policy::{Finding, Policies, Selection, evaluate},
     subject::{Declared, NamespaceMeta, ScopeFacts, ScopeReading, Subject},
-    sync::{Inspection, Report},
+    sync::LastSync,
     tags::{self, InvalidTag, Tags},
 };
 
 /// What is the same for every object in a cluster.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Cluster {
     pub platform: PlatformSetup,
     pub global_tags: GlobalTags,
@@ -42,16 +41,15 @@ impl Cluster {
     pub fn new(platform: impl Into<PlatformSetup>) -> Self {
         Self {
             platform: platform.into(),
-            global_tags: GlobalTags::Absent,
-            policies: Arc::default(),
-            network: Network::default(),
+            ..Self::default()
         }
     }
 }
 
 /// OpenShift's `resourceTags`. What could not be read is never an empty set.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub enum GlobalTags {
+    #[default]
     Absent,
     Read(Tags),
     Unreadable(String),
@@ -76,14 +74,8 @@ impl GlobalTags {
 pub struct Observed {
     /// Services that bear one of its names, whoever made them, and the one that it names.
     pub services: Vec<Arc<Service>>,
-    /// By Service name, and only where the report is about that Service as it stands.
-    pub reports: BTreeMap<String, Report>,
-    /// By Service name, its load balancer as last seen, whatever tags were wanted then.
-    pub balancers: BTreeMap<String, Summary>,
-    /// By Service name, the tags in the cloud that an earlier plan took an interest in.
-    pub inspections: BTreeMap<String, Inspection>,
-    /// By Service name, its cloud controller's last report of a failure.
-    pub provisioning_errors: BTreeMap<String, String>,
+    /// What is known of each object's load balancer, by the object's name.
+    pub syncs: BTreeMap<String, LastSync>,
     /// OpenShift's IngressController of the same name.
     pub native: OpenShiftObject,
     pub record: OpenShiftObject,
@@ -138,6 +130,11 @@ impl OwnerReverts {
 }
 
 impl Observed {
+    pub fn sync(&self, name: &str) -> &LastSync {
+        static NOTHING: LazyLock<LastSync> = LazyLock::new(LastSync::default);
+        self.syncs.get(name).unwrap_or(&NOTHING)
+    }
+
     pub fn frontends(&self) -> impl Iterator<Item = Frontend> {
         let services = self.services.iter().cloned().map(Frontend::Service);
         self.direct.iter().cloned().chain(services)
@@ -158,7 +155,7 @@ impl PlanInput<'_> {
 
     /// After a restart, status has the last reading until there is a new one.
     pub fn read_scope(&self, service: &Service) -> Option<Scope> {
-        if let Some(balancer) = self.observed.balancers.get(&service.name_any()) {
+        if let Some(balancer) = self.observed.sync(&service.name_any()).balancer.as_ref() {
             return Some(balancer.scope);
         }
         let reported = self.controller.status.as_ref()?.load_balancer.as_ref()?;

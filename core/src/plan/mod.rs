@@ -20,12 +20,12 @@ mod view;
 mod write;
 
 pub use direct::plan_stack;
-pub use dispatch::{plan, plan_policy_only, plan_refused};
+pub use dispatch::{plan, plan_for, plan_policy_only, plan_refused};
 pub use existing::{RETRY, first_claimant};
 pub use input::{Cluster, GlobalTags, Observed, OwnerReverts};
 pub use last_admitted::HELD_SCOPE;
-pub use output::{Notice, Plan, Role};
-pub use owned::{ImportedService, claim_keys, claimed_by, import_service};
+pub use output::{Plan, Role};
+pub use owned::{ImportedService, claimed_by, import_service};
 pub use tagging::requested;
-pub use view::ClusterView;
+pub use view::{ClusterView, index_keys};
 pub use write::{Step, Write, differences};

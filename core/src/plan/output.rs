@@ -22,11 +22,12 @@ use crate::{
 };
 
 /// How lbsteward stands to the object that has the load balancer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Role {
     /// The Services are the IngressController's own, and deleting it may delete them.
     Owner,
     /// The IngressController has not been admitted for the Service, so it takes no hold of it.
+    #[default]
     Claimant,
     /// The object is someone else's, and lbsteward adds to it.
     Guest,
@@ -34,7 +35,7 @@ pub enum Role {
     Reader,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Plan {
     /// These are made in order, and the first failure stops the rest.
     pub writes: Vec<Write>,
@@ -74,8 +75,8 @@ pub struct Plan {
     /// Conditions that rest on OpenShift's word.
     pub from_openshift: Vec<(condition::ConditionType, ConditionValue)>,
     pub warnings: Vec<String>,
-    /// To be given as Events once the writes are made.
-    pub notices: Vec<Notice>,
+    /// What the writes cost in traffic. Each becomes an Event once they are made.
+    pub disruptions: Vec<String>,
     /// As it stands after the writes.
     pub(crate) last_admitted: Option<LastAdmitted>,
     /// The IngressController has to carry [`HELD_SCOPE`].
@@ -89,40 +90,11 @@ pub struct HeldChange {
     pub to: String,
 }
 
-/// A warning about what a plan does. The name is the Event's reason.
-#[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
-pub enum Notice {
-    TargetGroupsReplaced(String),
-}
-
 impl Plan {
     pub(crate) fn new(admitted: ConditionValue) -> Self {
         Self {
-            writes: Vec::new(),
             admitted,
-            role: Role::Claimant,
-            ledger: Ledger::default(),
-            identity: Identity::default(),
-            subject: Subject::default(),
-            previewed: Vec::new(),
-            reassertions: StringMap::new(),
-            active: None,
-            no_service_reason: None,
-            scope: None,
-            kind: None,
-            kept: Vec::new(),
-            pending: None,
-            held_changes: Vec::new(),
-            progress: None,
-            wake_at: None,
-            replacement: None,
-            reads_health: false,
-            interests: Interests::new(),
-            from_openshift: Vec::new(),
-            warnings: Vec::new(),
-            notices: Vec::new(),
-            last_admitted: None,
-            holds_scope: false,
+            ..Self::default()
         }
     }
 

@@ -7,9 +7,9 @@ use super::{
 };
 use crate::{
     condition::Reason,
-    policy::{Finding, Policy, Selection, evaluate},
+    policy::{Policy, Selection, evaluate},
     subject::OwnTags,
-    sync::Interest,
+    sync::watch,
     tags::Source,
 };
 
@@ -26,15 +26,11 @@ pub fn add(
         return;
     }
     let unknown = |why: &str| {
-        let finding = |it: &&Policy| it.header.finding(Reason::Pending, why.to_owned()).unknown();
+        let finding = |it: &&Policy| it.header.unknown(Reason::Pending, why);
         auditing.iter().map(finding).collect()
     };
     let mut keys = auditing.iter().flat_map(|it| it.keys());
-    for key in keys.clone() {
-        plan.interests
-            .entry(key.to_owned())
-            .or_insert(Interest::Watching);
-    }
+    watch(&mut plan.interests, keys.clone());
     let present = match &plan.subject.cloud.own {
         OwnTags::AsDeclared => plan
             .active
@@ -51,8 +47,9 @@ pub fn add(
     let mut observed = observed.clone();
     // Nothing is written, so the last sweep's reading is fresh enough.
     observed
-        .inspections
+        .syncs
         .values_mut()
+        .flat_map(|it| &mut it.inspection)
         .for_each(|it| it.interests = None);
     let cluster = cluster.with_policies(cluster.policies.enforcing());
     let enforced = replan(&cluster, &observed);
@@ -62,36 +59,22 @@ pub fn add(
             enforced.admitted.message
         ));
     }
-    let is_audited = |finding: &Finding| {
-        auditing
-            .iter()
-            .any(|it| finding.policy.as_ref() == Some(&it.header.id))
-    };
-    plan.previewed = evaluate(
-        &Selection::new(&cluster.policies, selection.identity),
-        &enforced.subject,
-    );
-    plan.previewed.retain(is_audited);
+    let selection = Selection::new(&cluster.policies, selection.identity);
+    plan.previewed = evaluate(&selection, &enforced.subject);
+    plan.previewed
+        .retain(|found| auditing.iter().any(|it| found.is_of(&it.header.id)));
     for policy in auditing {
         let sources = Source::of_policy(policy.name());
-        for (key, tag) in enforced
-            .ledger
-            .tags
-            .iter()
-            .filter(|(_, tag)| sources.contains(&tag.source))
-        {
+        let tags = enforced.ledger.tags.iter();
+        for (key, tag) in tags.filter(|(_, tag)| sources.contains(&tag.source)) {
             let (key, value) = (key.as_ref(), tag.value.as_ref());
             let message = match present.get(key) {
                 Some(old) if old == value => continue,
                 Some(old) => format!("would change tag {key:?} from {old:?} to {value:?}"),
                 None => format!("would add tag {key:?} with the value {value:?}"),
             };
-            plan.previewed.push(
-                policy
-                    .header
-                    .finding(Reason::WouldChange, message)
-                    .about(key),
-            );
+            let finding = policy.header.finding(Reason::WouldChange, message);
+            plan.previewed.push(finding.about(key));
         }
     }
 }

@@ -193,7 +193,7 @@ pub fn heed_provisioning_error(
     observed: &Observed,
     ledger: &mut Ledger,
 ) {
-    let provisioning_error = observed.provisioning_errors.get(name);
+    let provisioning_error = observed.sync(name).provisioning_error.as_ref();
     let key = tagging
         .zip(provisioning_error)
         .and_then(|(tagging, it)| (tagging.left_to_others)(it));

@@ -5,13 +5,25 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Service;
 use kube::{ResourceExt, core::DynamicObject};
 
-use super::{input::Observed, openshift::object::OpenShiftObject};
+use super::{input::Observed, openshift::object::OpenShiftObject, owned::claim_keys};
 use crate::{
     api::{IngressController, OpenShiftConfig},
     frontend::{Frontend, gateway},
     naming,
     subject::NamespaceMeta,
 };
+
+/// Returns what a view finds an IngressController by: `NAMESPACE/NAME` of its `existingService`, and what it wants
+/// that only one load balancer can hold.
+pub fn index_keys(controller: &IngressController) -> Vec<String> {
+    let namespace = controller.namespace().unwrap_or_default();
+    let named = controller
+        .spec
+        .existing_service_name()
+        .map(|it| format!("{namespace}/{it}"));
+    let named = named.filter(|_| controller.metadata.deletion_timestamp.is_none());
+    named.into_iter().chain(claim_keys(controller)).collect()
+}
 
 /// The objects of a cluster, wherever they are held.
 pub trait ClusterView {
@@ -20,12 +32,13 @@ pub trait ClusterView {
 
     fn gateway(&self, namespace: &str, name: &str) -> Option<Arc<DynamicObject>>;
 
-    /// Returns the IngressControllers that name this Service in `existingService`.
-    fn claimants(&self, namespace: &str, service: &str) -> Vec<Arc<IngressController>>;
+    /// Returns the IngressControllers that have this among their [`index_keys`].
+    fn indexed(&self, key: &str) -> Vec<Arc<IngressController>>;
 
-    /// Returns the other IngressControllers that want or hold something which only one load balancer can have,
-    /// and which this one wants too.
-    fn rivals(&self, controller: &IngressController) -> Vec<Arc<IngressController>>;
+    /// Returns the IngressControllers that name this Service in `existingService`.
+    fn claimants(&self, namespace: &str, service: &str) -> Vec<Arc<IngressController>> {
+        self.indexed(&format!("{namespace}/{service}"))
+    }
 
     /// Returns what stands for OpenShift's objects and settings. The operator reads the real ones afterwards.
     fn openshift(&self, _: &IngressController) -> (OpenShiftObject, OpenShiftConfig) {
@@ -40,6 +53,11 @@ pub trait ClusterView {
     ) -> Observed {
         let namespace = controller.namespace().unwrap_or_default();
         let named = controller.spec.named_service();
+        let claims = claim_keys(controller);
+        let mut rivals: Vec<_> = claims.iter().flat_map(|it| self.indexed(it)).collect();
+        rivals.retain(|it| {
+            (it.namespace(), it.name_any()) != (controller.namespace(), controller.name_any())
+        });
         let (object, openshift) = self.openshift(controller);
         Observed {
             services,
@@ -47,7 +65,7 @@ pub trait ClusterView {
             record: object,
             openshift,
             claimants: named.map_or(Vec::new(), |it| self.claimants(&namespace, it)),
-            rivals: self.rivals(controller),
+            rivals,
             service_namespace: naming::home(controller)
                 .filter(|it| *it != namespace)
                 .map(|it| self.namespace(&it)),
@@ -66,12 +84,8 @@ pub trait ClusterView {
             Frontend::Service(service) => {
                 let served =
                     gateway::served_by(&service, |namespace, name| self.gateway(namespace, name));
-                observed.gateway = served.map(|it| {
-                    (
-                        it.clone(),
-                        self.namespace(&it.namespace().unwrap_or_default()),
-                    )
-                });
+                let home = |it: &DynamicObject| self.namespace(&it.namespace().unwrap_or_default());
+                observed.gateway = served.map(|it| (it.clone(), home(&it)));
                 observed.services.push(service);
             }
             direct => observed.direct = Some(direct),

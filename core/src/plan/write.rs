@@ -86,6 +86,16 @@ impl Write {
         }
     }
 
+    /// Gives `frontend` the state that it has after the write, if that is an update of it.
+    pub fn update(&self, frontend: &mut Frontend) {
+        match self {
+            _ if self.metadata().name != frontend.meta().name => {}
+            Self::Service(Step::Update { next, .. }) => *frontend = Service::clone(next).into(),
+            Self::Ingress(_) => frontend.meta_mut().clone_from(self.metadata()),
+            _ => {}
+        }
+    }
+
     /// Returns the metadata that a Service or an Ingress has after the write.
     pub fn metadata(&self) -> &ObjectMeta {
         match self {

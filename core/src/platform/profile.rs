@@ -1,7 +1,6 @@
 //! What lbsteward has to know about a platform.
 
 use k8s_openapi::api::core::v1::Service;
-use kube::ResourceExt;
 
 use super::tagging::Tagging;
 use super::{
@@ -9,11 +8,11 @@ use super::{
     marker::ScopeMarker,
 };
 use crate::{
-    api::{FrontendKind, ProviderType, Scope, TrafficPolicy},
-    cloud::Lookup,
+    api::{ProviderType, Scope, TrafficPolicy},
+    cloud::{Lookup, Reading},
     frontend::{
         Catalog, Frontend, FrontendId, Objects,
-        service::{address, all_addresses, load_balancer_class},
+        service::{all_addresses, load_balancer_class},
     },
     string_map::StringMap,
 };
@@ -116,24 +115,28 @@ impl Profile {
 
     /// Returns `None` while the frontend has no address.
     pub fn lookup(&self, frontend: &Frontend) -> Option<Lookup> {
-        let service = match frontend {
-            Frontend::Service(service) => &**service,
-            Frontend::Direct(frontend, _) => return Lookup::direct(frontend),
-        };
-        let mut hints = service.annotations().clone();
+        let (service, address) = (frontend.service(), frontend.address()?);
+        let mut hints = frontend.annotations().clone();
         hints.retain(|key, _| self.lookup_hints.contains(&key.as_str()));
+        let addresses = service.into_iter().flat_map(all_addresses);
         Some(Lookup {
-            frontend: FrontendId::of(FrontendKind::Service, service)?,
-            stack: None,
-            address: address(service)?.to_owned(),
+            frontend: FrontendId::of(frontend)?,
+            stack: frontend.direct().map(|it| Box::new(it.stack.clone())),
+            address: address.to_owned(),
             known_parts: None,
-            other_addresses: all_addresses(service)
-                .filter(|it| Some(it.as_str()) != address(service))
-                .cloned()
-                .collect(),
-            requested_kind: (self.requested_kind)(service),
+            other_addresses: addresses.filter(|it| *it != address).cloned().collect(),
+            requested_kind: service.and_then(self.requested_kind),
             hints,
         })
+    }
+
+    /// Spells the keys of a reading as `keys` are spelt, on a cloud that ignores their case.
+    pub fn respell<'a>(&self, reading: &mut Reading, keys: impl Iterator<Item = &'a str> + Clone) {
+        if let (Some(tagging), Reading::Found(balancer)) = (&self.tagging, reading) {
+            for resource in &mut balancer.resources {
+                tagging.rules.respell(&mut resource.tags, keys.clone());
+            }
+        }
     }
 
     /// What is left when lbsteward does not read the cloud: tags travel by annotation only, or not at all.

@@ -6,7 +6,17 @@ use super::{aws, azure, gcp, ibm, openstack, plain, profile::Profile};
 use crate::api::Infrastructure;
 
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::IntoStaticStr,
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -18,11 +28,12 @@ pub enum Platform {
     Ibm,
     PowerVs,
     VSphere,
+    #[default]
     None,
 }
 
 /// A platform, and whether lbsteward has been set up to read its cloud.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct PlatformSetup {
     pub kind: Platform,
     /// This matters on Azure and Google Cloud. AWS is always read, and the other clouds never are.
@@ -52,16 +63,7 @@ impl From<Platform> for PlatformSetup {
 }
 
 impl Platform {
-    pub const NAMED: &[Self] = &[
-        Self::Aws,
-        Self::Azure,
-        Self::Gcp,
-        Self::OpenStack,
-        Self::Ibm,
-        Self::PowerVs,
-        Self::VSphere,
-        Self::None,
-    ];
+    pub const NAMED: &[Self] = <Self as strum::VariantArray>::VARIANTS;
 
     pub fn of_name(name: &str) -> Option<Self> {
         Self::NAMED

@@ -74,6 +74,15 @@ impl Finding {
         }
     }
 
+    pub fn of(mut self, policy: PolicyId) -> Self {
+        self.policy = Some(policy);
+        self
+    }
+
+    pub fn is_of(&self, policy: &PolicyId) -> bool {
+        self.policy.as_ref() == Some(policy)
+    }
+
     pub fn about(mut self, key: &str) -> Self {
         self.key = Some(key.to_owned());
         self

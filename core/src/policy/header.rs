@@ -117,11 +117,14 @@ impl Header {
 
     /// Returns a violation of this policy.
     pub fn finding(&self, reason: Reason, message: String) -> Finding {
-        Finding {
-            policy: Some(self.id.clone()),
-            blocks: self.blocks,
-            ..Finding::new(reason, message)
-        }
+        let mut finding = Finding::new(reason, message).of(self.id.clone());
+        finding.blocks = self.blocks;
+        finding
+    }
+
+    /// Returns a finding that says why this policy could not be judged. It blocks nothing.
+    pub fn unknown(&self, reason: Reason, message: impl Into<String>) -> Finding {
+        Finding::new(reason, message).unknown().of(self.id.clone())
     }
 
     pub(super) fn never_block(&mut self) {

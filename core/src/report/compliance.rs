@@ -3,6 +3,7 @@
 use crate::{
     condition::{ConditionValue, Reason},
     policy::{Finding, Outcome, PolicyId, PolicyKind},
+    subject::Title,
 };
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -12,8 +13,7 @@ pub struct Compliance {
     pub findings: Vec<Finding>,
     /// What the TagPolicies in `mode: Audit` find. Only their own status shows it.
     pub previewed: Vec<Finding>,
-    /// The namespace and name of the Gateway that a Service serves. Reports name that Gateway in its place.
-    pub gateway: Option<(String, String)>,
+    pub object: Title,
 }
 
 impl Compliance {
@@ -35,23 +35,19 @@ impl Compliance {
 
     /// Returns the condition `PolicyCompliant`.
     pub fn verdict(&self) -> ConditionValue {
-        if let Some(first) = self.of_policies(Outcome::Fail).next() {
-            let mut sentences: Vec<String> = self
-                .of_policies(Outcome::Fail)
-                .map(Finding::sentence)
-                .collect();
+        let failures = || self.of_policies(Outcome::Fail);
+        if let Some(first) = failures().next() {
+            let mut sentences = Vec::from_iter(failures().map(Finding::sentence));
             sentences.dedup();
             return ConditionValue::no(first.reason, sentences.join(". "));
         }
+        let only_tags = self
+            .matched
+            .iter()
+            .all(|it| it.kind == PolicyKind::TagPolicy);
         match self.of_policies(Outcome::Unknown).next() {
             Some(first) => ConditionValue::unknown(Reason::Pending, first.sentence()),
-            None if self
-                .matched
-                .iter()
-                .all(|it| it.kind == PolicyKind::TagPolicy) =>
-            {
-                ConditionValue::yes(Reason::Compliant, "no TagPolicy is violated")
-            }
+            None if only_tags => ConditionValue::yes(Reason::Compliant, "no TagPolicy is violated"),
             None => ConditionValue::yes(Reason::Compliant, "no policy is violated"),
         }
     }

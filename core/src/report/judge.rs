@@ -4,20 +4,16 @@ use super::{compliance::Compliance, outcome::Outcome};
 use crate::{
     condition::{ConditionStatus, ConditionValue, Reason},
     frontend::Frontend,
-    ledger::LEDGER,
     plan::{Cluster, Plan, Role},
-    policy::{Policy, Selection, evaluate},
+    policy::{Selection, evaluate},
     subject::{Audience, ScopeReading, Subject},
     sync::Report,
 };
 
 /// Judges a manifest, which has no load balancer to read.
 pub fn judge_declared(cluster: &Cluster, plan: &Plan) -> Compliance {
-    compliance(
-        plan,
-        &Selection::new(&cluster.policies, &plan.identity),
-        &plan.subject,
-    )
+    let selection = Selection::new(&cluster.policies, &plan.identity);
+    compliance(plan, &selection, &plan.subject)
 }
 
 /// Judges an object of a cluster.
@@ -28,13 +24,10 @@ pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
         subject.cloud.waiting.clear();
     }
     if let Some(failed) = outcome.failed.as_ref().filter(|_| plan.role == Role::Guest) {
-        subject.add_fault(
-            Audience::Writers,
-            None,
-            ConditionValue::no(Reason::WriteFailed, &failed.message),
-        );
+        let verdict = ConditionValue::no(Reason::WriteFailed, &failed.message);
+        subject.add_fault(Audience::Writers, None, verdict);
     }
-    if let Some(report) = &outcome.report {
+    if let Some(report) = &outcome.sync.report {
         add_report(&mut subject, report);
     }
     let is_covered = selection.in_force().next().is_some() || !selection.auditing.is_empty();
@@ -55,12 +48,8 @@ fn add_report(subject: &mut Subject, report: &Report) {
     if !is_under_way {
         cloud.differences.clone_from(&report.differences);
     }
-    for scope in subject
-        .scopes
-        .iter_mut()
-        .filter(|_| report.balancer.is_none())
-    {
-        if let ScopeReading::Unread(why) = &mut scope.read {
+    for scope in &mut subject.scopes {
+        if let (ScopeReading::Unread(why), None) = (&mut scope.read, &report.balancer) {
             why.clone_from(&report.exists.message);
         }
     }
@@ -76,17 +65,15 @@ fn why_unverified(
     outcome: &Outcome,
     is_known: bool,
 ) -> Option<&'static str> {
-    let [stored, planned] = [&outcome.frontend, &plan.active]
-        .map(|it| it.as_ref().map(|it| it.annotations().get(LEDGER)));
     match outcome.frontend.as_ref().and_then(Frontend::address) {
-        _ if outcome.failed.is_some() && stored != planned => {
+        _ if outcome.failed.is_some() && !outcome.has_ledger_of(plan) => {
             Some("the tags have not been written")
         }
         _ if !cluster.platform.profile().has_tag_api() || plan.subject.declared.is_none() => None,
         // A load balancer of lbsteward's own is built with the tags that were judged.
         None if plan.role == Role::Owner => None,
         None => Some("it has no load balancer yet"),
-        Some(_) if outcome.report.is_none() || !is_known => {
+        Some(_) if outcome.sync.report.is_none() || !is_known => {
             Some("the tags have not been read back yet")
         }
         Some(_) => None,
@@ -94,25 +81,17 @@ fn why_unverified(
 }
 
 fn compliance(plan: &Plan, selection: &Selection, subject: &Subject) -> Compliance {
-    let (gateway, mut previewed) = (plan.identity.gateway.as_ref(), plan.previewed.clone());
+    let mut previewed = plan.previewed.clone();
     // A policy that only audits knows no more of the cloud than one in force.
-    previewed.extend(subject.cloud.doubt.iter().flat_map(|doubt| {
-        let is_silent = |it: &&&Policy| {
-            plan.previewed
-                .iter()
-                .all(|found| found.policy.as_ref() != Some(&it.header.id))
-        };
-        let silent = selection.auditing.iter().filter(is_silent);
-        silent.map(|it| {
-            it.header
-                .finding(doubt.reason, doubt.message.clone())
-                .unknown()
-        })
-    }));
+    for header in selection.auditing.iter().map(|it| &it.header) {
+        let is_silent = previewed.iter().all(|it| !it.is_of(&header.id));
+        let doubt = subject.cloud.doubt.iter().filter(|_| is_silent);
+        previewed.extend(doubt.map(|it| header.unknown(it.reason, &it.message)));
+    }
     Compliance {
         matched: selection.ids(),
         findings: evaluate(selection, subject),
         previewed,
-        gateway: gateway.map(|it| (it.namespace.name().to_owned(), it.name.clone())),
+        object: plan.identity.title().clone(),
     }
 }

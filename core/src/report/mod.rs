@@ -8,4 +8,4 @@ mod policy_status;
 pub use compliance::Compliance;
 pub use judge::{judge, judge_declared};
 pub use outcome::{FailedWrite, Outcome};
-pub use policy_status::{ObjectCompliance, Tally, exposure_status, policy_status};
+pub use policy_status::{Tally, exposure_status, policy_status};

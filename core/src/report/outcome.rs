@@ -1,21 +1,25 @@
 //! What came of a plan.
 
-use crate::{cloud::Summary, frontend::Frontend, sync::Report};
+use crate::{frontend::Frontend, ledger::LEDGER, plan::Plan, sync::LastSync};
 
-/// What came of a plan.
 #[derive(Debug, Clone, Default)]
 pub struct Outcome {
     /// The plan's active object as it is stored, or as it would be if writes were not withheld.
     pub frontend: Option<Frontend>,
-    /// A check of exactly that object's tags, if one has finished.
-    pub report: Option<Report>,
-    /// Its load balancer as last seen, whatever tags were wanted then.
-    pub balancer: Option<Summary>,
+    /// What is known of that object's load balancer.
+    pub sync: LastSync,
     pub failed: Option<FailedWrite>,
     /// Why the writes were not attempted.
     pub withheld: Option<&'static str>,
-    /// The cloud controller's last report of a failure to provision the Service.
-    pub provisioning_error: Option<String>,
+}
+
+impl Outcome {
+    /// Whether the stored object has the ledger that the plan gave it.
+    pub fn has_ledger_of(&self, plan: &Plan) -> bool {
+        let [stored, planned] =
+            [&self.frontend, &plan.active].map(|it| it.as_ref()?.annotations().get(LEDGER));
+        stored == planned
+    }
 }
 
 #[derive(Debug, Clone)]

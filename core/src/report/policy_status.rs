@@ -8,20 +8,13 @@ use crate::{
     condition::{ConditionType, ConditionValue, MAX_LISTED, Reason, clip},
     platform::Platform,
     policy::{ExposureRule, Finding, Header, Outcome},
+    subject::Title,
 };
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct ObjectCompliance {
-    pub kind: String,
-    pub namespace: String,
-    pub name: String,
-    pub compliance: Compliance,
-}
 
 /// All that was judged.
 #[derive(Clone, Copy)]
 pub struct Tally<'a> {
-    pub objects: &'a [ObjectCompliance],
+    pub objects: &'a [Compliance],
     /// Why further objects, which the policy may cover, could not be listed.
     pub unlisted: Option<&'a str>,
     pub now: Timestamp,
@@ -48,25 +41,17 @@ pub fn policy_status(
     for object in tally
         .objects
         .iter()
-        .filter(|it| it.compliance.matched.contains(&policy.id))
+        .filter(|it| it.matched.contains(&policy.id))
     {
-        let findings = object
-            .compliance
-            .findings
-            .iter()
-            .chain(&object.compliance.previewed);
-        let own = findings
-            .filter(|it| it.policy.as_ref() == Some(&policy.id) && it.outcome != Outcome::Exempt);
+        let findings = object.findings.iter().chain(&object.previewed);
+        let own = findings.filter(|it| it.is_of(&policy.id) && it.outcome != Outcome::Exempt);
         let own: Vec<&Finding> = own.collect();
         let fails = own.iter().any(|it| it.fails());
         status.matched += 1;
         status.compliant += i64::from(own.is_empty());
         failing += i64::from(fails);
-        listed.extend(
-            own.into_iter()
-                .filter(|it| it.fails() == fails)
-                .map(|it| entry(object, it)),
-        );
+        let worst = own.into_iter().filter(|it| it.fails() == fails);
+        listed.extend(worst.map(|it| entry(&object.object, it)));
     }
     listed.sort();
     let (matched, unknown) = (status.matched, status.matched - status.compliant - failing);
@@ -114,20 +99,16 @@ pub fn policy_status(
     status
 }
 
-fn entry(object: &ObjectCompliance, finding: &Finding) -> (Rank, PolicyViolation, Reason) {
-    let (kind, namespace, name) = match &object.compliance.gateway {
-        Some((namespace, name)) => ("Gateway", namespace, name),
-        None => (&*object.kind, &object.namespace, &object.name),
-    };
+fn entry(object: &Title, finding: &Finding) -> (Rank, PolicyViolation, Reason) {
     let rank = match finding.reason {
         Reason::WouldChange => Rank::WouldChange,
         _ if finding.fails() => Rank::Violation,
         _ => Rank::Unknown,
     };
     let violation = PolicyViolation {
-        namespace: namespace.clone(),
-        name: name.clone(),
-        kind: kind.to_owned(),
+        namespace: object.namespace.clone(),
+        name: object.name.clone(),
+        kind: object.kind.clone(),
         reason: finding.reason.to_string(),
         message: clip(finding.sentence()),
     };

@@ -3,14 +3,14 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    load_balancer::{ReadBack, load_balancer, read_back},
+    load_balancer::{load_balancer, read_back},
     up_to_date::up_to_date,
 };
 use crate::{
     api::{IngressControllerStatus, PendingReplacement, ScopeSource, TagStatus},
     condition::{ConditionStatus, ConditionType, ConditionValue, Reason, ready},
     frontend::Frontend,
-    ledger::{LEDGER, Ledger},
+    ledger::Ledger,
     plan::{Cluster, Plan},
     platform::PlatformSetup,
     report::{Compliance, Outcome, judge},
@@ -54,12 +54,8 @@ pub fn status(
         last_admitted: last_admitted(plan, outcome, &previous),
         ..IngressControllerStatus::default()
     };
-    let ReadBack {
-        balancer,
-        exists,
-        mut tags,
-        is_recalled,
-    } = read_back(platform, plan, outcome, &previous, &status);
+    let read = read_back(platform, plan, outcome, &previous, &status);
+    let (balancer, exists, mut tags) = (read.balancer, read.exists, read.tags);
     // Such a fault says that some tags wait to be written.
     let mut faults = plan.subject.faults.iter().map(|it| &it.verdict);
     if let Some(wait) = faults.find(|it| tags.is_true() && it.reason == Reason::Pending) {
@@ -89,8 +85,10 @@ pub fn status(
     };
 
     let compliance = judge(cluster, plan, outcome);
-    let (mut compliant, awaits_reading) =
-        (compliance.verdict(), is_recalled && plan.admitted.is_true());
+    let (mut compliant, awaits_reading) = (
+        compliance.verdict(),
+        read.is_recalled && plan.admitted.is_true(),
+    );
     // Until that reading, only a new violation replaces the last verdict.
     if let Some(last) = ConditionValue::recall(ConditionType::PolicyCompliant, &previous.conditions)
         && awaits_reading
@@ -99,33 +97,21 @@ pub fn status(
         compliant = last;
     }
 
+    let actual = status.load_balancer.as_ref();
+    let up_to_date = up_to_date(platform, plan, outcome, actual, &exists);
     let mut verdicts = vec![
         (ConditionType::Admitted, admitted),
         (ConditionType::PolicyCompliant, compliant),
-        (ConditionType::LoadBalancerReady, exists.clone()),
+        (ConditionType::LoadBalancerReady, exists),
         (ConditionType::TagsSynced, tags),
-        (
-            ConditionType::UpToDate,
-            up_to_date(
-                platform,
-                plan,
-                outcome,
-                status.load_balancer.as_ref(),
-                &exists,
-            ),
-        ),
+        (ConditionType::UpToDate, up_to_date),
     ];
     verdicts.extend(plan.from_openshift.clone());
-    verdicts.push((
-        ConditionType::Ready,
-        ready(&verdicts, "the load balancer is as declared"),
-    ));
-    status.conditions = verdicts
-        .into_iter()
-        .map(|(kind, verdict)| {
-            verdict.into_condition(kind, status.observed_generation, &previous.conditions, now)
-        })
-        .collect();
+    let ready = ready(&verdicts, "the load balancer is as declared");
+    for (kind, verdict) in verdicts.into_iter().chain([(ConditionType::Ready, ready)]) {
+        let condition = verdict.into_condition(kind, generation, &previous.conditions, now);
+        status.conditions.push(condition);
+    }
     (status, (!awaits_reading).then_some(compliance))
 }
 
@@ -135,9 +121,7 @@ fn last_admitted(
     outcome: &Outcome,
     previous: &IngressControllerStatus,
 ) -> Option<String> {
-    let [stored, planned] =
-        [&outcome.frontend, &plan.active].map(|it| it.as_ref()?.annotations().get(LEDGER));
-    if plan.writes.is_empty() || (outcome.withheld.is_none() && stored == planned) {
+    if plan.writes.is_empty() || (outcome.withheld.is_none() && outcome.has_ledger_of(plan)) {
         plan.last_admitted.as_ref().map(|it| inert_json(&it.text()))
     } else {
         previous.last_admitted.clone()

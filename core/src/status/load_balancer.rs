@@ -11,10 +11,9 @@ use crate::{
     plan::{Plan, Role, Step, Write},
     platform::PlatformSetup,
     report::Outcome,
-    sync::{Report, provisioned},
+    sync::provisioned,
 };
 
-/// The part of the status that rests on the cloud.
 pub struct ReadBack {
     pub balancer: Option<Summary>,
     pub exists: ConditionValue,
@@ -35,10 +34,11 @@ pub fn read_back(
         balancer,
         exists,
         is_recalled: false,
-        tags: if verifiable {
-            not_read_back()
-        } else {
-            not_verifiable(platform)
+        tags: match verifiable {
+            true => {
+                ConditionValue::unknown(Reason::Pending, "the tags have not been read back yet")
+            }
+            false => not_verifiable(platform),
         },
     };
     let address = outcome.frontend.as_ref().and_then(Frontend::address);
@@ -49,30 +49,23 @@ pub fn read_back(
         let exists = ConditionValue::yes(Reason::Provisioned, "the Service has an address");
         return unverified(None, exists);
     }
-    if let Some(Report {
-        balancer,
-        exists,
-        tags,
-        ..
-    }) = outcome.report.clone()
-    {
-        // A failed read leaves what was last seen of the load balancer.
-        let last_seen = outcome.balancer.clone();
+    if let Some(report) = outcome.sync.report.clone() {
         return ReadBack {
-            balancer: balancer.or(last_seen),
-            exists,
-            tags,
+            // A failed read leaves what was last seen of the load balancer.
+            balancer: report.balancer.or(outcome.sync.balancer.clone()),
+            exists: report.exists,
+            tags: report.tags,
             is_recalled: false,
         };
     }
     recall(previous, next, address).unwrap_or_else(|| {
-        let exists = match &outcome.balancer {
+        let exists = match &outcome.sync.balancer {
             Some(balancer) => provisioned(platform, balancer),
             None => {
                 ConditionValue::unknown(Reason::Pending, "the load balancer has not been read yet")
             }
         };
-        unverified(outcome.balancer.clone(), exists)
+        unverified(outcome.sync.balancer.clone(), exists)
     })
 }
 
@@ -104,10 +97,6 @@ fn recall(
     })
 }
 
-fn not_read_back() -> ConditionValue {
-    ConditionValue::unknown(Reason::Pending, "the tags have not been read back yet")
-}
-
 fn not_verifiable(platform: PlatformSetup) -> ConditionValue {
     let message = match &platform.profile().tagging {
         Some(tagging) => format!(
@@ -125,32 +114,31 @@ fn no_address(plan: &Plan, outcome: &Outcome) -> ConditionValue {
     if let Some(no_service_reason) = &plan.no_service_reason {
         return no_service_reason.clone();
     }
-    let Some(frontend) = &outcome.frontend else {
-        return match (&outcome.failed, outcome.withheld) {
-            (Some(failed), _) => ConditionValue::no(Reason::ProvisioningFailed, &failed.message),
-            (None, Some(why)) => ConditionValue::no(
-                Reason::ServiceNotFound,
-                format!("there is no Service, and {why}"),
-            ),
-            (None, None) => ConditionValue::no(
-                Reason::ServiceNotFound,
-                "there is no Service until the spec is admitted",
-            ),
-        };
+    let (reason, message) = match (&outcome.frontend, &outcome.failed, outcome.withheld) {
+        (None, Some(failed), _) => (Reason::ProvisioningFailed, failed.message.clone()),
+        (None, _, Some(why)) => (
+            Reason::ServiceNotFound,
+            format!("there is no Service, and {why}"),
+        ),
+        (None, ..) => (
+            Reason::ServiceNotFound,
+            "there is no Service until the spec is admitted".into(),
+        ),
+        (Some(frontend), ..) => {
+            let it = format!("{} {}", frontend.kind(), frontend.name());
+            match &outcome.sync.provisioning_error {
+                Some(error) => (
+                    Reason::ProvisioningFailed,
+                    format!("the cloud controller cannot build the load balancer of {it}: {error}"),
+                ),
+                None => (
+                    Reason::Pending,
+                    format!("waiting for the cloud controller to give {it} an address"),
+                ),
+            }
+        }
     };
-    let (kind, name) = (frontend.kind(), frontend.name());
-    match &outcome.provisioning_error {
-        Some(provisioning_error) => ConditionValue::no(
-            Reason::ProvisioningFailed,
-            format!(
-                "the cloud controller cannot build the load balancer of {kind} {name}: {provisioning_error}"
-            ),
-        ),
-        None => ConditionValue::no(
-            Reason::Pending,
-            format!("waiting for the cloud controller to give {kind} {name} an address"),
-        ),
-    }
+    ConditionValue::no(reason, message)
 }
 
 pub fn load_balancer(

@@ -19,16 +19,41 @@ pub struct Identity {
 pub struct Selectable {
     /// `None` for an IngressController.
     pub kind: Option<FrontendKind>,
-    pub name: String,
+    pub title: Title,
     pub labels: StringMap,
     pub namespace: NamespaceMeta,
+}
+
+/// What reports call an object.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+pub struct Title {
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Title {
+    /// `kind` is `None` for an IngressController.
+    pub fn of(kind: Option<FrontendKind>, object: &ObjectMeta) -> Self {
+        Self {
+            kind: kind.map_or("IngressController".to_owned(), |it| it.to_string()),
+            namespace: object.namespace.clone().unwrap_or_default(),
+            name: object.name.clone().unwrap_or_default(),
+        }
+    }
+}
+
+impl std::fmt::Display for Title {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
+    }
 }
 
 impl Selectable {
     pub fn new(kind: Option<FrontendKind>, object: &ObjectMeta, namespace: &NamespaceMeta) -> Self {
         Self {
             kind,
-            name: object.name.clone().unwrap_or_default(),
+            title: Title::of(kind, object),
             labels: object.labels.clone().unwrap_or_default(),
             namespace: namespace.clone(),
         }
@@ -36,6 +61,11 @@ impl Selectable {
 }
 
 impl Identity {
+    /// Reports name a Gateway in place of its Service.
+    pub fn title(&self) -> &Title {
+        &self.gateway.as_ref().unwrap_or(&self.object).title
+    }
+
     pub fn objects(&self) -> impl Iterator<Item = &Selectable> {
         self.gateway.iter().chain([&self.object])
     }

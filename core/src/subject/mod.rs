@@ -8,6 +8,6 @@ mod namespace;
 mod scope;
 
 pub use facts::{Audience, CloudTags, Declared, Fault, OwnTags, Subject};
-pub use identity::{Identity, Selectable};
+pub use identity::{Identity, Selectable, Title};
 pub use namespace::{NAMESPACE_NAME, NamespaceMeta};
 pub use scope::{ScopeFacts, ScopeReading};

@@ -25,23 +25,17 @@ pub struct SyncRequest {
 impl SyncRequest {
     /// Spells the keys of a reading as they are asked for, on a cloud that ignores their case.
     pub fn respell(&self, reading: &mut Reading) {
-        let ExpectedTags {
-            platform,
-            tags,
-            returning,
-            ..
-        } = &self.expected;
-        let (Some(tagging), Reading::Found(balancer)) = (&platform.profile().tagging, reading)
-        else {
-            return;
-        };
-        for resource in &mut balancer.resources {
-            let keys = self.interests.keys().chain(tags.keys()).map(String::as_str);
-            tagging.rules.respell(
-                &mut resource.tags,
-                returning.keys().map(AsRef::as_ref).chain(keys),
-            );
-        }
+        let expected = &self.expected;
+        let keys = self
+            .interests
+            .keys()
+            .chain(expected.tags.keys())
+            .map(String::as_str);
+        let returning = expected.returning.keys().map(AsRef::as_ref);
+        expected
+            .platform
+            .profile()
+            .respell(reading, returning.chain(keys));
     }
 
     /// Whether a list of parts from an earlier look will not do. Those of an Ingress or a Gateway change

@@ -50,11 +50,8 @@ pub struct Original {
 impl ExpectedTags {
     /// Returns `None` where there is nothing to check, or nothing yet.
     pub fn of(frontend: &Frontend, platform: PlatformSetup) -> Option<Self> {
-        Self::with_ledger(
-            frontend,
-            platform,
-            Ledger::for_platform(frontend.meta(), platform).ok()?,
-        )
+        let ledger = Ledger::for_platform(frontend.meta(), platform).ok()?;
+        Self::with_ledger(frontend, platform, ledger)
     }
 
     /// Returns no tags at all, for a load balancer that is only read.
@@ -63,20 +60,15 @@ impl ExpectedTags {
     }
 
     fn with_ledger(frontend: &Frontend, platform: PlatformSetup, ledger: Ledger) -> Option<Self> {
-        let tagging = platform
-            .profile()
-            .tagging_of(frontend)
-            .filter(|it| it.has_api)?;
+        let tagging = platform.profile().tagging_of(frontend);
+        let tagging = tagging.filter(|it| it.has_api)?;
         if frontend.meta().deletion_timestamp.is_some() {
             return None;
         }
         let withheld = withheld_tags(frontend.annotations());
         let mut tags = ledger.kept_tags();
-        let displaced = ledger
-            .existing
-            .displaced
-            .keys()
-            .flat_map(|key| TagKey::try_from(key.clone()));
+        let displaced = ledger.existing.displaced.keys();
+        let displaced = displaced.flat_map(|key| TagKey::try_from(key.clone()));
         let returning = (ledger.removing.iter().cloned().chain(displaced))
             .filter(|key| !tags.contains_key(key.as_ref()) && !withheld.contains_key(key.as_ref()))
             .map(|key| {
@@ -167,11 +159,8 @@ impl ExpectedTags {
             });
             return Diff::between(tags, &wanted, leaving);
         }
-        for (key, original) in self
-            .returning
-            .iter()
-            .filter(|(key, _)| tags.contains_key(key.as_ref()))
-        {
+        let returning = self.returning.iter();
+        for (key, original) in returning.filter(|(key, _)| tags.contains_key(key.as_ref())) {
             let annotated = original.annotated.as_ref();
             let value = match original.found.on(id) {
                 Some(found) if follows_annotation => annotated.or(found),
@@ -179,26 +168,19 @@ impl ExpectedTags {
             };
             wanted.extend(value.map(|value| (key.to_string(), value.clone())));
         }
-        Diff::between(
-            tags,
-            &wanted,
-            self.returning.keys().filter(|key| key.is_removable()),
-        )
+        let leaving = self.returning.keys().filter(|key| key.is_removable());
+        Diff::between(tags, &wanted, leaving)
     }
 }
 
 fn held_by_group(frontend: &Frontend, keys: &BTreeSet<String>) -> BTreeSet<String> {
-    let (Frontend::Direct(_, members), false) = (frontend, keys.is_empty()) else {
-        return BTreeSet::new();
+    let is_held = |key: &&String| {
+        let mut others = frontend.members();
+        others.retain(|it| it.meta().uid != frontend.meta().uid);
+        let mut ledgers = others.iter().flat_map(|it| Ledger::on(it.meta()));
+        ledgers.any(|it| it.tags.contains_key(key.as_str()))
     };
-    let others = members.iter().map(|it| &it.object.metadata);
-    let ledgers = others
-        .filter(|it| it.uid != frontend.meta().uid)
-        .flat_map(Ledger::on);
-    let held = ledgers
-        .flat_map(|it| it.tags.into_keys())
-        .map(|it| it.to_string());
-    held.filter(|key| keys.contains(key)).collect()
+    keys.iter().filter(is_held).cloned().collect()
 }
 
 fn layout(service: &Service, tags_annotation: &str) -> String {

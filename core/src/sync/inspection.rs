@@ -97,3 +97,10 @@ impl Inspection {
         self.has_failed &= !interests.is_empty();
     }
 }
+
+/// Asks to have these keys' values followed, unless more is asked of them already.
+pub fn watch<'a>(interests: &mut Interests, keys: impl Iterator<Item = &'a str>) {
+    for key in keys {
+        interests.entry(key.into()).or_insert(Interest::Watching);
+    }
+}

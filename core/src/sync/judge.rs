@@ -8,51 +8,35 @@ use super::{
     report::{Report, provisioned},
 };
 use crate::{
-    cloud::{
-        Delegate, Delivery, Failure, FailureKind, LoadBalancer, Reading, Sharing, State,
-        TagDifference,
-    },
+    cloud::{Delivery, Failure, FailureKind, LoadBalancer, Reading, Sharing, State, TagDifference},
     condition::{ConditionStatus, ConditionValue, Reason},
     platform::PlatformSetup,
     string_map::{Diff, quoted},
 };
 
 pub fn report(attempt: &SyncAttempt, reading: &Reading, writes: &Writes) -> Report {
-    let unfound = |exists: ConditionValue, tags: ConditionValue| Report {
-        read_at: attempt.started,
-        balancer: None,
-        needs_controller: exists.reason == Reason::Missing,
-        differences: Vec::new(),
-        is_whole: false,
-        cleared: false,
-        is_final: false,
-        health: None,
-        exists,
-        tags,
-    };
-    let unknown = |tags: ConditionValue| {
-        unfound(
-            ConditionValue {
-                status: ConditionStatus::Unknown,
-                ..tags.clone()
-            },
-            tags,
-        )
-    };
-    match reading {
-        Reading::Found(balancer) => found(attempt, balancer, writes),
-        Reading::Missing(message) => unfound(
+    let unknown = |it: ConditionValue| (ConditionValue::unknown(it.reason, &it.message), it);
+    let (exists, tags) = match reading {
+        Reading::Found(balancer) => return found(attempt, balancer, writes),
+        Reading::Missing(why) => (
             ConditionValue::no(
                 Reason::Missing,
-                format!("{message}; its controller has to build it again"),
+                format!("{why}; its controller has to build it again"),
             ),
             ConditionValue::unknown(
                 Reason::Pending,
                 "there is no load balancer to read tags from",
             ),
         ),
-        Reading::NotOwned(message) => unknown(ConditionValue::no(Reason::NotOwned, message)),
+        Reading::NotOwned(why) => unknown(ConditionValue::no(Reason::NotOwned, why)),
         Reading::Failed(failure) => unknown(condition_of(failure)),
+    };
+    Report {
+        read_at: attempt.started,
+        needs_controller: exists.reason == Reason::Missing,
+        exists,
+        tags,
+        ..Report::default()
     }
 }
 
@@ -64,11 +48,9 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
     let is_final = (found.why_unwritten().is_some() || (!overruled.is_empty() && wrong.is_empty()))
         && failures.is_empty()
         && found.unread.is_empty();
+    let mut returning = expected.returning.keys();
     let cleared = found.unread.is_empty()
-        && expected
-            .returning
-            .keys()
-            .all(|key| !wrong.contains(key.as_ref()))
+        && returning.all(|key| !wrong.contains(key.as_ref()))
         && (attempt.is_settled || !matches!(found.delivery, Delivery::Repeated));
     let failures = failures.iter().chain(&found.unread);
     // A denial comes first: it will not pass by itself.
@@ -86,13 +68,8 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
         )
     } else if !wrong.is_empty() {
         drift(attempt, found, &wrong, writes)
-    } else if let Some(Delegate {
-        name,
-        defaults_setting,
-        ..
-    }) = found.delegate()
-        && !overruled.is_empty()
-    {
+    } else if let Some(delegate) = found.delegate().filter(|_| !overruled.is_empty()) {
+        let (name, defaults_setting) = (delegate.name, delegate.defaults_setting);
         let keys = quoted(&overruled);
         let stack = expected.lookup.stack.as_ref();
         let message = if stack
@@ -122,15 +99,10 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
     } else {
         let (tags, resources) = (expected.tags.len(), found.resources.len());
         let mut message = format!("read {tags} tags back from each of {resources} resources");
-        if let Some(Delegate {
-            exemptions_setting, ..
-        }) = found.delegate()
-            && !expected.direct.is_empty()
-        {
-            let keys = quoted(&expected.direct);
-            message += &format!(
-                "; lbsteward writes {keys} itself, as the controller's {exemptions_setting} ask"
-            );
+        if let Some(delegate) = found.delegate().filter(|_| !expected.direct.is_empty()) {
+            let (keys, setting) = (quoted(&expected.direct), delegate.exemptions_setting);
+            message +=
+                &format!("; lbsteward writes {keys} itself, as the controller's {setting} ask");
         }
         ConditionValue::yes(Reason::Verified, message)
     };
@@ -193,43 +165,33 @@ fn drift(
     let contested_on = |resource| {
         let diff = expected.difference(found, resource);
         let mut keys = Vec::from_iter(diff.keys().cloned());
-        keys.retain(|key| {
-            attempt
-                .history
-                .backoff
-                .is_contested(&spot(resource, key), diff.set.get(key).map(String::as_str))
-        });
+        let (backoff, value) = (&attempt.history.backoff, |key: &String| diff.set.get(key));
+        keys.retain(|key| backoff.is_contested(&spot(resource, key), value(key).map(|it| &**it)));
         keys
     };
     let contested: BTreeSet<String> = found.resources.iter().flat_map(contested_on).collect();
     if !contested.is_empty() {
         let is_annotated_otherwise = |key| {
-            expected
-                .annotated
-                .get(key)
-                .is_some_and(|it| Some(it) != expected.tags.get(key))
+            let annotated = expected.annotated.get(key);
+            annotated.is_some() && annotated != expected.tags.get(key)
         };
-        let (rival, remedy) = if contested.iter().any(is_annotated_otherwise) {
-            (
+        let (rival, remedy) = match found.delegate() {
+            _ if contested.iter().any(is_annotated_otherwise) => (
                 "the cloud controller, from the owner's tags annotation,".to_owned(),
                 "change that annotation through its owner",
-            )
-        } else if let Some(Delegate {
-            name,
-            defaults_setting,
-            ..
-        }) = found.delegate()
-        {
-            (
-                format!("another tool, or {name} by its {defaults_setting},"),
+            ),
+            Some(it) => (
+                format!(
+                    "another tool, or {} by its {},",
+                    it.name, it.defaults_setting
+                ),
                 "stop that",
-            )
-        } else {
-            ("something else".to_owned(), "stop that tool")
+            ),
+            None => ("something else".to_owned(), "stop that tool"),
         };
+        let keys = quoted(contested);
         let message = format!(
-            "{rival} keeps rewriting {}, so lbsteward backs off; {remedy}, or drop the tag",
-            quoted(contested)
+            "{rival} keeps rewriting {keys}, so lbsteward backs off; {remedy}, or drop the tag"
         );
         return ConditionValue::no(Reason::Contested, message);
     }

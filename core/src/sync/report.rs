@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::jiff::Timestamp;
 
+use super::inspection::Inspection;
 use crate::{
+    api::Scope,
     cloud::{Failure, Summary, TagDifference},
     condition::{ConditionValue, Reason},
     platform::PlatformSetup,
 };
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Report {
     pub read_at: Timestamp,
     pub balancer: Option<Summary>,
@@ -30,6 +32,25 @@ pub struct Report {
     pub needs_controller: bool,
     /// Only where a plan asked for it.
     pub health: Option<Health>,
+}
+
+/// What is known of one object's load balancer.
+#[derive(Debug, Clone, Default)]
+pub struct LastSync {
+    /// This is only there if it is about exactly the tags that are expected now.
+    pub report: Option<Report>,
+    /// The load balancer as it was last seen, whatever tags were wanted then.
+    pub balancer: Option<Summary>,
+    /// The tags in the cloud that an earlier plan took an interest in.
+    pub inspection: Option<Inspection>,
+    /// The controller's last report of a failure to provision the load balancer.
+    pub provisioning_error: Option<String>,
+}
+
+impl LastSync {
+    pub fn scope(&self) -> Option<Scope> {
+        self.balancer.as_ref().map(|it| it.scope)
+    }
 }
 
 /// What the cloud says of a load balancer's targets.

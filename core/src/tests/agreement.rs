@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::Scope,
-    audit::{Judgement, Target},
+    audit::Judgement,
     cloud::{FailureKind, Reading},
     platform::Platform,
     policy::{Finding, Outcome},
@@ -223,12 +223,12 @@ proptest! {
             prop_assert_eq!(verdicts(&operator.findings), verdicts(&row.findings), "{:#?}\n{:#?}", operator, row);
             prop_assert_eq!(&BTreeSet::from_iter(operator.matched.iter().map(|it| it.name.clone())), &row.policies);
 
-            let explained = view.explain(&Target::Frontend(frontend.clone()), &readings);
+            let explained = view.explain(&frontend, &readings);
             prop_assert_eq!(json!(explained.row), json!(row));
 
             // What a manifest leaves to the controller, or to the rest of its group, is not among the facts of `check`.
             if is_as_asked && frontend.direct().is_none_or(|it| !it.stack.is_group && it.declared_scope.is_some()) {
-                let entry = checked.iter().find(|it| it.name == frontend.name().trim_end_matches("-lb")).unwrap();
+                let entry = checked.iter().find(|it| it.object.name == frontend.name().trim_end_matches("-lb")).unwrap();
                 prop_assert_eq!(verdicts(&entry.findings), verdicts(&row.findings), "{:#?}\n{:#?}", entry, row);
             }
 

@@ -33,11 +33,11 @@ use crate::{
     },
     platform::{Platform, PlatformSetup},
     policy::Policies,
-    report::{Compliance, ObjectCompliance, Outcome, Tally, policy_status},
+    report::{Compliance, Outcome, Tally, policy_status},
     status::status,
     string_map::StringMap,
     subject::NamespaceMeta,
-    sync::{Conclusion, History, Inspection, SyncAttempt, SyncRequest, Writes},
+    sync::{Conclusion, History, Inspection, LastSync, SyncAttempt, SyncRequest, Writes},
     tags::annotation::parse,
 };
 
@@ -73,7 +73,7 @@ pub struct Estate {
     /// What the operator remembers, by UID.
     syncs: BTreeMap<String, Arc<Conclusion>>,
     statuses: BTreeMap<String, IngressControllerStatus>,
-    judged: BTreeMap<String, ObjectCompliance>,
+    judged: BTreeMap<String, Compliance>,
 }
 
 /// `name` is `NAMESPACE/NAME` for a namespaced object.
@@ -331,13 +331,12 @@ impl Estate {
     fn remembering(&self, mut observed: Observed) -> Observed {
         for frontend in Vec::from_iter(observed.frontends()) {
             if let Some(last) = self.syncs.get(frontend.meta().uid.as_ref().unwrap()) {
-                let name = || frontend.name().to_owned();
-                observed
-                    .balancers
-                    .extend(last.report.balancer.clone().map(|it| (name(), it)));
-                observed
-                    .inspections
-                    .extend(last.inspection.clone().map(|it| (name(), it)));
+                let sync = observed
+                    .syncs
+                    .entry(frontend.name().to_owned())
+                    .or_default();
+                sync.balancer.clone_from(&last.report.balancer);
+                sync.inspection.clone_from(&last.inspection);
             }
         }
         observed
@@ -369,19 +368,16 @@ impl Estate {
         }
         let last = stored.as_ref().and_then(|it| self.sync(plan, it));
         let outcome = Outcome {
-            report: last.as_ref().map(|it| it.report.clone()),
-            balancer: last.and_then(|it| it.report.balancer.clone()),
+            sync: LastSync {
+                report: last.as_ref().map(|it| it.report.clone()),
+                balancer: last.and_then(|it| it.report.balancer.clone()),
+                ..LastSync::default()
+            },
             frontend: stored,
             ..Outcome::default()
         };
         let live = observed.frontends().next();
-        let (kind, meta) = match controller {
-            Some(it) => ("IngressController".to_owned(), &it.metadata),
-            None => live
-                .as_ref()
-                .map(|it| (it.kind().to_string(), it.meta()))
-                .unwrap(),
-        };
+        let meta = controller.map_or_else(|| live.as_ref().unwrap().meta(), |it| &it.metadata);
         let uid = meta.uid.clone().unwrap();
         let before = controller.map_or(self.statuses.get(&uid), |it| it.status.as_ref());
         let (after, compliance) =
@@ -390,18 +386,7 @@ impl Estate {
             self.slot(&json!(controller))["status"] = json!(after);
         }
         self.statuses.insert(uid.clone(), after);
-        let (namespace, name) = (meta.namespace.clone().unwrap(), meta.name.clone().unwrap());
-        self.judged.extend(compliance.map(|compliance| {
-            (
-                uid,
-                ObjectCompliance {
-                    kind,
-                    namespace,
-                    name,
-                    compliance,
-                },
-            )
-        }));
+        self.judged.extend(compliance.map(|it| (uid, it)));
     }
 
     fn sync(&mut self, plan: &Plan, stored: &Frontend) -> Option<Arc<Conclusion>> {
@@ -536,7 +521,6 @@ impl Estate {
             .uid
             .as_ref()
             .unwrap()]
-        .compliance
     }
 
     pub fn policy_status(&self, name: &str) -> PolicyStatus {

@@ -13,7 +13,7 @@ use crate::{
     ledger::LEDGER,
     plan::{Role, plan_policy_only},
     platform::Platform,
-    report::{ObjectCompliance, Tally, judge_declared, policy_status},
+    report::{Tally, judge_declared, policy_status},
 };
 
 fn block() -> Value {
@@ -212,10 +212,12 @@ fn someone_elses_service_is_judged_as_read_back_whatever_its_ledger_says_and_is_
         scene.restrict(block());
         let service = json!({"metadata": {"name": "web", "annotations": {INTERNAL: "true", LEDGER: ledger}}, "spec": {"type": "LoadBalancer"}});
         scene.observed.services = vec![Arc::new(serde_json::from_value(service).unwrap())];
-        scene.observed.balancers.insert(
-            "web".into(),
-            built("lb", AwsType::Classic, Scope::External, &[]).summary,
-        );
+        scene
+            .observed
+            .syncs
+            .entry("web".into())
+            .or_default()
+            .balancer = Some(built("lb", AwsType::Classic, Scope::External, &[]).summary);
         let plan = plan_policy_only(&scene.cluster, &scene.observed);
         assert!(plan.role == Role::Reader && plan.writes.is_empty());
         assert_mentions(
@@ -229,12 +231,7 @@ fn someone_elses_service_is_judged_as_read_back_whatever_its_ledger_says_and_is_
 fn what_has_no_service_to_judge_is_not_counted_as_compliant() {
     let mut scene = Scene::unconverged(json!({"tags": {"dept": "R&D"}}));
     scene.restrict(json!({}));
-    let object = ObjectCompliance {
-        kind: String::new(),
-        namespace: String::new(),
-        name: String::new(),
-        compliance: scene.compliance(),
-    };
+    let object = scene.compliance();
     let status = policy_status(
         &scene.cluster.policies.exposure[0].header,
         Tally {

@@ -16,7 +16,7 @@ use crate::{
     condition::{ConditionValue, Reason},
     frontend::Frontend,
     ledger::LEDGER,
-    plan::{Notice, Plan, Step, Write, plan, plan_policy_only},
+    plan::{Plan, Step, Write, plan, plan_policy_only},
     platform::{Platform, PlatformSetup},
     report::Outcome,
     status::status,
@@ -51,7 +51,7 @@ pub struct Simulation {
     /// By Service name, what AWS answers in place of "every port is healthy".
     pub health: BTreeMap<String, Health>,
     pub failed: BTreeSet<String>,
-    pub notices: Vec<Notice>,
+    pub notices: Vec<String>,
     /// There is no IngressController, and only policies cover the Service.
     pub is_policy_only: bool,
     reads_health: bool,
@@ -132,24 +132,17 @@ impl Simulation {
             observed,
             ..
         } = &mut self.scene;
-        observed.reports.clear();
-        observed.balancers.clear();
-        observed.inspections.clear();
+        observed.syncs.clear();
         for service in &observed.services {
             let built = service.uid().and_then(|uid| self.balancers.get(&uid));
-            (observed.inspections)
-                .extend(built.and_then(|it| Some((service.name_any(), it.inspection.clone()?))));
+            let sync = observed.syncs.entry(service.name_any()).or_default();
+            sync.inspection = built.and_then(|it| it.inspection.clone());
             let Some((target, report)) = built.and_then(|it| it.checked.clone()) else {
                 continue;
             };
-            observed
-                .balancers
-                .extend(report.balancer.clone().map(|it| (service.name_any(), it)));
-            if ExpectedTags::of(&Frontend::Service(service.clone()), cluster.platform)
-                == Some(target)
-            {
-                observed.reports.insert(service.name_any(), report);
-            }
+            sync.balancer.clone_from(&report.balancer);
+            let expected = ExpectedTags::of(&Frontend::Service(service.clone()), cluster.platform);
+            sync.report = (expected == Some(target)).then_some(report);
         }
         if self.is_policy_only {
             return plan_policy_only(cluster, observed);
@@ -176,14 +169,7 @@ impl Simulation {
         let service = observed.services.iter().find(|it| it.metadata.name == name);
         let outcome = Outcome {
             frontend: service.cloned().map(Frontend::Service),
-            report: name
-                .as_ref()
-                .and_then(|it| observed.reports.get(it))
-                .cloned(),
-            balancer: name
-                .as_ref()
-                .and_then(|it| observed.balancers.get(it))
-                .cloned(),
+            sync: observed.sync(&name.unwrap_or_default()).clone(),
             ..Outcome::default()
         };
         if let Some(next) = plan.reannotated(controller) {
@@ -191,7 +177,7 @@ impl Simulation {
         }
         let before = controller.status.take();
         let (after, _) = status(None, before.as_ref(), cluster, plan, &outcome, observed.now);
-        self.notices.extend(plan.notices.clone());
+        self.notices.extend(plan.disruptions.clone());
         let is_news = before.as_ref() != Some(&after)
             || self.reads_health != plan.reads_health
             || self.interests != plan.interests;

@@ -6,7 +6,7 @@ use super::scene::{INTERNAL, Scene, TAGS, assert_mentions, with};
 use crate::{
     condition::Reason,
     platform::Platform,
-    report::{ObjectCompliance, Tally, policy_status},
+    report::{Tally, policy_status},
 };
 
 fn under(policies: Value, spec: Value) -> Scene {
@@ -149,13 +149,8 @@ fn a_policy_status_counts_everything_and_lists_a_few() {
     let violating = scene.compliance();
     scene.edit(json!({"tags": {"owner": "x"}}));
     let compliant = scene.compliance();
-    let objects: Vec<ObjectCompliance> = (0..100)
-        .map(|n| ObjectCompliance {
-            kind: "IngressController".into(),
-            namespace: "ingress".into(),
-            name: format!("r{n}"),
-            compliance: if n < 30 { &compliant } else { &violating }.clone(),
-        })
+    let objects: Vec<_> = (0..100)
+        .map(|n| if n < 30 { &compliant } else { &violating }.clone())
         .collect();
     let status = policy_status(
         &scene.cluster.policies.tags[0].header,

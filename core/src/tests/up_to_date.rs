@@ -54,7 +54,10 @@ fn after(
     };
     let outcome = Outcome {
         frontend: plan.active.clone(),
-        report: Some(report),
+        sync: crate::sync::LastSync {
+            report: Some(report),
+            ..Default::default()
+        },
         withheld,
         ..Outcome::default()
     };

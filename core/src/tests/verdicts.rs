@@ -294,7 +294,12 @@ fn ingresses_of_a_group_that_name_different_schemes_are_told_of_the_conflict() {
         member("blog/b", "internet-facing"),
     ]);
     let checked = estate.check();
-    let message = &checked.iter().find(|it| it.name == "a").unwrap().violations[0].message;
+    let message = &checked
+        .iter()
+        .find(|it| it.object.name == "a")
+        .unwrap()
+        .violations[0]
+        .message;
     assert_mentions(message, &["disagree on the scheme", "blog/b"]);
     assert!(!message.contains("annotate it"), "{message}");
 }

@@ -1,12 +1,8 @@
 //! Finds the load balancer that was asked about, and prints what is known of it.
 
 use anyhow::Context;
-use lbsteward_core::{
-    api::FrontendKind,
-    audit::{Judgement, Readings},
-    cloud::{Failure, FailureKind, Reading},
-    naming,
-};
+use kube::core::ObjectMeta;
+use lbsteward_core::{api::FrontendKind, audit::Judgement, naming, subject::Title};
 
 use super::{
     advice::Advice,
@@ -80,27 +76,23 @@ impl Explain {
         if is_direct || (kind.is_some() && live.with_input.cover(FrontendKind::Gateway)) {
             live.snapshot.catalog = live.catalog().await?;
         }
-        let title = format!(
-            "{} {namespace}/{name}",
-            kind.map_or("IngressController".to_owned(), |it| it.to_string())
-        );
-        let target = live.snapshot.target(*kind, &namespace, name).with_context(|| match kind {
-            None => format!("there is no {title}"),
-            Some(FrontendKind::Service) => format!("there is no {title} of type LoadBalancer"),
-            Some(_) => format!("there is no {title} with a load balancer of its own; if a Service stands in front of it, explain that"),
-        })?;
-        // What the cluster knows is worth showing, also where the cloud cannot be reached.
-        let readings = live.read_one(target.uid()).await.unwrap_or_else(|error| {
-            let failure = Failure {
-                kind: FailureKind::Unreachable,
-                message: format!("its load balancer was not read: {error:#}"),
-            };
-            Readings::from_iter(target.uid().map(|uid| (uid, Reading::Failed(failure))))
-        });
-        let explanation = live.snapshot.explain(&target, &readings);
+        let object = ObjectMeta {
+            name: Some(name.clone()),
+            namespace: Some(namespace),
+            ..ObjectMeta::default()
+        };
+        let title = Title::of(*kind, &object);
+        let explanation = match live.snapshot.frontend_of(&title) {
+            Some(frontend) => live.snapshot.explain(&frontend, &live.read_one(&frontend).await),
+            None => live.snapshot.explain_controller(&title).with_context(|| match kind {
+                None => format!("there is no {title}"),
+                Some(FrontendKind::Service) => format!("there is no {title} of type LoadBalancer"),
+                Some(_) => format!("there is no {title} with a load balancer of its own; if a Service stands in front of it, explain that"),
+            })?,
+        };
         let advice = Advice::about(&explanation);
 
-        let mut text = wrapped("", &title) + "\n";
+        let mut text = wrapped("", &title.to_string()) + "\n";
         text += &summary(&explanation);
         text += &tags(&explanation);
         text += "\nPolicies\n";

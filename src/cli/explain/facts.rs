@@ -1,21 +1,11 @@
 //! The load balancer and its tags, laid out for a narrow terminal.
 
-use kube::ResourceExt;
-use lbsteward_core::{
-    audit::{Explanation, Fate, TagLine},
-    cloud::Delegate,
-};
+use lbsteward_core::audit::{Explanation, Fate, TagLine};
 
 use crate::cli::output::{self, cell, field, wrapped};
 
-pub fn summary(
-    Explanation {
-        row,
-        controller,
-        exposure,
-        ..
-    }: &Explanation,
-) -> String {
+pub fn summary(explanation: &Explanation) -> String {
+    let (row, exposure) = (&explanation.row, &explanation.exposure);
     let Some(row) = row else {
         return field("Service", "none");
     };
@@ -45,14 +35,13 @@ pub fn summary(
         .iter()
         .map(|(key, value)| format!("{key}: {value}"))
         .collect();
+    let keeper = row.ingress_controller.as_ref();
     let id = row.load_balancer.as_deref().map(without_arns);
     [
         ("Service", row.service.clone()),
         (
             "Kept by",
-            controller
-                .as_ref()
-                .map(|it| format!("IngressController {}", it.name_any())),
+            keeper.map(|it| format!("IngressController {it}")),
         ),
         ("Load balancer", id),
         ("Type", row.balancer_kind.clone()),
@@ -83,14 +72,8 @@ pub fn without_arns(text: &str) -> String {
     words.collect::<Vec<_>>().join(" ")
 }
 
-pub fn tags(
-    Explanation {
-        row,
-        tags,
-        delegate,
-        ..
-    }: &Explanation,
-) -> String {
+pub fn tags(explanation: &Explanation) -> String {
+    let (row, tags) = (&explanation.row, &explanation.tags);
     let Some(row) = row else {
         return String::new();
     };
@@ -143,12 +126,8 @@ pub fn tags(
         "Others' tags, which lbsteward leaves alone".to_owned(),
         None,
     );
-    if let Some(Delegate {
-        name,
-        defaults_setting,
-        ..
-    }) = delegate
-    {
+    if let Some(delegate) = &explanation.delegate {
+        let (name, defaults_setting) = (delegate.name, delegate.defaults_setting);
         list(format!("Tags that {name} sets"), Some(Fate::Kept));
         list(
             format!(

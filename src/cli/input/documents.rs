@@ -10,13 +10,11 @@ use anyhow::{anyhow, ensure};
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::lean::Lean;
-
 const MAX_FILE_MIB: u64 = 16;
 const MAX_DEPTH: usize = 64;
 const MAX_DOCUMENTS: usize = 50_000;
-const MAX_NODES: usize = 2_000_000;
-const MAX_MAPS: usize = 400_000;
+/// A map takes two nodes at the least, and some 650 bytes however short its text.
+const MAX_NODES: usize = 1_000_000;
 
 /// Of what anchors hold, and again of what aliases expand to.
 const MAX_ANCHORED_NODES: usize = 50_000;
@@ -56,16 +54,6 @@ pub fn read_documents(path: &Path) -> anyhow::Result<Vec<Value>> {
     );
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_malformed, "it is not UTF-8 text; save it as UTF-8");
-    let documents = parse(&text)?;
-    let maps: usize = documents.iter().map(Lean::maps).sum();
-    ensure!(
-        maps <= MAX_MAPS,
-        "it has {maps} maps, and the limit is {MAX_MAPS}; split it"
-    );
-    Ok(documents.into_iter().map(Value::from).collect())
-}
-
-fn parse(text: &str) -> anyhow::Result<Vec<Lean>> {
     let options = serde_saphyr::options! {
         with_snippet: false,
         // As kubectl reads them, so that 0123 is a number here too.
@@ -79,7 +67,7 @@ fn parse(text: &str) -> anyhow::Result<Vec<Lean>> {
             max_recorded_anchor_events: MAX_ANCHORED_NODES,
         },
     };
-    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {
+    serde_saphyr::from_str_multiple_with_options(&text, options).map_err(|error| {
         let problem = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         if !problem.contains("too complex") && !problem.contains("limit") {
             return anyhow!(problem);

@@ -1,7 +1,6 @@
 //! Manifests from files, directories and stdin.
 
 mod documents;
-mod lean;
 mod read;
 mod snapshot;
 

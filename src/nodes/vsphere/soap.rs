@@ -344,7 +344,10 @@ async fn call<T>(
             response.status()
         ),
     );
-    let xml = response.text().await.map_err(|_| unexpected.clone())?;
+    let xml = crate::http::body(response)
+        .await
+        .map_err(|_| unexpected.clone())?;
+    let xml = String::from_utf8_lossy(&xml);
     let document = Document::parse(&xml).map_err(|_| unexpected.clone())?;
     let answer = child(document.root_element(), "Body")
         .and_then(|body| body.first_element_child())

@@ -204,10 +204,10 @@ fn render_refuses_a_file_past_its_size_limit() {
 }
 
 #[test]
-fn render_refuses_more_maps_than_it_can_hold() {
+fn render_refuses_more_nodes_than_it_can_hold() {
     let nested = format!("- {}1{}\n", "{a: ".repeat(50), "}".repeat(50));
-    let outcome = render_config_map(&format!("data:\n{}", nested.repeat(8_001)));
-    assert_over_limit(outcome, "maps", "400000");
+    let outcome = render_config_map(&format!("data:\n{}", nested.repeat(10_000)));
+    assert_over_limit(outcome, "nodes", "1000000");
 }
 
 #[test]

@@ -30,14 +30,8 @@ pub fn plan_stack(
     stack: &Members,
     observe: impl Fn(&Frontend) -> Option<Observed>,
 ) -> Vec<(Observed, Plan)> {
-    let frontends: Vec<_> = stack
-        .iter()
-        .map(|it| Frontend::Direct(it.clone(), stack.clone()))
-        .collect();
-    let Some(tagging) = frontends
-        .first()
-        .and_then(|it| cluster.platform.profile().tagging_of(it))
-    else {
+    let frontends = Vec::from_iter(Frontend::each_of(stack));
+    let Some(tagging) = cluster.platform.profile().tagging_of(&frontends[0]) else {
         return Vec::new();
     };
     let ledgers: Vec<Ledger> = frontends
@@ -59,15 +53,10 @@ pub fn plan_stack(
         let plan = existing::propose(cluster, &without(&observed, &ours), &selection, &frontend);
         Some((observed, plan))
     };
-    let mut proposals: Vec<_> = frontends
-        .iter()
-        .map(|it| propose(it, &StringMap::new()))
-        .collect();
+    let mut proposals = Vec::from_iter(frontends.iter().map(|it| propose(it, &StringMap::new())));
     // A retained tag takes the value that a policy enforces on another member, as if its owner had edited it.
-    let all_tags = proposals
-        .iter()
-        .flatten()
-        .flat_map(|(_, plan)| &plan.ledger.tags);
+    let plans = proposals.iter().flatten();
+    let all_tags = plans.flat_map(|(_, plan)| &plan.ledger.tags);
     let enforced = all_tags.filter(|(_, tag)| tag.source.is_enforced() && !tag.retained);
     let enforced: StringMap = enforced
         .map(|(key, tag)| (key.to_string(), tag.value.to_string()))
@@ -85,12 +74,7 @@ pub fn plan_stack(
             *proposal = propose(live, &edits);
         }
     }
-    let writing = |index: usize| {
-        proposals[index]
-            .as_ref()
-            .map(|(_, it)| it)
-            .filter(|it| it.role == Role::Guest)
-    };
+    let writing = |at: usize| Some(&proposals[at].as_ref()?.1).filter(|it| it.role == Role::Guest);
     let members: Vec<Member> = (0..stack.len())
         .map(|index| member(&frontends[index], &ledgers[index], writing(index), &tagging))
         .collect();
@@ -99,30 +83,15 @@ pub fn plan_stack(
     let finish = |(index, (proposal, holds)): (usize, (Option<(Observed, Plan)>, _))| {
         let (observed, mut plan) = proposal?;
         if plan.role == Role::Guest {
-            hold_back(
-                &mut plan,
-                &frontends,
-                index,
-                &members[index],
-                holds,
-                &tagging,
-            );
+            let member = &members[index];
+            hold_back(&mut plan, &frontends, index, member, holds, &tagging);
         } else {
             plan.active = Some(frontends[index].clone());
         }
         // A load balancer that is yet to be built gets the tags of the whole group.
-        if let Some(declared) = plan
-            .subject
-            .declared
-            .as_mut()
-            .filter(|_| frontends[index].address().is_none())
-        {
-            for (key, value) in members.iter().flat_map(|it| &it.planned) {
-                declared
-                    .tags
-                    .entry(key.clone())
-                    .or_insert_with(|| value.clone());
-            }
+        if let (Some(declared), None) = (&mut plan.subject.declared, frontends[index].address()) {
+            let of_group = members.iter().rev().flat_map(|it| it.planned.clone());
+            declared.tags = of_group.chain(std::mem::take(&mut declared.tags)).collect();
         }
         let clashes = group::clashes(&members[index], &members);
         if !clashes.is_empty() {
@@ -131,21 +100,14 @@ pub fn plan_stack(
                 stack[0].stack.name,
                 quoted(clashes)
             );
-            plan.subject.add_fault(
-                Audience::NoPolicy,
-                None,
-                ConditionValue::no(Reason::Conflict, message),
-            );
+            let verdict = ConditionValue::no(Reason::Conflict, message);
+            plan.subject.add_fault(Audience::NoPolicy, None, verdict);
         }
         let plan = plan_frontend(cluster, &observed, |_, _| plan);
         Some((observed, plan))
     };
-    proposals
-        .into_iter()
-        .zip(holds)
-        .enumerate()
-        .filter_map(finish)
-        .collect()
+    let held = proposals.into_iter().zip(holds);
+    held.enumerate().filter_map(finish).collect()
 }
 
 /// `plan` is `None` for a member that lbsteward does not write to.
@@ -168,8 +130,7 @@ fn member(live: &Frontend, ledger: &Ledger, plan: Option<&Plan>, tagging: &Taggi
         planned: plan.map_or_else(|| written.clone(), planned),
         ours: plan
             .iter()
-            .flat_map(|it| it.ledger.tags.keys())
-            .map(ToString::to_string)
+            .flat_map(|it| tags::values(&it.ledger.tags).into_keys())
             .collect(),
         written,
         fixed: live.fixed_tags(),
@@ -187,8 +148,9 @@ fn direct_tags(ledger: &Ledger) -> impl Iterator<Item = (String, String)> {
 fn without(observed: &Observed, ours: &BTreeSet<(String, String)>) -> Observed {
     let mut observed = observed.clone();
     for (_, tags) in observed
-        .inspections
+        .syncs
         .values_mut()
+        .flat_map(|it| &mut it.inspection)
         .flat_map(|it| &mut it.parts)
     {
         tags.retain(|key, value| !ours.contains(&(key.clone(), value.clone())));
@@ -216,20 +178,13 @@ fn hold_back(
         }
     }
     for (key, value) in &member.fixed {
-        if plan
-            .ledger
-            .tags
-            .get(key.as_str())
-            .is_some_and(|it| it.value.as_ref() != value)
-        {
+        let ours = plan.ledger.tags.get(key.as_str());
+        if ours.is_some_and(|it| it.value.as_ref() != value) {
             let message = format!(
                 "the IngressClassParams give tag {key:?} the value {value:?}, and beat the annotation; drop the tag in one of the two places"
             );
-            plan.subject.add_fault(
-                Audience::Source,
-                Some(key),
-                ConditionValue::no(Reason::Contested, message),
-            );
+            let verdict = ConditionValue::no(Reason::Contested, message);
+            plan.subject.add_fault(Audience::Source, Some(key), verdict);
         }
     }
     // The plan was made from the Ingress as released, so it may differ from the live one and yet have no write.

@@ -75,7 +75,7 @@ pub fn add(
         ledger.existing.yielded.clear();
         contested = &none;
     }
-    if let Some(report) = observed.reports.get(live.name()) {
+    if let Some(report) = observed.sync(live.name()).report.as_ref() {
         sync::follow_up(next.annotations_mut(), &mut ledger, report, observed.now);
     }
     let is_routers = live.service().is_some_and(openshift::is_router_service);

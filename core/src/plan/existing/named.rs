@@ -28,33 +28,23 @@ pub fn plan(input: PlanInput, name: &str) -> Plan {
     let mut services = observed.services.iter();
     let service =
         services.find(|service| service.name_any() == name && is_live_load_balancer(service));
-    let ledger = match service
-        .map(|service| {
-            open(
-                &Frontend::Service(service.clone()),
-                cluster.platform,
-                observed,
-            )
-        })
-        .transpose()
-    {
+    let live = service.cloned().map(Frontend::Service);
+    let opened = live.as_ref().map(|it| open(it, cluster.platform, observed));
+    let mut ledger = match opened.transpose() {
         Ok(ledger) => ledger.unwrap_or_default(),
         Err(refusal) => return Plan::new(refusal),
     };
     let owner = Some(controller.name_any());
-    match (
-        admit::admit(input, service.map(Arc::as_ref), &ledger),
-        service,
-    ) {
-        (Ok(additions), Some(service)) => {
-            let mut ledger = ledger;
+    let admitted = admit::admit(input, service.map(Arc::as_ref), &ledger);
+    match (admitted, service.zip(live.as_ref())) {
+        (Ok(additions), Some((service, live))) => {
             ledger.existing.named_by = owner;
             ledger.take_inherited_back();
             let mut plan = add(
                 cluster,
                 observed,
                 selection,
-                &Frontend::Service(service.clone()),
+                live,
                 ledger.clone(),
                 additions,
             );
@@ -73,7 +63,7 @@ pub fn plan(input: PlanInput, name: &str) -> Plan {
             plan.no_service_reason = Some(ConditionValue::no(Reason::ServiceNotFound, message));
             plan
         }
-        (Err(refusal), Some(service))
+        (Err(refusal), Some((service, _)))
             if ledger.existing.named_by == owner && refusal.reason != Reason::Conflict =>
         {
             refused(input, service, ledger, refusal)

@@ -91,7 +91,7 @@ pub fn write(
         let unbuilt = frontend.address().is_none().then(Inspection::default);
         let inspection = unbuilt
             .as_ref()
-            .or(observed.inspections.get(frontend.name()));
+            .or(observed.sync(frontend.name()).inspection.as_ref());
         let watched = selection
             .judged_keys()
             .filter(|key| !delivered.contains_key(*key));
@@ -134,7 +134,7 @@ pub fn write(
         wanted,
         relied_on,
     );
-    let balancer = observed.balancers.get(frontend.name());
+    let balancer = observed.sync(frontend.name()).balancer.as_ref();
     ledger.spare_required(balancer.map(|it| &*it.id), |key| selection.requires(key));
     Tagged {
         declared,

@@ -179,8 +179,9 @@ pub fn owners_tags(
     let keys: Vec<&str> = defaults.map(|(key, _)| key.as_ref()).collect();
     let inspection = input
         .observed
-        .inspections
-        .get(&stored.name())
+        .sync(&stored.name())
+        .inspection
+        .as_ref()
         .filter(|it| keys.iter().all(|key| it.covers(key)));
     let is_read = stored.read_scope.is_some() && (keys.is_empty() || inspection.is_some());
     if profile.has_tag_api() && service::address(live).is_some() && !is_read {

@@ -63,7 +63,7 @@ impl Planner<'_> {
                 .insert(property.name.to_owned(), (property.read)(&template));
         }
         let mut next = Service::clone(&stored.service);
-        if let Some(report) = self.input.observed.reports.get(&stored.name()) {
+        if let Some(report) = self.input.observed.sync(&stored.name()).report.as_ref() {
             sync::follow_up(
                 next.annotations_mut(),
                 &mut ledger,
@@ -254,7 +254,12 @@ impl Planner<'_> {
             &mut ledger,
             tags,
         );
-        let balancer = self.input.observed.balancers.get(&service.name_any());
+        let balancer = self
+            .input
+            .observed
+            .sync(&service.name_any())
+            .balancer
+            .as_ref();
         ledger.spare_required(balancer.map(|it| &*it.id), |key| {
             self.input.selection.requires(key)
         });

@@ -72,12 +72,22 @@ impl Planner<'_> {
 
     /// A cloud that cannot be read holds no tag back, because an untagged load balancer may be deleted.
     fn awaits_reading(&self, serving: &StoredService, key: &TagKey) -> bool {
-        let inspection = self.input.observed.inspections.get(&serving.name());
+        let inspection = self
+            .input
+            .observed
+            .sync(&serving.name())
+            .inspection
+            .as_ref();
         self.inspection_for(serving, key).is_none() && inspection.is_none_or(|it| !it.has_failed)
     }
 
     fn inspection_for(&self, serving: &StoredService, key: &TagKey) -> Option<&Inspection> {
-        let inspection = self.input.observed.inspections.get(&serving.name());
+        let inspection = self
+            .input
+            .observed
+            .sync(&serving.name())
+            .inspection
+            .as_ref();
         inspection.filter(|it| it.is_fresh_for(key.as_ref()))
     }
 }

@@ -11,19 +11,17 @@ pub const NOT_JUDGED: &str = "policies are checked once there is an admitted spe
 pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
     let mut findings = Vec::new();
     for fault in &subject.faults {
-        let source = || {
-            selection.source_of(
-                subject
-                    .declared
-                    .as_ref()?
-                    .sources
-                    .get(fault.key.as_deref()?)?,
-            )
+        let tag = || {
+            subject
+                .declared
+                .as_ref()?
+                .sources
+                .get(fault.key.as_deref()?)
         };
         let policies = match fault.audience {
             Audience::NoPolicy => Vec::new(),
             Audience::Writers => selection.writing.clone(),
-            Audience::Source => Vec::from_iter(source()),
+            Audience::Source => Vec::from_iter(tag().and_then(|it| selection.source_of(it))),
         };
         let finding = Finding {
             key: fault.key.clone(),
@@ -47,9 +45,6 @@ fn for_each(policies: Vec<&Policy>, finding: Finding) -> Vec<Finding> {
     if policies.is_empty() {
         return vec![finding];
     }
-    let copy = |policy: &Policy| Finding {
-        policy: Some(policy.header.id.clone()),
-        ..finding.clone()
-    };
+    let copy = |policy: &Policy| finding.clone().of(policy.header.id.clone());
     policies.into_iter().map(copy).collect()
 }

@@ -25,8 +25,7 @@ pub fn withdraw_guesses(selection: &Selection, findings: &mut Vec<Finding>) {
         .chain(exposure.filter(|it| it.reads_labels));
     let headers: Vec<&Header> = headers.collect();
     findings.retain(|finding| {
-        let may_not_apply =
-            |it: &&Header| it.reads_labels && finding.policy.as_ref() == Some(&it.id);
+        let may_not_apply = |it: &&Header| it.reads_labels && finding.is_of(&it.id);
         let may_be_set = |key: &String| tags.iter().any(|it| it.sets(key));
         !headers.iter().any(may_not_apply) && !finding.key.as_ref().is_some_and(may_be_set)
     });
@@ -36,9 +35,6 @@ pub fn withdraw_guesses(selection: &Selection, findings: &mut Vec<Finding>) {
             header.id,
             namespace.name()
         );
-        Finding {
-            blocks: false,
-            ..header.finding(Reason::Pending, message).remedied_by("add it").unknown()
-        }
+        header.unknown(Reason::Pending, message).remedied_by("add it")
     }));
 }

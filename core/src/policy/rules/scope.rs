@@ -19,17 +19,10 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
         let scopes = subject.scopes.iter();
         findings.extend(scopes.filter_map(|it| judge(policy, selection.identity, it)));
         if subject.scopes.is_empty() {
-            findings.push(unknown(policy, NOT_JUDGED.to_owned()));
+            findings.push(policy.header.unknown(Reason::Pending, NOT_JUDGED));
         }
     }
     findings
-}
-
-fn unknown(policy: &ExposureRule, message: String) -> Finding {
-    Finding {
-        blocks: false,
-        ..policy.header.finding(Reason::Pending, message).unknown()
-    }
 }
 
 fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Option<Finding> {
@@ -63,10 +56,8 @@ fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Opti
     if let ScopeReading::Unread(why) = &facts.read
         && scope.is_none_or(allows)
     {
-        return Some(unknown(
-            policy,
-            format!("the scope of {title} is not known: {why}"),
-        ));
+        let message = format!("the scope of {title} is not known: {why}");
+        return Some(policy.header.unknown(Reason::Pending, message));
     }
     let fact = match (scope, basis) {
         (Some(Scope::Internal), _) => "is internal",
@@ -101,6 +92,6 @@ fn is_for(exception: &Exception, identity: &Identity, facts: &ScopeFacts) -> boo
     let (namespace, name) = (&exception.namespace, exception.name.as_deref());
     (namespace == identity.home.name() && name.is_none_or(|it| facts.is_named(it)))
         || identity.gateway.iter().any(|gateway| {
-            namespace == gateway.namespace.name() && name.is_none_or(|it| it == gateway.name)
+            namespace == gateway.namespace.name() && name.is_none_or(|it| it == gateway.title.name)
         })
 }

@@ -124,11 +124,7 @@ fn required(
         Some(_) if requirement.is_broken() => {
             let message =
                 format!("tag {key:?} cannot be judged until the pattern of {id} is mended");
-            policy
-                .header
-                .finding(Reason::Pending, message)
-                .about(key)
-                .unknown()
+            policy.header.unknown(Reason::Pending, message).about(key)
         }
         Some(value) if !value.is_empty() || rule.optional => {
             let listed = (!rule.values.is_empty()).then(|| quoted(&rule.values));
@@ -184,12 +180,8 @@ fn unusable_annotations(policy: &Policy, selection: &Selection) -> Vec<Finding> 
             "{id} copies annotation {name:?} of namespace {}, which cannot be {error}",
             namespace.name()
         );
-        Some(
-            policy
-                .header
-                .finding(Reason::InvalidTag, message)
-                .about(key.as_ref()),
-        )
+        let finding = policy.header.finding(Reason::InvalidTag, message);
+        Some(finding.about(key.as_ref()))
     });
     unusable.collect()
 }

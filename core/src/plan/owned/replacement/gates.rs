@@ -44,7 +44,7 @@ impl Planner<'_> {
     ) -> Gates {
         let observed = self.input.observed;
         if service::address(&new.service).is_none() {
-            let provisioning_error = observed.provisioning_errors.get(&new.name()).cloned();
+            let provisioning_error = observed.sync(&new.name()).provisioning_error.clone();
             return Gates::only(
                 Gate::Address,
                 provisioning_error.unwrap_or("it has no address".to_owned()),
@@ -55,8 +55,9 @@ impl Planner<'_> {
             ..Gates::default()
         };
         let report = observed
-            .reports
-            .get(&new.name())
+            .sync(&new.name())
+            .report
+            .as_ref()
             .filter(|it| it.read_at >= since);
         let (mut scope, mut tags) = (self.profile.scope(&new.running).or(new.asked_scope), None);
         let mut health = None;
@@ -118,8 +119,9 @@ impl Planner<'_> {
         let old_report = self
             .input
             .observed
-            .reports
-            .get(&old.name())
+            .sync(&old.name())
+            .report
+            .as_ref()
             .filter(|it| it.read_at >= since);
         let is_absent = service::address(&old.service).is_none()
             || old_report.is_some_and(|it| it.exists.reason == Reason::Missing);

@@ -85,7 +85,7 @@ impl Planner<'_> {
 
     fn needs_cloud_tags(&self, roles: &Roles) -> bool {
         let serving = roles.serving;
-        let report = self.input.observed.reports.get(&serving.name());
+        let report = self.input.observed.sync(&serving.name()).report.as_ref();
         serving.ledger.adopted
             && self.profile.has_tag_api()
             && address(&serving.service).is_some()
@@ -93,7 +93,12 @@ impl Planner<'_> {
     }
 
     fn cloud_tags(&self, roles: &Roles) -> Result<StringMap, String> {
-        let inspection = self.input.observed.inspections.get(&roles.serving.name());
+        let inspection = self
+            .input
+            .observed
+            .sync(&roles.serving.name())
+            .inspection
+            .as_ref();
         match inspection.filter(|it| it.covers(EVERY_KEY)) {
             _ if !self.needs_cloud_tags(roles) => Ok(StringMap::new()),
             Some(inspection) => Ok(inspection

@@ -14,7 +14,7 @@ use crate::{
     api::{Gate, ReplacementPhase, ReplacementStatus},
     condition::{ConditionValue, Reason},
     plan::{
-        output::{HeldChange, Notice, Plan},
+        output::{HeldChange, Plan},
         owned::{
             changes::{self, Cause},
             planner::{Planner, lingering},
@@ -44,8 +44,7 @@ impl Planner<'_> {
             plan.scope = serving.asked_scope;
         }
         let disruption = (self.profile.disruption)(&serving.service, &phase.serving);
-        plan.notices
-            .extend(disruption.map(Notice::TargetGroupsReplaced));
+        plan.disruptions.extend(disruption);
         note_gates(phase, plan);
 
         let draining = || {
