@@ -15,7 +15,8 @@ use crate::{
 #[derive(Debug, Clone, PartialEq)]
 pub struct Lookup {
     pub frontend: FrontendId,
-    /// From the frontend's status: a hint, never proof.
+    /// The first address in the frontend's status, which is a hint and never proof. It is empty for a Service
+    /// that is not of type LoadBalancer, because the API server lets such a Service have none.
     pub address: String,
     pub other_addresses: Vec<String>,
     /// The kind of load balancer that it asks for, where the platform has several.
@@ -73,6 +74,19 @@ pub struct Summary {
     pub scope: Scope,
     /// The tags of a resource that lbsteward may never write to, such as an IP that the user owns.
     pub unwritable_tags: Option<StringMap>,
+    /// The object's further load balancers. The resources of those that were read follow this one's.
+    pub others: Vec<OtherBalancer>,
+}
+
+/// A load balancer that an object has beside the one at its first address.
+#[derive(Debug, Clone, PartialEq)]
+pub struct OtherBalancer {
+    /// The id of its resource, or its address if it could not be read.
+    pub id: String,
+    /// The error says why it could not be read.
+    pub scope: Result<Scope, String>,
+    /// No status names it. A change of the object's controller or type has left it serving.
+    pub is_left_behind: bool,
 }
 
 /// A message is in the cloud's own terms, and says what to do.

@@ -54,6 +54,7 @@ impl FakeCloud {
                 kind: None,
                 scope: Scope::Internal,
                 unwritable_tags: None,
+                others: Vec::new(),
             },
             state: State::Active,
             delivery,

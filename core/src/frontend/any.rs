@@ -5,7 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::{api::core::v1::Service, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::ResourceExt;
 
-use super::{direct::DirectFrontend, service};
+use super::{direct::DirectFrontend, objects::addresses, service};
 use crate::{api::FrontendKind, string_map::StringMap};
 
 /// The Ingresses or the Gateway on one load balancer, oldest first.
@@ -97,6 +97,26 @@ impl Frontend {
 
     pub fn annotations_mut(&mut self) -> &mut StringMap {
         self.meta_mut().annotations.get_or_insert_default()
+    }
+
+    /// Returns every address in the object's status.
+    pub fn addresses(&self) -> Vec<&str> {
+        match self {
+            Self::Service(it) => service::all_addresses(it).map(String::as_str).collect(),
+            Self::Direct(it, _) => addresses(&it.object).collect(),
+        }
+    }
+
+    /// Whether there is evidence that its load balancer exists, so that it can be looked for.
+    pub fn is_built(&self) -> bool {
+        self.address().is_some()
+            || self
+                .service()
+                .is_some_and(service::is_built_without_address)
+    }
+
+    pub fn is_being_deleted(&self) -> bool {
+        self.meta().deletion_timestamp.is_some()
     }
 
     pub fn address(&self) -> Option<&str> {

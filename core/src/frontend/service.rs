@@ -72,7 +72,25 @@ pub fn all_addresses(service: &Service) -> impl Iterator<Item = &String> {
     entries.flat_map(|entry| entry.hostname.iter().chain(&entry.ip))
 }
 
-pub fn is_live_load_balancer(service: &Service) -> bool {
+fn is_of_type_load_balancer(service: &Service) -> bool {
     let kind = service.spec.as_ref().and_then(|spec| spec.type_.as_deref());
-    kind == Some("LoadBalancer") && service.metadata.deletion_timestamp.is_none()
+    kind == Some("LoadBalancer")
+}
+
+pub fn is_live_load_balancer(service: &Service) -> bool {
+    is_of_type_load_balancer(service) && service.metadata.deletion_timestamp.is_none()
+}
+
+/// The AWS Load Balancer Controller builds an NLB for a Service of any type. The API server lets only one of type
+/// LoadBalancer have an address, so the controller's finalizer is the only trace of the others.
+pub fn is_built_without_address(service: &Service) -> bool {
+    let is_its = |it: &String| it == "service.k8s.aws/resources";
+    !is_of_type_load_balancer(service) && service.finalizers().iter().any(is_its)
+}
+
+/// Whether the Service's type or its state shows a load balancer, whatever the platform is.
+pub fn shows_load_balancer(service: &Service) -> bool {
+    is_of_type_load_balancer(service)
+        || is_built_without_address(service)
+        || address(service).is_some()
 }

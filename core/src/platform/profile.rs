@@ -10,10 +10,7 @@ use super::{
 use crate::{
     api::{ProviderType, Scope, TrafficPolicy},
     cloud::{Lookup, Reading},
-    frontend::{
-        Catalog, Frontend, FrontendId, Objects,
-        service::{all_addresses, load_balancer_class},
-    },
+    frontend::{Catalog, Frontend, FrontendId, Objects, service::load_balancer_class},
     string_map::StringMap,
 };
 
@@ -113,18 +110,21 @@ impl Profile {
         (self.tagging_by_controller)(service).or(self.tagging)
     }
 
-    /// Returns `None` while the frontend has no address.
+    /// Returns `None` until the frontend's load balancer has been built.
     pub fn lookup(&self, frontend: &Frontend) -> Option<Lookup> {
-        let (service, address) = (frontend.service(), frontend.address()?);
+        let (service, address) = (frontend.service(), frontend.address().unwrap_or_default());
         let mut hints = frontend.annotations().clone();
         hints.retain(|key, _| self.lookup_hints.contains(&key.as_str()));
-        let addresses = service.into_iter().flat_map(all_addresses);
+        let addresses = frontend.addresses().into_iter();
         Some(Lookup {
-            frontend: FrontendId::of(frontend)?,
+            frontend: FrontendId::of(frontend).filter(|_| frontend.is_built())?,
             stack: frontend.direct().map(|it| Box::new(it.stack.clone())),
             address: address.to_owned(),
             known_parts: None,
-            other_addresses: addresses.filter(|it| *it != address).cloned().collect(),
+            other_addresses: addresses
+                .filter(|it| *it != address)
+                .map(str::to_owned)
+                .collect(),
             requested_kind: service.and_then(self.requested_kind),
             hints,
         })

@@ -87,6 +87,7 @@ fn recall(
             kind: seen.kind.clone(),
             scope: seen.scope?,
             unwritable_tags: None,
+            others: Vec::new(),
         })
     };
     unchanged.then_some(ReadBack {

@@ -203,6 +203,7 @@ pub fn built(id: &str, kind: AwsType, scope: Scope, tags: &[StringMap]) -> LoadB
             kind: Some(kind.to_string()),
             scope,
             unwritable_tags: None,
+            others: Vec::new(),
         },
         state: State::Active,
         delivery: Delivery::AtCreation,

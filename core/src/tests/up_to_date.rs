@@ -34,6 +34,7 @@ fn after(
         kind: Some(kind.to_string()),
         scope,
         unwritable_tags: None,
+        others: Vec::new(),
     });
     let exists = cloud.map_or_else(
         |why| ConditionValue::unknown(why, ""),

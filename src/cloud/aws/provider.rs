@@ -69,6 +69,7 @@ impl Aws {
                     kind: Some(described.kind.to_string()),
                     scope: described.scope,
                     unwritable_tags: None,
+                    others: Vec::new(),
                 },
                 state: described.state.clone(),
                 delivery: match (owner, described.kind) {

@@ -152,6 +152,7 @@ impl<'a> Frontends<'a> {
             summary: Summary {
                 id: first.id.clone(),
                 kind: None,
+                others: Vec::new(),
                 unwritable_tags: resources
                     .first()
                     .filter(|_| !has_its_own)

@@ -136,6 +136,7 @@ pub fn reading(
             id: first.name.clone(),
             kind: None,
             unwritable_tags: None,
+            others: Vec::new(),
             scope: if is_internal {
                 Scope::Internal
             } else {
