@@ -23,6 +23,7 @@ pub mod plan;
 pub mod platform;
 pub mod policy;
 pub mod report;
+pub mod site;
 mod sparse;
 pub mod status;
 pub mod string_map;

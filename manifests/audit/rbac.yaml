@@ -23,6 +23,12 @@ rules:
   - apiGroups: [gateway.k8s.aws]
     resources: [loadbalancerconfigurations]
     verbs: [list]
+  - apiGroups: [aga.k8s.aws]
+    resources: [globalaccelerators]
+    verbs: [list]
+  - apiGroups: [networking.gke.io]
+    resources: [multiclusteringresses]
+    verbs: [list]
   # Labels, for policies.
   - apiGroups: [""]
     resources: [namespaces]

@@ -43,6 +43,12 @@ rules:
   - apiGroups: [gateway.k8s.aws]
     resources: [loadbalancerconfigurations]
     verbs: [list, watch]
+  - apiGroups: [aga.k8s.aws]
+    resources: [globalaccelerators]
+    verbs: [list, watch]
+  - apiGroups: [networking.gke.io]
+    resources: [multiclusteringresses]
+    verbs: [list, watch]
   # Labels, for policies.
   - apiGroups: [""]
     resources: [namespaces]

@@ -11,14 +11,13 @@ use kube::{
 use lbsteward_core::{
     api::FrontendKind,
     frontend::{Catalog, DirectFrontend, Members, ObjectKind, Objects},
-    platform::PlatformSetup,
 };
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::optional::{OptionalStore, Unlisted};
 use crate::kube::{
-    object_id::{Name, ObjectId},
+    object_id::{Name, ObjectId, kind_of},
     watch::Changed,
     work::WorkQueue,
 };
@@ -38,7 +37,7 @@ pub struct FrontendCache {
 /// The frontends of one load balancer are reconciled together. In the queue, their kind stands where a Service
 /// has its namespace, which never begins with a capital letter.
 fn stack_name(frontend: &DirectFrontend) -> Name {
-    Name::new(Some(&frontend.kind.to_string()), &frontend.stack.name)
+    Name::new(Some(&frontend.kind.to_string()), &frontend.key())
 }
 
 impl FrontendCache {
@@ -64,8 +63,7 @@ impl FrontendCache {
                 client,
                 |object| kind.trim(object),
                 move |change| {
-                    *self.catalog.lock() = None;
-                    self.changed.notify_one();
+                    self.invalidate();
                     changed(*kind, change);
                 },
             )
@@ -73,16 +71,22 @@ impl FrontendCache {
         .await;
     }
 
-    /// A part would give wrong groups and scopes, so it is all or nothing.
-    pub fn catalog(&self, platform: PlatformSetup) -> Result<Arc<Catalog>, Unlisted> {
+    /// Has the catalog built again, because something that it rests on has changed.
+    pub(super) fn invalidate(&self) {
+        *self.catalog.lock() = None;
+        self.changed.notify_one();
+    }
+
+    pub(super) fn catalog(
+        &self,
+        build: impl FnOnce(&Objects) -> Catalog,
+    ) -> Result<Arc<Catalog>, Unlisted> {
         let mut catalog = self.catalog.lock();
         if let Some(catalog) = &*catalog {
             return Ok(catalog.clone());
         }
         let objects = self.objects()?;
-        Ok(catalog
-            .insert(Arc::new((platform.profile().catalog)(objects)))
-            .clone())
+        Ok(catalog.insert(Arc::new(build(&objects))).clone())
     }
 
     pub fn objects(&self) -> Result<Objects, Unlisted> {
@@ -97,29 +101,34 @@ impl FrontendCache {
     }
 
     pub fn resource(&self, kind: FrontendKind) -> &ApiResource {
-        &self.store(kind).resource
+        &self.store(&kind.to_string()).resource
     }
 
     pub fn id(&self, frontend: &DirectFrontend) -> ObjectId {
-        ObjectRef::from_obj_with(&*frontend.object, self.resource(frontend.kind).clone())
+        let store = self.store(&frontend.object_kind.to_string());
+        ObjectRef::from_obj_with(&*frontend.object, store.resource.clone())
     }
 
-    pub(super) fn contains(&self, kind: FrontendKind, id: &ObjectId) -> bool {
-        self.store(kind).store.get(id).is_some()
+    pub(super) fn contains(&self, id: &ObjectId) -> bool {
+        self.store(kind_of(id)).store.get(id).is_some()
     }
 
-    fn store(&self, kind: FrontendKind) -> &OptionalStore {
+    fn store(&self, kind: &str) -> &OptionalStore {
         let mut stores = self.stores.iter().map(|(_, store)| store);
         stores
-            .find(|it| it.resource.kind == kind.to_string())
-            .expect("both kinds are cached")
+            .find(|it| it.resource.kind == kind)
+            .expect("every kind of frontend is cached")
     }
 
     /// Waits for a change, and makes the stacks due that it has touched. Returns the objects that have left the catalog.
-    pub async fn settle(&self, platform: PlatformSetup, queue: &WorkQueue) -> Vec<ObjectId> {
+    pub async fn settle(
+        &self,
+        catalog: impl FnOnce() -> Arc<Catalog>,
+        queue: &WorkQueue,
+    ) -> Vec<ObjectId> {
         self.changed.notified().await;
         tokio::time::sleep(GATHER).await;
-        let catalog = self.catalog(platform).unwrap_or_default();
+        let catalog = catalog();
         let names: HashMap<_, _> = catalog
             .frontends()
             .map(|it| (self.id(it), stack_name(it)))
@@ -161,6 +170,6 @@ impl FrontendCache {
     }
 
     pub(super) fn gateways(&self) -> &OptionalStore {
-        self.store(FrontendKind::Gateway)
+        self.store("Gateway")
     }
 }

@@ -2,7 +2,10 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -14,11 +17,12 @@ use kube::{
 };
 use lbsteward_core::{
     api::{FrontendKind, Infrastructure, IngressController, TagPolicy},
-    frontend::{Catalog, Frontend, gateway},
+    frontend::{Catalog, Frontend, Objects, gateway},
     naming,
     plan::{Cluster, ClusterView, deletion::Cascade, openshift::object::ObjectKey},
     platform::PlatformSetup,
     policy::{Deletions, Header, Policies},
+    site::Site,
     subject::NamespaceMeta,
 };
 use parking_lot::Mutex;
@@ -46,8 +50,10 @@ pub struct Caches {
     /// For each IngressController that is being deleted, its UID and how the deletion was asked for. The
     /// object shows that only for a moment, which the watch sees and a reconcile may miss.
     pub(super) cascades: Mutex<HashMap<Name, (Option<String>, Cascade)>>,
-    /// LoadBalancer Services that lbsteward has written to; all of them while a policy covers all.
+    /// The Services with a load balancer that lbsteward has written to, or all of them while a policy covers others' objects.
     pub services: PackedStore<Service, ServiceSummary>,
+    /// `services` has been filled with all of them.
+    pub(super) has_all_services: AtomicBool,
     pub tag_policies: Store<TagPolicy>,
     /// `None` until the TagPolicies have been listed.
     pub(super) deleted_tag_policies: Mutex<Option<Deletions>>,
@@ -56,6 +62,7 @@ pub struct Caches {
     pub policies: watch::Sender<Option<Arc<Policies>>>,
     pub namespaces: Store<Namespace>,
     pub only_namespace: Option<String>,
+    pub(super) site: Arc<Site>,
     /// About Services, and about Ingresses.
     pub provisioning_errors: [PackedStore<Event, About>; 2],
     pub frontends: FrontendCache,
@@ -105,11 +112,31 @@ impl Caches {
                 InfrastructureState::unreadable("it has not been asked for yet").tags
             }),
             policies: self.policies(),
+            site: self.site.clone(),
             network: self
                 .infrastructure()
                 .map(|it| it.network())
                 .unwrap_or_default(),
         }
+    }
+
+    /// A part of the objects would give wrong groups and scopes, so the catalog is there whole or not at all.
+    pub fn catalog(&self, platform: PlatformSetup) -> Result<Arc<Catalog>, Unlisted> {
+        self.frontends
+            .catalog(|objects| self.catalog_of(platform, objects))
+    }
+
+    pub fn catalog_of(&self, platform: PlatformSetup, objects: &Objects) -> Catalog {
+        let sees_all =
+            self.only_namespace.is_none() && self.has_all_services.load(Ordering::Relaxed);
+        let is_services = |address: &str| {
+            let is_cached = !self
+                .services
+                .indexed(&address.to_ascii_lowercase())
+                .is_empty();
+            (is_cached || sees_all).then_some(is_cached)
+        };
+        Catalog::of_cluster(self.cluster(platform).classes(objects), &is_services)
     }
 
     pub fn policies(&self) -> Arc<Policies> {
@@ -202,6 +229,8 @@ impl Caches {
 
     fn has_controller(&self, name: &Name, service: &ServiceSummary) -> bool {
         match &service.owner {
+            // An IngressController has let go of such a Service, so the policies judge it by itself.
+            _ if service.is_leaving => false,
             Some(owner) => self.controllers.contains(owner),
             None => !self.controllers.indexed(name.text()).is_empty(),
         }
@@ -225,23 +254,23 @@ impl Caches {
 
     pub fn exists(&self, id: &ObjectId) -> bool {
         let name = Name::new(id.namespace.as_deref(), &id.name);
-        match kind_of(id).parse() {
-            Ok(FrontendKind::Service) => self.services.contains(&name),
-            Ok(kind) => self.frontends.contains(kind, id),
-            Err(_) => self.controllers.contains(&name),
+        match kind_of(id) {
+            "Service" => self.services.contains(&name),
+            "IngressController" => self.controllers.contains(&name),
+            _ => self.frontends.contains(id),
         }
     }
 
     pub fn wake(&self, id: &ObjectId) {
         let name = Name::new(id.namespace.as_deref(), &id.name);
-        match kind_of(id).parse() {
-            Ok(FrontendKind::Service) => self.due_frontends.add(name, true),
-            Ok(_) => self
+        match kind_of(id) {
+            "IngressController" => self.wake_controller(name),
+            "Service" => self.due_frontends.add(name, true),
+            _ => self
                 .frontends
                 .stack_name_of(id)
                 .into_iter()
                 .for_each(|it| self.due_frontends.add(it, false)),
-            Err(_) => self.wake_controller(name),
         }
     }
 

@@ -3,7 +3,11 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Event, Service};
-use lbsteward_core::{api::IngressController, frontend::gateway, ownership, plan};
+use lbsteward_core::{
+    api::IngressController,
+    frontend::{gateway, service},
+    ownership, plan,
+};
 
 use crate::kube::{object_id::Name, packed::Summary};
 
@@ -18,8 +22,11 @@ pub struct ControllerSummary {
 
 pub struct ServiceSummary {
     pub owner: Option<Name>,
-    /// It has an owner reference to its IngressController.
+    /// It has an owner reference to its IngressController, and is not being deleted.
     pub is_referenced: bool,
+    pub is_leaving: bool,
+    /// They are in lower case.
+    pub addresses: Box<[Arc<str>]>,
     pub gateway: Option<Name>,
 }
 
@@ -55,17 +62,21 @@ impl Summary<IngressController> for ControllerSummary {
 
 impl Summary<Service> for ServiceSummary {
     fn of(service: &Service) -> Self {
+        let is_leaving = service.metadata.deletion_timestamp.is_some();
+        let addresses = service::all_addresses(service);
         Self {
+            is_leaving,
+            addresses: addresses.map(|it| it.to_ascii_lowercase().into()).collect(),
             owner: ownership::owner_of(service)
                 .map(|(namespace, name)| Name::new(Some(&namespace), &name)),
-            is_referenced: ownership::referenced_owner(service).is_some(),
+            is_referenced: ownership::referenced_owner(service).is_some() && !is_leaving,
             gateway: gateway::named_by(service)
                 .map(|(namespace, name)| Name::new(Some(namespace), name)),
         }
     }
 
     fn keys(&self) -> impl Iterator<Item = &Arc<str>> {
-        self.owner.iter().map(Name::text)
+        self.owner.iter().map(Name::text).chain(&self.addresses)
     }
 }
 

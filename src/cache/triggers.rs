@@ -1,7 +1,6 @@
 //! The watches behind the caches, and which objects each change makes due.
 
-use crate::kube::packed::Summary;
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering};
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Event, Namespace, Service};
@@ -19,7 +18,9 @@ use lbsteward_core::{
     ledger::LEDGER,
     naming, ownership,
     plan::{GlobalTags, deletion::Cascade, openshift::object::openshift_owner},
+    platform::Platform,
     policy::Policies,
+    site::Site,
 };
 use tokio::sync::{Notify, watch};
 use tracing::warn;
@@ -35,7 +36,7 @@ use super::{
 use crate::kube::{
     client::scoped,
     object_id::Name,
-    packed::{Change, PackedStore},
+    packed::{Change, PackedStore, Summary},
     watch::{Changed, Unreadable, events_if_served, strip_metadata, watch_into_store},
     work::WorkQueue,
 };
@@ -49,7 +50,7 @@ const PROVISIONING_ERRORS: [&str; 3] = [
 
 impl Caches {
     /// Starts the watches, in one namespace or in all.
-    pub fn start(client: &Client, namespace: Option<&str>) -> Arc<Self> {
+    pub fn start(client: &Client, namespace: Option<&str>, site: Site) -> Arc<Self> {
         let (policies, namespaces) = (Writer::default(), Writer::default());
         let [records, natives] = [
             api::dns_record_resource(),
@@ -67,6 +68,8 @@ impl Caches {
             policies: watch::Sender::new(None),
             namespaces: namespaces.as_reader(),
             only_namespace: namespace.map(str::to_owned),
+            site: Arc::new(site),
+            has_all_services: false.into(),
             provisioning_errors: [PackedStore::new(), PackedStore::new()],
             frontends: FrontendCache::new(),
             records: record_cache.as_reader(),
@@ -185,10 +188,10 @@ impl Caches {
         }
     }
 
-    /// The API server sends only LoadBalancer Services, and of those only the needed ones are kept.
+    /// Only the needed Services are kept. The API server cannot pick them, as one of any type can have a load balancer.
     async fn follow_services(&self, client: &Client) {
         let covers_all =
-            |policies: &Option<Arc<Policies>>| policies.as_ref().map(|it| it.cover_all_services());
+            |policies: &Option<Arc<Policies>>| policies.as_ref().map(|it| it.cover_others());
         let mut policies = self.policies.subscribe();
         loop {
             let current = covers_all(&policies.borrow());
@@ -196,15 +199,40 @@ impl Caches {
                 let Some(keeps_all) = current else {
                     return std::future::pending().await;
                 };
+                self.has_all_services.store(false, Ordering::Relaxed);
                 let keep = |service: &mut Service| {
-                    keeps_all
-                        || service.annotations().contains_key(LEDGER)
-                        || ownership::owner_of(service).is_some()
+                    // The platform is not known yet, and on AWS the most Services count.
+                    Platform::Aws.profile().has_load_balancer(service)
+                        && (keeps_all
+                            || service.annotations().contains_key(LEDGER)
+                            || ownership::owner_of(service).is_some())
+                };
+                let changed = |change: Change<Service, ServiceSummary>| {
+                    let moves_address = match &change {
+                        Change::One { object, before } => {
+                            let after = self
+                                .services
+                                .summary(&Name::of(*object), |it| it.addresses.clone());
+                            after.unwrap_or_default()
+                                != before
+                                    .as_ref()
+                                    .map(|it| it.addresses.clone())
+                                    .unwrap_or_default()
+                        }
+                        Change::Everything => {
+                            self.has_all_services.store(keeps_all, Ordering::Relaxed);
+                            true
+                        }
+                    };
+                    if moves_address && keeps_all {
+                        self.frontends.invalidate();
+                        self.recount.notify_one();
+                    }
+                    self.service_changed(change);
                 };
                 let api = scoped(client, self.only_namespace.as_deref());
-                let config = Config::default().fields("spec.type=LoadBalancer");
                 self.services
-                    .follow(api, config, keep, |change| self.service_changed(change))
+                    .follow(api, Config::default(), keep, changed)
                     .await;
             };
             tokio::select! {
@@ -223,6 +251,13 @@ impl Caches {
             return self.wake_all();
         };
         let (name, after) = (Name::of(service), ServiceSummary::of(service));
+        // Most Services have nothing to do with a load balancer.
+        if before.is_none()
+            && after.owner.is_none()
+            && !Platform::Aws.profile().has_load_balancer(service)
+        {
+            return;
+        }
         if after.owner.is_none() {
             let namesake = name
                 .name()
@@ -360,6 +395,7 @@ impl Caches {
             for error in known.object.iter().flat_map(|it| GlobalTags::of(it).1) {
                 warn!("Infrastructure's resourceTags: {error}; it is left out");
             }
+            self.frontends.invalidate();
             self.wake_all();
         }
     }

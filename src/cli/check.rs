@@ -1,7 +1,10 @@
 //! `lbsteward check`.
 
 use anyhow::ensure;
-use lbsteward_core::audit::{CheckResult, Judgement};
+use lbsteward_core::{
+    audit::{CheckResult, Judgement},
+    frontend::Catalog,
+};
 
 use super::{
     input::Input,
@@ -39,22 +42,16 @@ impl Check {
         let policies = input.compile_policies();
         let broken = input.broken(&policies);
         ensure!(broken.is_empty(), "{}", broken.join("; "));
-        let mut services = input.take_load_balancers(&self.namespace)?;
+        let mut services = input.take_services(&self.namespace)?;
         let objects = input.others + input.controllers.len();
         ensure!(
             objects > 0,
             "the input has no object to check beside its policies; did the command that prints them fail?"
         );
         let cluster = input.cluster(&self.platform, policies.clone())?;
-        let catalog = input.take_catalog(cluster.platform, &self.namespace)?;
-        services.extend(catalog.implied_services(&services));
-        let unjudged = catalog.unjudged();
-        if !unjudged.is_empty() {
-            output::complain(&format!(
-                "not judged, as the input does not show that their classes build a load balancer: {}",
-                unjudged.join(", ")
-            ));
-        }
+        let frontends = input.take_frontends(&self.namespace)?;
+        let catalog = Catalog::of_manifests(cluster.classes(&frontends), &mut services);
+        services.retain(|it| cluster.platform.profile().has_load_balancer(it));
         let mut snapshot = input.snapshot(cluster, services, &self.namespace);
         (snapshot.catalog, snapshot.may_lack_namespaces) = (catalog, true);
         let checked = snapshot.check();

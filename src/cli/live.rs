@@ -1,6 +1,6 @@
 //! What the read-only commands take from a cluster and its cloud. They only get and list.
 
-use std::{fmt::Debug, sync::Arc};
+use std::{collections::HashSet, fmt::Debug, sync::Arc};
 
 use anyhow::{anyhow, bail};
 use indicatif::ProgressBar;
@@ -17,8 +17,9 @@ use lbsteward_core::{
     api::{ExposurePolicy, Infrastructure, OpenShiftConfig, TagPolicy},
     audit::{Readings, Snapshot},
     cloud::{FailureKind, Lookup, Reading},
-    frontend::{Catalog, Frontend, ObjectKind, Objects},
+    frontend::{Catalog, Frontend, ObjectKind, Objects, service::all_addresses},
     plan::{Cluster, ClusterView, GlobalTags},
+    platform::PlatformSetup,
     policy::{Header, Policies},
     subject::NamespaceMeta,
 };
@@ -106,7 +107,7 @@ impl ClusterFlags {
         let exposure = exposure_policies(&client).await?;
         let own = Policies::compile(&tags, &exposure, Timestamp::now());
         let with_input = input.compile_policies_over(&tags, &exposure);
-        let services = load_balancer_services(&client, namespace).await?;
+        let services = load_balancer_services(&client, namespace, platform).await?;
         let mut namespaces = Vec::new();
         if own.read_namespaces() || with_input.read_namespaces() {
             namespaces = list::<Namespace>(Api::all(client.clone()), "").await?;
@@ -120,6 +121,7 @@ impl ClusterFlags {
         }
         let cluster = Cluster {
             global_tags: known.tags,
+            site: Arc::new(self.platform.site()),
             network: known
                 .object
                 .as_ref()
@@ -173,7 +175,17 @@ impl Live<'_> {
                 objects.insert(kind, Arc::new(object));
             }
         }
-        Ok((self.snapshot.cluster.platform.profile().catalog)(objects))
+        // The Service that an Ingress sits behind is often in another namespace.
+        let cluster = &self.snapshot.cluster;
+        let mut services = self.snapshot.services().to_vec();
+        if self.snapshot.only_namespace.is_some() {
+            let all = load_balancer_services(&self.client, None, cluster.platform).await?;
+            services = all.into_iter().map(Arc::new).collect();
+        }
+        let addresses = services.iter().flat_map(|it| all_addresses(it));
+        let addresses: HashSet<_> = addresses.map(|it| it.to_ascii_lowercase()).collect();
+        let is_services = |it: &str| Some(addresses.contains(&it.to_ascii_lowercase()));
+        Ok(Catalog::of_cluster(cluster.classes(&objects), &is_services))
     }
 
     pub async fn read_cloud(&self) -> anyhow::Result<Readings> {
@@ -229,8 +241,11 @@ impl Live<'_> {
 pub async fn load_balancer_services(
     client: &Client,
     namespace: Option<&str>,
+    platform: PlatformSetup,
 ) -> anyhow::Result<Vec<Service>> {
-    list(scoped(client, namespace), "spec.type=LoadBalancer").await
+    let mut services = list(scoped(client, namespace), "").await?;
+    services.retain(|it| platform.profile().has_load_balancer(it));
+    Ok(services)
 }
 
 async fn infrastructure(client: &Client) -> anyhow::Result<InfrastructureState> {

@@ -6,9 +6,11 @@ use clap::{
     Args,
     builder::{PossibleValuesParser, TypedValueParser},
 };
+use ipnet::IpNet;
 use lbsteward_core::{
     api::Infrastructure,
     platform::{Platform, PlatformSetup},
+    site::{PRIVATE_RANGES, Site},
 };
 
 use super::output::TextOrJson;
@@ -25,9 +27,41 @@ pub struct PlatformFlag {
     #[arg(value_parser = PossibleValuesParser::new(["auto"].into_iter().chain(Platform::NAMED.iter().map(Into::into)))
         .map(|name| name.to_lowercase()))]
     platform: String,
+
+    /// Where the cloud is not read: the networks in which a load balancer's address counts as internal
+    #[arg(
+        long,
+        env = "LBSTEWARD_INTERNAL_RANGES",
+        value_name = "CIDRS",
+        value_delimiter = ','
+    )]
+    #[arg(default_value = PRIVATE_RANGES, value_parser = network)]
+    internal_ranges: Vec<IpNet>,
+
+    /// An IngressClass or GatewayClass that lbsteward does not know, and that builds no load balancer; may be repeated
+    #[arg(
+        long,
+        env = "LBSTEWARD_PASSIVE_CLASS",
+        value_name = "NAME",
+        value_delimiter = ','
+    )]
+    passive_class: Vec<String>,
+}
+
+fn network(text: &str) -> Result<IpNet, &'static str> {
+    text.trim()
+        .parse()
+        .or(Err("write a network such as 10.0.0.0/8"))
 }
 
 impl PlatformFlag {
+    pub fn site(&self) -> Site {
+        Site {
+            internal_ranges: self.internal_ranges.clone(),
+            passive_classes: self.passive_class.clone(),
+        }
+    }
+
     /// `None` for `auto`.
     pub fn given(&self) -> Option<Platform> {
         Platform::of_name(&self.platform)
@@ -57,7 +91,7 @@ fn duration_in(text: &str, allowed: &RangeInclusive<Duration>) -> Result<Duratio
 #[derive(Args)]
 pub struct OfflinePlatform {
     #[command(flatten)]
-    platform: PlatformFlag,
+    pub platform: PlatformFlag,
     /// On GCP and Azure: plan as an operator does that reads the cloud, with its rules for tags
     #[arg(long, env = "LBSTEWARD_CLOUD_API")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]

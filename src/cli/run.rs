@@ -83,7 +83,7 @@ impl Run {
             .watch_namespace
             .as_deref()
             .filter(|name| !name.is_empty());
-        let caches = Caches::start(&client, namespace);
+        let caches = Caches::start(&client, namespace, self.platform.site());
         caches.synced().await?;
 
         let infrastructure = caches.infrastructure();

@@ -102,7 +102,7 @@ async fn reconcile(
     let policies: Vec<ExposurePolicy> = cached.iter().map(|it| decode_or_mark(it)).collect();
     let platform = context.settings.platform;
     let cluster = caches.cluster(platform);
-    let catalog = caches.frontends.catalog(platform).ok();
+    let catalog = caches.catalog(platform).ok();
     let classes = catalog.as_ref().map(|it| &*it.ingress_classes);
     let compiled = admission::compile(live, &policies, platform.kind, classes, Timestamp::now());
 

@@ -4,7 +4,7 @@ use std::{fmt::Debug, sync::Arc, time::Duration};
 
 use kube::Resource;
 use lbsteward_core::{
-    api::{FrontendKind, IngressController, IngressControllerStatus},
+    api::{IngressController, IngressControllerStatus},
     condition::{ConditionValue, is_trouble},
     frontend::Frontend,
     plan::{Cluster, OwnerReverts},
@@ -61,11 +61,7 @@ impl Context {
     /// Forgets an object that no policy covers, but for that fact.
     pub fn leave_alone(&self, id: &ObjectId, cluster: &Cluster) {
         self.states.forget(id);
-        if kind_of(id)
-            .parse()
-            .is_ok_and(|kind| cluster.policies.cover(kind))
-            || cluster.policies.cover(FrontendKind::Gateway)
-        {
+        if cluster.policies.cover_others() {
             self.record_compliance(id, &Compliance::default(), cluster);
         }
     }

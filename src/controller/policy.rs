@@ -77,7 +77,7 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
     if policies.is_empty() {
         return Ok(());
     }
-    let catalog = caches.frontends.catalog(context.settings.platform);
+    let catalog = caches.catalog(context.settings.platform);
     let known = catalog.as_deref().ok();
     // A Gateway's Service is not judged at all without its Gateway, and any policy may cover that Service.
     let covers_gateways = policies.cover(FrontendKind::Gateway);

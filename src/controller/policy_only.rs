@@ -6,7 +6,7 @@ use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use lbsteward_core::{
     api::IngressControllerStatus,
     condition::{ConditionStatus, ConditionType, ConditionValue, Reason},
-    frontend::{Frontend, Members, service::is_live_load_balancer},
+    frontend::{Frontend, Members},
     plan::{self, Cluster, ClusterView, Observed, Plan, Role},
     policy::Selection,
     status,
@@ -25,7 +25,7 @@ pub async fn reconcile_service(service: Arc<Service>, context: &Context) -> kube
         return Ok(None);
     }
     let cluster = caches.cluster(context.settings.platform);
-    if !is_live_load_balancer(&service) {
+    if !cluster.platform.profile().has_load_balancer(&service) {
         context.leave_alone(&id, &cluster);
         return Ok(None);
     }

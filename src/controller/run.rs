@@ -96,7 +96,14 @@ pub async fn run(
         loop {
             for id in caches
                 .frontends
-                .settle(context.settings.platform, &caches.due_frontends)
+                .settle(
+                    || {
+                        caches
+                            .catalog(context.settings.platform)
+                            .unwrap_or_default()
+                    },
+                    &caches.due_frontends,
+                )
                 .await
             {
                 context.states.forget(&id);

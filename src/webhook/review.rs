@@ -13,7 +13,7 @@ use kube::{
 };
 use lbsteward_core::{
     api::FrontendKind,
-    frontend::{Frontend, ObjectKind, Objects, service},
+    frontend::{Frontend, ObjectKind, Objects},
     ownership,
     plan::{self, Cluster, ClusterView, Plan, plan_stack},
     policy::{Finding, Outcome},
@@ -89,10 +89,9 @@ impl Webhook {
         // An exported manifest has a status, which the API server drops only after admission.
         service.status = None;
         service.metadata.namespace = service.namespace().or(request.namespace.clone());
-        if decode(&request.old_object)
-            .as_ref()
-            .is_some_and(service::is_live_load_balancer)
-            || !service::is_live_load_balancer(&service)
+        let has_one = |it: &Service| cluster.platform.profile().has_load_balancer(it);
+        if decode(&request.old_object).as_ref().is_some_and(has_one)
+            || !has_one(&service)
             || ownership::owner_of(&service).is_some()
         {
             return None;
@@ -128,7 +127,7 @@ impl Webhook {
         self.await_namespace(name).await?;
         let stack_among = |mut objects: Objects| {
             objects.insert(ObjectKind::Ingress, new.clone());
-            let catalog = (cluster.platform.profile().catalog)(objects);
+            let catalog = self.caches.catalog_of(cluster.platform, &objects);
             let frontend = catalog
                 .frontends()
                 .find(|it| Arc::ptr_eq(&it.object, &new))?;

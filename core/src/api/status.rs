@@ -20,7 +20,8 @@ pub struct IngressControllerStatus {
     /// The load balancer behind that Service.
     pub load_balancer: Option<LoadBalancerStatus>,
 
-    /// `Verified` if `loadBalancer.scope` was read back from the cloud, and `Declared` if it is only asked for.
+    /// `Verified` if `loadBalancer.scope` was read back from the cloud, `Address` if the IP address shows it, and
+    /// `Declared` if it is only asked for.
     pub scope_source: Option<ScopeSource>,
 
     /// The tags that lbsteward keeps on the load balancer. `TagsSynced` says whether they are there.
@@ -61,11 +62,15 @@ pub struct LoadBalancerStatus {
     #[serde(rename = "type")]
     pub kind: Option<String>,
 
-    /// The scope as read back, or where the cloud is not read, what the Service asks for.
+    /// The scope as read back, or where the cloud is not read, what the address shows or the Service asks for.
     pub scope: Option<Scope>,
 }
 
-choice!(ScopeSource { Verified, Declared });
+choice!(ScopeSource {
+    Verified,
+    Declared,
+    Address
+});
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -169,7 +169,8 @@ impl Snapshot {
         });
         let tags = policies.tags.iter().map(|policy| {
             let reach = identity.objects().flat_map(|it| policy.reach(it)).max();
-            let applies = reach.map_or_else(|| policy.reach(&identity.object), Ok).map(|reach| match reach {
+            let why_not = || policy.reach(&identity.object).and(Err("this is no load balancer".to_owned()));
+            let applies = reach.map_or_else(why_not, Ok).map(|reach| match reach {
                 _ if policy.mode == Mode::Audit => "applies, but writes nothing in mode Audit",
                 Reach::Judges => "applies, but only checks the tags that it requires; its services and kinds let it write nothing here",
                 Reach::Writes => "applies",

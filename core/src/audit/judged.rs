@@ -10,15 +10,15 @@ use super::{
     snapshot::{Readings, Snapshot, reading_of},
 };
 use crate::{
-    api::IngressController,
-    cloud::{LoadBalancer, Reading},
+    api::{IngressController, Scope},
+    cloud::{LoadBalancer, OtherBalancer, Reading},
     condition::Reason,
     frontend::Frontend,
     plan::{ClusterView, Plan, plan_for, plan_stack},
     policy::{Finding, Selection},
     report::{Compliance, Outcome, judge},
     string_map::quoted,
-    subject::Title,
+    subject::{ScopeFacts, Title},
     sync::{ExpectedTags, report_once},
 };
 
@@ -48,17 +48,13 @@ impl Snapshot {
 
     /// A Service is planned without its siblings, so that each load balancer of a replacement is judged by itself.
     pub(super) fn service_plan(&self, service: &Arc<Service>, readings: &Readings) -> Planned<'_> {
-        let mut service = service.clone();
-        // A Service that is being deleted still has its load balancer.
-        if service.metadata.deletion_timestamp.is_some() {
-            Arc::make_mut(&mut service).metadata.deletion_timestamp = None;
-        }
-        let (controller, live) = (
-            self.controller_of(&service),
-            Frontend::Service(service.clone()),
-        );
+        let live = Frontend::Service(service.clone());
+        // An IngressController has let go of a Service that is being deleted, so that is judged by itself.
+        let controller = self
+            .controller_of(service)
+            .filter(|_| !live.is_being_deleted());
         let observed = match controller {
-            Some(it) => self.observe_controller(it, vec![service]),
+            Some(it) => self.observe_controller(it, vec![service.clone()]),
             None => self.observe_frontend(live.clone()),
         };
         let plan = plan_for(controller, &self.cluster, &observed.with_readings(readings));
@@ -116,7 +112,10 @@ impl Snapshot {
             namespace: title.namespace,
             name: title.name,
             service: live.service().map(Service::name_any),
-            ingress_controller: planned.controller.map(IngressController::name_any),
+            ingress_controller: live
+                .service()
+                .and_then(|it| self.controller_of(it))
+                .map(IngressController::name_any),
             address: live.address().map(str::to_owned),
             declared_scope: plan.subject.scopes.first().and_then(|it| it.declared),
             policies: compliance.matched.into_iter().map(|it| it.name).collect(),
@@ -131,13 +130,24 @@ impl Snapshot {
         match reading {
             Some(Reading::Found(found)) => add_reading(&mut row, plan, &selection, found),
             Some(_) => {}
-            None => findings.extend(self.unread(plan, &selection, &row.kind)),
+            None => {
+                row.scope = plan.subject.scopes.first().and_then(ScopeFacts::by_address);
+                findings.extend(self.unread(planned, &selection));
+            }
         }
         row.with_findings(findings)
     }
 
     /// An audit is about the cloud, so it calls no tag compliant that it has not read.
-    fn unread(&self, plan: &Plan, selection: &Selection, kind: &str) -> Option<Finding> {
+    fn unread(&self, planned: &Planned, selection: &Selection) -> Option<Finding> {
+        let (plan, kind) = (&planned.plan, planned.title().kind);
+        let doubt = planned.live.direct().and_then(|it| it.doubt.as_ref());
+        if let Some(doubt) = doubt.filter(|_| selection.ids().is_empty()) {
+            return Some(Finding::new(Reason::NotVerifiable, doubt).unknown());
+        }
+        if plan.subject.cloud.doubt.is_some() {
+            return None;
+        }
         let has_tags = plan.subject.declared.iter().any(|it| !it.tags.is_empty());
         let platform = self.cluster.platform;
         let (reason, why) = match platform.profile().has_tag_api() {
@@ -170,6 +180,17 @@ fn add_reading(row: &mut Row, plan: &Plan, selection: &Selection, found: &LoadBa
     row.load_balancer = Some(found.summary.id.clone());
     row.balancer_kind.clone_from(&found.summary.kind);
     row.scope = Some(found.summary.scope);
+    for OtherBalancer { id, scope, .. } in &found.summary.others {
+        let known = scope
+            .as_ref()
+            .map_or("not known".to_owned(), Scope::to_string);
+        row.notes.push(format!(
+            "it also has load balancer {id}, whose scope is {known}"
+        ));
+        if *scope == Ok(Scope::External) {
+            row.scope = Some(Scope::External);
+        }
+    }
 }
 
 impl Planned<'_> {

@@ -44,7 +44,7 @@ pub struct Row {
     pub load_balancer: Option<String>,
     #[serde(rename = "type")]
     pub balancer_kind: Option<String>,
-    /// Only ever as read from the cloud.
+    /// The widest scope that the cloud or an IP address shows for any of the object's load balancers.
     pub scope: Option<Scope>,
     pub result: Judgement,
     /// Keys that a policy demands and that are absent.

@@ -54,7 +54,7 @@ fn key(object: &impl ResourceExt) -> Key {
 }
 
 impl Snapshot {
-    /// `services` are of type LoadBalancer.
+    /// `services` are those that have a load balancer.
     pub fn new(
         cluster: Cluster,
         services: Vec<Service>,

@@ -64,6 +64,12 @@ impl Frontend {
         self.direct().map_or(FrontendKind::Service, |it| it.kind)
     }
 
+    /// This differs from [`Self::kind`] for the kinds that policies treat as Ingresses.
+    pub fn kind_name(&self) -> String {
+        self.direct()
+            .map_or_else(|| self.kind().to_string(), |it| it.object_kind.to_string())
+    }
+
     pub fn meta(&self) -> &ObjectMeta {
         match self {
             Self::Service(service) => &service.metadata,

@@ -6,52 +6,104 @@ use std::{
 };
 
 use k8s_openapi::api::core::v1::Service;
-use kube::{ResourceExt, core::DynamicObject};
+use kube::ResourceExt;
 
 use super::{
+    alb,
     any::Members,
+    class::{CLASS_ANNOTATION, Classes},
+    classify::{IsServices, classify},
     direct::DirectFrontend,
-    gateway,
+    gateway, implied,
     objects::{ObjectKind, Objects},
+    table::{Builds, ScopeRule},
 };
 use crate::api::{FrontendKind, IngressClassStatus};
+
+const KINDS: [ObjectKind; 4] = [
+    ObjectKind::Ingress,
+    ObjectKind::Gateway,
+    ObjectKind::MultiClusterIngress,
+    ObjectKind::GlobalAccelerator,
+];
 
 #[derive(Debug, Clone, Default)]
 pub struct Catalog {
     pub objects: Objects,
     pub ingress_classes: Vec<IngressClassStatus>,
-    /// By kind and the stack's name, oldest first.
+    /// By kind and [`DirectFrontend::key`], oldest first.
     stacks: BTreeMap<(FrontendKind, String), Members>,
 }
 
 impl Catalog {
-    /// One that is being deleted has left its load balancer.
-    pub fn new(
-        objects: Objects,
-        ingress_classes: Vec<IngressClassStatus>,
-        mut frontends: Vec<DirectFrontend>,
-    ) -> Self {
-        frontends.retain(|it| it.object.metadata.deletion_timestamp.is_none());
+    pub fn of_cluster(classes: Classes, is_services: IsServices) -> Self {
+        Self::new(classes, classify_all(classes, is_services))
+    }
+
+    /// Returns the catalog of objects that are yet to be created, and adds the Services that their controllers
+    /// would create to `services`.
+    pub fn of_manifests(classes: Classes, services: &mut Vec<Service>) -> Self {
+        let mut objects = classes.objects.clone();
+        // The API server gives a new Ingress the default class.
+        for ingress in classes.objects.of_kind(ObjectKind::Ingress) {
+            if ingress.data["spec"]["ingressClassName"].is_null()
+                && !ingress.annotations().contains_key(CLASS_ANNOTATION)
+            {
+                let mut ingress = ingress.clone();
+                let patch =
+                    serde_json::json!({"spec": {"ingressClassName": classes.default_name()}});
+                json_patch::merge(&mut Arc::make_mut(&mut ingress).data, &patch);
+                objects.insert(ObjectKind::Ingress, ingress);
+            }
+        }
+        let classes = Classes {
+            objects: &objects,
+            ..classes
+        };
+        let given = services.clone();
+        let served: HashSet<_> = given.iter().filter_map(gateway::named_by).collect();
+        let mut frontends = classify_all(classes, &|_| Some(false));
+        for kind in [ObjectKind::Ingress, ObjectKind::Gateway] {
+            for object in objects.of_kind(kind) {
+                let mut frontend = DirectFrontend::new(kind, object);
+                let class = classes.of(frontend.kind, object);
+                let (namespace, name) = (object.namespace().unwrap_or_default(), object.name_any());
+                let has_its_service =
+                    kind == ObjectKind::Gateway && served.contains(&(&namespace, &name));
+                if let (Builds::Service(rule), false) = (class.builds, has_its_service) {
+                    match implied::service(&objects, rule, object, class) {
+                        Ok(service) => services.push(service),
+                        Err(why) => {
+                            (frontend.doubt, frontend.scope_advice) = (Some(why), String::new());
+                            frontends.push(frontend);
+                        }
+                    }
+                }
+            }
+        }
+        Self::new(classes, frontends)
+    }
+
+    fn new(classes: Classes, mut frontends: Vec<DirectFrontend>) -> Self {
         frontends.sort_by_key(|it| {
-            (
-                it.object.creation_timestamp().is_none(),
-                it.object.creation_timestamp(),
-            )
+            let created = it.object.creation_timestamp();
+            (created.is_none(), created)
         });
         let mut stacks = BTreeMap::<_, Vec<_>>::new();
         for frontend in frontends {
             stacks
-                .entry((frontend.kind, frontend.stack.name.clone()))
+                .entry((frontend.kind, frontend.key()))
                 .or_default()
-                .push(Arc::new(frontend));
+                .push(frontend);
         }
+        let share = |(key, mut members): (_, Vec<DirectFrontend>)| {
+            alb::share_scopes(&mut members);
+            (key, members.into_iter().map(Arc::new).collect())
+        };
         Self {
-            objects,
-            ingress_classes,
-            stacks: stacks
-                .into_iter()
-                .map(|(key, it)| (key, it.into()))
-                .collect(),
+            objects: classes.objects.clone(),
+            ingress_classes: ingress_classes(classes),
+            stacks: stacks.into_iter().map(share).collect(),
         }
     }
 
@@ -66,65 +118,40 @@ impl Catalog {
 
     /// Returns the frontends on the same load balancer, this one included.
     pub fn stack_of(&self, frontend: &DirectFrontend) -> Option<&Members> {
-        self.stack(frontend.kind, &frontend.stack.name)
+        self.stack(frontend.kind, &frontend.key())
     }
 
-    /// Returns the frontends of the load balancer that its controller knows by this name.
-    pub fn stack(&self, kind: FrontendKind, name: &str) -> Option<&Members> {
-        self.stacks.get(&(kind, name.to_owned()))
+    /// Returns the frontends that have this [`DirectFrontend::key`].
+    pub fn stack(&self, kind: FrontendKind, key: &str) -> Option<&Members> {
+        self.stacks.get(&(kind, key.to_owned()))
     }
+}
 
-    /// The Ingresses and Gateways that may get a load balancer in a way that lbsteward cannot tell.
-    pub fn unjudged(&self) -> Vec<String> {
-        let judged: HashSet<_> = self.frontends().map(|it| Arc::as_ptr(&it.object)).collect();
-        let has_known_class = |it: &DynamicObject| {
-            self.objects
-                .get(
-                    ObjectKind::IngressClass,
-                    "",
-                    it.data["spec"]["ingressClassName"]
-                        .as_str()
-                        .unwrap_or_default(),
-                )
-                .is_some()
-        };
-        let ingresses = self
-            .objects
-            .of_kind(ObjectKind::Ingress)
-            .filter(|it| !has_known_class(it))
-            .map(|it| ("Ingress", it));
-        let gateways = self
-            .objects
-            .of_kind(ObjectKind::Gateway)
-            .filter(|it| gateway::implied_service(it).is_none())
-            .map(|it| ("Gateway", it));
-        let rest = ingresses
-            .chain(gateways)
-            .filter(|(_, it)| !judged.contains(&Arc::as_ptr(it)));
-        rest.map(|(kind, it)| {
-            format!(
-                "{kind} {}/{}",
-                it.namespace().unwrap_or_default(),
-                it.name_any()
-            )
-        })
+fn classify_all(classes: Classes, is_services: IsServices) -> Vec<DirectFrontend> {
+    let of_kind = |kind| {
+        let objects = classes.objects.of_kind(kind);
+        objects.filter_map(move |it| classify(classes, kind, it, is_services))
+    };
+    KINDS.into_iter().flat_map(of_kind).collect()
+}
+
+fn ingress_classes(classes: Classes) -> Vec<IngressClassStatus> {
+    let status = |class: &Arc<kube::core::DynamicObject>| {
+        let name = class.name_any();
+        let builds = classes.named(FrontendKind::Ingress, &name).builds;
+        let parameters = alb::class_parameters(classes.objects, class).unwrap_or_default();
+        IngressClassStatus {
+            has_load_balancer: matches!(builds, Builds::LoadBalancer(_)),
+            scope: match builds {
+                Builds::LoadBalancer(ScopeRule::Always(scope)) => Some(scope),
+                _ => parameters.and_then(|it| alb::scope(it.data["spec"]["scheme"].as_str()?)),
+            },
+            name,
+        }
+    };
+    classes
+        .objects
+        .of_kind(ObjectKind::IngressClass)
+        .map(status)
         .collect()
-    }
-
-    /// For each Gateway that needs a Service and has none among `services`, the one that it would get.
-    pub fn implied_services(&self, services: &[Service]) -> Vec<Service> {
-        let served: HashSet<_> = services.iter().filter_map(gateway::named_by).collect();
-        let lacks_one = |gateway: &&Arc<DynamicObject>| {
-            let (namespace, name) = (gateway.namespace().unwrap_or_default(), gateway.name_any());
-            !served.contains(&(&*namespace, &*name))
-                && !self
-                    .stacks
-                    .contains_key(&(FrontendKind::Gateway, format!("{namespace}/{name}")))
-        };
-        self.objects
-            .of_kind(ObjectKind::Gateway)
-            .filter(lacks_one)
-            .filter_map(|it| gateway::implied_service(it))
-            .collect()
-    }
 }

@@ -5,10 +5,13 @@ use std::{
     sync::Arc,
 };
 
-use kube::core::DynamicObject;
+use kube::{ResourceExt, core::DynamicObject};
 use serde::{Deserialize, Serialize};
 
-use super::objects::addresses;
+use super::{
+    objects::{ObjectKind, addresses},
+    table::is_aws_name,
+};
 use crate::{
     api::{FrontendKind, Scope},
     string_map::StringMap,
@@ -16,17 +19,35 @@ use crate::{
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct DirectFrontend {
+    /// The kind that policies select it by.
     pub kind: FrontendKind,
+    pub object_kind: ObjectKind,
     pub object: Arc<DynamicObject>,
     pub stack: Stack,
+    /// Its load balancer is one of AWS's, so it can be read there.
+    pub is_on_aws: bool,
     /// `None` where that is not certain.
     pub declared_scope: Option<Scope>,
-    /// How to declare it internal.
+    /// Why the object does not tell which load balancer it gets, or whether it gets one.
+    pub doubt: Option<String>,
+    /// How to declare it internal, or how to end the doubt.
     pub scope_advice: String,
     /// How the Ingresses of its group disagree on the scope, if they do.
     pub scope_conflict: Option<String>,
-    /// Where its tags are declared, if lbsteward cannot write there, such as "spec.tags of LoadBalancerConfiguration edge".
-    pub tags_elsewhere: Option<String>,
+    /// An NLB stands in front of its ALB. The inner value is the scope that it is certain to get.
+    pub frontend_nlb: Option<Option<Scope>>,
+    pub tags_place: TagsPlace,
+}
+
+/// Where the tags of a load balancer are declared.
+#[derive(Debug, Clone, PartialEq)]
+pub enum TagsPlace {
+    /// They are in the object's own annotation, which lbsteward writes.
+    Annotation,
+    /// lbsteward cannot write there. The text is such as "spec.tags of LoadBalancerConfiguration edge".
+    Elsewhere(String),
+    /// No controller takes them from anywhere that lbsteward knows.
+    Nowhere,
 }
 
 /// What its controller knows the load balancer by, and builds it from.
@@ -59,7 +80,48 @@ pub fn withheld_tags(annotations: &StringMap) -> BTreeMap<String, WithheldTag> {
     parsed.and_then(Result::ok).unwrap_or_default()
 }
 
+/// Returns `NAMESPACE/NAME`.
+pub(super) fn path(object: &DynamicObject) -> String {
+    format!(
+        "{}/{}",
+        object.namespace().unwrap_or_default(),
+        object.name_any()
+    )
+}
+
 impl DirectFrontend {
+    /// Returns one with a load balancer of its own, of which only the address is known so far.
+    pub(super) fn new(object_kind: ObjectKind, object: &Arc<DynamicObject>) -> Self {
+        Self {
+            kind: match object_kind {
+                ObjectKind::Gateway => FrontendKind::Gateway,
+                _ => FrontendKind::Ingress,
+            },
+            object_kind,
+            object: object.clone(),
+            stack: Stack {
+                name: path(object),
+                ..Stack::default()
+            },
+            is_on_aws: addresses(object).any(is_aws_name),
+            declared_scope: None,
+            doubt: None,
+            scope_advice: "use a class that builds an internal load balancer".to_owned(),
+            scope_conflict: None,
+            frontend_nlb: None,
+            tags_place: TagsPlace::Nowhere,
+        }
+    }
+
+    /// Frontends with one key are planned together. One that only waits for its load balancer to go, or whose
+    /// controller is not known, has no say in a group.
+    pub fn key(&self) -> String {
+        match self.tags_place {
+            TagsPlace::Nowhere => format!("{} {}", self.object_kind, path(&self.object)),
+            _ => self.stack.name.clone(),
+        }
+    }
+
     pub fn address(&self) -> Option<&str> {
         addresses(&self.object).next()
     }

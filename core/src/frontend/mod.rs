@@ -1,17 +1,23 @@
 //! Frontends: the Kubernetes objects that get a load balancer. A Service gets its own. An Ingress or a
 //! Gateway is served through a Service, or is a [`DirectFrontend`].
 
+pub mod alb;
 mod any;
 mod catalog;
+mod class;
+mod classify;
 mod direct;
 pub mod gateway;
 mod id;
-
+mod implied;
 mod objects;
 pub mod service;
+pub mod table;
 
 pub use any::{Frontend, Members};
 pub use catalog::Catalog;
-pub use direct::{DirectFrontend, Stack, WITHHELD, WithheldTag, withheld_tags};
+pub use class::{CLASS_ANNOTATION, Class, Classes, Classless};
+pub use classify::IsServices;
+pub use direct::{DirectFrontend, Stack, TagsPlace, WITHHELD, WithheldTag, withheld_tags};
 pub use id::FrontendId;
 pub use objects::{ObjectKind, Objects, addresses, backends};

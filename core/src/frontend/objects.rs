@@ -11,7 +11,7 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum ObjectKind {
     Ingress,
     IngressClass,
@@ -20,11 +20,14 @@ pub enum ObjectKind {
     Gateway,
     GatewayClass,
     LoadBalancerConfiguration,
+    EnvoyProxy,
+    MultiClusterIngress,
+    GlobalAccelerator,
 }
 
 /// Each with its group, a version that may be served, its name and its plural.
 #[rustfmt::skip]
-const SERVED: [(ObjectKind, &str, &str, &str, &str); 8] = [
+const SERVED: [(ObjectKind, &str, &str, &str, &str); 11] = [
     (ObjectKind::Ingress, "networking.k8s.io", "v1", "Ingress", "ingresses"),
     (ObjectKind::IngressClass, "networking.k8s.io", "v1", "IngressClass", "ingressclasses"),
     (ObjectKind::IngressClassParams, "elbv2.k8s.aws", "v1beta1", "IngressClassParams", "ingressclassparams"),
@@ -33,12 +36,17 @@ const SERVED: [(ObjectKind, &str, &str, &str, &str); 8] = [
     (ObjectKind::GatewayClass, "gateway.networking.k8s.io", "v1", "GatewayClass", "gatewayclasses"),
     (ObjectKind::LoadBalancerConfiguration, "gateway.k8s.aws", "v1", "LoadBalancerConfiguration", "loadbalancerconfigurations"),
     (ObjectKind::LoadBalancerConfiguration, "gateway.k8s.aws", "v1beta1", "LoadBalancerConfiguration", "loadbalancerconfigurations"),
+    (ObjectKind::EnvoyProxy, "gateway.envoyproxy.io", "v1alpha1", "EnvoyProxy", "envoyproxies"),
+    (ObjectKind::MultiClusterIngress, "networking.gke.io", "v1", "MultiClusterIngress", "multiclusteringresses"),
+    (ObjectKind::GlobalAccelerator, "aga.k8s.aws", "v1beta1", "GlobalAccelerator", "globalaccelerators"),
 ];
 
 impl ObjectKind {
+    /// Returns the kinds to read from a cluster. There, the Service that an EnvoyProxy configures speaks for it.
     pub fn resources() -> impl Iterator<Item = (Self, ApiResource)> {
         SERVED
             .into_iter()
+            .filter(|it| it.0 != Self::EnvoyProxy)
             .map(|(kind, group, version, name, plural)| {
                 (
                     kind,
@@ -60,9 +68,12 @@ impl ObjectKind {
     }
 
     pub fn is_namespaced(self) -> bool {
-        matches!(
+        !matches!(
             self,
-            Self::Ingress | Self::Gateway | Self::LoadBalancerConfiguration
+            Self::IngressClass
+                | Self::IngressClassParams
+                | Self::AutoModeClassParams
+                | Self::GatewayClass
         )
     }
 
@@ -139,14 +150,13 @@ pub fn addresses(object: &DynamicObject) -> impl Iterator<Item = &str> {
     let entries = items(&status["loadBalancer"]["ingress"])
         .iter()
         .chain(items(&status["addresses"]));
-    entries.filter_map(|entry| {
-        ["hostname", "ip", "value"]
-            .iter()
-            .find_map(|field| entry[field].as_str())
-    })
+    let listed = entries.flat_map(|entry| ["hostname", "ip", "value"].map(|field| &entry[field]));
+    // A MultiClusterIngress and a GlobalAccelerator each have a field of their own.
+    let all = listed.chain([&status["VIP"], &status["dnsName"]]);
+    all.filter_map(Value::as_str).filter(|it| !it.is_empty())
 }
 
-fn items(list: &Value) -> &[Value] {
+pub(super) fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 

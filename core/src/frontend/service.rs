@@ -5,6 +5,9 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::{Service, ServicePort};
 use kube::ResourceExt;
 
+const LBC_FINALIZER: &str = "service.k8s.aws/resources";
+const CLEANUP_FINALIZER: &str = "service.kubernetes.io/load-balancer-cleanup";
+
 pub fn annotation<'a>(service: &'a Service, key: &str) -> Option<&'a str> {
     service.annotations().get(key).map(String::as_str)
 }
@@ -84,13 +87,25 @@ pub fn is_live_load_balancer(service: &Service) -> bool {
 /// The AWS Load Balancer Controller builds an NLB for a Service of any type. The API server lets only one of type
 /// LoadBalancer have an address, so the controller's finalizer is the only trace of the others.
 pub fn is_built_without_address(service: &Service) -> bool {
-    let is_its = |it: &String| it == "service.k8s.aws/resources";
+    let is_its = |it: &String| it == LBC_FINALIZER;
     !is_of_type_load_balancer(service) && service.finalizers().iter().any(is_its)
 }
 
-/// Whether the Service's type or its state shows a load balancer, whatever the platform is.
+/// Whether the Service's type or its state shows a load balancer, whatever the platform is. One that is being deleted
+/// keeps its load balancer for as long as it has an address or a controller's finalizer.
 pub fn shows_load_balancer(service: &Service) -> bool {
-    is_of_type_load_balancer(service)
+    let holds = |it: &String| [LBC_FINALIZER, CLEANUP_FINALIZER].contains(&it.as_str());
+    is_live_load_balancer(service)
         || is_built_without_address(service)
         || address(service).is_some()
+        || (is_of_type_load_balancer(service) && service.finalizers().iter().any(holds))
+}
+
+/// Reads an annotation's value as Go's `strconv.ParseBool` does.
+pub fn go_boolean(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "TRUE" | "True" => Some(true),
+        "0" | "f" | "F" | "false" | "FALSE" | "False" => Some(false),
+        _ => None,
+    }
 }

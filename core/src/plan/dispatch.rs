@@ -17,7 +17,7 @@ use super::{
 use crate::{
     api::{FrontendKind, IngressController, ProviderParameters},
     condition::{ConditionValue, Reason},
-    frontend::{Frontend, service::is_live_load_balancer},
+    frontend::{Frontend, ObjectKind, service::is_live_load_balancer},
     ledger::Ledger,
     ownership::{self, OWNER_LABEL},
     policy::Selection,
@@ -64,6 +64,7 @@ fn plan_with(
         object: Selectable::new(None, &controller.metadata, &observed.namespace),
         gateway: None,
         home: observed.home().clone(),
+        is_accelerator: false,
     };
     let selection = Selection::new(&cluster.policies, &identity);
     let input = PlanInput {
@@ -119,18 +120,24 @@ fn plan_with(
 fn live_scopes(input: PlanInput) -> Vec<ScopeFacts> {
     let (controller, profile) = (input.controller, input.cluster.platform.profile());
     let of_service = |service: &Arc<Service>| {
-        let owner = ownership::is_owned_by(service, controller).then(|| controller.name_any());
+        let is_own = ownership::is_owned_by(service, controller);
         let is_named = service.metadata.name.as_deref() == controller.spec.existing_service_name();
+        if !is_live_load_balancer(service) || !(is_own || is_named) {
+            return Vec::new();
+        }
         let frontend = Frontend::Service(service.clone());
-        let read = facts::scope_reading(&frontend, profile, input.read_scope(service));
-        (is_live_load_balancer(service) && (owner.is_some() || is_named))
-            .then(|| ScopeFacts::of(&frontend, profile, owner.as_deref(), read))
+        let read = facts::scope_reading(&frontend, input.cluster, input.read_scope(service));
+        let first = match is_own {
+            true => input.own_scope(&frontend, read),
+            false => ScopeFacts::of(&frontend, profile, None, read),
+        };
+        facts::scopes(first, &frontend, input.observed)
     };
     input
         .observed
         .services
         .iter()
-        .filter_map(of_service)
+        .flat_map(of_service)
         .collect()
 }
 
@@ -166,8 +173,9 @@ pub(super) fn plan_frontend(
     let selection = Selection::new(&cluster.policies, &identity);
     let mut plan = make(&selection, &live);
     let read = observed.sync(live.name()).scope();
-    let read = facts::scope_reading(&live, profile, read);
-    plan.subject.scopes = vec![ScopeFacts::of(&live, profile, None, read)];
+    let read = facts::scope_reading(&live, cluster, read);
+    plan.subject.scopes =
+        facts::scopes(ScopeFacts::of(&live, profile, None, read), &live, observed);
     facts::complete(&mut plan, &selection, profile, observed);
     preview::add(&mut plan, &selection, cluster, observed, plan_policy_only);
     plan
@@ -175,8 +183,13 @@ pub(super) fn plan_frontend(
 
 pub(super) fn identify(frontend: &Frontend, observed: &Observed) -> Identity {
     let gateway = observed.gateway.as_ref();
+    let mut object = Selectable::new(Some(frontend.kind()), frontend.meta(), &observed.namespace);
+    object.title.kind = frontend.kind_name();
     Identity {
-        object: Selectable::new(Some(frontend.kind()), frontend.meta(), &observed.namespace),
+        object,
+        is_accelerator: frontend
+            .direct()
+            .is_some_and(|it| it.object_kind == ObjectKind::GlobalAccelerator),
         gateway: gateway.map(|(it, namespace)| {
             Selectable::new(Some(FrontendKind::Gateway), &it.metadata, namespace)
         }),

@@ -1,7 +1,7 @@
 //! Completes a plan's [`Subject`](crate::subject::Subject) with what is the same for every kind of object.
 
 use super::{
-    input::Observed,
+    input::{Cluster, Observed},
     output::{Plan, Role},
 };
 use crate::{
@@ -10,22 +10,33 @@ use crate::{
     frontend::{Frontend, withheld_tags},
     platform::Profile,
     policy::Selection,
-    subject::{Audience, OwnTags, ScopeReading},
+    subject::{Audience, OwnTags, ScopeFacts, ScopeReading},
     sync::watch,
 };
 
 /// `read` is the scope that was last read of the frontend's load balancer.
-pub fn scope_reading(frontend: &Frontend, profile: &Profile, read: Option<Scope>) -> ScopeReading {
+pub fn scope_reading(frontend: &Frontend, cluster: &Cluster, read: Option<Scope>) -> ScopeReading {
+    let profile = cluster.platform.profile();
+    // An unknown controller may put any address in a status, such as a node's.
+    let is_unknown = frontend.direct().is_some_and(|it| it.doubt.is_some());
     match read {
         Some(scope) => ScopeReading::Read(scope),
-        None if profile.has_tag_api() && frontend.address().is_some() => {
-            ScopeReading::Unread(format!(
-                "its load balancer has not been read from {}",
-                profile.cloud_name
-            ))
-        }
-        None => ScopeReading::Unobtainable,
+        None if !frontend.is_built() => ScopeReading::Unobtainable,
+        None if profile.reads(frontend) => ScopeReading::Unread(format!(
+            "its load balancer has not been read from {}",
+            profile.cloud_name
+        )),
+        None => (cluster.site.scope_of(&frontend.addresses()))
+            .filter(|_| !is_unknown)
+            .map_or(ScopeReading::Unobtainable, ScopeReading::Address),
     }
+}
+
+/// Returns `first` and the facts about the object's further load balancers.
+pub fn scopes(first: ScopeFacts, frontend: &Frontend, observed: &Observed) -> Vec<ScopeFacts> {
+    let balancer = observed.sync(frontend.name()).balancer.as_ref();
+    let further = first.further(frontend, balancer.map_or(&[], |it| &it.others));
+    [first].into_iter().chain(further).collect()
 }
 
 pub fn complete(plan: &mut Plan, selection: &Selection, profile: &Profile, observed: &Observed) {
@@ -65,6 +76,16 @@ fn add_cloud_tags(
 ) {
     let (cloud, name) = (&mut plan.subject.cloud, planned.name());
     let Some(tagging) = profile.tagging_of(planned).filter(|it| it.has_api) else {
+        if planned.direct().is_some() {
+            let why = format!(
+                "lbsteward neither reads nor writes the tags of this {}'s load balancer",
+                planned.kind_name()
+            );
+            cloud.own = OwnTags::Unread;
+            cloud.doubt = selection
+                .has_tag_policy()
+                .then(|| ConditionValue::unknown(Reason::NotVerifiable, why));
+        }
         return;
     };
     if plan.role != Role::Reader && !plan.ledger.existing.uncovered {
@@ -76,7 +97,7 @@ fn add_cloud_tags(
         .judged_keys()
         .filter(|key| !cloud.kept.contains(*key));
     watch(&mut plan.interests, unkept);
-    if planned.address().is_none() {
+    if !planned.is_built() {
         // The controller would cut such a value short, and lbsteward corrects only the keys that it keeps.
         let arrives = |key: &String, value: &mut String| {
             cloud.kept.contains(key) || !tagging.is_annotation_safe || tagging.carries(key, value)
@@ -102,6 +123,9 @@ fn add_cloud_tags(
         return;
     }
     let inspection = observed.sync(name).inspection.as_ref();
+    let is_other = |id: &String| balancer.is_some_and(|it| it.others.iter().any(|it| it.id == *id));
+    let parts = inspection.into_iter().flat_map(|it| &it.parts);
+    cloud.others = parts.filter(|(id, _)| is_other(id)).cloned().collect();
     cloud.own = match inspection.map(|it| (it, it.parts.first())) {
         Some((it, Some((_, tags)))) => OwnTags::Read {
             tags: tags.clone(),
@@ -122,6 +146,9 @@ fn add_scope_mismatch(plan: &mut Plan, current: &Frontend, profile: &Profile, ob
     let why_public = profile.why_public(service);
     let wanted = plan.scope.or(why_public.as_ref().map(|_| Scope::Internal));
     let read = observed.sync(current.name()).scope();
+    let read = read.or(plan
+        .scope_by_address(current)
+        .filter(|it| *it == Scope::External));
     let Some((wanted, actual)) = wanted
         .zip(read.or(profile.scope(service)))
         .filter(|(a, b)| a != b)
@@ -138,7 +165,7 @@ fn add_scope_mismatch(plan: &mut Plan, current: &Frontend, profile: &Profile, ob
     let message =
         why_public.unwrap_or_else(|| format!("the scope is {actual}, and should be {wanted}"));
     let verdict = ConditionValue::no(Reason::ScopeMismatch, message);
-    if is_owners_mistake && current.address().is_some() {
+    if is_owners_mistake && current.is_built() {
         plan.progress = Some(verdict.clone());
     }
     plan.subject.add_fault(audience, None, verdict);

@@ -11,11 +11,12 @@ use kube::{ResourceExt, core::DynamicObject};
 use super::openshift::object::OpenShiftObject;
 use crate::{
     api::{Infrastructure, IngressController, Network, OpenShiftConfig, Scope},
-    frontend::{Frontend, service::address},
+    frontend::{Classes, Classless, Frontend, Objects, service::address},
     ledger::LEDGER,
     ownership,
-    platform::PlatformSetup,
+    platform::{Platform, PlatformSetup},
     policy::{Finding, Policies, Selection, evaluate},
+    site::Site,
     subject::{Declared, NamespaceMeta, ScopeFacts, ScopeReading, Subject},
     sync::LastSync,
     tags::{self, InvalidTag, Tags},
@@ -28,9 +29,23 @@ pub struct Cluster {
     pub global_tags: GlobalTags,
     pub policies: Arc<Policies>,
     pub network: Network,
+    pub site: Arc<Site>,
 }
 
 impl Cluster {
+    pub fn classes<'a>(&'a self, objects: &'a Objects) -> Classes<'a> {
+        let classless = match (&self.global_tags, self.platform.kind) {
+            (GlobalTags::Read(_), _) => Classless::OpenShiftRouter,
+            (_, Platform::Gcp) => Classless::Gke,
+            _ => Classless::DefaultClass,
+        };
+        Classes {
+            objects,
+            classless,
+            passive: &self.site.passive_classes,
+        }
+    }
+
     pub fn with_policies(&self, policies: Policies) -> Self {
         Self {
             policies: Arc::new(policies),
@@ -165,13 +180,20 @@ impl PlanInput<'_> {
 
     /// Returns the facts about the scope of a Service that has no load balancer yet.
     pub fn proposed_scope(&self, service: Service) -> ScopeFacts {
+        self.own_scope(&service.into(), ScopeReading::Unobtainable)
+    }
+
+    /// Returns the facts about the scope of one of the IngressController's own Services.
+    pub fn own_scope(&self, service: &Frontend, read: ScopeReading) -> ScopeFacts {
         let (profile, owner) = (self.cluster.platform.profile(), self.controller.name_any());
-        ScopeFacts::of(
-            &service.into(),
-            profile,
-            Some(&owner),
-            ScopeReading::Unobtainable,
-        )
+        let mut facts = ScopeFacts::of(service, profile, Some(&owner), read);
+        // No annotation says it there. A private address does not refute it, because NAT may stand in front.
+        let stated = self.controller.spec.load_balancer().and_then(|it| it.scope);
+        if !profile.has_scope() && stated == Some(Scope::External) {
+            (facts.declared, facts.doubt) = (stated, None);
+            facts.remedy = "set loadBalancer.scope: Internal on its IngressController".to_owned();
+        }
+        facts
     }
 
     /// Returns the first finding that forbids a load balancer with these tags and this scope.

@@ -110,6 +110,14 @@ impl Plan {
         self.active.as_ref()?.service()
     }
 
+    /// Returns the scope of one of the plan's Services, if its address decides that.
+    pub fn scope_by_address(&self, service: &Frontend) -> Option<Scope> {
+        let mut scopes = self.subject.scopes.iter();
+        scopes
+            .find(|it| it.service_name == service.meta().name)?
+            .by_address()
+    }
+
     /// Returns the tags to look for on the load balancer of one of the plan's objects, as it is stored.
     pub fn expected(&self, stored: &Frontend, platform: PlatformSetup) -> Option<ExpectedTags> {
         match self.role {

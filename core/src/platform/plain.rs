@@ -2,10 +2,7 @@
 //! serves the Service there.
 
 use super::profile::Profile;
-use crate::{
-    api::{ProviderType, TrafficPolicy},
-    frontend::Catalog,
-};
+use crate::api::{ProviderType, TrafficPolicy};
 
 pub const PROFILE: Profile = Profile {
     cloud_name: "the cloud",
@@ -36,7 +33,7 @@ pub const PROFILE: Profile = Profile {
     requested_kind: |_| None,
     lookup_hints: &[],
     short_id: str::to_owned,
-    catalog: |objects| Catalog::new(objects, Vec::new(), Vec::new()),
+    builds_for_any_type: |_| false,
     tagging: None,
     tagging_by_controller: |_| None,
     direct_tagging: None,

@@ -10,7 +10,10 @@ use super::{
 use crate::{
     api::{ProviderType, Scope, TrafficPolicy},
     cloud::{Lookup, Reading},
-    frontend::{Catalog, Frontend, FrontendId, Objects, service::load_balancer_class},
+    frontend::{
+        Frontend, FrontendId,
+        service::{load_balancer_class, shows_load_balancer},
+    },
     string_map::StringMap,
 };
 
@@ -54,12 +57,12 @@ pub struct Profile {
     pub(super) lookup_hints: &'static [&'static str],
     /// What stands for a load balancer's id where there is little room.
     pub short_id: fn(&str) -> String,
-    /// Finds the Ingresses and Gateways that get a load balancer with no Service.
-    pub catalog: fn(Objects) -> Catalog,
+    /// Whether a Service gets a load balancer although it is not of type LoadBalancer.
+    pub(super) builds_for_any_type: fn(&Service) -> bool,
     /// How tags reach a Service's load balancer. [`Profile::tagging_of`] adapts that to the Service's controller.
     pub tagging: Option<Tagging>,
     pub(super) tagging_by_controller: fn(&Service) -> Option<Tagging>,
-    /// The same for an Ingress or a Gateway with a load balancer of its own.
+    /// How tags reach the AWS load balancer of an Ingress or a Gateway.
     pub(super) direct_tagging: Option<Tagging>,
     /// Whether the Service's controller deletes a live load balancer to give it another scope.
     pub rebuilds_for_scope: fn(&Service) -> bool,
@@ -100,10 +103,22 @@ impl Profile {
         self.immutable_properties().map(value).collect()
     }
 
+    /// Whether the Service has a load balancer, or is going to get one.
+    pub fn has_load_balancer(&self, service: &Service) -> bool {
+        let is_staying = service.metadata.deletion_timestamp.is_none();
+        shows_load_balancer(service) || (is_staying && (self.builds_for_any_type)(service))
+    }
+
     pub fn tagging_of(&self, frontend: &Frontend) -> Option<Tagging> {
-        frontend
-            .service()
-            .map_or(self.direct_tagging, |it| self.service_tagging(it))
+        match frontend {
+            Frontend::Service(service) => self.service_tagging(service),
+            Frontend::Direct(it, _) => self.direct_tagging.filter(|_| it.is_on_aws),
+        }
+    }
+
+    /// Whether lbsteward reads this object's load balancer from the cloud.
+    pub fn reads(&self, frontend: &Frontend) -> bool {
+        self.tagging_of(frontend).is_some_and(|it| it.has_api)
     }
 
     pub fn service_tagging(&self, service: &Service) -> Option<Tagging> {
@@ -117,7 +132,8 @@ impl Profile {
         hints.retain(|key, _| self.lookup_hints.contains(&key.as_str()));
         let addresses = frontend.addresses().into_iter();
         Some(Lookup {
-            frontend: FrontendId::of(frontend).filter(|_| frontend.is_built())?,
+            frontend: FrontendId::of(frontend)
+                .filter(|_| frontend.is_built() && self.reads(frontend))?,
             stack: frontend.direct().map(|it| Box::new(it.stack.clone())),
             address: address.to_owned(),
             known_parts: None,

@@ -85,7 +85,7 @@ impl Profile {
         } else if self.has_scope() {
             "no annotation settles that beside its loadBalancerClass or a shared load balancer; drop that".to_owned()
         } else {
-            "lbsteward cannot tell an internal one on this platform; narrow the policy's namespaceSelector".to_owned()
+            "have it take its address from a pool inside --internal-ranges".to_owned()
         }
     }
 

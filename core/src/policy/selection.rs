@@ -73,6 +73,10 @@ impl<'a> Selection<'a> {
         self.writing.iter().chain(&self.judging).copied()
     }
 
+    pub fn has_tag_policy(&self) -> bool {
+        self.in_force().next().is_some() || !self.auditing.is_empty()
+    }
+
     pub(super) fn writes(&self, policy: &Policy) -> bool {
         self.writing.iter().any(|it| it.name() == policy.name())
     }

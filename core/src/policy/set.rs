@@ -50,6 +50,12 @@ impl Policies {
         self.cover(FrontendKind::Gateway) || self.cover(FrontendKind::Service)
     }
 
+    /// Whether some policy looks at anything that has no IngressController. Every Service is needed then, as its
+    /// address may explain that of an Ingress.
+    pub fn cover_others(&self) -> bool {
+        self.cover_all_services() || self.cover(FrontendKind::Ingress)
+    }
+
     /// Whether some policy looks at other people's objects of this kind.
     pub fn cover(&self, kind: FrontendKind) -> bool {
         !self.exposure.is_empty()

@@ -28,10 +28,15 @@ pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
         subject.add_fault(Audience::Writers, None, verdict);
     }
     if let Some(report) = &outcome.sync.report {
+        // Its controller has deleted the load balancer, as it was asked to.
+        if report.exists.reason == Reason::Missing
+            && plan.active.iter().any(Frontend::is_being_deleted)
+        {
+            return Compliance::default();
+        }
         add_report(&mut subject, report);
     }
-    let is_covered = selection.in_force().next().is_some() || !selection.auditing.is_empty();
-    if subject.cloud.doubt.is_none() && is_covered {
+    if subject.cloud.doubt.is_none() && selection.has_tag_policy() {
         let is_known = selection.judged_keys().all(|key| subject.cloud.knows(key));
         let why = why_unverified(cluster, plan, outcome, is_known);
         subject.cloud.doubt = why.map(|it| ConditionValue::unknown(Reason::Pending, it));
@@ -65,7 +70,7 @@ fn why_unverified(
     outcome: &Outcome,
     is_known: bool,
 ) -> Option<&'static str> {
-    match outcome.frontend.as_ref().and_then(Frontend::address) {
+    match outcome.frontend.as_ref().filter(|it| it.is_built()) {
         _ if outcome.failed.is_some() && !outcome.has_ledger_of(plan) => {
             Some("the tags have not been written")
         }

@@ -69,6 +69,7 @@ pub fn status(
     }
     let source = match balancer {
         Some(_) => ScopeSource::Verified,
+        None if service.and_then(|it| plan.scope_by_address(it)).is_some() => ScopeSource::Address,
         None => ScopeSource::Declared,
     };
     status.load_balancer = service.and_then(|s| load_balancer(s, platform, plan, balancer));

@@ -29,7 +29,8 @@ pub fn read_back(
     previous: &IngressControllerStatus,
     next: &IngressControllerStatus,
 ) -> ReadBack {
-    let verifiable = platform.profile().has_tag_api();
+    let (profile, frontend) = (platform.profile(), outcome.frontend.as_ref());
+    let verifiable = frontend.map_or(profile.has_tag_api(), |it| profile.reads(it));
     let unverified = |balancer, exists| ReadBack {
         balancer,
         exists,
@@ -41,7 +42,8 @@ pub fn read_back(
             false => not_verifiable(platform),
         },
     };
-    let address = outcome.frontend.as_ref().and_then(Frontend::address);
+    let built = frontend.filter(|it| it.is_built());
+    let address = built.map(|it| it.address().unwrap_or_default());
     let Some(address) = address.filter(|_| plan.no_service_reason.is_none()) else {
         return unverified(None, no_address(plan, outcome));
     };
@@ -162,6 +164,7 @@ pub fn load_balancer(
     let scope = match &balancer {
         Some(balancer) => Some(balancer.scope),
         None if profile.has_tag_api() => None,
+        None if let Some(scope) = plan.scope_by_address(frontend) => Some(scope),
         None if profile.has_scope() => stored.and_then(|it| profile.scope(it)),
         // The user's annotations are trusted to do what the spec said.
         None if plan.role == Role::Guest => plan.scope,

@@ -13,6 +13,8 @@ use crate::{
 
 const CREATE_AGAIN: &str = "find what else writes to the Service or builds its load balancer, then have the Service created again";
 
+const OUTSIDE_RANGES: &str = "its address is outside --internal-ranges; check what gives it that address, and if it has just been changed, see the Service's Events";
+
 /// `exists` is the verdict of `LoadBalancerReady`.
 pub fn up_to_date(
     platform: PlatformSetup,
@@ -40,8 +42,15 @@ pub fn up_to_date(
     }
     let actual = actual.cloned().unwrap_or_default();
     let service = outcome.frontend.as_ref().and_then(Frontend::service);
-    let of_scope = mismatch(actual.scope, plan.scope, || {
-        scope_advice(platform, service, plan.scope)
+    let by_address = outcome
+        .frontend
+        .as_ref()
+        .and_then(|it| plan.scope_by_address(it));
+    // A private address is no mismatch, because NAT may stand in front.
+    let shown = actual.scope.filter(|_| by_address != Some(Scope::Internal));
+    let of_scope = mismatch(shown, plan.scope, || match by_address {
+        Some(_) => OUTSIDE_RANGES.to_owned(),
+        None => scope_advice(platform, service, plan.scope),
     });
     let of_kind = || {
         mismatch(actual.kind.as_ref(), plan.kind.as_ref(), || {
@@ -66,6 +75,7 @@ pub fn up_to_date(
     }
     progress.unwrap_or_else(|| {
         let message = match (actual.scope, actual.id) {
+            _ if by_address.is_some() => "the Service's address agrees with the declared scope",
             (Some(_), None) => "the Service asks for the declared scope, which lbsteward cannot verify on this platform",
             _ => "the Service has the scope and type asked for",
         };

@@ -40,6 +40,8 @@ pub struct CloudTags {
     pub waiting: BTreeSet<String>,
     /// The values of all other keys.
     pub own: OwnTags,
+    /// The id and the tags of each further load balancer, read for the same keys as `own`.
+    pub others: Vec<(String, StringMap)>,
     pub differences: Vec<TagDifference>,
     /// Why the differences last, where that is known.
     pub cause: Option<ConditionValue>,
@@ -115,7 +117,11 @@ impl CloudTags {
                 if keys.as_ref().is_none_or(|it| it.contains(key))
                     && !self.waiting.contains(key) =>
             {
-                vec![(tags.get(key), None)]
+                let others = self
+                    .others
+                    .iter()
+                    .map(|(id, tags)| (tags.get(key), Some(id)));
+                [(tags.get(key), None)].into_iter().chain(others).collect()
             }
             _ => Vec::new(),
         }

@@ -13,6 +13,8 @@ pub struct Identity {
     pub gateway: Option<Selectable>,
     /// The namespace of the Service. For an OpenShift shard, it is not the IngressController's.
     pub home: NamespaceMeta,
+    /// The object only stands in front of load balancers, so no TagPolicy covers it.
+    pub is_accelerator: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -66,8 +68,10 @@ impl Identity {
         &self.gateway.as_ref().unwrap_or(&self.object).title
     }
 
+    /// Returns the objects that TagPolicies select the load balancer by.
     pub fn objects(&self) -> impl Iterator<Item = &Selectable> {
-        self.gateway.iter().chain([&self.object])
+        let all = self.gateway.iter().chain([&self.object]);
+        all.filter(|_| !self.is_accelerator)
     }
 
     /// Returns the namespaces that ExposurePolicies select the load balancer by.

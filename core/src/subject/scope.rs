@@ -5,8 +5,10 @@ use kube::ResourceExt;
 
 use crate::{
     api::Scope,
+    cloud::OtherBalancer,
     frontend::{
         Frontend,
+        alb::FRONTEND_NLB_SCHEME,
         gateway::{GATEWAY_LABEL, has_word},
     },
     naming,
@@ -25,6 +27,8 @@ pub struct ScopeFacts {
     /// The scope that it is certain to ask for.
     pub declared: Option<Scope>,
     pub read: ScopeReading,
+    /// Why nothing but the load balancer itself can tell its scope. Until it does, the verdict is unknown.
+    pub doubt: Option<String>,
     /// Why it is not certain to ask for a scope, where that is more than an omission.
     pub conflict: Option<String>,
     /// How to make it internal. The advice is safe to follow, or says what it costs.
@@ -38,6 +42,8 @@ pub enum ScopeReading {
     /// The message says why.
     Unread(String),
     Read(Scope),
+    /// The cloud is not read, and the load balancer's IP addresses show this.
+    Address(Scope),
 }
 
 impl ScopeFacts {
@@ -48,7 +54,7 @@ impl ScopeFacts {
         owner: Option<&str>,
         read: ScopeReading,
     ) -> Self {
-        let (kind, name) = (frontend.kind(), frontend.name());
+        let (kind, name) = (frontend.kind_name(), frontend.name());
         let mut names: Vec<String> = owner.into_iter().chain([name]).map(str::to_owned).collect();
         let (declared, edit, conflict) = match frontend {
             Frontend::Service(service) => {
@@ -62,6 +68,14 @@ impl ScopeFacts {
                 it.scope_conflict.clone(),
             ),
         };
+        let doubt = match frontend {
+            Frontend::Direct(it, _) => it.doubt.clone(),
+            _ => (!profile.has_scope())
+                .then(|| "on this platform only an IP address tells, and it has none".to_owned()),
+        };
+        let is_fixed = frontend
+            .direct()
+            .is_some_and(|it| !it.is_on_aws || it.doubt.is_some());
         let second =
             format!("create a second {kind} that is internal, move DNS to it, and delete this one");
         let remedy = match frontend.service() {
@@ -69,7 +83,7 @@ impl ScopeFacts {
                 "set loadBalancer.scope: Internal on its IngressController".to_owned()
             }
             _ if conflict.is_some() => "give all of them the scheme internal, or split the group; the controller rebuilds a load balancer whose scheme changes, with an outage".to_owned(),
-            _ if frontend.address().is_none() || owner.is_some() => edit,
+            _ if !frontend.is_built() || owner.is_some() || is_fixed || !profile.has_scope() => edit,
             Some(_) if !profile.is_scope_immutable => format!("{edit}, which gives it a new address"),
             Some(service) if !(profile.rebuilds_for_scope)(service) => format!(
                 "an annotation has no effect on a live load balancer of this controller; with no outage, {second}"
@@ -84,9 +98,59 @@ impl ScopeFacts {
             service_name: frontend.service().map(ResourceExt::name_any),
             declared,
             read,
+            doubt,
             conflict,
             remedy,
         }
+    }
+
+    /// Returns the scope if the address decides it. A private address does not refute a public load balancer,
+    /// because NAT may stand in front.
+    pub fn by_address(&self) -> Option<Scope> {
+        match (&self.read, self.declared) {
+            (ScopeReading::Address(Scope::Internal), Some(Scope::External)) => None,
+            (ScopeReading::Address(scope), _) => Some(*scope),
+            _ => None,
+        }
+    }
+
+    /// Returns the facts about the object's further load balancers: those in `others`, which were read, and the
+    /// frontend NLB that it asks for.
+    pub fn further(&self, frontend: &Frontend, others: &[OtherBalancer]) -> Vec<Self> {
+        let nlb = frontend.direct().and_then(|it| it.frontend_nlb);
+        let of_nlb = |read| Self {
+            title: format!("the frontend NLB of {}", self.title),
+            declared: nlb.flatten(),
+            read,
+            doubt: None,
+            conflict: None,
+            remedy: format!(
+                "annotate it {FRONTEND_NLB_SCHEME}: \"internal\", on which the controller deletes a live NLB and builds a new one"
+            ),
+            ..self.clone()
+        };
+        let of_other = |other: &OtherBalancer| {
+            let read = other
+                .scope
+                .clone()
+                .map_or_else(ScopeReading::Unread, ScopeReading::Read);
+            let remedy = match other.is_left_behind {
+                false if nlb.is_some() => return of_nlb(read),
+                false => "find out what has built it",
+                true => {
+                    "it is left from before a change of type or controller and may still carry traffic, so move DNS off it and delete it in the cloud"
+                }
+            };
+            Self {
+                title: format!("{} at {}", self.title, other.id),
+                declared: None,
+                remedy: remedy.to_owned(),
+                ..of_nlb(read)
+            }
+        };
+        let is_unbuilt = nlb.is_some() && others.iter().all(|it| it.is_left_behind);
+        let unbuilt = is_unbuilt.then(|| of_nlb(ScopeReading::Unobtainable));
+        others.iter().map(of_other).chain(unbuilt).collect()
     }
 
     /// Whether an exception with this name refers to it. The admission policy says the same in CEL.

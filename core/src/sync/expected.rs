@@ -51,7 +51,7 @@ impl ExpectedTags {
     /// Returns `None` where there is nothing to check, or nothing yet.
     pub fn of(frontend: &Frontend, platform: PlatformSetup) -> Option<Self> {
         let ledger = Ledger::for_platform(frontend.meta(), platform).ok()?;
-        Self::with_ledger(frontend, platform, ledger)
+        Self::with_ledger(frontend, platform, ledger).filter(|_| !frontend.is_being_deleted())
     }
 
     /// Returns no tags at all, for a load balancer that is only read.
@@ -62,9 +62,6 @@ impl ExpectedTags {
     fn with_ledger(frontend: &Frontend, platform: PlatformSetup, ledger: Ledger) -> Option<Self> {
         let tagging = platform.profile().tagging_of(frontend);
         let tagging = tagging.filter(|it| it.has_api)?;
-        if frontend.meta().deletion_timestamp.is_some() {
-            return None;
-        }
         let withheld = withheld_tags(frontend.annotations());
         let mut tags = ledger.kept_tags();
         let displaced = ledger.existing.displaced.keys();

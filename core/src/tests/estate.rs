@@ -26,7 +26,7 @@ use crate::{
     },
     audit::{CheckResult, Readings, Row, Snapshot},
     cloud::{Delivery, Failure, FailureKind, Reading},
-    frontend::{Frontend, ObjectKind, Objects},
+    frontend::{Catalog, Frontend, ObjectKind, Objects, service::all_addresses},
     plan::{
         Cluster, ClusterView, Observed, Plan, Step, Write, plan, plan_policy_only, plan_stack,
         requested,
@@ -65,6 +65,8 @@ pub enum Answer {
 
 pub struct Estate {
     pub platform: PlatformSetup,
+    /// The cluster without its policies.
+    pub base: Cluster,
     manifests: Vec<Value>,
     /// The objects as they are stored, by kind, namespace and name.
     objects: BTreeMap<(String, String, String), Value>,
@@ -83,6 +85,10 @@ pub fn object(kind: &str, name: &str, rest: Value) -> Value {
         "Ingress" | "IngressClass" => "networking.k8s.io/v1",
         "Gateway" | "GatewayClass" => "gateway.networking.k8s.io/v1",
         "IngressClassParams" => "elbv2.k8s.aws/v1beta1",
+        "LoadBalancerConfiguration" => "gateway.k8s.aws/v1beta1",
+        "GlobalAccelerator" => "aga.k8s.aws/v1beta1",
+        "EnvoyProxy" => "gateway.envoyproxy.io/v1alpha1",
+        "MultiClusterIngress" => "networking.gke.io/v1",
         _ => "lbsteward.io/v1",
     };
     let (namespace, name) = name
@@ -135,38 +141,45 @@ fn all<'a, K: DeserializeOwned>(objects: impl Iterator<Item = &'a Value>, kind: 
 }
 
 fn snapshot<'a>(
-    platform: PlatformSetup,
+    base: &Cluster,
+    is_offline: bool,
     objects: impl Iterator<Item = &'a Value> + Clone,
 ) -> Snapshot {
     let tags: Vec<TagPolicy> = all(objects.clone(), "TagPolicy");
     let exposure: Vec<ExposurePolicy> = all(objects.clone(), "ExposurePolicy");
-    let cluster = Cluster::new(platform).with_policies(Policies::compile(
-        &tags,
-        &exposure,
-        Timestamp::UNIX_EPOCH,
-    ));
-    let mut snapshot = Snapshot::new(
-        cluster,
-        all(objects.clone(), "Service"),
-        all(objects.clone(), "IngressController"),
+    let policies = Policies::compile(&tags, &exposure, Timestamp::UNIX_EPOCH);
+    let (platform, cluster) = (base.platform, base.with_policies(policies));
+    let mut catalogued = Objects::default();
+    for object in objects.clone() {
+        let [version, kind] = ["apiVersion", "kind"].map(|it| object[it].as_str().unwrap());
+        if let Some(kind) = ObjectKind::of(version, kind) {
+            let object = serde_json::from_value::<DynamicObject>(object.clone()).unwrap();
+            catalogued.insert(kind, Arc::new(object));
+        }
+    }
+    let (classes, mut services) = (
+        cluster.classes(&catalogued),
+        all::<Service>(objects.clone(), "Service"),
     );
+    let is_services = |address: &str| {
+        Some(
+            services
+                .iter()
+                .flat_map(all_addresses)
+                .any(|it| it == address),
+        )
+    };
+    let catalog = match is_offline {
+        true => Catalog::of_manifests(classes, &mut services),
+        false => Catalog::of_cluster(classes, &is_services),
+    };
+    services.retain(|it| platform.profile().has_load_balancer(it));
+    let mut snapshot = Snapshot::new(cluster, services, all(objects.clone(), "IngressController"));
     let namespaces = all::<Namespace>(objects.clone(), "Namespace").into_iter();
     snapshot.namespaces = namespaces
         .map(|it| (it.name_any(), NamespaceMeta::of(&it)))
         .collect();
-    let mut catalogued = Objects::default();
-    for object in objects {
-        if let Some(kind) = ObjectKind::of(
-            object["apiVersion"].as_str().unwrap(),
-            object["kind"].as_str().unwrap(),
-        ) {
-            catalogued.insert(
-                kind,
-                Arc::new(serde_json::from_value::<DynamicObject>(object.clone()).unwrap()),
-            );
-        }
-    }
-    snapshot.catalog = (platform.profile().catalog)(catalogued);
+    snapshot.catalog = catalog;
     snapshot
 }
 
@@ -182,8 +195,10 @@ impl Estate {
         platform: impl Into<PlatformSetup>,
         manifests: impl IntoIterator<Item = Value>,
     ) -> Self {
+        let base = Cluster::new(platform);
         let mut estate = Self {
-            platform: platform.into(),
+            platform: base.platform,
+            base,
             manifests: Vec::new(),
             objects: BTreeMap::new(),
             answers: BTreeMap::new(),
@@ -238,7 +253,7 @@ impl Estate {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        snapshot(self.platform, self.objects.values())
+        snapshot(&self.base, false, self.objects.values())
     }
 
     /// Lets the operator and the controllers run until they rest.
@@ -289,6 +304,15 @@ impl Estate {
     pub fn reconcile_all(&mut self) {
         let view = self.snapshot();
         let cluster = &view.cluster;
+        let is_direct = |uid: &String| {
+            view.catalog
+                .frontends()
+                .any(|it| it.object.uid().as_ref() == Some(uid))
+        };
+        let may_have_left =
+            |uid: &String| uid.starts_with("Ingress-") || uid.starts_with("Gateway-");
+        self.judged
+            .retain(|uid, _| !may_have_left(uid) || is_direct(uid));
         for controller in view.controllers() {
             let is_its = |it: &&Arc<Service>| {
                 view.controller_of(it)
@@ -305,11 +329,9 @@ impl Estate {
                 Some(controller),
             );
         }
-        for service in view
-            .services()
-            .iter()
-            .filter(|it| view.controller_of(it).is_none())
-        {
+        for service in view.services().iter().filter(|it| {
+            view.controller_of(it).is_none() || it.metadata.deletion_timestamp.is_some()
+        }) {
             let observed =
                 self.remembering(view.observe_frontend(Frontend::Service(service.clone())));
             self.carry_out(
@@ -467,8 +489,10 @@ impl Estate {
             found.delivery = Delivery::Untaggable("there is nothing to tag".to_owned());
             found.summary.unwritable_tags = parts.first().cloned();
         }
-        (frontend.address().is_some() && self.platform.profile().has_tag_api())
-            .then_some(Reading::Found(found))
+        self.platform
+            .profile()
+            .lookup(frontend)
+            .map(|_| Reading::Found(found))
     }
 
     pub fn frontends(&self) -> Vec<Frontend> {
@@ -489,7 +513,7 @@ impl Estate {
         let readable = self
             .frontends()
             .into_iter()
-            .filter(|it| it.address().is_some() && self.platform.profile().has_tag_api());
+            .filter(|it| self.platform.profile().lookup(it).is_some());
         let mut readings = readable
             .filter_map(|it| Some((it.meta().uid.clone()?, self.reading(&it)?)))
             .collect();
@@ -503,7 +527,11 @@ impl Estate {
 
     /// Judges the manifests as they were applied. `lacks` says which of them are not in the input.
     pub fn check_without(&self, lacks: impl Fn(&Value) -> bool) -> Vec<CheckResult> {
-        let mut snapshot = snapshot(self.platform, self.manifests.iter().filter(|it| !lacks(it)));
+        let mut snapshot = snapshot(
+            &self.base,
+            true,
+            self.manifests.iter().filter(|it| !lacks(it)),
+        );
         snapshot.may_lack_namespaces = true;
         snapshot.check()
     }

@@ -29,7 +29,7 @@ impl Scene {
     /// Gives every Service an address, and converges.
     fn provision(&mut self) -> Plan {
         for service in &mut self.observed.services {
-            let status = json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}});
+            let status = json!({"loadBalancer": {"ingress": [{"ip": "10.0.0.1"}]}});
             Arc::make_mut(service).status = serde_json::from_value(status).unwrap();
         }
         self.converge()

@@ -695,8 +695,8 @@ spec:
                     nullable: true
                     type: string
                   scope:
-                    description: The scope as read back, or where the cloud is not read, what the Service
-                      asks for.
+                    description: The scope as read back, or where the cloud is not read, what the address
+                      shows or the Service asks for.
                     enum:
                     - External
                     - Internal
@@ -817,11 +817,14 @@ spec:
                 - phase
                 type: object
               scopeSource:
-                description: '`Verified` if `loadBalancer.scope` was read back from the cloud, and `Declared`
-                  if it is only asked for.'
+                description: '`Verified` if `loadBalancer.scope` was read back from the cloud, `Address`
+                  if the IP address shows it, and
+
+                  `Declared` if it is only asked for.'
                 enum:
                 - Verified
                 - Declared
+                - Address
                 - null
                 nullable: true
                 type: string

@@ -253,8 +253,8 @@ spec:
         description: Where a replacement stands.
       - path: scopeSource
         displayName: Scope Source
-        description: '`Verified` if `loadBalancer.scope` was read back from the cloud, and `Declared`
-          if it is only asked for.'
+        description: '`Verified` if `loadBalancer.scope` was read back from the cloud, `Address` if the
+          IP address shows it, and `Declared` if it is only asked for.'
       - path: serviceName
         displayName: Service Name
         description: The Service that carries the traffic.
@@ -430,6 +430,20 @@ spec:
           - gateway.k8s.aws
           resources:
           - loadbalancerconfigurations
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - aga.k8s.aws
+          resources:
+          - globalaccelerators
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - networking.gke.io
+          resources:
+          - multiclusteringresses
           verbs:
           - list
           - watch

@@ -39,7 +39,7 @@ pub async fn find(live: &Live<'_>, min_age: Duration) -> anyhow::Result<Orphans>
     let marked = marked.map_err(|failure| anyhow!(failure.message))?;
     let namespace = live.snapshot.only_namespace.as_deref();
     let claims = Claims::new(
-        &load_balancer_services(&live.client, namespace).await?,
+        &load_balancer_services(&live.client, namespace, platform).await?,
         &live.catalog().await?,
     );
     Ok(claims.orphans(&marked, namespace, min_age, Timestamp::now()))

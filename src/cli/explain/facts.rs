@@ -10,6 +10,7 @@ pub fn summary(explanation: &Explanation) -> String {
         return field("Service", "none");
     };
     let scope = match (row.scope, row.declared_scope) {
+        (Some(shown), _) if row.load_balancer.is_none() => format!("{shown}, by its address"),
         (Some(read), Some(declared)) if read != declared => {
             format!("{read}, as read back; it asks for {declared}")
         }

@@ -8,9 +8,9 @@ use kube::{Resource, ResourceExt, core::DynamicObject};
 use lbsteward_core::{
     api::{ExposurePolicy, IngressController, OpenShiftConfig, TagPolicy},
     audit::Snapshot,
-    frontend::{Catalog, Objects},
+    frontend::Objects,
     plan::{Cluster, GlobalTags},
-    platform::PlatformSetup,
+    platform::aws,
     policy::{Header, Policies},
     string_map::StringMap,
     subject::NamespaceMeta,
@@ -81,10 +81,12 @@ impl Input {
         policies: Policies,
     ) -> anyhow::Result<Cluster> {
         let infrastructure = self.infrastructure.as_ref();
+        let site = Arc::new(platform.platform.site());
         let platform = platform
             .resolve(infrastructure.map(|it| &it.object))
             .context("the input has no Infrastructure that names the platform; pass --platform")?;
         let mut cluster = Cluster::new(platform).with_policies(policies);
+        cluster.site = site;
         if let Some(Located { origin, object }) = infrastructure {
             let (tags, invalid) = GlobalTags::of(object);
             cluster.global_tags = tags;
@@ -129,11 +131,7 @@ impl Input {
     }
 
     /// Its Ingresses and Gateways, as they would be created.
-    pub fn take_catalog(
-        &mut self,
-        platform: PlatformSetup,
-        namespace: &str,
-    ) -> anyhow::Result<Catalog> {
+    pub fn take_frontends(&mut self, namespace: &str) -> anyhow::Result<Objects> {
         let mut objects = Objects::default();
         for (kind, Located { origin, mut object }) in std::mem::take(&mut self.frontends) {
             if let Some(fields) = object.as_object_mut() {
@@ -154,16 +152,20 @@ impl Input {
                 "{origin}: it stands in the input twice"
             );
         }
-        Ok((platform.profile().catalog)(objects))
+        Ok(objects)
     }
 
-    /// The Services of type LoadBalancer, as they would be created.
-    pub fn take_load_balancers(&mut self, namespace: &str) -> anyhow::Result<Vec<Service>> {
+    /// The Services that may get a load balancer, as they would be created.
+    pub fn take_services(&mut self, namespace: &str) -> anyhow::Result<Vec<Service>> {
         let mut services = Vec::new();
         for Located { origin, object } in std::mem::take(&mut self.services) {
             self.others += 1;
             match object.pointer("/spec/type").map(|it| it.as_str()) {
-                None | Some(Some("" | "ClusterIP" | "NodePort" | "ExternalName")) => continue,
+                None | Some(Some("" | "ClusterIP" | "NodePort" | "ExternalName")) => {
+                    if object["metadata"]["annotations"][aws::TYPE].is_null() {
+                        continue;
+                    }
+                }
                 Some(Some("LoadBalancer")) => {}
                 Some(_) => bail!(
                     "{origin}: spec.type {} is no type of Service",
@@ -202,6 +204,6 @@ fn as_new<K: Resource>(mut object: K, namespace: &str) -> K {
     if metadata.namespace.as_ref().is_none_or(String::is_empty) {
         metadata.namespace = Some(namespace.to_owned());
     }
-    metadata.deletion_timestamp = None;
+    (metadata.deletion_timestamp, metadata.finalizers) = (None, None);
     object
 }

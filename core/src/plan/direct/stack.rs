@@ -11,7 +11,7 @@ use crate::{
     frontend::{Frontend, Members, WithheldTag, withheld_tags},
     ledger::{LEDGER, Ledger},
     plan::{
-        dispatch::{identify, plan_frontend},
+        dispatch::{identify, plan_frontend, plan_policy_only},
         existing,
         input::{Cluster, Observed},
         output::{Plan, Role},
@@ -32,7 +32,15 @@ pub fn plan_stack(
 ) -> Vec<(Observed, Plan)> {
     let frontends = Vec::from_iter(Frontend::each_of(stack));
     let Some(tagging) = cluster.platform.profile().tagging_of(&frontends[0]) else {
-        return Vec::new();
+        let by_itself = |observed: Observed| {
+            let plan = plan_policy_only(cluster, &observed);
+            (observed, plan)
+        };
+        return frontends
+            .iter()
+            .filter_map(observe)
+            .map(by_itself)
+            .collect();
     };
     let ledgers: Vec<Ledger> = frontends
         .iter()

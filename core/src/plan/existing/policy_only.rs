@@ -5,7 +5,7 @@ use super::{
     metadata::owners_tags,
 };
 use crate::{
-    frontend::Frontend,
+    frontend::{DirectFrontend, Frontend, TagsPlace},
     ledger::Ledger,
     plan::{
         input::{Cluster, Observed},
@@ -27,9 +27,7 @@ pub fn propose(
     let is_covered = !selection.writing.is_empty();
     let only_read = |plan| read_only(plan, selection, live, tagging);
     let mut ledger = match open(live, cluster.platform, observed) {
-        _ if live.direct().is_some_and(|it| it.tags_elsewhere.is_some()) => {
-            return only_read(Plan::accepted());
-        }
+        _ if !is_writable(live, tagging) => return only_read(Plan::accepted()),
         Err(refusal) if is_covered => return only_read(Plan::new(refusal)),
         opened => opened.unwrap_or_default(),
     };
@@ -63,6 +61,12 @@ pub fn propose(
     add(cluster, observed, selection, live, ledger, additions)
 }
 
+fn is_writable(live: &Frontend, tagging: Option<Tagging>) -> bool {
+    let has_annotation =
+        |it: &DirectFrontend| it.tags_place == TagsPlace::Annotation && tagging.is_some();
+    !live.is_being_deleted() && live.direct().is_none_or(has_annotation)
+}
+
 /// Completes a plan that writes nothing, so that the object is judged as it is.
 fn read_only(
     mut plan: Plan,
@@ -70,9 +74,11 @@ fn read_only(
     live: &Frontend,
     tagging: Option<Tagging>,
 ) -> Plan {
-    let place = live.direct().and_then(|it| it.tags_elsewhere.as_ref());
+    let place = live
+        .direct()
+        .map_or(&TagsPlace::Annotation, |it| &it.tags_place);
     let mut tags = tagging
-        .filter(|_| place.is_none())
+        .filter(|_| *place == TagsPlace::Annotation)
         .map(|it| it.entries(live.annotations()))
         .unwrap_or_default();
     tags.extend(live.fixed_tags());
@@ -82,7 +88,9 @@ fn read_only(
         sources: selection.merge(Vec::new(), &ResolvedTags::new()),
         annotations: users_annotations(live, tagging, &Ledger::default()),
     });
-    plan.subject.cloud.remedy = place.map(|it| format!("put it in {it}"));
+    if let TagsPlace::Elsewhere(place) = place {
+        plan.subject.cloud.remedy = Some(format!("put it in {place}"));
+    }
     plan.role = Role::Reader;
     plan.kept.push(live.name().to_owned());
     plan.active = Some(live.clone());

@@ -88,7 +88,7 @@ pub fn write(
             (selection.requires(key) || was_spread(key)) && !wanted.contains_key(key.as_str())
         });
         // With no load balancer yet, there is nothing to read.
-        let unbuilt = frontend.address().is_none().then(Inspection::default);
+        let unbuilt = (!frontend.is_built()).then(Inspection::default);
         let inspection = unbuilt
             .as_ref()
             .or(observed.sync(frontend.name()).inspection.as_ref());

@@ -303,14 +303,18 @@ fn scope(
 ) -> Result<(Scope, Basis), ConditionValue> {
     let markers = platform.profile().scope_markers;
     let declared = controller.spec.load_balancer().and_then(|lb| lb.scope);
-    if declared == Some(Scope::Internal) && markers.is_empty() && template.annotations().is_empty()
-    {
+    let settings = controller.spec.service.clone().unwrap_or_default();
+    let may_choose_pool = !settings.annotations.is_empty()
+        || !settings.labels.is_empty()
+        || settings.load_balancer_ip.is_some()
+        || settings.load_balancer_class.is_some();
+    if declared == Some(Scope::Internal) && markers.is_empty() && !may_choose_pool {
         return Err(ConditionValue::no(
             Reason::ScopeUnsupported,
             format!(
                 "scope: Internal means nothing on platform {platform}, and the load balancer would \
                  be public; put what your load balancer needs for a private address in \
-                 spec.service.annotations"
+                 spec.service.annotations, labels, loadBalancerIP or loadBalancerClass"
             ),
         ));
     }

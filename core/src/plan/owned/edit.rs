@@ -184,6 +184,13 @@ impl Planner<'_> {
         for key in keys {
             service::copy_annotation(template, &key, applied);
         }
+        // MetalLB and Cilium can choose the pool of addresses by labels.
+        if !self.profile.has_scope() {
+            template
+                .metadata
+                .labels
+                .clone_from(&applied.metadata.labels);
+        }
 
         let (spec, was) = (
             template.spec.get_or_insert_default(),

@@ -5,14 +5,14 @@ use super::{
         EIPS, HEALTH_INTERVAL, IDLE_TIMEOUT, INTERNAL, PROXY_OFF, PROXY_ON, PROXY_PROTOCOL, SCHEME,
         SUBNETS, TARGET_GROUP_ATTRIBUTES, TYPE,
     },
-    controller::{is_for_lbc, requested_type, scheme, sends_proxy_protocol},
+    controller::{is_for_lbc, requested_type, sends_proxy_protocol},
 };
 use crate::{
     api::{
         AwsType, ClassicParameters, NetworkParameters, RouterProtocol, Scope, Subnets,
         schema::MAX_SUBNETS,
     },
-    frontend::service::items,
+    frontend::{alb::scheme, service::items},
     platform::draft::{Draft, Unmet},
 };
 

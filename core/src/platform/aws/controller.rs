@@ -11,8 +11,11 @@ use super::annotations::{
 };
 use crate::{
     api::{AwsType, Scope},
-    frontend::service::{annotation, items, load_balancer_class, ports, protocols},
-    platform::draft::Draft,
+    frontend::{
+        alb::{self, scheme},
+        service::{annotation, go_boolean, items, load_balancer_class, ports, protocols},
+    },
+    platform::{draft::Draft, marker::internal_if},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -79,15 +82,9 @@ pub fn scope(service: &Service) -> Option<Scope> {
 /// controllers have to read it as internal.
 pub(super) fn certain_scope(service: &Service) -> Option<Scope> {
     let (scheme, internal) = (annotation(service, SCHEME), annotation(service, INTERNAL));
-    let by_scheme = [Scope::Internal, Scope::External]
-        .into_iter()
-        .find(|&it| scheme == Some(self::scheme(it)));
+    let by_scheme = scheme.and_then(alb::scope);
     // That controller takes Go's spellings of a boolean; the cloud controller takes any text.
-    let by_boolean = match internal {
-        Some("1" | "t" | "T" | "true" | "TRUE" | "True") => Some(Scope::Internal),
-        Some("0" | "f" | "F" | "false" | "FALSE" | "False") => Some(Scope::External),
-        _ => None,
-    };
+    let by_boolean = internal.and_then(go_boolean).map(internal_if);
     match Controller::of(service) {
         Controller::Cloud if matches!(internal, None | Some("" | "false")) => Some(Scope::External),
         Controller::Cloud => {
@@ -105,10 +102,11 @@ pub(super) fn certain_scope(service: &Service) -> Option<Scope> {
     }
 }
 
-pub fn scheme(scope: Scope) -> &'static str {
-    match scope {
-        Scope::Internal => "internal",
-        Scope::External => "internet-facing",
+/// The AWS Load Balancer Controller goes by these annotations whatever the Service's type is.
+pub fn builds_for_any_type(service: &Service) -> bool {
+    match annotation(service, TYPE) {
+        Some("external") => matches!(annotation(service, TARGET_TYPE), Some("ip" | "instance")),
+        kind => kind == Some("nlb-ip"),
     }
 }
 

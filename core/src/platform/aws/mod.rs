@@ -5,7 +5,6 @@
 mod annotations;
 mod configure;
 mod controller;
-mod frontends;
 mod profile;
 mod syntax;
 

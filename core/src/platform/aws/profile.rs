@@ -10,11 +10,14 @@ use super::{
     },
     configure,
     controller::{self, Controller, has_lbc_class, is_for_lbc, requested_type},
-    frontends, syntax,
+    syntax,
 };
 use crate::{
     api::{AwsType, ProviderType},
-    frontend::service::{annotation, items, load_balancer_class},
+    frontend::{
+        alb,
+        service::{annotation, items, load_balancer_class},
+    },
     platform::{
         plain,
         profile::{ImmutableProperty, Profile, TYPE as TYPE_PROPERTY, or_none},
@@ -95,7 +98,7 @@ pub const PROFILE: Profile = Profile {
     disruption: controller::disruption,
     requested_kind: |service| Some(requested_type(service).into()),
     lookup_hints: &[NAME],
-    catalog: frontends::catalog,
+    builds_for_any_type: controller::builds_for_any_type,
     tagging: Some(CLASSIC),
     tagging_by_controller: |service| match requested_type(service) {
         _ if is_for_lbc(service) => Some(LBC),
@@ -106,7 +109,7 @@ pub const PROFILE: Profile = Profile {
         AwsType::Classic => None,
     },
     direct_tagging: Some(Tagging {
-        annotation: frontends::TAGS,
+        annotation: alb::TAGS,
         ..LBC
     }),
     rebuilds_for_scope: is_for_lbc,

@@ -1,7 +1,10 @@
 //! The annotations that the AWS Load Balancer Controller has to parse. If it cannot, it builds and updates nothing.
 
-use super::{annotations, controller::Controller, frontends};
-use crate::{api::FrontendKind, frontend::Frontend};
+use super::{annotations, controller::Controller};
+use crate::{
+    api::FrontendKind,
+    frontend::{Frontend, TagsPlace, alb, service::go_boolean},
+};
 
 #[derive(Clone, Copy)]
 enum Syntax {
@@ -34,9 +37,14 @@ const OF_INGRESSES: [(&str, Syntax); 7] = [
 ];
 
 pub fn unparsable(frontend: &Frontend) -> Vec<(String, &'static str)> {
+    let is_followed = frontend
+        .direct()
+        .is_some_and(|it| it.tags_place != TagsPlace::Nowhere);
     let (prefix, known) = match frontend.service() {
         Some(it) if Controller::of(it) == Controller::Lbc => (annotations::PREFIX, OF_SERVICES),
-        None if frontend.kind() == FrontendKind::Ingress => (frontends::PREFIX, OF_INGRESSES),
+        None if frontend.kind() == FrontendKind::Ingress && is_followed => {
+            (alb::PREFIX, OF_INGRESSES)
+        }
         _ => return Vec::new(),
     };
     let check = |(end, syntax): (&str, Syntax)| {
@@ -58,12 +66,7 @@ impl Syntax {
                 "internal or internet-facing",
             ),
             Self::TargetType => (matches!(text, "instance" | "ip"), "instance or ip"),
-            Self::Boolean => (
-                "1 t T true TRUE True 0 f F false FALSE False"
-                    .split(' ')
-                    .any(|it| it == text),
-                "true or false",
-            ),
+            Self::Boolean => (go_boolean(text).is_some(), "true or false"),
             Self::Networks => (
                 items.all(|it| it.parse::<ipnet::IpNet>().is_ok()),
                 "CIDRs, separated by commas",

@@ -28,6 +28,7 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
 fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Option<Finding> {
     let (scope, basis) = match facts.read {
         ScopeReading::Read(scope) => (Some(scope), Basis::ReadBack),
+        _ if let Some(scope) = facts.by_address() => (Some(scope), Basis::ReadBack),
         _ => (facts.declared, Basis::Declared),
     };
     let allows = |scope: Scope| policy.allowed.contains(&scope);
@@ -52,6 +53,14 @@ fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Opti
             ..policy.header.finding(Reason::ScopeNotAllowed, message)
         });
     }
+    if let (Some(doubt), None) = (&facts.doubt, scope) {
+        let finding = policy.header.unknown(
+            Reason::Pending,
+            format!("the scope of {title} is not known: {doubt}"),
+        );
+        let remedy = (!facts.remedy.is_empty()).then(|| facts.remedy.clone());
+        return Some(Finding { remedy, ..finding });
+    }
     // An annotation that was added to a live load balancer may have had no effect, so it proves nothing.
     if let ScopeReading::Unread(why) = &facts.read
         && scope.is_none_or(allows)
@@ -61,6 +70,9 @@ fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Opti
     }
     let fact = match (scope, basis) {
         (Some(Scope::Internal), _) => "is internal",
+        (Some(_), Basis::ReadBack) if facts.by_address().is_some() => {
+            "has an address outside the internal ranges"
+        }
         (Some(_), Basis::ReadBack) if facts.declared == Some(Scope::Internal) => {
             "is annotated internal, but its load balancer is public"
         }

@@ -280,8 +280,8 @@ properties:
           description: Where a replacement stands.
         - path: scopeSource
           displayName: Scope Source
-          description: '`Verified` if `loadBalancer.scope` was read back from the cloud, and `Declared`
-            if it is only asked for.'
+          description: '`Verified` if `loadBalancer.scope` was read back from the cloud, `Address` if
+            the IP address shows it, and `Declared` if it is only asked for.'
         - path: serviceName
           displayName: Service Name
           description: The Service that carries the traffic.

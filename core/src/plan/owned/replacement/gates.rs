@@ -6,6 +6,7 @@ use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 
 use crate::{
     api::Gate,
+    api::Scope,
     condition::Reason,
     frontend::service,
     plan::owned::{planner::Planner, stored::StoredService},
@@ -60,6 +61,10 @@ impl Planner<'_> {
             .as_ref()
             .filter(|it| it.read_at >= since);
         let (mut scope, mut tags) = (self.profile.scope(&new.running).or(new.asked_scope), None);
+        // A successor that was meant to be internal must not take the traffic on a public address.
+        let addresses = Vec::from_iter(service::all_addresses(&new.service).map(String::as_str));
+        let shown = self.input.cluster.site.scope_of(&addresses);
+        scope = shown.filter(|it| *it == Scope::External).or(scope);
         let mut health = None;
         if self.profile.has_tag_api() {
             let checks_health = self.profile.reports_target_health;

@@ -1,0 +1,197 @@
+//! The Ingresses and Gateways that the AWS Load Balancer Controller or EKS Auto Mode serves.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use kube::{ResourceExt, core::DynamicObject};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{
+    class::{CLASS_ANNOTATION, Class},
+    direct::{DirectFrontend, TagsPlace, path},
+    objects::{ObjectKind, Objects, backends},
+    service::go_boolean,
+    table::{Builds, ScopeRule},
+};
+use crate::{api::Scope, string_map::StringMap};
+
+pub const PREFIX: &str = "alb.ingress.kubernetes.io/";
+pub const TAGS: &str = "alb.ingress.kubernetes.io/tags";
+const SCHEME: &str = "alb.ingress.kubernetes.io/scheme";
+const GROUP: &str = "alb.ingress.kubernetes.io/group.name";
+const FRONTEND_NLB: &str = "alb.ingress.kubernetes.io/enable-frontend-nlb";
+pub const FRONTEND_NLB_SCHEME: &str = "alb.ingress.kubernetes.io/frontend-nlb-scheme";
+
+pub fn scheme(scope: Scope) -> &'static str {
+    match scope {
+        Scope::Internal => "internal",
+        Scope::External => "internet-facing",
+    }
+}
+
+pub fn scope(text: &str) -> Option<Scope> {
+    let mut scopes = [Scope::Internal, Scope::External].into_iter();
+    scopes.find(|&it| scheme(it) == text)
+}
+
+/// Returns an IngressClass's parameters. The error says that it names some which are not at hand.
+pub fn class_parameters<'a>(
+    objects: &'a Objects,
+    class: &DynamicObject,
+) -> Result<Option<&'a Arc<DynamicObject>>, String> {
+    let kinds = [
+        ObjectKind::IngressClassParams,
+        ObjectKind::AutoModeClassParams,
+    ];
+    let reference = &class.data["spec"]["parameters"];
+    let missing = |name| {
+        format!(
+            "IngressClass {} has the parameters {name}, which are missing",
+            class.name_any()
+        )
+    };
+    let find = |name| {
+        objects
+            .parameters(reference, "", &kinds)
+            .ok_or_else(|| missing(name))
+    };
+    reference["name"].as_str().map(find).transpose()
+}
+
+pub(super) fn ingress(objects: &Objects, class: Class, frontend: &mut DirectFrontend) {
+    let object = frontend.object.clone();
+    let annotation = |key| object.annotations().get(key).map(String::as_str);
+    let is_auto_mode = class.builds == Builds::LoadBalancer(ScopeRule::AutoMode);
+    // An Ingress that the controller takes by the annotation has no class parameters.
+    let class = class
+        .object
+        .filter(|_| is_auto_mode || annotation(CLASS_ANNOTATION).is_none());
+    let parameters = class.map_or(Ok(None), |it| class_parameters(objects, it));
+    frontend.doubt = parameters.clone().err();
+    let parameters = parameters.unwrap_or_default();
+    let fixed = parameters.map_or(&Value::Null, |it| &it.data["spec"]);
+
+    let named = fixed["group"]["name"].as_str();
+    if let Some(group) = named.or(annotation(GROUP).filter(|_| !is_auto_mode)) {
+        // A group's name has no "/", and the controller refuses one that has.
+        (frontend.stack.name, frontend.stack.is_group) = (group.replace('/', " "), true);
+    }
+    let pair = |it: &Value| Some((it["key"].as_str()?.into(), it["value"].as_str()?.into()));
+    let tags = fixed["tags"].as_array().into_iter().flatten();
+    frontend.stack.fixed_tags = tags.filter_map(pair).collect();
+    frontend.stack.backends = backends(&object);
+    let asked = fixed["scheme"].as_str().or(annotation(SCHEME));
+    frontend.declared_scope = asked.and_then(scope).filter(|_| frontend.doubt.is_none());
+    frontend.frontend_nlb =
+        has_frontend_nlb(&object).then(|| annotation(FRONTEND_NLB_SCHEME).and_then(scope));
+    frontend.scope_advice = match parameters.filter(|_| fixed["scheme"].is_string()) {
+        _ if frontend.doubt.is_some() => "add them, as they beat its annotations".to_owned(),
+        Some(it) => format!(
+            "use another class, as IngressClassParams {} sets the scheme",
+            it.name_any()
+        ),
+        None => format!("annotate it {SCHEME}: \"internal\""),
+    };
+    (frontend.is_on_aws, frontend.tags_place) = (true, TagsPlace::Annotation);
+}
+
+fn has_frontend_nlb(ingress: &DynamicObject) -> bool {
+    let value = ingress.annotations().get(FRONTEND_NLB);
+    value.and_then(|it| go_boolean(it)) == Some(true)
+}
+
+/// The Ingresses of a group share one ALB and one frontend NLB, so one that names no scheme gets the others'.
+/// Where they disagree, none is certainly internal.
+pub(super) fn share_scopes(group: &mut [DirectFrontend]) {
+    let asked = group
+        .iter()
+        .filter_map(|it| Some((scheme(it.declared_scope?), path(&it.object))));
+    let asked = Vec::from_iter(BTreeMap::from_iter(asked));
+    let nlb_schemes = group
+        .iter()
+        .filter_map(|it| it.object.annotations().get(FRONTEND_NLB_SCHEME));
+    let nlb_scope = match Vec::from_iter(BTreeSet::from_iter(nlb_schemes))[..] {
+        [only] => scope(only),
+        _ => None,
+    };
+    let has_nlb = group.iter().any(|it| it.frontend_nlb.is_some());
+    for ingress in group {
+        ingress.frontend_nlb = has_nlb.then_some(nlb_scope);
+        match &asked[..] {
+            [(only, _)] if ingress.doubt.is_none() => ingress.declared_scope = scope(only),
+            [(one, first), (other, second)] => {
+                ingress.declared_scope.take_if(|it| *it == Scope::Internal);
+                ingress.scope_conflict = Some(format!(
+                    "the Ingresses of group {:?} disagree on the scheme: {first} asks for {one} and {second} for {other}, so the controller stops the whole group",
+                    ingress.stack.name
+                ));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Returns the LoadBalancerConfiguration that a `parametersRef` names. The controller goes by the name alone, whatever
+/// group and kind stand beside it. The error says that it is not at hand.
+pub fn configuration<'a>(
+    objects: &'a Objects,
+    reference: &Value,
+    namespace: &str,
+) -> Result<Option<&'a Arc<DynamicObject>>, String> {
+    let namespace = reference["namespace"].as_str().unwrap_or(namespace);
+    let find = |name| {
+        let found = objects.get(ObjectKind::LoadBalancerConfiguration, namespace, name);
+        found.ok_or_else(|| {
+            format!("LoadBalancerConfiguration {namespace}/{name} configures it, and is missing")
+        })
+    };
+    reference["name"].as_str().map(find).transpose()
+}
+
+pub(super) fn gateway(objects: &Objects, class: Class, frontend: &mut DirectFrontend) {
+    let namespace = frontend.object.namespace().unwrap_or_default();
+    let own = &frontend.object.data["spec"]["infrastructure"]["parametersRef"];
+    let of_class = class
+        .object
+        .map_or(&Value::Null, |it| &it.data["spec"]["parametersRef"]);
+    let found = [own, of_class].map(|it| configuration(objects, it, &namespace));
+    let [own, of_class] = found.clone().map(Result::unwrap_or_default);
+    let prefers_own = of_class.is_some_and(|it| it.data["spec"]["mergingMode"] == "prefer-gateway");
+    let strongest_last = if prefers_own {
+        [of_class, own]
+    } else {
+        [own, of_class]
+    };
+    let merged = || strongest_last.into_iter().flatten();
+    let sets_scheme = merged().rfind(|it| it.data["spec"]["scheme"].is_string());
+    let place = |field: &str, configuration: Option<&Arc<DynamicObject>>| match configuration {
+        Some(it) => format!("spec.{field} of LoadBalancerConfiguration {}", path(it)),
+        None => format!(
+            "spec.{field} of a LoadBalancerConfiguration, and name that in the Gateway's infrastructure.parametersRef"
+        ),
+    };
+    let tags = |it: &Arc<DynamicObject>| {
+        StringMap::deserialize(&it.data["spec"]["tags"]).unwrap_or_default()
+    };
+    frontend.stack.fixed_tags = merged().flat_map(tags).collect();
+    // A class's scheme that beats the Gateway's leaves no doubt.
+    let is_settled = !prefers_own && of_class.is_some() && sets_scheme == of_class;
+    frontend.doubt = found
+        .into_iter()
+        .find_map(Result::err)
+        .filter(|_| !is_settled);
+    let asked = sets_scheme.and_then(|it| scope(it.data["spec"]["scheme"].as_str()?));
+    frontend.declared_scope = asked.filter(|_| frontend.doubt.is_none());
+    frontend.scope_advice = match frontend.doubt {
+        Some(_) => "add it".to_owned(),
+        None => format!(
+            "put \"internal\" in {}",
+            place("scheme", sets_scheme.or(own))
+        ),
+    };
+    frontend.tags_place = TagsPlace::Elsewhere(place("tags", own.or(of_class)));
+    frontend.is_on_aws = true;
+}
