@@ -5,6 +5,7 @@ from threading import Lock
 from typing import Any
 
 from sandbox.aws import account
+from sandbox.lb_controller import permissions
 from sandbox.lb_controller.model import INTERNAL, Model, Rule, Settings, Tags, TargetGroup, digest
 from sandbox.lb_controller.tagging import Tagger, as_list
 
@@ -49,8 +50,8 @@ class Deployer:
         with self._turn:
             return next((found["Scheme"] for found in self._find(stack, "LoadBalancer")), None)
 
-    def deploy(self, stack: Stack, model: Model, instances: list[str]) -> str:
-        """Return the load balancer's DNS name."""
+    def deploy(self, stack: Stack, model: Model, instances: list[str]) -> list[str]:
+        """Return the DNS names of its load balancers."""
         with self._turn:
             security_groups = [self._security_group(stack, model), self._shared_security_group()]
             existing = self._find(stack, "TargetGroup")
@@ -58,15 +59,17 @@ class Deployer:
                 resource: self._target_group(stack, group, existing)
                 for resource, group in model.target_groups.items()
             }
-            balancer = self._load_balancer(stack, model, security_groups)
-            self._listeners(stack, model, balancer["LoadBalancerArn"], groups)
+            dns_names = []
+            for wanted, balancer in self._load_balancers(stack, model, security_groups):
+                self._listeners(stack, wanted, balancer["LoadBalancerArn"], groups)
+                dns_names.append(str(balancer["DNSName"]))
             for resource, group in model.target_groups.items():
                 if group.target_type == "instance" and instances:
                     targets = [{"Id": instance, "Port": group.port} for instance in instances]
                     self._elb.register_targets(TargetGroupArn=groups[resource], Targets=targets)
             for arn in {found["TargetGroupArn"] for found in existing} - set(groups.values()):
                 self._elb.delete_target_group(TargetGroupArn=arn)
-            return str(balancer["DNSName"])
+            return dns_names
 
     def delete(self, stack: Stack) -> None:
         with self._turn:
@@ -81,8 +84,11 @@ class Deployer:
         tags = stack.marked(model.tags, "ManagedLBSecurityGroup")
         for group in self._find_security_groups(stack.marks):
             self._tagger.enforce_on_security_group(group, tags)
-            return str(group["GroupId"])
-        return self._create_security_group(model.security_group_name, tags)
+            break
+        else:
+            group = {"GroupId": self._create_security_group(model.security_group_name, tags)}
+        permissions.enforce(self._ec2, group, model.listeners)
+        return str(group["GroupId"])
 
     def _shared_security_group(self) -> str:
         """Return the group that all the cluster's load balancers have, and no Service owns.
@@ -119,19 +125,33 @@ class Deployer:
         )["TargetGroups"]
         return str(created["TargetGroupArn"])
 
-    def _load_balancer(self, stack: Stack, model: Model, security_groups: list[str]) -> Any:
-        tags = stack.marked(model.tags, "LoadBalancer")
+    def _load_balancers(
+        self, stack: Stack, model: Model, security_groups: list[str]
+    ) -> list[tuple[Model, Any]]:
+        schemes = {wanted.resource: wanted.scheme for wanted in model.balancers}
+        kept = {}
         for found in self._find(stack, "LoadBalancer"):
+            resource = found["Tags"].get(stack.resource_mark)
+            if schemes.get(resource) == found["Scheme"]:
+                kept[resource] = found
+            else:
+                # The old one goes first, and takes the traffic with it.
+                self._elb.delete_load_balancer(LoadBalancerArn=found["LoadBalancerArn"])
+        return [
+            (it, self._load_balancer(stack, it, kept.get(it.resource), security_groups))
+            for it in model.balancers
+        ]
+
+    def _load_balancer(
+        self, stack: Stack, model: Model, found: Any, security_groups: list[str]
+    ) -> Any:
+        tags = stack.marked(model.tags, model.resource)
+        if found:
             arn = found["LoadBalancerArn"]
-            if found["Scheme"] == model.scheme:
-                self._tagger.enforce(arn, tags)
-                if set(found.get("SecurityGroups", [])) != set(security_groups):
-                    self._elb.set_security_groups(
-                        LoadBalancerArn=arn, SecurityGroups=security_groups
-                    )
-                return found
-            # The old one goes first, and takes the traffic with it.
-            self._elb.delete_load_balancer(LoadBalancerArn=arn)
+            self._tagger.enforce(arn, tags)
+            if set(found.get("SecurityGroups", [])) != set(security_groups):
+                self._elb.set_security_groups(LoadBalancerArn=arn, SecurityGroups=security_groups)
+            return found
         role = "internal-elb" if model.scheme == INTERNAL else "elb"
         subnets = self._ec2.describe_subnets(Filters=_having({f"kubernetes.io/role/{role}": "1"}))
         return self._elb.create_load_balancer(
@@ -149,12 +169,12 @@ class Deployer:
         for port in existing.keys() - {listener.port for listener in model.listeners}:
             self._elb.delete_listener(ListenerArn=existing[port]["ListenerArn"])
         for listener in model.listeners:
-            tags = stack.marked(model.tags, str(listener.port))
+            tags = stack.marked(listener.tags, listener.resource or str(listener.port))
             group = groups[listener.group.resource] if listener.group else None
             settings = {
                 "Port": listener.port,
                 "Protocol": listener.protocol,
-                "DefaultActions": [_forward(group) if group else NOT_FOUND],
+                "DefaultActions": [_action([group] if group else [])],
             }
             if found := existing.get(listener.port):
                 self._tagger.enforce(found["ListenerArn"], tags)
@@ -176,8 +196,7 @@ class Deployer:
             if found["IsDefault"]:
                 continue
             rule = wanted.get(found["Priority"])
-            held = (found["Conditions"][0]["Values"], found["Actions"][0]["TargetGroupArn"])
-            if rule and held == ([rule.path], _target(rule, groups)):
+            if rule and _essence(found) == _essence(_rule(rule, groups)):
                 kept[found["Priority"]] = found["RuleArn"]
             else:
                 self._elb.delete_rule(RuleArn=found["RuleArn"])
@@ -189,9 +208,8 @@ class Deployer:
             self._elb.create_rule(
                 ListenerArn=listener["ListenerArn"],
                 Priority=int(priority),
-                Conditions=[{"Field": "path-pattern", "Values": [rule.path]}],
-                Actions=[_forward(_target(rule, groups))],
                 Tags=as_list(tags),
+                **_rule(rule, groups),
             )
 
     def _find(self, stack: Stack, kind: str) -> list[Any]:
@@ -221,12 +239,30 @@ class Deployer:
         return str(created["GroupId"])
 
 
-def _target(rule: Rule, groups: dict[str, str]) -> str:
-    return rule.group if isinstance(rule.group, str) else groups[rule.group.resource]
+def _rule(rule: Rule, groups: dict[str, str]) -> dict[str, Any]:
+    conditions = [
+        {"Field": "host-header", "HostHeaderConfig": {"Values": rule.hosts}},
+        {"Field": "path-pattern", "PathPatternConfig": {"Values": rule.paths}},
+    ]
+    arns = [it if isinstance(it, str) else groups[it.resource] for it in rule.groups]
+    return {"Conditions": conditions if rule.hosts else conditions[1:], "Actions": [_action(arns)]}
 
 
-def _forward(target_group: str) -> dict[str, str]:
-    return {"Type": "forward", "TargetGroupArn": target_group}
+def _action(arns: list[str]) -> dict[str, Any]:
+    if len(arns) > 1:
+        weighted = [{"TargetGroupArn": arn, "Weight": 1} for arn in arns]
+        return {"Type": "forward", "ForwardConfig": {"TargetGroups": weighted}}
+    return {"Type": "forward", "TargetGroupArn": arns[0]} if arns else NOT_FOUND
+
+
+def _essence(rule: dict[str, Any]) -> object:
+    """Return what a rule matches and where it forwards, without what AWS fills in."""
+    (action,) = rule["Actions"]
+    targets = [action, *action.get("ForwardConfig", {}).get("TargetGroups", [])]
+    return (
+        [it.get("HostHeaderConfig") or it.get("PathPatternConfig") for it in rule["Conditions"]],
+        {it["TargetGroupArn"] for it in targets if it.get("TargetGroupArn")},
+    )
 
 
 def _having(tags: Tags) -> list[dict[str, object]]:

@@ -20,6 +20,7 @@ Configuration = create_namespaced_resource(
     "gateway.k8s.aws", "v1beta1", "LoadBalancerConfiguration", "loadbalancerconfigurations"
 )
 # For each controller, the prefix of its marks and the type of its load balancers.
+# Its name is also its finalizer.
 CONTROLLERS = {
     "gateway.k8s.aws/alb": ("gateway.k8s.aws.alb", "application"),
     "gateway.k8s.aws/nlb": ("gateway.k8s.aws.nlb", "network"),
@@ -38,7 +39,7 @@ class Reconciler:
         control_loop.run(
             self._kubernetes,
             Gateway,
-            watched=lambda gateway: gateway["spec"],
+            watched=lambda it: (it["spec"], it["metadata"].get("deletionTimestamp")),
             concerned=lambda _, gateway: [name_of(gateway)],
             reconcile=self._reconcile,
         )
@@ -61,29 +62,53 @@ class Reconciler:
             found = self._kubernetes.list(
                 Gateway, namespace=namespace, fields={"metadata.name": name}
             )
-            gateway = next(iter(found), None)
+            if (gateway := next(iter(found), None)) is None:
+                return
             for controller, (prefix, kind) in CONTROLLERS.items():
                 stack = Stack(f"{namespace}/{name}", self._settings, prefix)
-                if gateway is None:
-                    self._deployer.delete(stack)
+                finalizers = gateway["metadata"].get("finalizers", [])
+                if "deletionTimestamp" in gateway["metadata"]:
+                    if controller in finalizers:
+                        self._delete(gateway, stack)
+                        self._set_finalizers(gateway, [f for f in finalizers if f != controller])
                 elif self._class_of(gateway).get("controllerName") == controller:
+                    if controller not in finalizers:
+                        self._set_finalizers(gateway, [*finalizers, controller])
                     self._serve(gateway, stack, kind)
+
+    def _delete(self, gateway: Object, stack: Stack) -> None:
+        with self._events.building([gateway]):
+            attributes = self._configuration(gateway).get("loadBalancerAttributes", [])
+            attributes = {it["key"]: it["value"] for it in attributes}
+            model.check_deletion(attributes, "gateway", stack.name)
+        self._deployer.delete(stack)
+
+    def _set_finalizers(self, gateway: Object, finalizers: list[str]) -> None:
+        namespace, name = name_of(gateway)
+        version = gateway["metadata"]["resourceVersion"]
+        patch = {"metadata": {"finalizers": finalizers, "resourceVersion": version}}
+        self._kubernetes.patch(
+            Gateway, name, patch, namespace=namespace, patch_type=PatchType.MERGE
+        )
 
     def _serve(self, gateway: Object, stack: Stack, kind: str) -> None:
         namespace, name = name_of(gateway)
         configuration = self._configuration(gateway)
         scheme = configuration.get("scheme", model.INTERNAL)
         ports = [it["port"] for it in gateway["spec"]["listeners"] if kind == "application"]
+        tags = configuration["tags"] | self._settings.default_tags
+        sources = configuration.get("sourceRanges") or model.EVERYONE
         wanted = model.Model(
-            model.resource_name(namespace, name, stack.marks, scheme),
+            configuration.get("loadBalancerName")
+            or model.resource_name(namespace, name, stack.marks, scheme),
             scheme,
             model.resource_name(namespace, name, stack.marks),
-            [model.Listener(port, "HTTP") for port in ports],
-            configuration["tags"] | self._settings.default_tags,
+            [model.Listener(port, "HTTP", tags, sources) for port in ports],
+            tags,
             kind,
         )
         with self._events.deploying([gateway]):
-            dns_name = self._deployer.deploy(stack, wanted, [])
+            (dns_name,) = self._deployer.deploy(stack, wanted, [])
         status = {"status": {"addresses": [{"type": "Hostname", "value": dns_name.lower()}]}}
         self._kubernetes.patch(
             Gateway.Status, name, status, namespace=namespace, patch_type=PatchType.MERGE

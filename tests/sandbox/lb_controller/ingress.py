@@ -17,6 +17,10 @@ from sandbox.lb_controller.ingress_model import Member
 from sandbox.lb_controller.model import Settings
 
 CLASS = "kubernetes.io/ingress.class"
+DEFAULT_CLASS = "ingressclass.kubernetes.io/is-default-class"
+# That annotation is compared with the flag --ingress-class, and with no IngressClass. The stand-in
+# answers for two installations. No IngressClass has the name of the second.
+ANNOTATED_CLASSES = ("alb", "legacy")
 GROUP = "alb.ingress.kubernetes.io/group.name"
 
 
@@ -50,14 +54,18 @@ class Reconciler:
         stack = Stack(ingress_model.stack_name(group), self._settings, self._prefix)
         everything = [it.to_dict() for it in self._kubernetes.list(Ingress, namespace=ALL_NS)]
         members = [member for member in self._members(everything) if member.group == group]
+        staying = [member.ingress for member in members]
+        leaving = [it for it in everything if group in self._holding(it) and it not in staying]
+        with self._events.building(staying):
+            for ingress in leaving:
+                if "deletionTimestamp" in ingress["metadata"]:
+                    ingress_model.check_deletion(ingress)
         if members:
             self._serve(members, stack)
         else:
             self._deployer.delete(stack)
-        staying = [member.ingress for member in members]
-        for ingress in everything:
-            if group in self._holding(ingress) and ingress not in staying:
-                self._edit_finalizers(ingress, "$deleteFromPrimitiveList/finalizers", group)
+        for ingress in leaving:
+            self._edit_finalizers(ingress, "$deleteFromPrimitiveList/finalizers", group)
 
     def _serve(self, members: list[Member], stack: Stack) -> None:
         group, ingresses = members[0].group, [member.ingress for member in members]
@@ -73,8 +81,9 @@ class Reconciler:
             backends = {name_of(service): service for service in services}
             wanted = ingress_model.build(members, backends, self._settings)
         with self._events.deploying(ingresses):
-            dns_name = self._deployer.deploy(stack, wanted, [])
-        status = {"status": {"loadBalancer": {"ingress": [{"hostname": dns_name.lower()}]}}}
+            dns_names = self._deployer.deploy(stack, wanted, [])
+        addresses = [{"hostname": dns_name.lower()} for dns_name in dns_names]
+        status = {"status": {"loadBalancer": {"ingress": addresses}}}
         for ingress in ingresses:
             namespace, name = name_of(ingress)
             self._kubernetes.patch(
@@ -89,21 +98,29 @@ class Reconciler:
         for ingress in ingresses:
             annotations = ingress["metadata"].get("annotations", {}) if reads_annotations else {}
             by_annotation = annotations.get(CLASS)
-            name = by_annotation or ingress["spec"].get("ingressClassName")
-            if name in classes and "deletionTimestamp" not in ingress["metadata"]:
+            name = ingress["spec"].get("ingressClassName")
+            is_served = by_annotation in ANNOTATED_CLASSES if by_annotation else name in classes
+            if is_served and "deletionTimestamp" not in ingress["metadata"]:
                 parameters = {} if by_annotation else classes[name]
                 members.append(Member(ingress, parameters, annotations.get(GROUP)))
         return members
 
-    def _classes(self) -> dict[str, dict[str, Any]]:
-        """Return this product's classes by name, each with its parameters."""
+    def _classes(self) -> dict[str | None, dict[str, Any]]:
+        """Return this product's classes by name, each with its parameters.
+
+        The default class is also under None. Kubernetes fills it in only when an Ingress is
+        created, but the controller falls back on it at every pass.
+        """
         found = self._kubernetes.list(self._parameters)
         parameters = {it["metadata"]["name"]: it["spec"] for it in found}
-        return {
-            it["metadata"]["name"]: parameters.get(it["spec"].get("parameters", {}).get("name"), {})
-            for it in (it.to_dict() for it in self._kubernetes.list(IngressClass))
-            if it["spec"]["controller"] == self._settings.product.ingress_controller
-        }
+        classes: dict[str | None, dict[str, Any]] = {}
+        for it in (it.to_dict() for it in self._kubernetes.list(IngressClass)):
+            if it["spec"]["controller"] == self._settings.product.ingress_controller:
+                name = it["metadata"]["name"]
+                classes[name] = parameters.get(it["spec"].get("parameters", {}).get("name"), {})
+                if it["metadata"].get("annotations", {}).get(DEFAULT_CLASS) == "true":
+                    classes[None] = classes[name]
+        return classes
 
     def _finalizer(self, group: Name) -> str:
         namespace, name = group

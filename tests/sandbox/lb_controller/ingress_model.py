@@ -1,10 +1,11 @@
 """What the Ingresses of one group ask the controller to build. Touches nothing.
 
-Every ALB has one listener, for HTTP, and a rule for each path. Hosts and TLS are left out, and
-the only action that an annotation can name is a forward to a `targetGroupARN`.
+An ALB has a listener for each port, and a rule for each path. TLS and default backends are left
+out, so every listener speaks HTTP. An action that does not forward answers 404.
 """
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +13,9 @@ from sandbox.control_loop import Name, Object, name_of
 from sandbox.lb_controller import model
 from sandbox.lb_controller.model import ModelError, Settings, Tags
 
-TAGS = "alb.ingress.kubernetes.io/tags"
-ACTIONS = "alb.ingress.kubernetes.io/actions."
-SCHEME = "alb.ingress.kubernetes.io/scheme"
+PREFIX = "alb.ingress.kubernetes.io/"
+TAGS = f"{PREFIX}tags"
+NAME = "load-balancer-name"
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,16 @@ class Member:
 
     @property
     def scheme(self) -> str | None:
-        return self.parameters.get("scheme") or _annotation(self.ingress, SCHEME)
+        return self.parameters.get("scheme") or self.setting("scheme")
+
+    @property
+    def ports(self) -> list[int]:
+        default = '[{"HTTPS": 443}]' if self.setting("certificate-arn") else '[{"HTTP": 80}]'
+        entries = json.loads(self.setting("listen-ports") or default)
+        return [port for entry in entries for port in entry.values()]
+
+    def setting(self, suffix: str) -> str | None:
+        return _annotation(self.ingress, PREFIX + suffix)
 
     def tags(self, settings: Settings, backend: Object | None = None) -> Tags:
         tags = _annotated_tags(self.ingress) | (_annotated_tags(backend) if backend else {})
@@ -52,58 +62,141 @@ def stack_name(group: Name) -> str:
 
 
 def build(members: list[Member], services: dict[Name, Object], settings: Settings) -> model.Model:
-    scheme = _scheme(members)
+    group = members[0].group
+    scheme = _scheme(member.scheme for member in members)
+    names = (it.parameters.get("loadBalancerName") or it.setting(NAME) for it in members)
+    name = _agreed("load balancer name", names) or _name(group, settings.cluster, scheme)
+    model.check_name(name)
+    ports = sorted({port for member in members for port in member.ports})
+    listeners = [
+        _listener(port, [it for it in members if port in it.ports], services, settings)
+        for port in ports
+    ]
+    tags = _merged_tags(members, settings)
+    return model.Model(
+        name,
+        scheme,
+        _name(group, settings.cluster),
+        listeners,
+        tags,
+        "application",
+        frontend=_frontend_nlb(members, name, ports, tags),
+    )
+
+
+def check_deletion(ingress: Object) -> None:
+    key = f"{PREFIX}load-balancer-attributes"
+    attributes = model.parse_tags(_annotation(ingress, key) or "", key)
+    model.check_deletion(attributes, "ingress", name_of(ingress)[1])
+
+
+def _agreed(what: str, values: Iterable[str | None]) -> str | None:
+    """Return the value that all members name who name one."""
+    named = {value for value in values if value}
+    if len(named) > 1:
+        raise ModelError(f"conflicting {what}: {sorted(named)}")
+    return next(iter(named), None)
+
+
+def _scheme(schemes: Iterable[str | None]) -> str:
+    """Unlike a Service's, it does not stay as it is when nothing names it."""
+    scheme = _agreed("scheme", schemes) or model.INTERNAL
+    if scheme not in (model.INTERNAL, model.INTERNET_FACING):
+        raise ModelError(f"unknown scheme: {scheme}")
+    return scheme
+
+
+def _merged_tags(members: list[Member], settings: Settings) -> Tags:
     tags: Tags = {}
     for member in members:
         for key, value in member.tags(settings).items():
             if tags.setdefault(key, value) != value:
                 raise ModelError(f"conflicting tag {key}: {tags[key]} | {value}")
-    rules = [rule for member in members for rule in _rules(member, services, settings)]
-    return model.Model(
-        _name(members[0].group, settings.cluster, scheme),
-        scheme,
-        _name(members[0].group, settings.cluster),
-        [model.Listener(80, "HTTP", rules=rules)],
-        tags | settings.default_tags,
-        "application",
+    return tags | settings.default_tags
+
+
+def _frontend_nlb(
+    members: list[Member], alb_name: str, ports: list[int], tags: Tags
+) -> model.Model | None:
+    """Its scheme is not the ALB's. Tags of its own replace all others, the default ones too."""
+
+    def setting(suffix: str) -> str | None:
+        return _agreed(suffix, (member.setting(suffix) for member in members))
+
+    if setting("enable-frontend-nlb") not in model.TRUE:
+        return None
+    if own_tags := setting("frontend-nlb-tags"):
+        tags = model.parse_tags(own_tags, f"{PREFIX}frontend-nlb-tags")
+    listeners = []
+    for port in ports:
+        name = _name(members[0].group, "frontend", port)
+        group = model.TargetGroup(f"FrontendNlb-tg-TCP-{port}", name, "TCP", "alb", port, tags)
+        resource = f"FrontendNlb-ls-TCP-{port}"
+        listeners.append(model.Listener(port, "TCP", tags, [], group, resource=resource))
+    scheme = _scheme([setting("frontend-nlb-scheme")])
+    return model.Model(f"{alb_name:.28}-nlb", scheme, "", listeners, tags, resource="FrontendNlb")
+
+
+def _listener(
+    port: int, members: list[Member], services: dict[Name, Object], settings: Settings
+) -> model.Listener:
+    """It has only the tags of `members`, which are the Ingresses on its port."""
+    ranges = (
+        it.parameters.get("inboundCIDRs") or model.parse_list(it.setting("inbound-cidrs"))
+        for it in members
     )
-
-
-def _scheme(members: list[Member]) -> str:
-    """Unlike a Service's, it does not stay as it is when nothing names it."""
-    schemes = {member.scheme for member in members if member.scheme}
-    for scheme in schemes - {model.INTERNAL, model.INTERNET_FACING}:
-        raise ModelError(f"unknown scheme: {scheme}")
-    if len(schemes) > 1:
-        raise ModelError(f"conflicting scheme: {sorted(schemes)}")
-    return schemes.pop() if schemes else model.INTERNAL
+    sources = model.parse_list(_agreed("inbound-cidrs", (",".join(sorted(it)) for it in ranges)))
+    rules = [rule for member in members for rule in _rules(member, services, settings)]
+    tags = _merged_tags(members, settings)
+    return model.Listener(port, "HTTP", tags, sources or model.EVERYONE, rules=rules)
 
 
 def _rules(member: Member, services: dict[Name, Object], settings: Settings) -> list[model.Rule]:
     namespace, name = name_of(member.ingress)
-    hosts = member.ingress["spec"].get("rules", [])
-    rules = []
-    for path in (path for host in hosts for path in host["http"]["paths"]):
-        backend = path["backend"]["service"]
-        tags = member.tags(settings) | settings.default_tags
-        if backend["port"].get("name") == "use-annotation":
-            if (action := _annotation(member.ingress, ACTIONS + backend["name"])) is None:
-                raise ModelError(f"missing actions.{backend['name']} configuration")
-            rules.append(model.Rule(path["path"], json.loads(action)["targetGroupARN"], tags))
-            continue
-        port = backend["port"]["number"]
-        resource = f"{namespace}/{name}-{backend['name']}:{port}"
-        group = model.TargetGroup(
+
+    def target_group(target: dict[str, Any]) -> model.TargetGroup | str:
+        if arn := target.get("targetGroupARN"):
+            return str(arn)
+        service, port = target["serviceName"], int(target["servicePort"])
+        resource = f"{namespace}/{name}-{service}:{port}"
+        return model.TargetGroup(
             resource,
-            model.resource_name(namespace, backend["name"], member.group, resource),
+            model.resource_name(namespace, service, member.group, resource),
             "HTTP",
             "ip",
             port,
-            member.tags(settings, services.get((namespace, backend["name"])))
-            | settings.default_tags,
+            member.tags(settings, services.get((namespace, service))) | settings.default_tags,
         )
-        rules.append(model.Rule(path["path"], group, tags))
-    return rules
+
+    return [
+        model.Rule(
+            [rule["host"]] if "host" in rule else [],
+            _patterns(path),
+            [target_group(it) for it in _targets(member, path["backend"]["service"])],
+            member.tags(settings) | settings.default_tags,
+        )
+        for rule in member.ingress["spec"].get("rules", [])
+        for path in rule["http"]["paths"]
+    ]
+
+
+def _patterns(path: dict[str, Any]) -> list[str]:
+    if path["pathType"] != "Prefix":
+        return [path["path"]]
+    stem = path["path"].removesuffix("/")
+    return [stem, f"{stem}/*"] if stem else ["/*"]
+
+
+def _targets(member: Member, backend: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return where a backend forwards to, in the format of an action's target groups."""
+    if backend["port"].get("name") != "use-annotation":
+        return [{"serviceName": backend["name"], "servicePort": backend["port"]["number"]}]
+    if (text := member.setting(f"actions.{backend['name']}")) is None:
+        raise ModelError(f"missing actions.{backend['name']} configuration")
+    action = json.loads(text)
+    if "targetGroupARN" in action:
+        return [action]
+    return list(action.get("forwardConfig", {}).get("targetGroups", []))
 
 
 def _name(group: Name, *identity: object) -> str:

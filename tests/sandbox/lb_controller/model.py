@@ -11,6 +11,8 @@ from sandbox.lb_controller.service import ANNOTATION_PREFIX, Service
 INTERNAL = "internal"
 INTERNET_FACING = "internet-facing"
 MAX_NAME_LENGTH = 32
+EVERYONE = ["0.0.0.0/0"]
+SOURCE_RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges"
 # The spellings that Go takes for a boolean. The cloud provider takes any text.
 TRUE = ("1", "t", "T", "true", "TRUE", "True")
 FALSE = ("0", "f", "F", "false", "FALSE", "False")
@@ -44,9 +46,13 @@ class TargetGroup:
 
 @dataclass(frozen=True)
 class Rule:
-    path: str
-    group: TargetGroup | str
-    """A string is the ARN of someone else's group, which the controller never tags."""
+    hosts: list[str]
+    paths: list[str]
+    groups: list[TargetGroup | str]
+    """A string is the ARN of someone else's group, which the controller never tags.
+
+    A rule without any group gives a fixed response.
+    """
     tags: Tags
 
 
@@ -54,9 +60,14 @@ class Rule:
 class Listener:
     port: int
     protocol: str
+    tags: Tags
+    sources: list[str]
+    """The CIDRs that the security group admits to its port."""
     group: TargetGroup | None = None
     """Where it forwards what no rule takes. Without one it answers 404."""
     rules: list[Rule] = field(default_factory=list)
+    resource: str | None = None
+    """What the controller knows it by within its stack, if not by its port."""
 
 
 @dataclass(frozen=True)
@@ -67,19 +78,26 @@ class Model:
     listeners: list[Listener]
     tags: Tags
     type: str = "network"
+    resource: str = "LoadBalancer"
+    frontend: "Model | None" = None
+    """An NLB in front of this ALB, which shares its security groups."""
+
+    @property
+    def balancers(self) -> list["Model"]:
+        return [self, self.frontend] if self.frontend else [self]
 
     @property
     def target_groups(self) -> dict[str, TargetGroup]:
-        groups: list[TargetGroup | str | None] = [listener.group for listener in self.listeners]
-        groups += [rule.group for listener in self.listeners for rule in listener.rules]
+        listeners = [listener for balancer in self.balancers for listener in balancer.listeners]
+        groups: list[TargetGroup | str | None] = [listener.group for listener in listeners]
+        groups += [group for it in listeners for rule in it.rules for group in rule.groups]
         return {group.resource: group for group in groups if isinstance(group, TargetGroup)}
 
 
 def build(service: Service, settings: Settings, existing_scheme: str | None) -> Model:
     scheme = _declared_scheme(service) or existing_scheme or INTERNAL
     name = service.setting("name") or _name(service, settings.cluster, service.uid, scheme)
-    if len(name) > MAX_NAME_LENGTH:
-        raise ModelError(f"load balancer name cannot be longer than {MAX_NAME_LENGTH} characters")
+    check_name(name)
     tags = parse_tags(service.setting("additional-resource-tags") or "")
     for key in tags.keys() & settings.external_keys:
         raise ModelError(f"external managed tag key {key} cannot be specified on Service")
@@ -91,6 +109,21 @@ def build(service: Service, settings: Settings, existing_scheme: str | None) -> 
         [_listener(service, settings, port, tags) for port in service.spec["ports"]],
         tags,
     )
+
+
+def check_name(name: str) -> None:
+    if len(name) > MAX_NAME_LENGTH:
+        raise ModelError(f"load balancer name cannot be longer than {MAX_NAME_LENGTH} characters")
+
+
+def check_deletion(attributes: Tags, kind: str, name: str) -> None:
+    """The controller never deletes a load balancer whose object asks for protection."""
+    if attributes.get("deletion_protection.enabled") in TRUE:
+        raise ModelError(f"deletion_protection is enabled, cannot delete the {kind}: {name}")
+
+
+def parse_list(text: str | None) -> list[str]:
+    return [item.strip() for item in (text or "").split(",") if item.strip()]
 
 
 def parse_tags(text: str, annotation: str = f"{ANNOTATION_PREFIX}additional-resource-tags") -> Tags:
@@ -148,7 +181,9 @@ def _listener(service: Service, settings: Settings, port: dict[str, Any], tags: 
         raise ModelError("unable to support instance target type with an unallocated NodePort")
     name = _name(service, settings.cluster, service.uid, port["port"], port["protocol"], *target)
     group = TargetGroup(f"{service.stack}:{port['port']}", name, port["protocol"], *target, tags)
-    return Listener(port["port"], port["protocol"], group)
+    sources = service.spec.get("loadBalancerSourceRanges")
+    sources = sources or parse_list(service.annotations.get(SOURCE_RANGES)) or EVERYONE
+    return Listener(port["port"], port["protocol"], tags, sources, group)
 
 
 def _name(service: Service, *identity: object) -> str:

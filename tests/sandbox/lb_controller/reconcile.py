@@ -56,12 +56,16 @@ class Reconciler:
         if not service.has_finalizer:
             self._patch_metadata(service, {"finalizers": self._finalizers})
         with self._events.deploying([service.resource]):
-            dns_name = self._deployer.deploy(stack, wanted, self._instances())
+            (dns_name,) = self._deployer.deploy(stack, wanted, self._instances())
         ports = [{"port": it.port, "protocol": it.protocol} for it in wanted.listeners]
+        # The API server refuses this unless the type is LoadBalancer, and the pass is tried again.
         self._set_ingress(service, [{"hostname": dns_name.lower(), "ports": ports}])
         self._events.succeeded(service.resource)
 
     def _let_go(self, service: Service, stack: Stack) -> None:
+        with self._events.building([service.resource]):
+            attributes = model.parse_tags(service.setting("attributes") or "")
+            model.check_deletion(attributes, "service", service.name)
         with self._events.deploying([service.resource]):
             self._deployer.delete(stack)
         self._set_ingress(service, None)
