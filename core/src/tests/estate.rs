@@ -25,7 +25,7 @@ use crate::{
         TagPolicy,
     },
     audit::{CheckResult, Readings, Row, Snapshot},
-    cloud::{Delivery, Failure, FailureKind, Reading},
+    cloud::{Delivery, Failure, FailureKind, OtherBalancer, Reading},
     frontend::{Catalog, Frontend, ObjectKind, Objects, service::all_addresses},
     plan::{
         Cluster, ClusterView, Observed, Plan, Step, Write, plan, plan_policy_only, plan_stack,
@@ -52,6 +52,8 @@ pub enum Answer {
     Tagged(&'static str, &'static str),
     /// It is public, whatever its object asks for.
     Public,
+    /// It is as asked, and beside it the object has a public one with no tags.
+    SecondPublic,
     /// It is public, and one of its parts may not be read.
     PartlyRead,
     /// It stands on a user's own IP with these tags, or on nothing that takes tags.
@@ -473,6 +475,7 @@ impl Estate {
             Answer::Unbuilt => return None,
             Answer::Tagged(own, part) => vec![parse(own), parse(part)],
             Answer::Untaggable(tags) => tags.map(parse).into_iter().collect(),
+            Answer::SecondPublic => vec![asked.clone(), asked, StringMap::new()],
             Answer::AsAsked | Answer::Public | Answer::PartlyRead => vec![asked; 2],
         };
         let is_public = is_public || matches!(answer, Answer::Public | Answer::PartlyRead);
@@ -485,6 +488,13 @@ impl Estate {
         found
             .unread
             .extend((answer == Answer::PartlyRead).then(|| failure(FailureKind::Denied)));
+        if answer == Answer::SecondPublic {
+            found.summary.others.push(OtherBalancer {
+                id: found.resources[2].id.clone(),
+                scope: Ok(Scope::External),
+                is_left_behind: false,
+            });
+        }
         if let Answer::Untaggable(_) = answer {
             found.delivery = Delivery::Untaggable("there is nothing to tag".to_owned());
             found.summary.unwritable_tags = parts.first().cloned();

@@ -1,8 +1,10 @@
 //! The rules as a whole, against a few lines that stand in for a cluster.
 
 mod abort;
+mod addresses;
 mod adoption;
 mod agreement;
+mod classes;
 mod deletion;
 mod estate;
 mod existing;
@@ -24,5 +26,6 @@ mod retention;
 mod scene;
 mod simulation;
 mod tag_policy;
+mod unseen;
 mod up_to_date;
 mod verdicts;

@@ -188,3 +188,41 @@ fn ingresses_and_gateways_are_judged_by_what_would_build_their_load_balancers() 
     );
     assert!(!printed.contains("alb: ScopeNotAllowed"), "{printed}");
 }
+
+#[test]
+fn each_kind_that_bears_on_a_load_balancer_is_read_from_the_input() {
+    let policy =
+        "{apiVersion: lbsteward.io/v1, kind: ExposurePolicy, metadata: {name: private}, spec: {}}";
+    let nlb = "{service.beta.kubernetes.io/aws-load-balancer-type: nlb-ip}";
+    let envoy = "{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: a}, spec: {gatewayClassName: eg, \
+        infrastructure: {parametersRef: {group: gateway.envoyproxy.io, kind: EnvoyProxy, name: p}}}}";
+    let proxy = "{apiVersion: gateway.envoyproxy.io/v1alpha1, kind: EnvoyProxy, metadata: {name: p}, \
+        spec: {provider: {kubernetes: {envoyService: {type: NodePort}}}}}";
+    let unknown = "{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: a}, spec: {ingressClassName: edge}}";
+    for (objects, flags, code) in [
+        (
+            &*format!(
+                "{{apiVersion: v1, kind: Service, metadata: {{name: a, annotations: {nlb}}}}}"
+            ),
+            &[][..],
+            1,
+        ),
+        (
+            "{apiVersion: networking.gke.io/v1, kind: MultiClusterIngress, metadata: {name: a}}",
+            &[],
+            1,
+        ),
+        (
+            "{apiVersion: aga.k8s.aws/v1beta1, kind: GlobalAccelerator, metadata: {name: a}}",
+            &[],
+            1,
+        ),
+        (envoy, &[], 2),
+        (&format!("{envoy}\n---\n{proxy}"), &[], 0),
+        (unknown, &[], 2),
+        (unknown, &["--passive-class", "edge"], 0),
+    ] {
+        let (found, printed, _) = check(&format!("{policy}\n---\n{objects}\n"), flags).into_parts();
+        assert_eq!(found, Some(code), "{objects}\n{printed}");
+    }
+}
