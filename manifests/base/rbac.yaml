@@ -42,7 +42,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [gateway.k8s.aws]
     resources: [loadbalancerconfigurations]
-    verbs: [list, watch]
+    verbs: [list, watch, patch]
   - apiGroups: [aga.k8s.aws]
     resources: [globalaccelerators]
     verbs: [list, watch]

@@ -64,7 +64,7 @@ pub struct Caches {
     pub only_namespace: Option<String>,
     pub(super) site: Arc<Site>,
     /// About Services, and about Ingresses.
-    pub provisioning_errors: [PackedStore<Event, About>; 2],
+    pub provisioning_errors: [PackedStore<Event, About>; 3],
     pub frontends: FrontendCache,
     pub records: Store<DynamicObject>,
     pub infrastructure: watch::Sender<Option<InfrastructureState>>,

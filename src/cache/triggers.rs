@@ -70,7 +70,7 @@ impl Caches {
             only_namespace: namespace.map(str::to_owned),
             site: Arc::new(site),
             has_all_services: false.into(),
-            provisioning_errors: [PackedStore::new(), PackedStore::new()],
+            provisioning_errors: std::array::from_fn(|_| PackedStore::new()),
             frontends: FrontendCache::new(),
             records: record_cache.as_reader(),
             infrastructure: watch::Sender::new(None),
@@ -88,6 +88,7 @@ impl Caches {
                 this.follow_namespaces(&client, namespaces),
                 this.follow_provisioning_errors(&client, FrontendKind::Service),
                 this.follow_provisioning_errors(&client, FrontendKind::Ingress),
+                this.follow_provisioning_errors(&client, FrontendKind::Gateway),
                 this.frontends
                     .follow(&client, |kind, change| this.frontend_changed(kind, change)),
                 this.follow_openshift_objects(&client, records, record_cache),
@@ -331,7 +332,7 @@ impl Caches {
                 return self.wake_all();
             };
             let name = about.name.as_deref().unwrap_or_default();
-            if kind == FrontendKind::Ingress {
+            if kind != FrontendKind::Service {
                 let id = ObjectRef::new_with(name, self.frontends.resource(kind).clone());
                 self.wake(&id.within(about.namespace.as_deref().unwrap_or_default()));
             } else if let Some(service) = self
@@ -345,7 +346,7 @@ impl Caches {
             }
         };
         let config = Config::default().fields(&format!("type=Warning,involvedObject.kind={kind}"));
-        let store = &self.provisioning_errors[usize::from(kind == FrontendKind::Ingress)];
+        let store = &self.provisioning_errors[kind as usize];
         store
             .follow(
                 scoped(client, self.only_namespace.as_deref()),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kube::{ResourceExt, core::Status};
 use lbsteward_core::{
     frontend::Frontend,
-    plan::{Cluster, Observed, Plan, RETRY, Role, Write},
+    plan::{Cluster, Observed, Plan, Role, Write, asks_for_retry},
     report::{FailedWrite, Outcome},
     sync::SyncRequest,
 };
@@ -65,9 +65,7 @@ pub async fn apply(
 
     let writes = withheld.is_none() && plan.role != Role::Reader;
     if writes && failed.is_none() {
-        let is_retry = observed
-            .frontends()
-            .any(|it| it.annotations().contains_key(RETRY));
+        let is_retry = observed.frontends().any(|it| asks_for_retry(&it, observed));
         context
             .states
             .update(id, |state| state.reverts.note(plan, is_retry));

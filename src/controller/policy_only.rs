@@ -45,10 +45,12 @@ pub async fn reconcile_service(service: Arc<Service>, context: &Context) -> kube
 pub async fn reconcile_stack(stack: &Members, context: &Context) -> kube::Result<Again> {
     // A stack with nothing to write never waits, and thousands of them would hold up the Lease.
     tokio::task::coop::consume_budget().await;
-    if stack
-        .iter()
-        .any(|it| context.writer.is_outdated(&*it.object))
-    {
+    let is_outdated = |it: Frontend| {
+        let configuration = it.configuration().map(|it| &it.object);
+        let written = configuration.or(it.direct().map(|it| &it.object));
+        written.is_some_and(|it| context.writer.is_outdated(&**it))
+    };
+    if Frontend::each_of(stack).any(is_outdated) {
         return Ok(None);
     }
     let caches = &context.caches;

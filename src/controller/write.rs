@@ -5,8 +5,8 @@ use std::fmt::Debug;
 use k8s_openapi::api::core::v1::Service;
 use kube::{
     Api, Resource, ResourceExt,
-    api::{DeleteParams, DynamicObject, PostParams, Preconditions},
-    core::Status,
+    api::{ApiResource, DeleteParams, DynamicObject, PostParams, Preconditions},
+    core::{GroupVersionKind, Status},
 };
 use lbsteward_core::{
     api, ownership,
@@ -47,6 +47,11 @@ impl Writer {
                     id.namespace.as_deref().unwrap_or_default(),
                     &id.dyntype,
                 );
+                (self.step(&api, step, |_| true).await?.0, None)
+            }
+            Write::Configuration(step, _) => {
+                let namespace = step.object().namespace().unwrap_or_default();
+                let api = Api::namespaced_with(client, &namespace, &resource_of(step.object())?);
                 (self.step(&api, step, |_| true).await?.0, None)
             }
             Write::OpenShiftObject(resource, step) => {
@@ -120,6 +125,16 @@ impl Writer {
             }
         }
     }
+}
+
+/// An object is written in the version that it was read in, because a cluster may serve only that one.
+fn resource_of(object: &DynamicObject) -> kube::Result<ApiResource> {
+    let kind = object.types.as_ref().map(GroupVersionKind::try_from);
+    let kind = kind.and_then(Result::ok).ok_or_else(|| {
+        let status = Status::failure("the API server gave it no apiVersion", "BadRequest");
+        kube::Error::Api(status.with_code(400).boxed())
+    })?;
+    Ok(ApiResource::from_gvk(&kind))
 }
 
 /// The API server would drop a misspelt field in silence, so a dry run shows what it keeps. One that

@@ -6,17 +6,17 @@ use std::{
 };
 
 use kube::{ResourceExt, core::DynamicObject};
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
     class::{CLASS_ANNOTATION, Class},
+    configuration::{OwnConfiguration, forget_records, other_users, tags},
     direct::{DirectFrontend, TagsPlace, path},
     objects::{ObjectKind, Objects, backends},
     service::go_boolean,
     table::{Builds, ScopeRule},
 };
-use crate::{api::Scope, string_map::StringMap};
+use crate::api::{FrontendKind, Scope};
 
 pub const PREFIX: &str = "alb.ingress.kubernetes.io/";
 pub const TAGS: &str = "alb.ingress.kubernetes.io/tags";
@@ -59,6 +59,14 @@ pub fn class_parameters<'a>(
             .ok_or_else(|| missing(name))
     };
     reference["name"].as_str().map(find).transpose()
+}
+
+/// Returns what a message calls the place of a class's tags, as a plural.
+pub fn class_parameters_name(kind: FrontendKind) -> &'static str {
+    match kind {
+        FrontendKind::Gateway => "the tags in the LoadBalancerConfiguration of its GatewayClass",
+        _ => "the IngressClassParams",
+    }
 }
 
 pub(super) fn ingress(objects: &Objects, class: Class, frontend: &mut DirectFrontend) {
@@ -167,16 +175,6 @@ pub(super) fn gateway(objects: &Objects, class: Class, frontend: &mut DirectFron
     };
     let merged = || strongest_last.into_iter().flatten();
     let sets_scheme = merged().rfind(|it| it.data["spec"]["scheme"].is_string());
-    let place = |field: &str, configuration: Option<&Arc<DynamicObject>>| match configuration {
-        Some(it) => format!("spec.{field} of LoadBalancerConfiguration {}", path(it)),
-        None => format!(
-            "spec.{field} of a LoadBalancerConfiguration, and name that in the Gateway's infrastructure.parametersRef"
-        ),
-    };
-    let tags = |it: &Arc<DynamicObject>| {
-        StringMap::deserialize(&it.data["spec"]["tags"]).unwrap_or_default()
-    };
-    frontend.stack.fixed_tags = merged().flat_map(tags).collect();
     // A class's scheme that beats the Gateway's leaves no doubt.
     let is_settled = !prefers_own && of_class.is_some() && sets_scheme == of_class;
     frontend.doubt = found
@@ -192,6 +190,49 @@ pub(super) fn gateway(objects: &Objects, class: Class, frontend: &mut DirectFron
             place("scheme", sets_scheme.or(own))
         ),
     };
-    frontend.tags_place = TagsPlace::Elsewhere(place("tags", own.or(of_class)));
     frontend.is_on_aws = true;
+
+    let gateway = Arc::make_mut(&mut frontend.object);
+    forget_records(gateway);
+    let class_tags = of_class.map(|it| tags(it)).unwrap_or_default();
+    let mut tags_place = place("tags", own.or(of_class));
+    let users = own.or(of_class).map(|it| other_users(objects, it, gateway));
+    let users = users.unwrap_or_default();
+    let Some(own) = own.filter(|_| users.is_empty()) else {
+        if !users.is_empty() {
+            tags_place += &format!(
+                ", which is shared with {}, so that lbsteward does not write to it; or give the Gateway one of its own",
+                some_of(&users)
+            );
+        }
+        frontend.stack.fixed_tags = merged().flat_map(|it| tags(it)).collect();
+        frontend.tags_place = TagsPlace::Elsewhere(tags_place);
+        return;
+    };
+    if prefers_own {
+        frontend.fallback_tags = class_tags;
+    } else if let Some(it) = of_class.filter(|_| !class_tags.is_empty()) {
+        tags_place += &format!(", unless its class's {} sets it, which wins", path(it));
+        frontend.stack.fixed_tags = class_tags;
+    }
+    let own = OwnConfiguration::attach(objects, own, gateway, tags_place);
+    frontend.tags_place = TagsPlace::Configuration(own);
+}
+
+/// Says where a field of a Gateway's configuration is, or how the Gateway gets one.
+fn place(field: &str, configuration: Option<&Arc<DynamicObject>>) -> String {
+    match configuration {
+        Some(it) => format!("spec.{field} of LoadBalancerConfiguration {}", path(it)),
+        None => format!(
+            "spec.{field} of a LoadBalancerConfiguration, and name that in the Gateway's infrastructure.parametersRef"
+        ),
+    }
+}
+
+/// Lists the first few names, and counts the rest.
+fn some_of(names: &[String]) -> String {
+    match names.split_at(names.len().min(3)) {
+        (first, []) => first.join(", "),
+        (first, rest) => format!("{} and {} more", first.join(", "), rest.len()),
+    }
 }

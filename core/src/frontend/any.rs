@@ -5,7 +5,12 @@ use std::sync::Arc;
 use k8s_openapi::{api::core::v1::Service, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::ResourceExt;
 
-use super::{direct::DirectFrontend, objects::addresses, service};
+use super::{
+    configuration::OwnConfiguration,
+    direct::{DirectFrontend, TagsPlace},
+    objects::addresses,
+    service,
+};
 use crate::{api::FrontendKind, string_map::StringMap};
 
 /// The Ingresses or the Gateway on one load balancer, oldest first.
@@ -58,6 +63,20 @@ impl Frontend {
     pub fn fixed_tags(&self) -> StringMap {
         let fixed = self.direct().map(|it| it.stack.fixed_tags.clone());
         fixed.unwrap_or_default()
+    }
+
+    /// Returns the tags from another object that the frontend's own beat. Only a Gateway can have some.
+    pub fn fallback_tags(&self) -> StringMap {
+        let fallback = self.direct().map(|it| it.fallback_tags.clone());
+        fallback.unwrap_or_default()
+    }
+
+    /// Returns the LoadBalancerConfiguration in which lbsteward keeps a Gateway's tags.
+    pub fn configuration(&self) -> Option<&OwnConfiguration> {
+        match &self.direct()?.tags_place {
+            TagsPlace::Configuration(own) => Some(own),
+            _ => None,
+        }
     }
 
     pub fn kind(&self) -> FrontendKind {

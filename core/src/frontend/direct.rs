@@ -9,6 +9,7 @@ use kube::{ResourceExt, core::DynamicObject};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    configuration::OwnConfiguration,
     objects::{ObjectKind, addresses},
     table::is_aws_name,
 };
@@ -37,6 +38,8 @@ pub struct DirectFrontend {
     /// An NLB stands in front of its ALB. The inner value is the scope that it is certain to get.
     pub frontend_nlb: Option<Option<Scope>>,
     pub tags_place: TagsPlace,
+    /// Tags from its class, which count for the keys that it does not set itself.
+    pub fallback_tags: StringMap,
 }
 
 /// Where the tags of a load balancer are declared.
@@ -44,6 +47,8 @@ pub struct DirectFrontend {
 pub enum TagsPlace {
     /// They are in the object's own annotation, which lbsteward writes.
     Annotation,
+    /// They are in a LoadBalancerConfiguration that only this Gateway names, which lbsteward writes.
+    Configuration(OwnConfiguration),
     /// lbsteward cannot write there. The text is such as "spec.tags of LoadBalancerConfiguration edge".
     Elsewhere(String),
     /// No controller takes them from anywhere that lbsteward knows.
@@ -110,6 +115,7 @@ impl DirectFrontend {
             scope_conflict: None,
             frontend_nlb: None,
             tags_place: TagsPlace::Nowhere,
+            fallback_tags: StringMap::new(),
         }
     }
 

@@ -6,6 +6,7 @@ mod any;
 mod catalog;
 mod class;
 mod classify;
+pub mod configuration;
 mod direct;
 pub mod gateway;
 mod id;

@@ -196,6 +196,7 @@ impl Ledger {
         rest.platform = None;
         rest.existing.yielded.clear();
         rest.existing.uncovered = false;
+        (rest.existing.configuration, rest.existing.retried) = (None, None);
         rest == Self::default()
     }
 

@@ -38,6 +38,10 @@ pub struct Existing {
     pub originals: StringMap,
     /// Annotations and labels that the owner keeps reverting, and that are no longer written.
     pub yielded: BTreeSet<String>,
+    /// For a Gateway, the name of the LoadBalancerConfiguration that the ledger was written for.
+    pub configuration: Option<String>,
+    /// For a Gateway, the value of its `lbsteward.io/retry` that has had its effect.
+    pub retried: Option<String>,
 }
 
 /// On our own Service: its role in a replacement.

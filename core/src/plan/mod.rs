@@ -19,9 +19,10 @@ mod tagging;
 mod view;
 mod write;
 
+pub use crate::frontend::configuration::RETRY;
 pub use direct::plan_stack;
 pub use dispatch::{plan, plan_for, plan_policy_only, plan_refused};
-pub use existing::{RETRY, first_claimant};
+pub use existing::{asks_for_retry, first_claimant};
 pub use input::{Cluster, GlobalTags, Observed, OwnerReverts};
 pub use last_admitted::HELD_SCOPE;
 pub use output::{Plan, Role};

@@ -64,11 +64,9 @@ pub fn requested(frontend: &Frontend, platform: PlatformSetup) -> StringMap {
     let mut ours = tags::values(&Ledger::on(frontend.meta()).unwrap_or_default().tags);
     let withheld = withheld_tags(annotations);
     ours.retain(|key, _| !withheld.contains_key(key));
-    tagging
-        .into_iter()
-        .flat_map(|it| it.entries(annotations))
-        .chain(ours)
-        .collect()
+    let annotated = tagging.into_iter().flat_map(|it| it.entries(annotations));
+    let fallback = frontend.fallback_tags().into_iter();
+    fallback.chain(annotated).chain(ours).collect()
 }
 
 /// Entries of the live annotation that someone else wrote and that `wanted` does not override.

@@ -9,7 +9,7 @@ use kube::{
 };
 
 use crate::{
-    frontend::Frontend,
+    frontend::{Frontend, configuration},
     string_map::{Diff, StringMap},
 };
 
@@ -32,6 +32,8 @@ pub enum Step<K> {
 pub enum Write {
     Service(Step<Service>),
     Ingress(Step<DynamicObject>),
+    /// A LoadBalancerConfiguration, with the metadata that its Gateway shows after the write.
+    Configuration(Step<DynamicObject>, Box<ObjectMeta>),
     /// One of OpenShift's kinds.
     OpenShiftObject(ApiResource, Step<DynamicObject>),
 }
@@ -80,10 +82,25 @@ impl Write {
             next.meta_mut().labels.take_if(|it| it.is_empty());
             Step::between(Some(live), Some(next))
         }
-        match live {
-            Frontend::Service(service) => step(service, metadata).map(Self::Service),
-            Frontend::Direct(frontend, _) => step(&frontend.object, metadata).map(Self::Ingress),
+        match (live, live.configuration()) {
+            (_, Some(own)) => {
+                let annotations = metadata.annotations.clone().unwrap_or_default();
+                let next = own.after(&annotations, metadata.uid.as_ref());
+                let step = Step::between(Some(&own.object), Some(next))?;
+                Some(Self::Configuration(step, Box::new(metadata.clone())))
+            }
+            (Frontend::Service(service), _) => step(service, metadata).map(Self::Service),
+            (Frontend::Direct(it, _), _) => step(&it.object, metadata).map(Self::Ingress),
         }
+    }
+
+    /// Returns the updates that part a Gateway from its former configurations. `metadata` is what it shows by then.
+    pub fn of_former_configurations(live: &Frontend, metadata: &ObjectMeta) -> Vec<Self> {
+        let former = live.configuration().into_iter().flat_map(|it| &it.former);
+        let steps =
+            former.filter_map(|it| Step::between(Some(it), Some(configuration::released(it))));
+        let write = |step| Self::Configuration(step, Box::new(metadata.clone()));
+        steps.map(write).collect()
     }
 
     /// Gives `frontend` the state that it has after the write, if that is an update of it.
@@ -91,16 +108,19 @@ impl Write {
         match self {
             _ if self.metadata().name != frontend.meta().name => {}
             Self::Service(Step::Update { next, .. }) => *frontend = Service::clone(next).into(),
-            Self::Ingress(_) => frontend.meta_mut().clone_from(self.metadata()),
+            Self::Ingress(_) | Self::Configuration(..) => {
+                frontend.meta_mut().clone_from(self.metadata())
+            }
             _ => {}
         }
     }
 
-    /// Returns the metadata that a Service or an Ingress has after the write.
+    /// Returns the metadata that a Service, an Ingress or a Gateway has after the write.
     pub fn metadata(&self) -> &ObjectMeta {
         match self {
             Self::Service(step) => step.object().meta(),
             Self::Ingress(step) | Self::OpenShiftObject(_, step) => step.object().meta(),
+            Self::Configuration(_, gateway) => gateway,
         }
     }
 
@@ -128,7 +148,9 @@ impl Write {
         }
         match self {
             Self::Service(step) => adds(step),
-            Self::Ingress(step) | Self::OpenShiftObject(_, step) => adds(step),
+            Self::Ingress(step) | Self::Configuration(step, _) | Self::OpenShiftObject(_, step) => {
+                adds(step)
+            }
         }
     }
 
@@ -141,6 +163,11 @@ impl Write {
             ),
             Self::Service(step) => (step.verb(), "Service", step.object().name_any()),
             Self::Ingress(step) => (step.verb(), "Ingress", step.object().name_any()),
+            Self::Configuration(step, _) => (
+                step.verb(),
+                "LoadBalancerConfiguration",
+                step.object().name_any(),
+            ),
             Self::OpenShiftObject(resource, step) => {
                 (step.verb(), &resource.kind, step.object().name_any())
             }

@@ -8,7 +8,7 @@ use super::{
     marker::ScopeMarker,
 };
 use crate::{
-    api::{ProviderType, Scope, TrafficPolicy},
+    api::{FrontendKind, ProviderType, Scope, TrafficPolicy},
     cloud::{Lookup, Reading},
     frontend::{
         Frontend, FrontendId,
@@ -112,7 +112,11 @@ impl Profile {
     pub fn tagging_of(&self, frontend: &Frontend) -> Option<Tagging> {
         match frontend {
             Frontend::Service(service) => self.service_tagging(service),
-            Frontend::Direct(it, _) => self.direct_tagging.filter(|_| it.is_on_aws),
+            Frontend::Direct(it, _) if !it.is_on_aws => None,
+            Frontend::Direct(it, _) if it.kind == FrontendKind::Gateway => {
+                self.direct_tagging.map(Tagging::for_gateways)
+            }
+            Frontend::Direct(..) => self.direct_tagging,
         }
     }
 

@@ -1,6 +1,7 @@
 //! How tags reach a load balancer through the annotation that its controller reads.
 
 use crate::{
+    frontend::configuration,
     string_map::StringMap,
     tags::{TagRules, annotation::Spacing},
 };
@@ -36,8 +37,25 @@ impl Tagging {
     /// Whether the annotation delivers this key and value unchanged.
     pub fn carries(&self, key: &str, value: &str) -> bool {
         self.is_annotation_safe
-            && !key.contains('=')
+            && (self.spacing == Spacing::Exact || !key.contains('='))
             && (self.carries_equals_sign || !value.contains('='))
+    }
+
+    /// Returns the same rules for a Gateway, whose tags are a map in its configuration.
+    pub(super) fn for_gateways(self) -> Self {
+        Self {
+            annotation: configuration::TAGS,
+            spacing: Spacing::Exact,
+            ..self
+        }
+    }
+
+    /// Returns what a message calls the place of the tags.
+    pub fn place(&self) -> String {
+        match self.annotation {
+            configuration::TAGS => "spec.tags of its LoadBalancerConfiguration".to_owned(),
+            key => format!("annotation {key}"),
+        }
     }
 
     /// Returns the entries of the tags annotation.

@@ -10,6 +10,7 @@ use super::{
 use crate::{
     cloud::{Delivery, Failure, FailureKind, LoadBalancer, Reading, Sharing, State, TagDifference},
     condition::{ConditionStatus, ConditionValue, Reason},
+    frontend::alb,
     platform::PlatformSetup,
     string_map::{Diff, quoted},
 };
@@ -76,7 +77,8 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
             .is_some_and(|it| overruled.iter().all(|key| it.fixed_tags.contains_key(*key)))
         {
             format!(
-                "the IngressClassParams give {keys} another value, and beat the annotation; drop the tag in one of the two places"
+                "{} give {keys} another value, which wins; drop the tag in one of the two places",
+                alb::class_parameters_name(expected.lookup.frontend.kind)
             )
         } else if defaults.has_doubt() {
             format!(

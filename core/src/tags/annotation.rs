@@ -9,6 +9,8 @@ pub enum Spacing {
     Trimmed,
     /// AWS's cloud controller takes them to be a part of the key and of the value.
     Kept,
+    /// The tags come from a map and stand here as JSON, so that any key and value is kept as it is.
+    Exact,
 }
 
 impl Spacing {
@@ -16,8 +18,11 @@ impl Spacing {
     pub fn parse(self, text: &str) -> StringMap {
         let read = |part: &str| match self {
             Self::Trimmed => part.trim().to_owned(),
-            Self::Kept => part.to_owned(),
+            Self::Kept | Self::Exact => part.to_owned(),
         };
+        if self == Self::Exact {
+            return serde_json::from_str(text).unwrap_or_default();
+        }
         text.split(',')
             .map(str::trim)
             .filter(|item| !item.is_empty())
@@ -40,7 +45,14 @@ impl Spacing {
             return current.map(str::to_owned);
         }
         diff.apply(&mut tags);
-        (!tags.is_empty()).then(|| format(&tags))
+        (!tags.is_empty()).then(|| self.format(&tags))
+    }
+
+    pub fn format(self, tags: &StringMap) -> String {
+        match self {
+            Self::Trimmed | Self::Kept => format(tags),
+            Self::Exact => serde_json::json!(tags).to_string(),
+        }
     }
 }
 

@@ -237,6 +237,19 @@ impl Estate {
         json_patch::merge(self.slot(&manifest), &manifest);
     }
 
+    pub fn delete(&mut self, kind: &str, name: &str) {
+        self.objects.retain(|key, _| key.0 != kind || key.2 != name);
+    }
+
+    /// Returns an object as it is stored.
+    pub fn stored(&self, kind: &str, name: &str) -> &Value {
+        let mut objects = self.objects.iter();
+        objects
+            .find(|(key, _)| key.0 == kind && key.2 == name)
+            .unwrap()
+            .1
+    }
+
     fn slot(&mut self, object: &Value) -> &mut Value {
         let text = |it: &Value| it.as_str().unwrap_or_default().to_owned();
         let key = (
@@ -382,7 +395,7 @@ impl Estate {
                     with(json!(new), json!({"metadata": {"uid": new.name_any()}}))
                 }
                 Write::Service(step @ Step::Update { .. }) => json!(step.object()),
-                Write::Ingress(step) => json!(step.object()),
+                Write::Ingress(step) | Write::Configuration(step, _) => json!(step.object()),
                 other => panic!("unexpected write: {other}"),
             };
             stored

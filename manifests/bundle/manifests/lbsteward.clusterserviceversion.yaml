@@ -433,6 +433,7 @@ spec:
           verbs:
           - list
           - watch
+          - patch
         - apiGroups:
           - aga.k8s.aws
           resources:

@@ -13,6 +13,13 @@ fn made_for(gateway: &str) -> Value {
     json!({"labels": {"gateway.networking.k8s.io/gateway-name": gateway}})
 }
 
+fn naming(configuration: &str) -> Value {
+    let reference = json!({
+        "group": "gateway.k8s.aws", "kind": "LoadBalancerConfiguration", "name": configuration,
+    });
+    json!({"spec": {"infrastructure": {"parametersRef": reference}}})
+}
+
 fn writes_gateway_api(request: &Request) -> bool {
     request.is_write() && request.path_has("/apis/gateway.")
 }
@@ -54,39 +61,89 @@ fn a_gateway_with_a_service_is_selected_by_its_own_labels_and_tagged_through_the
 }
 
 #[test]
-fn a_gateway_with_an_alb_is_only_judged_and_told_what_to_put_in_its_configuration() {
+fn a_gateway_with_an_alb_gets_its_tags_through_its_own_configuration() {
+    let world = running();
+    let owners = json!({"env": "qa", "app": "cart"});
+    let gateway = world.lbc_gateway("edge", json!({"tags": owners}));
+    let built = gateway.load_balancer();
+    let enforced = json!({"env": "prod", "external": "yes"});
+
+    let policy = world.policy("finance", for_gateways(json!({"enforced": enforced})));
+
+    gateway.wait_for_event("FailedBuildModel", "external managed tag key external");
+    built.wait_for_tags(tags(with(owners.clone(), enforced.clone())));
+    wait_until_compliant(&policy, 1);
+    let stored = world.configuration_of("edge");
+    assert_eq!(
+        stored["spec"]["tags"],
+        json!({"env": "prod", "app": "cart"})
+    );
+    world.traffic.assert_quiet();
+
+    built.untag(&built.id, "env");
+    built.wait_for_tags(tags(with(owners.clone(), enforced)));
+
+    policy.delete_with_tags();
+    built.wait_for_tags(tags(owners.clone()));
+    let annotations = || world.configuration_of("edge")["metadata"]["annotations"].take();
+    eventually_eq(annotations, Value::Null);
+    assert_eq!(world.configuration_of("edge")["spec"]["tags"], owners);
+    world
+        .traffic
+        .assert_none(|it| it.is_write() && it.path_has("/gateways/"));
+}
+
+#[test]
+fn a_configuration_that_two_gateways_share_is_reported_and_not_written() {
     let world = running();
     let built = world
         .lbc_gateway("edge", json!({"tags": {"env": "qa"}}))
         .load_balancer();
+    let second = world.gateway_of_class("alb", "second", naming("edge-settings"));
+    second.load_balancer();
 
     let policy = world.policy(
         "finance",
         for_gateways(json!({"enforced": {"env": "prod"}})),
     );
 
-    let status = policy.wait_for_status(|it| {
-        it["violations"][0]["message"]
-            .to_string()
-            .contains("LoadBalancerConfiguration")
+    policy.wait_for_status(|it| {
+        let violations = it["violations"].to_string();
+        ["edge", "second"]
+            .iter()
+            .all(|it| violations.contains(&format!("shared with Gateway {it}")))
     });
-    assert_eq!([&status["matched"], &status["compliant"]], [1, 0]);
-    assert_eq!(status["violations"][0]["kind"], "Gateway");
-    assert_mentions(
-        &status["violations"].to_string(),
-        &["edge-settings", "env", "prod"],
-    );
     world.traffic.assert_quiet();
     built.assert_tags(tags(json!({"env": "qa"})));
-
-    world.configure_gateway("edge", json!({"tags": {"env": "prod"}}));
-    wait_until_compliant(&policy, 1);
-
-    built.untag(&built.id, "env");
-    policy.wait_for_status(|it| it["compliant"] == 0);
     world
         .traffic
         .assert_none(|it| writes_gateway_api(it) || it.is_aws_write());
+
+    second.delete();
+    built.wait_for_tags(tags(json!({"env": "prod"})));
+    wait_until_compliant(&policy, 1);
+}
+
+#[test]
+fn a_retained_tag_follows_a_gateway_that_names_another_configuration_while_the_operator_is_down() {
+    let world = running();
+    let gateway = world.lbc_gateway("edge", json!({}));
+    let built = gateway.load_balancer();
+    let policy = world.policy(
+        "finance",
+        for_gateways(json!({"enforced": {"env": "prod"}})),
+    );
+    built.wait_for_tags(tags(json!({"env": "prod"})));
+    world.operator.stop();
+    drop(policy);
+
+    world.configure_gateway("new", json!({"tags": {"app": "cart"}}));
+    gateway.edit(naming("new-settings"));
+    built.wait_for_tags(tags(json!({"app": "cart"})));
+    world.operator.start();
+
+    built.wait_for_tags(tags(json!({"app": "cart", "env": "prod"})));
+    world.traffic.assert_quiet();
 }
 
 #[test]

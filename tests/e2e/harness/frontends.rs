@@ -99,6 +99,13 @@ impl World {
         self.cluster.apply(&path, &object).expect("a configuration");
     }
 
+    /// Returns the LoadBalancerConfiguration of an [`Self::lbc_gateway`], as it is now.
+    pub fn configuration_of(&self, name: &str) -> Value {
+        let name = format!("{name}-settings");
+        let path = self.path_of(CONFIGURATION_API, "loadbalancerconfigurations", &name);
+        self.cluster.get(&path)
+    }
+
     /// The sandbox has the classes `alb`, `nlb` and `istio`; the last one's Service is the test's to make.
     pub fn gateway_of_class(&self, class: &str, name: &str, patch: Value) -> Frontend<'_> {
         let listener = json!({"name": "http", "port": 80, "protocol": "HTTP"});

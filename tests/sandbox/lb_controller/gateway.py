@@ -48,7 +48,7 @@ class Reconciler:
         control_loop.run(
             self._kubernetes,
             Configuration,
-            watched=lambda configuration: configuration["spec"],
+            watched=lambda it: (it["spec"], it["metadata"].get("annotations")),
             concerned=lambda _, configuration: self._gateways(name_of(configuration)),
             reconcile=self._reconcile,
         )
@@ -94,6 +94,9 @@ class Reconciler:
     def _serve(self, gateway: Object, stack: Stack, kind: str) -> None:
         namespace, name = name_of(gateway)
         configuration = self._configuration(gateway)
+        with self._events.building([gateway]):
+            for key in configuration["tags"].keys() & self._settings.external_keys:
+                raise model.ModelError(f"external managed tag key {key} cannot be specified")
         scheme = configuration.get("scheme", model.INTERNAL)
         ports = [it["port"] for it in gateway["spec"]["listeners"] if kind == "application"]
         tags = configuration["tags"] | self._settings.default_tags

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     condition::{ConditionValue, Reason},
-    frontend::{Frontend, Members, WithheldTag, withheld_tags},
+    frontend::{Frontend, Members, WithheldTag, alb, withheld_tags},
     ledger::{LEDGER, Ledger},
     plan::{
         dispatch::{identify, plan_frontend, plan_policy_only},
@@ -189,7 +189,9 @@ fn hold_back(
         let ours = plan.ledger.tags.get(key.as_str());
         if ours.is_some_and(|it| it.value.as_ref() != value) {
             let message = format!(
-                "the IngressClassParams give tag {key:?} the value {value:?}, and beat the annotation; drop the tag in one of the two places"
+                "{} give tag {key:?} the value {value:?}, and beat {}; drop the tag in one of the two places",
+                alb::class_parameters_name(live.kind()),
+                tagging.place()
             );
             let verdict = ConditionValue::no(Reason::Contested, message);
             plan.subject.add_fault(Audience::Source, Some(key), verdict);
@@ -203,6 +205,8 @@ fn hold_back(
     };
     withhold(next.annotations.get_or_insert_default(), tagging, &withheld);
     plan.writes.extend(Write::of_metadata(live, &next));
+    plan.writes
+        .extend(Write::of_former_configurations(live, &next));
     if let Some(planned) = &mut plan.active {
         withhold(planned.annotations_mut(), tagging, &withheld);
     }

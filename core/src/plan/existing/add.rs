@@ -1,14 +1,14 @@
-//! Lays lbsteward's additions over someone else's Service or Ingress.
+//! Lays lbsteward's additions over someone else's Service, Ingress or Gateway.
 
 use std::collections::BTreeSet;
 
 use kube::core::ObjectMeta;
 
-use super::{metadata, tags};
+use super::{metadata, moved, tags};
 use crate::{
     api::{FrontendKind, Scope},
     condition::{ConditionValue, Reason},
-    frontend::Frontend,
+    frontend::{Frontend, configuration::RETRY},
     ledger::{LEDGER, Ledger},
     plan::{
         input::{Cluster, Observed},
@@ -53,6 +53,7 @@ pub fn open(
     {
         yielded.extend(profile.tagging_of(live).map(|it| it.annotation.to_owned()));
     }
+    moved::take_along(live, platform, observed, &mut ledger);
     Ok(ledger)
 }
 
@@ -71,7 +72,9 @@ pub fn add(
         .map(|it| it.annotation);
     let mut next = live.clone();
     let (mut contested, none) = (&observed.reverts.contested, BTreeSet::new());
-    if next.annotations_mut().remove(metadata::RETRY).is_some() {
+    let request = next.annotations_mut().remove(RETRY);
+    ledger.existing.retried = request.filter(|_| live.configuration().is_some());
+    if metadata::asks_for_retry(live, observed) {
         ledger.existing.yielded.clear();
         contested = &none;
     }
@@ -175,17 +178,16 @@ fn progress(
     if !lost.is_empty() {
         let keys = quoted(lost);
         let message = format!(
-            "the {kind}'s owner keeps reverting {keys}, so lbsteward has stopped writing that; set it through the owner, or stop the reverts and annotate it {}=now",
-            metadata::RETRY
+            "the {kind}'s owner keeps reverting {keys}, so lbsteward has stopped writing that; set it through the owner, or stop the reverts and annotate it {RETRY}=now"
         );
         return ConditionValue::no(Reason::Contested, message);
     }
-    match yielded.filter(|_| has_api) {
+    match tagging.filter(|_| has_api && yielded.is_some()) {
         None => ConditionValue::yes(
             Reason::AsDeclared,
             format!("the {kind} has what lbsteward adds to it"),
         ),
-        Some(key) => {
+        Some(tagging) => {
             let why = if is_routers {
                 "OpenShift's ingress operator manages".to_owned()
             } else {
@@ -193,7 +195,10 @@ fn progress(
             };
             ConditionValue::yes(
                 Reason::DirectTagging,
-                format!("{why} annotation {key}, so lbsteward tags through the cloud's API alone"),
+                format!(
+                    "{why} {}, so lbsteward tags through the cloud's API alone",
+                    tagging.place()
+                ),
             )
         }
     }

@@ -3,22 +3,36 @@
 
 use std::collections::BTreeSet;
 
-use kube::core::ObjectMeta;
+use kube::{ResourceExt, core::ObjectMeta};
 
 use crate::{
+    frontend::{Frontend, configuration::RETRY},
     ledger::{LEDGER, Ledger},
-    plan::tagging,
+    plan::{input::Observed, tagging},
     platform::Tagging,
     string_map::{Diff, StringMap, overlay_restorable},
     sync::NUDGE,
     tags::{self, ResolvedTags, annotation},
 };
 
-/// On someone else's Service or Ingress: try the yielded keys again. lbsteward then takes it off.
-pub const RETRY: &str = "lbsteward.io/retry";
-
 /// Put before a label's key where labels and annotations share a list.
 const LABEL: &str = "label:";
+
+/// Whether the owner asks to have the yielded keys tried again. lbsteward takes the request off the object that it
+/// writes to. It never writes to a Gateway, so there each value of the annotation counts once.
+pub fn asks_for_retry(live: &Frontend, observed: &Observed) -> bool {
+    let Some(own) = live.configuration() else {
+        return live.annotations().contains_key(RETRY);
+    };
+    let is_new = |request: &String| {
+        let mut live = live.clone();
+        observed.reverts.restore_ledger(&mut live);
+        let ledger = Ledger::on(live.meta()).unwrap_or_default();
+        ledger.existing.retried.as_ref() != Some(request)
+    };
+    own.object.annotations().contains_key(RETRY)
+        || live.annotations().get(RETRY).is_some_and(is_new)
+}
 
 /// The tags that the owner asks for in the annotation, those that ours now hide included.
 pub fn owners_tags(annotations: &StringMap, tagging: &Tagging, ledger: &Ledger) -> StringMap {
@@ -82,7 +96,7 @@ pub fn write_tags(
     if was_untouched {
         let text = annotations.get(tagging.annotation);
         let is_spelt_otherwise =
-            |text: &&String| text.is_empty() || **text != annotation::format(&theirs);
+            |text: &&String| text.is_empty() || **text != tagging.spacing.format(&theirs);
         ledger.existing.annotation_text = text.filter(is_spelt_otherwise).cloned();
     }
     let mut entries = theirs;

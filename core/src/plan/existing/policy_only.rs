@@ -5,7 +5,7 @@ use super::{
     metadata::owners_tags,
 };
 use crate::{
-    frontend::{DirectFrontend, Frontend, TagsPlace},
+    frontend::{Frontend, TagsPlace, configuration},
     ledger::Ledger,
     plan::{
         input::{Cluster, Observed},
@@ -58,13 +58,30 @@ pub fn propose(
         users_annotations: users_annotations(live, tagging, &ledger),
         ..Additions::default()
     };
-    add(cluster, observed, selection, live, ledger, additions)
+    let mut plan = add(cluster, observed, selection, live, ledger, additions);
+    plan.subject.cloud.remedy = remedy(live);
+    plan
 }
 
 fn is_writable(live: &Frontend, tagging: Option<Tagging>) -> bool {
-    let has_annotation =
-        |it: &DirectFrontend| it.tags_place == TagsPlace::Annotation && tagging.is_some();
-    !live.is_being_deleted() && live.direct().is_none_or(has_annotation)
+    let takes_tags = live.service().is_some() || tagging.is_some();
+    !live.is_being_deleted() && has_own_tags(live) && takes_tags
+}
+
+/// Whether its controller takes tags from a place that is this object's alone.
+fn has_own_tags(live: &Frontend) -> bool {
+    let place = live.direct().map(|it| &it.tags_place);
+    !matches!(place, Some(TagsPlace::Elsewhere(_) | TagsPlace::Nowhere))
+}
+
+/// Says where a tag belongs, if that is not on the object itself.
+fn remedy(live: &Frontend) -> Option<String> {
+    let place = match &live.direct()?.tags_place {
+        TagsPlace::Configuration(own) => &own.place,
+        TagsPlace::Elsewhere(place) => place,
+        TagsPlace::Annotation | TagsPlace::Nowhere => return None,
+    };
+    Some(format!("put it in {place}"))
 }
 
 /// Completes a plan that writes nothing, so that the object is judged as it is.
@@ -74,13 +91,10 @@ fn read_only(
     live: &Frontend,
     tagging: Option<Tagging>,
 ) -> Plan {
-    let place = live
-        .direct()
-        .map_or(&TagsPlace::Annotation, |it| &it.tags_place);
-    let mut tags = tagging
-        .filter(|_| *place == TagsPlace::Annotation)
-        .map(|it| it.entries(live.annotations()))
-        .unwrap_or_default();
+    let mut tags = live.fallback_tags();
+    if let Some(tagging) = tagging.filter(|_| has_own_tags(live)) {
+        tags.extend(tagging.entries(live.annotations()));
+    }
     tags.extend(live.fixed_tags());
     plan.subject.declared = Some(Declared {
         is_complete: false,
@@ -88,9 +102,7 @@ fn read_only(
         sources: selection.merge(Vec::new(), &ResolvedTags::new()),
         annotations: users_annotations(live, tagging, &Ledger::default()),
     });
-    if let TagsPlace::Elsewhere(place) = place {
-        plan.subject.cloud.remedy = Some(format!("put it in {place}"));
-    }
+    plan.subject.cloud.remedy = remedy(live);
     plan.role = Role::Reader;
     plan.kept.push(live.name().to_owned());
     plan.active = Some(live.clone());
@@ -107,7 +119,9 @@ fn users_annotations(
     let only_ours = tagging
         .filter(|it| !ledger.tags.is_empty() && owners_tags(annotations, it, ledger).is_empty());
     let is_users = |key: &&String| {
-        !key.starts_with("lbsteward.io/") && only_ours.is_none_or(|it| it.annotation != *key)
+        !key.starts_with("lbsteward.io/")
+            && *key != configuration::TAGS
+            && only_ours.is_none_or(|it| it.annotation != *key)
     };
     annotations
         .keys()

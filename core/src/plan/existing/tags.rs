@@ -42,15 +42,16 @@ pub fn write(
     let theirs = tagging.map_or(StringMap::new(), |it| {
         metadata::owners_tags(annotations, it, ledger)
     });
-    let fixed = frontend.fixed_tags();
+    let (fixed, fallback) = (frontend.fixed_tags(), frontend.fallback_tags());
     let mut wanted = selection.merge(layers, &ledger.tags);
     let mut retained = selection.retained(&ledger.tags, &wanted, dropped);
     if let Some(tagging) = tagging {
         follow_owners_edits(annotations, tagging, ledger, &mut retained);
     }
-    // A default yields to the owner's annotation, and to the parameters of an Ingress's class.
+    // A default yields to the owner's annotation, and to the parameters of the object's class.
     wanted.retain(|key, tag| {
-        let owners = fixed.get(key.as_ref()).or(theirs.get(key.as_ref()));
+        let mut places = [&fixed, &theirs, &fallback].into_iter();
+        let owners = places.find_map(|it| it.get(key.as_ref()));
         !tag.source.is_default() || owners.is_none_or(|it| it == tag.value.as_ref())
     });
     let mut warnings = Vec::new();
@@ -106,9 +107,9 @@ pub fn write(
 
     sources.retain(|key, _| wanted.contains_key(key) || backup.waiting.contains(key.as_ref()));
     let declared = Declared {
-        tags: theirs
-            .clone()
+        tags: fallback
             .into_iter()
+            .chain(theirs.clone())
             .chain(tags::values(&sources))
             .chain(fixed)
             .collect(),
@@ -198,10 +199,10 @@ fn leave_out_impossible(
     };
     let message = format!(
         "it is impossible to keep {}: the {}'s controller keeps setting the load balancer's tags from \
-         annotation {}, which is its owner's and says otherwise; {remedy}",
+         {}, which is its owner's and says otherwise; {remedy}",
         quoted(undone.keys()),
         frontend.kind(),
-        tagging.annotation
+        tagging.place()
     );
     (!undone.is_empty()).then(|| ConditionValue::no(Reason::Contested, message))
 }
