@@ -9,7 +9,7 @@ use crate::{
     frontend::{
         Frontend,
         alb::FRONTEND_NLB_SCHEME,
-        gateway::{GATEWAY_LABEL, has_word},
+        gateway::{GATEWAY_LABEL, has_word, named_by},
     },
     naming,
     ownership::OWNER_LABEL,
@@ -60,7 +60,11 @@ impl ScopeFacts {
             Frontend::Service(service) => {
                 names.extend(made_for(service).cloned());
                 let declared = (profile.certain_scope)(profile, service);
-                (declared, profile.advice_for_internal(service), None)
+                let mut advice = profile.advice_for_internal(service);
+                if named_by(service).is_some() && profile.has_scope() {
+                    advice += " through its Gateway's spec.infrastructure.annotations";
+                }
+                (declared, advice, None)
             }
             Frontend::Direct(it, _) => (
                 it.declared_scope,

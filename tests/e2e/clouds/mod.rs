@@ -56,7 +56,7 @@ fn calls_in_a_sweep(vendor: Vendor) -> usize {
     most
 }
 
-/// Without `flags`, nothing is read, and the scope is only what the Service declares.
+/// Without `flags`, nothing is read, and only the address shows the scope.
 fn assert_off_without(vendor: Vendor, flags: [&str; 2], tags: Value) -> World {
     let world = World::on(vendor);
     world
@@ -65,7 +65,7 @@ fn assert_off_without(vendor: Vendor, flags: [&str; 2], tags: Value) -> World {
     let ingress = world.create_ready(json!({"tags": tags}));
     ingress.wait_for("Admitted=True");
     ingress.wait_for("TagsSynced=Unknown/NotVerifiable");
-    assert_eq!(ingress.status()["scopeSource"], "Declared");
+    assert_eq!(ingress.status()["scopeSource"], "Address");
     world.traffic.assert_none(Request::is_cloud);
     world
 }

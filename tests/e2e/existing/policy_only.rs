@@ -127,23 +127,18 @@ fn covered_services_get_no_writes_at_rest_or_after_a_restart_and_drift_is_repair
 }
 
 #[test]
-fn only_loadbalancer_services_are_listed_and_watched() {
+fn a_service_with_no_load_balancer_is_neither_written_to_nor_counted() {
     let world = World::new();
-    let _policy = world.policy("finance", finance(json!({})));
-    let theirs = world.foreign_service("theirs", json!({}));
-    theirs
-        .load_balancer()
-        .wait_for_tags(json!({"cost-center": "4711"}));
+    let plain = json!({"apiVersion": "v1", "kind": "Service", "spec": {"ports": [{"port": 80}]}});
+    let path = world.service_path("plain");
+    let before = world.cluster.apply(&path, &plain).unwrap();
+    let policy = world.policy("finance", finance(json!({})));
+    world.foreign_service("theirs", json!({}));
 
-    let lists = |it: &Request| {
-        it.is_method("GET") && it.path_has("/services") && !it.path_has("/services/")
-    };
-    world
-        .traffic
-        .wait_for(1, |it| lists(it) && it.has_query("watch", "true"));
-    world
-        .traffic
-        .assert_none(|it| lists(it) && !it.has_query("fieldSelector", "spec.type=LoadBalancer"));
+    let status = policy.wait_for_status(|it| it["compliant"] == 1);
+
+    assert_eq!(status["matched"], 1);
+    assert_eq!(world.cluster.get(&path), before);
 }
 
 #[test]

@@ -35,6 +35,7 @@ fn on_vsphere_the_address_decides_a_routers_scope_within_the_ranges_that_are_giv
     world.operator.start_with(|it| it.args(flags));
     let policy = world.exposure_policy(json!({"onViolation": "Block"}));
     let scope = json!({"endpointPublishingStrategy": {"loadBalancer": {"scope": "Internal"}}});
+    let scope = with(scope, json!({"service": {"labels": {"pool": "private"}}}));
     let router = world.create_named("router", Kind::NeverBuilt.spec(scope));
     policy.wait_for_status(|it| violations(it) == ["IngressController router Pending"]);
     let status = || {

@@ -306,15 +306,14 @@ fn scope(
     let settings = controller.spec.service.clone().unwrap_or_default();
     let may_choose_pool = !settings.annotations.is_empty()
         || !settings.labels.is_empty()
-        || settings.load_balancer_ip.is_some()
-        || settings.load_balancer_class.is_some();
+        || settings.load_balancer_ip.is_some();
     if declared == Some(Scope::Internal) && markers.is_empty() && !may_choose_pool {
         return Err(ConditionValue::no(
             Reason::ScopeUnsupported,
             format!(
                 "scope: Internal means nothing on platform {platform}, and the load balancer would \
                  be public; put what your load balancer needs for a private address in \
-                 spec.service.annotations, labels, loadBalancerIP or loadBalancerClass"
+                 spec.service.annotations, labels or loadBalancerIP"
             ),
         ));
     }
