@@ -1,4 +1,4 @@
-//! Keeps the rules of the admission policy in step with the ExposurePolicies.
+//! Keeps the rules of the admission policy in step with the ExposurePolicies and the classes.
 //!
 //! The ClusterRole that holds the rules is installed with the admission policy. The operator only
 //! patches it, so nothing is written to a cluster that has no admission policy. The rules cover the
@@ -17,7 +17,8 @@ use lbsteward_core::{
     admission::{self, RULES},
     api::{ExposurePolicy, OnViolation},
     condition::Reason,
-    plan::Cluster,
+    frontend::Classless,
+    plan::{Cluster, GlobalTags},
 };
 use tokio::sync::watch;
 use tracing::{info, warn};
@@ -33,7 +34,7 @@ use crate::{
     },
 };
 
-/// How soon a changed IngressClass is noticed, and a failed write is tried again.
+/// How soon a changed class or LoadBalancerConfiguration is noticed, and a failed write is tried again.
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
 /// Limits the rate of writes while something else keeps reverting them.
 const PAUSE_AFTER_WRITE: Duration = Duration::from_millis(500);
@@ -103,7 +104,10 @@ async fn reconcile(
     let platform = context.settings.platform;
     let cluster = caches.cluster(platform);
     let catalog = caches.catalog(platform).ok();
-    let classes = catalog.as_ref().map(|it| &*it.ingress_classes);
+    let classes = catalog.as_ref().map(|it| cluster.classes(&it.objects));
+    // On Google Cloud, only the Infrastructure tells whether OpenShift's router takes an Ingress that has no class.
+    let may_be_openshift = matches!(cluster.global_tags, GlobalTags::Unreadable(_));
+    let classes = classes.filter(|it| !(may_be_openshift && it.classless == Classless::Gke));
     let compiled = admission::compile(live, &policies, platform.kind, classes, Timestamp::now());
 
     let too_large = format!(

@@ -3,7 +3,7 @@
 import json
 
 from manifests import sources
-from manifests.documents import HEADER, Files, Object, dump, read
+from manifests.documents import Files, Object, dump, read
 from manifests.sources import MANIFESTS
 
 CHART = "helm/lbsteward"
@@ -24,12 +24,11 @@ def files() -> Files:
     }
     dashboard = (MANIFESTS / "monitoring/dashboard.json").read_text(encoding="utf-8")
     crds = {crd["metadata"]["name"]: _template(crd) for crd in sources.crds()}
-    policies = [it for it in MANIFESTS.glob("admission/*.yaml") if it.stem != "kustomization"]
     return {
         f"{CHART}/Chart.yaml": dump(chart),
         f"{CHART}/files/alerts.yaml": dump(alerts["spec"]),
         f"{CHART}/files/dashboard.json": dashboard,
-        **{f"{CHART}/files/admission/{it.name}": HEADER + it.read_text() for it in policies},
+        f"{CHART}/files/admission.yaml": dump(*sources.build("admission")),
         **{f"{CHART}/templates/crds/{name}.yaml": text for name, text in crds.items()},
     }
 

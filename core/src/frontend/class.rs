@@ -7,7 +7,7 @@ use kube::{ResourceExt, core::DynamicObject};
 use super::{
     gateway::has_word,
     objects::{ObjectKind, Objects},
-    table::{Builds, GKE_GATEWAYS, Implementation, ScopeRule, ServiceRule, TABLE},
+    table::{Builds, GKE_GATEWAYS, Implementation, PARAMETERS, ScopeRule, TABLE},
 };
 use crate::api::{FrontendKind, Scope};
 
@@ -134,10 +134,10 @@ fn find(kind: FrontendKind, fits: impl Fn(&Implementation) -> bool) -> Option<Bu
 
 /// Guesses the controller from the kind of the object's parameters, or from its annotations.
 fn by_traces(kind: FrontendKind, object: &DynamicObject) -> Option<Builds> {
-    match object.data["spec"]["infrastructure"]["parametersRef"]["kind"].as_str() {
-        Some("LoadBalancerConfiguration") => Some(Builds::LoadBalancer(ScopeRule::AwsGateway)),
-        Some("EnvoyProxy") => Some(Builds::Service(ServiceRule::EnvoyGateway)),
-        _ => find(kind, |row| {
+    let named = &object.data["spec"]["infrastructure"]["parametersRef"]["kind"];
+    match PARAMETERS.iter().find(|it| named == it.0) {
+        Some((_, builds)) => Some(*builds),
+        None => find(kind, |row| {
             let has = |start| object.annotations().keys().any(|it| it.starts_with(start));
             row.annotations.is_some_and(has)
         }),

@@ -97,6 +97,12 @@ pub const TABLE: &[Implementation] = &[
     row(Gateway, &["konghq.com/kic-gateway-controller"], &["kong"], None, Nothing),
 ];
 
+/// The kinds of a Gateway's parameters that show its controller, where its class is not at hand.
+pub const PARAMETERS: [(&str, Builds); 2] = [
+    ("LoadBalancerConfiguration", LoadBalancer(AwsGateway)),
+    ("EnvoyProxy", Service(ServiceRule::EnvoyGateway)),
+];
+
 /// GKE's one controller builds for all of its Gateway classes, so their names decide.
 pub const GKE_GATEWAYS: &str = "networking.gke.io/gateway";
 

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::wait::repeat_until;
@@ -22,6 +23,37 @@ pub fn lb_service(namespace: &str, name: &str, annotations: Value) -> Value {
     })
 }
 
+/// What the API server says to a request, with its message or its warnings.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Answer {
+    Admitted,
+    Warned(String),
+    Refused(String),
+}
+
+impl Answer {
+    fn into_result(self) -> Result<(), String> {
+        match self {
+            Self::Refused(message) => Err(message),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The path of an object that has a namespace.
+pub fn path_of(object: &Value) -> String {
+    let name = text(&object["metadata"]["name"]);
+    format!("{}/{name}", collection_of(object))
+}
+
+fn collection_of(object: &Value) -> String {
+    let (version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
+    let root = if version == "v1" { "api" } else { "apis" };
+    let ending = if kind.ends_with('s') { "es" } else { "s" };
+    let (namespace, kind) = (text(&object["metadata"]["namespace"]), kind.to_lowercase());
+    format!("/{root}/{version}/namespaces/{namespace}/{kind}{ending}")
+}
+
 impl World {
     /// Runs kubectl with these arguments on `manifests/admission`.
     pub fn kubectl_on_admission(&self, args: &str) -> Outcome {
@@ -30,9 +62,19 @@ impl World {
         self.cluster.kubectl(&args.collect::<Vec<_>>(), "")
     }
 
-    /// A dry run of the creation of a Service or an Ingress. The error is the API server's message.
+    /// A dry run of a creation. The error is the API server's message.
     pub fn try_creating(&self, object: &Value) -> Result<(), String> {
+        self.answer_to_creating(object).into_result()
+    }
+
+    pub fn answer_to_creating(&self, object: &Value) -> Answer {
         self.answer_to(object).expect("the API server answers")
+    }
+
+    /// A dry run of a merge patch.
+    pub fn answer_to_patching(&self, path: &str, patch: &Value) -> Answer {
+        let answer = self.dry_run(Method::PATCH, path, "application/merge-patch+json", patch);
+        answer.expect("the API server answers")
     }
 
     #[track_caller]
@@ -58,7 +100,7 @@ impl World {
             let mut answers = Vec::new();
             repeat_until(
                 || is_ready.load(Ordering::SeqCst),
-                || answers.extend(self.answer_to(object)),
+                || answers.extend(self.answer_to(object).map(Answer::into_result)),
             );
             answers.push(self.try_creating(object));
             answers
@@ -75,24 +117,40 @@ impl World {
         })
     }
 
+    fn answer_to(&self, object: &Value) -> Option<Answer> {
+        self.dry_run(
+            Method::POST,
+            &collection_of(object),
+            "application/json",
+            object,
+        )
+    }
+
     /// `None` while nothing listens.
-    fn answer_to(&self, object: &Value) -> Option<Result<(), String>> {
-        let (api, plural) = match text(&object["kind"]).as_str() {
-            "Ingress" => ("apis/networking.k8s.io", "ingresses"),
-            _ => ("api", "services"),
-        };
-        let (endpoints, namespace) = (&self.cluster.endpoints, &object["metadata"]["namespace"]);
+    fn dry_run(&self, method: Method, path: &str, format: &str, body: &Value) -> Option<Answer> {
+        let endpoints = &self.cluster.endpoints;
         let url = format!(
-            "{}/{api}/v1/namespaces/{}/{plural}?dryRun=All",
-            endpoints.server,
-            text(namespace)
+            "{}{path}?dryRun=All&fieldValidation=Ignore",
+            endpoints.server
         );
-        let request = self.cluster.client.post(url).bearer_auth(&endpoints.token);
+        let request = (self.cluster.client.request(method, url))
+            .bearer_auth(&endpoints.token)
+            .header("content-type", format)
+            .body(body.to_string());
         RUNTIME.block_on(async {
-            let response = request.json(object).send().await.ok()?;
+            let response = request.send().await.ok()?;
+            // Kubernetes has warnings of its own, such as one for the class annotation.
+            let warnings = response.headers().get_all("warning").iter();
+            let ours: String = (warnings.map(|it| String::from_utf8_lossy(it.as_bytes())))
+                .filter(|it| it.contains("lbsteward-exposure"))
+                .collect();
             let is_admitted = response.status().is_success();
             let body = response.text().await.ok()?;
-            Some(if is_admitted { Ok(()) } else { Err(body) })
+            Some(match is_admitted {
+                false => Answer::Refused(body),
+                true if ours.is_empty() => Answer::Admitted,
+                true => Answer::Warned(ours),
+            })
         })
     }
 }

@@ -45,7 +45,7 @@ use std::sync::LazyLock;
 
 use tokio::runtime::Runtime;
 
-pub use admission::{RULES, UNWRITTEN, lb_service};
+pub use admission::{Answer, RULES, UNWRITTEN, lb_service, path_of};
 pub use cloud::Kind;
 pub use command::{Outcome, lbsteward, render};
 pub use crash::Scenario;

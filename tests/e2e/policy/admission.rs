@@ -1,6 +1,6 @@
 //! The shipped admission policy, on a real API server of its own.
 
-use std::fmt::Write;
+use std::{collections::BTreeMap, fmt::Write, fs};
 
 use lbsteward_core::naming;
 use proptest::{
@@ -10,9 +10,10 @@ use proptest::{
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use super::admission_shapes::{self as shapes, NAMESPACES, PASSIVE, annotated, placed};
 use crate::harness::{
-    RULES, UNWRITTEN, World, assert_mentions, aws, eventually, eventually_eq, items, lb_service,
-    lbsteward, text, with,
+    Answer, RULES, UNWRITTEN, World, assert_mentions, aws, eventually, eventually_eq, in_repo,
+    items, lb_service, lbsteward, text, with,
 };
 
 const PLATFORMS: [&str; 8] = [
@@ -25,11 +26,12 @@ const PLATFORMS: [&str; 8] = [
     "vsphere",
     "none",
 ];
-const SERVICES_A_PLATFORM: usize = 150;
+/// How many Services, Ingresses and Gateways are generated for each platform.
+const OF_EACH_KIND: usize = 120;
 const POLICY: &str = "/apis/lbsteward.io/v1/exposurepolicies/private";
 
 /// Each platform's ways to say internal come first, with the ways that only look like it.
-const KEYS: [(&str, &str, &[&str]); 10] = [
+const KEYS: [(&str, &str, &[&str]); 11] = [
     (
         "aws",
         aws::INTERNAL,
@@ -41,6 +43,11 @@ const KEYS: [(&str, &str, &[&str]); 10] = [
         &["internal", "internal", "internet-facing", "Internal", ""],
     ),
     ("aws", aws::TYPE, &["nlb", "external", "nlb-ip"]),
+    (
+        "aws",
+        "service.beta.kubernetes.io/aws-load-balancer-nlb-target-type",
+        &["ip", "instance", "IP"],
+    ),
     (
         "azure",
         "service.beta.kubernetes.io/azure-load-balancer-internal",
@@ -100,39 +107,54 @@ fn services(platform: &'static str) -> impl Strategy<Value = Value> {
         select(&["web", "old"][..]),
         0..2,
     );
-    let names = select(&["web", "web-lb-2", "old", "a", "b", "c", "d", "e", "f", "g"][..]);
-    let namespaces = select(
-        &[
-            "shop", "shop", "shop", "shop", "shop", "shop", "edge", "lab", "plain",
-        ][..],
-    );
-    (
-        namespaces,
-        names,
-        annotations,
-        labels,
-        option::weighted(0.35, select(&CLASSES[..])),
-    )
-        .prop_map(|(namespace, name, annotations, labels, class)| {
-            let more =
-                json!({"metadata": {"labels": labels}, "spec": {"loadBalancerClass": class}});
-            with(
-                lb_service(namespace, name, annotations.into_iter().flatten().collect()),
-                more,
-            )
-        })
+    let kinds = prop_oneof![
+     6 => option::weighted(0.35, select(&CLASSES[..])).prop_map(|it| json!({"loadBalancerClass": it})),
+     1 => Just(json!({"type": "ClusterIP"})),
+     1 => Just(json!({"type": "NodePort"})),
+    ];
+    (annotations, labels, kinds).prop_map(|(annotations, labels, spec)| {
+        let service = lb_service("shop", "web", annotations.into_iter().flatten().collect());
+        with(
+            service,
+            json!({"metadata": {"labels": labels}, "spec": spec}),
+        )
+    })
 }
 
-struct Guarded<'a> {
-    world: &'a World,
+/// Generates objects with different names. Most are in `shop`, where the first two have or had an exception.
+fn generate(runner: &mut TestRunner, shapes: impl Strategy<Value = Value>) -> Vec<Value> {
+    let namespaces = prop_oneof![2 => Just("shop"), 1 => select(&NAMESPACES[..])];
+    let strategy = (
+        shapes,
+        namespaces,
+        select(&["web-lb", "old-lb", "n", "n"][..]),
+    );
+    let one = |n| {
+        let (object, namespace, stem) = strategy.new_tree(runner).unwrap().current();
+        match ["web", "old"].into_iter().nth(n) {
+            Some(name) => placed(object, Some("shop"), name),
+            None => placed(object, Some(namespace), &format!("{stem}-{n}")),
+        }
+    };
+    (0..OF_EACH_KIND).map(one).collect()
+}
+
+/// An API server with the admission policy, two `Block` policies and the classes of every controller.
+/// The operator runs only to write the rules, and is down whenever the API server is asked.
+pub(super) struct Guarded<'a> {
+    pub world: &'a World,
     /// The policies and the namespaces.
     context: Vec<Value>,
 }
 
 impl<'a> Guarded<'a> {
-    fn new(world: &'a World) -> Self {
-        // The operator runs only to write the rules, and is down whenever the API server is asked.
-        world.operator.kill();
+    pub fn new(world: &'a World) -> Self {
+        let crds = [
+            "sandbox/lb_controller/crds.yaml",
+            "e2e/policy/admission_crds.yaml",
+        ];
+        let crds = crds.map(|it| fs::read_to_string(in_repo("tests").join(it)).unwrap());
+        world.cluster.install_crds(&crds.join("---\n"));
         let namespace = |name: &str, labels: Value| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}});
         let policy = json!({
             "apiVersion": "lbsteward.io/v1", "kind": "ExposurePolicy", "metadata": {"name": "private"},
@@ -174,27 +196,62 @@ impl<'a> Guarded<'a> {
         ];
         world
             .cluster
-            .kubectl(&["apply", "-f", "-"], &stream(&context))
+            .kubectl(
+                &["create", "-f", "-"],
+                &(stream(&context) + &stream(&shapes::classes())),
+            )
             .success();
         assert_eq!(world.kubectl_on_admission("apply").warnings(), "");
         Self { world, context }
     }
 
+    pub fn compile_for(&self, platform: &str) {
+        self.compile_with(&["--platform", platform, "--passive-class", PASSIVE]);
+    }
+
     /// Has an operator write the rules afresh. It watches another namespace and only audits, and
     /// neither may keep it from that.
-    fn compile_for(&self, platform: &str) {
-        let (world, probe) = (self.world, lb_service("shop", "probe", json!({})));
-        let wiped = json!({"metadata": {"annotations": null}});
-        world.cluster.patch(RULES, &wiped);
-        world.wait_until_refused(&probe, UNWRITTEN);
-        (world.operator).start_with(|it| it.args(["--audit-only", "--platform", platform]));
-        let has_classes = || {
-            let annotations = world.cluster.get(RULES)["metadata"]["annotations"].take();
-            annotations["admission.lbsteward.io/ingress-classes"].is_string()
-        };
-        eventually_eq(has_classes, true);
-        world.wait_until_refused(&probe, "ExposurePolicy private");
+    pub fn compile_with(&self, args: &[&str]) {
+        let world = self.world;
+        world.cluster.patch(RULES, &annotated(Value::Null));
+        world.wait_until_refused(&lb_service("shop", "probe", json!({})), UNWRITTEN);
+        (world.operator).start_with(|it| it.arg("--audit-only").args(args));
+        world.wait_until_refused(&shapes::gateway("agc", None), "ExposurePolicy private");
         world.operator.stop();
+        // The API server takes up the policies that warn at a time of its own.
+        let unknown = || world.answer_to_creating(&shapes::gateway("other", None));
+        eventually("a warning", unknown, |it| matches!(it, Answer::Warned(_)));
+    }
+
+    pub fn set_default_class(&self, name: &str, is_default: bool) {
+        let path = format!("/apis/networking.k8s.io/v1/ingressclasses/{name}");
+        let key = "ingressclass.kubernetes.io/is-default-class";
+        let patch = annotated(json!({key: is_default.to_string()}));
+        self.world.cluster.patch(&path, &patch);
+    }
+
+    /// Returns the result of `check` by kind and name. It has none for an object that has no load balancer.
+    fn check(&self, platform: &str, objects: &[Value]) -> BTreeMap<[String; 2], Value> {
+        let live = self
+            .world
+            .cluster
+            .get("/apis/networking.k8s.io/v1/ingressclasses");
+        let kind = json!({"apiVersion": "networking.k8s.io/v1", "kind": "IngressClass"});
+        let mut classes = shapes::classes();
+        classes.retain(|it| it["kind"] != kind["kind"]);
+        classes.extend(
+            items(&live["items"])
+                .iter()
+                .map(|it| with(it.clone(), kind.clone())),
+        );
+        let input = [&self.context[..], &classes, objects].map(stream).concat();
+        let args = format!("check -f - -o json --platform {platform} --passive-class {PASSIVE}");
+        let (code, checked, complaint) =
+            lbsteward(&Vec::from_iter(args.split(' ')), &input).into_parts();
+        assert!(matches!(code, Some(1 | 2)), "{complaint}");
+        let checked: Value = serde_json::from_str(&checked).expect(&complaint);
+        let entry = |it: &Value| ([text(&it["kind"]), text(&it["name"])], it.clone());
+        items(&checked).iter().map(entry).collect()
     }
 }
 
@@ -207,55 +264,65 @@ fn stream(objects: &[Value]) -> String {
 
 #[test]
 fn the_api_server_refuses_what_check_does_and_lets_live_load_balancers_be() {
-    World::alone(|world| {
+    World::alone_with(&["--no-cloud-provider"], |world| {
         let guarded = Guarded::new(world);
         let mut runner = TestRunner::deterministic();
         for platform in PLATFORMS {
+            guarded.set_default_class("aws-public", ["aws", "ibm"].contains(&platform));
+            guarded.set_default_class("auto-inside", platform == "powervs");
             guarded.compile_for(platform);
-            let generate = |_| services(platform).new_tree(&mut runner).unwrap().current();
-            let generated: Vec<Value> = (0..SERVICES_A_PLATFORM).map(generate).collect();
-            let input = stream(&guarded.context) + &stream(&generated);
-            let checked = lbsteward(
-                &["check", "-f", "-", "--platform", platform, "-o", "json"],
-                &input,
-            )
-            .exit(1);
-            let checked: Value = serde_json::from_str(&checked).unwrap();
-            assert_eq!(items(&checked).len(), generated.len());
-            let mut admitted_by_scope = 0;
-            for (service, verdict) in generated.iter().zip(items(&checked)) {
-                let answer = guarded.world.try_creating(service);
-                answer.iter().for_each(|()| {
-                    admitted_by_scope += usize::from(
-                        service["metadata"]["namespace"] == "shop"
-                            && !text(&service["metadata"]["name"]).starts_with("web"),
-                    )
-                });
-                assert!(
-                    answer
-                        .as_ref()
-                        .err()
-                        .is_none_or(|it| it.contains("ScopeNotAllowed")),
-                    "{answer:?}"
-                );
-                assert_eq!(
-                    answer.is_ok(),
-                    items(&verdict["violations"])
-                        .iter()
-                        .all(|it| it["reason"] != "ScopeNotAllowed"),
-                    "on {platform}: {service}\n{answer:?}\n{verdict}"
-                );
-            }
-            assert_eq!(
-                admitted_by_scope > 2,
-                !["vsphere", "none"].contains(&platform),
-                "{admitted_by_scope} on {platform}"
-            );
+            let objects = [
+                generate(&mut runner, services(platform)),
+                generate(&mut runner, shapes::ingresses()),
+                generate(&mut runner, shapes::gateways()),
+                shapes::always_public().to_vec(),
+            ];
+            assert_agreement(&guarded, platform, &objects.concat());
         }
         an_exception_covers_services_whose_names_are_hashed(&guarded);
         updates_are_refused_only_where_they_widen(&guarded);
-        ingresses_are_refused_as_check_says(&guarded);
+        a_policy_that_only_reports_refuses_nothing(world);
     });
+}
+
+/// The API server refuses what `check` calls a violation, warns of what it calls unknown, and admits the rest.
+fn assert_agreement(guarded: &Guarded, platform: &str, objects: &[Value]) {
+    // Together, a Service would be reported under the name of the Gateway that its label names.
+    let (services, others): (Vec<_>, Vec<_>) =
+        (objects.iter().cloned()).partition(|it| it["kind"] == "Service");
+    let mut checked = guarded.check(platform, &services);
+    checked.extend(guarded.check(platform, &others));
+    let mut seen = BTreeMap::<_, usize>::new();
+    for object in objects {
+        let (kind, name) = (text(&object["kind"]), text(&object["metadata"]["name"]));
+        let entry = checked.get(&[kind.clone(), name]).unwrap_or(&Value::Null);
+        let has = |outcome: &str| {
+            let mut findings = items(&entry["findings"]).iter();
+            findings.any(|it| it["outcome"] == outcome && !it["policy"].is_null())
+        };
+        let verdict = ["Fail", "Unknown", "Exempt"].into_iter().find(|it| has(it));
+        let answer = guarded.world.answer_to_creating(object);
+        let agrees = match &answer {
+            Answer::Refused(why) => verdict == Some("Fail") && why.contains("ScopeNotAllowed"),
+            Answer::Warned(_) => verdict == Some("Unknown"),
+            Answer::Admitted => matches!(verdict, None | Some("Exempt")),
+        };
+        assert!(agrees, "on {platform}: {object}\n{answer:?}\n{entry}");
+        if !entry.is_null() && object["metadata"]["namespace"] == "shop" {
+            *seen.entry((kind, verdict)).or_default() += 1;
+        }
+    }
+    let has_scopes = !["vsphere", "none"].contains(&platform);
+    for kind in ["Service", "Ingress", "Gateway"] {
+        for verdict in [None, Some("Fail"), Some("Unknown")] {
+            let is_possible = kind != "Service" || has_scopes != (verdict == Some("Unknown"));
+            let is_seen = seen.contains_key(&(kind.to_owned(), verdict));
+            assert_eq!(
+                is_seen, is_possible,
+                "{kind} {verdict:?} on {platform}: {seen:?}"
+            );
+        }
+    }
 }
 
 fn an_exception_covers_services_whose_names_are_hashed(guarded: &Guarded) {
@@ -308,7 +375,7 @@ fn updates_are_refused_only_where_they_widen(guarded: &Guarded) {
     );
     guarded.compile_for("aws");
 
-    let annotate = |key: &str, value: Value| json!({"metadata": {"annotations": {key: value}}});
+    let annotate = |key: &str, value: Value| annotated(json!({key: value}));
     for (name, patch, is_admitted) in [
         ("inside", annotate(aws::INTERNAL, Value::Null), false),
         ("inside", annotate(aws::INTERNAL, json!("false")), false),
@@ -347,118 +414,16 @@ fn updates_are_refused_only_where_they_widen(guarded: &Guarded) {
     cluster.delete(&path("public"));
 }
 
-fn ingresses_are_refused_as_check_says(guarded: &Guarded) {
-    const SCHEME: &str = "alb.ingress.kubernetes.io/scheme";
-    let (cluster, path) = (
-        guarded.world.cluster,
-        "/apis/networking.k8s.io/v1/namespaces/shop/ingresses",
-    );
-    let class = |name: &str, controller: &str| json!({"apiVersion": "networking.k8s.io/v1", "kind": "IngressClass", "metadata": {"name": name}, "spec": {"controller": controller}});
-    let classes = [
-        class("aws", "ingress.k8s.aws/alb"),
-        class("auto", "eks.amazonaws.com/alb"),
-        class("nginx", "k8s.io/ingress-nginx"),
-    ];
-    cluster
-        .kubectl(&["apply", "-f", "-"], &stream(&classes))
-        .success();
-    guarded.compile_for("aws");
-    let ingress = |name: &str, class: Option<&str>, annotations: Value| {
-        with(
-            json!({}),
-            json!({
-                "apiVersion": "networking.k8s.io/v1", "kind": "Ingress",
-                "metadata": {"namespace": "shop", "name": name, "annotations": annotations},
-                "spec": {"ingressClassName": class, "defaultBackend": {"service": {"name": "web", "port": {"number": 80}}}},
-            }),
-        )
-    };
-    eventually(
-        "the classes to count",
-        || {
-            cluster
-                .try_out(
-                    Method::POST,
-                    path,
-                    &ingress("probe", Some("aws"), json!({})),
-                )
-                .err()
-        },
-        Option::is_some,
-    );
-
-    let mut all = Vec::new();
-    for class in [
-        None,
-        Some("alb"),
-        Some("aws"),
-        Some("auto"),
-        Some("nginx"),
-        Some("unknown"),
-        Some("alb-public"),
-    ] {
-        for scheme in [
-            None,
-            Some("internal"),
-            Some("Internal"),
-            Some("internet-facing"),
-        ] {
-            all.push(ingress(
-                &format!("i{}", all.len()),
-                class,
-                json!({SCHEME: scheme}),
-            ));
-            all.push(ingress(
-                &format!("i{}", all.len()),
-                None,
-                json!({SCHEME: scheme, "kubernetes.io/ingress.class": class}),
-            ));
-        }
-    }
-    let input = [stream(&guarded.context), stream(&classes), stream(&all)].concat();
-    let checked = lbsteward(
-        &["check", "-f", "-", "--platform", "aws", "-o", "json"],
-        &input,
-    )
-    .exit(1);
-    let checked: Value = serde_json::from_str(&checked).unwrap();
-    for ingress in &all {
-        let is_violating = items(&checked)
-            .iter()
-            .any(|it| it["name"] == ingress["metadata"]["name"] && it["result"] != "compliant");
-        let answer = cluster.try_out(Method::POST, path, ingress);
-        assert_eq!(
-            answer
-                .as_ref()
-                .is_err_and(|it| it.contains("ScopeNotAllowed")),
-            is_violating,
-            "{ingress}: {answer:?}"
-        );
-        assert_eq!(answer.is_err(), is_violating, "{ingress}: {answer:?}");
-    }
-
-    let live = format!("{path}/live");
-    cluster
-        .apply(
-            &live,
-            &ingress("live", Some("aws"), json!({SCHEME: "internal"})),
-        )
-        .unwrap();
-    let edit = |key: &str, value: Value| {
-        cluster.try_out(
-            Method::PATCH,
-            &live,
-            &json!({"metadata": {"annotations": {key: value}}}),
-        )
-    };
-    assert!(edit(SCHEME, Value::Null).is_err() && edit(SCHEME, json!("internet-facing")).is_err());
-    assert_eq!(edit("alb.ingress.kubernetes.io/tags", json!("a=b")), Ok(()));
-
-    cluster.patch(POLICY, &json!({"spec": {"onViolation": "Report"}}));
-    guarded.world.operator.start_everywhere();
-    (guarded.world).wait_until_admitted(&lb_service("shop", "probe", json!({})));
+fn a_policy_that_only_reports_refuses_nothing(world: &World) {
+    (world.cluster).patch(POLICY, &json!({"spec": {"onViolation": "Report"}}));
+    world.operator.start_everywhere();
+    world.wait_until_admitted(&lb_service("shop", "probe", json!({})));
+    let unknown = shapes::gateway("other", None);
+    assert_eq!(world.answer_to_creating(&unknown), Answer::Admitted);
+    let mut classes = shapes::classes();
+    classes.retain(|it| it["kind"] == "IngressClass");
     eventually_eq(
-        || items(&cluster.get(POLICY)["status"]["ingressClasses"]).len(),
+        || items(&world.cluster.get(POLICY)["status"]["ingressClasses"]).len(),
         classes.len(),
     );
 }

@@ -1,7 +1,9 @@
 //! Policies.
 
 mod admission;
+mod admission_classes;
 mod admission_rules;
+mod admission_shapes;
 mod exposure_policy;
 mod guide;
 mod tag_policy;

@@ -1,6 +1,3 @@
 {{- if (.Values.admission).enabled }}
-{{- range $path, $_ := .Files.Glob "files/admission/*.yaml" }}
----
-{{ $.Files.Get $path }}
-{{- end }}
+{{ .Files.Get "files/admission.yaml" }}
 {{- end }}

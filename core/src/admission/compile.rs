@@ -1,22 +1,4 @@
-//! Compiles the `Block` policies into the form that the admission policy in `manifests/admission` reads.
-//!
-//! The result is the metadata of one empty ClusterRole; `docs/internals/admission.md` says why. Each
-//! policy is an owner reference, and counts only while that is there. The annotations, all under
-//! `admission.lbsteward.io/`, are lines of words, because CEL can split text but cannot parse JSON:
-//!
-//! ```text
-//! platform         aws
-//! ingress-classes  NAME None|Internal|External|Declared
-//! UID.scopes       Internal External
-//! UID.selector     KEY In|NotIn|Exists|DoesNotExist VALUE,VALUE
-//! UID.exceptions   NAMESPACE NAME|* EXPIRY|never [HASHED-PART]
-//! ```
-//!
-//! An IngressController such as `shop.example.com` has Services with a hash in their names. An
-//! exception for such a name ends with the part by which they are known, such as `-1a2b3c4d-lb`.
-//!
-//! The admission policy and the operator are upgraded at different times. So a new rule gets a new
-//! annotation, or a further word at the end of a line, and the words above keep their meaning.
+//! Compiles the `Block` policies, and puts all rules into the ClusterRole that holds them.
 
 use k8s_openapi::{
     api::rbac::v1::ClusterRole,
@@ -25,8 +7,13 @@ use k8s_openapi::{
 };
 use kube::{Resource, ResourceExt};
 
+use super::{
+    classes::{self, CLASSES},
+    format::{PREFIX, key, lines, word},
+};
 use crate::{
-    api::{Exception, ExposurePolicy, IngressClassStatus, OnViolation, validate},
+    api::{Exception, ExposurePolicy, OnViolation, validate},
+    frontend::Classes,
     naming,
     platform::Platform,
     policy::ExposureRule,
@@ -35,8 +22,6 @@ use crate::{
 
 /// The name of the ClusterRole that holds the rules.
 pub const RULES: &str = "lbsteward-admission-rules";
-
-const PREFIX: &str = "admission.lbsteward.io/";
 
 /// The API server's limit on the keys and values of one object's annotations.
 const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
@@ -52,7 +37,7 @@ pub fn compile<'a>(
     live: &ClusterRole,
     policies: &'a [ExposurePolicy],
     platform: Platform,
-    classes: Option<&[IngressClassStatus]>,
+    classes: Option<Classes>,
     now: Timestamp,
 ) -> Compiled<'a> {
     let stored = |start: String| {
@@ -63,8 +48,8 @@ pub fn compile<'a>(
     annotations.retain(|key, _| !key.starts_with(PREFIX));
     annotations.insert(key("platform"), platform.to_string());
     match classes {
-        Some(classes) => _ = annotations.insert(key("ingress-classes"), class_lines(classes)),
-        None => annotations.extend(stored(key("ingress-classes"))),
+        Some(classes) => annotations.extend(classes::compile(classes)),
+        None => annotations.extend(stored(key(CLASSES))),
     }
 
     let mut enforced = Vec::new();
@@ -83,10 +68,6 @@ pub fn compile<'a>(
     holder.metadata.annotations = Some(annotations);
     holder.labels_mut().insert(key("rules"), "true".to_owned());
     Compiled { holder, truncated }
-}
-
-fn key(name: &str) -> String {
-    format!("{PREFIX}{name}")
 }
 
 /// A policy's name may be longer than an annotation's key, so its UID stands for it.
@@ -137,30 +118,6 @@ fn exception_line(exception: &Exception) -> String {
     words.join(" ")
 }
 
-fn class_lines(classes: &[IngressClassStatus]) -> String {
-    lines(classes.iter().map(|class| {
-        let builds = match (class.has_load_balancer, class.scope) {
-            (false, _) => "None".to_owned(),
-            (true, None) => "Declared".to_owned(),
-            (true, Some(scope)) => scope.to_string(),
-        };
-        format!("{} {builds}", word(&class.name))
-    }))
-}
-
-/// Sorts the lines, so that every replica writes the same text.
-fn lines(lines: impl Iterator<Item = String>) -> String {
-    let mut lines: Vec<_> = lines.collect();
-    lines.sort();
-    lines.join("\n")
-}
-
-/// Replaces the characters that have a meaning in the format. No name or label value has them or a
-/// question mark, so such a word matches nothing before and after.
-fn word(text: &str) -> String {
-    text.replace([' ', '\n', ',', '*'], "?")
-}
-
 /// Drops the longest lists of exceptions until the rest fits, and returns their policies.
 fn make_room<'a>(
     annotations: &mut StringMap,
@@ -197,7 +154,10 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::api::schema::MAX_EXCEPTIONS;
+    use crate::{
+        api::schema::MAX_EXCEPTIONS,
+        frontend::{Classless, Objects},
+    };
 
     fn shipped() -> ClusterRole {
         let metadata = json!({"name": RULES, "uid": "holder", "annotations": {"theirs": "x"}});
@@ -303,19 +263,15 @@ mod tests {
 
     #[test]
     fn classes_that_cannot_be_listed_stay_as_they_were() {
-        let classes: Vec<IngressClassStatus> = serde_json::from_value(json!([
-            {"name": "nginx", "hasLoadBalancer": false},
-            {"name": "alb", "hasLoadBalancer": true},
-            {"name": "public", "hasLoadBalancer": true, "scope": "External"},
-        ]))
-        .unwrap();
+        let classes = Classes {
+            objects: &Objects::default(),
+            classless: Classless::Gke,
+            passive: &[],
+        };
         let now = Timestamp::UNIX_EPOCH;
-        let holder = compile(&shipped(), &[], Platform::Aws, Some(&classes), now).holder;
+        let holder = compile(&shipped(), &[], Platform::Aws, Some(classes), now).holder;
 
-        assert_eq!(
-            text(&holder, "ingress-classes"),
-            "alb Declared\nnginx None\npublic External"
-        );
+        assert!(text(&holder, "classes.Ingress").starts_with("name <none> External - -\n"));
         assert_eq!(compiled(&holder, &[]).holder, holder);
     }
 

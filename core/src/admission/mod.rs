@@ -1,0 +1,32 @@
+//! Compiles the `Block` policies and the cluster's classes into the form that the admission policy in
+//! `manifests/admission` reads.
+//!
+//! The result is the metadata of one empty ClusterRole; `docs/internals/admission.md` says why. Each
+//! policy is an owner reference, and counts only while that is there. The annotations, all under
+//! `admission.lbsteward.io/`, are lines of words, because CEL can split text but cannot parse JSON:
+//!
+//! ```text
+//! platform                aws
+//! classes.Ingress         name|word|parameters|annotation TEXT RULE sets|defaults|missing|- SCHEME|-
+//! classes.Gateway         the same
+//! classes.configurations  NAMESPACE/NAME|* SCHEME|-
+//! UID.scopes              Internal External
+//! UID.selector            KEY In|NotIn|Exists|DoesNotExist VALUE,VALUE
+//! UID.exceptions          NAMESPACE NAME|* EXPIRY|never [HASHED-PART]
+//! ```
+//!
+//! The first line of classes that fits an object counts. A line fits by the whole name of the class, by a word in
+//! that name, by the kind of the object's parameters, or by how one of its annotations begins. Its last two words
+//! tell whether the class's parameters set a scheme, only give a default for it, or are missing.
+//!
+//! An IngressController such as `shop.example.com` has Services with a hash in their names. An
+//! exception for such a name ends with the part by which they are known, such as `-1a2b3c4d-lb`.
+//!
+//! The admission policy and the operator are upgraded at different times. So a new rule gets a new
+//! annotation, or a further word at the end of a line, and the words above keep their meaning.
+
+mod classes;
+mod compile;
+mod format;
+
+pub use compile::{Compiled, RULES, compile};

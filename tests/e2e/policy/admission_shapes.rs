@@ -1,0 +1,186 @@
+//! The classes of a cluster that has every controller of the table, and objects that use them.
+
+use proptest::{option, prelude::*, sample::select};
+use serde_json::{Value, json};
+
+use crate::harness::{alb, with};
+
+pub const CLASS: &str = "kubernetes.io/ingress.class";
+pub const NLB: &str = "alb.ingress.kubernetes.io/enable-frontend-nlb";
+pub const NLB_SCHEME: &str = "alb.ingress.kubernetes.io/frontend-nlb-scheme";
+pub const PRIVATE_IP: &str = "appgw.ingress.kubernetes.io/use-private-ip";
+pub const NAMESPACES: [&str; 4] = ["shop", "edge", "lab", "plain"];
+/// The operator and `check` are told that these build nothing. Only the first exists.
+pub const PASSIVE: &str = "quiet,quiet-gone";
+
+const GATEWAY_API: &str = "gateway.networking.k8s.io/v1";
+
+/// An object in the namespace `shop`.
+pub fn object(api_version: &str, kind: &str, spec: Value) -> Value {
+    let metadata = json!({"namespace": "shop", "name": "site"});
+    let object =
+        json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec});
+    with(json!({}), object)
+}
+
+pub fn placed(object: Value, namespace: Option<&str>, name: &str) -> Value {
+    with(
+        object,
+        json!({"metadata": {"namespace": namespace, "name": name}}),
+    )
+}
+
+pub fn annotated(annotations: Value) -> Value {
+    json!({"metadata": {"annotations": annotations}})
+}
+
+pub fn ingress(class: Option<&str>, annotations: Value) -> Value {
+    let backend = json!({"service": {"name": "web", "port": {"number": 80}}});
+    let spec = json!({"ingressClassName": class, "defaultBackend": backend});
+    with(
+        object("networking.k8s.io/v1", "Ingress", spec),
+        annotated(annotations),
+    )
+}
+
+pub fn gateway(class: &str, configuration: Option<&str>) -> Value {
+    let reference = configuration.map(|it| json!({"parametersRef": reference_to(it)}));
+    let spec = json!({"gatewayClassName": class, "infrastructure": reference});
+    object(GATEWAY_API, "Gateway", spec)
+}
+
+fn reference_to(configuration: &str) -> Value {
+    json!({"group": "gateway.k8s.aws", "kind": "LoadBalancerConfiguration", "name": configuration})
+}
+
+pub fn configuration(spec: Value) -> Value {
+    object("gateway.k8s.aws/v1beta1", "LoadBalancerConfiguration", spec)
+}
+
+pub fn always_public() -> [Value; 2] {
+    [
+        object("networking.gke.io/v1", "MultiClusterIngress", json!({})),
+        object("aga.k8s.aws/v1beta1", "GlobalAccelerator", json!({})),
+    ]
+}
+
+/// The classes with their parameters. Those whose names end in `-broken` name parameters that are missing.
+pub fn classes() -> Vec<Value> {
+    let mut all = Vec::new();
+    let mut add = |api_version: &str, kind, name: &str, spec| {
+        all.push(placed(object(api_version, kind, spec), None, name));
+    };
+    for (name, controller) in [
+        ("aws", "ingress.k8s.aws/alb"),
+        ("auto", "eks.amazonaws.com/alb"),
+        ("agic", "azure/application-gateway"),
+        ("agc", "alb.networking.azure.io/alb-controller"),
+        ("behind-alb", "k8s.io/ingress-nginx"),
+        ("other", "example.com/other"),
+        ("quiet", "example.com/other"),
+    ] {
+        let spec = json!({"controller": controller});
+        add("networking.k8s.io/v1", "IngressClass", name, spec);
+    }
+    for (prefix, controller, group, version) in [
+        ("aws", "ingress.k8s.aws/alb", "elbv2.k8s.aws", "v1beta1"),
+        ("auto", "eks.amazonaws.com/alb", "eks.amazonaws.com", "v1"),
+    ] {
+        for (suffix, scheme) in [
+            ("public", Some("internet-facing")),
+            ("inside", Some("internal")),
+            ("broken", None),
+        ] {
+            let (name, kind) = (format!("{prefix}-{suffix}"), "IngressClassParams");
+            let parameters = json!({"apiGroup": group, "kind": kind, "name": name});
+            let spec = json!({"controller": controller, "parameters": parameters});
+            add("networking.k8s.io/v1", "IngressClass", &name, spec);
+            if scheme.is_some() {
+                let spec = json!({"scheme": scheme});
+                add(&format!("{group}/{version}"), kind, &name, spec);
+            }
+        }
+    }
+    for (name, controller) in [
+        ("aws", "gateway.k8s.aws/nlb"),
+        ("agc", "alb.networking.azure.io/alb-controller"),
+        ("gke-l7-gxlb", "networking.gke.io/gateway"),
+        ("gke-l7-rilb", "networking.gke.io/gateway"),
+        ("gke-future", "networking.gke.io/gateway"),
+        ("mesh", "istio.io/gateway-controller"),
+        ("behind-nlb", "traefik.io/gateway-controller"),
+        ("other", "example.com/other"),
+        ("quiet", "example.com/other"),
+    ] {
+        let spec = json!({"controllerName": controller});
+        add(GATEWAY_API, "GatewayClass", name, spec);
+    }
+    let configurations = [
+        ("public", json!({"scheme": "internet-facing"})),
+        ("inside", json!({"scheme": "internal"})),
+        ("tags", json!({"tags": {"team": "web"}})),
+        (
+            "public-default",
+            json!({"scheme": "internet-facing", "mergingMode": "prefer-gateway"}),
+        ),
+        (
+            "inside-default",
+            json!({"scheme": "internal", "mergingMode": "prefer-gateway"}),
+        ),
+    ];
+    for name in configurations.iter().map(|it| it.0).chain(["broken"]) {
+        let reference = with(reference_to(name), json!({"namespace": "edge"}));
+        let spec = json!({"controllerName": "gateway.k8s.aws/alb", "parametersRef": reference});
+        add(GATEWAY_API, "GatewayClass", &format!("aws-{name}"), spec);
+    }
+    for namespace in NAMESPACES {
+        let place = |(name, spec)| placed(configuration(spec), Some(namespace), name);
+        all.extend(configurations.clone().map(place));
+    }
+    all
+}
+
+/// The names of classes of [`classes`] come first. The others are known only by the words in them, or not at all.
+const INGRESS_CLASSES: &str = "aws aws aws-public aws-inside auto auto-public auto-inside agic agc behind-alb quiet other other other other \
+    alb my-alb-2 gce gce-internal gce-regional-external azure-application-gateway azure-alb-external \
+    nginx openshift-default traefik kong istio quiet-gone gone gone";
+const GATEWAY_CLASSES: &str = "aws aws aws-public aws-inside aws-tags aws-public-default aws-inside-default agc \
+    gke-l7-gxlb gke-l7-rilb gke-future behind-nlb other quiet \
+    my-nlb azure-alb-external gke-l7-global-external-managed-mc gke-l7-regional-external-managed \
+    gke-l7-cross-regional-internal-managed-mc istio-waypoint kong quiet-gone gone gone";
+
+fn one_of(words: &'static str) -> impl Strategy<Value = &'static str> {
+    select(Vec::from_iter(words.split_whitespace()))
+}
+
+fn annotations() -> impl Strategy<Value = Value> {
+    let schemes = "internal internal internal internet-facing Internal";
+    let keys = [
+        (0.6, alb::SCHEME, schemes),
+        (0.2, NLB, "true True false yes"),
+        (0.3, NLB_SCHEME, schemes),
+        (0.2, PRIVATE_IP, "true true 1 false yes"),
+        (0.05, "alb.networking.azure.io/alb-name", "edge"),
+        (0.2, "nginx.ingress.kubernetes.io/ssl-redirect", "true"),
+    ];
+    let pairs = keys.map(|(chance, key, values)| {
+        option::weighted(chance, one_of(values).prop_map(move |it| (key, it)))
+    });
+    pairs.prop_map(|pairs| pairs.into_iter().flatten().collect())
+}
+
+pub fn ingresses() -> impl Strategy<Value = Value> {
+    let class = option::weighted(0.85, one_of(INGRESS_CLASSES));
+    (class, prop::bool::weighted(0.3), annotations()).prop_map(|(class, by_annotation, more)| {
+        match by_annotation {
+            true => ingress(None, with(more, json!({CLASS: class}))),
+            false => ingress(class, more),
+        }
+    })
+}
+
+pub fn gateways() -> impl Strategy<Value = Value> {
+    let own = option::weighted(0.6, one_of("public inside inside tags"));
+    (one_of(GATEWAY_CLASSES), own, annotations())
+        .prop_map(|(class, own, more)| with(gateway(class, own), annotated(more)))
+}
