@@ -156,8 +156,11 @@ spec:
       expression: |-
         oldObject != null &&
         ['class', 'annotatedClass', 'group'].all(key, variables.settings[0][key] == variables.settings[1][key])
+    # Most writes are to the status. They are let through before any class is looked up.
     - name: changes
       expression: |-
+        oldObject != null && variables.settings[0] == variables.settings[1] &&
+          variables.objects[0].metadata.?annotations.orValue({}) == variables.objects[1].metadata.?annotations.orValue({}) ? [] :
         variables.balancers.filter(it, it[0].scope != 'None' && !(variables.staysInPlace && it[0].scheme == it[1].scheme)).map(it,
           {'scope': it[0].scope, 'before': it[?1].?scope.orValue('None'), 'doubt': it[0].doubt, 'advice': it[0].advice})
     - name: names

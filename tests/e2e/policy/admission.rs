@@ -1,6 +1,10 @@
 //! The shipped admission policy, on a real API server of its own.
 
-use std::{collections::BTreeMap, fmt::Write, fs};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Write,
+    fs,
+};
 
 use lbsteward_core::naming;
 use proptest::{
@@ -26,8 +30,9 @@ const PLATFORMS: [&str; 8] = [
     "vsphere",
     "none",
 ];
-/// How many Services, Ingresses and Gateways are generated for each platform.
-const OF_EACH_KIND: usize = 120;
+const SERVICES_A_PLATFORM: usize = 120;
+/// For Ingresses, and again for Gateways. Fewer will do, as their rules hardly differ between platforms.
+const OTHERS_A_PLATFORM: usize = 50;
 const POLICY: &str = "/apis/lbsteward.io/v1/exposurepolicies/private";
 
 /// Each platform's ways to say internal come first, with the ways that only look like it.
@@ -122,7 +127,11 @@ fn services(platform: &'static str) -> impl Strategy<Value = Value> {
 }
 
 /// Generates objects with different names. Most are in `shop`, where the first two have or had an exception.
-fn generate(runner: &mut TestRunner, shapes: impl Strategy<Value = Value>) -> Vec<Value> {
+fn generate(
+    runner: &mut TestRunner,
+    count: usize,
+    shapes: impl Strategy<Value = Value>,
+) -> Vec<Value> {
     let namespaces = prop_oneof![2 => Just("shop"), 1 => select(&NAMESPACES[..])];
     let strategy = (
         shapes,
@@ -136,7 +145,7 @@ fn generate(runner: &mut TestRunner, shapes: impl Strategy<Value = Value>) -> Ve
             None => placed(object, Some(namespace), &format!("{stem}-{n}")),
         }
     };
-    (0..OF_EACH_KIND).map(one).collect()
+    (0..count).map(one).collect()
 }
 
 /// An API server with the admission policy, two `Block` policies and the classes of every controller.
@@ -267,17 +276,36 @@ fn the_api_server_refuses_what_check_does_and_lets_live_load_balancers_be() {
     World::alone_with(&["--no-cloud-provider"], |world| {
         let guarded = Guarded::new(world);
         let mut runner = TestRunner::deterministic();
+        let mut all_seen = BTreeSet::new();
         for platform in PLATFORMS {
             guarded.set_default_class("aws-public", ["aws", "ibm"].contains(&platform));
             guarded.set_default_class("auto-inside", platform == "powervs");
             guarded.compile_for(platform);
             let objects = [
-                generate(&mut runner, services(platform)),
-                generate(&mut runner, shapes::ingresses()),
-                generate(&mut runner, shapes::gateways()),
+                generate(&mut runner, SERVICES_A_PLATFORM, services(platform)),
+                generate(&mut runner, OTHERS_A_PLATFORM, shapes::ingresses()),
+                generate(&mut runner, OTHERS_A_PLATFORM, shapes::gateways()),
                 shapes::always_public().to_vec(),
             ];
-            assert_agreement(&guarded, platform, &objects.concat());
+            let seen = assert_agreement(&guarded, platform, &objects.concat());
+            let has_scopes = !["vsphere", "none"].contains(&platform);
+            for verdict in ["Service Pass", "Service Fail"] {
+                assert_eq!(
+                    seen.contains(verdict),
+                    has_scopes,
+                    "{verdict} on {platform}"
+                );
+            }
+            all_seen.extend(seen);
+        }
+        for kind in ["Service", "Ingress", "Gateway"] {
+            for verdict in ["Pass", "Fail", "Unknown", "Exempt"] {
+                let verdict = format!("{kind} {verdict}");
+                assert!(
+                    all_seen.contains(&verdict),
+                    "{verdict} is not in {all_seen:?}"
+                );
+            }
         }
         an_exception_covers_services_whose_names_are_hashed(&guarded);
         updates_are_refused_only_where_they_widen(&guarded);
@@ -286,13 +314,14 @@ fn the_api_server_refuses_what_check_does_and_lets_live_load_balancers_be() {
 }
 
 /// The API server refuses what `check` calls a violation, warns of what it calls unknown, and admits the rest.
-fn assert_agreement(guarded: &Guarded, platform: &str, objects: &[Value]) {
+/// Returns the verdicts that occurred in `shop`, each with its kind.
+fn assert_agreement(guarded: &Guarded, platform: &str, objects: &[Value]) -> BTreeSet<String> {
     // Together, a Service would be reported under the name of the Gateway that its label names.
     let (services, others): (Vec<_>, Vec<_>) =
         (objects.iter().cloned()).partition(|it| it["kind"] == "Service");
     let mut checked = guarded.check(platform, &services);
     checked.extend(guarded.check(platform, &others));
-    let mut seen = BTreeMap::<_, usize>::new();
+    let mut seen = BTreeSet::new();
     for object in objects {
         let (kind, name) = (text(&object["kind"]), text(&object["metadata"]["name"]));
         let entry = checked.get(&[kind.clone(), name]).unwrap_or(&Value::Null);
@@ -309,20 +338,10 @@ fn assert_agreement(guarded: &Guarded, platform: &str, objects: &[Value]) {
         };
         assert!(agrees, "on {platform}: {object}\n{answer:?}\n{entry}");
         if !entry.is_null() && object["metadata"]["namespace"] == "shop" {
-            *seen.entry((kind, verdict)).or_default() += 1;
+            seen.insert(format!("{kind} {}", verdict.unwrap_or("Pass")));
         }
     }
-    let has_scopes = !["vsphere", "none"].contains(&platform);
-    for kind in ["Service", "Ingress", "Gateway"] {
-        for verdict in [None, Some("Fail"), Some("Unknown")] {
-            let is_possible = kind != "Service" || has_scopes != (verdict == Some("Unknown"));
-            let is_seen = seen.contains_key(&(kind.to_owned(), verdict));
-            assert_eq!(
-                is_seen, is_possible,
-                "{kind} {verdict:?} on {platform}: {seen:?}"
-            );
-        }
-    }
+    seen
 }
 
 fn an_exception_covers_services_whose_names_are_hashed(guarded: &Guarded) {

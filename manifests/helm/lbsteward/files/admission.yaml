@@ -283,9 +283,11 @@ spec:
 
       [''class'', ''annotatedClass'', ''group''].all(key, variables.settings[0][key] == variables.settings[1][key])'
     name: staysInPlace
-  - expression: "variables.balancers.filter(it, it[0].scope != 'None' && !(variables.staysInPlace && it[0].scheme\
-      \ == it[1].scheme)).map(it,\n  {'scope': it[0].scope, 'before': it[?1].?scope.orValue('None'), 'doubt':\
-      \ it[0].doubt, 'advice': it[0].advice})"
+  - expression: "oldObject != null && variables.settings[0] == variables.settings[1] &&\n  variables.objects[0].metadata.?annotations.orValue({})\
+      \ == variables.objects[1].metadata.?annotations.orValue({}) ? [] :\nvariables.balancers.filter(it,\
+      \ it[0].scope != 'None' && !(variables.staysInPlace && it[0].scheme == it[1].scheme)).map(it,\n\
+      \  {'scope': it[0].scope, 'before': it[?1].?scope.orValue('None'), 'doubt': it[0].doubt, 'advice':\
+      \ it[0].advice})"
     name: changes
   - expression: '[string(object.metadata.name)]'
     name: names
@@ -463,9 +465,11 @@ spec:
 
       [''class'', ''annotatedClass'', ''group''].all(key, variables.settings[0][key] == variables.settings[1][key])'
     name: staysInPlace
-  - expression: "variables.balancers.filter(it, it[0].scope != 'None' && !(variables.staysInPlace && it[0].scheme\
-      \ == it[1].scheme)).map(it,\n  {'scope': it[0].scope, 'before': it[?1].?scope.orValue('None'), 'doubt':\
-      \ it[0].doubt, 'advice': it[0].advice})"
+  - expression: "oldObject != null && variables.settings[0] == variables.settings[1] &&\n  variables.objects[0].metadata.?annotations.orValue({})\
+      \ == variables.objects[1].metadata.?annotations.orValue({}) ? [] :\nvariables.balancers.filter(it,\
+      \ it[0].scope != 'None' && !(variables.staysInPlace && it[0].scheme == it[1].scheme)).map(it,\n\
+      \  {'scope': it[0].scope, 'before': it[?1].?scope.orValue('None'), 'doubt': it[0].doubt, 'advice':\
+      \ it[0].advice})"
     name: changes
   - expression: '[string(object.metadata.name)]'
     name: names
