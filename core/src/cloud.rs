@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::{
     api::{FrontendKind, Scope},
-    frontend::{FrontendId, Stack},
+    frontend::{FrontendId, Route, Stack},
     string_map::StringMap,
 };
 
@@ -16,11 +16,9 @@ use crate::{
 pub struct Lookup {
     pub frontend: FrontendId,
     /// The first address in the frontend's status, which is a hint and never proof. It is empty for a Service
-    /// that is not of type LoadBalancer, because the API server lets such a Service have none.
+    /// that is not of type LoadBalancer, and may be for one that is being deleted.
     pub address: String,
     pub other_addresses: Vec<String>,
-    /// The kind of load balancer that it asks for, where the platform has several.
-    pub requested_kind: Option<&'static str>,
     /// Those of its annotations that help to find the load balancer.
     pub hints: StringMap,
     /// Of an Ingress or a Gateway.
@@ -63,6 +61,8 @@ pub struct Part {
     pub port: Option<i32>,
     /// The ids of the parts that it forwards to.
     pub targets: Vec<String>,
+    /// What it matches, if it is a rule.
+    pub route: Option<Box<Route>>,
 }
 
 /// What status and plans go by of a load balancer, whatever tags are wanted on it.
@@ -96,6 +96,8 @@ pub enum State {
     Provisioning(String),
     Active,
     Failed(String),
+    /// The load balancer at the frontend's address is gone, and this is another of the frontend's.
+    Missing(String),
 }
 
 /// What the load balancer's controller does with the tags annotation.
@@ -137,6 +139,7 @@ pub struct CloudResource {
     pub id: String,
     pub tags: StringMap,
     pub sharing: Sharing,
+    pub upkeep: Upkeep,
     /// Where a write replaces all tags at once: what it has to be made against.
     pub version: Option<String>,
 }
@@ -148,6 +151,16 @@ pub enum Sharing {
     Joint,
     /// It serves other frontends too, so it is read and never written.
     Shared,
+}
+
+/// Whether the load balancer's [`Delivery`] holds for one resource.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Upkeep {
+    AsDelivered,
+    /// No controller looks after the resource any more, so lbsteward writes its tags directly.
+    Abandoned,
+    /// The controller takes the resource's tags from elsewhere, and would undo a write. The text says what to do.
+    Overruled(&'static str),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -207,10 +220,17 @@ pub struct Origin {
     pub stack: Option<String>,
     /// The first digits of its UID.
     pub uid: Option<String>,
-    /// The first letters and digits of its namespace, where there is no more to go by.
-    pub stem: String,
+    /// Its [`name_prefix`], where there is no more to go by.
+    pub name_prefix: Option<String>,
     /// While that frontend exists, its controller removes this itself once it is of no use.
     pub is_tended: bool,
+}
+
+/// Returns how AWS's controllers begin the names that they generate for an object's resources.
+pub fn name_prefix(namespace: &str, name: &str) -> String {
+    let short =
+        |it: &str| String::from_iter(it.chars().filter(char::is_ascii_alphanumeric).take(8));
+    format!("k8s-{}-{}-", short(namespace), short(name))
 }
 
 impl Reading {
@@ -263,12 +283,24 @@ impl LoadBalancer {
         }
         let value = self.resources.first()?.tags.get(key)?;
         let has_it = |resource: &CloudResource| resource.tags.get(key) == Some(value);
-        self.resources.iter().all(has_it).then_some(value)
+        self.delivered().all(has_it).then_some(value)
+    }
+
+    /// Returns the resources for which [`Self::delivery`] holds.
+    pub fn delivered(&self) -> impl Iterator<Item = &CloudResource> {
+        (self.resources.iter()).filter(|it| it.upkeep == Upkeep::AsDelivered)
+    }
+
+    /// Returns the controller that keeps all tags of this resource.
+    pub fn delegate_of(&self, resource: &CloudResource) -> Option<&Delegate> {
+        self.delegate()
+            .filter(|_| resource.upkeep == Upkeep::AsDelivered)
     }
 
     /// Whether the controller keeps setting this resource's tags from the annotation.
     pub fn follows_annotation(&self, resource: &CloudResource) -> bool {
         match self.delivery {
+            _ if resource.upkeep != Upkeep::AsDelivered => false,
             Delivery::AtCreation | Delivery::Overruled(_) | Delivery::Untaggable(_) => false,
             Delivery::Repeated => self
                 .resources
@@ -286,7 +318,16 @@ impl CloudResource {
             id,
             tags,
             sharing: Sharing::Exclusive,
+            upkeep: Upkeep::AsDelivered,
             version: None,
+        }
+    }
+
+    /// Says why its controller would undo a write, and what to do.
+    pub fn why_overruled(&self) -> Option<&'static str> {
+        match self.upkeep {
+            Upkeep::Overruled(why) => Some(why),
+            _ => None,
         }
     }
 }

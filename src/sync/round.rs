@@ -1,14 +1,14 @@
 //! One round: read a batch of load balancers, write what differs, and read those again.
 
-use std::sync::OnceLock;
+use std::{collections::HashMap, sync::OnceLock};
 
 use futures::StreamExt;
 use lbsteward_core::{
-    cloud::{CloudResource, Failure, FailureKind, LoadBalancer, Reading},
+    cloud::{CloudResource, Failure, FailureKind, LoadBalancer, Reading, Sharing},
     string_map::{Diff, quoted},
     sync::{Conclusion, Repair, SyncAttempt, SyncRequest, Writes},
 };
-use tokio::time::Instant;
+use tokio::{sync::Mutex, time::Instant};
 
 use super::lanes::Lanes;
 use super::listener::{SyncEvent, SyncListener};
@@ -33,6 +33,9 @@ pub struct Round<'a> {
     is_current: IsCurrent<'a>,
     /// Once the cloud throttles, the round writes no more.
     throttled: OnceLock<Failure>,
+    /// What this round has written to each resource that several frontends have, by its id. All of them read it before
+    /// the first write, so each would repeat that write.
+    joint_writes: Mutex<HashMap<String, Diff>>,
     lanes: &'a Lanes,
     lane: Lane,
 }
@@ -78,6 +81,7 @@ impl<'a> Round<'a> {
             listener,
             is_current,
             throttled: OnceLock::new(),
+            joint_writes: Mutex::default(),
         }
     }
 
@@ -274,8 +278,32 @@ impl<'a> Round<'a> {
         Ok(())
     }
 
-    /// Every tag write goes through here. It leaves `resource` as the cloud now has it.
+    /// Every tag write goes through here.
     async fn apply(
+        &self,
+        pass: &mut Pass,
+        resource: &mut CloudResource,
+        diff: Diff,
+    ) -> Result<(), Failure> {
+        if resource.sharing != Sharing::Joint {
+            return self.send(pass, resource, diff).await;
+        }
+        let mut joint_writes = self.joint_writes.lock().await;
+        let made = joint_writes.entry(resource.id.clone()).or_default();
+        let mut new = diff.clone();
+        new.set
+            .retain(|key, value| made.set.get(key) != Some(value));
+        new.remove.retain(|key| !made.remove.contains(key));
+        self.send(pass, resource, new.clone()).await?;
+        made.set.extend(new.set);
+        made.remove.extend(new.remove);
+        // Each frontend counts the write as its own, so that all read it back and all back off from a rival together.
+        pass.writes.note(resource, &diff);
+        Ok(())
+    }
+
+    /// Leaves `resource` as the cloud now has it.
+    async fn send(
         &self,
         pass: &mut Pass,
         resource: &mut CloudResource,

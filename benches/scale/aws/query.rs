@@ -9,6 +9,7 @@ const CLASSIC: &str = "2012-06-01";
 const NETWORK: &str = "2015-12-01";
 const EC2: &str = "2016-11-15";
 const MOST_NAMES: usize = 20;
+const MOST_IN_A_PAGE: usize = 400;
 const MOST_FILTER_VALUES: usize = 200;
 const NO_BALANCER: Refusal = Refusal("LoadBalancerNotFound");
 const COMMON: &str =
@@ -68,7 +69,27 @@ impl Query {
         self.fields.get(name).map_or("", String::as_str)
     }
 
-    /// The operator never lists an account, so an empty list is refused too.
+    /// Returns the names that a call asks for, or one page of `all` with the marker of the next.
+    fn named_or_page<'a>(
+        &self,
+        prefix: &str,
+        all: impl Iterator<Item = &'a String>,
+    ) -> Result<(Vec<String>, String), Refusal> {
+        let Ok(size @ 1..=MOST_IN_A_PAGE) = self.field("PageSize").parse() else {
+            return Ok((self.list(prefix, MOST_NAMES)?, String::new()));
+        };
+        let mut later = Vec::from_iter(all.filter(|it| it.as_str() >= self.field("Marker")));
+        later.sort();
+        let marker = later
+            .get(size)
+            .map(|it| element("NextMarker", it.to_string()));
+        Ok((
+            later.into_iter().take(size).cloned().collect(),
+            marker.unwrap_or_default(),
+        ))
+    }
+
+    /// An empty list is refused too.
     fn list(&self, prefix: &str, most: usize) -> Result<Vec<String>, Refusal> {
         let items = (1..).map_while(|n| self.fields.get(&format!("{prefix}.{n}")).cloned());
         Some(Vec::from_iter(items))
@@ -92,8 +113,9 @@ impl Query {
                 balancer.address, balancer.group
             ))
         };
-        let names = self.list("LoadBalancerNames.member", MOST_NAMES)?;
-        all("LoadBalancerDescriptions", names.iter().map(describe))
+        let (names, marker) =
+            self.named_or_page("LoadBalancerNames.member", account.classic.keys())?;
+        Ok(all("LoadBalancerDescriptions", names.iter().map(describe))? + &marker)
     }
 
     fn network_balancers(&self, account: &Account) -> Answer {
@@ -106,9 +128,8 @@ impl Query {
                 balancer.name, balancer.address
             ))
         };
-        let ids = (self.list("Names.member", MOST_NAMES))
-            .or_else(|_| self.list("LoadBalancerArns.member", MOST_NAMES))?;
-        all("LoadBalancers", ids.iter().map(describe))
+        let (ids, marker) = self.named_or_page("Names.member", account.network.keys())?;
+        Ok(all("LoadBalancers", ids.iter().map(describe))? + &marker)
     }
 
     fn listeners(&self, account: &Account) -> Answer {

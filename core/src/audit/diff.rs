@@ -267,7 +267,12 @@ impl Entry<'_> {
             .resources
             .iter()
             .map(|it| (it, expected.difference(found, it)));
-        let diffs: Vec<_> = diffs.collect();
+        let (overruled, diffs): (Vec<_>, Vec<_>) =
+            diffs.partition(|(it, _)| it.why_overruled().is_some());
+        let mut overruled = overruled.iter().filter(|it| it.1 != Diff::default());
+        if let Some(why) = overruled.find_map(|it| it.0.why_overruled()) {
+            self.note(Violation, why);
+        }
         for key in expected.wrong_keys(found) {
             if defaults
                 .iter()
@@ -280,9 +285,11 @@ impl Entry<'_> {
             }
             let differing = diffs.iter().filter(|it| it.1.keys().any(|it| *it == key));
             let differing: Vec<_> = differing.collect();
-            let (first, diff) = differing[0];
+            let Some((first, diff)) = differing.first() else {
+                continue;
+            };
             // Such a controller removes a value that was once set by hand, and does not give it back.
-            let is_stripped = found.delegate().is_some()
+            let is_stripped = found.delegate_of(first).is_some()
                 && !expected.tags.contains_key(&key)
                 && !expected.annotated.contains_key(&key)
                 && !expected.direct.contains(&key);

@@ -181,12 +181,10 @@ fn add_reading(row: &mut Row, plan: &Plan, selection: &Selection, found: &LoadBa
     row.balancer_kind.clone_from(&found.summary.kind);
     row.scope = Some(found.summary.scope);
     for OtherBalancer { id, scope, .. } in &found.summary.others {
-        let known = scope
-            .as_ref()
-            .map_or("not known".to_owned(), Scope::to_string);
-        row.notes.push(format!(
-            "it also has load balancer {id}, whose scope is {known}"
-        ));
+        row.notes.push(match scope {
+            Ok(scope) => format!("it also has load balancer {id}, whose scope is {scope}"),
+            Err(why) => format!("it may have another load balancer, at {id}: {why}"),
+        });
         if *scope == Ok(Scope::External) {
             row.scope = Some(Scope::External);
         }

@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use super::row::Row;
 use crate::{
     api::FrontendKind,
-    cloud::{Marked, Origin},
+    cloud::{Marked, Origin, name_prefix},
     condition::Reason,
     frontend::{Catalog, ObjectKind, addresses, service::all_addresses},
     policy::Finding,
@@ -19,16 +19,33 @@ use crate::{
 pub struct Claims {
     /// In lower case.
     addresses: HashSet<String>,
-    /// By kind and stack.
-    stacks: HashSet<(FrontendKind, String)>,
-    /// Those that have no address yet, each with the digits of its UID.
-    unbuilt: Vec<(FrontendKind, String, String)>,
+    objects: Vec<Claimant>,
+}
+
+/// An object that has a load balancer, or is going to get one.
+struct Claimant {
+    kind: FrontendKind,
+    stack: String,
+    /// The digits of its UID.
+    uid: String,
+    name_prefix: String,
+    has_address: bool,
+}
+
+impl Claimant {
+    /// Whether the resource may have been built for this object.
+    fn fits(&self, origin: &Origin) -> bool {
+        self.kind == origin.kind
+            && (origin.stack.as_ref()).is_none_or(|it| *it == self.stack)
+            && (origin.uid.as_ref()).is_none_or(|it| self.uid.starts_with(it))
+            && (origin.name_prefix.as_ref()).is_none_or(|it| *it == self.name_prefix)
+    }
 }
 
 #[derive(Default)]
 pub struct Orphans {
     pub rows: Vec<Row>,
-    /// How many more may be orphans, but are too young or have no known age.
+    /// How many more may be orphans, but are too young, or have no known age and an object that may yet use them.
     pub too_young: usize,
     pub of_unknown_age: usize,
 }
@@ -73,40 +90,25 @@ impl Claims {
         addresses: impl Iterator<Item = &'a str>,
     ) {
         let addresses: Vec<String> = addresses.map(str::to_ascii_lowercase).collect();
-        if addresses.is_empty() {
-            self.unbuilt.push((
-                kind,
-                stack.clone(),
-                object.uid().unwrap_or_default().replace('-', ""),
-            ));
-        }
-        self.addresses.extend(addresses);
-        self.stacks.insert((kind, stack));
-    }
-
-    fn account_for(&self, marked: &Marked) -> bool {
-        let Origin {
+        self.objects.push(Claimant {
             kind,
             stack,
-            uid,
-            stem,
-            is_tended,
-        } = &marked.origin;
-        let may_be_for = |(other_kind, other_stack, other_uid): &(FrontendKind, String, String)| {
-            other_kind == kind
-                && other_stack.replace(['-', '/'], "").starts_with(stem)
-                && stack.as_ref().is_none_or(|it| it == other_stack)
-                && uid.as_ref().is_none_or(|it| other_uid.starts_with(it))
-        };
-        marked
-            .address
-            .as_ref()
+            uid: object.uid().unwrap_or_default().replace('-', ""),
+            name_prefix: name_prefix(&object.namespace().unwrap_or_default(), &object.name_any()),
+            has_address: !addresses.is_empty(),
+        });
+        self.addresses.extend(addresses);
+    }
+
+    fn claimants<'a>(&'a self, marked: &'a Marked) -> impl Iterator<Item = &'a Claimant> {
+        self.objects.iter().filter(|it| it.fits(&marked.origin))
+    }
+
+    /// An object with no address is still being built, or is a Service that can have none.
+    fn account_for(&self, marked: &Marked) -> bool {
+        (marked.address.as_ref())
             .is_some_and(|it| self.addresses.contains(&it.to_ascii_lowercase()))
-            || (*is_tended
-                && stack
-                    .as_ref()
-                    .is_some_and(|it| self.stacks.contains(&(*kind, it.clone()))))
-            || self.unbuilt.iter().any(may_be_for)
+            || (self.claimants(marked)).any(|it| marked.origin.is_tended || !it.has_address)
     }
 
     /// With a `namespace`, only what was built for it.
@@ -127,7 +129,10 @@ impl Claims {
                 .map(|at| Duration::try_from(now.duration_since(at)).unwrap_or_default());
             match age {
                 Some(age) if age < min_age => orphans.too_young += 1,
-                None if !min_age.is_zero() => orphans.of_unknown_age += 1,
+                // Its controller may be about to attach it, as when a Service gets another port.
+                None if !min_age.is_zero() && self.claimants(orphan).next().is_some() => {
+                    orphans.of_unknown_age += 1
+                }
                 _ => orphans.rows.push(self.row(orphan)),
             }
         }
@@ -138,9 +143,18 @@ impl Claims {
     }
 
     fn row(&self, orphan: &Marked) -> Row {
-        let Origin { kind, stack, .. } = &orphan.origin;
+        let Origin {
+            kind, stack, uid, ..
+        } = &orphan.origin;
+        let is_left_behind =
+            orphan.address.is_some() && uid.is_some() && self.claimants(orphan).next().is_some();
+        let has_stack =
+            |stack: &str| (self.objects.iter()).any(|it| it.kind == *kind && it.stack == stack);
         let cause = match stack {
-            Some(stack) if self.stacks.contains(&(*kind, stack.clone())) => {
+            Some(stack) if is_left_behind => format!(
+                "it is left from before a change of type or controller of {kind} {stack}, and may still carry traffic, so move DNS off it before you delete it"
+            ),
+            Some(stack) if has_stack(stack.as_str()) => {
                 format!("it was built for {kind} {stack}, which does not use it")
             }
             Some(stack) if stack.contains('/') => format!(
@@ -179,4 +193,61 @@ fn own_stack(object: &impl ResourceExt) -> String {
 
 fn namespace_of(marked: &Marked) -> Option<&str> {
     Some(marked.origin.stack.as_ref()?.split_once('/')?.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cloud::CloudResource;
+
+    fn service(name: &str, address: Option<&str>) -> Service {
+        let addresses = Vec::from_iter(address.map(|it| json!({"hostname": it})));
+        let service = json!({
+            "metadata": {"namespace": "shop", "name": name, "uid": format!("0-{name}")},
+            "status": {"loadBalancer": {"ingress": addresses}},
+        });
+        serde_json::from_value(service).unwrap()
+    }
+
+    #[test]
+    fn an_unused_group_is_named_at_any_age_once_its_object_is_gone() {
+        let services = [service("built", Some("lb")), service("building", None)];
+        let claims = Claims::new(&services, &Catalog::default());
+        let nothing = Origin {
+            kind: FrontendKind::Service,
+            stack: None,
+            uid: None,
+            name_prefix: None,
+            is_tended: false,
+        };
+        // How many are named, and how many are only counted.
+        for (name, expected) in [("gone", (1, 0)), ("building", (0, 0)), ("built", (0, 1))] {
+            let (mut by_tag, mut by_uid, mut by_name) =
+                (nothing.clone(), nothing.clone(), nothing.clone());
+            by_tag.stack = Some(format!("shop/{name}"));
+            by_uid.uid = Some(format!("0{name}"));
+            by_name.name_prefix = Some(format!("k8s-shop-{name}-"));
+            for origin in [by_tag, by_uid, by_name] {
+                let group = [Marked {
+                    resource: CloudResource::exclusive("security group", "sg-1".into(), [].into()),
+                    name: "group".into(),
+                    kind: "SecurityGroup".into(),
+                    address: None,
+                    scope: None,
+                    created: None,
+                    parts: Vec::new(),
+                    origin,
+                }];
+                let found =
+                    claims.orphans(&group, None, Duration::from_hours(1), Timestamp::UNIX_EPOCH);
+                assert_eq!(
+                    (found.rows.len(), found.of_unknown_age),
+                    expected,
+                    "{group:?}"
+                );
+            }
+        }
+    }
 }

@@ -39,7 +39,7 @@ pub(super) fn unlisted<'a>(
     let Some(delegate) = balancer.delegate() else {
         return found;
     };
-    for resource in &balancer.resources {
+    for resource in balancer.delivered() {
         for (key, value) in resource.tags.iter().filter(|(key, _)| !is_listed(key)) {
             let fate =
                 if (delegate.is_own_key)(key) || delegate.default_tags.get(key) == Some(value) {

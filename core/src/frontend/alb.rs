@@ -9,16 +9,18 @@ use kube::{ResourceExt, core::DynamicObject};
 use serde_json::Value;
 
 use super::{
+    alb_parts,
     class::{CLASS_ANNOTATION, Class},
     configuration::{OwnConfiguration, forget_records, other_users, tags},
     direct::{DirectFrontend, TagsPlace, path},
-    objects::{ObjectKind, Objects, backends},
+    objects::{ObjectKind, Objects},
     service::go_boolean,
     table::{Builds, ScopeRule},
 };
 use crate::api::{FrontendKind, Scope};
 
-pub const PREFIX: &str = "alb.ingress.kubernetes.io/";
+pub use super::alb_parts::PREFIX;
+
 pub const TAGS: &str = "alb.ingress.kubernetes.io/tags";
 const SCHEME: &str = "alb.ingress.kubernetes.io/scheme";
 const GROUP: &str = "alb.ingress.kubernetes.io/group.name";
@@ -90,7 +92,8 @@ pub(super) fn ingress(objects: &Objects, class: Class, frontend: &mut DirectFron
     let pair = |it: &Value| Some((it["key"].as_str()?.into(), it["value"].as_str()?.into()));
     let tags = fixed["tags"].as_array().into_iter().flatten();
     frontend.stack.fixed_tags = tags.filter_map(pair).collect();
-    frontend.stack.backends = backends(&object);
+    frontend.stack.backends = alb_parts::services(&object);
+    frontend.stack.ports = alb_parts::listen_ports(&object, fixed);
     let asked = fixed["scheme"].as_str().or(annotation(SCHEME));
     frontend.declared_scope = asked.and_then(scope).filter(|_| frontend.doubt.is_none());
     frontend.frontend_nlb =

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use super::{
-    alb,
+    alb, alb_parts,
     any::Members,
     class::{CLASS_ANNOTATION, Classes},
     classify::{IsServices, classify},
@@ -98,6 +98,7 @@ impl Catalog {
         }
         let share = |(key, mut members): (_, Vec<DirectFrontend>)| {
             alb::share_scopes(&mut members);
+            alb_parts::share_parts(&mut members);
             (key, members.into_iter().map(Arc::new).collect())
         };
         Self {

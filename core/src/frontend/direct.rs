@@ -66,6 +66,20 @@ pub struct Stack {
     pub backends: BTreeSet<String>,
     /// Tags from another object, which beat the frontend's own.
     pub fixed_tags: StringMap,
+    /// The ports that an Ingress listens on. A group's other listeners do not get its tags.
+    pub ports: BTreeSet<i32>,
+    /// What the rules of a grouped Ingress's `actions.*` annotations match. Nothing else shows whose such a rule is.
+    pub action_routes: BTreeSet<Route>,
+    /// An Ingress of the stack has the annotation `frontend-nlb-tags`.
+    pub has_frontend_nlb_tags: bool,
+}
+
+/// The requests that a rule of an ALB matches.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Route {
+    pub port: i32,
+    pub hosts: BTreeSet<String>,
+    pub paths: BTreeSet<String>,
 }
 
 /// On an Ingress: the tags that it would have in its annotation, if its group allowed.

@@ -2,6 +2,7 @@
 //! Gateway is served through a Service, or is a [`DirectFrontend`].
 
 pub mod alb;
+mod alb_parts;
 mod any;
 mod catalog;
 mod class;
@@ -19,6 +20,6 @@ pub use any::{Frontend, Members};
 pub use catalog::Catalog;
 pub use class::{CLASS_ANNOTATION, Class, Classes, Classless};
 pub use classify::IsServices;
-pub use direct::{DirectFrontend, Stack, TagsPlace, WITHHELD, WithheldTag, withheld_tags};
+pub use direct::{DirectFrontend, Route, Stack, TagsPlace, WITHHELD, WithheldTag, withheld_tags};
 pub use id::FrontendId;
 pub use objects::{ObjectKind, Objects, addresses, backends};

@@ -79,7 +79,9 @@ impl ObjectKind {
 
     /// Drops most of what is never read: a cluster may have thousands of Ingresses.
     pub fn trim(self, object: &mut DynamicObject) {
-        if self == Self::Ingress {
+        // Only its host and path show whose the rule of an action is, on an ALB that Ingresses share.
+        let is_action = |key: &String| key.starts_with("alb.ingress.kubernetes.io/actions.");
+        if self == Self::Ingress && !object.annotations().keys().any(is_action) {
             let paths = backends(object)
                 .into_iter()
                 .map(|name| json!({"backend": {"service": {"name": name}}}));

@@ -85,10 +85,11 @@ pub fn is_live_load_balancer(service: &Service) -> bool {
 }
 
 /// The AWS Load Balancer Controller builds an NLB for a Service of any type. The API server lets only one of type
-/// LoadBalancer have an address, so the controller's finalizer is the only trace of the others.
+/// LoadBalancer have an address, so the controller's finalizer is the only trace of the others. The cloud controller
+/// clears the address of a Service that is being deleted, also while the other controller keeps its NLB.
 pub fn is_built_without_address(service: &Service) -> bool {
     let is_its = |it: &String| it == LBC_FINALIZER;
-    !is_of_type_load_balancer(service) && service.finalizers().iter().any(is_its)
+    !is_live_load_balancer(service) && service.finalizers().iter().any(is_its)
 }
 
 /// Whether the Service's type or its state shows a load balancer, whatever the platform is. One that is being deleted

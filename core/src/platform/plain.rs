@@ -30,7 +30,6 @@ pub const PROFILE: Profile = Profile {
     cannot_build: |_, _| Vec::new(),
     disruption: |_, _| None,
     sends_proxy_protocol: |_| false,
-    requested_kind: |_| None,
     lookup_hints: &[],
     short_id: str::to_owned,
     builds_for_any_type: |_| false,

@@ -51,8 +51,6 @@ pub struct Profile {
     /// What an edit that is made in place costs in traffic.
     pub disruption: fn(before: &Service, after: &Service) -> Option<String>,
     pub sends_proxy_protocol: fn(&Service) -> bool,
-    /// The kind of load balancer that a Service asks for, where the platform has several.
-    pub requested_kind: fn(&Service) -> Option<&'static str>,
     /// Annotations that help to find a Service's load balancer in the cloud.
     pub(super) lookup_hints: &'static [&'static str],
     /// What stands for a load balancer's id where there is little room.
@@ -131,7 +129,7 @@ impl Profile {
 
     /// Returns `None` until the frontend's load balancer has been built.
     pub fn lookup(&self, frontend: &Frontend) -> Option<Lookup> {
-        let (service, address) = (frontend.service(), frontend.address().unwrap_or_default());
+        let address = frontend.address().unwrap_or_default();
         let mut hints = frontend.annotations().clone();
         hints.retain(|key, _| self.lookup_hints.contains(&key.as_str()));
         let addresses = frontend.addresses().into_iter();
@@ -145,7 +143,6 @@ impl Profile {
                 .filter(|it| *it != address)
                 .map(str::to_owned)
                 .collect(),
-            requested_kind: service.and_then(self.requested_kind),
             hints,
         })
     }

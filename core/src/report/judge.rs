@@ -30,6 +30,7 @@ pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
     if let Some(report) = &outcome.sync.report {
         // Its controller has deleted the load balancer, as it was asked to.
         if report.exists.reason == Reason::Missing
+            && report.balancer.is_none()
             && plan.active.iter().any(Frontend::is_being_deleted)
         {
             return Compliance::default();

@@ -36,7 +36,9 @@ impl<'a> Defaults<'a> {
             };
             Some((key, tag))
         };
-        let wrong = attempt.request.expected.wrong_keys(balancer);
+        let expected = &attempt.request.expected;
+        let diffs = (balancer.delivered()).map(|it| expected.difference(balancer, it));
+        let wrong = BTreeSet::from_iter(diffs.flat_map(|it| it.set.into_keys().chain(it.remove)));
         Self {
             attempt,
             balancer,
@@ -66,10 +68,22 @@ impl<'a> Defaults<'a> {
             .collect()
     }
 
+    /// Returns a resource that differs and is never written, if no other resource differs.
+    pub fn only_overruled(&self) -> Option<&'a CloudResource> {
+        let resources = self.balancer.resources.iter();
+        let mut wrong = resources.filter(|it| self.difference(it) != Diff::default());
+        let is_overruled = |it: &CloudResource| it.why_overruled().is_some();
+        let first = wrong.next()?;
+        (is_overruled(first) && wrong.all(is_overruled)).then_some(first)
+    }
+
     /// A wanted key is left to the controller's default, and a dropped one goes back to it.
     fn difference(&self, resource: &CloudResource) -> Diff {
         let expected = &self.attempt.request.expected;
         let mut diff = expected.difference(self.balancer, resource);
+        if self.balancer.delegate_of(resource).is_none() {
+            return diff;
+        }
         // In a group, the value may come from another Ingress, and then this one's parts do not get it.
         let is_group = (self.balancer.resources.iter()).any(|it| it.sharing == Sharing::Joint);
         for (key, DefaultTag { value, .. }) in &self.tags {
@@ -91,7 +105,7 @@ impl<'a> Defaults<'a> {
     /// What to write to one resource, without what the controller would undo or is about to do itself.
     pub fn writable(&self, resource: &CloudResource) -> Diff {
         let mut diff = self.difference(resource);
-        if self.balancer.delegate().is_none() {
+        if self.balancer.delegate_of(resource).is_none() {
             return diff;
         }
         let (attempt, expected) = (self.attempt, &self.attempt.request.expected);

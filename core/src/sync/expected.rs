@@ -150,6 +150,10 @@ impl ExpectedTags {
         if matches!(balancer.delivery, Delivery::Untaggable(_)) {
             return Diff::default();
         }
+        // lbsteward has written nothing there, so it has nothing to take back.
+        if resource.why_overruled().is_some() {
+            return Diff::between(tags, &wanted, std::iter::empty::<&String>());
+        }
         if resource.sharing == Sharing::Joint {
             let leaving = self.returning.keys().filter(|key| {
                 self.direct.contains(key.as_ref()) && !self.held_by_group.contains(key.as_ref())

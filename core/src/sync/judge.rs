@@ -20,10 +20,7 @@ pub fn report(attempt: &SyncAttempt, reading: &Reading, writes: &Writes) -> Repo
     let (exists, tags) = match reading {
         Reading::Found(balancer) => return found(attempt, balancer, writes),
         Reading::Missing(why) => (
-            ConditionValue::no(
-                Reason::Missing,
-                format!("{why}; its controller has to build it again"),
-            ),
+            missing(why),
             ConditionValue::unknown(
                 Reason::Pending,
                 "there is no load balancer to read tags from",
@@ -46,7 +43,10 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
     let failures = &writes.failures;
     let defaults = Defaults::of(attempt, found);
     let (wrong, overruled) = (defaults.wrong_keys(), defaults.overruled());
-    let is_final = (found.why_unwritten().is_some() || (!overruled.is_empty() && wrong.is_empty()))
+    let unwritten = (defaults.only_overruled()).and_then(|it| Some((it, it.why_overruled()?)));
+    let is_final = (found.why_unwritten().is_some()
+        || unwritten.is_some()
+        || (!overruled.is_empty() && wrong.is_empty()))
         && failures.is_empty()
         && found.unread.is_empty();
     let mut returning = expected.returning.keys();
@@ -67,6 +67,9 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
             Reason::Conflict,
             format!("{} differs: {why}", quoted(&wrong)),
         )
+    } else if let Some((resource, why)) = unwritten {
+        let message = format!("{resource} differs in {}: {why}", quoted(&wrong));
+        ConditionValue::no(Reason::Conflict, message)
     } else if !wrong.is_empty() {
         drift(attempt, found, &wrong, writes)
     } else if let Some(delegate) = found.delegate().filter(|_| !overruled.is_empty()) {
@@ -109,12 +112,15 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
         ConditionValue::yes(Reason::Verified, message)
     };
     // That controller repairs its tags only when it next looks at the Service.
-    let regressed = !wrong.is_empty() && attempt.history.verified == expected.tags;
+    let regressed =
+        !wrong.is_empty() && unwritten.is_none() && attempt.history.verified == expected.tags;
     Report {
         read_at: attempt.started,
         exists: state(expected.platform, found),
         balancer: Some(found.summary.clone()),
-        needs_controller: (found.delegate().is_some() && regressed) || defaults.has_doubt(),
+        needs_controller: (found.delegate().is_some() && regressed)
+            || defaults.has_doubt()
+            || matches!(found.state, State::Missing(_)),
         differences: differences(attempt, found, |key| {
             wrong.contains(key) || overruled.contains(key)
         }),
@@ -154,7 +160,13 @@ fn state(platform: PlatformSetup, found: &LoadBalancer) -> ConditionValue {
         State::Active => provisioned(platform, &found.summary),
         State::Provisioning(message) => ConditionValue::no(Reason::Pending, message),
         State::Failed(message) => ConditionValue::no(Reason::ProvisioningFailed, message),
+        State::Missing(why) => missing(why),
     }
+}
+
+fn missing(why: &str) -> ConditionValue {
+    let message = format!("{why}; its controller has to build it again");
+    ConditionValue::no(Reason::Missing, message)
 }
 
 fn drift(
@@ -202,8 +214,9 @@ fn drift(
         .iter()
         .find(|resource| expected.difference(found, resource) != Diff::default());
     let is_shared = resource.is_some_and(|it| it.sharing == Sharing::Shared);
+    let delegate = resource.and_then(|it| found.delegate_of(it));
     let resource = resource.map(ToString::to_string).unwrap_or_default();
-    let next = match found.delegate() {
+    let next = match delegate {
         _ if !attempt.request.may_write => {
             "lbsteward would correct that, but is not writing".to_owned()
         }

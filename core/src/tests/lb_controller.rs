@@ -15,7 +15,7 @@ use super::{
 use crate::{
     api::{AwsType, Scope},
     audit::{Readings, Snapshot},
-    cloud::{Delegate, Delivery, LoadBalancer, Reading},
+    cloud::{Delegate, Delivery, LoadBalancer, Reading, Upkeep},
     condition::Reason,
     ledger::LEDGER,
     plan::Cluster,
@@ -253,5 +253,39 @@ fn an_import_keeps_hand_set_tags_pins_none_of_the_controllers_and_names_what_it_
     );
     for (difference, words) in about_tags.zip(expected) {
         assert_mentions(difference, &words);
+    }
+}
+
+#[test]
+fn a_resource_that_the_controller_does_not_tend_is_written_at_once_or_never() {
+    let ledger = json!({"v": 1, "tags": {"k": {"value": "ours", "source": "spec.tags"}}});
+    let frontend = service(json!({TAGS: "k=ours", LEDGER: ledger.to_string()})).into();
+    for (upkeep, writes, reason) in [
+        (Upkeep::AsDelivered, 0, Reason::Pending),
+        (Upkeep::Abandoned, 1, Reason::Pending),
+        (Upkeep::Overruled("edit that"), 0, Reason::Conflict),
+    ] {
+        let mut found = balancer(["k=ours", "", "k=ours"]);
+        found.resources[1].upkeep = upkeep;
+        let attempt = SyncAttempt {
+            request: SyncRequest {
+                expected: ExpectedTags::of(&frontend, Platform::Aws.into()).unwrap(),
+                may_write: true,
+                reads_health: false,
+                interests: Interests::new(),
+            },
+            history: History::new(Duration::ZERO),
+            started: Timestamp::UNIX_EPOCH,
+            is_settled: false,
+        };
+        let repairs = attempt.repairs(&found, Instant::now());
+        let written = repairs.iter().filter(|it| !it.diff.set.is_empty()).count();
+        let reading = Reading::Found(found);
+        let end = attempt.conclude(&reading, &Writes::default(), &reading, Instant::now());
+        assert_eq!(
+            (written, end.report.tags.reason),
+            (writes, reason),
+            "{upkeep:?}"
+        );
     }
 }

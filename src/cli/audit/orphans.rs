@@ -59,7 +59,7 @@ pub fn caveats(orphans: &Orphans) -> Vec<String> {
     });
     let ageless = (orphans.of_unknown_age > 0).then(|| {
         format!(
-            "not named, as AWS gives no age: {}; --orphan-age 0s names them",
+            "not named, as AWS gives no age and their objects still exist: {}; --orphan-age 0s names them",
             counted(
                 orphans.of_unknown_age,
                 "unused target group or security group",

@@ -82,6 +82,7 @@ pub(super) fn described(balancer: &LoadBalancerDescription) -> Option<(String, D
         name: name.clone(),
         dns_name: balancer.dns_name()?.to_owned(),
         kind: BalancerKind::Classic,
+        vpc: balancer.vpc_id.clone().filter(|it| !it.is_empty()),
         created: timestamp(balancer.created_time()),
         scope: match balancer.scheme()? {
             "internal" => Scope::Internal,

@@ -3,14 +3,17 @@
 use std::{num::NonZeroU32, sync::Arc};
 
 use aws_config::SdkConfig;
+use tokio::sync::OnceCell;
 
-use super::{call::Caller, config, throttles::Throttles};
+use super::{call::Caller, config, described::Vpcs, directory::Directory, throttles::Throttles};
 use crate::cloud::{cluster_id::ClusterId, interface::Observer, pace::Pace};
 
 pub struct Aws {
     pub(super) config: SdkConfig,
     pub(super) caller: Caller,
     pub(super) cluster: ClusterId,
+    pub(super) vpcs: OnceCell<Vpcs>,
+    pub(super) directory: Directory,
     pub(super) classic: aws_sdk_elasticloadbalancing::Client,
     pub(super) network: aws_sdk_elasticloadbalancingv2::Client,
     pub(super) ec2: aws_sdk_ec2::Client,
@@ -34,6 +37,8 @@ impl Aws {
         }
         Ok(Self {
             cluster,
+            vpcs: OnceCell::new(),
+            directory: Directory::default(),
             classic: client!(aws_sdk_elasticloadbalancing),
             network: client!(aws_sdk_elasticloadbalancingv2),
             ec2: client!(aws_sdk_ec2),

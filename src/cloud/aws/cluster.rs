@@ -2,10 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use aws_sdk_ec2::types::Filter;
-use lbsteward_core::cloud::FailureKind;
+use aws_sdk_ec2::types::{Filter, Instance};
+use lbsteward_core::cloud::{Failure, FailureKind};
 
-use super::{client::Aws, described::pairs, identity};
+use super::{
+    client::Aws,
+    described::{Vpcs, pairs},
+    identity,
+};
 use crate::cloud::cluster_id::{Ids, provider_ids};
 
 impl Aws {
@@ -13,7 +17,19 @@ impl Aws {
         self.cluster.get_or_learn(self.ids_on_instances()).await
     }
 
-    async fn ids_on_instances(&self) -> Ids {
+    /// Two clusters in one account and region can have the same ID if their VPCs differ.
+    pub(super) async fn vpcs(&self) -> Result<&Vpcs, Failure> {
+        let learn = async || {
+            let instances = self.node_instances().await?;
+            Ok(Vpcs(
+                instances.into_iter().filter_map(|it| it.vpc_id).collect(),
+            ))
+        };
+        self.vpcs.get_or_try_init(learn).await
+    }
+
+    /// Returns the instances of a few Nodes.
+    async fn node_instances(&self) -> Result<Vec<Instance>, Failure> {
         let provider_ids = provider_ids(&self.cluster.kubernetes).await?;
         let instances: Vec<String> = provider_ids
             .iter()
@@ -22,7 +38,7 @@ impl Aws {
             .map(str::to_owned)
             .collect();
         if instances.is_empty() {
-            return Err(FailureKind::NotFound.because("no Node is an EC2 instance"));
+            return Ok(Vec::new());
         }
         // Unlike a list of ids, a filter is not failed by one that is gone.
         let filter = Filter::builder()
@@ -34,10 +50,19 @@ impl Aws {
             .call("ec2:DescribeInstances", "the Nodes' instances", request)
             .await?;
         let instances = answer.reservations().iter().flat_map(|it| it.instances());
-        let tags = instances.map(|it| pairs(it.tags().iter().map(|tag| (tag.key(), tag.value()))));
+        Ok(instances.cloned().collect())
+    }
+
+    async fn ids_on_instances(&self) -> Ids {
+        let instances = self.node_instances().await?;
+        let tags = instances
+            .iter()
+            .map(|it| pairs(it.tags().iter().map(|tag| (tag.key(), tag.value()))));
         let ids: BTreeSet<String> = tags.flat_map(|tags| identity::clusters(&tags)).collect();
         if ids.is_empty() {
-            return Err(FailureKind::NotFound.because("no Node's instance has a cluster tag"));
+            return Err(
+                FailureKind::NotFound.because("no Node is an EC2 instance with a cluster tag")
+            );
         }
         Ok(ids)
     }

@@ -1,11 +1,11 @@
 //! A load balancer on its way from a description to a reading.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::{
     api::Scope,
-    cloud::{CloudResource, Failure, LoadBalancer, Lookup, State},
+    cloud::{CloudResource, Failure, LoadBalancer, Lookup, Part, State},
     string_map::StringMap,
 };
 
@@ -36,6 +36,7 @@ pub struct Described {
     pub name: String,
     pub dns_name: String,
     pub kind: BalancerKind,
+    pub vpc: Option<String>,
     pub created: Option<Timestamp>,
     pub scope: Scope,
     pub state: State,
@@ -44,10 +45,22 @@ pub struct Described {
     pub itself: CloudResource,
 }
 
+/// The VPCs of the cluster's Nodes. There are none if no Node is an EC2 instance, as on Fargate.
+pub struct Vpcs(pub BTreeSet<String>);
+
+impl Vpcs {
+    /// Whether a resource in this VPC may be the cluster's.
+    pub fn hold(&self, vpc: Option<&String>) -> bool {
+        self.0.is_empty() || vpc.is_none_or(|it| self.0.contains(it))
+    }
+}
+
 /// A proven load balancer whose other parts are still to be read.
 pub struct Proven<'a> {
     pub lookup: &'a Lookup,
     pub described: &'a Described,
+    /// The lookup's, if they are this load balancer's.
+    pub known_parts: Option<Arc<[Part]>>,
     pub balancer: &'a mut LoadBalancer,
 }
 

@@ -87,6 +87,7 @@ pub(super) fn described(balancer: &LoadBalancer) -> Option<(String, Described)> 
             }
             _ => BalancerKind::Nlb,
         },
+        vpc: balancer.vpc_id.clone(),
         created: timestamp(balancer.created_time()),
         scope: match balancer.scheme()? {
             LoadBalancerSchemeEnum::Internal => Scope::Internal,

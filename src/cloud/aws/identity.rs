@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 
 use lbsteward_core::{
-    api::{AwsType, FrontendKind},
-    cloud::{Lookup, Origin},
+    api::FrontendKind,
+    cloud::{Lookup, Origin, name_prefix},
     frontend::FrontendId,
     platform::aws,
     string_map::StringMap,
 };
 use sha2::{Digest, Sha256};
+
+use super::described::{Described, is_elbv2};
 
 const SERVICE_TAG: &str = "kubernetes.io/service-name";
 const CLUSTER_TAG_PREFIX: &str = "kubernetes.io/cluster/";
@@ -97,10 +99,24 @@ pub fn is_controllers_key(key: &str) -> bool {
         || PREFIXES.iter().any(|it| key.starts_with(it))
 }
 
-#[derive(Debug, PartialEq)]
+/// A load balancer's name, and the API that knows it by that name.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Hint {
     pub name: String,
     pub is_v2: bool,
+}
+
+impl Hint {
+    pub fn of(described: &Described) -> Self {
+        Self {
+            name: described.name.clone(),
+            is_v2: is_elbv2(&described.itself.id),
+        }
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name.eq_ignore_ascii_case(name)
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -110,8 +126,8 @@ pub enum Owner {
 }
 
 /// Classic is `[internal-]NAME-DIGITS.REGION.elb.…`, and an NLB `NAME-HEX.elb.REGION.…`.
-pub fn hint(lookup: &Lookup) -> Option<Hint> {
-    let (label, domain) = lookup.address.split_once('.')?;
+pub fn hint(lookup: &Lookup, address: &str) -> Option<Hint> {
+    let (label, domain) = address.split_once('.')?;
     let derived = lookup.frontend.derived_name();
     let name = if label.contains(&derived) {
         &derived
@@ -135,14 +151,46 @@ pub fn hint(lookup: &Lookup) -> Option<Hint> {
     is_legal.then(|| Hint {
         name: name.to_owned(),
         // An ALB's address has the shape of a Classic one's.
-        is_v2: lookup.stack.is_some()
-            || domain.starts_with("elb.")
-            || lookup.requested_kind == Some(AwsType::Nlb.into()),
+        is_v2: lookup.stack.is_some() || domain.starts_with("elb."),
     })
 }
 
+/// Whether the AWS Load Balancer Controller may have given this name to the Service's NLB.
+pub fn may_be_nlb_of(lookup: &Lookup, hint: &Hint) -> bool {
+    let is_given = lookup
+        .hints
+        .get(aws::NAME)
+        .is_some_and(|it| hint.is_named(it));
+    hint.is_v2 && (is_given || is_generated_for(lookup, &hint.name))
+}
+
+/// Whether a name is `k8s-NAMESPACE-NAME-HASH`, with the first eight letters and digits of the frontend's.
+fn is_generated_for(lookup: &Lookup, name: &str) -> bool {
+    let FrontendId {
+        namespace,
+        name: own,
+        ..
+    } = &lookup.frontend;
+    generated_prefix(name).is_some_and(|it| it == name_prefix(namespace, own))
+}
+
+/// Returns a generated name without its hash.
+fn generated_prefix(name: &str) -> Option<&str> {
+    let pieces: Vec<&str> = name.split('-').collect();
+    match pieces[..] {
+        ["k8s", namespace, own, hash]
+            if namespace.len() <= 8 && own.len() <= 8 && hash.len() == 10 && is_hex(hash) =>
+        {
+            name.strip_suffix(hash)
+        }
+        _ => None,
+    }
+}
+
+/// `address` is the one in the frontend's status that led to the load balancer, if one did.
 pub fn prove(
     lookup: &Lookup,
+    address: Option<&str>,
     name: &str,
     dns_name: &str,
     tags: &StringMap,
@@ -152,7 +200,7 @@ pub fn prove(
             "load balancer {name} {why}; lbsteward leaves it alone"
         ))
     };
-    if !dns_name.eq_ignore_ascii_case(&lookup.address) {
+    if address.is_some_and(|it| !dns_name.eq_ignore_ascii_case(it)) {
         return doubt(format!(
             "has the address {dns_name}, not the {}'s",
             lookup.frontend.kind
@@ -186,8 +234,8 @@ fn names(lookup: &Lookup, tags: &StringMap, kind: FrontendKind, key: &str) -> bo
     lookup.frontend.kind == kind && tags.get(key).is_some_and(|it| *it == lookup.stack_name())
 }
 
-/// Whether a controller built this target group for the frontend's load balancer. A listener or a rule
-/// can also forward to one that someone else made.
+/// Whether a controller built this resource for the frontend. A listener or a rule can also forward to a
+/// target group that someone else made.
 pub fn is_built_for(lookup: &Lookup, tags: &StringMap) -> bool {
     names(lookup, tags, FrontendKind::Service, SERVICE_TAG)
         || (LBC_MARKS.iter()).any(|&(kind, stack, _)| names(lookup, tags, kind, stack))
@@ -229,7 +277,7 @@ pub fn origin(name: &str, tags: &StringMap, ours: &BTreeSet<String>) -> Option<O
             kind,
             stack: tags.get(key).cloned(),
             uid: None,
-            stem: String::new(),
+            name_prefix: None,
             is_tended: true,
         });
     }
@@ -238,19 +286,14 @@ pub fn origin(name: &str, tags: &StringMap, ours: &BTreeSet<String>) -> Option<O
         .unwrap_or(name)
         .strip_prefix('a')
         .filter(|it| it.len() == MAX_NAME - 1 && is_hex(it));
-    let pieces: Vec<&str> = name.split('-').collect();
-    let is_for_nlb = matches!(pieces[..], ["k8s", namespace, name, hash] if namespace.len() <= 8 && name.len() <= 8 && hash.len() == 10 && is_hex(hash));
+    let prefix = generated_prefix(name);
     // The Nodes' own security group carries the cluster's tag too.
     let stack = tags.get(SERVICE_TAG).cloned();
-    (stack.is_some() || uid.is_some() || is_for_nlb).then(|| Origin {
+    (stack.is_some() || uid.is_some() || prefix.is_some()).then(|| Origin {
         kind: FrontendKind::Service,
+        name_prefix: prefix.filter(|_| stack.is_none()).map(str::to_owned),
         stack,
         uid: uid.map(str::to_owned),
-        stem: if is_for_nlb {
-            pieces[1].to_owned()
-        } else {
-            String::new()
-        },
         is_tended: false,
     })
 }
@@ -352,20 +395,7 @@ pub fn is_own_group(
     {
         return true;
     }
-    // For an NLB: k8s-NAMESPACE-NAME-HASH, with the first eight letters and digits of each.
-    let short = |text: &str| -> String {
-        text.chars()
-            .filter(char::is_ascii_alphanumeric)
-            .take(8)
-            .collect()
-    };
-    let nlb_prefix = format!(
-        "k8s-{}-{}-",
-        short(&lookup.frontend.namespace),
-        short(&lookup.frontend.name)
-    );
-    let hash = group_name.strip_prefix(&nlb_prefix).unwrap_or_default();
-    let is_for_nlb = hash.len() == 10 && is_hex(hash);
+    let is_for_nlb = is_generated_for(lookup, group_name);
     let is_for_classic = group_name.strip_prefix("k8s-elb-") == Some(balancer_name);
     has_cluster_tag(tags) && (is_for_classic || is_for_nlb)
 }
@@ -391,7 +421,6 @@ mod tests {
             address: address.into(),
             known_parts: None,
             other_addresses: Vec::new(),
-            requested_kind: None,
             hints: StringMap::new(),
             stack: None,
         }
@@ -421,7 +450,7 @@ mod tests {
             ("router.example.com", None),
             ("192.0.2.7", None),
         ] {
-            let hint = hint(&lookup(address));
+            let hint = hint(&lookup(address), address);
             assert_eq!(
                 hint.as_ref().map(|h| (&*h.name, h.is_v2)),
                 expected,
@@ -463,7 +492,14 @@ mod tests {
             (&OURS.replace('0', "f"), "lb.example", MARKS, None),
         ] {
             assert_eq!(
-                prove(&lookup("lb.example"), name, dns_name, &parse(tags)).ok(),
+                prove(
+                    &lookup("lb.example"),
+                    Some("lb.example"),
+                    name,
+                    dns_name,
+                    &parse(tags)
+                )
+                .ok(),
                 expected
             );
         }

@@ -1,15 +1,18 @@
 //! AWS: Classic, Network and Application load balancers, with their parts.
 //!
-//! `identity` says what to look for and what proves it ours; `classic`, `elbv2` and `security_group` each
-//! speak to one API, through `call`.
+//! `find` looks for each load balancer that a frontend may have, and `identity` says what proves it the frontend's.
+//! `combine` makes one reading of them. `classic`, `elbv2` and `security_group` each speak to one API, through `call`.
 
 mod call;
 mod classic;
 mod client;
 mod cluster;
+mod combine;
 mod config;
 mod described;
+mod directory;
 mod elbv2;
+mod find;
 mod identity;
 mod parts;
 mod provider;

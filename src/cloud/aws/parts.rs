@@ -4,10 +4,11 @@ use lbsteward_core::cloud::State;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use aws_sdk_elasticloadbalancingv2::types::Action;
+use aws_sdk_elasticloadbalancingv2::types::{Action, RuleCondition};
 use lbsteward_core::{
     api::FrontendKind,
-    cloud::{CloudResource, Failure, Part},
+    cloud::{CloudResource, Failure, Lookup, Part},
+    frontend::Route,
     string_map::StringMap,
 };
 
@@ -22,12 +23,7 @@ impl Aws {
     pub(super) async fn add_parts(&self, proven: &mut [Proven<'_>], cluster: &BTreeSet<String>) {
         let mut recalled: Answers<Arc<[Part]>> = proven
             .iter()
-            .filter_map(|it| {
-                Some((
-                    it.balancer.summary.id.clone(),
-                    Ok(it.lookup.known_parts.clone()?),
-                ))
-            })
+            .filter_map(|it| Some((it.balancer.summary.id.clone(), Ok(it.known_parts.clone()?))))
             .collect();
         let mut listed = self.list_all(proven, &recalled).await;
         let mut tags = self
@@ -77,7 +73,10 @@ impl Aws {
             })
         };
         let with_rules: &BTreeSet<String> = &unknown()
-            .filter(|it| it.lookup.frontend.kind == FrontendKind::Ingress)
+            .filter(|it| {
+                it.lookup.frontend.kind == FrontendKind::Ingress
+                    && it.described.kind == BalancerKind::Alb
+            })
             .map(id)
             .collect();
         // DescribeListeners takes one load balancer.
@@ -122,9 +121,13 @@ impl Aws {
                 id: arn.to_owned(),
                 port: listener.port(),
                 targets: target_groups(listener.default_actions()),
+                route: None,
             });
             if with_rules {
-                parts.extend(self.list_rules(arn).await?);
+                parts.extend(
+                    self.list_rules(arn, listener.port().unwrap_or_default())
+                        .await?,
+                );
             }
         }
         let groups = parts.iter().flat_map(|it| &it.targets).map(|id| Part {
@@ -132,6 +135,7 @@ impl Aws {
             id: id.clone(),
             port: None,
             targets: Vec::new(),
+            route: None,
         });
         parts.extend(groups.collect::<Vec<_>>());
         parts.sort_by(|a, b| a.id.cmp(&b.id));
@@ -140,7 +144,7 @@ impl Aws {
     }
 
     /// The default rule takes no tags.
-    async fn list_rules(&self, listener: &str) -> Result<Vec<Part>, Failure> {
+    async fn list_rules(&self, listener: &str, port: i32) -> Result<Vec<Part>, Failure> {
         let request = self.network.describe_rules().listener_arn(listener);
         let rules = self.caller.list(
             "elasticloadbalancing:DescribeRules",
@@ -158,9 +162,26 @@ impl Aws {
                     id: it.rule_arn()?.to_owned(),
                     port: None,
                     targets: target_groups(it.actions()),
+                    route: Some(Box::new(route(port, it.conditions()))),
                 })
             })
             .collect())
+    }
+}
+
+fn route(port: i32, conditions: &[RuleCondition]) -> Route {
+    // AWS gives the values in the condition itself, in its configuration, or in both.
+    let values = |field: &str, configured: fn(&RuleCondition) -> Option<&[String]>| {
+        let conditions = conditions.iter().filter(|it| it.field() == Some(field));
+        let values = conditions.flat_map(|it| [it.values(), configured(it).unwrap_or_default()]);
+        values.flatten().cloned().collect()
+    };
+    Route {
+        port,
+        hosts: values("host-header", |it| Some(it.host_header_config()?.values())),
+        paths: values("path-pattern", |it| {
+            Some(it.path_pattern_config()?.values())
+        }),
     }
 }
 
@@ -186,19 +207,24 @@ fn add(proven: &mut Proven, parts: &[Part], tags: &Answers<StringMap>, cluster: 
             .filter_map(|group| Some((it.port?, group.clone())))
     });
     proven.balancer.backends = backends.collect();
-    let is_own_target = |arn: &String| match &lookup.stack {
+    // A frontend NLB has the tags of the whole group on all its parts.
+    let group = (lookup.stack.as_ref())
+        .filter(|it| it.is_group && proven.described.kind == BalancerKind::Alb);
+    let has_tags = |arn: &String, test: fn(&Lookup, &StringMap) -> bool| matches!(tags.get(arn), Some(Ok(tags)) if test(lookup, tags));
+    let is_own_target = |arn: &String| has_tags(arn, identity::is_own_target_group);
+    let is_built = |arn: &String| has_tags(arn, identity::is_built_for);
+    let is_own = |part: &Part| match (part.kind, group) {
         // A Gateway's take their tags from other objects.
-        _ if lookup.frontend.kind == FrontendKind::Gateway => false,
-        Some(stack) if stack.is_group => {
-            matches!(tags.get(arn), Some(Ok(tags)) if identity::is_own_target_group(lookup, tags))
+        (TARGET_GROUP, _) if lookup.frontend.kind == FrontendKind::Gateway => false,
+        (TARGET_GROUP, _) => is_built(&part.id) && (group.is_none() || is_own_target(&part.id)),
+        (_, None) => true,
+        (LISTENER, Some(stack)) => part.port.is_some_and(|it| stack.ports.contains(&it)),
+        _ if part.targets.iter().any(is_built) => part.targets.iter().any(is_own_target),
+        (_, Some(stack)) => {
+            (part.route.as_ref()).is_some_and(|it| stack.action_routes.contains(it))
         }
-        _ => true,
     };
-    let is_alone = lookup.stack.as_ref().is_none_or(|it| !it.is_group);
-    for Part {
-        kind, id, targets, ..
-    } in parts
-    {
+    for part @ Part { kind, id, .. } in parts {
         let tags = match tags.get(id).cloned() {
             Some(Ok(tags))
                 if !identity::belongs_elsewhere(
@@ -216,15 +242,14 @@ fn add(proven: &mut Proven, parts: &[Part], tags: &Answers<StringMap>, cluster: 
             }
             _ => continue,
         };
-        if *kind == LISTENER {
+        if !is_own(part) {
+            continue;
+        }
+        if *kind == LISTENER || group.is_none() {
             proven.add_common(kind, id.clone(), tags);
-        } else if (*kind == RULE && (is_alone || targets.iter().any(is_own_target)))
-            || (*kind == TARGET_GROUP && is_own_target(id) && identity::is_built_for(lookup, &tags))
-        {
-            proven
-                .balancer
-                .resources
-                .push(CloudResource::exclusive(kind, id.clone(), tags));
+        } else {
+            let own = CloudResource::exclusive(kind, id.clone(), tags);
+            proven.balancer.resources.push(own);
         }
     }
 }

@@ -7,7 +7,7 @@ use aws_credential_types::provider::ProvideCredentials;
 use lbsteward_core::{
     cloud::{
         CloudResource, Delegate, Delivery, Failure, FailureKind, LoadBalancer, Lookup, Marked,
-        Reading, Sharing, Summary,
+        Reading, Sharing, Summary, Upkeep,
     },
     string_map::{Diff, StringMap},
 };
@@ -15,7 +15,9 @@ use lbsteward_core::{
 use super::{
     call::{self, ELB_BATCH},
     client::Aws,
-    described::{BalancerKind, Described, Proven, is_elbv2},
+    combine::combine,
+    described::{BalancerKind, Proven, SECURITY_GROUP, is_elbv2},
+    find::{Candidate, Place},
     identity::{self, Owner},
 };
 use crate::cloud::{
@@ -32,24 +34,32 @@ const LOAD_BALANCER_CONTROLLER: Delegate = Delegate {
     exemptions_setting: "--external-managed-tags",
 };
 
+const FRONTEND_NLB_TAGS: Upkeep = Upkeep::Overruled(
+    "the annotation alb.ingress.kubernetes.io/frontend-nlb-tags replaces all tags of the frontend NLB; \
+     add the tags to that annotation, or remove it so that the NLB gets the ALB's tags",
+);
+
 impl Aws {
-    fn prove(
-        &self,
-        lookup: &Lookup,
-        described: Option<&Result<Described, Failure>>,
-        cluster: &Ids,
-    ) -> Reading {
-        let described = match described {
-            Some(Ok(described)) => described,
-            Some(Err(failure)) => return Reading::Failed(failure.clone()),
-            None => {
-                let region = self.config.region().map_or("", AsRef::as_ref);
-                let address = &lookup.address;
-                return Reading::Missing(format!("AWS has no load balancer {address} in {region}"));
+    fn prove(&self, lookup: &Lookup, candidate: &Candidate, cluster: &Ids) -> Reading {
+        let address = match &candidate.place {
+            Place::Address(address) => Some(address.as_str()),
+            _ => None,
+        };
+        let region = self.config.region().map_or("", AsRef::as_ref);
+        let described = match (&candidate.described, address) {
+            (Some(Ok(described)), _) => described,
+            (Some(Err(failure)), _) => return Reading::Failed(failure.clone()),
+            (None, Some(address)) if identity::hint(lookup, address).is_none() => {
+                let why = format!("{address:?} is not the address of an AWS load balancer");
+                return Reading::NotOwned(why);
+            }
+            (None, address) => {
+                let which = address.unwrap_or("with a name that suits this Service");
+                return Reading::Missing(format!("AWS has no load balancer {which} in {region}"));
             }
         };
         let (name, tags) = (&described.name, &described.itself.tags);
-        match identity::prove(lookup, name, &described.dns_name, tags) {
+        match identity::prove(lookup, address, name, &described.dns_name, tags) {
             Err(doubt) => Reading::NotOwned(doubt),
             Ok(_)
                 if let Ok(ours) = cluster
@@ -101,50 +111,75 @@ impl Aws {
     }
 }
 
+fn set_upkeep(lookup: &Lookup, candidate: &Candidate, reading: &mut Reading) {
+    let (Some(Ok(described)), Reading::Found(balancer)) = (&candidate.described, reading) else {
+        return;
+    };
+    let has_own_tags = described.kind == BalancerKind::Nlb
+        && (lookup.stack.as_ref()).is_some_and(|it| it.has_frontend_nlb_tags);
+    for resource in &mut balancer.resources {
+        resource.upkeep = match candidate.place {
+            Place::LeftBehind(_) => Upkeep::Abandoned,
+            // The security group is the ALB's.
+            _ if has_own_tags && resource.kind != SECURITY_GROUP => FRONTEND_NLB_TAGS,
+            _ => Upkeep::AsDelivered,
+        };
+    }
+}
+
 #[async_trait]
 impl Cloud for Aws {
     async fn read(&self, lookups: &[Lookup]) -> Vec<Reading> {
-        let hints: Vec<_> = lookups.iter().map(identity::hint).collect();
-        let names = |network: bool| {
-            let hints = hints.iter().flatten().filter(|hint| hint.is_v2 == network);
-            hints.map(|hint| hint.name.clone()).collect()
-        };
-        let (classic, network) = tokio::join!(
-            self.describe_classic(names(false)),
-            self.describe_network(names(true))
-        );
-        let described =
-            |hint: &identity::Hint| if hint.is_v2 { &network } else { &classic }.get(&hint.name);
-        let has_any = classic.values().chain(network.values()).any(Result::is_ok);
-        let cluster = if has_any {
+        let candidates = self.find(lookups).await;
+        let mut described = candidates.iter().flatten().flat_map(|it| &it.described);
+        let cluster = if described.any(Result::is_ok) {
             self.cluster_ids().await
         } else {
             Ok(BTreeSet::new())
         };
-        let mut readings: Vec<Reading> = (lookups.iter().zip(&hints))
-            .map(|(lookup, hint)| match hint {
-                Some(hint) => self.prove(lookup, described(hint), &cluster),
-                None => Reading::NotOwned(format!(
-                    "{:?} is not the address of an AWS load balancer",
-                    lookup.address
-                )),
-            })
-            .collect();
+        let prove_all = |(lookup, candidates): (_, &Vec<Candidate>)| {
+            Vec::from_iter(candidates.iter().map(|it| self.prove(lookup, it, &cluster)))
+        };
+        let mut readings = Vec::from_iter(lookups.iter().zip(&candidates).map(prove_all));
 
-        let mut proven: Vec<Proven> = (lookups.iter().zip(&hints).zip(&mut readings))
-            .filter_map(|((lookup, hint), reading)| match reading {
-                Reading::Found(balancer) => Some(Proven {
-                    lookup,
-                    described: described(hint.as_ref()?)?.as_ref().ok()?,
-                    balancer,
-                }),
-                _ => None,
-            })
-            .collect();
+        let mut proven = Vec::new();
+        for ((lookup, candidates), readings) in lookups.iter().zip(&candidates).zip(&mut readings) {
+            for (candidate, reading) in candidates.iter().zip(readings) {
+                if let (Some(Ok(described)), Reading::Found(balancer)) =
+                    (&candidate.described, reading)
+                {
+                    proven.push(Proven {
+                        lookup,
+                        described,
+                        known_parts: lookup.known_parts.clone().filter(|_| candidates.len() == 1),
+                        balancer,
+                    });
+                }
+            }
+        }
         let cluster = cluster.unwrap_or_default();
         self.add_parts(&mut proven, &cluster).await;
         self.add_security_groups(&mut proven, &cluster).await;
-        readings
+
+        let one_reading =
+            |((lookup, candidates), readings): ((_, Vec<Candidate>), Vec<Reading>)| {
+                let mut all =
+                    candidates
+                        .into_iter()
+                        .zip(readings)
+                        .map(|(candidate, mut reading)| {
+                            set_upkeep(lookup, &candidate, &mut reading);
+                            (candidate.place, reading)
+                        });
+                let first = all.next().expect("each lookup has a candidate");
+                combine(first, all.collect())
+            };
+        lookups
+            .iter()
+            .zip(candidates)
+            .zip(readings)
+            .map(one_reading)
+            .collect()
     }
 
     fn batch_size(&self) -> usize {

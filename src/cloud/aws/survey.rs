@@ -28,6 +28,7 @@ const LIST: &str = "elasticloadbalancing:DescribeLoadBalancers";
 struct Listed {
     resource: CloudResource,
     name: String,
+    vpc: Option<String>,
     /// `None` for a target group or a security group.
     described: Option<Described>,
 }
@@ -35,10 +36,11 @@ struct Listed {
 impl Aws {
     pub(super) async fn marked(&self, progress: Progress<'_>) -> Result<Vec<Marked>, Failure> {
         let ours = self.cluster_ids().await?;
+        let vpcs = self.vpcs().await?;
         // Parts first: one that was attached after its list would otherwise look unused.
         let mut listed = self.all_security_groups().await?;
         let target_groups = self.all_target_groups().await?;
-        let balancers = self.all_balancers().await?;
+        let balancers = self.all_balancers(|it| it).await?;
 
         let mut parts = HashMap::<String, Vec<String>>::new();
         for (group, balancers) in target_groups {
@@ -70,14 +72,17 @@ impl Aws {
         listed.extend(balancers.into_iter().map(|it| Listed {
             resource: it.itself.clone(),
             name: it.name.clone(),
+            vpc: it.vpc.clone(),
             described: Some(it),
         }));
+        listed.retain(|it| vpcs.hold(it.vpc.as_ref()));
         self.add_tags(&mut listed, progress).await?;
 
         let marked = |Listed {
                           resource,
                           name,
                           described,
+                          ..
                       }| {
             let mut origin = identity::origin(&name, &resource.tags, &ours)?;
             // A load balancer is accounted for by its address.
@@ -142,31 +147,41 @@ impl Aws {
         Ok(())
     }
 
-    async fn all_balancers(&self) -> Result<Vec<Described>, Failure> {
+    /// Returns what `keep` takes from each, so that no more than a page of descriptions is in memory.
+    pub(super) async fn all_balancers<T>(
+        &self,
+        keep: fn(Described) -> T,
+    ) -> Result<Vec<T>, Failure> {
+        let kept =
+            |all: Vec<(String, Described)>| Vec::from_iter(all.into_iter().map(|it| keep(it.1)));
         let request = self.classic.describe_load_balancers().page_size(PAGE);
         let classic = self.caller.list(
             LIST,
             "all Classic load balancers",
-            "a list",
+            "the list of Classic load balancers",
             |marker| request.clone().set_marker(marker).send(),
-            |page| (page.load_balancer_descriptions, page.next_marker),
+            |page| {
+                let all = page.load_balancer_descriptions;
+                let all = all.map(|it| kept(it.iter().filter_map(classic::described).collect()));
+                (all, page.next_marker)
+            },
         );
-        let classic = classic.await?;
+        let mut all = classic.await?;
         let request = self.network.describe_load_balancers().page_size(PAGE);
         let others = self.caller.list(
             LIST,
             "all NLBs and ALBs",
-            "a list",
+            "the list of NLBs and ALBs",
             |marker| request.clone().set_marker(marker).send(),
-            |page| (page.load_balancers, page.next_marker),
+            |page| {
+                // A Gateway Load Balancer has no address, and no controller of a cluster builds one.
+                let all = page.load_balancers;
+                let all = all.map(|it| kept(it.iter().filter_map(elbv2::described).collect()));
+                (all, page.next_marker)
+            },
         );
-        let others = others.await?;
-        // A Gateway Load Balancer has no address, and no controller of a cluster builds one.
-        let all = classic
-            .iter()
-            .filter_map(classic::described)
-            .chain(others.iter().filter_map(elbv2::described));
-        Ok(all.map(|(_, described)| described).collect())
+        all.extend(others.await?);
+        Ok(all)
     }
 
     /// Each with the ARNs of its load balancers.
@@ -184,6 +199,7 @@ impl Aws {
             let group = Listed {
                 resource: CloudResource::exclusive(TARGET_GROUP, arn, StringMap::new()),
                 name: it.target_group_name?,
+                vpc: it.vpc_id,
                 described: None,
             };
             Some((group, it.load_balancer_arns.unwrap_or_default()))
@@ -208,6 +224,7 @@ impl Aws {
             Some(Listed {
                 resource: CloudResource::exclusive(SECURITY_GROUP, it.group_id?, tags),
                 name: it.group_name?,
+                vpc: it.vpc_id,
                 described: None,
             })
         });

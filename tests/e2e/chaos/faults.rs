@@ -107,6 +107,7 @@ fn throttling_is_unknown_and_is_met_with_ever_longer_pauses_and_no_scan() {
 
     // A lower bound, which a slow machine cannot break.
     assert!(began.elapsed() >= Duration::from_secs(1 + 2 + 4));
+    world.traffic.assert_none(Request::lists_load_balancers);
     world.traffic.heal();
     ingress.wait_until_ready();
     world

@@ -27,6 +27,14 @@ fn listed(json: &str) -> Vec<String> {
     listed
 }
 
+/// Returns the name that the cloud controller gives the security group of a Service's NLB.
+fn managed_group(world: &World, service: &str) -> String {
+    format!(
+        "k8s-{}-{service}-0123456789",
+        world.namespace.replace('-', "")
+    )
+}
+
 /// Returns the name of the Classic load balancer that a live Service has left behind.
 fn stage(world: &World) -> String {
     let cloud = world.cloud;
@@ -61,6 +69,18 @@ fn stage(world: &World) -> String {
     cloud.create_security_group("k8s-elb-affffffffffffffffffffffffffffff0");
     cloud.create_target_group("k8s-old-gone-0123456789", &marks("sandbox", "old/gone"));
 
+    // A Service that has no address yet accounts for its own group, and for no other in its namespace.
+    let unbuilt = json!({
+        "apiVersion": "v1", "kind": "Service",
+        "spec": {"type": "LoadBalancer", "loadBalancerClass": "example.com/nobody", "ports": [{"port": 80}]},
+    });
+    let path = world.service_path("unbuilt");
+    world.cluster.apply(&path, &unbuilt).expect("a Service");
+    for name in ["unbuilt", "leaked", "classic"] {
+        cloud.create_security_group(&managed_group(world, name));
+    }
+
+    cloud.create_in_another_vpc("namesake", &marks("sandbox", "old/gone"));
     // Another cluster's, under the name of a Service of ours; one that two share; and two made by hand.
     cloud.create_nlb(
         "theirs",
@@ -101,6 +121,7 @@ fn it_lists_exactly_the_clusters_own_and_says_when_it_cannot_tell() {
             "Ingress web",
             "Service classic",
             "Service nlb",
+            "Service unbuilt",
         ];
 
         assert_eq!(listed(&audit("-o json").exit(1)), live);
@@ -108,22 +129,23 @@ fn it_lists_exactly_the_clusters_own_and_says_when_it_cannot_tell() {
         world.traffic.assert_none(Request::scans_account);
 
         let mut all = Vec::from(live.map(str::to_owned));
-        all.extend(
-            [
-                GONE,
-                &left,
-                "k8s-elb-affffffffffffffffffffffffffffff0",
-                "k8s-old-gone-0123456789",
-            ]
-            .map(|it| format!("Orphan {it}")),
-        );
+        let orphan = |name: &str| format!("Orphan {name}");
+        let groups_of_gone_objects = [
+            "k8s-elb-affffffffffffffffffffffffffffff0",
+            "k8s-old-gone-0123456789",
+            &managed_group(world, "leaked"),
+        ];
+        all.extend(groups_of_gone_objects.map(orphan));
+        all.sort();
+        let at_any_age = all.clone();
+        all.extend([GONE, &left, &managed_group(world, "classic")].map(orphan));
         all.sort();
         let json = audit("--all --orphan-age 0s -o json").exit(1);
         assert_eq!(listed(&json), all);
         assert_mentions(
             &json,
             &[
-                "which does not use it",
+                "left from before a change of type",
                 "with it go security group sg-",
                 "\"type\": \"ALB\"",
             ],
@@ -131,16 +153,16 @@ fn it_lists_exactly_the_clusters_own_and_says_when_it_cannot_tell() {
         let table = audit("--all --orphan-age 0s -o table").exit(1);
         assert_mentions(
             &table,
-            &["Gateway/api", "2 compliant, 7 in violation, 0 unknown"],
+            &["Gateway/api", "2 compliant, 10 in violation, 0 unknown"],
         );
 
         let (_, young, caveats) = audit("--all -o json").into_parts();
-        assert_eq!(listed(&young), live);
+        assert_eq!(listed(&young), at_any_age);
         assert_mentions(
             &caveats,
             &[
                 "2 unused load balancers",
-                "2 unused target groups or security groups",
+                "1 unused target group or security group",
             ],
         );
 

@@ -251,6 +251,25 @@ impl Cloud {
             .expect("an ARN")
     }
 
+    /// Creates a VPC, and in it an NLB, a target group and a security group with this name and these tags.
+    pub fn create_in_another_vpc(&self, name: &str, tags: &Tags) {
+        const CIDR: &str = "10.9.0.0/24";
+        let request = self.ec2.create_vpc().cidr_block(CIDR);
+        let answer = RUNTIME.block_on(request.send()).expect("CreateVpc");
+        let vpc = answer.vpc.and_then(|it| it.vpc_id);
+        let request = self.ec2.create_subnet().set_vpc_id(vpc).cidr_block(CIDR);
+        let answer = RUNTIME.block_on(request.send()).expect("CreateSubnet");
+        let elsewhere = Self {
+            elb: self.elb.clone(),
+            elbv2: self.elbv2.clone(),
+            ec2: self.ec2.clone(),
+            subnet: answer.subnet.expect("a subnet").into(),
+        };
+        elsewhere.create_bare(name, Kind::Nlb, tags);
+        elsewhere.create_target_group(name, tags);
+        elsewhere.create_group_with(name, tags);
+    }
+
     fn node_instance(&self) -> String {
         let answer = RUNTIME
             .block_on(self.ec2.describe_instances().send())

@@ -85,7 +85,7 @@ impl Cloud {
     }
 
     /// The NLB or ALB with this DNS name.
-    pub(super) fn at(&self, address: &str) -> Option<LoadBalancer<'_>> {
+    pub fn at(&self, address: &str) -> Option<LoadBalancer<'_>> {
         let label = address.trim_start_matches("internal-").split('.').next()?;
         self.nlb(label.rsplit_once('-')?.0)
     }
@@ -106,7 +106,7 @@ impl Cloud {
     }
 
     /// Finds an ALB too.
-    pub(super) fn nlb(&self, name: &str) -> Option<LoadBalancer<'_>> {
+    pub fn nlb(&self, name: &str) -> Option<LoadBalancer<'_>> {
         let request = self.elbv2.describe_load_balancers().names(name);
         let answer = RUNTIME.block_on(request.send()).ok()?;
         let found = answer.load_balancers().first()?;

@@ -106,8 +106,17 @@ impl Request {
         }
     }
 
-    /// Whether it is an AWS `Describe…` call that names nothing, and so lists the whole account.
+    pub fn lists_load_balancers(&self) -> bool {
+        self.is_action("DescribeLoadBalancers") && self.names_nothing()
+    }
+
+    /// Whether it lists all of the account's resources of some other kind than load balancers.
     pub fn scans_account(&self) -> bool {
+        self.names_nothing() && !self.lists_load_balancers()
+    }
+
+    /// Whether it is an AWS `Describe…` call without a filter.
+    fn names_nothing(&self) -> bool {
         let is_filter = |name: &String| {
             !["Action", "Version", "PageSize", "MaxResults"].contains(&name.as_str())
         };

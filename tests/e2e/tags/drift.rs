@@ -140,6 +140,8 @@ fn a_sweep_over_100_converged_classic_load_balancers_makes_at_most_25_calls_and_
     let calls = world.traffic.matching(Request::is_aws);
     let sweep = calls.split_inclusive(is_mark).nth(2).expect("three marks");
     assert!(sweep.len() <= 25, "{} calls", sweep.len());
+    // The three sweeps share one listing, which takes a call to each of the two APIs.
+    assert!(calls.iter().filter(|it| it.lists_load_balancers()).count() <= 2);
     world
         .traffic
         .assert_none(|it| it.is_aws_write() || it.writes_service() || it.scans_account());

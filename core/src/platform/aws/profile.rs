@@ -96,7 +96,6 @@ pub const PROFILE: Profile = Profile {
     cannot_build: controller::cannot_build,
     adapt: controller::adapt,
     disruption: controller::disruption,
-    requested_kind: |service| Some(requested_type(service).into()),
     lookup_hints: &[NAME],
     builds_for_any_type: controller::builds_for_any_type,
     tagging: Some(CLASSIC),
