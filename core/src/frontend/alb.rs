@@ -25,6 +25,7 @@ pub const TAGS: &str = "alb.ingress.kubernetes.io/tags";
 const SCHEME: &str = "alb.ingress.kubernetes.io/scheme";
 const GROUP: &str = "alb.ingress.kubernetes.io/group.name";
 const FRONTEND_NLB: &str = "alb.ingress.kubernetes.io/enable-frontend-nlb";
+pub const FRONTEND_NLB_TAGS: &str = "alb.ingress.kubernetes.io/frontend-nlb-tags";
 pub const FRONTEND_NLB_SCHEME: &str = "alb.ingress.kubernetes.io/frontend-nlb-scheme";
 
 pub fn scheme(scope: Scope) -> &'static str {

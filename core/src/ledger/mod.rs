@@ -8,5 +8,5 @@ mod template;
 
 pub use found::{Found, Holders};
 pub use record::{LEDGER, Ledger};
-pub use roles::{Aborted, Succession};
+pub use roles::{Aborted, FrontendNlb, Succession};
 pub use template::{ShardDefault, Template};

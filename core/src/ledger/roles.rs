@@ -42,6 +42,31 @@ pub struct Existing {
     pub configuration: Option<String>,
     /// For a Gateway, the value of its `lbsteward.io/retry` that has had its effect.
     pub retried: Option<String>,
+    pub frontend_nlb: FrontendNlb,
+}
+
+/// On an Ingress: what lbsteward has put in the annotation that holds the tags of a frontend NLB.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FrontendNlb {
+    pub tags: StringMap,
+    /// The owner's values that those replace.
+    pub displaced: StringMap,
+    /// The annotation as the owner wrote it.
+    pub annotation_text: Option<String>,
+}
+
+impl FrontendNlb {
+    /// Forgets the tags that the annotation's `entries` no longer have. Returns whether there were any.
+    pub fn keep_only(&mut self, entries: &StringMap) -> bool {
+        let count = self.tags.len();
+        self.tags
+            .retain(|key, value| entries.get(key) == Some(value));
+        self.displaced.retain(|key, _| self.tags.contains_key(key));
+        self.annotation_text.take_if(|_| self.tags.is_empty());
+        self.tags.len() < count
+    }
 }
 
 /// On our own Service: its role in a replacement.

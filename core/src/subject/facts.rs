@@ -30,6 +30,8 @@ pub struct Declared {
     pub sources: ResolvedTags,
     /// The user's annotations that a policy may deny, each with whether more clients could connect without it.
     pub annotations: Vec<(String, bool)>,
+    /// The tags of a frontend NLB, where an annotation gives it others than `tags`.
+    pub frontend_nlb: Option<StringMap>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -91,6 +93,7 @@ impl Declared {
             tags: tags::values(sources),
             sources: sources.clone(),
             annotations,
+            frontend_nlb: None,
         }
     }
 }

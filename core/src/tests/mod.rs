@@ -11,6 +11,7 @@ mod existing;
 mod exposure;
 mod exposure_policy;
 mod foreign_tags;
+mod frontend_nlb_tags;
 mod gateway_tags;
 mod invariants;
 mod lb_controller;

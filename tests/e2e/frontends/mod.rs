@@ -1,5 +1,6 @@
 //! Ingresses and Gateways under the operator.
 
+mod frontend_nlb;
 mod gateway;
 mod groups;
 mod ingress;

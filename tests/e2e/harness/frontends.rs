@@ -191,6 +191,15 @@ impl<'a> Frontend<'a> {
         self.world.wait_for_event(&self.object(), reason, word);
     }
 
+    /// Waits for an Ingress's second address, which is that of the NLB in front of its ALB.
+    #[track_caller]
+    pub fn frontend_nlb(&self) -> LoadBalancer<'a> {
+        let address = || self.object()["status"]["loadBalancer"]["ingress"][1]["hostname"].clone();
+        let address = eventually("its second address", address, Value::is_string);
+        let found = address.as_str().and_then(|it| self.world.cloud.at(it));
+        found.unwrap_or_else(|| panic!("AWS has no load balancer at {address}"))
+    }
+
     /// Waits for its address. The parts are the whole group's, as they are at that moment.
     #[track_caller]
     pub fn load_balancer(&self) -> LoadBalancer<'a> {

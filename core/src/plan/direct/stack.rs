@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
+    frontend_nlb,
     group::{self, Cause, Hold, Member},
     withheld::{released, withhold},
 };
@@ -88,7 +89,7 @@ pub fn plan_stack(
         .collect();
     let holds = group::holds(&members, tagging.rules.max_tags - tagging.provider_tags);
 
-    let finish = |(index, (proposal, holds)): (usize, (Option<(Observed, Plan)>, _))| {
+    let settle = |(index, (proposal, holds)): (usize, (Option<(Observed, Plan)>, _))| {
         let (observed, mut plan) = proposal?;
         if plan.role == Role::Guest {
             let member = &members[index];
@@ -111,11 +112,16 @@ pub fn plan_stack(
             let verdict = ConditionValue::no(Reason::Conflict, message);
             plan.subject.add_fault(Audience::NoPolicy, None, verdict);
         }
-        let plan = plan_frontend(cluster, &observed, |_, _| plan);
         Some((observed, plan))
     };
     let held = proposals.into_iter().zip(holds);
-    held.enumerate().filter_map(finish).collect()
+    let mut plans = Vec::from_iter(held.enumerate().map(settle));
+    frontend_nlb::keep_tags(cluster.platform, &frontends, &mut plans, &tagging);
+    let finish = |(observed, plan): (Observed, Plan)| {
+        let plan = plan_frontend(cluster, &observed, |_, _| plan);
+        (observed, plan)
+    };
+    plans.into_iter().flatten().map(finish).collect()
 }
 
 /// `plan` is `None` for a member that lbsteward does not write to.

@@ -11,7 +11,7 @@ mod policy_only;
 mod tags;
 
 pub use admit::first_claimant;
-pub use metadata::{asks_for_retry, owners_tags, reassertions};
+pub use metadata::{asks_for_retry, leave_bookkeeping, owners_tags, reassertions};
 pub use named::plan;
 pub use policy_only::propose;
 pub use tags::waiting;

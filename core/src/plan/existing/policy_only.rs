@@ -101,6 +101,7 @@ fn read_only(
         tags,
         sources: selection.merge(Vec::new(), &ResolvedTags::new()),
         annotations: users_annotations(live, tagging, &Ledger::default()),
+        frontend_nlb: None,
     });
     plan.subject.cloud.remedy = remedy(live);
     plan.role = Role::Reader;

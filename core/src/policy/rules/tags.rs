@@ -3,6 +3,7 @@
 use crate::{
     condition::Reason,
     exposure::Basis,
+    frontend::alb::FRONTEND_NLB_TAGS,
     policy::{
         compile::Policy,
         finding::{Finding, Gap},
@@ -55,6 +56,11 @@ fn judge_key(
     let cloud = &subject.cloud;
     let declared = subject.declared.as_ref();
     let of_declared = declared.filter(|it| it.is_complete || cloud.follows_declaration(key));
+    let of_nlb = of_declared.and_then(|it| judge(it.frontend_nlb.as_ref()?.get(key)));
+    let of_nlb = of_nlb.map(|mut finding| {
+        finding.message += ", on the frontend NLB";
+        finding.remedied_by(format!("set it in annotation {FRONTEND_NLB_TAGS}"))
+    });
     let of_declared = of_declared.and_then(|declared| {
         // A tag that its policy can no longer find a value for is reported. It blocks nothing, as it is retained.
         let is_stale = declared
@@ -66,7 +72,7 @@ fn judge_key(
         finding.remedy = cloud.remedy.clone().or(finding.remedy);
         Some(finding)
     });
-    of_declared.or_else(|| {
+    of_declared.or(of_nlb).or_else(|| {
         let mut values = cloud.values(key).into_iter();
         values.find_map(|(value, part)| Some(read_back(judge(value)?, subject, part)))
     })
