@@ -159,8 +159,8 @@ pub enum Upkeep {
     AsDelivered,
     /// No controller looks after the resource any more, so lbsteward writes its tags directly.
     Abandoned,
-    /// The controller takes the resource's tags from elsewhere, and would undo a write. The text says what to do.
-    Overruled(&'static str),
+    /// It belongs to a frontend NLB, whose controller takes its tags from the annotation `frontend-nlb-tags` alone.
+    ByNlbAnnotation,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -320,14 +320,6 @@ impl CloudResource {
             sharing: Sharing::Exclusive,
             upkeep: Upkeep::AsDelivered,
             version: None,
-        }
-    }
-
-    /// Says why its controller would undo a write, and what to do.
-    pub fn why_overruled(&self) -> Option<&'static str> {
-        match self.upkeep {
-            Upkeep::Overruled(why) => Some(why),
-            _ => None,
         }
     }
 }

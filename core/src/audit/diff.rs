@@ -23,7 +23,7 @@ use crate::{
     report::{Compliance, judge_declared},
     string_map::{Diff, StringMap},
     subject::Title,
-    sync::ExpectedTags,
+    sync::{ExpectedTags, NlbTags},
     tags::Source,
 };
 
@@ -267,11 +267,13 @@ impl Entry<'_> {
             .resources
             .iter()
             .map(|it| (it, expected.difference(found, it)));
-        let (overruled, diffs): (Vec<_>, Vec<_>) =
-            diffs.partition(|(it, _)| it.why_overruled().is_some());
-        let mut overruled = overruled.iter().filter(|it| it.1 != Diff::default());
-        if let Some(why) = overruled.find_map(|it| it.0.why_overruled()) {
-            self.note(Violation, why);
+        let (mut diffs, mut is_unlisted) = (Vec::from_iter(diffs), false);
+        for (resource, diff) in &mut diffs {
+            let unlisted = (diff.set).extract_if(.., |key, _| expected.is_unlisted(resource, key));
+            is_unlisted |= unlisted.count() > 0;
+        }
+        if is_unlisted {
+            self.note(Violation, NlbTags::WHY_UNLISTED);
         }
         for key in expected.wrong_keys(found) {
             if defaults

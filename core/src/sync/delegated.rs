@@ -68,13 +68,18 @@ impl<'a> Defaults<'a> {
             .collect()
     }
 
-    /// Returns a resource that differs and is never written, if no other resource differs.
-    pub fn only_overruled(&self) -> Option<&'a CloudResource> {
+    /// Returns a resource that differs, if all differences are in keys that a frontend NLB's annotation lacks.
+    pub fn only_unlisted(&self) -> Option<&'a CloudResource> {
         let resources = self.balancer.resources.iter();
         let mut wrong = resources.filter(|it| self.difference(it) != Diff::default());
-        let is_overruled = |it: &CloudResource| it.why_overruled().is_some();
+        let expected = &self.attempt.request.expected;
+        let is_unlisted = |it: &CloudResource| {
+            self.difference(it)
+                .keys()
+                .all(|key| expected.is_unlisted(it, key))
+        };
         let first = wrong.next()?;
-        (is_overruled(first) && wrong.all(is_overruled)).then_some(first)
+        (is_unlisted(first) && wrong.all(is_unlisted)).then_some(first)
     }
 
     /// A wanted key is left to the controller's default, and a dropped one goes back to it.
@@ -105,10 +110,16 @@ impl<'a> Defaults<'a> {
     /// What to write to one resource, without what the controller would undo or is about to do itself.
     pub fn writable(&self, resource: &CloudResource) -> Diff {
         let mut diff = self.difference(resource);
+        let (attempt, expected) = (self.attempt, &self.attempt.request.expected);
+        if let Some(nlb) = expected.nlb_tags(resource) {
+            diff.set.retain(|key, _| {
+                expected.direct.contains(key)
+                    || (has_had_its_time(attempt, key) && !nlb.unlisted.contains(key))
+            });
+        }
         if self.balancer.delegate_of(resource).is_none() {
             return diff;
         }
-        let (attempt, expected) = (self.attempt, &self.attempt.request.expected);
         // The controller's cache has not seen what lbsteward wrote directly, so it would never undo that.
         let may_take_back = |key: &String| {
             let verified = attempt.history.verified.get(key);

@@ -8,8 +8,9 @@ use std::{
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
+use super::frontend_nlb::NlbTags;
 use crate::{
-    cloud::{CloudResource, Delivery, LoadBalancer, Lookup, Sharing},
+    cloud::{CloudResource, Delivery, LoadBalancer, Lookup, Sharing, Upkeep},
     frontend::{Frontend, withheld_tags},
     hash::hash,
     ledger::{Found, Ledger},
@@ -37,6 +38,8 @@ pub struct ExpectedTags {
     pub direct: BTreeSet<String>,
     /// Those of them that another frontend of the load balancer still has.
     pub held_by_group: BTreeSet<String>,
+    /// What counts in place of `tags` on a frontend NLB that has an annotation of its own.
+    pub frontend_nlb: Option<Box<NlbTags>>,
 }
 
 /// What a key goes back to. With neither, it is removed.
@@ -96,6 +99,7 @@ impl ExpectedTags {
         };
         Some(Self {
             returning,
+            frontend_nlb: NlbTags::of(frontend, &ledger, &tags).map(Box::new),
             yielding: yielding
                 .map(|(key, found)| (key.to_string(), found.clone()))
                 .collect(),
@@ -133,6 +137,17 @@ impl ExpectedTags {
             .collect()
     }
 
+    /// Returns what is expected of a resource whose tags come from the annotation of a frontend NLB.
+    pub(super) fn nlb_tags(&self, resource: &CloudResource) -> Option<&NlbTags> {
+        let nlb = self.frontend_nlb.as_deref();
+        nlb.filter(|_| resource.upkeep == Upkeep::ByNlbAnnotation)
+    }
+
+    /// Whether the resource belongs to a frontend NLB whose annotation does not deliver this key.
+    pub fn is_unlisted(&self, resource: &CloudResource, key: &str) -> bool {
+        (self.nlb_tags(resource)).is_some_and(|it| it.unlisted.contains(key))
+    }
+
     /// What has to be written to one resource. A returning key is only ever changed or removed, so a
     /// forged ledger adds nothing.
     pub fn difference(&self, balancer: &LoadBalancer, resource: &CloudResource) -> Diff {
@@ -150,15 +165,12 @@ impl ExpectedTags {
         if matches!(balancer.delivery, Delivery::Untaggable(_)) {
             return Diff::default();
         }
-        // lbsteward has written nothing there, so it has nothing to take back.
-        if resource.why_overruled().is_some() {
-            return Diff::between(tags, &wanted, std::iter::empty::<&String>());
-        }
-        if resource.sharing == Sharing::Joint {
+        let nlb = self.nlb_tags(resource);
+        if resource.sharing == Sharing::Joint || nlb.is_some() {
             let leaving = self.returning.keys().filter(|key| {
                 self.direct.contains(key.as_ref()) && !self.held_by_group.contains(key.as_ref())
             });
-            return Diff::between(tags, &wanted, leaving);
+            return Diff::between(tags, nlb.map_or(&wanted, |it| &it.wanted), leaving);
         }
         let returning = self.returning.iter();
         for (key, original) in returning.filter(|(key, _)| tags.contains_key(key.as_ref())) {

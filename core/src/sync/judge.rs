@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{
     attempt::{SyncAttempt, Writes, spot},
     delegated::Defaults,
+    frontend_nlb::NlbTags,
     report::{Report, provisioned},
 };
 use crate::{
@@ -43,7 +44,7 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
     let failures = &writes.failures;
     let defaults = Defaults::of(attempt, found);
     let (wrong, overruled) = (defaults.wrong_keys(), defaults.overruled());
-    let unwritten = (defaults.only_overruled()).and_then(|it| Some((it, it.why_overruled()?)));
+    let unwritten = defaults.only_unlisted();
     let is_final = (found.why_unwritten().is_some()
         || unwritten.is_some()
         || (!overruled.is_empty() && wrong.is_empty()))
@@ -67,9 +68,12 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
             Reason::Conflict,
             format!("{} differs: {why}", quoted(&wrong)),
         )
-    } else if let Some((resource, why)) = unwritten {
-        let message = format!("{resource} differs in {}: {why}", quoted(&wrong));
-        ConditionValue::no(Reason::Conflict, message)
+    } else if let Some(resource) = unwritten {
+        let (keys, why) = (quoted(&wrong), NlbTags::WHY_UNLISTED);
+        ConditionValue::no(
+            Reason::Contested,
+            format!("{resource} differs in {keys}: {why}"),
+        )
     } else if !wrong.is_empty() {
         drift(attempt, found, &wrong, writes)
     } else if let Some(delegate) = found.delegate().filter(|_| !overruled.is_empty()) {

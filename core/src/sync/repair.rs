@@ -45,7 +45,6 @@ impl SyncAttempt {
             self.request.may_write
                 && balancer.why_unwritten().is_none()
                 && it.sharing != Sharing::Shared
-                && it.why_overruled().is_none()
         });
         writable.map(repair).collect()
     }

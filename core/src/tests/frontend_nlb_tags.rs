@@ -1,16 +1,24 @@
 //! A policy's tags in the annotation that replaces all tags of a frontend NLB.
 
+use std::time::{Duration, Instant};
+
+use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
     estate::{ALB, Estate, ingress, tag_policy},
+    lb_controller::balancer,
     scene::{assert_mentions, with},
 };
 use crate::{
-    audit::Judgement,
+    audit::{Applied, Judgement},
+    cloud::{Reading, Upkeep},
+    condition::Reason,
     frontend::alb::{FRONTEND_NLB_TAGS, TAGS},
     ledger::LEDGER,
     plan::{ClusterView, Observed, OwnerReverts, RETRY, Write, plan_stack},
+    sync::{ExpectedTags, History, Interests, SyncAttempt, SyncRequest, Writes},
+    tags::annotation::format,
 };
 
 /// An Ingress of a group that has a frontend NLB.
@@ -96,7 +104,8 @@ fn the_annotation_has_the_key_throughout_a_change_of_its_value() {
     for _ in 0..4 {
         estate.reconcile_all();
         assert_mentions(nlb_tags(&estate, "b").as_str().unwrap(), &["env="]);
-        assert_ne!(estate.verdict("p").0, "False");
+        let violations = estate.verdict("p").1;
+        assert!(!violations.contains("NLB"), "{violations}");
     }
     assert_eq!(nlb_tags(&estate, "b"), "env=new,x=1");
 }
@@ -212,6 +221,70 @@ fn an_ingress_whose_ledger_cannot_be_read_is_not_written() {
     let estate = after(estate, enforcing("prod"));
 
     assert_eq!(*annotations(&estate, "b"), newer["metadata"]["annotations"]);
+}
+
+#[test]
+fn the_nlb_is_repaired_only_with_what_its_annotation_says() {
+    let spec = json!({"enforced": {"env": "prod"}, "defaults": {"tier": "iron"}});
+    let (one, several) = (&["blog/b"][..], &["blog/b", "blog/c"][..]);
+    for (holders, nlb, is_settled, written, reason) in [
+        (one, "env=prod,tier=gold", true, "", Reason::Verified),
+        (one, "tier=gold", false, "", Reason::Pending),
+        (one, "", true, "env=prod,tier=gold", Reason::Drifted),
+        (several, "tier=gold", true, "", Reason::Contested),
+        (several, "", true, "tier=gold", Reason::Drifted),
+    ] {
+        let members = holders.iter().map(|it| member(it, Some("tier=gold")));
+        let estate = Estate::on_aws(members.chain([member("shop/a", None), policy(spec.clone())]));
+        let estate = estate.run();
+        let covered = estate.frontends().into_iter().find(|it| it.name() == "a");
+        let mut found = balancer(["env=prod,tier=iron", nlb, "env=prod,tier=iron"]);
+        found.resources[1].upkeep = Upkeep::ByNlbAnnotation;
+        let attempt = SyncAttempt {
+            request: SyncRequest {
+                expected: ExpectedTags::of(&covered.unwrap(), estate.platform).unwrap(),
+                may_write: true,
+                reads_health: false,
+                interests: Interests::new(),
+            },
+            history: History::new(Duration::ZERO),
+            started: Timestamp::UNIX_EPOCH,
+            is_settled,
+        };
+
+        let repair = format(&attempt.repairs(&found, Instant::now())[1].diff.set);
+        let reading = Reading::Found(found);
+        let end = attempt.conclude(&reading, &Writes::default(), &reading, Instant::now());
+
+        let outcome = (&*repair, end.report.tags.reason);
+        assert_eq!(outcome, (written, reason), "{holders:?} {nlb}");
+    }
+}
+
+#[test]
+fn diff_foresees_whether_the_nlb_gets_a_tag_through_another_ingress() {
+    for (holders, is_written) in [(&["blog/b"][..], true), (&["blog/b", "blog/c"], false)] {
+        let members = holders.iter().map(|it| member(it, Some("x=1")));
+        let mut estate = Estate::on_aws(members.chain([member("shop/a", None)])).run();
+        let (before, mut readings) = (estate.snapshot(), estate.readings());
+        let mut found = balancer(["", "x=1", ""]);
+        found.resources[1].upkeep = Upkeep::ByNlbAnnotation;
+        let nlb = found.resources[1].to_string();
+        readings.insert("Ingress-a".to_owned(), Reading::Found(found));
+        estate.apply(enforcing("prod"));
+        let view = estate.snapshot();
+        let policies = view.cluster.policies.headers().map(|it| it.id.clone());
+        let applied = Applied {
+            policies: policies.collect(),
+            ..Applied::default()
+        };
+
+        let preview = view.preview(&before, &applied, &readings);
+
+        assert_eq!(preview.changes[0].resources.contains(&nlb), is_written);
+        let is_violated = preview.notes.iter().any(|it| it.0 == Judgement::Violation);
+        assert_eq!(is_violated, !is_written, "{:?}", preview.notes);
+    }
 }
 
 #[test]

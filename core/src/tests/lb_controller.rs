@@ -34,7 +34,7 @@ fn service(annotations: Value) -> Service {
 }
 
 /// The tags of the load balancer, of a listener, and of the security group that the controller never caches.
-fn balancer(tags: [&str; 3]) -> LoadBalancer {
+pub(super) fn balancer(tags: [&str; 3]) -> LoadBalancer {
     LoadBalancer {
         delivery: Delivery::Delegated(Delegate {
             name: "the controller",
@@ -257,13 +257,12 @@ fn an_import_keeps_hand_set_tags_pins_none_of_the_controllers_and_names_what_it_
 }
 
 #[test]
-fn a_resource_that_the_controller_does_not_tend_is_written_at_once_or_never() {
+fn a_resource_that_the_controller_does_not_tend_is_written_at_once() {
     let ledger = json!({"v": 1, "tags": {"k": {"value": "ours", "source": "spec.tags"}}});
     let frontend = service(json!({TAGS: "k=ours", LEDGER: ledger.to_string()})).into();
     for (upkeep, writes, reason) in [
         (Upkeep::AsDelivered, 0, Reason::Pending),
         (Upkeep::Abandoned, 1, Reason::Pending),
-        (Upkeep::Overruled("edit that"), 0, Reason::Conflict),
     ] {
         let mut found = balancer(["k=ours", "", "k=ours"]);
         found.resources[1].upkeep = upkeep;

@@ -34,11 +34,6 @@ const LOAD_BALANCER_CONTROLLER: Delegate = Delegate {
     exemptions_setting: "--external-managed-tags",
 };
 
-const FRONTEND_NLB_TAGS: Upkeep = Upkeep::Overruled(
-    "the annotation alb.ingress.kubernetes.io/frontend-nlb-tags replaces all tags of the frontend NLB; \
-     add the tags to that annotation, or remove it so that the NLB gets the ALB's tags",
-);
-
 impl Aws {
     fn prove(&self, lookup: &Lookup, candidate: &Candidate, cluster: &Ids) -> Reading {
         let address = match &candidate.place {
@@ -121,7 +116,7 @@ fn set_upkeep(lookup: &Lookup, candidate: &Candidate, reading: &mut Reading) {
         resource.upkeep = match candidate.place {
             Place::LeftBehind(_) => Upkeep::Abandoned,
             // The security group is the ALB's.
-            _ if has_own_tags && resource.kind != SECURITY_GROUP => FRONTEND_NLB_TAGS,
+            _ if has_own_tags && resource.kind != SECURITY_GROUP => Upkeep::ByNlbAnnotation,
             _ => Upkeep::AsDelivered,
         };
     }

@@ -8,7 +8,6 @@ use crate::harness::{
 
 const TARGET_TYPE: &str = "service.beta.kubernetes.io/aws-load-balancer-nlb-target-type";
 const SCHEME: &str = "service.beta.kubernetes.io/aws-load-balancer-scheme";
-const NLB_TAGS: &str = "alb.ingress.kubernetes.io/frontend-nlb-tags";
 
 fn for_lb_controller(scheme: &str) -> Value {
     json!({aws::TYPE: "external", TARGET_TYPE: "ip", SCHEME: scheme})
@@ -78,24 +77,6 @@ fn an_internal_ingress_with_a_public_frontend_nlb_is_a_violation_and_the_nlb_is_
     nlb.parts.iter().for_each(|part| nlb.untag(part, "env"));
     nlb.wait_for_tags(tagged);
     (world.traffic).wait_for(1, |it| it.is_aws_write() && it.mentions("/net/"));
-}
-
-#[test]
-fn a_frontend_nlb_with_tags_of_its_own_is_reported_and_not_fought_over() {
-    let world = World::with_lb_controller();
-    world.operator.start();
-    let annotations = with(with_public_nlb(), json!({NLB_TAGS: "team=edge"}));
-    let ingress = world.alb_ingress("web", json!({"annotations": annotations}));
-    ingress.load_balancer();
-
-    let spec = json!({"kinds": ["Ingress"], "enforced": {"env": "prod"}});
-    let policy = world.policy("p", spec);
-
-    wait_for_violators(&policy, &["web"], "frontend-nlb-tags");
-    world.traffic.wait_for_sweeps(2);
-    (world.traffic).assert_none(|it| it.is_aws_write() && it.mentions("/net/"));
-    ingress.edit_metadata(json!({"annotations": {NLB_TAGS: "team=edge,env=prod"}}));
-    policy.wait_for_status(|it| it["compliant"] == 1);
 }
 
 #[test]

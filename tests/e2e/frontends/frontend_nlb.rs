@@ -63,6 +63,9 @@ fn an_annotation_that_two_ingresses_have_is_reported_and_the_nlb_is_not_fought_o
         violations.filter(|it| it["reason"] == "Contested").count() == 2
     });
     assert_mentions(&status["violations"].to_string(), &[NLB_TAGS, "several"]);
+    for ingress in [&first, &second] {
+        ingress.wait_for_event("Contested", "TagsSynced");
+    }
     world.traffic.wait_for_sweeps(3);
     world
         .traffic

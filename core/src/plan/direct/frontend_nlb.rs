@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     condition::{ConditionValue, Reason},
-    frontend::{Frontend, TagsPlace, alb::FRONTEND_NLB_TAGS},
+    frontend::{Frontend, Members, TagsPlace, alb::FRONTEND_NLB_TAGS},
     ledger::{FrontendNlb, LEDGER, Ledger},
     plan::{
         existing::{asks_for_retry, leave_bookkeeping},
@@ -99,11 +99,33 @@ pub fn keep_tags(
             amend(plan, live, observed, platform, ledger, text);
         }
     }
+    if alb.is_some() {
+        share_planned_members(frontends, plans);
+    }
     if let (Some((entries, obstacle)), Some(_)) = (outcome, first.frontend_nlb) {
         for (_, plan) in plans.iter_mut().flatten() {
             report(plan, &entries, obstacle, &holders);
         }
     }
+}
+
+/// Lets each planned Ingress see the others as planned too, because its NLB's tags may be on one of them.
+fn share_planned_members(frontends: &[Frontend], plans: &mut [Option<(Observed, Plan)>]) {
+    let member = |(live, planned)| match after_writes(live, planned) {
+        Frontend::Direct(it, _) => Some(it.clone()),
+        Frontend::Service(_) => None,
+    };
+    let planned: Members = frontends.iter().zip(&*plans).filter_map(member).collect();
+    for (_, plan) in plans.iter_mut().flatten() {
+        if let Some(Frontend::Direct(_, members)) = &mut plan.active {
+            members.clone_from(&planned);
+        }
+    }
+}
+
+fn after_writes<'a>(live: &'a Frontend, planned: &'a Option<(Observed, Plan)>) -> &'a Frontend {
+    let next = planned.as_ref().and_then(|(_, plan)| plan.active.as_ref());
+    next.unwrap_or(live)
 }
 
 fn written(frontend: &Frontend) -> Option<StringMap> {
@@ -125,8 +147,7 @@ fn alb_tags(
 ) -> AlbTags {
     let mut alb = AlbTags::default();
     for (live, planned) in frontends.iter().zip(plans) {
-        let next = planned.as_ref().and_then(|(_, plan)| plan.active.as_ref());
-        let next = next.unwrap_or(live);
+        let next = after_writes(live, planned);
         alb.values.extend(tagging.entries(next.annotations()));
         let ledger = Ledger::on(next.meta()).unwrap_or_default();
         for key in ledger.kept_tags().into_keys() {
