@@ -85,9 +85,17 @@ impl Advice {
                 || format!("{}/{}", row.kind.to_lowercase(), row.name),
                 |it| format!("service/{it}"),
             );
+            // The annotation stays on a Gateway, so only a new value is a new request.
+            let value = match object.starts_with("gateway/") {
+                true => "$(date +%s) --overwrite",
+                false => "now",
+            };
             self.commands.push((
                 "Once the reverts have stopped, to try again",
-                format!("kubectl -n {} annotate {object} {RETRY}=now", row.namespace),
+                format!(
+                    "kubectl -n {} annotate {object} {RETRY}={value}",
+                    row.namespace
+                ),
             ));
         }
     }
