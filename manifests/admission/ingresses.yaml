@@ -57,7 +57,8 @@ spec:
       expression: |-
         variables.objects.map(it, {
           'class': string(it.?spec.?ingressClassName.orValue(it.?spec.?gatewayClassName.orValue('<none>'))),
-          'annotatedClass': variables.kind != 'Ingress' ? '<none>' : string(it.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue('<none>')),
+          'annotatedClass': variables.kind != 'Ingress' || it.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue('') == '' ? '<none>' :
+            string(it.metadata.annotations['kubernetes.io/ingress.class']),
           'group': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/group.name'].orValue('')),
           'scheme': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/scheme'].orValue('-')),
           'nlb': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/enable-frontend-nlb'].orValue('')),

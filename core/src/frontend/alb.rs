@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{
     alb_parts,
-    class::{CLASS_ANNOTATION, Class},
+    class::{Class, annotated_class},
     configuration::{OwnConfiguration, forget_records, other_users, tags},
     direct::{DirectFrontend, TagsPlace, path},
     objects::{ObjectKind, Objects},
@@ -79,7 +79,7 @@ pub(super) fn ingress(objects: &Objects, class: Class, frontend: &mut DirectFron
     // An Ingress that the controller takes by the annotation has no class parameters.
     let class = class
         .object
-        .filter(|_| is_auto_mode || annotation(CLASS_ANNOTATION).is_none());
+        .filter(|_| is_auto_mode || annotated_class(&object).is_none());
     let parameters = class.map_or(Ok(None), |it| class_parameters(objects, it));
     frontend.doubt = parameters.clone().err();
     let parameters = parameters.unwrap_or_default();

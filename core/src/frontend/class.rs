@@ -44,7 +44,7 @@ pub struct Class<'a> {
 impl<'a> Classes<'a> {
     pub fn of(&self, kind: FrontendKind, object: &'a DynamicObject) -> Class<'a> {
         let spec = &object.data["spec"];
-        let annotated = object.annotations().get(CLASS_ANNOTATION);
+        let annotated = annotated_class(object);
         let mut class = match kind {
             FrontendKind::Gateway => {
                 self.named(kind, spec["gatewayClassName"].as_str().unwrap_or_default())
@@ -124,6 +124,14 @@ impl<'a> Classes<'a> {
             .min_by_key(|it| std::cmp::Reverse(it.creation_timestamp()));
         newest?.metadata.name.as_deref()
     }
+}
+
+/// GKE reads an empty annotation as none.
+pub fn annotated_class(ingress: &DynamicObject) -> Option<&String> {
+    ingress
+        .annotations()
+        .get(CLASS_ANNOTATION)
+        .filter(|it| !it.is_empty())
 }
 
 fn find(kind: FrontendKind, fits: impl Fn(&Implementation) -> bool) -> Option<Builds> {

@@ -109,6 +109,7 @@ fn gkes_ingresses_and_gateways_are_judged_by_their_class() {
         vec![
             (vec![ingress(None, json!({}))], Some(Violation)),
             (vec![ingress(None, json!({})), nginx], None),
+            (annotated(""), Some(Violation)),
             (annotated("gce"), Some(Violation)),
             (annotated("gce-regional-external"), Some(Violation)),
             (annotated("gce-internal"), Some(Compliant)),

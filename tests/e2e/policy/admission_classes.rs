@@ -325,6 +325,7 @@ fn the_classes_of_other_clouds_are_judged(guarded: &Guarded) {
         (by_annotation("gce"), PUBLIC),
         (by_annotation("gce-regional-external"), PUBLIC),
         (by_annotation("gce-internal"), Admitted),
+        (by_annotation(""), PUBLIC),
         (gateway("gke-l7-gxlb", None), PUBLIC),
         (gateway("gke-l7-rilb", None), Admitted),
         (application_gateway.clone(), Refused(PRIVATE_IP)),

@@ -216,10 +216,11 @@ spec:
   - expression: 'oldObject != null ? [0, 1] : [0]'
     name: each
   - expression: "variables.objects.map(it, {\n  'class': string(it.?spec.?ingressClassName.orValue(it.?spec.?gatewayClassName.orValue('<none>'))),\n\
-      \  'annotatedClass': variables.kind != 'Ingress' ? '<none>' : string(it.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue('<none>')),\n\
-      \  'group': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/group.name'].orValue('')),\n\
-      \  'scheme': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/scheme'].orValue('-')),\n\
-      \  'nlb': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/enable-frontend-nlb'].orValue('')),\n\
+      \  'annotatedClass': variables.kind != 'Ingress' || it.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue('')\
+      \ == '' ? '<none>' :\n    string(it.metadata.annotations['kubernetes.io/ingress.class']),\n  'group':\
+      \ string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/group.name'].orValue('')),\n  'scheme':\
+      \ string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/scheme'].orValue('-')),\n  'nlb':\
+      \ string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/enable-frontend-nlb'].orValue('')),\n\
       \  'nlbScheme': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/frontend-nlb-scheme'].orValue('-')),\n\
       \  'privateIp': string(it.metadata.?annotations[?'appgw.ingress.kubernetes.io/use-private-ip'].orValue('')),\n\
       \  'parametersKind': string(it.?spec.?infrastructure.?parametersRef.?kind.orValue('')),\n  'parametersName':\
@@ -398,10 +399,11 @@ spec:
   - expression: 'oldObject != null ? [0, 1] : [0]'
     name: each
   - expression: "variables.objects.map(it, {\n  'class': string(it.?spec.?ingressClassName.orValue(it.?spec.?gatewayClassName.orValue('<none>'))),\n\
-      \  'annotatedClass': variables.kind != 'Ingress' ? '<none>' : string(it.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue('<none>')),\n\
-      \  'group': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/group.name'].orValue('')),\n\
-      \  'scheme': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/scheme'].orValue('-')),\n\
-      \  'nlb': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/enable-frontend-nlb'].orValue('')),\n\
+      \  'annotatedClass': variables.kind != 'Ingress' || it.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue('')\
+      \ == '' ? '<none>' :\n    string(it.metadata.annotations['kubernetes.io/ingress.class']),\n  'group':\
+      \ string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/group.name'].orValue('')),\n  'scheme':\
+      \ string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/scheme'].orValue('-')),\n  'nlb':\
+      \ string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/enable-frontend-nlb'].orValue('')),\n\
       \  'nlbScheme': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/frontend-nlb-scheme'].orValue('-')),\n\
       \  'privateIp': string(it.metadata.?annotations[?'appgw.ingress.kubernetes.io/use-private-ip'].orValue('')),\n\
       \  'parametersKind': string(it.?spec.?infrastructure.?parametersRef.?kind.orValue('')),\n  'parametersName':\
