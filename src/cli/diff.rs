@@ -51,7 +51,7 @@ impl Diff {
             .iter()
             .any(|it| it.cover(FrontendKind::Ingress) || it.cover(FrontendKind::Gateway))
         {
-            live.snapshot.catalog = live.catalog().await?;
+            live.add_catalog().await?;
         }
         let mut controllers = input.controllers_in(
             self.live

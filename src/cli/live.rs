@@ -163,8 +163,24 @@ impl Live<'_> {
         Ok(self.cloud.get_or_try_init(connect).await?.as_deref())
     }
 
-    /// Of all namespaces, as a group spans them.
-    pub async fn catalog(&self) -> anyhow::Result<Catalog> {
+    /// Adds the Ingresses and Gateways to the snapshot, with the Services that they have in other namespaces.
+    pub async fn add_catalog(&mut self) -> anyhow::Result<()> {
+        let mut all = Vec::new();
+        if self.snapshot.only_namespace.is_some() {
+            all =
+                load_balancer_services(&self.client, None, self.snapshot.cluster.platform).await?;
+        }
+        let in_view = self.snapshot.services().iter().map(Arc::as_ref);
+        self.snapshot.catalog = self.catalog(in_view.chain(&all)).await?;
+        self.snapshot.add_services_of_gateways(all);
+        Ok(())
+    }
+
+    /// It spans all namespaces, as a group does. `services` are those that an Ingress or a Gateway may sit behind.
+    pub async fn catalog(
+        &self,
+        services: impl Iterator<Item = &Service>,
+    ) -> anyhow::Result<Catalog> {
         let mut objects = Objects::default();
         for (kind, resource) in ObjectKind::resources() {
             let listed = list_dynamic(&self.client, &resource).await;
@@ -175,14 +191,7 @@ impl Live<'_> {
                 objects.insert(kind, Arc::new(object));
             }
         }
-        // The Service that an Ingress sits behind is often in another namespace.
-        let cluster = &self.snapshot.cluster;
-        let mut services = self.snapshot.services().to_vec();
-        if self.snapshot.only_namespace.is_some() {
-            let all = load_balancer_services(&self.client, None, cluster.platform).await?;
-            services = all.into_iter().map(Arc::new).collect();
-        }
-        let addresses = services.iter().flat_map(|it| all_addresses(it));
+        let (cluster, addresses) = (&self.snapshot.cluster, services.flat_map(all_addresses));
         let addresses: HashSet<_> = addresses.map(|it| it.to_ascii_lowercase()).collect();
         let is_services = |it: &str| Some(addresses.contains(&it.to_ascii_lowercase()));
         Ok(Catalog::of_cluster(cluster.classes(&objects), &is_services))

@@ -55,7 +55,14 @@ fn class_lines(classes: Classes, kind: FrontendKind) -> String {
     });
 
     let rows = || TABLE.iter().filter(|it| it.kind == kind);
-    let by_word = rows().flat_map(|row| row.words.iter().map(|&it| ("word", it, row.builds)));
+    let by_word = rows().flat_map(|row| {
+        let by = if row.fits_part_of_a_name() {
+            "word"
+        } else {
+            "name"
+        };
+        row.names.iter().map(move |&it| (by, it, row.builds))
+    });
     let by_parameters = PARAMETERS.map(|(name, builds)| ("parameters", name, builds));
     let by_annotation = rows().filter_map(|row| Some(("annotation", row.annotations?, row.builds)));
     let guesses = by_word.chain(by_parameters).chain(by_annotation);

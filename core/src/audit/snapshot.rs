@@ -14,7 +14,7 @@ use kube::{
 use crate::{
     api::{IngressController, OpenShiftConfig},
     cloud::{Lookup, Reading},
-    frontend::{Catalog, DirectFrontend, Frontend, Members, ObjectKind},
+    frontend::{Catalog, DirectFrontend, Frontend, Members, ObjectKind, gateway},
     naming::{self, first_service_name},
     ownership,
     plan::{
@@ -103,6 +103,17 @@ impl Snapshot {
                 self.index.entry(key).or_default().push(controller.clone());
             }
         }
+    }
+
+    /// Adds those of `all` that are in other namespaces and serve a Gateway of the one in view.
+    pub fn add_services_of_gateways(&mut self, all: Vec<Service>) {
+        let only = self.only_namespace.clone();
+        let serves = |it: &Service| {
+            let served = gateway::served_by(it, |namespace, name| self.gateway(namespace, name));
+            it.namespace() != only && served.is_some_and(|it| it.namespace() == only)
+        };
+        let found: Vec<_> = all.into_iter().filter(serves).map(Arc::new).collect();
+        self.services.extend(found);
     }
 
     pub fn services(&self) -> &[Arc<Service>] {

@@ -12,10 +12,10 @@ use super::{
     alb, alb_parts,
     any::Members,
     class::{CLASS_ANNOTATION, Classes},
-    classify::{IsServices, classify},
-    direct::DirectFrontend,
+    classify::{IsServices, classify, holders},
+    direct::{DirectFrontend, TagsPlace},
     gateway, implied,
-    objects::{ObjectKind, Objects},
+    objects::{ObjectKind, Objects, addresses},
     table::{Builds, ScopeRule},
 };
 use crate::api::{FrontendKind, IngressClassStatus};
@@ -37,7 +37,22 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn of_cluster(classes: Classes, is_services: IsServices) -> Self {
-        Self::new(classes, classify_all(classes, is_services))
+        let mut frontends = classify_all(classes, is_services);
+        // A controller such as ingress-nginx can stand behind another object's load balancer, and publish its address.
+        let known = frontends.iter().filter(|it| it.doubt.is_none());
+        let known: HashSet<String> = known
+            .flat_map(|it| addresses(&it.object))
+            .map(str::to_owned)
+            .collect();
+        frontends.retain(|it| {
+            let is_behind =
+                it.address().is_some() && addresses(&it.object).all(|it| known.contains(it));
+            it.doubt.is_none()
+                || it.tags_place != TagsPlace::Nowhere
+                || !is_behind
+                || holders(&it.object).next().is_some()
+        });
+        Self::new(classes, frontends)
     }
 
     /// Returns the catalog of objects that are yet to be created, and adds the Services that their controllers
@@ -61,7 +76,10 @@ impl Catalog {
             ..classes
         };
         let given = services.clone();
-        let served: HashSet<_> = given.iter().filter_map(gateway::named_by).collect();
+        // A Service in another namespace counts as a Gateway's only by its address, and manifests have none.
+        let at_home =
+            |it| gateway::named_by(it).filter(|(home, _)| it.namespace().as_deref() == Some(home));
+        let served: HashSet<_> = given.iter().filter_map(at_home).collect();
         let mut frontends = classify_all(classes, &|_| Some(false));
         for kind in [ObjectKind::Ingress, ObjectKind::Gateway] {
             for object in objects.of_kind(kind) {

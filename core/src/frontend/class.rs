@@ -5,7 +5,6 @@ use std::sync::Arc;
 use kube::{ResourceExt, core::DynamicObject};
 
 use super::{
-    gateway::has_word,
     objects::{ObjectKind, Objects},
     table::{Builds, GKE_GATEWAYS, Implementation, PARAMETERS, ScopeRule, TABLE},
 };
@@ -81,7 +80,7 @@ impl<'a> Classes<'a> {
         let object = self.objects.get(class_kind, "", name);
         let controller = object.map(|it| it.data["spec"][field].as_str().unwrap_or_default());
         let fits = |row: &Implementation| match controller {
-            None | Some(GKE_GATEWAYS) => row.words.iter().any(|words| has_word(name, words)),
+            None | Some(GKE_GATEWAYS) => row.has_name(name),
             Some(controller) => row.controllers.iter().any(|it| controller.starts_with(it)),
         };
         let builds = match find(kind, fits) {
@@ -111,7 +110,7 @@ impl<'a> Classes<'a> {
         }
     }
 
-    /// Of several default classes, Kubernetes takes the newest.
+    /// Of several default classes, Kubernetes takes the newest. Manifests have no age, so there the riskiest counts.
     pub fn default_name(&self) -> Option<&'a str> {
         let classes = self.objects.of_kind(ObjectKind::IngressClass);
         let is_default = |it: &&Arc<DynamicObject>| {
@@ -119,9 +118,19 @@ impl<'a> Classes<'a> {
                 .get(DEFAULT_CLASS)
                 .is_some_and(|it| it == "true")
         };
-        let newest = classes
-            .filter(is_default)
-            .min_by_key(|it| std::cmp::Reverse(it.creation_timestamp()));
+        let newest = classes.filter(is_default).max_by_key(|it| {
+            let builds = self
+                .named(
+                    FrontendKind::Ingress,
+                    it.metadata.name.as_deref().unwrap_or_default(),
+                )
+                .builds;
+            (
+                it.creation_timestamp(),
+                matches!(builds, Builds::LoadBalancer(_)),
+                builds != Builds::Nothing,
+            )
+        });
         newest?.metadata.name.as_deref()
     }
 }

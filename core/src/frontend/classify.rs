@@ -10,7 +10,7 @@ use super::{
     direct::{DirectFrontend, TagsPlace},
     objects::{ObjectKind, addresses, items},
     service::go_boolean,
-    table::{Builds, FINALIZERS, ScopeRule, is_cloud_name},
+    table::{Builds, FINALIZERS, ScopeRule, ServiceRule, is_cloud_name},
 };
 use crate::api::Scope;
 
@@ -32,10 +32,9 @@ pub fn classify(
         return Some(frontend);
     }
     let class = classes.of(frontend.kind, object);
-    let held = object.finalizers().iter().find_map(|finalizer| {
-        let (_, builds) = FINALIZERS.iter().find(|it| finalizer.starts_with(it.0))?;
-        Some((finalizer, *builds))
-    });
+    let held = holders(object).next();
+    let finalizers = Vec::from_iter(holders(object).map(|(it, _)| it.as_str()));
+    frontend.several_holders = (finalizers.len() > 1).then(|| finalizers.join(" and "));
     let has_address = frontend.address().is_some();
     let is_served = has_address && addresses(object).all(|it| is_services(it) == Some(true));
     let is_stray = addresses(object).any(|it| is_cloud_name(it) && is_services(it) == Some(false));
@@ -47,6 +46,15 @@ pub fn classify(
         (builds @ Builds::LoadBalancer(_), _) | (_, Some((_, builds))) => builds,
         _ if is_stray => Builds::Unknown,
         (Builds::Unknown, _) if !is_served => Builds::Unknown,
+        (Builds::Service(ServiceRule::EnvoyGateway), _)
+            if addresses(object).any(|it| is_services(it).is_none()) =>
+        {
+            frontend.doubt = Some(
+                "Envoy Gateway keeps its Service in a namespace that is not watched".to_owned(),
+            );
+            frontend.scope_advice = "let the operator watch all namespaces".to_owned();
+            return Some(frontend);
+        }
         _ => return None,
     };
     describe(classes, Class { builds, ..class }, &mut frontend);
@@ -63,6 +71,14 @@ pub fn classify(
         (frontend.doubt, frontend.scope_advice) = (Some(doubt), advice);
     }
     Some(frontend)
+}
+
+/// Returns the object's finalizers that show a load balancer, each with what its controller builds.
+pub fn holders(object: &DynamicObject) -> impl Iterator<Item = (&String, Builds)> {
+    object.finalizers().iter().filter_map(|finalizer| {
+        let (_, builds) = FINALIZERS.iter().find(|it| finalizer.starts_with(it.0))?;
+        Some((finalizer, *builds))
+    })
 }
 
 fn describe(classes: Classes, class: Class, frontend: &mut DirectFrontend) {

@@ -37,6 +37,8 @@ pub struct DirectFrontend {
     pub scope_conflict: Option<String>,
     /// An NLB stands in front of its ALB. The inner value is the scope that it is certain to get.
     pub frontend_nlb: Option<Option<Scope>>,
+    /// Its finalizers, if they show several load balancers, as after a change of controller or group.
+    pub several_holders: Option<String>,
     pub tags_place: TagsPlace,
     /// Tags from its class, which count for the keys that it does not set itself.
     pub fallback_tags: StringMap,
@@ -128,6 +130,7 @@ impl DirectFrontend {
             scope_advice: "use a class that builds an internal load balancer".to_owned(),
             scope_conflict: None,
             frontend_nlb: None,
+            several_holders: None,
             tags_place: TagsPlace::Nowhere,
             fallback_tags: StringMap::new(),
         }

@@ -44,6 +44,10 @@ pub fn service(
             for reference in references {
                 let proxy = objects.parameters(reference, &namespace, &[ObjectKind::EnvoyProxy]);
                 let spec = &proxy.ok_or_else(|| unread(reference))?.data["spec"];
+                // All Gateways of the class then share one Service, which takes nothing from any of them.
+                if spec["mergeGateways"] == true {
+                    service["metadata"] = json!({});
+                }
                 // The Gateway's EnvoyProxy replaces its class's, unless it asks to be merged with it.
                 if matches!(spec["mergeType"].as_str(), None | Some("Replace")) {
                     settings = json!({});
@@ -63,9 +67,16 @@ pub fn service(
             }
             merge(&mut service, &settings["patch"]["value"]);
         }
+        // A Gateway that names a host is served by a Service that exists already.
+        ServiceRule::Istio if object.data["spec"]["addresses"][0]["type"] == "Hostname" => {
+            service["spec"]["type"] = json!("ClusterIP")
+        }
         // Such parameters can change any field of the Service.
         _ if let Some(reference) = references.next() => return Err(unread(reference)),
-        ServiceRule::Istio => {
+        ServiceRule::Istio | ServiceRule::IstioWaypoint => {
+            if rule == ServiceRule::IstioWaypoint {
+                service["spec"]["type"] = json!("ClusterIP");
+            }
             for (field, own) in [
                 ("annotations", object.annotations()),
                 ("labels", object.labels()),

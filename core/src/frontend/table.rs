@@ -1,5 +1,6 @@
 //! The one table of what each Ingress controller and Gateway controller builds. A controller that it lacks is unknown.
 
+use super::gateway::has_word;
 use crate::api::{
     FrontendKind::{self, Gateway, Ingress},
     Scope::{self, External, Internal},
@@ -20,6 +21,7 @@ pub enum Builds {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ServiceRule {
     Istio,
+    IstioWaypoint,
     EnvoyGateway,
     CiliumGateway,
     CiliumIngress,
@@ -43,24 +45,38 @@ pub struct Implementation {
     pub kind: FrontendKind,
     /// How the controller's name begins in a class. It is empty where only the class's name counts.
     pub controllers: &'static [&'static str],
-    /// Words in the name of a class that show this implementation, where the class itself is not at hand.
-    pub words: &'static [&'static str],
+    /// The usual names of its classes, for a class that is not at hand. See [`Implementation::has_name`].
+    pub names: &'static [&'static str],
     /// How the keys of its annotations begin. They are the last resort for such a class.
     pub annotations: Option<&'static str>,
     pub builds: Builds,
 }
 
+impl Implementation {
+    /// A class whose name only contains `alb` is taken for an ALB, because that guess has it judged. A guess that
+    /// a class builds no load balancer would hide one, so there the whole name has to fit.
+    pub fn fits_part_of_a_name(&self) -> bool {
+        matches!(self.builds, LoadBalancer(_))
+    }
+
+    pub fn has_name(&self, class: &str) -> bool {
+        let fits =
+            |name: &&str| class == *name || (self.fits_part_of_a_name() && has_word(class, name));
+        self.names.iter().any(fits)
+    }
+}
+
 const fn row(
     kind: FrontendKind,
     controllers: &'static [&'static str],
-    words: &'static [&'static str],
+    names: &'static [&'static str],
     annotations: Option<&'static str>,
     builds: Builds,
 ) -> Implementation {
     Implementation {
         kind,
         controllers,
-        words,
+        names,
         annotations,
         builds,
     }
@@ -79,8 +95,8 @@ pub const TABLE: &[Implementation] = &[
     row(Ingress, &[], &["gce-internal"], None, LoadBalancer(Always(Internal))),
     row(Ingress, &[], &["gce"], None, LoadBalancer(Always(External))),
     row(Ingress, &["cilium.io/ingress-controller"], &["cilium"], Some("ingress.cilium.io/"), Service(ServiceRule::CiliumIngress)),
-    row(Ingress, &["k8s.io/ingress-nginx"], &["nginx"], Some("nginx.ingress.kubernetes.io/"), Nothing),
-    row(Ingress, &["openshift.io/ingress-to-route"], &["openshift"], Some("route.openshift.io/"), Nothing),
+    row(Ingress, &["k8s.io/ingress-nginx", "k8s.io/internal-ingress-nginx", "webapprouting.kubernetes.azure.com/", "approuting.kubernetes.azure.com/"], &["nginx", "webapprouting.kubernetes.azure.com"], Some("nginx.ingress.kubernetes.io/"), Nothing),
+    row(Ingress, &["openshift.io/ingress-to-route"], &["openshift-default"], Some("route.openshift.io/"), Nothing),
     row(Ingress, &["istio.io/ingress-controller"], &["istio"], None, Nothing),
     row(Ingress, &["traefik.io/ingress-controller"], &["traefik"], Some("traefik.ingress.kubernetes.io/"), Nothing),
     row(Ingress, &["ingress-controllers.konghq.com/kong"], &["kong"], Some("konghq.com/"), Nothing),
@@ -89,12 +105,14 @@ pub const TABLE: &[Implementation] = &[
     row(Gateway, &["gateway.k8s.aws/alb", "gateway.k8s.aws/nlb"], &["alb", "nlb"], None, LoadBalancer(AwsGateway)),
     row(Gateway, &[], &["gke-l7-global-external-managed", "gke-l7-regional-external-managed", "gke-l7-gxlb"], None, LoadBalancer(Always(External))),
     row(Gateway, &[], &["gke-l7-rilb", "gke-l7-cross-regional-internal-managed"], None, LoadBalancer(Always(Internal))),
-    row(Gateway, &["istio.io/mesh-controller", "istio.io/unmanaged-gateway"], &["istio-waypoint", "istio-remote"], None, Nothing),
-    row(Gateway, &["istio.io/gateway-controller", "istio.io/eastwest-controller", "openshift.io/gateway-controller"], &["istio", "openshift"], Some("networking.istio.io/"), Service(ServiceRule::Istio)),
-    row(Gateway, &["gateway.envoyproxy.io/gatewayclass-controller"], &["eg", "envoy"], None, Service(ServiceRule::EnvoyGateway)),
+    row(Gateway, &["istio.io/unmanaged-gateway"], &["istio-remote"], None, Nothing),
+    row(Gateway, &["istio.io/mesh-controller"], &["istio-waypoint"], None, Service(ServiceRule::IstioWaypoint)),
+    row(Gateway, &["istio.io/gateway-controller", "istio.io/eastwest-controller", "openshift.io/gateway-controller"], &["istio", "openshift-default"], Some("networking.istio.io/"), Service(ServiceRule::Istio)),
+    row(Gateway, &["gateway.envoyproxy.io/gatewayclass-controller"], &["eg", "envoy", "envoy-gateway"], None, Service(ServiceRule::EnvoyGateway)),
     row(Gateway, &["io.cilium/gateway-controller"], &["cilium"], None, Service(ServiceRule::CiliumGateway)),
     row(Gateway, &["traefik.io/gateway-controller"], &["traefik"], None, Nothing),
-    row(Gateway, &["konghq.com/kic-gateway-controller"], &["kong"], None, Nothing),
+    // Kong's operator creates a Service for a class of the same usual name.
+    row(Gateway, &["konghq.com/kic-gateway-controller"], &[], None, Nothing),
 ];
 
 /// The kinds of a Gateway's parameters that show its controller, where its class is not at hand.

@@ -36,6 +36,11 @@ pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
             return Compliance::default();
         }
         add_report(&mut subject, report);
+        // An address that no class explains may be out of date, or in another account.
+        let is_in_doubt = subject.scopes.iter().any(|it| it.doubt.is_some());
+        if report.exists.reason == Reason::Missing && !is_in_doubt {
+            subject.add_fault(Audience::NoPolicy, None, report.exists.clone());
+        }
     }
     if subject.cloud.doubt.is_none() && selection.has_tag_policy() {
         let is_known = selection.judged_keys().all(|key| subject.cloud.knows(key));
@@ -58,9 +63,6 @@ fn add_report(subject: &mut Subject, report: &Report) {
         if let (ScopeReading::Unread(why), None) = (&mut scope.read, &report.balancer) {
             why.clone_from(&report.exists.message);
         }
-    }
-    if report.exists.reason == Reason::Missing {
-        subject.add_fault(Audience::NoPolicy, None, report.exists.clone());
     }
 }
 

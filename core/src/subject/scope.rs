@@ -154,7 +154,24 @@ impl ScopeFacts {
         };
         let is_unbuilt = nlb.is_some() && others.iter().all(|it| it.is_left_behind);
         let unbuilt = is_unbuilt.then(|| of_nlb(ScopeReading::Unobtainable));
-        others.iter().map(of_other).chain(unbuilt).collect()
+        let held = frontend
+            .direct()
+            .and_then(|it| it.several_holders.as_ref())
+            .map(|finalizers| Self {
+                title: format!("an earlier load balancer of {}", self.title),
+                declared: None,
+                doubt: Some(format!(
+                    "the finalizers {finalizers} show that it has one more than its status names"
+                )),
+                remedy: "if this lasts, lbsteward audit --all finds that load balancer".to_owned(),
+                ..of_nlb(ScopeReading::Unobtainable)
+            });
+        others
+            .iter()
+            .map(of_other)
+            .chain(unbuilt)
+            .chain(held)
+            .collect()
     }
 
     /// Whether an exception with this name refers to it. The admission policy says the same in CEL.

@@ -178,7 +178,7 @@ fn a_class_that_is_not_in_the_input_goes_by_its_name_or_its_annotations_and_is_e
         vec![
             (
                 vec![ingress(
-                    Some("nginx-internal"),
+                    Some("nginx"),
                     alb(&[("scheme", "internet-facing")]),
                 )],
                 None,
@@ -208,6 +208,34 @@ fn a_class_that_is_not_in_the_input_goes_by_its_name_or_its_annotations_and_is_e
                 ],
                 Some(Violation),
             ),
+            (
+                vec![ingress(
+                    Some("nginx-public"),
+                    alb(&[("scheme", "internet-facing")]),
+                )],
+                Some(Violation),
+            ),
+            (
+                vec![ingress(Some("nginx-public"), json!({}))],
+                Some(Unknown),
+            ),
+            (
+                vec![
+                    ingress(Some("inner"), json!({})),
+                    ingress_class("inner", "k8s.io/internal-ingress-nginx"),
+                ],
+                None,
+            ),
+            (
+                vec![
+                    ingress(None, json!({})),
+                    as_default(ingress_class("a", "k8s.io/ingress-nginx")),
+                    as_default(ingress_class("b", "ingress.k8s.aws/alb")),
+                    as_default(ingress_class("c", "k8s.io/ingress-nginx")),
+                ],
+                Some(Violation),
+            ),
+            (vec![gateway("kong", json!({}))], Some(Unknown)),
             (vec![gateway("traefik", json!({}))], None),
             (
                 vec![
@@ -432,6 +460,27 @@ fn a_gateways_service_gets_the_annotations_that_its_own_controller_copies() {
                 None,
             ),
             (vec![gateway("istio-waypoint", json!({}))], None),
+            (
+                vec![gateway(
+                    "istio-waypoint",
+                    json!({"metadata": {"annotations": {"networking.istio.io/service-type": "LoadBalancer"}}}),
+                )],
+                Some(Violation),
+            ),
+            (
+                vec![gateway(
+                    "istio",
+                    json!({"spec": {"addresses": [{"type": "Hostname", "value": "a.svc"}]}}),
+                )],
+                None,
+            ),
+            (
+                vec![
+                    configured.clone(),
+                    with(proxy(json!({})), json!({"spec": {"mergeGateways": true}})),
+                ],
+                Some(Violation),
+            ),
             (vec![gateway("eg", own.clone())], Some(Violation)),
             (vec![gateway("cilium", own)], Some(Violation)),
             (vec![gateway("eg", copied)], Some(Compliant)),
@@ -478,4 +527,22 @@ fn a_global_accelerator_is_public_and_names_what_it_opens() {
     assert_mentions(&violations, &["GlobalAccelerator fast", "(Service web)"]);
     assert_eq!(estate.policy_status("p").matched, 0);
     assert_eq!(estate.audit()[1].kind, "GlobalAccelerator");
+}
+
+#[test]
+fn a_service_in_another_namespace_does_not_take_a_gateway_from_its_own_namespaces_policy() {
+    let labels = json!({
+        "gateway.envoyproxy.io/owning-gateway-name": "web",
+        "gateway.envoyproxy.io/owning-gateway-namespace": "shop",
+    });
+    let manifests = [
+        gateway("eg", json!({})),
+        with(
+            service("blog/envoy", json!({})),
+            json!({"metadata": {"labels": labels}}),
+        ),
+        exposure_policy(json!({"namespaceSelector": {"matchLabels": {"team": "web"}}})),
+    ];
+    let checked = Estate::new(Aws, manifests).check();
+    assert_eq!(checked.iter().map(|it| it.result).max(), Some(Violation));
 }

@@ -177,7 +177,7 @@ proptest! {
         let mut estate = cluster(platform, [at(service("blog/router", json!({})), &["10.0.0.1"])]);
         for (index, (pick, is_deleted, failure)) in picks.iter().enumerate() {
             let (name, (_, shape, answer)) = (format!("o{index}"), pick.get(&shapes));
-            let shape = named(serde_json::from_str(&shape.to_string().replace('@', &name)).unwrap(), &name);
+            let shape = named(serde_json::from_str(&shape.to_string().replace('@', &name).replace(PUBLIC_IP, &format!("203.0.113.{index}"))).unwrap(), &name);
             estate.apply(if *is_deleted { deleted(shape) } else { shape });
             estate.answers.insert(name, failure.unwrap_or(*answer));
         }
@@ -200,6 +200,7 @@ fn healthy_clusters_have_no_unknowns_and_count_each_load_balancer_once() {
         router(json!({INTERNAL: "true"}), elb),
         behind(Some("nginx"), "a", elb),
         behind(Some("haproxy"), "b", elb),
+        behind(Some("nginx"), "behind-the-alb", ELB),
         behind(Some("nginx"), "on-a-node", PUBLIC_IP),
         named(at(ingress(Some("nginx"), json!({})), &[]), "new"),
         at(gateway("traefik", json!({})), &[elb]),
@@ -323,5 +324,35 @@ fn the_tags_of_gkes_and_azures_ingresses_are_unknown_whether_or_not_the_cloud_is
             [Unknown; 2]
         );
         assert_eq!(estate.frontends()[0].annotations().len(), 1);
+    }
+}
+
+#[test]
+fn what_may_be_left_from_a_change_of_class_is_unknown() {
+    let configuration = object(
+        "LoadBalancerConfiguration",
+        "shop/own",
+        json!({"spec": {"scheme": "internal"}}),
+    );
+    let moved = json!({
+        "metadata": {"finalizers": ["gateway.k8s.aws/alb", "gateway.k8s.aws/nlb"]},
+        "spec": {"infrastructure": {"parametersRef": {"name": "own"}}},
+    });
+    for (object, answer, word) in [
+        (
+            gateway("nlb", moved),
+            Answer::AsAsked,
+            "an earlier load balancer",
+        ),
+        (
+            ingress(Some("nginx"), json!({})),
+            Answer::Missing,
+            "no Service has",
+        ),
+    ] {
+        let objects = [at(object, &[ELB]), configuration.clone()];
+        let estate = cluster(Aws, objects).answering("web", answer).run();
+        assert_eq!(estate.audit()[0].result, Unknown);
+        assert_mentions(&estate.verdict("private").1, &[word]);
     }
 }

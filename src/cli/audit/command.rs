@@ -62,11 +62,10 @@ impl Audit {
             has_orphans: self.all,
             ..Report::default()
         };
-        match live.catalog().await {
-            Ok(catalog) => live.snapshot.catalog = catalog,
-            Err(error) => report.gaps.push(format!(
+        if let Err(error) = live.add_catalog().await {
+            report.gaps.push(format!(
                 "could not tell of Ingresses and Gateways: {error:#}"
-            )),
+            ));
         }
         report.rows = live.snapshot.rows(&live.read_cloud().await?);
         if self.all {

@@ -38,10 +38,8 @@ pub async fn find(live: &Live<'_>, min_age: Duration) -> anyhow::Result<Orphans>
     bar.finish_and_clear();
     let marked = marked.map_err(|failure| anyhow!(failure.message))?;
     let namespace = live.snapshot.only_namespace.as_deref();
-    let claims = Claims::new(
-        &load_balancer_services(&live.client, namespace, platform).await?,
-        &live.catalog().await?,
-    );
+    let services = load_balancer_services(&live.client, namespace, platform).await?;
+    let claims = Claims::new(&services, &live.catalog(services.iter()).await?);
     Ok(claims.orphans(&marked, namespace, min_age, Timestamp::now()))
 }
 

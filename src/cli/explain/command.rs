@@ -74,7 +74,7 @@ impl Explain {
             .await?;
         let is_direct = matches!(kind, Some(FrontendKind::Ingress | FrontendKind::Gateway));
         if is_direct || (kind.is_some() && live.with_input.cover(FrontendKind::Gateway)) {
-            live.snapshot.catalog = live.catalog().await?;
+            live.add_catalog().await?;
         }
         let object = ObjectMeta {
             name: Some(name.clone()),

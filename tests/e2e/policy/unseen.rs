@@ -136,3 +136,34 @@ fn a_global_accelerator_is_reported_until_it_is_deleted() {
     world.cluster.delete(&path);
     policy.wait_for_status(|it| it["matched"] == 0);
 }
+
+#[test]
+fn a_look_at_one_namespace_does_not_lose_a_gateway_whose_service_is_in_another() {
+    let (world, elsewhere) = (World::with_lb_controller(), World::with_lb_controller());
+    world.operator.start_on("none");
+    let policy = world.exposure_policy(json!({}));
+    world.gateway_of_class("eg", "web", json!({}));
+    let labels = json!({
+        "gateway.envoyproxy.io/owning-gateway-name": "web",
+        "gateway.envoyproxy.io/owning-gateway-namespace": world.namespace,
+    });
+    let spec = json!({"type": "LoadBalancer", "loadBalancerClass": "example.com/lb", "ports": [{"port": 80}]});
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"labels": labels}, "spec": spec});
+    let path = elsewhere.service_path("envoy");
+    world.cluster.apply(&path, &service).unwrap();
+    assign(&world, &path, json!({"ip": "203.0.113.9"}));
+    let path = format!(
+        "/apis/gateway.networking.k8s.io/v1/namespaces/{}/gateways/web/status",
+        world.namespace
+    );
+    world.cluster.patch(
+        &path,
+        &json!({"status": {"addresses": [{"value": "203.0.113.9"}]}}),
+    );
+
+    policy.wait_for_status(|it| violations(it) == ["Gateway web Pending"]);
+    assert_mentions(
+        &world.audit(&["--platform", "none"], "").exit(1),
+        &["Gateway/web", "outside the internal ranges"],
+    );
+}
