@@ -72,22 +72,12 @@ impl Planner<'_> {
 
     /// A cloud that cannot be read holds no tag back, because an untagged load balancer may be deleted.
     fn awaits_reading(&self, serving: &StoredService, key: &TagKey) -> bool {
-        let inspection = self
-            .input
-            .observed
-            .sync(&serving.name())
-            .inspection
-            .as_ref();
-        self.inspection_for(serving, key).is_none() && inspection.is_none_or(|it| !it.has_failed)
+        let last = &self.input.observed.sync(&serving.name()).inspection;
+        self.inspection_for(serving, key).is_none() && last.iter().all(|it| !it.has_failed)
     }
 
     fn inspection_for(&self, serving: &StoredService, key: &TagKey) -> Option<&Inspection> {
-        let inspection = self
-            .input
-            .observed
-            .sync(&serving.name())
-            .inspection
-            .as_ref();
-        inspection.filter(|it| it.is_fresh_for(key.as_ref()))
+        let last = &self.input.observed.sync(&serving.name()).inspection;
+        last.as_ref().filter(|it| it.is_fresh_for(key.as_ref()))
     }
 }
