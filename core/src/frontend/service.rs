@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::{Service, ServicePort};
 use kube::ResourceExt;
 
+/// Every platform reads it, unless the Service's own field is set.
+pub const SOURCE_RANGES: &str = "service.beta.kubernetes.io/load-balancer-source-ranges";
 const LBC_FINALIZER: &str = "service.k8s.aws/resources";
 const CLEANUP_FINALIZER: &str = "service.kubernetes.io/load-balancer-cleanup";
 
@@ -30,6 +32,27 @@ pub fn protocols(service: &Service) -> BTreeSet<&str> {
     ports(service)
         .map(|port| port.protocol.as_deref().unwrap_or("TCP"))
         .collect()
+}
+
+/// Returns the Service's own field, or else the annotation.
+pub fn source_ranges(service: &Service) -> Vec<&str> {
+    let field = service
+        .spec
+        .as_ref()
+        .and_then(|it| it.load_balancer_source_ranges.as_ref());
+    match field.filter(|it| !it.is_empty()) {
+        Some(ranges) => ranges.iter().map(|it| it.trim()).collect(),
+        None => Vec::from_iter(items(service, SOURCE_RANGES)),
+    }
+}
+
+/// Whether the Service asks for both IP families.
+pub fn is_dual_stack(service: &Service) -> bool {
+    let policy = service
+        .spec
+        .as_ref()
+        .and_then(|it| it.ip_family_policy.as_deref());
+    matches!(policy, Some("RequireDualStack" | "PreferDualStack"))
 }
 
 pub fn load_balancer_class(service: &Service) -> Option<&str> {

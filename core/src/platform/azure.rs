@@ -8,10 +8,13 @@ use super::{
 };
 use crate::{
     api::ProviderType,
+    frontend::service::{SOURCE_RANGES, annotation},
     tags::{TagRules, annotation::Spacing},
 };
 
 pub const INTERNAL: &str = "service.beta.kubernetes.io/azure-load-balancer-internal";
+const ALLOWED_RANGES: &str = "service.beta.kubernetes.io/azure-allowed-ip-ranges";
+const ALLOWED_TAGS: &str = "service.beta.kubernetes.io/azure-allowed-service-tags";
 pub const PROFILE: Profile = Profile {
     cloud_name: "Azure",
     openshift_names: &["Azure"],
@@ -24,10 +27,33 @@ pub const PROFILE: Profile = Profile {
         read: |value| internal_if(value == "true"),
     }],
     restrictions: &[
-        "service.beta.kubernetes.io/azure-allowed-ip-ranges",
-        "service.beta.kubernetes.io/azure-allowed-service-tags",
+        ALLOWED_RANGES,
+        ALLOWED_TAGS,
         "service.beta.kubernetes.io/azure-deny-all-except-load-balancer-source-ranges",
     ],
+    allowances: &[
+        ALLOWED_RANGES,
+        ALLOWED_TAGS,
+        "service.beta.kubernetes.io/azure-pls-create",
+        "service.beta.kubernetes.io/azure-pls-visibility",
+        "service.beta.kubernetes.io/azure-pls-auto-approval",
+    ],
+    opens_unlisted_family: |_| false,
+    cannot_build: |service, _| {
+        let mut fields = service
+            .spec
+            .iter()
+            .flat_map(|it| &it.load_balancer_source_ranges);
+        let has_field = fields.any(|it| !it.is_empty());
+        let keys = [ALLOWED_RANGES, SOURCE_RANGES].into_iter();
+        let beside = keys.filter(|key| has_field && annotation(service, key).is_some());
+        let problem = |key| {
+            format!(
+                "Azure's controller refuses allowedSourceRanges beside annotation {key}, and then applies no change; keep one of them"
+            )
+        };
+        beside.map(problem).collect()
+    },
     addresses: &[
         "service.beta.kubernetes.io/azure-load-balancer-ipv4",
         "service.beta.kubernetes.io/azure-pip-name",

@@ -19,5 +19,4 @@ mod tagging;
 pub use draft::{Draft, Unmet};
 pub use profile::{ADDRESS, CLASS, ImmutableProperty, Profile, SCOPE, TYPE};
 pub use registry::{Platform, PlatformSetup};
-pub use scope::SOURCE_RANGES;
 pub use tagging::{Overwrites, Tagging};

@@ -26,6 +26,8 @@ pub const PROFILE: Profile = Profile {
     addresses: &[],
     restrictions: &[],
     allowances: &[],
+    // kube-proxy filters each family by itself.
+    opens_unlisted_family: |_| true,
     voids_source_ranges: |_| None,
     cannot_build: |_, _| Vec::new(),
     disruption: |_, _| None,

@@ -42,8 +42,10 @@ pub struct Profile {
     pub addresses: &'static [&'static str],
     /// Annotations without which more clients could connect.
     pub(super) restrictions: &'static [&'static str],
-    /// Annotations that let further clients in.
+    /// Annotations that let further clients in. One that adds to the source ranges, and restricts without them, is in both lists.
     pub(super) allowances: &'static [&'static str],
+    /// Whether a dual-stack load balancer admits everyone of an IP family for which the Service lists no range.
+    pub(super) opens_unlisted_family: fn(&Service) -> bool,
     /// The setting beside which a Service's source ranges have no effect, and why.
     pub(super) voids_source_ranges: fn(&Service) -> Option<&'static str>,
     /// Why its controller would not build this Service, or not with this scope.

@@ -7,12 +7,9 @@ use super::{marker::ScopeMarker, openshift::LOCAL_WITH_FALLBACK, profile::Profil
 use crate::{
     api::Scope,
     exposure::{Basis, Exposure},
-    frontend::service::{items, load_balancer_class},
+    frontend::service::{SOURCE_RANGES, is_dual_stack, load_balancer_class, source_ranges},
     string_map::StringMap,
 };
-
-/// Every platform reads it, unless the Service's own field is set.
-pub const SOURCE_RANGES: &str = "service.beta.kubernetes.io/load-balancer-source-ranges";
 
 impl Profile {
     /// Where it has none, only the user's own annotations can make a load balancer internal.
@@ -135,14 +132,12 @@ impl Profile {
 
     /// Who can connect, as far as the Service tells.
     pub fn exposure(&self, service: &Service) -> Exposure {
-        let field = service
-            .spec
-            .as_ref()
-            .and_then(|spec| spec.load_balancer_source_ranges.as_ref());
-        let ranges: Vec<&str> = match field {
-            Some(ranges) if !ranges.is_empty() => ranges.iter().map(|it| it.trim()).collect(),
-            _ => Vec::from_iter(items(service, SOURCE_RANGES)),
-        };
+        let ranges = source_ranges(service);
+        let has_one_family =
+            ranges.iter().all(|it| it.contains(':')) != ranges.iter().all(|it| !it.contains(':'));
+        let is_half_open =
+            has_one_family && is_dual_stack(service) && (self.opens_unlisted_family)(service);
+        let by_family = "an ipFamilyPolicy with both IP families while they list only one, as the other is then open to everyone";
         let annotations = |wanted: &dyn Fn(&str) -> bool| -> StringMap {
             let all = service.annotations().iter();
             all.filter(|(key, _)| wanted(key))
@@ -155,7 +150,8 @@ impl Profile {
             scope: self.scope(service),
             scope_basis: Basis::Declared,
             source_ranges: ranges.iter().flat_map(|range| range.parse()).collect(),
-            ranges_voided_by: (self.voids_source_ranges)(service),
+            ranges_voided_by: (self.voids_source_ranges)(service)
+                .or(is_half_open.then_some(by_family)),
             restrictions: annotations(&|key| {
                 self.restricts(key) || (is_opaque && key == SOURCE_RANGES)
             }),

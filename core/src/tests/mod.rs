@@ -27,6 +27,7 @@ mod restore;
 mod retention;
 mod scene;
 mod simulation;
+mod source_ranges;
 mod tag_policy;
 mod unseen;
 mod up_to_date;

@@ -11,13 +11,14 @@ use super::{
 };
 use crate::{
     condition::Reason,
+    frontend::service::SOURCE_RANGES,
     ledger::Ledger,
     naming,
     plan::{
         Step, Write, deletion,
         openshift::{native, object::OpenShiftObject},
     },
-    platform::{self, Platform},
+    platform::Platform,
     tags::{self, annotation},
 };
 
@@ -201,7 +202,7 @@ fn both_of_external_dnss_prefixes_stand_on_the_serving_service_only() {
 fn what_would_upset_openshifts_own_router_is_refused_or_said_to_be_impossible() {
     let router = json!({"labels": {ROUTER_LABEL: "default"}, "annotations": {TAGS: "owner=infra"}});
     for spec in [
-        annotated(platform::SOURCE_RANGES, "10.0.0.0/8"),
+        annotated(SOURCE_RANGES, "10.0.0.0/8"),
         json!({"service": {"labels": {ROUTER_LABEL: "x"}}}),
     ] {
         let mut scene = Scene::existing(router.clone(), spec);

@@ -9,7 +9,7 @@ use super::add::Additions;
 use crate::{
     api::{IngressController, LoadBalancer, ServiceSettings, validate},
     condition::{ConditionValue, Reason},
-    frontend::service::copy_annotation,
+    frontend::service::{SOURCE_RANGES, copy_annotation},
     ledger::Ledger,
     ownership,
     plan::{denied::withhold_denied, input::PlanInput, tagging},
@@ -173,7 +173,7 @@ fn check_beside_openshift(
     for (field, key, harm, wanted, live) in [
         (
             "annotations",
-            platform::SOURCE_RANGES,
+            SOURCE_RANGES,
             "keeps OpenShift's IngressController Progressing; set allowedSourceRanges there",
             metadata.annotations(),
             service.annotations(),

@@ -5,10 +5,11 @@ use std::borrow::Cow;
 
 use crate::{
     api::{AwsParameters, AwsType, IngressController, IpFamilyPolicy, RouterProtocol},
+    frontend::service::SOURCE_RANGES,
     ledger::ShardDefault,
     naming,
     plan::input::PlanInput,
-    platform::{self, Platform, aws},
+    platform::{Platform, aws},
 };
 
 /// An NLB drops a connection that has been idle for 350 seconds.
@@ -37,7 +38,7 @@ pub fn for_new_shard(input: PlanInput) -> Vec<ShardDefault> {
         .spec
         .load_balancer()
         .is_some_and(|it| !it.allowed_source_ranges.is_empty())
-        || has_annotation(controller, platform::SOURCE_RANGES);
+        || has_annotation(controller, SOURCE_RANGES);
     [
         (ShardDefault::Nlb, by_default),
         (

@@ -2,6 +2,7 @@
 //! creation and hold back an edit that brings one; a live load balancer that has one is left in peace.
 
 use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
 
 use super::{desired::Wanted, exclusive, stored::StoredService};
 use crate::{
@@ -44,6 +45,19 @@ pub fn find(input: PlanInput, wanted: &Wanted, serving: Option<&StoredService>) 
     let running = serving.map(|it| of(&it.running, it.asked_scope.unwrap_or(wanted.scope)));
     let mut to_additions = running.unwrap_or_default();
     to_additions.retain(|objection| !live.contains(objection));
+    if let Some(serving) = serving {
+        let [asked, actual] =
+            [&serving.applied, &serving.running].map(|it| profile.exposure(it).allowances);
+        let added = actual.keys().filter(|key| {
+            !asked.contains_key(*key) && !wanted.template.annotations().contains_key(*key)
+        });
+        to_additions.extend(added.map(|key| {
+            let message = format!(
+                "annotation {key} can let further clients in; remove it, or declare it in the spec"
+            );
+            ConditionValue::no(Reason::InvalidSpec, message)
+        }));
+    }
     Objections {
         new,
         tolerated,

@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::Service;
 
 use super::annotations::{
-    AUTO_MODE_CLASS, BY_INTERNAL, BY_SCHEME, HEALTH_INTERVAL, INTERNAL, LBC_CLASS, PROXY_OFF,
-    PROXY_ON, PROXY_PROTOCOL, SCHEME, SECURITY_GROUPS, TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE,
-    WITHOUT_GROUP,
+    AUTO_MODE_CLASS, BY_INTERNAL, BY_SCHEME, EXTRA_GROUPS, HEALTH_INTERVAL, INTERNAL, LBC_CLASS,
+    PROXY_OFF, PROXY_ON, PROXY_PROTOCOL, SCHEME, TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE,
 };
 use crate::{
     api::{AwsType, Scope},
@@ -65,7 +64,7 @@ pub fn requested_type(service: &Service) -> AwsType {
     }
 }
 
-fn is_cloud_controllers_nlb(service: &Service) -> bool {
+pub fn is_cloud_controllers_nlb(service: &Service) -> bool {
     Controller::of(service) == Controller::Cloud && requested_type(service) == AwsType::Nlb
 }
 
@@ -121,33 +120,7 @@ pub fn sends_proxy_protocol(service: &Service) -> bool {
     }
 }
 
-pub fn voids_source_ranges(service: &Service) -> Option<&'static str> {
-    let hides_clients = items(service, TARGET_GROUP_ATTRIBUTES).contains(PROXY_ON[0]);
-    let has_field = (service.spec.iter()).any(|it| it.load_balancer_source_ranges.is_some());
-    if !items(service, SECURITY_GROUPS).is_empty() {
-        Some(concat!(
-            "annotation ",
-            annotation!("security-groups"),
-            ", as AWS's controllers leave those groups' rules to you"
-        ))
-    } else if load_balancer_class(service) == Some(AUTO_MODE_CLASS) && !has_field {
-        Some("EKS Auto Mode, which does not read their annotation but only allowedSourceRanges")
-    } else if hides_clients && annotation(service, WITHOUT_GROUP) == Some("true") {
-        Some(concat!(
-            "preserve_client_ip.enabled=false and annotation ",
-            annotation!("disable-nlb-sg")
-        ))
-    } else if hides_clients && is_cloud_controllers_nlb(service) {
-        Some(
-            "protocol PROXY (preserve_client_ip.enabled=false; TCP turns it off) on the cloud controller's NLB, \
-             as its nodes check the ranges and would see only the NLB's address",
-        )
-    } else {
-        None
-    }
-}
-
-pub fn cannot_build(service: &Service, _: Scope) -> Vec<String> {
+pub fn cannot_build(service: &Service) -> Vec<String> {
     let (controller, kind) = (Controller::of(service), requested_type(service));
     if controller == Controller::Other {
         return Vec::new();
@@ -170,6 +143,14 @@ pub fn cannot_build(service: &Service, _: Scope) -> Vec<String> {
             "spec.ports mixes protocols, which the cloud controller refuses; use one \
              IngressController for each, or loadBalancerClass {LBC_CLASS}"
         ));
+    }
+    if is_cloud_controllers_nlb(service) {
+        let mut refused = items(service, TARGET_GROUP_ATTRIBUTES);
+        refused.retain(|it| !PROXY_ON.contains(it) && !PROXY_OFF.contains(it));
+        refused.extend(annotation(service, EXTRA_GROUPS).and(Some(EXTRA_GROUPS)));
+        problems.extend(refused.iter().map(|it| {
+            format!("the cloud controller refuses an NLB with {it}, and then applies no change to it; drop that, or set loadBalancerClass to {LBC_CLASS}")
+        }));
     }
     if load_balancer_class(service).is_none()
         && annotation(service, TYPE) == Some("external")

@@ -6,6 +6,7 @@ mod annotations;
 mod configure;
 mod controller;
 mod profile;
+mod sources;
 mod syntax;
 
 pub use annotations::{

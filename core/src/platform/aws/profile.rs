@@ -4,13 +4,13 @@ use k8s_openapi::api::core::v1::Service;
 
 use super::{
     annotations::{
-        AUTO_MODE_CLASS, BY_INTERNAL, BY_SCHEME, EIPS, HEALTH_INTERVAL, IDLE_TIMEOUT,
-        IPV6_ADDRESSES, NAME, PRIVATE_ADDRESSES, PROXY_PROTOCOL, SECURITY_GROUPS, SUBNETS, TAGS,
-        TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE, WITHOUT_GROUP,
+        AUTO_MODE_CLASS, BY_INTERNAL, BY_SCHEME, EIPS, EXTRA_GROUPS, HEALTH_INTERVAL, IDLE_TIMEOUT,
+        IPV6_ADDRESSES, NAME, PREFIX_LISTS, PRIVATE_ADDRESSES, PRIVATE_LINK_RULES, PROXY_PROTOCOL,
+        SECURITY_GROUPS, SUBNETS, TAGS, TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE, WITHOUT_GROUP,
     },
     configure,
     controller::{self, Controller, has_lbc_class, is_for_lbc, requested_type},
-    syntax,
+    sources, syntax,
 };
 use crate::{
     api::{AwsType, ProviderType},
@@ -86,14 +86,22 @@ pub const PROFILE: Profile = Profile {
         },
     ],
     exclusive: &[EIPS, NAME, PRIVATE_ADDRESSES, IPV6_ADDRESSES],
-    restrictions: &[
-        SECURITY_GROUPS,
-        annotation!("security-group-prefix-lists"),
-        annotation!("inbound-sg-rules-on-private-link-traffic"),
+    restrictions: &[SECURITY_GROUPS, PREFIX_LISTS, PRIVATE_LINK_RULES],
+    allowances: &[
+        EXTRA_GROUPS,
+        WITHOUT_GROUP,
+        PREFIX_LISTS,
+        PRIVATE_LINK_RULES,
     ],
-    allowances: &[annotation!("extra-security-groups"), WITHOUT_GROUP],
-    voids_source_ranges: controller::voids_source_ranges,
-    cannot_build: controller::cannot_build,
+    opens_unlisted_family: controller::is_cloud_controllers_nlb,
+    voids_source_ranges: sources::voids_ranges,
+    cannot_build: |service, _| {
+        [
+            controller::cannot_build(service),
+            sources::problems(service),
+        ]
+        .concat()
+    },
     adapt: controller::adapt,
     disruption: controller::disruption,
     lookup_hints: &[NAME],

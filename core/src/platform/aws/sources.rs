@@ -1,0 +1,81 @@
+//! The settings under which AWS's controllers do not restrict a load balancer's clients as its Service asks.
+
+use k8s_openapi::api::core::v1::Service;
+
+use super::{
+    annotations::{
+        ADDRESS_TYPE, AUTO_MODE_CLASS, LBC_CLASS, PREFIX_LISTS, SECURITY_GROUPS,
+        TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE, WITHOUT_GROUP,
+    },
+    controller::{Controller, is_cloud_controllers_nlb},
+};
+use crate::frontend::service::{
+    annotation, go_boolean, is_dual_stack, items, load_balancer_class, protocols, source_ranges,
+};
+
+/// Returns the setting beside which the Service's source ranges have no effect, and why.
+pub fn voids_ranges(service: &Service) -> Option<&'static str> {
+    let has_field = (service.spec.iter()).any(|it| it.load_balancer_source_ranges.is_some());
+    let lacks_group = annotation(service, WITHOUT_GROUP).and_then(go_boolean) == Some(true);
+    if !items(service, SECURITY_GROUPS).is_empty() && !is_cloud_controllers_nlb(service) {
+        Some(concat!(
+            "annotation ",
+            annotation!("security-groups"),
+            ", as AWS's controllers leave those groups' rules to you"
+        ))
+    } else if load_balancer_class(service) == Some(AUTO_MODE_CLASS) && !has_field {
+        Some("EKS Auto Mode, which does not read their annotation but only allowedSourceRanges")
+    } else if lacks_group && hides_clients(service) {
+        Some(concat!(
+            "annotation ",
+            annotation!("disable-nlb-sg"),
+            " with preserve_client_ip.enabled=false, which is the default for IP targets"
+        ))
+    } else if is_cloud_controllers_nlb(service) && hides_clients(service) {
+        Some(
+            "protocol PROXY (preserve_client_ip.enabled=false; TCP turns it off) on the cloud controller's NLB, \
+             as its nodes check the ranges and would see only the NLB's address",
+        )
+    } else {
+        None
+    }
+}
+
+/// Whether the targets see the NLB's address in place of the client's. Over UDP they always see the client's.
+fn hides_clients(service: &Service) -> bool {
+    let mut attributes = items(service, TARGET_GROUP_ATTRIBUTES)
+        .into_iter()
+        .filter_map(|it| it.split_once('='));
+    let written = attributes.find(|(key, _)| key.trim() == "preserve_client_ip.enabled");
+    let has_ip_targets = Controller::of(service) == Controller::Lbc
+        && (annotation(service, TYPE) == Some("nlb-ip")
+            || annotation(service, TARGET_TYPE) == Some("ip"));
+    let preserves = written.and_then(|(_, value)| go_boolean(value.trim()));
+    !preserves.unwrap_or(!has_ip_targets) && protocols(service).contains("TCP")
+}
+
+/// Returns why a restriction that the Service asks for would not be applied.
+pub fn problems(service: &Service) -> Vec<String> {
+    let (controller, ranges) = (Controller::of(service), source_ranges(service));
+    let mut problems = Vec::new();
+    let is_all_it_has = ranges.is_empty() && items(service, SECURITY_GROUPS).is_empty();
+    if controller == Controller::Cloud
+        && annotation(service, PREFIX_LISTS).is_some()
+        && is_all_it_has
+    {
+        problems.push(format!(
+            "the cloud controller does not read {PREFIX_LISTS}, so everyone would get in; use allowedSourceRanges, or set loadBalancerClass to {LBC_CLASS}"
+        ));
+    }
+    let has_ipv6 = match controller {
+        Controller::Cloud => is_dual_stack(service),
+        Controller::Lbc => annotation(service, ADDRESS_TYPE) == Some("dualstack"),
+        Controller::Other => true,
+    };
+    if let Some(range) = ranges.iter().find(|it| it.contains(':') && !has_ipv6) {
+        problems.push(format!(
+            "the source range {range} is IPv6 and the load balancer is not dual-stack, so its controller would apply none of the ranges; drop that range"
+        ));
+    }
+    problems
+}
