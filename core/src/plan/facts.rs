@@ -85,6 +85,10 @@ fn add_cloud_tags(
             cloud.doubt = selection
                 .has_tag_policy()
                 .then(|| ConditionValue::unknown(Reason::NotVerifiable, why));
+        } else if profile.tagging_of(planned).is_none() && selection.judged_keys().next().is_some()
+        {
+            let why = "lbsteward neither reads nor writes tags on this platform; on Google Cloud, configure the API, and give check --cloud-api";
+            cloud.doubt = Some(ConditionValue::unknown(Reason::NotVerifiable, why));
         }
         return;
     };
@@ -104,6 +108,14 @@ fn add_cloud_tags(
         };
         if let Some(declared) = &mut plan.subject.declared {
             declared.tags.retain(arrives);
+            let annotations = planned.annotations();
+            if !tagging.is_annotation_safe && annotations.contains_key(tagging.annotation) {
+                declared.tags = tagging.entries(annotations);
+                cloud.remedy = Some(format!(
+                    "with {} the controller replaces all other tags, so put the tag there, or drop the annotation",
+                    tagging.place()
+                ));
+            }
         }
         return;
     }

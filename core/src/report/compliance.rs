@@ -45,7 +45,15 @@ impl Compliance {
             .matched
             .iter()
             .all(|it| it.kind == PolicyKind::TagPolicy);
-        match self.of_policies(Outcome::Unknown).next() {
+        // No waiting helps where the platform's tags cannot be read, so that does not hold `Ready` back.
+        let is_lasting = |finding: &&Finding| {
+            let kind = finding.policy.as_ref().map(|it| it.kind);
+            finding.reason == Reason::NotVerifiable && kind == Some(PolicyKind::TagPolicy)
+        };
+        match self.of_policies(Outcome::Unknown).min_by_key(is_lasting) {
+            Some(first) if is_lasting(&first) => {
+                ConditionValue::unknown(first.reason, first.sentence())
+            }
             Some(first) => ConditionValue::unknown(Reason::Pending, first.sentence()),
             None if only_tags => ConditionValue::yes(Reason::Compliant, "no TagPolicy is violated"),
             None => ConditionValue::yes(Reason::Compliant, "no policy is violated"),

@@ -559,6 +559,10 @@ impl Estate {
         snapshot.check()
     }
 
+    pub fn statuses(&self) -> impl Iterator<Item = &IngressControllerStatus> {
+        self.statuses.values()
+    }
+
     pub fn check(&self) -> Vec<CheckResult> {
         self.check_without(|_| false)
     }

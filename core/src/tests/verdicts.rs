@@ -12,7 +12,7 @@ use super::{
 use crate::{
     audit::{Judgement, Row},
     cloud::FailureKind,
-    platform::Platform,
+    platform::{Platform, gcp},
     policy::Finding,
 };
 
@@ -396,6 +396,78 @@ fn a_part_that_keeps_its_own_value_beside_a_default_is_no_drift() {
         (&*estate.verdict("p").0, results(&estate)),
         ("True", vec![Judgement::Compliant])
     );
+}
+
+#[test]
+fn where_an_annotation_replaces_all_labels_only_its_own_entries_count() {
+    use Judgement::{Compliant, Violation};
+    let enforced = json!({"enforced": {"company": "acme"}});
+    let required = json!({"defaults": {"company": "acme"}, "required": [{"key": "company"}]});
+    for (labels, expected) in [
+        (json!({}), Compliant),
+        (json!({gcp::LABELS: "team=till"}), Violation),
+        (json!({gcp::LABELS: ""}), Violation),
+        (json!({gcp::LABELS: "team=till,company=acme"}), Compliant),
+    ] {
+        let own = controller("shop/web", json!({"service": {"annotations": labels}}));
+        for manifest in [own, service("shop/web", labels.clone())] {
+            for policy in [&enforced, &required] {
+                let platform = Platform::Gcp.with_cloud_api(true);
+                let estate = Estate::new(platform, [writing(policy.clone()), manifest.clone()]);
+                let checked = &estate.check()[0];
+                assert_eq!(checked.result, expected, "{policy} {manifest}");
+                for violation in &checked.violations {
+                    assert_mentions(&violation.message, &["company", gcp::LABELS]);
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_tag_that_has_no_way_to_the_load_balancer_is_never_compliant() {
+    use Judgement::{Compliant, Unknown, Violation};
+    for (policy, status, checked) in [
+        (json!({"enforced": {"owner": "a"}}), "Unknown", Unknown),
+        (json!({"defaults": {"owner": "a"}}), "Unknown", Unknown),
+        (json!({"required": [{"key": "owner"}]}), "False", Violation),
+        (
+            json!({"deniedAnnotations": ["example.com/*"]}),
+            "True",
+            Compliant,
+        ),
+    ] {
+        for platform in [Platform::Gcp, Platform::OpenStack, Platform::VSphere] {
+            for manifests in of_each_owner() {
+                let all = manifests.into_iter().chain([writing(policy.clone())]);
+                let estate = Estate::new(platform, all);
+                let worst = estate.check().iter().map(|it| it.result).max();
+                let found = (worst, estate.run().verdict("p").0);
+                assert_eq!(
+                    found,
+                    (Some(checked), status.to_owned()),
+                    "{platform} {policy}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_tag_that_has_no_way_to_the_load_balancer_does_not_hold_ready_back() {
+    let policy = writing(json!({"enforced": {"owner": "a"}}));
+    let estate = Estate::new(
+        Platform::VSphere,
+        [policy, controller("shop/web", json!({}))],
+    )
+    .run();
+    let of = |kind: &str| {
+        let conditions = estate.statuses().flat_map(|it| &it.conditions);
+        let found = conditions.filter(|it| it.type_ == kind);
+        Vec::from_iter(found.map(|it| format!("{}/{}", it.status, it.reason)))
+    };
+    assert_eq!(of("PolicyCompliant"), ["Unknown/NotVerifiable"]);
+    assert_eq!(of("Ready"), ["True/Ready"]);
 }
 
 #[test]
