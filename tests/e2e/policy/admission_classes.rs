@@ -215,7 +215,7 @@ fn an_unknown_class_is_admitted_with_a_warning(guarded: &Guarded) {
 }
 
 fn a_controller_that_creates_a_service_is_stopped_there(guarded: &Guarded) {
-    for class in ["mesh", "istio", "eg", "cilium"] {
+    for class in ["mesh", "istio", "istio-waypoint", "eg", "cilium"] {
         guarded.creating(gateway(class, None), Admitted);
     }
     guarded.creating(ingress(Some("cilium"), json!({})), Admitted);

@@ -147,7 +147,7 @@ const INGRESS_CLASSES: &str = "aws aws aws-public aws-inside auto auto-public au
 const GATEWAY_CLASSES: &str = "aws aws aws-public aws-inside aws-tags aws-public-default aws-inside-default agc \
     gke-l7-gxlb gke-l7-rilb gke-future behind-nlb other quiet \
     my-nlb azure-alb-external gke-l7-global-external-managed-mc gke-l7-regional-external-managed \
-    gke-l7-cross-regional-internal-managed-mc istio-waypoint kong quiet-gone gone gone";
+    gke-l7-cross-regional-internal-managed-mc istio-remote kong quiet-gone gone gone";
 
 fn one_of(words: &'static str) -> impl Strategy<Value = &'static str> {
     select(Vec::from_iter(words.split_whitespace()))
