@@ -127,11 +127,10 @@ fn what_a_controller_refuses_or_ignores_is_refused() {
             ]),
             Some("stickiness"),
         ),
-        // On this NLB the nodes check the ranges, whether or not it gets the group.
         (
             "aws",
             all([nlb(), aws("security-groups", "sg-1"), ranges(&[V4])]),
-            None,
+            Some("security-groups"),
         ),
         (
             "azure",

@@ -17,7 +17,7 @@ use crate::frontend::service::{
 pub fn voids_ranges(service: &Service) -> Option<&'static str> {
     let has_field = (service.spec.iter()).any(|it| it.load_balancer_source_ranges.is_some());
     let lacks_group = annotation(service, WITHOUT_GROUP).and_then(go_boolean) == Some(true);
-    if !items(service, SECURITY_GROUPS).is_empty() && !is_cloud_controllers_nlb(service) {
+    if !items(service, SECURITY_GROUPS).is_empty() {
         Some(concat!(
             "annotation ",
             annotation!("security-groups"),
