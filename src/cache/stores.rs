@@ -63,7 +63,7 @@ pub struct Caches {
     pub namespaces: Store<Namespace>,
     pub only_namespace: Option<String>,
     pub(super) site: Arc<Site>,
-    /// About Services, and about Ingresses.
+    /// There is one store for each [`FrontendKind`].
     pub provisioning_errors: [PackedStore<Event, About>; 3],
     pub frontends: FrontendCache,
     pub records: Store<DynamicObject>,

@@ -75,11 +75,11 @@ impl Catalog {
             objects: &objects,
             ..classes
         };
-        let given = services.clone();
+        let mut created = Vec::new();
         // A Service in another namespace counts as a Gateway's only by its address, and manifests have none.
         let at_home =
             |it| gateway::named_by(it).filter(|(home, _)| it.namespace().as_deref() == Some(home));
-        let served: HashSet<_> = given.iter().filter_map(at_home).collect();
+        let served: HashSet<_> = services.iter().filter_map(at_home).collect();
         let mut frontends = classify_all(classes, &|_| Some(false));
         for kind in [ObjectKind::Ingress, ObjectKind::Gateway] {
             for object in objects.of_kind(kind) {
@@ -90,7 +90,7 @@ impl Catalog {
                     kind == ObjectKind::Gateway && served.contains(&(&namespace, &name));
                 if let (Builds::Service(rule), false) = (class.builds, has_its_service) {
                     match implied::service(&objects, rule, object, class) {
-                        Ok(service) => services.push(service),
+                        Ok(service) => created.push(service),
                         Err(why) => {
                             (frontend.doubt, frontend.scope_advice) = (Some(why), String::new());
                             frontends.push(frontend);
@@ -99,6 +99,7 @@ impl Catalog {
                 }
             }
         }
+        services.append(&mut created);
         Self::new(classes, frontends)
     }
 

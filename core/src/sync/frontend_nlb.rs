@@ -28,8 +28,10 @@ impl NlbTags {
         let text = all.find_map(|it| it.annotations().get(FRONTEND_NLB_TAGS))?;
         let (entries, mut nlb) = (annotation::parse(text), Self::default());
         for (key, ours) in tags {
-            let is_enforced = |tag: &Sourced| tag.source.is_enforced() && !tag.retained;
-            let is_enforced = ledger.tags.get(key.as_str()).is_some_and(is_enforced);
+            let is_enforced = ledger
+                .tags
+                .get(key.as_str())
+                .is_some_and(Sourced::is_enforced);
             let value = entries.get(key).filter(|_| !is_enforced).unwrap_or(ours);
             if entries.get(key) != Some(value) && !ledger.direct.contains(key) {
                 nlb.unlisted.insert(key.clone());

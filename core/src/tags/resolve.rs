@@ -48,6 +48,11 @@ pub struct PolicyLink {
 }
 
 impl Sourced {
+    /// Whether a policy enforces the tag now. A retained tag is kept, but no longer enforced.
+    pub fn is_enforced(&self) -> bool {
+        self.source.is_enforced() && !self.retained
+    }
+
     pub fn new(value: TagValue, source: Source) -> Self {
         Self {
             value,

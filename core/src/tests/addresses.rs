@@ -147,14 +147,7 @@ fn a_routers_status_has_the_scope_of_its_address() {
         estate.apply(assigned);
         let estate = estate.run();
 
-        let status = estate
-            .snapshot()
-            .controllers()
-            .next()
-            .unwrap()
-            .status
-            .clone()
-            .unwrap();
+        let status = estate.controller_status();
         let reason = |kind| {
             ConditionValue::recall(kind, &status.conditions)
                 .unwrap()

@@ -559,8 +559,11 @@ impl Estate {
         snapshot.check()
     }
 
-    pub fn statuses(&self) -> impl Iterator<Item = &IngressControllerStatus> {
-        self.statuses.values()
+    /// Returns the stored status of the first IngressController.
+    pub fn controller_status(&self) -> IngressControllerStatus {
+        let snapshot = self.snapshot();
+        let controller = snapshot.controllers().next().unwrap();
+        controller.status.clone().unwrap()
     }
 
     pub fn check(&self) -> Vec<CheckResult> {

@@ -462,7 +462,7 @@ fn a_tag_that_has_no_way_to_the_load_balancer_does_not_hold_ready_back() {
     )
     .run();
     let of = |kind: &str| {
-        let conditions = estate.statuses().flat_map(|it| &it.conditions);
+        let conditions = estate.controller_status().conditions.into_iter();
         let found = conditions.filter(|it| it.type_ == kind);
         Vec::from_iter(found.map(|it| format!("{}/{}", it.status, it.reason)))
     };
@@ -689,23 +689,17 @@ fn after_a_restart_the_last_verdict_stands_and_nothing_is_counted_until_there_is
     let mut estate = Estate::new(Platform::Azure.with_cloud_api(true), manifests)
         .answering("web-lb", Answer::Untaggable(Some("owner=b")))
         .run();
-    let status = |estate: &Estate| {
-        estate
-            .snapshot()
-            .controllers()
-            .next()
-            .unwrap()
-            .status
-            .clone()
-    };
-    let before = status(&estate);
+    let before = estate.controller_status();
 
     estate.restart();
     estate.answers.insert("web-lb".into(), Answer::Unbuilt);
     estate.reconcile_all();
 
     assert_eq!(
-        (status(&estate), estate.policy_status("p").matched),
+        (
+            estate.controller_status(),
+            estate.policy_status("p").matched
+        ),
         (before, 0)
     );
 }

@@ -264,8 +264,8 @@ fn report(plan: &mut Plan, entries: &StringMap, obstacle: Option<Obstacle>, hold
     });
     let tags = StringMap::from_iter(entries.clone().into_iter().chain(arriving));
     let lacking = plan.ledger.tags.iter().filter(|(key, tag)| {
-        let is_enforced = tag.source.is_enforced() && !tag.retained;
-        let differs = |it: &String| is_enforced && Some(it) != declared.tags.get(key.as_ref());
+        let differs =
+            |it: &String| tag.is_enforced() && Some(it) != declared.tags.get(key.as_ref());
         declared.tags.contains_key(key.as_ref()) && tags.get(key.as_ref()).is_none_or(differs)
     });
     let lacking = Vec::from_iter(lacking.map(|(key, _)| key.to_string()));

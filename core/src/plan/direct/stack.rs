@@ -66,7 +66,7 @@ pub fn plan_stack(
     // A retained tag takes the value that a policy enforces on another member, as if its owner had edited it.
     let plans = proposals.iter().flatten();
     let all_tags = plans.flat_map(|(_, plan)| &plan.ledger.tags);
-    let enforced = all_tags.filter(|(_, tag)| tag.source.is_enforced() && !tag.retained);
+    let enforced = all_tags.filter(|(_, tag)| tag.is_enforced());
     let enforced: StringMap = enforced
         .map(|(key, tag)| (key.to_string(), tag.value.to_string()))
         .collect();

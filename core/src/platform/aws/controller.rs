@@ -154,7 +154,7 @@ pub fn cannot_build(service: &Service) -> Vec<String> {
     }
     if load_balancer_class(service).is_none()
         && annotation(service, TYPE) == Some("external")
-        && !matches!(annotation(service, TARGET_TYPE), Some("ip" | "instance"))
+        && !builds_for_any_type(service)
     {
         problems.push(format!(
             "no controller serves {TYPE}: external by itself, and a live NLB would be deleted; \

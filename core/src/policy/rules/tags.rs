@@ -33,7 +33,7 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
         }
     }
     let sources = subject.declared.iter().flat_map(|it| &it.sources);
-    for (key, tag) in sources.filter(|(_, tag)| tag.source.is_enforced() && !tag.retained) {
+    for (key, tag) in sources.filter(|(_, tag)| tag.is_enforced()) {
         let (key, wanted) = (key.as_ref(), tag.value.as_ref());
         if let Some(policy) = selection.source_of(tag).filter(|it| selection.writes(it)) {
             findings.extend(judge_key(policy, selection, subject, key, |it| {
