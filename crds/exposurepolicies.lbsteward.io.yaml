@@ -37,13 +37,11 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          States which load balancers may be public, whoever owns them, and reports those
-          that are so without leave.
+          States which load balancers may be public and who may connect to them, whoever
+          owns them, and reports those that break the rule.
         properties:
           spec:
-            description: >-
-              The namespaces that the policy covers, and the scopes that their load balancers
-              may have.
+            description: The namespaces that the policy covers, and what their load balancers may let in.
             properties:
               allowedScopes:
                 default:
@@ -58,12 +56,31 @@ spec:
                 minItems: 1
                 type: array
               exceptions:
-                description: Load balancers that may have any scope.
+                description: >-
+                  Load balancers that may have any scope, and that may have other ports or
+                  sources.
                 items:
                   properties:
+                    approvedBy:
+                      description: Who approved it. Reports show this beside the reason.
+                      maxLength: 256
+                      nullable: true
+                      type: string
                     expires:
                       description: "From then on the load balancer is reported, and under `Block` not created again. Default: never."
                       format: date-time
+                      nullable: true
+                      type: string
+                    kind:
+                      description: "The kind of object that it holds for. Default: every kind."
+                      enum:
+                      - IngressController
+                      - Service
+                      - Ingress
+                      - Gateway
+                      - MultiClusterIngress
+                      - GlobalAccelerator
+                      - null
                       nullable: true
                       type: string
                     name:
@@ -79,16 +96,135 @@ spec:
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
+                    ports:
+                      description: The only ports that the load balancer may listen on, in place of the policy's.
+                      items:
+                        format: int32
+                        maximum: 65535.0
+                        minimum: 1.0
+                        type: integer
+                      maxItems: 256
+                      minItems: 1
+                      nullable: true
+                      type: array
                     reason:
                       description: Why, for whoever reads the policy.
                       maxLength: 1024
                       nullable: true
                       type: string
+                    sourceRanges:
+                      description: The ranges that its sources have to lie in, in place of the policy's.
+                      items:
+                        maxLength: 49
+                        pattern: ^[0-9a-fA-F:.]+/[0-9]+$
+                        type: string
+                      maxItems: 256
+                      minItems: 1
+                      nullable: true
+                      type: array
                   required:
                   - namespace
                   type: object
                 maxItems: 500
                 type: array
+              external:
+                description: The rules for every public load balancer, also for one that has an exception.
+                nullable: true
+                properties:
+                  minTLS:
+                    description: |-
+                      The oldest TLS version that a listener may accept. A listener for plain HTTP then has to redirect to HTTPS.
+                      TCP that is passed through is not judged.
+                    enum:
+                    - "1.0"
+                    - "1.1"
+                    - "1.2"
+                    - "1.3"
+                    - null
+                    nullable: true
+                    type: string
+                  ports:
+                    description: "The only ports that a load balancer may listen on. Default: all."
+                    items:
+                      format: int32
+                      maximum: 65535.0
+                      minimum: 1.0
+                      type: integer
+                    maxItems: 256
+                    minItems: 1
+                    nullable: true
+                    type: array
+                  require:
+                    description: >-
+                      Settings that have to be on. A setting that a type of load balancer lacks is
+                      not judged.
+                    items:
+                      enum:
+                      - AccessLogs
+                      - DeletionProtection
+                      type: string
+                    maxItems: 2
+                    type: array
+                  sourceRanges:
+                    description: "Every source that a listener lets in has to lie inside these ranges, in CIDR notation. Default: all."
+                    items:
+                      maxLength: 49
+                      pattern: ^[0-9a-fA-F:.]+/[0-9]+$
+                      type: string
+                    maxItems: 256
+                    minItems: 1
+                    nullable: true
+                    type: array
+                type: object
+              internal:
+                description: The rules for every internal load balancer.
+                nullable: true
+                properties:
+                  minTLS:
+                    description: |-
+                      The oldest TLS version that a listener may accept. A listener for plain HTTP then has to redirect to HTTPS.
+                      TCP that is passed through is not judged.
+                    enum:
+                    - "1.0"
+                    - "1.1"
+                    - "1.2"
+                    - "1.3"
+                    - null
+                    nullable: true
+                    type: string
+                  ports:
+                    description: "The only ports that a load balancer may listen on. Default: all."
+                    items:
+                      format: int32
+                      maximum: 65535.0
+                      minimum: 1.0
+                      type: integer
+                    maxItems: 256
+                    minItems: 1
+                    nullable: true
+                    type: array
+                  require:
+                    description: >-
+                      Settings that have to be on. A setting that a type of load balancer lacks is
+                      not judged.
+                    items:
+                      enum:
+                      - AccessLogs
+                      - DeletionProtection
+                      type: string
+                    maxItems: 2
+                    type: array
+                  sourceRanges:
+                    description: "Every source that a listener lets in has to lie inside these ranges, in CIDR notation. Default: all."
+                    items:
+                      maxLength: 49
+                      pattern: ^[0-9a-fA-F:.]+/[0-9]+$
+                      type: string
+                    maxItems: 256
+                    minItems: 1
+                    nullable: true
+                    type: array
+                type: object
               namespaceSelector:
                 description: "Selects namespaces by label. Default: all."
                 nullable: true
@@ -209,9 +345,26 @@ spec:
                 description: The exceptions that have not expired.
                 items:
                   properties:
+                    approvedBy:
+                      description: Who approved it. Reports show this beside the reason.
+                      maxLength: 256
+                      nullable: true
+                      type: string
                     expires:
                       description: "From then on the load balancer is reported, and under `Block` not created again. Default: never."
                       format: date-time
+                      nullable: true
+                      type: string
+                    kind:
+                      description: "The kind of object that it holds for. Default: every kind."
+                      enum:
+                      - IngressController
+                      - Service
+                      - Ingress
+                      - Gateway
+                      - MultiClusterIngress
+                      - GlobalAccelerator
+                      - null
                       nullable: true
                       type: string
                     name:
@@ -227,11 +380,32 @@ spec:
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
+                    ports:
+                      description: The only ports that the load balancer may listen on, in place of the policy's.
+                      items:
+                        format: int32
+                        maximum: 65535.0
+                        minimum: 1.0
+                        type: integer
+                      maxItems: 256
+                      minItems: 1
+                      nullable: true
+                      type: array
                     reason:
                       description: Why, for whoever reads the policy.
                       maxLength: 1024
                       nullable: true
                       type: string
+                    sourceRanges:
+                      description: The ranges that its sources have to lie in, in place of the policy's.
+                      items:
+                        maxLength: 49
+                        pattern: ^[0-9a-fA-F:.]+/[0-9]+$
+                        type: string
+                      maxItems: 256
+                      minItems: 1
+                      nullable: true
+                      type: array
                   required:
                   - namespace
                   type: object

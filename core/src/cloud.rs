@@ -1,11 +1,11 @@
 //! What a cloud is asked and what it reports, in one shape for every cloud.
 
-use std::fmt;
-use std::sync::Arc;
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
 use k8s_openapi::jiff::Timestamp;
 
 use crate::{
+    access::Access,
     api::{FrontendKind, Scope},
     frontend::{FrontendId, Route, Stack},
     string_map::StringMap,
@@ -23,6 +23,10 @@ pub struct Lookup {
     pub hints: StringMap,
     /// Of an Ingress or a Gateway.
     pub stack: Option<Box<Stack>>,
+    /// The security groups and prefix lists that the frontend names, by id or by name.
+    pub named_groups: BTreeSet<String>,
+    /// A policy requires a setting such as access logs. Reading those takes a call of its own.
+    pub reads_settings: bool,
     /// From an earlier reading, to save listing them. If one of them is gone, they are listed after all.
     pub known_parts: Option<Arc<[Part]>>,
 }
@@ -72,6 +76,8 @@ pub struct Summary {
     /// In the platform's own words, where it has several kinds.
     pub kind: Option<String>,
     pub scope: Scope,
+    /// Who can connect. It is `None` on a cloud whose listeners lbsteward does not read.
+    pub access: Option<Arc<Access>>,
     /// The tags of a resource that lbsteward may never write to, such as an IP that the user owns.
     pub unwritable_tags: Option<StringMap>,
     /// The object's further load balancers. The resources of those that were read follow this one's.
@@ -85,6 +91,7 @@ pub struct OtherBalancer {
     pub id: String,
     /// The error says why it could not be read.
     pub scope: Result<Scope, String>,
+    pub access: Option<Arc<Access>>,
     /// No status names it. A change of the object's controller or type has left it serving.
     pub is_left_behind: bool,
 }

@@ -54,6 +54,10 @@ pub enum Reason {
     DeniedAnnotation,
     PolicyConflict,
     ScopeNotAllowed,
+    PortNotAllowed,
+    SourceNotAllowed,
+    WeakTLS,
+    SettingRequired,
     WouldChange,
 
     Provisioned,
@@ -77,6 +81,7 @@ pub enum Reason {
     ReplacementRequired,
     Replacing,
     ScopeMismatch,
+    ExposureDrift,
     WriteFailed,
     WritesWithheld,
 

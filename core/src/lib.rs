@@ -7,6 +7,7 @@
 //!
 //! `docs/internals/architecture.md` lists the modules in the order in which they may use each other.
 
+pub mod access;
 pub mod admission;
 pub mod api;
 pub mod audit;

@@ -53,6 +53,7 @@ impl FakeCloud {
                 id: address.to_owned(),
                 kind: None,
                 scope: Scope::Internal,
+                access: None,
                 unwritable_tags: None,
                 others: Vec::new(),
             },

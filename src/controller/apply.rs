@@ -88,6 +88,7 @@ pub async fn apply(
             expected,
             may_write,
             reads_health: may_write && plan.reads_health,
+            reads_settings: plan.reads_settings,
             interests: plan.interests.clone(),
         });
     let created = stored

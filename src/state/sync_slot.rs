@@ -112,7 +112,8 @@ impl SyncSlot {
         if let Some(inspection) = &mut self.last_sync.inspection {
             inspection.narrow(&request.interests);
         }
-        if self.request.expected.layout != request.expected.layout {
+        let (before, after) = (&self.request.expected, &request.expected);
+        if (&before.layout, &before.access) != (&after.layout, &after.access) {
             self.extra_looks = AFTER_AN_EDIT.map(|delay| now + delay).into();
             self.recalls = 0;
         }
@@ -228,7 +229,9 @@ impl SyncSlot {
             self.last_sync.balancer.clone_from(&report.balancer);
         }
         // The plan nudges again once enough time has passed.
-        let is_awaited = report.needs_controller || self.request.reads_health;
+        let is_awaited = report.needs_controller
+            || report.has_repairable_exposure()
+            || self.request.reads_health;
         let previous = self.last_sync.report.replace(report.clone());
         let is_news = previous.is_none_or(|previous| {
             Report {
@@ -243,6 +246,13 @@ impl SyncSlot {
         let now = Instant::now();
         let (longest, at_latest) = match report.tags.reason {
             _ if report.exists.reason == Reason::Pending => (LONGEST_RETRY, Some(sweeps.next())),
+            _ if report.exposure.as_ref().is_some_and(|it| it.is_under_way) => {
+                return (self.submitted + SETTLE).max(now);
+            }
+            // The controller has been asked to repair it, and does not say when it is done.
+            Reason::Verified if report.has_repairable_exposure() && !self.request.reads_health => {
+                (sweeps.interval, Some(sweeps.next()))
+            }
             Reason::Verified | Reason::Contested if self.request.reads_health => {
                 (LONGEST_RETRY, Some(sweeps.next()))
             }

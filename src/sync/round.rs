@@ -165,6 +165,7 @@ impl<'a> Round<'a> {
 
     async fn read(&self, passes: impl Iterator<Item = &Pass> + Clone) -> Vec<Reading> {
         let lookup = |Pass { attempt, .. }: &Pass| Lookup {
+            reads_settings: attempt.request.reads_settings,
             known_parts: attempt.history.parts.clone(),
             ..attempt.request.expected.lookup.clone()
         };

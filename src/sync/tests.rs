@@ -69,6 +69,7 @@ fn request(name: &str, tags: &str, removing: &[&str]) -> (ObjectId, SyncRequest)
         expected: ExpectedTags::of(&service.clone().into(), Platform::Aws.into()).unwrap(),
         may_write: true,
         reads_health: false,
+        reads_settings: false,
         interests: Interests::new(),
     };
     (object_id(&service), request)

@@ -95,7 +95,7 @@ fn rules_of(policy: &ExposurePolicy, now: Timestamp) -> Option<StringMap> {
         (field(policy, "selector"), selector_lines(selector)),
         (
             field(policy, "exceptions"),
-            lines(exceptions.iter().map(exception_line)),
+            lines(exceptions.iter().map(|it| exception_line(&it.spec))),
         ),
     ]))
 }

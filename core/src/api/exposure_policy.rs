@@ -1,4 +1,4 @@
-//! The ExposurePolicy resource: which load balancers may be public.
+//! The ExposurePolicy resource: which load balancers may be public, and who may connect to them.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, Time};
 use kube::CustomResource;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{load_balancer::Scope, policy_status::PolicyStatus, schema, tag_policy::OnViolation};
 
-/// The namespaces that the policy covers, and the scopes that their load balancers may have.
+/// The namespaces that the policy covers, and what their load balancers may let in.
 #[derive(CustomResource, Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "lbsteward.io",
@@ -17,7 +17,7 @@ use super::{load_balancer::Scope, policy_status::PolicyStatus, schema, tag_polic
     shortname = "lbep",
     category = "lbsteward",
     derive = "Default",
-    doc = "States which load balancers may be public, whoever owns them, and reports those that are so without leave.",
+    doc = "States which load balancers may be public and who may connect to them, whoever owns them, and reports those that break the rule.",
     printcolumn = r#"{"name":"OnViolation","type":"string","jsonPath":".spec.onViolation"}"#,
     printcolumn = r#"{"name":"Matched","type":"integer","jsonPath":".status.matched"}"#,
     printcolumn = r#"{"name":"Compliant","type":"integer","jsonPath":".status.compliant"}"#,
@@ -35,7 +35,15 @@ pub struct ExposurePolicySpec {
     #[schemars(length(min = 1, max = 2))]
     pub allowed_scopes: Vec<Scope>,
 
-    /// Load balancers that may have any scope.
+    /// The rules for every public load balancer, also for one that has an exception.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub external: Option<ListenerRules>,
+
+    /// The rules for every internal load balancer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub internal: Option<ListenerRules>,
+
+    /// Load balancers that may have any scope, and that may have other ports or sources.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = schema::MAX_EXCEPTIONS))]
     pub exceptions: Vec<Exception>,
@@ -47,11 +55,76 @@ pub struct ExposurePolicySpec {
 }
 
 #[serde_with::skip_serializing_none]
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ListenerRules {
+    /// The only ports that a load balancer may listen on. Default: all.
+    #[schemars(length(min = 1, max = schema::MAX_ALLOWED_PORTS), inner(range(min = 1, max = 65535)))]
+    pub ports: Option<Vec<i32>>,
+
+    /// Every source that a listener lets in has to lie inside these ranges, in CIDR notation. Default: all.
+    #[schemars(length(min = 1, max = schema::MAX_SOURCE_RANGES), inner(length(max = 49), pattern(schema::CIDR)))]
+    pub source_ranges: Option<Vec<String>>,
+
+    /// The oldest TLS version that a listener may accept. A listener for plain HTTP then has to redirect to HTTPS.
+    /// TCP that is passed through is not judged.
+    #[serde(rename = "minTLS")]
+    pub min_tls: Option<TlsVersion>,
+
+    /// Settings that have to be on. A setting that a type of load balancer lacks is not judged.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 2))]
+    pub require: Vec<Setting>,
+}
+
+choice!(
+    #[derive(PartialOrd, Ord)]
+    TlsVersion {
+        #[serde(rename = "1.0")]
+        #[strum(to_string = "1.0")]
+        V1_0,
+        #[serde(rename = "1.1")]
+        #[strum(to_string = "1.1")]
+        V1_1,
+        #[serde(rename = "1.2")]
+        #[strum(to_string = "1.2")]
+        V1_2,
+        #[serde(rename = "1.3")]
+        #[strum(to_string = "1.3")]
+        V1_3,
+    }
+);
+
+choice!(
+    #[derive(PartialOrd, Ord)]
+    Setting {
+        AccessLogs,
+        DeletionProtection,
+    }
+);
+
+choice!(
+    #[derive(strum::EnumString)]
+    ExceptionKind {
+        IngressController,
+        Service,
+        Ingress,
+        Gateway,
+        MultiClusterIngress,
+        GlobalAccelerator,
+    }
+);
+
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Exception {
     /// The namespace that it holds for.
     #[schemars(length(max = 63), pattern(schema::DNS_LABEL))]
     pub namespace: String,
+
+    /// The kind of object that it holds for. Default: every kind.
+    pub kind: Option<ExceptionKind>,
 
     /// The Service, Ingress or Gateway, or the IngressController that owns the Service. Default: all
     /// in the namespace.
@@ -62,8 +135,36 @@ pub struct Exception {
     #[schemars(length(max = 1024))]
     pub reason: Option<String>,
 
+    /// Who approved it. Reports show this beside the reason.
+    #[schemars(length(max = 256))]
+    pub approved_by: Option<String>,
+
     /// From then on the load balancer is reported, and under `Block` not created again. Default: never.
     pub expires: Option<Time>,
+
+    /// The only ports that the load balancer may listen on, in place of the policy's.
+    #[schemars(length(min = 1, max = schema::MAX_ALLOWED_PORTS), inner(range(min = 1, max = 65535)))]
+    pub ports: Option<Vec<i32>>,
+
+    /// The ranges that its sources have to lie in, in place of the policy's.
+    #[schemars(length(min = 1, max = schema::MAX_SOURCE_RANGES), inner(length(max = 49), pattern(schema::CIDR)))]
+    pub source_ranges: Option<Vec<String>>,
+}
+
+impl Exception {
+    /// Returns its reason, its approver and its expiry, for a report.
+    pub fn evidence(&self) -> String {
+        let approver = self
+            .approved_by
+            .iter()
+            .map(|it| format!("approved by {it}"));
+        let expiry = match &self.expires {
+            Some(at) => format!("expires {}", at.0),
+            None => "never expires".to_owned(),
+        };
+        let parts = self.reason.iter().cloned().chain(approver).chain([expiry]);
+        Vec::from_iter(parts).join(", ")
+    }
 }
 
 /// How the load balancers fare, and the facts by which they were judged.

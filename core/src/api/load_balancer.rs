@@ -28,7 +28,7 @@ pub struct LoadBalancer {
 
     /// The only address ranges that may connect, in CIDR notation. Default: all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = schema::MAX_SOURCE_RANGES), inner(length(max = 49), pattern("^[0-9a-fA-F:.]+/[0-9]+$")))]
+    #[schemars(length(max = schema::MAX_SOURCE_RANGES), inner(length(max = 49), pattern(schema::CIDR)))]
     pub allowed_source_ranges: Vec<String>,
 
     /// `Unmanaged` leaves the DNS of `spec.domain` to you. Default: `Managed`.

@@ -17,7 +17,10 @@ mod tag_policy;
 pub mod validate;
 
 pub use crds::crds;
-pub use exposure_policy::{Exception, ExposurePolicy, ExposurePolicyStatus, IngressClassStatus};
+pub use exposure_policy::{
+    Exception, ExceptionKind, ExposurePolicy, ExposurePolicyStatus, IngressClassStatus,
+    ListenerRules, Setting, TlsVersion,
+};
 pub use ingress_controller::{
     DeletionPolicy, IngressController, IngressControllerSpec, IpFamilyPolicy, Port,
     ServiceSettings, TrafficPolicy,
@@ -38,8 +41,9 @@ pub use providers::{
 };
 pub use replacement::{ABORT, APPROVAL, Approval, ReplacementSettings, Strategy};
 pub use status::{
-    Gate, IngressControllerStatus, LoadBalancerStatus, PendingReplacement, ReplacedService,
-    ReplacementMethod, ReplacementPhase, ReplacementStatus, ScopeSource, TagStatus,
+    Gate, IngressControllerStatus, ListenerBasis, ListenerStatus, LoadBalancerStatus,
+    PendingReplacement, ReplacedService, ReplacementMethod, ReplacementPhase, ReplacementStatus,
+    ScopeSource, TagStatus, UNKNOWN,
 };
 pub use tag_policy::{
     Coverage, DROP_RETAINED, FrontendKind, Mode, OnViolation, RequiredTag, TagDeletionPolicy,

@@ -64,7 +64,47 @@ pub struct LoadBalancerStatus {
 
     /// The scope as read back, or where the cloud is not read, what the address shows or the Service asks for.
     pub scope: Option<Scope>,
+
+    /// Each port, with who can connect to it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub listeners: Vec<ListenerStatus>,
 }
+
+/// In a listener, this word stands for sources or a TLS version that could not be worked out.
+pub const UNKNOWN: &str = "unknown";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ListenerStatus {
+    /// The port that clients connect to.
+    pub port: i32,
+
+    /// The listener's protocol, such as `TCP`, `TLS` or `HTTPS`.
+    pub protocol: String,
+
+    /// Who can connect: CIDRs, and the ids of security groups. The entry `unknown` says that further sources may get in.
+    pub sources: Vec<String>,
+
+    /// The oldest TLS version that it accepts, or `unknown`. It is absent if the listener does not end TLS.
+    #[serde(rename = "minTLS")]
+    pub min_tls: Option<String>,
+
+    /// True if it answers plain HTTP only with a redirect to HTTPS.
+    pub redirects: bool,
+
+    /// `ReadBack` if this was read from the cloud, and `Declared` if it is only asked for.
+    pub basis: ListenerBasis,
+
+    /// The controllers' health checks and the cluster's own groups and subnets. They get in too, and break no rule.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cluster_sources: Vec<String>,
+
+    /// Why something is `unknown`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+choice!(ListenerBasis { Declared, ReadBack });
 
 choice!(ScopeSource {
     Verified,

@@ -86,8 +86,10 @@ pub fn spec(name: &str, spec: &IngressControllerSpec) -> Checked {
             format!("spec.domain: {domain:?} must be a lower-case DNS name, without \"*.\"")
         })?;
     }
-    spec.load_balancer()
-        .map_or(Ok(()), |lb| source_ranges(&lb.allowed_source_ranges))?;
+    if let Some(settings) = spec.load_balancer() {
+        let field = "spec.endpointPublishingStrategy.loadBalancer.allowedSourceRanges";
+        source_ranges(field, &settings.allowed_source_ranges)?;
+    }
     spec.ports.as_deref().map_or(Ok(()), ports)?;
     spec.service.as_ref().map_or(Ok(()), settings)
 }
@@ -99,8 +101,7 @@ pub fn duration(field: &str, text: &str) -> Result<Duration, String> {
     duration.ok_or_else(|| format!("{field}: {text:?} is not a duration such as 90s, 5m or 1h30m"))
 }
 
-fn source_ranges(ranges: &[String]) -> Checked {
-    let field = "spec.endpointPublishingStrategy.loadBalancer.allowedSourceRanges";
+pub fn source_ranges(field: &str, ranges: &[String]) -> Checked {
     at_most(field, ranges.len(), schema::MAX_SOURCE_RANGES)?;
     ranges.iter().try_for_each(|range| {
         require(range.parse::<ipnet::IpNet>().is_ok(), || {

@@ -135,7 +135,18 @@ impl Snapshot {
                 findings.extend(self.unread(planned, &selection));
             }
         }
-        row.with_findings(findings)
+        // An IngressController's plan also has the facts about what its spec asks for, which is no load balancer yet.
+        let mut balancers = plan.subject.scopes.clone();
+        let mut first = true;
+        balancers.retain(|it| it.further.is_some() || std::mem::take(&mut first));
+        if let Some(why) = reading
+            .filter(|it| it.found().is_none())
+            .and_then(Reading::why_unread)
+        {
+            let unread = balancers.iter_mut().flat_map(|it| &mut it.access.unread);
+            unread.for_each(|it| *it = why.as_str().into());
+        }
+        row.with_findings(findings).with_listeners(balancers.iter())
     }
 
     /// An audit is about the cloud, so it calls no tag compliant that it has not read.

@@ -15,6 +15,6 @@ pub use check::{CheckResult, Problem};
 pub use diff::{Applied, Difference, Field, Preview};
 pub use explain::{Explanation, TagLine};
 pub use orphans::{Claims, Orphans};
-pub use row::{Judgement, Row};
+pub use row::{Judgement, Row, RowListener};
 pub use snapshot::{Readings, Snapshot};
 pub use unlisted::Fate;

@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::{
-    api::Scope,
-    policy::{Finding, Gap, Outcome},
+    api::{Exception, ListenerStatus, Scope},
+    condition::Reason,
+    policy::{Finding, Gap, Outcome, PolicyKind},
     string_map::StringMap,
+    subject::ScopeFacts,
 };
 
 /// A later variant outranks an earlier one.
@@ -63,9 +65,82 @@ pub struct Row {
     /// The names of those that cover it.
     pub policies: BTreeSet<String>,
     pub findings: Vec<Finding>,
+    /// The listeners of all the object's load balancers. It is `None` if not even their ports are known.
+    pub listeners: Option<Vec<RowListener>>,
+    /// The object has a load balancer that may have further listeners, for this reason.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown_listeners: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RowListener {
+    #[serde(flatten)]
+    pub listener: ListenerStatus,
+    /// The scope of its load balancer, by the best evidence.
+    pub scope: Option<Scope>,
+    /// Names its load balancer, if that is not the row's first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub load_balancer: Option<String>,
+    /// The verdict on its scope, port, sources and TLS version.
+    pub result: Judgement,
+    /// The exception that allows it.
+    pub exception: Option<Exception>,
 }
 
 impl Row {
+    /// Sets `listeners` from the facts about each load balancer, and from the row's findings.
+    pub(super) fn with_listeners<'a>(
+        mut self,
+        balancers: impl Iterator<Item = &'a ScopeFacts>,
+    ) -> Self {
+        let mut all = Vec::new();
+        for facts in balancers {
+            let access = facts.access.current();
+            self.unknown_listeners = self
+                .unknown_listeners
+                .or(access.doubt.as_deref().map(str::to_owned));
+            all.extend(
+                access
+                    .listed()
+                    .into_iter()
+                    .map(|it| self.listener(facts, it)),
+            );
+        }
+        self.listeners = (!all.is_empty() || self.unknown_listeners.is_none()).then_some(all);
+        self
+    }
+
+    fn listener(&self, facts: &ScopeFacts, listener: ListenerStatus) -> RowListener {
+        let is_about_it = |it: &&Finding| {
+            let is_of_exposure = it
+                .policy
+                .as_ref()
+                .is_some_and(|it| it.kind == PolicyKind::ExposurePolicy);
+            it.ports.contains(&listener.port)
+                || (it.ports.is_empty() && is_of_exposure && it.reason != Reason::SettingRequired)
+        };
+        let findings = Vec::from_iter(self.findings.iter().filter(is_about_it));
+        let result = Judgement::of(findings.iter().copied());
+        // An exception that names the port says more than the one that allows the scope.
+        let exempt = findings
+            .iter()
+            .filter(|it| it.exception.is_some())
+            .min_by_key(|it| it.ports.is_empty());
+        let is_forbidden = findings
+            .iter()
+            .any(|it| it.fails() && it.reason != Reason::WeakTLS);
+        RowListener {
+            scope: facts.best_scope().0,
+            load_balancer: facts.further.clone(),
+            exception: exempt
+                .filter(|_| !is_forbidden)
+                .and_then(|it| it.exception.as_deref().cloned()),
+            result,
+            listener,
+        }
+    }
+
     /// Sets `findings`, and the fields that follow from them.
     pub(super) fn with_findings(mut self, findings: Vec<Finding>) -> Self {
         let keys = |gap| {

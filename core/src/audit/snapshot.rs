@@ -21,7 +21,7 @@ use crate::{
         Cluster, ClusterView, Observed, first_claimant, index_keys,
         openshift::object::OpenShiftObject, requested,
     },
-    policy::Policy,
+    policy::{ExposureRule, Policy},
     subject::NamespaceMeta,
     sync::{Inspection, LastSync},
 };
@@ -187,7 +187,19 @@ impl Snapshot {
         let profile = self.cluster.platform.profile();
         let services = self.services.iter().cloned().map(Frontend::Service);
         let all = services.chain(self.stacks_in_view().flat_map(Frontend::each_of));
-        all.filter_map(|it| profile.lookup(&it)).collect()
+        let reads_settings = self
+            .cluster
+            .policies
+            .exposure
+            .iter()
+            .any(ExposureRule::requires_settings);
+        let lookups = all.filter_map(|it| profile.lookup(&it));
+        lookups
+            .map(|it| Lookup {
+                reads_settings,
+                ..it
+            })
+            .collect()
     }
 }
 

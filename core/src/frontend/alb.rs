@@ -9,7 +9,7 @@ use kube::{ResourceExt, core::DynamicObject};
 use serde_json::Value;
 
 use super::{
-    alb_parts,
+    alb_access, alb_parts,
     class::{Class, annotated_class},
     configuration::{OwnConfiguration, forget_records, other_users, tags},
     direct::{DirectFrontend, TagsPlace, path},
@@ -17,7 +17,10 @@ use super::{
     service::go_boolean,
     table::{Builds, ScopeRule},
 };
-use crate::api::{FrontendKind, Scope};
+use crate::{
+    access::some_of,
+    api::{FrontendKind, Scope},
+};
 
 pub use super::alb_parts::PREFIX;
 
@@ -94,7 +97,10 @@ pub(super) fn ingress(objects: &Objects, class: Class, frontend: &mut DirectFron
     let tags = fixed["tags"].as_array().into_iter().flatten();
     frontend.stack.fixed_tags = tags.filter_map(pair).collect();
     frontend.stack.backends = alb_parts::services(&object);
-    frontend.stack.ports = alb_parts::listen_ports(&object, fixed);
+    frontend.stack.ports = alb_parts::listen_ports(&object, fixed)
+        .into_keys()
+        .collect();
+    frontend.alb_parameters = Some(Arc::new(fixed.clone()));
     let asked = fixed["scheme"].as_str().or(annotation(SCHEME));
     frontend.declared_scope = asked.and_then(scope).filter(|_| frontend.doubt.is_none());
     frontend.frontend_nlb =
@@ -195,6 +201,10 @@ pub(super) fn gateway(objects: &Objects, class: Class, frontend: &mut DirectFron
         ),
     };
     frontend.is_on_aws = true;
+    alb_access::describe_gateway(
+        frontend,
+        &Vec::from_iter(merged().map(|it| &it.data["spec"])),
+    );
 
     let gateway = Arc::make_mut(&mut frontend.object);
     forget_records(gateway);
@@ -230,13 +240,5 @@ fn place(field: &str, configuration: Option<&Arc<DynamicObject>>) -> String {
         None => format!(
             "spec.{field} of a LoadBalancerConfiguration, and name that in the Gateway's infrastructure.parametersRef"
         ),
-    }
-}
-
-/// Lists the first few names, and counts the rest.
-fn some_of(names: &[String]) -> String {
-    match names.split_at(names.len().min(3)) {
-        (first, []) => first.join(", "),
-        (first, rest) => format!("{} and {} more", first.join(", "), rest.len()),
     }
 }

@@ -10,12 +10,13 @@ use super::{
     objects::{backends, items},
     service::go_boolean,
 };
+use crate::access::Protocol;
 
 pub const PREFIX: &str = "alb.ingress.kubernetes.io/";
 /// A backend with this port name stands for the annotation `actions.NAME`.
 const USE_ANNOTATION: &str = "use-annotation";
 
-fn setting<'a>(ingress: &'a DynamicObject, suffix: &str) -> Option<&'a String> {
+pub(super) fn setting<'a>(ingress: &'a DynamicObject, suffix: &str) -> Option<&'a String> {
     ingress.annotations().get(&format!("{PREFIX}{suffix}"))
 }
 
@@ -25,19 +26,27 @@ fn json_setting(ingress: &DynamicObject, suffix: &str) -> Option<Value> {
 }
 
 /// `parameters` is the spec of its class's IngressClassParams.
-pub(super) fn listen_ports(ingress: &DynamicObject, parameters: &Value) -> BTreeSet<i32> {
+pub(super) fn listen_ports(ingress: &DynamicObject, parameters: &Value) -> BTreeMap<i32, Protocol> {
     if let Some(entries) = json_setting(ingress, "listen-ports") {
-        let ports = items(&entries).iter().filter_map(Value::as_object);
-        let ports = ports.flat_map(|it| it.values());
-        return ports
-            .filter_map(|it| it.as_i64()?.try_into().ok())
-            .collect();
+        let entries = items(&entries)
+            .iter()
+            .filter_map(Value::as_object)
+            .flatten();
+        let entry = |(protocol, port): (&String, &Value)| {
+            Some((port.as_i64()?.try_into().ok()?, Protocol::of_name(protocol)))
+        };
+        return entries.filter_map(entry).collect();
     }
     let has_certificate = setting(ingress, "certificate-arn").is_some_and(|it| !it.is_empty())
         || setting(ingress, "create-acm-cert").and_then(|it| go_boolean(it)) == Some(true)
         || !items(&parameters["certificateArn"]).is_empty()
         || !items(&parameters["certificateARNs"]).is_empty();
-    [if has_certificate { 443 } else { 80 }].into()
+    [if has_certificate {
+        (443, Protocol::Https)
+    } else {
+        (80, Protocol::Http)
+    }]
+    .into()
 }
 
 /// Returns the Services that the Ingress forwards to, also through its actions.
@@ -137,7 +146,7 @@ mod tests {
         let object = Arc::new(object);
         let mut ingress = DirectFrontend::new(ObjectKind::Ingress, &object);
         ingress.stack.is_group = true;
-        ingress.stack.ports = listen_ports(&object, &Value::Null);
+        ingress.stack.ports = listen_ports(&object, &Value::Null).into_keys().collect();
         ingress
     }
 
@@ -152,7 +161,7 @@ mod tests {
             (json!({"listen-ports": "80"}), json!({}), vec![]),
         ] {
             let found = listen_ports(&ingress(settings, &[]).object, &parameters);
-            assert_eq!(Vec::from_iter(found), ports);
+            assert_eq!(Vec::from_iter(found.into_keys()), ports);
         }
     }
 

@@ -11,7 +11,7 @@ use super::{
     objects::addresses,
     service,
 };
-use crate::{api::FrontendKind, string_map::StringMap};
+use crate::{access::Access, api::FrontendKind, string_map::StringMap};
 
 /// The Ingresses or the Gateway on one load balancer, oldest first.
 pub type Members = Arc<[Arc<DirectFrontend>]>;
@@ -69,6 +69,11 @@ impl Frontend {
     pub fn fallback_tags(&self) -> StringMap {
         let fallback = self.direct().map(|it| it.fallback_tags.clone());
         fallback.unwrap_or_default()
+    }
+
+    /// Returns the listeners that an Ingress asks of the NLB in front of its ALB, if it has one.
+    pub fn frontend_nlb_access(&self) -> Option<&Arc<Access>> {
+        self.direct()?.frontend_nlb_access.as_ref()
     }
 
     /// Returns the LoadBalancerConfiguration in which lbsteward keeps a Gateway's tags.

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use super::{
-    alb, alb_parts,
+    alb, alb_access, alb_parts,
     any::Members,
     class::{CLASS_ANNOTATION, Classes},
     classify::{IsServices, classify, holders},
@@ -118,6 +118,8 @@ impl Catalog {
         let share = |(key, mut members): (_, Vec<DirectFrontend>)| {
             alb::share_scopes(&mut members);
             alb_parts::share_parts(&mut members);
+            alb_access::share_access(&mut members);
+            members.iter_mut().for_each(DirectFrontend::pass_doubt_on);
             (key, members.into_iter().map(Arc::new).collect())
         };
         Self {

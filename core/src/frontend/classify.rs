@@ -8,6 +8,7 @@ use super::{
     alb,
     class::{Class, Classes},
     direct::{DirectFrontend, TagsPlace},
+    listeners,
     objects::{ObjectKind, addresses, items},
     service::go_boolean,
     table::{Builds, FINALIZERS, ScopeRule, ServiceRule, is_cloud_name},
@@ -29,6 +30,9 @@ pub fn classify(
     let mut frontend = DirectFrontend::new(kind, object);
     if let Some(advice) = always_public(kind, object) {
         (frontend.declared_scope, frontend.scope_advice) = (Some(Scope::External), advice);
+        if kind == ObjectKind::MultiClusterIngress {
+            frontend.access = Arc::new(listeners::elsewhere(kind, object));
+        }
         return Some(frontend);
     }
     let class = classes.of(frontend.kind, object);
@@ -85,6 +89,9 @@ fn describe(classes: Classes, class: Class, frontend: &mut DirectFrontend) {
     let Builds::LoadBalancer(rule) = class.builds else {
         return;
     };
+    if matches!(rule, ScopeRule::Always(_) | ScopeRule::ApplicationGateway) {
+        frontend.access = Arc::new(listeners::elsewhere(frontend.object_kind, &frontend.object));
+    }
     match rule {
         ScopeRule::Always(scope) => frontend.declared_scope = Some(scope),
         ScopeRule::Alb | ScopeRule::AutoMode => alb::ingress(classes.objects, class, frontend),

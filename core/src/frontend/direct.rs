@@ -14,6 +14,7 @@ use super::{
     table::is_aws_name,
 };
 use crate::{
+    access::Access,
     api::{FrontendKind, Scope},
     string_map::StringMap,
 };
@@ -37,6 +38,12 @@ pub struct DirectFrontend {
     pub scope_conflict: Option<String>,
     /// An NLB stands in front of its ALB. The inner value is the scope that it is certain to get.
     pub frontend_nlb: Option<Option<Scope>>,
+    /// The listeners that it asks for.
+    pub access: Arc<Access>,
+    /// The listeners that it asks of that NLB.
+    pub frontend_nlb_access: Option<Arc<Access>>,
+    /// For an Ingress on an ALB, the spec of its IngressClassParams, which is null if it has none.
+    pub(super) alb_parameters: Option<Arc<serde_json::Value>>,
     /// Its finalizers, if they show several load balancers, as after a change of controller or group.
     pub several_holders: Option<String>,
     pub tags_place: TagsPlace,
@@ -130,9 +137,27 @@ impl DirectFrontend {
             scope_advice: "use a class that builds an internal load balancer".to_owned(),
             scope_conflict: None,
             frontend_nlb: None,
+            access: Arc::new(Access::unknown(
+                "lbsteward cannot tell them from this object",
+            )),
+            frontend_nlb_access: None,
+            alb_parameters: None,
             several_holders: None,
             tags_place: TagsPlace::Nowhere,
             fallback_tags: StringMap::new(),
+        }
+    }
+
+    /// Marks the listeners as uncertain if a part of what they are built from is missing.
+    pub(super) fn pass_doubt_on(&mut self) {
+        let has_left_its_group = self.is_on_aws && self.tags_place == TagsPlace::Nowhere;
+        let why = has_left_its_group.then_some("its controller no longer builds from it");
+        if let Some(why) = self.doubt.as_deref().or(why) {
+            self.access = Arc::new(Access::unknown(why));
+            self.frontend_nlb_access = self
+                .frontend_nlb_access
+                .as_ref()
+                .map(|_| self.access.clone());
         }
     }
 

@@ -2,6 +2,7 @@
 //! Gateway is served through a Service, or is a [`DirectFrontend`].
 
 pub mod alb;
+pub mod alb_access;
 mod alb_parts;
 mod any;
 mod catalog;
@@ -12,6 +13,7 @@ mod direct;
 pub mod gateway;
 mod id;
 mod implied;
+mod listeners;
 mod objects;
 pub mod service;
 pub mod table;

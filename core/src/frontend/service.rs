@@ -16,11 +16,12 @@ pub fn annotation<'a>(service: &'a Service, key: &str) -> Option<&'a str> {
 
 /// The items of an annotation that holds a list.
 pub fn items<'a>(service: &'a Service, key: &str) -> BTreeSet<&'a str> {
-    let list = annotation(service, key).unwrap_or_default();
-    list.split(',')
-        .map(str::trim)
-        .filter(|item| !item.is_empty())
-        .collect()
+    list(annotation(service, key).unwrap_or_default()).collect()
+}
+
+/// Splits a text at its commas.
+pub fn list(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').map(str::trim).filter(|it| !it.is_empty())
 }
 
 pub fn ports(service: &Service) -> impl Iterator<Item = &ServicePort> {

@@ -10,7 +10,7 @@ use crate::{
     frontend::{Frontend, withheld_tags},
     platform::Profile,
     policy::Selection,
-    subject::{Audience, OwnTags, ScopeFacts, ScopeReading},
+    subject::{AccessFacts, Audience, OwnTags, ScopeFacts, ScopeReading},
     sync::watch,
 };
 
@@ -33,14 +33,21 @@ pub fn scope_reading(frontend: &Frontend, cluster: &Cluster, read: Option<Scope>
 }
 
 /// Returns `first` and the facts about the object's further load balancers.
-pub fn scopes(first: ScopeFacts, frontend: &Frontend, observed: &Observed) -> Vec<ScopeFacts> {
+pub fn scopes(
+    mut first: ScopeFacts,
+    frontend: &Frontend,
+    profile: &Profile,
+    observed: &Observed,
+) -> Vec<ScopeFacts> {
     let balancer = observed.sync(frontend.name()).balancer.as_ref();
+    first.access = AccessFacts::of(frontend, profile, balancer);
     let further = first.further(frontend, balancer.map_or(&[], |it| &it.others));
     [first].into_iter().chain(further).collect()
 }
 
 pub fn complete(plan: &mut Plan, selection: &Selection, profile: &Profile, observed: &Observed) {
     plan.identity = selection.identity.clone();
+    plan.reads_settings = selection.requires_settings();
     if !plan.admitted.is_true() {
         // An IngressController has a status of its own to say that in.
         let audience = match selection.identity.object.kind {

@@ -70,6 +70,8 @@ pub struct Plan {
     pub wake_at: Option<Timestamp>,
     /// The next step waits for the health of targets, which is read only while that is so.
     pub reads_health: bool,
+    /// A policy requires a setting such as access logs, which is read only while that is so.
+    pub reads_settings: bool,
     /// The keys whose values on someone else's load balancer the next plan needs.
     pub interests: Interests,
     /// Conditions that rest on OpenShift's word.

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     api::ProviderType,
-    frontend::service::{SOURCE_RANGES, annotation},
+    frontend::service::{SOURCE_RANGES, annotation, items},
     tags::{TagRules, annotation::Spacing},
 };
 
@@ -39,6 +39,11 @@ pub const PROFILE: Profile = Profile {
         "service.beta.kubernetes.io/azure-pls-auto-approval",
     ],
     opens_unlisted_family: |_| false,
+    service_access: |profile, service| {
+        let [ranges, tags] =
+            [ALLOWED_RANGES, ALLOWED_TAGS].map(|it| Vec::from_iter(items(service, it)));
+        profile.access_with(service, &ranges, &tags)
+    },
     cannot_build: |service, _| {
         let mut fields = service
             .spec

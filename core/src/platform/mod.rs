@@ -1,6 +1,7 @@
 //! What each platform's cloud controller understands. A platform is one [`Profile`] in one file, and a line
 //! in `registry`.
 
+mod access;
 pub mod aws;
 mod azure;
 mod draft;

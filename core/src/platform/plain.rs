@@ -29,6 +29,9 @@ pub const PROFILE: Profile = Profile {
     // kube-proxy filters each family by itself.
     opens_unlisted_family: |_| true,
     voids_source_ranges: |_| None,
+    service_access: Profile::plain_access,
+    reads_listeners: false,
+    lift_protection: |_| (),
     cannot_build: |_, _| Vec::new(),
     disruption: |_, _| None,
     sends_proxy_protocol: |_| false,

@@ -1,5 +1,7 @@
 //! What lbsteward has to know about a platform.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::core::v1::Service;
 
 use super::tagging::Tagging;
@@ -8,6 +10,7 @@ use super::{
     marker::ScopeMarker,
 };
 use crate::{
+    access::Access,
     api::{FrontendKind, ProviderType, Scope, TrafficPolicy},
     cloud::{Lookup, Reading},
     frontend::{
@@ -48,6 +51,12 @@ pub struct Profile {
     pub(super) opens_unlisted_family: fn(&Service) -> bool,
     /// The setting beside which a Service's source ranges have no effect, and why.
     pub(super) voids_source_ranges: fn(&Service) -> Option<&'static str>,
+    /// The listeners that a Service asks for.
+    pub service_access: fn(&Profile, &Service) -> Access,
+    /// Whether lbsteward reads listeners and their sources from this cloud.
+    pub reads_listeners: bool,
+    /// Turns off a setting of the Service that would keep its controller from deleting the load balancer.
+    pub lift_protection: fn(&mut Service),
     /// Why its controller would not build this Service, or not with this scope.
     pub cannot_build: fn(&Service, Scope) -> Vec<String>,
     /// What an edit that is made in place costs in traffic.
@@ -129,13 +138,28 @@ impl Profile {
         (self.tagging_by_controller)(service).or(self.tagging)
     }
 
+    /// Returns the listeners that the object asks for.
+    pub fn access(&self, frontend: &Frontend) -> Arc<Access> {
+        match frontend {
+            Frontend::Service(service) => Arc::new((self.service_access)(self, service)),
+            Frontend::Direct(it, _) => it.access.clone(),
+        }
+    }
+
     /// Returns `None` until the frontend's load balancer has been built.
     pub fn lookup(&self, frontend: &Frontend) -> Option<Lookup> {
         let address = frontend.address().unwrap_or_default();
         let mut hints = frontend.annotations().clone();
         hints.retain(|key, _| self.lookup_hints.contains(&key.as_str()));
         let addresses = frontend.addresses().into_iter();
+        let (own, nlb) = (self.access(frontend), frontend.frontend_nlb_access());
         Some(Lookup {
+            named_groups: nlb
+                .into_iter()
+                .chain([&own])
+                .flat_map(|it| it.named_groups())
+                .collect(),
+            reads_settings: false,
             frontend: FrontendId::of(frontend)
                 .filter(|_| frontend.is_built() && self.reads(frontend))?,
             stack: frontend.direct().map(|it| Box::new(it.stack.clone())),

@@ -8,8 +8,9 @@ use super::{
 use crate::subject::Subject;
 
 /// Where two families find something about one policy and key, the earlier one gives the reason.
-const FAMILIES: [fn(&Selection, &Subject) -> Vec<Finding>; 5] = [
+const FAMILIES: [fn(&Selection, &Subject) -> Vec<Finding>; 6] = [
     rules::scope::check,
+    rules::listeners::check,
     rules::faults::check,
     rules::tags::check,
     rules::annotations::check,
@@ -22,7 +23,7 @@ pub fn evaluate(selection: &Selection, subject: &Subject) -> Vec<Finding> {
     for new in FAMILIES.iter().flat_map(|check| check(selection, subject)) {
         let is_same = |old: &&mut Finding| {
             (&old.policy, &old.key) == (&new.policy, &new.key)
-                && (new.key.is_some() || old.reason == new.reason)
+                && (new.key.is_some() || (old.reason, &old.ports) == (new.reason, &new.ports))
         };
         match findings.iter_mut().find(is_same) {
             Some(old) if old.outcome < new.outcome => *old = new,

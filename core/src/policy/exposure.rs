@@ -2,16 +2,71 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{finding::PolicyKind, header::Header};
-use crate::api::{Exception, ExposurePolicy, Scope, schema, validate};
+use super::{finding::PolicyKind, header::Header, limits::Limits};
+use crate::{
+    api::{
+        Exception, ExceptionKind, ExposurePolicy, ListenerRules, Scope, Setting, TlsVersion,
+        schema, validate,
+    },
+    subject::{Identity, ScopeFacts},
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ExposureRule {
     pub header: Header,
     pub(super) allowed: Vec<Scope>,
+    pub external: ScopeRules,
+    pub internal: ScopeRules,
     /// As of the time that it was compiled for.
-    pub unexpired: Vec<Exception>,
-    pub(super) expired: Vec<Exception>,
+    pub unexpired: Vec<CompiledException>,
+    pub expired: Vec<CompiledException>,
+}
+
+/// The rules for the load balancers of one scope.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ScopeRules {
+    pub limits: Limits,
+    pub min_tls: Option<TlsVersion>,
+    pub required: Vec<Setting>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct CompiledException {
+    pub spec: Exception,
+    pub limits: Limits,
+}
+
+impl ScopeRules {
+    fn compile(header: &mut Header, field: &str, rules: Option<&ListenerRules>) -> Self {
+        rules.map_or_else(Self::default, |it| Self {
+            limits: Limits::compile(
+                header,
+                field,
+                it.ports.as_deref(),
+                it.source_ranges.as_deref(),
+            ),
+            min_tls: it.min_tls,
+            required: it.require.clone(),
+        })
+    }
+}
+
+impl CompiledException {
+    /// An exception may name the load balancer in its Service's namespace, or its Gateway in the Gateway's.
+    pub(super) fn is_for(&self, identity: &Identity, facts: &ScopeFacts) -> bool {
+        let Exception {
+            namespace,
+            kind,
+            name,
+            ..
+        } = &self.spec;
+        (namespace == identity.home.name() && facts.is_named(*kind, name.as_deref()))
+            || identity.gateway.iter().any(|gateway| {
+                namespace == gateway.namespace.name()
+                    && kind.is_none_or(|it| it == ExceptionKind::Gateway)
+                    && name.as_ref().is_none_or(|it| *it == gateway.title.name)
+            })
+    }
 }
 
 impl ExposureRule {
@@ -31,17 +86,31 @@ impl ExposureRule {
             spec.exceptions.len(),
             schema::MAX_EXCEPTIONS,
         ));
+        let mut exceptions = Vec::new();
         for (index, exception) in spec.exceptions.iter().enumerate() {
+            let (ports, ranges) = (
+                exception.ports.as_deref(),
+                exception.source_ranges.as_deref(),
+            );
+            exceptions.push(CompiledException {
+                spec: exception.clone(),
+                limits: Limits::compile(
+                    &mut header,
+                    &format!("spec.exceptions[{index}]"),
+                    ports,
+                    ranges,
+                ),
+            });
             for name in exception.name.iter().chain([&exception.namespace]) {
                 header.field(validate::require(validate::is_dns_name(name), || format!("spec.exceptions[{index}]: {name:?} is no name of an object; an exception takes no wildcard")));
             }
         }
-        let (expired, unexpired) = spec
-            .exceptions
-            .iter()
-            .cloned()
-            .partition(|it: &Exception| it.expires.as_ref().is_some_and(|at| at.0 <= now));
+        let has_expired =
+            |it: &CompiledException| it.spec.expires.as_ref().is_some_and(|at| at.0 <= now);
+        let (expired, unexpired) = exceptions.into_iter().partition(has_expired);
         Self {
+            external: ScopeRules::compile(&mut header, "spec.external", spec.external.as_ref()),
+            internal: ScopeRules::compile(&mut header, "spec.internal", spec.internal.as_ref()),
             header,
             allowed: spec.allowed_scopes.clone(),
             unexpired,
@@ -49,10 +118,30 @@ impl ExposureRule {
         }
     }
 
+    /// Returns the unexpired exceptions for a load balancer. One that names it comes before one for its namespace.
+    pub(super) fn exceptions_for(
+        &self,
+        identity: &Identity,
+        facts: &ScopeFacts,
+    ) -> Vec<&CompiledException> {
+        let mut found = Vec::from_iter(
+            self.unexpired
+                .iter()
+                .filter(|it| it.is_for(identity, facts)),
+        );
+        found.sort_by_key(|it| (it.spec.name.is_none(), it.spec.kind.is_none()));
+        found
+    }
+
+    /// Whether a verdict can depend on a setting such as access logs.
+    pub fn requires_settings(&self) -> bool {
+        !self.external.required.is_empty() || !self.internal.required.is_empty()
+    }
+
     pub fn next_expiry(&self) -> Option<Timestamp> {
         self.unexpired
             .iter()
-            .filter_map(|it| Some(it.expires.as_ref()?.0))
+            .filter_map(|it| Some(it.spec.expires.as_ref()?.0))
             .min()
     }
 }

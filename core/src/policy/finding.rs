@@ -1,10 +1,11 @@
 //! One result of holding a load balancer against the policies. Its JSON is a public contract.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use serde::{Serialize, Serializer};
 
 use crate::{
+    api::Exception,
     condition::{ConditionStatus, ConditionValue, Reason},
     exposure::Basis,
 };
@@ -32,6 +33,12 @@ pub struct Finding {
     pub key: Option<String>,
     pub message: String,
     pub remedy: Option<String>,
+    /// The ports of the listeners that it is about. It is empty for a finding about the whole object.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub ports: BTreeSet<i32>,
+    /// The exception that makes the outcome `Exempt`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exception: Option<Box<Exception>>,
     #[serde(skip)]
     pub gap: Option<Gap>,
     /// No Service may be created that has this finding.
@@ -69,6 +76,8 @@ impl Finding {
             key: None,
             message: message.into(),
             remedy: None,
+            ports: BTreeSet::new(),
+            exception: None,
             gap: None,
             blocks: false,
         }

@@ -3,9 +3,9 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use kube::core::{Expression, Selector, SelectorExt};
 
-use super::finding::{Finding, PolicyId, PolicyKind};
+use super::finding::{Finding, Outcome, PolicyId, PolicyKind};
 use crate::{
-    api::{OnViolation, validate},
+    api::{Exception, OnViolation, validate},
     condition::{ConditionValue, Reason},
     subject::{NAMESPACE_NAME, NamespaceMeta},
     tags::InvalidTag,
@@ -125,6 +125,16 @@ impl Header {
     /// Returns a finding that says why this policy could not be judged. It blocks nothing.
     pub fn unknown(&self, reason: Reason, message: impl Into<String>) -> Finding {
         Finding::new(reason, message).unknown().of(self.id.clone())
+    }
+
+    /// Returns the finding that `title` would break this policy but for an exception.
+    pub(super) fn exempt(&self, reason: Reason, title: &str, exception: &Exception) -> Finding {
+        let message = format!("{title} has an exception: {}", exception.evidence());
+        Finding {
+            outcome: Outcome::Exempt,
+            exception: Some(Box::new(exception.clone())),
+            ..Finding::new(reason, message).of(self.id.clone())
+        }
     }
 
     pub(super) fn never_block(&mut self) {

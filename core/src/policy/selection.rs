@@ -73,6 +73,11 @@ impl<'a> Selection<'a> {
         self.writing.iter().chain(&self.judging).copied()
     }
 
+    /// Whether a verdict can depend on a setting such as access logs.
+    pub fn requires_settings(&self) -> bool {
+        self.exposure.iter().any(|it| it.requires_settings())
+    }
+
     pub fn has_tag_policy(&self) -> bool {
         self.in_force().next().is_some() || !self.auditing.is_empty()
     }

@@ -33,6 +33,16 @@ impl Compliance {
         (has(Outcome::Fail) || !has(Outcome::Unknown)).then(|| !has(Outcome::Fail))
     }
 
+    /// Returns the finding that the load balancer lets in more than its object declares, or that this is not known.
+    pub fn exposure_drift(&self) -> Option<&Finding> {
+        let drifts = self
+            .findings
+            .iter()
+            .rev()
+            .filter(|it| it.policy.is_none() && !it.ports.is_empty());
+        drifts.max_by_key(|it| it.outcome)
+    }
+
     /// Returns the condition `PolicyCompliant`.
     pub fn verdict(&self) -> ConditionValue {
         let failures = || self.of_policies(Outcome::Fail);
@@ -56,7 +66,13 @@ impl Compliance {
             }
             Some(first) => ConditionValue::unknown(Reason::Pending, first.sentence()),
             None if only_tags => ConditionValue::yes(Reason::Compliant, "no TagPolicy is violated"),
-            None => ConditionValue::yes(Reason::Compliant, "no policy is violated"),
+            None => {
+                let exemptions = self
+                    .of_policies(Outcome::Exempt)
+                    .map(|it| format!("; {}", it.message));
+                let message = format!("no policy is violated{}", String::from_iter(exemptions));
+                ConditionValue::yes(Reason::Compliant, message)
+            }
         }
     }
 }

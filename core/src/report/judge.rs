@@ -3,10 +3,11 @@
 use super::{compliance::Compliance, outcome::Outcome};
 use crate::{
     condition::{ConditionStatus, ConditionValue, Reason},
+    exposure::Basis,
     frontend::Frontend,
     plan::{Cluster, Plan, Role},
     policy::{Selection, evaluate},
-    subject::{Audience, ScopeReading, Subject},
+    subject::{Audience, Fault, ScopeReading, Subject},
     sync::Report,
 };
 
@@ -63,6 +64,17 @@ fn add_report(subject: &mut Subject, report: &Report) {
         if let (ScopeReading::Unread(why), None) = (&mut scope.read, &report.balancer) {
             why.clone_from(&report.exists.message);
         }
+        let access = &mut scope.access;
+        if report.balancer.is_none() && (access.read.is_some() || access.unread.is_some()) {
+            access.unread = Some(report.exists.message.as_str().into());
+        }
+    }
+    if let Some(drift) = report.exposure.clone() {
+        (subject.faults).push(Fault::of_exposure(
+            drift.verdict,
+            Basis::ReadBack,
+            drift.ports,
+        ));
     }
 }
 

@@ -122,9 +122,10 @@ pub fn exposure_status(
     tally: Tally,
     previous: Option<&ExposurePolicyStatus>,
 ) -> ExposurePolicyStatus {
-    let mut exceptions = policy.unexpired.clone();
+    let mut exceptions = Vec::from_iter(policy.unexpired.iter().map(|it| it.spec.clone()));
     for exception in &mut exceptions {
         exception.reason = exception.reason.take().map(clip);
+        exception.approved_by = exception.approved_by.take().map(clip);
     }
     ExposurePolicyStatus {
         summary: policy_status(&policy.header, tally, previous.map(|it| &it.summary)),

@@ -73,6 +73,14 @@ pub fn status(
         None => ScopeSource::Declared,
     };
     status.load_balancer = service.and_then(|s| load_balancer(s, platform, plan, balancer));
+    if let Some((now, before)) = status
+        .load_balancer
+        .as_mut()
+        .zip(previous.load_balancer.as_ref())
+        && read.is_recalled
+    {
+        now.listeners.clone_from(&before.listeners);
+    }
     status.scope_source = status
         .load_balancer
         .as_ref()
@@ -99,7 +107,26 @@ pub fn status(
     }
 
     let actual = status.load_balancer.as_ref();
-    let up_to_date = up_to_date(platform, plan, outcome, actual, &exists);
+    let mut up_to_date = up_to_date(platform, plan, outcome, actual, &exists);
+    let last = ConditionValue::recall(ConditionType::UpToDate, &previous.conditions);
+    match (compliance.exposure_drift(), last) {
+        // A load balancer that lets strangers in matters more than a change that waits.
+        (Some(drift), _) if drift.fails() => {
+            up_to_date = ConditionValue::no(drift.reason, &drift.message)
+        }
+        (Some(doubt), _) if up_to_date.is_true() => {
+            up_to_date = ConditionValue::unknown(doubt.reason, &doubt.message)
+        }
+        // Only a reading can show that a drift has ended.
+        (None, Some(last))
+            if read.is_recalled
+                && up_to_date.is_true()
+                && matches!(last.reason, Reason::ExposureDrift | Reason::Pending) =>
+        {
+            up_to_date = last
+        }
+        _ => {}
+    }
     let mut verdicts = vec![
         (ConditionType::Admitted, admitted),
         (ConditionType::PolicyCompliant, compliant),

@@ -11,6 +11,7 @@ use crate::{
     plan::{Plan, Role, Step, Write},
     platform::PlatformSetup,
     report::Outcome,
+    subject::AccessFacts,
     sync::provisioned,
 };
 
@@ -88,6 +89,7 @@ fn recall(
             id: seen.id.clone()?,
             kind: seen.kind.clone(),
             scope: seen.scope?,
+            access: None,
             unwritable_tags: None,
             others: Vec::new(),
         })
@@ -170,7 +172,13 @@ pub fn load_balancer(
         None if plan.role == Role::Guest => plan.scope,
         None => stored.and_then(|it| Ledger::of(it).ok()?.scope()),
     };
+    let access = AccessFacts::of(
+        &stored.cloned().map_or(frontend.clone(), Frontend::from),
+        profile,
+        balancer.as_ref(),
+    );
     Some(LoadBalancerStatus {
+        listeners: access.current().listed_briefly(),
         address: Some(frontend.address()?.to_owned()),
         kind: balancer.as_ref().and_then(|it| it.kind.clone()),
         id: balancer.map(|balancer| balancer.id),

@@ -6,6 +6,7 @@ use super::scope::ScopeFacts;
 use crate::{
     cloud::TagDifference,
     condition::ConditionValue,
+    exposure::Basis,
     string_map::StringMap,
     tags::{self, ResolvedTags},
 };
@@ -73,6 +74,9 @@ pub struct Fault {
     pub verdict: ConditionValue,
     pub key: Option<String>,
     pub audience: Audience,
+    pub basis: Basis,
+    /// The ports of the listeners that it is about.
+    pub ports: BTreeSet<i32>,
 }
 
 /// The policies that report a fault.
@@ -98,12 +102,27 @@ impl Declared {
     }
 }
 
+impl Fault {
+    /// Returns the fault that a load balancer lets in more than its object declares, or that this is not known.
+    pub fn of_exposure(verdict: ConditionValue, basis: Basis, ports: BTreeSet<i32>) -> Self {
+        Self {
+            verdict,
+            key: None,
+            audience: Audience::NoPolicy,
+            basis,
+            ports,
+        }
+    }
+}
+
 impl Subject {
     pub fn add_fault(&mut self, audience: Audience, key: Option<&str>, verdict: ConditionValue) {
         self.faults.push(Fault {
             verdict,
             key: key.map(str::to_owned),
             audience,
+            basis: Basis::Declared,
+            ports: BTreeSet::new(),
         });
     }
 }

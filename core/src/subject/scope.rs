@@ -1,11 +1,16 @@
 //! Whether one load balancer is public, and what it would take to make it internal.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
+use super::access::AccessFacts;
 use crate::{
-    api::Scope,
+    access::Access,
+    api::{ExceptionKind, Scope},
     cloud::OtherBalancer,
+    exposure::Basis,
     frontend::{
         Frontend,
         alb::FRONTEND_NLB_SCHEME,
@@ -20,8 +25,11 @@ use crate::{
 pub struct ScopeFacts {
     /// Such as `Service web`.
     pub title: String,
-    /// The names by which an exception may refer to it.
-    pub names: Vec<String>,
+    /// The objects by which an exception may refer to it.
+    pub names: Vec<(ExceptionKind, String)>,
+    /// Its id, or a description, if it is not the object's first load balancer.
+    pub further: Option<String>,
+    pub access: AccessFacts,
     /// Its name if it is a Service, as a hash in that name may stand for an IngressController's.
     pub service_name: Option<String>,
     /// The scope that it is certain to ask for.
@@ -55,10 +63,12 @@ impl ScopeFacts {
         read: ScopeReading,
     ) -> Self {
         let (kind, name) = (frontend.kind_name(), frontend.name());
-        let mut names: Vec<String> = owner.into_iter().chain([name]).map(str::to_owned).collect();
+        let owners = owner.map(|it| (ExceptionKind::IngressController, it.to_owned()));
+        let itself = kind.parse().ok().map(|kind| (kind, name.to_owned()));
+        let mut names = Vec::from_iter(owners.into_iter().chain(itself));
         let (declared, edit, conflict) = match frontend {
             Frontend::Service(service) => {
-                names.extend(made_for(service).cloned());
+                names.extend(made_for(service));
                 let declared = (profile.certain_scope)(profile, service);
                 let mut advice = profile.advice_for_internal(service);
                 if named_by(service).is_some() && profile.has_scope() {
@@ -99,6 +109,8 @@ impl ScopeFacts {
         Self {
             title: format!("{kind} {name}"),
             names,
+            further: None,
+            access: AccessFacts::of(frontend, profile, None),
             service_name: frontend.service().map(ResourceExt::name_any),
             declared,
             read,
@@ -122,9 +134,19 @@ impl ScopeFacts {
     /// frontend NLB that it asks for.
     pub fn further(&self, frontend: &Frontend, others: &[OtherBalancer]) -> Vec<Self> {
         let nlb = frontend.direct().and_then(|it| it.frontend_nlb);
+        let undeclared = || Arc::new(Access::unknown("no object declares them"));
         let of_nlb = |read| Self {
             title: format!("the frontend NLB of {}", self.title),
             declared: nlb.flatten(),
+            further: Some("the frontend NLB".to_owned()),
+            access: AccessFacts {
+                declared: frontend
+                    .frontend_nlb_access()
+                    .cloned()
+                    .unwrap_or_else(undeclared),
+                read: None,
+                unread: None,
+            },
             read,
             doubt: None,
             conflict: None,
@@ -138,18 +160,25 @@ impl ScopeFacts {
                 .scope
                 .clone()
                 .map_or_else(ScopeReading::Unread, ScopeReading::Read);
+            let mut facts = Self {
+                further: Some(other.id.clone()),
+                ..of_nlb(read)
+            };
+            facts.access.read.clone_from(&other.access);
+            facts.access.unread = other.scope.clone().err().map(Arc::from);
             let remedy = match other.is_left_behind {
-                false if nlb.is_some() => return of_nlb(read),
+                false if nlb.is_some() => return facts,
                 false => "find out what has built it",
                 true => {
                     "it is left from before a change of type or controller and may still carry traffic, so move DNS off it and delete it in the cloud"
                 }
             };
+            facts.access.declared = undeclared();
             Self {
                 title: format!("{} at {}", self.title, other.id),
                 declared: None,
                 remedy: remedy.to_owned(),
-                ..of_nlb(read)
+                ..facts
             }
         };
         let is_unbuilt = nlb.is_some() && others.iter().all(|it| it.is_left_behind);
@@ -160,6 +189,12 @@ impl ScopeFacts {
             .map(|finalizers| Self {
                 title: format!("an earlier load balancer of {}", self.title),
                 declared: None,
+                further: Some("an earlier load balancer".to_owned()),
+                access: AccessFacts {
+                    declared: undeclared(),
+                    read: None,
+                    unread: None,
+                },
                 doubt: Some(format!(
                     "the finalizers {finalizers} show that it has one more than its status names"
                 )),
@@ -174,22 +209,38 @@ impl ScopeFacts {
             .collect()
     }
 
-    /// Whether an exception with this name refers to it. The admission policy says the same in CEL.
-    pub fn is_named(&self, name: &str) -> bool {
-        let has_its_hash =
-            |service: &String| naming::hashed_part(name).is_some_and(|it| service.contains(&it));
-        self.names.iter().any(|it| it == name) || self.service_name.iter().any(has_its_hash)
+    /// Returns the scope by the best evidence, and whether that is more than a declaration.
+    pub fn best_scope(&self) -> (Option<Scope>, Basis) {
+        match self.read {
+            ScopeReading::Read(scope) => (Some(scope), Basis::ReadBack),
+            _ if let Some(scope) = self.by_address() => (Some(scope), Basis::ReadBack),
+            _ => (self.declared, Basis::Declared),
+        }
+    }
+
+    /// Whether an exception with this kind and this name refers to it. The admission policy says the same in CEL.
+    pub fn is_named(&self, kind: Option<ExceptionKind>, name: Option<&str>) -> bool {
+        let fits = |it: ExceptionKind| kind.is_none_or(|kind| kind == it);
+        let hash = name
+            .filter(|_| fits(ExceptionKind::IngressController))
+            .and_then(naming::hashed_part);
+        (self.names.iter()).any(|(its, it)| fits(*its) && name.is_none_or(|name| name == it))
+            || hash
+                .zip(self.service_name.as_ref())
+                .is_some_and(|(hash, it)| it.contains(&hash))
     }
 }
 
 /// The IngressController and the Gateway that a Service's labels name, if its own name follows from theirs.
-fn made_for(service: &Service) -> impl Iterator<Item = &String> {
+fn made_for(service: &Service) -> impl Iterator<Item = (ExceptionKind, String)> {
     let (name, labels) = (service.name_any(), service.labels());
     let is_its_service = |it: &&String| name.starts_with(&format!("{it}-lb"));
     let owner = labels.get(OWNER_LABEL).filter(is_its_service);
+    let gateway = labels.get(GATEWAY_LABEL).filter(|it| has_word(&name, it));
+    let owner = owner.map(|it| (ExceptionKind::IngressController, it.clone()));
     owner
         .into_iter()
-        .chain(labels.get(GATEWAY_LABEL).filter(|it| has_word(&name, it)))
+        .chain(gateway.map(|it| (ExceptionKind::Gateway, it.clone())))
 }
 
 #[cfg(test)]
@@ -217,7 +268,7 @@ mod tests {
             let facts = ScopeFacts::of(&service.into(), profile, None, ScopeReading::Unobtainable);
             for name in owners {
                 assert_eq!(
-                    facts.is_named(name),
+                    facts.is_named(None, Some(name)),
                     name == *owner,
                     "{name} for {}",
                     facts.title

@@ -9,6 +9,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{expected::ExpectedTags, inspection::Interests, rewrite_backoff::RewriteBackoff};
 use crate::{
+    access::Access,
     cloud::{CloudResource, Failure, Reading},
     string_map::{Diff, StringMap},
 };
@@ -19,6 +20,8 @@ pub struct SyncRequest {
     pub may_write: bool,
     /// A replacement waits for it, so it is read often, and each reading wakes the reconcile.
     pub reads_health: bool,
+    /// A policy requires a setting such as access logs.
+    pub reads_settings: bool,
     pub interests: Interests,
 }
 
@@ -54,6 +57,7 @@ impl SyncRequest {
     /// Whether it wants to have something read that `other` does not.
     pub fn reads_more_than(&self, other: &Self) -> bool {
         (self.reads_health && !other.reads_health)
+            || (self.reads_settings && !other.reads_settings)
             || (self.interests.iter())
                 .any(|(key, interest)| other.interests.get(key) != Some(interest))
     }
@@ -65,6 +69,8 @@ pub struct History {
     pub backoff: RewriteBackoff,
     /// The tags last seen on every part. A write of one of these repairs drift.
     pub verified: Arc<StringMap>,
+    /// The listeners that the object declared when its controller last had time to apply them.
+    pub access: Option<Arc<Access>>,
     /// As last listed; `None` has them listed again.
     pub parts: Option<Arc<[Part]>>,
 }
@@ -74,6 +80,7 @@ impl History {
         Self {
             backoff: RewriteBackoff::new(drift_interval),
             verified: Arc::default(),
+            access: None,
             parts: None,
         }
     }

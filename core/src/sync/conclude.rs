@@ -53,6 +53,9 @@ impl SyncAttempt {
             self.history.verified = expected.tags.clone();
             retain_shared(&mut self.history.verified, |key| !wrong.contains(key));
         }
+        if report.exposure.as_ref().is_none_or(|it| !it.is_under_way) {
+            self.history.access = Some(expected.access.clone());
+        }
         Conclusion {
             inspection: inspection(&self.request.interests, before),
             request: self.request,
@@ -97,6 +100,7 @@ pub fn report_once(expected: ExpectedTags, reading: &Reading) -> Report {
             expected,
             may_write: false,
             reads_health: false,
+            reads_settings: false,
             interests: Interests::new(),
         },
         history: History::new(Duration::ZERO),

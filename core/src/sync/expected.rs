@@ -10,6 +10,7 @@ use kube::ResourceExt;
 
 use super::frontend_nlb::NlbTags;
 use crate::{
+    access::Access,
     cloud::{CloudResource, Delivery, LoadBalancer, Lookup, Sharing, Upkeep},
     frontend::{Frontend, withheld_tags},
     hash::hash,
@@ -26,6 +27,9 @@ pub struct ExpectedTags {
     pub lookup: Lookup,
     /// A hash of all that its controller builds from. When it changes, parts may come and go.
     pub layout: String,
+    /// The listeners that the object declares, for its load balancer and for a frontend NLB.
+    pub access: Arc<Access>,
+    pub frontend_nlb_access: Option<Arc<Access>>,
     /// Shared with `annotated` and with what was verified, which are mostly the same.
     pub tags: Arc<StringMap>,
     /// For each of those that is only a default, the parts that keep a value of their own.
@@ -108,6 +112,8 @@ impl ExpectedTags {
             held_by_group: held_by_group(frontend, &ledger.direct),
             direct: ledger.direct,
             platform,
+            access: platform.profile().access(frontend),
+            frontend_nlb_access: frontend.frontend_nlb_access().cloned(),
             lookup: platform.profile().lookup(frontend)?,
             layout: frontend
                 .service()

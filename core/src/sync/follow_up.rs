@@ -16,6 +16,7 @@ pub fn follow_up(
     annotations: &mut StringMap,
     ledger: &mut Ledger,
     report: &Report,
+    is_own: bool,
     now: Timestamp,
 ) {
     if report.cleared {
@@ -27,8 +28,10 @@ pub fn follow_up(
         ledger.prune();
     }
     let last = annotations.get(NUDGE).and_then(|time| time.parse().ok());
-    if report.needs_controller {
-        let pause = if report.is_final {
+    // lbsteward repairs the exposure of its own load balancers only, and merely reports that of others.
+    let repairs_exposure = is_own && report.has_repairable_exposure();
+    if report.needs_controller || repairs_exposure {
+        let pause = if report.is_final && !repairs_exposure {
             CHECK_AGAIN_AFTER
         } else {
             NUDGE_AGAIN_AFTER

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{
     attempt::{SyncAttempt, Writes, spot},
     delegated::Defaults,
+    exposure,
     frontend_nlb::NlbTags,
     report::{Report, provisioned},
 };
@@ -132,6 +133,7 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
         cleared,
         is_final,
         tags,
+        exposure: exposure::drift(attempt, &found.summary).map(Box::new),
         health: None,
     }
 }

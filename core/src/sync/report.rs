@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::inspection::Inspection;
+use super::{exposure::ExposureDrift, inspection::Inspection};
 use crate::{
     api::Scope,
     cloud::{Failure, Summary, TagDifference},
@@ -30,6 +30,8 @@ pub struct Report {
     pub cleared: bool,
     /// Only the Service's cloud controller can mend what is wrong.
     pub needs_controller: bool,
+    /// The cloud lets in more than the object declares, or may do so.
+    pub exposure: Option<Box<ExposureDrift>>,
     /// Only where a plan asked for it.
     pub health: Option<Health>,
 }
@@ -45,6 +47,13 @@ pub struct LastSync {
     pub inspection: Option<Inspection>,
     /// The controller's last report of a failure to provision the load balancer.
     pub provisioning_error: Option<String>,
+}
+
+impl Report {
+    /// Whether the controller would remove a rule or a listener if it looked at the object again.
+    pub fn has_repairable_exposure(&self) -> bool {
+        self.exposure.as_ref().is_some_and(|it| it.is_repairable)
+    }
 }
 
 impl LastSync {

@@ -432,6 +432,7 @@ impl Estate {
                 expected: plan.expected(stored, self.platform)?,
                 may_write: true,
                 reads_health: false,
+                reads_settings: false,
                 interests: plan.interests.clone(),
             },
             history: History::new(Duration::from_secs(60)),
@@ -503,6 +504,7 @@ impl Estate {
             .extend((answer == Answer::PartlyRead).then(|| failure(FailureKind::Denied)));
         if answer == Answer::SecondPublic {
             found.summary.others.push(OtherBalancer {
+                access: None,
                 id: found.resources[2].id.clone(),
                 scope: Ok(Scope::External),
                 is_left_behind: false,

@@ -245,6 +245,7 @@ fn the_nlb_is_repaired_only_with_what_its_annotation_says() {
                 expected: ExpectedTags::of(&covered.unwrap(), estate.platform).unwrap(),
                 may_write: true,
                 reads_health: false,
+                reads_settings: false,
                 interests: Interests::new(),
             },
             history: History::new(Duration::ZERO),

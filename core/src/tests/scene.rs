@@ -202,6 +202,7 @@ pub fn built(id: &str, kind: AwsType, scope: Scope, tags: &[StringMap]) -> LoadB
             id: format!("{id}/0"),
             kind: Some(kind.to_string()),
             scope,
+            access: None,
             unwritable_tags: None,
             others: Vec::new(),
         },

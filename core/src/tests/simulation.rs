@@ -294,6 +294,7 @@ impl Simulation {
                     .collect(),
             );
             let report = Report {
+                exposure: None,
                 read_at: now,
                 exists: if self.failed.contains(&name) {
                     ConditionValue::no(Reason::ProvisioningFailed, "it is in state failed")

@@ -33,6 +33,7 @@ fn after(
         id: "lb".into(),
         kind: Some(kind.to_string()),
         scope,
+        access: None,
         unwritable_tags: None,
         others: Vec::new(),
     });
@@ -42,6 +43,7 @@ fn after(
     );
     let read_at = scene.observed.now;
     let report = Report {
+        exposure: None,
         read_at,
         balancer,
         tags: exists.clone(),

@@ -58,6 +58,7 @@ fn append(balancer: &mut LoadBalancer, place: Place, reading: Reading) {
     balancer.summary.others.push(OtherBalancer {
         id,
         scope,
+        access: None,
         is_left_behind,
     });
 }

@@ -412,6 +412,8 @@ mod tests {
 
     fn lookup(address: &str) -> Lookup {
         Lookup {
+            named_groups: BTreeSet::new(),
+            reads_settings: false,
             frontend: FrontendId {
                 kind: lbsteward_core::api::FrontendKind::Service,
                 namespace: "ingress".into(),

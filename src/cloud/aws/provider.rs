@@ -73,6 +73,7 @@ impl Aws {
                     id: described.itself.id.clone(),
                     kind: Some(described.kind.to_string()),
                     scope: described.scope,
+                    access: None,
                     unwritable_tags: None,
                     others: Vec::new(),
                 },

@@ -153,6 +153,7 @@ impl<'a> Frontends<'a> {
                 id: first.id.clone(),
                 kind: None,
                 others: Vec::new(),
+                access: None,
                 unwritable_tags: resources
                     .first()
                     .filter(|_| !has_its_own)

@@ -135,6 +135,7 @@ pub fn reading(
         summary: Summary {
             id: first.name.clone(),
             kind: None,
+            access: None,
             unwritable_tags: None,
             others: Vec::new(),
             scope: if is_internal {

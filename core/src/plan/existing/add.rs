@@ -79,7 +79,13 @@ pub fn add(
         contested = &none;
     }
     if let Some(report) = observed.sync(live.name()).report.as_ref() {
-        sync::follow_up(next.annotations_mut(), &mut ledger, report, observed.now);
+        sync::follow_up(
+            next.annotations_mut(),
+            &mut ledger,
+            report,
+            false,
+            observed.now,
+        );
     }
     let is_routers = live.service().is_some_and(openshift::is_router_service);
     // The annotation is yielded only once our tags are out of it, as whatever stays there counts as the owner's.

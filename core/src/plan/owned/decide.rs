@@ -184,7 +184,16 @@ impl Planner<'_> {
             .map(StoredService::name)
             .collect();
         match replacement::serving(self.input.controller, &self.services.staying) {
-            Some(serving) => self.advance(serving, &mut plan),
+            Some(serving) => {
+                self.advance(serving, &mut plan);
+                let next = plan
+                    .service()
+                    .filter(|it| it.metadata.name == serving.service.metadata.name);
+                let added = next.and_then(|it| {
+                    objections::added_by_others(self.profile, serving, self.wanted(), it)
+                });
+                plan.subject.faults.extend(added);
+            }
             None => self.start(&mut plan)?,
         }
         Ok(plan)

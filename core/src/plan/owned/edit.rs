@@ -68,6 +68,7 @@ impl Planner<'_> {
                 next.annotations_mut(),
                 &mut ledger,
                 report,
+                true,
                 self.input.observed.now,
             );
         }

@@ -6,6 +6,7 @@ use kube::ResourceExt;
 
 use super::{desired::Wanted, exclusive, stored::StoredService};
 use crate::{
+    access::some_of,
     api::Scope,
     condition::{ConditionValue, Reason},
     exposure::Basis,
@@ -13,7 +14,7 @@ use crate::{
     naming::first_service_name,
     plan::{input::PlanInput, last_admitted::LastAdmitted},
     platform::{Profile, spelling},
-    subject::ScopeFacts,
+    subject::{Fault, ScopeFacts},
 };
 
 pub struct Objections {
@@ -104,7 +105,7 @@ pub fn to_service(
     objections
 }
 
-/// Returns the facts about the scope that the spec asks for, unless the serving Service asks for the same.
+/// Returns the facts about what the spec asks for, unless the serving Service asks for the same scope and lets in as much.
 pub fn asked_scope(
     input: PlanInput,
     wanted: &Wanted,
@@ -115,11 +116,39 @@ pub fn asked_scope(
     let mut asked = wanted.template.clone();
     if let Some(serving) = serving {
         asked = serving.with_injected_class(&asked);
-        if certain(&asked) == certain(&serving.with_injected_class(&serving.applied)) {
+        let applied = serving.with_injected_class(&serving.applied);
+        let [now, before] = [&asked, &applied].map(|it| (profile.service_access)(profile, it));
+        if certain(&asked) == certain(&applied) && !now.is_weaker_than(&before) {
             return None;
         }
     }
     asked.metadata.name =
         Some(serving.map_or_else(|| first_service_name(input.controller), StoredService::name));
     Some(input.proposed_scope(asked))
+}
+
+/// Returns the fault that someone else has added a port or an annotation which lets more clients in than the spec does.
+/// `next` is the Service once lbsteward has put its own fields back.
+pub fn added_by_others(
+    profile: &Profile,
+    serving: &StoredService,
+    wanted: Option<&Wanted>,
+    next: &Service,
+) -> Option<Fault> {
+    let access = |it: &Service| (profile.service_access)(profile, it);
+    let declared = |it: &Service| access(&serving.with_injected_class(it));
+    let (actual, applied) = (access(next), declared(&serving.applied));
+    let mut excesses = actual.added_to(&applied);
+    if let Some(wanted) = wanted {
+        let undeclared = actual.added_to(&declared(&wanted.template));
+        excesses.retain(|it| undeclared.iter().any(|other| other.port == it.port));
+    }
+    let message = format!(
+        "Service {} lets in {}, which the spec does not declare; someone else has added a port or an annotation, so remove that, or declare it",
+        serving.name(),
+        some_of(&excesses)
+    );
+    let ports = excesses.iter().map(|it| it.port).collect();
+    let verdict = ConditionValue::no(Reason::ExposureDrift, message);
+    (!excesses.is_empty()).then(|| Fault::of_exposure(verdict, Basis::Declared, ports))
 }

@@ -29,6 +29,12 @@ pub const PROXY_PROTOCOL: &str = annotation!("proxy-protocol");
 pub const TARGET_GROUP_ATTRIBUTES: &str = annotation!("target-group-attributes");
 pub const IDLE_TIMEOUT: &str = annotation!("connection-idle-timeout");
 pub const HEALTH_INTERVAL: &str = annotation!("healthcheck-interval");
+pub const ATTRIBUTES: &str = annotation!("attributes");
+pub const ACCESS_LOG: &str = annotation!("access-log-enabled");
+pub const CERTIFICATE: &str = annotation!("ssl-cert");
+pub const TLS_PORTS: &str = annotation!("ssl-ports");
+pub const TLS_POLICY: &str = annotation!("ssl-negotiation-policy");
+pub const BACKEND_PROTOCOL: &str = annotation!("backend-protocol");
 pub const LBC_CLASS: &str = "service.k8s.aws/nlb";
 
 /// EKS Auto Mode runs a controller of the same make.

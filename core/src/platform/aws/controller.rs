@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1::Service;
 
 use super::annotations::{
-    AUTO_MODE_CLASS, BY_INTERNAL, BY_SCHEME, EXTRA_GROUPS, HEALTH_INTERVAL, INTERNAL, LBC_CLASS,
-    PROXY_OFF, PROXY_ON, PROXY_PROTOCOL, SCHEME, TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE,
+    ADDRESS_TYPE, ATTRIBUTES, AUTO_MODE_CLASS, BY_INTERNAL, BY_SCHEME, EXTRA_GROUPS,
+    HEALTH_INTERVAL, INTERNAL, LBC_CLASS, PROXY_OFF, PROXY_ON, PROXY_PROTOCOL, SCHEME,
+    TARGET_GROUP_ATTRIBUTES, TARGET_TYPE, TYPE,
 };
 use crate::{
     api::{AwsType, Scope},
     frontend::{
         alb::{self, scheme},
+        alb_access,
         service::{annotation, go_boolean, items, load_balancer_class, ports, protocols},
     },
     platform::{draft::Draft, marker::internal_if},
@@ -85,6 +87,7 @@ pub(super) fn certain_scope(service: &Service) -> Option<Scope> {
     // That controller takes Go's spellings of a boolean; the cloud controller takes any text.
     let by_boolean = internal.and_then(go_boolean).map(internal_if);
     match Controller::of(service) {
+        Controller::Lbc if opens_ipv6(service) => Some(Scope::External),
         Controller::Cloud if matches!(internal, None | Some("" | "false")) => Some(Scope::External),
         Controller::Cloud => {
             let is_agreed =
@@ -99,6 +102,12 @@ pub(super) fn certain_scope(service: &Service) -> Option<Scope> {
         Controller::Lbc => by_boolean,
         Controller::Other => None,
     }
+}
+
+/// Whether the internet can reach its NLB over IPv6, whatever the scheme is.
+pub fn opens_ipv6(service: &Service) -> bool {
+    alb_access::has_ipv6(annotation(service, ADDRESS_TYPE))
+        && alb_access::opens_ipv6(&alb_access::attributes(annotation(service, ATTRIBUTES)))
 }
 
 /// The AWS Load Balancer Controller goes by these annotations whatever the Service's type is.

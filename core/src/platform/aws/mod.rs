@@ -3,6 +3,7 @@
 
 #[macro_use]
 mod annotations;
+mod access;
 mod configure;
 mod controller;
 mod profile;

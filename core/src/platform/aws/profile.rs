@@ -3,6 +3,7 @@
 use k8s_openapi::api::core::v1::Service;
 
 use super::{
+    access,
     annotations::{
         AUTO_MODE_CLASS, BY_INTERNAL, BY_SCHEME, EIPS, EXTRA_GROUPS, HEALTH_INTERVAL, IDLE_TIMEOUT,
         IPV6_ADDRESSES, NAME, PREFIX_LISTS, PRIVATE_ADDRESSES, PRIVATE_LINK_RULES, PROXY_PROTOCOL,
@@ -13,9 +14,10 @@ use super::{
     sources, syntax,
 };
 use crate::{
-    api::{AwsType, ProviderType},
+    api::{AwsType, ProviderType, Scope},
     frontend::{
         alb,
+        alb_access::CLOSE_IPV6,
         service::{annotation, items, load_balancer_class},
     },
     platform::{
@@ -95,10 +97,15 @@ pub const PROFILE: Profile = Profile {
     ],
     opens_unlisted_family: controller::is_cloud_controllers_nlb,
     voids_source_ranges: sources::voids_ranges,
-    cannot_build: |service, _| {
+    service_access: |_, service| access::access(service),
+    reads_listeners: true,
+    lift_protection: access::lift_protection,
+    cannot_build: |service, scope| {
+        let is_open = scope == Scope::Internal && controller::opens_ipv6(service);
         [
             controller::cannot_build(service),
             sources::problems(service),
+            Vec::from_iter(is_open.then(|| CLOSE_IPV6.to_owned())),
         ]
         .concat()
     },

@@ -25,6 +25,8 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
         };
         let finding = Finding {
             key: fault.key.clone(),
+            basis: fault.basis,
+            ports: fault.ports.clone(),
             ..Finding::from(&fault.verdict)
         };
         findings.extend(for_each(policies, finding));

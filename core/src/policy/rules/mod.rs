@@ -3,6 +3,7 @@
 pub mod annotations;
 pub mod drift;
 pub mod faults;
+pub mod listeners;
 pub mod namespace;
 pub mod scope;
 pub mod tags;

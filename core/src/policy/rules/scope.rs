@@ -2,14 +2,10 @@
 
 use super::faults::NOT_JUDGED;
 use crate::{
-    api::{Exception, Scope},
+    api::Scope,
     condition::Reason,
     exposure::Basis,
-    policy::{
-        exposure::ExposureRule,
-        finding::{Finding, Outcome},
-        selection::Selection,
-    },
+    policy::{exposure::ExposureRule, finding::Finding, selection::Selection},
     subject::{Identity, ScopeFacts, ScopeReading, Subject},
 };
 
@@ -26,11 +22,7 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
 }
 
 fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Option<Finding> {
-    let (scope, basis) = match facts.read {
-        ScopeReading::Read(scope) => (Some(scope), Basis::ReadBack),
-        _ if let Some(scope) = facts.by_address() => (Some(scope), Basis::ReadBack),
-        _ => (facts.declared, Basis::Declared),
-    };
+    let (scope, basis) = facts.best_scope();
     let allows = |scope: Scope| policy.allowed.contains(&scope);
     let is_unread = matches!(facts.read, ScopeReading::Unread(_));
     if (allows(Scope::Internal) && allows(Scope::External))
@@ -39,19 +31,9 @@ fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Opti
         return None;
     }
     let (title, id) = (&facts.title, &policy.header.id);
-    let applies = |it: &&Exception| is_for(it, identity, facts);
-    if let Some(exception) = policy.unexpired.iter().find(applies) {
-        let reason = exception
-            .reason
-            .as_ref()
-            .map_or(String::new(), |it| format!(": {it}"));
-        let message = format!("{title} has an exception{reason}");
-        return Some(Finding {
-            outcome: Outcome::Exempt,
-            basis,
-            blocks: false,
-            ..policy.header.finding(Reason::ScopeNotAllowed, message)
-        });
+    if let Some(exception) = policy.exceptions_for(identity, facts).first() {
+        let finding = (policy.header).exempt(Reason::ScopeNotAllowed, title, &exception.spec);
+        return Some(Finding { basis, ..finding });
     }
     if let (Some(doubt), None) = (&facts.doubt, scope) {
         let finding = policy.header.unknown(
@@ -82,8 +64,14 @@ fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Opti
     };
     let mut message = format!("{title} {fact}, which {id} does not allow");
     message.extend(facts.conflict.as_ref().map(|it| format!("; {it}")));
-    let expiries = policy.expired.iter().filter(applies);
-    let exception = match expiries.filter_map(|it| Some(it.expires.as_ref()?.0)).max() {
+    let expiries = policy
+        .expired
+        .iter()
+        .filter(|it| it.is_for(identity, facts));
+    let exception = match expiries
+        .filter_map(|it| Some(it.spec.expires.as_ref()?.0))
+        .max()
+    {
         Some(at) => format!("renew the exception that expired at {at}"),
         None => "give it an exception".to_owned(),
     };
@@ -97,13 +85,4 @@ fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Opti
         basis,
         ..finding.remedied_by(format!("{change}, or {exception}"))
     })
-}
-
-/// An exception may name the load balancer in its Service's namespace, or its Gateway in the Gateway's.
-fn is_for(exception: &Exception, identity: &Identity, facts: &ScopeFacts) -> bool {
-    let (namespace, name) = (&exception.namespace, exception.name.as_deref());
-    (namespace == identity.home.name() && name.is_none_or(|it| facts.is_named(it)))
-        || identity.gateway.iter().any(|gateway| {
-            namespace == gateway.namespace.name() && name.is_none_or(|it| it == gateway.title.name)
-        })
 }

@@ -101,15 +101,21 @@ properties:
         kind: ExposurePolicy
         version: v1
         displayName: Exposure Policy
-        description: States which load balancers may be public, whoever owns them, and reports those that
-          are so without leave.
+        description: States which load balancers may be public and who may connect to them, whoever owns
+          them, and reports those that break the rule.
         specDescriptors:
         - path: allowedScopes
           displayName: Allowed Scopes
           description: The scopes that a load balancer may have.
         - path: exceptions
           displayName: Exceptions
-          description: Load balancers that may have any scope.
+          description: Load balancers that may have any scope, and that may have other ports or sources.
+        - path: external
+          displayName: External
+          description: The rules for every public load balancer, also for one that has an exception.
+        - path: internal
+          displayName: Internal
+          description: The rules for every internal load balancer.
         - path: namespaceSelector
           displayName: Namespace Selector
           description: 'Selects namespaces by label. Default: all.'

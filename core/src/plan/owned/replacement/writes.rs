@@ -23,7 +23,11 @@ use crate::{
 impl Planner<'_> {
     pub(super) fn write_phase(&self, roles: &Roles, phase: &Phase, plan: &mut Plan) {
         // The serving Service first, so that DNS has a name on one of them at every moment.
-        plan.update(&roles.serving.service, &phase.serving);
+        let serving = match phase.step {
+            Step::Recreating(_) => self.unprotected(phase.serving.clone()),
+            _ => phase.serving.clone(),
+        };
+        plan.update(&roles.serving.service, &serving);
         if self.admitted_spec().is_some() {
             plan.writes
                 .extend(shard::write_native(self.input, &phase.serving));
@@ -33,10 +37,10 @@ impl Planner<'_> {
             plan.writes
                 .extend(dns::keep_record(self.input, &phase.serving, self.may_own));
         }
-        plan.active = Some(phase.serving.clone().into());
+        plan.active = Some(serving.clone().into());
 
         if let Step::Recreating(new) = &phase.step {
-            return self.recreate(roles.serving, &phase.serving, new, plan);
+            return self.recreate(roles.serving, &serving, new, plan);
         }
         for &stored in roles.successor.iter().chain(&roles.parked) {
             let next = match phase.step {
@@ -50,7 +54,7 @@ impl Planner<'_> {
         for (old, drain) in &phase.drains {
             let since = match drain {
                 Drain::Removing(_) => {
-                    plan.delete(&old.service);
+                    self.remove(old, plan);
                     continue;
                 }
                 Drain::Moving(_) => None,
@@ -66,13 +70,12 @@ impl Planner<'_> {
             ledger.succession.successor = false;
             plan.update(
                 &old.service,
-                &self.edited(old, Role::Draining, &self.changes(old), ledger),
+                &self.unprotected(self.edited(old, Role::Draining, &self.changes(old), ledger)),
             );
         }
-        roles
-            .abandoned
-            .iter()
-            .for_each(|it| plan.delete(&it.service));
+        for stored in &roles.abandoned {
+            self.remove(stored, plan);
+        }
         if let Step::Creating(new) = &phase.step {
             plan.writes
                 .push(Write::Service(write::Step::Create(new.clone())));
@@ -98,9 +101,27 @@ impl Planner<'_> {
             in_place_of: all.iter().map(|it| it.service.clone()).collect(),
         }));
         let others = all.iter().filter(|it| it.name() != serving.name());
-        others
-            .chain([serving])
-            .for_each(|it| plan.delete(&it.service));
+        for stored in others.chain([serving]) {
+            if !self.remove(stored, plan) {
+                break;
+            }
+        }
+    }
+
+    fn unprotected(&self, mut service: Service) -> Service {
+        (self.profile.lift_protection)(&mut service);
+        service
+    }
+
+    /// Deletes the Service and returns true, unless its deletion protection has to be lifted first.
+    fn remove(&self, stored: &StoredService, plan: &mut Plan) -> bool {
+        let next = self.unprotected(Service::clone(&stored.service));
+        let is_free = next == *stored.service;
+        match is_free {
+            true => plan.delete(&stored.service),
+            false => plan.update(&stored.service, &next),
+        }
+        is_free
     }
 
     pub(super) fn next_serving(&self, roles: &Roles, is_granted_in_place: bool) -> Service {

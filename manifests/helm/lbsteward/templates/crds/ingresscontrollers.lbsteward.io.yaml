@@ -696,6 +696,56 @@ spec:
                       load balancer or the ARN of an NLB.
                     nullable: true
                     type: string
+                  listeners:
+                    description: Each port, with who can connect to it.
+                    items:
+                      properties:
+                        basis:
+                          description: '`ReadBack` if this was read from the cloud, and `Declared` if
+                            it is only asked for.'
+                          enum:
+                          - Declared
+                          - ReadBack
+                          type: string
+                        clusterSources:
+                          description: The controllers' health checks and the cluster's own groups and
+                            subnets. They get in too, and break no rule.
+                          items:
+                            type: string
+                          type: array
+                        minTLS:
+                          description: The oldest TLS version that it accepts, or `unknown`. It is absent
+                            if the listener does not end TLS.
+                          nullable: true
+                          type: string
+                        note:
+                          description: Why something is `unknown`.
+                          nullable: true
+                          type: string
+                        port:
+                          description: The port that clients connect to.
+                          format: int32
+                          type: integer
+                        protocol:
+                          description: The listener's protocol, such as `TCP`, `TLS` or `HTTPS`.
+                          type: string
+                        redirects:
+                          description: True if it answers plain HTTP only with a redirect to HTTPS.
+                          type: boolean
+                        sources:
+                          description: 'Who can connect: CIDRs, and the ids of security groups. The entry
+                            `unknown` says that further sources may get in.'
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - basis
+                      - port
+                      - protocol
+                      - redirects
+                      - sources
+                      type: object
+                    type: array
                   scope:
                     description: The scope as read back, or where the cloud is not read, what the address
                       shows or the Service asks for.

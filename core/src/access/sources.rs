@@ -1,0 +1,152 @@
+//! The clients that a listener lets in.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    net::{Ipv4Addr, Ipv6Addr},
+};
+
+use ipnet::IpNet;
+
+pub const EVERY_IPV4: IpNet = IpNet::new_assert(std::net::IpAddr::V4(Ipv4Addr::UNSPECIFIED), 0);
+pub const EVERY_IPV6: IpNet = IpNet::new_assert(std::net::IpAddr::V6(Ipv6Addr::UNSPECIFIED), 0);
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    Range(IpNet),
+    /// The id or name of something that stands for addresses, such as a security group or a prefix list.
+    Group(Box<str>),
+}
+
+/// Why a source is let in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    /// A rule in the cloud, or a list in the object, has it.
+    Listed,
+    /// It comes from a security group or a prefix list that the object names, so it is never drift.
+    Named,
+    /// The object lists other sources, but a setting keeps its controller from shutting this one out.
+    Unintended,
+    /// It is a controller's health check, or a group or subnet of the cluster. It is no drift and breaks no rule.
+    Cluster,
+}
+
+/// The entries are sorted, and the ranges of one origin are merged.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Sources(Box<[(Origin, Source)]>);
+
+/// A set of addresses.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Ranges(Vec<IpNet>);
+
+impl FromIterator<IpNet> for Ranges {
+    fn from_iter<I: IntoIterator<Item = IpNet>>(ranges: I) -> Self {
+        let ranges = Vec::from_iter(ranges.into_iter().map(|it| it.trunc()));
+        Self(IpNet::aggregate(&ranges))
+    }
+}
+
+impl Ranges {
+    /// Returns the fewest ranges that make up the set.
+    pub fn iter(&self) -> impl Iterator<Item = IpNet> + Clone {
+        self.0.iter().copied()
+    }
+
+    /// Returns `None` for a group, unless the set has every address that the group could stand for.
+    pub fn contain(&self, source: &Source) -> Option<bool> {
+        match source {
+            Source::Range(range) => Some(self.0.iter().any(|it| it.contains(range))),
+            Source::Group(_) => self.0.contains(&EVERY_IPV4).then_some(true),
+        }
+    }
+}
+
+impl FromIterator<(Origin, Source)> for Sources {
+    fn from_iter<I: IntoIterator<Item = (Origin, Source)>>(entries: I) -> Self {
+        let (mut ranges, mut all) = (BTreeMap::<Origin, Vec<IpNet>>::new(), BTreeSet::new());
+        for entry in entries {
+            match entry {
+                (origin, Source::Range(range)) => ranges.entry(origin).or_default().push(range),
+                group => _ = all.insert(group),
+            }
+        }
+        for (origin, ranges) in ranges {
+            let merged = Ranges::from_iter(ranges);
+            all.extend(merged.iter().map(|it| (origin, Source::Range(it))));
+        }
+        Self(all.into_iter().collect())
+    }
+}
+
+impl Sources {
+    /// Returns what an object declares with these ranges and these names of groups. A range that cannot be parsed
+    /// is kept as a group, so that it counts as unknown.
+    pub fn declared<'a>(
+        ranges: impl IntoIterator<Item = &'a str>,
+        groups: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        let range = |it: &str| {
+            let parsed = it.trim().parse();
+            (
+                Origin::Listed,
+                parsed.map_or_else(|_| Source::Group(it.into()), Source::Range),
+            )
+        };
+        let group = |it: &str| (Origin::Named, Source::Group(it.into()));
+        let ranges = ranges.into_iter().map(range);
+        ranges.chain(groups.into_iter().map(group)).collect()
+    }
+
+    pub fn with(&self, origin: Origin, ranges: impl IntoIterator<Item = IpNet>) -> Self {
+        let added = ranges.into_iter().map(|it| (origin, Source::Range(it)));
+        self.0.iter().cloned().chain(added).collect()
+    }
+
+    /// Adds every address, of both families if the load balancer has both.
+    pub fn with_everyone(&self, origin: Origin, has_ipv6: bool) -> Self {
+        self.with(
+            origin,
+            [EVERY_IPV4]
+                .into_iter()
+                .chain(has_ipv6.then_some(EVERY_IPV6)),
+        )
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &(Origin, Source)> + Clone {
+        self.0.iter()
+    }
+
+    /// Returns the sources of the chosen origins, with their ranges merged.
+    pub fn of(&self, is_chosen: impl Fn(Origin) -> bool) -> Vec<Source> {
+        let chosen = self.0.iter().filter(|it| is_chosen(it.0));
+        let merged = Self::from_iter(chosen.map(|(_, it)| (Origin::Listed, it.clone())));
+        merged.0.into_iter().map(|(_, it)| it).collect()
+    }
+
+    /// Returns the sources that policies judge and reports show.
+    pub fn clients(&self) -> Vec<Source> {
+        self.of(|it| it != Origin::Cluster)
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Range(range) => range.fmt(f),
+            Self::Group(name) => name.fmt(f),
+        }
+    }
+}
+
+/// Lists the first few items for a message, and counts the rest.
+pub fn some_of<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    let items = Vec::from_iter(items.into_iter().map(|it| it.to_string()));
+    match items.split_at(items.len().min(3)) {
+        (first, []) => first.join(", "),
+        (first, rest) => format!("{} and {} more", first.join(", "), rest.len()),
+    }
+}

@@ -1,0 +1,268 @@
+//! The listeners that the AWS Load Balancer Controller builds for an Ingress group or a Gateway.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use serde_json::Value;
+
+use super::{
+    alb_parts::{listen_ports, setting},
+    direct::DirectFrontend,
+    listeners::gateway_listeners,
+    objects::items,
+    service::{go_boolean, list},
+};
+use crate::{
+    access::{Access, Encryption, Listener, Origin, Protocol, Sources},
+    api::{Scope, Setting},
+    string_map::StringMap,
+    tags::annotation::Spacing,
+};
+
+pub const ACCESS_LOGS: &str = "access_logs.s3.enabled";
+pub const DELETION_PROTECTION: &str = "deletion_protection.enabled";
+const DENY_IPV6_GATEWAY: &str = "ipv6.deny_all_igw_traffic";
+
+/// Reads an annotation that lists a load balancer's attributes.
+pub fn attributes(text: Option<&str>) -> StringMap {
+    Spacing::Trimmed.parse(text.unwrap_or_default())
+}
+
+/// Returns the access of an ALB or NLB that has these attributes and no listeners yet.
+pub fn with_attributes(attributes: &StringMap) -> Access {
+    let is_on = |key| Ok(attributes.get(key).and_then(|it| go_boolean(it)) == Some(true));
+    Access {
+        settings: BTreeMap::from([
+            (Setting::AccessLogs, is_on(ACCESS_LOGS)),
+            (Setting::DeletionProtection, is_on(DELETION_PROTECTION)),
+        ]),
+        ..Access::default()
+    }
+}
+
+pub fn has_ipv6(address_type: Option<&str>) -> bool {
+    address_type.is_some_and(|it| it.starts_with("dualstack"))
+}
+
+/// IPv6 addresses are global, so with this attribute the internet can reach a load balancer whose scheme is internal.
+pub fn opens_ipv6(attributes: &StringMap) -> bool {
+    attributes
+        .get(DENY_IPV6_GATEWAY)
+        .and_then(|it| go_boolean(it))
+        == Some(false)
+}
+
+pub const CLOSE_IPV6: &str = "drop the attribute ipv6.deny_all_igw_traffic=false or set it to true, as it lets the internet in over IPv6";
+
+/// What an object says about the sources of one port.
+#[derive(Default)]
+struct Asked<'a> {
+    ranges: Vec<&'a str>,
+    prefix_lists: Vec<&'a str>,
+    /// The user's own security groups, which void the other two.
+    groups: Vec<&'a str>,
+}
+
+impl Asked<'_> {
+    fn sources(&self, has_ipv6: bool) -> Sources {
+        let named = self.groups.iter().chain(&self.prefix_lists).copied();
+        let ranges = self.ranges.iter().copied();
+        let sources = Sources::declared(ranges.filter(|it| has_ipv6 || !it.contains(':')), named);
+        match sources.is_empty() && self.ranges.is_empty() {
+            true => sources.with_everyone(Origin::Listed, has_ipv6),
+            false => sources,
+        }
+    }
+}
+
+/// An Ingress with the spec of its class's IngressClassParams, whose fields beat its annotations.
+struct Member<'a>(&'a DirectFrontend, &'a Value);
+
+impl<'a> Member<'a> {
+    fn text(&self, field: &str, suffix: &str) -> Option<&'a str> {
+        let fixed = self.1[field].as_str().filter(|it| !it.is_empty());
+        fixed.or(setting(&self.0.object, suffix).map(String::as_str))
+    }
+
+    fn list(&self, fields: &[&str], suffix: &str) -> Vec<&'a str> {
+        let mut fixed = fields.iter().map(|it| texts(&self.1[it]));
+        let annotated =
+            || list(setting(&self.0.object, suffix).map_or("", String::as_str)).collect();
+        fixed.find(|it| !it.is_empty()).unwrap_or_else(annotated)
+    }
+}
+
+fn texts(list: &Value) -> Vec<&str> {
+    items(list).iter().filter_map(Value::as_str).collect()
+}
+
+fn attribute_list(list: &Value) -> impl Iterator<Item = (String, String)> {
+    let pair = |it: &Value| Some((it["key"].as_str()?.into(), it["value"].as_str()?.into()));
+    items(list).iter().filter_map(pair)
+}
+
+/// Works out the access of each Ingress of a group. One that says nothing about a port gets what the others say.
+pub(super) fn share_access(group: &mut [DirectFrontend]) {
+    let members = group
+        .iter()
+        .filter_map(|it| Some(Member(it, it.alb_parameters.as_deref()?)));
+    let members = Vec::from_iter(members);
+    let Some(first) = members.first() else { return };
+    let any = |field, suffix| members.iter().find_map(|it| it.text(field, suffix));
+    let all = |suffix| Vec::from_iter(members.iter().flat_map(|it| it.list(&[], suffix)));
+    let is_dual_stack = has_ipv6(any("ipAddressType", "ip-address-type"));
+    let redirects = any("sslRedirectPort", "ssl-redirect").is_some();
+    let annotated = members
+        .iter()
+        .map(|it| it.text("", "load-balancer-attributes"));
+    let mut merged = StringMap::from_iter(annotated.flat_map(attributes));
+    merged.extend(attribute_list(&first.1["loadBalancerAttributes"]));
+    let (groups, nlb_groups) = (all("security-groups"), all("frontend-nlb-security-groups"));
+
+    let mut ports = BTreeMap::<i32, (Protocol, Asked, Option<&str>)>::new();
+    for member in &members {
+        for (port, protocol) in listen_ports(&member.0.object, member.1) {
+            let asked = || {
+                (
+                    protocol,
+                    Asked {
+                        groups: groups.clone(),
+                        ..Asked::default()
+                    },
+                    None,
+                )
+            };
+            let (_, asked, policy) = ports.entry(port).or_insert_with(asked);
+            asked
+                .ranges
+                .extend(member.list(&["inboundCIDRs"], "inbound-cidrs"));
+            let lists = member.list(
+                &["prefixListsIDs", "PrefixListsIDs"],
+                "security-group-prefix-lists",
+            );
+            asked.prefix_lists.extend(lists);
+            *policy = policy.or(member.text("sslPolicy", "ssl-policy"));
+        }
+    }
+    let listener =
+        |(&port, (protocol, asked, policy)): (&i32, &(Protocol, Asked, Option<&str>))| {
+            Listener::declared(port, *protocol, asked.sources(is_dual_stack)).encrypted(
+                match protocol {
+                    Protocol::Https => Encryption::of_aws_policy(*policy),
+                    _ if redirects => Encryption::Redirects,
+                    _ => Encryption::Plain,
+                },
+            )
+        };
+    let listeners = Vec::from_iter(ports.iter().map(listener));
+    let nlb_attributes = attributes(any("", "frontend-nlb-attributes"));
+    let nlb_ports = Vec::from_iter(members.iter().map(nlb_ports));
+    // The frontend NLB has the ALB's security groups unless it is given others. Its targets see the client.
+    let nlb_listener = |(&port, target): (&i32, &i32)| {
+        let alb = listeners.iter().find(|it| it.port == port);
+        let alb = alb.or(listeners.iter().find(|it| it.port == *target));
+        let sources = match nlb_groups.is_empty() {
+            true => alb.map(|it| it.sources.clone()).unwrap_or_default(),
+            false => Sources::declared([], nlb_groups.iter().copied()),
+        };
+        Listener::declared(port, Protocol::Tcp, sources)
+    };
+    let nlb_listeners = Vec::from_iter(
+        BTreeMap::from_iter(nlb_ports.iter().flatten())
+            .into_iter()
+            .map(nlb_listener),
+    );
+    let share = |listeners: &[Listener], own: BTreeSet<i32>, attributes: &StringMap| {
+        let (own, others): (Vec<_>, Vec<_>) =
+            listeners.iter().partition(|it| own.contains(&it.port));
+        Arc::new(Access {
+            listeners: own.into_iter().cloned().collect(),
+            others_ports: others.iter().map(|it| it.port).collect(),
+            ..with_attributes(attributes)
+        })
+    };
+    let (alb_is_open, nlb_is_open) = (opens_ipv6(&merged), opens_ipv6(&nlb_attributes));
+    let ingresses = group.iter_mut().filter(|it| it.alb_parameters.is_some());
+    for (ingress, nlb_ports) in ingresses.zip(nlb_ports) {
+        ingress.access = share(&listeners, ingress.stack.ports.clone(), &merged);
+        ingress.frontend_nlb_access = (ingress.frontend_nlb.is_some()).then(|| {
+            share(
+                &nlb_listeners,
+                nlb_ports.into_keys().collect(),
+                &nlb_attributes,
+            )
+        });
+        if is_dual_stack && alb_is_open {
+            ingress.open_over_ipv6();
+        }
+        if is_dual_stack && nlb_is_open {
+            ingress.frontend_nlb = ingress.frontend_nlb.map(|_| Some(Scope::External));
+        }
+    }
+}
+
+/// Returns each port that an Ingress asks of the frontend NLB, with the ALB's port that it leads to.
+fn nlb_ports(member: &Member) -> BTreeMap<i32, i32> {
+    let pairs = attributes(member.text("", "frontend-nlb-listener-port-mapping"));
+    let parse = |(from, to): (&String, &String)| from.parse().ok().zip(to.parse().ok());
+    match pairs.is_empty() {
+        true => member.0.stack.ports.iter().map(|&it| (it, it)).collect(),
+        false => pairs.iter().filter_map(parse).collect(),
+    }
+}
+
+/// `configurations` are the specs of the Gateway's LoadBalancerConfigurations, the strongest last.
+pub(super) fn describe_gateway(gateway: &mut DirectFrontend, configurations: &[&Value]) {
+    let field = |name: &str| {
+        let mut values = configurations.iter().map(|it| &it[name]);
+        values.rfind(|it| !it.is_null()).unwrap_or(&Value::Null)
+    };
+    let is_dual_stack = has_ipv6(field("ipAddressType").as_str());
+    let lists = configurations
+        .iter()
+        .map(|it| &it["loadBalancerAttributes"]);
+    let merged = StringMap::from_iter(lists.flat_map(attribute_list));
+    let asked = Asked {
+        ranges: texts(field("sourceRanges")),
+        prefix_lists: texts(field("securityGroupPrefixes")),
+        groups: texts(field("securityGroups")),
+    };
+    let mut sources = asked.sources(is_dual_stack);
+    // A prefix list alone does not replace a Gateway's default of everyone.
+    if asked.ranges.is_empty() && asked.groups.is_empty() {
+        sources = sources.with_everyone(Origin::Listed, is_dual_stack);
+    }
+    if field("disableSecurityGroup") == true {
+        sources = sources.with_everyone(Origin::Unintended, is_dual_stack);
+    }
+    let tls = |listener: &Listener| {
+        let key = format!("{}:{}", listener.protocol, listener.port);
+        let mut entries = configurations
+            .iter()
+            .flat_map(|it| items(&it["listenerConfigurations"]));
+        let entry = entries.rfind(|it| {
+            it["protocolPort"]
+                .as_str()
+                .is_some_and(|it| it.eq_ignore_ascii_case(&key))
+        });
+        Encryption::of_aws_policy(entry.and_then(|it| it["sslPolicy"].as_str()))
+    };
+    gateway.access = Arc::new(Access {
+        settings: with_attributes(&merged).settings,
+        ..gateway_listeners(&gateway.object, &sources, tls)
+    });
+    if is_dual_stack && opens_ipv6(&merged) {
+        gateway.open_over_ipv6();
+    }
+}
+
+impl DirectFrontend {
+    fn open_over_ipv6(&mut self) {
+        if self.declared_scope == Some(Scope::Internal) {
+            self.declared_scope = Some(Scope::External);
+            self.scope_advice = CLOSE_IPV6.to_owned();
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The listeners that an Ingress or a Gateway declares, as far as they do not depend on its controller.
+
+use kube::{ResourceExt, core::DynamicObject};
+
+use super::objects::{ObjectKind, items};
+use crate::{
+    access::{Access, Encryption, Listener, Origin, Protocol, Sources},
+    api::Setting,
+};
+
+const ALLOW_HTTP: &str = "kubernetes.io/ingress.allow-http";
+const APPLICATION_GATEWAY_PORT: &str = "appgw.ingress.kubernetes.io/override-frontend-port";
+const NOT_READ: &str = "lbsteward does not read the settings of this controller";
+
+/// `tls` gives the encryption of a listener that ends TLS.
+pub(super) fn gateway_listeners(
+    gateway: &DynamicObject,
+    sources: &Sources,
+    tls: impl Fn(&Listener) -> Encryption,
+) -> Access {
+    let spec = &gateway.data["spec"];
+    let listeners = items(&spec["listeners"]).iter().filter_map(|it| {
+        let port = it["port"].as_i64()?.try_into().ok()?;
+        let protocol = Protocol::of_name(it["protocol"].as_str().unwrap_or_default());
+        let listener = Listener::declared(port, protocol, sources.clone());
+        let encryption = match protocol {
+            Protocol::Tls if it["tls"]["mode"] == "Passthrough" => Encryption::PassedThrough,
+            Protocol::Https | Protocol::Tls => tls(&listener),
+            Protocol::Http => Encryption::Unknown("its routes decide whether it redirects".into()),
+            _ => Encryption::PassedThrough,
+        };
+        Some(listener.encrypted(encryption))
+    });
+    let mut listeners = Vec::from_iter(listeners);
+    // A Gateway may have one entry for each host name of a port.
+    listeners.sort_by_key(|it| (it.port, it.protocol));
+    listeners.dedup();
+    let from = spec["allowedListeners"]["namespaces"]["from"].as_str();
+    Access {
+        listeners,
+        doubt: from
+            .filter(|it| *it != "None")
+            .map(|_| "ListenerSets may add listeners".into()),
+        ..Access::default()
+    }
+}
+
+/// Returns the access of an object on one of Google's or Azure's load balancers. They have no list of sources in the
+/// object, so everyone counts as let in.
+pub(super) fn elsewhere(kind: ObjectKind, object: &DynamicObject) -> Access {
+    let everyone = Sources::default().with_everyone(Origin::Listed, false);
+    let unknown = || Encryption::Unknown(NOT_READ.into());
+    let annotation = |key| object.annotations().get(key);
+    let mut access = match kind {
+        ObjectKind::Gateway => gateway_listeners(object, &everyone, |_| unknown()),
+        _ => {
+            let mut ports = vec![(80, Protocol::Http), (443, Protocol::Https)];
+            ports.retain(|it| it.0 != 80 || annotation(ALLOW_HTTP).is_none_or(|it| it != "false"));
+            if let Some(port) = annotation(APPLICATION_GATEWAY_PORT).and_then(|it| it.parse().ok())
+            {
+                ports = vec![(port, Protocol::Tcp)];
+            }
+            let listener = |(port, protocol)| {
+                Listener::declared(port, protocol, everyone.clone()).encrypted(unknown())
+            };
+            Access {
+                listeners: ports.into_iter().map(listener).collect(),
+                ..Access::default()
+            }
+        }
+    };
+    access
+        .settings
+        .insert(Setting::AccessLogs, Err(NOT_READ.into()));
+    access
+}

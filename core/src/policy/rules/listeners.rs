@@ -1,0 +1,365 @@
+//! An ExposurePolicy's `external` and `internal` rules: ports, sources, TLS versions and settings.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    access::{Access, Encryption, Listener, Ranges, Source, some_of},
+    api::{ListenerBasis, Scope, TlsVersion},
+    condition::Reason,
+    exposure::Basis,
+    policy::{
+        exposure::{CompiledException, ExposureRule, ScopeRules},
+        finding::{Finding, Outcome},
+        limits::Limits,
+        selection::Selection,
+    },
+    subject::{Identity, ScopeFacts, ScopeReading, Subject},
+};
+
+pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
+    let of_policy = |policy| {
+        subject
+            .scopes
+            .iter()
+            .flat_map(move |it| judge(policy, selection.identity, it))
+    };
+    selection
+        .exposure
+        .iter()
+        .copied()
+        .flat_map(of_policy)
+        .collect()
+}
+
+fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Vec<Finding> {
+    let exceptions = policy.exceptions_for(identity, facts);
+    let has_no_rule = [&policy.external, &policy.internal] == [&ScopeRules::default(); 2];
+    if has_no_rule && exceptions.iter().all(|it| it.limits.allow_everything()) {
+        return Vec::new();
+    }
+    let access = facts.access.current();
+    let as_if = |scope| {
+        let rules = if scope == Scope::External {
+            &policy.external
+        } else {
+            &policy.internal
+        };
+        let allowances = allowances(policy, scope, rules, &exceptions);
+        Case {
+            policy,
+            facts,
+            access: &access,
+            rules,
+            allowances,
+        }
+        .findings()
+    };
+    let is_unread = matches!(facts.read, ScopeReading::Unread(_));
+    match facts.best_scope().0 {
+        Some(Scope::Internal) if !is_unread => as_if(Scope::Internal),
+        Some(Scope::External) => as_if(Scope::External),
+        // As for `allowedScopes`, what is not certainly internal counts as public.
+        None if !is_unread && facts.doubt.is_none() => as_if(Scope::External),
+        // Its scope is not known, so only what breaks the rules of both scopes is certain.
+        _ => {
+            let [internal, external] = [Scope::Internal, Scope::External].map(as_if);
+            let mut all = internal.iter().chain(&external);
+            match all.find(|it| it.outcome != Outcome::Exempt) {
+                _ if internal.iter().any(Finding::fails) && external.iter().any(Finding::fails) => {
+                    internal
+                }
+                Some(_) => {
+                    let message = format!(
+                        "the scope of {} is not known, and so neither are the rules for its listeners",
+                        facts.title
+                    );
+                    vec![policy.header.unknown(Reason::Pending, message)]
+                }
+                None => internal,
+            }
+        }
+    }
+}
+
+/// What the policy itself or one exception allows.
+struct Allowance<'a> {
+    limits: Limits,
+    exception: Option<&'a CompiledException>,
+}
+
+/// An exception's ports and ranges replace the policy's. They never count against a load balancer that may be internal.
+fn allowances<'a>(
+    policy: &ExposureRule,
+    scope: Scope,
+    rules: &ScopeRules,
+    exceptions: &[&'a CompiledException],
+) -> Vec<Allowance<'a>> {
+    let needs_none =
+        exceptions.is_empty() || (scope == Scope::Internal && policy.allowed.contains(&scope));
+    let own = needs_none.then(|| Allowance {
+        limits: rules.limits.clone(),
+        exception: None,
+    });
+    let granted = exceptions.iter().map(|&it| Allowance {
+        limits: it.limits.or(&rules.limits),
+        exception: Some(it),
+    });
+    own.into_iter().chain(granted).collect()
+}
+
+/// One load balancer under the rules of one scope.
+struct Case<'a> {
+    policy: &'a ExposureRule,
+    facts: &'a ScopeFacts,
+    access: &'a Access,
+    rules: &'a ScopeRules,
+    allowances: Vec<Allowance<'a>>,
+}
+
+/// What one rule says of one listener.
+enum Verdict {
+    Holds,
+    /// The text completes a sentence about the load balancer, such as "lets in 0.0.0.0/0".
+    Fails(String),
+    Unknown(String),
+}
+
+impl Case<'_> {
+    fn findings(&self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        let ports = BTreeSet::from_iter(
+            self.allowances
+                .iter()
+                .flat_map(|it| it.limits.ports.iter().flatten()),
+        );
+        let remedy = format!(
+            "keep to the allowed ports ({}), or name the port in an exception",
+            some_of(ports)
+        );
+        findings.extend(self.apply(Reason::PortNotAllowed, &remedy, |it| self.port(it)));
+        let remedy =
+            "narrow its source ranges or its security groups, or name the ranges in an exception";
+        findings.extend(self.apply(Reason::SourceNotAllowed, remedy, |it| self.sources(it)));
+        if let Some(least) = self.rules.min_tls {
+            let remedy = format!(
+                "name a TLS policy that starts at {least}, and redirect plain HTTP to HTTPS"
+            );
+            findings.extend(self.apply(Reason::WeakTLS, &remedy, |it| tls(it, least)));
+        }
+        let is_limited = self
+            .allowances
+            .iter()
+            .all(|it| !it.limits.allow_everything());
+        if let Some(why) = self
+            .access
+            .doubt
+            .as_ref()
+            .filter(|_| is_limited || self.rules.min_tls.is_some())
+        {
+            let message = format!("the listeners of {} are not known: {why}", self.facts.title);
+            findings = Vec::from_iter(findings.into_iter().filter(Finding::fails));
+            findings.push(self.policy.header.unknown(Reason::Pending, message));
+        }
+        findings.extend(self.settings());
+        findings.extend(self.exemptions());
+        findings
+    }
+
+    /// Returns one finding for all listeners that break a rule, and one for all that it cannot judge.
+    fn apply(
+        &self,
+        reason: Reason,
+        remedy: &str,
+        rule: impl Fn(&Listener) -> Verdict,
+    ) -> Vec<Finding> {
+        let (title, header) = (&self.facts.title, &self.policy.header);
+        let (mut failing, mut unknown) =
+            (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+        for listener in &self.access.listeners {
+            match rule(listener) {
+                Verdict::Holds => {}
+                Verdict::Fails(fact) => failing.entry(fact).or_default().push(listener),
+                Verdict::Unknown(why) => unknown.entry(why).or_default().push(listener),
+            }
+        }
+        let mut findings = Vec::new();
+        if !failing.is_empty() {
+            let facts = failing
+                .iter()
+                .map(|(fact, on)| format!("{fact} on {}", port_list(on)));
+            let facts = Vec::from_iter(facts).join(", and ");
+            let message = format!("{title} {facts}, which {} does not allow", header.id);
+            findings.push(about(
+                header.finding(reason, message).remedied_by(remedy),
+                failing.values().flatten(),
+            ));
+        }
+        if let Some((why, on)) = unknown.first_key_value() {
+            let message = format!("{title} could not be judged on {}: {why}", port_list(on));
+            findings.push(about(
+                header.unknown(Reason::Pending, message),
+                unknown.values().flatten(),
+            ));
+        }
+        findings
+    }
+
+    fn for_port(&self, listener: &Listener) -> impl Iterator<Item = &Allowance<'_>> {
+        let port = listener.port;
+        self.allowances
+            .iter()
+            .filter(move |it| it.limits.allow_port(port))
+    }
+
+    fn port(&self, listener: &Listener) -> Verdict {
+        match self.for_port(listener).next() {
+            Some(_) => Verdict::Holds,
+            None => Verdict::Fails("listens".to_owned()),
+        }
+    }
+
+    /// A listener on a forbidden port is held against all ranges, so that closing the port is not followed by a surprise.
+    fn sources(&self, listener: &Listener) -> Verdict {
+        match self.port(listener) {
+            Verdict::Holds => sources_within(listener, self.for_port(listener)),
+            _ => sources_within(listener, self.allowances.iter()),
+        }
+    }
+
+    fn settings(&self) -> Vec<Finding> {
+        let (title, header) = (&self.facts.title, &self.policy.header);
+        let state = |setting| Some((setting, self.access.settings.get(setting)?));
+        let states = Vec::from_iter(
+            BTreeSet::from_iter(&self.rules.required)
+                .into_iter()
+                .filter_map(state),
+        );
+        let off = Vec::from_iter(
+            states
+                .iter()
+                .filter(|it| *it.1 == Ok(false))
+                .map(|it| it.0.to_string()),
+        );
+        let unknown = states.iter().find_map(|(setting, state)| {
+            let message = format!(
+                "it is not known whether {title} has {setting}: {}",
+                state.as_ref().err()?
+            );
+            Some(header.unknown(Reason::Pending, message))
+        });
+        let message = format!(
+            "{title} lacks {}, which {} requires",
+            off.join(" and "),
+            header.id
+        );
+        let failure = (!off.is_empty()).then(|| Finding {
+            basis: if self.facts.access.read.is_some() {
+                Basis::ReadBack
+            } else {
+                Basis::Declared
+            },
+            ..header
+                .finding(Reason::SettingRequired, message)
+                .remedied_by("turn that on")
+        });
+        failure.into_iter().chain(unknown).collect()
+    }
+
+    /// Returns a finding for each exception whose own ports or ranges allow a listener.
+    fn exemptions(&self) -> Vec<Finding> {
+        let allowing = |listener: &Listener| {
+            let suffices = |it: &&Allowance| {
+                matches!(sources_within(listener, [*it].into_iter()), Verdict::Holds)
+            };
+            let chosen = self.for_port(listener).find(suffices);
+            let holds = matches!(self.sources(listener), Verdict::Holds);
+            chosen
+                .or(self.for_port(listener).last().filter(|_| holds))?
+                .exception
+        };
+        let exceptions = self.allowances.iter().filter_map(|it| it.exception);
+        let finding = |exception: &CompiledException| {
+            let listeners = self.access.listeners.iter();
+            let on = Vec::from_iter(listeners.filter(|it| allowing(it) == Some(exception)));
+            let reason = if exception.limits.ports.is_some() {
+                Reason::PortNotAllowed
+            } else {
+                Reason::SourceNotAllowed
+            };
+            let title = format!("{} on {}", self.facts.title, port_list(&on));
+            (!on.is_empty()).then(|| {
+                about(
+                    self.policy.header.exempt(reason, &title, &exception.spec),
+                    on.iter(),
+                )
+            })
+        };
+        exceptions
+            .filter(|it| !it.limits.allow_everything())
+            .filter_map(finding)
+            .collect()
+    }
+}
+
+fn sources_within<'a>(
+    listener: &Listener,
+    allowances: impl Iterator<Item = &'a Allowance<'a>>,
+) -> Verdict {
+    let Some(lists) = Option::<Vec<_>>::from_iter(allowances.map(|it| it.limits.ranges.as_ref()))
+    else {
+        return Verdict::Holds;
+    };
+    let allowed = Ranges::from_iter(lists.into_iter().flat_map(Ranges::iter));
+    let clients = listener.sources.clients();
+    let judged = |answer| {
+        Vec::<&Source>::from_iter(clients.iter().filter(|it| allowed.contain(it) == answer))
+    };
+    match (judged(Some(false)), judged(None), &listener.doubt) {
+        (outside, ..) if !outside.is_empty() => {
+            Verdict::Fails(format!("lets in {}", some_of(outside)))
+        }
+        (.., Some(why)) => Verdict::Unknown(why.to_string()),
+        (_, groups, _) if !groups.is_empty() => Verdict::Unknown(format!(
+            "the addresses that {} lets in are not known",
+            some_of(groups)
+        )),
+        _ => Verdict::Holds,
+    }
+}
+
+fn tls(listener: &Listener, least: TlsVersion) -> Verdict {
+    match &listener.encryption {
+        Encryption::Tls(version) if *version < least => {
+            Verdict::Fails(format!("accepts TLS {version}"))
+        }
+        Encryption::DefaultTls if least > TlsVersion::V1_0 => {
+            Verdict::Fails("names no TLS policy, and so may accept TLS 1.0".to_owned())
+        }
+        Encryption::Plain => Verdict::Fails("serves plain HTTP".to_owned()),
+        Encryption::Unknown(why) => Verdict::Unknown(why.to_string()),
+        Encryption::Tls(_)
+        | Encryption::DefaultTls
+        | Encryption::Redirects
+        | Encryption::PassedThrough => Verdict::Holds,
+    }
+}
+
+fn port_list(listeners: &[&Listener]) -> String {
+    let ports = BTreeSet::from_iter(listeners.iter().map(|it| it.port));
+    format!(
+        "{} {}",
+        if ports.len() == 1 { "port" } else { "ports" },
+        some_of(ports)
+    )
+}
+
+/// Gives a finding the ports and the basis of its listeners.
+fn about<'a>(mut finding: Finding, listeners: impl Iterator<Item = &'a &'a Listener>) -> Finding {
+    for listener in listeners {
+        finding.ports.insert(listener.port);
+        if listener.basis == ListenerBasis::ReadBack {
+            finding.basis = Basis::ReadBack;
+        }
+    }
+    finding
+}

@@ -1,0 +1,57 @@
+//! What is known about the listeners of one load balancer.
+
+use std::sync::Arc;
+
+use crate::{access::Access, cloud::Summary, frontend::Frontend, platform::Profile};
+
+#[derive(Debug, Clone)]
+pub struct AccessFacts {
+    pub declared: Arc<Access>,
+    /// What the cloud last reported.
+    pub read: Option<Arc<Access>>,
+    /// Why there is no current reading, although the cloud could give one.
+    pub unread: Option<Arc<str>>,
+}
+
+impl AccessFacts {
+    /// `balancer` is the frontend's load balancer as it was last seen.
+    pub fn of(frontend: &Frontend, profile: &Profile, balancer: Option<&Summary>) -> Self {
+        let read = balancer.and_then(|it| it.access.clone());
+        let is_readable = profile.reads_listeners && frontend.is_built() && profile.reads(frontend);
+        Self {
+            declared: profile.access(frontend),
+            unread: (is_readable && read.is_none()).then(|| {
+                format!(
+                    "the load balancer has not been read from {}",
+                    profile.cloud_name
+                )
+                .into()
+            }),
+            read,
+        }
+    }
+
+    /// Returns the object's listeners by the best evidence. The declaration counts only where the cloud does not tell.
+    pub fn current(&self) -> Access {
+        let mut access = Access::clone(self.read.as_ref().unwrap_or(&self.declared));
+        access
+            .listeners
+            .retain(|it| !self.declared.others_ports.contains(&it.port));
+        if self.read.is_some() && access.doubt.is_some() {
+            let mut unseen = self.declared.listeners.clone();
+            unseen.retain(|it| access.listeners.iter().all(|read| read.port != it.port));
+            access.listeners.append(&mut unseen);
+        }
+        // What was declared or read earlier can show a violation, but it cannot prove compliance.
+        if let Some(why) = &self.unread {
+            access.doubt = Some(why.clone());
+            for listener in &mut access.listeners {
+                listener.doubt = Some(why.clone());
+            }
+            for setting in access.settings.values_mut().filter(|it| **it != Ok(false)) {
+                *setting = Err(why.clone());
+            }
+        }
+        access
+    }
+}

@@ -1,0 +1,96 @@
+//! Whether the cloud lets in more than an object declares.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use super::attempt::SyncAttempt;
+use crate::{
+    access::{Access, some_of},
+    cloud::Summary,
+    condition::{ConditionValue, Reason},
+};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ExposureDrift {
+    /// It is `False` for a drift, and `Unknown` while one cannot be ruled out.
+    pub verdict: ConditionValue,
+    pub ports: BTreeSet<i32>,
+    /// The controller removes the rule or the listener when it next looks at the object.
+    pub is_repairable: bool,
+    /// The object has just been edited, and its controller has not had time for that.
+    pub is_under_way: bool,
+}
+
+/// Returns `None` if each of the object's load balancers lets in only what the object declares.
+pub fn drift(attempt: &SyncAttempt, balancer: &Summary) -> Option<ExposureDrift> {
+    let expected = &attempt.request.expected;
+    let others = balancer.others.iter().map(|it| {
+        let nlb = expected
+            .frontend_nlb_access
+            .as_ref()
+            .filter(|_| !it.is_left_behind);
+        (&it.id, &it.access, nlb.unwrap_or(&expected.access))
+    });
+    let all = [(&balancer.id, &balancer.access, &expected.access)]
+        .into_iter()
+        .chain(others);
+    let pairs = all.filter_map(|(id, read, declared)| Some((id, read.as_ref()?, declared)));
+    // A declaration that is itself uncertain is nothing to drift from.
+    let mut pairs = pairs.filter(|(.., declared)| declared.doubt.is_none());
+    let is_under_way = !attempt.is_settled
+        && attempt
+            .history
+            .access
+            .as_ref()
+            .is_some_and(|it| *it != expected.access);
+    let found = pairs
+        .clone()
+        .find_map(|(id, read, declared)| excess(id, read, declared, is_under_way));
+    found.or_else(|| pairs.find_map(|(_, read, declared)| doubt(read, declared)))
+}
+
+fn excess(id: &str, read: &Access, declared: &Access, is_under_way: bool) -> Option<ExposureDrift> {
+    let excesses = read.drift_from(declared);
+    let is_repairable =
+        !read.is_filtered_by_targets || excesses.iter().any(|it| it.sources.is_none());
+    let fact = format!(
+        "load balancer {id} lets in {}, which the object does not declare",
+        some_of(&excesses)
+    );
+    let verdict = if is_under_way {
+        ConditionValue::unknown(
+            Reason::Pending,
+            format!("{fact}; waiting for its controller to apply the edit"),
+        )
+    } else if is_repairable {
+        let remedy = "its controller resets its own security group and listeners when the object next changes; if this lasts, remove that in the cloud, and see the object's Events";
+        ConditionValue::no(Reason::ExposureDrift, format!("{fact}; {remedy}"))
+    } else {
+        let remedy = "it has no security group, so the groups of its targets decide; remove the rule there, or have the targets see the client's address";
+        ConditionValue::no(Reason::ExposureDrift, format!("{fact}; {remedy}"))
+    };
+    (!excesses.is_empty()).then(|| ExposureDrift {
+        verdict,
+        ports: excesses.iter().map(|it| it.port).collect(),
+        is_repairable: is_repairable && !is_under_way,
+        is_under_way,
+    })
+}
+
+/// Sources that could not be read matter only on a port where the object keeps somebody out.
+fn doubt(read: &Access, declared: &Access) -> Option<ExposureDrift> {
+    let why_unknown = |port: i32| -> Option<&Arc<str>> {
+        let mut same = read.listeners.iter().filter(|it| it.port == port);
+        same.find_map(|it| it.doubt.as_ref())
+            .or(read.doubt.as_ref())
+    };
+    let mut ports = BTreeSet::from_iter(declared.listeners.iter().map(|it| it.port));
+    ports.retain(|&it| declared.restricts(it) && why_unknown(it).is_some());
+    let why = why_unknown(*ports.first()?)?;
+    let message = format!("it is not known whether its source ranges are in force: {why}");
+    Some(ExposureDrift {
+        verdict: ConditionValue::unknown(Reason::Pending, message),
+        ports,
+        is_repairable: false,
+        is_under_way: false,
+    })
+}
