@@ -20,6 +20,7 @@ pub const PROFILE: Profile = Profile {
     scope_classes: &[],
     scope_by_controller: None,
     certain_scope: Profile::agreed_scope,
+    overrides_scope: |_| None,
     is_scope_immutable: false,
     immutable: &[],
     exclusive: &[],

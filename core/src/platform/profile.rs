@@ -36,6 +36,8 @@ pub struct Profile {
     pub(super) scope_by_controller: Option<fn(&Service) -> Option<Scope>>,
     /// For policies: the scope that the Service is certain to get. The admission policy says the same in CEL.
     pub certain_scope: fn(&Profile, &Service) -> Option<Scope>,
+    /// If a setting makes the load balancer public whatever its scope is, this says how to end that.
+    pub overrides_scope: fn(&Service) -> Option<&'static str>,
     /// A change of scope needs a new load balancer.
     pub is_scope_immutable: bool,
     pub immutable: &'static [ImmutableProperty],

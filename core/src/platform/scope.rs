@@ -79,6 +79,8 @@ impl Profile {
                 .map(|it| format!("{}: {:?}", it.key, it.internal))
                 .collect();
             format!("annotate it {}", annotations.join(" and "))
+        } else if let Some(advice) = (self.overrides_scope)(&marked) {
+            advice.to_owned()
         } else if self.has_scope() {
             "no annotation settles that beside its loadBalancerClass or a shared load balancer; drop that".to_owned()
         } else {
@@ -92,7 +94,9 @@ impl Profile {
         let key = markers
             .find(|marker| marker.of(service) == Some(Scope::Internal))?
             .key;
-        let cause = if self.scope(service) == Some(Scope::Internal) && !self.is_scope_immutable {
+        let cause = if let Some(advice) = (self.overrides_scope)(service) {
+            advice
+        } else if self.scope(service) == Some(Scope::Internal) && !self.is_scope_immutable {
             "its controller has not changed it yet; see the Service's Events"
         } else if self.scope(service) == Some(Scope::Internal) {
             "a load balancer keeps the scope that it was created with, so have the Service created again"

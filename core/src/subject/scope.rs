@@ -14,6 +14,7 @@ use crate::{
     frontend::{
         Frontend,
         alb::FRONTEND_NLB_SCHEME,
+        alb_access::CLOSE_IPV6,
         gateway::{GATEWAY_LABEL, has_word, named_by},
     },
     naming,
@@ -93,6 +94,8 @@ impl ScopeFacts {
         let second =
             format!("create a second {kind} that is internal, move DNS to it, and delete this one");
         let remedy = match frontend.service() {
+            // That attribute is changed in place.
+            _ if edit == CLOSE_IPV6 => edit,
             _ if owner.is_some() && declared.is_some() => {
                 "set loadBalancer.scope: Internal on its IngressController".to_owned()
             }

@@ -20,9 +20,10 @@ use super::{
     simulation::asks_for_public,
 };
 use crate::{
+    access::Access,
     api::{
-        AwsType, ExposurePolicy, IngressController, IngressControllerStatus, PolicyStatus, Scope,
-        TagPolicy,
+        AwsType, ExposurePolicy, IngressController, IngressControllerStatus, ListenerBasis,
+        PolicyStatus, Scope, TagPolicy,
     },
     audit::{CheckResult, Readings, Row, Snapshot},
     cloud::{Delivery, Failure, FailureKind, OtherBalancer, Reading},
@@ -74,6 +75,8 @@ pub struct Estate {
     objects: BTreeMap<(String, String, String), Value>,
     /// By the name of the Service, Ingress or Gateway. The default is [`Answer::AsAsked`].
     pub answers: BTreeMap<String, Answer>,
+    /// The listeners that AWS reports, by the same names. The default is those that the object declares.
+    pub listeners: BTreeMap<String, Access>,
     /// What the operator remembers, by UID.
     syncs: BTreeMap<String, Arc<Conclusion>>,
     statuses: BTreeMap<String, IngressControllerStatus>,
@@ -204,6 +207,7 @@ impl Estate {
             manifests: Vec::new(),
             objects: BTreeMap::new(),
             answers: BTreeMap::new(),
+            listeners: BTreeMap::new(),
             syncs: BTreeMap::new(),
             statuses: BTreeMap::new(),
             judged: BTreeMap::new(),
@@ -499,6 +503,13 @@ impl Estate {
             Scope::Internal
         };
         let mut found = built(frontend.name(), AwsType::Classic, scope, &parts);
+        let profile = self.platform.profile();
+        let listed = self.listeners.get(frontend.name()).cloned();
+        let mut access = listed.unwrap_or_else(|| Access::clone(&profile.access(frontend)));
+        for listener in &mut access.listeners {
+            listener.basis = ListenerBasis::ReadBack;
+        }
+        found.summary.access = profile.reads_listeners.then(|| Arc::new(access));
         found
             .unread
             .extend((answer == Answer::PartlyRead).then(|| failure(FailureKind::Denied)));

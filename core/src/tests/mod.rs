@@ -15,6 +15,8 @@ mod frontend_nlb_tags;
 mod gateway_tags;
 mod invariants;
 mod lb_controller;
+mod listener_drift;
+mod listeners;
 mod nodes;
 mod openshift;
 mod owned;

@@ -85,6 +85,8 @@ pub fn to_service(
         objections.push(ConditionValue::no(Reason::ContradictoryAnnotation, message));
     }
     let mut problems = (profile.cannot_build)(service, scope);
+    let opening = (profile.overrides_scope)(service).filter(|_| scope == Scope::Internal);
+    problems.extend(opening.map(str::to_owned));
     if basis == Basis::Default {
         problems.extend(spelling::near_miss(profile, service));
     }

@@ -87,7 +87,7 @@ pub(super) fn certain_scope(service: &Service) -> Option<Scope> {
     // That controller takes Go's spellings of a boolean; the cloud controller takes any text.
     let by_boolean = internal.and_then(go_boolean).map(internal_if);
     match Controller::of(service) {
-        Controller::Lbc if opens_ipv6(service) => Some(Scope::External),
+        _ if opens_ipv6(service) => Some(Scope::External),
         Controller::Cloud if matches!(internal, None | Some("" | "false")) => Some(Scope::External),
         Controller::Cloud => {
             let is_agreed =
@@ -106,7 +106,8 @@ pub(super) fn certain_scope(service: &Service) -> Option<Scope> {
 
 /// Whether the internet can reach its NLB over IPv6, whatever the scheme is.
 pub fn opens_ipv6(service: &Service) -> bool {
-    alb_access::has_ipv6(annotation(service, ADDRESS_TYPE))
+    Controller::of(service) == Controller::Lbc
+        && alb_access::has_ipv6(annotation(service, ADDRESS_TYPE))
         && alb_access::opens_ipv6(&alb_access::attributes(annotation(service, ATTRIBUTES)))
 }
 

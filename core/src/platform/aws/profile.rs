@@ -14,7 +14,7 @@ use super::{
     sources, syntax,
 };
 use crate::{
-    api::{AwsType, ProviderType, Scope},
+    api::{AwsType, ProviderType},
     frontend::{
         alb,
         alb_access::CLOSE_IPV6,
@@ -38,6 +38,7 @@ pub const PROFILE: Profile = Profile {
     certain_scope: |_, service| controller::certain_scope(service),
     // An ARN ends in TYPE/NAME/ID, and a Classic load balancer's id is its name.
     short_id: |id| id.rsplit('/').nth(1).unwrap_or(id).to_owned(),
+    overrides_scope: |service| controller::opens_ipv6(service).then_some(CLOSE_IPV6),
     is_scope_immutable: true,
     immutable: &[
         ImmutableProperty {
@@ -100,12 +101,10 @@ pub const PROFILE: Profile = Profile {
     service_access: |_, service| access::access(service),
     reads_listeners: true,
     lift_protection: access::lift_protection,
-    cannot_build: |service, scope| {
-        let is_open = scope == Scope::Internal && controller::opens_ipv6(service);
+    cannot_build: |service, _| {
         [
             controller::cannot_build(service),
             sources::problems(service),
-            Vec::from_iter(is_open.then(|| CLOSE_IPV6.to_owned())),
         ]
         .concat()
     },
