@@ -5,8 +5,9 @@ use std::{collections::BTreeSet, fmt, sync::Arc};
 use k8s_openapi::jiff::Timestamp;
 
 use crate::{
-    access::Access,
+    access::{Access, Encryption, Protocol},
     api::{FrontendKind, Scope},
+    firewall::{Known, Targets},
     frontend::{FrontendId, Route, Stack},
     string_map::StringMap,
 };
@@ -28,7 +29,7 @@ pub struct Lookup {
     /// A policy requires a setting such as access logs. Reading those takes a call of its own.
     pub reads_settings: bool,
     /// From an earlier reading, to save listing them. If one of them is gone, they are listed after all.
-    pub known_parts: Option<Arc<[Part]>>,
+    pub known_parts: Option<Arc<Listing>>,
 }
 
 #[derive(Debug, Clone)]
@@ -50,10 +51,42 @@ pub struct LoadBalancer {
     pub backends: Vec<(i32, String)>,
     /// What is to carry the frontend's tags. The first stands for the load balancer itself.
     pub resources: Vec<CloudResource>,
-    /// Where listing them takes a call of its own, and the list is whole.
-    pub parts: Option<Arc<[Part]>>,
+    /// What the next reading may reuse. It is `None` while the load balancer is being built.
+    pub parts: Option<Arc<Listing>>,
     /// Why `resources` may be incomplete.
     pub unread: Vec<Failure>,
+}
+
+/// The answers that take a call for each load balancer, and that most sweeps therefore reuse.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Listing {
+    pub parts: Box<[Part]>,
+    /// In the order of their ports.
+    pub listeners: Box<[ListedListener]>,
+    /// It is `None` where nothing needs them.
+    pub attributes: Option<Known<Attributes>>,
+    /// A call about who can connect was throttled or got no answer, so another reading is due soon.
+    pub is_interrupted: bool,
+}
+
+/// A listener without its sources, which are worked out at every reading.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ListedListener {
+    pub port: i32,
+    pub protocol: Protocol,
+    /// The names of its policies, if it ends TLS.
+    pub policies: Box<[String]>,
+    pub encryption: Encryption,
+    /// These are read only for an NLB that has no security group.
+    pub targets: Targets,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Attributes {
+    pub has_access_logs: bool,
+    pub has_deletion_protection: bool,
+    /// The internet can reach its IPv6 addresses, whatever its scheme is.
+    pub admits_internet_gateway: bool,
 }
 
 /// A listener, a rule or a target group, without its tags.
@@ -193,6 +226,11 @@ pub enum FailureKind {
 }
 
 impl FailureKind {
+    /// Whether the same call is likely to succeed a little later.
+    pub fn is_passing(self) -> bool {
+        matches!(self, Self::Throttled | Self::Unreachable)
+    }
+
     pub fn because(self, message: impl Into<String>) -> Failure {
         let message = message.into();
         Failure {
@@ -263,6 +301,29 @@ impl Lookup {
     pub fn stack_name(&self) -> String {
         let own = || format!("{}/{}", self.frontend.namespace, self.frontend.name);
         self.stack.as_ref().map_or_else(own, |it| it.name.clone())
+    }
+}
+
+impl ListedListener {
+    /// Returns a listener whose TLS policies and redirects are still to be looked at.
+    pub fn new(port: i32, protocol: &str, policies: &[String]) -> Self {
+        let protocol = Protocol::of_name(protocol);
+        let (encryption, policies) = match protocol {
+            Protocol::Https | Protocol::Tls | Protocol::Ssl => (Encryption::DefaultTls, policies),
+            Protocol::Http => (Encryption::Plain, &[][..]),
+            Protocol::Other => {
+                let why = "lbsteward does not know the listener's protocol";
+                (Encryption::Unknown(why.into()), &[][..])
+            }
+            _ => (Encryption::PassedThrough, &[][..]),
+        };
+        Self {
+            port,
+            protocol,
+            policies: policies.into(),
+            encryption,
+            targets: Targets::default(),
+        }
     }
 }
 

@@ -14,6 +14,7 @@ pub mod audit;
 pub mod cloud;
 pub mod condition;
 pub mod exposure;
+pub mod firewall;
 pub mod frontend;
 pub mod hash;
 pub mod ledger;

@@ -206,6 +206,14 @@ impl SyncSlot {
         let now = Instant::now();
         self.extra_looks.retain(|&at| at > now);
         let next = self.next_look(&report, sweeps);
+        // The listeners or the targets that lead to a drift may have changed since they were listed.
+        if report
+            .exposure
+            .as_ref()
+            .is_some_and(|it| it.is_under_way || it.verdict.reason == Reason::ExposureDrift)
+        {
+            self.history.parts = None;
+        }
         self.due = self.extra_looks.iter().copied().fold(next, Instant::min);
         if self.request.reads_more_than(&request) {
             self.due = now;
@@ -244,13 +252,15 @@ impl SyncSlot {
 
     fn next_look(&mut self, report: &Report, sweeps: Sweeps) -> Instant {
         let now = Instant::now();
+        let is_interrupted = (self.history.parts.as_ref()).is_some_and(|it| it.is_interrupted);
         let (longest, at_latest) = match report.tags.reason {
             _ if report.exists.reason == Reason::Pending => (LONGEST_RETRY, Some(sweeps.next())),
             _ if report.exposure.as_ref().is_some_and(|it| it.is_under_way) => {
                 return (self.submitted + SETTLE).max(now);
             }
-            // The controller has been asked to repair it, and does not say when it is done.
-            Reason::Verified if report.has_repairable_exposure() && !self.request.reads_health => {
+            _ if is_interrupted => (LONGEST_RETRY, None),
+            // The controller does not say when it has repaired a rule, or registered the first target.
+            Reason::Verified if report.exposure.is_some() && !self.request.reads_health => {
                 (sweeps.interval, Some(sweeps.next()))
             }
             Reason::Verified | Reason::Contested if self.request.reads_health => {

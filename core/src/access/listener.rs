@@ -19,6 +19,8 @@ pub struct Access {
     pub others_ports: BTreeSet<i32>,
     /// In a reading: it has no security group, so the groups of its targets decide. No controller resets those.
     pub is_filtered_by_targets: bool,
+    /// In a reading: why the internet may reach it although its scheme is internal.
+    pub scope_doubt: Option<Arc<str>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

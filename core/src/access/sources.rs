@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
     net::{Ipv4Addr, Ipv6Addr},
+    sync::Arc,
 };
 
 use ipnet::IpNet;
@@ -33,7 +34,7 @@ pub enum Origin {
 
 /// The entries are sorted, and the ranges of one origin are merged.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Sources(Box<[(Origin, Source)]>);
+pub struct Sources(Arc<[(Origin, Source)]>);
 
 /// A set of addresses.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -124,7 +125,7 @@ impl Sources {
     pub fn of(&self, is_chosen: impl Fn(Origin) -> bool) -> Vec<Source> {
         let chosen = self.0.iter().filter(|it| is_chosen(it.0));
         let merged = Self::from_iter(chosen.map(|(_, it)| (Origin::Listed, it.clone())));
-        merged.0.into_iter().map(|(_, it)| it).collect()
+        merged.0.iter().map(|(_, it)| it.clone()).collect()
     }
 
     /// Returns the sources that policies judge and reports show.

@@ -41,6 +41,9 @@ pub fn scopes(
 ) -> Vec<ScopeFacts> {
     let balancer = observed.sync(frontend.name()).balancer.as_ref();
     first.access = AccessFacts::of(frontend, profile, balancer);
+    if let Some(why) = balancer.and_then(|it| it.access.as_ref()?.scope_doubt.as_ref()) {
+        first.read = ScopeReading::Unread(why.to_string());
+    }
     let further = first.further(frontend, balancer.map_or(&[], |it| &it.others));
     [first].into_iter().chain(further).collect()
 }

@@ -1,7 +1,6 @@
 //! The inputs of one sync of a load balancer's tags.
 
 use super::inspection::Interest;
-use crate::cloud::Part;
 use std::collections::BTreeSet;
 use std::{sync::Arc, time::Duration};
 
@@ -10,7 +9,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::{expected::ExpectedTags, inspection::Interests, rewrite_backoff::RewriteBackoff};
 use crate::{
     access::Access,
-    cloud::{CloudResource, Failure, Reading},
+    cloud::{CloudResource, Failure, Listing, Reading},
     string_map::{Diff, StringMap},
 };
 
@@ -72,7 +71,7 @@ pub struct History {
     /// The listeners that the object declared when its controller last had time to apply them.
     pub access: Option<Arc<Access>>,
     /// As last listed; `None` has them listed again.
-    pub parts: Option<Arc<[Part]>>,
+    pub parts: Option<Arc<Listing>>,
 }
 
 impl History {

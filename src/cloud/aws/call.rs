@@ -8,6 +8,7 @@ use std::{
 };
 
 use aws_credential_types::provider::error::CredentialsError;
+use aws_sdk_ec2::types::Filter;
 use aws_sdk_elasticloadbalancing::error::{ProvideErrorMetadata, SdkError};
 use lbsteward_core::cloud::{Failure, FailureKind};
 
@@ -16,6 +17,14 @@ use crate::cloud::{interface::Observer, pace::Pace};
 
 /// The ELB APIs take this many names or ARNs in one call.
 pub const ELB_BATCH: usize = 20;
+/// EC2 takes this many values in the filters of one call.
+pub const FILTER_VALUES: usize = 200;
+
+/// Unlike a list of ids, a filter is not failed by one that is gone.
+pub fn filter(name: &str, values: &[String]) -> Filter {
+    let values = Some(values.to_vec());
+    Filter::builder().name(name).set_values(values).build()
+}
 
 pub fn credentials_advice(error: &CredentialsError) -> &'static str {
     match error {
@@ -153,7 +162,7 @@ fn explain<E: ProvideErrorMetadata + Error + 'static>(
             | "InvalidParameterValue"),
             _,
         ) => {
-            let kind = if action.contains(":Describe") {
+            let kind = if action.contains(":Describe") || action.contains(":Get") {
                 FailureKind::Unreachable
             } else {
                 FailureKind::Refused

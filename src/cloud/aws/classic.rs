@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use aws_sdk_elasticloadbalancing::types::LoadBalancerDescription;
 use lbsteward_core::{
     api::Scope,
-    cloud::{CloudResource, Failure, State},
+    cloud::{CloudResource, Failure, ListedListener, State},
     string_map::StringMap,
 };
 
@@ -94,6 +94,19 @@ pub(super) fn described(balancer: &LoadBalancerDescription) -> Option<(String, D
             .filter_map(|it| Some((it.listener()?.load_balancer_port(), name.clone())))
             .collect(),
         security_groups: balancer.security_groups().to_vec(),
+        has_ipv6: false,
+        subnets: Vec::new(),
+        listeners: (balancer.listener_descriptions().iter())
+            .filter_map(|it| {
+                let listener = it.listener()?;
+                let port = listener.load_balancer_port();
+                Some(ListedListener::new(
+                    port,
+                    listener.protocol(),
+                    it.policy_names(),
+                ))
+            })
+            .collect(),
         itself: CloudResource::exclusive(LOAD_BALANCER, name.clone(), StringMap::new()),
     };
     Some((name, described))

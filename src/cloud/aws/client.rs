@@ -1,9 +1,10 @@
 //! The clients of AWS's three APIs, and what they share.
 
-use std::{num::NonZeroU32, sync::Arc};
+use std::{collections::BTreeMap, num::NonZeroU32, sync::Arc};
 
 use aws_config::SdkConfig;
-use tokio::sync::OnceCell;
+use lbsteward_core::access::Encryption;
+use tokio::sync::{Mutex, OnceCell};
 
 use super::{call::Caller, config, described::Vpcs, directory::Directory, throttles::Throttles};
 use crate::cloud::{cluster_id::ClusterId, interface::Observer, pace::Pace};
@@ -14,6 +15,8 @@ pub struct Aws {
     pub(super) cluster: ClusterId,
     pub(super) vpcs: OnceCell<Vpcs>,
     pub(super) directory: Directory,
+    /// What each TLS policy of NLBs and ALBs means. AWS adds policies and changes none, so only a new name has them listed again.
+    pub(super) tls_policies: Mutex<BTreeMap<String, Encryption>>,
     pub(super) classic: aws_sdk_elasticloadbalancing::Client,
     pub(super) network: aws_sdk_elasticloadbalancingv2::Client,
     pub(super) ec2: aws_sdk_ec2::Client,
@@ -39,6 +42,7 @@ impl Aws {
             cluster,
             vpcs: OnceCell::new(),
             directory: Directory::default(),
+            tls_policies: Mutex::default(),
             classic: client!(aws_sdk_elasticloadbalancing),
             network: client!(aws_sdk_elasticloadbalancingv2),
             ec2: client!(aws_sdk_ec2),

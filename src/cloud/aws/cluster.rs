@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use aws_sdk_ec2::types::{Filter, Instance};
+use aws_sdk_ec2::types::Instance;
 use lbsteward_core::cloud::{Failure, FailureKind};
 
 use super::{
+    call::filter,
     client::Aws,
     described::{Vpcs, pairs},
     identity,
@@ -40,11 +41,8 @@ impl Aws {
         if instances.is_empty() {
             return Ok(Vec::new());
         }
-        // Unlike a list of ids, a filter is not failed by one that is gone.
-        let filter = Filter::builder()
-            .name("instance-id")
-            .set_values(Some(instances));
-        let request = self.ec2.describe_instances().filters(filter.build()).send();
+        let request = self.ec2.describe_instances();
+        let request = request.filters(filter("instance-id", &instances)).send();
         let answer = self
             .caller
             .call("ec2:DescribeInstances", "the Nodes' instances", request)

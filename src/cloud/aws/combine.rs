@@ -1,5 +1,7 @@
 //! Makes one reading of the readings of a frontend's several load balancers.
 
+use std::sync::Arc;
+
 use lbsteward_core::cloud::{LoadBalancer, OtherBalancer, Reading, State};
 
 use super::find::Place;
@@ -35,13 +37,20 @@ pub fn combine(first: (Place, Reading), mut rest: Vec<(Place, Reading)>) -> Read
 
 fn append(balancer: &mut LoadBalancer, place: Place, reading: Reading) {
     let is_left_behind = matches!(place, Place::LeftBehind(_));
+    let mut access = None;
     let (id, scope) = match (reading, place) {
         (Reading::Found(mut other), _) => {
             // A frontend NLB has its ALB's security group.
             (other.resources).retain(|it| balancer.resources.iter().all(|known| known.id != it.id));
             balancer.resources.append(&mut other.resources);
             balancer.unread.append(&mut other.unread);
-            (other.summary.id, Ok(other.summary.scope))
+            if other.parts.is_some_and(|it| it.is_interrupted) {
+                Arc::make_mut(balancer.parts.get_or_insert_default()).is_interrupted = true;
+            }
+            access = other.summary.access;
+            let doubt = access.as_ref().and_then(|it| it.scope_doubt.as_ref());
+            let scope = doubt.map_or(Ok(other.summary.scope), |why| Err(why.to_string()));
+            (other.summary.id, scope)
         }
         (Reading::Failed(failure), place) => {
             balancer.unread.push(failure.clone());
@@ -58,7 +67,7 @@ fn append(balancer: &mut LoadBalancer, place: Place, reading: Reading) {
     balancer.summary.others.push(OtherBalancer {
         id,
         scope,
-        access: None,
+        access,
         is_left_behind,
     });
 }

@@ -5,7 +5,8 @@ use std::{collections::BTreeSet, sync::Arc};
 use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::{
     api::Scope,
-    cloud::{CloudResource, Failure, LoadBalancer, Lookup, Part, State},
+    cloud::{CloudResource, Failure, ListedListener, Listing, LoadBalancer, Lookup, State},
+    firewall::Known,
     string_map::StringMap,
 };
 
@@ -42,7 +43,23 @@ pub struct Described {
     pub state: State,
     pub backends: Vec<(i32, String)>,
     pub security_groups: Vec<String>,
+    pub has_ipv6: bool,
+    /// The ids of an NLB's or an ALB's subnets.
+    pub subnets: Vec<String>,
+    /// Only a Classic load balancer's description has them.
+    pub listeners: Vec<ListedListener>,
     pub itself: CloudResource,
+}
+
+impl Described {
+    pub fn is_filtered_by_targets(&self) -> bool {
+        self.kind == BalancerKind::Nlb && self.security_groups.is_empty()
+    }
+
+    /// IPv6 addresses are public, so only an attribute keeps the internet from such a load balancer.
+    pub fn is_internal_with_ipv6(&self) -> bool {
+        self.scope == Scope::Internal && self.has_ipv6
+    }
 }
 
 /// The VPCs of the cluster's Nodes. There are none if no Node is an EC2 instance, as on Fargate.
@@ -60,11 +77,31 @@ pub struct Proven<'a> {
     pub lookup: &'a Lookup,
     pub described: &'a Described,
     /// The lookup's, if they are this load balancer's.
-    pub known_parts: Option<Arc<[Part]>>,
+    pub known_parts: Option<Arc<Listing>>,
+    /// What is known so far, from that or from this reading's calls.
+    pub listing: Listing,
+    /// Why its listeners are not known.
+    pub unlisted: Option<Arc<str>>,
     pub balancer: &'a mut LoadBalancer,
 }
 
 impl Proven<'_> {
+    /// Takes note of a failed call that tags do not need, and returns why its answer is unknown.
+    pub fn doubt(&mut self, failure: &Failure) -> Arc<str> {
+        self.listing.is_interrupted |= failure.kind.is_passing();
+        failure.message.as_str().into()
+    }
+
+    /// Does the same for one answer of a batched call, which was about `what`.
+    pub fn known<'a, T>(
+        &mut self,
+        answer: Option<&'a Result<T, Failure>>,
+        what: &str,
+    ) -> Known<&'a T> {
+        let answer = answer.ok_or_else(|| format!("AWS no longer has {what}"))?;
+        answer.as_ref().map_err(|it| self.doubt(it))
+    }
+
     /// Adds a part that has the tags of every frontend on the load balancer.
     pub fn add_common(&mut self, kind: &'static str, id: String, tags: StringMap) {
         let sharing = self.balancer.resources[0].sharing;

@@ -96,6 +96,12 @@ pub(super) fn described(balancer: &LoadBalancer) -> Option<(String, Described)> 
         state: state(arn, balancer.state().and_then(|state| state.code())),
         backends: Vec::new(),
         security_groups: balancer.security_groups().to_vec(),
+        has_ipv6: (balancer.ip_address_type())
+            .is_some_and(|it| it.as_str().starts_with("dualstack")),
+        subnets: (balancer.availability_zones().iter())
+            .filter_map(|it| it.subnet_id.clone())
+            .collect(),
+        listeners: Vec::new(),
         itself: CloudResource::exclusive(LOAD_BALANCER, arn.to_owned(), StringMap::new()),
     };
     Some((name, described))

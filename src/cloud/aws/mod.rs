@@ -1,8 +1,10 @@
 //! AWS: Classic, Network and Application load balancers, with their parts.
 //!
 //! `find` looks for each load balancer that a frontend may have, and `identity` says what proves it the frontend's.
-//! `combine` makes one reading of them. `classic`, `elbv2` and `security_group` each speak to one API, through `call`.
+//! `access` reads who can connect to it, and `combine` makes one reading of them all.
+//! `classic`, `elbv2` and `security_group` each speak to one API, through `call`.
 
+mod access;
 mod call;
 mod classic;
 mod client;

@@ -1,13 +1,13 @@
 //! The listeners, rules and target groups of an NLB or an ALB, and which of them are a frontend's.
 
-use lbsteward_core::cloud::State;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use aws_sdk_elasticloadbalancingv2::types::{Action, RuleCondition};
+use aws_sdk_elasticloadbalancingv2::types::{Action, ActionTypeEnum, Rule, RuleCondition};
 use lbsteward_core::{
+    access::{Encryption, Protocol},
     api::FrontendKind,
-    cloud::{CloudResource, Failure, Lookup, Part},
+    cloud::{CloudResource, Failure, ListedListener, Listing, Lookup, Part},
     frontend::Route,
     string_map::StringMap,
 };
@@ -21,8 +21,9 @@ use super::{
 
 impl Aws {
     pub(super) async fn add_parts(&self, proven: &mut [Proven<'_>], cluster: &BTreeSet<String>) {
-        let mut recalled: Answers<Arc<[Part]>> = proven
+        let mut recalled: Answers<Arc<Listing>> = proven
             .iter()
+            .filter(|it| it.described.kind != BalancerKind::Classic)
             .filter_map(|it| Some((it.balancer.summary.id.clone(), Ok(it.known_parts.clone()?))))
             .collect();
         let mut listed = self.list_all(proven, &recalled).await;
@@ -35,7 +36,7 @@ impl Aws {
         recalled.retain(|_, parts| {
             parts
                 .iter()
-                .flat_map(|it| it.iter())
+                .flat_map(|it| &it.parts)
                 .all(|it| tags.contains_key(&it.id))
         });
         let has_lost_some = recalled.len() < count;
@@ -47,14 +48,22 @@ impl Aws {
         }
         for proven in proven {
             match listed.get(&proven.balancer.summary.id) {
-                Some(Ok(parts)) => {
-                    add(proven, parts, &tags, cluster);
-                    // While it is being built, more may come.
-                    let is_whole = proven.balancer.state == State::Active && !parts.is_empty();
-                    proven.balancer.parts = is_whole.then(|| parts.clone());
+                Some(Ok(listing)) => {
+                    add(proven, &listing.parts, &tags, cluster);
+                    proven.listing = Listing::clone(listing);
+                    // What was interrupted in an earlier reading is asked again in this one.
+                    let is_recalled =
+                        (proven.known_parts.as_ref()).is_some_and(|it| Arc::ptr_eq(it, listing));
+                    proven.listing.is_interrupted &= !is_recalled;
                 }
-                Some(Err(failure)) => proven.balancer.unread.push(failure.clone()),
-                None => {}
+                Some(Err(failure)) => {
+                    proven.unlisted = Some(failure.message.as_str().into());
+                    proven.balancer.unread.push(failure.clone());
+                }
+                None if proven.described.kind == BalancerKind::Classic => {
+                    proven.listing = classic_listing(proven);
+                }
+                None => proven.unlisted = Some("AWS no longer has the load balancer".into()),
             }
         }
     }
@@ -63,8 +72,8 @@ impl Aws {
     async fn list_all(
         &self,
         proven: &[Proven<'_>],
-        known: &Answers<Arc<[Part]>>,
-    ) -> Answers<Arc<[Part]>> {
+        known: &Answers<Arc<Listing>>,
+    ) -> Answers<Arc<Listing>> {
         let id = |proven: &Proven| proven.balancer.summary.id.clone();
         let unknown = || {
             proven.iter().filter(|it| {
@@ -90,19 +99,19 @@ impl Aws {
 
     async fn part_tags(
         &self,
-        lists: impl Iterator<Item = &Result<Arc<[Part]>, Failure>>,
+        lists: impl Iterator<Item = &Result<Arc<Listing>, Failure>>,
         known: &Answers<StringMap>,
     ) -> Answers<StringMap> {
         let arns = lists
             .flatten()
-            .flat_map(|it| it.iter())
+            .flat_map(|it| &it.parts)
             .map(|part| part.id.clone());
         let arns = arns.filter(|arn| !known.contains_key(arn)).collect();
         batched(arns, ELB_BATCH, |arns| self.network_tags(arns)).await
     }
 
-    /// In the order of their ARNs.
-    async fn list_parts(&self, arn: &str, with_rules: bool) -> Result<Vec<Part>, Failure> {
+    /// The parts are in the order of their ARNs. `with_rules` makes the rules parts too.
+    async fn list_parts(&self, arn: &str, with_rules: bool) -> Result<Listing, Failure> {
         let request = self.network.describe_listeners().load_balancer_arn(arn);
         let listeners = self.caller.list(
             "elasticloadbalancing:DescribeListeners",
@@ -111,7 +120,7 @@ impl Aws {
             |marker| request.clone().set_marker(marker).send(),
             |page| (page.listeners, page.next_marker),
         );
-        let mut parts = Vec::new();
+        let (mut parts, mut listed, mut is_interrupted) = (Vec::new(), Vec::new(), false);
         for listener in listeners.await? {
             let Some(arn) = listener.listener_arn() else {
                 continue;
@@ -123,12 +132,32 @@ impl Aws {
                 targets: target_groups(listener.default_actions()),
                 route: None,
             });
-            if with_rules {
-                parts.extend(
-                    self.list_rules(arn, listener.port().unwrap_or_default())
-                        .await?,
-                );
+            let (port, defaults) = (
+                listener.port().unwrap_or_default(),
+                listener.default_actions(),
+            );
+            let protocol = listener.protocol().map_or("", |it| it.as_str());
+            let mut it = ListedListener::new(port, protocol, listener.ssl_policy.as_slice());
+            let may_redirect = it.protocol == Protocol::Http && !defaults.iter().any(forwards);
+            let rules = match with_rules || may_redirect {
+                true => self.list_rules(arn).await,
+                false => Ok(Vec::new()),
+            };
+            match rules {
+                Ok(rules) => {
+                    if may_redirect && only_redirects(defaults, &rules) {
+                        it.encryption = Encryption::Redirects;
+                    }
+                    let rules = rules.iter().filter(|_| with_rules);
+                    parts.extend(rules.filter_map(|it| rule_part(it, port)));
+                }
+                Err(failure) if with_rules => return Err(failure),
+                Err(failure) => {
+                    is_interrupted |= failure.kind.is_passing();
+                    it.encryption = Encryption::Unknown(failure.message.into());
+                }
             }
+            listed.push(it);
         }
         let groups = parts.iter().flat_map(|it| &it.targets).map(|id| Part {
             kind: TARGET_GROUP,
@@ -140,11 +169,16 @@ impl Aws {
         parts.extend(groups.collect::<Vec<_>>());
         parts.sort_by(|a, b| a.id.cmp(&b.id));
         parts.dedup();
-        Ok(parts)
+        listed.sort_by_key(|it| (it.port, it.protocol));
+        Ok(Listing {
+            parts: parts.into(),
+            listeners: listed.into(),
+            attributes: None,
+            is_interrupted,
+        })
     }
 
-    /// The default rule takes no tags.
-    async fn list_rules(&self, listener: &str, port: i32) -> Result<Vec<Part>, Failure> {
+    async fn list_rules(&self, listener: &str) -> Result<Vec<Rule>, Failure> {
         let request = self.network.describe_rules().listener_arn(listener);
         let rules = self.caller.list(
             "elasticloadbalancing:DescribeRules",
@@ -153,20 +187,51 @@ impl Aws {
             |marker| request.clone().set_marker(marker).send(),
             |page| (page.rules, page.next_marker),
         );
-        let rules = rules.await?;
-        let rules = rules.iter().filter(|it| it.is_default() != Some(true));
-        Ok(rules
-            .filter_map(|it| {
-                Some(Part {
-                    kind: RULE,
-                    id: it.rule_arn()?.to_owned(),
-                    port: None,
-                    targets: target_groups(it.actions()),
-                    route: Some(Box::new(route(port, it.conditions()))),
-                })
-            })
-            .collect())
+        rules.await
     }
+}
+
+/// A Classic load balancer's listeners come with its description. Only their TLS versions are kept from an earlier reading.
+fn classic_listing(proven: &Proven) -> Listing {
+    let known = proven.known_parts.as_deref();
+    let mut listeners = proven.described.listeners.clone();
+    listeners.sort_by_key(|it| it.port);
+    for listener in listeners.iter_mut().filter(|it| !it.policies.is_empty()) {
+        let mut earlier = known.into_iter().flat_map(|it| &it.listeners);
+        if let Some(same) = earlier.find(|it| it.policies == listener.policies) {
+            listener.encryption = same.encryption.clone();
+        }
+    }
+    Listing {
+        listeners: listeners.into(),
+        attributes: known.and_then(|it| it.attributes.clone()),
+        ..Listing::default()
+    }
+}
+
+/// The default rule takes no tags.
+fn rule_part(rule: &Rule, port: i32) -> Option<Part> {
+    let arn = rule
+        .rule_arn()
+        .filter(|_| rule.is_default() != Some(true))?;
+    Some(Part {
+        kind: RULE,
+        id: arn.to_owned(),
+        port: None,
+        targets: target_groups(rule.actions()),
+        route: Some(Box::new(route(port, rule.conditions()))),
+    })
+}
+
+fn forwards(action: &Action) -> bool {
+    action.r#type() == Some(&ActionTypeEnum::Forward)
+}
+
+/// Whether some action of an HTTP listener redirects to HTTPS, and none lets a request reach a target.
+fn only_redirects(defaults: &[Action], rules: &[Rule]) -> bool {
+    let mut actions = defaults.iter().chain(rules.iter().flat_map(Rule::actions));
+    let to_https = |it: &Action| it.redirect_config().and_then(|it| it.protocol()) == Some("HTTPS");
+    !actions.clone().any(forwards) && actions.any(to_https)
 }
 
 fn route(port: i32, conditions: &[RuleCondition]) -> Route {
@@ -250,6 +315,42 @@ fn add(proven: &mut Proven, parts: &[Part], tags: &Answers<StringMap>, cluster: 
         } else {
             let own = CloudResource::exclusive(kind, id.clone(), tags);
             proven.balancer.resources.push(own);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use aws_sdk_elasticloadbalancingv2::types::RedirectActionConfig;
+
+    use super::*;
+
+    #[test]
+    fn a_listener_redirects_only_if_an_action_leads_to_https_and_none_forwards() {
+        let action = |name: &str| {
+            let redirect = RedirectActionConfig::builder().protocol(name).build();
+            match name {
+                "forward" | "fixed-response" => Action::builder().r#type(name.into()),
+                _ => Action::builder()
+                    .r#type(ActionTypeEnum::Redirect)
+                    .redirect_config(redirect),
+            }
+            .build()
+        };
+        let cases: [(&str, &[&str], bool); 6] = [
+            ("HTTPS", &[], true),
+            ("fixed-response", &["HTTPS"], true),
+            ("HTTPS", &["forward"], false),
+            ("forward", &["HTTPS"], false),
+            ("#{protocol}", &[], false),
+            ("fixed-response", &[], false),
+        ];
+        for (default, rules, expected) in cases {
+            let built = rules
+                .iter()
+                .map(|it| Rule::builder().actions(action(it)).build());
+            let found = only_redirects(&[action(default)], &Vec::from_iter(built));
+            assert_eq!(found, expected, "{default} {rules:?}");
         }
     }
 }

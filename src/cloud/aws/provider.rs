@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use aws_credential_types::provider::ProvideCredentials;
 use lbsteward_core::{
     cloud::{
-        CloudResource, Delegate, Delivery, Failure, FailureKind, LoadBalancer, Lookup, Marked,
-        Reading, Sharing, Summary, Upkeep,
+        CloudResource, Delegate, Delivery, Failure, FailureKind, Listing, LoadBalancer, Lookup,
+        Marked, Reading, Sharing, Summary, Upkeep,
     },
     string_map::{Diff, StringMap},
 };
@@ -148,6 +148,8 @@ impl Cloud for Aws {
                         lookup,
                         described,
                         known_parts: lookup.known_parts.clone().filter(|_| candidates.len() == 1),
+                        listing: Listing::default(),
+                        unlisted: None,
                         balancer,
                     });
                 }
@@ -155,7 +157,8 @@ impl Cloud for Aws {
         }
         let cluster = cluster.unwrap_or_default();
         self.add_parts(&mut proven, &cluster).await;
-        self.add_security_groups(&mut proven, &cluster).await;
+        let groups = self.add_security_groups(&mut proven, &cluster).await;
+        self.add_access(&mut proven, &groups, &cluster).await;
 
         let one_reading =
             |((lookup, candidates), readings): ((_, Vec<Candidate>), Vec<Reading>)| {

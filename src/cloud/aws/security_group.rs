@@ -1,46 +1,43 @@
-//! The EC2 API, for the security group that a controller made for one load balancer.
+//! The EC2 API, for security groups: their tags and their inbound rules.
 
 use std::collections::BTreeSet;
 
-use aws_sdk_ec2::types::Filter;
+use aws_sdk_ec2::types::IpPermission;
 use lbsteward_core::{
     cloud::{Delivery, Failure},
+    firewall::{Peer, Rule, Traffic},
     string_map::StringMap,
 };
 
 use super::{
-    call::batched,
+    call::{Answers, FILTER_VALUES, batched, filter},
     client::Aws,
     described::{Proven, SECURITY_GROUP, pairs},
     identity,
 };
 
-/// EC2 takes this many values in the filters of one call.
-const FILTER_VALUES: usize = 200;
-
-struct Group {
-    name: String,
-    tags: StringMap,
+pub struct SecurityGroup {
+    pub name: String,
+    pub tags: StringMap,
+    pub rules: Vec<Rule>,
 }
 
 impl Aws {
+    /// Adds the group that a controller made for each load balancer to its resources. Returns all attached groups.
     pub(super) async fn add_security_groups(
         &self,
         proven: &mut [Proven<'_>],
         cluster: &BTreeSet<String>,
-    ) {
+    ) -> Answers<Option<SecurityGroup>> {
         let attached = proven
             .iter()
             .flat_map(|proven| &proven.described.security_groups);
-        let groups = batched(attached.cloned().collect(), FILTER_VALUES, |ids| {
-            self.groups(ids)
-        })
-        .await;
+        let groups = self.security_groups(attached.cloned().collect()).await;
         for proven in proven {
             let (lookup, described) = (proven.lookup, proven.described);
             for id in &described.security_groups {
                 match groups.get(id) {
-                    Some(Ok(Some(Group { name, tags })))
+                    Some(Ok(Some(SecurityGroup { name, tags, .. })))
                         if identity::is_own_group(lookup, &described.name, name, tags)
                             && !identity::belongs_elsewhere(
                                 lookup,
@@ -54,7 +51,7 @@ impl Aws {
                             delegate.uncached = Some(id.clone());
                         }
                     }
-                    Some(Ok(Some(Group { tags, .. })))
+                    Some(Ok(Some(SecurityGroup { tags, .. })))
                         if identity::is_shared_backend_group(tags) =>
                     {
                         if let Delivery::Delegated(delegate) = &mut proven.balancer.delivery {
@@ -66,16 +63,23 @@ impl Aws {
                 }
             }
         }
+        groups
     }
 
-    /// `None` for one that is gone.
-    async fn groups(&self, ids: Vec<String>) -> Result<Vec<(String, Option<Group>)>, Failure> {
-        // Unlike a list of ids, a filter is not failed by one that is gone.
-        let filter = Filter::builder()
-            .name("group-id")
-            .set_values(Some(ids.clone()))
-            .build();
-        let request = self.ec2.describe_security_groups().filters(filter);
+    /// The answer is `None` for a group that is gone, or that is in another account.
+    pub(super) async fn security_groups(
+        &self,
+        ids: BTreeSet<String>,
+    ) -> Answers<Option<SecurityGroup>> {
+        batched(ids, FILTER_VALUES, |ids| self.groups(ids)).await
+    }
+
+    async fn groups(
+        &self,
+        ids: Vec<String>,
+    ) -> Result<Vec<(String, Option<SecurityGroup>)>, Failure> {
+        let request = self.ec2.describe_security_groups();
+        let request = request.filters(filter("group-id", &ids));
         let groups = self.caller.list(
             "ec2:DescribeSecurityGroups",
             "security groups",
@@ -85,9 +89,35 @@ impl Aws {
         );
         let groups = groups.await?.into_iter().filter_map(|group| {
             let tags = pairs(group.tags().iter().map(|tag| (tag.key(), tag.value())));
+            let rules = group.ip_permissions().iter().flat_map(rules).collect();
             let name = group.group_name?;
-            Some((group.group_id?, Some(Group { name, tags })))
+            Some((group.group_id?, Some(SecurityGroup { name, tags, rules })))
         });
         Ok(ids.into_iter().map(|id| (id, None)).chain(groups).collect())
     }
+}
+
+fn rules(permission: &IpPermission) -> impl Iterator<Item = Rule> {
+    let protocol = permission.ip_protocol().unwrap_or("-1");
+    let traffic = Traffic::of_rule(protocol, permission.from_port(), permission.to_port());
+    let ipv4 = permission
+        .ip_ranges()
+        .iter()
+        .map(|it| (it.cidr_ip(), it.description()));
+    let ipv6 = permission
+        .ipv6_ranges()
+        .iter()
+        .map(|it| (it.cidr_ipv6(), it.description()));
+    let ranges = ipv4
+        .chain(ipv6)
+        .map(|(range, note)| Peer::of_range(range.unwrap_or_default(), note));
+    let lists = permission.prefix_list_ids().iter();
+    let lists = lists.map(|it| Peer::PrefixList(it.prefix_list_id.clone().unwrap_or_default()));
+    let groups = permission.user_id_group_pairs().iter();
+    let groups =
+        groups.filter_map(|it| Some(Peer::Group(it.group_id().or(it.group_name())?.to_owned())));
+    ranges.chain(lists).chain(groups).map(move |peer| Rule {
+        traffic: traffic.clone(),
+        peer,
+    })
 }

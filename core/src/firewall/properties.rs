@@ -1,0 +1,281 @@
+//! Holds the computed sources against a check of one packet at a time, which shares no code with them.
+
+use std::{
+    collections::BTreeSet,
+    net::{Ipv4Addr, Ipv6Addr},
+};
+
+use ipnet::IpNet;
+use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
+
+use super::{
+    Entrance, Firewall, Group, Network, Peer, Reach, Rule, Subnet, Target, Targets, Traffic,
+};
+use crate::access::{Protocol, Source};
+
+const PORTS: [i32; 6] = [0, 79, 80, 81, 443, 65535];
+const TCP: u8 = 6;
+const UDP: u8 = 17;
+/// Each listener's protocol, with the IP protocols that it takes.
+const LISTENERS: [(Protocol, &[u8]); 4] = [
+    (Protocol::Tcp, &[TCP]),
+    (Protocol::Https, &[TCP]),
+    (Protocol::Udp, &[UDP]),
+    (Protocol::TcpUdp, &[TCP, UDP]),
+];
+/// The NLB's subnet in each family. They are small, so that a test can try each of their addresses.
+const SUBNETS: [Cidr; 2] = [
+    Cidr {
+        first: Address {
+            is_ipv6: false,
+            bits: 0x0a00_0000,
+        },
+        length: 30,
+    },
+    Cidr {
+        first: Address {
+            is_ipv6: true,
+            bits: 0x2001_0db8 << 96,
+        },
+        length: 126,
+    },
+];
+
+#[derive(Debug, Clone, Copy)]
+struct Address {
+    is_ipv6: bool,
+    bits: u128,
+}
+
+/// `first` may have host bits.
+#[derive(Debug, Clone, Copy)]
+struct Cidr {
+    first: Address,
+    length: u32,
+}
+
+/// A rule as EC2 gives it.
+#[derive(Debug, Clone)]
+struct Permission {
+    protocol: &'static str,
+    ports: (i32, i32),
+    ranges: Vec<Cidr>,
+    is_prefix_list: bool,
+}
+
+impl Address {
+    fn width(self) -> u32 {
+        if self.is_ipv6 { 128 } else { 32 }
+    }
+
+    /// Wraps around at the ends of the address space.
+    fn at(self, bits: u128) -> Self {
+        let bits = bits & (u128::MAX >> (128 - self.width()));
+        Self { bits, ..self }
+    }
+
+    fn ip(self) -> std::net::IpAddr {
+        match u32::try_from(self.bits) {
+            Ok(bits) if !self.is_ipv6 => Ipv4Addr::from(bits).into(),
+            _ => Ipv6Addr::from(self.bits).into(),
+        }
+    }
+}
+
+impl Cidr {
+    fn host_bits(self) -> u128 {
+        let shift = 128 - self.first.width() + self.length;
+        u128::MAX.checked_shr(shift).unwrap_or(0)
+    }
+
+    fn holds(self, address: Address) -> bool {
+        address.is_ipv6 == self.first.is_ipv6
+            && (address.bits ^ self.first.bits) & !self.host_bits() == 0
+    }
+
+    /// Returns its first and last addresses, and their neighbours outside it.
+    fn edges(self) -> [Address; 4] {
+        let (low, high) = (
+            self.first.bits & !self.host_bits(),
+            self.first.bits | self.host_bits(),
+        );
+        [low.wrapping_sub(1), low, high, high.wrapping_add(1)].map(|it| self.first.at(it))
+    }
+
+    fn text(self) -> String {
+        format!("{}/{}", self.first.ip(), self.length)
+    }
+
+    fn parsed(self) -> IpNet {
+        self.text().parse().unwrap()
+    }
+}
+
+fn passes(group: &[Permission], from: Address, protocol: u8, port: i32) -> bool {
+    group.iter().any(|rule| {
+        let number = match rule.protocol {
+            "tcp" => Some(TCP),
+            "udp" => Some(UDP),
+            other => other.parse().ok(),
+        };
+        let is_its_port = number == Some(protocol) && rule.ports.0 <= port && port <= rule.ports.1;
+        (rule.protocol == "-1" || is_its_port) && rule.ranges.iter().any(|it| it.holds(from))
+    })
+}
+
+fn cidr() -> impl Strategy<Value = Cidr> {
+    let parts = (any::<bool>(), 0..5u8, any::<u128>(), 0..3u8, 0..=128u32);
+    parts.prop_map(|(is_ipv6, place, random, size, length)| {
+        let subnet = SUBNETS[usize::from(is_ipv6)].first;
+        let bits = match place {
+            0 => random % 4,
+            1 => u128::MAX - random % 4,
+            2 => random,
+            _ => subnet.bits + random % 8,
+        };
+        let length = match size {
+            0 => length % 2,
+            1 => subnet.width() - length % 4,
+            _ => length % (subnet.width() + 1),
+        };
+        Cidr {
+            first: subnet.at(bits),
+            length,
+        }
+    })
+}
+
+fn groups() -> impl Strategy<Value = Vec<Vec<Permission>>> {
+    let protocol = select(vec![
+        "-1", "tcp", "udp", "6", "17", "icmp", "1", "icmpv6", "50",
+    ]);
+    let port = || select(PORTS.to_vec());
+    let rule = (protocol, port(), port(), vec(cidr(), 0..3), any::<bool>());
+    let rule = rule.prop_map(|(protocol, a, b, ranges, is_prefix_list)| Permission {
+        protocol,
+        ports: (a.min(b), a.max(b)),
+        ranges,
+        is_prefix_list,
+    });
+    vec(vec(rule, 0..5), 1..4)
+}
+
+fn firewall(groups: &[Vec<Permission>]) -> Firewall {
+    let mut firewall = Firewall::default();
+    for (n, permissions) in groups.iter().enumerate() {
+        let mut group = Group::default();
+        for it in permissions {
+            let traffic = Traffic::of_rule(it.protocol, Some(it.ports.0), Some(it.ports.1));
+            let ranges = it.ranges.iter();
+            let peers = if it.is_prefix_list {
+                let id = format!("pl-{}", firewall.prefix_lists.len());
+                let entries = Ok(ranges.map(|it| it.parsed()).collect());
+                firewall.prefix_lists.insert(id.clone(), entries);
+                vec![Peer::PrefixList(id)]
+            } else {
+                ranges.map(|it| Peer::of_range(&it.text(), None)).collect()
+            };
+            group.rules.extend(peers.into_iter().map(|peer| Rule {
+                traffic: traffic.clone(),
+                peer,
+            }));
+        }
+        firewall.groups.insert(format!("sg-{n}"), Ok(group));
+    }
+    firewall
+}
+
+/// The answer can change only at the edge of a range, so these addresses stand for all.
+fn clients(groups: &[Vec<Permission>]) -> Vec<Address> {
+    let everything = SUBNETS.map(|it| Cidr { length: 0, ..it });
+    let ranges = groups.iter().flatten().flat_map(|it| it.ranges.clone());
+    ranges.chain(everything).flat_map(Cidr::edges).collect()
+}
+
+fn lets_in(reach: &Reach, client: Address) -> bool {
+    let mut entries = reach.sources.entries();
+    entries.any(|it| matches!(it.1, Source::Range(range) if range.contains(&client.ip())))
+}
+
+fn with_entrance(
+    groups: &[Vec<Permission>],
+    has_ipv6: bool,
+    ask: impl Fn(&Entrance) -> Reach,
+) -> Reach {
+    ask(&Entrance {
+        firewall: &firewall(groups),
+        named: &BTreeSet::from(["pl-0".to_owned()]),
+        has_ipv6,
+        is_public: false,
+        subnets: &["subnet-0".to_owned()],
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        cases: 2000,
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_client_is_among_the_sources_exactly_if_its_packet_passes_a_group(
+        groups in groups(),
+        (protocol, transports) in select(LISTENERS.to_vec()),
+        port in select(PORTS.to_vec()),
+        has_ipv6: bool,
+    ) {
+        let ids = Vec::from_iter((0..groups.len()).map(|n| format!("sg-{n}")));
+        let reach = with_entrance(&groups, has_ipv6, |it| it.through_groups(&ids, protocol, port));
+
+        prop_assert_eq!(&reach.doubt, &None);
+        for client in clients(&groups) {
+            let passes = |group: &Vec<Permission>| transports.iter().any(|&it| passes(group, client, it, port));
+            let gets_in = (has_ipv6 || !client.is_ipv6) && groups.iter().any(passes);
+            prop_assert_eq!(lets_in(&reach, client), gets_in, "{}", client.ip());
+        }
+    }
+
+    #[test]
+    fn behind_an_nlb_with_no_group_a_client_gets_in_exactly_if_its_packet_reaches_a_target(
+        groups in groups(),
+        (protocol, transports) in select(LISTENERS.to_vec()),
+        targets in vec((0..3usize, select(PORTS.to_vec()), any::<bool>(), any::<bool>()), 1..3),
+        has_ipv6: bool,
+    ) {
+        let ranges = Vec::from(SUBNETS.map(Cidr::parsed));
+        let network = Network {
+            ranges: ranges.iter().copied().collect(),
+            subnets: vec![Subnet { id: "subnet-0".into(), ranges, is_clusters: false }],
+        };
+        let known = targets.iter().map(|&(n, port, is_ipv6, sees_clients)| Target {
+            group: format!("sg-{}", n % groups.len()).into(),
+            port,
+            is_ipv6,
+            sees_clients,
+        });
+        let known = Targets { known: known.collect(), doubt: None };
+        let reach = with_entrance(&groups, has_ipv6, |it| it.through_targets(&known, Ok(&network), protocol));
+
+        for client in clients(&groups) {
+            // It is not known which address of its subnet the NLB has, so each is tried.
+            let gets_in = |host: u128| targets.iter().any(|&(n, port, is_ipv6, sees_clients)| {
+                let subnet = SUBNETS[usize::from(is_ipv6)].first;
+                let is_preserved = sees_clients && client.is_ipv6 == is_ipv6;
+                let from = if is_preserved { client } else { subnet.at(subnet.bits + host) };
+                (has_ipv6 || !client.is_ipv6)
+                    && transports.iter().any(|&it| passes(&groups[n % groups.len()], from, it, port))
+            });
+            let (always, ever) = ((0..4).all(gets_in), (0..4).any(gets_in));
+            if lets_in(&reach, client) {
+                prop_assert!(always, "{} is listed, and may not get in", client.ip());
+            } else {
+                prop_assert!(!ever || reach.doubt.is_some(), "{} gets in unseen", client.ip());
+            }
+        }
+        // Only a rule for a part of the NLB's subnet leaves anything open.
+        let splits = |it: &Cidr| SUBNETS.iter().any(|subnet| subnet.holds(it.first) && it.length > subnet.length);
+        prop_assert!(reach.doubt.is_none() || groups.iter().flatten().flat_map(|it| &it.ranges).any(splits));
+    }
+}

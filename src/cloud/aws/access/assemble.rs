@@ -1,0 +1,140 @@
+//! Makes each load balancer's `Access` from the answers.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use lbsteward_core::{
+    access::{Access, Listener, Sources},
+    api::{ListenerBasis, Scope, Setting},
+    cloud::{Attributes, State},
+    firewall::{Entrance, Firewall, Known, Network, Targets},
+};
+
+use crate::cloud::aws::{
+    call::Answers,
+    client::Aws,
+    described::{BalancerKind, Proven},
+    security_group::SecurityGroup,
+};
+
+impl Aws {
+    /// `attached` has the load balancers' own security groups.
+    pub(in crate::cloud::aws) async fn add_access(
+        &self,
+        proven: &mut [Proven<'_>],
+        attached: &Answers<Option<SecurityGroup>>,
+        cluster: &BTreeSet<String>,
+    ) {
+        self.add_encryption(proven).await;
+        self.add_attributes(proven).await;
+        self.add_targets(proven).await;
+        let firewall = self.firewall(proven, attached, cluster).await;
+        let networks = self.networks(proven, cluster).await;
+        let (mut all_sources, mut all_access) = (Vec::<Sources>::new(), Vec::new());
+        for it in proven {
+            let mut access = Access {
+                listeners: listeners(it, &firewall, &networks),
+                doubt: it.unlisted.clone(),
+                settings: settings(it),
+                is_filtered_by_targets: it.described.is_filtered_by_targets(),
+                ..Access::default()
+            };
+            match &it.listing.attributes {
+                _ if !it.described.is_internal_with_ipv6() => {}
+                Some(Ok(attributes)) if attributes.admits_internet_gateway => {
+                    it.balancer.summary.scope = Scope::External;
+                }
+                Some(Err(why)) => {
+                    let why = format!(
+                        "the internet may reach it over IPv6, as its attribute ipv6.deny_all_igw_traffic is not known: {why}"
+                    );
+                    access.scope_doubt = Some(why.into());
+                }
+                _ => {}
+            }
+            for listener in &mut access.listeners {
+                listener.sources = shared(&mut all_sources, listener.sources.clone());
+            }
+            it.balancer.summary.access = Some(shared(&mut all_access, Arc::new(access)));
+            remember(it, &firewall);
+        }
+    }
+}
+
+/// Returns an equal value from earlier in the batch if there is one, so that load balancers share their memory.
+fn shared<T: Clone + PartialEq>(earlier: &mut Vec<T>, value: T) -> T {
+    earlier
+        .iter()
+        .find(|it| **it == value)
+        .cloned()
+        .unwrap_or_else(|| {
+            earlier.push(value.clone());
+            value
+        })
+}
+
+fn listeners(
+    proven: &mut Proven,
+    firewall: &Firewall,
+    networks: &Answers<Network>,
+) -> Vec<Listener> {
+    let described = proven.described;
+    let entrance = Entrance {
+        firewall,
+        named: &proven.lookup.named_groups,
+        has_ipv6: described.has_ipv6,
+        is_public: described.scope == Scope::External,
+        subnets: &described.subnets,
+    };
+    let network = described.is_filtered_by_targets().then(|| {
+        let answer = described.vpc.as_ref().and_then(|it| networks.get(it));
+        proven.known(answer, "the NLB's VPC")
+    });
+    let listeners = proven.listing.listeners.iter().map(|it| {
+        let reach = match &network {
+            Some(network) => entrance.through_targets(&it.targets, network.clone(), it.protocol),
+            None => entrance.through_groups(&described.security_groups, it.protocol, it.port),
+        };
+        Listener {
+            port: it.port,
+            protocol: it.protocol,
+            sources: reach.sources,
+            doubt: reach.doubt,
+            encryption: it.encryption.clone(),
+            basis: ListenerBasis::ReadBack,
+        }
+    });
+    listeners.collect()
+}
+
+fn settings(proven: &Proven) -> BTreeMap<Setting, Known<bool>> {
+    let attributes = proven.listing.attributes.clone();
+    let attributes = attributes.filter(|_| proven.lookup.reads_settings);
+    let attributes = attributes.unwrap_or_else(|| Err("it has not been read".into()));
+    let is_on = |get: fn(Attributes) -> bool| attributes.clone().map(get);
+    let mut settings = BTreeMap::from([(Setting::AccessLogs, is_on(|it| it.has_access_logs))]);
+    if proven.described.kind != BalancerKind::Classic {
+        settings.insert(
+            Setting::DeletionProtection,
+            is_on(|it| it.has_deletion_protection),
+        );
+    }
+    settings
+}
+
+/// Leaves the listing for the next reading.
+fn remember(proven: &mut Proven, firewall: &Firewall) {
+    let mut listing = std::mem::take(&mut proven.listing);
+    for listener in &mut listing.listeners {
+        // The targets of a group that is gone have other groups by now.
+        let mut known = listener.targets.known.iter();
+        if known.any(|it| !firewall.groups.contains_key(&*it.group)) {
+            listener.targets = Targets::default();
+        }
+    }
+    // While it is being built, more may come.
+    let is_whole = proven.balancer.state == State::Active && !listing.listeners.is_empty();
+    proven.balancer.parts = is_whole.then(|| Arc::new(listing));
+}

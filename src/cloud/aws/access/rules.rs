@@ -1,0 +1,242 @@
+//! What the rules of security groups refer to: other groups, prefix lists, and the ranges of a VPC.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use aws_sdk_ec2::types::Tag;
+use ipnet::IpNet;
+use lbsteward_core::{
+    cloud::Failure,
+    firewall::{Firewall, Group, Network, Peer, Subnet},
+    string_map::StringMap,
+};
+
+use crate::cloud::aws::{
+    call::{Answers, FILTER_VALUES, batched, filter, incomplete},
+    client::Aws,
+    described::{Proven, pairs},
+    identity,
+    security_group::SecurityGroup,
+};
+
+/// The most that EC2 gives in one answer.
+const PREFIX_LIST_PAGE: i32 = 100;
+
+fn is_clusters(tags: &StringMap, cluster: &BTreeSet<String>) -> bool {
+    !identity::clusters(tags).is_disjoint(cluster)
+}
+
+/// Returns the peers that the rules in front of a load balancer's listeners let in.
+fn peers<'a>(proven: &Proven, firewall: &'a Firewall) -> Vec<&'a Peer> {
+    let mut peers = Vec::new();
+    for listener in &proven.listing.listeners {
+        for id in &proven.described.security_groups {
+            peers.extend(firewall.peers(id, listener.protocol, listener.port));
+        }
+        for target in &listener.targets.known {
+            let all = firewall.peers(&target.group, listener.protocol, target.port);
+            peers.extend(all.filter(|it| !matches!(it, Peer::Group(_))));
+        }
+    }
+    peers
+}
+
+fn add_groups(
+    firewall: &mut Firewall,
+    groups: &Answers<Option<SecurityGroup>>,
+    cluster: &BTreeSet<String>,
+) {
+    for (id, answer) in groups {
+        let group = match answer {
+            Ok(None) => continue,
+            Ok(Some(it)) => Ok(Group {
+                names: [id, &it.name]
+                    .into_iter()
+                    .chain(it.tags.get("Name"))
+                    .cloned()
+                    .collect(),
+                is_clusters: is_clusters(&it.tags, cluster),
+                rules: it.rules.clone(),
+            }),
+            Err(failure) => Err(failure.message.as_str().into()),
+        };
+        firewall.groups.insert(id.clone(), group);
+    }
+}
+
+impl Aws {
+    /// Adds to the `attached` groups those of the targets, and all that their rules refer to.
+    pub(super) async fn firewall(
+        &self,
+        proven: &mut [Proven<'_>],
+        attached: &Answers<Option<SecurityGroup>>,
+        cluster: &BTreeSet<String>,
+    ) -> Firewall {
+        let mut firewall = Firewall::default();
+        add_groups(&mut firewall, attached, cluster);
+
+        let mut wanted = Vec::new();
+        for it in &*proven {
+            let targets = it.listing.listeners.iter().flat_map(|it| &it.targets.known);
+            let others = peers(it, &firewall).into_iter().filter_map(|it| match it {
+                Peer::Group(id) => Some(id.clone()),
+                _ => None,
+            });
+            let ids = targets.map(|it| it.group.to_string()).chain(others);
+            wanted.push(BTreeSet::from_iter(
+                ids.filter(|it| !attached.contains_key(it)),
+            ));
+        }
+        let groups = self
+            .security_groups(wanted.iter().flatten().cloned().collect())
+            .await;
+        note_failures(proven, &wanted, &groups);
+        add_groups(&mut firewall, &groups, cluster);
+
+        let mut wanted = Vec::new();
+        for it in &*proven {
+            let ids = peers(it, &firewall).into_iter().filter_map(|it| match it {
+                Peer::PrefixList(id) => Some(id.clone()),
+                _ => None,
+            });
+            wanted.push(BTreeSet::from_iter(ids));
+        }
+        let lists = self
+            .prefix_lists(wanted.iter().flatten().cloned().collect())
+            .await;
+        note_failures(proven, &wanted, &lists);
+        let known =
+            |(id, answer): (_, Result<_, Failure>)| (id, answer.map_err(|it| it.message.into()));
+        firewall.prefix_lists = lists.into_iter().map(known).collect();
+        firewall
+    }
+
+    /// A right can be given for single prefix lists, so the denial of one says nothing about the next.
+    async fn prefix_lists(&self, ids: BTreeSet<String>) -> Answers<Vec<IpNet>> {
+        let answers = batched(ids, 1, |ids| async move {
+            let id = ids.concat();
+            match self.prefix_list(&id).await {
+                Err(failure) if failure.kind.is_passing() => Err(failure),
+                answer => Ok(vec![(id, answer)]),
+            }
+        });
+        let answers = answers.await.into_iter();
+        answers
+            .map(|(id, answer)| (id, answer.and_then(|it| it)))
+            .collect()
+    }
+
+    async fn prefix_list(&self, id: &str) -> Result<Vec<IpNet>, Failure> {
+        let request = self.ec2.get_managed_prefix_list_entries();
+        let request = request.prefix_list_id(id).max_results(PREFIX_LIST_PAGE);
+        let entries = self.caller.list(
+            "ec2:GetManagedPrefixListEntries",
+            "a prefix list",
+            "the entries of a prefix list",
+            |token| request.clone().set_next_token(token).send(),
+            |page| (page.entries, page.next_token),
+        );
+        let ranges = entries.await?.into_iter().map(|it| it.cidr?.parse().ok());
+        Option::from_iter(ranges).ok_or_else(|| incomplete("the range of a prefix list's entry"))
+    }
+
+    /// Returns the VPCs of the NLBs that have targets and no security group.
+    pub(super) async fn networks(
+        &self,
+        proven: &[Proven<'_>],
+        cluster: &BTreeSet<String>,
+    ) -> Answers<Network> {
+        let has_targets = |it: &&Proven| {
+            it.listing
+                .listeners
+                .iter()
+                .any(|it| !it.targets.known.is_empty())
+        };
+        let ids = proven
+            .iter()
+            .filter(has_targets)
+            .filter_map(|it| it.described.vpc.clone());
+        batched(ids.collect(), FILTER_VALUES, |ids| async move {
+            let mut networks = self.vpc_ranges(&ids).await?;
+            for (vpc, subnet) in self.subnets(&ids, cluster).await? {
+                if let Some(network) = networks.get_mut(&vpc) {
+                    network.subnets.push(subnet);
+                }
+            }
+            Ok(Vec::from_iter(networks))
+        })
+        .await
+    }
+
+    async fn vpc_ranges(&self, ids: &[String]) -> Result<BTreeMap<String, Network>, Failure> {
+        let request = self.ec2.describe_vpcs().filters(filter("vpc-id", ids));
+        let vpcs = self.caller.list(
+            "ec2:DescribeVpcs",
+            "VPCs",
+            "the list of VPCs",
+            |token| request.clone().set_next_token(token).send(),
+            |page| (page.vpcs, page.next_token),
+        );
+        let networks = vpcs.await?.into_iter().filter_map(|it| {
+            // A range that was taken off the VPC stays in the list for a while.
+            let ipv4 = it.cidr_block_association_set().iter().map(|it| {
+                (
+                    it.cidr_block(),
+                    it.cidr_block_state().and_then(|it| it.state()),
+                )
+            });
+            let ipv6 = it.ipv6_cidr_block_association_set().iter().map(|it| {
+                (
+                    it.ipv6_cidr_block(),
+                    it.ipv6_cidr_block_state().and_then(|it| it.state()),
+                )
+            });
+            let current = ipv4
+                .chain(ipv6)
+                .filter(|it| it.1.is_some_and(|it| it.as_str() == "associated"));
+            let ranges = current.map(|it| it.0).chain([it.cidr_block()]);
+            let network = Network {
+                ranges: ranges.filter_map(|it| it?.parse::<IpNet>().ok()).collect(),
+                subnets: Vec::new(),
+            };
+            Some((it.vpc_id?, network))
+        });
+        Ok(networks.collect())
+    }
+
+    /// Returns each subnet with the id of its VPC.
+    async fn subnets(
+        &self,
+        vpcs: &[String],
+        cluster: &BTreeSet<String>,
+    ) -> Result<Vec<(String, Subnet)>, Failure> {
+        let request = self.ec2.describe_subnets().filters(filter("vpc-id", vpcs));
+        let subnets = self.caller.list(
+            "ec2:DescribeSubnets",
+            "subnets",
+            "the list of subnets",
+            |token| request.clone().set_next_token(token).send(),
+            |page| (page.subnets, page.next_token),
+        );
+        let subnets = subnets.await?.into_iter().filter_map(|it| {
+            let ipv6 = it.ipv6_cidr_block_association_set().iter();
+            let ranges = ipv6.map(|it| it.ipv6_cidr_block()).chain([it.cidr_block()]);
+            let tags = pairs(it.tags().iter().map(|tag: &Tag| (tag.key(), tag.value())));
+            let subnet = Subnet {
+                id: it.subnet_id.clone()?,
+                ranges: ranges.filter_map(|it| it?.parse().ok()).collect(),
+                is_clusters: is_clusters(&tags, cluster),
+            };
+            Some((it.vpc_id?, subnet))
+        });
+        Ok(subnets.collect())
+    }
+}
+
+/// `wanted` has the ids that each load balancer needs.
+fn note_failures<T>(proven: &mut [Proven], wanted: &[BTreeSet<String>], answers: &Answers<T>) {
+    for (it, ids) in proven.iter_mut().zip(wanted) {
+        for failure in ids.iter().filter_map(|id| answers.get(id)?.as_ref().err()) {
+            it.doubt(failure);
+        }
+    }
+}

@@ -1,0 +1,334 @@
+//! The security groups of the targets of an NLB that has no group of its own.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    net::IpAddr,
+};
+
+use aws_sdk_ec2::types::NetworkInterface;
+use aws_sdk_elasticloadbalancingv2::types::{
+    ProtocolEnum, TargetGroup, TargetGroupIpAddressTypeEnum, TargetHealthStateEnum, TargetTypeEnum,
+};
+use ipnet::IpNet;
+use lbsteward_core::{
+    cloud::{Failure, ListedListener},
+    firewall::{Known, Target, Targets},
+};
+
+use crate::cloud::aws::{
+    call::{Answers, ELB_BATCH, FILTER_VALUES, batched, filter, incomplete},
+    client::Aws,
+    described::{Proven, pairs},
+};
+
+const MANY: &str = "target groups";
+/// An interface with all its addresses takes about 10 KiB of an answer.
+const INTERFACE_PAGE: i32 = 500;
+
+/// A target group with its registered targets.
+struct Registered {
+    vpc: String,
+    is_ipv6: bool,
+    sees_clients: bool,
+    /// Each target's instance id, address or ARN, with its port.
+    targets: BTreeSet<(String, i32)>,
+}
+
+struct Interface {
+    vpc: String,
+    /// It is the first interface of this instance, which is the one that an NLB connects to.
+    instance: Option<String>,
+    addresses: Vec<IpNet>,
+    groups: Vec<String>,
+}
+
+/// The interfaces that were found, and why there may be others.
+#[derive(Default)]
+struct Interfaces {
+    /// The groups of each target, by its VPC and its id.
+    groups: HashMap<(String, String), Vec<String>>,
+    failure: Option<Failure>,
+}
+
+fn is_lacking(listener: &ListedListener) -> bool {
+    listener.targets.known.is_empty() || listener.targets.doubt.is_some()
+}
+
+fn target_groups<'a>(proven: &'a Proven, port: i32) -> impl Iterator<Item = &'a String> {
+    let backends = proven.balancer.backends.iter();
+    backends.filter(move |it| it.0 == port).map(|it| &it.1)
+}
+
+impl Aws {
+    pub(super) async fn add_targets(&self, proven: &mut [Proven<'_>]) {
+        let mut open = Vec::from_iter(
+            proven
+                .iter_mut()
+                .filter(|it| it.described.is_filtered_by_targets()),
+        );
+        let mut arns = BTreeSet::new();
+        for it in &open {
+            let lacking = it.listing.listeners.iter().filter(|it| is_lacking(it));
+            arns.extend(
+                lacking
+                    .flat_map(|listener| target_groups(it, listener.port))
+                    .cloned(),
+            );
+        }
+        let registered = self.registered(arns).await;
+        let interfaces = self.interfaces_of(&registered).await;
+        for it in &mut open {
+            let mut listeners = std::mem::take(&mut it.listing.listeners);
+            for listener in listeners.iter_mut().filter(|it| is_lacking(it)) {
+                listener.targets = targets(it, listener.port, &registered, &interfaces);
+            }
+            it.listing.listeners = listeners;
+        }
+    }
+
+    async fn registered(&self, arns: BTreeSet<String>) -> Answers<Registered> {
+        let described = batched(arns, ELB_BATCH, |arns| async move {
+            let request = self.network.describe_target_groups();
+            let request = request.set_target_group_arns(Some(arns)).send();
+            let action = "elasticloadbalancing:DescribeTargetGroups";
+            let output = self.caller.call(action, MANY, request).await?;
+            let groups = output.target_groups.into_iter().flatten();
+            Ok(Vec::from_iter(
+                groups.filter_map(|it| Some((it.target_group_arn.clone()?, it))),
+            ))
+        })
+        .await;
+        let described = &described;
+        batched(described.keys().cloned().collect(), 1, |arns| async move {
+            let arn = arns.concat();
+            let group = described[&arn].as_ref().map_err(Failure::clone)?;
+            let registered = self.targets_of(&arn, group).await?;
+            Ok(vec![(arn, registered)])
+        })
+        .await
+    }
+
+    async fn targets_of(&self, arn: &str, group: &TargetGroup) -> Result<Registered, Failure> {
+        let request = self.network.describe_target_health().target_group_arn(arn);
+        let action = "elasticloadbalancing:DescribeTargetHealth";
+        let output = self.caller.call(action, MANY, request.send()).await?;
+        let all =
+            (output.target_health_descriptions).ok_or_else(|| incomplete("the list of targets"))?;
+        // An unhealthy target counts, because an NLB whose targets are all unhealthy uses them all.
+        let targets = all.iter().filter_map(|it| {
+            let state = it.target_health().and_then(|it| it.state());
+            let is_leaving = matches!(state, Some(TargetHealthStateEnum::Draining));
+            let target = it.target().filter(|_| !is_leaving)?;
+            Some((target.id()?.to_owned(), target.port().or(group.port())?))
+        });
+        let targets = BTreeSet::from_iter(targets);
+        Ok(Registered {
+            vpc: group.vpc_id.clone().unwrap_or_default(),
+            is_ipv6: group.ip_address_type() == Some(&TargetGroupIpAddressTypeEnum::Ipv6),
+            sees_clients: !targets.is_empty() && self.preserves_clients(arn, group).await?,
+            targets,
+        })
+    }
+
+    async fn preserves_clients(&self, arn: &str, group: &TargetGroup) -> Result<bool, Failure> {
+        // It cannot be turned off for the protocols that use UDP.
+        if !matches!(
+            group.protocol(),
+            Some(ProtocolEnum::Tcp | ProtocolEnum::Tls)
+        ) {
+            return Ok(true);
+        }
+        let request = self.network.describe_target_group_attributes();
+        let request = request.target_group_arn(arn).send();
+        let action = "elasticloadbalancing:DescribeTargetGroupAttributes";
+        let output = self.caller.call(action, MANY, request).await?;
+        let all = (output.attributes).ok_or_else(|| incomplete("the target group's attributes"))?;
+        let all = pairs(all.iter().map(|it| (it.key(), it.value())));
+        Ok(match all.get("preserve_client_ip.enabled") {
+            Some(value) => value.eq_ignore_ascii_case("true"),
+            None => group.target_type() != Some(&TargetTypeEnum::Ip),
+        })
+    }
+
+    /// No filter finds an address in a prefix that is delegated to an interface, so the last resort is the whole VPC.
+    async fn interfaces_of(&self, registered: &Answers<Registered>) -> Interfaces {
+        let groups = registered.values().flatten();
+        let targets = groups.flat_map(|it| {
+            it.targets
+                .iter()
+                .map(|(id, _)| (it.vpc.clone(), id.clone()))
+        });
+        let mut open = BTreeSet::from_iter(targets);
+        let mut found = Interfaces::default();
+        for name in [
+            "attachment.instance-id",
+            "addresses.private-ip-address",
+            "vpc-id",
+        ] {
+            let values = open
+                .iter()
+                .filter_map(|(vpc, id)| match (name, id.parse::<IpAddr>()) {
+                    ("attachment.instance-id", _) if id.starts_with("i-") => Some(id.clone()),
+                    ("addresses.private-ip-address", Ok(IpAddr::V4(_))) => Some(id.clone()),
+                    ("vpc-id", Ok(_)) => Some(vpc.clone()),
+                    _ => None,
+                });
+            let values = Vec::from_iter(BTreeSet::from_iter(values));
+            for values in values.chunks(FILTER_VALUES) {
+                match self.interfaces(name, values).await {
+                    Ok(listed) => found.take(&mut open, &listed),
+                    Err(failure) => {
+                        found.failure = Some(failure);
+                        return found;
+                    }
+                }
+            }
+        }
+        found
+    }
+
+    async fn interfaces(&self, name: &str, values: &[String]) -> Result<Vec<Interface>, Failure> {
+        let request = self.ec2.describe_network_interfaces();
+        let request = request
+            .filters(filter(name, values))
+            .max_results(INTERFACE_PAGE);
+        let listed = self.caller.list(
+            "ec2:DescribeNetworkInterfaces",
+            "the targets' network interfaces",
+            "the list of network interfaces",
+            |token| request.clone().set_next_token(token).send(),
+            |page| {
+                let all = page.network_interfaces;
+                (
+                    all.map(|it| it.iter().map(Interface::of).collect()),
+                    page.next_token,
+                )
+            },
+        );
+        listed.await
+    }
+}
+
+impl Interface {
+    fn of(it: &NetworkInterface) -> Self {
+        let ipv4 = it
+            .private_ip_addresses()
+            .iter()
+            .map(|it| it.private_ip_address());
+        let ipv6 = it.ipv6_addresses().iter().map(|it| it.ipv6_address());
+        let addresses = ipv4.chain(ipv6).filter_map(|it| it?.parse::<IpAddr>().ok());
+        let ipv4 = it.ipv4_prefixes().iter().map(|it| it.ipv4_prefix());
+        let ipv6 = it.ipv6_prefixes().iter().map(|it| it.ipv6_prefix());
+        let prefixes = ipv4.chain(ipv6).filter_map(|it| it?.parse().ok());
+        let first = it.attachment().filter(|it| it.device_index() == Some(0));
+        Self {
+            vpc: it.vpc_id.clone().unwrap_or_default(),
+            instance: first.and_then(|it| it.instance_id.clone()),
+            addresses: addresses.map(IpNet::from).chain(prefixes).collect(),
+            groups: it
+                .groups()
+                .iter()
+                .filter_map(|it| it.group_id.clone())
+                .collect(),
+        }
+    }
+}
+
+impl Interfaces {
+    /// Takes out of `open` the targets that one of the `listed` interfaces serves.
+    fn take(&mut self, open: &mut BTreeSet<(String, String)>, listed: &[Interface]) {
+        open.retain(|target @ (vpc, id)| {
+            let address = id.parse::<IpAddr>();
+            let serves = |it: &&Interface| match &address {
+                Ok(address) => it.vpc == *vpc && it.addresses.iter().any(|it| it.contains(address)),
+                Err(_) => it.instance.as_ref() == Some(id),
+            };
+            let found = listed
+                .iter()
+                .find(serves)
+                .filter(|it| !it.groups.is_empty());
+            self.groups
+                .extend(found.map(|it| (target.clone(), it.groups.clone())));
+            found.is_none()
+        });
+    }
+
+    fn groups_of(&self, proven: &mut Proven, vpc: &str, id: &str) -> Known<&Vec<String>> {
+        let groups = self.groups.get(&(vpc.to_owned(), id.to_owned()));
+        groups.ok_or_else(|| match &self.failure {
+            Some(failure) => proven.doubt(failure),
+            None => "the NLB has no security group, and one of its targets is no instance or network interface in its VPC".into(),
+        })
+    }
+}
+
+fn targets(
+    proven: &mut Proven,
+    port: i32,
+    registered: &Answers<Registered>,
+    interfaces: &Interfaces,
+) -> Targets {
+    let (mut known, mut doubts) = (BTreeSet::new(), Vec::new());
+    for arn in Vec::from_iter(target_groups(proven, port).cloned()) {
+        let group = match proven.known(registered.get(&arn), "a target group") {
+            Ok(group) => group,
+            Err(why) => {
+                doubts.push(why);
+                continue;
+            }
+        };
+        for (id, port) in &group.targets {
+            match interfaces.groups_of(proven, &group.vpc, id) {
+                Ok(ids) => known.extend(ids.iter().map(|id| Target {
+                    group: id.as_str().into(),
+                    port: *port,
+                    is_ipv6: group.is_ipv6,
+                    sees_clients: group.sees_clients,
+                })),
+                Err(why) => doubts.push(why),
+            }
+        }
+    }
+    Targets {
+        known: known.into_iter().collect(),
+        doubt: doubts.into_iter().next(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use aws_sdk_ec2::types::{
+        GroupIdentifier, Ipv4PrefixSpecification, NetworkInterfaceAttachment,
+    };
+
+    use super::*;
+
+    #[test]
+    fn a_pod_is_found_by_its_prefix_in_its_own_vpc_and_an_instance_by_its_first_interface() {
+        let interface = |vpc: &str, index: i32, group: &str| {
+            let attachment = NetworkInterfaceAttachment::builder().instance_id("i-1");
+            let prefix =
+                Ipv4PrefixSpecification::builder().ipv4_prefix(format!("10.0.{index}.16/28"));
+            let built = NetworkInterface::builder()
+                .vpc_id(vpc)
+                .attachment(attachment.device_index(index).build())
+                .ipv4_prefixes(prefix.build())
+                .groups(GroupIdentifier::builder().group_id(group).build());
+            Interface::of(&built.build())
+        };
+        let listed = [
+            interface("other", 1, "sg-other"),
+            interface("vpc", 1, "sg-pods"),
+            interface("vpc", 0, "sg-node"),
+        ];
+        let key = |id: &str| ("vpc".to_owned(), id.to_owned());
+        let mut open = BTreeSet::from(["i-1", "10.0.1.17", "10.0.1.32"].map(key));
+        let mut found = Interfaces::default();
+
+        found.take(&mut open, &listed);
+
+        assert_eq!(found.groups[&key("i-1")], ["sg-node"]);
+        assert_eq!(found.groups[&key("10.0.1.17")], ["sg-pods"]);
+        assert_eq!(open, [key("10.0.1.32")].into());
+    }
+}
