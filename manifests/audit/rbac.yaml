@@ -29,6 +29,10 @@ rules:
   - apiGroups: [networking.gke.io]
     resources: [multiclusteringresses]
     verbs: [list]
+  # The controllers' reports of an edit that they could not apply.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
   # Labels, for policies.
   - apiGroups: [""]
     resources: [namespaces]

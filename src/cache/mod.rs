@@ -1,6 +1,7 @@
 //! Everything that is watched, and what is known of the cluster.
 
 mod confirmations;
+mod controller_errors;
 mod freshness;
 mod frontends;
 mod infrastructure;

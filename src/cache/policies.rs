@@ -1,4 +1,4 @@
-//! Follows the policies of both kinds, and compiles them whenever one changes or an exception expires.
+//! Follows the policies of both kinds, and compiles them whenever one changes, or an exception nears or reaches its expiry.
 
 use std::{sync::Arc, time::Duration};
 

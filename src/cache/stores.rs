@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use k8s_openapi::api::core::v1::{Event, Namespace, Service};
+use k8s_openapi::api::core::v1::{Namespace, Service};
 use kube::{
     ResourceExt,
     api::DynamicObject,
@@ -30,10 +30,11 @@ use tokio::sync::{Notify, watch};
 
 use super::{
     confirmations::Confirmations,
+    controller_errors::ErrorCache,
     frontends::FrontendCache,
     infrastructure::InfrastructureState,
     optional::{OptionalStore, Unlisted},
-    summaries::{About, ControllerSummary, ServiceSummary},
+    summaries::{ControllerSummary, ServiceSummary},
 };
 use crate::kube::{
     object_id::Name,
@@ -44,6 +45,8 @@ use crate::kube::{
 
 /// Live Services must not wait on an Infrastructure that never answers.
 const INFRASTRUCTURE_PATIENCE: Duration = Duration::from_secs(10);
+/// Nor must they wait on a list of Events.
+const EVENTS_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Caches {
     pub controllers: PackedStore<IngressController, ControllerSummary>,
@@ -63,8 +66,8 @@ pub struct Caches {
     pub namespaces: Store<Namespace>,
     pub only_namespace: Option<String>,
     pub(super) site: Arc<Site>,
-    /// There is one store for each [`FrontendKind`].
-    pub provisioning_errors: [PackedStore<Event, About>; 3],
+    /// There is one for each [`FrontendKind`].
+    pub(super) controller_errors: [ErrorCache; 3],
     pub frontends: FrontendCache,
     pub records: Store<DynamicObject>,
     pub infrastructure: watch::Sender<Option<InfrastructureState>>,
@@ -93,6 +96,12 @@ impl Caches {
         self.namespaces.wait_until_ready().await?;
         // Their watch begins only once the policies are known.
         self.services.wait_until_listed().await;
+        // Without the Events, a restart would call an object Ready for a moment although its controller fails.
+        let answers = self
+            .controller_errors
+            .iter()
+            .map(ErrorCache::wait_until_answered);
+        let _ = tokio::time::timeout(EVENTS_PATIENCE, futures::future::join_all(answers)).await;
         Ok(())
     }
 
@@ -148,6 +157,12 @@ impl Caches {
         Some(NamespaceMeta::of(
             &*self.namespaces.get(&ObjectRef::new(name))?,
         ))
+    }
+
+    /// Returns whether a namespace does not exist, or `None` for one that is not watched.
+    pub fn lacks_namespace(&self, name: &str) -> Option<bool> {
+        self.watches(name)
+            .then(|| self.namespaces.get(&ObjectRef::new(name)).is_none())
     }
 
     pub fn watches(&self, namespace: &str) -> bool {
@@ -236,15 +251,10 @@ impl Caches {
         }
     }
 
-    /// Returns the controller's last report of a failure to provision the object's load balancer.
+    /// Returns the controller's own words, if its last attempt to apply the object has failed.
     pub fn provisioning_error(&self, frontend: &Frontend) -> Option<String> {
-        let uid = frontend.meta().uid.as_deref()?;
-        let events = self
-            .provisioning_errors
-            .iter()
-            .flat_map(|it| it.get_all(it.indexed(uid)));
-        let last = events.max_by_key(|event| (event.last_timestamp.clone(), event.name_any()))?;
-        Some(last.message.as_ref()?.replace(char::is_control, " "))
+        let uid = frontend.meta().uid.as_deref();
+        self.controller_errors.iter().find_map(|it| it.get(uid))
     }
 
     pub fn has_record(&self, key: &ObjectKey) -> bool {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::{Event, Service};
+use k8s_openapi::api::core::v1::Service;
 use lbsteward_core::{
     api::IngressController,
     frontend::{gateway, service},
@@ -29,9 +29,6 @@ pub struct ServiceSummary {
     pub addresses: Box<[Arc<str>]>,
     pub gateway: Option<Name>,
 }
-
-/// The UID of the object that an Event is about.
-pub struct About(Arc<str>);
 
 impl Summary<IngressController> for ControllerSummary {
     fn of(controller: &IngressController) -> Self {
@@ -77,16 +74,5 @@ impl Summary<Service> for ServiceSummary {
 
     fn keys(&self) -> impl Iterator<Item = &Arc<str>> {
         self.owner.iter().map(Name::text).chain(&self.addresses)
-    }
-}
-
-impl Summary<Event> for About {
-    fn of(event: &Event) -> Self {
-        let uid = event.involved_object.uid.as_deref();
-        Self(uid.unwrap_or_default().into())
-    }
-
-    fn keys(&self) -> impl Iterator<Item = &Arc<str>> {
-        std::iter::once(&self.0)
     }
 }

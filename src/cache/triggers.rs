@@ -3,7 +3,7 @@
 use std::sync::{Arc, atomic::Ordering};
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::{Event, Namespace, Service};
+use k8s_openapi::api::core::v1::{Namespace, Service};
 use kube::{
     Api, Client, ResourceExt,
     api::{ApiResource, DynamicObject},
@@ -21,6 +21,7 @@ use lbsteward_core::{
     platform::Platform,
     policy::Policies,
     site::Site,
+    sync::InvolvedObject,
 };
 use tokio::sync::{Notify, watch};
 use tracing::warn;
@@ -31,7 +32,7 @@ use super::{
     infrastructure::{self, InfrastructureState},
     optional::OptionalStore,
     stores::Caches,
-    summaries::{About, ControllerSummary, ServiceSummary},
+    summaries::{ControllerSummary, ServiceSummary},
 };
 use crate::kube::{
     client::scoped,
@@ -40,13 +41,6 @@ use crate::kube::{
     watch::{Changed, Unreadable, events_if_served, strip_metadata, watch_into_store},
     work::WorkQueue,
 };
-
-/// How the cloud controller and the AWS Load Balancer Controller report that they failed.
-const PROVISIONING_ERRORS: [&str; 3] = [
-    "SyncLoadBalancerFailed",
-    "FailedBuildModel",
-    "FailedDeployModel",
-];
 
 impl Caches {
     /// Starts the watches, in one namespace or in all.
@@ -70,7 +64,7 @@ impl Caches {
             only_namespace: namespace.map(str::to_owned),
             site: Arc::new(site),
             has_all_services: false.into(),
-            provisioning_errors: std::array::from_fn(|_| PackedStore::new()),
+            controller_errors: Default::default(),
             frontends: FrontendCache::new(),
             records: record_cache.as_reader(),
             infrastructure: watch::Sender::new(None),
@@ -86,9 +80,9 @@ impl Caches {
                 this.follow_services(&client),
                 this.follow_policies(&client, policies),
                 this.follow_namespaces(&client, namespaces),
-                this.follow_provisioning_errors(&client, FrontendKind::Service),
-                this.follow_provisioning_errors(&client, FrontendKind::Ingress),
-                this.follow_provisioning_errors(&client, FrontendKind::Gateway),
+                this.follow_controller_errors(&client, FrontendKind::Service),
+                this.follow_controller_errors(&client, FrontendKind::Ingress),
+                this.follow_controller_errors(&client, FrontendKind::Gateway),
                 this.frontends
                     .follow(&client, |kind, change| this.frontend_changed(kind, change)),
                 this.follow_openshift_objects(&client, records, record_cache),
@@ -312,48 +306,21 @@ impl Caches {
         .await;
     }
 
-    async fn follow_provisioning_errors(&self, client: &Client, kind: FrontendKind) {
-        let is_provisioning_error = |event: &mut Event| {
-            event
-                .reason
-                .as_deref()
-                .is_some_and(|reason| PROVISIONING_ERRORS.contains(&reason))
-        };
-        let changed = |change: Change<Event, About>| {
-            let Change::One {
-                object:
-                    Event {
-                        involved_object: about,
-                        ..
-                    },
-                ..
-            } = change
-            else {
-                return self.wake_all();
-            };
-            let name = about.name.as_deref().unwrap_or_default();
+    async fn follow_controller_errors(&self, client: &Client, kind: FrontendKind) {
+        let changed = |InvolvedObject { namespace, name }| {
             if kind != FrontendKind::Service {
-                let id = ObjectRef::new_with(name, self.frontends.resource(kind).clone());
-                self.wake(&id.within(about.namespace.as_deref().unwrap_or_default()));
-            } else if let Some(service) = self
-                .services
-                .get(&Name::new(about.namespace.as_deref(), name))
-            {
+                let id = ObjectRef::new_with(&name, self.frontends.resource(kind).clone());
+                self.wake(&id.within(&namespace));
+            } else if let Some(service) = self.services.get(&Name::new(Some(&namespace), &name)) {
                 self.service_changed(Change::One {
                     object: &service,
                     before: None,
                 });
             }
         };
-        let config = Config::default().fields(&format!("type=Warning,involvedObject.kind={kind}"));
-        let store = &self.provisioning_errors[kind as usize];
-        store
-            .follow(
-                scoped(client, self.only_namespace.as_deref()),
-                config,
-                is_provisioning_error,
-                changed,
-            )
+        let api = scoped(client, self.only_namespace.as_deref());
+        self.controller_errors[kind as usize]
+            .follow(api, kind, changed)
             .await;
     }
 

@@ -2,6 +2,7 @@
 
 mod audit;
 mod check;
+mod controller_errors;
 mod crds;
 mod daemon;
 mod diff;

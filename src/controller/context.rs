@@ -45,7 +45,7 @@ pub struct Context {
 impl Context {
     pub fn record_compliance(&self, id: &ObjectId, compliance: &Compliance, cluster: &Cluster) {
         if !compliance.matched.is_empty() || kind_of(id) == IngressController::kind(&()) {
-            self.metrics.exposure(id, compliance.is_exposure_allowed());
+            self.metrics.findings(id, compliance);
         }
         let judged = (compliance.clone(), cluster.policies.clone());
         let before = self

@@ -73,7 +73,9 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
     let Context { caches, writer, .. } = context;
     let policies = caches.policies();
     let in_view = (policies.exposure.iter()).filter(|it| caches.is_in_view(&it.header));
-    context.metrics.exposure_policies(in_view.count());
+    let in_view = Vec::from_iter(in_view);
+    context.metrics.exposure_policies(in_view.len());
+    (context.metrics.exceptions).set(&in_view, |it| caches.lacks_namespace(it));
     if policies.is_empty() {
         return Ok(());
     }
@@ -122,7 +124,8 @@ async fn write_statuses(context: &Context) -> kube::Result<()> {
             let object: ExposurePolicy = decode_or_mark(&object);
             let (before, platform) = (object.status.as_ref(), context.settings.platform.kind);
             let classes = known.map_or_else(Vec::new, |it| it.ingress_classes.clone());
-            let after = exposure_status(policy, platform, classes, tally, before);
+            let is_missing = |name: &str| caches.lacks_namespace(name) == Some(true);
+            let after = exposure_status(policy, platform, classes, is_missing, tally, before);
             let written = write(writer, &object, before, &after, |it| &it.summary.conditions);
             result = result.and(written.await);
         }

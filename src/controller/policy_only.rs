@@ -88,14 +88,29 @@ async fn carry_out(
     let (mut status, compliance) = status::status(None, before, cluster, plan, &outcome, now);
     let is_read = !awaits_reading(&status);
     if plan.role == Role::Reader {
-        let shown =
-            [ConditionType::Admitted, ConditionType::PolicyCompliant].map(|it| it.to_string());
-        status.conditions.retain(|it| shown.contains(&it.type_));
+        let mut shown = vec![ConditionType::Admitted, ConditionType::PolicyCompliant];
+        // The status before counts too, so that the end of the fault becomes an Event.
+        let has_error = compliance.iter().any(|it| it.controller_error().is_some());
+        if has_error || before.into_iter().chain([&status]).any(differs_from_object) {
+            shown.push(ConditionType::UpToDate);
+        }
+        let is_shown = |kind: &str| shown.iter().any(|it| it.to_string() == kind);
+        status.conditions.retain(|it| is_shown(&it.type_));
     }
     if let Some(compliance) = compliance {
         context.report_without_status(id, status, is_read, &compliance, cluster);
     }
     error.map_or(Ok(()), Err)
+}
+
+/// Whether the load balancer lets in more than its object declares, or its controller fails to apply the object.
+fn differs_from_object(status: &IngressControllerStatus) -> bool {
+    ConditionValue::recall(ConditionType::UpToDate, &status.conditions).is_some_and(|it| {
+        matches!(
+            it.reason,
+            Reason::ExposureDrift | Reason::ProvisioningFailed
+        )
+    })
 }
 
 fn awaits_reading(status: &IngressControllerStatus) -> bool {

@@ -9,7 +9,7 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use kube::{Api, Client, api::PostParams};
-use lbsteward_core::{condition, hash::short_hash};
+use lbsteward_core::{api::FrontendKind, condition, hash::short_hash};
 use parking_lot::Mutex;
 use tracing::{info, warn};
 
@@ -23,6 +23,13 @@ const BACKLOG: usize = 4096;
 
 /// An Event costs the API server as much as a write that somebody waits for, so it gives way for this long.
 const GIVE_WAY: Duration = Duration::from_secs(1);
+
+/// Returns a field selector for the Events in which a controller may report on an object of this kind. A selector
+/// cannot ask for one of several reasons, so it leaves out lbsteward's own Events and the most frequent others.
+pub fn from_controllers(kind: FrontendKind) -> String {
+    let us = client::MANAGER;
+    format!("involvedObject.kind={kind},source!={us},reason!=UpdatedLoadBalancer,reason!=Sync")
+}
 
 /// kube's own recorder folds Events of one reason together, and would lose which tag each named.
 #[derive(Clone)]

@@ -8,6 +8,7 @@ use lbsteward_core::{
     cloud::FailureKind,
     condition::{ConditionType, ConditionValue, Reason},
     platform::Platform,
+    report::Compliance,
 };
 use prometheus_client::{
     encoding::{EncodeLabelSet, LabelSetEncoder},
@@ -21,6 +22,7 @@ use prometheus_client::{
 };
 use std::sync::Arc;
 
+use super::exceptions::ExceptionMetrics;
 use crate::kube::object_id::{ObjectId, kind_of};
 
 type Labels = Vec<(&'static str, String)>;
@@ -35,9 +37,12 @@ pub struct Metrics {
     pub leader: Gauge,
     /// It has no series until the leader knows the policies, as a 0 means that there are none.
     exposure_policies: Family<Labels, Gauge>,
+    pub exceptions: ExceptionMetrics,
     ready: Family<ObjectLabels, Gauge>,
     compliant: Family<ObjectLabels, Gauge>,
     exposure_allowed: Family<ObjectLabels, Gauge>,
+    exposure_drift: Family<ObjectLabels, Gauge>,
+    provisioning_failed: Family<ObjectLabels, Gauge>,
     tags_synced: Family<ObjectLabels, Gauge>,
     replacement_waiting: Family<ObjectLabels, Gauge>,
     replacement_held: Family<ObjectLabels, Gauge>,
@@ -77,6 +82,7 @@ impl Metrics {
                 "exposure_policies",
                 "How many ExposurePolicies there are"
             ),
+            exceptions: ExceptionMetrics::new(&mut registry),
             ready: register!("ready", "1 if the object is Ready"),
             compliant: register!(
                 "policy_compliant",
@@ -84,7 +90,15 @@ impl Metrics {
             ),
             exposure_allowed: register!(
                 "exposure_allowed",
-                "0 if a load balancer of the object has a scope that an ExposurePolicy does not allow"
+                "0 if a load balancer of the object breaks any rule of an ExposurePolicy"
+            ),
+            exposure_drift: register!(
+                "exposure_drift",
+                "1 if the load balancer lets in more than the object declares"
+            ),
+            provisioning_failed: register!(
+                "provisioning_failed",
+                "1 while the controller fails to apply the object to a load balancer that exists"
             ),
             tags_synced: register!(
                 "tags_synced",
@@ -134,16 +148,18 @@ impl Metrics {
         }
     }
 
-    /// The series is absent while the answer is not known.
-    pub fn exposure(&self, id: &ObjectId, is_allowed: Option<bool>) {
-        match is_allowed {
-            Some(it) => {
-                _ = self
-                    .exposure_allowed
-                    .get_or_create(&labels(id))
-                    .set(it.into())
+    /// A series is absent while its answer is not known.
+    pub fn findings(&self, id: &ObjectId, compliance: &Compliance) {
+        let (labels, has_error) = (labels(id), compliance.controller_error().is_some());
+        for (family, value) in [
+            (&self.exposure_allowed, compliance.is_exposure_allowed()),
+            (&self.exposure_drift, compliance.has_exposure_drift()),
+            (&self.provisioning_failed, Some(has_error)),
+        ] {
+            match value {
+                Some(it) => _ = family.get_or_create(&labels).set(it.into()),
+                None => _ = family.remove(&labels),
             }
-            None => _ = self.exposure_allowed.remove(&labels(id)),
         }
     }
 
@@ -216,6 +232,8 @@ impl Metrics {
             &self.ready,
             &self.compliant,
             &self.exposure_allowed,
+            &self.exposure_drift,
+            &self.provisioning_failed,
             &self.tags_synced,
             &self.replacement_waiting,
             &self.replacement_held,

@@ -1,5 +1,6 @@
 //! Metrics, probes and logs.
 
+mod exceptions;
 mod health;
 mod logging;
 mod metrics;

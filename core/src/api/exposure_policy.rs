@@ -181,6 +181,11 @@ pub struct ExposurePolicyStatus {
     /// The exceptions that have not expired.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub exceptions: Vec<Exception>,
+
+    /// The exceptions that need attention. It lists the 20 most urgent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<ExceptionWarning>,
+
     /// The IngressClasses, and whether each builds load balancers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ingress_classes: Vec<IngressClassStatus>,
@@ -197,6 +202,23 @@ pub struct IngressClassStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Scope>,
 }
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ExceptionWarning {
+    /// The exception names a namespace that does not exist, expires within 14 days, or has expired.
+    pub reason: WarningReason,
+    /// It names the exception, and says what to do.
+    pub message: String,
+}
+
+choice!(
+    #[derive(PartialOrd, Ord)]
+    WarningReason {
+        NamespaceNotFound,
+        ExpiresSoon,
+        Expired,
+    }
+);
 
 fn only_internal() -> Vec<Scope> {
     vec![Scope::Internal]

@@ -18,8 +18,8 @@ pub mod validate;
 
 pub use crds::crds;
 pub use exposure_policy::{
-    Exception, ExceptionKind, ExposurePolicy, ExposurePolicyStatus, IngressClassStatus,
-    ListenerRules, Setting, TlsVersion,
+    Exception, ExceptionKind, ExceptionWarning, ExposurePolicy, ExposurePolicyStatus,
+    IngressClassStatus, ListenerRules, Setting, TlsVersion, WarningReason,
 };
 pub use ingress_controller::{
     DeletionPolicy, IngressController, IngressControllerSpec, IpFamilyPolicy, Port,

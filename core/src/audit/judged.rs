@@ -98,6 +98,7 @@ impl Snapshot {
         outcome.sync.report = expected
             .zip(reading)
             .map(|(it, read)| report_once(it, read));
+        outcome.sync.provisioning_error = self.controller_errors.get(live.meta().uid.as_deref());
         judge(&self.cluster, plan, &outcome)
     }
 

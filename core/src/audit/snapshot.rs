@@ -23,7 +23,7 @@ use crate::{
     },
     policy::{ExposureRule, Policy},
     subject::NamespaceMeta,
-    sync::{Inspection, LastSync},
+    sync::{ControllerErrors, Inspection, LastSync},
 };
 
 /// By the UID of the frontend.
@@ -42,6 +42,7 @@ pub struct Snapshot {
     pub may_lack_namespaces: bool,
     pub catalog: Catalog,
     pub only_namespace: Option<String>,
+    pub controller_errors: ControllerErrors,
     services: Vec<Arc<Service>>,
     controllers: BTreeMap<Key, Arc<IngressController>>,
     /// Each Service stands under its own name, and under its owner's.

@@ -1,6 +1,6 @@
 //! One ExposurePolicy, parsed.
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::{finding::PolicyKind, header::Header, limits::Limits};
 use crate::{
@@ -10,6 +10,9 @@ use crate::{
     },
     subject::{Identity, ScopeFacts},
 };
+
+/// A policy's status warns this long before an exception expires.
+const NOTICE: SignedDuration = SignedDuration::from_hours(14 * 24);
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ExposureRule {
@@ -34,6 +37,8 @@ pub struct ScopeRules {
 pub struct CompiledException {
     pub spec: Exception,
     pub limits: Limits,
+    /// At most 14 days were left at the time that it was compiled for.
+    pub expires_soon: bool,
 }
 
 impl ScopeRules {
@@ -94,6 +99,8 @@ impl ExposureRule {
             );
             exceptions.push(CompiledException {
                 spec: exception.clone(),
+                expires_soon: (exception.expires.iter())
+                    .any(|at| at.0.duration_since(now) <= NOTICE),
                 limits: Limits::compile(
                     &mut header,
                     &format!("spec.exceptions[{index}]"),
@@ -138,10 +145,15 @@ impl ExposureRule {
         !self.external.required.is_empty() || !self.internal.required.is_empty()
     }
 
+    /// Returns when the next exception expires, or begins to expire soon.
     pub fn next_expiry(&self) -> Option<Timestamp> {
-        self.unexpired
-            .iter()
-            .filter_map(|it| Some(it.spec.expires.as_ref()?.0))
-            .min()
+        let next = |it: &CompiledException| {
+            let at = it.spec.expires.as_ref()?.0;
+            match it.expires_soon {
+                true => Some(at),
+                false => at.checked_sub(NOTICE).ok(),
+            }
+        };
+        self.unexpired.iter().filter_map(next).min()
     }
 }

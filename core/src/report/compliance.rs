@@ -14,6 +14,8 @@ pub struct Compliance {
     /// What the TagPolicies in `mode: Audit` find. Only their own status shows it.
     pub previewed: Vec<Finding>,
     pub object: Title,
+    /// What is there has been compared with what is declared, so a drift would be among the findings.
+    pub is_compared: bool,
 }
 
 impl Compliance {
@@ -41,6 +43,20 @@ impl Compliance {
             .rev()
             .filter(|it| it.policy.is_none() && !it.ports.is_empty());
         drifts.max_by_key(|it| it.outcome)
+    }
+
+    /// Returns whether the load balancer lets in more than its object declares, or `None` while that is not known.
+    pub fn has_exposure_drift(&self) -> Option<bool> {
+        match self.exposure_drift() {
+            Some(finding) => finding.fails().then_some(true),
+            None => self.is_compared.then_some(false),
+        }
+    }
+
+    /// Returns the finding that the controller has failed to apply the object to a load balancer that exists.
+    pub fn controller_error(&self) -> Option<&Finding> {
+        let mut own = self.findings.iter().filter(|it| it.policy.is_none());
+        own.find(|it| it.reason == Reason::ProvisioningFailed)
     }
 
     /// Returns the condition `PolicyCompliant`.

@@ -43,12 +43,31 @@ pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
             subject.add_fault(Audience::NoPolicy, None, report.exists.clone());
         }
     }
+    if let Some(frontend) = outcome.frontend.as_ref().filter(|it| it.is_built())
+        && let Some(error) = &outcome.sync.provisioning_error
+    {
+        add_controller_error(&mut subject, frontend, error);
+    }
     if subject.cloud.doubt.is_none() && selection.has_tag_policy() {
         let is_known = selection.judged_keys().all(|key| subject.cloud.knows(key));
         let why = why_unverified(cluster, plan, outcome, is_known);
         subject.cloud.doubt = why.map(|it| ConditionValue::unknown(Reason::Pending, it));
     }
     compliance(plan, &selection, &subject)
+}
+
+/// The load balancer may still be as it was before the last edit, so what the object declares proves nothing.
+fn add_controller_error(subject: &mut Subject, frontend: &Frontend, error: &str) {
+    let object = format!("{} {}", frontend.kind(), frontend.name());
+    let fact = format!("the controller has failed to apply {object} to its load balancer");
+    for access in subject.scopes.iter_mut().map(|it| &mut it.access) {
+        if access.read.is_none() {
+            access.unread.get_or_insert_with(|| fact.as_str().into());
+        }
+    }
+    let message = format!("{fact}, so an edit may not be in force: {error}");
+    let verdict = ConditionValue::no(Reason::ProvisioningFailed, message);
+    subject.add_fault(Audience::NoPolicy, None, verdict);
 }
 
 fn add_report(subject: &mut Subject, report: &Report) {
@@ -108,7 +127,12 @@ fn compliance(plan: &Plan, selection: &Selection, subject: &Subject) -> Complian
         let doubt = subject.cloud.doubt.iter().filter(|_| is_silent);
         previewed.extend(doubt.map(|it| header.unknown(it.reason, &it.message)));
     }
+    // Where the cloud does not show its listeners, only lbsteward's own Service can be compared with a spec.
+    let is_compared = subject.scopes.first().is_some_and(|it| {
+        it.access.unread.is_none() && (it.access.read.is_some() || plan.role == Role::Owner)
+    });
     Compliance {
+        is_compared,
         matched: selection.ids(),
         findings: evaluate(selection, subject),
         previewed,

@@ -1,6 +1,7 @@
 //! Presents findings. [`judge`] gives an object's findings to the operator and to every command alike.
 
 mod compliance;
+mod exceptions;
 mod judge;
 mod outcome;
 mod policy_status;

@@ -2,7 +2,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::compliance::Compliance;
+use super::{compliance::Compliance, exceptions::exception_warnings};
 use crate::{
     api::{ExposurePolicyStatus, IngressClassStatus, PolicyStatus, PolicyViolation},
     condition::{ConditionType, ConditionValue, MAX_LISTED, Reason, clip},
@@ -115,10 +115,12 @@ fn entry(object: &Title, finding: &Finding) -> (Rank, PolicyViolation, Reason) {
     (rank, violation, finding.reason)
 }
 
+/// `is_missing` says whether a namespace is known not to exist.
 pub fn exposure_status(
     policy: &ExposureRule,
     platform: Platform,
     ingress_classes: Vec<IngressClassStatus>,
+    is_missing: impl Fn(&str) -> bool,
     tally: Tally,
     previous: Option<&ExposurePolicyStatus>,
 ) -> ExposurePolicyStatus {
@@ -131,6 +133,7 @@ pub fn exposure_status(
         summary: policy_status(&policy.header, tally, previous.map(|it| &it.summary)),
         platform: Some(platform.to_string()),
         exceptions,
+        warnings: exception_warnings(policy, is_missing),
         ingress_classes,
     }
 }

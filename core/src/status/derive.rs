@@ -109,6 +109,7 @@ pub fn status(
     let actual = status.load_balancer.as_ref();
     let mut up_to_date = up_to_date(platform, plan, outcome, actual, &exists);
     let last = ConditionValue::recall(ConditionType::UpToDate, &previous.conditions);
+    let mut is_recalled = false;
     match (compliance.exposure_drift(), last) {
         // A load balancer that lets strangers in matters more than a change that waits.
         (Some(drift), _) if drift.fails() => {
@@ -123,9 +124,22 @@ pub fn status(
                 && up_to_date.is_true()
                 && matches!(last.reason, Reason::ExposureDrift | Reason::Pending) =>
         {
-            up_to_date = last
+            up_to_date = last;
+            is_recalled = true;
         }
         _ => {}
+    }
+    if let Some(error) = compliance.controller_error() {
+        up_to_date = match up_to_date.status {
+            // The last status has the error already.
+            ConditionStatus::False if is_recalled => up_to_date,
+            // The first cause keeps its reason, because it may be what holds back the edit that ends the error.
+            ConditionStatus::False => ConditionValue::no(
+                up_to_date.reason,
+                format!("{}. Also, {}", up_to_date.message, error.message),
+            ),
+            _ => ConditionValue::no(error.reason, &error.message),
+        };
     }
     let mut verdicts = vec![
         (ConditionType::Admitted, admitted),

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod conclude;
+mod controller_errors;
 mod delegated;
 mod expected;
 mod exposure;
@@ -15,6 +16,7 @@ mod rewrite_backoff;
 
 pub use attempt::{History, SyncAttempt, SyncRequest, Writes};
 pub use conclude::{Conclusion, report_once};
+pub use controller_errors::{ControllerErrors, InvolvedObject};
 pub use expected::ExpectedTags;
 pub use exposure::ExposureDrift;
 pub use follow_up::{NUDGE, follow_up};

@@ -45,7 +45,7 @@ pub struct LastSync {
     pub balancer: Option<Summary>,
     /// The tags in the cloud that an earlier plan took an interest in.
     pub inspection: Option<Inspection>,
-    /// The controller's last report of a failure to provision the load balancer.
+    /// The controller's own words, if its last attempt to apply the object has failed.
     pub provisioning_error: Option<String>,
 }
 

@@ -77,6 +77,8 @@ pub struct Estate {
     pub answers: BTreeMap<String, Answer>,
     /// The listeners that AWS reports, by the same names. The default is those that the object declares.
     pub listeners: BTreeMap<String, Access>,
+    /// What a controller says of its last attempt, by the name of the Service, Ingress or Gateway.
+    pub errors: BTreeMap<String, String>,
     /// What the operator remembers, by UID.
     syncs: BTreeMap<String, Arc<Conclusion>>,
     statuses: BTreeMap<String, IngressControllerStatus>,
@@ -208,6 +210,7 @@ impl Estate {
             objects: BTreeMap::new(),
             answers: BTreeMap::new(),
             listeners: BTreeMap::new(),
+            errors: BTreeMap::new(),
             syncs: BTreeMap::new(),
             statuses: BTreeMap::new(),
             judged: BTreeMap::new(),
@@ -412,6 +415,9 @@ impl Estate {
             sync: LastSync {
                 report: last.as_ref().map(|it| it.report.clone()),
                 balancer: last.and_then(|it| it.report.balancer.clone()),
+                provisioning_error: stored
+                    .as_ref()
+                    .and_then(|it| self.errors.get(it.name()).cloned()),
                 ..LastSync::default()
             },
             frontend: stored,

@@ -5,6 +5,7 @@ mod addresses;
 mod adoption;
 mod agreement;
 mod classes;
+mod controller_errors;
 mod deletion;
 mod estate;
 mod existing;

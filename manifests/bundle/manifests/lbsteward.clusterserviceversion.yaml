@@ -126,6 +126,9 @@ spec:
       - path: violations
         displayName: Violations
         description: The first 20 violations. `lbsteward audit` lists them all.
+      - path: warnings
+        displayName: Warnings
+        description: The exceptions that need attention. It lists the 20 most urgent.
     - name: ingresscontrollers.lbsteward.io
       kind: IngressController
       version: v1

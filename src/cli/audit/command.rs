@@ -67,6 +67,7 @@ impl Audit {
                 "could not tell of Ingresses and Gateways: {error:#}"
             ));
         }
+        live.add_controller_errors().await;
         report.rows = live.snapshot.rows(&live.read_cloud().await?);
         if self.all {
             match orphans::find(&live, self.orphan_age).await {

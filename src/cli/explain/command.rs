@@ -76,6 +76,7 @@ impl Explain {
         if is_direct || (kind.is_some() && live.with_input.cover(FrontendKind::Gateway)) {
             live.add_catalog().await?;
         }
+        live.add_controller_errors().await;
         let object = ObjectMeta {
             name: Some(name.clone()),
             namespace: Some(namespace),

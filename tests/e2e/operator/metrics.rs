@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Fault, Request, World, eventually, eventually_eq};
+use crate::harness::{Fault, Request, World, aws, eventually, eventually_eq};
 
 const PUBLIC: &str = r#"name="public""#;
 const VERIFIED: &str = "lbsteward_last_verification_timestamp_seconds";
@@ -63,4 +63,42 @@ fn the_gauges_of_an_ingresscontroller_follow_it_and_go_with_it() {
     );
     ingress.delete();
     eventually_eq(|| [gauge("lbsteward_ready"), gauge(VERIFIED)], [None; 2]);
+}
+
+#[test]
+fn a_port_that_the_spec_lacks_shows_in_the_drift_gauge_until_it_is_removed() {
+    let world = World::new();
+    let ingress = world.create_ready(json!({}));
+    let gauge = || world.operator.metric("lbsteward_exposure_drift", &[PUBLIC]);
+    eventually_eq(gauge, Some(0.0));
+    let declared = ingress.service()["spec"]["ports"].take();
+    let mut ports = declared.as_array().unwrap().clone();
+    ports.push(json!({"name": "ssh", "port": 22}));
+
+    ingress.edit_service(json!({"spec": {"ports": ports}}));
+    eventually_eq(gauge, Some(1.0));
+
+    ingress.edit_service(json!({"spec": {"ports": declared}}));
+    eventually_eq(gauge, Some(0.0));
+}
+
+#[test]
+fn a_listener_added_by_hand_to_someone_elses_load_balancer_shows_in_an_event_and_the_gauge() {
+    let world = World::new();
+    let annotations = json!({aws::TYPE: "nlb", aws::INTERNAL: "true"});
+    let service = world.foreign_service("web", json!({"annotations": annotations}));
+    let nlb = service.load_balancer();
+    let _policy = world.exposure_policy(json!({}));
+    let gauge = || world.operator.metric("lbsteward_exposure_drift", &["web"]);
+    eventually_eq(gauge, Some(0.0));
+
+    let listener = world.cloud.add_listener(&nlb, 22);
+    service.wait_for_event("ExposureDrift", "22");
+    eventually_eq(gauge, Some(1.0));
+
+    world.cloud.delete_listener(&listener);
+    eventually_eq(gauge, Some(0.0));
+    (world.traffic).inject(Request::is_aws, Fault::aws(403, "AccessDenied"));
+    eventually_eq(gauge, None);
+    world.traffic.assert_none(Request::writes_service);
 }

@@ -1,6 +1,7 @@
 //! `lbsteward run` as a process.
 
 mod audit_only;
+mod controller_errors;
 mod leader;
 mod metrics;
 mod platforms;

@@ -119,3 +119,64 @@ fn a_tag_policy_that_audits_reports_what_it_would_overwrite_and_writes_nothing()
     policy.edit(json!({"mode": "Enforce"}));
     theirs.wait_for_tags(json!({"env": "dev", "tier": "gold"}));
 }
+
+const EXPIRY: &str = "lbsteward_exception_expiry_timestamp_seconds";
+const MISSING: &str = "lbsteward_exception_namespace_missing";
+
+fn warnings(status: &Value) -> Vec<&Value> {
+    let all = status["warnings"].as_array().into_iter().flatten();
+    all.map(|it| &it["reason"]).collect()
+}
+
+#[test]
+fn the_warnings_about_an_exception_come_on_time_and_its_series_go_with_it() {
+    let world = World::new();
+    let ending = |name: &str, at: Timestamp| json!({"namespace": world.namespace, "name": name, "expires": format!("{at:.0}")});
+    let policy = world.exposure_policy(json!({}));
+    let soon = Timestamp::now() + SignedDuration::from_secs(4);
+    let later = soon + SignedDuration::from_hours(14 * 24) + SignedDuration::from_secs(2);
+    // The operator watches one namespace, so it cannot tell whether another exists.
+    let unseen = json!({"namespace": "not-watched"});
+
+    policy.edit(json!({"exceptions": [ending("a", soon), ending("b", later), unseen]}));
+
+    let status = policy.wait_for_status(|it| warnings(it) == ["ExpiresSoon", "Expired"]);
+    assert_mentions(&status["warnings"][0].to_string(), &["/b expires at"]);
+    let metric = |name, label| world.operator.metric(name, &[label]);
+    assert_eq!(
+        metric(EXPIRY, r#"name="b""#),
+        Some(later.as_second() as f64)
+    );
+    assert_eq!(metric(MISSING, r#"name="b""#), Some(0.0));
+    assert_eq!(metric(MISSING, "not-watched"), None);
+
+    policy.edit(json!({"exceptions": [ending("a", soon)]}));
+    policy.wait_for_status(|it| warnings(it) == ["Expired"]);
+    assert_eq!(metric(EXPIRY, r#"name="b""#), None);
+    drop(policy);
+    eventually_eq(|| metric(EXPIRY, ""), None);
+}
+
+#[test]
+fn an_exception_for_a_missing_namespace_is_flagged_while_the_namespace_is_missing() {
+    let world = World::without_operator();
+    let name = format!("{}-later", world.namespace);
+    (world.operator).start_with(|it| it.env("LBSTEWARD_WATCH_NAMESPACE", &name));
+    let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": name}});
+    let spec = json!({"namespaceSelector": selector, "exceptions": [{"namespace": name}]});
+    let policy = world.exposure_policy(spec);
+    let expect = |reasons: &[&str]| {
+        policy.wait_for_status(|it| warnings(it) == reasons);
+        let gauge = world.operator.metric(MISSING, &[&name]);
+        assert_eq!(gauge, Some(reasons.len() as f64));
+    };
+    expect(&["NamespaceNotFound"]);
+
+    let path = format!("/api/v1/namespaces/{name}");
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace"});
+    world.cluster.apply(&path, &namespace).unwrap();
+    expect(&[]);
+
+    world.cluster.delete(&path);
+    expect(&["NamespaceNotFound"]);
+}

@@ -479,6 +479,26 @@ spec:
                   - reason
                   type: object
                 type: array
+              warnings:
+                description: The exceptions that need attention. It lists the 20 most urgent.
+                items:
+                  properties:
+                    message:
+                      description: It names the exception, and says what to do.
+                      type: string
+                    reason:
+                      description: The exception names a namespace that does not exist, expires within
+                        14 days, or has expired.
+                      enum:
+                      - NamespaceNotFound
+                      - ExpiresSoon
+                      - Expired
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
             type: object
         required:
         - spec

@@ -1,0 +1,261 @@
+//! Which objects their controller fails to apply, as the controllers' Events tell it.
+//!
+//! A controller that refuses an edit leaves the address in the object's status, and the load balancer as it was.
+//! An Event is the only sign of that.
+
+use std::collections::HashMap;
+
+use k8s_openapi::{
+    api::core::v1::Event,
+    jiff::{SignedDuration, Timestamp},
+};
+
+/// A controller drops Events when it has sent many, so a success may never be heard of. A failure therefore ends
+/// when the controller has not tried again for this long. The cloud controller retries after at most 300 seconds,
+/// and the AWS Load Balancer Controller after at most 1,000.
+const LONGEST_SILENCE: SignedDuration = SignedDuration::from_mins(20);
+
+const MAX_MESSAGE_BYTES: usize = 2048;
+
+/// What an Event says about a controller's work on an object.
+enum Signal {
+    Failure,
+    Success,
+    /// The controller begins to apply the object. One that is short of its allowance of Events may report only this
+    /// of each retry, and drop the failure that follows.
+    Attempt,
+}
+
+impl Signal {
+    /// `UpdatedLoadBalancer` is no success, because it only follows a change of the Nodes.
+    fn of(reason: &str) -> Option<Self> {
+        Some(match reason {
+            // Kubernetes' service controller, which every cloud controller runs.
+            "EnsuringLoadBalancer" => Self::Attempt,
+            "SyncLoadBalancerFailed" => Self::Failure,
+            "EnsuredLoadBalancer" | "DeletedLoadBalancer" => Self::Success,
+            // The AWS Load Balancer Controller.
+            "FailedBuildModel" | "FailedDeployModel" => Self::Failure,
+            "SuccessfullyReconciled" => Self::Success,
+            // GKE's own controllers for Services. The internal one fails in the words of the service controller.
+            "SyncExternalLoadBalancerFailed" => Self::Failure,
+            "SyncLoadBalancerSuccessful" => Self::Success,
+            _ => return None,
+        })
+    }
+}
+
+/// The object that an Event is about.
+#[derive(Debug, Clone, PartialEq)]
+pub struct InvolvedObject {
+    pub namespace: String,
+    pub name: String,
+}
+
+#[derive(Debug, Clone)]
+struct Failure {
+    object: InvolvedObject,
+    message: String,
+}
+
+/// What is remembered of one object. It does not depend on the order in which the Events are read.
+#[derive(Debug, Clone, Default)]
+struct Record {
+    /// The time and the resource version of the last failure or success. The version decides within one second.
+    decided: (Timestamp, u64),
+    /// It is `None` if the last of them was a success.
+    failure: Option<Box<Failure>>,
+    last_heard: Timestamp,
+}
+
+/// The last outcome for each object that a controller has lately worked on, by the object's UID.
+#[derive(Debug, Clone, Default)]
+pub struct ControllerErrors(HashMap<Box<str>, Record>);
+
+impl ControllerErrors {
+    /// Returns the controller's own words, if its last attempt to apply the object has failed.
+    pub fn get(&self, uid: Option<&str>) -> Option<String> {
+        Some(self.0.get(uid?)?.failure.as_ref()?.message.clone())
+    }
+
+    /// Takes in an Event. Returns its object if that object's error has begun, changed or ended.
+    pub fn hear(&mut self, event: &Event, now: Timestamp) -> Option<InvolvedObject> {
+        let signal = Signal::of(event.reason.as_deref()?)?;
+        // No later Event could outrank one that is dated far ahead.
+        let at = last_seen(event).filter(|it| it.duration_since(now) < LONGEST_SILENCE)?;
+        let version = event.metadata.resource_version.as_deref();
+        let version = version.and_then(|it| it.parse().ok()).unwrap_or_default();
+        let (decided, failure) = match signal {
+            Signal::Attempt => Default::default(),
+            Signal::Success => ((at, version), None),
+            Signal::Failure => ((at, version), Some(Box::new(failure(event)))),
+        };
+        let record = Record {
+            decided,
+            failure,
+            last_heard: at,
+        };
+        self.add(event.involved_object.uid.as_deref()?.into(), record)
+    }
+
+    /// Takes in a whole list of Events. Returns the objects whose error has begun, changed or ended. A failure whose
+    /// Event the API server has deleted meanwhile still counts.
+    pub fn merge(&mut self, listed: Self, now: Timestamp) -> Vec<InvolvedObject> {
+        let records = listed.0.into_iter();
+        let mut changed = Vec::from_iter(records.filter_map(|(uid, it)| self.add(uid, it)));
+        changed.extend(self.expire(now));
+        changed
+    }
+
+    /// Forgets the objects of which nothing was heard for a long time. Returns those whose error ends with that.
+    pub fn expire(&mut self, now: Timestamp) -> Vec<InvolvedObject> {
+        let silent =
+            (self.0).extract_if(|_, it| now.duration_since(it.last_heard) > LONGEST_SILENCE);
+        let ended = Vec::from_iter(silent.filter_map(|(_, it)| Some(it.failure?.object)));
+        self.0.shrink_to(2 * self.0.len());
+        ended
+    }
+
+    fn add(&mut self, uid: Box<str>, new: Record) -> Option<InvolvedObject> {
+        let record = self.0.entry(uid).or_default();
+        record.last_heard = record.last_heard.max(new.last_heard);
+        if new.decided <= record.decided {
+            return None;
+        }
+        record.decided = new.decided;
+        let before = std::mem::replace(&mut record.failure, new.failure);
+        match (before, &record.failure) {
+            (Some(before), Some(after)) if before.message == after.message => None,
+            (_, Some(after)) => Some(after.object.clone()),
+            (before, None) => before.map(|it| it.object),
+        }
+    }
+}
+
+/// A repeat updates the first Event. The old API notes its time in `lastTimestamp`, and the new one in `series`.
+fn last_seen(event: &Event) -> Option<Timestamp> {
+    let series = event.series.as_ref();
+    let repeated = series.and_then(|it| it.last_observed_time.as_ref());
+    let precise = repeated.or(event.event_time.as_ref()).map(|it| it.0);
+    let at = precise.max(event.last_timestamp.as_ref().map(|it| it.0));
+    at.or(event.metadata.creation_timestamp.as_ref().map(|it| it.0))
+}
+
+fn failure(event: &Event) -> Failure {
+    let about = &event.involved_object;
+    let text = event.message.as_ref().or(event.reason.as_ref());
+    let text = text.map_or("", String::as_str);
+    Failure {
+        object: InvolvedObject {
+            namespace: about.namespace.clone().unwrap_or_default(),
+            name: about.name.clone().unwrap_or_default(),
+        },
+        message: text[..text.floor_char_boundary(MAX_MESSAGE_BYTES)].replace(char::is_control, " "),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const FAILED: &str = "SyncLoadBalancerFailed";
+    const ENSURED: &str = "EnsuredLoadBalancer";
+    const ENSURING: &str = "EnsuringLoadBalancer";
+
+    fn minute(count: i64) -> Timestamp {
+        Timestamp::from_second(1_800_000_000 + 60 * count).unwrap()
+    }
+
+    fn event(reason: &str, at: i64, version: usize) -> Event {
+        let event = json!({
+            "metadata": {"resourceVersion": version.to_string()},
+            "involvedObject": {"namespace": "shop", "name": "web", "uid": "1"},
+            "reason": reason,
+            "message": format!("it says\n{reason}"),
+            "lastTimestamp": minute(at).to_string(),
+        });
+        serde_json::from_value(event).unwrap()
+    }
+
+    #[test]
+    fn the_last_outcome_counts_in_whichever_order_the_events_are_listed() {
+        // Each Event has its reason and its minute, and they were written in this order.
+        let cases: [(&[(&str, i64)], bool); 12] = [
+            (&[(ENSURED, 50), (FAILED, 55)], true),
+            (&[(FAILED, 50), (ENSURED, 55)], false),
+            (&[(ENSURED, 55), (FAILED, 55)], true),
+            (&[(FAILED, 55), (ENSURED, 55)], false),
+            (&[(FAILED, 50), ("UpdatedLoadBalancer", 55)], true),
+            (&[("FailedDeployModel", 50)], true),
+            (
+                &[("FailedBuildModel", 50), ("SuccessfullyReconciled", 55)],
+                false,
+            ),
+            (&[(FAILED, 50), ("SyncLoadBalancerSuccessful", 55)], false),
+            // The success was dropped.
+            (&[(FAILED, 30), (ENSURING, 35)], false),
+            // The later failures were dropped.
+            (&[(FAILED, 10), (ENSURING, 55)], true),
+            (&[(FAILED, 10), (ENSURED, 11), (ENSURING, 55)], false),
+            (&[(FAILED, 55), (ENSURED, 9999)], true),
+        ];
+        for (written, fails) in cases {
+            let numbered = written.iter().enumerate();
+            let mut events =
+                Vec::from_iter(numbered.map(|(i, &(reason, at))| event(reason, at, 9 + i)));
+            for _ in 0..2 {
+                let (mut listed, mut errors) = <(ControllerErrors, ControllerErrors)>::default();
+                for event in &events {
+                    listed.hear(event, minute(60));
+                }
+                errors.merge(listed, minute(60));
+                assert_eq!(errors.get(Some("1")).is_some(), fails, "{written:?}");
+                events.reverse();
+            }
+        }
+    }
+
+    #[test]
+    fn an_object_is_due_only_when_its_error_begins_changes_or_ends() {
+        let mut errors = ControllerErrors::default();
+        let story = [
+            (ENSURING, false),
+            (ENSURED, false),
+            (FAILED, true),
+            (ENSURING, false),
+            (FAILED, false),
+            ("FailedBuildModel", true),
+            (ENSURED, true),
+            (ENSURED, false),
+        ];
+        for (version, (reason, is_due)) in story.into_iter().enumerate() {
+            let due = errors.hear(&event(reason, 0, version), minute(0));
+            assert_eq!(due.is_some(), is_due, "{version} {reason}");
+        }
+    }
+
+    #[test]
+    fn a_failure_outlasts_its_event_and_ends_when_the_retries_do() {
+        let mut errors = ControllerErrors::default();
+        let web = errors.hear(&event(FAILED, 0, 1), minute(0)).unwrap();
+        assert_eq!(errors.merge(ControllerErrors::default(), minute(17)), []);
+        assert_eq!(
+            errors.get(Some("1")).unwrap(),
+            "it says SyncLoadBalancerFailed"
+        );
+        assert_eq!(errors.expire(minute(21)), [web]);
+        assert!(errors.0.is_empty());
+    }
+
+    #[test]
+    fn a_repeat_in_a_series_counts_by_its_own_time() {
+        let mut errors = ControllerErrors::default();
+        let mut repeated = json!(event(FAILED, 0, 1));
+        repeated["series"] = json!({"count": 2, "lastObservedTime": format!("{:.6}", minute(2))});
+        errors.hear(&event(ENSURED, 1, 2), minute(2));
+        errors.hear(&serde_json::from_value(repeated).unwrap(), minute(2));
+        assert!(errors.get(Some("1")).is_some());
+    }
+}

@@ -1,0 +1,36 @@
+//! Reads from the cluster's Events which objects their controller fails to apply.
+
+use k8s_openapi::{api::core::v1::Event, jiff::Timestamp};
+use lbsteward_core::{api::FrontendKind, sync::ControllerErrors};
+
+use super::{
+    live::{Live, list},
+    output,
+};
+use crate::kube::{client::scoped, events::from_controllers};
+
+impl Live<'_> {
+    /// Adds the controllers' errors to the snapshot. If the Events cannot be listed, it says so on stderr.
+    pub async fn add_controller_errors(&mut self) {
+        use FrontendKind::{Gateway, Ingress, Service};
+        let mut listed = ControllerErrors::default();
+        for kind in [Service, Ingress, Gateway] {
+            let api = scoped(&self.client, self.snapshot.only_namespace.as_deref());
+            match list::<Event>(api, &from_controllers(kind)).await {
+                Ok(events) => {
+                    for event in &events {
+                        listed.hear(event, Timestamp::now());
+                    }
+                }
+                Err(error) => {
+                    output::complain(&format!(
+                        "an edit that a controller has failed to apply may not be reported: {error:#}"
+                    ));
+                    break;
+                }
+            }
+        }
+        listed.expire(Timestamp::now());
+        self.snapshot.controller_errors = listed;
+    }
+}

@@ -1,0 +1,99 @@
+//! The series of each exception of an ExposurePolicy.
+
+use std::collections::HashMap;
+
+use lbsteward_core::{
+    api::{Exception, validate::is_dns_name},
+    policy::ExposureRule,
+};
+use parking_lot::Mutex;
+use prometheus_client::{
+    metrics::{family::Family, gauge::Gauge},
+    registry::Registry,
+};
+
+type Labels = Vec<(&'static str, String)>;
+type Values = HashMap<Labels, i64>;
+
+pub struct ExceptionMetrics {
+    expiry: Gauges,
+    namespace_missing: Gauges,
+}
+
+/// A family whose series are all replaced at once. A scrape never misses a series that stays.
+#[derive(Default)]
+struct Gauges {
+    family: Family<Labels, Gauge>,
+    current: Mutex<Values>,
+}
+
+impl Gauges {
+    fn new(registry: &mut Registry, name: &str, help: &str) -> Self {
+        let gauges = Self::default();
+        registry.register(name, help, gauges.family.clone());
+        gauges
+    }
+
+    fn replace(&self, values: Values) {
+        let mut current = self.current.lock();
+        for gone in current.keys().filter(|it| !values.contains_key(*it)) {
+            self.family.remove(gone);
+        }
+        for (labels, value) in &values {
+            self.family.get_or_create(labels).set(*value);
+        }
+        *current = values;
+    }
+}
+
+impl ExceptionMetrics {
+    pub(super) fn new(registry: &mut Registry) -> Self {
+        Self {
+            expiry: Gauges::new(
+                registry,
+                "exception_expiry_timestamp_seconds",
+                "When an exception of an ExposurePolicy expires or has expired",
+            ),
+            namespace_missing: Gauges::new(
+                registry,
+                "exception_namespace_missing",
+                "1 if an unexpired exception names a namespace that does not exist",
+            ),
+        }
+    }
+
+    /// `is_missing` says whether a namespace does not exist, or gives `None` if that is not known.
+    pub fn set(&self, policies: &[&ExposureRule], is_missing: impl Fn(&str) -> Option<bool>) {
+        let (mut expiries, mut missing) = (Values::new(), Values::new());
+        for policy in policies {
+            for exception in policy.unexpired.iter().chain(&policy.expired) {
+                let expires = exception.spec.expires.as_ref().map(|it| it.0.as_second());
+                if let Some((labels, at)) = labels(policy, &exception.spec).zip(expires) {
+                    // Several exceptions can name one object, and the first to expire needs attention.
+                    let earliest = expiries.entry(labels).or_insert(at);
+                    *earliest = at.min(*earliest);
+                }
+            }
+            for exception in &policy.unexpired {
+                let value = is_missing(&exception.spec.namespace).map(i64::from);
+                missing.extend(labels(policy, &exception.spec).zip(value));
+            }
+        }
+        self.expiry.replace(expiries);
+        self.namespace_missing.replace(missing);
+    }
+}
+
+/// The encoder escapes nothing, so an exception with a malformed name gets no series. Its policy reports it as broken.
+fn labels(policy: &ExposureRule, exception: &Exception) -> Option<Labels> {
+    let mut names = exception.name.iter().chain([&exception.namespace]);
+    let kind = exception.kind.map(|it| it.to_string());
+    names.all(|it| is_dns_name(it)).then(|| {
+        vec![
+            ("policy", policy.header.id.name.clone()),
+            ("kind", kind.unwrap_or_default()),
+            ("namespace", exception.namespace.clone()),
+            ("name", exception.name.clone().unwrap_or_default()),
+        ]
+    })
+}
