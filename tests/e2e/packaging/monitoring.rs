@@ -36,6 +36,8 @@ fn each_alert_fires_when_it_should_and_not_before() {
 fn the_operator_serves_every_metric_of_the_alerts_and_the_dashboard() {
     let world = World::new();
     world.create_ready(json!({}));
+    let exception = json!({"namespace": world.namespace, "expires": "2100-01-01T00:00:00Z"});
+    let _policy = world.exposure_policy(json!({"exceptions": [exception]}));
     let dashboard: Value = serde_json::from_str(&shipped("dashboard.json")).unwrap();
     let metric = Regex::new(r"lbsteward_\w+").unwrap();
 

@@ -9,7 +9,57 @@ groups:
       severity: critical
     annotations:
       summary: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} breaks an ExposurePolicy'
-      description: Its load balancer may be public without leave. The policy's status says why.
+      description: Its load balancer has a scope, a port, a source, a TLS version or a setting that is
+        not allowed. The policy's status says which.
+  - alert: LbstewardExposureDrift
+    expr: max by (kind, namespace, name) (lbsteward_exposure_drift) == 1
+    for: 5m
+    labels:
+      severity: critical
+    annotations:
+      summary: The load balancer of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} lets
+        in more than is declared
+      description: Someone may have edited a security group, a listener or the Service. Run lbsteward
+        explain to see the ports and sources.
+  - alert: LbstewardProvisioningFailed
+    expr: max by (kind, namespace, name) (lbsteward_provisioning_failed) == 1
+    for: 25m
+    labels:
+      severity: warning
+    annotations:
+      summary: The controller fails to apply {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name
+        }} to its load balancer
+      description: An edit, such as narrower source ranges, may not be in force. Run lbsteward explain
+        to see the controller's error.
+  - alert: LbstewardExceptionExpiresSoon
+    expr: min by (policy, kind, namespace, name) (lbsteward_exception_expiry_timestamp_seconds) - time()
+      > 0 <= 14 * 86400
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: An exception of ExposurePolicy {{ $labels.policy }} for namespace {{ $labels.namespace
+        }} expires within 14 days
+      description: Renew it, or make the load balancer comply before then. The policy's status.warnings
+        has the date.
+  - alert: LbstewardExceptionExpired
+    expr: min by (policy, kind, namespace, name) (lbsteward_exception_expiry_timestamp_seconds) <= time()
+    for: 15m
+    labels:
+      severity: info
+    annotations:
+      summary: An exception of ExposurePolicy {{ $labels.policy }} for namespace {{ $labels.namespace
+        }} has expired
+      description: It allows nothing now. Renew or remove it.
+  - alert: LbstewardExceptionNamespaceMissing
+    expr: max by (policy, kind, namespace, name) (lbsteward_exception_namespace_missing) == 1
+    for: 1h
+    labels:
+      severity: warning
+    annotations:
+      summary: An exception of ExposurePolicy {{ $labels.policy }} for namespace {{ $labels.namespace
+        }} names a namespace that does not exist
+      description: Whoever creates that namespace gets the exception. Correct or remove it.
   - alert: LbstewardNotCompliant
     expr: min by (kind, namespace, name) (lbsteward_policy_compliant) == 0 unless min by (kind, namespace,
       name) (lbsteward_exposure_allowed) == 0
@@ -17,7 +67,8 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} breaks a TagPolicy'
+      summary: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} breaks a TagPolicy, or cannot
+        be judged by a policy'
       description: Run lbsteward audit to see which rule.
   - alert: LbstewardVerificationStale
     expr: time() - max by (kind, namespace, name) (lbsteward_last_verification_timestamp_seconds) > 900
