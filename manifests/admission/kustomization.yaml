@@ -8,6 +8,8 @@ resources:
   - services.yaml
   - warnings.yaml
 patches:
+  - path: common.yaml
+    target: {kind: ValidatingAdmissionPolicy, name: lbsteward-exposure|lbsteward-exposure-ingresses}
   - path: verdict.yaml
     target: {kind: ValidatingAdmissionPolicy, name: lbsteward-exposure|lbsteward-exposure-ingresses}
 replacements:

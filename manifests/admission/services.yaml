@@ -1,5 +1,6 @@
-# The same rules as each platform's `certain_scope` in core/src/platform/; a property test compares them.
-# kustomize adds the rest of this policy from verdict.yaml.
+# Describes the load balancer of a Service as each platform's `certain_scope` and `service_access` in core/src/platform/
+# do. A property test compares the two.
+# kustomize adds the start of this policy from common.yaml, and the rest from verdict.yaml.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -20,16 +21,11 @@ spec:
         object.spec.?type.orValue('') == 'LoadBalancer' ||
         object.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-type'].hasValue()
   variables:
-    # What the operator compiled; core/src/admission/mod.rs describes the format.
-    - name: rules
-      expression: params.metadata.?annotations.orValue({})
-    - name: platform
-      expression: string(variables.rules[?'admission.lbsteward.io/platform'].orValue(''))
-    # What bears on the scope: of the Service as it would be, and as it is.
+    # What bears on the scope.
     # The AWS Load Balancer Controller goes by its annotations whatever the Service's type is.
     - name: settings
       expression: |-
-        (oldObject != null ? [object, oldObject] : [object]).map(it, {
+        variables.objects.map(it, {
           'builds': it.spec.?type.orValue('') == 'LoadBalancer' || (variables.platform == 'aws' && (
             it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-type'].orValue('') == 'nlb-ip' ||
             (it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-type'].orValue('') == 'external' &&
@@ -39,6 +35,9 @@ spec:
           'type': string(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-type'].orValue('<none>')),
           'scheme': string(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-scheme'].orValue('<none>')),
           'aws': string(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-internal'].orValue('<none>')),
+          'addressType': string(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-ip-address-type'].orValue('')),
+          'ipv6': it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-attributes'].orValue('')
+            .matches(variables.opensIpv6) ? 'open' : 'closed',
           'azure': string(it.metadata.?annotations[?'service.beta.kubernetes.io/azure-load-balancer-internal'].orValue('<none>')),
           'gke': string(it.metadata.?annotations[?'networking.gke.io/load-balancer-type'].orValue('<none>')),
           'gcp': string(it.metadata.?annotations[?'cloud.google.com/load-balancer-type'].orValue('<none>')),
@@ -58,6 +57,7 @@ spec:
               it.aws in ['0', 'f', 'F', 'FALSE', 'False'] || !(it.scheme in ['<none>', 'internal']) ? 'Uncertain' :
               'Internal') :
             !(it['class'] in ['<none>', 'service.k8s.aws/nlb', 'eks.amazonaws.com/nlb']) ? 'Uncertain' :
+            it.ipv6 == 'open' && it.addressType.startsWith('dualstack') ? 'External' :
             it.scheme == 'internal' ? 'Internal' :
             it.scheme == 'internet-facing' ? 'External' :
             it.scheme != '<none>' || it['class'] == 'eks.amazonaws.com/nlb' ? 'Uncertain' :
@@ -84,25 +84,117 @@ spec:
           'ibm': 'service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type: "private"',
           'powervs': 'service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type: "private"'
         }
-    - name: changes
+    # The controller that builds it on AWS, or else the platform.
+    - name: builders
       expression: |-
-        variables.scopes[0] == 'None' || (oldObject != null && variables.settings[0] == variables.settings[1]) ? [] : [{
-          'scope': variables.scopes[0],
-          'before': variables.scopes[?1].orValue('None'),
-          'doubt': variables.scopes[0] == 'Unknown' ? 'on this platform only its IP address will tell' : '',
-          'advice': variables.platform in variables.advice
-            ? 'annotate it ' + variables.advice[variables.platform] + ', with no unknown loadBalancerClass'
-            : 'no annotation is known to make one internal on this platform'
-        }]
+        variables.settings.map(it,
+          variables.platform != 'aws' ? variables.platform :
+          it['class'] == '<none>' ? (it['type'] in ['external', 'nlb-ip'] ? 'lbc' : it['type'] == 'nlb' ? 'nlb' : 'classic') :
+          {'service.k8s.aws/nlb': 'lbc', 'eks.amazonaws.com/nlb': 'auto'}[?it['class']].orValue('other'))
+    # The items of the annotations that say who can connect. Those of another platform are empty.
+    - name: lists
+      expression: |-
+        variables.each.map(at, [
+          'load-balancer-source-ranges',
+          'aws-load-balancer-security-groups',
+          variables.builders[at] in ['classic', 'nlb'] ? 'aws-load-balancer-extra-security-groups' : 'aws-load-balancer-security-group-prefix-lists',
+          'aws-load-balancer-disable-nlb-sg',
+          'aws-load-balancer-inbound-sg-rules-on-private-link-traffic',
+          'azure-allowed-ip-ranges',
+          'azure-allowed-service-tags',
+          'azure-deny-all-except-load-balancer-source-ranges',
+          'azure-pls-create',
+          'azure-pls-visibility',
+          'azure-pls-auto-approval'
+        ].map(key, !(key.split('-')[0] in ['load', variables.platform]) ? [] :
+          string(variables.objects[at].metadata.?annotations[?('service.beta.kubernetes.io/' + key)].orValue('')).findAll(variables.item)
+        )).map(it, {
+          'ranges': it[0], 'ownGroups': it[1], 'addedGroups': it[2], 'withoutGroup': it[3], 'privateLinkRules': it[4],
+          'azureRanges': it[5], 'tags': it[6], 'denyOthers': it[7], 'linkService': it[8], 'linkVisibility': it[9], 'linkApproval': it[10]
+        })
+    - name: specs
+      expression: |-
+        variables.objects.map(it, {
+          'ranges': dyn(it.spec.?loadBalancerSourceRanges.orValue([]).map(text, text.trim())),
+          'ports': dyn(it.spec.?ports.orValue([])),
+          'isDualStack': dyn(it.spec.?ipFamilyPolicy.orValue('').endsWith('DualStack')),
+          'preservesClients': dyn(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-target-group-attributes']
+            .orValue('').find('preserve_client_ip[.]enabled[^,=]*=[^,]*')),
+          'targetType': dyn(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-nlb-target-type'].orValue('')),
+          'globalAccess': dyn(it.metadata.?annotations[?'networking.gke.io/internal-load-balancer-allow-global-access'].orValue(''))
+        })
+    - name: ranges
+      expression: |-
+        variables.each.map(at,
+          (size(variables.specs[at].ranges) > 0 ? variables.specs[at].ranges : variables.lists[at].ranges) + variables.lists[at].azureRanges)
+    # Whether the targets see the NLB's address in place of the client's.
+    - name: hidesClients
+      expression: |-
+        variables.each.map(at,
+          variables.specs[at].ports.exists(it, it.?protocol.orValue('TCP') == 'TCP') && (
+            variables.specs[at].preservesClients != '' ? variables.specs[at].preservesClients.matches('=.*[0fF]') :
+            variables.builders[at] in ['lbc', 'auto'] && (variables.settings[at]['type'] == 'nlb-ip' || variables.specs[at].targetType == 'ip')))
+    # Whether everyone gets in, because the Service restricts nothing or its controller would not apply its ranges.
+    - name: isOpen
+      expression: |-
+        variables.each.map(at, size(variables.lists[at].ownGroups) == 0 && (
+          size(variables.ranges[at]) == 0
+            ? size(variables.lists[at].tags) == 0 && !(variables.builders[at] in ['lbc', 'auto'] && size(variables.lists[at].addedGroups) > 0)
+            : (variables.builders[at] == 'auto' && size(variables.specs[at].ranges) == 0) || (variables.hidesClients[at] &&
+                (variables.builders[at] == 'nlb' || variables.lists[at].withoutGroup.exists(it, it in variables.goTrue)))))
+    # The IP families that are open to everyone. Most controllers filter each family of a dual-stack Service by itself.
+    - name: openFamilies
+      expression: |-
+        variables.each.map(at,
+          (variables.builders[at] in ['lbc', 'auto'] ? variables.settings[at].addressType.startsWith('dualstack') :
+            variables.builders[at] != 'classic' && variables.specs[at].isDualStack)
+          ? ['0.0.0.0/0', '::/0'].filter(family, variables.isOpen[at] || (
+              !(variables.builders[at] in ['lbc', 'auto', 'azure']) && size(variables.lists[at].ownGroups) == 0 &&
+              variables.ranges[at].all(it, it.contains(':') != family.contains(':'))))
+          : variables.isOpen[at] ? ['0.0.0.0/0'] : [])
+    # These follow the `restrictions` and `allowances` of the platforms' profiles. A restriction is listed while it is off.
+    - name: openings
+      expression: |-
+        variables.each.map(at, [variables.lists[at]].map(it,
+          variables.specs[at].ports.map(port, string(port.port) + '/' + port.?protocol.orValue('TCP')) +
+          (size(it.ownGroups) == 0 ? [variables.controllersGroup] : []) +
+          (it.withoutGroup.exists(value, value in variables.goTrue) ? ['no security group'] : []) +
+          (it.privateLinkRules.exists(value, value != 'on') ? ['PrivateLink'] : []) +
+          (it.denyOthers.exists(value, value.lowerAscii() == 'true') ? [] : ['the virtual network']) +
+          (it.linkService.exists(value, value.lowerAscii() == 'true')
+            ? ['Private Link'] + it.linkVisibility.map(value, 'visible to ' + value) + it.linkApproval.map(value, 'approved for ' + value) : []) +
+          (variables.platform == 'gcp' && variables.specs[at].globalAccess in variables.goTrue ? ['other regions'] : [])
+        )[0])
+    - name: isUntouched
+      expression: |-
+        variables.scopes[0] == 'None' || (oldObject != null && object.spec == oldObject.spec &&
+          object.metadata.?annotations.orValue({}) == oldObject.metadata.?annotations.orValue({}))
+    # verdict.yaml describes these fields.
+    - name: balancers
+      expression: |-
+        [variables.each.map(at, {
+          'scope': dyn(variables.scopes[at]),
+          'basis': dyn(variables.settings[at]),
+          'doubt': dyn(variables.scopes[at] == 'Unknown' ? 'on this platform only its IP address will tell' : ''),
+          'advice': dyn(
+            variables.settings[at].ipv6 == 'open' && variables.builders[at] in ['lbc', 'auto'] ? variables.closeIpv6 :
+            variables.platform in variables.advice ? 'annotate it ' + variables.advice[variables.platform] + ', with no unknown loadBalancerClass' :
+            'no annotation is known to make one internal on this platform'),
+          'ports': dyn(variables.builders[at] == 'other' ? [] : variables.specs[at].ports.map(it, string(it.port))),
+          'ranges': dyn(variables.ranges[at] + variables.openFamilies[at]),
+          'groups': dyn(variables.lists[at].ownGroups + variables.lists[at].addedGroups + variables.lists[at].tags),
+          'openings': dyn(variables.openings[at]),
+          'unseen': dyn(variables.builders[at] == 'other' ? 'lbsteward does not know the controller of its loadBalancerClass' : '')
+        })]
     - name: owner
-      expression: object.metadata.?labels[?'lbsteward.io/ingresscontroller'].orValue('')
+      expression: string(object.metadata.?labels[?'lbsteward.io/ingresscontroller'].orValue(''))
     - name: gateway
-      expression: object.metadata.?labels[?'gateway.networking.k8s.io/gateway-name'].orValue('')
+      expression: string(object.metadata.?labels[?'gateway.networking.k8s.io/gateway-name'].orValue(''))
     - name: names
       expression: |-
-        [string(object.metadata.name)] +
-        (object.metadata.name.startsWith(variables.owner + '-lb') ? [string(variables.owner)] : []) +
-        (('-' + object.metadata.name + '-').contains('-' + variables.gateway + '-') ? [string(variables.gateway)] : [])
+        [['Service', string(object.metadata.name)]] +
+        (object.metadata.name.startsWith(variables.owner + '-lb') ? [['IngressController', variables.owner]] : []) +
+        (variables.gateway != '' && ('-' + object.metadata.name + '-').contains('-' + variables.gateway + '-') ? [['Gateway', variables.gateway]] : [])
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

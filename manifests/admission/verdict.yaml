@@ -1,16 +1,80 @@
-# The end of both services.yaml and ingresses.yaml, as a patch. It holds the Block policies against two of their variables:
+# The end of both services.yaml and ingresses.yaml, as a patch. It holds the Block policies against three of their variables:
 #
-# names    The names by which an exception may refer to the object.
-# changes  One item for each load balancer that the request adds or changes. Nothing here is evaluated if there is none.
-#          scope   Internal or External. Uncertain counts as public. Unknown is never refused.
-#          before  The same of the live load balancer, or None.
-#          doubt   The text of a warning, or empty.
-#          advice  How to make it internal.
+# names        The kinds and names by which an exception may refer to the object.
+# isUntouched  Whether it is plain that the request changes no load balancer. Nothing else here is evaluated then.
+# balancers    For each load balancer that the object can have, how it would be and, in an update, how it is:
+#              scope     Internal or External. Uncertain counts as public, and Unknown as either. None is no load balancer.
+#              basis     The settings that the scope depends on.
+#              doubt     Why the scope is not known, or empty.
+#              advice    How to make it internal.
+#              ports     The ports that the policies judge. "any" stands for the ports of a configuration's Gateways.
+#              ranges    The addresses that get in, as CIDRs.
+#              groups    The names of further sources, such as security groups, whose addresses are not known.
+#              openings  A text for each listener and each setting that lets clients in. An edit that adds one widens.
+#              unseen    Why it may have other listeners, or empty.
+#
+# This CEL cannot name a value inside an expression, so `[value].map(name, ...)[0]` does that.
+# It does not use containsCIDR, which in Kubernetes 1.31 denies that 10.0.0.0/8 contains 10.1.0.0/16.
+# The load balancers that the request adds or changes.
+- op: add
+  path: /spec/variables/-
+  value:
+    name: changes
+    expression: |-
+      variables.isUntouched ? [] : variables.balancers.filter(it, it[0].scope != 'None' && (size(it) == 1 || it[0] != it[1]))
+# Whether none of them can be refused. This is decided first, so that damaged rules refuse no object that may have no load balancer.
+- op: add
+  path: /spec/variables/-
+  value:
+    name: isHarmless
+    expression: |-
+      variables.changes.all(it, it[0].scope == 'Unknown' && size(it[0].ports) == 0)
+- op: add
+  path: /spec/variables/-
+  value:
+    name: eachChange
+    expression: |-
+      [0, 1].filter(at, at < size(variables.changes))
+# Some controllers accept a range that the API server cannot parse, such as one with leading zeros. It counts as everyone.
+- op: add
+  path: /spec/variables/-
+  value:
+    name: networks
+    expression: |-
+      variables.changes.map(pair, pair.map(it, it.?ranges.orValue([]).map(text,
+        cidr(isCIDR(text) ? text : text.contains(':') ? '::/0' : '0.0.0.0/0'))))
+- op: add
+  path: /spec/variables/-
+  value:
+    name: widths
+    expression: |-
+      {'Internal': 0, 'Uncertain': 1, 'Unknown': 1, 'External': 2}
+# For each change, whether a client might get in that could not before.
+- op: add
+  path: /spec/variables/-
+  value:
+    name: widens
+    expression: |-
+      variables.eachChange.map(at, [variables.changes[at]].exists(it,
+        it[?1].?scope.orValue('None') == 'None' ||
+        variables.widths[it[0].scope] > variables.widths[it[1].scope] ||
+        !it[0].openings.all(opening, opening in it[1].openings) ||
+        !(it[0].groups.all(group, group in it[1].groups) || ('0.0.0.0/0' in it[1].ranges && variables.controllersGroup in it[1].openings)) ||
+        (it[0].ranges != it[1].ranges && [variables.networks[at][1]].exists(before,
+          !variables.networks[at][0].all(range, range in before ||
+            before.exists(old, old.containsIP(range.ip()) && old.prefixLength() <= range.prefixLength()))))))
+- op: add
+  path: /spec/variables/-
+  value:
+    name: isRescoped
+    expression: |-
+      variables.changes.map(it, it[?1].?scope.orValue('None') == 'None' || it[0].basis != it[1].basis)
 - op: add
   path: /spec/variables/-
   value:
     name: labels
-    expression: namespaceObject.metadata.?labels.orValue({})
+    expression: |-
+      namespaceObject.metadata.?labels.orValue({})
 # The garbage collector removes the owner reference of a deleted policy, also while the operator is down.
 - op: add
   path: /spec/variables/-
@@ -21,60 +85,165 @@
         'name': string(owner.name),
         'scopes': string(variables.rules[?('admission.lbsteward.io/' + owner.uid + '.scopes')].orValue('Internal')),
         'selector': string(variables.rules[?('admission.lbsteward.io/' + owner.uid + '.selector')].orValue('')),
+        'Internal': string(variables.rules[?('admission.lbsteward.io/' + owner.uid + '.internal')].orValue('- -')),
+        'External': string(variables.rules[?('admission.lbsteward.io/' + owner.uid + '.external')].orValue('- -')),
         'exceptions': string(variables.rules[?('admission.lbsteward.io/' + owner.uid + '.exceptions')].orValue(''))
       })
-# The policies that select the namespace and forbid a scope.
+# The policies that select the namespace, each with the ports and ranges of its exceptions for the object. The operator
+# removes an exception when it expires. A new object's creationTimestamp is the present, so for a new object an exception
+# also expires while the operator is down. A seventh word is the hashed part in the names of an IngressController's Services.
 - op: add
   path: /spec/variables/-
   value:
     name: covering
     expression: |-
       variables.policies.filter(policy,
-        !['Internal', 'External'].all(scope, scope in policy.scopes.split(' ')) &&
         policy.selector.split('\n').filter(line, line != '').map(line, line.split(' ')).all(words,
           (words[1] in ['In', 'Exists']) == (words[0] in variables.labels &&
-            (words[1] in ['Exists', 'DoesNotExist'] || variables.labels[words[0]] in words[2].split(',')))))
-# The names of those that have no exception for the object. The operator removes an exception when it expires. A new
-# object's creationTimestamp is the present, so for a new object an exception also expires while the operator is down.
-# A fourth word is the hashed part in the names of the Services of the IngressController that it names.
+            (words[1] in ['Exists', 'DoesNotExist'] || variables.labels[words[0]] in words[2].split(','))))
+      ).map(policy, {
+        'name': dyn(policy.name),
+        'scopes': dyn(policy.scopes.split(' ')),
+        'Internal': dyn(policy.Internal.split(' ').map(list, list.split(','))),
+        'External': dyn(policy.External.split(' ').map(list, list.split(','))),
+        'isTruncated': dyn(policy.exceptions == 'truncated'),
+        'exceptions': dyn(
+          policy.exceptions.split('\n').filter(line, line.startsWith(request.namespace + ' ')).map(line, line.split(' ')).filter(words,
+            (variables.names.exists(it, words[1] in ['*', it[0]] && words[2] in ['*', it[1]]) ||
+              (request.kind.kind == 'Service' && size(words) > 6 && object.metadata.name.contains(words[6]))) &&
+            (words[3] == 'never' || request.operation != 'CREATE' || timestamp(object.metadata.creationTimestamp) < timestamp(words[3]))
+          ).map(words, [words[4], words[5]]))
+      })
+# One case for each change under each policy. `rules` names the rules for its listeners, which are those of both scopes if
+# its own is not known. `needsException` is set if the policy forbids some scope, and has no exception for the object.
 - op: add
   path: /spec/variables/-
   value:
-    name: enforcing
+    name: cases
     expression: |-
-      variables.covering.filter(policy,
-        !policy.exceptions.split('\n').filter(line, line.startsWith(request.namespace + ' ')).map(line, line.split(' ')).exists(words,
-          (words[1] == '*' || words[1] in variables.names ||
-            (request.kind.kind == 'Service' && size(words) > 3 && object.metadata.name.contains(words[3]))) &&
-          (words[2] == 'never' || request.operation != 'CREATE' ||
-            timestamp(object.metadata.creationTimestamp) < timestamp(words[2])))
-      ).map(policy, policy.name)
-# For each change that is refused, a message from each policy that refuses it.
-# A policy that the live load balancer certainly violates already does not refuse an edit, which can make it no worse.
+      [variables.eachChange.map(at, variables.covering.map(policy, [variables.changes[at][0]].map(it, {
+        'at': dyn(at),
+        'balancer': dyn(it),
+        'policy': dyn(policy),
+        'rules': dyn(it.scope == 'Unknown' ? ['Internal', 'External'] : it.scope == 'Internal' ? ['Internal'] : ['External']),
+        'needsException': dyn(size(policy.exceptions) == 0 && !['Internal', 'External'].all(scope, scope in policy.scopes))
+      })[0]))].map(lists, lists[?0].orValue([]) + lists[?1].orValue([]))[0]
+# Adds what is allowed under each of a case's rules, as `allowances` in core/src/policy/rules/listeners.rs does. An allowance
+# has its ranges, and those of the load balancer's ports that it allows. In a policy "-" allows everything, and in an exception
+# it stands for the policy's list. All allowances with the policy's ranges become one, so that those are compared only once.
 - op: add
   path: /spec/variables/-
   value:
-    name: refusals
+    name: allowed
     expression: |-
-      variables.changes.filter(it, it.scope != 'Unknown').map(it,
-        variables.covering.filter(policy,
-          !(it.scope in policy.scopes.split(' ')) &&
-          !(it.before in ['Internal', 'External'] && !(it.before in policy.scopes.split(' '))) &&
-          policy.name in variables.enforcing
-        ).map(policy, 'ExposurePolicy ' + policy.name + ' does not allow ' + (
-          !('Internal' in policy.scopes.split(' ')) ? 'a load balancer here that is not certainly public; make it public' :
-          it.scope == 'External' ? 'a public load balancer here; ' + it.advice :
-          'a load balancer that may be public here; ' + it.advice))
-      ).filter(messages, size(messages) > 0)
+      variables.cases.map(it, {'case': dyn(it), 'rules': dyn(it.rules.map(scope,
+        [(size(it.policy.exceptions) == 0 || (scope == 'Internal' && scope in it.policy.scopes) ? [['-', '-']] : []) + it.policy.exceptions].map(all,
+          [all.filter(lists, lists[1] == '-').map(lists, lists[0])].filter(ports, size(ports) > 0).map(ports, [ports.join(','), '-']) +
+          all.filter(lists, lists[1] != '-')
+        )[0].map(lists, [lists[0].split(',')].map(ports, {
+          'ports': dyn(it.balancer.ports.filter(port, port == 'any' || port in ports ||
+            ('-' in ports && (it.policy[scope][0] == ['-'] || port in it.policy[scope][0])))),
+          'ranges': dyn(lists[1] == '-' ? it.policy[scope][1] : lists[1].split(',')),
+          'limitsPorts': dyn(!('-' in ports) || it.policy[scope][0] != ['-'])
+        })[0])
+      ))})
+# Puts in place of an allowance's ranges those of the load balancer that lie outside them. Nearly all of the cost is here.
+- op: add
+  path: /spec/variables/-
+  value:
+    name: compared
+    expression: |-
+      variables.allowed.map(it, {'case': dyn(it.case), 'rules': dyn(it.rules.map(allowances,
+        allowances.filter(allowance, size(allowance.ports) > 0).map(allowance, {
+          'ports': dyn(allowance.ports),
+          'outside': dyn(allowance.ranges == ['-'] ? [] : [allowance.ranges.filter(text, isCIDR(text)).map(text, cidr(text))].map(limits,
+            variables.networks[it.case.at][0].filter(range, !(range in limits) &&
+              !limits.exists(limit, limit.containsIP(range.ip()) && limit.prefixLength() <= range.prefixLength())))[0])
+        })
+      ))})
+# The faults under each of a case's rules. A fault is a reason, what is not allowed, and a remedy.
+- op: add
+  path: /spec/variables/-
+  value:
+    name: judged
+    expression: |-
+      variables.compared.map(it, {'case': dyn(it.case), 'faults': dyn(it.rules.map(allowances,
+        it.case.balancer.ports.filter(port, !allowances.exists(allowance, port in allowance.ports)).map(port,
+          ['PortNotAllowed', 'port ' + port + ' here', 'close that port']) +
+        it.case.balancer.ports.map(port, allowances.filter(allowance, port in allowance.ports).map(allowance, allowance.outside))
+          .filter(lists, size(lists) > 0 && lists.all(list, size(list) > 0))
+          .map(lists, size(lists) == 1 ? lists[0] : lists[0].filter(range, lists.all(list, range in list)))
+          .filter(ranges, size(ranges) > 0)
+          .map(ranges, ['SourceNotAllowed', 'clients from ' + string(ranges[0]) + ' here', 'list only source ranges that it allows'])
+      ))})
+# A scope that is forbidden refuses an edit that widens. It also refuses another edit of what the scope depends on, unless
+# the live load balancer certainly violates the policy already, so that the edit can make it no worse.
+- op: add
+  path: /spec/variables/-
+  value:
+    name: scopeRefusals
+    expression: |-
+      variables.cases.filter(it,
+        it.needsException && it.balancer.scope != 'Unknown' && !(it.balancer.scope in it.policy.scopes) && (variables.widens[it.at] || (
+          variables.isRescoped[it.at] &&
+          ![variables.changes[it.at][1].scope].exists(before, before in ['Internal', 'External'] && !(before in it.policy.scopes))))
+      ).map(it, {'case': dyn(it), 'fault': dyn(['ScopeNotAllowed'] + (
+        !('Internal' in it.policy.scopes) ? ['a load balancer here that is not certainly public', 'make it public'] :
+        [it.balancer.scope == 'External' ? 'a public load balancer here' : 'a load balancer that may be public here', string(it.balancer.advice)]))})
+- op: add
+  path: /spec/variables/-
+  value:
+    name: listenerRefusals
+    expression: |-
+      variables.judged.filter(it, it.faults.all(faults, size(faults) > 0) && variables.widens[it.case.at]).map(it,
+        {'case': dyn(it.case), 'fault': dyn(it.faults[0][0])})
+- op: add
+  path: /spec/variables/-
+  value:
+    name: refusal
+    expression: |-
+      (size(variables.scopeRefusals) > 0 ? variables.scopeRefusals : variables.listenerRefusals).map(it,
+        it.fault[0] + ': ExposurePolicy ' + it.case.policy.name + ' does not allow ' + it.fault[1] +
+        (oldObject != null && variables.widens[it.case.at] ? ', and this edit lets more clients in' : '') + '; ' + it.fault[2] +
+        (it.case.policy.isTruncated ? '; its exceptions do not count, because they are too large for the admission policy' : ', or ask for an exception'))[0]
+# The texts for warnings.yaml: what cannot be told about the scope, about the listeners, and about their sources.
+- op: add
+  path: /spec/variables/-
+  value:
+    name: scopeDoubts
+    expression: |-
+      variables.cases.filter(it, it.needsException && it.balancer.doubt != '' && (variables.isRescoped[it.at] || variables.widens[it.at])).map(it,
+        'ExposurePolicy ' + it.policy.name + ' cannot tell whether this gets a public load balancer: ' + it.balancer.doubt)
+- op: add
+  path: /spec/variables/-
+  value:
+    name: listenerDoubts
+    expression: |-
+      !variables.widens.exists(it, it) ? [] : (
+        variables.allowed.filter(it, it.case.balancer.unseen != '' &&
+          it.rules.exists(allowances, allowances.all(allowance, allowance.limitsPorts || allowance.ranges != ['-']))
+        ).map(it, [it.case.policy.name, it.case.balancer.unseen]) +
+        variables.allowed.filter(it, size(it.case.balancer.groups) > 0 && it.rules.exists(allowances, it.case.balancer.ports.exists(port,
+          !allowances.exists(allowance, port in allowance.ports && ('-' in allowance.ranges || '0.0.0.0/0' in allowance.ranges))))
+        ).map(it, [it.case.policy.name, dyn('the addresses that ' + it.case.balancer.groups[0] + ' lets in are not known')]) +
+        (!variables.changes.exists(it, it[0].scope == 'Unknown') ? [] : variables.judged.filter(it, it.faults.exists(faults, size(faults) > 0))
+        ).map(it, [it.case.policy.name, dyn('its scope is not known, and it breaks the rules of one scope')])
+      ).map(it, 'ExposurePolicy ' + it[0] + ' cannot tell whether it allows the ports and sources of this load balancer: ' + it[1])
+# In CEL, `true || error` is true in either order. So a comparison that passes the cost limit refuses the request only if the
+# answer depends on it: an edit that widens nothing passes, and so does a load balancer that breaks no rule.
 - op: add
   path: /spec/validations
   value:
-    - expression: variables.platform != '' || variables.changes.all(it, it.scope == 'Unknown')
+    - expression: |-
+        variables.platform != '' ||
+        variables.eachChange.all(at, variables.changes[at][0].scope == 'Unknown' || !(variables.isRescoped[at] || variables.widens[at]))
       reason: Forbidden
       message: >-
         ScopeNotAllowed: no load balancer is admitted until lbsteward has written its rules to
         the ClusterRole lbsteward-admission-rules; start or upgrade lbsteward, and read its log
-    - expression: size(variables.refusals) == 0
+    - expression: |-
+        variables.isHarmless || (size(variables.scopeRefusals) == 0 &&
+          (size(variables.cases) == 0 || !variables.widens.exists(it, it) || size(variables.listenerRefusals) == 0))
       reason: Forbidden
       message: an ExposurePolicy does not allow this load balancer
-      messageExpression: "'ScopeNotAllowed: ' + variables.refusals[0][0] + ', or ask for an exception'"
+      messageExpression: string(variables.refusal)

@@ -8,10 +8,12 @@ spec:
   failurePolicy: Ignore
   paramKind: {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole}
   validations:
-    - expression: variables.changes.all(it, it.doubt == '') || size(variables.enforcing) == 0
+    - expression: size(variables.scopeDoubts) == 0
       message: an ExposurePolicy cannot tell whether this gets a public load balancer
-      messageExpression: |-
-        'ExposurePolicy ' + variables.enforcing[0] + ' cannot tell whether this gets a public load balancer: ' + variables.changes[0].doubt
+      messageExpression: string(variables.scopeDoubts[0])
+    - expression: size(variables.listenerDoubts) == 0
+      message: an ExposurePolicy cannot tell whether it allows the ports and sources of this load balancer
+      messageExpression: string(variables.listenerDoubts[0])
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -33,10 +35,12 @@ spec:
   failurePolicy: Ignore
   paramKind: {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole}
   validations:
-    - expression: variables.changes.all(it, it.doubt == '') || size(variables.enforcing) == 0
+    - expression: size(variables.scopeDoubts) == 0
       message: an ExposurePolicy cannot tell whether this gets a public load balancer
-      messageExpression: |-
-        'ExposurePolicy ' + variables.enforcing[0] + ' cannot tell whether this gets a public load balancer: ' + variables.changes[0].doubt
+      messageExpression: string(variables.scopeDoubts[0])
+    - expression: size(variables.listenerDoubts) == 0
+      message: an ExposurePolicy cannot tell whether it allows the ports and sources of this load balancer
+      messageExpression: string(variables.listenerDoubts[0])
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

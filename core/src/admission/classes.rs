@@ -1,10 +1,11 @@
 //! Compiles what each class of the cluster builds, followed by the table of controllers for all other classes.
 
-use std::collections::BTreeMap;
+use kube::core::DynamicObject;
 
-use kube::{ResourceExt, core::DynamicObject};
-
-use super::format::{key, lines, word};
+use super::{
+    format::{configuration_list, key, word},
+    sources,
+};
 use crate::{
     api::{FrontendKind, Scope},
     frontend::{
@@ -32,6 +33,7 @@ pub fn compile(classes: Classes) -> StringMap {
             "configurations".into(),
             configuration_lines(classes.objects),
         ),
+        ("sources".into(), sources::configuration_lines(classes)),
     ];
     StringMap::from(parts.map(|(name, text)| (key(&format!("{CLASSES}{name}")), text)))
 }
@@ -85,7 +87,7 @@ fn rule(builds: Builds) -> &'static str {
     }
 }
 
-/// Returns the two words that tell what a class's parameters say about the scheme.
+/// Returns two words for what a class's parameters say about the scheme, and further ones for the sources.
 fn parameters(objects: &Objects, class: Class) -> String {
     let found = match (class.builds, class.object) {
         (Builds::LoadBalancer(ScopeRule::Alb | ScopeRule::AutoMode), Some(class)) => {
@@ -96,12 +98,22 @@ fn parameters(objects: &Objects, class: Class) -> String {
         }
         _ => Ok(None),
     };
-    match found.map(|it| it.and_then(|it| Some((scheme(it)?, &it.data["spec"]["mergingMode"])))) {
-        Ok(Some((scheme, mode))) if mode == "prefer-gateway" => format!("defaults {scheme}"),
-        Ok(Some((scheme, _))) => format!("sets {scheme}"),
-        Ok(None) => "- -".to_owned(),
-        Err(_) => "missing -".to_owned(),
-    }
+    let parameters = match found {
+        Ok(Some(parameters)) => parameters,
+        Ok(None) => return "- -".to_owned(),
+        Err(_) => return "missing -".to_owned(),
+    };
+    let is_default = parameters.data["spec"]["mergingMode"] == "prefer-gateway";
+    let mut words = vec![match scheme(parameters) {
+        Some(scheme) if is_default => format!("defaults {scheme}"),
+        Some(scheme) => format!("sets {scheme}"),
+        None => "- -".to_owned(),
+    }];
+    words.extend(match class.builds {
+        Builds::LoadBalancer(ScopeRule::AwsGateway) => sources::of_configuration(parameters),
+        _ => sources::of_class_parameters(parameters),
+    });
+    words.join(" ")
 }
 
 fn scheme(parameters: &DynamicObject) -> Option<String> {
@@ -112,26 +124,11 @@ fn scheme(parameters: &DynamicObject) -> Option<String> {
 /// applied together with its new configuration. If the list is too long, each of the namespaces with the most text gets
 /// one line, by which none of its configurations is certainly internal.
 fn configuration_lines(objects: &Objects) -> String {
-    let mut by_namespace = BTreeMap::<String, Vec<String>>::new();
-    for configuration in objects.of_kind(ObjectKind::LoadBalancerConfiguration) {
+    let words = |configuration: &DynamicObject| {
         let scheme = scheme(configuration).unwrap_or_else(|| "-".to_owned());
-        if alb::scope(&scheme) != Some(Scope::Internal) {
-            let namespace = configuration.namespace().unwrap_or_default();
-            let line = format!("{namespace}/{} {scheme}", word(&configuration.name_any()));
-            by_namespace.entry(namespace).or_default().push(line);
-        }
-    }
-    let texts = by_namespace.into_iter();
-    let mut texts = Vec::from_iter(texts.map(|(namespace, it)| (namespace, it.join("\n"))));
-    texts.sort_by_key(|(_, text)| text.len());
-    let mut size = 0;
-    lines(texts.into_iter().map(|(namespace, text)| {
-        size += text.len() + 1;
-        match size > MAX_CONFIGURATION_BYTES {
-            true => format!("{namespace}/* unlisted"),
-            false => text,
-        }
-    }))
+        (alb::scope(&scheme) != Some(Scope::Internal)).then_some(scheme)
+    };
+    configuration_list(objects, words, MAX_CONFIGURATION_BYTES, "unlisted")
 }
 
 #[cfg(test)]
@@ -155,7 +152,7 @@ mod tests {
         let alb = |name| json!({"controller": "ingress.k8s.aws/alb", "parameters": {"apiGroup": "elbv2.k8s.aws", "kind": "IngressClassParams", "name": name}});
         add(&mut objects, ObjectKind::IngressClass, "a", alb("open"));
         add(&mut objects, ObjectKind::IngressClass, "b", alb("gone"));
-        let open = json!({"scheme": "internet-facing"});
+        let open = json!({"scheme": "internet-facing", "inboundCIDRs": ["10.0.0.0/8", "a b"], "prefixListsIDs": []});
         add(&mut objects, ObjectKind::IngressClassParams, "open", open);
         let classes = Classes {
             objects: &objects,
@@ -167,7 +164,7 @@ mod tests {
         assert_eq!(
             Vec::from_iter(text.lines().take_while(|it| it.starts_with("name "))),
             [
-                "name a Alb sets internet-facing",
+                "name a Alb sets internet-facing ranges=10.0.0.0/8,a?b",
                 "name b Alb missing -",
                 "name two?words Nothing - -",
                 "name gce External - -",

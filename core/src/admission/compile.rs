@@ -12,11 +12,11 @@ use super::{
     format::{PREFIX, key, lines, word},
 };
 use crate::{
-    api::{Exception, ExposurePolicy, OnViolation, validate},
+    api::{ExceptionKind, ExposurePolicy, OnViolation, Scope, validate},
     frontend::Classes,
     naming,
     platform::Platform,
-    policy::ExposureRule,
+    policy::{CompiledException, ExposureRule, Limits},
     string_map::StringMap,
 };
 
@@ -25,6 +25,9 @@ pub const RULES: &str = "lbsteward-admission-rules";
 
 /// The API server's limit on the keys and values of one object's annotations.
 const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
+
+/// Stands in place of a list of exceptions that does not fit.
+const TRUNCATED: &str = "truncated";
 
 pub struct Compiled<'a> {
     pub holder: ClusterRole,
@@ -89,13 +92,21 @@ fn rules_of(policy: &ExposurePolicy, now: Timestamp) -> Option<StringMap> {
         .map(|it| it.to_string())
         .collect();
     let selector = spec.namespace_selector.clone().unwrap_or_default();
-    let exceptions = ExposureRule::compile(policy, now).unexpired;
+    let rule = ExposureRule::compile(policy, now);
     Some(StringMap::from([
         (field(policy, "scopes"), scopes.join(" ")),
         (field(policy, "selector"), selector_lines(selector)),
         (
+            field(policy, "internal"),
+            limit_words(&rule.internal.limits),
+        ),
+        (
+            field(policy, "external"),
+            limit_words(&rule.external.limits),
+        ),
+        (
             field(policy, "exceptions"),
-            lines(exceptions.iter().map(|it| exception_line(&it.spec))),
+            lines(rule.unexpired.iter().map(exception_line)),
         ),
     ]))
 }
@@ -110,11 +121,32 @@ fn selector_lines(selector: LabelSelector) -> String {
     lines(labels.chain(expressions))
 }
 
-fn exception_line(exception: &Exception) -> String {
-    let name = exception.name.as_deref().map_or("*".to_owned(), word);
-    let expiry = (exception.expires.as_ref()).map_or("never".to_owned(), |at| at.0.to_string());
-    let mut words = vec![word(&exception.namespace), name, expiry];
-    words.extend(exception.name.as_deref().and_then(naming::hashed_part));
+/// Returns one word for the ports and one for the ranges. A list whose entries are all broken is empty, and allows nothing.
+fn limit_words(limits: &Limits) -> String {
+    fn list(items: Option<impl Iterator<Item = impl ToString>>) -> String {
+        let texts = items.map(|it| Vec::from_iter(it.map(|it| it.to_string())));
+        texts.map_or("-".to_owned(), |it| it.join(","))
+    }
+    let ports = list(limits.ports.as_ref().map(|it| it.iter()));
+    let ranges = list(limits.ranges.as_ref().map(|it| it.iter()));
+    format!("{ports} {ranges}")
+}
+
+fn exception_line(exception: &CompiledException) -> String {
+    let spec = &exception.spec;
+    let mut words = vec![
+        word(&spec.namespace),
+        spec.kind.map_or("*".to_owned(), |it| it.to_string()),
+        spec.name.as_deref().map_or("*".to_owned(), word),
+        (spec.expires.as_ref()).map_or("never".to_owned(), |at| at.0.to_string()),
+        limit_words(&exception.limits),
+    ];
+    if spec
+        .kind
+        .is_none_or(|it| it == ExceptionKind::IngressController)
+    {
+        words.extend(spec.name.as_deref().and_then(naming::hashed_part));
+    }
     words.join(" ")
 }
 
@@ -130,9 +162,16 @@ fn make_room<'a>(
     while size > MAX_ANNOTATION_BYTES
         && let Some(policy) = by_length.pop()
         && let Some(text) = annotations.get_mut(&field(policy, "exceptions"))
-        && !text.is_empty()
+        && text.len() > TRUNCATED.len()
     {
-        size -= std::mem::take(text).len();
+        size -= std::mem::replace(text, TRUNCATED.to_owned()).len() - TRUNCATED.len();
+        // An exception may allow a public load balancer less than its policy does, and dropping it must not allow more.
+        let mut exceptions = policy.spec.exceptions.iter();
+        if exceptions.any(|it| it.ports.is_some() || it.source_ranges.is_some())
+            && let Some(scopes) = annotations.get_mut(&field(policy, "scopes"))
+        {
+            *scopes = scopes.replace(&Scope::External.to_string(), "");
+        }
         truncated.push(policy);
     }
     truncated
@@ -201,8 +240,10 @@ mod tests {
                 {"key": "tier", "operator": "NotIn", "values": ["lab", "a,b\nc d"]},
                 {"key": "exempt", "operator": "DoesNotExist"},
             ]},
+            "external": {"ports": [443, 80], "sourceRanges": ["10.0.0.0/9", "10.128.0.0/9"]},
+            "internal": {"sourceRanges": ["a typo"]},
             "exceptions": [
-                {"namespace": "shop", "name": "web", "expires": "2027-01-01T02:00:00+02:00"},
+                {"namespace": "shop", "kind": "Ingress", "ports": [8443], "name": "web", "expires": "2027-01-01T02:00:00+02:00"},
                 {"namespace": "shop", "name": "old", "expires": "2025-01-01T00:00:00Z"},
                 {"namespace": "edge", "reason": "the routers"},
             ],
@@ -218,7 +259,9 @@ mod tests {
                 key("platform"): "aws",
                 key("p.scopes"): "Internal",
                 key("p.selector"): "exempt DoesNotExist \ntier NotIn lab,a?b?c?d\nzone In corp",
-                key("p.exceptions"): "edge * never\nshop web 2027-01-01T00:00:00Z",
+                key("p.external"): "80,443 10.0.0.0/8",
+                key("p.internal"): "- ",
+                key("p.exceptions"): "edge * * never - -\nshop Ingress web 2027-01-01T00:00:00Z 8443 -",
             })
         );
     }
@@ -230,9 +273,9 @@ mod tests {
             let holder = compiled(&shipped(), &[policy("p", spec)]).holder;
 
             let words = Vec::from_iter(text(&holder, "p.exceptions").split(' '));
-            assert_eq!(words[..3], ["shop", owner, "never"]);
-            assert!(naming::service_name(owner, 2).contains(words[3]));
-            assert!(!naming::service_name("4scale", 2).contains(words[3]));
+            assert_eq!(words[..4], ["shop", "*", owner, "never"]);
+            assert!(naming::service_name(owner, 2).contains(words[6]));
+            assert!(!naming::service_name("4scale", 2).contains(words[6]));
         }
     }
 
@@ -287,7 +330,19 @@ mod tests {
         let truncated: Vec<_> = truncated.iter().map(|it| it.name_any()).collect();
         assert_eq!(truncated, ["largest"]);
         assert_eq!(owner_names(&holder), [RULES, "large", "largest"]);
-        assert_eq!(text(&holder, "largest.exceptions"), "");
+        assert_eq!(text(&holder, "largest.exceptions"), TRUNCATED);
         assert_eq!(text(&holder, "large.exceptions").lines().count(), 400);
+    }
+
+    #[test]
+    fn dropping_exceptions_that_limit_a_public_load_balancer_forbids_public_ones() {
+        let ranges = Vec::from_iter((0..256).map(|n| format!("10.{n}.0.0/24")));
+        let exception = json!({"namespace": "shop", "sourceRanges": ranges});
+        let spec =
+            json!({"allowedScopes": ["Internal", "External"], "exceptions": vec![exception; 100]});
+        let holder = compiled(&shipped(), &[policy("p", spec)]).holder;
+
+        assert_eq!(text(&holder, "p.exceptions"), TRUNCATED);
+        assert_eq!(text(&holder, "p.scopes").trim(), "Internal");
     }
 }

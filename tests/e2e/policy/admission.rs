@@ -33,7 +33,7 @@ const PLATFORMS: [&str; 8] = [
 const SERVICES_A_PLATFORM: usize = 120;
 /// For Ingresses, and again for Gateways. Fewer will do, as their rules hardly differ between platforms.
 const OTHERS_A_PLATFORM: usize = 50;
-const POLICY: &str = "/apis/lbsteward.io/v1/exposurepolicies/private";
+pub(super) const POLICY: &str = "/apis/lbsteward.io/v1/exposurepolicies/private";
 
 /// Each platform's ways to say internal come first, with the ways that only look like it.
 const KEYS: [(&str, &str, &[&str]); 11] = [
@@ -124,6 +124,77 @@ fn services(platform: &'static str) -> impl Strategy<Value = Value> {
             json!({"metadata": {"labels": labels}, "spec": spec}),
         )
     })
+}
+
+/// Services that are mostly internal, with settings for their ports and sources.
+fn listening_services(platform: &'static str) -> impl Strategy<Value = Value> {
+    let on = |owner, chance| if platform == owner { chance } else { 0.05 };
+    let keys = [
+        (0.3, "load-balancer-source-ranges", shapes::RANGES),
+        (0.7, "aws-load-balancer-internal", "true"),
+        (0.7, "aws-load-balancer-scheme", "internal"),
+        (0.6, "aws-load-balancer-type", "nlb|external|nlb-ip"),
+        (0.3, "aws-load-balancer-nlb-target-type", "ip|instance"),
+        (0.3, "aws-load-balancer-ip-address-type", "dualstack|ipv4"),
+        (0.3, "aws-load-balancer-attributes", shapes::ATTRIBUTES),
+        (
+            0.15,
+            "aws-load-balancer-security-groups",
+            "sg-1|sg-1,sg-2|,",
+        ),
+        (0.1, "aws-load-balancer-extra-security-groups", "sg-3"),
+        (
+            0.15,
+            "aws-load-balancer-security-group-prefix-lists",
+            "pl-1",
+        ),
+        (0.25, "aws-load-balancer-disable-nlb-sg", "true|false"),
+        (
+            0.3,
+            "aws-load-balancer-target-group-attributes",
+            "preserve_client_ip.enabled=false|a=false,preserve_client_ip.enabled=true",
+        ),
+        (0.7, "azure-load-balancer-internal", "true"),
+        (on("azure", 0.3), "azure-allowed-ip-ranges", shapes::RANGES),
+        (on("azure", 0.2), "azure-allowed-service-tags", "AzureCloud"),
+    ];
+    let gcp = [(0.7, "networking.gke.io/load-balancer-type", "Internal")];
+    let annotations = (
+        shapes::some_annotations("service.beta.kubernetes.io/", &keys),
+        shapes::some_annotations("", &gcp),
+    );
+    let class = option::weighted(
+        on("aws", 0.3),
+        select(vec![CLASSES[0], CLASSES[1], CLASSES[5]]),
+    );
+    let ranges = option::weighted(0.6, select(Vec::from_iter(shapes::RANGES.split('|'))));
+    let families = option::weighted(0.25, Just("PreferDualStack"));
+    let protocol = select(&["TCP", "TCP", "UDP"][..]);
+    let owner = option::weighted(0.3, select(&["web", "old"][..]));
+    let parts = (
+        annotations,
+        class,
+        ranges,
+        families,
+        shapes::ports(),
+        protocol,
+        owner,
+    );
+    parts.prop_map(
+        |((a, b), class, ranges, families, ports, protocol, owner)| {
+            let port = |it| json!({"name": format!("p{it}"), "port": it, "protocol": protocol});
+            let spec = json!({
+                "loadBalancerClass": class, "ipFamilyPolicy": families,
+                "loadBalancerSourceRanges": ranges.map(|it| Vec::from_iter(it.split(','))),
+                "ports": Vec::from_iter(ports.iter().map(port)),
+            });
+            let labels = json!({"lbsteward.io/ingresscontroller": owner});
+            with(
+                lb_service("shop", "web", with(a, b)),
+                json!({"metadata": {"labels": labels}, "spec": spec}),
+            )
+        },
+    )
 }
 
 /// Generates objects with different names. Most are in `shop`, where the first two have or had an exception.
@@ -225,7 +296,7 @@ impl<'a> Guarded<'a> {
         world.cluster.patch(RULES, &annotated(Value::Null));
         world.wait_until_refused(&lb_service("shop", "probe", json!({})), UNWRITTEN);
         (world.operator).start_with(|it| it.arg("--audit-only").args(args));
-        world.wait_until_refused(&shapes::gateway("agc", None), "ExposurePolicy private");
+        world.wait_until_refused(&shapes::probe(), "ExposurePolicy private");
         world.operator.stop();
         // The API server takes up the policies that warn at a time of its own.
         let unknown = || world.answer_to_creating(&shapes::gateway("other", None));
@@ -313,8 +384,59 @@ fn the_api_server_refuses_what_check_does_and_lets_live_load_balancers_be() {
     });
 }
 
+#[test]
+fn the_api_server_refuses_the_ports_and_sources_that_check_does() {
+    World::alone_with(&["--no-cloud-provider"], |world| {
+        let mut guarded = Guarded::new(world);
+        let mut runner = TestRunner::deterministic();
+        let mut seen = BTreeSet::new();
+        let (both, internal) = (json!(["Internal", "External"]), json!(["Internal"]));
+        for (platform, scopes) in [
+            ("aws", &both),
+            ("aws", &internal),
+            ("azure", &both),
+            ("gcp", &internal),
+            ("none", &both),
+        ] {
+            let rules = json!({"spec": {
+                "allowedScopes": scopes,
+                "external": {"ports": [443], "sourceRanges": ["203.0.113.0/24", "2001:db8::/32"]},
+                "internal": {"ports": [80, 443], "sourceRanges": ["10.0.0.0/9", "10.128.0.0/9", "fd00::/8"]},
+                "exceptions": [
+                    {"namespace": "edge", "kind": "Service", "ports": [22, 80]},
+                    {"namespace": "edge", "kind": "Ingress", "sourceRanges": ["0.0.0.0/0"]},
+                    {"namespace": "edge", "ports": [443, 5432], "sourceRanges": ["10.0.0.0/8"]},
+                    {"namespace": "shop", "kind": "IngressController", "name": "web", "sourceRanges": ["0.0.0.0/0", "::/0"]},
+                    {"namespace": "shop", "kind": "Gateway", "name": "old"},
+                ],
+            }});
+            world.cluster.patch(POLICY, &rules);
+            guarded.context[0] = with(guarded.context[0].clone(), rules);
+            guarded.compile_for(platform);
+            let others = if platform == "aws" { 120 } else { 10 };
+            let objects = [
+                generate(
+                    &mut runner,
+                    SERVICES_A_PLATFORM,
+                    listening_services(platform),
+                ),
+                generate(&mut runner, others, shapes::listening_ingresses()),
+                generate(&mut runner, others, shapes::listening_gateways()),
+                shapes::always_public().to_vec(),
+            ];
+            seen.extend(assert_agreement(&guarded, platform, &objects.concat()));
+        }
+        for kind in ["Service", "Ingress", "Gateway"] {
+            for verdict in ["Pass", "Unknown", "PortNotAllowed", "SourceNotAllowed"] {
+                let verdict = format!("{kind} {verdict}");
+                assert!(seen.contains(&verdict), "{verdict} is not in {seen:?}");
+            }
+        }
+    });
+}
+
 /// The API server refuses what `check` calls a violation, warns of what it calls unknown, and admits the rest.
-/// Returns the verdicts that occurred in `shop`, each with its kind.
+/// Returns the verdicts and the reasons of refusals that occurred in `shop`, each with its kind.
 fn assert_agreement(guarded: &Guarded, platform: &str, objects: &[Value]) -> BTreeSet<String> {
     // Together, a Service would be reported under the name of the Gateway that its label names.
     let (services, others): (Vec<_>, Vec<_>) =
@@ -331,14 +453,20 @@ fn assert_agreement(guarded: &Guarded, platform: &str, objects: &[Value]) -> BTr
         };
         let verdict = ["Fail", "Unknown", "Exempt"].into_iter().find(|it| has(it));
         let answer = guarded.world.answer_to_creating(object);
+        let failures = items(&entry["findings"]).iter();
+        let failures = failures.filter(|it| it["outcome"] == "Fail" && !it["policy"].is_null());
+        let is_given =
+            |reason: &String| matches!(&answer, Answer::Refused(why) if why.contains(reason));
+        let reason = failures.map(|it| text(&it["reason"])).find(is_given);
         let agrees = match &answer {
-            Answer::Refused(why) => verdict == Some("Fail") && why.contains("ScopeNotAllowed"),
+            Answer::Refused(_) => reason.is_some(),
             Answer::Warned(_) => verdict == Some("Unknown"),
             Answer::Admitted => matches!(verdict, None | Some("Exempt")),
         };
         assert!(agrees, "on {platform}: {object}\n{answer:?}\n{entry}");
         if !entry.is_null() && object["metadata"]["namespace"] == "shop" {
             seen.insert(format!("{kind} {}", verdict.unwrap_or("Pass")));
+            seen.extend(reason.map(|it| format!("{kind} {it}")));
         }
     }
     seen

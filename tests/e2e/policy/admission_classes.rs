@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::admission::Guarded;
 use super::admission_shapes::{
     CLASS, NLB, NLB_SCHEME, PRIVATE_IP, always_public, annotated, configuration, gateway, ingress,
-    object, placed,
+    object, placed, probe,
 };
 use crate::harness::{
     Answer, RULES, World, alb, assert_mentions, aws, eventually, in_repo, lb_service, path_of, with,
@@ -13,14 +13,14 @@ use crate::harness::{
 
 /// What is expected of the API server, with words that its message has.
 #[derive(Debug, Clone, Copy)]
-enum Expected {
+pub(super) enum Expected {
     Admitted,
     Warned(&'static str),
     Refused(&'static str),
 }
 use Expected::{Admitted, Refused, Warned};
 
-const PUBLIC: Expected = Refused("private does not allow a public load balancer");
+pub(super) const PUBLIC: Expected = Refused("private does not allow a public load balancer");
 const UNCERTAIN: Expected = Refused("private does not allow a load balancer that may be public");
 const UNKNOWN: Expected = Warned("does not know what its class builds");
 
@@ -37,30 +37,31 @@ fn assert_is(answer: Answer, expected: Expected, request: &Value) {
 
 impl Guarded<'_> {
     #[track_caller]
-    fn creating(&self, object: Value, expected: Expected) {
+    pub fn creating(&self, object: Value, expected: Expected) {
         assert_is(self.world.answer_to_creating(&object), expected, &object);
     }
 
     /// Creates the object while no policy selects its namespace, and tries each patch on it.
     #[track_caller]
-    fn editing(&self, object: Value, patches: &[(Value, Expected)]) {
+    pub fn editing(&self, object: Value, patches: &[(Value, Expected)]) {
         let path = self.create_unguarded(object);
         for (patch, expected) in patches {
-            assert_is(
-                self.world.answer_to_patching(&path, patch),
-                *expected,
-                patch,
-            );
+            self.patching(&path, patch, *expected);
         }
         self.world.cluster.delete(&path);
     }
 
-    fn create_unguarded(&self, object: Value) -> String {
+    #[track_caller]
+    pub fn patching(&self, path: &str, patch: &Value, expected: Expected) {
+        assert_is(self.world.answer_to_patching(path, patch), expected, patch);
+    }
+
+    pub fn create_unguarded(&self, object: Value) -> String {
         let exempt = |value: Option<&str>| {
             let labels = json!({"metadata": {"labels": {"exempt": value}}});
             (self.world.cluster).patch("/api/v1/namespaces/shop", &labels);
         };
-        let (path, probe) = (path_of(&object), &always_public()[0]);
+        let (path, probe) = (path_of(&object), &probe());
         exempt(Some("yes"));
         self.world.wait_until_admitted(probe);
         self.world.cluster.apply(&path, &object).unwrap();
@@ -90,7 +91,7 @@ fn nlb_service(kind: &str, scheme: &str) -> Value {
 }
 
 #[test]
-fn block_covers_every_class_of_the_table_and_refuses_only_edits_that_bear_on_the_scope() {
+fn block_covers_every_class_of_the_table_and_admits_edits_that_do_not_bear_on_exposure() {
     World::alone_with(&["--no-cloud-provider"], |world| {
         let guarded = &Guarded::new(world);
         guarded.compile_for("aws");

@@ -9,6 +9,7 @@ pub const CLASS: &str = "kubernetes.io/ingress.class";
 pub const NLB: &str = "alb.ingress.kubernetes.io/enable-frontend-nlb";
 pub const NLB_SCHEME: &str = "alb.ingress.kubernetes.io/frontend-nlb-scheme";
 pub const PRIVATE_IP: &str = "appgw.ingress.kubernetes.io/use-private-ip";
+pub const IPV6_OPEN: &str = "ipv6.deny_all_igw_traffic=false";
 pub const NAMESPACES: [&str; 4] = ["shop", "edge", "lab", "plain"];
 /// The operator and `check` are told that these build nothing. Only the first exists.
 pub const PASSIVE: &str = "quiet,quiet-gone";
@@ -47,6 +48,21 @@ pub fn gateway(class: &str, configuration: Option<&str>) -> Value {
     let reference = configuration.map(|it| json!({"parametersRef": reference_to(it)}));
     let spec = json!({"gatewayClassName": class, "infrastructure": reference});
     object(GATEWAY_API, "Gateway", spec)
+}
+
+/// A patch that gives a Gateway these listeners.
+pub fn listening(ports: &[u16]) -> Value {
+    let listener = |it| json!({"name": format!("p{it}"), "port": it, "protocol": "TCP"});
+    json!({"spec": {"listeners": Vec::from_iter(ports.iter().map(listener))}})
+}
+
+/// A public load balancer that every test's policy refuses.
+pub fn probe() -> Value {
+    placed(
+        with(gateway("agc", None), listening(&[1])),
+        Some("shop"),
+        "probe",
+    )
 }
 
 fn reference_to(configuration: &str) -> Value {
@@ -89,6 +105,7 @@ pub fn classes() -> Vec<Value> {
         for (suffix, scheme) in [
             ("public", Some("internet-facing")),
             ("inside", Some("internal")),
+            ("narrow", Some("internal")),
             ("broken", None),
         ] {
             let (name, kind) = (format!("{prefix}-{suffix}"), "IngressClassParams");
@@ -96,7 +113,11 @@ pub fn classes() -> Vec<Value> {
             let spec = json!({"controller": controller, "parameters": parameters});
             add("networking.k8s.io/v1", "IngressClass", &name, spec);
             if scheme.is_some() {
-                let spec = json!({"scheme": scheme});
+                let mut spec = json!({"scheme": scheme});
+                if suffix == "narrow" {
+                    let more = json!({"inboundCIDRs": ["10.1.0.0/16"], "certificateArn": ["arn"], "ipAddressType": "dualstack"});
+                    spec = with(spec, more);
+                }
                 add(&format!("{group}/{version}"), kind, &name, spec);
             }
         }
@@ -118,6 +139,30 @@ pub fn classes() -> Vec<Value> {
     let configurations = [
         ("public", json!({"scheme": "internet-facing"})),
         ("inside", json!({"scheme": "internal"})),
+        (
+            "narrow",
+            json!({"scheme": "internet-facing", "sourceRanges": ["203.0.113.0/25"]}),
+        ),
+        (
+            "narrow-default",
+            json!({"sourceRanges": ["10.1.0.0/16"], "ipAddressType": "dualstack", "mergingMode": "prefer-gateway"}),
+        ),
+        (
+            "groups",
+            json!({"scheme": "internal", "securityGroups": ["sg-1"]}),
+        ),
+        (
+            "lists",
+            json!({"scheme": "internal", "securityGroupPrefixes": ["pl-1"]}),
+        ),
+        (
+            "void",
+            json!({"scheme": "internal", "sourceRanges": ["10.1.0.0/16"], "disableSecurityGroup": true}),
+        ),
+        (
+            "ipv6",
+            json!({"scheme": "internal", "loadBalancerAttributes": [{"key": "ipv6.deny_all_igw_traffic", "value": "false"}]}),
+        ),
         ("tags", json!({"tags": {"team": "web"}})),
         (
             "public-default",
@@ -151,6 +196,101 @@ const GATEWAY_CLASSES: &str = "aws aws aws-public aws-inside aws-tags aws-public
 
 fn one_of(words: &'static str) -> impl Strategy<Value = &'static str> {
     select(Vec::from_iter(words.split_whitespace()))
+}
+
+/// Chooses at most one value for each key. The values are separated by "|".
+pub fn some_annotations(
+    prefix: &'static str,
+    keys: &[(f64, &'static str, &'static str)],
+) -> impl Strategy<Value = Value> + use<> {
+    let pair = |&(chance, key, values): &(f64, &'static str, &'static str)| {
+        let values = select(Vec::from_iter(values.split('|')));
+        option::weighted(
+            chance,
+            values.prop_map(move |it| (format!("{prefix}{key}"), it)),
+        )
+    };
+    let pairs = Vec::from_iter(keys.iter().map(pair));
+    pairs.prop_map(|pairs| pairs.into_iter().flatten().collect())
+}
+
+pub const RANGES: &str = "10.1.0.0/16|10.1.0.0/16|10.1.2.3/24, 10.200.0.0/16|203.0.113.0/25|203.0.113.7/32|\
+    10.1.0.0/16,fd00:1::/32|203.0.113.0/24,2001:db8::/48|10.0.0.0/7|0.0.0.0/0";
+pub const ATTRIBUTES: &str =
+    "a=b, ipv6.deny_all_igw_traffic = False|ipv6.deny_all_igw_traffic=true,b=false";
+
+pub fn ports() -> impl Strategy<Value = &'static [u16]> {
+    select(vec![
+        &[443][..],
+        &[443],
+        &[80, 443],
+        &[80],
+        &[22],
+        &[443, 5432],
+    ])
+}
+
+/// Ingresses of the classes that build a load balancer, with annotations for their ports and sources.
+pub fn listening_ingresses() -> impl Strategy<Value = Value> {
+    let classes = "aws aws aws aws-inside aws-inside aws-public aws-narrow auto auto-narrow alb gce gce-internal agic other nginx";
+    let of_alb = [
+        (0.8, "scheme", "internal|internal|internet-facing"),
+        (
+            0.6,
+            "listen-ports",
+            r#"[{"HTTPS": 443}]|[{"HTTP":80},{"HTTPS":443}]|[{"HTTPS": 443, "HTTP": 22}]"#,
+        ),
+        (0.3, "certificate-arn", "arn|arn|"),
+        (0.7, "inbound-cidrs", RANGES),
+        (0.15, "security-groups", "sg-1|sg-1, sg-2| "),
+        (0.15, "security-group-prefix-lists", "pl-1"),
+        (
+            0.3,
+            "ip-address-type",
+            "dualstack|dualstack-without-public-ipv4|ipv4",
+        ),
+        (0.2, "load-balancer-attributes", ATTRIBUTES),
+        (0.3, "enable-frontend-nlb", "true"),
+        (
+            0.9,
+            "frontend-nlb-scheme",
+            "internal|internal|internet-facing",
+        ),
+        (0.3, "frontend-nlb-attributes", ATTRIBUTES),
+        (0.2, "frontend-nlb-security-groups", "sg-3"),
+        (
+            0.3,
+            "frontend-nlb-listener-port-mapping",
+            "22=443, 23 = 80|443=80,80=443",
+        ),
+    ];
+    let others = [
+        (0.5, "kubernetes.io/ingress.allow-http", "false|true"),
+        (
+            0.2,
+            "appgw.ingress.kubernetes.io/override-frontend-port",
+            "443|22",
+        ),
+        (0.5, PRIVATE_IP, "true"),
+    ];
+    let annotations = (
+        some_annotations("alb.ingress.kubernetes.io/", &of_alb),
+        some_annotations("", &others),
+    );
+    (one_of(classes), annotations).prop_map(|(class, (a, b))| ingress(Some(class), with(a, b)))
+}
+
+pub fn listening_gateways() -> impl Strategy<Value = Value> {
+    let classes = "aws aws aws-inside aws-narrow aws-narrow-default aws-narrow-default aws-groups aws-ipv6 gke-l7-gxlb gke-l7-rilb other";
+    let own = option::weighted(
+        0.8,
+        one_of("inside inside narrow narrow-default groups lists void ipv6"),
+    );
+    let sets = option::weighted(0.15, one_of("None All"));
+    (one_of(classes), own, ports(), sets).prop_map(|(class, own, ports, sets)| {
+        let sets = json!({"spec": {"allowedListeners": {"namespaces": {"from": sets}}}});
+        with(with(gateway(class, own), listening(ports)), sets)
+    })
 }
 
 fn annotations() -> impl Strategy<Value = Value> {

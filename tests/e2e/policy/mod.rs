@@ -2,6 +2,7 @@
 
 mod admission;
 mod admission_classes;
+mod admission_listeners;
 mod admission_rules;
 mod admission_shapes;
 mod exposure_policy;

@@ -33,28 +33,49 @@ spec:
     apiVersion: rbac.authorization.k8s.io/v1
     kind: ClusterRole
   validations:
-  - expression: variables.platform != '' || variables.changes.all(it, it.scope == 'Unknown')
+  - expression: 'variables.platform != '''' ||
+
+      variables.eachChange.all(at, variables.changes[at][0].scope == ''Unknown'' || !(variables.isRescoped[at]
+      || variables.widens[at]))'
     message: 'ScopeNotAllowed: no load balancer is admitted until lbsteward has written its rules to the
       ClusterRole lbsteward-admission-rules; start or upgrade lbsteward, and read its log'
     reason: Forbidden
-  - expression: size(variables.refusals) == 0
+  - expression: "variables.isHarmless || (size(variables.scopeRefusals) == 0 &&\n  (size(variables.cases)\
+      \ == 0 || !variables.widens.exists(it, it) || size(variables.listenerRefusals) == 0))"
     message: an ExposurePolicy does not allow this load balancer
-    messageExpression: '''ScopeNotAllowed: '' + variables.refusals[0][0] + '', or ask for an exception'''
+    messageExpression: string(variables.refusal)
     reason: Forbidden
   variables:
   - expression: params.metadata.?annotations.orValue({})
     name: rules
   - expression: string(variables.rules[?'admission.lbsteward.io/platform'].orValue(''))
     name: platform
-  - expression: "(oldObject != null ? [object, oldObject] : [object]).map(it, {\n  'builds': it.spec.?type.orValue('')\
-      \ == 'LoadBalancer' || (variables.platform == 'aws' && (\n    it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-type'].orValue('')\
+  - expression: 'oldObject != null ? [dyn(object), dyn(oldObject)] : [dyn(object)]'
+    name: objects
+  - expression: 'oldObject != null ? [0, 1] : [0]'
+    name: each
+  - expression: '[''1'', ''t'', ''T'', ''true'', ''TRUE'', ''True'']'
+    name: goTrue
+  - expression: r'[^,\pZ\pC]+'
+    name: item
+  - expression: r'ipv6[.]deny_all_igw_traffic[^,=]*=[^,]*[0fF]'
+    name: opensIpv6
+  - expression: '''drop the attribute ipv6.deny_all_igw_traffic=false, as it lets the internet in over
+      IPv6'''
+    name: closeIpv6
+  - expression: '''the security group of its controller'''
+    name: controllersGroup
+  - expression: "variables.objects.map(it, {\n  'builds': it.spec.?type.orValue('') == 'LoadBalancer'\
+      \ || (variables.platform == 'aws' && (\n    it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-type'].orValue('')\
       \ == 'nlb-ip' ||\n    (it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-type'].orValue('')\
       \ == 'external' &&\n      it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-nlb-target-type'].orValue('')\
       \ in ['ip', 'instance'])\n  )) ? 'one' : 'nothing',\n  'class': string(it.spec.?loadBalancerClass.orValue('<none>')),\n\
       \  'type': string(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-type'].orValue('<none>')),\n\
       \  'scheme': string(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-scheme'].orValue('<none>')),\n\
       \  'aws': string(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-internal'].orValue('<none>')),\n\
-      \  'azure': string(it.metadata.?annotations[?'service.beta.kubernetes.io/azure-load-balancer-internal'].orValue('<none>')),\n\
+      \  'addressType': string(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-ip-address-type'].orValue('')),\n\
+      \  'ipv6': it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-attributes'].orValue('')\n\
+      \    .matches(variables.opensIpv6) ? 'open' : 'closed',\n  'azure': string(it.metadata.?annotations[?'service.beta.kubernetes.io/azure-load-balancer-internal'].orValue('<none>')),\n\
       \  'gke': string(it.metadata.?annotations[?'networking.gke.io/load-balancer-type'].orValue('<none>')),\n\
       \  'gcp': string(it.metadata.?annotations[?'cloud.google.com/load-balancer-type'].orValue('<none>')),\n\
       \  'openstack': string(it.metadata.?annotations[?'service.beta.kubernetes.io/openstack-internal-load-balancer'].orValue('<none>')),\n\
@@ -67,18 +88,18 @@ spec:
       \ && !(it['type'] in ['external', 'nlb-ip']) ? (\n      it.aws in ['<none>', '', 'false'] ? 'External'\
       \ :\n      it.aws in ['0', 'f', 'F', 'FALSE', 'False'] || !(it.scheme in ['<none>', 'internal'])\
       \ ? 'Uncertain' :\n      'Internal') :\n    !(it['class'] in ['<none>', 'service.k8s.aws/nlb', 'eks.amazonaws.com/nlb'])\
-      \ ? 'Uncertain' :\n    it.scheme == 'internal' ? 'Internal' :\n    it.scheme == 'internet-facing'\
-      \ ? 'External' :\n    it.scheme != '<none>' || it['class'] == 'eks.amazonaws.com/nlb' ? 'Uncertain'\
-      \ :\n    it.aws in ['1', 't', 'T', 'true', 'TRUE', 'True'] ? 'Internal' :\n    it.aws in ['0', 'f',\
-      \ 'F', 'false', 'FALSE', 'False'] ? 'External' : 'Uncertain') :\n  variables.platform == 'gcp' &&\
-      \ it['class'].matches('^networking[.]gke[.]io/l4-regional-(in|ex)ternal(-legacy)?$') ? (\n    it['class'].contains('internal')\
-      \ ? 'Internal' : 'External') :\n  it['class'] != '<none>' ? 'Uncertain' :\n  variables.platform\
-      \ == 'gcp' ? (\n    ![it.gke, it.gcp].exists(value, value in ['Internal', 'internal']) ? 'External'\
-      \ :\n    [it.gke, it.gcp].all(value, value in ['Internal', 'internal', '<none>']) ? 'Internal' :\
-      \ 'Uncertain') :\n  variables.platform == 'azure' ? (it.azure == 'true' ? 'Internal' : 'External')\
-      \ :\n  variables.platform == 'openstack' ? (\n    it.openstack != 'true' ? 'External' : it.shared\
-      \ == '<none>' ? 'Internal' : 'Uncertain') :\n  variables.platform in ['ibm', 'powervs'] ? (it.ibm\
-      \ == 'private' ? 'Internal' : 'External') :\n  'Uncertain')"
+      \ ? 'Uncertain' :\n    it.ipv6 == 'open' && it.addressType.startsWith('dualstack') ? 'External'\
+      \ :\n    it.scheme == 'internal' ? 'Internal' :\n    it.scheme == 'internet-facing' ? 'External'\
+      \ :\n    it.scheme != '<none>' || it['class'] == 'eks.amazonaws.com/nlb' ? 'Uncertain' :\n    it.aws\
+      \ in ['1', 't', 'T', 'true', 'TRUE', 'True'] ? 'Internal' :\n    it.aws in ['0', 'f', 'F', 'false',\
+      \ 'FALSE', 'False'] ? 'External' : 'Uncertain') :\n  variables.platform == 'gcp' && it['class'].matches('^networking[.]gke[.]io/l4-regional-(in|ex)ternal(-legacy)?$')\
+      \ ? (\n    it['class'].contains('internal') ? 'Internal' : 'External') :\n  it['class'] != '<none>'\
+      \ ? 'Uncertain' :\n  variables.platform == 'gcp' ? (\n    ![it.gke, it.gcp].exists(value, value\
+      \ in ['Internal', 'internal']) ? 'External' :\n    [it.gke, it.gcp].all(value, value in ['Internal',\
+      \ 'internal', '<none>']) ? 'Internal' : 'Uncertain') :\n  variables.platform == 'azure' ? (it.azure\
+      \ == 'true' ? 'Internal' : 'External') :\n  variables.platform == 'openstack' ? (\n    it.openstack\
+      \ != 'true' ? 'External' : it.shared == '<none>' ? 'Internal' : 'Uncertain') :\n  variables.platform\
+      \ in ['ibm', 'powervs'] ? (it.ibm == 'private' ? 'Internal' : 'External') :\n  'Uncertain')"
     name: scopes
   - expression: "{\n  'aws': 'service.beta.kubernetes.io/aws-load-balancer-internal: \"true\" and service.beta.kubernetes.io/aws-load-balancer-scheme:\
       \ \"internal\"',\n  'azure': 'service.beta.kubernetes.io/azure-load-balancer-internal: \"true\"\
@@ -87,51 +108,190 @@ spec:
       ',\n  'powervs': 'service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type: \"private\"'\n\
       }"
     name: advice
-  - expression: "variables.scopes[0] == 'None' || (oldObject != null && variables.settings[0] == variables.settings[1])\
-      \ ? [] : [{\n  'scope': variables.scopes[0],\n  'before': variables.scopes[?1].orValue('None'),\n\
-      \  'doubt': variables.scopes[0] == 'Unknown' ? 'on this platform only its IP address will tell'\
-      \ : '',\n  'advice': variables.platform in variables.advice\n    ? 'annotate it ' + variables.advice[variables.platform]\
-      \ + ', with no unknown loadBalancerClass'\n    : 'no annotation is known to make one internal on\
-      \ this platform'\n}]"
-    name: changes
-  - expression: object.metadata.?labels[?'lbsteward.io/ingresscontroller'].orValue('')
+  - expression: "variables.settings.map(it,\n  variables.platform != 'aws' ? variables.platform :\n  it['class']\
+      \ == '<none>' ? (it['type'] in ['external', 'nlb-ip'] ? 'lbc' : it['type'] == 'nlb' ? 'nlb' : 'classic')\
+      \ :\n  {'service.k8s.aws/nlb': 'lbc', 'eks.amazonaws.com/nlb': 'auto'}[?it['class']].orValue('other'))"
+    name: builders
+  - expression: "variables.each.map(at, [\n  'load-balancer-source-ranges',\n  'aws-load-balancer-security-groups',\n\
+      \  variables.builders[at] in ['classic', 'nlb'] ? 'aws-load-balancer-extra-security-groups' : 'aws-load-balancer-security-group-prefix-lists',\n\
+      \  'aws-load-balancer-disable-nlb-sg',\n  'aws-load-balancer-inbound-sg-rules-on-private-link-traffic',\n\
+      \  'azure-allowed-ip-ranges',\n  'azure-allowed-service-tags',\n  'azure-deny-all-except-load-balancer-source-ranges',\n\
+      \  'azure-pls-create',\n  'azure-pls-visibility',\n  'azure-pls-auto-approval'\n].map(key, !(key.split('-')[0]\
+      \ in ['load', variables.platform]) ? [] :\n  string(variables.objects[at].metadata.?annotations[?('service.beta.kubernetes.io/'\
+      \ + key)].orValue('')).findAll(variables.item)\n)).map(it, {\n  'ranges': it[0], 'ownGroups': it[1],\
+      \ 'addedGroups': it[2], 'withoutGroup': it[3], 'privateLinkRules': it[4],\n  'azureRanges': it[5],\
+      \ 'tags': it[6], 'denyOthers': it[7], 'linkService': it[8], 'linkVisibility': it[9], 'linkApproval':\
+      \ it[10]\n})"
+    name: lists
+  - expression: "variables.objects.map(it, {\n  'ranges': dyn(it.spec.?loadBalancerSourceRanges.orValue([]).map(text,\
+      \ text.trim())),\n  'ports': dyn(it.spec.?ports.orValue([])),\n  'isDualStack': dyn(it.spec.?ipFamilyPolicy.orValue('').endsWith('DualStack')),\n\
+      \  'preservesClients': dyn(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-target-group-attributes']\n\
+      \    .orValue('').find('preserve_client_ip[.]enabled[^,=]*=[^,]*')),\n  'targetType': dyn(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-nlb-target-type'].orValue('')),\n\
+      \  'globalAccess': dyn(it.metadata.?annotations[?'networking.gke.io/internal-load-balancer-allow-global-access'].orValue(''))\n\
+      })"
+    name: specs
+  - expression: "variables.each.map(at,\n  (size(variables.specs[at].ranges) > 0 ? variables.specs[at].ranges\
+      \ : variables.lists[at].ranges) + variables.lists[at].azureRanges)"
+    name: ranges
+  - expression: "variables.each.map(at,\n  variables.specs[at].ports.exists(it, it.?protocol.orValue('TCP')\
+      \ == 'TCP') && (\n    variables.specs[at].preservesClients != '' ? variables.specs[at].preservesClients.matches('=.*[0fF]')\
+      \ :\n    variables.builders[at] in ['lbc', 'auto'] && (variables.settings[at]['type'] == 'nlb-ip'\
+      \ || variables.specs[at].targetType == 'ip')))"
+    name: hidesClients
+  - expression: "variables.each.map(at, size(variables.lists[at].ownGroups) == 0 && (\n  size(variables.ranges[at])\
+      \ == 0\n    ? size(variables.lists[at].tags) == 0 && !(variables.builders[at] in ['lbc', 'auto']\
+      \ && size(variables.lists[at].addedGroups) > 0)\n    : (variables.builders[at] == 'auto' && size(variables.specs[at].ranges)\
+      \ == 0) || (variables.hidesClients[at] &&\n        (variables.builders[at] == 'nlb' || variables.lists[at].withoutGroup.exists(it,\
+      \ it in variables.goTrue)))))"
+    name: isOpen
+  - expression: "variables.each.map(at,\n  (variables.builders[at] in ['lbc', 'auto'] ? variables.settings[at].addressType.startsWith('dualstack')\
+      \ :\n    variables.builders[at] != 'classic' && variables.specs[at].isDualStack)\n  ? ['0.0.0.0/0',\
+      \ '::/0'].filter(family, variables.isOpen[at] || (\n      !(variables.builders[at] in ['lbc', 'auto',\
+      \ 'azure']) && size(variables.lists[at].ownGroups) == 0 &&\n      variables.ranges[at].all(it, it.contains(':')\
+      \ != family.contains(':'))))\n  : variables.isOpen[at] ? ['0.0.0.0/0'] : [])"
+    name: openFamilies
+  - expression: "variables.each.map(at, [variables.lists[at]].map(it,\n  variables.specs[at].ports.map(port,\
+      \ string(port.port) + '/' + port.?protocol.orValue('TCP')) +\n  (size(it.ownGroups) == 0 ? [variables.controllersGroup]\
+      \ : []) +\n  (it.withoutGroup.exists(value, value in variables.goTrue) ? ['no security group'] :\
+      \ []) +\n  (it.privateLinkRules.exists(value, value != 'on') ? ['PrivateLink'] : []) +\n  (it.denyOthers.exists(value,\
+      \ value.lowerAscii() == 'true') ? [] : ['the virtual network']) +\n  (it.linkService.exists(value,\
+      \ value.lowerAscii() == 'true')\n    ? ['Private Link'] + it.linkVisibility.map(value, 'visible\
+      \ to ' + value) + it.linkApproval.map(value, 'approved for ' + value) : []) +\n  (variables.platform\
+      \ == 'gcp' && variables.specs[at].globalAccess in variables.goTrue ? ['other regions'] : [])\n)[0])"
+    name: openings
+  - expression: "variables.scopes[0] == 'None' || (oldObject != null && object.spec == oldObject.spec\
+      \ &&\n  object.metadata.?annotations.orValue({}) == oldObject.metadata.?annotations.orValue({}))"
+    name: isUntouched
+  - expression: "[variables.each.map(at, {\n  'scope': dyn(variables.scopes[at]),\n  'basis': dyn(variables.settings[at]),\n\
+      \  'doubt': dyn(variables.scopes[at] == 'Unknown' ? 'on this platform only its IP address will tell'\
+      \ : ''),\n  'advice': dyn(\n    variables.settings[at].ipv6 == 'open' && variables.builders[at]\
+      \ in ['lbc', 'auto'] ? variables.closeIpv6 :\n    variables.platform in variables.advice ? 'annotate\
+      \ it ' + variables.advice[variables.platform] + ', with no unknown loadBalancerClass' :\n    'no\
+      \ annotation is known to make one internal on this platform'),\n  'ports': dyn(variables.builders[at]\
+      \ == 'other' ? [] : variables.specs[at].ports.map(it, string(it.port))),\n  'ranges': dyn(variables.ranges[at]\
+      \ + variables.openFamilies[at]),\n  'groups': dyn(variables.lists[at].ownGroups + variables.lists[at].addedGroups\
+      \ + variables.lists[at].tags),\n  'openings': dyn(variables.openings[at]),\n  'unseen': dyn(variables.builders[at]\
+      \ == 'other' ? 'lbsteward does not know the controller of its loadBalancerClass' : '')\n})]"
+    name: balancers
+  - expression: string(object.metadata.?labels[?'lbsteward.io/ingresscontroller'].orValue(''))
     name: owner
-  - expression: object.metadata.?labels[?'gateway.networking.k8s.io/gateway-name'].orValue('')
+  - expression: string(object.metadata.?labels[?'gateway.networking.k8s.io/gateway-name'].orValue(''))
     name: gateway
-  - expression: '[string(object.metadata.name)] +
+  - expression: '[[''Service'', string(object.metadata.name)]] +
 
-      (object.metadata.name.startsWith(variables.owner + ''-lb'') ? [string(variables.owner)] : []) +
+      (object.metadata.name.startsWith(variables.owner + ''-lb'') ? [[''IngressController'', variables.owner]]
+      : []) +
 
-      ((''-'' + object.metadata.name + ''-'').contains(''-'' + variables.gateway + ''-'') ? [string(variables.gateway)]
-      : [])'
+      (variables.gateway != '''' && (''-'' + object.metadata.name + ''-'').contains(''-'' + variables.gateway
+      + ''-'') ? [[''Gateway'', variables.gateway]] : [])'
     name: names
+  - expression: 'variables.isUntouched ? [] : variables.balancers.filter(it, it[0].scope != ''None'' &&
+      (size(it) == 1 || it[0] != it[1]))'
+    name: changes
+  - expression: variables.changes.all(it, it[0].scope == 'Unknown' && size(it[0].ports) == 0)
+    name: isHarmless
+  - expression: '[0, 1].filter(at, at < size(variables.changes))'
+    name: eachChange
+  - expression: "variables.changes.map(pair, pair.map(it, it.?ranges.orValue([]).map(text,\n  cidr(isCIDR(text)\
+      \ ? text : text.contains(':') ? '::/0' : '0.0.0.0/0'))))"
+    name: networks
+  - expression: '{''Internal'': 0, ''Uncertain'': 1, ''Unknown'': 1, ''External'': 2}'
+    name: widths
+  - expression: "variables.eachChange.map(at, [variables.changes[at]].exists(it,\n  it[?1].?scope.orValue('None')\
+      \ == 'None' ||\n  variables.widths[it[0].scope] > variables.widths[it[1].scope] ||\n  !it[0].openings.all(opening,\
+      \ opening in it[1].openings) ||\n  !(it[0].groups.all(group, group in it[1].groups) || ('0.0.0.0/0'\
+      \ in it[1].ranges && variables.controllersGroup in it[1].openings)) ||\n  (it[0].ranges != it[1].ranges\
+      \ && [variables.networks[at][1]].exists(before,\n    !variables.networks[at][0].all(range, range\
+      \ in before ||\n      before.exists(old, old.containsIP(range.ip()) && old.prefixLength() <= range.prefixLength()))))))"
+    name: widens
+  - expression: variables.changes.map(it, it[?1].?scope.orValue('None') == 'None' || it[0].basis != it[1].basis)
+    name: isRescoped
   - expression: namespaceObject.metadata.?labels.orValue({})
     name: labels
   - expression: "params.metadata.?ownerReferences.orValue([]).filter(owner, owner.kind == 'ExposurePolicy').map(owner,\
       \ {\n  'name': string(owner.name),\n  'scopes': string(variables.rules[?('admission.lbsteward.io/'\
       \ + owner.uid + '.scopes')].orValue('Internal')),\n  'selector': string(variables.rules[?('admission.lbsteward.io/'\
-      \ + owner.uid + '.selector')].orValue('')),\n  'exceptions': string(variables.rules[?('admission.lbsteward.io/'\
+      \ + owner.uid + '.selector')].orValue('')),\n  'Internal': string(variables.rules[?('admission.lbsteward.io/'\
+      \ + owner.uid + '.internal')].orValue('- -')),\n  'External': string(variables.rules[?('admission.lbsteward.io/'\
+      \ + owner.uid + '.external')].orValue('- -')),\n  'exceptions': string(variables.rules[?('admission.lbsteward.io/'\
       \ + owner.uid + '.exceptions')].orValue(''))\n})"
     name: policies
-  - expression: "variables.policies.filter(policy,\n  !['Internal', 'External'].all(scope, scope in policy.scopes.split('\
-      \ ')) &&\n  policy.selector.split('\\n').filter(line, line != '').map(line, line.split(' ')).all(words,\n\
-      \    (words[1] in ['In', 'Exists']) == (words[0] in variables.labels &&\n      (words[1] in ['Exists',\
-      \ 'DoesNotExist'] || variables.labels[words[0]] in words[2].split(',')))))"
+  - expression: "variables.policies.filter(policy,\n  policy.selector.split('\\n').filter(line, line !=\
+      \ '').map(line, line.split(' ')).all(words,\n    (words[1] in ['In', 'Exists']) == (words[0] in\
+      \ variables.labels &&\n      (words[1] in ['Exists', 'DoesNotExist'] || variables.labels[words[0]]\
+      \ in words[2].split(','))))\n).map(policy, {\n  'name': dyn(policy.name),\n  'scopes': dyn(policy.scopes.split('\
+      \ ')),\n  'Internal': dyn(policy.Internal.split(' ').map(list, list.split(','))),\n  'External':\
+      \ dyn(policy.External.split(' ').map(list, list.split(','))),\n  'isTruncated': dyn(policy.exceptions\
+      \ == 'truncated'),\n  'exceptions': dyn(\n    policy.exceptions.split('\\n').filter(line, line.startsWith(request.namespace\
+      \ + ' ')).map(line, line.split(' ')).filter(words,\n      (variables.names.exists(it, words[1] in\
+      \ ['*', it[0]] && words[2] in ['*', it[1]]) ||\n        (request.kind.kind == 'Service' && size(words)\
+      \ > 6 && object.metadata.name.contains(words[6]))) &&\n      (words[3] == 'never' || request.operation\
+      \ != 'CREATE' || timestamp(object.metadata.creationTimestamp) < timestamp(words[3]))\n    ).map(words,\
+      \ [words[4], words[5]]))\n})"
     name: covering
-  - expression: "variables.covering.filter(policy,\n  !policy.exceptions.split('\\n').filter(line, line.startsWith(request.namespace\
-      \ + ' ')).map(line, line.split(' ')).exists(words,\n    (words[1] == '*' || words[1] in variables.names\
-      \ ||\n      (request.kind.kind == 'Service' && size(words) > 3 && object.metadata.name.contains(words[3])))\
-      \ &&\n    (words[2] == 'never' || request.operation != 'CREATE' ||\n      timestamp(object.metadata.creationTimestamp)\
-      \ < timestamp(words[2])))\n).map(policy, policy.name)"
-    name: enforcing
-  - expression: "variables.changes.filter(it, it.scope != 'Unknown').map(it,\n  variables.covering.filter(policy,\n\
-      \    !(it.scope in policy.scopes.split(' ')) &&\n    !(it.before in ['Internal', 'External'] &&\
-      \ !(it.before in policy.scopes.split(' '))) &&\n    policy.name in variables.enforcing\n  ).map(policy,\
-      \ 'ExposurePolicy ' + policy.name + ' does not allow ' + (\n    !('Internal' in policy.scopes.split('\
-      \ ')) ? 'a load balancer here that is not certainly public; make it public' :\n    it.scope == 'External'\
-      \ ? 'a public load balancer here; ' + it.advice :\n    'a load balancer that may be public here;\
-      \ ' + it.advice))\n).filter(messages, size(messages) > 0)"
-    name: refusals
+  - expression: "[variables.eachChange.map(at, variables.covering.map(policy, [variables.changes[at][0]].map(it,\
+      \ {\n  'at': dyn(at),\n  'balancer': dyn(it),\n  'policy': dyn(policy),\n  'rules': dyn(it.scope\
+      \ == 'Unknown' ? ['Internal', 'External'] : it.scope == 'Internal' ? ['Internal'] : ['External']),\n\
+      \  'needsException': dyn(size(policy.exceptions) == 0 && !['Internal', 'External'].all(scope, scope\
+      \ in policy.scopes))\n})[0]))].map(lists, lists[?0].orValue([]) + lists[?1].orValue([]))[0]"
+    name: cases
+  - expression: "variables.cases.map(it, {'case': dyn(it), 'rules': dyn(it.rules.map(scope,\n  [(size(it.policy.exceptions)\
+      \ == 0 || (scope == 'Internal' && scope in it.policy.scopes) ? [['-', '-']] : []) + it.policy.exceptions].map(all,\n\
+      \    [all.filter(lists, lists[1] == '-').map(lists, lists[0])].filter(ports, size(ports) > 0).map(ports,\
+      \ [ports.join(','), '-']) +\n    all.filter(lists, lists[1] != '-')\n  )[0].map(lists, [lists[0].split(',')].map(ports,\
+      \ {\n    'ports': dyn(it.balancer.ports.filter(port, port == 'any' || port in ports ||\n      ('-'\
+      \ in ports && (it.policy[scope][0] == ['-'] || port in it.policy[scope][0])))),\n    'ranges': dyn(lists[1]\
+      \ == '-' ? it.policy[scope][1] : lists[1].split(',')),\n    'limitsPorts': dyn(!('-' in ports) ||\
+      \ it.policy[scope][0] != ['-'])\n  })[0])\n))})"
+    name: allowed
+  - expression: "variables.allowed.map(it, {'case': dyn(it.case), 'rules': dyn(it.rules.map(allowances,\n\
+      \  allowances.filter(allowance, size(allowance.ports) > 0).map(allowance, {\n    'ports': dyn(allowance.ports),\n\
+      \    'outside': dyn(allowance.ranges == ['-'] ? [] : [allowance.ranges.filter(text, isCIDR(text)).map(text,\
+      \ cidr(text))].map(limits,\n      variables.networks[it.case.at][0].filter(range, !(range in limits)\
+      \ &&\n        !limits.exists(limit, limit.containsIP(range.ip()) && limit.prefixLength() <= range.prefixLength())))[0])\n\
+      \  })\n))})"
+    name: compared
+  - expression: "variables.compared.map(it, {'case': dyn(it.case), 'faults': dyn(it.rules.map(allowances,\n\
+      \  it.case.balancer.ports.filter(port, !allowances.exists(allowance, port in allowance.ports)).map(port,\n\
+      \    ['PortNotAllowed', 'port ' + port + ' here', 'close that port']) +\n  it.case.balancer.ports.map(port,\
+      \ allowances.filter(allowance, port in allowance.ports).map(allowance, allowance.outside))\n   \
+      \ .filter(lists, size(lists) > 0 && lists.all(list, size(list) > 0))\n    .map(lists, size(lists)\
+      \ == 1 ? lists[0] : lists[0].filter(range, lists.all(list, range in list)))\n    .filter(ranges,\
+      \ size(ranges) > 0)\n    .map(ranges, ['SourceNotAllowed', 'clients from ' + string(ranges[0]) +\
+      \ ' here', 'list only source ranges that it allows'])\n))})"
+    name: judged
+  - expression: "variables.cases.filter(it,\n  it.needsException && it.balancer.scope != 'Unknown' &&\
+      \ !(it.balancer.scope in it.policy.scopes) && (variables.widens[it.at] || (\n    variables.isRescoped[it.at]\
+      \ &&\n    ![variables.changes[it.at][1].scope].exists(before, before in ['Internal', 'External']\
+      \ && !(before in it.policy.scopes))))\n).map(it, {'case': dyn(it), 'fault': dyn(['ScopeNotAllowed']\
+      \ + (\n  !('Internal' in it.policy.scopes) ? ['a load balancer here that is not certainly public',\
+      \ 'make it public'] :\n  [it.balancer.scope == 'External' ? 'a public load balancer here' : 'a load\
+      \ balancer that may be public here', string(it.balancer.advice)]))})"
+    name: scopeRefusals
+  - expression: "variables.judged.filter(it, it.faults.all(faults, size(faults) > 0) && variables.widens[it.case.at]).map(it,\n\
+      \  {'case': dyn(it.case), 'fault': dyn(it.faults[0][0])})"
+    name: listenerRefusals
+  - expression: "(size(variables.scopeRefusals) > 0 ? variables.scopeRefusals : variables.listenerRefusals).map(it,\n\
+      \  it.fault[0] + ': ExposurePolicy ' + it.case.policy.name + ' does not allow ' + it.fault[1] +\n\
+      \  (oldObject != null && variables.widens[it.case.at] ? ', and this edit lets more clients in' :\
+      \ '') + '; ' + it.fault[2] +\n  (it.case.policy.isTruncated ? '; its exceptions do not count, because\
+      \ they are too large for the admission policy' : ', or ask for an exception'))[0]"
+    name: refusal
+  - expression: "variables.cases.filter(it, it.needsException && it.balancer.doubt != '' && (variables.isRescoped[it.at]\
+      \ || variables.widens[it.at])).map(it,\n  'ExposurePolicy ' + it.policy.name + ' cannot tell whether\
+      \ this gets a public load balancer: ' + it.balancer.doubt)"
+    name: scopeDoubts
+  - expression: "!variables.widens.exists(it, it) ? [] : (\n  variables.allowed.filter(it, it.case.balancer.unseen\
+      \ != '' &&\n    it.rules.exists(allowances, allowances.all(allowance, allowance.limitsPorts || allowance.ranges\
+      \ != ['-']))\n  ).map(it, [it.case.policy.name, it.case.balancer.unseen]) +\n  variables.allowed.filter(it,\
+      \ size(it.case.balancer.groups) > 0 && it.rules.exists(allowances, it.case.balancer.ports.exists(port,\n\
+      \    !allowances.exists(allowance, port in allowance.ports && ('-' in allowance.ranges || '0.0.0.0/0'\
+      \ in allowance.ranges))))\n  ).map(it, [it.case.policy.name, dyn('the addresses that ' + it.case.balancer.groups[0]\
+      \ + ' lets in are not known')]) +\n  (!variables.changes.exists(it, it[0].scope == 'Unknown') ?\
+      \ [] : variables.judged.filter(it, it.faults.exists(faults, size(faults) > 0))\n  ).map(it, [it.case.policy.name,\
+      \ dyn('its scope is not known, and it breaks the rules of one scope')])\n).map(it, 'ExposurePolicy\
+      \ ' + it[0] + ' cannot tell whether it allows the ports and sources of this load balancer: ' + it[1])"
+    name: listenerDoubts
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -191,30 +351,45 @@ spec:
     apiVersion: rbac.authorization.k8s.io/v1
     kind: ClusterRole
   validations:
-  - expression: variables.platform != '' || variables.changes.all(it, it.scope == 'Unknown')
+  - expression: 'variables.platform != '''' ||
+
+      variables.eachChange.all(at, variables.changes[at][0].scope == ''Unknown'' || !(variables.isRescoped[at]
+      || variables.widens[at]))'
     message: 'ScopeNotAllowed: no load balancer is admitted until lbsteward has written its rules to the
       ClusterRole lbsteward-admission-rules; start or upgrade lbsteward, and read its log'
     reason: Forbidden
-  - expression: size(variables.refusals) == 0
+  - expression: "variables.isHarmless || (size(variables.scopeRefusals) == 0 &&\n  (size(variables.cases)\
+      \ == 0 || !variables.widens.exists(it, it) || size(variables.listenerRefusals) == 0))"
     message: an ExposurePolicy does not allow this load balancer
-    messageExpression: '''ScopeNotAllowed: '' + variables.refusals[0][0] + '', or ask for an exception'''
+    messageExpression: string(variables.refusal)
     reason: Forbidden
   variables:
   - expression: params.metadata.?annotations.orValue({})
     name: rules
   - expression: string(variables.rules[?'admission.lbsteward.io/platform'].orValue(''))
     name: platform
-  - expression: string(request.kind.kind)
-    name: kind
-  - expression: "(variables.kind == 'Ingress' ? string(variables.rules[?'admission.lbsteward.io/classes.Ingress'].orValue('word\
-      \ alb Alb - -')) :\n  variables.kind == 'Gateway' ? string(variables.rules[?'admission.lbsteward.io/classes.Gateway'].orValue(''))\
-      \ :\n  variables.kind == 'LoadBalancerConfiguration' ? 'name <none> Configuration - -' : 'name <none>\
-      \ External - -'\n).split('\\n').map(line, line.split(' ')).filter(words, size(words) >= 5)"
-    name: lines
   - expression: 'oldObject != null ? [dyn(object), dyn(oldObject)] : [dyn(object)]'
     name: objects
   - expression: 'oldObject != null ? [0, 1] : [0]'
     name: each
+  - expression: '[''1'', ''t'', ''T'', ''true'', ''TRUE'', ''True'']'
+    name: goTrue
+  - expression: r'[^,\pZ\pC]+'
+    name: item
+  - expression: r'ipv6[.]deny_all_igw_traffic[^,=]*=[^,]*[0fF]'
+    name: opensIpv6
+  - expression: '''drop the attribute ipv6.deny_all_igw_traffic=false, as it lets the internet in over
+      IPv6'''
+    name: closeIpv6
+  - expression: '''the security group of its controller'''
+    name: controllersGroup
+  - expression: string(request.kind.kind)
+    name: kind
+  - expression: "(variables.kind == 'Ingress' ? string(variables.rules[?'admission.lbsteward.io/classes.Ingress'].orValue('word\
+      \ alb Alb - -')) :\n  variables.kind in ['Gateway', 'LoadBalancerConfiguration'] ? string(variables.rules[?'admission.lbsteward.io/classes.Gateway'].orValue(''))\
+      \ :\n  'name <none> External - -'\n).split('\\n').map(line, line.split(' ')).filter(words, size(words)\
+      \ >= 5)"
+    name: lines
   - expression: "variables.objects.map(it, {\n  'class': string(it.?spec.?ingressClassName.orValue(it.?spec.?gatewayClassName.orValue('<none>'))),\n\
       \  'annotatedClass': variables.kind != 'Ingress' || it.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue('')\
       \ == '' ? '<none>' :\n    string(it.metadata.annotations['kubernetes.io/ingress.class']),\n  'group':\
@@ -224,28 +399,85 @@ spec:
       \  'nlbScheme': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/frontend-nlb-scheme'].orValue('-')),\n\
       \  'privateIp': string(it.metadata.?annotations[?'appgw.ingress.kubernetes.io/use-private-ip'].orValue('')),\n\
       \  'parametersKind': string(it.?spec.?infrastructure.?parametersRef.?kind.orValue('')),\n  'parametersName':\
-      \ string(it.?spec.?infrastructure.?parametersRef.?name.orValue('')),\n  'specScheme': string(it.?spec.?scheme.orValue('-'))\n\
-      })"
+      \ string(it.?spec.?infrastructure.?parametersRef.?name.orValue('')),\n  'specScheme': string(it.?spec.?scheme.orValue('-')),\n\
+      \  'listenPorts': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/listen-ports'].orValue('-')),\n\
+      \  'nlbPorts': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/frontend-nlb-listener-port-mapping'].orValue('')),\n\
+      \  'nlbGroups': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/frontend-nlb-security-groups'].orValue('')),\n\
+      \  'nlbAttributes': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/frontend-nlb-attributes'].orValue('')),\n\
+      \  'allowHttp': string(it.metadata.?annotations[?'kubernetes.io/ingress.allow-http'].orValue('')),\n\
+      \  'frontendPort': string(it.metadata.?annotations[?'appgw.ingress.kubernetes.io/override-frontend-port'].orValue('')),\n\
+      \  'listeners': variables.kind != 'Gateway' ? '' : it.?spec.?listeners.orValue([]).map(listener,\n\
+      \    string(listener.port) + (listener.?protocol.orValue('') == 'UDP' ? '/UDP' : '/TCP')).join(','),\n\
+      \  'listenerSets': string(it.?spec.?allowedListeners.?namespaces.?from.orValue('None'))\n})"
     name: settings
+  - expression: "variables.objects.map(it, variables.kind == 'LoadBalancerConfiguration' ? [\n  it.?spec.?sourceRanges.optMap(list,\
+      \ 'ranges=' + list.join(',')).orValue(''),\n  it.?spec.?securityGroupPrefixes.optMap(list, 'prefixLists='\
+      \ + list.join(',')).orValue(''),\n  it.?spec.?securityGroups.optMap(list, 'groups=' + list.join(',')).orValue(''),\n\
+      \  it.?spec.?ipAddressType.optMap(text, 'addressType=' + string(text)).orValue(''),\n  it.?spec.?disableSecurityGroup.optMap(value,\
+      \ 'withoutGroup=' + string(value)).orValue(''),\n  it.?spec.?loadBalancerAttributes.orValue([]).filter(pair,\
+      \ pair.key == 'ipv6.deny_all_igw_traffic')\n    .map(pair, pair.value.matches('[0fF]') ? 'ipv6=open'\
+      \ : 'ipv6=closed')[?0].orValue('')\n] : [\n  'ranges=' + string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/inbound-cidrs'].orValue('')),\n\
+      \  'prefixLists=' + string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/security-group-prefix-lists'].orValue('')),\n\
+      \  'groups=' + string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/security-groups'].orValue('')),\n\
+      \  'addressType=' + string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/ip-address-type'].orValue('')),\n\
+      \  'group=' + string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/group.name'].orValue('')),\n\
+      \  it.metadata.?annotations[?'alb.ingress.kubernetes.io/load-balancer-attributes'].orValue('').matches(variables.opensIpv6)\
+      \ ? 'ipv6=open' : '',\n  it.metadata.?annotations[?'alb.ingress.kubernetes.io/certificate-arn'].orValue('')\
+      \ != '' ||\n    it.metadata.?annotations[?'alb.ingress.kubernetes.io/create-acm-cert'].orValue('')\
+      \ in variables.goTrue ? 'certificate=true' : ''\n])"
+    name: ownWords
+  - expression: "variables.settings.map(it, variables.kind == 'Gateway' ? it.parametersName : string(object.metadata.name)).map(name,\n\
+      \  string(variables.rules[?'admission.lbsteward.io/classes.sources'].orValue('')).split('\\n').filter(line,\n\
+      \    [name, '*'].exists(it, line.startsWith(request.namespace + '/' + it + ' '))\n  ).map(line,\
+      \ line.split(' '))[?0].orValue([]))"
+    name: listedWords
   - expression: "variables.settings.map(it, [it['class'], it.annotatedClass].map(name, variables.lines.filter(words,\n\
       \  words[0] == 'name' ? words[1] == name : words[0] == 'word' && ('-' + name + '-').contains('-'\
       \ + words[1] + '-'))))"
     name: named
-  - expression: "variables.each.map(at,\n  variables.named[at][\n    variables.settings[at].annotatedClass\
-      \ == '<none>' || variables.named[at][0][?0][?2].orValue('') == 'AutoMode' ? 0 : 1\n  ][?0].or(variables.lines.filter(words,\n\
+  - expression: "variables.each.map(at,\n  variables.kind == 'LoadBalancerConfiguration'\n    ? variables.lines.filter(words,\
+      \ words[0] == 'name' && ('class=' + words[1]) in variables.listedWords[at])[?0].orValue(['', '',\
+      \ '', '-', '-']) :\n  variables.named[at][\n    variables.settings[at].annotatedClass == '<none>'\
+      \ || variables.named[at][0][?0][?2].orValue('') == 'AutoMode' ? 0 : 1\n  ][?0].or(variables.lines.filter(words,\n\
       \    words[0] == 'parameters' ? words[1] == variables.settings[at].parametersKind :\n    words[0]\
       \ == 'annotation' &&\n      (words[2] != 'Nothing' || variables.settings[at]['class'] != '<none>'\
       \ || variables.settings[at].annotatedClass != '<none>') &&\n      variables.objects[at].metadata.?annotations.orValue({}).exists(key,\
-      \ key.startsWith(words[1]))\n  )[?0]).orValue(['', '', 'Unknown', '-', '-'])\n).map(words, {'rule':\
-      \ words[2], 'parameters': words[3], 'scheme': words[4]})"
+      \ key.startsWith(words[1]))\n  )[?0]).orValue(['', '', 'Unknown', '-', '-'])\n)"
+    name: classLines
+  - expression: oldObject != null && ['class', 'annotatedClass'].all(key, variables.settings[0][key] ==
+      variables.settings[1][key])
+    name: keepsClass
+  - expression: "variables.classLines.map(words, words[2] == 'Unknown' && variables.keepsClass ? variables.classLines[0]\
+      \ : words).map(words, {\n  'rule': variables.kind == 'LoadBalancerConfiguration' ? 'Configuration'\
+      \ : words[2],\n  'parameters': words[3], 'scheme': words[4], 'line': words.join(' ')\n})"
     name: classes
-  - expression: "variables.each.map(at,\n  variables.classes[at].rule == 'Alb' && variables.settings[at].annotatedClass\
-      \ != '<none>' ? '-' : variables.classes[at].parameters)"
+  - expression: variables.each.map(at, variables.classes[at].rule == 'Alb' && variables.settings[at].annotatedClass
+      != '<none>')
+    name: lacksParameters
+  - expression: 'variables.each.map(at, variables.lacksParameters[at] ? ''-'' : variables.classes[at].parameters)'
     name: parameters
+  - expression: variables.classes.map(it, it.rule in ['Alb', 'AutoMode', 'AwsGateway', 'Configuration'])
+    name: isOnAws
+  - expression: "variables.each.map(at, !variables.isOnAws[at] ? [] : [{\n  'class': variables.lacksParameters[at]\
+      \ ? [] : variables.classes[at].line.split(' '),\n  'own': variables.kind != 'Gateway' ? variables.ownWords[at]\
+      \ :\n    variables.settings[at].parametersName == '' ? [] :\n    size(variables.listedWords[at])\
+      \ > 0 ? variables.listedWords[at] :\n    ['ranges=', 'groups=LoadBalancerConfiguration/' + variables.settings[at].parametersName]\n\
+      }].map(it, 'merging=prefer-gateway' in it['class'] ? it.own + it['class'] : it['class'] + it.own)[0])"
+    name: words
+  - expression: "variables.words.map(words,\n  ['ranges=', 'prefixLists=', 'groups=', 'addressType=',\
+      \ 'ipv6=', 'withoutGroup=', 'certificate=', 'group='].map(key,\n    words.filter(it, it.startsWith(key))[?0].orValue(key).substring(size(key)).findAll(variables.item))\n\
+      ).map(it, {\n  'ranges': it[0], 'prefixLists': it[1], 'groups': it[2], 'addressType': it[3],\n \
+      \ 'ipv6': it[4], 'withoutGroup': it[5], 'certificate': it[6], 'group': it[7]\n})"
+    name: aws
+  - expression: variables.aws.map(it, it.addressType.exists(text, text.startsWith('dualstack')))
+    name: hasIpv6
+  - expression: "variables.each.map(at, variables.hasIpv6[at] || (size(variables.aws[at].addressType)\
+      \ == 0 &&\n  (size(variables.aws[at].group) > 0 || variables.kind == 'LoadBalancerConfiguration')))"
+    name: mayHaveIpv6
+  - expression: variables.each.map(at, variables.mayHaveIpv6[at] && 'open' in variables.aws[at].ipv6)
+    name: isOpenOverIpv6
   - expression: string(variables.rules[?'admission.lbsteward.io/classes.configurations'].orValue('')).split('\n')
     name: configurations
-  - expression: '[''1'', ''t'', ''T'', ''true'', ''TRUE'', ''True'']'
-    name: goTrue
   - expression: "variables.each.map(at,\n  variables.classes[at].rule == 'Internal' ? 'internal' :\n \
       \ variables.classes[at].rule == 'External' ? 'internet-facing' :\n  variables.classes[at].rule in\
       \ ['Alb', 'AutoMode'] ? variables.settings[at].scheme :\n  variables.classes[at].rule == 'ApplicationGateway'\
@@ -256,69 +488,190 @@ spec:
       \ ||\n        line.startsWith(request.namespace + '/* ')\n      ).map(line, line.split(' ')[1])[?0].orValue('internal')\n\
       \    : '-')"
     name: asked
-  - expression: "variables.each.map(at,\n  variables.parameters[at] == 'sets' || (variables.parameters[at]\
+  - expression: "variables.each.map(at,\n  variables.classes[at].rule == 'Configuration' && variables.asked[at]\
+      \ == 'internet-facing' ? 'internet-facing' :\n  variables.parameters[at] == 'sets' || (variables.parameters[at]\
       \ == 'defaults' && variables.asked[at] == '-')\n    ? variables.classes[at].scheme : variables.asked[at])"
     name: schemes
   - expression: '{''internal'': ''Internal'', ''internet-facing'': ''External''}'
     name: scopeOf
-  - expression: "[\n  variables.each.map(at, {\n    'scope':\n      variables.classes[at].rule == 'Nothing'\
-      \ ? 'None' :\n      variables.classes[at].rule == 'Unknown' ? 'Unknown' :\n      variables.classes[at].rule\
-      \ == 'Configuration' && oldObject == null && variables.schemes[at] == '-' ? 'None' :\n      variables.scopeOf[?variables.schemes[at]].orValue('Uncertain'),\n\
-      \    'scheme': variables.schemes[at],\n    'doubt':\n      variables.classes[at].rule == 'Unknown'\n\
-      \        ? 'lbsteward does not know what its class builds; name a known class, or pass --passive-class\
-      \ to lbsteward if it builds none' :\n      variables.parameters[at] == 'missing' ? 'its class names\
-      \ parameters that are missing, and they may set another scheme' : '',\n    'advice':\n      variables.parameters[at]\
-      \ == 'sets' ? 'use another class, as this one sets the scheme' :\n      variables.classes[at].rule\
+  - expression: "variables.each.map(at,\n  variables.classes[at].rule == 'Nothing' ? 'None' :\n  variables.classes[at].rule\
+      \ == 'Unknown' ? 'Unknown' :\n  variables.isOpenOverIpv6[at] && variables.schemes[at] == 'internal'\
+      \ ? 'External' :\n  variables.classes[at].rule == 'Configuration' && variables.classLines[at][0]\
+      \ == '' && !variables.isOpenOverIpv6[at] &&\n    variables.schemes[at] == '-' && variables.schemes[?1].orValue('-')\
+      \ == '-' ? 'Unknown' :\n  variables.scopeOf[?variables.schemes[at]].orValue('Uncertain'))"
+    name: scopes
+  - expression: "variables.each.map(at,\n  variables.scopes[at] == 'None' || variables.classes[at].rule\
+      \ == 'Unknown' || variables.kind == 'GlobalAccelerator' ||\n  (variables.kind == 'LoadBalancerConfiguration'\
+      \ && oldObject == null && variables.aws[at].withoutGroup != ['true'] &&\n    ['ranges', 'prefixLists',\
+      \ 'groups'].all(key, size(variables.aws[at][key]) == 0)))"
+    name: hasNoListeners
+  - expression: "variables.each.map(at, [variables.settings[at]].map(it,\n  variables.hasNoListeners[at]\
+      \ ? [] :\n  variables.kind == 'LoadBalancerConfiguration' ? ['any'] :\n  variables.kind == 'Gateway'\
+      \ ? it.listeners.findAll(variables.item) :\n  !variables.isOnAws[at] ? (it.frontendPort.matches('^[0-9]+$')\
+      \ ? [it.frontendPort] : it.allowHttp == 'false' ? ['443'] : ['80', '443']) :\n  it.listenPorts !=\
+      \ '-' ? it.listenPorts.findAll(r':\\s*[0-9]+').map(text, text.find('[0-9]+')) :\n  size(variables.aws[at].certificate)\
+      \ > 0 ? ['443'] : ['80'])[0])"
+    name: listeners
+  - expression: "variables.each.map(at, [variables.aws[at]].map(it, variables.hasNoListeners[at] ? []\
+      \ :\n  it.ranges.filter(text, variables.mayHaveIpv6[at] || !text.contains(':')) + (\n    it.withoutGroup\
+      \ == ['true'] || size(it.ranges + it.groups + (variables.kind == 'Ingress' ? it.prefixLists : []))\
+      \ == 0\n      ? (variables.hasIpv6[at] ? ['0.0.0.0/0', '::/0'] : ['0.0.0.0/0']) : []))[0])"
+    name: ranges
+  - expression: "variables.each.map(at, [variables.settings[at]].map(it,\n  !(variables.classes[at].rule\
+      \ in ['Alb', 'AutoMode'] && it.nlb in variables.goTrue) ? {} : {\n    'ports': it.nlbPorts.find(variables.item)\
+      \ == '' ? variables.listeners[at] :\n      it.nlbPorts.split(',').map(pair, pair.split('=')[0].trim()).filter(port,\
+      \ port != ''),\n    'groups': it.nlbGroups.findAll(variables.item),\n    'scheme': [variables.mayHaveIpv6[at]\
+      \ && it.nlbAttributes.matches(variables.opensIpv6) ? 'internet-facing' : it.nlbScheme]\n  })[0])"
+    name: nlbs
+  - expression: '(oldObject != null && variables.settings[0] == variables.settings[1] && variables.ownWords[0]
+      == variables.ownWords[1]) ||
+
+      variables.classes[0].rule == ''Nothing'''
+    name: isUntouched
+  - expression: variables.settings.map(it, [it['class'], it.annotatedClass, it.group])
+    name: places
+  - expression: "variables.each.map(at,\n  variables.classes[at].rule == 'Unknown'\n    ? 'lbsteward does\
+      \ not know what its class builds; name a known class, or pass --passive-class to lbsteward if it\
+      \ builds none' :\n  variables.parameters[at] == 'missing' ? 'its class names parameters that are\
+      \ missing, and they may set another scheme or other sources' : '')"
+    name: doubts
+  - expression: "[\n  variables.each.map(at, {\n    'scope': dyn(variables.scopes[at]),\n    'basis':\
+      \ dyn(variables.places[at] + [variables.schemes[at], variables.scopes[at]]),\n    'doubt': dyn(variables.scopes[at]\
+      \ == 'Unknown' && variables.isOnAws[at] && oldObject != null\n      ? 'it sets no scheme, and the\
+      \ class of its Gateways is not known' : variables.doubts[at]),\n    'advice': dyn(\n      variables.isOpenOverIpv6[at]\
+      \ ? variables.closeIpv6 :\n      variables.parameters[at] == 'sets' && variables.classes[at].scheme\
+      \ != 'internal' ? 'use another class, as this one sets the scheme' :\n      variables.classes[at].rule\
       \ in ['Alb', 'AutoMode'] ? 'annotate it alb.ingress.kubernetes.io/scheme: \"internal\"' :\n    \
       \  variables.classes[at].rule == 'ApplicationGateway' ? 'annotate it appgw.ingress.kubernetes.io/use-private-ip:\
       \ \"true\"' :\n      variables.classes[at].rule == 'AwsGateway' ? 'name a LoadBalancerConfiguration\
       \ with spec.scheme: internal in infrastructure.parametersRef' :\n      variables.classes[at].rule\
       \ == 'Configuration' ? 'set spec.scheme: internal' :\n      'use an Ingress or a Gateway of a class\
-      \ that builds an internal one'\n  }),\n  variables.each.map(at, {\n    'scope': variables.classes[at].rule\
-      \ in ['Alb', 'AutoMode'] && variables.settings[at].nlb in variables.goTrue\n      ? variables.scopeOf[?variables.settings[at].nlbScheme].orValue('Uncertain')\
-      \ : 'None',\n    'scheme': variables.settings[at].nlb in variables.goTrue ? variables.settings[at].nlbScheme\
-      \ : 'no NLB',\n    'doubt': '',\n    'advice': 'make its frontend NLB internal with alb.ingress.kubernetes.io/frontend-nlb-scheme:\
-      \ \"internal\"'\n  })\n]"
+      \ that builds an internal one'),\n    'ports': dyn(variables.listeners[at].map(it, it.split('/')[0])),\n\
+      \    'ranges': dyn(variables.ranges[at]),\n    'groups': dyn(variables.aws[at].groups + variables.aws[at].prefixLists),\n\
+      \    'openings': dyn(variables.listeners[at] +\n      (size(variables.aws[at].groups) == 0 ? [variables.controllersGroup]\
+      \ : []) +\n      {'Same': ['own ListenerSets'], 'Selector': ['own ListenerSets', 'chosen ListenerSets'],\n\
+      \        'All': ['own ListenerSets', 'chosen ListenerSets', 'all ListenerSets']}[?variables.settings[at].listenerSets].orValue([])),\n\
+      \    'unseen': dyn(\n      variables.kind == 'GlobalAccelerator' ? 'lbsteward does not read the\
+      \ listeners of a GlobalAccelerator' :\n      variables.settings[at].listenerSets != 'None' ? 'ListenerSets\
+      \ may add listeners' : variables.doubts[at])\n  }),\n  variables.each.map(at, [variables.nlbs[at]].map(it,\
+      \ size(it) == 0 ? {'scope': dyn('None')} : {\n    'scope': dyn(variables.scopeOf[?it.scheme[0]].orValue('Uncertain')),\n\
+      \    'basis': dyn(variables.places[at] + it.scheme),\n    'doubt': dyn(''),\n    'advice': dyn(it.scheme[0]\
+      \ != variables.settings[at].nlbScheme ? variables.closeIpv6 :\n      'make its frontend NLB internal\
+      \ with alb.ingress.kubernetes.io/frontend-nlb-scheme: \"internal\"'),\n    'ports': dyn(it.ports),\n\
+      \    'ranges': dyn(size(it.groups) > 0 ? [] : variables.ranges[at]),\n    'groups': dyn(size(it.groups)\
+      \ > 0 ? it.groups : variables.aws[at].groups + variables.aws[at].prefixLists),\n    'openings':\
+      \ dyn(it.ports + (size(it.groups + variables.aws[at].groups) == 0 ? [variables.controllersGroup]\
+      \ : [])),\n    'unseen': dyn(variables.doubts[at])\n  })[0])\n]"
     name: balancers
-  - expression: 'oldObject != null &&
-
-      [''class'', ''annotatedClass'', ''group''].all(key, variables.settings[0][key] == variables.settings[1][key])'
-    name: staysInPlace
-  - expression: "oldObject != null && variables.settings[0] == variables.settings[1] &&\n  variables.objects[0].metadata.?annotations.orValue({})\
-      \ == variables.objects[1].metadata.?annotations.orValue({}) ? [] :\nvariables.balancers.filter(it,\
-      \ it[0].scope != 'None' && !(variables.staysInPlace && it[0].scheme == it[1].scheme)).map(it,\n\
-      \  {'scope': it[0].scope, 'before': it[?1].?scope.orValue('None'), 'doubt': it[0].doubt, 'advice':\
-      \ it[0].advice})"
-    name: changes
-  - expression: '[string(object.metadata.name)]'
+  - expression: '[[variables.kind == ''LoadBalancerConfiguration'' ? ''Gateway'' : variables.kind, string(object.metadata.name)]]'
     name: names
+  - expression: 'variables.isUntouched ? [] : variables.balancers.filter(it, it[0].scope != ''None'' &&
+      (size(it) == 1 || it[0] != it[1]))'
+    name: changes
+  - expression: variables.changes.all(it, it[0].scope == 'Unknown' && size(it[0].ports) == 0)
+    name: isHarmless
+  - expression: '[0, 1].filter(at, at < size(variables.changes))'
+    name: eachChange
+  - expression: "variables.changes.map(pair, pair.map(it, it.?ranges.orValue([]).map(text,\n  cidr(isCIDR(text)\
+      \ ? text : text.contains(':') ? '::/0' : '0.0.0.0/0'))))"
+    name: networks
+  - expression: '{''Internal'': 0, ''Uncertain'': 1, ''Unknown'': 1, ''External'': 2}'
+    name: widths
+  - expression: "variables.eachChange.map(at, [variables.changes[at]].exists(it,\n  it[?1].?scope.orValue('None')\
+      \ == 'None' ||\n  variables.widths[it[0].scope] > variables.widths[it[1].scope] ||\n  !it[0].openings.all(opening,\
+      \ opening in it[1].openings) ||\n  !(it[0].groups.all(group, group in it[1].groups) || ('0.0.0.0/0'\
+      \ in it[1].ranges && variables.controllersGroup in it[1].openings)) ||\n  (it[0].ranges != it[1].ranges\
+      \ && [variables.networks[at][1]].exists(before,\n    !variables.networks[at][0].all(range, range\
+      \ in before ||\n      before.exists(old, old.containsIP(range.ip()) && old.prefixLength() <= range.prefixLength()))))))"
+    name: widens
+  - expression: variables.changes.map(it, it[?1].?scope.orValue('None') == 'None' || it[0].basis != it[1].basis)
+    name: isRescoped
   - expression: namespaceObject.metadata.?labels.orValue({})
     name: labels
   - expression: "params.metadata.?ownerReferences.orValue([]).filter(owner, owner.kind == 'ExposurePolicy').map(owner,\
       \ {\n  'name': string(owner.name),\n  'scopes': string(variables.rules[?('admission.lbsteward.io/'\
       \ + owner.uid + '.scopes')].orValue('Internal')),\n  'selector': string(variables.rules[?('admission.lbsteward.io/'\
-      \ + owner.uid + '.selector')].orValue('')),\n  'exceptions': string(variables.rules[?('admission.lbsteward.io/'\
+      \ + owner.uid + '.selector')].orValue('')),\n  'Internal': string(variables.rules[?('admission.lbsteward.io/'\
+      \ + owner.uid + '.internal')].orValue('- -')),\n  'External': string(variables.rules[?('admission.lbsteward.io/'\
+      \ + owner.uid + '.external')].orValue('- -')),\n  'exceptions': string(variables.rules[?('admission.lbsteward.io/'\
       \ + owner.uid + '.exceptions')].orValue(''))\n})"
     name: policies
-  - expression: "variables.policies.filter(policy,\n  !['Internal', 'External'].all(scope, scope in policy.scopes.split('\
-      \ ')) &&\n  policy.selector.split('\\n').filter(line, line != '').map(line, line.split(' ')).all(words,\n\
-      \    (words[1] in ['In', 'Exists']) == (words[0] in variables.labels &&\n      (words[1] in ['Exists',\
-      \ 'DoesNotExist'] || variables.labels[words[0]] in words[2].split(',')))))"
+  - expression: "variables.policies.filter(policy,\n  policy.selector.split('\\n').filter(line, line !=\
+      \ '').map(line, line.split(' ')).all(words,\n    (words[1] in ['In', 'Exists']) == (words[0] in\
+      \ variables.labels &&\n      (words[1] in ['Exists', 'DoesNotExist'] || variables.labels[words[0]]\
+      \ in words[2].split(','))))\n).map(policy, {\n  'name': dyn(policy.name),\n  'scopes': dyn(policy.scopes.split('\
+      \ ')),\n  'Internal': dyn(policy.Internal.split(' ').map(list, list.split(','))),\n  'External':\
+      \ dyn(policy.External.split(' ').map(list, list.split(','))),\n  'isTruncated': dyn(policy.exceptions\
+      \ == 'truncated'),\n  'exceptions': dyn(\n    policy.exceptions.split('\\n').filter(line, line.startsWith(request.namespace\
+      \ + ' ')).map(line, line.split(' ')).filter(words,\n      (variables.names.exists(it, words[1] in\
+      \ ['*', it[0]] && words[2] in ['*', it[1]]) ||\n        (request.kind.kind == 'Service' && size(words)\
+      \ > 6 && object.metadata.name.contains(words[6]))) &&\n      (words[3] == 'never' || request.operation\
+      \ != 'CREATE' || timestamp(object.metadata.creationTimestamp) < timestamp(words[3]))\n    ).map(words,\
+      \ [words[4], words[5]]))\n})"
     name: covering
-  - expression: "variables.covering.filter(policy,\n  !policy.exceptions.split('\\n').filter(line, line.startsWith(request.namespace\
-      \ + ' ')).map(line, line.split(' ')).exists(words,\n    (words[1] == '*' || words[1] in variables.names\
-      \ ||\n      (request.kind.kind == 'Service' && size(words) > 3 && object.metadata.name.contains(words[3])))\
-      \ &&\n    (words[2] == 'never' || request.operation != 'CREATE' ||\n      timestamp(object.metadata.creationTimestamp)\
-      \ < timestamp(words[2])))\n).map(policy, policy.name)"
-    name: enforcing
-  - expression: "variables.changes.filter(it, it.scope != 'Unknown').map(it,\n  variables.covering.filter(policy,\n\
-      \    !(it.scope in policy.scopes.split(' ')) &&\n    !(it.before in ['Internal', 'External'] &&\
-      \ !(it.before in policy.scopes.split(' '))) &&\n    policy.name in variables.enforcing\n  ).map(policy,\
-      \ 'ExposurePolicy ' + policy.name + ' does not allow ' + (\n    !('Internal' in policy.scopes.split('\
-      \ ')) ? 'a load balancer here that is not certainly public; make it public' :\n    it.scope == 'External'\
-      \ ? 'a public load balancer here; ' + it.advice :\n    'a load balancer that may be public here;\
-      \ ' + it.advice))\n).filter(messages, size(messages) > 0)"
-    name: refusals
+  - expression: "[variables.eachChange.map(at, variables.covering.map(policy, [variables.changes[at][0]].map(it,\
+      \ {\n  'at': dyn(at),\n  'balancer': dyn(it),\n  'policy': dyn(policy),\n  'rules': dyn(it.scope\
+      \ == 'Unknown' ? ['Internal', 'External'] : it.scope == 'Internal' ? ['Internal'] : ['External']),\n\
+      \  'needsException': dyn(size(policy.exceptions) == 0 && !['Internal', 'External'].all(scope, scope\
+      \ in policy.scopes))\n})[0]))].map(lists, lists[?0].orValue([]) + lists[?1].orValue([]))[0]"
+    name: cases
+  - expression: "variables.cases.map(it, {'case': dyn(it), 'rules': dyn(it.rules.map(scope,\n  [(size(it.policy.exceptions)\
+      \ == 0 || (scope == 'Internal' && scope in it.policy.scopes) ? [['-', '-']] : []) + it.policy.exceptions].map(all,\n\
+      \    [all.filter(lists, lists[1] == '-').map(lists, lists[0])].filter(ports, size(ports) > 0).map(ports,\
+      \ [ports.join(','), '-']) +\n    all.filter(lists, lists[1] != '-')\n  )[0].map(lists, [lists[0].split(',')].map(ports,\
+      \ {\n    'ports': dyn(it.balancer.ports.filter(port, port == 'any' || port in ports ||\n      ('-'\
+      \ in ports && (it.policy[scope][0] == ['-'] || port in it.policy[scope][0])))),\n    'ranges': dyn(lists[1]\
+      \ == '-' ? it.policy[scope][1] : lists[1].split(',')),\n    'limitsPorts': dyn(!('-' in ports) ||\
+      \ it.policy[scope][0] != ['-'])\n  })[0])\n))})"
+    name: allowed
+  - expression: "variables.allowed.map(it, {'case': dyn(it.case), 'rules': dyn(it.rules.map(allowances,\n\
+      \  allowances.filter(allowance, size(allowance.ports) > 0).map(allowance, {\n    'ports': dyn(allowance.ports),\n\
+      \    'outside': dyn(allowance.ranges == ['-'] ? [] : [allowance.ranges.filter(text, isCIDR(text)).map(text,\
+      \ cidr(text))].map(limits,\n      variables.networks[it.case.at][0].filter(range, !(range in limits)\
+      \ &&\n        !limits.exists(limit, limit.containsIP(range.ip()) && limit.prefixLength() <= range.prefixLength())))[0])\n\
+      \  })\n))})"
+    name: compared
+  - expression: "variables.compared.map(it, {'case': dyn(it.case), 'faults': dyn(it.rules.map(allowances,\n\
+      \  it.case.balancer.ports.filter(port, !allowances.exists(allowance, port in allowance.ports)).map(port,\n\
+      \    ['PortNotAllowed', 'port ' + port + ' here', 'close that port']) +\n  it.case.balancer.ports.map(port,\
+      \ allowances.filter(allowance, port in allowance.ports).map(allowance, allowance.outside))\n   \
+      \ .filter(lists, size(lists) > 0 && lists.all(list, size(list) > 0))\n    .map(lists, size(lists)\
+      \ == 1 ? lists[0] : lists[0].filter(range, lists.all(list, range in list)))\n    .filter(ranges,\
+      \ size(ranges) > 0)\n    .map(ranges, ['SourceNotAllowed', 'clients from ' + string(ranges[0]) +\
+      \ ' here', 'list only source ranges that it allows'])\n))})"
+    name: judged
+  - expression: "variables.cases.filter(it,\n  it.needsException && it.balancer.scope != 'Unknown' &&\
+      \ !(it.balancer.scope in it.policy.scopes) && (variables.widens[it.at] || (\n    variables.isRescoped[it.at]\
+      \ &&\n    ![variables.changes[it.at][1].scope].exists(before, before in ['Internal', 'External']\
+      \ && !(before in it.policy.scopes))))\n).map(it, {'case': dyn(it), 'fault': dyn(['ScopeNotAllowed']\
+      \ + (\n  !('Internal' in it.policy.scopes) ? ['a load balancer here that is not certainly public',\
+      \ 'make it public'] :\n  [it.balancer.scope == 'External' ? 'a public load balancer here' : 'a load\
+      \ balancer that may be public here', string(it.balancer.advice)]))})"
+    name: scopeRefusals
+  - expression: "variables.judged.filter(it, it.faults.all(faults, size(faults) > 0) && variables.widens[it.case.at]).map(it,\n\
+      \  {'case': dyn(it.case), 'fault': dyn(it.faults[0][0])})"
+    name: listenerRefusals
+  - expression: "(size(variables.scopeRefusals) > 0 ? variables.scopeRefusals : variables.listenerRefusals).map(it,\n\
+      \  it.fault[0] + ': ExposurePolicy ' + it.case.policy.name + ' does not allow ' + it.fault[1] +\n\
+      \  (oldObject != null && variables.widens[it.case.at] ? ', and this edit lets more clients in' :\
+      \ '') + '; ' + it.fault[2] +\n  (it.case.policy.isTruncated ? '; its exceptions do not count, because\
+      \ they are too large for the admission policy' : ', or ask for an exception'))[0]"
+    name: refusal
+  - expression: "variables.cases.filter(it, it.needsException && it.balancer.doubt != '' && (variables.isRescoped[it.at]\
+      \ || variables.widens[it.at])).map(it,\n  'ExposurePolicy ' + it.policy.name + ' cannot tell whether\
+      \ this gets a public load balancer: ' + it.balancer.doubt)"
+    name: scopeDoubts
+  - expression: "!variables.widens.exists(it, it) ? [] : (\n  variables.allowed.filter(it, it.case.balancer.unseen\
+      \ != '' &&\n    it.rules.exists(allowances, allowances.all(allowance, allowance.limitsPorts || allowance.ranges\
+      \ != ['-']))\n  ).map(it, [it.case.policy.name, it.case.balancer.unseen]) +\n  variables.allowed.filter(it,\
+      \ size(it.case.balancer.groups) > 0 && it.rules.exists(allowances, it.case.balancer.ports.exists(port,\n\
+      \    !allowances.exists(allowance, port in allowance.ports && ('-' in allowance.ranges || '0.0.0.0/0'\
+      \ in allowance.ranges))))\n  ).map(it, [it.case.policy.name, dyn('the addresses that ' + it.case.balancer.groups[0]\
+      \ + ' lets in are not known')]) +\n  (!variables.changes.exists(it, it[0].scope == 'Unknown') ?\
+      \ [] : variables.judged.filter(it, it.faults.exists(faults, size(faults) > 0))\n  ).map(it, [it.case.policy.name,\
+      \ dyn('its scope is not known, and it breaks the rules of one scope')])\n).map(it, 'ExposurePolicy\
+      \ ' + it[0] + ' cannot tell whether it allows the ports and sources of this load balancer: ' + it[1])"
+    name: listenerDoubts
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -378,26 +731,39 @@ spec:
     apiVersion: rbac.authorization.k8s.io/v1
     kind: ClusterRole
   validations:
-  - expression: variables.changes.all(it, it.doubt == '') || size(variables.enforcing) == 0
+  - expression: size(variables.scopeDoubts) == 0
     message: an ExposurePolicy cannot tell whether this gets a public load balancer
-    messageExpression: '''ExposurePolicy '' + variables.enforcing[0] + '' cannot tell whether this gets
-      a public load balancer: '' + variables.changes[0].doubt'
+    messageExpression: string(variables.scopeDoubts[0])
+  - expression: size(variables.listenerDoubts) == 0
+    message: an ExposurePolicy cannot tell whether it allows the ports and sources of this load balancer
+    messageExpression: string(variables.listenerDoubts[0])
   variables:
   - expression: params.metadata.?annotations.orValue({})
     name: rules
   - expression: string(variables.rules[?'admission.lbsteward.io/platform'].orValue(''))
     name: platform
-  - expression: string(request.kind.kind)
-    name: kind
-  - expression: "(variables.kind == 'Ingress' ? string(variables.rules[?'admission.lbsteward.io/classes.Ingress'].orValue('word\
-      \ alb Alb - -')) :\n  variables.kind == 'Gateway' ? string(variables.rules[?'admission.lbsteward.io/classes.Gateway'].orValue(''))\
-      \ :\n  variables.kind == 'LoadBalancerConfiguration' ? 'name <none> Configuration - -' : 'name <none>\
-      \ External - -'\n).split('\\n').map(line, line.split(' ')).filter(words, size(words) >= 5)"
-    name: lines
   - expression: 'oldObject != null ? [dyn(object), dyn(oldObject)] : [dyn(object)]'
     name: objects
   - expression: 'oldObject != null ? [0, 1] : [0]'
     name: each
+  - expression: '[''1'', ''t'', ''T'', ''true'', ''TRUE'', ''True'']'
+    name: goTrue
+  - expression: r'[^,\pZ\pC]+'
+    name: item
+  - expression: r'ipv6[.]deny_all_igw_traffic[^,=]*=[^,]*[0fF]'
+    name: opensIpv6
+  - expression: '''drop the attribute ipv6.deny_all_igw_traffic=false, as it lets the internet in over
+      IPv6'''
+    name: closeIpv6
+  - expression: '''the security group of its controller'''
+    name: controllersGroup
+  - expression: string(request.kind.kind)
+    name: kind
+  - expression: "(variables.kind == 'Ingress' ? string(variables.rules[?'admission.lbsteward.io/classes.Ingress'].orValue('word\
+      \ alb Alb - -')) :\n  variables.kind in ['Gateway', 'LoadBalancerConfiguration'] ? string(variables.rules[?'admission.lbsteward.io/classes.Gateway'].orValue(''))\
+      \ :\n  'name <none> External - -'\n).split('\\n').map(line, line.split(' ')).filter(words, size(words)\
+      \ >= 5)"
+    name: lines
   - expression: "variables.objects.map(it, {\n  'class': string(it.?spec.?ingressClassName.orValue(it.?spec.?gatewayClassName.orValue('<none>'))),\n\
       \  'annotatedClass': variables.kind != 'Ingress' || it.metadata.?annotations[?'kubernetes.io/ingress.class'].orValue('')\
       \ == '' ? '<none>' :\n    string(it.metadata.annotations['kubernetes.io/ingress.class']),\n  'group':\
@@ -407,28 +773,85 @@ spec:
       \  'nlbScheme': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/frontend-nlb-scheme'].orValue('-')),\n\
       \  'privateIp': string(it.metadata.?annotations[?'appgw.ingress.kubernetes.io/use-private-ip'].orValue('')),\n\
       \  'parametersKind': string(it.?spec.?infrastructure.?parametersRef.?kind.orValue('')),\n  'parametersName':\
-      \ string(it.?spec.?infrastructure.?parametersRef.?name.orValue('')),\n  'specScheme': string(it.?spec.?scheme.orValue('-'))\n\
-      })"
+      \ string(it.?spec.?infrastructure.?parametersRef.?name.orValue('')),\n  'specScheme': string(it.?spec.?scheme.orValue('-')),\n\
+      \  'listenPorts': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/listen-ports'].orValue('-')),\n\
+      \  'nlbPorts': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/frontend-nlb-listener-port-mapping'].orValue('')),\n\
+      \  'nlbGroups': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/frontend-nlb-security-groups'].orValue('')),\n\
+      \  'nlbAttributes': string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/frontend-nlb-attributes'].orValue('')),\n\
+      \  'allowHttp': string(it.metadata.?annotations[?'kubernetes.io/ingress.allow-http'].orValue('')),\n\
+      \  'frontendPort': string(it.metadata.?annotations[?'appgw.ingress.kubernetes.io/override-frontend-port'].orValue('')),\n\
+      \  'listeners': variables.kind != 'Gateway' ? '' : it.?spec.?listeners.orValue([]).map(listener,\n\
+      \    string(listener.port) + (listener.?protocol.orValue('') == 'UDP' ? '/UDP' : '/TCP')).join(','),\n\
+      \  'listenerSets': string(it.?spec.?allowedListeners.?namespaces.?from.orValue('None'))\n})"
     name: settings
+  - expression: "variables.objects.map(it, variables.kind == 'LoadBalancerConfiguration' ? [\n  it.?spec.?sourceRanges.optMap(list,\
+      \ 'ranges=' + list.join(',')).orValue(''),\n  it.?spec.?securityGroupPrefixes.optMap(list, 'prefixLists='\
+      \ + list.join(',')).orValue(''),\n  it.?spec.?securityGroups.optMap(list, 'groups=' + list.join(',')).orValue(''),\n\
+      \  it.?spec.?ipAddressType.optMap(text, 'addressType=' + string(text)).orValue(''),\n  it.?spec.?disableSecurityGroup.optMap(value,\
+      \ 'withoutGroup=' + string(value)).orValue(''),\n  it.?spec.?loadBalancerAttributes.orValue([]).filter(pair,\
+      \ pair.key == 'ipv6.deny_all_igw_traffic')\n    .map(pair, pair.value.matches('[0fF]') ? 'ipv6=open'\
+      \ : 'ipv6=closed')[?0].orValue('')\n] : [\n  'ranges=' + string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/inbound-cidrs'].orValue('')),\n\
+      \  'prefixLists=' + string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/security-group-prefix-lists'].orValue('')),\n\
+      \  'groups=' + string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/security-groups'].orValue('')),\n\
+      \  'addressType=' + string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/ip-address-type'].orValue('')),\n\
+      \  'group=' + string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/group.name'].orValue('')),\n\
+      \  it.metadata.?annotations[?'alb.ingress.kubernetes.io/load-balancer-attributes'].orValue('').matches(variables.opensIpv6)\
+      \ ? 'ipv6=open' : '',\n  it.metadata.?annotations[?'alb.ingress.kubernetes.io/certificate-arn'].orValue('')\
+      \ != '' ||\n    it.metadata.?annotations[?'alb.ingress.kubernetes.io/create-acm-cert'].orValue('')\
+      \ in variables.goTrue ? 'certificate=true' : ''\n])"
+    name: ownWords
+  - expression: "variables.settings.map(it, variables.kind == 'Gateway' ? it.parametersName : string(object.metadata.name)).map(name,\n\
+      \  string(variables.rules[?'admission.lbsteward.io/classes.sources'].orValue('')).split('\\n').filter(line,\n\
+      \    [name, '*'].exists(it, line.startsWith(request.namespace + '/' + it + ' '))\n  ).map(line,\
+      \ line.split(' '))[?0].orValue([]))"
+    name: listedWords
   - expression: "variables.settings.map(it, [it['class'], it.annotatedClass].map(name, variables.lines.filter(words,\n\
       \  words[0] == 'name' ? words[1] == name : words[0] == 'word' && ('-' + name + '-').contains('-'\
       \ + words[1] + '-'))))"
     name: named
-  - expression: "variables.each.map(at,\n  variables.named[at][\n    variables.settings[at].annotatedClass\
-      \ == '<none>' || variables.named[at][0][?0][?2].orValue('') == 'AutoMode' ? 0 : 1\n  ][?0].or(variables.lines.filter(words,\n\
+  - expression: "variables.each.map(at,\n  variables.kind == 'LoadBalancerConfiguration'\n    ? variables.lines.filter(words,\
+      \ words[0] == 'name' && ('class=' + words[1]) in variables.listedWords[at])[?0].orValue(['', '',\
+      \ '', '-', '-']) :\n  variables.named[at][\n    variables.settings[at].annotatedClass == '<none>'\
+      \ || variables.named[at][0][?0][?2].orValue('') == 'AutoMode' ? 0 : 1\n  ][?0].or(variables.lines.filter(words,\n\
       \    words[0] == 'parameters' ? words[1] == variables.settings[at].parametersKind :\n    words[0]\
       \ == 'annotation' &&\n      (words[2] != 'Nothing' || variables.settings[at]['class'] != '<none>'\
       \ || variables.settings[at].annotatedClass != '<none>') &&\n      variables.objects[at].metadata.?annotations.orValue({}).exists(key,\
-      \ key.startsWith(words[1]))\n  )[?0]).orValue(['', '', 'Unknown', '-', '-'])\n).map(words, {'rule':\
-      \ words[2], 'parameters': words[3], 'scheme': words[4]})"
+      \ key.startsWith(words[1]))\n  )[?0]).orValue(['', '', 'Unknown', '-', '-'])\n)"
+    name: classLines
+  - expression: oldObject != null && ['class', 'annotatedClass'].all(key, variables.settings[0][key] ==
+      variables.settings[1][key])
+    name: keepsClass
+  - expression: "variables.classLines.map(words, words[2] == 'Unknown' && variables.keepsClass ? variables.classLines[0]\
+      \ : words).map(words, {\n  'rule': variables.kind == 'LoadBalancerConfiguration' ? 'Configuration'\
+      \ : words[2],\n  'parameters': words[3], 'scheme': words[4], 'line': words.join(' ')\n})"
     name: classes
-  - expression: "variables.each.map(at,\n  variables.classes[at].rule == 'Alb' && variables.settings[at].annotatedClass\
-      \ != '<none>' ? '-' : variables.classes[at].parameters)"
+  - expression: variables.each.map(at, variables.classes[at].rule == 'Alb' && variables.settings[at].annotatedClass
+      != '<none>')
+    name: lacksParameters
+  - expression: 'variables.each.map(at, variables.lacksParameters[at] ? ''-'' : variables.classes[at].parameters)'
     name: parameters
+  - expression: variables.classes.map(it, it.rule in ['Alb', 'AutoMode', 'AwsGateway', 'Configuration'])
+    name: isOnAws
+  - expression: "variables.each.map(at, !variables.isOnAws[at] ? [] : [{\n  'class': variables.lacksParameters[at]\
+      \ ? [] : variables.classes[at].line.split(' '),\n  'own': variables.kind != 'Gateway' ? variables.ownWords[at]\
+      \ :\n    variables.settings[at].parametersName == '' ? [] :\n    size(variables.listedWords[at])\
+      \ > 0 ? variables.listedWords[at] :\n    ['ranges=', 'groups=LoadBalancerConfiguration/' + variables.settings[at].parametersName]\n\
+      }].map(it, 'merging=prefer-gateway' in it['class'] ? it.own + it['class'] : it['class'] + it.own)[0])"
+    name: words
+  - expression: "variables.words.map(words,\n  ['ranges=', 'prefixLists=', 'groups=', 'addressType=',\
+      \ 'ipv6=', 'withoutGroup=', 'certificate=', 'group='].map(key,\n    words.filter(it, it.startsWith(key))[?0].orValue(key).substring(size(key)).findAll(variables.item))\n\
+      ).map(it, {\n  'ranges': it[0], 'prefixLists': it[1], 'groups': it[2], 'addressType': it[3],\n \
+      \ 'ipv6': it[4], 'withoutGroup': it[5], 'certificate': it[6], 'group': it[7]\n})"
+    name: aws
+  - expression: variables.aws.map(it, it.addressType.exists(text, text.startsWith('dualstack')))
+    name: hasIpv6
+  - expression: "variables.each.map(at, variables.hasIpv6[at] || (size(variables.aws[at].addressType)\
+      \ == 0 &&\n  (size(variables.aws[at].group) > 0 || variables.kind == 'LoadBalancerConfiguration')))"
+    name: mayHaveIpv6
+  - expression: variables.each.map(at, variables.mayHaveIpv6[at] && 'open' in variables.aws[at].ipv6)
+    name: isOpenOverIpv6
   - expression: string(variables.rules[?'admission.lbsteward.io/classes.configurations'].orValue('')).split('\n')
     name: configurations
-  - expression: '[''1'', ''t'', ''T'', ''true'', ''TRUE'', ''True'']'
-    name: goTrue
   - expression: "variables.each.map(at,\n  variables.classes[at].rule == 'Internal' ? 'internal' :\n \
       \ variables.classes[at].rule == 'External' ? 'internet-facing' :\n  variables.classes[at].rule in\
       \ ['Alb', 'AutoMode'] ? variables.settings[at].scheme :\n  variables.classes[at].rule == 'ApplicationGateway'\
@@ -439,69 +862,190 @@ spec:
       \ ||\n        line.startsWith(request.namespace + '/* ')\n      ).map(line, line.split(' ')[1])[?0].orValue('internal')\n\
       \    : '-')"
     name: asked
-  - expression: "variables.each.map(at,\n  variables.parameters[at] == 'sets' || (variables.parameters[at]\
+  - expression: "variables.each.map(at,\n  variables.classes[at].rule == 'Configuration' && variables.asked[at]\
+      \ == 'internet-facing' ? 'internet-facing' :\n  variables.parameters[at] == 'sets' || (variables.parameters[at]\
       \ == 'defaults' && variables.asked[at] == '-')\n    ? variables.classes[at].scheme : variables.asked[at])"
     name: schemes
   - expression: '{''internal'': ''Internal'', ''internet-facing'': ''External''}'
     name: scopeOf
-  - expression: "[\n  variables.each.map(at, {\n    'scope':\n      variables.classes[at].rule == 'Nothing'\
-      \ ? 'None' :\n      variables.classes[at].rule == 'Unknown' ? 'Unknown' :\n      variables.classes[at].rule\
-      \ == 'Configuration' && oldObject == null && variables.schemes[at] == '-' ? 'None' :\n      variables.scopeOf[?variables.schemes[at]].orValue('Uncertain'),\n\
-      \    'scheme': variables.schemes[at],\n    'doubt':\n      variables.classes[at].rule == 'Unknown'\n\
-      \        ? 'lbsteward does not know what its class builds; name a known class, or pass --passive-class\
-      \ to lbsteward if it builds none' :\n      variables.parameters[at] == 'missing' ? 'its class names\
-      \ parameters that are missing, and they may set another scheme' : '',\n    'advice':\n      variables.parameters[at]\
-      \ == 'sets' ? 'use another class, as this one sets the scheme' :\n      variables.classes[at].rule\
+  - expression: "variables.each.map(at,\n  variables.classes[at].rule == 'Nothing' ? 'None' :\n  variables.classes[at].rule\
+      \ == 'Unknown' ? 'Unknown' :\n  variables.isOpenOverIpv6[at] && variables.schemes[at] == 'internal'\
+      \ ? 'External' :\n  variables.classes[at].rule == 'Configuration' && variables.classLines[at][0]\
+      \ == '' && !variables.isOpenOverIpv6[at] &&\n    variables.schemes[at] == '-' && variables.schemes[?1].orValue('-')\
+      \ == '-' ? 'Unknown' :\n  variables.scopeOf[?variables.schemes[at]].orValue('Uncertain'))"
+    name: scopes
+  - expression: "variables.each.map(at,\n  variables.scopes[at] == 'None' || variables.classes[at].rule\
+      \ == 'Unknown' || variables.kind == 'GlobalAccelerator' ||\n  (variables.kind == 'LoadBalancerConfiguration'\
+      \ && oldObject == null && variables.aws[at].withoutGroup != ['true'] &&\n    ['ranges', 'prefixLists',\
+      \ 'groups'].all(key, size(variables.aws[at][key]) == 0)))"
+    name: hasNoListeners
+  - expression: "variables.each.map(at, [variables.settings[at]].map(it,\n  variables.hasNoListeners[at]\
+      \ ? [] :\n  variables.kind == 'LoadBalancerConfiguration' ? ['any'] :\n  variables.kind == 'Gateway'\
+      \ ? it.listeners.findAll(variables.item) :\n  !variables.isOnAws[at] ? (it.frontendPort.matches('^[0-9]+$')\
+      \ ? [it.frontendPort] : it.allowHttp == 'false' ? ['443'] : ['80', '443']) :\n  it.listenPorts !=\
+      \ '-' ? it.listenPorts.findAll(r':\\s*[0-9]+').map(text, text.find('[0-9]+')) :\n  size(variables.aws[at].certificate)\
+      \ > 0 ? ['443'] : ['80'])[0])"
+    name: listeners
+  - expression: "variables.each.map(at, [variables.aws[at]].map(it, variables.hasNoListeners[at] ? []\
+      \ :\n  it.ranges.filter(text, variables.mayHaveIpv6[at] || !text.contains(':')) + (\n    it.withoutGroup\
+      \ == ['true'] || size(it.ranges + it.groups + (variables.kind == 'Ingress' ? it.prefixLists : []))\
+      \ == 0\n      ? (variables.hasIpv6[at] ? ['0.0.0.0/0', '::/0'] : ['0.0.0.0/0']) : []))[0])"
+    name: ranges
+  - expression: "variables.each.map(at, [variables.settings[at]].map(it,\n  !(variables.classes[at].rule\
+      \ in ['Alb', 'AutoMode'] && it.nlb in variables.goTrue) ? {} : {\n    'ports': it.nlbPorts.find(variables.item)\
+      \ == '' ? variables.listeners[at] :\n      it.nlbPorts.split(',').map(pair, pair.split('=')[0].trim()).filter(port,\
+      \ port != ''),\n    'groups': it.nlbGroups.findAll(variables.item),\n    'scheme': [variables.mayHaveIpv6[at]\
+      \ && it.nlbAttributes.matches(variables.opensIpv6) ? 'internet-facing' : it.nlbScheme]\n  })[0])"
+    name: nlbs
+  - expression: '(oldObject != null && variables.settings[0] == variables.settings[1] && variables.ownWords[0]
+      == variables.ownWords[1]) ||
+
+      variables.classes[0].rule == ''Nothing'''
+    name: isUntouched
+  - expression: variables.settings.map(it, [it['class'], it.annotatedClass, it.group])
+    name: places
+  - expression: "variables.each.map(at,\n  variables.classes[at].rule == 'Unknown'\n    ? 'lbsteward does\
+      \ not know what its class builds; name a known class, or pass --passive-class to lbsteward if it\
+      \ builds none' :\n  variables.parameters[at] == 'missing' ? 'its class names parameters that are\
+      \ missing, and they may set another scheme or other sources' : '')"
+    name: doubts
+  - expression: "[\n  variables.each.map(at, {\n    'scope': dyn(variables.scopes[at]),\n    'basis':\
+      \ dyn(variables.places[at] + [variables.schemes[at], variables.scopes[at]]),\n    'doubt': dyn(variables.scopes[at]\
+      \ == 'Unknown' && variables.isOnAws[at] && oldObject != null\n      ? 'it sets no scheme, and the\
+      \ class of its Gateways is not known' : variables.doubts[at]),\n    'advice': dyn(\n      variables.isOpenOverIpv6[at]\
+      \ ? variables.closeIpv6 :\n      variables.parameters[at] == 'sets' && variables.classes[at].scheme\
+      \ != 'internal' ? 'use another class, as this one sets the scheme' :\n      variables.classes[at].rule\
       \ in ['Alb', 'AutoMode'] ? 'annotate it alb.ingress.kubernetes.io/scheme: \"internal\"' :\n    \
       \  variables.classes[at].rule == 'ApplicationGateway' ? 'annotate it appgw.ingress.kubernetes.io/use-private-ip:\
       \ \"true\"' :\n      variables.classes[at].rule == 'AwsGateway' ? 'name a LoadBalancerConfiguration\
       \ with spec.scheme: internal in infrastructure.parametersRef' :\n      variables.classes[at].rule\
       \ == 'Configuration' ? 'set spec.scheme: internal' :\n      'use an Ingress or a Gateway of a class\
-      \ that builds an internal one'\n  }),\n  variables.each.map(at, {\n    'scope': variables.classes[at].rule\
-      \ in ['Alb', 'AutoMode'] && variables.settings[at].nlb in variables.goTrue\n      ? variables.scopeOf[?variables.settings[at].nlbScheme].orValue('Uncertain')\
-      \ : 'None',\n    'scheme': variables.settings[at].nlb in variables.goTrue ? variables.settings[at].nlbScheme\
-      \ : 'no NLB',\n    'doubt': '',\n    'advice': 'make its frontend NLB internal with alb.ingress.kubernetes.io/frontend-nlb-scheme:\
-      \ \"internal\"'\n  })\n]"
+      \ that builds an internal one'),\n    'ports': dyn(variables.listeners[at].map(it, it.split('/')[0])),\n\
+      \    'ranges': dyn(variables.ranges[at]),\n    'groups': dyn(variables.aws[at].groups + variables.aws[at].prefixLists),\n\
+      \    'openings': dyn(variables.listeners[at] +\n      (size(variables.aws[at].groups) == 0 ? [variables.controllersGroup]\
+      \ : []) +\n      {'Same': ['own ListenerSets'], 'Selector': ['own ListenerSets', 'chosen ListenerSets'],\n\
+      \        'All': ['own ListenerSets', 'chosen ListenerSets', 'all ListenerSets']}[?variables.settings[at].listenerSets].orValue([])),\n\
+      \    'unseen': dyn(\n      variables.kind == 'GlobalAccelerator' ? 'lbsteward does not read the\
+      \ listeners of a GlobalAccelerator' :\n      variables.settings[at].listenerSets != 'None' ? 'ListenerSets\
+      \ may add listeners' : variables.doubts[at])\n  }),\n  variables.each.map(at, [variables.nlbs[at]].map(it,\
+      \ size(it) == 0 ? {'scope': dyn('None')} : {\n    'scope': dyn(variables.scopeOf[?it.scheme[0]].orValue('Uncertain')),\n\
+      \    'basis': dyn(variables.places[at] + it.scheme),\n    'doubt': dyn(''),\n    'advice': dyn(it.scheme[0]\
+      \ != variables.settings[at].nlbScheme ? variables.closeIpv6 :\n      'make its frontend NLB internal\
+      \ with alb.ingress.kubernetes.io/frontend-nlb-scheme: \"internal\"'),\n    'ports': dyn(it.ports),\n\
+      \    'ranges': dyn(size(it.groups) > 0 ? [] : variables.ranges[at]),\n    'groups': dyn(size(it.groups)\
+      \ > 0 ? it.groups : variables.aws[at].groups + variables.aws[at].prefixLists),\n    'openings':\
+      \ dyn(it.ports + (size(it.groups + variables.aws[at].groups) == 0 ? [variables.controllersGroup]\
+      \ : [])),\n    'unseen': dyn(variables.doubts[at])\n  })[0])\n]"
     name: balancers
-  - expression: 'oldObject != null &&
-
-      [''class'', ''annotatedClass'', ''group''].all(key, variables.settings[0][key] == variables.settings[1][key])'
-    name: staysInPlace
-  - expression: "oldObject != null && variables.settings[0] == variables.settings[1] &&\n  variables.objects[0].metadata.?annotations.orValue({})\
-      \ == variables.objects[1].metadata.?annotations.orValue({}) ? [] :\nvariables.balancers.filter(it,\
-      \ it[0].scope != 'None' && !(variables.staysInPlace && it[0].scheme == it[1].scheme)).map(it,\n\
-      \  {'scope': it[0].scope, 'before': it[?1].?scope.orValue('None'), 'doubt': it[0].doubt, 'advice':\
-      \ it[0].advice})"
-    name: changes
-  - expression: '[string(object.metadata.name)]'
+  - expression: '[[variables.kind == ''LoadBalancerConfiguration'' ? ''Gateway'' : variables.kind, string(object.metadata.name)]]'
     name: names
+  - expression: 'variables.isUntouched ? [] : variables.balancers.filter(it, it[0].scope != ''None'' &&
+      (size(it) == 1 || it[0] != it[1]))'
+    name: changes
+  - expression: variables.changes.all(it, it[0].scope == 'Unknown' && size(it[0].ports) == 0)
+    name: isHarmless
+  - expression: '[0, 1].filter(at, at < size(variables.changes))'
+    name: eachChange
+  - expression: "variables.changes.map(pair, pair.map(it, it.?ranges.orValue([]).map(text,\n  cidr(isCIDR(text)\
+      \ ? text : text.contains(':') ? '::/0' : '0.0.0.0/0'))))"
+    name: networks
+  - expression: '{''Internal'': 0, ''Uncertain'': 1, ''Unknown'': 1, ''External'': 2}'
+    name: widths
+  - expression: "variables.eachChange.map(at, [variables.changes[at]].exists(it,\n  it[?1].?scope.orValue('None')\
+      \ == 'None' ||\n  variables.widths[it[0].scope] > variables.widths[it[1].scope] ||\n  !it[0].openings.all(opening,\
+      \ opening in it[1].openings) ||\n  !(it[0].groups.all(group, group in it[1].groups) || ('0.0.0.0/0'\
+      \ in it[1].ranges && variables.controllersGroup in it[1].openings)) ||\n  (it[0].ranges != it[1].ranges\
+      \ && [variables.networks[at][1]].exists(before,\n    !variables.networks[at][0].all(range, range\
+      \ in before ||\n      before.exists(old, old.containsIP(range.ip()) && old.prefixLength() <= range.prefixLength()))))))"
+    name: widens
+  - expression: variables.changes.map(it, it[?1].?scope.orValue('None') == 'None' || it[0].basis != it[1].basis)
+    name: isRescoped
   - expression: namespaceObject.metadata.?labels.orValue({})
     name: labels
   - expression: "params.metadata.?ownerReferences.orValue([]).filter(owner, owner.kind == 'ExposurePolicy').map(owner,\
       \ {\n  'name': string(owner.name),\n  'scopes': string(variables.rules[?('admission.lbsteward.io/'\
       \ + owner.uid + '.scopes')].orValue('Internal')),\n  'selector': string(variables.rules[?('admission.lbsteward.io/'\
-      \ + owner.uid + '.selector')].orValue('')),\n  'exceptions': string(variables.rules[?('admission.lbsteward.io/'\
+      \ + owner.uid + '.selector')].orValue('')),\n  'Internal': string(variables.rules[?('admission.lbsteward.io/'\
+      \ + owner.uid + '.internal')].orValue('- -')),\n  'External': string(variables.rules[?('admission.lbsteward.io/'\
+      \ + owner.uid + '.external')].orValue('- -')),\n  'exceptions': string(variables.rules[?('admission.lbsteward.io/'\
       \ + owner.uid + '.exceptions')].orValue(''))\n})"
     name: policies
-  - expression: "variables.policies.filter(policy,\n  !['Internal', 'External'].all(scope, scope in policy.scopes.split('\
-      \ ')) &&\n  policy.selector.split('\\n').filter(line, line != '').map(line, line.split(' ')).all(words,\n\
-      \    (words[1] in ['In', 'Exists']) == (words[0] in variables.labels &&\n      (words[1] in ['Exists',\
-      \ 'DoesNotExist'] || variables.labels[words[0]] in words[2].split(',')))))"
+  - expression: "variables.policies.filter(policy,\n  policy.selector.split('\\n').filter(line, line !=\
+      \ '').map(line, line.split(' ')).all(words,\n    (words[1] in ['In', 'Exists']) == (words[0] in\
+      \ variables.labels &&\n      (words[1] in ['Exists', 'DoesNotExist'] || variables.labels[words[0]]\
+      \ in words[2].split(','))))\n).map(policy, {\n  'name': dyn(policy.name),\n  'scopes': dyn(policy.scopes.split('\
+      \ ')),\n  'Internal': dyn(policy.Internal.split(' ').map(list, list.split(','))),\n  'External':\
+      \ dyn(policy.External.split(' ').map(list, list.split(','))),\n  'isTruncated': dyn(policy.exceptions\
+      \ == 'truncated'),\n  'exceptions': dyn(\n    policy.exceptions.split('\\n').filter(line, line.startsWith(request.namespace\
+      \ + ' ')).map(line, line.split(' ')).filter(words,\n      (variables.names.exists(it, words[1] in\
+      \ ['*', it[0]] && words[2] in ['*', it[1]]) ||\n        (request.kind.kind == 'Service' && size(words)\
+      \ > 6 && object.metadata.name.contains(words[6]))) &&\n      (words[3] == 'never' || request.operation\
+      \ != 'CREATE' || timestamp(object.metadata.creationTimestamp) < timestamp(words[3]))\n    ).map(words,\
+      \ [words[4], words[5]]))\n})"
     name: covering
-  - expression: "variables.covering.filter(policy,\n  !policy.exceptions.split('\\n').filter(line, line.startsWith(request.namespace\
-      \ + ' ')).map(line, line.split(' ')).exists(words,\n    (words[1] == '*' || words[1] in variables.names\
-      \ ||\n      (request.kind.kind == 'Service' && size(words) > 3 && object.metadata.name.contains(words[3])))\
-      \ &&\n    (words[2] == 'never' || request.operation != 'CREATE' ||\n      timestamp(object.metadata.creationTimestamp)\
-      \ < timestamp(words[2])))\n).map(policy, policy.name)"
-    name: enforcing
-  - expression: "variables.changes.filter(it, it.scope != 'Unknown').map(it,\n  variables.covering.filter(policy,\n\
-      \    !(it.scope in policy.scopes.split(' ')) &&\n    !(it.before in ['Internal', 'External'] &&\
-      \ !(it.before in policy.scopes.split(' '))) &&\n    policy.name in variables.enforcing\n  ).map(policy,\
-      \ 'ExposurePolicy ' + policy.name + ' does not allow ' + (\n    !('Internal' in policy.scopes.split('\
-      \ ')) ? 'a load balancer here that is not certainly public; make it public' :\n    it.scope == 'External'\
-      \ ? 'a public load balancer here; ' + it.advice :\n    'a load balancer that may be public here;\
-      \ ' + it.advice))\n).filter(messages, size(messages) > 0)"
-    name: refusals
+  - expression: "[variables.eachChange.map(at, variables.covering.map(policy, [variables.changes[at][0]].map(it,\
+      \ {\n  'at': dyn(at),\n  'balancer': dyn(it),\n  'policy': dyn(policy),\n  'rules': dyn(it.scope\
+      \ == 'Unknown' ? ['Internal', 'External'] : it.scope == 'Internal' ? ['Internal'] : ['External']),\n\
+      \  'needsException': dyn(size(policy.exceptions) == 0 && !['Internal', 'External'].all(scope, scope\
+      \ in policy.scopes))\n})[0]))].map(lists, lists[?0].orValue([]) + lists[?1].orValue([]))[0]"
+    name: cases
+  - expression: "variables.cases.map(it, {'case': dyn(it), 'rules': dyn(it.rules.map(scope,\n  [(size(it.policy.exceptions)\
+      \ == 0 || (scope == 'Internal' && scope in it.policy.scopes) ? [['-', '-']] : []) + it.policy.exceptions].map(all,\n\
+      \    [all.filter(lists, lists[1] == '-').map(lists, lists[0])].filter(ports, size(ports) > 0).map(ports,\
+      \ [ports.join(','), '-']) +\n    all.filter(lists, lists[1] != '-')\n  )[0].map(lists, [lists[0].split(',')].map(ports,\
+      \ {\n    'ports': dyn(it.balancer.ports.filter(port, port == 'any' || port in ports ||\n      ('-'\
+      \ in ports && (it.policy[scope][0] == ['-'] || port in it.policy[scope][0])))),\n    'ranges': dyn(lists[1]\
+      \ == '-' ? it.policy[scope][1] : lists[1].split(',')),\n    'limitsPorts': dyn(!('-' in ports) ||\
+      \ it.policy[scope][0] != ['-'])\n  })[0])\n))})"
+    name: allowed
+  - expression: "variables.allowed.map(it, {'case': dyn(it.case), 'rules': dyn(it.rules.map(allowances,\n\
+      \  allowances.filter(allowance, size(allowance.ports) > 0).map(allowance, {\n    'ports': dyn(allowance.ports),\n\
+      \    'outside': dyn(allowance.ranges == ['-'] ? [] : [allowance.ranges.filter(text, isCIDR(text)).map(text,\
+      \ cidr(text))].map(limits,\n      variables.networks[it.case.at][0].filter(range, !(range in limits)\
+      \ &&\n        !limits.exists(limit, limit.containsIP(range.ip()) && limit.prefixLength() <= range.prefixLength())))[0])\n\
+      \  })\n))})"
+    name: compared
+  - expression: "variables.compared.map(it, {'case': dyn(it.case), 'faults': dyn(it.rules.map(allowances,\n\
+      \  it.case.balancer.ports.filter(port, !allowances.exists(allowance, port in allowance.ports)).map(port,\n\
+      \    ['PortNotAllowed', 'port ' + port + ' here', 'close that port']) +\n  it.case.balancer.ports.map(port,\
+      \ allowances.filter(allowance, port in allowance.ports).map(allowance, allowance.outside))\n   \
+      \ .filter(lists, size(lists) > 0 && lists.all(list, size(list) > 0))\n    .map(lists, size(lists)\
+      \ == 1 ? lists[0] : lists[0].filter(range, lists.all(list, range in list)))\n    .filter(ranges,\
+      \ size(ranges) > 0)\n    .map(ranges, ['SourceNotAllowed', 'clients from ' + string(ranges[0]) +\
+      \ ' here', 'list only source ranges that it allows'])\n))})"
+    name: judged
+  - expression: "variables.cases.filter(it,\n  it.needsException && it.balancer.scope != 'Unknown' &&\
+      \ !(it.balancer.scope in it.policy.scopes) && (variables.widens[it.at] || (\n    variables.isRescoped[it.at]\
+      \ &&\n    ![variables.changes[it.at][1].scope].exists(before, before in ['Internal', 'External']\
+      \ && !(before in it.policy.scopes))))\n).map(it, {'case': dyn(it), 'fault': dyn(['ScopeNotAllowed']\
+      \ + (\n  !('Internal' in it.policy.scopes) ? ['a load balancer here that is not certainly public',\
+      \ 'make it public'] :\n  [it.balancer.scope == 'External' ? 'a public load balancer here' : 'a load\
+      \ balancer that may be public here', string(it.balancer.advice)]))})"
+    name: scopeRefusals
+  - expression: "variables.judged.filter(it, it.faults.all(faults, size(faults) > 0) && variables.widens[it.case.at]).map(it,\n\
+      \  {'case': dyn(it.case), 'fault': dyn(it.faults[0][0])})"
+    name: listenerRefusals
+  - expression: "(size(variables.scopeRefusals) > 0 ? variables.scopeRefusals : variables.listenerRefusals).map(it,\n\
+      \  it.fault[0] + ': ExposurePolicy ' + it.case.policy.name + ' does not allow ' + it.fault[1] +\n\
+      \  (oldObject != null && variables.widens[it.case.at] ? ', and this edit lets more clients in' :\
+      \ '') + '; ' + it.fault[2] +\n  (it.case.policy.isTruncated ? '; its exceptions do not count, because\
+      \ they are too large for the admission policy' : ', or ask for an exception'))[0]"
+    name: refusal
+  - expression: "variables.cases.filter(it, it.needsException && it.balancer.doubt != '' && (variables.isRescoped[it.at]\
+      \ || variables.widens[it.at])).map(it,\n  'ExposurePolicy ' + it.policy.name + ' cannot tell whether\
+      \ this gets a public load balancer: ' + it.balancer.doubt)"
+    name: scopeDoubts
+  - expression: "!variables.widens.exists(it, it) ? [] : (\n  variables.allowed.filter(it, it.case.balancer.unseen\
+      \ != '' &&\n    it.rules.exists(allowances, allowances.all(allowance, allowance.limitsPorts || allowance.ranges\
+      \ != ['-']))\n  ).map(it, [it.case.policy.name, it.case.balancer.unseen]) +\n  variables.allowed.filter(it,\
+      \ size(it.case.balancer.groups) > 0 && it.rules.exists(allowances, it.case.balancer.ports.exists(port,\n\
+      \    !allowances.exists(allowance, port in allowance.ports && ('-' in allowance.ranges || '0.0.0.0/0'\
+      \ in allowance.ranges))))\n  ).map(it, [it.case.policy.name, dyn('the addresses that ' + it.case.balancer.groups[0]\
+      \ + ' lets in are not known')]) +\n  (!variables.changes.exists(it, it[0].scope == 'Unknown') ?\
+      \ [] : variables.judged.filter(it, it.faults.exists(faults, size(faults) > 0))\n  ).map(it, [it.case.policy.name,\
+      \ dyn('its scope is not known, and it breaks the rules of one scope')])\n).map(it, 'ExposurePolicy\
+      \ ' + it[0] + ' cannot tell whether it allows the ports and sources of this load balancer: ' + it[1])"
+    name: listenerDoubts
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -530,24 +1074,43 @@ spec:
     apiVersion: rbac.authorization.k8s.io/v1
     kind: ClusterRole
   validations:
-  - expression: variables.changes.all(it, it.doubt == '') || size(variables.enforcing) == 0
+  - expression: size(variables.scopeDoubts) == 0
     message: an ExposurePolicy cannot tell whether this gets a public load balancer
-    messageExpression: '''ExposurePolicy '' + variables.enforcing[0] + '' cannot tell whether this gets
-      a public load balancer: '' + variables.changes[0].doubt'
+    messageExpression: string(variables.scopeDoubts[0])
+  - expression: size(variables.listenerDoubts) == 0
+    message: an ExposurePolicy cannot tell whether it allows the ports and sources of this load balancer
+    messageExpression: string(variables.listenerDoubts[0])
   variables:
   - expression: params.metadata.?annotations.orValue({})
     name: rules
   - expression: string(variables.rules[?'admission.lbsteward.io/platform'].orValue(''))
     name: platform
-  - expression: "(oldObject != null ? [object, oldObject] : [object]).map(it, {\n  'builds': it.spec.?type.orValue('')\
-      \ == 'LoadBalancer' || (variables.platform == 'aws' && (\n    it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-type'].orValue('')\
+  - expression: 'oldObject != null ? [dyn(object), dyn(oldObject)] : [dyn(object)]'
+    name: objects
+  - expression: 'oldObject != null ? [0, 1] : [0]'
+    name: each
+  - expression: '[''1'', ''t'', ''T'', ''true'', ''TRUE'', ''True'']'
+    name: goTrue
+  - expression: r'[^,\pZ\pC]+'
+    name: item
+  - expression: r'ipv6[.]deny_all_igw_traffic[^,=]*=[^,]*[0fF]'
+    name: opensIpv6
+  - expression: '''drop the attribute ipv6.deny_all_igw_traffic=false, as it lets the internet in over
+      IPv6'''
+    name: closeIpv6
+  - expression: '''the security group of its controller'''
+    name: controllersGroup
+  - expression: "variables.objects.map(it, {\n  'builds': it.spec.?type.orValue('') == 'LoadBalancer'\
+      \ || (variables.platform == 'aws' && (\n    it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-type'].orValue('')\
       \ == 'nlb-ip' ||\n    (it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-type'].orValue('')\
       \ == 'external' &&\n      it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-nlb-target-type'].orValue('')\
       \ in ['ip', 'instance'])\n  )) ? 'one' : 'nothing',\n  'class': string(it.spec.?loadBalancerClass.orValue('<none>')),\n\
       \  'type': string(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-type'].orValue('<none>')),\n\
       \  'scheme': string(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-scheme'].orValue('<none>')),\n\
       \  'aws': string(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-internal'].orValue('<none>')),\n\
-      \  'azure': string(it.metadata.?annotations[?'service.beta.kubernetes.io/azure-load-balancer-internal'].orValue('<none>')),\n\
+      \  'addressType': string(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-ip-address-type'].orValue('')),\n\
+      \  'ipv6': it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-attributes'].orValue('')\n\
+      \    .matches(variables.opensIpv6) ? 'open' : 'closed',\n  'azure': string(it.metadata.?annotations[?'service.beta.kubernetes.io/azure-load-balancer-internal'].orValue('<none>')),\n\
       \  'gke': string(it.metadata.?annotations[?'networking.gke.io/load-balancer-type'].orValue('<none>')),\n\
       \  'gcp': string(it.metadata.?annotations[?'cloud.google.com/load-balancer-type'].orValue('<none>')),\n\
       \  'openstack': string(it.metadata.?annotations[?'service.beta.kubernetes.io/openstack-internal-load-balancer'].orValue('<none>')),\n\
@@ -560,18 +1123,18 @@ spec:
       \ && !(it['type'] in ['external', 'nlb-ip']) ? (\n      it.aws in ['<none>', '', 'false'] ? 'External'\
       \ :\n      it.aws in ['0', 'f', 'F', 'FALSE', 'False'] || !(it.scheme in ['<none>', 'internal'])\
       \ ? 'Uncertain' :\n      'Internal') :\n    !(it['class'] in ['<none>', 'service.k8s.aws/nlb', 'eks.amazonaws.com/nlb'])\
-      \ ? 'Uncertain' :\n    it.scheme == 'internal' ? 'Internal' :\n    it.scheme == 'internet-facing'\
-      \ ? 'External' :\n    it.scheme != '<none>' || it['class'] == 'eks.amazonaws.com/nlb' ? 'Uncertain'\
-      \ :\n    it.aws in ['1', 't', 'T', 'true', 'TRUE', 'True'] ? 'Internal' :\n    it.aws in ['0', 'f',\
-      \ 'F', 'false', 'FALSE', 'False'] ? 'External' : 'Uncertain') :\n  variables.platform == 'gcp' &&\
-      \ it['class'].matches('^networking[.]gke[.]io/l4-regional-(in|ex)ternal(-legacy)?$') ? (\n    it['class'].contains('internal')\
-      \ ? 'Internal' : 'External') :\n  it['class'] != '<none>' ? 'Uncertain' :\n  variables.platform\
-      \ == 'gcp' ? (\n    ![it.gke, it.gcp].exists(value, value in ['Internal', 'internal']) ? 'External'\
-      \ :\n    [it.gke, it.gcp].all(value, value in ['Internal', 'internal', '<none>']) ? 'Internal' :\
-      \ 'Uncertain') :\n  variables.platform == 'azure' ? (it.azure == 'true' ? 'Internal' : 'External')\
-      \ :\n  variables.platform == 'openstack' ? (\n    it.openstack != 'true' ? 'External' : it.shared\
-      \ == '<none>' ? 'Internal' : 'Uncertain') :\n  variables.platform in ['ibm', 'powervs'] ? (it.ibm\
-      \ == 'private' ? 'Internal' : 'External') :\n  'Uncertain')"
+      \ ? 'Uncertain' :\n    it.ipv6 == 'open' && it.addressType.startsWith('dualstack') ? 'External'\
+      \ :\n    it.scheme == 'internal' ? 'Internal' :\n    it.scheme == 'internet-facing' ? 'External'\
+      \ :\n    it.scheme != '<none>' || it['class'] == 'eks.amazonaws.com/nlb' ? 'Uncertain' :\n    it.aws\
+      \ in ['1', 't', 'T', 'true', 'TRUE', 'True'] ? 'Internal' :\n    it.aws in ['0', 'f', 'F', 'false',\
+      \ 'FALSE', 'False'] ? 'External' : 'Uncertain') :\n  variables.platform == 'gcp' && it['class'].matches('^networking[.]gke[.]io/l4-regional-(in|ex)ternal(-legacy)?$')\
+      \ ? (\n    it['class'].contains('internal') ? 'Internal' : 'External') :\n  it['class'] != '<none>'\
+      \ ? 'Uncertain' :\n  variables.platform == 'gcp' ? (\n    ![it.gke, it.gcp].exists(value, value\
+      \ in ['Internal', 'internal']) ? 'External' :\n    [it.gke, it.gcp].all(value, value in ['Internal',\
+      \ 'internal', '<none>']) ? 'Internal' : 'Uncertain') :\n  variables.platform == 'azure' ? (it.azure\
+      \ == 'true' ? 'Internal' : 'External') :\n  variables.platform == 'openstack' ? (\n    it.openstack\
+      \ != 'true' ? 'External' : it.shared == '<none>' ? 'Internal' : 'Uncertain') :\n  variables.platform\
+      \ in ['ibm', 'powervs'] ? (it.ibm == 'private' ? 'Internal' : 'External') :\n  'Uncertain')"
     name: scopes
   - expression: "{\n  'aws': 'service.beta.kubernetes.io/aws-load-balancer-internal: \"true\" and service.beta.kubernetes.io/aws-load-balancer-scheme:\
       \ \"internal\"',\n  'azure': 'service.beta.kubernetes.io/azure-load-balancer-internal: \"true\"\
@@ -580,51 +1143,190 @@ spec:
       ',\n  'powervs': 'service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type: \"private\"'\n\
       }"
     name: advice
-  - expression: "variables.scopes[0] == 'None' || (oldObject != null && variables.settings[0] == variables.settings[1])\
-      \ ? [] : [{\n  'scope': variables.scopes[0],\n  'before': variables.scopes[?1].orValue('None'),\n\
-      \  'doubt': variables.scopes[0] == 'Unknown' ? 'on this platform only its IP address will tell'\
-      \ : '',\n  'advice': variables.platform in variables.advice\n    ? 'annotate it ' + variables.advice[variables.platform]\
-      \ + ', with no unknown loadBalancerClass'\n    : 'no annotation is known to make one internal on\
-      \ this platform'\n}]"
-    name: changes
-  - expression: object.metadata.?labels[?'lbsteward.io/ingresscontroller'].orValue('')
+  - expression: "variables.settings.map(it,\n  variables.platform != 'aws' ? variables.platform :\n  it['class']\
+      \ == '<none>' ? (it['type'] in ['external', 'nlb-ip'] ? 'lbc' : it['type'] == 'nlb' ? 'nlb' : 'classic')\
+      \ :\n  {'service.k8s.aws/nlb': 'lbc', 'eks.amazonaws.com/nlb': 'auto'}[?it['class']].orValue('other'))"
+    name: builders
+  - expression: "variables.each.map(at, [\n  'load-balancer-source-ranges',\n  'aws-load-balancer-security-groups',\n\
+      \  variables.builders[at] in ['classic', 'nlb'] ? 'aws-load-balancer-extra-security-groups' : 'aws-load-balancer-security-group-prefix-lists',\n\
+      \  'aws-load-balancer-disable-nlb-sg',\n  'aws-load-balancer-inbound-sg-rules-on-private-link-traffic',\n\
+      \  'azure-allowed-ip-ranges',\n  'azure-allowed-service-tags',\n  'azure-deny-all-except-load-balancer-source-ranges',\n\
+      \  'azure-pls-create',\n  'azure-pls-visibility',\n  'azure-pls-auto-approval'\n].map(key, !(key.split('-')[0]\
+      \ in ['load', variables.platform]) ? [] :\n  string(variables.objects[at].metadata.?annotations[?('service.beta.kubernetes.io/'\
+      \ + key)].orValue('')).findAll(variables.item)\n)).map(it, {\n  'ranges': it[0], 'ownGroups': it[1],\
+      \ 'addedGroups': it[2], 'withoutGroup': it[3], 'privateLinkRules': it[4],\n  'azureRanges': it[5],\
+      \ 'tags': it[6], 'denyOthers': it[7], 'linkService': it[8], 'linkVisibility': it[9], 'linkApproval':\
+      \ it[10]\n})"
+    name: lists
+  - expression: "variables.objects.map(it, {\n  'ranges': dyn(it.spec.?loadBalancerSourceRanges.orValue([]).map(text,\
+      \ text.trim())),\n  'ports': dyn(it.spec.?ports.orValue([])),\n  'isDualStack': dyn(it.spec.?ipFamilyPolicy.orValue('').endsWith('DualStack')),\n\
+      \  'preservesClients': dyn(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-target-group-attributes']\n\
+      \    .orValue('').find('preserve_client_ip[.]enabled[^,=]*=[^,]*')),\n  'targetType': dyn(it.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-nlb-target-type'].orValue('')),\n\
+      \  'globalAccess': dyn(it.metadata.?annotations[?'networking.gke.io/internal-load-balancer-allow-global-access'].orValue(''))\n\
+      })"
+    name: specs
+  - expression: "variables.each.map(at,\n  (size(variables.specs[at].ranges) > 0 ? variables.specs[at].ranges\
+      \ : variables.lists[at].ranges) + variables.lists[at].azureRanges)"
+    name: ranges
+  - expression: "variables.each.map(at,\n  variables.specs[at].ports.exists(it, it.?protocol.orValue('TCP')\
+      \ == 'TCP') && (\n    variables.specs[at].preservesClients != '' ? variables.specs[at].preservesClients.matches('=.*[0fF]')\
+      \ :\n    variables.builders[at] in ['lbc', 'auto'] && (variables.settings[at]['type'] == 'nlb-ip'\
+      \ || variables.specs[at].targetType == 'ip')))"
+    name: hidesClients
+  - expression: "variables.each.map(at, size(variables.lists[at].ownGroups) == 0 && (\n  size(variables.ranges[at])\
+      \ == 0\n    ? size(variables.lists[at].tags) == 0 && !(variables.builders[at] in ['lbc', 'auto']\
+      \ && size(variables.lists[at].addedGroups) > 0)\n    : (variables.builders[at] == 'auto' && size(variables.specs[at].ranges)\
+      \ == 0) || (variables.hidesClients[at] &&\n        (variables.builders[at] == 'nlb' || variables.lists[at].withoutGroup.exists(it,\
+      \ it in variables.goTrue)))))"
+    name: isOpen
+  - expression: "variables.each.map(at,\n  (variables.builders[at] in ['lbc', 'auto'] ? variables.settings[at].addressType.startsWith('dualstack')\
+      \ :\n    variables.builders[at] != 'classic' && variables.specs[at].isDualStack)\n  ? ['0.0.0.0/0',\
+      \ '::/0'].filter(family, variables.isOpen[at] || (\n      !(variables.builders[at] in ['lbc', 'auto',\
+      \ 'azure']) && size(variables.lists[at].ownGroups) == 0 &&\n      variables.ranges[at].all(it, it.contains(':')\
+      \ != family.contains(':'))))\n  : variables.isOpen[at] ? ['0.0.0.0/0'] : [])"
+    name: openFamilies
+  - expression: "variables.each.map(at, [variables.lists[at]].map(it,\n  variables.specs[at].ports.map(port,\
+      \ string(port.port) + '/' + port.?protocol.orValue('TCP')) +\n  (size(it.ownGroups) == 0 ? [variables.controllersGroup]\
+      \ : []) +\n  (it.withoutGroup.exists(value, value in variables.goTrue) ? ['no security group'] :\
+      \ []) +\n  (it.privateLinkRules.exists(value, value != 'on') ? ['PrivateLink'] : []) +\n  (it.denyOthers.exists(value,\
+      \ value.lowerAscii() == 'true') ? [] : ['the virtual network']) +\n  (it.linkService.exists(value,\
+      \ value.lowerAscii() == 'true')\n    ? ['Private Link'] + it.linkVisibility.map(value, 'visible\
+      \ to ' + value) + it.linkApproval.map(value, 'approved for ' + value) : []) +\n  (variables.platform\
+      \ == 'gcp' && variables.specs[at].globalAccess in variables.goTrue ? ['other regions'] : [])\n)[0])"
+    name: openings
+  - expression: "variables.scopes[0] == 'None' || (oldObject != null && object.spec == oldObject.spec\
+      \ &&\n  object.metadata.?annotations.orValue({}) == oldObject.metadata.?annotations.orValue({}))"
+    name: isUntouched
+  - expression: "[variables.each.map(at, {\n  'scope': dyn(variables.scopes[at]),\n  'basis': dyn(variables.settings[at]),\n\
+      \  'doubt': dyn(variables.scopes[at] == 'Unknown' ? 'on this platform only its IP address will tell'\
+      \ : ''),\n  'advice': dyn(\n    variables.settings[at].ipv6 == 'open' && variables.builders[at]\
+      \ in ['lbc', 'auto'] ? variables.closeIpv6 :\n    variables.platform in variables.advice ? 'annotate\
+      \ it ' + variables.advice[variables.platform] + ', with no unknown loadBalancerClass' :\n    'no\
+      \ annotation is known to make one internal on this platform'),\n  'ports': dyn(variables.builders[at]\
+      \ == 'other' ? [] : variables.specs[at].ports.map(it, string(it.port))),\n  'ranges': dyn(variables.ranges[at]\
+      \ + variables.openFamilies[at]),\n  'groups': dyn(variables.lists[at].ownGroups + variables.lists[at].addedGroups\
+      \ + variables.lists[at].tags),\n  'openings': dyn(variables.openings[at]),\n  'unseen': dyn(variables.builders[at]\
+      \ == 'other' ? 'lbsteward does not know the controller of its loadBalancerClass' : '')\n})]"
+    name: balancers
+  - expression: string(object.metadata.?labels[?'lbsteward.io/ingresscontroller'].orValue(''))
     name: owner
-  - expression: object.metadata.?labels[?'gateway.networking.k8s.io/gateway-name'].orValue('')
+  - expression: string(object.metadata.?labels[?'gateway.networking.k8s.io/gateway-name'].orValue(''))
     name: gateway
-  - expression: '[string(object.metadata.name)] +
+  - expression: '[[''Service'', string(object.metadata.name)]] +
 
-      (object.metadata.name.startsWith(variables.owner + ''-lb'') ? [string(variables.owner)] : []) +
+      (object.metadata.name.startsWith(variables.owner + ''-lb'') ? [[''IngressController'', variables.owner]]
+      : []) +
 
-      ((''-'' + object.metadata.name + ''-'').contains(''-'' + variables.gateway + ''-'') ? [string(variables.gateway)]
-      : [])'
+      (variables.gateway != '''' && (''-'' + object.metadata.name + ''-'').contains(''-'' + variables.gateway
+      + ''-'') ? [[''Gateway'', variables.gateway]] : [])'
     name: names
+  - expression: 'variables.isUntouched ? [] : variables.balancers.filter(it, it[0].scope != ''None'' &&
+      (size(it) == 1 || it[0] != it[1]))'
+    name: changes
+  - expression: variables.changes.all(it, it[0].scope == 'Unknown' && size(it[0].ports) == 0)
+    name: isHarmless
+  - expression: '[0, 1].filter(at, at < size(variables.changes))'
+    name: eachChange
+  - expression: "variables.changes.map(pair, pair.map(it, it.?ranges.orValue([]).map(text,\n  cidr(isCIDR(text)\
+      \ ? text : text.contains(':') ? '::/0' : '0.0.0.0/0'))))"
+    name: networks
+  - expression: '{''Internal'': 0, ''Uncertain'': 1, ''Unknown'': 1, ''External'': 2}'
+    name: widths
+  - expression: "variables.eachChange.map(at, [variables.changes[at]].exists(it,\n  it[?1].?scope.orValue('None')\
+      \ == 'None' ||\n  variables.widths[it[0].scope] > variables.widths[it[1].scope] ||\n  !it[0].openings.all(opening,\
+      \ opening in it[1].openings) ||\n  !(it[0].groups.all(group, group in it[1].groups) || ('0.0.0.0/0'\
+      \ in it[1].ranges && variables.controllersGroup in it[1].openings)) ||\n  (it[0].ranges != it[1].ranges\
+      \ && [variables.networks[at][1]].exists(before,\n    !variables.networks[at][0].all(range, range\
+      \ in before ||\n      before.exists(old, old.containsIP(range.ip()) && old.prefixLength() <= range.prefixLength()))))))"
+    name: widens
+  - expression: variables.changes.map(it, it[?1].?scope.orValue('None') == 'None' || it[0].basis != it[1].basis)
+    name: isRescoped
   - expression: namespaceObject.metadata.?labels.orValue({})
     name: labels
   - expression: "params.metadata.?ownerReferences.orValue([]).filter(owner, owner.kind == 'ExposurePolicy').map(owner,\
       \ {\n  'name': string(owner.name),\n  'scopes': string(variables.rules[?('admission.lbsteward.io/'\
       \ + owner.uid + '.scopes')].orValue('Internal')),\n  'selector': string(variables.rules[?('admission.lbsteward.io/'\
-      \ + owner.uid + '.selector')].orValue('')),\n  'exceptions': string(variables.rules[?('admission.lbsteward.io/'\
+      \ + owner.uid + '.selector')].orValue('')),\n  'Internal': string(variables.rules[?('admission.lbsteward.io/'\
+      \ + owner.uid + '.internal')].orValue('- -')),\n  'External': string(variables.rules[?('admission.lbsteward.io/'\
+      \ + owner.uid + '.external')].orValue('- -')),\n  'exceptions': string(variables.rules[?('admission.lbsteward.io/'\
       \ + owner.uid + '.exceptions')].orValue(''))\n})"
     name: policies
-  - expression: "variables.policies.filter(policy,\n  !['Internal', 'External'].all(scope, scope in policy.scopes.split('\
-      \ ')) &&\n  policy.selector.split('\\n').filter(line, line != '').map(line, line.split(' ')).all(words,\n\
-      \    (words[1] in ['In', 'Exists']) == (words[0] in variables.labels &&\n      (words[1] in ['Exists',\
-      \ 'DoesNotExist'] || variables.labels[words[0]] in words[2].split(',')))))"
+  - expression: "variables.policies.filter(policy,\n  policy.selector.split('\\n').filter(line, line !=\
+      \ '').map(line, line.split(' ')).all(words,\n    (words[1] in ['In', 'Exists']) == (words[0] in\
+      \ variables.labels &&\n      (words[1] in ['Exists', 'DoesNotExist'] || variables.labels[words[0]]\
+      \ in words[2].split(','))))\n).map(policy, {\n  'name': dyn(policy.name),\n  'scopes': dyn(policy.scopes.split('\
+      \ ')),\n  'Internal': dyn(policy.Internal.split(' ').map(list, list.split(','))),\n  'External':\
+      \ dyn(policy.External.split(' ').map(list, list.split(','))),\n  'isTruncated': dyn(policy.exceptions\
+      \ == 'truncated'),\n  'exceptions': dyn(\n    policy.exceptions.split('\\n').filter(line, line.startsWith(request.namespace\
+      \ + ' ')).map(line, line.split(' ')).filter(words,\n      (variables.names.exists(it, words[1] in\
+      \ ['*', it[0]] && words[2] in ['*', it[1]]) ||\n        (request.kind.kind == 'Service' && size(words)\
+      \ > 6 && object.metadata.name.contains(words[6]))) &&\n      (words[3] == 'never' || request.operation\
+      \ != 'CREATE' || timestamp(object.metadata.creationTimestamp) < timestamp(words[3]))\n    ).map(words,\
+      \ [words[4], words[5]]))\n})"
     name: covering
-  - expression: "variables.covering.filter(policy,\n  !policy.exceptions.split('\\n').filter(line, line.startsWith(request.namespace\
-      \ + ' ')).map(line, line.split(' ')).exists(words,\n    (words[1] == '*' || words[1] in variables.names\
-      \ ||\n      (request.kind.kind == 'Service' && size(words) > 3 && object.metadata.name.contains(words[3])))\
-      \ &&\n    (words[2] == 'never' || request.operation != 'CREATE' ||\n      timestamp(object.metadata.creationTimestamp)\
-      \ < timestamp(words[2])))\n).map(policy, policy.name)"
-    name: enforcing
-  - expression: "variables.changes.filter(it, it.scope != 'Unknown').map(it,\n  variables.covering.filter(policy,\n\
-      \    !(it.scope in policy.scopes.split(' ')) &&\n    !(it.before in ['Internal', 'External'] &&\
-      \ !(it.before in policy.scopes.split(' '))) &&\n    policy.name in variables.enforcing\n  ).map(policy,\
-      \ 'ExposurePolicy ' + policy.name + ' does not allow ' + (\n    !('Internal' in policy.scopes.split('\
-      \ ')) ? 'a load balancer here that is not certainly public; make it public' :\n    it.scope == 'External'\
-      \ ? 'a public load balancer here; ' + it.advice :\n    'a load balancer that may be public here;\
-      \ ' + it.advice))\n).filter(messages, size(messages) > 0)"
-    name: refusals
+  - expression: "[variables.eachChange.map(at, variables.covering.map(policy, [variables.changes[at][0]].map(it,\
+      \ {\n  'at': dyn(at),\n  'balancer': dyn(it),\n  'policy': dyn(policy),\n  'rules': dyn(it.scope\
+      \ == 'Unknown' ? ['Internal', 'External'] : it.scope == 'Internal' ? ['Internal'] : ['External']),\n\
+      \  'needsException': dyn(size(policy.exceptions) == 0 && !['Internal', 'External'].all(scope, scope\
+      \ in policy.scopes))\n})[0]))].map(lists, lists[?0].orValue([]) + lists[?1].orValue([]))[0]"
+    name: cases
+  - expression: "variables.cases.map(it, {'case': dyn(it), 'rules': dyn(it.rules.map(scope,\n  [(size(it.policy.exceptions)\
+      \ == 0 || (scope == 'Internal' && scope in it.policy.scopes) ? [['-', '-']] : []) + it.policy.exceptions].map(all,\n\
+      \    [all.filter(lists, lists[1] == '-').map(lists, lists[0])].filter(ports, size(ports) > 0).map(ports,\
+      \ [ports.join(','), '-']) +\n    all.filter(lists, lists[1] != '-')\n  )[0].map(lists, [lists[0].split(',')].map(ports,\
+      \ {\n    'ports': dyn(it.balancer.ports.filter(port, port == 'any' || port in ports ||\n      ('-'\
+      \ in ports && (it.policy[scope][0] == ['-'] || port in it.policy[scope][0])))),\n    'ranges': dyn(lists[1]\
+      \ == '-' ? it.policy[scope][1] : lists[1].split(',')),\n    'limitsPorts': dyn(!('-' in ports) ||\
+      \ it.policy[scope][0] != ['-'])\n  })[0])\n))})"
+    name: allowed
+  - expression: "variables.allowed.map(it, {'case': dyn(it.case), 'rules': dyn(it.rules.map(allowances,\n\
+      \  allowances.filter(allowance, size(allowance.ports) > 0).map(allowance, {\n    'ports': dyn(allowance.ports),\n\
+      \    'outside': dyn(allowance.ranges == ['-'] ? [] : [allowance.ranges.filter(text, isCIDR(text)).map(text,\
+      \ cidr(text))].map(limits,\n      variables.networks[it.case.at][0].filter(range, !(range in limits)\
+      \ &&\n        !limits.exists(limit, limit.containsIP(range.ip()) && limit.prefixLength() <= range.prefixLength())))[0])\n\
+      \  })\n))})"
+    name: compared
+  - expression: "variables.compared.map(it, {'case': dyn(it.case), 'faults': dyn(it.rules.map(allowances,\n\
+      \  it.case.balancer.ports.filter(port, !allowances.exists(allowance, port in allowance.ports)).map(port,\n\
+      \    ['PortNotAllowed', 'port ' + port + ' here', 'close that port']) +\n  it.case.balancer.ports.map(port,\
+      \ allowances.filter(allowance, port in allowance.ports).map(allowance, allowance.outside))\n   \
+      \ .filter(lists, size(lists) > 0 && lists.all(list, size(list) > 0))\n    .map(lists, size(lists)\
+      \ == 1 ? lists[0] : lists[0].filter(range, lists.all(list, range in list)))\n    .filter(ranges,\
+      \ size(ranges) > 0)\n    .map(ranges, ['SourceNotAllowed', 'clients from ' + string(ranges[0]) +\
+      \ ' here', 'list only source ranges that it allows'])\n))})"
+    name: judged
+  - expression: "variables.cases.filter(it,\n  it.needsException && it.balancer.scope != 'Unknown' &&\
+      \ !(it.balancer.scope in it.policy.scopes) && (variables.widens[it.at] || (\n    variables.isRescoped[it.at]\
+      \ &&\n    ![variables.changes[it.at][1].scope].exists(before, before in ['Internal', 'External']\
+      \ && !(before in it.policy.scopes))))\n).map(it, {'case': dyn(it), 'fault': dyn(['ScopeNotAllowed']\
+      \ + (\n  !('Internal' in it.policy.scopes) ? ['a load balancer here that is not certainly public',\
+      \ 'make it public'] :\n  [it.balancer.scope == 'External' ? 'a public load balancer here' : 'a load\
+      \ balancer that may be public here', string(it.balancer.advice)]))})"
+    name: scopeRefusals
+  - expression: "variables.judged.filter(it, it.faults.all(faults, size(faults) > 0) && variables.widens[it.case.at]).map(it,\n\
+      \  {'case': dyn(it.case), 'fault': dyn(it.faults[0][0])})"
+    name: listenerRefusals
+  - expression: "(size(variables.scopeRefusals) > 0 ? variables.scopeRefusals : variables.listenerRefusals).map(it,\n\
+      \  it.fault[0] + ': ExposurePolicy ' + it.case.policy.name + ' does not allow ' + it.fault[1] +\n\
+      \  (oldObject != null && variables.widens[it.case.at] ? ', and this edit lets more clients in' :\
+      \ '') + '; ' + it.fault[2] +\n  (it.case.policy.isTruncated ? '; its exceptions do not count, because\
+      \ they are too large for the admission policy' : ', or ask for an exception'))[0]"
+    name: refusal
+  - expression: "variables.cases.filter(it, it.needsException && it.balancer.doubt != '' && (variables.isRescoped[it.at]\
+      \ || variables.widens[it.at])).map(it,\n  'ExposurePolicy ' + it.policy.name + ' cannot tell whether\
+      \ this gets a public load balancer: ' + it.balancer.doubt)"
+    name: scopeDoubts
+  - expression: "!variables.widens.exists(it, it) ? [] : (\n  variables.allowed.filter(it, it.case.balancer.unseen\
+      \ != '' &&\n    it.rules.exists(allowances, allowances.all(allowance, allowance.limitsPorts || allowance.ranges\
+      \ != ['-']))\n  ).map(it, [it.case.policy.name, it.case.balancer.unseen]) +\n  variables.allowed.filter(it,\
+      \ size(it.case.balancer.groups) > 0 && it.rules.exists(allowances, it.case.balancer.ports.exists(port,\n\
+      \    !allowances.exists(allowance, port in allowance.ports && ('-' in allowance.ranges || '0.0.0.0/0'\
+      \ in allowance.ranges))))\n  ).map(it, [it.case.policy.name, dyn('the addresses that ' + it.case.balancer.groups[0]\
+      \ + ' lets in are not known')]) +\n  (!variables.changes.exists(it, it[0].scope == 'Unknown') ?\
+      \ [] : variables.judged.filter(it, it.faults.exists(faults, size(faults) > 0))\n  ).map(it, [it.case.policy.name,\
+      \ dyn('its scope is not known, and it breaks the rules of one scope')])\n).map(it, 'ExposurePolicy\
+      \ ' + it[0] + ' cannot tell whether it allows the ports and sources of this load balancer: ' + it[1])"
+    name: listenerDoubts
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

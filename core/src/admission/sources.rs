@@ -1,0 +1,127 @@
+//! Compiles what IngressClassParams and LoadBalancerConfigurations say about the sources of a load balancer.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kube::{ResourceExt, core::DynamicObject};
+use serde_json::Value;
+
+use super::format::{configuration_list, word};
+use crate::{
+    api::FrontendKind,
+    frontend::{
+        Classes, ObjectKind,
+        alb_access::opens_ipv6,
+        table::{Builds, ScopeRule},
+    },
+};
+
+/// Any tenant can create LoadBalancerConfigurations, so they must not take the room of the exceptions.
+const MAX_BYTES: usize = 48 * 1024;
+
+/// What counts for every configuration of a namespace that has no room in the list.
+const UNLISTED: &str = "ranges=0.0.0.0/0,::/0";
+
+/// The key of each word, with the fields that give its value. The first of them that is set counts.
+const OF_CLASS_PARAMETERS: [(&str, &[&str]); 3] = [
+    ("ranges", &["inboundCIDRs"]),
+    ("prefixLists", &["prefixListsIDs", "PrefixListsIDs"]),
+    ("addressType", &["ipAddressType"]),
+];
+const OF_CONFIGURATIONS: [(&str, &str); 6] = [
+    ("ranges", "sourceRanges"),
+    ("prefixLists", "securityGroupPrefixes"),
+    ("groups", "securityGroups"),
+    ("addressType", "ipAddressType"),
+    ("withoutGroup", "disableSecurityGroup"),
+    ("merging", "mergingMode"),
+];
+
+/// Returns the words for IngressClassParams. A field that is empty leaves the choice to the Ingress.
+pub fn of_class_parameters(parameters: &DynamicObject) -> Vec<String> {
+    let spec = &parameters.data["spec"];
+    let filled = |value: &Value| text(value).filter(|it| !it.is_empty());
+    let first = |fields: &[&str]| fields.iter().find_map(|it| filled(&spec[it]));
+    let copied = OF_CLASS_PARAMETERS.map(|(key, fields)| (key, first(fields)));
+    let certificate = first(&["certificateArn", "certificateARNs"]).map(|_| "true".to_owned());
+    let others = [
+        ("certificate", certificate),
+        ("group", filled(&spec["group"]["name"])),
+        ("ipv6", ipv6(spec)),
+    ];
+    words(copied.into_iter().chain(others))
+}
+
+/// Returns the words for a LoadBalancerConfiguration. A field that is empty still hides that of a weaker configuration.
+pub fn of_configuration(configuration: &DynamicObject) -> Vec<String> {
+    let spec = &configuration.data["spec"];
+    let copied = OF_CONFIGURATIONS.map(|(key, field)| (key, text(&spec[field])));
+    words(copied.into_iter().chain([("ipv6", ipv6(spec))]))
+}
+
+/// Lists every configuration, so that the admission policy can tell one with no ranges from one that is new.
+pub fn configuration_lines(classes: Classes) -> String {
+    let users = classes_by_configuration(classes);
+    let line = |configuration: &DynamicObject| {
+        let path = (
+            configuration.namespace().unwrap_or_default(),
+            configuration.name_any(),
+        );
+        let mut words = of_configuration(configuration);
+        if let [Some(class)] = Vec::from_iter(users.get(&path).into_iter().flatten())[..] {
+            words.push(format!("class={}", word(class)));
+        }
+        Some(words.join(" "))
+    };
+    configuration_list(classes.objects, line, MAX_BYTES, UNLISTED)
+}
+
+/// Returns the classes of the Gateways that name each configuration. `None` says that a GatewayClass names it.
+fn classes_by_configuration(
+    classes: Classes<'_>,
+) -> BTreeMap<(String, String), BTreeSet<Option<&str>>> {
+    let of_classes = classes.objects.of_kind(ObjectKind::GatewayClass);
+    let of_classes = of_classes.map(|it| (it, &it.data["spec"]["parametersRef"], None));
+    let gateways = classes.objects.of_kind(ObjectKind::Gateway);
+    let of_gateways = gateways.filter_map(|it| {
+        let class = classes.of(FrontendKind::Gateway, it);
+        let reference = &it.data["spec"]["infrastructure"]["parametersRef"];
+        let is_on_aws = class.builds == Builds::LoadBalancer(ScopeRule::AwsGateway);
+        is_on_aws.then_some((it, reference, class.name))
+    });
+    let mut users = BTreeMap::<_, BTreeSet<_>>::new();
+    for (user, reference, class) in of_classes.chain(of_gateways) {
+        let namespace = reference["namespace"].as_str().map(str::to_owned);
+        let namespace = namespace.or_else(|| user.namespace()).unwrap_or_default();
+        if let Some(name) = reference["name"].as_str() {
+            let path = (namespace, name.to_owned());
+            users.entry(path).or_default().insert(class);
+        }
+    }
+    users
+}
+
+fn words<'a>(pairs: impl Iterator<Item = (&'a str, Option<String>)>) -> Vec<String> {
+    let pair = |(key, value): (_, Option<_>)| Some(format!("{key}={}", value?));
+    pairs.filter_map(pair).collect()
+}
+
+fn text(value: &Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(word(text.trim())),
+        Value::Array(items) => Some(Vec::from_iter(items.iter().filter_map(text)).join(",")),
+        other => Some(word(&other.to_string())),
+    }
+}
+
+/// Tells whether the attributes let the internet in over IPv6, if they have that attribute at all.
+fn ipv6(spec: &Value) -> Option<String> {
+    let attributes = spec["loadBalancerAttributes"].as_array()?.iter();
+    let opens_with = |attribute: &Value, value: &str| {
+        let key = attribute["key"].as_str().unwrap_or_default();
+        opens_ipv6(&[(key.to_owned(), value.to_owned())].into())
+    };
+    let attribute = attributes.rev().find(|it| opens_with(it, "false"))?;
+    let is_open = opens_with(attribute, attribute["value"].as_str()?);
+    Some(if is_open { "open" } else { "closed" }.to_owned())
+}
