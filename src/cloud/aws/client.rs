@@ -3,8 +3,11 @@
 use std::{collections::BTreeMap, num::NonZeroU32, sync::Arc};
 
 use aws_config::SdkConfig;
-use lbsteward_core::access::Encryption;
-use tokio::sync::{Mutex, OnceCell};
+use lbsteward_core::{access::Encryption, firewall::Network};
+use tokio::{
+    sync::{Mutex, OnceCell},
+    time::Instant,
+};
 
 use super::{call::Caller, config, described::Vpcs, directory::Directory, throttles::Throttles};
 use crate::cloud::{cluster_id::ClusterId, interface::Observer, pace::Pace};
@@ -17,6 +20,8 @@ pub struct Aws {
     pub(super) directory: Directory,
     /// What each TLS policy of NLBs and ALBs means. AWS adds policies and changes none, so only a new name has them listed again.
     pub(super) tls_policies: Mutex<BTreeMap<String, Encryption>>,
+    /// The ranges and subnets of each VPC that an NLB with no security group is in, and when they were read.
+    pub(super) networks: Mutex<BTreeMap<String, (Network, Instant)>>,
     pub(super) classic: aws_sdk_elasticloadbalancing::Client,
     pub(super) network: aws_sdk_elasticloadbalancingv2::Client,
     pub(super) ec2: aws_sdk_ec2::Client,
@@ -43,6 +48,7 @@ impl Aws {
             vpcs: OnceCell::new(),
             directory: Directory::default(),
             tls_policies: Mutex::default(),
+            networks: Mutex::default(),
             classic: client!(aws_sdk_elasticloadbalancing),
             network: client!(aws_sdk_elasticloadbalancingv2),
             ec2: client!(aws_sdk_ec2),

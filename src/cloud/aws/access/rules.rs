@@ -1,6 +1,9 @@
 //! What the rules of security groups refer to: other groups, prefix lists, and the ranges of a VPC.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use aws_sdk_ec2::types::Tag;
 use ipnet::IpNet;
@@ -9,6 +12,7 @@ use lbsteward_core::{
     firewall::{Firewall, Group, Network, Peer, Subnet},
     string_map::StringMap,
 };
+use tokio::time::Instant;
 
 use crate::cloud::aws::{
     call::{Answers, FILTER_VALUES, batched, filter, incomplete},
@@ -20,6 +24,8 @@ use crate::cloud::aws::{
 
 /// The most that EC2 gives in one answer.
 const PREFIX_LIST_PAGE: i32 = 100;
+/// Subnets seldom change, and reading them each time would slow down the tag writes of an account that is throttled.
+const NETWORK_AGE: Duration = Duration::from_mins(1);
 
 fn is_clusters(tags: &StringMap, cluster: &BTreeSet<String>) -> bool {
     !identity::clusters(tags).is_disjoint(cluster)
@@ -151,11 +157,19 @@ impl Aws {
                 .iter()
                 .any(|it| !it.targets.known.is_empty())
         };
-        let ids = proven
-            .iter()
-            .filter(has_targets)
-            .filter_map(|it| it.described.vpc.clone());
-        batched(ids.collect(), FILTER_VALUES, |ids| async move {
+        let mut recent = self.networks.lock().await;
+        recent.retain(|_, (_, read)| read.elapsed() < NETWORK_AGE);
+        let nlbs = proven.iter().filter(has_targets).map(|it| it.described);
+        let lacking = nlbs.filter_map(|nlb| {
+            let vpc = nlb.vpc.as_ref()?;
+            let is_known = recent.get(vpc).is_some_and(|(network, _)| {
+                let has = |id: &String| network.subnets.iter().any(|it| it.id == *id);
+                nlb.subnets.iter().all(has)
+            });
+            (!is_known).then(|| vpc.clone())
+        });
+        let lacking = BTreeSet::from_iter(lacking);
+        let read = batched(lacking, FILTER_VALUES, |ids| async move {
             let mut networks = self.vpc_ranges(&ids).await?;
             for (vpc, subnet) in self.subnets(&ids, cluster).await? {
                 if let Some(network) = networks.get_mut(&vpc) {
@@ -164,7 +178,16 @@ impl Aws {
             }
             Ok(Vec::from_iter(networks))
         })
-        .await
+        .await;
+        for (vpc, answer) in &read {
+            if let Ok(network) = answer {
+                recent.insert(vpc.clone(), (network.clone(), Instant::now()));
+            }
+        }
+        let known = recent
+            .iter()
+            .map(|(vpc, it)| (vpc.clone(), Ok(it.0.clone())));
+        known.chain(read).collect()
     }
 
     async fn vpc_ranges(&self, ids: &[String]) -> Result<BTreeMap<String, Network>, Failure> {
