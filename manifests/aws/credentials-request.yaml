@@ -14,12 +14,21 @@ spec:
     statementEntries:
       - effect: Allow
         action:
+          - ec2:DescribeNetworkInterfaces
           - ec2:DescribeSecurityGroups
+          - ec2:DescribeSubnets
+          - ec2:DescribeVpcs
+          - ec2:GetManagedPrefixListEntries
           - elasticloadbalancing:DescribeInstanceHealth
           - elasticloadbalancing:DescribeListeners
+          - elasticloadbalancing:DescribeLoadBalancerAttributes
+          - elasticloadbalancing:DescribeLoadBalancerPolicies
           - elasticloadbalancing:DescribeLoadBalancers
           - elasticloadbalancing:DescribeRules
+          - elasticloadbalancing:DescribeSSLPolicies
           - elasticloadbalancing:DescribeTags
+          - elasticloadbalancing:DescribeTargetGroupAttributes
+          - elasticloadbalancing:DescribeTargetGroups
           - elasticloadbalancing:DescribeTargetHealth
         resource: "*"
       - effect: Allow

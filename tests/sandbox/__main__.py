@@ -50,6 +50,11 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FROM-TO",
         help="what the API server may give to Services (default: %(default)s)",
     )
+    command.add_argument(
+        "--node-rules",
+        action="store_true",
+        help="let AWS's cloud provider write its rules to the Nodes' security group",
+    )
     command.set_defaults(run=serve.serve)
     return parser
 

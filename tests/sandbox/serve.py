@@ -19,6 +19,7 @@ def serve(
     lb_controller: bool,
     openshift: bool,
     node_ports: str,
+    node_rules: bool,
 ) -> None:
     """Print one line of JSON when ready, answer each command with `ok`, and stop at EOF."""
     controller = Controller.from_environment() if lb_controller else None
@@ -27,6 +28,7 @@ def serve(
         cloud_provider=cloud_provider,
         garbage_collector=garbage_collector,
         node_ports=node_ports,
+        node_rules=node_rules,
     ) as sandbox:
         commands: dict[str, Callable[[], None]] = {
             "restart-apiserver": sandbox.cluster.restart_apiserver

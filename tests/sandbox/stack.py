@@ -75,6 +75,7 @@ def running(
     cloud_provider: bool = True,
     garbage_collector: bool = True,
     node_ports: str = NODE_PORTS,
+    node_rules: bool = False,
 ) -> Iterator[Sandbox]:
     bin_dir = programs.fetch()
     _drop_foreign_settings()
@@ -103,7 +104,7 @@ def running(
                     {"topology.kubernetes.io/zone": account.ZONE},
                 )
                 if cloud_provider:
-                    provider.start(cluster, folder, endpoint, network)
+                    provider.start(cluster, folder, endpoint, network, node_rules=node_rules)
                     provider.wait_until_ready(processes)
             else:
                 launch = importlib.import_module(f"sandbox.{cloud}.launch")

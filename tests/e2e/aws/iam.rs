@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
-use crate::harness::{Kind, NEW, Request, World, eventually_eq, in_repo, items, scoped, text};
+use crate::harness::{
+    CERTIFICATE, Kind, NEW, Request, World, aws, eventually_eq, in_repo, items, scoped, text,
+};
 
 fn shipped(file: &str) -> Vec<Value> {
     let content = std::fs::read_to_string(in_repo("manifests").join(file)).expect(file);
@@ -124,8 +126,13 @@ fn the_iam_policies_grant_what_is_called_and_nothing_else() {
         false,
     );
 
+    let tls = json!({
+        format!("{}ssl-cert", aws::PREFIX): CERTIFICATE,
+        format!("{}ssl-negotiation-policy", aws::PREFIX): "ELBSecurityPolicy-TLS-1-2-2017-01",
+    });
+    let spec = json!({"tags": {"old": "x"}, "service": {"annotations": tls}});
     let ingresses = [("classic", Kind::Classic), ("nlb", Kind::Nlb)]
-        .map(|(name, kind)| world.create_named(name, kind.spec(json!({"tags": {"old": "x"}}))));
+        .map(|(name, kind)| world.create_named(name, kind.spec(spec.clone())));
     for ingress in &ingresses {
         ingress.wait_until_ready();
         // Only the operator writes a value with "=".
@@ -145,6 +152,19 @@ fn the_iam_policies_grant_what_is_called_and_nothing_else() {
         replaced.wait_until_served_by(successor);
         replaced.wait_until_ready();
     }
+    let list = world
+        .cloud
+        .create_prefix_list(&world.namespace, &["192.0.2.0/24".into()]);
+    world.cloud.allow(&alb.security_groups[0], 80, &list);
+    let rules =
+        json!({"allowedScopes": ["Internal", "External"], "external": {"require": ["AccessLogs"]}});
+    let _logs = world.exposure_policy(rules);
+    for action in [
+        "GetManagedPrefixListEntries",
+        "DescribeLoadBalancerAttributes",
+    ] {
+        world.traffic.wait_for(1, |it| it.is_action(action));
+    }
     world.operator.stop();
     assert_exact(&policy("aws/iam-policy.json"), &needs(&world));
     assert_exact(&policy("aws/iam-policy-one-cluster.json"), &needs(&world));
@@ -155,7 +175,7 @@ fn the_iam_policies_grant_what_is_called_and_nothing_else() {
 
     let read_only = policy("aws/iam-policy-read-only.json");
     let auditor = world.replica();
-    auditor.audit(&["--all"], "").success();
+    auditor.audit(&["--all"], "").exit(1);
     assert_exact(&read_only, &needs(&auditor));
 
     let observer = world.replica();
@@ -164,8 +184,7 @@ fn the_iam_policies_grant_what_is_called_and_nothing_else() {
         ingress.load_balancer().tag(json!({"new": "drifted"}));
         ingress.wait_for("TagsSynced=False/Drifted");
     }
-    let mut read_only = read_only;
-    read_only.retain(|(action, _)| !action.ends_with("DescribeTargetGroups"));
+    observer.traffic.wait_for_sweeps(2);
     assert_exact(&read_only, &needs(&observer));
 }
 
@@ -175,7 +194,7 @@ fn the_policy_for_one_cluster_allows_no_write_without_that_clusters_mark() {
     for statement in items(&policy["Statement"]) {
         let only_reads = items(&statement["Action"])
             .iter()
-            .all(|it| text(it).contains(":Describe"));
+            .all(|it| text(it).contains(":Describe") || text(it).contains(":Get"));
         let condition = statement["Condition"].to_string();
         assert!(
             only_reads

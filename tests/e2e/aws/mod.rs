@@ -1,5 +1,6 @@
 //! AWS's API, its rights and its two controllers.
 
+mod access;
 mod albs;
 mod answers;
 mod cluster_id;

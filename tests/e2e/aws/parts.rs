@@ -55,19 +55,20 @@ fn a_part_that_is_added_by_hand_is_found_within_ten_sweeps_and_one_that_replaces
         seen.iter().take_while(|it| !it.is_aws_write()).count()
     };
 
-    let added = std::cell::OnceCell::new();
-    let sweeps = sweeps_until_tagged(&|| {
-        added
-            .get_or_init(|| world.cloud.add_listener(&nlb, 8080))
-            .clone()
-    });
+    // A listener on a port that the Service lacks would be drift, and its controller would remove it.
+    let vacate = |port| {
+        world.cloud.delete_listener(&nlb, port);
+        world.traffic.wait_for_sweeps(2);
+    };
+
+    vacate(443);
+    let sweeps = sweeps_until_tagged(&|| world.cloud.add_listener(&nlb, 443));
     assert!((2..=10).contains(&sweeps), "{sweeps}");
 
+    vacate(80);
     let sweeps = sweeps_until_tagged(&|| {
-        let next = world.cloud.add_listener(&nlb, 8081);
-        world
-            .cloud
-            .delete_listener(added.get().expect("it was added"));
+        let next = world.cloud.add_listener(&nlb, 80);
+        world.cloud.delete_listener(&nlb, 443);
         next
     });
     assert!(sweeps <= 2, "{sweeps}");

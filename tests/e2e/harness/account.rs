@@ -180,7 +180,11 @@ impl Cloud {
         answer.listeners()[0].listener_arn.clone().expect("an ARN")
     }
 
-    pub fn delete_listener(&self, arn: &str) {
+    pub fn delete_listener(&self, nlb: &LoadBalancer, port: i32) {
+        let request = self.elbv2.describe_listeners().load_balancer_arn(&nlb.id);
+        let all = RUNTIME.block_on(request.send()).expect("DescribeListeners");
+        let found = all.listeners().iter().find(|it| it.port == Some(port));
+        let arn = found.and_then(|it| it.listener_arn()).expect("a listener");
         let request = self.elbv2.delete_listener().listener_arn(arn);
         RUNTIME.block_on(request.send()).expect("DeleteListener");
     }

@@ -10,6 +10,8 @@ REGION = "us-east-1"
 ZONE = "us-east-1a"
 CLUSTER_ID = "sandbox"
 DUMMY_KEY = "sandbox"
+# No pod ever runs here. This one stands for the router in every group that targets pods.
+POD_ADDRESS = "10.0.1.200"
 
 
 def environment(endpoint: str) -> dict[str, str]:
@@ -61,6 +63,9 @@ def seed(endpoint: str) -> Network:
 
     nodes = ec2.create_security_group(
         GroupName="nodes", Description="nodes", VpcId=vpc, **_owned("security-group")
+    )
+    ec2.create_network_interface(
+        SubnetId=private, PrivateIpAddress=POD_ADDRESS, Groups=[nodes["GroupId"]]
     )
     instance = ec2.run_instances(
         ImageId="ami-12345678",

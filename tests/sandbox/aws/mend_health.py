@@ -8,10 +8,8 @@ from moto.elb.responses import ELBResponse
 from moto.elbv2.models import ELBv2Backend, FakeHealthStatus, FakeLoadBalancer, FakeTargetGroup
 
 from sandbox.aws import faults
+from sandbox.aws.account import POD_ADDRESS
 from sandbox.aws.mending import Method, mend
-
-# No pod ever runs here. This one stands for the router in every group that targets pods.
-POD_ADDRESS = "10.0.1.200"
 
 IN_SERVICE = {"State": "InService", "ReasonCode": "N/A", "Description": "N/A"}
 OUT_OF_SERVICE = {

@@ -11,13 +11,14 @@ NAME = "aws-cloud-provider"
 # Without all of the first four, the provider asks the instance metadata service.
 # The Nodes' security group is the one thing that the syncs of different Services would all
 # edit. Leaving it alone lets them run at once, and lifts its limit of 60 rules.
+# With `node_rules`, the provider edits that group as it does in a real cluster.
 GLOBAL = """\
 [Global]
 Zone = {zone}
 VPC = {network.vpc_id}
 SubnetID = {network.private_subnet_id}
 KubernetesClusterID = {cluster_id}
-DisableSecurityGroupIngress = true
+DisableSecurityGroupIngress = {leaves_nodes}
 """
 
 OVERRIDE = """
@@ -29,10 +30,17 @@ URL = {endpoint}
 """
 
 
-def start(cluster: Cluster, folder: Path, endpoint: str, network: Network) -> None:
+def start(
+    cluster: Cluster, folder: Path, endpoint: str, network: Network, *, node_rules: bool
+) -> None:
     config = folder / "cloud.conf"
     config.write_text(
-        GLOBAL.format(zone=ZONE, network=network, cluster_id=CLUSTER_ID)
+        GLOBAL.format(
+            zone=ZONE,
+            network=network,
+            cluster_id=CLUSTER_ID,
+            leaves_nodes=str(not node_rules).lower(),
+        )
         + "".join(
             OVERRIDE.format(service=service, region=REGION, endpoint=endpoint)
             for service in ("ec2", "elasticloadbalancing")
@@ -44,7 +52,7 @@ def start(cluster: Cluster, folder: Path, endpoint: str, network: Network) -> No
         f"--cloud-config={config}",
         f"--cluster-name={CLUSTER_ID}",
         "--configure-cloud-routes=false",
-        "--concurrent-service-syncs=4",
+        f"--concurrent-service-syncs={1 if node_rules else 4}",
     ]
     cluster.start_controllers(NAME, NAME, flags)
 

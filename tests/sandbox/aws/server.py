@@ -20,7 +20,7 @@ from werkzeug.serving import make_server
 from werkzeug.wsgi import get_input_stream
 
 # Importing the mends applies them. Those of health go on top of the others.
-from sandbox.aws import faults, mend_classic, mend_v2, zone  # noqa: F401
+from sandbox.aws import faults, mend_access, mend_classic, mend_v2, zone  # noqa: F401
 
 # isort: split
 from sandbox.aws import mend_health  # noqa: F401
