@@ -50,6 +50,27 @@ class Balancers:
         else:
             self._classic.add_tags(LoadBalancerNames=[balancer.id], Tags=pairs)
 
+    def admit(self, cidr: str, port: int) -> None:
+        """Add a rule to the Classic load balancer's security group."""
+        rule = {
+            "IpProtocol": "tcp",
+            "FromPort": port,
+            "ToPort": port,
+            "IpRanges": [{"CidrIp": cidr}],
+        }
+        group = self._classic_group()["GroupId"]
+        self._ec2.authorize_security_group_ingress(GroupId=group, IpPermissions=[rule])
+
+    def admitted(self, port: int) -> list[str]:
+        """Return the ranges that the Classic load balancer's security group lets in on a port."""
+        rules = (it for it in self._classic_group()["IpPermissions"] if it.get("ToPort") == port)
+        return sorted(source["CidrIp"] for rule in rules for source in rule["IpRanges"])
+
+    def _classic_group(self) -> Any:
+        (balancer,) = self._list_classic()
+        found = self._ec2.describe_security_groups(GroupIds=balancer["SecurityGroups"])
+        return found["SecurityGroups"][0]
+
     def _list_classic(self) -> list[Any]:
         return list(self._classic.describe_load_balancers()["LoadBalancerDescriptions"])
 

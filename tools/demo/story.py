@@ -1,4 +1,4 @@
-"""`play`: the tagging story on a Classic load balancer and an NLB, each step checked in AWS."""
+"""`play`: a story about a Classic load balancer and an NLB, with each step checked in AWS."""
 
 import json
 import os
@@ -22,6 +22,7 @@ FIRST = {"environment": "prod", "owner": "devops"}
 EDITED = {"environment": "prod", "owner": "platform", "trial": "q3"}
 FINAL = {"environment": "prod", "owner": "platform"}
 FOREIGN = {"backup": "daily"}
+OFFICE, EVERYONE = "203.0.113.0/24", "0.0.0.0/0"
 
 
 def play(binary: Path) -> None:
@@ -36,6 +37,7 @@ def play(binary: Path) -> None:
             addresses = _create(stage)
             _edit_tags(stage)
             _meddle_in_aws(stage)
+            _open_a_security_group(stage)
             _drop_a_tag_while_down(stage, operator)
             require(stage.aws.dns_names() == addresses, "a tag edit replaced a load balancer")
             _delete_the_services(stage, addresses)
@@ -73,6 +75,26 @@ def _meddle_in_aws(stage: Stage) -> None:
         lambda: all(found.parts[0].tags.get("owner") == "platform" for found in stage.aws.read()),
     )
     _expect_tags(stage, EDITED, FOREIGN)
+
+
+def _open_a_security_group(stage: Stage) -> None:
+    stage.step("In AWS, someone opens port 443 to everyone. That is reported, and then repaired.")
+    stage.aws.admit(EVERYONE, 443)
+    _expect_sources(stage, [EVERYONE, OFFICE])
+    # The condition lasts only until the cloud provider has removed the rule, but its Event stays.
+    events = "get events --field-selector reason=ExposureDrift,involvedObject.name=classic"
+    events += " -o custom-columns=REASON:.reason,MESSAGE:.message --no-headers"
+    stage.wait_until("report the rule", lambda: EVERYONE in stage.sandbox.kubectl(*events.split()))
+    stage.kubectl(events)
+    stage.wait_until("have the rule removed", lambda: stage.aws.admitted(443) == [OFFICE])
+    _expect_sources(stage, [OFFICE])
+    _await_ready(stage)
+
+
+def _expect_sources(stage: Stage, expected: list[str]) -> None:
+    found = stage.aws.admitted(443)
+    say(f"   AWS  classic-lb  port 443 lets in {', '.join(found)}", GREEN)
+    require(found == expected, f"port 443 lets in {found}, not {expected}")
 
 
 def _drop_a_tag_while_down(stage: Stage, operator: lbsteward.Operator) -> None:
