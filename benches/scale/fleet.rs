@@ -153,7 +153,7 @@ async fn at_rest(report: &mut Report, sandbox: &Sandbox, size: usize) -> Result<
     let operator = Operator::start(sandbox, interval, Pace::Unlimited).await?;
     let sweeps = calls.sweeps(SWEEPS, interval, size, start).await?;
     let each = sweeps.len() as f64 / (SWEEPS * size) as f64;
-    report.add("AWS calls for one sweep, each", each, "", None);
+    report.add("AWS calls for one sweep, each", each, "", Some(0.15));
     let writes =
         sandbox.operator_writes().await? - writes + calls.writes(start..calls.now()) as f64;
     let what = "writes after a restart and over three sweeps";

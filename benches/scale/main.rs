@@ -13,6 +13,7 @@ mod operator;
 mod port;
 mod report;
 mod sandbox;
+mod sweep;
 mod timing;
 mod wait;
 
@@ -20,11 +21,12 @@ use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result};
 
-const USAGE: &str = "a part is a number of IngressControllers, nlb, check or check=OBJECTS";
-const EVERYTHING: [Part; 4] = [
+const USAGE: &str = "a part is a number of IngressControllers, nlb, sweep, check or check=OBJECTS";
+const EVERYTHING: [Part; 5] = [
     Part::Fleet(1_000),
     Part::Fleet(10_000),
     Part::Nlb,
+    Part::Sweep,
     Part::Check(check::OBJECTS),
 ];
 
@@ -32,6 +34,7 @@ const EVERYTHING: [Part; 4] = [
 enum Part {
     Fleet(usize),
     Nlb,
+    Sweep,
     Check(usize),
 }
 
@@ -43,6 +46,7 @@ impl Part {
         };
         Ok(match (word, word.strip_prefix("check=")) {
             ("nlb", _) => Self::Nlb,
+            ("sweep", _) => Self::Sweep,
             ("check", _) => Self::Check(check::OBJECTS),
             (_, Some(objects)) => Self::Check(count(objects)?),
             (_, None) => Self::Fleet(count(word)?),
@@ -71,6 +75,7 @@ async fn main() -> Result<()> {
                 report
             }
             Part::Nlb => nlb::measure().await?,
+            Part::Sweep => sweep::measure().await?,
             Part::Check(objects) => check::measure(objects)?,
         };
         println!("\n{report}\n");

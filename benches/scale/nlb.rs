@@ -17,8 +17,6 @@ use crate::{
 const NLBS: usize = 100;
 /// The load balancer, two listeners and two target groups.
 const RESOURCES: usize = 5;
-const SWEEPS: usize = 10;
-const DRIFT_INTERVAL: Duration = Duration::from_secs(2);
 /// Outlasts the operator's second look at what it has just changed.
 const SILENCE: Duration = Duration::from_secs(6);
 /// How many calls into the tag change each new NLB comes.
@@ -28,7 +26,6 @@ pub async fn measure() -> Result<Report> {
     let mut report = Report::new(format!("{NLBS} two-port NLBs"));
     let sandbox = Sandbox::start().await?;
     tag_change(&mut report, &sandbox).await?;
-    sweeps(&mut report, &sandbox).await?;
     newcomers(&mut report, &sandbox).await?;
     report.progress("done");
     Ok(report)
@@ -68,18 +65,6 @@ async fn tag_change(report: &mut Report, sandbox: &Sandbox) -> Result<()> {
         &actions,
         Some(6.0),
     );
-    Ok(())
-}
-
-async fn sweeps(report: &mut Report, sandbox: &Sandbox) -> Result<()> {
-    report.progress("sweeps");
-    let calls = &sandbox.aws.calls;
-    let start = calls.now();
-    let _operator = Operator::start(sandbox, DRIFT_INTERVAL, Pace::Unlimited).await?;
-    let sweeps = calls.sweeps(SWEEPS, DRIFT_INTERVAL, NLBS, start).await?;
-    let each = sweeps.len() as f64 / (SWEEPS * NLBS) as f64;
-    let what = format!("AWS calls for a sweep, each, over {SWEEPS}");
-    report.add(&what, each, &calls.by_action(sweeps), Some(0.5));
     Ok(())
 }
 

@@ -125,11 +125,18 @@ impl Sandbox {
 
     /// Enforces the tag `revision` on every load balancer.
     pub async fn set_policy(&self, revision: u32) -> Result<()> {
-        let api = Api::<DynamicObject>::all_with(
-            self.client.clone(),
-            &resource("lbsteward.io", "TagPolicy"),
-        );
-        let policy = json!({"apiVersion": "lbsteward.io/v1", "kind": "TagPolicy", "metadata": {"name": "all"}, "spec": {"enforced": {"revision": revision.to_string()}}});
+        let spec = json!({"enforced": {"revision": revision.to_string()}});
+        self.apply_policy("TagPolicy", spec).await
+    }
+
+    pub async fn set_exposure_policy(&self, spec: Value) -> Result<()> {
+        self.apply_policy("ExposurePolicy", spec).await
+    }
+
+    async fn apply_policy(&self, kind: &str, spec: Value) -> Result<()> {
+        let api =
+            Api::<DynamicObject>::all_with(self.client.clone(), &resource("lbsteward.io", kind));
+        let policy = json!({"apiVersion": "lbsteward.io/v1", "kind": kind, "metadata": {"name": "all"}, "spec": spec});
         api.patch("all", &PatchParams::apply("bench"), &Patch::Apply(policy))
             .await?;
         Ok(())

@@ -4,11 +4,17 @@ use std::collections::{BTreeMap, HashMap};
 
 pub const REGION: &str = "us-east-1";
 pub const CLUSTER_TAG: &str = "kubernetes.io/cluster/bench";
+/// Every security group lets in this range, and no other.
+pub const CLIENTS: &str = "203.0.113.0/24";
 
 pub type Tags = BTreeMap<String, String>;
 
 #[derive(Default)]
 pub struct Account {
+    /// Each new NLB gets a security group of its own.
+    pub gives_nlbs_groups: bool,
+    /// Every listener ends TLS.
+    pub ends_tls: bool,
     /// By name.
     pub(super) classic: HashMap<String, Classic>,
     /// By ARN.
@@ -29,6 +35,7 @@ pub(super) struct Classic {
 pub(super) struct Network {
     pub name: String,
     pub address: String,
+    pub group: Option<String>,
     pub listeners: Vec<Listener>,
 }
 
@@ -43,9 +50,7 @@ impl Account {
     pub fn build_classic(&mut self, name: &str, ports: Vec<i64>, tags: &Tags) -> String {
         let serial = self.tags.len();
         let address = format!("{name}-{serial}.{REGION}.elb.amazonaws.com");
-        let group = format!("sg-{serial:017x}");
-        self.groups.insert(group.clone(), format!("k8s-elb-{name}"));
-        self.tags.insert(group.clone(), tags.clone());
+        let group = self.build_group(name, tags);
         self.tags.insert(name.to_owned(), tags.clone());
         let balancer = Classic {
             address: address.clone(),
@@ -75,10 +80,19 @@ impl Account {
             name: name.to_owned(),
             address: address.clone(),
             listeners: listeners.collect(),
+            group: (self.gives_nlbs_groups).then(|| self.build_group(name, tags)),
         };
         self.network_arns.insert(name.to_owned(), arn.clone());
         self.network.insert(arn, balancer);
         address
+    }
+
+    fn build_group(&mut self, balancer: &str, tags: &Tags) -> String {
+        let group = format!("sg-{:017x}", self.tags.len());
+        self.groups
+            .insert(group.clone(), format!("k8s-elb-{balancer}"));
+        self.tags.insert(group.clone(), tags.clone());
+        group
     }
 
     pub fn resources(&self) -> usize {

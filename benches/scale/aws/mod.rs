@@ -1,5 +1,6 @@
 //! AWS in memory, on a loopback port: moto is too slow for thousands of load balancers.
 
+mod access;
 mod account;
 mod calls;
 mod query;
@@ -11,7 +12,7 @@ use axum::{Router, http::StatusCode, routing::post, serve::ListenerExt};
 use parking_lot::Mutex;
 use tokio::{net::TcpListener, task::JoinHandle};
 
-pub use account::{Account, CLUSTER_TAG, REGION, Tags};
+pub use account::{Account, CLIENTS, CLUSTER_TAG, REGION, Tags};
 pub use calls::Calls;
 use query::{Query, Refusal};
 

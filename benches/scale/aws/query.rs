@@ -3,7 +3,10 @@
 
 use std::collections::HashMap;
 
-use super::account::{Account, CLUSTER_TAG, Tags};
+use super::{
+    access::{self, NODES_GROUP, SUBNET, TLS_POLICY, VPC},
+    account::{Account, CLUSTER_TAG, Tags},
+};
 
 const CLASSIC: &str = "2012-06-01";
 const NETWORK: &str = "2015-12-01";
@@ -12,6 +15,7 @@ const MOST_NAMES: usize = 20;
 const MOST_IN_A_PAGE: usize = 400;
 const MOST_FILTER_VALUES: usize = 200;
 const NO_BALANCER: Refusal = Refusal("LoadBalancerNotFound");
+const NO_ACTION: Refusal = Refusal("InvalidAction");
 const COMMON: &str =
     "<Scheme>internet-facing</Scheme><CreatedTime>2025-01-01T00:00:00Z</CreatedTime>";
 
@@ -56,7 +60,10 @@ impl Query {
             (EC2, "DescribeInstances") => Ok(instances()),
             (EC2, "DescribeSecurityGroups") => self.groups(account),
             (EC2, "CreateTags") => self.tag(account, "ResourceId", 1000, "Tag"),
-            _ => Err(Refusal("InvalidAction")),
+            (NETWORK, "DescribeTargetGroups") => self.target_groups(),
+            (CLASSIC, action) => access::of_classic_api(action).ok_or(NO_ACTION),
+            (NETWORK, action) => access::of_network_api(action).ok_or(NO_ACTION),
+            (_, action) => access::of_ec2(action).ok_or(NO_ACTION),
         }?;
         let result = match self.field("Version") {
             EC2 => result,
@@ -98,12 +105,16 @@ impl Query {
     }
 
     fn classic_balancers(&self, account: &Account) -> Answer {
+        let (protocol, policies) = match account.ends_tls {
+            true => ("SSL", element("member", TLS_POLICY.to_owned())),
+            false => ("TCP", String::new()),
+        };
         let describe = |name: &String| {
             let balancer = account.classic.get(name).ok_or(NO_BALANCER)?;
             let listeners = String::from_iter(balancer.ports.iter().map(|port| {
                 format!(
-                    "<member><Listener><Protocol>TCP</Protocol><LoadBalancerPort>{port}</LoadBalancerPort>\
-                     <InstancePort>30000</InstancePort></Listener></member>"
+                    "<member><Listener><Protocol>{protocol}</Protocol><LoadBalancerPort>{port}</LoadBalancerPort>\
+                     <InstancePort>30000</InstancePort></Listener><PolicyNames>{policies}</PolicyNames></member>"
                 )
             }));
             Ok(format!(
@@ -122,9 +133,12 @@ impl Query {
         let describe = |id: &String| {
             let arn = account.network_arns.get(id).unwrap_or(id);
             let balancer = account.network.get(arn).ok_or(NO_BALANCER)?;
+            let groups = String::from_iter(balancer.group.clone().map(|it| element("member", it)));
             Ok(format!(
                 "<member><LoadBalancerArn>{arn}</LoadBalancerArn><LoadBalancerName>{}</LoadBalancerName>\
-                 <DNSName>{}</DNSName>{COMMON}<Type>network</Type><State><Code>active</Code></State></member>",
+                 <DNSName>{}</DNSName>{COMMON}<Type>network</Type><State><Code>active</Code></State>\
+                 <VpcId>{VPC}</VpcId><SecurityGroups>{groups}</SecurityGroups>\
+                 <AvailabilityZones><member><SubnetId>{SUBNET}</SubnetId></member></AvailabilityZones></member>",
                 balancer.name, balancer.address
             ))
         };
@@ -135,15 +149,30 @@ impl Query {
     fn listeners(&self, account: &Account) -> Answer {
         let arn = self.field("LoadBalancerArn");
         let balancer = account.network.get(arn).ok_or(NO_BALANCER)?;
+        let protocol = match account.ends_tls {
+            true => format!("<Protocol>TLS</Protocol><SslPolicy>{TLS_POLICY}</SslPolicy>"),
+            false => element("Protocol", "TCP".to_owned()),
+        };
         let listeners = balancer.listeners.iter().map(|it| {
             Ok(format!(
                 "<member><ListenerArn>{}</ListenerArn><LoadBalancerArn>{arn}</LoadBalancerArn>\
-                 <Port>{}</Port><Protocol>TCP</Protocol><DefaultActions><member><Type>forward</Type>\
+                 <Port>{}</Port>{protocol}<DefaultActions><member><Type>forward</Type>\
                  <TargetGroupArn>{}</TargetGroupArn></member></DefaultActions></member>",
                 it.arn, it.port, it.target_group
             ))
         });
         all("Listeners", listeners)
+    }
+
+    fn target_groups(&self) -> Answer {
+        let describe = |arn| {
+            Ok(format!(
+                "<member><TargetGroupArn>{arn}</TargetGroupArn><Protocol>TCP</Protocol>\
+                 <TargetType>instance</TargetType><VpcId>{VPC}</VpcId></member>"
+            ))
+        };
+        let arns = self.list("TargetGroupArns.member", MOST_NAMES)?;
+        all("TargetGroups", arns.iter().map(describe))
     }
 
     fn read_tags(&mut self, account: &Account, id_field: &str) -> Answer {
@@ -165,9 +194,13 @@ impl Query {
 
     fn groups(&self, account: &Account) -> Answer {
         let describe = |id: &String| {
-            let (name, tags) = (account.groups.get(id)?, tag_set(&account.tags[id]));
+            let (name, tags) = match id.as_str() {
+                NODES_GROUP => (id, String::new()),
+                _ => (account.groups.get(id)?, tag_set(&account.tags[id])),
+            };
+            let rules = access::inbound_rules();
             Some(Ok(format!(
-                "<item><groupId>{id}</groupId><groupName>{name}</groupName>{tags}</item>"
+                "<item><groupId>{id}</groupId><groupName>{name}</groupName>{tags}{rules}</item>"
             )))
         };
         let ids = self.list("Filter.1.Value", MOST_FILTER_VALUES)?;
