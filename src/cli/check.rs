@@ -14,8 +14,9 @@ use super::{
 
 /// Hold manifests against the policies among them, without a cluster
 ///
-/// Reads what `helm template` and `kustomize build` print. Exits 0 if every load balancer would
-/// comply, 1 on any violation, and 2 if it could not tell, or there is no policy or no object.
+/// Reads what `helm template` and `kustomize build` print, and names each exception that applies.
+/// Exits 0 if every load balancer would comply, 1 on any violation, and 2 if it could not tell, or
+/// there is no policy or no object.
 #[derive(clap::Args)]
 pub struct Check {
     #[command(flatten)]
@@ -80,5 +81,7 @@ impl Check {
 
 fn lines(entry: &CheckResult) -> impl Iterator<Item = String> {
     let problems = entry.violations.iter();
-    problems.map(|it| inert(&format!("{}: {}: {}", entry.object, it.reason, it.message)) + "\n")
+    let problems = problems.map(|it| format!("{}: {}", it.reason, it.message));
+    let all = problems.chain(entry.exceptions.iter().map(ToString::to_string));
+    all.map(|it| inert(&format!("{}: {it}", entry.object)) + "\n")
 }

@@ -24,8 +24,9 @@ use crate::kube::{
 
 /// Show what applying policies or IngressControllers would change, in the cloud too
 ///
-/// It makes the operator's own plan, and writes nothing. Exits 0 if nothing would change, 1 on
-/// differences or new violations, and 2 if it could not tell.
+/// It makes the operator's own plan, and writes nothing. On stderr it names new violations, newly
+/// opened ports and sources, the exceptions that apply, and what becomes unknown. Exits 0 if nothing
+/// would change, 1 on differences or new violations, and 2 if it could not tell.
 #[derive(clap::Args)]
 pub struct Diff {
     #[command(flatten)]
@@ -80,9 +81,13 @@ impl Diff {
         let mut after = live.snapshot.clone();
         after.cluster.policies = Arc::new(live.with_input.clone());
         after.apply(controllers);
-        let mut readings = live.read_cloud().await?;
+        let mut readings = live.read_cloud(&after).await?;
         after.respell(&mut readings);
-        let Preview { changes, notes } = after.preview(&live.snapshot, &applied, &readings);
+        let Preview {
+            changes,
+            notes,
+            is_incomplete,
+        } = after.preview(&live.snapshot, &applied, &readings);
         output::print(match self.format.output {
             TextOrJson::Text => table(&changes),
             TextOrJson::Json => output::json(&changes)?,
@@ -101,12 +106,12 @@ impl Diff {
         let broken = live.broken();
         broken.iter().for_each(|it| output::complain(it));
         // A list of changes that may lack some is no basis for applying them.
-        let results = || notes.iter().map(|(result, _)| *result);
-        if !broken.is_empty() || results().any(|it| it == Judgement::Unknown) {
+        if !broken.is_empty() || is_incomplete {
             return Ok(Judgement::Unknown);
         }
+        let results = notes.iter().map(|(result, _)| *result);
         let differs = (!changes.is_empty()).then_some(Judgement::Violation);
-        Ok(results().chain(differs).max().unwrap_or_default())
+        Ok(results.chain(differs).max().unwrap_or_default())
     }
 }
 

@@ -5,7 +5,9 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use lbsteward_core::audit::Judgement;
 
-use super::{audit, check, crds, diff, explain, import, nodes, output, render, replacement, run};
+use super::{
+    audit, check, crds, diff, explain, exposure, import, nodes, output, render, replacement, run,
+};
 
 /// Keeps the cloud load balancer in front of an ingress router tagged and scoped as declared.
 #[derive(Parser)]
@@ -18,6 +20,7 @@ Examples:
   lbsteward run --platform aws                    run the operator against your kubeconfig
   lbsteward render -f router.yaml --platform aws  see the Service without a cluster
   lbsteward audit -f policy.yaml                  check every load balancer against a policy
+  lbsteward exposure --port 22                    see who can connect to port 22
   lbsteward diff -f policy.yaml                   see what applying it would change
   lbsteward check -f manifests/ --platform aws    hold manifests against policies, in CI
   lbsteward explain service/web                   see why a tag is missing
@@ -36,6 +39,7 @@ enum Command {
     Render(render::Render),
     Check(check::Check),
     Audit(audit::Audit),
+    Exposure(exposure::Exposure),
     Diff(diff::Diff),
     Explain(explain::Explain),
     Approve(replacement::Approve),
@@ -57,6 +61,7 @@ pub fn main() -> ExitCode {
         Command::Render(render) => render.execute(),
         Command::Check(check) => Ok(exit_code(check.execute())),
         Command::Audit(audit) => judged(audit.execute()),
+        Command::Exposure(exposure) => judged(exposure.execute()),
         Command::Diff(diff) => judged(diff.execute()),
         Command::Explain(explain) => judged(explain.execute()),
         Command::Approve(approve) => judged(approve.execute()),

@@ -197,13 +197,14 @@ impl Live<'_> {
         Ok(Catalog::of_cluster(cluster.classes(&objects), &is_services))
     }
 
-    pub async fn read_cloud(&self) -> anyhow::Result<Readings> {
-        self.read_some(self.snapshot.lookups()).await
+    /// Reads what the policies of `judge` need to know. That is the cluster's snapshot, or one with a change applied.
+    pub async fn read_cloud(&self, judge: &Snapshot) -> anyhow::Result<Readings> {
+        self.read_some(judge.lookups()).await
     }
 
     /// A failure becomes the reading, as what the cluster knows is worth showing all the same.
     pub async fn read_one(&self, frontend: &Frontend) -> Readings {
-        let lookup = self.snapshot.cluster.platform.profile().lookup(frontend);
+        let lookup = self.snapshot.lookup(frontend);
         self.read_some(Vec::from_iter(lookup))
             .await
             .unwrap_or_else(|error| {

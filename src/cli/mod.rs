@@ -8,8 +8,10 @@ mod daemon;
 mod diff;
 mod dispatch;
 mod explain;
+mod exposure;
 mod import;
 mod input;
+mod listeners;
 mod live;
 mod nodes;
 mod options;
@@ -17,5 +19,6 @@ mod output;
 mod render;
 mod replacement;
 mod run;
+mod survey;
 
 pub use dispatch::main;

@@ -28,7 +28,7 @@ pub struct PlatformFlag {
         .map(|name| name.to_lowercase()))]
     platform: String,
 
-    /// Where the cloud is not read: the networks in which a load balancer's address counts as internal
+    /// The networks that count as internal: for a load balancer's address where the cloud is not read, and for exposure --from
     #[arg(
         long,
         env = "LBSTEWARD_INTERNAL_RANGES",

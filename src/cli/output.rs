@@ -2,9 +2,12 @@
 
 use std::io::{ErrorKind, IsTerminal, Write};
 
-use comfy_table::{Cell, ContentArrangement, Table, presets};
+use comfy_table::{Cell, Color, ContentArrangement, Table, presets};
 pub use lbsteward_core::text::inert;
-use lbsteward_core::text::{inert_json, inert_yaml};
+use lbsteward_core::{
+    audit::Judgement,
+    text::{inert_json, inert_yaml},
+};
 use serde::Serialize;
 
 /// A reader that stops early, as `head` does, is no error.
@@ -40,6 +43,28 @@ pub fn json(value: &impl Serialize) -> anyhow::Result<String> {
     Ok(inert_json(&serde_json::to_string_pretty(value)?) + "\n")
 }
 
+pub fn csv<const N: usize>(
+    header: [&str; N],
+    records: impl Iterator<Item = [String; N]>,
+) -> anyhow::Result<Vec<u8>> {
+    let mut csv = csv::Writer::from_writer(Vec::new());
+    csv.write_record(header)?;
+    for record in records {
+        csv.write_record(record.map(|cell| as_text(&cell)))?;
+    }
+    Ok(csv.into_inner()?)
+}
+
+/// A spreadsheet runs a cell that starts like a formula, and AWS allows keys that do.
+fn as_text(cell: &str) -> String {
+    let quote = if cell.trim_start().starts_with(['=', '+', '-', '@']) {
+        "'"
+    } else {
+        ""
+    };
+    format!("{quote}{}", inert(cell))
+}
+
 /// As kubectl prints one. It has colour only on a terminal.
 pub fn table(header: &[&str]) -> Table {
     let mut table = Table::new();
@@ -64,6 +89,19 @@ pub fn cell(text: String) -> Cell {
     } else {
         inert(&text)
     })
+}
+
+pub fn color(result: Judgement) -> Color {
+    match result {
+        Judgement::Compliant => Color::Green,
+        Judgement::Violation => Color::Red,
+        Judgement::Unknown => Color::Yellow,
+    }
+}
+
+/// Returns an empty text for `None`.
+pub fn text(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
 }
 
 /// Such as `1 Service` and `2 Services`.

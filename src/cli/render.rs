@@ -7,6 +7,7 @@ use lbsteward_core::{
     audit::{Readings, Snapshot},
     condition::{ConditionStatus, ConditionValue},
     plan::{self, Observed},
+    policy::Outcome,
     report::judge_declared,
 };
 
@@ -99,9 +100,16 @@ fn render(
         ));
     }
     let plan = plan::plan(&new, cluster, &observed);
-    let compliant = judge_declared(cluster, &plan).verdict();
+    let compliance = judge_declared(cluster, &plan);
+    let compliant = compliance.verdict();
     if compliant.status == ConditionStatus::False {
         explain(&compliant);
+    }
+    if plan.refusal().is_none() {
+        let unknown = compliance.of_policies(Outcome::Unknown);
+        unknown
+            .filter(|it| !it.ports.is_empty())
+            .for_each(|it| say(&it.sentence()));
     }
     for finding in plan.previewed.iter().filter(|it| it.fails()) {
         let policy = String::from_iter(finding.policy.iter().map(ToString::to_string));

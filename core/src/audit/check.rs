@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::Service;
 use serde::Serialize;
 
 use super::{
+    exemption::Exemption,
     row::Judgement,
     snapshot::{Readings, Snapshot},
 };
@@ -25,6 +26,7 @@ pub struct CheckResult {
     pub result: Judgement,
     pub violations: Vec<Problem>,
     pub findings: Vec<Finding>,
+    pub exceptions: Vec<Exemption>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -77,6 +79,7 @@ impl Snapshot {
             object,
             result: Judgement::of(&findings),
             violations: violations.map(problem).collect(),
+            exceptions: Exemption::all_in(&findings),
             findings,
         }
     }

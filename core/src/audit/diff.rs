@@ -8,18 +8,20 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
+    exemption::Exemption,
     row::Judgement::{self, Compliant, Unknown, Violation},
     snapshot::{Readings, Snapshot, reading_of},
     unlisted::{Fate, listed_by_stack, unlisted},
 };
 use crate::{
+    access::some_of,
     cloud::{LoadBalancer, Reading},
     condition::{ConditionStatus, Reason},
     frontend::{Frontend, WITHHELD, withheld_tags},
     ledger::Ledger,
     plan::{Plan, Role, Step, Write, plan, requested},
     platform::PlatformSetup,
-    policy::{Outcome, PolicyId},
+    policy::{Finding, Outcome, PolicyId, PolicyKind},
     report::{Compliance, judge_declared},
     string_map::{Diff, StringMap},
     subject::Title,
@@ -59,8 +61,10 @@ pub enum Field {
 #[derive(Debug, Default)]
 pub struct Preview {
     pub changes: Vec<Difference>,
-    /// New violations and refusals, and what could not be read.
+    /// New violations and refusals, exceptions, what is opened, and what could not be read or judged.
     pub notes: Vec<(Judgement, String)>,
+    /// A load balancer could not be read, so `changes` may lack some.
+    pub is_incomplete: bool,
 }
 
 /// The objects that are about to be applied.
@@ -107,6 +111,7 @@ impl Snapshot {
                 );
             }
             entry.verdicts(&was, &is);
+            entry.opened(new, live);
             match is_paused {
                 true => entry.note(Compliant, "it is paused, so nothing is written"),
                 false => entry.plan(new, live, readings),
@@ -126,14 +131,18 @@ impl Snapshot {
                 compare(Some(&old.plan), &new.plan, Some(&new.live), false);
             }
         }
+        // A live load balancer and the spec for it can have the same finding.
+        let mut seen = BTreeSet::new();
+        preview.notes.retain(|it| seen.insert(it.clone()));
         preview
     }
 }
 
 impl Entry<'_> {
     fn note(&mut self, result: Judgement, note: impl Display) {
-        let note = format!("{}: {note}", self.object);
-        self.preview.notes.push((result, note));
+        self.preview
+            .notes
+            .push((result, format!("{}: {note}", self.object)));
     }
 
     fn verdicts(&mut self, was: &Compliance, is: &Compliance) {
@@ -141,13 +150,54 @@ impl Entry<'_> {
         for policy in was.matched.iter().filter(|it| !is.matched.contains(it)) {
             self.note(Compliant, format!("{policy} no longer selects it"));
         }
-        for new in is.of_policies(Outcome::Fail) {
-            if was
-                .of_policies(Outcome::Fail)
-                .all(|old| old.message != new.message)
-            {
-                self.note(Violation, format!("{}: {}", new.reason, new.sentence()));
+        let is_new = |new: &&Finding| {
+            let mut old = was.of_policies(new.outcome);
+            old.all(|it| (&it.policy, &it.message) != (&new.policy, &new.message))
+        };
+        for new in is.of_policies(Outcome::Fail).filter(is_new) {
+            self.note(Violation, format!("{}: {}", new.reason, new.sentence()));
+        }
+        // What a TagPolicy cannot judge yet is either a tag that the change writes, or a failure to read.
+        for new in is.of_policies(Outcome::Unknown).filter(is_new) {
+            let policy = new.policy.as_ref();
+            if let Some(policy) = policy.filter(|it| it.kind == PolicyKind::ExposurePolicy) {
+                self.note(
+                    Unknown,
+                    format!("unknown under {policy}: {}", new.sentence()),
+                );
             }
+        }
+        let [before, after] = [was, is].map(|it| Exemption::all_in(&it.findings));
+        for old in before.iter().filter(|it| !after.contains(it)) {
+            self.note(Compliant, format!("this no longer applies: {old}"));
+        }
+        for exemption in after {
+            self.note(Compliant, exemption);
+        }
+    }
+
+    /// Names the ports and the sources that are new, also those that wait for a replacement or are held back.
+    fn opened(&mut self, plan: &Plan, live: Option<&Frontend>) {
+        let (Some(next), profile) = (&plan.active, self.platform.profile()) else {
+            return;
+        };
+        // The facts about what a spec asks for follow those about the live Service, under the same name.
+        let mut same =
+            plan.subject.scopes.iter().filter(|it| {
+                it.further.is_none() && it.service_name.as_deref() == Some(next.name())
+            });
+        let asked = same.nth(usize::from(live.is_some()));
+        let after = asked.map_or_else(|| profile.access(next), |it| it.access.declared.clone());
+        let before = live.map(|it| profile.access(it)).unwrap_or_default();
+        for excess in after.added_to(&before) {
+            let port = excess.port;
+            let listeners = after.listeners.iter().filter(|it| it.port == port);
+            let all = BTreeSet::from_iter(listeners.flat_map(|it| it.sources.clients()));
+            let note = match excess.sources {
+                None => format!("it opens port {port} to {}", some_of(all)),
+                Some(added) => format!("it also lets in {} on port {port}", some_of(added)),
+            };
+            self.note(Compliant, note);
         }
     }
 
@@ -188,6 +238,7 @@ impl Entry<'_> {
                 if let Some(why) = unread
                     && (expected.is_some() || plan.role == Role::Reader) =>
             {
+                self.preview.is_incomplete = true;
                 self.note(Unknown, why)
             }
             (Some(_), _) if plan.role == Role::Reader => {}

@@ -1,8 +1,9 @@
-//! All that is known of one load balancer: its tags with their sources, its exposure, and the policies.
+//! All that is known of one load balancer: its tags with their sources, its listeners, and the policies.
 
 use std::collections::BTreeSet;
 
 use super::{
+    exemption::Exemption,
     judged::Planned,
     row::Row,
     snapshot::{Readings, Snapshot, reading_of},
@@ -11,12 +12,11 @@ use super::{
 use crate::{
     api::{IngressController, Mode},
     cloud::{Delegate, Reading},
-    exposure::Exposure,
     frontend::Frontend,
     ownership,
     plan::{plan, requested},
     platform::openshift,
-    policy::{Finding, Outcome, PolicyId, Reach},
+    policy::{PolicyId, Reach},
     string_map::StringMap,
     subject::{Identity, Title},
     tags::{self, Source},
@@ -27,7 +27,6 @@ pub struct Explanation {
     /// `None` where there is no load balancer to judge.
     pub row: Option<Row>,
     pub controller: Option<IngressController>,
-    pub exposure: Exposure,
     pub tags: Vec<TagLine>,
     /// Each policy, with whether it applies and why.
     pub policies: Vec<(PolicyId, String)>,
@@ -136,30 +135,31 @@ impl Snapshot {
         let may_retry = live.service().is_none_or(|it| {
             ownership::owner_of(it).is_none() && !openshift::is_router_service(it)
         });
-        let exposure = live.service().map(|it| platform.profile().exposure(it));
         let yielded = ledger.existing.yielded.iter();
         Explanation {
             tags: keys.into_iter().map(line).collect(),
             delegate: found.and_then(|it| it.delegate().cloned()),
             yielded: yielded.filter(|_| may_retry).cloned().collect(),
-            exposure: exposure.unwrap_or_default(),
             controller: controller.cloned(),
-            policies: self.coverage(&plan.identity, &row.findings),
+            policies: self.coverage(&plan.identity, &row.exceptions),
             row: Some(row),
         }
     }
 
     /// Says for each policy whether it applies, and why not.
-    fn coverage(&self, identity: &Identity, findings: &[Finding]) -> Vec<(PolicyId, String)> {
+    fn coverage(&self, identity: &Identity, exemptions: &[Exemption]) -> Vec<(PolicyId, String)> {
         let policies = &self.cluster.policies;
         let exposure = policies.exposure.iter().map(|policy| {
             let header = &policy.header;
-            let exempt = findings
-                .iter()
-                .find(|it| it.outcome == Outcome::Exempt && it.is_of(&header.id));
-            let applies = exempt.map_or("applies".to_owned(), |it| {
-                format!("applies, but {}", it.message)
-            });
+            let own = exemptions.iter().filter(|it| it.policy == header.id.name);
+            let mut applies = "applies".to_owned();
+            applies.extend(own.map(|Exemption { exception, .. }| {
+                format!(
+                    "; it has an exception for {}: {}",
+                    exception.extent(),
+                    exception.evidence()
+                )
+            }));
             let why_not = identity
                 .exposure_namespaces()
                 .map(|it| header.why_not(it))

@@ -165,6 +165,7 @@ impl Claims {
         };
         let parts =
             (!orphan.parts.is_empty()).then(|| format!("with it go {}", orphan.parts.join(", ")));
+        let is_balancer = orphan.address.is_some();
         let row = Row {
             kind: "Orphan".to_owned(),
             namespace: namespace_of(orphan).unwrap_or_default().to_owned(),
@@ -175,6 +176,10 @@ impl Claims {
             scope: orphan.scope,
             tags: Some(orphan.resource.tags.clone()),
             notes: Vec::from_iter(parts),
+            listeners: (!is_balancer).then(Vec::new),
+            unknown_listeners: is_balancer
+                .then(|| "the listeners of an orphan are not read".to_owned()),
+            unknown_listeners_scope: orphan.scope,
             ..Row::default()
         };
         row.with_findings(vec![

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::exemption::Exemption;
 use crate::{
     api::{Exception, ListenerStatus, Scope},
     condition::Reason,
     policy::{Finding, Gap, Outcome, PolicyKind},
     string_map::StringMap,
-    subject::ScopeFacts,
+    subject::{ScopeFacts, ScopeReading},
 };
 
 /// A later variant outranks an earlier one.
@@ -70,6 +71,11 @@ pub struct Row {
     /// The object has a load balancer that may have further listeners, for this reason.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unknown_listeners: Option<String>,
+    /// The widest scope of the load balancers that may have further listeners, if it is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown_listeners_scope: Option<Scope>,
+    /// The exceptions that apply to it.
+    pub exceptions: Vec<Exemption>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -84,8 +90,34 @@ pub struct RowListener {
     pub load_balancer: Option<String>,
     /// The verdict on its scope, port, sources and TLS version.
     pub result: Judgement,
+    /// The reasons of its violations.
+    pub reasons: Vec<Reason>,
     /// The exception that allows it.
     pub exception: Option<Exception>,
+}
+
+/// Whether the finding is about the load balancer's scope, or says that it should not exist.
+pub(super) fn concerns_every_listener(finding: &Finding) -> bool {
+    matches!(
+        finding.reason,
+        Reason::ScopeNotAllowed | Reason::ScopeMismatch | Reason::NotOwned
+    )
+}
+
+pub(super) fn failed_reasons<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<Reason> {
+    let mut reasons = Vec::new();
+    for finding in findings.filter(|it| it.fails()) {
+        if !reasons.contains(&finding.reason) {
+            reasons.push(finding.reason);
+        }
+    }
+    reasons
+}
+
+/// An annotation may have had no effect on a live load balancer, so one that was not read is not taken for internal.
+fn scope_of(facts: &ScopeFacts) -> Option<Scope> {
+    let is_unread = matches!(facts.read, ScopeReading::Unread(_));
+    (facts.best_scope().0).filter(|it| *it == Scope::External || !is_unread)
 }
 
 impl Row {
@@ -94,9 +126,10 @@ impl Row {
         mut self,
         balancers: impl Iterator<Item = &'a ScopeFacts>,
     ) -> Self {
-        let mut all = Vec::new();
+        let (mut all, mut doubted) = (Vec::new(), Vec::new());
         for facts in balancers {
             let access = facts.access.current();
+            doubted.extend(access.doubt.is_some().then(|| scope_of(facts)));
             self.unknown_listeners = self
                 .unknown_listeners
                 .or(access.doubt.as_deref().map(str::to_owned));
@@ -107,6 +140,10 @@ impl Row {
                     .map(|it| self.listener(facts, it)),
             );
         }
+        let widest_first = [Some(Scope::External), None, Some(Scope::Internal)];
+        self.unknown_listeners_scope = (widest_first.into_iter())
+            .find(|it| doubted.contains(it))
+            .flatten();
         self.listeners = (!all.is_empty() || self.unknown_listeners.is_none()).then_some(all);
         self
     }
@@ -118,6 +155,7 @@ impl Row {
                 .as_ref()
                 .is_some_and(|it| it.kind == PolicyKind::ExposurePolicy);
             it.ports.contains(&listener.port)
+                || concerns_every_listener(it)
                 || (it.ports.is_empty() && is_of_exposure && it.reason != Reason::SettingRequired)
         };
         let findings = Vec::from_iter(self.findings.iter().filter(is_about_it));
@@ -131,7 +169,8 @@ impl Row {
             .iter()
             .any(|it| it.fails() && it.reason != Reason::WeakTLS);
         RowListener {
-            scope: facts.best_scope().0,
+            scope: scope_of(facts),
+            reasons: failed_reasons(findings.iter().copied()),
             load_balancer: facts.further.clone(),
             exception: exempt
                 .filter(|_| !is_forbidden)
@@ -161,6 +200,7 @@ impl Row {
         self.notes = notes.map(Finding::sentence).chain(self.notes).collect();
         let mut seen = BTreeSet::new();
         self.notes.retain(|it| seen.insert(it.clone()));
+        self.exceptions = Exemption::all_in(&findings);
         self.findings = findings;
         self
     }

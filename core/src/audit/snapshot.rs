@@ -185,22 +185,18 @@ impl Snapshot {
 
     /// Enough to find each load balancer.
     pub fn lookups(&self) -> Vec<Lookup> {
-        let profile = self.cluster.platform.profile();
         let services = self.services.iter().cloned().map(Frontend::Service);
         let all = services.chain(self.stacks_in_view().flat_map(Frontend::each_of));
-        let reads_settings = self
-            .cluster
-            .policies
-            .exposure
-            .iter()
-            .any(ExposureRule::requires_settings);
-        let lookups = all.filter_map(|it| profile.lookup(&it));
-        lookups
-            .map(|it| Lookup {
-                reads_settings,
-                ..it
-            })
-            .collect()
+        all.filter_map(|it| self.lookup(&it)).collect()
+    }
+
+    /// The lookup asks for the load balancer's settings if one of this snapshot's policies requires any.
+    pub fn lookup(&self, frontend: &Frontend) -> Option<Lookup> {
+        let mut policies = self.cluster.policies.exposure.iter();
+        Some(Lookup {
+            reads_settings: policies.any(ExposureRule::requires_settings),
+            ..self.cluster.platform.profile().lookup(frontend)?
+        })
     }
 }
 

@@ -26,6 +26,7 @@ mod previews;
 mod removals;
 mod replacement;
 mod replacement_steps;
+mod reports;
 mod restore;
 mod retention;
 mod scene;

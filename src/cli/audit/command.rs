@@ -1,27 +1,25 @@
 //! The audit's flags and steps.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::audit::Judgement;
 
 use super::{format::Format, orphans, page::Report};
 use crate::cli::{
-    input::Input,
-    live::{Live, LiveFlags},
+    live::Live,
     output,
+    survey::{Survey, SurveyFlags},
 };
 
 /// Check every load balancer against policy and the cloud, changing nothing
 ///
-/// Needs only read permissions, and neither the operator nor its CRDs. Exits 0 if everything
+/// It shows the tags that are off, the listeners, and the exceptions that apply.
+/// It needs only read permissions, and neither the operator nor its CRDs. Exits 0 if everything
 /// complies, and 1 on violations. It exits 2 if it is incomplete, or if there is no violation but it could not tell
 /// for some load balancer.
 #[derive(clap::Args)]
 pub struct Audit {
-    /// Policies to apply beside the cluster's, or in place of those of the same name
-    #[arg(short, long, env = "LBSTEWARD_FILENAME", value_name = "PATH")]
-    filename: Vec<PathBuf>,
     /// How to print the result
     #[arg(
         short,
@@ -45,30 +43,19 @@ pub struct Audit {
     #[arg(value_parser = humantime::parse_duration)]
     orphan_age: Duration,
     #[command(flatten)]
-    live: LiveFlags,
+    survey: SurveyFlags,
 }
 
 impl Audit {
     pub async fn execute(self) -> anyhow::Result<Judgement> {
-        let input = Input::read_whole(&self.filename)?;
-        anyhow::ensure!(
-            input.has_policy() || self.filename.is_empty(),
-            "the files given with -f hold no TagPolicy or ExposurePolicy of lbsteward.io/v1"
-        );
-        let mut live = self.live.read(&input).await?;
-        live.snapshot.cluster.policies = Arc::new(live.with_input.enforcing());
+        let Survey { live, rows, gaps } = self.survey.read().await?;
         let mut report = Report {
+            rows,
+            gaps,
             platform: Some(live.snapshot.cluster.platform),
             has_orphans: self.all,
             ..Report::default()
         };
-        if let Err(error) = live.add_catalog().await {
-            report.gaps.push(format!(
-                "could not tell of Ingresses and Gateways: {error:#}"
-            ));
-        }
-        live.add_controller_errors().await;
-        report.rows = live.snapshot.rows(&live.read_cloud().await?);
         if self.all {
             match orphans::find(&live, self.orphan_age).await {
                 Ok(found) => {
@@ -83,7 +70,6 @@ impl Audit {
         if live.with_input.is_empty() {
             report.caveats.push("there is no TagPolicy or ExposurePolicy, so only drift was looked for; pass some with -f".to_owned());
         }
-        report.gaps.extend(live.broken());
         if matches!(self.output, Format::Html) {
             report.heading = heading(&live).await?;
         }

@@ -2,12 +2,14 @@
 
 use lbsteward_core::audit::Row;
 
-use super::table::{keys, text};
-use crate::cli::output::inert;
+use super::table::keys;
+use crate::cli::{
+    listeners::{self, Length},
+    output::{self, text},
+};
 
 pub fn render(rows: &[Row]) -> anyhow::Result<Vec<u8>> {
-    let mut csv = csv::Writer::from_writer(Vec::new());
-    csv.write_record([
+    let header = [
         "namespace",
         "service",
         "ingressController",
@@ -25,9 +27,11 @@ pub fn render(rows: &[Row]) -> anyhow::Result<Vec<u8>> {
         "declaredScope",
         "policies",
         "findings",
-    ])?;
-    for row in rows {
-        let cells = [
+        "listeners",
+        "exceptions",
+    ];
+    let record = |row: &Row| {
+        anyhow::Ok([
             row.namespace.clone(),
             text(row.service.as_ref()),
             text(row.ingress_controller.as_ref()),
@@ -45,18 +49,10 @@ pub fn render(rows: &[Row]) -> anyhow::Result<Vec<u8>> {
             text(row.declared_scope),
             keys(&row.policies),
             serde_json::to_string(&row.findings)?,
-        ];
-        csv.write_record(cells.map(|cell| as_text(&cell)))?;
-    }
-    Ok(csv.into_inner()?)
-}
-
-/// A spreadsheet runs a cell that starts like a formula, and AWS allows keys that do.
-fn as_text(cell: &str) -> String {
-    let quote = if cell.trim_start().starts_with(['=', '+', '-', '@']) {
-        "'"
-    } else {
-        ""
+            listeners::summary(row, Length::Whole),
+            Vec::from_iter(row.exceptions.iter().map(ToString::to_string)).join(". "),
+        ])
     };
-    format!("{quote}{}", inert(cell))
+    let records = anyhow::Result::<Vec<_>>::from_iter(rows.iter().map(record))?;
+    output::csv(header, records.into_iter())
 }

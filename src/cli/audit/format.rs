@@ -29,7 +29,11 @@ impl Format {
 
 #[cfg(test)]
 mod tests {
-    use lbsteward_core::{audit::Row, platform::Platform};
+    use lbsteward_core::{
+        api::Exception,
+        audit::{Exemption, Row},
+        platform::Platform,
+    };
 
     use super::*;
 
@@ -108,6 +112,18 @@ mod tests {
             ..Row::default()
         };
         row.notes.push("<img src=x>".to_owned());
+        let hostile = "\"><iframe>".to_owned();
+        row.namespace.clone_from(&hostile);
+        row.name += &hostile;
+        row.unknown_listeners = Some(hostile.clone());
+        row.exceptions.push(Exemption {
+            policy: hostile.clone(),
+            exception: Exception {
+                reason: Some(hostile.clone()),
+                approved_by: Some(hostile),
+                ..Exception::default()
+            },
+        });
         let page = page::render(&Report {
             rows: vec![row],
             ..Report::default()
@@ -119,6 +135,7 @@ mod tests {
                 .all(|it| page.contains(it)),
             "{page}"
         );
+        assert!(!page.contains("<iframe"), "{page}");
         assert!(csv.contains(r",'=cmd,'@sum,\u{1b}[2J\r=1,"), "{csv}");
         assert!(table.contains(r"\u{1b}[2J\r=1"), "{table}");
     }

@@ -5,6 +5,7 @@ mod csv;
 mod format;
 mod orphans;
 mod page;
+mod picture;
 mod table;
 
 pub use command::Audit;

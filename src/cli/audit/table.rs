@@ -2,15 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use comfy_table::Color;
 use lbsteward_core::audit::Judgement;
 
 use super::page::Report;
-use crate::cli::output::{self, cell, inert};
-
-pub fn text(value: Option<impl ToString>) -> String {
-    value.map(|value| value.to_string()).unwrap_or_default()
-}
+use crate::cli::{
+    listeners::{self, Length},
+    output::{self, cell, inert, text},
+};
 
 /// No valid key has a comma.
 pub fn keys(keys: &BTreeSet<String>) -> String {
@@ -38,14 +36,10 @@ pub fn render(
         "MISSING",
         "WRONG",
         "DRIFTED",
+        "LISTENERS",
     ]);
     let mut notes = String::new();
     for row in rows {
-        let color = match row.result {
-            Judgement::Compliant => Color::Green,
-            Judgement::Violation => Color::Red,
-            Judgement::Unknown => Color::Yellow,
-        };
         let name = platform
             .zip(row.load_balancer.as_deref())
             .map(|(platform, id)| (platform.profile().short_id)(id));
@@ -53,15 +47,17 @@ pub fn render(
         table.add_row([
             cell(row.namespace.clone()),
             cell(object.clone()),
-            cell(row.result.to_string()).fg(color),
+            cell(row.result.to_string()).fg(output::color(row.result)),
             cell(text(name)),
             cell(text(row.balancer_kind.as_ref())),
             cell(text(row.scope)),
             cell(keys(&row.missing)),
             cell(keys(&row.wrong)),
             cell(keys(&row.drifted)),
+            cell(listeners::summary(row, Length::Brief)),
         ]);
-        let lines = row.notes.iter().map(|note| {
+        let exceptions = row.exceptions.iter().map(ToString::to_string);
+        let lines = row.notes.iter().cloned().chain(exceptions).map(|note| {
             inert(format!("{}/{object}: {note}", row.namespace).trim_start_matches('/')) + "\n"
         });
         notes.extend(lines);

@@ -7,6 +7,7 @@ use lbsteward_core::{api::FrontendKind, audit::Judgement, naming, subject::Title
 use super::{
     advice::Advice,
     facts::{summary, tags},
+    listeners,
 };
 use crate::{
     cli::{
@@ -18,7 +19,7 @@ use crate::{
     kube::client,
 };
 
-/// Show one load balancer: its tags and their sources, its exposure, its policies, and what to do
+/// Show one load balancer: its tags and their sources, its listeners, its policies, and what to do
 ///
 /// It reads the cluster and the cloud, and writes nothing. Exits 0 if all is as it should be, 1 if
 /// something is not, and 2 if it could not tell.
@@ -95,6 +96,7 @@ impl Explain {
 
         let mut text = wrapped("", &title.to_string()) + "\n";
         text += &summary(&explanation);
+        text.extend(explanation.row.as_ref().map(listeners::section));
         text += &tags(&explanation);
         text += "\nPolicies\n";
         if explanation.policies.is_empty() {

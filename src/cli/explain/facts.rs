@@ -5,8 +5,7 @@ use lbsteward_core::audit::{Explanation, Fate, TagLine};
 use crate::cli::output::{self, cell, field, wrapped};
 
 pub fn summary(explanation: &Explanation) -> String {
-    let (row, exposure) = (&explanation.row, &explanation.exposure);
-    let Some(row) = row else {
+    let Some(row) = &explanation.row else {
         return field("Service", "none");
     };
     let scope = match (row.scope, row.declared_scope) {
@@ -18,24 +17,6 @@ pub fn summary(explanation: &Explanation) -> String {
         (None, Some(declared)) => format!("{declared}, as declared; not read back"),
         (None, None) => "not known".to_owned(),
     };
-    let ranges: Vec<String> = exposure
-        .source_ranges
-        .iter()
-        .map(ToString::to_string)
-        .collect();
-    let ranges = match exposure.ranges_voided_by {
-        _ if ranges.is_empty() => "all".to_owned(),
-        Some(setting) => format!(
-            "{}; they have no effect beside {setting}",
-            ranges.join(", ")
-        ),
-        None => format!("{}, as declared", ranges.join(", ")),
-    };
-    let restrictions: Vec<String> = exposure
-        .restrictions
-        .iter()
-        .map(|(key, value)| format!("{key}: {value}"))
-        .collect();
     let keeper = row.ingress_controller.as_ref();
     let id = row.load_balancer.as_deref().map(without_arns);
     [
@@ -51,11 +32,6 @@ pub fn summary(explanation: &Explanation) -> String {
             row.address.clone().or(Some("none yet".to_owned())),
         ),
         ("Scope", Some(scope)),
-        ("Source ranges", row.service.as_ref().map(|_| ranges)),
-        (
-            "Restricted by",
-            Some(restrictions.join(", ")).filter(|it| !it.is_empty()),
-        ),
     ]
     .iter()
     .filter_map(|(label, value)| Some(field(label, value.as_ref()?)))

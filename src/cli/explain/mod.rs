@@ -3,5 +3,6 @@
 mod advice;
 mod command;
 mod facts;
+mod listeners;
 
 pub use command::Explain;

@@ -226,3 +226,36 @@ fn each_kind_that_bears_on_a_load_balancer_is_read_from_the_input() {
         assert_eq!(found, Some(code), "{objects}\n{printed}");
     }
 }
+
+#[test]
+fn check_names_the_exception_that_applies_and_render_what_it_cannot_judge() {
+    let policy = json!({
+        "apiVersion": "lbsteward.io/v1", "kind": "ExposurePolicy", "metadata": {"name": "cdn"},
+        "spec": {
+            "onViolation": "Block",
+            "external": {"ports": [80, 443], "sourceRanges": ["203.0.113.0/24"]},
+            "exceptions": [{"namespace": "edge", "reason": "SEC-7", "approvedBy": "security"}],
+        },
+    });
+    let input = |spec| format!("{policy}\n---\n{}", manifest("edge", "public", spec));
+    let ranges = json!({"type": "LoadBalancerService", "loadBalancer": {"allowedSourceRanges": ["203.0.113.0/24"]}});
+    let narrow = input(json!({"endpointPublishingStrategy": ranges}));
+    assert_mentions(
+        &check(&narrow, &[]).success(),
+        &["has an exception for all of namespace edge: SEC-7, approved by security, never expires"],
+    );
+    let entries: Value = serde_json::from_str(&check(&narrow, &["-o", "json"]).success()).unwrap();
+    assert_eq!(
+        entries[0]["exceptions"],
+        json!([{"policy": "cdn", "namespace": "edge", "reason": "SEC-7", "approvedBy": "security"}])
+    );
+
+    let render = |input: &str| lbsteward(&["render", "-f", "-", "--platform", "aws"], input);
+    assert_eq!(render(&narrow).warnings(), "");
+    assert_mentions(&render(&input(json!({}))).refusal(), &["SourceNotAllowed"]);
+    let groups = json!({"service.beta.kubernetes.io/aws-load-balancer-security-groups": "sg-1"});
+    assert_mentions(
+        &render(&input(json!({"service": {"annotations": groups}}))).warnings(),
+        &["could not be judged on ports 80, 443", "sg-1"],
+    );
+}

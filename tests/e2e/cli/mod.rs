@@ -6,6 +6,7 @@ mod audit_all;
 mod check;
 mod diff;
 mod explain;
+mod exposure;
 mod help;
 mod import;
 mod render;

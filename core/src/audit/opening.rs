@@ -1,0 +1,294 @@
+//! An audit's rows, listener by listener, and which clients can reach each listener.
+//!
+//! All of this follows from what the JSON of a [`Row`] holds, so it works for a stored audit too.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use serde::Serialize;
+
+use super::row::{Judgement, Row, RowListener, concerns_every_listener, failed_reasons};
+use crate::{
+    api::{Exception, ListenerBasis, Scope, UNKNOWN},
+    condition::Reason,
+    site::Site,
+};
+
+/// One listener, or all those of an object that are not known. This is the JSON of `exposure`, a public contract.
+#[derive(Debug, Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Opening {
+    pub namespace: String,
+    pub kind: String,
+    pub name: String,
+    pub scope: Option<Scope>,
+    /// `None` stands for the listeners that are not known.
+    pub port: Option<i32>,
+    pub protocol: Option<String>,
+    pub sources: Vec<String>,
+    pub cluster_sources: Vec<String>,
+    #[serde(rename = "minTLS")]
+    pub min_tls: Option<String>,
+    pub redirects: bool,
+    pub basis: Option<ListenerBasis>,
+    /// It is never `Compliant` while the scope, the port or a source is not known.
+    pub result: Judgement,
+    pub reasons: Vec<Reason>,
+    pub load_balancer: Option<String>,
+    pub address: Option<String>,
+    pub exception: Option<Exception>,
+    /// Why something is not known.
+    pub note: Option<String>,
+}
+
+/// Someone who tries to connect. A field that is `None` matches everything.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Client {
+    pub from: Option<IpAddr>,
+    pub port: Option<u16>,
+}
+
+/// Who on the internet can connect to a load balancer that is not internal. The widest comes first.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PublicClients {
+    Anyone,
+    Unknown,
+    Ranges(Vec<IpNet>),
+    /// Its sources are all private.
+    Nobody,
+}
+
+/// What one entry of `sources` stands for.
+#[derive(PartialEq)]
+enum Addresses {
+    Range(IpNet),
+    /// The members of a security group, which a rule matches only by their private addresses.
+    Peers,
+    /// The entry `unknown`, or a name that was not resolved, such as that of a group whose rules were not read.
+    Unknown,
+}
+
+impl Row {
+    /// Returns an entry for each listener, and one more if there may be further listeners.
+    pub fn openings(&self) -> Vec<Opening> {
+        let object = Opening {
+            namespace: self.namespace.clone(),
+            kind: self.kind.clone(),
+            name: self.name.clone(),
+            load_balancer: self.load_balancer.clone(),
+            address: self.address.clone(),
+            ..Opening::default()
+        };
+        let listeners = self.listeners.iter().flatten();
+        let mut all = Vec::from_iter(listeners.map(|it| object.clone().with_listener(it.clone())));
+        if self.listeners.is_none() || self.unknown_listeners.is_some() {
+            let findings = || {
+                self.findings
+                    .iter()
+                    .filter(|it| concerns_every_listener(it))
+            };
+            let reasons = failed_reasons(findings());
+            let exception = findings().find_map(|it| it.exception.as_deref().cloned());
+            all.push(Opening {
+                scope: self.unknown_listeners_scope,
+                sources: vec![UNKNOWN.to_owned()],
+                min_tls: Some(UNKNOWN.to_owned()),
+                result: Judgement::of(findings()),
+                exception: exception.filter(|_| reasons.is_empty()),
+                reasons,
+                note: self.unknown_listeners.clone(),
+                ..object
+            });
+        }
+        for opening in &mut all {
+            if let Some(doubt) = opening.doubt() {
+                opening.result = opening.result.max(Judgement::Unknown);
+                opening.note = Some(doubt);
+            }
+        }
+        all
+    }
+}
+
+impl Opening {
+    fn with_listener(self, of_row: RowListener) -> Self {
+        let listener = of_row.listener;
+        Self {
+            scope: of_row.scope,
+            port: Some(listener.port),
+            protocol: Some(listener.protocol),
+            sources: listener.sources,
+            cluster_sources: listener.cluster_sources,
+            min_tls: listener.min_tls,
+            redirects: listener.redirects,
+            basis: Some(listener.basis),
+            result: of_row.result,
+            reasons: of_row.reasons,
+            address: self.address.filter(|_| of_row.load_balancer.is_none()),
+            load_balancer: of_row.load_balancer.or(self.load_balancer),
+            exception: of_row.exception,
+            note: listener.note,
+            ..self
+        }
+    }
+
+    fn addresses(&self) -> impl Iterator<Item = (&String, Addresses)> {
+        let is_read = self.basis == Some(ListenerBasis::ReadBack);
+        let all = self.sources.iter().chain(&self.cluster_sources);
+        all.map(move |source| match source.parse() {
+            Ok(range) => (source, Addresses::Range(range)),
+            Err(_) if is_read && source.starts_with("sg-") => (source, Addresses::Peers),
+            Err(_) => (source, Addresses::Unknown),
+        })
+    }
+
+    /// Returns why it is not certain who can connect, if the scope, the port or a source is not known.
+    pub fn doubt(&self) -> Option<String> {
+        let source = self.addresses().find(|it| it.1 == Addresses::Unknown);
+        let cause = match source {
+            _ if self.port.is_none() => "its listeners are not known".to_owned(),
+            Some((name, _)) if name == UNKNOWN => "its sources are not known".to_owned(),
+            Some((name, _)) => format!("the addresses that {name} lets in are not known"),
+            None if self.scope.is_none() => "its scope is not known".to_owned(),
+            None => return None,
+        };
+        Some(self.note.clone().unwrap_or(cause))
+    }
+
+    /// Returns false only if something that is known keeps the client out.
+    pub fn may_admit(&self, client: Client, site: &Site) -> bool {
+        let is_its_port = (client.port.zip(self.port)).is_none_or(|(a, b)| i32::from(a) == b);
+        let admits = |from: IpAddr| {
+            let is_private = site.internal_ranges.iter().any(|it| it.contains(&from));
+            (is_private || self.scope != Some(Scope::Internal))
+                && self.addresses().any(|(_, it)| match it {
+                    Addresses::Range(range) => range.contains(&from),
+                    Addresses::Peers => is_private,
+                    Addresses::Unknown => true,
+                })
+        };
+        is_its_port && client.from.map(|it| it.to_canonical()).is_none_or(admits)
+    }
+
+    /// Returns `None` for a listener of an internal load balancer.
+    pub fn public_clients(&self, site: &Site) -> Option<PublicClients> {
+        let (mut ranges, mut is_unknown) = (Vec::new(), false);
+        for (_, addresses) in self.addresses() {
+            match addresses {
+                Addresses::Range(range) => ranges.push(range),
+                Addresses::Peers => {}
+                Addresses::Unknown => is_unknown = true,
+            }
+        }
+        ranges.retain(|range| !site.internal_ranges.iter().any(|it| it.contains(range)));
+        let ranges = IpNet::aggregate(&ranges);
+        Some(match self.scope {
+            Some(Scope::Internal) => return None,
+            None => PublicClients::Unknown,
+            _ if ranges.iter().any(|it| it.prefix_len() == 0) => PublicClients::Anyone,
+            _ if is_unknown => PublicClients::Unknown,
+            _ if ranges.is_empty() => PublicClients::Nobody,
+            _ => PublicClients::Ranges(ranges),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ListenerBasis::{Declared, ReadBack};
+    use Scope::{External, Internal};
+
+    use super::*;
+
+    const PUBLIC: &str = "198.51.100.7";
+    const PRIVATE: &str = "10.1.2.3";
+
+    fn on_443(scope: Option<Scope>, basis: ListenerBasis, sources: &str) -> Opening {
+        Opening {
+            scope,
+            port: Some(443),
+            basis: Some(basis),
+            sources: sources.split_whitespace().map(str::to_owned).collect(),
+            ..Opening::default()
+        }
+    }
+
+    fn admits(opening: &Opening, from: &str, port: Option<u16>) -> bool {
+        let from = from.parse().ok();
+        opening.may_admit(Client { from, port }, &Site::default())
+    }
+
+    #[test]
+    fn only_a_known_scope_or_known_sources_keep_an_address_out() {
+        let (public, internal) = (Some(External), Some(Internal));
+        for (scope, basis, sources, from, expected) in [
+            (public, ReadBack, "0.0.0.0/0", PUBLIC, true),
+            (public, ReadBack, "0.0.0.0/0", PRIVATE, true),
+            (public, ReadBack, "0.0.0.0/0", "2001:db8::1", false),
+            (public, ReadBack, "0.0.0.0/0", "::ffff:198.51.100.7", true),
+            (public, ReadBack, "::/0", "2001:db8::1", true),
+            (public, ReadBack, "203.0.113.0/24", PUBLIC, false),
+            (public, ReadBack, "203.0.113.0/24 unknown", PUBLIC, true),
+            (public, ReadBack, "", PUBLIC, false),
+            (public, ReadBack, "sg-1", PUBLIC, false),
+            (public, ReadBack, "sg-1", PRIVATE, true),
+            (public, ReadBack, "pl-1", PUBLIC, true),
+            // The object names this group as its own, and the group's rules may let anyone in.
+            (public, Declared, "sg-1", PUBLIC, true),
+            (public, Declared, "AzureFrontDoor.Backend", PUBLIC, true),
+            (internal, ReadBack, "0.0.0.0/0", PUBLIC, false),
+            (internal, ReadBack, "0.0.0.0/0", PRIVATE, true),
+            (internal, ReadBack, "10.9.0.0/16", PRIVATE, false),
+            (internal, ReadBack, "unknown", PUBLIC, false),
+            (internal, ReadBack, "unknown", PRIVATE, true),
+            (None, Declared, "0.0.0.0/0", PUBLIC, true),
+            (None, Declared, "203.0.113.0/24", PUBLIC, false),
+        ] {
+            let opening = on_443(scope, basis, sources);
+            assert_eq!(admits(&opening, from, None), expected, "{from} {opening:?}");
+            assert_eq!(admits(&opening, from, Some(443)), expected);
+            assert!(!admits(&opening, from, Some(22)));
+            assert!(admits(&opening, "", None));
+        }
+    }
+
+    #[test]
+    fn the_clusters_own_sources_get_in_and_the_internal_ranges_say_what_is_private() {
+        let mut opening = on_443(Some(Internal), ReadBack, "198.51.100.0/24");
+        opening.cluster_sources.push("10.1.0.0/16".to_owned());
+        assert!(admits(&opening, PRIVATE, None) && !admits(&opening, PUBLIC, None));
+        let site = Site {
+            internal_ranges: vec!["198.51.0.0/16".parse().unwrap()],
+            ..Site::default()
+        };
+        let from = PUBLIC.parse().ok();
+        assert!(opening.may_admit(Client { from, port: None }, &site));
+    }
+
+    #[test]
+    fn an_object_whose_listeners_are_not_known_is_unknown_and_matches_every_client() {
+        let [opening] = &Row::default().openings()[..] else {
+            panic!("there is not exactly one entry");
+        };
+        assert_eq!((opening.port, opening.result), (None, Judgement::Unknown));
+        assert!(admits(opening, PUBLIC, Some(22)));
+    }
+
+    #[test]
+    fn the_public_clients_are_anyone_some_ranges_nobody_or_unknown() {
+        use PublicClients::*;
+        let cdn = Ranges(vec!["203.0.113.0/24".parse().unwrap()]);
+        for (scope, sources, expected) in [
+            (Some(External), "0.0.0.0/0 unknown", Some(Anyone)),
+            (Some(External), "10.0.0.0/8 ::/0", Some(Anyone)),
+            (Some(External), "10.0.0.0/8 203.0.113.0/24", Some(cdn)),
+            (Some(External), "203.0.113.0/24 unknown", Some(Unknown)),
+            (Some(External), "10.0.0.0/16 sg-1", Some(Nobody)),
+            (Some(Internal), "0.0.0.0/0", None),
+            (None, "0.0.0.0/0", Some(Unknown)),
+        ] {
+            let found = on_443(scope, ReadBack, sources).public_clients(&Site::default());
+            assert_eq!(found, expected, "{sources}");
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! Groups the public listeners for the report's picture: by who can connect, then by port, then by namespace.
+//!
+//! A large cluster's picture is kept short by counting what has no finding. A violation, an unknown and an
+//! exception always stand in it with their port and their namespace.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
+
+use lbsteward_core::{
+    access::some_of,
+    api::ListenerBasis,
+    audit::{Judgement, Opening, PublicClients},
+};
+use serde::Serialize;
+
+/// This many lists of ranges get a band of their own.
+const RANGE_LISTS: usize = 3;
+/// In one band, this many of the busiest ports get a line of their own.
+const BUSIEST_PORTS: usize = 2;
+/// The ports with the worst findings fill the band up to this many lines.
+const PORT_LINES: usize = 5;
+/// One line names this many namespaces that have no finding.
+const CLEAR_NAMESPACES: usize = 4;
+
+/// The worst comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mark {
+    Violation,
+    Unknown,
+    Exception,
+    Clear,
+}
+
+impl Mark {
+    pub fn of(opening: &Opening) -> Self {
+        match opening.result {
+            Judgement::Violation => Self::Violation,
+            Judgement::Unknown => Self::Unknown,
+            Judgement::Compliant if opening.exception.is_some() => Self::Exception,
+            Judgement::Compliant => Self::Clear,
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum BandKind {
+    Anyone,
+    Unknown,
+    Ranges,
+    /// Several lists of ranges share the band.
+    Various,
+    Nobody,
+}
+
+/// The listeners that the same clients can reach.
+#[derive(Serialize)]
+pub struct Band {
+    kind: BandKind,
+    ranges: String,
+    listeners: usize,
+    lines: Vec<Port>,
+    /// The further ports that have a finding. They share one line.
+    minor: Vec<Port>,
+    /// The further ports that have none.
+    clear: Vec<Option<i32>>,
+}
+
+#[derive(Serialize)]
+struct Port {
+    /// `None` stands for the ports that are not known.
+    number: Option<i32>,
+    usual_use: Option<&'static str>,
+    protocols: BTreeSet<String>,
+    listeners: usize,
+    /// The width of its arrow in pixels.
+    weight: u32,
+    worst: Mark,
+    chips: Vec<Chip>,
+    /// How many namespaces with no finding are not named.
+    unnamed: usize,
+}
+
+/// The listeners of one namespace on one port that have the same mark and basis.
+#[derive(Serialize)]
+struct Chip {
+    namespace: String,
+    mark: Mark,
+    is_declared: bool,
+    listeners: usize,
+    names: String,
+}
+
+pub fn bands(public: &[(PublicClients, &Opening)]) -> Vec<Band> {
+    let mut groups = BTreeMap::<_, Vec<&Opening>>::new();
+    for (clients, opening) in public {
+        groups.entry(clients).or_default().push(opening);
+    }
+    let is_list = |it: &PublicClients| matches!(it, PublicClients::Ranges(_));
+    let mut lists = Vec::from_iter(groups.extract_if(.., |it, _| is_list(it)));
+    lists.sort_by_key(|it| Reverse(it.1.len()));
+    // One list that is left over needs no more room by itself than in a shared band.
+    let rest = match lists.len() > RANGE_LISTS + 1 {
+        true => lists.split_off(RANGE_LISTS),
+        false => Vec::new(),
+    };
+    let nobody = groups.remove_entry(&PublicClients::Nobody);
+    let own_band = |(clients, openings): (&PublicClients, Vec<&Opening>)| match clients {
+        PublicClients::Anyone => band(BandKind::Anyone, String::new(), &openings),
+        PublicClients::Unknown => band(BandKind::Unknown, String::new(), &openings),
+        PublicClients::Ranges(ranges) => band(BandKind::Ranges, some_of(ranges), &openings),
+        PublicClients::Nobody => band(BandKind::Nobody, String::new(), &openings),
+    };
+    let various = (!rest.is_empty()).then(|| {
+        let openings = Vec::from_iter(rest.iter().flat_map(|it| it.1.clone()));
+        let label = format!("{} other lists of ranges", rest.len());
+        band(BandKind::Various, label, &openings)
+    });
+    let first = groups.into_iter().chain(lists).map(own_band);
+    first.chain(various).chain(nobody.map(own_band)).collect()
+}
+
+fn band(kind: BandKind, ranges: String, openings: &[&Opening]) -> Band {
+    let mut by_port = BTreeMap::<_, Vec<&Opening>>::new();
+    for opening in openings {
+        by_port.entry(opening.port).or_default().push(opening);
+    }
+    let mut lines = Vec::from_iter(by_port.iter().map(|(number, on)| port(*number, on)));
+    lines.sort_by_key(|it| Reverse(it.listeners));
+    let mut rest = Vec::new();
+    if lines.len() > PORT_LINES + 1 {
+        lines[BUSIEST_PORTS..].sort_by_key(|it| (it.worst, it.usual_use.is_none()));
+        rest = lines.split_off(PORT_LINES);
+    }
+    lines.sort_by_key(|it| (it.worst, it.number));
+    rest.sort_by_key(|it| (it.worst, it.number));
+    let (clear, minor): (Vec<_>, Vec<_>) = rest.into_iter().partition(|it| it.worst == Mark::Clear);
+    Band {
+        kind,
+        ranges,
+        listeners: openings.len(),
+        lines,
+        minor,
+        clear: clear.iter().map(|it| it.number).collect(),
+    }
+}
+
+fn port(number: Option<i32>, openings: &[&Opening]) -> Port {
+    let mut groups = BTreeMap::<_, Vec<&str>>::new();
+    for it in openings {
+        let is_declared = it.basis == Some(ListenerBasis::Declared);
+        let key = (Mark::of(it), &it.namespace, is_declared);
+        groups.entry(key).or_default().push(&it.name);
+    }
+    let chips = groups
+        .into_iter()
+        .map(|((mark, namespace, is_declared), names)| Chip {
+            namespace: namespace.clone(),
+            mark,
+            is_declared,
+            listeners: names.len(),
+            names: some_of(BTreeSet::from_iter(names)),
+        });
+    let mut chips = Vec::from_iter(chips);
+    chips.sort_by_key(|it| (it.mark, Reverse(it.listeners)));
+    let marked = chips.iter().filter(|it| it.mark != Mark::Clear).count();
+    let unnamed = chips.split_off(chips.len().min(marked + CLEAR_NAMESPACES));
+    Port {
+        number,
+        usual_use: number.and_then(usual_use),
+        protocols: openings.iter().flat_map(|it| it.protocol.clone()).collect(),
+        listeners: openings.len(),
+        weight: (2 + openings.len().ilog2()).min(10),
+        worst: chips.first().map_or(Mark::Clear, |it| it.mark),
+        chips,
+        unnamed: BTreeSet::from_iter(unnamed.iter().map(|it| &it.namespace)).len(),
+    }
+}
+
+/// Names the ports that an auditor looks for first.
+fn usual_use(port: i32) -> Option<&'static str> {
+    Some(match port {
+        21 => "FTP",
+        22 => "SSH",
+        23 => "Telnet",
+        25 | 465 | 587 => "mail",
+        53 => "DNS",
+        80 | 443 => "web",
+        1433 => "SQL Server",
+        3306 => "MySQL",
+        3389 => "RDP",
+        5432 => "PostgreSQL",
+        6379 => "Redis",
+        9092 => "Kafka",
+        9200 => "Elasticsearch",
+        27017 => "MongoDB",
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_cluster_gets_few_lines_and_keeps_every_violation_and_unknown() {
+        let openings = Vec::from_iter((0..900).map(|index| Opening {
+            namespace: format!("team-{}", index % 60),
+            port: Some(if index % 2 == 0 { 443 } else { index % 83 }),
+            result: match index % 13 {
+                0 => Judgement::Violation,
+                1 => Judgement::Unknown,
+                _ => Judgement::Compliant,
+            },
+            ..Opening::default()
+        }));
+        let clients = |index: usize| match index % 29 {
+            0..15 => PublicClients::Anyone,
+            list => PublicClients::Ranges(vec![format!("203.0.{list}.0/24").parse().unwrap()]),
+        };
+        let public = Vec::from_iter((openings.iter().enumerate()).map(|(i, it)| (clients(i), it)));
+        let bands = bands(&public);
+
+        assert_eq!(bands.len(), RANGE_LISTS + 2);
+        assert_eq!(bands.iter().map(|it| it.listeners).sum::<usize>(), 900);
+        assert!(bands.iter().all(|it| it.lines.len() <= PORT_LINES + 1));
+        let mut drawn = Vec::new();
+        for port in bands.iter().flat_map(|it| it.lines.iter().chain(&it.minor)) {
+            for it in &port.chips {
+                drawn.extend(vec![(it.mark, port.number, &it.namespace); it.listeners]);
+            }
+        }
+        let mut all =
+            Vec::from_iter((openings.iter()).map(|it| (Mark::of(it), it.port, &it.namespace)));
+        for list in [&mut drawn, &mut all] {
+            list.retain(|it| it.0 != Mark::Clear);
+            list.sort();
+        }
+        assert_eq!(drawn, all);
+    }
+}

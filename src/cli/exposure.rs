@@ -1,0 +1,195 @@
+//! `lbsteward exposure`.
+
+use std::{collections::BTreeMap, net::IpAddr};
+
+use lbsteward_core::{
+    access::some_of,
+    api::Exception,
+    audit::{Client, Judgement, Opening, Row},
+    platform::PlatformSetup,
+};
+
+use super::{
+    listeners::{self, Length, or_unknown},
+    output::{self, cell, counted, text},
+    survey::{Survey, SurveyFlags},
+};
+
+/// List every listener with its port, its sources, its TLS version and the exception that allows it
+///
+/// Needs only read permissions, and neither the operator nor its CRDs. What is not known is listed as
+/// unknown, and is never taken for closed. Exits 0 if the list is certain, also if it is empty or shows
+/// violations. It exits 2 if the list may lack rows, or if a row's scope, port or sources are not known.
+#[derive(clap::Args)]
+pub struct Exposure {
+    /// Keep the listeners that this address can reach; outside --internal-ranges it reaches no internal load balancer
+    #[arg(long, env = "LBSTEWARD_FROM", value_name = "IP")]
+    from: Option<IpAddr>,
+    /// Keep the listeners on this port
+    #[arg(long, env = "LBSTEWARD_PORT", value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
+    port: Option<u16>,
+    /// How to print the result
+    #[arg(
+        short,
+        long,
+        env = "LBSTEWARD_OUTPUT",
+        value_enum,
+        default_value = "table"
+    )]
+    output: Format,
+    #[command(flatten)]
+    survey: SurveyFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+    Csv,
+}
+
+impl Exposure {
+    pub async fn execute(self) -> anyhow::Result<Judgement> {
+        let Survey {
+            live,
+            rows,
+            mut gaps,
+        } = self.survey.read().await?;
+        let (cluster, from, port) = (&live.snapshot.cluster, self.from, self.port);
+        let mut openings = Vec::from_iter(rows.iter().flat_map(Row::openings));
+        openings.retain(|it| it.may_admit(Client { from, port }, &cluster.site));
+        output::print(match self.output {
+            Format::Table => table(&openings, cluster.platform).into_bytes(),
+            Format::Json => output::json(&openings)?.into_bytes(),
+            Format::Csv => csv(&openings)?,
+        })?;
+        if cluster.policies.exposure.is_empty() {
+            output::complain(
+                "there is no ExposurePolicy, so only drift counts as a violation; pass one with -f",
+            );
+        }
+        gaps.extend(doubts(&openings));
+        gaps.iter().for_each(|it| output::complain(it));
+        Ok(match gaps.is_empty() {
+            true => Judgement::Compliant,
+            false => Judgement::Unknown,
+        })
+    }
+}
+
+/// Returns one line for each cause, because a missing right affects every load balancer alike.
+fn doubts(openings: &[Opening]) -> impl Iterator<Item = String> {
+    let mut by_cause = BTreeMap::<String, Vec<String>>::new();
+    for it in openings {
+        if let Some(cause) = it.doubt() {
+            let object = format!("{} {}/{}", it.kind, it.namespace, it.name);
+            by_cause.entry(cause).or_default().push(object);
+        }
+    }
+    by_cause.into_iter().map(|(cause, mut objects)| {
+        objects.dedup();
+        format!("could not tell who can reach {}: {cause}", some_of(objects))
+    })
+}
+
+fn table(openings: &[Opening], platform: PlatformSetup) -> String {
+    if openings.is_empty() {
+        return "no such listener was found\n".to_owned();
+    }
+    let mut table = output::table(&[
+        "NAMESPACE",
+        "OBJECT",
+        "SCOPE",
+        "PORT",
+        "SOURCES",
+        "MIN TLS",
+        "BASIS",
+        "RESULT",
+        "LOAD BALANCER",
+        "EXCEPTION",
+    ]);
+    for it in openings {
+        let id = (it.load_balancer.as_deref()).map(|id| (platform.profile().short_id)(id));
+        let mut sources = listeners::sources(it, Length::Whole);
+        if !it.cluster_sources.is_empty() {
+            sources += &format!(" (cluster: {})", some_of(&it.cluster_sources));
+        }
+        table.add_row([
+            cell(it.namespace.clone()),
+            cell(format!("{}/{}", it.kind, it.name)),
+            cell(or_unknown(it.scope)),
+            cell(listeners::port(it)),
+            cell(sources),
+            cell(match it.redirects {
+                true => "redirects".to_owned(),
+                false => text(it.min_tls.as_ref()),
+            }),
+            cell(text(it.basis)),
+            cell(listeners::result(it)).fg(output::color(it.result)),
+            cell(id.map_or(text(it.address.as_ref()), |it| it.to_string())),
+            cell(text(it.exception.as_ref().map(Exception::evidence))),
+        ]);
+    }
+    let count = |result| openings.iter().filter(|it| it.result == result).count();
+    format!(
+        "{}\n\n{}: {} compliant, {} in violation, {} unknown\n",
+        table.trim_fmt(),
+        counted(openings.len(), "row", "rows"),
+        count(Judgement::Compliant),
+        count(Judgement::Violation),
+        count(Judgement::Unknown),
+    )
+}
+
+/// The columns are a public contract, and new ones go last.
+fn csv(openings: &[Opening]) -> anyhow::Result<Vec<u8>> {
+    let header = [
+        "namespace",
+        "kind",
+        "name",
+        "scope",
+        "port",
+        "protocol",
+        "sources",
+        "clusterSources",
+        "minTLS",
+        "redirects",
+        "basis",
+        "result",
+        "reasons",
+        "loadBalancer",
+        "address",
+        "exception",
+        "exceptionReason",
+        "exceptionApprovedBy",
+        "exceptionExpires",
+        "note",
+    ];
+    let record = |it: &Opening| {
+        let exception = it.exception.as_ref();
+        [
+            it.namespace.clone(),
+            it.kind.clone(),
+            it.name.clone(),
+            or_unknown(it.scope),
+            or_unknown(it.port),
+            or_unknown(it.protocol.as_ref()),
+            it.sources.join(", "),
+            it.cluster_sources.join(", "),
+            text(it.min_tls.as_ref()),
+            it.redirects.to_string(),
+            text(it.basis),
+            it.result.to_string(),
+            Vec::from_iter(it.reasons.iter().map(ToString::to_string)).join(", "),
+            text(it.load_balancer.as_ref()),
+            text(it.address.as_ref()),
+            text(exception.map(Exception::extent)),
+            text(exception.and_then(|it| it.reason.as_ref())),
+            text(exception.and_then(|it| it.approved_by.as_ref())),
+            text(exception.and_then(|it| Some(it.expires.as_ref()?.0))),
+            text(it.note.as_ref()),
+        ]
+    };
+    output::csv(header, openings.iter().map(record))
+}

@@ -1,0 +1,70 @@
+//! The words in which the commands describe a listener.
+
+use lbsteward_core::{
+    access::some_of,
+    api::{ListenerBasis, UNKNOWN},
+    audit::{Opening, Row},
+};
+
+/// Whether a long list of sources is cut short.
+#[derive(Clone, Copy)]
+pub enum Length {
+    Brief,
+    Whole,
+}
+
+pub fn or_unknown(value: Option<impl ToString>) -> String {
+    value.map_or(UNKNOWN.to_owned(), |it| it.to_string())
+}
+
+/// Such as `443/HTTPS`.
+pub fn port(opening: &Opening) -> String {
+    match opening.port.zip(opening.protocol.as_ref()) {
+        Some((port, protocol)) => format!("{port}/{protocol}"),
+        None => UNKNOWN.to_owned(),
+    }
+}
+
+/// A list that is cut short still says so if further sources may get in.
+pub fn sources(opening: &Opening, length: Length) -> String {
+    let (unknown, known): (Vec<&str>, Vec<&str>) =
+        (opening.sources.iter().map(String::as_str)).partition(|it| *it == UNKNOWN);
+    let list = match length {
+        Length::Brief => some_of(&known),
+        Length::Whole => known.join(", "),
+    };
+    match (known.is_empty(), unknown.is_empty()) {
+        (true, true) if opening.cluster_sources.is_empty() => "nobody".to_owned(),
+        (true, true) => "the cluster only".to_owned(),
+        (true, false) => UNKNOWN.to_owned(),
+        (false, true) => list,
+        (false, false) => format!("{list}, {UNKNOWN}"),
+    }
+}
+
+/// Such as `violation (PortNotAllowed)`.
+pub fn result(opening: &Opening) -> String {
+    let reasons = Vec::from_iter(opening.reasons.iter().map(ToString::to_string));
+    match reasons.is_empty() {
+        true => opening.result.to_string(),
+        false => format!("{} ({})", opening.result, reasons.join(", ")),
+    }
+}
+
+/// Returns an object's listeners in one line, such as `80/TCP, 443/TLS from 203.0.113.0/24; 22/TCP from 0.0.0.0/0`.
+pub fn summary(row: &Row, length: Length) -> String {
+    let openings = row.openings();
+    let clients = |it: &Opening| (it.port.is_some(), it.sources.clone(), it.basis);
+    let groups = openings.chunk_by(|a, b| clients(a) == clients(b));
+    let texts = groups.map(|group| {
+        let (first, ports) = (&group[0], Vec::from_iter(group.iter().map(port)));
+        let known = format!("{} from {}", ports.join(", "), sources(first, length));
+        match first.basis {
+            Some(ListenerBasis::ReadBack) => known,
+            Some(ListenerBasis::Declared) => format!("{known} (declared)"),
+            None if openings.len() > 1 => "others unknown".to_owned(),
+            None => UNKNOWN.to_owned(),
+        }
+    });
+    Vec::from_iter(texts).join("; ")
+}
