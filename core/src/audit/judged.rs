@@ -147,6 +147,12 @@ impl Snapshot {
             let unread = balancers.iter_mut().flat_map(|it| &mut it.access.unread);
             unread.for_each(|it| *it = why.as_str().into());
         }
+        // Narrower ranges may never have been applied, so the declaration shuts nobody out.
+        if let Some(error) = (findings.iter()).find(|it| it.reason == Reason::ProvisioningFailed) {
+            for facts in balancers.iter_mut().filter(|it| it.access.read.is_none()) {
+                (facts.access.unread).get_or_insert_with(|| error.message.as_str().into());
+            }
+        }
         row.with_findings(findings).with_listeners(balancers.iter())
     }
 

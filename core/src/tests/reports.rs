@@ -1,5 +1,6 @@
 //! What `exposure`, `check` and `diff` show of listeners and exceptions.
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
@@ -8,7 +9,7 @@ use super::{
 };
 use crate::{
     api::Scope,
-    audit::{Applied, Client, Judgement, Row},
+    audit::{Applied, Client, Judgement, Row, Snapshot},
     cloud::FailureKind,
     platform::Platform,
     site::Site,
@@ -147,4 +148,34 @@ fn diff_of_an_ingress_controller_names_what_it_opens_also_behind_a_replacement()
             ],
         );
     }
+}
+
+#[test]
+fn declared_ranges_shut_nobody_out_while_the_controller_fails_to_apply_them() {
+    let cdn = json!({"spec": {"loadBalancerSourceRanges": ["203.0.113.0/24"]}});
+    let estate = Estate::new(
+        Platform::Azure,
+        [with(listening("web", 443, json!({})), cdn)],
+    )
+    .run();
+    let stranger = Client {
+        from: "198.51.100.7".parse().ok(),
+        port: Some(443),
+    };
+    let is_listed = |view: &Snapshot| {
+        let openings = view.rows(&estate.readings())[0].openings();
+        openings[0].may_admit(stranger, &Site::default())
+    };
+    let mut view = estate.snapshot();
+    assert!(!is_listed(&view));
+
+    let event = json!({
+        "metadata": {"namespace": "shop", "name": "web.1", "resourceVersion": "1"},
+        "involvedObject": {"kind": "Service", "namespace": "shop", "name": "web", "uid": "Service-web"},
+        "type": "Warning", "reason": "SyncLoadBalancerFailed", "message": "no quota",
+        "lastTimestamp": Timestamp::UNIX_EPOCH.to_string(),
+    });
+    let event = serde_json::from_value(event).unwrap();
+    view.controller_errors.hear(&event, Timestamp::UNIX_EPOCH);
+    assert!(is_listed(&view));
 }
