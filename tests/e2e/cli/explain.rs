@@ -64,6 +64,10 @@ fn what_it_cannot_read_or_find_is_exit_2_and_a_users_text_stays_text() {
         .traffic
         .inject(Request::is_aws, Fault::aws(403, "AccessDenied"));
 
+    // The cloud controller refuses that tag, and its Event would make this a violation.
+    let is_events = |it: &Request| it.path_has("/events");
+    (world.traffic).inject(is_events, Fault::kubernetes(403, "Forbidden"));
+
     let text = explain(&world, "service/web", 2);
     assert_mentions(
         &text,
