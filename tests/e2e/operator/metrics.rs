@@ -92,11 +92,11 @@ fn a_listener_added_by_hand_to_someone_elses_load_balancer_shows_in_an_event_and
     let gauge = || world.operator.metric("lbsteward_exposure_drift", &["web"]);
     eventually_eq(gauge, Some(0.0));
 
-    let listener = world.cloud.add_listener(&nlb, 22);
+    world.cloud.add_listener(&nlb, 22);
     service.wait_for_event("ExposureDrift", "22");
     eventually_eq(gauge, Some(1.0));
 
-    world.cloud.delete_listener(&listener);
+    world.cloud.delete_listener(&nlb, 22);
     eventually_eq(gauge, Some(0.0));
     (world.traffic).inject(Request::is_aws, Fault::aws(403, "AccessDenied"));
     eventually_eq(gauge, None);
