@@ -215,7 +215,8 @@ spec:
           variables.hasNoListeners[at] ? [] :
           variables.kind == 'LoadBalancerConfiguration' ? ['any'] :
           variables.kind == 'Gateway' ? it.listeners.findAll(variables.item) :
-          !variables.isOnAws[at] ? (it.frontendPort.matches('^[0-9]+$') ? [it.frontendPort] : it.allowHttp == 'false' ? ['443'] : ['80', '443']) :
+          !variables.isOnAws[at] ? (variables.classes[at].rule == 'ApplicationGateway' && it.frontendPort.matches('^[0-9]+$') ? [it.frontendPort] :
+            it.allowHttp == 'false' ? ['443'] : ['80', '443']) :
           it.listenPorts != '-' ? it.listenPorts.findAll(r':\s*[0-9]+').map(text, text.find('[0-9]+')) :
           size(variables.aws[at].certificate) > 0 ? ['443'] : ['80'])[0])
     # A prefix list alone replaces the default of everyone on an Ingress, but not on a Gateway.

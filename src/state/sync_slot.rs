@@ -156,7 +156,11 @@ impl SyncSlot {
     }
 
     pub fn attempt(&mut self) -> SyncAttempt {
-        let is_its_turn = self.lane == Lane::Sweep && self.recalls == 0;
+        // A listing with no parts only has TLS policies, which cannot be edited. One can be deleted and created again
+        // under its name, and that matters only to a policy.
+        let may_change = self.request.reads_settings
+            || (self.history.parts.iter()).any(|it| !it.parts.is_empty());
+        let is_its_turn = self.lane == Lane::Sweep && self.recalls == 0 && may_change;
         if self.lane == Lane::Sweep {
             self.recalls = self
                 .recalls

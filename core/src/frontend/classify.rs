@@ -31,7 +31,7 @@ pub fn classify(
     if let Some(advice) = always_public(kind, object) {
         (frontend.declared_scope, frontend.scope_advice) = (Some(Scope::External), advice);
         if kind == ObjectKind::MultiClusterIngress {
-            frontend.access = Arc::new(listeners::elsewhere(kind, object));
+            frontend.access = Arc::new(listeners::elsewhere(kind, object, false));
         }
         return Some(frontend);
     }
@@ -90,7 +90,11 @@ fn describe(classes: Classes, class: Class, frontend: &mut DirectFrontend) {
         return;
     };
     if matches!(rule, ScopeRule::Always(_) | ScopeRule::ApplicationGateway) {
-        frontend.access = Arc::new(listeners::elsewhere(frontend.object_kind, &frontend.object));
+        frontend.access = Arc::new(listeners::elsewhere(
+            frontend.object_kind,
+            &frontend.object,
+            rule == ScopeRule::ApplicationGateway,
+        ));
     }
     match rule {
         ScopeRule::Always(scope) => frontend.declared_scope = Some(scope),

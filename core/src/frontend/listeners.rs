@@ -47,7 +47,11 @@ pub(super) fn gateway_listeners(
 
 /// Returns the access of an object on one of Google's or Azure's load balancers. They have no list of sources in the
 /// object, so everyone counts as let in.
-pub(super) fn elsewhere(kind: ObjectKind, object: &DynamicObject) -> Access {
+pub(super) fn elsewhere(
+    kind: ObjectKind,
+    object: &DynamicObject,
+    is_application_gateway: bool,
+) -> Access {
     let everyone = Sources::default().with_everyone(Origin::Listed, false);
     let unknown = || Encryption::Unknown(NOT_READ.into());
     let annotation = |key| object.annotations().get(key);
@@ -56,8 +60,8 @@ pub(super) fn elsewhere(kind: ObjectKind, object: &DynamicObject) -> Access {
         _ => {
             let mut ports = vec![(80, Protocol::Http), (443, Protocol::Https)];
             ports.retain(|it| it.0 != 80 || annotation(ALLOW_HTTP).is_none_or(|it| it != "false"));
-            if let Some(port) = annotation(APPLICATION_GATEWAY_PORT).and_then(|it| it.parse().ok())
-            {
+            let port = annotation(APPLICATION_GATEWAY_PORT).filter(|_| is_application_gateway);
+            if let Some(port) = port.and_then(|it| it.parse().ok()) {
                 ports = vec![(port, Protocol::Tcp)];
             }
             let listener = |(port, protocol)| {

@@ -140,9 +140,11 @@ impl ExposureRule {
         found
     }
 
-    /// Whether a verdict can depend on a setting such as access logs.
+    /// Whether a verdict can depend on a setting such as access logs, or on a TLS policy.
     pub fn requires_settings(&self) -> bool {
-        !self.external.required.is_empty() || !self.internal.required.is_empty()
+        let both = [&self.external, &self.internal];
+        both.iter()
+            .any(|it| !it.required.is_empty() || it.min_tls.is_some())
     }
 
     /// Returns when the next exception expires, or begins to expire soon.

@@ -157,7 +157,7 @@ fn each_kind_of_object_declares_the_listeners_that_its_controller_builds() {
         (Aws, fixed(json!({"inboundCIDRs": ["0.0.0.0/0"], "certificateArn": ["arn"], "sslPolicy": TLS_1_2})), "443/HTTPS 0.0.0.0/0 1.2"),
         (Aws, gateway(https.clone(), json!({"sourceRanges": [CDN], "listenerConfigurations": [{"protocolPort": "HTTPS:443", "sslPolicy": TLS_1_2}]})), "443/HTTPS 203.0.113.0/24 1.2"),
         (Aws, gateway(https, json!({"securityGroupPrefixes": ["pl-1"]})), "443/HTTPS 0.0.0.0/0,pl-1 1.0"),
-        (Gcp, vec![with(ingress("shop/web", json!({"kubernetes.io/ingress.allow-http": "false"})), json!({"spec": {"ingressClassName": "gce"}}))], "443/HTTPS 0.0.0.0/0 unknown"),
+        (Gcp, vec![with(ingress("shop/web", json!({"kubernetes.io/ingress.allow-http": "false", "appgw.ingress.kubernetes.io/override-frontend-port": "8443"})), json!({"spec": {"ingressClassName": "gce"}}))], "443/HTTPS 0.0.0.0/0 unknown"),
     ];
     for (platform, objects, expected) in cases {
         let estate = Estate::new(platform, objects);

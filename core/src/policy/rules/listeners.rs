@@ -269,10 +269,13 @@ impl Case<'_> {
     fn exemptions(&self) -> Vec<Finding> {
         let allowing = |listener: &Listener| {
             let suffices = |it: &&Allowance| {
-                matches!(sources_within(listener, [*it].into_iter()), Verdict::Holds)
+                !matches!(
+                    sources_within(listener, [*it].into_iter()),
+                    Verdict::Fails(_)
+                )
             };
             let chosen = self.for_port(listener).find(suffices);
-            let holds = matches!(self.sources(listener), Verdict::Holds);
+            let holds = !matches!(self.sources(listener), Verdict::Fails(_));
             chosen
                 .or(self.for_port(listener).last().filter(|_| holds))?
                 .exception

@@ -507,10 +507,11 @@ spec:
     name: hasNoListeners
   - expression: "variables.each.map(at, [variables.settings[at]].map(it,\n  variables.hasNoListeners[at]\
       \ ? [] :\n  variables.kind == 'LoadBalancerConfiguration' ? ['any'] :\n  variables.kind == 'Gateway'\
-      \ ? it.listeners.findAll(variables.item) :\n  !variables.isOnAws[at] ? (it.frontendPort.matches('^[0-9]+$')\
-      \ ? [it.frontendPort] : it.allowHttp == 'false' ? ['443'] : ['80', '443']) :\n  it.listenPorts !=\
-      \ '-' ? it.listenPorts.findAll(r':\\s*[0-9]+').map(text, text.find('[0-9]+')) :\n  size(variables.aws[at].certificate)\
-      \ > 0 ? ['443'] : ['80'])[0])"
+      \ ? it.listeners.findAll(variables.item) :\n  !variables.isOnAws[at] ? (variables.classes[at].rule\
+      \ == 'ApplicationGateway' && it.frontendPort.matches('^[0-9]+$') ? [it.frontendPort] :\n    it.allowHttp\
+      \ == 'false' ? ['443'] : ['80', '443']) :\n  it.listenPorts != '-' ? it.listenPorts.findAll(r':\\\
+      s*[0-9]+').map(text, text.find('[0-9]+')) :\n  size(variables.aws[at].certificate) > 0 ? ['443']\
+      \ : ['80'])[0])"
     name: listeners
   - expression: "variables.each.map(at, [variables.aws[at]].map(it, variables.hasNoListeners[at] ? []\
       \ :\n  it.ranges.filter(text, variables.mayHaveIpv6[at] || !text.contains(':')) + (\n    it.withoutGroup\
@@ -881,10 +882,11 @@ spec:
     name: hasNoListeners
   - expression: "variables.each.map(at, [variables.settings[at]].map(it,\n  variables.hasNoListeners[at]\
       \ ? [] :\n  variables.kind == 'LoadBalancerConfiguration' ? ['any'] :\n  variables.kind == 'Gateway'\
-      \ ? it.listeners.findAll(variables.item) :\n  !variables.isOnAws[at] ? (it.frontendPort.matches('^[0-9]+$')\
-      \ ? [it.frontendPort] : it.allowHttp == 'false' ? ['443'] : ['80', '443']) :\n  it.listenPorts !=\
-      \ '-' ? it.listenPorts.findAll(r':\\s*[0-9]+').map(text, text.find('[0-9]+')) :\n  size(variables.aws[at].certificate)\
-      \ > 0 ? ['443'] : ['80'])[0])"
+      \ ? it.listeners.findAll(variables.item) :\n  !variables.isOnAws[at] ? (variables.classes[at].rule\
+      \ == 'ApplicationGateway' && it.frontendPort.matches('^[0-9]+$') ? [it.frontendPort] :\n    it.allowHttp\
+      \ == 'false' ? ['443'] : ['80', '443']) :\n  it.listenPorts != '-' ? it.listenPorts.findAll(r':\\\
+      s*[0-9]+').map(text, text.find('[0-9]+')) :\n  size(variables.aws[at].certificate) > 0 ? ['443']\
+      \ : ['80'])[0])"
     name: listeners
   - expression: "variables.each.map(at, [variables.aws[at]].map(it, variables.hasNoListeners[at] ? []\
       \ :\n  it.ranges.filter(text, variables.mayHaveIpv6[at] || !text.contains(':')) + (\n    it.withoutGroup\

@@ -167,7 +167,7 @@ fn why_unasked(roles: &Roles) -> Option<String> {
     Some(match change.cause {
         Cause::Default => "the spec no longer names a scope, and a default makes nothing public: write the scope that you mean, or approve".to_owned(),
         _ => format!(
-            "the load balancer is {}, but {} is asked for: find what else writes to the Service or builds its load balancer",
+            "the load balancer is {}, but {} is asked for: find what else writes to the Service or builds its load balancer. On AWS, the attribute ipv6.deny_all_igw_traffic=false has this effect too, and resetting it takes no replacement",
             change.from, change.to
         ),
     })
