@@ -50,6 +50,8 @@ pub enum Reason {
 
     Compliant,
     MissingRequiredTag,
+    MissingRequiredAnnotation,
+    AnnotationHeldBack,
     ValueNotAllowed,
     DeniedAnnotation,
     PolicyConflict,

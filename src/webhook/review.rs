@@ -15,7 +15,7 @@ use lbsteward_core::{
     api::FrontendKind,
     frontend::{Frontend, ObjectKind, Objects},
     ownership,
-    plan::{self, Cluster, ClusterView, Plan, plan_stack},
+    plan::{self, Cluster, ClusterView, Observed, Plan, plan_stack},
     policy::{Finding, Outcome},
     report::judge_declared,
     text::inert,
@@ -106,7 +106,14 @@ impl Webhook {
             None if !self.caches.knows_gateway_of(&service) => return None,
             None => self.caches.observe_frontend(Frontend::Service(service)),
         };
-        Some(plan::plan_for(controller, cluster, &observed))
+        Some(plan::plan_for(
+            controller,
+            cluster,
+            &Observed {
+                is_new: true,
+                ..observed
+            },
+        ))
     }
 
     /// `None` unless the request creates an Ingress that gets a load balancer.
@@ -150,8 +157,10 @@ impl Webhook {
             stack = stack_among(objects)?;
         }
         let observe = |frontend: &Frontend| {
-            Arc::ptr_eq(&frontend.direct()?.object, &new)
-                .then(|| self.caches.observe_frontend(frontend.clone()))
+            Arc::ptr_eq(&frontend.direct()?.object, &new).then(|| Observed {
+                is_new: true,
+                ..self.caches.observe_frontend(frontend.clone())
+            })
         };
         plan_stack(cluster, &stack, observe)
             .pop()

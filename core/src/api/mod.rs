@@ -46,6 +46,6 @@ pub use status::{
     ScopeSource, TagStatus, UNKNOWN,
 };
 pub use tag_policy::{
-    Coverage, DROP_RETAINED, FrontendKind, Mode, OnViolation, RequiredTag, TagDeletionPolicy,
-    TagPolicy,
+    AnnotationRules, Coverage, DROP_RETAINED, FrontendKind, Mode, OnViolation, RequiredTag,
+    TagDeletionPolicy, TagPolicy,
 };

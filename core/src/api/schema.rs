@@ -9,6 +9,8 @@ pub const MAX_LABELS: usize = 64;
 
 /// Of each list or map of rules in a TagPolicy.
 pub const MAX_RULES: usize = 50;
+/// Of the keys and values in one map of a TagPolicy's annotations. An object holds them twice, as its ledger has a copy.
+pub const MAX_POLICY_ANNOTATION_BYTES: usize = 16 * 1024;
 pub const MAX_ALLOWED_VALUES: usize = 500;
 pub const MAX_PATTERN: usize = 4096;
 pub const MAX_EXCEPTIONS: usize = 500;
@@ -68,6 +70,36 @@ pub fn tags(_: &mut SchemaGenerator) -> Schema {
                 },
             ],
         },
+    })
+}
+
+/// The annotations that hold a load balancer's tags, as the ends of their keys.
+pub const TAGS_ANNOTATIONS: [&str; 5] = [
+    "/aws-load-balancer-additional-resource-tags",
+    "alb.ingress.kubernetes.io/tags",
+    "/frontend-nlb-tags",
+    "/azure-pip-tags",
+    "/load-balancer-resource-labels",
+];
+
+pub fn policy_annotations(_: &mut SchemaGenerator) -> Schema {
+    let holds_tags = TAGS_ANNOTATIONS
+        .map(|it| format!("k.endsWith('{it}')"))
+        .join(" || ");
+    json_schema!({
+        "type": "object",
+        "maxProperties": MAX_RULES,
+        "additionalProperties": {"type": "string", "maxLength": MAX_POLICY_ANNOTATION_BYTES},
+        "x-kubernetes-validations": [
+            {
+                "rule": "!self.exists(k, k.startsWith('lbsteward.io/'))",
+                "message": "annotations that start with lbsteward.io/ are lbsteward's own",
+            },
+            {
+                "rule": format!("!self.exists(k, {holds_tags})"),
+                "message": "a tags annotation cannot be set here; put the tags in spec.defaults or spec.enforced",
+            },
+        ],
     })
 }
 

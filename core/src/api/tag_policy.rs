@@ -20,7 +20,7 @@ use super::{policy_status::PolicyStatus, schema};
     shortname = "lbtp",
     category = "lbsteward",
     derive = "Default",
-    doc = "States once which tags load balancers get and must have, and reports those that break the rule.",
+    doc = "States once which tags and annotations load balancers get and must have, and reports those that break the rule.",
     printcolumn = r#"{"name":"Priority","type":"integer","jsonPath":".spec.priority"}"#,
     printcolumn = r#"{"name":"Mode","type":"string","jsonPath":".spec.mode"}"#,
     printcolumn = r#"{"name":"OnViolation","type":"string","jsonPath":".spec.onViolation"}"#,
@@ -84,6 +84,10 @@ pub struct TagPolicySpec {
     #[schemars(length(max = schema::MAX_RULES))]
     pub required: Vec<RequiredTag>,
 
+    /// Annotations for the Services and Ingresses that the policy covers. They follow the rules of tags, but one that would
+    /// rebuild a live load balancer or let more clients in is held back and reported.
+    pub annotations: Option<AnnotationRules>,
+
     /// Annotations that `service.annotations` may not set; `*` stands for any text. A denied
     /// annotation is not written, and one that is on a live Service already stays as it is.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -94,13 +98,13 @@ pub struct TagPolicySpec {
     #[serde(default)]
     pub on_violation: OnViolation,
 
-    /// What happens to the policy's tags when the policy is deleted or stops selecting a load balancer.
+    /// What happens to the policy's tags and annotations when the policy is deleted or stops selecting a load balancer.
     /// With `Retain` they stay. With `Delete` lbsteward removes them, and restores the values that they overwrote.
     #[serde(default)]
     pub deletion_policy: TagDeletionPolicy,
 }
 
-/// On an IngressController, a Service or an Ingress: the keys of the retained tags to remove, separated by commas.
+/// On an IngressController, a Service or an Ingress: the keys of the retained tags and annotations to remove, separated by commas.
 pub const DROP_RETAINED: &str = "lbsteward.io/drop-retained";
 
 choice!(
@@ -111,6 +115,62 @@ choice!(
         Delete,
     }
 );
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AnnotationRules {
+    /// Annotations that a team may override. A list of AWS attributes is merged with the team's, name by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "schema::policy_annotations")]
+    pub defaults: BTreeMap<String, String>,
+
+    /// Annotations that a team may not override.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "schema::policy_annotations")]
+    pub enforced: BTreeMap<String, String>,
+
+    /// Annotations that an object must have, from whatever source.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = schema::MAX_RULES))]
+    pub required: Vec<RequiredAnnotation>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RequiredAnnotation {
+    /// The annotation's key.
+    #[schemars(length(min = 1, max = 317))]
+    pub key: String,
+
+    /// The values allowed. With neither these nor a `pattern`: any but the empty one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = schema::MAX_ALLOWED_VALUES), inner(length(max = 4096)))]
+    pub values: Vec<String>,
+
+    /// Further values allowed: a regular expression that must match the whole value, as for a tag.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = schema::MAX_PATTERN))]
+    pub pattern: Option<String>,
+
+    /// The annotation may be absent; only its value is checked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
+}
+
+impl From<RequiredAnnotation> for RequiredTag {
+    fn from(rule: RequiredAnnotation) -> Self {
+        let RequiredAnnotation {
+            key,
+            values,
+            pattern,
+            optional,
+        } = rule;
+        Self {
+            key,
+            values,
+            pattern,
+            optional,
+        }
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RequiredTag {

@@ -25,7 +25,7 @@ use crate::{
 pub use super::alb_parts::PREFIX;
 
 pub const TAGS: &str = "alb.ingress.kubernetes.io/tags";
-const SCHEME: &str = "alb.ingress.kubernetes.io/scheme";
+pub const SCHEME: &str = "alb.ingress.kubernetes.io/scheme";
 const GROUP: &str = "alb.ingress.kubernetes.io/group.name";
 const FRONTEND_NLB: &str = "alb.ingress.kubernetes.io/enable-frontend-nlb";
 pub const FRONTEND_NLB_TAGS: &str = "alb.ingress.kubernetes.io/frontend-nlb-tags";
@@ -97,14 +97,8 @@ pub(super) fn ingress(objects: &Objects, class: Class, frontend: &mut DirectFron
     let tags = fixed["tags"].as_array().into_iter().flatten();
     frontend.stack.fixed_tags = tags.filter_map(pair).collect();
     frontend.stack.backends = alb_parts::services(&object);
-    frontend.stack.ports = alb_parts::listen_ports(&object, fixed)
-        .into_keys()
-        .collect();
     frontend.alb_parameters = Some(Arc::new(fixed.clone()));
-    let asked = fixed["scheme"].as_str().or(annotation(SCHEME));
-    frontend.declared_scope = asked.and_then(scope).filter(|_| frontend.doubt.is_none());
-    frontend.frontend_nlb =
-        has_frontend_nlb(&object).then(|| annotation(FRONTEND_NLB_SCHEME).and_then(scope));
+    read_annotations(frontend);
     frontend.scope_advice = match parameters.filter(|_| fixed["scheme"].is_string()) {
         _ if frontend.doubt.is_some() => "add them, as they beat its annotations".to_owned(),
         Some(it) => format!(
@@ -116,6 +110,30 @@ pub(super) fn ingress(objects: &Objects, class: Class, frontend: &mut DirectFron
     (frontend.is_on_aws, frontend.tags_place) = (true, TagsPlace::Annotation);
 }
 
+/// Sets what follows from the annotations of one Ingress on an ALB, before its group has a say.
+pub(super) fn read_annotations(ingress: &mut DirectFrontend) {
+    let (Some(fixed), object) = (ingress.alb_parameters.clone(), ingress.object.clone()) else {
+        return;
+    };
+    let annotation = |key| object.annotations().get(key).map(String::as_str);
+    ingress.stack.ports = alb_parts::listen_ports(&object, &fixed)
+        .into_keys()
+        .collect();
+    let asked = fixed["scheme"].as_str().or(annotation(SCHEME));
+    ingress.declared_scope = asked.and_then(scope).filter(|_| ingress.doubt.is_none());
+    ingress.scope_conflict = None;
+    ingress.frontend_nlb =
+        has_frontend_nlb(&object).then(|| annotation(FRONTEND_NLB_SCHEME).and_then(scope));
+}
+
+/// Completes the frontends of one load balancer with what each gets from the others.
+pub(super) fn share(members: &mut [DirectFrontend]) {
+    share_scopes(members);
+    alb_parts::share_parts(members);
+    alb_access::share_access(members);
+    members.iter_mut().for_each(DirectFrontend::pass_doubt_on);
+}
+
 fn has_frontend_nlb(ingress: &DynamicObject) -> bool {
     let value = ingress.annotations().get(FRONTEND_NLB);
     value.and_then(|it| go_boolean(it)) == Some(true)
@@ -123,7 +141,7 @@ fn has_frontend_nlb(ingress: &DynamicObject) -> bool {
 
 /// The Ingresses of a group share one ALB and one frontend NLB, so one that names no scheme gets the others'.
 /// Where they disagree, none is certainly internal.
-pub(super) fn share_scopes(group: &mut [DirectFrontend]) {
+fn share_scopes(group: &mut [DirectFrontend]) {
     let asked = group
         .iter()
         .filter_map(|it| Some((scheme(it.declared_scope?), path(&it.object))));

@@ -8,7 +8,7 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    alb_parts::{listen_ports, setting},
+    alb_parts::{PREFIX, listen_ports, setting},
     direct::DirectFrontend,
     listeners::gateway_listeners,
     objects::items,
@@ -40,6 +40,14 @@ pub fn with_attributes(attributes: &StringMap) -> Access {
         ]),
         ..Access::default()
     }
+}
+
+/// Says that a list of attributes turns access logs on and names no bucket, on which AWS fails.
+pub fn lacks_bucket(attributes: &StringMap) -> Option<String> {
+    let logs = attributes.get(ACCESS_LOGS).and_then(|it| go_boolean(it)) == Some(true);
+    let bucket = "access_logs.s3.bucket";
+    (logs && attributes.get(bucket).is_none_or(String::is_empty))
+        .then(|| format!("access logs need the attribute {bucket} too"))
 }
 
 pub fn has_ipv6(address_type: Option<&str>) -> bool {
@@ -201,6 +209,85 @@ pub(super) fn share_access(group: &mut [DirectFrontend]) {
             ingress.frontend_nlb = ingress.frontend_nlb.map(|_| Some(Scope::External));
         }
     }
+}
+
+/// Returns the settings that stop an Ingress group, because they lack another.
+pub fn incomplete(group: &[Arc<DirectFrontend>]) -> Vec<String> {
+    let members = Vec::from_iter(
+        group
+            .iter()
+            .filter_map(|it| Some(Member(it, it.alb_parameters.as_deref()?))),
+    );
+    let annotated = members
+        .iter()
+        .flat_map(|it| attributes(it.text("", "load-balancer-attributes")));
+    let fixed = members
+        .iter()
+        .take(1)
+        .flat_map(|it| attribute_list(&it.1["loadBalancerAttributes"]));
+    let mut problems = Vec::from_iter(lacks_bucket(&annotated.chain(fixed).collect()));
+    let listeners = members.iter().flat_map(|it| &it.0.access.listeners);
+    let secure = BTreeSet::from_iter(
+        listeners
+            .filter(|it| it.protocol == Protocol::Https)
+            .map(|it| it.port),
+    );
+    let mut redirects = members
+        .iter()
+        .filter_map(|it| it.text("sslRedirectPort", "ssl-redirect"));
+    if let Some(port) = redirects.find(|it| !it.parse().is_ok_and(|it| secure.contains(&it))) {
+        problems.push(format!(
+            "ssl-redirect needs an HTTPS listener on port {port}"
+        ));
+    }
+    let has_certificate = |it: &Member| {
+        !it.list(&["certificateArn", "certificateARNs"], "certificate-arn")
+            .is_empty()
+    };
+    if !secure.is_empty() && !members.iter().any(has_certificate) {
+        problems.push(
+            "an HTTPS listener needs a certificate, and the controller may find none".to_owned(),
+        );
+    }
+    problems
+}
+
+/// Whether a field of the Ingress's IngressClassParams gives this annotation, or this attribute of it, another value.
+pub fn is_overruled(
+    ingress: &DirectFrontend,
+    key: &str,
+    attribute: Option<&str>,
+    value: &str,
+) -> bool {
+    const FIELDS: [(&str, &str); 11] = [
+        ("scheme", "scheme"),
+        ("ip-address-type", "ipAddressType"),
+        ("ssl-policy", "sslPolicy"),
+        ("ssl-redirect", "sslRedirectPort"),
+        ("inbound-cidrs", "inboundCIDRs"),
+        ("security-group-prefix-lists", "prefixListsIDs"),
+        ("certificate-arn", "certificateArn"),
+        ("target-type", "targetType"),
+        ("wafv2-acl-arn", "wafv2AclArn"),
+        ("wafv2-acl-name", "wafv2AclName"),
+        ("load-balancer-attributes", "loadBalancerAttributes"),
+    ];
+    let field = FIELDS
+        .iter()
+        .find(|it| key.strip_prefix(PREFIX) == Some(it.0));
+    let Some((parameters, (_, field))) = ingress.alb_parameters.as_deref().zip(field) else {
+        return false;
+    };
+    let fixed = &parameters[field];
+    if let Some(name) = attribute {
+        return attribute_list(fixed).any(|it| it.0 == name && it.1 != value);
+    }
+    let fixed = BTreeSet::from_iter(
+        texts(fixed)
+            .into_iter()
+            .chain(fixed.as_str().filter(|it| !it.is_empty())),
+    );
+    !fixed.is_empty() && fixed != list(value).collect()
 }
 
 /// Returns each port that an Ingress asks of the frontend NLB, with the ALB's port that it leads to.

@@ -6,8 +6,10 @@ use k8s_openapi::{api::core::v1::Service, apimachinery::pkg::apis::meta::v1::Obj
 use kube::ResourceExt;
 
 use super::{
+    alb,
     configuration::OwnConfiguration,
-    direct::{DirectFrontend, TagsPlace},
+    direct::{DirectFrontend, TagsPlace, path},
+    listeners,
     objects::addresses,
     service,
 };
@@ -127,6 +129,29 @@ impl Frontend {
 
     pub fn annotations_mut(&mut self) -> &mut StringMap {
         self.meta_mut().annotations.get_or_insert_default()
+    }
+
+    /// Returns a Service or an Ingress as its controller would see it with these annotations.
+    pub fn with_annotations(&self, annotations: StringMap) -> Self {
+        let mut next = self.clone();
+        *next.annotations_mut() = annotations;
+        let (Self::Direct(live, members), Some(edited)) = (self, next.direct()) else {
+            return next;
+        };
+        let at = members
+            .iter()
+            .position(|it| path(&it.object) == path(&live.object))
+            .unwrap_or(0);
+        let mut members = Vec::from_iter(members.iter().map(|it| DirectFrontend::clone(it)));
+        members[at] = edited.clone();
+        if edited.alb_parameters.is_some() {
+            members.iter_mut().for_each(alb::read_annotations);
+            alb::share(&mut members);
+        } else if edited.doubt.is_none() {
+            members[at].access = Arc::new(listeners::elsewhere(edited.object_kind, &edited.object));
+        }
+        let members: Members = members.into_iter().map(Arc::new).collect();
+        Self::Direct(members[at].clone(), members)
     }
 
     /// Returns every address in the object's status.

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use super::{
-    alb, alb_access, alb_parts,
+    alb,
     any::Members,
     class::{CLASS_ANNOTATION, Classes},
     classify::{IsServices, classify, holders},
@@ -116,10 +116,7 @@ impl Catalog {
                 .push(frontend);
         }
         let share = |(key, mut members): (_, Vec<DirectFrontend>)| {
-            alb::share_scopes(&mut members);
-            alb_parts::share_parts(&mut members);
-            alb_access::share_access(&mut members);
-            members.iter_mut().for_each(DirectFrontend::pass_doubt_on);
+            alb::share(&mut members);
             (key, members.into_iter().map(Arc::new).collect())
         };
         Self {

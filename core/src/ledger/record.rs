@@ -10,6 +10,7 @@ use super::{
     template::ShardDefault,
 };
 use crate::{
+    annotations::AnnotationRecord,
     api::Scope,
     condition::{ConditionValue, Reason},
     platform::{self, Platform, PlatformSetup},
@@ -59,6 +60,8 @@ pub struct Ledger {
     pub created_with: StringMap,
     /// The last admitted tags. Their values and sources outlast a source that cannot be read.
     pub tags: ResolvedTags,
+    /// The annotations that policies have set.
+    pub policy_annotations: AnnotationRecord,
     /// Keys that the controller refuses in the annotation, and leaves to others in the cloud.
     pub direct: BTreeSet<String>,
     /// Dropped tags that have not yet been seen gone from the cloud.

@@ -172,6 +172,12 @@ pub(super) fn plan_frontend(
     let (profile, identity) = (cluster.platform.profile(), identify(&live, observed));
     let selection = Selection::new(&cluster.policies, &identity);
     let mut plan = make(&selection, &live);
+    // The object is judged with the annotations that policies are about to give it.
+    let by_policy = plan.subject.declared.as_ref().map(|it| &it.by_policy);
+    let live = match by_policy.filter(|it| !it.changes.is_empty()) {
+        Some(it) => live.with_annotations(it.applied_to(live.annotations())),
+        None => live,
+    };
     let read = observed.sync(live.name()).scope();
     let read = facts::scope_reading(&live, cluster, read);
     plan.subject.scopes = facts::scopes(

@@ -63,6 +63,14 @@ pub fn complete(plan: &mut Plan, selection: &Selection, profile: &Profile, obser
     let Some(planned) = plan.active.clone() else {
         return;
     };
+    for change in plan
+        .subject
+        .declared
+        .iter_mut()
+        .flat_map(|it| &mut it.by_policy.changes)
+    {
+        change.waits = change.slot.read(planned.annotations()) != change.to.as_deref();
+    }
     add_cloud_tags(plan, &planned, selection, profile, observed);
     let live = observed.frontends().find(|it| it.name() == planned.name());
     let current = live.unwrap_or(planned);

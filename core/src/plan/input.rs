@@ -10,6 +10,7 @@ use kube::{ResourceExt, core::DynamicObject};
 
 use super::openshift::object::OpenShiftObject;
 use crate::{
+    annotations::Slot,
     api::{Infrastructure, IngressController, Network, OpenShiftConfig, Scope},
     frontend::{Classes, Classless, Frontend, Objects, service::address},
     ledger::LEDGER,
@@ -109,7 +110,22 @@ pub struct Observed {
     pub gateway: Option<(Arc<DynamicObject>, NamespaceMeta)>,
     /// The Ingress or Gateway that is planned, in place of any Service.
     pub direct: Option<Frontend>,
+    /// The object is being created, so it has no load balancer yet. Only the webhook knows that.
+    pub is_new: bool,
+    /// The changes of annotations that the Ingress's group does not allow right now.
+    pub turns: BTreeMap<Slot, Turn>,
     pub now: Timestamp,
+}
+
+/// Why an Ingress does not change an annotation that holds for its whole group.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Turn {
+    /// Another Ingress goes first.
+    Waits,
+    /// It removes the old value for now, so that another Ingress can write the new one.
+    LetsGo,
+    /// Another Ingress has another value. The text completes a sentence about the change.
+    Conflict(String),
 }
 
 /// The inputs of one plan.

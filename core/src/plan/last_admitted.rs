@@ -6,6 +6,7 @@ use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    annotations::AnnotationRecord,
     api::{IngressController, Scope},
     ledger::{Ledger, ShardDefault, Template},
     naming,
@@ -29,6 +30,7 @@ pub struct LastAdmitted {
     pub defaults: Vec<ShardDefault>,
     pub tags: ResolvedTags,
     pub adopted_tags: Tags,
+    pub annotations: AnnotationRecord,
     pub template: Option<Template>,
 }
 
@@ -60,6 +62,7 @@ impl LastAdmitted {
             defaults: ledger.defaults,
             tags: ledger.tags,
             adopted_tags: ledger.adopted_tags,
+            annotations: ledger.policy_annotations,
             template: ledger.managed.applied,
         })
     }

@@ -2,6 +2,7 @@
 //!
 //! `owned` plans Services that are lbsteward's own, and `existing` those of others.
 
+mod annotations;
 pub mod deletion;
 mod denied;
 mod direct;

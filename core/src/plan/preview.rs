@@ -8,6 +8,7 @@ use super::{
 use crate::{
     condition::Reason,
     policy::{Policy, Selection, evaluate},
+    string_map::StringMap,
     subject::OwnTags,
     sync::watch,
     tags::Source,
@@ -32,6 +33,7 @@ pub fn add(
     let mut keys = auditing.iter().flat_map(|it| it.keys());
     watch(&mut plan.interests, keys.clone());
     let present = match &plan.subject.cloud.own {
+        _ if keys.clone().next().is_none() => StringMap::new(),
         OwnTags::AsDeclared => plan
             .active
             .iter()
@@ -65,6 +67,21 @@ pub fn add(
         .retain(|found| auditing.iter().any(|it| found.is_of(&it.header.id)));
     for policy in auditing {
         let sources = Source::of_policy(policy.name());
+        let changes = enforced
+            .subject
+            .declared
+            .iter()
+            .flat_map(|it| &it.by_policy.changes);
+        for change in changes.filter(|it| it.source.as_ref().is_some_and(|it| sources.contains(it)))
+        {
+            let (slot, to) = (&change.slot, change.to.as_deref().unwrap_or_default());
+            let message = match &change.from {
+                Some(old) => format!("would change {slot} from {old:?} to {to:?}"),
+                None => format!("would add {slot} with the value {to:?}"),
+            };
+            let finding = policy.header.finding(Reason::WouldChange, message);
+            plan.previewed.push(finding.about(slot.as_ref()));
+        }
         let tags = enforced.ledger.tags.iter();
         for (key, tag) in tags.filter(|(_, tag)| sources.contains(&tag.source)) {
             let (key, value) = (key.as_ref(), tag.value.as_ref());

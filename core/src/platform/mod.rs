@@ -16,6 +16,7 @@ mod registry;
 mod scope;
 pub mod spelling;
 mod tagging;
+pub mod writable;
 
 pub use draft::{Draft, Unmet};
 pub use profile::{ADDRESS, CLASS, ImmutableProperty, Profile, SCOPE, TYPE};

@@ -3,8 +3,11 @@
 use kube::core::{Selector, SelectorExt};
 use wildmatch::WildMatch;
 
-use super::{finding::PolicyKind, header::Header, requirement::Requirement};
+use super::{
+    annotations::CompiledAnnotations, finding::PolicyKind, header::Header, requirement::Requirement,
+};
 use crate::{
+    annotations::applies_to,
     api::{
         Coverage, FrontendKind, Mode, RequiredTag, TagDeletionPolicy, TagPolicy, schema, validate,
     },
@@ -31,6 +34,7 @@ pub struct Policy {
     pub(super) from_annotations: Vec<(TagKey, String)>,
     pub(super) required: Vec<Requirement>,
     denied: Vec<WildMatch>,
+    pub(super) annotations: CompiledAnnotations,
 }
 
 /// What a TagPolicy does with an object that it covers.
@@ -84,6 +88,10 @@ impl Policy {
                 .iter()
                 .map(|it| WildMatch::new_case_insensitive(it))
                 .collect(),
+            annotations: CompiledAnnotations::compile(
+                &mut header,
+                &spec.annotations.clone().unwrap_or_default(),
+            ),
             header,
         }
     }
@@ -116,10 +124,18 @@ impl Policy {
             (Some(FrontendKind::Ingress | FrontendKind::Gateway), _) if !self.kinds.is_empty() => {
                 Ok(Reach::Writes)
             }
-            _ if self.required.is_empty() => Err(
-                "its services and kinds let it write nothing here, and it requires no tag"
-                    .to_owned(),
-            ),
+            _ if self.required.is_empty()
+                && !self
+                    .annotations
+                    .required
+                    .iter()
+                    .any(|it| applies_to(&it.rule.key, listed)) =>
+            {
+                Err(
+                    "its services and kinds let it write nothing here, and it requires no tag"
+                        .to_owned(),
+                )
+            }
             _ => Ok(Reach::Judges),
         }
     }

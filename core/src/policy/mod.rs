@@ -1,10 +1,12 @@
 //! Policies, and the one function that judges by them.
 //!
 //! `compile` and `exposure` each parse one kind of policy. [`Selection`] finds those that cover an object, and merges
-//! their tags. [`evaluate`] holds a subject against them, with one file of `rules` for each family of rules.
+//! their tags and annotations. [`evaluate`] holds a subject against them, with one file of `rules` for each family of rules.
 
+mod annotations;
 mod compile;
 mod deletions;
+mod entry;
 mod evaluate;
 mod exposure;
 mod finding;

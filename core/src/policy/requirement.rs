@@ -5,6 +5,7 @@ use regex::{Regex, RegexBuilder};
 use super::header::Header;
 use crate::{
     api::{RequiredTag, schema, validate},
+    string_map::quoted,
     tags::{TagKey, parse_tag},
 };
 
@@ -27,26 +28,39 @@ impl PartialEq for Requirement {
 impl Requirement {
     pub fn compile(rule: &RequiredTag, header: &mut Header) -> Option<Self> {
         header.tag("spec.required", TagKey::try_from(rule.key.clone()))?;
-        header.field(validate::at_most(
-            "spec.required[].values",
-            rule.values.len(),
-            schema::MAX_ALLOWED_VALUES,
-        ));
         for value in &rule.values {
             header.tag(
                 &format!("spec.required: no tag can have the allowed value {value:?}"),
                 parse_tag(&rule.key, value),
             );
         }
+        Some(Self::unchecked("spec.required", rule.clone(), header))
+    }
+
+    /// This does not hold the key and the values to the rules for tags.
+    pub fn unchecked(field: &str, rule: RequiredTag, header: &mut Header) -> Self {
+        let values = format!("{field}[].values");
+        header.field(validate::at_most(
+            &values,
+            rule.values.len(),
+            schema::MAX_ALLOWED_VALUES,
+        ));
         let regex = rule.pattern.as_ref().and_then(|pattern| {
-            header.field(whole_value(pattern).map_err(|problem| {
-                format!("spec.required: the pattern of {:?} {problem}", rule.key)
-            }))
+            let describe = |problem| format!("{field}: the pattern of {:?} {problem}", rule.key);
+            header.field(whole_value(pattern).map_err(describe))
         });
-        Some(Self {
-            rule: rule.clone(),
-            regex,
-        })
+        Self { rule, regex }
+    }
+
+    /// Says for a message which values it allows.
+    pub fn allowed(&self) -> String {
+        let listed = (!self.rule.values.is_empty()).then(|| quoted(&self.rule.values));
+        let matching = self
+            .rule
+            .pattern
+            .iter()
+            .map(|it| format!("what matches {it:?}"));
+        Vec::from_iter(listed.into_iter().chain(matching)).join(" and ")
     }
 
     pub fn is_broken(&self) -> bool {

@@ -1,4 +1,4 @@
-//! Decides whether a tag stays once no source gives it a value.
+//! Decides whether a tag or an annotation stays once no source gives it a value.
 //!
 //! A policy's tag leaves a load balancer only after an edit that asks for that: its key is dropped from the
 //! policy's spec, the policy has `deletionPolicy: Delete` and is deleted or stops selecting the object, or the
@@ -6,11 +6,15 @@
 
 use std::collections::BTreeSet;
 
-use super::selection::Selection;
+use super::{
+    entry::{Entry, Resolved},
+    selection::Selection,
+};
 use crate::{
+    annotations::{AnnotationRecord, ResolvedAnnotations},
     api::DROP_RETAINED,
     string_map::StringMap,
-    tags::{PolicyLink, ResolvedTags},
+    tags::{PolicyLink, ResolvedTags, Sourced},
 };
 
 /// Returns the keys that these annotations name in `lbsteward.io/drop-retained`.
@@ -23,19 +27,19 @@ pub fn dropped_keys<'a>(annotations: impl IntoIterator<Item = &'a StringMap>) ->
 
 impl Selection<'_> {
     /// Returns those of the `previous` tags that are missing from `merged` and that no edit has asked to remove.
-    pub fn retained(
+    pub fn retained<K: Entry>(
         &self,
-        previous: &ResolvedTags,
-        merged: &ResolvedTags,
+        previous: &Resolved<K>,
+        merged: &Resolved<K>,
         dropped: &BTreeSet<&str>,
-    ) -> ResolvedTags {
+    ) -> Resolved<K> {
         let mut tags = previous.clone();
         tags.retain(|key, tag| {
             let is_from_policy = tag.policy.is_some() || tag.source.policy_name().is_some();
             let is_retained = is_from_policy
                 && !merged.contains_key(key)
-                && !dropped.contains(key.as_ref())
-                && self.outlives_policy(key.as_ref(), tag.policy.as_ref());
+                && !dropped.contains(key.name())
+                && self.outlives_policy::<K>(key.as_ref(), tag.policy.as_ref());
             tag.policy = tag.policy.as_ref().map(|it| self.latest(it));
             tag.retained = true;
             is_retained
@@ -44,7 +48,7 @@ impl Selection<'_> {
     }
 
     /// Whether a key stays although the policy that put it there no longer gives it a value.
-    pub fn outlives_policy(&self, key: &str, link: Option<&PolicyLink>) -> bool {
+    pub fn outlives_policy<K: Entry>(&self, key: &str, link: Option<&PolicyLink>) -> bool {
         let Some(link) = link else {
             return true;
         };
@@ -52,10 +56,10 @@ impl Selection<'_> {
             None => !self.policies.deletions.removes_tags(&self.latest(link)),
             Some(policy) if policy.is_halted() => true,
             // The namespace has lost the label that the value came from.
-            Some(policy) if self.writes(policy) => policy.sets(key),
+            Some(policy) if self.writes(policy) => K::is_set_by(policy, key),
             Some(policy) => {
                 self.latest(link).deletes_since.is_none()
-                    && (policy.sets(key) || policy.requires(key))
+                    && (K::is_set_by(policy, key) || K::is_required_by(policy, key))
             }
         }
     }
@@ -72,6 +76,30 @@ impl Selection<'_> {
             self.requires(key.as_ref()) && !has_a_source(key.as_ref())
         });
         tags
+    }
+
+    /// Returns the annotations that policies give the object, with those that are retained from `record`.
+    pub fn annotations(
+        &self,
+        record: &AnnotationRecord,
+        dropped: &BTreeSet<&str>,
+    ) -> ResolvedAnnotations {
+        let mut wanted = self.merge(Vec::new(), &record.written);
+        wanted.extend(self.retained(&record.written, &wanted, dropped));
+        // As with a tag, an edit does not remove what a policy requires.
+        for (slot, entry) in &record.written {
+            let is_required = self
+                .writing
+                .iter()
+                .any(|it| it.annotations.requires(slot.as_ref()));
+            if is_required && slot.attribute().is_none() && !record.originals.contains_key(slot) {
+                wanted.entry(slot.clone()).or_insert(Sourced {
+                    retained: true,
+                    ..entry.clone()
+                });
+            }
+        }
+        wanted
     }
 
     pub fn required_by(&self, key: &str) -> Option<PolicyLink> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     compile::{Policy, Reach},
+    entry::{Entry, Resolved},
     exposure::ExposureRule,
     finding::PolicyId,
     set::Policies,
@@ -11,7 +12,7 @@ use super::{
 use crate::{
     api::Mode,
     subject::{Identity, NamespaceMeta},
-    tags::{self, PolicyLink, ResolvedTags, Source, Sourced, TagKey, Tags},
+    tags::{self, PolicyLink, Source, Sourced},
 };
 
 pub struct Selection<'a> {
@@ -29,7 +30,7 @@ pub struct Selection<'a> {
 }
 
 /// Policies of one priority, each with the value that it gives a key.
-type Claims<'a> = Vec<(&'a Policy, Sourced)>;
+type Claims<'a, K> = Vec<(&'a Policy, Sourced<<K as Entry>::Value>)>;
 
 impl<'a> Selection<'a> {
     pub fn new(policies: &'a Policies, identity: &'a Identity) -> Self {
@@ -86,8 +87,12 @@ impl<'a> Selection<'a> {
         self.writing.iter().any(|it| it.name() == policy.name())
     }
 
-    /// Merges the policies' tags with `layers`. `previous` are the tags that the object has so far.
-    pub fn merge(&self, mut layers: Vec<(Source, Tags)>, previous: &ResolvedTags) -> ResolvedTags {
+    /// Merges the policies' tags or annotations with `layers`. `previous` are those that the object has so far.
+    pub fn merge<K: Entry>(
+        &self,
+        mut layers: Vec<(Source, BTreeMap<K, K::Value>)>,
+        previous: &Resolved<K>,
+    ) -> Resolved<K> {
         // What a policy gave stays while it is broken or only audits.
         let halted = self.policies.tags.iter().filter(|it| it.is_halted());
         let sources = halted.flat_map(|policy| Source::of_policy(policy.name()));
@@ -97,14 +102,18 @@ impl<'a> Selection<'a> {
             let live = previous.get(&key).map(|tag| &tag.value);
             let winner = claims.iter().find(|(_, it)| Some(&it.value) == live);
             let (_, Sourced { value, source, .. }) = winner.unwrap_or(&claims[0]).clone();
-            layers.push((source, Tags::from([(key, value)])));
+            layers.push((source, BTreeMap::from([(key, value)])));
         }
         let mut merged = tags::merge(layers);
         for (key, tag) in &mut merged {
             let last = previous
                 .get(key)
                 .and_then(|it| Some((it, self.latest(it.policy.as_ref()?))));
-            tag.policy = match (self.source_of(tag).filter(|it| it.sets(key.as_ref())), last) {
+            tag.policy = match (
+                self.source_of(tag)
+                    .filter(|it| K::is_set_by(it, key.as_ref())),
+                last,
+            ) {
                 // A policy whose deletion removes its tags must not take along one that would have stayed without it.
                 (
                     Some(Policy {
@@ -113,7 +122,7 @@ impl<'a> Selection<'a> {
                     Some((_, old)),
                 ) if new.deletes_since.is_some()
                     && new.id != old.id
-                    && self.outlives_policy(key.as_ref(), Some(&old)) =>
+                    && self.outlives_policy::<K>(key.as_ref(), Some(&old)) =>
                 {
                     Some(old)
                 }
@@ -127,9 +136,9 @@ impl<'a> Selection<'a> {
     }
 
     /// Returns the claims of the highest priority for each default, and then for each enforced tag.
-    pub(super) fn claims(&self, previous: &ResolvedTags) -> Vec<(TagKey, Claims<'a>)> {
-        let strongest = |tags_of: &dyn Fn(&Policy) -> ResolvedTags| {
-            let mut claims = BTreeMap::<TagKey, Claims>::new();
+    pub(super) fn claims<K: Entry>(&self, previous: &Resolved<K>) -> Vec<(K, Claims<'a, K>)> {
+        let strongest = |tags_of: &dyn Fn(&Policy) -> Resolved<K>| {
+            let mut claims = BTreeMap::<K, Claims<K>>::new();
             for &policy in &self.writing {
                 for (key, tag) in tags_of(policy) {
                     let rivals = claims.entry(key).or_default();
@@ -139,8 +148,9 @@ impl<'a> Selection<'a> {
             }
             claims
         };
-        let enforced = strongest(&|policy| policy.enforced_tags(self.namespace, previous));
-        strongest(&Policy::default_tags)
+        let enforced =
+            strongest(&|policy| K::enforced(policy, self.identity, self.namespace, previous));
+        strongest(&|policy| K::defaults(policy, self.identity))
             .into_iter()
             .chain(enforced)
             .collect()
@@ -158,7 +168,7 @@ impl<'a> Selection<'a> {
         policies.find(|policy| policy.link.as_ref().is_some_and(|it| it.id == link.id))
     }
 
-    pub(super) fn source_of(&self, tag: &Sourced) -> Option<&'a Policy> {
+    pub(super) fn source_of<V>(&self, tag: &Sourced<V>) -> Option<&'a Policy> {
         let name = tag.source.policy_name()?;
         self.policies.tags.iter().find(|it| it.name() == name)
     }
@@ -166,6 +176,14 @@ impl<'a> Selection<'a> {
     /// Whether a policy that writes to the object requires the key, so that lbsteward never removes it.
     pub fn requires(&self, key: &str) -> bool {
         self.writing.iter().any(|it| it.requires(key))
+    }
+
+    /// Returns the annotations that policies require of the object, optional ones included.
+    pub fn judged_annotations(&self) -> impl Iterator<Item = &'a str> {
+        let policies = self.in_force().chain(self.auditing.iter().copied());
+        policies
+            .flat_map(|it| &it.annotations.required)
+            .map(|it| &*it.rule.key)
     }
 
     /// Whether a policy denies the annotation, so that lbsteward never writes it.

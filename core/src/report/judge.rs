@@ -7,7 +7,7 @@ use crate::{
     frontend::Frontend,
     plan::{Cluster, Plan, Role},
     policy::{Selection, evaluate},
-    subject::{Audience, Fault, ScopeReading, Subject},
+    subject::{Audience, Fault, ScopeReading, Subject, WriteState},
     sync::Report,
 };
 
@@ -21,6 +21,16 @@ pub fn judge_declared(cluster: &Cluster, plan: &Plan) -> Compliance {
 pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
     let selection = Selection::new(&cluster.policies, &plan.identity);
     let mut subject = plan.subject.clone();
+    if let Some(declared) = &mut subject.declared {
+        // A Service that is yet to be created will have its annotations from the start.
+        let is_unwritten =
+            outcome.frontend.is_some() && (outcome.withheld.is_some() || outcome.failed.is_some());
+        declared.by_policy.state = if is_unwritten {
+            WriteState::NotMade
+        } else {
+            WriteState::Made
+        };
+    }
     if outcome.withheld.is_some() {
         subject.cloud.waiting.clear();
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::scope::ScopeFacts;
+use super::{annotations::AnnotationFacts, scope::ScopeFacts};
 use crate::{
     cloud::TagDifference,
     condition::ConditionValue,
@@ -31,6 +31,7 @@ pub struct Declared {
     pub sources: ResolvedTags,
     /// The user's annotations that a policy may deny, each with whether more clients could connect without it.
     pub annotations: Vec<(String, bool)>,
+    pub by_policy: AnnotationFacts,
     /// The tags of a frontend NLB, where an annotation gives it others than `tags`.
     pub frontend_nlb: Option<StringMap>,
 }
@@ -97,7 +98,7 @@ impl Declared {
             tags: tags::values(sources),
             sources: sources.clone(),
             annotations,
-            frontend_nlb: None,
+            ..Self::default()
         }
     }
 }

@@ -68,6 +68,11 @@ impl Identity {
         &self.gateway.as_ref().unwrap_or(&self.object).title
     }
 
+    /// Returns the kind of the object whose annotations configure the load balancer.
+    pub fn annotated_kind(&self) -> FrontendKind {
+        self.object.kind.unwrap_or(FrontendKind::Service)
+    }
+
     /// Returns the objects that TagPolicies select the load balancer by.
     pub fn objects(&self) -> impl Iterator<Item = &Selectable> {
         let all = self.gateway.iter().chain([&self.object]);

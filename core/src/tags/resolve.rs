@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::tag::{TagKey, TagValue, Tags};
+use super::tag::{TagKey, TagValue};
 use crate::string_map::StringMap;
 
 /// Where a tag was declared.
@@ -22,10 +22,10 @@ pub enum Source {
     Enforced(String),
 }
 
-/// A tag's value, with the place where it was declared.
+/// The value of a tag or an annotation, with the place where it was declared.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sourced {
-    pub value: TagValue,
+pub struct Sourced<V = TagValue> {
+    pub value: V,
     pub source: Source,
     /// The policy whose edit can remove the tag. A policy's tag that has none is always retained.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -47,13 +47,13 @@ pub struct PolicyLink {
     pub deletes_since: Option<Timestamp>,
 }
 
-impl Sourced {
+impl<V> Sourced<V> {
     /// Whether a policy enforces the tag now. A retained tag is kept, but no longer enforced.
     pub fn is_enforced(&self) -> bool {
         self.source.is_enforced() && !self.retained
     }
 
-    pub fn new(value: TagValue, source: Source) -> Self {
+    pub fn new(value: V, source: Source) -> Self {
         Self {
             value,
             source,
@@ -117,9 +117,9 @@ impl Source {
 }
 
 /// Merges layers by the rank of their source; within a rank, the later layer wins.
-pub fn merge(mut layers: Vec<(Source, Tags)>) -> ResolvedTags {
+pub fn merge<K: Ord, V>(mut layers: Vec<(Source, BTreeMap<K, V>)>) -> BTreeMap<K, Sourced<V>> {
     layers.sort_by_key(|(source, _)| source.rank());
-    let mut merged = ResolvedTags::new();
+    let mut merged = BTreeMap::new();
     for (source, tags) in layers {
         for (key, value) in tags {
             merged.insert(key, Sourced::new(value, source.clone()));
@@ -171,7 +171,10 @@ pub fn values(tags: &ResolvedTags) -> StringMap {
 }
 
 /// Returns the tags that one source gave and that are not merely retained.
-pub fn given_by(tags: &ResolvedTags, source: &Source) -> Tags {
+pub fn given_by<K: Ord + Clone, V: Clone>(
+    tags: &BTreeMap<K, Sourced<V>>,
+    source: &Source,
+) -> BTreeMap<K, V> {
     let given = tags
         .iter()
         .filter(|(_, it)| it.source == *source && !it.retained);

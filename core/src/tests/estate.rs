@@ -79,6 +79,8 @@ pub struct Estate {
     pub listeners: BTreeMap<String, Access>,
     /// What a controller says of its last attempt, by the name of the Service, Ingress or Gateway.
     pub errors: BTreeMap<String, String>,
+    /// Each object that the operator has written, in order.
+    pub written: Vec<Value>,
     /// What the operator remembers, by UID.
     syncs: BTreeMap<String, Arc<Conclusion>>,
     statuses: BTreeMap<String, IngressControllerStatus>,
@@ -154,7 +156,8 @@ fn snapshot<'a>(
 ) -> Snapshot {
     let tags: Vec<TagPolicy> = all(objects.clone(), "TagPolicy");
     let exposure: Vec<ExposurePolicy> = all(objects.clone(), "ExposurePolicy");
-    let policies = Policies::compile(&tags, &exposure, Timestamp::UNIX_EPOCH);
+    let mut policies = Policies::compile(&tags, &exposure, Timestamp::UNIX_EPOCH);
+    policies.deletions.crd_created = Some(Timestamp::UNIX_EPOCH);
     let (platform, cluster) = (base.platform, base.with_policies(policies));
     let mut catalogued = Objects::default();
     for object in objects.clone() {
@@ -210,6 +213,7 @@ impl Estate {
             objects: BTreeMap::new(),
             answers: BTreeMap::new(),
             listeners: BTreeMap::new(),
+            written: Vec::new(),
             errors: BTreeMap::new(),
             syncs: BTreeMap::new(),
             statuses: BTreeMap::new(),
@@ -242,6 +246,27 @@ impl Estate {
     pub fn apply(&mut self, manifest: Value) {
         self.manifests.push(manifest.clone());
         json_patch::merge(self.slot(&manifest), &manifest);
+    }
+
+    /// Creates a Service or an Ingress with what the webhook adds to it.
+    pub fn create_through_webhook(&mut self, manifest: Value) {
+        self.apply(manifest.clone());
+        let view = self.snapshot();
+        let is_it = |it: &Frontend| manifest["metadata"]["name"] == it.name();
+        let observe = |it: &Frontend| {
+            is_it(it).then(|| Observed {
+                is_new: true,
+                ..view.observe_frontend(it.clone())
+            })
+        };
+        let frontend = self.frontends().into_iter().find(is_it).unwrap();
+        let plan = match &frontend {
+            Frontend::Service(_) => plan_policy_only(&view.cluster, &observe(&frontend).unwrap()),
+            Frontend::Direct(_, stack) => plan_stack(&view.cluster, stack, observe).remove(0).1,
+        };
+        if let Some(write) = plan.writes.first() {
+            self.slot(&manifest)["metadata"]["annotations"] = json!(write.metadata().annotations);
+        }
     }
 
     pub fn delete(&mut self, kind: &str, name: &str) {
@@ -280,7 +305,7 @@ impl Estate {
 
     /// Lets the operator and the controllers run until they rest.
     pub fn run(mut self) -> Self {
-        for _ in 0..12 {
+        for _ in 0..24 {
             let before = (
                 self.objects.clone(),
                 self.judged.clone(),
@@ -409,6 +434,7 @@ impl Estate {
                 .iter_mut()
                 .for_each(|it| it.meta_mut().clone_from(write.metadata()));
             *self.slot(&object) = object.clone();
+            self.written.push(object);
         }
         let last = stored.as_ref().and_then(|it| self.sync(plan, it));
         let outcome = Outcome {

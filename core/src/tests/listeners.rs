@@ -41,12 +41,12 @@ pub fn alb(name: &str, settings: Value) -> Value {
     )
 }
 
-fn prefixed(prefix: &str, settings: Value) -> Value {
+pub fn prefixed(prefix: &str, settings: Value) -> Value {
     let entries = settings.as_object().unwrap().iter();
     Value::from_iter(entries.map(|(key, value)| (format!("{prefix}{key}"), value.clone())))
 }
 
-fn of_lbc(service: Value) -> Value {
+pub fn of_lbc(service: Value) -> Value {
     with(service, json!({"spec": {"loadBalancerClass": LBC}}))
 }
 

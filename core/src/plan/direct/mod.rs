@@ -4,6 +4,7 @@
 //! and `withheld` keeps out of an annotation what would stop the group. `frontend_nlb` passes the result on to an
 //! NLB that stands in front of the ALB.
 
+mod annotations;
 mod frontend_nlb;
 mod group;
 mod stack;

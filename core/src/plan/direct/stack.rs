@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    frontend_nlb,
+    annotations, frontend_nlb,
     group::{self, Cause, Hold, Member},
     withheld::{released, withhold},
 };
@@ -51,8 +51,11 @@ pub fn plan_stack(
     let ours: BTreeSet<(String, String)> = group_ledgers
         .flat_map(|it| tags::values(&it.tags))
         .collect();
-    let propose = |live: &Frontend, edits: &StringMap| {
-        let observed = observe(live)?;
+    let propose = |live: &Frontend, edits: &StringMap, turns| {
+        let observed = Observed {
+            turns,
+            ..observe(live)?
+        };
         let identity = identify(live, &observed);
         let selection = Selection::new(&cluster.policies, &identity);
         let mut frontend = released(live, &tagging);
@@ -62,7 +65,18 @@ pub fn plan_stack(
         let plan = existing::propose(cluster, &without(&observed, &ours), &selection, &frontend);
         Some((observed, plan))
     };
-    let mut proposals = Vec::from_iter(frontends.iter().map(|it| propose(it, &StringMap::new())));
+    let mut proposals = Vec::from_iter(
+        frontends
+            .iter()
+            .map(|it| propose(it, &StringMap::new(), BTreeMap::new())),
+    );
+    let changes = proposals.iter().map(|proposal| {
+        let declared = proposal
+            .as_ref()
+            .and_then(|(_, plan)| plan.subject.declared.as_ref());
+        declared.map_or(&[][..], |it| &it.by_policy.changes)
+    });
+    let turns = annotations::turns(&frontends, &Vec::from_iter(changes));
     // A retained tag takes the value that a policy enforces on another member, as if its owner had edited it.
     let plans = proposals.iter().flatten();
     let all_tags = plans.flat_map(|(_, plan)| &plan.ledger.tags);
@@ -70,7 +84,7 @@ pub fn plan_stack(
     let enforced: StringMap = enforced
         .map(|(key, tag)| (key.to_string(), tag.value.to_string()))
         .collect();
-    for (proposal, live) in proposals.iter_mut().zip(&frontends) {
+    for ((proposal, live), turns) in proposals.iter_mut().zip(&frontends).zip(turns) {
         let tags = proposal.iter().flat_map(|(_, plan)| &plan.ledger.tags);
         let edits = tags.filter_map(|(key, tag)| {
             let value = enforced
@@ -79,8 +93,8 @@ pub fn plan_stack(
             Some((key.to_string(), value.clone()))
         });
         let edits: StringMap = edits.collect();
-        if !edits.is_empty() {
-            *proposal = propose(live, &edits);
+        if !edits.is_empty() || !turns.is_empty() {
+            *proposal = propose(live, &edits, turns);
         }
     }
     let writing = |at: usize| Some(&proposals[at].as_ref()?.1).filter(|it| it.role == Role::Guest);

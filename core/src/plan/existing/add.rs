@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kube::core::ObjectMeta;
 
-use super::{metadata, moved, tags};
+use super::{annotations::Annotator, metadata, moved, tags};
 use crate::{
     api::{FrontendKind, Scope},
     condition::{ConditionValue, Reason},
@@ -76,6 +76,7 @@ pub fn add(
     ledger.existing.retried = request.filter(|_| live.configuration().is_some());
     if metadata::asks_for_retry(live, observed) {
         ledger.existing.yielded.clear();
+        ledger.policy_annotations.yielded.clear();
         contested = &none;
     }
     if let Some(report) = observed.sync(live.name()).report.as_ref() {
@@ -113,6 +114,16 @@ pub fn add(
         metadata::write_metadata(next.meta_mut(), &mut ledger, &wanted, contested, annotation)
     });
 
+    let annotator = Annotator {
+        profile,
+        observed,
+        selection,
+        live,
+        contested,
+        dropped: &dropped,
+    };
+    let by_policy = annotator.write(next.annotations_mut(), &mut ledger.policy_annotations);
+
     let mut plan = Plan::accepted();
     plan.role = Role::Guest;
     plan.warn(&[additions.warnings, tagged.warnings].concat());
@@ -139,6 +150,7 @@ pub fn add(
     }
     plan.subject.declared = Some(Declared {
         annotations: additions.users_annotations,
+        by_policy,
         ..tagged.declared
     });
     plan.subject.cloud.waiting = tagged.backup.waiting;

@@ -3,6 +3,7 @@
 
 mod add;
 mod admit;
+mod annotations;
 mod backup;
 mod metadata;
 mod moved;

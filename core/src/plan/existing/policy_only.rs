@@ -1,19 +1,22 @@
 //! The writes for an object that only policies cover.
 
+use std::collections::BTreeSet;
+
 use super::{
     add::{Additions, add, open},
     metadata::owners_tags,
 };
 use crate::{
-    frontend::{Frontend, TagsPlace, configuration},
-    ledger::Ledger,
+    frontend::{DirectFrontend, Frontend, ObjectKind, TagsPlace, configuration},
+    ledger::{LEDGER, Ledger},
     plan::{
+        annotations::judged,
         input::{Cluster, Observed},
         output::{Plan, Role},
     },
     platform::Tagging,
     policy::Selection,
-    subject::Declared,
+    subject::{AnnotationFacts, Declared},
     tags::{ResolvedTags, Source, Tags},
 };
 
@@ -27,7 +30,7 @@ pub fn propose(
     let is_covered = !selection.writing.is_empty();
     let only_read = |plan| read_only(plan, selection, live, tagging);
     let mut ledger = match open(live, cluster.platform, observed) {
-        _ if !is_writable(live, tagging) => return only_read(Plan::accepted()),
+        _ if !is_writable(live, tagging, selection) => return only_read(Plan::accepted()),
         Err(refusal) if is_covered => return only_read(Plan::new(refusal)),
         opened => opened.unwrap_or_default(),
     };
@@ -63,9 +66,21 @@ pub fn propose(
     plan
 }
 
-fn is_writable(live: &Frontend, tagging: Option<Tagging>) -> bool {
-    let takes_tags = live.service().is_some() || tagging.is_some();
-    !live.is_being_deleted() && has_own_tags(live) && takes_tags
+fn is_writable(live: &Frontend, tagging: Option<Tagging>, selection: &Selection) -> bool {
+    let takes_tags = has_own_tags(live) && (live.service().is_some() || tagging.is_some());
+    // An Ingress on another cloud's load balancer takes no tags, and is written to only for annotations.
+    let takes_annotations = || {
+        let is_known = |it: &DirectFrontend| {
+            it.object_kind == ObjectKind::Ingress && it.doubt.is_none() && !it.is_on_aws
+        };
+        let record = Ledger::on(live.meta())
+            .unwrap_or_default()
+            .policy_annotations;
+        live.direct().is_some_and(is_known)
+            && (live.annotations().contains_key(LEDGER)
+                || !selection.annotations(&record, &BTreeSet::new()).is_empty())
+    };
+    !live.is_being_deleted() && (takes_tags || takes_annotations())
 }
 
 /// Whether its controller takes tags from a place that is this object's alone.
@@ -101,6 +116,10 @@ fn read_only(
         tags,
         sources: selection.merge(Vec::new(), &ResolvedTags::new()),
         annotations: users_annotations(live, tagging, &Ledger::default()),
+        by_policy: AnnotationFacts {
+            judged: judged(selection, live.annotations()),
+            ..AnnotationFacts::default()
+        },
         frontend_nlb: None,
     });
     plan.subject.cloud.remedy = remedy(live);
@@ -116,7 +135,7 @@ fn users_annotations(
     tagging: Option<Tagging>,
     ledger: &Ledger,
 ) -> Vec<(String, bool)> {
-    let annotations = live.annotations();
+    let annotations = &ledger.policy_annotations.undone(live.annotations());
     let only_ours = tagging
         .filter(|it| !ledger.tags.is_empty() && owners_tags(annotations, it, ledger).is_empty());
     let is_users = |key: &&String| {

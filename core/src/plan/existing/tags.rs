@@ -16,7 +16,7 @@ use crate::{
     string_map::{StringMap, quoted},
     subject::Declared,
     sync::Inspection,
-    tags::{self, ResolvedTags, Source, TagValue, Tags},
+    tags::{self, ResolvedTags, Source, TagKey, TagValue, Tags},
 };
 
 pub struct Tagged {
@@ -83,7 +83,7 @@ pub fn write(
             let existing = &ledger.existing;
             existing.relied_on.contains_key(key)
                 && !dropped.contains(key)
-                && selection.outlives_policy(key, existing.required_by.get(key))
+                && selection.outlives_policy::<TagKey>(key, existing.required_by.get(key))
         };
         relied_on.retain(|key, _| {
             (selection.requires(key) || was_spread(key)) && !wanted.contains_key(key.as_str())

@@ -33,6 +33,8 @@ pub enum Cause {
     Edit,
     /// The spec no longer names a scope, and the default would make the load balancer public.
     Default,
+    /// A policy's annotation asks for it.
+    Policy,
     /// The load balancer is not what its Service was written to ask for.
     Mismatch,
     /// The same, and writing the spec to the Service would make its controller rebuild it.
@@ -47,11 +49,20 @@ impl fmt::Display for Change {
 
 pub fn between(profile: &Profile, stored: &StoredService, wanted: &Wanted) -> Vec<Change> {
     let immutable = profile.immutable_properties();
+    let with_cause = |change: Change| match wanted.until_approved {
+        Some(_) => Change {
+            cause: Cause::Policy,
+            ..change
+        },
+        None => change,
+    };
     let immutable: Vec<Change> = immutable
         .filter_map(|property| immutable_change(property, stored, &wanted.template))
+        .map(with_cause)
         .collect();
     // An edit of the scope that could be made in place waits with the others, and is approved with them.
     let scope = scope_change(profile, stored, wanted)
+        .map(with_cause)
         .filter(|it| !(it.is_in_place && it.cause == Cause::Edit && immutable.is_empty()));
     scope.into_iter().chain(immutable).collect()
 }

@@ -20,6 +20,7 @@ use crate::{
     ledger::Ledger,
     naming::{self, first_service_name},
     plan::{
+        annotations::judged,
         input::GlobalTags,
         last_admitted::LastAdmitted,
         openshift::{dns, shard},
@@ -200,11 +201,17 @@ impl Planner<'_> {
         let is_users = |key: &&String| {
             let declared = controller.spec.service.as_ref();
             self.profile.marker(key).is_none()
+                && last
+                    .annotations
+                    .written
+                    .keys()
+                    .all(|it| it.annotation() != *key)
                 && (declared.is_some_and(|it| it.annotations.contains_key(*key))
                     || self.profile.bears_on_exposure(key))
         };
         let users = template.annotations().keys().filter(is_users);
-        let declared = Declared::complete(tags, users.map(|key| (key.clone(), true)).collect());
+        let mut declared = Declared::complete(tags, users.map(|key| (key.clone(), true)).collect());
+        declared.by_policy.judged = judged(self.input.selection, template.annotations());
         if last.stays_internal {
             scope = Scope::Internal;
             let was = template.clone();
@@ -214,6 +221,7 @@ impl Planner<'_> {
             shard: last.shard,
             defaults: last.defaults.clone(),
             adopted_tags: last.adopted_tags.clone(),
+            policy_annotations: last.annotations.clone(),
             ..Ledger::default()
         };
         let new = self.born(name, ledger, template, scope, tags, Role::Serving);

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use super::{
-    adoption,
+    adoption, changes,
     desired::{Wanted, admit},
     objections,
     planner::{Intent, Planner, Services, ours},
@@ -35,6 +35,7 @@ pub fn plan(input: PlanInput) -> Plan {
 fn adopt(input: PlanInput, name: &str) -> Result<Plan, ConditionValue> {
     let stored = adoption::open(input, name)?;
     let wanted = wanted(input, stored.as_ref())?;
+    let wanted = wanted.until_approved.clone().map_or(wanted, |it| *it);
     // Policies are judged already, so that `Ready` shows what the adoption really waits for.
     let judged = |mut plan: Plan, stored: Option<&StoredService>| {
         plan.scope = Some(wanted.scope);
@@ -75,7 +76,24 @@ fn wanted(input: PlanInput, serving: Option<&StoredService>) -> Result<Wanted, C
         (None, None) if input.controller.reported_service().is_some() => Vec::new(),
         (None, None) => defaults::for_new_shard(input),
     };
-    admit(input, serving.map(|it| (&it.running, &it.ledger)), defaults)
+    let live = serving.map(|it| (&it.running, &it.ledger));
+    let wanted = admit(input, live, defaults.clone(), false)?;
+    // A replacement that the spec asks for goes first, and its successor keeps the scope.
+    let profile = input.cluster.platform.profile();
+    let is_steady = |it: &&StoredService| changes::between(profile, it, &wanted).is_empty();
+    let Some(serving) = serving.filter(|_| wanted.can_offer).filter(is_steady) else {
+        return Ok(wanted);
+    };
+    let Ok(mut offer) = admit(input, live, defaults, true) else {
+        return Ok(wanted);
+    };
+    offer.declared.by_policy = wanted.declared.by_policy.clone();
+    offer.until_approved = Some(Box::new(wanted.clone()));
+    let is_sound = !changes::between(profile, serving, &offer).is_empty()
+        && objections::find(input, &offer, Some(serving))
+            .new
+            .is_empty();
+    Ok(if is_sound { offer } else { wanted })
 }
 
 fn admitted(input: PlanInput, services: &Services) -> Result<Plan, ConditionValue> {
@@ -89,11 +107,13 @@ fn admitted(input: PlanInput, services: &Services) -> Result<Plan, ConditionValu
         return Err(ConditionValue::no(Reason::InvalidSpec, problem));
     }
     let mut plan = Plan::accepted();
-    plan.scope = Some(wanted.scope);
-    plan.subject.declared = Some(wanted.declared.clone());
-    let mut objections = objections::find(input, &wanted, serving);
+    // The serving Service is judged by what it is going to get, and not by what is only on offer.
+    let followed = wanted.until_approved.as_deref().unwrap_or(&wanted);
+    plan.scope = Some(followed.scope);
+    plan.subject.declared = Some(followed.declared.clone());
+    let mut objections = objections::find(input, followed, serving);
     objections.tolerated.extend(wanted.warnings.clone());
-    let asked = objections::asked_scope(input, &wanted, serving);
+    let asked = objections::asked_scope(input, followed, serving);
     plan.subject.scopes.extend(asked.clone());
     let blocker = asked
         .filter(|_| serving.is_some())

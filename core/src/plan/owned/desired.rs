@@ -6,7 +6,9 @@ use k8s_openapi::{
 };
 use kube::ResourceExt;
 
+use super::annotations::{Annotator, Unconfigured};
 use crate::{
+    annotations::AnnotationRecord,
     api::{
         IngressController, IngressControllerSpec, Port, ProviderParameters, Scope, ServiceSettings,
         TrafficPolicy, validate,
@@ -43,13 +45,21 @@ pub struct Wanted {
     pub adopted_tags: Tags,
     /// For an adopted Service: the template's annotations that only a default, or the scope, put there.
     pub implied: Vec<String>,
+    /// The template's annotations that come from policies.
+    pub annotations: AnnotationRecord,
+    /// Policies ask for annotations that only a new load balancer can have.
+    pub can_offer: bool,
+    /// If this has such annotations: the same without them, which the serving Service follows meanwhile.
+    pub until_approved: Option<Box<Wanted>>,
 }
 
-/// `live` is the Service that carries the traffic now, with drift put back, and its ledger.
+/// `live` is the Service that carries the traffic now, with drift put back, and its ledger. With `is_offer`, the
+/// result has the policies' annotations that need a new load balancer too.
 pub fn admit(
     input: PlanInput,
     live: Option<(&Service, &Ledger)>,
     defaults: Vec<ShardDefault>,
+    is_offer: bool,
 ) -> Result<Wanted, ConditionValue> {
     let controller = &*defaults::apply(input.controller, &defaults);
     let PlanInput {
@@ -78,6 +88,28 @@ pub fn admit(
             .marker(key)
             .is_none_or(|it| (it.read)(value) == scope)
     });
+    let configured = |it: &Unconfigured| {
+        let mut service = it.template.clone();
+        let result = configure(controller, cluster.platform, it.scope, &mut service);
+        result.map(|()| service).map_err(|it| it.message)
+    };
+    let annotator = Annotator {
+        spec: Unconfigured {
+            template,
+            scope,
+            basis: scope_basis,
+        },
+        configure: &configured,
+        input,
+        live,
+        is_offer,
+    };
+    let annotated = annotator.annotate();
+    let Unconfigured {
+        mut template,
+        scope,
+        basis: scope_basis,
+    } = annotated.service;
     let implied = if ledger.adopted {
         implied(controller, cluster.platform, scope, &template)
     } else {
@@ -107,7 +139,10 @@ pub fn admit(
     let mut tags = selection.merge(layers, &previous);
     let dropped = dropped_keys([controller.annotations(), service.annotations()]);
     tags.extend(selection.retained(&previous, &tags, &dropped));
-    let declared = Declared::complete(&tags, denied);
+    let declared = Declared {
+        by_policy: annotated.facts,
+        ..Declared::complete(&tags, denied)
+    };
     tags.extend(selection.outlasting(&previous, |key| tags.contains_key(key)));
     let (mut warnings, carrier) = (Vec::new(), live.map_or(&template, |_| service));
     if let Some(tagging) = profile.service_tagging(carrier) {
@@ -123,6 +158,9 @@ pub fn admit(
         defaults,
         adopted_tags,
         implied,
+        annotations: annotated.record,
+        can_offer: annotated.can_offer,
+        until_approved: None,
     })
 }
 

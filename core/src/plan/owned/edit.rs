@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use super::{
+    annotations,
     changes::{self, Cause, Change},
     desired::Wanted,
     exclusive, merge, objections,
@@ -42,7 +43,11 @@ impl Planner<'_> {
         held: &[Change],
         mut ledger: Ledger,
     ) -> Service {
+        // The Service that an offered replacement would replace takes every other edit.
+        let until_approved = self.wanted().and_then(|it| it.until_approved.as_deref());
+        let until_approved = until_approved.filter(|_| role == Role::Serving && !held.is_empty());
         let (mut template, scope) = match self.wanted() {
+            _ if let Some(wanted) = until_approved => self.template(wanted, stored, role, &[]),
             Some(wanted) => self.template(wanted, stored, role, held),
             None => (stored.applied.clone(), stored.asked_scope),
         };
@@ -254,6 +259,12 @@ impl Planner<'_> {
             ownership::disown(&mut service.metadata);
         }
         merge::write_metadata(&mut service, &mut ledger, &template);
+        let by_policy = self.wanted().map(|it| &it.annotations);
+        annotations::record(
+            service.annotations_mut(),
+            &mut ledger.policy_annotations,
+            by_policy,
+        );
         merge::write_spec(&mut service, &mut ledger, &template);
         let tagging = self.profile.service_tagging(&service);
         tagging::write(

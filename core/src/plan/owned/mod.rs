@@ -7,6 +7,7 @@
 //! ```
 
 mod adoption;
+mod annotations;
 mod approval;
 mod changes;
 mod create;

@@ -70,6 +70,11 @@ impl Planner<'_> {
         }
     }
 
+    /// The spec with the policies' annotations that need a new load balancer, while that is on offer.
+    pub fn offer(&self) -> Option<&Wanted> {
+        self.wanted().filter(|it| it.until_approved.is_some())
+    }
+
     pub fn admitted_spec(&self) -> Option<&Wanted> {
         match &self.intent {
             Intent::Follow(wanted) | Intent::TagsOnly(wanted) => Some(wanted),

@@ -47,6 +47,7 @@ impl StoredService {
         let mut ledger = Ledger {
             adopted: true,
             tags: found.tags,
+            policy_annotations: found.policy_annotations,
             direct: found.direct,
             removing: found.removing,
             spared: found.spared,

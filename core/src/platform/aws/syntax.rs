@@ -1,9 +1,17 @@
 //! The annotations that the AWS Load Balancer Controller has to parse. If it cannot, it builds and updates nothing.
 
-use super::{annotations, controller::Controller};
+use k8s_openapi::api::core::v1::Service;
+
+use super::{
+    annotations,
+    controller::{Controller, requested_type},
+};
 use crate::{
-    api::FrontendKind,
-    frontend::{Frontend, TagsPlace, alb, service::go_boolean},
+    api::{AwsType, FrontendKind},
+    frontend::{
+        Frontend, TagsPlace, alb, alb_access,
+        service::{SOURCE_RANGES, annotation, go_boolean},
+    },
 };
 
 #[derive(Clone, Copy)]
@@ -14,6 +22,9 @@ enum Syntax {
     Boolean,
     Networks,
     ListenPorts,
+    Number,
+    Json,
+    OneOf(&'static str),
 }
 
 /// The ends of the keys, each with the form of its value.
@@ -35,6 +46,77 @@ const OF_INGRESSES: [(&str, Syntax); 7] = [
     ("inbound-cidrs", Syntax::Networks),
     ("listen-ports", Syntax::ListenPorts),
 ];
+
+/// A policy's values are held against these too. They are the ends of keys, and hold for all of AWS's controllers.
+const OF_POLICIES: [(&str, Syntax); 26] = [
+    ("-internal", Syntax::Boolean),
+    ("-enabled", Syntax::Boolean),
+    ("-disable-nlb-sg", Syntax::Boolean),
+    ("manage-backend-security-group-rules", Syntax::Boolean),
+    ("multi-cluster-target-group", Syntax::Boolean),
+    ("/shield-advanced-protection", Syntax::Boolean),
+    ("/enable-frontend-nlb", Syntax::Boolean),
+    ("/create-acm-cert", Syntax::Boolean),
+    ("/use-regex-path-match", Syntax::Boolean),
+    ("-threshold", Syntax::Number),
+    ("-threshold-count", Syntax::Number),
+    ("-timeout", Syntax::Number),
+    ("-interval", Syntax::Number),
+    ("-seconds", Syntax::Number),
+    ("/group.order", Syntax::Number),
+    ("/ssl-redirect", Syntax::Number),
+    ("/auth-idp-cognito", Syntax::Json),
+    ("/auth-idp-oidc", Syntax::Json),
+    ("/mutual-authentication", Syntax::Json),
+    ("/jwt-validation", Syntax::Json),
+    ("minimum-load-balancer-capacity", Syntax::Pairs),
+    ("/frontend-nlb-scheme", Syntax::Scheme),
+    ("-proxy-protocol", Syntax::OneOf("*")),
+    (
+        "-backend-protocol",
+        Syntax::OneOf("http or https or ssl or tcp"),
+    ),
+    ("/backend-protocol", Syntax::OneOf("HTTP or HTTPS")),
+    (
+        "ip-address-type",
+        Syntax::OneOf("ipv4 or dualstack or dualstack-without-public-ipv4"),
+    ),
+];
+
+/// Returns the form that an annotation's value should have, if it has another.
+pub fn expected_instead_of(key: &str, value: &str) -> Option<&'static str> {
+    let (end, known) = match (
+        key.strip_prefix(annotations::PREFIX),
+        key.strip_prefix(alb::PREFIX),
+    ) {
+        _ if key == SOURCE_RANGES => return Syntax::Networks.expected_instead_of(value),
+        (Some(end), _) => (end, OF_SERVICES),
+        (_, end) => (end?, OF_INGRESSES),
+    };
+    let exact = known.into_iter().find(|it| it.0 == end);
+    let (_, syntax) = exact.or(OF_POLICIES.into_iter().find(|it| key.ends_with(it.0)))?;
+    syntax.expected_instead_of(value)
+}
+
+/// Returns the settings of a Service on which AWS fails, because they lack another or do not suit its type.
+pub fn incomplete(service: &Service) -> Vec<String> {
+    let listed = alb_access::attributes(annotation(service, annotations::ATTRIBUTES));
+    let logs = annotation(service, annotations::ACCESS_LOG).and_then(go_boolean) == Some(true);
+    let bucket = annotation!("access-log-s3-bucket-name");
+    let mut problems = Vec::from_iter(alb_access::lacks_bucket(&listed));
+    if logs && annotation(service, bucket).is_none_or(str::is_empty) {
+        problems.push(format!("access logs need annotation {bucket} too"));
+    }
+    let policy = annotation(service, annotations::TLS_POLICY).unwrap_or_default();
+    if requested_type(service) == AwsType::Classic
+        && (policy.contains("-TLS13-") || policy.contains("-FS-"))
+    {
+        problems.push(format!(
+            "a Classic load balancer has no TLS policy {policy}"
+        ));
+    }
+    problems
+}
 
 pub fn unparsable(frontend: &Frontend) -> Vec<(String, &'static str)> {
     let is_followed = frontend
@@ -71,6 +153,12 @@ impl Syntax {
                 items.all(|it| it.parse::<ipnet::IpNet>().is_ok()),
                 "CIDRs, separated by commas",
             ),
+            Self::Number => (text.parse::<i32>().is_ok(), "a whole number"),
+            Self::Json => (
+                serde_json::from_str::<serde_json::Value>(text).is_ok(),
+                "JSON",
+            ),
+            Self::OneOf(values) => (values.split(" or ").any(|it| it == text), values),
             Self::ListenPorts => (
                 serde_json::from_str::<Vec<std::collections::BTreeMap<String, u16>>>(text).is_ok(),
                 r#"JSON such as [{"HTTPS": 443}]"#,

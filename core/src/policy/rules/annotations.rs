@@ -1,14 +1,20 @@
-//! A TagPolicy's `deniedAnnotations`.
+//! A TagPolicy's `annotations` and `deniedAnnotations`.
 
+use super::tags::ties;
 use crate::{
+    annotations::applies_to,
     condition::Reason,
-    policy::{finding::Finding, selection::Selection},
-    subject::Subject,
+    policy::{compile::Policy, finding::Finding, requirement::Requirement, selection::Selection},
+    subject::{AnnotationChange, AnnotationFacts, Subject, WriteState},
+    tags::Source,
 };
 
 pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for (key, restricts) in subject.declared.iter().flat_map(|it| &it.annotations) {
+    let Some(declared) = &subject.declared else {
+        return Vec::new();
+    };
+    let (facts, mut findings) = (&declared.by_policy, Vec::new());
+    for (key, restricts) in &declared.annotations {
         for policy in selection.writing.iter().filter(|it| it.denies(key)) {
             let message = format!("{} denies annotation {key}", policy.header.id);
             let mut finding = policy.header.finding(Reason::DeniedAnnotation, message);
@@ -17,5 +23,77 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
             findings.push(finding.about(key).remedied_by("remove it"));
         }
     }
+    let of_source = |source: &Source, finding: Finding| Finding {
+        policy: (selection.writing.iter())
+            .find(|it| Some(it.name()) == source.policy_name())
+            .map(|it| it.header.id.clone()),
+        ..finding
+    };
+    for held in &facts.held {
+        findings.push(of_source(
+            &held.source,
+            Finding::from(&held.verdict).about(held.slot.as_ref()),
+        ));
+    }
+    for change in &facts.changes {
+        let finding = change.source.as_ref().zip(unwritten(change, facts.state));
+        findings.extend(finding.map(|(source, it)| of_source(source, it)));
+    }
+    for policy in selection.in_force() {
+        let rules = policy.annotations.required.iter();
+        let rules =
+            rules.filter(|it| applies_to(&it.rule.key, selection.identity.annotated_kind()));
+        findings.extend(rules.filter_map(|it| required(policy, it, facts)));
+    }
+    findings.extend(ties(selection, &facts.sources));
     findings
+}
+
+fn unwritten(change: &AnnotationChange, state: WriteState) -> Option<Finding> {
+    let AnnotationChange { slot, from, to, .. } = change;
+    let now = from
+        .as_ref()
+        .map_or("is missing".to_owned(), |it| format!("is {it:?}"));
+    let message = format!("{slot} {now}, and should be {:?}", to.as_ref()?);
+    let finding = match state {
+        WriteState::NotMade => Finding::new(Reason::Drifted, message)
+            .remedied_by("a running operator writes that, unless it is paused; if this lasts, see the object's Events"),
+        WriteState::Made if change.waits => Finding::new(Reason::Pending, message)
+            .remedied_by("it waits for the other Ingresses of its group, or for an edit that is held back")
+            .unknown(),
+        WriteState::Made | WriteState::Assumed => return None,
+    };
+    Some(finding.about(slot.as_ref()))
+}
+
+fn required(
+    policy: &Policy,
+    requirement: &Requirement,
+    facts: &AnnotationFacts,
+) -> Option<Finding> {
+    let (header, rule) = (&policy.header, &requirement.rule);
+    let (id, key) = (&header.id, &rule.key);
+    let finding = match facts.judged.get(key) {
+        None if rule.optional => return None,
+        Some(value) if requirement.allows(value) => return None,
+        Some(_) if requirement.is_broken() => {
+            let message =
+                format!("annotation {key} cannot be judged until the pattern of {id} is mended");
+            header.unknown(Reason::Pending, message)
+        }
+        Some(value) if !value.is_empty() || rule.optional => {
+            let message = format!(
+                "annotation {key} is {value:?}, and {id} allows only {}",
+                requirement.allowed()
+            );
+            header.finding(Reason::ValueNotAllowed, message)
+        }
+        _ => header
+            .finding(
+                Reason::MissingRequiredAnnotation,
+                format!("{id} requires annotation {key}"),
+            )
+            .remedied_by("give it a value"),
+    };
+    Some(finding.about(key))
 }

@@ -6,11 +6,11 @@ use crate::{
     frontend::alb::FRONTEND_NLB_TAGS,
     policy::{
         compile::Policy,
+        entry::{Entry, Resolved},
         finding::{Finding, Gap},
         requirement::Requirement,
         selection::Selection,
     },
-    string_map::quoted,
     subject::Subject,
     tags::{Sourced, parse_tag},
 };
@@ -41,7 +41,12 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
             }));
         }
     }
-    findings.extend(ties(selection, subject));
+    findings.extend(
+        subject
+            .declared
+            .iter()
+            .flat_map(|it| ties(selection, &it.sources)),
+    );
     findings
 }
 
@@ -133,12 +138,7 @@ fn required(
             policy.header.unknown(Reason::Pending, message).about(key)
         }
         Some(value) if !value.is_empty() || rule.optional => {
-            let listed = (!rule.values.is_empty()).then(|| quoted(&rule.values));
-            let matching = rule
-                .pattern
-                .as_ref()
-                .map(|it| format!("what matches {it:?}"));
-            let allowed = Vec::from_iter(listed.into_iter().chain(matching)).join(" and ");
+            let allowed = requirement.allowed();
             let message = format!("tag {key:?} is {value:?}, and {id} allows only {allowed}");
             gap(policy, Gap::Wrong, key, message)
         }
@@ -193,17 +193,11 @@ fn unusable_annotations(policy: &Policy, selection: &Selection) -> Vec<Finding> 
 }
 
 /// A tie counts only where one of the tied policies decides the key's value.
-fn ties(selection: &Selection, subject: &Subject) -> Vec<Finding> {
-    let Some(declared) = &subject.declared else {
-        return Vec::new();
-    };
+pub(super) fn ties<K: Entry>(selection: &Selection, sources: &Resolved<K>) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (key, claims) in selection.claims(&declared.sources) {
-        let is_decisive = |(_, tag): &(&Policy, Sourced)| {
-            declared
-                .sources
-                .get(&key)
-                .is_some_and(|it| it.source == tag.source)
+    for (key, claims) in selection.claims(sources) {
+        let is_decisive = |(_, tag): &(&Policy, Sourced<K::Value>)| {
+            sources.get(&key).is_some_and(|it| it.source == tag.source)
         };
         if claims.iter().all(|(_, it)| it.value == claims[0].1.value)
             || !claims.iter().any(is_decisive)
@@ -214,8 +208,8 @@ fn ties(selection: &Selection, subject: &Subject) -> Vec<Finding> {
             .iter()
             .map(|(policy, tag)| format!("{:?} from {}", tag.value.as_ref(), policy.name()));
         let message = format!(
-            "policies of one priority disagree on tag {:?} ({})",
-            key.as_ref(),
+            "policies of one priority disagree on {} ({})",
+            key.title(),
             Vec::from_iter(values).join(", ")
         );
         findings.extend(claims.iter().map(|(policy, _)| {

@@ -45,7 +45,7 @@ pub enum Step<'a> {
     Creating(Box<Service>),
     Building(&'a StoredService, Gates),
     Switching(&'a StoredService, Gates),
-    /// Status has yet to record that the new load balancer may be public.
+    /// Status has yet to record what the approval allows the new load balancer, such as being public.
     AboutToRecreate,
     Recreating(Box<Service>),
 }
@@ -126,7 +126,12 @@ impl Planner<'_> {
         }
         let stays_internal =
             || LastAdmitted::of(self.input.controller).is_some_and(|it| it.stays_internal);
+        let is_unrecorded = |offer: &Wanted| {
+            LastAdmitted::of(self.input.controller)
+                .is_none_or(|it| it.annotations != offer.annotations)
+        };
         match strategy {
+            Strategy::Recreate if self.offer().is_some_and(is_unrecorded) => Step::AboutToRecreate,
             Strategy::BlueGreen if !roles.abandoned.is_empty() => Step::MakingRoom,
             Strategy::BlueGreen => Step::Creating(Box::new(new)),
             Strategy::Recreate if leaves_internal_unasked(wanted) && stays_internal() => {

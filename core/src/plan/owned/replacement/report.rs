@@ -165,6 +165,7 @@ fn awaiting_reason(roles: &Roles) -> Reason {
 fn why_unasked(roles: &Roles) -> Option<String> {
     let change = roles.changes.iter().find(|it| it.cause != Cause::Edit)?;
     Some(match change.cause {
+        Cause::Policy => "a TagPolicy's annotation asks for this, and the spec does not: approve it, or write in the spec what you want instead".to_owned(),
         Cause::Default => "the spec no longer names a scope, and a default makes nothing public: write the scope that you mean, or approve".to_owned(),
         _ => format!(
             "the load balancer is {}, but {} is asked for: find what else writes to the Service or builds its load balancer. On AWS, the attribute ipv6.deny_all_igw_traffic=false has this effect too, and resetting it takes no replacement",

@@ -1,0 +1,209 @@
+//! What a change of an object's annotations would do to its load balancer.
+
+use std::{collections::BTreeSet, fmt};
+
+use k8s_openapi::api::core::v1::Service;
+
+use crate::{
+    access::some_of,
+    annotations::Slot,
+    api::Scope,
+    frontend::{DirectFrontend, Frontend, alb, alb_access, service::SOURCE_RANGES},
+    platform::{Profile, aws, openshift, writable::interrupts_traffic},
+};
+
+/// The text of each variant completes a sentence about the change.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Harm {
+    /// The controller would fail on the object, even on a new one.
+    Refused(String),
+    Rescopes,
+    /// A load balancer keeps this property for life.
+    Rebuilds(&'static str),
+    Widens(String),
+    Interrupts,
+}
+
+impl fmt::Display for Harm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Refused(why) => write!(f, "would not work: {why}"),
+            Self::Rescopes => f.write_str("would change the scope of the load balancer, which takes a new load balancer or a new address"),
+            Self::Rebuilds(property) => write!(f, "would change the {property} of the load balancer, which takes a new one"),
+            Self::Widens(whom) => write!(f, "would let in {whom}"),
+            Self::Interrupts => f.write_str("would interrupt the traffic of the load balancer"),
+        }
+    }
+}
+
+/// Returns the scope that an object asks for.
+pub fn scope_of(profile: &Profile, frontend: &Frontend) -> Option<Scope> {
+    match frontend {
+        Frontend::Service(service) => profile.scope(service),
+        Frontend::Direct(it, _) => it.declared_scope,
+    }
+}
+
+/// Returns the scope that a value asks for, if its annotation is one that sets the scope.
+pub fn stated_scope(profile: &Profile, slot: &Slot, value: &str) -> Option<Scope> {
+    match profile.marker(slot.annotation()) {
+        Some(marker) => Some((marker.read)(value)),
+        None => alb::scope(value).filter(|_| slot.annotation() == alb::SCHEME),
+    }
+}
+
+/// Names the setting that beats the annotation, so that this value would have no effect.
+pub fn overruled_by(
+    profile: &Profile,
+    frontend: &Frontend,
+    slot: &Slot,
+    value: &str,
+) -> Option<&'static str> {
+    let key = slot.annotation();
+    match frontend {
+        Frontend::Direct(it, _) => alb_access::is_overruled(it, key, slot.attribute(), value)
+            .then_some("a field of its IngressClassParams"),
+        Frontend::Service(it) if key == SOURCE_RANGES => {
+            let mut ranges = it
+                .spec
+                .iter()
+                .flat_map(|it| &it.load_balancer_source_ranges)
+                .flatten();
+            ranges.next().map(|_| "the source ranges in its spec")
+        }
+        Frontend::Service(it) => {
+            let scopes = profile
+                .class_scope(it)
+                .zip(stated_scope(profile, slot, value));
+            scopes
+                .filter(|(class, stated)| class != stated)
+                .map(|_| "its loadBalancerClass")
+        }
+    }
+}
+
+/// Returns all that is wrong with going from `before` to `after` on a live load balancer.
+pub fn harms(profile: &Profile, before: &Frontend, after: &Frontend) -> Vec<Harm> {
+    let keys = BTreeSet::from_iter(
+        before
+            .annotations()
+            .keys()
+            .chain(after.annotations().keys()),
+    );
+    let differs = |key: &&String| before.annotations().get(*key) != after.annotations().get(*key);
+    let changed = Vec::from_iter(keys.into_iter().filter(differs).map(String::as_str));
+    let known = problems(profile, before);
+    let new = problems(profile, after)
+        .into_iter()
+        .filter(|it| !known.contains(it));
+    let mut harms = Vec::from_iter(new.map(Harm::Refused));
+    match before.service().zip(after.service()) {
+        Some((before, after)) => harms.extend(to_service(profile, before, after, &changed)),
+        None => harms.extend(to_ingress(before, after, &changed)),
+    }
+    let mut added = profile.access(after).added_to(&profile.access(before));
+    if let Some((before, after)) = before
+        .frontend_nlb_access()
+        .zip(after.frontend_nlb_access())
+    {
+        added.extend(after.added_to(before));
+    }
+    harms.extend((!added.is_empty()).then(|| Harm::Widens(some_of(added))));
+    let is_address =
+        |key: &&str| profile.exclusive.contains(key) || profile.addresses.contains(key);
+    harms.extend(
+        changed
+            .iter()
+            .any(|it| interrupts_traffic(it) || is_address(it))
+            .then_some(Harm::Interrupts),
+    );
+    harms
+}
+
+/// Returns why its controller would fail on the object, or would not restrict it as it asks.
+fn problems(profile: &Profile, frontend: &Frontend) -> Vec<String> {
+    let service = match frontend {
+        Frontend::Service(service) => service,
+        Frontend::Direct(_, members) => return alb_access::incomplete(members),
+    };
+    let mut problems = (profile.cannot_build)(service, profile.annotated_scope(service));
+    let exposure = profile.exposure(service);
+    let void = exposure
+        .ranges_voided_by
+        .filter(|_| exposure.has_void_ranges());
+    problems.extend(void.map(|it| format!("source ranges have no effect beside {it}")));
+    problems.extend(aws::incomplete(service));
+    problems
+}
+
+fn to_service(profile: &Profile, before: &Service, after: &Service, changed: &[&str]) -> Vec<Harm> {
+    let mut harms = Vec::new();
+    let is_managed = |key: &&str| openshift::manages(key) || *key == SOURCE_RANGES;
+    if openshift::is_router_service(before) && changed.iter().any(is_managed) {
+        harms.push(Harm::Refused(
+            "OpenShift's ingress operator manages that annotation on this Service".to_owned(),
+        ));
+    }
+    // An annotation that the controller ignores counts too, as it would claim another scope than the load balancer has.
+    let scopes = |it| {
+        (
+            profile.scope(it),
+            (profile.certain_scope)(profile, it),
+            profile.annotated_scope(it),
+        )
+    };
+    harms.extend((scopes(before) != scopes(after)).then_some(Harm::Rescopes));
+    let fixed = profile
+        .immutable_properties()
+        .filter(|it| (it.matters)(before) || (it.matters)(after));
+    harms.extend(
+        fixed
+            .filter(|it| (it.read)(before) != (it.read)(after))
+            .map(|it| Harm::Rebuilds(it.name)),
+    );
+    // Where the platform has no scope, `exposure` counts every annotation as a restriction.
+    if profile.has_scope()
+        && profile
+            .exposure(after)
+            .is_wider_than(&profile.exposure(before))
+    {
+        harms.push(Harm::Widens("further clients".to_owned()));
+    }
+    let changes_protocol =
+        (profile.sends_proxy_protocol)(before) != (profile.sends_proxy_protocol)(after);
+    harms.extend(
+        (changes_protocol || (profile.disruption)(before, after).is_some())
+            .then_some(Harm::Interrupts),
+    );
+    harms
+}
+
+fn to_ingress(before: &Frontend, after: &Frontend, changed: &[&str]) -> Vec<Harm> {
+    let Some((before, after)) = before.direct().zip(after.direct()) else {
+        return Vec::new();
+    };
+    let mut harms = Vec::new();
+    if before.stack.is_group && changed.iter().any(|it| it.contains("frontend-nlb")) {
+        harms.push(Harm::Refused(
+            "all Ingresses of a group have to change a frontend NLB's annotations at once"
+                .to_owned(),
+        ));
+    }
+    harms.extend((before.declared_scope != after.declared_scope).then_some(Harm::Rescopes));
+    harms.extend(
+        (before.frontend_nlb != after.frontend_nlb).then_some(Harm::Rebuilds("frontend NLB")),
+    );
+    if before.declared_scope == Some(Scope::Internal)
+        && after.declared_scope != before.declared_scope
+    {
+        harms.push(Harm::Widens("the internet".to_owned()));
+    }
+    // Security groups replace each other, and nobody here knows their rules.
+    let groups = |it: &DirectFrontend| BTreeSet::from_iter(it.access.named_groups());
+    if !groups(before).is_subset(&groups(after))
+        && changed.iter().any(|it| it.ends_with("/security-groups"))
+    {
+        harms.push(Harm::Widens("further clients".to_owned()));
+    }
+    harms
+}

@@ -1,0 +1,85 @@
+//! Picks the changes that can be made together without harm, and words the others.
+
+use std::collections::BTreeMap;
+
+use super::harm::Harm;
+use crate::{
+    annotations::Slot,
+    condition::{ConditionValue, Reason},
+    policy::Selection,
+    string_map::StringMap,
+    subject::HeldAnnotation,
+    tags::Sourced,
+};
+
+/// The new value of each slot that changes. `None` removes it.
+pub type Changes = BTreeMap<Slot, Option<String>>;
+
+pub fn applied(annotations: &StringMap, changes: &Changes) -> StringMap {
+    let mut next = annotations.clone();
+    for (slot, value) in changes {
+        slot.write(&mut next, value.as_deref());
+    }
+    next
+}
+
+/// Removes the harmful changes from `changes`, and returns them. `harm` judges a whole set of changes, because two
+/// may be harmless only together, or only apart.
+pub fn settle(
+    changes: &mut Changes,
+    harm: impl Fn(&Changes) -> Option<Harm>,
+) -> BTreeMap<Slot, Harm> {
+    if changes.is_empty() || harm(changes).is_none() {
+        return BTreeMap::new();
+    }
+    let mut pending = std::mem::take(changes);
+    loop {
+        let (count, mut harmful) = (changes.len(), BTreeMap::new());
+        pending.retain(|slot, value| {
+            changes.insert(slot.clone(), value.clone());
+            let Some(found) = harm(changes) else {
+                return false;
+            };
+            changes.remove(slot);
+            harmful.insert(slot.clone(), found);
+            true
+        });
+        if changes.len() == count {
+            return harmful;
+        }
+    }
+}
+
+/// `entry` is the value that is not written if `is_removal` is false, and else the one that stays.
+pub fn held(
+    slot: &Slot,
+    entry: &Sourced<String>,
+    is_removal: bool,
+    why: &str,
+    remedy: &str,
+) -> HeldAnnotation {
+    let fact = match is_removal {
+        true => format!(
+            "{slot} stays {:?}, although {} no longer sets it",
+            entry.value, entry.source
+        ),
+        false => format!(
+            "{slot} is not set to {:?}, as {} asks",
+            entry.value, entry.source
+        ),
+    };
+    HeldAnnotation {
+        slot: slot.clone(),
+        source: entry.source.clone(),
+        verdict: ConditionValue::no(
+            Reason::AnnotationHeldBack,
+            format!("{fact}, because that {why}; {remedy}"),
+        ),
+    }
+}
+
+/// Returns those of the annotations that a policy requires.
+pub fn judged(selection: &Selection, annotations: &StringMap) -> StringMap {
+    let entry = |key: &str| Some((key.to_owned(), annotations.get(key)?.clone()));
+    selection.judged_annotations().filter_map(entry).collect()
+}

@@ -1,0 +1,326 @@
+//! Writes the policies' annotations to someone else's Service or Ingress, and gives the owner's values back.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    annotations::{AnnotationRecord, ResolvedAnnotations, Slot},
+    api::Scope,
+    condition::Reason,
+    frontend::{Frontend, configuration::RETRY},
+    plan::{
+        annotations::{
+            Changes, Harm, applied, harms, held, judged, overruled_by, scope_of, settle,
+            stated_scope,
+        },
+        input::{Observed, Turn},
+    },
+    platform::Profile,
+    policy::Selection,
+    string_map::StringMap,
+    subject::{AnnotationChange, AnnotationFacts, HeldAnnotation},
+    tags::Sourced,
+};
+
+pub struct Annotator<'a> {
+    pub profile: &'a Profile,
+    pub observed: &'a Observed,
+    pub selection: &'a Selection<'a>,
+    pub live: &'a Frontend,
+    /// The annotations that the owner keeps reverting.
+    pub contested: &'a BTreeSet<String>,
+    /// The keys in `lbsteward.io/drop-retained`.
+    pub dropped: &'a BTreeSet<&'a str>,
+}
+
+/// One object on its way through [`Annotator::write`].
+struct Draft {
+    /// The object with all other writes of the plan.
+    before: Frontend,
+    previous: ResolvedAnnotations,
+    /// The owner's value of each slot, whether the object shows it or ours hides it.
+    theirs: BTreeMap<Slot, String>,
+    /// The values that are to be ours.
+    ours: ResolvedAnnotations,
+    changes: Changes,
+    held: Vec<HeldAnnotation>,
+}
+
+impl Annotator<'_> {
+    pub fn write(
+        &self,
+        annotations: &mut StringMap,
+        record: &mut AnnotationRecord,
+    ) -> AnnotationFacts {
+        let wanted = self.selection.annotations(record, self.dropped);
+        let mut facts = AnnotationFacts::default();
+        if !wanted.is_empty() || *record != AnnotationRecord::default() {
+            let mut draft = self.draft(annotations, record, wanted);
+            self.leave_out_futile(&mut draft, record);
+            self.leave_out_harmful(&mut draft);
+            let now = self.take_turns(&mut draft);
+            *annotations = applied(annotations, &now);
+            draft.record(annotations, record);
+            facts = draft.facts();
+        }
+        facts.judged = judged(self.selection, &facts.applied_to(annotations));
+        facts
+    }
+
+    fn draft(
+        &self,
+        annotations: &StringMap,
+        record: &AnnotationRecord,
+        mut ours: ResolvedAnnotations,
+    ) -> Draft {
+        let slots = ours
+            .keys()
+            .chain(record.written.keys())
+            .chain(record.originals.keys());
+        let slots = BTreeSet::from_iter(slots.cloned());
+        let owners = |slot: &Slot| {
+            let (now, written) = (slot.read(annotations), record.written.get(slot));
+            let is_hidden = now == written.map(|it| &*it.value);
+            let value = if is_hidden {
+                record.originals.get(slot).cloned()
+            } else {
+                now.map(str::to_owned)
+            };
+            Some((slot.clone(), value?))
+        };
+        let theirs = BTreeMap::from_iter(slots.iter().filter_map(owners));
+        let written_scope = self.written_scope(&record.undone(annotations));
+        ours.retain(|slot, entry| match entry {
+            // No policy holds a retained annotation to its value, so the owner may change or remove it.
+            _ if entry.retained => slot.read(self.live.annotations()) == Some(&entry.value),
+            _ if entry.source.is_default() => {
+                let scopes = written_scope.zip(stated_scope(self.profile, slot, &entry.value));
+                !theirs.contains_key(slot)
+                    && scopes.is_none_or(|(written, stated)| written == stated)
+            }
+            _ => true,
+        });
+        // A load balancer that is restored from a backup must not come up without what kept it internal.
+        for (slot, entry) in record.written.iter().filter(|_| self.observed.is_new) {
+            if slot.read(annotations) == Some(&entry.value) {
+                ours.entry(slot.clone()).or_insert_with(|| retained(entry));
+            }
+        }
+        let change = |slot: Slot| {
+            let target = ours
+                .get(&slot)
+                .map(|it| &it.value)
+                .or(theirs.get(&slot))
+                .cloned();
+            (target.as_deref() != slot.read(annotations)).then_some((slot, target))
+        };
+        Draft {
+            before: self.live.with_annotations(annotations.clone()),
+            previous: record.written.clone(),
+            changes: slots.into_iter().filter_map(change).collect(),
+            theirs,
+            ours,
+            held: Vec::new(),
+        }
+    }
+
+    /// Returns the scope that the owner, the object's class or its group has chosen.
+    fn written_scope(&self, owners: &StringMap) -> Option<Scope> {
+        match &self.live.with_annotations(owners.clone()) {
+            Frontend::Service(it) => {
+                let mut markers = self.profile.scope_markers.iter();
+                self.profile
+                    .class_scope(it)
+                    .or(markers.find_map(|marker| marker.of(it)))
+            }
+            Frontend::Direct(it, _) => it.declared_scope,
+        }
+    }
+
+    /// Leaves out what another setting beats, and what the owner keeps reverting.
+    fn leave_out_futile(&self, draft: &mut Draft, record: &mut AnnotationRecord) {
+        for (slot, entry) in draft.ours.clone() {
+            if let Some(setting) = overruled_by(self.profile, &draft.before, &slot, &entry.value) {
+                draft.changes.remove(&slot);
+                if entry.is_enforced() {
+                    draft.hold(
+                        &slot,
+                        &format!("would lose against {setting}"),
+                        "change or drop that setting",
+                    );
+                }
+            }
+        }
+        let keys = BTreeSet::from_iter(draft.changes.keys().map(|it| it.annotation().to_owned()));
+        record.yielded.extend(self.contested.iter().cloned());
+        record.yielded.retain(|it| keys.contains(it));
+        for slot in Vec::from_iter(draft.changes.keys().cloned()) {
+            if record.yielded.contains(slot.annotation()) {
+                let remedy = format!(
+                    "set it through the owner, or stop the reverts and annotate the object {RETRY}=now"
+                );
+                draft.hold(
+                    &slot,
+                    "would be reverted by the object's owner again",
+                    &remedy,
+                );
+                draft.blame(Reason::Contested);
+            }
+        }
+    }
+
+    fn leave_out_harmful(&self, draft: &mut Draft) {
+        let mut changes = draft.changes.clone();
+        let read = self.observed.sync(self.live.name()).scope();
+        for (slot, harm) in settle(&mut changes, |it| self.harm(draft, it)) {
+            let entry = draft.ours.get(&slot);
+            let stated = entry.and_then(|it| stated_scope(self.profile, &slot, &it.value));
+            let remedy = match harm {
+                // The load balancer has that scope already, so nothing is amiss.
+                Harm::Rescopes if stated.is_some() && stated == read => {
+                    draft.changes.remove(&slot);
+                    continue;
+                }
+                Harm::Refused(_) => "correct the policy or the object",
+                _ if entry.is_none() => "remove it by hand if that is meant",
+                Harm::Widens(_) => "set it by hand if that is meant",
+                _ => {
+                    "only the webhook can set it, on an object that is being created; put it in the manifest of a new object, and move the traffic to that"
+                }
+            };
+            draft.hold(&slot, &harm.to_string(), remedy);
+        }
+    }
+
+    fn harm(&self, draft: &Draft, changes: &Changes) -> Option<Harm> {
+        let after = self
+            .live
+            .with_annotations(applied(draft.before.annotations(), changes));
+        let [was, is] = [&draft.before, &after].map(|it| scope_of(self.profile, it));
+        // A new Ingress of a group joins a load balancer that exists.
+        let is_new = self.observed.is_new && self.live.members().len() <= 1;
+        let states_scope = |(slot, value): &(&Slot, &Option<String>)| {
+            value
+                .as_ref()
+                .is_none_or(|it| stated_scope(self.profile, slot, it).is_some())
+        };
+        let is_put_back = |(slot, value): (&Slot, &Option<String>)| {
+            value.is_some() && draft.previous.get(slot).map(|it| &it.value) == value.as_ref()
+        };
+        // Someone has taken off the annotation that made it internal, and the load balancer has not followed yet.
+        let is_repair = is == Some(Scope::Internal)
+            && self.observed.sync(self.live.name()).scope() != Some(Scope::External)
+            && changes.iter().any(|it| states_scope(&it))
+            && changes.iter().filter(states_scope).all(is_put_back);
+        harms(self.profile, &draft.before, &after)
+            .into_iter()
+            .find(|harm| match harm {
+                Harm::Refused(_) => true,
+                Harm::Rescopes if is_new => was == Some(Scope::Internal) && is != was,
+                Harm::Rescopes => !is_repair,
+                _ => !is_new,
+            })
+    }
+
+    /// Returns the changes that the Ingress's group allows in this plan.
+    fn take_turns(&self, draft: &mut Draft) -> Changes {
+        let mut now = draft.changes.clone();
+        for (slot, turn) in &self.observed.turns {
+            match turn {
+                _ if now.remove(slot).is_none() => {}
+                Turn::Waits => {}
+                Turn::LetsGo => _ = now.insert(slot.clone(), None),
+                Turn::Conflict(_)
+                    if draft
+                        .ours
+                        .get(slot)
+                        .is_some_and(|it| it.source.is_default()) =>
+                {
+                    draft.changes.remove(slot);
+                }
+                Turn::Conflict(why) => {
+                    draft.hold(slot, why, "give them one value, or split the group");
+                    draft.blame(Reason::PolicyConflict);
+                }
+            }
+        }
+        if !self.observed.turns.is_empty() {
+            for (slot, harm) in settle(&mut now, |it| self.harm(draft, it)) {
+                if self.observed.turns.contains_key(&slot) {
+                    let why = format!("has to be removed from this Ingress first, which {harm}");
+                    draft.hold(
+                        &slot,
+                        &why,
+                        "change it by hand, on all Ingresses of the group at once",
+                    );
+                }
+            }
+        }
+        now
+    }
+}
+
+fn retained(entry: &Sourced<String>) -> Sourced<String> {
+    Sourced {
+        retained: true,
+        ..entry.clone()
+    }
+}
+
+impl Draft {
+    fn hold(&mut self, slot: &Slot, why: &str, remedy: &str) {
+        self.changes.remove(slot);
+        let wanted = self.ours.get(slot);
+        let entry = wanted.or(self.previous.get(slot));
+        self.held
+            .extend(entry.map(|it| held(slot, it, wanted.is_none(), why, remedy)));
+    }
+
+    /// Gives the change that was held last a more precise reason.
+    fn blame(&mut self, reason: Reason) {
+        if let Some(last) = self.held.last_mut() {
+            last.verdict.reason = reason;
+        }
+    }
+
+    /// `annotations` are the object's after the write.
+    fn record(&self, annotations: &StringMap, record: &mut AnnotationRecord) {
+        let stands =
+            |slot: &Slot, entry: &Sourced<String>| slot.read(annotations) == Some(&entry.value);
+        let is_given_back = |slot: &Slot| {
+            !self.ours.contains_key(slot)
+                && slot.read(annotations) == self.theirs.get(slot).map(String::as_str)
+        };
+        let kept = self
+            .previous
+            .iter()
+            .filter(|(slot, it)| stands(slot, it) && !is_given_back(slot));
+        let kept = kept.map(|(slot, it)| (slot.clone(), retained(it)));
+        record.written = kept.collect();
+        record.written.extend(
+            self.ours
+                .clone()
+                .into_iter()
+                .filter(|(slot, it)| stands(slot, it)),
+        );
+        record.originals.clone_from(&self.theirs);
+        (record.originals).retain(|slot, _| {
+            record.written.contains_key(slot) || slot.read(annotations).is_none()
+        });
+    }
+
+    fn facts(self) -> AnnotationFacts {
+        let change = |(slot, to): (Slot, _)| AnnotationChange {
+            from: slot.read(self.before.annotations()).map(str::to_owned),
+            source: self.ours.get(&slot).map(|it| it.source.clone()),
+            waits: false,
+            slot,
+            to,
+        };
+        AnnotationFacts {
+            changes: self.changes.into_iter().map(change).collect(),
+            sources: self.ours,
+            held: self.held,
+            ..AnnotationFacts::default()
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The `annotations` of one TagPolicy, parsed. An entry that is refused is left out, and the sound ones still apply.
+
+use std::collections::BTreeMap;
+
+use super::{header::Header, requirement::Requirement};
+use crate::{
+    annotations::Slot,
+    api::{AnnotationRules, schema, validate},
+    platform::writable::{check_key, check_value},
+    string_map::StringMap,
+};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct CompiledAnnotations {
+    pub defaults: BTreeMap<Slot, String>,
+    pub enforced: BTreeMap<Slot, String>,
+    pub required: Vec<Requirement>,
+}
+
+impl CompiledAnnotations {
+    pub fn compile(header: &mut Header, rules: &AnnotationRules) -> Self {
+        let field = "spec.annotations.required";
+        header.field(validate::at_most(
+            field,
+            rules.required.len(),
+            schema::MAX_RULES,
+        ));
+        let defaults = slots(header, "spec.annotations.defaults", &rules.defaults);
+        let enforced = slots(header, "spec.annotations.enforced", &rules.enforced);
+        let required = rules
+            .required
+            .iter()
+            .take(schema::MAX_RULES)
+            .filter_map(|rule| {
+                header.field(valid_key(field, &rule.key))?;
+                Some(Requirement::unchecked(field, rule.clone().into(), header))
+            });
+        Self {
+            defaults,
+            enforced,
+            required: required.collect(),
+        }
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = &Slot> {
+        self.defaults.keys().chain(self.enforced.keys())
+    }
+
+    /// `key` may be that of a [`Slot`].
+    pub fn requires(&self, key: &str) -> bool {
+        let annotation = key.split('#').next();
+        self.required
+            .iter()
+            .any(|it| Some(&*it.rule.key) == annotation && !it.rule.optional)
+    }
+}
+
+fn valid_key(field: &str, key: &str) -> validate::Checked {
+    // Unlike a label's, an annotation's prefix may have capitals.
+    validate::qualified_name(field, &key.to_ascii_lowercase())?;
+    check_key(key).map_err(|why| format!("{field}: {key:?} {why}"))
+}
+
+fn slots(header: &mut Header, field: &str, annotations: &StringMap) -> BTreeMap<Slot, String> {
+    header.field(validate::at_most(
+        field,
+        annotations.len(),
+        schema::MAX_RULES,
+    ));
+    let mut room = schema::MAX_POLICY_ANNOTATION_BYTES;
+    let mut parse = |(key, value): (&String, &String)| {
+        valid_key(field, key)?;
+        room = room.checked_sub(key.len() + value.len()).ok_or_else(|| {
+            format!(
+                "{field} has more than the limit of {} bytes",
+                schema::MAX_POLICY_ANNOTATION_BYTES
+            )
+        })?;
+        let slots = check_value(key, value).and_then(|()| Slot::parse(key, value));
+        slots.map_err(|why| format!("{field}: {key:?}: {why}"))
+    };
+    let parsed = annotations
+        .iter()
+        .take(schema::MAX_RULES)
+        .filter_map(|it| header.field(parse(it)));
+    parsed.flatten().collect()
+}
