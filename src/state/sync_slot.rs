@@ -1,10 +1,11 @@
 //! What the cloud sync remembers about one load balancer, and when it looks at it next.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use backon::ExponentialBackoff;
 use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::{
+    cloud::Listing,
     condition::Reason,
     sync::{
         Conclusion, ExpectedTags, History, Inspection, LastSync, Report, SyncAttempt, SyncRequest,
@@ -156,10 +157,10 @@ impl SyncSlot {
     }
 
     pub fn attempt(&mut self) -> SyncAttempt {
-        // A listing with no parts only has TLS policies, which cannot be edited. One can be deleted and created again
-        // under its name, and that matters only to a policy.
-        let may_change = self.request.reads_settings
-            || (self.history.parts.iter()).any(|it| !it.parts.is_empty());
+        // A listing of listeners with no parts only adds their TLS policies, which cannot be edited. One can be deleted
+        // and created again under its name, and that matters only to a policy.
+        let is_fixed = |it: &Arc<Listing>| it.parts.is_empty() && !it.listeners.is_empty();
+        let may_change = self.request.reads_settings || !self.history.parts.iter().any(is_fixed);
         let is_its_turn = self.lane == Lane::Sweep && self.recalls == 0 && may_change;
         if self.lane == Lane::Sweep {
             self.recalls = self
