@@ -148,7 +148,7 @@ impl Frontend {
             members.iter_mut().for_each(alb::read_annotations);
             alb::share(&mut members);
         } else if edited.doubt.is_none() {
-            members[at].access = Arc::new(listeners::elsewhere(edited.object_kind, &edited.object));
+            members[at].access = Arc::new(listeners::elsewhere(edited));
         }
         let members: Members = members.into_iter().map(Arc::new).collect();
         Self::Direct(members[at].clone(), members)

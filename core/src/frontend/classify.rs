@@ -31,7 +31,7 @@ pub fn classify(
     if let Some(advice) = always_public(kind, object) {
         (frontend.declared_scope, frontend.scope_advice) = (Some(Scope::External), advice);
         if kind == ObjectKind::MultiClusterIngress {
-            frontend.access = Arc::new(listeners::elsewhere(kind, object, false));
+            frontend.access = Arc::new(listeners::elsewhere(&frontend));
         }
         return Some(frontend);
     }
@@ -89,12 +89,9 @@ fn describe(classes: Classes, class: Class, frontend: &mut DirectFrontend) {
     let Builds::LoadBalancer(rule) = class.builds else {
         return;
     };
+    frontend.rule = Some(rule);
     if matches!(rule, ScopeRule::Always(_) | ScopeRule::ApplicationGateway) {
-        frontend.access = Arc::new(listeners::elsewhere(
-            frontend.object_kind,
-            &frontend.object,
-            rule == ScopeRule::ApplicationGateway,
-        ));
+        frontend.access = Arc::new(listeners::elsewhere(frontend));
     }
     match rule {
         ScopeRule::Always(scope) => frontend.declared_scope = Some(scope),

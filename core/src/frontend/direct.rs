@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     configuration::OwnConfiguration,
     objects::{ObjectKind, addresses},
-    table::is_aws_name,
+    table::{ScopeRule, is_aws_name},
 };
 use crate::{
     access::Access,
@@ -44,6 +44,8 @@ pub struct DirectFrontend {
     pub frontend_nlb_access: Option<Arc<Access>>,
     /// For an Ingress on an ALB, the spec of its IngressClassParams, which is null if it has none.
     pub(super) alb_parameters: Option<Arc<serde_json::Value>>,
+    /// What decides the scope of its load balancer, if its controller is known to build one.
+    pub(super) rule: Option<ScopeRule>,
     /// Its finalizers, if they show several load balancers, as after a change of controller or group.
     pub several_holders: Option<String>,
     pub tags_place: TagsPlace,
@@ -142,6 +144,7 @@ impl DirectFrontend {
             )),
             frontend_nlb_access: None,
             alb_parameters: None,
+            rule: None,
             several_holders: None,
             tags_place: TagsPlace::Nowhere,
             fallback_tags: StringMap::new(),

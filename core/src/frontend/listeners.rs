@@ -2,7 +2,11 @@
 
 use kube::{ResourceExt, core::DynamicObject};
 
-use super::objects::{ObjectKind, items};
+use super::{
+    direct::DirectFrontend,
+    objects::{ObjectKind, items},
+    table::ScopeRule,
+};
 use crate::{
     access::{Access, Encryption, Listener, Origin, Protocol, Sources},
     api::Setting,
@@ -47,11 +51,9 @@ pub(super) fn gateway_listeners(
 
 /// Returns the access of an object on one of Google's or Azure's load balancers. They have no list of sources in the
 /// object, so everyone counts as let in.
-pub(super) fn elsewhere(
-    kind: ObjectKind,
-    object: &DynamicObject,
-    is_application_gateway: bool,
-) -> Access {
+pub(super) fn elsewhere(frontend: &DirectFrontend) -> Access {
+    let (kind, object) = (frontend.object_kind, &*frontend.object);
+    let is_application_gateway = frontend.rule == Some(ScopeRule::ApplicationGateway);
     let everyone = Sources::default().with_everyone(Origin::Listed, false);
     let unknown = || Encryption::Unknown(NOT_READ.into());
     let annotation = |key| object.annotations().get(key);
