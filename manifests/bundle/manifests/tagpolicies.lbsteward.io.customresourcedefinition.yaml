@@ -42,12 +42,83 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: States once which tags load balancers get and must have, and reports those that break
-          the rule.
+        description: States once which tags and annotations load balancers get and must have, and reports
+          those that break the rule.
         properties:
           spec:
             description: The load balancers that the policy covers, and its rules for them.
             properties:
+              annotations:
+                description: 'Annotations for the Services and Ingresses that the policy covers. They
+                  follow the rules of tags, but one that would
+
+                  rebuild a live load balancer or let more clients in is held back and reported.'
+                nullable: true
+                properties:
+                  defaults:
+                    additionalProperties:
+                      maxLength: 16384
+                      type: string
+                    description: Annotations that a team may override. A list of AWS attributes is merged
+                      with the team's, name by name.
+                    maxProperties: 50
+                    type: object
+                    x-kubernetes-validations:
+                    - message: annotations that start with lbsteward.io/ are lbsteward's own
+                      rule: '!self.exists(k, k.startsWith(''lbsteward.io/''))'
+                    - message: a tags annotation cannot be set here; put the tags in spec.defaults or
+                        spec.enforced
+                      rule: '!self.exists(k, k.endsWith(''/aws-load-balancer-additional-resource-tags'')
+                        || k.endsWith(''alb.ingress.kubernetes.io/tags'') || k.endsWith(''/frontend-nlb-tags'')
+                        || k.endsWith(''/azure-pip-tags'') || k.endsWith(''/load-balancer-resource-labels''))'
+                  enforced:
+                    additionalProperties:
+                      maxLength: 16384
+                      type: string
+                    description: Annotations that a team may not override.
+                    maxProperties: 50
+                    type: object
+                    x-kubernetes-validations:
+                    - message: annotations that start with lbsteward.io/ are lbsteward's own
+                      rule: '!self.exists(k, k.startsWith(''lbsteward.io/''))'
+                    - message: a tags annotation cannot be set here; put the tags in spec.defaults or
+                        spec.enforced
+                      rule: '!self.exists(k, k.endsWith(''/aws-load-balancer-additional-resource-tags'')
+                        || k.endsWith(''alb.ingress.kubernetes.io/tags'') || k.endsWith(''/frontend-nlb-tags'')
+                        || k.endsWith(''/azure-pip-tags'') || k.endsWith(''/load-balancer-resource-labels''))'
+                  required:
+                    description: Annotations that an object must have, from whatever source.
+                    items:
+                      properties:
+                        key:
+                          description: The annotation's key.
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        optional:
+                          description: The annotation may be absent; only its value is checked.
+                          type: boolean
+                        pattern:
+                          description: 'Further values allowed: a regular expression that must match the
+                            whole value, as for a tag.'
+                          maxLength: 4096
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        values:
+                          description: 'The values allowed. With neither these nor a `pattern`: any but
+                            the empty one.'
+                          items:
+                            maxLength: 4096
+                            type: string
+                          maxItems: 500
+                          type: array
+                      required:
+                      - key
+                      type: object
+                    maxItems: 50
+                    type: array
+                type: object
               defaults:
                 additionalProperties:
                   maxLength: 256
@@ -85,8 +156,8 @@ spec:
                   rule: '!self.exists(k, k.matches(r''^((?i)aws:|kubernetes\.io/|elbv2\.k8s\.aws/|service\.k8s\.aws/)|^KubernetesCluster$''))'
               deletionPolicy:
                 default: Retain
-                description: 'What happens to the policy''s tags when the policy is deleted or stops selecting
-                  a load balancer.
+                description: 'What happens to the policy''s tags and annotations when the policy is deleted
+                  or stops selecting a load balancer.
 
                   With `Retain` they stay. With `Delete` lbsteward removes them, and restores the values
                   that they overwrote.'

@@ -305,17 +305,22 @@ properties:
         kind: TagPolicy
         version: v1
         displayName: Tag Policy
-        description: States once which tags load balancers get and must have, and reports those that break
-          the rule.
+        description: States once which tags and annotations load balancers get and must have, and reports
+          those that break the rule.
         specDescriptors:
+        - path: annotations
+          displayName: Annotations
+          description: Annotations for the Services and Ingresses that the policy covers. They follow
+            the rules of tags, but one that would rebuild a live load balancer or let more clients in
+            is held back and reported.
         - path: defaults
           displayName: Defaults
           description: Tags that a team may override.
         - path: deletionPolicy
           displayName: Deletion Policy
-          description: What happens to the policy's tags when the policy is deleted or stops selecting
-            a load balancer. With `Retain` they stay. With `Delete` lbsteward removes them, and restores
-            the values that they overwrote.
+          description: What happens to the policy's tags and annotations when the policy is deleted or
+            stops selecting a load balancer. With `Retain` they stay. With `Delete` lbsteward removes
+            them, and restores the values that they overwrote.
         - path: deniedAnnotations
           displayName: Denied Annotations
           description: Annotations that `service.annotations` may not set; `*` stands for any text. A
