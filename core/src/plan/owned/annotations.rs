@@ -71,8 +71,10 @@ impl Annotator<'_> {
         let mut wanted = selection.annotations(&record, &dropped);
         self.note_found(&mut record, &wanted);
         let mut current = std::mem::take(&mut record.written);
+        // A default gives way to the spec at once. An enforced value has hidden the spec's, so its removal is judged for harm.
         current.retain(|slot, it| {
-            !self.yields(slot, it, &record.found)
+            !it.source.is_default()
+                || !self.yields(slot, it, &record.found)
                 || wanted.get(slot).is_some_and(Sourced::is_enforced)
         });
         current.retain(|slot, it| self.contradiction(slot, it).is_none());
@@ -133,7 +135,9 @@ impl Annotator<'_> {
             let remedy = match harm {
                 Harm::Refused(_) => "correct the policy or the spec".to_owned(),
                 _ if entry.is_none() => {
-                    format!("write it in the spec, or name it in annotation {DROP_RETAINED}")
+                    format!(
+                        "write this value in the spec to keep it, or name the key in annotation {DROP_RETAINED} to remove it"
+                    )
                 }
                 _ if is_offered => {
                     "approve the replacement if one is offered, or write in the spec what you want"
