@@ -176,6 +176,8 @@ proptest! {
         owners in vec(annotations(3), 4),
         policies in vec((annotations(4), annotations(5), any::<bool>()), 1..4),
     ) {
+        // No controller serves this type by itself, so such a Service has no live load balancer.
+        prop_assume!(owners.iter().all(|it| it.get(&format!("{AWS}type")).is_none_or(|it| it != "external")));
         let annotated = |object, it: &StringMap| with(object, json!({"metadata": {"annotations": it}}));
         let renamed = |object, name: &str| with(object, json!({"metadata": {"name": name, "uid": name}}));
         let member = |name| annotated(alb(name, json!({"group.name": "all"})), &owners[3]);
@@ -216,7 +218,9 @@ proptest! {
         // Taking a restriction off again would widen the load balancer, so that alone stays, and is reported.
         let rows = estate.audit();
         for (name, object) in stored(&estate) {
-            let (now, then) = (visible(&object), visible(&first[&name]));
+            // An attribute that a group changes in turns comes back at the end of its list.
+            let items = |(key, text): (String, String)| (key, BTreeSet::from_iter(text.split(',').map(str::to_owned)));
+            let [now, then] = [&object, &first[&name]].map(|it| BTreeMap::from_iter(visible(it).into_iter().map(items)));
             let mut changed = now.keys().chain(then.keys()).filter(|key| now.get(*key) != then.get(*key));
             let restricts = |key: &String| key == RANGES || key.ends_with("inbound-cidrs");
             prop_assert!(changed.all(|key| has_narrowed && restricts(key)), "{name}: {then:?} became {now:?}");

@@ -169,6 +169,7 @@ fn what_would_harm_a_live_load_balancer_is_held_back_and_the_rest_is_written() {
         (Aws, plain(), aws(json!({"access-log-enabled": "true"})), "bucket"),
         (Aws, plain(), aws(json!({"ssl-negotiation-policy": "ELBSecurityPolicy-TLS13-1-2-2021-06"})), "Classic"),
         (Aws, web(&[443], &[], json!({"type": "nlb"})), aws(json!({"target-group-attributes": "stickiness.enabled=true"})), "refuses"),
+        (Aws, of_lbc(plain()), aws(json!({"ssl-ports": "8443"})), "TLS port 8443"),
         (Aws, router, aws(json!({"connection-idle-timeout": "60"})), "OpenShift"),
         (Gcp, plain(), json!({"networking.gke.io/load-balancer-type": "Internal"}), "scope"),
         (Azure, plain(), json!({"service.beta.kubernetes.io/azure-pip-name": "other"}), "interrupt"),

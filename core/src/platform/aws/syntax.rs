@@ -10,7 +10,7 @@ use crate::{
     api::{AwsType, FrontendKind},
     frontend::{
         Frontend, TagsPlace, alb, alb_access,
-        service::{SOURCE_RANGES, annotation, go_boolean},
+        service::{SOURCE_RANGES, annotation, go_boolean, items, ports},
     },
 };
 
@@ -106,6 +106,17 @@ pub fn incomplete(service: &Service) -> Vec<String> {
     let mut problems = Vec::from_iter(alb_access::lacks_bucket(&listed));
     if logs && annotation(service, bucket).is_none_or(str::is_empty) {
         problems.push(format!("access logs need annotation {bucket} too"));
+    }
+    let is_unused = |it: &&str| {
+        ports(service).all(|port| it.parse() != Ok(port.port) && port.name.as_deref() != Some(it))
+    };
+    let unused = items(service, annotations::TLS_PORTS)
+        .into_iter()
+        .find(is_unused);
+    if let Some(port) = unused.filter(|_| Controller::of(service) == Controller::Lbc) {
+        problems.push(format!(
+            "its controller refuses the TLS port {port}, which the Service does not have"
+        ));
     }
     let policy = annotation(service, annotations::TLS_POLICY).unwrap_or_default();
     if requested_type(service) == AwsType::Classic
