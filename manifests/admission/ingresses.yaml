@@ -87,7 +87,7 @@ spec:
           'addressType=' + string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/ip-address-type'].orValue('')),
           'group=' + string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/group.name'].orValue('')),
           it.metadata.?annotations[?'alb.ingress.kubernetes.io/load-balancer-attributes'].orValue('').matches(variables.opensIpv6) ? 'ipv6=open' : '',
-          it.metadata.?annotations[?'alb.ingress.kubernetes.io/certificate-arn'].orValue('') != '' ||
+          it.metadata.?annotations[?'alb.ingress.kubernetes.io/certificate-arn'].orValue('').matches('[^,[:space:]]') ||
             it.metadata.?annotations[?'alb.ingress.kubernetes.io/create-acm-cert'].orValue('') in variables.goTrue ? 'certificate=true' : ''
         ])
     # The compiled words of the LoadBalancerConfiguration that the object is or names. They are empty if it is new.

@@ -69,6 +69,11 @@ impl Exposure {
                 "there is no ExposurePolicy, so only drift counts as a violation; pass one with -f",
             );
         }
+        if cluster.platform.profile().reads_listeners {
+            output::complain(
+                "load balancers that no object has any more are not listed; audit --all looks for those",
+            );
+        }
         gaps.extend(doubts(&openings));
         gaps.iter().for_each(|it| output::complain(it));
         Ok(match gaps.is_empty() {

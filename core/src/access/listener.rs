@@ -17,6 +17,8 @@ pub struct Access {
     pub settings: BTreeMap<Setting, Result<bool, Arc<str>>>,
     /// In a declaration: the ports that only other Ingresses of the group ask for.
     pub others_ports: BTreeSet<i32>,
+    /// In the declaration of a frontend NLB: the port of the ALB that each port leads to.
+    pub alb_ports: BTreeMap<i32, i32>,
     /// In a reading: it has no security group, so the groups of its targets decide. No controller resets those.
     pub is_filtered_by_targets: bool,
     /// In a reading: why the internet may reach it although its scheme is internal.

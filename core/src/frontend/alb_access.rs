@@ -185,22 +185,26 @@ pub(super) fn share_access(group: &mut [DirectFrontend]) {
     let share = |listeners: &[Listener], own: BTreeSet<i32>, attributes: &StringMap| {
         let (own, others): (Vec<_>, Vec<_>) =
             listeners.iter().partition(|it| own.contains(&it.port));
-        Arc::new(Access {
+        Access {
             listeners: own.into_iter().cloned().collect(),
             others_ports: others.iter().map(|it| it.port).collect(),
             ..with_attributes(attributes)
-        })
+        }
     };
     let (alb_is_open, nlb_is_open) = (opens_ipv6(&merged), opens_ipv6(&nlb_attributes));
     let ingresses = group.iter_mut().filter(|it| it.alb_parameters.is_some());
     for (ingress, nlb_ports) in ingresses.zip(nlb_ports) {
-        ingress.access = share(&listeners, ingress.stack.ports.clone(), &merged);
+        ingress.access = Arc::new(share(&listeners, ingress.stack.ports.clone(), &merged));
         ingress.frontend_nlb_access = (ingress.frontend_nlb.is_some()).then(|| {
-            share(
+            let access = share(
                 &nlb_listeners,
-                nlb_ports.into_keys().collect(),
+                nlb_ports.keys().copied().collect(),
                 &nlb_attributes,
-            )
+            );
+            Arc::new(Access {
+                alb_ports: nlb_ports,
+                ..access
+            })
         });
         if is_dual_stack && alb_is_open {
             ingress.open_over_ipv6();

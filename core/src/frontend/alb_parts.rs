@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{
     direct::{DirectFrontend, Route},
     objects::{backends, items},
-    service::go_boolean,
+    service::{go_boolean, list},
 };
 use crate::access::Protocol;
 
@@ -37,7 +37,8 @@ pub(super) fn listen_ports(ingress: &DynamicObject, parameters: &Value) -> BTree
         };
         return entries.filter_map(entry).collect();
     }
-    let has_certificate = setting(ingress, "certificate-arn").is_some_and(|it| !it.is_empty())
+    let has_certificate = setting(ingress, "certificate-arn")
+        .is_some_and(|it| list(it).next().is_some())
         || setting(ingress, "create-acm-cert").and_then(|it| go_boolean(it)) == Some(true)
         || !items(&parameters["certificateArn"]).is_empty()
         || !items(&parameters["certificateARNs"]).is_empty();

@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::{access::Access, cloud::Summary, frontend::Frontend, platform::Profile};
+use crate::{
+    access::{Access, Encryption},
+    cloud::Summary,
+    frontend::Frontend,
+    platform::Profile,
+};
 
 #[derive(Debug, Clone)]
 pub struct AccessFacts {
@@ -28,6 +33,24 @@ impl AccessFacts {
                 .into()
             }),
             read,
+        }
+    }
+
+    /// A frontend NLB passes TCP through to its ALB, so its clients get the TLS versions of that ALB's listeners.
+    pub(super) fn in_front_of(&mut self, alb: &Self) {
+        let (alb, ports) = (alb.current(), self.declared.alb_ports.clone());
+        for access in self.read.iter_mut().chain([&mut self.declared]) {
+            for listener in &mut Arc::make_mut(access).listeners {
+                let behind = alb
+                    .listeners
+                    .iter()
+                    .find(|it| ports.get(&listener.port) == Some(&it.port));
+                if let Some(behind) =
+                    behind.filter(|_| listener.encryption == Encryption::PassedThrough)
+                {
+                    listener.encryption = behind.encryption.clone();
+                }
+            }
         }
     }
 

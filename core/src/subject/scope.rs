@@ -204,12 +204,11 @@ impl ScopeFacts {
                 remedy: "if this lasts, lbsteward audit --all finds that load balancer".to_owned(),
                 ..of_nlb(ScopeReading::Unobtainable)
             });
-        others
-            .iter()
-            .map(of_other)
-            .chain(unbuilt)
-            .chain(held)
-            .collect()
+        let mut further = Vec::from_iter(others.iter().map(of_other).chain(unbuilt).chain(held));
+        for facts in &mut further {
+            facts.access.in_front_of(&self.access);
+        }
+        further
     }
 
     /// Returns the scope by the best evidence, and whether that is more than a declaration.

@@ -76,11 +76,20 @@ fn sources(service: &Service, controller: Controller) -> Sources {
 }
 
 fn encrypt(service: &Service, port: &ServicePort, mut listener: Listener) -> Listener {
-    let chosen = items(service, TLS_PORTS);
-    let is_chosen =
-        |it: &&str| *it == "*" || it.parse() == Ok(port.port) || port.name.as_deref() == Some(it);
-    let ends_tls = !items(service, CERTIFICATE).is_empty()
-        && (chosen.is_empty() || chosen.iter().any(is_chosen));
+    let text = annotation(service, TLS_PORTS).unwrap_or_default();
+    // The cloud controller takes the spaces around an item for a part of a port's name.
+    let (chosen, has_certificate) = match Controller::of(service) {
+        Controller::Cloud => (
+            Vec::from_iter(text.split(',').filter(|_| !matches!(text, "" | "*"))),
+            annotation(service, CERTIFICATE).is_some_and(|it| !it.is_empty()),
+        ),
+        _ => (
+            list(text).collect(),
+            !items(service, CERTIFICATE).is_empty(),
+        ),
+    };
+    let is_chosen = |it: &&str| it.parse() == Ok(port.port) || port.name.as_deref() == Some(it);
+    let ends_tls = has_certificate && (chosen.is_empty() || chosen.iter().any(is_chosen));
     let is_classic = requested_type(service) == AwsType::Classic;
     listener.protocol = match (ends_tls, annotation(service, BACKEND_PROTOCOL)) {
         _ if listener.protocol != Protocol::Tcp => return listener,

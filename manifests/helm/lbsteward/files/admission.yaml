@@ -422,9 +422,9 @@ spec:
       \  'addressType=' + string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/ip-address-type'].orValue('')),\n\
       \  'group=' + string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/group.name'].orValue('')),\n\
       \  it.metadata.?annotations[?'alb.ingress.kubernetes.io/load-balancer-attributes'].orValue('').matches(variables.opensIpv6)\
-      \ ? 'ipv6=open' : '',\n  it.metadata.?annotations[?'alb.ingress.kubernetes.io/certificate-arn'].orValue('')\
-      \ != '' ||\n    it.metadata.?annotations[?'alb.ingress.kubernetes.io/create-acm-cert'].orValue('')\
-      \ in variables.goTrue ? 'certificate=true' : ''\n])"
+      \ ? 'ipv6=open' : '',\n  it.metadata.?annotations[?'alb.ingress.kubernetes.io/certificate-arn'].orValue('').matches('[^,[:space:]]')\
+      \ ||\n    it.metadata.?annotations[?'alb.ingress.kubernetes.io/create-acm-cert'].orValue('') in\
+      \ variables.goTrue ? 'certificate=true' : ''\n])"
     name: ownWords
   - expression: "variables.settings.map(it, variables.kind == 'Gateway' ? it.parametersName : string(object.metadata.name)).map(name,\n\
       \  string(variables.rules[?'admission.lbsteward.io/classes.sources'].orValue('')).split('\\n').filter(line,\n\
@@ -797,9 +797,9 @@ spec:
       \  'addressType=' + string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/ip-address-type'].orValue('')),\n\
       \  'group=' + string(it.metadata.?annotations[?'alb.ingress.kubernetes.io/group.name'].orValue('')),\n\
       \  it.metadata.?annotations[?'alb.ingress.kubernetes.io/load-balancer-attributes'].orValue('').matches(variables.opensIpv6)\
-      \ ? 'ipv6=open' : '',\n  it.metadata.?annotations[?'alb.ingress.kubernetes.io/certificate-arn'].orValue('')\
-      \ != '' ||\n    it.metadata.?annotations[?'alb.ingress.kubernetes.io/create-acm-cert'].orValue('')\
-      \ in variables.goTrue ? 'certificate=true' : ''\n])"
+      \ ? 'ipv6=open' : '',\n  it.metadata.?annotations[?'alb.ingress.kubernetes.io/certificate-arn'].orValue('').matches('[^,[:space:]]')\
+      \ ||\n    it.metadata.?annotations[?'alb.ingress.kubernetes.io/create-acm-cert'].orValue('') in\
+      \ variables.goTrue ? 'certificate=true' : ''\n])"
     name: ownWords
   - expression: "variables.settings.map(it, variables.kind == 'Gateway' ? it.parametersName : string(object.metadata.name)).map(name,\n\
       \  string(variables.rules[?'admission.lbsteward.io/classes.sources'].orValue('')).split('\\n').filter(line,\n\
