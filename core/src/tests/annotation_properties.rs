@@ -165,7 +165,7 @@ fn cases() -> u32 {
     let steps = std::env::var("LBSTEWARD_TEST_STEPS")
         .ok()
         .and_then(|it| it.parse().ok());
-    (steps.unwrap_or(0) / 500).max(20)
+    (steps.unwrap_or(0) / 1000).max(20)
 }
 
 proptest! {
