@@ -23,6 +23,10 @@ use crate::{
 pub struct CheckResult {
     #[serde(flatten)]
     pub object: Title,
+    /// The file that defines the object. It is `None` for stdin and for the output of a kustomization.
+    pub file: Option<String>,
+    /// The line of that file, counted from 1.
+    pub line: Option<usize>,
     pub result: Judgement,
     pub violations: Vec<Problem>,
     pub findings: Vec<Finding>,
@@ -77,6 +81,8 @@ impl Snapshot {
         let violations = findings.iter().filter(|it| it.outcome != Outcome::Exempt);
         CheckResult {
             object,
+            file: None,
+            line: None,
             result: Judgement::of(&findings),
             violations: violations.map(problem).collect(),
             exceptions: Exemption::all_in(&findings),
