@@ -148,11 +148,27 @@ fn table(changes: &[Difference]) -> String {
         .filter(|it| it.field == Field::Tag && it.from.is_some());
     let (removed, overwritten): (Vec<_>, Vec<_>) = lost.partition(|it| it.to.is_none());
     format!(
-        "{}\n\n{} removed; {} overwritten; {} in all\n",
+        "{}\n\n{}{} removed; {} overwritten; {} in all\n",
         table.trim_fmt(),
+        annotation_counts(changes),
         counted(removed.len(), "tag", "tags"),
         counted(overwritten.len(), "tag", "tags"),
         counted(changes.len(), "change", "changes"),
+    )
+}
+
+/// Returns a line of the summary, or nothing if no annotation changes.
+fn annotation_counts(changes: &[Difference]) -> String {
+    let all = Vec::from_iter(changes.iter().filter(|it| it.field == Field::Annotation));
+    if all.is_empty() {
+        return String::new();
+    }
+    let added = all.iter().filter(|it| it.from.is_none()).count();
+    let removed = all.iter().filter(|it| it.to.is_none()).count();
+    format!(
+        "{} added; {} overwritten; {removed} removed\n",
+        counted(added, "annotation", "annotations"),
+        all.len().saturating_sub(added + removed),
     )
 }
 

@@ -24,7 +24,7 @@ use crate::{
     policy::{Finding, Outcome, PolicyId, PolicyKind},
     report::{Compliance, judge_declared},
     string_map::{Diff, StringMap},
-    subject::Title,
+    subject::{AnnotationFacts, HeldAnnotation, Title},
     sync::{ExpectedTags, NlbTags},
     tags::Source,
 };
@@ -35,10 +35,11 @@ pub struct Difference {
     #[serde(flatten)]
     pub object: Title,
     pub field: Field,
+    /// For one attribute of a list, it is the annotation's key, `#` and the attribute's name.
     pub key: String,
     pub from: Option<String>,
     pub to: Option<String>,
-    /// Where the new value is declared; `None` for a tag that goes, or goes back to its owner's value.
+    /// Where the new value is declared; `None` for a tag or a policy's annotation that goes, or goes back to its owner's value.
     pub source: Option<String>,
     /// For a tag, what it is written to.
     pub resources: Vec<String>,
@@ -81,6 +82,12 @@ struct Entry<'a> {
     platform: PlatformSetup,
 }
 
+impl Plan {
+    pub(super) fn by_policy(&self) -> Option<&AnnotationFacts> {
+        self.subject.declared.as_ref().map(|it| &it.by_policy)
+    }
+}
+
 impl Snapshot {
     /// `self` has the objects applied, and `before` does not.
     pub fn preview(&self, before: &Self, applied: &Applied, readings: &Readings) -> Preview {
@@ -110,7 +117,7 @@ impl Snapshot {
                     format!("{}: {}", refusal.reason, refusal.message),
                 );
             }
-            entry.verdicts(&was, &is);
+            entry.verdicts(&was, &is, new.by_policy().map_or(&[], |it| &it.held));
             entry.opened(new, live);
             match is_paused {
                 true => entry.note(Compliant, "it is paused, so nothing is written"),
@@ -145,7 +152,7 @@ impl Entry<'_> {
             .push((result, format!("{}: {note}", self.object)));
     }
 
-    fn verdicts(&mut self, was: &Compliance, is: &Compliance) {
+    fn verdicts(&mut self, was: &Compliance, is: &Compliance, held: &[HeldAnnotation]) {
         // With its tags retained, nothing else would show a mistyped selector or a dropped label.
         for policy in was.matched.iter().filter(|it| !is.matched.contains(it)) {
             self.note(Compliant, format!("{policy} no longer selects it"));
@@ -154,8 +161,21 @@ impl Entry<'_> {
             let mut old = was.of_policies(new.outcome);
             old.all(|it| (&it.policy, &it.message) != (&new.policy, &new.message))
         };
-        for new in is.of_policies(Outcome::Fail).filter(is_new) {
+        let violations = Vec::from_iter(is.of_policies(Outcome::Fail).filter(is_new));
+        for new in &violations {
             self.note(Violation, format!("{}: {}", new.reason, new.sentence()));
+        }
+        // An annotation that was held back before is no new violation, but it is still missing from the changes.
+        for HeldAnnotation { slot, verdict, .. } in held {
+            let is_it = |it: &&Finding| {
+                it.reason == verdict.reason && it.key.as_deref() == Some(slot.as_ref())
+            };
+            if !violations.iter().any(is_it) {
+                self.note(
+                    Compliant,
+                    format!("{}: {}", verdict.reason, verdict.message),
+                );
+            }
         }
         // What a TagPolicy cannot judge yet is either a tag that the change writes, or a failure to read.
         for new in is.of_policies(Outcome::Unknown).filter(is_new) {
@@ -256,11 +276,25 @@ impl Entry<'_> {
             self.stripped_tags(found, &listed, ledger);
         }
         match (live.and_then(Frontend::service), next.service()) {
-            (Some(live), Some(next)) => self.service(live, next),
+            (Some(live), Some(next)) => self.service(live, next, plan.by_policy()),
             (None, Some(new)) => {
-                _ = self.push(Field::Service, "name", None, new.metadata.name.as_ref())
+                self.push(Field::Service, "name", None, new.metadata.name.as_ref());
+                for (slot, it) in &ledger.policy_annotations.written {
+                    self.push(Field::Annotation, slot.as_ref(), None, Some(&it.value))
+                        .source = Some(it.origin());
+                }
             }
             (_, None) => {}
+        }
+        // These include the changes that wait for their turn in a group.
+        for it in plan.by_policy().iter().flat_map(|it| &it.changes) {
+            self.push(
+                Field::Annotation,
+                it.slot.as_ref(),
+                it.from.as_ref(),
+                it.to.as_ref(),
+            )
+            .source = it.source.as_ref().map(Source::to_string);
         }
         for change in &plan.held_changes {
             let (from, to) = (Some(&change.from), Some(&change.to));
@@ -361,10 +395,15 @@ impl Entry<'_> {
         }
     }
 
-    fn service(&mut self, live: &Service, next: &Service) {
+    /// Adds the changes that come from the spec. Those of `by_policy` are left out.
+    fn service(&mut self, live: &Service, next: &Service, by_policy: Option<&AnnotationFacts>) {
+        let [old, new] = [live, next].map(|it| match by_policy {
+            Some(facts) => facts.applied_to(it.annotations()),
+            None => it.annotations().clone(),
+        });
         let tags = self.platform.profile().tagging.map(|it| it.annotation);
         for (field, before, after) in [
-            (Field::Annotation, live.annotations(), next.annotations()),
+            (Field::Annotation, &old, &new),
             (Field::Label, live.labels(), next.labels()),
             (Field::Spec, &spec_fields(live), &spec_fields(next)),
         ] {

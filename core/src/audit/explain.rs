@@ -1,6 +1,6 @@
-//! All that is known of one load balancer: its tags with their sources, its listeners, and the policies.
+//! All that is known of one load balancer: its tags and annotations with their sources, its listeners, and the policies.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     exemption::Exemption,
@@ -14,7 +14,7 @@ use crate::{
     cloud::{Delegate, Reading},
     frontend::Frontend,
     ownership,
-    plan::{plan, requested},
+    plan::{Plan, plan, requested},
     platform::openshift,
     policy::{PolicyId, Reach},
     string_map::StringMap,
@@ -28,6 +28,7 @@ pub struct Explanation {
     pub row: Option<Row>,
     pub controller: Option<IngressController>,
     pub tags: Vec<TagLine>,
+    pub annotations: Vec<AnnotationLine>,
     /// Each policy, with whether it applies and why.
     pub policies: Vec<(PolicyId, String)>,
     /// Annotations and labels that are left to an owner who reverts them.
@@ -44,6 +45,38 @@ pub struct TagLine {
     pub source: Option<String>,
     /// What such a controller does with a tag that this object does not ask for.
     pub fate: Option<Fate>,
+}
+
+/// An annotation that a policy sets, or one attribute of it.
+pub struct AnnotationLine {
+    pub key: String,
+    /// It is `None` for a value that the object's spec contradicts.
+    pub wanted: Option<String>,
+    /// The value that the object has now.
+    pub present: Option<String>,
+    pub source: String,
+    pub is_held_back: bool,
+}
+
+fn annotation_lines(plan: &Plan, live: &Frontend) -> Vec<AnnotationLine> {
+    let facts = plan.by_policy().cloned().unwrap_or_default();
+    let held = facts
+        .held
+        .iter()
+        .map(|it| (&it.slot, (None, it.source.to_string())));
+    // The ledger also has the values that stay because their removal is held back.
+    let values = (plan.ledger.policy_annotations.written.iter()).chain(&facts.sources);
+    let values = values.map(|(slot, it)| (slot, (Some(it.value.clone()), it.origin())));
+    let lines = BTreeMap::from_iter(held.chain(values)).into_iter();
+    lines
+        .map(|(slot, (wanted, source))| AnnotationLine {
+            key: slot.as_ref().to_owned(),
+            wanted,
+            present: slot.read(live.annotations()).map(str::to_owned),
+            source,
+            is_held_back: facts.held.iter().any(|it| it.slot == *slot),
+        })
+        .collect()
 }
 
 impl Snapshot {
@@ -135,9 +168,13 @@ impl Snapshot {
         let may_retry = live.service().is_none_or(|it| {
             ownership::owner_of(it).is_none() && !openshift::is_router_service(it)
         });
-        let yielded = ledger.existing.yielded.iter();
+        let yielded = ledger
+            .existing
+            .yielded
+            .union(&ledger.policy_annotations.yielded);
         Explanation {
             tags: keys.into_iter().map(line).collect(),
+            annotations: annotation_lines(plan, live),
             delegate: found.and_then(|it| it.delegate().cloned()),
             yielded: yielded.filter(|_| may_retry).cloned().collect(),
             controller: controller.cloned(),
@@ -172,7 +209,7 @@ impl Snapshot {
             let why_not = || policy.reach(&identity.object).and(Err("this is no load balancer".to_owned()));
             let applies = reach.map_or_else(why_not, Ok).map(|reach| match reach {
                 _ if policy.mode == Mode::Audit => "applies, but writes nothing in mode Audit",
-                Reach::Judges => "applies, but only checks the tags that it requires; its services and kinds let it write nothing here",
+                Reach::Judges => "applies, but only checks what it requires; its services and kinds let it write nothing here",
                 Reach::Writes => "applies",
             });
             (&policy.header, applies.map(str::to_owned))

@@ -16,7 +16,7 @@ pub use adoption::Adoption;
 pub use check::{CheckResult, Problem};
 pub use diff::{Applied, Difference, Field, Preview};
 pub use exemption::Exemption;
-pub use explain::{Explanation, TagLine};
+pub use explain::{AnnotationLine, Explanation, TagLine};
 pub use opening::{Client, Opening, PublicClients};
 pub use orphans::{Claims, Orphans};
 pub use row::{Judgement, Row, RowListener};

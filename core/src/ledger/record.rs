@@ -232,6 +232,7 @@ mod tests {
             include_str!("../../../tests/fixtures/ledger-v1.json"),
             include_str!("../../../tests/fixtures/ledger-v1-roles.json"),
             include_str!("../../../tests/fixtures/ledger-v1-adopted.json"),
+            include_str!("../../../tests/fixtures/ledger-v1-annotations.json"),
         ] {
             let mut service = Service::default();
             let ledger = read(text).unwrap();

@@ -5,6 +5,7 @@ mod addresses;
 mod adoption;
 mod agreement;
 mod annotation_properties;
+mod annotation_reports;
 mod annotations;
 mod annotations_of_owned;
 mod classes;

@@ -6,7 +6,7 @@ use lbsteward_core::{api::FrontendKind, audit::Judgement, naming, subject::Title
 
 use super::{
     advice::Advice,
-    facts::{summary, tags},
+    facts::{annotations, summary, tags},
     listeners,
 };
 use crate::{
@@ -98,6 +98,7 @@ impl Explain {
         text += &summary(&explanation);
         text.extend(explanation.row.as_ref().map(listeners::section));
         text += &tags(&explanation);
+        text += &annotations(&explanation);
         text += "\nPolicies\n";
         if explanation.policies.is_empty() {
             text += "  There are none.\n";

@@ -1,4 +1,4 @@
-//! The load balancer and its tags, laid out for a narrow terminal.
+//! The load balancer with its tags and annotations, laid out for a narrow terminal.
 
 use lbsteward_core::audit::{Explanation, Fate, TagLine};
 
@@ -49,15 +49,34 @@ pub fn without_arns(text: &str) -> String {
     words.collect::<Vec<_>>().join(" ")
 }
 
+/// Quotes an empty value, so that it is not taken for an absent one.
+fn shown(value: &Option<String>) -> String {
+    match value.as_deref() {
+        Some("") => "\"\"".to_owned(),
+        value => value.unwrap_or("-").to_owned(),
+    }
+}
+
+/// The keys are too long for a table. The advice says why a value is held back.
+pub fn annotations(explanation: &Explanation) -> String {
+    if explanation.annotations.is_empty() {
+        return String::new();
+    }
+    let mut text = "\nAnnotations of policies\n".to_owned();
+    for it in &explanation.annotations {
+        let held = if it.is_held_back { ", held back" } else { "" };
+        text += &wrapped("  ", &it.key);
+        text += &wrapped("    wanted:        ", &shown(&it.wanted));
+        text += &wrapped("    on the object: ", &shown(&it.present));
+        text += &wrapped("    source:        ", &format!("{}{held}", it.source));
+    }
+    text
+}
+
 pub fn tags(explanation: &Explanation) -> String {
     let (row, tags) = (&explanation.row, &explanation.tags);
     let Some(row) = row else {
         return String::new();
-    };
-    // So that an empty value is not taken for an absent one.
-    let shown = |value: &Option<String>| match value.as_deref() {
-        Some("") => "\"\"".to_owned(),
-        value => value.unwrap_or("-").to_owned(),
     };
     let cells = |tag: &TagLine| {
         let real = row

@@ -50,7 +50,12 @@ pub fn import_service(
         ));
     };
     let ledger = Ledger::for_platform(&live.metadata, platform).map_err(|it| it.message)?;
-    let (mut annotations, mut labels) = (live.annotations().clone(), live.labels().clone());
+    // What a policy has written stays the policy's. The spec states the scope that the Service has, whoever chose it.
+    let mut annotations = ledger.policy_annotations.undone(live.annotations());
+    annotations.retain(|key, value| {
+        profile.marker(key).is_none() || live.annotations().get(key) == Some(value)
+    });
+    let mut labels = live.labels().clone();
     let (mut tags, mut notes) = (StringMap::new(), Vec::new());
     if let Some(tagging) = profile
         .service_tagging(live)
