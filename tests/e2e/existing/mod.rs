@@ -1,5 +1,6 @@
 //! Services that someone else owns.
 
+mod annotations;
 mod foreign_tags;
 mod named;
 mod policy_only;
