@@ -183,6 +183,9 @@ impl Annotator<'_> {
                 Harm::Refused(_) => "correct the policy or the object",
                 _ if entry.is_none() => "remove it by hand if that is meant",
                 Harm::Widens(_) => "set it by hand if that is meant",
+                Harm::Rescopes if entry.is_some_and(|it| it.source.is_default()) => {
+                    "annotate the scope that you mean, or let the webhook set this one on a new object"
+                }
                 _ => {
                     "only the webhook can set it, on an object that is being created; put it in the manifest of a new object, and move the traffic to that"
                 }
@@ -196,8 +199,12 @@ impl Annotator<'_> {
             .live
             .with_annotations(applied(draft.before.annotations(), changes));
         let [was, is] = [&draft.before, &after].map(|it| scope_of(self.profile, it));
-        // A new Ingress of a group joins a load balancer that exists.
-        let is_new = self.observed.is_new && self.live.members().len() <= 1;
+        // A new Ingress that joins a stored one joins a load balancer that exists.
+        let is_stored = |it: &Frontend| {
+            it.meta().uid.is_some()
+                && (it.namespace(), it.name()) != (self.live.namespace(), self.live.name())
+        };
+        let is_new = self.observed.is_new && !self.live.members().iter().any(is_stored);
         let states_scope = |(slot, value): &(&Slot, &Option<String>)| {
             value
                 .as_ref()
