@@ -42,12 +42,15 @@ pub fn with_attributes(attributes: &StringMap) -> Access {
     }
 }
 
-/// Says that a list of attributes turns access logs on and names no bucket, on which AWS fails.
+/// Says that a list of attributes turns logs on and names no bucket, on which AWS fails.
 pub fn lacks_bucket(attributes: &StringMap) -> Option<String> {
-    let logs = attributes.get(ACCESS_LOGS).and_then(|it| go_boolean(it)) == Some(true);
-    let bucket = "access_logs.s3.bucket";
-    (logs && attributes.get(bucket).is_none_or(String::is_empty))
-        .then(|| format!("access logs need the attribute {bucket} too"))
+    let on = attributes
+        .iter()
+        .filter(|(_, value)| go_boolean(value) == Some(true));
+    let mut buckets =
+        on.filter_map(|(name, _)| Some(format!("{}.s3.bucket", name.strip_suffix(".s3.enabled")?)));
+    let bucket = buckets.find(|it| attributes.get(it).is_none_or(String::is_empty))?;
+    Some(format!("logs need the attribute {bucket} too"))
 }
 
 pub fn has_ipv6(address_type: Option<&str>) -> bool {
@@ -243,6 +246,21 @@ pub fn incomplete(group: &[Arc<DirectFrontend>]) -> Vec<String> {
         problems.push(format!(
             "ssl-redirect needs an HTTPS listener on port {port}"
         ));
+    }
+    for member in &members {
+        let method = member.text("", "auth-type").filter(|it| *it != "none");
+        let provider = method
+            .map(|it| format!("auth-idp-{it}"))
+            .filter(|it| member.text("", it).is_none());
+        problems.extend(provider.map(|it| format!("auth-type needs annotation {PREFIX}{it} too")));
+        let entries =
+            serde_json::from_str(member.text("", "mutual-authentication").unwrap_or_default());
+        let lacks_store = |it: &Value| {
+            it["mode"] == "verify" && it["trustStore"].as_str().is_none_or(str::is_empty)
+        };
+        if entries.is_ok_and(|it: Value| items(&it).iter().any(lacks_store)) {
+            problems.push("mutual authentication in the mode verify needs a trustStore".to_owned());
+        }
     }
     let has_certificate = |it: &Member| {
         !it.list(&["certificateArn", "certificateARNs"], "certificate-arn")

@@ -124,8 +124,9 @@ pub enum Turn {
     Waits,
     /// It removes the old value for now, so that another Ingress can write the new one.
     LetsGo,
-    /// Another Ingress has another value. The text completes a sentence about the change.
-    Conflict(String),
+    /// Another Ingress has another value. `why` completes a sentence about the change. With `lets_go`, this
+    /// Ingress has a value that stops the group right now.
+    Conflict { why: String, lets_go: bool },
 }
 
 /// The inputs of one plan.

@@ -13,7 +13,9 @@ const CHOOSING: [&str; 2] = [
 
 /// A change of an annotation with one of these in its key gives the load balancer another address or new targets, or cuts
 /// its connections. The properties that a [`Profile`](super::Profile) lists come on top of them.
-const INTERRUPTING: [&str; 27] = [
+const INTERRUPTING: [&str; 29] = [
+    "target-node-labels",
+    "healthcheck-port",
     "alb.ingress.kubernetes.io/load-balancer-name",
     "alb.ingress.kubernetes.io/subnets",
     "alb.ingress.kubernetes.io/target-type",
@@ -77,4 +79,19 @@ pub fn check_value(key: &str, value: &str) -> Result<(), String> {
 
 pub fn interrupts_traffic(key: &str) -> bool {
     INTERRUPTING.iter().any(|it| key.contains(it))
+}
+
+/// Whether an ALB turns some requests away because the annotation has this value, or lacks one.
+pub fn guards(key: &str, value: Option<&str>) -> bool {
+    match key
+        .strip_prefix("alb.ingress.kubernetes.io/")
+        .unwrap_or_default()
+    {
+        "auth-type" | "jwt-validation" => value.is_some_and(|it| it != "none"),
+        "auth-on-unauthenticated-request" => value != Some("allow"),
+        "mutual-authentication" => value.is_some_and(|it| it.contains("\"verify\"")),
+        // Without the annotation, the controller leaves the web ACL as it is.
+        "wafv2-acl-arn" | "wafv2-acl-name" | "waf-acl-id" | "web-acl-id" => value != Some("none"),
+        _ => false,
+    }
 }

@@ -170,6 +170,12 @@ fn what_would_harm_a_live_load_balancer_is_held_back_and_the_rest_is_written() {
         (Aws, plain(), aws(json!({"ssl-negotiation-policy": "ELBSecurityPolicy-TLS13-1-2-2021-06"})), "Classic"),
         (Aws, web(&[443], &[], json!({"type": "nlb"})), aws(json!({"target-group-attributes": "stickiness.enabled=true"})), "refuses"),
         (Aws, of_lbc(plain()), aws(json!({"ssl-ports": "8443"})), "TLS port 8443"),
+        (Aws, plain(), aws(json!({"ssl-cert": "arn"})), "interrupt"),
+        (Aws, plain(), aws(json!({"target-node-labels": "edge=yes"})), "interrupt"),
+        (Aws, of_lbc(web(&[443], &[], json!({"access-log-enabled": "true", "access-log-s3-bucket-name": "mine"}))), aws(json!({"attributes": "access_logs.s3.bucket=central"})), "would lose against"),
+        (Aws, alb("shop/web", json!({"listen-ports": r#"[{"HTTP": 80}, {"HTTP": 81}]"#})), of_alb(json!({"listen-ports": r#"[{"HTTP": 80}]"#})), "interrupt"),
+        (Aws, alb("shop/web", json!({"auth-type": "oidc"})), of_alb(json!({"auth-type": "none"})), "keeps out"),
+        (Aws, alb("shop/web", json!({})), of_alb(json!({"auth-type": "cognito"})), "auth-idp-cognito"),
         (Aws, router, aws(json!({"connection-idle-timeout": "60"})), "OpenShift"),
         (Gcp, plain(), json!({"networking.gke.io/load-balancer-type": "Internal"}), "scope"),
         (Azure, plain(), json!({"service.beta.kubernetes.io/azure-pip-name": "other"}), "interrupt"),
@@ -302,6 +308,37 @@ fn a_group_changes_a_value_in_turns_and_an_ingress_outside_the_policy_is_a_confl
         &estate.verdict("all").1,
         &["a PolicyConflict", "Ingress blog/c"],
     );
+}
+
+#[test]
+fn a_value_that_is_written_gives_way_when_an_owner_gives_the_group_another() {
+    let key = format!("{ALB}ssl-policy");
+    let member = |name, more| {
+        alb(
+            name,
+            with(json!({"group.name": "all", "certificate-arn": "arn"}), more),
+        )
+    };
+    for (rule, verdict) in [("defaults", "True"), ("enforced", "False")] {
+        let rule = policy(
+            json!({rule: {&key: TLS_1_2}}),
+            json!({"namespaceSelector": {"matchLabels": {"team": "web"}}}),
+        );
+        let mut estate = Estate::on_aws([
+            member("shop/a", json!({})),
+            member("shop/b", json!({})),
+            rule,
+        ])
+        .run();
+        assert_eq!(annotation(&estate, "Ingress", "b", &key).unwrap(), TLS_1_2);
+
+        estate.apply(member("blog/c", json!({"ssl-policy": "theirs"})));
+
+        let estate = estate.run();
+        let values = ["a", "b", "c"].map(|it| annotation(&estate, "Ingress", it, &key));
+        assert_eq!(values, [None, None, Some("theirs".to_owned())]);
+        assert_eq!(estate.verdict("all").0, verdict);
+    }
 }
 
 #[test]
@@ -449,6 +486,8 @@ fn the_policy_itself_refuses_what_must_never_be_written() {
             "True",
             "does not make",
         ),
+        (format!("{AWS}healthcheck-interval"), "1", "from 5 to 300"),
+        (format!("{ALB}listen-ports"), r#"[{"TCP": 80}]"#, "HTTPS"),
         ("no key".to_owned(), "", "63 letters"),
         (NOTE.to_owned(), &"x".repeat(20_000), "limit"),
     ] {

@@ -186,6 +186,16 @@ fn a_successor_and_a_recreated_service_keep_the_scope_that_they_had() {
 }
 
 #[test]
+fn a_recreated_service_keeps_the_proxy_protocol_that_its_pods_expect() {
+    let key = format!("{AWS}proxy-protocol");
+    let mut simulation = born_under(Platform::Aws, json!({}), json!({"enforced": {&key: "*"}}));
+    simulation.annotate_by_policy(Value::Null);
+    simulation.delete(OLD);
+    simulation.settle();
+    assert_eq!(simulation.annotation(OLD, &key).unwrap(), "*");
+}
+
+#[test]
 fn a_written_scope_takes_over_from_a_default_that_has_stayed() {
     let mut simulation = born_under(Platform::Aws, json!({}), private_by_default());
     simulation.annotate_by_policy(Value::Null);

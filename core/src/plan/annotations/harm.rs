@@ -5,11 +5,14 @@ use std::{collections::BTreeSet, fmt};
 use k8s_openapi::api::core::v1::Service;
 
 use crate::{
-    access::some_of,
+    access::{Listener, some_of},
     annotations::Slot,
     api::Scope,
     frontend::{DirectFrontend, Frontend, alb, alb_access, service::SOURCE_RANGES},
-    platform::{Profile, aws, openshift, writable::interrupts_traffic},
+    platform::{
+        Profile, aws, openshift,
+        writable::{guards, interrupts_traffic},
+    },
 };
 
 /// The text of each variant completes a sentence about the change.
@@ -63,6 +66,9 @@ pub fn overruled_by(
     match frontend {
         Frontend::Direct(it, _) => alb_access::is_overruled(it, key, slot.attribute(), value)
             .then_some("a field of its IngressClassParams"),
+        Frontend::Service(it) if let Some(name) = slot.attribute() => {
+            aws::overrules_attribute(it, name, value)
+        }
         Frontend::Service(it) if key == SOURCE_RANGES => {
             let mut ranges = it
                 .spec
@@ -101,7 +107,13 @@ pub fn harms(profile: &Profile, before: &Frontend, after: &Frontend) -> Vec<Harm
         Some((before, after)) => harms.extend(to_service(profile, before, after, &changed)),
         None => harms.extend(to_ingress(before, after, &changed)),
     }
-    let mut added = profile.access(after).added_to(&profile.access(before));
+    let (was, is) = (profile.access(before), profile.access(after));
+    let is_gone = |old: &Listener| {
+        is.listeners
+            .iter()
+            .all(|it| (it.port, it.protocol) != (old.port, old.protocol))
+    };
+    let mut added = is.added_to(&was);
     if let Some((before, after)) = before
         .frontend_nlb_access()
         .zip(after.frontend_nlb_access())
@@ -109,6 +121,22 @@ pub fn harms(profile: &Profile, before: &Frontend, after: &Frontend) -> Vec<Harm
         added.extend(after.added_to(before));
     }
     harms.extend((!added.is_empty()).then(|| Harm::Widens(some_of(added))));
+    harms.extend(
+        was.listeners
+            .iter()
+            .any(is_gone)
+            .then_some(Harm::Interrupts),
+    );
+    let value = |it: &Frontend, key: &str| it.annotations().get(key).cloned();
+    let opens = |key: &&str| {
+        guards(key, value(before, key).as_deref()) && !guards(key, value(after, key).as_deref())
+    };
+    harms.extend(
+        changed
+            .iter()
+            .any(opens)
+            .then(|| Harm::Widens("clients that it now keeps out".to_owned())),
+    );
     let is_address =
         |key: &&str| profile.exclusive.contains(key) || profile.addresses.contains(key);
     harms.extend(

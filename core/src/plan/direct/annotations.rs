@@ -11,7 +11,7 @@ use crate::{
     frontend::{Frontend, alb},
     plan::input::Turn,
     string_map::StringMap,
-    subject::AnnotationChange,
+    subject::AnnotationFacts,
 };
 
 /// How the keys of the annotations go on that count for one Ingress only. Every other counts for its whole group.
@@ -47,10 +47,19 @@ fn keys(slot: &Slot, ingress: &Frontend) -> Vec<String> {
     }
 }
 
-/// `changes` are those that each Ingress would make if it were alone.
-pub fn turns(frontends: &[Frontend], changes: &[&[AnnotationChange]]) -> Vec<BTreeMap<Slot, Turn>> {
-    let slots = BTreeSet::from_iter(changes.iter().copied().flatten().map(|it| &it.slot));
-    let member = |(ingress, changes): (&Frontend, &&[AnnotationChange])| {
+/// `facts` are what each Ingress would do if it were alone. They are `None` for one that is not planned.
+pub fn turns(
+    frontends: &[Frontend],
+    facts: &[Option<&AnnotationFacts>],
+) -> Vec<BTreeMap<Slot, Turn>> {
+    let wishes = Vec::from_iter(
+        frontends
+            .iter()
+            .zip(facts)
+            .map(|(it, facts)| wishes(it, *facts)),
+    );
+    let slots = BTreeSet::from_iter(wishes.iter().flat_map(BTreeMap::keys));
+    let member = |(ingress, wishes): (&Frontend, &Wishes)| {
         let entries = |slot: &Slot, value: Option<&str>| {
             let value = value.map(str::to_owned);
             keys(slot, ingress)
@@ -62,13 +71,13 @@ pub fn turns(frontends: &[Frontend], changes: &[&[AnnotationChange]]) -> Vec<BTr
                 .iter()
                 .flat_map(|it| entries(it, it.read(ingress.annotations()))),
         );
-        let ours = BTreeSet::from_iter(changes.iter().flat_map(|it| keys(&it.slot, ingress)));
+        let ours = BTreeSet::from_iter(wishes.keys().flat_map(|it| keys(it, ingress)));
         let mut planned = written.clone();
         planned.retain(|key, _| !ours.contains(key));
         planned.extend(
-            changes
+            wishes
                 .iter()
-                .flat_map(|it| entries(&it.slot, it.to.as_deref())),
+                .flat_map(|(slot, value)| entries(slot, *value)),
         );
         Member {
             written,
@@ -77,34 +86,51 @@ pub fn turns(frontends: &[Frontend], changes: &[&[AnnotationChange]]) -> Vec<BTr
             fixed: StringMap::new(),
         }
     };
-    let members = Vec::from_iter(frontends.iter().zip(changes).map(member));
+    let members = Vec::from_iter(frontends.iter().zip(&wishes).map(member));
     let (mut all, mut has_removed) = (Vec::new(), false);
     for (index, holds) in group::holds(&members, usize::MAX).into_iter().enumerate() {
-        let (mut turns, mut removes) = (BTreeMap::new(), false);
-        for change in changes[index] {
-            let keys = keys(&change.slot, &frontends[index]);
+        let (ingress, mut turns, mut removes) = (&frontends[index], BTreeMap::new(), false);
+        for (&slot, wish) in &wishes[index] {
+            let keys = keys(slot, ingress);
             let holds = Vec::from_iter(keys.iter().filter_map(|it| holds.get(it)));
             let conflict = holds.iter().find_map(|it| match &it.cause {
-                Cause::Conflict(other, value) => Some(Turn::Conflict(format!(
+                Cause::Conflict(other, value) => Some(format!(
                     "would stop the whole group, where Ingress {}/{} gives it the value {value:?}",
                     frontends[*other].namespace(),
                     frontends[*other].name()
-                ))),
+                )),
                 Cause::Turn | Cause::Full => None,
             });
-            let lets_go = change.from.is_some() && holds.iter().any(|it| it.left.is_none());
-            let is_removal = lets_go || (change.to.is_none() && !keys.is_empty());
+            let lets_go = slot.read(ingress.annotations()).is_some()
+                && holds.iter().any(|it| it.left.is_none());
+            let is_removal = lets_go || (wish.is_none() && !keys.is_empty());
+            let goes_now = is_removal && !has_removed;
+            removes |= goes_now;
             let turn = match conflict {
-                Some(conflict) => Some(conflict),
-                None if is_removal && has_removed => Some(Turn::Waits),
-                None if lets_go => Some(Turn::LetsGo),
-                None => (!holds.is_empty()).then_some(Turn::Waits),
+                Some(why) => Some(Turn::Conflict {
+                    why,
+                    lets_go: goes_now,
+                }),
+                None if goes_now => lets_go.then_some(Turn::LetsGo),
+                None => (is_removal || !holds.is_empty()).then_some(Turn::Waits),
             };
-            removes |= is_removal && matches!(turn, None | Some(Turn::LetsGo));
-            turns.extend(turn.map(|it| (change.slot.clone(), it)));
+            turns.extend(turn.map(|it| (slot.clone(), it)));
         }
         has_removed |= removes;
         all.push(turns);
     }
     all
+}
+
+/// The value that lbsteward wants each slot to have.
+type Wishes<'a> = BTreeMap<&'a Slot, Option<&'a str>>;
+
+/// A value that is written already counts too, because the owner of another Ingress may since have set another.
+fn wishes<'a>(ingress: &Frontend, facts: Option<&'a AnnotationFacts>) -> Wishes<'a> {
+    let sources = facts.into_iter().flat_map(|it| &it.sources);
+    let standing = sources.filter(|(slot, it)| slot.read(ingress.annotations()) == Some(&it.value));
+    let changes = facts.into_iter().flat_map(|it| &it.changes);
+    (standing.map(|(slot, it)| (slot, Some(&*it.value))))
+        .chain(changes.map(|it| (&it.slot, it.to.as_deref())))
+        .collect()
 }

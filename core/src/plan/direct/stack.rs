@@ -70,13 +70,13 @@ pub fn plan_stack(
             .iter()
             .map(|it| propose(it, &StringMap::new(), BTreeMap::new())),
     );
-    let changes = proposals.iter().map(|proposal| {
+    let facts = proposals.iter().map(|proposal| {
         let declared = proposal
             .as_ref()
             .and_then(|(_, plan)| plan.subject.declared.as_ref());
-        declared.map_or(&[][..], |it| &it.by_policy.changes)
+        declared.map(|it| &it.by_policy)
     });
-    let turns = annotations::turns(&frontends, &Vec::from_iter(changes));
+    let turns = annotations::turns(&frontends, &Vec::from_iter(facts));
     // A retained tag takes the value that a policy enforces on another member, as if its owner had edited it.
     let plans = proposals.iter().flatten();
     let all_tags = plans.flat_map(|(_, plan)| &plan.ledger.tags);

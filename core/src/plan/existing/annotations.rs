@@ -138,8 +138,11 @@ impl Annotator<'_> {
 
     /// Leaves out what another setting beats, and what the owner keeps reverting.
     fn leave_out_futile(&self, draft: &mut Draft, record: &mut AnnotationRecord) {
+        let after = self
+            .live
+            .with_annotations(applied(draft.before.annotations(), &draft.changes));
         for (slot, entry) in draft.ours.clone() {
-            if let Some(setting) = overruled_by(self.profile, &draft.before, &slot, &entry.value) {
+            if let Some(setting) = overruled_by(self.profile, &after, &slot, &entry.value) {
                 draft.changes.remove(&slot);
                 if entry.is_enforced() {
                     draft.hold(
@@ -232,21 +235,24 @@ impl Annotator<'_> {
     fn take_turns(&self, draft: &mut Draft) -> Changes {
         let mut now = draft.changes.clone();
         for (slot, turn) in &self.observed.turns {
+            let is_due = now.remove(slot).is_some();
             match turn {
-                _ if now.remove(slot).is_none() => {}
-                Turn::Waits => {}
-                Turn::LetsGo => _ = now.insert(slot.clone(), None),
-                Turn::Conflict(_)
-                    if draft
-                        .ours
-                        .get(slot)
-                        .is_some_and(|it| it.source.is_default()) =>
-                {
-                    draft.changes.remove(slot);
-                }
-                Turn::Conflict(why) => {
-                    draft.hold(slot, why, "give them one value, or split the group");
-                    draft.blame(Reason::PolicyConflict);
+                Turn::LetsGo if is_due => _ = now.insert(slot.clone(), None),
+                Turn::LetsGo | Turn::Waits => {}
+                Turn::Conflict { why, lets_go } => {
+                    let written = draft.previous.get(slot).map(|it| &*it.value);
+                    if *lets_go
+                        && written.is_some()
+                        && written == slot.read(draft.before.annotations())
+                    {
+                        now.insert(slot.clone(), None);
+                    }
+                    if draft.ours.get(slot).is_some_and(|it| !it.is_enforced()) {
+                        draft.changes.remove(slot);
+                    } else {
+                        draft.hold(slot, why, "give them one value, or split the group");
+                        draft.blame(Reason::PolicyConflict);
+                    }
                 }
             }
         }

@@ -77,12 +77,16 @@ impl Annotator<'_> {
                 || !self.yields(slot, it, &record.found)
                 || wanted.get(slot).is_some_and(Sourced::is_enforced)
         });
-        current.retain(|slot, it| self.contradiction(slot, it).is_none());
+        let values = wanted
+            .iter()
+            .map(|(slot, it)| (slot.clone(), Some(it.value.clone())));
+        let with_all = Frontend::from(self.with(&values.collect(), &record.found).template);
+        current.retain(|slot, it| self.contradiction(&with_all, slot, it).is_none());
         wanted.retain(|slot, it| it.is_enforced() || !self.yields(slot, it, &record.found));
 
         let mut facts = AnnotationFacts::default();
         for (slot, entry) in wanted.clone() {
-            if let Some(why) = self.contradiction(&slot, &entry) {
+            if let Some(why) = self.contradiction(&with_all, &slot, &entry) {
                 wanted.remove(&slot);
                 facts.held.extend(
                     entry
@@ -199,12 +203,15 @@ impl Annotator<'_> {
     }
 
     /// Says how a field of the spec contradicts or beats the value.
-    fn contradiction(&self, slot: &Slot, entry: &Sourced<String>) -> Option<String> {
-        let (profile, spec) = (
-            self.input.cluster.platform.profile(),
-            Frontend::from(self.spec.template.clone()),
-        );
-        if let Some(setting) = overruled_by(profile, &spec, slot, &entry.value) {
+    /// `with_all` is the Service with all the policies' values.
+    fn contradiction(
+        &self,
+        with_all: &Frontend,
+        slot: &Slot,
+        entry: &Sourced<String>,
+    ) -> Option<String> {
+        let profile = self.input.cluster.platform.profile();
+        if let Some(setting) = overruled_by(profile, with_all, slot, &entry.value) {
             return Some(format!("would lose against {setting}"));
         }
         let alone = self.with(
@@ -280,9 +287,13 @@ impl Annotator<'_> {
             return Some(Harm::Widens("the internet".to_owned()));
         }
         // What the live Service has already, as after an edit of the spec that leaves it to the policy, costs nothing.
-        let for_live = self
+        let served = self
             .live
-            .map(|(it, _)| harms(profile, &Service::clone(it).into(), &next));
+            .map(|(it, _)| it.clone())
+            .or_else(|| last?.service());
+        let for_live = served
+            .map(|it| harms(profile, &it.into(), &next))
+            .unwrap_or_default();
         let is_replaced = self.is_offer && changes.values().all(Option::is_some);
         harms(profile, &was, &next)
             .into_iter()
@@ -294,9 +305,9 @@ impl Annotator<'_> {
                         && !is_replaced
                 }
                 Harm::Widens(_) => had.is_some() || self.live.is_some(),
-                Harm::Rebuilds(_) | Harm::Interrupts => {
-                    for_live.as_ref().is_some_and(|it| it.contains(harm)) && !is_replaced
-                }
+                Harm::Rebuilds(_) => self.live.is_some() && for_live.contains(harm) && !is_replaced,
+                // The pods expect what the last load balancer sent them, such as the PROXY protocol.
+                Harm::Interrupts => for_live.contains(harm),
             })
     }
 

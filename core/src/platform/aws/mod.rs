@@ -15,4 +15,4 @@ pub use annotations::{
 };
 pub use controller::requested_type;
 pub use profile::PROFILE;
-pub use syntax::{expected_instead_of, incomplete};
+pub use syntax::{expected_instead_of, incomplete, overrules_attribute};

@@ -1,5 +1,7 @@
 //! The annotations that the AWS Load Balancer Controller has to parse. If it cannot, it builds and updates nothing.
 
+use std::{collections::BTreeMap, num::NonZeroU16};
+
 use k8s_openapi::api::core::v1::Service;
 
 use super::{
@@ -22,7 +24,11 @@ enum Syntax {
     Boolean,
     Networks,
     ListenPorts,
-    Number,
+    /// A whole number from the first to the second, with the words for that.
+    Number(i32, i32, &'static str),
+    /// A number, or this word.
+    Port(&'static str),
+    Capacity,
     Json,
     OneOf(&'static str),
 }
@@ -48,7 +54,8 @@ const OF_INGRESSES: [(&str, Syntax); 7] = [
 ];
 
 /// A policy's values are held against these too. They are the ends of keys, and hold for all of AWS's controllers.
-const OF_POLICIES: [(&str, Syntax); 26] = [
+#[rustfmt::skip]
+const OF_POLICIES: &[(&str, Syntax)] = &[
     ("-internal", Syntax::Boolean),
     ("-enabled", Syntax::Boolean),
     ("-disable-nlb-sg", Syntax::Boolean),
@@ -58,18 +65,28 @@ const OF_POLICIES: [(&str, Syntax); 26] = [
     ("/enable-frontend-nlb", Syntax::Boolean),
     ("/create-acm-cert", Syntax::Boolean),
     ("/use-regex-path-match", Syntax::Boolean),
-    ("-threshold", Syntax::Number),
-    ("-threshold-count", Syntax::Number),
-    ("-timeout", Syntax::Number),
-    ("-interval", Syntax::Number),
-    ("-seconds", Syntax::Number),
-    ("/group.order", Syntax::Number),
-    ("/ssl-redirect", Syntax::Number),
+    ("-threshold", Syntax::Number(2, 10, "a whole number from 2 to 10")),
+    ("-threshold-count", Syntax::Number(2, 10, "a whole number from 2 to 10")),
+    ("healthcheck-timeout", Syntax::Number(2, 120, "a whole number from 2 to 120")),
+    ("healthcheck-timeout-seconds", Syntax::Number(2, 120, "a whole number from 2 to 120")),
+    ("healthcheck-interval", Syntax::Number(5, 300, "a whole number from 5 to 300")),
+    ("healthcheck-interval-seconds", Syntax::Number(5, 300, "a whole number from 5 to 300")),
+    ("-idle-timeout", Syntax::Number(1, 4000, "a whole number from 1 to 4000")),
+    ("-draining-timeout", Syntax::Number(1, 3600, "a whole number from 1 to 3600")),
+    ("/auth-session-timeout", Syntax::Number(1, 604800, "a whole number from 1 to 604800")),
+    ("/group.order", Syntax::Number(-1000, 1000, "a whole number from -1000 to 1000")),
+    ("/ssl-redirect", Syntax::Number(1, 65535, "a whole number from 1 to 65535")),
+    ("-emit-interval", Syntax::OneOf("5 or 60")),
+    ("balancer-healthcheck-port", Syntax::Port("traffic-port")),
+    ("/healthcheck-protocol", Syntax::OneOf("HTTP or HTTPS")),
+    ("/auth-type", Syntax::OneOf("none or cognito or oidc")),
+    ("/auth-on-unauthenticated-request", Syntax::OneOf("authenticate or allow or deny")),
+    ("-alpn-policy", Syntax::OneOf("None or HTTP1Only or HTTP2Only or HTTP2Optional or HTTP2Preferred")),
     ("/auth-idp-cognito", Syntax::Json),
     ("/auth-idp-oidc", Syntax::Json),
     ("/mutual-authentication", Syntax::Json),
     ("/jwt-validation", Syntax::Json),
-    ("minimum-load-balancer-capacity", Syntax::Pairs),
+    ("minimum-load-balancer-capacity", Syntax::Capacity),
     ("/frontend-nlb-scheme", Syntax::Scheme),
     ("-proxy-protocol", Syntax::OneOf("*")),
     (
@@ -94,7 +111,7 @@ pub fn expected_instead_of(key: &str, value: &str) -> Option<&'static str> {
         (_, end) => (end?, OF_INGRESSES),
     };
     let exact = known.into_iter().find(|it| it.0 == end);
-    let (_, syntax) = exact.or(OF_POLICIES.into_iter().find(|it| key.ends_with(it.0)))?;
+    let (_, syntax) = exact.or(OF_POLICIES.iter().copied().find(|it| key.ends_with(it.0)))?;
     syntax.expected_instead_of(value)
 }
 
@@ -127,6 +144,21 @@ pub fn incomplete(service: &Service) -> Vec<String> {
         ));
     }
     problems
+}
+
+/// Names the annotation of a Service that gives one of its attributes another value, and wins.
+pub fn overrules_attribute(service: &Service, name: &str, value: &str) -> Option<&'static str> {
+    let logs = annotation(service, annotations::ACCESS_LOG).and_then(go_boolean) == Some(true);
+    let key = match name {
+        "access_logs.s3.enabled" if logs => annotations::ACCESS_LOG,
+        "access_logs.s3.bucket" if logs => annotation!("access-log-s3-bucket-name"),
+        "access_logs.s3.prefix" if logs => annotation!("access-log-s3-bucket-prefix"),
+        "load_balancing.cross_zone.enabled" => annotation!("cross-zone-load-balancing-enabled"),
+        _ => return None,
+    };
+    let own = annotation(service, key)?;
+    let is_same = own == value || go_boolean(own).is_some_and(|it| Some(it) == go_boolean(value));
+    (!is_same).then_some(key)
 }
 
 pub fn unparsable(frontend: &Frontend) -> Vec<(String, &'static str)> {
@@ -164,14 +196,32 @@ impl Syntax {
                 items.all(|it| it.parse::<ipnet::IpNet>().is_ok()),
                 "CIDRs, separated by commas",
             ),
-            Self::Number => (text.parse::<i32>().is_ok(), "a whole number"),
+            Self::Number(least, most, words) => (
+                text.parse().is_ok_and(|it| (least..=most).contains(&it)),
+                words,
+            ),
+            Self::Port(word) => (
+                text == word || text.parse::<u16>().is_ok(),
+                "a port's number",
+            ),
+            Self::Capacity => (
+                text.strip_prefix("CapacityUnits=")
+                    .is_some_and(|it| it.parse::<u32>().is_ok()),
+                "CapacityUnits=NUMBER",
+            ),
             Self::Json => (
                 serde_json::from_str::<serde_json::Value>(text).is_ok(),
                 "JSON",
             ),
             Self::OneOf(values) => (values.split(" or ").any(|it| it == text), values),
             Self::ListenPorts => (
-                serde_json::from_str::<Vec<std::collections::BTreeMap<String, u16>>>(text).is_ok(),
+                serde_json::from_str::<Vec<BTreeMap<String, NonZeroU16>>>(text).is_ok_and(|all| {
+                    !all.is_empty()
+                        && all
+                            .iter()
+                            .flat_map(BTreeMap::keys)
+                            .all(|it| it == "HTTP" || it == "HTTPS")
+                }),
                 r#"JSON such as [{"HTTPS": 443}]"#,
             ),
         };
