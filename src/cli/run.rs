@@ -41,10 +41,15 @@ pub struct Run {
     #[arg(value_parser = options::interval)]
     drift_interval: Duration,
 
-    /// Report what would change, and write nothing but status, Events and the admission policy's rules
+    /// Report what would change, and write nothing but status, Events, PolicyReports and the admission policy's rules
     #[arg(long, env = "LBSTEWARD_AUDIT_ONLY")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     audit_only: bool,
+
+    /// Publish each object's findings as a PolicyReport of wgpolicyk8s.io/v1alpha2
+    #[arg(long, env = "LBSTEWARD_POLICY_REPORTS")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+    policy_reports: bool,
 
     /// Look after this namespace only
     #[arg(long, env = "LBSTEWARD_WATCH_NAMESPACE", value_name = "NAMESPACE")]
@@ -111,6 +116,7 @@ impl Run {
             platform,
             drift_interval: self.drift_interval,
             audit_only: self.audit_only,
+            policy_reports: self.policy_reports,
         };
         if let Some(address) = self.webhook_addr {
             let webhook = Webhook {

@@ -109,6 +109,16 @@ pub async fn apply(
     Ok((outcome, error))
 }
 
+/// Returns whether the cloud sync has been asked to read the active load balancer, and has not answered yet.
+pub fn is_reading_due(plan: &Plan, outcome: &Outcome, cluster: &Cluster) -> bool {
+    let is_asked_for = |it: &Frontend| {
+        it.is_built()
+            && cluster.platform.profile().reads(it)
+            && plan.expected(it, cluster.platform).is_some()
+    };
+    outcome.sync.report.is_none() && outcome.frontend.as_ref().is_some_and(is_asked_for)
+}
+
 /// Fails unless the plan was made from the policies, namespaces and global tags that the API server has.
 async fn confirm(cluster: &Cluster, observed: &Observed, context: &Context) -> kube::Result<()> {
     let mut namespaces = vec![&observed.namespace];

@@ -9,9 +9,10 @@ use lbsteward_core::{
     frontend::Frontend,
     plan::{Cluster, OwnerReverts},
     platform::PlatformSetup,
-    report::Compliance,
+    report::{Compliance, PolicyReport},
     sync::{ExpectedTags, LastSync},
 };
+use tokio::sync::Notify;
 
 use crate::{
     cache::Caches,
@@ -20,7 +21,7 @@ use crate::{
         object_id::{ObjectId, kind_of},
         writer::Writer,
     },
-    state::ObjectStates,
+    state::{ObjectStates, WantedReport},
     sync::CloudSync,
     telemetry::Metrics,
 };
@@ -30,6 +31,7 @@ pub struct Settings {
     pub platform: PlatformSetup,
     pub drift_interval: Duration,
     pub audit_only: bool,
+    pub policy_reports: bool,
 }
 
 pub struct Context {
@@ -40,10 +42,19 @@ pub struct Context {
     pub events: Events,
     pub states: Arc<ObjectStates>,
     pub metrics: Arc<Metrics>,
+    /// Notified when a PolicyReport may be out of date.
+    pub reports_due: Notify,
 }
 
 impl Context {
-    pub fn record_compliance(&self, id: &ObjectId, compliance: &Compliance, cluster: &Cluster) {
+    /// `is_reading_due` says that the verdict lacks a reading of the load balancer that has been asked for.
+    pub fn record_compliance(
+        &self,
+        id: &ObjectId,
+        compliance: &Compliance,
+        is_reading_due: bool,
+        cluster: &Cluster,
+    ) {
         if !compliance.matched.is_empty() || kind_of(id) == IngressController::kind(&()) {
             self.metrics.findings(id, compliance);
         }
@@ -56,13 +67,29 @@ impl Context {
         }) {
             self.caches.recount.notify_one();
         }
+        if self.settings.policy_reports {
+            let report = PolicyReport::of(&id.clone().into(), compliance, &cluster.policies);
+            let wanted = match id.extra.uid.clone().zip(report) {
+                _ if is_reading_due => WantedReport::NotKnown,
+                Some((owner_uid, report)) => WantedReport::Present {
+                    owner_uid,
+                    hash: report.hash(),
+                },
+                None => WantedReport::Absent,
+            };
+            let before =
+                (self.states).update(id, |it| std::mem::replace(&mut it.report, wanted.clone()));
+            if before != wanted {
+                self.reports_due.notify_one();
+            }
+        }
     }
 
     /// Forgets an object that no policy covers, but for that fact.
     pub fn leave_alone(&self, id: &ObjectId, cluster: &Cluster) {
         self.states.forget(id);
         if cluster.policies.cover_others() {
-            self.record_compliance(id, &Compliance::default(), cluster);
+            self.record_compliance(id, &Compliance::default(), false, cluster);
         }
     }
 
@@ -72,6 +99,7 @@ impl Context {
         id: &ObjectId,
         after: IngressControllerStatus,
         is_read: bool,
+        is_reading_due: bool,
         compliance: &Compliance,
         cluster: &Cluster,
     ) {
@@ -90,7 +118,7 @@ impl Context {
                 .filter(|it| is_trouble(it))
                 .for_each(|it| self.events.once(id, it)),
         }
-        self.record_compliance(id, compliance, cluster);
+        self.record_compliance(id, compliance, is_reading_due, cluster);
         self.states
             .update(id, |state| state.status = Some(Box::new(after)));
     }
@@ -114,7 +142,7 @@ impl Context {
             .if_known(id, |state| state.reverts.about(frontend))
     }
 
-    /// Why nothing but status and Events may be written.
+    /// Why nothing but status, Events and PolicyReports may be written.
     pub fn withheld(&self) -> Option<&'static str> {
         self.settings
             .audit_only

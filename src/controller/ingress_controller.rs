@@ -13,7 +13,7 @@ use lbsteward_core::{
 };
 
 use super::{
-    apply::apply,
+    apply::{apply, is_reading_due},
     context::Context,
     deletion::{finalize, refinalize, write_all},
     driver::LOOK_AGAIN,
@@ -123,7 +123,8 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
         Timestamp::now(),
     );
     if let Some(compliance) = compliance {
-        context.record_compliance(&id, &compliance, &cluster);
+        let is_due = is_reading_due(&plan, &outcome, &cluster);
+        context.record_compliance(&id, &compliance, is_due, &cluster);
     }
     report(controller, &status, &id, context).await?;
     // No watch tells of a Service that is not ours yet.

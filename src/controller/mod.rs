@@ -19,6 +19,7 @@ mod ingress_controller;
 mod listener;
 mod policy;
 mod policy_only;
+mod reports;
 mod run;
 mod write;
 

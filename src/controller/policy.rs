@@ -33,6 +33,8 @@ const RETRY: Duration = Duration::from_secs(2);
 pub async fn publish(context: &Context) {
     loop {
         context.states.forget_unless(|id| context.caches.exists(id));
+        // Whatever changes a count can also change which objects have a report.
+        context.reports_due.notify_one();
         match write_statuses(context).await {
             Ok(()) => context.caches.recount.notified().await,
             Err(error) => {
@@ -45,13 +47,14 @@ pub async fn publish(context: &Context) {
                 tokio::time::sleep(RETRY).await;
             }
         }
-        tokio::time::sleep(
-            GATHER
-                + GATHER_FOR_EACH
-                    .saturating_mul(context.states.count().try_into().unwrap_or(u32::MAX)),
-        )
-        .await;
+        tokio::time::sleep(gathering_time(context)).await;
     }
+}
+
+/// Returns how long to gather changes before a visit to every object.
+pub fn gathering_time(context: &Context) -> Duration {
+    let objects = context.states.count().try_into().unwrap_or(u32::MAX);
+    GATHER + GATHER_FOR_EACH.saturating_mul(objects)
 }
 
 /// `None` until every object has been judged by these policies: a partial count would be wrong,

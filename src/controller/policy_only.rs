@@ -12,7 +12,12 @@ use lbsteward_core::{
     status,
 };
 
-use super::{apply::apply, context::Context, driver::LOOK_AGAIN, gather};
+use super::{
+    apply::{apply, is_reading_due},
+    context::Context,
+    driver::LOOK_AGAIN,
+    gather,
+};
 use crate::kube::{
     object_id::{ObjectId, object_id},
     work::Again,
@@ -98,7 +103,8 @@ async fn carry_out(
         status.conditions.retain(|it| is_shown(&it.type_));
     }
     if let Some(compliance) = compliance {
-        context.report_without_status(id, status, is_read, &compliance, cluster);
+        let is_due = is_reading_due(plan, &outcome, cluster);
+        context.report_without_status(id, status, is_read, is_due, &compliance, cluster);
     }
     error.map_or(Ok(()), Err)
 }

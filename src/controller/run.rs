@@ -10,7 +10,7 @@ use super::{
     driver::{CONCURRENT_RECONCILES, supervised},
     ingress_controller,
     listener::Listener,
-    policy, policy_only,
+    policy, policy_only, reports,
 };
 use crate::kube::object_id::{Name, object_id};
 use crate::{
@@ -61,6 +61,7 @@ pub async fn run(
         events,
         states,
         metrics,
+        reports_due: Default::default(),
     });
     let controllers = caches.due_controllers.run(
         CONCURRENT_RECONCILES,
@@ -120,6 +121,7 @@ pub async fn run(
         publishing,
         stacks,
         policy::publish(&context),
+        reports::publish(&context),
         admission::publish(&context)
     );
 }

@@ -4,5 +4,5 @@ mod reverts;
 mod store;
 mod sync_slot;
 
-pub use store::ObjectStates;
+pub use store::{ObjectStates, WantedReport};
 pub use sync_slot::{Lane, Sweeps, SyncSlot};

@@ -15,11 +15,25 @@ pub struct ObjectState {
     pub syncs: Vec<SyncSlot>,
     /// With the set of policies that it was judged by.
     pub compliance: Option<(Compliance, Arc<Policies>)>,
+    pub report: WantedReport,
     pub reverts: RevertTracker,
     /// For an object that has no status to report in.
     pub status: Option<Box<IngressControllerStatus>>,
     /// While its reconciles fail.
     pub retries: Option<Box<ExponentialBackoff>>,
+}
+
+/// The PolicyReport that an object's `compliance` gives.
+#[derive(Clone, Default, PartialEq)]
+pub enum WantedReport {
+    /// The object has not been judged, or its load balancer has not been read. A stored report stays as it is.
+    #[default]
+    NotKnown,
+    Absent,
+    Present {
+        owner_uid: String,
+        hash: u64,
+    },
 }
 
 pub struct ObjectStates {

@@ -4,9 +4,11 @@ mod compliance;
 mod exceptions;
 mod judge;
 mod outcome;
+mod policy_report;
 mod policy_status;
 
 pub use compliance::Compliance;
 pub use judge::{judge, judge_declared};
 pub use outcome::{FailedWrite, Outcome};
+pub use policy_report::PolicyReport;
 pub use policy_status::{Tally, exposure_status, policy_status};

@@ -59,6 +59,10 @@ admission:
   # The API server then refuses what an ExposurePolicy with onViolation: Block forbids.
   enabled: false
 
+policyReports:
+  # The operator then publishes its findings as PolicyReports. The chart does not install their CRD.
+  enabled: false
+
 monitoring:
   # Needs the Prometheus operator's CRDs.
   enabled: false

@@ -5,6 +5,7 @@ mod controller_errors;
 mod leader;
 mod metrics;
 mod platforms;
+mod policy_reports;
 mod process;
 mod stale_caches;
 mod text;

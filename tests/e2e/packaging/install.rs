@@ -199,6 +199,7 @@ fn the_chart_installs_what_the_overlays_do() {
             "admission.enabled=true,workloads.operator.enabled=false,crds.install=false",
         ),
         ("overlays/monitoring", "monitoring.enabled=true"),
+        ("overlays/policy-reports", "policyReports.enabled=true"),
         ("overlays/webhook", "webhook.enabled=true"),
         (
             "overlays/webhook-openshift",

@@ -66,6 +66,9 @@ spec:
             {{- if and .Values.webhook.enabled (not (hasKey $env "LBSTEWARD_WEBHOOK_ADDR")) }}
             - {name: LBSTEWARD_WEBHOOK_ADDR, value: ":9443"}
             {{- end }}
+            {{- if and (.Values.policyReports).enabled (not (hasKey $env "LBSTEWARD_POLICY_REPORTS")) }}
+            - {name: LBSTEWARD_POLICY_REPORTS, value: "true"}
+            {{- end }}
             {{- range $name, $value := $env }}
             - name: {{ quote $name }}
               value: {{ toString $value | quote }}

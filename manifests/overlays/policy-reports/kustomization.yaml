@@ -1,0 +1,7 @@
+# The base, publishing its findings as PolicyReports.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../base
+components:
+  - ../../policy-reports
