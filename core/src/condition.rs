@@ -38,6 +38,7 @@ pub enum ConditionType {
     EnumString,
     VariantNames,
     serde::Serialize,
+    serde::Deserialize,
 )]
 pub enum Reason {
     Accepted,

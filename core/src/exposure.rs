@@ -23,7 +23,7 @@ pub struct Exposure {
 }
 
 /// How a scope is known.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Basis {
     /// Nothing says otherwise.
     #[default]

@@ -20,6 +20,7 @@ Examples:
   lbsteward run --platform aws                    run the operator against your kubeconfig
   lbsteward render -f router.yaml --platform aws  see the Service without a cluster
   lbsteward audit -f policy.yaml                  check every load balancer against a policy
+  lbsteward report audits/*.json > fleet.html     merge the audits of several clusters
   lbsteward exposure --port 22                    see who can connect to port 22
   lbsteward diff -f policy.yaml                   see what applying it would change
   lbsteward check -f manifests/ --platform aws    hold manifests against policies, in CI
@@ -39,6 +40,7 @@ enum Command {
     Render(render::Render),
     Check(check::Check),
     Audit(audit::Audit),
+    Report(audit::Merge),
     Exposure(exposure::Exposure),
     Diff(diff::Diff),
     Explain(explain::Explain),
@@ -61,6 +63,7 @@ pub fn main() -> ExitCode {
         Command::Render(render) => render.execute(),
         Command::Check(check) => Ok(exit_code(check.execute())),
         Command::Audit(audit) => judged(audit.execute()),
+        Command::Report(merge) => Ok(exit_code(merge.execute())),
         Command::Exposure(exposure) => judged(exposure.execute()),
         Command::Diff(diff) => judged(diff.execute()),
         Command::Explain(explain) => judged(explain.execute()),

@@ -150,6 +150,10 @@ impl ClusterFlags {
 }
 
 impl Live<'_> {
+    pub fn context_name(&self) -> Option<String> {
+        self.flags.kube.context_name()
+    }
+
     pub async fn cloud(&self) -> anyhow::Result<Option<&dyn Cloud>> {
         let platform = self.snapshot.cluster.platform;
         let connect = || {

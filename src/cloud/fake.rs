@@ -18,7 +18,7 @@ use lbsteward_core::{
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::interface::Cloud;
+use super::interface::{Account, Cloud};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Call {
@@ -153,8 +153,8 @@ impl Cloud for FakeCloud {
             .await
     }
 
-    async fn identity(&self) -> Vec<(&'static str, String)> {
-        Vec::new()
+    async fn identity(&self) -> Account {
+        Account::default()
     }
 
     async fn check_credentials(&self) -> Option<String> {

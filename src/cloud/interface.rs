@@ -33,11 +33,21 @@ pub trait Cloud: Send + Sync {
         Err(FailureKind::Unreachable.because("lbsteward looks for them on AWS only"))
     }
 
-    /// Which account this is, for a report's heading.
-    async fn identity(&self) -> Vec<(&'static str, String)>;
+    /// Which account this is, for an audit.
+    async fn identity(&self) -> Account;
 
     /// What to do about the credentials, if there is anything wrong with them.
     async fn check_credentials(&self) -> Option<String>;
+}
+
+/// A field is `None` if the cloud has no such thing, or if it could not be read.
+#[derive(Default)]
+pub struct Account {
+    /// The AWS account, Google Cloud project or Azure subscription.
+    pub id: Option<String>,
+    pub region: Option<String>,
+    pub resource_group: Option<String>,
+    pub cluster_id: Option<String>,
 }
 
 /// Told of every call: its permission's name, and how it failed if it did.

@@ -14,4 +14,4 @@ mod rest;
 mod token;
 
 pub use connect::CloudFlags;
-pub use interface::Cloud;
+pub use interface::{Account, Cloud};

@@ -33,6 +33,17 @@ pub struct KubeFlags {
     context: Option<String>,
 }
 
+impl KubeFlags {
+    /// The name of the kubeconfig's context that is used. A pod has none.
+    pub fn context_name(&self) -> Option<String> {
+        let kubeconfig = || match &self.kubeconfig {
+            Some(path) => Kubeconfig::read_from(path),
+            None => Kubeconfig::read(),
+        };
+        (self.context.clone()).or_else(|| kubeconfig().ok()?.current_context)
+    }
+}
+
 async fn configure(flags: &KubeFlags) -> anyhow::Result<Config> {
     let options = KubeConfigOptions {
         context: flags.context.clone(),

@@ -19,6 +19,6 @@ pub use exemption::Exemption;
 pub use explain::{AnnotationLine, Explanation, TagLine};
 pub use opening::{Client, Opening, PublicClients};
 pub use orphans::{Claims, Orphans};
-pub use row::{Judgement, Row, RowListener};
+pub use row::{AuditOrigin, Judgement, Row, RowListener};
 pub use snapshot::{Readings, Snapshot};
 pub use unlisted::Fate;

@@ -18,6 +18,9 @@ use crate::{
 #[derive(Debug, Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Opening {
+    /// Only the rows of `audit` and `report` name their cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
     pub namespace: String,
     pub kind: String,
     pub name: String,
@@ -72,6 +75,7 @@ impl Row {
     /// Returns an entry for each listener, and one more if there may be further listeners.
     pub fn openings(&self) -> Vec<Opening> {
         let object = Opening {
+            cluster: self.origin.cluster.clone(),
             namespace: self.namespace.clone(),
             kind: self.kind.clone(),
             name: self.name.clone(),

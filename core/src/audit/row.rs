@@ -1,8 +1,9 @@
-//! One line of an audit. Its JSON is a public contract.
+//! One line of an audit. Its JSON is a public contract, and `report` reads it back.
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use serde::{Deserialize, Serialize};
 
 use super::exemption::Exemption;
 use crate::{
@@ -13,9 +14,22 @@ use crate::{
     subject::{ScopeFacts, ScopeReading},
 };
 
+/// The kind of a row that is about a whole cluster.
+const CLUSTER: &str = "Cluster";
+
 /// A later variant outranks an earlier one.
 #[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display,
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -36,7 +50,7 @@ impl Judgement {
     }
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
     pub namespace: String,
@@ -65,6 +79,7 @@ pub struct Row {
     pub declared_scope: Option<Scope>,
     /// The names of those that cover it.
     pub policies: BTreeSet<String>,
+    #[serde(default)]
     pub findings: Vec<Finding>,
     /// The listeners of all the object's load balancers. It is `None` if not even their ports are known.
     pub listeners: Option<Vec<RowListener>>,
@@ -75,10 +90,24 @@ pub struct Row {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unknown_listeners_scope: Option<Scope>,
     /// The exceptions that apply to it.
+    #[serde(default)]
     pub exceptions: Vec<Exemption>,
+    #[serde(flatten)]
+    pub origin: AuditOrigin,
 }
 
-#[derive(Debug, Clone, Serialize)]
+/// Where and when an audit was taken. The audits of 0.2.0 record none of this.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AuditOrigin {
+    pub cluster: Option<String>,
+    /// The AWS account, Google Cloud project or Azure subscription.
+    pub account: Option<String>,
+    pub region: Option<String>,
+    pub taken_at: Option<Time>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RowListener {
     #[serde(flatten)]
@@ -121,6 +150,20 @@ fn scope_of(facts: &ScopeFacts) -> Option<Scope> {
 }
 
 impl Row {
+    /// Returns a row that stands for no load balancer, but says something of the whole cluster.
+    pub fn of_cluster(result: Judgement, notes: Vec<String>) -> Self {
+        Self {
+            kind: CLUSTER.to_owned(),
+            result,
+            notes,
+            ..Self::default()
+        }
+    }
+
+    pub fn is_of_cluster(&self) -> bool {
+        self.kind == CLUSTER
+    }
+
     /// Sets `listeners` from the facts about each load balancer, and from the row's findings.
     pub(super) fn with_listeners<'a>(
         mut self,

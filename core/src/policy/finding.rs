@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{
     api::Exception,
@@ -14,6 +14,9 @@ use crate::{
 pub enum PolicyKind {
     ExposurePolicy,
     TagPolicy,
+    /// The finding was read from a stored audit, which has only the policy's name.
+    #[strum(to_string = "policy")]
+    Unrecorded,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +25,7 @@ pub struct PolicyId {
     pub name: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     /// `None` for a finding that no policy causes.
     pub policy: Option<PolicyId>,
@@ -34,7 +37,7 @@ pub struct Finding {
     pub message: String,
     pub remedy: Option<String>,
     /// The ports of the listeners that it is about. It is empty for a finding about the whole object.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub ports: BTreeSet<i32>,
     /// The exception that makes the outcome `Exempt`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,7 +50,7 @@ pub struct Finding {
 }
 
 /// A later variant outranks an earlier one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Outcome {
     Exempt,
     Unknown,
@@ -148,5 +151,14 @@ impl fmt::Display for PolicyId {
 impl Serialize for PolicyId {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&self.name)
+    }
+}
+
+impl<'de> Deserialize<'de> for PolicyId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self {
+            kind: PolicyKind::Unrecorded,
+            name: String::deserialize(deserializer)?,
+        })
     }
 }

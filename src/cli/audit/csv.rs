@@ -29,6 +29,10 @@ pub fn render(rows: &[Row]) -> anyhow::Result<Vec<u8>> {
         "findings",
         "listeners",
         "exceptions",
+        "cluster",
+        "account",
+        "region",
+        "takenAt",
     ];
     let record = |row: &Row| {
         anyhow::Ok([
@@ -51,6 +55,10 @@ pub fn render(rows: &[Row]) -> anyhow::Result<Vec<u8>> {
             serde_json::to_string(&row.findings)?,
             listeners::summary(row, Length::Whole),
             Vec::from_iter(row.exceptions.iter().map(ToString::to_string)).join(". "),
+            text(row.origin.cluster.as_ref()),
+            text(row.origin.account.as_ref()),
+            text(row.origin.region.as_ref()),
+            text(row.origin.taken_at.as_ref().map(|it| it.0)),
         ])
     };
     let records = anyhow::Result::<Vec<_>>::from_iter(rows.iter().map(record))?;

@@ -1,4 +1,4 @@
-//! An audit as one self-contained page. The page is drawn only from what the JSON of its rows holds.
+//! One audit, or several, as one self-contained page. Below its heading, the page is drawn only from what the JSON of the rows holds.
 
 use std::{
     cmp::Reverse,
@@ -7,7 +7,7 @@ use std::{
 
 use lbsteward_core::{
     api::ListenerBasis,
-    audit::{Exemption, Judgement, Opening, PublicClients, Row},
+    audit::{AuditOrigin, Exemption, Judgement, Opening, PublicClients, Row},
     platform::PlatformSetup,
     site::Site,
     text::inert,
@@ -22,27 +22,38 @@ use super::picture::{self, Mark};
 pub struct Report {
     /// When, and of what.
     pub heading: Vec<(&'static str, String)>,
+    #[serde(skip)]
     pub rows: Vec<Row>,
     #[serde(skip)]
     pub platform: Option<PlatformSetup>,
-    /// Whether the cloud was searched for what the cluster has left behind.
-    pub has_orphans: bool,
-    /// What could not be told.
-    pub gaps: Vec<String>,
+    /// The cloud was not searched for what the cluster has left behind.
+    pub skipped_orphans: bool,
+    /// The rows come from stored audits, so the page names the cluster of each.
+    pub is_fleet: bool,
     pub caveats: Vec<String>,
 }
 
 #[derive(Default, Serialize)]
 struct Totals<'a> {
+    origin: Option<&'a AuditOrigin>,
     namespace: &'a str,
+    /// The worst of its rows, also of those that are no load balancers.
+    result: Judgement,
+    is_incomplete: bool,
     compliant: usize,
     violation: usize,
     unknown: usize,
     all: usize,
 }
 
-impl Totals<'_> {
-    fn add(&mut self, row: &Row) {
+impl<'a> Totals<'a> {
+    fn add(&mut self, row: &'a Row) {
+        (self.origin, self.namespace) = (Some(&row.origin), &row.namespace);
+        self.result = self.result.max(row.result);
+        if row.is_of_cluster() {
+            self.is_incomplete |= row.result != Judgement::Compliant;
+            return;
+        }
         self.all += 1;
         match row.result {
             Judgement::Compliant => self.compliant += 1,
@@ -52,22 +63,30 @@ impl Totals<'_> {
     }
 }
 
-pub fn render(report: &Report) -> anyhow::Result<String> {
-    let (mut total, mut by_namespace) = (Totals::default(), BTreeMap::new());
-    for row in &report.rows {
-        total.add(row);
-        by_namespace
-            .entry(&row.namespace)
-            .or_insert_with(|| Totals {
-                namespace: &row.namespace,
-                ..Totals::default()
-            })
-            .add(row);
+/// Returns the totals for each value of `key`. The worst come first.
+fn totals<'a, K: Ord>(
+    rows: impl IntoIterator<Item = &'a Row>,
+    key: impl Fn(&'a Row) -> K,
+) -> Vec<Totals<'a>> {
+    let mut groups = BTreeMap::<K, Totals>::new();
+    for row in rows {
+        groups.entry(key(row)).or_default().add(row);
     }
-    let mut namespaces: Vec<Totals> = by_namespace.into_values().collect();
-    namespaces.sort_by_key(|it| Reverse((it.violation, it.unknown, it.all)));
-    let largest = namespaces.iter().map(|it| it.all).max();
-    let by_row = Vec::from_iter(report.rows.iter().map(Row::openings));
+    let mut all = Vec::from_iter(groups.into_values());
+    all.sort_by_key(|it| Reverse((it.violation, it.is_incomplete, it.unknown, it.all)));
+    all
+}
+
+pub fn render(report: &Report) -> anyhow::Result<String> {
+    let (mut gaps, rows): (Vec<&Row>, Vec<&Row>) =
+        report.rows.iter().partition(|it| it.is_of_cluster());
+    gaps.retain(|it| it.result != Judgement::Compliant);
+    let total = totals(&report.rows, |_| ()).pop().unwrap_or_default();
+    let clusters = totals(&report.rows, |it| &it.origin.cluster);
+    let namespaces = totals(rows.iter().copied(), |it| {
+        (&it.origin.cluster, &it.namespace)
+    });
+    let by_row = Vec::from_iter(rows.iter().map(|it| it.openings()));
     let mut templates = Environment::new();
     templates.set_formatter(|out, state, value| match value.as_str() {
         // A safe value is markup that the template itself has made.
@@ -78,12 +97,14 @@ pub fn render(report: &Report) -> anyhow::Result<String> {
     templates.add_template("page.html", include_str!("page.html"))?;
     let values = json!({
         "report": report,
+        "rows": rows,
+        "gaps": gaps,
         "total": total,
+        "clusters": clusters,
         "namespaces": namespaces,
-        "largest": largest,
         "reach": reach(&by_row),
         "listeners": by_row,
-        "exceptions": exceptions(&report.rows),
+        "exceptions": exceptions(&rows),
         "version": env!("CARGO_PKG_VERSION"),
     });
     Ok(templates
@@ -102,11 +123,13 @@ fn reach(by_row: &[Vec<Opening>]) -> serde_json::Value {
             None => internal.push(Mark::of(opening)),
         }
     }
-    public.sort_by_cached_key(|(clients, it)| (Mark::of(it), clients.clone(), &it.namespace));
+    public.sort_by_cached_key(|(clients, it)| {
+        (Mark::of(it), clients.clone(), &it.cluster, &it.namespace)
+    });
     let count = |is_it: fn(&PublicClients) -> bool| public.iter().filter(|it| is_it(&it.0)).count();
     let has_basis = |basis| public.iter().any(|it| it.1.basis == Some(basis));
     let in_doubt = (public.iter().filter(|it| it.1.doubt().is_some()))
-        .map(|(_, it)| (&it.namespace, &it.kind, &it.name));
+        .map(|(_, it)| (&it.cluster, &it.namespace, &it.kind, &it.name));
     json!({
         "bands": picture::bands(&public),
         "table": Vec::from_iter(public.iter().map(|it| (Mark::of(it.1), it.1))),
@@ -120,16 +143,32 @@ fn reach(by_row: &[Vec<Opening>]) -> serde_json::Value {
     })
 }
 
-/// Returns each exception once, with what it is written for and the objects that use it. The first to expire comes first.
-fn exceptions(rows: &[Row]) -> Vec<(&Exemption, String, Vec<String>)> {
+/// One exception of one cluster.
+#[derive(Serialize)]
+struct ExceptionUse<'a> {
+    cluster: Option<&'a str>,
+    exemption: &'a Exemption,
+    /// What it is written for.
+    extent: String,
+    objects: Vec<String>,
+}
+
+/// Returns each exception once, with the objects that use it. The first to expire comes first.
+fn exceptions<'a>(rows: &[&'a Row]) -> Vec<ExceptionUse<'a>> {
     let mut all = BTreeMap::new();
     for row in rows {
+        let cluster = row.origin.cluster.as_deref();
         for it in &row.exceptions {
             let expiry = it.exception.expires.as_ref().map(|at| at.0);
             let entry = all
-                .entry((expiry.is_none(), expiry, it.to_string()))
-                .or_insert_with(|| (it, it.exception.extent(), Vec::new()));
-            entry.2.push(format!("{} {}", row.kind, row.name));
+                .entry((expiry.is_none(), expiry, it.to_string(), cluster))
+                .or_insert_with(|| ExceptionUse {
+                    cluster,
+                    exemption: it,
+                    extent: it.exception.extent(),
+                    objects: Vec::new(),
+                });
+            entry.objects.push(format!("{} {}", row.kind, row.name));
         }
     }
     all.into_values().collect()

@@ -84,9 +84,10 @@ struct Port {
     unnamed: usize,
 }
 
-/// The listeners of one namespace on one port that have the same mark and basis.
+/// The listeners of one cluster's namespace on one port that have the same mark and basis.
 #[derive(Serialize)]
 struct Chip {
+    cluster: Option<String>,
     namespace: String,
     mark: Mark,
     is_declared: bool,
@@ -152,12 +153,13 @@ fn port(number: Option<i32>, openings: &[&Opening]) -> Port {
     let mut groups = BTreeMap::<_, Vec<&str>>::new();
     for it in openings {
         let is_declared = it.basis == Some(ListenerBasis::Declared);
-        let key = (Mark::of(it), &it.namespace, is_declared);
+        let key = (Mark::of(it), &it.cluster, &it.namespace, is_declared);
         groups.entry(key).or_default().push(&it.name);
     }
     let chips = groups
         .into_iter()
-        .map(|((mark, namespace, is_declared), names)| Chip {
+        .map(|((mark, cluster, namespace, is_declared), names)| Chip {
+            cluster: cluster.clone(),
             namespace: namespace.clone(),
             mark,
             is_declared,
@@ -176,7 +178,7 @@ fn port(number: Option<i32>, openings: &[&Opening]) -> Port {
         weight: (2 + openings.len().ilog2()).min(10),
         worst: chips.first().map_or(Mark::Clear, |it| it.mark),
         chips,
-        unnamed: BTreeSet::from_iter(unnamed.iter().map(|it| &it.namespace)).len(),
+        unnamed: BTreeSet::from_iter(unnamed.iter().map(|it| (&it.cluster, &it.namespace))).len(),
     }
 }
 

@@ -22,10 +22,12 @@ pub fn render(
     Report {
         rows,
         platform,
-        has_orphans,
+        skipped_orphans,
         ..
     }: &Report,
 ) -> String {
+    // What is said of the whole cluster goes to stderr.
+    let rows = Vec::from_iter(rows.iter().filter(|it| !it.is_of_cluster()));
     let mut table = output::table(&[
         "NAMESPACE",
         "OBJECT",
@@ -39,7 +41,7 @@ pub fn render(
         "LISTENERS",
     ]);
     let mut notes = String::new();
-    for row in rows {
+    for row in &rows {
         let name = platform
             .zip(row.load_balancer.as_deref())
             .map(|(platform, id)| (platform.profile().short_id)(id));
@@ -62,7 +64,7 @@ pub fn render(
         });
         notes.extend(lines);
     }
-    if !has_orphans {
+    if *skipped_orphans {
         notes +=
             "What the cluster has left behind in the cloud was not looked for; --all does that.\n";
     }

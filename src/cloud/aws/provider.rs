@@ -22,7 +22,7 @@ use super::{
 };
 use crate::cloud::{
     cluster_id::{self, Ids},
-    interface::{Cloud, Progress},
+    interface::{Account, Cloud, Progress},
 };
 
 const LOAD_BALANCER_CONTROLLER: Delegate = Delegate {
@@ -222,7 +222,7 @@ impl Cloud for Aws {
         self.marked(progress).await
     }
 
-    async fn identity(&self) -> Vec<(&'static str, String)> {
+    async fn identity(&self) -> Account {
         let request = aws_sdk_sts::Client::new(&self.config)
             .get_caller_identity()
             .send();
@@ -231,13 +231,12 @@ impl Cloud for Aws {
             .call("sts:GetCallerIdentity", "the account", request)
             .await;
         let ids = self.cluster_ids().await.ok();
-        [
-            ("Cluster ID", ids.map(|it| Vec::from_iter(it).join(", "))),
-            ("AWS account", caller.ok().and_then(|it| it.account)),
-            ("Region", self.config.region().map(ToString::to_string)),
-        ]
-        .map(|(label, value)| (label, value.unwrap_or("could not be read".to_owned())))
-        .into()
+        Account {
+            id: caller.ok().and_then(|it| it.account),
+            region: self.config.region().map(ToString::to_string),
+            resource_group: None,
+            cluster_id: ids.map(|it| Vec::from_iter(it).join(", ")),
+        }
     }
 
     async fn check_credentials(&self) -> Option<String> {

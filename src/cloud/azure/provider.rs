@@ -20,7 +20,7 @@ use super::{
     frontends::{Frontends, PublicIps, Resource},
 };
 use crate::cloud::{
-    interface::{Cloud, Observer},
+    interface::{Account, Cloud, Observer},
     rest::{Call, Dialect, Rest},
     token::token_within_deadline,
 };
@@ -211,11 +211,12 @@ impl Cloud for Azure {
         Ok(None)
     }
 
-    async fn identity(&self) -> Vec<(&'static str, String)> {
-        vec![
-            ("Subscription", self.subscription.clone()),
-            ("Resource group", self.group.clone()),
-        ]
+    async fn identity(&self) -> Account {
+        Account {
+            id: Some(self.subscription.clone()),
+            resource_group: Some(self.group.clone()),
+            ..Account::default()
+        }
     }
 
     async fn check_credentials(&self) -> Option<String> {

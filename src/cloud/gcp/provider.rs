@@ -23,7 +23,7 @@ use super::rules::{self, Rule};
 use crate::{
     cloud::{
         cluster_id::{ClusterId, Ids, kube_system_uid},
-        interface::{Cloud, Observer},
+        interface::{Account, Cloud, Observer},
         rest::{Call, Dialect, Rest},
         token::token_within_deadline,
     },
@@ -287,11 +287,12 @@ impl Cloud for Gcp {
         }
     }
 
-    async fn identity(&self) -> Vec<(&'static str, String)> {
-        vec![
-            ("Project", self.project.clone()),
-            ("Region", self.region.clone()),
-        ]
+    async fn identity(&self) -> Account {
+        Account {
+            id: Some(self.project.clone()),
+            region: Some(self.region.clone()),
+            ..Account::default()
+        }
     }
 
     async fn check_credentials(&self) -> Option<String> {

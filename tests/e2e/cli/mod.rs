@@ -10,3 +10,4 @@ mod exposure;
 mod help;
 mod import;
 mod render;
+mod report;

@@ -1,0 +1,166 @@
+//! `lbsteward report`.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use lbsteward_core::{
+    audit::{AuditOrigin, Judgement, Row},
+    condition::clip,
+};
+
+use super::{format::Format, page::Report, stored};
+use crate::cli::{input::display_name, output};
+
+/// Merge the audits of several clusters into one report
+///
+/// Each file holds the output of `audit -o json`. A file that is empty or cannot be read is shown as an unknown
+/// cluster, under the file's name. Exits 0 if everything complies, 1 on any violation, and otherwise 2 if
+/// something is unknown.
+#[derive(clap::Args)]
+pub struct Merge {
+    /// The JSON of an audit, or - for stdin
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// How to print the result
+    #[arg(
+        short,
+        long,
+        env = "LBSTEWARD_OUTPUT",
+        value_enum,
+        default_value = "html"
+    )]
+    output: FleetFormat,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum FleetFormat {
+    Html,
+    Csv,
+    Json,
+}
+
+/// The rows of one cluster, taken at one time.
+struct StoredAudit<'a> {
+    file: &'a Path,
+    origin: AuditOrigin,
+    rows: Vec<Row>,
+}
+
+impl Merge {
+    pub fn execute(self) -> anyhow::Result<Judgement> {
+        let mut report = Report {
+            is_fleet: true,
+            ..Report::default()
+        };
+        let mut audits = Vec::<StoredAudit>::new();
+        for audit in self.files.iter().flat_map(|it| audits_in(it)) {
+            match audits.iter().find(|it| it.is_same_as(&audit)) {
+                Some(first) => report.caveats.push(format!(
+                    "{} repeats the audit of {} in {}, so that is counted once",
+                    display_name(audit.file),
+                    audit.name(),
+                    display_name(first.file)
+                )),
+                None => audits.push(audit),
+            }
+        }
+        let names = distinct_names(&audits, &mut report.caveats);
+        report.heading.push(("Clusters", names.len().to_string()));
+        for (audit, name) in audits.into_iter().zip(names) {
+            for mut row in audit.rows {
+                row.origin.cluster = Some(name.clone());
+                if row.is_of_cluster() && row.result != Judgement::Compliant {
+                    output::complain(&format!("{name}: {}", row.notes.join("; ")));
+                }
+                report.rows.push(row);
+            }
+        }
+        let format = match self.output {
+            FleetFormat::Html => Format::Html,
+            FleetFormat::Csv => Format::Csv,
+            FleetFormat::Json => Format::Json,
+        };
+        output::print(format.render(&report)?)?;
+        report.caveats.iter().for_each(|it| output::complain(it));
+        Ok(report
+            .rows
+            .iter()
+            .map(|it| it.result)
+            .max()
+            .unwrap_or_default())
+    }
+}
+
+/// Every file gives at least one audit, so that no cluster is left out. The JSON of a report gives several.
+fn audits_in(file: &Path) -> Vec<StoredAudit<'_>> {
+    let shown = display_name(file);
+    let only = |result, note| vec![Row::of_cluster(result, vec![clip(note)])];
+    let rows = match stored::read(file) {
+        Ok(rows) if rows.is_empty() => only(
+            Judgement::Compliant,
+            format!("{shown} lists no load balancer"),
+        ),
+        Ok(rows) => rows,
+        Err(error) => only(
+            Judgement::Unknown,
+            format!("could not read {shown}: {error:#}"),
+        ),
+    };
+    let mut audits = Vec::<StoredAudit>::new();
+    for row in rows {
+        match audits.iter_mut().rfind(|it| it.origin == row.origin) {
+            Some(audit) => audit.rows.push(row),
+            None => audits.push(StoredAudit {
+                file,
+                origin: row.origin.clone(),
+                rows: vec![row],
+            }),
+        }
+    }
+    audits
+}
+
+impl StoredAudit<'_> {
+    fn name(&self) -> String {
+        let of_file = || display_name(self.file.file_stem().map_or(self.file, Path::new));
+        let recorded = self.origin.cluster.clone().filter(|it| !it.is_empty());
+        recorded.unwrap_or_else(of_file)
+    }
+
+    /// Two audits that do not say when they were taken may be alike and still be of two clusters.
+    fn is_same_as(&self, other: &Self) -> bool {
+        let json = |it: &Self| serde_json::to_value(&it.rows).ok();
+        self.origin == other.origin
+            && (self.origin.taken_at.is_some() || self.file == other.file)
+            && json(self) == json(other)
+    }
+}
+
+/// Returns a name for each audit. Audits of one name may be of different clusters or namespaces, so none replaces another.
+fn distinct_names(audits: &[StoredAudit], caveats: &mut Vec<String>) -> Vec<String> {
+    let plain = Vec::from_iter(audits.iter().map(StoredAudit::name));
+    let is_shared = |name: &&String| plain.iter().filter(|it| it == name).count() > 1;
+    let shared = BTreeSet::from_iter(plain.iter().filter(is_shared));
+    caveats.extend(shared.iter().map(|name| {
+        format!(
+            "several audits call their cluster {name}, and each is counted under the name of its file; \
+             `audit --cluster-name` gives a cluster a name of its own"
+        )
+    }));
+    let mut names = Vec::new();
+    for (audit, name) in audits.iter().zip(&plain) {
+        let wanted = match shared.contains(name) {
+            true => format!("{name} ({})", display_name(audit.file)),
+            false => name.clone(),
+        };
+        let (mut name, mut number) = (wanted.clone(), 1);
+        while names.contains(&name) {
+            number += 1;
+            name = format!("{wanted} #{number}");
+        }
+        names.push(name);
+    }
+    names
+}

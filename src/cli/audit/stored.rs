@@ -1,0 +1,55 @@
+//! Reads the rows that `audit -o json` has stored in a file.
+
+use std::{fs::File, io::Read, path::Path};
+
+use anyhow::{Context, ensure};
+use lbsteward_core::audit::Row;
+use serde_json::Value;
+
+const MAX_FILE_MIB: u64 = 256;
+const NO_AUDIT: &str = "it is not the output of `audit -o json`";
+
+/// Reads a list of rows. It also reads what `cat` and `jq` make of such lists: several in a row, nested ones, or bare rows.
+pub fn read(path: &Path) -> anyhow::Result<Vec<Row>> {
+    let source: Box<dyn Read> = if path == "-" {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(File::open(path)?)
+    };
+    let (mut bytes, limit) = (Vec::new(), MAX_FILE_MIB << 20);
+    source.take(limit + 1).read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() as u64 <= limit,
+        "it is larger than the limit of {MAX_FILE_MIB} MiB"
+    );
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!is_malformed, "it is not UTF-8 text; save it as UTF-8");
+    ensure!(
+        !text.trim().is_empty(),
+        "it is empty, so the cluster's audit has failed or has not run"
+    );
+    let mut rows = Vec::new();
+    for value in serde_json::Deserializer::from_str(&text).into_iter() {
+        add(&mut rows, value.context(NO_AUDIT)?)?;
+    }
+    Ok(rows)
+}
+
+fn add(rows: &mut Vec<Row>, value: Value) -> anyhow::Result<()> {
+    if let Value::Array(items) = value {
+        return items.into_iter().try_for_each(|it| add(rows, it));
+    }
+    let is_of_0_2 = value.get("listeners").is_none();
+    let mut row: Row = serde_path_to_error::deserialize(value).with_context(|| {
+        format!(
+            "{NO_AUDIT}, or a later release wrote it: row {}",
+            rows.len() + 1
+        )
+    })?;
+    if is_of_0_2 {
+        row.unknown_listeners = Some("its audit does not record listeners".to_owned());
+        row.unknown_listeners_scope = row.scope;
+    }
+    rows.push(row);
+    Ok(())
+}
