@@ -70,7 +70,20 @@ fn status_and_kubectl_get_show_what_was_read_back() {
     let (status, nlb) = (ingress.status(), ingress.load_balancer());
     let read_back =
         json!({"address": nlb.address, "id": nlb.id, "type": "NLB", "scope": "External"});
-    assert_eq!(status["loadBalancer"], read_back);
+    let mut balancer = status["loadBalancer"].clone();
+    let listeners = balancer
+        .as_object_mut()
+        .unwrap()
+        .remove("listeners")
+        .unwrap();
+    assert_eq!(balancer, read_back);
+    let ports = items(&listeners)
+        .iter()
+        .map(|it| format!("{} {}", it["port"], it["basis"]));
+    assert_eq!(
+        Vec::from_iter(ports),
+        [r#"80 "ReadBack""#, r#"443 "ReadBack""#]
+    );
     assert_eq!(
         status["tags"],
         json!([{"key": "owner", "value": "devops", "source": "spec.tags"}])

@@ -29,7 +29,9 @@ fn standing(world: &World, name: &str) -> Value {
     let conditions: Vec<_> = (items(&status["conditions"]).iter())
         .map(|it| with(it.clone(), json!({"message": null})))
         .collect();
-    let kept = ["serviceName", "loadBalancer", "tags"].map(|field| &status[field]);
+    // The listeners are added by the upgrade.
+    let balancer = with(status["loadBalancer"].clone(), json!({"listeners": null}));
+    let kept = [&status["serviceName"], &balancer, &status["tags"]];
     let pending = ["id", "changes"].map(|field| &status["pendingReplacement"][field]);
     json!([name, conditions, kept, pending])
 }
