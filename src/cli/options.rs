@@ -6,6 +6,7 @@ use clap::{
     Args,
     builder::{PossibleValuesParser, TypedValueParser},
 };
+use glob::Pattern;
 use ipnet::IpNet;
 use lbsteward_core::{
     api::Infrastructure,
@@ -119,6 +120,28 @@ pub struct FilesFlag {
         value_name = "PATH"
     )]
     pub filename: Vec<PathBuf>,
+}
+
+/// What `check` reads.
+#[derive(Args)]
+pub struct RepositoryFlags {
+    /// A YAML or JSON file, a directory to search for manifests, or - for stdin; may be repeated
+    #[arg(short, long, env = "LBSTEWARD_FILENAME", value_name = "PATH")]
+    #[arg(required_unless_present = "kustomize")]
+    pub filename: Vec<PathBuf>,
+
+    /// A directory with a kustomization, which `kubectl kustomize` builds; add the policies with -f
+    #[arg(short, long, env = "LBSTEWARD_KUSTOMIZE", value_name = "DIR")]
+    pub kustomize: Option<PathBuf>,
+
+    /// Files and directories to leave out of those that -f finds, such as 'test/**' or '*.tmpl.yaml'; may be repeated
+    #[arg(long, env = "LBSTEWARD_EXCLUDE", value_name = "GLOB", value_parser = glob)]
+    pub exclude: Vec<Pattern>,
+}
+
+/// Paths are matched without a leading `./` or a trailing `/`.
+fn glob(text: &str) -> Result<Pattern, glob::PatternError> {
+    Pattern::new(text.trim_start_matches("./").trim_end_matches('/'))
 }
 
 #[derive(Args)]

@@ -12,7 +12,7 @@ use lbsteward_core::{
 };
 
 use super::{
-    input::{Input, Located},
+    input::{Input, Located, complain_of},
     options::{FilesFlag, OfflinePlatform},
     output,
 };
@@ -35,9 +35,7 @@ impl Render {
         let input = Input::read(&self.files.filename);
         let policies = input.compile_policies();
         let problems = [input.problems.clone(), input.broken(&policies)].concat();
-        problems
-            .iter()
-            .for_each(|problem| output::complain(problem));
+        complain_of(&problems);
         let mut is_clean = problems.is_empty();
         if input.has_policy() && !input.services.is_empty() {
             output::complain(

@@ -73,13 +73,19 @@ impl Snapshot {
         findings.append(&mut previewed);
         // A refused spec cannot be judged any further, and that goes without saying.
         findings.retain(|it| plan.admitted.is_true() || it.outcome != Outcome::Unknown);
+        CheckResult::new(object, findings)
+    }
+}
+
+impl CheckResult {
+    pub fn new(object: Title, findings: Vec<Finding>) -> Self {
         let problem = |it: &Finding| Problem {
             policy: it.policy.clone(),
             reason: it.reason,
             message: it.sentence(),
         };
         let violations = findings.iter().filter(|it| it.outcome != Outcome::Exempt);
-        CheckResult {
+        Self {
             object,
             file: None,
             line: None,
@@ -88,5 +94,24 @@ impl Snapshot {
             exceptions: Exemption::all_in(&findings),
             findings,
         }
+    }
+
+    /// Makes the result unknown, because something changes the object before it is applied. That change may
+    /// also mend a violation, so none is certain any longer.
+    pub fn cast_doubt(&mut self, why: String, remedy: &str) {
+        let mut findings = std::mem::take(&mut self.findings);
+        for finding in findings.iter_mut().filter(|it| it.fails()) {
+            finding.outcome = Outcome::Unknown;
+        }
+        findings.push(
+            Finding::new(Reason::NotVerifiable, why)
+                .remedied_by(remedy)
+                .unknown(),
+        );
+        *self = Self {
+            file: self.file.take(),
+            line: self.line,
+            ..Self::new(self.object.clone(), findings)
+        };
     }
 }

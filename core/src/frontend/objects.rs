@@ -67,6 +67,11 @@ impl ObjectKind {
             .map(|it| it.0)
     }
 
+    /// Returns the names that manifests give these kinds. A name may come more than once.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        SERVED.into_iter().map(|it| it.3)
+    }
+
     pub fn is_namespaced(self) -> bool {
         !matches!(
             self,

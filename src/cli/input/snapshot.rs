@@ -2,30 +2,32 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
-use kube::{Resource, ResourceExt, core::DynamicObject};
+use kube::{Resource, ResourceExt};
 use lbsteward_core::{
     api::{ExposurePolicy, IngressController, OpenShiftConfig, TagPolicy},
     audit::Snapshot,
-    frontend::Objects,
+    frontend::{Catalog, Objects},
     plan::{Cluster, GlobalTags},
-    platform::aws,
     policy::{Header, Policies},
-    string_map::StringMap,
     subject::NamespaceMeta,
 };
 
-use super::read::{Input, Located, decode};
+use super::{
+    copies::{Copies, Judged},
+    decode::Located,
+    manifest::{Manifest, Placed, as_new, frontend, service},
+    problems::refuse,
+    read::Input,
+};
 use crate::cli::{options::OfflinePlatform, output};
 
 impl Input {
-    /// Fails on the first file or object that could not be read, naming them all.
+    /// Fails if a file or an object could not be read.
     pub fn read_whole(paths: &[PathBuf]) -> anyhow::Result<Self> {
         let input = Self::read(paths);
-        if !input.problems.is_empty() {
-            bail!("{}", input.problems.join("; "));
-        }
+        refuse(&input.problems)?;
         Ok(input)
     }
 
@@ -87,7 +89,7 @@ impl Input {
             .context("the input has no Infrastructure that names the platform; pass --platform")?;
         let mut cluster = Cluster::new(platform).with_policies(policies);
         cluster.site = site;
-        if let Some(Located { origin, object }) = infrastructure {
+        if let Some(Located { origin, object, .. }) = infrastructure {
             let (tags, invalid) = GlobalTags::of(object);
             cluster.global_tags = tags;
             cluster.network = object.network();
@@ -118,10 +120,7 @@ impl Input {
 
     pub fn snapshot(&self, cluster: Cluster, services: Vec<Service>, namespace: &str) -> Snapshot {
         let mut snapshot = Snapshot::new(cluster, services, self.controllers_in(namespace));
-        snapshot.openshift = self
-            .infrastructure
-            .is_some()
-            .then(|| OpenShiftConfig::of(None, self.ingress_config.as_ref()));
+        snapshot.openshift = self.openshift();
         snapshot.namespaces = self
             .namespaces
             .iter()
@@ -130,53 +129,64 @@ impl Input {
         snapshot
     }
 
-    /// Its Ingresses and Gateways, as they would be created.
-    pub fn take_frontends(&mut self, namespace: &str) -> anyhow::Result<Objects> {
-        let mut objects = Objects::default();
-        for (kind, Located { origin, mut object }) in std::mem::take(&mut self.frontends) {
-            if let Some(fields) = object.as_object_mut() {
-                fields.remove("status");
-            }
-            if let Some(annotations) = object.pointer("/spec/infrastructure/annotations") {
-                decode::<StringMap>(
-                    format!("{origin}: spec.infrastructure.annotations"),
-                    annotations.clone(),
-                    |_| false,
-                )?;
-            }
-            let mut object: DynamicObject =
-                as_new(decode(origin.clone(), object, |_| false)?.object, namespace);
-            kind.trim(&mut object);
-            anyhow::ensure!(
-                objects.insert(kind, Arc::new(object)).is_none(),
-                "{origin}: it stands in the input twice"
-            );
-        }
-        Ok(objects)
+    fn openshift(&self) -> Option<OpenShiftConfig> {
+        let config = || OpenShiftConfig::of(None, self.ingress_config.as_ref());
+        self.infrastructure.is_some().then(config)
     }
 
-    /// The Services that may get a load balancer, as they would be created.
-    pub fn take_services(&mut self, namespace: &str) -> anyhow::Result<Vec<Service>> {
-        let mut services = Vec::new();
-        for Located { origin, object } in std::mem::take(&mut self.services) {
-            self.others += 1;
-            match object.pointer("/spec/type").map(|it| it.as_str()) {
-                None | Some(Some("" | "ClusterIP" | "NodePort" | "ExternalName")) => {
-                    if object["metadata"]["annotations"][aws::TYPE].is_null() {
-                        continue;
-                    }
-                }
-                Some(Some("LoadBalancer")) => {}
-                Some(_) => bail!(
-                    "{origin}: spec.type {} is no type of Service",
-                    object["spec"]["type"]
-                ),
-            }
-            let mut service: Service = as_new(decode(origin, object, |_| false)?.object, namespace);
-            service.status = None;
-            services.push(service);
+    /// Returns the objects that bear on a load balancer, and notes those that cannot be read as problems.
+    /// Those that name no namespace are put in `namespace`.
+    pub fn take_manifests(&mut self, namespace: &str) -> Copies {
+        let mut all = Vec::new();
+        let controllers = self.controllers.iter().zip(self.controllers_in(namespace));
+        for (located, controller) in controllers {
+            let manifest = Manifest::Controller(controller.into());
+            all.push((located.source.clone(), Ok(Some(manifest))));
         }
-        Ok(services)
+        for Located { source, object, .. } in std::mem::take(&mut self.namespaces) {
+            all.push((source, Ok(Some(Manifest::Namespace(object.into())))));
+        }
+        for located in std::mem::take(&mut self.services) {
+            self.others += 1;
+            all.push((located.source.clone(), service(located, namespace)));
+        }
+        for (kind, located) in std::mem::take(&mut self.frontends) {
+            let source = located.source.clone();
+            all.push((source, frontend(kind, located, namespace).map(Some)));
+        }
+        let mut placed = Vec::new();
+        for (source, manifest) in all {
+            match manifest {
+                Ok(manifest) => placed.extend(manifest.map(|manifest| Placed { source, manifest })),
+                Err(problem) => self.problems.push(format!("{problem:#}")),
+            }
+        }
+        Copies::new(placed)
+    }
+
+    /// Returns an entry for each load balancer that the objects would get.
+    pub fn judge(&self, copies: &Copies, cluster: &Cluster) -> Vec<Judged> {
+        copies.judge(|manifests| self.snapshot_of(manifests, cluster).check())
+    }
+
+    fn snapshot_of(&self, manifests: Vec<&Manifest>, cluster: &Cluster) -> Snapshot {
+        let (mut controllers, mut services) = (Vec::new(), Vec::new());
+        let (mut namespaces, mut frontends) = (Vec::new(), Objects::default());
+        for manifest in manifests {
+            match manifest {
+                Manifest::Controller(it) => controllers.push(IngressController::clone(it)),
+                Manifest::Namespace(it) => namespaces.push((it.name_any(), NamespaceMeta::of(it))),
+                Manifest::Service(it) => services.push(Service::clone(it)),
+                Manifest::Frontend(kind, it) => drop(frontends.insert(*kind, it.clone())),
+            }
+        }
+        let catalog = Catalog::of_manifests(cluster.classes(&frontends), &mut services);
+        services.retain(|it| cluster.platform.profile().has_load_balancer(it));
+        let mut snapshot = Snapshot::new(cluster.clone(), services, controllers);
+        snapshot.openshift = self.openshift();
+        snapshot.namespaces = namespaces.into_iter().collect();
+        (snapshot.catalog, snapshot.may_lack_namespaces) = (catalog, true);
+        snapshot
     }
 }
 
@@ -196,14 +206,4 @@ fn as_applied<K: Resource + Clone>(input: &[Located<K>], live: &[K]) -> Vec<K> {
         object
     };
     input.iter().map(apply).collect()
-}
-
-/// A manifest that was exported from a cluster has that cluster's marks.
-fn as_new<K: Resource>(mut object: K, namespace: &str) -> K {
-    let metadata = object.meta_mut();
-    if metadata.namespace.as_ref().is_none_or(String::is_empty) {
-        metadata.namespace = Some(namespace.to_owned());
-    }
-    (metadata.deletion_timestamp, metadata.finalizers) = (None, None);
-    object
 }

@@ -11,3 +11,4 @@ mod help;
 mod import;
 mod render;
 mod report;
+mod repository;

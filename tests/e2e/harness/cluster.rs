@@ -39,6 +39,10 @@ impl Cluster {
         .success();
     }
 
+    pub fn kubectl_folder(&self) -> &std::path::Path {
+        self.endpoints.kubectl.parent().expect("an absolute path")
+    }
+
     pub fn kubectl(&self, args: &[&str], stdin: &str) -> Outcome {
         let mut command = Command::new(&self.endpoints.kubectl);
         command.env_clear().env("HOME", &self.endpoints.dir);

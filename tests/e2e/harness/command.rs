@@ -1,6 +1,7 @@
 //! Running a command to its end: the offline commands of `lbsteward`, and kubectl.
 
 use std::io::{Seek, Write};
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
@@ -96,6 +97,13 @@ pub(super) fn binary() -> Command {
 
 pub fn lbsteward(args: &[&str], stdin: &str) -> Outcome {
     Outcome::of(binary().args(args), stdin)
+}
+
+/// Runs the binary in `folder`, where it finds other programs only in `programs`.
+pub fn lbsteward_in(folder: &Path, programs: &Path, args: &[&str]) -> Outcome {
+    let mut command = binary();
+    command.current_dir(folder).env("PATH", programs);
+    Outcome::of(command.args(args), "")
 }
 
 /// Renders the IngressController `ingress/public` with this spec.

@@ -48,7 +48,7 @@ use tokio::runtime::Runtime;
 
 pub use admission::{Answer, RULES, UNWRITTEN, lb_service, path_of};
 pub use cloud::Kind;
-pub use command::{Outcome, lbsteward, render};
+pub use command::{Outcome, lbsteward, lbsteward_in, render};
 pub use crash::Scenario;
 pub use firewall::CERTIFICATE;
 pub use frontends::{Frontend, alb};

@@ -1,0 +1,91 @@
+//! Turns a document into a typed object, with errors that name the file, the object and the field.
+
+use std::sync::Arc;
+
+use anyhow::{anyhow, ensure};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::files::Source;
+
+/// An object, and where it came from.
+pub struct Located<T> {
+    /// `FILE: KIND NAMESPACE/NAME`.
+    pub origin: String,
+    pub source: Arc<Source>,
+    pub object: T,
+}
+
+/// The API server reads a field that is null as absent. In a map of strings it is a mistake.
+pub fn drop_nulls(value: &mut Value) {
+    const STRING_MAPS: [&str; 3] = ["tags", "defaults", "enforced"];
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            let nested = fields
+                .iter_mut()
+                .filter(|(name, _)| !STRING_MAPS.contains(&name.as_str()));
+            nested.for_each(|(_, field)| drop_nulls(field));
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+impl Located<Value> {
+    /// Decodes one of lbsteward's own kinds. A misspelt field could be a scope, so it is refused as kubectl would.
+    pub(super) fn own<T: DeserializeOwned>(mut self) -> anyhow::Result<Located<T>> {
+        if let Some(fields) = self.object.as_object_mut() {
+            fields.remove("status");
+        }
+        self.decode_knowing(|path| !matches!(path, "apiVersion" | "kind"))
+    }
+
+    pub(super) fn decode<T: DeserializeOwned>(self) -> anyhow::Result<Located<T>> {
+        self.decode_knowing(|_| false)
+    }
+
+    fn decode_knowing<T: DeserializeOwned>(
+        self,
+        must_know: fn(&str) -> bool,
+    ) -> anyhow::Result<Located<T>> {
+        Ok(Located {
+            object: decode(&self.origin, self.object, must_know)?,
+            origin: self.origin,
+            source: self.source,
+        })
+    }
+}
+
+pub fn decode<T: DeserializeOwned>(
+    origin: &str,
+    document: Value,
+    must_know: fn(&str) -> bool,
+) -> anyhow::Result<T> {
+    let mut unknown = Vec::new();
+    let mut note = |path: serde_ignored::Path| unknown.push(path.to_string().replace(".?", ""));
+    let object =
+        serde_path_to_error::deserialize(serde_ignored::Deserializer::new(document, &mut note));
+    let object = object.map_err(|error| {
+        let cause = error.inner().to_string();
+        let is_scalar = ["boolean", "integer", "floating point"]
+            .iter()
+            .any(|it| cause.starts_with(&format!("invalid type: {it}")));
+        // A choice among words, such as minTLS, expects "string or map".
+        let needs_quotes = cause.ends_with("expected a string")
+            || (is_scalar && cause.ends_with("expected string or map"));
+        let hint = if needs_quotes {
+            "; put the value in quotes"
+        } else {
+            ""
+        };
+        anyhow!("{origin}: {error}{hint}")
+    })?;
+    unknown.retain(|path| must_know(path));
+    ensure!(
+        unknown.is_empty(),
+        "{origin}: unknown field {}",
+        unknown.join(", ")
+    );
+    Ok(object)
+}

@@ -1,0 +1,260 @@
+//! Kustomizations: building one with kubectl, and reading what one that is not built would change.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    io::ErrorKind,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Arc,
+};
+
+use anyhow::{anyhow, ensure};
+use serde_json::Value;
+
+use super::{
+    documents::{Text, read_documents},
+    files::{Listing, Source, display_name, resolved},
+    unrendered::Unrendered,
+};
+
+/// Returns what `kubectl kustomize` prints for a local folder.
+pub fn build(folder: &Path) -> anyhow::Result<(Arc<Source>, Text)> {
+    ensure!(folder.is_dir(), "there is no such folder");
+    let mut kubectl = Command::new("kubectl");
+    // kubectl would take some relative paths for a flag, or for the address of a repository.
+    let output = kubectl.arg("kustomize").arg(resolved(folder)).output();
+    let output = output.map_err(|error| match error.kind() {
+        ErrorKind::NotFound => anyhow!(
+            "kubectl builds the kustomization, and it is not on the PATH; install it, or pipe the \
+             output of `kustomize build` to -f -"
+        ),
+        _ => anyhow!("could not run kubectl: {error}"),
+    })?;
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let cause = Vec::from_iter(stderr.lines().filter(|it| !it.starts_with("# Warning")));
+    ensure!(
+        output.status.success(),
+        "`kubectl kustomize` failed ({}): {}",
+        output.status,
+        cause.join(" ")
+    );
+    let source = Source::named(format!("-k {}", display_name(folder)));
+    Ok((Arc::new(source), Text::from_reader(&output.stdout[..])?))
+}
+
+/// One way in which a kustomization changes the objects that it includes.
+pub struct Edit {
+    /// The field of the kustomization that asks for it.
+    pub field: &'static str,
+    pub change: Change,
+}
+
+pub enum Change {
+    Namespace(String),
+    Names,
+    Labels,
+    Patch(Patch),
+}
+
+/// A patch, or anything else that can change any field of the objects that it selects.
+pub struct Patch {
+    /// These two are patterns, as kustomize takes them. They are empty where it selects every kind or name.
+    pub kind: String,
+    pub name: String,
+    pub text: String,
+}
+
+pub struct Kustomization {
+    pub source: Arc<Source>,
+    /// A component changes the objects of whichever kustomization includes it.
+    pub is_component: bool,
+    pub edits: Vec<Edit>,
+    /// The resources that lie beyond the paths that the user gave, as the kustomization writes them.
+    pub outside: Vec<String>,
+    /// Each file or folder that it includes, as it is written and as it resolves.
+    resources: Vec<(String, PathBuf)>,
+    patch_files: Vec<PathBuf>,
+    generators: Vec<String>,
+}
+
+impl Kustomization {
+    pub fn new(source: &Arc<Source>, spec: &Value) -> Self {
+        let mut this = Self {
+            source: source.clone(),
+            is_component: spec["kind"] == "Component",
+            edits: Vec::new(),
+            outside: Vec::new(),
+            resources: Vec::new(),
+            patch_files: Vec::new(),
+            generators: Vec::new(),
+        };
+        let fields = spec.as_object().into_iter().flatten();
+        for (name, value) in fields.filter(|(_, it)| !is_empty(it)) {
+            this.add_field(name, value);
+        }
+        this
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.source.path.parent().unwrap_or(Path::new(""))
+    }
+
+    /// kustomize ignores the case of a field's name.
+    fn add_field(&mut self, name: &str, value: &Value) {
+        let among = |names: &[&'static str]| {
+            (names.iter().copied()).find(|it| it.eq_ignore_ascii_case(name))
+        };
+        let entries = value.as_array().map_or(&[][..], Vec::as_slice);
+        let mut add = |field, change| self.edits.push(Edit { field, change });
+        if let Some(field) = among(&["namespace"]) {
+            add(field, Change::Namespace(text(value)));
+        } else if let Some(field) = among(&["namePrefix", "nameSuffix"]) {
+            add(field, Change::Names);
+        } else if let Some(field) = among(&["labels", "commonLabels"]) {
+            add(field, Change::Labels);
+        } else if let Some(field) = among(&["commonAnnotations", "vars"]) {
+            add(field, patch(&Value::Null, value));
+        } else if among(&["resources", "bases", "components"]).is_some() {
+            for entry in entries.iter().map(text) {
+                let path = resolved(&self.folder().join(&entry));
+                self.resources.push((entry, path));
+            }
+        } else if among(&["helmCharts", "helmChartInflationGenerator"]).is_some() {
+            let names = entries.iter().map(|it| text(&it["name"]));
+            (self.generators).extend(names.map(|it| format!("Helm chart {it}")));
+        } else if among(&["generators"]).is_some() {
+            self.generators.push("generators".to_owned());
+        } else if let Some(field) = among(&[
+            "patches",
+            "patchesStrategicMerge",
+            "patchesJson6902",
+            "replacements",
+            "transformers",
+        ]) {
+            entries.iter().for_each(|it| self.add_entry(field, it));
+        }
+    }
+
+    fn add_entry(&mut self, field: &'static str, entry: &Value) {
+        let changes = match self.content_of(entry) {
+            // Nothing is known of it, so it may make any load balancer.
+            None => vec![patch(&entry["target"], &"LoadBalancer".into())],
+            Some(documents) => (documents.iter())
+                .flat_map(|it| match field {
+                    "replacements" => replacements(it),
+                    _ if entry["target"].is_object() => vec![patch(&entry["target"], it)],
+                    "transformers" => vec![patch(&it["target"], it)],
+                    _ => {
+                        let own = [("kind", &it["kind"]), ("name", &it["metadata"]["name"])];
+                        let own = own.map(|(key, value)| (key, value.clone()));
+                        vec![patch(&Value::from_iter(own), it)]
+                    }
+                })
+                .collect(),
+        };
+        (self.edits).extend(changes.into_iter().map(|change| Edit { field, change }));
+    }
+
+    /// An entry holds its documents as text, names a file that has them, or is the document itself.
+    fn content_of(&mut self, entry: &Value) -> Option<Vec<Value>> {
+        let string = entry.as_str();
+        let inline = entry["patch"].as_str();
+        if let Some(inline) = inline.or(string.filter(|it| it.contains(['\n', '{']))) {
+            let documents = Text::from_reader(inline.as_bytes()).ok()?.documents().ok();
+            return Some(documents?.into_iter().map(|it| it.value).collect());
+        }
+        let Some(file) = entry["path"].as_str().or(string) else {
+            return Some(vec![entry.clone()]);
+        };
+        let path = Some(resolved(&self.folder().join(file))).filter(|it| it.is_file())?;
+        self.patch_files.push(path.clone());
+        read_documents(&path).ok()
+    }
+
+    /// Notes the resources that lie beyond `roots`, and returns what else it includes that was not read.
+    pub fn sort_resources(&mut self, listing: &Listing, roots: &[PathBuf]) -> Vec<Unrendered> {
+        let mut unread = self.generators.clone();
+        for (written, path) in &self.resources {
+            let is_under = |folders: &[PathBuf]| folders.iter().any(|it| path.starts_with(it));
+            if listing.has(path) || is_under(&listing.excluded) {
+                continue;
+            }
+            if path.exists() && !is_under(roots) {
+                self.outside.push(written.clone());
+            } else if !path.is_dir() {
+                unread.push(written.clone());
+            }
+        }
+        let entry = |it: String| Unrendered {
+            what: "kustomize resource".to_owned(),
+            origin: format!("{}: {it}", self.source.name),
+            mentions_balancer: false,
+        };
+        unread.into_iter().map(entry).collect()
+    }
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        _ => value.is_null() || *value == "",
+    }
+}
+
+fn patch(target: &Value, content: &Value) -> Change {
+    Change::Patch(Patch {
+        kind: text(&target["kind"]),
+        name: text(&target["name"]),
+        text: content.to_string(),
+    })
+}
+
+/// `value` is one replacement, or a list of them.
+fn replacements(value: &Value) -> Vec<Change> {
+    if let Some(list) = value.as_array() {
+        return list.iter().flat_map(replacements).collect();
+    }
+    let targets = value["targets"].as_array().into_iter().flatten();
+    targets.map(|it| patch(&it["select"], it)).collect()
+}
+
+/// Returns the files that are patches, and that no kustomization also includes as a resource.
+pub fn patch_files(all: &[Kustomization]) -> HashSet<PathBuf> {
+    let mut files = HashSet::from_iter(all.iter().flat_map(|it| it.patch_files.clone()));
+    for (_, path) in all.iter().flat_map(|it| &it.resources) {
+        files.remove(path);
+    }
+    files
+}
+
+/// Returns, for each kustomization, the files and folders that it includes at any depth.
+pub fn inclusions(all: &[Kustomization]) -> Vec<BTreeSet<&Path>> {
+    let by_folder: HashMap<&Path, _> = all.iter().map(|it| (it.folder(), it)).collect();
+    let mut inclusions = Vec::new();
+    for first in all {
+        let (mut found, mut pending) = (BTreeSet::new(), vec![first]);
+        while let Some(next) = pending.pop() {
+            for (_, path) in &next.resources {
+                if found.insert(path.as_path()) {
+                    pending.extend(by_folder.get(path.as_path()).copied());
+                }
+            }
+        }
+        inclusions.push(found);
+    }
+    inclusions
+}
+
+/// Drops the kustomization in `folder` and those that it includes, because their output is judged.
+pub fn drop_built(all: &mut Vec<Kustomization>, folder: &Path) {
+    let mut built = HashSet::from([folder.to_owned()]);
+    if let Some(position) = all.iter().position(|it| it.folder() == folder) {
+        built.extend(inclusions(all)[position].iter().map(|it| it.to_path_buf()));
+    }
+    all.retain(|it| !built.contains(it.folder()));
+}

@@ -1,0 +1,83 @@
+//! Finds the merge keys (`<<`) that tools disagree about.
+//!
+//! By the rules of YAML, a field that is written out beats a merged one. kubectl lets whichever comes last win.
+
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+
+/// A document as kubectl merges it. The parser has to pass `<<` on as an ordinary key.
+pub struct MergedInOrder(Value);
+
+impl MergedInOrder {
+    /// Describes the first field that has another value in `by_the_rules`.
+    pub fn disagreement_with(&self, by_the_rules: &Value) -> Option<String> {
+        let differences = json_patch::diff(by_the_rules, &self.0);
+        let path = differences.first()?.path().as_str();
+        Some(format!(
+            "{} is ambiguous: it is set both before and by a merge key (<<), and kubectl and other \
+             tools pick different values; put the merge key first",
+            path.trim_start_matches('/').replace('/', ".")
+        ))
+    }
+}
+
+impl<'de> Deserialize<'de> for MergedInOrder {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(InOrder).map(Self)
+    }
+}
+
+struct InOrder;
+
+macro_rules! scalars {
+    ($($method:ident: $type:ty),*) => {
+        $(fn $method<E>(self, value: $type) -> Result<Value, E> {
+            Ok(value.into())
+        })*
+    };
+}
+
+impl<'de> Visitor<'de> for InOrder {
+    type Value = Value;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("any value")
+    }
+
+    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(MergedInOrder(item)) = access.next_element()? {
+            items.push(item);
+        }
+        Ok(items.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let mut fields = Map::new();
+        while let Some((key, MergedInOrder(value))) = access.next_entry::<String, _>()? {
+            match value {
+                Value::Object(merged) if key == "<<" => fields.extend(merged),
+                // Among the maps of one merge key, the first wins.
+                Value::Array(maps) if key == "<<" => {
+                    let maps = maps.iter().rev().filter_map(Value::as_object);
+                    fields.extend(maps.cloned().flatten());
+                }
+                Value::Null if key == "<<" => {}
+                value => drop(fields.insert(key, value)),
+            }
+        }
+        Ok(fields.into())
+    }
+}

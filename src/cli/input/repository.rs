@@ -1,0 +1,156 @@
+//! Reads the folders of a repository for `check`, where manifests lie among files of every other kind.
+//!
+//! A file that is no manifest is passed over and counted. One that may lead to a load balancer once some other
+//! tool has rendered it is named.
+
+use std::{collections::HashSet, path::PathBuf, sync::LazyLock};
+
+use regex::Regex;
+
+use super::{
+    documents::{Document, Text, Unreadable},
+    files::{ListedFile, Listing, is_kustomization, resolved},
+    kustomize::{self, Kustomization},
+    read::{Input, Strictness},
+    unrendered::{self, Unrendered},
+};
+use crate::cli::{options::RepositoryFlags, output::counted};
+
+/// A key that a Kubernetes object has, wherever YAML or JSON may put a key. Its colon may be followed by anything.
+static OBJECT_KEY: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?m)(?:^\s*|[{,]\s*)["']?(apiVersion|kind|metadata)["']?\s*:"#)
+        .expect("a valid pattern")
+});
+
+/// Flux has a kind named Kustomization too, and its files often have the same name.
+fn is_for_kustomize(document: &Document) -> bool {
+    let version = document.value["apiVersion"].as_str();
+    version.is_none_or(|it| it.starts_with("kustomize.config.k8s.io/"))
+}
+
+impl Input {
+    pub fn read_repository(flags: &RepositoryFlags) -> Self {
+        let mut input = Self::default();
+        let listing = Listing::of(&flags.filename, &flags.exclude);
+        (listing.problems.iter()).for_each(|it| input.problems.push(format!("{it:#}")));
+        input.excluded = listing.excluded.len();
+        let (kustomizations, others): (Vec<_>, Vec<_>) =
+            (listing.files.iter()).partition(|it| is_kustomization(&it.path));
+        for file in kustomizations {
+            input.add_listed(file, true);
+        }
+        // A patch looks like an object, but is only a part of one.
+        let patches: HashSet<PathBuf> = kustomize::patch_files(&input.kustomizations);
+        for file in others {
+            match patches.contains(&file.source.path) && !file.is_named {
+                true => input.passed_over += 1,
+                false => input.add_listed(file, false),
+            }
+        }
+        let roots = Vec::from_iter(flags.filename.iter().map(|it| resolved(it)));
+        for kustomization in &mut input.kustomizations {
+            (input.unrendered).extend(kustomization.sort_resources(&listing, &roots));
+        }
+        if let Some(folder) = &flags.kustomize {
+            kustomize::drop_built(&mut input.kustomizations, &resolved(folder));
+            let built = kustomize::build(folder).and_then(|(source, text)| {
+                input.add_documents(&source, text.documents()?, Strictness::OnlyObjects);
+                Ok(())
+            });
+            if let Err(error) = built {
+                (input.problems).push(format!("-k {}: {error:#}", folder.display()));
+            }
+        }
+        input
+    }
+
+    /// Returns a line for each thing that was not rendered, up to a limit.
+    pub fn notes(&self) -> Vec<String> {
+        unrendered::lines(&self.unrendered)
+    }
+
+    /// Returns the clauses of a summary that say what was not judged.
+    pub fn left_out(&self) -> Vec<String> {
+        let mut clauses = Vec::new();
+        if self.passed_over > 0 {
+            let (one, several) = ("file that is no manifest", "files that are no manifests");
+            clauses.push(format!(
+                "passed over {}",
+                counted(self.passed_over, one, several)
+            ));
+        }
+        if self.excluded > 0 {
+            clauses.push(format!(
+                "excluded {}",
+                counted(self.excluded, "path", "paths")
+            ));
+        }
+        if !self.unrendered.is_empty() {
+            clauses.push(format!(
+                "not rendered: {}",
+                unrendered::counts(&self.unrendered)
+            ));
+        }
+        clauses
+    }
+
+    fn add_listed(&mut self, file: &ListedFile, is_kustomization: bool) {
+        let source = &file.source;
+        let text = match Text::read(&file.path) {
+            Ok(text) => text,
+            Err(error) => return self.problems.push(format!("{}: {error}", source.name)),
+        };
+        if !file.is_named
+            && let Some(chart) = unrendered::chart_of(&file.path, &text.content)
+        {
+            self.passed_over += 1;
+            self.unrendered.insert(chart);
+            return;
+        }
+        match text.documents() {
+            Ok(documents) if is_kustomization && documents.iter().all(is_for_kustomize) => {
+                self.passed_over += 1;
+                let read = |it: &Document| Kustomization::new(source, &it.value);
+                self.kustomizations.extend(documents.iter().map(read));
+            }
+            Ok(documents) => {
+                let strictness = match file.is_named {
+                    true => Strictness::OnlyObjects,
+                    false => Strictness::Anything,
+                };
+                self.add_documents(source, documents, strictness);
+            }
+            Err(error) => self.add_unreadable(file, &text.content, &error, is_kustomization),
+        }
+    }
+
+    fn add_unreadable(
+        &mut self,
+        file: &ListedFile,
+        text: &str,
+        error: &Unreadable,
+        is_kustomization: bool,
+    ) {
+        let name = &file.source.name;
+        // Without its NUL bytes, UTF-16 that lacks a byte order mark still shows its keys.
+        let plain = text.replace('\0', "");
+        let keys = OBJECT_KEY.captures_iter(&plain).filter_map(|it| it.get(1));
+        let is_manifest = HashSet::<&str>::from_iter(keys.map(|it| it.as_str())).len() > 1;
+        let is_template = unrendered::is_template(text, error.line);
+        if file.is_named || (!is_template && (is_manifest || is_kustomization)) {
+            let advice = match is_template {
+                true => "; it looks like a template, so render it first, as `helm template` does",
+                false => "",
+            };
+            return self.problems.push(format!("{name}: {error}{advice}"));
+        }
+        self.passed_over += 1;
+        let has_balancer = plain.contains("LoadBalancer");
+        if is_manifest || is_kustomization || has_balancer {
+            self.unrendered.insert(Unrendered {
+                mentions_balancer: has_balancer,
+                ..Unrendered::file(if is_template { "template" } else { "file" }, name)
+            });
+        }
+    }
+}
