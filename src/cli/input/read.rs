@@ -179,6 +179,10 @@ impl Input {
             _ => frontend.is_some() || api_version.starts_with("lbsteward"),
         };
         if !is_read {
+            ensure!(
+                !is_misspelt(&api_version, &kind, &document),
+                "{origin}: apiVersion {api_version:?} has no kind {kind:?}; check how both are spelt"
+            );
             self.others += 1;
             (self.unrendered).extend(Unrendered::object(&origin, &api_version, &kind, &document));
             return Ok(());
@@ -296,6 +300,18 @@ fn take_items(list: &mut Value) -> Option<Vec<Value>> {
         }
     }
     Some(items)
+}
+
+/// Whether an object of no kind that lbsteward reads was meant to be of one. Only the groups of Kubernetes itself
+/// lack a dot, and none of them has another kind whose type is `LoadBalancer`.
+fn is_misspelt(api_version: &str, kind: &str, object: &Value) -> bool {
+    let letters = kind.trim_matches(|it: char| !it.is_alphanumeric());
+    let is_near = |read: &str| {
+        let is_served = api_version == "v1" || ObjectKind::of(api_version, read).is_some();
+        is_served && read != kind && read.eq_ignore_ascii_case(letters)
+    };
+    kinds_read().any(is_near)
+        || (!api_version.contains('.') && object["spec"]["type"] == "LoadBalancer")
 }
 
 /// Whether a document that lacks `apiVersion` or `kind` was meant as an object. A chart's `Chart.yaml` has only

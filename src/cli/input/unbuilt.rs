@@ -9,7 +9,10 @@ use std::{
     sync::LazyLock,
 };
 
-use lbsteward_core::{audit::CheckResult, subject::Title};
+use lbsteward_core::{
+    audit::{CheckResult, Judgement},
+    subject::Title,
+};
 use regex::Regex;
 
 use super::{
@@ -61,21 +64,24 @@ impl Input {
         let (all, mut entries) = (&self.kustomizations, Vec::new());
         let (inclusions, mut doubted) = (inclusions(all), BTreeSet::new());
         for (kustomization, own) in all.iter().zip(&inclusions) {
-            let mut files = own.clone();
+            let (mut files, mut is_unused) = (own.clone(), false);
             if kustomization.is_component {
                 let parents = (all.iter().zip(&inclusions))
                     .filter(|(it, has)| !it.is_component && has.contains(kustomization.folder()));
                 files.extend(parents.flat_map(|(_, has)| has));
                 // Flux adds components to a kustomization from outside, so this one may apply to any file.
-                if files.len() == own.len() {
+                is_unused = files.len() == own.len();
+                if is_unused {
                     files.extend(by_file.keys());
                 }
             }
             let targets = files.iter().filter_map(|it| by_file.get(it)).flatten();
             let targets = Vec::from_iter(targets);
-            let Some((why, changed)) = doubt(kustomization, &targets, judged) else {
+            let Some((why, mut changed)) = doubt(kustomization, &targets, judged) else {
                 continue;
             };
+            // That it may apply is no reason to doubt a violation that is certain without it.
+            changed.retain(|&it| !is_unused || judged[it].result.result != Judgement::Violation);
             let source = &kustomization.source;
             let folder = display_name(Path::new(&source.name).parent().unwrap_or(Path::new("")));
             let remedy = match kustomization.is_component {

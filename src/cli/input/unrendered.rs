@@ -60,6 +60,10 @@ impl Unrendered {
 /// Whether the value sets some type to `LoadBalancer`, or holds a whole Ingress or Gateway.
 pub fn mentions_balancer(value: &Value) -> bool {
     match value {
+        // Patches and a chart's values are often YAML inside a string.
+        Value::String(text) => ["ype: LoadBalancer", "value: LoadBalancer"]
+            .iter()
+            .any(|it| text.contains(it)),
         Value::Array(items) => items.iter().any(mentions_balancer),
         Value::Object(fields) => {
             let text = |key| value[key].as_str().unwrap_or_default();

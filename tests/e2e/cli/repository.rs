@@ -117,6 +117,8 @@ fn a_broken_manifest_in_a_folder_is_an_error_that_names_its_cause() {
             public().replace("  type", "\u{a0}\u{a0}type"),
             "line 6 has a no-break space",
         ),
+        (public().replace("Service", "service"), "has no kind"),
+        (public().replace("v1", "core/v1"), "has no kind"),
         (json.into(), "line 3 has a comment"),
         (
             service("ClusterIP") + "  <<: {type: LoadBalancer}\n",
@@ -209,6 +211,7 @@ fn the_summary_names_what_was_not_rendered() {
         format!("{{apiVersion: {version}, kind: {kind}, metadata: {{name: shop}}, {rest}}}")
     };
     let balancer = "spec: {service: {type: LoadBalancer}}";
+    let values = "spec: {source: {helm: {values: 'type: LoadBalancer'}}}";
     let repository = Repository::new(&[
         (
             "flux.yaml",
@@ -216,7 +219,7 @@ fn the_summary_names_what_was_not_rendered() {
         ),
         (
             "argo.yaml",
-            &object("argoproj.io/v1alpha1", "Application", ""),
+            &object("argoproj.io/v1alpha1", "Application", values),
         ),
         (
             "openshift.yaml",
@@ -243,6 +246,7 @@ fn the_summary_names_what_was_not_rendered() {
         &printed,
         &[
             "flux.yaml: HelmRelease shop: not rendered, and it mentions a load balancer",
+            "argo.yaml: Application shop: not rendered, and it mentions a load balancer",
             "chart: Helm chart: not rendered",
         ],
     );
@@ -310,6 +314,19 @@ fn a_kustomization_that_may_change_a_load_balancer_cannot_be_told_and_names_k() 
         let printed = Repository::new(&files).check("-f .", code);
 
         assert_eq!(printed.contains("with -k"), code == 2, "{edit}: {printed}");
+    }
+}
+
+#[test]
+fn a_component_that_nothing_includes_may_open_a_service_but_hides_no_violation() {
+    for (web, code) in [(service("ClusterIP"), 2), (public(), 1)] {
+        let component = "kind: Component\npatches: [{path: patch.yaml}]";
+        let repository = Repository::new(&[
+            ("web.yaml", &web),
+            ("open/kustomization.yaml", component),
+            ("open/patch.yaml", &public()),
+        ]);
+        assert_mentions(&repository.check("-f .", code), &["with -k"]);
     }
 }
 
