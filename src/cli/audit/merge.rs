@@ -69,6 +69,12 @@ impl Merge {
         let names = distinct_names(&audits, &mut report.caveats);
         report.heading.push(("Clusters", names.len().to_string()));
         for (audit, name) in audits.into_iter().zip(names) {
+            let balancers = || audit.rows.iter().filter(|it| !it.is_of_cluster());
+            if balancers().next().is_some() && balancers().all(|it| it.policies.is_empty()) {
+                report.caveats.push(format!(
+                    "no policy covers a load balancer of {name}, so its audit looked only for drift"
+                ));
+            }
             for mut row in audit.rows {
                 row.origin.cluster = Some(name.clone());
                 if row.is_of_cluster() && row.result != Judgement::Compliant {

@@ -65,7 +65,11 @@ fn a_cluster_that_could_not_be_read_is_unknown_and_only_a_violation_outranks_it(
         );
         assert_mentions(
             &report("html", &files).exit(2),
-            &["Incomplete for asia", cause],
+            &[
+                "Incomplete for asia",
+                cause,
+                "no policy covers a load balancer of eu",
+            ],
         );
     }
     merged(1, &[("1.json", bad.as_bytes()), ("asia.json", b"")]);
