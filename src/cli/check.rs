@@ -1,12 +1,13 @@
 //! `lbsteward check`.
 
 use anyhow::ensure;
-use lbsteward_core::audit::{CheckResult, Judgement};
+use lbsteward_core::audit::Judgement;
 
 use super::{
-    input::{Input, refuse},
-    options::{OfflinePlatform, OutputFlag, RepositoryFlags},
-    output::{self, TextOrJson, counted, inert},
+    findings::{Format, Run},
+    input::{Input, add_lines, capped, refuse},
+    options::{OfflinePlatform, RepositoryFlags},
+    output::counted,
 };
 
 /// Hold manifests against the policies among them, without a cluster
@@ -24,8 +25,15 @@ pub struct Check {
     #[arg(short, long, env = "LBSTEWARD_NAMESPACE", default_value = "default")]
     namespace: String,
 
-    #[command(flatten)]
-    format: OutputFlag,
+    /// How to print the result; sarif, junit and github are for CI
+    #[arg(
+        short,
+        long,
+        env = "LBSTEWARD_OUTPUT",
+        value_enum,
+        default_value = "text"
+    )]
+    output: Format,
 
     #[command(flatten)]
     platform: OfflinePlatform,
@@ -34,6 +42,25 @@ pub struct Check {
 impl Check {
     pub fn execute(self) -> anyhow::Result<Judgement> {
         let mut input = Input::read_repository(&self.files);
+        let run = self.judge(&mut input).or_else(|error| {
+            let mut refusals = capped(&input.problems, "with problems");
+            refusals.extend(refusals.is_empty().then(|| format!("{error:#}")));
+            self.output.print(&Run {
+                refusals,
+                ..Run::default()
+            })?;
+            Err(error)
+        })?;
+        self.output.print(&run)?;
+        Ok(run
+            .results
+            .iter()
+            .map(|it| it.result)
+            .max()
+            .unwrap_or_default())
+    }
+
+    fn judge(&self, input: &mut Input) -> anyhow::Result<Run> {
         let manifests = input.take_manifests(&self.namespace);
         refuse(&input.problems)?;
         ensure!(
@@ -41,7 +68,8 @@ impl Check {
             "the input has no TagPolicy or ExposurePolicy of lbsteward.io/v1; add the policies with another -f"
         );
         let policies = input.compile_policies();
-        refuse(&input.broken(&policies))?;
+        input.problems = input.broken(&policies);
+        refuse(&input.problems)?;
         let (objects, mut left_out) = (input.others + input.controllers.len(), input.left_out());
         ensure!(
             objects > 0,
@@ -76,33 +104,12 @@ impl Check {
         }
         checked.extend(unbuilt);
         let summary = [vec![summary], left_out].concat().join("; ");
-        let notes = input.notes();
-        match self.format.output {
-            TextOrJson::Text => {
-                let last = notes.iter().chain([&summary]).map(|it| inert(it) + "\n");
-                output::print(String::from_iter(
-                    checked.iter().flat_map(lines).chain(last),
-                ))?
-            }
-            TextOrJson::Json => {
-                output::print(output::json(&checked)?)?;
-                notes.iter().for_each(|it| output::complain(it));
-                output::complain(&summary);
-            }
-        }
-        Ok(checked.iter().map(|it| it.result).max().unwrap_or_default())
+        add_lines(&mut checked, cluster.platform.profile());
+        Ok(Run {
+            results: checked,
+            refusals: Vec::new(),
+            unrendered: input.notes(),
+            summary: Some(summary),
+        })
     }
-}
-
-fn lines(entry: &CheckResult) -> impl Iterator<Item = String> {
-    let problems = entry.violations.iter();
-    let problems = problems.map(|it| format!("{}: {}", it.reason, it.message));
-    let all = problems.chain(entry.exceptions.iter().map(ToString::to_string));
-    let file = String::from_iter(entry.file.iter().map(|it| format!("{it}: ")));
-    // A kustomization has no namespace, and its file says all that its name would.
-    let place = match entry.object.namespace.is_empty() {
-        true => file + &entry.object.kind,
-        false => format!("{file}{}", entry.object),
-    };
-    all.map(move |it| inert(&format!("{place}: {it}")) + "\n")
 }

@@ -9,6 +9,7 @@ mod diff;
 mod dispatch;
 mod explain;
 mod exposure;
+mod findings;
 mod import;
 mod input;
 mod listeners;

@@ -25,7 +25,7 @@ pub struct CheckResult {
     pub object: Title,
     /// The file that defines the object. It is `None` for stdin and for the output of a kustomization.
     pub file: Option<String>,
-    /// The line of that file, counted from 1.
+    /// The line of its first violation in that file, counted from 1.
     pub line: Option<usize>,
     pub result: Judgement,
     pub violations: Vec<Problem>,
@@ -38,6 +38,8 @@ pub struct Problem {
     pub policy: Option<PolicyId>,
     pub reason: Reason,
     pub message: String,
+    /// The line of the field at fault in the entry's file.
+    pub line: Option<usize>,
 }
 
 impl Snapshot {
@@ -83,6 +85,7 @@ impl CheckResult {
             policy: it.policy.clone(),
             reason: it.reason,
             message: it.sentence(),
+            line: None,
         };
         let violations = findings.iter().filter(|it| it.outcome != Outcome::Exempt);
         Self {

@@ -7,6 +7,7 @@ mod check;
 mod diff;
 mod explain;
 mod exposure;
+mod formats;
 mod help;
 mod import;
 mod render;

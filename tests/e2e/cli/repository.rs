@@ -83,7 +83,7 @@ fn what_is_no_kubernetes_object_is_passed_over_and_counted_unless_it_is_named() 
 
     let printed = repository.check("-f . -f policy.yaml", 1);
 
-    assert!(printed.starts_with(".deploy/web.yaml: Service default/web: ScopeNotAllowed"));
+    assert!(printed.starts_with(".deploy/web.yaml:6: Service default/web: ScopeNotAllowed"));
     assert_mentions(&printed, &["passed over 7 files", "against 1 policy"]);
     for (name, _) in others {
         assert_mentions(&repository.check(&format!("-f . -f {name}"), 2), &[name]);

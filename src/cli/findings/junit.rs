@@ -1,0 +1,78 @@
+//! A JUnit report, with a test case for each load balancer and for each piece of input that was not judged.
+
+use std::collections::BTreeMap;
+
+use lbsteward_core::audit::Judgement;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::{
+    paths,
+    remark::{Remark, Run, remarks_on, title},
+};
+use crate::cli::output::inert;
+
+pub fn render(run: &Run) -> anyhow::Result<String> {
+    let unchecked = run.not_checked().map(|it| {
+        let status = match it.is_error {
+            true => TestCaseStatus::non_success(NonSuccessKind::Error),
+            false => TestCaseStatus::skipped(),
+        };
+        (
+            it.message.clone(),
+            None,
+            explained(status, &[it]),
+            String::new(),
+        )
+    });
+    let judged = run.results.iter().map(|entry| {
+        let status = match entry.result {
+            Judgement::Compliant => TestCaseStatus::success(),
+            Judgement::Unknown => TestCaseStatus::non_success(NonSuccessKind::Error),
+            Judgement::Violation => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        };
+        let status = explained(status, &remarks_on(entry));
+        let path = entry.file.as_deref().and_then(paths::from_root);
+        let exceptions = entry
+            .exceptions
+            .iter()
+            .map(|it| inert(&it.to_string()) + "\n");
+        (inert(&title(entry)), path, status, exceptions.collect())
+    });
+    let (mut suite, mut seen) = (
+        TestSuite::new("lbsteward check"),
+        BTreeMap::<_, usize>::new(),
+    );
+    for (mut name, path, status, exceptions) in judged.chain(unchecked) {
+        let file = path.map(|it| inert(&it.to_string_lossy()));
+        // GitLab drops a test case whose name it has seen before.
+        let count = seen.entry((file.clone(), name.clone())).or_default();
+        *count += 1;
+        name.extend((*count > 1).then(|| format!(" ({count})")));
+        let mut case = TestCase::new(name, status);
+        case.set_classname(file.as_deref().unwrap_or("lbsteward"));
+        case.extra.extend(file.map(|it| ("file".into(), it.into())));
+        if !exceptions.is_empty() {
+            case.set_system_out(exceptions);
+        }
+        suite.add_test_case(case);
+    }
+    if let Some(summary) = &run.summary {
+        suite.set_system_out(inert(summary));
+    }
+    let mut report = Report::new("lbsteward");
+    report.add_test_suite(suite);
+    Ok(report.to_string()?)
+}
+
+/// JUnit has no field for a line, so the text names it.
+fn explained(mut status: TestCaseStatus, remarks: &[Remark]) -> TestCaseStatus {
+    let line = |it: &Remark| {
+        let place = it.place().map(|it| it + ": ").unwrap_or_default();
+        format!("{place}{}: {}\n", it.rule, it.message)
+    };
+    if let Some(worst) = remarks.iter().find(|it| it.is_error).or(remarks.first()) {
+        status.set_type(&*worst.rule).set_message(&*worst.message);
+    }
+    status.set_description(String::from_iter(remarks.iter().map(line)));
+    status
+}

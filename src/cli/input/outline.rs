@@ -1,0 +1,120 @@
+//! The structure of a YAML or JSON file, with the line of each node.
+
+use std::{collections::HashMap, rc::Rc};
+
+use serde::de::IgnoredAny;
+use serde_saphyr::granit_parser::{Event, Parser};
+
+#[derive(Default)]
+pub struct Node {
+    pub line: usize,
+    /// It is empty for a list or a map.
+    pub text: String,
+    pub items: Vec<Rc<Node>>,
+    entries: Vec<(Rc<Node>, Rc<Node>)>,
+}
+
+/// One entry of a map. Its line is that of its key.
+#[derive(Clone, Copy)]
+pub struct Field<'a> {
+    pub line: usize,
+    pub key: &'a str,
+    pub value: &'a Node,
+}
+
+impl Node {
+    /// Returns a map's entries, with those of merge keys. Of two with one key, the one that kubectl takes comes first.
+    pub fn fields(&self) -> Vec<Field<'_>> {
+        let mut fields = Vec::new();
+        for (key, value) in self.entries.iter().rev() {
+            if key.text == "<<" {
+                let maps = [value].into_iter().chain(&value.items);
+                fields.extend(maps.flat_map(|it| it.fields()));
+            } else {
+                fields.push(Field {
+                    line: key.line,
+                    key: &key.text,
+                    value,
+                });
+            }
+        }
+        fields
+    }
+
+    /// Follows a path such as `metadata.name`.
+    pub fn field(&self, path: &str) -> Option<Field<'_>> {
+        match path.rsplit_once('.') {
+            Some((parent, key)) => self.field(parent)?.value.field(key),
+            None => self.fields().into_iter().find(|it| it.key == path),
+        }
+    }
+
+    /// Returns an empty text if there is no such field.
+    pub fn text_at(&self, path: &str) -> &str {
+        self.field(path).map_or("", |it| &it.value.text)
+    }
+}
+
+/// Returns the file's documents, as far as they can be parsed.
+pub fn documents(text: &str) -> Vec<Rc<Node>> {
+    // kubectl accepts these two at the start of a document, and the parser does not.
+    let text = &text
+        .replace("\n\u{feff}", "\n")
+        .replace("\n---#", "\n--- #");
+    let mut documents = Vec::new();
+    // JSON objects may follow one another with no `---`, which YAML does not allow.
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    let mut ends = Vec::new();
+    while text.trim_start().starts_with('{') && matches!(values.next(), Some(Ok(_))) {
+        ends.push(values.byte_offset());
+    }
+    let (mut start, mut lines_before) = (0, 0);
+    for end in ends.into_iter().chain([text.len()]) {
+        let part = &text[start..end];
+        parse(part, lines_before, &mut documents);
+        (start, lines_before) = (end, lines_before + part.matches('\n').count());
+    }
+    documents
+}
+
+fn parse(text: &str, lines_before: usize, documents: &mut Vec<Rc<Node>>) {
+    // These are the lists and maps that have begun and not ended, each with its anchor.
+    let mut open = Vec::<(Node, usize)>::new();
+    let mut anchors = HashMap::<usize, Rc<Node>>::new();
+    let mut options = serde_saphyr::granit_parser::Options::default();
+    options.set_emit_comments(false);
+    for (event, span) in Parser::new_from_str_with_options(text, options).map_while(Result::ok) {
+        let mut node = Node {
+            line: lines_before + span.start.line(),
+            ..Node::default()
+        };
+        let (node, anchor) = match event {
+            Event::SequenceStart(_, anchor, _) | Event::MappingStart(_, anchor, _) => {
+                open.push((node, anchor));
+                continue;
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                let (mut node, anchor) = open.pop().unwrap_or_default();
+                if matches!(event, Event::MappingEnd) {
+                    let items = std::mem::take(&mut node.items);
+                    let pairs = items.chunks_exact(2);
+                    node.entries = pairs.map(|it| (it[0].clone(), it[1].clone())).collect();
+                }
+                (Rc::new(node), anchor)
+            }
+            Event::Scalar(text, _, anchor, _) => {
+                node.text = text.into_owned();
+                (Rc::new(node), anchor)
+            }
+            Event::Alias(anchor) => (anchors.get(&anchor).cloned().unwrap_or_default(), 0),
+            _ => continue,
+        };
+        if anchor != 0 {
+            anchors.insert(anchor, node.clone());
+        }
+        match open.last_mut() {
+            Some((parent, _)) => parent.items.push(node),
+            None => documents.push(node),
+        }
+    }
+}
