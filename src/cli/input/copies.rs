@@ -39,6 +39,8 @@ pub struct Copies {
     sources: Vec<Arc<Source>>,
     objects: Vec<(Title, Vec<Variant>)>,
     positions: BTreeMap<Title, usize>,
+    /// Where each copy first stands in the input, by source, object and variant.
+    order: BTreeMap<(usize, usize, usize), usize>,
 }
 
 impl Copies {
@@ -49,17 +51,20 @@ impl Copies {
         }
         let sources = Vec::from_iter(sources.into_values());
         let mut objects = Vec::<(Title, Vec<Variant>)>::new();
-        for Placed { source, manifest } in manifests {
+        let mut order = BTreeMap::new();
+        for (index, Placed { source, manifest }) in manifests.into_iter().enumerate() {
             let source = sources.partition_point(|it| it.name < source.name);
             let position = *positions.entry(manifest.title()).or_insert_with_key(|it| {
                 objects.push((it.clone(), Vec::new()));
                 objects.len() - 1
             });
             let variants = &mut objects[position].1;
-            match variants
-                .iter_mut()
-                .find(|it| it.manifest.is_like(&manifest))
-            {
+            let variant = variants
+                .iter()
+                .position(|it| it.manifest.is_like(&manifest));
+            let variant = variant.unwrap_or(variants.len());
+            order.entry((source, position, variant)).or_insert(index);
+            match variants.get_mut(variant) {
                 Some(same) => drop(same.sources.insert(source)),
                 None => variants.push(Variant {
                     manifest,
@@ -71,6 +76,7 @@ impl Copies {
             sources,
             objects,
             positions,
+            order,
         }
     }
 
@@ -121,6 +127,9 @@ impl Copies {
                 name: title.name.clone(),
             }));
         };
+        // The copies in one file keep their order, by which their lines are found.
+        let mut worst = Vec::from_iter(worst);
+        worst.sort_by_key(|(copy, _)| (copy.0, copy.1, self.order.get(copy)));
         for ((source, object, _), results) in worst {
             add(&self.sources[source], &self.objects[object].0, results);
         }

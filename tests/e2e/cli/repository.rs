@@ -395,7 +395,7 @@ fn each_copy_of_an_object_is_judged_and_reported_with_its_file() {
         ("prod/router.yaml", &router("External")),
         ("prod/web.yaml", &public()),
         ("qa/web.yaml", &public()),
-        ("two.yaml", &format!("{}---\n{}", internal(), public())),
+        ("two.yaml", &format!("{}---\n{}", public(), internal())),
     ]);
     assert_eq!(
         repository.verdicts(),
@@ -405,8 +405,8 @@ fn each_copy_of_an_object_is_judged_and_reported_with_its_file() {
             "prod/router.yaml IngressController violation",
             "prod/web.yaml Service violation",
             "qa/web.yaml Service violation",
-            "two.yaml Service compliant",
             "two.yaml Service violation",
+            "two.yaml Service compliant",
         ]
     );
 }
