@@ -1,4 +1,4 @@
-# All that `lbsteward audit` and `diff` read. Bind the role to a person, or run a job under this account.
+# All that `lbsteward audit`, `diff` and `import` read. Bind the role to a person, or run a job under this account.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -29,6 +29,13 @@ rules:
   - apiGroups: [networking.gke.io]
     resources: [multiclusteringresses]
     verbs: [list]
+  # For `import cluster`: a class's parameters, and the webhook that gives new Services a class.
+  - apiGroups: [gateway.envoyproxy.io]
+    resources: [envoyproxies]
+    verbs: [list]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    verbs: [list]
   # The controllers' reports of an edit that they could not apply.
   - apiGroups: [""]
     resources: [events]
@@ -42,7 +49,7 @@ rules:
     resources: [nodes]
     verbs: [list]
   - apiGroups: [config.openshift.io]
-    resources: [infrastructures]
+    resources: [infrastructures, ingresses]
     resourceNames: [cluster]
     verbs: [get]
 ---

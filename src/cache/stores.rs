@@ -122,6 +122,7 @@ impl Caches {
             }),
             policies: self.policies(),
             site: self.site.clone(),
+            default_class: Default::default(),
             network: self
                 .infrastructure()
                 .map(|it| it.network())

@@ -12,6 +12,7 @@ use lbsteward_core::{
 use serde_json::json;
 
 use super::{
+    import_cluster::ImportCluster,
     input::{Input, display_name, read_documents},
     live::ClusterFlags,
     options::{self, NamespaceFlag},
@@ -19,7 +20,7 @@ use super::{
 };
 use crate::kube::client;
 
-/// Print an object of lbsteward's for something that exists
+/// Print manifests for something that exists
 #[derive(clap::Subcommand)]
 pub enum Import {
     /// Print a TagPolicy for an AWS Organizations tag policy, as written or as in effect
@@ -33,6 +34,12 @@ pub enum Import {
         #[arg(long, env = "LBSTEWARD_NAME", default_value = "aws-tag-policy")]
         name: String,
     },
+
+    /// Print what `check` needs to know of a cluster, for a pipeline that cannot reach it
+    ///
+    /// That is its platform, policies, classes with their parameters, Namespaces, and the webhook that gives
+    /// new Services a class. Commit the output, and pass it to `check` or `render` with -f. Never apply it.
+    Cluster(ImportCluster),
 
     /// Print the IngressController that would adopt a Service unchanged
     ///
@@ -57,6 +64,7 @@ pub struct ImportService {
 impl Import {
     pub async fn execute(self) -> anyhow::Result<Judgement> {
         match self {
+            Self::Cluster(import) => import.execute().await.map(|()| Judgement::Compliant),
             Self::Service(import) => import.execute().await,
             Self::AwsTagPolicy { file, name } => {
                 tag_policy(&file, &name).with_context(|| display_name(&file))?;

@@ -2,6 +2,7 @@
 
 mod audit;
 mod check;
+mod cluster_info;
 mod controller_errors;
 mod crds;
 mod daemon;
@@ -11,6 +12,7 @@ mod explain;
 mod exposure;
 mod findings;
 mod import;
+mod import_cluster;
 mod input;
 mod listeners;
 mod live;

@@ -17,7 +17,7 @@ use lbsteward_core::{
 use super::output::TextOrJson;
 
 #[derive(Args)]
-pub struct PlatformFlag {
+pub struct PlatformName {
     /// Where the cluster runs; auto goes by OpenShift's Infrastructure, else by the Nodes if it can ask a cluster
     #[arg(
         long,
@@ -28,6 +28,19 @@ pub struct PlatformFlag {
     #[arg(value_parser = PossibleValuesParser::new(["auto"].into_iter().chain(Platform::NAMED.iter().map(Into::into)))
         .map(|name| name.to_lowercase()))]
     platform: String,
+}
+
+impl PlatformName {
+    /// `None` for `auto`.
+    pub fn given(&self) -> Option<Platform> {
+        Platform::of_name(&self.platform)
+    }
+}
+
+#[derive(Args)]
+pub struct PlatformFlag {
+    #[command(flatten)]
+    name: PlatformName,
 
     /// The networks that count as internal: for a load balancer's address where the cloud is not read, and for exposure --from
     #[arg(
@@ -65,7 +78,7 @@ impl PlatformFlag {
 
     /// `None` for `auto`.
     pub fn given(&self) -> Option<Platform> {
-        Platform::of_name(&self.platform)
+        self.name.given()
     }
 }
 
@@ -100,10 +113,16 @@ pub struct OfflinePlatform {
 }
 
 impl OfflinePlatform {
-    pub fn resolve(&self, infrastructure: Option<&Infrastructure>) -> Option<PlatformSetup> {
+    /// `stated` is the platform that a ClusterInfo names.
+    pub fn resolve(
+        &self,
+        stated: Option<Platform>,
+        infrastructure: Option<&Infrastructure>,
+    ) -> Option<PlatformSetup> {
         let platform = self
             .platform
             .given()
+            .or(stated)
             .or_else(|| Platform::of_infrastructure(infrastructure?))?;
         Some(platform.with_cloud_api(self.cloud_api))
     }

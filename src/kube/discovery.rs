@@ -6,6 +6,10 @@ use kube::{Client, Resource, core::ApiResource};
 use super::client::{cause, within_deadline};
 
 pub async fn is_served(client: &Client, resource: &ApiResource) -> kube::Result<bool> {
+    // Every cluster serves the core group, which is not under /apis.
+    if resource.group.is_empty() {
+        return Ok(true);
+    }
     match within_deadline(client.list_api_group_resources(&resource.api_version)).await {
         Ok(list) => Ok(list
             .resources

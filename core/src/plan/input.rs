@@ -8,7 +8,7 @@ use std::{
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use kube::{ResourceExt, core::DynamicObject};
 
-use super::openshift::object::OpenShiftObject;
+use super::{default_class::DefaultClass, openshift::object::OpenShiftObject};
 use crate::{
     annotations::Slot,
     api::{Infrastructure, IngressController, Network, OpenShiftConfig, Scope},
@@ -31,6 +31,8 @@ pub struct Cluster {
     pub policies: Arc<Policies>,
     pub network: Network,
     pub site: Arc<Site>,
+    /// Only manifests need it, because a stored Service has its class already.
+    pub default_class: DefaultClass,
 }
 
 impl Cluster {

@@ -3,6 +3,7 @@
 //! `owned` plans Services that are lbsteward's own, and `existing` those of others.
 
 mod annotations;
+mod default_class;
 pub mod deletion;
 mod denied;
 mod direct;
@@ -21,6 +22,7 @@ mod view;
 mod write;
 
 pub use crate::frontend::configuration::RETRY;
+pub use default_class::DefaultClass;
 pub use direct::plan_stack;
 pub use dispatch::{plan, plan_for, plan_policy_only, plan_refused};
 pub use existing::{asks_for_retry, first_claimant};

@@ -13,6 +13,8 @@ use kube::core::{DynamicObject, ObjectMeta};
 use lbsteward_core::{
     api::{ExposurePolicy, Infrastructure, IngressController, NodeMetadata, TagPolicy},
     frontend::ObjectKind,
+    plan::DefaultClass,
+    platform::Platform,
 };
 use serde_json::Value;
 
@@ -22,6 +24,9 @@ use super::{
     files::{Listing, Source},
     kustomize::Kustomization,
     unrendered::{self, Unrendered},
+};
+use crate::cli::cluster_info::{
+    ClusterInfo, apply_over_imported, is_imported, webhook_configuration,
 };
 
 /// An object of a kind that lbsteward reads, as a kustomization would select it.
@@ -63,6 +68,9 @@ pub struct Input {
     pub infrastructure: Option<Located<Infrastructure>>,
     /// OpenShift's Ingress `cluster`.
     pub ingress_config: Option<DynamicObject>,
+    /// The platform that a ClusterInfo names.
+    pub(super) platform: Option<Platform>,
+    pub(super) default_class: DefaultClass,
     /// One for each file or object that could not be read; the others are still there.
     pub problems: Vec<String>,
     /// How many files held no Kubernetes object.
@@ -93,6 +101,7 @@ impl Input {
                     .push(format!("{}: {error}", file.source.name)),
             }
         }
+        apply_over_imported(&mut input.namespaces, |it| &mut it.object);
         let controllers = input.controllers.iter();
         let problems = [
             repeated(controllers, |it| &it.metadata),
@@ -178,12 +187,16 @@ impl Input {
             }
             _ => frontend.is_some() || api_version.starts_with("lbsteward"),
         };
+        let count = usize::from(!is_imported(&document));
         if !is_read {
             ensure!(
                 !is_misspelt(&api_version, &kind, &document),
                 "{origin}: apiVersion {api_version:?} has no kind {kind:?}; check how both are spelt"
             );
-            self.others += 1;
+            self.others += count;
+            if let Some(configuration) = webhook_configuration(&document) {
+                self.default_class.add(configuration);
+            }
             (self.unrendered).extend(Unrendered::object(&origin, &api_version, &kind, &document));
             return Ok(());
         }
@@ -227,6 +240,11 @@ impl Input {
                     self.exposure_policies.push(located.own()?);
                 }
             }
+            ("lbsteward.io/v1", "ClusterInfo") => {
+                if self.is_first(kind.clone(), &located, "platform")? {
+                    self.platform = Some(located.own::<ClusterInfo>()?.object.platform);
+                }
+            }
             ("lbsteward.io/v1", "NodeMetadata") => drop(located.own::<NodeMetadata>()?),
             ("v1", "Service") => self.services.push(located),
             ("v1", "Namespace") => self.namespaces.push(located.decode()?),
@@ -245,7 +263,7 @@ impl Input {
                 let unknown = || anyhow!("{origin}: apiVersion {api_version} has no such kind");
                 self.frontends
                     .push((frontend.ok_or_else(unknown)?, located));
-                self.others += 1;
+                self.others += count;
             }
         }
         Ok(())

@@ -21,7 +21,7 @@ use super::{
     problems::refuse,
     read::Input,
 };
-use crate::cli::{options::OfflinePlatform, output};
+use crate::cli::{cluster_info::apply_over_imported, options::OfflinePlatform, output};
 
 impl Input {
     /// Fails if a file or an object could not be read.
@@ -85,10 +85,11 @@ impl Input {
         let infrastructure = self.infrastructure.as_ref();
         let site = Arc::new(platform.platform.site());
         let platform = platform
-            .resolve(infrastructure.map(|it| &it.object))
-            .context("the input has no Infrastructure that names the platform; pass --platform")?;
+            .resolve(self.platform, infrastructure.map(|it| &it.object))
+            .context("the input has no Infrastructure or ClusterInfo that names the platform; pass --platform")?;
         let mut cluster = Cluster::new(platform).with_policies(policies);
         cluster.site = site;
+        cluster.default_class = self.default_class.clone();
         if let Some(Located { origin, object, .. }) = infrastructure {
             let (tags, invalid) = GlobalTags::of(object);
             cluster.global_tags = tags;
@@ -143,6 +144,7 @@ impl Input {
             let manifest = Manifest::Controller(controller.into());
             all.push((located.source.clone(), Ok(Some(manifest))));
         }
+        apply_over_imported(&mut self.namespaces, |it| &mut it.object);
         for Located { source, object, .. } in std::mem::take(&mut self.namespaces) {
             all.push((source, Ok(Some(Manifest::Namespace(object.into())))));
         }
@@ -182,9 +184,13 @@ impl Input {
         }
         let catalog = Catalog::of_manifests(cluster.classes(&frontends), &mut services);
         services.retain(|it| cluster.platform.profile().has_load_balancer(it));
+        let namespaces = namespaces.into_iter().collect();
+        cluster
+            .default_class
+            .give_to_all(&mut services, &namespaces);
         let mut snapshot = Snapshot::new(cluster.clone(), services, controllers);
         snapshot.openshift = self.openshift();
-        snapshot.namespaces = namespaces.into_iter().collect();
+        snapshot.namespaces = namespaces;
         (snapshot.catalog, snapshot.may_lack_namespaces) = (catalog, true);
         snapshot
     }

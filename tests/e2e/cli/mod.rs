@@ -10,6 +10,7 @@ mod exposure;
 mod formats;
 mod help;
 mod import;
+mod import_cluster;
 mod render;
 mod report;
 mod repository;

@@ -126,6 +126,13 @@ pub fn asked_scope(
     }
     asked.metadata.name =
         Some(serving.map_or_else(|| first_service_name(input.controller), StoredService::name));
+    // The operator blocks a Service before any webhook has seen it.
+    let default_class = &input.cluster.default_class;
+    if let Some(created) = default_class.given_to(&asked, input.observed.home())
+        && (input.blocker(None, input.proposed_scope(asked.clone()))).is_none()
+    {
+        asked = created;
+    }
     Some(input.proposed_scope(asked))
 }
 

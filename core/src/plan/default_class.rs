@@ -1,0 +1,211 @@
+//! The webhooks that give a class to every new LoadBalancer Service that has none.
+//!
+//! A Service without a class is the cloud controller's, which builds public load balancers by default. So a webhook
+//! counts here only where it is certain to be called.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{
+    api::{
+        admissionregistration::v1::{
+            MutatingWebhook, MutatingWebhookConfiguration, RuleWithOperations,
+        },
+        core::v1::Service,
+    },
+    apimachinery::pkg::apis::meta::v1::LabelSelector,
+};
+use kube::{ResourceExt, core::SelectorExt};
+
+use crate::{
+    api::validate,
+    frontend::service::{is_live_load_balancer, load_balancer_class},
+    platform::aws::{AUTO_MODE_CLASS, LBC_CLASS},
+    string_map::StringMap,
+    subject::{NAMESPACE_NAME, NamespaceMeta},
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct DefaultClass {
+    /// The webhook that gives a class in each copy of each configuration. The API server calls them by name.
+    configurations: BTreeMap<String, Vec<Option<MutatingWebhook>>>,
+}
+
+impl DefaultClass {
+    /// Returns the class that the webhook of this name gives. `--load-balancer-class` can rename the first, but the
+    /// Service is then still the AWS Load Balancer Controller's.
+    pub fn given_by(webhook: &str) -> Option<&'static str> {
+        match webhook {
+            "mservice.elbv2.k8s.aws" => Some(LBC_CLASS),
+            "mservice.eks.amazonaws.com" => Some(AUTO_MODE_CLASS),
+            _ => None,
+        }
+    }
+
+    /// Takes note of one copy of a configuration. A repository may have several, such as one for each cluster.
+    pub fn add(&mut self, configuration: MutatingWebhookConfiguration) {
+        let copies = self
+            .configurations
+            .entry(configuration.name_any())
+            .or_default();
+        let mut webhooks = configuration.webhooks.into_iter().flatten();
+        copies.push(webhooks.find(|it| Self::given_by(&it.name).is_some()));
+    }
+
+    /// Returns the Service as the API server would create it, if a webhook is certain to give it a class.
+    pub fn given_to(&self, service: &Service, namespace: &NamespaceMeta) -> Option<Service> {
+        let has_class = load_balancer_class(service).is_some_and(|it| !it.is_empty());
+        if has_class || !is_live_load_balancer(service) {
+            return None;
+        }
+        let calls = |it: &Option<MutatingWebhook>| {
+            it.as_ref()
+                .is_some_and(|it| is_called(it, service, namespace))
+        };
+        let copies = self
+            .configurations
+            .values()
+            .find(|it| it.iter().all(calls))?;
+        let class = Self::given_by(&copies.first()?.as_ref()?.name)?;
+        let mut created = service.clone();
+        created.spec.as_mut()?.load_balancer_class = Some(class.to_owned());
+        Some(created)
+    }
+
+    /// Gives each Service the class that it would get. A namespace that `namespaces` lacks may have any labels.
+    pub fn give_to_all(
+        &self,
+        services: &mut [Service],
+        namespaces: &BTreeMap<String, NamespaceMeta>,
+    ) {
+        for service in services {
+            let name = service.namespace().unwrap_or_default();
+            let missing = NamespaceMeta {
+                is_missing: true,
+                ..NamespaceMeta::named(&name)
+            };
+            if let Some(created) = self.given_to(service, namespaces.get(&name).unwrap_or(&missing))
+            {
+                *service = created;
+            }
+        }
+    }
+}
+
+fn is_called(webhook: &MutatingWebhook, service: &Service, namespace: &NamespaceMeta) -> bool {
+    let selects = |selector: &Option<LabelSelector>, labels: &StringMap| {
+        validate::selector("selector", selector).is_ok_and(|it| it.matches(labels))
+    };
+    // Under `Ignore`, a Service that is created while the controller is down gets no class.
+    webhook.failure_policy.as_deref() != Some("Ignore")
+        && webhook.match_conditions.as_ref().is_none_or(Vec::is_empty)
+        && webhook.rules.iter().flatten().any(covers_new_services)
+        && selects(&webhook.object_selector, service.labels())
+        && selects(&webhook.namespace_selector, &namespace.labels)
+        && !(namespace.is_missing && webhook.namespace_selector.iter().any(reads_labels))
+}
+
+fn covers_new_services(rule: &RuleWithOperations) -> bool {
+    let has = |list: &Option<Vec<String>>, wanted: &str| {
+        list.iter().flatten().any(|it| it == wanted || it == "*")
+    };
+    has(&rule.operations, "CREATE")
+        && has(&rule.api_groups, "")
+        && has(&rule.api_versions, "v1")
+        && has(&rule.resources, "services")
+        && rule.scope.as_deref() != Some("Cluster")
+}
+
+/// Returns whether the selector needs more of a namespace than its name.
+fn reads_labels(selector: &LabelSelector) -> bool {
+    let exact = selector.match_labels.iter().flat_map(StringMap::keys);
+    let expressions = selector.match_expressions.iter().flatten();
+    (exact.chain(expressions.map(|it| &it.key))).any(|key| key != NAMESPACE_NAME)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// There is a copy of the configuration for each patch.
+    fn class(patches: &[&Value], spec: Value, is_missing: bool) -> Option<String> {
+        let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["services"]});
+        let mut default_class = DefaultClass::default();
+        for patch in patches {
+            let mut webhook = json!({"name": "mservice.elbv2.k8s.aws", "rules": [rule]});
+            json_patch::merge(&mut webhook, patch);
+            default_class.add(serde_json::from_value(json!({"webhooks": [webhook]})).unwrap());
+        }
+        let service = json!({"metadata": {"labels": {"app": "web"}}, "spec": spec});
+        let namespace = NamespaceMeta {
+            is_missing,
+            ..NamespaceMeta::named("shop")
+        };
+        let service = serde_json::from_value(service).unwrap();
+        let created = default_class.given_to(&service, &namespace)?;
+        created.spec?.load_balancer_class
+    }
+
+    #[test]
+    fn a_webhook_gives_its_class_only_where_it_is_certain_to_be_called() {
+        let not = |key: &str, value: &str| json!({"matchExpressions": [{"key": key, "operator": "NotIn", "values": [value]}]});
+        let on_update = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["services"]});
+        for (patch, is_missing, expected) in [
+            (json!({}), true, Some(LBC_CLASS)),
+            (
+                json!({"name": "mservice.eks.amazonaws.com"}),
+                false,
+                Some(AUTO_MODE_CLASS),
+            ),
+            (json!({"name": "mpod.elbv2.k8s.aws"}), false, None),
+            (json!({"failurePolicy": "Ignore"}), false, None),
+            (
+                json!({"matchConditions": [{"name": "a", "expression": "true"}]}),
+                false,
+                None,
+            ),
+            (json!({"rules": [on_update]}), false, None),
+            (json!({"objectSelector": not("app", "web")}), false, None),
+            (
+                json!({"objectSelector": not("app", "other")}),
+                false,
+                Some(LBC_CLASS),
+            ),
+            (
+                json!({"namespaceSelector": not(NAMESPACE_NAME, "shop")}),
+                false,
+                None,
+            ),
+            (
+                json!({"namespaceSelector": not(NAMESPACE_NAME, "other")}),
+                true,
+                Some(LBC_CLASS),
+            ),
+            (
+                json!({"namespaceSelector": not("legacy", "true")}),
+                false,
+                Some(LBC_CLASS),
+            ),
+            (
+                json!({"namespaceSelector": not("legacy", "true")}),
+                true,
+                None,
+            ),
+        ] {
+            // A second copy that is certain does not make up for one that is not.
+            for patches in [&[&patch][..], &[&patch, &json!({})]] {
+                let given = class(patches, json!({"type": "LoadBalancer"}), is_missing);
+                assert_eq!(given.as_deref(), expected, "{patch}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_service_of_another_type_or_with_a_class_is_left_alone() {
+        let classed = json!({"type": "LoadBalancer", "loadBalancerClass": "example.com/own"});
+        for spec in [json!({"type": "NodePort"}), classed] {
+            assert_eq!(class(&[&json!({})], spec, false), None);
+        }
+    }
+}

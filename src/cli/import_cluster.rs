@@ -1,0 +1,292 @@
+//! `lbsteward import cluster`. It only gets and lists, and prints only the fields that `check` reads.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use anyhow::{anyhow, bail};
+use k8s_openapi::api::{
+    admissionregistration::v1::MutatingWebhookConfiguration, core::v1::Namespace,
+};
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    core::{ApiResource, DynamicObject, GroupVersionKind},
+};
+use lbsteward_core::{
+    api::{ExposurePolicy, Infrastructure, OpenShiftConfig, TagPolicy},
+    frontend::{ObjectKind, Objects},
+    plan::{Cluster, DefaultClass, GlobalTags},
+};
+use serde_json::{Value, json};
+
+use super::{
+    cluster_info::{ClusterInfo, IMPORTED},
+    live::list_dynamic,
+    options::PlatformName,
+    output,
+};
+use crate::{
+    cache::{self, InfrastructureState},
+    kube::{
+        client::{self, KubeFlags, cause, within_deadline},
+        discovery::is_served,
+    },
+};
+
+const HEADER: &str = "# Written by `lbsteward import cluster`, for `lbsteward check -f`.\n\
+                      # These objects are incomplete. Never apply them to a cluster.\n";
+const DEFAULT_CLASS: &str = "ingressclass.kubernetes.io/is-default-class";
+
+const PARAMETERS: [ObjectKind; 4] = [
+    ObjectKind::IngressClassParams,
+    ObjectKind::AutoModeClassParams,
+    ObjectKind::LoadBalancerConfiguration,
+    ObjectKind::EnvoyProxy,
+];
+/// The rest of an EnvoyProxy can hold secrets, such as the environment of its pods.
+const ENVOY_PROXY_FIELDS: [&str; 3] = [
+    "/spec/mergeGateways",
+    "/spec/mergeType",
+    "/spec/provider/kubernetes/envoyService",
+];
+/// OpenShift keeps these settings in the status.
+const INFRASTRUCTURE_FIELDS: [&str; 8] = [
+    "/status/platformStatus/type",
+    "/status/platformStatus/aws/resourceTags",
+    "/status/platformStatus/aws/ipFamily",
+    "/status/platformStatus/aws/cloudLoadBalancerConfig/dnsType",
+    "/status/platformStatus/azure/resourceTags",
+    "/status/platformStatus/azure/cloudLoadBalancerConfig/dnsType",
+    "/status/platformStatus/gcp/resourceLabels",
+    "/status/platformStatus/gcp/cloudLoadBalancerConfig/dnsType",
+];
+const INGRESS_CONFIG_FIELDS: [&str; 1] = ["/spec/loadBalancer/platform/aws/type"];
+const WEBHOOK_FIELDS: [&str; 6] = [
+    "/name",
+    "/failurePolicy",
+    "/matchConditions",
+    "/namespaceSelector",
+    "/objectSelector",
+    "/rules",
+];
+
+#[derive(clap::Args)]
+pub struct ImportCluster {
+    /// Leave the policies out, for a pipeline that has them among its own files
+    #[arg(long, env = "LBSTEWARD_WITHOUT_POLICIES")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+    without_policies: bool,
+
+    /// Also print this annotation of each Namespace, for a policy that is not in the cluster yet; may be repeated
+    #[arg(
+        long,
+        env = "LBSTEWARD_NAMESPACE_ANNOTATION",
+        value_name = "KEY",
+        value_delimiter = ','
+    )]
+    namespace_annotation: Vec<String>,
+
+    #[command(flatten)]
+    platform: PlatformName,
+
+    #[command(flatten)]
+    kube: KubeFlags,
+}
+
+impl ImportCluster {
+    /// Nothing is printed until everything has been read.
+    pub async fn execute(&self) -> anyhow::Result<()> {
+        let client = &client::connect(&self.kube).await?;
+        let (infrastructure, mut documents) = openshift(client).await?;
+        let platform = match self.platform.given() {
+            Some(platform) => platform,
+            None => cache::platform(client, infrastructure.as_ref()).await?,
+        };
+        let mut policies = list_kind::<TagPolicy>(client).await?;
+        policies.extend(list_kind::<ExposurePolicy>(client).await?);
+        let copied = policies
+            .iter()
+            .filter_map(|it| it.data["spec"]["fromNamespaceAnnotations"].as_object());
+        let mut annotations =
+            BTreeSet::from_iter(copied.flat_map(|it| it.values()).filter_map(Value::as_str));
+        annotations.extend(self.namespace_annotation.iter().map(String::as_str));
+
+        documents.extend(namespaces(client, &annotations).await?);
+        documents.extend(classes(client).await?);
+        documents.extend(webhooks(client).await?);
+        if !self.without_policies {
+            documents.extend(policies.iter().map(|it| document(it, &["/spec"])));
+        }
+        let sorted: BTreeMap<_, _> = documents.iter().map(|it| (identity(it), it)).collect();
+        let mut text =
+            HEADER.to_owned() + &output::yaml_document(&ClusterInfo::document(platform))?;
+        for document in sorted.into_values() {
+            text += &output::yaml_document(document)?;
+        }
+        Ok(output::print(text)?)
+    }
+}
+
+fn identity(document: &Value) -> [Option<&str>; 4] {
+    [
+        "/kind",
+        "/metadata/namespace",
+        "/metadata/name",
+        "/apiVersion",
+    ]
+    .map(|it| document.pointer(it)?.as_str())
+}
+
+/// Returns the Infrastructure, and the documents for it and for the Ingress `cluster`.
+async fn openshift(client: &Client) -> anyhow::Result<(Option<Infrastructure>, Vec<Value>)> {
+    let Some(object) = get_config(client, &Infrastructure::resource()).await? else {
+        return Ok((None, Vec::new()));
+    };
+    let mut documents = vec![document(&object, &INFRASTRUCTURE_FIELDS)];
+    let known = InfrastructureState::of(object);
+    if let GlobalTags::Unreadable(why) = known.tags {
+        bail!("{why}");
+    }
+    let ingress = get_config(client, &OpenShiftConfig::resource("Ingress")).await?;
+    documents.extend(ingress.map(|it| document(&it, &INGRESS_CONFIG_FIELDS)));
+    Ok((known.object, documents))
+}
+
+/// Any annotation but those in `keys` may hold a secret.
+async fn namespaces(client: &Client, keys: &BTreeSet<&str>) -> anyhow::Result<Vec<Value>> {
+    let trimmed = |namespace: &DynamicObject| {
+        let mut document = document(namespace, &[]);
+        document["metadata"]["labels"] = json!(namespace.labels());
+        let annotations = namespace.annotations().iter();
+        for (key, value) in annotations.filter(|(key, _)| keys.contains(key.as_str())) {
+            document["metadata"]["annotations"][key] = json!(value);
+        }
+        document
+    };
+    Ok(list_kind::<Namespace>(client)
+        .await?
+        .iter()
+        .map(trimmed)
+        .collect())
+}
+
+/// Returns the IngressClasses and GatewayClasses, and the parameters that they name.
+async fn classes(client: &Client) -> anyhow::Result<Vec<Value>> {
+    const CLASSES: [ObjectKind; 2] = [ObjectKind::IngressClass, ObjectKind::GatewayClass];
+    let mut objects = Objects::default();
+    let envoy = GroupVersionKind::gvk("gateway.envoyproxy.io", "v1alpha1", "EnvoyProxy");
+    let envoy = ApiResource::from_gvk_with_plural(&envoy, "envoyproxies");
+    for (kind, resource) in ObjectKind::resources().chain([(ObjectKind::EnvoyProxy, envoy)]) {
+        if CLASSES.contains(&kind) || PARAMETERS.contains(&kind) {
+            for object in list(client, &resource).await? {
+                objects.insert(kind, Arc::new(object));
+            }
+        }
+    }
+    let cluster = Cluster::default();
+    let default = cluster.classes(&objects).default_name();
+    let mut documents = Vec::new();
+    for kind in CLASSES {
+        for class in objects.of_kind(kind) {
+            let mut printed = document(class, &["/spec"]);
+            // Of several default classes Kubernetes takes the newest, and the output has no ages.
+            if kind == ObjectKind::IngressClass && class.metadata.name.as_deref() == default {
+                printed["metadata"]["annotations"][DEFAULT_CLASS] = json!("true");
+            }
+            documents.push(printed);
+            for reference in ["parameters", "parametersRef"].map(|it| &class.data["spec"][it]) {
+                let fields = match reference["kind"].as_str() {
+                    Some("EnvoyProxy") => &ENVOY_PROXY_FIELDS[..],
+                    _ => &["/spec"],
+                };
+                let parameters = objects.parameters(reference, "", &PARAMETERS);
+                documents.extend(parameters.map(|it| document(it, fields)));
+            }
+        }
+    }
+    Ok(documents)
+}
+
+/// Returns the configurations with a webhook that gives new Services a class, each with only that webhook.
+async fn webhooks(client: &Client) -> anyhow::Result<Vec<Value>> {
+    let gives_class = |it: &&Value| {
+        it["name"]
+            .as_str()
+            .and_then(DefaultClass::given_by)
+            .is_some()
+    };
+    let trimmed = |configuration: &DynamicObject| {
+        let known = configuration.data["webhooks"]
+            .as_array()?
+            .iter()
+            .filter(gives_class);
+        let known = Vec::from_iter(known.map(|it| with_fields(json!({}), it, &WEBHOOK_FIELDS)));
+        let mut document = document(configuration, &[]);
+        document["webhooks"] = json!(known);
+        (!known.is_empty()).then_some(document)
+    };
+    let configurations = list_kind::<MutatingWebhookConfiguration>(client).await?;
+    Ok(configurations.iter().filter_map(trimmed).collect())
+}
+
+/// Returns what names the object, and those of `fields` that it has. Each field is a JSON pointer.
+fn document(object: &DynamicObject, fields: &[&str]) -> Value {
+    let mut head = json!(object.types);
+    head["metadata"] = json!({"name": object.metadata.name});
+    if let Some(namespace) = object.namespace() {
+        head["metadata"]["namespace"] = json!(namespace);
+    }
+    head["metadata"]["annotations"] = json!({IMPORTED: "true"});
+    with_fields(head, &object.data, fields)
+}
+
+fn with_fields(mut target: Value, source: &Value, fields: &[&str]) -> Value {
+    for field in fields {
+        if let Some(value) = source.pointer(field) {
+            let steps = field.split('/').skip(1);
+            *steps.fold(&mut target, |at, step| &mut at[step]) = value.clone();
+        }
+    }
+    target
+}
+
+async fn list_kind<K: Resource<DynamicType = ()>>(
+    client: &Client,
+) -> anyhow::Result<Vec<DynamicObject>> {
+    list(client, &ApiResource::erase::<K>(&())).await
+}
+
+async fn list(client: &Client, resource: &ApiResource) -> anyhow::Result<Vec<DynamicObject>> {
+    let listed = list_dynamic(client, resource).await;
+    let mut objects =
+        listed.map_err(|error| anyhow!("cannot list {}: {}", resource.plural, cause(&error)))?;
+    // The items in a list of a built-in kind do not say what they are.
+    let types = DynamicObject::new("", resource).types;
+    objects
+        .iter_mut()
+        .for_each(|it| it.types.clone_from(&types));
+    Ok(objects)
+}
+
+/// Gets one of OpenShift's objects that are named `cluster`.
+async fn get_config(
+    client: &Client,
+    resource: &ApiResource,
+) -> anyhow::Result<Option<DynamicObject>> {
+    let read = async {
+        if !is_served(client, resource).await? {
+            return Ok(None);
+        }
+        let api = Api::all_with(client.clone(), resource);
+        within_deadline(api.get_opt(Infrastructure::NAME)).await
+    };
+    (read.await).map_err(|error| {
+        anyhow!(
+            "cannot get {}.{}: {}",
+            resource.plural,
+            resource.group,
+            cause(&error)
+        )
+    })
+}
