@@ -116,6 +116,7 @@ impl Caches {
             .as_ref()
             .map(|known| known.tags.clone());
         Cluster {
+            assumes_webhook: false,
             platform,
             global_tags: tags.unwrap_or_else(|| {
                 InfrastructureState::unreadable("it has not been asked for yet").tags

@@ -35,6 +35,10 @@ pub struct Check {
     )]
     output: Format,
 
+    /// The cluster runs lbsteward's webhook, so that a new object gets every annotation of a policy, also one that sets its scope
+    #[arg(long, env = "LBSTEWARD_ASSUME_WEBHOOK")]
+    assume_webhook: bool,
+
     #[command(flatten)]
     platform: OfflinePlatform,
 }
@@ -81,7 +85,8 @@ impl Check {
                         + "; build a kustomization with -k, and a chart with `helm template`",
             }
         );
-        let cluster = input.cluster(&self.platform, policies.clone())?;
+        let mut cluster = input.cluster(&self.platform, policies.clone())?;
+        cluster.assumes_webhook = self.assume_webhook;
         let mut judged = input.judge(&manifests, &cluster);
         let unbuilt = input.doubt_kustomizations(&mut judged, policies.read_namespaces());
         let mut checked = Vec::from_iter(judged.into_iter().map(|it| it.result));

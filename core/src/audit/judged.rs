@@ -55,7 +55,7 @@ impl Snapshot {
             .filter(|_| !live.is_being_deleted());
         let observed = match controller {
             Some(it) => self.observe_controller(it, vec![service.clone()]),
-            None => self.observe_frontend(live.clone()),
+            None => self.observe_other(live.clone()),
         };
         let plan = plan_for(controller, &self.cluster, &observed.with_readings(readings));
         Planned {
@@ -67,8 +67,7 @@ impl Snapshot {
 
     /// Returns the plans for the Ingresses and Gateways that have a load balancer of their own.
     pub(super) fn direct_plans(&self, readings: &Readings) -> Vec<Planned<'_>> {
-        let observe =
-            |it: &Frontend| Some(self.observe_frontend(it.clone()).with_readings(readings));
+        let observe = |it: &Frontend| Some(self.observe_other(it.clone()).with_readings(readings));
         let plans = self
             .stacks_in_view()
             .flat_map(|stack| plan_stack(&self.cluster, stack, observe));

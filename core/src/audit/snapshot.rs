@@ -139,6 +139,14 @@ impl Snapshot {
         owner.map(Arc::as_ref).or_else(claimant)
     }
 
+    /// Returns what the operator or the webhook would have gathered for an object that has no IngressController.
+    pub(super) fn observe_other(&self, frontend: Frontend) -> Observed {
+        Observed {
+            is_new: self.cluster.assumes_webhook,
+            ..self.observe_frontend(frontend)
+        }
+    }
+
     /// What the operator would have gathered for an IngressController.
     pub fn observe(&self, controller: &IngressController, readings: &Readings) -> Observed {
         let home = naming::home(controller).unwrap_or_default();

@@ -33,6 +33,8 @@ pub struct Cluster {
     pub site: Arc<Site>,
     /// Only manifests need it, because a stored Service has its class already.
     pub default_class: DefaultClass,
+    /// For manifests: the webhook is going to see each object created.
+    pub assumes_webhook: bool,
 }
 
 impl Cluster {

@@ -407,11 +407,13 @@ fn check_counts_what_the_operator_would_add_and_audit_does_not() {
     );
     assert_eq!(summary(&estate.run().audit()[0].findings), "");
 
-    let public = Estate::on_aws([plain(), private_by_default(), exposure_policy(json!({}))]);
+    let mut public = Estate::on_aws([plain(), private_by_default(), exposure_policy(json!({}))]);
     assert_eq!(
         summary(&public.check()[0].findings),
         "ScopeNotAllowed; AnnotationHeldBack"
     );
+    public.base.assumes_webhook = true;
+    assert_eq!(summary(&public.check()[0].findings), "");
 }
 
 #[test]
