@@ -34,7 +34,7 @@ def _in_pages_of_a_known_list(self: VPCs, _: Method) -> ActionResult:
     if found is None:
         message = f"The prefix list ID '{list_id}' does not exist"
         raise EC2ClientError("InvalidPrefixListID.NotFound", message)
-    entries = next(reversed(found.entries.values()), [])
+    entries: list[dict[str, str]] = next(reversed(found.entries.values()), [])
     start = int(self._get_param("NextToken") or 0)
     end = start + min(int(self._get_param("MaxResults") or 100), MAX_PREFIX_LIST_PAGE)
     token = str(end) if end < len(entries) else None
