@@ -72,7 +72,7 @@ impl<'de> Visitor<'de> for InOrder {
                 // Among the maps of one merge key, the first wins.
                 Value::Array(maps) if key == "<<" => {
                     let maps = maps.iter().rev().filter_map(Value::as_object);
-                    fields.extend(maps.cloned().flatten());
+                    fields.extend(maps.flat_map(Clone::clone));
                 }
                 Value::Null if key == "<<" => {}
                 value => drop(fields.insert(key, value)),

@@ -258,7 +258,7 @@ fn findings_on_stdin_have_no_file_and_are_still_shown() {
         .exit(1)
     };
     let log = parsed(&print("sarif"));
-    let [first, second, ..] = &items(&log["runs"][0]["results"])[..] else {
+    let [first, second, ..] = items(&log["runs"][0]["results"]) else {
         panic!("{log}");
     };
     assert_eq!(
