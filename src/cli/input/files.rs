@@ -83,9 +83,9 @@ impl Listing {
             if entry.depth() == 0 {
                 return true;
             }
-            // A mounted ConfigMap has a second copy of each file in a folder whose name starts with two dots.
+            // A mounted ConfigMap has a second copy of each file in a folder whose name is two dots and a date.
             let name = entry.file_name().as_encoded_bytes();
-            if name == b".git" || name.starts_with(b"..") {
+            if matches!(name, b".git" | b"..data" | [b'.', b'.', b'0'..=b'9', ..]) {
                 return false;
             }
             let is_excluded = exclude.iter().any(|it| matches(it, folder, entry));

@@ -69,7 +69,7 @@ pub struct Kustomization {
     /// A component changes the objects of whichever kustomization includes it.
     pub is_component: bool,
     pub edits: Vec<Edit>,
-    /// The resources that lie beyond the paths that the user gave, as the kustomization writes them.
+    /// The local resources that were not read, such as those beyond the paths that the user gave, as the kustomization writes them.
     pub outside: Vec<String>,
     /// Each file or folder that it includes, as it is written and as it resolves.
     resources: Vec<(String, PathBuf)>,
@@ -136,23 +136,50 @@ impl Kustomization {
     }
 
     fn add_entry(&mut self, field: &'static str, entry: &Value) {
-        let changes = match self.content_of(entry) {
+        let entry = &with_lower_case_keys(entry);
+        let Some(documents) = self.content_of(entry) else {
             // Nothing is known of it, so it may make any load balancer.
-            None => vec![patch(&entry["target"], &"LoadBalancer".into())],
-            Some(documents) => (documents.iter())
-                .flat_map(|it| match field {
-                    "replacements" => replacements(it),
-                    _ if entry["target"].is_object() => vec![patch(&entry["target"], it)],
-                    "transformers" => vec![patch(&it["target"], it)],
-                    _ => {
-                        let own = [("kind", &it["kind"]), ("name", &it["metadata"]["name"])];
-                        let own = own.map(|(key, value)| (key, value.clone()));
-                        vec![patch(&Value::from_iter(own), it)]
-                    }
-                })
-                .collect(),
+            let change = patch(&entry["target"], &"LoadBalancer".into());
+            return self.edits.push(Edit { field, change });
         };
-        (self.edits).extend(changes.into_iter().map(|change| Edit { field, change }));
+        let items = documents
+            .iter()
+            .filter_map(|it| it["items"].as_array())
+            .flatten();
+        for it in documents
+            .iter()
+            .filter(|it| !it["items"].is_array())
+            .chain(items)
+        {
+            let changes = match field {
+                "replacements" => replacements(it),
+                _ if entry["target"].is_object() => vec![patch(&entry["target"], it)],
+                "transformers" => vec![self.transformer(&with_lower_case_keys(it))],
+                _ => {
+                    let own = [("kind", &it["kind"]), ("name", &it["metadata"]["name"])];
+                    let own = own.map(|(key, value)| (key, value.clone()));
+                    vec![patch(&Value::from_iter(own), it)]
+                }
+            };
+            (self.edits).extend(changes.into_iter().map(|change| Edit { field, change }));
+        }
+    }
+
+    /// A transformer may keep its patches or replacements in further files.
+    fn transformer(&mut self, spec: &Value) -> Change {
+        let listed = ["paths", "replacements"]
+            .into_iter()
+            .filter_map(|it| spec[it].as_array())
+            .flatten();
+        let entries = listed.chain([&spec["path"]]).filter(|it| !it.is_null());
+        let content = |it| {
+            self.content_of(it)
+                .map_or("LoadBalancer".into(), Value::from)
+        };
+        patch(
+            &spec["target"],
+            &entries.map(content).chain([spec.clone()]).collect(),
+        )
     }
 
     /// An entry holds its documents as text, names a file that has them, or is the document itself.
@@ -167,7 +194,10 @@ impl Kustomization {
             return Some(vec![entry.clone()]);
         };
         let path = Some(resolved(&self.folder().join(file))).filter(|it| it.is_file())?;
-        self.patch_files.push(path.clone());
+        // kustomize refuses a file outside its folder, so such a file may be a manifest in its own right.
+        if path.starts_with(self.folder()) {
+            self.patch_files.push(path.clone());
+        }
         read_documents(&path).ok()
     }
 
@@ -179,7 +209,7 @@ impl Kustomization {
             if listing.has(path) || is_under(&listing.excluded) {
                 continue;
             }
-            if path.exists() && !is_under(roots) {
+            if path.is_file() || (path.exists() && !is_under(roots)) {
                 self.outside.push(written.clone());
             } else if !path.is_dir() {
                 unread.push(written.clone());
@@ -196,6 +226,17 @@ impl Kustomization {
 
 fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
+}
+
+/// kustomize ignores the case of a field's name.
+fn with_lower_case_keys(value: &Value) -> Value {
+    match value.as_object() {
+        Some(fields) => fields
+            .iter()
+            .map(|(key, it)| (key.to_lowercase(), it.clone()))
+            .collect(),
+        None => value.clone(),
+    }
 }
 
 fn is_empty(value: &Value) -> bool {
@@ -250,11 +291,23 @@ pub fn inclusions(all: &[Kustomization]) -> Vec<BTreeSet<&Path>> {
     inclusions
 }
 
-/// Drops the kustomization in `folder` and those that it includes, because their output is judged.
-pub fn drop_built(all: &mut Vec<Kustomization>, folder: &Path) {
+/// Drops the kustomization in `folder` and those that it includes, because their output is judged. Returns the files
+/// that no other kustomization includes.
+pub fn drop_built(all: &mut Vec<Kustomization>, folder: &Path) -> HashSet<PathBuf> {
     let mut built = HashSet::from([folder.to_owned()]);
     if let Some(position) = all.iter().position(|it| it.folder() == folder) {
         built.extend(inclusions(all)[position].iter().map(|it| it.to_path_buf()));
     }
+    let others = all
+        .iter()
+        .zip(inclusions(all))
+        .filter(|(it, _)| !built.contains(it.folder()));
+    let needed = HashSet::<&Path>::from_iter(others.flat_map(|(_, files)| files));
+    let covered = built
+        .iter()
+        .filter(|it| !needed.contains(it.as_path()))
+        .cloned()
+        .collect();
     all.retain(|it| !built.contains(it.folder()));
+    covered
 }

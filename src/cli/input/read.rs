@@ -125,7 +125,9 @@ impl Input {
                     pending.extend(items.into_iter().rev());
                 } else if value["apiVersion"].is_string() && value["kind"].is_string() {
                     has_objects = true;
-                    if let Err(problem) = self.add_object(source, value, flaw.as_deref()) {
+                    if let Err(problem) =
+                        self.add_object(source, value, flaw.as_deref(), strictness)
+                    {
                         self.problems.push(format!("{problem:#}"));
                     }
                 } else if !value.is_null() {
@@ -164,6 +166,7 @@ impl Input {
         source: &Arc<Source>,
         mut document: Value,
         flaw: Option<&str>,
+        strictness: Strictness,
     ) -> anyhow::Result<()> {
         let text = |pointer: &str| {
             let text = document.pointer(pointer).and_then(Value::as_str);
@@ -194,7 +197,10 @@ impl Input {
                 "{origin}: apiVersion {api_version:?} has no kind {kind:?}; check how both are spelt"
             );
             self.others += count;
-            if let Some(configuration) = webhook_configuration(&document) {
+            // A webhook that merely lies somewhere in a repository may be another cluster's.
+            let is_vouched_for = strictness == Strictness::OnlyObjects || is_imported(&document);
+            if let Some(configuration) = webhook_configuration(&document).filter(|_| is_vouched_for)
+            {
                 self.default_class.add(configuration);
             }
             (self.unrendered).extend(Unrendered::object(&origin, &api_version, &kind, &document));

@@ -41,7 +41,14 @@ impl Input {
         }
         // A patch looks like an object, but is only a part of one.
         let patches: HashSet<PathBuf> = kustomize::patch_files(&input.kustomizations);
-        for file in others {
+        let built = flags
+            .kustomize
+            .as_ref()
+            .map(|it| kustomize::drop_built(&mut input.kustomizations, &resolved(it)));
+        let is_built = |file: &&ListedFile| {
+            !file.is_named && built.iter().any(|it| it.contains(&file.source.path))
+        };
+        for file in others.into_iter().filter(|it| !is_built(it)) {
             match patches.contains(&file.source.path) && !file.is_named {
                 true => input.passed_over += 1,
                 false => input.add_listed(file, false),
@@ -52,7 +59,6 @@ impl Input {
             (input.unrendered).extend(kustomization.sort_resources(&listing, &roots));
         }
         if let Some(folder) = &flags.kustomize {
-            kustomize::drop_built(&mut input.kustomizations, &resolved(folder));
             let built = kustomize::build(folder).and_then(|(source, text)| {
                 input.add_documents(&source, text.documents()?, Strictness::OnlyObjects);
                 Ok(())

@@ -23,8 +23,14 @@ use super::{
 };
 
 /// What a patch has to mention to give a load balancer to a Service that has none. Flux fills in `${NAME}`.
-static OPENS_SERVICE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i)load.?balancer|spec\.type|\$\{").expect("a valid pattern"));
+static OPENS_SERVICE: LazyLock<Regex> = LazyLock::new(|| {
+    // A copy or a replacement can bring in a whole map without naming what is in it.
+    let whole_maps = r#""/?(spec|metadata([./]annotations)?)"[,\]}]"#;
+    Regex::new(&format!(
+        r"(?i)load.?balancer|spec[./]type|\$\{{|{whole_maps}"
+    ))
+    .expect("a valid pattern")
+});
 
 /// The same for an Ingress or a Gateway. One that loses its class gets the default class, so removals count too.
 static OPENS_FRONTEND: LazyLock<Regex> = LazyLock::new(|| {
@@ -146,6 +152,8 @@ fn bears_on(change: &Change, target: &Target, judged: &[Judged]) -> bool {
     let Target { object, results } = target;
     let has_balancer = object.is_balancer || !results.is_empty();
     match change {
+        // It renames a Namespace object too.
+        Change::Namespace(name) if object.kind == "Namespace" => object.name != *name,
         Change::Namespace(name) => {
             (results.iter()).any(|&it| judged[it].result.object.namespace != *name)
         }

@@ -271,6 +271,19 @@ fn a_kustomization_that_may_change_a_load_balancer_cannot_be_told_and_names_k() 
         (&plain, &patch("Service", "/spec/type", "LoadBalancer"), 2),
         (&plain, &patch("Serv.*", "/spec/type", "LoadBalancer"), 2),
         (&plain, replacement, 2),
+        (&plain, &replacement.replace("spec.type", "spec"), 2),
+        (&plain, &patch("Service", "/spec/type", "copied"), 2),
+        (&plain, "patches: [{Path: patch.yaml}]", 2),
+        (
+            &plain,
+            r#"patchesStrategicMerge: ["{kind: List, items: [{kind: Service, spec: {type: LoadBalancer}}]}"]"#,
+            2,
+        ),
+        (
+            &plain,
+            r#"transformers: ["{kind: PatchTransformer, path: patch.yaml}"]"#,
+            2,
+        ),
         (&plain, "components: [../open]", 2),
         (&internal, &patch("Service", "/spec/ports/0/name", "a"), 2),
         (&internal, "commonAnnotations: {a: b}", 2),
@@ -330,6 +343,42 @@ fn a_component_that_nothing_includes_may_open_a_service_but_hides_no_violation()
     }
 }
 
+#[test]
+fn no_file_that_would_be_applied_is_left_out_in_silence_or_excused_by_a_stray_webhook() {
+    let webhook = "{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: lbc}, webhooks: [{
+        name: mservice.elbv2.k8s.aws, rules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [services]}]}]}";
+    let by_scheme = internal()
+        .replace(aws::INTERNAL, aws::SCHEME)
+        .replace("'true'", "internal");
+    let as_patch = "patches: [{path: ../prod/web.yaml, target: {kind: Deployment}}]";
+    for (files, code) in [
+        (
+            [("..prod/web.yaml", &*public()), ("app.yaml", DEPLOYMENT)],
+            1,
+        ),
+        (
+            [
+                ("prod/web.yaml", &public()),
+                ("x/kustomization.yaml", as_patch),
+            ],
+            1,
+        ),
+        (
+            [("prod/web.yaml", &by_scheme), ("dev/webhook.yaml", webhook)],
+            1,
+        ),
+        (
+            [
+                ("prod/web.txt", &public()),
+                ("prod/kustomization.yaml", "resources: [web.txt]"),
+            ],
+            2,
+        ),
+    ] {
+        Repository::new(&[&files[..], &[("other.yaml", DEPLOYMENT)]].concat()).check("-f .", code);
+    }
+}
+
 fn overlay() -> Repository {
     Repository::new(&[
         ("base/web.yaml", &service("ClusterIP")),
@@ -363,6 +412,16 @@ fn k_judges_what_kubectl_builds() {
     assert_eq!(entries[0].get("file"), Some(&Value::Null));
     run("-k base").exit(0);
     assert!(!run("-k prod -f .").exit(1).contains("could not tell"));
+    let mended = Repository::new(&[
+        ("base/web.yaml", &public()),
+        ("base/kustomization.yaml", "resources: [web.yaml]"),
+        (
+            "prod/kustomization.yaml",
+            "resources: [../base]\npatches: [{path: close.yaml}]",
+        ),
+        ("prod/close.yaml", &internal()),
+    ]);
+    mended.run(programs, "-f . -k prod").exit(0);
     let (code, _, stderr) = run("-k broken").into_parts();
     assert_eq!(code, Some(2));
     assert_mentions(&stderr, &["kubectl kustomize", "absent.yaml"]);
