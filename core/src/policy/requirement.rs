@@ -1,5 +1,10 @@
 //! One entry of `required`: a key, and the values that it may have.
 
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError, Weak},
+};
+
 use regex::{Regex, RegexBuilder};
 
 use super::header::Header;
@@ -16,7 +21,7 @@ const MAX_COMPILED_MIB: usize = 2;
 pub struct Requirement {
     pub rule: RequiredTag,
     /// `None` also for a pattern that is broken.
-    regex: Option<Regex>,
+    regex: Option<Arc<Regex>>,
 }
 
 impl PartialEq for Requirement {
@@ -47,7 +52,7 @@ impl Requirement {
         ));
         let regex = rule.pattern.as_ref().and_then(|pattern| {
             let describe = |problem| format!("{field}: the pattern of {:?} {problem}", rule.key);
-            header.field(whole_value(pattern).map_err(describe))
+            header.field(shared(pattern).map_err(describe))
         });
         Self { rule, regex }
     }
@@ -81,6 +86,19 @@ impl Requirement {
     }
 }
 
+/// Compiles a pattern only if no policy holds it already. Every change of one policy has all of them parsed again.
+fn shared(pattern: &str) -> Result<Arc<Regex>, String> {
+    static IN_USE: Mutex<BTreeMap<String, Weak<Regex>>> = Mutex::new(BTreeMap::new());
+    let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(regex) = in_use.get(pattern).and_then(Weak::upgrade) {
+        return Ok(regex);
+    }
+    let regex = Arc::new(whole_value(pattern)?);
+    in_use.retain(|_, it| it.strong_count() > 0);
+    in_use.insert(pattern.to_owned(), Arc::downgrade(&regex));
+    Ok(regex)
+}
+
 /// The regex crate has no backtracking, so a match takes time linear in the value.
 fn whole_value(pattern: &str) -> Result<Regex, String> {
     let length = pattern.chars().count();
@@ -104,4 +122,18 @@ fn whole_value(pattern: &str) -> Result<Regex, String> {
             format!("is no regular expression ({})", text.lines().last().unwrap_or_default().trim_start_matches("error: "))
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_is_compiled_once_and_freed_with_its_last_policy() {
+        let [first, second] = ["shared-[0-9]+"; 2].map(|it| shared(it).unwrap());
+        assert!(Arc::ptr_eq(&first, &second));
+        let weak = Arc::downgrade(&first);
+        drop((first, second));
+        assert!(weak.upgrade().is_none());
+    }
 }
