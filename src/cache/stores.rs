@@ -173,12 +173,13 @@ impl Caches {
             .is_none_or(|only| only == namespace)
     }
 
-    /// An operator that watches one namespace has nothing to say about a policy for others.
+    /// An operator that watches one namespace has nothing to say about a policy for others,
+    /// also while its namespace does not exist.
     pub fn is_in_view(&self, policy: &Header) -> bool {
-        let namespace = self
-            .only_namespace
-            .as_deref()
-            .and_then(|name| self.cached_namespace(name));
+        let namespace = self.only_namespace.as_deref().map(|name| {
+            self.cached_namespace(name)
+                .unwrap_or_else(|| NamespaceMeta::named(name))
+        });
         namespace.is_none_or(|it| !policy.excludes_namespace(&it))
     }
 

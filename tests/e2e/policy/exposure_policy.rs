@@ -161,6 +161,7 @@ fn the_warnings_about_an_exception_come_on_time_and_its_series_go_with_it() {
 fn an_exception_for_a_missing_namespace_is_flagged_while_the_namespace_is_missing() {
     let world = World::without_operator();
     let name = format!("{}-later", world.namespace);
+    let for_others = world.apply_policy("for-others", json!({}));
     (world.operator).start_with(|it| it.env("LBSTEWARD_WATCH_NAMESPACE", &name));
     let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": name}});
     let spec = json!({"namespaceSelector": selector, "exceptions": [{"namespace": name}]});
@@ -179,4 +180,5 @@ fn an_exception_for_a_missing_namespace_is_flagged_while_the_namespace_is_missin
 
     world.cluster.delete(&path);
     expect(&["NamespaceNotFound"]);
+    (world.traffic).assert_none(|it| it.is_write() && it.path_has(&for_others.name));
 }
