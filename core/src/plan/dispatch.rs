@@ -131,7 +131,7 @@ fn live_scopes(input: PlanInput) -> Vec<ScopeFacts> {
             true => input.own_scope(&frontend, read),
             false => ScopeFacts::of(&frontend, profile, None, read),
         };
-        facts::scopes(first, &frontend, profile, input.observed)
+        facts::scopes(first, &frontend, input.observed)
     };
     input
         .observed
@@ -180,12 +180,8 @@ pub(super) fn plan_frontend(
     };
     let read = observed.sync(live.name()).scope();
     let read = facts::scope_reading(&live, cluster, read);
-    plan.subject.scopes = facts::scopes(
-        ScopeFacts::of(&live, profile, None, read),
-        &live,
-        profile,
-        observed,
-    );
+    plan.subject.scopes =
+        facts::scopes(ScopeFacts::of(&live, profile, None, read), &live, observed);
     facts::complete(&mut plan, &selection, profile, observed);
     preview::add(&mut plan, &selection, cluster, observed, plan_policy_only);
     plan

@@ -10,7 +10,7 @@ use crate::{
     frontend::{Frontend, withheld_tags},
     platform::Profile,
     policy::Selection,
-    subject::{AccessFacts, Audience, OwnTags, ScopeFacts, ScopeReading},
+    subject::{Audience, OwnTags, ScopeFacts, ScopeReading},
     sync::watch,
 };
 
@@ -33,14 +33,9 @@ pub fn scope_reading(frontend: &Frontend, cluster: &Cluster, read: Option<Scope>
 }
 
 /// Returns `first` and the facts about the object's further load balancers.
-pub fn scopes(
-    mut first: ScopeFacts,
-    frontend: &Frontend,
-    profile: &Profile,
-    observed: &Observed,
-) -> Vec<ScopeFacts> {
+pub fn scopes(mut first: ScopeFacts, frontend: &Frontend, observed: &Observed) -> Vec<ScopeFacts> {
     let balancer = observed.sync(frontend.name()).balancer.as_ref();
-    first.access = AccessFacts::of(frontend, profile, balancer);
+    first.access = first.access.with_reading(balancer);
     if let Some(why) = balancer.and_then(|it| it.access.as_ref()?.scope_doubt.as_ref()) {
         first.read = ScopeReading::Unread(why.to_string());
     }

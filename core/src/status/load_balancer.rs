@@ -175,8 +175,8 @@ pub fn load_balancer(
     let access = AccessFacts::of(
         &stored.cloned().map_or(frontend.clone(), Frontend::from),
         profile,
-        balancer.as_ref(),
-    );
+    )
+    .with_reading(balancer.as_ref());
     Some(LoadBalancerStatus {
         listeners: access.current().listed_briefly(),
         address: Some(frontend.address()?.to_owned()),

@@ -19,19 +19,28 @@ pub struct AccessFacts {
 }
 
 impl AccessFacts {
-    /// `balancer` is the frontend's load balancer as it was last seen.
-    pub fn of(frontend: &Frontend, profile: &Profile, balancer: Option<&Summary>) -> Self {
-        let read = balancer.and_then(|it| it.access.clone());
+    /// Returns the facts before any reading of the cloud.
+    pub fn of(frontend: &Frontend, profile: &Profile) -> Self {
         let is_readable = profile.reads_listeners && frontend.is_built() && profile.reads(frontend);
         Self {
             declared: profile.access(frontend),
-            unread: (is_readable && read.is_none()).then(|| {
+            unread: is_readable.then(|| {
                 format!(
                     "the load balancer has not been read from {}",
                     profile.cloud_name
                 )
                 .into()
             }),
+            read: None,
+        }
+    }
+
+    /// `balancer` is the frontend's load balancer as it was last seen.
+    pub fn with_reading(self, balancer: Option<&Summary>) -> Self {
+        let read = balancer.and_then(|it| it.access.clone());
+        Self {
+            declared: self.declared,
+            unread: self.unread.filter(|_| read.is_none()),
             read,
         }
     }

@@ -113,7 +113,7 @@ impl ScopeFacts {
             title: format!("{kind} {name}"),
             names,
             further: None,
-            access: AccessFacts::of(frontend, profile, None),
+            access: AccessFacts::of(frontend, profile),
             service_name: frontend.service().map(ResourceExt::name_any),
             declared,
             read,
