@@ -7,6 +7,7 @@ use super::{
     metadata::owners_tags,
 };
 use crate::{
+    annotations::AnnotationRecord,
     frontend::{DirectFrontend, Frontend, ObjectKind, TagsPlace, configuration},
     ledger::{LEDGER, Ledger},
     plan::{
@@ -73,9 +74,7 @@ fn is_writable(live: &Frontend, tagging: Option<Tagging>, selection: &Selection)
         let is_known = |it: &DirectFrontend| {
             it.object_kind == ObjectKind::Ingress && it.doubt.is_none() && !it.is_on_aws
         };
-        let record = Ledger::on(live.meta())
-            .unwrap_or_default()
-            .policy_annotations;
+        let record = AnnotationRecord::default();
         live.direct().is_some_and(is_known)
             && (live.annotations().contains_key(LEDGER)
                 || !selection.annotations(&record, &BTreeSet::new()).is_empty())
