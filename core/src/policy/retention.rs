@@ -14,7 +14,7 @@ use crate::{
     annotations::{AnnotationRecord, ResolvedAnnotations},
     api::DROP_RETAINED,
     string_map::StringMap,
-    tags::{PolicyLink, ResolvedTags, Sourced},
+    tags::{PolicyLink, ResolvedTags},
 };
 
 /// Returns the keys that these annotations name in `lbsteward.io/drop-retained`.
@@ -93,10 +93,7 @@ impl Selection<'_> {
                 .iter()
                 .any(|it| it.annotations.requires(slot.as_ref()));
             if is_required && slot.attribute().is_none() && !record.originals.contains_key(slot) {
-                wanted.entry(slot.clone()).or_insert(Sourced {
-                    retained: true,
-                    ..entry.clone()
-                });
+                wanted.entry(slot.clone()).or_insert(entry.to_retained());
             }
         }
         wanted

@@ -62,6 +62,17 @@ impl<V> Sourced<V> {
         }
     }
 
+    /// Returns the same value as one that stays although its source no longer gives it.
+    pub fn to_retained(&self) -> Self
+    where
+        V: Clone,
+    {
+        Self {
+            retained: true,
+            ..self.clone()
+        }
+    }
+
     /// The source as status and the commands show it.
     pub fn origin(&self) -> String {
         if self.retained {

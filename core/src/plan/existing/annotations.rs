@@ -102,7 +102,8 @@ impl Annotator<'_> {
         // A load balancer that is restored from a backup must not come up without what kept it internal.
         for (slot, entry) in record.written.iter().filter(|_| self.observed.is_new) {
             if slot.read(annotations) == Some(&entry.value) {
-                ours.entry(slot.clone()).or_insert_with(|| retained(entry));
+                ours.entry(slot.clone())
+                    .or_insert_with(|| entry.to_retained());
             }
         }
         let change = |slot: Slot| {
@@ -272,13 +273,6 @@ impl Annotator<'_> {
     }
 }
 
-fn retained(entry: &Sourced<String>) -> Sourced<String> {
-    Sourced {
-        retained: true,
-        ..entry.clone()
-    }
-}
-
 impl Draft {
     fn hold(&mut self, slot: &Slot, why: &str, remedy: &str) {
         self.changes.remove(slot);
@@ -307,7 +301,7 @@ impl Draft {
             .previous
             .iter()
             .filter(|(slot, it)| stands(slot, it) && !is_given_back(slot));
-        let kept = kept.map(|(slot, it)| (slot.clone(), retained(it)));
+        let kept = kept.map(|(slot, it)| (slot.clone(), it.to_retained()));
         record.written = kept.collect();
         record.written.extend(
             self.ours

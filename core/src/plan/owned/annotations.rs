@@ -129,10 +129,7 @@ impl Annotator<'_> {
         let (service, mut can_offer) = (after(&changes), false);
         record.written = wanted.clone();
         for (slot, harm) in harmful {
-            let stays = current.get(&slot).map(|it| Sourced {
-                retained: true,
-                ..it.clone()
-            });
+            let stays = current.get(&slot).map(Sourced::to_retained);
             let entry = record.written.remove(&slot);
             let is_offered = entry.is_some() && matches!(harm, Harm::Rescopes | Harm::Rebuilds(_));
             can_offer |= is_offered;
