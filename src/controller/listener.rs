@@ -22,6 +22,10 @@ impl SyncListener for Listener {
         self.caches.exists(id)
     }
 
+    fn swept(&self) {
+        self.metrics.drift_sweeps.inc();
+    }
+
     fn hear(&self, id: &ObjectId, event: SyncEvent) {
         match event {
             SyncEvent::Reported => self.caches.wake(id),

@@ -21,6 +21,7 @@ pub struct Lanes {
     added: [Notify; 3],
     /// Which of them have work at hand.
     busy: watch::Sender<[bool; 3]>,
+    round_ended: Notify,
 }
 
 #[derive(Default)]
@@ -28,6 +29,8 @@ struct Schedule {
     /// By the time and the ticket. A ticket that its load balancer no longer holds is void.
     due: [BTreeMap<(Instant, u64), Arc<ObjectId>>; 3],
     last_ticket: u64,
+    /// For each lane that is in a round, when the first load balancer of that round fell due.
+    taken: [Option<Instant>; 3],
 }
 
 impl Lanes {
@@ -51,13 +54,16 @@ impl Lanes {
         let first = schedule.due[lane as usize]
             .first_entry()
             .filter(|it| it.key().0 <= Instant::now())?;
-        let ((_, ticket), id) = first.remove_entry();
+        let ((due, ticket), id) = first.remove_entry();
+        schedule.taken[lane as usize].get_or_insert(due);
         Some((ticket, id))
     }
 
     /// The lane is idle until this returns.
     pub async fn wait_until_due(&self, lane: Lane) {
+        self.schedule.lock().taken[lane as usize] = None;
         loop {
+            self.round_ended.notify_waiters();
             let next = self.schedule.lock().due[lane as usize]
                 .first_key_value()
                 .map(|((at, _), _)| *at);
@@ -71,6 +77,26 @@ impl Lanes {
                 Some(at) => drop(tokio::time::timeout_at(at, added).await),
                 None => added.await,
             }
+        }
+    }
+
+    /// Returns once every load balancer that was due by `moment` has had its round.
+    pub async fn wait_until_done(&self, moment: Instant) {
+        let is_done = || {
+            let schedule = self.schedule.lock();
+            let waiting = schedule.due.iter().filter_map(|it| it.keys().next());
+            let taken = schedule.taken.iter().flatten();
+            waiting
+                .map(|(at, _)| at)
+                .chain(taken)
+                .all(|at| *at > moment)
+        };
+        loop {
+            let round_ended = self.round_ended.notified();
+            if is_done() {
+                return;
+            }
+            round_ended.await;
         }
     }
 

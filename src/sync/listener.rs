@@ -5,6 +5,8 @@ use crate::kube::object_id::ObjectId;
 pub trait SyncListener: Send + Sync {
     fn exists(&self, id: &ObjectId) -> bool;
     fn hear(&self, id: &ObjectId, event: SyncEvent);
+    /// Every load balancer that was due at the start of this drift interval has had its round.
+    fn swept(&self);
 }
 
 /// `resource` is its name in a message.

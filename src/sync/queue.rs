@@ -89,7 +89,17 @@ impl CloudSync {
     }
 
     pub async fn run(&self, cloud: &dyn Cloud) {
-        join_all(LANES.map(|lane| self.run_lane(lane, cloud))).await;
+        let lanes = join_all(LANES.map(|lane| self.run_lane(lane, cloud)));
+        tokio::join!(lanes, self.announce_sweeps());
+    }
+
+    async fn announce_sweeps(&self) {
+        loop {
+            let start = self.sweeps.next();
+            tokio::time::sleep_until(start).await;
+            self.lanes.wait_until_done(start).await;
+            self.listener.swept();
+        }
     }
 
     async fn run_lane(&self, lane: Lane, cloud: &dyn Cloud) {

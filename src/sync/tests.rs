@@ -33,6 +33,8 @@ const INTERVAL: Duration = Duration::from_mins(5);
 struct Heard {
     events: Arc<Mutex<Vec<SyncEvent>>>,
     deleted: Arc<Mutex<BTreeSet<String>>>,
+    /// When each sweep ended.
+    sweeps: Arc<Mutex<Vec<Instant>>>,
 }
 
 impl SyncListener for Heard {
@@ -42,6 +44,10 @@ impl SyncListener for Heard {
 
     fn hear(&self, _: &ObjectId, event: SyncEvent) {
         self.events.lock().push(event);
+    }
+
+    fn swept(&self) {
+        self.sweeps.lock().push(Instant::now());
     }
 }
 
@@ -164,6 +170,18 @@ async fn load_balancers_that_came_at_different_times_share_one_sweep() {
     rig.want("b", "", &[]);
     rig.until(301.0).await;
     assert_eq!(rig.times(|call| *call == Call::Read(2)), [300]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sweep_is_counted_once_and_only_after_its_last_call() {
+    let rig = Rig::new(1, Delivery::AtCreation);
+    rig.want("a", "owner=devops", &[]);
+    rig.until(601.0).await;
+    let sweeps = rig.heard.sweeps.lock();
+    let seconds = sweeps.iter().map(|at| (*at - rig.start).as_secs());
+    assert_eq!(Vec::from_iter(seconds), [300, 600]);
+    let (last_call, _) = *rig.cloud.calls.lock().last().unwrap();
+    assert!(last_call > rig.start + 2 * INTERVAL && sweeps[1] >= last_call);
 }
 
 #[tokio::test(start_paused = true)]

@@ -34,6 +34,7 @@ pub struct Metrics {
     aws_calls: Family<Labels, Counter>,
     cloud_calls: Family<Labels, Counter>,
     pub drift_repairs: Counter,
+    pub drift_sweeps: Counter,
     pub leader: Gauge,
     /// It has no series until the leader knows the policies, as a 0 means that there are none.
     exposure_policies: Family<Labels, Gauge>,
@@ -77,6 +78,7 @@ impl Metrics {
                 "drift_repairs",
                 "Tags restored on a resource after someone else changed them"
             ),
+            drift_sweeps: register!("drift_sweeps", "Drift sweeps that have ended"),
             leader: register!("leader", "1 on the replica that writes"),
             exposure_policies: register!(
                 "exposure_policies",
