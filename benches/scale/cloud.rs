@@ -2,9 +2,10 @@
 //! says, and publishes the address.
 
 use anyhow::{Context, Result};
+use k8s_openapi::api::core::v1::Service;
 use kube::{
-    ResourceExt,
-    api::{DynamicObject, ListParams},
+    Api, ResourceExt,
+    api::{ApiResource, DynamicObject, ListParams},
 };
 use serde_json::json;
 
@@ -17,20 +18,27 @@ use crate::{
 const TAGS: &str = "service.beta.kubernetes.io/aws-load-balancer-additional-resource-tags";
 const TYPE: &str = "service.beta.kubernetes.io/aws-load-balancer-type";
 
+/// Provisions the LoadBalancer Services of every namespace.
 pub async fn provision_all(sandbox: &Sandbox) -> Result<()> {
     let balanced = ListParams::default().fields("spec.type=LoadBalancer");
-    let services = sandbox.services.list(&balanced).await?.items;
+    let everywhere = Api::all_with(
+        sandbox.services.clone().into_client(),
+        &ApiResource::erase::<Service>(&()),
+    );
+    let services: Vec<DynamicObject> = everywhere.list(&balanced).await?.items;
     for_each(services.len(), async |n| {
         provision(sandbox, &services[n]).await
     })
     .await
 }
 
+/// The Service may be in any namespace. It gets a Classic load balancer unless it asks for an NLB.
 pub async fn provision(sandbox: &Sandbox, service: &DynamicObject) -> Result<()> {
     let uid = service.uid().context("a UID")?.replace('-', "");
     let name = format!("a{}", &uid[..31]);
-    let owner = format!("default/{}", service.name_any());
-    let declared = service.annotations().get(TAGS).context("tags")?;
+    let namespace = service.namespace().context("a namespace")?;
+    let owner = format!("{namespace}/{}", service.name_any());
+    let declared = service.annotations().get(TAGS).map_or("", String::as_str);
     let tags: Tags = (declared.split(',').filter_map(|it| it.split_once('=')))
         .chain([(CLUSTER_TAG, "owned")])
         .chain([("kubernetes.io/service-name", owner.as_str())])
@@ -43,7 +51,7 @@ pub async fn provision(sandbox: &Sandbox, service: &DynamicObject) -> Result<()>
         _ => (sandbox.aws.account.lock()).build_classic(&name, ports, &tags),
     };
     let status = json!({"status": {"loadBalancer": {"ingress": [{"hostname": address}]}}});
-    sandbox
-        .patch(&sandbox.services, &service.name_any(), &status)
-        .await
+    let client = sandbox.services.clone().into_client();
+    let services = Api::namespaced_with(client, &namespace, &ApiResource::erase::<Service>(&()));
+    sandbox.patch(&services, &service.name_any(), &status).await
 }

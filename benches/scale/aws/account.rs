@@ -1,10 +1,13 @@
-//! The load balancers, shaped as the cloud controller builds them.
+//! The account's resources, and the load balancers of Services as the cloud controller builds them.
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::application::Rule;
+
 pub const REGION: &str = "us-east-1";
+pub const CLUSTER: &str = "bench";
 pub const CLUSTER_TAG: &str = "kubernetes.io/cluster/bench";
-/// Every security group lets in this range, and no other.
+/// The security group of every load balancer lets in this range, and no other.
 pub const CLIENTS: &str = "203.0.113.0/24";
 
 pub type Tags = BTreeMap<String, String>;
@@ -17,9 +20,11 @@ pub struct Account {
     pub ends_tls: bool,
     /// By name.
     pub(super) classic: HashMap<String, Classic>,
-    /// By ARN.
+    /// The NLBs and the ALBs, by ARN.
     pub(super) network: HashMap<String, Network>,
     pub(super) network_arns: HashMap<String, String>,
+    /// By the ARN of their listener.
+    pub(super) rules: HashMap<String, Vec<Rule>>,
     /// Names by ID.
     pub(super) groups: HashMap<String, String>,
     /// Of every resource, by its name, ARN or ID.
@@ -35,14 +40,16 @@ pub(super) struct Classic {
 pub(super) struct Network {
     pub name: String,
     pub address: String,
-    pub group: Option<String>,
+    pub is_application: bool,
+    pub groups: Vec<String>,
     pub listeners: Vec<Listener>,
 }
 
 pub(super) struct Listener {
     pub arn: String,
     pub port: i64,
-    pub target_group: String,
+    /// The listener of an ALB has none, and answers 404 unless a rule matches.
+    pub target_group: Option<String>,
 }
 
 impl Account {
@@ -50,7 +57,7 @@ impl Account {
     pub fn build_classic(&mut self, name: &str, ports: Vec<i64>, tags: &Tags) -> String {
         let serial = self.tags.len();
         let address = format!("{name}-{serial}.{REGION}.elb.amazonaws.com");
-        let group = self.build_group(name, tags);
+        let group = self.build_group(format!("k8s-elb-{name}"), tags.clone());
         self.tags.insert(name.to_owned(), tags.clone());
         let balancer = Classic {
             address: address.clone(),
@@ -64,34 +71,40 @@ impl Account {
     /// With a listener and a target group for each port. Returns its address.
     pub fn build_network(&mut self, name: &str, ports: Vec<i64>, tags: &Tags) -> String {
         let id = format!("{:016x}", self.tags.len());
-        let mut create = |resource: String| {
-            let arn = format!("arn:aws:elasticloadbalancing:{REGION}:123456789012:{resource}");
-            self.tags.insert(arn.clone(), tags.clone());
-            arn
-        };
+        let mut create = |resource: String| self.create(&resource, tags.clone());
         let arn = create(format!("loadbalancer/net/{name}/{id}"));
         let listeners = ports.into_iter().map(|port| Listener {
             arn: create(format!("listener/net/{name}/{id}/{port:016x}")),
             port,
-            target_group: create(format!("targetgroup/k8s-default-{port}/{id}")),
+            target_group: Some(create(format!("targetgroup/k8s-default-{port}/{id}"))),
         });
         let address = format!("{name}-{id}.elb.{REGION}.amazonaws.com");
         let balancer = Network {
             name: name.to_owned(),
             address: address.clone(),
             listeners: listeners.collect(),
-            group: (self.gives_nlbs_groups).then(|| self.build_group(name, tags)),
+            is_application: false,
+            groups: Vec::from_iter(
+                (self.gives_nlbs_groups)
+                    .then(|| self.build_group(format!("k8s-elb-{name}"), tags.clone())),
+            ),
         };
         self.network_arns.insert(name.to_owned(), arn.clone());
         self.network.insert(arn, balancer);
         address
     }
 
-    fn build_group(&mut self, balancer: &str, tags: &Tags) -> String {
+    /// Adds a resource of the ELBv2 API, and returns its ARN.
+    pub(super) fn create(&mut self, resource: &str, tags: Tags) -> String {
+        let arn = format!("arn:aws:elasticloadbalancing:{REGION}:123456789012:{resource}");
+        self.tags.insert(arn.clone(), tags);
+        arn
+    }
+
+    pub(super) fn build_group(&mut self, name: String, tags: Tags) -> String {
         let group = format!("sg-{:017x}", self.tags.len());
-        self.groups
-            .insert(group.clone(), format!("k8s-elb-{balancer}"));
-        self.tags.insert(group.clone(), tags.clone());
+        self.groups.insert(group.clone(), name);
+        self.tags.insert(group.clone(), tags);
         group
     }
 

@@ -2,6 +2,7 @@
 
 mod access;
 mod account;
+mod application;
 mod calls;
 mod query;
 
@@ -13,6 +14,7 @@ use parking_lot::Mutex;
 use tokio::{net::TcpListener, task::JoinHandle};
 
 pub use account::{Account, CLIENTS, CLUSTER_TAG, REGION, Tags};
+pub use application::Member;
 pub use calls::Calls;
 use query::{Query, Refusal};
 

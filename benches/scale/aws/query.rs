@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use super::{
     access::{self, NODES_GROUP, SUBNET, TLS_POLICY, VPC},
     account::{Account, CLUSTER_TAG, Tags},
+    application::{BACKEND_GROUP, backend_group_tags},
 };
 
 const CLASSIC: &str = "2012-06-01";
@@ -55,6 +56,7 @@ impl Query {
             (CLASSIC, "AddTags") => self.tag(account, "LoadBalancerNames.member", 1, "Tags.member"),
             (NETWORK, "DescribeLoadBalancers") => self.network_balancers(account),
             (NETWORK, "DescribeListeners") => self.listeners(account),
+            (NETWORK, "DescribeRules") => self.rules(account),
             (NETWORK, "DescribeTags") => self.read_tags(account, "ResourceArn"),
             (NETWORK, "AddTags") => self.tag(account, "ResourceArns.member", 1, "Tags.member"),
             (EC2, "DescribeInstances") => Ok(instances()),
@@ -133,10 +135,20 @@ impl Query {
         let describe = |id: &String| {
             let arn = account.network_arns.get(id).unwrap_or(id);
             let balancer = account.network.get(arn).ok_or(NO_BALANCER)?;
-            let groups = String::from_iter(balancer.group.clone().map(|it| element("member", it)));
+            let groups = String::from_iter(
+                balancer
+                    .groups
+                    .iter()
+                    .map(|it| element("member", it.clone())),
+            );
+            let kind = if balancer.is_application {
+                "application"
+            } else {
+                "network"
+            };
             Ok(format!(
                 "<member><LoadBalancerArn>{arn}</LoadBalancerArn><LoadBalancerName>{}</LoadBalancerName>\
-                 <DNSName>{}</DNSName>{COMMON}<Type>network</Type><State><Code>active</Code></State>\
+                 <DNSName>{}</DNSName>{COMMON}<Type>{kind}</Type><State><Code>active</Code></State>\
                  <VpcId>{VPC}</VpcId><SecurityGroups>{groups}</SecurityGroups>\
                  <AvailabilityZones><member><SubnetId>{SUBNET}</SubnetId></member></AvailabilityZones></member>",
                 balancer.name, balancer.address
@@ -149,19 +161,42 @@ impl Query {
     fn listeners(&self, account: &Account) -> Answer {
         let arn = self.field("LoadBalancerArn");
         let balancer = account.network.get(arn).ok_or(NO_BALANCER)?;
-        let protocol = match account.ends_tls {
-            true => format!("<Protocol>TLS</Protocol><SslPolicy>{TLS_POLICY}</SslPolicy>"),
-            false => element("Protocol", "TCP".to_owned()),
+        let protocol = match (balancer.is_application, account.ends_tls) {
+            (true, _) => element("Protocol", "HTTP".to_owned()),
+            (_, true) => format!("<Protocol>TLS</Protocol><SslPolicy>{TLS_POLICY}</SslPolicy>"),
+            (_, false) => element("Protocol", "TCP".to_owned()),
         };
         let listeners = balancer.listeners.iter().map(|it| {
             Ok(format!(
                 "<member><ListenerArn>{}</ListenerArn><LoadBalancerArn>{arn}</LoadBalancerArn>\
-                 <Port>{}</Port>{protocol}<DefaultActions><member><Type>forward</Type>\
-                 <TargetGroupArn>{}</TargetGroupArn></member></DefaultActions></member>",
-                it.arn, it.port, it.target_group
+                 <Port>{}</Port>{protocol}<DefaultActions>{}</DefaultActions></member>",
+                it.arn,
+                it.port,
+                action(it.target_group.as_ref())
             ))
         });
         all("Listeners", listeners)
+    }
+
+    fn rules(&self, account: &Account) -> Answer {
+        let listener = self.field("ListenerArn");
+        let rules = (account.rules.get(listener)).ok_or(Refusal("ListenerNotFound"))?;
+        let rules = rules.iter().map(|it| {
+            format!(
+                "<member><RuleArn>{}</RuleArn><IsDefault>false</IsDefault><Actions>{}</Actions>\
+                 <Conditions><member><Field>path-pattern</Field><Values><member>{}</member></Values>\
+                 </member></Conditions></member>",
+                it.arn,
+                action(Some(&it.target_group)),
+                it.path
+            )
+        });
+        let default = format!(
+            "<member><RuleArn>{listener}/default</RuleArn><IsDefault>true</IsDefault>\
+             <Actions>{}</Actions></member>",
+            action(None)
+        );
+        Ok(element("Rules", rules.chain([default]).collect()))
     }
 
     fn target_groups(&self) -> Answer {
@@ -196,9 +231,13 @@ impl Query {
         let describe = |id: &String| {
             let (name, tags) = match id.as_str() {
                 NODES_GROUP => (id, String::new()),
+                BACKEND_GROUP => (id, tag_set(&backend_group_tags())),
                 _ => (account.groups.get(id)?, tag_set(&account.tags[id])),
             };
-            let rules = access::inbound_rules();
+            let rules = match id.as_str() {
+                BACKEND_GROUP => String::new(),
+                _ => access::inbound_rules(),
+            };
             Some(Ok(format!(
                 "<item><groupId>{id}</groupId><groupName>{name}</groupName>{tags}{rules}</item>"
             )))
@@ -227,6 +266,15 @@ fn instances() -> String {
     format!(
         "<reservationSet><item><instancesSet><item>{tags}</item></instancesSet></item></reservationSet>"
     )
+}
+
+/// With no target group to forward to, the answer is a fixed one.
+fn action(target_group: Option<&String>) -> String {
+    let action = match target_group {
+        Some(arn) => format!("<Type>forward</Type><TargetGroupArn>{arn}</TargetGroupArn>"),
+        None => element("Type", "fixed-response".to_owned()),
+    };
+    element("member", action)
 }
 
 fn tag_set(tags: &Tags) -> String {

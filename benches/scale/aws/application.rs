@@ -1,0 +1,107 @@
+//! ALBs, shaped as the AWS Load Balancer Controller builds them for Ingresses.
+
+use super::account::{Account, CLUSTER, Listener, Network, REGION, Tags};
+
+/// The controller attaches this one group to all its load balancers, beside the group of each.
+pub(super) const BACKEND_GROUP: &str = "sg-backend";
+const CLUSTER_KEY: &str = "elbv2.k8s.aws/cluster";
+const STACK_KEY: &str = "ingress.k8s.aws/stack";
+const RESOURCE_KEY: &str = "ingress.k8s.aws/resource";
+const PORT: i64 = 80;
+
+/// An Ingress that sends the path `/NAME` to port 80 of one Service.
+#[derive(Clone)]
+pub struct Member {
+    pub namespace: String,
+    pub name: String,
+    /// The name of the Service.
+    pub backend: String,
+}
+
+pub(super) struct Rule {
+    pub arn: String,
+    pub path: String,
+    pub target_group: String,
+}
+
+impl Account {
+    /// Adds an internet-facing ALB, and returns the DNS name for the status of its Ingresses.
+    ///
+    /// `stack` is the name of a group, or `NAMESPACE/NAME` for an Ingress that is in none. The ALB has a security
+    /// group of its own that lets in [`super::CLIENTS`], one HTTP listener on port 80, and a rule and a target group
+    /// for each member. Each of these gets `tags`, and the tags by which the controller knows it.
+    pub fn build_application(&mut self, stack: &str, members: &[Member], tags: &Tags) -> String {
+        let serial = self.tags.len();
+        let (name, id) = (
+            format!("k8s-{}-{serial:010x}", short(stack)),
+            format!("{serial:016x}"),
+        );
+        let marked = |resource: &str| {
+            let marks = [
+                (CLUSTER_KEY, CLUSTER),
+                (STACK_KEY, stack),
+                (RESOURCE_KEY, resource),
+            ];
+            let mut tags = tags.clone();
+            tags.extend(marks.map(|(key, value)| (key.to_owned(), value.to_owned())));
+            tags
+        };
+        let listener = format!("app/{name}/{id}/{PORT:016x}");
+        let rules = (1..).zip(members).map(|(priority, member): (u32, _)| Rule {
+            arn: self.create(
+                &format!("listener-rule/{listener}/{priority:016x}"),
+                marked(&format!("{PORT}:{priority}")),
+            ),
+            path: format!("/{}", member.name),
+            target_group: self.create(
+                &format!("targetgroup/k8s-backend-{priority}/{id}"),
+                marked(&format!(
+                    "{}/{}-{}:{PORT}",
+                    member.namespace, member.name, member.backend
+                )),
+            ),
+        });
+        let rules = rules.collect();
+        let listener = Listener {
+            arn: self.create(&format!("listener/{listener}"), marked(&PORT.to_string())),
+            port: PORT,
+            target_group: None,
+        };
+        self.rules.insert(listener.arn.clone(), rules);
+        let arn = self.create(
+            &format!("loadbalancer/app/{name}/{id}"),
+            marked("LoadBalancer"),
+        );
+        let group = self.build_group(name.clone(), marked("ManagedLBSecurityGroup"));
+        let address = format!("{name}-{serial}.{REGION}.elb.amazonaws.com");
+        let balancer = Network {
+            name: name.clone(),
+            address: address.clone(),
+            is_application: true,
+            groups: vec![group, BACKEND_GROUP.to_owned()],
+            listeners: vec![listener],
+        };
+        self.network_arns.insert(name, arn.clone());
+        self.network.insert(arn, balancer);
+        address
+    }
+}
+
+pub(super) fn backend_group_tags() -> Tags {
+    let tags = [
+        (CLUSTER_KEY, CLUSTER),
+        ("elbv2.k8s.aws/resource", "backend-sg"),
+    ];
+    Tags::from(tags.map(|(key, value)| (key.to_owned(), value.to_owned())))
+}
+
+/// Returns what the controller keeps of a stack's name in the name of its ALB.
+fn short(stack: &str) -> String {
+    let first = |text: &str, count| {
+        String::from_iter(text.chars().filter(char::is_ascii_alphanumeric).take(count))
+    };
+    match stack.split_once('/') {
+        Some((namespace, name)) => format!("{}-{}", first(namespace, 8), first(name, 8)),
+        None => first(stack, 17),
+    }
+}
