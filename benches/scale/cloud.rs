@@ -16,7 +16,7 @@ use crate::{
 };
 
 const TAGS: &str = "service.beta.kubernetes.io/aws-load-balancer-additional-resource-tags";
-const TYPE: &str = "service.beta.kubernetes.io/aws-load-balancer-type";
+pub const TYPE: &str = "service.beta.kubernetes.io/aws-load-balancer-type";
 
 /// Provisions the LoadBalancer Services of every namespace.
 pub async fn provision_all(sandbox: &Sandbox) -> Result<()> {

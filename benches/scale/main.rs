@@ -1,6 +1,8 @@
 //! `make bench`: the release binary against a real apiserver and a stand-in for AWS, each figure
 //! beside its target. Arguments choose the parts.
 
+mod alb;
+mod audit;
 mod aws;
 mod binary;
 mod check;
@@ -21,12 +23,15 @@ use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result};
 
-const USAGE: &str = "a part is a number of IngressControllers, nlb, sweep, check or check=OBJECTS";
-const EVERYTHING: [Part; 5] = [
+const USAGE: &str =
+    "a part is a number of IngressControllers, nlb, sweep, alb, audit, check or check=OBJECTS";
+const EVERYTHING: [Part; 7] = [
     Part::Fleet(1_000),
     Part::Fleet(10_000),
     Part::Nlb,
     Part::Sweep,
+    Part::Alb,
+    Part::Audit,
     Part::Check(check::OBJECTS),
 ];
 
@@ -35,6 +40,8 @@ enum Part {
     Fleet(usize),
     Nlb,
     Sweep,
+    Alb,
+    Audit,
     Check(usize),
 }
 
@@ -47,6 +54,8 @@ impl Part {
         Ok(match (word, word.strip_prefix("check=")) {
             ("nlb", _) => Self::Nlb,
             ("sweep", _) => Self::Sweep,
+            ("alb", _) => Self::Alb,
+            ("audit", _) => Self::Audit,
             ("check", _) => Self::Check(check::OBJECTS),
             (_, Some(objects)) => Self::Check(count(objects)?),
             (_, None) => Self::Fleet(count(word)?),
@@ -76,6 +85,8 @@ async fn main() -> Result<()> {
             }
             Part::Nlb => nlb::measure().await?,
             Part::Sweep => sweep::measure().await?,
+            Part::Alb => alb::measure().await?,
+            Part::Audit => audit::measure().await?,
             Part::Check(objects) => check::measure(objects)?,
         };
         println!("\n{report}\n");

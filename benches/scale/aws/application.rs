@@ -85,6 +85,24 @@ impl Account {
         self.network.insert(arn, balancer);
         address
     }
+
+    /// Sets the tags that the members of an ALB ask for, given in the order in which it was built. A member's rule and
+    /// target group get its own tags, and all other resources get the tags of every member.
+    pub fn tag_application(&mut self, address: &str, members: &[Tags]) {
+        let label = address.split('.').next().and_then(|it| it.rsplit_once('-'));
+        let arn = &self.network_arns[label.expect("the address of an ALB").0];
+        let balancer = &self.network[arn];
+        let listener = &balancer.listeners[0].arn;
+        let of_all = Tags::from_iter(members.iter().flat_map(Tags::clone));
+        let joint = [arn, listener, &balancer.groups[0]].map(|id| (id, &of_all));
+        let own = (self.rules[listener].iter().zip(members))
+            .flat_map(|(rule, tags)| [(&rule.arn, tags), (&rule.target_group, tags)]);
+        for (id, wanted) in own.chain(joint) {
+            let tags = self.tags.get_mut(id).expect("every resource has tags");
+            tags.retain(|key, _| [CLUSTER_KEY, STACK_KEY, RESOURCE_KEY].contains(&key.as_str()));
+            tags.extend(wanted.clone());
+        }
+    }
 }
 
 pub(super) fn backend_group_tags() -> Tags {

@@ -1,4 +1,4 @@
-//! The calls of the ELB, ELBv2 and EC2 query APIs that the benchmark leads to, with AWS's limits.
+//! The calls of the ELB, ELBv2, EC2 and STS query APIs that the benchmark leads to, with AWS's limits.
 //! The benchmark's names and tags need no escaping.
 
 use std::collections::HashMap;
@@ -12,6 +12,7 @@ use super::{
 const CLASSIC: &str = "2012-06-01";
 const NETWORK: &str = "2015-12-01";
 const EC2: &str = "2016-11-15";
+const STS: &str = "2011-06-15";
 const MOST_NAMES: usize = 20;
 const MOST_IN_A_PAGE: usize = 400;
 const MOST_FILTER_VALUES: usize = 200;
@@ -59,6 +60,7 @@ impl Query {
             (NETWORK, "DescribeRules") => self.rules(account),
             (NETWORK, "DescribeTags") => self.read_tags(account, "ResourceArn"),
             (NETWORK, "AddTags") => self.tag(account, "ResourceArns.member", 1, "Tags.member"),
+            (STS, "GetCallerIdentity") => Ok(element("Account", "123456789012".to_owned())),
             (EC2, "DescribeInstances") => Ok(instances()),
             (EC2, "DescribeSecurityGroups") => self.groups(account),
             (EC2, "CreateTags") => self.tag(account, "ResourceId", 1000, "Tag"),

@@ -1,0 +1,239 @@
+//! The AWS calls that an ALB costs when Ingresses share it: for a change of tags, and for a sweep.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use kube::{
+    Api, ResourceExt,
+    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams},
+};
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use crate::{
+    aws::{CLIENTS, Member, Tags},
+    operator::{NO_SWEEP, Operator, Pace},
+    report::Report,
+    sandbox::Sandbox,
+    timing::for_each,
+    wait::PATIENCE,
+};
+
+const TAGS: &str = "alb.ingress.kubernetes.io/tags";
+/// The name of the one policy in each sandbox.
+const POLICY: &str = "all";
+/// How many Ingresses share the ALB whose tags change.
+const MEMBERS: usize = 3;
+/// The stand-in for the controller copies the annotations to AWS this often.
+const CONTROLLERS_PERIOD: Duration = Duration::from_secs(2);
+/// Outlasts the time that the operator gives the controller.
+const SILENCE: Duration = Duration::from_secs(6);
+
+const ALBS: usize = 20;
+const GROUP_SIZES: [usize; 3] = [1, 3, 10];
+const SWEEPS: usize = 2;
+const DRIFT_INTERVAL: Duration = Duration::from_secs(2);
+
+pub async fn measure() -> Result<Report> {
+    let mut report = Report::new("AWS calls for an ALB".to_owned());
+    let sandboxes = (Sandbox::start().await?, Sandbox::start().await?);
+    report.progress("tag changes and sweeps");
+    // Both mostly wait, so they run side by side.
+    let (changes, sweeps) = tokio::try_join!(tag_changes(&sandboxes.0), sweeps(&sandboxes.1))?;
+    for it in changes.into_iter().chain(sweeps) {
+        report.add(&it.measure, it.calls, &it.actions, it.at_most);
+    }
+    report.progress("done");
+    Ok(report)
+}
+
+struct Figure {
+    measure: String,
+    calls: f64,
+    actions: String,
+    at_most: Option<f64>,
+}
+
+async fn tag_changes(sandbox: &Sandbox) -> Result<Vec<Figure>> {
+    create_class(sandbox).await?;
+    let address = create_group(sandbox, "default", "shop", MEMBERS).await?;
+    let _operator = Operator::start(sandbox, NO_SWEEP, Pace::Unlimited).await?;
+    let with_controller = async |tags: Value| {
+        tokio::select! {
+            result = enforce(sandbox, tags) => result,
+            result = deliver_tags(sandbox, &address) => result,
+        }
+    };
+    with_controller(json!({"team": "shop"})).await?;
+
+    let (calls, mut figures) = (&sandbox.aws.calls, Vec::new());
+    for (revision, change, has_controller) in [
+        (1, "a new tag", true),
+        (2, "a new value", true),
+        (3, "a new value while the controller is down", false),
+    ] {
+        let start = calls.now();
+        let tags = json!({"team": "shop", "revision": revision.to_string()});
+        match has_controller {
+            true => with_controller(tags).await?,
+            false => enforce(sandbox, tags).await?,
+        }
+        let span = start..calls.until_silent(SILENCE).await?;
+        sandbox.aws.ensure_all_have(revision)?;
+        figures.push(Figure {
+            measure: format!("{change}, with {MEMBERS} Ingresses"),
+            calls: span.len() as f64,
+            actions: calls.by_action(span),
+            at_most: has_controller.then_some(15.0),
+        });
+    }
+    Ok(figures)
+}
+
+/// Returns once the operator has read the tags back.
+async fn enforce(sandbox: &Sandbox, tags: Value) -> Result<()> {
+    let spec = json!({"kinds": ["Ingress"], "enforced": tags});
+    apply_policy(sandbox, "TagPolicy", spec).await?;
+    until_compliant(sandbox, "TagPolicy", MEMBERS).await
+}
+
+/// Stands in for the AWS Load Balancer Controller, and returns only if it fails.
+async fn deliver_tags(sandbox: &Sandbox, address: &str) -> Result<()> {
+    let annotated = |ingress: &DynamicObject| -> Tags {
+        let text = ingress.annotations().get(TAGS).map_or("", String::as_str);
+        let pairs = text.split(',').filter_map(|it| it.split_once('='));
+        Tags::from_iter(pairs.map(|(key, value)| (key.to_owned(), value.to_owned())))
+    };
+    let api = ingresses(sandbox, "default");
+    loop {
+        sleep(CONTROLLERS_PERIOD).await;
+        let members = api.list(&ListParams::default()).await?;
+        let tags = Vec::from_iter(members.iter().map(annotated));
+        sandbox.aws.account.lock().tag_application(address, &tags);
+    }
+}
+
+/// The groups of each size have a namespace of their own, and the policy selects one namespace at a time.
+async fn sweeps(sandbox: &Sandbox) -> Result<Vec<Figure>> {
+    create_class(sandbox).await?;
+    for size in GROUP_SIZES {
+        let namespace = format!("of-{size}");
+        let object = json!({"metadata": {"name": namespace}});
+        let namespaces = api(sandbox, "", "Namespace", None);
+        sandbox.create(&namespaces, &object).await?;
+        for_each(ALBS, async |n| {
+            let group = format!("{namespace}-{n}");
+            create_group(sandbox, &namespace, &group, size).await?;
+            Ok(())
+        })
+        .await?;
+    }
+    let mut figures = Vec::new();
+    for size in GROUP_SIZES {
+        figures.push(sweep(sandbox, size, None).await?);
+    }
+    figures.push(sweep(sandbox, MEMBERS, Some("AccessLogs")).await?);
+    Ok(figures)
+}
+
+async fn sweep(sandbox: &Sandbox, size: usize, required: Option<&str>) -> Result<Figure> {
+    let spec = json!({
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": format!("of-{size}")}},
+        "allowedScopes": ["External"],
+        "external": {"sourceRanges": [CLIENTS], "require": Vec::from_iter(required)},
+    });
+    apply_policy(sandbox, "ExposurePolicy", spec).await?;
+    let calls = &sandbox.aws.calls;
+    let start = calls.now();
+    let _operator = Operator::start(sandbox, DRIFT_INTERVAL, Pace::Unlimited).await?;
+    until_compliant(sandbox, "ExposurePolicy", ALBS * size).await?;
+    ensure!(calls.now() > start, "the ALBs comply without being read");
+    let span = (calls.sweeps(SWEEPS, DRIFT_INTERVAL, ALBS, calls.now())).await?;
+    // The parts are the one listener, and a rule and a target group for each Ingress.
+    let (listeners, parts) = (1, 1 + 2 * size);
+    let rule = required.map_or("", |_| ", under require");
+    Ok(Figure {
+        measure: format!("a sweep, for each of {ALBS} groups of {size}{rule}"),
+        calls: span.len() as f64 / (SWEEPS * ALBS) as f64,
+        actions: calls.by_action(span),
+        at_most: Some((2 + listeners + parts.div_ceil(20)) as f64),
+    })
+}
+
+async fn create_class(sandbox: &Sandbox) -> Result<()> {
+    let class = json!({"metadata": {"name": "alb"}, "spec": {"controller": "ingress.k8s.aws/alb"}});
+    let classes = api(sandbox, "networking.k8s.io", "IngressClass", None);
+    sandbox.create(&classes, &class).await
+}
+
+/// Creates the Ingresses of a group and their ALB, and returns its address.
+async fn create_group(
+    sandbox: &Sandbox,
+    namespace: &str,
+    group: &str,
+    size: usize,
+) -> Result<String> {
+    let members = Vec::from_iter((0..size).map(|n| Member {
+        namespace: namespace.to_owned(),
+        name: format!("{group}-{n}"),
+        backend: "web".to_owned(),
+    }));
+    let address = (sandbox.aws.account.lock()).build_application(group, &members, &Tags::new());
+    let api = ingresses(sandbox, namespace);
+    for Member { name, backend, .. } in &members {
+        let path = json!({
+            "path": format!("/{name}"), "pathType": "Exact",
+            "backend": {"service": {"name": backend, "port": {"number": 80}}},
+        });
+        let ingress = json!({
+            "metadata": {"name": name, "annotations": {
+                "alb.ingress.kubernetes.io/group.name": group,
+                "alb.ingress.kubernetes.io/scheme": "internet-facing",
+                "alb.ingress.kubernetes.io/inbound-cidrs": CLIENTS,
+            }},
+            "spec": {"ingressClassName": "alb", "rules": [{"http": {"paths": [path]}}]},
+        });
+        sandbox.create(&api, &ingress).await?;
+        let status = json!({"status": {"loadBalancer": {"ingress": [{"hostname": address}]}}});
+        sandbox.patch(&api, name, &status).await?;
+    }
+    Ok(address)
+}
+
+async fn apply_policy(sandbox: &Sandbox, kind: &str, spec: Value) -> Result<()> {
+    let policy = json!({"apiVersion": "lbsteward.io/v1", "kind": kind, "metadata": {"name": POLICY}, "spec": spec});
+    let api = api(sandbox, "lbsteward.io", kind, None);
+    api.patch(POLICY, &PatchParams::apply("bench"), &Patch::Apply(policy))
+        .await?;
+    Ok(())
+}
+
+async fn until_compliant(sandbox: &Sandbox, kind: &str, count: usize) -> Result<()> {
+    let (api, start) = (api(sandbox, "lbsteward.io", kind, None), Instant::now());
+    loop {
+        let policy = api.get(POLICY).await?;
+        let status = &policy.data["status"];
+        let is_current = status["observedGeneration"].as_i64() == policy.metadata.generation;
+        if is_current && status["matched"] == count && status["compliant"] == count {
+            return Ok(());
+        }
+        ensure!(
+            start.elapsed() < PATIENCE,
+            "{count} Ingresses do not come to comply with the {kind}: {status}"
+        );
+        sleep(Duration::from_millis(200)).await;
+    }
+}
+
+fn ingresses(sandbox: &Sandbox, namespace: &str) -> Api<DynamicObject> {
+    api(sandbox, "networking.k8s.io", "Ingress", Some(namespace))
+}
+
+fn api(sandbox: &Sandbox, group: &str, kind: &str, namespace: Option<&str>) -> Api<DynamicObject> {
+    let client = sandbox.services.clone().into_client();
+    let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind));
+    match namespace {
+        Some(namespace) => Api::namespaced_with(client, namespace, &resource),
+        None => Api::all_with(client, &resource),
+    }
+}
