@@ -64,22 +64,23 @@ async fn tag_changes(sandbox: &Sandbox) -> Result<Vec<Figure>> {
             result = deliver_tags(sandbox, &address) => result,
         }
     };
-    with_controller(json!({"team": "shop"})).await?;
+    let mut tags = json!({"team": "shop"});
+    with_controller(tags.clone()).await?;
 
     let (calls, mut figures) = (&sandbox.aws.calls, Vec::new());
-    for (revision, change, has_controller) in [
-        (1, "a new tag", true),
-        (2, "a new value", true),
-        (3, "a new value while the controller is down", false),
+    for (change, key, value, has_controller) in [
+        ("a new tag", "env", "qa", true),
+        ("a new value", "env", "prod", true),
+        ("a new tag while the controller is down", "cost", "7", false),
     ] {
         let start = calls.now();
-        let tags = json!({"team": "shop", "revision": revision.to_string()});
+        tags[key] = value.into();
         match has_controller {
-            true => with_controller(tags).await?,
-            false => enforce(sandbox, tags).await?,
+            true => with_controller(tags.clone()).await?,
+            false => enforce(sandbox, tags.clone()).await?,
         }
         let span = start..calls.until_silent(SILENCE).await?;
-        sandbox.aws.ensure_all_have(revision)?;
+        sandbox.aws.ensure_all_tagged(key, value)?;
         figures.push(Figure {
             measure: format!("{change}, with {MEMBERS} Ingresses"),
             calls: span.len() as f64,

@@ -32,7 +32,7 @@ pub async fn measure() -> Result<Report> {
                 json!({"minTLS": "1.2", "require": ["AccessLogs"]}),
             ),
         ] {
-            let min_tls = rules["minTLS"].clone();
+            let (min_tls, has_require) = (rules["minTLS"].clone(), rules["require"].is_array());
             sandbox.aws.account.lock().ends_tls = !min_tls.is_null();
             sandbox
                 .set_exposure_policy(json!({"allowedScopes": ["External"], "external": rules}))
@@ -41,8 +41,13 @@ pub async fn measure() -> Result<Report> {
             let start = calls.now();
             ensure_listeners(&audit(&sandbox).await?, &min_tls)?;
             let span = start..calls.now();
+            let actions = calls.by_action(span.clone());
+            ensure!(
+                actions.contains("Attributes") == has_require,
+                "only require needs the attributes: {actions}"
+            );
             let each = span.len() as f64 / BALANCERS as f64;
-            report.add(title, each, &calls.by_action(span), Some(TARGET));
+            report.add(title, each, &actions, Some(TARGET));
         }
     }
     Ok(report)

@@ -60,7 +60,8 @@ pub struct LoadBalancer {
 /// The answers that take a call for each load balancer, and that most sweeps therefore reuse.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Listing {
-    pub parts: Box<[Part]>,
+    /// The members of a group share one list.
+    pub parts: Arc<[Part]>,
     /// In the order of their ports.
     pub listeners: Box<[ListedListener]>,
     /// It is `None` where nothing needs them.
@@ -297,6 +298,11 @@ impl Reading {
 }
 
 impl Lookup {
+    /// Whether other frontends may have the same load balancer.
+    pub fn is_in_group(&self) -> bool {
+        self.stack.as_ref().is_some_and(|it| it.is_group)
+    }
+
     /// What a controller's mark calls the frontend.
     pub fn stack_name(&self) -> String {
         let own = || format!("{}/{}", self.frontend.namespace, self.frontend.name);

@@ -13,7 +13,7 @@ pub trait Cloud: Send + Sync {
     /// One reading for each lookup, in order, in as few calls as the cloud allows.
     async fn read(&self, lookups: &[Lookup]) -> Vec<Reading>;
 
-    /// How many lookups one `read` should get. A cloud that lists everything anyway takes them all.
+    /// How many load balancers one `read` should be about. A cloud that lists everything anyway takes them all.
     fn batch_size(&self) -> usize {
         usize::MAX
     }

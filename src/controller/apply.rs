@@ -89,6 +89,7 @@ pub async fn apply(
             may_write,
             reads_health: may_write && plan.reads_health,
             reads_settings: plan.reads_settings,
+            judges_tls: plan.judges_tls,
             interests: plan.interests.clone(),
         });
     let created = stored

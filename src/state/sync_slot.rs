@@ -15,7 +15,8 @@ use tokio::time::Instant;
 
 use crate::kube::backoff::backoff;
 
-/// A controller's sync that began before a tag left the annotation can take this long to bring it back.
+/// A controller gets this long to deliver an edit. A sync that began before a tag left the annotation can take as long
+/// to bring that tag back.
 const SETTLE: Duration = Duration::from_secs(5);
 
 /// The cloud controller builds the resources for an edit in its own time, and does not say when.
@@ -108,7 +109,7 @@ impl SyncSlot {
     }
 
     /// Takes a reconcile's latest request for the same load balancer.
-    pub fn renew(&mut self, request: SyncRequest) {
+    pub fn renew(&mut self, request: SyncRequest, sweeps: Sweeps) {
         let now = Instant::now();
         if let Some(inspection) = &mut self.last_sync.inspection {
             inspection.narrow(&request.interests);
@@ -129,7 +130,14 @@ impl SyncSlot {
             report.health = None;
         }
         if !is_answered || request.reads_more_than(&self.request) {
-            self.due = now;
+            let waits =
+                self.last_sync.balancer.is_some() && request.awaits_controller_since(&self.request);
+            // Each edit starts the wait again, so only the sweep keeps a stream of edits from putting the look off for ever.
+            self.due = if waits {
+                sweeps.next().min(now + SETTLE)
+            } else {
+                now
+            };
             self.retries = None;
             self.lane = if request.reads_health || self.lane == Lane::New {
                 Lane::New
@@ -160,7 +168,9 @@ impl SyncSlot {
         // A listing of listeners with no parts only adds their TLS policies, which cannot be edited. One can be deleted
         // and created again under its name, and that matters only to a policy.
         let is_fixed = |it: &Arc<Listing>| it.parts.is_empty() && !it.listeners.is_empty();
-        let may_change = self.request.reads_settings || !self.history.parts.iter().any(is_fixed);
+        let may_change = self.request.reads_settings
+            || self.request.judges_tls
+            || !self.history.parts.iter().any(is_fixed);
         let is_its_turn = self.lane == Lane::Sweep && self.recalls == 0 && may_change;
         if self.lane == Lane::Sweep {
             self.recalls = self
@@ -212,11 +222,10 @@ impl SyncSlot {
         self.extra_looks.retain(|&at| at > now);
         let next = self.next_look(&report, sweeps);
         // The listeners or the targets that lead to a drift may have changed since they were listed.
-        if report
-            .exposure
-            .as_ref()
-            .is_some_and(|it| it.is_under_way || it.verdict.reason == Reason::ExposureDrift)
-        {
+        let has_drift = (report.exposure.as_ref())
+            .is_some_and(|it| it.is_under_way || it.verdict.reason == Reason::ExposureDrift);
+        // The parts of an Ingress or a Gateway are listed at every look, so keeping them would only take memory.
+        if has_drift || request.expected.lookup.stack.is_some() {
             self.history.parts = None;
         }
         self.due = self.extra_looks.iter().copied().fold(next, Instant::min);

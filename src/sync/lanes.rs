@@ -1,6 +1,10 @@
 //! Who goes first. Each lane has a schedule and rounds of its own, and gives way to those above it.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use tokio::{
@@ -27,19 +31,32 @@ pub struct Lanes {
 #[derive(Default)]
 struct Schedule {
     /// By the time and the ticket. A ticket that its load balancer no longer holds is void.
-    due: [BTreeMap<(Instant, u64), Arc<ObjectId>>; 3],
+    due: [BTreeMap<(Instant, u64), Entry>; 3],
+    /// Where in `due` the members of each group are, by the address of their load balancer. Cancelled places stay
+    /// until the group is next taken.
+    groups: HashMap<Box<str>, Vec<(Lane, Instant, u64)>>,
     last_ticket: u64,
     /// For each lane that is in a round, when the first load balancer of that round fell due.
     taken: [Option<Instant>; 3],
 }
 
+struct Entry {
+    id: Arc<ObjectId>,
+    group: Option<Box<str>>,
+}
+
 impl Lanes {
-    /// Returns the ticket.
-    pub fn add(&self, lane: Lane, due: Instant, id: Arc<ObjectId>) -> u64 {
+    /// Returns the ticket. `group` is the address of a load balancer that the object may share with others.
+    pub fn add(&self, lane: Lane, due: Instant, id: Arc<ObjectId>, group: Option<&str>) -> u64 {
         let mut schedule = self.schedule.lock();
         schedule.last_ticket += 1;
         let ticket = schedule.last_ticket;
-        schedule.due[lane as usize].insert((due, ticket), id);
+        let group = group.map(Box::from);
+        if let Some(group) = group.clone() {
+            let places = schedule.groups.entry(group).or_default();
+            places.push((lane, due, ticket));
+        }
+        schedule.due[lane as usize].insert((due, ticket), Entry { id, group });
         self.added[lane as usize].notify_one();
         ticket
     }
@@ -48,15 +65,23 @@ impl Lanes {
         self.schedule.lock().due[lane as usize].remove(&(due, ticket));
     }
 
-    /// The next that is due by now, with its ticket.
-    pub fn take(&self, lane: Lane) -> Option<(u64, Arc<ObjectId>)> {
+    /// Takes the next load balancer that is due by now, and returns its objects with their tickets. One reading serves
+    /// all members of a group, so they come together, whenever and in whichever lane the others are due.
+    pub fn take(&self, lane: Lane) -> Option<Vec<(u64, Arc<ObjectId>)>> {
         let mut schedule = self.schedule.lock();
         let first = schedule.due[lane as usize]
             .first_entry()
             .filter(|it| it.key().0 <= Instant::now())?;
-        let ((due, ticket), id) = first.remove_entry();
-        schedule.taken[lane as usize].get_or_insert(due);
-        Some((ticket, id))
+        let ((due, ticket), group) = (*first.key(), first.get().group.clone());
+        let places = group.and_then(|it| schedule.groups.remove(&it));
+        let take = |(its_lane, due, ticket): (Lane, Instant, u64)| {
+            let entry = schedule.due[its_lane as usize].remove(&(due, ticket))?;
+            let earliest = schedule.taken[lane as usize].get_or_insert(due);
+            *earliest = due.min(*earliest);
+            Some((ticket, entry.id))
+        };
+        let places = places.unwrap_or_else(|| vec![(lane, due, ticket)]);
+        Some(places.into_iter().filter_map(take).collect())
     }
 
     /// The lane is idle until this returns.

@@ -62,7 +62,7 @@ impl CloudSync {
                 };
                 let mut slot = old.swap_remove(index);
                 let (lane, due) = (slot.lane, slot.due);
-                slot.renew(request);
+                slot.renew(request, self.sweeps);
                 // One that a round has is scheduled when that ends, so that no two ever write to it.
                 if let Some(ticket) = slot.ticket.filter(|_| (lane, due) != (slot.lane, slot.due)) {
                     self.lanes.cancel(lane, due, ticket);
@@ -74,7 +74,9 @@ impl CloudSync {
     }
 
     fn schedule(&self, id: &Arc<ObjectId>, slot: &mut SyncSlot) {
-        slot.ticket = Some(self.lanes.add(slot.lane, slot.due, id.clone()));
+        let lookup = &slot.request.expected.lookup;
+        let group = lookup.is_in_group().then_some(lookup.address.as_str());
+        slot.ticket = Some(self.lanes.add(slot.lane, slot.due, id.clone(), group));
     }
 
     pub fn last_sync(&self, id: &ObjectId, expected: &ExpectedTags) -> LastSync {
@@ -121,6 +123,7 @@ impl CloudSync {
         }
     }
 
+    /// Takes up to `most` load balancers, and returns an attempt for each of their objects.
     fn take_due(&self, lane: Lane, most: usize) -> Vec<(Arc<ObjectId>, SyncAttempt)> {
         let attempt = |(ticket, id): (u64, Arc<ObjectId>)| {
             if !self.listener.exists(&id) {
@@ -137,8 +140,10 @@ impl CloudSync {
             Some((id, attempt))
         };
         std::iter::from_fn(|| self.lanes.take(lane))
-            .filter_map(attempt)
+            .map(|objects| Vec::from_iter(objects.into_iter().filter_map(&attempt)))
+            .filter(|attempts| !attempts.is_empty())
             .take(most)
+            .flatten()
             .collect()
     }
 

@@ -40,7 +40,7 @@ pub struct Round<'a> {
     lane: Lane,
 }
 
-/// One load balancer on its way through the round.
+/// One object's load balancer on its way through the round.
 struct Pass {
     id: Arc<ObjectId>,
     attempt: SyncAttempt,

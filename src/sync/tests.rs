@@ -4,12 +4,13 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use lbsteward_core::{
-    cloud::{Delivery, FailureKind, Sharing},
+    cloud::{Delegate, Delivery, FailureKind, Sharing},
     condition::Reason,
+    frontend::Stack,
     ledger::LEDGER,
     platform::Platform,
     string_map::StringMap,
-    sync::{ExpectedTags, Interests, SyncRequest},
+    sync::{ExpectedTags, Interest, Interests, SyncRequest},
     tags::annotation::parse,
 };
 use parking_lot::Mutex;
@@ -76,6 +77,7 @@ fn request(name: &str, tags: &str, removing: &[&str]) -> (ObjectId, SyncRequest)
         may_write: true,
         reads_health: false,
         reads_settings: false,
+        judges_tls: false,
         interests: Interests::new(),
     };
     (object_id(&service), request)
@@ -480,4 +482,179 @@ async fn an_edit_does_not_wait_for_all_the_repairs_of_the_sweep_that_holds_it() 
     assert_eq!(rig.verified(&edited), 3);
     rig.until(360.0).await;
     assert_eq!(rig.tags("lb98/4"), parse("owner=devops"));
+}
+
+impl Rig {
+    /// Adds the ALB of a group. Its first resource carries the tags of all members.
+    fn build_alb(&self, address: &str) {
+        let controller = Delegate {
+            name: "the controller",
+            defaults_setting: "--default-tags",
+            default_tags: StringMap::new(),
+            uncached: None,
+            is_own_key: |_| false,
+            exemptions_setting: "--external-managed-tags",
+        };
+        self.cloud
+            .build(address, 1, Delivery::Delegated(controller));
+        self.cloud.edit(&format!("{address}/0"), |it| {
+            it.sharing = Sharing::Joint;
+            it.tags = parse("env=qa");
+        });
+    }
+
+    /// With the ALB `alb`, whose three members are verified within the first second.
+    async fn with_group() -> Self {
+        let rig = Self::new(1, Delivery::AtCreation);
+        rig.build_alb("alb");
+        for name in MEMBERS {
+            rig.submit(member(name, "alb", "env=qa"));
+        }
+        rig.until(1.0).await;
+        rig
+    }
+
+    fn submit(&self, (id, request): (ObjectId, SyncRequest)) {
+        self.sync.submit(&id, vec![request], None);
+    }
+
+    /// Changes the value as a group has to: two members drop the tag, the third changes it, and the two follow.
+    async fn change_in_turns(&self, start: f64) {
+        let [first, second, third] = MEMBERS;
+        let turns = [
+            (second, ""),
+            (third, ""),
+            (first, "env=prod"),
+            (second, "env=prod"),
+            (third, "env=prod"),
+        ];
+        for (turn, (name, tags)) in (0..).zip(turns) {
+            self.until(start + 0.2 * f64::from(turn)).await;
+            let (id, mut request) = member(name, "alb", tags);
+            // A member that does not keep the key watches its value.
+            request.interests.extend(
+                tags.is_empty()
+                    .then(|| ("env".to_owned(), Interest::Watching)),
+            );
+            self.submit((id, request));
+        }
+    }
+
+    fn reasons_of_group(&self, tags: &str) -> [Option<Reason>; 3] {
+        MEMBERS.map(|name| {
+            let (id, request) = member(name, "alb", tags);
+            Some(
+                self.sync
+                    .last_sync(&id, &request.expected)
+                    .report?
+                    .tags
+                    .reason,
+            )
+        })
+    }
+}
+
+const MEMBERS: [&str; 3] = ["cart", "pay", "web"];
+
+/// The request for a member of the group whose ALB has this address. Its annotation has the tags.
+fn member(name: &str, address: &str, tags: &str) -> (ObjectId, SyncRequest) {
+    let (id, mut request) = request(name, tags, &[]);
+    let expected = &mut request.expected;
+    expected.annotated = expected.tags.clone();
+    expected.lookup.address = address.to_owned();
+    expected.lookup.stack = Some(Box::new(Stack {
+        is_group: true,
+        ..Stack::default()
+    }));
+    (id, request)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_of_a_groups_tag_is_read_once_and_has_no_verdict_until_then() {
+    let rig = Rig::with_group().await;
+    rig.change_in_turns(10.0).await;
+    rig.until(12.0).await;
+    rig.cloud.edit("alb/0", |it| it.tags = parse("env=prod"));
+    assert_eq!(rig.reasons_of_group("env=prod"), [None; 3]);
+    rig.until(299.0).await;
+    assert_eq!(
+        rig.reasons_of_group("env=prod"),
+        [Some(Reason::Verified); 3]
+    );
+    assert_eq!((rig.reads(), rig.writes()), (vec![0, 15], vec![]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_that_the_controller_does_not_deliver_is_written_once_for_the_group() {
+    let rig = Rig::with_group().await;
+    rig.change_in_turns(10.0).await;
+    rig.until(17.0).await;
+    assert_eq!(rig.tags("alb/0"), parse("env=prod"));
+    assert_eq!(
+        rig.reasons_of_group("env=prod"),
+        [Some(Reason::Verified); 3]
+    );
+    assert_eq!(rig.writes(), [15]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_that_the_controller_leaves_to_others_is_written_at_once() {
+    let rig = Rig::with_group().await;
+    let (id, mut request) = member("web", "alb", "env=prod,external=yes");
+    request.expected.annotated = Arc::new(parse("env=prod"));
+    request.expected.direct.insert("external".to_owned());
+    rig.submit((id, request));
+    rig.until(2.0).await;
+    assert_eq!(rig.tags("alb/0"), parse("env=qa,external=yes"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_value_that_a_new_key_would_overwrite_is_read_at_once() {
+    let rig = Rig::with_group().await;
+    let (id, mut request) = member("web", "alb", "env=prod");
+    request
+        .interests
+        .insert("team".to_owned(), Interest::Taking);
+    rig.submit((id, request));
+    rig.until(2.0).await;
+    assert_eq!(rig.reads(), [0, 1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn edits_that_never_pause_do_not_keep_an_alb_from_its_sweep() {
+    let rig = Rig::new(1, Delivery::AtCreation);
+    rig.build_alb("alb");
+    for second in (0..=302).step_by(2) {
+        rig.submit(member("web", "alb", &format!("edit={second}")));
+        rig.until(f64::from(second) + 1.5).await;
+    }
+    assert_eq!(rig.reads(), [0, 300]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sweep_reads_each_alb_once_however_many_share_it_and_in_whatever_order_they_came() {
+    let rig = Rig::new(1, Delivery::AtCreation);
+    let addresses = Vec::from_iter((0..150).map(|index| format!("alb{index}")));
+    addresses.iter().for_each(|it| rig.build_alb(it));
+    for (second, name) in (1..).zip(MEMBERS) {
+        for address in &addresses {
+            rig.submit(member(&format!("{name}-{address}"), address, "env=qa"));
+        }
+        rig.until(f64::from(second)).await;
+    }
+    rig.cloud.calls.lock().clear();
+    rig.until(301.0).await;
+    let calls = Vec::from_iter(rig.cloud.calls.lock().iter().map(|it| it.1.clone()));
+    assert_eq!(calls, [Call::Read(3 * 100), Call::Read(3 * 50)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_members_of_a_group_share_their_retries() {
+    let rig = Rig::with_group().await;
+    *rig.cloud.failure.lock() = Some(FailureKind::Throttled);
+    rig.until(500.0).await;
+    assert_eq!(rig.reasons_of_group("env=qa"), [Some(Reason::Throttled); 3]);
+    let reads = rig.reads();
+    assert!(reads.len() > 5, "{reads:?}");
+    assert_eq!(rig.times(|call| *call == Call::Read(3)), reads);
 }

@@ -46,13 +46,14 @@ impl Aws {
 
     /// A count of calls means nothing if the work was left undone.
     pub fn ensure_all_have(&self, revision: u32) -> Result<()> {
-        let behind = self
-            .account
-            .lock()
-            .lacking("revision", &revision.to_string());
+        self.ensure_all_tagged("revision", &revision.to_string())
+    }
+
+    pub fn ensure_all_tagged(&self, key: &str, value: &str) -> Result<()> {
+        let behind = self.account.lock().lacking(key, value);
         ensure!(
             behind == 0,
-            "all are Ready, yet {behind} resources lack revision {revision}"
+            "all are in order, yet {behind} resources lack {key}={value}"
         );
         Ok(())
     }

@@ -46,6 +46,7 @@ pub fn scopes(mut first: ScopeFacts, frontend: &Frontend, observed: &Observed) -
 pub fn complete(plan: &mut Plan, selection: &Selection, profile: &Profile, observed: &Observed) {
     plan.identity = selection.identity.clone();
     plan.reads_settings = selection.requires_settings();
+    plan.judges_tls = selection.judges_tls();
     if !plan.admitted.is_true() {
         // An IngressController has a status of its own to say that in.
         let audience = match selection.identity.object.kind {

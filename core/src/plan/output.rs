@@ -72,6 +72,8 @@ pub struct Plan {
     pub reads_health: bool,
     /// A policy requires a setting such as access logs, which is read only while that is so.
     pub reads_settings: bool,
+    /// A policy has a rule about TLS versions, so a Classic load balancer's TLS policies are read again now and then.
+    pub judges_tls: bool,
     /// The keys whose values on someone else's load balancer the next plan needs.
     pub interests: Interests,
     /// Conditions that rest on OpenShift's word.

@@ -140,11 +140,14 @@ impl ExposureRule {
         found
     }
 
-    /// Whether a verdict can depend on a setting such as access logs, or on a TLS policy.
+    /// Whether a verdict can depend on a setting such as access logs.
     pub fn requires_settings(&self) -> bool {
-        let both = [&self.external, &self.internal];
-        both.iter()
-            .any(|it| !it.required.is_empty() || it.min_tls.is_some())
+        !self.external.required.is_empty() || !self.internal.required.is_empty()
+    }
+
+    /// Whether a verdict can depend on a listener's TLS policy.
+    pub fn judges_tls(&self) -> bool {
+        self.external.min_tls.is_some() || self.internal.min_tls.is_some()
     }
 
     /// Returns when the next exception expires, or begins to expire soon.

@@ -79,6 +79,10 @@ impl<'a> Selection<'a> {
         self.exposure.iter().any(|it| it.requires_settings())
     }
 
+    pub fn judges_tls(&self) -> bool {
+        self.exposure.iter().any(|it| it.judges_tls())
+    }
+
     pub fn has_tag_policy(&self) -> bool {
         self.in_force().next().is_some() || !self.auditing.is_empty()
     }

@@ -21,6 +21,8 @@ pub struct SyncRequest {
     pub reads_health: bool,
     /// A policy requires a setting such as access logs.
     pub reads_settings: bool,
+    /// A policy has a rule about TLS versions.
+    pub judges_tls: bool,
     pub interests: Interests,
 }
 
@@ -51,6 +53,23 @@ impl SyncRequest {
 
     pub fn is_same_work(&self, other: &Self) -> bool {
         self.expected == other.expected && self.may_write == other.may_write
+    }
+
+    /// Whether the step from `earlier` is an edit of the tags of an Ingress or a Gateway that only its controller
+    /// may deliver at first. A reading before the controller has had time for that would only show the old tags.
+    pub fn awaits_controller_since(&self, earlier: &Self) -> bool {
+        let (now, before) = (&self.expected, &earlier.expected);
+        // A plan writes a new key only once it knows the value that it would overwrite.
+        let is_awaited = |(key, interest): (&String, &Interest)| {
+            *interest == Interest::Taking && earlier.interests.get(key) != Some(interest)
+        };
+        self.may_write
+            && now.lookup.stack.is_some()
+            && now.annotated != before.annotated
+            && now.direct.is_empty()
+            && (&now.access, &now.frontend_nlb_access)
+                == (&before.access, &before.frontend_nlb_access)
+            && !self.interests.iter().any(is_awaited)
     }
 
     /// Whether it wants to have something read that `other` does not.

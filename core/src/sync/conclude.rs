@@ -101,6 +101,7 @@ pub fn report_once(expected: ExpectedTags, reading: &Reading) -> Report {
             may_write: false,
             reads_health: false,
             reads_settings: false,
+            judges_tls: false,
             interests: Interests::new(),
         },
         history: History::new(Duration::ZERO),

@@ -469,6 +469,7 @@ impl Estate {
                 may_write: true,
                 reads_health: false,
                 reads_settings: false,
+                judges_tls: false,
                 interests: plan.interests.clone(),
             },
             history: History::new(Duration::from_secs(60)),

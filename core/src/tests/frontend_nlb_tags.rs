@@ -246,6 +246,7 @@ fn the_nlb_is_repaired_only_with_what_its_annotation_says() {
                 may_write: true,
                 reads_health: false,
                 reads_settings: false,
+                judges_tls: false,
                 interests: Interests::new(),
             },
             history: History::new(Duration::ZERO),

@@ -188,6 +188,7 @@ fn a_value_that_the_controller_keeps_is_left_to_it_and_our_own_is_taken_back() {
                 may_write: true,
                 reads_health: false,
                 reads_settings: false,
+                judges_tls: false,
                 interests: Interests::new(),
             },
             history: History {
@@ -274,6 +275,7 @@ fn a_resource_that_the_controller_does_not_tend_is_written_at_once() {
                 may_write: true,
                 reads_health: false,
                 reads_settings: false,
+                judges_tls: false,
                 interests: Interests::new(),
             },
             history: History::new(Duration::ZERO),

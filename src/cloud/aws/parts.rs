@@ -36,7 +36,7 @@ impl Aws {
         recalled.retain(|_, parts| {
             parts
                 .iter()
-                .flat_map(|it| &it.parts)
+                .flat_map(|it| it.parts.iter())
                 .all(|it| tags.contains_key(&it.id))
         });
         let has_lost_some = recalled.len() < count;
@@ -104,7 +104,7 @@ impl Aws {
     ) -> Answers<StringMap> {
         let arns = lists
             .flatten()
-            .flat_map(|it| &it.parts)
+            .flat_map(|it| it.parts.iter())
             .map(|part| part.id.clone());
         let arns = arns.filter(|arn| !known.contains_key(arn)).collect();
         batched(arns, ELB_BATCH, |arns| self.network_tags(arns)).await
@@ -290,30 +290,21 @@ fn add(proven: &mut Proven, parts: &[Part], tags: &Answers<StringMap>, cluster: 
         }
     };
     for part @ Part { kind, id, .. } in parts {
-        let tags = match tags.get(id).cloned() {
-            Some(Ok(tags))
-                if !identity::belongs_elsewhere(
-                    lookup,
-                    &proven.described.itself.tags,
-                    cluster,
-                    &tags,
-                ) =>
-            {
-                tags
-            }
+        let tags = match tags.get(id) {
+            Some(Ok(tags)) if is_own(part) => tags,
             Some(Err(failure)) => {
-                proven.balancer.unread.push(failure);
+                proven.balancer.unread.push(failure.clone());
                 continue;
             }
             _ => continue,
         };
-        if !is_own(part) {
+        if identity::belongs_elsewhere(lookup, &proven.described.itself.tags, cluster, tags) {
             continue;
         }
         if *kind == LISTENER || group.is_none() {
-            proven.add_common(kind, id.clone(), tags);
+            proven.add_common(kind, id.clone(), tags.clone());
         } else {
-            let own = CloudResource::exclusive(kind, id.clone(), tags);
+            let own = CloudResource::exclusive(kind, id.clone(), tags.clone());
             proven.balancer.resources.push(own);
         }
     }

@@ -93,7 +93,7 @@ impl Aws {
                 },
                 backends: described.backends.clone(),
                 resources: vec![CloudResource {
-                    sharing: if lookup.stack.as_ref().is_some_and(|it| it.is_group) {
+                    sharing: if lookup.is_in_group() {
                         Sharing::Joint
                     } else {
                         Sharing::Exclusive

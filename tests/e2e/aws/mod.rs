@@ -6,6 +6,7 @@ mod answers;
 mod cluster_id;
 mod credentials;
 mod default_tags;
+mod group_calls;
 mod group_parts;
 mod hand_set_tags;
 mod iam;
