@@ -13,7 +13,7 @@ use kube::{
 };
 use parking_lot::Mutex;
 
-use crate::kube::watch::{Changed, events_if_served, strip_metadata};
+use crate::kube::watch::{Changed, PAGE, events_if_served, strip_metadata};
 
 /// Why a cache cannot be used.
 #[derive(Debug, Clone, PartialEq)]
@@ -60,8 +60,8 @@ impl OptionalStore {
         trim: impl Fn(&mut DynamicObject),
         changed: impl Fn(Changed<DynamicObject>),
     ) {
-        let mut events =
-            std::pin::pin!(events_if_served(client, &self.resource, Config::default()));
+        let config = Config::default().page_size(PAGE);
+        let mut events = std::pin::pin!(events_if_served(client, &self.resource, config));
         while let Some(event) = events.next().await {
             match event {
                 Ok(event) => {

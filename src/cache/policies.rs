@@ -3,28 +3,50 @@
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
-use kube::{Client, runtime::reflector::store::Writer};
+use kube::{Client, ResourceExt, core::DynamicObject, runtime::reflector::store::Writer};
 use lbsteward_core::{
     api::{ExposurePolicy, TagPolicy},
-    policy::{Deletions, Policies},
+    policy::{Deletions, ExposureRule, Policies, Policy},
 };
 
 use super::{stores::Caches, tag_policies};
-use crate::kube::watch::decode_or_mark;
+use crate::kube::{
+    object_id::policy_id,
+    watch::{Changed, decode_or_mark},
+};
 
 /// The timer's clock stands still while a machine is suspended, and the calendar does not.
 const LONGEST_SLEEP: Duration = Duration::from_mins(1);
 
 impl Caches {
     pub(super) async fn follow_policies(&self, client: &Client, cache: Writer<TagPolicy>) {
-        let changed = |deletions: &Deletions| {
-            *self.deleted_tag_policies.lock() = Some(deletions.clone());
-            self.compile_policies();
+        // Most changes are lbsteward's own status writes, after which a policy compiles to what is in force.
+        let tags_changed = |deletions: &Deletions, applied: Option<&TagPolicy>| match applied
+            .map(Policy::compile)
+        {
+            Some(policy) if self.policies().tags.contains(&policy) => {
+                self.recount.add(policy_id(&policy.header.id));
+            }
+            _ => {
+                *self.deleted_tag_policies.lock() = Some(deletions.clone());
+                self.compile_policies();
+            }
+        };
+        let exposure_changed = |change: Changed<DynamicObject>| {
+            let stored = match change {
+                Changed::One(policy) => self.exposure_policies.get(None, &policy.name_any()),
+                Changed::Everything => None,
+            };
+            match stored.map(|it| ExposureRule::compile(&decode_or_mark(&it), Timestamp::now())) {
+                Some(policy) if self.policies().exposure.contains(&policy) => {
+                    self.recount.add(policy_id(&policy.header.id));
+                }
+                _ => self.compile_policies(),
+            }
         };
         tokio::join!(
-            tag_policies::follow(client, cache, changed),
-            self.exposure_policies
-                .follow(client, |_| (), |_| self.compile_policies()),
+            tag_policies::follow(client, cache, tags_changed),
+            (self.exposure_policies).follow(client, |_| (), exposure_changed),
             self.follow_expiries(),
         );
     }
@@ -42,10 +64,8 @@ impl Caches {
             };
             let wait =
                 Duration::try_from(next.duration_since(Timestamp::now())).unwrap_or_default();
-            if tokio::time::timeout(wait.min(LONGEST_SLEEP), policies.changed())
-                .await
-                .is_err()
-            {
+            let slept = tokio::time::timeout(wait.min(LONGEST_SLEEP), policies.changed()).await;
+            if slept.is_err() && Timestamp::now() >= next {
                 self.compile_policies();
             }
         }
@@ -71,11 +91,10 @@ impl Caches {
             deletions,
             ..Policies::compile(tags.iter().map(Arc::as_ref), &exposure, Timestamp::now())
         };
-        // Most changes are our own status writes.
         if self.policies.borrow().as_deref() != Some(&compiled) {
             self.policies.send_replace(Some(Arc::new(compiled)));
             self.wake_all();
         }
-        self.recount.notify_one();
+        self.recount.add_everything();
     }
 }

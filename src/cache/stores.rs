@@ -2,22 +2,18 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, OnceLock, atomic::AtomicBool},
     time::Duration,
 };
 
 use k8s_openapi::api::core::v1::{Namespace, Service};
 use kube::{
-    ResourceExt,
     api::DynamicObject,
     runtime::reflector::{ObjectRef, Store},
 };
 use lbsteward_core::{
     api::{FrontendKind, Infrastructure, IngressController, TagPolicy},
-    frontend::{Catalog, Frontend, Objects, gateway},
+    frontend::{Frontend, gateway},
     naming,
     plan::{Cluster, ClusterView, deletion::Cascade, openshift::object::ObjectKey},
     platform::PlatformSetup,
@@ -26,7 +22,7 @@ use lbsteward_core::{
     subject::NamespaceMeta,
 };
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 
 use super::{
     confirmations::Confirmations,
@@ -34,11 +30,11 @@ use super::{
     frontends::FrontendCache,
     infrastructure::InfrastructureState,
     optional::{OptionalStore, Unlisted},
-    summaries::{ControllerSummary, ServiceSummary},
+    summaries::{ControllerSummary, ServiceSummary, gateway_key},
 };
 use crate::kube::{
-    object_id::Name,
-    object_id::{ObjectId, kind_of},
+    due::DueSet,
+    object_id::{Kind, Name, ObjectId},
     packed::{PackedStore, Summary},
     work::WorkQueue,
 };
@@ -66,6 +62,7 @@ pub struct Caches {
     pub namespaces: Store<Namespace>,
     pub only_namespace: Option<String>,
     pub(super) site: Arc<Site>,
+    pub(super) platform: OnceLock<PlatformSetup>,
     /// There is one for each [`FrontendKind`].
     pub(super) controller_errors: [ErrorCache; 3],
     pub frontends: FrontendCache,
@@ -75,8 +72,8 @@ pub struct Caches {
     pub due_controllers: WorkQueue,
     /// Services without an IngressController, and the stacks of Ingresses and Gateways.
     pub due_frontends: WorkQueue,
-    /// Notified when a policy's status may be out of date.
-    pub recount: Notify,
+    /// The objects whose part in the policies' counts may have changed, and the policies whose status may be out of date.
+    pub recount: DueSet<ObjectId>,
 }
 
 impl Caches {
@@ -131,25 +128,6 @@ impl Caches {
         }
     }
 
-    /// A part of the objects would give wrong groups and scopes, so the catalog is there whole or not at all.
-    pub fn catalog(&self, platform: PlatformSetup) -> Result<Arc<Catalog>, Unlisted> {
-        self.frontends
-            .catalog(|objects| self.catalog_of(platform, objects))
-    }
-
-    pub fn catalog_of(&self, platform: PlatformSetup, objects: &Objects) -> Catalog {
-        let sees_all =
-            self.only_namespace.is_none() && self.has_all_services.load(Ordering::Relaxed);
-        let is_services = |address: &str| {
-            let is_cached = !self
-                .services
-                .indexed(&address.to_ascii_lowercase())
-                .is_empty();
-            (is_cached || sees_all).then_some(is_cached)
-        };
-        Catalog::of_cluster(self.cluster(platform).classes(objects), &is_services)
-    }
-
     pub fn policies(&self) -> Arc<Policies> {
         self.policies.borrow().clone().unwrap_or_default()
     }
@@ -181,30 +159,6 @@ impl Caches {
                 .unwrap_or_else(|| NamespaceMeta::named(name))
         });
         namespace.is_none_or(|it| !policy.excludes_namespace(&it))
-    }
-
-    /// Everything that a policy could cover. With no catalog, it leaves out what cannot be judged without one.
-    pub fn covered_objects(&self, catalog: Option<&Catalog>) -> Vec<ObjectId> {
-        let policies = self.policies();
-        let lacks_gateways = catalog.is_none() && policies.cover(FrontendKind::Gateway);
-        let mut ids = self.controllers.select("", |name, it| {
-            (!it.is_leaving).then(|| name.id::<IngressController>())
-        });
-        if policies.cover_all_services() {
-            ids.extend(self.services.select("", |name, it| {
-                let is_claimed = it.is_referenced || self.has_controller(name, it);
-                let awaits_gateway = lacks_gateways && it.gateway.is_some();
-                (!is_claimed && !awaits_gateway).then(|| name.id::<Service>())
-            }));
-        }
-        let direct = catalog
-            .into_iter()
-            .flat_map(Catalog::frontends)
-            .filter(|it| {
-                policies.cover(it.kind) && self.watches(&it.object.namespace().unwrap_or_default())
-            });
-        ids.extend(direct.map(|it| self.frontends.id(it)));
-        ids
     }
 
     /// The Services that are this IngressController's or bear a name of its, and the one that it names.
@@ -241,12 +195,12 @@ impl Caches {
 
     /// Whether some IngressController looks after the Service.
     pub fn is_claimed(&self, service: &Service) -> bool {
-        let summary = ServiceSummary::of(service);
-        summary.is_referenced || self.has_controller(&Name::of(service), &summary)
+        self.has_controller(&Name::of(service), &ServiceSummary::of(service))
     }
 
-    fn has_controller(&self, name: &Name, service: &ServiceSummary) -> bool {
+    pub(super) fn has_controller(&self, name: &Name, service: &ServiceSummary) -> bool {
         match &service.owner {
+            _ if service.is_referenced => true,
             // An IngressController has let go of such a Service, so the policies judge it by itself.
             _ if service.is_leaving => false,
             Some(owner) => self.controllers.contains(owner),
@@ -265,25 +219,24 @@ impl Caches {
         self.records.get(&record).is_some()
     }
 
+    /// An Ingress or a Gateway counts only while it has a load balancer of its own.
     pub fn exists(&self, id: &ObjectId) -> bool {
-        let name = Name::new(id.namespace.as_deref(), &id.name);
-        match kind_of(id) {
-            "Service" => self.services.contains(&name),
-            "IngressController" => self.controllers.contains(&name),
-            _ => self.frontends.contains(id),
+        match id.kind {
+            Kind::Service => self.services.contains(&id.name),
+            Kind::IngressController => self.controllers.contains(&id.name),
+            _ => self.frontends.stack_name_of(id).is_some(),
         }
     }
 
     pub fn wake(&self, id: &ObjectId) {
-        let name = Name::new(id.namespace.as_deref(), &id.name);
-        match kind_of(id) {
-            "IngressController" => self.wake_controller(name),
-            "Service" => self.due_frontends.add(name, true),
-            _ => self
-                .frontends
-                .stack_name_of(id)
-                .into_iter()
-                .for_each(|it| self.due_frontends.add(it, false)),
+        match id.kind {
+            Kind::IngressController => self.wake_controller(id.name.clone()),
+            Kind::Service => self.wake_service(id.name.clone(), true),
+            _ => {
+                if let Some(stack) = self.frontends.stack_name_of(id) {
+                    self.due_frontends.add(stack, false);
+                }
+            }
         }
     }
 
@@ -293,7 +246,44 @@ impl Caches {
 
     pub(super) fn wake_controller(&self, name: Name) {
         let is_urgent = self.is_urgent(&name);
+        self.recount.add(name.id(Kind::IngressController));
         self.due_controllers.add(name, is_urgent);
+    }
+
+    pub(super) fn wake_service(&self, name: Name, is_urgent: bool) {
+        self.recount.add(name.id(Kind::Service));
+        self.due_frontends.add(name, is_urgent);
+    }
+
+    /// Makes those of the Services due that no IngressController owns.
+    pub(super) fn wake_unowned(&self, mut services: Vec<Name>) {
+        services.retain(|name| self.services.summary(name, |it| it.is_referenced) == Some(false));
+        for name in services {
+            self.wake_service(name, false);
+        }
+    }
+
+    /// `None` stands for every namespace.
+    pub(super) fn wake_stacks(&self, namespace: Option<&str>) {
+        for stack in self.frontends.stack_names_in(namespace) {
+            self.due_frontends.add(stack, false);
+        }
+    }
+
+    pub fn wake_all(&self) {
+        self.recount.add_everything();
+        self.wake_inside(None);
+    }
+
+    /// `None` stands for every namespace.
+    pub(super) fn wake_inside(&self, namespace: Option<&str>) {
+        let prefix = namespace.map_or(String::new(), |it| format!("{it}/"));
+        for name in self.controllers.select(&prefix, |it, _| Some(it.clone())) {
+            self.wake_controller(name);
+        }
+        self.wake_unowned(self.services.select(&prefix, |it, _| Some(it.clone())));
+        self.wake_unowned(self.services.indexed_under(&gateway_key(&prefix)));
+        self.wake_stacks(namespace);
     }
 
     /// Whether it is known which Gateway the Service serves, as far as that matters to a policy.

@@ -27,7 +27,13 @@ pub struct ServiceSummary {
     pub is_leaving: bool,
     /// They are in lower case.
     pub addresses: Box<[Arc<str>]>,
-    pub gateway: Option<Name>,
+    /// The [`gateway_key`] of the Gateway that it says it was made for.
+    pub gateway: Option<Arc<str>>,
+}
+
+/// Returns what the Services of a Gateway are found by. `name` may be only the beginning of the Gateway's [`Name`].
+pub fn gateway_key(name: &str) -> String {
+    format!("Gateway {name}")
 }
 
 impl Summary<IngressController> for ControllerSummary {
@@ -67,12 +73,14 @@ impl Summary<Service> for ServiceSummary {
             owner: ownership::owner_of(service)
                 .map(|(namespace, name)| Name::new(Some(&namespace), &name)),
             is_referenced: ownership::referenced_owner(service).is_some() && !is_leaving,
-            gateway: gateway::named_by(service)
-                .map(|(namespace, name)| Name::new(Some(namespace), name)),
+            gateway: gateway::named_by(service).map(|(namespace, name)| {
+                gateway_key(Name::new(Some(namespace), name).text()).into()
+            }),
         }
     }
 
     fn keys(&self) -> impl Iterator<Item = &Arc<str>> {
-        self.owner.iter().map(Name::text).chain(&self.addresses)
+        let owner = self.owner.iter().map(Name::text);
+        owner.chain(&self.addresses).chain(&self.gateway)
     }
 }

@@ -24,8 +24,13 @@ use crate::kube::{
 
 const ASK_AGAIN: Duration = Duration::from_secs(10);
 
-/// Keeps `cache` current, and calls `changed` after each change from the first whole list on.
-pub async fn follow(client: &Client, mut cache: Writer<TagPolicy>, changed: impl Fn(&Deletions)) {
+/// Keeps `cache` current, and calls `changed` after each change from the first whole list on. It passes the policy
+/// that was created or edited, if that is all that has changed.
+pub async fn follow(
+    client: &Client,
+    mut cache: Writer<TagPolicy>,
+    changed: impl Fn(&Deletions, Option<&TagPolicy>),
+) {
     let api = Api::all(client.clone());
     let mut events = std::pin::pin!(decoded_events(
         api,
@@ -48,7 +53,11 @@ pub async fn follow(client: &Client, mut cache: Writer<TagPolicy>, changed: impl
             deletions.record(policy);
         }
         // The CRD is read before the cache loses a policy, so that no plan sees the loss without its cause.
-        if must_ask || matches!(event, Some(Event::Delete(_) | Event::InitDone)) {
+        let applied = match &event {
+            Some(Event::Apply(policy)) if !must_ask => Some(policy),
+            _ => None,
+        };
+        if applied.is_none() {
             let created = crd_created(client).await.inspect_err(|error| {
                 error!(
                     "cannot get customresourcedefinition {}, so the tags of deleted policies stay whatever their deletionPolicy: {}",
@@ -60,7 +69,7 @@ pub async fn follow(client: &Client, mut cache: Writer<TagPolicy>, changed: impl
             deletions.crd_created = created.unwrap_or_default();
         }
         event.iter().for_each(|it| cache.apply_watcher_event(it));
-        changed(&deletions);
+        changed(&deletions, applied);
     }
 }
 

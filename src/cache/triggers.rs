@@ -1,6 +1,9 @@
 //! The watches behind the caches, and which objects each change makes due.
 
-use std::sync::{Arc, atomic::Ordering};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, atomic::Ordering},
+};
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Namespace, Service};
@@ -8,7 +11,7 @@ use kube::{
     Api, Client, ResourceExt,
     api::{ApiResource, DynamicObject},
     runtime::{
-        reflector::{ObjectRef, store::Writer},
+        reflector::store::Writer,
         watcher::{self, Config},
     },
 };
@@ -23,7 +26,7 @@ use lbsteward_core::{
     site::Site,
     sync::InvolvedObject,
 };
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tracing::warn;
 
 use super::{
@@ -36,7 +39,7 @@ use super::{
 };
 use crate::kube::{
     client::scoped,
-    object_id::Name,
+    object_id::{Kind, Name, policy_id},
     packed::{Change, PackedStore, Summary},
     watch::{Changed, Unreadable, events_if_served, strip_metadata, watch_into_store},
     work::WorkQueue,
@@ -63,6 +66,7 @@ impl Caches {
             namespaces: namespaces.as_reader(),
             only_namespace: namespace.map(str::to_owned),
             site: Arc::new(site),
+            platform: Default::default(),
             has_all_services: false.into(),
             controller_errors: Default::default(),
             frontends: FrontendCache::new(),
@@ -71,7 +75,7 @@ impl Caches {
             confirmations: Confirmations::default(),
             due_controllers: WorkQueue::default(),
             due_frontends: WorkQueue::default(),
-            recount: Notify::new(),
+            recount: Default::default(),
         });
         let (this, client) = (caches.clone(), client.clone());
         tokio::spawn(async move {
@@ -83,8 +87,7 @@ impl Caches {
                 this.follow_controller_errors(&client, FrontendKind::Service),
                 this.follow_controller_errors(&client, FrontendKind::Ingress),
                 this.follow_controller_errors(&client, FrontendKind::Gateway),
-                this.frontends
-                    .follow(&client, |kind, change| this.frontend_changed(kind, change)),
+                this.follow_frontends(&client),
                 this.follow_openshift_objects(&client, records, record_cache),
                 this.follow_openshift_objects(&client, natives, native_cache),
                 infrastructure::follow(client.clone(), |known| this.learn(known)),
@@ -92,52 +95,6 @@ impl Caches {
             )
         });
         caches
-    }
-
-    pub fn wake_all(&self) {
-        self.wake_inside(None);
-    }
-
-    /// `None` stands for every namespace.
-    fn wake_inside(&self, namespace: Option<&String>) {
-        let prefix = namespace.map_or(String::new(), |it| format!("{it}/"));
-        for (name, is_urgent) in self
-            .controllers
-            .select(&prefix, |name, it| Some((name.clone(), it.is_urgent)))
-        {
-            self.due_controllers.add(name, is_urgent);
-        }
-        self.wake_unowned(|name, service| {
-            service
-                .gateway
-                .iter()
-                .chain([name])
-                .any(|it| it.text().starts_with(&prefix))
-        });
-        for stack in self.frontends.stack_names_in(namespace) {
-            self.due_frontends.add(stack, false);
-        }
-        self.recount.notify_one();
-    }
-
-    fn frontend_changed(&self, kind: ObjectKind, change: Changed<DynamicObject>) {
-        match change {
-            Changed::Everything => self.wake_unowned(|_, service| service.gateway.is_some()),
-            Changed::One(object) if kind == ObjectKind::Gateway => {
-                let gateway = Some(Name::of(object));
-                self.wake_unowned(|_, service| service.gateway == gateway);
-            }
-            Changed::One(_) => {}
-        }
-        self.recount.notify_one();
-    }
-
-    fn wake_unowned(&self, is_concerned: impl Fn(&Name, &ServiceSummary) -> bool) {
-        for name in self.services.select("", |name, it| {
-            (!it.is_referenced && is_concerned(name, it)).then(|| name.clone())
-        }) {
-            self.due_frontends.add(name, false);
-        }
     }
 
     async fn follow_controllers(&self, client: &Client) {
@@ -165,11 +122,10 @@ impl Caches {
                 let named = [before, after].into_iter().flatten().flatten();
                 for service in named.chain(self.services.indexed(name.text())) {
                     self.wake_claimants(&service);
-                    self.due_frontends.add(service, false);
+                    self.wake_service(service, false);
                 }
             }
             self.wake_controller(name);
-            self.recount.notify_one();
         };
         let api = scoped(client, self.only_namespace.as_deref());
         self.controllers
@@ -203,25 +159,12 @@ impl Caches {
                             || ownership::owner_of(service).is_some())
                 };
                 let changed = |change: Change<Service, ServiceSummary>| {
-                    let moves_address = match &change {
-                        Change::One { object, before } => {
-                            let after = self
-                                .services
-                                .summary(&Name::of(*object), |it| it.addresses.clone());
-                            after.unwrap_or_default()
-                                != before
-                                    .as_ref()
-                                    .map(|it| it.addresses.clone())
-                                    .unwrap_or_default()
-                        }
+                    match &change {
+                        Change::One { object, before } => self.follow_addresses(object, before),
                         Change::Everything => {
                             self.has_all_services.store(keeps_all, Ordering::Relaxed);
-                            true
+                            self.rebuild_catalog();
                         }
-                    };
-                    if moves_address && keeps_all {
-                        self.frontends.invalidate();
-                        self.recount.notify_one();
                     }
                     self.service_changed(change);
                 };
@@ -234,6 +177,16 @@ impl Caches {
                 () = follow => {}
                 _ = async { policies.wait_for(|all| covers_all(all) != current).await.is_ok() } => {}
             }
+        }
+    }
+
+    /// Whether a Service has an address decides what the Ingresses and Gateways with that address are.
+    fn follow_addresses(&self, service: &Service, before: &Option<ServiceSummary>) {
+        let after = (self.services).summary(&Name::of(service), |it| it.addresses.clone());
+        let before = before.iter().flat_map(|it| &it.addresses);
+        let after = BTreeSet::from_iter(after.iter().flatten());
+        for address in BTreeSet::from_iter(before).symmetric_difference(&after) {
+            self.address_moved(address);
         }
     }
 
@@ -272,8 +225,7 @@ impl Caches {
             self.wake_controller(owner);
         }
         if is_for_policies {
-            self.due_frontends.add(name, true);
-            self.recount.notify_one();
+            self.wake_service(name, true);
         }
     }
 
@@ -288,11 +240,7 @@ impl Caches {
             true
         };
         let changed = |change: Changed<Namespace>| match change {
-            // A shard's Service may be in this namespace, and its IngressController in another.
-            Changed::One(namespace) if namespace.name_any() == naming::ROUTER_NAMESPACE => {
-                self.wake_all()
-            }
-            Changed::One(namespace) => self.wake_inside(namespace.metadata.name.as_ref()),
+            Changed::One(namespace) => self.namespace_changed(&namespace.name_any()),
             Changed::Everything => self.wake_all(),
         };
         watch_into_store(
@@ -306,16 +254,38 @@ impl Caches {
         .await;
     }
 
+    fn namespace_changed(&self, name: &str) {
+        self.wake_inside(Some(name));
+        // A shard's Service is in the first namespace, and its IngressController may be in the second.
+        if name == naming::ROUTER_NAMESPACE {
+            self.wake_inside(Some(naming::OPERATOR_NAMESPACE));
+        }
+        // The labels of the one watched namespace decide which policies this operator reports on.
+        if self.only_namespace.is_some() {
+            self.recount.add_everything();
+        }
+        // A policy warns of an exception whose namespace does not exist.
+        for policy in &self.policies().exposure {
+            if policy.unexpired.iter().any(|it| it.spec.namespace == name) {
+                self.recount.add(policy_id(&policy.header.id));
+            }
+        }
+    }
+
     async fn follow_controller_errors(&self, client: &Client, kind: FrontendKind) {
         let changed = |InvolvedObject { namespace, name }| {
-            if kind != FrontendKind::Service {
-                let id = ObjectRef::new_with(&name, self.frontends.resource(kind).clone());
-                self.wake(&id.within(&namespace));
-            } else if let Some(service) = self.services.get(&Name::new(Some(&namespace), &name)) {
-                self.service_changed(Change::One {
-                    object: &service,
-                    before: None,
-                });
+            let name = Name::new(Some(&namespace), &name);
+            match kind {
+                FrontendKind::Ingress => self.wake(&name.id(Kind::Direct(ObjectKind::Ingress))),
+                FrontendKind::Gateway => self.wake(&name.id(Kind::Direct(ObjectKind::Gateway))),
+                FrontendKind::Service => {
+                    if let Some(service) = self.services.get(&name) {
+                        self.service_changed(Change::One {
+                            object: &service,
+                            before: None,
+                        });
+                    }
+                }
             }
         };
         let api = scoped(client, self.only_namespace.as_deref());
@@ -363,7 +333,7 @@ impl Caches {
             for error in known.object.iter().flat_map(|it| GlobalTags::of(it).1) {
                 warn!("Infrastructure's resourceTags: {error}; it is left out");
             }
-            self.frontends.invalidate();
+            self.rebuild_catalog();
             self.wake_all();
         }
     }

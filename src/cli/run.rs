@@ -97,6 +97,7 @@ impl Run {
             None => cache::platform(&client, infrastructure.as_ref()).await?,
         };
         let platform = self.cloud.configured(platform)?;
+        caches.set_platform(platform);
         let counted = health.metrics.clone();
         let observer =
             Box::new(move |action, failure| counted.cloud_called(platform.kind, action, failure));

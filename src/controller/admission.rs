@@ -17,7 +17,7 @@ use lbsteward_core::{
     admission::{self, RULES},
     api::{ExposurePolicy, OnViolation},
     condition::Reason,
-    frontend::Classless,
+    frontend::{Classes, Classless},
     plan::{Cluster, GlobalTags},
 };
 use tokio::sync::watch;
@@ -103,12 +103,14 @@ async fn reconcile(
     let policies: Vec<ExposurePolicy> = cached.iter().map(|it| decode_or_mark(it)).collect();
     let platform = context.settings.platform;
     let cluster = caches.cluster(platform);
-    let catalog = caches.catalog(platform).ok();
-    let classes = catalog.as_ref().map(|it| cluster.classes(&it.objects));
     // On Google Cloud, only the Infrastructure tells whether OpenShift's router takes an Ingress that has no class.
     let may_be_openshift = matches!(cluster.global_tags, GlobalTags::Unreadable(_));
-    let classes = classes.filter(|it| !(may_be_openshift && it.classless == Classless::Gke));
-    let compiled = admission::compile(live, &policies, platform.kind, classes, Timestamp::now());
+    let compile = |classes: Option<Classes>| {
+        let classes = classes.filter(|it| !(may_be_openshift && it.classless == Classless::Gke));
+        admission::compile(live, &policies, platform.kind, classes, Timestamp::now())
+    };
+    let compiled = caches.read_classes(&cluster, |it| compile(Some(it)));
+    let compiled = compiled.unwrap_or_else(|_| compile(None));
 
     let too_large = format!(
         "the exceptions of all Block policies do not fit into the ClusterRole {RULES}, so the API \

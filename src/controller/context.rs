@@ -2,9 +2,8 @@
 
 use std::{fmt::Debug, sync::Arc, time::Duration};
 
-use kube::Resource;
 use lbsteward_core::{
-    api::{IngressController, IngressControllerStatus},
+    api::IngressControllerStatus,
     condition::{ConditionValue, is_trouble},
     frontend::Frontend,
     plan::{Cluster, OwnerReverts},
@@ -12,13 +11,13 @@ use lbsteward_core::{
     report::{Compliance, PolicyReport},
     sync::{ExpectedTags, LastSync},
 };
-use tokio::sync::Notify;
 
 use crate::{
     cache::Caches,
     kube::{
+        due::DueSet,
         events::Events,
-        object_id::{ObjectId, kind_of},
+        object_id::{Kind, Name, ObjectId},
         writer::Writer,
     },
     state::{ObjectStates, WantedReport},
@@ -34,6 +33,15 @@ pub struct Settings {
     pub policy_reports: bool,
 }
 
+/// Why a PolicyReport has to be looked at.
+#[derive(PartialEq, Eq, Hash)]
+pub enum ReportCause {
+    /// The object that it is about has changed.
+    Object(ObjectId),
+    /// The stored report of this name has changed.
+    Stored(Name),
+}
+
 pub struct Context {
     pub settings: Settings,
     pub caches: Arc<Caches>,
@@ -42,8 +50,8 @@ pub struct Context {
     pub events: Events,
     pub states: Arc<ObjectStates>,
     pub metrics: Arc<Metrics>,
-    /// Notified when a PolicyReport may be out of date.
-    pub reports_due: Notify,
+    /// The PolicyReports that may be out of date.
+    pub reports_due: DueSet<ReportCause>,
 }
 
 impl Context {
@@ -55,34 +63,31 @@ impl Context {
         is_reading_due: bool,
         cluster: &Cluster,
     ) {
-        if !compliance.matched.is_empty() || kind_of(id) == IngressController::kind(&()) {
+        if !compliance.matched.is_empty() || id.kind == Kind::IngressController {
             self.metrics.findings(id, compliance);
         }
-        let judged = (compliance.clone(), cluster.policies.clone());
-        let before = self
-            .states
-            .update(id, |state| state.compliance.replace(judged));
-        if before.is_none_or(|(old, policies)| {
-            old != *compliance || !Arc::ptr_eq(&policies, &cluster.policies)
-        }) {
-            self.caches.recount.notify_one();
-        }
-        if self.settings.policy_reports {
-            let report = PolicyReport::of(&id.clone().into(), compliance, &cluster.policies);
-            let wanted = match id.extra.uid.clone().zip(report) {
-                _ if is_reading_due => WantedReport::NotKnown,
+        let wanted = || {
+            let report = PolicyReport::of(&id.reference(), compliance, &cluster.policies);
+            match id.uid.clone().zip(report) {
                 Some((owner_uid, report)) => WantedReport::Present {
                     owner_uid,
                     hash: report.hash(),
                 },
                 None => WantedReport::Absent,
-            };
-            let before =
-                (self.states).update(id, |it| std::mem::replace(&mut it.report, wanted.clone()));
-            if before != wanted {
-                self.reports_due.notify_one();
             }
-        }
+        };
+        let report = (self.settings.policy_reports && !is_reading_due).then(wanted);
+        self.states.update(id, |state| {
+            state.report = report.unwrap_or_default();
+            // The policies' counts hold the old value too, so an equal one is not stored twice.
+            let same = state
+                .compliance
+                .take()
+                .map(|(it, _)| it)
+                .filter(|it| **it == *compliance);
+            let compliance = same.unwrap_or_else(|| Arc::new(compliance.clone()));
+            state.compliance = Some((compliance, cluster.policies.clone()));
+        });
     }
 
     /// Forgets an object that no policy covers, but for that fact.

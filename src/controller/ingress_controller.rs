@@ -87,7 +87,7 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
     let controller = refinalized.as_ref().unwrap_or(controller);
     // The watch event of this write brings the next reconcile.
     if let Some(next) = plan.reannotated(controller).filter(|_| withheld.is_none()) {
-        let api = scoped(&context.writer.client, id.namespace.as_deref());
+        let api = scoped(&context.writer.client, id.namespace());
         context.writer.update(&api, controller, &next).await?;
         return Ok(None);
     }

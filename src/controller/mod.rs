@@ -11,6 +11,7 @@
 
 mod admission;
 mod apply;
+mod census;
 mod context;
 mod deletion;
 mod driver;

@@ -60,7 +60,7 @@ pub async fn reconcile_stack(stack: &Members, context: &Context) -> kube::Result
     }
     let caches = &context.caches;
     let cluster = caches.cluster(context.settings.platform);
-    let id = |frontend: &Frontend| frontend.direct().map(|it| caches.frontends.id(it));
+    let id = |frontend: &Frontend| frontend.direct().map(ObjectId::of_frontend);
     let observe =
         |it: &Frontend| gather::with_memory(caches.observe_frontend(it.clone()), &id(it)?, context);
     let mut result = Ok(None);

@@ -12,7 +12,7 @@ use super::{
     listener::Listener,
     policy, policy_only, reports,
 };
-use crate::kube::object_id::{Name, object_id};
+use crate::kube::object_id::{Name, ObjectId, object_id};
 use crate::{
     cache::Caches,
     cloud::Cloud,
@@ -69,7 +69,7 @@ pub async fn run(
         async |name: &Name| {
             let controller = caches.controllers.get(name)?;
             supervised(
-                object_id(&*controller),
+                &[object_id(&*controller)],
                 &context,
                 ingress_controller::reconcile(&controller, &context),
             )
@@ -82,35 +82,18 @@ pub async fn run(
         async |name: &Name| {
             if let Some(stack) = caches.frontends.stack(name) {
                 let reconcile = policy_only::reconcile_stack(&stack, &context);
-                return supervised(caches.frontends.id(&stack[0]), &context, reconcile).await;
+                let ids = Vec::from_iter(stack.iter().map(|it| ObjectId::of_frontend(it)));
+                return supervised(&ids, &context, reconcile).await;
             }
             let service = caches.services.get(name)?;
             supervised(
-                object_id(&*service),
+                &[object_id(&*service)],
                 &context,
                 policy_only::reconcile_service(service, &context),
             )
             .await
         },
     );
-    let stacks = async {
-        loop {
-            for id in caches
-                .frontends
-                .settle(
-                    || {
-                        caches
-                            .catalog(context.settings.platform)
-                            .unwrap_or_default()
-                    },
-                    &caches.due_frontends,
-                )
-                .await
-            {
-                context.states.forget(&id);
-            }
-        }
-    };
     caches.due_controllers.open();
     caches.due_frontends.open();
     caches.wake_all();
@@ -119,7 +102,6 @@ pub async fn run(
         frontends,
         syncing,
         publishing,
-        stacks,
         policy::publish(&context),
         reports::publish(&context),
         admission::publish(&context)

@@ -42,11 +42,7 @@ impl Writer {
                 }
             }
             Write::Ingress(step) => {
-                let api = Api::namespaced_with(
-                    client,
-                    id.namespace.as_deref().unwrap_or_default(),
-                    &id.dyntype,
-                );
+                let api = Api::namespaced_with(client, id.name.namespace(), &id.kind.resource());
                 (self.step(&api, step, |_| true).await?.0, None)
             }
             Write::Configuration(step, _) => {

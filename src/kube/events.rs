@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, channel::mpsc};
 use k8s_openapi::{
-    api::core::v1::{Event, EventSource, ObjectReference},
+    api::core::v1::{Event, EventSource},
     apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta, Time},
     jiff::Timestamp,
 };
@@ -37,7 +37,7 @@ pub struct Events(Arc<Mutex<mpsc::Sender<Queued>>>);
 
 /// Much smaller than an Event, since the backlog fills whenever many objects change.
 struct Queued {
-    about: ObjectReference,
+    about: ObjectId,
     kind: &'static str,
     reason: String,
     message: String,
@@ -107,7 +107,7 @@ impl Events {
         // The others were logged before they were queued.
         if let Some(event) = refused.map(|it| it.into_inner()).filter(|it| it.is_once) {
             let Queued { about, reason, .. } = &event;
-            warn!(about.namespace, about.name, reason, "{}", event.message);
+            warn!(object = %about, reason, "{}", event.message);
         }
     }
 }
@@ -122,7 +122,7 @@ fn sentence(condition: &Condition) -> String {
 impl Queued {
     fn new(id: &ObjectId, kind: &'static str, reason: &str, message: String) -> Self {
         Self {
-            about: id.clone().into(),
+            about: id.clone(),
             kind,
             reason: reason.to_owned(),
             message: condition::clip(message),
@@ -134,7 +134,7 @@ impl Queued {
 
 impl From<Queued> for Event {
     fn from(queued: Queued) -> Self {
-        let Queued { about, at, .. } = queued;
+        let (about, at) = (queued.about.reference(), queued.at);
         let message = Some(queued.message);
         let object = about.name.as_deref().unwrap_or_default();
         let content = short_hash(&format!("{:?} {message:?}", about.uid));

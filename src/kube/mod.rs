@@ -3,6 +3,7 @@
 pub mod backoff;
 pub mod client;
 pub mod discovery;
+pub mod due;
 pub mod events;
 pub mod lease;
 pub mod object_id;

@@ -1,18 +1,165 @@
 //! Names any object that is reconciled.
 
-use std::{borrow::Borrow, sync::Arc};
+use std::{
+    borrow::Borrow,
+    fmt,
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
 
-use kube::{Resource, api::DynamicObject, runtime::reflector::ObjectRef};
+use k8s_openapi::api::core::v1::{ObjectReference, Service};
+use kube::{Resource, api::ApiResource};
+use lbsteward_core::{
+    api::{ExposurePolicy, IngressController, NodeMetadata, TagPolicy},
+    frontend::{DirectFrontend, ObjectKey, ObjectKind},
+    policy::{PolicyId, PolicyKind},
+};
 
-/// Any object that is reconciled.
-pub type ObjectId = ObjectRef<DynamicObject>;
-
-pub fn object_id<K: Resource<DynamicType = ()>>(object: &K) -> ObjectId {
-    ObjectRef::from_obj(object).erase()
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Kind {
+    IngressController,
+    Service,
+    TagPolicy,
+    ExposurePolicy,
+    NodeMetadata,
+    /// An Ingress, a Gateway, or another of [`ObjectKind::FRONTENDS`].
+    Direct(ObjectKind),
 }
 
-pub fn kind_of(id: &ObjectId) -> &str {
-    &id.dyntype.kind
+impl Kind {
+    pub fn resource(self) -> ApiResource {
+        match self {
+            Self::IngressController => ApiResource::erase::<IngressController>(&()),
+            Self::Service => ApiResource::erase::<Service>(&()),
+            Self::TagPolicy => ApiResource::erase::<TagPolicy>(&()),
+            Self::ExposurePolicy => ApiResource::erase::<ExposurePolicy>(&()),
+            Self::NodeMetadata => ApiResource::erase::<NodeMetadata>(&()),
+            Self::Direct(kind) => {
+                let found = ObjectKind::resources().find(|(it, _)| *it == kind);
+                found.expect("every kind of frontend is read").1
+            }
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Direct(kind) => kind.fmt(f),
+            other => write!(f, "{other:?}"),
+        }
+    }
+}
+
+/// A type whose objects have an [`ObjectId`].
+pub trait HasKind: Resource<DynamicType = ()> {
+    const KIND: Kind;
+}
+
+macro_rules! has_kind {
+    ($($name:ident),*) => {
+        $(impl HasKind for $name {
+            const KIND: Kind = Kind::$name;
+        })*
+    };
+}
+has_kind!(
+    IngressController,
+    Service,
+    TagPolicy,
+    ExposurePolicy,
+    NodeMetadata
+);
+
+/// Two of these are equal if their kinds and names are.
+#[derive(Debug, Clone)]
+pub struct ObjectId {
+    pub kind: Kind,
+    pub name: Name,
+    /// Events and PolicyReports need it. It is `None` if the object was not at hand.
+    pub uid: Option<Arc<str>>,
+}
+
+pub fn object_id<K: HasKind>(object: &K) -> ObjectId {
+    ObjectId::of(K::KIND, object)
+}
+
+pub fn policy_id(policy: &PolicyId) -> ObjectId {
+    Name::new(None, &policy.name).id(match policy.kind {
+        PolicyKind::ExposurePolicy => Kind::ExposurePolicy,
+        _ => Kind::TagPolicy,
+    })
+}
+
+impl ObjectId {
+    fn of(kind: Kind, object: &impl Resource) -> Self {
+        Self {
+            kind,
+            name: Name::of(object),
+            uid: object.meta().uid.as_deref().map(Arc::from),
+        }
+    }
+
+    pub fn of_frontend(frontend: &DirectFrontend) -> Self {
+        Self::of(Kind::Direct(frontend.object_kind), &*frontend.object)
+    }
+
+    pub fn of_key((kind, namespace, name): &ObjectKey) -> Self {
+        Name::new(Some(namespace), name).id(Kind::Direct(*kind))
+    }
+
+    /// Returns `None` unless the object is of a kind that the catalog holds.
+    pub fn key(&self) -> Option<ObjectKey> {
+        let Kind::Direct(kind) = self.kind else {
+            return None;
+        };
+        Some((kind, self.name.namespace().into(), self.name.name().into()))
+    }
+
+    /// Returns `None` for an object of a kind that has no namespace.
+    pub fn namespace(&self) -> Option<&str> {
+        Some(self.name.namespace()).filter(|it| !it.is_empty())
+    }
+
+    pub fn reference(&self) -> ObjectReference {
+        let resource = self.kind.resource();
+        ObjectReference {
+            api_version: Some(resource.api_version),
+            kind: Some(resource.kind),
+            namespace: self.namespace().map(str::to_owned),
+            name: Some(self.name.name().to_owned()),
+            uid: self.uid.as_deref().map(str::to_owned),
+            ..ObjectReference::default()
+        }
+    }
+}
+
+impl PartialEq for ObjectId {
+    fn eq(&self, other: &Self) -> bool {
+        (self.kind, &self.name) == (other.kind, &other.name)
+    }
+}
+
+impl Eq for ObjectId {}
+
+impl Hash for ObjectId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.kind, &self.name).hash(state);
+    }
+}
+
+/// Log lines name an object as kube's own controllers do, such as `Service.v1./web.shop`.
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ApiResource {
+            kind,
+            version,
+            group,
+            ..
+        } = self.kind.resource();
+        write!(f, "{kind}.{version}.{group}/{}", self.name.name())?;
+        self.namespace().map_or(Ok(()), |it| write!(f, ".{it}"))
+    }
 }
 
 /// Names an object of a known kind in one short string: its namespace, a slash and its name.
@@ -44,10 +191,12 @@ impl Name {
         self.0.rsplit('/').next().unwrap_or_default()
     }
 
-    pub fn id<K: Resource<DynamicType = ()>>(&self) -> ObjectId {
-        ObjectRef::<K>::new(self.name())
-            .within(self.namespace())
-            .erase()
+    pub fn id(&self, kind: Kind) -> ObjectId {
+        ObjectId {
+            kind,
+            name: self.clone(),
+            uid: None,
+        }
     }
 }
 

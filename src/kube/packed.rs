@@ -22,11 +22,8 @@ use tracing::warn;
 
 use super::{
     object_id::Name,
-    watch::{Unreadable, decoded_events},
+    watch::{PAGE, Unreadable, decoded_events},
 };
-
-/// A page is held decoded, with all that is later stripped.
-const PAGE: u32 = 100;
 
 /// What is asked of an object without decoding it.
 pub trait Summary<K> {
@@ -118,10 +115,19 @@ where
     }
 
     pub fn indexed(&self, key: &str) -> Vec<Name> {
+        self.indexed_from(key, |it| it == key)
+    }
+
+    /// Returns the objects that have a key which begins with `prefix`.
+    pub fn indexed_under(&self, prefix: &str) -> Vec<Name> {
+        self.indexed_from(prefix, |it| it.starts_with(prefix))
+    }
+
+    fn indexed_from(&self, first: &str, fits: impl Fn(&str) -> bool) -> Vec<Name> {
         let contents = self.contents.read();
-        let found = contents.index.range((Arc::from(key), Name::default())..);
+        let found = contents.index.range((Arc::from(first), Name::default())..);
         found
-            .take_while(|(it, _)| **it == *key)
+            .take_while(|(key, _)| fits(key))
             .map(|(_, name)| name.clone())
             .collect()
     }

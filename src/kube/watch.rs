@@ -23,6 +23,8 @@ use tracing::warn;
 
 use super::{backoff::backoff, client, discovery::means_unserved};
 
+/// How many objects a large cache lists at once. A page is held decoded, with all that is later stripped.
+pub const PAGE: u32 = 100;
 /// With the backoff on top, a kind that is not served is looked for about every 10 seconds.
 const UNSERVED_PAUSE: Duration = Duration::from_secs(5);
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

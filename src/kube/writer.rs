@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::{
     client::{MANAGER, within_deadline},
     events::Events,
-    object_id::object_id,
+    object_id::{HasKind, object_id},
 };
 
 pub struct Writer {
@@ -67,7 +67,7 @@ impl Writer {
         conditions: fn(&S) -> &[Condition],
     ) -> kube::Result<()>
     where
-        K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,
+        K: HasKind + Clone + DeserializeOwned + Debug,
         S: Serialize,
     {
         let patch = guarded(

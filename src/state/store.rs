@@ -14,7 +14,7 @@ pub struct ObjectState {
     /// One for each of its load balancers.
     pub syncs: Vec<SyncSlot>,
     /// With the set of policies that it was judged by.
-    pub compliance: Option<(Compliance, Arc<Policies>)>,
+    pub compliance: Option<(Arc<Compliance>, Arc<Policies>)>,
     pub report: WantedReport,
     pub reverts: RevertTracker,
     /// For an object that has no status to report in.
@@ -31,7 +31,7 @@ pub enum WantedReport {
     NotKnown,
     Absent,
     Present {
-        owner_uid: String,
+        owner_uid: Arc<str>,
         hash: u64,
     },
 }
@@ -65,7 +65,7 @@ impl ObjectStates {
         let (key, mut state) = states.remove_entry(id).unzip();
         // The key has the UID for Events, and a namesake's differs.
         let key = key
-            .filter(|it| it.extra.uid == id.extra.uid)
+            .filter(|it| it.uid == id.uid)
             .unwrap_or_else(|| Arc::new(id.clone()));
         let result = action(&key, state.get_or_insert_default());
         states.extend(state.map(|state| (key, state)));
@@ -81,6 +81,7 @@ impl ObjectStates {
         action(self.states.lock().get_mut(id)?)
     }
 
+    #[cfg(test)]
     pub fn count(&self) -> usize {
         self.states.lock().len()
     }

@@ -40,7 +40,7 @@ struct Heard {
 
 impl SyncListener for Heard {
     fn exists(&self, id: &ObjectId) -> bool {
-        !self.deleted.lock().contains(&id.name)
+        !self.deleted.lock().contains(id.name.name())
     }
 
     fn hear(&self, _: &ObjectId, event: SyncEvent) {

@@ -23,7 +23,7 @@ use prometheus_client::{
 use std::sync::Arc;
 
 use super::exceptions::ExceptionMetrics;
-use crate::kube::object_id::{ObjectId, kind_of};
+use crate::kube::object_id::ObjectId;
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -273,6 +273,5 @@ impl EncodeLabelSet for ObjectLabels {
 }
 
 fn labels(id: &ObjectId) -> ObjectLabels {
-    let namespace = id.namespace.as_deref().unwrap_or_default();
-    ObjectLabels(format!("{}/{namespace}/{}", kind_of(id), id.name).into())
+    ObjectLabels(format!("{}/{}", id.kind, id.name.text()).into())
 }

@@ -13,7 +13,7 @@ use kube::{
 };
 use lbsteward_core::{
     api::FrontendKind,
-    frontend::{Frontend, ObjectKind, Objects},
+    frontend::{Frontend, ObjectKind},
     ownership,
     plan::{self, Cluster, ClusterView, Observed, Plan, plan_stack},
     policy::{Finding, Outcome},
@@ -22,7 +22,11 @@ use lbsteward_core::{
 };
 use serde_json::json;
 
-use crate::{cache::Caches, controller::Settings, kube::client::within_deadline};
+use crate::{
+    cache::Caches,
+    controller::Settings,
+    kube::{client::within_deadline, object_id::Kind},
+};
 
 /// A Service can arrive before the watch has shown its brand-new namespace.
 const NAMESPACE_WAIT: Duration = Duration::from_millis(50);
@@ -132,29 +136,15 @@ impl Webhook {
         }
         let new = Arc::new(new);
         self.await_namespace(name).await?;
-        let stack_among = |mut objects: Objects| {
-            objects.insert(ObjectKind::Ingress, new.clone());
-            let catalog = self.caches.catalog_of(cluster.platform, &objects);
-            let frontend = catalog
-                .frontends()
-                .find(|it| Arc::ptr_eq(&it.object, &new))?;
-            catalog.stack_of(frontend).cloned()
-        };
-        let mut objects = self.caches.frontends.objects().ok()?;
-        let mut stack = stack_among(objects.clone())?;
+        let mut stack = self.caches.preview_stack(cluster, &new, &[])?;
         if stack[0].stack.is_group {
-            // The cache may lack a member that was created a moment ago, with another value for a key.
-            let api = Api::<DynamicObject>::all_with(
-                self.client.clone(),
-                self.caches.frontends.resource(FrontendKind::Ingress),
-            );
-            for ingress in within_deadline(api.list(&ListParams::default()))
-                .await
-                .ok()?
-            {
-                objects.insert(ObjectKind::Ingress, Arc::new(ingress));
-            }
-            stack = stack_among(objects)?;
+            // The cache may lack a member that the same `kubectl apply` or Helm release created a moment ago, with
+            // another value for a key. The operator settles a clash with a newcomer from another namespace.
+            let resource = Kind::Direct(ObjectKind::Ingress).resource();
+            let api = Api::<DynamicObject>::namespaced_with(self.client.clone(), name, &resource);
+            let listed = within_deadline(api.list(&ListParams::default())).await;
+            let newer = Vec::from_iter(listed.ok()?.into_iter().map(Arc::new));
+            stack = self.caches.preview_stack(cluster, &new, &newer)?;
         }
         let observe = |frontend: &Frontend| {
             Arc::ptr_eq(&frontend.direct()?.object, &new).then(|| Observed {

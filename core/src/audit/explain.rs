@@ -206,8 +206,8 @@ impl Snapshot {
         });
         let tags = policies.tags.iter().map(|policy| {
             let reach = identity.objects().flat_map(|it| policy.reach(it)).max();
-            let why_not = || policy.reach(&identity.object).and(Err("this is no load balancer".to_owned()));
-            let applies = reach.map_or_else(why_not, Ok).map(|reach| match reach {
+            let why_not = || policy.why_not(&identity.object).unwrap_or("this is no load balancer".to_owned());
+            let applies = reach.ok_or_else(why_not).map(|reach| match reach {
                 _ if policy.mode == Mode::Audit => "applies, but writes nothing in mode Audit",
                 Reach::Judges => "applies, but only checks what it requires; its services and kinds let it write nothing here",
                 Reach::Writes => "applies",

@@ -1,58 +1,63 @@
 //! A cluster's Ingresses and Gateways, sorted by the load balancer that each is on.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashSet, sync::Arc};
 
 use k8s_openapi::api::core::v1::Service;
-use kube::ResourceExt;
+use kube::{ResourceExt, core::DynamicObject};
 
 use super::{
     alb,
     any::Members,
     class::{CLASS_ANNOTATION, Classes},
-    classify::{IsServices, classify, holders},
-    direct::{DirectFrontend, TagsPlace},
+    classify::{IsServices, classify},
+    configuration::dependent_gateways,
+    direct::DirectFrontend,
     gateway, implied,
-    objects::{ObjectKind, Objects, addresses},
+    objects::{ObjectKey, ObjectKind, Objects, object_key},
+    stacks::Stacks,
     table::{Builds, ScopeRule},
 };
 use crate::api::{FrontendKind, IngressClassStatus};
 
-const KINDS: [ObjectKind; 4] = [
-    ObjectKind::Ingress,
-    ObjectKind::Gateway,
-    ObjectKind::MultiClusterIngress,
-    ObjectKind::GlobalAccelerator,
-];
-
 #[derive(Debug, Clone, Default)]
 pub struct Catalog {
     pub objects: Objects,
-    pub ingress_classes: Vec<IngressClassStatus>,
-    /// By kind and [`DirectFrontend::key`], oldest first.
-    stacks: BTreeMap<(FrontendKind, String), Members>,
+    pub stacks: Stacks,
 }
 
 impl Catalog {
     pub fn of_cluster(classes: Classes, is_services: IsServices) -> Self {
-        let mut frontends = classify_all(classes, is_services);
-        // A controller such as ingress-nginx can stand behind another object's load balancer, and publish its address.
-        let known = frontends.iter().filter(|it| it.doubt.is_none());
-        let known: HashSet<String> = known
-            .flat_map(|it| addresses(&it.object))
-            .map(str::to_owned)
-            .collect();
-        frontends.retain(|it| {
-            let is_behind =
-                it.address().is_some() && addresses(&it.object).all(|it| known.contains(it));
-            it.doubt.is_none()
-                || it.tags_place != TagsPlace::Nowhere
-                || !is_behind
-                || holders(&it.object).next().is_some()
-        });
-        Self::new(classes, frontends)
+        let mut stacks = Stacks::default();
+        let all = candidates(classes.objects).map(|(kind, it)| object_key(kind, it));
+        stacks.update(classes, is_services, all.collect());
+        Self {
+            objects: classes.objects.clone(),
+            stacks,
+        }
+    }
+
+    /// Stores an object, or removes it if `object` is `None`. Returns the objects to pass to [`Stacks::update`], or
+    /// `None` if a class has changed, so that the catalog has to be built again.
+    pub fn store(
+        &mut self,
+        key: ObjectKey,
+        object: Option<Arc<DynamicObject>>,
+    ) -> Option<Vec<ObjectKey>> {
+        let (kind, before) = (key.0, self.objects.remove(&key));
+        if let Some(object) = &object {
+            self.objects.insert(kind, object.clone());
+        }
+        let mut due = Vec::from_iter(kind.frontend_kind().map(|_| key));
+        match kind {
+            ObjectKind::Gateway | ObjectKind::LoadBalancerConfiguration => {
+                for version in before.iter().chain(&object) {
+                    due.extend(dependent_gateways(&self.objects, kind, version)?);
+                }
+            }
+            _ if due.is_empty() => return None,
+            _ => {}
+        }
+        Some(due)
     }
 
     /// Returns the catalog of objects that are yet to be created, and adds the Services that their controllers
@@ -80,7 +85,8 @@ impl Catalog {
         let at_home =
             |it| gateway::named_by(it).filter(|(home, _)| it.namespace().as_deref() == Some(home));
         let served: HashSet<_> = services.iter().filter_map(at_home).collect();
-        let mut frontends = classify_all(classes, &|_| Some(false));
+        let classified = |(kind, it)| classify(classes, kind, it, &|_| Some(false));
+        let mut frontends = Vec::from_iter(candidates(&objects).filter_map(classified));
         for kind in [ObjectKind::Ingress, ObjectKind::Gateway] {
             for object in objects.of_kind(kind) {
                 let mut frontend = DirectFrontend::new(kind, object);
@@ -100,62 +106,31 @@ impl Catalog {
             }
         }
         services.append(&mut created);
-        Self::new(classes, frontends)
-    }
-
-    fn new(classes: Classes, mut frontends: Vec<DirectFrontend>) -> Self {
-        frontends.sort_by_key(|it| {
-            let created = it.object.creation_timestamp();
-            (created.is_none(), created)
-        });
-        let mut stacks = BTreeMap::<_, Vec<_>>::new();
-        for frontend in frontends {
-            stacks
-                .entry((frontend.kind, frontend.key()))
-                .or_default()
-                .push(frontend);
-        }
-        let share = |(key, mut members): (_, Vec<DirectFrontend>)| {
-            alb::share(&mut members);
-            (key, members.into_iter().map(Arc::new).collect())
-        };
         Self {
-            objects: classes.objects.clone(),
-            ingress_classes: ingress_classes(classes),
-            stacks: stacks.into_iter().map(share).collect(),
+            stacks: Stacks::of(frontends),
+            objects,
         }
     }
 
     /// The frontends of each load balancer.
     pub fn stacks(&self) -> impl Iterator<Item = &Members> {
-        self.stacks.values()
+        self.stacks.iter()
     }
 
     pub fn frontends(&self) -> impl Iterator<Item = &Arc<DirectFrontend>> {
-        self.stacks.values().flat_map(|it| it.iter())
-    }
-
-    /// Returns the frontends on the same load balancer, this one included.
-    pub fn stack_of(&self, frontend: &DirectFrontend) -> Option<&Members> {
-        self.stack(frontend.kind, &frontend.key())
-    }
-
-    /// Returns the frontends that have this [`DirectFrontend::key`].
-    pub fn stack(&self, kind: FrontendKind, key: &str) -> Option<&Members> {
-        self.stacks.get(&(kind, key.to_owned()))
+        self.stacks().flat_map(|it| it.iter())
     }
 }
 
-fn classify_all(classes: Classes, is_services: IsServices) -> Vec<DirectFrontend> {
-    let of_kind = |kind| {
-        let objects = classes.objects.of_kind(kind);
-        objects.filter_map(move |it| classify(classes, kind, it, is_services))
-    };
-    KINDS.into_iter().flat_map(of_kind).collect()
+/// Returns the objects that may have a load balancer of their own.
+fn candidates(objects: &Objects) -> impl Iterator<Item = (ObjectKind, &Arc<DynamicObject>)> {
+    let of_kind = |kind| objects.of_kind(kind).map(move |it| (kind, it));
+    ObjectKind::FRONTENDS.into_iter().flat_map(of_kind)
 }
 
-fn ingress_classes(classes: Classes) -> Vec<IngressClassStatus> {
-    let status = |class: &Arc<kube::core::DynamicObject>| {
+/// Returns what each IngressClass builds, for the status of an ExposurePolicy.
+pub fn ingress_classes(classes: Classes) -> Vec<IngressClassStatus> {
+    let status = |class: &Arc<DynamicObject>| {
         let name = class.name_any();
         let builds = classes.named(FrontendKind::Ingress, &name).builds;
         let parameters = alb::class_parameters(classes.objects, class).unwrap_or_default();

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use kube::{ResourceExt, core::DynamicObject};
 use serde_json::{Value, json};
 
-use super::objects::{ObjectKind, Objects};
+use super::objects::{ObjectKey, ObjectKind, Objects, object_key};
 use crate::{api::DROP_RETAINED, string_map::StringMap, tags::annotation::Spacing};
 
 /// Among a Gateway's annotations, this key stands for `spec.tags` of its configuration. It is never stored.
@@ -48,12 +48,10 @@ impl OwnConfiguration {
             *annotations.entry(DROP_RETAINED.to_owned()).or_default() += &format!(",{keys}");
         }
         let is_former = |it: &&Arc<DynamicObject>| {
-            it.metadata.namespace == object.metadata.namespace
-                && it.metadata.name != object.metadata.name
-                && (it.annotations().get(GATEWAY))
-                    .is_some_and(|uid| Some(uid) == gateway.metadata.uid.as_ref())
+            it.metadata.name != object.metadata.name && holds_tags_of(it, gateway)
         };
-        let all = objects.of_kind(ObjectKind::LoadBalancerConfiguration);
+        let namespace = object.namespace().unwrap_or_default();
+        let all = objects.in_namespace(ObjectKind::LoadBalancerConfiguration, &namespace);
         Self {
             object: object.clone(),
             former: all.filter(is_former).cloned().collect(),
@@ -93,6 +91,12 @@ pub fn released(former: &DynamicObject) -> DynamicObject {
     next
 }
 
+/// Whether lbsteward last kept this Gateway's tags in the configuration.
+fn holds_tags_of(configuration: &DynamicObject, gateway: &DynamicObject) -> bool {
+    let uid = configuration.annotations().get(GATEWAY);
+    uid.is_some() && uid == gateway.metadata.uid.as_ref()
+}
+
 /// Whether lbsteward itself writes this annotation for a frontend.
 fn is_record(key: &str) -> bool {
     key.starts_with("lbsteward.io/") && ![DROP_RETAINED, RETRY, GATEWAY].contains(&key)
@@ -118,7 +122,8 @@ pub(super) fn other_users(
     configuration: &DynamicObject,
     gateway: &DynamicObject,
 ) -> Vec<String> {
-    let (namespace, name) = (&configuration.metadata.namespace, configuration.name_any());
+    let namespace = configuration.namespace().unwrap_or_default();
+    let name = configuration.name_any();
     // The AWS Load Balancer Controller goes by the name alone, whatever kind stands beside it.
     let names_it = |reference: &Value, class_name: &str| {
         let is_for_aws = || {
@@ -129,20 +134,56 @@ pub(super) fn other_users(
         reference["name"] == name
             && (reference["kind"] == "LoadBalancerConfiguration" || is_for_aws())
     };
-    let classes = objects.of_kind(ObjectKind::GatewayClass).filter(|it| {
-        let reference = &it.data["spec"]["parametersRef"];
-        (reference["namespace"].as_str()).is_none_or(|it| Some(it) == namespace.as_deref())
-            && names_it(reference, &it.name_any())
-    });
-    let gateways = objects.of_kind(ObjectKind::Gateway).filter(|it| {
-        it.metadata.namespace == *namespace
-            && it.metadata.name != gateway.metadata.name
-            && names_it(
-                &it.data["spec"]["infrastructure"]["parametersRef"],
-                it.data["spec"]["gatewayClassName"].as_str().unwrap_or(""),
-            )
+    let classes = classes_naming(objects, &namespace, &name)
+        .filter(|it| names_it(&it.data["spec"]["parametersRef"], &it.name_any()));
+    let neighbours = objects.in_namespace(ObjectKind::Gateway, &namespace);
+    let gateways = neighbours.filter(|it| {
+        let class_name = it.data["spec"]["gatewayClassName"].as_str().unwrap_or("");
+        it.metadata.name != gateway.metadata.name && names_it(own_reference(it), class_name)
     });
     let classes = classes.map(|it| format!("GatewayClass {}", it.name_any()));
     let gateways = gateways.map(|it| format!("Gateway {}", it.name_any()));
     classes.chain(gateways).collect()
+}
+
+fn own_reference(gateway: &DynamicObject) -> &Value {
+    &gateway.data["spec"]["infrastructure"]["parametersRef"]
+}
+
+fn classes_naming<'a>(
+    objects: &'a Objects,
+    namespace: &'a str,
+    name: &'a str,
+) -> impl Iterator<Item = &'a Arc<DynamicObject>> {
+    objects.of_kind(ObjectKind::GatewayClass).filter(move |it| {
+        let reference = &it.data["spec"]["parametersRef"];
+        reference["name"] == name
+            && (reference["namespace"].as_str()).is_none_or(|it| it == namespace)
+    })
+}
+
+/// Returns the Gateways that depend on this Gateway or configuration, because they share the configuration or have
+/// used it. It returns `None` if a GatewayClass names that configuration, as any Gateway may depend on it then.
+pub(super) fn dependent_gateways(
+    objects: &Objects,
+    kind: ObjectKind,
+    object: &DynamicObject,
+) -> Option<Vec<ObjectKey>> {
+    let name = match kind {
+        ObjectKind::Gateway => own_reference(object)["name"].as_str(),
+        _ => object.metadata.name.as_deref(),
+    };
+    let Some(name) = name else {
+        return Some(Vec::new());
+    };
+    let namespace = object.namespace().unwrap_or_default();
+    if classes_naming(objects, &namespace, name).next().is_some() {
+        return None;
+    }
+    let neighbours = objects.in_namespace(ObjectKind::Gateway, &namespace);
+    let dependents =
+        neighbours.filter(|it| own_reference(it)["name"] == name || holds_tags_of(object, it));
+    Some(Vec::from_iter(
+        dependents.map(|it| object_key(ObjectKind::Gateway, it)),
+    ))
 }

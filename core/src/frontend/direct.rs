@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     configuration::OwnConfiguration,
-    objects::{ObjectKind, addresses},
+    objects::{ObjectKey, ObjectKind, addresses, object_key},
     table::{ScopeRule, is_aws_name},
 };
 use crate::{
@@ -123,10 +123,7 @@ impl DirectFrontend {
     /// Returns one with a load balancer of its own, of which only the address is known so far.
     pub(super) fn new(object_kind: ObjectKind, object: &Arc<DynamicObject>) -> Self {
         Self {
-            kind: match object_kind {
-                ObjectKind::Gateway => FrontendKind::Gateway,
-                _ => FrontendKind::Ingress,
-            },
+            kind: (object_kind.frontend_kind()).unwrap_or(FrontendKind::Ingress),
             object_kind,
             object: object.clone(),
             stack: Stack {
@@ -171,6 +168,10 @@ impl DirectFrontend {
             TagsPlace::Nowhere => format!("{} {}", self.object_kind, path(&self.object)),
             _ => self.stack.name.clone(),
         }
+    }
+
+    pub fn object_key(&self) -> ObjectKey {
+        object_key(self.object_kind, &self.object)
     }
 
     pub fn address(&self) -> Option<&str> {

@@ -16,12 +16,16 @@ mod implied;
 mod listeners;
 mod objects;
 pub mod service;
+mod stacks;
+#[cfg(test)]
+mod stacks_tests;
 pub mod table;
 
 pub use any::{Frontend, Members};
-pub use catalog::Catalog;
+pub use catalog::{Catalog, ingress_classes};
 pub use class::{CLASS_ANNOTATION, Class, Classes, Classless};
 pub use classify::IsServices;
 pub use direct::{DirectFrontend, Route, Stack, TagsPlace, WITHHELD, WithheldTag, withheld_tags};
 pub use id::FrontendId;
-pub use objects::{ObjectKind, Objects, addresses, backends};
+pub use objects::{ObjectKey, ObjectKind, Objects, addresses, backends, object_key};
+pub use stacks::{StackChanges, StackKey, Stacks};

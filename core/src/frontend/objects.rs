@@ -11,7 +11,9 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+use crate::api::FrontendKind;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
 pub enum ObjectKind {
     Ingress,
     IngressClass,
@@ -41,21 +43,39 @@ const SERVED: [(ObjectKind, &str, &str, &str, &str); 11] = [
     (ObjectKind::GlobalAccelerator, "aga.k8s.aws", "v1beta1", "GlobalAccelerator", "globalaccelerators"),
 ];
 
+/// A trimmed Ingress has these two lists in place of its rules and its status, whose nested objects take over half a
+/// kilobyte of memory each.
+const BACKENDS: &str = "lbsteward.io/backends";
+const ADDRESSES: &str = "lbsteward.io/addresses";
+
 impl ObjectKind {
+    /// The kinds whose objects can get a load balancer.
+    pub const FRONTENDS: [Self; 4] = [
+        Self::Ingress,
+        Self::Gateway,
+        Self::MultiClusterIngress,
+        Self::GlobalAccelerator,
+    ];
+
     /// Returns the kinds to read from a cluster. There, the Service that an EnvoyProxy configures speaks for it.
     pub fn resources() -> impl Iterator<Item = (Self, ApiResource)> {
         SERVED
             .into_iter()
             .filter(|it| it.0 != Self::EnvoyProxy)
             .map(|(kind, group, version, name, plural)| {
-                (
-                    kind,
-                    ApiResource::from_gvk_with_plural(
-                        &GroupVersionKind::gvk(group, version, name),
-                        plural,
-                    ),
-                )
+                let gvk = GroupVersionKind::gvk(group, version, name);
+                (kind, ApiResource::from_gvk_with_plural(&gvk, plural))
             })
+    }
+
+    /// Returns the kind that policies select such an object by, or `None` if it only configures other objects.
+    pub fn frontend_kind(self) -> Option<FrontendKind> {
+        match self {
+            Self::Gateway => Some(FrontendKind::Gateway),
+            _ => Self::FRONTENDS
+                .contains(&self)
+                .then_some(FrontendKind::Ingress),
+        }
     }
 
     /// `group` may have a version behind it.
@@ -87,31 +107,64 @@ impl ObjectKind {
         // Only its host and path show whose the rule of an action is, on an ALB that Ingresses share.
         let is_action = |key: &String| key.starts_with("alb.ingress.kubernetes.io/actions.");
         if self == Self::Ingress && !object.annotations().keys().any(is_action) {
-            let paths = backends(object)
-                .into_iter()
-                .map(|name| json!({"backend": {"service": {"name": name}}}));
-            let rules = json!([{"http": {"paths": Vec::from_iter(paths)}}]);
-            let class = object.data["spec"]["ingressClassName"].clone();
-            object.data = json!({"spec": {"ingressClassName": class, "rules": rules}, "status": object.data["status"]});
+            let class = &object.data["spec"]["ingressClassName"];
+            object.data = json!({
+                "spec": {"ingressClassName": class},
+                BACKENDS: backends(object),
+                ADDRESSES: Vec::from_iter(addresses(object)),
+            });
         }
     }
 }
 
-/// By kind, namespace and name.
+/// The kind, namespace and name of an object. The namespace is empty for a kind that has none.
+pub type ObjectKey = (ObjectKind, String, String);
+
+pub fn object_key(kind: ObjectKind, object: &DynamicObject) -> ObjectKey {
+    let namespace = object.namespace().filter(|_| kind.is_namespaced());
+    (kind, namespace.unwrap_or_default(), object.name_any())
+}
+
+/// Returns the entries of one kind, in one namespace or in all.
+pub(super) fn entries_in<'a, V>(
+    map: &'a BTreeMap<ObjectKey, V>,
+    kind: ObjectKind,
+    namespace: Option<&'a str>,
+) -> impl Iterator<Item = (&'a ObjectKey, &'a V)> {
+    let first = (kind, namespace.unwrap_or_default().into(), String::new());
+    map.range(first..)
+        .take_while(move |(key, _)| key.0 == kind && namespace.is_none_or(|it| it == key.1))
+}
+
 #[derive(Debug, Clone, Default)]
-pub struct Objects(BTreeMap<(ObjectKind, String, String), Arc<DynamicObject>>);
+pub struct Objects {
+    by_key: BTreeMap<ObjectKey, Arc<DynamicObject>>,
+    /// Each address in lower case, with an object that has it in its status.
+    by_address: BTreeSet<(String, ObjectKey)>,
+}
 
 impl Objects {
+    /// Returns the object that the new one replaces.
     pub fn insert(
         &mut self,
         kind: ObjectKind,
         object: Arc<DynamicObject>,
     ) -> Option<Arc<DynamicObject>> {
-        let namespace = object.namespace().filter(|_| kind.is_namespaced());
-        self.0.insert(
-            (kind, namespace.unwrap_or_default(), object.name_any()),
-            object,
-        )
+        let key = object_key(kind, &object);
+        let before = self.remove(&key);
+        let entries = addresses(&object).map(|it| (it.to_ascii_lowercase(), key.clone()));
+        self.by_address.extend(entries);
+        self.by_key.insert(key, object);
+        before
+    }
+
+    pub fn remove(&mut self, key: &ObjectKey) -> Option<Arc<DynamicObject>> {
+        let object = self.by_key.remove(key)?;
+        for address in addresses(&object) {
+            self.by_address
+                .remove(&(address.to_ascii_lowercase(), key.clone()));
+        }
+        Some(object)
     }
 
     /// `namespace` is empty for a kind that has none.
@@ -121,14 +174,29 @@ impl Objects {
         namespace: &str,
         name: &str,
     ) -> Option<&Arc<DynamicObject>> {
-        self.0.get(&(kind, namespace.to_owned(), name.to_owned()))
+        self.by_key
+            .get(&(kind, namespace.to_owned(), name.to_owned()))
     }
 
     pub fn of_kind(&self, kind: ObjectKind) -> impl Iterator<Item = &Arc<DynamicObject>> {
-        let from_there = self.0.range((kind, String::new(), String::new())..);
+        entries_in(&self.by_key, kind, None).map(|(_, object)| object)
+    }
+
+    pub fn in_namespace<'a>(
+        &'a self,
+        kind: ObjectKind,
+        namespace: &'a str,
+    ) -> impl Iterator<Item = &'a Arc<DynamicObject>> {
+        entries_in(&self.by_key, kind, Some(namespace)).map(|(_, object)| object)
+    }
+
+    /// Returns the objects that have this address, which is in lower case, in their status.
+    pub fn with_address<'a>(&'a self, address: &'a str) -> impl Iterator<Item = &'a ObjectKey> {
+        let first_key = (ObjectKind::Ingress, String::new(), String::new());
+        let from_there = self.by_address.range((address.to_owned(), first_key)..);
         from_there
-            .take_while(move |(key, _)| key.0 == kind)
-            .map(|(_, object)| object)
+            .take_while(move |(it, _)| it == address)
+            .map(|(_, key)| key)
     }
 
     /// What a `parameters` or `parametersRef` names, if it is of one of `kinds`.
@@ -160,6 +228,7 @@ pub fn addresses(object: &DynamicObject) -> impl Iterator<Item = &str> {
     let listed = entries.flat_map(|entry| ["hostname", "ip", "value"].map(|field| &entry[field]));
     // A MultiClusterIngress and a GlobalAccelerator each have a field of their own.
     let all = listed.chain([&status["VIP"], &status["dnsName"]]);
+    let all = all.chain(items(&object.data[ADDRESSES]));
     all.filter_map(Value::as_str).filter(|it| !it.is_empty())
 }
 
@@ -176,6 +245,9 @@ pub fn backends(ingress: &DynamicObject) -> BTreeSet<String> {
     let all = paths
         .map(|path| &path["backend"])
         .chain([&spec["defaultBackend"]]);
-    all.filter_map(|backend| Some(backend["service"]["name"].as_str()?.to_owned()))
+    let names = all.map(|backend| &backend["service"]["name"]);
+    let names = names.chain(items(&ingress.data[BACKENDS]));
+    names
+        .filter_map(|it| Some(it.as_str()?.to_owned()))
         .collect()
 }

@@ -151,10 +151,13 @@ fn add_cloud_tags(
     let inspection = observed.sync(name).inspection.as_ref();
     let is_other = |id: &String| balancer.is_some_and(|it| it.others.iter().any(|it| it.id == *id));
     let parts = inspection.into_iter().flat_map(|it| &it.parts);
-    cloud.others = parts.filter(|(id, _)| is_other(id)).cloned().collect();
+    cloud.others = parts
+        .filter(|(id, _)| is_other(id))
+        .map(|(id, tags)| (id.clone(), (**tags).clone()))
+        .collect();
     cloud.own = match inspection.map(|it| (it, it.parts.first())) {
         Some((it, Some((_, tags)))) => OwnTags::Read {
-            tags: tags.clone(),
+            tags: (**tags).clone(),
             keys: it.interests.clone().map(|it| it.into_keys().collect()),
         },
         // The load balancer has no resource that takes tags.

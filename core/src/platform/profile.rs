@@ -151,8 +151,7 @@ impl Profile {
     /// Returns `None` until the frontend's load balancer has been built.
     pub fn lookup(&self, frontend: &Frontend) -> Option<Lookup> {
         let address = frontend.address().unwrap_or_default();
-        let mut hints = frontend.annotations().clone();
-        hints.retain(|key, _| self.lookup_hints.contains(&key.as_str()));
+        let hint = |&key: &&str| Some((key.to_owned(), frontend.annotations().get(key)?.clone()));
         let addresses = frontend.addresses().into_iter();
         let (own, nlb) = (self.access(frontend), frontend.frontend_nlb_access());
         Some(Lookup {
@@ -171,7 +170,7 @@ impl Profile {
                 .filter(|it| *it != address)
                 .map(str::to_owned)
                 .collect(),
-            hints,
+            hints: self.lookup_hints.iter().filter_map(hint).collect(),
         })
     }
 

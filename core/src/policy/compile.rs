@@ -45,6 +45,17 @@ pub enum Reach {
     Writes,
 }
 
+/// Why a TagPolicy does not cover an object.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Uncovered {
+    Kind(FrontendKind),
+    ManagedOnly,
+    /// The policy may only judge such an object, and requires nothing of it.
+    NothingRequired,
+    Namespace,
+    Labels,
+}
+
 impl Policy {
     pub fn compile(policy: &TagPolicy) -> Self {
         let spec = &policy.spec;
@@ -101,43 +112,49 @@ impl Policy {
     }
 
     /// Returns what the policy does with the object, or why it does not cover it.
-    pub fn reach(&self, object: &Selectable) -> Result<Reach, String> {
+    pub fn reach(&self, object: &Selectable) -> Result<Reach, Uncovered> {
         let reach = self.reach_by_kind(object.kind)?;
-        self.header.why_not(&object.namespace).map_or(Ok(()), Err)?;
         match &self.selector {
+            _ if !self.header.covers_namespace(&object.namespace) => Err(Uncovered::Namespace),
             Some(selector) if selector.matches(&object.labels) => Ok(reach),
-            _ => Err("its selector does not match the labels".to_owned()),
+            _ => Err(Uncovered::Labels),
         }
     }
 
     /// `kind` is `None` for an IngressController.
-    pub fn reach_by_kind(&self, kind: Option<FrontendKind>) -> Result<Reach, String> {
+    pub fn reach_by_kind(&self, kind: Option<FrontendKind>) -> Result<Reach, Uncovered> {
         let listed = kind.unwrap_or(FrontendKind::Service);
         if !self.kinds.is_empty() && !self.kinds.contains(&listed) {
-            return Err(format!("its kinds lack {listed}"));
+            return Err(Uncovered::Kind(listed));
         }
+        let mut annotations = self.annotations.required.iter();
         match (kind, self.services) {
             (None, _) | (Some(FrontendKind::Service), Coverage::All) => Ok(Reach::Writes),
-            (Some(FrontendKind::Service), Coverage::ManagedOnly) => {
-                Err("it has services: ManagedOnly".to_owned())
-            }
+            (Some(FrontendKind::Service), Coverage::ManagedOnly) => Err(Uncovered::ManagedOnly),
             (Some(FrontendKind::Ingress | FrontendKind::Gateway), _) if !self.kinds.is_empty() => {
                 Ok(Reach::Writes)
             }
             _ if self.required.is_empty()
-                && !self
-                    .annotations
-                    .required
-                    .iter()
-                    .any(|it| applies_to(&it.rule.key, listed)) =>
+                && !annotations.any(|it| applies_to(&it.rule.key, listed)) =>
             {
-                Err(
-                    "its services and kinds let it write nothing here, and it requires no tag"
-                        .to_owned(),
-                )
+                Err(Uncovered::NothingRequired)
             }
             _ => Ok(Reach::Judges),
         }
+    }
+
+    /// Says why the policy does not cover the object, or returns `None` if it does.
+    pub fn why_not(&self, object: &Selectable) -> Option<String> {
+        Some(match self.reach(object).err()? {
+            Uncovered::Kind(kind) => format!("its kinds lack {kind}"),
+            Uncovered::ManagedOnly => "it has services: ManagedOnly".to_owned(),
+            Uncovered::NothingRequired => {
+                "its services and kinds let it write nothing here, and it requires no tag"
+                    .to_owned()
+            }
+            Uncovered::Namespace => self.header.why_not(&object.namespace)?,
+            Uncovered::Labels => "its selector does not match the labels".to_owned(),
+        })
     }
 
     pub(super) fn copies_from_namespace(&self) -> bool {

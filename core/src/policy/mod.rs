@@ -19,7 +19,7 @@ mod rules;
 mod selection;
 mod set;
 
-pub use compile::{Policy, Reach};
+pub use compile::{Policy, Reach, Uncovered};
 pub use deletions::Deletions;
 pub use evaluate::evaluate;
 pub use exposure::{CompiledException, ExposureRule, ScopeRules};

@@ -2,30 +2,24 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{compliance::Compliance, exceptions::exception_warnings};
+use super::{
+    exceptions::exception_warnings,
+    tallies::{Rank, Tallies},
+};
 use crate::{
-    api::{ExposurePolicyStatus, IngressClassStatus, PolicyStatus, PolicyViolation},
+    api::{ExposurePolicyStatus, IngressClassStatus, PolicyStatus},
     condition::{ConditionType, ConditionValue, MAX_LISTED, Reason, clip},
     platform::Platform,
-    policy::{ExposureRule, Finding, Header, Outcome},
-    subject::Title,
+    policy::{ExposureRule, Header},
 };
 
 /// All that was judged.
 #[derive(Clone, Copy)]
 pub struct Tally<'a> {
-    pub objects: &'a [Compliance],
+    pub objects: &'a Tallies,
     /// Why further objects, which the policy may cover, could not be listed.
     pub unlisted: Option<&'a str>,
     pub now: Timestamp,
-}
-
-/// The order of `status.violations`. A long list loses its end, so what is certain comes first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
-    Violation,
-    Unknown,
-    WouldChange,
 }
 
 pub fn policy_status(
@@ -33,32 +27,25 @@ pub fn policy_status(
     tally: Tally,
     previous: Option<&PolicyStatus>,
 ) -> PolicyStatus {
+    let counts = tally.objects.of(&policy.id);
+    let listed = |rank| counts.violations(&policy.id, rank);
+    let ranks = [Rank::Violation, Rank::Unknown, Rank::WouldChange];
+    let violations = ranks.into_iter().flat_map(listed).take(MAX_LISTED);
     let mut status = PolicyStatus {
         observed_generation: policy.generation,
+        matched: counts.matched,
+        compliant: counts.compliant,
+        violations: violations.map(|(it, _)| it).collect(),
         ..PolicyStatus::default()
     };
-    let (mut listed, mut failing) = (Vec::new(), 0);
-    for object in tally
-        .objects
-        .iter()
-        .filter(|it| it.matched.contains(&policy.id))
-    {
-        let findings = object.findings.iter().chain(&object.previewed);
-        let own = findings.filter(|it| it.is_of(&policy.id) && it.outcome != Outcome::Exempt);
-        let own: Vec<&Finding> = own.collect();
-        let fails = own.iter().any(|it| it.fails());
-        status.matched += 1;
-        status.compliant += i64::from(own.is_empty());
-        failing += i64::from(fails);
-        let worst = own.into_iter().filter(|it| it.fails() == fails);
-        listed.extend(worst.map(|it| entry(&object.object, it)));
-    }
-    listed.sort();
-    let (matched, unknown) = (status.matched, status.matched - status.compliant - failing);
-    let first_failure = listed.iter().find(|(rank, ..)| *rank != Rank::Unknown);
+    let (matched, failing) = (counts.matched, counts.failing);
+    let unknown = matched - counts.compliant - failing;
+    let first_failure = listed(Rank::Violation)
+        .chain(listed(Rank::WouldChange))
+        .next();
     let compliant = match (first_failure, tally.unlisted, &policy.problem) {
-        (Some((.., reason)), ..) => ConditionValue::no(
-            *reason,
+        (Some((_, reason)), ..) => ConditionValue::no(
+            reason,
             format!("{failing} of {matched} do not comply; see status.violations"),
         ),
         (_, Some(why), _) => ConditionValue::unknown(Reason::Pending, why),
@@ -76,11 +63,6 @@ pub fn policy_status(
             "nothing that the policy covers violates it",
         ),
     };
-    status.violations = listed
-        .into_iter()
-        .take(MAX_LISTED)
-        .map(|(_, it, _)| it)
-        .collect();
 
     let sound = |reason| {
         policy
@@ -97,22 +79,6 @@ pub fn policy_status(
     .map(|(kind, verdict)| verdict.into_condition(kind, policy.generation, previous, tally.now))
     .into();
     status
-}
-
-fn entry(object: &Title, finding: &Finding) -> (Rank, PolicyViolation, Reason) {
-    let rank = match finding.reason {
-        Reason::WouldChange => Rank::WouldChange,
-        _ if finding.fails() => Rank::Violation,
-        _ => Rank::Unknown,
-    };
-    let violation = PolicyViolation {
-        namespace: object.namespace.clone(),
-        name: object.name.clone(),
-        kind: object.kind.clone(),
-        reason: finding.reason.to_string(),
-        message: clip(finding.sentence()),
-    };
-    (rank, violation, finding.reason)
 }
 
 /// `is_missing` says whether a namespace is known not to exist.

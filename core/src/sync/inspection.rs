@@ -1,12 +1,15 @@
 //! Reading someone else's tags before they are overridden.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use crate::{
     cloud::LoadBalancer,
     hash::short_hash,
     ledger::{Found, Holders},
-    string_map::StringMap,
+    string_map::{StringMap, retain_shared},
 };
 
 /// Why a plan wants to know a key's value in the cloud.
@@ -28,8 +31,8 @@ pub const EVERY_KEY: &str = "*";
 pub struct Inspection {
     /// `None` if it was read just now, for whatever purpose.
     pub interests: Option<Interests>,
-    /// By id; the load balancer itself comes first.
-    pub parts: Vec<(String, StringMap)>,
+    /// By id; the load balancer itself comes first. Neighbours with the same tags share them, to save memory.
+    pub parts: Vec<(String, Arc<StringMap>)>,
     /// The latest attempt to read the tags failed, so `parts` is from an earlier one.
     pub has_failed: bool,
 }
@@ -41,7 +44,9 @@ impl Inspection {
         Self {
             interests: None,
             has_failed: false,
-            parts: parts.map(|it| (it.id.clone(), it.tags.clone())).collect(),
+            parts: parts
+                .map(|it| (it.id.clone(), Arc::new(it.tags.clone())))
+                .collect(),
         }
     }
 
@@ -91,8 +96,15 @@ impl Inspection {
                 *interest = Interest::Watching;
             }
         }
+        let mut last = Arc::<StringMap>::default();
         for (_, tags) in &mut self.parts {
-            tags.retain(|key, _| kept.contains_key(key) || kept.contains_key(EVERY_KEY));
+            retain_shared(tags, |key| {
+                kept.contains_key(key) || kept.contains_key(EVERY_KEY)
+            });
+            if *tags != last {
+                last = tags.clone();
+            }
+            *tags = last.clone();
         }
         self.has_failed &= !interests.is_empty();
     }

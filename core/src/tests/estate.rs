@@ -628,10 +628,7 @@ impl Estate {
     }
 
     pub fn policy_status(&self, name: &str) -> PolicyStatus {
-        let (view, objects) = (
-            self.snapshot(),
-            Vec::from_iter(self.judged.values().cloned()),
-        );
+        let (view, objects) = (self.snapshot(), self.judged.values().cloned().collect());
         let tally = Tally {
             objects: &objects,
             unlisted: None,

@@ -235,7 +235,7 @@ fn what_has_no_service_to_judge_is_not_counted_as_compliant() {
     let status = policy_status(
         &scene.cluster.policies.exposure[0].header,
         Tally {
-            objects: &[object],
+            objects: &[object].into_iter().collect(),
             unlisted: None,
             now: scene.observed.now,
         },

@@ -149,7 +149,7 @@ fn a_policy_status_counts_everything_and_lists_a_few() {
     let violating = scene.compliance();
     scene.edit(json!({"tags": {"owner": "x"}}));
     let compliant = scene.compliance();
-    let objects: Vec<_> = (0..100)
+    let objects = (0..100)
         .map(|n| if n < 30 { &compliant } else { &violating }.clone())
         .collect();
     let status = policy_status(

@@ -1,25 +1,25 @@
 //! Creates, repairs and deletes the PolicyReports that differ from the findings.
 
-use std::{
-    collections::{HashMap, HashSet},
-    time::Duration,
-};
+use std::{collections::HashMap, time::Duration};
 
 use backon::ExponentialBackoff;
 use futures::StreamExt;
 use k8s_openapi::{api::core::v1::ObjectReference, jiff::Timestamp};
 use kube::{ResourceExt, api::DeleteParams, core::Status};
-use lbsteward_core::{api::FrontendKind, report::PolicyReport};
+use lbsteward_core::report::PolicyReport;
 use tokio::time::Instant;
 use tracing::warn;
 
-use super::stored::{Stored, api, follow};
+use super::{
+    differences::{Difference, Subjects},
+    stored::{Stored, api, follow},
+};
 use crate::{
-    controller::{context::Context, policy::gathering_time},
+    controller::{context::Context, policy::GATHER},
     kube::{
         backoff::backoff,
         client::{cause, within_deadline},
-        object_id::{Name, ObjectId, kind_of},
+        object_id::{Name, ObjectId},
         writer::{is_race, post_params},
     },
     state::WantedReport,
@@ -29,9 +29,6 @@ use crate::{
 const CONCURRENT_WRITES: usize = 4;
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_mins(5);
-
-/// The name of a report that differs, with the object that it is about. A report with no object is to be deleted.
-type Difference = (Name, Option<ObjectId>);
 
 /// A report whose last write failed.
 struct Setback {
@@ -56,42 +53,19 @@ pub async fn publish(context: &Context) {
 
 async fn keep(stored: &Stored, context: &Context) {
     let mut setbacks = HashMap::<Name, Setback>::new();
+    let mut subjects = Subjects::default();
     loop {
         let retry_at = setbacks.values().map(|it| it.retry_at).min();
         tokio::select! {
-            () = context.reports_due.notified() => {}
+            () = context.reports_due.wait() => {}
             () = tokio::time::sleep_until(retry_at.unwrap_or_else(Instant::now)), if retry_at.is_some() => {}
         }
-        tokio::time::sleep(gathering_time(context)).await;
-        let due = (stored.lock().as_ref()).map(|it| differences(it, context));
+        tokio::time::sleep(GATHER).await;
+        let (due, failed) = (context.reports_due.take(), setbacks.keys().cloned());
+        // While the reports cannot be listed, nothing is kept for later, since everything is due after the list.
+        let due = (stored.lock().as_ref()).map(|it| subjects.differences(due, failed, it, context));
         write_all(due.unwrap_or_default(), &mut setbacks, context).await;
     }
-}
-
-fn differences(stored: &HashMap<Name, u64>, context: &Context) -> Vec<Difference> {
-    let (caches, policies) = (&context.caches, context.caches.policies());
-    let catalog = caches.catalog(context.settings.platform).ok();
-    let (mut found, mut covered) = (Vec::new(), HashSet::new());
-    for id in caches.covered_objects(catalog.as_deref()) {
-        let name = PolicyReport::name(kind_of(&id), &id.name);
-        let name = Name::new(id.namespace.as_deref(), &name);
-        let wanted = context.states.if_known(&id, |state| match state.report {
-            WantedReport::NotKnown => None,
-            WantedReport::Absent => Some(None),
-            WantedReport::Present { hash, .. } => Some(Some(hash)),
-        });
-        if let Some(wanted) = wanted.filter(|it| it.as_ref() != stored.get(&name)) {
-            found.push((name.clone(), wanted.map(|_| id)));
-        }
-        covered.insert(name);
-    }
-    // While Ingresses and Gateways cannot be listed, any other report may be about one of them.
-    let kinds = [FrontendKind::Ingress, FrontendKind::Gateway];
-    if catalog.is_some() || !kinds.into_iter().any(|it| policies.cover(it)) {
-        let left_over = stored.keys().filter(|it| !covered.contains(*it));
-        found.extend(left_over.map(|name| (name.clone(), None)));
-    }
-    found
 }
 
 /// A report that fails waits for its own retry, and is in a warning only the first time.
@@ -192,8 +166,8 @@ fn wanted(id: &ObjectId, context: &Context) -> Option<PolicyReport> {
         };
         let (compliance, policies) = state.compliance.as_ref()?;
         let object = ObjectReference {
-            uid: Some(owner_uid.clone()),
-            ..id.clone().into()
+            uid: Some(owner_uid.to_string()),
+            ..id.reference()
         };
         PolicyReport::of(&object, compliance, policies)
     })

@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use tracing::{info, warn};
 
 use crate::{
-    controller::context::Context,
+    controller::context::{Context, ReportCause},
     kube::{
         discovery::means_unserved,
         object_id::Name,
@@ -86,7 +86,7 @@ async fn watch(
             Ok(Event::InitApply(report)) => note(&mut listing, &report),
             Ok(Event::InitDone) => {
                 *stored.lock() = Some(std::mem::take(&mut listing));
-                context.reports_due.notify_one();
+                context.reports_due.add_everything();
             }
             Ok(Event::Apply(report)) => {
                 // Only an event shows that the watch works too, and not only the list.
@@ -94,11 +94,15 @@ async fn watch(
                     info!("PolicyReports are being written now");
                 }
                 stored.lock().iter_mut().for_each(|it| note(it, &report));
-                context.reports_due.notify_one();
+                context
+                    .reports_due
+                    .add(ReportCause::Stored(Name::of(&report)));
             }
             Ok(Event::Delete(report)) => {
                 (stored.lock().iter_mut()).for_each(|it| _ = it.remove(&Name::of(&report)));
-                context.reports_due.notify_one();
+                context
+                    .reports_due
+                    .add(ReportCause::Stored(Name::of(&report)));
             }
             Err(error) => {
                 let (client, resource) = (&context.writer.client, PolicyReport::resource());

@@ -1,6 +1,9 @@
 //! Plans each frontend of a load balancer, and then holds the plans against each other.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{
     annotations, frontend_nlb,
@@ -181,7 +184,7 @@ fn without(observed: &Observed, ours: &BTreeSet<(String, String)>) -> Observed {
         .flat_map(|it| &mut it.inspection)
         .flat_map(|it| &mut it.parts)
     {
-        tags.retain(|key, value| !ours.contains(&(key.clone(), value.clone())));
+        Arc::make_mut(tags).retain(|key, value| !ours.contains(&(key.clone(), value.clone())));
     }
     observed
 }

@@ -202,7 +202,9 @@ pub fn owners_tags(
         }));
     }
     let in_cloud = inspection.and_then(|it| it.parts.first());
-    let mut values = in_cloud.map(|(_, tags)| tags.clone()).unwrap_or_default();
+    let mut values = in_cloud
+        .map(|(_, tags)| (**tags).clone())
+        .unwrap_or_default();
     values.retain(|key, _| !stored.ledger.tags.contains_key(key.as_str()));
     values.extend(
         profile

@@ -104,7 +104,7 @@ impl Planner<'_> {
             Some(inspection) => Ok(inspection
                 .parts
                 .first()
-                .map(|(_, tags)| tags.clone())
+                .map(|(_, tags)| (**tags).clone())
                 .unwrap_or_default()),
             None if roles.approval.is_given => {
                 Err("the tags of the old load balancer have not been read yet".to_owned())

@@ -1,0 +1,219 @@
+//! Sorts Ingresses and Gateways into stacks. A stack is the set of frontends that share one load balancer.
+//!
+//! An update classifies only the objects that it is given, and the other members of their stacks.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use kube::{ResourceExt, core::DynamicObject};
+
+use super::{
+    alb,
+    any::Members,
+    class::Classes,
+    classify::{IsServices, classify, holders},
+    direct::{DirectFrontend, TagsPlace},
+    objects::{ObjectKey, ObjectKind, addresses, entries_in, object_key},
+};
+use crate::api::FrontendKind;
+
+/// The kind of a stack's frontends, and their [`DirectFrontend::key`].
+pub type StackKey = (FrontendKind, String);
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Stacks {
+    members: BTreeMap<StackKey, Members>,
+    stack_of: BTreeMap<ObjectKey, StackKey>,
+    /// For each address in lower case, how many frontends with a known controller have it.
+    explained: BTreeMap<String, usize>,
+}
+
+/// What an update has changed.
+#[derive(Debug, Default)]
+pub struct StackChanges {
+    /// The stacks that are new or differ.
+    pub stacks: BTreeSet<StackKey>,
+    /// The objects that were in a stack that has changed, or are in one now.
+    pub objects: BTreeSet<ObjectKey>,
+}
+
+impl Stacks {
+    pub(super) fn of(frontends: Vec<DirectFrontend>) -> Self {
+        let mut stacks = Self::default();
+        for (key, members) in grouped(frontends) {
+            stacks.insert(key, members);
+        }
+        stacks
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Members> {
+        self.members.values()
+    }
+
+    pub fn get(&self, key: &StackKey) -> Option<&Members> {
+        self.members.get(key)
+    }
+
+    /// Returns `None` for an object that has no load balancer of its own.
+    pub fn key_of(&self, object: &ObjectKey) -> Option<&StackKey> {
+        self.stack_of.get(object)
+    }
+
+    /// Returns each object of a namespace, or of all namespaces, with its stack.
+    pub fn objects_in<'a>(
+        &'a self,
+        namespace: Option<&'a str>,
+    ) -> impl Iterator<Item = (&'a ObjectKey, &'a StackKey)> {
+        let of_kind = move |kind| entries_in(&self.stack_of, kind, namespace);
+        ObjectKind::FRONTENDS.into_iter().flat_map(of_kind)
+    }
+
+    /// Classifies these objects again, as `classes.objects` has them now.
+    pub fn update(
+        &mut self,
+        classes: Classes,
+        is_services: IsServices,
+        due: Vec<ObjectKey>,
+    ) -> StackChanges {
+        let mut changes = StackChanges::default();
+        let moved = self.reclassify(classes, is_services, due, &mut changes);
+        // An address that has become explained or unexplained matters only to the frontends that are in doubt.
+        let concerned = moved.iter().flat_map(|it| classes.objects.with_address(it));
+        let due = concerned.filter(|it| self.frontend(it).is_none_or(|it| it.doubt.is_some()));
+        let due = due.cloned().collect();
+        self.reclassify(classes, is_services, due, &mut changes);
+        changes
+    }
+
+    /// Returns the stack that an Ingress would be in once it is created. `newer` are Ingresses that may have been
+    /// created or edited since the last update.
+    pub fn preview(
+        &self,
+        classes: Classes,
+        is_services: IsServices,
+        new: &Arc<DynamicObject>,
+        newer: &[Arc<DynamicObject>],
+    ) -> Option<Members> {
+        let classified = |it| classify(classes, ObjectKind::Ingress, it, is_services);
+        let key = stack_key(&classified(new)?);
+        let members = self.get(&key).into_iter().flat_map(|it| it.iter());
+        let all = members.map(|it| &it.object).chain(newer).chain([new]);
+        let latest = BTreeMap::from_iter(all.map(|it| (object_key(ObjectKind::Ingress, it), it)));
+        let frontends = latest.into_values().filter_map(classified);
+        let members = frontends.filter(|it| stack_key(it) == key);
+        grouped(members.collect()).next().map(|(_, it)| it)
+    }
+
+    /// Returns the addresses that have become explained or unexplained.
+    fn reclassify(
+        &mut self,
+        classes: Classes,
+        is_services: IsServices,
+        mut due: Vec<ObjectKey>,
+        changes: &mut StackChanges,
+    ) -> Vec<String> {
+        let (mut seen, mut touched, mut frontends) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+        while let Some(key) = due.pop() {
+            if !seen.insert(key.clone()) {
+                continue;
+            }
+            let frontend = (classes.objects.get(key.0, &key.1, &key.2))
+                .and_then(|it| classify(classes, key.0, it, is_services))
+                .filter(|it| !self.stands_behind_another(it));
+            let before = self.key_of(&key).cloned();
+            for stack in before.into_iter().chain(frontend.as_ref().map(stack_key)) {
+                if let (Some(members), true) = (self.get(&stack), touched.insert(stack)) {
+                    due.extend(members.iter().map(|it| it.object_key()));
+                }
+            }
+            frontends.extend(frontend);
+        }
+
+        let mut next = BTreeMap::from_iter(grouped(frontends));
+        touched.retain(|key| next.get(key) != self.get(key));
+        next.retain(|key, _| touched.contains(key));
+        let all = touched.iter().filter_map(|it| self.get(it));
+        let all = all.chain(next.values()).flat_map(|it| it.iter());
+        (changes.objects).extend(all.clone().map(|it| it.object_key()));
+        changes.stacks.extend(next.keys().cloned());
+        let addresses = all.flat_map(|it| explained_by(it));
+        let before = Vec::from_iter(addresses.map(|it| (self.explained.contains_key(&it), it)));
+
+        touched.iter().for_each(|it| self.remove(it));
+        for (key, members) in next {
+            self.insert(key, members);
+        }
+        let moved = before
+            .into_iter()
+            .filter(|(was_explained, it)| self.explained.contains_key(it) != *was_explained);
+        moved.map(|(_, address)| address).collect()
+    }
+
+    fn frontend(&self, object: &ObjectKey) -> Option<&Arc<DirectFrontend>> {
+        let members = self.get(self.key_of(object)?)?;
+        members.iter().find(|it| it.object_key() == *object)
+    }
+
+    /// A controller such as ingress-nginx can stand behind another object's load balancer, and publish its address.
+    fn stands_behind_another(&self, frontend: &DirectFrontend) -> bool {
+        let is_explained = |it: &str| self.explained.contains_key(&it.to_ascii_lowercase());
+        frontend.doubt.is_some()
+            && frontend.tags_place == TagsPlace::Nowhere
+            && frontend.address().is_some()
+            && addresses(&frontend.object).all(is_explained)
+            && holders(&frontend.object).next().is_none()
+    }
+
+    fn insert(&mut self, key: StackKey, members: Members) {
+        for frontend in members.iter() {
+            self.stack_of.insert(frontend.object_key(), key.clone());
+            for address in explained_by(frontend) {
+                *self.explained.entry(address).or_default() += 1;
+            }
+        }
+        self.members.insert(key, members);
+    }
+
+    fn remove(&mut self, key: &StackKey) {
+        for frontend in self.members.remove(key).iter().flat_map(|it| it.iter()) {
+            self.stack_of.remove(&frontend.object_key());
+            for address in explained_by(frontend) {
+                if let Some(count @ 2..) = self.explained.remove(&address) {
+                    self.explained.insert(address, count - 1);
+                }
+            }
+        }
+    }
+}
+
+fn stack_key(frontend: &DirectFrontend) -> StackKey {
+    (frontend.kind, frontend.key())
+}
+
+/// Returns a frontend's addresses in lower case, if its controller is known.
+fn explained_by(frontend: &DirectFrontend) -> impl Iterator<Item = String> {
+    let known = addresses(&frontend.object).filter(|_| frontend.doubt.is_none());
+    known.map(str::to_ascii_lowercase)
+}
+
+/// Returns each stack with its members, oldest first.
+fn grouped(frontends: Vec<DirectFrontend>) -> impl Iterator<Item = (StackKey, Members)> {
+    let mut stacks = BTreeMap::<_, Vec<_>>::new();
+    for frontend in frontends {
+        // Most stacks have one member, and a vector's first growth would make room for four.
+        let members = stacks.entry(stack_key(&frontend));
+        members
+            .or_insert_with(|| Vec::with_capacity(1))
+            .push(frontend);
+    }
+    stacks.into_iter().map(|(key, mut members)| {
+        members.sort_by_cached_key(|it| {
+            let created = it.object.creation_timestamp();
+            (created.is_none(), created, it.object_key())
+        });
+        alb::share(&mut members);
+        (key, members.into_iter().map(Arc::new).collect())
+    })
+}

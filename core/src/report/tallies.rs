@@ -1,0 +1,207 @@
+//! Running counts of how the objects fare under each policy. Adding or removing one object visits no other.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use super::compliance::Compliance;
+use crate::{
+    api::PolicyViolation,
+    condition::{Reason, clip},
+    policy::{Finding, Outcome, PolicyId},
+};
+
+#[derive(Debug, Default)]
+pub struct Tallies(BTreeMap<PolicyId, Counts>);
+
+#[derive(Debug, Default)]
+pub(super) struct Counts {
+    pub matched: i64,
+    pub compliant: i64,
+    pub failing: i64,
+    /// The objects that do not comply, by rank, namespace, name and kind. The Services of one Gateway share a name.
+    listed: BTreeMap<(Rank, [String; 3]), Vec<Arc<Compliance>>>,
+}
+
+/// The order of `status.violations`. A long list loses its end, so what is certain comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Rank {
+    Violation,
+    Unknown,
+    WouldChange,
+}
+
+impl Tallies {
+    pub fn add(&mut self, object: &Arc<Compliance>) {
+        self.count(object, 1, |listed| listed.push(object.clone()));
+    }
+
+    /// The object must have been added.
+    pub fn remove(&mut self, object: &Arc<Compliance>) {
+        self.count(object, -1, |listed| {
+            if let Some(at) = listed.iter().position(|it| it == object) {
+                listed.remove(at);
+            }
+        });
+    }
+
+    fn count(&mut self, object: &Compliance, step: i64, edit: impl Fn(&mut Vec<Arc<Compliance>>)) {
+        let title = &object.object;
+        for policy in &object.matched {
+            let (counts, worst) = (
+                self.0.entry(policy.clone()).or_default(),
+                worst(object, policy),
+            );
+            counts.matched += step;
+            counts.compliant += step * i64::from(worst.is_empty());
+            counts.failing += step * i64::from(worst.iter().any(|it| it.fails()));
+            for rank in BTreeSet::from_iter(worst.into_iter().map(rank)) {
+                let key = (
+                    rank,
+                    [&title.namespace, &title.name, &title.kind].map(String::clone),
+                );
+                let mut listed = counts.listed.remove(&key).unwrap_or_default();
+                edit(&mut listed);
+                if !listed.is_empty() {
+                    counts.listed.insert(key, listed);
+                }
+            }
+        }
+    }
+
+    pub(super) fn of(&self, policy: &PolicyId) -> &Counts {
+        static NOTHING: Counts = Counts {
+            matched: 0,
+            compliant: 0,
+            failing: 0,
+            listed: BTreeMap::new(),
+        };
+        self.0.get(policy).unwrap_or(&NOTHING)
+    }
+}
+
+impl FromIterator<Compliance> for Tallies {
+    fn from_iter<I: IntoIterator<Item = Compliance>>(objects: I) -> Self {
+        let mut tallies = Self::default();
+        for object in objects {
+            tallies.add(&Arc::new(object));
+        }
+        tallies
+    }
+}
+
+impl Counts {
+    /// Returns the entries of one rank for `status.violations`, in order.
+    pub fn violations(
+        &self,
+        policy: &PolicyId,
+        wanted: Rank,
+    ) -> impl Iterator<Item = (PolicyViolation, Reason)> {
+        let from_there = self.listed.range((wanted, Default::default())..);
+        let of_rank = from_there.take_while(move |((rank, _), _)| *rank == wanted);
+        of_rank.flat_map(move |((_, [namespace, name, kind]), objects)| {
+            let findings = objects.iter().flat_map(|it| worst(it, policy));
+            let entry = |finding: &Finding| {
+                let violation = PolicyViolation {
+                    namespace: namespace.clone(),
+                    name: name.clone(),
+                    kind: kind.clone(),
+                    reason: finding.reason.to_string(),
+                    message: clip(finding.sentence()),
+                };
+                (violation, finding.reason)
+            };
+            let mut entries = Vec::from_iter(findings.filter(|it| rank(it) == wanted).map(entry));
+            entries.sort();
+            entries
+        })
+    }
+}
+
+/// Returns the object's violations of the policy. If it has none, it returns what could not be judged.
+fn worst<'a>(object: &'a Compliance, policy: &PolicyId) -> Vec<&'a Finding> {
+    let findings = object.findings.iter().chain(&object.previewed);
+    let mut own =
+        Vec::from_iter(findings.filter(|it| it.is_of(policy) && it.outcome != Outcome::Exempt));
+    if own.iter().any(|it| it.fails()) {
+        own.retain(|it| it.fails());
+    }
+    own
+}
+
+fn rank(finding: &Finding) -> Rank {
+    match finding.reason {
+        Reason::WouldChange => Rank::WouldChange,
+        _ if finding.fails() => Rank::Violation,
+        _ => Rank::Unknown,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{policy::PolicyKind, subject::Title};
+
+    fn policy() -> PolicyId {
+        PolicyId {
+            kind: PolicyKind::TagPolicy,
+            name: "p".to_owned(),
+        }
+    }
+
+    /// Each letter is a finding: `f` fails, `u` is unknown and `w` would change.
+    fn object(name: &str, findings: &str) -> Compliance {
+        let finding = |letter| match letter {
+            'f' => Finding::new(Reason::MissingRequiredTag, "f"),
+            'u' => Finding::new(Reason::Pending, "u").unknown(),
+            _ => Finding::new(Reason::WouldChange, "w"),
+        };
+        Compliance {
+            matched: vec![policy()],
+            findings: findings
+                .chars()
+                .map(|it| finding(it).of(policy()))
+                .collect(),
+            object: Title {
+                name: name.to_owned(),
+                ..Title::default()
+            },
+            ..Compliance::default()
+        }
+    }
+
+    #[test]
+    fn removing_an_object_leaves_the_tallies_of_the_others() {
+        let all = [
+            ("a", ""),
+            ("b", "fu"),
+            ("b", "ffw"),
+            ("b", "fu"),
+            ("c", "u"),
+            ("d", "w"),
+        ];
+        let all = all.map(|(name, findings)| object(name, findings));
+        for gone in 0..all.len() {
+            let (mut tallies, mut others) = (Tallies::from_iter(all.clone()), all.to_vec());
+            tallies.remove(&Arc::new(others.remove(gone)));
+
+            let shown = |it: &Tallies| {
+                let (policy, ranks) = (
+                    policy(),
+                    [Rank::Violation, Rank::Unknown, Rank::WouldChange],
+                );
+                let counts = it.of(&policy);
+                let listed = ranks.map(|it| Vec::from_iter(counts.violations(&policy, it)));
+                (counts.matched, counts.compliant, counts.failing, listed)
+            };
+            assert_eq!(shown(&tallies), shown(&Tallies::from_iter(others)));
+        }
+        let tallies = Tallies::from_iter(all);
+        let counts = tallies.of(&policy());
+        assert_eq!(
+            (counts.matched, counts.compliant, counts.failing),
+            (6, 1, 4)
+        );
+    }
+}
