@@ -1,11 +1,11 @@
 //! The AWS calls that an ALB costs when Ingresses share it: for a change of tags, and for a sweep.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use kube::{
     Api, ResourceExt,
-    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams},
+    api::{DynamicObject, ListParams},
 };
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -16,7 +16,6 @@ use crate::{
     report::Report,
     sandbox::Sandbox,
     timing::for_each,
-    wait::PATIENCE,
 };
 
 const TAGS: &str = "alb.ingress.kubernetes.io/tags";
@@ -55,7 +54,7 @@ struct Figure {
 }
 
 async fn tag_changes(sandbox: &Sandbox) -> Result<Vec<Figure>> {
-    create_class(sandbox).await?;
+    sandbox.create_alb_class().await?;
     let address = create_group(sandbox, "default", "shop", MEMBERS).await?;
     let _operator = Operator::start(sandbox, NO_SWEEP, Pace::Unlimited).await?;
     let with_controller = async |tags: Value| {
@@ -94,8 +93,8 @@ async fn tag_changes(sandbox: &Sandbox) -> Result<Vec<Figure>> {
 /// Returns once the operator has read the tags back.
 async fn enforce(sandbox: &Sandbox, tags: Value) -> Result<()> {
     let spec = json!({"kinds": ["Ingress"], "enforced": tags});
-    apply_policy(sandbox, "TagPolicy", spec).await?;
-    until_compliant(sandbox, "TagPolicy", MEMBERS).await
+    sandbox.apply_policy("TagPolicy", POLICY, spec).await?;
+    sandbox.until_counted("TagPolicy", POLICY, MEMBERS, 0).await
 }
 
 /// Stands in for the AWS Load Balancer Controller, and returns only if it fails.
@@ -116,11 +115,11 @@ async fn deliver_tags(sandbox: &Sandbox, address: &str) -> Result<()> {
 
 /// The groups of each size have a namespace of their own, and the policy selects one namespace at a time.
 async fn sweeps(sandbox: &Sandbox) -> Result<Vec<Figure>> {
-    create_class(sandbox).await?;
+    sandbox.create_alb_class().await?;
     for size in GROUP_SIZES {
         let namespace = format!("of-{size}");
         let object = json!({"metadata": {"name": namespace}});
-        let namespaces = api(sandbox, "", "Namespace", None);
+        let namespaces = sandbox.api("", "Namespace", None);
         sandbox.create(&namespaces, &object).await?;
         for_each(ALBS, async |n| {
             let group = format!("{namespace}-{n}");
@@ -143,11 +142,13 @@ async fn sweep(sandbox: &Sandbox, size: usize, required: Option<&str>) -> Result
         "allowedScopes": ["External"],
         "external": {"sourceRanges": [CLIENTS], "require": Vec::from_iter(required)},
     });
-    apply_policy(sandbox, "ExposurePolicy", spec).await?;
+    sandbox.apply_policy("ExposurePolicy", POLICY, spec).await?;
     let calls = &sandbox.aws.calls;
     let start = calls.now();
     let _operator = Operator::start(sandbox, DRIFT_INTERVAL, Pace::Unlimited).await?;
-    until_compliant(sandbox, "ExposurePolicy", ALBS * size).await?;
+    sandbox
+        .until_counted("ExposurePolicy", POLICY, ALBS * size, 0)
+        .await?;
     ensure!(calls.now() > start, "the ALBs comply without being read");
     let span = (calls.sweeps(SWEEPS, DRIFT_INTERVAL, ALBS, calls.now())).await?;
     // The parts are the one listener, and a rule and a target group for each Ingress.
@@ -159,12 +160,6 @@ async fn sweep(sandbox: &Sandbox, size: usize, required: Option<&str>) -> Result
         actions: calls.by_action(span),
         at_most: Some((2 + listeners + parts.div_ceil(20)) as f64),
     })
-}
-
-async fn create_class(sandbox: &Sandbox) -> Result<()> {
-    let class = json!({"metadata": {"name": "alb"}, "spec": {"controller": "ingress.k8s.aws/alb"}});
-    let classes = api(sandbox, "networking.k8s.io", "IngressClass", None);
-    sandbox.create(&classes, &class).await
 }
 
 /// Creates the Ingresses of a group and their ALB, and returns its address.
@@ -201,40 +196,6 @@ async fn create_group(
     Ok(address)
 }
 
-async fn apply_policy(sandbox: &Sandbox, kind: &str, spec: Value) -> Result<()> {
-    let policy = json!({"apiVersion": "lbsteward.io/v1", "kind": kind, "metadata": {"name": POLICY}, "spec": spec});
-    let api = api(sandbox, "lbsteward.io", kind, None);
-    api.patch(POLICY, &PatchParams::apply("bench"), &Patch::Apply(policy))
-        .await?;
-    Ok(())
-}
-
-async fn until_compliant(sandbox: &Sandbox, kind: &str, count: usize) -> Result<()> {
-    let (api, start) = (api(sandbox, "lbsteward.io", kind, None), Instant::now());
-    loop {
-        let policy = api.get(POLICY).await?;
-        let status = &policy.data["status"];
-        let is_current = status["observedGeneration"].as_i64() == policy.metadata.generation;
-        if is_current && status["matched"] == count && status["compliant"] == count {
-            return Ok(());
-        }
-        ensure!(
-            start.elapsed() < PATIENCE,
-            "{count} Ingresses do not come to comply with the {kind}: {status}"
-        );
-        sleep(Duration::from_millis(200)).await;
-    }
-}
-
 fn ingresses(sandbox: &Sandbox, namespace: &str) -> Api<DynamicObject> {
-    api(sandbox, "networking.k8s.io", "Ingress", Some(namespace))
-}
-
-fn api(sandbox: &Sandbox, group: &str, kind: &str, namespace: Option<&str>) -> Api<DynamicObject> {
-    let client = sandbox.services.clone().into_client();
-    let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind));
-    match namespace {
-        Some(namespace) => Api::namespaced_with(client, namespace, &resource),
-        None => Api::all_with(client, &resource),
-    }
+    sandbox.api("networking.k8s.io", "Ingress", Some(namespace))
 }

@@ -3,12 +3,15 @@
 use std::{io::Write, path::Path};
 
 use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
 
-use crate::{binary, report::Report};
+use crate::{
+    binary,
+    report::{RUNS, Report},
+};
 
 /// The smaller input; the other is ten times that.
 pub const OBJECTS: usize = 2_000;
-const RUNS: usize = 3;
 const OBJECTS_IN_A_NAMESPACE: usize = 20;
 
 /// Only wait4 tells the peak memory of a process that has ended, and safe Rust has no way to it.
@@ -41,29 +44,25 @@ spec:
 
 pub fn measure(objects: usize) -> Result<Report> {
     let mut report = Report::new("check".to_owned());
-    let mut medians = Vec::new();
-    for objects in [objects, 10 * objects] {
-        report.progress(&format!("{objects} objects"));
-        let mut file = tempfile::Builder::new().suffix(".yaml").tempfile()?;
-        let documents = (0..objects).map(|n| format!("---\n{}", object(n)));
-        write!(file, "{POLICIES}{}", String::from_iter(documents))?;
-        let runs: Vec<_> = (0..RUNS).map(|_| run(file.path())).collect::<Result<_>>()?;
-        let (seconds, mib) = runs.into_iter().unzip();
-        let (seconds, mib) = (median(seconds), median(mib));
-        report.add(&format!("time, {objects} objects"), seconds, "s", None);
-        report.add(&format!("peak memory, {objects} objects"), mib, "MiB", None);
-        medians.push([seconds, mib]);
+    let (mut times, mut peaks) = (Vec::new(), Vec::new());
+    let files = [input(10 * objects)?, input(objects)?];
+    for _ in 0..RUNS {
+        report.progress("a run of each size");
+        let (large, small) = (run(files[0].path())?, run(files[1].path())?);
+        times.push((large.0, small.0));
+        peaks.push((large.1, small.1));
     }
-    for (n, what) in ["time", "peak memory"].into_iter().enumerate() {
-        let what = format!("{what}, ten times the objects");
-        report.add(&what, medians[1][n] / medians[0][n], "times", Some(12.0));
-    }
+    let sizes = format!("{} objects against {objects}", 10 * objects);
+    report.add_ratio(&format!("time, {sizes}"), &times, "s", Some(12.0));
+    report.add_ratio(&format!("peak memory, {sizes}"), &peaks, "MiB", Some(12.0));
     Ok(report)
 }
 
-fn median(mut figures: Vec<f64>) -> f64 {
-    figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
+fn input(objects: usize) -> Result<NamedTempFile> {
+    let mut file = tempfile::Builder::new().suffix(".yaml").tempfile()?;
+    let documents = (0..objects).map(|n| format!("---\n{}", object(n)));
+    write!(file, "{POLICIES}{}", String::from_iter(documents))?;
+    Ok(file)
 }
 
 /// Seconds and MiB.

@@ -2,10 +2,9 @@
 //! says, and publishes the address.
 
 use anyhow::{Context, Result};
-use k8s_openapi::api::core::v1::Service;
 use kube::{
-    Api, ResourceExt,
-    api::{ApiResource, DynamicObject, ListParams},
+    ResourceExt,
+    api::{DynamicObject, ListParams},
 };
 use serde_json::json;
 
@@ -15,16 +14,13 @@ use crate::{
     timing::for_each,
 };
 
-const TAGS: &str = "service.beta.kubernetes.io/aws-load-balancer-additional-resource-tags";
+pub const TAGS: &str = "service.beta.kubernetes.io/aws-load-balancer-additional-resource-tags";
 pub const TYPE: &str = "service.beta.kubernetes.io/aws-load-balancer-type";
 
 /// Provisions the LoadBalancer Services of every namespace.
 pub async fn provision_all(sandbox: &Sandbox) -> Result<()> {
     let balanced = ListParams::default().fields("spec.type=LoadBalancer");
-    let everywhere = Api::all_with(
-        sandbox.services.clone().into_client(),
-        &ApiResource::erase::<Service>(&()),
-    );
+    let everywhere = sandbox.api("", "Service", None);
     let services: Vec<DynamicObject> = everywhere.list(&balanced).await?.items;
     for_each(services.len(), async |n| {
         provision(sandbox, &services[n]).await
@@ -51,7 +47,6 @@ pub async fn provision(sandbox: &Sandbox, service: &DynamicObject) -> Result<()>
         _ => (sandbox.aws.account.lock()).build_classic(&name, ports, &tags),
     };
     let status = json!({"status": {"loadBalancer": {"ingress": [{"hostname": address}]}}});
-    let client = sandbox.services.clone().into_client();
-    let services = Api::namespaced_with(client, &namespace, &ApiResource::erase::<Service>(&()));
+    let services = sandbox.api("", "Service", Some(&namespace));
     sandbox.patch(&services, &service.name_any(), &status).await
 }

@@ -9,7 +9,7 @@ use crate::{
     cloud,
     observer::Stage,
     operator::{NO_SWEEP, Operator, Pace},
-    report::Report,
+    report::{RUNS, Report},
     sandbox::Sandbox,
     timing::{self, Sample, Timings},
 };
@@ -89,9 +89,7 @@ pub async fn measure(size: usize, baseline: Option<Cost>) -> Result<(Report, Cos
         report.add(&format!("peak memory, {when}"), peak, "MiB", most);
     }
 
-    report.progress("the floor");
-    let floor = Timings::of_floor(&Sandbox::start().await?, size, &sample).await?;
-    report_times(&mut report, size, &ours, &floor);
+    report_times(&mut report, size, ours, &sample).await?;
     let cost = Cost {
         size,
         without_cloud,
@@ -161,21 +159,49 @@ async fn at_rest(report: &mut Report, sandbox: &Sandbox, size: usize) -> Result<
     operator.peak_mib_after_a_scrape().await
 }
 
-fn report_times(report: &mut Report, size: usize, ours: &Timings, floor: &Timings) {
-    let most = (size == 10_000).then_some(1.2);
-    for (step, ours, floor, most) in [
-        ("converge", ours.converge, floor.converge, most),
-        (
-            "one policy change",
-            ours.policy_change,
-            floor.policy_change,
-            most,
-        ),
-        ("recreate a Service", ours.recreate, floor.recreate, None),
-    ] {
-        let times = format!("times the floor ({ours:.2?} / {floor:.2?})");
-        report.add(step, ours.div_duration_f64(floor), &times, most);
+/// `first` is the operator's first run. The bare client and the operator then take turns, each on a fresh API server.
+async fn report_times(
+    report: &mut Report,
+    size: usize,
+    first: Timings,
+    sample: &Sample,
+) -> Result<()> {
+    let (mut first, mut runs) = (Some(first), Vec::new());
+    for _ in 0..RUNS {
+        let ours = match first.take() {
+            Some(first) => first,
+            None => time_operator(size).await?,
+        };
+        let floor = Timings::of_floor(&Sandbox::start().await?, size, sample).await?;
+        report.progress(&format!(
+            "the operator took {ours:.2?}, and the floor {floor:.2?}"
+        ));
+        runs.push((ours, floor));
     }
+    let mut add = |step: &str, of: fn(&Timings) -> Duration, most| {
+        let seconds = |it| of(it).as_secs_f64();
+        let runs = Vec::from_iter(
+            runs.iter()
+                .map(|(ours, floor)| (seconds(ours), seconds(floor))),
+        );
+        report.add_ratio(&format!("{step}, against the floor"), &runs, "s", most);
+    };
+    let most = (size == 10_000).then_some(1.2);
+    add("converge", |it| it.converge, most);
+    add("one policy change", |it| it.policy_change, most);
+    add("recreate a Service", |it| it.recreate, None);
+    Ok(())
+}
+
+async fn time_operator(size: usize) -> Result<Timings> {
+    let sandbox = Sandbox::start().await?;
+    sandbox.set_policy(1).await?;
+    let _operator = Operator::start(&sandbox, NO_SWEEP, Pace::Unlimited).await?;
+    Ok(Timings {
+        converge: timing::converge(&sandbox, size).await?,
+        policy_change: timing::change_policy(&sandbox, size).await?,
+        recreate: timing::recreate(&sandbox, size, async |_| Ok(())).await?,
+    })
 }
 
 fn report_cost(report: &mut Report, cost: Cost, baseline: Option<Cost>) {

@@ -7,6 +7,7 @@ mod aws;
 mod binary;
 mod check;
 mod cloud;
+mod estate;
 mod fleet;
 mod nlb;
 mod observer;
@@ -23,11 +24,11 @@ use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result};
 
-const USAGE: &str =
-    "a part is a number of IngressControllers, nlb, sweep, alb, audit, check or check=OBJECTS";
-const EVERYTHING: [Part; 7] = [
+const USAGE: &str = "a part is a number of IngressControllers, estate, nlb, sweep, alb, audit, check or check=OBJECTS";
+const EVERYTHING: [Part; 8] = [
     Part::Fleet(1_000),
     Part::Fleet(10_000),
+    Part::Estate,
     Part::Nlb,
     Part::Sweep,
     Part::Alb,
@@ -38,6 +39,7 @@ const EVERYTHING: [Part; 7] = [
 #[derive(Clone, Copy)]
 enum Part {
     Fleet(usize),
+    Estate,
     Nlb,
     Sweep,
     Alb,
@@ -52,6 +54,7 @@ impl Part {
             count.with_context(|| format!("{word:?}: {USAGE}"))
         };
         Ok(match (word, word.strip_prefix("check=")) {
+            ("estate", _) => Self::Estate,
             ("nlb", _) => Self::Nlb,
             ("sweep", _) => Self::Sweep,
             ("alb", _) => Self::Alb,
@@ -71,6 +74,9 @@ async fn main() -> Result<()> {
     if parts.is_empty() {
         parts = EVERYTHING.into();
     }
+    // The benchmark's own HTTPS clients need it.
+    #[expect(deprecated, reason = "loopback needs no post-quantum key exchange")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     println!("Measuring {}", binary::path().display());
     if cfg!(debug_assertions) {
         println!("The benchmark is a debug build, so its bare client is slower than it could be.");
@@ -83,6 +89,7 @@ async fn main() -> Result<()> {
                 first_cost.get_or_insert(cost);
                 report
             }
+            Part::Estate => estate::measure().await?,
             Part::Nlb => nlb::measure().await?,
             Part::Sweep => sweep::measure().await?,
             Part::Alb => alb::measure().await?,

@@ -16,8 +16,8 @@ use crate::{aws::REGION, binary, port::Port, sandbox::Sandbox, wait::PATIENCE};
 
 /// A drift interval that outlasts the benchmark.
 pub const NO_SWEEP: Duration = Duration::from_hours(24);
-/// The unit of the times in /proc.
-const TICK: Duration = Duration::from_millis(10);
+/// An operator that takes less CPU than this in a second has nothing left to do.
+const AT_REST: Duration = Duration::from_millis(20);
 
 /// Of AWS calls.
 pub enum Pace {
@@ -28,22 +28,56 @@ pub enum Pace {
 pub struct Operator {
     child: Child,
     port: Port,
+    webhook: Option<Port>,
 }
 
 impl Operator {
     pub async fn start(sandbox: &Sandbox, drift_interval: Duration, pace: Pace) -> Result<Self> {
+        Self::spawn(sandbox, drift_interval, pace, None).await
+    }
+
+    /// The webhook serves with the API server's certificate, which is valid for loopback.
+    pub async fn with_webhook(
+        sandbox: &Sandbox,
+        drift_interval: Duration,
+        pace: Pace,
+    ) -> Result<Self> {
+        std::fs::copy(sandbox.file("apiserver.crt"), sandbox.file("tls.crt"))?;
+        std::fs::copy(sandbox.file("apiserver.key"), sandbox.file("tls.key"))?;
+        Self::spawn(sandbox, drift_interval, pace, Some(Port::reserve())).await
+    }
+
+    async fn spawn(
+        sandbox: &Sandbox,
+        drift_interval: Duration,
+        pace: Pace,
+        webhook: Option<Port>,
+    ) -> Result<Self> {
         let port = Port::reserve();
         let child = binary::isolated(binary::path())
             .args(["run", "--platform=aws", "--log-level=error"])
             .arg(format!("--drift-interval={}ms", drift_interval.as_millis()))
             .arg(format!("--metrics-addr={}", port.address()))
             .args(matches!(pace, Pace::Unlimited).then_some("--aws-rate=100000"))
+            .args(
+                webhook
+                    .iter()
+                    .map(|it| format!("--webhook-addr={}", it.address())),
+            )
+            .env("LBSTEWARD_WEBHOOK_CERT_DIR", sandbox.file(""))
             .env("KUBECONFIG", &sandbox.kubeconfig)
             .env("AWS_ENDPOINT_URL", &sandbox.aws.endpoint)
             .env("AWS_REGION", REGION)
             .spawn()
             .with_context(|| format!("cannot run {}", binary::path().display()))?;
-        let (mut operator, start) = (Self { child, port }, Instant::now());
+        let (mut operator, start) = (
+            Self {
+                child,
+                port,
+                webhook,
+            },
+            Instant::now(),
+        );
         while !(operator.metrics().await).is_ok_and(|it| it.contains("lbsteward_leader 1")) {
             let is_starting = operator.child.try_wait()?.is_none() && start.elapsed() < PATIENCE;
             ensure!(is_starting, "the operator did not start");
@@ -68,16 +102,39 @@ impl Operator {
         self.peak_mib()
     }
 
-    /// User and system time, of all its threads.
+    /// The time on a core of all its threads. Those that do the work last as long as the process.
     pub fn cpu(&self) -> Result<Duration> {
-        let stat = self.proc_file("stat")?;
-        let (_, after_name) = stat.rsplit_once(") ").context("a process name")?;
-        let ticks = after_name
-            .split(' ')
-            .skip(11)
-            .take(2)
-            .map(str::parse::<u32>);
-        Ok(TICK * ticks.sum::<Result<u32, _>>()?)
+        let mut total = Duration::ZERO;
+        // The scheduler counts in nanoseconds, where `stat` has only hundredths of a second.
+        for thread in std::fs::read_dir(format!("/proc/{}/task", self.child.id()))? {
+            let counters = std::fs::read_to_string(thread?.path().join("schedstat"))?;
+            let (on_cpu, _) = counters.split_once(' ').context("three counters")?;
+            total += Duration::from_nanos(on_cpu.parse()?);
+        }
+        Ok(total)
+    }
+
+    pub async fn until_at_rest(&self) -> Result<()> {
+        let (start, mut quiet_seconds) = (Instant::now(), 0);
+        while quiet_seconds < 3 {
+            ensure!(
+                start.elapsed() < PATIENCE,
+                "the operator does not come to rest"
+            );
+            let before = self.cpu()?;
+            sleep(Duration::from_secs(1)).await;
+            let is_quiet = self.cpu()?.saturating_sub(before) < AT_REST;
+            quiet_seconds = if is_quiet { quiet_seconds + 1 } else { 0 };
+        }
+        Ok(())
+    }
+
+    pub fn webhook_url(&self) -> String {
+        let port = self
+            .webhook
+            .as_ref()
+            .expect("it was started with a webhook");
+        format!("https://{}/", port.address())
     }
 
     fn proc_file(&self, name: &str) -> std::io::Result<String> {

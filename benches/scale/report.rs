@@ -4,6 +4,15 @@ use std::{fmt, time::Instant};
 
 use comfy_table::{Table, presets};
 
+/// A ratio of times is the median of this many runs.
+pub const RUNS: usize = 3;
+
+pub fn median(values: &[f64]) -> f64 {
+    let mut values = values.to_vec();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
 pub struct Report {
     title: String,
     started: Instant,
@@ -34,6 +43,23 @@ impl Report {
             at_most.map(|it| it.to_string()).unwrap_or_default(),
             at_most.map_or("", verdict).to_owned(),
         ]);
+    }
+
+    /// Adds the median ratio of some runs, with its range. Each run is a figure and the figure to compare it with.
+    pub fn add_ratio(
+        &mut self,
+        measure: &str,
+        runs: &[(f64, f64)],
+        unit: &str,
+        at_most: Option<f64>,
+    ) {
+        let ratios = Vec::from_iter(runs.iter().map(|(figure, base)| figure / base));
+        let least = ratios.iter().copied().fold(f64::INFINITY, f64::min);
+        let most = ratios.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let (figures, bases): (Vec<f64>, Vec<f64>) = runs.iter().copied().unzip();
+        let (figure, base) = (median(&figures), median(&bases));
+        let rest = format!("times ({least:.2} to {most:.2}; {figure:.2} against {base:.2} {unit})");
+        self.add(measure, median(&ratios), &rest, at_most);
     }
 }
 

@@ -4,6 +4,7 @@ use std::{
     io::{BufRead, BufReader},
     path::PathBuf,
     process::{Child, Command, Stdio},
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -15,8 +16,9 @@ use kube::{
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
-use crate::{aws::Aws, observer::Observer};
+use crate::{aws::Aws, observer::Observer, wait::PATIENCE};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// A Service takes three: one for each port, and one for its health check.
@@ -126,20 +128,65 @@ impl Sandbox {
     /// Enforces the tag `revision` on every load balancer.
     pub async fn set_policy(&self, revision: u32) -> Result<()> {
         let spec = json!({"enforced": {"revision": revision.to_string()}});
-        self.apply_policy("TagPolicy", spec).await
+        self.apply_policy("TagPolicy", "all", spec).await
     }
 
     pub async fn set_exposure_policy(&self, spec: Value) -> Result<()> {
-        self.apply_policy("ExposurePolicy", spec).await
+        self.apply_policy("ExposurePolicy", "all", spec).await
     }
 
-    async fn apply_policy(&self, kind: &str, spec: Value) -> Result<()> {
-        let api =
-            Api::<DynamicObject>::all_with(self.client.clone(), &resource("lbsteward.io", kind));
-        let policy = json!({"apiVersion": "lbsteward.io/v1", "kind": kind, "metadata": {"name": "all"}, "spec": spec});
-        api.patch("all", &PatchParams::apply("bench"), &Patch::Apply(policy))
+    pub async fn apply_policy(&self, kind: &str, name: &str, spec: Value) -> Result<()> {
+        let api = self.api("lbsteward.io", kind, None);
+        let policy = json!({"apiVersion": "lbsteward.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+        api.patch(name, &PatchParams::apply("bench"), &Patch::Apply(policy))
             .await?;
         Ok(())
+    }
+
+    /// Waits until a policy's status counts `matched` objects, of which all but `others` comply.
+    pub async fn until_counted(
+        &self,
+        kind: &str,
+        name: &str,
+        matched: usize,
+        others: usize,
+    ) -> Result<()> {
+        let (api, start) = (self.api("lbsteward.io", kind, None), Instant::now());
+        loop {
+            let policy = api.get(name).await?;
+            let status = &policy.data["status"];
+            let is_current = status["observedGeneration"].as_i64() == policy.metadata.generation;
+            if is_current && status["matched"] == matched && status["compliant"] == matched - others
+            {
+                return Ok(());
+            }
+            ensure!(
+                start.elapsed() < 3 * PATIENCE,
+                "{kind} {name} does not come to count {matched} objects: {status}"
+            );
+            sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    pub async fn create_alb_class(&self) -> Result<()> {
+        let class =
+            json!({"metadata": {"name": "alb"}, "spec": {"controller": "ingress.k8s.aws/alb"}});
+        let classes = self.api("networking.k8s.io", "IngressClass", None);
+        self.create(&classes, &class).await
+    }
+
+    /// With no namespace, the kind has none, or all namespaces are meant.
+    pub fn api(&self, group: &str, kind: &str, namespace: Option<&str>) -> Api<DynamicObject> {
+        let (client, resource) = (self.client.clone(), resource(group, kind));
+        match namespace {
+            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
+            None => Api::all_with(client, &resource),
+        }
+    }
+
+    /// Returns the path of a file in the sandbox's folder.
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.kubeconfig.with_file_name(name)
     }
 
     /// By the apiserver's own count, refused ones included: the writes of kinds that the benchmark
@@ -153,8 +200,8 @@ impl Sandbox {
                 .iter()
                 .any(|verb| line.contains(&format!("verb=\"{verb}\"")));
             let of_service = has("resource=\"services\"") && has("subresource=\"\"");
-            let of_status = has("resource=\"ingresscontrollers\"") && has("subresource=\"status\"");
-            line.starts_with("apiserver_request_total") && is_write && (of_service || of_status)
+            let of_controller = has("resource=\"ingresscontrollers\"") && has("verb=\"PATCH\"");
+            line.starts_with("apiserver_request_total") && is_write && (of_service || of_controller)
         };
         Ok(metrics.lines().filter(is_operators).map(sample_value).sum())
     }

@@ -17,6 +17,7 @@ use crate::{observer::Stage, sandbox::Sandbox};
 const CONCURRENCY: usize = 16;
 const RECREATIONS: usize = 21;
 
+#[derive(Debug)]
 pub struct Timings {
     pub converge: Duration,
     pub policy_change: Duration,
@@ -26,6 +27,7 @@ pub struct Timings {
 
 /// What the operator wrote for one object, so that the bare client writes as much.
 pub struct Sample {
+    finalizers: Value,
     service: Value,
     status: Value,
 }
@@ -74,8 +76,12 @@ impl Timings {
         };
 
         let status = json!({"status": at_first_revision(&sample.status)});
+        let finalizer = json!({"metadata": {"finalizers": sample.finalizers}});
         let create = for_each(size, async |n| {
             sandbox.create(controllers, &controller(n)).await?;
+            sandbox
+                .patch(controllers, &format!("r{n}"), &finalizer)
+                .await?;
             create_service(n).await?;
             write_status(n, &status).await
         });
@@ -98,9 +104,11 @@ impl Timings {
 impl Sample {
     /// After the policy change.
     pub async fn take(sandbox: &Sandbox) -> Result<Self> {
+        let mut controller = sandbox.controllers.get("r0").await?;
         Ok(Self {
+            finalizers: json!(controller.metadata.finalizers),
             service: json!(sandbox.services.get("r0-lb").await?),
-            status: sandbox.controllers.get("r0").await?.data["status"].take(),
+            status: controller.data["status"].take(),
         })
     }
 
