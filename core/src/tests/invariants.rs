@@ -4,7 +4,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
 use k8s_openapi::{
@@ -642,10 +642,23 @@ impl Walk {
 
 #[test]
 fn no_walk_widens_exposure_unasked_deletes_undrained_or_removes_anything_unasked() {
-    let steps = steps();
+    // Each seed walks on a thread of its own, as this is the longest test by far.
+    const SEEDS: [u64; 2] = [1, 2];
+    let seen = Mutex::new(BTreeSet::new());
+    std::thread::scope(|scope| {
+        for seed in SEEDS {
+            let seen = &seen;
+            scope.spawn(move || take_walks(seed, steps() / SEEDS.len(), seen));
+        }
+    });
+    let seen = seen.into_inner().unwrap();
+    assert_eq!(seen.len(), SITUATIONS, "the walks met only {seen:?}");
+}
+
+fn take_walks(seed: u64, steps: usize, seen: &Mutex<BTreeSet<&'static str>>) {
     let mut runner = TestRunner::new(ProptestConfig {
         cases: u32::try_from(usize::div_ceil(steps, STEPS_IN_A_WALK)).unwrap(),
-        rng_seed: RngSeed::Fixed(1),
+        rng_seed: RngSeed::Fixed(seed),
         failure_persistence: None,
         ..ProptestConfig::default()
     });
@@ -658,12 +671,9 @@ fn no_walk_widens_exposure_unasked_deletes_undrained_or_removes_anything_unasked
             vec(actions(platform), 0..=STEPS_IN_A_WALK * 2),
         )
     });
-    let (seen, taken) = (
-        std::cell::RefCell::new(BTreeSet::new()),
-        std::cell::Cell::new(0),
-    );
+    let taken = std::cell::Cell::new(0);
     // A short run goes on until it has met every situation.
-    while taken.get() < steps || (seen.borrow().len() < SITUATIONS && taken.get() < 50_000) {
+    while taken.get() < steps || (seen.lock().unwrap().len() < SITUATIONS && taken.get() < 50_000) {
         let result = runner.run(&walks, |(platform, has_webhook, actions)| {
             let mut walk = Walk {
                 simulation: Simulation::new(platform, json!({"domain": "example.com"})),
@@ -677,12 +687,12 @@ fn no_walk_widens_exposure_unasked_deletes_undrained_or_removes_anything_unasked
             };
             walk.simulation.injects_class = has_webhook && platform == Platform::Aws;
             actions.iter().for_each(|action| walk.take(action));
-            seen.borrow_mut().extend(walk.seen.clone());
+            seen.lock().unwrap().extend(walk.seen.clone());
             walk.finish();
             taken.set(taken.get() + actions.len());
             Ok(())
         });
-        result.unwrap_or_else(|failure| panic!("{failure}"));
+        result.unwrap_or_else(|failure| panic!("seed {seed}: {failure}"));
         runner = TestRunner::new_with_rng(
             ProptestConfig {
                 cases: 10,
@@ -691,11 +701,6 @@ fn no_walk_widens_exposure_unasked_deletes_undrained_or_removes_anything_unasked
             runner.new_rng(),
         );
     }
-    assert_eq!(
-        seen.borrow().len(),
-        SITUATIONS,
-        "the walks met only {seen:?}"
-    );
 }
 
 pub fn steps() -> usize {
