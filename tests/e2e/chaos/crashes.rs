@@ -1,4 +1,4 @@
-//! A SIGKILL on each side of every write, with the spec changed while the operator is down.
+//! A SIGKILL between any two writes, with the spec changed while the operator is down.
 //!
 //! The cloud controller cannot carry a value with `=`, so only lbsteward writes `sum` and `window`.
 

@@ -1,4 +1,7 @@
-//! Kills the operator just before and just after each write of a scenario, a run for each.
+//! Kills the operator at each point between the writes of a scenario, in a run for each point.
+//!
+//! Writes land one at a time, so a kill just before one leaves what a kill just after the one before
+//! it leaves. The cuts are therefore before the first write, and after each write.
 //!
 //! A write is known by its target and its rank among the writes to that target, since the
 //! reconciler and the cloud sync write side by side, in no fixed order.
@@ -20,10 +23,12 @@ use super::{
 };
 
 /// Across all scenarios. A run mostly waits, but they all share one cloud provider.
-const RUNS_AT_ONCE: usize = 10;
-/// How many steps get a status of their own depends on timing, so a run can end short of a late
-/// status write. It is repeated a few times; every other write has to be reached.
+const RUNS_AT_ONCE: usize = 8;
+/// Which of the operator and the cloud provider writes a tag depends on timing, so a run can end
+/// short of its cut. It is then repeated, up to this many runs in all.
 const ATTEMPTS: usize = 3;
+/// Every scenario writes the status this often. How many of its further steps get a status of their
+/// own depends on timing. A run that has fewer is killed after its last write, and checked all the same.
 const STEADY_STATUS_WRITES: usize = 2;
 const FOREIGN_KEY: &str = "backup";
 const FOREIGN_VALUE: &str = "nightly";
@@ -41,18 +46,21 @@ pub struct Scenario {
     pub final_tags: Value,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Side {
-    Before,
-    After,
+#[derive(Clone, Debug, PartialEq)]
+enum Cut {
+    BeforeTheFirstWrite,
+    /// `rank` is how many writes to `target` have landed before this one.
+    After {
+        target: String,
+        rank: usize,
+    },
 }
 
-#[derive(Clone, Debug, PartialEq)]
-struct Cut {
-    side: Side,
-    target: String,
-    /// How many writes to `target` have landed before it.
-    rank: usize,
+impl Cut {
+    fn is_in_every_run(&self) -> bool {
+        !matches!(self, Self::After { target, rank }
+            if target == "PATCH status" && *rank >= STEADY_STATUS_WRITES)
+    }
 }
 
 /// Counts the writes that land. From its cut on, it lets none through and answers none.
@@ -72,15 +80,15 @@ impl Tripwire {
         forward: impl Future<Output = reqwest::Result<reqwest::Response>>,
     ) -> reqwest::Result<reqwest::Response> {
         let _turn = self.turn.lock().await;
-        let target = target_of(request);
-        let rank = count(&self.landed.lock(), &target);
-        let here = (self.cut.as_ref()).filter(|cut| cut.target == target && cut.rank == rank);
-        let side = here.map(|cut| cut.side);
-        self.hang_if(side == Some(Side::Before)).await;
+        self.hang_if(self.cut == Some(Cut::BeforeTheFirstWrite))
+            .await;
         let answer = forward.await?;
         if answer.status().is_success() {
-            self.landed.lock().push(target);
-            self.hang_if(side == Some(Side::After)).await;
+            let target = target_of(request);
+            let rank = count(&self.landed.lock(), &target);
+            self.landed.lock().push(target.clone());
+            self.hang_if(self.cut == Some(Cut::After { target, rank }))
+                .await;
         }
         Ok(answer)
     }
@@ -117,7 +125,7 @@ fn target_of(request: &Request) -> String {
 }
 
 impl Scenario {
-    /// Counts the writes of an undisturbed run, then crashes on each side of each of them.
+    /// Counts the writes of an undisturbed run, then crashes before the first and after each of them.
     pub fn assert_survives_every_crash(&self) {
         let writes = in_turn(|| self.undisturbed_writes());
         let seen: BTreeSet<_> = writes.iter().map(String::as_str).collect();
@@ -125,24 +133,19 @@ impl Scenario {
             self.writes_to.iter().all(|it| seen.contains(it)),
             "{seen:?}"
         );
-        let cuts = writes.iter().enumerate().flat_map(|(index, target)| {
-            [Side::Before, Side::After].map(|side| Cut {
-                side,
-                target: target.clone(),
-                rank: count(&writes[..index], target),
-            })
+        let cuts = writes.iter().enumerate().map(|(index, target)| Cut::After {
+            target: target.clone(),
+            rank: count(&writes[..index], target),
         });
         let test = thread::current().name().unwrap_or_default().to_owned();
-        println!("{test}: {} cut points in {writes:?}", 2 * writes.len());
+        println!("{test}: {} cut points in {writes:?}", writes.len() + 1);
         thread::scope(|scope| {
-            for cut in cuts {
+            for cut in cuts.chain([Cut::BeforeTheFirstWrite]) {
                 // The name is what a panic shows.
                 let run = thread::Builder::new().name(format!("{test} at {cut:?}"));
                 let reach = move || {
-                    let is_reached = (0..ATTEMPTS).any(|_| in_turn(|| self.crash_at(&cut)));
-                    let is_late_status =
-                        cut.target == "PATCH status" && cut.rank >= STEADY_STATUS_WRITES;
-                    assert!(is_reached || is_late_status, "no run came to {cut:?}");
+                    let is_done = |_| in_turn(|| self.crash_at(&cut)) || !cut.is_in_every_run();
+                    assert!((0..ATTEMPTS).any(is_done), "no run came to {cut:?}");
                 };
                 run.spawn_scoped(scope, reach).expect("a thread");
             }
@@ -155,14 +158,11 @@ impl Scenario {
         wire.landed.lock().clone()
     }
 
-    /// Returns whether the run came to `cut`.
+    /// Kills the operator at `cut`, or else at the end, and checks its recovery. Returns whether the
+    /// run came to `cut`.
     fn crash_at(&self, cut: &Cut) -> bool {
         let world = World::without_operator();
         let (ingress, wire, mut marked) = self.run_until(&world, Some(cut.clone()));
-        if !wire.is_tripped() {
-            println!("missed {cut:?} in {:?}", wire.landed.lock());
-            return false;
-        }
         world.operator.kill();
         world.traffic.heal();
         let standing = standing_services(&world);
@@ -172,7 +172,7 @@ impl Scenario {
 
         eventually("Ready on one Service", || settled(&ingress), |it| it.0);
         self.assert_declared_state(&ingress, &standing, &marked);
-        true
+        wire.is_tripped()
     }
 
     /// Makes the change, and waits for the cut or else for the end.
