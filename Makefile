@@ -6,8 +6,9 @@ OPERATOR := $(TARGET)/debug/lbsteward
 RELEASE := $(TARGET)/release/lbsteward
 DIST := target/dist
 
-# The tests mostly wait for the cluster, so this need not follow the number of cores.
-export RUST_TEST_THREADS ?= 4
+# A test mostly waits, so it takes this many to keep two cores busy. More would only add to the
+# drift sweeps and the polling, which go on for as long as a test runs.
+export RUST_TEST_THREADS ?= 8
 
 # $(call need,PROGRAM,ADVICE) stops with one line if PROGRAM is not installed.
 need = $(if $(shell command -v $(1)),,$(error $(1) is missing: $(2)))

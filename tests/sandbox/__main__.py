@@ -1,6 +1,7 @@
 """The sandbox's command line, inside the virtual environment that `run` has built."""
 
 import argparse
+import gc
 
 from sandbox import cluster, programs, serve, stack
 from toolchain import errors
@@ -22,14 +23,15 @@ def _parser() -> argparse.ArgumentParser:
         "serve",
         help="run a sandbox for a test harness",
         description="Prints one line of JSON when ready, and stops when standard input closes. "
-        "The lines restart-apiserver, restart-garbage-collector and, with --lb-controller, "
-        "add-default-tag are answered with ok.",
+        "The lines restart-apiserver, restart-garbage-collector, remove-namespace NAME, "
+        "remove-services NAMESPACE and, with --lb-controller, add-default-tag "
+        "are answered with ok.",
     )
     command.add_argument(
         "--cloud",
         choices=stack.CLOUDS,
         default="aws",
-        help="whose Node and cloud provider the cluster has (default: aws)",
+        help="whose Node and cloud provider the cluster has, if any (default: aws)",
     )
     command.add_argument("--no-cloud-provider", dest="cloud_provider", action="store_false")
     command.add_argument("--no-garbage-collector", dest="garbage_collector", action="store_false")
@@ -60,6 +62,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main() -> None:
+    # Python would otherwise scan the large models of the AWS SDK many times as they load.
+    gc.set_threshold(200_000)
     arguments = vars(_parser().parse_args())
     stack.unwind_on_signals()
     with errors.reported():

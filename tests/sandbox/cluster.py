@@ -12,6 +12,8 @@ from sandbox.errors import SandboxError
 from sandbox.processes import Processes, is_listening
 
 NODE_PORTS = "20000-32767"
+# By default Go's servers collect garbage each time that their small heaps double.
+FEWER_COLLECTIONS = {"GOGC": "400"}
 
 
 class Cluster:
@@ -26,6 +28,7 @@ class Cluster:
         self.server = f"https://127.0.0.1:{self._port}"
         self.token = secrets.token_hex(16)
         self.ca_file = folder / "ca.crt"
+        self.unused_ca_file = folder / "unused-ca.crt"
         self.kubeconfig = folder / "kubeconfig"
 
     def start(self) -> None:
@@ -56,8 +59,9 @@ class Cluster:
         )
 
     def restart_garbage_collector(self) -> None:
-        """Have it learn of new CRDs now: by itself it looks for them every 30 seconds."""
-        self._processes.stop("garbage-collector")
+        """Start it afresh, to learn of new CRDs: by itself it looks for them every 30 seconds."""
+        if self._processes.is_started("garbage-collector"):
+            self._processes.stop("garbage-collector")
         self.start_garbage_collector()
 
     def start_controllers(self, name: str, tool: str, flags: list[str]) -> None:
@@ -95,14 +99,12 @@ class Cluster:
                 f"--listen-peer-urls={peers}",
                 f"--initial-advertise-peer-urls={peers}",
                 f"--initial-cluster=default={peers}",
-                # The only member elects itself after this long.
-                "--heartbeat-interval=20",
-                "--election-timeout=100",
                 "--unsafe-no-fsync",
                 # The benchmark writes much history between two compactions.
                 f"--quota-backend-bytes={8 << 30}",
             ],
-            {"ETCD_UNSUPPORTED_ARCH": "arm64"},  # etcd 3.4 reads it on Arm only.
+            # etcd 3.4 reads the first on Arm only.
+            {"ETCD_UNSUPPORTED_ARCH": "arm64", **FEWER_COLLECTIONS},
         )
 
     def _start_apiserver(self) -> None:
@@ -126,13 +128,18 @@ class Cluster:
                 "--service-account-issuer=https://kubernetes.default.svc",
                 "--service-cluster-ip-range=10.96.0.0/16",
                 f"--service-node-port-range={self._node_ports}",
+                "--enable-priority-and-fairness=false",
             ],
+            FEWER_COLLECTIONS,
         )
 
     def _write_credentials(self) -> None:
         folder = self._folder
         pki.write_serving_certificate(
-            self.ca_file, folder / "apiserver.crt", folder / "apiserver.key"
+            self.ca_file, folder / "apiserver.crt", folder / "apiserver.key", pki.rsa_key
+        )
+        pki.write_serving_certificate(
+            self.unused_ca_file, folder / "unused.crt", folder / "unused.key"
         )
         pki.write_key(folder / "service-accounts.key")
         (folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")

@@ -1,16 +1,28 @@
 """Throwaway keys and certificates for the API server."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta, timezone
 from ipaddress import ip_address
 from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+
+Key = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 
 
-def write_key(path: Path) -> ec.EllipticCurvePrivateKey:
-    key = ec.generate_private_key(ec.SECP256R1())
+def elliptic_key() -> Key:
+    return ec.generate_private_key(ec.SECP256R1())
+
+
+def rsa_key() -> Key:
+    """It is slower to make, but an unoptimised client checks its signatures many times faster."""
+    return rsa.generate_private_key(65537, 2048)
+
+
+def write_key(path: Path, new_key: Callable[[], Key] = elliptic_key) -> Key:
+    key = new_key()
     path.write_bytes(
         key.private_bytes(
             serialization.Encoding.PEM,
@@ -21,9 +33,11 @@ def write_key(path: Path) -> ec.EllipticCurvePrivateKey:
     return key
 
 
-def write_serving_certificate(ca_file: Path, certificate_file: Path, key_file: Path) -> None:
+def write_serving_certificate(
+    ca_file: Path, certificate_file: Path, key_file: Path, new_key: Callable[[], Key] = elliptic_key
+) -> None:
     """Write a new authority's certificate, and one that it signed for loopback, with its key."""
-    ca_key = ec.generate_private_key(ec.SECP256R1())
+    ca_key = new_key()
     ca_name = x509.Name.from_rfc4514_string("CN=lbsteward sandbox")
     now = datetime.now(timezone.utc)
     issued = x509.CertificateBuilder(
@@ -40,7 +54,7 @@ def write_serving_certificate(ca_file: Path, certificate_file: Path, key_file: P
     loopback = [*addresses, x509.DNSName("localhost")]
     server = (
         issued.subject_name(x509.Name.from_rfc4514_string("CN=localhost"))
-        .public_key(write_key(key_file).public_key())
+        .public_key(write_key(key_file, new_key).public_key())
         .add_extension(x509.SubjectAlternativeName(loopback), critical=False)
     )
     for path, unsigned in ((ca_file, authority), (certificate_file, server)):

@@ -60,6 +60,9 @@ class Processes:
                 preexec_fn=die_with_parent,
             )
 
+    def is_started(self, name: str) -> bool:
+        return name in self._children
+
     def stop(self, name: str, how: signal.Signals = signal.SIGKILL) -> int:
         """End a child, and return its exit status."""
         child = self._children[name]

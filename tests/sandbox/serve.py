@@ -3,8 +3,9 @@
 import json
 import sys
 from collections.abc import Callable
+from functools import partial
 
-from sandbox import stack
+from sandbox import leftovers, stack
 from sandbox.aws import account
 from sandbox.errors import SandboxError
 from sandbox.ingress_operator import launch as ingress_operator
@@ -30,39 +31,38 @@ def serve(
         node_ports=node_ports,
         node_rules=node_rules,
     ) as sandbox:
-        commands: dict[str, Callable[[], None]] = {
-            "restart-apiserver": sandbox.cluster.restart_apiserver
+        commands: dict[str, Callable[..., None]] = {
+            "restart-apiserver": sandbox.cluster.restart_apiserver,
+            "restart-garbage-collector": sandbox.cluster.restart_garbage_collector,
+            "remove-namespace": partial(leftovers.remove_namespace, sandbox),
+            "remove-services": partial(leftovers.remove_services, sandbox),
         }
         if controller:
             commands["add-default-tag"] = controller.start(sandbox)
         if openshift:
             ingress_operator.start(sandbox)
-        if garbage_collector:
-            commands["restart-garbage-collector"] = sandbox.cluster.restart_garbage_collector
         print(json.dumps(_describe(sandbox), default=str), flush=True)
-        for line in filter(None, map(str.strip, sys.stdin)):
-            if line not in commands:
-                raise SandboxError(f"unknown command {line!r}; use one of: {', '.join(commands)}")
-            commands[line]()
+        for name, *arguments in filter(None, map(str.split, sys.stdin)):
+            if name not in commands:
+                raise SandboxError(f"unknown command {name!r}; use one of: {', '.join(commands)}")
+            commands[name](*arguments)
             print("ok", flush=True)
 
 
 def _describe(sandbox: stack.Sandbox) -> dict[str, object]:
-    cluster, network = sandbox.cluster, sandbox.network
+    cluster = sandbox.cluster
     return {
         "dir": sandbox.folder,
         "kubeconfig": cluster.kubeconfig,
         "server": cluster.server,
         "etcd": cluster.etcd,
         "caFile": cluster.ca_file,
+        "unusedCaFile": cluster.unused_ca_file,
         "token": cluster.token,
         "kubectl": sandbox.bin_dir / "kubectl",
         "binDir": sandbox.bin_dir,
         "awsEndpoint": sandbox.aws_endpoint,
         "region": account.REGION,
         "clusterId": account.CLUSTER_ID,
-        "vpcId": network.vpc_id,
-        "subnetIds": [network.public_subnet_id, network.private_subnet_id],
-        "instanceId": network.instance_id,
         "cloudEnvironment": sandbox.cloud_environment,
     }

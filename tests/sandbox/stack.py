@@ -22,7 +22,7 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Settings that could lead a child to a real cluster or account, or change what it does.
 CLOUD_SETTINGS = ("AWS_", "AZURE_", "GOOGLE_", "GCE_", "CLOUDSDK_")
 FOREIGN_SETTINGS = (*CLOUD_SETTINGS, "KUBE", "ETCD_", "LBSTEWARD_", "MOTO_")
-CLOUDS = ("aws", "gcp", "azure")
+CLOUDS = ("aws", "gcp", "azure", "none")
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,9 @@ class Sandbox:
     bin_dir: Path
     processes: Processes
     cluster: Cluster
+    # Nothing listens there, and there is no network, unless the cloud is AWS.
     aws_endpoint: str
-    network: account.Network
+    network: account.Network | None
     # The variables that point lbsteward at the stand-in for GCP or Azure. Empty on AWS.
     cloud_environment: dict[str, str]
 
@@ -86,18 +87,21 @@ def running(
             moto_port = processes.reserve_port()
             endpoint = f"http://127.0.0.1:{moto_port}"
             os.environ.update(account.environment(endpoint))
-            processes.start("moto", [sys.executable, "-m", "sandbox.aws.server", str(moto_port)])
             cluster = Cluster(folder, bin_dir, processes, node_ports)
+            network = None
+            if cloud == "aws":
+                moto = [sys.executable, "-m", "sandbox.aws.server", str(moto_port)]
+                processes.start("moto", moto)
             cluster.start()
-
-            # The account is seeded while the API server, the slowest part, is still starting.
-            processes.wait_until("moto", "listen", lambda: is_listening(moto_port))
-            network = account.seed(endpoint)
+            if cloud == "aws":
+                # The account is seeded while the API server, the slowest part, is still starting.
+                processes.wait_until("moto", "listen", lambda: is_listening(moto_port))
+                network = account.seed(endpoint)
             cluster.wait_until_ready()
             if garbage_collector:
                 cluster.start_garbage_collector()
             cloud_environment: dict[str, str] = {}
-            if cloud == "aws":
+            if network:
                 cluster.add_ready_node(
                     network.instance_name,
                     f"aws:///{account.ZONE}/{network.instance_id}",
@@ -106,7 +110,7 @@ def running(
                 if cloud_provider:
                     provider.start(cluster, folder, endpoint, network, node_rules=node_rules)
                     provider.wait_until_ready(processes)
-            else:
+            elif cloud != "none":
                 launch = importlib.import_module(f"sandbox.{cloud}.launch")
                 cloud_environment = launch.start(
                     cluster, processes, folder, provider=cloud_provider

@@ -69,7 +69,7 @@ fn a_hand_edit_of_our_security_group_is_reported_and_then_repaired_by_the_cloud_
     eventually_eq(|| world.cloud.allowed(group, 443), vec![OFFICE.to_owned()]);
     ingress.wait_until_ready();
     ingress.wait_for_annotation(RESYNC, Value::Null);
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn the_nodes_security_group_decides_for_an_nlb_that_has_none() {
         let read = listener(&ingress, 443);
         assert_eq!(read["sources"], json!([OFFICE]));
         assert_mentions(&read["clusterSources"].to_string(), &["10.0.0.0/"]);
-        world.traffic.assert_quiet();
+        world.assert_quiet();
 
         world.cloud.hide_clients(&ingress.load_balancer());
         world.operator.restart();

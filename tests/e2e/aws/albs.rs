@@ -45,7 +45,7 @@ fn a_target_group_that_an_action_forwards_to_is_someone_elses_and_never_tagged()
     );
 
     policy.wait_for_status(|it| it["compliant"] == 1);
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     let built = ingress.load_balancer();
     assert_eq!(built.all_tags(&theirs), terraform);
     for part in built.parts.iter().filter(|it| **it != theirs) {

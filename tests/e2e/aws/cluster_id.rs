@@ -50,7 +50,7 @@ fn with_no_cluster_id_only_a_load_balancer_named_after_the_uid_is_written_to() {
             &restored.wait_for(&format!("TagsSynced=False/{reason}")),
             &[cause, "--cluster-id"],
         );
-        world.traffic.wait_for_sweeps(2);
+        world.wait_for_sweeps(2);
         theirs.assert_tags(json!({}));
         assert_eq!(world.traffic.matching(applies).len(), 1);
         assert_mentions(&world.audit(&["-o", "json"], "").exit(2), &["--cluster-id"]);

@@ -73,7 +73,7 @@ fn a_role_from_irsa_or_an_openshift_subscription_signs_every_call_and_is_cached(
         let _token = start_with_role(&world, variable);
 
         let ingress = world.create_ready(json!({"tags": {"owner": "devops"}}));
-        world.traffic.wait_for_sweeps(2);
+        world.wait_for_sweeps(2);
 
         assert_signed_by(&world, "ASIA");
         let exchanges = world.traffic.matching(assumes_role).len();

@@ -33,7 +33,7 @@ fn a_default_tag_that_was_added_later_is_contested_and_keeps_its_value() {
         ] {
             assert_mentions(&message, &["company", "--default-tags"]);
         }
-        world.traffic.wait_for_sweeps(2);
+        world.wait_for_sweeps(2);
 
         policy.edit(json!({"enforced": {"company": null}}));
         earlier.edit(json!({"tags": null}));

@@ -35,7 +35,7 @@ fn a_listener_gets_only_the_tags_of_the_ingresses_on_its_port() {
     assert_eq!(own.len(), 1);
     built.untag(own[0], "cost");
     eventually("the repair", tagged, |it| *it == own);
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn the_rules_and_target_groups_of_a_members_actions_are_repaired_and_no_other_me
     built.tag(json!({"cost": "0"}));
 
     eventually("the repair", costed, |it| *it == own);
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     assert_eq!(costed(), own);
 }
 
@@ -89,7 +89,7 @@ fn a_tag_that_is_removed_from_the_alb_of_five_ingresses_is_written_back_once() {
     let built = ingresses[4].load_balancer();
     let policy = world.policy("p", cost_of_shop());
     policy.wait_for_status(|it| it["compliant"] == 5);
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 
     built.untag(&built.id, "cost");
 
@@ -98,7 +98,7 @@ fn a_tag_that_is_removed_from_the_alb_of_five_ingresses_is_written_back_once() {
         || built.all_tags(&built.id),
         |it| it.contains_key("cost"),
     );
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     let writes = world.traffic.matching(Request::is_aws_write);
     assert_eq!(writes.len(), 1, "{writes:#?}");
 }

@@ -184,7 +184,7 @@ fn the_iam_policies_grant_what_is_called_and_nothing_else() {
         ingress.load_balancer().tag(json!({"new": "drifted"}));
         ingress.wait_for("TagsSynced=False/Drifted");
     }
-    observer.traffic.wait_for_sweeps(2);
+    observer.wait_for_sweeps(2);
     assert_exact(&read_only, &needs(&observer));
 }
 

@@ -48,7 +48,7 @@ fn the_readmes_first_example_is_ready_public_and_tagged_under_either_controller(
         let built = ingress.load_balancer();
         assert_eq!((built.kind, &*built.scheme), (kind, "internet-facing"));
         built.assert_tags(tags);
-        world.traffic.assert_quiet();
+        world.assert_quiet();
     }
 }
 
@@ -189,7 +189,7 @@ fn declaring_the_class_of_an_nlb_that_is_internal_by_accident_waits_for_approval
     let ingress = world.create(json!({"replacement": {"approval": "Automatic", "drain": "1s"}}));
     world.operator.start();
     ingress.wait_for("UpToDate=False/ScopeMismatch");
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 
     ingress.edit(with_class(json!({})));
 
@@ -197,7 +197,7 @@ fn declaring_the_class_of_an_nlb_that_is_internal_by_accident_waits_for_approval
         &ingress.wait_for("UpToDate=False/ReplacementRequired"),
         &["scope: Internal to External"],
     );
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     world.traffic.assert_none(Request::writes_service);
     assert_eq!(world.load_balancer_of(OLD).id, internal.id);
     assert!(ingress.annotation(LEDGER).is_string());
@@ -217,7 +217,7 @@ fn an_edit_that_would_lose_rebuild_or_miss_the_nlb_never_reaches_its_service() {
     );
     let ingress = world.create_ready(spec.clone());
     let nlb = ingress.load_balancer();
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 
     for (suffix, value, reason) in [
         ("nlb-target-type", Value::Null, "InvalidSpec"),

@@ -77,7 +77,7 @@ fn a_load_balancer_of_the_same_name_at_another_address_is_not_ours() {
         &ingress.wait_for("TagsSynced=False/NotOwned"),
         &[&namesake.id],
     );
-    world.traffic.wait_for_sweeps(1);
+    world.wait_for_sweeps(1);
     world.traffic.assert_none(Request::is_aws_write);
 }
 
@@ -91,7 +91,7 @@ fn the_load_balancer_of_an_earlier_service_of_the_same_name_is_not_ours() {
     world.set_address(&ingress.wait_for_service(), &earlier.address);
 
     ingress.wait_for("TagsSynced=False/NotOwned");
-    world.traffic.wait_for_sweeps(1);
+    world.wait_for_sweeps(1);
     world.traffic.assert_none(Request::is_aws_write);
 }
 

@@ -41,7 +41,7 @@ fn a_part_that_is_added_by_hand_is_found_within_ten_sweeps_and_one_that_replaces
         // Just after a listing, so that the next one is as far off as it can be.
         world.traffic.forget();
         world.traffic.wait_for(1, lists_parts);
-        world.traffic.wait_for_sweeps(0);
+        world.wait_for_sweeps(0);
         let listener = change();
         world.traffic.forget();
         eventually(
@@ -58,7 +58,7 @@ fn a_part_that_is_added_by_hand_is_found_within_ten_sweeps_and_one_that_replaces
     // A listener on a port that the Service lacks would be drift, and its controller would remove it.
     let vacate = |port| {
         world.cloud.delete_listener(&nlb, port);
-        world.traffic.wait_for_sweeps(2);
+        world.wait_for_sweeps(2);
     };
 
     vacate(443);

@@ -103,7 +103,7 @@ fn abort_returns_the_traffic_once_and_the_change_awaits_approval_under_automatic
     assert_fits(&text);
     ingress.wait_at("Building", &["HealthyTargets"]);
     let request = ingress.object()["metadata"]["annotations"].take();
-    let (code, _, error) = editor.run("abort public --wait --timeout 3s").into_parts();
+    let (code, _, error) = editor.run("abort public --wait --timeout 8s").into_parts();
     assert_eq!(code, Some(2));
     assert_mentions(&error, &["waiting for Service public-lb (HealthyTargets"]);
     assert_mentions(

@@ -104,7 +104,7 @@ fn applying_what_was_previewed_makes_exactly_those_changes_in_the_cloud() {
             made
         };
     eventually_eq(made, expected.clone());
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     assert_eq!(made(), expected);
     assert_eq!(
         diff(&auditor, &[&policy, &router], "json").exit(0).trim(),

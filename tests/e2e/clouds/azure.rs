@@ -71,7 +71,7 @@ fn assert_nothing_to_tag(world: &World, ingress: &Ingress, why: &str, scope: &st
     );
     ingress.wait_until_ready();
     assert_eq!(ingress.status()["loadBalancer"]["scope"], scope);
-    world.traffic.wait_for_sweeps(1);
+    world.wait_for_sweeps(1);
     world.traffic.assert_none(Request::is_cloud_write);
 }
 
@@ -114,7 +114,7 @@ fn a_key_that_exists_in_another_case_is_taken_and_given_back_without_a_loop() {
 
     policy.wait_for_status(|it| it["compliant"] == 1);
     eventually_eq(values, json!(["devops"]));
-    world.traffic.assert_quiet();
+    world.assert_quiet();
     policy.delete_with_tags();
     eventually_eq(|| theirs.annotations(), Value::Null);
     assert_eq!(values(), json!(["shop"]));
@@ -221,7 +221,7 @@ fn a_key_respelt_in_the_spec_keeps_its_tag() {
     ingress.edit(json!({"tags": {"owner": null, "Owner": "edge"}}));
 
     ingress.wait_for("TagsSynced=True");
-    world.traffic.assert_quiet();
+    world.assert_quiet();
     assert_eq!(ip.tags().to_string().to_lowercase(), r#"{"owner":"edge"}"#);
     assert_eq!(ingress.annotation(TAGS), "Owner=edge");
 }
@@ -261,10 +261,10 @@ fn a_policy_and_an_audit_agree_on_a_users_own_ip_and_on_an_internal_service() {
     assert_mentions(&status["violations"].to_string(), &["brought", "network"]);
     let table = world.audit(&[], "").exit(1);
     assert_mentions(&table, &["1 compliant, 1 in violation", "-internal/a"]);
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     world.traffic.forget();
     world.operator.restart();
-    world.traffic.wait_for_sweeps(3);
+    world.wait_for_sweeps(3);
     world.traffic.assert_none(Request::is_write);
 
     ip.tag(json!({"owner": "devops"}));
@@ -289,7 +289,7 @@ fn a_policy_leaves_no_trace_on_services_that_have_nothing_to_tag() {
         json!({"services": "All", "enforced": {"owner": "devops"}}),
     );
     policy.wait_for_status(|it| it["matched"] == 2);
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
 
     policy.delete_with_tags();
 
@@ -312,7 +312,7 @@ fn a_restored_service_with_the_name_and_address_of_another_gets_no_write() {
     world.set_ip(&ingress.wait_for_service(), &theirs.address());
 
     ingress.wait_for("LoadBalancerReady=False/Missing");
-    world.traffic.wait_for_sweeps(1);
+    world.wait_for_sweeps(1);
     world.traffic.assert_none(Request::is_cloud_write);
 }
 

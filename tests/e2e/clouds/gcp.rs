@@ -239,7 +239,7 @@ fn a_service_whose_labels_the_cloud_controller_replaces_is_never_labelled() {
     ingress.edit(json!({"tags": {"owner": "devops"}}));
 
     assert_mentions(&ingress.wait_for("TagsSynced=False/Conflict"), &[LABELS]);
-    world.traffic.wait_for_sweeps(1);
+    world.wait_for_sweeps(1);
     world.traffic.assert_none(Request::is_cloud_write);
     assert_eq!(ingress.annotation(LABELS), "team=shop");
 

@@ -42,7 +42,7 @@ fn calls_in_a_sweep(vendor: Vendor) -> usize {
     let measure = || {
         let start = Instant::now();
         world.traffic.forget();
-        world.traffic.wait_for_sweeps(3);
+        world.wait_for_sweeps(3);
         let calls = world.traffic.matching(Request::is_cloud);
         let sweeps = calls.split(Request::reads_load_balancer_tags).skip(1);
         let sizes: Vec<usize> = sweeps.map(|rest| rest.len() + 1).collect();

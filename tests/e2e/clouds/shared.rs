@@ -75,7 +75,7 @@ fn drift_is_repaired_and_nothing_is_written_at_rest(vendor: Vendor) {
     tagged.wait_for_tags(json!({"owner": "devops", "theirs": "kept"}));
 
     ingress.wait_for("TagsSynced=True");
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 }
 
 fn a_foreign_tag_added_between_the_read_and_the_write_stays(vendor: Vendor) {

@@ -40,7 +40,7 @@ fn private_by_default_makes_a_new_service_internal_and_tagged_and_reports_a_live
     let tags = json!({"cost-center": "shared"});
     public.wait_for_tags(tags.clone());
     // Its security group gets the tag after the load balancer does.
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     world.traffic.forget();
 
     let create = |args: &str| world.kubectl(args, "").warnings();

@@ -122,7 +122,7 @@ fn a_policy_that_cannot_be_decoded_keeps_its_tags_and_says_so() {
     world.operator.restart();
 
     assert_mentions(&policy.wait_until_broken(), &["cannot read", "Ingresses"]);
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     ingress.load_balancer().assert_tags(json!({"cost": "4711"}));
 }
 
@@ -134,7 +134,7 @@ fn an_infrastructure_without_a_status_takes_no_tag_away() {
     world.wipe_infrastructure_status();
 
     let new = world.create_named("new", Kind::NeverBuilt.spec(json!({})));
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     ingress.load_balancer().assert_tags(json!({"site": "fra"}));
     world.set_global_tags(json!({}));
     ingress.load_balancer().wait_for_tags(json!({}));

@@ -46,7 +46,7 @@ fn additions_come_and_go_and_what_the_owner_wrote_stays() {
     );
     assert_eq!(theirs.labels(), json!({"app": "shop", "team": "edge"}));
     assert_eq!(ingress.status()["serviceName"], "theirs");
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 
     ingress.edit(json!({"tags": null, "service": null}));
     classic.wait_for_tags(json!({"app": "shop"}));
@@ -79,7 +79,7 @@ fn the_owners_value_returns_to_an_nlb_when_ours_is_dropped() {
         assert!(!tags.contains_key("owner"), "{tags:?}");
         assert!(tags.get("env").is_none_or(|it| it == "dev"), "{tags:?}");
     }
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 }
 
 #[test]
@@ -137,7 +137,7 @@ fn deleting_the_ingresscontroller_leaves_the_service_and_its_tags() {
 
     ingress.delete();
     eventually("it to go", || ingress.object(), Value::is_null);
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
 
     assert_eq!(theirs.object(), before);
     theirs
@@ -155,7 +155,7 @@ fn of_two_claims_on_one_service_the_older_wins() {
 
     let newer = claim("newer");
     assert_mentions(&newer.wait_for("Admitted=False/Conflict"), &["older"]);
-    world.traffic.assert_quiet();
+    world.assert_quiet();
     assert!(older.has("Ready=True"));
     theirs
         .load_balancer()
@@ -210,15 +210,15 @@ fn assert_gives_way_and_tags_directly(world: &World, ingress: &Ingress) {
     );
     ingress.wait_until_ready();
     classic.wait_for_tags(json!({"app": "shop", "owner": "devops", "env": "prod"}));
-    world.traffic.wait_for_sweeps(1);
+    world.wait_for_sweeps(1);
     let writes = service_writes(world);
     assert!((2..=FEW_WRITES).contains(&writes), "{writes} writes");
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 
     ingress.edit(json!({"tags": {"env": null}}));
     classic.wait_for_tags(json!({"app": "shop", "owner": "devops"}));
     ingress.wait_until_ready();
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 }
 
 #[test]
@@ -234,7 +234,7 @@ fn an_owner_that_reverts_the_tags_annotation_is_not_fought() {
     assert_gives_way_and_tags_directly(&world, &ingress);
 
     world.operator.restart();
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     world.traffic.assert_none(Request::is_write);
 }
 
@@ -264,7 +264,7 @@ fn a_retry_writes_the_yielded_keys_again_with_no_restart() {
         json!(["ours", null])
     );
     ingress.wait_until_ready();
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 }
 
 #[test]
@@ -291,7 +291,7 @@ fn a_rival_on_our_own_service_causes_no_tight_loop_and_does_not_win() {
 
     let rival = world.keep_reverting("public-lb", json!({"example.com/a": "theirs"}));
     world.traffic.wait_for(2, Request::writes_service);
-    world.traffic.wait_for_sweeps(4);
+    world.wait_for_sweeps(4);
     let writes = service_writes(&world);
     assert!(writes <= FEW_WRITES, "{writes} writes");
 

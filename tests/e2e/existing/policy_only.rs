@@ -55,7 +55,7 @@ fn only_selected_services_are_touched_and_only_by_a_policy_for_all() {
     let (untouched, classic) = (other.load_balancer(), chosen.load_balancer());
 
     classic.wait_for_tags(json!({"cost-center": "4711"}));
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     selective.wait_for_status(|status| status["matched"] == 1);
     managed.wait_for_status(|status| status["matched"] == 0);
     untouched.assert_tags(json!({}));
@@ -114,12 +114,12 @@ fn covered_services_get_no_writes_at_rest_or_after_a_restart_and_drift_is_repair
     let nlb = theirs.load_balancer();
     nlb.wait_for_tags(json!({"cost-center": "4711"}));
     policy.wait_for_status(|status| status["matched"] == 1);
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
 
     world.traffic.forget();
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     world.operator.restart();
-    world.traffic.wait_for_sweeps(3);
+    world.wait_for_sweeps(3);
     world.traffic.assert_none(Request::is_write);
 
     nlb.untag(&nlb.id, "cost-center");

@@ -52,7 +52,7 @@ fn a_plain_create_is_born_with_the_policys_tags_and_needs_no_aws_write() {
     assert_eq!(tags_of(&born), "cost-center=4711");
     let load_balancer = world.load_balancer_of("theirs");
     load_balancer.assert_tags(json!({"cost-center": "4711"}));
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     world.traffic.assert_none(Request::is_aws_write);
 }
 
@@ -121,7 +121,7 @@ fn its_own_result_is_changed_neither_by_it_nor_by_the_controller() {
     let born = create(&world, "LoadBalancer", theirs);
 
     assert_eq!(patch_for(born), Value::Null);
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     world.traffic.assert_none(Request::writes_service);
 }
 

@@ -37,7 +37,7 @@ fn the_tags_of_a_group_reach_the_nlb_through_the_one_annotation_and_are_given_ba
     let tagged = json!({"env": "prod", "tier": "gold", "team": "shop"});
     nlb.wait_for_tags(tagged.clone());
     wait_until_compliant(&policy, 1);
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 
     nlb.untag(&nlb.id, "env");
     nlb.wait_for_tags(tagged);
@@ -66,11 +66,11 @@ fn an_annotation_that_two_ingresses_have_is_reported_and_the_nlb_is_not_fought_o
     for ingress in [&first, &second] {
         ingress.wait_for_event("Contested", "TagsSynced");
     }
-    world.traffic.wait_for_sweeps(3);
+    world.wait_for_sweeps(3);
     world
         .traffic
         .assert_none(|it| it.is_aws_write() && it.mentions("/net/"));
-    world.traffic.assert_quiet();
+    world.assert_quiet();
     nlb.assert_tags(json!({"tier": "gold"}));
 
     second.edit_metadata(json!({"annotations": {NLB_TAGS: null}}));

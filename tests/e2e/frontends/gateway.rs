@@ -78,7 +78,7 @@ fn a_gateway_with_an_alb_gets_its_tags_through_its_own_configuration() {
         stored["spec"]["tags"],
         json!({"env": "prod", "app": "cart"})
     );
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 
     built.untag(&built.id, "env");
     built.wait_for_tags(tags(with(owners.clone(), enforced)));
@@ -113,7 +113,7 @@ fn a_configuration_that_two_gateways_share_is_reported_and_not_written() {
             .iter()
             .all(|it| violations.contains(&format!("shared with Gateway {it}")))
     });
-    world.traffic.assert_quiet();
+    world.assert_quiet();
     built.assert_tags(tags(json!({"env": "qa"})));
     world
         .traffic
@@ -143,7 +143,7 @@ fn a_retained_tag_follows_a_gateway_that_names_another_configuration_while_the_o
     world.operator.start();
 
     built.wait_for_tags(tags(json!({"app": "cart", "env": "prod"})));
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 }
 
 #[test]
@@ -180,7 +180,7 @@ fn a_cluster_without_the_gateway_api_is_fine() {
         .load_balancer()
         .wait_for_tags(json!({"env": "prod"}));
     wait_until_compliant(&policy, 1);
-    world.traffic.assert_quiet();
+    world.assert_quiet();
     let log = world.operator.log();
     assert!(!log.to_lowercase().contains("gateway"), "{log}");
 }

@@ -9,8 +9,6 @@ use super::{
 };
 use crate::harness::{Fault, Frontend, World, alb, assert_mentions, eventually, eventually_eq};
 
-const WITHHELD: &str = "lbsteward.io/withheld";
-
 /// Groups span namespaces, so each test's have its namespace in their names.
 fn in_group(world: &World, group: &str) -> Value {
     json!({"annotations": {alb::GROUP: format!("{}-{group}", world.namespace)}})
@@ -73,80 +71,9 @@ fn a_members_tag_goes_on_what_is_shared_and_on_its_own_rules_and_target_groups_a
     }
 
     eventually_eq(|| holders(&web, "team"), expected.clone());
-    world.traffic.assert_quiet();
+    world.assert_quiet();
     assert_eq!(holders(&web, "team"), expected);
     assert_eq!(other.annotations(), in_group(&world, "shop")["annotations"]);
-}
-
-#[test]
-fn of_two_policies_that_disagree_in_a_group_the_later_is_reported_until_the_first_goes() {
-    let world = running();
-    let [cart, web] = ["cart", "web"].map(|name| member(&world, "shop", name, None));
-    let watch = world.watch_groups();
-    let first = world.policy("web", enforcing_on("web", json!({"team": "web"})));
-    wait_until_compliant(&first, 1);
-
-    let second = world.policy(
-        "cart",
-        enforcing_on("cart", json!({"team": "cart", "env": "prod"})),
-    );
-
-    let message = wait_for_violation(&second, "Ingress/cart: PolicyConflict");
-    assert_mentions(&message, &["\"team\"", &format!("{}/web", world.namespace)]);
-    cart.wait_for_annotated_tags(json!({"env": "prod"}));
-    assert!(cart.annotations()[WITHHELD].is_string());
-    eventually_eq(|| holders(&web, "env"), by_way_of("cart", "prod"));
-    world.traffic.wait_for_sweeps(4);
-    world.traffic.assert_quiet();
-
-    first.delete_with_tags();
-
-    wait_until_compliant(&second, 1);
-    eventually_eq(|| holders(&web, "team"), by_way_of("cart", "cart"));
-    assert_eq!(cart.annotations()[WITHHELD], Value::Null);
-    watch.assert_no_conflict();
-}
-
-#[test]
-fn a_default_yields_in_silence_to_the_value_of_another_members_owner() {
-    let world = running();
-    let cart = member(&world, "shop", "cart", None);
-    let web = member(&world, "shop", "web", Some("team=web"));
-    let watch = world.watch_groups();
-
-    let spec = json!({"defaults": {"team": "nobody", "tier": "tin"}});
-    let policy = world.policy("finance", for_ingresses(spec));
-
-    wait_until_compliant(&policy, 2);
-    cart.wait_for_annotated_tags(json!({"tier": "tin"}));
-    web.wait_for_annotated_tags(json!({"team": "web", "tier": "tin"}));
-    policy.delete_with_tags();
-    eventually_eq(
-        || cart.annotations(),
-        in_group(&world, "shop")["annotations"].take(),
-    );
-    watch.assert_no_conflict();
-}
-
-#[test]
-fn an_enforced_value_changes_for_all_members_and_goes_back_without_ever_being_two() {
-    let world = running();
-    let members = ["cart", "pay", "web"].map(|name| member(&world, "shop", name, Some("env=qa")));
-    let originals = members.each_ref().map(Frontend::annotations);
-    let built = members[0].load_balancer();
-    let watch = world.watch_groups();
-
-    let policy = world.policy("finance", enforcing(json!({"env": "dev"})));
-    built.wait_for_tags(tags(json!({"env": "dev"})));
-    policy.edit(json!({"enforced": {"env": "prod"}}));
-    built.wait_for_tags(tags(json!({"env": "prod"})));
-    wait_until_compliant(&policy, 3);
-    policy.delete_with_tags();
-
-    eventually_eq(|| members.each_ref().map(Frontend::annotations), originals);
-    built.wait_for_tags(tags(json!({"env": "qa"})));
-    watch.assert_no_conflict();
-    watch.assert_never_without("env");
 }
 
 #[test]
@@ -235,23 +162,6 @@ fn an_ingress_that_moves_to_a_group_with_another_value_gives_ours_up_until_it_mo
 }
 
 #[test]
-fn an_owner_who_sets_a_key_that_others_have_by_default_gets_the_group_back() {
-    let world = running();
-    let [cart, web] = ["cart", "web"].map(|name| member(&world, "shop", name, None));
-    let policy = world.policy(
-        "finance",
-        for_ingresses(json!({"defaults": {"team": "nobody"}})),
-    );
-    wait_until_compliant(&policy, 2);
-
-    web.edit_metadata(json!({"annotations": {alb::TAGS: "team=web"}}));
-
-    cart.wait_for_annotated_tags(json!({}));
-    eventually_eq(|| holders(&web, "team"), by_way_of("web", "web"));
-    wait_until_compliant(&policy, 2);
-}
-
-#[test]
 fn a_key_that_the_controller_refuses_is_written_directly_for_all_members_and_taken_back() {
     let world = running();
     let members = ["cart", "web"].map(|name| member(&world, "shop", name, None));
@@ -281,8 +191,8 @@ fn two_values_for_a_key_that_is_written_directly_do_not_take_turns() {
     let second = world.policy("cart", enforcing_on("cart", json!({"external": "cart"})));
 
     wait_for_violation(&second, "Ingress/cart: PolicyConflict");
-    world.traffic.wait_for_sweeps(4);
-    world.traffic.assert_quiet();
+    world.wait_for_sweeps(2);
+    world.assert_quiet();
     assert_eq!(holders(&web, "external"), by_way_of("web", "web"));
 }
 

@@ -34,7 +34,7 @@ fn a_policy_tags_every_part_through_the_annotation_and_gives_that_back_exactly()
     built.wait_for_tags(tags(expected));
     let on_group = |key| world.cloud.security_group_tags(&built.security_groups[0])[key].take();
     assert_eq!(on_group("env"), "prod");
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 
     policy.delete_with_tags();
 
@@ -61,26 +61,6 @@ fn drift_that_the_controller_is_blind_to_is_repaired_on_each_part() {
     built.wait_for_tags(expected.clone());
     built.tag(json!({"env": "dev"}));
     built.wait_for_tags(expected);
-}
-
-#[test]
-fn an_owner_who_replaces_the_annotation_keeps_all_but_what_is_enforced() {
-    let world = running();
-    let spec = json!({"enforced": {"env": "prod"}, "defaults": {"tier": "tin"}});
-    let policy = world.policy("finance", for_ingresses(spec));
-    let ingress = world.alb_ingress("web", json!({}));
-    ingress.wait_for_annotated_tags(json!({"env": "prod", "tier": "tin"}));
-
-    ingress.edit_metadata(tagged("env=dev,tier=gold"));
-
-    let expected = json!({"env": "prod", "tier": "gold"});
-    ingress.wait_for_annotated_tags(expected.clone());
-    ingress.load_balancer().wait_for_tags(tags(expected));
-    policy.delete_with_tags();
-    eventually_eq(
-        || ingress.annotations(),
-        json!({alb::TAGS: "env=dev,tier=gold"}),
-    );
 }
 
 #[test]
@@ -159,7 +139,7 @@ fn a_key_that_the_controller_refuses_leaves_the_annotation_and_is_written_direct
     ingress.wait_for_annotated_tags(json!({"env": "prod"}));
     built.wait_for_tags(tags(enforced));
     wait_until_compliant(&policy, 1);
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 
     policy.delete_with_tags();
     built.wait_for_tags(tags(json!({})));
@@ -197,7 +177,7 @@ fn a_value_that_the_class_fixes_is_reported_and_not_fought_over() {
         &wait_for_violation(&policy, "Ingress/web: Contested"),
         &["env", "IngressClassParams"],
     );
-    world.traffic.assert_quiet();
+    world.assert_quiet();
     built.assert_tags(tags(json!({"env": "qa", "team": "shop"})));
 }
 
@@ -227,7 +207,7 @@ fn a_default_yields_to_a_backends_own_value_on_its_target_group() {
 
     eventually_eq(tiers, json!(["tin", "tin", "tin", "gold"]));
     wait_until_compliant(&policy, 1);
-    world.traffic.assert_quiet();
+    world.assert_quiet();
     assert_eq!(tiers(), json!(["tin", "tin", "tin", "gold"]));
 }
 

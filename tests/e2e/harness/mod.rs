@@ -27,6 +27,7 @@ mod operator;
 mod other_clouds;
 mod pod;
 mod policy;
+mod pool;
 mod port;
 mod proxy;
 mod release;
@@ -34,6 +35,7 @@ mod replacement;
 mod rival;
 mod sandbox;
 mod shard;
+mod sweeps;
 mod timeline;
 mod traffic;
 mod vsphere;
@@ -85,6 +87,9 @@ pub const LEDGER: &str = "lbsteward.io/ledger";
 
 /// Runs the proxies, and the harness's own requests.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("a tokio runtime"));
+
+/// For the harness's own requests over plain HTTP.
+static HTTP: LazyLock<reqwest::Client> = LazyLock::new(|| http_client(Vec::new()));
 
 /// A path in the checkout.
 pub fn in_repo(path: &str) -> PathBuf {

@@ -1,53 +1,46 @@
-//! `lbsteward nodes`, and Nodes that have no kubelet. They get a sandbox of their own, as the cloud
+//! `lbsteward nodes`, and Nodes that have no kubelet. Their sandboxes have no cloud, as a cloud
 //! provider would go looking for their instances.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
 use super::operator::Operator;
+use super::pool::{Pool, Turn};
 use super::proxy::{Proxy, Upstream};
-use super::sandbox::{SYSTEM_NAMESPACE, Sandbox, install_account};
+use super::sandbox::SYSTEM_NAMESPACE;
 use super::traffic::{Request, Traffic};
 use super::{eventually, eventually_eq, in_repo, items, text, with};
 
 const NODES: &str = "/api/v1/nodes";
 const NODE_METADATA: &str = "/apis/lbsteward.io/v1/nodemetadata";
 
-/// With a token of the shipped ServiceAccount.
-static SHARED: LazyLock<(Sandbox, String)> = LazyLock::new(|| {
-    let sandbox = Sandbox::start(&["--no-cloud-provider"]);
-    let rbac = "manifests/nodes/rbac.yaml";
-    let token = install_account(&sandbox.cluster, rbac, "lbsteward-nodes");
-    (sandbox, token)
-});
+static SANDBOXES: Pool = Pool::new(&["--cloud", "none"]);
 
-/// Every process sees all Nodes and NodeMetadata, so these tests take turns.
+/// Every process sees all Nodes and NodeMetadata, so each of these tests has a cluster to itself.
 pub struct NodeWorld {
     pub operator: Operator,
     pub traffic: Arc<Traffic>,
     pub cluster: &'static Cluster,
     _kubernetes: Proxy,
-    _turn: MutexGuard<'static, ()>,
+    _turn: Turn,
 }
 
 impl NodeWorld {
     /// No Node, NodeMetadata or Secret, and `lbsteward nodes` running with a drift interval of 1s.
     pub fn new() -> Self {
-        static TURN: Mutex<()> = Mutex::new(());
-        let turn = TURN.lock();
-        let (sandbox, token) = &*SHARED;
+        let (sandbox, turn) = SANDBOXES.take();
         // Before a test and not after it, so that one that panics spoils no other.
         for leftovers in [NODE_METADATA, NODES, &secrets()] {
             sandbox.cluster.delete(leftovers);
         }
         let traffic = Arc::<Traffic>::default();
+        let token = sandbox.nodes_token();
         let proxy = Proxy::start(sandbox, Upstream::Kubernetes(token), traffic.clone());
         let endpoints = &sandbox.endpoints;
         let urls = [("nodes", proxy.url.as_str())];
-        let operator = Operator::new("", urls, &endpoints.aws_endpoint, &endpoints.region);
+        let operator = Operator::new("", urls, &endpoints.aws_endpoint, endpoints);
         operator.start();
         eventually_eq(|| operator.probe("/readyz"), Some(200));
         Self {

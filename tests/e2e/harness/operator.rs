@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::{RUNTIME, command::binary, eventually, http_client, port::Port};
+use super::{HTTP, RUNTIME, command::binary, eventually, port::Port, sandbox::Endpoints};
 
 pub struct Operator {
     /// Holds a kubeconfig for each subcommand, and the log.
@@ -22,6 +22,7 @@ pub struct Operator {
     pub(super) namespace: String,
     aws_url: String,
     region: String,
+    trusted_authorities: PathBuf,
     /// Goes over the usual variables, which are those for AWS.
     pub(super) environment: BTreeMap<String, String>,
     process: Mutex<Option<Process>>,
@@ -39,7 +40,7 @@ impl Operator {
         namespace: &str,
         kubernetes_urls: [(&str, &str); N],
         aws_url: &str,
-        region: &str,
+        endpoints: &Endpoints,
     ) -> Self {
         let home = TempDir::new().expect("a temporary folder");
         for (subcommand, url) in kubernetes_urls {
@@ -56,7 +57,8 @@ impl Operator {
             subcommand: kubernetes_urls[0].0.into(),
             namespace: namespace.into(),
             aws_url: aws_url.into(),
-            region: region.into(),
+            region: endpoints.region.clone(),
+            trusted_authorities: endpoints.unused_ca_file.clone(),
             environment: BTreeMap::new(),
             process: Mutex::default(),
         }
@@ -64,11 +66,6 @@ impl Operator {
 
     pub fn start(&self) {
         self.start_with(|command| command);
-    }
-
-    /// Starts it for every namespace; only for a test that runs alone.
-    pub fn start_everywhere(&self) {
-        self.start_with(|command| command.env("LBSTEWARD_WATCH_NAMESPACE", ""));
     }
 
     /// Starts it on another platform than AWS.
@@ -109,6 +106,8 @@ impl Operator {
             .env("KUBECONFIG", self.kubeconfig(subcommand))
             .env("AWS_ENDPOINT_URL", &self.aws_url)
             .env("AWS_REGION", &self.region)
+            // Reading the system's authorities would be a large part of each start.
+            .env("SSL_CERT_FILE", &self.trusted_authorities)
             .envs(&self.environment);
         command
     }
@@ -155,21 +154,24 @@ impl Operator {
     /// The HTTP status of a path at `--metrics-addr`; none while nothing listens there.
     pub fn probe(&self, path: &str) -> Option<u16> {
         let url = self.with_process(|it| format!("http://{}{path}", it.metrics.address()));
-        let answer = RUNTIME.block_on(async { http_client(Vec::new()).get(url).send().await });
+        let answer = RUNTIME.block_on(async { HTTP.get(url).send().await });
         answer.ok().map(|it| it.status().as_u16())
     }
 
     /// The sum of the series at `/metrics` with this name, and with each of `labels`.
     #[track_caller]
     pub fn metric(&self, name: &str, labels: &[&str]) -> Option<f64> {
-        let url = self.with_process(|it| format!("http://{}/metrics", it.metrics.address()));
-        let page = async { http_client(Vec::new()).get(url).send().await?.text().await };
-        let page = RUNTIME.block_on(page).expect("/metrics answers");
+        let page = self.metrics_page().expect("/metrics answers");
         page.lines()
             .filter(|line| line.split(['{', ' ']).next() == Some(name))
             .filter(|line| labels.iter().all(|label| line.contains(label)))
             .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())
             .reduce(|sum, value| sum + value)
+    }
+
+    pub(super) fn metrics_page(&self) -> reqwest::Result<String> {
+        let url = self.with_process(|it| format!("http://{}/metrics", it.metrics.address()));
+        RUNTIME.block_on(async { HTTP.get(url).send().await?.text().await })
     }
 
     /// Stdout and stderr of every run so far.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -23,9 +23,6 @@ pub static KUBERNETES: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::start(&[]))
 pub static LB_CONTROLLER: LazyLock<Sandbox> =
     LazyLock::new(|| Sandbox::start(&["--lb-controller"]));
 
-/// Has CRDs in the shape of OpenShift's, and a stand-in for its ingress operator.
-pub static OPENSHIFT: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::start(&["--openshift"]));
-
 /// These have that cloud's provider in the place of AWS's.
 pub static GCP: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::start(&["--cloud", "gcp"]));
 pub static AZURE: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::start(&["--cloud", "azure"]));
@@ -40,6 +37,8 @@ pub struct Endpoints {
     pub server: String,
     pub etcd: String,
     pub ca_file: PathBuf,
+    /// The certificate of an authority that has signed nothing in the sandbox.
+    pub unused_ca_file: PathBuf,
     pub token: String,
     pub aws_endpoint: String,
     pub region: String,
@@ -57,6 +56,7 @@ pub struct Sandbox {
     /// Of the shipped ServiceAccounts, with the shipped rights and no others.
     pub operator_token: String,
     pub audit_token: String,
+    nodes_token: OnceLock<String>,
     /// Stops everything when its stdin closes, which it does however this process ends.
     supervisor: Mutex<Child>,
 }
@@ -64,7 +64,7 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn start(flags: &[&str]) -> Self {
         let mut supervisor = Command::new(in_repo("tests/sandbox/run"))
-            .arg("serve")
+            .args(["serve", "--no-garbage-collector"])
             .args(flags)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -73,8 +73,9 @@ impl Sandbox {
         let endpoints: Endpoints = serde_json::from_str(&next_line(&mut supervisor))
             .expect("the sandbox comes up (its stderr is above)");
         let cluster = Cluster::new(&endpoints);
-        cluster.install_crds(&lbsteward(&["crds"], "").success());
-        // Left alone, it looks for new kinds only every 30 seconds.
+        static CRDS: LazyLock<String> = LazyLock::new(|| lbsteward(&["crds"], "").success());
+        cluster.install_crds(&CRDS);
+        // It starts only now, because it looks for new kinds only every 30 seconds.
         let commands = supervisor.stdin.as_mut().expect("a pipe");
         writeln!(commands, "restart-garbage-collector").expect("the sandbox listens");
         cluster
@@ -88,10 +89,17 @@ impl Sandbox {
             rest_api: RestApi::of(&endpoints),
             operator_token,
             audit_token,
+            nodes_token: OnceLock::new(),
             cluster,
             endpoints,
             supervisor: Mutex::new(supervisor),
         }
+    }
+
+    /// Installs the shipped ServiceAccount of `lbsteward nodes` on first use.
+    pub fn nodes_token(&self) -> &str {
+        let rbac = "manifests/nodes/rbac.yaml";
+        (self.nodes_token).get_or_init(|| install_account(&self.cluster, rbac, "lbsteward-nodes"))
     }
 
     /// Kills the apiserver, and returns once a new one is ready.
@@ -100,10 +108,13 @@ impl Sandbox {
     }
 
     pub fn command(&self, line: &str) {
+        assert!(self.obeys(line), "the sandbox has ended, at {line:?}");
+    }
+
+    fn obeys(&self, line: &str) -> bool {
         let mut supervisor = self.supervisor.lock();
         let commands = supervisor.stdin.as_mut().expect("a pipe");
-        writeln!(commands, "{line}").expect("the sandbox listens");
-        assert_eq!(next_line(&mut supervisor), "ok\n");
+        writeln!(commands, "{line}").is_ok() && next_line(&mut supervisor) == "ok\n"
     }
 
     pub fn stop(&self) {
@@ -112,8 +123,22 @@ impl Sandbox {
     }
 }
 
+/// When this value is dropped, the namespace goes with all that a test has left: the objects in it,
+/// the cluster-wide objects that are named after it, and its load balancers in AWS.
+pub struct Namespace {
+    pub sandbox: &'static Sandbox,
+    pub name: String,
+}
+
+impl Drop for Namespace {
+    fn drop(&mut self) {
+        let is_gone = (self.sandbox).obeys(&format!("remove-namespace {}", self.name));
+        assert!(is_gone || std::thread::panicking(), "the sandbox has ended");
+    }
+}
+
 /// Applies a shipped RBAC file, and returns a token of the ServiceAccount in it.
-pub(super) fn install_account(cluster: &Cluster, file: &str, name: &str) -> String {
+fn install_account(cluster: &Cluster, file: &str, name: &str) -> String {
     cluster
         .kubectl(&["create", "-f", "-"], &read(file))
         .success();

@@ -21,28 +21,16 @@ impl World {
     /// share those namespaces, so each must give its shards names of their own.
     pub fn for_shards(namespace: &str) -> Self {
         let mut world = Self::openshift_without_operator(json!({}));
-        world.remove_earlier_ingress_controllers();
-        world.refuse_in_zone(&[]);
-        // Those of earlier tests would hold on to their domains.
-        let kinds = "dnsrecords,ingresscontrollers.operator.openshift.io";
-        let earlier = [
-            "delete",
-            kinds,
-            "-A",
-            "--field-selector=metadata.name!=default",
-        ];
-        world.cluster.kubectl(&earlier, "").success();
-        world.set_default_load_balancer(Value::Null);
         world.namespace = namespace.into();
-        world.operator.namespace = match namespace {
-            ROUTER_NAMESPACE => namespace.into(),
-            _ => String::new(),
-        };
+        if namespace == ROUTER_NAMESPACE {
+            world.operator.namespace = namespace.into();
+        }
         world
     }
 
-    /// This test's operator would look after them too, and its traffic would show it.
-    fn remove_earlier_ingress_controllers(&self) {
+    /// Earlier tests leave these in OpenShift's two namespaces, which stay. This test's operator
+    /// would look after them too, and they would hold on to their domains.
+    pub(super) fn remove_earlier_shards(&self) {
         let list = self.cluster.get("/apis/lbsteward.io/v1/ingresscontrollers");
         for item in items(&list["items"]) {
             let [namespace, name] = ["namespace", "name"].map(|key| text(&item["metadata"][key]));
@@ -53,6 +41,12 @@ impl World {
                 self.cluster.delete(&path);
             }
         }
+        self.refuse_in_zone(&[]);
+        let kinds = "dnsrecords,ingresscontrollers.operator.openshift.io";
+        let others = "--field-selector=metadata.name!=default";
+        (self.cluster.kubectl(&["delete", kinds, "-A", others], "")).success();
+        (self.sandbox).command(&format!("remove-services {ROUTER_NAMESPACE}"));
+        self.set_default_load_balancer(Value::Null);
     }
 
     /// The names that OpenShift has published, with their targets.

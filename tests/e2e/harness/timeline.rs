@@ -106,15 +106,14 @@ impl World {
         };
         self.traffic.inject(hangs, Fault::Hang);
         self.operator.start();
-        let step = || {
-            if is_doomed.load(Ordering::SeqCst) {
-                self.operator.kill();
-                is_doomed.store(false, Ordering::SeqCst);
-                self.operator.start();
-            }
-            is_done()
-        };
-        eventually("the operator to finish between kills", step, |done| *done);
+        // Each life of the operator has the whole patience, as there are many.
+        let look = || (is_doomed.load(Ordering::SeqCst), is_done());
+        while eventually("a new write, or the end", look, |it| it.0 || it.1).0 {
+            assert!(fatal.lock().len() < 100, "its writes do not come to an end");
+            self.operator.kill();
+            is_doomed.store(false, Ordering::SeqCst);
+            self.operator.start();
+        }
         fatal.lock().clone()
     }
 }

@@ -125,7 +125,7 @@ impl Request {
                 && !parameters.iter().any(|(name, value)| is_filter(name) && !value.is_empty()))
     }
 
-    /// A sweep may read an NLB's parts in further calls, which must not count as sweeps.
+    /// A sweep may read an NLB's parts in further calls, which do not count.
     pub fn reads_load_balancer_tags(&self) -> bool {
         if let Self::Rest { path, .. } = self {
             let is_list = path.ends_with("/forwardingRules") || path.ends_with("/loadBalancers");
@@ -321,22 +321,5 @@ impl Traffic {
             || self.matching(&wanted).len(),
             |seen| *seen >= count,
         );
-    }
-
-    /// Lets one sweep pass, and asserts that the next two bring no write.
-    #[track_caller]
-    pub fn assert_quiet(&self) {
-        self.wait_for_sweeps(1);
-        self.forget();
-        self.wait_for_sweeps(2);
-        self.assert_none(Request::is_write);
-    }
-
-    /// Gives the operator `count` whole drift sweeps in which to do what it should not.
-    #[track_caller]
-    pub fn wait_for_sweeps(&self, count: usize) {
-        let so_far = self.matching(Request::reads_load_balancer_tags).len();
-        // A sweep is known to be over only when the next one reads.
-        self.wait_for(so_far + count + 1, Request::reads_load_balancer_tags);
     }
 }

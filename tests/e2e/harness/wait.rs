@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-/// Generous, as the cloud provider serves every test from one queue.
+/// It is generous, because other tests and other programs may keep the machine busy.
 static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
     let seconds = std::env::var("LBSTEWARD_TEST_PATIENCE").unwrap_or("150".into());
     Duration::from_secs(
@@ -13,7 +13,11 @@ static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
             .expect("LBSTEWARD_TEST_PATIENCE is in seconds"),
     )
 });
-const POLL: Duration = Duration::from_millis(100);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_millis(400);
+/// A pause is this many times as long as the probe before it. On a busy machine the probes slow
+/// down, and would otherwise take the processor from the work that they wait for.
+const PAUSE_FOR_A_PROBE: u32 = 25;
 
 /// Polls until `accept` likes what `probe` sees, and returns that.
 #[track_caller]
@@ -24,6 +28,7 @@ pub fn eventually<T: Debug>(
 ) -> T {
     let deadline = Instant::now() + *PATIENCE;
     loop {
+        let began = Instant::now();
         let seen = probe();
         if accept(&seen) {
             return seen;
@@ -32,7 +37,8 @@ pub fn eventually<T: Debug>(
             Instant::now() < deadline,
             "gave up waiting for {what}; last saw {seen:#?}"
         );
-        std::thread::sleep(POLL);
+        let pause = began.elapsed() * PAUSE_FOR_A_PROBE;
+        std::thread::sleep(pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
     }
 }
 
@@ -40,7 +46,7 @@ pub fn eventually<T: Debug>(
 pub(super) fn repeat_until(is_done: impl Fn() -> bool, mut step: impl FnMut()) {
     while !is_done() {
         step();
-        std::thread::sleep(POLL);
+        std::thread::sleep(SHORTEST_PAUSE);
     }
 }
 

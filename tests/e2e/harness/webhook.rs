@@ -97,6 +97,8 @@ impl Webhook<'_> {
                 json!({
                     "name": name,
                     "clientConfig": client,
+                    // The longest that is allowed. A slow answer would be skipped without a word.
+                    "timeoutSeconds": 30,
                     "namespaceSelector": {"matchLabels": here},
                 }),
             );

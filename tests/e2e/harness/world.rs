@@ -4,21 +4,24 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use parking_lot::{Mutex, MutexGuard};
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::cloud::Cloud;
 use super::cluster::Cluster;
 use super::operator::Operator;
+use super::pool::{Pool, Turn};
 use super::proxy::{Proxy, Upstream};
-use super::sandbox::{AZURE, GCP, KUBERNETES, LB_CONTROLLER, OPENSHIFT, Sandbox};
+use super::sandbox::{AZURE, GCP, KUBERNETES, LB_CONTROLLER, Namespace, Sandbox};
 use super::traffic::Traffic;
-use super::{Ingress, Outcome, RUNTIME, Vendor, eventually_eq, http_client, manifest};
+use super::{HTTP, Ingress, Outcome, RUNTIME, Vendor, eventually_eq, manifest};
 
 pub(super) const INFRASTRUCTURE: &str = "/apis/config.openshift.io/v1/infrastructures/cluster";
 
-/// Its namespace is never deleted: that would only keep the cloud provider busy.
+/// These have CRDs in the shape of OpenShift's, and a stand-in for its ingress operator.
+static OPENSHIFT: Pool = Pool::new(&["--openshift"]);
+
+/// The operator watches the whole cluster if the test has that to itself, and else only `namespace`.
 pub struct World {
     pub namespace: String,
     pub operator: Operator,
@@ -29,7 +32,9 @@ pub struct World {
     pub aws: Proxy,
     pub(super) sandbox: &'static Sandbox,
     _kubernetes: [Proxy; 2],
-    _turn: Option<MutexGuard<'static, ()>>,
+    /// These two stand last, so that they are dropped after the operator.
+    leftovers: Option<Namespace>,
+    turn: Option<Turn>,
 }
 
 impl World {
@@ -42,7 +47,7 @@ impl World {
 
     /// Plain Kubernetes on AWS, where the test starts the operator if it needs one.
     pub fn without_operator() -> Self {
-        Self::inside(&KUBERNETES, None)
+        Self::inside(&KUBERNETES)
     }
 
     /// Plain Kubernetes on this cloud, with the operator set up for it and not yet started.
@@ -52,12 +57,12 @@ impl World {
             Vendor::Gcp => &GCP,
             Vendor::Azure => &AZURE,
         };
-        Self::inside(sandbox, None)
+        Self::inside(sandbox)
     }
 
     /// With the AWS Load Balancer Controller too, and the operator not yet started.
     pub fn with_lb_controller() -> Self {
-        Self::inside(&LB_CONTROLLER, None)
+        Self::inside(&LB_CONTROLLER)
     }
 
     /// Has that controller's webhook give its class to this namespace's new Services.
@@ -79,7 +84,7 @@ impl World {
     /// Talks to the stand-ins behind AWS's endpoint, and returns the answer.
     pub(super) fn control(&self, method: Method, path: &str, body: &Value) -> String {
         let url = format!("{}/sandbox/{path}", self.sandbox.endpoints.aws_endpoint);
-        let request = http_client(Vec::new()).request(method, url).json(body);
+        let request = HTTP.request(method, url).json(body);
         let answer =
             RUNTIME.block_on(async { request.send().await?.error_for_status()?.text().await });
         answer.expect("the sandbox takes the request")
@@ -100,9 +105,12 @@ impl World {
     }
 
     pub fn openshift_without_operator(global_tags: Value) -> Self {
-        // A cluster has one Infrastructure, so these tests take turns.
-        static TURN: Mutex<()> = Mutex::new(());
-        let world = Self::inside(&OPENSHIFT, Some(TURN.lock()));
+        // A cluster has one Infrastructure, so each of these tests has a cluster to itself.
+        let (sandbox, turn) = OPENSHIFT.take();
+        let mut world = Self::inside(sandbox);
+        world.turn = Some(turn);
+        world.operator.namespace.clear();
+        world.remove_earlier_shards();
         let object = json!({"apiVersion": "config.openshift.io/v1", "kind": "Infrastructure"});
         world
             .cluster
@@ -123,7 +131,8 @@ impl World {
     /// The same with these flags for the sandbox, and the operator not yet started.
     pub fn alone_with(flags: &[&str], test: impl FnOnce(&Self)) {
         let sandbox = Box::leak(Box::new(Sandbox::start(flags)));
-        let world = Self::inside(sandbox, None);
+        let mut world = Self::inside(sandbox);
+        world.operator.namespace.clear();
         test(&world);
         drop(world);
         sandbox.stop();
@@ -141,7 +150,7 @@ impl World {
 
     /// The same namespace, with a second operator, not yet started, whose traffic is kept apart.
     pub fn replica(&self) -> Self {
-        Self::around(self.namespace.clone(), self.sandbox, None)
+        Self::around(self.namespace.clone(), self.sandbox)
     }
 
     /// An HTTPS endpoint for AWS, and the file of the authority that signed its certificate.
@@ -150,32 +159,32 @@ impl World {
         (proxy, &self.sandbox.endpoints.ca_file)
     }
 
-    fn inside(sandbox: &'static Sandbox, turn: Option<MutexGuard<'static, ()>>) -> Self {
+    fn inside(sandbox: &'static Sandbox) -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let namespace = format!("test-{}", COUNT.fetch_add(1, Ordering::Relaxed));
         let object = json!({"apiVersion": "v1", "kind": "Namespace"});
         let path = format!("/api/v1/namespaces/{namespace}");
         sandbox.cluster.apply(&path, &object).expect("a namespace");
-        Self::around(namespace, sandbox, turn)
+        let mut world = Self::around(namespace.clone(), sandbox);
+        world.leftovers = Some(Namespace {
+            sandbox,
+            name: namespace,
+        });
+        world
     }
 
-    fn around(
-        namespace: String,
-        sandbox: &'static Sandbox,
-        turn: Option<MutexGuard<'static, ()>>,
-    ) -> Self {
+    fn around(namespace: String, sandbox: &'static Sandbox) -> Self {
         let traffic = Arc::<Traffic>::default();
         let [run, audit] = [&sandbox.operator_token, &sandbox.audit_token]
             .map(|token| Proxy::start(sandbox, Upstream::Kubernetes(token), traffic.clone()));
         let api = sandbox.rest_api.as_ref();
         let upstream = api.map_or(Upstream::Aws, |it| Upstream::Rest(&it.origin));
         let aws = Proxy::start(sandbox, upstream, traffic.clone());
-        let region = &sandbox.endpoints.region;
         let mut operator = Operator::new(
             &namespace,
             [("run", &run.url), ("audit", &audit.url)],
             &aws.url,
-            region,
+            &sandbox.endpoints,
         );
         if let Some(api) = api {
             let ours = [
@@ -196,7 +205,8 @@ impl World {
             aws,
             sandbox,
             _kubernetes: [run, audit],
-            _turn: turn,
+            leftovers: None,
+            turn: None,
         }
     }
 
@@ -206,7 +216,7 @@ impl World {
         let tags: Vec<_> = tags
             .map(|(key, value)| json!({"key": key, "value": value}))
             .collect();
-        let aws = json!({"region": OPENSHIFT.endpoints.region, "resourceTags": tags});
+        let aws = json!({"region": self.sandbox.endpoints.region, "resourceTags": tags});
         let patch = json!({"status": {"platformStatus": {"type": "AWS", "aws": aws}}});
         self.cluster
             .patch(&format!("{INFRASTRUCTURE}/status"), &patch);

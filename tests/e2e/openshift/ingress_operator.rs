@@ -41,7 +41,7 @@ fn a_shard_whose_domain_is_in_use_stays_out_of_dns_and_is_admitted_once_it_is_fr
         &shard.wait_for("Ready=False/RouterRefused"),
         &["conflicts with: rival"],
     );
-    world.traffic.assert_quiet();
+    world.assert_quiet();
     assert_eq!(world.dns_record("heir").get(), Value::Null);
     rival.delete();
     shard.wait_for("DnsPublished=True");

@@ -48,10 +48,10 @@ fn a_shard_in_either_namespace_gets_routers_a_tagged_load_balancer_and_dns_then_
             .dns_record(name)
             .wait_for("/spec/targets", json!([address]));
 
-        world.traffic.wait_for_sweeps(1);
+        world.wait_for_sweeps(1);
         world.traffic.forget();
         world.operator.restart();
-        world.traffic.wait_for_sweeps(2);
+        world.wait_for_sweeps(2);
         world.traffic.assert_none(Request::is_write);
     }
 }

@@ -29,7 +29,7 @@ fn drift_and_edits_are_reported_and_left_as_they_are() {
         &ingress.wait_for("UpToDate=False/WritesWithheld"),
         &["audit-only"],
     );
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     world.traffic.assert_none(is_more_than_a_report);
     assert_eq!(ingress.service(), service);
 }

@@ -34,7 +34,7 @@ fn an_edit_that_the_cloud_controller_refuses_is_reported_until_it_succeeds() {
     world.operator.stop();
     world.traffic.forget();
     world.operator.start();
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     (world.traffic).assert_none(|it| it.is_write() && it.path_has("/status"));
 
     ingress.edit(json!({"service": {"annotations": {TIMEOUT: "90"}}}));

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use crate::harness::{Fault, Kind, Request, World, assert_mentions, eventually, eventually_eq};
 
-const SHORT: &str = "4s";
+/// A leader on a busy machine must still be able to renew it in time.
+const SHORT: &str = "9s";
 /// Outlasts any test's patience, so nothing can be owed to its running out.
 const LONG: &str = "1h";
 

@@ -96,12 +96,12 @@ fn reports_start_when_they_can_follow_the_findings_and_are_quiet_at_rest() {
         ingress.edit(json!({"service": {"annotations": {aws::TAGS: "aws:reserved=x"}}}));
         ingress.wait_for("Admitted=False/InvalidTag");
         wait_for(world, OURS, &["fail", "skip"]);
-        world.traffic.assert_quiet();
+        world.assert_quiet();
         world.operator.stop();
         world.traffic.forget();
         start();
         world.traffic.wait_for(1, is_about_reports);
-        world.traffic.wait_for_sweeps(3);
+        world.wait_for_sweeps(3);
         world.traffic.assert_none(Request::is_write);
 
         let theirs = json!({"apiVersion": "wgpolicyk8s.io/v1alpha2", "kind": "PolicyReport"});

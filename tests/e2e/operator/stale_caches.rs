@@ -91,7 +91,7 @@ fn a_new_service_waits_for_global_tags_that_the_watch_has_missed() {
 fn a_service_is_not_created_again_from_a_spec_that_has_since_changed() {
     let world = World::new();
     let ingress = world.create_ready(scoped("External"));
-    world.traffic.assert_quiet();
+    world.assert_quiet();
     lose_watch(&world, "/ingresscontrollers");
     ingress.edit(scoped("Internal"));
 

@@ -34,7 +34,7 @@ fn an_imported_service_keeps_all_but_our_marks_and_returns_under_its_name() {
     ingress.wait_until_ready();
     assert_eq!(unmarked(web.object()), unmarked(before.clone()));
     assert_eq!(ingress.status()["loadBalancer"]["id"], nlb.id);
-    world.traffic.assert_quiet();
+    world.assert_quiet();
     world.read_only("import", &import, "").exit(2);
     let second = world.create_named("second", json!({"adoptService": {"name": "web"}}));
     assert_mentions(

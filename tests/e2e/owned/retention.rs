@@ -37,7 +37,7 @@ fn a_refused_namesake_does_not_take_a_retained_service_along() {
 
     let namesake = world.create(json!({"service": {"annotations": {aws::TAGS: "dept=R&D"}}}));
     namesake.wait_for("Admitted=False");
-    world.traffic.wait_for_sweeps(1);
+    world.wait_for_sweeps(1);
     delete_and_collect(&world, &namesake);
 
     assert!(namesake.service()["metadata"]["deletionTimestamp"].is_null());
@@ -109,7 +109,7 @@ fn a_shard_deleted_with_cascade_orphan_leaves_everything_whether_the_operator_ru
 fn an_orphaned_service_is_not_taken_back_by_an_operator_that_has_yet_to_hear_why() {
     let world = World::new();
     let ingress = world.create_ready(json!({}));
-    world.traffic.assert_quiet();
+    world.assert_quiet();
     world.traffic.hold_watches("/ingresscontrollers");
 
     world
@@ -119,7 +119,7 @@ fn an_orphaned_service_is_not_taken_back_by_an_operator_that_has_yet_to_hear_why
     world.traffic.wait_for(1, |it| {
         it.has_query("fieldSelector", "metadata.name=public")
     });
-    world.traffic.wait_for_sweeps(1);
+    world.wait_for_sweeps(1);
     world.traffic.assert_none(Request::writes_service);
     ingress.load_balancer();
 }

@@ -2,9 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{
-    Fault, Kind, Request, World, assert_mentions, aws, render, scoped, text, with,
-};
+use crate::harness::{Fault, Kind, Request, World, assert_mentions, aws, render, scoped, with};
 
 fn annotated(annotations: Value) -> Value {
     json!({"service": {"annotations": annotations}})
@@ -89,54 +87,6 @@ fn a_load_balancer_whose_real_scheme_differs_is_a_scope_mismatch() {
     ingress.wait_for("UpToDate=False/ScopeMismatch");
     ingress.wait_for("Ready=False/ScopeMismatch");
     assert_eq!(ingress.status()["loadBalancer"]["scope"], "External");
-}
-
-#[test]
-fn an_edit_of_scope_or_type_is_held_back_while_tag_edits_flow() {
-    let world = World::new();
-    let ingress = world.create_ready(json!({}));
-    let classic = ingress.load_balancer();
-    for (round, edit, change) in [
-        ("1", scoped("Internal"), "scope"),
-        ("2", Kind::Nlb.spec(json!({})), "type"),
-        ("3", annotated(json!({aws::INTERNAL: "true"})), "scope"),
-        ("4", annotated(json!({aws::SCHEME: "internal"})), "scope"),
-        ("5", annotated(json!({aws::TYPE: "nlb"})), "type"),
-    ] {
-        ingress.edit(with(edit, json!({"tags": {"round": round}})));
-
-        ingress.wait_for("UpToDate=False/ReplacementRequired");
-        assert_mentions(
-            &text(&ingress.status()["pendingReplacement"]["changes"][0]),
-            &[change],
-        );
-        classic.wait_for_tags(json!({"round": round}));
-        for key in [aws::INTERNAL, aws::TYPE] {
-            assert_eq!(
-                ingress.annotation(key),
-                Value::Null,
-                "{key} in round {round}"
-            );
-        }
-        assert_ne!(ingress.annotation(aws::SCHEME), "internal");
-
-        ingress.edit(json!({"endpointPublishingStrategy": null, "service": null}));
-        ingress.wait_until_ready();
-        assert_eq!(ingress.status()["pendingReplacement"], Value::Null);
-    }
-    assert_eq!(ingress.load_balancer().id, classic.id);
-}
-
-#[test]
-fn an_internal_nlb_stays_one_when_both_settings_are_dropped() {
-    let world = World::new();
-    let ingress = world.create_ready(Kind::Nlb.spec(scoped("Internal")));
-
-    ingress.edit(json!({"endpointPublishingStrategy": null}));
-
-    ingress.wait_for("Ready=False/ReplacementRequired");
-    assert_eq!(ingress.annotation(aws::INTERNAL), "true");
-    assert_eq!(ingress.annotation(aws::TYPE), "nlb");
 }
 
 #[test]

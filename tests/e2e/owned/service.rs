@@ -67,7 +67,7 @@ fn another_controllers_annotation_stays_and_no_write_loop_follows() {
 
     ingress.edit_service(json!({"metadata": {"annotations": {"metallb.io/pool": "main"}}}));
 
-    world.traffic.wait_for_sweeps(3);
+    world.wait_for_sweeps(3);
     world.traffic.assert_none(|it| it.writes_service());
     ingress.edit(json!({"tags": {"owner": "platform"}}));
     ingress.wait_for_annotation(aws::TAGS, "owner=platform");

@@ -295,7 +295,8 @@ impl<'a> Guarded<'a> {
         let world = self.world;
         world.cluster.patch(RULES, &annotated(Value::Null));
         world.wait_until_refused(&lb_service("shop", "probe", json!({})), UNWRITTEN);
-        (world.operator).start_with(|it| it.arg("--audit-only").args(args));
+        let flags = ["--audit-only", "--watch-namespace", &world.namespace];
+        (world.operator).start_with(|it| it.args(flags).args(args));
         world.wait_until_refused(&shapes::probe(), "ExposurePolicy private");
         world.operator.stop();
         // The API server takes up the policies that warn at a time of its own.
@@ -344,7 +345,7 @@ fn stream(objects: &[Value]) -> String {
 
 #[test]
 fn the_api_server_refuses_what_check_does_and_lets_live_load_balancers_be() {
-    World::alone_with(&["--no-cloud-provider"], |world| {
+    World::alone_with(&["--cloud", "none"], |world| {
         let guarded = Guarded::new(world);
         let mut runner = TestRunner::deterministic();
         let mut all_seen = BTreeSet::new();
@@ -386,7 +387,7 @@ fn the_api_server_refuses_what_check_does_and_lets_live_load_balancers_be() {
 
 #[test]
 fn the_api_server_refuses_the_ports_and_sources_that_check_does() {
-    World::alone_with(&["--no-cloud-provider"], |world| {
+    World::alone_with(&["--cloud", "none"], |world| {
         let mut guarded = Guarded::new(world);
         let mut runner = TestRunner::deterministic();
         let mut seen = BTreeSet::new();
@@ -563,7 +564,7 @@ fn updates_are_refused_only_where_they_widen(guarded: &Guarded) {
 
 fn a_policy_that_only_reports_refuses_nothing(world: &World) {
     (world.cluster).patch(POLICY, &json!({"spec": {"onViolation": "Report"}}));
-    world.operator.start_everywhere();
+    world.operator.start();
     world.wait_until_admitted(&lb_service("shop", "probe", json!({})));
     let unknown = shapes::gateway("other", None);
     assert_eq!(world.answer_to_creating(&unknown), Answer::Admitted);

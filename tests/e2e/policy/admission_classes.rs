@@ -92,7 +92,7 @@ fn nlb_service(kind: &str, scheme: &str) -> Value {
 
 #[test]
 fn block_covers_every_class_of_the_table_and_admits_edits_that_do_not_bear_on_exposure() {
-    World::alone_with(&["--no-cloud-provider"], |world| {
+    World::alone_with(&["--cloud", "none"], |world| {
         let guarded = &Guarded::new(world);
         guarded.compile_for("aws");
         a_frontend_nlb_has_to_be_internal(guarded);

@@ -21,7 +21,7 @@ const WIDER: Expected = Refused("this edit lets more clients in");
 
 /// Runs the cases on an API server whose policy `private` has this in its spec.
 fn under(policy: Value, cases: impl FnOnce(&Guarded)) {
-    World::alone_with(&["--no-cloud-provider"], |world| {
+    World::alone_with(&["--cloud", "none"], |world| {
         let guarded = &Guarded::new(world);
         guarded.set_policy(policy, "aws");
         cases(guarded);

@@ -133,15 +133,15 @@ fn the_rules_follow_the_policies_through_an_edit_a_reinstall_and_the_size_limit(
         world.create_ready(internal);
         let except = |name: &str| json!({"exceptions": [{"namespace": "default", "name": name}]});
         block(world, "private", except("first"));
-        world.traffic.wait_for_sweeps(2);
+        world.wait_for_sweeps(2);
         world.traffic.assert_none(writes_rules);
 
         world.kubectl_on_admission("apply").success();
         world.wait_until_refused(&service("web"), "ExposurePolicy private");
         assert_eq!(world.try_creating(&service("first")), Ok(()));
-        world.traffic.assert_quiet();
+        world.assert_quiet();
         world.operator.restart();
-        world.traffic.wait_for_sweeps(4);
+        world.wait_for_sweeps(4);
         world.traffic.assert_none(writes_rules);
 
         let rules = || {

@@ -56,7 +56,7 @@ fn every_load_balancer_is_judged_as_read_back_and_nobody_elses_is_written() {
     world.operator.stop();
     world.traffic.forget();
     world.operator.start();
-    world.traffic.wait_for_sweeps(3);
+    world.wait_for_sweeps(3);
     world.traffic.assert_none(Request::is_write);
 }
 

@@ -11,8 +11,6 @@ use crate::harness::{World, aws, eventually, in_repo};
 #[test]
 fn the_guides_commands_do_what_it_says() {
     World::alone(|world| {
-        world.operator.kill();
-        world.operator.start_everywhere();
         let theirs = world
             .foreign_service(
                 "web",

@@ -65,7 +65,7 @@ fn block_creates_no_service_and_a_live_one_stays_up_and_reports() {
 
     policy.edit(json!({"required": [{"key": "owner", "values": ["platform"]}]}));
     ingress.wait_for("PolicyCompliant=False/ValueNotAllowed");
-    world.traffic.wait_for_sweeps(1);
+    world.wait_for_sweeps(1);
     ingress.wait_for("LoadBalancerReady=True");
     world
         .traffic
@@ -171,7 +171,7 @@ fn a_policy_at_rest_is_not_written_again_after_a_restart() {
     world.traffic.forget();
     world.operator.start();
 
-    world.traffic.wait_for_sweeps(3);
+    world.wait_for_sweeps(3);
     world.traffic.assert_none(|request| {
         request.is_write() && (request.mentions(&policy.name) || request.path_has(&policy.name))
     });

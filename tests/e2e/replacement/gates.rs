@@ -31,7 +31,7 @@ fn the_old_load_balancer_keeps_the_traffic_while_the_new_has_failed_or_has_no_he
         ingress.edit(edit);
 
         ingress.wait_at("Building", &[gate]);
-        world.traffic.wait_for_sweeps(3);
+        world.wait_for_sweeps(3);
         let status = ingress.status();
         assert_eq!(
             [
@@ -59,7 +59,7 @@ fn targets_that_fail_during_the_drain_keep_the_old_service() {
     ingress.edit(json!({"replacement": {"drain": "1s"}}));
 
     ingress.wait_at("Draining", &["HealthyTargets"]);
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     world.traffic.assert_none(Request::deletes_service);
     world.set_cloud_fault(NEW, json!({}));
     ingress.wait_until_settled_on(NEW);
@@ -85,7 +85,7 @@ fn health_that_is_unreachable_or_denied_keeps_the_gate_shut_and_names_the_action
         &ingress.wait_for_progress("AWS denies"),
         &["elasticloadbalancing:DescribeInstanceHealth"],
     );
-    world.traffic.wait_for_sweeps(3);
+    world.wait_for_sweeps(3);
     ingress.wait_at("Building", &["HealthyTargets"]);
     world.traffic.assert_none(Request::deletes_service);
     world.traffic.heal();
@@ -114,7 +114,7 @@ fn the_old_service_stays_while_a_zone_refuses_the_change() {
         &shard.wait_for_progress("cannot publish"),
         &["ProviderError", "AccessDenied"],
     );
-    world.traffic.wait_for_sweeps(4);
+    world.wait_for_sweeps(4);
     world.traffic.assert_none(Request::deletes_service);
     assert_eq!(
         world.zone()["*.unpublished.example.com."],
@@ -143,7 +143,7 @@ fn a_service_that_a_restore_brings_back_takes_no_traffic_even_with_the_spec_roll
 
     ingress.pending_id();
     world.load_balancer_of(OLD);
-    world.traffic.wait_for_sweeps(3);
+    world.wait_for_sweeps(3);
     assert_eq!(ingress.status()["serviceName"], NEW);
     assert_eq!(world.services_in_dns(), [NEW]);
     world.traffic.assert_none(Request::deletes_service);

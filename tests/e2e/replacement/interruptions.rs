@@ -21,7 +21,7 @@ fn a_new_load_balancer_that_is_not_ready_gets_tag_edits_but_no_traffic() {
     ingress
         .load_balancer()
         .wait_for_tags(json!({"owner": "platform"}));
-    world.traffic.wait_for_sweeps(4);
+    world.wait_for_sweeps(4);
     assert_mentions(&ingress.wait_for("UpToDate=False/Replacing"), &[NEW]);
     assert_eq!(ingress.status()["serviceName"], OLD);
     assert_eq!(world.services_in_dns(), [OLD]);
@@ -85,7 +85,7 @@ fn a_new_load_balancer_deleted_during_the_drain_does_not_cost_the_old_one() {
     ingress.edit(json!({"replacement": {"drain": "1s"}}));
 
     ingress.wait_for_progress("stays until");
-    world.traffic.wait_for_sweeps(3);
+    world.wait_for_sweeps(3);
     world.traffic.assert_none(Request::deletes_service);
     ingress.load_balancer().assert_tags(tags());
 
@@ -108,7 +108,7 @@ fn an_old_service_that_hangs_on_a_finalizer_is_named_and_never_stripped() {
 
     assert_mentions(&ingress.wait_for_progress(finalizer), &[&format!("{OLD} ")]);
     world.traffic.forget();
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     world.traffic.assert_none(Request::writes_service);
     assert_eq!(
         ingress.service()["metadata"]["finalizers"],

@@ -25,7 +25,7 @@ fn a_restore_at_rest_takes_up_the_service_of_an_earlier_replacement() {
         ingress.object()["metadata"]["uid"]
     );
     world.load_balancer_of(NEW).assert_tags(tags());
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn a_class_that_a_webhook_injects_is_kept_and_replaces_nothing() {
         "example.com/injected"
     );
     assert_eq!(world.traffic.matching(creates_or_deletes).len(), 1);
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn a_tag_that_a_webhook_prepends_is_kept_without_a_write_loop() {
         .assert_tags(json!({"owner": "platform", "webhook": "yes"}));
     assert_eq!(ingress.annotation(aws::TAGS), "webhook=yes,owner=platform");
     assert_eq!(world.traffic.matching(creates_or_deletes).len(), 1);
-    world.traffic.assert_quiet();
+    world.assert_quiet();
 }
 
 #[test]

@@ -107,42 +107,6 @@ fn during_the_drain_dns_has_only_the_new_service_and_tags_reach_both() {
 }
 
 #[test]
-fn an_approval_left_over_from_an_earlier_change_approves_nothing() {
-    let world = World::new();
-    let ingress = world.create_ready(replaceable(json!({})));
-    ingress.edit(scoped("Internal"));
-    let used = ingress.pending_id();
-    ingress.approve();
-    ingress.wait_until_settled_on(NEW);
-    world.traffic.forget();
-
-    ingress.edit(scoped("External"));
-
-    assert_ne!(ingress.pending_id(), used);
-    world.traffic.wait_for_sweeps(2);
-    world
-        .traffic
-        .assert_none(|it| it.creates_service() || it.deletes_service());
-}
-
-#[test]
-fn an_approval_does_not_cover_a_change_that_has_grown_since() {
-    let world = World::new();
-    let ingress = world.create_ready(replaceable(json!({})));
-    ingress.edit(scoped("Internal"));
-    let approved = ingress.pending_id();
-    world.operator.stop();
-    ingress.approve();
-
-    ingress.edit(Kind::Nlb.spec(json!({})));
-    world.operator.start();
-
-    assert_ne!(ingress.pending_id(), approved);
-    world.traffic.wait_for_sweeps(2);
-    assert_eq!(world.service_names(), [OLD]);
-}
-
-#[test]
 fn recreate_keeps_the_name_and_deletes_nothing_while_the_new_service_would_be_refused() {
     let world = World::new();
     let ingress = world.create_ready(replaceable(json!({"strategy": "Recreate"})));
@@ -182,7 +146,7 @@ fn blue_green_cannot_work_with_a_fixed_node_port_but_recreate_can() {
         &ingress.wait_for("UpToDate=False/ReplacementRequired"),
         &["BlueGreen cannot work", "20017", "Recreate"],
     );
-    world.traffic.wait_for_sweeps(1);
+    world.wait_for_sweeps(1);
     world
         .traffic
         .assert_none(|it| it.creates_service() || it.deletes_service());

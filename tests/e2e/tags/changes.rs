@@ -75,11 +75,11 @@ fn a_key_that_was_dropped_is_free_for_others_to_use() {
     let ingress = world.create_ready(Kind::Nlb.spec(json!({"tags": {"a": "1", "old": "ours"}})));
     ingress.edit(json!({"tags": {"old": null}}));
     ingress.wait_until_ready();
-    world.traffic.wait_for_sweeps(1);
+    world.wait_for_sweeps(1);
 
     ingress.load_balancer().tag(json!({"old": "theirs"}));
 
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     ingress
         .load_balancer()
         .assert_tags(json!({"a": "1", "old": "theirs"}));

@@ -14,12 +14,12 @@ fn a_converged_ingresscontroller_causes_no_write_at_rest_or_after_a_restart() {
             "service": {"annotations": {"example.com/a": "b"}, "labels": {"team": "edge"}},
         })));
         // The Event that announces Ready may follow the status.
-        world.traffic.wait_for_sweeps(1);
+        world.wait_for_sweeps(1);
         world.traffic.forget();
 
-        world.traffic.wait_for_sweeps(3);
+        world.wait_for_sweeps(3);
         world.operator.restart();
-        world.traffic.wait_for_sweeps(3);
+        world.wait_for_sweeps(3);
 
         world.traffic.assert_none(Request::is_write);
     }
@@ -55,7 +55,7 @@ fn a_paused_ingresscontroller_reports_and_writes_nothing_until_it_is_resumed() {
     nlb.untag(&nlb.id, "owner");
 
     ingress.wait_for("TagsSynced=False/Drifted");
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     world
         .traffic
         .assert_none(|it| it.writes_service() || it.is_aws_write());

@@ -32,7 +32,7 @@ fn tags_outlast_a_typo_and_their_policy_until_an_annotation_drops_them() {
     );
     drop(policy);
     world.operator.restart();
-    world.traffic.wait_for_sweeps(2);
+    world.wait_for_sweeps(2);
     for balancer in &balancers {
         balancer.assert_tags(json!({"cost": "4711"}));
     }

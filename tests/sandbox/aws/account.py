@@ -3,9 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import boto3
-from botocore.config import Config
-
 REGION = "us-east-1"
 ZONE = "us-east-1a"
 CLUSTER_ID = "sandbox"
@@ -28,6 +25,10 @@ def environment(endpoint: str) -> dict[str, str]:
 
 
 def client(service: str, endpoint: str) -> Any:
+    # A sandbox with no AWS is spared the time that these take.
+    import boto3
+    from botocore.config import Config
+
     return boto3.client(
         service,
         endpoint_url=endpoint,

@@ -1,63 +1,102 @@
 """Serves the mended moto on a loopback port: `python -m sandbox.aws.server PORT`."""
 
+import gc
 import io
-import logging
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable
 from functools import cache
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
+from urllib.parse import unquote
+
+from botocore.loaders import JSONFileLoader
+from werkzeug.test import run_wsgi_app
 
 # moto reads these as it is imported.
 os.environ["MOTO_EC2_LOAD_DEFAULT_AMIS"] = "false"
 os.environ["MOTO_DISABLE_GLOBAL_CORS"] = "true"
 
-from moto import backends
-from moto.core import responses
-from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
-from werkzeug.serving import make_server
-from werkzeug.wsgi import get_input_stream
 
-# Importing the mends applies them. Those of health go on top of the others.
-from sandbox.aws import faults, mend_access, mend_classic, mend_v2, zone  # noqa: F401
+class Handler(BaseHTTPRequestHandler):
+    """Keeps connections open, which Werkzeug's server does not. That halves the cost of a call."""
 
-# isort: split
-from sandbox.aws import mend_health  # noqa: F401
+    protocol_version = "HTTP/1.1"
+    # With this, the head and the body of an answer leave in one packet.
+    wbufsize = -1
+    disable_nagle_algorithm = True
+    server: "Server"
+
+    def answer(self) -> None:
+        path, _, query = self.path.partition("?")
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        environ = {
+            **{f"HTTP_{k.upper().replace('-', '_')}": v for k, v in self.headers.items()},
+            "REQUEST_METHOD": self.command,
+            "PATH_INFO": unquote(path),
+            "QUERY_STRING": query,
+            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+            "CONTENT_LENGTH": str(len(body)),
+            "wsgi.input": io.BytesIO(body),
+            "wsgi.url_scheme": "http",
+        }
+        # moto's models take no locks, so calls take turns. A slow client holds up nobody.
+        with self.server.turn:
+            chunks, status, headers = run_wsgi_app(self.server.app, environ, buffered=True)
+        content = b"".join(chunks)
+        headers["Content-Length"] = str(len(content))
+        self.send_response_only(int(status.split()[0]))
+        for name, value in headers:
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(content)
+
+    do_DELETE = do_GET = do_POST = do_PUT = answer  # noqa: N815
 
 
-class OneAtATime:
-    """moto's models take no locks, so calls take turns. A slow client holds up nobody."""
+class Server(ThreadingHTTPServer):
+    request_queue_size = 128
 
-    def __init__(self) -> None:
-        self._moto = DomainDispatcherApplication(create_backend_app)
-        self._turn = threading.Lock()
-
-    def __call__(self, environ: dict[str, Any], respond: Callable[..., Any]) -> Iterable[bytes]:
-        environ["wsgi.input"] = io.BytesIO(get_input_stream(environ).read())
-        app = faults.app if environ["PATH_INFO"].startswith(faults.PATH_PREFIX) else self._moto
-        with self._turn:
-            return list(app(environ, respond))
+    def __init__(self, port: int, app: Any) -> None:
+        super().__init__(("127.0.0.1", port), Handler)
+        self.app = app
+        self.turn = threading.Lock()
 
 
-def _remember_constant_answers() -> None:
-    """On every call moto lists its own folders and inspects a class: two fifths of its time."""
-    for module, name in (
-        (backends, "list_of_moto_modules"),
-        (responses, "method_names_from_class"),
-    ):
-        setattr(module, name, _remembered(getattr(module, name)))
+def mended_moto() -> Any:
+    """Import moto, and return it as a WSGI application, with the endpoints for tests beside it."""
+    # moto would parse EC2's large description of its API several times.
+    JSONFileLoader.load_file = staticmethod(cache(JSONFileLoader().load_file))
 
+    from moto.utilities import utils
 
-def _remembered(function: Callable[..., Iterable[str]]) -> Callable[..., frozenset[str]]:
-    return cache(lambda *arguments: frozenset(function(*arguments)))
+    # No test asks which instance types each zone offers, and those lists are long.
+    load = utils.load_resource
+    utils.load_resource = lambda resource: [] if "_offerings" in resource else load(resource)
+
+    from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
+
+    # Importing the mends applies them. Those of health go on top of the others.
+    from sandbox.aws import faults, leftovers, mend_access, mend_classic, mend_v2, zone  # noqa: F401
+
+    # isort: split
+    from sandbox.aws import mend_health, shortcuts  # noqa: F401
+
+    faults.app.register_blueprint(zone.endpoints, url_prefix=f"{faults.PATH_PREFIX}zone")
+    faults.app.register_blueprint(leftovers.endpoints, url_prefix=f"{faults.PATH_PREFIX}namespaces")
+    moto = DomainDispatcherApplication(create_backend_app)
+
+    def dispatch(environ: dict[str, Any], respond: Any) -> Any:
+        is_ours = environ["PATH_INFO"].startswith(faults.PATH_PREFIX)
+        return (faults.app if is_ours else moto)(environ, respond)
+
+    return dispatch
 
 
 def main() -> None:
-    _remember_constant_answers()
-    faults.app.register_blueprint(zone.endpoints, url_prefix=f"{faults.PATH_PREFIX}zone")
-    logging.getLogger("werkzeug").setLevel(logging.WARNING)
-    make_server("127.0.0.1", int(sys.argv[1]), OneAtATime(), threaded=True).serve_forever()
+    # moto loads millions of objects that stay, and by default Python scans them again and again.
+    gc.set_threshold(200_000)
+    Server(int(sys.argv[1]), mended_moto()).serve_forever()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The stand-in's process. It takes those of the real controller's flags that it needs."""
 
 import argparse
+import gc
 import logging
 import os
 from pathlib import Path
@@ -15,6 +16,8 @@ from sandbox.lb_controller.reconcile import Reconciler
 
 
 def main() -> None:
+    # Python would otherwise scan the large models of the AWS SDK many times as they load.
+    gc.set_threshold(200_000)
     parser = argparse.ArgumentParser()
     parser.add_argument("--kubeconfig", type=Path, required=True)
     parser.add_argument("--cluster-name", required=True)

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from threading import Lock
 from typing import Any
 
+from botocore.exceptions import ClientError
+from tenacity import retry, retry_if_exception
+
 from sandbox.aws import account
 from sandbox.lb_controller import permissions
 from sandbox.lb_controller.model import INTERNAL, Model, Rule, Settings, Tags, TargetGroup, digest
@@ -13,6 +16,10 @@ NOT_FOUND = {
     "Type": "fixed-response",
     "FixedResponseConfig": {"StatusCode": "404", "ContentType": "text/plain"},
 }
+
+
+def _is_not_found(error: BaseException) -> bool:
+    return isinstance(error, ClientError) and error.response["Error"]["Code"].endswith("NotFound")
 
 
 @dataclass(frozen=True)
@@ -212,6 +219,9 @@ class Deployer:
                 **_rule(rule, groups),
             )
 
+    # A real cluster's load balancers do not vanish between two calls as often as those of other
+    # tests do here. The warning Event would reach a test that has no part in it.
+    @retry(retry=retry_if_exception(_is_not_found))
     def _find(self, stack: Stack, kind: str) -> list[Any]:
         """Return the stack's load balancers or target groups, each with its `Tags`."""
         # ELB cannot filter by tag, so a pass over one Service fills the cache for all others.

@@ -54,6 +54,8 @@ class Controller:
 
         The result restarts the controller with one more default tag, `company=theirs`.
         """
+        if not sandbox.network:
+            raise SandboxError("--lb-controller needs --cloud aws")
         sandbox.install_crds(PACKAGE / "crds.yaml")
         sandbox.kubectl("create", "-f", str(PACKAGE / "classes.yaml"))
         port = sandbox.processes.reserve_port()

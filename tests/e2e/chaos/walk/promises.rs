@@ -8,8 +8,6 @@ use super::stage::{BYSTANDER, Stage, has_address};
 use super::steps::Step;
 use crate::harness::{Kind, Request, aws, eventually, items, text};
 
-/// A sweep reads the Classic load balancers in one call, and the NLBs in another.
-const READS_IN_A_SWEEP: usize = 2;
 /// Events trail their cause, and a late sync of the cloud provider can call for one more repair.
 const CHANCES_TO_BE_QUIET: usize = 3;
 
@@ -35,7 +33,7 @@ impl Promises<'_> {
             };
             let services = eventually("\"stays tagged\" to hold", probe, Result::is_ok);
             let so_far = writes().len();
-            traffic.wait_for_sweeps(READS_IN_A_SWEEP);
+            self.stage.world.wait_for_sweeps(1);
             let is_unchanged = self.stays_tagged() == services;
             self.assert_safe();
             noise = writes().split_off(so_far);

@@ -67,7 +67,7 @@ impl<'a> Stage<'a> {
                 }
                 Some(Trouble::ApiserverRestart) if index == 1 => self.world.restart_apiserver(),
                 // Time to act on what it wrongly takes for the present.
-                Some(Trouble::StaleCache(_)) => traffic.wait_for_sweeps(1),
+                Some(Trouble::StaleCache(_)) => self.world.wait_for_sweeps(1),
                 _ => {}
             }
         }

@@ -71,7 +71,7 @@ fn an_upgrade_leaves_every_load_balancer_and_tag_as_it_is() {
         in_dns["metadata"]["annotations"]["external-dns.kubernetes.io/hostname"] =
             json!("*.apps.example.com");
         assert_eq!(services(world), services_before);
-        world.traffic.assert_quiet();
+        world.assert_quiet();
     });
 }
 

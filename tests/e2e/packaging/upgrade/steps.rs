@@ -41,8 +41,7 @@ pub fn start_and_settle<'a>(world: &World, names: impl IntoIterator<Item = &'a s
     // `assert_quiet` would forget the requests so far.
     let writes = || {
         let so_far = world.traffic.matching(Request::is_write).len();
-        // A sweep reads once for each type of load balancer.
-        world.traffic.wait_for_sweeps(4);
+        world.wait_for_sweeps(2);
         world.traffic.matching(Request::is_write).split_off(so_far)
     };
     eventually("the writes to end", writes, Vec::is_empty);
