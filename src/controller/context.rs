@@ -15,6 +15,7 @@ use lbsteward_core::{
 use crate::{
     cache::Caches,
     kube::{
+        compressed::Compressed,
         due::DueSet,
         events::Events,
         object_id::{Kind, Name, ObjectId},
@@ -98,34 +99,31 @@ impl Context {
         }
     }
 
-    /// For an object that has no status: its conditions are kept in memory, and their changes become Events.
+    /// For an object that has no status: its conditions are kept in memory, and their changes become Events. Returns
+    /// false until the first reading after a restart, because what was said before stands for that long.
     pub fn report_without_status(
         &self,
         id: &ObjectId,
-        after: IngressControllerStatus,
+        before: Option<&IngressControllerStatus>,
+        after: &IngressControllerStatus,
         is_read: bool,
-        is_reading_due: bool,
-        compliance: &Compliance,
-        cluster: &Cluster,
-    ) {
-        let before = self.states.update(id, |state| state.status.take());
+    ) -> bool {
         self.metrics
             .observe(id, |kind| ConditionValue::recall(kind, &after.conditions));
-        match &before {
+        match before {
             Some(before) => self
                 .events
                 .transitions(id, &before.conditions, &after.conditions),
-            // Until the first reading after a restart, what was said before stands.
-            None if !is_read => return,
+            None if !is_read => return false,
             None => after
                 .conditions
                 .iter()
                 .filter(|it| is_trouble(it))
                 .for_each(|it| self.events.once(id, it)),
         }
-        self.record_compliance(id, compliance, is_reading_due, cluster);
-        self.states
-            .update(id, |state| state.status = Some(Box::new(after)));
+        let after = Some(Compressed::of(after));
+        self.states.update(id, |state| state.status = after);
+        true
     }
 
     pub fn last_sync(

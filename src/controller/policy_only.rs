@@ -88,8 +88,10 @@ async fn carry_out(
         return Ok(());
     }
     let (outcome, error) = apply(plan, cluster, observed, context.withheld(), id, context).await?;
-    let before = context.states.if_known(id, |state| state.status.clone());
-    let (before, now) = (before.as_deref(), Timestamp::now());
+    let before = context
+        .states
+        .if_known(id, |state| state.status.as_ref()?.read().ok());
+    let (before, now) = (before.as_ref(), Timestamp::now());
     let (mut status, compliance) = status::status(None, before, cluster, plan, &outcome, now);
     let is_read = !awaits_reading(&status);
     if plan.role == Role::Reader {
@@ -104,7 +106,9 @@ async fn carry_out(
     }
     if let Some(compliance) = compliance {
         let is_due = is_reading_due(plan, &outcome, cluster);
-        context.report_without_status(id, status, is_read, is_due, &compliance, cluster);
+        if context.report_without_status(id, before, &status, is_read) {
+            context.record_compliance(id, &compliance, is_due, cluster);
+        }
     }
     error.map_or(Ok(()), Err)
 }

@@ -2,6 +2,7 @@
 
 pub mod backoff;
 pub mod client;
+pub mod compressed;
 pub mod discovery;
 pub mod due;
 pub mod events;

@@ -4,7 +4,6 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt::Debug,
-    marker::PhantomData,
     ops::Bound,
     sync::Arc,
 };
@@ -21,6 +20,7 @@ use tokio::sync::watch;
 use tracing::warn;
 
 use super::{
+    compressed::Compressed,
     object_id::Name,
     watch::{PAGE, Unreadable, decoded_events},
 };
@@ -34,20 +34,19 @@ pub trait Summary<K> {
 }
 
 pub struct PackedStore<K, S> {
-    contents: RwLock<Contents<S>>,
+    contents: RwLock<Contents<K, S>>,
     is_listed: watch::Sender<bool>,
-    kind: PhantomData<fn() -> K>,
 }
 
-struct Contents<S> {
-    entries: BTreeMap<Name, Entry<S>>,
+struct Contents<K, S> {
+    entries: BTreeMap<Name, Entry<K, S>>,
     index: BTreeSet<(Arc<str>, Name)>,
     /// Counts the lists, so that what the last one lacked can be told.
     list: u32,
 }
 
-struct Entry<S> {
-    packed: Box<[u8]>,
+struct Entry<K, S> {
+    packed: Compressed<K>,
     summary: S,
     list: u32,
 }
@@ -75,7 +74,6 @@ where
                 list: 0,
             }),
             is_listed: watch::Sender::new(false),
-            kind: PhantomData,
         }
     }
 
@@ -83,11 +81,9 @@ where
         let _ = self.is_listed.subscribe().wait_for(|it| *it).await;
     }
 
-    /// A few objects decode and yet do not read back, such as one with a time before the year 0. Like any
-    /// unreadable one, they are left out.
+    /// An object that does not read back is left out, like any other that is unreadable.
     pub fn get(&self, name: &Name) -> Option<Arc<K>> {
         let packed = self.contents.read().entries.get(name)?.packed.clone();
-        let json = lz4_flex::decompress_size_prepended(&packed).expect("it was packed here");
         let leave_out = |error: &serde_json::Error| {
             warn!(name = &**name.text(), ?error, "an object cannot be read");
             let mut contents = self.contents.write();
@@ -95,7 +91,7 @@ where
                 contents.remove(name);
             }
         };
-        let object = serde_json::from_slice(&json).inspect_err(leave_out);
+        let object = packed.read().inspect_err(leave_out);
         object.ok().map(Arc::new)
     }
 
@@ -175,9 +171,7 @@ where
             Event::Init => self.contents.write().list += 1,
             Event::Delete(object) => return self.contents.write().remove(&Name::of(object)),
             Event::Apply(object) | Event::InitApply(object) => {
-                let json = serde_json::to_vec(object).expect("an object has only string keys");
-                // A copy, as the compressor's buffer would keep its spare room.
-                let packed = Box::from(&lz4_flex::compress_prepend_size(&json)[..]);
+                let packed = Compressed::of(object);
                 let (name, summary) = (Name::of(object), S::of(object));
                 let mut contents = self.contents.write();
                 let (before, list) = (contents.remove(&name), contents.list);
@@ -210,11 +204,8 @@ where
     }
 }
 
-impl<S> Contents<S> {
-    fn remove<K>(&mut self, name: &Name) -> Option<S>
-    where
-        S: Summary<K>,
-    {
+impl<K, S: Summary<K>> Contents<K, S> {
+    fn remove(&mut self, name: &Name) -> Option<S> {
         let summary = self.entries.remove(name)?.summary;
         for key in summary.keys() {
             self.index.remove(&(key.clone(), name.clone()));

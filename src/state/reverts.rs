@@ -10,6 +10,8 @@ use lbsteward_core::{
     sync::RewriteBackoff,
 };
 
+use crate::kube::compressed::Compressed;
+
 /// An owner such as Argo CD may take minutes over each revert.
 const EXISTING_PERIOD: Duration = Duration::from_mins(10);
 
@@ -23,7 +25,7 @@ struct Tracked {
     uid: Option<String>,
     backoff: RewriteBackoff,
     /// Of someone else's Service, as last planned.
-    ledger: Option<String>,
+    ledger: Option<Compressed<String>>,
 }
 
 impl RevertTracker {
@@ -35,7 +37,7 @@ impl RevertTracker {
     pub fn about(&self, frontend: &Frontend) -> Option<OwnerReverts> {
         let tracked = self.tracked(&frontend.meta().uid)?;
         Some(OwnerReverts {
-            ledger: Some(tracked.ledger.clone()?),
+            ledger: Some(tracked.ledger.as_ref()?.read().ok()?),
             contested: tracked.backoff.contested().map(str::to_owned).collect(),
         })
     }
@@ -86,7 +88,7 @@ impl RevertTracker {
             tracked.backoff.wrote(key, Some(value), now);
         }
         if let Some(ledger) = active.annotations().get(LEDGER).filter(|_| is_guest) {
-            tracked.ledger = Some(ledger.clone());
+            tracked.ledger = Some(Compressed::of(ledger));
         }
     }
 }

@@ -7,7 +7,10 @@ use lbsteward_core::{api::IngressControllerStatus, policy::Policies, report::Com
 use parking_lot::Mutex;
 
 use super::{reverts::RevertTracker, sync_slot::SyncSlot};
-use crate::{kube::object_id::ObjectId, telemetry::Metrics};
+use crate::{
+    kube::{compressed::Compressed, object_id::ObjectId},
+    telemetry::Metrics,
+};
 
 #[derive(Default)]
 pub struct ObjectState {
@@ -18,7 +21,7 @@ pub struct ObjectState {
     pub report: WantedReport,
     pub reverts: RevertTracker,
     /// For an object that has no status to report in.
-    pub status: Option<Box<IngressControllerStatus>>,
+    pub status: Option<Compressed<IngressControllerStatus>>,
     /// While its reconciles fail.
     pub retries: Option<Box<ExponentialBackoff>>,
 }

@@ -96,7 +96,7 @@ pub(super) fn ingress(objects: &Objects, class: Class, frontend: &mut DirectFron
     let pair = |it: &Value| Some((it["key"].as_str()?.into(), it["value"].as_str()?.into()));
     let tags = fixed["tags"].as_array().into_iter().flatten();
     frontend.stack.fixed_tags = tags.filter_map(pair).collect();
-    frontend.stack.backends = alb_parts::services(&object);
+    frontend.stack.backends = alb_parts::services(&object).into_iter().collect();
     frontend.alb_parameters = Some(Arc::new(fixed.clone()));
     read_annotations(frontend);
     frontend.scope_advice = match parameters.filter(|_| fixed["scheme"].is_string()) {

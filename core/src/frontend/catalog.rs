@@ -13,7 +13,7 @@ use super::{
     configuration::dependent_gateways,
     direct::DirectFrontend,
     gateway, implied,
-    objects::{ObjectKey, ObjectKind, Objects, object_key},
+    objects::{ObjectKey, ObjectKind, Objects, class_name, object_key},
     stacks::Stacks,
     table::{Builds, ScopeRule},
 };
@@ -66,7 +66,7 @@ impl Catalog {
         let mut objects = classes.objects.clone();
         // The API server gives a new Ingress the default class.
         for ingress in classes.objects.of_kind(ObjectKind::Ingress) {
-            if ingress.data["spec"]["ingressClassName"].is_null()
+            if class_name(ingress).is_none()
                 && !ingress.annotations().contains_key(CLASS_ANNOTATION)
             {
                 let mut ingress = ingress.clone();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kube::{ResourceExt, core::DynamicObject};
 
 use super::{
-    objects::{ObjectKind, Objects},
+    objects::{ObjectKind, Objects, class_name},
     table::{Builds, GKE_GATEWAYS, Implementation, PARAMETERS, ScopeRule, TABLE},
 };
 use crate::api::{FrontendKind, Scope};
@@ -49,9 +49,7 @@ impl<'a> Classes<'a> {
                 self.named(kind, spec["gatewayClassName"].as_str().unwrap_or_default())
             }
             _ => {
-                let field = spec["ingressClassName"]
-                    .as_str()
-                    .map(|it| self.named(kind, it));
+                let field = class_name(object).map(|it| self.named(kind, it));
                 let by_field = field.unwrap_or_else(|| self.of_classless());
                 match annotated {
                     Some(name) if by_field.builds != Builds::LoadBalancer(ScopeRule::AutoMode) => {

@@ -74,7 +74,7 @@ pub struct Stack {
     /// The frontends of a group share one load balancer.
     pub is_group: bool,
     /// The Services behind this frontend.
-    pub backends: BTreeSet<String>,
+    pub backends: Box<[String]>,
     /// Tags from another object, which beat the frontend's own.
     pub fixed_tags: StringMap,
     /// The ports that an Ingress listens on. A group's other listeners do not get its tags.

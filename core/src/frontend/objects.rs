@@ -43,8 +43,9 @@ const SERVED: [(ObjectKind, &str, &str, &str, &str); 11] = [
     (ObjectKind::GlobalAccelerator, "aga.k8s.aws", "v1beta1", "GlobalAccelerator", "globalaccelerators"),
 ];
 
-/// A trimmed Ingress has these two lists in place of its rules and its status, whose nested objects take over half a
+/// A trimmed Ingress has these three fields in place of its spec and its status, whose nested objects take over half a
 /// kilobyte of memory each.
+const CLASS_NAME: &str = "lbsteward.io/class";
 const BACKENDS: &str = "lbsteward.io/backends";
 const ADDRESSES: &str = "lbsteward.io/addresses";
 
@@ -107,9 +108,8 @@ impl ObjectKind {
         // Only its host and path show whose the rule of an action is, on an ALB that Ingresses share.
         let is_action = |key: &String| key.starts_with("alb.ingress.kubernetes.io/actions.");
         if self == Self::Ingress && !object.annotations().keys().any(is_action) {
-            let class = &object.data["spec"]["ingressClassName"];
             object.data = json!({
-                "spec": {"ingressClassName": class},
+                CLASS_NAME: class_name(object),
                 BACKENDS: backends(object),
                 ADDRESSES: Vec::from_iter(addresses(object)),
             });
@@ -234,6 +234,11 @@ pub fn addresses(object: &DynamicObject) -> impl Iterator<Item = &str> {
 
 pub(super) fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Returns an Ingress's `spec.ingressClassName`.
+pub(super) fn class_name(ingress: &DynamicObject) -> Option<&str> {
+    (ingress.data["spec"]["ingressClassName"].as_str()).or(ingress.data[CLASS_NAME].as_str())
 }
 
 /// The names of the Services behind an Ingress.

@@ -256,7 +256,7 @@ pub fn is_own_target_group(lookup: &Lookup, tags: &StringMap) -> bool {
         .stack
         .as_ref()
         .zip(backend())
-        .is_some_and(|(stack, backend)| stack.backends.contains(backend))
+        .is_some_and(|(stack, backend)| stack.backends.iter().any(|it| it == backend))
 }
 
 /// What a resource was built for; `None` unless a controller of this cluster built it, for this cluster alone.

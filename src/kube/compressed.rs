@@ -1,0 +1,44 @@
+//! A value that is kept as compressed JSON, because thousands like it stay in memory and are seldom read.
+
+use std::marker::PhantomData;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+#[derive(Debug)]
+pub struct Compressed<T> {
+    bytes: Box<[u8]>,
+    kind: PhantomData<fn() -> T>,
+}
+
+impl<T: Serialize + DeserializeOwned> Compressed<T> {
+    pub fn of(value: &T) -> Self {
+        let json = serde_json::to_vec(value).expect("an object has only string keys");
+        Self {
+            // A copy, as the compressor's buffer would keep its spare room.
+            bytes: Box::from(&lz4_flex::compress_prepend_size(&json)[..]),
+            kind: PhantomData,
+        }
+    }
+
+    /// A few values do not read back, such as an object with a time before the year 0.
+    pub fn read(&self) -> serde_json::Result<T> {
+        let json =
+            lz4_flex::decompress_size_prepended(&self.bytes).expect("it was compressed here");
+        serde_json::from_slice(&json)
+    }
+}
+
+impl<T> Clone for Compressed<T> {
+    fn clone(&self) -> Self {
+        Self {
+            bytes: self.bytes.clone(),
+            kind: PhantomData,
+        }
+    }
+}
+
+impl<T> PartialEq for Compressed<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.bytes == other.bytes
+    }
+}
