@@ -50,6 +50,11 @@ impl FrontendCache {
             .ok()?
     }
 
+    /// Whether the object is still in the stack that has this name in the queue.
+    pub fn is_in_stack(&self, id: &ObjectId, stack: &Name) -> bool {
+        self.stack_name_of(id).as_ref() == Some(stack)
+    }
+
     /// `None` stands for every namespace.
     pub(super) fn stack_names_in(&self, namespace: Option<&str>) -> Vec<Name> {
         let names = |catalog: &Catalog| {

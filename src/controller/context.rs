@@ -64,9 +64,8 @@ impl Context {
         is_reading_due: bool,
         cluster: &Cluster,
     ) {
-        if !compliance.matched.is_empty() || id.kind == Kind::IngressController {
-            self.metrics.findings(id, compliance);
-        }
+        let is_covered = !compliance.matched.is_empty() || id.kind == Kind::IngressController;
+        self.metrics.findings(id, is_covered.then_some(compliance));
         let wanted = || {
             let report = PolicyReport::of(&id.reference(), compliance, &cluster.policies);
             match id.uid.clone().zip(report) {

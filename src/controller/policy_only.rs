@@ -19,7 +19,7 @@ use super::{
     gather,
 };
 use crate::kube::{
-    object_id::{ObjectId, object_id},
+    object_id::{Name, ObjectId, object_id},
     work::Again,
 };
 
@@ -47,7 +47,11 @@ pub async fn reconcile_service(service: Arc<Service>, context: &Context) -> kube
 }
 
 /// The members are planned together, and only from a cache that has lbsteward's last writes to all of them.
-pub async fn reconcile_stack(stack: &Members, context: &Context) -> kube::Result<Again> {
+pub async fn reconcile_stack(
+    name: &Name,
+    stack: &Members,
+    context: &Context,
+) -> kube::Result<Again> {
     // A stack with nothing to write never waits, and thousands of them would hold up the Lease.
     tokio::task::coop::consume_budget().await;
     let is_outdated = |it: Frontend| {
@@ -65,10 +69,15 @@ pub async fn reconcile_stack(stack: &Members, context: &Context) -> kube::Result
         |it: &Frontend| gather::with_memory(caches.observe_frontend(it.clone()), &id(it)?, context);
     let mut result = Ok(None);
     for (observed, plan) in plan::plan_stack(&cluster, stack, observe) {
-        if let Some(id) = observed.direct.as_ref().and_then(id) {
+        // A member that leaves during this loop is reconciled with its new stack, and that verdict must be the last.
+        let is_member = |id: &ObjectId| caches.frontends.is_in_stack(id, name);
+        if let Some(id) = observed.direct.as_ref().and_then(id).filter(is_member) {
             result = carry_out(&id, &plan, &observed, &cluster, context)
                 .await
                 .and(result);
+            if !is_member(&id) {
+                caches.wake(&id);
+            }
         }
     }
     result

@@ -81,7 +81,7 @@ pub async fn run(
         |_| false,
         async |name: &Name| {
             if let Some(stack) = caches.frontends.stack(name) {
-                let reconcile = policy_only::reconcile_stack(&stack, &context);
+                let reconcile = policy_only::reconcile_stack(name, &stack, &context);
                 let ids = Vec::from_iter(stack.iter().map(|it| ObjectId::of_frontend(it)));
                 return supervised(&ids, &context, reconcile).await;
             }

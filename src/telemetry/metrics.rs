@@ -150,13 +150,22 @@ impl Metrics {
         }
     }
 
-    /// A series is absent while its answer is not known.
-    pub fn findings(&self, id: &ObjectId, compliance: &Compliance) {
-        let (labels, has_error) = (labels(id), compliance.controller_error().is_some());
+    /// A series is absent while its answer is not known. `compliance` is `None` for an object that no policy covers.
+    pub fn findings(&self, id: &ObjectId, compliance: Option<&Compliance>) {
+        let (labels, has_error) = (
+            labels(id),
+            compliance.map(|it| it.controller_error().is_some()),
+        );
         for (family, value) in [
-            (&self.exposure_allowed, compliance.is_exposure_allowed()),
-            (&self.exposure_drift, compliance.has_exposure_drift()),
-            (&self.provisioning_failed, Some(has_error)),
+            (
+                &self.exposure_allowed,
+                compliance.and_then(Compliance::is_exposure_allowed),
+            ),
+            (
+                &self.exposure_drift,
+                compliance.and_then(Compliance::has_exposure_drift),
+            ),
+            (&self.provisioning_failed, has_error),
         ] {
             match value {
                 Some(it) => _ = family.get_or_create(&labels).set(it.into()),

@@ -218,6 +218,38 @@ fn a_member_that_leaves_the_policy_takes_nothing_from_those_that_stay() {
 }
 
 #[test]
+fn a_member_that_leaves_while_its_group_is_being_written_is_judged_as_it_is_now() {
+    let world = running();
+    // No controller serves this class, so nothing edits the Ingresses and thereby has them judged again.
+    let unserved = |name: &str| {
+        let mut metadata = in_group(&world, "shop");
+        metadata["labels"] = json!({"app": name});
+        metadata["annotations"][alb::SCHEME] = "internal".into();
+        world.ingress_of_class("alb-unserved", name, metadata)
+    };
+    let (_first, second) = (unserved("first"), unserved("second"));
+    let exposure = world.exposure_policy(json!({}));
+    wait_until_compliant(&exposure, 2);
+    let hold = world.traffic.hold_writes(writes_ingress);
+    let policy = world.apply_policy("web", enforcing_on("first", json!({"team": "web"})));
+    world.traffic.wait_for(1, writes_ingress);
+    let allowed = |name| world.operator.metric("lbsteward_exposure_allowed", &[name]);
+
+    second
+        .edit_metadata(json!({"annotations": {alb::GROUP: null, alb::SCHEME: "internet-facing"}}));
+    eventually_eq(|| allowed("second"), Some(0.0));
+    drop(hold);
+
+    policy.wait_for_status(|it| it["matched"] == 1);
+    wait_for_violation(&exposure, "Ingress/second: ScopeNotAllowed");
+
+    // The first keeps its ledger and its retained tag, but no policy says anything about it any more.
+    assert_eq!(allowed("first"), Some(1.0));
+    drop((exposure, policy));
+    eventually_eq(|| allowed("first"), None);
+}
+
+#[test]
 fn the_webhook_gives_a_new_member_no_value_that_its_group_contradicts() {
     let world = World::with_lb_controller();
     let _webhook = world.start_with_webhook();

@@ -236,6 +236,18 @@ impl Traffic {
         }));
     }
 
+    /// Holds matching writes back until the returned value is dropped.
+    pub fn hold_writes(&self, applies: fn(&Request) -> bool) -> impl Sized {
+        let (hold, released) = std::sync::mpsc::channel::<()>();
+        let released = Mutex::new(released);
+        *self.observer.lock() = Some(Arc::new(move |request| {
+            if applies(request) {
+                let _ = released.lock().recv();
+            }
+        }));
+        hold
+    }
+
     pub(super) fn observe(&self, request: &Request) {
         let observer = self.observer.lock().clone();
         if let Some(observer) = observer.filter(|_| request.is_write()) {
