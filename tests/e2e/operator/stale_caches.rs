@@ -38,6 +38,23 @@ fn a_blocking_policy_that_the_watch_has_missed_still_blocks() {
 }
 
 #[test]
+fn the_first_policy_gets_no_status_before_other_peoples_services_are_listed() {
+    let world = World::new();
+    let _public = world.foreign_service("public", json!({}));
+    eventually_eq(|| world.operator.probe("/readyz"), Some(200));
+    let lists_services = |it: &Request| it.path_has("/services$") && !it.has_query("watch", "true");
+    (world.traffic).inject(lists_services, Fault::kubernetes(500, "InternalError"));
+    world.traffic.forget();
+
+    let policy = world.apply_exposure_policy(json!({}));
+
+    world.traffic.wait_for(4, lists_services);
+    (world.traffic).assert_none(|it| it.is_write() && it.path_has("/exposurepolicies/"));
+    world.traffic.heal();
+    policy.wait_for_status(|it| it["matched"] == 1 && it["compliant"] == 0);
+}
+
+#[test]
 fn a_service_is_created_again_only_with_the_namespace_labels_of_today() {
     let world = World::new();
     world.label_namespace(json!({"team": "old"}));
