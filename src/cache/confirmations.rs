@@ -1,7 +1,12 @@
 //! The creations that wait for the caches to be compared with the API server.
 
+use std::time::Duration;
+
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
+
+/// A round takes the API server several lists. With this pause after each, a burst of creations shares a few rounds.
+const PAUSE: Duration = Duration::from_millis(100);
 
 /// Why a plan must not create anything.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -45,6 +50,7 @@ impl Confirmations {
             for sender in waiting {
                 let _ = sender.send(confirmation.clone());
             }
+            tokio::time::sleep(PAUSE).await;
         }
     }
 }
