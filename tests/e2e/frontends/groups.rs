@@ -230,9 +230,9 @@ fn a_member_that_leaves_while_its_group_is_being_written_is_judged_as_it_is_now(
     let (_first, second) = (unserved("first"), unserved("second"));
     let exposure = world.exposure_policy(json!({}));
     wait_until_compliant(&exposure, 2);
-    let hold = world.traffic.hold_writes(writes_ingress);
-    let policy = world.apply_policy("web", enforcing_on("first", json!({"team": "web"})));
-    world.traffic.wait_for(1, writes_ingress);
+    let (policy, hold) = world.traffic.hold_writes(writes_ingress, || {
+        world.apply_policy("web", enforcing_on("first", json!({"team": "web"})))
+    });
     let allowed = |name| world.operator.metric("lbsteward_exposure_allowed", &[name]);
 
     second

@@ -236,16 +236,24 @@ impl Traffic {
         }));
     }
 
-    /// Holds matching writes back until the returned value is dropped.
-    pub fn hold_writes(&self, applies: fn(&Request) -> bool) -> impl Sized {
-        let (hold, released) = std::sync::mpsc::channel::<()>();
-        let released = Mutex::new(released);
+    /// Runs `cause`, and waits for a matching write. Such writes are held back until the returned value is dropped.
+    #[track_caller]
+    pub fn hold_writes<T>(
+        &self,
+        applies: fn(&Request) -> bool,
+        cause: impl FnOnce() -> T,
+    ) -> (T, std::sync::mpsc::Sender<()>) {
+        let (hold, released) = std::sync::mpsc::channel();
+        let released = Arc::new(Mutex::new(released));
+        let waiting = released.clone();
         *self.observer.lock() = Some(Arc::new(move |request| {
             if applies(request) {
-                let _ = released.lock().recv();
+                let _ = waiting.lock().recv();
             }
         }));
-        hold
+        let result = cause();
+        eventually("a write to hold", || released.is_locked(), |it| *it);
+        (result, hold)
     }
 
     pub(super) fn observe(&self, request: &Request) {
