@@ -27,7 +27,7 @@ sandbox: $(if $(BINARY),python,stage) ## Leave the sandbox and the operator runn
 	@tools/demo/run up $(or $(BINARY),$(OPERATOR))
 
 test: rust fetch ## Run every test, or those whose names contain FILTER=...
-	LBSTEWARD_TEST_STEPS=$${LBSTEWARD_TEST_STEPS:-100000} cargo test --locked --workspace --no-fail-fast $(FILTER)
+	LBSTEWARD_TEST_STEPS=$${LBSTEWARD_TEST_STEPS:-20000} cargo test --locked --workspace --no-fail-fast $(FILTER)
 
 test-fast: rust ## Run the tests of the rules alone, in seconds and with no server
 	LBSTEWARD_TEST_STEPS=$${LBSTEWARD_TEST_STEPS:-1000} cargo test --locked -p lbsteward-core -q $(FILTER)

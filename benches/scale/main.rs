@@ -78,9 +78,6 @@ async fn main() -> Result<()> {
     #[expect(deprecated, reason = "loopback needs no post-quantum key exchange")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     println!("Measuring {}", binary::path().display());
-    if cfg!(debug_assertions) {
-        println!("The benchmark is a debug build, so its bare client is slower than it could be.");
-    }
     let mut first_cost = None;
     for part in parts {
         let report = match part {
