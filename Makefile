@@ -61,7 +61,7 @@ image: python $(if $(BINARY),,optimised) ## Pack the release binary as an OCI ar
 dist: rust python $(if $(BINARY),,optimised) ## Pack the archive, image, chart, bundles, SBOM and checksums in target/dist
 	tools/release/run pack $(or $(BINARY),$(RELEASE)) $(DIST)
 
-bench: rust fetch ## Measure the release build against its targets; SIZES="1000 10000 nlb sweep check" chooses parts
+bench: rust fetch ## Measure the release build against its targets; SIZES="1000 10000 estate alb audit nlb sweep check" chooses parts
 	cargo bench --locked --bench scale -- $(SIZES)
 
 clean: ## Remove the build and the fetched tools

@@ -23,7 +23,7 @@ jobs:
       - run: tools/release/run check-tag "$GITHUB_REF_NAME"
       - name: Allow the user namespaces in which the tests run the image
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: make test lint
+      - run: .ci/run
 
   pack:
     strategy:
