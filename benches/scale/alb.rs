@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use kube::{
-    Api, ResourceExt,
+    ResourceExt,
     api::{DynamicObject, ListParams},
 };
 use serde_json::{Value, json};
@@ -12,6 +12,7 @@ use tokio::time::sleep;
 
 use crate::{
     aws::{CLIENTS, Member, Tags},
+    ingress,
     operator::{NO_SWEEP, Operator, Pace},
     report::Report,
     sandbox::Sandbox,
@@ -104,7 +105,7 @@ async fn deliver_tags(sandbox: &Sandbox, address: &str) -> Result<()> {
         let pairs = text.split(',').filter_map(|it| it.split_once('='));
         Tags::from_iter(pairs.map(|(key, value)| (key.to_owned(), value.to_owned())))
     };
-    let api = ingresses(sandbox, "default");
+    let api = sandbox.api("networking.k8s.io", "Ingress", Some("default"));
     loop {
         sleep(CONTROLLERS_PERIOD).await;
         let members = api.list(&ListParams::default()).await?;
@@ -175,27 +176,9 @@ async fn create_group(
         backend: "web".to_owned(),
     }));
     let address = (sandbox.aws.account.lock()).build_application(group, &members, &Tags::new());
-    let api = ingresses(sandbox, namespace);
-    for Member { name, backend, .. } in &members {
-        let path = json!({
-            "path": format!("/{name}"), "pathType": "Exact",
-            "backend": {"service": {"name": backend, "port": {"number": 80}}},
-        });
-        let ingress = json!({
-            "metadata": {"name": name, "annotations": {
-                "alb.ingress.kubernetes.io/group.name": group,
-                "alb.ingress.kubernetes.io/scheme": "internet-facing",
-                "alb.ingress.kubernetes.io/inbound-cidrs": CLIENTS,
-            }},
-            "spec": {"ingressClassName": "alb", "rules": [{"http": {"paths": [path]}}]},
-        });
-        sandbox.create(&api, &ingress).await?;
-        let status = json!({"status": {"loadBalancer": {"ingress": [{"hostname": address}]}}});
-        sandbox.patch(&api, name, &status).await?;
+    for Member { name, .. } in &members {
+        let object = ingress::manifest(name, Some(group));
+        ingress::create(sandbox, namespace, &object, &address).await?;
     }
     Ok(address)
-}
-
-fn ingresses(sandbox: &Sandbox, namespace: &str) -> Api<DynamicObject> {
-    sandbox.api("networking.k8s.io", "Ingress", Some(namespace))
 }

@@ -9,6 +9,7 @@ mod check;
 mod cloud;
 mod estate;
 mod fleet;
+mod ingress;
 mod nlb;
 mod observer;
 mod operator;

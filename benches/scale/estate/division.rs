@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     aws::{CLIENTS, Member, Tags},
-    cloud,
+    cloud, ingress,
     sandbox::Sandbox,
     timing::for_each,
 };
@@ -116,40 +116,18 @@ async fn build_stack(
     let group = (size > 1).then(|| group(namespace, stack));
     let name = (group.clone()).unwrap_or_else(|| format!("{namespace}/{}", members[0].name));
     let address = (sandbox.aws.account.lock()).build_application(&name, &members, all_tags);
-    let api = sandbox.api("networking.k8s.io", "Ingress", Some(namespace));
     for Member { name, .. } in &members {
-        let mut object = ingress(name, group.as_deref());
+        let mut object = ingress::manifest(name, group.as_deref());
         let annotations = &mut object["metadata"]["annotations"];
         annotations["alb.ingress.kubernetes.io/tags"] = json!(own_tags);
         if stack + 1 < STACK_SIZES.len() {
             annotations[TICKET] = json!("OPS-1");
         }
-        sandbox.create(&api, &object).await?;
-        let status = json!({"status": {"loadBalancer": {"ingress": [{"hostname": address}]}}});
-        sandbox.patch(&api, name, &status).await?;
+        ingress::create(sandbox, namespace, &object, &address).await?;
     }
     Ok(())
 }
 
 pub fn group(namespace: &str, stack: usize) -> String {
     format!("{namespace}-g{stack}")
-}
-
-pub fn ingress(name: &str, group: Option<&str>) -> Value {
-    let mut annotations = json!({
-        "alb.ingress.kubernetes.io/scheme": "internet-facing",
-        "alb.ingress.kubernetes.io/inbound-cidrs": CLIENTS,
-    });
-    if let Some(group) = group {
-        annotations["alb.ingress.kubernetes.io/group.name"] = json!(group);
-    }
-    let path = json!({
-        "path": format!("/{name}"), "pathType": "Exact",
-        "backend": {"service": {"name": "web", "port": {"number": 80}}},
-    });
-    json!({
-        "apiVersion": "networking.k8s.io/v1", "kind": "Ingress",
-        "metadata": {"name": name, "annotations": annotations},
-        "spec": {"ingressClassName": "alb", "rules": [{"http": {"paths": [path]}}]},
-    })
 }

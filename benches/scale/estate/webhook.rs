@@ -5,8 +5,8 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::division::{NAMESPACES, group, ingress, namespace};
-use crate::{operator::Operator, report::median, sandbox::Sandbox};
+use super::division::{NAMESPACES, group, namespace};
+use crate::{ingress, operator::Operator, report::median, sandbox::Sandbox};
 
 /// Returns the median in milliseconds, over one review in each namespace of a division.
 pub async fn time(sandbox: &Sandbox, operator: &Operator) -> Result<f64> {
@@ -21,7 +21,7 @@ pub async fn time(sandbox: &Sandbox, operator: &Operator) -> Result<f64> {
             "uid": "1", "operation": "CREATE", "userInfo": {}, "namespace": namespace, "name": "new",
             "kind": {"group": "networking.k8s.io", "version": "v1", "kind": "Ingress"},
             "resource": {"group": "networking.k8s.io", "version": "v1", "resource": "ingresses"},
-            "object": ingress("new", Some(&group(&namespace, 0))),
+            "object": ingress::manifest("new", Some(&group(&namespace, 0))),
         }});
         let (request, start) = (
             client.post(operator.webhook_url()).json(&review),
