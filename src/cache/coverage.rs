@@ -3,6 +3,7 @@
 use std::sync::{Arc, atomic::Ordering};
 
 use lbsteward_core::{api::FrontendKind, frontend::Catalog, policy::Policies};
+use strum::VariantArray;
 
 use super::{optional::Unlisted, stores::Caches};
 use crate::kube::object_id::{Kind, ObjectId};
@@ -39,12 +40,8 @@ impl Coverage {
 impl Caches {
     pub fn coverage(&self) -> Coverage {
         let policies = self.policies();
-        let all = [
-            FrontendKind::Service,
-            FrontendKind::Ingress,
-            FrontendKind::Gateway,
-        ];
-        let kinds = Vec::from_iter(all.into_iter().filter(|&it| policies.cover(it)));
+        let all = FrontendKind::VARIANTS.iter().copied();
+        let kinds = Vec::from_iter(all.filter(|&it| policies.cover(it)));
         Coverage {
             catalog: self.frontends.read(|_| ()),
             awaits_services: !kinds.is_empty() && !self.has_all_services.load(Ordering::Relaxed),

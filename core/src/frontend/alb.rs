@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{
     alb_access, alb_parts,
     class::{Class, annotated_class},
-    configuration::{OwnConfiguration, forget_records, other_users, tags},
+    configuration::{OwnConfiguration, forget_records, other_users, own_reference, tags},
     direct::{DirectFrontend, TagsPlace, path},
     objects::{ObjectKind, Objects},
     service::go_boolean,
@@ -189,7 +189,7 @@ pub fn configuration<'a>(
 
 pub(super) fn gateway(objects: &Objects, class: Class, frontend: &mut DirectFrontend) {
     let namespace = frontend.object.namespace().unwrap_or_default();
-    let own = &frontend.object.data["spec"]["infrastructure"]["parametersRef"];
+    let own = own_reference(&frontend.object);
     let of_class = class
         .object
         .map_or(&Value::Null, |it| &it.data["spec"]["parametersRef"]);

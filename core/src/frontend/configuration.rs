@@ -146,7 +146,8 @@ pub(super) fn other_users(
     classes.chain(gateways).collect()
 }
 
-fn own_reference(gateway: &DynamicObject) -> &Value {
+/// Returns the reference by which a Gateway names its own configuration.
+pub(super) fn own_reference(gateway: &DynamicObject) -> &Value {
     &gateway.data["spec"]["infrastructure"]["parametersRef"]
 }
 

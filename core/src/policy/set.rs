@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
+use strum::VariantArray;
 
 use super::{compile::Policy, deletions::Deletions, exposure::ExposureRule, header::Header};
 use crate::api::{ExposurePolicy, FrontendKind, Mode, TagPolicy};
@@ -45,15 +46,10 @@ impl Policies {
         self.headers().next().is_none()
     }
 
-    /// Whether some policy looks at Services that have no IngressController.
-    pub fn cover_all_services(&self) -> bool {
-        self.cover(FrontendKind::Gateway) || self.cover(FrontendKind::Service)
-    }
-
     /// Whether some policy looks at anything that has no IngressController. Every Service is needed then, as its
     /// address may explain that of an Ingress.
     pub fn cover_others(&self) -> bool {
-        self.cover_all_services() || self.cover(FrontendKind::Ingress)
+        FrontendKind::VARIANTS.iter().any(|&it| self.cover(it))
     }
 
     /// Whether some policy looks at other people's objects of this kind.
