@@ -1,5 +1,6 @@
-//! All of lbsteward's I/O; its rules are in `lbsteward_core`. The product's interface is its command line and
-//! its CRDs. This library exports only [`main`], and offers no other stable interface.
+//! The lbsteward operator and command line. This crate does all the I/O, and `lbsteward_core` makes
+//! the decisions. The only export is [`main`], because lbsteward's stable interfaces are its
+//! command line and its CRDs. In this diagram, a module may use only the modules to its right:
 //!
 //! ```text
 //! cli ──> webhook, nodes, controller ──> sync ──> state, cloud ──> cache, telemetry ──> kube

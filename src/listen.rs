@@ -1,4 +1,5 @@
-//! Where a server listens: on one address, or on every address of IPv4 and IPv6.
+//! Parses and binds the address that one of lbsteward's servers listens on. `HOST:PORT` means one
+//! address, and `:PORT` means every IPv4 and IPv6 address.
 
 use std::{
     fmt,
@@ -9,15 +10,17 @@ use std::{
 
 use tokio::net::TcpListener;
 
+/// The address that a server listens on, as given on the command line.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ListenAddress {
-    /// `:PORT`
+    /// `:PORT`, which is this port on every IPv4 and IPv6 address.
     Every(u16),
-    /// `HOST:PORT`
+    /// `HOST:PORT`, which is a single address.
     One(SocketAddr),
 }
 
 impl ListenAddress {
+    /// Binds the address. Returns two listeners if IPv4 and IPv6 each need their own socket.
     pub async fn bind(self) -> io::Result<Vec<TcpListener>> {
         let port = match self {
             Self::One(address) => return Ok(vec![TcpListener::bind(address).await?]),
@@ -27,11 +30,12 @@ impl ListenAddress {
         let ipv6 = match TcpListener::bind((Ipv6Addr::UNSPECIFIED, port)).await {
             Ok(listener) => listener.into_std()?,
             Err(error) if error.kind() == ErrorKind::AddrInUse => return Err(error),
-            // The kernel has no IPv6. Any other cause fails this too.
+            // Assume that the kernel has no IPv6. If the cause is different, the IPv4 bind fails
+            // too and reports it.
             Err(_) => return Ok(vec![ipv4(port).await?]),
         };
         let mut listeners = Vec::new();
-        // It takes IPv4 too, unless net.ipv6.bindv6only is set.
+        // The IPv6 socket accepts IPv4 connections too, unless net.ipv6.bindv6only is set.
         #[expect(deprecated, reason = "only setting the option comes too late")]
         if ipv6.only_v6()? {
             listeners.push(ipv4(ipv6.local_addr()?.port()).await?);

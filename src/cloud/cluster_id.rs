@@ -1,7 +1,9 @@
-//! The cluster's ID, which tells its load balancers from those of other clusters in the same account.
+//! Determines the cluster's ID, which distinguishes its load balancers from those of other clusters
+//! in the same cloud account.
 //!
-//! A Service that is restored from another cluster's backup has that cluster's name and address. So a
-//! load balancer is only ours if its name comes from the object's UID, or if it carries this ID.
+//! A Service that is restored from another cluster's backup has the same name and address as the
+//! original. So lbsteward treats a load balancer as this cluster's only if the load balancer's name
+//! is derived from the Service's UID, or if the load balancer carries the cluster's ID.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -13,23 +15,25 @@ use tracing::{info, warn};
 
 use crate::kube::client::{cause, within_deadline};
 
-/// A right or a tag that is missing stays missing for a while.
+/// How long to wait before looking for the ID again, after a permission or a cluster tag was
+/// missing. Neither is usually fixed quickly.
 const ASK_AGAIN: Duration = Duration::from_mins(1);
 
-/// A few of the Nodes may be virtual, or still joining.
+/// How many Nodes to list. One is not enough, because some Nodes may be virtual or still joining.
 const NODE_SAMPLE: u32 = 10;
 
-/// The IDs, of which there is at least one, or why there is none.
-pub type Ids = Result<BTreeSet<String>, Failure>;
+/// The cluster's IDs (at least one), or the reason why none is known.
+pub type ClusterIds = Result<BTreeSet<String>, Failure>;
 
+/// A cache of the cluster's IDs, which are either configured or discovered on first use.
 pub struct ClusterId {
     pub kubernetes: Client,
-    /// The last answer, and when it came.
-    last: Mutex<Option<(Ids, Instant)>>,
+    /// The latest result, and when it was obtained.
+    last: Mutex<Option<(ClusterIds, Instant)>>,
 }
 
 impl ClusterId {
-    /// If any IDs are `given`, no others are looked for.
+    /// Creates the cache. If any IDs are `given`, they are used and no discovery takes place.
     pub fn new(given: BTreeSet<String>, kubernetes: Client) -> Self {
         let known = (!given.is_empty()).then(|| (Ok(given), Instant::now()));
         Self {
@@ -38,8 +42,11 @@ impl ClusterId {
         }
     }
 
-    /// `learn` fails with `NotFound` if it could read everything, and found no ID.
-    pub async fn get_or_learn(&self, learn: impl Future<Output = Ids>) -> Ids {
+    /// Returns the cached IDs, or runs `learn` to discover them.
+    ///
+    /// `learn` must fail with `NotFound` if all its reads succeeded but showed no ID. That failure
+    /// and `Denied` are cached for `ASK_AGAIN`. Other failures are not cached.
+    pub async fn get_or_learn(&self, learn: impl Future<Output = ClusterIds>) -> ClusterIds {
         let mut last = self.last.lock().await;
         if let Some((ids, at)) = &*last
             && (ids.is_ok() || at.elapsed() < ASK_AGAIN)
@@ -68,7 +75,8 @@ impl ClusterId {
     }
 }
 
-/// The reading for a resource that only the cluster's ID could show to be ours.
+/// Returns the result for a resource whose ownership cannot be proven, because the proof needs the
+/// cluster's ID and that ID is unknown.
 pub fn unproven(resource: &str, failure: &Failure) -> Reading {
     let message = format!(
         "{resource} may be another cluster's, so lbsteward leaves it alone: {}",
@@ -80,7 +88,7 @@ pub fn unproven(resource: &str, failure: &Failure) -> Reading {
     }
 }
 
-/// The providerIDs of a few Nodes.
+/// Returns the `spec.providerID` of up to `NODE_SAMPLE` Nodes.
 pub async fn provider_ids(client: &Client) -> Result<Vec<String>, Failure> {
     let nodes = Api::<Node>::all(client.clone());
     let nodes = within_deadline(nodes.list(&ListParams::default().limit(NODE_SAMPLE))).await;
@@ -91,7 +99,8 @@ pub async fn provider_ids(client: &Client) -> Result<Vec<String>, Failure> {
         .collect())
 }
 
-/// It is listed, as the operator's role may list Namespaces but not get one.
+/// Returns the UID of the namespace `kube-system`. This uses a list call, because the operator's
+/// role allows `list` on Namespaces but not `get`.
 pub async fn kube_system_uid(client: &Client) -> Result<String, Failure> {
     let (api, only) = (
         Api::<Namespace>::all(client.clone()),
@@ -103,6 +112,7 @@ pub async fn kube_system_uid(client: &Client) -> Result<String, Failure> {
     uid.ok_or_else(|| FailureKind::NotFound.because("there is no namespace kube-system"))
 }
 
+/// Converts the error of a Kubernetes list call into a `Failure`.
 fn unlisted(plural: &str, error: &kube::Error) -> Failure {
     match error {
         kube::Error::Api(status) if status.code == 403 => {

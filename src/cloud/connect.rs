@@ -1,4 +1,4 @@
-//! Chooses the cloud of a platform, and connects to it.
+//! Defines the command-line flags for the clouds, and creates the client for the cluster's cloud.
 
 use std::{collections::BTreeSet, num::NonZeroU32, sync::Arc};
 
@@ -19,9 +19,10 @@ use super::{
     interface::{Cloud, Observer},
 };
 
+// The flags for the clouds' APIs. Do not make this a doc comment: clap would show it as help text.
 #[derive(Args)]
 pub struct CloudFlags {
-    /// The most AWS calls to make in a second
+    /// Maximum number of AWS API calls per second
     #[arg(
         long,
         env = "LBSTEWARD_AWS_RATE",
@@ -38,11 +39,12 @@ pub struct CloudFlags {
         value_delimiter = ','
     )]
     cluster_id: Vec<String>,
-    /// Read and tag on GCP or Azure, where OpenShift's Infrastructure says
+    /// Read and tag load balancers on GCP or Azure, in the location that OpenShift's Infrastructure
+    /// object specifies
     #[arg(long, env = "LBSTEWARD_CLOUD_API")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     cloud_api: bool,
-    /// The most calls to make to GCP or Azure in a second
+    /// Maximum number of GCP or Azure API calls per second
     #[arg(
         long,
         env = "LBSTEWARD_CLOUD_RATE",
@@ -53,7 +55,7 @@ pub struct CloudFlags {
     /// Read and label the forwarding rules of this GCP project
     #[arg(long, env = "LBSTEWARD_GCP_PROJECT", value_name = "ID")]
     gcp_project: Option<String>,
-    /// The region that they are in
+    /// The GCP region of the forwarding rules
     #[arg(long, env = "LBSTEWARD_GCP_REGION", value_name = "REGION")]
     gcp_region: Option<String>,
     /// The origin of the Compute API [default: https://compute.googleapis.com]
@@ -70,6 +72,7 @@ pub struct CloudFlags {
     azure_endpoint: Option<Url>,
 }
 
+/// Parses an HTTP or HTTPS URL that has no path.
 fn origin(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text)
         .ok()
@@ -77,13 +80,15 @@ fn origin(text: &str) -> Result<Url, &'static str> {
     url.ok_or("write an origin with no path, such as https://api.example.com")
 }
 
-/// An empty variable counts as unset.
+/// Returns the flag's value. An empty value, as from an empty environment variable, counts as
+/// unset.
 fn given(flag: &Option<String>) -> Option<String> {
     flag.clone().filter(|it| !it.is_empty())
 }
 
 impl CloudFlags {
-    /// The platform as lbsteward is set up for it. Flags for another would be dropped in silence, so they are refused.
+    /// Returns the platform, together with whether these flags enable its cloud API. Flags for a
+    /// different cloud are an error, because they would otherwise be ignored silently.
     pub fn configured(&self, platform: Platform) -> anyhow::Result<PlatformSetup> {
         let clouds = [
             (Platform::Gcp, [&self.gcp_project, &self.gcp_region]),
@@ -106,7 +111,8 @@ impl CloudFlags {
         Ok(platform.with_cloud_api(is_on))
     }
 
-    /// `None` on a platform whose cloud lbsteward cannot read.
+    /// Creates the client for the platform's cloud. Returns `None` if lbsteward does not support
+    /// that cloud's API, or if the API is not enabled.
     pub async fn connect(
         &self,
         platform: PlatformSetup,
@@ -176,7 +182,8 @@ impl CloudFlags {
         })
     }
 
-    /// `otherwise` is the ID that the platform names, if it names one.
+    /// Uses the IDs from `--cluster-id`. Without that flag, uses `otherwise`, which is the ID that
+    /// the platform reports, if it reports one.
     fn cluster_id(&self, client: &Client, otherwise: Option<String>) -> ClusterId {
         let mut ids: BTreeSet<String> = self.cluster_id.iter().cloned().collect();
         ids.remove("");
@@ -187,7 +194,8 @@ impl CloudFlags {
     }
 }
 
-/// Infrastructure does not name it.
+/// Returns the Azure subscription from `AZURE_SUBSCRIPTION_ID`, or else from a Node's `providerID`.
+/// OpenShift's Infrastructure object does not contain the subscription.
 async fn azure_subscription(client: &Client) -> anyhow::Result<Option<String>> {
     let of_node = |id: &String| {
         Some(

@@ -1,4 +1,5 @@
-//! A cloud in memory, for tests of timing. Its resources have versions, and its calls can take time and fail.
+//! An in-memory implementation of `Cloud`, for tests of when lbsteward reads and writes. Its
+//! resources have versions, and a test can make its calls slow or make them fail.
 
 use std::sync::Arc;
 use std::{
@@ -20,29 +21,34 @@ use tokio::time::Instant;
 
 use super::interface::{Account, Cloud};
 
+/// A call that the fake cloud has received.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Call {
-    /// Of this many load balancers.
+    /// A read of this many load balancers.
     Read(usize),
     Health,
+    /// A tag write, with the ID of the resource.
     Apply(String, Diff),
 }
 
+/// A cloud whose state a test sets and inspects directly.
 #[derive(Default)]
 pub struct FakeCloud {
-    /// By address.
+    /// The load balancers, by address.
     pub balancers: Mutex<BTreeMap<String, LoadBalancer>>,
     pub calls: Mutex<Vec<(Instant, Call)>>,
-    /// Every call fails so, while it is set.
+    /// While this is set, every call fails with this kind of failure.
     pub failure: Mutex<Option<FailureKind>>,
-    /// How long an answer is under way, after the call has taken effect.
+    /// The delay between a call taking effect and its response arriving.
     pub latency: Mutex<Duration>,
-    /// When the parts of a load balancer were listed, and its address.
+    /// The time and the load balancer's address for each read that had no cached list of parts
+    /// (listeners, rules and target groups), and so had to list them.
     pub listings: Mutex<Vec<(Instant, String)>>,
 }
 
 impl FakeCloud {
-    /// An active load balancer, whose resources are `ADDRESS/0` and so on.
+    /// Adds an active load balancer, whose resources have the IDs `ADDRESS/0`, `ADDRESS/1` and so
+    /// on.
     pub fn build(&self, address: &str, resources: usize, delivery: Delivery) {
         let resource = |index| CloudResource {
             version: Some(String::new()),
@@ -67,7 +73,7 @@ impl FakeCloud {
         self.balancers.lock().insert(address.to_owned(), balancer);
     }
 
-    /// Changes a resource, and so its version.
+    /// Changes a resource and gives it a new version.
     pub fn edit<T>(&self, id: &str, change: impl FnOnce(&mut CloudResource) -> T) -> T {
         let mut balancers = self.balancers.lock();
         let mut resources = balancers.values_mut().flat_map(|it| &mut it.resources);
@@ -143,7 +149,8 @@ impl Cloud for FakeCloud {
                 return Err(FailureKind::Conflict);
             }
             Ok(self.edit(&resource.id, |stored| {
-                // As a cloud that takes all tags at once: a stale copy would lose someone else's.
+                // Imitate a cloud whose writes replace all tags at once. There, a write based on a
+                // stale copy would remove tags that someone else has added.
                 stored.tags.clone_from(&resource.tags);
                 diff.clone().apply(&mut stored.tags);
                 stored.version.clone()

@@ -1,4 +1,4 @@
-//! What every cloud offers.
+//! The `Cloud` trait, which the clients for AWS, Google Cloud and Azure implement.
 
 use std::collections::BTreeSet;
 
@@ -8,39 +8,47 @@ use lbsteward_core::{
     string_map::Diff,
 };
 
+/// A client that reads load balancers from one cloud account and writes their tags.
 #[async_trait]
 pub trait Cloud: Send + Sync {
-    /// One reading for each lookup, in order, in as few calls as the cloud allows.
+    /// Reads the load balancers of the given objects, in as few calls as the cloud allows. Returns
+    /// one result for each lookup, in the same order.
     async fn read(&self, lookups: &[Lookup]) -> Vec<Reading>;
 
-    /// How many load balancers one `read` should be about. A cloud that lists everything anyway takes them all.
+    /// Returns how many load balancers to pass to one `read`. The default is no limit, which suits
+    /// a cloud where `read` lists all load balancers anyway.
     fn batch_size(&self) -> usize {
         usize::MAX
     }
 
-    /// The ports on which it has at least one healthy target.
+    /// Returns the ports on which the load balancer has at least one healthy target.
     async fn healthy_ports(&self, _balancer: &LoadBalancer) -> Result<BTreeSet<i32>, Failure> {
         Err(FailureKind::Denied.because("lbsteward reads the health of targets on AWS only"))
     }
 
-    /// Changes the keys of `diff` and no others, and returns the resource's next version. A resource
-    /// that has moved on from its version is read again, or gives `Conflict`.
+    /// Sets and removes the tags in `diff`, and leaves all other tags unchanged. Returns the
+    /// resource's new version, if that is known.
+    ///
+    /// If the resource has changed since `resource.version`, an implementation either reads the
+    /// resource again or fails with `Conflict`.
     async fn apply(&self, resource: &CloudResource, diff: &Diff)
     -> Result<Option<String>, Failure>;
 
-    /// All that carries the cluster's mark. A part of the answer would hide leaks, so it is all or a failure.
+    /// Lists every resource that carries this cluster's ownership tag, in order to find orphans.
+    /// Fails if any call fails, because an incomplete list would hide leaked resources.
     async fn survey(&self, _progress: Progress<'_>) -> Result<Vec<Marked>, Failure> {
-        Err(FailureKind::Unreachable.because("lbsteward looks for them on AWS only"))
+        Err(FailureKind::Unreachable.because("lbsteward looks for orphans on AWS only"))
     }
 
-    /// Which account this is, for an audit.
+    /// Returns the account that this client uses, for the output of `audit`.
     async fn identity(&self) -> Account;
 
-    /// What to do about the credentials, if there is anything wrong with them.
+    /// Checks that credentials can be obtained. If they cannot, returns advice for the user.
     async fn check_credentials(&self) -> Option<String>;
 }
 
-/// A field is `None` if the cloud has no such thing, or if it could not be read.
+/// The cloud account and location that lbsteward works in. A field is `None` if the cloud has no
+/// such concept, or if the value could not be read.
 #[derive(Default)]
 pub struct Account {
     /// The AWS account, Google Cloud project or Azure subscription.
@@ -50,8 +58,9 @@ pub struct Account {
     pub cluster_id: Option<String>,
 }
 
-/// Told of every call: its permission's name, and how it failed if it did.
+/// A callback that runs after every cloud API call. It receives the name of the permission that the
+/// call needs, and the kind of failure if the call failed.
 pub type Observer = Box<dyn Fn(&'static str, Option<FailureKind>) + Send + Sync>;
 
-/// Told how many resources have been read, and of how many.
+/// A callback that receives the number of resources read so far, and the total number.
 pub type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);

@@ -1,5 +1,6 @@
-//! Finding, reading and tagging load balancers: one trait, and one folder a cloud. Nothing here decides what
-//! to write.
+//! Finds, reads and tags load balancers through the clouds' APIs. Each cloud has a folder that
+//! implements the `Cloud` trait. This module does not decide which tags to write; `lbsteward_core`
+//! does.
 
 mod aws;
 mod azure;

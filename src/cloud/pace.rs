@@ -1,15 +1,20 @@
-//! The pace of all calls to one account, whose quota is shared with the cloud controller.
+//! Limits the rate of lbsteward's calls to a cloud account, and lowers that rate when the cloud
+//! throttles a call. lbsteward shares the account's API quota with the cloud controller, so it must
+//! not use all of it.
 
 use std::{num::NonZeroU32, time::Duration};
 
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tokio::time::Instant;
 
+/// The largest factor by which throttling divides the configured rate.
 const MOST_SLOWDOWN: u32 = 16;
 /// The slowdown is halved after this long without a throttled call.
 const RECOVERY: Duration = Duration::from_secs(10);
+/// The upper limit for a pause that the cloud requests with `Retry-After`.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
+/// A rate limiter that slows down after a throttled call, and recovers over time.
 #[derive(Debug)]
 pub struct Pace {
     limiter: DefaultDirectRateLimiter,
@@ -18,7 +23,7 @@ pub struct Pace {
 
 #[derive(Debug)]
 struct Slowdown {
-    /// How many calls' worth of the rate each call took, at `since`.
+    /// The factor by which the rate was divided at the time `since`.
     factor: u32,
     since: Instant,
     paused_until: Instant,
@@ -45,12 +50,13 @@ impl Pace {
         }
     }
 
-    /// How many calls' worth of the rate each call takes now.
+    /// Returns the factor by which the configured rate is currently divided.
     pub fn slowdown(&self) -> u32 {
         self.slowdown.lock().factor()
     }
 
-    pub async fn turn(&self) {
+    /// Waits until the next call may be made.
+    pub async fn wait_for_turn(&self) {
         let factor = self.slowdown();
         let paused_until = self.slowdown.lock().paused_until;
         if paused_until > Instant::now() {
@@ -61,7 +67,7 @@ impl Pace {
         }
     }
 
-    /// Halves the rate of all calls, and pauses them for as long as the cloud asks.
+    /// Records a throttled call. Halves the rate of all calls, and pauses them for `retry_after`.
     pub fn throttled(&self, retry_after: Option<Duration>) {
         let (mut slowdown, now) = (self.slowdown.lock(), Instant::now());
         *slowdown = Slowdown {
@@ -89,7 +95,7 @@ mod tests {
         assert_eq!(factor(), MOST_SLOWDOWN);
 
         let start = Instant::now();
-        pace.turn().await;
+        pace.wait_for_turn().await;
 
         assert_eq!((start.elapsed(), factor()), (RECOVERY, MOST_SLOWDOWN / 2));
         tokio::time::advance(100 * RECOVERY).await;

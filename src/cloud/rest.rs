@@ -1,4 +1,5 @@
-//! The one way to a cloud's JSON API: pace, size limit, and the meaning of an error.
+//! The HTTP client for the JSON APIs of Google Cloud and Azure. It limits the rate of calls and the
+//! size of responses, follows pagination, and converts errors into `Failure` values.
 
 use std::{collections::HashSet, num::NonZeroU32, time::Duration};
 
@@ -12,17 +13,20 @@ use crate::http::{self, root_cause};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// What differs from cloud to cloud.
+/// The cloud-specific rules for interpreting an error response.
 pub struct Dialect {
+    /// The cloud's name, for messages.
     pub cloud: &'static str,
-    /// The cloud's word for an error, from the body of its answer.
+    /// Extracts the cloud's error code from a response body.
     pub code: fn(&Value) -> Option<&str>,
-    /// What that word means, where the HTTP status does not tell.
+    /// Classifies an error code. If this returns `None`, the HTTP status decides.
     pub kind: fn(&str) -> Option<FailureKind>,
-    /// What to do about a denial with that word, where no role can lift it.
+    /// Returns advice for an error code that denies access, if changing lbsteward's role would not
+    /// help.
     pub remedy: fn(&str) -> Option<&'static str>,
 }
 
+/// A rate-limited client for one cloud's JSON API.
 pub struct Rest {
     dialect: Dialect,
     origin: Url,
@@ -31,7 +35,8 @@ pub struct Rest {
     observer: Observer,
 }
 
-/// A call's permission, and what it is about.
+/// Describes a call for messages and metrics: the permission that it needs, and the resource that
+/// it acts on.
 #[derive(Clone, Copy)]
 pub struct Call<'a>(pub &'static str, pub &'a str);
 
@@ -51,7 +56,7 @@ impl Rest {
         })
     }
 
-    /// Each segment is escaped.
+    /// Builds a URL on the configured origin from path segments, and escapes each segment.
     pub fn url<'a>(&self, segments: impl IntoIterator<Item = &'a str>) -> Url {
         let mut url = self.origin.clone();
         if let Ok(mut path) = url.path_segments_mut() {
@@ -60,7 +65,8 @@ impl Rest {
         url
     }
 
-    /// A link from an answer, on the configured origin whichever it names.
+    /// Converts a link from a response into a URL on the configured origin. Only the link's path
+    /// and query are used, so that the access token is never sent to another host.
     pub fn link(&self, link: &str) -> Option<Url> {
         let (link, mut url) = (Url::parse(link).ok()?, self.origin.clone());
         url.set_path(link.path());
@@ -81,13 +87,14 @@ impl Rest {
         self.client.request(method, url).bearer_auth(token)
     }
 
-    /// An answer with no body counts as `null`.
+    /// Sends a request within the rate limit, and parses the JSON response. An empty body is parsed
+    /// as `null`.
     pub async fn send<T: DeserializeOwned>(
         &self,
         call: Call<'_>,
         request: RequestBuilder,
     ) -> Result<T, Failure> {
-        self.pace.turn().await;
+        self.pace.wait_for_turn().await;
         let result = self.answer(call, request).await;
         (self.observer)(call.0, result.as_ref().err().map(|failure| failure.kind));
         result
@@ -112,8 +119,9 @@ impl Rest {
             .map_err(|cause| self.unanswered(call, &cause))?;
         if status.is_success() {
             let body = if body.is_empty() { b"null" } else { &body[..] };
-            return serde_json::from_slice(body)
-                .map_err(|_| self.unanswered(call, "it is cut off, or not what that API gives"));
+            return serde_json::from_slice(body).map_err(|_| {
+                self.unanswered(call, "the response is cut off or has an unexpected format")
+            });
         }
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         let failure = self.failure(call, status, (self.dialect.code)(&body).unwrap_or_default());
@@ -123,6 +131,7 @@ impl Rest {
         Err(failure)
     }
 
+    /// Builds the `Failure` for an error response with this HTTP status and error code.
     pub fn failure(&self, Call(action, resource): Call, status: StatusCode, code: &str) -> Failure {
         let (cloud, code) = (
             self.dialect.cloud,
@@ -165,6 +174,7 @@ impl Rest {
         Failure { kind, message }
     }
 
+    /// Builds the `Failure` for a call that got no response, or a response that cannot be used.
     pub fn unanswered(&self, Call(action, resource): Call, cause: &str) -> Failure {
         let message = format!(
             "no usable answer to {action} on {resource} ({cause}); if this lasts, check the network, the proxy settings and the endpoint"
@@ -172,7 +182,7 @@ impl Rest {
         FailureKind::Unreachable.because(message)
     }
 
-    /// Follows a list to its end. `page` gives a page's items, and where the next is.
+    /// Reads all pages of a list. `page` extracts a page's items and the URL of the next page.
     pub async fn list<P: DeserializeOwned, T>(
         &self,
         call: Call<'_>,

@@ -1,14 +1,14 @@
-//! Getting a token from a vendor's credential library, and saying why that failed.
+//! Gets an access token from Google's or Microsoft's credential library, and explains a failure.
 //!
-//! Those libraries' errors can quote a secret. So no text of theirs is passed on, but only numbers and
-//! the fixed words below.
+//! The libraries' error messages can contain secrets. So lbsteward never repeats their text, and
+//! reports only numeric codes and the fixed strings in this file.
 
 use std::{error::Error, io, time::Duration};
 
 use google_cloud_auth::build_errors;
 use lbsteward_core::cloud::{Failure, FailureKind};
 
-/// The libraries would try again for minutes.
+/// How long to wait for a token. Without a deadline, the libraries would retry for minutes.
 const DEADLINE: Duration = Duration::from_secs(20);
 
 /// The error codes of OAuth's token endpoints, and of Google's API for service accounts.
@@ -23,6 +23,8 @@ const KNOWN_CODES: [&str; 8] = [
     "PERMISSION_DENIED",
 ];
 
+/// Waits up to `DEADLINE` for `token`. A failure's message has the cause, if that is recognised,
+/// followed by `advice`.
 pub async fn token_within_deadline<T>(
     token: impl Future<Output = anyhow::Result<T>>,
     advice: &str,
@@ -39,7 +41,8 @@ pub async fn token_within_deadline<T>(
         .because(cause.map_or(advice.to_owned(), |cause| format!("{cause}, so {advice}"))))
 }
 
-/// The libraries give the token service's code only as a part of their text.
+/// Describes a login that the token service refused. The error's text is searched for a known code,
+/// because the libraries do not expose the code in any other way.
 fn refusal(error: &(dyn Error + 'static)) -> Option<String> {
     let text = error.to_string();
     let number = text.split("AADSTS").skip(1).find_map(|rest| {
@@ -53,6 +56,7 @@ fn refusal(error: &(dyn Error + 'static)) -> Option<String> {
     Some(format!("the token service refuses the login with {code}"))
 }
 
+/// Describes an HTTP or file error, using only its type and status code.
 fn fault(error: &(dyn Error + 'static)) -> Option<String> {
     if let Some(error) = error.downcast_ref::<reqwest::Error>() {
         return Some(match error.status() {

@@ -1,5 +1,7 @@
-//! Counts how often lbsteward has had to write the same thing to a Service. After a restart, a rival
-//! gets a few more rounds.
+//! Detects another tool that keeps reverting lbsteward's annotations or labels on an object, so
+//! that lbsteward can back off. It counts how often lbsteward has had to write the same value. The
+//! counts are kept only in memory, so after a restart lbsteward repeats the write a few more times
+//! before it backs off again.
 
 use std::time::{Duration, Instant};
 
@@ -12,28 +14,34 @@ use lbsteward_core::{
 
 use crate::kube::compressed::Compressed;
 
-/// An owner such as Argo CD may take minutes over each revert.
+/// The backoff period for an object that another tool or team owns. A tool such as Argo CD may take
+/// minutes to revert a write.
 const EXISTING_PERIOD: Duration = Duration::from_mins(10);
 
-/// On our own Service nothing is ever given up, so only a tight loop is slowed.
+/// The backoff period for a Service that lbsteward created. lbsteward never stops correcting such a
+/// Service, so the backoff only slows down a tight loop.
 const OWN_PERIOD: Duration = Duration::from_millis(500);
 
+/// Counts the repeated writes to one object. It is empty until the first write is noted.
 #[derive(Default)]
-pub struct RevertTracker(Option<Box<Tracked>>);
+pub struct RevertTracker(Option<Box<RevertHistory>>);
 
-struct Tracked {
+/// The repeated writes to the object with this UID.
+struct RevertHistory {
     uid: Option<String>,
     backoff: RewriteBackoff,
-    /// Of someone else's Service, as last planned.
+    /// The latest ledger (the annotation that records what lbsteward wrote), in case the object's
+    /// owner removes it. Kept only for an object that another tool or team owns.
     ledger: Option<Compressed<String>>,
 }
 
 impl RevertTracker {
-    fn tracked(&self, uid: &Option<String>) -> Option<&Tracked> {
+    fn tracked(&self, uid: &Option<String>) -> Option<&RevertHistory> {
         self.0.as_deref().filter(|it| it.uid == *uid)
     }
 
-    /// Returns `None` unless the object is someone else's.
+    /// Returns the keys that the object's owner keeps reverting, and the saved copy of the ledger.
+    /// Returns `None` unless another tool or team owns the object.
     pub fn about(&self, frontend: &Frontend) -> Option<OwnerReverts> {
         let tracked = self.tracked(&frontend.meta().uid)?;
         Some(OwnerReverts {
@@ -42,7 +50,9 @@ impl RevertTracker {
         })
     }
 
-    /// Whether the plan for our own Service would only repeat what a rival has just undone again.
+    /// Whether to postpone the planned writes to a Service that lbsteward created. This is true
+    /// while every annotation and label that the plan would set is in backoff, because something
+    /// else keeps reverting it.
     pub fn must_pause(&self, plan: &Plan) -> bool {
         let Some(tracked) = plan
             .writes
@@ -59,7 +69,8 @@ impl RevertTracker {
                 .all(|(key, value)| !tracked.backoff.may_write(key, Some(value), now))
     }
 
-    /// Notes a plan whose writes were all made. With `is_retry`, the owner has asked for a fresh start.
+    /// Counts the writes of a plan that was applied in full. `is_retry` means that the object's
+    /// owner has asked lbsteward to try again, which resets the counts.
     pub fn note(&mut self, plan: &Plan, is_retry: bool) {
         let (set, is_guest) = (&plan.reassertions, plan.role == Role::Guest);
         let Some(active) = plan.active.as_ref().filter(|_| is_guest || !set.is_empty()) else {
@@ -69,7 +80,7 @@ impl RevertTracker {
         self.0
             .take_if(|it| it.uid != *uid || (is_guest && is_retry));
         let tracked = self.0.get_or_insert_with(|| {
-            Box::new(Tracked {
+            Box::new(RevertHistory {
                 uid: uid.clone(),
                 backoff: RewriteBackoff::new(if is_guest {
                     EXISTING_PERIOD

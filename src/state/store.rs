@@ -1,4 +1,5 @@
-//! The one store of per-object memory, so that an object is forgotten in one step.
+//! Stores the operator's in-memory state for every Kubernetes object that it handles. Each object
+//! has a single entry, so all state of a deleted object can be removed in one step.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -12,36 +13,40 @@ use crate::{
     telemetry::Metrics,
 };
 
+/// The operator's in-memory state for one object.
 #[derive(Default)]
 pub struct ObjectState {
-    /// One for each of its load balancers.
+    /// The state of the cloud reads and tag writes, with one entry for each of the object's load
+    /// balancers.
     pub syncs: Vec<SyncSlot>,
-    /// With the set of policies that it was judged by.
+    /// The result of the latest policy evaluation, and the policies that it used.
     pub compliance: Option<(Arc<Compliance>, Arc<Policies>)>,
     pub report: WantedReport,
     pub reverts: RevertTracker,
-    /// For an object that has no status to report in.
+    /// The latest computed status of an object that has no IngressController to store that status
+    /// in.
     pub status: Option<Compressed<IngressControllerStatus>>,
-    /// While its reconciles fail.
+    /// The retry delays, while the object's reconciles keep failing.
     pub retries: Option<Box<ExponentialBackoff>>,
 }
 
-/// The PolicyReport that an object's `compliance` gives.
+/// The PolicyReport that an object should have, according to its `compliance`.
 #[derive(Clone, Default, PartialEq)]
 pub enum WantedReport {
-    /// The object has not been judged, or its load balancer has not been read. A stored report stays as it is.
+    /// The object has not been evaluated, or its load balancer has not been read. An existing
+    /// report is left unchanged.
     #[default]
     NotKnown,
+    /// The object should have no report.
     Absent,
-    Present {
-        owner_uid: Arc<str>,
-        hash: u64,
-    },
+    /// The object should have a report whose content has this hash.
+    Present { owner_uid: Arc<str>, hash: u64 },
 }
 
+/// The in-memory state of all objects.
 pub struct ObjectStates {
     states: Mutex<HashMap<Arc<ObjectId>, Box<ObjectState>>>,
-    /// An object's series go with it.
+    /// Held so that an object's metric series are removed together with its state.
     metrics: Arc<Metrics>,
 }
 
@@ -53,12 +58,12 @@ impl ObjectStates {
         }
     }
 
-    /// Begins to remember the object, if need be.
+    /// Runs `action` on the object's state, and creates that state first if there is none.
     pub fn update<T>(&self, id: &ObjectId, action: impl FnOnce(&mut ObjectState) -> T) -> T {
         self.update_shared(id, |_, state| action(state))
     }
 
-    /// The same, with a copy of `id` that is cheap to keep.
+    /// Like `update`, but also passes `action` a shared copy of `id` that is cheap to keep.
     pub fn update_shared<T>(
         &self,
         id: &ObjectId,
@@ -66,7 +71,8 @@ impl ObjectStates {
     ) -> T {
         let mut states = self.states.lock();
         let (key, mut state) = states.remove_entry(id).unzip();
-        // The key has the UID for Events, and a namesake's differs.
+        // Events need the UID in the key. Replace the key if the object was recreated under the
+        // same name, and so has a new UID.
         let key = key
             .filter(|it| it.uid == id.uid)
             .unwrap_or_else(|| Arc::new(id.clone()));
@@ -75,7 +81,8 @@ impl ObjectStates {
         result
     }
 
-    /// `None` also for an object that is not remembered.
+    /// Runs `action` on the object's state. Returns `None` if the object has no state, and does not
+    /// create any.
     pub fn if_known<T>(
         &self,
         id: &ObjectId,

@@ -1,4 +1,8 @@
-//! What the cloud sync remembers about one load balancer, and when it looks at it next.
+//! Holds the state of the cloud sync (the loop that reads load balancers and writes their tags) for
+//! one load balancer, and decides when to read it next. A load balancer with nothing pending is
+//! read once per drift interval, in a "sweep" of all load balancers. It is read sooner after an
+//! edit or a failure. "Parts" are a load balancer's listeners, rules and target groups, whose list
+//! is cached between reads.
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,11 +19,13 @@ use tokio::time::Instant;
 
 use crate::kube::backoff::backoff;
 
-/// A controller gets this long to deliver an edit. A sync that began before a tag left the annotation can take as long
-/// to bring that tag back.
+/// How long the load balancer's controller gets to apply an edit. This also covers a controller
+/// reconcile that began before a tag was removed from the annotation, and that could still put the
+/// tag back.
 const SETTLE: Duration = Duration::from_secs(5);
 
-/// The cloud controller builds the resources for an edit in its own time, and does not say when.
+/// The delays after an edit at which the load balancer is read again. The cloud controller creates
+/// the resources for an edit at some later time, and does not signal when it is done.
 const AFTER_AN_EDIT: [Duration; 4] = [
     Duration::from_secs(2),
     Duration::from_secs(5),
@@ -29,43 +35,52 @@ const AFTER_AN_EDIT: [Duration; 4] = [
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(16);
 
-/// Listing a load balancer's parts takes a call of its own, so only one sweep in this many does. After an
-/// edit they are listed at once.
+/// A load balancer's parts are listed again once in this many sweeps, because each listing costs an
+/// extra call. After an edit that can change the parts, they are listed immediately.
 const SWEEPS_FOR_A_LISTING: u8 = 10;
 
-/// Why a load balancer is due, the most pressing first.
+/// The queue in which a load balancer waits to be read. The most urgent queue comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Lane {
-    /// It is new, or a replacement waits for it.
+    /// The load balancer is new, or a replacement is waiting for it to become healthy.
     New,
-    /// An edit, or a retry.
+    /// The object was edited, or an earlier read or write has to be retried.
     Edit,
+    /// Only the periodic check for drift is due.
     Sweep,
 }
 
-/// Every settled load balancer falls due at the same moments, which is what fills the batches.
+/// The times of the sweeps: every `interval`, counted from `epoch`. All load balancers with nothing
+/// pending become due at the same moment, so they can be read in full batches.
 #[derive(Clone, Copy)]
-pub struct Sweeps {
+pub struct SweepSchedule {
     pub epoch: Instant,
     pub interval: Duration,
 }
 
+/// The cloud sync's state for one load balancer of one object.
 pub struct SyncSlot {
+    /// The latest request from the object's reconcile.
     pub request: SyncRequest,
+    /// When the load balancer is to be read next.
     pub due: Instant,
     pub lane: Lane,
-    /// Its place in the schedule; `None` while a round has it.
+    /// Identifies this slot's entry in its queue. `None` while the load balancer is being
+    /// processed.
     pub ticket: Option<u64>,
-    /// The sweeps that are left until its parts are listed again.
-    recalls: u8,
+    /// The number of sweeps until the parts are listed again.
+    sweeps_until_listing: u8,
     pub last_sync: LastSync,
+    /// When the expected state last changed. `SETTLE` is counted from this time.
     submitted: Instant,
-    extra_looks: Vec<Instant>,
+    /// The remaining times from `AFTER_AN_EDIT`.
+    extra_reads: Vec<Instant>,
     retries: Option<Box<ExponentialBackoff>>,
     history: History,
 }
 
-impl Sweeps {
+impl SweepSchedule {
+    /// Returns the start of the next sweep.
     pub fn next(&self) -> Instant {
         let elapsed = self.epoch.elapsed();
         let into_interval = elapsed.as_nanos() % self.interval.as_nanos();
@@ -74,10 +89,12 @@ impl Sweeps {
 }
 
 impl SyncSlot {
-    /// The first look at a load balancer that is not new, as after a restart, is a sweep like any other.
-    pub fn new(request: SyncRequest, is_new: bool, sweeps: Sweeps) -> Self {
+    /// Creates a slot that is due immediately. A load balancer that is not new, as after a restart
+    /// of the operator, gets only the priority of a sweep.
+    pub fn new(request: SyncRequest, is_new: bool, sweeps: SweepSchedule) -> Self {
         let now = Instant::now();
-        // So that each sweep lists a few.
+        // Derive an offset from the UID, so that each sweep lists the parts of only some load
+        // balancers.
         let spread = request
             .expected
             .lookup
@@ -92,34 +109,36 @@ impl SyncSlot {
                 Lane::Sweep
             },
             ticket: None,
-            recalls: spread % SWEEPS_FOR_A_LISTING,
+            sweeps_until_listing: spread % SWEEPS_FOR_A_LISTING,
             request,
             due: now,
             last_sync: LastSync::default(),
             submitted: now,
-            extra_looks: Vec::new(),
+            extra_reads: Vec::new(),
             retries: None,
             history: History::new(sweeps.interval),
         }
     }
 
+    /// Whether `expected` is for the same object and address as this slot.
     pub fn is_about(&self, expected: &ExpectedTags) -> bool {
         let (ours, theirs) = (&self.request.expected.lookup, &expected.lookup);
         ours.frontend == theirs.frontend && ours.address == theirs.address
     }
 
-    /// Takes a reconcile's latest request for the same load balancer.
-    pub fn renew(&mut self, request: SyncRequest, sweeps: Sweeps) {
+    /// Replaces the request with a reconcile's latest request for the same load balancer. Schedules
+    /// a read if the last report does not cover the new request.
+    pub fn renew(&mut self, request: SyncRequest, sweeps: SweepSchedule) {
         let now = Instant::now();
         if let Some(inspection) = &mut self.last_sync.inspection {
             inspection.narrow(&request.interests);
         }
         let (before, after) = (&self.request.expected, &request.expected);
         if (&before.layout, &before.access) != (&after.layout, &after.access) {
-            self.extra_looks = AFTER_AN_EDIT.map(|delay| now + delay).into();
-            self.recalls = 0;
+            self.extra_reads = AFTER_AN_EDIT.map(|delay| now + delay).into();
+            self.sweeps_until_listing = 0;
         }
-        let is_answered = self.answers(&request);
+        let is_answered = self.report_covers(&request);
         if !is_answered {
             self.submitted = now;
             self.last_sync.report = None;
@@ -132,7 +151,8 @@ impl SyncSlot {
         if !is_answered || request.reads_more_than(&self.request) {
             let waits =
                 self.last_sync.balancer.is_some() && request.awaits_controller_since(&self.request);
-            // Each edit starts the wait again, so only the sweep keeps a stream of edits from putting the look off for ever.
+            // Each edit restarts the wait for the controller. The wait ends at the next sweep at
+            // the latest, so that a stream of edits cannot postpone the read forever.
             self.due = if waits {
                 sweeps.next().min(now + SETTLE)
             } else {
@@ -145,14 +165,16 @@ impl SyncSlot {
                 Lane::Edit
             };
         }
-        // The old one shares its tags with the history.
+        // Keep the old request if the two are equal, because it shares the memory of its tags with
+        // `history`.
         if self.request != request {
             self.request = request;
         }
     }
 
-    /// Pruning keys that were seen gone voids no report, and nor does asking for more to be read.
-    fn answers(&self, request: &SyncRequest) -> bool {
+    /// Whether the last report is still valid for `request`. It stays valid if the request only
+    /// asks for more to be read, or only drops keys whose removal the report has confirmed.
+    fn report_covers(&self, request: &SyncRequest) -> bool {
         let is_cleared = self
             .last_sync
             .report
@@ -164,21 +186,25 @@ impl SyncSlot {
                 && self.request.expected.clone().pruned_like(&request.expected) == request.expected)
     }
 
+    /// Returns the inputs for the next read. Drops the cached list of parts if the parts have to be
+    /// listed again.
     pub fn attempt(&mut self) -> SyncAttempt {
-        // A listing of listeners with no parts only adds their TLS policies, which cannot be edited. One can be deleted
-        // and created again under its name, and that matters only to a policy.
+        // A listing with listeners but no parts belongs to a Classic load balancer. Listing that
+        // again would only refresh its attributes and its TLS policies. The attributes matter only
+        // if lbsteward has to check a setting. A TLS policy cannot be edited, but it can be
+        // recreated under the same name, which matters only if lbsteward has to check TLS versions.
         let is_fixed = |it: &Arc<Listing>| it.parts.is_empty() && !it.listeners.is_empty();
         let may_change = self.request.reads_settings
             || self.request.judges_tls
             || !self.history.parts.iter().any(is_fixed);
-        let is_its_turn = self.lane == Lane::Sweep && self.recalls == 0 && may_change;
+        let is_its_turn = self.lane == Lane::Sweep && self.sweeps_until_listing == 0 && may_change;
         if self.lane == Lane::Sweep {
-            self.recalls = self
-                .recalls
+            self.sweeps_until_listing = self
+                .sweeps_until_listing
                 .checked_sub(1)
                 .unwrap_or(SWEEPS_FOR_A_LISTING - 1);
         }
-        if is_its_turn || !self.extra_looks.is_empty() || self.request.needs_every_part() {
+        if is_its_turn || !self.extra_reads.is_empty() || self.request.needs_every_part() {
             self.history.parts = None;
         }
 
@@ -190,8 +216,9 @@ impl SyncSlot {
         }
     }
 
-    /// Returns whether the object's reconcile has to hear of it.
-    pub fn record(&mut self, conclusion: Conclusion, sweeps: Sweeps) -> bool {
+    /// Stores the outcome of a read and its writes, and sets the time and queue of the next read.
+    /// Returns whether the object has to be queued for a reconcile.
+    pub fn record(&mut self, conclusion: Conclusion, sweeps: SweepSchedule) -> bool {
         let Conclusion {
             request,
             history,
@@ -219,16 +246,18 @@ impl SyncSlot {
             self.last_sync.inspection = inspection;
         }
         let now = Instant::now();
-        self.extra_looks.retain(|&at| at > now);
-        let next = self.next_look(&report, sweeps);
-        // The listeners or the targets that lead to a drift may have changed since they were listed.
+        self.extra_reads.retain(|&at| at > now);
+        let next = self.next_read(&report, sweeps);
+        // If who can connect differs from what the object declares, the cause may be an outdated
+        // list of listeners or targets. So list them again at the next read.
         let has_drift = (report.exposure.as_ref())
             .is_some_and(|it| it.is_under_way || it.verdict.reason == Reason::ExposureDrift);
-        // The parts of an Ingress or a Gateway are listed at every look, so keeping them would only take memory.
+        // The parts of an Ingress or Gateway are listed at every read, so caching them would only
+        // waste memory.
         if has_drift || request.expected.lookup.stack.is_some() {
             self.history.parts = None;
         }
-        self.due = self.extra_looks.iter().copied().fold(next, Instant::min);
+        self.due = self.extra_reads.iter().copied().fold(next, Instant::min);
         if self.request.reads_more_than(&request) {
             self.due = now;
         }
@@ -250,7 +279,9 @@ impl SyncSlot {
         ) {
             self.last_sync.balancer.clone_from(&report.balancer);
         }
-        // The plan nudges again once enough time has passed.
+        // In these cases, reconcile even if the report is unchanged. Once enough time has passed,
+        // the reconcile edits the Service again to make its controller act, or advances a
+        // replacement.
         let is_awaited = report.needs_controller
             || report.has_repairable_exposure()
             || self.request.reads_health;
@@ -264,7 +295,8 @@ impl SyncSlot {
         is_awaited || is_news || has_found_more
     }
 
-    fn next_look(&mut self, report: &Report, sweeps: Sweeps) -> Instant {
+    /// Returns when to read the load balancer next, given the latest report.
+    fn next_read(&mut self, report: &Report, sweeps: SweepSchedule) -> Instant {
         let now = Instant::now();
         let is_interrupted = (self.history.parts.as_ref()).is_some_and(|it| it.is_interrupted);
         let (longest, at_latest) = match report.tags.reason {
@@ -273,14 +305,15 @@ impl SyncSlot {
                 return (self.submitted + SETTLE).max(now);
             }
             _ if is_interrupted => (LONGEST_RETRY, None),
-            // The controller does not say when it has repaired a rule, or registered the first target.
+            // Keep polling, because the controller does not signal when it has repaired a security
+            // group rule or registered the first target.
             Reason::Verified if report.exposure.is_some() && !self.request.reads_health => {
                 (sweeps.interval, Some(sweeps.next()))
             }
             Reason::Verified | Reason::Contested if self.request.reads_health => {
                 (LONGEST_RETRY, Some(sweeps.next()))
             }
-            // The controller may only be slow.
+            // The controller may just be slow, so keep polling.
             Reason::Contested if report.needs_controller && report.is_final => {
                 (sweeps.interval, Some(sweeps.next()))
             }
@@ -291,7 +324,7 @@ impl SyncSlot {
             Reason::Pending if report.exists.is_true() => {
                 return (self.submitted + SETTLE).max(now);
             }
-            // Backing off matters more here than a short drift interval.
+            // Back off even if the retry then comes after the next sweep.
             Reason::Throttled | Reason::CloudUnreachable => (LONGEST_RETRY, None),
             _ => (sweeps.interval, Some(sweeps.next())),
         };

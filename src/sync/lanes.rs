@@ -1,4 +1,7 @@
-//! Who goes first. Each lane has a schedule and rounds of its own, and gives way to those above it.
+//! Decides the order in which load balancers are read from the cloud. There are three queues,
+//! called lanes: for new load balancers, for edits and retries, and for the periodic check for
+//! drift. Each lane processes its due load balancers in batches, called rounds, and pauses while a
+//! more urgent lane has work.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -14,29 +17,34 @@ use tokio::{
 
 use crate::{kube::object_id::ObjectId, state::Lane};
 
-/// A lane gives way for at most this long before each step, so that none starves.
+/// The longest time that a lane waits for more urgent lanes before each step. The limit keeps a
+/// lane from starving.
 const PATIENCE: Duration = Duration::from_secs(5);
 
+/// All lanes, with the most urgent first.
 pub const LANES: [Lane; 3] = [Lane::New, Lane::Edit, Lane::Sweep];
 
+/// The schedules of the three lanes. Each array is indexed by `Lane`.
 #[derive(Default)]
 pub struct Lanes {
     schedule: Mutex<Schedule>,
+    /// Notified when an entry is added to the lane.
     added: [Notify; 3],
-    /// Which of them have work at hand.
+    /// Whether each lane has work that is due or in progress.
     busy: watch::Sender<[bool; 3]>,
     round_ended: Notify,
 }
 
 #[derive(Default)]
 struct Schedule {
-    /// By the time and the ticket. A ticket that its load balancer no longer holds is void.
+    /// Each lane's entries, ordered by due time and then by ticket. A ticket is a unique number for
+    /// an entry. An entry is ignored if its load balancer's `SyncSlot` no longer holds that ticket.
     due: [BTreeMap<(Instant, u64), Entry>; 3],
-    /// Where in `due` the members of each group are, by the address of their load balancer. Cancelled places stay
-    /// until the group is next taken.
+    /// The positions in `due` of the members of each Ingress group, by the address of the group's
+    /// load balancer. A cancelled position stays in the list until the group is next taken.
     groups: HashMap<Box<str>, Vec<(Lane, Instant, u64)>>,
     last_ticket: u64,
-    /// For each lane that is in a round, when the first load balancer of that round fell due.
+    /// For each lane that is running a round, the earliest due time among that round's entries.
     taken: [Option<Instant>; 3],
 }
 
@@ -46,7 +54,8 @@ struct Entry {
 }
 
 impl Lanes {
-    /// Returns the ticket. `group` is the address of a load balancer that the object may share with others.
+    /// Schedules an object, and returns the new entry's ticket. If the object is in an Ingress
+    /// group, `group` is the address of the group's load balancer.
     pub fn add(&self, lane: Lane, due: Instant, id: Arc<ObjectId>, group: Option<&str>) -> u64 {
         let mut schedule = self.schedule.lock();
         schedule.last_ticket += 1;
@@ -65,8 +74,9 @@ impl Lanes {
         self.schedule.lock().due[lane as usize].remove(&(due, ticket));
     }
 
-    /// Takes the next load balancer that is due by now, and returns its objects with their tickets. One reading serves
-    /// all members of a group, so they come together, whenever and in whichever lane the others are due.
+    /// Removes the next load balancer that is due, and returns its objects with their tickets. One
+    /// read serves all members of an Ingress group, so they are all returned together, whatever
+    /// their own lanes and due times are.
     pub fn take(&self, lane: Lane) -> Option<Vec<(u64, Arc<ObjectId>)>> {
         let mut schedule = self.schedule.lock();
         let first = schedule.due[lane as usize]
@@ -84,7 +94,8 @@ impl Lanes {
         Some(places.into_iter().filter_map(take).collect())
     }
 
-    /// The lane is idle until this returns.
+    /// Ends the lane's current round, and waits until one of its entries is due. The lane counts as
+    /// idle while it waits.
     pub async fn wait_until_due(&self, lane: Lane) {
         self.schedule.lock().taken[lane as usize] = None;
         loop {
@@ -105,7 +116,7 @@ impl Lanes {
         }
     }
 
-    /// Returns once every load balancer that was due by `moment` has had its round.
+    /// Waits until every load balancer that was due by `moment` has been processed.
     pub async fn wait_until_done(&self, moment: Instant) {
         let is_done = || {
             let schedule = self.schedule.lock();
@@ -125,6 +136,7 @@ impl Lanes {
         }
     }
 
+    /// Waits until all more urgent lanes are idle, but for no longer than `PATIENCE`.
     pub async fn give_way(&self, lane: Lane) {
         let mut busy = self.busy.subscribe();
         let _ = tokio::time::timeout(

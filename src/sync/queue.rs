@@ -1,4 +1,6 @@
-//! Takes requests, and gives each round the load balancers that are due.
+//! The main loop of the cloud sync, which reads load balancers and writes their tags. It accepts
+//! requests from reconciles, and schedules each load balancer in one of three lanes (priority
+//! queues). Each lane processes its due load balancers in batches, called rounds.
 
 use std::{sync::Arc, time::Duration};
 
@@ -13,19 +15,22 @@ use super::{
 use crate::{
     cloud::Cloud,
     kube::object_id::ObjectId,
-    state::{Lane, ObjectStates, Sweeps, SyncSlot},
+    state::{Lane, ObjectStates, SweepSchedule, SyncSlot},
 };
 use futures::future::join_all;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-/// Requests that arrive this close together share their calls.
+/// How long a lane waits before it starts a round, so that requests that arrive close together
+/// share their cloud calls.
 const GATHER: Duration = Duration::from_millis(50);
 
-/// Until it is this old, a frontend's first look goes before all others.
+/// A Service, Ingress or Gateway counts as new until it is this old. The first read of a new
+/// object's load balancer has the highest priority.
 const NEW_FOR: SignedDuration = SignedDuration::from_mins(15);
 
+/// Schedules and runs the operator's reads of load balancers and writes of tags.
 pub struct CloudSync {
-    sweeps: Sweeps,
+    sweeps: SweepSchedule,
     states: Arc<ObjectStates>,
     listener: Box<dyn SyncListener>,
     lanes: Lanes,
@@ -38,7 +43,7 @@ impl CloudSync {
         listener: Box<dyn SyncListener>,
     ) -> Self {
         Self {
-            sweeps: Sweeps {
+            sweeps: SweepSchedule {
                 epoch: Instant::now(),
                 interval,
             },
@@ -48,7 +53,8 @@ impl CloudSync {
         }
     }
 
-    /// Replaces the object's requests. `created` is the time of its youngest frontend.
+    /// Replaces the object's requests, of which there is one for each load balancer. `created` is
+    /// the creation time of the newest Service, Ingress or Gateway that the requests are for.
     pub fn submit(&self, id: &ObjectId, requests: Vec<SyncRequest>, created: Option<Timestamp>) {
         let is_new = created.is_some_and(|it| Timestamp::now().duration_since(it) < NEW_FOR);
         self.states.update_shared(id, |id, state| {
@@ -63,7 +69,9 @@ impl CloudSync {
                 let mut slot = old.swap_remove(index);
                 let (lane, due) = (slot.lane, slot.due);
                 slot.renew(request, self.sweeps);
-                // One that a round has is scheduled when that ends, so that no two ever write to it.
+                // A slot without a ticket is in a running round, and is scheduled when that round
+                // records its outcome. This ensures that two rounds never write to it at the same
+                // time.
                 if let Some(ticket) = slot.ticket.filter(|_| (lane, due) != (slot.lane, slot.due)) {
                     self.lanes.cancel(lane, due, ticket);
                     self.schedule(id, &mut slot);
@@ -79,6 +87,8 @@ impl CloudSync {
         slot.ticket = Some(self.lanes.add(slot.lane, slot.due, id.clone(), group));
     }
 
+    /// Returns what is known about the load balancer from earlier reads. The report is left out if
+    /// it was made for other tags than `expected`.
     pub fn last_sync(&self, id: &ObjectId, expected: &ExpectedTags) -> LastSync {
         let last = self.with_slot(id, expected, |slot| {
             let mut last = slot.last_sync.clone();
@@ -90,11 +100,13 @@ impl CloudSync {
         last.unwrap_or_default()
     }
 
+    /// Runs all lanes. Never returns.
     pub async fn run(&self, cloud: &dyn Cloud) {
         let lanes = join_all(LANES.map(|lane| self.run_lane(lane, cloud)));
         tokio::join!(lanes, self.announce_sweeps());
     }
 
+    /// Notifies the listener at the end of each sweep (the periodic read of every load balancer).
     async fn announce_sweeps(&self) {
         loop {
             let start = self.sweeps.next();
@@ -123,7 +135,8 @@ impl CloudSync {
         }
     }
 
-    /// Takes up to `most` load balancers, and returns an attempt for each of their objects.
+    /// Removes up to `most` due load balancers from the lane. Returns an attempt for each object
+    /// that uses one of them.
     fn take_due(&self, lane: Lane, most: usize) -> Vec<(Arc<ObjectId>, SyncAttempt)> {
         let attempt = |(ticket, id): (u64, Arc<ObjectId>)| {
             if !self.listener.exists(&id) {
@@ -147,15 +160,20 @@ impl CloudSync {
             .collect()
     }
 
+    /// Whether the object still exists, and its latest request asks for the same writes as
+    /// `request`.
     fn is_current(&self, id: &ObjectId, request: &SyncRequest) -> bool {
         let is_same = self.with_slot(id, &request.expected, |it| it.request.is_same_work(request));
         is_same == Some(true) && self.listener.exists(id)
     }
 
+    /// Stores the outcome of a round for one load balancer, schedules its next read, and notifies
+    /// the listener.
     fn record(&self, id: &Arc<ObjectId>, conclusion: Conclusion) {
         let expected = conclusion.request.expected.clone();
         let heard = self.with_slot(id, &expected, |slot| {
-            // It was dropped and submitted again meanwhile, and has a round of its own coming.
+            // The request was removed and submitted again during the round. The new slot is already
+            // scheduled, so discard this outcome.
             if slot.ticket.is_some() {
                 return [None, None];
             }

@@ -1,4 +1,6 @@
-//! One round: read a batch of load balancers, write what differs, and read those again.
+//! Runs one round of the cloud sync. A round reads a batch of load balancers, writes the tags that
+//! differ from the expected ones, and reads the changed load balancers again to verify the writes.
+//! Each round belongs to a lane (a priority queue), and pauses while a more urgent lane has work.
 
 use std::{collections::HashMap, sync::OnceLock};
 
@@ -19,35 +21,40 @@ use std::sync::Arc;
 
 const CONCURRENT_BALANCERS: usize = 8;
 
-/// A load balancer takes several writes, so only a part of a batch is written to at a time.
+/// Returns how many load balancers are written to before they are read back. This is a fraction of
+/// the read batch size, because each load balancer needs several write calls.
 pub fn write_batch_size(cloud: &dyn Cloud) -> usize {
     cloud.batch_size() / 5
 }
 
 type IsCurrent<'a> = &'a (dyn Fn(&ObjectId, &SyncRequest) -> bool + Sync);
 
+/// The state of one round.
 pub struct Round<'a> {
     cloud: &'a dyn Cloud,
     listener: &'a dyn SyncListener,
-    /// A request that a reconcile has replaced meanwhile is no longer written.
+    /// Checks that a request is still the object's latest. If a reconcile has replaced a request
+    /// during the round, its tags are not written.
     is_current: IsCurrent<'a>,
-    /// Once the cloud throttles, the round writes no more.
+    /// Set by the first throttled write. After that, the round makes no more writes.
     throttled: OnceLock<Failure>,
-    /// What this round has written to each resource that several frontends have, by its id. All of them read it before
-    /// the first write, so each would repeat that write.
+    /// The writes that this round has made to resources that several Ingresses share, by resource
+    /// ID. All those Ingresses read the resource before the first write, so without this record
+    /// each of them would repeat the write.
     joint_writes: Mutex<HashMap<String, Diff>>,
     lanes: &'a Lanes,
     lane: Lane,
 }
 
-/// One object's load balancer on its way through the round.
-struct Pass {
+/// The work on one object's load balancer during a round.
+struct SyncJob {
     id: Arc<ObjectId>,
     attempt: SyncAttempt,
     writes: Writes,
 }
 
-impl Pass {
+impl SyncJob {
+    /// Updates the cached list of listeners, rules and target groups from a read.
     fn remember(&mut self, reading: &Reading) {
         match reading {
             Reading::Found(balancer) => self.attempt.history.parts.clone_from(&balancer.parts),
@@ -85,58 +92,62 @@ impl<'a> Round<'a> {
         }
     }
 
-    /// `record` gets each conclusion as soon as there is one.
+    /// Processes the `due` load balancers. Calls `record` with each load balancer's outcome as soon
+    /// as it is known.
     pub async fn run(
         self,
         due: Vec<(Arc<ObjectId>, SyncAttempt)>,
         record: impl Fn(&Arc<ObjectId>, Conclusion),
     ) {
-        let passes: Vec<Pass> = due
+        let jobs: Vec<SyncJob> = due
             .into_iter()
-            .map(|(id, attempt)| Pass {
+            .map(|(id, attempt)| SyncJob {
                 id,
                 attempt,
                 writes: Writes::default(),
             })
             .collect();
-        let readings = self.read(passes.iter()).await;
-        let mut open: Vec<_> = passes.into_iter().zip(readings).collect();
-        for (pass, reading) in &mut open {
-            pass.remember(reading);
+        let readings = self.read(jobs.iter()).await;
+        let mut open: Vec<_> = jobs.into_iter().zip(readings).collect();
+        for (job, reading) in &mut open {
+            job.remember(reading);
         }
         while !open.is_empty() {
             let mut wrong = Vec::new();
-            for (pass, reading) in std::mem::take(&mut open) {
-                // One that was edited meanwhile is let go, since its edit waits for that.
-                if !self.is_current(&pass) || !pass.needs_repair(&reading) {
+            for (job, reading) in std::mem::take(&mut open) {
+                // If the object was edited during the round, finish without writing. Its new
+                // request cannot be scheduled until this round has released the load balancer.
+                if !self.is_current(&job) || !job.needs_repair(&reading) {
                     record(
-                        &pass.id.clone(),
-                        self.conclude(pass, &reading, &reading).await,
+                        &job.id.clone(),
+                        self.conclude(job, &reading, &reading).await,
                     );
                 } else if wrong.len() < write_batch_size(self.cloud) {
-                    wrong.push((pass, reading));
+                    wrong.push((job, reading));
                 } else {
-                    open.push((pass, reading));
+                    open.push((job, reading));
                 }
             }
-            self.put_right(wrong, &record).await;
+            self.repair_and_verify(wrong, &record).await;
         }
     }
 
-    fn is_current(&self, pass: &Pass) -> bool {
-        (self.is_current)(&pass.id, &pass.attempt.request)
+    fn is_current(&self, job: &SyncJob) -> bool {
+        (self.is_current)(&job.id, &job.attempt.request)
     }
 
-    async fn put_right(
+    /// Writes the tags of the load balancers in `wrong`, reads back those that were changed, and
+    /// records all outcomes.
+    async fn repair_and_verify(
         &self,
-        wrong: Vec<(Pass, Reading)>,
+        wrong: Vec<(SyncJob, Reading)>,
         record: &impl Fn(&Arc<ObjectId>, Conclusion),
     ) {
-        let repair = async |(mut pass, reading): (Pass, Reading)| {
+        let repair = async |(mut job, reading): (SyncJob, Reading)| {
             if let Reading::Found(balancer) = &reading {
-                self.repair(&mut pass, balancer).await;
+                self.repair(&mut job, balancer).await;
             }
-            (pass, reading)
+            (job, reading)
         };
         let repaired: Vec<_> = futures::stream::iter(wrong)
             .map(repair)
@@ -145,50 +156,52 @@ impl<'a> Round<'a> {
             .await;
         let (untouched, written): (Vec<_>, Vec<_>) = repaired
             .into_iter()
-            .partition(|(pass, _)| pass.writes.made.is_empty());
-        for (pass, reading) in untouched {
+            .partition(|(job, _)| job.writes.made.is_empty());
+        for (job, reading) in untouched {
             record(
-                &pass.id.clone(),
-                self.conclude(pass, &reading, &reading).await,
+                &job.id.clone(),
+                self.conclude(job, &reading, &reading).await,
             );
         }
         if written.is_empty() {
             return;
         }
         self.lanes.give_way(self.lane).await;
-        let again = self.read(written.iter().map(|(pass, _)| pass)).await;
-        for ((mut pass, before), after) in written.into_iter().zip(again) {
-            pass.remember(&after);
-            record(&pass.id.clone(), self.conclude(pass, &before, &after).await);
+        let again = self.read(written.iter().map(|(job, _)| job)).await;
+        for ((mut job, before), after) in written.into_iter().zip(again) {
+            job.remember(&after);
+            record(&job.id.clone(), self.conclude(job, &before, &after).await);
         }
     }
 
-    async fn read(&self, passes: impl Iterator<Item = &Pass> + Clone) -> Vec<Reading> {
-        let lookup = |Pass { attempt, .. }: &Pass| Lookup {
+    async fn read(&self, jobs: impl Iterator<Item = &SyncJob> + Clone) -> Vec<Reading> {
+        let lookup = |SyncJob { attempt, .. }: &SyncJob| Lookup {
             reads_settings: attempt.request.reads_settings,
             known_parts: attempt.history.parts.clone(),
             ..attempt.request.expected.lookup.clone()
         };
-        let lookups: Vec<Lookup> = passes.clone().map(lookup).collect();
+        let lookups: Vec<Lookup> = jobs.clone().map(lookup).collect();
         if lookups.is_empty() {
             return Vec::new();
         }
         let mut readings = self.cloud.read(&lookups).await;
-        passes
-            .zip(&mut readings)
-            .for_each(|(pass, reading)| pass.attempt.request.respell(reading));
+        jobs.zip(&mut readings)
+            .for_each(|(job, reading)| job.attempt.request.respell(reading));
         readings
     }
 
-    async fn conclude(&self, pass: Pass, before: &Reading, after: &Reading) -> Conclusion {
+    /// Evaluates the reads from before and after the writes. Also reads the targets' health if the
+    /// request asks for that.
+    async fn conclude(&self, job: SyncJob, before: &Reading, after: &Reading) -> Conclusion {
         let mut conclusion =
-            pass.attempt
-                .conclude(before, &pass.writes, after, Instant::now().into_std());
+            job.attempt
+                .conclude(before, &job.writes, after, Instant::now().into_std());
         if let Reading::Found(balancer) = after
             && conclusion.request.reads_health
         {
             let answer = match balancer.unread.first() {
-                // Without its listeners, no port is known.
+                // The listeners could not be read, so there are no ports whose health could be
+                // checked.
                 Some(failure) if balancer.backends.is_empty() => Err(failure.clone()),
                 _ => self.cloud.healthy_ports(balancer).await,
             };
@@ -197,27 +210,27 @@ impl<'a> Round<'a> {
         conclusion
     }
 
-    async fn repair(&self, pass: &mut Pass, balancer: &LoadBalancer) {
+    async fn repair(&self, job: &mut SyncJob, balancer: &LoadBalancer) {
         for Repair {
             resource,
             diff,
             left_out,
-        } in pass.attempt.repairs(balancer, Instant::now().into_std())
+        } in job.attempt.repairs(balancer, Instant::now().into_std())
         {
-            pass.writes.failures.extend(left_out);
-            if diff == Diff::default() || !self.is_current(pass) {
+            job.writes.failures.extend(left_out);
+            if diff == Diff::default() || !self.is_current(job) {
                 continue;
             }
             self.lanes.give_way(self.lane).await;
-            if !self.is_current(pass) {
+            if !self.is_current(job) {
                 continue;
             }
             let result = match self.throttled.get() {
                 Some(failure) => Err(failure.clone()),
-                None => self.write(pass, resource.clone(), diff).await,
+                None => self.write(job, resource.clone(), diff).await,
             };
             let Err(failure) = result else { continue };
-            pass.writes.failures.push(failure.clone());
+            job.writes.failures.push(failure.clone());
             match failure.kind {
                 FailureKind::Throttled => drop(self.throttled.set(failure)),
                 FailureKind::Unreachable => break,
@@ -226,16 +239,17 @@ impl<'a> Round<'a> {
         }
     }
 
-    /// Removals come first, to make room on a full resource.
+    /// Applies a diff to one resource. Removals come first, to make room on a resource that has the
+    /// maximum number of tags.
     async fn write(
         &self,
-        pass: &mut Pass,
+        job: &mut SyncJob,
         mut resource: CloudResource,
         Diff { set, remove }: Diff,
     ) -> Result<(), Failure> {
         match self
             .apply(
-                pass,
+                job,
                 &mut resource,
                 Diff {
                     remove,
@@ -244,20 +258,22 @@ impl<'a> Round<'a> {
             )
             .await
         {
-            // A role that may add but not remove should still get the required tags on.
+            // Continue, so that a role that may add tags but not remove them still sets the
+            // required tags.
             Err(failure) if matches!(failure.kind, FailureKind::Denied | FailureKind::Refused) => {
-                pass.writes.failures.push(failure)
+                job.writes.failures.push(failure)
             }
             other => other?,
         }
-        // One tag that the cloud refuses fails a whole call, so that is halved until the tag stands alone.
+        // One tag that the cloud refuses makes the whole call fail. So halve a refused batch until
+        // that tag is isolated, and the other tags are written.
         let mut batches = vec![set];
         while let Some(mut set) = batches.pop() {
             let diff = Diff {
                 set: set.clone(),
                 ..Diff::default()
             };
-            let failure = match self.apply(pass, &mut resource, diff).await {
+            let failure = match self.apply(job, &mut resource, diff).await {
                 Err(failure) if failure.kind == FailureKind::Refused => failure,
                 other => {
                     other?;
@@ -272,22 +288,23 @@ impl<'a> Round<'a> {
                         quoted(set.keys()),
                         failure.message
                     );
-                    pass.writes.failures.push(Failure { message, ..failure });
+                    job.writes.failures.push(Failure { message, ..failure });
                 }
             }
         }
         Ok(())
     }
 
-    /// Every tag write goes through here.
+    /// Writes a diff, leaving out the changes that this round has already made to a resource that
+    /// several Ingresses share. Every tag write goes through this function.
     async fn apply(
         &self,
-        pass: &mut Pass,
+        job: &mut SyncJob,
         resource: &mut CloudResource,
         diff: Diff,
     ) -> Result<(), Failure> {
         if resource.sharing != Sharing::Joint {
-            return self.send(pass, resource, diff).await;
+            return self.send(job, resource, diff).await;
         }
         let mut joint_writes = self.joint_writes.lock().await;
         let made = joint_writes.entry(resource.id.clone()).or_default();
@@ -295,18 +312,20 @@ impl<'a> Round<'a> {
         new.set
             .retain(|key, value| made.set.get(key) != Some(value));
         new.remove.retain(|key| !made.remove.contains(key));
-        self.send(pass, resource, new.clone()).await?;
+        self.send(job, resource, new.clone()).await?;
         made.set.extend(new.set);
         made.remove.extend(new.remove);
-        // Each frontend counts the write as its own, so that all read it back and all back off from a rival together.
-        pass.writes.note(resource, &diff);
+        // Each Ingress records the whole diff as its own write. That way all of them read it back,
+        // and all back off together if something else keeps overwriting the tag.
+        job.writes.note(resource, &diff);
         Ok(())
     }
 
-    /// Leaves `resource` as the cloud now has it.
+    /// Sends one write to the cloud and reports it to the listener. Updates the tags and version in
+    /// `resource` to match the cloud.
     async fn send(
         &self,
-        pass: &mut Pass,
+        job: &mut SyncJob,
         resource: &mut CloudResource,
         diff: Diff,
     ) -> Result<(), Failure> {
@@ -314,8 +333,8 @@ impl<'a> Round<'a> {
             return Ok(());
         }
         resource.version = self.cloud.apply(resource, &diff).await?;
-        pass.writes.note(resource, &diff);
-        let verified = &pass.attempt.history.verified;
+        job.writes.note(resource, &diff);
+        let verified = &job.attempt.history.verified;
         let (restored, new): (Vec<_>, Vec<_>) = diff
             .set
             .keys()
@@ -324,7 +343,7 @@ impl<'a> Round<'a> {
         let tell = |keys: Vec<String>, event: fn(String, Vec<String>) -> SyncEvent| {
             if !keys.is_empty() {
                 self.listener
-                    .hear(&pass.id, event(resource.to_string(), keys));
+                    .hear(&job.id, event(resource.to_string(), keys));
             }
         };
         tell(diff.remove.iter().cloned().collect(), |resource, keys| {

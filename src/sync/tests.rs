@@ -1,4 +1,6 @@
-//! The sync's timing, against a fake cloud and a paused clock.
+//! Tests when the cloud sync reads load balancers and writes their tags, using a fake cloud and a
+//! paused clock. A "sweep" is the read of every load balancer that happens once per `INTERVAL`.
+//! "Parts" are the resources that belong to a load balancer, such as its listeners.
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
@@ -30,15 +32,16 @@ use crate::{
 
 const INTERVAL: Duration = Duration::from_mins(5);
 
+/// A listener that records the cloud sync's notifications.
 #[derive(Clone, Default)]
-struct Heard {
+struct RecordingListener {
     events: Arc<Mutex<Vec<SyncEvent>>>,
     deleted: Arc<Mutex<BTreeSet<String>>>,
     /// When each sweep ended.
     sweeps: Arc<Mutex<Vec<Instant>>>,
 }
 
-impl SyncListener for Heard {
+impl SyncListener for RecordingListener {
     fn exists(&self, id: &ObjectId) -> bool {
         !self.deleted.lock().contains(id.name.name())
     }
@@ -52,15 +55,16 @@ impl SyncListener for Heard {
     }
 }
 
+/// A running cloud sync with its fake cloud.
 struct Rig {
     cloud: Arc<FakeCloud>,
     sync: Arc<CloudSync>,
     states: Arc<ObjectStates>,
-    heard: Heard,
+    heard: RecordingListener,
     start: Instant,
 }
 
-/// The request for a Service whose address is its name.
+/// Builds the request for a Service whose address is the same as its name.
 fn request(name: &str, tags: &str, removing: &[&str]) -> (ObjectId, SyncRequest) {
     let tags: serde_json::Map<_, _> = parse(tags)
         .into_iter()
@@ -84,11 +88,11 @@ fn request(name: &str, tags: &str, removing: &[&str]) -> (ObjectId, SyncRequest)
 }
 
 impl Rig {
-    /// With the load balancer `a`.
+    /// Starts a cloud sync whose cloud has one load balancer, at the address `a`.
     fn new(resources: usize, delivery: Delivery) -> Self {
         let (states, heard) = (
             Arc::new(ObjectStates::new(Arc::new(Metrics::new()))),
-            Heard::default(),
+            RecordingListener::default(),
         );
         let rig = Self {
             cloud: Arc::default(),
@@ -107,6 +111,7 @@ impl Rig {
         rig
     }
 
+    /// Submits a request to set `tags` and to remove the keys in `removing`.
     fn want(&self, name: &str, tags: &str, removing: &[&str]) -> ExpectedTags {
         let (id, request) = request(name, tags, removing);
         self.sync.submit(&id, vec![request.clone()], None);
@@ -123,7 +128,7 @@ impl Rig {
         Some(self.sync.last_sync(&id, expected).report?.tags.reason)
     }
 
-    /// The whole seconds at which such calls were made.
+    /// Returns the time of each matching call, in whole seconds since the start.
     fn times(&self, is_counted: impl Fn(&Call) -> bool) -> Vec<u64> {
         let calls = self.cloud.calls.lock();
         let counted = calls.iter().filter(|(_, call)| is_counted(call));
@@ -324,7 +329,8 @@ async fn a_deleted_object_is_forgotten_and_costs_no_more_calls() {
 }
 
 impl Rig {
-    /// `count` more load balancers of five parts, verified within the first second.
+    /// Starts a rig with `count` additional load balancers of five resources each. Their tags are
+    /// verified within the first second.
     async fn with_fleet(count: usize) -> Self {
         let rig = Self::new(5, Delivery::AtCreation);
         for index in 0..count {
@@ -485,7 +491,7 @@ async fn an_edit_does_not_wait_for_all_the_repairs_of_the_sweep_that_holds_it() 
 }
 
 impl Rig {
-    /// Adds the ALB of a group. Its first resource carries the tags of all members.
+    /// Adds the ALB of an Ingress group. Its first resource carries the tags of all members.
     fn build_alb(&self, address: &str) {
         let controller = Delegate {
             name: "the controller",
@@ -503,7 +509,8 @@ impl Rig {
         });
     }
 
-    /// With the ALB `alb`, whose three members are verified within the first second.
+    /// Starts a rig with an ALB at the address `alb`, which three Ingresses share. Their tags are
+    /// verified within the first second.
     async fn with_group() -> Self {
         let rig = Self::new(1, Delivery::AtCreation);
         rig.build_alb("alb");
@@ -518,7 +525,8 @@ impl Rig {
         self.sync.submit(&id, vec![request], None);
     }
 
-    /// Changes the value as a group has to: two members drop the tag, the third changes it, and the two follow.
+    /// Changes a tag's value in the order that an Ingress group requires. Two members first remove
+    /// the tag, the third changes the value, and then the first two add the new value.
     async fn change_in_turns(&self, start: f64) {
         let [first, second, third] = MEMBERS;
         let turns = [
@@ -531,7 +539,7 @@ impl Rig {
         for (turn, (name, tags)) in (0..).zip(turns) {
             self.until(start + 0.2 * f64::from(turn)).await;
             let (id, mut request) = member(name, "alb", tags);
-            // A member that does not keep the key watches its value.
+            // A member that has removed the key still asks for its value to be read.
             request.interests.extend(
                 tags.is_empty()
                     .then(|| ("env".to_owned(), Interest::Watching)),
@@ -556,7 +564,8 @@ impl Rig {
 
 const MEMBERS: [&str; 3] = ["cart", "pay", "web"];
 
-/// The request for a member of the group whose ALB has this address. Its annotation has the tags.
+/// Builds the request for an Ingress in the group whose ALB has this address. `tags` are also the
+/// contents of the Ingress's tags annotation.
 fn member(name: &str, address: &str, tags: &str) -> (ObjectId, SyncRequest) {
     let (id, mut request) = request(name, tags, &[]);
     let expected = &mut request.expected;

@@ -1,4 +1,5 @@
-//! The one way to AWS: rate limit, batching, and the meaning of an error.
+//! Sends lbsteward's requests to the AWS APIs. It applies the rate limit, handles batches and
+//! pagination, and converts SDK errors into `Failure` values with a message for the user.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -15,12 +16,13 @@ use lbsteward_core::cloud::{Failure, FailureKind};
 use super::{throttles::is_throttling, whole_answers::BadAnswer};
 use crate::cloud::{interface::Observer, pace::Pace};
 
-/// The ELB APIs take this many names or ARNs in one call.
+/// The maximum number of names or ARNs in one call to the ELB APIs.
 pub const ELB_BATCH: usize = 20;
-/// EC2 takes this many values in the filters of one call.
+/// The maximum number of filter values in one call to EC2.
 pub const FILTER_VALUES: usize = 200;
 
-/// Unlike a list of ids, a filter is not failed by one that is gone.
+/// Builds an EC2 filter. lbsteward selects resources by filter because a call with a list of IDs
+/// fails if one of them no longer exists.
 pub fn filter(name: &str, values: &[String]) -> Filter {
     let values = Some(values.to_vec());
     Filter::builder().name(name).set_values(values).build()
@@ -33,32 +35,38 @@ pub fn credentials_advice(error: &CredentialsError) -> &'static str {
              AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
         }
         _ => {
-            "the AWS credentials that are configured cannot be had; check the role's trust policy, the token file and the way to STS"
+            "the configured AWS credentials cannot be loaded; check the role's trust policy, the token file and the connection to STS"
         }
     }
 }
 
+/// Sends AWS requests within the rate limit, and reports each outcome to the observer.
 pub struct Caller {
     pub pace: Arc<Pace>,
     pub observer: Observer,
 }
 
 impl Caller {
+    /// Sends one request. `action` is the IAM permission that the request needs, and `resource`
+    /// describes its target in error messages.
     pub async fn call<T, E: ProvideErrorMetadata + Error + 'static>(
         &self,
         action: &'static str,
         resource: impl Display,
         request: impl Future<Output = Result<T, SdkError<E>>>,
     ) -> Result<T, Failure> {
-        self.pace.turn().await;
+        self.pace.wait_for_turn().await;
         let result = Box::pin(request).await;
         let result = result.map_err(|error| explain(action, resource, &error));
         (self.observer)(action, result.as_ref().err().map(|failure| failure.kind));
         result
     }
 
-    /// Reads a list to its end. Unlike the SDK's paginators, it takes each page through the rate limit.
-    /// `list` names it in an error, and `split` gives a page's items and the marker of the next page.
+    /// Reads all pages of a list. Unlike the SDK's paginators, this applies the rate limit to each
+    /// page.
+    ///
+    /// `list` describes the list in error messages. `split` extracts a page's items and the
+    /// pagination token of the next page.
     pub async fn list<T, Page, E: ProvideErrorMetadata + Error + 'static, Request>(
         &self,
         action: &'static str,
@@ -86,16 +94,19 @@ impl Caller {
     }
 }
 
-/// An answer that lacks what was asked for says nothing, least of all that there is none.
+/// Builds the failure for a response that lacks `what`. Such a response must not be taken to mean
+/// that the resource does not exist.
 pub fn incomplete(what: impl Display) -> Failure {
     FailureKind::Unreachable.because(format!(
         "AWS's answer lacks {what}; if this lasts, check the proxy and the endpoint"
     ))
 }
 
-/// Asks for `ids`, `size` at a time. One unknown id fails a whole call, so such a batch is halved
-/// until the id stands alone. Any other failure answers for all that is left: more calls would
-/// only add to the throttling.
+/// Calls `ask` for `ids` in batches of `size`, and collects the result for each ID.
+///
+/// One unknown ID makes a whole call fail with `NotFound`, so such a batch is halved until that ID
+/// is isolated. Any other failure becomes the result for all remaining IDs, because more calls
+/// would only make throttling worse.
 pub async fn batched<T, Answer>(
     ids: BTreeSet<String>,
     size: usize,
@@ -112,7 +123,7 @@ where
             Ok(found) => {
                 answers.extend(batch.iter().map(|id| (id.clone(), Err(incomplete(id)))));
                 for (id, item) in found {
-                    // AWS finds a name in any case, and answers in its own.
+                    // AWS matches names case-insensitively, and responds with the stored spelling.
                     let asked = batch.iter().find(|it| it.eq_ignore_ascii_case(&id));
                     answers.extend(asked.map(|id| (id.clone(), Ok(item))));
                 }
@@ -128,6 +139,7 @@ where
     answers
 }
 
+/// Classifies an SDK error, and builds a message that says what failed and what to do.
 fn explain<E: ProvideErrorMetadata + Error + 'static>(
     action: &str,
     resource: impl Display,
@@ -196,7 +208,8 @@ fn explain<E: ProvideErrorMetadata + Error + 'static>(
     Failure { kind, message }
 }
 
-/// What a batched call gave for each id. An id that is absent does not exist.
+/// The result of a batched call for each ID. If a requested ID has no entry, that resource does not
+/// exist.
 pub type Answers<T> = HashMap<String, Result<T, Failure>>;
 
 #[cfg(test)]
@@ -205,7 +218,8 @@ mod tests {
 
     use super::*;
 
-    /// Asks for 100 ids, of which "042" fails with `kind`; gives the answers and the calls made.
+    /// Requests 100 IDs, where any batch that contains "042" fails with `kind`. Returns the results
+    /// and the number of calls.
     async fn ask_hundred(kind: FailureKind) -> (Answers<()>, u32) {
         let calls = Cell::new(0);
         let ids = (0..100).map(|n| format!("{n:03}")).collect();

@@ -1,4 +1,4 @@
-//! The Classic load balancer API.
+//! Reads the descriptions, tags and instance health of Classic load balancers from AWS's ELB API.
 
 use std::collections::BTreeSet;
 
@@ -12,13 +12,19 @@ use lbsteward_core::{
 use super::{
     call::{Answers, ELB_BATCH, batched, incomplete},
     client::Aws,
-    described::{BalancerKind, Described, LOAD_BALANCER, ids, pairs, timestamp, with_tags},
+    described::{
+        BalancerDescription, BalancerKind, LOAD_BALANCER, ids, pairs, timestamp, with_tags,
+    },
 };
 
+/// What error messages call the resources of a batched call.
 const MANY: &str = "Classic load balancers";
 
 impl Aws {
-    pub(super) async fn describe_classic(&self, names: BTreeSet<String>) -> Answers<Described> {
+    pub(super) async fn describe_classic(
+        &self,
+        names: BTreeSet<String>,
+    ) -> Answers<BalancerDescription> {
         let described = batched(names, ELB_BATCH, |names| self.classic_balancers(names)).await;
         let tags = batched(ids(&described), ELB_BATCH, |names| self.classic_tags(names)).await;
         with_tags(described, tags)
@@ -27,7 +33,7 @@ impl Aws {
     async fn classic_balancers(
         &self,
         names: Vec<String>,
-    ) -> Result<Vec<(String, Described)>, Failure> {
+    ) -> Result<Vec<(String, BalancerDescription)>, Failure> {
         let request = self
             .classic
             .describe_load_balancers()
@@ -76,9 +82,13 @@ impl Aws {
     }
 }
 
-pub(super) fn described(balancer: &LoadBalancerDescription) -> Option<(String, Described)> {
+/// Converts the SDK's description, and returns it with the load balancer's name. The tags are left
+/// empty. Returns `None` if the name, the DNS name or the scheme is missing.
+pub(super) fn described(
+    balancer: &LoadBalancerDescription,
+) -> Option<(String, BalancerDescription)> {
     let name = balancer.load_balancer_name()?.to_owned();
-    let described = Described {
+    let described = BalancerDescription {
         name: name.clone(),
         dns_name: balancer.dns_name()?.to_owned(),
         kind: BalancerKind::Classic,
@@ -89,7 +99,7 @@ pub(super) fn described(balancer: &LoadBalancerDescription) -> Option<(String, D
             _ => Scope::External,
         },
         state: State::Active,
-        // Its instances serve every port.
+        // The same instances serve every port, so each port's backend is the load balancer itself.
         backends: (balancer.listener_descriptions().iter())
             .filter_map(|it| Some((it.listener()?.load_balancer_port(), name.clone())))
             .collect(),

@@ -1,4 +1,5 @@
-//! The clients of AWS's three APIs, and what they share.
+//! Defines `Aws`, which holds the SDK clients for the Classic ELB, ELBv2 and EC2 APIs, together
+//! with their shared rate limiter and caches.
 
 use std::{collections::BTreeMap, num::NonZeroU32, sync::Arc};
 
@@ -9,26 +10,34 @@ use tokio::{
     time::Instant,
 };
 
-use super::{call::Caller, config, described::Vpcs, directory::Directory, throttles::Throttles};
+use super::{
+    call::Caller, config, described::Vpcs, directory::NameDirectory, throttles::ThrottleInterceptor,
+};
 use crate::cloud::{cluster_id::ClusterId, interface::Observer, pace::Pace};
 
+/// A client for the load balancers of one AWS account and region.
 pub struct Aws {
     pub(super) config: SdkConfig,
     pub(super) caller: Caller,
     pub(super) cluster: ClusterId,
     pub(super) vpcs: OnceCell<Vpcs>,
-    pub(super) directory: Directory,
-    /// What each TLS policy of NLBs and ALBs means. AWS adds policies and changes none, so only a new name has them listed again.
+    pub(super) directory: NameDirectory,
+    /// The oldest TLS version that each of AWS's policies for NLBs and ALBs accepts, by policy
+    /// name. AWS adds policies but never changes one, so they are listed again only for an unknown
+    /// name.
     pub(super) tls_policies: Mutex<BTreeMap<String, Encryption>>,
-    /// The ranges and subnets of each VPC that an NLB with no security group is in, and when they were read.
+    /// The address ranges and subnets of VPCs, by VPC ID, with the time when they were read. Only
+    /// the VPCs of NLBs that have no security group are read.
     pub(super) networks: Mutex<BTreeMap<String, (Network, Instant)>>,
     pub(super) classic: aws_sdk_elasticloadbalancing::Client,
+    /// The ELBv2 client, which serves both NLBs and ALBs.
     pub(super) network: aws_sdk_elasticloadbalancingv2::Client,
     pub(super) ec2: aws_sdk_ec2::Client,
 }
 
 impl Aws {
-    /// Uses the SDK's default chains; `fallback_region` serves where they name no region.
+    /// Creates the clients with the SDK's default credential and region providers.
+    /// `fallback_region` is used if those find no region.
     pub async fn connect(
         fallback_region: Option<&str>,
         cluster: ClusterId,
@@ -40,13 +49,17 @@ impl Aws {
         macro_rules! client {
             ($sdk:ident) => {{
                 let builder = $sdk::config::Builder::from(&config);
-                $sdk::Client::from_conf(builder.interceptor(Throttles(pace.clone())).build())
+                $sdk::Client::from_conf(
+                    builder
+                        .interceptor(ThrottleInterceptor(pace.clone()))
+                        .build(),
+                )
             }};
         }
         Ok(Self {
             cluster,
             vpcs: OnceCell::new(),
-            directory: Directory::default(),
+            directory: NameDirectory::default(),
             tls_policies: Mutex::default(),
             networks: Mutex::default(),
             classic: client!(aws_sdk_elasticloadbalancing),

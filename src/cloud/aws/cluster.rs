@@ -1,4 +1,5 @@
-//! Which cluster this is, as AWS's controllers write it on what they build.
+//! Discovers the cluster's ID and VPCs from the EC2 instances of its Nodes. The ID is the one that
+//! AWS's controllers put in the ownership tags of the resources that they create.
 
 use std::collections::BTreeSet;
 
@@ -11,14 +12,15 @@ use super::{
     described::{Vpcs, pairs},
     identity,
 };
-use crate::cloud::cluster_id::{Ids, provider_ids};
+use crate::cloud::cluster_id::{ClusterIds, provider_ids};
 
 impl Aws {
-    pub(super) async fn cluster_ids(&self) -> Ids {
+    pub(super) async fn cluster_ids(&self) -> ClusterIds {
         self.cluster.get_or_learn(self.ids_on_instances()).await
     }
 
-    /// Two clusters in one account and region can have the same ID if their VPCs differ.
+    /// Returns the VPCs of the cluster's Nodes. They are needed because two clusters in one account
+    /// and region can have the same ID if their VPCs differ.
     pub(super) async fn vpcs(&self) -> Result<&Vpcs, Failure> {
         let learn = async || {
             let instances = self.node_instances().await?;
@@ -51,7 +53,7 @@ impl Aws {
         Ok(instances.cloned().collect())
     }
 
-    async fn ids_on_instances(&self) -> Ids {
+    async fn ids_on_instances(&self) -> ClusterIds {
         let instances = self.node_instances().await?;
         let tags = instances
             .iter()

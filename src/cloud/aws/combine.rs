@@ -1,4 +1,6 @@
-//! Makes one reading of the readings of a frontend's several load balancers.
+//! Merges the results for all AWS load balancers of one Service, Ingress or Gateway into a single
+//! `Reading`. An object has several load balancers if, for example, an NLB is in front of its ALB,
+//! or a change of type has left the old load balancer behind.
 
 use std::sync::Arc;
 
@@ -6,14 +8,16 @@ use lbsteward_core::cloud::{LoadBalancer, OtherBalancer, Reading, State};
 
 use super::find::Place;
 
-/// `first` is from the place where the frontend's load balancer should be.
+/// Merges `rest` into `first`, which is the result for the object's main load balancer.
 pub fn combine(first: (Place, Reading), mut rest: Vec<(Place, Reading)>) -> Reading {
     let (place, reading) = first;
     let mut balancer = match reading {
         Reading::Found(balancer) => balancer,
         Reading::Failed(_) => return reading,
         Reading::Missing(ref why) | Reading::NotOwned(ref why) => {
-            // Another one still takes traffic, so it stands in, and its state says what is wrong.
+            // The main load balancer is missing or belongs to someone else. If the object has
+            // another one, that still receives traffic, so report it instead. Its `state` says what
+            // is wrong with the main load balancer.
             let mut proven = rest.extract_if(.., |(_, it)| it.found().is_some());
             let Some((its_place, Reading::Found(mut balancer))) = proven.next() else {
                 return reading;
@@ -35,12 +39,13 @@ pub fn combine(first: (Place, Reading), mut rest: Vec<(Place, Reading)>) -> Read
     Reading::Found(balancer)
 }
 
+/// Adds the result for an additional load balancer to the main `balancer`.
 fn append(balancer: &mut LoadBalancer, place: Place, reading: Reading) {
     let is_left_behind = matches!(place, Place::LeftBehind(_));
     let mut access = None;
     let (id, scope) = match (reading, place) {
         (Reading::Found(mut other), _) => {
-            // A frontend NLB has its ALB's security group.
+            // Skip duplicates: an NLB in front of an ALB shares the ALB's security group.
             (other.resources).retain(|it| balancer.resources.iter().all(|known| known.id != it.id));
             balancer.resources.append(&mut other.resources);
             balancer.unread.append(&mut other.unread);
@@ -61,7 +66,8 @@ fn append(balancer: &mut LoadBalancer, place: Place, reading: Reading) {
             (id, Err(failure.message))
         }
         (Reading::NotOwned(why), Place::Address(id) | Place::LeftBehind(id)) => (id, Err(why)),
-        // With no address to lead to it, it is another cluster's load balancer for a Service of the same name.
+        // An NLB that was found only by name and is not owned belongs to a Service of the same name
+        // in another cluster, so it is ignored.
         (Reading::NotOwned(_), Place::Unpublished) | (Reading::Missing(_), _) => return,
     };
     balancer.summary.others.push(OtherBalancer {

@@ -1,4 +1,5 @@
-//! The SDK's configuration: its default chains, plus what a cluster adds to them.
+//! Builds the AWS SDK's configuration. It uses the SDK's default credential and region providers,
+//! and adds timeouts, proxy and CA settings, and support for OpenShift's STS role.
 
 use std::time::Duration;
 
@@ -25,13 +26,14 @@ use super::whole_answers::WholeAnswers;
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Longer waits are the cloud sync's, where they hold up no other load balancer.
+/// The SDK's first retry delay. It is short because the cloud sync (`crate::sync`) schedules the
+/// longer retries, and does so without blocking other load balancers.
 const FIRST_RETRY_AFTER: Duration = Duration::from_millis(250);
 
 /// Where OpenShift expects an operator to mount the token for its STS role.
 const OPENSHIFT_TOKEN: &str = "/var/run/secrets/openshift/serviceaccount/token";
 
-/// `fallback_region` serves where the SDK's chain names none.
+/// Loads the configuration. `fallback_region` is used if the SDK's providers find no region.
 pub async fn load(fallback_region: Option<&str>) -> anyhow::Result<SdkConfig> {
     let http = http_client()?;
     let timeouts = TimeoutConfig::builder()
@@ -70,7 +72,8 @@ pub async fn load(fallback_region: Option<&str>) -> anyhow::Result<SdkConfig> {
     Ok(loader.load().await)
 }
 
-/// The SDK's own client would bring a second cryptography library beside kube's.
+/// Builds an HTTP client that uses ring, as kube does. The SDK's default client would add a second
+/// cryptography library to the binary.
 fn http_client() -> anyhow::Result<SharedHttpClient> {
     let mut trusted = TrustStore::default();
     if let Some(path) = variable("AWS_CA_BUNDLE") {
@@ -93,7 +96,8 @@ fn http_client() -> anyhow::Result<SharedHttpClient> {
     }))
 }
 
-/// The SDK would panic on a certificate that it cannot parse.
+/// Reads a CA bundle and checks its certificates, because the SDK would panic on a certificate that
+/// it cannot parse.
 fn read_bundle(path: &str) -> anyhow::Result<Vec<u8>> {
     let (pem, mut roots) = (std::fs::read(path)?, rustls::RootCertStore::empty());
     for certificate in CertificateDer::pem_slice_iter(&pem) {

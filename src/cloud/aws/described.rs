@@ -1,4 +1,6 @@
-//! A load balancer on its way from a description to a reading.
+//! The intermediate types for reading an AWS load balancer. A `BalancerDescription` is what AWS
+//! returned for a load balancer. Once that load balancer is proven to belong to the Service,
+//! Ingress or Gateway, a `ProvenBalancer` collects the results of the remaining calls.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -18,6 +20,7 @@ pub const RULE: &str = "rule";
 pub const TARGET_GROUP: &str = "target group";
 pub const SECURITY_GROUP: &str = "security group";
 
+/// The type of an AWS load balancer.
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
 pub enum BalancerKind {
     Classic,
@@ -31,9 +34,9 @@ pub fn timestamp(time: Option<&aws_smithy_types::DateTime>) -> Option<Timestamp>
     Timestamp::from_second(time?.secs()).ok()
 }
 
-/// A load balancer as described, before anything is proven about it.
+/// A load balancer as AWS describes it, before its ownership has been checked.
 #[derive(Debug, Clone)]
-pub struct Described {
+pub struct BalancerDescription {
     pub name: String,
     pub dns_name: String,
     pub kind: BalancerKind,
@@ -41,22 +44,28 @@ pub struct Described {
     pub created: Option<Timestamp>,
     pub scope: Scope,
     pub state: State,
+    /// Each port, with the name to query for its health. Empty for an NLB or ALB, whose target
+    /// groups are read later.
     pub backends: Vec<(i32, String)>,
     pub security_groups: Vec<String>,
     pub has_ipv6: bool,
     /// The ids of an NLB's or an ALB's subnets.
     pub subnets: Vec<String>,
-    /// Only a Classic load balancer's description has them.
+    /// The listeners of a Classic load balancer. The description of an NLB or ALB contains none.
     pub listeners: Vec<ListedListener>,
+    /// The load balancer's own ID and tags.
     pub itself: CloudResource,
 }
 
-impl Described {
+impl BalancerDescription {
+    /// Whether this is an NLB without a security group. The security groups of its targets then
+    /// decide who can connect.
     pub fn is_filtered_by_targets(&self) -> bool {
         self.kind == BalancerKind::Nlb && self.security_groups.is_empty()
     }
 
-    /// IPv6 addresses are public, so only an attribute keeps the internet from such a load balancer.
+    /// Whether this is an internal load balancer with IPv6. Its IPv6 addresses are public, so only
+    /// the attribute `ipv6.deny_all_igw_traffic` blocks traffic from the internet.
     pub fn is_internal_with_ipv6(&self) -> bool {
         self.scope == Scope::Internal && self.has_ipv6
     }
@@ -67,42 +76,49 @@ pub struct Vpcs(pub BTreeSet<String>);
 
 impl Vpcs {
     /// Whether a resource in this VPC may be the cluster's.
-    pub fn hold(&self, vpc: Option<&String>) -> bool {
+    pub fn may_contain(&self, vpc: Option<&String>) -> bool {
         self.0.is_empty() || vpc.is_none_or(|it| self.0.contains(it))
     }
 }
 
-/// A proven load balancer whose other parts are still to be read.
-pub struct Proven<'a> {
+/// A load balancer that is proven to belong to the looked-up object, and whose details are still
+/// being read.
+pub struct ProvenBalancer<'a> {
     pub lookup: &'a Lookup,
-    pub described: &'a Described,
-    /// The lookup's, if they are this load balancer's.
+    pub described: &'a BalancerDescription,
+    /// The cached listing of listeners, rules and target groups from the lookup. `None` if the
+    /// object has several candidate load balancers, because the listing could then be another
+    /// one's.
     pub known_parts: Option<Arc<Listing>>,
-    /// What is known so far, from that or from this reading's calls.
+    /// The listing so far, from `known_parts` or from the calls of this read.
     pub listing: Listing,
-    /// Why its listeners are not known.
+    /// The reason why the listeners could not be listed, if they could not.
     pub unlisted: Option<Arc<str>>,
+    /// The result that is being filled in.
     pub balancer: &'a mut LoadBalancer,
 }
 
-impl Proven<'_> {
-    /// Takes note of a failed call that tags do not need, and returns why its answer is unknown.
-    pub fn doubt(&mut self, failure: &Failure) -> Arc<str> {
+impl ProvenBalancer<'_> {
+    /// Records the failure of a call that is not needed for tags, and returns the failure's
+    /// message. After a temporary failure, the load balancer is read again soon.
+    pub fn note_failure(&mut self, failure: &Failure) -> Arc<str> {
         self.listing.is_interrupted |= failure.kind.is_passing();
         failure.message.as_str().into()
     }
 
-    /// Does the same for one answer of a batched call, which was about `what`.
+    /// Returns one result of a batched call, or the reason why it is unknown. A failure is recorded
+    /// with `note_failure`. `what` describes the resource, for the message if it no longer exists.
     pub fn known<'a, T>(
         &mut self,
         answer: Option<&'a Result<T, Failure>>,
         what: &str,
     ) -> Known<&'a T> {
         let answer = answer.ok_or_else(|| format!("AWS no longer has {what}"))?;
-        answer.as_ref().map_err(|it| self.doubt(it))
+        answer.as_ref().map_err(|it| self.note_failure(it))
     }
 
-    /// Adds a part that has the tags of every frontend on the load balancer.
+    /// Adds a resource that is shared in the same way as the load balancer itself. In an Ingress
+    /// group, such a resource carries the tags of every member.
     pub fn add_common(&mut self, kind: &'static str, id: String, tags: StringMap) {
         let sharing = self.balancer.resources[0].sharing;
         self.balancer.resources.push(CloudResource {
@@ -112,12 +128,13 @@ impl Proven<'_> {
     }
 }
 
-/// Joins descriptions with the tags that a second call gave for them.
+/// Adds the tags from a separate call to each description. Drops a load balancer that was deleted
+/// between the two calls.
 pub fn with_tags(
-    described: Answers<Described>,
+    described: Answers<BalancerDescription>,
     mut tags: Answers<StringMap>,
-) -> Answers<Described> {
-    let join = |(name, described): (String, Result<Described, Failure>)| {
+) -> Answers<BalancerDescription> {
+    let join = |(name, described): (String, Result<BalancerDescription, Failure>)| {
         let described = match described {
             Ok(mut described) => tags.remove(&described.itself.id)?.map(|tags| {
                 described.itself.tags = tags;
@@ -130,18 +147,20 @@ pub fn with_tags(
     described.into_iter().filter_map(join).collect()
 }
 
-pub fn ids(described: &Answers<Described>) -> BTreeSet<String> {
+pub fn ids(described: &Answers<BalancerDescription>) -> BTreeSet<String> {
     let found = described.values().flatten();
     found.map(|described| described.itself.id.clone()).collect()
 }
 
-/// The three SDKs each have a `Tag` type of their own.
+/// Collects key-value pairs into a map. It takes plain pairs because each of the three SDK crates
+/// has its own `Tag` type.
 pub fn pairs<'a>(tags: impl Iterator<Item = (Option<&'a str>, Option<&'a str>)>) -> StringMap {
     tags.filter_map(|(key, value)| Some((key?.to_owned(), value.unwrap_or_default().to_owned())))
         .collect()
 }
 
-/// The Classic API goes by names, which have no colon.
+/// Whether an ID belongs to the ELBv2 API, which uses ARNs. The Classic API uses names, which
+/// cannot contain a colon.
 pub fn is_elbv2(id: &str) -> bool {
     id.starts_with("arn:")
 }

@@ -1,7 +1,9 @@
-//! The names of the account's load balancers, for finding those that no address leads to.
+//! Caches the names of all load balancers in the AWS account. The names are used to find load
+//! balancers whose address is in no object's status.
 //!
-//! One unknown name fails a whole call, so asking by name for load balancers that seldom exist would take two calls
-//! for each. A listing takes one call for 400.
+//! A describe call fails as a whole if one name in it is unknown, so asking by name for load
+//! balancers that seldom exist would take about two calls per name. A listing takes one call per
+//! 400 load balancers.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -11,20 +13,20 @@ use tokio::{
     time::Instant,
 };
 
-use super::identity::Hint;
+use super::identity::NameHint;
 
-/// Holds the last listing, and the time at which it ended.
+/// The latest listing of load balancer names, and the time when it finished.
 #[derive(Default)]
-pub struct Directory(Mutex<Option<(BTreeSet<Hint>, Instant)>>);
+pub struct NameDirectory(Mutex<Option<(BTreeSet<NameHint>, Instant)>>);
 
-impl Directory {
-    /// Returns the names, from `list` if the last listing is older than `max_age`. Callers that come meanwhile wait
-    /// for that listing.
+impl NameDirectory {
+    /// Returns the cached names. If they are older than `max_age`, runs `list` first to refresh
+    /// them. Concurrent callers wait for that listing instead of starting their own.
     pub async fn names(
         &self,
         max_age: Duration,
-        list: impl Future<Output = Result<Vec<Hint>, Failure>>,
-    ) -> Result<MappedMutexGuard<'_, BTreeSet<Hint>>, Failure> {
+        list: impl Future<Output = Result<Vec<NameHint>, Failure>>,
+    ) -> Result<MappedMutexGuard<'_, BTreeSet<NameHint>>, Failure> {
         let mut last = self.0.lock().await;
         let listing = match last.take().filter(|(_, at)| at.elapsed() < max_age) {
             Some(listing) => listing,

@@ -1,4 +1,6 @@
-//! The ELBv2 API: Network and Application load balancers, and the tags of all their parts.
+//! Reads Network and Application load balancers from AWS's ELBv2 API: their descriptions, their
+//! target health, and the tags of any ELBv2 resource. Functions with `network` in their name handle
+//! ALBs as well as NLBs.
 
 use std::collections::BTreeSet;
 
@@ -14,13 +16,19 @@ use lbsteward_core::{
 use super::{
     call::{Answers, ELB_BATCH, batched, incomplete},
     client::Aws,
-    described::{BalancerKind, Described, LOAD_BALANCER, ids, pairs, timestamp, with_tags},
+    described::{
+        BalancerDescription, BalancerKind, LOAD_BALANCER, ids, pairs, timestamp, with_tags,
+    },
 };
 
+/// What error messages call the resources of a batched call.
 const MANY: &str = "Network load balancers";
 
 impl Aws {
-    pub(super) async fn describe_network(&self, names: BTreeSet<String>) -> Answers<Described> {
+    pub(super) async fn describe_network(
+        &self,
+        names: BTreeSet<String>,
+    ) -> Answers<BalancerDescription> {
         let described = batched(names, ELB_BATCH, |names| self.network_balancers(names)).await;
         let tags = batched(ids(&described), ELB_BATCH, |arns| self.network_tags(arns)).await;
         with_tags(described, tags)
@@ -29,7 +37,7 @@ impl Aws {
     async fn network_balancers(
         &self,
         names: Vec<String>,
-    ) -> Result<Vec<(String, Described)>, Failure> {
+    ) -> Result<Vec<(String, BalancerDescription)>, Failure> {
         let request = self
             .network
             .describe_load_balancers()
@@ -75,10 +83,12 @@ impl Aws {
     }
 }
 
-pub(super) fn described(balancer: &LoadBalancer) -> Option<(String, Described)> {
+/// Converts the SDK's description, and returns it with the load balancer's name. The tags are left
+/// empty. Returns `None` if the name, the ARN, the DNS name or the scheme is missing.
+pub(super) fn described(balancer: &LoadBalancer) -> Option<(String, BalancerDescription)> {
     let name = balancer.load_balancer_name()?.to_owned();
     let arn = balancer.load_balancer_arn()?;
-    let described = Described {
+    let described = BalancerDescription {
         name: name.clone(),
         dns_name: balancer.dns_name()?.to_owned(),
         kind: match balancer.r#type() {

@@ -1,4 +1,6 @@
-//! Finds every load balancer that may be a frontend's. Nothing is proven here.
+//! Finds the AWS load balancers that may belong to a frontend (a Service, Ingress or Gateway). It
+//! looks them up by the addresses in the frontend's status, and by the names that controllers
+//! generate. The results are only candidates; `identity` checks who owns them.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -9,36 +11,43 @@ use lbsteward_core::{
 
 use super::{
     client::Aws,
-    described::Described,
-    identity::{self, Hint},
+    described::BalancerDescription,
+    identity::{self, NameHint},
 };
 
-/// A sweep of a few thousand load balancers takes about this long, and so shares one listing.
+/// How long a listing of the account's load balancer names is reused. The periodic re-read of a few
+/// thousand load balancers takes about this long, so it needs only one listing.
 const LISTING_AGE: Duration = Duration::from_mins(1);
-/// Only a listing shows the new NLB of a Service that has no address, so that listing has to be recent.
+/// The shorter limit that applies if a Service has no address. Such a Service's new NLB can be
+/// found only in a listing, so the listing must be recent.
 const LISTING_AGE_WITHOUT_ADDRESS: Duration = Duration::from_secs(2);
 
-/// A name that is absent does not exist.
-type Descriptions = HashMap<Hint, Result<Described, Failure>>;
+/// Load balancer descriptions by name. If a requested name has no entry, that load balancer does
+/// not exist.
+type Descriptions = HashMap<NameHint, Result<BalancerDescription, Failure>>;
 
-/// One place where a frontend may have a load balancer, and what AWS has there.
+/// A load balancer that may belong to a frontend.
 pub struct Candidate {
     pub place: Place,
-    pub described: Option<Result<Described, Failure>>,
+    /// What AWS returned, or `None` if there is no such load balancer.
+    pub described: Option<Result<BalancerDescription, Failure>>,
 }
 
+/// Where lbsteward looked for a candidate load balancer.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Place {
-    /// The frontend's status has this address.
+    /// At this address, which is in the frontend's status.
     Address(String),
-    /// The frontend is a Service that has an NLB and no address.
+    /// Among the account's NLBs, because the frontend is a Service with no address in its status.
     Unpublished,
-    /// The cloud controller gives a Service's load balancer this name, and no address leads to it.
+    /// Under this name, which the cloud controller derives from the Service's UID. No address in
+    /// the Service's status points to this load balancer.
     LeftBehind(String),
 }
 
 impl Aws {
-    /// Returns at least one candidate for each lookup. The first is where its load balancer should be.
+    /// Returns at least one candidate for each lookup. The first candidate is the frontend's main
+    /// load balancer, even if AWS does not have it.
     pub(super) async fn find(&self, lookups: &[Lookup]) -> Vec<Vec<Candidate>> {
         let hints = lookups.iter().flat_map(addressed).map(|(_, hint)| hint);
         let mut described = self.describe(hints.collect()).await;
@@ -60,7 +69,7 @@ impl Aws {
         all
     }
 
-    async fn describe(&self, hints: Vec<Hint>) -> Descriptions {
+    async fn describe(&self, hints: Vec<NameHint>) -> Descriptions {
         let names = |is_v2: bool| {
             let hints = hints.iter().filter(|hint| hint.is_v2 == is_v2);
             hints.map(|hint| hint.name.clone()).collect()
@@ -69,24 +78,26 @@ impl Aws {
             self.describe_classic(names(false)),
             self.describe_network(names(true))
         );
-        let entry = |is_v2| move |(name, described)| (Hint { name, is_v2 }, described);
+        let entry = |is_v2| move |(name, described)| (NameHint { name, is_v2 }, described);
         let classic = classic.into_iter().map(entry(false));
         classic
             .chain(network.into_iter().map(entry(true)))
             .collect()
     }
 
-    /// Returns for each lookup the names in the account that may be its load balancers'.
+    /// For each lookup, returns the names in the account's listing that may be those of its load
+    /// balancers.
     async fn listed_for(
         &self,
         lookups: &[Lookup],
         described: &Descriptions,
-    ) -> Vec<Result<Vec<Hint>, Failure>> {
+    ) -> Vec<Result<Vec<NameHint>, Failure>> {
         let absent = |lookup: &Lookup| {
             let hints = addressed(lookup).map(|(_, hint)| hint);
             Vec::from_iter(hints.filter(|it| !described.contains_key(it)))
         };
-        // A reading that has failed is tried again anyway, and a listing would add to the throttling.
+        // Skip the listing for a lookup whose describe call failed. That lookup is retried anyway,
+        // and a listing would make any throttling worse.
         let needs_listing = |lookup: &Lookup| {
             !addressed(lookup).any(|(_, hint)| matches!(described.get(&hint), Some(Err(_))))
                 && (is_service(lookup) || !absent(lookup).is_empty())
@@ -98,16 +109,19 @@ impl Aws {
             true => LISTING_AGE_WITHOUT_ADDRESS,
             false => LISTING_AGE,
         };
-        let list = self.all_balancers(|it| Hint::of(&it));
+        let list = self.all_balancers(|it| NameHint::of(&it));
         let mut names = match self.directory.names(max_age, list).await {
             Ok(names) => names,
             Err(failure) => return vec![Err(failure); lookups.len()],
         };
-        // A load balancer that is newer than the listing may be left behind before the next one.
-        names.extend(described.values().flatten().map(Hint::of));
+        // Add the load balancers that were just described to the cached listing. Otherwise one that
+        // is newer than the listing would be missed if its address left the Service's status.
+        names.extend(described.values().flatten().map(NameHint::of));
         let listed = |lookup: &Lookup| {
             let mut found = Vec::from_iter(derived(lookup).filter(|it| names.contains(it)));
-            // An address is in lower case, and does not tell a Classic load balancer from an ALB.
+            // A name taken from an address can miss: addresses are in lower case, and look the same
+            // for a Classic load balancer and an ALB. So match the name in any case and in both
+            // APIs.
             for hint in absent(lookup) {
                 names.remove(&hint);
                 let namesakes = names.iter().filter(|it| it.is_named(&hint.name));
@@ -124,10 +138,11 @@ impl Aws {
         lookups.iter().map(listed).collect()
     }
 
+    /// Returns the candidate NLBs of a Service that has no address in its status.
     async fn unpublished(
         &self,
         lookup: &Lookup,
-        listed: &Result<Vec<Hint>, Failure>,
+        listed: &Result<Vec<NameHint>, Failure>,
         described: &Descriptions,
     ) -> Vec<Candidate> {
         let mut found = match listed {
@@ -137,11 +152,12 @@ impl Aws {
                 .filter_map(|it| described.get(it).cloned())
                 .collect(),
         };
-        // Only the first letters of the Service's name are in the NLB's.
+        // The NLB's name contains only the first letters of the Service's name, so check the
+        // ownership tags too.
         found.retain(|it| {
             (it.as_ref().ok()).is_none_or(|it| identity::is_built_for(lookup, &it.itself.tags))
         });
-        let has_its_uid = |it: &Result<Described, Failure>| {
+        let has_its_uid = |it: &Result<BalancerDescription, Failure>| {
             (it.as_ref()).is_ok_and(|it| identity::is_named_for(lookup, &it.name, &it.itself.tags))
         };
         if found.iter().any(has_its_uid) {
@@ -149,8 +165,10 @@ impl Aws {
         } else if found.iter().any(Result::is_ok)
             && let Ok(vpcs) = self.vpcs().await
         {
-            // With no address to go by, only the VPC tells this cluster from another of the same name.
-            found.retain(|it| (it.as_ref().ok()).is_none_or(|it| vpcs.hold(it.vpc.as_ref())));
+            // Without an address, only the VPC distinguishes this cluster from another cluster of
+            // the same name.
+            found
+                .retain(|it| (it.as_ref().ok()).is_none_or(|it| vpcs.may_contain(it.vpc.as_ref())));
         }
         let nothing = found.is_empty().then_some(None);
         let candidate = |described| Candidate {
@@ -166,27 +184,31 @@ fn is_service(lookup: &Lookup) -> bool {
     lookup.frontend.kind == FrontendKind::Service
 }
 
-/// Returns those of the frontend's addresses that are an AWS load balancer's, each with the name that it shows.
-fn addressed(lookup: &Lookup) -> impl Iterator<Item = (&String, Hint)> {
+/// Returns the frontend's addresses that look like those of AWS load balancers, each with the load
+/// balancer name that it contains.
+fn addressed(lookup: &Lookup) -> impl Iterator<Item = (&String, NameHint)> {
     let addresses = [&lookup.address].into_iter().chain(&lookup.other_addresses);
     addresses.filter_map(|it| Some((it, identity::hint(lookup, it)?)))
 }
 
-/// Returns the name that the cloud controller gives a Service's load balancer, in both APIs.
-fn derived(lookup: &Lookup) -> impl Iterator<Item = Hint> {
-    let hints = [false, true].map(|is_v2| Hint {
+/// Returns the name that the cloud controller gives a Service's load balancer, once for the Classic
+/// API and once for the ELBv2 API. Returns nothing for an Ingress or a Gateway.
+fn derived(lookup: &Lookup) -> impl Iterator<Item = NameHint> {
+    let hints = [false, true].map(|is_v2| NameHint {
         name: lookup.frontend.derived_name(),
         is_v2,
     });
     hints.into_iter().filter(|_| is_service(lookup))
 }
 
-fn at_addresses(lookup: &Lookup, listed: &[Hint], described: &Descriptions) -> Vec<Candidate> {
-    let candidate = |(address, hint): (&String, Hint)| {
+/// Returns a candidate for each AWS address in the frontend's status, or one empty candidate if
+/// there is no such address.
+fn at_addresses(lookup: &Lookup, listed: &[NameHint], described: &Descriptions) -> Vec<Candidate> {
+    let candidate = |(address, hint): (&String, NameHint)| {
         let asked = described.get(&hint);
         let namesakes = listed.iter().filter(|it| it.is_named(&hint.name));
         let mut namesakes = namesakes.filter_map(|it| described.get(it));
-        let is_there = |it: &&Result<Described, Failure>| {
+        let is_there = |it: &&Result<BalancerDescription, Failure>| {
             (it.as_ref()).is_ok_and(|it| it.dns_name.eq_ignore_ascii_case(address))
         };
         let there = asked.into_iter().chain(namesakes.clone()).find(is_there);
@@ -206,11 +228,12 @@ fn at_addresses(lookup: &Lookup, listed: &[Hint], described: &Descriptions) -> V
     candidates
 }
 
-/// The cloud controller neither updates nor deletes what it has built once a Service asks for another type or another
-/// controller.
+/// Returns the Service's load balancers that the cloud controller has abandoned, other than those
+/// in `known`. When a Service switches to another load balancer type or another controller, the
+/// cloud controller neither updates nor deletes the old load balancer.
 fn left_behind(
     lookup: &Lookup,
-    listed: &Result<Vec<Hint>, Failure>,
+    listed: &Result<Vec<NameHint>, Failure>,
     described: &Descriptions,
     known: &[Candidate],
 ) -> Vec<Candidate> {
@@ -221,8 +244,9 @@ fn left_behind(
             .collect(),
     };
     let known = known.iter().flat_map(|it| &it.described).flatten();
-    let is_new = |answer: &Result<Described, Failure>| {
-        let is_known = |it: &Described| known.clone().any(|known| known.itself.id == it.itself.id);
+    let is_new = |answer: &Result<BalancerDescription, Failure>| {
+        let is_known =
+            |it: &BalancerDescription| known.clone().any(|known| known.itself.id == it.itself.id);
         !answer.as_ref().is_ok_and(is_known)
     };
     let candidate = |answer| Candidate {

@@ -1,4 +1,9 @@
-//! Which load balancer to look up for a Service, and the proof that it is that Service's.
+//! Decides whether an AWS resource belongs to a frontend (a Service, Ingress or Gateway) and to
+//! this cluster. The evidence is the resource's name and the ownership tags that its controller
+//! puts on it. This file also derives a load balancer's name from its address.
+//!
+//! The AWS Load Balancer Controller (LBC) identifies the frontend or Ingress group in a "stack"
+//! tag.
 
 use std::collections::BTreeSet;
 
@@ -11,15 +16,17 @@ use lbsteward_core::{
 };
 use sha2::{Digest, Sha256};
 
-use super::described::{Described, is_elbv2};
+use super::described::{BalancerDescription, is_elbv2};
 
 const SERVICE_TAG: &str = "kubernetes.io/service-name";
 const CLUSTER_TAG_PREFIX: &str = "kubernetes.io/cluster/";
 
 const LBC_CLUSTER_TAG: &str = "elbv2.k8s.aws/cluster";
 const AUTO_MODE_CLUSTER_TAG: &str = "eks:eks-cluster-name";
-/// The tags that name the frontend and the cluster, of the AWS Load Balancer Controller and of EKS Auto Mode.
-const LBC_MARKS: [(FrontendKind, &str, &str); 6] = [
+/// The ownership tags of the AWS Load Balancer Controller and of EKS Auto Mode. Each entry has the
+/// kind of frontend, the key of the tag that identifies the frontend, and the key of the tag that
+/// identifies the cluster.
+const LBC_OWNERSHIP_TAGS: [(FrontendKind, &str, &str); 6] = [
     (
         FrontendKind::Service,
         "service.k8s.aws/stack",
@@ -51,20 +58,24 @@ const LBC_MARKS: [(FrontendKind, &str, &str); 6] = [
         LBC_CLUSTER_TAG,
     ),
 ];
-/// On an Ingress's target group: `NAMESPACE/INGRESS-SERVICE:PORT`.
+/// The tags that show which Ingress a target group belongs to. The value has the form
+/// `NAMESPACE/INGRESS-SERVICE:PORT`.
 const RESOURCE_TAGS: [&str; 2] = [
     "ingress.k8s.aws/resource",
     "ingress.eks.amazonaws.com/resource",
 ];
-/// Further tags whose value is the cluster's ID, on instances above all.
+/// Other tags whose value is the cluster's ID. They appear mainly on EC2 instances.
 const CLUSTER_TAGS: [&str; 3] = [
     "KubernetesCluster",
     "eks:cluster-name",
     "aws:eks:cluster-name",
 ];
+/// The maximum length of a load balancer's name.
 const MAX_NAME: usize = 32;
-/// The marks above that no `TagKey` rules out. Released ledgers may name them, and have to open.
-const UNRESERVED_MARKS: [&str; 5] = [
+/// Prefixes of the ownership tags above that `TagKey` does not reject as reserved. `TagKey` has to
+/// accept them because a stored ledger (the annotation that records what lbsteward wrote) may
+/// contain such keys, and must still parse.
+const UNRESERVED_OWNERSHIP_TAGS: [&str; 5] = [
     "ingress.k8s.aws/",
     "ingress.eks.amazonaws.com/",
     "service.eks.amazonaws.com/",
@@ -72,12 +83,16 @@ const UNRESERVED_MARKS: [&str; 5] = [
     AUTO_MODE_CLUSTER_TAG,
 ];
 
-/// Whether a controller would lose its load balancer with this tag.
-pub fn is_unreserved_mark(key: &str) -> bool {
-    UNRESERVED_MARKS.iter().any(|it| key.starts_with(it))
+/// Whether the key is an ownership tag that `TagKey` accepts. lbsteward must not write such a tag,
+/// because the controller would no longer recognise its load balancer.
+pub fn is_unreserved_ownership_tag(key: &str) -> bool {
+    UNRESERVED_OWNERSHIP_TAGS
+        .iter()
+        .any(|it| key.starts_with(it))
 }
 
-/// Whether the AWS Load Balancer Controller sets or spares a tag with this key, whatever the annotation says.
+/// Whether the AWS Load Balancer Controller sets or keeps a tag with this key, regardless of the
+/// tags annotation.
 pub fn is_controllers_key(key: &str) -> bool {
     const PREFIXES: [&str; 5] = [
         "aws:",
@@ -86,7 +101,7 @@ pub fn is_controllers_key(key: &str) -> bool {
         "service.k8s.aws/",
         CLUSTER_TAG_PREFIX,
     ];
-    /// Its first releases set these.
+    /// Early versions of the controller set these tags.
     const LEGACY: [&str; 5] = [
         "kubernetes.io/cluster-name",
         "kubernetes.io/ingress-name",
@@ -94,20 +109,21 @@ pub fn is_controllers_key(key: &str) -> bool {
         "kubernetes.io/service-port",
         SERVICE_TAG,
     ];
-    is_unreserved_mark(key)
+    is_unreserved_ownership_tag(key)
         || LEGACY.contains(&key)
         || PREFIXES.iter().any(|it| key.starts_with(it))
 }
 
-/// A load balancer's name, and the API that knows it by that name.
+/// The name of a load balancer to look up, and the API to look it up in.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Hint {
+pub struct NameHint {
     pub name: String,
+    /// True for the ELBv2 API (NLBs and ALBs), and false for the Classic API.
     pub is_v2: bool,
 }
 
-impl Hint {
-    pub fn of(described: &Described) -> Self {
+impl NameHint {
+    pub fn of(described: &BalancerDescription) -> Self {
         Self {
             name: described.name.clone(),
             is_v2: is_elbv2(&described.itself.id),
@@ -119,14 +135,19 @@ impl Hint {
     }
 }
 
+/// The controller that created a load balancer.
 #[derive(Debug, PartialEq)]
 pub enum Owner {
     CloudController,
     LoadBalancerController,
 }
 
-/// Classic is `[internal-]NAME-DIGITS.REGION.elb.…`, and an NLB `NAME-HEX.elb.REGION.…`.
-pub fn hint(lookup: &Lookup, address: &str) -> Option<Hint> {
+/// Derives a load balancer's name from its address. Returns `None` if the address is not that of an
+/// AWS load balancer.
+///
+/// A Classic load balancer's address is `[internal-]NAME-DIGITS.REGION.elb.…`, and an NLB's is
+/// `NAME-HEX.elb.REGION.…`.
+pub fn hint(lookup: &Lookup, address: &str) -> Option<NameHint> {
     let (label, domain) = address.split_once('.')?;
     let derived = lookup.frontend.derived_name();
     let name = if label.contains(&derived) {
@@ -148,15 +169,16 @@ pub fn hint(lookup: &Lookup, address: &str) -> Option<Hint> {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
         && name.trim_matches('-') == name
         && !name.starts_with("internal-");
-    is_legal.then(|| Hint {
+    is_legal.then(|| NameHint {
         name: name.to_owned(),
-        // An ALB's address has the shape of a Classic one's.
+        // An ALB's address looks like a Classic load balancer's. But `lookup.stack` is set only for
+        // an Ingress or a Gateway, and those never get a Classic load balancer.
         is_v2: lookup.stack.is_some() || domain.starts_with("elb."),
     })
 }
 
 /// Whether the AWS Load Balancer Controller may have given this name to the Service's NLB.
-pub fn may_be_nlb_of(lookup: &Lookup, hint: &Hint) -> bool {
+pub fn may_be_nlb_of(lookup: &Lookup, hint: &NameHint) -> bool {
     let is_given = lookup
         .hints
         .get(aws::NAME)
@@ -164,7 +186,8 @@ pub fn may_be_nlb_of(lookup: &Lookup, hint: &Hint) -> bool {
     hint.is_v2 && (is_given || is_generated_for(lookup, &hint.name))
 }
 
-/// Whether a name is `k8s-NAMESPACE-NAME-HASH`, with the first eight letters and digits of the frontend's.
+/// Whether a name has the form `k8s-NAMESPACE-NAME-HASH` for this frontend. `NAMESPACE` and `NAME`
+/// are the first eight letters and digits of the frontend's namespace and name.
 fn is_generated_for(lookup: &Lookup, name: &str) -> bool {
     let FrontendId {
         namespace,
@@ -174,7 +197,8 @@ fn is_generated_for(lookup: &Lookup, name: &str) -> bool {
     generated_prefix(name).is_some_and(|it| it == name_prefix(namespace, own))
 }
 
-/// Returns a generated name without its hash.
+/// Returns a name of the form `k8s-NAMESPACE-NAME-HASH` without its hash, or `None` for any other
+/// name.
 fn generated_prefix(name: &str) -> Option<&str> {
     let pieces: Vec<&str> = name.split('-').collect();
     match pieces[..] {
@@ -187,7 +211,11 @@ fn generated_prefix(name: &str) -> Option<&str> {
     }
 }
 
-/// `address` is the one in the frontend's status that led to the load balancer, if one did.
+/// Checks by address and ownership tags that a load balancer belongs to the frontend. Returns the
+/// controller that created the load balancer, or a message that says why the check failed.
+///
+/// `address` is the address in the frontend's status through which the load balancer was found, if
+/// there is one. `other_cluster` checks the cluster separately.
 pub fn prove(
     lookup: &Lookup,
     address: Option<&str>,
@@ -206,12 +234,12 @@ pub fn prove(
             lookup.frontend.kind
         ));
     }
-    if LBC_MARKS.iter().any(|&(kind, stack, cluster)| {
-        names(lookup, tags, kind, stack) && tags.contains_key(cluster)
+    if LBC_OWNERSHIP_TAGS.iter().any(|&(kind, stack, cluster)| {
+        tag_refers_to(lookup, tags, kind, stack) && tags.contains_key(cluster)
     }) {
         return Ok(Owner::LoadBalancerController);
     }
-    if !names(lookup, tags, FrontendKind::Service, SERVICE_TAG) || !has_cluster_tag(tags) {
+    if !tag_refers_to(lookup, tags, FrontendKind::Service, SERVICE_TAG) || !has_cluster_tag(tags) {
         let FrontendId {
             kind,
             namespace,
@@ -219,10 +247,11 @@ pub fn prove(
             ..
         } = &lookup.frontend;
         return doubt(format!(
-            "lacks the tags that mark it as {kind} {namespace}/{name}'s"
+            "lacks the ownership tags of {kind} {namespace}/{name}"
         ));
     }
-    // A Service restored into another cluster can bring its old address along.
+    // A Service that is restored into another cluster can keep its old address, but it gets a new
+    // UID. So a name that is derived from a UID must match this Service's UID.
     let is_derived = name.len() == MAX_NAME && is_hex(name);
     if is_derived && name != lookup.frontend.derived_name() {
         return doubt("was built for another Service of the same name".to_owned());
@@ -230,18 +259,21 @@ pub fn prove(
     Ok(Owner::CloudController)
 }
 
-fn names(lookup: &Lookup, tags: &StringMap, kind: FrontendKind, key: &str) -> bool {
+/// Whether the frontend is of this `kind`, and the ownership tag `key` refers to the frontend.
+fn tag_refers_to(lookup: &Lookup, tags: &StringMap, kind: FrontendKind, key: &str) -> bool {
     lookup.frontend.kind == kind && tags.get(key).is_some_and(|it| *it == lookup.stack_name())
 }
 
-/// Whether a controller built this resource for the frontend. A listener or a rule can also forward to a
-/// target group that someone else made.
+/// Whether a resource's ownership tags show that a controller created it for the frontend. This
+/// matters for target groups, because a listener or rule can forward to one that someone else
+/// created.
 pub fn is_built_for(lookup: &Lookup, tags: &StringMap) -> bool {
-    names(lookup, tags, FrontendKind::Service, SERVICE_TAG)
-        || (LBC_MARKS.iter()).any(|&(kind, stack, _)| names(lookup, tags, kind, stack))
+    tag_refers_to(lookup, tags, FrontendKind::Service, SERVICE_TAG)
+        || (LBC_OWNERSHIP_TAGS.iter())
+            .any(|&(kind, stack, _)| tag_refers_to(lookup, tags, kind, stack))
 }
 
-/// Whether a target group of a shared ALB is this Ingress's.
+/// Whether a target group of a shared ALB belongs to this Ingress.
 pub fn is_own_target_group(lookup: &Lookup, tags: &StringMap) -> bool {
     let prefix = format!("{}/{}-", lookup.frontend.namespace, lookup.frontend.name);
     let backend = || {
@@ -259,7 +291,9 @@ pub fn is_own_target_group(lookup: &Lookup, tags: &StringMap) -> bool {
         .is_some_and(|(stack, backend)| stack.backends.iter().any(|it| it == backend))
 }
 
-/// What a resource was built for; `None` unless a controller of this cluster built it, for this cluster alone.
+/// Returns what a resource's name and tags show about the frontend that it was created for. Returns
+/// `None` unless one of this cluster's controllers created the resource for this cluster alone.
+/// `ours` holds this cluster's IDs.
 pub fn origin(name: &str, tags: &StringMap, ours: &BTreeSet<String>) -> Option<Origin> {
     let (theirs, is_shared) = (
         clusters(tags),
@@ -269,7 +303,7 @@ pub fn origin(name: &str, tags: &StringMap, ours: &BTreeSet<String>) -> Option<O
     if theirs.is_empty() || !theirs.is_subset(ours) || is_shared || is_shared_backend_group(tags) {
         return None;
     }
-    if let Some(&(kind, key, _)) = LBC_MARKS
+    if let Some(&(kind, key, _)) = LBC_OWNERSHIP_TAGS
         .iter()
         .find(|(_, stack, _)| tags.contains_key(*stack))
     {
@@ -287,7 +321,8 @@ pub fn origin(name: &str, tags: &StringMap, ours: &BTreeSet<String>) -> Option<O
         .strip_prefix('a')
         .filter(|it| it.len() == MAX_NAME - 1 && is_hex(it));
     let prefix = generated_prefix(name);
-    // The Nodes' own security group carries the cluster's tag too.
+    // The cluster tag is not enough, because the Nodes' security group has it too. Require a
+    // Service tag or a generated name as well.
     let stack = tags.get(SERVICE_TAG).cloned();
     (stack.is_some() || uid.is_some() || prefix.is_some()).then(|| Origin {
         kind: FrontendKind::Service,
@@ -306,7 +341,7 @@ fn has_cluster_tag(tags: &StringMap) -> bool {
     tags.keys().any(|key| key.starts_with(CLUSTER_TAG_PREFIX))
 }
 
-/// The clusters that a resource's tags name.
+/// Returns the cluster IDs that appear in a resource's tags.
 pub fn clusters(tags: &StringMap) -> BTreeSet<String> {
     let by_key = tags
         .keys()
@@ -318,9 +353,11 @@ pub fn clusters(tags: &StringMap) -> BTreeSet<String> {
     by_key.chain(by_value).map(str::to_owned).collect()
 }
 
-/// Whether its name comes from the Service's UID, which no other cluster has.
+/// Whether a load balancer's name is derived from the Service's UID. No Service in another cluster
+/// has that UID, so such a name also proves the cluster.
 pub fn is_named_for(lookup: &Lookup, name: &str, tags: &StringMap) -> bool {
-    // The AWS Load Balancer Controller hashes its own name for the cluster, the UID and the scheme.
+    // The AWS Load Balancer Controller ends the name with a hash of its configured cluster name,
+    // the Service's UID and the scheme.
     let is_hashed = |cluster: &String| {
         ["internal", "internet-facing"].iter().any(|scheme| {
             let digest = Sha256::digest(format!("{cluster}{}{scheme}", lookup.frontend.uid));
@@ -334,7 +371,8 @@ pub fn is_named_for(lookup: &Lookup, name: &str, tags: &StringMap) -> bool {
     name == lookup.frontend.derived_name() || clusters(tags).iter().any(is_hashed)
 }
 
-/// Why a load balancer is not this cluster's.
+/// Returns a message if the load balancer's tags show that it belongs to another cluster. `ours`
+/// holds this cluster's IDs.
 pub fn other_cluster(
     lookup: &Lookup,
     name: &str,
@@ -342,56 +380,66 @@ pub fn other_cluster(
     ours: &BTreeSet<String>,
 ) -> Option<String> {
     let theirs = clusters(tags);
-    // That controller's name for the cluster is a flag of its own, and need not be the Nodes'.
+    // The AWS Load Balancer Controller takes the cluster's name from its own flag, which can differ
+    // from the ID on the Nodes. So accept its load balancer if the name is derived from the UID.
     let has_own_name = tags.contains_key(LBC_CLUSTER_TAG) && is_named_for(lookup, name, tags);
     (ours.is_disjoint(&theirs) && !has_own_name).then(|| {
         format!(
-            "load balancer {name} is marked as cluster {theirs:?}'s, and this is {ours:?}; lbsteward \
+            "load balancer {name} is tagged for cluster {theirs:?}, but this cluster is {ours:?}; lbsteward \
              leaves it alone. If both are this cluster, pass them to --cluster-id"
         )
     })
 }
 
-/// Whether a part is marked as some other Service's, or with a cluster that is neither ours nor its load balancer's.
+/// Whether the ownership tags of a listener, rule, target group or security group show another
+/// owner. That owner is another frontend, or a cluster that is neither this cluster (`ours`) nor
+/// the cluster in the load balancer's own tags.
 pub fn belongs_elsewhere(
     lookup: &Lookup,
     balancer_tags: &StringMap,
     ours: &BTreeSet<String>,
     tags: &StringMap,
 ) -> bool {
-    // The AWS Load Balancer Controller's first releases put that tag on an Ingress's target groups too.
+    // Check `SERVICE_TAG` only for Services. Early versions of the AWS Load Balancer Controller
+    // also put that tag on an Ingress's target groups.
     let by_cloud_controller = lookup
         .stack
         .is_none()
         .then_some((FrontendKind::Service, SERVICE_TAG));
-    let mut marks = by_cloud_controller
+    let mut ownership_tags = by_cloud_controller
         .into_iter()
-        .chain(LBC_MARKS.map(|(kind, stack, _)| (kind, stack)));
+        .chain(LBC_OWNERSHIP_TAGS.map(|(kind, stack, _)| (kind, stack)));
     let theirs = clusters(tags);
-    marks.any(|(kind, key)| tags.contains_key(key) && !names(lookup, tags, kind, key))
+    ownership_tags
+        .any(|(kind, key)| tags.contains_key(key) && !tag_refers_to(lookup, tags, kind, key))
         || (!theirs.is_empty()
             && theirs.is_disjoint(ours)
             && theirs.is_disjoint(&clusters(balancer_tags)))
 }
 
-/// The AWS Load Balancer Controller's one group for all its load balancers. No annotation reaches
-/// it, so its tags are that controller's default tags. Older releases set them only when they create it.
+/// Whether these are the tags of the backend security group, which the AWS Load Balancer Controller
+/// shares between all its load balancers.
+///
+/// No annotation affects that group, so its tags show the controller's default tags. They may be
+/// out of date, because older versions of the controller set them only when they create the group.
 pub fn is_shared_backend_group(tags: &StringMap) -> bool {
     tags.get("elbv2.k8s.aws/resource")
         .is_some_and(|it| it == "backend-sg")
 }
 
-/// Whether a controller made this attached security group for this load balancer alone. The
-/// user's own groups and shared ones can carry the cluster tag too, so the name has to say so.
+/// Whether a controller created this attached security group for this load balancer alone.
+///
+/// The cluster tag is not enough, because shared groups and the user's own groups can have it too.
+/// The group must also have a generated name, or else have the frontend's stack tag.
 pub fn is_own_group(
     lookup: &Lookup,
     balancer_name: &str,
     group_name: &str,
     tags: &StringMap,
 ) -> bool {
-    if LBC_MARKS
+    if LBC_OWNERSHIP_TAGS
         .iter()
-        .any(|&(kind, stack, _)| names(lookup, tags, kind, stack))
+        .any(|&(kind, stack, _)| tag_refers_to(lookup, tags, kind, stack))
     {
         return true;
     }
@@ -407,7 +455,7 @@ mod tests {
     use super::*;
 
     const OURS: &str = "a0123456789abcdef0123456789abcde";
-    const MARKS: &str =
+    const OWNERSHIP_TAGS: &str =
         "kubernetes.io/service-name=ingress/public-lb,kubernetes.io/cluster/c=owned";
 
     fn lookup(address: &str) -> Lookup {
@@ -462,13 +510,13 @@ mod tests {
     }
 
     #[test]
-    fn every_mark_of_a_controller_is_reserved_or_guarded() {
-        let marks = LBC_MARKS
+    fn every_ownership_tag_of_a_controller_is_reserved_or_guarded() {
+        let ownership_tags = LBC_OWNERSHIP_TAGS
             .iter()
             .flat_map(|(_, stack, cluster)| [stack, cluster]);
-        for key in marks.chain(&RESOURCE_TAGS).chain([&SERVICE_TAG]) {
+        for key in ownership_tags.chain(&RESOURCE_TAGS).chain([&SERVICE_TAG]) {
             let is_reserved = lbsteward_core::tags::parse_tag(key, "").is_err();
-            assert_ne!(is_reserved, is_unreserved_mark(key), "{key}");
+            assert_ne!(is_reserved, is_unreserved_ownership_tag(key), "{key}");
         }
     }
 
@@ -476,22 +524,32 @@ mod tests {
     fn only_address_and_ownership_tags_together_are_proof() {
         let lbc = "service.k8s.aws/stack=ingress/public-lb,elbv2.k8s.aws/cluster=c";
         for (name, dns_name, tags, expected) in [
-            (OURS, "LB.example", MARKS, Some(Owner::CloudController)),
+            (
+                OURS,
+                "LB.example",
+                OWNERSHIP_TAGS,
+                Some(Owner::CloudController),
+            ),
             (
                 "k8s-a-b-0f",
                 "lb.example",
                 lbc,
                 Some(Owner::LoadBalancerController),
             ),
-            (OURS, "other.example", MARKS, None),
+            (OURS, "other.example", OWNERSHIP_TAGS, None),
             (
                 OURS,
                 "lb.example",
                 "kubernetes.io/service-name=ingress/public-lb",
                 None,
             ),
-            (OURS, "lb.example", &MARKS.replace("public", "other"), None),
-            (&OURS.replace('0', "f"), "lb.example", MARKS, None),
+            (
+                OURS,
+                "lb.example",
+                &OWNERSHIP_TAGS.replace("public", "other"),
+                None,
+            ),
+            (&OURS.replace('0', "f"), "lb.example", OWNERSHIP_TAGS, None),
         ] {
             assert_eq!(
                 prove(

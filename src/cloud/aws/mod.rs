@@ -1,8 +1,10 @@
-//! AWS: Classic, Network and Application load balancers, with their parts.
+//! The AWS client, for Classic, Network and Application load balancers and their parts (listeners,
+//! rules, target groups and security groups).
 //!
-//! `find` looks for each load balancer that a frontend may have, and `identity` says what proves it the frontend's.
-//! `access` reads who can connect to it, and `combine` makes one reading of them all.
-//! `classic`, `elbv2` and `security_group` each speak to one API, through `call`.
+//! To read the load balancers of a Service, Ingress or Gateway, `find` collects candidates and
+//! `identity` checks which of them belong to the object. Then `parts` and `access` read the
+//! details, and `combine` merges the results into one. `classic`, `elbv2` and `security_group` each
+//! wrap one AWS API, and send their requests through `call`.
 
 mod access;
 mod call;

@@ -1,4 +1,6 @@
-//! The listeners, rules and target groups of an NLB or an ALB, and which of them are a frontend's.
+//! Reads the parts of an NLB or ALB (its listeners, rules and target groups) and their tags. It
+//! also decides which parts belong to a given frontend (a Service, Ingress or Gateway), because the
+//! Ingresses of a group share one ALB.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,12 +17,18 @@ use lbsteward_core::{
 use super::{
     call::{Answers, ELB_BATCH, batched},
     client::Aws,
-    described::{BalancerKind, LISTENER, Proven, RULE, TARGET_GROUP},
+    described::{BalancerKind, LISTENER, ProvenBalancer, RULE, TARGET_GROUP},
     identity,
 };
 
 impl Aws {
-    pub(super) async fn add_parts(&self, proven: &mut [Proven<'_>], cluster: &BTreeSet<String>) {
+    /// Adds the frontend's parts, with their tags, to each load balancer. Reuses the list of parts
+    /// from an earlier read if there is one. `cluster` holds this cluster's IDs.
+    pub(super) async fn add_parts(
+        &self,
+        proven: &mut [ProvenBalancer<'_>],
+        cluster: &BTreeSet<String>,
+    ) {
         let mut recalled: Answers<Arc<Listing>> = proven
             .iter()
             .filter(|it| it.described.kind != BalancerKind::Classic)
@@ -31,7 +39,8 @@ impl Aws {
             .part_tags(listed.values().chain(recalled.values()), &Answers::new())
             .await;
 
-        // A part that is gone has most likely been replaced.
+        // If a cached part no longer exists, it has most likely been replaced. Drop that load
+        // balancer's cached list, and list its parts again.
         let count = recalled.len();
         recalled.retain(|_, parts| {
             parts
@@ -51,7 +60,8 @@ impl Aws {
                 Some(Ok(listing)) => {
                     add(proven, &listing.parts, &tags, cluster);
                     proven.listing = Listing::clone(listing);
-                    // What was interrupted in an earlier reading is asked again in this one.
+                    // A cached listing's `is_interrupted` refers to an earlier read. Clear it,
+                    // because this read repeats the calls that failed.
                     let is_recalled =
                         (proven.known_parts.as_ref()).is_some_and(|it| Arc::ptr_eq(it, listing));
                     proven.listing.is_interrupted &= !is_recalled;
@@ -68,13 +78,14 @@ impl Aws {
         }
     }
 
-    /// By the ARN of each load balancer that has parts, and is not among the `known`.
+    /// Lists the parts of each NLB and ALB that is not in `known`. Returns them by load balancer
+    /// ARN.
     async fn list_all(
         &self,
-        proven: &[Proven<'_>],
+        proven: &[ProvenBalancer<'_>],
         known: &Answers<Arc<Listing>>,
     ) -> Answers<Arc<Listing>> {
-        let id = |proven: &Proven| proven.balancer.summary.id.clone();
+        let id = |proven: &ProvenBalancer| proven.balancer.summary.id.clone();
         let unknown = || {
             proven.iter().filter(|it| {
                 it.described.kind != BalancerKind::Classic
@@ -88,7 +99,7 @@ impl Aws {
             })
             .map(id)
             .collect();
-        // DescribeListeners takes one load balancer.
+        // DescribeListeners accepts only one load balancer per call.
         batched(unknown().map(id).collect(), 1, |arns| async move {
             let arn = arns.concat();
             let parts = self.list_parts(&arn, with_rules.contains(&arn)).await?;
@@ -110,7 +121,8 @@ impl Aws {
         batched(arns, ELB_BATCH, |arns| self.network_tags(arns)).await
     }
 
-    /// The parts are in the order of their ARNs. `with_rules` makes the rules parts too.
+    /// Lists one load balancer's listeners and target groups, sorted by ARN. With `with_rules`, the
+    /// result also includes the listeners' rules.
     async fn list_parts(&self, arn: &str, with_rules: bool) -> Result<Listing, Failure> {
         let request = self.network.describe_listeners().load_balancer_arn(arn);
         let listeners = self.caller.list(
@@ -191,8 +203,9 @@ impl Aws {
     }
 }
 
-/// A Classic load balancer's listeners come with its description. Only their TLS versions are kept from an earlier reading.
-fn classic_listing(proven: &Proven) -> Listing {
+/// Builds the `Listing` of a Classic load balancer, whose description already contains its
+/// listeners. Only the TLS versions and the attributes are reused from an earlier read.
+fn classic_listing(proven: &ProvenBalancer) -> Listing {
     let known = proven.known_parts.as_deref();
     let mut listeners = proven.described.listeners.clone();
     listeners.sort_by_key(|it| it.port);
@@ -209,7 +222,8 @@ fn classic_listing(proven: &Proven) -> Listing {
     }
 }
 
-/// The default rule takes no tags.
+/// Converts a listener rule into a `Part`. Returns `None` for the default rule, which cannot be
+/// tagged.
 fn rule_part(rule: &Rule, port: i32) -> Option<Part> {
     let arn = rule
         .rule_arn()
@@ -227,7 +241,8 @@ fn forwards(action: &Action) -> bool {
     action.r#type() == Some(&ActionTypeEnum::Forward)
 }
 
-/// Whether some action of an HTTP listener redirects to HTTPS, and none lets a request reach a target.
+/// Whether some action of an HTTP listener redirects to HTTPS, and none lets a request reach a
+/// target.
 fn only_redirects(defaults: &[Action], rules: &[Rule]) -> bool {
     let mut actions = defaults.iter().chain(rules.iter().flat_map(Rule::actions));
     let to_https = |it: &Action| it.redirect_config().and_then(|it| it.protocol()) == Some("HTTPS");
@@ -235,7 +250,8 @@ fn only_redirects(defaults: &[Action], rules: &[Rule]) -> bool {
 }
 
 fn route(port: i32, conditions: &[RuleCondition]) -> Route {
-    // AWS gives the values in the condition itself, in its configuration, or in both.
+    // AWS returns a condition's values in its `Values` field, in its typed configuration (such as
+    // `HostHeaderConfig`), or in both.
     let values = |field: &str, configured: fn(&RuleCondition) -> Option<&[String]>| {
         let conditions = conditions.iter().filter(|it| it.field() == Some(field));
         let values = conditions.flat_map(|it| [it.values(), configured(it).unwrap_or_default()]);
@@ -264,7 +280,14 @@ fn target_groups(actions: &[Action]) -> Vec<String> {
     Vec::from_iter(groups.map(str::to_owned).collect::<BTreeSet<_>>())
 }
 
-fn add(proven: &mut Proven, parts: &[Part], tags: &Answers<StringMap>, cluster: &BTreeSet<String>) {
+/// Records the load balancer's backends, and adds the parts that belong to the frontend to the load
+/// balancer's resources.
+fn add(
+    proven: &mut ProvenBalancer,
+    parts: &[Part],
+    tags: &Answers<StringMap>,
+    cluster: &BTreeSet<String>,
+) {
     let lookup = proven.lookup;
     let backends = parts.iter().flat_map(|it| {
         it.targets
@@ -272,14 +295,16 @@ fn add(proven: &mut Proven, parts: &[Part], tags: &Answers<StringMap>, cluster: 
             .filter_map(|group| Some((it.port?, group.clone())))
     });
     proven.balancer.backends = backends.collect();
-    // A frontend NLB has the tags of the whole group on all its parts.
+    // `group` is set only for an ALB that an Ingress group shares. An NLB in front of that ALB (a
+    // "frontend NLB") has the whole group's tags on all its parts, so those are not divided among
+    // the Ingresses.
     let group = (lookup.stack.as_ref())
         .filter(|it| it.is_group && proven.described.kind == BalancerKind::Alb);
     let has_tags = |arn: &String, test: fn(&Lookup, &StringMap) -> bool| matches!(tags.get(arn), Some(Ok(tags)) if test(lookup, tags));
     let is_own_target = |arn: &String| has_tags(arn, identity::is_own_target_group);
     let is_built = |arn: &String| has_tags(arn, identity::is_built_for);
     let is_own = |part: &Part| match (part.kind, group) {
-        // A Gateway's take their tags from other objects.
+        // A Gateway's target groups get their tags from other objects than the Gateway.
         (TARGET_GROUP, _) if lookup.frontend.kind == FrontendKind::Gateway => false,
         (TARGET_GROUP, _) => is_built(&part.id) && (group.is_none() || is_own_target(&part.id)),
         (_, None) => true,

@@ -1,4 +1,6 @@
-//! AWS as a `Cloud`.
+//! Implements `Cloud` for AWS. `read` finds the candidate load balancers of each Service, Ingress
+//! or Gateway, and checks which of them belong to the object. For those, it then reads the
+//! listeners, rules, target groups and security groups, and works out who can connect.
 
 use std::collections::BTreeSet;
 
@@ -16,15 +18,17 @@ use super::{
     call::{self, ELB_BATCH},
     client::Aws,
     combine::combine,
-    described::{BalancerKind, Proven, SECURITY_GROUP, is_elbv2},
+    described::{BalancerKind, ProvenBalancer, SECURITY_GROUP, is_elbv2},
     find::{Candidate, Place},
     identity::{self, Owner},
 };
 use crate::cloud::{
-    cluster_id::{self, Ids},
+    cluster_id::{self, ClusterIds},
     interface::{Account, Cloud, Progress},
 };
 
+/// How the AWS Load Balancer Controller handles tags. It manages all tags of its load balancers
+/// itself, so lbsteward's tags have to go through it.
 const LOAD_BALANCER_CONTROLLER: Delegate = Delegate {
     name: "the AWS Load Balancer Controller",
     defaults_setting: "--default-tags",
@@ -35,7 +39,9 @@ const LOAD_BALANCER_CONTROLLER: Delegate = Delegate {
 };
 
 impl Aws {
-    fn prove(&self, lookup: &Lookup, candidate: &Candidate, cluster: &Ids) -> Reading {
+    /// Checks that a candidate belongs to the looked-up object and to this cluster. If it does,
+    /// returns the load balancer, still without its listeners and other details.
+    fn prove(&self, lookup: &Lookup, candidate: &Candidate, cluster: &ClusterIds) -> Reading {
         let address = match &candidate.place {
             Place::Address(address) => Some(address.as_str()),
             _ => None,
@@ -49,7 +55,7 @@ impl Aws {
                 return Reading::NotOwned(why);
             }
             (None, address) => {
-                let which = address.unwrap_or("with a name that suits this Service");
+                let which = address.unwrap_or("with a name that matches this Service");
                 return Reading::Missing(format!("AWS has no load balancer {which} in {region}"));
             }
         };
@@ -107,6 +113,8 @@ impl Aws {
     }
 }
 
+/// Records for each resource whether a controller still maintains its tags, and from which
+/// annotation.
 fn set_upkeep(lookup: &Lookup, candidate: &Candidate, reading: &mut Reading) {
     let (Some(Ok(described)), Reading::Found(balancer)) = (&candidate.described, reading) else {
         return;
@@ -116,7 +124,8 @@ fn set_upkeep(lookup: &Lookup, candidate: &Candidate, reading: &mut Reading) {
     for resource in &mut balancer.resources {
         resource.upkeep = match candidate.place {
             Place::LeftBehind(_) => Upkeep::Abandoned,
-            // The security group is the ALB's.
+            // An NLB in front of an ALB takes its tags from a separate annotation. The NLB's
+            // security group does not, because it belongs to the ALB.
             _ if has_own_tags && resource.kind != SECURITY_GROUP => Upkeep::ByNlbAnnotation,
             _ => Upkeep::AsDelivered,
         };
@@ -144,7 +153,7 @@ impl Cloud for Aws {
                 if let (Some(Ok(described)), Reading::Found(balancer)) =
                     (&candidate.described, reading)
                 {
-                    proven.push(Proven {
+                    proven.push(ProvenBalancer {
                         lookup,
                         described,
                         known_parts: lookup.known_parts.clone().filter(|_| candidates.len() == 1),
@@ -208,9 +217,9 @@ impl Cloud for Aws {
         diff: &Diff,
     ) -> Result<Option<String>, Failure> {
         let mut keys = diff.remove.iter().chain(diff.set.keys());
-        if let Some(key) = keys.find(|key| identity::is_unreserved_mark(key)) {
+        if let Some(key) = keys.find(|key| identity::is_unreserved_ownership_tag(key)) {
             return Err(FailureKind::Refused.because(format!(
-                "its controller knows {resource} by {key:?}, so lbsteward leaves that alone"
+                "the controller of {resource} uses {key:?} as an ownership tag, so lbsteward does not change that tag"
             )));
         }
         self.remove_tags(resource, diff).await?;
@@ -219,7 +228,7 @@ impl Cloud for Aws {
     }
 
     async fn survey(&self, progress: Progress<'_>) -> Result<Vec<Marked>, Failure> {
-        self.marked(progress).await
+        self.cluster_resources(progress).await
     }
 
     async fn identity(&self) -> Account {

@@ -1,4 +1,4 @@
-//! The EC2 API, for security groups: their tags and their inbound rules.
+//! Reads the tags and inbound rules of security groups from the EC2 API.
 
 use std::collections::BTreeSet;
 
@@ -12,10 +12,11 @@ use lbsteward_core::{
 use super::{
     call::{Answers, FILTER_VALUES, batched, filter},
     client::Aws,
-    described::{Proven, SECURITY_GROUP, pairs},
+    described::{ProvenBalancer, SECURITY_GROUP, pairs},
     identity,
 };
 
+/// A security group's name, tags and inbound rules.
 pub struct SecurityGroup {
     pub name: String,
     pub tags: StringMap,
@@ -23,10 +24,12 @@ pub struct SecurityGroup {
 }
 
 impl Aws {
-    /// Adds the group that a controller made for each load balancer to its resources. Returns all attached groups.
+    /// Reads and returns all security groups that are attached to these load balancers. A group
+    /// that a controller created for a single load balancer is also added to that load balancer's
+    /// resources, so that it gets tagged.
     pub(super) async fn add_security_groups(
         &self,
-        proven: &mut [Proven<'_>],
+        proven: &mut [ProvenBalancer<'_>],
         cluster: &BTreeSet<String>,
     ) -> Answers<Option<SecurityGroup>> {
         let attached = proven
@@ -66,7 +69,8 @@ impl Aws {
         groups
     }
 
-    /// The answer is `None` for a group that is gone, or that is in another account.
+    /// Reads security groups by ID. The result is `None` for a group that no longer exists or is in
+    /// another account.
     pub(super) async fn security_groups(
         &self,
         ids: BTreeSet<String>,

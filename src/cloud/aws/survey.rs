@@ -1,4 +1,6 @@
-//! Lists the account, for what carries this cluster's mark. The ELB APIs cannot filter by tag.
+//! Lists the AWS resources that carry this cluster's ownership tag, so that `audit` can find
+//! orphans. The ELB APIs cannot filter by tag, so this lists all of the account's load balancers,
+//! target groups and security groups in the region.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -14,30 +16,36 @@ use super::{
     call::{ELB_BATCH, batched},
     classic,
     client::Aws,
-    described::{Described, SECURITY_GROUP, TARGET_GROUP, pairs},
+    described::{BalancerDescription, SECURITY_GROUP, TARGET_GROUP, pairs},
     elbv2, identity,
 };
 use crate::cloud::interface::Progress;
 
-/// The most that the ELB APIs give in one answer.
+/// The largest page size that the ELB APIs allow.
 const PAGE: i32 = 400;
 const SECURITY_GROUP_PAGE: i32 = 200;
 const LIST: &str = "elasticloadbalancing:DescribeLoadBalancers";
 
-/// A resource, before it is known whose it is.
-struct Listed {
+/// A listed resource whose owner has not been determined yet.
+struct ListedResource {
     resource: CloudResource,
     name: String,
     vpc: Option<String>,
-    /// `None` for a target group or a security group.
-    described: Option<Described>,
+    /// The load balancer's description. `None` for a target group or a security group.
+    described: Option<BalancerDescription>,
 }
 
 impl Aws {
-    pub(super) async fn marked(&self, progress: Progress<'_>) -> Result<Vec<Marked>, Failure> {
+    /// Returns this cluster's load balancers, and its target groups and security groups that no
+    /// load balancer uses.
+    pub(super) async fn cluster_resources(
+        &self,
+        progress: Progress<'_>,
+    ) -> Result<Vec<Marked>, Failure> {
         let ours = self.cluster_ids().await?;
         let vpcs = self.vpcs().await?;
-        // Parts first: one that was attached after its list would otherwise look unused.
+        // List the load balancers last. In the opposite order, the groups of a load balancer that
+        // is created between the calls would look unused.
         let mut listed = self.all_security_groups().await?;
         let target_groups = self.all_target_groups().await?;
         let balancers = self.all_balancers(|it| it).await?;
@@ -69,23 +77,24 @@ impl Aws {
                     .push(group.resource.to_string());
             }
         }
-        listed.extend(balancers.into_iter().map(|it| Listed {
+        listed.extend(balancers.into_iter().map(|it| ListedResource {
             resource: it.itself.clone(),
             name: it.name.clone(),
             vpc: it.vpc.clone(),
             described: Some(it),
         }));
-        listed.retain(|it| vpcs.hold(it.vpc.as_ref()));
+        listed.retain(|it| vpcs.may_contain(it.vpc.as_ref()));
         self.add_tags(&mut listed, progress).await?;
 
-        let marked = |Listed {
-                          resource,
-                          name,
-                          described,
-                          ..
-                      }| {
+        let to_cluster_resource = |ListedResource {
+                                       resource,
+                                       name,
+                                       described,
+                                       ..
+                                   }| {
             let mut origin = identity::origin(&name, &resource.tags, &ours)?;
-            // A load balancer is accounted for by its address.
+            // A load balancer counts as in use through its address, and not merely because its
+            // object exists. So `is_tended` applies only to target groups and security groups.
             origin.is_tended &= described.is_none();
             let described = described.as_ref();
             let kind = if resource.kind == TARGET_GROUP {
@@ -104,13 +113,14 @@ impl Aws {
                 origin,
             })
         };
-        Ok(listed.into_iter().filter_map(marked).collect())
+        Ok(listed.into_iter().filter_map(to_cluster_resource).collect())
     }
 
-    /// Leaves out those that have gone since they were listed.
+    /// Reads the tags of the load balancers and target groups in `listed`. Removes the resources
+    /// that have been deleted since they were listed.
     async fn add_tags(
         &self,
-        listed: &mut Vec<Listed>,
+        listed: &mut Vec<ListedResource>,
         progress: Progress<'_>,
     ) -> Result<(), Failure> {
         let ids = listed
@@ -139,7 +149,7 @@ impl Aws {
         );
         listed
             .retain(|it| it.resource.kind == SECURITY_GROUP || tags.contains_key(&it.resource.id));
-        for Listed { resource, .. } in listed {
+        for ListedResource { resource, .. } in listed {
             if let Some(tags) = tags.remove(&resource.id) {
                 resource.tags = tags?;
             }
@@ -147,13 +157,15 @@ impl Aws {
         Ok(())
     }
 
-    /// Returns what `keep` takes from each, so that no more than a page of descriptions is in memory.
+    /// Lists all load balancers, and returns the result of `keep` for each. `keep` runs page by
+    /// page, so a caller that needs only the names never holds more than one page of descriptions.
     pub(super) async fn all_balancers<T>(
         &self,
-        keep: fn(Described) -> T,
+        keep: fn(BalancerDescription) -> T,
     ) -> Result<Vec<T>, Failure> {
-        let kept =
-            |all: Vec<(String, Described)>| Vec::from_iter(all.into_iter().map(|it| keep(it.1)));
+        let kept = |all: Vec<(String, BalancerDescription)>| {
+            Vec::from_iter(all.into_iter().map(|it| keep(it.1)))
+        };
         let request = self.classic.describe_load_balancers().page_size(PAGE);
         let classic = self.caller.list(
             LIST,
@@ -174,7 +186,8 @@ impl Aws {
             "the list of NLBs and ALBs",
             |marker| request.clone().set_marker(marker).send(),
             |page| {
-                // A Gateway Load Balancer has no address, and no controller of a cluster builds one.
+                // `described` skips Gateway Load Balancers, which have no address. No Kubernetes
+                // controller creates them.
                 let all = page.load_balancers;
                 let all = all.map(|it| kept(it.iter().filter_map(elbv2::described).collect()));
                 (all, page.next_marker)
@@ -184,8 +197,8 @@ impl Aws {
         Ok(all)
     }
 
-    /// Each with the ARNs of its load balancers.
-    async fn all_target_groups(&self) -> Result<Vec<(Listed, Vec<String>)>, Failure> {
+    /// Lists all target groups, each with the ARNs of the load balancers that use it.
+    async fn all_target_groups(&self) -> Result<Vec<(ListedResource, Vec<String>)>, Failure> {
         let request = self.network.describe_target_groups().page_size(PAGE);
         let groups = self.caller.list(
             "elasticloadbalancing:DescribeTargetGroups",
@@ -196,7 +209,7 @@ impl Aws {
         );
         let groups = groups.await?.into_iter().filter_map(|it| {
             let arn = it.target_group_arn?;
-            let group = Listed {
+            let group = ListedResource {
                 resource: CloudResource::exclusive(TARGET_GROUP, arn, StringMap::new()),
                 name: it.target_group_name?,
                 vpc: it.vpc_id,
@@ -207,7 +220,7 @@ impl Aws {
         Ok(groups.collect())
     }
 
-    async fn all_security_groups(&self) -> Result<Vec<Listed>, Failure> {
+    async fn all_security_groups(&self) -> Result<Vec<ListedResource>, Failure> {
         let request = self
             .ec2
             .describe_security_groups()
@@ -221,7 +234,7 @@ impl Aws {
         );
         let groups = groups.await?.into_iter().filter_map(|it| {
             let tags = pairs(it.tags().iter().map(|tag| (tag.key(), tag.value())));
-            Some(Listed {
+            Some(ListedResource {
                 resource: CloudResource::exclusive(SECURITY_GROUP, it.group_id?, tags),
                 name: it.group_name?,
                 vpc: it.vpc_id,

@@ -1,4 +1,6 @@
-//! The SDK retries a throttled call itself, and may then succeed. The account's pace has to hear of it all the same.
+//! Reports throttled AWS requests to lbsteward's rate limiter. The SDK retries a throttled request
+//! itself, and the retry may succeed. Without this interceptor, the rate limiter would then not
+//! learn that it should slow down.
 
 use std::sync::Arc;
 
@@ -21,20 +23,22 @@ pub fn is_throttling(code: &str, status: Option<u16>) -> bool {
         )
 }
 
+/// An SDK interceptor that slows down the rate limiter when a request is throttled.
 #[derive(Debug, Clone)]
-pub struct Throttles(pub Arc<Pace>);
+pub struct ThrottleInterceptor(pub Arc<Pace>);
 
-/// A call counts once, however many of its attempts are throttled.
+/// Stored in a call's state after its first throttled attempt, so that the call slows down the rate
+/// limiter only once.
 #[derive(Debug)]
-struct Counted;
+struct ThrottleCounted;
 
-impl Storable for Counted {
+impl Storable for ThrottleCounted {
     type Storer = StoreReplace<Self>;
 }
 
-impl Intercept for Throttles {
+impl Intercept for ThrottleInterceptor {
     fn name(&self) -> &'static str {
-        "Throttles"
+        "ThrottleInterceptor"
     }
 
     fn read_after_transmit(
@@ -44,13 +48,13 @@ impl Intercept for Throttles {
         call: &mut ConfigBag,
     ) -> Result<(), BoxError> {
         let (status, body) = (context.response().status(), context.response().body());
-        if status.is_success() || call.load::<Counted>().is_some() {
+        if status.is_success() || call.load::<ThrottleCounted>().is_some() {
             return Ok(());
         }
-        // `WholeAnswers` has loaded the body.
+        // The body is already in memory, because the `WholeAnswers` connector has loaded it.
         let code = body.bytes().and_then(error_code).unwrap_or_default();
         if is_throttling(&code, Some(status.as_u16())) {
-            call.interceptor_state().store_put(Counted);
+            call.interceptor_state().store_put(ThrottleCounted);
             self.0.throttled(None);
         }
         Ok(())
@@ -81,11 +85,11 @@ mod tests {
 
     use super::*;
 
-    /// Fails twice with this code, and then answers.
+    /// A connector that fails twice with this error code, and then succeeds.
     #[derive(Debug)]
-    struct Relents(&'static str, AtomicU32);
+    struct FailsTwice(&'static str, AtomicU32);
 
-    impl HttpConnector for Relents {
+    impl HttpConnector for FailsTwice {
         fn call(&self, _: HttpRequest) -> HttpConnectorFuture {
             let (status, body) = match self.1.fetch_add(1, Ordering::Relaxed) {
                 0 | 1 => (
@@ -111,7 +115,7 @@ mod tests {
     async fn a_call_that_succeeds_after_throttled_attempts_halves_the_pace_once() {
         for (code, slowdown) in [("Throttling", 2), ("ServiceUnavailable", 1)] {
             let pace = Arc::new(Pace::new(NonZeroU32::MAX));
-            let aws = SharedHttpConnector::new(Relents(code, AtomicU32::new(0)));
+            let aws = SharedHttpConnector::new(FailsTwice(code, AtomicU32::new(0)));
             let config = Config::builder()
                 .behavior_version_latest()
                 .region(Region::new("us-east-1"))
@@ -119,7 +123,7 @@ mod tests {
                 .credentials_provider(Credentials::new("dummy", "dummy", None, None, "test"))
                 .retry_config(RetryConfig::standard())
                 .http_client(http_client_fn(move |_, _| aws.clone()))
-                .interceptor(Throttles(pace.clone()));
+                .interceptor(ThrottleInterceptor(pace.clone()));
 
             Client::from_conf(config.build())
                 .add_tags()

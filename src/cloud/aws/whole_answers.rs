@@ -1,5 +1,5 @@
-//! The SDK reads an answer of any size, and takes half an XML document for a short one. This HTTP
-//! client hands it only answers that are whole and of a sane size.
+//! Wraps the AWS SDK's HTTP connector to reject responses that are too large or truncated. The SDK
+//! itself reads a response of any size, and parses a truncated XML document as if it were complete.
 
 use aws_smithy_runtime_api::client::{
     http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector},
@@ -8,9 +8,11 @@ use aws_smithy_runtime_api::client::{
 };
 use aws_smithy_types::{body::SdkBody, byte_stream::ByteStream};
 
-/// Twenty load balancers with fifty tags each come to under 1 MiB, and 200 security groups full of rules to about 4.
+/// The largest response that is accepted. Twenty load balancers with fifty tags each take under 1
+/// MiB, and 200 security groups full of rules take about 4 MiB.
 const MAX_ANSWER_MIB: usize = 16;
 
+/// The reason why a response was rejected.
 #[derive(Debug, thiserror::Error)]
 pub enum BadAnswer {
     #[error("the answer is larger than the limit of {MAX_ANSWER_MIB} MiB")]
@@ -19,6 +21,7 @@ pub enum BadAnswer {
     Malformed,
 }
 
+/// An HTTP connector that loads and checks each response body before the SDK parses it.
 #[derive(Debug)]
 pub struct WholeAnswers(pub SharedHttpConnector);
 
@@ -38,7 +41,8 @@ async fn whole(mut response: HttpResponse) -> Result<HttpResponse, ConnectorErro
             return Err(refuse(BadAnswer::TooLarge));
         }
     }
-    // Credentials come through here too, as JSON or plain text.
+    // Check only XML bodies. The credential providers use this connector too, and their responses
+    // are JSON or plain text.
     if response.status().is_success()
         && body.trim_ascii_start().starts_with(b"<")
         && !is_well_formed(&body)

@@ -1,4 +1,5 @@
-//! Sets and removes tags. Each of the three APIs has its own calls and its own type of tag for that.
+//! Sets and removes tags on AWS resources. The Classic ELB, ELBv2 and EC2 APIs each have their own
+//! calls and their own tag type, so each function has three branches.
 
 use aws_sdk_ec2::types as ec2;
 use aws_sdk_elasticloadbalancing::types as classic;
@@ -47,7 +48,8 @@ impl Aws {
         part: &CloudResource,
         diff: &Diff,
     ) -> Result<(), Failure> {
-        // EC2's DeleteTags without any tag deletes them all.
+        // This check is essential: given no tags, EC2's DeleteTags deletes all of the resource's
+        // tags.
         if diff.remove.is_empty() {
             return Ok(());
         }

@@ -1,4 +1,5 @@
-//! Chooses Microsoft's credential by the variables that are set, as its other SDKs do.
+//! Chooses an Azure credential from the environment variables that are set, as Microsoft's SDKs for
+//! other languages do.
 
 use std::sync::Arc;
 
@@ -13,10 +14,11 @@ use azure_identity::{
 };
 use reqwest::Url;
 
-pub const ADVICE: &str = "no Azure credentials can be had; set AZURE_TENANT_ID and AZURE_CLIENT_ID with AZURE_FEDERATED_TOKEN_FILE or \
+pub const ADVICE: &str = "no Azure credentials are available; set AZURE_TENANT_ID and AZURE_CLIENT_ID with AZURE_FEDERATED_TOKEN_FILE or \
                           AZURE_CLIENT_SECRET, or run az login; an AZURE_AUTHORITY_HOST has to be https";
 
-/// `endpoint` is the origin of Azure Resource Manager.
+/// Returns a credential for workload identity, a client secret or the Azure CLI, in that order of
+/// preference. `endpoint` is the origin of Azure Resource Manager.
 pub fn from_environment(endpoint: &Url) -> azure_core::Result<Arc<dyn TokenCredential>> {
     let variable = |name| std::env::var(name).ok().filter(|it| !it.is_empty());
     let cloud = authority(endpoint, variable("AZURE_AUTHORITY_HOST"));
@@ -39,7 +41,8 @@ pub fn from_environment(endpoint: &Url) -> azure_core::Result<Arc<dyn TokenCrede
     })
 }
 
-/// Each national cloud has a login service of its own, and accepts no token of another's.
+/// Chooses the login service: `given_host` if set, or else the service that belongs to `endpoint`.
+/// Each national cloud has its own login service, and rejects tokens from the others.
 fn authority(endpoint: &Url, given_host: Option<String>) -> CloudConfiguration {
     if let Some(host) = given_host {
         let mut custom = CustomConfiguration::default();

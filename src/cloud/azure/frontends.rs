@@ -1,4 +1,7 @@
-//! Which frontends and public IPs are a Service's. ARM's ids ignore case.
+//! Decides which frontend IP configurations and public IPs on Azure belong to a Service. In this
+//! file, "frontend" means a load balancer's frontend IP configuration, except that
+//! `lookup.frontend` is the Service. Azure's resource IDs are case-insensitive, so they are
+//! compared in lower case.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -13,10 +16,14 @@ use lbsteward_core::{
 use serde::Deserialize;
 
 pub const PUBLIC_IP: &str = "public IP";
-/// The cloud controller lists the Services of an IP that it made in one of these.
+/// On a public IP that it has created, the cloud controller lists the Services that use the IP in
+/// one of these tags.
 const SERVICE_TAGS: [&str; 2] = ["k8s-azure-service", "service"];
+/// The length of the name that the cloud controller derives from a Service's UID. The names of the
+/// Service's frontends and rules start with that name.
 const NAME_LENGTH: usize = 32;
 
+/// An Azure Resource Manager resource, with properties of type `P`.
 #[derive(Debug, Deserialize)]
 pub struct Resource<P> {
     pub id: String,
@@ -25,6 +32,7 @@ pub struct Resource<P> {
     properties: P,
 }
 
+/// The properties of a load balancer.
 #[derive(Debug, Deserialize)]
 pub struct Balancer {
     #[serde(rename = "frontendIPConfigurations", default)]
@@ -33,6 +41,7 @@ pub struct Balancer {
     rules: Vec<Resource<Rule>>,
 }
 
+/// The properties of a frontend IP configuration.
 #[derive(Debug, Deserialize)]
 pub struct Frontend {
     #[serde(rename = "publicIPAddress")]
@@ -52,20 +61,25 @@ struct Reference {
     id: String,
 }
 
+/// The properties of a public IP.
 #[derive(Debug, Deserialize)]
 pub struct PublicIp {
     #[serde(rename = "ipAddress")]
     address: Option<String>,
 }
 
-/// By the name that the cloud controller derives from a Service's UID, then by id.
+/// The frontends of all listed load balancers. The outer key is the name that the cloud controller
+/// derives from a Service's UID, and the inner key is the frontend's ID.
 pub struct Frontends<'a>(HashMap<String, BTreeMap<String, &'a Resource<Frontend>>>);
 
-/// By resource group, then by id, both in lower case.
+/// Public IPs by resource group and then by ID, both in lower case. A resource group that could not
+/// be listed has a `Failure`.
 pub type PublicIps = HashMap<String, Result<HashMap<String, Resource<PublicIp>>, Failure>>;
 
 impl<'a> Frontends<'a> {
-    /// Going by the rules also finds a Service that borrows another's frontend.
+    /// Indexes each frontend under its own name and under the names of the load-balancing rules
+    /// that use it. The rules' names are needed to find a Service that uses another Service's
+    /// frontend.
     pub fn of(balancers: &'a [Resource<Balancer>]) -> Self {
         let mut found = HashMap::<_, BTreeMap<_, _>>::new();
         for Balancer { frontends, rules } in balancers.iter().map(|it| &it.properties) {
@@ -103,7 +117,8 @@ impl<'a> Frontends<'a> {
             .filter_map(|it| Some(it.properties.public_ip.as_ref()?.id.to_lowercase()))
     }
 
-    /// An annotation can put a Service's public IP in another resource group.
+    /// Returns the resource groups that contain these Services' public IPs. An annotation can put a
+    /// public IP in a different resource group than the load balancer.
     pub fn public_ip_groups(&self, lookups: &[Lookup]) -> BTreeSet<String> {
         lookups
             .iter()
@@ -112,6 +127,8 @@ impl<'a> Frontends<'a> {
             .collect()
     }
 
+    /// Returns the Service's frontends and public IPs as one load balancer. `group` is the resource
+    /// group of the cluster's load balancers.
     pub fn reading(&self, lookup: &Lookup, public_ips: &PublicIps, group: &str) -> Reading {
         let Some(first) = self.of_service(lookup).next() else {
             return Reading::Missing(format!(
@@ -135,11 +152,12 @@ impl<'a> Frontends<'a> {
                 }
                 Some(Err(failure)) => unread.push(failure.clone()),
                 _ => unread.push(FailureKind::Unreachable.because(format!(
-                    "Azure's list lacks {PUBLIC_IP} {id}; lbsteward looks again"
+                    "Azure's list lacks {PUBLIC_IP} {id}; lbsteward tries again"
                 ))),
             }
         }
-        // While the scope changes it has both, and anyone can connect.
+        // While its scope changes, a Service has both a public and a private frontend. It counts as
+        // public then, because anyone can connect.
         let is_public = self.public_ip_ids(lookup).next().is_some();
         let has_its_own = resources.iter().any(|it| it.sharing == Sharing::Exclusive);
         resources.retain(|it| it.sharing == Sharing::Exclusive || !has_its_own);
@@ -188,7 +206,9 @@ impl<'a> Frontends<'a> {
     }
 }
 
-/// One without the cloud controller's tag is the user's, and one that names several Services is shared.
+/// Converts a public IP into a `CloudResource`, which is `Exclusive` only if the cloud controller
+/// created the IP for this Service alone. An IP without the controller's tag belongs to the user,
+/// and an IP whose tag lists several Services is shared.
 fn resource(ip: &Resource<PublicIp>, lookup: &Lookup) -> CloudResource {
     let tags = ip.tags.clone().unwrap_or_default();
     let services = SERVICE_TAGS
@@ -212,7 +232,7 @@ fn resource(ip: &Resource<PublicIp>, lookup: &Lookup) -> CloudResource {
     }
 }
 
-/// Of `/subscriptions/S/resourceGroups/G/…`.
+/// Returns the resource group `G` from an ID of the form `/subscriptions/S/resourceGroups/G/…`.
 fn group_of(id: &str) -> String {
     id.split('/').nth(4).unwrap_or_default().to_owned()
 }

@@ -1,4 +1,6 @@
-//! Azure: a Service's frontends on the load balancer that the cluster shares, and the tags of its own public IPs.
+//! The Azure client. On Azure, a cluster's Services share a load balancer, and each Service has
+//! frontend IP configurations on it. lbsteward reads those, and tags only the public IPs that were
+//! created for a single Service.
 
 mod credentials;
 mod frontends;

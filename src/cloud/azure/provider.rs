@@ -1,4 +1,5 @@
-//! Azure as a `Cloud`.
+//! Implements `Cloud` for Azure. It lists load balancers and public IPs, and writes tags, through
+//! Azure Resource Manager.
 
 use lbsteward_core::string_map::Diff;
 use serde_json::json;
@@ -27,7 +28,7 @@ use crate::cloud::{
 
 const ENDPOINT: &str = "https://management.azure.com";
 const NETWORK_VERSION: &str = "2023-09-01";
-/// The last in which a write of tags is no long-running call.
+/// The last API version in which a tag write is not a long-running operation.
 const TAGS_VERSION: &str = "2021-04-01";
 
 const DIALECT: Dialect = Dialect {
@@ -53,12 +54,13 @@ const DIALECT: Dialect = Dialect {
     },
 };
 
+/// A client for the load balancers in one Azure resource group, and for their public IPs.
 pub struct Azure {
     subscription: String,
     group: String,
     endpoint: Url,
     rest: Rest,
-    /// Its token file may come later than the pod.
+    /// Created on first use, because the token file may be mounted after the pod has started.
     credential: OnceCell<Arc<dyn TokenCredential>>,
 }
 
@@ -103,6 +105,8 @@ impl Azure {
             .to_owned())
     }
 
+    /// Lists all resources of one type in a resource group. The type is taken from the permission
+    /// `action`, such as `Microsoft.Network/loadBalancers/read`.
     async fn list<P: DeserializeOwned>(
         &self,
         action: &'static str,
@@ -160,7 +164,8 @@ impl Azure {
             .collect())
     }
 
-    /// `Merge` and `Delete` touch only the keys that they name.
+    /// Sends a tag patch. `operation` is `Merge` or `Delete`, and both affect only the keys in
+    /// `tags`.
     async fn patch_tags(
         &self,
         resource: &CloudResource,
@@ -203,7 +208,8 @@ impl Cloud for Azure {
         resource: &CloudResource,
         diff: &Diff,
     ) -> Result<Option<String>, Failure> {
-        // With the values that were read, so that one set since then stays.
+        // Delete each tag by its key and the value that was read. If someone has set another value
+        // since, Azure keeps that tag.
         let mut removed = resource.tags.clone();
         removed.retain(|key, _| diff.remove.contains(key));
         self.patch_tags(resource, "Delete", &removed).await?;

@@ -1,4 +1,5 @@
-//! Google Cloud as a `Cloud`.
+//! Implements `Cloud` for Google Cloud. It lists a region's forwarding rules and sets their labels
+//! through the Compute API.
 
 use lbsteward_core::string_map::Diff;
 use serde_json::json;
@@ -22,7 +23,7 @@ use serde_json::Value;
 use super::rules::{self, Rule};
 use crate::{
     cloud::{
-        cluster_id::{ClusterId, Ids, kube_system_uid},
+        cluster_id::{ClusterId, ClusterIds, kube_system_uid},
         interface::{Account, Cloud, Observer},
         rest::{Call, Dialect, Rest},
         token::token_within_deadline,
@@ -32,11 +33,13 @@ use crate::{
 
 const ENDPOINT: &str = "https://compute.googleapis.com";
 const SCOPE: &str = "https://www.googleapis.com/auth/compute";
-const NO_CREDENTIALS: &str = "no Google Cloud credentials can be had; give the pod a workload identity, or set GOOGLE_APPLICATION_CREDENTIALS";
+const NO_CREDENTIALS: &str = "no Google Cloud credentials are available; give the pod a workload identity, or set GOOGLE_APPLICATION_CREDENTIALS";
 const SET_LABELS: &str = "compute.forwardingRules.setLabels";
-/// Of writes that meet another fingerprint, before the next look at the load balancer takes over.
+/// How often to try a label write that fails because the labels have changed in the meantime. After
+/// that, the write is left to the next read of the load balancer.
 const TRIES: usize = 3;
 const FIRST_POLL: Duration = Duration::from_millis(100);
+/// How long to wait for the asynchronous operation of a label write to finish.
 const OPERATION_PATIENCE: Duration = Duration::from_secs(30);
 
 const DIALECT: Dialect = Dialect {
@@ -46,7 +49,8 @@ const DIALECT: Dialect = Dialect {
             .as_str()
             .or(body["error"]["status"].as_str())
     },
-    // The second spellings are those of an operation, without their underscores.
+    // The upper-case codes come from failed operations. `Rest::failure` has removed their
+    // underscores.
     kind: |code| match code {
         "rateLimitExceeded"
         | "userRateLimitExceeded"
@@ -58,12 +62,13 @@ const DIALECT: Dialect = Dialect {
     remedy: |_| None,
 };
 
+/// A client for the forwarding rules of one Google Cloud project and region.
 pub struct Gcp {
     project: String,
     region: String,
     cluster: ClusterId,
     rest: Rest,
-    /// Its key file may come later than the pod.
+    /// Loaded on first use, because the key file may be mounted after the pod has started.
     credentials: OnceCell<AccessTokenCredentials>,
 }
 
@@ -71,7 +76,7 @@ pub struct Gcp {
 #[serde(rename_all = "camelCase")]
 struct Page {
     kind: Option<String>,
-    /// Absent when there are none.
+    /// Absent if the page has no forwarding rules.
     items: Option<Vec<Rule>>,
     next_page_token: Option<String>,
 }
@@ -123,7 +128,7 @@ impl Gcp {
         Ok(token_within_deadline(token, NO_CREDENTIALS).await?.token)
     }
 
-    async fn cluster_ids(&self) -> Ids {
+    async fn cluster_ids(&self) -> ClusterIds {
         let learn = async {
             let uid = kube_system_uid(&self.cluster.kubernetes).await?;
             Ok([rules::cluster_id(&uid)].into())
@@ -174,7 +179,8 @@ impl Gcp {
             .await
     }
 
-    /// The call replaces all labels, and fails unless `fingerprint` is that of the present ones.
+    /// Replaces all labels of a forwarding rule, and waits for the operation to finish. The call
+    /// fails unless `fingerprint` matches the rule's current labels.
     async fn set_labels(
         &self,
         name: &str,
@@ -246,7 +252,8 @@ impl Cloud for Gcp {
             .collect()
     }
 
-    /// The next fingerprint is not known without a read, so the next write begins with one.
+    /// Returns no version, because only a read shows the new label fingerprint. The next write
+    /// therefore starts by reading the forwarding rule.
     async fn apply(
         &self,
         resource: &CloudResource,

@@ -1,4 +1,5 @@
-//! Which forwarding rules are a Service's.
+//! Decides which of a region's Google Cloud forwarding rules belong to a Service, and converts them
+//! into one `LoadBalancer`.
 
 use std::net::IpAddr;
 
@@ -12,14 +13,16 @@ use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::cloud::cluster_id::{Ids, unproven};
+use crate::cloud::cluster_id::{ClusterIds, unproven};
 
-/// In a rule's description: of the cloud controller, and of GKE's newer one.
+/// The keys under which a forwarding rule's JSON description has the name of its Service. The cloud
+/// controller writes the first, and GKE's newer controller writes the second.
 const SERVICE_KEYS: [&str; 2] = [
     "kubernetes.io/service-name",
     "networking.gke.io/service-name",
 ];
 
+/// A forwarding rule, as the Compute API returns it.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Rule {
@@ -37,7 +40,8 @@ pub struct Rule {
 }
 
 impl Rule {
-    /// `NAMESPACE/NAME`, which another cluster of the project may have too.
+    /// Returns the `NAMESPACE/NAME` of the Service in the rule's description. This does not prove
+    /// ownership, because another cluster in the project can have a Service of the same name.
     pub fn service(&self) -> Option<String> {
         let description: Value = serde_json::from_str(&self.description).ok()?;
         SERVICE_KEYS
@@ -45,46 +49,53 @@ impl Rule {
             .find_map(|key| Some(description[key].as_str()?.to_owned()))
     }
 
-    /// With the number, as a rule that is built again has the same name.
+    /// Returns `NAME/ID`. The numeric ID is included because a recreated rule has the same name.
     pub fn resource_id(&self) -> String {
         format!("{}/{}", self.name, self.id)
     }
 
     fn has_address_of(&self, lookup: &Lookup) -> bool {
-        // An IPv6 rule has a range.
+        // The address of an IPv6 rule is a CIDR range.
         let parse = |text: &str| text.split('/').next()?.parse::<IpAddr>().ok();
         let mut addresses = lookup.other_addresses.iter().chain([&lookup.address]);
         parse(&self.address).is_some_and(|own| addresses.any(|it| parse(it) == Some(own)))
     }
 
-    /// The cloud controller names a rule after its Service's UID. GKE's newer one does so for most public rules.
+    /// Whether the rule's name is derived from the Service's UID. The cloud controller names all
+    /// its rules that way, and GKE's newer controller names most public rules that way.
     fn is_named_for(&self, lookup: &Lookup) -> bool {
         self.name.strip_suffix("-ipv6").unwrap_or(&self.name) == lookup.frontend.derived_name()
     }
 
-    /// The cluster's ID in a name of the form `k8s2-PROTOCOL-CLUSTER-NAMESPACE-NAME-HASH`.
+    /// Returns the cluster's ID if the rule's name has the form
+    /// `k8s2-PROTOCOL-CLUSTER-NAMESPACE-NAME-HASH`.
     pub fn cluster(&self) -> Option<&str> {
         self.name.strip_prefix("k8s2-")?.split('-').nth(1)
     }
 }
 
-/// The ID that GKE puts in its rules' names: eight bytes of a hash, each as a digit in base 36.
+/// Computes the cluster ID that GKE puts in the names of its rules. It is the first eight bytes of
+/// a hash of the UID, each reduced to one base-36 digit.
 pub fn cluster_id(kube_system_uid: &str) -> String {
     let digest = Sha256::digest(kube_system_uid);
     let digit = |byte: &u8| char::from_digit(u32::from(byte % 36), 36);
     digest.iter().take(8).filter_map(digit).collect()
 }
 
-/// `named` are the rules whose description names the Service.
+/// Selects the Service's forwarding rules and returns them as one load balancer.
+///
+/// `named` holds the rules whose description refers to the Service, `all` holds every rule in the
+/// region, and `ours` holds this cluster's IDs.
 pub fn reading(
     lookup: &Lookup,
     named: &[&Rule],
     all: &[Rule],
     region: &str,
-    ours: &Ids,
+    ours: &ClusterIds,
 ) -> Reading {
     let derived = lookup.frontend.derived_name();
-    // A tenant can write these, so they only ever rule a rule out.
+    // These are the rule names in the Service's annotations. Anyone who can edit the Service can
+    // forge them, so they can exclude a forwarding rule but never prove ownership.
     let recorded: Vec<&String> = lookup
         .hints
         .iter()
@@ -116,7 +127,7 @@ pub fn reading(
         let name = &other.name;
         return Reading::NotOwned(match (other.cluster(), ours) {
             (Some(theirs), Ok(ours)) if !ours.is_empty() && !ours.contains(theirs) => format!(
-                "forwarding rule {name} is named for cluster {theirs:?}, and this is {ours:?}; lbsteward \
+                "forwarding rule {name} is named for cluster {theirs:?}, but this cluster is {ours:?}; lbsteward \
                  leaves it alone. If both are this cluster, pass them to --cluster-id"
             ),
             _ => format!(
@@ -147,7 +158,7 @@ pub fn reading(
         state: State::Active,
         delivery: match lookup.hints.contains_key(LABELS) {
             true => Delivery::Overruled(format!(
-                "with annotation {LABELS} the cloud controller replaces all labels, so lbsteward writes none; drop it, or put them there"
+                "with annotation {LABELS} the cloud controller replaces all labels, so lbsteward writes none; remove the annotation, or put the labels in it"
             )),
             false => Delivery::AtCreation,
         },

@@ -1,4 +1,6 @@
-//! Makes each load balancer's `Access` from the answers.
+//! Builds each AWS load balancer's `Access`, which describes who can connect to its listeners. It
+//! combines the TLS policies, attributes, targets and security group rules that the other files in
+//! this folder read.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -15,15 +17,16 @@ use lbsteward_core::{
 use crate::cloud::aws::{
     call::Answers,
     client::Aws,
-    described::{BalancerKind, Proven},
+    described::{BalancerKind, ProvenBalancer},
     security_group::SecurityGroup,
 };
 
 impl Aws {
-    /// `attached` has the load balancers' own security groups.
+    /// Sets `summary.access` on each load balancer. `attached` holds the security groups that are
+    /// attached to the load balancers, and `cluster` holds this cluster's IDs.
     pub(in crate::cloud::aws) async fn add_access(
         &self,
-        proven: &mut [Proven<'_>],
+        proven: &mut [ProvenBalancer<'_>],
         attached: &Answers<Option<SecurityGroup>>,
         cluster: &BTreeSet<String>,
     ) {
@@ -63,7 +66,8 @@ impl Aws {
     }
 }
 
-/// Returns an equal value from earlier in the batch if there is one, so that load balancers share their memory.
+/// Returns a clone of an equal value from `earlier`, or else adds `value` to `earlier` and returns
+/// it. The values are reference-counted, so load balancers with equal values share the memory.
 fn shared<T: Clone + PartialEq>(earlier: &mut Vec<T>, value: T) -> T {
     earlier
         .iter()
@@ -76,7 +80,7 @@ fn shared<T: Clone + PartialEq>(earlier: &mut Vec<T>, value: T) -> T {
 }
 
 fn listeners(
-    proven: &mut Proven,
+    proven: &mut ProvenBalancer,
     firewall: &Firewall,
     networks: &Answers<Network>,
 ) -> Vec<Listener> {
@@ -109,7 +113,7 @@ fn listeners(
     listeners.collect()
 }
 
-fn settings(proven: &Proven) -> BTreeMap<Setting, Known<bool>> {
+fn settings(proven: &ProvenBalancer) -> BTreeMap<Setting, Known<bool>> {
     let attributes = proven.listing.attributes.clone();
     let attributes = attributes.filter(|_| proven.lookup.reads_settings);
     let attributes = attributes.unwrap_or_else(|| Err("it has not been read".into()));
@@ -124,17 +128,19 @@ fn settings(proven: &Proven) -> BTreeMap<Setting, Known<bool>> {
     settings
 }
 
-/// Leaves the listing for the next reading.
-fn remember(proven: &mut Proven, firewall: &Firewall) {
+/// Stores the listing in the result, so that the next read can reuse it.
+fn remember(proven: &mut ProvenBalancer, firewall: &Firewall) {
     let mut listing = std::mem::take(&mut proven.listing);
     for listener in &mut listing.listeners {
-        // The targets of a group that is gone have other groups by now.
+        // If a cached security group no longer exists, the targets must have other groups. Forget
+        // the targets, so that they are read again.
         let mut known = listener.targets.known.iter();
         if known.any(|it| !firewall.groups.contains_key(&*it.group)) {
             listener.targets = Targets::default();
         }
     }
-    // While it is being built, more may come.
+    // Do not cache the listing while the load balancer is being created, because more listeners may
+    // still appear.
     let is_whole = proven.balancer.state == State::Active && !listing.listeners.is_empty();
     proven.balancer.parts = is_whole.then(|| Arc::new(listing));
 }

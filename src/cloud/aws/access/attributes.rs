@@ -1,4 +1,6 @@
-//! The attributes of a load balancer: its settings, and whether the internet can reach an internal one over IPv6.
+//! Reads an AWS load balancer's attributes: access logs, deletion protection, and whether the
+//! internet can reach it over IPv6. That costs one call per load balancer, so the attributes are
+//! read only if a policy requires a setting, or if the load balancer is internal and has IPv6.
 
 use std::collections::BTreeSet;
 
@@ -7,13 +9,13 @@ use lbsteward_core::cloud::{Attributes, Failure};
 use crate::cloud::aws::{
     call::{batched, incomplete},
     client::Aws,
-    described::{Proven, is_elbv2, pairs},
+    described::{ProvenBalancer, is_elbv2, pairs},
 };
 
 const ACTION: &str = "elasticloadbalancing:DescribeLoadBalancerAttributes";
 
 impl Aws {
-    pub(super) async fn add_attributes(&self, proven: &mut [Proven<'_>]) {
+    pub(super) async fn add_attributes(&self, proven: &mut [ProvenBalancer<'_>]) {
         let mut lacking = Vec::new();
         for it in proven {
             if !it.lookup.reads_settings && !it.described.is_internal_with_ipv6() {

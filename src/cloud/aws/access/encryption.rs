@@ -1,4 +1,5 @@
-//! The oldest TLS version that each listener accepts, by its TLS policy.
+//! Determines the oldest TLS version that each listener of an AWS load balancer accepts, by reading
+//! the listener's TLS policy.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,12 +13,13 @@ use lbsteward_core::{
 use crate::cloud::aws::{
     call::{batched, incomplete},
     client::Aws,
-    described::{BalancerKind, Proven, pairs},
+    described::{BalancerKind, ProvenBalancer, pairs},
 };
 
-/// What each TLS policy means for a listener, by the policy's name.
+/// The oldest TLS version that each TLS policy accepts, by policy name.
 type Policies = BTreeMap<String, Encryption>;
 
+/// Whether the listener has a TLS policy whose versions are not known yet.
 fn is_unresolved(listener: &ListedListener) -> bool {
     !listener.policies.is_empty()
         && matches!(
@@ -27,7 +29,7 @@ fn is_unresolved(listener: &ListedListener) -> bool {
 }
 
 impl Aws {
-    pub(super) async fn add_encryption(&self, proven: &mut [Proven<'_>]) {
+    pub(super) async fn add_encryption(&self, proven: &mut [ProvenBalancer<'_>]) {
         let lacking = proven.iter_mut();
         let lacking = lacking.filter(|it| it.listing.listeners.iter().any(is_unresolved));
         let (classic, others): (Vec<_>, Vec<_>) =
@@ -42,7 +44,8 @@ impl Aws {
         .await;
         for it in classic {
             let policies = it.known(answers.get(&it.described.name), "the load balancer");
-            // A listener's other policies are for sticky sessions.
+            // Use the first of the listener's policies that is a TLS policy. Its other policies are
+            // for sticky sessions.
             resolve(it, |names| match &policies {
                 Ok(all) => (names.iter().find_map(|it| all.get(it)).cloned())
                     .unwrap_or_else(|| unlisted(names)),
@@ -54,7 +57,7 @@ impl Aws {
             return;
         }
         let mut all = self.tls_policies.lock().await;
-        let is_new = |it: &&mut Proven| {
+        let is_new = |it: &&mut ProvenBalancer| {
             let mut names = it.listing.listeners.iter().flat_map(|it| &it.policies);
             names.any(|it| !all.contains_key(it))
         };
@@ -66,7 +69,7 @@ impl Aws {
             }
         }
         for it in others {
-            let why = failure.as_ref().map(|failure| it.doubt(failure));
+            let why = failure.as_ref().map(|failure| it.note_failure(failure));
             resolve(it, |names| {
                 let known = names.iter().find_map(|it| all.get(it)).cloned();
                 (known.or(why.clone().map(Encryption::Unknown))).unwrap_or_else(|| unlisted(names))
@@ -106,13 +109,14 @@ impl Aws {
     }
 }
 
-fn resolve(proven: &mut Proven, by_names: impl Fn(&[String]) -> Encryption) {
+fn resolve(proven: &mut ProvenBalancer, by_names: impl Fn(&[String]) -> Encryption) {
     let listeners = proven.listing.listeners.iter_mut();
     for listener in listeners.filter(|it| is_unresolved(it)) {
         listener.encryption = by_names(&listener.policies);
     }
 }
 
+/// Returns the value for a listener whose TLS policy is missing from AWS's response.
 fn unlisted(names: &[String]) -> Encryption {
     let why = format!(
         "AWS shows no TLS versions for the policy {:?}",
@@ -121,7 +125,8 @@ fn unlisted(names: &[String]) -> Encryption {
     Encryption::Unknown(why.into())
 }
 
-/// SSL counts as TLS 1.0, which is the oldest version that a rule can name.
+/// Returns the oldest of these protocol versions. SSL counts as TLS 1.0, which is the oldest
+/// version that an ExposurePolicy can specify.
 fn oldest<'a>(protocols: impl Iterator<Item = &'a str>) -> Option<Encryption> {
     let versions = protocols.filter_map(|it| match it {
         "SSLv2" | "SSLv3" | "TLSv1" => Some(TlsVersion::V1_0),

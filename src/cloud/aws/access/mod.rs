@@ -1,8 +1,10 @@
-//! Reads who can connect to each load balancer: its listeners' sources and TLS versions, and its settings.
+//! Reads who can connect to each AWS load balancer: the allowed sources and TLS versions of its
+//! listeners, and settings such as access logs. Tags do not depend on these calls, so a failure
+//! here makes only the affected value unknown and does not fail the whole read.
 //!
-//! Tags need none of these calls, so a failure here never fails a reading. It makes only its own answer unknown.
-//! What takes a call for each load balancer goes into its `Listing`, and is reused until that is dropped. Failures are not
-//! reused. The rules of security groups and prefix lists are read every time.
+//! Successful results that cost one call per load balancer are cached in its `Listing`, and reused
+//! until that is dropped. The rules of security groups and the entries of prefix lists are read
+//! every time.
 
 mod assemble;
 mod attributes;

@@ -1,4 +1,6 @@
-//! What the rules of security groups refer to: other groups, prefix lists, and the ranges of a VPC.
+//! Reads what is needed to evaluate the security group rules in front of an AWS load balancer. That
+//! is the security groups of its targets, the groups and prefix lists that rules refer to, and the
+//! address ranges of its VPC and subnets.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,22 +19,25 @@ use tokio::time::Instant;
 use crate::cloud::aws::{
     call::{Answers, FILTER_VALUES, batched, filter, incomplete},
     client::Aws,
-    described::{Proven, pairs},
+    described::{ProvenBalancer, pairs},
     identity,
     security_group::SecurityGroup,
 };
 
-/// The most that EC2 gives in one answer.
+/// The largest page size that EC2 allows for the entries of a prefix list.
 const PREFIX_LIST_PAGE: i32 = 100;
-/// Subnets seldom change, and reading them each time would slow down the tag writes of an account that is throttled.
+/// How long a VPC's ranges and subnets are cached. They seldom change, and reading them every time
+/// would delay tag writes in an account that is being throttled.
 const NETWORK_AGE: Duration = Duration::from_mins(1);
 
+/// Whether a resource's tags contain one of this cluster's IDs.
 fn is_clusters(tags: &StringMap, cluster: &BTreeSet<String>) -> bool {
     !identity::clusters(tags).is_disjoint(cluster)
 }
 
-/// Returns the peers that the rules in front of a load balancer's listeners let in.
-fn peers<'a>(proven: &Proven, firewall: &'a Firewall) -> Vec<&'a Peer> {
+/// Returns the sources that security group rules allow for a load balancer's listeners and targets.
+/// For targets, sources that are themselves security groups are left out.
+fn peers<'a>(proven: &ProvenBalancer, firewall: &'a Firewall) -> Vec<&'a Peer> {
     let mut peers = Vec::new();
     for listener in &proven.listing.listeners {
         for id in &proven.described.security_groups {
@@ -70,10 +75,11 @@ fn add_groups(
 }
 
 impl Aws {
-    /// Adds to the `attached` groups those of the targets, and all that their rules refer to.
+    /// Builds a `Firewall` from the load balancers' `attached` security groups. Also reads their
+    /// targets' security groups, and the groups and prefix lists that the rules refer to.
     pub(super) async fn firewall(
         &self,
-        proven: &mut [Proven<'_>],
+        proven: &mut [ProvenBalancer<'_>],
         attached: &Answers<Option<SecurityGroup>>,
         cluster: &BTreeSet<String>,
     ) -> Firewall {
@@ -116,7 +122,8 @@ impl Aws {
         firewall
     }
 
-    /// A right can be given for single prefix lists, so the denial of one says nothing about the next.
+    /// Reads the ranges of each prefix list. IAM can allow access to individual lists, so a denial
+    /// for one list does not stop the others from being read. Only a temporary failure does.
     async fn prefix_lists(&self, ids: BTreeSet<String>) -> Answers<Vec<IpNet>> {
         let answers = batched(ids, 1, |ids| async move {
             let id = ids.concat();
@@ -145,13 +152,14 @@ impl Aws {
         Option::from_iter(ranges).ok_or_else(|| incomplete("the range of a prefix list's entry"))
     }
 
-    /// Returns the VPCs of the NLBs that have targets and no security group.
+    /// Returns the ranges and subnets of the VPC of each NLB that has targets but no security
+    /// group, by VPC ID.
     pub(super) async fn networks(
         &self,
-        proven: &[Proven<'_>],
+        proven: &[ProvenBalancer<'_>],
         cluster: &BTreeSet<String>,
     ) -> Answers<Network> {
-        let has_targets = |it: &&Proven| {
+        let has_targets = |it: &&ProvenBalancer| {
             it.listing
                 .listeners
                 .iter()
@@ -200,7 +208,8 @@ impl Aws {
             |page| (page.vpcs, page.next_token),
         );
         let networks = vpcs.await?.into_iter().filter_map(|it| {
-            // A range that was taken off the VPC stays in the list for a while.
+            // A range that was removed from the VPC stays in the list for a while, so check its
+            // state.
             let ipv4 = it.cidr_block_association_set().iter().map(|it| {
                 (
                     it.cidr_block(),
@@ -255,11 +264,16 @@ impl Aws {
     }
 }
 
-/// `wanted` has the ids that each load balancer needs.
-fn note_failures<T>(proven: &mut [Proven], wanted: &[BTreeSet<String>], answers: &Answers<T>) {
+/// Records each failed call on the load balancers that needed its result. `wanted[i]` holds the IDs
+/// that `proven[i]` needs.
+fn note_failures<T>(
+    proven: &mut [ProvenBalancer],
+    wanted: &[BTreeSet<String>],
+    answers: &Answers<T>,
+) {
     for (it, ids) in proven.iter_mut().zip(wanted) {
         for failure in ids.iter().filter_map(|id| answers.get(id)?.as_ref().err()) {
-            it.doubt(failure);
+            it.note_failure(failure);
         }
     }
 }

@@ -1,4 +1,6 @@
-//! The security groups of the targets of an NLB that has no group of its own.
+//! Finds the security groups of an NLB's targets. If an NLB has no security group of its own, those
+//! groups decide who can connect. The lookup goes from each listener to its target groups, then to
+//! the registered targets, and then to the targets' network interfaces.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -18,49 +20,56 @@ use lbsteward_core::{
 use crate::cloud::aws::{
     call::{Answers, ELB_BATCH, FILTER_VALUES, batched, filter, incomplete},
     client::Aws,
-    described::{Proven, pairs},
+    described::{ProvenBalancer, pairs},
 };
 
+/// What error messages call the resources of a call about target groups.
 const MANY: &str = "target groups";
-/// An interface with all its addresses takes about 10 KiB of an answer.
+/// The page size for network interfaces. One interface with all its addresses takes about 10 KiB of
+/// a response.
 const INTERFACE_PAGE: i32 = 500;
 
 /// A target group with its registered targets.
-struct Registered {
+struct RegisteredTargets {
     vpc: String,
     is_ipv6: bool,
+    /// Whether the targets see the client's IP address instead of the NLB's.
     sees_clients: bool,
     /// Each target's instance id, address or ARN, with its port.
     targets: BTreeSet<(String, i32)>,
 }
 
+/// An EC2 network interface.
 struct Interface {
     vpc: String,
-    /// It is the first interface of this instance, which is the one that an NLB connects to.
+    /// The instance's ID, if this is the instance's primary interface. An NLB connects to an
+    /// instance through that interface.
     instance: Option<String>,
     addresses: Vec<IpNet>,
     groups: Vec<String>,
 }
 
-/// The interfaces that were found, and why there may be others.
+/// The result of looking up the targets' network interfaces.
 #[derive(Default)]
 struct Interfaces {
-    /// The groups of each target, by its VPC and its id.
+    /// The security groups of each target, by VPC ID and target ID.
     groups: HashMap<(String, String), Vec<String>>,
+    /// The failure that stopped the lookup early, if there was one.
     failure: Option<Failure>,
 }
 
+/// Whether the listener's targets still have to be read, because none or only some are known.
 fn is_lacking(listener: &ListedListener) -> bool {
     listener.targets.known.is_empty() || listener.targets.doubt.is_some()
 }
 
-fn target_groups<'a>(proven: &'a Proven, port: i32) -> impl Iterator<Item = &'a String> {
+fn target_groups<'a>(proven: &'a ProvenBalancer, port: i32) -> impl Iterator<Item = &'a String> {
     let backends = proven.balancer.backends.iter();
     backends.filter(move |it| it.0 == port).map(|it| &it.1)
 }
 
 impl Aws {
-    pub(super) async fn add_targets(&self, proven: &mut [Proven<'_>]) {
+    pub(super) async fn add_targets(&self, proven: &mut [ProvenBalancer<'_>]) {
         let mut open = Vec::from_iter(
             proven
                 .iter_mut()
@@ -86,7 +95,7 @@ impl Aws {
         }
     }
 
-    async fn registered(&self, arns: BTreeSet<String>) -> Answers<Registered> {
+    async fn registered(&self, arns: BTreeSet<String>) -> Answers<RegisteredTargets> {
         let described = batched(arns, ELB_BATCH, |arns| async move {
             let request = self.network.describe_target_groups();
             let request = request.set_target_group_arns(Some(arns)).send();
@@ -108,7 +117,11 @@ impl Aws {
         .await
     }
 
-    async fn targets_of(&self, arn: &str, group: &TargetGroup) -> Result<Registered, Failure> {
+    async fn targets_of(
+        &self,
+        arn: &str,
+        group: &TargetGroup,
+    ) -> Result<RegisteredTargets, Failure> {
         let request = self.network.describe_target_health().target_group_arn(arn);
         let action = "elasticloadbalancing:DescribeTargetHealth";
         let output = self.caller.call(action, MANY, request.send()).await?;
@@ -122,7 +135,7 @@ impl Aws {
             Some((target.id()?.to_owned(), target.port().or(group.port())?))
         });
         let targets = BTreeSet::from_iter(targets);
-        Ok(Registered {
+        Ok(RegisteredTargets {
             vpc: group.vpc_id.clone().unwrap_or_default(),
             is_ipv6: group.ip_address_type() == Some(&TargetGroupIpAddressTypeEnum::Ipv6),
             sees_clients: !targets.is_empty() && self.preserves_clients(arn, group).await?,
@@ -131,7 +144,7 @@ impl Aws {
     }
 
     async fn preserves_clients(&self, arn: &str, group: &TargetGroup) -> Result<bool, Failure> {
-        // It cannot be turned off for the protocols that use UDP.
+        // Client IP preservation cannot be turned off for the protocols that use UDP.
         if !matches!(
             group.protocol(),
             Some(ProtocolEnum::Tcp | ProtocolEnum::Tls)
@@ -150,8 +163,10 @@ impl Aws {
         })
     }
 
-    /// No filter finds an address in a prefix that is delegated to an interface, so the last resort is the whole VPC.
-    async fn interfaces_of(&self, registered: &Answers<Registered>) -> Interfaces {
+    /// Finds the targets' network interfaces: first by instance ID, then by IPv4 address, and
+    /// finally by listing the whole VPC. The last step is needed because no EC2 filter finds an
+    /// address inside a prefix that is delegated to an interface.
+    async fn interfaces_of(&self, registered: &Answers<RegisteredTargets>) -> Interfaces {
         let groups = registered.values().flatten();
         let targets = groups.flat_map(|it| {
             it.targets
@@ -235,7 +250,8 @@ impl Interface {
 }
 
 impl Interfaces {
-    /// Takes out of `open` the targets that one of the `listed` interfaces serves.
+    /// Records the security groups of each target in `open` that one of the `listed` interfaces
+    /// serves, and removes that target from `open`.
     fn take(&mut self, open: &mut BTreeSet<(String, String)>, listed: &[Interface]) {
         open.retain(|target @ (vpc, id)| {
             let address = id.parse::<IpAddr>();
@@ -253,19 +269,20 @@ impl Interfaces {
         });
     }
 
-    fn groups_of(&self, proven: &mut Proven, vpc: &str, id: &str) -> Known<&Vec<String>> {
+    fn groups_of(&self, proven: &mut ProvenBalancer, vpc: &str, id: &str) -> Known<&Vec<String>> {
         let groups = self.groups.get(&(vpc.to_owned(), id.to_owned()));
         groups.ok_or_else(|| match &self.failure {
-            Some(failure) => proven.doubt(failure),
-            None => "the NLB has no security group, and one of its targets is no instance or network interface in its VPC".into(),
+            Some(failure) => proven.note_failure(failure),
+            None => "the NLB has no security group, and one of its targets is not an instance or a network interface in its VPC".into(),
         })
     }
 }
 
+/// Returns the security groups in front of the targets of the listener on `port`.
 fn targets(
-    proven: &mut Proven,
+    proven: &mut ProvenBalancer,
     port: i32,
-    registered: &Answers<Registered>,
+    registered: &Answers<RegisteredTargets>,
     interfaces: &Interfaces,
 ) -> Targets {
     let (mut known, mut doubts) = (BTreeSet::new(), Vec::new());
