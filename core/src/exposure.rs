@@ -1,34 +1,38 @@
-//! Who can connect to a load balancer, and when one exposure is wider than another.
+//! Defines a load balancer's exposure, which is who can connect to it: its scope (internal or
+//! public), its source ranges, and settings such as security groups.
 //!
-//! Exposure widens only through an edit that says so in that very field, or through an approval.
-//! [`Exposure::widens_unasked`] is that rule.
+//! lbsteward widens an exposure only if a user edits the field concerned, or approves the change.
+//! [`Exposure::widens_unasked`] detects a change that widens it as a side effect.
 
 use ipnet::IpNet;
 
 use crate::{api::Scope, string_map::StringMap};
 
+/// The settings that determine who can connect to a load balancer.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Exposure {
-    /// `None` where neither the cloud nor the Service tells.
+    /// The scope, or `None` if neither the cloud nor the Service reveals it.
     pub scope: Option<Scope>,
     pub scope_basis: Basis,
-    /// Empty for all addresses.
+    /// The allowed client ranges. An empty list allows every address.
     pub source_ranges: Vec<IpNet>,
-    /// The setting beside which the source ranges have no effect.
+    /// Another setting of the Service that makes `source_ranges` ineffective, if there is one.
     pub ranges_voided_by: Option<&'static str>,
-    /// Settings such as security groups, without which more clients could connect.
+    /// Settings that block clients, such as security groups. Removing one widens the exposure.
     pub restrictions: StringMap,
-    /// Settings that let further clients in.
+    /// Settings that allow additional clients. Adding one widens the exposure.
     pub allowances: StringMap,
 }
 
-/// How a scope is known.
+/// The evidence for a fact about a load balancer, such as its scope.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Basis {
-    /// Nothing says otherwise.
+    /// The value is not specified anywhere, so the default is assumed.
     #[default]
     Default,
+    /// A Kubernetes object specifies the value.
     Declared,
+    /// The value was read from the live load balancer.
     ReadBack,
 }
 
@@ -41,7 +45,9 @@ impl Exposure {
         }
     }
 
-    /// Whether some client that `before` keeps out might get in. What is unknown counts as wider.
+    /// Whether this exposure may allow a client that `before` blocks.
+    ///
+    /// An unknown scope counts as wider than internal, and as narrower than public.
     pub fn is_wider_than(&self, before: &Self) -> bool {
         self.has_wider_scope_than(before)
             || self.has_wider_ranges_than(before)
@@ -49,14 +55,17 @@ impl Exposure {
             || !includes(&before.allowances, &self.allowances)
     }
 
-    /// Whether it is wider than `before` in a way that the field concerned does not say.
+    /// Whether this exposure is wider than `before` although nobody asked for that explicitly.
+    ///
+    /// This happens when the scope falls back to a wider default, or when another setting makes the
+    /// source ranges ineffective.
     pub fn widens_unasked(&self, before: &Self) -> bool {
         let by_default = self.scope_basis == Basis::Default && self.has_wider_scope_than(before);
         let by_another_field = self.has_void_ranges() && self.has_wider_ranges_than(before);
         by_default || by_another_field
     }
 
-    /// It names source ranges that keep nobody out.
+    /// Whether source ranges are listed, but another setting makes them ineffective.
     pub fn has_void_ranges(&self) -> bool {
         self.ranges_voided_by.is_some() && self.listed_ranges().is_some()
     }
@@ -82,7 +91,8 @@ impl Exposure {
         }
     }
 
-    /// `None` for all addresses.
+    /// Returns the ranges to which clients are really limited, or `None` if every address is
+    /// allowed.
     fn enforced_ranges(&self) -> Option<&[IpNet]> {
         match self.ranges_voided_by {
             Some(_) => None,

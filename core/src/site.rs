@@ -1,4 +1,5 @@
-//! What the user has told lbsteward about the cluster's surroundings.
+//! The user's settings about the environment of the cluster: which IP ranges count as internal, and
+//! which IngressClasses and GatewayClasses create no load balancer.
 
 use std::net::IpAddr;
 
@@ -6,13 +7,17 @@ use ipnet::IpNet;
 
 use crate::{api::Scope, frontend::table::is_cloud_name};
 
-/// RFC 1918's networks, the shared address space of carriers, and IPv6's unique local addresses.
+/// The default internal ranges: the private networks of RFC 1918, the carrier-grade NAT range, and
+/// IPv6 unique local addresses.
 pub const PRIVATE_RANGES: &str = "10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10,fc00::/7";
 
+/// Facts about the cluster's environment that lbsteward cannot discover by itself.
 #[derive(Debug, Clone)]
 pub struct Site {
+    /// The IP ranges in which a load balancer's address counts as internal.
     pub internal_ranges: Vec<IpNet>,
-    /// The IngressClasses and GatewayClasses that build no load balancer, although lbsteward does not know them.
+    /// The classes given with `--passive-class`. lbsteward does not know their controllers, but the
+    /// user has declared that they create no load balancer.
     pub passive_classes: Vec<String>,
 }
 
@@ -26,8 +31,11 @@ impl Default for Site {
 }
 
 impl Site {
-    /// Returns the scope that a load balancer's addresses show. One IP address outside the internal ranges makes it
-    /// public. A host name shows nothing.
+    /// Infers a load balancer's scope from its addresses, or returns `None` if they do not reveal
+    /// it.
+    ///
+    /// One IP address outside the internal ranges makes the load balancer public. A host name does
+    /// not reveal the scope.
     pub fn scope_of(&self, addresses: &[&str]) -> Option<Scope> {
         let ips: Vec<IpAddr> = addresses.iter().flat_map(|it| it.parse()).collect();
         let is_internal = |ip: &IpAddr| {

@@ -1,5 +1,8 @@
-# The first variables of both services.yaml and ingresses.yaml, as a patch.
-# What the operator compiled; core/src/admission/mod.rs describes the format.
+# A kustomize patch that puts shared variables at the start of the ValidatingAdmissionPolicies in
+# services.yaml and ingresses.yaml.
+#
+# `rules` holds the annotations into which the operator compiles the ExposurePolicies and classes.
+# core/src/admission/mod.rs describes their format.
 - op: add
   path: /spec/variables/0
   value:
@@ -10,7 +13,8 @@
   value:
     name: platform
     expression: string(variables.rules[?'admission.lbsteward.io/platform'].orValue(''))
-# The object as it would be, and as it is. Most lists in both policies have one item for each of these.
+# The new object, followed in an update by the old object. Most lists in both policies are parallel
+# to this one: index 0 is for the new object, and index 1 for the old one.
 - op: add
   path: /spec/variables/2
   value:
@@ -21,19 +25,20 @@
   value:
     name: each
     expression: "oldObject != null ? [0, 1] : [0]"
-# The controllers read a boolean as Go does.
+# The spellings of true that the controllers accept, as in Go's strconv.ParseBool.
 - op: add
   path: /spec/variables/4
   value:
     name: goTrue
     expression: "['1', 't', 'T', 'true', 'TRUE', 'True']"
-# Matches one item of a list with commas, without the spaces around it.
+# Matches one item of a comma-separated list, without the spaces around it.
 - op: add
   path: /spec/variables/5
   value:
     name: item
     expression: r'[^,\pZ\pC]+'
-# Matches the attribute that lets the internet reach an internal load balancer. Only Go's spellings of false have 0, f or F.
+# Matches ipv6.deny_all_igw_traffic=false, which lets the internet reach an internal load balancer.
+# Among Go's spellings of a boolean, only those of false contain 0, f or F.
 - op: add
   path: /spec/variables/6
   value:
@@ -44,7 +49,8 @@
   value:
     name: closeIpv6
     expression: "'drop the attribute ipv6.deny_all_igw_traffic=false, as it lets the internet in over IPv6'"
-# The opening of a load balancer that names no security groups of its own. Only with it do its source ranges have an effect.
+# The entry in `openings` (see verdict.yaml) for a load balancer that specifies no security groups
+# and so gets its controller's. Source ranges take effect only on such a load balancer.
 - op: add
   path: /spec/variables/8
   value:

@@ -1,7 +1,15 @@
-# Judges everything but Services. The operator compiles the table in core/src/frontend/table.rs into the rules, so this
-# file has only one branch for each `ScopeRule`. A test compares it with `check`. The API server sees one object at a
-# time, so each Ingress of a group has to name its scheme and its source ranges.
-# kustomize adds the start of this policy from common.yaml, and the rest from verdict.yaml.
+# The admission policy for Ingresses, Gateways and every other kind except Service. This file
+# derives the scope (internal or public), ports and allowed sources of the object's load balancer. A
+# test compares the results with those of `lbsteward check`.
+#
+# The file has no list of controllers. The operator compiles that list (core/src/frontend/table.rs)
+# into the policy's parameter object, and the CEL here has one branch for each `ScopeRule`.
+#
+# The API server sees one object at a time, so every Ingress of an ALB group must specify its own
+# scheme and source ranges.
+#
+# kustomize prepends the variables from common.yaml, and appends verdict.yaml, which checks the
+# result against the ExposurePolicies.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -14,13 +22,13 @@ spec:
       - apiGroups: [networking.k8s.io]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
-        # A write to the status of an Ingress can change annotations too. That of a custom resource cannot.
+        # A status update can also change annotations on an Ingress, but not on a custom resource.
         resources: [ingresses, ingresses/status]
       - apiGroups: [gateway.networking.k8s.io]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [gateways]
-      # It holds a Gateway's scheme and source ranges.
+      # A LoadBalancerConfiguration holds a Gateway's scheme and source ranges.
       - apiGroups: [gateway.k8s.aws]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
@@ -36,15 +44,17 @@ spec:
   variables:
     - name: kind
       expression: string(request.kind.kind)
-    # The lines that tell what a class builds. The kinds that are always public have no class, so they have one fixed line.
-    # Until the operator has listed the classes, an ALB is known by the name of its class alone.
+    # The compiled class lines, each split into words. A line specifies what one class creates;
+    # core/src/admission/mod.rs describes the format. Kinds that are always public have no class, so
+    # they get one fixed line. Until the operator has compiled the classes, an ALB is recognised
+    # only by the word "alb" in its class name.
     - name: lines
       expression: |-
         (variables.kind == 'Ingress' ? string(variables.rules[?'admission.lbsteward.io/classes.Ingress'].orValue('word alb Alb - -')) :
           variables.kind in ['Gateway', 'LoadBalancerConfiguration'] ? string(variables.rules[?'admission.lbsteward.io/classes.Gateway'].orValue('')) :
           'name <none> External - -'
         ).split('\n').map(line, line.split(' ')).filter(words, size(words) >= 5)
-    # Everything in the object that bears on who can connect.
+    # The object's fields and annotations that affect its class, scope and listeners.
     - name: settings
       expression: |-
         variables.objects.map(it, {
@@ -69,7 +79,8 @@ spec:
             string(listener.port) + (listener.?protocol.orValue('') == 'UDP' ? '/UDP' : '/TCP')).join(','),
           'listenerSets': string(it.?spec.?allowedListeners.?namespaces.?from.orValue('None'))
         })
-    # What an Ingress or a LoadBalancerConfiguration says about its sources, in the words that the operator compiles for a class.
+    # The source settings of an Ingress or a LoadBalancerConfiguration, converted to the KEY=VALUE
+    # words that the operator uses for a class's parameters.
     - name: ownWords
       expression: |-
         variables.objects.map(it, variables.kind == 'LoadBalancerConfiguration' ? [
@@ -90,21 +101,26 @@ spec:
           it.metadata.?annotations[?'alb.ingress.kubernetes.io/certificate-arn'].orValue('').matches('[^,[:space:]]') ||
             it.metadata.?annotations[?'alb.ingress.kubernetes.io/create-acm-cert'].orValue('') in variables.goTrue ? 'certificate=true' : ''
         ])
-    # The compiled words of the LoadBalancerConfiguration that the object is or names. They are empty if it is new.
+    # The KEY=VALUE words that the operator compiled for a LoadBalancerConfiguration: either the
+    # object itself, or the configuration that a Gateway refers to. Empty for a new configuration.
     - name: listedWords
       expression: |-
         variables.settings.map(it, variables.kind == 'Gateway' ? it.parametersName : string(object.metadata.name)).map(name,
           string(variables.rules[?'admission.lbsteward.io/classes.sources'].orValue('')).split('\n').filter(line,
             [name, '*'].exists(it, line.startsWith(request.namespace + '/' + it + ' '))
           ).map(line, line.split(' '))[?0].orValue([]))
-    # The lines that fit the class in the field, and those that fit the class in the annotation.
+    # Two lists of class lines: those that match the class in the spec, and those that match the
+    # class in the annotation kubernetes.io/ingress.class.
     - name: named
       expression: |-
         variables.settings.map(it, [it['class'], it.annotatedClass].map(name, variables.lines.filter(words,
           words[0] == 'name' ? words[1] == name : words[0] == 'word' && ('-' + name + '-').contains('-' + words[1] + '-'))))
-    # The line that counts. The annotation beats the field, except for Auto Mode. If no line fits the name, the object's
-    # parameters and annotations decide, but a controller that builds nothing cannot vouch for an Ingress with no class.
-    # A LoadBalancerConfiguration has the class of the Gateways that name it.
+    # The class line that applies to the object. The class annotation overrides the spec, except for
+    # EKS Auto Mode. If no line matches the class name, the object's parameters and annotations are
+    # matched instead. For an Ingress with no class, annotations of a controller that creates no
+    # load balancer are ignored, because another controller may still create one.
+    #
+    # A LoadBalancerConfiguration gets the class of the Gateways that refer to it.
     - name: classLines
       expression: |-
         variables.each.map(at,
@@ -121,21 +137,24 @@ spec:
         )
     - name: keepsClass
       expression: oldObject != null && ['class', 'annotatedClass'].all(key, variables.settings[0][key] == variables.settings[1][key])
-    # An edit may be the first sign of what a class builds. It has built the same before.
+    # The class line as a map. An edit may add the first annotation that identifies the controller.
+    # If the class itself is unchanged, the old object is assumed to have had that controller too.
     - name: classes
       expression: |-
         variables.classLines.map(words, words[2] == 'Unknown' && variables.keepsClass ? variables.classLines[0] : words).map(words, {
           'rule': variables.kind == 'LoadBalancerConfiguration' ? 'Configuration' : words[2],
           'parameters': words[3], 'scheme': words[4], 'line': words.join(' ')
         })
-    # An Ingress that the AWS Load Balancer Controller takes by the annotation has no class parameters.
+    # The AWS Load Balancer Controller ignores IngressClassParams for an Ingress whose class is set
+    # by the annotation.
     - name: lacksParameters
       expression: variables.each.map(at, variables.classes[at].rule == 'Alb' && variables.settings[at].annotatedClass != '<none>')
     - name: parameters
       expression: "variables.each.map(at, variables.lacksParameters[at] ? '-' : variables.classes[at].parameters)"
     - name: isOnAws
       expression: variables.classes.map(it, it.rule in ['Alb', 'AutoMode', 'AwsGateway', 'Configuration'])
-    # The words of the class and of the object, the stronger first. The sources of a configuration that is new are not known.
+    # The KEY=VALUE words of the class and of the object, highest precedence first. The sources of a
+    # Gateway's new LoadBalancerConfiguration are unknown, so they are represented as a group.
     - name: words
       expression: |-
         variables.each.map(at, !variables.isOnAws[at] ? [] : [{
@@ -145,7 +164,8 @@ spec:
             size(variables.listedWords[at]) > 0 ? variables.listedWords[at] :
             ['ranges=', 'groups=LoadBalancerConfiguration/' + variables.settings[at].parametersName]
         }].map(it, 'merging=prefer-gateway' in it['class'] ? it.own + it['class'] : it['class'] + it.own)[0])
-    # The items of the first word with each key.
+    # The effective source settings on AWS. For each key, the first word with that key is split into
+    # its items.
     - name: aws
       expression: |-
         variables.words.map(words,
@@ -166,8 +186,9 @@ spec:
       expression: variables.each.map(at, variables.mayHaveIpv6[at] && 'open' in variables.aws[at].ipv6)
     - name: configurations
       expression: string(variables.rules[?'admission.lbsteward.io/classes.configurations'].orValue('')).split('\n')
-    # The scheme that the object itself asks for, in the words of AWS, or "-" if it asks for none.
-    # A LoadBalancerConfiguration that is not listed is internal, or it is new and is judged as an object of its own.
+    # The AWS scheme that the object itself specifies, or "-" if it specifies none. A
+    # LoadBalancerConfiguration that is missing from `configurations` counts as internal. Either it
+    # is internal, or it is new and is checked in its own admission request.
     - name: asked
       expression: |-
         variables.each.map(at,
@@ -182,7 +203,9 @@ spec:
                 line.startsWith(request.namespace + '/* ')
               ).map(line, line.split(' ')[1])[?0].orValue('internal')
             : '-')
-    # A class does not excuse a public LoadBalancerConfiguration, because a Gateway of another class may name it next.
+    # The effective scheme, after the class's parameters are applied. A public
+    # LoadBalancerConfiguration counts as public even if the class overrides its scheme, because a
+    # Gateway of another class may use it later.
     - name: schemes
       expression: |-
         variables.each.map(at,
@@ -191,7 +214,8 @@ spec:
             ? variables.classes[at].scheme : variables.asked[at])
     - name: scopeOf
       expression: "{'internal': 'Internal', 'internet-facing': 'External'}"
-    # A LoadBalancerConfiguration whose class is not known has no say in the scope, unless it sets a scheme or drops one.
+    # The scope; verdict.yaml lists the possible values. A LoadBalancerConfiguration whose class is
+    # unknown has the scope Unknown, unless it sets a scheme or the edit removes one.
     - name: scopes
       expression: |-
         variables.each.map(at,
@@ -201,14 +225,16 @@ spec:
           variables.classes[at].rule == 'Configuration' && variables.classLines[at][0] == '' && !variables.isOpenOverIpv6[at] &&
             variables.schemes[at] == '-' && variables.schemes[?1].orValue('-') == '-' ? 'Unknown' :
           variables.scopeOf[?variables.schemes[at]].orValue('Uncertain'))
-    # A new LoadBalancerConfiguration that names no sources has no say in them, as the one of a class may name them.
+    # Whether there are no listeners to check. That includes a new LoadBalancerConfiguration that
+    # specifies no sources, because the configuration of a GatewayClass may specify them.
     - name: hasNoListeners
       expression: |-
         variables.each.map(at,
           variables.scopes[at] == 'None' || variables.classes[at].rule == 'Unknown' || variables.kind == 'GlobalAccelerator' ||
           (variables.kind == 'LoadBalancerConfiguration' && oldObject == null && variables.aws[at].withoutGroup != ['true'] &&
             ['ranges', 'prefixLists', 'groups'].all(key, size(variables.aws[at][key]) == 0)))
-    # Each is a port, with or without its protocol. The ports in the JSON of listen-ports are the numbers after a colon.
+    # The listeners, each as PORT or PORT/PROTOCOL. CEL cannot parse the JSON in the listen-ports
+    # annotation, so every number after a colon is taken as a port.
     - name: listeners
       expression: |-
         variables.each.map(at, [variables.settings[at]].map(it,
@@ -219,14 +245,16 @@ spec:
             it.allowHttp == 'false' ? ['443'] : ['80', '443']) :
           it.listenPorts != '-' ? it.listenPorts.findAll(r':\s*[0-9]+').map(text, text.find('[0-9]+')) :
           size(variables.aws[at].certificate) > 0 ? ['443'] : ['80'])[0])
-    # A prefix list alone replaces the default of everyone on an Ingress, but not on a Gateway.
+    # The allowed source ranges. The default allows every address. A prefix list alone replaces that
+    # default on an Ingress, but not on a Gateway.
     - name: ranges
       expression: |-
         variables.each.map(at, [variables.aws[at]].map(it, variables.hasNoListeners[at] ? [] :
           it.ranges.filter(text, variables.mayHaveIpv6[at] || !text.contains(':')) + (
             it.withoutGroup == ['true'] || size(it.ranges + it.groups + (variables.kind == 'Ingress' ? it.prefixLists : [])) == 0
               ? (variables.hasIpv6[at] ? ['0.0.0.0/0', '::/0'] : ['0.0.0.0/0']) : []))[0])
-    # The frontend NLB of an ALB. It has the ALB's ports and security groups unless it is given others.
+    # The optional NLB in front of an ALB. It has the ALB's ports and security groups, unless
+    # annotations specify others.
     - name: nlbs
       expression: |-
         variables.each.map(at, [variables.settings[at]].map(it,
@@ -236,7 +264,7 @@ spec:
             'groups': it.nlbGroups.findAll(variables.item),
             'scheme': [variables.mayHaveIpv6[at] && it.nlbAttributes.matches(variables.opensIpv6) ? 'internet-facing' : it.nlbScheme]
           })[0])
-    # Most writes are to the status. They are let through before any class is looked up.
+    # Most requests only update the status. They are admitted before any class is looked up.
     - name: isUntouched
       expression: |-
         (oldObject != null && variables.settings[0] == variables.settings[1] && variables.ownWords[0] == variables.ownWords[1]) ||
@@ -249,7 +277,8 @@ spec:
           variables.classes[at].rule == 'Unknown'
             ? 'lbsteward does not know what its class builds; name a known class, or pass --passive-class to lbsteward if it builds none' :
           variables.parameters[at] == 'missing' ? 'its class names parameters that are missing, and they may set another scheme or other sources' : '')
-    # The load balancer of the object's class, and the frontend NLB. verdict.yaml describes these fields.
+    # The descriptions of the object's main load balancer and of the NLB in front of it.
+    # verdict.yaml explains the fields.
     - name: balancers
       expression: |-
         [
@@ -265,7 +294,7 @@ spec:
               variables.classes[at].rule == 'ApplicationGateway' ? 'annotate it appgw.ingress.kubernetes.io/use-private-ip: "true"' :
               variables.classes[at].rule == 'AwsGateway' ? 'name a LoadBalancerConfiguration with spec.scheme: internal in infrastructure.parametersRef' :
               variables.classes[at].rule == 'Configuration' ? 'set spec.scheme: internal' :
-              'use an Ingress or a Gateway of a class that builds an internal one'),
+              'use an Ingress or a Gateway of a class that builds an internal load balancer'),
             'ports': dyn(variables.listeners[at].map(it, it.split('/')[0])),
             'ranges': dyn(variables.ranges[at]),
             'groups': dyn(variables.aws[at].groups + variables.aws[at].prefixLists),
@@ -303,5 +332,6 @@ spec:
   paramRef:
     selector:
       matchLabels: {admission.lbsteward.io/rules: "true"}
-    # Deny would also refuse objects that have no load balancer, as parameters are looked up before matchConditions.
+    # Deny would also reject objects that have no load balancer, because the API server looks up
+    # parameters before it evaluates matchConditions.
     parameterNotFoundAction: Allow

@@ -1,5 +1,6 @@
-# Makes the API server refuse what an ExposurePolicy with onViolation: Block forbids.
-# docs/internals/admission.md explains how the parts work together.
+# Installs the admission policies with which the API server rejects load balancers that violate an
+# ExposurePolicy with onViolation: Block. docs/internals/admission.md explains how the files work
+# together.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -1,6 +1,9 @@
-# Describes the load balancer of a Service as each platform's `certain_scope` and `service_access` in core/src/platform/
-# do. A property test compares the two.
-# kustomize adds the start of this policy from common.yaml, and the rest from verdict.yaml.
+# The admission policy for Services. This file derives the scope (internal or public), ports and
+# allowed sources of a Service's load balancer. It mirrors each platform's `certain_scope` and
+# `service_access` in core/src/platform/, and a property test compares the two implementations.
+#
+# kustomize prepends the variables from common.yaml, and appends verdict.yaml, which checks the
+# result against the ExposurePolicies.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -21,8 +24,8 @@ spec:
         object.spec.?type.orValue('') == 'LoadBalancer' ||
         object.metadata.?annotations[?'service.beta.kubernetes.io/aws-load-balancer-type'].hasValue()
   variables:
-    # What bears on the scope.
-    # The AWS Load Balancer Controller goes by its annotations whatever the Service's type is.
+    # The fields and annotations that affect the scope. The AWS Load Balancer Controller acts on its
+    # annotations regardless of the Service's type.
     - name: settings
       expression: |-
         variables.objects.map(it, {
@@ -45,7 +48,8 @@ spec:
           'shared': string(it.metadata.?annotations[?'loadbalancer.openstack.org/load-balancer-id'].orValue('<none>')),
           'ibm': string(it.metadata.?annotations[?'service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type'].orValue('<none>'))
         })
-    # For each of those: one of the scopes that verdict.yaml lists, or None with no load balancer.
+    # The scope of the new and the old Service, or None if there is no load balancer. verdict.yaml
+    # lists the possible values.
     - name: scopes
       expression: |-
         variables.settings.map(it,
@@ -74,6 +78,7 @@ spec:
             it.openstack != 'true' ? 'External' : it.shared == '<none>' ? 'Internal' : 'Uncertain') :
           variables.platform in ['ibm', 'powervs'] ? (it.ibm == 'private' ? 'Internal' : 'External') :
           'Uncertain')
+    # For each platform, the annotations that make a load balancer internal.
     - name: advice
       expression: |-
         {
@@ -84,14 +89,17 @@ spec:
           'ibm': 'service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type: "private"',
           'powervs': 'service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type: "private"'
         }
-    # The controller that builds it on AWS, or else the platform.
+    # On AWS, what creates the load balancer: the cloud controller manager (classic or nlb), the AWS
+    # Load Balancer Controller (lbc), EKS Auto Mode (auto) or an unknown controller (other). On
+    # other platforms, the name of the platform.
     - name: builders
       expression: |-
         variables.settings.map(it,
           variables.platform != 'aws' ? variables.platform :
           it['class'] == '<none>' ? (it['type'] in ['external', 'nlb-ip'] ? 'lbc' : it['type'] == 'nlb' ? 'nlb' : 'classic') :
           {'service.k8s.aws/nlb': 'lbc', 'eks.amazonaws.com/nlb': 'auto'}[?it['class']].orValue('other'))
-    # The items of the annotations that say who can connect. Those of another platform are empty.
+    # The annotations that control who can connect, each split into its items. Annotations that
+    # belong to another platform give an empty list.
     - name: lists
       expression: |-
         variables.each.map(at, [
@@ -134,7 +142,8 @@ spec:
           variables.specs[at].ports.exists(it, it.?protocol.orValue('TCP') == 'TCP') && (
             variables.specs[at].preservesClients != '' ? variables.specs[at].preservesClients.matches('=.*[0fF]') :
             variables.builders[at] in ['lbc', 'auto'] && (variables.settings[at]['type'] == 'nlb-ip' || variables.specs[at].targetType == 'ip')))
-    # Whether everyone gets in, because the Service restricts nothing or its controller would not apply its ranges.
+    # Whether every address can connect, either because the Service sets no restriction or because
+    # its controller would not apply the source ranges.
     - name: isOpen
       expression: |-
         variables.each.map(at, size(variables.lists[at].ownGroups) == 0 && (
@@ -142,7 +151,8 @@ spec:
             ? size(variables.lists[at].tags) == 0 && !(variables.builders[at] in ['lbc', 'auto'] && size(variables.lists[at].addedGroups) > 0)
             : (variables.builders[at] == 'auto' && size(variables.specs[at].ranges) == 0) || (variables.hidesClients[at] &&
                 (variables.builders[at] == 'nlb' || variables.lists[at].withoutGroup.exists(it, it in variables.goTrue)))))
-    # The IP families that are open to everyone. Most controllers filter each family of a dual-stack Service by itself.
+    # The IP families that are open to every address. Most controllers filter the two families of a
+    # dual-stack Service separately.
     - name: openFamilies
       expression: |-
         variables.each.map(at,
@@ -152,7 +162,8 @@ spec:
               !(variables.builders[at] in ['lbc', 'auto', 'azure']) && size(variables.lists[at].ownGroups) == 0 &&
               variables.ranges[at].all(it, it.contains(':') != family.contains(':'))))
           : variables.isOpen[at] ? ['0.0.0.0/0'] : [])
-    # These follow the `restrictions` and `allowances` of the platforms' profiles. A restriction is listed while it is off.
+    # The ports and settings that allow clients to connect. The settings mirror `restrictions` and
+    # `allowances` in core/src/platform/. A restriction is listed when it is turned off.
     - name: openings
       expression: |-
         variables.each.map(at, [variables.lists[at]].map(it,
@@ -169,7 +180,7 @@ spec:
       expression: |-
         variables.scopes[0] == 'None' || (oldObject != null && object.spec == oldObject.spec &&
           object.metadata.?annotations.orValue({}) == oldObject.metadata.?annotations.orValue({}))
-    # verdict.yaml describes these fields.
+    # The description of the load balancer. verdict.yaml explains its fields.
     - name: balancers
       expression: |-
         [variables.each.map(at, {
@@ -179,7 +190,7 @@ spec:
           'advice': dyn(
             variables.settings[at].ipv6 == 'open' && variables.builders[at] in ['lbc', 'auto'] ? variables.closeIpv6 :
             variables.platform in variables.advice ? 'annotate it ' + variables.advice[variables.platform] + ', with no unknown loadBalancerClass' :
-            'no annotation is known to make one internal on this platform'),
+            'no annotation is known to make a load balancer internal on this platform'),
           'ports': dyn(variables.builders[at] == 'other' ? [] : variables.specs[at].ports.map(it, string(it.port))),
           'ranges': dyn(variables.ranges[at] + variables.openFamilies[at]),
           'groups': dyn(variables.lists[at].ownGroups + variables.lists[at].addedGroups + variables.lists[at].tags),
@@ -206,5 +217,6 @@ spec:
   paramRef:
     selector:
       matchLabels: {admission.lbsteward.io/rules: "true"}
-    # Deny would also refuse objects that have no load balancer, as parameters are looked up before matchConditions.
+    # Deny would also reject objects that have no load balancer, because the API server looks up
+    # parameters before it evaluates matchConditions.
     parameterNotFoundAction: Allow

@@ -1,28 +1,39 @@
-# The end of both services.yaml and ingresses.yaml, as a patch. It holds the Block policies against three of their variables:
+# A kustomize patch that completes the admission policies in services.yaml and ingresses.yaml. It
+# checks the load balancers that they describe against the ExposurePolicies with onViolation: Block,
+# and rejects the request if needed. Both files provide these three variables:
 #
-# names        The kinds and names by which an exception may refer to the object.
-# isUntouched  Whether it is plain that the request changes no load balancer. Nothing else here is evaluated then.
-# balancers    For each load balancer that the object can have, how it would be and, in an update, how it is:
-#              scope     Internal or External. Uncertain counts as public, and Unknown as either. None is no load balancer.
-#              basis     The settings that the scope depends on.
-#              doubt     Why the scope is not known, or empty.
-#              advice    How to make it internal.
-#              ports     The ports that the policies judge. "any" stands for the ports of a configuration's Gateways.
-#              ranges    The addresses that get in, as CIDRs.
-#              groups    The names of further sources, such as security groups, whose addresses are not known.
-#              openings  A text for each listener and each setting that lets clients in. An edit that adds one widens.
-#              unseen    Why it may have other listeners, or empty.
+# names        The [kind, name] pairs by which a policy's exception may refer to the object.
+# isUntouched  True if the request clearly changes no load balancer. The checks are then skipped.
+# balancers    One list for each load balancer that the object can have. Index 0 describes the load
+#              balancer after the request and, in an update, index 1 describes it before. The
+#              fields of a description are:
+#              scope     Internal, External, Uncertain (treated as public), Unknown (may be either),
+#                        or None (there is no load balancer).
+#              basis     The settings that determine the scope.
+#              doubt     The reason why the scope is unknown, or empty.
+#              advice    How the user can make the load balancer internal.
+#              ports     The ports to check. For a LoadBalancerConfiguration, "any" represents the
+#                        ports of its Gateways.
+#              ranges    The allowed source ranges, as CIDRs.
+#              groups    The names of other allowed sources whose addresses are unknown, such as
+#                        security groups.
+#              openings  One text for each listener, and for each setting that allows more clients.
+#                        An edit that adds an entry widens access.
+#              unseen    The reason why there may be other listeners, or empty.
 #
-# This CEL cannot name a value inside an expression, so `[value].map(name, ...)[0]` does that.
-# It does not use containsCIDR, which in Kubernetes 1.31 denies that 10.0.0.0/8 contains 10.1.0.0/16.
-# The load balancers that the request adds or changes.
+# CEL has no local variables here, so `[value].map(name, ...)[0]` is used to bind a value to a name.
+# containsCIDR is avoided, because in Kubernetes 1.31 it wrongly reports that 10.0.0.0/8 does not
+# contain 10.1.0.0/16.
+#
+# `changes` holds the load balancers that the request adds or changes.
 - op: add
   path: /spec/variables/-
   value:
     name: changes
     expression: |-
       variables.isUntouched ? [] : variables.balancers.filter(it, it[0].scope != 'None' && (size(it) == 1 || it[0] != it[1]))
-# Whether none of them can be refused. This is decided first, so that damaged rules refuse no object that may have no load balancer.
+# Whether no change can be rejected, because each has an unknown scope and no ports. This is checked
+# first, so that damaged rules cannot block an object that may have no load balancer.
 - op: add
   path: /spec/variables/-
   value:
@@ -35,7 +46,8 @@
     name: eachChange
     expression: |-
       [0, 1].filter(at, at < size(variables.changes))
-# Some controllers accept a range that the API server cannot parse, such as one with leading zeros. It counts as everyone.
+# The source ranges, parsed. Some controllers accept a range that the API server cannot parse, such
+# as one with leading zeros. Such a range is treated as allowing every address.
 - op: add
   path: /spec/variables/-
   value:
@@ -49,7 +61,7 @@
     name: widths
     expression: |-
       {'Internal': 0, 'Uncertain': 1, 'Unknown': 1, 'External': 2}
-# For each change, whether a client might get in that could not before.
+# For each change, whether it widens access: a client that was blocked may be able to connect.
 - op: add
   path: /spec/variables/-
   value:
@@ -75,7 +87,8 @@
     name: labels
     expression: |-
       namespaceObject.metadata.?labels.orValue({})
-# The garbage collector removes the owner reference of a deleted policy, also while the operator is down.
+# The ExposurePolicies to enforce, found through the owner references of the parameter object. The
+# garbage collector removes the reference to a deleted policy, even while the operator is down.
 - op: add
   path: /spec/variables/-
   value:
@@ -89,9 +102,14 @@
         'External': string(variables.rules[?('admission.lbsteward.io/' + owner.uid + '.external')].orValue('- -')),
         'exceptions': string(variables.rules[?('admission.lbsteward.io/' + owner.uid + '.exceptions')].orValue(''))
       })
-# The policies that select the namespace, each with the ports and ranges of its exceptions for the object. The operator
-# removes an exception when it expires. A new object's creationTimestamp is the present, so for a new object an exception
-# also expires while the operator is down. A seventh word is the hashed part in the names of an IngressController's Services.
+# The policies that select the object's namespace, each with the ports and ranges of the exceptions
+# that match the object.
+#
+# The operator removes expired exceptions. On CREATE, the object's creationTimestamp supplies the
+# current time, so expiry is enforced even while the operator is down.
+#
+# The optional seventh word of an exception is the hash in the names of an IngressController's
+# Services.
 - op: add
   path: /spec/variables/-
   value:
@@ -114,8 +132,9 @@
             (words[3] == 'never' || request.operation != 'CREATE' || timestamp(object.metadata.creationTimestamp) < timestamp(words[3]))
           ).map(words, [words[4], words[5]]))
       })
-# One case for each change under each policy. `rules` names the rules for its listeners, which are those of both scopes if
-# its own is not known. `needsException` is set if the policy forbids some scope, and has no exception for the object.
+# One case for each pair of a change and a policy. `rules` lists the scopes whose port and source
+# rules apply: the load balancer's scope, or both if that is Unknown. `needsException` is true if
+# the policy forbids some scope and has no exception for the object.
 - op: add
   path: /spec/variables/-
   value:
@@ -128,9 +147,12 @@
         'rules': dyn(it.scope == 'Unknown' ? ['Internal', 'External'] : it.scope == 'Internal' ? ['Internal'] : ['External']),
         'needsException': dyn(size(policy.exceptions) == 0 && !['Internal', 'External'].all(scope, scope in policy.scopes))
       })[0]))].map(lists, lists[?0].orValue([]) + lists[?1].orValue([]))[0]
-# Adds what is allowed under each of a case's rules, as `allowances` in core/src/policy/rules/listeners.rs does. An allowance
-# has its ranges, and those of the load balancer's ports that it allows. In a policy "-" allows everything, and in an exception
-# it stands for the policy's list. All allowances with the policy's ranges become one, so that those are compared only once.
+# For each scope in a case's `rules`, lists the allowances, as `allowances` in
+# core/src/policy/rules/listeners.rs does. An allowance comes from the policy or from one of its
+# exceptions. It holds the allowed source ranges, and the load balancer's ports that it allows.
+#
+# In a policy, "-" allows everything. In an exception, "-" means the policy's own list. All
+# allowances that use the policy's ranges are merged, so that those ranges are compared only once.
 - op: add
   path: /spec/variables/-
   value:
@@ -147,7 +169,8 @@
           'limitsPorts': dyn(!('-' in ports) || it.policy[scope][0] != ['-'])
         })[0])
       ))})
-# Puts in place of an allowance's ranges those of the load balancer that lie outside them. Nearly all of the cost is here.
+# For each allowance, finds the load balancer's source ranges that lie outside the allowed ones.
+# This step accounts for nearly all of the CEL cost.
 - op: add
   path: /spec/variables/-
   value:
@@ -161,7 +184,8 @@
               !limits.exists(limit, limit.containsIP(range.ip()) && limit.prefixLength() <= range.prefixLength())))[0])
         })
       ))})
-# The faults under each of a case's rules. A fault is a reason, what is not allowed, and a remedy.
+# The violations for each scope in a case's `rules`. Each one is a list of three texts: the reason,
+# what is not allowed, and a remedy.
 - op: add
   path: /spec/variables/-
   value:
@@ -174,10 +198,11 @@
           .filter(lists, size(lists) > 0 && lists.all(list, size(list) > 0))
           .map(lists, size(lists) == 1 ? lists[0] : lists[0].filter(range, lists.all(list, range in list)))
           .filter(ranges, size(ranges) > 0)
-          .map(ranges, ['SourceNotAllowed', 'clients from ' + string(ranges[0]) + ' here', 'list only source ranges that it allows'])
+          .map(ranges, ['SourceNotAllowed', 'clients from ' + string(ranges[0]) + ' here', 'list only source ranges that the policy allows'])
       ))})
-# A scope that is forbidden refuses an edit that widens. It also refuses another edit of what the scope depends on, unless
-# the live load balancer certainly violates the policy already, so that the edit can make it no worse.
+# The cases that are rejected because the policy forbids the scope. A request that widens access is
+# always rejected. An edit of the settings that determine the scope is rejected too, unless the old
+# scope certainly violated the policy already, in which case the edit cannot make things worse.
 - op: add
   path: /spec/variables/-
   value:
@@ -206,7 +231,8 @@
         it.fault[0] + ': ExposurePolicy ' + it.case.policy.name + ' does not allow ' + it.fault[1] +
         (oldObject != null && variables.widens[it.case.at] ? ', and this edit lets more clients in' : '') + '; ' + it.fault[2] +
         (it.case.policy.isTruncated ? '; its exceptions do not count, because they are too large for the admission policy' : ', or ask for an exception'))[0]
-# The texts for warnings.yaml: what cannot be told about the scope, about the listeners, and about their sources.
+# `scopeDoubts` and `listenerDoubts` hold the messages for warnings.yaml. They report what cannot be
+# determined about the scope, the listeners and their sources.
 - op: add
   path: /spec/variables/-
   value:
@@ -229,8 +255,9 @@
         (!variables.changes.exists(it, it[0].scope == 'Unknown') ? [] : variables.judged.filter(it, it.faults.exists(faults, size(faults) > 0))
         ).map(it, [it.case.policy.name, dyn('its scope is not known, and it breaks the rules of one scope')])
       ).map(it, 'ExposurePolicy ' + it[0] + ' cannot tell whether it allows the ports and sources of this load balancer: ' + it[1])
-# In CEL, `true || error` is true in either order. So a comparison that passes the cost limit refuses the request only if the
-# answer depends on it: an edit that widens nothing passes, and so does a load balancer that breaks no rule.
+# In CEL, `true || error` is true in either order. So a comparison that exceeds the cost limit
+# rejects the request only if the result depends on it. An edit that does not widen access is still
+# admitted, and so is a load balancer that violates no rule.
 - op: add
   path: /spec/validations
   value:

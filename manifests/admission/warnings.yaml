@@ -1,5 +1,7 @@
-# A binding either refuses or warns, so the warnings need policies of their own.
-# kustomize copies into each what its namesake in services.yaml or ingresses.yaml matches and computes.
+# These policies warn when it cannot be determined whether a load balancer violates an
+# ExposurePolicy. They are separate from the policies that reject requests, because one binding
+# cannot both deny and warn. kustomize copies their match rules and variables from the corresponding
+# policies in services.yaml and ingresses.yaml.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

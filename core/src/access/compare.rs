@@ -1,4 +1,7 @@
-//! What one load balancer lets in beyond what another description of it allows.
+//! Compares two descriptions of a load balancer's listeners, and finds the ports and sources that
+//! only the first one allows. To detect drift, the cloud's state is compared with what the
+//! Kubernetes object declares. To detect an edit that widens access, the new declaration is
+//! compared with the old one.
 
 use std::fmt;
 
@@ -8,17 +11,18 @@ use super::{
 };
 use crate::api::TlsVersion;
 
-/// One way in that a declaration lacks.
+/// A port, or some sources on a port, that one [`Access`] allows and another does not.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Excess {
+pub struct ExcessAccess {
     pub port: i32,
-    /// The sources that get in although they are not declared, or `None` if the listener itself is not declared.
+    /// The additional sources, or `None` if the other [`Access`] has no listener on this port.
     pub sources: Option<Vec<Source>>,
 }
 
 impl Access {
-    /// Returns what this reading lets in that the object does not ask for.
-    pub fn drift_from(&self, declared: &Self) -> Vec<Excess> {
+    /// Returns the ports and sources that are open in the cloud (`self`) although the object does
+    /// not declare them.
+    pub fn drift_from(&self, declared: &Self) -> Vec<ExcessAccess> {
         self.excess(
             declared,
             |it| it == Origin::Listed,
@@ -26,12 +30,13 @@ impl Access {
         )
     }
 
-    /// Returns what this declaration lets in that an earlier one does not.
-    pub fn added_to(&self, before: &Self) -> Vec<Excess> {
+    /// Returns the ports and sources that this declaration allows and `before` does not.
+    pub fn added_to(&self, before: &Self) -> Vec<ExcessAccess> {
         self.excess(before, |_| true, |_| true)
     }
 
-    /// Whether this declaration lets in more than an earlier one, accepts older TLS, or drops a setting.
+    /// Whether this declaration is less secure than `before`: it allows more ports or sources,
+    /// accepts weaker encryption, or turns off a setting such as access logs.
     pub fn is_weaker_than(&self, before: &Self) -> bool {
         let strength = |listener: &Listener| match listener.encryption {
             Encryption::Tls(version) => Some(version),
@@ -51,7 +56,7 @@ impl Access {
             || before.settings.iter().any(is_dropped)
     }
 
-    /// Whether this declaration keeps anybody out on a port.
+    /// Whether a listener on this port limits its sources, that is, does not list `0.0.0.0/0`.
     pub fn restricts(&self, port: i32) -> bool {
         let mut same = self.listeners.iter().filter(|it| it.port == port);
         same.any(|it| {
@@ -61,13 +66,16 @@ impl Access {
         })
     }
 
-    /// `counts` chooses the origins of `self`, and `allows` those of `other`.
+    /// Returns the ports and sources that `self` allows and `other` does not.
+    ///
+    /// Sources are filtered by their origin before the comparison: those of `self` by `counts`, and
+    /// those of `other` by `allows`.
     fn excess(
         &self,
         other: &Self,
         counts: fn(Origin) -> bool,
         allows: fn(Origin) -> bool,
-    ) -> Vec<Excess> {
+    ) -> Vec<ExcessAccess> {
         let beyond = |listener: &Listener, transport| {
             let is_same = |it: &&Listener| {
                 it.port == listener.port && it.protocol.transports().contains(transport)
@@ -86,7 +94,7 @@ impl Access {
         let mut found = Vec::new();
         for listener in &self.listeners {
             let transports = listener.protocol.transports().iter();
-            let excesses = transports.map(|it| Excess {
+            let excesses = transports.map(|it| ExcessAccess {
                 port: listener.port,
                 sources: beyond(listener, it),
             });
@@ -100,7 +108,7 @@ impl Access {
     }
 }
 
-impl fmt::Display for Excess {
+impl fmt::Display for ExcessAccess {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.sources {
             None => write!(f, "port {}", self.port),

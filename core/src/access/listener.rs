@@ -1,4 +1,6 @@
-//! The listeners and the settings of one load balancer.
+//! The types that describe a load balancer's listeners (port, protocol, allowed sources and
+//! encryption) and its settings, such as access logs. This file also converts listeners to the form
+//! in which status and reports show them.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,36 +10,46 @@ use std::{
 use super::sources::{Origin, Source, Sources};
 use crate::api::{ListenerBasis, ListenerStatus, Setting, TlsVersion, UNKNOWN, schema};
 
+/// The listeners and settings of one load balancer, either as its Kubernetes object declares them
+/// or as they were read from the cloud.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Access {
     pub listeners: Vec<Listener>,
-    /// Why there may be further listeners, or other ones.
+    /// The reason why `listeners` may be incomplete or wrong, if there is one.
     pub doubt: Option<Arc<str>>,
-    /// Whether each setting is on, or why that is not known. A setting that this type of load balancer lacks is absent.
+    /// For each setting, whether it is on, or the reason why that is unknown. A setting that this
+    /// type of load balancer does not support has no entry.
     pub settings: BTreeMap<Setting, Result<bool, Arc<str>>>,
-    /// In a declaration: the ports that only other Ingresses of the group ask for.
+    /// The ports of a shared ALB that only other Ingresses of the group declare. Empty in a value
+    /// that was read from the cloud.
     pub others_ports: BTreeSet<i32>,
-    /// In the declaration of a frontend NLB: the port of the ALB that each port leads to.
+    /// For an NLB in front of an ALB, the ALB port to which each NLB port forwards. Empty in a
+    /// value that was read from the cloud.
     pub alb_ports: BTreeMap<i32, i32>,
-    /// In a reading: it has no security group, so the groups of its targets decide. No controller resets those.
+    /// Whether the load balancer has no security group, so that the security groups of its targets
+    /// filter the traffic. No controller repairs drift in those groups. Set only in a value that
+    /// was read from the cloud.
     pub is_filtered_by_targets: bool,
-    /// In a reading: why the internet may reach it although its scheme is internal.
+    /// The reason why the internet may reach the load balancer although its scheme is internal. Set
+    /// only in a value that was read from the cloud.
     pub scope_doubt: Option<Arc<str>>,
 }
 
+/// One port of a load balancer, with its allowed sources and its encryption.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Listener {
     pub port: i32,
     pub protocol: Protocol,
-    /// These are certain to get in.
+    /// The sources that can certainly connect.
     pub sources: Sources,
-    /// Why further sources may get in.
+    /// The reason why other sources may be able to connect too, if there is one.
     pub doubt: Option<Arc<str>>,
     pub encryption: Encryption,
+    /// Whether the listener was declared by the object or read from the cloud.
     pub basis: ListenerBasis,
 }
 
-/// The variants are spelled as Kubernetes and AWS spell them.
+/// A listener's protocol. It is parsed and printed in the spelling of Kubernetes and AWS.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE", ascii_case_insensitive)]
 pub enum Protocol {
@@ -55,19 +67,21 @@ pub enum Protocol {
     Other,
 }
 
+/// How a listener encrypts its connections with clients.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Encryption {
-    /// The load balancer passes TCP or UDP through, so the targets decide.
+    /// The load balancer passes TCP or UDP through, so any encryption is up to the targets.
     PassedThrough,
-    /// It serves plain HTTP.
+    /// The listener serves plain HTTP.
     Plain,
-    /// It answers plain HTTP only with a redirect to HTTPS.
+    /// The listener accepts plain HTTP, but only redirects it to HTTPS.
     Redirects,
-    /// It ends TLS, and this is the oldest version that it accepts.
+    /// The listener terminates TLS. The value is the oldest version that it accepts.
     Tls(TlsVersion),
-    /// The object names no TLS policy, so the listener gets its controller's default, which accepts TLS 1.0.
+    /// The object specifies no TLS policy, so the listener gets its controller's default policy,
+    /// which accepts TLS 1.0.
     DefaultTls,
-    /// The text says why it is not known.
+    /// The encryption could not be determined. The value is the reason.
     Unknown(Arc<str>),
 }
 
@@ -76,7 +90,7 @@ impl Protocol {
         name.parse().unwrap_or(Self::Other)
     }
 
-    /// Returns the IP protocols that a firewall has to let through for it.
+    /// Returns the IP protocols that a firewall must allow for this listener protocol.
     pub fn transports(self) -> &'static [Self] {
         match self {
             Self::Tcp | Self::Tls | Self::Ssl | Self::Http | Self::Https => &[Self::Tcp],
@@ -88,7 +102,9 @@ impl Protocol {
 }
 
 impl Encryption {
-    /// Goes by the name of one of AWS's predefined TLS policies. Where the cloud is read, its own list decides.
+    /// Derives the oldest accepted TLS version from the name of a predefined AWS TLS policy.
+    ///
+    /// Listeners that are read from AWS use the versions that AWS lists for the policy instead.
     pub fn of_aws_policy(name: Option<&str>) -> Self {
         const PREFIXES: [(&str, TlsVersion); 13] = [
             ("TLS13-1-3-", TlsVersion::V1_3),
@@ -111,12 +127,15 @@ impl Encryption {
         let rest = name.strip_prefix("ELBSecurityPolicy-").unwrap_or_default();
         match PREFIXES.iter().find(|it| rest.starts_with(it.0)) {
             Some((_, version)) => Self::Tls(*version),
-            None => Self::Unknown(format!("only AWS knows the TLS policy {name:?}").into()),
+            None => Self::Unknown(
+                format!("lbsteward does not recognise the TLS policy {name:?}").into(),
+            ),
         }
     }
 }
 
 impl Listener {
+    /// Returns a listener that an object declares, with no TLS termination.
     pub fn declared(port: i32, protocol: Protocol, sources: Sources) -> Self {
         Self {
             port,
@@ -132,7 +151,8 @@ impl Listener {
         Self { encryption, ..self }
     }
 
-    /// `doubt` is that of its [`Access`].
+    /// Converts the listener to the form that status shows. `doubt` is the [`Access::doubt`] of its
+    /// load balancer.
     fn status(&self, doubt: Option<&Arc<str>>) -> ListenerStatus {
         let texts = |sources: Vec<Source>| Vec::from_iter(sources.iter().map(Source::to_string));
         let doubt = doubt.filter(|_| self.basis == ListenerBasis::Declared);
@@ -163,7 +183,7 @@ impl Listener {
 }
 
 impl Access {
-    /// Returns the access of a load balancer of which nothing is known.
+    /// Returns a value whose listeners and settings are all unknown, for the reason `why`.
     pub fn unknown(why: impl Into<Arc<str>>) -> Self {
         let why = why.into();
         let settings = [Setting::AccessLogs, Setting::DeletionProtection];
@@ -174,7 +194,7 @@ impl Access {
         }
     }
 
-    /// Returns the names of the security groups and prefix lists that a declaration has.
+    /// Returns the names of the security groups and prefix lists that the object specifies.
     pub fn named_groups(&self) -> impl Iterator<Item = String> {
         let entries = self.listeners.iter().flat_map(|it| it.sources.entries());
         let named = entries.filter(|it| it.0 == Origin::Named);
@@ -189,7 +209,8 @@ impl Access {
         statuses
     }
 
-    /// Returns [`Self::listed`] cut to a size that a status can hold, as a prefix list may have a thousand ranges.
+    /// Returns [`Self::listed`] with each list of sources cut to a length that fits in a status. A
+    /// single prefix list may have a thousand ranges.
     pub fn listed_briefly(&self) -> Vec<ListenerStatus> {
         let mut statuses = self.listed();
         for status in &mut statuses {

@@ -1,4 +1,7 @@
-//! The clients that a listener lets in.
+//! The sources from which a listener accepts connections: CIDR ranges, and named sets of addresses
+//! such as security groups. Each source is stored with its [`Origin`], the reason why it is
+//! allowed. The origin determines whether the source counts as drift, and whether policies apply to
+//! it.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,31 +15,36 @@ use ipnet::IpNet;
 pub const EVERY_IPV4: IpNet = IpNet::new_assert(std::net::IpAddr::V4(Ipv4Addr::UNSPECIFIED), 0);
 pub const EVERY_IPV6: IpNet = IpNet::new_assert(std::net::IpAddr::V6(Ipv6Addr::UNSPECIFIED), 0);
 
+/// A set of client addresses.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
     Range(IpNet),
-    /// The id or name of something that stands for addresses, such as a security group or a prefix list.
+    /// The ID or name of a set of addresses, such as a security group or a prefix list.
     Group(Box<str>),
 }
 
-/// Why a source is let in.
+/// The reason why a listener allows a source.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Origin {
-    /// A rule in the cloud, or a list in the object, has it.
+    /// The source is listed in a firewall rule in the cloud, or in the Kubernetes object.
     Listed,
-    /// It comes from a security group or a prefix list that the object names, so it is never drift.
+    /// The source comes from a security group or a prefix list that the object specifies. Such a
+    /// source never counts as drift.
     Named,
-    /// The object lists other sources, but a setting keeps its controller from shutting this one out.
+    /// The object does not list the source, but another setting prevents the controller from
+    /// blocking it.
     Unintended,
-    /// It is a controller's health check, or a group or subnet of the cluster. It is no drift and breaks no rule.
+    /// The source is a controller's health check, or a security group or subnet of the cluster.
+    /// Such a source never counts as drift or as a policy violation.
     Cluster,
 }
 
-/// The entries are sorted, and the ranges of one origin are merged.
+/// The sources of one listener, each with its origin. The entries are sorted, and ranges with the
+/// same origin are merged.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Sources(Arc<[(Origin, Source)]>);
 
-/// A set of addresses.
+/// A set of IP addresses, stored as merged CIDR ranges.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Ranges(Vec<IpNet>);
 
@@ -53,7 +61,10 @@ impl Ranges {
         self.0.iter().copied()
     }
 
-    /// Returns `None` for a group, unless the set has every address that the group could stand for.
+    /// Returns whether the set contains every address of `source`.
+    ///
+    /// The addresses of a group are unknown, so the result for a group is `None`, unless the set
+    /// contains `0.0.0.0/0`.
     pub fn contain(&self, source: &Source) -> Option<bool> {
         match source {
             Source::Range(range) => Some(self.0.iter().any(|it| it.contains(range))),
@@ -80,8 +91,9 @@ impl FromIterator<(Origin, Source)> for Sources {
 }
 
 impl Sources {
-    /// Returns what an object declares with these ranges and these names of groups. A range that cannot be parsed
-    /// is kept as a group, so that it counts as unknown.
+    /// Builds the sources from the CIDR ranges and the group names that an object declares.
+    ///
+    /// A range that cannot be parsed is stored as a group, so that its addresses count as unknown.
     pub fn declared<'a>(
         ranges: impl IntoIterator<Item = &'a str>,
         groups: impl IntoIterator<Item = &'a str>,
@@ -98,12 +110,13 @@ impl Sources {
         ranges.chain(groups.into_iter().map(group)).collect()
     }
 
+    /// Returns a copy with these ranges added.
     pub fn with(&self, origin: Origin, ranges: impl IntoIterator<Item = IpNet>) -> Self {
         let added = ranges.into_iter().map(|it| (origin, Source::Range(it)));
         self.0.iter().cloned().chain(added).collect()
     }
 
-    /// Adds every address, of both families if the load balancer has both.
+    /// Returns a copy with `0.0.0.0/0` added, and also `::/0` if `has_ipv6` is set.
     pub fn with_everyone(&self, origin: Origin, has_ipv6: bool) -> Self {
         self.with(
             origin,
@@ -128,7 +141,7 @@ impl Sources {
         merged.0.iter().map(|(_, it)| it.clone()).collect()
     }
 
-    /// Returns the sources that policies judge and reports show.
+    /// Returns the sources that policies check and reports show: all except the cluster's own.
     pub fn clients(&self) -> Vec<Source> {
         self.of(|it| it != Origin::Cluster)
     }
@@ -143,7 +156,7 @@ impl fmt::Display for Source {
     }
 }
 
-/// Lists the first few items for a message, and counts the rest.
+/// Formats a list for a message, with at most three items: "a, b, c and 2 more".
 pub fn some_of<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     let items = Vec::from_iter(items.into_iter().map(|it| it.to_string()));
     match items.split_at(items.len().min(3)) {

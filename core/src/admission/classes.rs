@@ -1,4 +1,7 @@
-//! Compiles what each class of the cluster builds, followed by the table of controllers for all other classes.
+//! Compiles the rules from which the admission policy learns which load balancer, if any, an
+//! Ingress or a Gateway gets. Each IngressClass and GatewayClass in the cluster gets one line.
+//! Further lines, from the table of known controllers, cover classes that do not exist in the
+//! cluster. `mod.rs` describes the format.
 
 use kube::core::DynamicObject;
 
@@ -10,20 +13,22 @@ use crate::{
     api::{FrontendKind, Scope},
     frontend::{
         Class, Classes, ObjectKind, Objects, alb,
-        table::{Builds, PARAMETERS, ScopeRule, TABLE},
+        table::{ControllerOutput, PARAMETERS, ScopeRule, TABLE},
     },
     string_map::StringMap,
 };
 
-/// How the names of these annotations begin.
+/// The common prefix of the annotation names that this file produces.
 pub const CLASSES: &str = "classes.";
 
-/// What the admission policy calls the class of an Ingress that names none.
+/// The class name that the admission policy uses for an Ingress with no class.
 const CLASSLESS: &str = "<none>";
 
-/// Any tenant can create LoadBalancerConfigurations, so they must not take the room of the exceptions.
+/// The size limit for the list of LoadBalancerConfigurations. Any tenant can create them, so they
+/// must not use up the annotation space that the policies' exceptions need.
 const MAX_CONFIGURATION_BYTES: usize = 64 * 1024;
 
+/// Returns the `classes.*` annotations.
 pub fn compile(classes: Classes) -> StringMap {
     let of_kind = |kind: FrontendKind| (kind.to_string(), class_lines(classes, kind));
     let parts = [
@@ -38,7 +43,8 @@ pub fn compile(classes: Classes) -> StringMap {
     StringMap::from(parts.map(|(name, text)| (key(&format!("{CLASSES}{name}")), text)))
 }
 
-/// The lines are in the order in which [`Classes::of`] tries them.
+/// Returns the class lines for Ingresses or for Gateways, in the order in which [`Classes::of`]
+/// tries the same matches.
 fn class_lines(classes: Classes, kind: FrontendKind) -> String {
     let (class_kind, classless) = match kind {
         FrontendKind::Gateway => (ObjectKind::GatewayClass, None),
@@ -48,8 +54,10 @@ fn class_lines(classes: Classes, kind: FrontendKind) -> String {
     let live = live.filter_map(|it| it.metadata.name.as_deref());
     let names = live.chain(classes.passive.iter().map(String::as_str));
     let named = names.map(|name| (name, classes.named(kind, name)));
-    // With no default class, the annotations of the Ingress decide.
-    let classless = classless.filter(|it| it.object.is_some() || it.builds != Builds::Unknown);
+    // If there is no default class, omit the line for an Ingress with no class, so that the Ingress
+    // is matched by its annotations.
+    let classless =
+        classless.filter(|it| it.object.is_some() || it.builds != ControllerOutput::Unknown);
     let by_name = named.chain(classless.map(|it| (CLASSLESS, it)));
     let by_name = by_name.map(|(name, class)| {
         let parameters = parameters(classes.objects, class);
@@ -72,28 +80,29 @@ fn class_lines(classes: Classes, kind: FrontendKind) -> String {
     Vec::from_iter(by_name.chain(guesses)).join("\n")
 }
 
-/// Returns the name of the admission policy's branch.
-fn rule(builds: Builds) -> &'static str {
+/// Returns the word that selects the matching branch of the CEL in `ingresses.yaml`.
+fn rule(builds: ControllerOutput) -> &'static str {
     match builds {
-        // A controller that creates a Service is stopped at that Service.
-        Builds::Nothing | Builds::Service(_) => "Nothing",
-        Builds::Unknown => "Unknown",
-        Builds::LoadBalancer(ScopeRule::Always(Scope::Internal)) => "Internal",
-        Builds::LoadBalancer(ScopeRule::Always(Scope::External)) => "External",
-        Builds::LoadBalancer(ScopeRule::Alb) => "Alb",
-        Builds::LoadBalancer(ScopeRule::AutoMode) => "AutoMode",
-        Builds::LoadBalancer(ScopeRule::AwsGateway) => "AwsGateway",
-        Builds::LoadBalancer(ScopeRule::ApplicationGateway) => "ApplicationGateway",
+        // If the controller creates a Service, the admission policy checks that Service instead.
+        ControllerOutput::Nothing | ControllerOutput::Service(_) => "Nothing",
+        ControllerOutput::Unknown => "Unknown",
+        ControllerOutput::LoadBalancer(ScopeRule::Always(Scope::Internal)) => "Internal",
+        ControllerOutput::LoadBalancer(ScopeRule::Always(Scope::External)) => "External",
+        ControllerOutput::LoadBalancer(ScopeRule::Alb) => "Alb",
+        ControllerOutput::LoadBalancer(ScopeRule::AutoMode) => "AutoMode",
+        ControllerOutput::LoadBalancer(ScopeRule::AwsGateway) => "AwsGateway",
+        ControllerOutput::LoadBalancer(ScopeRule::ApplicationGateway) => "ApplicationGateway",
     }
 }
 
-/// Returns two words for what a class's parameters say about the scheme, and further ones for the sources.
+/// Returns the end of a class line: two words for the scheme in the class's parameters, and then
+/// the `KEY=VALUE` words for their sources.
 fn parameters(objects: &Objects, class: Class) -> String {
     let found = match (class.builds, class.object) {
-        (Builds::LoadBalancer(ScopeRule::Alb | ScopeRule::AutoMode), Some(class)) => {
+        (ControllerOutput::LoadBalancer(ScopeRule::Alb | ScopeRule::AutoMode), Some(class)) => {
             alb::class_parameters(objects, class)
         }
-        (Builds::LoadBalancer(ScopeRule::AwsGateway), Some(class)) => {
+        (ControllerOutput::LoadBalancer(ScopeRule::AwsGateway), Some(class)) => {
             alb::configuration(objects, &class.data["spec"]["parametersRef"], "")
         }
         _ => Ok(None),
@@ -110,7 +119,9 @@ fn parameters(objects: &Objects, class: Class) -> String {
         None => "- -".to_owned(),
     }];
     words.extend(match class.builds {
-        Builds::LoadBalancer(ScopeRule::AwsGateway) => sources::of_configuration(parameters),
+        ControllerOutput::LoadBalancer(ScopeRule::AwsGateway) => {
+            sources::of_configuration(parameters)
+        }
         _ => sources::of_class_parameters(parameters),
     });
     words.join(" ")
@@ -120,9 +131,12 @@ fn scheme(parameters: &DynamicObject) -> Option<String> {
     parameters.data["spec"]["scheme"].as_str().map(word)
 }
 
-/// Lists the configurations that are not internal. One that is not listed counts as internal, so that a Gateway can be
-/// applied together with its new configuration. If the list is too long, each of the namespaces with the most text gets
-/// one line, by which none of its configurations is certainly internal.
+/// Lists the LoadBalancerConfigurations that do not set the scheme `internal`.
+///
+/// The admission policy treats a configuration with no line as internal, so that a Gateway can be
+/// applied together with a new configuration. If the list is too long, each of the namespaces with
+/// the most text is collapsed into one line. Every configuration in such a namespace is then
+/// treated as possibly public.
 fn configuration_lines(objects: &Objects) -> String {
     let words = |configuration: &DynamicObject| {
         let scheme = scheme(configuration).unwrap_or_else(|| "-".to_owned());

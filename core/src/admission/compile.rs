@@ -1,4 +1,7 @@
-//! Compiles the `Block` policies, and puts all rules into the ClusterRole that holds them.
+//! Compiles the ExposurePolicies that have `onViolation: Block` into annotations on a ClusterRole.
+//! The ValidatingAdmissionPolicies in `manifests/admission` take that ClusterRole as their
+//! parameter, and enforce the rules in the API server. `mod.rs` describes the format of the
+//! annotations.
 
 use k8s_openapi::{
     api::rbac::v1::ClusterRole,
@@ -23,26 +26,29 @@ use crate::{
 /// The name of the ClusterRole that holds the rules.
 pub const RULES: &str = "lbsteward-admission-rules";
 
-/// The API server's limit on the keys and values of one object's annotations.
+/// The API server's limit on the total size of one object's annotations, keys included.
 const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 
-/// Stands in place of a list of exceptions that does not fit.
+/// The text that replaces a list of exceptions that does not fit in the annotations.
 const TRUNCATED: &str = "truncated";
 
-pub struct Compiled<'a> {
+/// The result of [`compile`].
+pub struct CompiledRules<'a> {
+    /// The ClusterRole with the rules in its metadata.
     pub holder: ClusterRole,
-    /// The policies whose exceptions did not fit. They are enforced without them.
+    /// The policies whose exceptions did not fit. These policies are enforced with no exceptions.
     pub truncated: Vec<&'a ExposurePolicy>,
 }
 
-/// Returns `live` with the rules that it should hold. With no `classes`, those that it has are kept.
+/// Returns a copy of the ClusterRole `live` with up-to-date rules. If `classes` is `None`, the
+/// existing rules for classes are kept.
 pub fn compile<'a>(
     live: &ClusterRole,
     policies: &'a [ExposurePolicy],
     platform: Platform,
     classes: Option<Classes>,
     now: Timestamp,
-) -> Compiled<'a> {
+) -> CompiledRules<'a> {
     let stored = |start: String| {
         let all = live.annotations().clone().into_iter();
         all.filter(move |(key, _)| key.starts_with(&start))
@@ -57,7 +63,7 @@ pub fn compile<'a>(
 
     let mut enforced = Vec::new();
     for policy in policies {
-        // A typo must not lift a block, so a broken policy keeps the rules that it had.
+        // A typo must not turn enforcement off, so an invalid policy keeps its previous rules.
         let rules = rules_of(policy, now).unwrap_or_else(|| stored(field(policy, "")).collect());
         enforced.extend((!rules.is_empty()).then_some(policy));
         annotations.extend(rules);
@@ -70,15 +76,17 @@ pub fn compile<'a>(
     holder.metadata.owner_references = (!owners.is_empty()).then_some(owners);
     holder.metadata.annotations = Some(annotations);
     holder.labels_mut().insert(key("rules"), "true".to_owned());
-    Compiled { holder, truncated }
+    CompiledRules { holder, truncated }
 }
 
-/// A policy's name may be longer than an annotation's key, so its UID stands for it.
+/// Returns the annotation key for one field of a policy. The key contains the policy's UID, because
+/// its name may be too long for a key.
 fn field(policy: &ExposurePolicy, name: &str) -> String {
     key(&format!("{}.{name}", policy.uid().unwrap_or_default()))
 }
 
-/// The annotations for one policy, or `None` if the policy is too broken to say what it covers.
+/// Returns the annotations for one policy, which are empty unless it is a `Block` policy. Returns
+/// `None` if the policy is unreadable or its namespace selector is invalid.
 fn rules_of(policy: &ExposurePolicy, now: Timestamp) -> Option<StringMap> {
     let spec = &policy.spec;
     validate::readable(&policy.metadata).ok()?;
@@ -121,7 +129,8 @@ fn selector_lines(selector: LabelSelector) -> String {
     lines(labels.chain(expressions))
 }
 
-/// Returns one word for the ports and one for the ranges. A list whose entries are all broken is empty, and allows nothing.
+/// Formats the allowed ports and the allowed ranges as two words. `-` means that the list is not
+/// set. If all entries of a list are invalid, its word is empty, which allows nothing.
 fn limit_words(limits: &Limits) -> String {
     fn list(items: Option<impl Iterator<Item = impl ToString>>) -> String {
         let texts = items.map(|it| Vec::from_iter(it.map(|it| it.to_string())));
@@ -150,7 +159,8 @@ fn exception_line(exception: &CompiledException) -> String {
     words.join(" ")
 }
 
-/// Drops the longest lists of exceptions until the rest fits, and returns their policies.
+/// Drops the longest lists of exceptions until the annotations fit the size limit. Returns the
+/// policies that lost their exceptions.
 fn make_room<'a>(
     annotations: &mut StringMap,
     policies: &[&'a ExposurePolicy],
@@ -165,7 +175,8 @@ fn make_room<'a>(
         && text.len() > TRUNCATED.len()
     {
         size -= std::mem::replace(text, TRUNCATED.to_owned()).len() - TRUNCATED.len();
-        // An exception may allow a public load balancer less than its policy does, and dropping it must not allow more.
+        // An exception may restrict a public load balancer more tightly than the policy itself
+        // does. Dropping the exception must not allow more, so forbid public load balancers.
         let mut exceptions = policy.spec.exceptions.iter();
         if exceptions.any(|it| it.ports.is_some() || it.source_ranges.is_some())
             && let Some(scopes) = annotations.get_mut(&field(policy, "scopes"))
@@ -177,8 +188,10 @@ fn make_room<'a>(
     truncated
 }
 
-/// The garbage collector deletes an object whose owners are all gone. The holder therefore owns
-/// itself too, and only loses the reference to a policy that is deleted.
+/// Returns the ClusterRole's owner references: one for each enforced policy, and one to itself.
+///
+/// The garbage collector deletes an object whose owners are all gone. Because the ClusterRole also
+/// owns itself, deleting the last policy removes only that policy's reference.
 fn owners(live: &ClusterRole, policies: &[&ExposurePolicy]) -> Vec<OwnerReference> {
     let mut owners = live.owner_references().to_vec();
     owners
@@ -211,7 +224,7 @@ mod tests {
         serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap()
     }
 
-    fn compiled<'a>(live: &ClusterRole, policies: &'a [ExposurePolicy]) -> Compiled<'a> {
+    fn compiled<'a>(live: &ClusterRole, policies: &'a [ExposurePolicy]) -> CompiledRules<'a> {
         let now = "2026-01-01T00:00:00Z".parse().unwrap();
         compile(live, policies, Platform::Aws, None, now)
     }
@@ -326,7 +339,7 @@ mod tests {
         ];
         assert!(compiled(&shipped(), &policies[..1]).truncated.is_empty());
 
-        let Compiled { holder, truncated } = compiled(&shipped(), &policies);
+        let CompiledRules { holder, truncated } = compiled(&shipped(), &policies);
         let truncated: Vec<_> = truncated.iter().map(|it| it.name_any()).collect();
         assert_eq!(truncated, ["largest"]);
         assert_eq!(owner_names(&holder), [RULES, "large", "largest"]);

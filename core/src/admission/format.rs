@@ -1,4 +1,5 @@
-//! The keys, lines and words of the compiled rules.
+//! Helpers that format the rules for the admission policy. The rules are annotations whose values
+//! are lines of words separated by spaces, as `mod.rs` describes.
 
 use std::collections::BTreeMap;
 
@@ -12,21 +13,26 @@ pub fn key(name: &str) -> String {
     format!("{PREFIX}{name}")
 }
 
-/// Sorts the lines, so that every replica writes the same text.
+/// Joins the lines in sorted order, so that every replica of the operator writes the same text.
 pub fn lines(lines: impl Iterator<Item = String>) -> String {
     let mut lines: Vec<_> = lines.collect();
     lines.sort();
     lines.join("\n")
 }
 
-/// Replaces the characters that have a meaning in the format. No name or label value has them or a
-/// question mark, so such a word matches nothing before and after.
+/// Turns `text` into one word, by replacing the format's separators and its wildcard with `?`.
+///
+/// A valid name or label value contains neither those characters nor `?`. So a text that is changed
+/// here matched nothing before, and still matches nothing.
 pub fn word(text: &str) -> String {
     text.replace([' ', '\n', ',', '*'], "?")
 }
 
-/// Lists each LoadBalancerConfiguration for which `words` has a text. If the list is longer than `max_bytes`, each of the
-/// namespaces with the most text gets one line with `unlisted` for all of its configurations.
+/// Returns a line `NAMESPACE/NAME WORDS` for each LoadBalancerConfiguration for which `words`
+/// returns a text.
+///
+/// If the list exceeds `max_bytes`, the namespaces with the most text are collapsed. Each of them
+/// gets the single line `NAMESPACE/* UNLISTED`, where `UNLISTED` is the argument `unlisted`.
 pub fn configuration_list(
     objects: &Objects,
     words: impl Fn(&DynamicObject) -> Option<String>,

@@ -1,40 +1,55 @@
-//! Compiles the `Block` policies and the cluster's classes into the form that the admission policy in
-//! `manifests/admission` reads.
+//! Compiles the ExposurePolicies that have `onViolation: Block`, and the cluster's IngressClasses
+//! and GatewayClasses, into rules that the API server can enforce. The ValidatingAdmissionPolicies
+//! in `manifests/admission` read these rules.
 //!
-//! The result is the metadata of one empty ClusterRole; `docs/internals/admission.md` says why. Each
-//! policy is an owner reference, and counts only while that is there. The annotations, all under
-//! `admission.lbsteward.io/`, are lines of words, because CEL can split text but cannot parse JSON:
+//! The rules are stored in the metadata of a ClusterRole that grants nothing
+//! (`manifests/admission/rules.yaml` explains that choice). The ClusterRole has an owner reference
+//! to each ExposurePolicy, and a policy is enforced only while its reference exists.
+//!
+//! # Format
+//!
+//! All annotation keys start with `admission.lbsteward.io/`. The values are lines of words
+//! separated by spaces, because CEL can split text but cannot parse JSON. `UID` is the UID of an
+//! ExposurePolicy, `|` separates alternatives, and `-` means "not set".
 //!
 //! ```text
 //! platform                aws
 //! classes.Ingress         name|word|parameters|annotation TEXT RULE sets|defaults|missing|- SCHEME|- [KEY=VALUE]...
-//! classes.Gateway         the same
+//! classes.Gateway         (same format as classes.Ingress)
 //! classes.configurations  NAMESPACE/NAME|* SCHEME|-
 //! classes.sources         NAMESPACE/NAME|* [KEY=VALUE]...
 //! UID.scopes              Internal External
 //! UID.selector            KEY In|NotIn|Exists|DoesNotExist VALUE,VALUE
 //! UID.internal            PORT,PORT|- RANGE,RANGE|-
-//! UID.external            the same
+//! UID.external            (same format as UID.internal)
 //! UID.exceptions          NAMESPACE KIND|* NAME|* EXPIRY|never PORT,PORT|- RANGE,RANGE|- [HASHED-PART]
 //! ```
 //!
-//! The first line of classes that fits an object counts. A line fits by the whole name of the class, by a word in
-//! that name, by the kind of the object's parameters, or by how one of its annotations begins. Its next two words
-//! tell whether the class's parameters set a scheme, only give a default for it, or are missing.
+//! A line in `classes.Ingress` or `classes.Gateway` has the following words. The admission policy
+//! uses the first line that matches the object.
 //!
-//! The words `KEY=VALUE` tell what those parameters, or a LoadBalancerConfiguration, say about the sources. Their keys are
-//! `ranges`, `prefixLists`, `groups`, `addressType`, `ipv6`, `withoutGroup`, `certificate`, `group` and `merging`.
-//! A configuration also has `class`, if only Gateways of one class name it.
+//! - The first two words select objects: by the whole class name (`name`), by a word in the class
+//!   name (`word`), by the kind of the object's parameters (`parameters`), or by the prefix of one
+//!   of its annotations (`annotation`).
+//! - `RULE` specifies what the class creates, and how the scope (internal or public) is determined.
+//! - The next two words show whether the class's parameters set the scheme, only give a default for
+//!   it, or are missing.
 //!
-//! An IngressController such as `shop.example.com` has Services with a hash in their names. An
-//! exception for such a name ends with the part by which they are known, such as `-1a2b3c4d-lb`.
+//! The `KEY=VALUE` words hold the settings that affect who can connect, from a class's parameters
+//! or from a LoadBalancerConfiguration. The keys are `ranges`, `prefixLists`, `groups`,
+//! `addressType`, `ipv6`, `withoutGroup`, `certificate`, `group` and `merging`. A
+//! LoadBalancerConfiguration also has `class` if all Gateways that use it have the same class.
 //!
-//! The admission policy and the operator are upgraded at different times. So once a format is released, a new
-//! rule gets a new annotation or a new key, and the words above keep their meaning.
+//! Some IngressController names, such as `shop.example.com`, cannot be used in a Service name, so
+//! their Services get a name with a hash in it. An exception for such an IngressController ends
+//! with `HASHED-PART`, the text that identifies those Services, such as `-1a2b3c4d-lb`.
+//!
+//! The admission policy and the operator are upgraded at different times. So never change the
+//! meaning of a released word. Give a new rule a new annotation or a new key.
 
 mod classes;
 mod compile;
 mod format;
 mod sources;
 
-pub use compile::{Compiled, RULES, compile};
+pub use compile::{CompiledRules, RULES, compile};

@@ -1,4 +1,7 @@
-//! Compiles what IngressClassParams and LoadBalancerConfigurations say about the sources of a load balancer.
+//! Extracts the settings that affect who can connect, such as source ranges and security groups,
+//! from the AWS Load Balancer Controller's IngressClassParams and LoadBalancerConfigurations. The
+//! admission policy cannot read those objects itself, so the settings are passed to it as
+//! `KEY=VALUE` words. `mod.rs` describes the format.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,22 +14,26 @@ use crate::{
     frontend::{
         Classes, ObjectKind,
         alb_access::opens_ipv6,
-        table::{Builds, ScopeRule},
+        table::{ControllerOutput, ScopeRule},
     },
 };
 
-/// Any tenant can create LoadBalancerConfigurations, so they must not take the room of the exceptions.
+/// The size limit for the list of LoadBalancerConfigurations. Any tenant can create them, so they
+/// must not use up the annotation space that the policies' exceptions need.
 const MAX_BYTES: usize = 48 * 1024;
 
-/// What counts for every configuration of a namespace that has no room in the list.
+/// The sources that are assumed for every configuration of a namespace that does not fit in the
+/// list.
 const UNLISTED: &str = "ranges=0.0.0.0/0,::/0";
 
-/// The key of each word, with the fields that give its value. The first of them that is set counts.
+/// The key of each word, with the IngressClassParams fields that can supply its value. The first
+/// field that is set is used.
 const OF_CLASS_PARAMETERS: [(&str, &[&str]); 3] = [
     ("ranges", &["inboundCIDRs"]),
     ("prefixLists", &["prefixListsIDs", "PrefixListsIDs"]),
     ("addressType", &["ipAddressType"]),
 ];
+/// The key of each word, with the LoadBalancerConfiguration field that supplies its value.
 const OF_CONFIGURATIONS: [(&str, &str); 6] = [
     ("ranges", "sourceRanges"),
     ("prefixLists", "securityGroupPrefixes"),
@@ -36,7 +43,8 @@ const OF_CONFIGURATIONS: [(&str, &str); 6] = [
     ("merging", "mergingMode"),
 ];
 
-/// Returns the words for IngressClassParams. A field that is empty leaves the choice to the Ingress.
+/// Returns the `KEY=VALUE` words for an IngressClassParams object. An empty field gets no word,
+/// because it does not override the Ingress's annotation.
 pub fn of_class_parameters(parameters: &DynamicObject) -> Vec<String> {
     let spec = &parameters.data["spec"];
     let filled = |value: &Value| text(value).filter(|it| !it.is_empty());
@@ -51,14 +59,16 @@ pub fn of_class_parameters(parameters: &DynamicObject) -> Vec<String> {
     words(copied.into_iter().chain(others))
 }
 
-/// Returns the words for a LoadBalancerConfiguration. A field that is empty still hides that of a weaker configuration.
+/// Returns the `KEY=VALUE` words for a LoadBalancerConfiguration. An empty field still gets a word,
+/// because it overrides the same field in a configuration of lower precedence.
 pub fn of_configuration(configuration: &DynamicObject) -> Vec<String> {
     let spec = &configuration.data["spec"];
     let copied = OF_CONFIGURATIONS.map(|(key, field)| (key, text(&spec[field])));
     words(copied.into_iter().chain([("ipv6", ipv6(spec))]))
 }
 
-/// Lists every configuration, so that the admission policy can tell one with no ranges from one that is new.
+/// Returns a line for every LoadBalancerConfiguration, even if it sets no sources. The admission
+/// policy can then assume that a configuration with no line is new.
 pub fn configuration_lines(classes: Classes) -> String {
     let users = classes_by_configuration(classes);
     let line = |configuration: &DynamicObject| {
@@ -75,7 +85,8 @@ pub fn configuration_lines(classes: Classes) -> String {
     configuration_list(classes.objects, line, MAX_BYTES, UNLISTED)
 }
 
-/// Returns the classes of the Gateways that name each configuration. `None` says that a GatewayClass names it.
+/// Maps the namespace and name of each LoadBalancerConfiguration to the classes of the Gateways
+/// that refer to it. A `None` in the set means that a GatewayClass refers to it.
 fn classes_by_configuration(
     classes: Classes<'_>,
 ) -> BTreeMap<(String, String), BTreeSet<Option<&str>>> {
@@ -85,7 +96,7 @@ fn classes_by_configuration(
     let of_gateways = gateways.filter_map(|it| {
         let class = classes.of(FrontendKind::Gateway, it);
         let reference = &it.data["spec"]["infrastructure"]["parametersRef"];
-        let is_on_aws = class.builds == Builds::LoadBalancer(ScopeRule::AwsGateway);
+        let is_on_aws = class.builds == ControllerOutput::LoadBalancer(ScopeRule::AwsGateway);
         is_on_aws.then_some((it, reference, class.name))
     });
     let mut users = BTreeMap::<_, BTreeSet<_>>::new();
@@ -114,7 +125,8 @@ fn text(value: &Value) -> Option<String> {
     }
 }
 
-/// Tells whether the attributes let the internet in over IPv6, if they have that attribute at all.
+/// Returns `open` if the attribute `ipv6.deny_all_igw_traffic` allows traffic from the internet,
+/// and `closed` if it does not. Returns `None` if the attribute is not set.
 fn ipv6(spec: &Value) -> Option<String> {
     let attributes = spec["loadBalancerAttributes"].as_array()?.iter();
     let opens_with = |attribute: &Value, value: &str| {

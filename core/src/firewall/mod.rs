@@ -1,7 +1,9 @@
-//! Works out from the rules of AWS's security groups who can connect to a listener.
+//! Determines who can connect to a listener of an AWS load balancer, from the rules of security
+//! groups.
 //!
-//! `rules` holds what EC2 reports, `network` says which addresses are the cluster's own, and `reach` makes the
-//! [`Sources`](crate::access::Sources) of one listener from them.
+//! `rules` holds the data that EC2 reports, and `network` identifies the addresses that belong to
+//! the cluster itself. `reach` combines the two into the [`Sources`](crate::access::Sources) of one
+//! listener.
 
 mod network;
 #[cfg(test)]
@@ -12,5 +14,5 @@ mod rules;
 mod tests;
 
 pub use network::{Network, Subnet};
-pub use reach::{Entrance, Reach};
+pub use reach::{AllowedSources, Entrance};
 pub use rules::{Firewall, Group, Known, Peer, Rule, Target, Targets, Traffic};

@@ -1,20 +1,24 @@
-//! The VPC of an NLB that has no security group, and which of its addresses are the cluster's own.
+//! Describes the VPC of an NLB that has no security group. The security groups of such an NLB's
+//! targets contain both rules for clients and rules for the cluster's own traffic, such as health
+//! checks. This file distinguishes the two by their address ranges.
 
 use ipnet::IpNet;
 
 use crate::access::{Ranges, Source};
 
+/// A VPC, with its CIDR ranges and its subnets.
 #[derive(Debug, Clone, Default)]
 pub struct Network {
     pub ranges: Ranges,
     pub subnets: Vec<Subnet>,
 }
 
+/// A subnet of a VPC.
 #[derive(Debug, Clone)]
 pub struct Subnet {
     pub id: String,
     pub ranges: Vec<IpNet>,
-    /// It carries this cluster's tag.
+    /// Whether the subnet has this cluster's tag.
     pub is_clusters: bool,
 }
 
@@ -23,15 +27,19 @@ pub(super) fn overlap(one: &IpNet, other: &IpNet) -> bool {
 }
 
 impl Network {
-    /// Returns the ranges of the subnets with these ids.
+    /// Returns the ranges of the subnets with these IDs.
     pub(super) fn ranges_of(&self, ids: &[String]) -> impl Iterator<Item = IpNet> {
         let chosen = self.subnets.iter().filter(|it| ids.contains(&it.id));
         chosen.flat_map(|it| it.ranges.iter().copied())
     }
 
-    /// Whether a rule for this range serves the cluster itself, such as a health check from the NLB's `subnets`.
-    /// Only the addresses decide, because anyone can write a description. The clients of a public NLB come from outside the
-    /// VPC. Those of an internal one may be in any subnet that is not the cluster's.
+    /// Whether a rule for `range` serves the cluster's own traffic, such as health checks from the
+    /// NLB's `subnets`.
+    ///
+    /// For a public NLB, any range inside the VPC qualifies, because the clients are outside the
+    /// VPC. The clients of an internal NLB may be in any subnet that is neither the cluster's nor
+    /// the NLB's, so the range must not overlap such a subnet. The rule's description is not used
+    /// as evidence, because anyone can write it.
     pub(super) fn is_clusters(&self, range: IpNet, subnets: &[String], is_public: bool) -> bool {
         let is_foreign = |it: &&Subnet| !it.is_clusters && !subnets.contains(&it.id);
         let foreign = self.subnets.iter().filter(is_foreign);

@@ -1,4 +1,6 @@
-//! Holds the computed sources against a check of one packet at a time, which shares no code with them.
+//! Property tests for the evaluation of security groups. They generate random rules, compute the
+//! sources that can connect to a listener, and compare the result with an independent model that
+//! checks one packet at a time.
 
 use std::{
     collections::BTreeSet,
@@ -9,21 +11,22 @@ use ipnet::IpNet;
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 
 use super::{
-    Entrance, Firewall, Group, Network, Peer, Reach, Rule, Subnet, Target, Targets, Traffic,
+    AllowedSources, Entrance, Firewall, Group, Network, Peer, Rule, Subnet, Target, Targets,
+    Traffic,
 };
 use crate::access::{Protocol, Source};
 
 const PORTS: [i32; 6] = [0, 79, 80, 81, 443, 65535];
 const TCP: u8 = 6;
 const UDP: u8 = 17;
-/// Each listener's protocol, with the IP protocols that it takes.
+/// The listener protocols under test, each with the IP protocol numbers that it uses.
 const LISTENERS: [(Protocol, &[u8]); 4] = [
     (Protocol::Tcp, &[TCP]),
     (Protocol::Https, &[TCP]),
     (Protocol::Udp, &[UDP]),
     (Protocol::TcpUdp, &[TCP, UDP]),
 ];
-/// The NLB's subnet in each family. They are small, so that a test can try each of their addresses.
+/// The NLB's IPv4 and IPv6 subnets. They are small, so that a test can try every address.
 const SUBNETS: [Cidr; 2] = [
     Cidr {
         first: Address {
@@ -47,14 +50,14 @@ struct Address {
     bits: u128,
 }
 
-/// `first` may have host bits.
+/// A CIDR range. The host bits of `first` need not be zero.
 #[derive(Debug, Clone, Copy)]
 struct Cidr {
     first: Address,
     length: u32,
 }
 
-/// A rule as EC2 gives it.
+/// A security group rule in the form that EC2 reports.
 #[derive(Debug, Clone)]
 struct Permission {
     protocol: &'static str,
@@ -68,7 +71,8 @@ impl Address {
         if self.is_ipv6 { 128 } else { 32 }
     }
 
-    /// Wraps around at the ends of the address space.
+    /// Returns the address of the same family with these bits, wrapping around at the ends of the
+    /// address space.
     fn at(self, bits: u128) -> Self {
         let bits = bits & (u128::MAX >> (128 - self.width()));
         Self { bits, ..self }
@@ -93,7 +97,7 @@ impl Cidr {
             && (address.bits ^ self.first.bits) & !self.host_bits() == 0
     }
 
-    /// Returns its first and last addresses, and their neighbours outside it.
+    /// Returns the first and last addresses of the range, and the two addresses just outside it.
     fn edges(self) -> [Address; 4] {
         let (low, high) = (
             self.first.bits & !self.host_bits(),
@@ -111,6 +115,7 @@ impl Cidr {
     }
 }
 
+/// The independent model: whether a security group allows one packet.
 fn passes(group: &[Permission], from: Address, protocol: u8, port: i32) -> bool {
     group.iter().any(|rule| {
         let number = match rule.protocol {
@@ -185,14 +190,15 @@ fn firewall(groups: &[Vec<Permission>]) -> Firewall {
     firewall
 }
 
-/// The answer can change only at the edge of a range, so these addresses stand for all.
+/// Returns the client addresses to test. The result can change only at the edge of a range, so
+/// testing the edges covers every address.
 fn clients(groups: &[Vec<Permission>]) -> Vec<Address> {
     let everything = SUBNETS.map(|it| Cidr { length: 0, ..it });
     let ranges = groups.iter().flatten().flat_map(|it| it.ranges.clone());
     ranges.chain(everything).flat_map(Cidr::edges).collect()
 }
 
-fn lets_in(reach: &Reach, client: Address) -> bool {
+fn lets_in(reach: &AllowedSources, client: Address) -> bool {
     let mut entries = reach.sources.entries();
     entries.any(|it| matches!(it.1, Source::Range(range) if range.contains(&client.ip())))
 }
@@ -200,8 +206,8 @@ fn lets_in(reach: &Reach, client: Address) -> bool {
 fn with_entrance(
     groups: &[Vec<Permission>],
     has_ipv6: bool,
-    ask: impl Fn(&Entrance) -> Reach,
-) -> Reach {
+    ask: impl Fn(&Entrance) -> AllowedSources,
+) -> AllowedSources {
     ask(&Entrance {
         firewall: &firewall(groups),
         named: &BTreeSet::from(["pl-0".to_owned()]),
@@ -259,7 +265,7 @@ proptest! {
         let reach = with_entrance(&groups, has_ipv6, |it| it.through_targets(&known, Ok(&network), protocol));
 
         for client in clients(&groups) {
-            // It is not known which address of its subnet the NLB has, so each is tried.
+            // The NLB may have any address in its subnet, so try each of them.
             let gets_in = |host: u128| targets.iter().any(|&(n, port, is_ipv6, sees_clients)| {
                 let subnet = SUBNETS[usize::from(is_ipv6)].first;
                 let is_preserved = sees_clients && client.is_ipv6 == is_ipv6;
@@ -274,7 +280,7 @@ proptest! {
                 prop_assert!(!ever || reach.doubt.is_some(), "{} gets in unseen", client.ip());
             }
         }
-        // Only a rule for a part of the NLB's subnet leaves anything open.
+        // The result may be uncertain only if some rule covers just a portion of the NLB's subnet.
         let splits = |it: &Cidr| SUBNETS.iter().any(|subnet| subnet.holds(it.first) && it.length > subnet.length);
         prop_assert!(reach.doubt.is_none() || groups.iter().flatten().flat_map(|it| &it.ranges).any(splits));
     }

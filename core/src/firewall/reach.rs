@@ -1,4 +1,6 @@
-//! The sources of one listener, by the load balancer's own security groups or by those of its targets.
+//! Computes the sources that can connect to one listener of an AWS load balancer. Normally the load
+//! balancer's own security groups determine them. For an NLB that has no security group, the
+//! security groups of its targets do.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -10,33 +12,36 @@ use super::{
 };
 use crate::access::{EVERY_IPV4, EVERY_IPV6, Origin, Protocol, Ranges, Source, Sources};
 
-/// The facts about one load balancer that hold for all its listeners.
+/// The firewall data and network settings that apply to all listeners of one load balancer.
 pub struct Entrance<'a> {
     pub firewall: &'a Firewall,
-    /// The security groups and prefix lists that its object names.
+    /// The security groups and prefix lists that the load balancer's Kubernetes object specifies.
     pub named: &'a BTreeSet<String>,
     pub has_ipv6: bool,
     pub is_public: bool,
-    /// The ids of its subnets.
+    /// The IDs of the load balancer's subnets.
     pub subnets: &'a [String],
 }
 
+/// The sources that the security groups allow to connect to one listener.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Reach {
-    /// These are certain to get in.
+pub struct AllowedSources {
+    /// The sources that can certainly connect.
     pub sources: Sources,
-    /// Why others may get in too.
+    /// The reason why other sources may be able to connect too, if there is one.
     pub doubt: Option<Arc<str>>,
 }
 
-/// A [`Reach`] while it is being gathered. It keeps the first doubt.
+/// Collects sources into an [`AllowedSources`]. If the result is uncertain for several reasons,
+/// only the first reason is kept.
 #[derive(Default)]
-struct Tally {
+struct SourceCollector {
     sources: Vec<(Origin, Source)>,
     doubt: Option<Arc<str>>,
 }
 
-impl Tally {
+impl SourceCollector {
+    /// Returns the value in `answer`, or records its error as a reason for doubt.
     fn known<T>(&mut self, answer: Known<T>) -> Option<T> {
         answer.map_err(|why| self.doubt(why)).ok()
     }
@@ -45,8 +50,8 @@ impl Tally {
         self.doubt.get_or_insert_with(|| why.into());
     }
 
-    fn reach(self) -> Reach {
-        Reach {
+    fn reach(self) -> AllowedSources {
+        AllowedSources {
             sources: self.sources.into_iter().collect(),
             doubt: self.doubt,
         }
@@ -58,91 +63,103 @@ fn is_ipv6(range: &IpNet) -> bool {
 }
 
 impl Entrance<'_> {
-    /// Returns who gets through the load balancer's own security groups.
-    pub fn through_groups(&self, groups: &[String], protocol: Protocol, port: i32) -> Reach {
-        let mut tally = Tally::default();
+    /// Returns the sources that the load balancer's own security groups allow on a port.
+    pub fn through_groups(
+        &self,
+        groups: &[String],
+        protocol: Protocol,
+        port: i32,
+    ) -> AllowedSources {
+        let mut collector = SourceCollector::default();
         if groups.is_empty() {
-            tally.doubt("AWS shows no security group for the load balancer");
+            collector.doubt("AWS shows no security group for the load balancer");
         }
         for id in BTreeSet::from_iter(groups) {
-            let Some(group) = tally.known(self.firewall.group(id)) else {
+            let Some(group) = collector.known(self.firewall.group(id)) else {
                 continue;
             };
             let is_named = !group.names.is_disjoint(self.named);
             for peer in self.firewall.peers(id, protocol, port) {
                 let origin = self.origin(peer, is_named);
                 if let Peer::Group(other) = peer {
-                    // A group of another account cannot be read, and is not the cluster's.
+                    // A security group of another AWS account cannot be read, so it is missing from
+                    // `groups`. It does not belong to the cluster.
                     let origin = match self.firewall.groups.get(other) {
                         Some(Ok(it)) if it.is_clusters => Ok(Origin::Cluster),
                         Some(Err(why)) if !is_named => Err(why.clone()),
                         _ => Ok(origin),
                     };
-                    let source = tally
+                    let source = collector
                         .known(origin)
                         .map(|it| (it, Source::Group(other.as_str().into())));
-                    tally.sources.extend(source);
+                    collector.sources.extend(source);
                 }
-                let ranges = self.ranges(peer, &mut tally);
+                let ranges = self.ranges(peer, &mut collector);
                 let usable = ranges.iter().filter(|it| self.has_ipv6 || !is_ipv6(it));
-                (tally.sources).extend(usable.map(|it| (origin, Source::Range(*it))));
+                (collector.sources).extend(usable.map(|it| (origin, Source::Range(*it))));
             }
         }
-        tally.reach()
+        collector.reach()
     }
 
-    /// Returns who gets through an NLB that has no security group, to at least one of its targets.
+    /// Returns the sources that can reach at least one target of an NLB that has no security group.
     pub fn through_targets(
         &self,
         targets: &Targets,
         network: Known<&Network>,
         protocol: Protocol,
-    ) -> Reach {
-        let mut tally = Tally {
+    ) -> AllowedSources {
+        let mut collector = SourceCollector {
             doubt: targets.doubt.clone(),
-            ..Tally::default()
+            ..SourceCollector::default()
         };
         if targets.known.is_empty() {
-            tally.doubt("the NLB has no security group, and no target whose groups would decide");
+            collector.doubt("the NLB has no security group, and no target whose security groups could be checked");
         }
-        if let Some(network) = tally.known(network) {
+        if let Some(network) = collector.known(network) {
             for target in &targets.known {
-                self.through_target(target, network, protocol, &mut tally);
+                self.through_target(target, network, protocol, &mut collector);
             }
         }
-        tally.reach()
+        collector.reach()
     }
 
-    /// A rule that names another security group lets nobody in here, because an NLB does not pass on a client's groups.
+    /// Adds the sources that can reach one target to `collector`.
+    ///
+    /// A rule whose source is another security group allows no client here, because the target
+    /// cannot see a client's security groups through an NLB.
     fn through_target(
         &self,
         target: &Target,
         network: &Network,
         protocol: Protocol,
-        tally: &mut Tally,
+        collector: &mut SourceCollector,
     ) {
-        tally.known(self.firewall.group(&target.group));
+        collector.known(self.firewall.group(&target.group));
         let mut admitted = Vec::new();
         for peer in self.firewall.peers(&target.group, protocol, target.port) {
-            for &range in self.ranges(peer, tally) {
+            for &range in self.ranges(peer, collector) {
                 if is_ipv6(&range) != target.is_ipv6 {
                     continue;
                 }
                 admitted.push(range);
                 let is_clusters = matches!(peer, Peer::Range(_))
                     && network.is_clusters(range, self.subnets, self.is_public);
-                // The object's annotation attaches no group to a target, so only a prefix list counts as named.
+                // The security groups that the object specifies are not attached to targets. So
+                // only a prefix list can have the origin `Named` here.
                 let origin = match is_clusters {
                     true => Origin::Cluster,
                     false => self.origin(peer, false),
                 };
                 if target.sees_clients && (self.has_ipv6 || !target.is_ipv6) {
-                    tally.sources.push((origin, Source::Range(range)));
+                    collector.sources.push((origin, Source::Range(range)));
                 }
             }
         }
 
-        // A client of the other IP family always arrives with the NLB's address.
+        // `hidden` holds the clients that the target sees under the NLB's address. That is all
+        // clients if client IPs are not preserved, and otherwise those whose IP family differs from
+        // the target's. They can connect if the rules allow the NLB's subnet.
         let families = [EVERY_IPV4]
             .into_iter()
             .chain(self.has_ipv6.then_some(EVERY_IPV6));
@@ -157,12 +174,12 @@ impl Entrance<'_> {
         let is_admitted = |it: &IpNet| admitted.contain(&Source::Range(*it)) == Some(true);
         let is_partly_admitted = |it: &IpNet| admitted.iter().any(|range| overlap(&range, it));
         if own.iter().any(is_admitted) {
-            tally.sources.extend(hidden);
+            collector.sources.extend(hidden);
         } else if own.is_empty() {
-            tally.doubt("AWS does not show the ranges of the NLB's subnets");
+            collector.doubt("AWS does not show the ranges of the NLB's subnets");
         } else if own.iter().any(is_partly_admitted) {
-            tally.doubt(format!(
-                "the targets see only the NLB's address, and {} lets in a part of the NLB's subnet",
+            collector.doubt(format!(
+                "the targets see only the NLB's address, and {} allows only some addresses of the NLB's subnet",
                 target.group
             ));
         }
@@ -176,15 +193,18 @@ impl Entrance<'_> {
         }
     }
 
-    fn ranges<'a>(&'a self, peer: &'a Peer, tally: &mut Tally) -> &'a [IpNet] {
+    /// Returns the CIDR ranges of a rule's source. If they are unknown, records why in `collector`.
+    fn ranges<'a>(&'a self, peer: &'a Peer, collector: &mut SourceCollector) -> &'a [IpNet] {
         match peer {
             Peer::Range(range) | Peer::ClientRange(range) => std::slice::from_ref(range),
-            Peer::PrefixList(id) => tally
+            Peer::PrefixList(id) => collector
                 .known(self.firewall.prefix_list(id))
                 .unwrap_or_default(),
             Peer::Group(_) => &[],
             Peer::Unreadable(text) => {
-                tally.doubt(format!("a rule has the source {text:?}, which is no range"));
+                collector.doubt(format!(
+                    "a rule has the source {text:?}, which is not a CIDR range"
+                ));
                 &[]
             }
         }

@@ -1,4 +1,6 @@
-//! Security groups, their inbound rules, and the targets that they guard.
+//! The data that EC2 reports about security groups: their inbound rules, the prefix lists that
+//! those rules refer to, and the NLB targets that the groups protect. lbsteward computes from this
+//! data who can connect to a load balancer.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,58 +12,64 @@ use ipnet::IpNet;
 
 use crate::access::Protocol;
 
-/// Holds an answer of the cloud, or says why there is none.
+/// A value that was read from the cloud, or the reason why it could not be read.
 pub type Known<T> = Result<T, Arc<str>>;
 
-/// The security groups and prefix lists of one batch of load balancers, each by its id.
+/// The security groups and prefix lists that were read for one batch of load balancers, by ID.
 #[derive(Debug, Default)]
 pub struct Firewall {
     pub groups: BTreeMap<String, Known<Group>>,
     pub prefix_lists: BTreeMap<String, Known<Vec<IpNet>>>,
 }
 
+/// A security group.
 #[derive(Debug, Clone, Default)]
 pub struct Group {
-    /// An object can name the group by each of these: its id, its name and its `Name` tag.
+    /// The identifiers by which a Kubernetes object can refer to the group: its ID, its name and
+    /// its `Name` tag.
     pub names: BTreeSet<String>,
-    /// It carries this cluster's ownership tag.
+    /// Whether the group has this cluster's ownership tag.
     pub is_clusters: bool,
     pub rules: Vec<Rule>,
 }
 
+/// An inbound rule of a security group.
 #[derive(Debug, Clone)]
 pub struct Rule {
     pub traffic: Traffic,
     pub peer: Peer,
 }
 
+/// The protocol and ports that a rule allows.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Traffic {
     All,
     Ports(Protocol, RangeInclusive<i32>),
-    /// No listener takes this protocol. ICMP is an example.
+    /// A protocol that no listener uses, such as ICMP.
     Unrelated,
 }
 
+/// The source that a rule allows.
 #[derive(Debug, Clone)]
 pub enum Peer {
     Range(IpNet),
-    /// The cloud controller has described the rule as one for a Service's clients.
+    /// A range that the cloud controller added for a Service's clients, according to the rule's
+    /// description.
     ClientRange(IpNet),
     PrefixList(String),
     Group(String),
-    /// The cloud gave this text for a range.
+    /// Text that AWS reported as a range, but that is not a valid CIDR.
     Unreadable(String),
 }
 
-/// One security group in front of one port of an NLB's targets.
+/// A port on an NLB's targets, with one of the security groups that protect it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Target {
     pub group: Box<str>,
     pub port: i32,
-    /// The NLB connects to the target over IPv6.
+    /// Whether the NLB connects to the target over IPv6.
     pub is_ipv6: bool,
-    /// The target group has `preserve_client_ip.enabled=true`.
+    /// Whether the target sees the client's IP address (`preserve_client_ip.enabled=true`).
     pub sees_clients: bool,
 }
 
@@ -69,12 +77,13 @@ pub struct Target {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Targets {
     pub known: Box<[Target]>,
-    /// Why there may be others.
+    /// The reason why `known` may be incomplete, if there is one.
     pub doubt: Option<Arc<str>>,
 }
 
 impl Traffic {
-    /// Takes a rule's fields as EC2 gives them. EC2 ignores the ports of every protocol but TCP, UDP and ICMP.
+    /// Converts the protocol and ports of a rule, as EC2 reports them. EC2 ignores the ports for
+    /// every protocol except TCP, UDP and ICMP.
     pub fn of_rule(protocol: &str, from: Option<i32>, to: Option<i32>) -> Self {
         let ports = from.unwrap_or(0)..=to.filter(|it| *it >= 0).unwrap_or(i32::MAX);
         match protocol.to_ascii_lowercase().as_str() {
@@ -98,7 +107,10 @@ impl Traffic {
 }
 
 impl Peer {
-    /// The description decides only that a range is not the cluster's own, so it can hide nothing.
+    /// Parses the CIDR range of a rule.
+    ///
+    /// The rule's description can only show that the range is for clients, never that it is for the
+    /// cluster's own traffic. So a false description cannot hide a source.
     pub fn of_range(range: &str, description: Option<&str>) -> Self {
         let is_for_clients =
             description.is_some_and(|it| it.starts_with("kubernetes.io/rule/nlb/client="));
@@ -125,7 +137,7 @@ impl Firewall {
         }
     }
 
-    /// Returns the peers that one group lets in on a port.
+    /// Returns the sources that the security group `id` allows on a port.
     pub fn peers(
         &self,
         id: &str,

@@ -1,9 +1,11 @@
-//! The origins of sources, and what stays unknown. `properties` tests which addresses get in.
+//! Tests the evaluation of security groups: which origin each allowed source gets, and when the
+//! result is unknown. `properties.rs` tests which addresses can connect.
 
 use std::collections::BTreeSet;
 
 use super::{
-    Entrance, Firewall, Group, Network, Peer, Reach, Rule, Subnet, Target, Targets, Traffic,
+    AllowedSources, Entrance, Firewall, Group, Network, Peer, Rule, Subnet, Target, Targets,
+    Traffic,
 };
 use crate::access::Protocol;
 
@@ -23,7 +25,7 @@ fn prefix_list(id: &str) -> Peer {
     Peer::PrefixList(id.into())
 }
 
-/// The group `sg-1`, which is called `edge`, lets these peers in on every port.
+/// Returns a firewall whose group `sg-1`, named `edge`, allows these sources on every port.
 fn firewall(peers: &[Peer]) -> Firewall {
     let rule = |peer: &Peer| Rule {
         traffic: Traffic::All,
@@ -53,7 +55,8 @@ fn firewall(peers: &[Peer]) -> Firewall {
     }
 }
 
-/// The NLB is in the first subnet, and the second is the cluster's. A shared VPC has a third.
+/// Returns a VPC in which `subnet-0` holds the NLB and `subnet-1` belongs to the cluster. If
+/// `is_shared` is set, there is also a `subnet-2` that belongs to someone else.
 fn network(is_shared: bool) -> Network {
     let subnet = |n: u8| Subnet {
         id: format!("subnet-{n}"),
@@ -66,18 +69,19 @@ fn network(is_shared: bool) -> Network {
     }
 }
 
-fn shown(reach: &Reach) -> String {
+fn shown(reach: &AllowedSources) -> String {
     let entries = reach.sources.entries();
     let entries = entries.map(|(origin, source)| format!("{origin:?} {source}"));
     let doubt = reach.doubt.iter().map(|it| format!("unknown: {it}"));
     Vec::from_iter(entries.chain(doubt)).join(", ")
 }
 
+/// Runs `ask` on a firewall that allows `peers`, and returns the result as text.
 fn read(
     peers: &[Peer],
     named: &[&str],
     is_public: bool,
-    ask: impl Fn(&Entrance) -> Reach,
+    ask: impl Fn(&Entrance) -> AllowedSources,
 ) -> String {
     shown(&ask(&Entrance {
         firewall: &firewall(peers),
@@ -121,7 +125,7 @@ fn a_source_in_the_load_balancers_own_group_has_the_origin_of_its_rule() {
         (
             range("x"),
             &[],
-            "unknown: a rule has the source \"x\", which is no range",
+            "unknown: a rule has the source \"x\", which is not a CIDR range",
         ),
     ];
     for (peer, named, expected) in cases {
@@ -147,7 +151,8 @@ fn a_group_that_was_not_read_is_unknown_and_hides_no_other() {
 #[test]
 fn only_its_addresses_make_a_rule_on_the_nodes_the_clusters_own() {
     let health = |range| Peer::of_range(range, Some(HEALTH));
-    // The two flags say whether the NLB is public, and whether the VPC has other people's subnets.
+    // Each case: the rule's source, whether the NLB is public, whether the VPC has other people's
+    // subnets, and the expected result.
     let cases = [
         (health("10.0.0.0/24"), false, true, "Cluster 10.0.0.0/24"),
         (range("10.0.1.0/24"), false, true, "Cluster 10.0.1.0/24"),

@@ -1,4 +1,7 @@
-//! The Ingresses and Gateways that the AWS Load Balancer Controller or EKS Auto Mode serves.
+//! Works out the scheme, group and tags of the load balancer that the AWS Load Balancer Controller
+//! or EKS Auto Mode creates for an Ingress or a Gateway. For an Ingress, these come from its
+//! annotations and its IngressClassParams. For a Gateway, they come from its own
+//! LoadBalancerConfiguration and that of its class.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,11 +14,11 @@ use serde_json::Value;
 use super::{
     alb_access, alb_parts,
     class::{Class, annotated_class},
-    configuration::{OwnConfiguration, forget_records, other_users, own_reference, tags},
+    configuration::{OwnConfiguration, other_users, own_reference, remove_state_annotations, tags},
     direct::{DirectFrontend, TagsPlace, path},
     objects::{ObjectKind, Objects},
     service::go_boolean,
-    table::{Builds, ScopeRule},
+    table::{ControllerOutput, ScopeRule},
 };
 use crate::{
     access::some_of,
@@ -31,6 +34,7 @@ const FRONTEND_NLB: &str = "alb.ingress.kubernetes.io/enable-frontend-nlb";
 pub const FRONTEND_NLB_TAGS: &str = "alb.ingress.kubernetes.io/frontend-nlb-tags";
 pub const FRONTEND_NLB_SCHEME: &str = "alb.ingress.kubernetes.io/frontend-nlb-scheme";
 
+/// Converts a scope to the corresponding AWS scheme.
 pub fn scheme(scope: Scope) -> &'static str {
     match scope {
         Scope::Internal => "internal",
@@ -38,12 +42,14 @@ pub fn scheme(scope: Scope) -> &'static str {
     }
 }
 
+/// Converts an AWS scheme to a scope, or returns `None` if the scheme is invalid.
 pub fn scope(text: &str) -> Option<Scope> {
     let mut scopes = [Scope::Internal, Scope::External].into_iter();
     scopes.find(|&it| scheme(it) == text)
 }
 
-/// Returns an IngressClass's parameters. The error says that it names some which are not at hand.
+/// Returns the IngressClassParams of an IngressClass, if it refers to any. Returns an error message
+/// if the object that it refers to is missing.
 pub fn class_parameters<'a>(
     objects: &'a Objects,
     class: &DynamicObject,
@@ -67,7 +73,8 @@ pub fn class_parameters<'a>(
     reference["name"].as_str().map(find).transpose()
 }
 
-/// Returns what a message calls the place of a class's tags, as a plural.
+/// Returns the phrase that messages use for the place where a class sets tags. The phrase takes a
+/// plural verb.
 pub fn class_parameters_name(kind: FrontendKind) -> &'static str {
     match kind {
         FrontendKind::Gateway => "the tags in the LoadBalancerConfiguration of its GatewayClass",
@@ -75,11 +82,13 @@ pub fn class_parameters_name(kind: FrontendKind) -> &'static str {
     }
 }
 
+/// Fills in `frontend` for an Ingress on an ALB, from its class and its annotations.
 pub(super) fn ingress(objects: &Objects, class: Class, frontend: &mut DirectFrontend) {
     let object = frontend.object.clone();
     let annotation = |key| object.annotations().get(key).map(String::as_str);
-    let is_auto_mode = class.builds == Builds::LoadBalancer(ScopeRule::AutoMode);
-    // An Ingress that the controller takes by the annotation has no class parameters.
+    let is_auto_mode = class.builds == ControllerOutput::LoadBalancer(ScopeRule::AutoMode);
+    // The AWS Load Balancer Controller ignores IngressClassParams for an Ingress whose class is set
+    // by the annotation.
     let class = class
         .object
         .filter(|_| is_auto_mode || annotated_class(&object).is_none());
@@ -90,7 +99,8 @@ pub(super) fn ingress(objects: &Objects, class: Class, frontend: &mut DirectFron
 
     let named = fixed["group"]["name"].as_str();
     if let Some(group) = named.or(annotation(GROUP).filter(|_| !is_auto_mode)) {
-        // A group's name has no "/", and the controller refuses one that has.
+        // The controller rejects a group name that contains "/". Replace that character, so that
+        // the name cannot be mistaken for the `NAMESPACE/NAME` of an Ingress with no group.
         (frontend.stack.name, frontend.stack.is_group) = (group.replace('/', " "), true);
     }
     let pair = |it: &Value| Some((it["key"].as_str()?.into(), it["value"].as_str()?.into()));
@@ -100,7 +110,9 @@ pub(super) fn ingress(objects: &Objects, class: Class, frontend: &mut DirectFron
     frontend.alb_parameters = Some(Arc::new(fixed.clone()));
     read_annotations(frontend);
     frontend.scope_advice = match parameters.filter(|_| fixed["scheme"].is_string()) {
-        _ if frontend.doubt.is_some() => "add them, as they beat its annotations".to_owned(),
+        _ if frontend.doubt.is_some() => {
+            "add the missing parameters, as they override its annotations".to_owned()
+        }
         Some(it) => format!(
             "use another class, as IngressClassParams {} sets the scheme",
             it.name_any()
@@ -110,7 +122,8 @@ pub(super) fn ingress(objects: &Objects, class: Class, frontend: &mut DirectFron
     (frontend.is_on_aws, frontend.tags_place) = (true, TagsPlace::Annotation);
 }
 
-/// Sets what follows from the annotations of one Ingress on an ALB, before its group has a say.
+/// Sets an Ingress's ports, scope and frontend NLB (the optional NLB in front of its ALB) from its
+/// own annotations. [`resolve_group`] later adds the effects of the other Ingresses in its group.
 pub(super) fn read_annotations(ingress: &mut DirectFrontend) {
     let (Some(fixed), object) = (ingress.alb_parameters.clone(), ingress.object.clone()) else {
         return;
@@ -126,12 +139,14 @@ pub(super) fn read_annotations(ingress: &mut DirectFrontend) {
         has_frontend_nlb(&object).then(|| annotation(FRONTEND_NLB_SCHEME).and_then(scope));
 }
 
-/// Completes the frontends of one load balancer with what each gets from the others.
-pub(super) fn share(members: &mut [DirectFrontend]) {
-    share_scopes(members);
-    alb_parts::share_parts(members);
-    alb_access::share_access(members);
-    members.iter_mut().for_each(DirectFrontend::pass_doubt_on);
+/// Updates each Ingress on one load balancer with the settings that it gets from the others.
+pub(super) fn resolve_group(members: &mut [DirectFrontend]) {
+    resolve_group_scopes(members);
+    alb_parts::resolve_group_parts(members);
+    alb_access::resolve_group_access(members);
+    members
+        .iter_mut()
+        .for_each(DirectFrontend::mark_listeners_unknown_if_in_doubt);
 }
 
 fn has_frontend_nlb(ingress: &DynamicObject) -> bool {
@@ -139,9 +154,11 @@ fn has_frontend_nlb(ingress: &DynamicObject) -> bool {
     value.and_then(|it| go_boolean(it)) == Some(true)
 }
 
-/// The Ingresses of a group share one ALB and one frontend NLB, so one that names no scheme gets the others'.
-/// Where they disagree, none is certainly internal.
-fn share_scopes(group: &mut [DirectFrontend]) {
+/// Resolves the schemes of a group's ALB and of the NLB in front of it.
+///
+/// The Ingresses share both load balancers, so an Ingress that specifies no scheme gets the scheme
+/// of the others. If the Ingresses disagree, none of them counts as internal.
+fn resolve_group_scopes(group: &mut [DirectFrontend]) {
     let asked = group
         .iter()
         .filter_map(|it| Some((scheme(it.declared_scope?), path(&it.object))));
@@ -170,8 +187,8 @@ fn share_scopes(group: &mut [DirectFrontend]) {
     }
 }
 
-/// Returns the LoadBalancerConfiguration that a `parametersRef` names. The controller goes by the name alone, whatever
-/// group and kind stand beside it. The error says that it is not at hand.
+/// Returns the LoadBalancerConfiguration that a `parametersRef` refers to, or an error message if
+/// that object is missing. Like the controller, this ignores the group and kind in the reference.
 pub fn configuration<'a>(
     objects: &'a Objects,
     reference: &Value,
@@ -187,6 +204,7 @@ pub fn configuration<'a>(
     reference["name"].as_str().map(find).transpose()
 }
 
+/// Fills in `frontend` for a Gateway, from its own LoadBalancerConfiguration and that of its class.
 pub(super) fn gateway(objects: &Objects, class: Class, frontend: &mut DirectFrontend) {
     let namespace = frontend.object.namespace().unwrap_or_default();
     let own = own_reference(&frontend.object);
@@ -203,7 +221,8 @@ pub(super) fn gateway(objects: &Objects, class: Class, frontend: &mut DirectFron
     };
     let merged = || strongest_last.into_iter().flatten();
     let sets_scheme = merged().rfind(|it| it.data["spec"]["scheme"].is_string());
-    // A class's scheme that beats the Gateway's leaves no doubt.
+    // If the class sets a scheme that overrides the Gateway's, the scheme is certain even when the
+    // Gateway's own configuration is missing.
     let is_settled = !prefers_own && of_class.is_some() && sets_scheme == of_class;
     frontend.doubt = found
         .into_iter()
@@ -212,7 +231,7 @@ pub(super) fn gateway(objects: &Objects, class: Class, frontend: &mut DirectFron
     let asked = sets_scheme.and_then(|it| scope(it.data["spec"]["scheme"].as_str()?));
     frontend.declared_scope = asked.filter(|_| frontend.doubt.is_none());
     frontend.scope_advice = match frontend.doubt {
-        Some(_) => "add it".to_owned(),
+        Some(_) => "add the missing LoadBalancerConfiguration".to_owned(),
         None => format!(
             "put \"internal\" in {}",
             place("scheme", sets_scheme.or(own))
@@ -225,7 +244,7 @@ pub(super) fn gateway(objects: &Objects, class: Class, frontend: &mut DirectFron
     );
 
     let gateway = Arc::make_mut(&mut frontend.object);
-    forget_records(gateway);
+    remove_state_annotations(gateway);
     let class_tags = of_class.map(|it| tags(it)).unwrap_or_default();
     let mut tags_place = place("tags", own.or(of_class));
     let users = own.or(of_class).map(|it| other_users(objects, it, gateway));
@@ -244,14 +263,18 @@ pub(super) fn gateway(objects: &Objects, class: Class, frontend: &mut DirectFron
     if prefers_own {
         frontend.fallback_tags = class_tags;
     } else if let Some(it) = of_class.filter(|_| !class_tags.is_empty()) {
-        tags_place += &format!(", unless its class's {} sets it, which wins", path(it));
+        tags_place += &format!(
+            ", unless its class's configuration {} sets that tag, which takes precedence",
+            path(it)
+        );
         frontend.stack.fixed_tags = class_tags;
     }
     let own = OwnConfiguration::attach(objects, own, gateway, tags_place);
     frontend.tags_place = TagsPlace::Configuration(own);
 }
 
-/// Says where a field of a Gateway's configuration is, or how the Gateway gets one.
+/// Returns a phrase for messages that tells the user where to set `field`. If the Gateway has no
+/// configuration, the phrase explains how to add one.
 fn place(field: &str, configuration: Option<&Arc<DynamicObject>>) -> String {
     match configuration {
         Some(it) => format!("spec.{field} of LoadBalancerConfiguration {}", path(it)),

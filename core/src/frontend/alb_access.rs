@@ -1,4 +1,7 @@
-//! The listeners that the AWS Load Balancer Controller builds for an Ingress group or a Gateway.
+//! Predicts the listeners that the AWS Load Balancer Controller creates for an Ingress group or a
+//! Gateway: their ports, allowed sources and TLS versions. The input is the Ingresses' annotations
+//! and IngressClassParams, or the Gateway's LoadBalancerConfigurations. This file also detects
+//! incomplete settings that would make the controller fail.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -25,12 +28,13 @@ pub const ACCESS_LOGS: &str = "access_logs.s3.enabled";
 pub const DELETION_PROTECTION: &str = "deletion_protection.enabled";
 const DENY_IPV6_GATEWAY: &str = "ipv6.deny_all_igw_traffic";
 
-/// Reads an annotation that lists a load balancer's attributes.
+/// Parses an annotation that lists load balancer attributes as `key=value` pairs.
 pub fn attributes(text: Option<&str>) -> StringMap {
     Spacing::Trimmed.parse(text.unwrap_or_default())
 }
 
-/// Returns the access of an ALB or NLB that has these attributes and no listeners yet.
+/// Returns an [`Access`] with no listeners, and with the settings that these ALB or NLB attributes
+/// specify.
 pub fn with_attributes(attributes: &StringMap) -> Access {
     let is_on = |key| Ok(attributes.get(key).and_then(|it| go_boolean(it)) == Some(true));
     Access {
@@ -42,7 +46,8 @@ pub fn with_attributes(attributes: &StringMap) -> Access {
     }
 }
 
-/// Says that a list of attributes turns logs on and names no bucket, on which AWS fails.
+/// Returns an error message if the attributes enable logs but specify no S3 bucket. AWS rejects
+/// that combination.
 pub fn lacks_bucket(attributes: &StringMap) -> Option<String> {
     let on = attributes
         .iter()
@@ -57,7 +62,8 @@ pub fn has_ipv6(address_type: Option<&str>) -> bool {
     address_type.is_some_and(|it| it.starts_with("dualstack"))
 }
 
-/// IPv6 addresses are global, so with this attribute the internet can reach a load balancer whose scheme is internal.
+/// Whether the attributes contain `ipv6.deny_all_igw_traffic=false`. IPv6 addresses are globally
+/// routable, so with that attribute the internet can reach even an internal load balancer.
 pub fn opens_ipv6(attributes: &StringMap) -> bool {
     attributes
         .get(DENY_IPV6_GATEWAY)
@@ -65,18 +71,20 @@ pub fn opens_ipv6(attributes: &StringMap) -> bool {
         == Some(false)
 }
 
+/// The remedy for a load balancer for which [`opens_ipv6`] is true.
 pub const CLOSE_IPV6: &str = "drop the attribute ipv6.deny_all_igw_traffic=false or set it to true, as it lets the internet in over IPv6";
 
-/// What an object says about the sources of one port.
+/// The source settings that an object specifies for one port.
 #[derive(Default)]
-struct Asked<'a> {
+struct SourceSettings<'a> {
     ranges: Vec<&'a str>,
     prefix_lists: Vec<&'a str>,
-    /// The user's own security groups, which void the other two.
+    /// The user's own security groups. If there are any, the controller ignores `ranges` and
+    /// `prefix_lists`, although [`Self::sources`] still reports them.
     groups: Vec<&'a str>,
 }
 
-impl Asked<'_> {
+impl SourceSettings<'_> {
     fn sources(&self, has_ipv6: bool) -> Sources {
         let named = self.groups.iter().chain(&self.prefix_lists).copied();
         let ranges = self.ranges.iter().copied();
@@ -88,15 +96,18 @@ impl Asked<'_> {
     }
 }
 
-/// An Ingress with the spec of its class's IngressClassParams, whose fields beat its annotations.
-struct Member<'a>(&'a DirectFrontend, &'a Value);
+/// An Ingress and the spec of its IngressClassParams, whose fields override its annotations.
+struct IngressSettings<'a>(&'a DirectFrontend, &'a Value);
 
-impl<'a> Member<'a> {
+impl<'a> IngressSettings<'a> {
+    /// Returns the IngressClassParams field `field` if it is set, and otherwise the annotation
+    /// `alb.ingress.kubernetes.io/SUFFIX`. Pass an empty `field` to read only the annotation.
     fn text(&self, field: &str, suffix: &str) -> Option<&'a str> {
         let fixed = self.1[field].as_str().filter(|it| !it.is_empty());
         fixed.or(setting(&self.0.object, suffix).map(String::as_str))
     }
 
+    /// Like [`Self::text`], but for a list. The first of `fields` that is not empty is used.
     fn list(&self, fields: &[&str], suffix: &str) -> Vec<&'a str> {
         let mut fixed = fields.iter().map(|it| texts(&self.1[it]));
         let annotated =
@@ -114,11 +125,12 @@ fn attribute_list(list: &Value) -> impl Iterator<Item = (String, String)> {
     items(list).iter().filter_map(pair)
 }
 
-/// Works out the access of each Ingress of a group. One that says nothing about a port gets what the others say.
-pub(super) fn share_access(group: &mut [DirectFrontend]) {
+/// Computes the listeners of each Ingress in a group. The settings for each port are merged across
+/// the group, so an Ingress that specifies none gets those of the other Ingresses.
+pub(super) fn resolve_group_access(group: &mut [DirectFrontend]) {
     let members = group
         .iter()
-        .filter_map(|it| Some(Member(it, it.alb_parameters.as_deref()?)));
+        .filter_map(|it| Some(IngressSettings(it, it.alb_parameters.as_deref()?)));
     let members = Vec::from_iter(members);
     let Some(first) = members.first() else { return };
     let any = |field, suffix| members.iter().find_map(|it| it.text(field, suffix));
@@ -132,15 +144,15 @@ pub(super) fn share_access(group: &mut [DirectFrontend]) {
     merged.extend(attribute_list(&first.1["loadBalancerAttributes"]));
     let (groups, nlb_groups) = (all("security-groups"), all("frontend-nlb-security-groups"));
 
-    let mut ports = BTreeMap::<i32, (Protocol, Asked, Option<&str>)>::new();
+    let mut ports = BTreeMap::<i32, (Protocol, SourceSettings, Option<&str>)>::new();
     for member in &members {
         for (port, protocol) in listen_ports(&member.0.object, member.1) {
             let asked = || {
                 (
                     protocol,
-                    Asked {
+                    SourceSettings {
                         groups: groups.clone(),
-                        ..Asked::default()
+                        ..SourceSettings::default()
                     },
                     None,
                 )
@@ -158,7 +170,7 @@ pub(super) fn share_access(group: &mut [DirectFrontend]) {
         }
     }
     let listener =
-        |(&port, (protocol, asked, policy)): (&i32, &(Protocol, Asked, Option<&str>))| {
+        |(&port, (protocol, asked, policy)): (&i32, &(Protocol, SourceSettings, Option<&str>))| {
             Listener::declared(port, *protocol, asked.sources(is_dual_stack)).encrypted(
                 match protocol {
                     Protocol::Https => Encryption::of_aws_policy(*policy),
@@ -170,7 +182,8 @@ pub(super) fn share_access(group: &mut [DirectFrontend]) {
     let listeners = Vec::from_iter(ports.iter().map(listener));
     let nlb_attributes = attributes(any("", "frontend-nlb-attributes"));
     let nlb_ports = Vec::from_iter(members.iter().map(nlb_ports));
-    // The frontend NLB has the ALB's security groups unless it is given others. Its targets see the client.
+    // The NLB in front of the ALB uses the ALB's security groups, unless others are specified. It
+    // preserves the client's IP address.
     let nlb_listener = |(&port, target): (&i32, &i32)| {
         let alb = listeners.iter().find(|it| it.port == port);
         let alb = alb.or(listeners.iter().find(|it| it.port == *target));
@@ -218,12 +231,13 @@ pub(super) fn share_access(group: &mut [DirectFrontend]) {
     }
 }
 
-/// Returns the settings that stop an Ingress group, because they lack another.
+/// Returns a message for each setting of an Ingress group that requires another setting that is
+/// missing. The controller stops reconciling a group that has such a setting.
 pub fn incomplete(group: &[Arc<DirectFrontend>]) -> Vec<String> {
     let members = Vec::from_iter(
         group
             .iter()
-            .filter_map(|it| Some(Member(it, it.alb_parameters.as_deref()?))),
+            .filter_map(|it| Some(IngressSettings(it, it.alb_parameters.as_deref()?))),
     );
     let annotated = members
         .iter()
@@ -262,7 +276,7 @@ pub fn incomplete(group: &[Arc<DirectFrontend>]) -> Vec<String> {
             problems.push("mutual authentication in the mode verify needs a trustStore".to_owned());
         }
     }
-    let has_certificate = |it: &Member| {
+    let has_certificate = |it: &IngressSettings| {
         !it.list(&["certificateArn", "certificateARNs"], "certificate-arn")
             .is_empty()
     };
@@ -274,7 +288,8 @@ pub fn incomplete(group: &[Arc<DirectFrontend>]) -> Vec<String> {
     problems
 }
 
-/// Whether a field of the Ingress's IngressClassParams gives this annotation, or this attribute of it, another value.
+/// Whether the Ingress's IngressClassParams override the annotation `key` with something other than
+/// `value`. If `attribute` is given, only that load balancer attribute is compared.
 pub fn is_overruled(
     ingress: &DirectFrontend,
     key: &str,
@@ -312,8 +327,9 @@ pub fn is_overruled(
     !fixed.is_empty() && fixed != list(value).collect()
 }
 
-/// Returns each port that an Ingress asks of the frontend NLB, with the ALB's port that it leads to.
-fn nlb_ports(member: &Member) -> BTreeMap<i32, i32> {
+/// Maps each port that an Ingress declares on the NLB in front of its ALB to the ALB port to which
+/// it forwards.
+fn nlb_ports(member: &IngressSettings) -> BTreeMap<i32, i32> {
     let pairs = attributes(member.text("", "frontend-nlb-listener-port-mapping"));
     let parse = |(from, to): (&String, &String)| from.parse().ok().zip(to.parse().ok());
     match pairs.is_empty() {
@@ -322,7 +338,8 @@ fn nlb_ports(member: &Member) -> BTreeMap<i32, i32> {
     }
 }
 
-/// `configurations` are the specs of the Gateway's LoadBalancerConfigurations, the strongest last.
+/// Sets a Gateway's listeners and settings. `configurations` holds the specs of its
+/// LoadBalancerConfigurations, with the highest precedence last.
 pub(super) fn describe_gateway(gateway: &mut DirectFrontend, configurations: &[&Value]) {
     let field = |name: &str| {
         let mut values = configurations.iter().map(|it| &it[name]);
@@ -333,13 +350,13 @@ pub(super) fn describe_gateway(gateway: &mut DirectFrontend, configurations: &[&
         .iter()
         .map(|it| &it["loadBalancerAttributes"]);
     let merged = StringMap::from_iter(lists.flat_map(attribute_list));
-    let asked = Asked {
+    let asked = SourceSettings {
         ranges: texts(field("sourceRanges")),
         prefix_lists: texts(field("securityGroupPrefixes")),
         groups: texts(field("securityGroups")),
     };
     let mut sources = asked.sources(is_dual_stack);
-    // A prefix list alone does not replace a Gateway's default of everyone.
+    // For a Gateway, a prefix list alone does not replace the default, which allows every address.
     if asked.ranges.is_empty() && asked.groups.is_empty() {
         sources = sources.with_everyone(Origin::Listed, is_dual_stack);
     }
@@ -368,6 +385,7 @@ pub(super) fn describe_gateway(gateway: &mut DirectFrontend, configurations: &[&
 }
 
 impl DirectFrontend {
+    /// Treats an internal load balancer as public, because the internet can reach it over IPv6.
     fn open_over_ipv6(&mut self) {
         if self.declared_scope == Some(Scope::Internal) {
             self.declared_scope = Some(Scope::External);

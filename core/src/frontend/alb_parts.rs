@@ -1,4 +1,6 @@
-//! Which listeners, rules and target groups of a group's ALB carry one Ingress's tags.
+//! Determines which listeners, listener rules and target groups of an ALB belong to one Ingress.
+//! The Ingresses of a group share an ALB, but the AWS Load Balancer Controller puts each Ingress's
+//! tags only on the resources that this Ingress uses.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,19 +15,22 @@ use super::{
 use crate::access::Protocol;
 
 pub const PREFIX: &str = "alb.ingress.kubernetes.io/";
-/// A backend with this port name stands for the annotation `actions.NAME`.
+/// The port name that makes a backend refer to the annotation `actions.NAME` instead of a Service.
 const USE_ANNOTATION: &str = "use-annotation";
 
+/// Returns the annotation `alb.ingress.kubernetes.io/SUFFIX`.
 pub(super) fn setting<'a>(ingress: &'a DynamicObject, suffix: &str) -> Option<&'a String> {
     ingress.annotations().get(&format!("{PREFIX}{suffix}"))
 }
 
-/// The controller builds nothing from an annotation that is not JSON, so that reads as null.
+/// Returns an annotation parsed as JSON. Invalid JSON is returned as null, because the controller
+/// creates nothing from it.
 fn json_setting(ingress: &DynamicObject, suffix: &str) -> Option<Value> {
     setting(ingress, suffix).map(|it| serde_json::from_str(it).unwrap_or_default())
 }
 
-/// `parameters` is the spec of its class's IngressClassParams.
+/// Returns the ports on which an Ingress listens, with their protocols. `parameters` is the spec of
+/// its IngressClassParams.
 pub(super) fn listen_ports(ingress: &DynamicObject, parameters: &Value) -> BTreeMap<i32, Protocol> {
     if let Some(entries) = json_setting(ingress, "listen-ports") {
         let entries = items(&entries)
@@ -50,7 +55,7 @@ pub(super) fn listen_ports(ingress: &DynamicObject, parameters: &Value) -> BTree
     .into()
 }
 
-/// Returns the Services that the Ingress forwards to, also through its actions.
+/// Returns the Services that the Ingress forwards to, including those in `actions.*` annotations.
 pub(super) fn services(ingress: &DynamicObject) -> BTreeSet<String> {
     let mut services = backends(ingress);
     for name in services.clone() {
@@ -61,8 +66,9 @@ pub(super) fn services(ingress: &DynamicObject) -> BTreeSet<String> {
     services
 }
 
-/// Fills in what depends on the other Ingresses of the group.
-pub(super) fn share_parts(group: &mut [DirectFrontend]) {
+/// Sets `has_frontend_nlb_tags` and `action_routes` for each Ingress. Both depend on the other
+/// Ingresses of the group.
+pub(super) fn resolve_group_parts(group: &mut [DirectFrontend]) {
     let has_nlb_tags = (group.iter()).any(|it| setting(&it.object, "frontend-nlb-tags").is_some());
     let routes = Vec::from_iter(group.iter().map(routes));
     let mut users = BTreeMap::<&Route, usize>::new();
@@ -71,13 +77,15 @@ pub(super) fn share_parts(group: &mut [DirectFrontend]) {
     }
     for (ingress, routes) in group.iter_mut().zip(&routes) {
         ingress.stack.has_frontend_nlb_tags = has_nlb_tags;
-        // A rule does not say whose it is, so one that two Ingresses ask for is left to the controller.
+        // A listener rule does not record its Ingress. If two Ingresses declare the same route,
+        // lbsteward assigns the rule to neither and leaves its tags to the controller.
         let own = routes.iter().filter(|it| users[it] == 1);
         ingress.stack.action_routes = own.cloned().collect();
     }
 }
 
-/// Returns what the rules of a grouped Ingress's actions match.
+/// Returns the match conditions of the listener rules that an Ingress's `actions.*` annotations
+/// create. The result is empty for an Ingress that is in no group.
 fn routes(ingress: &DirectFrontend) -> BTreeSet<Route> {
     let mut routes = BTreeSet::new();
     let rules = items(&ingress.object.data["spec"]["rules"]).iter();
@@ -108,6 +116,7 @@ fn routes(ingress: &DirectFrontend) -> BTreeSet<Route> {
     routes
 }
 
+/// Converts an Ingress path to the ALB path patterns that the controller creates for it.
 fn patterns(path: &Value) -> Vec<String> {
     let text = path["path"].as_str().unwrap_or_default();
     match (
@@ -130,7 +139,8 @@ mod tests {
     use super::*;
     use crate::frontend::objects::ObjectKind;
 
-    /// Each path is of type Prefix, and has the action `act` as its backend.
+    /// Returns an Ingress in a group. Each path is of type Prefix, and has the action `act` as its
+    /// backend.
     fn ingress(settings: Value, paths: &[&str]) -> DirectFrontend {
         let settings = settings.as_object().unwrap().iter();
         let mut annotations =
@@ -176,7 +186,7 @@ mod tests {
             ingress(json!({"listen-ports": r#"[{"HTTP": 81}]"#}), &["/"]),
             ingress(json!({"conditions.act": conditions}), &["/"]),
         ];
-        share_parts(&mut group);
+        resolve_group_parts(&mut group);
         let show = |it: &Route| format!("{} {:?} {:?}", it.port, it.hosts, it.paths);
         assert_eq!(
             group.map(|it| String::from_iter(it.stack.action_routes.iter().map(show))),

@@ -1,4 +1,6 @@
-//! A Service, an Ingress or a Gateway, as far as they are alike.
+//! Defines [`Frontend`], the common interface to the Kubernetes objects that get a load balancer:
+//! Services, Ingresses and Gateways. Code that uses it can read an object's metadata, annotations
+//! and addresses without knowing its kind.
 
 use std::sync::Arc;
 
@@ -15,13 +17,15 @@ use super::{
 };
 use crate::{access::Access, api::FrontendKind, string_map::StringMap};
 
-/// The Ingresses or the Gateway on one load balancer, oldest first.
+/// The objects that use one load balancer, oldest first: one or more Ingresses, or one Gateway.
 pub type Members = Arc<[Arc<DirectFrontend>]>;
 
+/// A Kubernetes object that gets a load balancer.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Frontend {
     Service(Arc<Service>),
-    /// An Ingress or a Gateway, and all that are on its load balancer.
+    /// An Ingress or a Gateway whose load balancer involves no Service. The second field holds
+    /// every object on that load balancer, including this one.
     Direct(Arc<DirectFrontend>, Members),
 }
 
@@ -39,7 +43,8 @@ impl Frontend {
             .map(|it| Self::Direct(it.clone(), members.clone()))
     }
 
-    /// Returns all that are on the load balancer of an Ingress or a Gateway, and nothing for a Service.
+    /// Returns every Ingress or Gateway on this object's load balancer, including the object
+    /// itself. The list is empty for a Service.
     pub fn members(&self) -> Vec<Self> {
         match self {
             Self::Service(_) => Vec::new(),
@@ -61,19 +66,22 @@ impl Frontend {
         }
     }
 
-    /// Returns the tags from another object that beat the frontend's own. A Service has none.
+    /// Returns the tags that another object, such as IngressClassParams, sets and that override the
+    /// frontend's own tags. A Service has none.
     pub fn fixed_tags(&self) -> StringMap {
         let fixed = self.direct().map(|it| it.stack.fixed_tags.clone());
         fixed.unwrap_or_default()
     }
 
-    /// Returns the tags from another object that the frontend's own beat. Only a Gateway can have some.
+    /// Returns the default tags from a Gateway's class, which the Gateway's own tags override.
+    /// Other kinds have none.
     pub fn fallback_tags(&self) -> StringMap {
         let fallback = self.direct().map(|it| it.fallback_tags.clone());
         fallback.unwrap_or_default()
     }
 
-    /// Returns the listeners that an Ingress asks of the NLB in front of its ALB, if it has one.
+    /// Returns the listeners that an Ingress declares for the NLB in front of its ALB, if there is
+    /// such an NLB.
     pub fn frontend_nlb_access(&self) -> Option<&Arc<Access>> {
         self.direct()?.frontend_nlb_access.as_ref()
     }
@@ -90,7 +98,8 @@ impl Frontend {
         self.direct().map_or(FrontendKind::Service, |it| it.kind)
     }
 
-    /// This differs from [`Self::kind`] for the kinds that policies treat as Ingresses.
+    /// Returns the name of the object's Kubernetes kind. It differs from [`Self::kind`] for kinds
+    /// that policies treat as Ingresses, such as MultiClusterIngress.
     pub fn kind_name(&self) -> String {
         self.direct()
             .map_or_else(|| self.kind().to_string(), |it| it.object_kind.to_string())
@@ -131,7 +140,8 @@ impl Frontend {
         self.meta_mut().annotations.get_or_insert_default()
     }
 
-    /// Returns a Service or an Ingress as its controller would see it with these annotations.
+    /// Returns a copy of a Service or an Ingress with its annotations replaced. For an Ingress, the
+    /// values that are derived from annotations, such as its listeners, are recomputed.
     pub fn with_annotations(&self, annotations: StringMap) -> Self {
         let mut next = self.clone();
         *next.annotations_mut() = annotations;
@@ -146,9 +156,9 @@ impl Frontend {
         members[at] = edited.clone();
         if edited.alb_parameters.is_some() {
             members.iter_mut().for_each(alb::read_annotations);
-            alb::share(&mut members);
+            alb::resolve_group(&mut members);
         } else if edited.doubt.is_none() {
-            members[at].access = Arc::new(listeners::elsewhere(edited));
+            members[at].access = Arc::new(listeners::on_google_or_azure(edited));
         }
         let members: Members = members.into_iter().map(Arc::new).collect();
         Self::Direct(members[at].clone(), members)
@@ -162,7 +172,8 @@ impl Frontend {
         }
     }
 
-    /// Whether there is evidence that its load balancer exists, so that it can be looked for.
+    /// Whether the object shows evidence that its load balancer exists, so that lbsteward can look
+    /// it up in the cloud.
     pub fn is_built(&self) -> bool {
         self.address().is_some()
             || self

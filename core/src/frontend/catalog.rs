@@ -1,4 +1,6 @@
-//! A cluster's Ingresses and Gateways, sorted by the load balancer that each is on.
+//! Defines the catalog: all Ingresses and Gateways, the objects that configure them, and their
+//! grouping into stacks. A stack is the set of objects that share one load balancer. A catalog is
+//! built either from a live cluster or from manifests that have not been applied yet.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -9,16 +11,17 @@ use super::{
     alb,
     any::Members,
     class::{CLASS_ANNOTATION, Classes},
-    classify::{IsServices, classify},
+    classify::{ServiceAddressLookup, classify},
     configuration::dependent_gateways,
     direct::DirectFrontend,
     gateway, implied,
     objects::{ObjectKey, ObjectKind, Objects, class_name, object_key},
     stacks::Stacks,
-    table::{Builds, ScopeRule},
+    table::{ControllerOutput, ScopeRule},
 };
 use crate::api::{FrontendKind, IngressClassStatus};
 
+/// Ingresses, Gateways and related objects, with the load balancer that each of them uses.
 #[derive(Debug, Clone, Default)]
 pub struct Catalog {
     pub objects: Objects,
@@ -26,18 +29,22 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn of_cluster(classes: Classes, is_services: IsServices) -> Self {
+    /// Builds the catalog of a live cluster.
+    pub fn of_cluster(classes: Classes, is_service_address: ServiceAddressLookup) -> Self {
         let mut stacks = Stacks::default();
         let all = candidates(classes.objects).map(|(kind, it)| object_key(kind, it));
-        stacks.update(classes, is_services, all.collect());
+        stacks.update(classes, is_service_address, all.collect());
         Self {
             objects: classes.objects.clone(),
             stacks,
         }
     }
 
-    /// Stores an object, or removes it if `object` is `None`. Returns the objects to pass to [`Stacks::update`], or
-    /// `None` if a class has changed, so that the catalog has to be built again.
+    /// Stores an object, or removes it if `object` is `None`.
+    ///
+    /// Returns the affected Ingresses and Gateways, which the caller must pass to
+    /// [`Stacks::update`]. Returns `None` if a class or its parameters changed, in which case the
+    /// caller must rebuild the catalog.
     pub fn store(
         &mut self,
         key: ObjectKey,
@@ -60,8 +67,8 @@ impl Catalog {
         Some(due)
     }
 
-    /// Returns the catalog of objects that are yet to be created, and adds the Services that their controllers
-    /// would create to `services`.
+    /// Builds the catalog of manifests that have not been applied yet. Also appends to `services`
+    /// the Services that controllers would create for these Ingresses and Gateways.
     pub fn of_manifests(classes: Classes, services: &mut Vec<Service>) -> Self {
         let mut objects = classes.objects.clone();
         // The API server gives a new Ingress the default class.
@@ -81,7 +88,8 @@ impl Catalog {
             ..classes
         };
         let mut created = Vec::new();
-        // A Service in another namespace counts as a Gateway's only by its address, and manifests have none.
+        // A Service in another namespace is matched to a Gateway only by its address. Manifests
+        // have no addresses, so consider only Services in the Gateway's namespace.
         let at_home =
             |it| gateway::named_by(it).filter(|(home, _)| it.namespace().as_deref() == Some(home));
         let served: HashSet<_> = services.iter().filter_map(at_home).collect();
@@ -94,7 +102,7 @@ impl Catalog {
                 let (namespace, name) = (object.namespace().unwrap_or_default(), object.name_any());
                 let has_its_service =
                     kind == ObjectKind::Gateway && served.contains(&(&namespace, &name));
-                if let (Builds::Service(rule), false) = (class.builds, has_its_service) {
+                if let (ControllerOutput::Service(rule), false) = (class.builds, has_its_service) {
                     match implied::service(&objects, rule, object, class) {
                         Ok(service) => created.push(service),
                         Err(why) => {
@@ -112,7 +120,7 @@ impl Catalog {
         }
     }
 
-    /// The frontends of each load balancer.
+    /// Returns, for each load balancer, the Ingresses or the Gateway that use it.
     pub fn stacks(&self) -> impl Iterator<Item = &Members> {
         self.stacks.iter()
     }
@@ -128,16 +136,17 @@ fn candidates(objects: &Objects) -> impl Iterator<Item = (ObjectKind, &Arc<Dynam
     ObjectKind::FRONTENDS.into_iter().flat_map(of_kind)
 }
 
-/// Returns what each IngressClass builds, for the status of an ExposurePolicy.
+/// Returns, for each IngressClass, whether it creates a load balancer and with which scope. The
+/// status of an ExposurePolicy shows this list.
 pub fn ingress_classes(classes: Classes) -> Vec<IngressClassStatus> {
     let status = |class: &Arc<DynamicObject>| {
         let name = class.name_any();
         let builds = classes.named(FrontendKind::Ingress, &name).builds;
         let parameters = alb::class_parameters(classes.objects, class).unwrap_or_default();
         IngressClassStatus {
-            has_load_balancer: matches!(builds, Builds::LoadBalancer(_)),
+            has_load_balancer: matches!(builds, ControllerOutput::LoadBalancer(_)),
             scope: match builds {
-                Builds::LoadBalancer(ScopeRule::Always(scope)) => Some(scope),
+                ControllerOutput::LoadBalancer(ScopeRule::Always(scope)) => Some(scope),
                 _ => parameters.and_then(|it| alb::scope(it.data["spec"]["scheme"].as_str()?)),
             },
             name,

@@ -1,4 +1,7 @@
-//! Finds the class of an Ingress or a Gateway, and looks up what that class builds.
+//! Finds the class of an Ingress or a Gateway, and determines what the controller of that class
+//! creates for the object: a cloud load balancer, a Service, or nothing. If the IngressClass or
+//! GatewayClass is missing, the controller is guessed from the class name, or from the object's
+//! parameters and annotations.
 
 use std::sync::Arc;
 
@@ -6,41 +9,47 @@ use kube::{ResourceExt, core::DynamicObject};
 
 use super::{
     objects::{ObjectKind, Objects, class_name},
-    table::{Builds, GKE_GATEWAYS, Implementation, PARAMETERS, ScopeRule, TABLE},
+    table::{ControllerOutput, GKE_GATEWAYS, KnownController, PARAMETERS, ScopeRule, TABLE},
 };
 use crate::api::{FrontendKind, Scope};
 
-/// For most controllers, this annotation beats `spec.ingressClassName`.
+/// The annotation that sets an Ingress's class. For most controllers, it overrides
+/// `spec.ingressClassName`.
 pub const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
 const DEFAULT_CLASS: &str = "ingressclass.kubernetes.io/is-default-class";
 
-/// Who takes an Ingress that names no class.
+/// The controller that handles an Ingress with no class.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Classless {
-    /// The controller of the default class takes it, if there is one.
+    /// The controller of the default IngressClass, if there is such a class.
     DefaultClass,
+    /// GKE's controller, which creates a public load balancer.
     Gke,
+    /// OpenShift's router, unless there is a default IngressClass.
     OpenShiftRouter,
 }
 
+/// The data that is needed to resolve the class of an Ingress or a Gateway.
 #[derive(Clone, Copy)]
 pub struct Classes<'a> {
     pub objects: &'a Objects,
     pub classless: Classless,
-    /// The classes that the user has declared to build nothing.
+    /// The classes that create no load balancer, according to the user's `--passive-class` flags.
     pub passive: &'a [String],
 }
 
+/// A resolved class, and what its controller creates.
 #[derive(Clone, Copy)]
 pub struct Class<'a> {
-    /// `None` for an Ingress that has no class.
+    /// The class name, or `None` for an Ingress that has no class.
     pub name: Option<&'a str>,
-    /// The IngressClass or GatewayClass, if it is at hand.
+    /// The IngressClass or GatewayClass, if it was found.
     pub object: Option<&'a Arc<DynamicObject>>,
-    pub builds: Builds,
+    pub builds: ControllerOutput,
 }
 
 impl<'a> Classes<'a> {
+    /// Returns the class of an Ingress or a Gateway.
     pub fn of(&self, kind: FrontendKind, object: &'a DynamicObject) -> Class<'a> {
         let spec = &object.data["spec"];
         let annotated = annotated_class(object);
@@ -52,24 +61,30 @@ impl<'a> Classes<'a> {
                 let field = class_name(object).map(|it| self.named(kind, it));
                 let by_field = field.unwrap_or_else(|| self.of_classless());
                 match annotated {
-                    Some(name) if by_field.builds != Builds::LoadBalancer(ScopeRule::AutoMode) => {
+                    Some(name)
+                        if by_field.builds
+                            != ControllerOutput::LoadBalancer(ScopeRule::AutoMode) =>
+                    {
                         self.named(kind, name)
                     }
                     _ => by_field,
                 }
             }
         };
-        if class.builds == Builds::Unknown && class.object.is_none() {
-            // A controller that builds nothing cannot vouch for an Ingress that any other may take.
-            let counts =
-                |it: &Builds| class.name.is_some() || matches!(it, Builds::LoadBalancer(_));
-            class.builds = by_traces(kind, object)
+        if class.builds == ControllerOutput::Unknown && class.object.is_none() {
+            // Any controller may pick up an Ingress with no class. So the annotations of a
+            // controller that creates no load balancer do not prove that the Ingress gets none.
+            let counts = |it: &ControllerOutput| {
+                class.name.is_some() || matches!(it, ControllerOutput::LoadBalancer(_))
+            };
+            class.builds = guess_controller(kind, object)
                 .filter(counts)
-                .unwrap_or(Builds::Unknown);
+                .unwrap_or(ControllerOutput::Unknown);
         }
         class
     }
 
+    /// Resolves a class by its name.
     pub fn named(&self, kind: FrontendKind, name: &'a str) -> Class<'a> {
         let (class_kind, field) = match kind {
             FrontendKind::Gateway => (ObjectKind::GatewayClass, "controllerName"),
@@ -77,14 +92,14 @@ impl<'a> Classes<'a> {
         };
         let object = self.objects.get(class_kind, "", name);
         let controller = object.map(|it| it.data["spec"][field].as_str().unwrap_or_default());
-        let fits = |row: &Implementation| match controller {
+        let fits = |row: &KnownController| match controller {
             None | Some(GKE_GATEWAYS) => row.has_name(name),
             Some(controller) => row.controllers.iter().any(|it| controller.starts_with(it)),
         };
         let builds = match find(kind, fits) {
             Some(builds) => builds,
-            None if self.passive.iter().any(|it| it == name) => Builds::Nothing,
-            None => Builds::Unknown,
+            None if self.passive.iter().any(|it| it == name) => ControllerOutput::Nothing,
+            None => ControllerOutput::Unknown,
         };
         Class {
             name: Some(name),
@@ -93,13 +108,15 @@ impl<'a> Classes<'a> {
         }
     }
 
-    /// Returns what an Ingress gets that names no class.
+    /// Returns the class that applies to an Ingress that specifies none.
     pub fn of_classless(&self) -> Class<'a> {
         let builds = match (self.classless, self.default_name()) {
-            (Classless::Gke, _) => Builds::LoadBalancer(ScopeRule::Always(Scope::External)),
+            (Classless::Gke, _) => {
+                ControllerOutput::LoadBalancer(ScopeRule::Always(Scope::External))
+            }
             (_, Some(name)) => return self.named(FrontendKind::Ingress, name),
-            (Classless::OpenShiftRouter, None) => Builds::Nothing,
-            (Classless::DefaultClass, None) => Builds::Unknown,
+            (Classless::OpenShiftRouter, None) => ControllerOutput::Nothing,
+            (Classless::DefaultClass, None) => ControllerOutput::Unknown,
         };
         Class {
             name: None,
@@ -108,7 +125,10 @@ impl<'a> Classes<'a> {
         }
     }
 
-    /// Of several default classes, Kubernetes takes the newest. Manifests have no age, so there the riskiest counts.
+    /// Returns the name of the default IngressClass.
+    ///
+    /// If there are several, Kubernetes uses the newest. Classes from manifests have no creation
+    /// time, so among those the class that is most likely to create a load balancer is chosen.
     pub fn default_name(&self) -> Option<&'a str> {
         let classes = self.objects.of_kind(ObjectKind::IngressClass);
         let is_default = |it: &&Arc<DynamicObject>| {
@@ -125,15 +145,16 @@ impl<'a> Classes<'a> {
                 .builds;
             (
                 it.creation_timestamp(),
-                matches!(builds, Builds::LoadBalancer(_)),
-                builds != Builds::Nothing,
+                matches!(builds, ControllerOutput::LoadBalancer(_)),
+                builds != ControllerOutput::Nothing,
             )
         });
         newest?.metadata.name.as_deref()
     }
 }
 
-/// GKE reads an empty annotation as none.
+/// Returns the class in the annotation `kubernetes.io/ingress.class`. An empty value counts as not
+/// set, as it does for GKE.
 pub fn annotated_class(ingress: &DynamicObject) -> Option<&String> {
     ingress
         .annotations()
@@ -141,14 +162,14 @@ pub fn annotated_class(ingress: &DynamicObject) -> Option<&String> {
         .filter(|it| !it.is_empty())
 }
 
-fn find(kind: FrontendKind, fits: impl Fn(&Implementation) -> bool) -> Option<Builds> {
+fn find(kind: FrontendKind, fits: impl Fn(&KnownController) -> bool) -> Option<ControllerOutput> {
     let mut rows = TABLE.iter();
     rows.find(|it| it.kind == kind && fits(it))
         .map(|it| it.builds)
 }
 
 /// Guesses the controller from the kind of the object's parameters, or from its annotations.
-fn by_traces(kind: FrontendKind, object: &DynamicObject) -> Option<Builds> {
+fn guess_controller(kind: FrontendKind, object: &DynamicObject) -> Option<ControllerOutput> {
     let named = &object.data["spec"]["infrastructure"]["parametersRef"]["kind"];
     match PARAMETERS.iter().find(|it| named == it.0) {
         Some((_, builds)) => Some(*builds),

@@ -1,4 +1,7 @@
-//! Decides whether an Ingress or a Gateway has a load balancer of its own. Evidence counts first, and its class second.
+//! Decides whether an Ingress or a Gateway has a cloud load balancer of its own, as opposed to
+//! being served through a Service. The object's class is only one input. A controller's finalizer,
+//! or a load balancer address that no Service has, shows that a load balancer exists even if the
+//! class would create none.
 
 use std::sync::Arc;
 
@@ -11,47 +14,51 @@ use super::{
     listeners,
     objects::{ObjectKind, addresses, items},
     service::go_boolean,
-    table::{Builds, FINALIZERS, ScopeRule, ServiceRule, is_cloud_name},
+    table::{ControllerOutput, FINALIZERS, ScopeRule, ServiceRule, is_cloud_name},
 };
 use crate::api::Scope;
 
 const PRIVATE_IP: &str = "appgw.ingress.kubernetes.io/use-private-ip";
 
-/// Says whether a Service has this address. It gives `None` if the Service may be in a namespace that is out of view.
-pub type IsServices<'a> = &'a dyn Fn(&str) -> Option<bool>;
+/// A function that returns whether some Service has the given address. It returns `None` if such a
+/// Service may exist in a namespace that lbsteward cannot see.
+pub type ServiceAddressLookup<'a> = &'a dyn Fn(&str) -> Option<bool>;
 
-/// Returns `None` for an object that has no load balancer of its own.
+/// Describes the load balancer of an Ingress or a Gateway, or returns `None` if the object has no
+/// load balancer of its own.
 pub fn classify(
     classes: Classes,
     kind: ObjectKind,
     object: &Arc<DynamicObject>,
-    is_services: IsServices,
+    is_service_address: ServiceAddressLookup,
 ) -> Option<DirectFrontend> {
     let mut frontend = DirectFrontend::new(kind, object);
     if let Some(advice) = always_public(kind, object) {
         (frontend.declared_scope, frontend.scope_advice) = (Some(Scope::External), advice);
         if kind == ObjectKind::MultiClusterIngress {
-            frontend.access = Arc::new(listeners::elsewhere(&frontend));
+            frontend.access = Arc::new(listeners::on_google_or_azure(&frontend));
         }
         return Some(frontend);
     }
     let class = classes.of(frontend.kind, object);
-    let held = holders(object).next();
-    let finalizers = Vec::from_iter(holders(object).map(|(it, _)| it.as_str()));
+    let held = load_balancer_finalizers(object).next();
+    let finalizers = Vec::from_iter(load_balancer_finalizers(object).map(|(it, _)| it.as_str()));
     frontend.several_holders = (finalizers.len() > 1).then(|| finalizers.join(" and "));
     let has_address = frontend.address().is_some();
-    let is_served = has_address && addresses(object).all(|it| is_services(it) == Some(true));
-    let is_stray = addresses(object).any(|it| is_cloud_name(it) && is_services(it) == Some(false));
+    let is_served = has_address && addresses(object).all(|it| is_service_address(it) == Some(true));
+    let is_stray =
+        addresses(object).any(|it| is_cloud_name(it) && is_service_address(it) == Some(false));
     let is_leaving = object.metadata.deletion_timestamp.is_some();
     let builds = match (class.builds, held) {
         (_, None) if is_leaving && !has_address => return None,
-        // On Google Cloud, a cluster may run without GKE's controller.
+        // GKE gives an Ingress with no class a load balancer, but a cluster on Google Cloud may run
+        // without GKE's controller. If the address is a Service's, rely on that.
         (_, None) if is_served && class.name.is_none() => return None,
-        (builds @ Builds::LoadBalancer(_), _) | (_, Some((_, builds))) => builds,
-        _ if is_stray => Builds::Unknown,
-        (Builds::Unknown, _) if !is_served => Builds::Unknown,
-        (Builds::Service(ServiceRule::EnvoyGateway), _)
-            if addresses(object).any(|it| is_services(it).is_none()) =>
+        (builds @ ControllerOutput::LoadBalancer(_), _) | (_, Some((_, builds))) => builds,
+        _ if is_stray => ControllerOutput::Unknown,
+        (ControllerOutput::Unknown, _) if !is_served => ControllerOutput::Unknown,
+        (ControllerOutput::Service(ServiceRule::EnvoyGateway), _)
+            if addresses(object).any(|it| is_service_address(it).is_none()) =>
         {
             frontend.doubt = Some(
                 "Envoy Gateway keeps its Service in a namespace that is not watched".to_owned(),
@@ -62,7 +69,8 @@ pub fn classify(
         _ => return None,
     };
     describe(classes, Class { builds, ..class }, &mut frontend);
-    // The controller has dropped such an object from its group, and takes no more tags from it.
+    // The object is being deleted, or its class does not explain the load balancer that it has. The
+    // controller has then removed the object from its group, and ignores its tags.
     if is_leaving || builds != class.builds {
         frontend.tags_place = TagsPlace::Nowhere;
         let group = held.and_then(|(it, _)| it.strip_prefix("group.")?.split_once('/'));
@@ -70,28 +78,32 @@ pub fn classify(
             (frontend.stack.name, frontend.stack.is_group) = (group.to_owned(), true);
         }
     }
-    if builds == Builds::Unknown {
+    if builds == ControllerOutput::Unknown {
         let (doubt, advice) = doubt(class, held.is_some() || is_stray);
         (frontend.doubt, frontend.scope_advice) = (Some(doubt), advice);
     }
     Some(frontend)
 }
 
-/// Returns the object's finalizers that show a load balancer, each with what its controller builds.
-pub fn holders(object: &DynamicObject) -> impl Iterator<Item = (&String, Builds)> {
+/// Returns the object's finalizers that indicate a load balancer, each with what its controller
+/// creates.
+pub fn load_balancer_finalizers(
+    object: &DynamicObject,
+) -> impl Iterator<Item = (&String, ControllerOutput)> {
     object.finalizers().iter().filter_map(|finalizer| {
         let (_, builds) = FINALIZERS.iter().find(|it| finalizer.starts_with(it.0))?;
         Some((finalizer, *builds))
     })
 }
 
+/// Fills in the fields of `frontend` that depend on its controller.
 fn describe(classes: Classes, class: Class, frontend: &mut DirectFrontend) {
-    let Builds::LoadBalancer(rule) = class.builds else {
+    let ControllerOutput::LoadBalancer(rule) = class.builds else {
         return;
     };
     frontend.rule = Some(rule);
     if matches!(rule, ScopeRule::Always(_) | ScopeRule::ApplicationGateway) {
-        frontend.access = Arc::new(listeners::elsewhere(frontend));
+        frontend.access = Arc::new(listeners::on_google_or_azure(frontend));
     }
     match rule {
         ScopeRule::Always(scope) => frontend.declared_scope = Some(scope),
@@ -106,11 +118,12 @@ fn describe(classes: Classes, class: Class, frontend: &mut DirectFrontend) {
     }
 }
 
-/// Returns why it is not known what the object gets, and what to do about that.
+/// Returns two messages: why the object's load balancer is unknown, and what the user can do about
+/// it. `has_evidence` is true if a finalizer or an address shows that a load balancer exists.
 fn doubt(class: Class, has_evidence: bool) -> (String, String) {
     match (class.name, class.object) {
         _ if has_evidence => (
-            "its address or finalizer shows a load balancer that no Service has and that its class does not explain".to_owned(),
+            "its address or finalizer shows a load balancer that belongs to no Service and that its class is not known to build".to_owned(),
             "find that load balancer in the cloud".to_owned(),
         ),
         (None, _) => (
@@ -122,13 +135,14 @@ fn doubt(class: Class, has_evidence: bool) -> (String, String) {
             format!("if it builds no load balancer, pass --passive-class {name}"),
         ),
         (Some(name), None) => (
-            format!("class {name} is missing, and its name does not tell what it builds"),
+            format!("class {name} is missing, and lbsteward cannot determine from its name what it builds"),
             format!("add the class, or pass --passive-class {name} if it builds no load balancer"),
         ),
     }
 }
 
-/// For the kinds that are public whatever they say, returns how to do without them.
+/// If objects of this kind are always public, returns advice on what to do instead. Returns `None`
+/// for every other kind.
 fn always_public(kind: ObjectKind, object: &DynamicObject) -> Option<String> {
     match kind {
         ObjectKind::MultiClusterIngress => {

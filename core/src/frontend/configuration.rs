@@ -1,8 +1,10 @@
-//! The LoadBalancerConfiguration in which a Gateway's tags are kept.
+//! Reads and updates the tags of a Gateway that the AWS Load Balancer Controller serves.
 //!
-//! A Service or an Ingress has its tags and its ledger among its own annotations. A Gateway has both on its
-//! configuration, so that one write stores them together. To let one planner serve all three, the catalog shows them as
-//! annotations of the Gateway, and [`OwnConfiguration::after`] turns planned annotations back into a configuration.
+//! A Service or an Ingress has its tags and its ledger (the record of what lbsteward wrote) in its
+//! own annotations. A Gateway has both in its LoadBalancerConfiguration, so that one write stores
+//! them together. To let the same code handle all three kinds, lbsteward copies both into the
+//! annotations of its in-memory Gateway, and [`OwnConfiguration::after`] converts the edited
+//! annotations back into a LoadBalancerConfiguration.
 
 use std::sync::Arc;
 
@@ -12,25 +14,32 @@ use serde_json::{Value, json};
 use super::objects::{ObjectKey, ObjectKind, Objects, object_key};
 use crate::{api::DROP_RETAINED, string_map::StringMap, tags::annotation::Spacing};
 
-/// Among a Gateway's annotations, this key stands for `spec.tags` of its configuration. It is never stored.
+/// The annotation that holds the configuration's `spec.tags` on the in-memory Gateway. It is never
+/// written to the API server.
 pub const TAGS: &str = "spec.tags";
-/// On someone else's object: try the yielded keys again.
+/// The annotation that asks lbsteward to retry the tag keys that it has stopped writing. A user
+/// sets it on an object that another tool or team owns.
 pub const RETRY: &str = "lbsteward.io/retry";
-/// On a configuration: the UID of the Gateway whose tags lbsteward last kept in it.
+/// The annotation on a LoadBalancerConfiguration that holds the UID of the last Gateway whose tags
+/// lbsteward stored there.
 const GATEWAY: &str = "lbsteward.io/gateway-uid";
 
-/// A LoadBalancerConfiguration that only one Gateway names.
+/// A LoadBalancerConfiguration that exactly one Gateway refers to, so that lbsteward can write that
+/// Gateway's tags to it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct OwnConfiguration {
     pub object: Arc<DynamicObject>,
-    /// The configurations that the Gateway named earlier, and whose tags have not followed it yet.
+    /// The configurations that the Gateway referred to earlier, and whose tags have not been copied
+    /// to `object` yet.
     pub former: Vec<Arc<DynamicObject>>,
-    /// Where a user puts a tag, such as "spec.tags of LoadBalancerConfiguration shop/edge".
+    /// Where a user should put a tag, for messages. An example is "spec.tags of
+    /// LoadBalancerConfiguration shop/edge".
     pub place: String,
 }
 
 impl OwnConfiguration {
-    /// Also gives `gateway` the configuration's tags and lbsteward's annotations.
+    /// Wraps the configuration `object`, and copies its tags and lbsteward's annotations into the
+    /// annotations of `gateway`.
     pub(super) fn attach(
         objects: &Objects,
         object: &Arc<DynamicObject>,
@@ -39,7 +48,7 @@ impl OwnConfiguration {
     ) -> Self {
         let ours = object.annotations().clone().into_iter();
         let annotations = gateway.annotations_mut();
-        annotations.extend(ours.filter(|(key, _)| is_record(key)));
+        annotations.extend(ours.filter(|(key, _)| is_state_annotation(key)));
         let entries = tags(object);
         if !entries.is_empty() {
             annotations.insert(TAGS.to_owned(), Spacing::Exact.format(&entries));
@@ -59,18 +68,19 @@ impl OwnConfiguration {
         }
     }
 
-    /// Returns the configuration as it has to be for its Gateway to show these annotations.
+    /// Returns the configuration with the tags and lbsteward's annotations taken from `planned`,
+    /// the desired annotations of the in-memory Gateway. This is the inverse of `attach`.
     pub fn after(&self, planned: &StringMap, gateway_uid: Option<&String>) -> DynamicObject {
         let mut next = DynamicObject::clone(&self.object);
         let records = planned
             .clone()
             .into_iter()
-            .filter(|(key, _)| is_record(key));
+            .filter(|(key, _)| is_state_annotation(key));
         let mut records: StringMap = records.collect();
         let uid = gateway_uid.filter(|_| !records.is_empty());
         records.extend(uid.map(|uid| (GATEWAY.to_owned(), uid.clone())));
         let annotations = next.annotations_mut();
-        annotations.retain(|key, _| !is_record(key) && key != RETRY && key != GATEWAY);
+        annotations.retain(|key, _| !is_state_annotation(key) && key != RETRY && key != GATEWAY);
         annotations.extend(records);
         next.metadata.annotations.take_if(|it| it.is_empty());
         let entries = Spacing::Exact.parse(planned.get(TAGS).map_or("", String::as_str));
@@ -84,28 +94,30 @@ impl OwnConfiguration {
     }
 }
 
-/// Returns a former configuration as it is once its tags have followed the Gateway.
+/// Returns a Gateway's former configuration without the annotation that links it to the Gateway.
+/// Use this once the tags have been copied to the new configuration.
 pub fn released(former: &DynamicObject) -> DynamicObject {
     let mut next = former.clone();
     next.annotations_mut().remove(GATEWAY);
     next
 }
 
-/// Whether lbsteward last kept this Gateway's tags in the configuration.
+/// Whether this Gateway is the last one whose tags lbsteward stored in the configuration.
 fn holds_tags_of(configuration: &DynamicObject, gateway: &DynamicObject) -> bool {
     let uid = configuration.annotations().get(GATEWAY);
     uid.is_some() && uid == gateway.metadata.uid.as_ref()
 }
 
-/// Whether lbsteward itself writes this annotation for a frontend.
-fn is_record(key: &str) -> bool {
+/// Whether this is an annotation in which lbsteward keeps an object's state, such as the ledger.
+fn is_state_annotation(key: &str) -> bool {
     key.starts_with("lbsteward.io/") && ![DROP_RETAINED, RETRY, GATEWAY].contains(&key)
 }
 
-/// Removes the annotations that count only if they come from the Gateway's configuration.
-pub(super) fn forget_records(gateway: &mut DynamicObject) {
+/// Removes lbsteward's state annotations and [`TAGS`] from the in-memory Gateway. They are valid
+/// only when they are copied from its configuration.
+pub(super) fn remove_state_annotations(gateway: &mut DynamicObject) {
     if let Some(annotations) = &mut gateway.metadata.annotations {
-        annotations.retain(|key, _| !is_record(key) && key != TAGS);
+        annotations.retain(|key, _| !is_state_annotation(key) && key != TAGS);
     }
 }
 
@@ -115,8 +127,9 @@ pub(super) fn tags(configuration: &DynamicObject) -> StringMap {
     entries.into_iter().flatten().filter_map(entry).collect()
 }
 
-/// Returns the GatewayClasses and the other Gateways that name a configuration, each as `KIND NAME`. A Gateway that is
-/// being deleted counts, because its load balancer may still serve.
+/// Returns the GatewayClasses and the other Gateways that refer to a configuration, each as
+/// `KIND NAME`. Gateways that are being deleted are included, because their load balancers may
+/// still serve traffic.
 pub(super) fn other_users(
     objects: &Objects,
     configuration: &DynamicObject,
@@ -124,7 +137,7 @@ pub(super) fn other_users(
 ) -> Vec<String> {
     let namespace = configuration.namespace().unwrap_or_default();
     let name = configuration.name_any();
-    // The AWS Load Balancer Controller goes by the name alone, whatever kind stands beside it.
+    // The AWS Load Balancer Controller uses only the name in a reference, and ignores the kind.
     let names_it = |reference: &Value, class_name: &str| {
         let is_for_aws = || {
             let class = objects.get(ObjectKind::GatewayClass, "", class_name);
@@ -146,7 +159,7 @@ pub(super) fn other_users(
     classes.chain(gateways).collect()
 }
 
-/// Returns the reference by which a Gateway names its own configuration.
+/// Returns the Gateway's reference to its own configuration, as opposed to that of its class.
 pub(super) fn own_reference(gateway: &DynamicObject) -> &Value {
     &gateway.data["spec"]["infrastructure"]["parametersRef"]
 }
@@ -163,8 +176,11 @@ fn classes_naming<'a>(
     })
 }
 
-/// Returns the Gateways that depend on this Gateway or configuration, because they share the configuration or have
-/// used it. It returns `None` if a GatewayClass names that configuration, as any Gateway may depend on it then.
+/// Returns the Gateways that a change to `object`, a Gateway or a configuration, can affect. These
+/// are the Gateways that use the same configuration, or used it earlier.
+///
+/// Returns `None` if a GatewayClass refers to the configuration, because any Gateway may then be
+/// affected.
 pub(super) fn dependent_gateways(
     objects: &Objects,
     kind: ObjectKind,

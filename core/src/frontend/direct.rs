@@ -1,4 +1,6 @@
-//! An Ingress or a Gateway whose controller builds a load balancer for it, with no Service between.
+//! Defines [`DirectFrontend`]: an Ingress or a Gateway whose controller creates a cloud load
+//! balancer for it, with no Service in between. An Ingress on an AWS ALB is an example. The type
+//! holds everything that lbsteward can learn about the load balancer from Kubernetes objects alone.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -19,69 +21,81 @@ use crate::{
     string_map::StringMap,
 };
 
+/// An Ingress or a Gateway that has, or may have, a cloud load balancer of its own.
 #[derive(Debug, Clone, PartialEq)]
 pub struct DirectFrontend {
-    /// The kind that policies select it by.
+    /// The kind under which policies select the object.
     pub kind: FrontendKind,
+    /// The object's real kind. For example, policies select a MultiClusterIngress as an Ingress.
     pub object_kind: ObjectKind,
     pub object: Arc<DynamicObject>,
     pub stack: Stack,
-    /// Its load balancer is one of AWS's, so it can be read there.
+    /// Whether the load balancer is on AWS, where lbsteward can read it.
     pub is_on_aws: bool,
-    /// `None` where that is not certain.
+    /// The scope that the object and its class specify, or `None` if the scope is not certain.
     pub declared_scope: Option<Scope>,
-    /// Why the object does not tell which load balancer it gets, or whether it gets one.
+    /// The reason why lbsteward cannot determine which load balancer the object gets, or whether it
+    /// gets one at all.
     pub doubt: Option<String>,
-    /// How to declare it internal, or how to end the doubt.
+    /// Advice for the user: how to resolve `doubt` if that is set, and otherwise how to make the
+    /// load balancer internal.
     pub scope_advice: String,
-    /// How the Ingresses of its group disagree on the scope, if they do.
+    /// A message that describes the conflict, if the Ingresses of the group specify different
+    /// scopes.
     pub scope_conflict: Option<String>,
-    /// An NLB stands in front of its ALB. The inner value is the scope that it is certain to get.
+    /// `Some` if there is an NLB in front of the Ingress's ALB. The inner value is the scope of
+    /// that NLB, or `None` if its scope is not certain.
     pub frontend_nlb: Option<Option<Scope>>,
-    /// The listeners that it asks for.
+    /// The listeners that the object declares.
     pub access: Arc<Access>,
-    /// The listeners that it asks of that NLB.
+    /// The listeners that the Ingress declares for the NLB in front of its ALB.
     pub frontend_nlb_access: Option<Arc<Access>>,
-    /// For an Ingress on an ALB, the spec of its IngressClassParams, which is null if it has none.
+    /// For an Ingress on an ALB, the spec of its IngressClassParams, or JSON null if it has none.
+    /// `None` for every other object.
     pub(super) alb_parameters: Option<Arc<serde_json::Value>>,
-    /// What decides the scope of its load balancer, if its controller is known to build one.
+    /// The rule that determines the scope, if the controller is known to create a load balancer.
     pub(super) rule: Option<ScopeRule>,
-    /// Its finalizers, if they show several load balancers, as after a change of controller or group.
+    /// The object's load balancer finalizers, joined for a message, if there are several. The
+    /// object then has several load balancers, for example after a change of controller or group.
     pub several_holders: Option<String>,
     pub tags_place: TagsPlace,
-    /// Tags from its class, which count for the keys that it does not set itself.
+    /// Default tags from a Gateway's class. They apply to the keys that the Gateway does not set.
     pub fallback_tags: StringMap,
 }
 
 /// Where the tags of a load balancer are declared.
 #[derive(Debug, Clone, PartialEq)]
 pub enum TagsPlace {
-    /// They are in the object's own annotation, which lbsteward writes.
+    /// In an annotation on the object itself, which lbsteward can write.
     Annotation,
-    /// They are in a LoadBalancerConfiguration that only this Gateway names, which lbsteward writes.
+    /// In a LoadBalancerConfiguration that only this Gateway uses, which lbsteward can write.
     Configuration(OwnConfiguration),
-    /// lbsteward cannot write there. The text is such as "spec.tags of LoadBalancerConfiguration edge".
+    /// In a place that lbsteward cannot write, such as a shared LoadBalancerConfiguration. The text
+    /// describes the place for messages: "spec.tags of LoadBalancerConfiguration shop/edge".
     Elsewhere(String),
-    /// No controller takes them from anywhere that lbsteward knows.
+    /// lbsteward knows of no place from which a controller would read this object's tags.
     Nowhere,
 }
 
-/// What its controller knows the load balancer by, and builds it from.
+/// The name by which the controller identifies an object's load balancer, and the data that shows
+/// which listeners, rules and target groups get the object's tags.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Stack {
-    /// `NAMESPACE/NAME`, or the name of a group.
+    /// The object's `NAMESPACE/NAME`, or the name of its Ingress group.
     pub name: String,
-    /// The frontends of a group share one load balancer.
+    /// Whether `name` is the name of a group. The Ingresses of a group share one load balancer.
     pub is_group: bool,
-    /// The Services behind this frontend.
+    /// The names of the object's backend Services.
     pub backends: Box<[String]>,
-    /// Tags from another object, which beat the frontend's own.
+    /// Tags that another object, such as IngressClassParams, sets. They override the object's own.
     pub fixed_tags: StringMap,
-    /// The ports that an Ingress listens on. A group's other listeners do not get its tags.
+    /// The ports on which the Ingress listens. In a group, only the listeners on these ports get
+    /// the Ingress's tags.
     pub ports: BTreeSet<i32>,
-    /// What the rules of a grouped Ingress's `actions.*` annotations match. Nothing else shows whose such a rule is.
+    /// For an Ingress in a group, the match conditions of the listener rules that its `actions.*`
+    /// annotations create. These conditions are the only link from such a rule to its Ingress.
     pub action_routes: BTreeSet<Route>,
-    /// An Ingress of the stack has the annotation `frontend-nlb-tags`.
+    /// Whether any Ingress on this load balancer has the annotation `frontend-nlb-tags`.
     pub has_frontend_nlb_tags: bool,
 }
 
@@ -93,13 +107,17 @@ pub struct Route {
     pub paths: BTreeSet<String>,
 }
 
-/// On an Ingress: the tags that it would have in its annotation, if its group allowed.
+/// The annotation that records the tags that lbsteward has kept out of an Ingress's tags
+/// annotation, because they conflict with other Ingresses of its group.
 pub const WITHHELD: &str = "lbsteward.io/withheld";
 
+/// One entry of the [`WITHHELD`] annotation.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct WithheldTag {
+    /// The value that the tag would have if there were no conflict.
     pub value: String,
-    /// What the annotation has in its place. Anything else there is a later edit of its owner's.
+    /// The value that lbsteward left in the tags annotation instead, if any. If the annotation has
+    /// a different value, the Ingress's owner has edited it since.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub left: Option<String>,
 }
@@ -120,7 +138,8 @@ pub(super) fn path(object: &DynamicObject) -> String {
 }
 
 impl DirectFrontend {
-    /// Returns one with a load balancer of its own, of which only the address is known so far.
+    /// Creates a value for an object that is in no group. The caller fills in the fields that
+    /// depend on the object's controller.
     pub(super) fn new(object_kind: ObjectKind, object: &Arc<DynamicObject>) -> Self {
         Self {
             kind: (object_kind.frontend_kind()).unwrap_or(FrontendKind::Ingress),
@@ -137,7 +156,7 @@ impl DirectFrontend {
             scope_conflict: None,
             frontend_nlb: None,
             access: Arc::new(Access::unknown(
-                "lbsteward cannot tell them from this object",
+                "lbsteward cannot determine the listeners from this object",
             )),
             frontend_nlb_access: None,
             alb_parameters: None,
@@ -148,10 +167,12 @@ impl DirectFrontend {
         }
     }
 
-    /// Marks the listeners as uncertain if a part of what they are built from is missing.
-    pub(super) fn pass_doubt_on(&mut self) {
+    /// Sets the listeners to unknown if they cannot be derived from the object. That is the case if
+    /// `doubt` is set, or if the AWS controller has stopped reading the object.
+    pub(super) fn mark_listeners_unknown_if_in_doubt(&mut self) {
         let has_left_its_group = self.is_on_aws && self.tags_place == TagsPlace::Nowhere;
-        let why = has_left_its_group.then_some("its controller no longer builds from it");
+        let why = has_left_its_group
+            .then_some("its controller no longer configures the load balancer from this object");
         if let Some(why) = self.doubt.as_deref().or(why) {
             self.access = Arc::new(Access::unknown(why));
             self.frontend_nlb_access = self
@@ -161,8 +182,11 @@ impl DirectFrontend {
         }
     }
 
-    /// Frontends with one key are planned together. One that only waits for its load balancer to go, or whose
-    /// controller is not known, has no say in a group.
+    /// Returns the key that groups objects by load balancer. Writes to objects with the same key
+    /// are planned together.
+    ///
+    /// An object gets a unique key if its controller is unknown, or if it is only waiting for its
+    /// load balancer to be deleted. Such an object then has no effect on a group.
     pub fn key(&self) -> String {
         match self.tags_place {
             TagsPlace::Nowhere => format!("{} {}", self.object_kind, path(&self.object)),

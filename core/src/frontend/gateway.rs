@@ -1,4 +1,6 @@
-//! Gateways that are served through a Service.
+//! Finds the Gateway to which a Service belongs. Gateway API implementations such as Istio, Cilium
+//! and Envoy Gateway create a Service for each Gateway, and link the two by a label or an owner
+//! reference.
 
 use std::sync::Arc;
 
@@ -10,18 +12,20 @@ use super::{
     service,
 };
 
-/// On the Service that an implementation of the Gateway API makes for a Gateway.
+/// The standard label on a Service that was created for a Gateway. Its value is the Gateway's name.
 pub const GATEWAY_LABEL: &str = "gateway.networking.k8s.io/gateway-name";
-/// What some of them put there instead.
+/// The labels that some implementations use instead of [`GATEWAY_LABEL`].
 const OTHER_LABELS: [&str; 3] = [
     "istio.io/gateway-name",
     "io.cilium.gateway/owning-gateway",
     "gateway.envoyproxy.io/owning-gateway-name",
 ];
-/// Envoy Gateway keeps its Services in a namespace of its own.
+/// The label with the Gateway's namespace. Envoy Gateway sets it, because it creates the Services
+/// in its own namespace.
 const NAMESPACE_LABEL: &str = "gateway.envoyproxy.io/owning-gateway-namespace";
 
-/// The namespace and name of the Gateway that a Service says it was made for.
+/// Returns the namespace and name of the Gateway that a Service's owner reference or labels refer
+/// to.
 pub fn named_by(service: &Service) -> Option<(&str, &str)> {
     let labels = service.labels();
     let mut owners = service.owner_references().iter();
@@ -39,7 +43,8 @@ pub fn named_by(service: &Service) -> Option<(&str, &str)> {
     Some((namespace, owner.map(|it| &it.name).or_else(labelled)?))
 }
 
-/// The Gateway that a Service serves. One in another namespace has to agree, by having its address.
+/// Returns the Gateway that a Service serves. A Gateway in another namespace is accepted only if
+/// its status has the Service's address.
 pub fn served_by(
     service: &Service,
     find: impl FnOnce(&str, &str) -> Option<Arc<DynamicObject>>,
@@ -51,7 +56,8 @@ pub fn served_by(
     })
 }
 
-/// Whether a name of words joined by "-" has these among them.
+/// Whether `name` contains `words` as whole words, where `-` separates words. For example,
+/// `my-alb-class` contains `alb`, but `global-balb` does not.
 pub fn has_word(name: &str, words: &str) -> bool {
     format!("-{name}-").contains(&format!("-{words}-"))
 }

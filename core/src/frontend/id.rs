@@ -1,8 +1,10 @@
-//! Names one frontend.
+//! Identifies a frontend (a Service, Ingress or Gateway that gets a load balancer) without holding
+//! the whole object.
 
 use super::any::Frontend;
 use crate::api::FrontendKind;
 
+/// The kind, namespace, name and UID of a frontend.
 #[derive(Debug, Clone, PartialEq)]
 pub struct FrontendId {
     pub kind: FrontendKind,
@@ -12,7 +14,7 @@ pub struct FrontendId {
 }
 
 impl FrontendId {
-    /// What Kubernetes' cloud controllers name a Service's load balancer.
+    /// Returns the name that Kubernetes cloud controllers give to a Service's load balancer.
     pub fn derived_name(&self) -> String {
         ['a']
             .into_iter()
@@ -21,7 +23,7 @@ impl FrontendId {
             .collect()
     }
 
-    /// `None` for an object that the API server has not stored.
+    /// Returns the frontend's identity, or `None` if the API server has not stored the object yet.
     pub fn of(frontend: &Frontend) -> Option<Self> {
         Some(Self {
             kind: frontend.kind(),

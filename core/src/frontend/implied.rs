@@ -1,4 +1,6 @@
-//! The Service that a controller would create for an Ingress or a Gateway. `check` judges it in the object's place.
+//! Predicts the Service that Istio, Envoy Gateway or Cilium would create for an Ingress or a
+//! Gateway. `lbsteward check` works on manifests, where that Service does not exist yet, so it
+//! evaluates the predicted Service instead.
 
 use k8s_openapi::api::core::v1::Service;
 use kube::{ResourceExt, core::DynamicObject};
@@ -11,14 +13,15 @@ use super::{
     table::ServiceRule,
 };
 
-/// Cilium copies the annotations that begin like this from an Ingress, unless its operator is set otherwise.
+/// The prefixes of the annotations that Cilium copies by default from an Ingress to its Service.
 const COPIED_BY_CILIUM: [&str; 3] = [
     "service.beta.kubernetes.io",
     "service.kubernetes.io",
     "cloud.google.com",
 ];
 
-/// The Service may be of any type. The error says why it cannot be told from the manifests.
+/// Returns the Service that the controller would create for `object`. Its type is not necessarily
+/// `LoadBalancer`. Returns an error message if the manifests do not determine the Service.
 pub fn service(
     objects: &Objects,
     rule: ServiceRule,
@@ -44,11 +47,13 @@ pub fn service(
             for reference in references {
                 let proxy = objects.parameters(reference, &namespace, &[ObjectKind::EnvoyProxy]);
                 let spec = &proxy.ok_or_else(|| unread(reference))?.data["spec"];
-                // All Gateways of the class then share one Service, which takes nothing from any of them.
+                // With `mergeGateways`, all Gateways of the class share one Service, which gets no
+                // labels or annotations from them.
                 if spec["mergeGateways"] == true {
                     service["metadata"] = json!({});
                 }
-                // The Gateway's EnvoyProxy replaces its class's, unless it asks to be merged with it.
+                // The Gateway's EnvoyProxy replaces that of its class, unless its `mergeType`
+                // requests a merge.
                 if matches!(spec["mergeType"].as_str(), None | Some("Replace")) {
                     settings = json!({});
                 }
@@ -67,11 +72,13 @@ pub fn service(
             }
             merge(&mut service, &settings["patch"]["value"]);
         }
-        // A Gateway that names a host is served by a Service that exists already.
+        // A Gateway with a `Hostname` address uses an existing Service, so it gets no new load
+        // balancer.
         ServiceRule::Istio if object.data["spec"]["addresses"][0]["type"] == "Hostname" => {
             service["spec"]["type"] = json!("ClusterIP")
         }
-        // Such parameters can change any field of the Service.
+        // lbsteward does not read the parameters of Istio or Cilium, and they can change any field
+        // of the Service.
         _ if let Some(reference) = references.next() => return Err(unread(reference)),
         ServiceRule::Istio | ServiceRule::IstioWaypoint => {
             if rule == ServiceRule::IstioWaypoint {
@@ -122,6 +129,7 @@ fn merge(target: &mut Value, patch: &Value) {
     }
 }
 
+/// Returns the error message for parameters that are missing, or that lbsteward cannot read.
 fn unread(reference: &Value) -> String {
     let text = |field: &str| reference[field].as_str().unwrap_or_default();
     let (kind, name) = (text("kind"), text("name"));

@@ -1,4 +1,6 @@
-//! The listeners that an Ingress or a Gateway declares, as far as they do not depend on its controller.
+//! Reads the listeners that an Ingress or a Gateway declares. This file covers the Gateway API's
+//! `spec.listeners`, which all controllers share, and the load balancers of Google Cloud and Azure.
+//! `alb_access.rs` covers the settings that are specific to AWS.
 
 use kube::{ResourceExt, core::DynamicObject};
 
@@ -16,7 +18,8 @@ const ALLOW_HTTP: &str = "kubernetes.io/ingress.allow-http";
 const APPLICATION_GATEWAY_PORT: &str = "appgw.ingress.kubernetes.io/override-frontend-port";
 const NOT_READ: &str = "lbsteward does not read the settings of this controller";
 
-/// `tls` gives the encryption of a listener that ends TLS.
+/// Returns the listeners in a Gateway's spec, each with the given `sources`. `tls` supplies the
+/// encryption of a listener that terminates TLS.
 pub(super) fn gateway_listeners(
     gateway: &DynamicObject,
     sources: &Sources,
@@ -36,7 +39,7 @@ pub(super) fn gateway_listeners(
         Some(listener.encrypted(encryption))
     });
     let mut listeners = Vec::from_iter(listeners);
-    // A Gateway may have one entry for each host name of a port.
+    // A Gateway may list the same port several times, once for each host name.
     listeners.sort_by_key(|it| (it.port, it.protocol));
     listeners.dedup();
     let from = spec["allowedListeners"]["namespaces"]["from"].as_str();
@@ -49,9 +52,9 @@ pub(super) fn gateway_listeners(
     }
 }
 
-/// Returns the access of an object on one of Google's or Azure's load balancers. They have no list of sources in the
-/// object, so everyone counts as let in.
-pub(super) fn elsewhere(frontend: &DirectFrontend) -> Access {
+/// Returns the listeners of an Ingress or a Gateway on a Google Cloud or Azure load balancer. Such
+/// an object has no list of allowed sources, so every address counts as allowed.
+pub(super) fn on_google_or_azure(frontend: &DirectFrontend) -> Access {
     let (kind, object) = (frontend.object_kind, &*frontend.object);
     let is_application_gateway = frontend.rule == Some(ScopeRule::ApplicationGateway);
     let everyone = Sources::default().with_everyone(Origin::Listed, false);

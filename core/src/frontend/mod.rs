@@ -1,5 +1,9 @@
-//! Frontends: the Kubernetes objects that get a load balancer. A Service gets its own. An Ingress or a
-//! Gateway is served through a Service, or is a [`DirectFrontend`].
+//! Models frontends, the Kubernetes objects that get a load balancer: Services, Ingresses and
+//! Gateways.
+//!
+//! A Service gets a load balancer of its own. An Ingress or a Gateway is either served through a
+//! Service, or its controller creates a cloud load balancer directly for it. In the second case the
+//! object is a [`DirectFrontend`].
 
 pub mod alb;
 pub mod alb_access;
@@ -24,7 +28,7 @@ pub mod table;
 pub use any::{Frontend, Members};
 pub use catalog::{Catalog, ingress_classes};
 pub use class::{CLASS_ANNOTATION, Class, Classes, Classless};
-pub use classify::IsServices;
+pub use classify::ServiceAddressLookup;
 pub use direct::{DirectFrontend, Route, Stack, TagsPlace, WITHHELD, WithheldTag, withheld_tags};
 pub use id::FrontendId;
 pub use objects::{ObjectKey, ObjectKind, Objects, addresses, backends, object_key};

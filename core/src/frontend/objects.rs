@@ -1,4 +1,6 @@
-//! Ingresses, Gateways and the objects that configure them, as they are stored.
+//! Stores Ingresses, Gateways and the objects that configure them, such as classes and their
+//! parameters. The objects are kept as untyped JSON, and are indexed by name and by load balancer
+//! address.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,11 +15,13 @@ use serde_json::{Value, json};
 
 use crate::api::FrontendKind;
 
+/// The kinds of object, other than Service, that get a load balancer or configure one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
 pub enum ObjectKind {
     Ingress,
     IngressClass,
     IngressClassParams,
+    /// The IngressClassParams of EKS Auto Mode, in the API group `eks.amazonaws.com`.
     AutoModeClassParams,
     Gateway,
     GatewayClass,
@@ -27,7 +31,8 @@ pub enum ObjectKind {
     GlobalAccelerator,
 }
 
-/// Each with its group, a version that may be served, its name and its plural.
+/// Each kind with its API group, version, kind name and plural. A kind has one row for each version
+/// that a cluster may serve.
 #[rustfmt::skip]
 const SERVED: [(ObjectKind, &str, &str, &str, &str); 11] = [
     (ObjectKind::Ingress, "networking.k8s.io", "v1", "Ingress", "ingresses"),
@@ -43,8 +48,8 @@ const SERVED: [(ObjectKind, &str, &str, &str, &str); 11] = [
     (ObjectKind::GlobalAccelerator, "aga.k8s.aws", "v1beta1", "GlobalAccelerator", "globalaccelerators"),
 ];
 
-/// A trimmed Ingress has these three fields in place of its spec and its status, whose nested objects take over half a
-/// kilobyte of memory each.
+/// [`ObjectKind::trim`] replaces the spec and status of an Ingress with these three fields. Each
+/// nested JSON object in a spec or status takes over half a kilobyte of memory.
 const CLASS_NAME: &str = "lbsteward.io/class";
 const BACKENDS: &str = "lbsteward.io/backends";
 const ADDRESSES: &str = "lbsteward.io/addresses";
@@ -58,7 +63,8 @@ impl ObjectKind {
         Self::GlobalAccelerator,
     ];
 
-    /// Returns the kinds to read from a cluster. There, the Service that an EnvoyProxy configures speaks for it.
+    /// Returns the kinds to read from a cluster. EnvoyProxy is omitted, because in a cluster
+    /// lbsteward reads the Service that results from it.
     pub fn resources() -> impl Iterator<Item = (Self, ApiResource)> {
         SERVED
             .into_iter()
@@ -69,7 +75,8 @@ impl ObjectKind {
             })
     }
 
-    /// Returns the kind that policies select such an object by, or `None` if it only configures other objects.
+    /// Returns the kind under which policies select such an object, or `None` if the object only
+    /// configures other objects.
     pub fn frontend_kind(self) -> Option<FrontendKind> {
         match self {
             Self::Gateway => Some(FrontendKind::Gateway),
@@ -79,7 +86,7 @@ impl ObjectKind {
         }
     }
 
-    /// `group` may have a version behind it.
+    /// Looks up a kind by its API group and name. `group` may also be a whole `apiVersion`.
     pub fn of(group: &str, name: &str) -> Option<Self> {
         let group = group.split('/').next()?;
         SERVED
@@ -88,7 +95,8 @@ impl ObjectKind {
             .map(|it| it.0)
     }
 
-    /// Returns the names that manifests give these kinds. A name may come more than once.
+    /// Returns the `kind` values of these kinds, as they appear in manifests. A value may be
+    /// repeated.
     pub fn names() -> impl Iterator<Item = &'static str> {
         SERVED.into_iter().map(|it| it.3)
     }
@@ -103,9 +111,11 @@ impl ObjectKind {
         )
     }
 
-    /// Drops most of what is never read: a cluster may have thousands of Ingresses.
+    /// Reduces an Ingress to the fields that lbsteward reads. This saves memory in a cluster with
+    /// thousands of Ingresses.
     pub fn trim(self, object: &mut DynamicObject) {
-        // Only its host and path show whose the rule of an action is, on an ALB that Ingresses share.
+        // An Ingress with `actions.*` annotations keeps its spec. On a shared ALB, the hosts and
+        // paths in the spec are the only way to match an action's listener rule to its Ingress.
         let is_action = |key: &String| key.starts_with("alb.ingress.kubernetes.io/actions.");
         if self == Self::Ingress && !object.annotations().keys().any(is_action) {
             object.data = json!({
@@ -117,7 +127,7 @@ impl ObjectKind {
     }
 }
 
-/// The kind, namespace and name of an object. The namespace is empty for a kind that has none.
+/// The kind, namespace and name of an object. The namespace is empty for a cluster-scoped kind.
 pub type ObjectKey = (ObjectKind, String, String);
 
 pub fn object_key(kind: ObjectKind, object: &DynamicObject) -> ObjectKey {
@@ -136,15 +146,16 @@ pub(super) fn entries_in<'a, V>(
         .take_while(move |(key, _)| key.0 == kind && namespace.is_none_or(|it| it == key.1))
 }
 
+/// A collection of Ingresses, Gateways and the objects that configure them.
 #[derive(Debug, Clone, Default)]
 pub struct Objects {
     by_key: BTreeMap<ObjectKey, Arc<DynamicObject>>,
-    /// Each address in lower case, with an object that has it in its status.
+    /// Pairs of an address, in lower case, and an object that has this address in its status.
     by_address: BTreeSet<(String, ObjectKey)>,
 }
 
 impl Objects {
-    /// Returns the object that the new one replaces.
+    /// Stores an object, and returns its previous version if there was one.
     pub fn insert(
         &mut self,
         kind: ObjectKind,
@@ -167,7 +178,7 @@ impl Objects {
         Some(object)
     }
 
-    /// `namespace` is empty for a kind that has none.
+    /// Looks up an object. Pass an empty `namespace` for a cluster-scoped kind.
     pub fn get(
         &self,
         kind: ObjectKind,
@@ -190,7 +201,7 @@ impl Objects {
         entries_in(&self.by_key, kind, Some(namespace)).map(|(_, object)| object)
     }
 
-    /// Returns the objects that have this address, which is in lower case, in their status.
+    /// Returns the objects that have `address` in their status. `address` must be in lower case.
     pub fn with_address<'a>(&'a self, address: &'a str) -> impl Iterator<Item = &'a ObjectKey> {
         let first_key = (ObjectKind::Ingress, String::new(), String::new());
         let from_there = self.by_address.range((address.to_owned(), first_key)..);
@@ -199,7 +210,8 @@ impl Objects {
             .map(|(_, key)| key)
     }
 
-    /// What a `parameters` or `parametersRef` names, if it is of one of `kinds`.
+    /// Returns the object that a `parameters` or `parametersRef` field refers to, if its kind is
+    /// one of `kinds`.
     pub fn parameters(
         &self,
         reference: &Value,
@@ -219,14 +231,14 @@ impl Objects {
     }
 }
 
-/// Those in the status of an Ingress or a Gateway.
+/// Returns the load balancer addresses in the status of an Ingress or a Gateway.
 pub fn addresses(object: &DynamicObject) -> impl Iterator<Item = &str> {
     let status = &object.data["status"];
     let entries = items(&status["loadBalancer"]["ingress"])
         .iter()
         .chain(items(&status["addresses"]));
     let listed = entries.flat_map(|entry| ["hostname", "ip", "value"].map(|field| &entry[field]));
-    // A MultiClusterIngress and a GlobalAccelerator each have a field of their own.
+    // A MultiClusterIngress has its address in `VIP`, and a GlobalAccelerator in `dnsName`.
     let all = listed.chain([&status["VIP"], &status["dnsName"]]);
     let all = all.chain(items(&object.data[ADDRESSES]));
     all.filter_map(Value::as_str).filter(|it| !it.is_empty())
@@ -241,7 +253,7 @@ pub(super) fn class_name(ingress: &DynamicObject) -> Option<&str> {
     (ingress.data["spec"]["ingressClassName"].as_str()).or(ingress.data[CLASS_NAME].as_str())
 }
 
-/// The names of the Services behind an Ingress.
+/// Returns the names of an Ingress's backend Services.
 pub fn backends(ingress: &DynamicObject) -> BTreeSet<String> {
     let spec = &ingress.data["spec"];
     let paths = items(&spec["rules"])

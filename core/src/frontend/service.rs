@@ -1,12 +1,15 @@
-//! Reading a Service's fields.
+//! Helpers that read a Kubernetes Service: its annotations, ports, source ranges and addresses, and
+//! whether it has a load balancer.
 
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{Service, ServicePort};
 use kube::ResourceExt;
 
-/// Every platform reads it, unless the Service's own field is set.
+/// The annotation with the allowed source ranges. Every platform reads it, unless
+/// `spec.loadBalancerSourceRanges` is set.
 pub const SOURCE_RANGES: &str = "service.beta.kubernetes.io/load-balancer-source-ranges";
+/// The finalizer of the AWS Load Balancer Controller.
 const LBC_FINALIZER: &str = "service.k8s.aws/resources";
 const CLEANUP_FINALIZER: &str = "service.kubernetes.io/load-balancer-cleanup";
 
@@ -14,12 +17,12 @@ pub fn annotation<'a>(service: &'a Service, key: &str) -> Option<&'a str> {
     service.annotations().get(key).map(String::as_str)
 }
 
-/// The items of an annotation that holds a list.
+/// Returns the items of an annotation that holds a comma-separated list.
 pub fn items<'a>(service: &'a Service, key: &str) -> BTreeSet<&'a str> {
     list(annotation(service, key).unwrap_or_default()).collect()
 }
 
-/// Splits a text at its commas.
+/// Splits a comma-separated list, trims the items and skips empty ones.
 pub fn list(text: &str) -> impl Iterator<Item = &str> {
     text.split(',').map(str::trim).filter(|it| !it.is_empty())
 }
@@ -35,7 +38,8 @@ pub fn protocols(service: &Service) -> BTreeSet<&str> {
         .collect()
 }
 
-/// Returns the Service's own field, or else the annotation.
+/// Returns `spec.loadBalancerSourceRanges`, or the ranges in [`SOURCE_RANGES`] if that field is
+/// empty.
 pub fn source_ranges(service: &Service) -> Vec<&str> {
     let field = service
         .spec
@@ -60,7 +64,8 @@ pub fn load_balancer_class(service: &Service) -> Option<&str> {
     service.spec.as_ref()?.load_balancer_class.as_deref()
 }
 
-/// Makes `wanted` have an annotation exactly as `source` has it, or lacks it.
+/// Copies an annotation from `source` to `wanted`. If `source` lacks the annotation, removes it
+/// from `wanted`.
 pub fn copy_annotation(wanted: &mut Service, key: &str, source: &Service) {
     let annotations = wanted.annotations_mut();
     match source.annotations().get(key) {
@@ -69,6 +74,7 @@ pub fn copy_annotation(wanted: &mut Service, key: &str, source: &Service) {
     };
 }
 
+/// Formats a port as `PORT/PROTOCOL`, such as `443/TCP`.
 pub fn port_key(port: &ServicePort) -> String {
     format!(
         "{}/{}",
@@ -77,6 +83,7 @@ pub fn port_key(port: &ServicePort) -> String {
     )
 }
 
+/// Returns the first host name in the Service's status, or else the first IP address.
 pub fn address(service: &Service) -> Option<&str> {
     let ingress = service
         .status
@@ -89,7 +96,8 @@ pub fn address(service: &Service) -> Option<&str> {
     named.or_else(|| ingress.iter().find_map(|entry| entry.ip.as_deref()))
 }
 
-/// A load balancer can have several, such as one of each IP family.
+/// Returns every host name and IP address in the Service's status. A load balancer can have
+/// several, such as one for each IP family.
 pub fn all_addresses(service: &Service) -> impl Iterator<Item = &String> {
     let entries = service
         .status
@@ -104,20 +112,25 @@ fn is_of_type_load_balancer(service: &Service) -> bool {
     kind == Some("LoadBalancer")
 }
 
+/// Whether the Service is of type `LoadBalancer` and is not being deleted.
 pub fn is_live_load_balancer(service: &Service) -> bool {
     is_of_type_load_balancer(service) && service.metadata.deletion_timestamp.is_none()
 }
 
-/// The AWS Load Balancer Controller builds an NLB for a Service of any type. The API server lets only one of type
-/// LoadBalancer have an address, so the controller's finalizer is the only trace of the others. The cloud controller
-/// clears the address of a Service that is being deleted, also while the other controller keeps its NLB.
+/// Whether the Service has an NLB that only the AWS Load Balancer Controller's finalizer reveals.
+///
+/// This happens in two cases. First, that controller creates an NLB for a Service of any type, but
+/// the API server allows an address only on a Service of type `LoadBalancer`. Second, the cloud
+/// controller manager clears the address of a Service that is being deleted, even while the NLB
+/// still exists.
 pub fn is_built_without_address(service: &Service) -> bool {
     let is_its = |it: &String| it == LBC_FINALIZER;
     !is_live_load_balancer(service) && service.finalizers().iter().any(is_its)
 }
 
-/// Whether the Service's type or its state shows a load balancer, whatever the platform is. One that is being deleted
-/// keeps its load balancer for as long as it has an address or a controller's finalizer.
+/// Whether the Service's type, status or finalizers show that it has a load balancer, on any
+/// platform. A Service that is being deleted counts for as long as it has an address or a
+/// controller's finalizer.
 pub fn shows_load_balancer(service: &Service) -> bool {
     let holds = |it: &String| [LBC_FINALIZER, CLEANUP_FINALIZER].contains(&it.as_str());
     is_live_load_balancer(service)

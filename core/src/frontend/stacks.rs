@@ -1,6 +1,8 @@
-//! Sorts Ingresses and Gateways into stacks. A stack is the set of frontends that share one load balancer.
+//! Groups Ingresses and Gateways into stacks. A stack is the set of objects that share one cloud
+//! load balancer, such as the Ingresses of an ALB group.
 //!
-//! An update classifies only the objects that it is given, and the other members of their stacks.
+//! Updates are incremental. An update classifies (determines the load balancer of) only the objects
+//! that it is given, and the other members of their stacks.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,29 +15,31 @@ use super::{
     alb,
     any::Members,
     class::Classes,
-    classify::{IsServices, classify, holders},
+    classify::{ServiceAddressLookup, classify, load_balancer_finalizers},
     direct::{DirectFrontend, TagsPlace},
     objects::{ObjectKey, ObjectKind, addresses, entries_in, object_key},
 };
 use crate::api::FrontendKind;
 
-/// The kind of a stack's frontends, and their [`DirectFrontend::key`].
+/// Identifies a stack by the kind of its members and their common [`DirectFrontend::key`].
 pub type StackKey = (FrontendKind, String);
 
+/// All stacks, with an index from each object to its stack.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Stacks {
     members: BTreeMap<StackKey, Members>,
     stack_of: BTreeMap<ObjectKey, StackKey>,
-    /// For each address in lower case, how many frontends with a known controller have it.
+    /// The addresses that are "explained", meaning that a member with a known controller has the
+    /// address in its status. Maps each address, in lower case, to the number of such members.
     explained: BTreeMap<String, usize>,
 }
 
-/// What an update has changed.
+/// The stacks and objects that [`Stacks::update`] changed.
 #[derive(Debug, Default)]
 pub struct StackChanges {
-    /// The stacks that are new or differ.
+    /// The stacks that were added or modified.
     pub stacks: BTreeSet<StackKey>,
-    /// The objects that were in a stack that has changed, or are in one now.
+    /// The members of every added, modified or removed stack, from before and after the update.
     pub objects: BTreeSet<ObjectKey>,
 }
 
@@ -56,7 +60,8 @@ impl Stacks {
         self.members.get(key)
     }
 
-    /// Returns `None` for an object that has no load balancer of its own.
+    /// Returns the key of the object's stack, or `None` if the object has no load balancer of its
+    /// own.
     pub fn key_of(&self, object: &ObjectKey) -> Option<&StackKey> {
         self.stack_of.get(object)
     }
@@ -70,33 +75,34 @@ impl Stacks {
         ObjectKind::FRONTENDS.into_iter().flat_map(of_kind)
     }
 
-    /// Classifies these objects again, as `classes.objects` has them now.
+    /// Classifies the objects in `due` again, using their current state in `classes.objects`.
     pub fn update(
         &mut self,
         classes: Classes,
-        is_services: IsServices,
+        is_service_address: ServiceAddressLookup,
         due: Vec<ObjectKey>,
     ) -> StackChanges {
         let mut changes = StackChanges::default();
-        let moved = self.reclassify(classes, is_services, due, &mut changes);
-        // An address that has become explained or unexplained matters only to the frontends that are in doubt.
+        let moved = self.reclassify(classes, is_service_address, due, &mut changes);
+        // These addresses were added to or removed from `explained`. That can affect only the
+        // objects that are in no stack, or whose load balancer is uncertain.
         let concerned = moved.iter().flat_map(|it| classes.objects.with_address(it));
         let due = concerned.filter(|it| self.frontend(it).is_none_or(|it| it.doubt.is_some()));
         let due = due.cloned().collect();
-        self.reclassify(classes, is_services, due, &mut changes);
+        self.reclassify(classes, is_service_address, due, &mut changes);
         changes
     }
 
-    /// Returns the stack that an Ingress would be in once it is created. `newer` are Ingresses that may have been
-    /// created or edited since the last update.
+    /// Returns the members of the stack that the Ingress `new` would be in once it is created.
+    /// `newer` holds Ingresses that may have been created or edited since the last update.
     pub fn preview(
         &self,
         classes: Classes,
-        is_services: IsServices,
+        is_service_address: ServiceAddressLookup,
         new: &Arc<DynamicObject>,
         newer: &[Arc<DynamicObject>],
     ) -> Option<Members> {
-        let classified = |it| classify(classes, ObjectKind::Ingress, it, is_services);
+        let classified = |it| classify(classes, ObjectKind::Ingress, it, is_service_address);
         let key = stack_key(&classified(new)?);
         let members = self.get(&key).into_iter().flat_map(|it| it.iter());
         let all = members.map(|it| &it.object).chain(newer).chain([new]);
@@ -106,11 +112,12 @@ impl Stacks {
         grouped(members.collect()).next().map(|(_, it)| it)
     }
 
-    /// Returns the addresses that have become explained or unexplained.
+    /// Rebuilds the stacks that the objects in `due` leave, join or stay in. Returns the addresses
+    /// that this adds to or removes from `explained`.
     fn reclassify(
         &mut self,
         classes: Classes,
-        is_services: IsServices,
+        is_service_address: ServiceAddressLookup,
         mut due: Vec<ObjectKey>,
         changes: &mut StackChanges,
     ) -> Vec<String> {
@@ -120,8 +127,8 @@ impl Stacks {
                 continue;
             }
             let frontend = (classes.objects.get(key.0, &key.1, &key.2))
-                .and_then(|it| classify(classes, key.0, it, is_services))
-                .filter(|it| !self.stands_behind_another(it));
+                .and_then(|it| classify(classes, key.0, it, is_service_address))
+                .filter(|it| !self.is_behind_another_load_balancer(it));
             let before = self.key_of(&key).cloned();
             for stack in before.into_iter().chain(frontend.as_ref().map(stack_key)) {
                 if let (Some(members), true) = (self.get(&stack), touched.insert(stack)) {
@@ -156,14 +163,16 @@ impl Stacks {
         members.iter().find(|it| it.object_key() == *object)
     }
 
-    /// A controller such as ingress-nginx can stand behind another object's load balancer, and publish its address.
-    fn stands_behind_another(&self, frontend: &DirectFrontend) -> bool {
+    /// Whether an object with an unknown controller only publishes the address of another object's
+    /// load balancer. This happens when a controller such as ingress-nginx runs behind that load
+    /// balancer.
+    fn is_behind_another_load_balancer(&self, frontend: &DirectFrontend) -> bool {
         let is_explained = |it: &str| self.explained.contains_key(&it.to_ascii_lowercase());
         frontend.doubt.is_some()
             && frontend.tags_place == TagsPlace::Nowhere
             && frontend.address().is_some()
             && addresses(&frontend.object).all(is_explained)
-            && holders(&frontend.object).next().is_none()
+            && load_balancer_finalizers(&frontend.object).next().is_none()
     }
 
     fn insert(&mut self, key: StackKey, members: Members) {
@@ -213,7 +222,7 @@ fn grouped(frontends: Vec<DirectFrontend>) -> impl Iterator<Item = (StackKey, Me
             let created = it.object.creation_timestamp();
             (created.is_none(), created, it.object_key())
         });
-        alb::share(&mut members);
+        alb::resolve_group(&mut members);
         (key, members.into_iter().map(Arc::new).collect())
     })
 }

@@ -1,4 +1,6 @@
-//! A catalog that follows changes one at a time must equal one that is built from the end state.
+//! Tests the incremental grouping of Ingresses and Gateways into stacks (the sets of objects that
+//! share a load balancer). A catalog that is updated one change at a time must equal a catalog that
+//! is built from scratch.
 
 use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
 
@@ -119,15 +121,15 @@ proptest! {
                     Some(catalog.objects.with_address(&address).cloned().collect())
                 }
             };
-            let is_services = |it: &str| Some(of_services.contains(&it.to_ascii_lowercase()));
-            let expected = Catalog::of_cluster(classes(&catalog.objects), &is_services);
+            let is_service_address = |it: &str| Some(of_services.contains(&it.to_ascii_lowercase()));
+            let expected = Catalog::of_cluster(classes(&catalog.objects), &is_service_address);
             let Some(due) = due else {
                 catalog = expected;
                 continue;
             };
             let before = catalog.stacks.clone();
 
-            let changes = catalog.stacks.update(classes(&catalog.objects), &is_services, due);
+            let changes = catalog.stacks.update(classes(&catalog.objects), &is_service_address, due);
 
             prop_assert_eq!(&catalog.stacks, &expected.stacks);
             for (object, key) in before.objects_in(None).chain(catalog.stacks.objects_in(None)) {
@@ -159,14 +161,15 @@ fn an_edit_classifies_only_the_ingresses_of_its_group() {
     }
     let mut catalog = Catalog::of_cluster(classes(&objects), &|_| Some(false));
     let asked = RefCell::new(BTreeSet::new());
-    let is_services = |address: &str| {
+    let is_service_address = |address: &str| {
         asked.borrow_mut().insert(address.to_owned());
         Some(false)
     };
 
     let edited = member(4, "internet-facing");
     let due = catalog.store(object_key(ObjectKind::Ingress, &edited), Some(edited));
-    let changes = (catalog.stacks).update(classes(&catalog.objects), &is_services, due.unwrap());
+    let changes =
+        (catalog.stacks).update(classes(&catalog.objects), &is_service_address, due.unwrap());
 
     assert_eq!(Vec::from_iter(asked.take()), ["g1.elb.amazonaws.com"]);
     let names = changes.objects.iter().map(|it| it.2.as_str());

@@ -1,4 +1,6 @@
-//! The one table of what each Ingress controller and Gateway controller builds. A controller that it lacks is unknown.
+//! Lists the Ingress and Gateway controllers that lbsteward knows, and what each one creates: a
+//! cloud load balancer, a Service, or nothing. Any controller that is not in this table is treated
+//! as unknown.
 
 use super::gateway::has_word;
 use crate::api::{
@@ -6,18 +8,20 @@ use crate::api::{
     Scope::{self, External, Internal},
 };
 
-/// What a controller builds for an Ingress or a Gateway.
+/// What a controller creates for an Ingress or a Gateway.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Builds {
-    /// The controller sits behind a Service or on the nodes.
+pub enum ControllerOutput {
+    /// The controller creates nothing. It receives traffic through an existing Service, or on the
+    /// nodes' own addresses.
     Nothing,
-    /// The controller creates a Service, and that Service is judged.
+    /// The controller creates a Service, and policies are evaluated against that Service.
     Service(ServiceRule),
+    /// The controller creates a cloud load balancer, with no Service in between.
     LoadBalancer(ScopeRule),
     Unknown,
 }
 
-/// Where a controller takes the annotations and the type of its Service from.
+/// Selects how to predict the annotations and type of the Service that a controller creates.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ServiceRule {
     Istio,
@@ -27,34 +31,46 @@ pub enum ServiceRule {
     CiliumIngress,
 }
 
-/// What decides the scope of a cloud load balancer. The admission policy has the same rules in CEL.
+/// How the scope (internal or public) of a cloud load balancer is determined.
+/// `manifests/admission/ingresses.yaml` implements the same rules in CEL.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ScopeRule {
+    /// The class always creates a load balancer with this scope.
     Always(Scope),
-    /// The class's IngressClassParams decide, and else the annotations of the Ingress and its group.
+    /// The scheme comes from the IngressClassParams, or else from the annotations of the Ingress
+    /// and the other Ingresses in its group.
     Alb,
-    /// EKS Auto Mode is like `Alb`, but it reads neither the class nor the group from an annotation.
+    /// EKS Auto Mode. Like `Alb`, except that annotations can set neither the class nor the group.
     AutoMode,
-    /// The LoadBalancerConfigurations of the Gateway and its class decide.
+    /// The scheme comes from the LoadBalancerConfigurations of the Gateway and of its class.
     AwsGateway,
-    /// The annotation `use-private-ip` makes it internal. Without it, a setting of the controller decides.
+    /// Azure Application Gateway. The annotation `use-private-ip` makes the Ingress internal.
+    /// Without that annotation, the scope depends on a setting of the controller.
     ApplicationGateway,
 }
 
-pub struct Implementation {
+/// A row of [`TABLE`]: how to recognise one controller, and what it creates.
+pub struct KnownController {
     pub kind: FrontendKind,
-    /// How the controller's name begins in a class. It is empty where only the class's name counts.
+    /// Prefixes of the controller name in an IngressClass or GatewayClass. Empty if the controller
+    /// is recognised only by the class name.
     pub controllers: &'static [&'static str],
-    /// The usual names of its classes, for a class that is not at hand. See [`Implementation::has_name`].
+    /// The usual names of the controller's classes, used when the class object is missing. See
+    /// [`KnownController::has_name`].
     pub names: &'static [&'static str],
-    /// How the keys of its annotations begin. They are the last resort for such a class.
+    /// The prefix of the controller's annotations, used when the class object is missing and no
+    /// class name matches.
     pub annotations: Option<&'static str>,
-    pub builds: Builds,
+    pub builds: ControllerOutput,
 }
 
-impl Implementation {
-    /// A class whose name only contains `alb` is taken for an ALB, because that guess has it judged. A guess that
-    /// a class builds no load balancer would hide one, so there the whole name has to fit.
+impl KnownController {
+    /// Whether a class matches if its name merely contains one of `names`, as `my-alb` contains
+    /// `alb`.
+    ///
+    /// This is allowed only for controllers that create a load balancer, where a wrong guess just
+    /// causes an extra policy check. For any other controller a wrong guess could hide a load
+    /// balancer, so the whole name must match.
     pub fn fits_part_of_a_name(&self) -> bool {
         matches!(self.builds, LoadBalancer(_))
     }
@@ -71,9 +87,9 @@ const fn row(
     controllers: &'static [&'static str],
     names: &'static [&'static str],
     annotations: Option<&'static str>,
-    builds: Builds,
-) -> Implementation {
-    Implementation {
+    builds: ControllerOutput,
+) -> KnownController {
+    KnownController {
         kind,
         controllers,
         names,
@@ -82,12 +98,13 @@ const fn row(
     }
 }
 
-use Builds::{LoadBalancer, Nothing, Service};
+use ControllerOutput::{LoadBalancer, Nothing, Service};
 use ScopeRule::{Alb, Always, ApplicationGateway, AutoMode, AwsGateway};
 
-/// The first row that fits counts, so those that build a load balancer come first, and longer names before shorter ones.
+/// The known controllers. The first matching row is used. So controllers that create a load
+/// balancer come first, and longer names come before shorter ones.
 #[rustfmt::skip]
-pub const TABLE: &[Implementation] = &[
+pub const TABLE: &[KnownController] = &[
     row(Ingress, &["alb.networking.azure.io/"], &["azure-alb-external"], Some("alb.networking.azure.io/"), LoadBalancer(Always(External))),
     row(Ingress, &["azure/application-gateway"], &["azure-application-gateway", "azure/application-gateway"], Some("appgw.ingress.kubernetes.io/"), LoadBalancer(ApplicationGateway)),
     row(Ingress, &["ingress.k8s.aws/alb"], &["alb"], Some("alb.ingress.kubernetes.io/"), LoadBalancer(Alb)),
@@ -111,21 +128,24 @@ pub const TABLE: &[Implementation] = &[
     row(Gateway, &["gateway.envoyproxy.io/gatewayclass-controller"], &["eg", "envoy", "envoy-gateway"], None, Service(ServiceRule::EnvoyGateway)),
     row(Gateway, &["io.cilium/gateway-controller"], &["cilium"], None, Service(ServiceRule::CiliumGateway)),
     row(Gateway, &["traefik.io/gateway-controller"], &["traefik"], None, Nothing),
-    // Kong's operator creates a Service for a class of the same usual name.
+    // This row has no class name. Kong's operator, which does create a Service, usually uses the
+    // same class name as this controller.
     row(Gateway, &["konghq.com/kic-gateway-controller"], &[], None, Nothing),
 ];
 
-/// The kinds of a Gateway's parameters that show its controller, where its class is not at hand.
-pub const PARAMETERS: [(&str, Builds); 2] = [
+/// The kinds in a Gateway's `parametersRef` that identify its controller when the GatewayClass is
+/// missing.
+pub const PARAMETERS: [(&str, ControllerOutput); 2] = [
     ("LoadBalancerConfiguration", LoadBalancer(AwsGateway)),
     ("EnvoyProxy", Service(ServiceRule::EnvoyGateway)),
 ];
 
-/// GKE's one controller builds for all of its Gateway classes, so their names decide.
+/// The controller name that all GKE GatewayClasses share. Such classes are therefore distinguished
+/// by their own names.
 pub const GKE_GATEWAYS: &str = "networking.gke.io/gateway";
 
-/// How the finalizers begin that a controller keeps on an object for as long as it has a load balancer.
-pub const FINALIZERS: [(&str, Builds); 8] = [
+/// Prefixes of the finalizers that controllers keep on an object while it has a load balancer.
+pub const FINALIZERS: [(&str, ControllerOutput); 8] = [
     ("ingress.k8s.aws/resources", LoadBalancer(Alb)),
     ("group.ingress.k8s.aws/", LoadBalancer(Alb)),
     (
@@ -135,16 +155,22 @@ pub const FINALIZERS: [(&str, Builds); 8] = [
     ("group.ingress.eks.amazonaws.com/", LoadBalancer(AutoMode)),
     ("gateway.k8s.aws/alb", LoadBalancer(AwsGateway)),
     ("gateway.k8s.aws/nlb", LoadBalancer(AwsGateway)),
-    ("networking.gke.io/ingress-finalizer", Builds::Unknown),
-    ("gateway.finalizer.networking.gke.io", Builds::Unknown),
+    (
+        "networking.gke.io/ingress-finalizer",
+        ControllerOutput::Unknown,
+    ),
+    (
+        "gateway.finalizer.networking.gke.io",
+        ControllerOutput::Unknown,
+    ),
 ];
 
-/// Whether an address is the name of one of AWS's load balancers.
+/// Whether an address is the DNS name of an AWS load balancer.
 pub fn is_aws_name(address: &str) -> bool {
     address.contains(".elb.") && address.contains(".amazonaws.")
 }
 
-/// Whether an address can only be that of a cloud's load balancer.
+/// Whether an address is a DNS name that only a cloud load balancer can have.
 pub fn is_cloud_name(address: &str) -> bool {
     is_aws_name(address) || address.ends_with(".alb.azure.com")
 }
