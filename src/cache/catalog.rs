@@ -1,4 +1,6 @@
-//! Keeps the catalog of Ingresses and Gateways current. A change of one object updates only the stacks that depend on it.
+//! Keeps the catalog up to date. The catalog holds all Ingresses and Gateways, grouped into stacks;
+//! a stack is the set of objects that share one load balancer. When one object changes, only the
+//! stacks that depend on that object are updated.
 
 use std::sync::{Arc, atomic::Ordering};
 
@@ -10,14 +12,17 @@ use lbsteward_core::{
     platform::PlatformSetup,
 };
 
-use super::{frontends::queue_name, optional::Unlisted, stores::Caches, summaries::gateway_key};
+use super::{
+    frontends::queue_name, optional::CacheUnavailable, stores::Caches, summaries::gateway_key,
+};
 use crate::kube::{
     object_id::{Name, ObjectId},
-    watch::Changed,
+    watch::StoreChange,
 };
 
 impl Caches {
-    /// What a class builds depends on the platform, so there is no catalog before this call.
+    /// Sets the platform and builds the catalog. There is no catalog before this call, because the
+    /// load balancer that an IngressClass or GatewayClass creates depends on the platform.
     pub fn set_platform(&self, platform: PlatformSetup) {
         self.platform.get_or_init(|| platform);
         self.rebuild_catalog();
@@ -25,19 +30,19 @@ impl Caches {
 
     pub(super) async fn follow_frontends(&self, client: &Client) {
         join_all(self.frontends.stores.iter().map(|(kind, store)| {
-            let changed = |change: Changed<DynamicObject>| self.frontend_changed(*kind, change);
+            let changed = |change: StoreChange<DynamicObject>| self.frontend_changed(*kind, change);
             store.follow(client, |object| kind.trim(object), changed)
         }))
         .await;
     }
 
-    fn frontend_changed(&self, kind: ObjectKind, change: Changed<DynamicObject>) {
+    fn frontend_changed(&self, kind: ObjectKind, change: StoreChange<DynamicObject>) {
         let services = match change {
-            Changed::Everything => {
+            StoreChange::Everything => {
                 self.rebuild_catalog();
                 self.services.indexed_under(&gateway_key(""))
             }
-            Changed::One(object) => {
+            StoreChange::One(object) => {
                 let key = object_key(kind, object);
                 let stored = self.frontends.get(&key);
                 self.update_catalog(|catalog| catalog.store(key, stored));
@@ -52,12 +57,14 @@ impl Caches {
         self.wake_unowned(services);
     }
 
-    /// Call this when a Service has gained or lost an address, which is in lower case.
+    /// Classifies the Ingresses and Gateways that publish `address` again. Call this when a Service
+    /// has gained or lost the address, which must be in lower case.
     pub(super) fn address_moved(&self, address: &str) {
         self.update_catalog(|it| Some(it.objects.with_address(address).cloned().collect()));
     }
 
-    /// `edit` returns the objects to classify again, or `None` for all of them.
+    /// Applies `edit` to the catalog, and queues the affected stacks for a reconcile. `edit`
+    /// returns the objects to classify again, or `None` to rebuild the whole catalog.
     fn update_catalog(&self, edit: impl FnOnce(&mut Catalog) -> Option<Vec<ObjectKey>>) {
         let mut locked = self.frontends.catalog.write();
         let (Ok(catalog), Some(&platform)) = (&mut *locked, self.platform.get()) else {
@@ -69,7 +76,7 @@ impl Caches {
         };
         let cluster = self.cluster(platform);
         let classes = cluster.classes(&catalog.objects);
-        let changes = (catalog.stacks).update(classes, &|it| self.is_services(it), due);
+        let changes = (catalog.stacks).update(classes, &|it| self.is_service_address(it), due);
         for object in &changes.objects {
             self.recount.add(ObjectId::of_key(object));
         }
@@ -83,27 +90,29 @@ impl Caches {
         let Some(&platform) = self.platform.get() else {
             return;
         };
-        // The old catalog is freed before the new one is built.
-        *locked = Err(Unlisted::Waiting);
+        // Free the old catalog first, so that two are never in memory at once.
+        *locked = Err(CacheUnavailable::Waiting);
         *locked = self.frontends.objects().map(|objects| {
             let cluster = self.cluster(platform);
-            Catalog::of_cluster(cluster.classes(&objects), &|it| self.is_services(it))
+            Catalog::of_cluster(cluster.classes(&objects), &|it| self.is_service_address(it))
         });
         drop(locked);
         self.wake_stacks(None);
         self.recount.add_everything();
     }
 
-    /// Gives `read` the cluster's classes, with all the objects of the catalog.
+    /// Calls `read` with the cluster's IngressClasses and GatewayClasses, which also give access to
+    /// all other objects in the catalog.
     pub fn read_classes<T>(
         &self,
         cluster: &Cluster,
         read: impl FnOnce(Classes) -> T,
-    ) -> Result<T, Unlisted> {
+    ) -> Result<T, CacheUnavailable> {
         (self.frontends).read(|it| read(cluster.classes(&it.objects)))
     }
 
-    /// Returns the stack that an Ingress would be in once it is created. `newer` beat the cached Ingresses.
+    /// Returns the stack that the Ingress `new` would join once it is created. The Ingresses in
+    /// `newer` take precedence over their cached versions.
     pub fn preview_stack(
         &self,
         cluster: &Cluster,
@@ -112,13 +121,14 @@ impl Caches {
     ) -> Option<Members> {
         let preview = |catalog: &Catalog| {
             let classes = cluster.classes(&catalog.objects);
-            (catalog.stacks).preview(classes, &|it| self.is_services(it), new, newer)
+            (catalog.stacks).preview(classes, &|it| self.is_service_address(it), new, newer)
         };
         self.frontends.read(preview).ok()?
     }
 
-    /// Says whether a Service has this address, or gives `None` if a Service that is not cached may have it.
-    fn is_services(&self, address: &str) -> Option<bool> {
+    /// Returns whether a Service has this address. Returns `None` if no cached Service has it but
+    /// the cache does not hold all Services.
+    fn is_service_address(&self, address: &str) -> Option<bool> {
         let sees_all =
             self.only_namespace.is_none() && self.has_all_services.load(Ordering::Relaxed);
         let is_cached = !(self.services.indexed(&address.to_ascii_lowercase())).is_empty();

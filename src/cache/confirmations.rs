@@ -1,28 +1,38 @@
-//! The creations that wait for the caches to be compared with the API server.
+//! Batches the checks that the caches are up to date.
+//!
+//! Before lbsteward creates an object, it compares its caches with the API server (see
+//! `freshness.rs`). Reconciles that ask at the same time wait here and share one comparison.
 
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
-/// A round takes the API server several lists. With this pause after each, a burst of creations shares a few rounds.
+/// The pause after each comparison. A comparison costs the API server several lists, and the pause
+/// lets a burst of creations share a few comparisons.
 const PAUSE: Duration = Duration::from_millis(100);
 
-/// Why a plan must not create anything.
+/// Why the cached data behind a planned write could not be confirmed as current. The write must not
+/// be made.
 #[derive(Debug, Clone, thiserror::Error)]
-pub enum Unconfirmed {
+pub enum FreshnessError {
+    /// The caches have changed since the write was planned.
     #[error("a policy, a namespace or the global tags have just changed")]
     Superseded,
+    /// The cache of this resource differs from the API server.
     #[error(
         "lbsteward's cache of {0} is behind the API server; it tries again once its watch has caught up"
     )]
     Behind(String),
+    /// The list for the comparison failed.
     #[error("cannot list {plural}: {cause}")]
     Unreadable { plural: String, cause: String },
 }
 
-pub type Confirmation = Result<(), Unconfirmed>;
+/// The result of comparing the caches with the API server.
+pub type Confirmation = Result<(), FreshnessError>;
 
+/// The callers that wait for the next comparison.
 #[derive(Default)]
 pub struct Confirmations {
     waiting: Mutex<Vec<oneshot::Sender<Confirmation>>>,
@@ -30,15 +40,16 @@ pub struct Confirmations {
 }
 
 impl Confirmations {
-    /// The result of a comparison that begins after this call.
+    /// Waits for a comparison that begins after this call, and returns its result.
     pub async fn next_round(&self) -> Confirmation {
         let (sender, answer) = oneshot::channel();
         self.waiting.lock().push(sender);
         self.asked.notify_one();
-        answer.await.unwrap_or(Err(Unconfirmed::Superseded))
+        answer.await.unwrap_or(Err(FreshnessError::Superseded))
     }
 
-    /// Runs `compare` once for all who are waiting, again and again.
+    /// Runs forever. Whenever callers are waiting, runs `compare` once and sends them all the
+    /// result.
     pub async fn answer<F: Future<Output = Confirmation>>(&self, compare: impl Fn() -> F) {
         loop {
             self.asked.notified().await;

@@ -1,4 +1,5 @@
-//! Follows the Events in which the load balancers' controllers report their failures and successes.
+//! Watches the Events in which load balancer controllers report failures and successes, and
+//! remembers the current error of each Service, Ingress and Gateway.
 
 use std::time::Duration;
 
@@ -22,14 +23,14 @@ use crate::kube::{
     watch::{describe, events},
 };
 
-/// How often the failures that are no longer repeated are looked for.
+/// How often to drop the errors that their controller has stopped repeating.
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(15);
 
-/// The errors of the objects of one kind.
+/// The current controller errors for the objects of one kind.
 #[derive(Default)]
 pub struct ErrorCache {
     errors: Mutex<ControllerErrors>,
-    /// The first list has been taken in, or has failed.
+    /// Whether the first list of Events has completed or failed.
     is_answered: watch::Sender<bool>,
 }
 
@@ -52,7 +53,8 @@ impl ErrorCache {
         let config = Config::default().fields(&from_controllers(kind));
         let mut updates = std::pin::pin!(events(api, config));
         let mut ticks = tokio::time::interval(EXPIRY_INTERVAL);
-        // A list has no order, so a part of it could show a failure without the success that ended it.
+        // Collect a list separately until it is complete. A list is not ordered by time, so a
+        // partial list could show a failure without the later success that ended it.
         let mut listed = ControllerErrors::default();
         loop {
             let due = tokio::select! {
@@ -63,6 +65,7 @@ impl ErrorCache {
         }
     }
 
+    /// Applies one watch event, and returns the objects whose error changed.
     fn take_in(
         &self,
         update: watcher::Result<watcher::Event<DeserializeGuard<Event>>>,
@@ -80,7 +83,8 @@ impl ErrorCache {
             Ok(watcher::Event::Apply(DeserializeGuard(Ok(event)))) => {
                 due.extend(self.errors.lock().hear(&event, now));
             }
-            // The API server deletes every Event after an hour, which says nothing about its object.
+            // Ignore deletions. The API server deletes every Event after an hour, whatever the
+            // state of the object.
             Ok(_) => {}
             Err(error) => {
                 let cause = describe(&error);

@@ -1,22 +1,23 @@
-//! Which of the cached objects the policies could cover. Their counts and the PolicyReports are about those.
+//! Decides which cached objects the policies could cover. Only those objects are counted in a
+//! policy's status and get a PolicyReport.
 
 use std::sync::{Arc, atomic::Ordering};
 
 use lbsteward_core::{api::FrontendKind, frontend::Catalog, policy::Policies};
 use strum::VariantArray;
 
-use super::{optional::Unlisted, stores::Caches};
+use super::{optional::CacheUnavailable, stores::Caches};
 use crate::kube::object_id::{Kind, ObjectId};
 
-/// All that decides whether an object is covered, apart from the object. A count that was made under one
-/// coverage is void under another.
+/// The cluster-wide state that decides which objects are covered. When it changes, the policies'
+/// counts must be rebuilt from scratch.
 pub struct Coverage {
     pub policies: Arc<Policies>,
     /// Whether the Ingresses and Gateways have been listed.
-    pub catalog: Result<(), Unlisted>,
-    /// The policies cover other people's objects, and the Services are still being listed for that.
+    pub catalog: Result<(), CacheUnavailable>,
+    /// Whether the policies need all Services, and the list of Services is not complete yet.
     pub awaits_services: bool,
-    /// The kinds of other people's objects that some policy looks at.
+    /// The kinds for which some policy also covers objects that have no IngressController.
     kinds: Vec<FrontendKind>,
 }
 
@@ -28,10 +29,12 @@ impl PartialEq for Coverage {
 }
 
 impl Coverage {
+    /// Returns whether some policy covers objects of this kind that have no IngressController.
     pub fn has(&self, kind: FrontendKind) -> bool {
         self.kinds.contains(&kind)
     }
 
+    /// Returns whether the policies need the cached Ingresses and Gateways (the catalog).
     pub fn needs_catalog(&self) -> bool {
         self.has(FrontendKind::Ingress) || self.has(FrontendKind::Gateway)
     }
@@ -50,12 +53,13 @@ impl Caches {
         }
     }
 
-    /// With no catalog, this leaves out what cannot be judged without one.
+    /// Returns whether the policies could cover an object. While the Ingresses and Gateways are not
+    /// listed, this is false for objects that cannot be evaluated without them.
     pub fn is_covered(&self, coverage: &Coverage, id: &ObjectId) -> bool {
         let covers_gateways = coverage.has(FrontendKind::Gateway);
         match id.kind {
             Kind::IngressController => {
-                self.controllers.summary(&id.name, |it| it.is_leaving) == Some(false)
+                self.controllers.summary(&id.name, |it| it.is_deleting) == Some(false)
             }
             Kind::Service if covers_gateways || coverage.has(FrontendKind::Service) => {
                 let lacks_gateways = covers_gateways && coverage.catalog.is_err();
@@ -73,7 +77,8 @@ impl Caches {
         }
     }
 
-    /// This visits every object, so it is only for when the coverage has changed or a kind has been listed again.
+    /// Returns all covered objects. This visits every cached object, so call it only when the
+    /// coverage has changed or a kind has been listed again.
     pub fn covered_objects(&self, coverage: &Coverage) -> Vec<ObjectId> {
         let mut ids = (self.controllers).select("", |it, _| Some(it.id(Kind::IngressController)));
         ids.extend(self.services.select("", |it, _| Some(it.id(Kind::Service))));

@@ -1,8 +1,10 @@
-//! Confirms with the API server that a plan was made from current policies, namespaces and global tags.
+//! Checks with the API server that a plan (the writes computed for one object) was made from
+//! current data: the policies, the namespaces, and the global tags in OpenShift's Infrastructure
+//! object.
 //!
-//! A cache cannot tell that it is behind: a watch can hang in silence, and kube's watcher reports no
-//! reconnection. So the API server is asked before each creation. Creations that wait at the same time
-//! share one round of lists, which begins after all of them were planned.
+//! A cache cannot detect that it is stale: a watch can hang silently, and kube's watcher does not
+//! report reconnections. So lbsteward lists these objects before each creation. Creations that wait
+//! at the same time share one set of lists, which begins after all of them were planned.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -18,7 +20,7 @@ use lbsteward_core::{
 };
 
 use super::{
-    confirmations::{Confirmation, Unconfirmed},
+    confirmations::{Confirmation, FreshnessError},
     infrastructure::InfrastructureState,
     stores::Caches,
 };
@@ -28,12 +30,14 @@ use crate::kube::{
     watch::strip_metadata,
 };
 
-/// A healthy watch is a moment behind too, so a cache gets this many chances to catch up.
+/// How many times to compare before reporting a stale cache. Even a healthy watch lags for a
+/// moment.
 const ATTEMPTS: u32 = 5;
 const CATCH_UP: Duration = Duration::from_millis(250);
 
 impl Caches {
-    /// Succeeds if `cluster` and `namespaces` hold every change that was made before this call.
+    /// Succeeds if `cluster` and `namespaces` reflect every change that was made on the API server
+    /// before this call.
     pub async fn confirm(
         &self,
         client: &Client,
@@ -51,11 +55,11 @@ impl Caches {
                 futures::future::try_join_all(own)
             );
             if self.supersedes(cluster, &namespaces) {
-                return Err(Unconfirmed::Superseded);
+                return Err(FreshnessError::Superseded);
             }
             attempts += 1;
             match confirmed {
-                Err(Unconfirmed::Behind(_)) if attempts < ATTEMPTS => {
+                Err(FreshnessError::Behind(_)) if attempts < ATTEMPTS => {
                     tokio::time::sleep(CATCH_UP).await
                 }
                 other => return other.map(drop),
@@ -63,7 +67,8 @@ impl Caches {
         }
     }
 
-    /// Whether the caches have moved on from what a plan was made from.
+    /// Returns whether the caches have changed since `cluster` and `namespaces` were read from
+    /// them.
     fn supersedes(&self, cluster: &Cluster, namespaces: &[&NamespaceMeta]) -> bool {
         let now = self.cluster(cluster.platform);
         let has_changed = |it: &&NamespaceMeta| {
@@ -76,8 +81,8 @@ impl Caches {
             || namespaces.iter().any(has_changed)
     }
 
-    /// This must run in the same task as the watches. It then never sees a policy that is cached but
-    /// not yet compiled.
+    /// Runs the comparisons that [`Self::confirm`] waits for. This must run in the same task as the
+    /// watches, so that it never sees a policy that is cached but not yet compiled.
     pub(super) async fn answer_confirmations(&self, client: &Client) {
         self.confirmations
             .answer(|| self.compare_with_server(client))
@@ -106,13 +111,14 @@ impl Caches {
             InfrastructureState::of,
         );
         if self.infrastructure.borrow().as_ref() != Some(&live) {
-            return Err(Unconfirmed::Behind(infrastructure_kind.plural));
+            return Err(FreshnessError::Behind(infrastructure_kind.plural));
         }
         Ok(())
     }
 }
 
-/// Policies are compared by generation, because lbsteward's own status writes change their versions.
+/// Fails unless the live and cached policies have the same UIDs and generations. Resource versions
+/// are not compared, because lbsteward's own status writes change them.
 fn require_same<'a>(
     kind: &ApiResource,
     live: &[DynamicObject],
@@ -121,14 +127,14 @@ fn require_same<'a>(
     let edition = |it: &ObjectMeta| (it.uid.clone(), it.generation);
     let live: BTreeSet<_> = live.iter().map(|it| edition(&it.metadata)).collect();
     if live != cached.map(edition).collect() {
-        return Err(Unconfirmed::Behind(kind.plural.clone()));
+        return Err(FreshnessError::Behind(kind.plural.clone()));
     }
     Ok(())
 }
 
 async fn confirm_namespace(client: &Client, planned_from: &NamespaceMeta) -> Confirmation {
     let kind = ApiResource::erase::<Namespace>(&());
-    // The API server creates nothing in a namespace that is gone.
+    // If the namespace is gone, the API server will reject the creation anyway.
     let Some(mut live) = list(client, &kind, Some(planned_from.name())).await?.pop() else {
         return Ok(());
     };
@@ -138,24 +144,25 @@ async fn confirm_namespace(client: &Client, planned_from: &NamespaceMeta) -> Con
         ..Namespace::default()
     };
     if NamespaceMeta::of(&live) != *planned_from {
-        return Err(Unconfirmed::Behind(kind.plural));
+        return Err(FreshnessError::Behind(kind.plural));
     }
     Ok(())
 }
 
-/// A list with no resource version is a consistent read, and needs no right beyond those of the watch.
+/// Lists a kind with no resource version, which is a consistent read. Unlike a `get`, a list needs
+/// no permission beyond those that the watch needs.
 async fn list(
     client: &Client,
     kind: &ApiResource,
     name: Option<&str>,
-) -> Result<Vec<DynamicObject>, Unconfirmed> {
+) -> Result<Vec<DynamicObject>, FreshnessError> {
     let params = name.map_or_else(ListParams::default, |name| {
         ListParams::default().fields(&format!("metadata.name={name}"))
     });
     match within_deadline(Api::all_with(client.clone(), kind).list(&params)).await {
         Ok(list) => Ok(list.items),
         Err(error) if means_unserved(client, kind, &error).await => Ok(Vec::new()),
-        Err(error) => Err(Unconfirmed::Unreadable {
+        Err(error) => Err(FreshnessError::Unreadable {
             plural: kind.plural.clone(),
             cause: cause(&error),
         }),

@@ -1,4 +1,8 @@
-//! The cache of Ingresses, Gateways and what configures them. It spans all namespaces, as a group does.
+//! The cache of Ingresses, Gateways and the objects that configure them, such as their classes. It
+//! covers all namespaces, because an Ingress group can span namespaces.
+//!
+//! The catalog is built from these objects. It groups the Ingresses and Gateways into stacks; a
+//! stack is the set of objects that share one load balancer.
 
 use std::sync::Arc;
 
@@ -6,17 +10,22 @@ use kube::core::DynamicObject;
 use lbsteward_core::frontend::{Catalog, Members, ObjectKey, ObjectKind, Objects, StackKey};
 use parking_lot::RwLock;
 
-use super::optional::{OptionalStore, Unlisted};
+use super::optional::{CacheUnavailable, OptionalStore};
 use crate::kube::object_id::{Name, ObjectId};
 
+/// One store for each watched kind, and the catalog that is built from the stores.
 pub struct FrontendCache {
     pub(super) stores: Vec<(ObjectKind, OptionalStore)>,
-    /// A part of the objects would give wrong groups and scopes, so the catalog is there whole or not at all.
-    pub(super) catalog: RwLock<Result<Catalog, Unlisted>>,
+    /// The catalog, or an error until every kind has been listed. A catalog built from only some of
+    /// the objects would have wrong groups and scopes.
+    pub(super) catalog: RwLock<Result<Catalog, CacheUnavailable>>,
 }
 
-/// The frontends of one load balancer are reconciled together. In the queue, their kind stands where a Service
-/// has its namespace, which never begins with a capital letter.
+/// Returns a stack's name in the work queue, `Kind/key`. The members of a stack are reconciled
+/// together, so they share one entry.
+///
+/// Services are in the same queue as `namespace/name`. The names cannot collide, because a
+/// namespace never begins with a capital letter.
 pub(super) fn queue_name((kind, key): &StackKey) -> Name {
     Name::new(Some(&kind.to_string()), key)
 }
@@ -27,35 +36,37 @@ impl FrontendCache {
             stores: ObjectKind::resources()
                 .map(|(kind, resource)| (kind, OptionalStore::new(resource)))
                 .collect(),
-            catalog: RwLock::new(Err(Unlisted::Waiting)),
+            catalog: RwLock::new(Err(CacheUnavailable::Waiting)),
         }
     }
 
-    /// `read` must be quick, as the watches wait for it.
-    pub fn read<T>(&self, read: impl FnOnce(&Catalog) -> T) -> Result<T, Unlisted> {
+    /// Calls `read` with the catalog. `read` must be quick, because it blocks the watches.
+    pub fn read<T>(&self, read: impl FnOnce(&Catalog) -> T) -> Result<T, CacheUnavailable> {
         self.catalog.read().as_ref().map(read).map_err(Clone::clone)
     }
 
-    /// Returns the stack that has this name in the queue, or `None` for the name of a Service.
+    /// Returns the stack that has this name in the work queue, or `None` if no stack has the name.
     pub fn stack(&self, name: &Name) -> Option<Members> {
         let (kind, key) = name.text().split_once('/')?;
         let key = (kind.parse().ok()?, key.to_owned());
         self.read(|it| it.stacks.get(&key).cloned()).ok()?
     }
 
-    /// Returns the name that the object's stack has in the queue, if the object has a load balancer of its own.
+    /// Returns the work queue name of the object's stack, or `None` if the object has no load
+    /// balancer of its own.
     pub(super) fn stack_name_of(&self, id: &ObjectId) -> Option<Name> {
         let key = id.key()?;
         self.read(|it| it.stacks.key_of(&key).map(queue_name))
             .ok()?
     }
 
-    /// Whether the object is still in the stack that has this name in the queue.
+    /// Returns whether the object is in the stack that has this name in the work queue.
     pub fn is_in_stack(&self, id: &ObjectId, stack: &Name) -> bool {
         self.stack_name_of(id).as_ref() == Some(stack)
     }
 
-    /// `None` stands for every namespace.
+    /// Returns the work queue names of the stacks that have a member in `namespace`, or of all
+    /// stacks if it is `None`.
     pub(super) fn stack_names_in(&self, namespace: Option<&str>) -> Vec<Name> {
         let names = |catalog: &Catalog| {
             let inside = catalog.stacks.objects_in(namespace);
@@ -69,14 +80,16 @@ impl FrontendCache {
         &found.expect("Gateways are cached").1
     }
 
-    /// Of a kind that is served in two versions, the later store counts, as it does in [`Self::objects`].
+    /// Returns a cached object. If its kind is watched in two API versions, the later entry in
+    /// `stores` wins, as it does in [`Self::objects`].
     pub(super) fn get(&self, (kind, namespace, name): &ObjectKey) -> Option<Arc<DynamicObject>> {
         let namespace = kind.is_namespaced().then_some(namespace.as_str());
         let mut stores = self.stores.iter().rev().filter(|it| it.0 == *kind);
         stores.find_map(|(_, store)| store.get(namespace, name))
     }
 
-    pub(super) fn objects(&self) -> Result<Objects, Unlisted> {
+    /// Returns all cached objects, or an error if some kind has not been listed.
+    pub(super) fn objects(&self) -> Result<Objects, CacheUnavailable> {
         self.stores.iter().try_for_each(|(_, it)| it.listed())?;
         let mut objects = Objects::default();
         for (kind, store) in &self.stores {

@@ -1,4 +1,5 @@
-//! Follows OpenShift's Infrastructure object, on clusters that have one.
+//! Watches OpenShift's Infrastructure object, on clusters that have one. The object specifies the
+//! platform and the global tags, which apply to all cloud resources of the cluster.
 
 use futures::StreamExt;
 use kube::{
@@ -10,8 +11,10 @@ use lbsteward_core::{api::Infrastructure, plan::GlobalTags};
 
 use crate::kube::watch;
 
+/// The result of reading the Infrastructure object.
 #[derive(Debug, Clone, PartialEq)]
 pub struct InfrastructureState {
+    /// The object, or `None` if it does not exist or cannot be read.
     pub object: Option<Infrastructure>,
     pub tags: GlobalTags,
 }
@@ -22,7 +25,8 @@ impl InfrastructureState {
     }
 
     pub fn of(object: DynamicObject) -> Self {
-        // A restore leaves it so for a while, and that does not mean that there are no tags.
+        // After a restore from backup, the status is empty for a while. That does not mean that the
+        // cluster has no global tags.
         if object.data["status"]
             .as_object()
             .is_none_or(|it| it.is_empty())
@@ -48,8 +52,9 @@ impl InfrastructureState {
     }
 }
 
-/// Calls `learn` with each finding. Once the object has been read, errors leave that reading standing.
-pub async fn follow(client: Client, learn: impl Fn(InfrastructureState)) {
+/// Watches the Infrastructure object, and calls `on_state` with each new state. Once the object has
+/// been read, watch errors are ignored and the last state stays in use.
+pub async fn follow(client: Client, on_state: impl Fn(InfrastructureState)) {
     let resource = Infrastructure::resource();
     let config =
         watcher::Config::default().fields(&format!("metadata.name={}", Infrastructure::NAME));
@@ -74,6 +79,6 @@ pub async fn follow(client: Client, learn: impl Fn(InfrastructureState)) {
         };
         settled = !matches!(known.tags, GlobalTags::Unreadable(_));
         has_read = known.object.is_some();
-        learn(known);
+        on_state(known);
     }
 }

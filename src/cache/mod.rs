@@ -1,4 +1,5 @@
-//! Everything that is watched, and what is known of the cluster.
+//! The operator's watch caches. This module watches every kind that the reconcilers read, answers
+//! their queries, and queues the affected objects for a reconcile when something changes.
 
 mod catalog;
 mod confirmations;
@@ -15,9 +16,9 @@ mod summaries;
 mod tag_policies;
 mod triggers;
 
-pub use confirmations::Unconfirmed;
+pub use confirmations::FreshnessError;
 pub use coverage::Coverage;
 pub use infrastructure::InfrastructureState;
-pub use optional::Unlisted;
+pub use optional::CacheUnavailable;
 pub use platform::platform;
 pub use stores::Caches;

@@ -1,4 +1,5 @@
-//! The cache of a kind that a cluster may not serve. Such a kind counts as empty.
+//! A watch cache for a kind that the cluster may not serve, such as a CRD that is not installed. A
+//! kind that is not served is treated as having no objects.
 
 use std::sync::Arc;
 
@@ -13,22 +14,23 @@ use kube::{
 };
 use parking_lot::Mutex;
 
-use crate::kube::watch::{Changed, PAGE, events_if_served, strip_metadata};
+use crate::kube::watch::{PAGE, StoreChange, events_if_served, strip_metadata};
 
 /// Why a cache cannot be used.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Unlisted {
+pub enum CacheUnavailable {
     /// The first list has not been answered yet.
     Waiting,
-    /// The list failed. The message names the kind and the cause.
+    /// The list failed. The message includes the kind and the cause.
     Failed(String),
 }
 
+/// The cached objects of one kind that the cluster may not serve.
 pub struct OptionalStore {
     pub resource: ApiResource,
     pub store: Store<DynamicObject>,
     writer: Mutex<Writer<DynamicObject>>,
-    listed: Mutex<Result<(), Unlisted>>,
+    listed: Mutex<Result<(), CacheUnavailable>>,
 }
 
 impl OptionalStore {
@@ -38,7 +40,7 @@ impl OptionalStore {
             resource,
             store: writer.as_reader(),
             writer: Mutex::new(writer),
-            listed: Mutex::new(Err(Unlisted::Waiting)),
+            listed: Mutex::new(Err(CacheUnavailable::Waiting)),
         }
     }
 
@@ -48,17 +50,21 @@ impl OptionalStore {
         self.store.get(&id)
     }
 
-    pub fn listed(&self) -> Result<(), Unlisted> {
+    /// Returns `Ok` if the kind has been listed, and otherwise why the cache cannot be used.
+    pub fn listed(&self) -> Result<(), CacheUnavailable> {
         self.listed.lock().clone()
     }
 
-    /// `trim` drops what is never read. Once the kind has been listed, only a denied list makes the
-    /// cache unusable again, because other errors pass by themselves.
+    /// Runs the watch, and calls `changed` after each change. `trim` removes the fields that
+    /// lbsteward never reads.
+    ///
+    /// Once the kind has been listed, the cache becomes unusable again only if a list is denied.
+    /// Other errors are temporary.
     pub async fn follow(
         &self,
         client: &Client,
         trim: impl Fn(&mut DynamicObject),
-        changed: impl Fn(Changed<DynamicObject>),
+        changed: impl Fn(StoreChange<DynamicObject>),
     ) {
         let config = Config::default().page_size(PAGE);
         let mut events = std::pin::pin!(events_if_served(client, &self.resource, config));
@@ -69,20 +75,23 @@ impl OptionalStore {
                     self.writer.lock().apply_watcher_event(&event);
                     match &event {
                         Event::Apply(object) | Event::Delete(object) => {
-                            changed(Changed::One(object))
+                            changed(StoreChange::One(object))
                         }
                         Event::InitDone => {
                             *self.listed.lock() = Ok(());
-                            changed(Changed::Everything);
+                            changed(StoreChange::Everything);
                         }
                         Event::Init | Event::InitApply(_) => {}
                     }
                 }
                 Err(failure) => {
-                    let (before, after) = (self.listed(), Err(Unlisted::Failed(failure.message)));
+                    let (before, after) = (
+                        self.listed(),
+                        Err(CacheUnavailable::Failed(failure.message)),
+                    );
                     if before != after && (before.is_err() || failure.is_denied) {
                         *self.listed.lock() = after;
-                        changed(Changed::Everything);
+                        changed(StoreChange::Everything);
                     }
                 }
             }

@@ -1,4 +1,5 @@
-//! What the Nodes and Infrastructure tell of the cloud that the cluster runs in.
+//! Detects which cloud platform the cluster runs on, from OpenShift's Infrastructure object or from
+//! the Nodes' providerIDs.
 
 use anyhow::{anyhow, bail};
 use k8s_openapi::api::core::v1::Node;
@@ -7,13 +8,15 @@ use lbsteward_core::{api::Infrastructure, platform::Platform};
 
 use crate::kube::client::{cause, within_deadline};
 
-/// Nodes to look at for a providerID; a few may be virtual or still joining.
+/// How many Nodes to search for a providerID. Some Nodes have none, because they are virtual or
+/// still joining.
 const NODE_SAMPLE: u32 = 50;
 
-/// The kubelet sets this until the cloud controller has given the Node its providerID.
+/// The taint that a Node has until the cloud controller has set its providerID.
 const UNINITIALIZED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 
-/// A wrong guess could build a public load balancer, so with no evidence there is no guess.
+/// Detects the platform. If there is no evidence, this fails and does not guess, because the wrong
+/// platform's annotations could result in a public load balancer.
 pub async fn platform(
     client: &Client,
     infrastructure: Option<&Infrastructure>,
@@ -25,7 +28,7 @@ pub async fn platform(
     let nodes = within_deadline(nodes.list(&ListParams::default().limit(NODE_SAMPLE))).await;
     let nodes = nodes.map_err(|error| {
         anyhow!(
-            "cannot tell the platform; pass --platform ({})",
+            "cannot determine the platform; pass --platform ({})",
             cause(&error)
         )
     })?;
@@ -40,7 +43,7 @@ pub async fn platform(
         })
         .collect();
     if initialized.is_empty() {
-        bail!("cannot tell the platform, as no Node is initialised yet; pass --platform");
+        bail!("cannot determine the platform, as no Node is initialised yet; pass --platform");
     }
     let mut provider_ids = initialized
         .iter()

@@ -1,4 +1,6 @@
-//! Follows the policies of both kinds, and compiles them whenever one changes, or an exception nears or reaches its expiry.
+//! Watches the TagPolicies and ExposurePolicies, and compiles them into the form that the
+//! reconcilers use. They are compiled again whenever a policy changes, and when an exception is
+//! about to expire or expires.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,15 +14,17 @@ use lbsteward_core::{
 use super::{stores::Caches, tag_policies};
 use crate::kube::{
     object_id::policy_id,
-    watch::{Changed, decode_or_mark},
+    watch::{StoreChange, decode_or_mark},
 };
 
-/// The timer's clock stands still while a machine is suspended, and the calendar does not.
+/// The longest sleep while waiting for an exception to expire. Timers stop while the machine is
+/// suspended, so the wall clock has to be checked regularly.
 const LONGEST_SLEEP: Duration = Duration::from_mins(1);
 
 impl Caches {
     pub(super) async fn follow_policies(&self, client: &Client, cache: Writer<TagPolicy>) {
-        // Most changes are lbsteward's own status writes, after which a policy compiles to what is in force.
+        // Most changes are lbsteward's own status writes, which leave the compiled policy
+        // unchanged. In that case only the policy's status needs to be checked.
         let tags_changed = |deletions: &Deletions, applied: Option<&TagPolicy>| match applied
             .map(Policy::compile)
         {
@@ -32,10 +36,10 @@ impl Caches {
                 self.compile_policies();
             }
         };
-        let exposure_changed = |change: Changed<DynamicObject>| {
+        let exposure_changed = |change: StoreChange<DynamicObject>| {
             let stored = match change {
-                Changed::One(policy) => self.exposure_policies.get(None, &policy.name_any()),
-                Changed::Everything => None,
+                StoreChange::One(policy) => self.exposure_policies.get(None, &policy.name_any()),
+                StoreChange::Everything => None,
             };
             match stored.map(|it| ExposureRule::compile(&decode_or_mark(&it), Timestamp::now())) {
                 Some(policy) if self.policies().exposure.contains(&policy) => {
@@ -72,7 +76,8 @@ impl Caches {
     }
 
     fn compile_policies(&self) {
-        // After the first list, the last known policies stay in force while a list fails.
+        // Once the policies have been compiled, a failed list of ExposurePolicies does not stop
+        // this function. The last known ExposurePolicies stay in force.
         let has_exposure_policies =
             self.exposure_policies.listed().is_ok() || self.policies.borrow().is_some();
         let deletions = self.deleted_tag_policies.lock().clone();

@@ -1,4 +1,8 @@
-//! The caches, and the questions that they answer.
+//! Defines [`Caches`], which holds all of the operator's watch caches and work queues, and the
+//! queries on it. The watches that fill the caches are started in `triggers.rs`.
+//!
+//! To "wake" an object is to queue it for a reconcile. A "stack" is the set of Ingresses, or the
+//! Gateway, that one load balancer serves; a stack is queued as a whole.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -29,7 +33,7 @@ use super::{
     controller_errors::ErrorCache,
     frontends::FrontendCache,
     infrastructure::InfrastructureState,
-    optional::{OptionalStore, Unlisted},
+    optional::{CacheUnavailable, OptionalStore},
     summaries::{ControllerSummary, ServiceSummary, gateway_key},
 };
 use crate::kube::{
@@ -39,66 +43,77 @@ use crate::kube::{
     work::WorkQueue,
 };
 
-/// Live Services must not wait on an Infrastructure that never answers.
-const INFRASTRUCTURE_PATIENCE: Duration = Duration::from_secs(10);
-/// Nor must they wait on a list of Events.
-const EVENTS_PATIENCE: Duration = Duration::from_secs(10);
+/// How long startup waits for OpenShift's Infrastructure object. Existing Services must be
+/// reconciled even if that request is never answered.
+const INFRASTRUCTURE_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long startup waits for the first lists of Events.
+const EVENTS_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// The operator's cached view of the cluster, and its work queues.
 pub struct Caches {
     pub controllers: PackedStore<IngressController, ControllerSummary>,
-    /// For each IngressController that is being deleted, its UID and how the deletion was asked for. The
-    /// object shows that only for a moment, which the watch sees and a reconcile may miss.
+    /// For each IngressController that is being deleted, its UID and the deletion's propagation
+    /// policy. The object shows the policy only for a moment, so the watch records it here in case
+    /// the reconcile comes too late.
     pub(super) cascades: Mutex<HashMap<Name, (Option<String>, Cascade)>>,
-    /// The Services with a load balancer that lbsteward has written to, or all of them while a policy covers others' objects.
+    /// The Services that have a load balancer and that lbsteward has written to. While a policy
+    /// covers objects without an IngressController, this holds all Services that have a load
+    /// balancer.
     pub services: PackedStore<Service, ServiceSummary>,
-    /// `services` has been filled with all of them.
+    /// Whether `services` holds all Services that have a load balancer.
     pub(super) has_all_services: AtomicBool,
     pub tag_policies: Store<TagPolicy>,
-    /// `None` until the TagPolicies have been listed.
+    /// What is known about deleted TagPolicies, or `None` until the TagPolicies have been listed.
     pub(super) deleted_tag_policies: Mutex<Option<Deletions>>,
     pub exposure_policies: OptionalStore,
-    /// Compiled once for each change; `None` until the first list.
+    /// The compiled policies, or `None` until the policies have been listed.
     pub policies: watch::Sender<Option<Arc<Policies>>>,
     pub namespaces: Store<Namespace>,
+    /// The value of `--watch-namespace`.
     pub only_namespace: Option<String>,
     pub(super) site: Arc<Site>,
     pub(super) platform: OnceLock<PlatformSetup>,
-    /// There is one for each [`FrontendKind`].
+    /// The errors that load balancer controllers report in Events, indexed by [`FrontendKind`].
     pub(super) controller_errors: [ErrorCache; 3],
+    /// The Ingresses and Gateways, and the objects that configure them.
     pub frontends: FrontendCache,
+    /// The metadata of the OpenShift DNSRecords that lbsteward created.
     pub records: Store<DynamicObject>,
     pub infrastructure: watch::Sender<Option<InfrastructureState>>,
     pub(super) confirmations: Confirmations,
+    /// The work queue of IngressControllers.
     pub due_controllers: WorkQueue,
-    /// Services without an IngressController, and the stacks of Ingresses and Gateways.
+    /// The work queue of Services that have no IngressController, and of stacks.
     pub due_frontends: WorkQueue,
-    /// The objects whose part in the policies' counts may have changed, and the policies whose status may be out of date.
+    /// The objects that must be counted again for the policies' status, and the policies whose
+    /// status may be out of date.
     pub recount: DueSet<ObjectId>,
 }
 
 impl Caches {
-    /// Waits until a plan made from the caches would be complete.
+    /// Waits until the caches hold everything that a reconcile needs.
     pub async fn synced(&self) -> anyhow::Result<()> {
         let mut infrastructure = self.infrastructure.subscribe();
         let answered = infrastructure.wait_for(Option::is_some);
-        if tokio::time::timeout(INFRASTRUCTURE_PATIENCE, answered)
+        if tokio::time::timeout(INFRASTRUCTURE_TIMEOUT, answered)
             .await
             .is_err()
         {
-            self.learn(InfrastructureState::unreadable(
+            self.set_infrastructure(InfrastructureState::unreadable(
                 "the API server does not answer",
             ));
         }
         self.controllers.wait_until_listed().await;
         self.namespaces.wait_until_ready().await?;
-        // Their watch begins only once the policies are known.
+        // The watch on Services starts after the policies are listed, so this waits for both.
         self.services.wait_until_listed().await;
-        // Without the Events, a restart would call an object Ready for a moment although its controller fails.
+        // Without the Events, an object whose controller is failing would briefly be reported as
+        // Ready after a restart.
         let answers = self
             .controller_errors
             .iter()
             .map(ErrorCache::wait_until_answered);
-        let _ = tokio::time::timeout(EVENTS_PATIENCE, futures::future::join_all(answers)).await;
+        let _ = tokio::time::timeout(EVENTS_TIMEOUT, futures::future::join_all(answers)).await;
         Ok(())
     }
 
@@ -106,6 +121,7 @@ impl Caches {
         self.infrastructure.borrow().as_ref()?.object.clone()
     }
 
+    /// Returns the cluster-wide inputs of a reconcile, such as the policies and the global tags.
     pub fn cluster(&self, platform: PlatformSetup) -> Cluster {
         let tags = self
             .infrastructure
@@ -116,7 +132,7 @@ impl Caches {
             assumes_webhook: false,
             platform,
             global_tags: tags.unwrap_or_else(|| {
-                InfrastructureState::unreadable("it has not been asked for yet").tags
+                InfrastructureState::unreadable("it has not been requested yet").tags
             }),
             policies: self.policies(),
             site: self.site.clone(),
@@ -132,14 +148,14 @@ impl Caches {
         self.policies.borrow().clone().unwrap_or_default()
     }
 
-    /// `None` for a namespace that is not watched, or is newer than the cache.
+    /// Returns `None` for a namespace that is not watched, or that the cache does not have yet.
     pub fn cached_namespace(&self, name: &str) -> Option<NamespaceMeta> {
         Some(NamespaceMeta::of(
             &*self.namespaces.get(&ObjectRef::new(name))?,
         ))
     }
 
-    /// Returns whether a namespace does not exist, or `None` for one that is not watched.
+    /// Returns whether a namespace is missing from the cluster, or `None` if it is not watched.
     pub fn lacks_namespace(&self, name: &str) -> Option<bool> {
         self.watches(name)
             .then(|| self.namespaces.get(&ObjectRef::new(name)).is_none())
@@ -151,8 +167,8 @@ impl Caches {
             .is_none_or(|only| only == namespace)
     }
 
-    /// An operator that watches one namespace has nothing to say about a policy for others,
-    /// also while its namespace does not exist.
+    /// Returns whether this operator reports on a policy. An operator that watches one namespace
+    /// ignores the policies that exclude that namespace, even while the namespace does not exist.
     pub fn is_in_view(&self, policy: &Header) -> bool {
         let namespace = self.only_namespace.as_deref().map(|name| {
             self.cached_namespace(name)
@@ -161,7 +177,9 @@ impl Caches {
         namespace.is_none_or(|it| !policy.excludes_namespace(&it))
     }
 
-    /// The Services that are this IngressController's or bear a name of its, and the one that it names.
+    /// Returns the cached Services that matter to an IngressController: those that it owns, those
+    /// whose names it could give to its own Services, and the one in `existingService` or
+    /// `adoptService`.
     pub fn services_of(&self, controller: &IngressController) -> Vec<Arc<Service>> {
         let namespace = controller.metadata.namespace.as_deref();
         let mut names = BTreeSet::from_iter(self.services.indexed(Name::of(controller).text()));
@@ -183,6 +201,8 @@ impl Caches {
         self.services.get_all(names)
     }
 
+    /// Returns the propagation policy with which the IngressController is being deleted, if the
+    /// watch saw a foreground or orphan deletion.
     pub fn cascade(&self, controller: &IngressController) -> Option<Cascade> {
         let cascades = self.cascades.lock();
         let (uid, cascade) = cascades.get(&Name::of(controller))?;
@@ -193,7 +213,7 @@ impl Caches {
         self.controllers.get(&ServiceSummary::of(service).owner?)
     }
 
-    /// Whether some IngressController looks after the Service.
+    /// Returns whether some IngressController owns the Service or has it as its `existingService`.
     pub fn is_claimed(&self, service: &Service) -> bool {
         self.has_controller(&Name::of(service), &ServiceSummary::of(service))
     }
@@ -201,25 +221,29 @@ impl Caches {
     pub(super) fn has_controller(&self, name: &Name, service: &ServiceSummary) -> bool {
         match &service.owner {
             _ if service.is_referenced => true,
-            // An IngressController has let go of such a Service, so the policies judge it by itself.
-            _ if service.is_leaving => false,
+            // No IngressController manages a Service that is being deleted, so the policies
+            // evaluate that Service on its own.
+            _ if service.is_deleting => false,
             Some(owner) => self.controllers.contains(owner),
             None => !self.controllers.indexed(name.text()).is_empty(),
         }
     }
 
-    /// Returns the controller's own words, if its last attempt to apply the object has failed.
+    /// Returns the load balancer controller's error message, if its last attempt to apply the
+    /// object failed.
     pub fn provisioning_error(&self, frontend: &Frontend) -> Option<String> {
         let uid = frontend.meta().uid.as_deref();
         self.controller_errors.iter().find_map(|it| it.get(uid))
     }
 
+    /// Returns whether this DNSRecord is cached.
     pub fn has_record(&self, key: &ObjectKey) -> bool {
         let record = ObjectRef::new_with(&key.name, key.resource.clone()).within(&key.namespace);
         self.records.get(&record).is_some()
     }
 
-    /// An Ingress or a Gateway counts only while it has a load balancer of its own.
+    /// Returns whether the object is cached. An Ingress or a Gateway counts only while it has a
+    /// load balancer of its own.
     pub fn exists(&self, id: &ObjectId) -> bool {
         match id.kind {
             Kind::Service => self.services.contains(&id.name),
@@ -228,6 +252,7 @@ impl Caches {
         }
     }
 
+    /// Queues an object for a reconcile.
     pub fn wake(&self, id: &ObjectId) {
         match id.kind {
             Kind::IngressController => self.wake_controller(id.name.clone()),
@@ -255,7 +280,8 @@ impl Caches {
         self.due_frontends.add(name, is_urgent);
     }
 
-    /// Makes those of the Services due that no IngressController owns.
+    /// Queues the given Services, except those that have an owner reference to an
+    /// IngressController.
     pub(super) fn wake_unowned(&self, mut services: Vec<Name>) {
         services.retain(|name| self.services.summary(name, |it| it.is_referenced) == Some(false));
         for name in services {
@@ -263,7 +289,7 @@ impl Caches {
         }
     }
 
-    /// `None` stands for every namespace.
+    /// Queues the stacks that have a member in `namespace`, or all stacks if it is `None`.
     pub(super) fn wake_stacks(&self, namespace: Option<&str>) {
         for stack in self.frontends.stack_names_in(namespace) {
             self.due_frontends.add(stack, false);
@@ -275,7 +301,7 @@ impl Caches {
         self.wake_inside(None);
     }
 
-    /// `None` stands for every namespace.
+    /// Queues the objects in `namespace`, or in all namespaces if it is `None`.
     pub(super) fn wake_inside(&self, namespace: Option<&str>) {
         let prefix = namespace.map_or(String::new(), |it| format!("{it}/"));
         for name in self.controllers.select(&prefix, |it, _| Some(it.clone())) {
@@ -286,11 +312,13 @@ impl Caches {
         self.wake_stacks(namespace);
     }
 
-    /// Whether it is known which Gateway the Service serves, as far as that matters to a policy.
+    /// Returns whether the Service can be evaluated, given the state of the Gateway cache. A
+    /// Service that was created for a Gateway waits until the Gateways are listed. If that list
+    /// fails, the Service keeps waiting only if some policy covers Gateways.
     pub fn knows_gateway_of(&self, service: &Service) -> bool {
         match self.frontends.gateways().listed() {
             _ if gateway::named_by(service).is_none() => true,
-            Err(Unlisted::Failed(_)) => !self.policies().cover(FrontendKind::Gateway),
+            Err(CacheUnavailable::Failed(_)) => !self.policies().cover(FrontendKind::Gateway),
             listed => listed.is_ok(),
         }
     }

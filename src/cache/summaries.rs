@@ -1,4 +1,6 @@
-//! What the caches know of an object without decoding it, and what they find it by.
+//! The summaries of cached IngressControllers and Services. The objects themselves are cached
+//! compressed. A summary holds the few facts that are needed without decompressing the object, and
+//! the keys by which it is indexed.
 
 use std::sync::Arc;
 
@@ -11,38 +13,43 @@ use lbsteward_core::{
 
 use crate::kube::{object_id::Name, packed::Summary};
 
+/// The summary of an IngressController.
 pub struct ControllerSummary {
-    /// Its `existingService`, unless it is being deleted.
+    /// The Service in `existingService`, or `None` if the IngressController is being deleted.
     pub existing: Option<Name>,
     keys: Box<[Arc<str>]>,
-    pub is_leaving: bool,
-    /// It has no load balancer yet, or is replacing one.
+    pub is_deleting: bool,
+    /// Whether the IngressController has no load balancer yet, or is replacing one.
     pub is_urgent: bool,
 }
 
+/// The summary of a Service.
 pub struct ServiceSummary {
+    /// The IngressController that the Service was created for.
     pub owner: Option<Name>,
-    /// It has an owner reference to its IngressController, and is not being deleted.
+    /// Whether the Service has an owner reference to its IngressController and is not being
+    /// deleted.
     pub is_referenced: bool,
-    pub is_leaving: bool,
-    /// They are in lower case.
+    pub is_deleting: bool,
+    /// The addresses of the Service's load balancer, in lower case.
     pub addresses: Box<[Arc<str>]>,
-    /// The [`gateway_key`] of the Gateway that it says it was made for.
+    /// The [`gateway_key`] of the Gateway that the Service's metadata says it was created for.
     pub gateway: Option<Arc<str>>,
 }
 
-/// Returns what the Services of a Gateway are found by. `name` may be only the beginning of the Gateway's [`Name`].
+/// Returns the index key for the Services of a Gateway. `name` is the Gateway's [`Name`], or a
+/// prefix of it for a prefix search.
 pub fn gateway_key(name: &str) -> String {
     format!("Gateway {name}")
 }
 
 impl Summary<IngressController> for ControllerSummary {
     fn of(controller: &IngressController) -> Self {
-        let is_leaving = controller.metadata.deletion_timestamp.is_some();
+        let is_deleting = controller.metadata.deletion_timestamp.is_some();
         let existing = controller
             .spec
             .existing_service_name()
-            .filter(|_| !is_leaving);
+            .filter(|_| !is_deleting);
         Self {
             existing: existing
                 .map(|name| Name::new(controller.metadata.namespace.as_deref(), name)),
@@ -50,7 +57,7 @@ impl Summary<IngressController> for ControllerSummary {
                 .into_iter()
                 .map(Arc::from)
                 .collect(),
-            is_leaving,
+            is_deleting,
             is_urgent: controller
                 .status
                 .as_ref()
@@ -65,14 +72,14 @@ impl Summary<IngressController> for ControllerSummary {
 
 impl Summary<Service> for ServiceSummary {
     fn of(service: &Service) -> Self {
-        let is_leaving = service.metadata.deletion_timestamp.is_some();
+        let is_deleting = service.metadata.deletion_timestamp.is_some();
         let addresses = service::all_addresses(service);
         Self {
-            is_leaving,
+            is_deleting,
             addresses: addresses.map(|it| it.to_ascii_lowercase().into()).collect(),
             owner: ownership::owner_of(service)
                 .map(|(namespace, name)| Name::new(Some(&namespace), &name)),
-            is_referenced: ownership::referenced_owner(service).is_some() && !is_leaving,
+            is_referenced: ownership::referenced_owner(service).is_some() && !is_deleting,
             gateway: gateway::named_by(service).map(|(namespace, name)| {
                 gateway_key(Name::new(Some(namespace), name).text()).into()
             }),

@@ -1,4 +1,6 @@
-//! Follows the TagPolicies, and finds out whether one that is gone was deleted by itself or with its CRD.
+//! Watches the TagPolicies. When a policy disappears, this also finds out whether it was deleted
+//! individually or together with the CRD. The difference matters because uninstalling lbsteward
+//! must not remove any tags.
 
 use std::time::Duration;
 
@@ -19,13 +21,14 @@ use tracing::error;
 
 use crate::kube::{
     client::{cause, within_deadline},
-    watch::{Unreadable, decoded_events},
+    watch::{OnUnreadable, decoded_events},
 };
 
+/// How soon to retry a failed read of the CRD.
 const ASK_AGAIN: Duration = Duration::from_secs(10);
 
-/// Keeps `cache` current, and calls `changed` after each change from the first whole list on. It passes the policy
-/// that was created or edited, if that is all that has changed.
+/// Keeps `cache` up to date, and calls `changed` after the first complete list and after each later
+/// change. If the only change is that one policy was created or edited, `changed` gets that policy.
 pub async fn follow(
     client: &Client,
     mut cache: Writer<TagPolicy>,
@@ -35,7 +38,7 @@ pub async fn follow(
     let mut events = std::pin::pin!(decoded_events(
         api,
         Config::default(),
-        Unreadable::Keep,
+        OnUnreadable::Keep,
         |_| true
     ));
     let (mut deletions, mut must_ask) = (Deletions::default(), false);
@@ -52,7 +55,8 @@ pub async fn follow(
         if let Some(Event::Delete(policy)) = &event {
             deletions.record(policy);
         }
-        // The CRD is read before the cache loses a policy, so that no plan sees the loss without its cause.
+        // Read the CRD before removing a policy from the cache, so that no reconcile sees that a
+        // policy is gone without knowing why.
         let applied = match &event {
             Some(Event::Apply(policy)) if !must_ask => Some(policy),
             _ => None,
@@ -60,7 +64,7 @@ pub async fn follow(
         if applied.is_none() {
             let created = crd_created(client).await.inspect_err(|error| {
                 error!(
-                    "cannot get customresourcedefinition {}, so the tags of deleted policies stay whatever their deletionPolicy: {}",
+                    "cannot get customresourcedefinition {}, so the tags of deleted policies are kept regardless of their deletionPolicy: {}",
                     TagPolicy::crd_name(),
                     cause(error)
                 );
@@ -73,7 +77,7 @@ pub async fn follow(
     }
 }
 
-/// Returns `None` if the CRD is gone or is being deleted.
+/// Returns when the TagPolicy CRD was created, or `None` if it is gone or is being deleted.
 async fn crd_created(client: &Client) -> kube::Result<Option<Timestamp>> {
     let api = Api::<CustomResourceDefinition>::all(client.clone());
     let crd = within_deadline(api.get_metadata_opt(TagPolicy::crd_name())).await?;

@@ -1,4 +1,5 @@
-//! The watches behind the caches, and which objects each change makes due.
+//! Starts the watches that fill the caches, and decides which objects each change affects. The
+//! `wake_*` functions queue those objects for a reconcile.
 
 use std::{
     collections::BTreeSet,
@@ -40,8 +41,8 @@ use super::{
 use crate::kube::{
     client::scoped,
     object_id::{Kind, Name, policy_id},
-    packed::{Change, PackedStore, Summary},
-    watch::{Changed, Unreadable, events_if_served, strip_metadata, watch_into_store},
+    packed::{PackedChange, PackedStore, Summary},
+    watch::{OnUnreadable, StoreChange, events_if_served, strip_metadata, watch_into_store},
     work::WorkQueue,
 };
 
@@ -90,7 +91,7 @@ impl Caches {
                 this.follow_frontends(&client),
                 this.follow_openshift_objects(&client, records, record_cache),
                 this.follow_openshift_objects(&client, natives, native_cache),
-                infrastructure::follow(client.clone(), |known| this.learn(known)),
+                infrastructure::follow(client.clone(), |known| this.set_infrastructure(known)),
                 this.answer_confirmations(&client),
             )
         });
@@ -98,8 +99,8 @@ impl Caches {
     }
 
     async fn follow_controllers(&self, client: &Client) {
-        let changed = |change: Change<IngressController, ControllerSummary>| {
-            let Change::One { object, before } = change else {
+        let changed = |change: PackedChange<IngressController, ControllerSummary>| {
+            let PackedChange::One { object, before } = change else {
                 self.cascades
                     .lock()
                     .retain(|name, _| self.controllers.contains(name));
@@ -113,7 +114,9 @@ impl Caches {
                     .lock()
                     .insert(name.clone(), (object.uid(), cascade));
             }
-            // A claim that begins, moves or ends takes a Service from the policies or from a rival, or gives it back.
+            // The IngressController was created or deleted, or its `existingService` changed. That
+            // can change who manages a Service: this IngressController, another one, or the
+            // policies alone.
             let (before, after) = (
                 before.map(|it| it.existing),
                 self.controllers.summary(&name, |it| it.existing.clone()),
@@ -133,13 +136,15 @@ impl Caches {
             .await;
     }
 
+    /// Queues the IngressControllers that have this Service as their `existingService`.
     fn wake_claimants(&self, service: &Name) {
         for claimant in self.controllers.indexed(service.text()) {
             self.wake_controller(claimant);
         }
     }
 
-    /// Only the needed Services are kept. The API server cannot pick them, as one of any type can have a load balancer.
+    /// Watches all Services, and caches only those that are needed. A field selector cannot do the
+    /// filtering, because a Service of any type can have a load balancer.
     async fn follow_services(&self, client: &Client) {
         let covers_all =
             |policies: &Option<Arc<Policies>>| policies.as_ref().map(|it| it.cover_others());
@@ -152,16 +157,19 @@ impl Caches {
                 };
                 self.has_all_services.store(false, Ordering::Relaxed);
                 let keep = |service: &mut Service| {
-                    // The platform is not known yet, and on AWS the most Services count.
+                    // The platform is not known yet. Use the test for AWS, which accepts the most
+                    // Services.
                     Platform::Aws.profile().has_load_balancer(service)
                         && (keeps_all
                             || service.annotations().contains_key(LEDGER)
                             || ownership::owner_of(service).is_some())
                 };
-                let changed = |change: Change<Service, ServiceSummary>| {
+                let changed = |change: PackedChange<Service, ServiceSummary>| {
                     match &change {
-                        Change::One { object, before } => self.follow_addresses(object, before),
-                        Change::Everything => {
+                        PackedChange::One { object, before } => {
+                            self.follow_addresses(object, before)
+                        }
+                        PackedChange::Everything => {
                             self.has_all_services.store(keeps_all, Ordering::Relaxed);
                             self.rebuild_catalog();
                         }
@@ -180,7 +188,9 @@ impl Caches {
         }
     }
 
-    /// Whether a Service has an address decides what the Ingresses and Gateways with that address are.
+    /// Updates the catalog of Ingresses and Gateways for each address that the Service gained or
+    /// lost. How an Ingress or Gateway is classified depends on whether its address belongs to a
+    /// Service.
     fn follow_addresses(&self, service: &Service, before: &Option<ServiceSummary>) {
         let after = (self.services).summary(&Name::of(service), |it| it.addresses.clone());
         let before = before.iter().flat_map(|it| &it.addresses);
@@ -190,8 +200,8 @@ impl Caches {
         }
     }
 
-    fn service_changed(&self, change: Change<Service, ServiceSummary>) {
-        let Change::One {
+    fn service_changed(&self, change: PackedChange<Service, ServiceSummary>) {
+        let PackedChange::One {
             object: service,
             before,
         } = change
@@ -216,7 +226,8 @@ impl Caches {
         }
         let is_for_policies =
             !after.is_referenced || before.as_ref().is_some_and(|it| !it.is_referenced);
-        // The last owner too, in case the change was that the Service lost its marks.
+        // Also queue the previous owner, in case this change removed the metadata that identifies
+        // the Service's owner.
         for owner in after
             .owner
             .into_iter()
@@ -239,15 +250,15 @@ impl Caches {
             namespace.status = None;
             true
         };
-        let changed = |change: Changed<Namespace>| match change {
-            Changed::One(namespace) => self.namespace_changed(&namespace.name_any()),
-            Changed::Everything => self.wake_all(),
+        let changed = |change: StoreChange<Namespace>| match change {
+            StoreChange::One(namespace) => self.namespace_changed(&namespace.name_any()),
+            StoreChange::Everything => self.wake_all(),
         };
         watch_into_store(
             Api::all(client.clone()),
             config,
             &mut cache,
-            Unreadable::LeaveOut,
+            OnUnreadable::LeaveOut,
             metadata_only,
             changed,
         )
@@ -256,7 +267,8 @@ impl Caches {
 
     fn namespace_changed(&self, name: &str) {
         self.wake_inside(Some(name));
-        // A shard's Service is in the first namespace, and its IngressController may be in the second.
+        // The Service of an OpenShift shard is in the router namespace, but its IngressController
+        // may be in the ingress operator's namespace.
         if name == naming::ROUTER_NAMESPACE {
             self.wake_inside(Some(naming::OPERATOR_NAMESPACE));
         }
@@ -264,7 +276,7 @@ impl Caches {
         if self.only_namespace.is_some() {
             self.recount.add_everything();
         }
-        // A policy warns of an exception whose namespace does not exist.
+        // A policy's status warns about an exception whose namespace does not exist.
         for policy in &self.policies().exposure {
             if policy.unexpired.iter().any(|it| it.spec.namespace == name) {
                 self.recount.add(policy_id(&policy.header.id));
@@ -280,7 +292,7 @@ impl Caches {
                 FrontendKind::Gateway => self.wake(&name.id(Kind::Direct(ObjectKind::Gateway))),
                 FrontendKind::Service => {
                     if let Some(service) = self.services.get(&name) {
-                        self.service_changed(Change::One {
+                        self.service_changed(PackedChange::One {
                             object: &service,
                             before: None,
                         });
@@ -294,7 +306,8 @@ impl Caches {
             .await;
     }
 
-    /// Follows the metadata of our objects of one of OpenShift's kinds, on clusters that serve it.
+    /// Watches one of OpenShift's kinds, on clusters that serve it. Only the objects that have
+    /// lbsteward's owner label are watched, and only their metadata is cached.
     async fn follow_openshift_objects(
         &self,
         client: &Client,
@@ -324,14 +337,18 @@ impl Caches {
         }
     }
 
-    pub(super) fn learn(&self, known: InfrastructureState) {
+    /// Stores the state of OpenShift's Infrastructure object. If the state has changed, queues
+    /// every object for a reconcile.
+    pub(super) fn set_infrastructure(&self, known: InfrastructureState) {
         let previous = self.infrastructure.send_replace(Some(known.clone()));
         if previous.as_ref() != Some(&known) {
             if let GlobalTags::Unreadable(cause) = &known.tags {
-                warn!("{cause}; live load balancers keep its tags, and no Service is created");
+                warn!(
+                    "{cause}; existing load balancers keep their global tags, and no Service is created"
+                );
             }
             for error in known.object.iter().flat_map(|it| GlobalTags::of(it).1) {
-                warn!("Infrastructure's resourceTags: {error}; it is left out");
+                warn!("Infrastructure's resourceTags: {error}; that tag is ignored");
             }
             self.rebuild_catalog();
             self.wake_all();

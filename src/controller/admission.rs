@@ -1,9 +1,10 @@
-//! Keeps the rules of the admission policy in step with the ExposurePolicies and the classes.
+//! Keeps the rules of the ValidatingAdmissionPolicy in sync with the ExposurePolicies,
+//! IngressClasses and GatewayClasses.
 //!
-//! The ClusterRole that holds the rules is installed with the admission policy. The operator only
-//! patches it, so nothing is written to a cluster that has no admission policy. The rules cover the
-//! whole cluster, so `--watch-namespace` does not change them. Like a status, they only repeat what
-//! the policies say, so they are also written under `--audit-only`.
+//! The rules are stored in a ClusterRole that is installed together with the admission policy. The
+//! operator only patches that ClusterRole, so it writes nothing to a cluster without the admission
+//! policy. The rules cover the whole cluster, whatever `--watch-namespace` is. They only restate
+//! the policies, so they are also written under `--audit-only`.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -25,7 +26,7 @@ use tracing::{info, warn};
 
 use super::context::Context;
 use crate::{
-    cache::Unconfirmed,
+    cache::FreshnessError,
     kube::{
         client::cause,
         object_id::object_id,
@@ -34,20 +35,23 @@ use crate::{
     },
 };
 
-/// How soon a changed class or LoadBalancerConfiguration is noticed, and a failed write is tried again.
-const LOOK_AGAIN: Duration = Duration::from_secs(2);
+/// How often the rules are compiled again. This picks up a changed class or
+/// LoadBalancerConfiguration, and retries a failed write.
+const RECHECK_INTERVAL: Duration = Duration::from_secs(2);
 /// Limits the rate of writes while something else keeps reverting them.
 const PAUSE_AFTER_WRITE: Duration = Duration::from_millis(500);
 
-/// The name of a policy, and why the API server does not enforce it as it is written.
+/// The name of a policy, and the reason why the API server does not enforce it as written.
 type Problem = (String, String);
 
+/// Watches the ClusterRole and keeps the rules in it up to date. Runs forever.
 pub async fn publish(context: &Context) {
     let api = Api::<ClusterRole>::all(context.writer.client.clone());
     let (sender, receiver) = watch::channel(None);
     tokio::join!(follow(&api, sender), keep(&api, receiver, context));
 }
 
+/// Watches the ClusterRole that holds the rules, and sends each version of it to `holder`.
 async fn follow(api: &Api<ClusterRole>, holder: watch::Sender<Option<ClusterRole>>) {
     let config = Config::default().fields(&format!("metadata.name={RULES}"));
     let mut events = std::pin::pin!(events(api.clone(), config));
@@ -68,6 +72,7 @@ async fn follow(api: &Api<ClusterRole>, holder: watch::Sender<Option<ClusterRole
     }
 }
 
+/// Reconciles the ClusterRole whenever it or a policy changes, and at a fixed interval.
 async fn keep(
     api: &Api<ClusterRole>,
     mut holder: watch::Receiver<Option<ClusterRole>>,
@@ -83,12 +88,13 @@ async fn keep(
         tokio::select! {
             _ = holder.changed() => {}
             _ = policies.changed() => {}
-            () = tokio::time::sleep(LOOK_AGAIN), if live.is_some() => {}
+            () = tokio::time::sleep(RECHECK_INTERVAL), if live.is_some() => {}
         }
     }
 }
 
-/// `reported` holds the problems of the last round, so that each becomes only one Event.
+/// Compiles the rules, and writes them if they differ from those in `live`. `reported` holds the
+/// problems of the previous call, so that each problem produces only one Event.
 async fn reconcile(
     api: &Api<ClusterRole>,
     live: &ClusterRole,
@@ -103,7 +109,9 @@ async fn reconcile(
     let policies: Vec<ExposurePolicy> = cached.iter().map(|it| decode_or_mark(it)).collect();
     let platform = context.settings.platform;
     let cluster = caches.cluster(platform);
-    // On Google Cloud, only the Infrastructure tells whether OpenShift's router takes an Ingress that has no class.
+    // On Google Cloud, an Ingress with no class goes to GKE's controller, or to the router on
+    // OpenShift. Only the Infrastructure object shows which, so if that object is unreadable,
+    // compile the rules without the classes.
     let may_be_openshift = matches!(cluster.global_tags, GlobalTags::Unreadable(_));
     let compile = |classes: Option<Classes>| {
         let classes = classes.filter(|it| !(may_be_openshift && it.classless == Classless::Gke));
@@ -114,7 +122,7 @@ async fn reconcile(
 
     let too_large = format!(
         "the exceptions of all Block policies do not fit into the ClusterRole {RULES}, so the API \
-         server enforces this policy without its exceptions; remove some, or except whole namespaces"
+         server enforces this policy without its exceptions; remove some exceptions, or use exceptions for whole namespaces"
     );
     let truncated = compiled.truncated.iter();
     let mut problems: BTreeSet<Problem> = truncated
@@ -141,7 +149,8 @@ async fn reconcile(
     *reported = problems;
 }
 
-/// `cluster` holds the policies that `next` was compiled from. Losing a race is no error, as it brings another round.
+/// Updates the ClusterRole from `live` to `next`. `cluster` holds the policies that `next` was
+/// compiled from. Losing a race is not an error, because the other change triggers a new reconcile.
 async fn write(
     api: &Api<ClusterRole>,
     live: &ClusterRole,
@@ -150,10 +159,11 @@ async fn write(
     context: &Context,
 ) -> Result<(), String> {
     let Context { caches, writer, .. } = context;
-    // A policy that a stale cache lacks would stop being enforced.
+    // Check that the cache is current. A policy that is missing from a stale cache would stop being
+    // enforced.
     match caches.confirm(&writer.client, cluster, &[]).await {
         Ok(()) => {}
-        Err(Unconfirmed::Superseded) => return Ok(()),
+        Err(FreshnessError::Superseded) => return Ok(()),
         Err(unconfirmed) => return Err(unconfirmed.to_string()),
     }
     match writer.update(api, live, next).await {

@@ -1,4 +1,6 @@
-//! Carries a plan out: its writes to Kubernetes, then its objects to the cloud sync.
+//! Carries out a plan, which is the list of writes that one object needs. First the writes go to
+//! Kubernetes. Then the expected tags go to the cloud sync, the background loop that reads and tags
+//! load balancers.
 
 use std::collections::BTreeMap;
 
@@ -12,12 +14,16 @@ use lbsteward_core::{
 
 use super::context::Context;
 use crate::{
-    cache::Unconfirmed,
+    cache::FreshnessError,
     kube::{client::cause, object_id::ObjectId, writer::is_race},
 };
 
-/// A write that the API server turns down is part of the outcome, so that the status shows it. It
-/// is returned too, to be retried.
+/// Makes the plan's writes in order, and submits the resulting objects to the cloud sync. If
+/// `withheld` gives a reason not to write, nothing is written.
+///
+/// If the API server rejects a write, the failure is recorded in the [`Outcome`] so that the status
+/// shows it. The error is also returned next to the outcome, so that the caller retries. Only a
+/// lost race returns `Err`.
 pub async fn apply(
     plan: &Plan,
     cluster: &Cluster,
@@ -49,7 +55,8 @@ pub async fn apply(
         };
         match result {
             Ok(Some(service)) => drop(stored.insert(service.name_any(), service.into())),
-            // Where writes are withheld, the cloud is compared with the object as it would be.
+            // Apply the write to the copy in memory. If writes are withheld, the cloud is then
+            // compared with the object as it would have been.
             Ok(None) => stored.values_mut().for_each(|it| write.update(it)),
             Err(race) if is_race(&race) => return Err(race),
             Err(refusal) => {
@@ -79,7 +86,9 @@ pub async fn apply(
         }
     }
     let expected = |it: &Frontend| plan.expected(it, cluster.platform);
-    // A ledger that nothing covers may be forged, so it counts only as the plan has rewritten it.
+    // The ledger annotation records the tags that lbsteward wrote. On an object that no policy
+    // covers, the ledger may be forged. So write to the cloud only if the plan's own version of the
+    // ledger was stored.
     let may_write = writes && !(plan.ledger.existing.uncovered && failed.is_some());
     let requests = stored
         .values()
@@ -110,7 +119,8 @@ pub async fn apply(
     Ok((outcome, error))
 }
 
-/// Returns whether the cloud sync has been asked to read the active load balancer, and has not answered yet.
+/// Returns whether the cloud sync has been asked to read the load balancer that serves the traffic,
+/// and has not answered yet.
 pub fn is_reading_due(plan: &Plan, outcome: &Outcome, cluster: &Cluster) -> bool {
     let is_asked_for = |it: &Frontend| {
         it.is_built()
@@ -120,15 +130,17 @@ pub fn is_reading_due(plan: &Plan, outcome: &Outcome, cluster: &Cluster) -> bool
     outcome.sync.report.is_none() && outcome.frontend.as_ref().is_some_and(is_asked_for)
 }
 
-/// Fails unless the plan was made from the policies, namespaces and global tags that the API server has.
+/// Fails unless the policies, namespaces and global tags that the plan was made from are still
+/// current on the API server.
 async fn confirm(cluster: &Cluster, observed: &Observed, context: &Context) -> kube::Result<()> {
     let mut namespaces = vec![&observed.namespace];
     namespaces.extend(&observed.service_namespace);
     let confirmed = (context.caches).confirm(&context.writer.client, cluster, &namespaces);
     confirmed.await.map_err(|unconfirmed| {
-        // A plan that newer caches have overtaken is an ordinary race, and is made again at once.
+        // If the caches have changed since the plan was made, report an ordinary conflict, so that
+        // the object is planned again at once.
         let (reason, code) = match unconfirmed {
-            Unconfirmed::Superseded => ("Conflict", 409),
+            FreshnessError::Superseded => ("Conflict", 409),
             _ => ("ServiceUnavailable", 503),
         };
         let status = Status::failure(&unconfirmed.to_string(), reason);

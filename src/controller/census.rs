@@ -1,4 +1,5 @@
-//! Keeps count of how the covered objects fare under each policy. It follows them one change at a time.
+//! Counts, for each policy, how many of the objects that it covers comply with it. The counts are
+//! updated one object at a time, and are published in the policies' status.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -9,21 +10,25 @@ use lbsteward_core::report::{Compliance, Tallies};
 
 use super::context::Context;
 use crate::{
-    cache::{Coverage, Unlisted},
+    cache::{CacheUnavailable, Coverage},
     kube::object_id::{ObjectId, policy_id},
 };
 
+/// The running counts for all policies.
 pub struct Census {
+    /// The policies and cache state for which the counts are valid.
     pub coverage: Coverage,
     pub tallies: Tallies,
     /// The policies whose stored status may differ from the tallies.
     pub outdated: HashSet<ObjectId>,
+    /// The result with which each object is currently counted in `tallies`.
     counted: HashMap<ObjectId, Arc<Compliance>>,
-    /// The covered objects that have not been judged by the current policies.
-    unjudged: HashSet<ObjectId>,
+    /// The covered objects that have not been evaluated against the current policies yet.
+    unevaluated: HashSet<ObjectId>,
 }
 
 impl Census {
+    /// Counts all covered objects from scratch.
     pub fn of_everything(coverage: Coverage, context: &Context) -> Self {
         context.states.forget_unless(|id| context.caches.exists(id));
         let objects = context.caches.covered_objects(&coverage);
@@ -32,7 +37,7 @@ impl Census {
             coverage,
             tallies: Tallies::default(),
             counted: HashMap::new(),
-            unjudged: HashSet::new(),
+            unevaluated: HashSet::new(),
         };
         for id in objects {
             census.recount(id, context);
@@ -40,7 +45,7 @@ impl Census {
         census
     }
 
-    /// Takes in an object's latest verdict, or its deletion.
+    /// Updates the counts with an object's latest result, or removes the object if it was deleted.
     pub fn recount(&mut self, id: ObjectId, context: &Context) {
         if !context.caches.exists(&id) {
             context.states.forget(&id);
@@ -51,9 +56,9 @@ impl Census {
             .filter(|(_, by)| is_covered && Arc::ptr_eq(by, &self.coverage.policies))
             .map(|(it, _)| it);
         if is_covered && after.is_none() {
-            self.unjudged.insert(id.clone());
+            self.unevaluated.insert(id.clone());
         } else {
-            self.unjudged.remove(&id);
+            self.unevaluated.remove(&id);
         }
         let before = match &after {
             Some(after) => self.counted.insert(id, after.clone()),
@@ -67,10 +72,11 @@ impl Census {
         }
     }
 
-    /// A partial count would be wrong, and would make every restart write.
+    /// Returns whether every covered object has been counted. An incomplete count must not be
+    /// published: it would be wrong, and every restart would cause status writes.
     pub fn is_complete(&self) -> bool {
-        let awaits_catalog =
-            self.coverage.catalog == Err(Unlisted::Waiting) && self.coverage.needs_catalog();
-        self.unjudged.is_empty() && !self.coverage.awaits_services && !awaits_catalog
+        let awaits_catalog = self.coverage.catalog == Err(CacheUnavailable::Waiting)
+            && self.coverage.needs_catalog();
+        self.unevaluated.is_empty() && !self.coverage.awaits_services && !awaits_catalog
     }
 }

@@ -1,4 +1,6 @@
-//! What every reconcile has at hand.
+//! The [`Context`] that all reconciles share: settings, caches, clients and what the operator
+//! remembers about each object. Its methods record the results of a reconcile in memory, in metrics
+//! and as Events.
 
 use std::{fmt::Debug, sync::Arc, time::Duration};
 
@@ -26,6 +28,7 @@ use crate::{
     telemetry::Metrics,
 };
 
+/// The operator's settings from the command line.
 #[derive(Debug, Clone)]
 pub struct Settings {
     pub platform: PlatformSetup,
@@ -34,19 +37,21 @@ pub struct Settings {
     pub policy_reports: bool,
 }
 
-/// Why a PolicyReport has to be looked at.
+/// Why a PolicyReport may be out of date.
 #[derive(PartialEq, Eq, Hash)]
 pub enum ReportCause {
-    /// The object that it is about has changed.
+    /// The object that the report describes has changed.
     Object(ObjectId),
-    /// The stored report of this name has changed.
+    /// The report with this name has changed in the cluster.
     Stored(Name),
 }
 
+/// The state that all reconciles share.
 pub struct Context {
     pub settings: Settings,
     pub caches: Arc<Caches>,
     pub writer: Writer,
+    /// The background loop that reads and tags load balancers in the cloud.
     pub cloud_sync: Arc<CloudSync>,
     pub events: Events,
     pub states: Arc<ObjectStates>,
@@ -56,7 +61,11 @@ pub struct Context {
 }
 
 impl Context {
-    /// `is_reading_due` says that the verdict lacks a reading of the load balancer that has been asked for.
+    /// Records the result of evaluating an object against the policies, for the metrics, the
+    /// policies' status and the object's PolicyReport.
+    ///
+    /// `is_reading_due` means that a read of the load balancer is still pending. The PolicyReport
+    /// is left as it is until that read completes.
     pub fn record_compliance(
         &self,
         id: &ObjectId,
@@ -79,7 +88,8 @@ impl Context {
         let report = (self.settings.policy_reports && !is_reading_due).then(wanted);
         self.states.update(id, |state| {
             state.report = report.unwrap_or_default();
-            // The policies' counts hold the old value too, so an equal one is not stored twice.
+            // The policies' counts share the old `Arc`. Reuse it if the value is unchanged, so that
+            // the value is not stored twice.
             let same = state
                 .compliance
                 .take()
@@ -90,7 +100,8 @@ impl Context {
         });
     }
 
-    /// Forgets an object that no policy covers, but for that fact.
+    /// Drops the state of an object that no policy covers. If the policies' counts need a result
+    /// for the object, records an empty one.
     pub fn leave_alone(&self, id: &ObjectId, cluster: &Cluster) {
         self.states.forget(id);
         if cluster.policies.cover_others() {
@@ -98,8 +109,11 @@ impl Context {
         }
     }
 
-    /// For an object that has no status: its conditions are kept in memory, and their changes become Events. Returns
-    /// false until the first reading after a restart, because what was said before stands for that long.
+    /// Reports the conditions of an object on which lbsteward writes no status. The conditions are
+    /// kept in memory, and each change becomes an Event.
+    ///
+    /// After a restart, this records no Events and returns false until the load balancer has been
+    /// read. Until then, what was reported before the restart still applies.
     pub fn report_without_status(
         &self,
         id: &ObjectId,
@@ -125,6 +139,8 @@ impl Context {
         true
     }
 
+    /// Returns what is known about an object's load balancer: the result of the last cloud sync,
+    /// and any error that its controller reports.
     pub fn last_sync(
         &self,
         id: &ObjectId,
@@ -138,13 +154,15 @@ impl Context {
         }
     }
 
-    /// `None` but for someone else's object.
+    /// Returns what is remembered about another tool reverting lbsteward's writes to an object. It
+    /// is always `None` for a Service that lbsteward created.
     pub fn owner_reverts(&self, id: &ObjectId, frontend: &Frontend) -> Option<OwnerReverts> {
         self.states
             .if_known(id, |state| state.reverts.about(frontend))
     }
 
-    /// Why nothing but status, Events and PolicyReports may be written.
+    /// Returns the reason why writes are withheld, if they are. Status, Events and PolicyReports
+    /// are written regardless.
     pub fn withheld(&self) -> Option<&'static str> {
         self.settings
             .audit_only

@@ -1,4 +1,6 @@
-//! An IngressController's finalizer, and the deletion that it holds up. The rules are in `plan::deletion`.
+//! Adds and removes an IngressController's finalizer, and cleans up when the IngressController is
+//! deleted. This file makes the API calls; `lbsteward_core::plan::deletion` decides what to delete
+//! and what to keep.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{Api, CustomResourceExt};
@@ -16,7 +18,8 @@ use crate::kube::{
     object_id::ObjectId,
 };
 
-/// Deletes or releases the objects of an IngressController that is being deleted, and then lets it go.
+/// Handles an IngressController that is being deleted. Either deletes the objects that it owns or
+/// keeps them and removes their owner references, and then removes the finalizer.
 pub async fn finalize(
     controller: &IngressController,
     observed: &Observed,
@@ -42,11 +45,12 @@ pub async fn finalize(
         writes = deletion::release(controller, observed);
     }
     write_all(&writes, id, context).await?;
-    // A record that was only prepared for its deletion brings the next reconcile by its watch event.
+    // The only write was an update that prepares the DNSRecord for deletion. Its watch event
+    // triggers the next reconcile, which deletes the objects.
     if kept.is_none() && matches!(writes[..], [Write::OpenShiftObject(_, Step::Update { .. })]) {
         return Ok(());
     }
-    refinalize(controller, observed, false, context).await?;
+    update_finalizer(controller, observed, false, context).await?;
     if let Some(kept) = kept {
         for name in deletion::staying_services(controller, observed) {
             let message = format!("Service {name} is kept, as {}", kept.explanation());
@@ -59,7 +63,8 @@ pub async fn finalize(
     Ok(())
 }
 
-/// The CRD is read live: a cache could show the deleted object before it shows the deleted CRD.
+/// Returns whether the IngressController is being deleted because its CRD is. The CRD is read from
+/// the API server, because a cache could show the object's deletion before the CRD's.
 async fn is_uninstall(controller: &IngressController, context: &Context) -> kube::Result<bool> {
     let crds = Api::<CustomResourceDefinition>::all(context.writer.client.clone());
     let crd = within_deadline(crds.get_metadata_opt(IngressController::crd_name())).await?;
@@ -76,8 +81,9 @@ pub async fn write_all(writes: &[Write], id: &ObjectId, context: &Context) -> ku
     Ok(())
 }
 
-/// Puts the finalizer on or takes it off. Returns the IngressController as it is now stored, if it wrote.
-pub async fn refinalize(
+/// Adds or removes the finalizer as needed. Returns the updated IngressController, or `None` if
+/// nothing had to change. `will_own` means that this reconcile is about to own a Service.
+pub async fn update_finalizer(
     controller: &IngressController,
     observed: &Observed,
     will_own: bool,

@@ -1,4 +1,5 @@
-//! Times and retries the reconciles of every kind.
+//! Wraps the reconciles of IngressControllers, Services, Ingresses and Gateways. It records their
+//! duration and result in the metrics, and schedules a retry with backoff after a failure.
 
 use std::time::{Duration, Instant};
 
@@ -6,21 +7,24 @@ use tracing::{debug, warn};
 
 use super::context::Context;
 use crate::kube::{
-    backoff::backoff, client::cause, object_id::ObjectId, work::Again, writer::is_race,
+    backoff::backoff, client::cause, object_id::ObjectId, work::RequeueAfter, writer::is_race,
 };
 
-/// Enough to hide the API server's latency without flooding it.
+/// How many reconciles each work queue runs at once. This is enough to hide the API server's
+/// latency without flooding it.
 pub const CONCURRENT_RECONCILES: usize = 16;
 
-/// For what no watch would report, such as the removal of a ClusterIP Service that is in the way.
-pub const LOOK_AGAIN: Duration = Duration::from_secs(5);
+/// How soon to reconcile again when waiting for a change that no watch reports, such as the
+/// deletion of a ClusterIP Service whose name is needed.
+pub const RECHECK_INTERVAL: Duration = Duration::from_secs(5);
 
-/// Runs the reconcile of one object, or of the objects that share a load balancer. The first of them keeps the backoff.
-pub async fn supervised(
+/// Runs the reconcile of one object, or of several objects that share a load balancer. Returns when
+/// to reconcile again. The backoff state is stored with the first object in `ids`.
+pub async fn run_with_backoff(
     ids: &[ObjectId],
     context: &Context,
-    reconcile: impl Future<Output = kube::Result<Again>>,
-) -> Again {
+    reconcile: impl Future<Output = kube::Result<RequeueAfter>>,
+) -> RequeueAfter {
     let (start, id) = (Instant::now(), ids.first()?);
     let result = reconcile.await;
     context
@@ -41,7 +45,8 @@ pub async fn supervised(
             (context.states).update(id, |state| state.retries.get_or_insert_with(fresh).next())
         }
     };
-    // The count takes in the new verdicts, and forgets an object that was deleted during its reconcile.
+    // Update the policies' counts with the new results. The recount also drops the state of an
+    // object that was deleted during its reconcile.
     for id in ids {
         context.caches.recount.add(id.clone());
     }

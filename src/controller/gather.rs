@@ -1,4 +1,6 @@
-//! Collects what exists for one IngressController, from the caches where they have it.
+//! Gathers the inputs for reconciling one IngressController: its Services, its OpenShift objects,
+//! and what the operator remembers about them. Objects come from the caches where possible, and
+//! otherwise from the API server.
 
 use std::sync::Arc;
 
@@ -29,7 +31,8 @@ use crate::kube::{
     watch::strip_metadata,
 };
 
-/// Returns `None` while a cache is known to be behind.
+/// Gathers the inputs for an IngressController's reconcile. Returns `None` while a cache is known
+/// to be stale.
 pub async fn for_controller(
     controller: &IngressController,
     id: &ObjectId,
@@ -49,7 +52,8 @@ pub async fn for_controller(
         None => ownership::is_owned_by(service, controller),
     });
     if !is_cached {
-        // The cache holds neither a Service that we never wrote to nor one whose type was tampered with.
+        // Ask the API server. The cache may omit a Service that lbsteward has never written to, and
+        // omits one whose type was changed so that it has no load balancer.
         let is_new = controller
             .status
             .as_ref()
@@ -63,7 +67,7 @@ pub async fn for_controller(
         services.extend(uncached.map(Arc::new));
     }
     let Some(mut observed) =
-        with_memory(caches.observe_controller(controller, services), id, context)
+        with_remembered_state(caches.observe_controller(controller, services), id, context)
     else {
         return Ok(None);
     };
@@ -75,7 +79,8 @@ pub async fn for_controller(
     if let Some(key) = native::native_key(controller) {
         observed.native = openshift_object(&writer.client, &key).await?;
     }
-    // Few objects have these, so they are read when needed and the watches only wake the reconcile.
+    // Few IngressControllers have OpenShift objects, so those are read from the API server when
+    // needed. Their watches serve only to trigger a reconcile.
     let key = dns::record_key(controller);
     if controller.spec.domain.is_some() || caches.has_record(&key) {
         observed.record = openshift_object(&writer.client, &key).await?;
@@ -96,8 +101,11 @@ pub async fn for_controller(
     Ok(Some(observed))
 }
 
-/// A deletion is decided only once. The cache may lack a Service that was just created, or still show an
-/// owner reference that `--cascade=orphan` has removed.
+/// Reads the Services of an IngressController that is being deleted from the API server.
+///
+/// The decision to delete or keep them is made only once, so it must not rely on the cache. The
+/// cache may lack a Service that was just created, or still show an owner reference that
+/// `--cascade=orphan` has removed.
 async fn live_services(
     controller: &IngressController,
     cached: &[Arc<Service>],
@@ -117,7 +125,7 @@ async fn live_services(
     Ok(services.into_iter().map(Arc::new).collect())
 }
 
-/// One of OpenShift's cluster-wide settings.
+/// Reads one of OpenShift's cluster-wide configuration objects, such as `DNS` or `Ingress`.
 async fn configuration(client: &Client, kind: &str) -> kube::Result<Option<DynamicObject>> {
     let api = Api::<DynamicObject>::all_with(client.clone(), &OpenShiftConfig::resource(kind));
     match within_deadline(api.get(Infrastructure::NAME)).await {
@@ -126,9 +134,13 @@ async fn configuration(client: &Client, kind: &str) -> kube::Result<Option<Dynam
     }
 }
 
-/// Adds what the operator remembers of the objects and of their load balancers. Returns `None` while a cache is
-/// known to be behind.
-pub fn with_memory(mut observed: Observed, id: &ObjectId, context: &Context) -> Option<Observed> {
+/// Adds to `observed` what the operator remembers about the objects and their load balancers.
+/// Returns `None` while a cache is known to be stale.
+pub fn with_remembered_state(
+    mut observed: Observed,
+    id: &ObjectId,
+    context: &Context,
+) -> Option<Observed> {
     if observed
         .services
         .iter()
@@ -152,8 +164,8 @@ pub fn with_memory(mut observed: Observed, id: &ObjectId, context: &Context) -> 
     Some(observed)
 }
 
-/// Whether the API server has the IngressController exactly as the cache does. If not, the watch will
-/// bring the newer one.
+/// Returns whether the cached IngressController has the same resource version as the one on the API
+/// server. If not, the watch will deliver the newer version.
 pub async fn is_current(controller: &IngressController, client: &Client) -> kube::Result<bool> {
     let api: Api<IngressController> = scoped(client, controller.metadata.namespace.as_deref());
     let named = ListParams::default().fields(&format!("metadata.name={}", controller.name_any()));

@@ -1,6 +1,7 @@
-//! One reconcile of one IngressController: gather, plan, apply, report.
+//! Reconciles one IngressController in four steps: gather the inputs, compute the plan (the writes
+//! that are needed), apply the plan, and write the status.
 
-use crate::kube::work::Again;
+use crate::kube::work::RequeueAfter;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
@@ -15,8 +16,8 @@ use lbsteward_core::{
 use super::{
     apply::{apply, is_reading_due},
     context::Context,
-    deletion::{finalize, refinalize, write_all},
-    driver::LOOK_AGAIN,
+    deletion::{finalize, update_finalizer, write_all},
+    driver::RECHECK_INTERVAL,
     gather,
 };
 use crate::kube::{
@@ -25,34 +26,38 @@ use crate::kube::{
     writer::is_race,
 };
 
-pub async fn reconcile(controller: &IngressController, context: &Context) -> kube::Result<Again> {
+pub async fn reconcile(
+    controller: &IngressController,
+    context: &Context,
+) -> kube::Result<RequeueAfter> {
     let id = object_id(controller);
     let observed = match gather::for_controller(controller, &id, context).await {
         Ok(Some(observed)) => observed,
-        Ok(None) => return Ok(Some(LOOK_AGAIN)),
+        Ok(None) => return Ok(Some(RECHECK_INTERVAL)),
         Err(error) => return Err(report_if_denied(controller, error, &id, context).await),
     };
-    let is_leaving = controller.metadata.deletion_timestamp.is_some();
-    if is_leaving {
+    let is_deleting = controller.metadata.deletion_timestamp.is_some();
+    if is_deleting {
         context.cloud_sync.submit(&id, Vec::new(), None);
     }
-    if is_leaving && deletion::is_finalized(controller) {
+    if is_deleting && deletion::is_finalized(controller) {
         return match finalize(controller, &observed, &id, context).await {
             Ok(()) => Ok(None),
             Err(error) => Err(report_if_denied(controller, error, &id, context).await),
         };
     }
-    // A failure of these first writes is reported, and does not stop the repair of a live Service.
-    let mut setback = None;
+    // If the write of the owner references or the finalizer fails, report the failure but carry on,
+    // so that an existing Service is still repaired.
+    let mut early_failure = None;
     let protections = deletion::protect(controller, &observed);
     if context.withheld().is_none() && !protections.is_empty() {
         match write_all(&protections, &id, context).await {
             Ok(()) => return Ok(None),
-            Err(error) if is_leaving || is_race(&error) => return Err(error),
-            Err(error) => setback = Some(("update the owner references", error)),
+            Err(error) if is_deleting || is_race(&error) => return Err(error),
+            Err(error) => early_failure = Some(("update the owner references", error)),
         }
     }
-    if is_leaving {
+    if is_deleting {
         return Ok(None);
     }
     let cluster = context.caches.cluster(context.settings.platform);
@@ -60,24 +65,27 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
     let mut withheld = context
         .withheld()
         .or(controller.spec.paused.then_some("spec.paused is true"));
-    let takes_hold = (plan.writes.iter()).any(|it| it.adds_owner() || it.creates());
+    let takes_ownership = (plan.writes.iter()).any(|it| it.adds_owner() || it.creates());
 
     let mut refinalized = None;
     if context.withheld().is_none() {
         let may_take = !controller.spec.paused || deletion::is_finalized(controller);
         let will_own = may_take && plan.role == Role::Owner && plan.active.is_some();
-        match refinalize(controller, &observed, will_own, context).await {
+        match update_finalizer(controller, &observed, will_own, context).await {
             Ok(stored) => refinalized = stored,
             Err(error) if is_race(&error) => return Err(error),
             Err(error) => {
-                setback = Some(("update the finalizers of this object", error));
-                withheld = withheld.or(takes_hold.then_some("its finalizer is missing"));
+                early_failure = Some(("update the finalizers of this object", error));
+                withheld = withheld
+                    .or(takes_ownership.then_some("the IngressController's finalizer is missing"));
             }
         }
     }
-    // The cache may show that a Service was orphaned or deleted before it shows why. A write of the
-    // finalizer has just proved that the cache is current.
-    if takes_hold
+    // Before creating an object or adding an owner reference, check that the cached
+    // IngressController is current. The cache may show that a Service was orphaned or deleted
+    // before it shows the deletion of the IngressController that caused it. A successful write of
+    // the finalizer has already proved that the cached version is current.
+    if takes_ownership
         && withheld.is_none()
         && refinalized.is_none()
         && !gather::is_current(controller, &context.writer.client).await?
@@ -85,7 +93,8 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
         return Ok(None);
     }
     let controller = refinalized.as_ref().unwrap_or(controller);
-    // The watch event of this write brings the next reconcile.
+    // Update the IngressController's own annotation first. The watch event of this write triggers
+    // the next reconcile.
     if let Some(next) = plan.reannotated(controller).filter(|_| withheld.is_none()) {
         let api = scoped(&context.writer.client, id.namespace());
         context.writer.update(&api, controller, &next).await?;
@@ -95,7 +104,8 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
         .states
         .update(&id, |state| state.reverts.must_pause(&plan));
     let withheld = withheld
-        .or(is_fought_over.then_some("something else keeps reverting that, so lbsteward pauses"));
+        .or(is_fought_over
+            .then_some("something else keeps reverting that change, so lbsteward pauses"));
     let (mut outcome, mut error) =
         apply(&plan, &cluster, &observed, withheld, &id, context).await?;
     if let Some(failed) = outcome
@@ -107,7 +117,7 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
         (outcome, _) = apply(&plan, &cluster, &observed, None, &id, context).await?;
         outcome.failed = Some(failed);
     }
-    if let Some((action, refusal)) = setback {
+    if let Some((action, refusal)) = early_failure {
         outcome.failed.get_or_insert(FailedWrite {
             is_invalid: false,
             message: format!("cannot {action}: {}", cause(&refusal)),
@@ -127,7 +137,8 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
         context.record_compliance(&id, &compliance, is_due, &cluster);
     }
     report(controller, &status, &id, context).await?;
-    // No watch tells of a Service that is not ours yet.
+    // Poll while waiting to adopt a Service, because the watch does not report changes to a Service
+    // that lbsteward does not own yet.
     let awaits_adoption = controller.spec.adopt_service.is_some() && plan.role != Role::Owner;
     error.map_or(
         Ok(next_action(
@@ -139,8 +150,10 @@ pub async fn reconcile(controller: &IngressController, context: &Context) -> kub
     )
 }
 
-/// A missing right does not pass by itself, so `Ready` must not stay as it was. The API server's message
-/// names the verb and the resource. Returns the error, so that the reconcile is retried.
+/// Sets `Ready` to Unknown if `error` is a 403. A missing permission does not fix itself, so the
+/// old condition must not remain. The API server's message includes the verb and the resource.
+///
+/// Always returns an error, so that the reconcile is retried.
 async fn report_if_denied(
     controller: &IngressController,
     error: kube::Error,
@@ -151,7 +164,10 @@ async fn report_if_denied(
         return error;
     }
     let mut status = controller.status.clone().unwrap_or_default();
-    let message = format!("lbsteward lacks a right in Kubernetes: {}", cause(&error));
+    let message = format!(
+        "lbsteward lacks a permission in Kubernetes: {}",
+        cause(&error)
+    );
     let ready = ConditionValue::unknown(Reason::AccessDenied, message).into_condition(
         ConditionType::Ready,
         controller.metadata.generation,
@@ -164,6 +180,8 @@ async fn report_if_denied(
     reported.err().unwrap_or(error)
 }
 
+/// Updates the metrics, writes the status if it has changed, and records an Event for each new
+/// warning.
 async fn report(
     controller: &IngressController,
     after: &IngressControllerStatus,
@@ -192,10 +210,12 @@ async fn report(
     Ok(())
 }
 
-fn next_action(plan: &Plan, must_poll: bool, now: Timestamp) -> Again {
+/// Returns when to reconcile the IngressController again if nothing changes.
+fn next_action(plan: &Plan, must_poll: bool, now: Timestamp) -> RequeueAfter {
     match plan.wake_at {
-        _ if must_poll => Some(LOOK_AGAIN),
-        // A day at most, as an instant has a limit and a drain has none.
+        _ if must_poll => Some(RECHECK_INTERVAL),
+        // Wait a day at most. A drain period can be arbitrarily long, and could overflow an
+        // `Instant`.
         Some(at) => Some(
             at.duration_since(now)
                 .unsigned_abs()
@@ -207,7 +227,7 @@ fn next_action(plan: &Plan, must_poll: bool, now: Timestamp) -> Again {
             .chain([&plan.admitted])
             .any(|it| it.reason == Reason::Conflict) =>
         {
-            Some(LOOK_AGAIN)
+            Some(RECHECK_INTERVAL)
         }
         None => None,
     }

@@ -1,4 +1,5 @@
-//! Turns what the cloud sync does into reconciles, Events and metrics.
+//! Receives notifications from the cloud sync, the background loop that reads and tags load
+//! balancers. It turns them into reconciles, Events and metrics.
 
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use crate::{
     telemetry::Metrics,
 };
 
+/// The operator's implementation of [`SyncListener`].
 pub struct Listener {
     pub caches: Arc<Caches>,
     pub events: Events,

@@ -1,4 +1,5 @@
-//! The operator's reconcilers, one file a kind. Every rule is in `lbsteward_core`.
+//! The operator's reconcilers. They read the caches and make the API calls, while all decisions are
+//! made in `lbsteward_core`.
 //!
 //! ```text
 //! caches ──> reconcile ──> Service, status
@@ -7,7 +8,8 @@
 //!              sync ──> cloud
 //! ```
 //!
-//! A reconcile never waits for the cloud, so a slow cloud never delays a Service.
+//! A reconcile never waits for the cloud. It sends a request to the cloud sync (`sync`), which runs
+//! in the background and reports back. So a slow cloud API never delays a write to a Service.
 
 mod admission;
 mod apply;

@@ -1,4 +1,5 @@
-//! Writes the status of each policy whose count has changed.
+//! Writes the status of TagPolicies and ExposurePolicies. A policy's status counts the objects that
+//! comply with it, and is written again when those counts change.
 
 use std::{fmt::Debug, time::Duration};
 
@@ -18,32 +19,35 @@ use super::{
     context::{Context, ReportCause},
 };
 use crate::{
-    cache::Unlisted,
+    cache::CacheUnavailable,
     kube::{
         client::cause,
-        due::Due,
+        due::DueItems,
         object_id::{HasKind, Kind, ObjectId},
         watch::decode_or_mark,
         writer::{Writer, is_race},
     },
 };
 
-/// One policy edit reaches many objects; they share one status write.
-pub const GATHER: Duration = Duration::from_millis(300);
-/// Each write lengthens the next pause, so that many policies do not flood the API server while their counts move.
-const GATHER_FOR_EACH_WRITE: Duration = Duration::from_millis(100);
+/// How long to collect changes before writing. One policy edit affects many objects, and their new
+/// results should share one status write.
+pub const DEBOUNCE: Duration = Duration::from_millis(300);
+/// Each status write lengthens the next pause by this much, so that many policies with changing
+/// counts do not flood the API server.
+const DEBOUNCE_PER_WRITE: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_secs(2);
 
+/// Keeps the status of every policy up to date. Runs forever.
 pub async fn publish(context: &Context) {
     let mut last = None;
     loop {
         let next = updated(last.take(), context);
         let census = last.insert(next);
-        let mut pause = GATHER;
+        let mut pause = DEBOUNCE;
         if census.is_complete() {
             for id in std::mem::take(&mut census.outdated) {
                 match write_status(&id, census, context).await {
-                    Some(Ok(())) => pause += GATHER_FOR_EACH_WRITE,
+                    Some(Ok(())) => pause += DEBOUNCE_PER_WRITE,
                     Some(Err(error)) => {
                         if !is_race(&error) {
                             let cause = cause(&error);
@@ -64,10 +68,11 @@ pub async fn publish(context: &Context) {
     }
 }
 
-/// Takes in what has changed since the last round, and passes it on to the PolicyReports.
+/// Updates the counts with the objects that have changed since the last call, and queues those
+/// objects' PolicyReports. Counts from scratch if everything may have changed.
 fn updated(last: Option<Census>, context: &Context) -> Census {
     let (due, coverage) = (context.caches.recount.take(), context.caches.coverage());
-    let (Due::Only(ids), Some(mut census)) = (due, last.filter(|it| it.coverage == coverage))
+    let (DueItems::Only(ids), Some(mut census)) = (due, last.filter(|it| it.coverage == coverage))
     else {
         context.reports_due.add_everything();
         set_metrics(&coverage.policies, context);
@@ -95,7 +100,7 @@ fn set_metrics(policies: &Policies, context: &Context) {
     (context.metrics.exceptions).set(&in_view, |it| caches.lacks_namespace(it));
 }
 
-/// Returns `None` if there is nothing to write.
+/// Writes the status of one policy. Returns `None` if there is nothing to write.
 async fn write_status(
     id: &ObjectId,
     census: &Census,
@@ -109,7 +114,7 @@ async fn write_status(
     let tally = |policy: &Header, needs_catalog: bool| {
         let is_partial = !only.is_empty() && !policy.is_confined_to(only);
         let failure = match &coverage.catalog {
-            Err(Unlisted::Failed(message)) if needs_catalog => Some(message.as_str()),
+            Err(CacheUnavailable::Failed(message)) if needs_catalog => Some(message.as_str()),
             _ => None,
         };
         caches.is_in_view(policy).then(|| Tally {
@@ -120,7 +125,8 @@ async fn write_status(
     };
     if id.kind == Kind::TagPolicy {
         let policy = (coverage.policies.tags.iter()).find(|it| it.name() == name)?;
-        // A Gateway's Service is not judged at all without its Gateway, and any policy may cover that Service.
+        // If Gateways are covered, a Gateway's Service is not evaluated until the Gateways are
+        // listed. Any policy may cover that Service, so every policy then depends on that list.
         let needs_catalog = coverage.has(FrontendKind::Gateway)
             || policy.reach_by_kind(Some(FrontendKind::Ingress)).is_ok();
         let object = caches.tag_policies.get(&ObjectRef::new(name))?;

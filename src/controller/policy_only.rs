@@ -1,4 +1,6 @@
-//! Reconciles the objects that have no IngressController: a Service, or the Ingresses or the Gateway on one load balancer.
+//! Reconciles the objects that have no IngressController, so that only policies apply to them. The
+//! unit of work is either one Service or one stack: the Ingresses, or the Gateway, that one load
+//! balancer serves.
 
 use std::sync::Arc;
 
@@ -15,15 +17,18 @@ use lbsteward_core::{
 use super::{
     apply::{apply, is_reading_due},
     context::Context,
-    driver::LOOK_AGAIN,
+    driver::RECHECK_INTERVAL,
     gather,
 };
 use crate::kube::{
     object_id::{Name, ObjectId, object_id},
-    work::Again,
+    work::RequeueAfter,
 };
 
-pub async fn reconcile_service(service: Arc<Service>, context: &Context) -> kube::Result<Again> {
+pub async fn reconcile_service(
+    service: Arc<Service>,
+    context: &Context,
+) -> kube::Result<RequeueAfter> {
     let (id, caches) = (object_id(&*service), &context.caches);
     if caches.is_claimed(&service) {
         context.states.forget(&id);
@@ -37,8 +42,9 @@ pub async fn reconcile_service(service: Arc<Service>, context: &Context) -> kube
     let observed = caches
         .knows_gateway_of(&service)
         .then(|| caches.observe_frontend(Frontend::Service(service)));
-    let Some(observed) = observed.and_then(|it| gather::with_memory(it, &id, context)) else {
-        return Ok(Some(LOOK_AGAIN));
+    let Some(observed) = observed.and_then(|it| gather::with_remembered_state(it, &id, context))
+    else {
+        return Ok(Some(RECHECK_INTERVAL));
     };
     let plan = plan::plan_policy_only(&cluster, &observed);
     carry_out(&id, &plan, &observed, &cluster, context)
@@ -46,13 +52,15 @@ pub async fn reconcile_service(service: Arc<Service>, context: &Context) -> kube
         .map(|()| None)
 }
 
-/// The members are planned together, and only from a cache that has lbsteward's last writes to all of them.
+/// Reconciles the members of a stack together. Does nothing until the cache reflects lbsteward's
+/// last write to every member.
 pub async fn reconcile_stack(
     name: &Name,
     stack: &Members,
     context: &Context,
-) -> kube::Result<Again> {
-    // A stack with nothing to write never waits, and thousands of them would hold up the Lease.
+) -> kube::Result<RequeueAfter> {
+    // Yield to other tasks. A stack with nothing to write never awaits, so thousands of them in a
+    // row would delay the renewal of the Lease.
     tokio::task::coop::consume_budget().await;
     let is_outdated = |it: Frontend| {
         let configuration = it.configuration().map(|it| &it.object);
@@ -65,11 +73,14 @@ pub async fn reconcile_stack(
     let caches = &context.caches;
     let cluster = caches.cluster(context.settings.platform);
     let id = |frontend: &Frontend| frontend.direct().map(ObjectId::of_frontend);
-    let observe =
-        |it: &Frontend| gather::with_memory(caches.observe_frontend(it.clone()), &id(it)?, context);
+    let observe = |it: &Frontend| {
+        gather::with_remembered_state(caches.observe_frontend(it.clone()), &id(it)?, context)
+    };
     let mut result = Ok(None);
     for (observed, plan) in plan::plan_stack(&cluster, stack, observe) {
-        // A member that leaves during this loop is reconciled with its new stack, and that verdict must be the last.
+        // A member can move to another stack during this loop. The reconcile of the new stack must
+        // have the last word, so skip such a member, or queue it again if it moved while its plan
+        // was being applied.
         let is_member = |id: &ObjectId| caches.frontends.is_in_stack(id, name);
         if let Some(id) = observed.direct.as_ref().and_then(id).filter(is_member) {
             result = carry_out(&id, &plan, &observed, &cluster, context)
@@ -83,7 +94,8 @@ pub async fn reconcile_stack(
     result
 }
 
-/// Such an object has no status of lbsteward's, so the result goes to Events, metrics and the policies.
+/// Applies the plan for one object and reports the result. lbsteward writes no status on these
+/// objects, so the result goes to Events, metrics and the policies' status.
 async fn carry_out(
     id: &ObjectId,
     plan: &Plan,
@@ -105,7 +117,7 @@ async fn carry_out(
     let is_read = !awaits_reading(&status);
     if plan.role == Role::Reader {
         let mut shown = vec![ConditionType::Admitted, ConditionType::PolicyCompliant];
-        // The status before counts too, so that the end of the fault becomes an Event.
+        // Check the previous status too, so that the recovery from a fault also produces an Event.
         let has_error = compliance.iter().any(|it| it.controller_error().is_some());
         if has_error || before.into_iter().chain([&status]).any(differs_from_object) {
             shown.push(ConditionType::UpToDate);
@@ -122,7 +134,8 @@ async fn carry_out(
     error.map_or(Ok(()), Err)
 }
 
-/// Whether the load balancer lets in more than its object declares, or its controller fails to apply the object.
+/// Returns whether the load balancer admits more traffic than its object declares, or its
+/// controller fails to apply the object.
 fn differs_from_object(status: &IngressControllerStatus) -> bool {
     ConditionValue::recall(ConditionType::UpToDate, &status.conditions).is_some_and(|it| {
         matches!(
@@ -132,6 +145,7 @@ fn differs_from_object(status: &IngressControllerStatus) -> bool {
     })
 }
 
+/// Returns whether the status is still waiting for a read of the load balancer.
 fn awaits_reading(status: &IngressControllerStatus) -> bool {
     let exists = ConditionValue::recall(ConditionType::LoadBalancerReady, &status.conditions);
     exists.is_some_and(|it| it.status == ConditionStatus::Unknown && it.reason == Reason::Pending)

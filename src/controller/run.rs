@@ -1,4 +1,5 @@
-//! Starts the reconcilers and the cloud sync.
+//! Starts the operator's tasks: the reconcilers, the cloud sync (the loop that reads and tags load
+//! balancers), and the writers of Events, policy status, PolicyReports and admission rules.
 
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use kube::Client;
 use super::{
     admission,
     context::{Context, Settings},
-    driver::{CONCURRENT_RECONCILES, supervised},
+    driver::{CONCURRENT_RECONCILES, run_with_backoff},
     ingress_controller,
     listener::Listener,
     policy, policy_only, reports,
@@ -22,7 +23,8 @@ use crate::{
     telemetry::Metrics,
 };
 
-/// Reconciles until dropped. All state is in the cluster, so it can be dropped at any point.
+/// Runs the operator until this future is dropped. Dropping it is safe at any point, because all
+/// persistent state is in the cluster.
 pub async fn run(
     client: Client,
     caches: Arc<Caches>,
@@ -68,7 +70,7 @@ pub async fn run(
         |name| caches.is_urgent(name),
         async |name: &Name| {
             let controller = caches.controllers.get(name)?;
-            supervised(
+            run_with_backoff(
                 &[object_id(&*controller)],
                 &context,
                 ingress_controller::reconcile(&controller, &context),
@@ -83,10 +85,10 @@ pub async fn run(
             if let Some(stack) = caches.frontends.stack(name) {
                 let reconcile = policy_only::reconcile_stack(name, &stack, &context);
                 let ids = Vec::from_iter(stack.iter().map(|it| ObjectId::of_frontend(it)));
-                return supervised(&ids, &context, reconcile).await;
+                return run_with_backoff(&ids, &context, reconcile).await;
             }
             let service = caches.services.get(name)?;
-            supervised(
+            run_with_backoff(
                 &[object_id(&*service)],
                 &context,
                 policy_only::reconcile_service(service, &context),

@@ -1,4 +1,5 @@
-//! Makes one of a plan's writes.
+//! Sends one planned write (a create, dry run, update or delete) to the API server, and records an
+//! Event if the write changed anything.
 
 use std::fmt::Debug;
 
@@ -23,7 +24,8 @@ use crate::kube::{
 };
 
 impl Writer {
-    /// Returns the Service as it is now stored, if the write left one.
+    /// Makes one write for the object `id`. If the write created or updated a Service, returns that
+    /// Service as stored.
     pub async fn apply(&self, id: &ObjectId, write: &Write) -> kube::Result<Option<Service>> {
         let client = self.client.clone();
         let (changed, mut service) = match write {
@@ -60,7 +62,8 @@ impl Writer {
                     refuse_unknown_fields(&api, step).await?;
                 }
                 let (changed, stored) = self.step(&api, step, |_| true).await?;
-                // They are never read from a cache.
+                // OpenShift's objects are never read from a cache, so there is no need to remember
+                // this write.
                 self.forget(&stored.and_then(|it| it.metadata.uid).unwrap_or_default());
                 (changed, None)
             }
@@ -73,7 +76,8 @@ impl Writer {
         Ok(service)
     }
 
-    /// Returns whether anything changed (a webhook can turn an update into nothing), and the object.
+    /// Makes one API call. Returns whether anything changed, and the object as stored. An update
+    /// can change nothing if a webhook undoes it.
     async fn step<K>(
         &self,
         api: &Api<K>,
@@ -87,7 +91,9 @@ impl Writer {
         let mut params = post_params();
         match step {
             Step::Create(object) => match within_deadline(api.create(&params, object)).await {
-                // Our own, which the cache has yet to show, is a race; someone else's is a refusal.
+                // If the existing object is the one that lbsteward meant to create, the cache is
+                // just behind, so keep the 409, which counts as a race. If the object has another
+                // owner, turn the error into a 403 so that it is reported.
                 Err(kube::Error::Api(status)) if status.is_already_exists() => {
                     let existing = within_deadline(api.get(&name)).await?;
                     let code = if is_ours(&existing) { status.code } else { 403 };
@@ -123,18 +129,23 @@ impl Writer {
     }
 }
 
-/// An object is written in the version that it was read in, because a cluster may serve only that one.
+/// Returns the resource for the API version in which `object` was read. The write must use the same
+/// version, because the cluster may serve no other.
 fn resource_of(object: &DynamicObject) -> kube::Result<ApiResource> {
     let kind = object.types.as_ref().map(GroupVersionKind::try_from);
     let kind = kind.and_then(Result::ok).ok_or_else(|| {
-        let status = Status::failure("the API server gave it no apiVersion", "BadRequest");
+        let status = Status::failure(
+            "the API server returned the object without an apiVersion",
+            "BadRequest",
+        );
         kube::Error::Api(status.with_code(400).boxed())
     })?;
     Ok(ApiResource::from_gvk(&kind))
 }
 
-/// The API server would drop a misspelt field in silence, so a dry run shows what it keeps. One that
-/// an older release wrote already stops nothing.
+/// Fails if the write contains a field that OpenShift's IngressController CRD does not know. The
+/// API server would silently drop a misspelt field, so a dry run checks which fields it keeps. An
+/// unknown field that was already written to the live object does not cause a failure.
 async fn refuse_unknown_fields(
     api: &Api<DynamicObject>,
     step: &Step<DynamicObject>,

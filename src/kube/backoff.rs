@@ -1,10 +1,10 @@
-//! The waits between retries.
+//! Exponential backoff for everything that is retried, such as watches, reconciles and polls.
 
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
-/// Waits that grow from `first` to `longest`, with jitter, and never end.
+/// Returns an endless sequence of delays that grow from `first` to `longest`, with jitter.
 pub fn backoff(first: Duration, longest: Duration) -> ExponentialBackoff {
     ExponentialBuilder::new()
         .with_min_delay(first)

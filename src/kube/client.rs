@@ -1,4 +1,5 @@
-//! The client, its deadline, and its errors as text.
+//! Creates the Kubernetes client from the command-line flags. Also has helpers that put a timeout
+//! on a request and turn a client error into one line of text.
 
 use std::path::PathBuf;
 
@@ -9,7 +10,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 
-/// The objects of one namespace, or of all.
+/// Returns an API for the objects in `namespace`, or in all namespaces if it is `None`.
 pub fn scoped<K>(client: &Client, namespace: Option<&str>) -> Api<K>
 where
     K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
@@ -20,11 +21,13 @@ where
     }
 }
 
+/// The name that lbsteward uses as its field manager and as the source of its Events.
 pub const MANAGER: &str = "lbsteward";
 
+// The flags that choose the cluster to connect to.
 #[derive(clap::Args)]
 pub struct KubeFlags {
-    /// The kubeconfig to use [default: KUBECONFIG, ~/.kube/config or the pod's account]
+    /// The kubeconfig to use [default: KUBECONFIG, ~/.kube/config or the pod's service account]
     #[arg(long, env = "LBSTEWARD_KUBECONFIG", value_name = "PATH")]
     kubeconfig: Option<PathBuf>,
 
@@ -34,7 +37,8 @@ pub struct KubeFlags {
 }
 
 impl KubeFlags {
-    /// The name of the kubeconfig's context that is used. A pod has none.
+    /// Returns the name of the kubeconfig context in use, or `None` if there is no kubeconfig, as
+    /// in a pod.
     pub fn context_name(&self) -> Option<String> {
         let kubeconfig = || match &self.kubeconfig {
             Some(path) => Kubeconfig::read_from(path),
@@ -66,14 +70,15 @@ async fn configure(flags: &KubeFlags) -> anyhow::Result<Config> {
     })
 }
 
+/// Creates a client, and checks that the API server answers.
 pub async fn connect(flags: &KubeFlags) -> anyhow::Result<Client> {
     Ok(connect_to(flags).await?.0)
 }
 
-/// Also gives the API server's host and port.
+/// Like [`connect`], but also returns the API server's host and port.
 pub async fn connect_to(flags: &KubeFlags) -> anyhow::Result<(Client, String)> {
     let mut config = configure(flags).await?;
-    // Retries belong to the reconciler, which plans again from fresh state.
+    // Leave retries to the reconciler, which recomputes its writes from fresh state.
     config.default_retry = false;
     let url = config.cluster_url.clone();
     let client = Client::try_from(config).context("the kubeconfig cannot be used")?;
@@ -90,13 +95,14 @@ pub async fn connect_to(flags: &KubeFlags) -> anyhow::Result<(Client, String)> {
     Ok((client, server.unwrap_or_default().to_owned()))
 }
 
-/// kube's own time-out suits watches, and is minutes long.
+/// Fails `request` if it takes more than 20 seconds. kube's own timeout is meant for watches, and
+/// is minutes long.
 pub async fn within_deadline<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
     let answer = tokio::time::timeout(std::time::Duration::from_secs(20), request).await;
     answer.map_err(|elapsed| kube::Error::Service(elapsed.into()))?
 }
 
-/// What went wrong, on one line and without kube's debugging detail.
+/// Returns the root cause of an error on one line, without kube's debugging detail.
 pub fn cause(error: &kube::Error) -> String {
     let text = match error {
         kube::Error::Api(status) => status.message.clone(),

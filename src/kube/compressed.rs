@@ -1,9 +1,11 @@
-//! A value that is kept as compressed JSON, because thousands like it stay in memory and are seldom read.
+//! Stores a value as compressed JSON. This saves memory where thousands of similar values are kept
+//! but seldom read.
 
 use std::marker::PhantomData;
 
 use serde::{Serialize, de::DeserializeOwned};
 
+/// A `T`, held as LZ4-compressed JSON.
 #[derive(Debug)]
 pub struct Compressed<T> {
     bytes: Box<[u8]>,
@@ -14,13 +16,14 @@ impl<T: Serialize + DeserializeOwned> Compressed<T> {
     pub fn of(value: &T) -> Self {
         let json = serde_json::to_vec(value).expect("an object has only string keys");
         Self {
-            // A copy, as the compressor's buffer would keep its spare room.
+            // Copy the bytes, because the compressor's buffer would keep its unused capacity.
             bytes: Box::from(&lz4_flex::compress_prepend_size(&json)[..]),
             kind: PhantomData,
         }
     }
 
-    /// A few values do not read back, such as an object with a time before the year 0.
+    /// Decompresses and decodes the value. This fails for a few values that can be encoded but not
+    /// decoded, such as an object with a timestamp before the year 0.
     pub fn read(&self) -> serde_json::Result<T> {
         let json =
             lz4_flex::decompress_size_prepended(&self.bytes).expect("it was compressed here");

@@ -1,4 +1,5 @@
-//! Which kinds the API server serves.
+//! Uses the discovery API to find out whether the API server serves a kind, for example whether a
+//! CRD is installed.
 
 use anyhow::bail;
 use kube::{Client, Resource, core::ApiResource};
@@ -20,11 +21,12 @@ pub async fn is_served(client: &Client, resource: &ApiResource) -> kube::Result<
     }
 }
 
-/// Whether a list failed only because the cluster does not serve the kind.
+/// Returns whether `error`, from a failed list, only means that the cluster does not serve the
+/// kind.
 pub async fn means_unserved(client: &Client, resource: &ApiResource, error: &kube::Error) -> bool {
     match error {
         kube::Error::Api(status) if status.code == 404 => true,
-        // RBAC answers before the API server looks whether the kind exists.
+        // The API server checks RBAC first, so a kind that does not exist can also give a 403.
         kube::Error::Api(status) if status.code == 403 => {
             matches!(is_served(client, resource).await, Ok(false))
         }
@@ -32,6 +34,7 @@ pub async fn means_unserved(client: &Client, resource: &ApiResource, error: &kub
     }
 }
 
+/// Fails with installation advice unless the CRD of `K` is installed.
 pub async fn require_crd<K: Resource<DynamicType = ()>>(client: &Client) -> anyhow::Result<()> {
     let resource = ApiResource::erase::<K>(&());
     let name = format!("{}.{}", resource.plural, resource.group);

@@ -1,17 +1,21 @@
-//! Collects the things that have changed, for one task that deals with them in rounds.
+//! Collects the items that have changed, so that one task can process them in batches.
 
 use std::{collections::HashSet, hash::Hash};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-/// At first everything is due, so the set stays empty on a standby replica, where nobody takes from it.
+/// A set of changed items. Any task can add to the set, and one task takes from it.
+///
+/// The set starts as [`DueItems::Everything`], in which state it stores no items. So it does not
+/// grow on a standby replica, where no task takes from it.
 pub struct DueSet<T> {
-    due: Mutex<Due<T>>,
+    due: Mutex<DueItems<T>>,
     added: Notify,
 }
 
-pub enum Due<T> {
+/// The items that need to be processed.
+pub enum DueItems<T> {
     Everything,
     Only(HashSet<T>),
 }
@@ -19,7 +23,7 @@ pub enum Due<T> {
 impl<T> Default for DueSet<T> {
     fn default() -> Self {
         Self {
-            due: Mutex::new(Due::Everything),
+            due: Mutex::new(DueItems::Everything),
             added: Notify::new(),
         }
     }
@@ -27,14 +31,14 @@ impl<T> Default for DueSet<T> {
 
 impl<T: Eq + Hash> DueSet<T> {
     pub fn add(&self, item: T) {
-        if let Due::Only(items) = &mut *self.due.lock() {
+        if let DueItems::Only(items) = &mut *self.due.lock() {
             items.insert(item);
         }
         self.added.notify_one();
     }
 
     pub fn add_everything(&self) {
-        *self.due.lock() = Due::Everything;
+        *self.due.lock() = DueItems::Everything;
         self.added.notify_one();
     }
 
@@ -43,7 +47,8 @@ impl<T: Eq + Hash> DueSet<T> {
         self.added.notified().await;
     }
 
-    pub fn take(&self) -> Due<T> {
-        std::mem::replace(&mut *self.due.lock(), Due::Only(HashSet::new()))
+    /// Returns the items that are due, and leaves the set empty.
+    pub fn take(&self) -> DueItems<T> {
+        std::mem::replace(&mut *self.due.lock(), DueItems::Only(HashSet::new()))
     }
 }

@@ -1,4 +1,5 @@
-//! Events and their log lines. They are sent from a queue, so that no reconcile waits for one.
+//! Records Kubernetes Events and logs them. Events are sent from a queue, so that a reconcile never
+//! waits for one to be written.
 
 use std::{sync::Arc, time::Duration};
 
@@ -18,44 +19,55 @@ use super::{
     object_id::ObjectId,
 };
 
-/// Past this backlog, only the log gets an Event.
+/// The capacity of the queue. While the queue is full, further Events are only logged.
 const BACKLOG: usize = 4096;
 
-/// An Event costs the API server as much as a write that somebody waits for, so it gives way for this long.
-const GIVE_WAY: Duration = Duration::from_secs(1);
+/// How long each Event is delayed while reconciles are waiting. An Event costs the API server as
+/// much as any other write, and the reconciles' writes are more urgent.
+const BUSY_DELAY: Duration = Duration::from_secs(1);
 
-/// Returns a field selector for the Events in which a controller may report on an object of this kind. A selector
-/// cannot ask for one of several reasons, so it leaves out lbsteward's own Events and the most frequent others.
+/// Returns a field selector for the Events in which a load balancer controller may report on an
+/// object of this kind.
+///
+/// A field selector cannot match one of several reasons. So this selector works by exclusion: it
+/// leaves out lbsteward's own Events and the most frequent irrelevant reasons.
 pub fn from_controllers(kind: FrontendKind) -> String {
     let us = client::MANAGER;
     format!("involvedObject.kind={kind},source!={us},reason!=UpdatedLoadBalancer,reason!=Sync")
 }
 
-/// kube's own recorder folds Events of one reason together, and would lose which tag each named.
+/// A handle that queues Events.
+///
+/// kube's own recorder is not used because it merges Events that have the same reason, which would
+/// lose the tag keys in each message.
 #[derive(Clone)]
-pub struct Events(Arc<Mutex<mpsc::Sender<Queued>>>);
+pub struct Events(Arc<Mutex<mpsc::Sender<QueuedEvent>>>);
 
-/// Much smaller than an Event, since the backlog fills whenever many objects change.
-struct Queued {
+/// An Event that waits in the queue. It is much smaller than an `Event`, which matters because the
+/// queue fills whenever many objects change.
+struct QueuedEvent {
     about: ObjectId,
+    /// The Event's type: `Normal` or `Warning`.
     kind: &'static str,
     reason: String,
     message: String,
     at: Timestamp,
+    /// Whether to skip the Event if an identical one already exists. See [`Events::once`].
     is_once: bool,
 }
 
 impl Events {
-    /// `is_busy` tells whether reconciles wait for their turn.
+    /// Returns the handle, and a future that sends the queued Events for as long as it is polled.
+    /// `is_busy` returns whether reconciles are waiting in a work queue.
     pub fn new(client: Client, is_busy: impl Fn() -> bool) -> (Self, impl Future<Output = ()>) {
-        let (sender, receiver) = mpsc::channel::<Queued>(BACKLOG);
+        let (sender, receiver) = mpsc::channel::<QueuedEvent>(BACKLOG);
         let publishing = receiver.map(Event::from).for_each(move |event| {
             let namespace = event.metadata.namespace.as_deref().unwrap_or("default");
             let api = Api::<Event>::namespaced(client.clone(), namespace);
-            let must_give_way = is_busy();
+            let must_delay = is_busy();
             async move {
-                if must_give_way {
-                    tokio::time::sleep(GIVE_WAY).await;
+                if must_delay {
+                    tokio::time::sleep(BUSY_DELAY).await;
                 }
                 if let Some(name) = &event.metadata.name
                     && let Ok(Some(_)) = within_deadline(api.get_metadata_opt(name)).await
@@ -74,14 +86,15 @@ impl Events {
 
     pub fn normal(&self, id: &ObjectId, reason: &str, message: String) {
         info!(object = %id, reason, "{message}");
-        self.send(Queued::new(id, "Normal", reason, message));
+        self.send(QueuedEvent::new(id, "Normal", reason, message));
     }
 
     pub fn warning(&self, id: &ObjectId, reason: &str, message: String) {
         warn!(object = %id, reason, "{message}");
-        self.send(Queued::new(id, "Warning", reason, message));
+        self.send(QueuedEvent::new(id, "Warning", reason, message));
     }
 
+    /// Records an Event for each condition that changed between `before` and `after`.
     pub fn transitions(&self, id: &ObjectId, before: &[Condition], after: &[Condition]) {
         for changed in condition::transitions(before, after) {
             let message = sentence(changed);
@@ -93,20 +106,22 @@ impl Events {
         }
     }
 
-    /// For an object without a status to remember what was said: the Event's name follows from its
-    /// content, so that a restart does not say it again.
+    /// Records a warning about a condition, unless the same Event already exists.
+    ///
+    /// This is for objects that have no status in which lbsteward could remember what it has
+    /// reported. The Event's name is derived from its content, so a restart does not repeat it.
     pub fn once(&self, id: &ObjectId, trouble: &Condition) {
-        self.send(Queued {
+        self.send(QueuedEvent {
             is_once: true,
-            ..Queued::new(id, "Warning", &trouble.reason, sentence(trouble))
+            ..QueuedEvent::new(id, "Warning", &trouble.reason, sentence(trouble))
         });
     }
 
-    fn send(&self, event: Queued) {
+    fn send(&self, event: QueuedEvent) {
         let refused = self.0.lock().try_send(event).err();
-        // The others were logged before they were queued.
+        // The queue is full. Log an Event from `once` here; all others have been logged already.
         if let Some(event) = refused.map(|it| it.into_inner()).filter(|it| it.is_once) {
-            let Queued { about, reason, .. } = &event;
+            let QueuedEvent { about, reason, .. } = &event;
             warn!(object = %about, reason, "{}", event.message);
         }
     }
@@ -119,7 +134,7 @@ fn sentence(condition: &Condition) -> String {
     )
 }
 
-impl Queued {
+impl QueuedEvent {
     fn new(id: &ObjectId, kind: &'static str, reason: &str, message: String) -> Self {
         Self {
             about: id.clone(),
@@ -132,8 +147,8 @@ impl Queued {
     }
 }
 
-impl From<Queued> for Event {
-    fn from(queued: Queued) -> Self {
+impl From<QueuedEvent> for Event {
+    fn from(queued: QueuedEvent) -> Self {
         let (about, at) = (queued.about.reference(), queued.at);
         let message = Some(queued.message);
         let object = about.name.as_deref().unwrap_or_default();

@@ -1,6 +1,8 @@
-//! Leader election on a Lease, by client-go's rules. Every write is conditional on the version that it
-//! was decided from, and no replica's clock is compared with another's. kube has no election, and
-//! kube-lease-manager clears an expired Lease unconditionally, which can give two leaders.
+//! Leader election on a Lease, following client-go's rules. Every write to the Lease is conditional
+//! on the resource version that was read, and no replica compares its clock with another's.
+//!
+//! kube has no leader election of its own. The kube-lease-manager crate is not used because it
+//! clears an expired Lease unconditionally, which can result in two leaders.
 
 use std::{future::poll_fn, pin::pin, task::Poll, time::Duration};
 
@@ -25,12 +27,14 @@ use super::{
 };
 
 const RETRY: Duration = Duration::from_millis(500);
-const RELEASE_PATIENCE: Duration = Duration::from_secs(3);
+/// How long to wait for the Lease to be released at shutdown.
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// This replica's participation in the election for one Lease.
 pub struct Election {
     api: Api<Lease>,
     name: String,
-    /// With its namespace, for messages.
+    /// The Lease as `namespace/name`, for messages.
     title: String,
     identity: String,
     duration: Duration,
@@ -51,7 +55,8 @@ fn is_not_found(error: &kube::Error) -> bool {
 
 impl Election {
     pub fn new(client: Client, namespace: String, name: String, duration: Duration) -> Self {
-        // A restarted container has the pod's name, and must not take its predecessor's Lease for its own.
+        // The pod's name alone is not enough for the identity. A restarted container has the same
+        // name, and must not mistake the previous container's Lease for its own.
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "lbsteward".to_owned());
         Self {
             api: Api::namespaced(client, &namespace),
@@ -66,14 +71,16 @@ impl Election {
         }
     }
 
-    /// Runs `work` while this replica leads, and fails the moment that it no longer does.
+    /// Waits until this replica is the leader, and then runs `work`. Fails as soon as the replica
+    /// loses the Lease.
     pub async fn lead(&self, work: impl Future<Output = ()>) -> anyhow::Result<()> {
         let lease = &self.title;
         info!(lease, "waiting to lead");
         let deadline = Mutex::new(self.acquire().await + self.term());
         info!(lease, identity = self.identity, "leading");
         let mut work = pin!(work);
-        // A process that was frozen may wake for a socket before its timers have fired.
+        // Check the deadline before every poll of `work`. A process that was frozen may resume
+        // because of a socket before its timers have fired.
         let in_term = poll_fn(|context| match Instant::now() < *deadline.lock() {
             true => work.as_mut().poll(context).map(|()| true),
             false => Poll::Ready(false),
@@ -87,15 +94,16 @@ impl Election {
         bail!("lost the Lease {lease}, and stopped writing; a restart makes this replica a standby")
     }
 
-    /// Hands over at once. Only for when the work has stopped.
+    /// Releases the Lease, so that another replica can take over at once. Call this only after the
+    /// work has stopped.
     pub async fn resign(&self) {
         let release = self.patch_if_held(|| json!({"spec": {"holderIdentity": null}}));
-        if !matches!(timeout(RELEASE_PATIENCE, release).await, Ok(Ok(_))) {
+        if !matches!(timeout(RELEASE_TIMEOUT, release).await, Ok(Ok(_))) {
             warn!("the Lease could not be released, and will expire instead");
         }
     }
 
-    /// Returns whether this replica holds the Lease, and so has patched it.
+    /// Patches the Lease if this replica holds it, and returns whether it did.
     async fn patch_if_held(&self, patch: fn() -> Value) -> kube::Result<bool> {
         let lease = self.api.get_opt(&self.name).await?;
         let Some(lease) = lease.filter(|it| self.holds(it)) else {
@@ -106,7 +114,8 @@ impl Election {
         Ok(true)
     }
 
-    /// How long a renewal lets the leader write: it stops well before anyone may take over.
+    /// Returns how long the leader may write after a renewal. This is shorter than the Lease's
+    /// duration, so the leader stops well before another replica may take over.
     fn term(&self) -> Duration {
         self.duration * 3 / 4
     }
@@ -115,7 +124,8 @@ impl Election {
         holder(lease) == Some(&self.identity)
     }
 
-    /// Returns when the write that won began.
+    /// Waits until this replica has won the Lease. Returns the time at which the winning write
+    /// began.
     async fn acquire(&self) -> Instant {
         let mut states = pin!(self.states());
         let (mut current, mut is_known) = (None::<Lease>, false);
@@ -131,7 +141,7 @@ impl Election {
                 let version =
                     |it: &Option<Lease>| it.as_ref().map(|it| it.metadata.resource_version.clone());
                 if !is_known || version(&next) != version(&current) {
-                    // The holder of a Lease that was deleted may not know it yet.
+                    // If the Lease was deleted, its last holder may not know yet, so wait as well.
                     let held = next
                         .as_ref()
                         .or(current.as_ref())
@@ -151,7 +161,8 @@ impl Election {
             let started = Instant::now();
             match timeout(self.term() / 2, self.claim(current.as_ref())).await {
                 Ok(Ok(())) => return started,
-                // A creation that gets "not found" lacks its namespace, and has lost no race.
+                // "Not found" normally means a lost race. On a creation it means that the namespace
+                // is missing, which deserves a warning.
                 Ok(Err(error))
                     if !is_race(&error) || (current.is_none() && is_not_found(&error)) =>
                 {
@@ -198,7 +209,8 @@ impl Election {
         .map(drop)
     }
 
-    /// Moves `deadline` on, and ends when it has passed or the Lease is another's.
+    /// Keeps renewing the Lease and extending `deadline`. Returns when the deadline has passed or
+    /// this replica no longer holds the Lease.
     async fn renew(&self, deadline: &Mutex<Instant>) {
         let renewal =
             || self.patch_if_held(|| json!({"spec": {"renewTime": MicroTime(Timestamp::now())}}));
@@ -221,16 +233,17 @@ impl Election {
         }
     }
 
-    /// Ends as soon as the Lease shows that someone has taken it away.
+    /// Returns as soon as the watch shows that the Lease was deleted or has another holder.
     async fn displaced(&self) {
-        // The watch starts from a list that is newer than our claim.
+        // The watch starts with a list made after this replica won the Lease, so it cannot show an
+        // earlier holder.
         let is_lost = |lease: &Option<Lease>| !lease.as_ref().is_some_and(|it| self.holds(it));
         pin!(self.states().filter(|it| std::future::ready(is_lost(it))))
             .next()
             .await;
     }
 
-    /// `None` while there is no Lease.
+    /// Watches the Lease and yields each of its states, or `None` when it does not exist.
     fn states(&self) -> impl Stream<Item = Option<Lease>> {
         let config = Config::default().fields(&format!("metadata.name={}", self.name));
         let mut listed = None;

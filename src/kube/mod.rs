@@ -1,4 +1,5 @@
-//! Kubernetes plumbing: watches, guarded writes, Events and leader election. It never decides on a write.
+//! General helpers for talking to Kubernetes: watches, caches, work queues, conditional writes,
+//! Events and leader election. Nothing here decides what to write.
 
 pub mod backoff;
 pub mod client;

@@ -1,4 +1,5 @@
-//! Names any object that is reconciled.
+//! Identifiers for the objects that lbsteward reconciles, whatever their kind. They are used as
+//! keys in caches and queues, and to refer to an object in logs, metrics and Events.
 
 use std::{
     borrow::Borrow,
@@ -15,6 +16,7 @@ use lbsteward_core::{
     policy::{PolicyId, PolicyKind},
 };
 
+/// The kind of a reconciled object.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Kind {
     IngressController,
@@ -22,7 +24,8 @@ pub enum Kind {
     TagPolicy,
     ExposurePolicy,
     NodeMetadata,
-    /// An Ingress, a Gateway, or another of [`ObjectKind::FRONTENDS`].
+    /// An object that gets a load balancer without a Service: an Ingress, a Gateway, or another of
+    /// [`ObjectKind::FRONTENDS`].
     Direct(ObjectKind),
 }
 
@@ -71,12 +74,13 @@ has_kind!(
     NodeMetadata
 );
 
-/// Two of these are equal if their kinds and names are.
+/// Identifies an object by kind, namespace and name. Equality and hashing ignore the UID.
 #[derive(Debug, Clone)]
 pub struct ObjectId {
     pub kind: Kind,
     pub name: Name,
-    /// Events and PolicyReports need it. It is `None` if the object was not at hand.
+    /// The UID, which Events and PolicyReports need. It is `None` if the ID was built from a name
+    /// and not from the object.
     pub uid: Option<Arc<str>>,
 }
 
@@ -108,7 +112,8 @@ impl ObjectId {
         Name::new(Some(namespace), name).id(Kind::Direct(*kind))
     }
 
-    /// Returns `None` unless the object is of a kind that the catalog holds.
+    /// Returns the object's key in the catalog of Ingresses and Gateways, or `None` if the object's
+    /// kind is not [`Kind::Direct`].
     pub fn key(&self) -> Option<ObjectKey> {
         let Kind::Direct(kind) = self.kind else {
             return None;
@@ -148,7 +153,7 @@ impl Hash for ObjectId {
     }
 }
 
-/// Log lines name an object as kube's own controllers do, such as `Service.v1./web.shop`.
+/// Formats the ID for log lines as kube's own controllers do, such as `Service.v1./web.shop`.
 impl fmt::Display for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ApiResource {
@@ -162,7 +167,8 @@ impl fmt::Display for ObjectId {
     }
 }
 
-/// Names an object of a known kind in one short string: its namespace, a slash and its name.
+/// An object's namespace and name in one shared string, `namespace/name`. The namespace is empty
+/// for a cluster-scoped object.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name(Arc<str>);
 

@@ -1,5 +1,6 @@
-//! A cache for the kinds of which there are many. A decoded object takes ten times the memory of its
-//! compressed JSON, so only a summary is kept decoded, and indexed.
+//! A watch cache for kinds that have many objects. A decoded object takes ten times the memory of
+//! its compressed JSON. So the cache stores each object compressed ("packed"), next to a small
+//! decoded summary by which the object is indexed.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -22,17 +23,18 @@ use tracing::warn;
 use super::{
     compressed::Compressed,
     object_id::Name,
-    watch::{PAGE, Unreadable, decoded_events},
+    watch::{OnUnreadable, PAGE, decoded_events},
 };
 
-/// What is asked of an object without decoding it.
+/// The facts about an object that can be read without decompressing it.
 pub trait Summary<K> {
     fn of(object: &K) -> Self;
 
-    /// What [`PackedStore::indexed`] finds it by.
+    /// Returns the index keys under which [`PackedStore::indexed`] finds the object.
     fn keys(&self) -> impl Iterator<Item = &Arc<str>>;
 }
 
+/// A cache of compressed objects of type `K`, each with a summary of type `S`.
 pub struct PackedStore<K, S> {
     contents: RwLock<Contents<K, S>>,
     is_listed: watch::Sender<bool>,
@@ -41,23 +43,24 @@ pub struct PackedStore<K, S> {
 struct Contents<K, S> {
     entries: BTreeMap<Name, Entry<K, S>>,
     index: BTreeSet<(Arc<str>, Name)>,
-    /// Counts the lists, so that what the last one lacked can be told.
+    /// The number of the current list, which increases each time the watch lists the kind.
     list: u32,
 }
 
 struct Entry<K, S> {
     packed: Compressed<K>,
     summary: S,
+    /// The value of `Contents::list` when the entry was stored. If it is older at the end of a
+    /// list, the list did not contain the object, and the entry is removed.
     list: u32,
 }
 
-/// What the cache has just taken in.
-pub enum Change<'a, K, S> {
-    /// Kept or not. `before` is `None` if the cache did not have it.
-    One {
-        object: &'a K,
-        before: Option<S>,
-    },
+/// A change that has just been applied to a [`PackedStore`].
+pub enum PackedChange<'a, K, S> {
+    /// One object changed, whether or not the cache keeps it. `before` is its previous summary, or
+    /// `None` if it was not cached.
+    One { object: &'a K, before: Option<S> },
+    /// The kind was listed, so any object may have changed.
     Everything,
 }
 
@@ -81,7 +84,8 @@ where
         let _ = self.is_listed.subscribe().wait_for(|it| *it).await;
     }
 
-    /// An object that does not read back is left out, like any other that is unreadable.
+    /// Decompresses and returns an object. An object that cannot be decoded again is logged and
+    /// removed from the cache, like one that could not be decoded from the watch.
     pub fn get(&self, name: &Name) -> Option<Arc<K>> {
         let packed = self.contents.read().entries.get(name)?.packed.clone();
         let leave_out = |error: &serde_json::Error| {
@@ -110,11 +114,12 @@ where
         self.summary(name, |_| ()).is_some()
     }
 
+    /// Returns the names of the objects whose summary has this index key.
     pub fn indexed(&self, key: &str) -> Vec<Name> {
         self.indexed_from(key, |it| it == key)
     }
 
-    /// Returns the objects that have a key which begins with `prefix`.
+    /// Returns the names of the objects that have an index key which begins with `prefix`.
     pub fn indexed_under(&self, prefix: &str) -> Vec<Name> {
         self.indexed_from(prefix, |it| it.starts_with(prefix))
     }
@@ -128,7 +133,8 @@ where
             .collect()
     }
 
-    /// `pick` of each object whose namespace, a slash and name begin with `prefix`.
+    /// Calls `pick` for each object whose `namespace/name` begins with `prefix`, and collects the
+    /// results.
     pub fn select<T>(&self, prefix: &str, mut pick: impl FnMut(&Name, &S) -> Option<T>) -> Vec<T> {
         let contents = self.contents.read();
         let from = contents
@@ -146,26 +152,27 @@ where
         api: Api<DeserializeGuard<K>>,
         config: Config,
         keep: impl Fn(&mut K) -> bool,
-        changed: impl Fn(Change<K, S>),
+        changed: impl Fn(PackedChange<K, S>),
     ) {
         let mut events = std::pin::pin!(decoded_events(
             api,
             config.page_size(PAGE),
-            Unreadable::LeaveOut,
+            OnUnreadable::LeaveOut,
             keep
         ));
         while let Some(event) = events.next().await {
             let before = self.apply(&event);
             match &event {
                 Event::Apply(object) | Event::Delete(object) => {
-                    changed(Change::One { object, before })
+                    changed(PackedChange::One { object, before })
                 }
-                Event::InitDone => changed(Change::Everything),
+                Event::InitDone => changed(PackedChange::Everything),
                 Event::Init | Event::InitApply(_) => {}
             }
         }
     }
 
+    /// Applies a watch event. Returns the previous summary of the object that it is about.
     fn apply(&self, event: &Event<K>) -> Option<S> {
         match event {
             Event::Init => self.contents.write().list += 1,

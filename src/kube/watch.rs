@@ -1,4 +1,6 @@
-//! One watch that feeds one cache.
+//! Runs a watch and feeds its events into a cache. On top of kube's watcher, this adds backoff
+//! after errors, and handles kinds that the cluster does not serve and objects that cannot be
+//! decoded.
 
 use std::{fmt::Debug, hash::Hash, time::Duration};
 
@@ -23,32 +25,35 @@ use tracing::warn;
 
 use super::{backoff::backoff, client, discovery::means_unserved};
 
-/// How many objects a large cache lists at once. A page is held decoded, with all that is later stripped.
+/// The page size for listing a kind that has many objects. A page is held in memory fully decoded,
+/// including the fields that are stripped before caching.
 pub const PAGE: u32 = 100;
-/// With the backoff on top, a kind that is not served is looked for about every 10 seconds.
+/// The pause after finding that a kind is not served. Together with the backoff, the kind is
+/// checked for about every 10 seconds.
 const UNSERVED_PAUSE: Duration = Duration::from_secs(5);
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-/// A watch that is denied this many times in a row begins again with a list. The first few may be
-/// denied only because the API server has just started.
+/// After this many consecutive 403 errors, the watch restarts with a new list. The first few errors
+/// may only mean that the API server has just started.
 const DENIALS_BEFORE_LIST: u32 = 5;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 
-/// Shorter than kube's default, since a cache that is behind holds up new Services.
+/// Returns the delays between attempts to watch. They are shorter than kube's default, because a
+/// stale cache delays the creation of Services.
 fn waits() -> ExponentialBackoff {
     backoff(Duration::from_millis(250), Duration::from_secs(4))
 }
 
 /// Why a kind that the cluster serves could not be listed or watched.
 pub struct Failure {
-    /// It names the verb, the resource and the cause.
+    /// A message with the verb, the resource and the cause.
     pub message: String,
-    /// The right to list the kind is missing.
+    /// Whether lbsteward lacks the permission to list the kind.
     pub is_denied: bool,
 }
 
-/// For a kind that most clusters lack. Such a kind comes as one empty list, and is then looked for
-/// now and then. Failures are logged here.
+/// Watches a kind that most clusters do not serve. If the kind is not served, the stream yields one
+/// empty list and then checks for the kind periodically. Failures are logged here.
 pub fn events_if_served(
     client: &Client,
     resource: &ApiResource,
@@ -67,16 +72,20 @@ pub fn events_if_served(
     .flatten()
 }
 
-/// What [`events_if_served`] has last told its cache.
+/// The last list that [`events_if_served`] has yielded.
 #[derive(Clone, Copy, PartialEq)]
 enum Listing {
+    /// No usable list has been yielded.
     None,
+    /// An empty list was yielded because the kind is not served.
     Unserved,
-    /// A real list. It stands against a later "not found", which may come from a server that is starting.
+    /// A real list was yielded. A later "not found" does not replace it, because that error may
+    /// come from an API server that is starting.
     Served,
 }
 
-/// Returns what to pass on, the new listing, and the pause before the watcher goes on.
+/// Handles one event for [`events_if_served`]. Returns the items to yield, the new [`Listing`], and
+/// how long to pause before the next event.
 async fn interpret(
     client: &Client,
     resource: &ApiResource,
@@ -118,8 +127,10 @@ async fn interpret(
     )
 }
 
-/// kube's watcher, with a growing wait after each error. kube's own backoff does not serve: any event
-/// resets it, and the watcher emits `Init` before every attempt to list.
+/// Runs kube's watcher with a growing delay after each error.
+///
+/// kube's own backoff would never grow: any event resets it, and the watcher emits `Init` before
+/// every attempt to list.
 pub fn events<K>(
     api: Api<K>,
     config: watcher::Config,
@@ -142,11 +153,12 @@ where
     })
 }
 
-/// What a watcher has met since it last made progress.
+/// The backoff state of a watcher, which is reset whenever the watcher makes progress.
 struct Retries {
     waits: ExponentialBackoff,
     /// The wait before the next attempt.
     due: Option<Duration>,
+    /// The number of consecutive 403 errors.
     denials: u32,
 }
 
@@ -177,7 +189,8 @@ impl Retries {
     }
 }
 
-/// Drops what lbsteward never reads, and what would otherwise be most of its memory.
+/// Removes `managedFields` and kubectl's last-applied annotation. lbsteward never reads them, and
+/// they would otherwise take most of its memory.
 pub fn strip_metadata<K: Resource>(object: &mut K) {
     let metadata = object.meta_mut();
     metadata.managed_fields = None;
@@ -186,28 +199,36 @@ pub fn strip_metadata<K: Resource>(object: &mut K) {
     }
 }
 
-/// What a cache has just taken in.
-pub enum Changed<'a, K> {
+/// A change that has just been applied to a cache.
+pub enum StoreChange<'a, K> {
+    /// One object was created, edited or deleted.
     One(&'a K),
+    /// Any object may have changed, for example because the kind was listed again.
     Everything,
 }
 
+/// What a cache does with an object that cannot be decoded.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Unreadable {
+pub enum OnUnreadable {
+    /// Keep a stub: the object's metadata with the annotation [`UNREADABLE`].
     Keep,
+    /// Treat the object as if it did not exist.
     LeaveOut,
 }
 
-/// Caches the objects that `keep` accepts, and calls `changed` after each change, kept or not.
-/// An object that cannot be decoded comes as its metadata with the annotation [`UNREADABLE`]: it must
-/// neither stop the others, nor count as deleted where that would take something away.
+/// Caches the objects that `keep` accepts, and calls `changed` after each change, even to an object
+/// that is not kept.
+///
+/// An object that cannot be decoded must not stop the watch, so `unreadable` decides what happens
+/// to it. Use [`OnUnreadable::Keep`] if treating the object as deleted would make lbsteward remove
+/// something.
 pub async fn watch_into_store<K>(
     api: Api<DeserializeGuard<K>>,
     config: watcher::Config,
     cache: &mut Writer<K>,
-    unreadable: Unreadable,
+    unreadable: OnUnreadable,
     keep: impl Fn(&mut K) -> bool,
-    changed: impl Fn(Changed<K>),
+    changed: impl Fn(StoreChange<K>),
 ) where
     K: Resource + Clone + Default + DeserializeOwned + Debug + Send + 'static,
     K::DynamicType: Eq + Hash + Clone,
@@ -216,18 +237,19 @@ pub async fn watch_into_store<K>(
     while let Some(event) = events.next().await {
         cache.apply_watcher_event(&event);
         match &event {
-            Event::Apply(object) | Event::Delete(object) => changed(Changed::One(object)),
-            Event::InitDone => changed(Changed::Everything),
+            Event::Apply(object) | Event::Delete(object) => changed(StoreChange::One(object)),
+            Event::InitDone => changed(StoreChange::Everything),
             Event::Init | Event::InitApply(_) => {}
         }
     }
 }
 
-/// An object that `keep` turns down comes as deleted.
+/// Watches a kind, and yields its objects decoded and stripped of unused metadata. If `keep`
+/// rejects an object, a list omits it and an update of it is yielded as a deletion.
 pub fn decoded_events<K>(
     api: Api<DeserializeGuard<K>>,
     config: watcher::Config,
-    unreadable: Unreadable,
+    unreadable: OnUnreadable,
     keep: impl Fn(&mut K) -> bool,
 ) -> impl Stream<Item = Event<K>>
 where
@@ -242,8 +264,8 @@ where
             }
             Err(invalid) => {
                 warn!(path, name = invalid.metadata.name, error = ?invalid.error, "an object cannot be read");
-                let stub = marked_unreadable(invalid.metadata, invalid.error);
-                (unreadable == Unreadable::Keep, stub)
+                let stub = unreadable_stub(invalid.metadata, invalid.error);
+                (unreadable == OnUnreadable::Keep, stub)
             }
         };
         std::future::ready(match event {
@@ -266,6 +288,7 @@ where
     })
 }
 
+/// Returns the cause of a watch error as text.
 pub fn describe(error: &watcher::Error) -> String {
     match error {
         InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
@@ -276,13 +299,14 @@ pub fn describe(error: &watcher::Error) -> String {
     }
 }
 
-/// An object that cannot be decoded comes as its metadata with the annotation [`UNREADABLE`].
+/// Decodes an object. If that fails, returns a stub: the object's metadata, with the error in the
+/// annotation [`UNREADABLE`].
 pub fn decode_or_mark<K: Resource + Default + DeserializeOwned>(object: &DynamicObject) -> K {
     serde_json::from_value(serde_json::json!(object))
-        .unwrap_or_else(|error| marked_unreadable(object.metadata.clone(), error.to_string()))
+        .unwrap_or_else(|error| unreadable_stub(object.metadata.clone(), error.to_string()))
 }
 
-fn marked_unreadable<K: Resource + Default>(metadata: ObjectMeta, error: String) -> K {
+fn unreadable_stub<K: Resource + Default>(metadata: ObjectMeta, error: String) -> K {
     let mut stub = K::default();
     *stub.meta_mut() = metadata;
     strip_metadata(&mut stub);

@@ -1,4 +1,5 @@
-//! The objects that are due for a reconcile. Unlike kube's own queue it has an order: the urgent go first.
+//! The work queue of objects that need a reconcile. Unlike kube's own queue, it has two priorities:
+//! urgent objects are reconciled before normal ones.
 
 use std::{
     collections::{BTreeSet, HashMap, VecDeque},
@@ -11,29 +12,36 @@ use tokio::{sync::Notify, time::Instant};
 
 use super::object_id::Name;
 
-/// Of this many turns, one goes to the others while urgent objects wait.
+/// One in this many reconciles goes to a normal object even while urgent objects wait, so that
+/// normal objects do not starve.
 const FAIR_SHARE: u32 = 4;
 
-/// What a reconcile leaves to do: to look again after this long, or only on a change.
-pub type Again = Option<Duration>;
+/// The delay until an object's next reconcile, or `None` to reconcile it only when something
+/// changes.
+pub type RequeueAfter = Option<Duration>;
 
+/// A queue of object names, in which each object waits at most once.
 #[derive(Default)]
 pub struct WorkQueue {
-    /// `None` until it is run, so that a standby replica hoards nothing.
+    /// `None` until the queue is opened, so that a standby replica does not accumulate names.
     state: Mutex<Option<State>>,
     added: Notify,
 }
 
 #[derive(Default)]
 struct State {
-    /// The others, and the urgent. A name counts only where `waiting` has it.
-    lines: [VecDeque<Name>; 2],
-    /// Whether each is urgent.
+    /// The normal queue at index 0 and the urgent queue at index 1. An entry is skipped unless
+    /// `waiting` has the name with the same urgency.
+    queues: [VecDeque<Name>; 2],
+    /// The waiting objects, each with whether it is urgent.
     waiting: HashMap<Name, bool>,
-    /// The same for those that fell due again while they run.
+    /// The objects that are being reconciled. The value is `Some(is_urgent)` if the object was
+    /// added again during its reconcile.
     running: HashMap<Name, Option<bool>>,
+    /// The delayed reconciles, ordered by time.
     timers: BTreeSet<(Instant, Name)>,
     timer_of: HashMap<Name, Instant>,
+    /// The number of reconciles started, modulo [`FAIR_SHARE`].
     turns: u32,
 }
 
@@ -43,14 +51,14 @@ impl State {
             *again = Some(is_urgent).max(*again);
         } else if self.waiting.get(&name) < Some(&is_urgent) {
             self.waiting.insert(name.clone(), is_urgent);
-            self.lines[usize::from(is_urgent)].push_back(name);
+            self.queues[usize::from(is_urgent)].push_back(name);
         }
     }
 
     fn take(&mut self) -> Option<Name> {
         let urgent_first = !(self.turns + 1).is_multiple_of(FAIR_SHARE);
         for is_urgent in [urgent_first, !urgent_first] {
-            while let Some(name) = self.lines[usize::from(is_urgent)].pop_front() {
+            while let Some(name) = self.queues[usize::from(is_urgent)].pop_front() {
                 if self.waiting.get(&name) == Some(&is_urgent) {
                     self.waiting.remove(&name);
                     if let Some(at) = self.timer_of.remove(&name) {
@@ -65,7 +73,7 @@ impl State {
         None
     }
 
-    fn finish(&mut self, name: Name, again: Again) {
+    fn finish(&mut self, name: Name, again: RequeueAfter) {
         if let Some(is_urgent) = self.running.remove(&name).flatten() {
             self.add(name, is_urgent);
         } else if let Some(at) = again.map(|delay| Instant::now() + delay) {
@@ -74,20 +82,21 @@ impl State {
         }
     }
 
-    /// Returns those whose time has come.
-    fn ring(&mut self) -> Vec<Name> {
+    /// Removes the timers that have expired, and returns their objects.
+    fn take_expired(&mut self) -> Vec<Name> {
         let later = self
             .timers
             .split_off(&(Instant::now() + Duration::from_nanos(1), Name::default()));
-        let rung = std::mem::replace(&mut self.timers, later).into_iter();
-        rung.map(|(_, name)| name)
+        let expired = std::mem::replace(&mut self.timers, later).into_iter();
+        expired
+            .map(|(_, name)| name)
             .inspect(|name| _ = self.timer_of.remove(name))
             .collect()
     }
 }
 
 impl WorkQueue {
-    /// Begins to take requests.
+    /// Starts accepting objects. Until then, [`Self::add`] does nothing.
     pub fn open(&self) {
         self.state.lock().get_or_insert_default();
     }
@@ -99,23 +108,24 @@ impl WorkQueue {
         }
     }
 
-    /// Whether more than `count` objects wait for their turn.
+    /// Returns whether more than `count` objects are waiting.
     pub fn is_longer_than(&self, count: usize) -> bool {
         (self.state.lock().as_ref()).is_some_and(|it| it.waiting.len() > count)
     }
 
-    /// Reconciles at most `concurrency` objects at a time, and none twice at once. `is_urgent` is for those
-    /// that come again by a timer.
+    /// Reconciles queued objects forever, at most `concurrency` at a time. One object is never
+    /// reconciled twice at once. `is_urgent` gives the priority of an object whose timer has
+    /// expired.
     pub async fn run(
         &self,
         concurrency: usize,
         is_urgent: impl Fn(&Name) -> bool,
-        reconcile: impl AsyncFn(&Name) -> Again,
+        reconcile: impl AsyncFn(&Name) -> RequeueAfter,
     ) {
         let mut running = FuturesUnordered::new();
         let one = async |name: Name| (Box::pin(reconcile(&name)).await, name);
         loop {
-            for name in self.with(State::ring) {
+            for name in self.with(State::take_expired) {
                 let is_urgent = is_urgent(&name);
                 self.with(|state| state.add(name, is_urgent));
             }
@@ -130,7 +140,8 @@ impl WorkQueue {
                 () = self.added.notified() => {}
                 () = tokio::time::sleep_until(timer.unwrap_or_else(Instant::now)), if timer.is_some() => {}
             }
-            // A reconcile with nothing to write never waits, and thousands of them would hold up the Lease.
+            // Yield to other tasks. A reconcile with nothing to write never awaits, so thousands of
+            // them in a row would delay the renewal of the Lease.
             tokio::task::coop::consume_budget().await;
         }
     }
@@ -144,8 +155,13 @@ impl WorkQueue {
 mod tests {
     use super::*;
 
-    /// Runs one at a time, a second each, and gives each name with the second at which it began.
-    async fn order(queue: &WorkQueue, seconds: u64, reconcile: impl Fn(&str) -> Again) -> String {
+    /// Runs the queue with one reconcile at a time, each taking a second. Returns the names in
+    /// order, each followed by the second at which its reconcile began.
+    async fn order(
+        queue: &WorkQueue,
+        seconds: u64,
+        reconcile: impl Fn(&str) -> RequeueAfter,
+    ) -> String {
         let (seen, start) = (Mutex::new(Vec::new()), Instant::now());
         let running = queue.run(
             1,

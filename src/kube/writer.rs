@@ -1,5 +1,6 @@
-//! Every write to Kubernetes but Events. Each carries the resource version that it was planned
-//! from, so a plan made from a stale cache changes nothing.
+//! Updates Kubernetes objects and their status with merge patches. Each patch carries the resource
+//! version that it was computed from, so the API server rejects a write that is based on a stale
+//! cache.
 
 use std::{collections::HashMap, fmt::Debug};
 
@@ -18,10 +19,11 @@ use super::{
     object_id::{HasKind, object_id},
 };
 
+/// Writes to Kubernetes, and remembers which cached objects its writes have made outdated.
 pub struct Writer {
     pub client: Client,
     pub events: Events,
-    /// By UID, the resource version that our last write replaced.
+    /// For each object's UID, the resource version that lbsteward's last write replaced.
     replaced: Mutex<HashMap<String, String>>,
 }
 
@@ -34,7 +36,8 @@ impl Writer {
         }
     }
 
-    /// Whether a cached object predates our own last write. Its watch event is then on the way.
+    /// Returns whether a cached object predates lbsteward's last write to it. If so, the watch
+    /// event for that write is still on its way.
     pub fn is_outdated(&self, cached: &impl Resource) -> bool {
         let uid = cached.meta().uid.as_deref().unwrap_or_default();
         let mut replaced = self.replaced.lock();
@@ -47,6 +50,7 @@ impl Writer {
         outdated
     }
 
+    /// Patches the object from `live` to `next`, and returns it as stored.
     pub async fn update<K>(&self, api: &Api<K>, live: &K, next: &K) -> kube::Result<K>
     where
         K: Resource + Clone + Serialize + DeserializeOwned + Debug,
@@ -85,6 +89,8 @@ impl Writer {
         Ok(())
     }
 
+    /// Drops the record of the last write to an object. Call this for objects that are never passed
+    /// to [`Self::is_outdated`], which otherwise drops the record.
     pub fn forget(&self, uid: &str) {
         self.replaced.lock().remove(uid);
     }
@@ -97,7 +103,8 @@ impl Writer {
     }
 }
 
-/// Someone else changed the object first.
+/// Returns whether a write failed because another client changed, created or deleted the object
+/// first.
 pub fn is_race(error: &kube::Error) -> bool {
     matches!(error, kube::Error::Api(status) if matches!(status.code, 404 | 409))
 }
@@ -116,13 +123,17 @@ pub fn patch_params() -> PatchParams {
     }
 }
 
+/// Adds the resource version of `live` to a merge patch, so that the patch fails with a conflict if
+/// the object has changed since.
 pub fn guarded(live: &impl Resource, mut patch: Value) -> Patch<Value> {
     patch["metadata"]["resourceVersion"] = json!(live.meta().resource_version);
     Patch::Merge(patch)
 }
 
-/// The JSON merge patch from one value to another. Server-side apply is not used, as it cannot
-/// remove a field once a restore from backup has given that field a second manager.
+/// Returns the JSON merge patch that turns `before` into `after`.
+///
+/// Server-side apply is not used, because it cannot remove a field once a restore from backup has
+/// given that field a second manager.
 pub fn merge_patch(before: &Value, after: &Value) -> Value {
     let (Value::Object(before), Value::Object(after)) = (before, after) else {
         return after.clone();
@@ -138,7 +149,8 @@ pub fn merge_patch(before: &Value, after: &Value) -> Value {
     });
     let removed = before.iter().filter(|(key, _)| !after.contains_key(*key));
     let removed = removed.map(|(key, value)| match value {
-        // The cached copy may lack annotations that the stored one has.
+        // Remove annotations one by one. The stored object may have annotations that were stripped
+        // from the cached copy, and `null` would delete those too.
         Value::Object(_) if key == "annotations" => (key.clone(), merge_patch(value, &json!({}))),
         _ => (key.clone(), Value::Null),
     });

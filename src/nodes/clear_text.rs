@@ -1,15 +1,16 @@
-//! Warnings about addresses that get a password or a token with no TLS.
+//! Warns when a password or token is sent to OpenStack or vCenter over plain HTTP.
 
 use std::collections::BTreeSet;
 
 use reqwest::Url;
 
-/// The origins that one source has warned of.
+/// The HTTP origins that have already been warned about for one OpenStack or vSphere source.
 #[derive(Default)]
-pub struct ClearText(BTreeSet<String>);
+pub struct ClearTextWarnings(BTreeSet<String>);
 
-impl ClearText {
-    /// Names only the origin, as the rest of an address may hold a secret.
+impl ClearTextWarnings {
+    /// Returns a warning the first time that an `http://` origin is seen. The warning includes only
+    /// the origin, because the rest of the address may hold a secret.
     pub fn warning(&mut self, service: &str, address: &str) -> Option<String> {
         let url = Url::parse(address)
             .ok()
@@ -27,7 +28,7 @@ mod tests {
 
     #[test]
     fn each_plain_origin_is_named_once_and_nothing_else_of_an_address() {
-        let mut seen = ClearText::default();
+        let mut seen = ClearTextWarnings::default();
         for (address, named) in [
             ("https://a.example", None),
             (

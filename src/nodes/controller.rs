@@ -1,4 +1,6 @@
-//! One pass over all Nodes, whenever something has changed.
+//! The controller that sets labels, annotations and taints on Nodes as the NodeMetadata objects
+//! specify. Whenever something changes, it makes one pass over all Nodes and then updates the
+//! status of each NodeMetadata.
 
 use std::{
     collections::BTreeMap,
@@ -29,7 +31,7 @@ use parking_lot::Mutex;
 use tracing::{info, warn};
 
 use super::{
-    relevance::{Relevance, trim},
+    relevance::{NodeChangeFilter, trim},
     sources::Sources,
 };
 use crate::{
@@ -38,16 +40,17 @@ use crate::{
         client::{cause, within_deadline},
         events::Events,
         object_id::object_id,
-        watch::{Unreadable, watch_into_store},
+        watch::{OnUnreadable, watch_into_store},
         writer::{Writer, is_race},
     },
     telemetry::Metrics,
 };
 
-/// Changes that come this close together share one pass.
-const GATHER: Duration = Duration::from_millis(100);
+/// How long to wait before a pass, so that changes which arrive close together share the pass.
+const DEBOUNCE: Duration = Duration::from_millis(100);
 const CONCURRENT_WRITES: usize = 8;
 
+/// The node metadata controller, with its caches of NodeMetadata objects and Nodes.
 pub struct NodeController<'a> {
     client: Client,
     sources: &'a Sources,
@@ -56,7 +59,7 @@ pub struct NodeController<'a> {
     nodes: Store<Node>,
 }
 
-/// By NodeMetadata, each selected Node's name and problems.
+/// For each NodeMetadata, by name: the Nodes that it selects, each with its name and problems.
 type Outcomes = BTreeMap<String, Vec<(String, Vec<ConditionValue>)>>;
 
 impl<'a> NodeController<'a> {
@@ -69,7 +72,7 @@ impl<'a> NodeController<'a> {
         let ((objects, mut object_cache), (nodes, mut node_cache)) = (store(), store());
         let (watching, changed, cached) = (client.clone(), sources.changed.clone(), nodes.clone());
         tokio::spawn(async move {
-            let relevant = Relevance {
+            let relevant = NodeChangeFilter {
                 nodes: cached,
                 hasher: RandomState::new(),
                 fingerprints: Mutex::default(),
@@ -79,7 +82,7 @@ impl<'a> NodeController<'a> {
                     Api::all(watching.clone()),
                     Config::default(),
                     &mut object_cache,
-                    Unreadable::Keep,
+                    OnUnreadable::Keep,
                     |_| true,
                     |_| changed.notify_one()
                 ),
@@ -87,7 +90,7 @@ impl<'a> NodeController<'a> {
                     Api::all(watching),
                     Config::default(),
                     &mut node_cache,
-                    Unreadable::LeaveOut,
+                    OnUnreadable::LeaveOut,
                     trim,
                     |change| relevant.notify(change, &changed)
                 ),
@@ -108,7 +111,7 @@ impl<'a> NodeController<'a> {
         let (events, publishing) = Events::new(self.client.clone(), || false);
         let writer = Writer::new(self.client.clone(), events.clone());
         let passes = async {
-            let fresh = || backoff(GATHER, Duration::from_secs(15));
+            let fresh = || backoff(DEBOUNCE, Duration::from_secs(15));
             let (mut retries, mut known) = (fresh(), Vec::new());
             loop {
                 let (start, objects) = (Instant::now(), self.objects.state());
@@ -130,13 +133,14 @@ impl<'a> NodeController<'a> {
                     )
                     .await;
                 }
-                tokio::time::sleep(GATHER).await;
+                tokio::time::sleep(DEBOUNCE).await;
             }
         };
         tokio::join!(passes, publishing);
     }
 
-    /// Returns whether everything that was due was written.
+    /// Makes one pass over all Nodes. Returns false if something failed and the pass must be
+    /// retried.
     async fn pass(
         &self,
         mut objects: Vec<Arc<NodeMetadata>>,
@@ -152,7 +156,9 @@ impl<'a> NodeController<'a> {
                 events.warning(&object_id(&**object), "UnencryptedEndpoint", warning);
             }
         }
-        // It is read after the objects: a CRD is marked for deletion before any of its objects goes.
+        // Read the CRD after the NodeMetadata objects. A CRD gets its deletion timestamp before any
+        // of its objects is deleted, so this order cannot mistake an uninstall for the deletion of
+        // one object.
         let crd_created = self.crd_created().await.inspect_err(|error| {
             warn!(
                 cause = cause(error),
@@ -197,7 +203,7 @@ impl<'a> NodeController<'a> {
         is_done
     }
 
-    /// When the CRD of NodeMetadata was created, or `None` if it is gone or being deleted.
+    /// Returns when the NodeMetadata CRD was created, or `None` if it is gone or being deleted.
     async fn crd_created(&self) -> kube::Result<Option<Timestamp>> {
         let api = Api::<CustomResourceDefinition>::all(self.client.clone());
         let crd = within_deadline(api.get_metadata_opt(NodeMetadata::crd_name())).await?;
@@ -205,7 +211,9 @@ impl<'a> NodeController<'a> {
         Ok(staying.and_then(|it| Some(it.metadata.creation_timestamp?.0)))
     }
 
-    /// `None` if a Node changed under a write, so that no status is made from half a pass.
+    /// Updates the Nodes that need it. Returns the outcomes, and whether every write succeeded.
+    /// Returns `None` if a write conflicted with another change to a Node, so that no status is
+    /// computed from an incomplete pass.
     async fn write_nodes(
         &self,
         nodes: &[Arc<Node>],

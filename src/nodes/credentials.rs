@@ -1,4 +1,5 @@
-//! Credentials from a Secret.
+//! Reads the credentials for OpenStack, vCenter or a Cluster API management cluster from a Secret.
+//! Problems are returned as condition values for the NodeMetadata's status.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +12,7 @@ use lbsteward_core::{
 
 use crate::kube::client::{cause, within_deadline};
 
-/// A Secret's data. It has no `Debug`, so that it cannot reach a log.
+/// A Secret's data. This type does not implement `Debug`, so that it cannot end up in a log.
 #[derive(Clone, PartialEq)]
 pub struct Credentials {
     name: String,
@@ -47,14 +48,16 @@ impl Credentials {
         self.data.get(key).map(Vec::as_slice)
     }
 
-    /// Without the line break that `echo` and editors leave behind.
+    /// Returns the value of `key` as text, without the trailing line break that `echo` and editors
+    /// add.
     pub fn text(&self, key: &str) -> Result<&str, ConditionValue> {
         let text = self.bytes(key).and_then(|bytes| str::from_utf8(bytes).ok());
         text.map(|text| text.trim_end_matches(['\r', '\n']))
             .ok_or_else(|| self.invalid(&format!("it has no text under the key {key}")))
     }
 
-    /// `problem` must quote nothing from the Secret.
+    /// Returns the condition for an unusable Secret. `problem` must not quote the Secret's
+    /// contents.
     pub fn invalid(&self, problem: &str) -> ConditionValue {
         ConditionValue::no(
             Reason::InvalidCredentials,

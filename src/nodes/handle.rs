@@ -1,4 +1,5 @@
-//! How a source's task and the controller reach each other.
+//! The link between the node metadata controller and the task of one source. A source is a system
+//! that describes the Nodes' machines: Cluster API, OpenStack or vSphere.
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
@@ -7,19 +8,23 @@ use lbsteward_core::nodes::{Identity, SourceState};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-/// What a source's task holds of the controller.
+/// The handle through which a source's task gets its input from the controller and reports back.
 pub struct SourceHandle {
     pub client: Client,
+    /// The time between polls of a cloud.
     pub interval: Duration,
-    /// The Nodes to look for.
+    /// The Nodes whose machines the task should look up.
     pub wanted: watch::Receiver<BTreeSet<Identity>>,
+    /// The task's latest result, or `None` before the first.
     pub state: Arc<Mutex<Option<SourceState>>>,
-    /// Until the controller takes them.
+    /// Warnings that the controller has not yet recorded as Events.
     pub warnings: Arc<Mutex<Vec<String>>>,
+    /// Triggers the controller's next pass over the Nodes.
     pub changed: Arc<Notify>,
 }
 
 impl SourceHandle {
+    /// Stores the task's latest result, and notifies the controller if the result has changed.
     pub fn publish(&self, state: SourceState) {
         let previous = self.state.lock().replace(state.clone());
         if previous != Some(state) {
@@ -32,7 +37,7 @@ impl SourceHandle {
         self.changed.notify_one();
     }
 
-    /// Runs `work` until the source is no longer wanted.
+    /// Runs `work` until the controller stops the source by dropping the sender of `wanted`.
     pub async fn until_closed(
         mut wanted: watch::Receiver<BTreeSet<Identity>>,
         work: impl Future<Output = ()>,

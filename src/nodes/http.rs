@@ -1,4 +1,6 @@
-//! HTTP to OpenStack and vCenter. Errors name the call and never quote an answer, which may hold a token.
+//! HTTP helpers for calling OpenStack and vCenter. Failures are returned as condition values for
+//! the NodeMetadata's status. They identify the call but never quote the response body, which may
+//! hold a token.
 
 use std::time::Duration;
 
@@ -12,7 +14,8 @@ use crate::http::{self, root_cause};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// TLS is always verified: against `ca.crt` of the Secret if it has one, else the system's roots.
+/// Builds an HTTP client. TLS certificates are always verified: against the Secret's `ca.crt` (or
+/// `cacert`) if it has one, and otherwise against the system's roots.
 pub fn client(credentials: &Credentials) -> Result<Client, ConditionValue> {
     let mut builder = http::client(TIMEOUT).connect_timeout(CONNECT_TIMEOUT);
     if let Some(pem) = credentials.bytes("ca.crt").or(credentials.bytes("cacert")) {
@@ -54,20 +57,26 @@ pub async fn json<T: DeserializeOwned>(
     response: Response,
 ) -> Result<T, ConditionValue> {
     let body = http::body(response).await;
-    serde_json::from_slice(&body.map_err(|cause| unreachable(call, &cause))?)
-        .map_err(|_| unreachable(call, "the answer is cut short, or not what that API gives"))
+    serde_json::from_slice(&body.map_err(|cause| unreachable(call, &cause))?).map_err(|_| {
+        unreachable(
+            call,
+            "the response is truncated or has an unexpected format",
+        )
+    })
 }
 
+/// Returns the condition for a call that failed for any reason other than authorization.
 pub fn unreachable(call: &str, cause: &str) -> ConditionValue {
     ConditionValue::unknown(
         Reason::CloudUnreachable,
-        format!("{call} failed ({cause}); Nodes keep what they have"),
+        format!("{call} failed ({cause}); Nodes keep their current metadata"),
     )
 }
 
+/// Returns the condition for a call that failed authentication or authorization.
 pub fn denied(call: &str, cause: &str) -> ConditionValue {
     ConditionValue::no(
         Reason::AccessDenied,
-        format!("{call} was refused ({cause}); check the credentials and their rights"),
+        format!("{call} was refused ({cause}); check the credentials and their permissions"),
     )
 }

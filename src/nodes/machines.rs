@@ -1,4 +1,5 @@
-//! Follows Cluster API's Machines, here or in a management cluster.
+//! Watches Cluster API's Machines as a source of Node metadata. The Machines are either in this
+//! cluster or in a separate management cluster.
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
@@ -23,13 +24,15 @@ use crate::kube::{
     watch::{describe, strip_metadata},
 };
 
-/// Newest first. What is read here is the same in both.
+/// The supported API versions, newest first. The fields that lbsteward reads are the same in both.
 const VERSIONS: [&str; 2] = ["v1beta2", "v1beta1"];
 const CALL: &str = "watching Machines";
 
+/// Watches the Machines and publishes them to `handle`, until the controller stops this source.
 pub async fn follow(spec: MachineSource, handle: SourceHandle) {
     SourceHandle::until_closed(handle.wanted.clone(), async {
-        // Each round reads the kubeconfig and finds the version again, so both may change.
+        // Each attempt reads the kubeconfig and discovers the API version again, so a change to
+        // either is picked up.
         for delay in backoff(Duration::from_secs(1), Duration::from_secs(8)) {
             if let Err(failure) = watch(&spec, &handle).await {
                 handle.publish(Err(failure));
@@ -40,7 +43,7 @@ pub async fn follow(spec: MachineSource, handle: SourceHandle) {
     .await;
 }
 
-/// Ends without an error where the watch merely has to begin again.
+/// Runs one watch. Returns `Ok` if the watch was only interrupted and should be restarted.
 async fn watch(spec: &MachineSource, handle: &SourceHandle) -> Result<(), ConditionValue> {
     let client = match &spec.kubeconfig_secret {
         Some(secret) => {
@@ -129,13 +132,15 @@ async fn served_version(client: &Client) -> Result<ApiResource, ConditionValue> 
     ))
 }
 
+/// Builds a client for the management cluster from the kubeconfig in a Secret.
 async fn management_client(credentials: &Credentials) -> Result<Client, ConditionValue> {
     let text = credentials
         .text("kubeconfig")
         .or_else(|_| credentials.text("value"))?;
-    let unusable = || credentials.invalid("it is no kubeconfig with a current context");
+    let unusable = || credentials.invalid("it does not hold a kubeconfig with a current context");
     let kubeconfig = Kubeconfig::from_yaml(text).map_err(|_| unusable())?;
-    // Otherwise whoever can write the Secret could run a program in this pod, or send its files away.
+    // Reject a kubeconfig that refers to a program or a file. Otherwise anyone who can write the
+    // Secret could run a program in this pod, or send the pod's files to another server.
     let mut users = kubeconfig
         .auth_infos
         .iter()
@@ -154,7 +159,7 @@ async fn management_client(credentials: &Credentials) -> Result<Client, Conditio
         })
     {
         return Err(credentials.invalid(
-            "the kubeconfig must hold its token, key and certificates itself, and name no program or file",
+            "the kubeconfig must embed its token, key and certificates, and must not refer to a program or file",
         ));
     }
     let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())

@@ -1,4 +1,6 @@
-//! The node metadata controller's I/O. Every rule is in `lbsteward_core::nodes`.
+//! The node metadata controller, which copies facts about each Node's machine from Cluster API,
+//! OpenStack or vSphere to the Node. This module makes the API calls, while all decisions are made
+//! in `lbsteward_core::nodes`.
 //!
 //! ```text
 //! machines ─┐

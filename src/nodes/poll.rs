@@ -1,4 +1,5 @@
-//! Reads a cloud that has no watch, keeping one session for as long as its credentials stand.
+//! Polls a cloud that cannot be watched (OpenStack or vSphere) for the VMs behind the Nodes. One
+//! login session is reused until it expires or the credentials change.
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
@@ -9,26 +10,29 @@ use lbsteward_core::{
 };
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{clear_text::ClearText, credentials::Credentials, handle::SourceHandle};
+use super::{clear_text::ClearTextWarnings, credentials::Credentials, handle::SourceHandle};
 use crate::kube::backoff::backoff;
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
 
-pub trait Polled: Sized + Send {
+/// A client for a cloud whose VMs are read by polling.
+pub trait PolledCloud: Sized + Send {
     type Spec: Sync;
 
-    /// Makes no call yet.
+    /// Creates the client without calling the cloud.
     fn new(spec: &Self::Spec, credentials: &Credentials) -> Result<Self, ConditionValue>;
 
-    /// Logs in if it has to. `AccessDenied` with a session at hand means that the session has expired.
+    /// Reads the VMs of the Nodes in `wanted`, and logs in first if necessary. If the client was
+    /// already logged in, the caller takes `AccessDenied` to mean that the session has expired.
     fn read(
         &mut self,
         spec: &Self::Spec,
         wanted: &BTreeSet<Identity>,
     ) -> impl Future<Output = Result<Vms, ConditionValue>> + Send;
 
-    /// Each service that gets its password or token, as far as that is known yet, with its address.
+    /// Returns the name and address of each service that receives the password or token, as far as
+    /// the client knows them yet.
     fn endpoints(&self) -> Vec<(&'static str, &str)>;
 
     fn is_logged_in(&self) -> bool;
@@ -38,17 +42,19 @@ pub trait Polled: Sized + Send {
 
 struct Poller<P> {
     session: Option<(Credentials, P)>,
-    /// Credentials that were turned down, and when they may be tried again. Clouds lock an account
-    /// after a few failed logins.
+    /// The credentials that the cloud last rejected, the time when they may be tried again, and the
+    /// error. Retries are delayed because clouds lock an account after a few failed logins.
     refused: Option<(Credentials, Instant, ConditionValue)>,
-    clear_text: ClearText,
+    clear_text: ClearTextWarnings,
 }
 
-pub async fn follow<P: Polled>(secret: SecretName, spec: P::Spec, mut handle: SourceHandle) {
+/// Polls the cloud and publishes each result to `handle`. Logs out when the controller stops this
+/// source.
+pub async fn follow<P: PolledCloud>(secret: SecretName, spec: P::Spec, mut handle: SourceHandle) {
     let mut poller = Poller::<P> {
         session: None,
         refused: None,
-        clear_text: ClearText::default(),
+        clear_text: ClearTextWarnings::default(),
     };
     SourceHandle::until_closed(handle.wanted.clone(), async {
         let fresh = || backoff(FIRST_RETRY, LONGEST_RETRY);
@@ -68,7 +74,7 @@ pub async fn follow<P: Polled>(secret: SecretName, spec: P::Spec, mut handle: So
                 Arc::new(Inventory::Vms(vms))
             }));
             if timeout(wait, handle.wanted.changed()).await.is_ok() {
-                // Nodes tend to join in groups.
+                // A Node was added. Nodes tend to join in groups, so wait a moment for the others.
                 sleep(FIRST_RETRY).await;
             }
         }
@@ -79,7 +85,7 @@ pub async fn follow<P: Polled>(secret: SecretName, spec: P::Spec, mut handle: So
     }
 }
 
-impl<P: Polled> Poller<P> {
+impl<P: PolledCloud> Poller<P> {
     async fn poll(
         &mut self,
         handle: &SourceHandle,

@@ -1,4 +1,5 @@
-//! What matters of a Node, and of a change to it.
+//! Reduces the cost of watching Nodes. It drops the Node fields that the node metadata controller
+//! does not read, and filters out updates that change none of the fields that it does read.
 
 use std::{
     collections::HashMap,
@@ -13,9 +14,10 @@ use kube::{
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::kube::watch::Changed;
+use crate::kube::watch::StoreChange;
 
-/// A Node's status is most of its size, and only its system UUID matters here.
+/// Drops everything in a Node's status except the system UUID, because the status is most of a
+/// Node's size. Always returns true, which tells the cache to keep the Node.
 pub fn trim(node: &mut Node) -> bool {
     let info = node.status.take().and_then(|status| status.node_info);
     node.status = info.map(|info| NodeStatus {
@@ -28,23 +30,26 @@ pub fn trim(node: &mut Node) -> bool {
     true
 }
 
-/// Tells a change that matters from a kubelet's heartbeat.
-pub struct Relevance {
+/// Distinguishes relevant changes to a Node from irrelevant ones, such as kubelet heartbeats.
+pub struct NodeChangeFilter {
     pub nodes: Store<Node>,
     pub hasher: RandomState,
+    /// A hash of each Node's relevant fields, by Node name.
     pub fingerprints: Mutex<HashMap<String, u64>>,
 }
 
-impl Relevance {
-    pub fn notify(&self, change: Changed<Node>, changed: &Notify) {
+impl NodeChangeFilter {
+    /// Notifies `changed` unless `change` is an update that leaves the relevant fields as they
+    /// were.
+    pub fn notify(&self, change: StoreChange<Node>, changed: &Notify) {
         let mut fingerprints = self.fingerprints.lock();
         let node = match change {
-            Changed::One(node) if self.nodes.get(&ObjectRef::from_obj(node)).is_some() => node,
-            Changed::One(deleted) => {
+            StoreChange::One(node) if self.nodes.get(&ObjectRef::from_obj(node)).is_some() => node,
+            StoreChange::One(deleted) => {
                 fingerprints.remove(&deleted.name_any());
                 return changed.notify_one();
             }
-            Changed::Everything => {
+            StoreChange::Everything => {
                 fingerprints.clear();
                 return changed.notify_one();
             }

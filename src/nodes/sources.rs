@@ -1,4 +1,6 @@
-//! One task for each source of each NodeMetadata, so that a slow source holds up no other.
+//! Runs one task for each source of each NodeMetadata, so that a slow source does not delay the
+//! others. A source is a system that describes the Nodes' machines: Cluster API, OpenStack or
+//! vSphere.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -19,20 +21,23 @@ use tokio::{
 
 use super::{handle::SourceHandle, machines, openstack::OpenStack, poll, vsphere::VSphere};
 
-const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
+/// How long to wait at shutdown for the tasks to log out.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// The running tasks of all sources.
 pub struct Sources {
     interval: Duration,
     /// Notified when a pass over the Nodes is due.
     pub(super) changed: Arc<Notify>,
-    running: Mutex<BTreeMap<(String, SourceKind), Running>>,
+    running: Mutex<BTreeMap<(String, SourceKind), SourceTask>>,
 }
 
-struct Running {
+/// The controller's side of one source's task.
+struct SourceTask {
     spec: SourceSpec,
     state: Arc<Mutex<Option<SourceState>>>,
     warnings: Arc<Mutex<Vec<String>>>,
-    /// Dropping it tells the task to close its session and end.
+    /// The Nodes that the task should look up. Dropping this sender makes the task log out and end.
     wanted: watch::Sender<BTreeSet<Identity>>,
     task: JoinHandle<()>,
 }
@@ -46,7 +51,7 @@ impl Sources {
         }
     }
 
-    /// Starts and stops tasks to match `declared`, and returns what they last said.
+    /// Starts and stops tasks to match `declared`, and returns each task's latest result.
     pub(super) fn follow(
         &self,
         client: &Client,
@@ -67,7 +72,7 @@ impl Sources {
                 selected.map(|node| Identity::of(node, spec)).collect();
             let source = old.remove(&key).filter(|source| source.spec == *spec);
             let source = source.unwrap_or_else(|| self.start(client, spec, identities.clone()));
-            // Only a new Node is worth an early look.
+            // Trigger an early poll only if a Node was added, not if one was removed.
             source.wanted.send_if_modified(|wanted| {
                 let has_new = !identities.is_subset(wanted);
                 *wanted = identities;
@@ -81,7 +86,7 @@ impl Sources {
             .collect()
     }
 
-    /// What the sources of this NodeMetadata have warned of since the last call.
+    /// Removes and returns the pending warnings from the sources of the NodeMetadata called `name`.
     pub(super) fn take_warnings(&self, name: &str) -> Vec<String> {
         let running = self.running.lock();
         let its = running.iter().filter(|((owner, _), _)| owner == name);
@@ -89,7 +94,12 @@ impl Sources {
             .collect()
     }
 
-    fn start(&self, client: &Client, spec: &SourceSpec, identities: BTreeSet<Identity>) -> Running {
+    fn start(
+        &self,
+        client: &Client,
+        spec: &SourceSpec,
+        identities: BTreeSet<Identity>,
+    ) -> SourceTask {
         let ((wanted, receiver), state) = (watch::channel(identities), Arc::default());
         let warnings = Arc::default();
         let handle = SourceHandle {
@@ -113,7 +123,7 @@ impl Sources {
                 handle,
             )),
         };
-        Running {
+        SourceTask {
             spec: spec.clone(),
             state,
             warnings,
@@ -122,10 +132,11 @@ impl Sources {
         }
     }
 
-    /// Ends every session: a vCenter has room for only so many.
+    /// Stops all tasks and waits for them to log out, because a vCenter allows only a limited
+    /// number of sessions.
     pub async fn close(&self) {
         let running = std::mem::take(&mut *self.running.lock());
         let tasks: Vec<_> = running.into_values().map(|source| source.task).collect();
-        let _ = tokio::time::timeout(CLOSE_PATIENCE, futures::future::join_all(tasks)).await;
+        let _ = tokio::time::timeout(CLOSE_TIMEOUT, futures::future::join_all(tasks)).await;
     }
 }

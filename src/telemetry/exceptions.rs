@@ -1,4 +1,5 @@
-//! The series of each exception of an ExposurePolicy.
+//! Prometheus metrics for the exceptions of ExposurePolicies: when each exception expires, and
+//! whether its namespace is missing.
 
 use std::collections::HashMap;
 
@@ -15,12 +16,14 @@ use prometheus_client::{
 type Labels = Vec<(&'static str, String)>;
 type Values = HashMap<Labels, i64>;
 
+/// The gauges that have one series for each exception.
 pub struct ExceptionMetrics {
     expiry: Gauges,
     namespace_missing: Gauges,
 }
 
-/// A family whose series are all replaced at once. A scrape never misses a series that stays.
+/// A gauge family whose series are all replaced in one call. The family is never cleared, so a
+/// concurrent scrape still sees every series that remains.
 #[derive(Default)]
 struct Gauges {
     family: Family<Labels, Gauge>,
@@ -57,19 +60,20 @@ impl ExceptionMetrics {
             namespace_missing: Gauges::new(
                 registry,
                 "exception_namespace_missing",
-                "1 if an unexpired exception names a namespace that does not exist",
+                "1 if an unexpired exception refers to a namespace that does not exist",
             ),
         }
     }
 
-    /// `is_missing` says whether a namespace does not exist, or gives `None` if that is not known.
+    /// Replaces all series with those for the exceptions of `policies`. `is_missing` returns
+    /// whether a namespace is missing, or `None` if that is not known.
     pub fn set(&self, policies: &[&ExposureRule], is_missing: impl Fn(&str) -> Option<bool>) {
         let (mut expiries, mut missing) = (Values::new(), Values::new());
         for policy in policies {
             for exception in policy.unexpired.iter().chain(&policy.expired) {
                 let expires = exception.spec.expires.as_ref().map(|it| it.0.as_second());
                 if let Some((labels, at)) = labels(policy, &exception.spec).zip(expires) {
-                    // Several exceptions can name one object, and the first to expire needs attention.
+                    // Several exceptions can apply to one object. Report the earliest expiry.
                     let earliest = expiries.entry(labels).or_insert(at);
                     *earliest = at.min(*earliest);
                 }
@@ -84,7 +88,9 @@ impl ExceptionMetrics {
     }
 }
 
-/// The encoder escapes nothing, so an exception with a malformed name gets no series. Its policy reports it as broken.
+/// Returns the labels of an exception's series, or `None` if its name or namespace is malformed.
+/// The metrics encoder does not escape label values, and the policy already reports such an
+/// exception as broken.
 fn labels(policy: &ExposureRule, exception: &Exception) -> Option<Labels> {
     let mut names = exception.name.iter().chain([&exception.namespace]);
     let kind = exception.kind.map(|it| it.to_string());

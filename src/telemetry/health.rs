@@ -1,4 +1,5 @@
-//! `/healthz`, `/readyz` and `/metrics`.
+//! The HTTP server for the liveness probe (`/healthz`), the readiness probe (`/readyz`) and
+//! Prometheus (`/metrics`).
 
 use std::sync::{
     Arc,
@@ -19,6 +20,7 @@ use crate::listen::ListenAddress;
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
+/// The readiness flag and the metrics that the server exposes.
 #[derive(Clone)]
 pub struct Health {
     ready: Arc<AtomicBool>,
@@ -32,7 +34,8 @@ impl Health {
             metrics: Arc::new(Metrics::new()),
         }
     }
-    /// Readiness does not depend on the cloud: Services are kept while it is away.
+    /// Makes `/readyz` succeed. Readiness does not depend on the cloud's API, because lbsteward
+    /// still manages Services while that API is unreachable.
     pub fn set_ready(&self) {
         self.ready.store(true, Ordering::Relaxed);
     }

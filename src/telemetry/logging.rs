@@ -1,4 +1,4 @@
-//! Logs, and the flags that shape them.
+//! Sets up logging to stderr, as text or JSON, and defines the logging flags.
 
 use std::{
     fmt,
@@ -20,6 +20,7 @@ enum LogFormat {
     Json,
 }
 
+// The flags that configure logging.
 #[derive(Args)]
 pub struct Logging {
     /// How to write logs to stderr
@@ -34,7 +35,8 @@ pub struct Logging {
 
 impl Logging {
     pub fn start(&self) {
-        // Only our own lines: libraries repeat our errors at length, and may log credentials.
+        // Log only lbsteward's own lines. Libraries repeat the same errors at length, and may log
+        // credentials.
         let filter = EnvFilter::new(format!("lbsteward={}", self.log_level));
         let logs = tracing_subscriber::fmt()
             .with_env_filter(filter)
@@ -56,7 +58,8 @@ impl Logging {
     }
 }
 
-/// Writes one field of a text line. A value can neither start a new line nor steer a terminal.
+/// Writes one field of a text log line. Control characters are escaped, so that a value can neither
+/// start a new line nor send escape sequences to a terminal.
 fn write_field(line: &mut Writer, field: &Field, value: &dyn fmt::Debug) -> fmt::Result {
     let value = inert(&format!("{value:?}"));
     match field.name() {

@@ -1,4 +1,5 @@
-//! Prometheus metrics. Their names and labels are a public contract, listed in `docs/reference/monitoring.md`.
+//! Defines and updates the Prometheus metrics. Their names and labels are a public contract, listed
+//! in `docs/reference/monitoring.md`.
 
 use std::time::Duration;
 
@@ -27,6 +28,7 @@ use crate::kube::object_id::ObjectId;
 
 type Labels = Vec<(&'static str, String)>;
 
+/// All metrics of the process, with the registry that encodes them.
 pub struct Metrics {
     registry: Registry,
     reconciles: Family<Labels, Counter>,
@@ -36,7 +38,8 @@ pub struct Metrics {
     pub drift_repairs: Counter,
     pub drift_sweeps: Counter,
     pub leader: Gauge,
-    /// It has no series until the leader knows the policies, as a 0 means that there are none.
+    /// The number of ExposurePolicies. This is a family so that it can have no series until the
+    /// leader has listed the policies; a plain gauge would report 0 until then.
     exposure_policies: Family<Labels, Gauge>,
     pub exceptions: ExceptionMetrics,
     ready: Family<ObjectLabels, Gauge>,
@@ -66,7 +69,7 @@ impl Metrics {
             reconciles: register!("reconciles", "Reconciles, by result"),
             reconcile_seconds: register!(
                 "reconcile_duration_seconds",
-                "Time that a reconcile took",
+                "Duration of a reconcile",
                 Histogram::new(exponential_buckets(0.001, 4.0, 8))
             ),
             aws_calls: register!("aws_calls", "AWS calls, by IAM action and result"),
@@ -78,8 +81,11 @@ impl Metrics {
                 "drift_repairs",
                 "Tags restored on a resource after someone else changed them"
             ),
-            drift_sweeps: register!("drift_sweeps", "Drift sweeps that have ended"),
-            leader: register!("leader", "1 on the replica that writes"),
+            drift_sweeps: register!(
+                "drift_sweeps",
+                "Completed sweeps, each of which reads every load balancer to detect drift"
+            ),
+            leader: register!("leader", "1 on the replica that is the leader"),
             exposure_policies: register!(
                 "exposure_policies",
                 "How many ExposurePolicies there are"
@@ -96,31 +102,31 @@ impl Metrics {
             ),
             exposure_drift: register!(
                 "exposure_drift",
-                "1 if the load balancer lets in more than the object declares"
+                "1 if the load balancer admits more traffic than the object declares"
             ),
             provisioning_failed: register!(
                 "provisioning_failed",
-                "1 while the controller fails to apply the object to a load balancer that exists"
+                "1 while the load balancer controller fails to apply the object to an existing load balancer"
             ),
             tags_synced: register!(
                 "tags_synced",
-                "1 if the object's tags were read back from the cloud"
+                "1 if the object's tags were read from the cloud and are as declared"
             ),
             replacement_waiting: register!(
                 "replacement_waiting",
-                "1 while the reason of UpToDate is ReplacementRequired"
+                "1 while a replacement waits for approval (UpToDate has the reason ReplacementRequired)"
             ),
             replacement_held: register!(
                 "replacement_held",
-                "1 while a replacement that has started waits for anything but the end of its drain"
+                "1 while a started replacement is waiting, unless it only waits for the drain period to end"
             ),
             scope_mismatch: register!(
                 "scope_mismatch",
-                "1 while the load balancer has another scope or type than its IngressController asks for"
+                "1 while the load balancer's scope or type differs from what its IngressController specifies"
             ),
             last_verified: register!(
                 "last_verification_timestamp_seconds",
-                "When the object's tags were last read back as declared; 0 if not since the start"
+                "When the object's tags were last verified in the cloud; 0 if not since the operator started"
             ),
             registry,
         }
@@ -150,7 +156,9 @@ impl Metrics {
         }
     }
 
-    /// A series is absent while its answer is not known. `compliance` is `None` for an object that no policy covers.
+    /// Sets an object's gauges for exposure, exposure drift and failed provisioning. A series is
+    /// removed while its value is not known. `compliance` is `None` for an object that no policy
+    /// covers.
     pub fn findings(&self, id: &ObjectId, compliance: Option<&Compliance>) {
         let (labels, has_error) = (
             labels(id),
@@ -180,7 +188,7 @@ impl Metrics {
             .set(count.try_into().unwrap_or(i64::MAX));
     }
 
-    /// Only an IngressController has these series.
+    /// Sets the `replacement_held` and `scope_mismatch` gauges, which only IngressControllers have.
     pub fn replacement(&self, id: &ObjectId, status: &IngressControllerStatus) {
         let labels = labels(id);
         let is_held = status.replacement.as_ref().is_some_and(|it| {
@@ -196,12 +204,14 @@ impl Metrics {
             .set(is_mismatch.into());
     }
 
+    /// Records that the object's tags were just read from the cloud and were as expected.
     pub fn verified(&self, id: &ObjectId) {
         self.last_verified
             .get_or_create(&labels(id))
             .set(Timestamp::now().as_second());
     }
 
+    /// Sets the gauges that mirror an object's conditions.
     pub fn observe(
         &self,
         id: &ObjectId,
@@ -237,6 +247,7 @@ impl Metrics {
         }
     }
 
+    /// Removes all series of an object.
     pub fn forget(&self, id: &ObjectId) {
         let labels = labels(id);
         for family in [
@@ -266,7 +277,8 @@ fn registered<M: prometheus_client::registry::Metric + Clone>(
     metric
 }
 
-/// The kind, namespace and name in one string, as every object has several series.
+/// The labels of an object's series, stored as one `kind/namespace/name` string. That saves memory,
+/// because every object has several series.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 struct ObjectLabels(Arc<str>);
 

@@ -1,4 +1,4 @@
-//! Metrics, probes and logs.
+//! Prometheus metrics, health probes and logging.
 
 mod exceptions;
 mod health;

@@ -1,4 +1,5 @@
-//! The optional mutating admission webhook, which lets other people's Services and Ingresses be born tagged.
+//! The optional mutating admission webhook. It adds the tags to Services and Ingresses that other
+//! tools or teams create, so that their load balancers are tagged at creation.
 
 mod review;
 mod server;

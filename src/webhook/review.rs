@@ -1,4 +1,6 @@
-//! Answers a review with the plan that the controller would make a moment later. It never denies a request.
+//! Answers admission reviews for Services and Ingresses. The webhook computes the annotations and
+//! labels that the operator would write a moment later, and returns them as a patch. Policy
+//! violations become warnings; the webhook never denies a request.
 
 use std::{sync::Arc, time::Duration};
 
@@ -28,10 +30,12 @@ use crate::{
     kube::{client::within_deadline, object_id::Kind},
 };
 
-/// A Service can arrive before the watch has shown its brand-new namespace.
+/// The pause between checks for a namespace. A review can arrive before the watch has delivered the
+/// object's newly created namespace.
 const NAMESPACE_WAIT: Duration = Duration::from_millis(50);
 const NAMESPACE_TRIES: u32 = 20;
 
+/// The state that the webhook needs to answer reviews.
 pub struct Webhook {
     pub client: Client,
     pub caches: Arc<Caches>,
@@ -82,7 +86,8 @@ impl Webhook {
         response
     }
 
-    /// `None` unless the request is about to give someone else's Service a load balancer.
+    /// Plans the writes for a Service. Returns `None` unless the request gives a load balancer to a
+    /// Service that lbsteward does not own.
     async fn plan_service(
         &self,
         request: &AdmissionRequest<DynamicObject>,
@@ -120,7 +125,8 @@ impl Webhook {
         ))
     }
 
-    /// `None` unless the request creates an Ingress that gets a load balancer.
+    /// Plans the writes for an Ingress. Returns `None` unless the request creates an Ingress that
+    /// gets a load balancer.
     async fn plan_ingress(
         &self,
         request: &AdmissionRequest<DynamicObject>,
@@ -138,8 +144,10 @@ impl Webhook {
         self.await_namespace(name).await?;
         let mut stack = self.caches.preview_stack(cluster, &new, &[])?;
         if stack[0].stack.is_group {
-            // The cache may lack a member that the same `kubectl apply` or Helm release created a moment ago, with
-            // another value for a key. The operator settles a clash with a newcomer from another namespace.
+            // List the namespace's Ingresses, because the cache may lack a group member that the
+            // same `kubectl apply` or Helm release has just created. That member may have a
+            // different value for a tag. A conflict with a new member in another namespace is
+            // resolved later by the operator.
             let resource = Kind::Direct(ObjectKind::Ingress).resource();
             let api = Api::<DynamicObject>::namespaced_with(self.client.clone(), name, &resource);
             let listed = within_deadline(api.list(&ListParams::default())).await;
@@ -157,7 +165,8 @@ impl Webhook {
             .map(|(_, plan)| plan)
     }
 
-    /// Returns `None` if the cache does not get to have the namespace.
+    /// Waits up to a second for the namespace to appear in the cache. Returns `None` if it does not
+    /// appear or is not watched.
     async fn await_namespace(&self, namespace: &str) -> Option<()> {
         for _ in (0..NAMESPACE_TRIES).filter(|_| self.caches.watches(namespace)) {
             if self.caches.cached_namespace(namespace).is_some() {

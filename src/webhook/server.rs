@@ -1,4 +1,4 @@
-//! The webhook's HTTPS server, and the reloading of its certificate.
+//! The admission webhook's HTTPS server. It reloads its certificate when the files change.
 
 use std::{
     path::{Path, PathBuf},
@@ -19,7 +19,8 @@ use tracing::{info, warn};
 use super::review::Webhook;
 use crate::listen::ListenAddress;
 
-/// The kubelet swaps a Secret's files by a symbolic link, which file events report poorly.
+/// How often to read the certificate files. They are polled because the kubelet updates a mounted
+/// Secret by swapping a symbolic link, which file notifications report unreliably.
 const RELOAD_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, PartialEq)]
@@ -37,6 +38,7 @@ impl KeyPair {
     }
 }
 
+/// Starts serving the webhook in the background, with `tls.crt` and `tls.key` from `directory`.
 pub async fn serve(
     webhook: Webhook,
     address: ListenAddress,
@@ -68,7 +70,8 @@ pub async fn serve(
     Ok(())
 }
 
-/// A pair that is missing, half written or mismatched leaves the last good one in use.
+/// Reloads the certificate and key whenever they change. If the files are missing, half written or
+/// mismatched, the last good pair stays in use.
 async fn reload(tls: RustlsConfig, mut last: KeyPair, directory: PathBuf) {
     loop {
         tokio::time::sleep(RELOAD_EVERY).await;
@@ -96,7 +99,7 @@ async fn answer(
         review.and_then(|review| review.try_into().ok());
     let response = match request {
         Some(request) => webhook.review(&request).await,
-        // Whatever it is, it is not ours to stop.
+        // Allow a request that cannot be decoded, because the webhook never denies one.
         None => {
             let mut response = AdmissionResponse::invalid("");
             (response.uid, response.allowed, response.result) = (uid, true, Default::default());

@@ -1,4 +1,6 @@
-//! Finds the PolicyReports that differ from the findings. It compares only those that a change concerns.
+//! Finds the PolicyReports that must be created, updated or deleted, by comparing the hash of each
+//! stored report with the hash of the desired one. Only the reports that a change affects are
+//! compared.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,27 +10,30 @@ use crate::{
     cache::Coverage,
     controller::context::{Context, ReportCause},
     kube::{
-        due::Due,
+        due::DueItems,
         object_id::{Name, ObjectId},
     },
     state::WantedReport,
 };
 
-/// The name of a report that differs, with the object that it is about. A report with no object is to be deleted.
+/// The name of a report that must be written, and the object that the report describes. If the
+/// object is `None`, the report must be deleted.
 pub type Difference = (Name, Option<ObjectId>);
 
-/// The covered objects, by the names of their reports.
+/// The objects that the policies cover, indexed by the names of their reports.
 #[derive(Default)]
-pub struct Subjects {
+pub struct ReportIndex {
     coverage: Option<Coverage>,
     objects: HashMap<Name, ObjectId>,
 }
 
-impl Subjects {
-    /// `failed` are the reports whose last write has failed, and `stored` has the hash of each stored report.
+impl ReportIndex {
+    /// Returns the reports that differ from their desired state, among those in `due` and `failed`.
+    /// `failed` lists the reports whose last write failed. `stored` has the hash of each report in
+    /// the cluster.
     pub fn differences(
         &mut self,
-        due: Due<ReportCause>,
+        due: DueItems<ReportCause>,
         failed: impl Iterator<Item = Name>,
         stored: &HashMap<Name, u64>,
         context: &Context,
@@ -36,7 +41,7 @@ impl Subjects {
         let (caches, coverage) = (&context.caches, context.caches.coverage());
         let mut names = HashSet::<Name>::from_iter(failed);
         match due {
-            Due::Only(causes) if self.coverage.as_ref() == Some(&coverage) => {
+            DueItems::Only(causes) if self.coverage.as_ref() == Some(&coverage) => {
                 names.extend(causes.into_iter().map(|cause| match cause {
                     ReportCause::Stored(name) => name,
                     ReportCause::Object(id) => {
@@ -55,7 +60,8 @@ impl Subjects {
                 names.extend(self.objects.keys().chain(stored.keys()).cloned());
             }
         }
-        // While some kind has not been listed, any other report may be about an object of that kind.
+        // A report that matches no known object is deleted only once every kind has been listed.
+        // Until then, its object may just not be cached yet.
         let knows_all =
             !coverage.awaits_services && (coverage.catalog.is_ok() || !coverage.needs_catalog());
         self.coverage = Some(coverage);
@@ -76,7 +82,8 @@ fn report_name(id: &ObjectId) -> Name {
     Name::new(id.namespace(), &name)
 }
 
-/// Returns `None` while it is not known which report the object should have, and `Some(None)` if it should have none.
+/// Returns the hash of the report that the object should have. Returns `Some(None)` if it should
+/// have no report, and `None` if that is not known yet.
 fn wanted_hash(id: &ObjectId, context: &Context) -> Option<Option<u64>> {
     context.states.if_known(id, |state| match state.report {
         WantedReport::NotKnown => None,

@@ -1,7 +1,10 @@
-//! Publishes each object's findings as a PolicyReport, under `--policy-reports`.
+//! Publishes each object's findings (its results against the policies) as a PolicyReport, if
+//! `--policy-reports` is set.
 //!
-//! A reconcile only notes the hash of the report that its findings give. `stored` follows the hashes of the reports in
-//! the cluster, and `publish` writes where the two differ. So no report is kept in memory, and none holds up a reconcile.
+//! A reconcile only records the hash of the report that its object should have. `stored` watches
+//! the reports in the cluster and keeps their hashes, and `publish` writes a report when the two
+//! hashes differ. So no report is kept in memory, and no reconcile waits for a report to be
+//! written.
 
 mod differences;
 mod publish;

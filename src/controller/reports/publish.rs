@@ -1,4 +1,5 @@
-//! Creates, repairs and deletes the PolicyReports that differ from the findings.
+//! Creates, updates and deletes PolicyReports so that they match each object's latest results
+//! against the policies. A failed write is retried with a separate backoff for each report.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -11,11 +12,11 @@ use tokio::time::Instant;
 use tracing::warn;
 
 use super::{
-    differences::{Difference, Subjects},
-    stored::{Stored, api, follow},
+    differences::{Difference, ReportIndex},
+    stored::{StoredHashes, api, follow},
 };
 use crate::{
-    controller::{context::Context, policy::GATHER},
+    controller::{context::Context, policy::DEBOUNCE},
     kube::{
         backoff::backoff,
         client::{cause, within_deadline},
@@ -25,58 +26,66 @@ use crate::{
     state::WantedReport,
 };
 
-/// Fewer than the reconciles have, because reports are less urgent.
+/// How many reports are written at once. This is lower than the limit for reconciles, because
+/// reports are less urgent.
 const CONCURRENT_WRITES: usize = 4;
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_mins(5);
 
-/// A report whose last write failed.
-struct Setback {
+/// The retry state of a report whose last write failed.
+struct RetryState {
     retry_at: Instant,
     waits: ExponentialBackoff,
-    trouble: Option<Trouble>,
+    /// The class of the last failure, or `None` if it needed no warning.
+    failure_class: Option<FailureClass>,
 }
 
-/// A failure that is worth a warning.
+/// The class of a failed write that deserves a warning in the log.
 #[derive(Clone, Copy, PartialEq)]
-enum Trouble {
+enum FailureClass {
     Denied,
     Other,
 }
 
+/// Keeps the PolicyReports up to date forever, or returns at once if they are turned off.
 pub async fn publish(context: &Context) {
     if context.settings.policy_reports {
-        let stored = Stored::default();
+        let stored = StoredHashes::default();
         tokio::join!(follow(&stored, context), keep(&stored, context));
     }
 }
 
-async fn keep(stored: &Stored, context: &Context) {
-    let mut setbacks = HashMap::<Name, Setback>::new();
-    let mut subjects = Subjects::default();
+/// Writes the reports that differ, whenever something changes or a retry is due.
+async fn keep(stored: &StoredHashes, context: &Context) {
+    let mut retries = HashMap::<Name, RetryState>::new();
+    let mut index = ReportIndex::default();
     loop {
-        let retry_at = setbacks.values().map(|it| it.retry_at).min();
+        let retry_at = retries.values().map(|it| it.retry_at).min();
         tokio::select! {
             () = context.reports_due.wait() => {}
             () = tokio::time::sleep_until(retry_at.unwrap_or_else(Instant::now)), if retry_at.is_some() => {}
         }
-        tokio::time::sleep(GATHER).await;
-        let (due, failed) = (context.reports_due.take(), setbacks.keys().cloned());
-        // While the reports cannot be listed, nothing is kept for later, since everything is due after the list.
-        let due = (stored.lock().as_ref()).map(|it| subjects.differences(due, failed, it, context));
-        write_all(due.unwrap_or_default(), &mut setbacks, context).await;
+        tokio::time::sleep(DEBOUNCE).await;
+        let (due, failed) = (context.reports_due.take(), retries.keys().cloned());
+        // While the reports cannot be listed, the changes are discarded. That is safe because all
+        // reports are compared after the next successful list.
+        let due = (stored.lock().as_ref()).map(|it| index.differences(due, failed, it, context));
+        write_all(due.unwrap_or_default(), &mut retries, context).await;
     }
 }
 
-/// A report that fails waits for its own retry, and is in a warning only the first time.
-async fn write_all(due: Vec<Difference>, setbacks: &mut HashMap<Name, Setback>, context: &Context) {
-    let (mut before, mut ready) = (std::mem::take(setbacks), Vec::new());
-    let was_denied = (before.values()).any(|it| it.trouble == Some(Trouble::Denied));
+/// Writes the reports in `due`, except those that are still waiting for their retry. A report that
+/// keeps failing in the same way is logged only the first time.
+async fn write_all(
+    due: Vec<Difference>,
+    retries: &mut HashMap<Name, RetryState>,
+    context: &Context,
+) {
+    let (mut before, mut ready) = (std::mem::take(retries), Vec::new());
+    let was_denied = (before.values()).any(|it| it.failure_class == Some(FailureClass::Denied));
     for (name, id) in due {
         match before.remove(&name) {
-            Some(setback) if setback.retry_at > Instant::now() => {
-                _ = setbacks.insert(name, setback)
-            }
+            Some(retry) if retry.retry_at > Instant::now() => _ = retries.insert(name, retry),
             last => ready.push((name, id, last)),
         }
     }
@@ -88,21 +97,23 @@ async fn write_all(due: Vec<Difference>, setbacks: &mut HashMap<Name, Setback>, 
     let (mut first, mut count) = (None, 0);
     while let Some((name, last, result)) = attempts.next().await {
         let Err(error) = result else { continue };
-        let trouble = trouble(&error);
-        // A missing right fails every report in the same way.
-        let is_known = (was_denied && trouble == Some(Trouble::Denied))
-            || last.as_ref().is_some_and(|it| it.trouble == trouble);
-        if trouble.is_some() && !is_known {
+        let failure_class = failure_class(&error);
+        // A missing permission makes every report fail, so warn about it only once.
+        let is_known = (was_denied && failure_class == Some(FailureClass::Denied))
+            || last
+                .as_ref()
+                .is_some_and(|it| it.failure_class == failure_class);
+        if failure_class.is_some() && !is_known {
             first.get_or_insert_with(|| (name.clone(), cause(&error)));
             count += 1;
         }
         let mut waits = last.map_or_else(|| backoff(FIRST_RETRY, LONGEST_RETRY), |it| it.waits);
-        let setback = Setback {
+        let retry = RetryState {
             retry_at: Instant::now() + waits.next().unwrap_or(LONGEST_RETRY),
             waits,
-            trouble,
+            failure_class,
         };
-        setbacks.insert(name, setback);
+        retries.insert(name, retry);
     }
     if let Some((name, cause)) = first {
         let first = &**name.text();
@@ -113,18 +124,20 @@ async fn write_all(due: Vec<Difference>, setbacks: &mut HashMap<Name, Setback>, 
     }
 }
 
-/// Returns `None` for a lost race, and for a namespace that is being deleted.
-fn trouble(error: &kube::Error) -> Option<Trouble> {
+/// Classifies a failed write. Returns `None` for the failures that need no warning: a lost race,
+/// and a namespace that is being deleted.
+fn failure_class(error: &kube::Error) -> Option<FailureClass> {
     match error {
         kube::Error::Api(status) if status.code == 403 => {
             let mut causes = status.details.iter().flat_map(|it| &it.causes);
-            (!causes.any(|it| it.reason == "NamespaceTerminating")).then_some(Trouble::Denied)
+            (!causes.any(|it| it.reason == "NamespaceTerminating")).then_some(FailureClass::Denied)
         }
-        _ => (!is_race(error)).then_some(Trouble::Other),
+        _ => (!is_race(error)).then_some(FailureClass::Other),
     }
 }
 
-/// It reads the stored report first. That has the timestamps to keep, and it may be newer than the watch.
+/// Creates or updates one report, or deletes it if `id` is `None`. The stored report is read first,
+/// because it has timestamps to preserve and may be newer than what the watch has shown.
 async fn write(name: &Name, id: Option<&ObjectId>, context: &Context) -> kube::Result<()> {
     let api = api(context, Some(name.namespace()));
     let stored = within_deadline(api.get_opt(name.name())).await?;
@@ -134,7 +147,8 @@ async fn write(name: &Name, id: Option<&ObjectId>, context: &Context) -> kube::R
         }
         return Ok(());
     };
-    // If the findings have gone in the meantime, that brings another round.
+    // If the object's results have been dropped in the meantime, that change queues the report
+    // again.
     let Some(report) = wanted(id, context) else {
         return Ok(());
     };
@@ -144,13 +158,14 @@ async fn write(name: &Name, id: Option<&ObjectId>, context: &Context) -> kube::R
         Some(stored) if PolicyReport::hash_of(&stored) == hash => return Ok(()),
         Some(stored) => {
             let written = context.writer.update(&api, &stored, &next).await?;
-            // No report is ever read from a cache.
+            // Reports are never read from a cache, so the writer need not remember this write.
             context.writer.forget(&written.uid().unwrap_or_default());
             written
         }
         None => within_deadline(api.create(&post_params(), &next)).await?,
     };
-    // Without the wait that a failure brings, the two sides would rewrite it for ever.
+    // If the API server stored something different, treat the write as failed so that it backs off.
+    // Otherwise lbsteward would rewrite the report in a tight loop.
     if PolicyReport::hash_of(&written) != hash {
         let message = "a webhook or the CRD's schema changes what lbsteward writes";
         let status = Status::failure(message, "Invalid").with_code(422);
@@ -159,6 +174,7 @@ async fn write(name: &Name, id: Option<&ObjectId>, context: &Context) -> kube::R
     Ok(())
 }
 
+/// Builds the report that the object should have from its last recorded results.
 fn wanted(id: &ObjectId, context: &Context) -> Option<PolicyReport> {
     context.states.if_known(id, |state| {
         let WantedReport::Present { owner_uid, .. } = &state.report else {

@@ -1,4 +1,5 @@
-//! Follows the hashes of lbsteward's PolicyReports, and says once why it cannot.
+//! Watches the PolicyReports that lbsteward has written, and keeps a hash of each. If the CRD or a
+//! permission is missing, this logs one warning and keeps trying.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -25,19 +26,20 @@ use crate::{
     },
 };
 
-/// How often a missing CRD or right is looked for.
-const LOOK_AGAIN: Duration = Duration::from_secs(10);
+/// How often to try again while the CRD or a permission is missing.
+const RECHECK_INTERVAL: Duration = Duration::from_secs(10);
 
 /// The hash of each report, by the report's name. It is `None` while the reports cannot be listed.
-pub type Stored = Mutex<Option<HashMap<Name, u64>>>;
+pub type StoredHashes = Mutex<Option<HashMap<Name, u64>>>;
 
+/// Why the reports cannot be watched.
 #[derive(Clone, Copy, PartialEq)]
 enum Obstacle {
     NoCrd,
-    NoRight,
+    NoPermission,
 }
 
-/// `None` stands for every namespace.
+/// Returns the API for the PolicyReports in `namespace`, or in all namespaces if it is `None`.
 pub fn api(context: &Context, namespace: Option<&str>) -> Api<DynamicObject> {
     let (client, resource) = (context.writer.client.clone(), PolicyReport::resource());
     match namespace {
@@ -46,7 +48,8 @@ pub fn api(context: &Context, namespace: Option<&str>) -> Api<DynamicObject> {
     }
 }
 
-pub async fn follow(stored: &Stored, context: &Context) {
+/// Keeps `stored` up to date. Runs forever.
+pub async fn follow(stored: &StoredHashes, context: &Context) {
     let mut reported = None;
     loop {
         let (obstacle, cause) = watch(stored, &mut reported, context).await;
@@ -55,21 +58,22 @@ pub async fn follow(stored: &Stored, context: &Context) {
             _ if reported == Some(obstacle) => {}
             Obstacle::NoCrd => warn!(
                 "no PolicyReports are written, because the cluster does not serve version v1alpha2 of the CRD \
-                 policyreports.wgpolicyk8s.io; they start by themselves once it is installed"
+                 policyreports.wgpolicyk8s.io; writing starts automatically once the CRD is installed"
             ),
-            Obstacle::NoRight => warn!(
-                "no PolicyReports are written, because lbsteward lacks a right; they start by themselves once it \
-                 has those of manifests/policy-reports: {cause}"
+            Obstacle::NoPermission => warn!(
+                "no PolicyReports are written, because lbsteward lacks a permission; writing starts automatically once it \
+                 has the permissions in manifests/policy-reports: {cause}"
             ),
         }
         reported = Some(obstacle);
-        tokio::time::sleep(LOOK_AGAIN).await;
+        tokio::time::sleep(RECHECK_INTERVAL).await;
     }
 }
 
-/// Returns when it meets something that only an administrator can remove, with the API server's words for it.
+/// Runs the watch until it hits a problem that only an administrator can fix. Returns the problem
+/// and the API server's error message.
 async fn watch(
-    stored: &Stored,
+    stored: &StoredHashes,
     reported: &mut Option<Obstacle>,
     context: &Context,
 ) -> (Obstacle, String) {
@@ -89,7 +93,7 @@ async fn watch(
                 context.reports_due.add_everything();
             }
             Ok(Event::Apply(report)) => {
-                // Only an event shows that the watch works too, and not only the list.
+                // A successful list does not prove that the watch is permitted, but an event does.
                 if reported.take().is_some() {
                     info!("PolicyReports are being written now");
                 }
@@ -112,7 +116,7 @@ async fn watch(
                     return (Obstacle::NoCrd, describe(&error));
                 }
                 if is_forbidden(&error) {
-                    return (Obstacle::NoRight, describe(&error));
+                    return (Obstacle::NoPermission, describe(&error));
                 }
                 warn!(
                     cause = describe(&error),

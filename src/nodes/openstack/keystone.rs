@@ -1,4 +1,4 @@
-//! `clouds.yaml`, and tokens from Keystone v3.
+//! Parses OpenStack's `clouds.yaml`, and gets and revokes tokens with the Keystone v3 identity API.
 
 use std::collections::BTreeMap;
 
@@ -10,16 +10,19 @@ use serde_json::{Value, json};
 
 use crate::nodes::{credentials::Credentials, http};
 
-/// A listing that begins with a token should end with it too.
+/// How long before its expiry a token is renewed, so that it does not expire in the middle of a
+/// listing.
 const RENEW_BEFORE: SignedDuration = SignedDuration::from_secs(60);
 const CALL: &str = "logging in to Keystone";
 
+/// The contents of `clouds.yaml`.
 #[derive(Deserialize)]
 struct File {
-    /// Only the entry that is used has to make sense.
+    /// The clouds by name. An entry may be empty, as long as it is not the one in use.
     clouds: BTreeMap<String, Option<CloudEntry>>,
 }
 
+/// One cloud in `clouds.yaml`.
 #[derive(Deserialize)]
 pub struct CloudEntry {
     #[serde(default)]
@@ -52,6 +55,7 @@ struct Auth {
     application_credential_secret: Option<String>,
 }
 
+/// A Keystone token, with the Nova endpoints from its service catalog.
 pub struct Token {
     pub secret: String,
     renew_at: Timestamp,
@@ -60,7 +64,7 @@ pub struct Token {
 }
 
 #[derive(Deserialize)]
-struct Issued {
+struct TokenResponse {
     token: IssuedToken,
 }
 
@@ -93,8 +97,10 @@ impl Token {
 }
 
 impl CloudEntry {
+    /// Reads the cloud called `name` from the Secret's `clouds.yaml`. Without a name, uses the only
+    /// cloud in the file, or else the one called `openstack`.
     pub fn of(credentials: &Credentials, name: Option<&str>) -> Result<Self, ConditionValue> {
-        // The parser's message could quote a password.
+        // Report only the line number, because the parser's message could quote a password.
         let mut file: File =
             serde_saphyr::from_str(credentials.text("clouds.yaml")?).map_err(|error| {
                 let line = error
@@ -169,7 +175,7 @@ impl CloudEntry {
         let IssuedToken {
             expires_at,
             catalog,
-        } = http::json::<Issued>(CALL, response).await?.token;
+        } = http::json::<TokenResponse>(CALL, response).await?.token;
         let interface = self
             .interface
             .as_deref()
@@ -203,7 +209,7 @@ impl CloudEntry {
         })
     }
 
-    /// A token that cannot be revoked still expires.
+    /// Revokes a token. Errors are ignored, because the token expires anyway.
     pub async fn revoke(&self, http: &Client, Token { secret, .. }: &Token) {
         let _ = http
             .delete(self.tokens_url())
@@ -215,7 +221,8 @@ impl CloudEntry {
 }
 
 impl Auth {
-    /// As OpenStack's own client reads it: an empty value is none, and a tenant is the older word for a project.
+    /// Normalizes the fields as OpenStack's own client does: an empty value counts as unset, and
+    /// "tenant" is the older word for "project".
     fn tidy(&mut self) {
         for field in [
             &mut self.username,
@@ -241,6 +248,7 @@ impl Auth {
         self.project_id = self.project_id.take().or(self.tenant_id.take());
     }
 
+    /// Returns the body of the request for a token.
     fn request(&self) -> Value {
         let domain = |id: &Option<String>, name: &Option<String>| match (
             id,
@@ -261,7 +269,8 @@ impl Auth {
             &self.username,
             domain(&self.user_domain_id, &self.user_domain_name),
         );
-        // An application credential has its project built in, and Keystone refuses a scope beside it.
+        // An application credential is tied to a project, and Keystone rejects a request that also
+        // specifies a scope.
         if let Some(secret) = &self.application_credential_secret {
             let credential = match &self.application_credential_id {
                 Some(id) => json!({"id": id, "secret": secret}),

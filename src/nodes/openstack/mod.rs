@@ -1,4 +1,4 @@
-//! OpenStack, as a source of Node metadata.
+//! Reads Node metadata from OpenStack: `keystone` logs in, and `nova` lists the servers.
 
 mod keystone;
 mod nova;

@@ -1,4 +1,5 @@
-//! OpenStack: the servers of each region that has a Node, from Nova.
+//! Lists OpenStack servers through the Nova API, in each region that has a Node. Each server's
+//! placement, flavor and metadata become attributes that can be copied to its Node.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,14 +13,16 @@ use reqwest::{Client, Url};
 use serde::Deserialize;
 
 use super::keystone::{CloudEntry, Token};
-use crate::nodes::{credentials::Credentials, http, poll::Polled};
+use crate::nodes::{credentials::Credentials, http, poll::PolledCloud};
 
-/// The first microversion that gives a flavor's name with the server.
+/// The first Nova microversion that includes the flavor's name in a server's details.
 const MICROVERSION: &str = "2.47";
 
-/// Nova's pages hold 1,000 servers; this only ends a listing that goes in circles.
+/// A guard against pagination that never ends. A Nova page holds 1,000 servers, so no real listing
+/// reaches this limit.
 const MAX_PAGES: usize = 1000;
 
+/// A client for one OpenStack cloud, with its current token.
 pub struct OpenStack {
     http: Client,
     cloud: CloudEntry,
@@ -39,7 +42,8 @@ struct Link {
     href: String,
 }
 
-/// A server in a cell that is down has little more than its id.
+/// A server as Nova lists it. Most fields are optional, because Nova returns little more than the
+/// ID for a server whose cell is down.
 #[derive(Deserialize)]
 struct Server {
     id: String,
@@ -60,7 +64,7 @@ struct Flavor {
     id: Option<String>,
 }
 
-impl Polled for OpenStack {
+impl PolledCloud for OpenStack {
     type Spec = OpenStackSource;
 
     fn new(spec: &OpenStackSource, credentials: &Credentials) -> Result<Self, ConditionValue> {
@@ -98,7 +102,7 @@ impl Polled for OpenStack {
         );
         let mut vms = Vms::default();
         let mut read = list_regions(&self.http, token, first.iter().copied(), &mut vms).await?;
-        // A Node that names no region, and is not in the default one, may be in any.
+        // A Node that specifies no region and was not found so far may be in any other region.
         if regionless().any(|identity| vms.with_id(identity).is_empty()) {
             let others = token
                 .compute
@@ -115,7 +119,7 @@ impl Polled for OpenStack {
     fn endpoints(&self) -> Vec<(&'static str, &str)> {
         let catalog = self.token.iter().flat_map(|it| it.compute.values());
         std::iter::once(("Keystone", self.cloud.auth_url()))
-            .chain(catalog.map(|url| ("Nova, by Keystone's catalog,", url.as_str())))
+            .chain(catalog.map(|url| ("Nova, according to Keystone's catalog,", url.as_str())))
             .collect()
     }
 
@@ -130,7 +134,8 @@ impl Polled for OpenStack {
     }
 }
 
-/// Returns how many regions answered. One that is down does not stop the others.
+/// Adds the servers of `regions` to `vms`, and returns how many regions answered. A region that is
+/// down does not stop the others.
 async fn list_regions(
     http: &Client,
     token: &Token,
@@ -178,7 +183,8 @@ async fn list(http: &Client, token: &Token, region: &str) -> Result<Vec<Vm>, Con
         let Some(next) = page.servers_links.iter().find(|link| link.rel == "next") else {
             return Ok(vms.into_values().collect());
         };
-        // Only its query: behind a proxy the link's host is often wrong, and the token must not follow it.
+        // Use only the link's query string. Behind a proxy the link's host is often wrong, and the
+        // token must not be sent there.
         let query = next.href.split_once('?').map(|(_, query)| query);
         if query == url.query() {
             break;

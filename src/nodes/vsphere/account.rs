@@ -1,6 +1,6 @@
-//! The account on vCenter.
+//! The connection settings that the clients for vCenter's SOAP and tagging APIs share.
 
-/// Where vCenter is, and who we are there.
+/// A vCenter's address, with the HTTP client and the credentials for it.
 pub struct Account {
     pub http: reqwest::Client,
     pub server: String,

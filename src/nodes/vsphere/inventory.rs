@@ -1,4 +1,6 @@
-//! vSphere: where each Node's VM runs, from the inventory (`soap`), and its tags (`tags`).
+//! Builds the attributes of each Node's VM on vSphere. The VM's placement (host, cluster,
+//! datacenter and so on) comes from the SOAP API in `soap`, and its tags from the REST API in
+//! `tags`.
 
 use std::collections::BTreeSet;
 
@@ -14,18 +16,19 @@ use super::{
     soap::{Entities, Entity, Reference, Soap},
     tags::TagService,
 };
-use crate::nodes::{credentials::Credentials, http, poll::Polled};
+use crate::nodes::{credentials::Credentials, http, poll::PolledCloud};
 
-/// Deeper than any real inventory; it only ends a chain of parents that goes in circles.
+/// A guard against a cycle in a chain of parents. No real inventory is this deep.
 const MAX_DEPTH: usize = 64;
 
+/// A client for one vCenter, with its sessions for the SOAP and tagging APIs.
 pub struct VSphere {
     account: Account,
     soap: Soap,
     tagging: TagService,
 }
 
-impl Polled for VSphere {
+impl PolledCloud for VSphere {
     type Spec = VSphereSource;
 
     fn new(spec: &VSphereSource, credentials: &Credentials) -> Result<Self, ConditionValue> {
@@ -79,7 +82,8 @@ impl Polled for VSphere {
 
         let mut vms = Vms::default();
         for (vm, around) in placed {
-            // The farthest first, so that the nearest tag of a category wins.
+            // Start with the outermost container, so that for each category the tag nearest to the
+            // VM wins.
             let mut attributes: StringMap = around
                 .iter()
                 .rev()
@@ -119,7 +123,8 @@ impl Polled for VSphere {
     }
 }
 
-/// The VM and all that holds it, nearest first: host, resource pools, cluster, folders, datacenter.
+/// Returns the VM and everything that contains it, nearest first: host, resource pools, cluster,
+/// folders, datacenter.
 fn surroundings<'a>(
     reference: &'a Reference,
     vm: &'a Entity,
@@ -145,6 +150,7 @@ fn surroundings<'a>(
         .collect()
 }
 
+/// Returns the attributes that describe where a VM runs. `around` comes from [`surroundings`].
 fn placement(vm: &Entity, around: &[&Reference], entities: &Entities) -> StringMap {
     let nearest = |kind: &str| entities.get(*around.iter().find(|it| it.is(kind))?);
     let name = |entity: Option<&Entity>| entity.map(|entity| entity.name.clone());
@@ -171,7 +177,8 @@ fn placement(vm: &Entity, around: &[&Reference], entities: &Entities) -> StringM
         .collect()
 }
 
-/// Several groups, or tags of one category on one object, make one value.
+/// Joins names with commas. Several host groups, or several tags of one category on one object,
+/// become one value this way.
 fn joined(names: &BTreeSet<String>) -> String {
     names
         .iter()

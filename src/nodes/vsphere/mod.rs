@@ -1,4 +1,4 @@
-//! vSphere, as a source of Node metadata.
+//! Reads Node metadata from vSphere: where each Node's VM runs, and which tags apply to the VM.
 
 mod account;
 mod inventory;

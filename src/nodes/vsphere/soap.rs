@@ -1,5 +1,6 @@
-//! The few calls of vSphere's SOAP API that read the inventory. The generated bindings for all of it
-//! take longer to compile than the rest of lbsteward.
+//! A minimal client for vSphere's SOAP API, with only the calls that read the inventory. Generated
+//! bindings for the whole API are not used, because they take longer to compile than the rest of
+//! lbsteward.
 
 use std::collections::BTreeMap;
 
@@ -12,10 +13,11 @@ use super::account::Account;
 use crate::nodes::http;
 
 const PAGE: u32 = 1000;
+/// The SOAP faults that mean that authentication or authorization failed.
 const DENIALS: [&str; 3] = ["NotAuthenticated", "InvalidLogin", "NoPermission"];
 const XSI: &str = "http://www.w3.org/2001/XMLSchema-instance";
 
-/// A managed object, spelled as the tagging API spells it.
+/// A reference to a vSphere managed object. It serializes in the format that the tagging API uses.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Reference {
     #[serde(rename = "type")]
@@ -23,22 +25,26 @@ pub struct Reference {
     id: String,
 }
 
+/// An object in the inventory, such as a VM, host, cluster or folder.
 #[derive(Debug, Default)]
 pub struct Entity {
     pub name: String,
     pub parent: Option<Reference>,
-    /// vCenter withheld a property.
+    /// Whether vCenter failed to return one of the requested properties.
     pub is_partial: bool,
-    /// This and the next three are a VM's.
+    /// The UUID, for a VM.
     pub uuid: Option<String>,
+    /// The host, for a VM.
     pub host: Option<Reference>,
+    /// The resource pool, for a VM.
     pub pool: Option<Reference>,
-    /// The one that holds its configuration.
+    /// The datastore that holds the configuration file, for a VM.
     pub datastore: Option<String>,
-    /// A cluster's.
+    /// The hosts in each host group, for a cluster.
     pub host_groups: BTreeMap<String, Vec<Reference>>,
 }
 
+/// A client for the SOAP API, which logs in on first use.
 #[derive(Default)]
 pub struct Soap {
     session: Option<Session>,
@@ -59,7 +65,7 @@ impl Reference {
     }
 
     fn of(node: Node) -> Option<Self> {
-        // The element may have `xsi:type` too.
+        // Find the `type` attribute that has no namespace. The element may also have `xsi:type`.
         let kind = node
             .attributes()
             .find(|it| it.name() == "type" && it.namespace().is_none())?;
@@ -97,6 +103,8 @@ impl Soap {
         }
     }
 
+    /// Reads all VMs and the objects that can contain them. With `with_groups`, also reads each
+    /// cluster's host groups.
     pub async fn inventory(
         &mut self,
         account: &Account,
@@ -287,7 +295,7 @@ fn entity(object: Node) -> Option<(Reference, Entity)> {
         uuid: string("config.uuid").map(str::to_ascii_lowercase),
         host: reference("runtime.host"),
         pool: reference("resourcePool"),
-        // The path reads `[DATASTORE] folder/vm.vmx`.
+        // The path has the form `[DATASTORE] folder/vm.vmx`.
         datastore: string("config.files.vmPathName")
             .and_then(|path| Some(path.strip_prefix('[')?.split_once(']')?.0.to_owned())),
         host_groups: host_groups
@@ -302,7 +310,8 @@ fn entity(object: Node) -> Option<(Reference, Entity)> {
     Some((Reference::of(child(object, "obj")?)?, entity))
 }
 
-/// Returns what `read` makes of the response element, and the cookie if one was set.
+/// Calls a SOAP method on the object `this`, and parses the response element with `read`. Returns
+/// the parsed value, and the session cookie if the response set one.
 async fn call<T>(
     account: &Account,
     cookie: &str,
@@ -339,10 +348,7 @@ async fn call<T>(
         .map(str::to_owned);
     let unexpected = http::unreachable(
         &name,
-        &format!(
-            "HTTP {}, with no answer of the vSphere API",
-            response.status()
-        ),
+        &format!("HTTP {}, but not a vSphere API response", response.status()),
     );
     let xml = crate::http::body(response)
         .await
@@ -353,7 +359,8 @@ async fn call<T>(
         .and_then(|body| body.first_element_child())
         .ok_or(unexpected.clone())?;
 
-    // A lapsed session can also show as a fault on each property of a successful answer.
+    // An expired session can also appear as a fault on each property of an otherwise successful
+    // response.
     let faults = answer.descendants().filter(|it| {
         it.has_tag_name("fault") || it.parent().is_some_and(|up| up.has_tag_name("detail"))
     });
@@ -398,4 +405,5 @@ fn escaped(text: &str) -> String {
         .replace('"', "&quot;")
 }
 
+/// The objects of the inventory, by reference.
 pub type Entities = BTreeMap<Reference, Entity>;

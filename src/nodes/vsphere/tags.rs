@@ -1,4 +1,5 @@
-//! vSphere's tagging API, which is REST and has a session of its own.
+//! A client for vSphere's tagging API, which reads the tags on inventory objects. This is a REST
+//! API, and needs a session separate from the SOAP API's.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,16 +11,18 @@ use serde_json::json;
 use super::{account::Account, soap::Reference};
 use crate::nodes::http;
 
-/// VMware advises at most 2,000 objects in a call.
+/// How many objects to ask about in one call. VMware advises at most 2,000.
 const BATCH: usize = 1000;
 
-/// By object and category, the names of its tags.
-type Attached = BTreeMap<Reference, BTreeMap<String, BTreeSet<String>>>;
+/// The names of the attached tags, by object and then by category.
+type AttachedTags = BTreeMap<Reference, BTreeMap<String, BTreeSet<String>>>;
 
+/// A client for the tagging API, which logs in on first use.
 #[derive(Default)]
 pub struct TagService {
     session: Option<String>,
-    /// A tag never changes category, so one of a category that is not wanted is asked about once.
+    /// The category ID for each tag ID. A tag never changes its category, so a tag in an unneeded
+    /// category has to be fetched only once.
     category_of: BTreeMap<String, String>,
 }
 
@@ -35,19 +38,20 @@ struct Association {
 }
 
 #[derive(Deserialize)]
-struct Named {
+struct TagOrCategory {
     name: String,
     category_id: Option<String>,
 }
 
 impl TagService {
+    /// Returns the tags of the given categories that are attached to `objects`.
     pub async fn attached(
         &mut self,
         account: &Account,
         objects: Vec<&Reference>,
         categories: &BTreeSet<&str>,
-    ) -> Result<Attached, ConditionValue> {
-        let mut attached = Attached::new();
+    ) -> Result<AttachedTags, ConditionValue> {
+        let mut attached = AttachedTags::new();
         if categories.is_empty() {
             return Ok(attached);
         }
@@ -126,7 +130,7 @@ impl TagService {
         account: &Account,
         kind: &str,
         id: &str,
-    ) -> Result<Named, ConditionValue> {
+    ) -> Result<TagOrCategory, ConditionValue> {
         let request = self.request(account, Method::GET, &format!("tagging/{kind}/id:{id}"));
         value(&format!("reading a vSphere {kind}"), request).await
     }
