@@ -1,31 +1,36 @@
-//! `lbsteward check`.
+//! `lbsteward check` checks manifests against policies without a cluster, typically in CI. The
+//! `input` module reads the manifests, and the `findings` module prints the results.
 
 use anyhow::ensure;
 use lbsteward_core::audit::Judgement;
 
 use super::{
-    findings::{Format, Run},
+    findings::{CheckRun, Format},
     input::{Input, add_lines, capped, refuse},
     options::{OfflinePlatform, RepositoryFlags},
     output::counted,
 };
 
-/// Hold manifests against the policies among them, without a cluster
+/// Check manifests against policies, without a cluster
 ///
-/// Reads a repository of manifests, a kustomization, or what `helm template` prints. It names each
-/// exception that applies, and whatever it could not render.
-/// Exits 0 if every load balancer would comply, 1 on any violation, and 2 if it could not tell, or
-/// there is no policy or no object.
+/// The input can be a repository of manifests, a kustomization, or the output of `helm template`.
+/// It must include the TagPolicies and ExposurePolicies to check against.
+///
+/// The output lists the violations and the policy exceptions that apply. It also lists input that
+/// was not checked because another tool has to render it first, such as a Helm chart.
+///
+/// Exits 0 if every load balancer would comply, and 1 if there is a violation. Otherwise exits 2 if
+/// a result is unknown, the input cannot be read, or it has no policy or no object to check.
 #[derive(clap::Args)]
 pub struct Check {
     #[command(flatten)]
     files: RepositoryFlags,
 
-    /// The namespace of objects that name none
+    /// The namespace for objects that do not specify one
     #[arg(short, long, env = "LBSTEWARD_NAMESPACE", default_value = "default")]
     namespace: String,
 
-    /// How to print the result; sarif, junit and github are for CI
+    /// The output format; sarif, junit and github are for CI systems
     #[arg(
         short,
         long,
@@ -35,7 +40,10 @@ pub struct Check {
     )]
     output: Format,
 
-    /// The cluster runs lbsteward's webhook, so that a new object gets every annotation of a policy, also one that sets its scope
+    /// Assume that the cluster runs lbsteward's mutating webhook
+    ///
+    /// With the webhook, a new object gets all of a policy's annotations when it is created,
+    /// including an annotation that makes its load balancer internal or public.
     #[arg(long, env = "LBSTEWARD_ASSUME_WEBHOOK")]
     assume_webhook: bool,
 
@@ -49,9 +57,9 @@ impl Check {
         let run = self.judge(&mut input).or_else(|error| {
             let mut refusals = capped(&input.problems, "with problems");
             refusals.extend(refusals.is_empty().then(|| format!("{error:#}")));
-            self.output.print(&Run {
+            self.output.print(&CheckRun {
                 refusals,
-                ..Run::default()
+                ..CheckRun::default()
             })?;
             Err(error)
         })?;
@@ -64,7 +72,8 @@ impl Check {
             .unwrap_or_default())
     }
 
-    fn judge(&self, input: &mut Input) -> anyhow::Result<Run> {
+    /// Checks the input against its policies. Fails if the input is unreadable or incomplete.
+    fn judge(&self, input: &mut Input) -> anyhow::Result<CheckRun> {
         let manifests = input.take_manifests(&self.namespace);
         refuse(&input.problems)?;
         ensure!(
@@ -72,14 +81,14 @@ impl Check {
             "the input has no TagPolicy or ExposurePolicy of lbsteward.io/v1; add the policies with another -f"
         );
         let policies = input.compile_policies();
-        input.problems = input.broken(&policies);
+        input.problems = input.broken_policies(&policies);
         refuse(&input.problems)?;
         let (objects, mut left_out) = (input.others + input.controllers.len(), input.left_out());
         ensure!(
             objects > 0,
-            "the input has no object to check beside its policies; {}",
+            "the input has no object to check besides its policies; {}",
             match left_out.is_empty() {
-                true => "did the command that prints them fail?".to_owned(),
+                true => "did the command that generates the manifests fail?".to_owned(),
                 false =>
                     left_out.join("; ")
                         + "; build a kustomization with -k, and a chart with `helm template`",
@@ -88,7 +97,7 @@ impl Check {
         let mut cluster = input.cluster(&self.platform, policies.clone())?;
         cluster.assumes_webhook = self.assume_webhook;
         let mut judged = input.judge(&manifests, &cluster);
-        let unbuilt = input.doubt_kustomizations(&mut judged, policies.read_namespaces());
+        let unbuilt = input.flag_unbuilt_kustomizations(&mut judged, policies.read_namespaces());
         let mut checked = Vec::from_iter(judged.into_iter().map(|it| it.result));
 
         let count = |result| checked.iter().filter(|it| it.result == result).count();
@@ -104,13 +113,13 @@ impl Check {
             let count = counted(unbuilt.len(), "kustomization", "kustomizations");
             left_out.insert(
                 0,
-                format!("could not tell what {count} would build, without -k"),
+                format!("could not determine what {count} would build without -k"),
             );
         }
         checked.extend(unbuilt);
         let summary = [vec![summary], left_out].concat().join("; ");
         add_lines(&mut checked, cluster.platform.profile());
-        Ok(Run {
+        Ok(CheckRun {
             results: checked,
             refusals: Vec::new(),
             unrendered: input.notes(),

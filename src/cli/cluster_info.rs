@@ -1,4 +1,6 @@
-//! What `import cluster` tells `check` and `render` beside ordinary objects.
+//! Support for the file that `import cluster` writes, so that `check` and `render` can work without
+//! a cluster. That file holds trimmed copies of cluster objects, each annotated as imported, and a
+//! ClusterInfo document that specifies the platform.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,10 +12,12 @@ use lbsteward_core::platform::Platform;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// Marks an object that was copied from a cluster, and so is not one of those to check.
+/// The annotation on each object that `import cluster` copied. Such an object gives context, and
+/// does not count as one of the objects to check.
 pub const IMPORTED: &str = "lbsteward.io/imported";
 
-/// The one fact that no object of a plain Kubernetes cluster states. It exists only in files.
+/// A document that records the cluster's platform, which no object of a plain Kubernetes cluster
+/// specifies. This kind exists only in files, and has no CRD.
 #[derive(Deserialize)]
 pub struct ClusterInfo {
     #[serde(default, rename = "metadata")]
@@ -36,7 +40,8 @@ pub fn is_imported(document: &Value) -> bool {
     document["metadata"]["annotations"][IMPORTED].is_string()
 }
 
-/// Returns `None` for another kind. A configuration that cannot be read counts as one without webhooks.
+/// Decodes a MutatingWebhookConfiguration, or returns `None` if the document is of another kind. A
+/// configuration that cannot be decoded is treated as having no webhooks.
 pub fn webhook_configuration(document: &Value) -> Option<MutatingWebhookConfiguration> {
     let decode = |fields: Value| serde_json::from_value(fields).ok();
     let name = json!({"metadata": {"name": document["metadata"]["name"]}});
@@ -46,8 +51,9 @@ pub fn webhook_configuration(document: &Value) -> Option<MutatingWebhookConfigur
     decode(document.clone()).or_else(|| decode(name))
 }
 
-/// Applying a Namespace keeps the labels and annotations that others gave it. So each Namespace of the pipeline's own
-/// gets those of its imported namesake, and takes its place.
+/// Merges each Namespace from the user's manifests with the imported Namespace of the same name,
+/// and drops the imported copy. This imitates `kubectl apply`, which keeps the labels and
+/// annotations that others have set on the live Namespace.
 pub fn apply_over_imported<T>(all: &mut Vec<T>, namespace: fn(&mut T) -> &mut Namespace) {
     let (mut imported, mut own) = (BTreeMap::<String, Vec<T>>::new(), Vec::new());
     for mut entry in all.drain(..) {
@@ -59,7 +65,8 @@ pub fn apply_over_imported<T>(all: &mut Vec<T>, namespace: fn(&mut T) -> &mut Na
     }
     let mut replaced = BTreeSet::new();
     for object in own.iter_mut().map(namespace) {
-        // With the files of several clusters in the input, it is not known which of them it is applied to.
+        // Merge only if there is exactly one imported copy. With imports from several clusters, it
+        // is not known which cluster the Namespace will be applied to.
         if let Some([stored]) = imported.get_mut(&object.name_any()).map(Vec::as_mut_slice) {
             let mut merged = namespace(stored).clone();
             merged.annotations_mut().remove(IMPORTED);

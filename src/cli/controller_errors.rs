@@ -1,16 +1,18 @@
-//! Reads from the cluster's Events which objects their controller fails to apply.
+//! Reads the cluster's Events to find the Services, Ingresses and Gateways that their load balancer
+//! controller is failing to reconcile.
 
 use k8s_openapi::{api::core::v1::Event, jiff::Timestamp};
 use lbsteward_core::{api::FrontendKind, sync::ControllerErrors};
 
 use super::{
-    live::{Live, list},
+    live::{LiveCluster, list},
     output,
 };
 use crate::kube::{client::scoped, events::from_controllers};
 
-impl Live<'_> {
-    /// Adds the controllers' errors to the snapshot. If the Events cannot be listed, it says so on stderr.
+impl LiveCluster<'_> {
+    /// Adds the errors that load balancer controllers have reported to the snapshot. If the Events
+    /// cannot be listed, this only prints a warning.
     pub async fn add_controller_errors(&mut self) {
         use FrontendKind::{Gateway, Ingress, Service};
         let mut listed = ControllerErrors::default();

@@ -1,4 +1,4 @@
-//! `lbsteward crds`.
+//! `lbsteward crds` prints lbsteward's CustomResourceDefinitions, or writes them to a directory.
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -8,10 +8,10 @@ use lbsteward_core::api;
 
 use super::output;
 
-/// Print the CustomResourceDefinitions
+/// Print lbsteward's CustomResourceDefinitions as YAML
 #[derive(clap::Args)]
 pub struct Crds {
-    /// Write one file for each CRD into this directory instead
+    /// Write one file for each CRD into this directory, instead of printing them
     #[arg(long, env = "LBSTEWARD_OUTPUT_DIR", value_name = "DIR")]
     output_dir: Option<PathBuf>,
 }

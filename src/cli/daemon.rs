@@ -1,4 +1,5 @@
-//! What the long-running commands share: logs, probes, leader election and a clean stop.
+//! What the two long-running commands, `run` and `nodes`, have in common: logging, health probes,
+//! leader election and a clean shutdown.
 
 use std::{process::ExitCode, sync::OnceLock, time::Duration};
 
@@ -16,22 +17,26 @@ use crate::{
 /// Rust's own exit code for a panic.
 const PANICKED: i32 = 101;
 
+/// The flags and the lifecycle of a long-running command.
 #[derive(clap::Args)]
 pub struct Daemon {
-    /// Serve /metrics, /healthz and /readyz here; with no host, on every IPv4 and IPv6 address
+    /// Serve /metrics, /healthz and /readyz on this address; omit the host to listen on all IPv4
+    /// and IPv6 addresses
     #[arg(long, env = "LBSTEWARD_METRICS_ADDR", value_name = "[HOST]:PORT")]
     metrics_addr: Option<ListenAddress>,
 
-    /// Write only while holding a Lease, so that several replicas can run
+    /// Elect a leader with a Lease, so that several replicas can run and only the leader writes
     #[arg(long, env = "LBSTEWARD_LEADER_ELECT")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     leader_elect: bool,
 
-    /// Where the Lease is [default: the pod's or the kubeconfig's namespace]
+    /// The namespace of the leader election Lease [default: the namespace of the pod or of the
+    /// kubeconfig context]
     #[arg(long, env = "LBSTEWARD_LEASE_NAMESPACE", value_name = "NAMESPACE")]
     lease_namespace: Option<String>,
 
-    /// How long a standby waits for a leader that has died
+    /// How long a standby replica waits before it takes over from a leader that has stopped
+    /// renewing the Lease
     #[arg(
         long,
         env = "LBSTEWARD_LEASE_DURATION",
@@ -49,7 +54,8 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    /// Runs `operate` until it fails or a signal comes.
+    /// Runs `operate` until it ends or the process receives SIGTERM or SIGINT. Unless `operate`
+    /// failed, the Lease is then released.
     pub async fn run(
         &self,
         operate: impl Future<Output = anyhow::Result<()>>,
@@ -79,7 +85,8 @@ impl Daemon {
         Ok(health)
     }
 
-    /// Reports ready, as a standby is too, and runs `work` while this replica may write.
+    /// Runs `work` while this replica is the leader, or at once if leader election is off. The
+    /// replica reports ready first, because a standby also counts as ready.
     pub async fn lead(
         &self,
         client: &Client,
@@ -112,7 +119,8 @@ impl Daemon {
     }
 }
 
-/// A task that panics would otherwise end alone, and leave a frozen cache behind green probes.
+/// Makes a panic in any task end the process. Otherwise only that task would end, and the probes
+/// would keep passing while a cache no longer updates.
 fn exit_on_panic() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -133,7 +141,7 @@ mod tests {
         daemon: Daemon,
     }
 
-    /// It runs itself again as the process that is to end.
+    /// The test runs itself again in a child process, and checks the exit code of the child.
     #[tokio::test]
     async fn a_task_that_panics_ends_the_process() {
         const IS_CHILD: &str = "LBSTEWARD_TEST_PANICS";

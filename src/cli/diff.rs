@@ -1,4 +1,6 @@
-//! `lbsteward diff`.
+//! `lbsteward diff` previews the effect of applying policies or IngressControllers. It takes a
+//! snapshot of the cluster, applies the input to a copy, and prints what the operator would then
+//! write to Kubernetes and to the cloud.
 
 use std::sync::Arc;
 
@@ -13,7 +15,7 @@ use serde_json::Value;
 
 use super::{
     input::Input,
-    live::{Live, LiveFlags},
+    live::{LiveCluster, LiveFlags},
     options::{FilesFlag, OutputFlag},
     output::{self, TextOrJson, cell, counted},
 };
@@ -22,11 +24,14 @@ use crate::kube::{
     watch::LAST_APPLIED,
 };
 
-/// Show what applying policies or IngressControllers would change, in the cloud too
+/// Show what applying policies or IngressControllers would change, in the cluster and in the cloud
 ///
-/// It makes the operator's own plan, and writes nothing. On stderr it names new violations, newly
-/// opened ports and sources, the exceptions that apply, and what becomes unknown. Exits 0 if nothing
-/// would change, 1 on differences or new violations, and 2 if it could not tell.
+/// This command computes the changes in the same way as the operator, but writes nothing. The
+/// changes go to stdout. On stderr it reports new violations, newly opened ports and sources, the
+/// policy exceptions that apply, and results that would become unknown.
+///
+/// Exits 0 if nothing would change, 1 if there are changes or new violations, and 2 if the effect
+/// could not be determined.
 #[derive(clap::Args)]
 pub struct Diff {
     #[command(flatten)]
@@ -99,13 +104,13 @@ impl Diff {
             .filter(|it| it.object.spec.mode == Mode::Audit)
         {
             output::complain(&format!(
-                "{}: in mode Audit it changes nothing; diff it in mode Enforce to see what it would",
+                "{}: in mode Audit it changes nothing; diff it in mode Enforce to see what it would change",
                 policy.origin
             ));
         }
-        let broken = live.broken();
+        let broken = live.broken_policies();
         broken.iter().for_each(|it| output::complain(it));
-        // A list of changes that may lack some is no basis for applying them.
+        // The list of changes may be incomplete, so nobody should rely on it to apply the input.
         if !broken.is_empty() || is_incomplete {
             return Ok(Judgement::Unknown);
         }
@@ -128,7 +133,7 @@ fn table(changes: &[Difference]) -> String {
         "TO",
         "SOURCE",
     ]);
-    // In quotes, so that an empty value is not taken for an absent one.
+    // Values are quoted, so that an empty value can be distinguished from an absent one.
     let value = |it: &Option<String>| it.as_ref().map(|it| format!("{it:?}")).unwrap_or_default();
     for it in changes {
         let object = format!("{}/{}", it.object.kind, it.object.name);
@@ -157,7 +162,7 @@ fn table(changes: &[Difference]) -> String {
     )
 }
 
-/// Returns a line of the summary, or nothing if no annotation changes.
+/// Returns the summary line that counts annotation changes, or an empty string if there are none.
 fn annotation_counts(changes: &[Difference]) -> String {
     let all = Vec::from_iter(changes.iter().filter(|it| it.field == Field::Annotation));
     if all.is_empty() {
@@ -172,10 +177,12 @@ fn annotation_counts(changes: &[Difference]) -> String {
     )
 }
 
-/// Applying a file drops the labels that it lacks, but not those that someone added with another tool.
-/// A label is someone else's if its field manager has set nothing in the spec.
+/// Copies to `controller` the labels of the live IngressController that `kubectl apply` would keep.
+///
+/// Applying a file removes the labels that the file no longer has, but keeps those that another
+/// tool added. A label counts as another tool's if its field manager has set nothing in the spec.
 async fn keep_others_labels(
-    live: &Live<'_>,
+    live: &LiveCluster<'_>,
     controller: &mut IngressController,
 ) -> anyhow::Result<()> {
     let (namespace, name) = (controller.namespace(), controller.name_any());
@@ -184,14 +191,15 @@ async fn keep_others_labels(
     if keys.all(|key| controller.labels().contains_key(key)) {
         return Ok(());
     }
-    // An auditor may list IngressControllers, but not get one.
+    // Use a list call, because the role for auditors may list IngressControllers but not get them.
     let api = scoped::<IngressController>(&live.client, namespace.as_deref());
     let only = ListParams::default().fields(&format!("metadata.name={name}"));
     let stored = within_deadline(api.list_metadata(&only))
         .await
         .map_err(|error| anyhow!("cannot list ingresscontrollers: {}", cause(&error)))?;
     for object in stored {
-        // kubectl deletes the whole map if the last file had labels, and this one has none.
+        // kubectl deletes all labels if the last applied file had a `labels` map and the new file
+        // has none.
         let last_file = object.annotations().get(LAST_APPLIED);
         let last_file: Option<Value> = last_file.and_then(|it| serde_json::from_str(it).ok());
         if controller.metadata.labels.is_none()

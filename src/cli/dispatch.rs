@@ -1,4 +1,5 @@
-//! Parses the arguments, and runs the command.
+//! The entry point of the command line. It parses the arguments, runs the chosen command, and turns
+//! the command's result into an exit code.
 
 use std::process::ExitCode;
 
@@ -9,7 +10,8 @@ use super::{
     audit, check, crds, diff, explain, exposure, import, nodes, output, render, replacement, run,
 };
 
-/// Keeps the cloud load balancer in front of an ingress router tagged and scoped as declared.
+/// Manage and audit the cloud load balancers of a Kubernetes cluster: their tags, and who can
+/// connect to them
 #[derive(Parser)]
 #[command(
     name = "lbsteward",
@@ -18,16 +20,17 @@ use super::{
 Examples:
   lbsteward crds | kubectl apply -f -             install the CRDs
   lbsteward run --platform aws                    run the operator against your kubeconfig
-  lbsteward render -f router.yaml --platform aws  see the Service without a cluster
+  lbsteward render -f router.yaml --platform aws  print the Service, without a cluster
   lbsteward audit -f policy.yaml                  check every load balancer against a policy
   lbsteward report audits/*.json > fleet.html     merge the audits of several clusters
   lbsteward exposure --port 22                    see who can connect to port 22
-  lbsteward diff -f policy.yaml                   see what applying it would change
-  lbsteward check -f manifests/ --platform aws    hold manifests against policies, in CI
+  lbsteward diff -f policy.yaml                   see what applying a policy would change
+  lbsteward check -f manifests/ --platform aws    check manifests against policies, in CI
   lbsteward explain service/web                   see why a tag is missing
-  lbsteward approve router --wait                 replace a load balancer, and watch
+  lbsteward approve router --wait                 approve a replacement and follow it
 
-Every flag also reads LBSTEWARD_<FLAG>, such as LBSTEWARD_DRIFT_INTERVAL."
+Every flag can also be set with an environment variable named LBSTEWARD_<FLAG>,
+such as LBSTEWARD_DRIFT_INTERVAL for --drift-interval."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -52,24 +55,25 @@ enum Command {
     Crds(crds::Crds),
     /// Print a completion script for a shell
     Completions {
+        /// The shell to print the script for
         shell: clap_complete::Shell,
     },
 }
 
-/// Runs the command that the process's arguments name.
+/// Parses the process's arguments and runs the chosen command.
 pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Run(run) => block_on(run.execute()),
         Command::Render(render) => render.execute(),
         Command::Check(check) => Ok(exit_code(check.execute())),
-        Command::Audit(audit) => judged(audit.execute()),
+        Command::Audit(audit) => run_for_verdict(audit.execute()),
         Command::Report(merge) => Ok(exit_code(merge.execute())),
-        Command::Exposure(exposure) => judged(exposure.execute()),
-        Command::Diff(diff) => judged(diff.execute()),
-        Command::Explain(explain) => judged(explain.execute()),
-        Command::Approve(approve) => judged(approve.execute()),
-        Command::Abort(abort) => judged(abort.execute()),
-        Command::Import(import) => judged(import.execute()),
+        Command::Exposure(exposure) => run_for_verdict(exposure.execute()),
+        Command::Diff(diff) => run_for_verdict(diff.execute()),
+        Command::Explain(explain) => run_for_verdict(explain.execute()),
+        Command::Approve(approve) => run_for_verdict(approve.execute()),
+        Command::Abort(abort) => run_for_verdict(abort.execute()),
+        Command::Import(import) => run_for_verdict(import.execute()),
         Command::Nodes(nodes) => block_on(nodes.execute()),
         Command::Crds(crds) => crds.execute(),
         Command::Completions { shell } => completions(shell),
@@ -80,7 +84,8 @@ pub fn main() -> ExitCode {
     })
 }
 
-/// 0 fine, 1 violations or differences, 2 could not tell.
+/// Returns the exit code for a verdict: 0 for compliant, 1 for violations or differences, and 2 for
+/// unknown. An error is printed and counts as unknown.
 fn exit_code(result: anyhow::Result<Judgement>) -> ExitCode {
     let judgement = result.unwrap_or_else(|error| {
         output::complain(&format!("{error:#}"));
@@ -93,23 +98,28 @@ fn exit_code(result: anyhow::Result<Judgement>) -> ExitCode {
     })
 }
 
-fn judged(command: impl Future<Output = anyhow::Result<Judgement>>) -> anyhow::Result<ExitCode> {
+/// Runs an async command that ends in a verdict, and returns the exit code for that verdict.
+fn run_for_verdict(
+    command: impl Future<Output = anyhow::Result<Judgement>>,
+) -> anyhow::Result<ExitCode> {
     block_on(async { Ok(exit_code(command.await)) })
 }
 
 fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
-    // The work is all waiting, and a thread for each core of a large node would only cost memory.
+    // The commands mostly wait for I/O, so two threads are enough. One thread for each core of a
+    // large node would only cost memory.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
         .enable_all()
         .build()?;
     let result = runtime.block_on(command);
     if result.is_err() {
-        // Watches fail as the runtime ends, and their warnings would bury the reason for the exit.
-        // From here on only this thread, which prints that reason, can write to stderr.
+        // Watches fail when the runtime shuts down, and their warnings would bury the error that
+        // caused the exit. Holding the stderr lock forever silences every thread except this one,
+        // which prints that error.
         std::mem::forget(std::io::stderr().lock());
     }
-    // A name lookup that hangs must not hold up the exit.
+    // Do not wait for background tasks: a DNS lookup that hangs must not delay the exit.
     runtime.shutdown_background();
     result
 }

@@ -1,4 +1,6 @@
-//! `lbsteward exposure`.
+//! `lbsteward exposure` lists the listeners of every load balancer, and who can connect to each.
+//! Each row of the output is an `Opening`: either one listener, or a placeholder for an object's
+//! listeners that could not be determined.
 
 use std::{collections::BTreeMap, net::IpAddr};
 
@@ -15,21 +17,28 @@ use super::{
     survey::{Survey, SurveyFlags},
 };
 
-/// List every listener with its port, its sources, its TLS version and the exception that allows it
+/// List the listeners of every load balancer, and who can connect to them
 ///
-/// Needs only read permissions, and neither the operator nor its CRDs. What is not known is listed as
-/// unknown, and is never taken for closed. Exits 0 if the list is certain, also if it is empty or shows
-/// violations. It exits 2 if the list may lack rows, or if a row's scope, port or sources are not known.
+/// Each row shows a listener's port, its allowed sources, its minimum TLS version, and the policy
+/// exception that allows it, if any. Anything that cannot be determined is listed as unknown, and
+/// is never assumed to be closed.
+///
+/// This command needs only read permissions. It works without the operator and its CRDs.
+///
+/// Exits 0 if the list is complete, even if it is empty or shows violations. Exits 2 if rows may be
+/// missing, or if the scope, port or sources of a row are unknown.
 #[derive(clap::Args)]
 pub struct Exposure {
-    /// Keep the listeners that this address can reach; outside --internal-ranges it reaches no internal load balancer
+    /// Show only the listeners that this IP address can reach
+    ///
+    /// An address outside --internal-ranges is assumed not to reach any internal load balancer.
     #[arg(long, env = "LBSTEWARD_FROM", value_name = "IP")]
     from: Option<IpAddr>,
-    /// Keep the listeners on this port
+    /// Show only the listeners on this port
     #[arg(long, env = "LBSTEWARD_PORT", value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     port: Option<u16>,
-    /// How to print the result
+    /// The output format
     #[arg(
         short,
         long,
@@ -71,10 +80,10 @@ impl Exposure {
         }
         if cluster.platform.profile().reads_listeners {
             output::complain(
-                "load balancers that no object has any more are not listed; audit --all looks for those",
+                "orphaned load balancers, which no object uses any more, are not listed; audit --all looks for those",
             );
         }
-        gaps.extend(doubts(&openings));
+        gaps.extend(unknown_causes(&openings));
         gaps.iter().for_each(|it| output::complain(it));
         Ok(match gaps.is_empty() {
             true => Judgement::Compliant,
@@ -83,8 +92,9 @@ impl Exposure {
     }
 }
 
-/// Returns one line for each cause, because a missing right affects every load balancer alike.
-fn doubts(openings: &[Opening]) -> impl Iterator<Item = String> {
+/// Returns messages that explain why it is unknown who can reach some listeners. Objects with the
+/// same cause share one message, because a missing permission affects every load balancer alike.
+fn unknown_causes(openings: &[Opening]) -> impl Iterator<Item = String> {
     let mut by_cause = BTreeMap::<String, Vec<String>>::new();
     for it in openings {
         if let Some(cause) = it.doubt() {
@@ -94,7 +104,10 @@ fn doubts(openings: &[Opening]) -> impl Iterator<Item = String> {
     }
     by_cause.into_iter().map(|(cause, mut objects)| {
         objects.dedup();
-        format!("could not tell who can reach {}: {cause}", some_of(objects))
+        format!(
+            "could not determine who can reach {}: {cause}",
+            some_of(objects)
+        )
     })
 }
 
@@ -147,7 +160,7 @@ fn table(openings: &[Opening], platform: PlatformSetup) -> String {
     )
 }
 
-/// The columns are a public contract, and new ones go last.
+/// Formats the rows as CSV. The columns are a public contract, so add new columns at the end.
 fn csv(openings: &[Opening]) -> anyhow::Result<Vec<u8>> {
     let header = [
         "namespace",

@@ -1,4 +1,6 @@
-//! `lbsteward import`.
+//! `lbsteward import` prints manifests that describe something that already exists. This file
+//! implements `import service` and `import aws-tag-policy`; `import cluster` is in
+//! `import_cluster`.
 
 use std::path::{Path, PathBuf};
 
@@ -20,37 +22,46 @@ use super::{
 };
 use crate::kube::client;
 
-/// Print manifests for something that exists
+/// Generate manifests from an existing Service, cluster or AWS tag policy
 #[derive(clap::Subcommand)]
 pub enum Import {
-    /// Print a TagPolicy for an AWS Organizations tag policy, as written or as in effect
+    /// Convert an AWS Organizations tag policy to a TagPolicy
     ///
-    /// What cannot be carried over is named on stderr.
+    /// The input can be a tag policy as it was written, or an account's effective tag policy. Rules
+    /// that a TagPolicy cannot express are listed on stderr.
     AwsTagPolicy {
-        /// The policy's JSON, or - for stdin
+        /// The JSON file with the AWS tag policy, or - for stdin
         file: PathBuf,
 
-        /// The TagPolicy's name
+        /// The name of the generated TagPolicy
         #[arg(long, env = "LBSTEWARD_NAME", default_value = "aws-tag-policy")]
         name: String,
     },
 
-    /// Print what `check` needs to know of a cluster, for a pipeline that cannot reach it
+    /// Export what `check` needs from a cluster, for a CI pipeline without cluster access
     ///
-    /// That is its platform, policies, classes with their parameters, Namespaces, and the webhook that gives
-    /// new Services a class. Commit the output, and pass it to `check` or `render` with -f. Never apply it.
+    /// The output has the cluster's platform, policies and Namespaces, and its IngressClasses and
+    /// GatewayClasses with their parameters. It also has any webhook that sets a load balancer
+    /// class on new Services.
+    ///
+    /// Commit the output, and pass it to `check` or `render` with -f. Never apply it to a cluster,
+    /// because the objects in it are incomplete.
     Cluster(ImportCluster),
 
-    /// Print the IngressController that would adopt a Service unchanged
+    /// Print an IngressController that adopts an existing Service as it is
     ///
-    /// It reads the cluster and the cloud, and writes nothing. Exits 0 if applying it would change only
-    /// lbsteward's own marks, 1 if it would change more, which it names, and 2 if it cannot be adopted.
+    /// This command reads the cluster and the cloud, and changes nothing.
+    ///
+    /// Exits 0 if applying the IngressController would only add lbsteward's own bookkeeping
+    /// metadata. Exits 1 if it would change more, and lists those changes on stderr. Exits 2 if the
+    /// Service cannot be adopted.
     Service(Box<ImportService>),
 }
 
+/// The arguments of `import service`.
 #[derive(clap::Args)]
 pub struct ImportService {
-    /// The Service, of type LoadBalancer
+    /// The name of the Service, which must be of type LoadBalancer
     #[arg(value_parser = options::object_name)]
     name: String,
 
@@ -112,18 +123,22 @@ impl ImportService {
     }
 }
 
+/// Prints the TagPolicy for the AWS tag policy in `file`.
 fn tag_policy(file: &Path, name: &str) -> anyhow::Result<()> {
     let mut documents = read_documents(file)?;
     documents.retain(|it| !it.is_null());
     let [document] = &documents[..] else {
-        bail!("it must hold one policy, and has {}", documents.len())
+        bail!(
+            "the file must hold exactly one policy, but it has {}",
+            documents.len()
+        )
     };
     let Imported { required, left_out } =
         import_aws_tag_policy(document).map_err(|problem| anyhow!(problem))?;
     left_out.iter().for_each(|it| output::complain(it));
     ensure!(
         !required.is_empty(),
-        "it has no rule that a TagPolicy can state"
+        "the policy has no rule that a TagPolicy can express"
     );
     let policy = json!({
         "apiVersion": "lbsteward.io/v1",
@@ -133,7 +148,10 @@ fn tag_policy(file: &Path, name: &str) -> anyhow::Result<()> {
     });
     let compiled = Policy::compile(&serde_json::from_value(policy.clone())?);
     if let Some(problem) = compiled.header.problem {
-        bail!("its TagPolicy would be broken: {}", problem.message);
+        bail!(
+            "the generated TagPolicy would be broken: {}",
+            problem.message
+        );
     }
     Ok(output::print(output::yaml_document(&policy)?)?)
 }

@@ -1,4 +1,6 @@
-//! `lbsteward import cluster`. It only gets and lists, and prints only the fields that `check` reads.
+//! `lbsteward import cluster` exports the cluster objects that `check` needs in order to run
+//! without a cluster. It only gets and lists. It prints only the fields that `check` reads, because
+//! the output is meant to be committed and other fields may hold secrets.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -38,19 +40,21 @@ const HEADER: &str = "# Written by `lbsteward import cluster`, for `lbsteward ch
                       # These objects are incomplete. Never apply them to a cluster.\n";
 const DEFAULT_CLASS: &str = "ingressclass.kubernetes.io/is-default-class";
 
+/// The kinds that an IngressClass or a GatewayClass can refer to for its parameters.
 const PARAMETERS: [ObjectKind; 4] = [
     ObjectKind::IngressClassParams,
     ObjectKind::AutoModeClassParams,
     ObjectKind::LoadBalancerConfiguration,
     ObjectKind::EnvoyProxy,
 ];
-/// The rest of an EnvoyProxy can hold secrets, such as the environment of its pods.
+/// The fields to export from an EnvoyProxy. Its other fields, such as the environment of its pods,
+/// can hold secrets.
 const ENVOY_PROXY_FIELDS: [&str; 3] = [
     "/spec/mergeGateways",
     "/spec/mergeType",
     "/spec/provider/kubernetes/envoyService",
 ];
-/// OpenShift keeps these settings in the status.
+/// The fields to export from OpenShift's Infrastructure, which keeps these settings in its status.
 const INFRASTRUCTURE_FIELDS: [&str; 8] = [
     "/status/platformStatus/type",
     "/status/platformStatus/aws/resourceTags",
@@ -71,14 +75,18 @@ const WEBHOOK_FIELDS: [&str; 6] = [
     "/rules",
 ];
 
+/// The flags of `import cluster`.
 #[derive(clap::Args)]
 pub struct ImportCluster {
-    /// Leave the policies out, for a pipeline that has them among its own files
+    /// Omit the cluster's policies, for a pipeline that already has them among its files
     #[arg(long, env = "LBSTEWARD_WITHOUT_POLICIES")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     without_policies: bool,
 
-    /// Also print this annotation of each Namespace, for a policy that is not in the cluster yet; may be repeated
+    /// Also export this annotation of each Namespace; may be repeated
+    ///
+    /// By default, only the annotations that the cluster's policies read are exported. Use this
+    /// flag for a policy that is not in the cluster yet.
     #[arg(
         long,
         env = "LBSTEWARD_NAMESPACE_ANNOTATION",
@@ -95,7 +103,7 @@ pub struct ImportCluster {
 }
 
 impl ImportCluster {
-    /// Nothing is printed until everything has been read.
+    /// Reads everything before printing, so that a failure leaves no partial output.
     pub async fn execute(&self) -> anyhow::Result<()> {
         let client = &client::connect(&self.kube).await?;
         let (infrastructure, mut documents) = openshift(client).await?;
@@ -138,7 +146,8 @@ fn identity(document: &Value) -> [Option<&str>; 4] {
     .map(|it| document.pointer(it)?.as_str())
 }
 
-/// Returns the Infrastructure, and the documents for it and for the Ingress `cluster`.
+/// Returns OpenShift's Infrastructure and the documents to export: one for the Infrastructure, and
+/// one for OpenShift's Ingress configuration named `cluster`.
 async fn openshift(client: &Client) -> anyhow::Result<(Option<Infrastructure>, Vec<Value>)> {
     let Some(object) = get_config(client, &Infrastructure::resource()).await? else {
         return Ok((None, Vec::new()));
@@ -153,7 +162,8 @@ async fn openshift(client: &Client) -> anyhow::Result<(Option<Infrastructure>, V
     Ok((known.object, documents))
 }
 
-/// Any annotation but those in `keys` may hold a secret.
+/// Returns the Namespaces with all their labels, but only the annotations in `keys`. Any other
+/// annotation may hold a secret.
 async fn namespaces(client: &Client, keys: &BTreeSet<&str>) -> anyhow::Result<Vec<Value>> {
     let trimmed = |namespace: &DynamicObject| {
         let mut document = document(namespace, &[]);
@@ -171,7 +181,7 @@ async fn namespaces(client: &Client, keys: &BTreeSet<&str>) -> anyhow::Result<Ve
         .collect())
 }
 
-/// Returns the IngressClasses and GatewayClasses, and the parameters that they name.
+/// Returns the IngressClasses and GatewayClasses, and the parameter objects that they refer to.
 async fn classes(client: &Client) -> anyhow::Result<Vec<Value>> {
     const CLASSES: [ObjectKind; 2] = [ObjectKind::IngressClass, ObjectKind::GatewayClass];
     let mut objects = Objects::default();
@@ -190,7 +200,8 @@ async fn classes(client: &Client) -> anyhow::Result<Vec<Value>> {
     for kind in CLASSES {
         for class in objects.of_kind(kind) {
             let mut printed = document(class, &["/spec"]);
-            // Of several default classes Kubernetes takes the newest, and the output has no ages.
+            // If several classes claim to be the default, Kubernetes uses the newest. The output
+            // has no creation times, so only that class is annotated as the default.
             if kind == ObjectKind::IngressClass && class.metadata.name.as_deref() == default {
                 printed["metadata"]["annotations"][DEFAULT_CLASS] = json!("true");
             }
@@ -208,7 +219,8 @@ async fn classes(client: &Client) -> anyhow::Result<Vec<Value>> {
     Ok(documents)
 }
 
-/// Returns the configurations with a webhook that gives new Services a class, each with only that webhook.
+/// Returns the MutatingWebhookConfigurations that set a load balancer class on new Services. All
+/// other webhooks are removed from each configuration.
 async fn webhooks(client: &Client) -> anyhow::Result<Vec<Value>> {
     let gives_class = |it: &&Value| {
         it["name"]
@@ -230,7 +242,8 @@ async fn webhooks(client: &Client) -> anyhow::Result<Vec<Value>> {
     Ok(configurations.iter().filter_map(trimmed).collect())
 }
 
-/// Returns what names the object, and those of `fields` that it has. Each field is a JSON pointer.
+/// Returns a trimmed copy of `object`, annotated as imported. The copy has the object's type, name
+/// and namespace, and the `fields` that are present. Each field is a JSON pointer.
 fn document(object: &DynamicObject, fields: &[&str]) -> Value {
     let mut head = json!(object.types);
     head["metadata"] = json!({"name": object.metadata.name});
@@ -241,6 +254,7 @@ fn document(object: &DynamicObject, fields: &[&str]) -> Value {
     with_fields(head, &object.data, fields)
 }
 
+/// Copies `fields`, which are JSON pointers, from `source` to `target`.
 fn with_fields(mut target: Value, source: &Value, fields: &[&str]) -> Value {
     for field in fields {
         if let Some(value) = source.pointer(field) {
@@ -261,7 +275,7 @@ async fn list(client: &Client, resource: &ApiResource) -> anyhow::Result<Vec<Dyn
     let listed = list_dynamic(client, resource).await;
     let mut objects =
         listed.map_err(|error| anyhow!("cannot list {}: {}", resource.plural, cause(&error)))?;
-    // The items in a list of a built-in kind do not say what they are.
+    // The API server omits `apiVersion` and `kind` from the items in a list of a built-in kind.
     let types = DynamicObject::new("", resource).types;
     objects
         .iter_mut()
@@ -269,7 +283,7 @@ async fn list(client: &Client, resource: &ApiResource) -> anyhow::Result<Vec<Dyn
     Ok(objects)
 }
 
-/// Gets one of OpenShift's objects that are named `cluster`.
+/// Gets one of OpenShift's cluster-wide configuration objects, which are all named `cluster`.
 async fn get_config(
     client: &Client,
     resource: &ApiResource,

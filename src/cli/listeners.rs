@@ -1,4 +1,6 @@
-//! The words in which the commands describe a listener.
+//! Formats a load balancer's listeners as text, so that `audit`, `exposure` and `explain` describe
+//! them in the same words. An `Opening` is one listener, or a placeholder for listeners that could
+//! not be determined.
 
 use lbsteward_core::{
     access::some_of,
@@ -17,7 +19,7 @@ pub fn or_unknown(value: Option<impl ToString>) -> String {
     value.map_or(UNKNOWN.to_owned(), |it| it.to_string())
 }
 
-/// Such as `443/HTTPS`.
+/// Formats the port and the protocol, such as `443/HTTPS`.
 pub fn port(opening: &Opening) -> String {
     match opening.port.zip(opening.protocol.as_ref()) {
         Some((port, protocol)) => format!("{port}/{protocol}"),
@@ -25,7 +27,8 @@ pub fn port(opening: &Opening) -> String {
     }
 }
 
-/// A list that is cut short still says so if further sources may get in.
+/// Formats the sources that can connect to a listener. If some sources are unknown, the text ends
+/// in `unknown`, even when the list is cut short.
 pub fn sources(opening: &Opening, length: Length) -> String {
     let (unknown, known): (Vec<&str>, Vec<&str>) =
         (opening.sources.iter().map(String::as_str)).partition(|it| *it == UNKNOWN);
@@ -42,7 +45,7 @@ pub fn sources(opening: &Opening, length: Length) -> String {
     }
 }
 
-/// Such as `violation (PortNotAllowed)`.
+/// Formats the result with its reasons, such as `violation (PortNotAllowed)`.
 pub fn result(opening: &Opening) -> String {
     let reasons = Vec::from_iter(opening.reasons.iter().map(ToString::to_string));
     match reasons.is_empty() {
@@ -51,7 +54,8 @@ pub fn result(opening: &Opening) -> String {
     }
 }
 
-/// Returns an object's listeners in one line, such as `80/TCP, 443/TLS from 203.0.113.0/24; 22/TCP from 0.0.0.0/0`.
+/// Returns an object's listeners in one line, such as
+/// `80/TCP, 443/TLS from 203.0.113.0/24; 22/TCP from 0.0.0.0/0`.
 pub fn summary(row: &Row, length: Length) -> String {
     let openings = row.openings();
     let clients = |it: &Opening| (it.port.is_some(), it.sources.clone(), it.basis);

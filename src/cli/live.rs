@@ -1,4 +1,6 @@
-//! What the read-only commands take from a cluster and its cloud. They only get and list.
+//! Reads a live cluster and its cloud for the read-only commands, such as `audit`, `diff` and
+//! `explain`. The cluster's objects are collected in a `Snapshot`, which the commands then
+//! evaluate. This module only gets and lists; it never writes.
 
 use std::{collections::HashSet, fmt::Debug, sync::Arc};
 
@@ -37,15 +39,17 @@ use crate::{
     },
 };
 
+/// The number of objects to request in each page of a list.
 const PAGE: u32 = 500;
 
+/// The flags of a command that reads one namespace or the whole cluster.
 #[derive(clap::Args)]
 pub struct LiveFlags {
-    /// Look at this namespace only
+    /// Read only this namespace
     #[arg(short, long, env = "LBSTEWARD_NAMESPACE")]
     namespace: Option<String>,
 
-    /// Look at every namespace, which is the default
+    /// Read all namespaces, which is the default; overrides --namespace
     #[arg(short = 'A', long, env = "LBSTEWARD_ALL_NAMESPACES")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     all_namespaces: bool,
@@ -54,6 +58,7 @@ pub struct LiveFlags {
     cluster: ClusterFlags,
 }
 
+/// The flags for connecting to a cluster and its cloud.
 #[derive(clap::Args)]
 pub struct ClusterFlags {
     #[command(flatten)]
@@ -66,15 +71,17 @@ pub struct ClusterFlags {
     pub kube: KubeFlags,
 }
 
-pub struct Live<'a> {
+/// The objects that were read from a cluster, with the clients for reading more.
+pub struct LiveCluster<'a> {
     flags: &'a ClusterFlags,
     pub client: Client,
     /// The API server's host and port.
     pub server: String,
     infrastructure: Option<Infrastructure>,
-    /// Under the cluster's own policies.
+    /// The cluster's objects, initially with only the policies that are in the cluster.
     pub snapshot: Snapshot,
-    /// The cluster's, and the input's beside them or in their place.
+    /// The cluster's policies plus those from `-f`. A policy from `-f` replaces a cluster policy
+    /// with the same name.
     pub with_input: Policies,
     cloud: OnceCell<Option<Arc<dyn Cloud>>>,
 }
@@ -84,7 +91,7 @@ impl LiveFlags {
         self.namespace.as_deref().filter(|_| !self.all_namespaces)
     }
 
-    pub async fn read(&self, input: &Input) -> anyhow::Result<Live<'_>> {
+    pub async fn read(&self, input: &Input) -> anyhow::Result<LiveCluster<'_>> {
         let connection = client::connect_to(&self.cluster.kube).await?;
         self.cluster.read(connection, self.namespace(), input).await
     }
@@ -96,7 +103,7 @@ impl ClusterFlags {
         (client, server): (Client, String),
         namespace: Option<&str>,
         input: &Input,
-    ) -> anyhow::Result<Live<'_>> {
+    ) -> anyhow::Result<LiveCluster<'_>> {
         let known = infrastructure(&client).await?;
         let platform = match self.platform.given() {
             Some(platform) => platform,
@@ -112,7 +119,7 @@ impl ClusterFlags {
         if own.read_namespaces() || with_input.read_namespaces() {
             namespaces = list::<Namespace>(Api::all(client.clone()), "").await?;
         }
-        // A misspelt namespace must not pass as a compliant one.
+        // A misspelt namespace has no Services, and must not be reported as compliant.
         if let Some(name) = namespace.filter(|_| services.is_empty())
             && let Ok(None) =
                 within_deadline(Api::<Namespace>::all(client.clone()).get_opt(name)).await
@@ -137,7 +144,7 @@ impl ClusterFlags {
             .iter()
             .map(|it| (it.name_any(), NamespaceMeta::of(it)))
             .collect();
-        Ok(Live {
+        Ok(LiveCluster {
             flags: self,
             client,
             server,
@@ -149,11 +156,13 @@ impl ClusterFlags {
     }
 }
 
-impl Live<'_> {
+impl LiveCluster<'_> {
     pub fn context_name(&self) -> Option<String> {
         self.flags.kube.context_name()
     }
 
+    /// Returns the cloud client, connecting on first use. Returns `None` if lbsteward does not use
+    /// this platform's cloud API.
     pub async fn cloud(&self) -> anyhow::Result<Option<&dyn Cloud>> {
         let platform = self.snapshot.cluster.platform;
         let connect = || {
@@ -167,7 +176,8 @@ impl Live<'_> {
         Ok(self.cloud.get_or_try_init(connect).await?.as_deref())
     }
 
-    /// Adds the Ingresses and Gateways to the snapshot, with the Services that they have in other namespaces.
+    /// Adds the Ingresses and Gateways to the snapshot. A Gateway's Service is added too, even if
+    /// it is in another namespace.
     pub async fn add_catalog(&mut self) -> anyhow::Result<()> {
         let mut all = Vec::new();
         if self.snapshot.only_namespace.is_some() {
@@ -180,7 +190,9 @@ impl Live<'_> {
         Ok(())
     }
 
-    /// It spans all namespaces, as a group does. `services` are those that an Ingress or a Gateway may sit behind.
+    /// Lists the Ingresses and Gateways of all namespaces, because an ALB Ingress group can span
+    /// namespaces. The addresses of `services` show which Ingresses and Gateways sit behind a
+    /// Service and so have no load balancer of their own.
     pub async fn catalog(
         &self,
         services: impl Iterator<Item = &Service>,
@@ -201,12 +213,14 @@ impl Live<'_> {
         Ok(Catalog::of_cluster(cluster.classes(&objects), &is_services))
     }
 
-    /// Reads what the policies of `judge` need to know. That is the cluster's snapshot, or one with a change applied.
+    /// Reads the load balancers of the snapshot `judge` from the cloud, in as much detail as its
+    /// policies need. `judge` is the cluster's snapshot, or a copy with a proposed change applied.
     pub async fn read_cloud(&self, judge: &Snapshot) -> anyhow::Result<Readings> {
         self.read_some(judge.lookups()).await
     }
 
-    /// A failure becomes the reading, as what the cluster knows is worth showing all the same.
+    /// Reads the load balancer of one Service, Ingress or Gateway. An error is returned as a failed
+    /// reading, so that the caller can still show what is known from the cluster.
     pub async fn read_one(&self, frontend: &Frontend) -> Readings {
         let lookup = self.snapshot.lookup(frontend);
         self.read_some(Vec::from_iter(lookup))
@@ -226,7 +240,7 @@ impl Live<'_> {
         let Some(cloud) = self.cloud().await? else {
             return Ok(readings);
         };
-        // It draws on stderr, and only on a terminal.
+        // The progress bar is drawn on stderr, and only if stderr is a terminal.
         let progress = ProgressBar::new(lookups.len() as u64);
         progress.tick();
         for lookups in lookups.chunks(cloud.batch_size()) {
@@ -239,8 +253,8 @@ impl Live<'_> {
         Ok(readings)
     }
 
-    /// The broken policies that bear on the namespaces in view.
-    pub fn broken(&self) -> Vec<String> {
+    /// Returns a message for each invalid policy that may apply to the selected namespaces.
+    pub fn broken_policies(&self) -> Vec<String> {
         let only = self.snapshot.only_namespace.as_ref();
         let only = only.map(|name| self.snapshot.namespace(name));
         let explain = |it: &Header| {
@@ -252,6 +266,7 @@ impl Live<'_> {
     }
 }
 
+/// Lists the Services that have a load balancer on this platform.
 pub async fn load_balancer_services(
     client: &Client,
     namespace: Option<&str>,
@@ -287,7 +302,7 @@ async fn exposure_policies(client: &Client) -> anyhow::Result<Vec<ExposurePolicy
     }
 }
 
-/// None of a kind that is not served.
+/// Lists all objects of a kind. Returns an empty list if the API server does not serve the kind.
 pub async fn list_dynamic(
     client: &Client,
     resource: &ApiResource,

@@ -1,4 +1,5 @@
-//! The command line: one file a command.
+//! The `lbsteward` command line. Each command has its own file or folder, and `dispatch` chooses
+//! among them. The other modules hold what the commands share, such as flags, input and output.
 
 mod audit;
 mod check;

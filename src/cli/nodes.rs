@@ -1,4 +1,5 @@
-//! `lbsteward nodes`.
+//! `lbsteward nodes` starts the controller that sets labels and taints on Nodes, as NodeMetadata
+//! resources specify.
 
 use std::{process::ExitCode, time::Duration};
 
@@ -13,12 +14,13 @@ use crate::{
     nodes::{NodeController, Sources},
 };
 
-/// Run the controller that keeps Nodes true to NodeMetadata resources
+/// Run the controller that sets Node labels and taints from NodeMetadata resources
 ///
-/// It is apart from `run`, so that the load balancer operator needs no right to write Nodes.
+/// This controller is separate from `run`, so that the load balancer operator needs no permission
+/// to write Nodes.
 #[derive(clap::Args)]
 pub struct Nodes {
-    /// How often OpenStack and vSphere are read
+    /// How often to read machine metadata from OpenStack and vSphere
     #[arg(
         long,
         env = "LBSTEWARD_DRIFT_INTERVAL",

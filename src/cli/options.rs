@@ -1,4 +1,5 @@
-//! Flags that several commands share.
+//! Command-line flags and value parsers that several commands share. The doc comments on the flags
+//! are their `--help` text.
 
 use std::{ops::RangeInclusive, path::PathBuf, time::Duration};
 
@@ -16,9 +17,14 @@ use lbsteward_core::{
 
 use super::output::TextOrJson;
 
+/// The `--platform` flag.
 #[derive(Args)]
 pub struct PlatformName {
-    /// Where the cluster runs; auto goes by OpenShift's Infrastructure, else by the Nodes if it can ask a cluster
+    /// The platform that the cluster runs on
+    ///
+    /// With auto, the platform comes from OpenShift's Infrastructure object, or else from the
+    /// cluster's Nodes. `check` and `render` do not connect to a cluster, so they need an
+    /// Infrastructure object or the output of `import cluster` among their files.
     #[arg(
         long,
         env = "LBSTEWARD_PLATFORM",
@@ -31,18 +37,23 @@ pub struct PlatformName {
 }
 
 impl PlatformName {
-    /// `None` for `auto`.
+    /// Returns the platform that the user chose, or `None` for `auto`.
     pub fn given(&self) -> Option<Platform> {
         Platform::of_name(&self.platform)
     }
 }
 
+/// `--platform`, and the flags that describe the cluster's networks and classes.
 #[derive(Args)]
 pub struct PlatformFlag {
     #[command(flatten)]
     name: PlatformName,
 
-    /// The networks that count as internal: for a load balancer's address where the cloud is not read, and for exposure --from
+    /// The networks that count as internal, separated by commas
+    ///
+    /// On a platform where lbsteward does not use the cloud's API, a load balancer with an IP
+    /// address outside these networks counts as public. `exposure --from` assumes that only
+    /// addresses inside them can reach an internal load balancer.
     #[arg(
         long,
         env = "LBSTEWARD_INTERNAL_RANGES",
@@ -52,7 +63,10 @@ pub struct PlatformFlag {
     #[arg(default_value = PRIVATE_RANGES, value_parser = network)]
     internal_ranges: Vec<IpNet>,
 
-    /// An IngressClass or GatewayClass that lbsteward does not know, and that builds no load balancer; may be repeated
+    /// An IngressClass or GatewayClass that creates no load balancer; may be repeated
+    ///
+    /// Use this for a class that lbsteward does not recognize. Otherwise it reports the Ingresses
+    /// and Gateways of that class as unknown.
     #[arg(
         long,
         env = "LBSTEWARD_PASSIVE_CLASS",
@@ -69,6 +83,7 @@ fn network(text: &str) -> Result<IpNet, &'static str> {
 }
 
 impl PlatformFlag {
+    /// Returns the values of `--internal-ranges` and `--passive-class`.
     pub fn site(&self) -> Site {
         Site {
             internal_ranges: self.internal_ranges.clone(),
@@ -76,12 +91,13 @@ impl PlatformFlag {
         }
     }
 
-    /// `None` for `auto`.
+    /// Returns the platform that the user chose, or `None` for `auto`.
     pub fn given(&self) -> Option<Platform> {
         self.name.given()
     }
 }
 
+/// Parses a duration between 100 milliseconds and a week.
 pub fn interval(text: &str) -> Result<Duration, String> {
     let allowed = Duration::from_millis(100)..=Duration::from_hours(7 * 24);
     duration_in(text, &allowed)
@@ -102,18 +118,22 @@ fn duration_in(text: &str, allowed: &RangeInclusive<Duration>) -> Result<Duratio
         .ok_or(format!("must be from {least} to {most}"))
 }
 
+/// The platform flags of `check` and `render`, which have no cluster to detect the platform from.
 #[derive(Args)]
 pub struct OfflinePlatform {
     #[command(flatten)]
     pub platform: PlatformFlag,
-    /// On GCP and Azure: plan as an operator does that reads the cloud, with its rules for tags
+    /// Assume that the operator uses the Google Cloud or Azure API, and apply that cloud's rules
+    /// for tags
     #[arg(long, env = "LBSTEWARD_CLOUD_API")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     cloud_api: bool,
 }
 
 impl OfflinePlatform {
-    /// `stated` is the platform that a ClusterInfo names.
+    /// Returns the platform from `--platform`, or else from `stated`, or else from
+    /// `infrastructure`. `stated` is the platform in the input's ClusterInfo, which
+    /// `import cluster` writes.
     pub fn resolve(
         &self,
         stated: Option<Platform>,
@@ -128,6 +148,7 @@ impl OfflinePlatform {
     }
 }
 
+/// The `-f` flag of `render` and `diff`.
 #[derive(Args)]
 pub struct FilesFlag {
     /// A YAML or JSON file, a directory of them, or - for stdin; may be repeated
@@ -141,7 +162,7 @@ pub struct FilesFlag {
     pub filename: Vec<PathBuf>,
 }
 
-/// What `check` reads.
+/// The flags that select the input of `check`.
 #[derive(Args)]
 pub struct RepositoryFlags {
     /// A YAML or JSON file, a directory to search for manifests, or - for stdin; may be repeated
@@ -149,23 +170,27 @@ pub struct RepositoryFlags {
     #[arg(required_unless_present = "kustomize")]
     pub filename: Vec<PathBuf>,
 
-    /// A directory with a kustomization, which `kubectl kustomize` builds; add the policies with -f
+    /// A directory to build with `kubectl kustomize`; use -f to add policies that it does not
+    /// include
     #[arg(short, long, env = "LBSTEWARD_KUSTOMIZE", value_name = "DIR")]
     pub kustomize: Option<PathBuf>,
 
-    /// Files and directories to leave out of those that -f finds, such as 'test/**' or '*.tmpl.yaml'; may be repeated
+    /// Skip matching files and directories when searching a directory given with -f, such as
+    /// 'test/**' or '*.tmpl.yaml'; may be repeated
     #[arg(long, env = "LBSTEWARD_EXCLUDE", value_name = "GLOB", value_parser = glob)]
     pub exclude: Vec<Pattern>,
 }
 
-/// Paths are matched without a leading `./` or a trailing `/`.
+/// Parses an `--exclude` pattern. A leading `./` and a trailing `/` are removed, because the paths
+/// that the pattern is matched against have neither.
 fn glob(text: &str) -> Result<Pattern, glob::PatternError> {
     Pattern::new(text.trim_start_matches("./").trim_end_matches('/'))
 }
 
+/// The `-o` flag of a command that prints text or JSON.
 #[derive(Args)]
 pub struct OutputFlag {
-    /// How to print the result
+    /// The output format
     #[arg(
         short,
         long,
@@ -176,9 +201,10 @@ pub struct OutputFlag {
     pub output: TextOrJson,
 }
 
+/// The `-n` flag of a command that acts on one object.
 #[derive(Args)]
 pub struct NamespaceFlag {
-    /// The object's namespace [default: the kubeconfig's]
+    /// The object's namespace [default: the namespace of the kubeconfig context]
     #[arg(short, long, env = "LBSTEWARD_NAMESPACE", value_parser = object_name)]
     namespace: Option<String>,
 }
@@ -191,10 +217,11 @@ impl NamespaceFlag {
     }
 }
 
-/// Anything else would change the path of the request that it goes into.
+/// Accepts only a valid Kubernetes object name. The name becomes part of a request URL, where other
+/// characters could change the path.
 pub fn object_name(text: &str) -> Result<String, String> {
     let is_name = lbsteward_core::api::validate::is_dns_name(text);
     is_name
         .then(|| text.to_owned())
-        .ok_or("a name has lower-case letters, digits, \"-\" and \".\"".to_owned())
+        .ok_or("a name may contain only lower-case letters, digits, \"-\" and \".\"".to_owned())
 }

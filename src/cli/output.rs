@@ -1,4 +1,6 @@
-//! Writing to the terminal and to pipes.
+//! Helpers for printing text, tables, JSON, YAML and CSV. Text from a cluster or a cloud may
+//! contain control characters, so the formatting helpers escape invisible characters, mostly with
+//! `inert`.
 
 use std::io::{ErrorKind, IsTerminal, Write};
 
@@ -10,7 +12,7 @@ use lbsteward_core::{
 };
 use serde::Serialize;
 
-/// A reader that stops early, as `head` does, is no error.
+/// Writes to stdout. A closed pipe is not an error, because a reader such as `head` may stop early.
 pub fn print(bytes: impl AsRef<[u8]>) -> std::io::Result<()> {
     match std::io::stdout().lock().write_all(bytes.as_ref()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
@@ -18,21 +20,24 @@ pub fn print(bytes: impl AsRef<[u8]>) -> std::io::Result<()> {
     }
 }
 
-/// One line on stderr.
+/// Prints one line to stderr, prefixed with `lbsteward:`.
 pub fn complain(message: &str) {
     eprintln!("lbsteward: {}", inert(message));
 }
 
-/// One document of a YAML stream. Invisible characters are escaped, and a parser reads the true values.
+/// Serializes `object` as one document of a YAML stream. Invisible characters are escaped in a way
+/// that lets a parser read the original values.
 pub fn yaml_document(object: &impl Serialize) -> anyhow::Result<String> {
     let mut yaml = serde_saphyr::to_string(object)?;
     if inert_yaml(&yaml) != yaml {
-        // YAML has escapes only between double quotes, and in JSON, which is YAML too, every string has those.
+        // YAML allows escapes only inside double quotes. So fall back to JSON, which is valid YAML
+        // and puts every string in double quotes.
         yaml = inert_yaml(&serde_json::to_string_pretty(object)?) + "\n";
     }
     Ok(format!("---\n{yaml}"))
 }
 
+/// The output formats of a command that prints either text or JSON.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum TextOrJson {
     Text,
@@ -55,7 +60,8 @@ pub fn csv<const N: usize>(
     Ok(csv.into_inner()?)
 }
 
-/// A spreadsheet runs a cell that starts like a formula, and AWS allows keys that do.
+/// Escapes a CSV cell so that a spreadsheet shows it as text. A spreadsheet would evaluate a cell
+/// that starts like a formula, and AWS allows tag keys that start that way.
 fn as_text(cell: &str) -> String {
     let quote = if cell.trim_start().starts_with(['=', '+', '-', '@']) {
         "'"
@@ -65,7 +71,7 @@ fn as_text(cell: &str) -> String {
     format!("{quote}{}", inert(cell))
 }
 
-/// As kubectl prints one. It has colour only on a terminal.
+/// Returns an empty table in kubectl's borderless style. It uses colour only on a terminal.
 pub fn table(header: &[&str]) -> Table {
     let mut table = Table::new();
     table
@@ -83,6 +89,7 @@ pub fn table(header: &[&str]) -> Table {
     table
 }
 
+/// Returns a table cell that shows `text`, or `-` if `text` is empty.
 pub fn cell(text: String) -> Cell {
     Cell::new(if text.is_empty() {
         "-".to_owned()
@@ -99,19 +106,20 @@ pub fn color(result: Judgement) -> Color {
     }
 }
 
-/// Returns an empty text for `None`.
+/// Formats an optional value. `None` becomes the empty string.
 pub fn text(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-/// Such as `1 Service` and `2 Services`.
+/// Formats a count with its noun, such as `1 Service` or `2 Services`.
 pub fn counted(count: usize, one: &str, several: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { several })
 }
 
 const WIDTH: usize = 80;
 
-/// A paragraph for a narrow terminal, behind `lead`. A long word stays whole, so that it can be copied.
+/// Wraps `text` to `WIDTH` columns. The first line starts with `lead`, and the other lines are
+/// indented to match. A long word is never split, so that it can be copied.
 pub fn wrapped(lead: &str, text: &str) -> String {
     let indent = " ".repeat(lead.len());
     let options = textwrap::Options::new(WIDTH)
@@ -121,7 +129,8 @@ pub fn wrapped(lead: &str, text: &str) -> String {
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     let text = inert(text);
     let lines = textwrap::wrap(&text, options).into_iter();
-    // A host name can be as wide as the terminal, and then starts at the margin.
+    // A hostname can be as wide as the terminal. Such a word gets its own line, without
+    // indentation.
     lines
         .map(
             |line| match line.rsplit_once(' ').filter(|_| !fits(&line)) {
@@ -133,11 +142,13 @@ pub fn wrapped(lead: &str, text: &str) -> String {
         .collect()
 }
 
+/// Whether every line of `text` fits in `WIDTH` columns.
 pub fn fits(text: &str) -> bool {
     (text.lines()).all(|line| textwrap::core::display_width(line) <= WIDTH)
 }
 
-/// A label, and its value in a column of its own; a word too long for that starts at the margin.
+/// Formats `label: value`, with the value aligned in a column. If the result is still too wide, the
+/// value goes below the label.
 pub fn field(label: &str, value: &str) -> String {
     let beside = wrapped(&format!("{:15}", format!("{label}:")), value);
     match fits(&beside) {

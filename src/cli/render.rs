@@ -1,4 +1,5 @@
-//! `lbsteward render`.
+//! `lbsteward render` prints the Service that the operator would create for each IngressController
+//! in the input. It uses the operator's own planner, and needs no cluster.
 
 use std::process::ExitCode;
 
@@ -12,15 +13,18 @@ use lbsteward_core::{
 };
 
 use super::{
-    input::{Input, Located, complain_of},
+    input::{Input, Located, print_problems},
     options::{FilesFlag, OfflinePlatform},
     output,
 };
 
-/// Print the Services that `run` would create, without a cluster
+/// Print the Services that the operator would create, without a cluster
 ///
-/// Reads IngressControllers, policies, Namespaces and OpenShift's Infrastructure, and skips other
-/// kinds. Exits 1, naming the file, the object and the field, if one would be refused or blocked.
+/// Reads IngressControllers, policies, Namespaces and OpenShift's Infrastructure object from the
+/// input, and skips other kinds. Prints one Service for each IngressController.
+///
+/// Exits 1 if the operator would refuse an IngressController, or if a policy would block it. The
+/// error gives the file, the object and the field.
 #[derive(clap::Args)]
 pub struct Render {
     #[command(flatten)]
@@ -34,12 +38,12 @@ impl Render {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         let input = Input::read(&self.files.filename);
         let policies = input.compile_policies();
-        let problems = [input.problems.clone(), input.broken(&policies)].concat();
-        complain_of(&problems);
+        let problems = [input.problems.clone(), input.broken_policies(&policies)].concat();
+        print_problems(&problems);
         let mut is_clean = problems.is_empty();
         if input.has_policy() && !input.services.is_empty() {
             output::complain(
-                "the input's own Services are not looked at; `lbsteward check` holds them against the policies",
+                "render ignores the Services in the input; use `lbsteward check` to check them against the policies",
             );
         }
         if input.controllers.is_empty() {
@@ -61,7 +65,9 @@ impl Render {
     }
 }
 
-/// Returns whether the Service would be created. `placed` is the IngressController as the snapshot has it.
+/// Prints the Service for one IngressController, and returns false if the IngressController would
+/// be refused. `controller` is the object as it is written in the file. `placed` is the same object
+/// as the snapshot holds it, with a default namespace filled in.
 fn render(
     controller: &Located<IngressController>,
     placed: &IngressController,
@@ -74,7 +80,7 @@ fn render(
         let admitted = plan::plan(&controller.object, cluster, &Observed::default()).admitted;
         match admitted.is_true() {
             true => say(&format!(
-                "Service {name} is someone else's, so none would be created"
+                "Service {name} is owned by another tool or team, so lbsteward would create no Service"
             )),
             false => explain(&admitted),
         }
@@ -87,7 +93,7 @@ fn render(
     }
     let mut new = placed.without_adoption();
     let observed = snapshot.observe(&new, &Readings::new());
-    // A manifest that names no namespace gives a Service that names none.
+    // If the manifest specifies no namespace, the printed Service must not have one either.
     new.metadata
         .namespace
         .clone_from(&controller.object.metadata.namespace);
@@ -116,7 +122,9 @@ fn render(
     if let Some(refusal) = plan.refusal() {
         explain(refusal);
     } else if let Some(service) = plan.service() {
-        // An exported IngressController has a UID. A copy that referred to it alone would be garbage collected.
+        // An IngressController that was exported from a cluster has a UID, so its Service gets an
+        // owner reference. If the printed Service were applied where that owner does not exist, the
+        // garbage collector would delete it.
         let mut service = service.clone();
         service.metadata.owner_references = None;
         output::print(output::yaml_document(&service)?)?;

@@ -1,4 +1,5 @@
-//! `lbsteward run`.
+//! `lbsteward run` starts the operator. It connects to the cluster and the cloud, fills the caches,
+//! starts the webhook if requested, and then runs the controllers.
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
@@ -23,15 +24,16 @@ use crate::{
 
 /// Run the operator
 ///
-/// Kubernetes access is the usual kubeconfig or the pod's account. AWS access is the SDK's default
-/// chain: AWS_REGION, AWS_PROFILE, AWS_ENDPOINT_URL, IRSA and so on. Google Cloud and Azure are read
-/// only once their flags are given.
+/// The operator connects to Kubernetes with your kubeconfig, or in a pod with the pod's service
+/// account. It connects to AWS with the SDK's default configuration: AWS_REGION, AWS_PROFILE,
+/// AWS_ENDPOINT_URL, IRSA and so on. It uses the Google Cloud and Azure APIs only if you set the
+/// flags for them.
 #[derive(clap::Args)]
 pub struct Run {
     #[command(flatten)]
     platform: PlatformFlag,
 
-    /// How often every load balancer is read back and repaired
+    /// How often to read every load balancer from the cloud and repair its drift
     #[arg(
         long,
         env = "LBSTEWARD_DRIFT_INTERVAL",
@@ -41,28 +43,32 @@ pub struct Run {
     #[arg(value_parser = options::interval)]
     drift_interval: Duration,
 
-    /// Report what would change, and write nothing but status, Events, PolicyReports and the admission policy's rules
+    /// Report what would change without changing it
+    ///
+    /// The operator then writes only status, Events, PolicyReports and the rules of the admission
+    /// policy.
     #[arg(long, env = "LBSTEWARD_AUDIT_ONLY")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     audit_only: bool,
 
-    /// Publish each object's findings as a PolicyReport of wgpolicyk8s.io/v1alpha2
+    /// Publish each object's findings as a PolicyReport (wgpolicyk8s.io/v1alpha2)
     #[arg(long, env = "LBSTEWARD_POLICY_REPORTS")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     policy_reports: bool,
 
-    /// Look after this namespace only
+    /// Manage only the objects in this namespace [default: all namespaces]
     #[arg(long, env = "LBSTEWARD_WATCH_NAMESPACE", value_name = "NAMESPACE")]
     watch_namespace: Option<String>,
 
     #[command(flatten)]
     cloud: CloudFlags,
 
-    /// Serve the mutating admission webhook here; with no host, on every IPv4 and IPv6 address
+    /// Serve the mutating admission webhook on this address; omit the host to listen on all IPv4
+    /// and IPv6 addresses
     #[arg(long, env = "LBSTEWARD_WEBHOOK_ADDR", value_name = "[HOST]:PORT")]
     webhook_addr: Option<ListenAddress>,
 
-    /// Where the webhook's tls.crt and tls.key are; they are read again when they change
+    /// The directory with the webhook's tls.crt and tls.key, which are reloaded when they change
     #[arg(long, env = "LBSTEWARD_WEBHOOK_CERT_DIR", value_name = "DIR")]
     #[arg(default_value = "/tmp/k8s-webhook-server/serving-certs")]
     webhook_cert_dir: PathBuf,
@@ -106,7 +112,8 @@ impl Run {
             .connect(platform, &client, infrastructure.as_ref(), observer)
             .await?;
         if let Some(cloud) = cloud.clone() {
-            // Services are kept without credentials too, so this neither stops nor delays the start.
+            // The operator can manage Services without cloud credentials, so this check runs in the
+            // background and only logs a failure.
             tokio::spawn(async move {
                 if let Some(advice) = cloud.check_credentials().await {
                     error!("{advice}");

@@ -1,4 +1,5 @@
-//! The audit's flags and steps.
+//! The flags and the main steps of `lbsteward audit`. The command checks every load balancer of a
+//! cluster, optionally searches the cloud for orphaned resources, and prints a report.
 
 use std::time::Duration;
 
@@ -9,22 +10,26 @@ use lbsteward_core::audit::{AuditOrigin, Judgement, Row};
 use super::{format::Format, orphans, page::Report};
 use crate::{
     cli::{
-        live::Live,
+        live::LiveCluster,
         output,
         survey::{Survey, SurveyFlags},
     },
     cloud::Account,
 };
 
-/// Check every load balancer against policy and the cloud, changing nothing
+/// Check every load balancer in the cloud against the policies, without changing anything
 ///
-/// It shows the tags that are off, the listeners, and the exceptions that apply.
-/// It needs only read permissions, and neither the operator nor its CRDs. Exits 0 if everything
-/// complies, and 1 on violations. It exits 2 if it is incomplete, or if there is no violation but it could not tell
-/// for some load balancer.
+/// For each load balancer, the report shows missing, wrong and drifted tags, the listeners, and the
+/// policy exceptions that apply.
+///
+/// This command needs only read permissions. It works without the operator and its CRDs.
+///
+/// Exits 0 if everything complies, and 1 if there are violations. Exits 2 if there is no violation
+/// but some result is unknown. Also exits 2, whatever was found, if the audit is incomplete, for
+/// example because a policy is invalid or Ingresses could not be listed.
 #[derive(clap::Args)]
 pub struct Audit {
-    /// How to print the result
+    /// The output format
     #[arg(
         short,
         long,
@@ -33,11 +38,12 @@ pub struct Audit {
         default_value = "table"
     )]
     output: Format,
-    /// Also look for what the cluster has left behind in the cloud
+    /// Also search AWS for orphans: load balancers, target groups and security groups that were
+    /// created for this cluster and are no longer used
     #[arg(long, env = "LBSTEWARD_ALL")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     all: bool,
-    /// With --all: name nothing younger than this as left behind
+    /// With --all, do not report a resource as an orphan until it is this old
     #[arg(
         long,
         env = "LBSTEWARD_ORPHAN_AGE",
@@ -46,7 +52,8 @@ pub struct Audit {
     )]
     #[arg(value_parser = humantime::parse_duration)]
     orphan_age: Duration,
-    /// What the rows call this cluster [default: the kubeconfig's context, else the cluster's ID]
+    /// The cluster name to show in the output [default: the name of the kubeconfig context, or else
+    /// the cluster's ID]
     #[arg(long, env = "LBSTEWARD_CLUSTER_NAME", value_name = "NAME")]
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     cluster_name: Option<String>,
@@ -74,20 +81,22 @@ impl Audit {
                     report.rows.extend(found.rows);
                 }
                 Err(error) => gaps.push(format!(
-                    "could not tell what the cluster has left behind: {error:#}"
+                    "could not determine what the cluster has left behind: {error:#}"
                 )),
             }
         }
         if live.with_input.is_empty() {
-            report.caveats.push("there is no TagPolicy or ExposurePolicy, so only drift was looked for; pass some with -f".to_owned());
+            report.caveats.push("there is no TagPolicy or ExposurePolicy, so only drift was checked; pass policies with -f".to_owned());
         }
         if !gaps.is_empty() {
-            // A stored audit has no exit code, so its rows have to say that it is incomplete.
+            // An audit that is saved to a file has no exit code, so an extra row records that it is
+            // incomplete.
             report
                 .rows
                 .push(Row::of_cluster(Judgement::Unknown, gaps.clone()));
         }
-        // The table does not show the account, so it is spared the calls that read it.
+        // The table format does not show the cloud account, so it skips the calls that read the
+        // account.
         if !matches!(self.output, Format::Table) {
             let account = match live.cloud().await {
                 Ok(Some(cloud)) => cloud.identity().await,
@@ -105,7 +114,8 @@ impl Audit {
             .iter()
             .chain(&gaps)
             .for_each(|it| output::complain(it));
-        // An audit that is incomplete as a whole may lack rows, so its exit code says that first.
+        // An incomplete audit may be missing rows, so it exits as unknown even if it found
+        // violations.
         if !gaps.is_empty() {
             return Ok(Judgement::Unknown);
         }
@@ -117,8 +127,10 @@ impl Audit {
             .unwrap_or_default())
     }
 
-    fn origin(&self, live: &Live, account: &Account) -> AuditOrigin {
-        // `aws eks update-kubeconfig` names a context after the cluster's ARN, whose other parts have their own fields.
+    /// Returns the cluster name, account, region and time that each row records.
+    fn origin(&self, live: &LiveCluster, account: &Account) -> AuditOrigin {
+        // `aws eks update-kubeconfig` uses the cluster's ARN as the context name. Keep only the
+        // cluster name from it, because the account and the region have their own fields.
         let context = || Some(live.context_name()?.rsplit(":cluster/").next()?.to_owned());
         let names = [
             self.cluster_name.clone().or_else(context),
@@ -136,7 +148,12 @@ impl Audit {
     }
 }
 
-fn heading(live: &Live, origin: &AuditOrigin, account: Account) -> Vec<(&'static str, String)> {
+/// Returns the labels and values at the top of the HTML report.
+fn heading(
+    live: &LiveCluster,
+    origin: &AuditOrigin,
+    account: Account,
+) -> Vec<(&'static str, String)> {
     let snapshot = &live.snapshot;
     let taken = origin.taken_at.as_ref();
     let known = [

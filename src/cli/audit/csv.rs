@@ -1,4 +1,5 @@
-//! An audit as CSV. The columns are a public contract, and new ones go last.
+//! Formats the rows of an audit as CSV. The columns are a public contract, so add new columns at
+//! the end.
 
 use lbsteward_core::audit::Row;
 

@@ -1,4 +1,5 @@
-//! The formats of an audit.
+//! The output formats of `lbsteward audit` and `lbsteward report`. Each format is rendered by its
+//! own module, except JSON, which is the serialized rows.
 
 use super::{
     csv,
@@ -7,6 +8,7 @@ use super::{
 };
 use crate::cli::output;
 
+/// The values of `audit --output`.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
     Table,

@@ -1,4 +1,5 @@
-//! `lbsteward report`.
+//! `lbsteward report` merges the saved JSON audits of several clusters into one report. It reads
+//! only files, and connects to no cluster or cloud.
 
 use std::{
     collections::BTreeSet,
@@ -15,15 +16,17 @@ use crate::cli::{input::display_name, output};
 
 /// Merge the audits of several clusters into one report
 ///
-/// Each file holds the output of `audit -o json`. A file that is empty or cannot be read is shown as an unknown
-/// cluster, under the file's name. Exits 0 if everything complies, 1 on any violation, and otherwise 2 if
-/// something is unknown.
+/// Each file must hold the output of `lbsteward audit -o json`. A file that is empty or unreadable
+/// appears in the report as a cluster with an unknown result, named after the file.
+///
+/// Exits 0 if everything complies, and 1 if there is a violation. Exits 2 if there is no violation
+/// but some result is unknown.
 #[derive(clap::Args)]
 pub struct Merge {
-    /// The JSON of an audit, or - for stdin
+    /// Files with the output of `lbsteward audit -o json`, or - for stdin
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// How to print the result
+    /// The output format
     #[arg(
         short,
         long,
@@ -58,7 +61,7 @@ impl Merge {
         for audit in self.files.iter().flat_map(|it| audits_in(it)) {
             match audits.iter().find(|it| it.is_same_as(&audit)) {
                 Some(first) => report.caveats.push(format!(
-                    "{} repeats the audit of {} in {}, so that is counted once",
+                    "{} repeats the audit of {} in {}, so that audit is counted once",
                     display_name(audit.file),
                     audit.name(),
                     display_name(first.file)
@@ -99,7 +102,8 @@ impl Merge {
     }
 }
 
-/// Every file gives at least one audit, so that no cluster is left out. The JSON of a report gives several.
+/// Returns the audits in a file. Even an empty or unreadable file gives one audit, so that no
+/// cluster is missing from the report. The output of `report -o json` gives several.
 fn audits_in(file: &Path) -> Vec<StoredAudit<'_>> {
     let shown = display_name(file);
     let only = |result, note| vec![Row::of_cluster(result, vec![clip(note)])];
@@ -129,13 +133,15 @@ fn audits_in(file: &Path) -> Vec<StoredAudit<'_>> {
 }
 
 impl StoredAudit<'_> {
+    /// Returns the cluster name that the audit recorded, or else the file's name.
     fn name(&self) -> String {
         let of_file = || display_name(self.file.file_stem().map_or(self.file, Path::new));
         let recorded = self.origin.cluster.clone().filter(|it| !it.is_empty());
         recorded.unwrap_or_else(of_file)
     }
 
-    /// Two audits that do not say when they were taken may be alike and still be of two clusters.
+    /// Whether `other` is a duplicate of this audit. Audits without a timestamp count as duplicates
+    /// only within one file, because two different clusters can have identical rows.
     fn is_same_as(&self, other: &Self) -> bool {
         let json = |it: &Self| serde_json::to_value(&it.rows).ok();
         self.origin == other.origin
@@ -144,7 +150,8 @@ impl StoredAudit<'_> {
     }
 }
 
-/// Returns a name for each audit. Audits of one name may be of different clusters or namespaces, so none replaces another.
+/// Returns a unique cluster name for each audit. Audits with the same name are all kept, because
+/// they may cover different clusters or namespaces.
 fn distinct_names(audits: &[StoredAudit], caveats: &mut Vec<String>) -> Vec<String> {
     let plain = Vec::from_iter(audits.iter().map(StoredAudit::name));
     let is_shared = |name: &&String| plain.iter().filter(|it| it == name).count() > 1;

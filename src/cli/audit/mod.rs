@@ -1,4 +1,5 @@
-//! `lbsteward audit`, and `lbsteward report`, which merges stored audits. Both print their rows in the same formats.
+//! `lbsteward audit` checks every load balancer of a cluster, and `lbsteward report` merges the
+//! saved audits of several clusters. Both commands print their rows with the same formatting code.
 
 mod command;
 mod csv;

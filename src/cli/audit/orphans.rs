@@ -1,4 +1,6 @@
-//! Looks for what the cluster has left behind in the cloud.
+//! Searches the cloud account for orphans, for `lbsteward audit --all`. An orphan is a load
+//! balancer, target group or security group that was created for this cluster, but that no object
+//! in the cluster uses any more.
 
 use std::{
     sync::atomic::{AtomicUsize, Ordering},
@@ -11,19 +13,20 @@ use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::audit::{Claims, Orphans};
 
 use crate::cli::{
-    live::{Live, load_balancer_services},
+    live::{LiveCluster, load_balancer_services},
     output::{self, counted},
 };
 
-/// Off a terminal, progress is a line for this many resources.
+/// When stderr is not a terminal, one progress line is printed for every this many resources.
 const LINE_EVERY: usize = 200;
 
-pub async fn find(live: &Live<'_>, min_age: Duration) -> anyhow::Result<Orphans> {
+/// Returns the cluster's orphans. Resources younger than `min_age` are only counted.
+pub async fn find(live: &LiveCluster<'_>, min_age: Duration) -> anyhow::Result<Orphans> {
     let platform = live.snapshot.cluster.platform;
     let cloud = live
         .cloud()
         .await?
-        .with_context(|| format!("the cloud of platform {platform} is not read"))?;
+        .with_context(|| format!("lbsteward does not use the cloud API on platform {platform}"))?;
     let (bar, printed) = (ProgressBar::no_length(), AtomicUsize::new(0));
     let progress = |done: usize, total: usize| {
         bar.set_length(total as u64);
@@ -43,11 +46,12 @@ pub async fn find(live: &Live<'_>, min_age: Duration) -> anyhow::Result<Orphans>
     Ok(claims.orphans(&marked, namespace, min_age, Timestamp::now()))
 }
 
-/// What was found and is not named.
+/// Returns notes about unused resources that are not listed as orphans, because they are too young
+/// or their age is unknown.
 pub fn caveats(orphans: &Orphans) -> Vec<String> {
     let young = (orphans.too_young > 0).then(|| {
         format!(
-            "not named, as younger than --orphan-age: {}",
+            "not listed because they are younger than --orphan-age: {}",
             counted(
                 orphans.too_young,
                 "unused load balancer",
@@ -57,7 +61,7 @@ pub fn caveats(orphans: &Orphans) -> Vec<String> {
     });
     let ageless = (orphans.of_unknown_age > 0).then(|| {
         format!(
-            "not named, as AWS gives no age and their objects still exist: {}; --orphan-age 0s names them",
+            "not listed because AWS reports no age for them and their Kubernetes objects still exist: {}; --orphan-age 0s lists them",
             counted(
                 orphans.of_unknown_age,
                 "unused target group or security group",

@@ -1,4 +1,6 @@
-//! One audit, or several, as one self-contained page. Below its heading, the page is drawn only from what the JSON of the rows holds.
+//! Renders one or several audits as a self-contained HTML page, using the template `page.html`.
+//! Everything below the page's heading is derived from the rows as they appear in the JSON output.
+//! That lets `lbsteward report` render the same page from saved audits.
 
 use std::{
     cmp::Reverse,
@@ -16,28 +18,31 @@ use minijinja::{Environment, Value, escape_formatter};
 use serde::Serialize;
 use serde_json::json;
 
-use super::picture::{self, Mark};
+use super::picture::{self, ListenerResult};
 
+/// The content of an audit report, which every output format renders.
 #[derive(Default, Serialize)]
 pub struct Report {
-    /// When, and of what.
+    /// The labels and values at the top of the page, such as the time and the cluster.
     pub heading: Vec<(&'static str, String)>,
     #[serde(skip)]
     pub rows: Vec<Row>,
     #[serde(skip)]
     pub platform: Option<PlatformSetup>,
-    /// The cloud was not searched for what the cluster has left behind.
+    /// True if the cloud was not searched for orphaned resources.
     pub skipped_orphans: bool,
-    /// The rows come from stored audits, so the page names the cluster of each.
+    /// True if the rows were merged from saved audits. The page then shows the cluster of each row.
     pub is_fleet: bool,
+    /// Notes about what the report does not cover.
     pub caveats: Vec<String>,
 }
 
+/// The number of load balancers with each result, in a namespace, a cluster or the whole report.
 #[derive(Default, Serialize)]
 struct Totals<'a> {
     origin: Option<&'a AuditOrigin>,
     namespace: &'a str,
-    /// The worst of its rows, also of those that are no load balancers.
+    /// The worst result of all the rows, including rows that describe a whole cluster.
     result: Judgement,
     is_incomplete: bool,
     compliant: usize,
@@ -63,7 +68,7 @@ impl<'a> Totals<'a> {
     }
 }
 
-/// Returns the totals for each value of `key`. The worst come first.
+/// Groups the rows by `key`, and returns the totals of each group with the worst group first.
 fn totals<'a, K: Ord>(
     rows: impl IntoIterator<Item = &'a Row>,
     key: impl Fn(&'a Row) -> K,
@@ -89,11 +94,12 @@ pub fn render(report: &Report) -> anyhow::Result<String> {
     let by_row = Vec::from_iter(rows.iter().map(|it| it.openings()));
     let mut templates = Environment::new();
     templates.set_formatter(|out, state, value| match value.as_str() {
-        // A safe value is markup that the template itself has made.
+        // Escape invisible characters in every string except "safe" values, which are markup that
+        // the template itself produced.
         Some(text) if !value.is_safe() => escape_formatter(out, state, &Value::from(inert(text))),
         _ => escape_formatter(out, state, value),
     });
-    // The name's ending turns escaping on.
+    // The `.html` extension makes minijinja escape HTML.
     templates.add_template("page.html", include_str!("page.html"))?;
     let values = json!({
         "report": report,
@@ -112,19 +118,26 @@ pub fn render(report: &Report) -> anyhow::Result<String> {
         .render(minijinja::value::Serde(values))?)
 }
 
-/// Returns the picture and the table of the listeners that are not known to be internal.
+/// Returns the template's data for the diagram and the table of public listeners. A listener counts
+/// as public unless its load balancer is known to be internal.
 fn reach(by_row: &[Vec<Opening>]) -> serde_json::Value {
-    // A row does not hold the internal ranges of its audit. Under the default ones, only private networks are left out.
+    // A row does not record the `--internal-ranges` of its audit, so the default ranges are used.
+    // With those, only private networks are omitted from a listener's sources.
     let site = Site::default();
     let (mut public, mut internal) = (Vec::new(), Vec::new());
     for opening in by_row.iter().flatten() {
         match opening.public_clients(&site) {
             Some(clients) => public.push((clients, opening)),
-            None => internal.push(Mark::of(opening)),
+            None => internal.push(ListenerResult::of(opening)),
         }
     }
     public.sort_by_cached_key(|(clients, it)| {
-        (Mark::of(it), clients.clone(), &it.cluster, &it.namespace)
+        (
+            ListenerResult::of(it),
+            clients.clone(),
+            &it.cluster,
+            &it.namespace,
+        )
     });
     let count = |is_it: fn(&PublicClients) -> bool| public.iter().filter(|it| is_it(&it.0)).count();
     let has_basis = |basis| public.iter().any(|it| it.1.basis == Some(basis));
@@ -132,8 +145,8 @@ fn reach(by_row: &[Vec<Opening>]) -> serde_json::Value {
         .map(|(_, it)| (&it.cluster, &it.namespace, &it.kind, &it.name));
     json!({
         "bands": picture::bands(&public),
-        "table": Vec::from_iter(public.iter().map(|it| (Mark::of(it.1), it.1))),
-        "marks": Vec::from_iter(public.iter().map(|it| Mark::of(it.1))),
+        "table": Vec::from_iter(public.iter().map(|it| (ListenerResult::of(it.1), it.1))),
+        "marks": Vec::from_iter(public.iter().map(|it| ListenerResult::of(it.1))),
         "to_anyone": count(|it| *it == PublicClients::Anyone),
         "to_listed": count(|it| matches!(it, PublicClients::Ranges(_) | PublicClients::Nobody)),
         "in_doubt": BTreeSet::from_iter(in_doubt).len(),
@@ -143,17 +156,17 @@ fn reach(by_row: &[Vec<Opening>]) -> serde_json::Value {
     })
 }
 
-/// One exception of one cluster.
+/// A policy exception in one cluster, with the objects that use it.
 #[derive(Serialize)]
 struct ExceptionUse<'a> {
     cluster: Option<&'a str>,
     exemption: &'a Exemption,
-    /// What it is written for.
+    /// A description of what the exception covers.
     extent: String,
     objects: Vec<String>,
 }
 
-/// Returns each exception once, with the objects that use it. The first to expire comes first.
+/// Returns each exception once, with the objects that use it, in order of expiry.
 fn exceptions<'a>(rows: &[&'a Row]) -> Vec<ExceptionUse<'a>> {
     let mut all = BTreeMap::new();
     for row in rows {

@@ -1,7 +1,9 @@
-//! Groups the public listeners for the report's picture: by who can connect, then by port, then by namespace.
+//! Builds the data for the diagram of public listeners in the HTML audit report. Listeners are
+//! grouped into bands by who can connect, then into lines by port, then into chips (small labels)
+//! by namespace.
 //!
-//! A large cluster's picture is kept short by counting what has no finding. A violation, an unknown and an
-//! exception always stand in it with their port and their namespace.
+//! To keep the diagram of a large cluster short, listeners without a finding may only be counted.
+//! Every violation, unknown result and exception always appears with its port and its namespace.
 
 use std::{
     cmp::Reverse,
@@ -15,26 +17,27 @@ use lbsteward_core::{
 };
 use serde::Serialize;
 
-/// This many lists of ranges get a band of their own.
+/// How many distinct lists of source ranges get their own band. The remaining lists share one band.
 const RANGE_LISTS: usize = 3;
-/// In one band, this many of the busiest ports get a line of their own.
+/// How many of a band's ports get their own line because they have the most listeners.
 const BUSIEST_PORTS: usize = 2;
-/// The ports with the worst findings fill the band up to this many lines.
+/// How many ports of a band get their own line in total. After the busiest ports, those with the
+/// worst findings are chosen.
 const PORT_LINES: usize = 5;
-/// One line names this many namespaces that have no finding.
+/// How many namespaces without a finding are shown on one line. The others are only counted.
 const CLEAR_NAMESPACES: usize = 4;
 
-/// The worst comes first.
+/// How the diagram classifies a listener. The variants are ordered from worst to best.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Mark {
+pub enum ListenerResult {
     Violation,
     Unknown,
     Exception,
     Clear,
 }
 
-impl Mark {
+impl ListenerResult {
     pub fn of(opening: &Opening) -> Self {
         match opening.result {
             Judgement::Violation => Self::Violation,
@@ -45,56 +48,61 @@ impl Mark {
     }
 }
 
+/// Who can connect to the listeners of a band.
 #[derive(Serialize)]
 #[serde(rename_all = "lowercase")]
 enum BandKind {
     Anyone,
     Unknown,
     Ranges,
-    /// Several lists of ranges share the band.
+    /// Several different lists of source ranges share this band.
     Various,
     Nobody,
 }
 
-/// The listeners that the same clients can reach.
+/// A horizontal section of the diagram, with the listeners that the same clients can reach.
 #[derive(Serialize)]
 pub struct Band {
     kind: BandKind,
     ranges: String,
     listeners: usize,
     lines: Vec<Port>,
-    /// The further ports that have a finding. They share one line.
+    /// The ports that have a finding but no line of their own. They share the band's last line.
     minor: Vec<Port>,
-    /// The further ports that have none.
+    /// The ports that have no finding and no line of their own.
     clear: Vec<Option<i32>>,
 }
 
+/// The listeners of one band on one port.
 #[derive(Serialize)]
 struct Port {
-    /// `None` stands for the ports that are not known.
+    /// The port number, or `None` for listeners whose port is unknown.
     number: Option<i32>,
     usual_use: Option<&'static str>,
     protocols: BTreeSet<String>,
     listeners: usize,
-    /// The width of its arrow in pixels.
+    /// The thickness of the arrow that leads to this port, in pixels.
     weight: u32,
-    worst: Mark,
+    worst: ListenerResult,
     chips: Vec<Chip>,
-    /// How many namespaces with no finding are not named.
+    /// How many namespaces without a finding are counted but not shown.
     unnamed: usize,
 }
 
-/// The listeners of one cluster's namespace on one port that have the same mark and basis.
+/// A label for the listeners of one namespace on one port. Listeners share a chip only if they have
+/// the same cluster and result, and the same value of `is_declared`.
 #[derive(Serialize)]
 struct Chip {
     cluster: Option<String>,
     namespace: String,
-    mark: Mark,
+    mark: ListenerResult,
+    /// True if the listeners are known from the object's declaration, and not from the cloud.
     is_declared: bool,
     listeners: usize,
     names: String,
 }
 
+/// Groups the public listeners into the bands of the diagram, from top to bottom.
 pub fn bands(public: &[(PublicClients, &Opening)]) -> Vec<Band> {
     let mut groups = BTreeMap::<_, Vec<&Opening>>::new();
     for (clients, opening) in public {
@@ -103,7 +111,8 @@ pub fn bands(public: &[(PublicClients, &Opening)]) -> Vec<Band> {
     let is_list = |it: &PublicClients| matches!(it, PublicClients::Ranges(_));
     let mut lists = Vec::from_iter(groups.extract_if(.., |it, _| is_list(it)));
     lists.sort_by_key(|it| Reverse(it.1.len()));
-    // One list that is left over needs no more room by itself than in a shared band.
+    // If only one list would be left over, it gets its own band, which takes no more room than a
+    // shared band.
     let rest = match lists.len() > RANGE_LISTS + 1 {
         true => lists.split_off(RANGE_LISTS),
         false => Vec::new(),
@@ -138,7 +147,9 @@ fn band(kind: BandKind, ranges: String, openings: &[&Opening]) -> Band {
     }
     lines.sort_by_key(|it| (it.worst, it.number));
     rest.sort_by_key(|it| (it.worst, it.number));
-    let (clear, minor): (Vec<_>, Vec<_>) = rest.into_iter().partition(|it| it.worst == Mark::Clear);
+    let (clear, minor): (Vec<_>, Vec<_>) = rest
+        .into_iter()
+        .partition(|it| it.worst == ListenerResult::Clear);
     Band {
         kind,
         ranges,
@@ -153,7 +164,12 @@ fn port(number: Option<i32>, openings: &[&Opening]) -> Port {
     let mut groups = BTreeMap::<_, Vec<&str>>::new();
     for it in openings {
         let is_declared = it.basis == Some(ListenerBasis::Declared);
-        let key = (Mark::of(it), &it.cluster, &it.namespace, is_declared);
+        let key = (
+            ListenerResult::of(it),
+            &it.cluster,
+            &it.namespace,
+            is_declared,
+        );
         groups.entry(key).or_default().push(&it.name);
     }
     let chips = groups
@@ -168,7 +184,10 @@ fn port(number: Option<i32>, openings: &[&Opening]) -> Port {
         });
     let mut chips = Vec::from_iter(chips);
     chips.sort_by_key(|it| (it.mark, Reverse(it.listeners)));
-    let marked = chips.iter().filter(|it| it.mark != Mark::Clear).count();
+    let marked = chips
+        .iter()
+        .filter(|it| it.mark != ListenerResult::Clear)
+        .count();
     let unnamed = chips.split_off(chips.len().min(marked + CLEAR_NAMESPACES));
     Port {
         number,
@@ -176,13 +195,13 @@ fn port(number: Option<i32>, openings: &[&Opening]) -> Port {
         protocols: openings.iter().flat_map(|it| it.protocol.clone()).collect(),
         listeners: openings.len(),
         weight: (2 + openings.len().ilog2()).min(10),
-        worst: chips.first().map_or(Mark::Clear, |it| it.mark),
+        worst: chips.first().map_or(ListenerResult::Clear, |it| it.mark),
         chips,
         unnamed: BTreeSet::from_iter(unnamed.iter().map(|it| (&it.cluster, &it.namespace))).len(),
     }
 }
 
-/// Names the ports that an auditor looks for first.
+/// Returns the usual use of a well-known port that an auditor would look for.
 fn usual_use(port: i32) -> Option<&'static str> {
     Some(match port {
         21 => "FTP",
@@ -235,10 +254,11 @@ mod tests {
                 drawn.extend(vec![(it.mark, port.number, &it.namespace); it.listeners]);
             }
         }
-        let mut all =
-            Vec::from_iter((openings.iter()).map(|it| (Mark::of(it), it.port, &it.namespace)));
+        let mut all = Vec::from_iter(
+            (openings.iter()).map(|it| (ListenerResult::of(it), it.port, &it.namespace)),
+        );
         for list in [&mut drawn, &mut all] {
-            list.retain(|it| it.0 != Mark::Clear);
+            list.retain(|it| it.0 != ListenerResult::Clear);
             list.sort();
         }
         assert_eq!(drawn, all);

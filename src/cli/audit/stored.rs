@@ -1,4 +1,4 @@
-//! Reads the rows that `audit -o json` has stored in a file.
+//! Reads a file that holds the output of `lbsteward audit -o json`, for `lbsteward report`.
 
 use std::{fs::File, io::Read, path::Path};
 
@@ -9,7 +9,8 @@ use serde_json::Value;
 const MAX_FILE_MIB: u64 = 256;
 const NO_AUDIT: &str = "it is not the output of `audit -o json`";
 
-/// Reads a list of rows. It also reads what `cat` and `jq` make of such lists: several in a row, nested ones, or bare rows.
+/// Reads a JSON list of audit rows from a file, or from stdin for `-`. It also accepts what `cat`
+/// and `jq` produce from such lists: consecutive lists, nested lists, and rows without a list.
 pub fn read(path: &Path) -> anyhow::Result<Vec<Row>> {
     let source: Box<dyn Read> = if path == "-" {
         Box::new(std::io::stdin())
@@ -39,6 +40,7 @@ fn add(rows: &mut Vec<Row>, value: Value) -> anyhow::Result<()> {
     if let Value::Array(items) = value {
         return items.into_iter().try_for_each(|it| add(rows, it));
     }
+    // A row written by 0.2.0 has no `listeners` field.
     let is_of_0_2 = value.get("listeners").is_none();
     let mut row: Row = serde_path_to_error::deserialize(value).with_context(|| {
         format!(

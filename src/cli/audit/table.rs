@@ -1,4 +1,5 @@
-//! An audit as a table for a terminal.
+//! Formats an audit as a table for a terminal. Notes, policy exceptions and the totals follow the
+//! table.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +11,7 @@ use crate::cli::{
     output::{self, cell, inert, text},
 };
 
-/// No valid key has a comma.
+/// Joins keys with commas. This is unambiguous, because a valid tag key contains no comma.
 pub fn keys(keys: &BTreeSet<String>) -> String {
     keys.iter()
         .map(String::as_str)
@@ -26,7 +27,7 @@ pub fn render(
         ..
     }: &Report,
 ) -> String {
-    // What is said of the whole cluster goes to stderr.
+    // Skip the rows that describe the whole cluster. The command prints their notes to stderr.
     let rows = Vec::from_iter(rows.iter().filter(|it| !it.is_of_cluster()));
     let mut table = output::table(&[
         "NAMESPACE",
@@ -65,8 +66,7 @@ pub fn render(
         notes.extend(lines);
     }
     if *skipped_orphans {
-        notes +=
-            "What the cluster has left behind in the cloud was not looked for; --all does that.\n";
+        notes += "The cloud was not searched for orphaned resources; pass --all to include them.\n";
     }
     let count = |result| rows.iter().filter(|row| row.result == result).count();
     let [compliant, violating, unknown] = [

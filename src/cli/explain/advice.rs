@@ -1,4 +1,5 @@
-//! What to do next about a load balancer.
+//! Builds the "What to do next" section of `lbsteward explain`, from an IngressController's
+//! conditions and from the policy findings for the load balancer.
 
 use std::collections::BTreeSet;
 
@@ -16,12 +17,13 @@ use lbsteward_core::{
 use super::facts::without_arns;
 use crate::cli::output::{self, wrapped};
 
+/// The problems to fix, and the commands that help to fix them.
 #[derive(Default)]
 pub struct Advice {
     steps: Vec<String>,
-    /// Each with its purpose.
+    /// Commands to suggest, as pairs of a purpose and a command line.
     commands: Vec<(&'static str, String)>,
-    /// The worst that the steps answer to.
+    /// The worst result among the things that were checked. It decides the exit code.
     pub result: Option<Judgement>,
 }
 
@@ -32,6 +34,7 @@ impl Advice {
         advice
     }
 
+    /// Adds a step, unless an earlier step already contains its text.
     fn add(&mut self, step: String) {
         if !self.steps.iter().any(|it| it.contains(&step)) {
             self.steps.push(step);
@@ -78,14 +81,15 @@ impl Advice {
         }
         if !explanation.yielded.is_empty() {
             self.add(format!(
-                "Its owner kept reverting {}, so lbsteward leaves that alone.",
+                "The object's owner kept reverting {}, so lbsteward has stopped reapplying the change.",
                 quoted(&explanation.yielded)
             ));
             let object = row.service.as_ref().map_or_else(
                 || format!("{}/{}", row.kind.to_lowercase(), row.name),
                 |it| format!("service/{it}"),
             );
-            // The annotation stays on a Gateway, so only a new value is a new request.
+            // The retry annotation is not removed from a Gateway, so each request needs a new
+            // value.
             let value = match object.starts_with("gateway/") {
                 true => "$(date +%s) --overwrite",
                 false => "now",
@@ -100,10 +104,11 @@ impl Advice {
         }
     }
 
+    /// Adds the steps that an IngressController's status calls for, and returns its result.
     fn of_controller(&mut self, controller: &IngressController) -> Judgement {
         let status = controller.status.clone().unwrap_or_default();
         if status.observed_generation != controller.metadata.generation {
-            self.add("The operator has not seen this spec; check that it runs.".to_owned());
+            self.add("The operator has not seen this spec; check that it is running.".to_owned());
             return Judgement::Unknown;
         }
         let mut troubles = status.conditions;
@@ -113,11 +118,13 @@ impl Advice {
                 && it.reason != Reason::NotVerifiable.to_string()
         });
         let is_violated = troubles.iter().any(|it| it.status == "False");
-        // Beside a failure, these only wait for it to be mended.
+        // When a condition has failed, omit the `Pending` conditions. They are only waiting for
+        // that failure to be fixed.
         troubles.retain(|it| {
             !is_violated || it.status == "False" || it.reason != Reason::Pending.to_string()
         });
-        // The request is the message of `UpToDate` without its kubectl command, as `approve` is offered below.
+        // `request` is the message of `UpToDate` without its kubectl command. It is shown instead
+        // of that message, because `lbsteward approve` is suggested below.
         let request = status.pending_replacement.and_then(|it| it.request);
         let awaiting =
             [Reason::ReplacementRequired, Reason::ScopeMismatch].map(|it| it.to_string());
@@ -137,7 +144,7 @@ impl Advice {
         let command = match status.replacement.map(|it| it.phase) {
             None | Some(ReplacementPhase::Removing) => None,
             Some(ReplacementPhase::AwaitingApproval) => Some(("To review the change", "approve")),
-            Some(_) => Some(("The replacement goes on by itself. To stop it", "abort")),
+            Some(_) => Some(("The replacement continues by itself. To stop it", "abort")),
         };
         let (name, namespace) = (
             controller.name_any(),
@@ -155,6 +162,7 @@ impl Advice {
         }
     }
 
+    /// Adds the steps that the load balancer's findings and notes call for.
     fn of_row(&mut self, row: &Row, explanation: &Explanation) {
         let status = explanation
             .controller

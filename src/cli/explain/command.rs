@@ -1,4 +1,5 @@
-//! Finds the load balancer that was asked about, and prints what is known of it.
+//! The arguments and the main steps of `lbsteward explain`. It finds the load balancer of the given
+//! object, reads it from the cloud, and prints each section of the explanation.
 
 use anyhow::Context;
 use kube::core::ObjectMeta;
@@ -19,13 +20,16 @@ use crate::{
     kube::client,
 };
 
-/// Show one load balancer: its tags and their sources, its listeners, its policies, and what to do
+/// Show the details of one load balancer, and how to fix its problems
 ///
-/// It reads the cluster and the cloud, and writes nothing. Exits 0 if all is as it should be, 1 if
-/// something is not, and 2 if it could not tell.
+/// Shows each tag and where it is declared, the listeners, the policies that apply, and what to do
+/// next. This command reads the cluster and the cloud, and changes nothing.
+///
+/// Exits 0 if nothing is wrong, 1 if there is a problem, and 2 if that could not be determined.
 #[derive(clap::Args)]
 pub struct Explain {
-    /// Such as lbic/router, service/web, ingress/shop or gateway/edge
+    /// The object to explain, such as service/web, ingress/shop, gateway/edge, or lbic/router for
+    /// an IngressController
     #[arg(value_name = "KIND/NAME", value_parser = target)]
     target: Target,
 
@@ -36,6 +40,7 @@ pub struct Explain {
     cluster: ClusterFlags,
 }
 
+/// The parsed `KIND/NAME` argument.
 #[derive(Clone)]
 struct Target {
     /// `None` for an IngressController.
@@ -46,7 +51,8 @@ struct Target {
 fn target(text: &str) -> Result<Target, String> {
     let advice = "write lbic/NAME, service/NAME, ingress/NAME or gateway/NAME";
     let (kind, name) = text.split_once('/').ok_or(advice)?;
-    // kubectl prints a kind with its group.
+    // Ignore an API group after the kind, as in `ingress.networking.k8s.io/shop`, which kubectl
+    // prints.
     let kind = match kind.to_lowercase().split('.').next().unwrap_or_default() {
         "lbic" | "ingresscontroller" | "ingresscontrollers" => None,
         "svc" | "service" | "services" => Some(FrontendKind::Service),
@@ -65,7 +71,8 @@ impl Explain {
         let Target { kind, name } = &self.target;
         let connection = client::connect_to(&self.cluster.kube).await?;
         let namespace = self.namespace.or_default(&connection.0);
-        // A shard and a Gateway can have their Service in another namespace.
+        // The Service of an OpenShift shard or of a Gateway can be in another namespace, so all
+        // namespaces are read for those.
         let reaches_out = *kind == Some(FrontendKind::Gateway)
             || [naming::ROUTER_NAMESPACE, naming::OPERATOR_NAMESPACE].contains(&&*namespace);
         let only = (!reaches_out).then_some(&*namespace);
@@ -89,7 +96,7 @@ impl Explain {
             None => live.snapshot.explain_controller(&title).with_context(|| match kind {
                 None => format!("there is no {title}"),
                 Some(FrontendKind::Service) => format!("there is no {title} of type LoadBalancer"),
-                Some(_) => format!("there is no {title} with a load balancer of its own; if a Service stands in front of it, explain that"),
+                Some(_) => format!("there is no {title} with a load balancer of its own; if it is behind a Service, explain that Service"),
             })?,
         };
         let advice = Advice::about(&explanation);

@@ -1,17 +1,21 @@
-//! The load balancer with its tags and annotations, laid out for a narrow terminal.
+//! Formats the summary, tag and annotation sections of `lbsteward explain` for an 80-column
+//! terminal.
 
 use lbsteward_core::audit::{Explanation, Fate, TagLine};
 
 use crate::cli::output::{self, cell, field, wrapped};
 
+/// Formats the opening lines: the Service, the load balancer, its address and its scope.
 pub fn summary(explanation: &Explanation) -> String {
     let Some(row) = &explanation.row else {
         return field("Service", "none");
     };
     let scope = match (row.scope, row.declared_scope) {
-        (Some(shown), _) if row.load_balancer.is_none() => format!("{shown}, by its address"),
+        (Some(shown), _) if row.load_balancer.is_none() => {
+            format!("{shown}, inferred from its address")
+        }
         (Some(read), Some(declared)) if read != declared => {
-            format!("{read}, as read back; it asks for {declared}")
+            format!("{read}, as read back; the object asks for {declared}")
         }
         (Some(read), _) => format!("{read}, as read back"),
         (None, Some(declared)) => format!("{declared}, as declared; not read back"),
@@ -22,7 +26,7 @@ pub fn summary(explanation: &Explanation) -> String {
     [
         ("Service", row.service.clone()),
         (
-            "Kept by",
+            "Managed by",
             keeper.map(|it| format!("IngressController {it}")),
         ),
         ("Load balancer", id),
@@ -38,7 +42,8 @@ pub fn summary(explanation: &Explanation) -> String {
     .collect()
 }
 
-/// An ARN is wider than the terminal, and ends in what tells it from others.
+/// Shortens each Elastic Load Balancing ARN in `text` to what follows its first `/`. A whole ARN is
+/// wider than the terminal, and its end is enough to identify the resource.
 pub fn without_arns(text: &str) -> String {
     let words = text.split(' ').map(|word| match word.split_once('/') {
         Some((_, name)) if word.starts_with("arn:") && word.contains(":elasticloadbalancing:") => {
@@ -49,7 +54,7 @@ pub fn without_arns(text: &str) -> String {
     words.collect::<Vec<_>>().join(" ")
 }
 
-/// Quotes an empty value, so that it is not taken for an absent one.
+/// Formats an absent value as `-` and an empty value as `""`, so that the two can be distinguished.
 fn shown(value: &Option<String>) -> String {
     match value.as_deref() {
         Some("") => "\"\"".to_owned(),
@@ -57,7 +62,8 @@ fn shown(value: &Option<String>) -> String {
     }
 }
 
-/// The keys are too long for a table. The advice says why a value is held back.
+/// Formats the annotations that policies set. They are shown as a list, because the keys are too
+/// long for a table. If a value is held back, the "What to do next" section gives the reason.
 pub fn annotations(explanation: &Explanation) -> String {
     if explanation.annotations.is_empty() {
         return String::new();
@@ -73,6 +79,8 @@ pub fn annotations(explanation: &Explanation) -> String {
     text
 }
 
+/// Formats the desired tags with their values in the cloud, followed by the load balancer's other
+/// tags.
 pub fn tags(explanation: &Explanation) -> String {
     let (row, tags) = (&explanation.row, &explanation.tags);
     let Some(row) = row else {
@@ -97,7 +105,8 @@ pub fn tags(explanation: &Explanation) -> String {
     if rows.is_empty() {
         text = "\nTags\n  None are wanted.\n".to_owned();
     } else if !output::fits(&text) {
-        // A key or value that a column has broken cannot be copied or searched for.
+        // The table is too wide, so use a list. A key or value that is wrapped inside a column
+        // could not be copied or searched for.
         text = "\nTags\n".to_owned();
         for [key, wanted, real, source] in &rows {
             text += &wrapped("  ", key);
@@ -107,7 +116,8 @@ pub fn tags(explanation: &Explanation) -> String {
         }
     }
     let mut list = |heading: String, fate: Option<Fate>| {
-        // One that a policy relies on is in the table, and can be removed all the same.
+        // A tag that a policy relies on is already in the table. It is listed again here if the
+        // load balancer's controller may remove it.
         let is_at_risk = matches!(fate, Some(Fate::Stripped | Fate::Uncertain));
         let others: String = tags
             .iter()
@@ -118,10 +128,7 @@ pub fn tags(explanation: &Explanation) -> String {
             text += &format!("\n{}{others}", wrapped("", &heading));
         }
     };
-    list(
-        "Others' tags, which lbsteward leaves alone".to_owned(),
-        None,
-    );
+    list("Other tags, which lbsteward leaves alone".to_owned(), None);
     if let Some(delegate) = &explanation.delegate {
         let (name, defaults_setting) = (delegate.name, delegate.defaults_setting);
         list(format!("Tags that {name} sets"), Some(Fate::Kept));

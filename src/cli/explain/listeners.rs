@@ -1,4 +1,6 @@
-//! Who can connect to the load balancer, laid out for a narrow terminal.
+//! Formats the "Listeners" section of `lbsteward explain`, which shows who can connect to the load
+//! balancer. An `Opening` is one listener, or a placeholder for listeners that could not be
+//! determined.
 
 use lbsteward_core::{
     api::{ListenerBasis, UNKNOWN},
@@ -34,6 +36,7 @@ pub fn section(row: &Row) -> String {
     text
 }
 
+/// Returns the labelled lines to print under one listener.
 fn details(opening: &Opening, row: &Row) -> impl Iterator<Item = (&'static str, String)> {
     let is_known = opening.port.is_some();
     let further = (opening.load_balancer.as_ref())
@@ -43,12 +46,13 @@ fn details(opening: &Opening, row: &Row) -> impl Iterator<Item = (&'static str, 
         Some(UNKNOWN) => UNKNOWN.to_owned(),
         Some(version) => format!("{version} or newer"),
         None if opening.redirects => "none; it only redirects to HTTPS".to_owned(),
-        None => "the load balancer does not end TLS".to_owned(),
+        None => "the load balancer does not terminate TLS".to_owned(),
     };
     let sources = listeners::sources(opening, Length::Whole);
     let cluster = Some(opening.cluster_sources.join(", ")).filter(|it| !it.is_empty());
     let result = (opening.result == Judgement::Violation).then(|| listeners::result(opening));
-    // The entry for the unknown listeners follows, and gives a cause that all listeners share.
+    // Omit a note that applies to all listeners. It is printed once, under the placeholder for the
+    // unknown listeners, which comes last.
     let note =
         (opening.note.clone()).filter(|it| !is_known || Some(it) != row.unknown_listeners.as_ref());
     let all = [

@@ -1,8 +1,9 @@
-//! The formats of `check`.
+//! The output formats of `lbsteward check`, and the choice of what goes to stdout and to stderr.
 
-use super::{github, junit, remark::Run, sarif, text};
+use super::{github, junit, remark::CheckRun, sarif, text};
 use crate::cli::output;
 
+/// The values of `check --output`.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
     Text,
@@ -13,8 +14,9 @@ pub enum Format {
 }
 
 impl Format {
-    /// The causes of a run that has stopped go to stderr in any case. Only the formats for CI repeat them.
-    pub fn print(self, run: &Run) -> anyhow::Result<()> {
+    /// Prints the results in this format. If `check` stopped early, the reasons are printed to
+    /// stderr elsewhere, and only the CI formats repeat them on stdout.
+    pub fn print(self, run: &CheckRun) -> anyhow::Result<()> {
         output::print(match self {
             Self::Text | Self::Json if run.summary.is_none() => return Ok(()),
             Self::Text => text::render(run),

@@ -1,9 +1,10 @@
-//! Workflow commands, which GitHub Actions turns into annotations.
+//! Formats the results of `lbsteward check` as GitHub Actions workflow commands, which GitHub shows
+//! as annotations on the files.
 
-use super::remark::{Remark, Run};
+use super::remark::{CheckRun, Remark};
 use crate::cli::output::inert;
 
-pub fn render(run: &Run) -> String {
+pub fn render(run: &CheckRun) -> String {
     let summary = run
         .summary
         .as_ref()
@@ -18,13 +19,14 @@ fn command(remark: Remark) -> String {
         properties += &format!("file={},", property(&inert(&path.to_string_lossy())));
         properties.extend(remark.line.map(|it| format!("line={it},")));
     }
-    // The job's log shows only the message, so that names the place too.
+    // The job's log shows only the message, so the message repeats the file and the line.
     let place = remark.place().map(|it| it + ": ").unwrap_or_default();
     let message = data(&(place + &remark.message));
     format!("::{level} {properties}title={}::{message}\n", remark.rule)
 }
 
-/// Line breaks need no escape, because `inert` has spelled them out.
+/// Escapes the message of a workflow command. Line breaks need no handling here, because `inert`
+/// has already escaped them.
 fn data(text: &str) -> String {
     text.replace('%', "%25")
 }

@@ -1,4 +1,5 @@
-//! A JUnit report, with a test case for each load balancer and for each piece of input that was not judged.
+//! Formats the results of `lbsteward check` as a JUnit report. The report has one test case for
+//! each load balancer, and one for each piece of input that was not checked.
 
 use std::collections::BTreeMap;
 
@@ -7,11 +8,11 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::{
     paths,
-    remark::{Remark, Run, remarks_on, title},
+    remark::{CheckRun, Remark, remarks_on, title},
 };
 use crate::cli::output::inert;
 
-pub fn render(run: &Run) -> anyhow::Result<String> {
+pub fn render(run: &CheckRun) -> anyhow::Result<String> {
     let unchecked = run.not_checked().map(|it| {
         let status = match it.is_error {
             true => TestCaseStatus::non_success(NonSuccessKind::Error),
@@ -44,7 +45,7 @@ pub fn render(run: &Run) -> anyhow::Result<String> {
     );
     for (mut name, path, status, exceptions) in judged.chain(unchecked) {
         let file = path.map(|it| inert(&it.to_string_lossy()));
-        // GitLab drops a test case whose name it has seen before.
+        // GitLab drops a test case with a duplicate name, so duplicates get a number.
         let count = seen.entry((file.clone(), name.clone())).or_default();
         *count += 1;
         name.extend((*count > 1).then(|| format!(" ({count})")));
@@ -64,7 +65,8 @@ pub fn render(run: &Run) -> anyhow::Result<String> {
     Ok(report.to_string()?)
 }
 
-/// JUnit has no field for a line, so the text names it.
+/// Adds the remarks to a test case's status. JUnit has no field for a line number, so the
+/// description includes it.
 fn explained(mut status: TestCaseStatus, remarks: &[Remark]) -> TestCaseStatus {
     let line = |it: &Remark| {
         let place = it.place().map(|it| it + ": ").unwrap_or_default();

@@ -1,4 +1,5 @@
-//! Prints what `check` has found, for people and for CI systems. Each format is one file.
+//! Prints the results of `lbsteward check`, for people and for CI systems. Each output format has
+//! its own file.
 
 mod format;
 mod github;
@@ -9,4 +10,4 @@ mod sarif;
 mod text;
 
 pub use format::Format;
-pub use remark::Run;
+pub use remark::CheckRun;

@@ -1,9 +1,11 @@
-//! CI systems match a finding to a file by its path from the root of the repository.
+//! Converts file paths to paths relative to the root of the Git repository. CI systems need such a
+//! path to attach a finding of `lbsteward check` to its file.
 
 use std::path::{Path, PathBuf};
 
-/// Returns the path from the root, with symbolic links resolved. A file outside any repository and outside the working
-/// directory keeps its absolute path. A pipe has no path.
+/// Returns the path of `file` relative to the repository root, with symbolic links resolved.
+/// Outside a repository, the path is relative to the working directory, or absolute if the file is
+/// not under that directory. Returns `None` for anything but a regular file, such as a pipe.
 pub fn from_root(file: &str) -> Option<PathBuf> {
     let file = Path::new(file).canonicalize().ok()?;
     if !file.is_file() {
@@ -12,7 +14,8 @@ pub fn from_root(file: &str) -> Option<PathBuf> {
     let here = std::env::current_dir()
         .and_then(|it| it.canonicalize())
         .ok();
-    // The working directory's repository comes first, because the file's own may be a submodule of it.
+    // Try the working directory's repository first, because the file may be in one of its
+    // submodules.
     let roots = [
         here.as_deref().and_then(root_of),
         root_of(&file),

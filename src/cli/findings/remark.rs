@@ -1,4 +1,5 @@
-//! One run of `check`, and what each format has to say of it.
+//! The results of one run of `lbsteward check`, in the form that all output formats share. The CI
+//! formats print a list of remarks. A remark is one error or warning, with its file and line.
 
 use std::path::PathBuf;
 
@@ -10,33 +11,35 @@ use lbsteward_core::{
 use super::paths;
 use crate::cli::output::inert;
 
-/// The rule of a remark about input that `check` refuses.
+/// The rule ID for input that is unreadable or incomplete, and so stops `check`.
 pub const NOT_READ: &str = "NotRead";
-/// The rule of a remark about a chart, or anything else that another tool turns into objects.
+/// The rule ID for input that another tool has to render first, such as a Helm chart.
 pub const NOT_RENDERED: &str = "NotRendered";
 
+/// Everything that one run of `check` has to report.
 #[derive(Default)]
-pub struct Run {
+pub struct CheckRun {
     pub results: Vec<CheckResult>,
-    /// Why `check` stopped before it judged anything.
+    /// The reasons why `check` stopped before it checked anything.
     pub refusals: Vec<String>,
+    /// A message for each piece of input that another tool has to render first.
     pub unrendered: Vec<String>,
-    /// It is `None` if `check` stopped.
+    /// The closing line with the totals, or `None` if `check` stopped early.
     pub summary: Option<String>,
 }
 
-/// A violation, an unknown, or input that was not judged.
+/// One error or warning: a violation, an unknown result, or input that was not checked.
 pub struct Remark {
     pub rule: String,
     pub is_error: bool,
-    /// Its invisible characters are spelled out.
+    /// The text to show, with invisible characters already escaped.
     pub message: String,
     /// The path from the root of the repository.
     pub path: Option<PathBuf>,
     pub line: Option<usize>,
 }
 
-impl Run {
+impl CheckRun {
     pub(super) fn remarks(&self) -> impl Iterator<Item = Remark> {
         (self.results.iter().flat_map(remarks_on)).chain(self.not_checked())
     }
@@ -54,7 +57,8 @@ impl Run {
     }
 }
 
-/// A kustomization has no namespace, and its file says all that its name would.
+/// Returns the name that messages use for the object. An entry with no namespace is a
+/// kustomization. Only its kind is shown, because its file path already identifies it.
 pub fn title(entry: &CheckResult) -> String {
     match entry.object.namespace.is_empty() {
         true => entry.object.kind.clone(),
@@ -62,7 +66,8 @@ pub fn title(entry: &CheckResult) -> String {
     }
 }
 
-/// A finding that an exception allows gets no remark. GitHub would show even a suppressed result as an open alert.
+/// Returns the remarks for one load balancer. A finding that a policy exception allows gets no
+/// remark, because GitHub would show even a suppressed result as an open alert.
 pub fn remarks_on(entry: &CheckResult) -> Vec<Remark> {
     let findings = (entry.findings.iter()).filter(|it| it.outcome != Outcome::Exempt);
     let remark = |(finding, problem): (&Finding, &Problem)| Remark {
@@ -76,7 +81,7 @@ pub fn remarks_on(entry: &CheckResult) -> Vec<Remark> {
 }
 
 impl Remark {
-    /// SARIF and GitHub use the same words.
+    /// Returns the severity, which SARIF and GitHub Actions spell the same way.
     pub fn level(&self) -> &'static str {
         if self.is_error { "error" } else { "warning" }
     }

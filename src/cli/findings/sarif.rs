@@ -1,4 +1,5 @@
-//! A SARIF 2.1.0 log, with the fields that GitHub's code scanning requires.
+//! Formats the results of `lbsteward check` as a SARIF 2.1.0 log, with the fields that GitHub code
+//! scanning requires.
 
 use std::{collections::BTreeSet, path::Path};
 
@@ -6,12 +7,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::remark::{NOT_READ, NOT_RENDERED, Remark, Run};
+use super::remark::{CheckRun, NOT_READ, NOT_RENDERED, Remark};
 use crate::cli::output;
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
-/// GitHub refuses a result with no location, so input that has no file gets this name.
+/// The placeholder path for input that has no file. GitHub rejects a result without a location.
 const NO_FILE: &str = "lbsteward-input";
 const NOT_IN_URI: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'/')
@@ -20,7 +21,7 @@ const NOT_IN_URI: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'~');
 
-pub fn render(run: &Run) -> anyhow::Result<String> {
+pub fn render(run: &CheckRun) -> anyhow::Result<String> {
     let remarks = Vec::from_iter(run.remarks());
     let rules = BTreeSet::from_iter(remarks.iter().map(|it| it.rule.as_str()));
     let notifications = run
@@ -47,10 +48,14 @@ pub fn render(run: &Run) -> anyhow::Result<String> {
 fn rule(id: &str) -> Value {
     let description = match id {
         NOT_READ => "The input could not be read or is not complete, so nothing was checked.",
-        NOT_RENDERED => "Another tool turns this into objects, and those were not checked.",
+        NOT_RENDERED => {
+            "Another tool has to render this input, so the objects that it produces were not checked."
+        }
         "ScopeNotAllowed" => "A policy does not allow the scope of this load balancer.",
         "PortNotAllowed" => "A policy does not allow a port of this load balancer.",
-        "SourceNotAllowed" => "This load balancer lets in addresses that a policy does not allow.",
+        "SourceNotAllowed" => {
+            "This load balancer admits traffic from addresses that a policy does not allow."
+        }
         "WeakTLS" => "A listener accepts plain HTTP, or an older TLS version than a policy allows.",
         "SettingRequired" => "A policy requires a setting that this load balancer lacks.",
         "MissingRequiredTag" => "A policy requires a tag that this load balancer lacks.",
@@ -58,7 +63,7 @@ fn rule(id: &str) -> Value {
         "ValueNotAllowed" => "A policy does not allow the value of a tag or an annotation.",
         "DeniedAnnotation" => "A policy denies an annotation of this object.",
         "Pending" | "NotVerifiable" => {
-            "The manifests do not tell whether this load balancer complies."
+            "The manifests are not enough to determine whether this load balancer complies."
         }
         _ => &format!("This load balancer has a finding with the reason {id}."),
     };
@@ -67,7 +72,7 @@ fn rule(id: &str) -> Value {
         "shortDescription": {"text": description},
         "fullDescription": {"text": description},
         "help": {"text": format!(
-            "{description} The message names the cause. In lbsteward's manual, docs/reference/conditions.md explains the reasons."
+            "{description} The message gives the cause. In lbsteward's manual, docs/reference/conditions.md explains the reasons."
         )},
     })
 }
@@ -84,7 +89,8 @@ fn result(remark: &Remark) -> Value {
         }}],
     });
     if remark.path.is_none() {
-        // GitHub tells alerts apart by a hash of their line. These share one place, and would become one alert.
+        // GitHub identifies an alert by a hash of its source line. Results without a file all share
+        // the placeholder location, so each needs its own hash or they would merge into one alert.
         let hash = Sha256::digest(&remark.message);
         let hash = String::from_iter(hash.iter().take(8).map(|it| format!("{it:02x}")));
         result["partialFingerprints"] = json!({"primaryLocationLineHash": hash + ":1"});
@@ -92,7 +98,8 @@ fn result(remark: &Remark) -> Value {
     result
 }
 
-/// In a message, braces mark a placeholder and square brackets mark a link.
+/// Returns a SARIF message. Braces and square brackets are escaped, because SARIF uses them for
+/// placeholders and links.
 fn message(remark: &Remark) -> Value {
     let escapes = [
         ("\\", r"\\"),

@@ -1,11 +1,12 @@
-//! A line for each finding and each exception, and a summary.
+//! Formats the results of `lbsteward check` as plain text: one line for each finding and for each
+//! policy exception that applies, and then a summary.
 
 use lbsteward_core::audit::CheckResult;
 
-use super::remark::{Run, title};
+use super::remark::{CheckRun, title};
 use crate::cli::output::inert;
 
-pub fn render(run: &Run) -> String {
+pub fn render(run: &CheckRun) -> String {
     let last = run.unrendered.iter().chain(&run.summary).cloned();
     let all = run.results.iter().flat_map(lines).chain(last);
     all.map(|it| inert(&it) + "\n").collect()

@@ -1,8 +1,10 @@
-//! Judges an input that defines some objects more than once, as the folders `dev` and `prod` of a repository do.
+//! Lets `lbsteward check` handle input that defines the same object more than once, as the `dev`
+//! and `prod` folders of a repository often do. Each distinct definition of an object is a variant.
 //!
-//! A cluster holds one object of a name, so the input is judged as several clusters, here called views. Each view
-//! has one copy of every object. A file goes with the copies that are nearest to it in the tree. Where several are
-//! equally near, the file is judged in a view for each, and its worst verdict counts.
+//! A cluster can hold only one variant, so the input is checked as several imaginary clusters,
+//! called views, each with one variant of every object. A file is checked with the variants nearest
+//! to it in the directory tree; if several are equally near, it is checked with each and the worst
+//! result counts.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -14,37 +16,43 @@ use lbsteward_core::{audit::CheckResult, subject::Title};
 
 use super::{
     files::Source,
-    manifest::{Manifest, Placed},
+    manifest::{Manifest, SourcedManifest},
 };
 
-pub struct Judged {
+/// The result for one load balancer, with the manifest that it comes from.
+pub struct SourcedResult {
     pub result: CheckResult,
-    /// The resolved path of the file, and the kind and the name of the object in it that has this load balancer.
+    /// The resolved path of the file. `kind` and `name` identify the object in that file that has
+    /// the load balancer.
     pub path: PathBuf,
     pub kind: String,
     pub name: String,
 }
 
-/// One content that an object has, and the sources that define it so.
+/// One distinct definition of an object, and the sources that contain this definition.
 struct Variant {
     manifest: Manifest,
-    /// Each by its position among all sources.
+    /// Indices into `ManifestSet::sources`.
     sources: BTreeSet<usize>,
 }
 
-/// The variants that may be taken of some objects, all by position. Any variant may be taken of the others.
-type Choice = BTreeMap<usize, BTreeSet<usize>>;
+/// A restriction on which variants to use. It maps an object's index to the indices of its allowed
+/// variants. An object that is not in the map may use any variant.
+type VariantChoice = BTreeMap<usize, BTreeSet<usize>>;
 
-pub struct Copies {
+/// All manifests of the input, grouped by object and by variant.
+pub struct ManifestSet {
     sources: Vec<Arc<Source>>,
     objects: Vec<(Title, Vec<Variant>)>,
+    /// The index of each object in `objects`.
     positions: BTreeMap<Title, usize>,
-    /// Where each copy first stands in the input, by source, object and variant.
+    /// The position in the input at which each definition first appears. The key holds the indices
+    /// of the source, the object and the variant.
     order: BTreeMap<(usize, usize, usize), usize>,
 }
 
-impl Copies {
-    pub fn new(manifests: Vec<Placed>) -> Self {
+impl ManifestSet {
+    pub fn new(manifests: Vec<SourcedManifest>) -> Self {
         let (mut sources, mut positions) = (BTreeMap::new(), BTreeMap::new());
         for it in &manifests {
             sources.insert(it.source.name.clone(), it.source.clone());
@@ -52,7 +60,7 @@ impl Copies {
         let sources = Vec::from_iter(sources.into_values());
         let mut objects = Vec::<(Title, Vec<Variant>)>::new();
         let mut order = BTreeMap::new();
-        for (index, Placed { source, manifest }) in manifests.into_iter().enumerate() {
+        for (index, SourcedManifest { source, manifest }) in manifests.into_iter().enumerate() {
             let source = sources.partition_point(|it| it.name < source.name);
             let position = *positions.entry(manifest.title()).or_insert_with_key(|it| {
                 objects.push((it.clone(), Vec::new()));
@@ -80,10 +88,11 @@ impl Copies {
         }
     }
 
-    /// Returns the load balancers of each copy, by file. `check` is called once for each view.
-    pub fn judge(&self, check: impl Fn(Vec<&Manifest>) -> Vec<CheckResult>) -> Vec<Judged> {
+    /// Calls `check` once for each view, and returns the worst results for each definition, ordered
+    /// by file.
+    pub fn judge(&self, check: impl Fn(Vec<&Manifest>) -> Vec<CheckResult>) -> Vec<SourcedResult> {
         let nearest = Vec::from_iter((0..self.sources.len()).map(|it| self.nearest(it)));
-        // By source, object and variant.
+        // The key holds the indices of the source, the object and the variant.
         let mut worst = BTreeMap::<(usize, usize, usize), Vec<CheckResult>>::new();
         let mut sourceless = BTreeMap::<Title, Vec<CheckResult>>::new();
         let keep_worse = |kept: &mut Vec<CheckResult>, found: &[CheckResult]| {
@@ -101,7 +110,8 @@ impl Copies {
             for result in check(manifests.collect()) {
                 (by_title.entry(result.object.clone()).or_default()).push(result);
             }
-            let suits = |choice: &Choice| (choice.iter()).all(|(&at, it)| it.contains(&taken(at)));
+            let suits =
+                |choice: &VariantChoice| (choice.iter()).all(|(&at, it)| it.contains(&taken(at)));
             let suits = Vec::from_iter(nearest.iter().map(suits));
             for (title, results) in by_title {
                 let Some(object) = self.defining(&title) else {
@@ -117,7 +127,7 @@ impl Copies {
         }
         let mut judged = Vec::new();
         let mut add = |source: &Source, title: &Title, results: Vec<CheckResult>| {
-            judged.extend(results.into_iter().map(|result| Judged {
+            judged.extend(results.into_iter().map(|result| SourcedResult {
                 result: CheckResult {
                     file: source.file.clone(),
                     ..result
@@ -127,7 +137,8 @@ impl Copies {
                 name: title.name.clone(),
             }));
         };
-        // The copies in one file keep their order, by which their lines are found.
+        // Keep the definitions within a file in their original order, which `locate` relies on to
+        // find their lines.
         let mut worst = Vec::from_iter(worst);
         worst.sort_by_key(|(copy, _)| (copy.0, copy.1, self.order.get(copy)));
         for ((source, object, _), results) in worst {
@@ -139,9 +150,10 @@ impl Copies {
         judged
     }
 
-    /// Returns the position of the object that a result is about.
+    /// Returns the index of the object that a result refers to.
     fn defining(&self, title: &Title) -> Option<usize> {
-        // Cilium's Service for an Ingress is reported under its own name.
+        // Cilium creates a Service `cilium-ingress-NAME` for an Ingress, and the result has the
+        // name of that Service.
         let ingress = || {
             self.positions.get(&Title {
                 kind: "Ingress".to_owned(),
@@ -152,16 +164,17 @@ impl Copies {
         self.positions.get(title).or_else(ingress).copied()
     }
 
-    /// Returns the objects that have several variants, with their positions.
-    fn contested(&self) -> impl Iterator<Item = (usize, &Title, &[Variant])> {
+    /// Returns the objects that have several variants, with their indices.
+    fn with_several_variants(&self) -> impl Iterator<Item = (usize, &Title, &[Variant])> {
         let all = self.objects.iter().enumerate();
         all.filter(|(_, (_, variants))| variants.len() > 1)
             .map(|(position, (title, variants))| (position, title, variants.as_slice()))
     }
 
-    /// Returns the nearest variants of each object, unless all of its variants are equally near to the source.
-    fn nearest(&self, source: usize) -> Choice {
-        let mut choice = Choice::new();
+    /// Returns the variants of each object that are nearest to `source` in the directory tree. An
+    /// object is omitted if all its variants are equally near.
+    fn nearest(&self, source: usize) -> VariantChoice {
+        let mut choice = VariantChoice::new();
         let here = &self.sources[source].path;
         let nearness = |&other: &usize| match other == source {
             true => usize::MAX,
@@ -169,7 +182,7 @@ impl Copies {
                 .take_while(|(ours, theirs)| ours == theirs)
                 .count(),
         };
-        for (object, _, variants) in self.contested() {
+        for (object, _, variants) in self.with_several_variants() {
             let each = variants
                 .iter()
                 .map(|it| it.sources.iter().map(nearness).max());
@@ -183,18 +196,20 @@ impl Copies {
         choice
     }
 
-    /// Returns few views, among which each source finds every nearest variant of what it may depend on.
-    fn views(&self, nearest: &[Choice]) -> Vec<Choice> {
+    /// Returns a small set of views to check. For every source, and every object that the source
+    /// may depend on, each nearest variant of that object appears in some view that suits the
+    /// source.
+    fn views(&self, nearest: &[VariantChoice]) -> Vec<VariantChoice> {
         let mut namespaces = vec![BTreeSet::new(); self.sources.len()];
         for (title, variants) in &self.objects {
             for &source in variants.iter().flat_map(|it| &it.sources) {
                 namespaces[source].insert(title.namespace.as_str());
             }
         }
-        let mut views = vec![Choice::new()];
+        let mut views = vec![VariantChoice::new()];
         for (source, choice) in nearest.iter().enumerate() {
             place(&mut views, choice);
-            for (object, title, variants) in self.contested() {
+            for (object, title, variants) in self.with_several_variants() {
                 let matters = match title.kind.as_str() {
                     "Namespace" => namespaces[source].contains(title.name.as_str()),
                     "Service" | "Ingress" | "Gateway" | "IngressController" => {
@@ -214,9 +229,10 @@ impl Copies {
     }
 }
 
-/// Narrows the first view that allows `wanted`, or adds a view.
-fn place(views: &mut Vec<Choice>, wanted: &Choice) {
-    let allows = |view: &&mut Choice| {
+/// Restricts the first view that is compatible with `wanted` to those variants. If no view is
+/// compatible, adds `wanted` as a new view.
+fn place(views: &mut Vec<VariantChoice>, wanted: &VariantChoice) {
+    let allows = |view: &&mut VariantChoice| {
         (wanted.iter()).all(|(at, it)| view.get(at).is_none_or(|has| !has.is_disjoint(it)))
     };
     let Some(view) = views.iter_mut().find(allows) else {

@@ -1,4 +1,5 @@
-//! Turns a document into a typed object, with errors that name the file, the object and the field.
+//! Decodes a parsed YAML or JSON document into a typed Kubernetes object. Errors give the file, the
+//! object and the field.
 
 use std::sync::Arc;
 
@@ -10,13 +11,14 @@ use super::files::Source;
 
 /// An object, and where it came from.
 pub struct Located<T> {
-    /// `FILE: KIND NAMESPACE/NAME`.
+    /// The prefix for messages about the object, in the form `FILE: KIND NAMESPACE/NAME`.
     pub origin: String,
     pub source: Arc<Source>,
     pub object: T,
 }
 
-/// The API server reads a field that is null as absent. In a map of strings it is a mistake.
+/// Removes null fields, because the API server treats them as absent. Nulls inside lbsteward's tag
+/// maps are mistakes, so they are kept and make decoding fail.
 pub fn drop_nulls(value: &mut Value) {
     const STRING_MAPS: [&str; 3] = ["tags", "defaults", "enforced"];
     match value {
@@ -33,14 +35,16 @@ pub fn drop_nulls(value: &mut Value) {
 }
 
 impl Located<Value> {
-    /// Decodes one of lbsteward's own kinds. A misspelt field could be a scope, so it is refused as kubectl would.
-    pub(super) fn own<T: DeserializeOwned>(mut self) -> anyhow::Result<Located<T>> {
+    /// Decodes one of lbsteward's own kinds, and rejects unknown fields as kubectl would. Ignoring
+    /// a misspelt field such as `scope` could make a load balancer public.
+    pub(super) fn decode_strictly<T: DeserializeOwned>(mut self) -> anyhow::Result<Located<T>> {
         if let Some(fields) = self.object.as_object_mut() {
             fields.remove("status");
         }
         self.decode_knowing(|path| !matches!(path, "apiVersion" | "kind"))
     }
 
+    /// Decodes the object, and ignores unknown fields.
     pub(super) fn decode<T: DeserializeOwned>(self) -> anyhow::Result<Located<T>> {
         self.decode_knowing(|_| false)
     }
@@ -57,6 +61,7 @@ impl Located<Value> {
     }
 }
 
+/// Decodes `document`. An unknown field is an error if `must_know` returns true for its path.
 pub fn decode<T: DeserializeOwned>(
     origin: &str,
     document: Value,
@@ -71,7 +76,7 @@ pub fn decode<T: DeserializeOwned>(
         let is_scalar = ["boolean", "integer", "floating point"]
             .iter()
             .any(|it| cause.starts_with(&format!("invalid type: {it}")));
-        // A choice among words, such as minTLS, expects "string or map".
+        // For an enum field such as `minTLS`, serde reports that it expected "string or map".
         let needs_quotes = cause.ends_with("expected a string")
             || (is_scalar && cause.ends_with("expected string or map"));
         let hint = if needs_quotes {

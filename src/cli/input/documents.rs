@@ -1,4 +1,5 @@
-//! Turns the bytes of a file into its YAML or JSON documents, as kubectl does, and within limits.
+//! Parses a file into its YAML or JSON documents in the same way as kubectl. It limits the size of
+//! the input, and explains common mistakes such as no-break spaces and comments in JSON.
 
 use std::{borrow::Cow, fs::File, io::Read, path::Path, sync::LazyLock};
 
@@ -12,43 +13,53 @@ use super::merges::MergedInOrder;
 const MAX_FILE_MIB: usize = 16;
 const MAX_DEPTH: usize = 64;
 const MAX_DOCUMENTS: usize = 50_000;
-/// A map takes two nodes at the least, and some 650 bytes however short its text.
+/// The limit on YAML nodes, which bounds memory use. A map counts as at least two nodes, and takes
+/// about 650 bytes of memory however short its text is.
 const MAX_NODES: usize = 1_000_000;
-/// Of what anchors hold, and again of what aliases expand to.
+/// The limit on the nodes inside anchors. It also applies, separately, to the nodes that aliases
+/// expand to.
 const MAX_ANCHORED_NODES: usize = 50_000;
-/// Of all text once the aliases are expanded, and again of the text that anchors hold.
+/// The limit on all text after aliases are expanded. It also applies, separately, to the text
+/// inside anchors.
 const MAX_EXPANDED_MIB: usize = 64;
 
-/// The spaces that word processors and web pages leave in text, and that YAML takes for letters.
+/// Matches the unusual spaces that word processors and web pages leave in text, such as a no-break
+/// space. YAML treats them as ordinary characters, not as whitespace.
 const ODD_SPACE: &str = r"[\p{Zs}\u{200b}\u{feff}--\u{20}]";
 
-/// Such a space in a line's indentation, in its key, or right after that key's colon.
+/// Matches an unusual space in a line's indentation, in its key, or right after the key's colon.
 static MISPLACED_SPACE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = format!(r#"(?m)^[ \t-]*(?:[\w./"'-]+:?)?({ODD_SPACE})"#);
     Regex::new(&pattern).expect("a valid pattern")
 });
 
-/// What such a space turns into where the file still parses: a part of a key, or a value that holds a key.
+/// Matches a parsed key that contains an unusual space. If the file parses despite a misplaced
+/// space, the space ends up either in a key or in a value that `ODD_VALUE` matches.
 static ODD_KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new(ODD_SPACE).expect("a valid pattern"));
+/// Matches a parsed string that was meant as `key: value` or `- item`, but has an unusual space
+/// after the colon or the dash.
 static ODD_VALUE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"\A(?:[^\n]*:|-){ODD_SPACE}[^\n]*\z")).expect("a valid pattern")
 });
 
+/// One parsed YAML or JSON document.
 pub struct Document {
     pub value: Value,
-    /// Why the document may not mean what `value` says. That matters only if lbsteward reads its kind.
+    /// Why `value` may not be what the author meant, such as an ambiguous merge key. A flaw is
+    /// reported only if lbsteward reads the document's kind.
     pub flaw: Option<String>,
 }
 
+/// The reason why a file could not be parsed.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
-pub struct Unreadable {
+pub struct ParseError {
     pub message: String,
     /// The line at which the parser gave up, counted from 1.
     pub line: Option<usize>,
 }
 
-/// The content of a file, up to the limit.
+/// The text of a file, cut off just past `MAX_FILE_MIB`.
 pub struct Text {
     pub content: String,
     is_too_large: bool,
@@ -56,7 +67,7 @@ pub struct Text {
 }
 
 impl Text {
-    /// `-` stands for stdin.
+    /// Reads a file, or stdin if the path is `-`.
     pub fn read(path: &Path) -> std::io::Result<Self> {
         match path == "-" {
             true => Self::from_reader(std::io::stdin()),
@@ -75,10 +86,10 @@ impl Text {
         })
     }
 
-    pub fn documents(&self) -> Result<Vec<Document>, Unreadable> {
+    pub fn documents(&self) -> Result<Vec<Document>, ParseError> {
         if self.is_too_large {
             let message = format!("it is larger than the limit of {MAX_FILE_MIB} MiB; split it");
-            return Err(Unreadable {
+            return Err(ParseError {
                 message,
                 line: None,
             });
@@ -106,9 +117,10 @@ impl Text {
         Ok(values.into_iter().enumerate().map(document).collect())
     }
 
-    /// Returns a YAML stream that means what the text means to kubectl. Text that only starts like JSON comes
-    /// with the error of the JSON parser, which is the better one if it is no YAML either.
-    fn as_yaml(&self) -> Result<(String, Option<serde_json::Error>), Unreadable> {
+    /// Rewrites the text as a YAML stream that the parser reads as kubectl would read the original.
+    /// If the text starts like JSON but is not valid JSON, the JSON parser's error is returned too.
+    /// That error is the more helpful one if the text is not valid YAML either.
+    fn as_yaml(&self) -> Result<(String, Option<serde_json::Error>), ParseError> {
         let (mut yaml, mut rest, mut json_error) = (String::new(), self.content.as_str(), None);
         // JSON objects may follow each other with nothing between them.
         let mut objects = serde_json::Deserializer::from_str(rest).into_iter::<IgnoredAny>();
@@ -122,7 +134,8 @@ impl Text {
             yaml += &self.content[start..objects.byte_offset()];
             rest = &self.content[objects.byte_offset()..];
         }
-        // YAML would read a comment as a part of the next key, and that field would be lost.
+        // Reject comments in JSON. The YAML parser would read a comment as the start of the next
+        // key, and that field would be lost.
         if let Some(error) = &json_error {
             let line = self.content.lines().nth(error.line().saturating_sub(1));
             let from_there = line.and_then(|it| it.get(error.column().saturating_sub(1)..));
@@ -135,7 +148,8 @@ impl Text {
         for (written, meant) in [
             ("\n\u{feff}", "\n"),
             ("\n---#", "\n--- #"),
-            // In kubectl's YAML 1.1 these end a line, and so also a comment.
+            // In YAML 1.1, which kubectl uses, these characters end a line, and so also end a
+            // comment.
             ("\u{85}", "\n"),
             ("\u{2028}", "\u{2028}\n"),
             ("\u{2029}", "\u{2029}\n"),
@@ -147,7 +161,8 @@ impl Text {
         Ok((yaml + &rest, json_error))
     }
 
-    fn explain(&self, error: &serde_saphyr::Error, json: Option<&serde_json::Error>) -> Unreadable {
+    /// Turns a parser error into a message that gives the most likely cause.
+    fn explain(&self, error: &serde_saphyr::Error, json: Option<&serde_json::Error>) -> ParseError {
         let start = self.content.trim_start();
         if start.starts_with("//") || start.starts_with("/*") {
             return comment_at(self.line_at(self.content.len() - start.len()));
@@ -165,11 +180,11 @@ impl Text {
         } else if self.content.contains('\0') {
             "it is not UTF-8 text, because it has NUL bytes; save it as UTF-8".to_owned()
         } else if let Some(error) = json.filter(|_| start.contains("\":")) {
-            format!("it is no valid JSON: {error}")
+            format!("it is not valid JSON: {error}")
         } else {
             problem
         };
-        Unreadable { message, line }
+        ParseError { message, line }
     }
 
     fn misplaced_space(&self) -> Option<String> {
@@ -183,7 +198,7 @@ impl Text {
             _ => "an unusual space",
         };
         Some(format!(
-            "line {line} has {what} (U+{:04X}), which YAML does not take for a space; type a plain one",
+            "line {line} has {what} (U+{:04X}), which YAML does not treat as whitespace; type a plain space",
             u32::from(code)
         ))
     }
@@ -201,14 +216,15 @@ impl Text {
     }
 }
 
-fn comment_at(line: usize) -> Unreadable {
-    Unreadable {
+fn comment_at(line: usize) -> ParseError {
+    ParseError {
         message: format!("line {line} has a comment, and JSON allows none; remove it"),
         line: Some(line),
     }
 }
 
-/// Whether `is_wanted` holds for a key or a string in `value`. Its second argument is true for a key.
+/// Whether `is_wanted` holds for a key or a string in `value`. Its second argument is true for a
+/// key.
 fn has_text(value: &Value, is_wanted: &impl Fn(&str, bool) -> bool) -> bool {
     match value {
         Value::String(text) => is_wanted(text, false),
@@ -220,7 +236,8 @@ fn has_text(value: &Value, is_wanted: &impl Fn(&str, bool) -> bool) -> bool {
     }
 }
 
-/// The library's other limits are set so that one of those in the manual is always reached first.
+/// Parses all documents, within the `MAX_` limits above, which the manual documents. The library's
+/// other limits are set high enough that a documented limit is always reached first.
 fn parse<T: DeserializeOwned>(
     yaml: &str,
     merge_keys: MergeKeyPolicy,
@@ -230,7 +247,7 @@ fn parse<T: DeserializeOwned>(
         emit_comments: false,
         duplicate_keys: DuplicateKeyPolicy::LastWins,
         merge_keys: merge_keys,
-        // As kubectl reads them: 0123 is a number, and a commit such as 12e45678 is text.
+        // Match kubectl: 0123 is a number, and a commit hash such as 12e45678 is a string.
         legacy_octal_numbers: true,
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ANCHORED_NODES },

@@ -1,4 +1,5 @@
-//! Finds the files that the paths on the command line stand for.
+//! Expands the paths given with `-f` into a list of manifest files. Folders are searched
+//! recursively, and files that match an exclude pattern are skipped.
 
 use std::{
     collections::HashMap,
@@ -13,11 +14,11 @@ use walkdir::{DirEntry, WalkDir};
 /// Where objects come from: a file, stdin, or the output of a kustomization.
 #[derive(Debug, Default)]
 pub struct Source {
-    /// What messages call it.
+    /// The name of the source in messages.
     pub name: String,
-    /// The path as the user wrote it, without a leading `./`. It is `None` if the source is no file.
+    /// The path as the user wrote it, without a leading `./`. `None` if the source is not a file.
     pub file: Option<String>,
-    /// The absolute path with all links resolved. It is empty if the source is no file.
+    /// The absolute path, with symbolic links resolved. Empty if the source is not a file.
     pub path: PathBuf,
 }
 
@@ -42,15 +43,16 @@ impl Source {
     }
 }
 
+/// A file to read manifests from.
 pub struct ListedFile {
     /// The path to open, which is `-` for stdin.
     pub path: PathBuf,
     pub source: Arc<Source>,
-    /// The user named this file itself, and not only a folder that holds it.
+    /// True if the user passed this file directly, and false if it was found in a folder.
     pub is_named: bool,
 }
 
-/// Each file stands here once, however many paths lead to it.
+/// The files to read. Each file appears once, even if several paths lead to it.
 #[derive(Default)]
 pub struct Listing {
     pub files: Vec<ListedFile>,
@@ -61,7 +63,8 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// The patterns apply to what is found in a folder, and never to one of `paths` itself.
+    /// Lists the files at or under `paths`. The `exclude` patterns apply only to what is found
+    /// inside a folder, and never to an entry of `paths`.
     pub fn of(paths: &[PathBuf], exclude: &[Pattern]) -> Self {
         let mut listing = Self::default();
         for path in paths {
@@ -83,7 +86,8 @@ impl Listing {
             if entry.depth() == 0 {
                 return true;
             }
-            // A mounted ConfigMap has a second copy of each file in a folder whose name is two dots and a date.
+            // Skip `.git`, and the internal folders of a mounted ConfigMap. Those hold a second
+            // copy of each file, and are named `..data`, or `..` followed by a date.
             let name = entry.file_name().as_encoded_bytes();
             if matches!(name, b".git" | b"..data" | [b'.', b'.', b'0'..=b'9', ..]) {
                 return false;
@@ -131,7 +135,8 @@ pub fn is_kustomization(path: &Path) -> bool {
         .is_some_and(|name| names.iter().any(|it| name == *it))
 }
 
-/// A pattern may describe the entry's name, its path inside `folder`, or its path as it is reported.
+/// Whether `pattern` matches the entry's name, its path inside `folder`, or its path as messages
+/// show it.
 fn matches(pattern: &Pattern, folder: &Path, entry: &DirEntry) -> bool {
     let options = MatchOptions {
         require_literal_separator: true,
@@ -149,11 +154,13 @@ fn without_dots(path: &Path) -> PathBuf {
     parts.filter(|it| *it != Component::CurDir).collect()
 }
 
-/// A path that does not exist is returned as it is.
+/// Returns the absolute path with symbolic links resolved. A path that does not exist is returned
+/// unchanged.
 pub fn resolved(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
+/// Returns a path as messages show it: without `./`, and `stdin` for `-`.
 pub fn display_name(path: &Path) -> String {
     match without_dots(path) {
         _ if path == "-" => "stdin".to_owned(),

@@ -1,4 +1,7 @@
-//! Kustomizations: building one with kubectl, and reading what one that is not built would change.
+//! Support for kustomize in `lbsteward check`. A kustomization that is given with `-k` is built
+//! with kubectl. A kustomization that is only found in a folder is not built. Instead, this file
+//! reads which files it includes and which edits it would make, so that `unbuilt` can decide
+//! whether those edits matter.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -14,18 +17,19 @@ use serde_json::Value;
 use super::{
     documents::{Text, read_documents},
     files::{Listing, Source, display_name, resolved},
-    unrendered::Unrendered,
+    unrendered::UnrenderedInput,
 };
 
 /// Returns what `kubectl kustomize` prints for a local folder.
 pub fn build(folder: &Path) -> anyhow::Result<(Arc<Source>, Text)> {
     ensure!(folder.is_dir(), "there is no such folder");
     let mut kubectl = Command::new("kubectl");
-    // kubectl would take some relative paths for a flag, or for the address of a repository.
+    // Pass an absolute path, because kubectl would mistake some relative paths for a flag or for
+    // the URL of a repository.
     let output = kubectl.arg("kustomize").arg(resolved(folder)).output();
     let output = output.map_err(|error| match error.kind() {
         ErrorKind::NotFound => anyhow!(
-            "kubectl builds the kustomization, and it is not on the PATH; install it, or pipe the \
+            "kubectl is needed to build the kustomization, but it is not on the PATH; install it, or pipe the \
              output of `kustomize build` to -f -"
         ),
         _ => anyhow!("could not run kubectl: {error}"),
@@ -44,11 +48,12 @@ pub fn build(folder: &Path) -> anyhow::Result<(Arc<Source>, Text)> {
 
 /// One way in which a kustomization changes the objects that it includes.
 pub struct Edit {
-    /// The field of the kustomization that asks for it.
+    /// The field of the kustomization that requests the edit, such as `patches`.
     pub field: &'static str,
     pub change: Change,
 }
 
+/// What an `Edit` changes.
 pub enum Change {
     Namespace(String),
     Names,
@@ -58,22 +63,29 @@ pub enum Change {
 
 /// A patch, or anything else that can change any field of the objects that it selects.
 pub struct Patch {
-    /// These two are patterns, as kustomize takes them. They are empty where it selects every kind or name.
+    /// The pattern for the kinds that the patch selects, in kustomize's syntax. Empty selects every
+    /// kind.
     pub kind: String,
+    /// The pattern for the names that the patch selects. Empty selects every name.
     pub name: String,
+    /// The content of the patch as JSON, which is searched for field names.
     pub text: String,
 }
 
+/// A kustomization file that was read but not built.
 pub struct Kustomization {
     pub source: Arc<Source>,
-    /// A component changes the objects of whichever kustomization includes it.
+    /// True for a Component, which changes the objects of any kustomization that includes it.
     pub is_component: bool,
     pub edits: Vec<Edit>,
-    /// The local resources that were not read, such as those beyond the paths that the user gave, as the kustomization writes them.
+    /// The local resources that were not read, for example because they are outside the paths given
+    /// with `-f`. Each path is as written in the kustomization.
     pub outside: Vec<String>,
-    /// Each file or folder that it includes, as it is written and as it resolves.
+    /// The files and folders that the kustomization includes, each as written and as a resolved
+    /// path.
     resources: Vec<(String, PathBuf)>,
     patch_files: Vec<PathBuf>,
+    /// Descriptions of the Helm charts and generator plugins that the kustomization uses.
     generators: Vec<String>,
 }
 
@@ -99,7 +111,8 @@ impl Kustomization {
         self.source.path.parent().unwrap_or(Path::new(""))
     }
 
-    /// kustomize ignores the case of a field's name.
+    /// Records one top-level field of the kustomization. Like kustomize, this ignores the case of
+    /// the field's name.
     fn add_field(&mut self, name: &str, value: &Value) {
         let among = |names: &[&'static str]| {
             (names.iter().copied()).find(|it| it.eq_ignore_ascii_case(name))
@@ -138,7 +151,7 @@ impl Kustomization {
     fn add_entry(&mut self, field: &'static str, entry: &Value) {
         let entry = &with_lower_case_keys(entry);
         let Some(documents) = self.content_of(entry) else {
-            // Nothing is known of it, so it may make any load balancer.
+            // The patch could not be read, so assume that it may create a load balancer.
             let change = patch(&entry["target"], &"LoadBalancer".into());
             return self.edits.push(Edit { field, change });
         };
@@ -165,7 +178,8 @@ impl Kustomization {
         }
     }
 
-    /// A transformer may keep its patches or replacements in further files.
+    /// Returns a transformer as one patch. The patch includes the content of the files from which
+    /// the transformer loads its patches or replacements.
     fn transformer(&mut self, spec: &Value) -> Change {
         let listed = ["paths", "replacements"]
             .into_iter()
@@ -182,7 +196,8 @@ impl Kustomization {
         )
     }
 
-    /// An entry holds its documents as text, names a file that has them, or is the document itself.
+    /// Returns the documents of a patch or transformer entry, or `None` if they cannot be read. The
+    /// entry can be inline YAML text, the path of a file, or the document itself.
     fn content_of(&mut self, entry: &Value) -> Option<Vec<Value>> {
         let string = entry.as_str();
         let inline = entry["patch"].as_str();
@@ -194,15 +209,17 @@ impl Kustomization {
             return Some(vec![entry.clone()]);
         };
         let path = Some(resolved(&self.folder().join(file))).filter(|it| it.is_file())?;
-        // kustomize refuses a file outside its folder, so such a file may be a manifest in its own right.
+        // kustomize rejects a patch file outside the kustomization's folder. Such a file is not
+        // recorded as a patch, because it may be an ordinary manifest.
         if path.starts_with(self.folder()) {
             self.patch_files.push(path.clone());
         }
         read_documents(&path).ok()
     }
 
-    /// Notes the resources that lie beyond `roots`, and returns what else it includes that was not read.
-    pub fn sort_resources(&mut self, listing: &Listing, roots: &[PathBuf]) -> Vec<Unrendered> {
+    /// Classifies the included resources that were not read. Local ones, such as those outside
+    /// `roots`, are added to `outside`. Remote resources, Helm charts and generators are returned.
+    pub fn sort_resources(&mut self, listing: &Listing, roots: &[PathBuf]) -> Vec<UnrenderedInput> {
         let mut unread = self.generators.clone();
         for (written, path) in &self.resources {
             let is_under = |folders: &[PathBuf]| folders.iter().any(|it| path.starts_with(it));
@@ -215,7 +232,7 @@ impl Kustomization {
                 unread.push(written.clone());
             }
         }
-        let entry = |it: String| Unrendered {
+        let entry = |it: String| UnrenderedInput {
             what: "kustomize resource".to_owned(),
             origin: format!("{}: {it}", self.source.name),
             mentions_balancer: false,
@@ -228,7 +245,7 @@ fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
-/// kustomize ignores the case of a field's name.
+/// Converts the top-level keys to lower case, because kustomize ignores the case of field names.
 fn with_lower_case_keys(value: &Value) -> Value {
     match value.as_object() {
         Some(fields) => fields
@@ -255,7 +272,8 @@ fn patch(target: &Value, content: &Value) -> Change {
     })
 }
 
-/// `value` is one replacement, or a list of them.
+/// Returns a patch for each target of `value`, which is one kustomize replacement or a list of
+/// them.
 fn replacements(value: &Value) -> Vec<Change> {
     if let Some(list) = value.as_array() {
         return list.iter().flat_map(replacements).collect();
@@ -291,8 +309,9 @@ pub fn inclusions(all: &[Kustomization]) -> Vec<BTreeSet<&Path>> {
     inclusions
 }
 
-/// Drops the kustomization in `folder` and those that it includes, because their output is judged. Returns the files
-/// that no other kustomization includes.
+/// Removes from `all` the kustomization in `folder` and those that it includes, because `-k` builds
+/// them and their output is checked instead. Returns the paths that they include and that no
+/// remaining kustomization includes.
 pub fn drop_built(all: &mut Vec<Kustomization>, folder: &Path) -> HashSet<PathBuf> {
     let mut built = HashSet::from([folder.to_owned()]);
     if let Some(position) = all.iter().position(|it| it.folder() == folder) {

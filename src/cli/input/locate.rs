@@ -1,4 +1,6 @@
-//! Finds the line of the field that a finding is about. It reads a file again, and only if that file has findings.
+//! Finds the line in a manifest that a finding of `lbsteward check` refers to, so that CI can
+//! annotate that line. Decoded objects have no line numbers, so each file with findings is read and
+//! parsed a second time.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -43,14 +45,16 @@ const TLS_ANNOTATIONS: [&str; 2] = [
 ];
 const LISTEN_PORTS: &str = "alb.ingress.kubernetes.io/listen-ports";
 const SCOPE_FIELD: &str = "spec.endpointPublishingStrategy.loadBalancer.scope";
-/// Where nothing names a scope, the field that asks for the load balancer decides it.
+/// The fields that request a load balancer. A scope finding points at one of them if no field or
+/// annotation specifies the scope.
 const REQUEST_FIELDS: [&str; 3] = [
     "spec.type",
     "spec.ingressClassName",
     "spec.gatewayClassName",
 ];
 
-/// Sets the line of each violation. An entry gets the line of its first violation, or else that of its name.
+/// Sets the line number of each violation. Each result gets the line of its first violation, or
+/// else the line of the object's name.
 pub fn add_lines(results: &mut [CheckResult], profile: &Profile) {
     let mut by_file = BTreeMap::<String, Vec<&mut CheckResult>>::new();
     for result in results {
@@ -83,7 +87,7 @@ fn add_lines_of(text: &str, results: Vec<&mut CheckResult>, profile: &Profile) {
             .get(title.name.as_str())
             .cloned()
             .unwrap_or_default();
-        // The items of a ServiceList need not name their kind.
+        // The items of a ServiceList may omit their kind.
         copies.retain(|it| [title.kind.as_str(), ""].contains(&it.text_at("kind")));
         prefer(&mut copies, |it| {
             it.text_at("metadata.namespace") == title.namespace
@@ -92,7 +96,7 @@ fn add_lines_of(text: &str, results: Vec<&mut CheckResult>, profile: &Profile) {
             it.text_at("metadata.namespace").is_empty()
         });
         prefer(&mut copies, |it| it.text_at("spec.type") == "LoadBalancer");
-        // A file that defines an object twice has an entry for each copy, in the same order.
+        // If a file defines an object twice, there is one result for each copy, in the same order.
         let earlier = seen.entry(title.clone()).or_default();
         let Some(node) = copies.get(*earlier).or(copies.last()) else {
             continue;
@@ -124,12 +128,14 @@ fn prefer(nodes: &mut Vec<&Node>, test: impl Fn(&Node) -> bool) {
     }
 }
 
+/// One object in a parsed file. `profile` supplies the platform's annotation keys.
 struct Object<'a> {
     node: &'a Node,
     profile: &'a Profile,
 }
 
 impl Object<'_> {
+    /// Returns the line that best shows the cause of a finding.
     fn line_of(&self, finding: &Finding) -> Option<usize> {
         let of_reason = || match finding.reason {
             Reason::ScopeNotAllowed | Reason::ScopeMismatch | Reason::ScopeUnsupported => {
@@ -166,6 +172,7 @@ impl Object<'_> {
         keys.iter().find_map(|it| Some(self.annotation(it)?.line))
     }
 
+    /// Returns the object's annotations that hold a list of tags.
     fn tag_lists(&self) -> impl Iterator<Item = Field<'_>> {
         let of_platform = self.profile.tagging.map(|it| it.annotation);
         let keys = of_platform
@@ -174,12 +181,13 @@ impl Object<'_> {
         keys.filter_map(|it| self.annotation(it))
     }
 
-    /// Returns the line where a further tag would be added.
+    /// Returns the line of the field or annotation where a new tag would be added.
     fn tags(&self) -> Option<usize> {
         self.field(&["spec.tags"])
             .or_else(|| Some(self.tag_lists().next()?.line))
     }
 
+    /// Returns the line of the tag or annotation that the finding's key refers to.
     fn keyed(&self, finding: &Finding) -> Option<usize> {
         let key = finding.key.as_deref()?;
         let has_key = |list: &Field| {
@@ -195,10 +203,11 @@ impl Object<'_> {
         if finding.gap.is_some() {
             return tag.or_else(|| self.tags());
         }
-        // One attribute of a list is named as `ANNOTATION#ATTRIBUTE`.
+        // A key for one attribute of a list-valued annotation has the form `ANNOTATION#ATTRIBUTE`.
         self.annotated(&[key.split('#').next()?]).or(tag)
     }
 
+    /// Returns the line that declares one of the finding's ports.
     fn port(&self, finding: &Finding) -> Option<usize> {
         let lists = ["spec.ports", "spec.listeners"].into_iter();
         let entries = lists.filter_map(|it| self.node.field(it));
@@ -219,7 +228,8 @@ impl Object<'_> {
         }
     }
 
-    /// Of several annotations for the scope, one that asks for a public load balancer is at fault.
+    /// Returns the line that decides whether the load balancer is internal or public. If there are
+    /// several scope annotations, one that asks for a public load balancer is preferred.
     fn scope(&self) -> Option<usize> {
         let of_services = self.profile.scope_markers.iter().filter_map(|marker| {
             let found = self.annotation(marker.key)?;

@@ -1,4 +1,6 @@
-//! The objects of the input as they would be created in a cluster.
+//! Converts the objects that `lbsteward check` reads from files into the form that they would have
+//! when newly created in a cluster. A missing namespace is filled in, and state from an export,
+//! such as status and finalizers, is removed.
 
 use std::sync::Arc;
 
@@ -16,21 +18,23 @@ use super::{
     files::Source,
 };
 
-/// An object that `check` judges or looks things up in, as it would be created.
+/// An object that `check` evaluates or uses as context, as it would be when newly created.
 pub enum Manifest {
     Controller(Box<IngressController>),
     Namespace(Box<Namespace>),
     Service(Box<Service>),
+    /// An Ingress, a Gateway, or a class or parameter object that configures them.
     Frontend(ObjectKind, Arc<DynamicObject>),
 }
 
-pub struct Placed {
+/// A manifest and the source that it was read from.
+pub struct SourcedManifest {
     pub source: Arc<Source>,
     pub manifest: Manifest,
 }
 
 impl Manifest {
-    /// A cluster holds one object of each title.
+    /// Returns the kind, namespace and name, which identify an object within a cluster.
     pub fn title(&self) -> Title {
         let (kind, metadata, is_namespaced) = match self {
             Self::Controller(it) => ("IngressController".to_owned(), it.meta(), true),
@@ -46,7 +50,8 @@ impl Manifest {
         }
     }
 
-    /// Whether one can stand for the other. IngressControllers never can, because their order counts.
+    /// Whether the two manifests are interchangeable. IngressControllers never are, because their
+    /// order in the input decides conflicts between them.
     pub fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Namespace(one), Self::Namespace(other)) => one == other,
@@ -57,7 +62,7 @@ impl Manifest {
     }
 }
 
-/// Returns an Ingress, a Gateway, or what configures them.
+/// Decodes an Ingress, a Gateway, or a class or parameter object that configures them.
 pub fn frontend(
     kind: ObjectKind,
     mut located: Located<Value>,
@@ -75,7 +80,7 @@ pub fn frontend(
     Ok(Manifest::Frontend(kind, Arc::new(object)))
 }
 
-/// Returns `None` for a Service that cannot get a load balancer.
+/// Decodes a Service. Returns `None` if the Service cannot get a load balancer.
 pub fn service(located: Located<Value>, namespace: &str) -> anyhow::Result<Option<Manifest>> {
     let Located { origin, object, .. } = &located;
     match object.pointer("/spec/type").map(|it| it.as_str()) {
@@ -85,9 +90,9 @@ pub fn service(located: Located<Value>, namespace: &str) -> anyhow::Result<Optio
             }
         }
         Some(Some("LoadBalancer")) => {}
-        Some(Some(other)) => bail!("{origin}: spec.type {other:?} is no type of Service"),
+        Some(Some(other)) => bail!("{origin}: spec.type {other:?} is not a valid Service type"),
         Some(None) => bail!(
-            "{origin}: spec.type {} is no type of Service",
+            "{origin}: spec.type {} is not a valid Service type",
             object["spec"]["type"]
         ),
     }
@@ -96,7 +101,8 @@ pub fn service(located: Located<Value>, namespace: &str) -> anyhow::Result<Optio
     Ok(Some(Manifest::Service(service.into())))
 }
 
-/// A manifest that was exported from a cluster has that cluster's marks.
+/// Returns the object as if newly created, in `namespace` unless it has its own. A manifest that
+/// was exported from a cluster may have finalizers and a deletion timestamp, so those are removed.
 pub fn as_new<K: Resource>(mut object: K, namespace: &str) -> K {
     let metadata = object.meta_mut();
     if metadata.namespace.as_ref().is_none_or(String::is_empty) {

@@ -1,17 +1,20 @@
-//! Finds the merge keys (`<<`) that tools disagree about.
+//! Detects YAML merge keys (`<<`) that different tools interpret differently.
 //!
-//! By the rules of YAML, a field that is written out beats a merged one. kubectl lets whichever comes last win.
+//! In standard YAML, an explicit field overrides a merged one. In kubectl, whichever comes last
+//! wins. A document is parsed both ways, and any difference is reported as ambiguous.
 
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-/// A document as kubectl merges it. The parser has to pass `<<` on as an ordinary key.
+/// A document with its merge keys resolved in kubectl's way. The parser must be configured to treat
+/// `<<` as an ordinary key.
 pub struct MergedInOrder(Value);
 
 impl MergedInOrder {
-    /// Describes the first field that has another value in `by_the_rules`.
+    /// Returns a message about the first field that differs from `by_the_rules`, which is the same
+    /// document parsed as standard YAML.
     pub fn disagreement_with(&self, by_the_rules: &Value) -> Option<String> {
         let differences = json_patch::diff(by_the_rules, &self.0);
         let path = differences.first()?.path().as_str();
@@ -29,6 +32,7 @@ impl<'de> Deserialize<'de> for MergedInOrder {
     }
 }
 
+/// The serde visitor that builds a `MergedInOrder`.
 struct InOrder;
 
 macro_rules! scalars {
@@ -69,7 +73,7 @@ impl<'de> Visitor<'de> for InOrder {
         while let Some((key, MergedInOrder(value))) = access.next_entry::<String, _>()? {
             match value {
                 Value::Object(merged) if key == "<<" => fields.extend(merged),
-                // Among the maps of one merge key, the first wins.
+                // If one merge key lists several maps, the first map wins.
                 Value::Array(maps) if key == "<<" => {
                     let maps = maps.iter().rev().filter_map(Value::as_object);
                     fields.extend(maps.flat_map(Clone::clone));

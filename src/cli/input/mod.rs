@@ -1,4 +1,6 @@
-//! Manifests from files, folders, kustomizations and stdin.
+//! Reads the Kubernetes manifests that commands take with `-f` or `-k`: from files, folders,
+//! kustomizations and stdin. The result is an `Input`, which holds the objects sorted by kind, and
+//! the problems found while reading them.
 
 mod copies;
 mod decode;
@@ -20,5 +22,5 @@ pub use decode::Located;
 pub use documents::read_documents;
 pub use files::display_name;
 pub use locate::add_lines;
-pub use problems::{capped, complain_of, refuse};
+pub use problems::{capped, print_problems, refuse};
 pub use read::Input;

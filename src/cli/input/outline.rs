@@ -1,20 +1,22 @@
-//! The structure of a YAML or JSON file, with the line of each node.
+//! Parses a YAML or JSON file into a tree that records the line of each node. `check` uses the tree
+//! to report the line that a finding refers to.
 
 use std::{collections::HashMap, rc::Rc};
 
 use serde::de::IgnoredAny;
 use serde_saphyr::granit_parser::{Event, Parser};
 
+/// A scalar, a list or a map, with the line on which it starts.
 #[derive(Default)]
 pub struct Node {
     pub line: usize,
-    /// It is empty for a list or a map.
+    /// The value of a scalar. Empty for a list or a map.
     pub text: String,
     pub items: Vec<Rc<Node>>,
     entries: Vec<(Rc<Node>, Rc<Node>)>,
 }
 
-/// One entry of a map. Its line is that of its key.
+/// One entry of a map. `line` is the line of the key.
 #[derive(Clone, Copy)]
 pub struct Field<'a> {
     pub line: usize,
@@ -23,7 +25,8 @@ pub struct Field<'a> {
 }
 
 impl Node {
-    /// Returns a map's entries, with those of merge keys. Of two with one key, the one that kubectl takes comes first.
+    /// Returns a map's entries, including those that merge keys (`<<`) bring in. If a key appears
+    /// twice, the entry that kubectl would use comes first.
     pub fn fields(&self) -> Vec<Field<'_>> {
         let mut fields = Vec::new();
         for (key, value) in self.entries.iter().rev() {
@@ -41,7 +44,7 @@ impl Node {
         fields
     }
 
-    /// Follows a path such as `metadata.name`.
+    /// Returns the field at a dotted path, such as `metadata.name`.
     pub fn field(&self, path: &str) -> Option<Field<'_>> {
         match path.rsplit_once('.') {
             Some((parent, key)) => self.field(parent)?.value.field(key),
@@ -49,7 +52,7 @@ impl Node {
         }
     }
 
-    /// Returns an empty text if there is no such field.
+    /// Returns the scalar at a dotted path, or an empty string if there is no such field.
     pub fn text_at(&self, path: &str) -> &str {
         self.field(path).map_or("", |it| &it.value.text)
     }
@@ -57,7 +60,8 @@ impl Node {
 
 /// Returns the file's documents, as far as they can be parsed.
 pub fn documents(text: &str) -> Vec<Rc<Node>> {
-    // kubectl accepts these two at the start of a document, and the parser does not.
+    // At the start of a document, kubectl accepts a byte order mark, and a comment directly after
+    // `---`. The parser accepts neither, so both are rewritten.
     let text = &text
         .replace("\n\u{feff}", "\n")
         .replace("\n---#", "\n--- #");
@@ -78,7 +82,7 @@ pub fn documents(text: &str) -> Vec<Rc<Node>> {
 }
 
 fn parse(text: &str, lines_before: usize, documents: &mut Vec<Rc<Node>>) {
-    // These are the lists and maps that have begun and not ended, each with its anchor.
+    // The stack of lists and maps that have begun and not yet ended, each with its anchor ID.
     let mut open = Vec::<(Node, usize)>::new();
     let mut anchors = HashMap::<usize, Rc<Node>>::new();
     let mut options = serde_saphyr::granit_parser::Options::default();

@@ -1,4 +1,5 @@
-//! Prints what is wrong with the input, one problem to a line, and no more than a person will read.
+//! Prints the problems found while reading manifests, one problem on each line. The number and the
+//! length of the lines are limited, so that the output stays readable.
 
 use anyhow::bail;
 
@@ -7,7 +8,8 @@ use crate::cli::output;
 const MAX_LINES: usize = 20;
 const MAX_CHARACTERS: usize = 600;
 
-/// Returns the first lines, each cut to a readable length, and a last one that counts the others.
+/// Returns the first `MAX_LINES` lines, each cut to `MAX_CHARACTERS`. If there are more, a last
+/// line reads `and N more`, followed by `what`.
 pub fn capped(lines: &[String], what: &str) -> Vec<String> {
     let shorten = |line: &String| match line.char_indices().nth(MAX_CHARACTERS) {
         Some((end, _)) => format!("{}...", &line[..end]),
@@ -19,11 +21,12 @@ pub fn capped(lines: &[String], what: &str) -> Vec<String> {
     first.map(shorten).chain(last).collect()
 }
 
-pub fn complain_of(problems: &[String]) {
+pub fn print_problems(problems: &[String]) {
     (capped(problems, "with problems").iter()).for_each(|it| output::complain(it));
 }
 
-/// Fails if there is a problem. The error is the last line to print, and the lines before it are printed here.
+/// Fails if there is any problem. All lines but the last are printed here. The last line becomes
+/// the error, which the caller prints.
 pub fn refuse(problems: &[String]) -> anyhow::Result<()> {
     let mut lines = capped(problems, "with problems");
     let Some(last) = lines.pop() else {

@@ -1,4 +1,5 @@
-//! Sorts documents into the kinds that lbsteward reads.
+//! Defines `Input`, the objects that a command was given in files. This file takes parsed YAML
+//! documents, sorts them by kind, and records a problem for each document that is malformed.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -23,70 +24,78 @@ use super::{
     documents::{Document, Text},
     files::{Listing, Source},
     kustomize::Kustomization,
-    unrendered::{self, Unrendered},
+    unrendered::{self, UnrenderedInput},
 };
 use crate::cli::cluster_info::{
     ClusterInfo, apply_over_imported, is_imported, webhook_configuration,
 };
 
-/// An object of a kind that lbsteward reads, as a kustomization would select it.
-pub struct Sighting {
+/// The file, kind and name of an object in the input. These are enough to decide whether a
+/// kustomization's patch selects the object.
+pub struct ObjectSummary {
     pub source: Arc<Source>,
     pub kind: String,
     pub name: String,
-    /// It is a Service of type LoadBalancer.
+    /// True for a Service of type LoadBalancer.
     pub is_balancer: bool,
 }
 
-/// What a file may hold.
+/// Whether a file may contain documents that are not Kubernetes objects.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Strictness {
+    /// Every document must be a Kubernetes object.
     OnlyObjects,
-    /// A document that is no Kubernetes object is passed over, unless it is a broken one.
+    /// Other documents are skipped, unless they look like a malformed Kubernetes object.
     Anything,
 }
 
-/// Returns the names of the kinds that bear on a load balancer, with Service first.
+/// Returns the names of the kinds that can affect a load balancer, with Service first.
 pub fn kinds_read() -> impl Iterator<Item = &'static str> {
     let core = ["Service", "Namespace"];
     let own = ["IngressController", "TagPolicy", "ExposurePolicy"];
     core.into_iter().chain(own).chain(ObjectKind::names())
 }
 
+/// The objects that were read from the files given on the command line, sorted by kind.
 #[derive(Default)]
 pub struct Input {
     pub controllers: Vec<Located<IngressController>>,
     pub policies: Vec<Located<TagPolicy>>,
     pub exposure_policies: Vec<Located<ExposurePolicy>>,
     pub namespaces: Vec<Located<Namespace>>,
-    /// Not decoded, as only some commands look at them.
+    /// The Services, still as JSON, because only some commands need them decoded.
     pub services: Vec<Located<Value>>,
-    /// Ingresses, Gateways and what configures them.
+    /// Ingresses, Gateways, and the classes and parameter objects that configure them.
     pub frontends: Vec<(ObjectKind, Located<Value>)>,
-    /// How many objects of other kinds were passed over.
+    /// How many objects of other kinds the input has, including `frontends` but not imported
+    /// objects. `take_manifests` adds the Services to this count.
     pub others: usize,
     pub infrastructure: Option<Located<Infrastructure>>,
-    /// OpenShift's Ingress `cluster`.
+    /// OpenShift's cluster-wide Ingress configuration, which is named `cluster`.
     pub ingress_config: Option<DynamicObject>,
-    /// The platform that a ClusterInfo names.
+    /// The platform from the ClusterInfo document that `import cluster` writes.
     pub(super) platform: Option<Platform>,
+    /// The webhooks in the input that set a load balancer class on new Services.
     pub(super) default_class: DefaultClass,
-    /// One for each file or object that could not be read; the others are still there.
+    /// One message for each file or object that could not be read. The rest of the input is still
+    /// read.
     pub problems: Vec<String>,
     /// How many files held no Kubernetes object.
     pub passed_over: usize,
     /// How many files and folders `--exclude` left out.
     pub excluded: usize,
-    pub(super) unrendered: BTreeSet<Unrendered>,
-    /// Those that were found in a folder, and that `-k` did not build.
+    pub(super) unrendered: BTreeSet<UnrenderedInput>,
+    /// The kustomizations that were found in a folder and were not built with `-k`.
     pub(super) kustomizations: Vec<Kustomization>,
-    pub(super) sightings: Vec<Sighting>,
-    /// The file and the content of each object that the input may define in one way only.
+    pub(super) summaries: Vec<ObjectSummary>,
+    /// For each object that must not have conflicting definitions, such as a policy: the file and
+    /// the content of its first definition.
     unique: BTreeMap<String, (String, Value)>,
 }
 
 impl Input {
-    /// Reads files that hold nothing but the objects of one cluster. Hidden files in a folder are left out.
+    /// Reads files that must contain only Kubernetes objects, all for the same cluster. Hidden
+    /// files in a folder are skipped.
     pub fn read(paths: &[PathBuf]) -> Self {
         let mut input = Self::default();
         let hidden = Pattern::new(".*").expect("a valid pattern");
@@ -136,7 +145,8 @@ impl Input {
             }
         }
         let is_fault = |value: &Value| {
-            // A stray `---` cuts an object in two.
+            // A document with only `metadata` or `spec` is probably half of an object that a stray
+            // `---` has split.
             let is_part =
                 has_objects && ["metadata", "spec"].iter().any(|it| value[it].is_object());
             strictness == Strictness::OnlyObjects || is_part || is_broken_object(value)
@@ -149,14 +159,14 @@ impl Input {
             };
             let name = &source.name;
             (self.problems).push(format!(
-                "{name}: a document is no Kubernetes object: {cause}"
+                "{name}: a document is not a Kubernetes object: {cause}"
             ));
         }
         self.passed_over += usize::from(!has_objects && source.file.is_some());
         if (strays.iter()).any(|(value, _)| unrendered::mentions_balancer(value)) {
-            self.unrendered.insert(Unrendered {
+            self.unrendered.insert(UnrenderedInput {
                 mentions_balancer: true,
-                ..Unrendered::file("values file", &source.name)
+                ..UnrenderedInput::file("values file", &source.name)
             });
         }
     }
@@ -197,13 +207,19 @@ impl Input {
                 "{origin}: apiVersion {api_version:?} has no kind {kind:?}; check how both are spelt"
             );
             self.others += count;
-            // A webhook that merely lies somewhere in a repository may be another cluster's.
+            // Use a webhook configuration only if the user passed it explicitly or imported it. One
+            // that was merely found in a repository may belong to another cluster.
             let is_vouched_for = strictness == Strictness::OnlyObjects || is_imported(&document);
             if let Some(configuration) = webhook_configuration(&document).filter(|_| is_vouched_for)
             {
                 self.default_class.add(configuration);
             }
-            (self.unrendered).extend(Unrendered::object(&origin, &api_version, &kind, &document));
+            (self.unrendered).extend(UnrenderedInput::object(
+                &origin,
+                &api_version,
+                &kind,
+                &document,
+            ));
             return Ok(());
         }
         if let Some(flaw) = flaw {
@@ -212,10 +228,10 @@ impl Input {
         drop_nulls(&mut document);
         ensure!(
             document.get("spec").is_none_or(Value::is_object),
-            "{origin}: spec is no map of fields"
+            "{origin}: spec is not a map of fields"
         );
         if kinds_read().any(|it| it == kind) {
-            self.sightings.push(Sighting {
+            self.summaries.push(ObjectSummary {
                 source: source.clone(),
                 kind: kind.clone(),
                 name: if name.is_empty() {
@@ -232,26 +248,28 @@ impl Input {
             object: document,
         };
         match (&*api_version, &*kind) {
-            ("lbsteward.io/v1", "IngressController") => self.controllers.push(located.own()?),
+            ("lbsteward.io/v1", "IngressController") => {
+                self.controllers.push(located.decode_strictly()?)
+            }
             ("lbsteward.io/v1", "TagPolicy" | "ExposurePolicy") if name.is_empty() => {
                 bail!("{}: a policy needs a metadata.name", located.origin)
             }
             ("lbsteward.io/v1", "TagPolicy") => {
                 if self.is_first(format!("{kind} {name}"), &located, "spec")? {
-                    self.policies.push(located.own()?);
+                    self.policies.push(located.decode_strictly()?);
                 }
             }
             ("lbsteward.io/v1", "ExposurePolicy") => {
                 if self.is_first(format!("{kind} {name}"), &located, "spec")? {
-                    self.exposure_policies.push(located.own()?);
+                    self.exposure_policies.push(located.decode_strictly()?);
                 }
             }
             ("lbsteward.io/v1", "ClusterInfo") => {
                 if self.is_first(kind.clone(), &located, "platform")? {
-                    self.platform = Some(located.own::<ClusterInfo>()?.object.platform);
+                    self.platform = Some(located.decode_strictly::<ClusterInfo>()?.object.platform);
                 }
             }
-            ("lbsteward.io/v1", "NodeMetadata") => drop(located.own::<NodeMetadata>()?),
+            ("lbsteward.io/v1", "NodeMetadata") => drop(located.decode_strictly::<NodeMetadata>()?),
             ("v1", "Service") => self.services.push(located),
             ("v1", "Namespace") => self.namespaces.push(located.decode()?),
             ("config.openshift.io/v1", "Infrastructure") => {
@@ -275,7 +293,8 @@ impl Input {
         Ok(())
     }
 
-    /// Returns false for a further copy of an object, and fails if that copy differs from the first in `field`.
+    /// Returns true for the first definition of an object, and false for a repeated one. Fails if
+    /// the repeated definition differs from the first in `field`.
     fn is_first(
         &mut self,
         identity: String,
@@ -289,7 +308,7 @@ impl Input {
         };
         ensure!(
             first == content,
-            "{}: it stands in {file} already, with another {field}; only one of them can be in force",
+            "{}: it is already defined in {file}, with a different {field}; only one of them can be in force",
             located.origin
         );
         Ok(false)
@@ -307,12 +326,14 @@ fn repeated<'a, T: 'a>(
             namespace, name, ..
         } = metadata(&it.object);
         let first = files.insert((namespace, name), &it.source.name)?;
-        Some(format!("{}: it stands in {first} already", it.origin))
+        Some(format!("{}: it is already defined in {first}", it.origin))
     };
     all.filter_map(problem).collect()
 }
 
-/// kubectl takes any object with `items` for a list. The items of a `ServiceList` need not repeat their kind.
+/// Takes the items out of a list, or returns `None` if the document is not a list. Like kubectl,
+/// this treats any object with `items` as a list. The items of a typed list such as `ServiceList`
+/// may omit their kind, so it is filled in.
 fn take_items(list: &mut Value) -> Option<Vec<Value>> {
     let kind = list["kind"].as_str().filter(|_| list["items"].is_array())?;
     let kind = kind.trim_end_matches("List").to_owned();
@@ -326,8 +347,11 @@ fn take_items(list: &mut Value) -> Option<Vec<Value>> {
     Some(items)
 }
 
-/// Whether an object of no kind that lbsteward reads was meant to be of one. Only the groups of Kubernetes itself
-/// lack a dot, and none of them has another kind whose type is `LoadBalancer`.
+/// Whether an unrecognized object looks like a misspelling of a kind that lbsteward reads.
+///
+/// That is the case if its kind differs only in case or in surrounding punctuation. It is also the
+/// case if the object has `spec.type: LoadBalancer` and its API group has no dot. Only Kubernetes'
+/// built-in groups lack a dot, and among them only a Service has that type.
 fn is_misspelt(api_version: &str, kind: &str, object: &Value) -> bool {
     let letters = kind.trim_matches(|it: char| !it.is_alphanumeric());
     let is_near = |read: &str| {
@@ -338,8 +362,9 @@ fn is_misspelt(api_version: &str, kind: &str, object: &Value) -> bool {
         || (!api_version.contains('.') && object["spec"]["type"] == "LoadBalancer")
 }
 
-/// Whether a document that lacks `apiVersion` or `kind` was meant as an object. A chart's `Chart.yaml` has only
-/// the first, and its values may have the second.
+/// Whether a document that lacks `apiVersion` or `kind` was meant to be a Kubernetes object. Having
+/// one of the two is not enough: a Helm `Chart.yaml` has `apiVersion`, and a values file may have
+/// `kind`.
 fn is_broken_object(value: &Value) -> bool {
     let is_read = |it: &Value| kinds_read().any(|kind| it["kind"] == kind);
     let has = |field: &str| value[field].is_object();

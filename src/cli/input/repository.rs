@@ -1,34 +1,38 @@
-//! Reads the folders of a repository for `check`, where manifests lie among files of every other kind.
+//! Reads a repository for `lbsteward check`. Unlike the input of other commands, a repository mixes
+//! manifests with unrelated files, Helm charts and kustomizations.
 //!
-//! A file that is no manifest is passed over and counted. One that may lead to a load balancer once some other
-//! tool has rendered it is named.
+//! A file that is not a manifest is skipped and counted. A file that may produce a load balancer
+//! once another tool renders it is reported as "not rendered".
 
 use std::{collections::HashSet, path::PathBuf, sync::LazyLock};
 
 use regex::Regex;
 
 use super::{
-    documents::{Document, Text, Unreadable},
+    documents::{Document, ParseError, Text},
     files::{ListedFile, Listing, is_kustomization, resolved},
     kustomize::{self, Kustomization},
     read::{Input, Strictness},
-    unrendered::{self, Unrendered},
+    unrendered::{self, UnrenderedInput},
 };
 use crate::cli::{options::RepositoryFlags, output::counted};
 
-/// A key that a Kubernetes object has, wherever YAML or JSON may put a key. Its colon may be followed by anything.
+/// Matches `apiVersion`, `kind` or `metadata` in any position where YAML or JSON allows a key. It
+/// is used on files that fail to parse, so it accepts anything after the colon.
 static OBJECT_KEY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?m)(?:^\s*|[{,]\s*)["']?(apiVersion|kind|metadata)["']?\s*:"#)
         .expect("a valid pattern")
 });
 
-/// Flux has a kind named Kustomization too, and its files often have the same name.
+/// Whether the document is meant for kustomize. Flux also has a kind named Kustomization, and its
+/// files are often named `kustomization.yaml` too.
 fn is_for_kustomize(document: &Document) -> bool {
     let version = document.value["apiVersion"].as_str();
     version.is_none_or(|it| it.starts_with("kustomize.config.k8s.io/"))
 }
 
 impl Input {
+    /// Reads the input of `check`: the files and folders of `-f`, and the output of `-k`.
     pub fn read_repository(flags: &RepositoryFlags) -> Self {
         let mut input = Self::default();
         let listing = Listing::of(&flags.filename, &flags.exclude);
@@ -39,7 +43,7 @@ impl Input {
         for file in kustomizations {
             input.add_listed(file, true);
         }
-        // A patch looks like an object, but is only a part of one.
+        // A patch file looks like a manifest, but holds only a fragment of an object.
         let patches: HashSet<PathBuf> = kustomize::patch_files(&input.kustomizations);
         let built = flags
             .kustomize
@@ -70,16 +74,19 @@ impl Input {
         input
     }
 
-    /// Returns a line for each thing that was not rendered, up to a limit.
+    /// Returns a message for each piece of input that was not rendered, up to a limit.
     pub fn notes(&self) -> Vec<String> {
         unrendered::lines(&self.unrendered)
     }
 
-    /// Returns the clauses of a summary that say what was not judged.
+    /// Returns the clauses of the summary line that count the input that was not checked.
     pub fn left_out(&self) -> Vec<String> {
         let mut clauses = Vec::new();
         if self.passed_over > 0 {
-            let (one, several) = ("file that is no manifest", "files that are no manifests");
+            let (one, several) = (
+                "file that is not a manifest",
+                "files that are not manifests",
+            );
             clauses.push(format!(
                 "passed over {}",
                 counted(self.passed_over, one, several)
@@ -130,15 +137,18 @@ impl Input {
         }
     }
 
+    /// Handles a file that could not be parsed. The file is a problem if the user passed it
+    /// directly, or if it looks like a manifest or kustomization and is not a template. Otherwise
+    /// it is skipped.
     fn add_unreadable(
         &mut self,
         file: &ListedFile,
         text: &str,
-        error: &Unreadable,
+        error: &ParseError,
         is_kustomization: bool,
     ) {
         let name = &file.source.name;
-        // Without its NUL bytes, UTF-16 that lacks a byte order mark still shows its keys.
+        // Remove NUL bytes, so that keys are also found in UTF-16 text that has no byte order mark.
         let plain = text.replace('\0', "");
         let keys = OBJECT_KEY.captures_iter(&plain).filter_map(|it| it.get(1));
         let is_manifest = HashSet::<&str>::from_iter(keys.map(|it| it.as_str())).len() > 1;
@@ -153,9 +163,9 @@ impl Input {
         self.passed_over += 1;
         let has_balancer = plain.contains("LoadBalancer");
         if is_manifest || is_kustomization || has_balancer {
-            self.unrendered.insert(Unrendered {
+            self.unrendered.insert(UnrenderedInput {
                 mentions_balancer: has_balancer,
-                ..Unrendered::file(if is_template { "template" } else { "file" }, name)
+                ..UnrenderedInput::file(if is_template { "template" } else { "file" }, name)
             });
         }
     }

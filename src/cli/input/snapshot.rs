@@ -1,4 +1,6 @@
-//! The input as a cluster of its own.
+//! Turns the objects that were read from files into the values that the core crate evaluates:
+//! compiled policies, and a `Snapshot` of an imaginary cluster that holds those objects. This lets
+//! `check` and `render` use the operator's logic without a real cluster.
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -15,16 +17,16 @@ use lbsteward_core::{
 };
 
 use super::{
-    copies::{Copies, Judged},
+    copies::{ManifestSet, SourcedResult},
     decode::Located,
-    manifest::{Manifest, Placed, as_new, frontend, service},
+    manifest::{Manifest, SourcedManifest, as_new, frontend, service},
     problems::refuse,
     read::Input,
 };
 use crate::cli::{cluster_info::apply_over_imported, options::OfflinePlatform, output};
 
 impl Input {
-    /// Fails if a file or an object could not be read.
+    /// Reads the files like `Input::read`, but fails if any file or object could not be read.
     pub fn read_whole(paths: &[PathBuf]) -> anyhow::Result<Self> {
         let input = Self::read(paths);
         refuse(&input.problems)?;
@@ -43,7 +45,8 @@ impl Input {
         )
     }
 
-    /// A cluster's policies, after the input's have been applied to it.
+    /// Compiles the policies that a cluster would have after the input was applied to it. `tags`
+    /// and `exposure` are the cluster's current policies.
     pub fn compile_policies_over(
         &self,
         tags: &[TagPolicy],
@@ -58,8 +61,8 @@ impl Input {
         )
     }
 
-    /// Each of the input's policies that is broken, with its file.
-    pub fn broken(&self, policies: &Policies) -> Vec<String> {
+    /// Returns a message, with the file name, for each invalid policy in the input.
+    pub fn broken_policies(&self, policies: &Policies) -> Vec<String> {
         let origins = self
             .policies
             .iter()
@@ -77,6 +80,8 @@ impl Input {
         policies.headers().filter_map(explain).collect()
     }
 
+    /// Returns the cluster-wide settings that the input and the flags describe. Fails if neither
+    /// specifies the platform.
     pub fn cluster(
         &self,
         platform: &OfflinePlatform,
@@ -86,7 +91,7 @@ impl Input {
         let site = Arc::new(platform.platform.site());
         let platform = platform
             .resolve(self.platform, infrastructure.map(|it| &it.object))
-            .context("the input has no Infrastructure or ClusterInfo that names the platform; pass --platform")?;
+            .context("the input has no Infrastructure or ClusterInfo that specifies the platform; pass --platform")?;
         let mut cluster = Cluster::new(platform).with_policies(policies);
         cluster.site = site;
         cluster.default_class = self.default_class.clone();
@@ -101,11 +106,13 @@ impl Input {
         Ok(cluster)
     }
 
-    /// Those that name no namespace are put in `namespace`.
+    /// Returns the IngressControllers as if they had just been created. Those without a namespace
+    /// are put in `namespace`.
     pub fn controllers_in(&self, namespace: &str) -> Vec<IngressController> {
         let as_applied = |(index, located): (usize, &Located<IngressController>)| {
             let mut controller = as_new(located.object.clone(), namespace);
-            // Of two that claim one address, the first in the input gets it.
+            // If two IngressControllers claim the same address, the first in the input wins. So all
+            // get the same creation time, and their position as the resource version.
             (
                 controller.metadata.creation_timestamp,
                 controller.metadata.resource_version,
@@ -135,9 +142,9 @@ impl Input {
         self.infrastructure.is_some().then(config)
     }
 
-    /// Returns the objects that bear on a load balancer, and notes those that cannot be read as problems.
-    /// Those that name no namespace are put in `namespace`.
-    pub fn take_manifests(&mut self, namespace: &str) -> Copies {
+    /// Decodes and returns the objects that can affect a load balancer. Objects without a namespace
+    /// are put in `namespace`. An object that cannot be decoded is added to `problems`.
+    pub fn take_manifests(&mut self, namespace: &str) -> ManifestSet {
         let mut all = Vec::new();
         let controllers = self.controllers.iter().zip(self.controllers_in(namespace));
         for (located, controller) in controllers {
@@ -159,15 +166,18 @@ impl Input {
         let mut placed = Vec::new();
         for (source, manifest) in all {
             match manifest {
-                Ok(manifest) => placed.extend(manifest.map(|manifest| Placed { source, manifest })),
+                Ok(manifest) => {
+                    placed.extend(manifest.map(|manifest| SourcedManifest { source, manifest }))
+                }
                 Err(problem) => self.problems.push(format!("{problem:#}")),
             }
         }
-        Copies::new(placed)
+        ManifestSet::new(placed)
     }
 
-    /// Returns an entry for each load balancer that the objects would get.
-    pub fn judge(&self, copies: &Copies, cluster: &Cluster) -> Vec<Judged> {
+    /// Checks the objects against the policies, and returns a result for each load balancer that
+    /// they would get.
+    pub fn judge(&self, copies: &ManifestSet, cluster: &Cluster) -> Vec<SourcedResult> {
         copies.judge(|manifests| self.snapshot_of(manifests, cluster).check())
     }
 
@@ -196,8 +206,11 @@ impl Input {
     }
 }
 
-/// Applying a file edits the live object of that name, which keeps its UID and its age. Only an edit of
-/// the same object removes a policy's tags, so the file's own UID must not count.
+/// Returns the input's policies as they would be after `kubectl apply`.
+///
+/// Applying a file edits the live object with the same name, which keeps its UID and its creation
+/// time. Any UID in the file is ignored. This matters because lbsteward removes a policy's tags
+/// only when the policy with that same UID is edited.
 fn as_applied<K: Resource + Clone>(input: &[Located<K>], live: &[K]) -> Vec<K> {
     let apply = |located: &Located<K>| {
         let mut object = located.object.clone();

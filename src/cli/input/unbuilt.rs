@@ -1,7 +1,8 @@
-//! Decides whether a kustomization that was not built may change what `check` would say.
+//! Decides whether a kustomization that was not built with `-k` could change the result of
+//! `lbsteward check`. If it could, the affected load balancers are reported as unknown.
 //!
-//! It does not apply any edit. It only rules out those that cannot bear on a load balancer, so that a new image
-//! or a replica count does not stop the check.
+//! No edit is actually applied. This file only rules out edits that cannot affect a load balancer,
+//! so that a new image or replica count does not make the result unknown.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -16,15 +17,17 @@ use lbsteward_core::{
 use regex::Regex;
 
 use super::{
-    copies::Judged,
+    copies::SourcedResult,
     files::display_name,
     kustomize::{Change, Kustomization, Patch, inclusions},
-    read::{Input, Sighting, kinds_read},
+    read::{Input, ObjectSummary, kinds_read},
 };
 
-/// What a patch has to mention to give a load balancer to a Service that has none. Flux fills in `${NAME}`.
-static OPENS_SERVICE: LazyLock<Regex> = LazyLock::new(|| {
-    // A copy or a replacement can bring in a whole map without naming what is in it.
+/// Matches a patch that could give a load balancer to a Service that has none. A `${NAME}` variable
+/// matches too, because Flux can substitute anything for it.
+static RISKY_SERVICE_PATCH: LazyLock<Regex> = LazyLock::new(|| {
+    // A JSON Patch `copy` or a kustomize replacement can bring in a whole map without mentioning
+    // its fields.
     let whole_maps = r#""/?(spec|metadata([./]annotations)?)"[,\]}]"#;
     Regex::new(&format!(
         r"(?i)load.?balancer|spec[./]type|\$\{{|{whole_maps}"
@@ -32,25 +35,28 @@ static OPENS_SERVICE: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid pattern")
 });
 
-/// The same for an Ingress or a Gateway. One that loses its class gets the default class, so removals count too.
-static OPENS_FRONTEND: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches a patch that could give a load balancer to an Ingress or a Gateway. Patches that remove
+/// fields match too, because an Ingress that loses its class gets the default class.
+static RISKY_FRONTEND_PATCH: LazyLock<Regex> = LazyLock::new(|| {
     let fields = r"load.?balancer|class|annotations|ingress\.|infrastructure|addresses|istio";
     let removals = r#""/spec"|"/metadata"|\$patch":"replace"#;
     Regex::new(&format!("(?i){fields}|{removals}")).expect("a valid pattern")
 });
 
-/// An object as its file defines it, and the positions of its load balancers among the results.
-struct Target<'a> {
-    object: &'a Sighting,
+/// An object that a kustomization includes, with the indices of its load balancers in the list of
+/// results.
+struct IncludedObject<'a> {
+    object: &'a ObjectSummary,
     results: &'a [usize],
 }
 
 impl Input {
-    /// Returns an entry for each kustomization that has to be built before it can be judged. The load balancers
-    /// that it changes become unknown, because their files are not what would be applied.
-    pub fn doubt_kustomizations(
+    /// Returns an unknown result for each kustomization that must be built before it can be
+    /// checked. The load balancers that such a kustomization changes also become unknown in
+    /// `judged`, because their files differ from what would be applied.
+    pub fn flag_unbuilt_kustomizations(
         &self,
-        judged: &mut [Judged],
+        judged: &mut [SourcedResult],
         reads_namespaces: bool,
     ) -> Vec<CheckResult> {
         let mut positions = HashMap::<_, Vec<usize>>::new();
@@ -58,13 +64,13 @@ impl Input {
             let key = (it.path.clone(), it.kind.clone(), it.name.clone());
             positions.entry(key).or_default().push(position);
         }
-        let mut by_file = HashMap::<&Path, Vec<Target>>::new();
-        for object in &self.sightings {
+        let mut by_file = HashMap::<&Path, Vec<IncludedObject>>::new();
+        for object in &self.summaries {
             let path = &object.source.path;
             let key = (path.clone(), object.kind.clone(), object.name.clone());
             let results = positions.get(&key).map_or(&[][..], Vec::as_slice);
             if object.kind != "Namespace" || reads_namespaces {
-                (by_file.entry(path).or_default()).push(Target { object, results });
+                (by_file.entry(path).or_default()).push(IncludedObject { object, results });
             }
         }
         let (all, mut entries) = (&self.kustomizations, Vec::new());
@@ -75,7 +81,8 @@ impl Input {
                 let parents = (all.iter().zip(&inclusions))
                     .filter(|(it, has)| !it.is_component && has.contains(kustomization.folder()));
                 files.extend(parents.flat_map(|(_, has)| has));
-                // Flux adds components to a kustomization from outside, so this one may apply to any file.
+                // Flux can add a component to a kustomization without listing it there. So a
+                // component that no kustomization includes may apply to any file.
                 is_unused = files.len() == own.len();
                 if is_unused {
                     files.extend(by_file.keys());
@@ -83,10 +90,12 @@ impl Input {
             }
             let targets = files.iter().filter_map(|it| by_file.get(it)).flatten();
             let targets = Vec::from_iter(targets);
-            let Some((why, mut changed)) = doubt(kustomization, &targets, judged) else {
+            let Some((why, mut changed)) = why_build_is_needed(kustomization, &targets, judged)
+            else {
                 continue;
             };
-            // That it may apply is no reason to doubt a violation that is certain without it.
+            // An unused component only might apply, which is not enough to turn a definite
+            // violation into an unknown result.
             changed.retain(|&it| !is_unused || judged[it].result.result != Judgement::Violation);
             let source = &kustomization.source;
             let folder = display_name(Path::new(&source.name).parent().unwrap_or(Path::new("")));
@@ -96,7 +105,7 @@ impl Input {
             };
             for position in changed.into_iter().filter(|&it| doubted.insert(it)) {
                 let why = format!(
-                    "{} changes it, so its file is not what is applied",
+                    "{} changes this object, so its file is not what is applied",
                     source.name
                 );
                 judged[position].result.cast_doubt(why, &remedy);
@@ -115,11 +124,12 @@ impl Input {
     }
 }
 
-/// Returns why the kustomization has to be built, and the positions of the results that it changes.
-fn doubt(
+/// Returns why the kustomization must be built, and the indices of the results that it changes.
+/// Returns `None` if it cannot affect any load balancer.
+fn why_build_is_needed(
     kustomization: &Kustomization,
-    targets: &[&Target],
-    judged: &[Judged],
+    targets: &[&IncludedObject],
+    judged: &[SourcedResult],
 ) -> Option<(String, Vec<usize>)> {
     let outside = kustomization.outside.first();
     let mut why = outside.map(|it| format!("it includes {it}, which is not in the input"));
@@ -128,17 +138,18 @@ fn doubt(
         let field = edit.field;
         for target in targets
             .iter()
-            .filter(|it| bears_on(&edit.change, it, judged))
+            .filter(|it| affects(&edit.change, it, judged))
         {
-            let Sighting { kind, name, .. } = target.object;
+            let ObjectSummary { kind, name, .. } = target.object;
             why.get_or_insert_with(|| format!("its field {field} changes {kind} {name}"));
             changed.extend(target.results);
         }
-        // The object may come from a chart or from another repository.
+        // A patch that selects no object in the input may select one from a Helm chart or another
+        // repository.
         if let Change::Patch(patch) = &edit.change
             && !targets.iter().any(|it| selects(patch, it.object))
             && let Some(kind) = kinds_read().find(|it| fits(&patch.kind, it) && *it != "Namespace")
-            && may_open(patch, kind)
+            && may_affect_balancer(patch, kind)
         {
             why.get_or_insert_with(|| {
                 format!("its field {field} changes an object of kind {kind}")
@@ -148,11 +159,12 @@ fn doubt(
     Some((why?, changed))
 }
 
-fn bears_on(change: &Change, target: &Target, judged: &[Judged]) -> bool {
-    let Target { object, results } = target;
+/// Whether the change could alter the result of `check` for this object.
+fn affects(change: &Change, target: &IncludedObject, judged: &[SourcedResult]) -> bool {
+    let IncludedObject { object, results } = target;
     let has_balancer = object.is_balancer || !results.is_empty();
     match change {
-        // It renames a Namespace object too.
+        // kustomize's `namespace` field also renames a Namespace object.
         Change::Namespace(name) if object.kind == "Namespace" => object.name != *name,
         Change::Namespace(name) => {
             (results.iter()).any(|&it| judged[it].result.object.namespace != *name)
@@ -160,26 +172,30 @@ fn bears_on(change: &Change, target: &Target, judged: &[Judged]) -> bool {
         Change::Names => has_balancer,
         Change::Labels => has_balancer || object.kind == "Namespace",
         Change::Patch(patch) => {
-            selects(patch, object) && (has_balancer || may_open(patch, &object.kind))
+            selects(patch, object) && (has_balancer || may_affect_balancer(patch, &object.kind))
         }
     }
 }
 
-/// Whether the patch matters for an object of this kind that has no load balancer as it stands.
-fn may_open(patch: &Patch, kind: &str) -> bool {
+/// Whether the patch could affect a load balancer through an object of this kind that has none
+/// before the patch. For other kinds, such as classes and policies, every patch counts.
+fn may_affect_balancer(patch: &Patch, kind: &str) -> bool {
     match kind {
-        "Service" => OPENS_SERVICE.is_match(&patch.text),
-        "Ingress" | "Gateway" => OPENS_FRONTEND.is_match(&patch.text),
+        "Service" => RISKY_SERVICE_PATCH.is_match(&patch.text),
+        "Ingress" | "Gateway" => RISKY_FRONTEND_PATCH.is_match(&patch.text),
         _ => true,
     }
 }
 
-/// A kustomization that it includes may have put a prefix or a suffix on the name.
-fn selects(patch: &Patch, object: &Sighting) -> bool {
+/// Whether the patch may select the object. A patch whose name merely contains the object's name
+/// counts, because an included kustomization may have added a prefix or a suffix.
+fn selects(patch: &Patch, object: &ObjectSummary) -> bool {
     fits(&patch.kind, &object.kind)
         && (patch.name.contains(&object.name) || fits(&patch.name, &object.name))
 }
 
+/// Whether a kustomize selector pattern matches `text`. An empty or invalid pattern matches
+/// everything.
 fn fits(pattern: &str, text: &str) -> bool {
     if pattern.chars().all(|it| it.is_alphanumeric() || it == '-') {
         return pattern.is_empty() || pattern == text;

@@ -1,4 +1,6 @@
-//! Recognizes what other tools turn into objects. `check` cannot judge those objects, so it names their origin.
+//! Recognizes input that another tool has to render into Kubernetes objects, such as a Helm chart
+//! or an Argo CD Application. `lbsteward check` cannot see the objects that would result, so it
+//! reports such input as "not rendered".
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,7 +13,8 @@ use serde_json::Value;
 use super::{files::display_name, problems::capped};
 use crate::cli::output::counted;
 
-/// The kinds that stand for other objects, each with its group and with what the summary calls it.
+/// The kinds from which another tool generates objects. Each entry is the API group, the kind, and
+/// the name used in the summary.
 #[rustfmt::skip]
 const GENERATORS: [(&str, &str, &str); 9] = [
     ("helm.toolkit.fluxcd.io", "HelmRelease", "HelmRelease"),
@@ -26,16 +29,18 @@ const GENERATORS: [(&str, &str, &str); 9] = [
     ("v1", "Template", "OpenShift Template"),
 ];
 
+/// A file, folder or object that was not checked, because another tool has to render it first.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Unrendered {
-    /// What the summary counts it as, in the singular.
+pub struct UnrenderedInput {
+    /// The singular noun that the summary uses for this input, such as `Helm chart`.
     pub what: String,
     /// The file or folder, and the object if there is one.
     pub origin: String,
+    /// True if the content suggests that it creates a load balancer.
     pub mentions_balancer: bool,
 }
 
-impl Unrendered {
+impl UnrenderedInput {
     pub fn file(what: &str, name: &str) -> Self {
         Self {
             what: what.to_owned(),
@@ -44,7 +49,9 @@ impl Unrendered {
         }
     }
 
-    /// Returns an entry for an object of a kind that lbsteward does not read, if it may lead to a load balancer.
+    /// Returns an entry for an object of a kind that lbsteward does not read, if the object may
+    /// lead to a load balancer. That is so if its kind is in `GENERATORS`, or if it mentions a load
+    /// balancer.
     pub fn object(origin: &str, api_version: &str, kind: &str, object: &Value) -> Option<Self> {
         let group = api_version.split('/').next()?;
         let known = GENERATORS.iter().find(|it| (it.0, it.1) == (group, kind));
@@ -57,7 +64,8 @@ impl Unrendered {
     }
 }
 
-/// Whether the value sets some type to `LoadBalancer`, or holds a whole Ingress or Gateway.
+/// Whether the value, at any depth, sets a type field to `LoadBalancer` or embeds a whole Ingress
+/// or Gateway.
 pub fn mentions_balancer(value: &Value) -> bool {
     match value {
         // Patches and a chart's values are often YAML inside a string.
@@ -79,16 +87,18 @@ pub fn mentions_balancer(value: &Value) -> bool {
     }
 }
 
-/// Returns the Helm chart that the file is a template of. A file without any action is a plain manifest.
-pub fn chart_of(file: &Path, text: &str) -> Option<Unrendered> {
+/// Returns the Helm chart that has this file among its templates. Returns `None` for a file without
+/// `{{`, which is a plain manifest even inside a chart.
+pub fn chart_of(file: &Path, text: &str) -> Option<UnrenderedInput> {
     let folders = text.contains("{{").then(|| file.ancestors())?;
     let mut charts = (folders.filter(|it| it.ends_with("templates"))).filter_map(Path::parent);
     let chart = charts.find(|it| it.join("Chart.yaml").is_file())?;
-    Some(Unrendered::file("Helm chart", &display_name(chart)))
+    Some(UnrenderedInput::file("Helm chart", &display_name(chart)))
 }
 
-/// Whether the parser gave up at an action of a Go or Jinja template. It may notice that only a line later.
-/// Actions elsewhere prove nothing, because the alerts and dashboards in a plain manifest have them too.
+/// Whether the YAML parser failed at a Go or Jinja template expression. The parser may fail one
+/// line late, so the line before `broken_line` is checked too. Expressions elsewhere in the file
+/// prove nothing, because alerts and dashboards in plain manifests also contain them.
 pub fn is_template(text: &str, broken_line: Option<usize>) -> bool {
     let lines = text.lines().take(broken_line.unwrap_or_default());
     let has_content = |it: &&str| !matches!(*it, "" | "---") && !it.starts_with('#');
@@ -97,8 +107,8 @@ pub fn is_template(text: &str, broken_line: Option<usize>) -> bool {
     last.any(|it| it.contains("{{") || it.contains("{%"))
 }
 
-/// Such as `2 Helm charts, 1 HelmRelease`.
-pub fn counts(all: &BTreeSet<Unrendered>) -> String {
+/// Counts the entries by type, such as `2 Helm charts, 1 HelmRelease`.
+pub fn counts(all: &BTreeSet<UnrenderedInput>) -> String {
     let mut counts = BTreeMap::<&str, usize>::new();
     (all.iter()).for_each(|it| *counts.entry(&it.what).or_default() += 1);
     let phrase = |(what, count): (&str, usize)| {
@@ -112,11 +122,12 @@ pub fn counts(all: &BTreeSet<Unrendered>) -> String {
     Vec::from_iter(counts.into_iter().map(phrase)).join(", ")
 }
 
-/// Returns a line for each, with those that mention a load balancer first.
-pub fn lines(all: &BTreeSet<Unrendered>) -> Vec<String> {
+/// Returns a message for each entry, up to a limit. Entries that mention a load balancer come
+/// first.
+pub fn lines(all: &BTreeSet<UnrenderedInput>) -> Vec<String> {
     let mut all = Vec::from_iter(all);
     all.sort_by_key(|it| !it.mentions_balancer);
-    let line = |it: &&Unrendered| match it.mentions_balancer {
+    let line = |it: &&UnrenderedInput| match it.mentions_balancer {
         true => format!(
             "{}: not rendered, and it mentions a load balancer",
             it.origin

@@ -1,4 +1,6 @@
-//! `lbsteward abort`.
+//! `lbsteward abort` stops a load balancer replacement. It writes the old Service's UID and the
+//! current time to an annotation on the IngressController. The operator then returns the traffic to
+//! that Service.
 
 use anyhow::anyhow;
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
@@ -10,7 +12,7 @@ use lbsteward_core::{
     naming,
 };
 
-use super::target::{TargetFlags, described};
+use super::target::{TargetFlags, service_fields};
 use crate::{
     cli::output::{self, field, wrapped},
     kube::client::{cause, within_deadline},
@@ -18,9 +20,12 @@ use crate::{
 
 /// Stop a replacement, and return the traffic to the old load balancer
 ///
-/// The spec stays as it is, and the change awaits approval again, also under `approval: Automatic`.
-/// Exits 0 once that is asked for, or with --wait done; 1 if there is nothing to stop, or it is too
-/// late; and 2 if it could not tell.
+/// The IngressController's spec is not changed. The change waits for approval again, even with
+/// `approval: Automatic`.
+///
+/// Exits 0 once the abort is requested or, with --wait, once it has finished. Exits 1 if no
+/// replacement is in progress, or if the old load balancer is already being deleted. Exits 2 if the
+/// outcome could not be determined.
 #[derive(clap::Args)]
 pub struct Abort {
     #[command(flatten)]
@@ -30,7 +35,8 @@ pub struct Abort {
 impl Abort {
     pub async fn execute(self) -> anyhow::Result<Judgement> {
         let target = self.target.connect().await?;
-        // Whatever has been done to the spec since, the last status names the old Service.
+        // Do not wait for an up-to-date status. Even if the spec has been edited since, the last
+        // status identifies the old Service.
         let controller = target.get().await?;
         let status = controller.status.clone().unwrap_or_default();
         let pending = status.pending_replacement.map(|it| it.id);
@@ -55,7 +61,9 @@ impl Abort {
                 found.map_err(|error| anyhow!("cannot read Service {name}: {}", cause(&error)))?;
             anyhow::Ok(found.filter(|it| it.metadata.deletion_timestamp.is_none()))
         };
-        // On the way back the two have changed places, and a second abort must not turn round again.
+        // During an abort, `from` and `to` are swapped in the status. So if an earlier abort
+        // already asked for the Service in `to`, a second abort must not reverse the direction
+        // again.
         let asked = controller
             .annotations()
             .get(ABORT)
@@ -69,7 +77,7 @@ impl Abort {
                 let is_staying = replacement.phase != ReplacementPhase::Removing;
                 let Some(service) = live(old).await?.filter(|_| is_staying) else {
                     output::complain(&format!(
-                        "it is too late: Service {} is being deleted; to go back, edit the spec and approve that",
+                        "it is too late: Service {} is being deleted; to go back, edit the spec and approve that change",
                         old.service_name
                     ));
                     return Ok(Judgement::Violation);
@@ -87,10 +95,10 @@ impl Abort {
         };
         let has_left = status.service_name.as_ref() != Some(&old.service_name);
         let how = match has_left {
-            true => "the traffic returns to it once it passes the gates",
-            false => "it keeps the traffic",
+            true => "the traffic returns to this Service once it passes the gates",
+            false => "this Service keeps the traffic",
         };
-        output::print(text + &described(old) + &wrapped("", &format!("Aborting: {how}.")))?;
+        output::print(text + &service_fields(old) + &wrapped("", &format!("Aborting: {how}.")))?;
         target
             .follow(Some(replacement.clone()), |now| {
                 let is_back = now.service_name.as_ref() == Some(&old.service_name);

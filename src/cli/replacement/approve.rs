@@ -1,4 +1,6 @@
-//! `lbsteward approve`.
+//! `lbsteward approve` approves a change that needs a new load balancer. It shows the pending
+//! change, asks for confirmation, and writes the ID of the change to an annotation on the
+//! IngressController. The operator then carries out the replacement.
 
 use std::io::IsTerminal;
 
@@ -15,24 +17,30 @@ use lbsteward_core::{
 
 use super::{
     consequences::{dns_advice, name_advice},
-    target::{Ending, TargetFlags, condition, described},
+    target::{TargetFlags, WaitOutcome, condition, service_fields},
 };
 use crate::{
     cli::output::{self, field, wrapped},
     kube::{client::cause, discovery::is_served},
 };
 
-/// Show a pending replacement, ask, and approve it
+/// Review and approve the pending replacement of a load balancer
 ///
-/// Without a terminal it needs --yes or --id. Exits 0 once it is approved, or with --wait done; 1 if
-/// there is no such change, or it was declined or stopped; and 2 if it could not tell.
+/// Some changes to an IngressController, such as a new scope, need a new load balancer and wait for
+/// approval. This command shows the pending change and asks you to confirm it. Without a terminal,
+/// pass --yes or --id.
+///
+/// Exits 0 once the change is approved or, with --wait, once the replacement has finished. Exits 1
+/// if no such change is pending, you decline it, or the replacement is stopped. Exits 2 if the
+/// outcome could not be determined.
 #[derive(clap::Args)]
 pub struct Approve {
-    /// Approve without asking, but only the change with this status.pendingReplacement.id
+    /// Approve without asking, but only if the pending change has this ID (see
+    /// status.pendingReplacement.id)
     #[arg(long, env = "LBSTEWARD_ID")]
     id: Option<String>,
 
-    /// Approve without asking, whatever is pending
+    /// Approve whichever change is pending, without asking
     #[arg(short, long, env = "LBSTEWARD_YES")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     yes: bool,
@@ -55,8 +63,12 @@ impl Approve {
             .as_ref()
             .filter(|&given| Some(given) != id && (id.is_some() || is_running))
         {
-            let now = pending.map_or("none is".to_owned(), |it| {
-                format!("{} is ({})", it.id, it.changes.join(", "))
+            let now = pending.map_or("no change is pending".to_owned(), |it| {
+                format!(
+                    "the pending change is {} ({})",
+                    it.id,
+                    it.changes.join(", ")
+                )
             });
             output::complain(&format!(
                 "change {given} is not pending on {}; {now}",
@@ -65,10 +77,10 @@ impl Approve {
             return Ok(Judgement::Violation);
         }
         match pending {
-            // Only an abort builds with no change pending.
+            // The phase is `Building` with no pending change only while an abort is in progress.
             None if phase == Some(ReplacementPhase::Building) => {
                 output::complain(&format!(
-                    "the replacement of {} is being aborted; to call that off, remove its annotation {ABORT}",
+                    "the replacement of {} is being aborted; to cancel the abort, remove the annotation {ABORT}",
                     target.title
                 ));
                 return Ok(Judgement::Violation);
@@ -109,6 +121,7 @@ impl Approve {
     }
 }
 
+/// Formats the pending change and its consequences, for the user to review.
 fn summary(
     controller: &IngressController,
     status: &IngressControllerStatus,
@@ -119,7 +132,7 @@ fn summary(
     let method = pending.method.unwrap_or(settings.strategy.into());
     let how = match method {
         Method::InPlace => "in place; the address may change".to_owned(),
-        Method::BesideExisting => "a new load balancer is built, and the other Service stays.".to_owned(),
+        Method::BesideExisting => "a new load balancer is built, and the existing Service stays.".to_owned(),
         Method::BlueGreen => format!("BlueGreen: a new load balancer with a new address is built first. The old one is deleted {} after the switch.", settings.drain),
         Method::Recreate => "Recreate: the load balancer is deleted first, and TRAFFIC IS DROPPED until the new one is up, with a new address.".to_owned(),
     };
@@ -131,7 +144,7 @@ fn summary(
     if pending.becomes_public {
         text += &field("Exposure", "the load balancer becomes PUBLIC");
     }
-    text.extend(status.replacement.iter().map(|it| described(&it.from)));
+    text.extend(status.replacement.iter().map(|it| service_fields(&it.from)));
     text += &field("How", &how);
     text += &field(
         "DNS",
@@ -140,7 +153,8 @@ fn summary(
     text.extend(name_advice(controller, status, method).map(|it| field("Name", &it)));
     let note = match pending.request {
         Some(_) => pending.note.clone(),
-        // Something else holds the change back too, and the condition says what.
+        // Something besides the approval also blocks the change, and the `UpToDate` message
+        // explains what.
         None => condition(status, ConditionType::UpToDate).map(|it| it.message),
     };
     text.extend(note.map(|it| field("Note", &it)));
@@ -159,12 +173,14 @@ fn ask(pending: &PendingReplacement) -> anyhow::Result<bool> {
     Ok(["y", "yes"].contains(&&*answer.trim().to_lowercase()))
 }
 
-/// `old` is the Service that should no longer serve in the end.
+/// Returns the outcome of `--wait`, or `None` while the replacement is still in progress.
+/// `approved` is the ID of the approved change. `old` is the Service that should no longer serve
+/// traffic once the replacement has finished.
 fn ending(
     status: &IngressControllerStatus,
     approved: Option<&String>,
     old: Option<&String>,
-) -> Option<Ending> {
+) -> Option<WaitOutcome> {
     let stopped = |why: &str| Some((Judgement::Violation, format!("Stopped: {why}")));
     if let Some(refusal) = condition(status, ConditionType::Admitted).filter(|it| !it.is_true()) {
         return stopped(&refusal.message);
@@ -175,9 +191,9 @@ fn ending(
         .as_ref()
         .map(|it| it.phase == ReplacementPhase::AwaitingApproval);
     match (awaits, &status.pending_replacement) {
-        (Some(true), Some(pending)) if Some(&pending.id) != approved => {
-            stopped("it was aborted, or the spec has changed, and it awaits approval again")
-        }
+        (Some(true), Some(pending)) if Some(&pending.id) != approved => stopped(
+            "the replacement was aborted or the spec has changed, so it awaits approval again",
+        ),
         (Some(false), _) if up_to_date.reason == Reason::ReplacementRequired => {
             stopped(&up_to_date.message)
         }
@@ -195,7 +211,7 @@ fn ending(
             );
             if Some(name) == old {
                 return stopped(&format!(
-                    "the spec no longer asks for it, and Service {name} serves"
+                    "the spec no longer needs a replacement, and Service {name} serves"
                 ));
             }
             up_to_date.is_true().then(|| {

@@ -1,4 +1,6 @@
-//! What a replacement leaves for the user to do: moving DNS names, and following the Service's name.
+//! The advice that `lbsteward approve` prints about the manual work after a load balancer
+//! replacement. The user may have to update DNS records, and anything that refers to the Service by
+//! name.
 
 use kube::ResourceExt;
 use lbsteward_core::{
@@ -10,8 +12,9 @@ use lbsteward_core::{
 
 use super::target::condition;
 
-/// Says which DNS names follow the load balancer, and that the others are the user's to move.
-/// `has_dns_records` tells whether the cluster serves OpenShift's DNSRecords.
+/// Returns advice on which DNS names move to the new load balancer automatically, and when the user
+/// must update the others. `has_dns_records` is true if the cluster serves OpenShift's DNSRecord
+/// kind.
 pub fn dns_advice(
     controller: &IngressController,
     status: &IngressControllerStatus,
@@ -26,7 +29,7 @@ pub fn dns_advice(
         if !has_dns_records {
             followers.push(format!("external-dns moves *.{domain}, if it runs. "));
         } else if condition(status, ConditionType::DnsPublished).is_some() {
-            // OpenShift gives no verdict on a record that it does not publish.
+            // The `DnsPublished` condition is absent if OpenShift does not publish the record.
             followers.push(format!("OpenShift moves *.{domain}. "));
         }
     }
@@ -48,7 +51,7 @@ pub fn dns_advice(
     }
 }
 
-/// Says that the Service's name changes, or is `None` if the name stays.
+/// Returns a warning that the Service's name will change, or `None` if the name stays the same.
 pub fn name_advice(
     controller: &IngressController,
     status: &IngressControllerStatus,
@@ -61,7 +64,7 @@ pub fn name_advice(
         (Method::BesideExisting | Method::Recreate, _) => naming::first_service_name(controller),
         (Method::BlueGreen, Some(to)) => to.service_name.clone(),
         (Method::BlueGreen, None) => {
-            // The operator skips a number that the Service of an earlier attempt still holds.
+            // The operator skips a number if a Service from an earlier attempt still uses it.
             let next = naming::ordinal(&owner, old).unwrap_or(1).saturating_add(1);
             format!(
                 "{}, or the next free number",

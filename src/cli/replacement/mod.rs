@@ -1,4 +1,5 @@
-//! `lbsteward approve` and `lbsteward abort`. Each sets one annotation; the operator does the rest.
+//! `lbsteward approve` and `lbsteward abort` start and stop the replacement of a load balancer.
+//! Each command only sets an annotation on the IngressController, and the operator does the work.
 
 mod abort;
 mod approve;

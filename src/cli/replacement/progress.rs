@@ -1,15 +1,18 @@
-//! The lines that `--wait` prints.
+//! Formats the progress lines that `approve --wait` and `abort --wait` print during a load balancer
+//! replacement. The lines show each new phase, and each gate: a check that a load balancer must
+//! pass before it gets the traffic.
 
 use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::api::{Gate, ReplacementPhase, ReplacementStatus};
 
 use crate::cli::output::wrapped;
 
-pub fn stamped(text: &str) -> String {
+/// Formats `text` with the current time in front.
+pub fn timestamped(text: &str) -> String {
     wrapped(&format!("{}  ", Timestamp::now().strftime("%T")), text)
 }
 
-/// The lines for what has happened since `before`.
+/// Returns the lines that describe what changed between `before` and `now`.
 pub fn progress(before: Option<&ReplacementStatus>, now: &ReplacementStatus) -> String {
     let list = |gates: Vec<&Gate>| {
         gates
@@ -18,7 +21,8 @@ pub fn progress(before: Option<&ReplacementStatus>, now: &ReplacementStatus) -> 
             .collect::<Vec<_>>()
             .join(", ")
     };
-    // Gates that were shut on the way out have not passed when it turns round.
+    // An abort reverses the direction of the replacement. The gates that were being waited for then
+    // leave the status, but must not be reported as passed.
     let has_turned = before.is_some_and(|it| it.from.service_name != now.from.service_name);
     let were_shut = before
         .filter(|_| !has_turned)
@@ -58,5 +62,5 @@ pub fn progress(before: Option<&ReplacementStatus>, now: &ReplacementStatus) -> 
             list(now.waiting_for.iter().collect())
         ));
     }
-    lines.iter().map(|it| stamped(it)).collect()
+    lines.iter().map(|it| timestamped(it)).collect()
 }

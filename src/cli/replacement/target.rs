@@ -1,4 +1,5 @@
-//! The IngressController that a command is about: reading it, annotating it, and following its replacement.
+//! Access to the IngressController that `approve` or `abort` acts on. This file reads the object,
+//! annotates it, and for `--wait` watches it until its load balancer replacement ends.
 
 use std::{convert::Infallible, pin::pin, time::Duration};
 
@@ -23,7 +24,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::progress::{progress, stamped};
+use super::progress::{progress, timestamped};
 use crate::{
     cli::{
         options::{self, NamespaceFlag},
@@ -36,24 +37,28 @@ use crate::{
     },
 };
 
-/// For the operator to report on an edit that was made a moment ago.
+/// How long to wait for the operator to update the status after a recent edit of the spec.
 const STATUS_PATIENCE: Duration = Duration::from_secs(10);
 
-/// After this long at one step, `--wait` says why.
+/// How long a replacement may stay at one step before `--wait` prints the reason.
 const STALL: Duration = Duration::from_secs(10);
 
+/// The arguments that `approve` and `abort` share.
 #[derive(clap::Args)]
 pub struct TargetFlags {
-    /// The IngressController
+    /// The name of the IngressController
     #[arg(value_parser = name)]
     name: String,
 
-    /// Show the phases and gates as they pass, until it is done
+    /// Wait until the operator has finished, and print its progress
+    ///
+    /// The output shows each phase, and the gates that it is waiting for. A gate is a check that a
+    /// load balancer must pass before it gets the traffic.
     #[arg(long, env = "LBSTEWARD_WAIT")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     wait: bool,
 
-    /// With --wait: stop looking after this long, and exit 2; the operator goes on
+    /// With --wait, stop waiting after this long and exit 2; the operator still continues
     #[arg(long, env = "LBSTEWARD_TIMEOUT", value_name = "DURATION", value_parser = options::interval)]
     timeout: Option<Duration>,
 
@@ -64,7 +69,8 @@ pub struct TargetFlags {
     kube: KubeFlags,
 }
 
-/// Also as `explain` takes it, and as kubectl prints it.
+/// Parses the IngressController's name. It may have a kind prefix, as `explain` accepts it
+/// (`lbic/NAME`) or as kubectl prints it.
 fn name(text: &str) -> Result<String, String> {
     let kinds = [
         "lbic/",
@@ -79,16 +85,17 @@ fn name(text: &str) -> Result<String, String> {
     )
 }
 
+/// A client for the one IngressController that the command acts on.
 pub struct Target<'a> {
     flags: &'a TargetFlags,
     pub client: Client,
     api: Api<IngressController>,
-    /// Such as `IngressController edge/router`.
+    /// The object's name in messages, such as `IngressController edge/router`.
     pub title: String,
 }
 
-/// How a wait ends, in a sentence.
-pub type Ending = (Judgement, String);
+/// The result of `--wait`, and the final sentence to print.
+pub type WaitOutcome = (Judgement, String);
 
 impl TargetFlags {
     pub async fn connect(&self) -> anyhow::Result<Target<'_>> {
@@ -103,6 +110,7 @@ impl TargetFlags {
     }
 }
 
+/// Returns the status, unless it describes an earlier generation of the spec.
 pub fn status(controller: &IngressController) -> Option<&IngressControllerStatus> {
     controller
         .status
@@ -114,7 +122,8 @@ pub fn condition(status: &IngressControllerStatus, kind: ConditionType) -> Optio
     ConditionValue::recall(kind, &status.conditions)
 }
 
-pub fn described(service: &ReplacedService) -> String {
+/// Formats the name and the address of a Service as labelled lines.
+pub fn service_fields(service: &ReplacedService) -> String {
     let address = service.address.as_ref().map(|it| field("Address", it));
     field("Service", &service.service_name) + &address.unwrap_or_default()
 }
@@ -127,7 +136,8 @@ impl Target<'_> {
         found.with_context(|| format!("there is no {}", self.title))
     }
 
-    /// With a status that is about its present spec.
+    /// Returns the IngressController with a status that describes its current spec. Waits up to
+    /// `STATUS_PATIENCE` for the operator to write such a status.
     pub async fn current(&self) -> anyhow::Result<(IngressController, IngressControllerStatus)> {
         let with_status = |it: &IngressController| Some((it.clone(), status(it)?.clone()));
         if let Some(found) = with_status(&self.get().await?) {
@@ -136,7 +146,7 @@ impl Target<'_> {
         let found = timeout(STATUS_PATIENCE, self.watch(with_status)).await;
         found.map_err(|_| {
             anyhow!(
-                "the operator has not seen the spec of {}; check that it runs",
+                "the operator has not seen the spec of {}; check that it is running",
                 self.title
             )
         })?
@@ -148,7 +158,7 @@ impl Target<'_> {
         key: &str,
         value: &str,
     ) -> anyhow::Result<()> {
-        // The UID keeps the annotation off a namesake.
+        // The UID makes the patch fail if the object was deleted and recreated under the same name.
         let patch = Patch::Merge(
             json!({"metadata": {"uid": controller.metadata.uid, "annotations": {key: value}}}),
         );
@@ -161,18 +171,20 @@ impl Target<'_> {
         Ok(())
     }
 
-    /// With `--wait`, prints the progress since `shown` until `ending` gives one.
+    /// With `--wait`, prints the replacement's progress until `ending` returns an outcome. Without
+    /// `--wait`, returns at once. `shown` is the state that the user has already seen.
     pub async fn follow(
         &self,
         mut shown: Option<ReplacementStatus>,
-        mut ending: impl FnMut(&IngressControllerStatus) -> Option<Ending>,
+        mut ending: impl FnMut(&IngressControllerStatus) -> Option<WaitOutcome>,
     ) -> anyhow::Result<Judgement> {
         if !self.flags.wait {
             return Ok(Judgement::Compliant);
         }
         let (obstacle, obstacles) = tokio::sync::watch::channel(None);
         let following = self.watch(|controller| {
-            // Status then tells what would be, with none of it written.
+            // While the object is paused, its status describes what the operator would do, but
+            // nothing is written.
             if controller.spec.paused {
                 obstacle.send_replace(Some("spec.paused is true".to_owned()));
                 return None;
@@ -189,16 +201,17 @@ impl Target<'_> {
         });
         let (result, sentence) = tokio::select! {
             ended = following => ended?,
-            never = tell_of_stalls(obstacles) => match never {},
+            never = report_stalls(obstacles) => match never {},
             () = sleep(self.flags.timeout.unwrap_or(Duration::MAX)) => {
                 let why = obstacle.borrow().as_ref().map(|it| format!(": {it}"));
-                bail!("--timeout is over, and the operator goes on{}", why.unwrap_or_default())
+                bail!("--timeout has expired, but the operator continues{}", why.unwrap_or_default())
             }
         };
-        output::print(stamped(&sentence))?;
+        output::print(timestamped(&sentence))?;
         Ok(result)
     }
 
+    /// Watches the IngressController until `look` returns a value. Fails if the object is deleted.
     async fn watch<T>(
         &self,
         mut look: impl FnMut(&IngressController) -> Option<T>,
@@ -229,7 +242,8 @@ impl Target<'_> {
     }
 }
 
-/// Why it does not move on, unless that is only the drain.
+/// Returns what the replacement is waiting for. Returns `None` while the old load balancer drains,
+/// because that wait is expected.
 fn obstacle_of(status: &IngressControllerStatus) -> Option<String> {
     let mut replacement = status.replacement.iter();
     let is_draining = replacement.any(|it| it.drain_until.is_some());
@@ -238,18 +252,22 @@ fn obstacle_of(status: &IngressControllerStatus) -> Option<String> {
         (status.replacement.iter()).all(|it| it.phase != ReplacementPhase::AwaitingApproval);
     Some(match is_taken_up {
         true => up_to_date.message,
-        false => "the operator has not taken it up yet; check that it runs".to_owned(),
+        false => {
+            "the operator has not acted on the request yet; check that it is running".to_owned()
+        }
     })
 }
 
-async fn tell_of_stalls(mut obstacles: Receiver<Option<String>>) -> Infallible {
+/// Prints what the replacement is waiting for, once that has not changed for `STALL`. Each reason
+/// is printed only once.
+async fn report_stalls(mut obstacles: Receiver<Option<String>>) -> Infallible {
     let mut patience = STALL;
     loop {
         patience = match timeout(patience, obstacles.changed()).await {
             Ok(_) => STALL,
             Err(_) => {
                 let why = obstacles.borrow().clone();
-                let _ = output::print(why.map(|it| stamped(&it)).unwrap_or_default());
+                let _ = output::print(why.map(|it| timestamped(&it)).unwrap_or_default());
                 Duration::MAX
             }
         };
