@@ -1,4 +1,8 @@
-//! What a cloud is asked and what it reports, in one shape for every cloud.
+//! The types in which lbsteward asks a cloud about a load balancer and gets the answer. They are
+//! the same for every cloud.
+//!
+//! A frontend is a Service, Ingress or Gateway that gets a load balancer. A part is a listener,
+//! rule, target group or security group of a load balancer.
 
 use std::{collections::BTreeSet, fmt, sync::Arc};
 
@@ -12,81 +16,94 @@ use crate::{
     string_map::StringMap,
 };
 
-/// A frontend whose load balancer is wanted.
+/// The information that a cloud client needs to find the load balancer of one frontend.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Lookup {
     pub frontend: FrontendId,
-    /// The first address in the frontend's status, which is a hint and never proof. It is empty for a Service
-    /// that is not of type LoadBalancer, and may be for one that is being deleted.
+    /// The first address in the frontend's status. It helps to find the load balancer, but does not
+    /// prove that the load balancer belongs to the frontend. It is empty for a Service that is not
+    /// of type LoadBalancer, and may be empty for a Service that is being deleted.
     pub address: String,
     pub other_addresses: Vec<String>,
-    /// Those of its annotations that help to find the load balancer.
+    /// The frontend's annotations that help to find the load balancer.
     pub hints: StringMap,
-    /// Of an Ingress or a Gateway.
+    /// For an Ingress or a Gateway, how its controller identifies and configures the load balancer.
+    /// `None` for a Service.
     pub stack: Option<Box<Stack>>,
-    /// The security groups and prefix lists that the frontend names, by id or by name.
+    /// The security groups and prefix lists that the frontend refers to, by id or by name.
     pub named_groups: BTreeSet<String>,
-    /// A policy requires a setting such as access logs. Reading those takes a call of its own.
+    /// Whether to read settings such as access logs. That takes an extra call, so it is done only
+    /// if a policy requires such a setting.
     pub reads_settings: bool,
-    /// From an earlier reading, to save listing them. If one of them is gone, they are listed after all.
+    /// The parts from an earlier read, which save the calls that list them. If one of these parts
+    /// no longer exists, all are listed again.
     pub known_parts: Option<Arc<Listing>>,
 }
 
+/// The result of looking up one frontend's load balancer in the cloud.
 #[derive(Debug, Clone)]
 #[expect(clippy::large_enum_variant, reason = "nearly every reading is `Found`")]
 pub enum Reading {
-    /// Proven to belong to the frontend.
+    /// The load balancer exists and is proven to belong to the frontend.
     Found(LoadBalancer),
     Missing(String),
+    /// A load balancer was found, but is not proven to belong to the frontend.
     NotOwned(String),
     Failed(Failure),
 }
 
+/// A load balancer and its parts, as read from the cloud.
 #[derive(Debug, Clone)]
 pub struct LoadBalancer {
     pub summary: Summary,
     pub state: State,
     pub delivery: Delivery,
-    /// Each port, with the id of what is asked for the health of its targets.
+    /// Each port, with the id of the resource to query for the health of that port's targets.
     pub backends: Vec<(i32, String)>,
-    /// What is to carry the frontend's tags. The first stands for the load balancer itself.
+    /// The resources that should have the frontend's tags. The first represents the load balancer
+    /// itself.
     pub resources: Vec<CloudResource>,
-    /// What the next reading may reuse. It is `None` while the load balancer is being built.
+    /// The list of parts, which the next read may reuse. `None` while the load balancer is being
+    /// built.
     pub parts: Option<Arc<Listing>>,
-    /// Why `resources` may be incomplete.
+    /// The calls that failed. If there are any, `resources` may be incomplete.
     pub unread: Vec<Failure>,
 }
 
-/// The answers that take a call for each load balancer, and that most sweeps therefore reuse.
+/// The parts, listeners and attributes of a load balancer. Listing them takes separate calls for
+/// each load balancer, so most periodic reads reuse an earlier result.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Listing {
-    /// The members of a group share one list.
+    /// The parts. All Ingresses of a group share one list.
     pub parts: Arc<[Part]>,
-    /// In the order of their ports.
+    /// The listeners, sorted by port.
     pub listeners: Box<[ListedListener]>,
-    /// It is `None` where nothing needs them.
+    /// `None` if the attributes were not needed, and so were not read.
     pub attributes: Option<Known<Attributes>>,
-    /// A call about who can connect was throttled or got no answer, so another reading is due soon.
+    /// Whether a call that determines who can connect was throttled or got no answer. If so, the
+    /// load balancer is read again soon.
     pub is_interrupted: bool,
 }
 
-/// A listener without its sources, which are worked out at every reading.
+/// A listener, without the addresses that may connect to it. Those are computed again on every
+/// read.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ListedListener {
     pub port: i32,
     pub protocol: Protocol,
-    /// The names of its policies, if it ends TLS.
+    /// The names of the listener's policies, if the listener terminates TLS.
     pub policies: Box<[String]>,
     pub encryption: Encryption,
-    /// These are read only for an NLB that has no security group.
+    /// The listener's targets. They are read only for an NLB that has no security group.
     pub targets: Targets,
 }
 
+/// The load balancer attributes that lbsteward checks.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Attributes {
     pub has_access_logs: bool,
     pub has_deletion_protection: bool,
-    /// The internet can reach its IPv6 addresses, whatever its scheme is.
+    /// Whether the internet can reach the load balancer's IPv6 addresses, whatever its scheme is.
     pub admits_internet_gateway: bool,
 }
 
@@ -95,123 +112,141 @@ pub struct Attributes {
 pub struct Part {
     pub kind: &'static str,
     pub id: String,
-    /// The port that it listens on.
+    /// The port, if this part is a listener.
     pub port: Option<i32>,
     /// The ids of the parts that it forwards to.
     pub targets: Vec<String>,
-    /// What it matches, if it is a rule.
+    /// The requests that this part matches, if it is a rule.
     pub route: Option<Box<Route>>,
 }
 
-/// What status and plans go by of a load balancer, whatever tags are wanted on it.
+/// The facts about a load balancer that status and planning use. They do not depend on which tags
+/// the load balancer should have.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Summary {
     pub id: String,
-    /// In the platform's own words, where it has several kinds.
+    /// The type of load balancer as the cloud calls it, if the cloud has several types.
     pub kind: Option<String>,
     pub scope: Scope,
     /// Who can connect. It is `None` on a cloud whose listeners lbsteward does not read.
     pub access: Option<Arc<Access>>,
     /// The tags of a resource that lbsteward may never write to, such as an IP that the user owns.
     pub unwritable_tags: Option<StringMap>,
-    /// The object's further load balancers. The resources of those that were read follow this one's.
+    /// The frontend's additional load balancers. In [`LoadBalancer::resources`], their resources
+    /// come after those of the main load balancer.
     pub others: Vec<OtherBalancer>,
 }
 
-/// A load balancer that an object has beside the one at its first address.
+/// An additional load balancer of a frontend. The main load balancer is the one at the first
+/// address in the frontend's status.
 #[derive(Debug, Clone, PartialEq)]
 pub struct OtherBalancer {
-    /// The id of its resource, or its address if it could not be read.
+    /// The load balancer's id, or its address if the load balancer could not be read.
     pub id: String,
-    /// The error says why it could not be read.
+    /// Whether the load balancer is internal or public, or the reason why it could not be read.
     pub scope: Result<Scope, String>,
     pub access: Option<Arc<Access>>,
-    /// No status names it. A change of the object's controller or type has left it serving.
+    /// Whether the load balancer is still running although no status lists it. That happens after a
+    /// change of the frontend's controller or load balancer type.
     pub is_left_behind: bool,
 }
 
-/// A message is in the cloud's own terms, and says what to do.
+/// The provisioning state of a load balancer. Each message uses the cloud's own terms and says what
+/// to do.
 #[derive(Debug, Clone, PartialEq)]
 pub enum State {
-    /// It has an address, but takes no traffic yet.
+    /// The load balancer has an address, but takes no traffic yet.
     Provisioning(String),
     Active,
     Failed(String),
-    /// The load balancer at the frontend's address is gone, and this is another of the frontend's.
+    /// The load balancer at the frontend's address is gone. The one that was read is another load
+    /// balancer of the same frontend.
     Missing(String),
 }
 
-/// What the load balancer's controller does with the tags annotation.
+/// How the load balancer's controller applies the frontend's tags annotation.
 #[derive(Debug, Clone)]
 pub enum Delivery {
-    /// Nothing, once the load balancer is built.
+    /// The controller applies the annotation only when it creates the load balancer.
     AtCreation,
-    /// It puts those tags on the first resource again whenever it looks at the frontend.
+    /// The controller applies the annotation to the load balancer itself on every reconcile, but
+    /// not to the parts.
     Repeated,
-    /// It sets every resource's tags from it and strips the others, so tags must go through it.
+    /// The controller applies the annotation to every resource and removes all other tags. A tag
+    /// therefore lasts only if it is in the annotation.
     Delegated(Delegate),
-    /// It would undo whatever lbsteward wrote, for this reason.
+    /// The controller would undo any tag that lbsteward wrote. The string explains why.
     Overruled(String),
-    /// Nothing of the load balancer is the frontend's alone and takes tags, for this reason.
+    /// No resource both supports tags and belongs to this frontend alone. The string explains why.
     Untaggable(String),
 }
 
-/// A controller that keeps all of a load balancer's tags itself.
+/// A controller that manages all tags of a load balancer itself, such as the AWS Load Balancer
+/// Controller.
 #[derive(Debug, Clone)]
 pub struct Delegate {
     pub name: &'static str,
-    /// Its setting for tags that beat the annotation.
+    /// The name of the controller's setting for default tags, which override the annotation.
     pub defaults_setting: &'static str,
-    /// Those of them that some resource shows. There may be more, as that resource can be out of date.
+    /// The controller's default tags, as read from a resource that the controller has tagged. The
+    /// list may be incomplete, because that resource can be out of date.
     pub default_tags: StringMap,
-    /// The id of a resource whose tags the controller reads past its cache, and so sets right at each sync.
+    /// The id of a resource whose tags the controller does not cache, and therefore corrects on
+    /// every reconcile.
     pub uncached: Option<String>,
     /// Whether the controller or the cloud sets a tag with this key for its own use.
     pub is_own_key: fn(&str) -> bool,
-    /// Its setting for keys that it leaves to others.
+    /// The name of the controller's setting that lists the tag keys which it leaves to other tools.
     pub exemptions_setting: &'static str,
 }
 
 /// Anything in a cloud that carries tags.
 #[derive(Debug, Clone, PartialEq)]
 pub struct CloudResource {
-    /// The cloud's word for it, such as "listener".
+    /// The type of resource as the cloud calls it, such as "listener".
     pub kind: &'static str,
     pub id: String,
     pub tags: StringMap,
     pub sharing: Sharing,
     pub upkeep: Upkeep,
-    /// Where a write replaces all tags at once: what it has to be made against.
+    /// The version that a write must specify, on a cloud where a write replaces all tags at once.
     pub version: Option<String>,
 }
 
+/// Whether other frontends use a resource too, which decides what lbsteward may write to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sharing {
+    /// The resource belongs to one frontend.
     Exclusive,
-    /// It carries the tags of several frontends. Ours are put on it, and its controller takes them off.
+    /// The resource has the tags of several frontends, as the ALB of an Ingress group does.
+    /// lbsteward adds tags to it, and leaves their removal to the controller.
     Joint,
-    /// It serves other frontends too, so it is read and never written.
+    /// The resource serves other frontends too, and lbsteward never writes to it.
     Shared,
 }
 
-/// Whether the load balancer's [`Delivery`] holds for one resource.
+/// Whether the load balancer's [`Delivery`] applies to a particular resource.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Upkeep {
+    /// The resource gets its tags as the load balancer's [`Delivery`] describes.
     AsDelivered,
-    /// No controller looks after the resource any more, so lbsteward writes its tags directly.
+    /// No controller manages the resource any more, so lbsteward writes its tags directly.
     Abandoned,
-    /// It belongs to a frontend NLB, whose controller takes its tags from the annotation `frontend-nlb-tags` alone.
+    /// The resource belongs to an NLB in front of an ALB. The controller takes that NLB's tags only
+    /// from the annotation `frontend-nlb-tags`.
     ByNlbAnnotation,
 }
 
+/// A cloud call that failed, or a write that was skipped because it would fail.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Failure {
     pub kind: FailureKind,
-    /// Names the action, the resource and what to do. It never quotes the cloud's own message,
-    /// which can hold credentials' identifiers and differs from call to call.
+    /// Says which action failed on which resource, and what to do. It never quotes the cloud's own
+    /// message, which can contain identifiers of credentials and differs from call to call.
     pub message: String,
 }
 
+/// The cause of a [`Failure`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum FailureKind {
@@ -221,7 +256,7 @@ pub enum FailureKind {
     /// The resource is no longer at the version that the write was made against.
     Conflict,
     TooManyTags,
-    /// The cloud will not take a tag, by its own rules or the organisation's.
+    /// The cloud rejects a tag, because of its own rules or the organisation's.
     Refused,
     Unreachable,
 }
@@ -232,6 +267,7 @@ impl FailureKind {
         matches!(self, Self::Throttled | Self::Unreachable)
     }
 
+    /// Returns a failure of this kind with the given message.
     pub fn because(self, message: impl Into<String>) -> Failure {
         let message = message.into();
         Failure {
@@ -241,38 +277,40 @@ impl FailureKind {
     }
 }
 
-/// A resource with this cluster's mark that is no part of another.
+/// A cloud resource that has this cluster's ownership tag and is not a part of another resource.
+/// `audit` looks for orphans among these.
 #[derive(Debug, Clone)]
 pub struct Marked {
     pub resource: CloudResource,
     pub name: String,
-    /// The cloud's word for its type, such as `Classic` or `SecurityGroup`.
+    /// The type of resource as the cloud calls it, such as `Classic` or `SecurityGroup`.
     pub kind: String,
-    /// These two only for a load balancer.
+    /// `address` and `scope` are set only for a load balancer.
     pub address: Option<String>,
     pub scope: Option<Scope>,
-    /// `None` where the cloud does not say.
+    /// `None` if the cloud does not report a creation time.
     pub created: Option<Timestamp>,
-    /// What hangs on it.
+    /// The parts that belong to this resource.
     pub parts: Vec<String>,
     pub origin: Origin,
 }
 
-/// What a resource tells of the frontend that it was built for.
+/// What a resource's tags and name reveal about the frontend that it was created for.
 #[derive(Debug, Clone)]
 pub struct Origin {
     pub kind: FrontendKind,
-    /// `NAMESPACE/NAME`, or the name of a group.
+    /// The frontend's `NAMESPACE/NAME`, or the name of its Ingress group.
     pub stack: Option<String>,
-    /// The first digits of its UID.
+    /// The first digits of the frontend's UID.
     pub uid: Option<String>,
-    /// Its [`name_prefix`], where there is no more to go by.
+    /// The frontend's [`name_prefix`], if nothing else identifies the frontend.
     pub name_prefix: Option<String>,
-    /// While that frontend exists, its controller removes this itself once it is of no use.
+    /// Whether the controller deletes this resource once it is unused, as long as the frontend
+    /// exists.
     pub is_tended: bool,
 }
 
-/// Returns how AWS's controllers begin the names that they generate for an object's resources.
+/// Returns the prefix of the names that AWS's controllers generate for an object's resources.
 pub fn name_prefix(namespace: &str, name: &str) -> String {
     let short =
         |it: &str| String::from_iter(it.chars().filter(char::is_ascii_alphanumeric).take(8));
@@ -287,7 +325,7 @@ impl Reading {
         }
     }
 
-    /// Says why the load balancer, or a part of it, was not read.
+    /// Returns the reason why the load balancer, or one of its parts, could not be read.
     pub fn why_unread(&self) -> Option<&String> {
         match self {
             Self::Found(balancer) => balancer.unread.first().map(|it| &it.message),
@@ -303,7 +341,7 @@ impl Lookup {
         self.stack.as_ref().is_some_and(|it| it.is_group)
     }
 
-    /// What a controller's mark calls the frontend.
+    /// Returns the frontend's name as it appears in the controller's ownership tag.
     pub fn stack_name(&self) -> String {
         let own = || format!("{}/{}", self.frontend.namespace, self.frontend.name);
         self.stack.as_ref().map_or_else(own, |it| it.name.clone())
@@ -311,7 +349,7 @@ impl Lookup {
 }
 
 impl ListedListener {
-    /// Returns a listener whose TLS policies and redirects are still to be looked at.
+    /// Returns a listener whose TLS policies and redirects have not been examined yet.
     pub fn new(port: i32, protocol: &str, policies: &[String]) -> Self {
         let protocol = Protocol::of_name(protocol);
         let (encryption, policies) = match protocol {
@@ -334,7 +372,7 @@ impl ListedListener {
 }
 
 impl LoadBalancer {
-    /// Why lbsteward writes nothing to it.
+    /// Returns the reason why lbsteward writes no tags to this load balancer, if there is one.
     pub fn why_unwritten(&self) -> Option<&str> {
         match &self.delivery {
             Delivery::Overruled(why) | Delivery::Untaggable(why) => Some(why),
@@ -342,6 +380,7 @@ impl LoadBalancer {
         }
     }
 
+    /// Returns the load balancer's controller, if that controller manages all tags itself.
     pub fn delegate(&self) -> Option<&Delegate> {
         match &self.delivery {
             Delivery::Delegated(delegate) => Some(delegate),
@@ -349,8 +388,11 @@ impl LoadBalancer {
         }
     }
 
-    /// The value of a key that the controller may be setting from elsewhere than the annotation. It is
-    /// the value on the resource that the controller always sets right, or else one that all resources have.
+    /// Returns the value that the controller appears to set for `key`, possibly from a source other
+    /// than the annotation.
+    ///
+    /// The value comes from the resource that the controller corrects on every reconcile. If there
+    /// is no such resource, all resources that the controller manages must agree on the value.
     pub fn controllers_value(&self, key: &str) -> Option<&String> {
         if let Some(id) = &self.delegate()?.uncached {
             return self.resources.iter().find(|it| it.id == *id)?.tags.get(key);
@@ -360,12 +402,12 @@ impl LoadBalancer {
         self.delivered().all(has_it).then_some(value)
     }
 
-    /// Returns the resources for which [`Self::delivery`] holds.
+    /// Returns the resources to which [`Self::delivery`] applies.
     pub fn delivered(&self) -> impl Iterator<Item = &CloudResource> {
         (self.resources.iter()).filter(|it| it.upkeep == Upkeep::AsDelivered)
     }
 
-    /// Returns the controller that keeps all tags of this resource.
+    /// Returns the controller that manages all tags of this resource, if there is one.
     pub fn delegate_of(&self, resource: &CloudResource) -> Option<&Delegate> {
         self.delegate()
             .filter(|_| resource.upkeep == Upkeep::AsDelivered)
@@ -404,7 +446,7 @@ impl fmt::Display for CloudResource {
     }
 }
 
-/// A key whose value on one resource is not the one that lbsteward keeps there.
+/// A tag whose value on one resource differs from the value that lbsteward expects.
 #[derive(Debug, Clone, PartialEq)]
 pub struct TagDifference {
     pub key: String,

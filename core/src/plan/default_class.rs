@@ -1,7 +1,8 @@
-//! The webhooks that give a class to every new LoadBalancer Service that has none.
+//! Predicts the `loadBalancerClass` that a mutating webhook will give to a new LoadBalancer Service
+//! that has none. The AWS Load Balancer Controller and EKS Auto Mode have such webhooks.
 //!
-//! A Service without a class is the cloud controller's, which builds public load balancers by default. So a webhook
-//! counts here only where it is certain to be called.
+//! A Service without a class goes to the cloud controller, which builds public load balancers by
+//! default. So a webhook is taken into account only if it is certain to be called.
 
 use std::collections::BTreeMap;
 
@@ -24,15 +25,18 @@ use crate::{
     subject::{NAMESPACE_NAME, NamespaceMeta},
 };
 
+/// The known webhooks that set a Service's `loadBalancerClass`.
 #[derive(Debug, Clone, Default)]
 pub struct DefaultClass {
-    /// The webhook that gives a class in each copy of each configuration. The API server calls them by name.
+    /// For each MutatingWebhookConfiguration, the class-setting webhook in each copy of it. The map
+    /// is sorted by name, which is the order in which the API server calls the configurations.
     configurations: BTreeMap<String, Vec<Option<MutatingWebhook>>>,
 }
 
 impl DefaultClass {
-    /// Returns the class that the webhook of this name gives. `--load-balancer-class` can rename the first, but the
-    /// Service is then still the AWS Load Balancer Controller's.
+    /// Returns the class that the webhook with this name sets. The AWS Load Balancer Controller's
+    /// flag `--load-balancer-class` can rename its class, but the Service still goes to that
+    /// controller.
     pub fn given_by(webhook: &str) -> Option<&'static str> {
         match webhook {
             "mservice.elbv2.k8s.aws" => Some(LBC_CLASS),
@@ -41,7 +45,8 @@ impl DefaultClass {
         }
     }
 
-    /// Takes note of one copy of a configuration. A repository may have several, such as one for each cluster.
+    /// Adds one copy of a configuration. A repository may have several copies, such as one for each
+    /// cluster.
     pub fn add(&mut self, configuration: MutatingWebhookConfiguration) {
         let copies = self
             .configurations
@@ -51,7 +56,8 @@ impl DefaultClass {
         copies.push(webhooks.find(|it| Self::given_by(&it.name).is_some()));
     }
 
-    /// Returns the Service as the API server would create it, if a webhook is certain to give it a class.
+    /// Returns the Service as the API server would create it, if a webhook is certain to give it a
+    /// class.
     pub fn given_to(&self, service: &Service, namespace: &NamespaceMeta) -> Option<Service> {
         let has_class = load_balancer_class(service).is_some_and(|it| !it.is_empty());
         if has_class || !is_live_load_balancer(service) {
@@ -71,7 +77,8 @@ impl DefaultClass {
         Some(created)
     }
 
-    /// Gives each Service the class that it would get. A namespace that `namespaces` lacks may have any labels.
+    /// Sets on each Service the class that it would get. The labels of a namespace that is not in
+    /// `namespaces` count as unknown.
     pub fn give_to_all(
         &self,
         services: &mut [Service],
@@ -91,6 +98,7 @@ impl DefaultClass {
     }
 }
 
+/// Whether the API server is certain to run `webhook` when `service` is created.
 fn is_called(webhook: &MutatingWebhook, service: &Service, namespace: &NamespaceMeta) -> bool {
     let selects = |selector: &Option<LabelSelector>, labels: &StringMap| {
         validate::selector("selector", selector).is_ok_and(|it| it.matches(labels))
@@ -115,7 +123,7 @@ fn covers_new_services(rule: &RuleWithOperations) -> bool {
         && rule.scope.as_deref() != Some("Cluster")
 }
 
-/// Returns whether the selector needs more of a namespace than its name.
+/// Whether the selector uses any label other than the namespace's name.
 fn reads_labels(selector: &LabelSelector) -> bool {
     let exact = selector.match_labels.iter().flat_map(StringMap::keys);
     let expressions = selector.match_expressions.iter().flatten();
@@ -128,7 +136,8 @@ mod tests {
 
     use super::*;
 
-    /// There is a copy of the configuration for each patch.
+    /// Returns the class that a Service with this spec gets. Each patch produces one copy of the
+    /// webhook configuration.
     fn class(patches: &[&Value], spec: Value, is_missing: bool) -> Option<String> {
         let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["services"]});
         let mut default_class = DefaultClass::default();
@@ -193,7 +202,7 @@ mod tests {
                 None,
             ),
         ] {
-            // A second copy that is certain does not make up for one that is not.
+            // If one copy might not be called, it does not help that a second copy certainly is.
             for patches in [&[&patch][..], &[&patch, &json!({})]] {
                 let given = class(patches, json!({"type": "LoadBalancer"}), is_missing);
                 assert_eq!(given.as_deref(), expected, "{patch}");

@@ -1,8 +1,11 @@
-//! What is deleted with an IngressController, and what is kept.
+//! Decides which objects are deleted together with an IngressController, and which are kept. Those
+//! objects are its Services, its DNSRecord and, for a shard, OpenShift's own ("native")
+//! IngressController.
 //!
-//! The garbage collector never deletes a Service, because it cannot tell the deletion of one
-//! IngressController from the removal of lbsteward. A finalizer holds the IngressController, and the
-//! operator decides. [`ownership::write_owner`] explains the owner references.
+//! The garbage collector must never delete a Service, because it cannot distinguish the deletion of
+//! one IngressController from the uninstallation of lbsteward. So a finalizer holds the
+//! IngressController until the operator has decided; [`ownership::write_owner`] explains the owner
+//! references.
 
 use std::sync::Arc;
 
@@ -20,10 +23,11 @@ use crate::{
     naming, ownership,
 };
 
-/// A shard has [`native::FINALIZER`] in its place, which also records that it has a native object.
+/// The finalizer on an IngressController that owns Services. A shard has [`native::FINALIZER`]
+/// instead, which also records that a native IngressController exists.
 pub const FINALIZER: &str = "lbsteward.io/service";
 
-/// How a deletion was asked for, unless it was an ordinary one.
+/// The propagation policy of a deletion, if it is not the default (background).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cascade {
     Foreground,
@@ -31,7 +35,8 @@ pub enum Cascade {
 }
 
 impl Cascade {
-    /// The API server says it by a finalizer, which the garbage collector removes a moment later.
+    /// Returns the propagation policy of a deletion in progress. The API server records the policy
+    /// as a finalizer, which the garbage collector removes a moment later.
     pub fn of(controller: &IngressController) -> Option<Self> {
         controller.metadata.deletion_timestamp.as_ref()?;
         let has = |name: &str| controller.finalizers().iter().any(|it| it == name);
@@ -45,8 +50,8 @@ impl Cascade {
 pub enum Kept {
     Retained,
     Orphaned,
-    /// They have lost their owner references, and the operator did not see why. That happens with
-    /// `--cascade=orphan` and with `--cascade=foreground`.
+    /// The objects have lost their owner references, and the operator did not see why. Both
+    /// `--cascade=orphan` and `--cascade=foreground` can have that effect.
     MaybeOrphaned,
     Uninstalled,
 }
@@ -67,8 +72,9 @@ impl Kept {
     }
 }
 
-/// `None` if the deletion asks for its objects to be deleted too. `seen` is what the watch has shown
-/// of this deletion. The caller must also ask [`is_uninstall`] before it deletes anything.
+/// Returns why the IngressController's objects are kept, or `None` if they should be deleted.
+/// `seen` is the propagation policy that the watch observed for this deletion. The caller must also
+/// check [`is_uninstall`] before it deletes anything.
 pub fn why_kept(
     controller: &IngressController,
     observed: &Observed,
@@ -82,22 +88,24 @@ pub fn why_kept(
     }
 }
 
-/// Whether the IngressController is being deleted because its CRD is, or was. `crd` must have been
-/// read after the IngressController.
+/// Whether the IngressController is being deleted as a result of the deletion of its CRD. `crd`
+/// must have been read after the IngressController.
 pub fn is_uninstall(controller: &IngressController, crd: Option<&ObjectMeta>) -> bool {
     crd.is_none_or(|crd| {
-        // If someone strips the CRD's own finalizer, its half-deleted objects return with the next install.
+        // If someone removes the CRD's own finalizer, the half-deleted objects reappear when the
+        // CRD is installed again. Their deletion is then older than the CRD.
         crd.deletion_timestamp.is_some()
             || controller.metadata.deletion_timestamp <= crd.creation_timestamp
     })
 }
 
-/// The writes that keep the garbage collector away from the objects. They come before all others,
-/// also while the IngressController is paused or refused.
+/// Returns the writes that prevent the garbage collector from deleting the objects. These writes
+/// come before all others, and are made even while the IngressController is paused or not admitted.
 pub fn protect(controller: &IngressController, observed: &Observed) -> Vec<Write> {
     match controller.spec.deletion_policy {
         DeletionPolicy::Retain => release(controller, observed),
-        // With no finalizer of ours, that deletion is the garbage collector's.
+        // The IngressController is being deleted without lbsteward's finalizer, so the deletion is
+        // left to the garbage collector.
         DeletionPolicy::Delete if controller.metadata.deletion_timestamp.is_some() => Vec::new(),
         DeletionPolicy::Delete => edit_each(controller, observed, |object| {
             ownership::add_namespace_owner(object, observed.namespace.uid.as_deref())
@@ -105,17 +113,19 @@ pub fn protect(controller: &IngressController, observed: &Observed) -> Vec<Write
     }
 }
 
-/// The writes that take lbsteward's owner references off the objects.
+/// Returns the writes that remove lbsteward's owner references from the objects.
 pub fn release(controller: &IngressController, observed: &Observed) -> Vec<Write> {
     edit_each(controller, observed, ownership::disown)
 }
 
+/// Whether the IngressController has one of lbsteward's finalizers.
 pub fn is_finalized(controller: &IngressController) -> bool {
     native::is_finalized(controller) || controller.finalizers().iter().any(|it| it == FINALIZER)
 }
 
-/// The IngressController with its finalizer put on or taken off, if that is due. `will_own` says that
-/// the plan creates or takes a Service, so the finalizer is there before the Service is.
+/// Returns the IngressController with its finalizer added or removed, or `None` if it needs no
+/// change. `will_own` means that the plan is about to create or adopt a Service, and the finalizer
+/// must be in place before that.
 pub fn refinalized(
     controller: &IngressController,
     observed: &Observed,
@@ -144,7 +154,7 @@ pub fn refinalized(
     })
 }
 
-/// Deletes the DNSRecord, the Services and a shard's routers, in that order.
+/// Returns the writes that delete the DNSRecord, the Services and a shard's routers, in that order.
 pub fn teardown(controller: &IngressController, observed: &Observed) -> Vec<Write> {
     let record = dns::remove_record(controller, &observed.record);
     if let Some(first @ Write::OpenShiftObject(_, Step::Update { .. })) = record {
@@ -158,18 +168,21 @@ pub fn teardown(controller: &IngressController, observed: &Observed) -> Vec<Writ
     record.into_iter().chain(services).chain(routers).collect()
 }
 
-/// The names of the Services that stay if nothing is deleted.
+/// Returns the names of the Services that remain if lbsteward deletes nothing.
 pub fn staying_services(controller: &IngressController, observed: &Observed) -> Vec<String> {
     let staying =
         services(controller, observed).filter(|it| it.metadata.deletion_timestamp.is_none());
     staying.map(|it| it.name_any()).collect()
 }
 
+/// Whether the objects had owner references to the IngressController, and none of them has one
+/// left.
 fn has_lost_references(controller: &IngressController, observed: &Observed) -> bool {
     let dependents: Vec<&ObjectMeta> = objects(controller, observed)
         .filter(|it| it.namespace == controller.metadata.namespace)
         .collect();
-    // An older release put no reference on the native object.
+    // A native IngressController that was created before lbsteward recorded `status.lastAdmitted`
+    // never had an owner reference.
     let had_references = naming::home(controller) == controller.namespace()
         || LastAdmitted::of(controller).is_some_and(|it| it.was_admitted());
     had_references

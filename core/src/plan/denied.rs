@@ -1,12 +1,15 @@
-//! Annotations that a policy denies.
+//! Prevents lbsteward from writing the Service annotations that a policy lists in
+//! `deniedAnnotations`.
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use crate::{ledger::Ledger, platform::Profile, policy::Selection};
 
-/// A denied annotation is not written. One that is live stays, because taking it off could drop traffic.
-/// Returns the denied keys, each with whether more clients could connect without it.
+/// Removes the denied annotations from `template`. If lbsteward has already written one to the live
+/// Service, the live value stays, because removing it could drop traffic.
+///
+/// Returns the denied keys, each with whether more clients could connect without that annotation.
 pub fn withhold_denied(
     selection: &Selection,
     profile: &Profile,
@@ -17,7 +20,8 @@ pub fn withhold_denied(
     let restricts = |key: &String| {
         let (meant, mut without) = (profile.exposure(template), template.clone());
         without.annotations_mut().remove(key);
-        // The scope gets the platform's own annotation anyway.
+        // Ignore any effect on the scope, because lbsteward writes the platform's own scope
+        // annotation anyway.
         let exposure = profile
             .exposure(&without)
             .with_scope(meant.scope, meant.scope_basis);
@@ -34,7 +38,8 @@ pub fn withhold_denied(
     denied
 }
 
-/// Makes `wanted` leave an annotation as it is on `live`. One that is not ours stays its owner's.
+/// Edits `wanted` so that applying it leaves the annotation `key` unchanged on `live`. If lbsteward
+/// did not write that annotation, `wanted` omits it, so that lbsteward does not start to manage it.
 pub fn keep_annotation(wanted: &mut Service, key: &str, live: &Service, ledger: &Ledger) {
     let ours = live
         .annotations()

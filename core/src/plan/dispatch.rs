@@ -1,4 +1,7 @@
-//! Chooses the planner for an object, and completes its plan.
+//! The entry points for computing a plan, which is the list of writes that one object needs. They
+//! choose between the planner for Services that lbsteward creates (`owned`) and the planner for
+//! objects that another tool or team owns (`existing`). They then add the facts that status and
+//! policies need.
 
 use std::sync::Arc;
 
@@ -24,17 +27,20 @@ use crate::{
     subject::{Identity, ScopeFacts, Selectable},
 };
 
+/// Plans an IngressController.
 pub fn plan(controller: &IngressController, cluster: &Cluster, observed: &Observed) -> Plan {
     plan_with(controller, cluster, observed, &|input| {
         let Some(name) = controller.spec.existing_service_name() else {
             return owned::plan(input);
         };
         let mut plan = existing::plan(input, name);
-        // Until that Service is found, the last one of our own is what a return goes by.
+        // Until the existing Service is found, keep the record of the last Service that lbsteward
+        // created. That record is needed if `existingService` is removed from the spec again.
         if plan.active.is_none() {
             plan.last_admitted = LastAdmitted::of(controller);
         }
-        // A Service of our own stands in the way of that claim, and is kept meanwhile.
+        // An IngressController that still owns a Service cannot use `existingService`. Keep
+        // maintaining the owned Service in the meantime.
         match owned::ours(input).next() {
             Some(_) if !plan.admitted.is_true() => owned::refused(input, plan.admitted),
             _ => plan,
@@ -42,7 +48,8 @@ pub fn plan(controller: &IngressController, cluster: &Cluster, observed: &Observ
     })
 }
 
-/// The repairs that remain when the API server finds the spec's Service invalid.
+/// Plans an IngressController whose Service the API server has rejected as invalid. The plan only
+/// repairs the Services that already exist.
 pub fn plan_refused(
     controller: &IngressController,
     cluster: &Cluster,
@@ -116,7 +123,8 @@ fn plan_with(
     plan
 }
 
-/// Every load balancer that an IngressController has counts, whatever became of its spec.
+/// Returns the scope facts of every live load balancer of the IngressController, even if its spec
+/// was not admitted.
 fn live_scopes(input: PlanInput) -> Vec<ScopeFacts> {
     let (controller, profile) = (input.controller, input.cluster.platform.profile());
     let of_service = |service: &Arc<Service>| {
@@ -141,7 +149,7 @@ fn live_scopes(input: PlanInput) -> Vec<ScopeFacts> {
         .collect()
 }
 
-/// Plans a Service for the IngressController that has it, or else for the policies alone.
+/// Plans a Service through its IngressController or, if it has none, from the policies alone.
 pub fn plan_for(
     controller: Option<&IngressController>,
     cluster: &Cluster,
@@ -160,7 +168,8 @@ pub fn plan_policy_only(cluster: &Cluster, observed: &Observed) -> Plan {
     })
 }
 
-/// Completes the plan that `make` gives for the object of `observed`.
+/// Calls `make` to plan the Service, Ingress or Gateway in `observed`, and adds the facts that
+/// status and policies need.
 pub(super) fn plan_frontend(
     cluster: &Cluster,
     observed: &Observed,
@@ -172,7 +181,7 @@ pub(super) fn plan_frontend(
     let (profile, identity) = (cluster.platform.profile(), identify(&live, observed));
     let selection = Selection::new(&cluster.policies, &identity);
     let mut plan = make(&selection, &live);
-    // The object is judged with the annotations that policies are about to give it.
+    // Evaluate the object with the annotations that policies are about to give it.
     let by_policy = plan.subject.declared.as_ref().map(|it| &it.by_policy);
     let live = match by_policy.filter(|it| !it.changes.is_empty()) {
         Some(it) => live.with_annotations(it.applied_to(live.annotations())),
@@ -187,6 +196,7 @@ pub(super) fn plan_frontend(
     plan
 }
 
+/// Returns the metadata that the policies' selectors are matched against.
 pub(super) fn identify(frontend: &Frontend, observed: &Observed) -> Identity {
     let gateway = observed.gateway.as_ref();
     let mut object = Selectable::new(Some(frontend.kind()), frontend.meta(), &observed.namespace);

@@ -1,4 +1,7 @@
-//! Completes a plan's [`Subject`](crate::subject::Subject) with what is the same for every kind of object.
+//! Fills in a plan's [`Subject`](crate::subject::Subject), which holds the facts about a load
+//! balancer that policies are evaluated against. This file adds the facts that are gathered in the
+//! same way for every Service, Ingress and Gateway, such as the scope and the tags that were read
+//! from the cloud.
 
 use super::{
     input::{Cluster, Observed},
@@ -14,7 +17,8 @@ use crate::{
     sync::watch,
 };
 
-/// `read` is the scope that was last read of the frontend's load balancer.
+/// Returns what is known about the actual scope of the object's load balancer. `read` is the scope
+/// that was last read from the cloud.
 pub fn scope_reading(frontend: &Frontend, cluster: &Cluster, read: Option<Scope>) -> ScopeReading {
     let profile = cluster.platform.profile();
     // An unknown controller may put any address in a status, such as a node's.
@@ -32,7 +36,8 @@ pub fn scope_reading(frontend: &Frontend, cluster: &Cluster, read: Option<Scope>
     }
 }
 
-/// Returns `first` and the facts about the object's further load balancers.
+/// Returns the scope facts of all of the object's load balancers. `first` holds the facts for the
+/// main one.
 pub fn scopes(mut first: ScopeFacts, frontend: &Frontend, observed: &Observed) -> Vec<ScopeFacts> {
     let balancer = observed.sync(frontend.name()).balancer.as_ref();
     first.access = first.access.with_reading(balancer);
@@ -43,12 +48,13 @@ pub fn scopes(mut first: ScopeFacts, frontend: &Frontend, observed: &Observed) -
     [first].into_iter().chain(further).collect()
 }
 
+/// Adds the common facts to a plan whose writes have been decided.
 pub fn complete(plan: &mut Plan, selection: &Selection, profile: &Profile, observed: &Observed) {
     plan.identity = selection.identity.clone();
     plan.reads_settings = selection.requires_settings();
     plan.judges_tls = selection.judges_tls();
     if !plan.admitted.is_true() {
-        // An IngressController has a status of its own to say that in.
+        // An IngressController reports the refusal in its own status, so no policy has to.
         let audience = match selection.identity.object.kind {
             None => Audience::NoPolicy,
             Some(_) => Audience::Writers,
@@ -81,6 +87,7 @@ pub fn complete(plan: &mut Plan, selection: &Selection, profile: &Profile, obser
     add_scope_mismatch(plan, &current, profile, observed);
 }
 
+/// Records the tags that the load balancer has in the cloud, or why they are unknown.
 fn add_cloud_tags(
     plan: &mut Plan,
     planned: &Frontend,
@@ -116,7 +123,8 @@ fn add_cloud_tags(
         .filter(|key| !cloud.kept.contains(*key));
     watch(&mut plan.interests, unkept);
     if !planned.is_built() {
-        // The controller would cut such a value short, and lbsteward corrects only the keys that it keeps.
+        // The controller would truncate a value that the annotation cannot represent. Such a tag
+        // counts only if lbsteward manages the key, and so will correct the value.
         let arrives = |key: &String, value: &mut String| {
             cloud.kept.contains(key) || !tagging.is_annotation_safe || tagging.carries(key, value)
         };
@@ -143,7 +151,7 @@ fn add_cloud_tags(
         cloud.own = OwnTags::Read { tags, keys: None };
         cloud.kept.clear();
         cloud.remedy = Some(format!(
-            "lbsteward does not write to what was not made for this Service alone, so set that in {}",
+            "lbsteward does not write to a resource that was not created for this Service alone, so set the tag in {}",
             profile.cloud_name
         ));
         return;
@@ -160,7 +168,7 @@ fn add_cloud_tags(
             tags: (**tags).clone(),
             keys: it.interests.clone().map(|it| it.into_keys().collect()),
         },
-        // The load balancer has no resource that takes tags.
+        // The load balancer has no resource that supports tags.
         Some((inspection, None)) if balancer.is_some() && !inspection.has_failed => {
             OwnTags::AsDeclared
         }
@@ -168,6 +176,7 @@ fn add_cloud_tags(
     };
 }
 
+/// Reports a Service whose load balancer has a different scope than was asked for.
 fn add_scope_mismatch(plan: &mut Plan, current: &Frontend, profile: &Profile, observed: &Observed) {
     let Some(service) = current.service() else {
         return;

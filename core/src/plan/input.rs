@@ -1,4 +1,6 @@
-//! What a plan is made from.
+//! The inputs from which lbsteward computes a plan, which is the list of writes that one object
+//! needs. [`Cluster`] holds the cluster-wide settings, and [`Observed`] holds the current state of
+//! the object and of the objects related to it.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -23,7 +25,7 @@ use crate::{
     tags::{self, InvalidTag, Tags},
 };
 
-/// What is the same for every object in a cluster.
+/// The settings that apply to every object in a cluster.
 #[derive(Debug, Clone, Default)]
 pub struct Cluster {
     pub platform: PlatformSetup,
@@ -31,13 +33,16 @@ pub struct Cluster {
     pub policies: Arc<Policies>,
     pub network: Network,
     pub site: Arc<Site>,
-    /// Only manifests need it, because a stored Service has its class already.
+    /// The webhooks that give new Services a `loadBalancerClass`. They matter only for manifests,
+    /// because a stored Service already has its class.
     pub default_class: DefaultClass,
-    /// For manifests: the webhook is going to see each object created.
+    /// Whether to assume, when checking manifests, that lbsteward's webhook will see each object
+    /// being created.
     pub assumes_webhook: bool,
 }
 
 impl Cluster {
+    /// Returns what is needed to determine which controller serves an Ingress or a Gateway.
     pub fn classes<'a>(&'a self, objects: &'a Objects) -> Classes<'a> {
         let classless = match (&self.global_tags, self.platform.kind) {
             (GlobalTags::Read(_), _) => Classless::OpenShiftRouter,
@@ -66,7 +71,8 @@ impl Cluster {
     }
 }
 
-/// OpenShift's `resourceTags`. What could not be read is never an empty set.
+/// The `resourceTags` of OpenShift's Infrastructure object. A failed read has its own variant, so
+/// that it is never mistaken for an empty set of tags.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum GlobalTags {
     #[default]
@@ -76,7 +82,8 @@ pub enum GlobalTags {
 }
 
 impl GlobalTags {
-    /// Also returns the tags that had to be left out; they must not stop every load balancer.
+    /// Returns the valid tags and, separately, the invalid ones. Invalid tags are skipped, because
+    /// one of them must not block every load balancer.
     pub fn of(infrastructure: &Infrastructure) -> (Self, Vec<InvalidTag>) {
         let (mut valid, mut invalid) = (Tags::new(), Vec::new());
         for tag in infrastructure.resource_tags() {
@@ -89,51 +96,64 @@ impl GlobalTags {
     }
 }
 
-/// What exists for one IngressController, or for one object that has none. [`super::ClusterView`] assembles it.
+/// The current state that is relevant to one IngressController, or to one Service, Ingress or
+/// Gateway that has no IngressController. [`super::ClusterView`] assembles it.
 #[derive(Debug, Clone, Default)]
 pub struct Observed {
-    /// Services that bear one of its names, whoever made them, and the one that it names.
+    /// The Services that have a name which the IngressController would use, whoever created them,
+    /// and the Service that its spec refers to.
     pub services: Vec<Arc<Service>>,
     /// What is known of each object's load balancer, by the object's name.
     pub syncs: BTreeMap<String, LastSync>,
     /// OpenShift's IngressController of the same name.
     pub native: OpenShiftObject,
+    /// The IngressController's OpenShift DNSRecord.
     pub record: OpenShiftObject,
-    /// Someone else's native IngressController; see `native::neighbour_key`.
+    /// An OpenShift IngressController that lbsteward did not create, but that affects this
+    /// IngressController. See `native::neighbour_key`.
     pub neighbour: OpenShiftObject,
     pub openshift: OpenShiftConfig,
-    /// Every IngressController that has the Service which this one names as its `existingService`, or owns it.
+    /// All IngressControllers that refer to the same existing Service as this one, or that own that
+    /// Service.
     pub claimants: Vec<Arc<IngressController>>,
-    /// Other IngressControllers that may claim what only one load balancer can hold.
+    /// Other IngressControllers that may ask for something that only one load balancer can have,
+    /// such as a node port.
     pub rivals: Vec<Arc<IngressController>>,
     pub reverts: OwnerReverts,
     pub namespace: NamespaceMeta,
-    /// That of the Services, where it is another: a shard's.
+    /// The namespace of the Services, if it is not the IngressController's namespace. That is the
+    /// case for an OpenShift shard.
     pub service_namespace: Option<NamespaceMeta>,
     /// The Gateway that the Service serves, and its namespace.
     pub gateway: Option<(Arc<DynamicObject>, NamespaceMeta)>,
-    /// The Ingress or Gateway that is planned, in place of any Service.
+    /// The object to plan, if it is an Ingress or a Gateway with its own load balancer rather than
+    /// a Service.
     pub direct: Option<Frontend>,
-    /// The object is being created, so it has no load balancer yet. Only the webhook knows that.
+    /// Whether the object is being created, and so has no load balancer yet. Only the webhook can
+    /// know that.
     pub is_new: bool,
-    /// The changes of annotations that the Ingress's group does not allow right now.
-    pub turns: BTreeMap<Slot, Turn>,
+    /// The annotation changes that the Ingress's group does not allow yet, each with what the
+    /// Ingress does instead.
+    pub turns: BTreeMap<Slot, GroupDecision>,
     pub now: Timestamp,
 }
 
-/// Why an Ingress does not change an annotation that holds for its whole group.
+/// What an Ingress does instead of changing an annotation that applies to its whole group. The AWS
+/// Load Balancer Controller stops a group if two of its Ingresses have different values.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Turn {
-    /// Another Ingress goes first.
+pub enum GroupDecision {
+    /// The Ingress waits, because another Ingress has to change first.
     Waits,
-    /// It removes the old value for now, so that another Ingress can write the new one.
-    LetsGo,
-    /// Another Ingress has another value. `why` completes a sentence about the change. With `lets_go`, this
-    /// Ingress has a value that stops the group right now.
-    Conflict { why: String, lets_go: bool },
+    /// The Ingress temporarily removes the old value, so that another Ingress can write the new
+    /// one.
+    RemovesOldValue,
+    /// Another Ingress has a different value. `why` completes a sentence about the change.
+    /// `removes_value` is true if this Ingress should remove its own value, which is currently
+    /// stopping the group.
+    Conflict { why: String, removes_value: bool },
 }
 
-/// The inputs of one plan.
+/// The inputs for planning one IngressController.
 #[derive(Clone, Copy)]
 pub struct PlanInput<'a> {
     pub controller: &'a IngressController,
@@ -142,16 +162,20 @@ pub struct PlanInput<'a> {
     pub selection: &'a Selection<'a>,
 }
 
-/// What the operator remembers of an owner that undoes its writes.
+/// What the operator remembers about an object whose owner, such as a GitOps tool, reverts
+/// lbsteward's writes.
 #[derive(Debug, Clone, Default)]
 pub struct OwnerReverts {
-    /// Annotations, and labels behind `label:`, that were written again too often.
+    /// The annotations and labels that lbsteward has had to rewrite too often. Label keys have the
+    /// prefix `label:`.
     pub contested: BTreeSet<String>,
-    /// The ledger as last planned, for an owner that wipes it too.
+    /// A copy of the last planned ledger (the annotation that records what lbsteward wrote), in
+    /// case the owner removes that annotation too.
     pub ledger: Option<String>,
 }
 
 impl OwnerReverts {
+    /// Puts the remembered ledger on `frontend`, if `frontend` has none.
     pub fn restore_ledger(&self, frontend: &mut Frontend) {
         if let Some(text) = self
             .ledger
@@ -166,6 +190,7 @@ impl OwnerReverts {
 }
 
 impl Observed {
+    /// Returns what is known about the load balancer of the object called `name`.
     pub fn sync(&self, name: &str) -> &LastSync {
         static NOTHING: LazyLock<LastSync> = LazyLock::new(LastSync::default);
         self.syncs.get(name).unwrap_or(&NOTHING)
@@ -176,20 +201,23 @@ impl Observed {
         self.direct.iter().cloned().chain(services)
     }
 
-    /// The namespace that ExposurePolicies go by.
+    /// Returns the namespace that ExposurePolicies are matched against, which is the namespace of
+    /// the Services.
     pub fn home(&self) -> &NamespaceMeta {
         self.service_namespace.as_ref().unwrap_or(&self.namespace)
     }
 }
 
 impl PlanInput<'_> {
-    /// Gives the object the owner references that the IngressController's `deletionPolicy` calls for.
+    /// Gives the object the owner references that the IngressController's `deletionPolicy` calls
+    /// for.
     pub fn set_owner(&self, object: &mut DynamicObject) {
         let namespace_uid = self.observed.namespace.uid.as_deref();
         ownership::write_owner(&mut object.metadata, self.controller, namespace_uid);
     }
 
-    /// After a restart, status has the last reading until there is a new one.
+    /// Returns the scope of the Service's load balancer as it was last read from the cloud. After a
+    /// restart, the value comes from the IngressController's status until the next read.
     pub fn read_scope(&self, service: &Service) -> Option<Scope> {
         if let Some(balancer) = self.observed.sync(&service.name_any()).balancer.as_ref() {
             return Some(balancer.scope);
@@ -208,7 +236,8 @@ impl PlanInput<'_> {
     pub fn own_scope(&self, service: &Frontend, read: ScopeReading) -> ScopeFacts {
         let (profile, owner) = (self.cluster.platform.profile(), self.controller.name_any());
         let mut facts = ScopeFacts::of(service, profile, Some(&owner), read);
-        // No annotation says it there. A private address does not refute it, because NAT may stand in front.
+        // This platform has no scope annotation, so rely on the spec. A private address does not
+        // disprove `External`, because the load balancer may be behind NAT.
         let stated = self.controller.spec.load_balancer().and_then(|it| it.scope);
         if !profile.has_scope() && stated == Some(Scope::External) {
             (facts.declared, facts.doubt) = (stated, None);
@@ -217,7 +246,8 @@ impl PlanInput<'_> {
         facts
     }
 
-    /// Returns the first finding that forbids a load balancer with these tags and this scope.
+    /// Returns the first policy finding that forbids creating a load balancer with these tags and
+    /// this scope.
     pub fn blocker(&self, declared: Option<Declared>, scope: ScopeFacts) -> Option<Finding> {
         let proposal = Subject {
             declared,

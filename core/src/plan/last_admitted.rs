@@ -1,4 +1,6 @@
-//! `status.lastAdmitted`: the part of the serving Service's ledger that has to outlast that Service.
+//! Reads and writes an IngressController's `status.lastAdmitted`. That field is a partial copy of
+//! the ledger, the annotation that records what lbsteward wrote to the Service that carries the
+//! traffic. The copy is needed because it has to survive the deletion of that Service.
 
 use crate::tags::Tags;
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
@@ -14,16 +16,18 @@ use crate::{
     tags::ResolvedTags,
 };
 
-/// On an IngressController whose load balancer is internal although its spec no longer says so. Backups keep
-/// annotations and often drop status, so this is what keeps a restored one from coming up public.
+/// An annotation on an IngressController whose load balancer is internal although its spec no
+/// longer specifies that. Backups keep annotations but often drop status. This annotation prevents
+/// a restored IngressController from getting a public load balancer.
 pub const HELD_SCOPE: &str = "lbsteward.io/held-scope";
 
+/// The settings of the last Service that lbsteward admitted for an IngressController.
 #[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct LastAdmitted {
     pub scope: Option<Scope>,
-    /// The load balancer was internal, and nobody has approved a public one.
+    /// Whether the load balancer was internal and nobody has approved a public one.
     pub stays_internal: bool,
     pub activated_at: Option<Timestamp>,
     pub shard: bool,
@@ -40,7 +44,7 @@ impl LastAdmitted {
         if let Some(text) = status.and_then(|it| it.last_admitted.as_ref()) {
             return serde_json::from_str(text).ok();
         }
-        // The status of 0.1.0 has only the scope.
+        // A status written by 0.1.0 lacks `lastAdmitted`, and has only the scope.
         let reported_scope = || {
             naming::ordinal(&controller.name_any(), controller.reported_service()?)?;
             status?.load_balancer.as_ref()?.scope
@@ -67,11 +71,12 @@ impl LastAdmitted {
         })
     }
 
+    /// Whether this was copied from a Service's ledger, rather than inferred from the scope alone.
     pub fn was_admitted(&self) -> bool {
         self.scope.is_some()
     }
 
-    /// Returns the Service without the annotations that were too large to record.
+    /// Returns the recorded Service. It lacks the annotations that were too large to record.
     pub fn service(&self) -> Option<Service> {
         self.template.as_ref().map(Template::service)
     }

@@ -1,6 +1,8 @@
-//! From plain values to the writes to make. `run`, `render`, `audit` and the webhook all call it.
+//! Computes plans. A plan is the list of writes that one object needs, together with the facts to
+//! report about it. Planning does no I/O, so `run`, `render`, `audit` and the webhook all use it.
 //!
-//! `owned` plans Services that are lbsteward's own, and `existing` those of others.
+//! `owned` plans the Services that lbsteward creates, `existing` plans objects that another tool or
+//! team owns, and `direct` plans the Ingresses or the Gateway of one load balancer together.
 
 mod annotations;
 mod default_class;

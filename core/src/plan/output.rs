@@ -1,4 +1,6 @@
-//! What a plan says.
+//! Defines [`Plan`], the result of planning one IngressController, Service, Ingress or Gateway. A
+//! plan lists the writes to make, and holds the facts from which status and policy findings are
+//! built. The ledger is the annotation in which lbsteward records what it wrote.
 
 use std::sync::Arc;
 
@@ -21,72 +23,83 @@ use crate::{
     sync::{ExpectedTags, Interests},
 };
 
-/// How lbsteward stands to the object that has the load balancer.
+/// lbsteward's relationship to the object that has the load balancer.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Role {
-    /// The Services are the IngressController's own, and deleting it may delete them.
+    /// The IngressController owns the Services, and deleting it may delete them.
     Owner,
-    /// The IngressController has not been admitted for the Service, so it takes no hold of it.
+    /// The IngressController has not been admitted for the Service, so it does not take ownership
+    /// of the Service.
     #[default]
     Claimant,
-    /// The object is someone else's, and lbsteward adds to it.
+    /// Another tool or team owns the object. lbsteward only adds tags, annotations and labels.
     Guest,
     /// lbsteward only reads the load balancer, whatever the ledger says.
     Reader,
 }
 
+/// The writes that one object needs, and the facts to report about it.
 #[derive(Debug, Clone, Default)]
 pub struct Plan {
-    /// These are made in order, and the first failure stops the rest.
+    /// The writes are made in order, and the first failure stops the rest.
     pub writes: Vec<Write>,
+    /// The value of the `Admitted` condition.
     pub admitted: ConditionValue,
     pub role: Role,
-    /// The object that carries the traffic, as it stands after the writes.
+    /// The object that carries the traffic, as it will be after the writes.
     pub active: Option<Frontend>,
     /// The ledger of `active`.
     pub ledger: Ledger,
-    /// What policies select the load balancer by.
+    /// The metadata that the policies' selectors are matched against.
     pub identity: Identity,
-    /// The facts that policies judge. `report::judge` completes them with what came of the writes.
+    /// The facts that policies are evaluated against. `report::judge` adds the outcome of the
+    /// writes.
     pub subject: Subject,
-    /// What the TagPolicies in `mode: Audit` find.
+    /// The findings of the TagPolicies in `mode: Audit`.
     pub previewed: Vec<Finding>,
-    /// The annotations and labels that the first write sets, each with what makes two writes of it the same.
+    /// The annotations and labels that the first write sets. The operator compares these values
+    /// from plan to plan, to detect that another tool keeps reverting a write.
     pub reassertions: StringMap,
-    /// Why there is no active Service, or why it is of no use.
+    /// Why there is no active Service, or why the active Service is unusable.
     pub no_service_reason: Option<ConditionValue>,
+    /// The scope that the load balancer should have.
     pub scope: Option<Scope>,
-    /// Only where the spec names one.
+    /// The type of load balancer, if the spec specifies one.
     pub kind: Option<String>,
-    /// Names of the live Services whose load balancers are kept tagged.
+    /// The names of the live objects whose load balancers lbsteward keeps reading and tagging.
     pub kept: Vec<String>,
     pub pending: Option<PendingReplacement>,
-    /// What `pending` is about.
+    /// The changes that wait for the replacement in `pending`.
     pub held_changes: Vec<HeldChange>,
     pub replacement: Option<ReplacementStatus>,
-    /// Where a replacement stands; becomes `UpToDate`.
+    /// The progress of a replacement or another change. It becomes the `UpToDate` condition.
     pub progress: Option<ConditionValue>,
-    /// When the plan will change with nothing else changing.
+    /// When to reconcile again, because the plan will change then even if no object does.
     pub wake_at: Option<Timestamp>,
-    /// The next step waits for the health of targets, which is read only while that is so.
+    /// Whether the next step waits for healthy targets. Their health is read only while this is
+    /// true.
     pub reads_health: bool,
-    /// A policy requires a setting such as access logs, which is read only while that is so.
+    /// Whether a policy requires a setting such as access logs. Such settings are read only while
+    /// this is true.
     pub reads_settings: bool,
-    /// A policy has a rule about TLS versions, so a Classic load balancer's TLS policies are read again now and then.
+    /// Whether a policy has a rule about TLS versions. If so, the TLS policies of a Classic load
+    /// balancer are read again periodically.
     pub judges_tls: bool,
-    /// The keys whose values on someone else's load balancer the next plan needs.
+    /// The tag keys whose values in the cloud the next plan needs to know.
     pub interests: Interests,
-    /// Conditions that rest on OpenShift's word.
+    /// Conditions that are derived from what OpenShift reports.
     pub from_openshift: Vec<(condition::ConditionType, ConditionValue)>,
     pub warnings: Vec<String>,
-    /// What the writes cost in traffic. Each becomes an Event once they are made.
+    /// Descriptions of how the writes disrupt traffic. Each becomes an Event once the writes are
+    /// made.
     pub disruptions: Vec<String>,
-    /// As it stands after the writes.
+    /// The value of `status.lastAdmitted` after the writes.
     pub(crate) last_admitted: Option<LastAdmitted>,
-    /// The IngressController has to carry [`HELD_SCOPE`].
+    /// Whether the IngressController needs the annotation [`HELD_SCOPE`].
     pub holds_scope: bool,
 }
 
+/// A change that is held back because it needs a new load balancer.
 #[derive(Debug, Clone, PartialEq)]
 pub struct HeldChange {
     pub property: &'static str,
@@ -114,7 +127,8 @@ impl Plan {
         self.active.as_ref()?.service()
     }
 
-    /// Returns the scope of one of the plan's Services, if its address decides that.
+    /// Returns the scope of one of the plan's Services, if the scope was determined from the
+    /// Service's address.
     pub fn scope_by_address(&self, service: &Frontend) -> Option<Scope> {
         let mut scopes = self.subject.scopes.iter();
         scopes
@@ -122,7 +136,8 @@ impl Plan {
             .by_address()
     }
 
-    /// Returns the tags to look for on the load balancer of one of the plan's objects, as it is stored.
+    /// Returns the tags to expect on the load balancer of `stored`, which is one of the plan's
+    /// objects as the API server has it.
     pub fn expected(&self, stored: &Frontend, platform: PlatformSetup) -> Option<ExpectedTags> {
         match self.role {
             Role::Reader => ExpectedTags::none(stored, platform),
@@ -130,14 +145,15 @@ impl Plan {
         }
     }
 
-    /// Why no Service would be created from this spec.
+    /// Returns the reason why no Service would be created from this spec, if there is one.
     pub fn refusal(&self) -> Option<&ConditionValue> {
         Some(&self.admitted)
             .filter(|admitted| !admitted.is_true())
             .or(self.no_service_reason.as_ref())
     }
 
-    /// `tolerated` would refuse a new load balancer, and the live one has them already.
+    /// Records warnings for the problems in `tolerated`. They would prevent creating a load
+    /// balancer, but the live load balancer already has them.
     pub(crate) fn warn(&mut self, tolerated: &[ConditionValue]) {
         self.warnings = tolerated.iter().map(|it| it.message.clone()).collect();
         if let Some(first) = self.warnings.first() {
@@ -147,7 +163,8 @@ impl Plan {
         }
     }
 
-    /// Returns the IngressController with [`HELD_SCOPE`] put on or taken off, if that is due.
+    /// Returns the IngressController with [`HELD_SCOPE`] added or removed, or `None` if it needs no
+    /// change.
     pub fn reannotated(&self, controller: &IngressController) -> Option<IngressController> {
         (self.holds_scope != controller.annotations().contains_key(HELD_SCOPE)).then(|| {
             let mut next = controller.clone();
@@ -159,6 +176,7 @@ impl Plan {
         })
     }
 
+    /// Asks for another reconcile no later than `at`.
     pub(crate) fn wake_by(&mut self, at: Timestamp) {
         self.wake_at = Some(self.wake_at.map_or(at, |other| other.min(at)));
     }

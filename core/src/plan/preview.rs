@@ -1,4 +1,6 @@
-//! What TagPolicies in `mode: Audit` would do: the same plan, made once more with them in force.
+//! Reports what the TagPolicies in `mode: Audit` would change. It plans the object's writes a
+//! second time with those policies enforced, and compares the result with the current tags and
+//! annotations.
 
 use super::{
     input::{Cluster, Observed},
@@ -14,7 +16,8 @@ use crate::{
     tags::Source,
 };
 
-/// `replan` makes the plan that `plan` is, from other inputs.
+/// Fills in `plan.previewed`. `replan` must plan the same object again from the inputs that it is
+/// given.
 pub fn add(
     plan: &mut Plan,
     selection: &Selection,
@@ -47,7 +50,7 @@ pub fn add(
         _ => return plan.previewed = unknown("its load balancer has not been read"),
     };
     let mut observed = observed.clone();
-    // Nothing is written, so the last sweep's reading is fresh enough.
+    // A preview writes nothing, so the tags from the last periodic read are fresh enough.
     observed
         .syncs
         .values_mut()

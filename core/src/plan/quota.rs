@@ -1,4 +1,5 @@
-//! Whether a ResourceQuota that refuses a Service now will take it once others are deleted.
+//! Determines whether a ResourceQuota that rejects a new Service will accept it once the Services
+//! that it replaces are deleted.
 
 use std::sync::Arc;
 
@@ -6,8 +7,11 @@ use k8s_openapi::api::core::v1::Service;
 
 use crate::{frontend::service, tags::annotation};
 
-/// `refusal` is the API server's message: `exceeded quota: Q, requested: R=N, used: R=N, limited: R=N`.
-/// Quota is checked last, so nothing else is wrong with the Service.
+/// Whether the quota has room for the rejected Service once the Services in `deleted` are gone.
+///
+/// `refusal` is the API server's message, in the form
+/// `exceeded quota: Q, requested: R=N, used: R=N, limited: R=N`. The API server checks quotas last,
+/// so this message means that nothing else is wrong with the Service.
 pub fn has_room_without(refusal: &str, deleted: &[Arc<Service>]) -> bool {
     let figures = || {
         let (_, rest) = refusal

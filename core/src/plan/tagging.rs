@@ -1,4 +1,6 @@
-//! Which tags an object gets, and how they enter its tags annotation and its ledger.
+//! Collects and validates the tags that an object should get, and writes them to its tags
+//! annotation and its ledger. The tags annotation is the one from which the load balancer's
+//! controller reads tags. The ledger is the annotation in which lbsteward records what it wrote.
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
@@ -14,7 +16,8 @@ use crate::{
     tags::{self, ResolvedTags, Source, Sourced, TagKey, Tags, annotation::Spacing},
 };
 
-/// The sources of tags other than policies. It takes the raw tags annotation out of `template`.
+/// Returns the tags from each source other than policies: OpenShift's Infrastructure, the tags
+/// annotation in the spec, and `spec.tags`. Removes the tags annotation from `template`.
 pub fn layers(
     template: &mut Service,
     spec_tags: &StringMap,
@@ -43,7 +46,7 @@ pub fn layers(
     let global = match &cluster.global_tags {
         GlobalTags::Read(_) if !profile.takes_global_tags => Tags::new(),
         GlobalTags::Read(tags) => tags.clone(),
-        // Only an Infrastructure that was read can take a tag away.
+        // Keep the previous tags. Only a successful read of the Infrastructure may remove a tag.
         GlobalTags::Absent | GlobalTags::Unreadable(_) => {
             tags::given_by(previous, &Source::Infrastructure)
         }
@@ -55,7 +58,8 @@ pub fn layers(
     ])
 }
 
-/// Returns every tag that an object asks for: those of its annotation, whoever wrote them, and those of its ledger.
+/// Returns every tag that an object asks for: the entries of its tags annotation, whoever wrote
+/// them, and the tags in its ledger.
 pub fn requested(frontend: &Frontend, platform: PlatformSetup) -> StringMap {
     let (annotations, tagging) = (
         frontend.annotations(),
@@ -69,7 +73,8 @@ pub fn requested(frontend: &Frontend, platform: PlatformSetup) -> StringMap {
     fallback.chain(annotated).chain(ours).collect()
 }
 
-/// Entries of the live annotation that someone else wrote and that `wanted` does not override.
+/// Returns the entries of the live tags annotation that lbsteward did not write and that `wanted`
+/// does not override.
 fn foreign(
     annotations: &StringMap,
     tagging: &Tagging,
@@ -81,7 +86,9 @@ fn foreign(
     entries
 }
 
-/// Refuses tags that could not all arrive, and gives a warning for a bad key that is live already.
+/// Checks that every tag in `wanted` is valid and that they all fit on the load balancer. If the
+/// platform forbids a tag whose key is already in the ledger, the result is a warning instead of an
+/// error.
 pub fn check(
     annotations: &StringMap,
     tagging: &Tagging,
@@ -124,22 +131,22 @@ pub fn check(
     let retained = wanted.iter().filter(|(_, tag)| tag.retained);
     let of_retained = match quoted(retained.map(|(key, _)| key)) {
         keys if keys.is_empty() => keys,
-        keys => format!(", or name the retained tags {keys} in annotation {DROP_RETAINED}"),
+        keys => format!(", or list the retained tags {keys} in annotation {DROP_RETAINED}"),
     };
     let room = max_tags.saturating_sub(others + provider);
     Err(ConditionValue::no(
         Reason::TooManyTags,
         format!(
             "spec.tags and the other sources come to {} tags, but only {room} fit: a load balancer \
-             holds {max_tags}, and others need {} of them; drop some{of_retained}",
+             holds {max_tags}, and other writers need {} of them; drop some{of_retained}",
             wanted.len(),
             others + provider
         ),
     ))
 }
 
-/// Puts `wanted` in the annotation and the ledger in one step, so that no tag can reach the cloud
-/// unrecorded.
+/// Puts `wanted` in the tags annotation and in the ledger in one step, so that no tag can reach the
+/// cloud without being recorded.
 pub fn write(
     annotations: &mut StringMap,
     tagging: Option<&Tagging>,
@@ -155,7 +162,9 @@ pub fn write(
     }
 }
 
-/// A key that is no longer ours is removed from the cloud, unless someone else now asks for it.
+/// Records in the ledger which keys must be removed from the cloud. These are the keys that
+/// lbsteward no longer sets, except those that another writer has put in the tags annotation
+/// (`theirs`).
 pub fn note_removals(
     ledger: &mut Ledger,
     tagging: &Tagging,
@@ -177,14 +186,17 @@ pub fn note_removals(
     });
 }
 
-/// The ledger's tags that go in the annotation.
+/// Returns the ledger's tags that belong in the tags annotation. lbsteward writes the others only
+/// through the cloud's API.
 pub fn carried(tagging: &Tagging, ledger: &Ledger) -> StringMap {
     let mut carried = tags::values(&ledger.tags);
     carried.retain(|key, value| tagging.carries(key, value) && !ledger.direct.contains(key));
     carried
 }
 
-/// A key that makes the controller give up on the whole Service leaves the annotation, and is written directly.
+/// If the controller's last error is about a tag key that it leaves to other tools, records that
+/// key in `ledger.direct`. lbsteward then writes the tag through the cloud's API, because in the
+/// annotation it makes the controller fail on the whole Service.
 pub fn heed_provisioning_error(
     name: &str,
     tagging: Option<&Tagging>,
@@ -199,8 +211,11 @@ pub fn heed_provisioning_error(
     ledger.direct.extend(key.map(str::to_owned));
 }
 
-/// The tags to keep while the spec is refused. Whoever can write the Service can edit them in its
-/// ledger, so for what a policy enforces, status and the policy have the last word.
+/// Returns the tags to keep while the spec is not admitted.
+///
+/// They come from the ledger, which anyone with write access to the Service can edit. So a tag that
+/// a policy enforces is checked against the policy and the IngressController's status, which take
+/// precedence.
 pub fn last_admitted(input: PlanInput, ledger: &Ledger) -> ResolvedTags {
     let mut tags = ledger.tags.clone();
     let current = input.selection.merge(Vec::new(), &ResolvedTags::new());
@@ -218,7 +233,8 @@ pub fn last_admitted(input: PlanInput, ledger: &Ledger) -> ResolvedTags {
         else {
             continue;
         };
-        // Status may be a moment behind the Service.
+        // Status can lag behind the Service, so keep a ledger value that matches the current
+        // policy.
         let is_current =
             |live: &Sourced| current.get(&key).is_some_and(|it| it.value == live.value);
         if current.contains_key(&key) && !tags.get(&key).is_some_and(is_current) {

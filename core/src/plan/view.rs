@@ -1,4 +1,6 @@
-//! Assembles what a plan is made from. The operator's caches, the webhook and the commands' snapshot all do it here.
+//! Collects the objects that are needed to plan the writes for one IngressController, Service,
+//! Ingress or Gateway. The operator's caches, the webhook and the CLI's snapshot all implement
+//! [`ClusterView`], so they plan from the same inputs.
 
 use std::sync::Arc;
 
@@ -13,8 +15,9 @@ use crate::{
     subject::NamespaceMeta,
 };
 
-/// Returns what a view finds an IngressController by: `NAMESPACE/NAME` of its `existingService`, and what it wants
-/// that only one load balancer can hold.
+/// Returns the keys under which a view indexes an IngressController. One key is `NAMESPACE/NAME` of
+/// its `existingService`. The others identify the things it asks for that only one load balancer
+/// can have, such as a node port.
 pub fn index_keys(controller: &IngressController) -> Vec<String> {
     let namespace = controller.namespace().unwrap_or_default();
     let named = controller
@@ -25,14 +28,15 @@ pub fn index_keys(controller: &IngressController) -> Vec<String> {
     named.into_iter().chain(claim_keys(controller)).collect()
 }
 
-/// The objects of a cluster, wherever they are held.
+/// Read access to the objects of a cluster, whether they come from a cache or from files.
 pub trait ClusterView {
-    /// A namespace that is not at hand is known only by its name.
+    /// Returns a namespace's metadata. If the view does not have the namespace, only the name is
+    /// filled in.
     fn namespace(&self, name: &str) -> NamespaceMeta;
 
     fn gateway(&self, namespace: &str, name: &str) -> Option<Arc<DynamicObject>>;
 
-    /// Returns the IngressControllers that have this among their [`index_keys`].
+    /// Returns the IngressControllers that have `key` among their [`index_keys`].
     fn indexed(&self, key: &str) -> Vec<Arc<IngressController>>;
 
     /// Returns the IngressControllers that name this Service in `existingService`.
@@ -40,12 +44,14 @@ pub trait ClusterView {
         self.indexed(&format!("{namespace}/{service}"))
     }
 
-    /// Returns what stands for OpenShift's objects and settings. The operator reads the real ones afterwards.
+    /// Returns placeholders for OpenShift's objects and settings. The operator later replaces them
+    /// with the real ones.
     fn openshift(&self, _: &IngressController) -> (OpenShiftObject, OpenShiftConfig) {
         Default::default()
     }
 
-    /// `services` are the IngressController's own, those that bear one of its names, and the one that it names.
+    /// Collects the inputs for planning an IngressController. `services` are the Services that it
+    /// owns, that have a name which it would use, or that its spec refers to.
     fn observe_controller(
         &self,
         controller: &IngressController,
@@ -74,7 +80,8 @@ pub trait ClusterView {
         }
     }
 
-    /// This is for an object that no IngressController looks after.
+    /// Collects the inputs for planning a Service, Ingress or Gateway that has no
+    /// IngressController.
     fn observe_frontend(&self, frontend: Frontend) -> Observed {
         let mut observed = Observed {
             namespace: self.namespace(frontend.namespace()),

@@ -1,4 +1,5 @@
-//! The writes that a plan consists of, and how they read in a message.
+//! The writes to Kubernetes objects that a reconcile can plan, and their descriptions for Events
+//! and logs.
 
 use std::{fmt, sync::Arc};
 
@@ -13,6 +14,7 @@ use crate::{
     string_map::{Diff, StringMap},
 };
 
+/// One operation on a Kubernetes object of kind `K`.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Step<K> {
     Create(Box<K>),
@@ -21,25 +23,28 @@ pub enum Step<K> {
         next: Box<K>,
     },
     Delete(Arc<K>),
-    /// Asks the API server whether it would create this once those are gone, and stores nothing.
+    /// Asks the API server, in a dry run, whether it would create `new` once the objects in
+    /// `in_place_of` are deleted.
     DryRunCreate {
         new: Box<K>,
         in_place_of: Vec<Arc<K>>,
     },
 }
 
+/// A [`Step`] on one of the kinds that lbsteward writes.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Write {
     Service(Step<Service>),
     Ingress(Step<DynamicObject>),
-    /// A LoadBalancerConfiguration, with the metadata that its Gateway shows after the write.
+    /// A write to a Gateway's LoadBalancerConfiguration, with the Gateway's metadata as lbsteward
+    /// sees it after the write.
     Configuration(Step<DynamicObject>, Box<ObjectMeta>),
-    /// One of OpenShift's kinds.
+    /// A write to an object of one of OpenShift's kinds.
     OpenShiftObject(ApiResource, Step<DynamicObject>),
 }
 
 impl<K: PartialEq> Step<K> {
-    /// What leads from `live` to `wanted`, if anything has to be done.
+    /// Returns the step that turns `live` into `wanted`, or `None` if they are equal.
     pub fn between(live: Option<&Arc<K>>, wanted: Option<K>) -> Option<Self> {
         match (live.cloned(), wanted.map(Box::new)) {
             (None, Some(new)) => Some(Self::Create(new)),
@@ -69,7 +74,7 @@ impl<K> Step<K> {
 }
 
 impl Write {
-    /// Returns the update that gives `live` this metadata, unless it has it already.
+    /// Returns the update that gives `live` this metadata, or `None` if nothing would change.
     pub fn of_metadata(live: &Frontend, metadata: &ObjectMeta) -> Option<Self> {
         fn step<K: Resource + Clone + PartialEq>(
             live: &Arc<K>,
@@ -77,7 +82,8 @@ impl Write {
         ) -> Option<Step<K>> {
             let mut next = K::clone(live);
             next.meta_mut().clone_from(metadata);
-            // An empty map is stored as none, and would look like a change for ever.
+            // The API server drops an empty map, so keeping one would look like a change on every
+            // reconcile.
             next.meta_mut().annotations.take_if(|it| it.is_empty());
             next.meta_mut().labels.take_if(|it| it.is_empty());
             Step::between(Some(live), Some(next))
@@ -94,7 +100,8 @@ impl Write {
         }
     }
 
-    /// Returns the updates that part a Gateway from its former configurations. `metadata` is what it shows by then.
+    /// Returns the updates that detach a Gateway from the LoadBalancerConfigurations that it no
+    /// longer uses. `metadata` is the Gateway's metadata as lbsteward sees it after these updates.
     pub fn of_former_configurations(live: &Frontend, metadata: &ObjectMeta) -> Vec<Self> {
         let former = live.configuration().into_iter().flat_map(|it| &it.former);
         let steps =
@@ -103,7 +110,7 @@ impl Write {
         steps.map(write).collect()
     }
 
-    /// Gives `frontend` the state that it has after the write, if that is an update of it.
+    /// Applies this write to `frontend` in memory, if the write is an update of that object.
     pub fn update(&self, frontend: &mut Frontend) {
         match self {
             _ if self.metadata().name != frontend.meta().name => {}
@@ -124,14 +131,14 @@ impl Write {
         }
     }
 
-    /// The reason and message of the Event that says it was made.
+    /// Returns the reason and the message of the Event that reports this write.
     pub fn done(&self) -> (String, String) {
         let (verb, kind, object) = self.words();
         let reason = format!("{}{}{}d", kind, verb[..1].to_uppercase(), &verb[1..]);
         (reason, format!("{verb}d {kind} {object}"))
     }
 
-    /// Whether it creates an object. A dry run counts, because deletions follow it.
+    /// Whether this write creates an object. A dry run counts too, because deletions follow it.
     pub fn creates(&self) -> bool {
         matches!(
             self,
@@ -140,7 +147,7 @@ impl Write {
         )
     }
 
-    /// Whether it gives an owner reference to an object that exists.
+    /// Whether this write adds an owner reference to an existing object.
     pub fn adds_owner(&self) -> bool {
         fn adds<K: ResourceExt>(step: &Step<K>) -> bool {
             matches!(step, Step::Update { live, next }
@@ -154,6 +161,7 @@ impl Write {
         }
     }
 
+    /// Returns the verb, the kind and the description of the object, for a message.
     fn words(&self) -> (&'static str, &str, String) {
         match self {
             Self::Service(step @ Step::Update { live, next }) => (
@@ -182,7 +190,7 @@ impl fmt::Display for Write {
     }
 }
 
-/// What differs between two versions of a Service, for a message.
+/// Lists what differs between two versions of a Service, for a message.
 pub fn differences(before: &Service, after: &Service) -> String {
     let keys = |before: &StringMap, after: &StringMap| -> Vec<String> {
         let diff = Diff::between(before, after, before.keys());

@@ -1,4 +1,6 @@
-//! The inputs of one sync of a load balancer's tags.
+//! The inputs of one sync of a load balancer. A sync reads the load balancer from the cloud, writes
+//! the tags that differ, and reads them back. A part is a listener, rule, target group or security
+//! group of the load balancer.
 
 use super::inspection::Interest;
 use std::collections::BTreeSet;
@@ -13,21 +15,25 @@ use crate::{
     string_map::{Diff, StringMap},
 };
 
+/// What a reconcile asks to have read from and written to one load balancer.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SyncRequest {
     pub expected: ExpectedTags,
     pub may_write: bool,
-    /// A replacement waits for it, so it is read often, and each reading wakes the reconcile.
+    /// Whether to read the health of the targets. A replacement is waiting for them, so the load
+    /// balancer is read often, and each read queues a reconcile.
     pub reads_health: bool,
-    /// A policy requires a setting such as access logs.
+    /// Whether to read settings such as access logs, because a policy requires one.
     pub reads_settings: bool,
-    /// A policy has a rule about TLS versions.
+    /// Whether a policy has a rule about TLS versions.
     pub judges_tls: bool,
+    /// The tag keys whose values in the cloud the next reconcile needs to know.
     pub interests: Interests,
 }
 
 impl SyncRequest {
-    /// Spells the keys of a reading as they are asked for, on a cloud that ignores their case.
+    /// On a cloud that ignores the case of tag keys, changes the keys in `reading` to the case that
+    /// this request uses.
     pub fn respell(&self, reading: &mut Reading) {
         let expected = &self.expected;
         let keys = self
@@ -42,8 +48,10 @@ impl SyncRequest {
             .respell(reading, returning.chain(keys));
     }
 
-    /// Whether a list of parts from an earlier look will not do. Those of an Ingress or a Gateway change
-    /// with other objects, and a key that leaves is ours only until it has been seen gone.
+    /// Whether the parts must be listed again instead of being reused from an earlier read.
+    ///
+    /// The parts of an Ingress or a Gateway change when other objects change. Removing a tag also
+    /// needs a complete list, because lbsteward stops tracking the key once a read shows it gone.
     pub fn needs_every_part(&self) -> bool {
         self.reads_health
             || self.expected.lookup.stack.is_some()
@@ -51,15 +59,18 @@ impl SyncRequest {
             || self.interests.values().any(|it| *it == Interest::Taking)
     }
 
+    /// Whether both requests would lead to the same writes.
     pub fn is_same_work(&self, other: &Self) -> bool {
         self.expected == other.expected && self.may_write == other.may_write
     }
 
-    /// Whether the step from `earlier` is an edit of the tags of an Ingress or a Gateway that only its controller
-    /// may deliver at first. A reading before the controller has had time for that would only show the old tags.
+    /// Whether the change since `earlier` is a tag edit on an Ingress or a Gateway that its
+    /// controller must apply first. A read before the controller has had time would show only the
+    /// old tags.
     pub fn awaits_controller_since(&self, earlier: &Self) -> bool {
         let (now, before) = (&self.expected, &earlier.expected);
-        // A plan writes a new key only once it knows the value that it would overwrite.
+        // A new key cannot be written until its current value has been read, so that read must not
+        // be delayed.
         let is_awaited = |(key, interest): (&String, &Interest)| {
             *interest == Interest::Taking && earlier.interests.get(key) != Some(interest)
         };
@@ -72,7 +83,7 @@ impl SyncRequest {
             && !self.interests.iter().any(is_awaited)
     }
 
-    /// Whether it wants to have something read that `other` does not.
+    /// Whether this request needs anything read that `other` does not need.
     pub fn reads_more_than(&self, other: &Self) -> bool {
         (self.reads_health && !other.reads_health)
             || (self.reads_settings && !other.reads_settings)
@@ -81,15 +92,16 @@ impl SyncRequest {
     }
 }
 
-/// What one check of a load balancer hands to the next.
+/// The state that one sync of a load balancer passes to the next.
 #[derive(Debug, Clone)]
 pub struct History {
     pub backoff: RewriteBackoff,
-    /// The tags last seen on every part. A write of one of these repairs drift.
+    /// The expected tags that were last confirmed on every part. Writing one of these again is a
+    /// repair of drift.
     pub verified: Arc<StringMap>,
     /// The listeners that the object declared when its controller last had time to apply them.
     pub access: Option<Arc<Access>>,
-    /// As last listed; `None` has them listed again.
+    /// The parts as they were last listed. `None` makes the next sync list them again.
     pub parts: Option<Arc<Listing>>,
 }
 
@@ -104,34 +116,41 @@ impl History {
     }
 }
 
+/// One sync of one load balancer: the request, and the state from earlier syncs.
 pub struct SyncAttempt {
     pub request: SyncRequest,
     pub history: History,
     pub started: Timestamp,
-    /// The read begins after any sync that could still bring back a dropped tag.
+    /// Whether the load balancer's controller has had time to apply the last edit. By then, no
+    /// reconcile that began before the edit can still bring back a removed tag.
     pub is_settled: bool,
 }
 
-/// What came of the writes to one load balancer.
+/// The outcome of the tag writes to one load balancer.
 #[derive(Default)]
 pub struct Writes {
-    /// Each [`spot`] written, with its value; `None` for a removal.
+    /// The [`resource_tag_id`] and the value of each tag that was written. The value is `None` for a removal.
     pub made: BTreeSet<(String, Option<String>)>,
     pub failures: Vec<Failure>,
 }
 
 impl Writes {
+    /// Records that `diff` was written to `resource`.
     pub fn note(&mut self, resource: &CloudResource, diff: &Diff) {
         let set = diff
             .set
             .iter()
-            .map(|(key, value)| (spot(resource, key), Some(value.clone())));
-        let removed = diff.remove.iter().map(|key| (spot(resource, key), None));
+            .map(|(key, value)| (resource_tag_id(resource, key), Some(value.clone())));
+        let removed = diff
+            .remove
+            .iter()
+            .map(|key| (resource_tag_id(resource, key), None));
         self.made.extend(set.chain(removed));
     }
 }
 
-/// Names one key on one resource: writes to several resources are no sign of a rival.
-pub fn spot(resource: &CloudResource, key: &str) -> String {
+/// Returns an id for one tag key on one resource. Rewrites are counted under this id, so that
+/// writing a key to several resources is not mistaken for a fight with another tool.
+pub fn resource_tag_id(resource: &CloudResource, key: &str) -> String {
     format!("{} {key}", resource.id)
 }

@@ -1,4 +1,5 @@
-//! The end of an attempt: its report, and what it hands to the next.
+//! Finishes one sync of a load balancer's tags. From the reads before and after the writes, it
+//! builds the report and updates the state that the next sync starts from.
 
 use std::{
     collections::BTreeSet,
@@ -8,7 +9,7 @@ use std::{
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    attempt::{History, SyncAttempt, SyncRequest, Writes, spot},
+    attempt::{History, SyncAttempt, SyncRequest, Writes, resource_tag_id},
     expected::ExpectedTags,
     inspection::{Inspection, Interest, Interests},
     judge,
@@ -19,15 +20,19 @@ use crate::{
     string_map::retain_shared,
 };
 
+/// The outcome of a finished sync.
 pub struct Conclusion {
     pub request: SyncRequest,
     pub history: History,
     pub report: Report,
+    /// The tags that the load balancer had before the writes, for the keys that the request asked
+    /// about.
     pub inspection: Option<Inspection>,
 }
 
 impl SyncAttempt {
-    /// `before` and `after` are the readings on either side of `writes`.
+    /// Finishes the sync. `before` and `after` are the load balancer as it was read before and
+    /// after `writes`.
     pub fn conclude(
         mut self,
         before: &Reading,
@@ -37,7 +42,7 @@ impl SyncAttempt {
     ) -> Conclusion {
         let expected = &self.request.expected;
         if let Reading::Found(balancer) = before {
-            let wrong = wrong_spots(balancer, expected);
+            let wrong = wrong_tag_ids(balancer, expected);
             self.history
                 .backoff
                 .forget_settled(|key, _| wrong.contains(key), now);
@@ -65,20 +70,23 @@ impl SyncAttempt {
     }
 }
 
-fn wrong_spots(balancer: &LoadBalancer, expected: &ExpectedTags) -> BTreeSet<String> {
-    let spots = |resource| {
+/// Returns the [`resource_tag_id`] of each tag that differs from its expected value.
+fn wrong_tag_ids(balancer: &LoadBalancer, expected: &ExpectedTags) -> BTreeSet<String> {
+    let tag_ids = |resource| {
         let diff = expected.difference(balancer, resource);
-        Vec::from_iter(diff.keys().map(|key| spot(resource, key)))
+        Vec::from_iter(diff.keys().map(|key| resource_tag_id(resource, key)))
     };
-    balancer.resources.iter().flat_map(spots).collect()
+    balancer.resources.iter().flat_map(tag_ids).collect()
 }
 
+/// Returns the values in `reading` of the keys in `interests`.
 fn inspection(interests: &Interests, reading: &Reading) -> Option<Inspection> {
     let (Reading::Found(balancer), false) = (reading, interests.is_empty()) else {
         return None;
     };
     let mut inspection = Inspection::of(balancer);
-    // A resource that was not read may have a value to give back, so no key is taken on such a reading.
+    // A resource that was not read may have a value that must be restored later. So an incomplete
+    // read does not allow any key to be overwritten.
     if !balancer.unread.is_empty() {
         let watching = interests
             .keys()
@@ -93,7 +101,8 @@ fn inspection(interests: &Interests, reading: &Reading) -> Option<Inspection> {
     Some(inspection)
 }
 
-/// Returns the report of one reading that writes nothing and knows of no earlier one, as a command makes it.
+/// Returns the report for a single read, with no writes and no earlier state. The CLI commands use
+/// this.
 pub fn report_once(expected: ExpectedTags, reading: &Reading) -> Report {
     let attempt = SyncAttempt {
         request: SyncRequest {

@@ -1,7 +1,8 @@
-//! Which objects their controller fails to apply, as the controllers' Events tell it.
+//! Tracks the objects that their load balancer controller fails to apply, from the Events that the
+//! controller records.
 //!
-//! A controller that refuses an edit leaves the address in the object's status, and the load balancer as it was.
-//! An Event is the only sign of that.
+//! When a controller rejects an edit, the address stays in the object's status and the load
+//! balancer stays as it was. An Event is the only sign of the failure.
 
 use std::collections::HashMap;
 
@@ -10,9 +11,10 @@ use k8s_openapi::{
     jiff::{SignedDuration, Timestamp},
 };
 
-/// A controller drops Events when it has sent many, so a success may never be heard of. A failure therefore ends
-/// when the controller has not tried again for this long. The cloud controller retries after at most 300 seconds,
-/// and the AWS Load Balancer Controller after at most 1,000.
+/// A failure expires when no Event has reported a retry for this long. The expiry is needed because
+/// controllers rate-limit their Events, so the Event for a success may be dropped. The cloud
+/// controller retries after at most 300 seconds, and the AWS Load Balancer Controller after at most
+/// 1,000 seconds.
 const LONGEST_SILENCE: SignedDuration = SignedDuration::from_mins(20);
 
 const MAX_MESSAGE_BYTES: usize = 2048;
@@ -21,13 +23,14 @@ const MAX_MESSAGE_BYTES: usize = 2048;
 enum Signal {
     Failure,
     Success,
-    /// The controller begins to apply the object. One that is short of its allowance of Events may report only this
-    /// of each retry, and drop the failure that follows.
+    /// The controller has begun to apply the object. A rate-limited controller may record only this
+    /// Event for each retry, and drop the failure Event that follows.
     Attempt,
 }
 
 impl Signal {
-    /// `UpdatedLoadBalancer` is no success, because it only follows a change of the Nodes.
+    /// Classifies an Event by its reason. `UpdatedLoadBalancer` does not count as a success,
+    /// because it only reports an update after a change of the Nodes.
     fn of(reason: &str) -> Option<Self> {
         Some(match reason {
             // Kubernetes' service controller, which every cloud controller runs.
@@ -37,7 +40,8 @@ impl Signal {
             // The AWS Load Balancer Controller.
             "FailedBuildModel" | "FailedDeployModel" => Self::Failure,
             "SuccessfullyReconciled" => Self::Success,
-            // GKE's own controllers for Services. The internal one fails in the words of the service controller.
+            // GKE's own controllers for Services. The controller for internal load balancers
+            // reports a failure with the service controller's reason, which is listed above.
             "SyncExternalLoadBalancerFailed" => Self::Failure,
             "SyncLoadBalancerSuccessful" => Self::Success,
             _ => return None,
@@ -58,30 +62,34 @@ struct Failure {
     message: String,
 }
 
-/// What is remembered of one object. It does not depend on the order in which the Events are read.
+/// The last known outcome for one object. It does not depend on the order in which the Events are
+/// read.
 #[derive(Debug, Clone, Default)]
 struct Record {
-    /// The time and the resource version of the last failure or success. The version decides within one second.
+    /// The time and the resource version of the last failure or success Event. The version breaks
+    /// ties between Events of the same second.
     decided: (Timestamp, u64),
-    /// It is `None` if the last of them was a success.
+    /// `None` if the last outcome was a success.
     failure: Option<Box<Failure>>,
     last_heard: Timestamp,
 }
 
-/// The last outcome for each object that a controller has lately worked on, by the object's UID.
+/// The last outcome for each object that a controller has recently worked on, by the object's UID.
 #[derive(Debug, Clone, Default)]
 pub struct ControllerErrors(HashMap<Box<str>, Record>);
 
 impl ControllerErrors {
-    /// Returns the controller's own words, if its last attempt to apply the object has failed.
+    /// Returns the controller's error message, if its last attempt to apply the object failed.
     pub fn get(&self, uid: Option<&str>) -> Option<String> {
         Some(self.0.get(uid?)?.failure.as_ref()?.message.clone())
     }
 
-    /// Takes in an Event. Returns its object if that object's error has begun, changed or ended.
+    /// Records an Event. Returns the Event's object if that object's error has appeared, changed or
+    /// cleared.
     pub fn hear(&mut self, event: &Event, now: Timestamp) -> Option<InvolvedObject> {
         let signal = Signal::of(event.reason.as_deref()?)?;
-        // No later Event could outrank one that is dated far ahead.
+        // Ignore an Event that is dated far in the future, because no later Event could supersede
+        // it.
         let at = last_seen(event).filter(|it| it.duration_since(now) < LONGEST_SILENCE)?;
         let version = event.metadata.resource_version.as_deref();
         let version = version.and_then(|it| it.parse().ok()).unwrap_or_default();
@@ -98,8 +106,9 @@ impl ControllerErrors {
         self.add(event.involved_object.uid.as_deref()?.into(), record)
     }
 
-    /// Takes in a whole list of Events. Returns the objects whose error has begun, changed or ended. A failure whose
-    /// Event the API server has deleted meanwhile still counts.
+    /// Merges in the outcomes from a full list of Events. Returns the objects whose error has
+    /// appeared, changed or cleared. A known failure is kept even if the API server has since
+    /// deleted its Event.
     pub fn merge(&mut self, listed: Self, now: Timestamp) -> Vec<InvolvedObject> {
         let records = listed.0.into_iter();
         let mut changed = Vec::from_iter(records.filter_map(|(uid, it)| self.add(uid, it)));
@@ -107,7 +116,8 @@ impl ControllerErrors {
         changed
     }
 
-    /// Forgets the objects of which nothing was heard for a long time. Returns those whose error ends with that.
+    /// Forgets the objects that have had no Event for [`LONGEST_SILENCE`]. Returns the objects
+    /// whose error is cleared as a result.
     pub fn expire(&mut self, now: Timestamp) -> Vec<InvolvedObject> {
         let silent =
             (self.0).extract_if(|_, it| now.duration_since(it.last_heard) > LONGEST_SILENCE);
@@ -132,7 +142,8 @@ impl ControllerErrors {
     }
 }
 
-/// A repeat updates the first Event. The old API notes its time in `lastTimestamp`, and the new one in `series`.
+/// Returns when the Event last occurred. A repeat updates the original Event: the core API stores
+/// the time in `lastTimestamp`, and the `events.k8s.io` API in `series`.
 fn last_seen(event: &Event) -> Option<Timestamp> {
     let series = event.series.as_ref();
     let repeated = series.and_then(|it| it.last_observed_time.as_ref());
@@ -181,7 +192,7 @@ mod tests {
 
     #[test]
     fn the_last_outcome_counts_in_whichever_order_the_events_are_listed() {
-        // Each Event has its reason and its minute, and they were written in this order.
+        // Each case lists its Events as (reason, minute), in the order in which they were written.
         let cases: [(&[(&str, i64)], bool); 12] = [
             (&[(ENSURED, 50), (FAILED, 55)], true),
             (&[(FAILED, 50), (ENSURED, 55)], false),

@@ -1,7 +1,9 @@
-//! What lbsteward may write to a load balancer whose controller sets all of its tags.
+//! Decides what lbsteward may write to a load balancer whose controller manages all tags itself, as
+//! the AWS Load Balancer Controller does.
 //!
-//! That controller keeps a tag that the annotation has too, and its cache hides drift from it for
-//! 20 minutes. So lbsteward lets it deliver an edit, and repairs what it then fails to.
+//! Such a controller keeps a tag only if the tags annotation has it too, and its cache hides drift
+//! from it for 20 minutes. So lbsteward first lets the controller apply an edit, and then repairs
+//! what the controller has missed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,22 +13,24 @@ use crate::{
     string_map::Diff,
 };
 
-/// A value that the controller sets whatever the annotation says, as by its `--default-tags`.
+/// A value that the controller sets regardless of the annotation, for example because of its
+/// `--default-tags` flag.
 struct DefaultTag<'a> {
     value: &'a String,
-    /// No setting shows it. The controller has only kept the value after it had time to change it.
+    /// Whether this is only inferred to be a default. No known setting has the value, but the
+    /// controller has kept it after having had time to change it.
     is_presumed: bool,
 }
 
-/// One load balancer, with those of the keys that differ on it for which its controller has a default.
-/// Under any other controller there are none.
-pub struct Defaults<'a> {
+/// The controller's default tags that explain differences on one load balancer. There are none
+/// unless the controller manages all tags itself.
+pub struct ControllerDefaults<'a> {
     attempt: &'a SyncAttempt,
     balancer: &'a LoadBalancer,
     tags: BTreeMap<String, DefaultTag<'a>>,
 }
 
-impl<'a> Defaults<'a> {
+impl<'a> ControllerDefaults<'a> {
     pub fn of(attempt: &'a SyncAttempt, balancer: &'a LoadBalancer) -> Self {
         let default = |key: String| {
             let shown = shown(attempt, balancer, &key);
@@ -46,12 +50,13 @@ impl<'a> Defaults<'a> {
         }
     }
 
-    /// The wanted keys that have the controller's value instead.
+    /// Returns the expected keys that have the controller's default instead of the expected value.
     pub fn overruled(&self) -> BTreeSet<&String> {
         self.tags.keys().filter(|key| self.is_wanted(key)).collect()
     }
 
-    /// Whether one of those may be only drift, which the controller's next sync would mend.
+    /// Whether any key of [`Self::overruled`] may simply have drifted, so that the controller's
+    /// next reconcile would fix it.
     pub fn has_doubt(&self) -> bool {
         (self.tags.iter()).any(|(key, tag)| tag.is_presumed && self.is_wanted(key))
     }
@@ -60,7 +65,8 @@ impl<'a> Defaults<'a> {
         self.attempt.request.expected.tags.contains_key(key)
     }
 
-    /// The keys that differ on any resource, in a way that the defaults do not explain.
+    /// Returns the keys that differ on any resource in a way that the controller's defaults do not
+    /// explain.
     pub fn wrong_keys(&self) -> BTreeSet<String> {
         let diffs = self.balancer.resources.iter().map(|it| self.difference(it));
         diffs
@@ -68,7 +74,8 @@ impl<'a> Defaults<'a> {
             .collect()
     }
 
-    /// Returns a resource that differs, if all differences are in keys that a frontend NLB's annotation lacks.
+    /// Returns the first resource that differs, but only if every difference is on an NLB in front
+    /// of the ALB, in a key that the annotation `frontend-nlb-tags` does not set as wanted.
     pub fn only_unlisted(&self) -> Option<&'a CloudResource> {
         let resources = self.balancer.resources.iter();
         let mut wrong = resources.filter(|it| self.difference(it) != Diff::default());
@@ -82,14 +89,17 @@ impl<'a> Defaults<'a> {
         (is_unlisted(first) && wrong.all(is_unlisted)).then_some(first)
     }
 
-    /// A wanted key is left to the controller's default, and a dropped one goes back to it.
+    /// Returns the changes that `resource` needs, given the controller's defaults. An expected key
+    /// that has a default is left alone. A key that lbsteward has stopped managing is set back to
+    /// its default.
     fn difference(&self, resource: &CloudResource) -> Diff {
         let expected = &self.attempt.request.expected;
         let mut diff = expected.difference(self.balancer, resource);
         if self.balancer.delegate_of(resource).is_none() {
             return diff;
         }
-        // In a group, the value may come from another Ingress, and then this one's parts do not get it.
+        // In an Ingress group, the value may come from another Ingress rather than from a default.
+        // In that case the resources of this Ingress should not get it.
         let is_group = (self.balancer.resources.iter()).any(|it| it.sharing == Sharing::Joint);
         for (key, DefaultTag { value, .. }) in &self.tags {
             let is_left_over = !self.is_wanted(key)
@@ -107,7 +117,8 @@ impl<'a> Defaults<'a> {
         diff
     }
 
-    /// What to write to one resource, without what the controller would undo or is about to do itself.
+    /// Returns the changes to write to one resource. It omits those that the controller would undo
+    /// or is about to make itself.
     pub fn writable(&self, resource: &CloudResource) -> Diff {
         let mut diff = self.difference(resource);
         let (attempt, expected) = (self.attempt, &self.attempt.request.expected);
@@ -120,7 +131,8 @@ impl<'a> Defaults<'a> {
         if self.balancer.delegate_of(resource).is_none() {
             return diff;
         }
-        // The controller's cache has not seen what lbsteward wrote directly, so it would never undo that.
+        // lbsteward has to remove or restore a tag that it wrote directly. The controller's cache
+        // has not seen that tag, so the controller would never do it.
         let may_take_back = |key: &String| {
             let verified = attempt.history.verified.get(key);
             attempt.is_settled
@@ -139,13 +151,14 @@ impl<'a> Defaults<'a> {
     }
 }
 
-/// Whether the controller should have delivered what the annotation says of this key by now.
+/// Whether the controller has had time to apply the annotation's value for `key`.
 fn has_had_its_time(attempt: &SyncAttempt, key: &str) -> bool {
     let annotated = attempt.request.expected.annotated.get(key);
     attempt.is_settled || (annotated.is_some() && attempt.history.verified.get(key) == annotated)
 }
 
-/// The load balancer's value, if the controller's settings are known to have it.
+/// Returns the load balancer's value for `key`, if the controller's default tags or the class's
+/// parameters are known to set that value.
 fn shown<'a>(attempt: &SyncAttempt, balancer: &'a LoadBalancer, key: &str) -> Option<&'a String> {
     let defaults = &balancer.delegate()?.default_tags;
     let value = balancer.resources.first()?.tags.get(key)?;
@@ -156,7 +169,9 @@ fn shown<'a>(attempt: &SyncAttempt, balancer: &'a LoadBalancer, key: &str) -> Op
         .then_some(value)
 }
 
-/// A value that was never ours, and that the controller has left in place of the annotation's.
+/// Returns the load balancer's value for `key`, if it looks like a default of the controller. That
+/// is a value that lbsteward never set, and that the controller has kept instead of applying the
+/// annotation.
 fn presumed<'a>(
     attempt: &SyncAttempt,
     balancer: &'a LoadBalancer,
@@ -165,7 +180,8 @@ fn presumed<'a>(
     let expected = &attempt.request.expected;
     let value = balancer.controllers_value(key)?;
     let verified = attempt.history.verified.get(key);
-    // If the cache hides every resource from the controller, a tag that did arrive has most likely drifted.
+    // If the controller caches the tags of every resource, it cannot see drift. A tag that was
+    // correct earlier has then most likely drifted, and is not a default.
     let is_drift = balancer.delegate()?.uncached.is_none()
         && verified.is_some()
         && expected.tags.contains_key(key);

@@ -1,4 +1,8 @@
-//! The tags that a load balancer should have, and what to write to each of its resources.
+//! Computes the tags that a load balancer should have, and the difference to write to each of its
+//! resources.
+//!
+//! The tags come from the ledger, the annotation in which lbsteward records what it wrote. A
+//! frontend is a Service, Ingress or Gateway that gets a load balancer.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -20,48 +24,62 @@ use crate::{
     tags::{Sourced, TagKey},
 };
 
-/// Derived from a stored Service alone, so the ledger is always written before the cloud is.
+/// The tags and listeners that one frontend's load balancer should have.
+///
+/// They are derived only from the object as it is stored. The ledger therefore records a tag before
+/// that tag is written to the cloud.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ExpectedTags {
     pub platform: PlatformSetup,
     pub lookup: Lookup,
-    /// A hash of all that its controller builds from. When it changes, parts may come and go.
+    /// A hash of the Service's spec and annotations, from which the controller builds the load
+    /// balancer. When it changes, listeners and target groups may be added or removed.
     pub layout: String,
-    /// The listeners that the object declares, for its load balancer and for a frontend NLB.
+    /// The listeners that the object declares for its load balancer.
     pub access: Arc<Access>,
+    /// The listeners that an Ingress declares for the NLB in front of its ALB, if there is one.
     pub frontend_nlb_access: Option<Arc<Access>>,
-    /// Shared with `annotated` and with what was verified, which are mostly the same.
+    /// The tags that lbsteward maintains. To save memory, the map is shared with `annotated` and
+    /// with `History::verified`, which are usually equal to it.
     pub tags: Arc<StringMap>,
-    /// For each of those that is only a default, the parts that keep a value of their own.
+    /// For each tag that is only a default, the values that the resources had before. A resource
+    /// that had its own value keeps it.
     pub yielding: BTreeMap<String, Found>,
-    /// Keys that are no longer ours.
-    pub returning: BTreeMap<TagKey, Original>,
-    /// What the tags annotation says of all those keys.
+    /// The keys that lbsteward has stopped managing and must still remove or restore.
+    pub returning: BTreeMap<TagKey, ValueToRestore>,
+    /// The entries of the tags annotation for the keys that the ledger tracks.
     pub annotated: Arc<StringMap>,
-    /// Keys that the controller leaves to others.
+    /// The keys that the controller leaves to other tools, and that lbsteward therefore writes
+    /// directly in the cloud.
     pub direct: BTreeSet<String>,
-    /// Those of them that another frontend of the load balancer still has.
+    /// The keys of `direct` that another frontend of the same load balancer still has.
     pub held_by_group: BTreeSet<String>,
-    /// What counts in place of `tags` on a frontend NLB that has an annotation of its own.
+    /// The tags to expect instead of `tags` on an NLB in front of the ALB, if that NLB has its own
+    /// tags annotation.
     pub frontend_nlb: Option<Box<NlbTags>>,
 }
 
-/// What a key goes back to. With neither, it is removed.
+/// The value to restore when lbsteward stops managing a key. If neither field has a value, the tag
+/// is removed.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Original {
+pub struct ValueToRestore {
+    /// The value that each resource had before lbsteward first wrote the key.
     found: Found,
-    /// For parts that are newer than `found`, and those that follow the annotation anyway.
+    /// The value that the object's owner had in the tags annotation. It applies to resources that
+    /// are newer than `found`, and to resources that the controller tags from the annotation
+    /// anyway.
     annotated: Option<String>,
 }
 
 impl ExpectedTags {
-    /// Returns `None` where there is nothing to check, or nothing yet.
+    /// Returns the tags that the frontend's ledger calls for, or `None` if there is no load
+    /// balancer to check, or none yet.
     pub fn of(frontend: &Frontend, platform: PlatformSetup) -> Option<Self> {
         let ledger = Ledger::for_platform(frontend.meta(), platform).ok()?;
         Self::with_ledger(frontend, platform, ledger).filter(|_| !frontend.is_being_deleted())
     }
 
-    /// Returns no tags at all, for a load balancer that is only read.
+    /// Returns a value that expects no tags, for a load balancer that lbsteward only reads.
     pub fn none(frontend: &Frontend, platform: PlatformSetup) -> Option<Self> {
         Self::with_ledger(frontend, platform, Ledger::default())
     }
@@ -76,7 +94,7 @@ impl ExpectedTags {
         let returning = (ledger.removing.iter().cloned().chain(displaced))
             .filter(|key| !tags.contains_key(key.as_ref()) && !withheld.contains_key(key.as_ref()))
             .map(|key| {
-                let original = Original {
+                let original = ValueToRestore {
                     found: ledger.existing.found.get(&key).cloned().unwrap_or_default(),
                     annotated: ledger.existing.displaced.get(key.as_ref()).cloned(),
                 };
@@ -86,14 +104,16 @@ impl ExpectedTags {
             let is_default = |tag: &Sourced| {
                 tag.source.is_default() && found.has_another_value_than(tag.value.as_ref())
             };
-            // On lbsteward's own load balancer, a default overwrites a value that was set by hand.
+            // For a Service that lbsteward created, even a default overwrites a value that was set
+            // by hand.
             let is_own = ledger.owner.is_some() && ledger.inherited.is_none();
             !is_own && ledger.tags.get(*key).is_some_and(is_default)
         });
         let mut annotated = tagging.entries(frontend.annotations());
         annotated.retain(|key, _| ledger.tracks(key) && !withheld.contains_key(key));
         let returning = returning.collect();
-        // Whoever can write a Service can write its ledger, so a ledger alone puts no tag in the cloud.
+        // Anyone who can edit a Service can edit its ledger. So if no policy or IngressController
+        // covers the object, the ledger's tags are not written to the cloud.
         tags.retain(|key, _| !ledger.existing.uncovered && !withheld.contains_key(key));
         let tags = Arc::new(tags);
         let annotated = if annotated == *tags {
@@ -121,7 +141,8 @@ impl ExpectedTags {
         })
     }
 
-    /// The same, once the ledger has let go of the returning keys that `other` lacks.
+    /// Returns `self` without the keys of `returning` that `other` lacks. That is what `self`
+    /// becomes once those keys have been cleared from the ledger.
     pub fn pruned_like(mut self, other: &Self) -> Self {
         self.returning
             .retain(|key, _| other.returning.contains_key(key));
@@ -132,7 +153,7 @@ impl ExpectedTags {
         self
     }
 
-    /// The keys in which any of the load balancer's resources differs.
+    /// Returns the keys that differ from their expected value on any resource of the load balancer.
     pub fn wrong_keys(&self, balancer: &LoadBalancer) -> BTreeSet<String> {
         let diffs = balancer
             .resources
@@ -143,19 +164,21 @@ impl ExpectedTags {
             .collect()
     }
 
-    /// Returns what is expected of a resource whose tags come from the annotation of a frontend NLB.
+    /// Returns the expected tags of `resource`, if it belongs to an NLB that is tagged from the
+    /// annotation `frontend-nlb-tags`.
     pub(super) fn nlb_tags(&self, resource: &CloudResource) -> Option<&NlbTags> {
         let nlb = self.frontend_nlb.as_deref();
         nlb.filter(|_| resource.upkeep == Upkeep::ByNlbAnnotation)
     }
 
-    /// Whether the resource belongs to a frontend NLB whose annotation does not deliver this key.
+    /// Whether `resource` is tagged from the annotation `frontend-nlb-tags`, and that annotation
+    /// lacks the wanted value of `key`.
     pub fn is_unlisted(&self, resource: &CloudResource, key: &str) -> bool {
         (self.nlb_tags(resource)).is_some_and(|it| it.unlisted.contains(key))
     }
 
-    /// What has to be written to one resource. A returning key is only ever changed or removed, so a
-    /// forged ledger adds nothing.
+    /// Returns the tag changes that one resource needs. A key of `returning` is changed or removed
+    /// but never added, so a forged ledger cannot use it to add a tag.
     pub fn difference(&self, balancer: &LoadBalancer, resource: &CloudResource) -> Diff {
         let (id, tags) = (&resource.id, &resource.tags);
         let follows_annotation = balancer.follows_annotation(resource);
@@ -165,7 +188,9 @@ impl ExpectedTags {
                 .get(key)
                 .is_some_and(|it| it.on(id).flatten().is_some())
         };
-        // A target group of an Ingress may have its value from the backend Service.
+        // A resource keeps its own value for a default, unless a Service's controller overwrites
+        // that value from the annotation anyway. Ingresses are excluded, because a target group of
+        // an Ingress may get its value from the backend Service.
         let is_overwritten = follows_annotation && self.lookup.stack.is_none();
         wanted.retain(|key, _| is_overwritten || !has_its_own(key) || !tags.contains_key(key));
         if matches!(balancer.delivery, Delivery::Untaggable(_)) {
@@ -192,6 +217,8 @@ impl ExpectedTags {
     }
 }
 
+/// Returns those of `keys` that are also in the ledger of another frontend of the same load
+/// balancer.
 fn held_by_group(frontend: &Frontend, keys: &BTreeSet<String>) -> BTreeSet<String> {
     let is_held = |key: &&String| {
         let mut others = frontend.members();

@@ -1,4 +1,5 @@
-//! Whether the cloud lets in more than an object declares.
+//! Detects exposure drift: a load balancer that admits traffic on ports, or from sources, that its
+//! Service, Ingress or Gateway does not declare.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -9,18 +10,22 @@ use crate::{
     condition::{ConditionValue, Reason},
 };
 
+/// Undeclared traffic that a load balancer admits, or might admit.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ExposureDrift {
-    /// It is `False` for a drift, and `Unknown` while one cannot be ruled out.
+    /// `False` if there is drift, and `Unknown` if drift cannot be ruled out.
     pub verdict: ConditionValue,
     pub ports: BTreeSet<i32>,
-    /// The controller removes the rule or the listener when it next looks at the object.
+    /// Whether the controller will remove the undeclared rule or listener when it next reconciles
+    /// the object.
     pub is_repairable: bool,
-    /// The object has just been edited, and its controller has not had time for that.
+    /// Whether the object has just been edited, and its controller has not had time to apply the
+    /// edit.
     pub is_under_way: bool,
 }
 
-/// Returns `None` if each of the object's load balancers lets in only what the object declares.
+/// Compares each of the object's load balancers with what the object declares. Returns `None` if
+/// they admit only the declared traffic.
 pub fn drift(attempt: &SyncAttempt, balancer: &Summary) -> Option<ExposureDrift> {
     let expected = &attempt.request.expected;
     let others = balancer.others.iter().map(|it| {
@@ -34,7 +39,7 @@ pub fn drift(attempt: &SyncAttempt, balancer: &Summary) -> Option<ExposureDrift>
         .into_iter()
         .chain(others);
     let pairs = all.filter_map(|(id, read, declared)| Some((id, read.as_ref()?, declared)));
-    // A declaration that is itself uncertain is nothing to drift from.
+    // If it is uncertain what the object declares, there is nothing to compare with.
     let mut pairs = pairs.filter(|(.., declared)| declared.doubt.is_none());
     let is_under_way = !attempt.is_settled
         && attempt
@@ -48,12 +53,13 @@ pub fn drift(attempt: &SyncAttempt, balancer: &Summary) -> Option<ExposureDrift>
     found.or_else(|| pairs.find_map(|(_, read, declared)| doubt(read, declared)))
 }
 
+/// Returns the drift if `read` admits traffic that `declared` does not.
 fn excess(id: &str, read: &Access, declared: &Access, is_under_way: bool) -> Option<ExposureDrift> {
     let excesses = read.drift_from(declared);
     let is_repairable =
         !read.is_filtered_by_targets || excesses.iter().any(|it| it.sources.is_none());
     let fact = format!(
-        "load balancer {id} lets in {}, which the object does not declare",
+        "load balancer {id} allows {}, which the object does not declare",
         some_of(&excesses)
     );
     let verdict = if is_under_way {
@@ -62,10 +68,10 @@ fn excess(id: &str, read: &Access, declared: &Access, is_under_way: bool) -> Opt
             format!("{fact}; waiting for its controller to apply the edit"),
         )
     } else if is_repairable {
-        let remedy = "its controller resets its own security group and listeners when the object next changes; if this lasts, remove that in the cloud, and see the object's Events";
+        let remedy = "its controller resets its own security group and listeners when the object next changes; if this lasts, remove the rule or listener in the cloud, and see the object's Events";
         ConditionValue::no(Reason::ExposureDrift, format!("{fact}; {remedy}"))
     } else {
-        let remedy = "it has no security group, so the groups of its targets decide; remove the rule there, or have the targets see the client's address";
+        let remedy = "the load balancer has no security group, so its targets' security groups decide who can connect; remove the rule there, or have the targets see the client's address";
         ConditionValue::no(Reason::ExposureDrift, format!("{fact}; {remedy}"))
     };
     (!excesses.is_empty()).then(|| ExposureDrift {
@@ -76,7 +82,8 @@ fn excess(id: &str, read: &Access, declared: &Access, is_under_way: bool) -> Opt
     })
 }
 
-/// Sources that could not be read matter only on a port where the object keeps somebody out.
+/// Returns an `Unknown` result if the allowed sources of a port could not be read. Only the ports
+/// on which the object restricts the sources matter.
 fn doubt(read: &Access, declared: &Access) -> Option<ExposureDrift> {
     let why_unknown = |port: i32| -> Option<&Arc<str>> {
         let mut same = read.listeners.iter().filter(|it| it.port == port);
@@ -86,7 +93,8 @@ fn doubt(read: &Access, declared: &Access) -> Option<ExposureDrift> {
     let mut ports = BTreeSet::from_iter(declared.listeners.iter().map(|it| it.port));
     ports.retain(|&it| declared.restricts(it) && why_unknown(it).is_some());
     let why = why_unknown(*ports.first()?)?;
-    let message = format!("it is not known whether its source ranges are in force: {why}");
+    let message =
+        format!("it is not known whether the load balancer's source ranges are in force: {why}");
     Some(ExposureDrift {
         verdict: ConditionValue::unknown(Reason::Pending, message),
         ports,

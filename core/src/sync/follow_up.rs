@@ -1,17 +1,24 @@
-//! What a report changes on the Service and in its ledger.
+//! Updates an object's annotations after its load balancer has been read from the cloud. It clears
+//! finished tag removals from the ledger (the annotation that records what lbsteward wrote). If
+//! only the load balancer's controller can fix a problem, it edits the object so that the
+//! controller reconciles it again.
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::report::Report;
 use crate::{ledger::Ledger, string_map::StringMap};
 
-/// Cloud controllers look at a Service only when it changes, so a change here makes them look.
+/// The annotation that lbsteward changes to make a cloud controller reconcile a Service. Those
+/// controllers reconcile a Service only when it changes.
 pub const NUDGE: &str = "lbsteward.io/resync-requested";
-const NUDGE_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(5);
-/// The same where the controller most likely means the value that it keeps.
+/// The minimum time between two changes of [`NUDGE`].
+const RESYNC_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(5);
+/// The minimum time between two changes of [`NUDGE`] when the differing value most likely comes
+/// from the controller's own settings.
 const CHECK_AGAIN_AFTER: SignedDuration = SignedDuration::from_hours(1);
 
-/// Acts on a report about an object as it is stored.
+/// Updates `annotations` and `ledger` from a report that was made for the object as it is stored.
+/// `is_own` is true for a Service that lbsteward created.
 pub fn follow_up(
     annotations: &mut StringMap,
     ledger: &mut Ledger,
@@ -28,13 +35,14 @@ pub fn follow_up(
         ledger.prune();
     }
     let last = annotations.get(NUDGE).and_then(|time| time.parse().ok());
-    // lbsteward repairs the exposure of its own load balancers only, and merely reports that of others.
+    // lbsteward has undeclared rules and listeners removed only for the Services that it created.
+    // For other objects it only reports them.
     let repairs_exposure = is_own && report.has_repairable_exposure();
     if report.needs_controller || repairs_exposure {
         let pause = if report.is_final && !repairs_exposure {
             CHECK_AGAIN_AFTER
         } else {
-            NUDGE_AGAIN_AFTER
+            RESYNC_AGAIN_AFTER
         };
         if last.is_none_or(|last| now.duration_since(last).abs() >= pause) {
             annotations.insert(NUDGE.to_owned(), now.to_string());

@@ -1,4 +1,6 @@
-//! The tags of a frontend NLB that an annotation gives other tags than its ALB.
+//! Computes the tags to expect on a frontend NLB, which is an NLB that the AWS Load Balancer
+//! Controller puts in front of an Ingress's ALB. The NLB normally gets the ALB's tags. This file
+//! handles the case in which the annotation `frontend-nlb-tags` replaces them.
 
 use std::collections::BTreeSet;
 
@@ -9,10 +11,12 @@ use crate::{
     tags::{Sourced, annotation},
 };
 
+/// The expected tags of a frontend NLB whose tags come from `frontend-nlb-tags`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct NlbTags {
     pub wanted: StringMap,
-    /// The wanted keys that the annotation does not deliver. The controller would undo a write of one of them.
+    /// The wanted keys that the annotation lacks or gives another value. If lbsteward wrote one of
+    /// them in the cloud, the controller would undo the write.
     pub unlisted: BTreeSet<String>,
 }
 
@@ -20,10 +24,12 @@ impl NlbTags {
     pub const WHY_UNLISTED: &str = "annotation alb.ingress.kubernetes.io/frontend-nlb-tags replaces all tags of the frontend NLB; \
         add the tags to that annotation, or remove it so that the NLB gets the ALB's tags";
 
-    /// `tags` are those that the ALB should have. Returns `None` if no Ingress of the group has the annotation.
+    /// Returns the NLB's expected tags, or `None` if no Ingress of the group has the annotation.
+    /// `tags` are the tags that the ALB should have.
     pub(super) fn of(frontend: &Frontend, ledger: &Ledger, tags: &StringMap) -> Option<Self> {
         let members = frontend.members();
-        // The list of members is older than a write that was just made to this one.
+        // `frontend` goes first, because its copy in `members` may predate a write that was just
+        // made.
         let mut all = [frontend].into_iter().chain(&members);
         let text = all.find_map(|it| it.annotations().get(FRONTEND_NLB_TAGS))?;
         let (entries, mut nlb) = (annotation::parse(text), Self::default());

@@ -1,4 +1,7 @@
-//! Reading someone else's tags before they are overridden.
+//! The tags that a load balancer already has, read before lbsteward overwrites them. lbsteward
+//! needs these values so that it can restore them later, and so that a default does not override
+//! them. A plan (the writes that one reconcile decides on) lists the keys that it needs, and the
+//! next read of the load balancer supplies their values.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -15,30 +18,33 @@ use crate::{
 /// Why a plan wants to know a key's value in the cloud.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Interest {
-    /// The value is the owner's, and is followed from sweep to sweep.
+    /// lbsteward does not write the key. It only tracks the value on each periodic read.
     Watching,
-    /// It is about to be written, so only a reading made since counts.
+    /// lbsteward is about to write the key, so it needs a value that was read after this request.
     Taking,
 }
 
+/// The tag keys that a plan needs to have read, each with the reason.
 pub type Interests = BTreeMap<String, Interest>;
 
-/// Among the interests, this stands for every key. No tag can have it as its key.
+/// A key of [`Interests`] that means "all keys". No real tag can have this key.
 pub const EVERY_KEY: &str = "*";
 
-/// A load balancer's tags, as read for those interests.
+/// The tags that were read from each resource of a load balancer.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Inspection {
-    /// `None` if it was read just now, for whatever purpose.
+    /// The keys that were read, and why. `None` means that all tags were read just now, so the
+    /// values are good for any purpose.
     pub interests: Option<Interests>,
-    /// By id; the load balancer itself comes first. Neighbours with the same tags share them, to save memory.
+    /// The id and the tags of each resource, with the load balancer itself first. Adjacent entries
+    /// with equal tags share one map, to save memory.
     pub parts: Vec<(String, Arc<StringMap>)>,
-    /// The latest attempt to read the tags failed, so `parts` is from an earlier one.
+    /// Whether the latest attempt to read the tags failed, so that `parts` is from an earlier read.
     pub has_failed: bool,
 }
 
 impl Inspection {
-    /// Of a load balancer that was read just now.
+    /// Returns all tags of a load balancer that was read just now.
     pub fn of(balancer: &LoadBalancer) -> Self {
         let parts = balancer.resources.iter();
         Self {
@@ -50,7 +56,7 @@ impl Inspection {
         }
     }
 
-    /// Returns what is left of the `last` inspection after an attempt that could not read the tags.
+    /// Returns the `last` result, flagged to show that the latest attempt to read the tags failed.
     pub fn failed(last: Option<Self>) -> Self {
         let nothing = || Self {
             interests: Some(Interests::new()),
@@ -62,16 +68,19 @@ impl Inspection {
         }
     }
 
+    /// Whether the value of `key` was read.
     pub fn covers(&self, key: &str) -> bool {
         self.interests
             .as_ref()
             .is_none_or(|it| it.contains_key(key))
     }
 
+    /// Whether the value of `key` was read recently enough for lbsteward to overwrite it.
     pub fn is_fresh_for(&self, key: &str) -> bool {
         (self.interests.as_ref()).is_none_or(|it| it.get(key) == Some(&Interest::Taking))
     }
 
+    /// Returns the values of `key`, each with the resources that have that value.
     pub fn found(&self, key: &str) -> Found {
         let mut found: Vec<Holders> = Vec::new();
         for (id, tags) in &self.parts {
@@ -87,7 +96,8 @@ impl Inspection {
         Found(found)
     }
 
-    /// Forgets what it knows for any other purpose than `interests`.
+    /// Discards the keys that are not in `interests`. A key that is only watched no longer counts
+    /// as freshly read.
     pub fn narrow(&mut self, interests: &Interests) {
         let kept = self.interests.get_or_insert_with(|| interests.clone());
         kept.retain(|key, _| interests.contains_key(key));
@@ -110,7 +120,7 @@ impl Inspection {
     }
 }
 
-/// Asks to have these keys' values followed, unless more is asked of them already.
+/// Adds `keys` to `interests` as [`Interest::Watching`]. Existing entries are not changed.
 pub fn watch<'a>(interests: &mut Interests, keys: impl Iterator<Item = &'a str>) {
     for key in keys {
         interests.entry(key.into()).or_insert(Interest::Watching);

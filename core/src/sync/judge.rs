@@ -1,10 +1,12 @@
-//! Turns what the cloud answered into a report.
+//! Builds the report of one sync from what was read from the cloud. The report has the
+//! `LoadBalancerReady` and `TagsSynced` conditions, and lists the tags that differ from the
+//! expected ones.
 
 use std::collections::BTreeSet;
 
 use super::{
-    attempt::{SyncAttempt, Writes, spot},
-    delegated::Defaults,
+    attempt::{SyncAttempt, Writes, resource_tag_id},
+    delegated::ControllerDefaults,
     exposure,
     frontend_nlb::NlbTags,
     report::{Report, provisioned},
@@ -17,6 +19,7 @@ use crate::{
     string_map::{Diff, quoted},
 };
 
+/// Returns the report for `reading`, which was made after `writes`.
 pub fn report(attempt: &SyncAttempt, reading: &Reading, writes: &Writes) -> Report {
     let unknown = |it: ConditionValue| (ConditionValue::unknown(it.reason, &it.message), it);
     let (exists, tags) = match reading {
@@ -40,10 +43,11 @@ pub fn report(attempt: &SyncAttempt, reading: &Reading, writes: &Writes) -> Repo
     }
 }
 
+/// Returns the report for a load balancer that exists and belongs to the object.
 fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report {
     let expected = &attempt.request.expected;
     let failures = &writes.failures;
-    let defaults = Defaults::of(attempt, found);
+    let defaults = ControllerDefaults::of(attempt, found);
     let (wrong, overruled) = (defaults.wrong_keys(), defaults.overruled());
     let unwritten = defaults.only_unlisted();
     let is_final = (found.why_unwritten().is_some()
@@ -56,7 +60,7 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
         && returning.all(|key| !wrong.contains(key.as_ref()))
         && (attempt.is_settled || !matches!(found.delivery, Delivery::Repeated));
     let failures = failures.iter().chain(&found.unread);
-    // A denial comes first: it will not pass by itself.
+    // Prefer to report a denied call, because that failure will not go away by itself.
     let failure = failures.min_by_key(|failure| failure.kind != FailureKind::Denied);
     let tags = if let Some(failure) = failure {
         condition_of(failure)
@@ -90,12 +94,12 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
             )
         } else if defaults.has_doubt() {
             format!(
-                "{name} keeps another value for {keys}, most likely because its {defaults_setting} beat the \
+                "{name} keeps another value for {keys}, most likely because its {defaults_setting} override the \
                  annotation; drop the tag, or take it out of that flag. If it is not there, check that the controller runs"
             )
         } else {
             format!(
-                "{name} gives {keys} another value, as its {defaults_setting} beat the annotation; \
+                "{name} gives {keys} another value, because its {defaults_setting} override the annotation; \
                  drop the tag, or take it out of that flag"
             )
         };
@@ -104,19 +108,21 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
         let keys = quoted(expected.returning.keys());
         ConditionValue::unknown(
             Reason::Pending,
-            format!("making sure that {keys} will stay removed or given back"),
+            format!("making sure that {keys} will stay removed or restored"),
         )
     } else {
         let (tags, resources) = (expected.tags.len(), found.resources.len());
         let mut message = format!("read {tags} tags back from each of {resources} resources");
         if let Some(delegate) = found.delegate().filter(|_| !expected.direct.is_empty()) {
             let (keys, setting) = (quoted(&expected.direct), delegate.exemptions_setting);
-            message +=
-                &format!("; lbsteward writes {keys} itself, as the controller's {setting} ask");
+            message += &format!(
+                "; lbsteward writes {keys} itself, as required by the controller's {setting}"
+            );
         }
         ConditionValue::yes(Reason::Verified, message)
     };
-    // That controller repairs its tags only when it next looks at the Service.
+    // A controller that manages all tags itself repairs drift only when it next reconciles the
+    // object, so lbsteward has to trigger that reconcile.
     let regressed =
         !wrong.is_empty() && unwritten.is_none() && attempt.history.verified == expected.tags;
     Report {
@@ -138,6 +144,7 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
     }
 }
 
+/// Lists the differing tags of each resource, for the keys that `counts` accepts.
 fn differences(
     attempt: &SyncAttempt,
     found: &LoadBalancer,
@@ -175,6 +182,7 @@ fn missing(why: &str) -> ConditionValue {
     ConditionValue::no(Reason::Missing, message)
 }
 
+/// Returns the `TagsSynced` condition for a load balancer on which the keys in `wrong` differ.
 fn drift(
     attempt: &SyncAttempt,
     found: &LoadBalancer,
@@ -186,7 +194,9 @@ fn drift(
         let diff = expected.difference(found, resource);
         let mut keys = Vec::from_iter(diff.keys().cloned());
         let (backoff, value) = (&attempt.history.backoff, |key: &String| diff.set.get(key));
-        keys.retain(|key| backoff.is_contested(&spot(resource, key), value(key).map(|it| &**it)));
+        keys.retain(|key| {
+            backoff.is_contested(&resource_tag_id(resource, key), value(key).map(|it| &**it))
+        });
         keys
     };
     let contested: BTreeSet<String> = found.resources.iter().flat_map(contested_on).collect();
@@ -205,7 +215,7 @@ fn drift(
                     "another tool, or {} by its {},",
                     it.name, it.defaults_setting
                 ),
-                "stop that",
+                "stop the rewrites",
             ),
             None => ("something else".to_owned(), "stop that tool"),
         };
@@ -227,12 +237,12 @@ fn drift(
             "lbsteward would correct that, but is not writing".to_owned()
         }
         Some(delegate) => format!("waiting for {}, which tags it", delegate.name),
-        None if is_shared => "it is shared, so lbsteward leaves it alone".to_owned(),
+        None if is_shared => "the resource is shared, so lbsteward leaves it alone".to_owned(),
         None if writes.made.is_empty() => "lbsteward will correct that".to_owned(),
-        None => "lbsteward wrote that and will look again".to_owned(),
+        None => "lbsteward has written the correction and will check again".to_owned(),
     };
     let message = format!("{resource} differs in {}; {next}", quoted(wrong));
-    // A change that the controller has not had time for is no drift.
+    // An edit that the controller has not had time to apply does not count as drift.
     let has_regressed = |key: &String| {
         expected.tags.contains_key(key)
             && attempt.history.verified.get(key) == expected.tags.get(key)

@@ -1,4 +1,6 @@
-//! The rules for keeping tags in the cloud: what is expected there, and what a reading means.
+//! The rules for keeping a load balancer's tags correct in the cloud: which tags are expected, what
+//! to write, and what to report after a read. This module makes no cloud calls. The loop that makes
+//! them is in `src/sync/` of the main crate.
 
 mod attempt;
 mod conclude;

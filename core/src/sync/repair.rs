@@ -1,10 +1,11 @@
-//! What an attempt may write to each resource of a load balancer.
+//! Decides which tags one sync writes to each resource of a load balancer. It leaves out the tags
+//! that are invalid, that do not fit, or that another tool keeps rewriting.
 
 use std::time::Instant;
 
 use super::{
-    attempt::{SyncAttempt, spot},
-    delegated::Defaults,
+    attempt::{SyncAttempt, resource_tag_id},
+    delegated::ControllerDefaults,
 };
 use crate::{
     cloud::{CloudResource, Failure, FailureKind, LoadBalancer, Sharing},
@@ -12,6 +13,7 @@ use crate::{
     tags::TagRules,
 };
 
+/// The tag changes to write to one cloud resource.
 pub struct Repair<'a> {
     pub resource: &'a CloudResource,
     pub diff: Diff,
@@ -20,19 +22,21 @@ pub struct Repair<'a> {
 }
 
 impl SyncAttempt {
+    /// Returns the tag changes for each resource that lbsteward may write to.
     pub fn repairs<'a>(&self, balancer: &'a LoadBalancer, now: Instant) -> Vec<Repair<'a>> {
         let expected = &self.request.expected;
         let Some(tagging) = &expected.platform.profile().tagging else {
             return Vec::new();
         };
-        let defaults = Defaults::of(self, balancer);
+        let defaults = ControllerDefaults::of(self, balancer);
         let backoff = &self.history.backoff;
         let repair = |resource| {
             let mut diff = defaults.writable(resource);
-            diff.set
-                .retain(|key, value| backoff.may_write(&spot(resource, key), Some(value), now));
+            diff.set.retain(|key, value| {
+                backoff.may_write(&resource_tag_id(resource, key), Some(value), now)
+            });
             diff.remove
-                .retain(|key| backoff.may_write(&spot(resource, key), None, now));
+                .retain(|key| backoff.may_write(&resource_tag_id(resource, key), None, now));
             let mut left_out = leave_out_refused(tagging.rules, &mut diff);
             left_out.extend(leave_out_overflow(tagging.rules, resource, &mut diff));
             Repair {
@@ -50,7 +54,11 @@ impl SyncAttempt {
     }
 }
 
-/// A ledger can be older than the platform's rules, or forged. A controller's marks are neither set nor removed.
+/// Removes from `diff` the tags that the platform's rules forbid, and returns a failure for each
+/// tag that would have been set.
+///
+/// The expected tags come from the ledger annotation, which can be forged or can predate a rule.
+/// This check ensures that a controller's ownership tags are never set or removed.
 fn leave_out_refused(rules: &TagRules, diff: &mut Diff) -> Vec<Failure> {
     diff.remove.retain(|key| (rules.refuses)(key, "").is_none());
     let refused = diff
@@ -65,7 +73,8 @@ fn leave_out_refused(rules: &TagRules, diff: &mut Diff) -> Vec<Failure> {
     refused.filter_map(failure).collect()
 }
 
-/// Takes new keys out of `diff` when the resource has no room for them, since they would fail the rest.
+/// Removes the new keys from `diff` if the resource has no room for all of them, because they would
+/// make the whole write fail.
 fn leave_out_overflow(
     rules: &TagRules,
     resource: &CloudResource,

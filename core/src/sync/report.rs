@@ -1,4 +1,5 @@
-//! The result of one sync of a load balancer's tags.
+//! The result of one sync of a load balancer, which reads its tags from the cloud, corrects them
+//! and reads them back. The reconcile builds the object's status from this result.
 
 use std::collections::BTreeSet;
 
@@ -12,45 +13,50 @@ use crate::{
     platform::PlatformSetup,
 };
 
+/// What one sync found out about a load balancer.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Report {
     pub read_at: Timestamp,
     pub balancer: Option<Summary>,
-    /// Becomes `LoadBalancerReady`.
+    /// The value of the `LoadBalancerReady` condition.
     pub exists: ConditionValue,
-    /// Becomes `TagsSynced`.
+    /// The value of the `TagsSynced` condition.
     pub tags: ConditionValue,
     /// Where the resources that were read differ from the expected tags.
     pub differences: Vec<TagDifference>,
-    /// Every resource was read.
+    /// Whether every resource of the load balancer was read.
     pub is_whole: bool,
-    /// What keeps `tags` from holding is the controller's own setting, which no wait will change.
+    /// Whether waiting cannot change `tags`, for example because a setting of the controller
+    /// overrides a tag.
     pub is_final: bool,
-    /// The returning keys were seen as they should be on every part, and will stay so.
+    /// Whether every tag that lbsteward has stopped managing is confirmed as removed or restored on
+    /// every resource, and will stay so.
     pub cleared: bool,
-    /// Only the Service's cloud controller can mend what is wrong.
+    /// Whether only the load balancer's controller can fix what is wrong.
     pub needs_controller: bool,
-    /// The cloud lets in more than the object declares, or may do so.
+    /// Set if the load balancer admits more traffic than the object declares, or might do so.
     pub exposure: Option<Box<ExposureDrift>>,
-    /// Only where a plan asked for it.
+    /// The health of the targets, if the request asked for it.
     pub health: Option<Health>,
 }
 
 /// What is known of one object's load balancer.
 #[derive(Debug, Clone, Default)]
 pub struct LastSync {
-    /// This is only there if it is about exactly the tags that are expected now.
+    /// The last report. It is present only if it was made for exactly the tags that are currently
+    /// expected.
     pub report: Option<Report>,
-    /// The load balancer as it was last seen, whatever tags were wanted then.
+    /// The load balancer as it was last read, whichever tags were expected at that time.
     pub balancer: Option<Summary>,
-    /// The tags in the cloud that an earlier plan took an interest in.
+    /// The values in the cloud of the tag keys that an earlier reconcile asked about.
     pub inspection: Option<Inspection>,
-    /// The controller's own words, if its last attempt to apply the object has failed.
+    /// The controller's error message, if its last attempt to apply the object failed.
     pub provisioning_error: Option<String>,
 }
 
 impl Report {
-    /// Whether the controller would remove a rule or a listener if it looked at the object again.
+    /// Whether the controller would remove an undeclared rule or listener if it reconciled the
+    /// object again.
     pub fn has_repairable_exposure(&self) -> bool {
         self.exposure.as_ref().is_some_and(|it| it.is_repairable)
     }
@@ -62,12 +68,12 @@ impl LastSync {
     }
 }
 
-/// What the cloud says of a load balancer's targets.
+/// The health of a load balancer's targets, as the cloud reports it.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Health {
     /// The ports that have at least one healthy target.
     Healthy(BTreeSet<i32>),
-    /// Why the cloud did not say, such as the action that it denied.
+    /// Why the health could not be read, such as an action that the cloud denied.
     Unreadable(String),
 }
 
@@ -80,7 +86,7 @@ impl From<Result<BTreeSet<i32>, Failure>> for Health {
     }
 }
 
-/// `LoadBalancerReady` of a load balancer that was seen active.
+/// Returns the `LoadBalancerReady` condition for an active load balancer.
 pub fn provisioned(platform: PlatformSetup, balancer: &Summary) -> ConditionValue {
     let cloud = platform.profile().cloud_name;
     ConditionValue::yes(

@@ -1,17 +1,19 @@
-//! Notices another writer who keeps undoing a write, so that lbsteward backs off instead of fighting.
+//! Detects that another tool keeps undoing one of lbsteward's writes, and makes lbsteward back off
+//! instead of fighting it. A key for which that happens is called contested.
 
 use std::time::{Duration, Instant};
 
-/// Writes of one value to one key before it counts as contested.
+/// The number of writes of the same value after which a key counts as contested.
 const PATIENCE: u32 = 4;
 
-/// The first pause lasts this many periods, and each further one twice the last.
+/// The first pause lasts this many periods. Each further pause is twice as long as the one before.
 const FIRST_PAUSE: u32 = 8;
 const MAX_DOUBLINGS: u32 = 3;
 
-/// A key that stays right for this many periods starts afresh.
+/// The write count of a key is reset once the key has stayed correct for this many periods.
 const FORGET_AFTER: u32 = 6;
 
+/// How often, and when last, lbsteward has written one value to one key.
 #[derive(Debug, Clone)]
 struct Rewrites {
     key: Box<str>,
@@ -20,10 +22,12 @@ struct Rewrites {
     last: Instant,
 }
 
+/// The recent writes for one object, which decide when each key may be written again.
 #[derive(Debug, Clone)]
 pub struct RewriteBackoff {
     period: Duration,
-    /// Sorted by key. Every object has a few after an edit, and the smallest map would take 800 bytes.
+    /// Sorted by key. This is a `Vec` because every object has a few entries after an edit, and
+    /// even the smallest map would take 800 bytes.
     keys: Vec<Rewrites>,
 }
 
@@ -44,7 +48,7 @@ impl RewriteBackoff {
         (rewrites.value.as_deref() == value).then_some(rewrites)
     }
 
-    /// `value` is `None` for a removal.
+    /// Whether this value has been written to this key too often. `value` is `None` for a removal.
     pub fn is_contested(&self, key: &str, value: Option<&str>) -> bool {
         self.rewrites(key, value)
             .is_some_and(|s| s.count >= PATIENCE)
@@ -80,7 +84,9 @@ impl RewriteBackoff {
         }
     }
 
-    /// `is_open` gets a key and whether it is contested, and says whether it is still being rewritten.
+    /// Forgets the keys that have not been written for `FORGET_AFTER` periods, except those for
+    /// which `is_open` returns true. `is_open` receives a key and whether that key is contested,
+    /// and returns whether the key is still being rewritten.
     pub fn forget_settled(&mut self, is_open: impl Fn(&str, bool) -> bool, now: Instant) {
         let quiet = self.period.saturating_mul(FORGET_AFTER);
         self.keys
@@ -95,7 +101,8 @@ mod tests {
 
     const PERIOD: Duration = Duration::from_secs(60);
 
-    /// The periods in which a write happens, when a rival undoes it whenever `undone` says so.
+    /// Returns the periods in which lbsteward writes the key, if another tool undoes the write in
+    /// each period for which `undone` returns true.
     fn writes(periods: u32, undone: impl Fn(u32) -> bool) -> Vec<u32> {
         let (start, mut backoff, mut wrong) = (Instant::now(), RewriteBackoff::new(PERIOD), false);
         (0..periods)

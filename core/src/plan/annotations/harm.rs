@@ -1,4 +1,7 @@
-//! What a change of an object's annotations would do to its load balancer.
+//! Determines whether changing the annotations of a Service or an Ingress would harm its load
+//! balancer. A change is harmful if it needs a new load balancer, interrupts traffic, admits more
+//! clients or makes the controller fail. lbsteward holds back such a change when a policy asks for
+//! it.
 
 use std::{collections::BTreeSet, fmt};
 
@@ -15,15 +18,20 @@ use crate::{
     },
 };
 
-/// The text of each variant completes a sentence about the change.
+/// A way in which an annotation change would harm a load balancer. The `Display` text completes a
+/// sentence whose subject is the change.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Harm {
-    /// The controller would fail on the object, even on a new one.
+    /// The controller would fail on the object, even if the object were new.
     Refused(String),
+    /// The load balancer would change between internal and public.
     Rescopes,
-    /// A load balancer keeps this property for life.
+    /// The change affects this property, which cannot be changed after the load balancer is
+    /// created.
     Rebuilds(&'static str),
+    /// The load balancer would admit more clients. The string describes them.
     Widens(String),
+    /// The change would interrupt traffic.
     Interrupts,
 }
 
@@ -31,9 +39,9 @@ impl fmt::Display for Harm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Refused(why) => write!(f, "would not work: {why}"),
-            Self::Rescopes => f.write_str("would change the scope of the load balancer, which takes a new load balancer or a new address"),
-            Self::Rebuilds(property) => write!(f, "would change the {property} of the load balancer, which takes a new one"),
-            Self::Widens(whom) => write!(f, "would let in {whom}"),
+            Self::Rescopes => f.write_str("would change the scope of the load balancer, which requires a new load balancer or a new address"),
+            Self::Rebuilds(property) => write!(f, "would change the {property} of the load balancer, which requires a new one"),
+            Self::Widens(whom) => write!(f, "would allow {whom}"),
             Self::Interrupts => f.write_str("would interrupt the traffic of the load balancer"),
         }
     }
@@ -55,7 +63,7 @@ pub fn stated_scope(profile: &Profile, slot: &Slot, value: &str) -> Option<Scope
     }
 }
 
-/// Names the setting that beats the annotation, so that this value would have no effect.
+/// Returns a description of the setting that overrides this annotation value, if there is one.
 pub fn overruled_by(
     profile: &Profile,
     frontend: &Frontend,
@@ -88,7 +96,8 @@ pub fn overruled_by(
     }
 }
 
-/// Returns all that is wrong with going from `before` to `after` on a live load balancer.
+/// Returns every harmful effect of changing the object from `before` to `after` while its load
+/// balancer is live.
 pub fn harms(profile: &Profile, before: &Frontend, after: &Frontend) -> Vec<Harm> {
     let keys = BTreeSet::from_iter(
         before
@@ -135,7 +144,7 @@ pub fn harms(profile: &Profile, before: &Frontend, after: &Frontend) -> Vec<Harm
         changed
             .iter()
             .any(opens)
-            .then(|| Harm::Widens("clients that it now keeps out".to_owned())),
+            .then(|| Harm::Widens("clients that are currently blocked".to_owned())),
     );
     let is_address =
         |key: &&str| profile.exclusive.contains(key) || profile.addresses.contains(key);
@@ -148,7 +157,8 @@ pub fn harms(profile: &Profile, before: &Frontend, after: &Frontend) -> Vec<Harm
     harms
 }
 
-/// Returns why its controller would fail on the object, or would not restrict it as it asks.
+/// Returns the reasons why the object's controller would fail on it, or would not apply the source
+/// restrictions that it asks for.
 fn problems(profile: &Profile, frontend: &Frontend) -> Vec<String> {
     let service = match frontend {
         Frontend::Service(service) => service,
@@ -159,11 +169,12 @@ fn problems(profile: &Profile, frontend: &Frontend) -> Vec<String> {
     let void = exposure
         .ranges_voided_by
         .filter(|_| exposure.has_void_ranges());
-    problems.extend(void.map(|it| format!("source ranges have no effect beside {it}")));
+    problems.extend(void.map(|it| format!("source ranges have no effect together with {it}")));
     problems.extend(aws::incomplete(service));
     problems
 }
 
+/// Returns the harmful effects that are specific to Services.
 fn to_service(profile: &Profile, before: &Service, after: &Service, changed: &[&str]) -> Vec<Harm> {
     let mut harms = Vec::new();
     let is_managed = |key: &&str| openshift::manages(key) || *key == SOURCE_RANGES;
@@ -172,7 +183,8 @@ fn to_service(profile: &Profile, before: &Service, after: &Service, changed: &[&
             "OpenShift's ingress operator manages that annotation on this Service".to_owned(),
         ));
     }
-    // An annotation that the controller ignores counts too, as it would claim another scope than the load balancer has.
+    // A scope annotation counts even if the controller ignores it, because the Service would then
+    // declare a scope that its load balancer does not have.
     let scopes = |it| {
         (
             profile.scope(it),
@@ -189,7 +201,8 @@ fn to_service(profile: &Profile, before: &Service, after: &Service, changed: &[&
             .filter(|it| (it.read)(before) != (it.read)(after))
             .map(|it| Harm::Rebuilds(it.name)),
     );
-    // Where the platform has no scope, `exposure` counts every annotation as a restriction.
+    // On a platform that has no scope setting, `exposure` counts every annotation as a restriction,
+    // so the comparison is skipped there.
     if profile.has_scope()
         && profile
             .exposure(after)
@@ -206,6 +219,7 @@ fn to_service(profile: &Profile, before: &Service, after: &Service, changed: &[&
     harms
 }
 
+/// Returns the harmful effects that are specific to Ingresses.
 fn to_ingress(before: &Frontend, after: &Frontend, changed: &[&str]) -> Vec<Harm> {
     let Some((before, after)) = before.direct().zip(after.direct()) else {
         return Vec::new();
@@ -226,7 +240,8 @@ fn to_ingress(before: &Frontend, after: &Frontend, changed: &[&str]) -> Vec<Harm
     {
         harms.push(Harm::Widens("the internet".to_owned()));
     }
-    // Security groups replace each other, and nobody here knows their rules.
+    // The annotation's security groups replace the previous ones. Their rules are unknown here, so
+    // dropping a group counts as admitting more clients.
     let groups = |it: &DirectFrontend| BTreeSet::from_iter(it.access.named_groups());
     if !groups(before).is_subset(&groups(after))
         && changed.iter().any(|it| it.ends_with("/security-groups"))

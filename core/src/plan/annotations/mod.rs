@@ -1,7 +1,8 @@
-//! What is the same for every kind of object when policies set annotations.
+//! The shared logic for annotations that policies set on Services and Ingresses.
 //!
-//! `Selection::annotations` says which values the policies want. `harm` says what a change would do to a load balancer,
-//! and `settle` picks the changes that do none. `existing`, `owned` and `direct` each write those in their own way.
+//! `Selection::annotations` returns the values that the policies want. `harm` determines how a
+//! change would harm a load balancer, and `settle` picks the harmless changes. The planners in
+//! `existing`, `owned` and `direct` then write those changes.
 
 mod harm;
 mod settle;

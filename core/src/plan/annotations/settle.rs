@@ -1,4 +1,6 @@
-//! Picks the changes that can be made together without harm, and words the others.
+//! Picks the annotation changes from policies that can be made together without harming the load
+//! balancer, and builds the messages for the changes that are held back. A slot is an annotation,
+//! or one attribute in an annotation that holds a list of attributes.
 
 use std::collections::BTreeMap;
 
@@ -15,6 +17,7 @@ use crate::{
 /// The new value of each slot that changes. `None` removes it.
 pub type Changes = BTreeMap<Slot, Option<String>>;
 
+/// Returns `annotations` with `changes` applied.
 pub fn applied(annotations: &StringMap, changes: &Changes) -> StringMap {
     let mut next = annotations.clone();
     for (slot, value) in changes {
@@ -23,8 +26,8 @@ pub fn applied(annotations: &StringMap, changes: &Changes) -> StringMap {
     next
 }
 
-/// Removes the harmful changes from `changes`, and returns them. `harm` judges a whole set of changes, because two
-/// may be harmless only together, or only apart.
+/// Removes the harmful changes from `changes`, and returns them. `harm` evaluates a whole set of
+/// changes, because two changes may be harmless only together, or only separately.
 pub fn settle(
     changes: &mut Changes,
     harm: impl Fn(&Changes) -> Option<Harm>,
@@ -50,7 +53,8 @@ pub fn settle(
     }
 }
 
-/// `entry` is the value that is not written if `is_removal` is false, and else the one that stays.
+/// Builds the report for a change that is held back. If `is_removal` is true, `entry` is the value
+/// that stays on the object. Otherwise `entry` is the value that is not written.
 pub fn held(
     slot: &Slot,
     entry: &Sourced<String>,
@@ -64,7 +68,7 @@ pub fn held(
             entry.value, entry.source
         ),
         false => format!(
-            "{slot} is not set to {:?}, as {} asks",
+            "{slot} is not set to {:?}, although {} asks for it",
             entry.value, entry.source
         ),
     };
@@ -73,12 +77,12 @@ pub fn held(
         source: entry.source.clone(),
         verdict: ConditionValue::no(
             Reason::AnnotationHeldBack,
-            format!("{fact}, because that {why}; {remedy}"),
+            format!("{fact}, because the change {why}; {remedy}"),
         ),
     }
 }
 
-/// Returns those of the annotations that a policy requires.
+/// Returns the entries of `annotations` whose keys a policy requires.
 pub fn judged(selection: &Selection, annotations: &StringMap) -> StringMap {
     let entry = |key: &str| Some((key.to_owned(), annotations.get(key)?.clone()));
     selection.judged_annotations().filter_map(entry).collect()

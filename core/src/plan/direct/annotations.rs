@@ -1,21 +1,24 @@
-//! Keeps the policies' annotations from giving a group two values for one setting, which would stop the whole group.
+//! Orders the annotation changes that policies make in an Ingress group, because the AWS Load
+//! Balancer Controller stops a group that has two values for one setting.
 //!
-//! The Ingresses take turns as they do for a tag. Beside that, only one of them removes a value in each plan, because
-//! a removal that is harmless while another Ingress has the value may widen the load balancer once none has it.
+//! The order is the one that `group` uses for tags. In addition, only one Ingress removes values in
+//! each reconcile. A removal can be harmless while another Ingress still has the value, and yet
+//! admit more clients once no Ingress has it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::group::{self, Cause, Member};
+use super::group::{self, HoldCause, Member};
 use crate::{
     annotations::Slot,
     frontend::{Frontend, alb},
-    plan::input::Turn,
+    plan::input::GroupDecision,
     string_map::StringMap,
     subject::AnnotationFacts,
 };
 
-/// How the keys of the annotations go on that count for one Ingress only. Every other counts for its whole group.
-const OF_ONE_INGRESS: [&str; 13] = [
+/// The annotations that apply to a single Ingress, by the start of their name after
+/// [`alb::PREFIX`]. All other annotations with that prefix apply to the whole group.
+const PER_INGRESS: [&str; 13] = [
     "target-",
     "backend-",
     "healthcheck-",
@@ -30,28 +33,34 @@ const OF_ONE_INGRESS: [&str; 13] = [
     "certificate-arn",
     "group.order",
 ];
-/// These conflict only between Ingresses that share a port.
-const OF_ONE_PORT: [&str; 3] = ["inbound-cidrs", "security-group-prefix-lists", "ssl-policy"];
+/// The annotations that conflict only between Ingresses that share a port.
+const PER_PORT: [&str; 3] = ["inbound-cidrs", "security-group-prefix-lists", "ssl-policy"];
 
-/// Returns the keys under which the Ingress's value competes with those of the others.
+/// Returns the keys under which this Ingress's value for `slot` is compared with the other
+/// Ingresses' values. There is one key for a group-wide annotation, one key per port for a per-port
+/// annotation, and otherwise none.
 fn keys(slot: &Slot, ingress: &Frontend) -> Vec<String> {
     let ports = ingress.direct().into_iter().flat_map(|it| &it.stack.ports);
     match slot.annotation().strip_prefix(alb::PREFIX) {
-        Some(end) if OF_ONE_PORT.contains(&end) => ports
+        Some(end) if PER_PORT.contains(&end) => ports
             .map(|port| format!("{} {port}", slot.as_ref()))
             .collect(),
-        Some(end) if !OF_ONE_INGRESS.iter().any(|it| end.starts_with(it)) => {
+        Some(end) if !PER_INGRESS.iter().any(|it| end.starts_with(it)) => {
             vec![slot.as_ref().to_owned()]
         }
         _ => Vec::new(),
     }
 }
 
-/// `facts` are what each Ingress would do if it were alone. They are `None` for one that is not planned.
+/// Returns, for each Ingress, the annotation changes that it may not make yet, and what it does
+/// instead.
+///
+/// `facts` holds the changes that each Ingress would make if it were alone. An entry is `None` for
+/// an Ingress that is not being planned.
 pub fn turns(
     frontends: &[Frontend],
     facts: &[Option<&AnnotationFacts>],
-) -> Vec<BTreeMap<Slot, Turn>> {
+) -> Vec<BTreeMap<Slot, GroupDecision>> {
     let wishes = Vec::from_iter(
         frontends
             .iter()
@@ -59,7 +68,7 @@ pub fn turns(
             .map(|(it, facts)| wishes(it, *facts)),
     );
     let slots = BTreeSet::from_iter(wishes.iter().flat_map(BTreeMap::keys));
-    let member = |(ingress, wishes): (&Frontend, &Wishes)| {
+    let member = |(ingress, wishes): (&Frontend, &WantedValues)| {
         let entries = |slot: &Slot, value: Option<&str>| {
             let value = value.map(str::to_owned);
             keys(slot, ingress)
@@ -94,25 +103,25 @@ pub fn turns(
             let keys = keys(slot, ingress);
             let holds = Vec::from_iter(keys.iter().filter_map(|it| holds.get(it)));
             let conflict = holds.iter().find_map(|it| match &it.cause {
-                Cause::Conflict(other, value) => Some(format!(
+                HoldCause::Conflict(other, value) => Some(format!(
                     "would stop the whole group, where Ingress {}/{} gives it the value {value:?}",
                     frontends[*other].namespace(),
                     frontends[*other].name()
                 )),
-                Cause::Turn | Cause::Full => None,
+                HoldCause::WaitsForOthers | HoldCause::Full => None,
             });
-            let lets_go = slot.read(ingress.annotations()).is_some()
+            let removes_value = slot.read(ingress.annotations()).is_some()
                 && holds.iter().any(|it| it.left.is_none());
-            let is_removal = lets_go || (wish.is_none() && !keys.is_empty());
+            let is_removal = removes_value || (wish.is_none() && !keys.is_empty());
             let goes_now = is_removal && !has_removed;
             removes |= goes_now;
             let turn = match conflict {
-                Some(why) => Some(Turn::Conflict {
+                Some(why) => Some(GroupDecision::Conflict {
                     why,
-                    lets_go: goes_now,
+                    removes_value: goes_now,
                 }),
-                None if goes_now => lets_go.then_some(Turn::LetsGo),
-                None => (is_removal || !holds.is_empty()).then_some(Turn::Waits),
+                None if goes_now => removes_value.then_some(GroupDecision::RemovesOldValue),
+                None => (is_removal || !holds.is_empty()).then_some(GroupDecision::Waits),
             };
             turns.extend(turn.map(|it| (slot.clone(), it)));
         }
@@ -122,11 +131,12 @@ pub fn turns(
     all
 }
 
-/// The value that lbsteward wants each slot to have.
-type Wishes<'a> = BTreeMap<&'a Slot, Option<&'a str>>;
+/// The value that lbsteward wants for each annotation or attribute. `None` means removal.
+type WantedValues<'a> = BTreeMap<&'a Slot, Option<&'a str>>;
 
-/// A value that is written already counts too, because the owner of another Ingress may since have set another.
-fn wishes<'a>(ingress: &Frontend, facts: Option<&'a AnnotationFacts>) -> Wishes<'a> {
+/// Returns the values that policies want on one Ingress. Values that are already written are
+/// included, because another Ingress may have been given a conflicting value since.
+fn wishes<'a>(ingress: &Frontend, facts: Option<&'a AnnotationFacts>) -> WantedValues<'a> {
     let sources = facts.into_iter().flat_map(|it| &it.sources);
     let standing = sources.filter(|(slot, it)| slot.read(ingress.annotations()) == Some(&it.value));
     let changes = facts.into_iter().flat_map(|it| &it.changes);

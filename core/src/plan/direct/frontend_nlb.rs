@@ -1,8 +1,10 @@
-//! Keeps the policies' tags on the NLB that stands in front of a group's ALB.
+//! Keeps the policies' tags on a frontend NLB, which is an NLB that the AWS Load Balancer
+//! Controller puts in front of an Ingress group's ALB.
 //!
-//! That NLB gets the ALB's tags, unless an Ingress has the annotation [`FRONTEND_NLB_TAGS`], which replaces them all. So
-//! lbsteward copies the tags that it keeps on the ALB into that annotation. The controller stops the group if two
-//! Ingresses differ in it, and no write changes two objects at once. So where several have it, it is never written.
+//! The NLB gets the ALB's tags unless an Ingress has the annotation [`FRONTEND_NLB_TAGS`], which
+//! replaces them all, so lbsteward copies its tags into that annotation. The controller stops the
+//! group if two Ingresses have different values for the annotation, and two objects cannot be
+//! updated atomically. So lbsteward never writes the annotation if several Ingresses have it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +13,7 @@ use crate::{
     frontend::{Frontend, Members, TagsPlace, alb::FRONTEND_NLB_TAGS},
     ledger::{FrontendNlb, LEDGER, Ledger},
     plan::{
-        existing::{asks_for_retry, leave_bookkeeping},
+        existing::{asks_for_retry, omit_wiped_annotations},
         input::Observed,
         output::{Plan, Role},
         write::Write,
@@ -22,27 +24,31 @@ use crate::{
     tags::annotation,
 };
 
-/// How a tag stands to another value that the owner gives its key in the annotation.
+/// What happens when the Ingress's owner gives one of lbsteward's tags another value in
+/// [`FRONTEND_NLB_TAGS`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Strength {
-    /// The owner's value counts.
+enum TagPrecedence {
+    /// The owner's value wins.
     Default,
-    /// It stays in place of a value that it has overwritten, and overwrites no new one.
+    /// The tag stays where it has already overwritten the owner's value, but does not overwrite a
+    /// new value.
     Retained,
+    /// lbsteward's value wins.
     Enforced,
 }
 
-/// The tags of the ALB, as the annotations of all its Ingresses have them after the writes.
+/// The ALB's tags, merged from the annotations that its Ingresses will have after the writes.
 #[derive(Default)]
 struct AlbTags {
     values: StringMap,
-    /// The keys that lbsteward keeps there.
-    kept: BTreeMap<String, Strength>,
-    /// The keys that an edit has just asked to remove or to give back.
+    /// The keys that lbsteward manages on the ALB.
+    kept: BTreeMap<String, TagPrecedence>,
+    /// The keys that an edit has just asked lbsteward to remove, or to restore to the owner's
+    /// value.
     leaving: BTreeSet<String>,
 }
 
-/// Why the annotation does not get a tag.
+/// Why lbsteward cannot add a tag to [`FRONTEND_NLB_TAGS`].
 #[derive(Clone, Copy)]
 enum Obstacle {
     SeveralHaveIt,
@@ -50,7 +56,8 @@ enum Obstacle {
     Full,
 }
 
-/// `plans` has an entry for each of `frontends`, which is `None` for one that is not planned.
+/// Adds the changes of [`FRONTEND_NLB_TAGS`] to the plans of one group. `plans` has one entry for
+/// each of `frontends`. The entry is `None` for an Ingress that is not being planned.
 pub fn keep_tags(
     platform: PlatformSetup,
     frontends: &[Frontend],
@@ -65,7 +72,8 @@ pub fn keep_tags(
     }
     let holders = Vec::from_iter(frontends.iter().filter(|it| written(it).is_some()));
     let alb = (holders.len() == 1).then(|| alb_tags(frontends, plans, tagging));
-    // This stays `None` if the one Ingress that has the annotation cannot be planned here. Then only a reading tells.
+    // `outcome` stays `None` if the only Ingress with the annotation is not being planned. The
+    // NLB's tags are then known only from a read of the cloud.
     let mut outcome = match holders[..] {
         [first, _, ..] => written(first).map(|it| (it, Some(Obstacle::SeveralHaveIt))),
         _ => None,
@@ -109,7 +117,8 @@ pub fn keep_tags(
     }
 }
 
-/// Lets each planned Ingress see the others as planned too, because its NLB's tags may be on one of them.
+/// Gives each plan the planned versions of the group's other Ingresses, because one of them may
+/// have the annotation with the NLB's tags.
 fn share_planned_members(frontends: &[Frontend], plans: &mut [Option<(Observed, Plan)>]) {
     let member = |(live, planned)| match after_writes(live, planned) {
         Frontend::Direct(it, _) => Some(it.clone()),
@@ -128,11 +137,14 @@ fn after_writes<'a>(live: &'a Frontend, planned: &'a Option<(Observed, Plan)>) -
     next.unwrap_or(live)
 }
 
+/// Returns the entries of the Ingress's [`FRONTEND_NLB_TAGS`] annotation, if it has one.
 fn written(frontend: &Frontend) -> Option<StringMap> {
     let text = frontend.annotations().get(FRONTEND_NLB_TAGS)?;
     Some(annotation::parse(text))
 }
 
+/// Returns the annotations that the Ingress's owner keeps reverting. A retry request empties the
+/// set.
 fn contested(live: &Frontend, observed: &Observed) -> BTreeSet<String> {
     match asks_for_retry(live, observed) {
         true => BTreeSet::new(),
@@ -152,9 +164,9 @@ fn alb_tags(
         let ledger = Ledger::on(next.meta()).unwrap_or_default();
         for key in ledger.kept_tags().into_keys() {
             let strength = match ledger.tags.get(key.as_str()) {
-                Some(tag) if tag.retained => Strength::Retained,
-                Some(tag) if tag.source.is_enforced() => Strength::Enforced,
-                _ => Strength::Default,
+                Some(tag) if tag.retained => TagPrecedence::Retained,
+                Some(tag) if tag.source.is_enforced() => TagPrecedence::Enforced,
+                _ => TagPrecedence::Default,
             };
             let strongest = alb.kept.entry(key).or_insert(strength);
             *strongest = strength.max(*strongest);
@@ -164,31 +176,34 @@ fn alb_tags(
     alb
 }
 
-/// Returns the annotation with the ALB's tags in it, and brings `record` up to date.
+/// Returns the annotation text `current` with lbsteward's tags from the ALB merged in, and updates
+/// `record`. `room` is the maximum number of entries.
 fn rewrite(current: &str, record: &mut FrontendNlb, alb: &AlbTags, room: usize) -> String {
     let present = annotation::parse(current);
     let mut owners = present.clone();
     owners.retain(|key, _| !record.tags.contains_key(key));
     owners.append(&mut record.displaced);
     let (mut entries, mut ours) = (owners.clone(), StringMap::new());
-    // The keys that the annotation has already come first, so that they keep their room.
+    // The keys that are already in the annotation come first, so that new keys cannot push them
+    // out.
     let mut candidates = Vec::from_iter(&alb.values);
     candidates.sort_by_key(|(key, _)| !present.contains_key(*key));
     for (key, value) in candidates {
         let strength = match alb.kept.get(key) {
             Some(strength) => *strength,
-            // No edit has asked to remove it. The Ingress that brought it has only lost its ledger.
+            // No edit has asked to remove this tag. The Ingress that it came from has only lost its
+            // ledger, the annotation that records what lbsteward wrote.
             None if record.tags.get(key) == Some(value) && !alb.leaving.contains(key) => {
-                Strength::Retained
+                TagPrecedence::Retained
             }
             None => continue,
         };
         let is_written = match (owners.get(key), strength) {
             (None, _) => entries.len() < room || present.contains_key(key),
             (Some(theirs), _) if theirs == value => false,
-            (Some(_), Strength::Enforced) => true,
-            (Some(_), Strength::Retained) => record.tags.contains_key(key),
-            (Some(_), Strength::Default) => false,
+            (Some(_), TagPrecedence::Enforced) => true,
+            (Some(_), TagPrecedence::Retained) => record.tags.contains_key(key),
+            (Some(_), TagPrecedence::Default) => false,
         };
         if is_written {
             entries.insert(key.clone(), value.clone());
@@ -207,7 +222,7 @@ fn rewrite(current: &str, record: &mut FrontendNlb, alb: &AlbTags, room: usize) 
     unchanged.unwrap_or_else(|| annotation::format(&entries))
 }
 
-/// Adds the ledger and the annotation's new text to the one write of the plan.
+/// Adds the new ledger and the annotation's new text to the plan's single write.
 fn amend(
     plan: &mut Plan,
     live: &Frontend,
@@ -217,7 +232,8 @@ fn amend(
     text: Option<String>,
 ) {
     if plan.role == Role::Reader {
-        // No policy writes to this Ingress, but it decides the NLB's tags for those that one does write to.
+        // No policy writes to this Ingress. lbsteward still has to edit it, because its annotation
+        // sets the NLB's tags for the other Ingresses, which a policy does write to.
         (ledger.platform, ledger.existing.uncovered) = (Some(platform.kind), true);
         plan.role = Role::Guest;
     }
@@ -237,12 +253,14 @@ fn amend(
     if ledger.is_spent() {
         annotations.remove(LEDGER);
     }
-    leave_bookkeeping(annotations, live.annotations(), &contested(live, observed));
+    omit_wiped_annotations(annotations, live.annotations(), &contested(live, observed));
     plan.writes.extend(Write::of_metadata(live, &next));
     plan.ledger = ledger;
 }
 
-/// Gives the plan of one Ingress the facts about the NLB. `entries` are those of the annotation after the writes.
+/// Records the NLB's tags in the plan of one Ingress, and reports the tags that the NLB cannot get.
+/// `entries` is the content of the annotation after the writes. `holders` are the Ingresses that
+/// have the annotation.
 fn report(plan: &mut Plan, entries: &StringMap, obstacle: Option<Obstacle>, holders: &[&Frontend]) {
     let name = |it: &&Frontend| format!("{}/{}", it.namespace(), it.name());
     let names = Vec::from_iter(holders.iter().map(name)).join(", ");
@@ -257,7 +275,8 @@ fn report(plan: &mut Plan, entries: &StringMap, obstacle: Option<Obstacle>, hold
     let Some(declared) = &mut plan.subject.declared else {
         return;
     };
-    // Keys that are about to be written, or that are written past the controller, need no entry.
+    // Two kinds of key are not reported as missing from the annotation: those that are about to be
+    // written, and those that lbsteward writes through the cloud's API.
     let mut arriving = declared.tags.clone();
     arriving.retain(|key, _| {
         plan.subject.cloud.waiting.contains(key) || plan.ledger.direct.contains(key)
@@ -277,18 +296,20 @@ fn report(plan: &mut Plan, entries: &StringMap, obstacle: Option<Obstacle>, hold
         Obstacle::SeveralHaveIt => (
             Reason::Contested,
             format!(
-                "lbsteward does not write it while several Ingresses have it ({names}); keep it on one of them, or add the tag on all"
+                "lbsteward does not write that annotation while several Ingresses have it ({names}); keep it on one of them, or add the tag on all"
             ),
         ),
         Obstacle::Reverted => (
             Reason::Contested,
             format!(
-                "the owner of Ingress {names} keeps reverting it; add the tag through that owner"
+                "the owner of Ingress {names} keeps reverting that annotation; add the tag through that owner"
             ),
         ),
         Obstacle::Full => (
             Reason::TooManyTags,
-            format!("on Ingress {names} it has no room for another tag; drop some of its entries"),
+            format!(
+                "on Ingress {names} that annotation has no room for another tag; drop some of its entries"
+            ),
         ),
     };
     for key in lacking {

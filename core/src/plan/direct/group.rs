@@ -1,57 +1,67 @@
-//! What each Ingress of a group may have in its tags annotation. Two values for one key make the controller
-//! give up on the whole group, so no write ever brings that about, whichever of them are made.
+//! Decides which planned tags each Ingress of a group may have in its tags annotation. The AWS Load
+//! Balancer Controller stops the whole group if two Ingresses give one key different values, so
+//! that must not happen even if only some of the writes succeed.
 //!
-//! To change a value that several have, all but one let go of it, that one changes it, and the others
-//! follow. The load balancer has the key throughout.
+//! To change a value that several Ingresses have, lbsteward first removes the key from all of them
+//! but one. It changes the value on that Ingress and then adds the new value to the others, so the
+//! load balancer never loses the key.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::string_map::StringMap;
 
+/// The tags of one Ingress of the group.
 pub struct Member {
-    /// Its annotation as it is, and as it is planned.
+    /// The entries that the tags annotation currently has.
     pub written: StringMap,
+    /// The entries that the tags annotation would get if the Ingress were alone.
     pub planned: StringMap,
     /// The keys of `planned` that a policy put there.
     pub ours: BTreeSet<String>,
-    /// What the controller takes in place of its annotation.
+    /// The tags from the class's parameters, which override the annotation.
     pub fixed: StringMap,
 }
 
+/// A key that an Ingress does not get as planned.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Hold {
-    /// What its annotation has meanwhile.
+pub struct HeldKey {
+    /// The value that the annotation has in the meantime, if any.
     pub left: Option<String>,
-    pub cause: Cause,
+    pub cause: HoldCause,
 }
 
+/// Why a key is held back.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Cause {
-    /// The others have to let go of the old value first.
-    Turn,
-    /// The value of the member at this index counts.
+pub enum HoldCause {
+    /// The other Ingresses have to remove or change the old value first.
+    WaitsForOthers,
+    /// The member at this index has a different value, which wins.
     Conflict(usize, String),
     /// The load balancer has no room for another key.
     Full,
 }
 
 impl Member {
+    /// Returns the value that the controller currently takes from this member.
     fn has(&self, key: &str) -> Option<&String> {
         self.fixed.get(key).or(self.written.get(key))
     }
 
+    /// Returns the value that the controller would take from this member after the planned write.
     fn wants(&self, key: &str) -> Option<&String> {
         self.fixed.get(key).or(self.planned.get(key))
     }
 
-    /// It has that value by its owner's will, and lbsteward leaves it.
+    /// Whether this member's value for `key` was set by its owner or its class, and lbsteward
+    /// leaves it unchanged.
     fn is_settled_on(&self, key: &str) -> bool {
         self.fixed.contains_key(key)
             || (!self.ours.contains(key) && self.written.get(key) == self.planned.get(key))
     }
 }
 
-/// The keys that stop the group whatever lbsteward does.
+/// Returns the keys for which `member` conflicts with another member, where lbsteward controls
+/// neither value. These keys stop the group whatever lbsteward does.
 pub fn clashes(member: &Member, members: &[Member]) -> BTreeSet<String> {
     let differs = |key: &&String| {
         members.iter().any(|it| {
@@ -67,8 +77,9 @@ pub fn clashes(member: &Member, members: &[Member]) -> BTreeSet<String> {
         .collect()
 }
 
-/// For each of `members`, which are oldest first, the keys that it does not get as planned.
-pub fn holds(members: &[Member], mut room: usize) -> Vec<BTreeMap<String, Hold>> {
+/// Returns, for each member, the keys that it does not get as planned. `members` must be sorted
+/// oldest first. `room` is the number of tags that fit on the load balancer.
+pub fn holds(members: &[Member], mut room: usize) -> Vec<BTreeMap<String, HeldKey>> {
     let present: BTreeSet<&String> = members
         .iter()
         .flat_map(|it| it.written.keys().chain(it.fixed.keys()))
@@ -89,7 +100,8 @@ pub fn holds(members: &[Member], mut room: usize) -> Vec<BTreeMap<String, Hold>>
                 .filter_map(|(index, it)| Some((index, it, it.wants(key)?)))
         };
         let standing: BTreeSet<&String> = members.iter().filter_map(|it| it.has(key)).collect();
-        // An owner's value outranks one that the load balancer has, and that outranks a new one.
+        // A value that an owner set wins over a value that the group already has, which in turn
+        // wins over a new value.
         let winner = wishing()
             .min_by_key(|(_, it, wish)| (!it.is_settled_on(key), !standing.contains(wish)));
         let Some((winner, _, value)) = winner else {
@@ -103,20 +115,23 @@ pub fn holds(members: &[Member], mut room: usize) -> Vec<BTreeMap<String, Hold>>
         for (index, member, wish) in wishing().filter(|(_, it, _)| !it.is_settled_on(key)) {
             let written = member.written.get(key);
             let (left, cause) = if is_full {
-                (None, Cause::Full)
+                (None, HoldCause::Full)
             } else if wish != value {
                 (
                     written.filter(|it| *it == value),
-                    Cause::Conflict(winner, value.clone()),
+                    HoldCause::Conflict(winner, value.clone()),
                 )
             } else if written == Some(value) || dissenters == usize::from(has_another(member)) {
                 continue;
             } else {
-                (written.filter(|_| keeper == Some(index)), Cause::Turn)
+                (
+                    written.filter(|_| keeper == Some(index)),
+                    HoldCause::WaitsForOthers,
+                )
             };
             holds[index].insert(
                 key.clone(),
-                Hold {
+                HeldKey {
                     left: left.cloned(),
                     cause,
                 },
@@ -146,7 +161,7 @@ mod tests {
             .collect()
     }
 
-    /// Makes the writes of those members whose bit is set.
+    /// Applies the planned write of each member whose bit is set in `made`.
     fn write(members: &mut [Member], made: u8) {
         for (index, hold) in holds(members, 10)
             .into_iter()
@@ -184,7 +199,7 @@ mod tests {
             }
 
             let holds = holds(&members, 10);
-            prop_assert!(holds.iter().flat_map(BTreeMap::values).all(|it| it.cause != Cause::Turn));
+            prop_assert!(holds.iter().flat_map(BTreeMap::values).all(|it| it.cause != HoldCause::WaitsForOthers));
             prop_assert_eq!(holds.iter().all(BTreeMap::is_empty), wishes.len() <= 1);
             prop_assert_eq!(values(&members).len(), wishes.len().min(1));
         }
@@ -203,7 +218,7 @@ mod tests {
 
         assert_eq!(
             (holds[0].len(), &holds[1]["c"].cause, holds[1].len()),
-            (0, &Cause::Full, 1)
+            (0, &HoldCause::Full, 1)
         );
     }
 }

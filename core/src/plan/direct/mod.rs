@@ -1,8 +1,10 @@
-//! The plans for the Ingresses or the Gateway on one load balancer.
+//! Plans the writes for the Ingresses, or the Gateway, that use one load balancer directly, with no
+//! LoadBalancer Service in between.
 //!
-//! Each is first planned by itself, as someone else's Service is. `group` then holds the plans against each other,
-//! and `withheld` keeps out of an annotation what would stop the group. `frontend_nlb` passes the result on to an
-//! NLB that stands in front of the ALB.
+//! Each object is first planned alone, like a Service that lbsteward does not own. `group` then
+//! compares the plans, because the controller stops an Ingress group whose members give one tag
+//! different values, and `withheld` keeps such tags out of the annotations. Finally, `frontend_nlb`
+//! copies the tags to the NLB in front of the ALB, if there is one.
 
 mod annotations;
 mod frontend_nlb;

@@ -1,4 +1,6 @@
-//! Plans each frontend of a load balancer, and then holds the plans against each other.
+//! Plans the writes for a stack, which is the set of Ingresses, or the Gateway, that uses one load
+//! balancer. Each member is first planned alone. The plans are then adjusted so that no two members
+//! give one tag or setting different values, which would make the controller stop the whole group.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -7,7 +9,7 @@ use std::{
 
 use super::{
     annotations, frontend_nlb,
-    group::{self, Cause, Hold, Member},
+    group::{self, HeldKey, HoldCause, Member},
     withheld::{released, withhold},
 };
 use crate::{
@@ -28,7 +30,8 @@ use crate::{
     tags,
 };
 
-/// `observe` gives what is known of a frontend, or `None` for one that is not to be planned.
+/// Returns the inputs and the plan for each member of `stack`. `observe` returns a member's current
+/// state, or `None` for a member that should not be planned.
 pub fn plan_stack(
     cluster: &Cluster,
     stack: &Members,
@@ -65,7 +68,12 @@ pub fn plan_stack(
         if !edits.is_empty() {
             tagging.rewrite(frontend.annotations_mut(), edits, [""; 0]);
         }
-        let plan = existing::propose(cluster, &without(&observed, &ours), &selection, &frontend);
+        let plan = existing::propose(
+            cluster,
+            &without_group_tags(&observed, &ours),
+            &selection,
+            &frontend,
+        );
         Some((observed, plan))
     };
     let mut proposals = Vec::from_iter(
@@ -80,7 +88,9 @@ pub fn plan_stack(
         declared.map(|it| &it.by_policy)
     });
     let turns = annotations::turns(&frontends, &Vec::from_iter(facts));
-    // A retained tag takes the value that a policy enforces on another member, as if its owner had edited it.
+    // A retained tag is one that stays after its policy has stopped setting it. If a policy
+    // enforces another value on another member, the retained tag takes that value, as if the
+    // Ingress's owner had edited the tag.
     let plans = proposals.iter().flatten();
     let all_tags = plans.flat_map(|(_, plan)| &plan.ledger.tags);
     let enforced = all_tags.filter(|(_, tag)| tag.is_enforced());
@@ -114,7 +124,7 @@ pub fn plan_stack(
         } else {
             plan.active = Some(frontends[index].clone());
         }
-        // A load balancer that is yet to be built gets the tags of the whole group.
+        // A load balancer that does not exist yet will get the tags of all members.
         if let (Some(declared), None) = (&mut plan.subject.declared, frontends[index].address()) {
             let of_group = members.iter().rev().flat_map(|it| it.planned.clone());
             declared.tags = of_group.chain(std::mem::take(&mut declared.tags)).collect();
@@ -141,7 +151,8 @@ pub fn plan_stack(
     plans.into_iter().flatten().map(finish).collect()
 }
 
-/// `plan` is `None` for a member that lbsteward does not write to.
+/// Returns the current and the planned tags of one member. `plan` is `None` if lbsteward does not
+/// write to the member.
 fn member(live: &Frontend, ledger: &Ledger, plan: Option<&Plan>, tagging: &Tagging) -> Member {
     let (mut written, withheld) = (
         tagging.entries(live.annotations()),
@@ -168,15 +179,17 @@ fn member(live: &Frontend, ledger: &Ledger, plan: Option<&Plan>, tagging: &Taggi
     }
 }
 
-/// Returns the tags that lbsteward writes past the controller. Two values for one of them would replace each other for ever.
+/// Returns the tags that lbsteward writes through the cloud's API rather than the annotation.
+/// Members must agree on these too, or they would overwrite each other's values for ever.
 fn direct_tags(ledger: &Ledger) -> impl Iterator<Item = (String, String)> {
     tags::values(&ledger.tags)
         .into_iter()
         .filter(|(key, _)| ledger.direct.contains(key))
 }
 
-/// What lbsteward put on the load balancer through another Ingress is no value of an owner's.
-fn without(observed: &Observed, ours: &BTreeSet<(String, String)>) -> Observed {
+/// Returns `observed` without the cloud tags in `ours`, which lbsteward wrote for some Ingress of
+/// the group. They must not be mistaken for values that an owner set.
+fn without_group_tags(observed: &Observed, ours: &BTreeSet<(String, String)>) -> Observed {
     let mut observed = observed.clone();
     for (_, tags) in observed
         .syncs
@@ -189,20 +202,22 @@ fn without(observed: &Observed, ours: &BTreeSet<(String, String)>) -> Observed {
     observed
 }
 
-/// Keeps the held keys out of the plan of the member at `index`, and reports them to the policies that set them.
+/// Removes the keys in `holds` from the plan of the member at `index`, and reports each key to the
+/// policy that sets it.
 fn hold_back(
     plan: &mut Plan,
     frontends: &[Frontend],
     index: usize,
     member: &Member,
-    holds: BTreeMap<String, Hold>,
+    holds: BTreeMap<String, HeldKey>,
     tagging: &Tagging,
 ) {
     let (live, mut withheld) = (&frontends[index], BTreeMap::new());
-    for (key, Hold { left, cause }) in holds {
-        // No annotation has a direct key, so it need not take turns, and nothing is left in its place.
+    for (key, HeldKey { left, cause }) in holds {
+        // A key that is written through the cloud's API is in no annotation. So it need not wait
+        // for the other members, and it leaves no interim value in the annotation.
         let is_direct = plan.ledger.direct.contains(&key);
-        if !is_direct || cause != Cause::Turn {
+        if !is_direct || cause != HoldCause::WaitsForOthers {
             report(plan, frontends, &key, &cause);
             let (value, left) = (member.planned[&key].clone(), left.filter(|_| !is_direct));
             withheld.insert(key, WithheldTag { value, left });
@@ -212,7 +227,7 @@ fn hold_back(
         let ours = plan.ledger.tags.get(key.as_str());
         if ours.is_some_and(|it| it.value.as_ref() != value) {
             let message = format!(
-                "{} give tag {key:?} the value {value:?}, and beat {}; drop the tag in one of the two places",
+                "{} give tag {key:?} the value {value:?}, and override {}; drop the tag in one of the two places",
                 alb::class_parameters_name(live.kind()),
                 tagging.place()
             );
@@ -220,7 +235,8 @@ fn hold_back(
             plan.subject.add_fault(Audience::Source, Some(key), verdict);
         }
     }
-    // The plan was made from the Ingress as released, so it may differ from the live one and yet have no write.
+    // The plan started from a copy of the Ingress with the withheld tags put back. So the planned
+    // Ingress may differ from the live one even if the plan has no write.
     let mut next = match (plan.writes.pop(), &plan.active) {
         (Some(write), _) => write.metadata().clone(),
         (None, Some(planned)) if live.annotations().contains_key(LEDGER) => planned.meta().clone(),
@@ -235,36 +251,38 @@ fn hold_back(
     }
 }
 
-fn report(plan: &mut Plan, frontends: &[Frontend], key: &str, cause: &Cause) {
+/// Records in `plan` why the tag `key` is held back.
+fn report(plan: &mut Plan, frontends: &[Frontend], key: &str, cause: &HoldCause) {
     let (Some(tag), Some(declared)) = (plan.ledger.tags.get(key), &mut plan.subject.declared)
     else {
         return;
     };
     let group = frontends[0].direct().map_or("", |it| &it.stack.name);
     let verdict = match cause {
-        Cause::Turn => {
+        HoldCause::WaitsForOthers => {
             plan.subject.cloud.waiting.insert(key.to_owned());
             ConditionValue::unknown(
                 Reason::Pending,
                 format!("tag {key:?} waits for the other Ingresses of group {group:?}"),
             )
         }
-        Cause::Full => {
+        HoldCause::Full => {
             declared.tags.remove(key);
             let message = format!(
                 "the load balancer of group {group:?} has no room for tag {key:?}; drop some of its tags"
             );
             ConditionValue::no(Reason::TooManyTags, message)
         }
-        Cause::Conflict(index, value) => {
+        HoldCause::Conflict(index, value) => {
             declared.tags.insert(key.to_owned(), value.clone());
-            // A default yields in silence.
+            // A default or a retained tag loses to the other Ingress's value, and that is not
+            // reported.
             if tag.source.is_default() || tag.retained {
                 return;
             }
             let message = format!(
                 "tag {key:?} is not set to {:?}: Ingress {}/{} gives it {value:?} on the load balancer of group {group:?}, \
-                 and two values would stop the whole group; give them one value, or split the group",
+                 and two values would stop the whole group; give the Ingresses one value, or split the group",
                 tag.value.as_ref(),
                 frontends[*index].namespace(),
                 frontends[*index].name()

@@ -1,4 +1,6 @@
-//! Moves tags between an Ingress's tags annotation and [`WITHHELD`].
+//! Moves tags between an Ingress's tags annotation and the annotation [`WITHHELD`]. A tag is
+//! withheld while it conflicts with another Ingress of the same group, waits for one, or does not
+//! fit on the group's load balancer.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +14,7 @@ use crate::{
     tags::parse_tag,
 };
 
-/// Returns the Ingress as it would be if its group withheld nothing.
+/// Returns the Ingress with its withheld tags moved back into the tags annotation.
 pub fn released(live: &Frontend, tagging: &Tagging) -> Frontend {
     let (mut frontend, withheld) = (live.clone(), withheld_tags(live.annotations()));
     if live.annotations().contains_key(WITHHELD) {
@@ -30,6 +32,8 @@ pub fn released(live: &Frontend, tagging: &Tagging) -> Frontend {
     frontend
 }
 
+/// Moves the tags in `withheld` from the tags annotation to [`WITHHELD`]. The tags annotation keeps
+/// a key only if its entry has a `left` value.
 pub fn withhold(
     annotations: &mut StringMap,
     tagging: &Tagging,

@@ -1,4 +1,9 @@
-//! Lays lbsteward's additions over someone else's Service, Ingress or Gateway.
+//! Builds the update that adds lbsteward's tags, annotations and labels to a Service, an Ingress or
+//! a Gateway that another tool or team owns.
+//!
+//! The same update stores the ledger, the annotation that records what lbsteward wrote. The
+//! ledger's `yielded` lists the keys that lbsteward has stopped writing because the owner keeps
+//! reverting them.
 
 use std::collections::BTreeSet;
 
@@ -27,8 +32,10 @@ use crate::{
 /// What is to be added to the object.
 #[derive(Default)]
 pub struct Additions {
-    /// `None` leaves the annotations and labels that lbsteward added as they are.
+    /// The annotations and labels to add. `None` leaves those that lbsteward added earlier
+    /// unchanged.
     pub metadata: Option<ObjectMeta>,
+    /// The tags from each source other than policies.
     pub layers: Vec<(Source, Tags)>,
     /// The annotations of the IngressController, if there is one.
     pub controller_annotations: StringMap,
@@ -37,7 +44,9 @@ pub struct Additions {
     pub warnings: Vec<ConditionValue>,
 }
 
-pub fn open(
+/// Returns the object's ledger. If the owner has removed it, returns the copy in the operator's
+/// memory.
+pub fn load_ledger(
     live: &Frontend,
     platform: PlatformSetup,
     observed: &Observed,
@@ -45,7 +54,8 @@ pub fn open(
     let mut frontend = live.clone();
     observed.reverts.restore_ledger(&mut frontend);
     let mut ledger = Ledger::for_platform(frontend.meta(), platform)?;
-    // Before 0.3.0, an Ingress's ledger knew its tags annotation by the name that it has on a Service.
+    // An Ingress's ledger written before 0.3.0 lists the tags annotation under the key that
+    // Services use. Convert that to the Ingress's key.
     let (profile, yielded) = (platform.profile(), &mut ledger.existing.yielded);
     if profile
         .tagging
@@ -53,10 +63,11 @@ pub fn open(
     {
         yielded.extend(profile.tagging_of(live).map(|it| it.annotation.to_owned()));
     }
-    moved::take_along(live, platform, observed, &mut ledger);
+    moved::copy_former_tags(live, platform, observed, &mut ledger);
     Ok(ledger)
 }
 
+/// Returns the plan that applies `additions` and the selected policies to `live`.
 pub fn add(
     cluster: &Cluster,
     observed: &Observed,
@@ -88,11 +99,12 @@ pub fn add(
             observed.now,
         );
     }
-    let is_routers = live.service().is_some_and(openshift::is_router_service);
-    // The annotation is yielded only once our tags are out of it, as whatever stays there counts as the owner's.
+    let is_openshift_router = live.service().is_some_and(openshift::is_router_service);
+    // lbsteward stops writing the tags annotation only after the owner has removed lbsteward's tags
+    // from it. Any tag that remained there would count as the owner's.
     let is_reverted =
         tagging.is_some_and(|it| metadata::lacks_ours(live.annotations(), &it, &ledger));
-    let yields_tags = |key: &&str| is_routers || (contested.contains(*key) && is_reverted);
+    let yields_tags = |key: &&str| is_openshift_router || (contested.contains(*key) && is_reverted);
     ledger
         .existing
         .yielded
@@ -132,7 +144,7 @@ pub fn add(
         live.kind(),
         tagging,
         &ledger,
-        is_routers,
+        is_openshift_router,
         &reverted.unwrap_or_default(),
     );
     let is_undelivered = annotation.is_some_and(|key| ledger.existing.yielded.contains(key))
@@ -156,7 +168,9 @@ pub fn add(
     plan.subject.cloud.waiting = tagged.backup.waiting;
     plan.progress = tagged.impossible.or(waiting).or(Some(delivery));
     plan.interests = tagged.backup.interests;
-    // A Service with no annotation makes no statement: the AWS Load Balancer Controller then builds an internal one.
+    // Expect a scope only if the Service is annotated as internal. A missing scope annotation does
+    // not mean public: the AWS Load Balancer Controller builds an internal load balancer in that
+    // case.
     plan.scope = live
         .service()
         .and_then(|it| profile.why_public(it))
@@ -168,7 +182,7 @@ pub fn add(
     if ledger.is_spent() {
         next.annotations_mut().remove(LEDGER);
     }
-    metadata::leave_bookkeeping(next.annotations_mut(), live.annotations(), contested);
+    metadata::omit_wiped_annotations(next.annotations_mut(), live.annotations(), contested);
     plan.writes.extend(Write::of_metadata(live, next.meta()));
     plan.reassertions = metadata::reassertions(live.meta(), next.meta(), tagging, &ledger);
     plan.kept.push(live.name().to_owned());
@@ -176,18 +190,20 @@ pub fn add(
     plan
 }
 
+/// Returns the `UpToDate` condition, which reports whether the owner's reverts prevent any of the
+/// additions.
 fn progress(
     kind: FrontendKind,
     tagging: Option<Tagging>,
     ledger: &Ledger,
-    is_routers: bool,
+    is_openshift_router: bool,
     reverted: &StringMap,
 ) -> ConditionValue {
     let has_api = tagging.is_some_and(|it| it.has_api);
     let yielded = tagging
         .map(|t| t.annotation)
         .filter(|&key| ledger.existing.yielded.contains(key));
-    let undeliverable = yielded.filter(|_| !has_api && !is_routers);
+    let undeliverable = yielded.filter(|_| !has_api && !is_openshift_router);
     let lost: Vec<&str> = reverted
         .keys()
         .map(String::as_str)
@@ -196,7 +212,7 @@ fn progress(
     if !lost.is_empty() {
         let keys = quoted(lost);
         let message = format!(
-            "the {kind}'s owner keeps reverting {keys}, so lbsteward has stopped writing that; set it through the owner, or stop the reverts and annotate it {RETRY}=now"
+            "the {kind}'s owner keeps reverting {keys}, so lbsteward has stopped writing that; set it through the owner, or stop the reverts and annotate the {kind} with {RETRY}=now"
         );
         return ConditionValue::no(Reason::Contested, message);
     }
@@ -206,7 +222,7 @@ fn progress(
             format!("the {kind} has what lbsteward adds to it"),
         ),
         Some(tagging) => {
-            let why = if is_routers {
+            let why = if is_openshift_router {
                 "OpenShift's ingress operator manages".to_owned()
             } else {
                 format!("the {kind}'s owner keeps reverting")

@@ -1,4 +1,6 @@
-//! What an IngressController may ask of a Service that it does not own.
+//! Validates an IngressController that has `existingService`, which refers to a Service that
+//! another tool or team owns. The IngressController may add tags, annotations and labels. It may
+//! not change the Service's spec, or properties of the load balancer such as scope and type.
 
 use std::sync::Arc;
 
@@ -16,6 +18,8 @@ use crate::{
     platform::{self, Profile, aws, openshift},
 };
 
+/// Returns what the IngressController adds to the Service, or the reason why its spec is refused.
+/// `service` is `None` if the Service does not exist.
 pub fn admit(
     input: PlanInput,
     service: Option<&Service>,
@@ -86,13 +90,14 @@ pub fn admit(
     let mut warnings = Vec::new();
     if let Some(service) = service {
         warnings = check_beside_openshift(service, &metadata)?;
-        // Either reading will do: the Service's annotations, or what its controller makes of them.
+        // The spec's scope may match either the scope in the Service's annotations or the scope
+        // that its controller actually uses.
         let annotated = profile.annotated_scope(service);
         let is_otherwise =
             |&scope: &_| scope != annotated && profile.scope(service).is_some_and(|it| it != scope);
         if let Some(scope) = balancer.scope.filter(is_otherwise) {
             return Err(invalid(format!(
-                "scope is {scope}, but the Service is {annotated}, and lbsteward never re-scopes an existingService"
+                "scope is {scope}, but the Service is {annotated}, and lbsteward never changes the scope of an existingService"
             )));
         }
         for (key, value) in metadata.annotations().clone() {
@@ -101,7 +106,8 @@ pub fn admit(
                 metadata.annotations_mut().remove(&key);
             }
         }
-        // An older release wrote some of these, and taking one off would change the load balancer.
+        // If the ledger shows that lbsteward wrote such an annotation, keep it, because removing it
+        // would change the load balancer.
         for (key, value) in service.annotations() {
             if ledger.managed.annotations.contains(key) && is_immutable(profile, key, value) {
                 copy_annotation(&mut metadata, key, service);
@@ -117,7 +123,8 @@ pub fn admit(
     })
 }
 
-/// The oldest claim wins; among those of one second, the one that got there first.
+/// Returns the IngressController that gets `service` when several refer to it. The oldest wins.
+/// Among those created in the same second, the one that the Service's ledger already records wins.
 pub fn first_claimant<'a>(
     claimants: &'a [Arc<IngressController>],
     service: &Service,
@@ -133,6 +140,8 @@ pub fn first_claimant<'a>(
     })
 }
 
+/// Fails if the Service belongs to another IngressController, or if this IngressController still
+/// owns a Service.
 fn check_claim(
     PlanInput {
         controller,
@@ -146,7 +155,9 @@ fn check_claim(
         .map(IngressController::name_any)
         .filter(|first| *first != controller.name_any());
     let message = if let Some((_, owner)) = service.and_then(ownership::owner_of) {
-        format!("that Service was created for IngressController {owner}; use that one")
+        format!(
+            "the existingService was created for IngressController {owner}; use that IngressController instead"
+        )
     } else if let Some(rival) = rival {
         format!("the older IngressController {rival} names the same Service; keep one of the two")
     } else if let Some(own) = observed
@@ -155,7 +166,7 @@ fn check_claim(
         .find(|service| ownership::is_owned_by(service, controller))
     {
         format!(
-            "this IngressController still owns Service {}; delete that first",
+            "this IngressController still owns Service {}; delete that Service first",
             own.name_any()
         )
     } else {
@@ -164,7 +175,8 @@ fn check_claim(
     Err(ConditionValue::no(Reason::Conflict, message))
 }
 
-/// What upsets OpenShift's ingress operator is refused, or warned of if an older release wrote it.
+/// Refuses an annotation or label that would disturb OpenShift's ingress operator on a router's
+/// Service. If the Service already has the same value, the result is a warning instead.
 fn check_beside_openshift(
     service: &Service,
     metadata: &Service,
@@ -200,6 +212,8 @@ fn check_beside_openshift(
     Ok(warnings)
 }
 
+/// Refuses an annotation that OpenShift's ingress operator manages, that would need a new load
+/// balancer, or that would disable the Service's source ranges.
 fn check_annotation(
     profile: &Profile,
     service: &Service,
@@ -217,12 +231,12 @@ fn check_annotation(
     let why = if openshift::is_router_service(service) && openshift::manages(key) {
         "OpenShift's ingress operator manages on this Service".to_owned()
     } else if let Some(property) = rescopes.then_some(platform::SCOPE).or(property) {
-        format!("would change the {property} of a Service that is not lbsteward's")
+        format!("would change the {property} of a Service that lbsteward does not own")
     } else if profile
         .exposure(&changed)
         .widens_unasked(&profile.exposure(service))
     {
-        "would take all effect from the Service's source ranges".to_owned()
+        "would disable the Service's source ranges".to_owned()
     } else {
         return Ok(());
     };
@@ -230,8 +244,9 @@ fn check_annotation(
     Err(ConditionValue::no(Reason::ContradictoryAnnotation, message))
 }
 
-/// An annotation that only repeats the Service's scope or type is not written: dropping it later
-/// would change them.
+/// Whether the annotation sets the scope or another property that cannot be changed after creation.
+/// lbsteward does not write such an annotation even if it matches the Service, because removing it
+/// later would change the property.
 fn is_immutable(profile: &Profile, key: &str, value: &str) -> bool {
     let (bare, changed) = (
         Service::default(),

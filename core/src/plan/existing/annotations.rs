@@ -1,4 +1,7 @@
-//! Writes the policies' annotations to someone else's Service or Ingress, and gives the owner's values back.
+//! Writes the annotations that policies set to a Service or an Ingress that another tool or team
+//! owns. It holds back harmful changes, and restores the owner's value when a policy's value is
+//! removed. A slot is an annotation, or one attribute in an annotation that holds a list of
+//! attributes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +15,7 @@ use crate::{
             Changes, Harm, applied, harms, held, judged, overruled_by, scope_of, settle,
             stated_scope,
         },
-        input::{Observed, Turn},
+        input::{GroupDecision, Observed},
     },
     platform::Profile,
     policy::Selection,
@@ -21,6 +24,7 @@ use crate::{
     tags::Sourced,
 };
 
+/// The inputs for writing the policies' annotations to one object.
 pub struct Annotator<'a> {
     pub profile: &'a Profile,
     pub observed: &'a Observed,
@@ -32,20 +36,23 @@ pub struct Annotator<'a> {
     pub dropped: &'a BTreeSet<&'a str>,
 }
 
-/// One object on its way through [`Annotator::write`].
+/// The working state of [`Annotator::write`] for one object.
 struct Draft {
-    /// The object with all other writes of the plan.
+    /// The object with all other planned changes applied, but not yet these annotation changes.
     before: Frontend,
+    /// The values that lbsteward wrote earlier.
     previous: ResolvedAnnotations,
-    /// The owner's value of each slot, whether the object shows it or ours hides it.
-    theirs: BTreeMap<Slot, String>,
-    /// The values that are to be ours.
-    ours: ResolvedAnnotations,
+    /// The owner's value for each slot, whether it is on the object or lbsteward has overridden it.
+    owner_values: BTreeMap<Slot, String>,
+    /// The values that lbsteward should set.
+    policy_values: ResolvedAnnotations,
     changes: Changes,
     held: Vec<HeldAnnotation>,
 }
 
 impl Annotator<'_> {
+    /// Applies the allowed changes to `annotations`, and updates `record`. Returns the changes and
+    /// those that are held back, for reporting.
     pub fn write(
         &self,
         annotations: &mut StringMap,
@@ -66,13 +73,14 @@ impl Annotator<'_> {
         facts
     }
 
+    /// Computes the changes that the policies ask for, before any is held back.
     fn draft(
         &self,
         annotations: &StringMap,
         record: &AnnotationRecord,
-        mut ours: ResolvedAnnotations,
+        mut policy_values: ResolvedAnnotations,
     ) -> Draft {
-        let slots = ours
+        let slots = policy_values
             .keys()
             .chain(record.written.keys())
             .chain(record.originals.keys());
@@ -87,30 +95,33 @@ impl Annotator<'_> {
             };
             Some((slot.clone(), value?))
         };
-        let theirs = BTreeMap::from_iter(slots.iter().filter_map(owners));
+        let owner_values = BTreeMap::from_iter(slots.iter().filter_map(owners));
         let written_scope = self.written_scope(&record.undone(annotations));
-        ours.retain(|slot, entry| match entry {
-            // No policy holds a retained annotation to its value, so the owner may change or remove it.
+        policy_values.retain(|slot, entry| match entry {
+            // A retained annotation is one that its policy has stopped setting. Nothing enforces
+            // its value, so the owner may change or remove it.
             _ if entry.retained => slot.read(self.live.annotations()) == Some(&entry.value),
             _ if entry.source.is_default() => {
                 let scopes = written_scope.zip(stated_scope(self.profile, slot, &entry.value));
-                !theirs.contains_key(slot)
+                !owner_values.contains_key(slot)
                     && scopes.is_none_or(|(written, stated)| written == stated)
             }
             _ => true,
         });
-        // A load balancer that is restored from a backup must not come up without what kept it internal.
+        // A new object that already has a record was restored from a backup. Keep the recorded
+        // annotations, because one of them may be what makes the load balancer internal.
         for (slot, entry) in record.written.iter().filter(|_| self.observed.is_new) {
             if slot.read(annotations) == Some(&entry.value) {
-                ours.entry(slot.clone())
+                policy_values
+                    .entry(slot.clone())
                     .or_insert_with(|| entry.to_retained());
             }
         }
         let change = |slot: Slot| {
-            let target = ours
+            let target = policy_values
                 .get(&slot)
                 .map(|it| &it.value)
-                .or(theirs.get(&slot))
+                .or(owner_values.get(&slot))
                 .cloned();
             (target.as_deref() != slot.read(annotations)).then_some((slot, target))
         };
@@ -118,8 +129,8 @@ impl Annotator<'_> {
             before: self.live.with_annotations(annotations.clone()),
             previous: record.written.clone(),
             changes: slots.into_iter().filter_map(change).collect(),
-            theirs,
-            ours,
+            owner_values,
+            policy_values,
             held: Vec::new(),
         }
     }
@@ -137,12 +148,13 @@ impl Annotator<'_> {
         }
     }
 
-    /// Leaves out what another setting beats, and what the owner keeps reverting.
+    /// Drops the changes that another setting would override, and those that the owner keeps
+    /// reverting.
     fn leave_out_futile(&self, draft: &mut Draft, record: &mut AnnotationRecord) {
         let after = self
             .live
             .with_annotations(applied(draft.before.annotations(), &draft.changes));
-        for (slot, entry) in draft.ours.clone() {
+        for (slot, entry) in draft.policy_values.clone() {
             if let Some(setting) = overruled_by(self.profile, &after, &slot, &entry.value) {
                 draft.changes.remove(&slot);
                 if entry.is_enforced() {
@@ -167,7 +179,7 @@ impl Annotator<'_> {
                     "would be reverted by the object's owner again",
                     &remedy,
                 );
-                draft.blame(Reason::Contested);
+                draft.set_last_reason(Reason::Contested);
             }
         }
     }
@@ -176,34 +188,37 @@ impl Annotator<'_> {
         let mut changes = draft.changes.clone();
         let read = self.observed.sync(self.live.name()).scope();
         for (slot, harm) in settle(&mut changes, |it| self.harm(draft, it)) {
-            let entry = draft.ours.get(&slot);
+            let entry = draft.policy_values.get(&slot);
             let stated = entry.and_then(|it| stated_scope(self.profile, &slot, &it.value));
             let remedy = match harm {
-                // The load balancer has that scope already, so nothing is amiss.
+                // The load balancer already has the scope that the policy asks for, so there is
+                // nothing to report.
                 Harm::Rescopes if stated.is_some() && stated == read => {
                     draft.changes.remove(&slot);
                     continue;
                 }
                 Harm::Refused(_) => "correct the policy or the object",
-                _ if entry.is_none() => "remove it by hand if that is meant",
-                Harm::Widens(_) => "set it by hand if that is meant",
+                _ if entry.is_none() => "remove it by hand if that is intended",
+                Harm::Widens(_) => "set it by hand if that is intended",
                 Harm::Rescopes if entry.is_some_and(|it| it.source.is_default()) => {
-                    "annotate the scope that you mean, or let the webhook set this one on a new object"
+                    "annotate the object with the intended scope, or let the webhook set the default on a new object"
                 }
                 _ => {
-                    "only the webhook can set it, on an object that is being created; put it in the manifest of a new object, and move the traffic to that"
+                    "only the webhook can set it, on an object that is being created; put it in the manifest of a new object, and move the traffic to that object"
                 }
             };
             draft.hold(&slot, &harm.to_string(), remedy);
         }
     }
 
+    /// Returns the first harmful effect of `changes` that matters for this object.
     fn harm(&self, draft: &Draft, changes: &Changes) -> Option<Harm> {
         let after = self
             .live
             .with_annotations(applied(draft.before.annotations(), changes));
         let [was, is] = [&draft.before, &after].map(|it| scope_of(self.profile, it));
-        // A new Ingress that joins a stored one joins a load balancer that exists.
+        // A new Ingress that joins an existing group does not count as new, because the group's
+        // load balancer already exists.
         let is_stored = |it: &Frontend| {
             it.meta().uid.is_some()
                 && (it.namespace(), it.name()) != (self.live.namespace(), self.live.name())
@@ -217,7 +232,8 @@ impl Annotator<'_> {
         let is_put_back = |(slot, value): (&Slot, &Option<String>)| {
             value.is_some() && draft.previous.get(slot).map(|it| &it.value) == value.as_ref()
         };
-        // Someone has taken off the annotation that made it internal, and the load balancer has not followed yet.
+        // Putting a scope annotation back is allowed if someone has removed the annotation that
+        // made the load balancer internal, and the load balancer has not become public yet.
         let is_repair = is == Some(Scope::Internal)
             && self.observed.sync(self.live.name()).scope() != Some(Scope::External)
             && changes.iter().any(|it| states_scope(&it))
@@ -232,27 +248,35 @@ impl Annotator<'_> {
             })
     }
 
-    /// Returns the changes that the Ingress's group allows in this plan.
+    /// Returns the changes that the Ingress's group allows in this reconcile.
     fn take_turns(&self, draft: &mut Draft) -> Changes {
         let mut now = draft.changes.clone();
         for (slot, turn) in &self.observed.turns {
             let is_due = now.remove(slot).is_some();
             match turn {
-                Turn::LetsGo if is_due => _ = now.insert(slot.clone(), None),
-                Turn::LetsGo | Turn::Waits => {}
-                Turn::Conflict { why, lets_go } => {
+                GroupDecision::RemovesOldValue if is_due => _ = now.insert(slot.clone(), None),
+                GroupDecision::RemovesOldValue | GroupDecision::Waits => {}
+                GroupDecision::Conflict { why, removes_value } => {
                     let written = draft.previous.get(slot).map(|it| &*it.value);
-                    if *lets_go
+                    if *removes_value
                         && written.is_some()
                         && written == slot.read(draft.before.annotations())
                     {
                         now.insert(slot.clone(), None);
                     }
-                    if draft.ours.get(slot).is_some_and(|it| !it.is_enforced()) {
+                    if draft
+                        .policy_values
+                        .get(slot)
+                        .is_some_and(|it| !it.is_enforced())
+                    {
                         draft.changes.remove(slot);
                     } else {
-                        draft.hold(slot, why, "give them one value, or split the group");
-                        draft.blame(Reason::PolicyConflict);
+                        draft.hold(
+                            slot,
+                            why,
+                            "give the Ingresses one value, or split the group",
+                        );
+                        draft.set_last_reason(Reason::PolicyConflict);
                     }
                 }
             }
@@ -260,7 +284,9 @@ impl Annotator<'_> {
         if !self.observed.turns.is_empty() {
             for (slot, harm) in settle(&mut now, |it| self.harm(draft, it)) {
                 if self.observed.turns.contains_key(&slot) {
-                    let why = format!("has to be removed from this Ingress first, which {harm}");
+                    let why = format!(
+                        "requires removing the old value from this Ingress first, which {harm}"
+                    );
                     draft.hold(
                         &slot,
                         &why,
@@ -274,28 +300,30 @@ impl Annotator<'_> {
 }
 
 impl Draft {
+    /// Cancels the change of `slot`, and records the reason and the remedy.
     fn hold(&mut self, slot: &Slot, why: &str, remedy: &str) {
         self.changes.remove(slot);
-        let wanted = self.ours.get(slot);
+        let wanted = self.policy_values.get(slot);
         let entry = wanted.or(self.previous.get(slot));
         self.held
             .extend(entry.map(|it| held(slot, it, wanted.is_none(), why, remedy)));
     }
 
-    /// Gives the change that was held last a more precise reason.
-    fn blame(&mut self, reason: Reason) {
+    /// Sets a more precise reason on the change that was most recently held back.
+    fn set_last_reason(&mut self, reason: Reason) {
         if let Some(last) = self.held.last_mut() {
             last.verdict.reason = reason;
         }
     }
 
-    /// `annotations` are the object's after the write.
+    /// Updates `record` with the values that lbsteward has written and the owner's values that they
+    /// replace. `annotations` are the object's annotations after the write.
     fn record(&self, annotations: &StringMap, record: &mut AnnotationRecord) {
         let stands =
             |slot: &Slot, entry: &Sourced<String>| slot.read(annotations) == Some(&entry.value);
         let is_given_back = |slot: &Slot| {
-            !self.ours.contains_key(slot)
-                && slot.read(annotations) == self.theirs.get(slot).map(String::as_str)
+            !self.policy_values.contains_key(slot)
+                && slot.read(annotations) == self.owner_values.get(slot).map(String::as_str)
         };
         let kept = self
             .previous
@@ -304,12 +332,12 @@ impl Draft {
         let kept = kept.map(|(slot, it)| (slot.clone(), it.to_retained()));
         record.written = kept.collect();
         record.written.extend(
-            self.ours
+            self.policy_values
                 .clone()
                 .into_iter()
                 .filter(|(slot, it)| stands(slot, it)),
         );
-        record.originals.clone_from(&self.theirs);
+        record.originals.clone_from(&self.owner_values);
         (record.originals).retain(|slot, _| {
             record.written.contains_key(slot) || slot.read(annotations).is_none()
         });
@@ -318,14 +346,14 @@ impl Draft {
     fn facts(self) -> AnnotationFacts {
         let change = |(slot, to): (Slot, _)| AnnotationChange {
             from: slot.read(self.before.annotations()).map(str::to_owned),
-            source: self.ours.get(&slot).map(|it| it.source.clone()),
+            source: self.policy_values.get(&slot).map(|it| it.source.clone()),
             waits: false,
             slot,
             to,
         };
         AnnotationFacts {
             changes: self.changes.into_iter().map(change).collect(),
-            sources: self.ours,
+            sources: self.policy_values,
             held: self.held,
             ..AnnotationFacts::default()
         }

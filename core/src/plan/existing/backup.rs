@@ -1,7 +1,8 @@
-//! Records the values that a load balancer has before lbsteward overwrites them.
+//! Records the tag values that a load balancer has before lbsteward overwrites them.
 //!
-//! On someone else's load balancer, a value in the cloud is the owner's. A default yields to it. Any other tag records
-//! it in the ledger, so that it can be restored.
+//! If another tool or team owns the object, a value in the cloud counts as that owner's, and a
+//! default does not override it. Before any other tag overrides it, the value is saved in the
+//! ledger (lbsteward's annotation on the object) so that it can be restored.
 
 use std::collections::BTreeSet;
 
@@ -12,15 +13,20 @@ use crate::{
     tags::{ResolvedTags, TagKey},
 };
 
+/// What still has to be read from the cloud after [`back_up`].
 #[derive(Default)]
 pub struct Backup {
     /// Keys that are not written until the load balancer has been read.
     pub waiting: BTreeSet<String>,
+    /// The keys whose values in the cloud the next reconcile needs to know.
     pub interests: Interests,
 }
 
-/// Removes the keys that yield or have to wait from `wanted` and `relied_on`. `watched` are further keys
-/// whose value in the cloud matters.
+/// Saves in the ledger the current cloud value of each key that is about to be written.
+///
+/// Two kinds of key are removed from `wanted`: defaults for which the owner has another value, and
+/// keys whose value has not been read yet. Unread keys are also removed from `relied_on`, the
+/// owner's tags that a policy requires. `watched` lists further keys whose values should be read.
 pub fn back_up(
     ledger: &mut Ledger,
     inspection: Option<&Inspection>,

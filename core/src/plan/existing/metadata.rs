@@ -1,5 +1,8 @@
-//! Writing annotations and labels that the object's owner writes too. What lbsteward overrides is
-//! kept in the ledger, and put back when lbsteward lets go.
+//! Writes annotations and labels to an object whose owner, another tool or team, writes them too.
+//!
+//! lbsteward saves each value that it overrides in the ledger, the annotation that records what it
+//! wrote, and restores the value when it stops managing the key. If the owner keeps reverting a
+//! key, lbsteward stops writing that key and lists it in the ledger's `yielded`.
 
 use std::collections::BTreeSet;
 
@@ -15,11 +18,14 @@ use crate::{
     tags::{self, ResolvedTags, annotation},
 };
 
-/// Put before a label's key where labels and annotations share a list.
+/// The prefix of a label's key in a map that holds both labels and annotations.
 const LABEL: &str = "label:";
 
-/// Whether the owner asks to have the yielded keys tried again. lbsteward takes the request off the object that it
-/// writes to. It never writes to a Gateway, so there each value of the annotation counts once.
+/// Whether the owner has set the annotation [`RETRY`], which asks lbsteward to write the keys in
+/// `yielded` again.
+///
+/// lbsteward normally removes that annotation after the retry. lbsteward never writes to a Gateway,
+/// so on a Gateway each new value of the annotation counts as one request.
 pub fn asks_for_retry(live: &Frontend, observed: &Observed) -> bool {
     let Some(own) = live.configuration() else {
         return live.annotations().contains_key(RETRY);
@@ -34,7 +40,8 @@ pub fn asks_for_retry(live: &Frontend, observed: &Observed) -> bool {
         || live.annotations().get(RETRY).is_some_and(is_new)
 }
 
-/// The tags that the owner asks for in the annotation, those that ours now hide included.
+/// Returns the tags that the owner put in the tags annotation, including those that lbsteward has
+/// overridden.
 pub fn owners_tags(annotations: &StringMap, tagging: &Tagging, ledger: &Ledger) -> StringMap {
     let entries = tagging.entries(annotations);
     if ledger.existing.yielded.contains(tagging.annotation) {
@@ -56,6 +63,7 @@ pub fn owners_tags(annotations: &StringMap, tagging: &Tagging, ledger: &Ledger) 
     theirs
 }
 
+/// Whether a tag that lbsteward keeps in the tags annotation is missing there or has another value.
 pub fn lacks_ours(annotations: &StringMap, tagging: &Tagging, ledger: &Ledger) -> bool {
     let entries = tagging.entries(annotations);
     let ours = tagging::carried(tagging, ledger);
@@ -63,6 +71,9 @@ pub fn lacks_ours(annotations: &StringMap, tagging: &Tagging, ledger: &Ledger) -
         .any(|(key, value)| entries.get(key) != Some(value))
 }
 
+/// Records `wanted` in the ledger, and merges it with the owner's tags (`theirs`) in the tags
+/// annotation. `relied_on` holds the owner's tags that a policy requires, which lbsteward copies to
+/// every resource of the load balancer.
 pub fn write_tags(
     annotations: &mut StringMap,
     tagging: Option<&Tagging>,
@@ -74,7 +85,8 @@ pub fn write_tags(
     let previous = std::mem::replace(&mut ledger.tags, wanted);
     let was_relied_on = std::mem::replace(&mut ledger.existing.relied_on, relied_on);
     let Some(tagging) = tagging else { return };
-    // A key that is given back stays listed until the cloud has the owner's value again.
+    // A key that is being restored stays in `displaced` until the cloud has the owner's value
+    // again.
     let is_released = |key: &str| {
         let was_spread = was_relied_on.contains_key(key) && ledger.existing.found.contains_key(key);
         let was_ours =
@@ -114,7 +126,8 @@ pub fn write_tags(
     }
 }
 
-/// Returns the annotations and labels that are left to the owner, who keeps reverting them.
+/// Applies the annotations and labels of `wanted` to `object`. Returns those that are not written
+/// because the owner keeps reverting them.
 pub fn write_metadata(
     object: &mut ObjectMeta,
     ledger: &mut Ledger,
@@ -167,8 +180,12 @@ pub fn write_metadata(
         .collect()
 }
 
-/// Leaves lbsteward's own annotations off an object whose owner wipes them.
-pub fn leave_bookkeeping(next: &mut StringMap, live: &StringMap, contested: &BTreeSet<String>) {
+/// Removes lbsteward's own annotations from `next` if the owner keeps deleting them.
+pub fn omit_wiped_annotations(
+    next: &mut StringMap,
+    live: &StringMap,
+    contested: &BTreeSet<String>,
+) {
     for key in [LEDGER, NUDGE] {
         if contested.contains(key) && !live.contains_key(key) {
             next.remove(key);
@@ -176,7 +193,9 @@ pub fn leave_bookkeeping(next: &mut StringMap, live: &StringMap, contested: &BTr
     }
 }
 
-/// Returns the keys that an update sets, each with what makes two writes of it the same write.
+/// Returns the annotations and labels that the update from `live` to `next` sets. The operator
+/// compares the returned values between updates, to detect that it keeps repeating a write that the
+/// owner reverts.
 pub fn reassertions(
     live: &ObjectMeta,
     next: &ObjectMeta,
@@ -186,7 +205,8 @@ pub fn reassertions(
     let live = joined(live);
     let mut set = Diff::between(&live, &joined(next), [""; 0]).set;
     for key in [LEDGER, NUDGE] {
-        // Their values move on by themselves; only their loss is someone else's doing.
+        // lbsteward changes these two values in normal operation. Only a missing annotation
+        // indicates a revert.
         if set.remove(key).is_some() && !live.contains_key(key) {
             set.insert(key.to_owned(), String::new());
         }
@@ -200,6 +220,7 @@ pub fn reassertions(
     set
 }
 
+/// Returns the annotations and the labels in one map, with [`LABEL`] before each label's key.
 fn joined(object: &ObjectMeta) -> StringMap {
     let labels = object.labels.iter().flatten();
     let labels = labels.map(|(key, value)| (format!("{LABEL}{key}"), value.clone()));
@@ -212,6 +233,7 @@ fn joined(object: &ObjectMeta) -> StringMap {
         .collect()
 }
 
+/// Splits the result of [`joined`] into annotations and labels.
 fn split(joined: StringMap) -> (StringMap, StringMap) {
     let (labels, annotations): (StringMap, StringMap) = joined
         .into_iter()

@@ -1,7 +1,10 @@
-//! Takes a Gateway's tags along when it names another LoadBalancerConfiguration.
+//! Copies the tags that lbsteward manages for a Gateway when the Gateway switches to another
+//! LoadBalancerConfiguration.
 //!
-//! Its controller removes every tag that the new configuration lacks. So the tags are written there at once, with no
-//! reading first. For a retained tag, the former configuration is the only source that is left.
+//! The controller removes every tag that the new configuration lacks, so the tags are written there
+//! at once, without reading the load balancer first. They come from the former configuration's
+//! ledger (lbsteward's record of what it wrote), which is the only remaining source of a tag that
+//! its policy no longer sets.
 
 use kube::{ResourceExt, core::ObjectMeta};
 
@@ -13,8 +16,9 @@ use crate::{
     string_map::StringMap,
 };
 
-/// `ledger` is that of the present configuration, or else the one that the operator remembers.
-pub fn take_along(
+/// Adds the tags of the Gateway's former configurations to `ledger`. On entry, `ledger` is the
+/// ledger of the current configuration or, if that has none, the copy in the operator's memory.
+pub fn copy_former_tags(
     live: &Frontend,
     platform: PlatformSetup,
     observed: &Observed,
@@ -29,7 +33,8 @@ pub fn take_along(
     if is_of_another(ledger) && !live.annotations().contains_key(LEDGER) {
         *ledger = Ledger::default();
     }
-    // The former configuration may be deleted already, or be in use by another Gateway.
+    // Also use the copy in memory, because the former configuration may have been deleted or be in
+    // use by another Gateway.
     let remembered = observed.reverts.ledger.clone().map(|text| ObjectMeta {
         annotations: Some(StringMap::from([(LEDGER.to_owned(), text)])),
         ..ObjectMeta::default()

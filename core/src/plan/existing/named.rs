@@ -1,4 +1,5 @@
-//! The plan for an IngressController with `existingService`.
+//! Plans the writes for an IngressController that has `existingService`. Such an IngressController
+//! adds tags, annotations and labels to a Service that another tool or team owns.
 
 use std::sync::Arc;
 
@@ -6,7 +7,7 @@ use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use super::{
-    add::{add, open},
+    add::{add, load_ledger},
     admit, metadata,
 };
 use crate::{
@@ -17,7 +18,7 @@ use crate::{
     string_map::StringMap,
 };
 
-/// For an IngressController with `existingService`.
+/// Returns the plan for an IngressController whose `existingService` is the Service called `name`.
 pub fn plan(input: PlanInput, name: &str) -> Plan {
     let PlanInput {
         controller,
@@ -29,7 +30,9 @@ pub fn plan(input: PlanInput, name: &str) -> Plan {
     let service =
         services.find(|service| service.name_any() == name && is_live_load_balancer(service));
     let live = service.cloned().map(Frontend::Service);
-    let opened = live.as_ref().map(|it| open(it, cluster.platform, observed));
+    let opened = live
+        .as_ref()
+        .map(|it| load_ledger(it, cluster.platform, observed));
     let mut ledger = match opened.transpose() {
         Ok(ledger) => ledger.unwrap_or_default(),
         Err(refusal) => return Plan::new(refusal),
@@ -72,7 +75,8 @@ pub fn plan(input: PlanInput, name: &str) -> Plan {
     }
 }
 
-/// The last admitted tags are still kept.
+/// Returns the plan for a spec that is refused. lbsteward keeps maintaining the tags of the last
+/// admitted spec.
 fn refused(
     input: PlanInput,
     live: &Arc<Service>,

@@ -1,9 +1,11 @@
-//! The writes for an object that only policies cover.
+//! Plans the writes for a Service, an Ingress or a Gateway that has no IngressController, so that
+//! only policies decide what lbsteward adds to it. The ledger is the annotation in which lbsteward
+//! records what it wrote.
 
 use std::collections::BTreeSet;
 
 use super::{
-    add::{Additions, add, open},
+    add::{Additions, add, load_ledger},
     metadata::owners_tags,
 };
 use crate::{
@@ -21,6 +23,8 @@ use crate::{
     tags::{ResolvedTags, Source, Tags},
 };
 
+/// Returns the plan for `live`. The plan has no writes if lbsteward cannot write to the object, or
+/// has no reason to.
 pub fn propose(
     cluster: &Cluster,
     observed: &Observed,
@@ -30,7 +34,7 @@ pub fn propose(
     let tagging = cluster.platform.profile().tagging_of(live);
     let is_covered = !selection.writing.is_empty();
     let only_read = |plan| read_only(plan, selection, live, tagging);
-    let mut ledger = match open(live, cluster.platform, observed) {
+    let mut ledger = match load_ledger(live, cluster.platform, observed) {
         _ if !is_writable(live, tagging, selection) => return only_read(Plan::accepted()),
         Err(refusal) if is_covered => return only_read(Plan::new(refusal)),
         opened => opened.unwrap_or_default(),
@@ -41,7 +45,8 @@ pub fn propose(
         return only_read(Plan::accepted());
     }
     if was_claimed {
-        // What a deleted IngressController left stays, because a clean-up job may be looking for it.
+        // Keep the tags that a deleted IngressController left, because a clean-up job may be
+        // looking for them.
         let current: Vec<Source> = selection
             .writing
             .iter()
@@ -52,7 +57,7 @@ pub fn propose(
     }
     let mut inherited = ledger.inherited.clone().unwrap_or_default();
     if !is_covered {
-        leave(&mut ledger, std::mem::take(&mut inherited));
+        hand_over_to_owner(&mut ledger, std::mem::take(&mut inherited));
     }
     let layers = inherited
         .into_iter()
@@ -69,7 +74,8 @@ pub fn propose(
 
 fn is_writable(live: &Frontend, tagging: Option<Tagging>, selection: &Selection) -> bool {
     let takes_tags = has_own_tags(live) && (live.service().is_some() || tagging.is_some());
-    // An Ingress on another cloud's load balancer takes no tags, and is written to only for annotations.
+    // On clouds other than AWS, lbsteward cannot tag an Ingress's load balancer, and writes to the
+    // Ingress only to set annotations.
     let takes_annotations = || {
         let is_known = |it: &DirectFrontend| {
             it.object_kind == ObjectKind::Ingress && it.doubt.is_none() && !it.is_on_aws
@@ -82,13 +88,13 @@ fn is_writable(live: &Frontend, tagging: Option<Tagging>, selection: &Selection)
     !live.is_being_deleted() && (takes_tags || takes_annotations())
 }
 
-/// Whether its controller takes tags from a place that is this object's alone.
+/// Whether the controller reads the tags from a place that belongs to this object alone.
 fn has_own_tags(live: &Frontend) -> bool {
     let place = live.direct().map(|it| &it.tags_place);
     !matches!(place, Some(TagsPlace::Elsewhere(_) | TagsPlace::Nowhere))
 }
 
-/// Says where a tag belongs, if that is not on the object itself.
+/// Returns advice on where to put a tag, if that place is not the object itself.
 fn remedy(live: &Frontend) -> Option<String> {
     let place = match &live.direct()?.tags_place {
         TagsPlace::Configuration(own) => &own.place,
@@ -98,7 +104,8 @@ fn remedy(live: &Frontend) -> Option<String> {
     Some(format!("put it in {place}"))
 }
 
-/// Completes a plan that writes nothing, so that the object is judged as it is.
+/// Completes a plan that writes nothing, so that policies are evaluated against the object as it
+/// is.
 fn read_only(
     mut plan: Plan,
     selection: &Selection,
@@ -128,7 +135,8 @@ fn read_only(
     plan
 }
 
-/// A policy cannot deny what lbsteward itself has written.
+/// Returns the annotations that a policy may deny, in the form of [`Declared::annotations`]. It
+/// omits the annotations that lbsteward itself wrote.
 fn users_annotations(
     live: &Frontend,
     tagging: Option<Tagging>,
@@ -149,8 +157,9 @@ fn users_annotations(
         .collect()
 }
 
-/// Nothing covers the Service any more, so what a deleted IngressController left is its owner's.
-fn leave(ledger: &mut Ledger, inherited: ResolvedTags) {
+/// Stops managing the tags that a deleted IngressController left, once no policy covers the
+/// Service. From then on they count as the tags of the Service's owner.
+fn hand_over_to_owner(ledger: &mut Ledger, inherited: ResolvedTags) {
     for (key, tag) in inherited {
         if ledger
             .tags

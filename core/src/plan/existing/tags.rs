@@ -1,4 +1,7 @@
-//! Which tags someone else's object gets, and how they enter its annotation and its ledger.
+//! Decides which tags lbsteward sets on a Service, an Ingress or a Gateway that another tool or
+//! team owns. It writes them to the object's tags annotation and to the ledger, the annotation that
+//! records what lbsteward wrote. A retained tag is one that stays after its policy has stopped
+//! setting it.
 
 use std::collections::BTreeSet;
 
@@ -19,16 +22,19 @@ use crate::{
     tags::{self, ResolvedTags, Source, TagKey, TagValue, Tags},
 };
 
-pub struct Tagged {
+/// The result of [`write()`]: the tags that the object declares, and the problems that were found.
+pub struct TagOutcome {
     pub declared: Declared,
     pub warnings: Vec<ConditionValue>,
     pub backup: Backup,
     /// Why no new key is written.
     pub refusal: Option<ConditionValue>,
-    /// Why some of the tags cannot hold.
+    /// Why some of the tags cannot be kept on the load balancer.
     pub impossible: Option<ConditionValue>,
 }
 
+/// Updates the tags annotation of `frontend`, and its ledger. `layers` holds the tags from sources
+/// other than policies. `dropped` holds the keys in the annotation `lbsteward.io/drop-retained`.
 pub fn write(
     tagging: Option<&Tagging>,
     observed: &Observed,
@@ -37,7 +43,7 @@ pub fn write(
     ledger: &mut Ledger,
     layers: Vec<(Source, Tags)>,
     dropped: &BTreeSet<&str>,
-) -> Tagged {
+) -> TagOutcome {
     let annotations = frontend.annotations();
     let theirs = tagging.map_or(StringMap::new(), |it| {
         metadata::owners_tags(annotations, it, ledger)
@@ -48,7 +54,7 @@ pub fn write(
     if let Some(tagging) = tagging {
         follow_owners_edits(annotations, tagging, ledger, &mut retained);
     }
-    // A default yields to the owner's annotation, and to the parameters of the object's class.
+    // A default overrides neither the owner's annotation nor the parameters of the object's class.
     wanted.retain(|key, tag| {
         let mut places = [&fixed, &theirs, &fallback].into_iter();
         let owners = places.find_map(|it| it.get(key.as_ref()));
@@ -72,7 +78,8 @@ pub fn write(
         impossible = leave_out_impossible(frontend, tagging, ledger, &theirs, &mut wanted);
     }
     if let Some(tagging) = tagging.filter(|it| it.has_api) {
-        // The cloud controller may never deliver these, and compliance must not rest on an annotation alone.
+        // The controller may never apply the owner's tags, and an annotation alone does not prove
+        // compliance. So lbsteward itself writes those that a policy requires (`relied_on`).
         delivered.retain(|key, value| {
             tagging.carries(key, value)
                 && tags::parse_tag(key, value).is_ok()
@@ -137,7 +144,7 @@ pub fn write(
     );
     let balancer = observed.sync(frontend.name()).balancer.as_ref();
     ledger.spare_required(balancer.map(|it| &*it.id), |key| selection.requires(key));
-    Tagged {
+    TagOutcome {
         declared,
         warnings,
         backup,
@@ -146,14 +153,16 @@ pub fn write(
     }
 }
 
-/// No policy holds a retained tag to its value, so the owner may give it another one in the tags annotation.
+/// Applies the owner's edits of the tags annotation to the retained tags. No policy enforces the
+/// value of a retained tag, so the owner may change it.
 fn follow_owners_edits(
     annotations: &StringMap,
     tagging: &Tagging,
     ledger: &Ledger,
     retained: &mut ResolvedTags,
 ) {
-    // Where lbsteward leaves the annotation alone, it still has the value that the policy overrode.
+    // If lbsteward has stopped writing the annotation, the annotation still has the value that the
+    // policy overrode. That old value is not an edit.
     let is_left_alone = ledger.existing.yielded.contains(tagging.annotation);
     for (key, text) in tagging.entries(annotations) {
         let is_old = is_left_alone && ledger.existing.displaced.get(&key) == Some(&text);
@@ -165,16 +174,22 @@ fn follow_owners_edits(
     }
 }
 
+/// Returns the condition that reports `keys` as waiting for a read of the load balancer, or `None`
+/// if there are no such keys.
 pub fn waiting(keys: &BTreeSet<String>) -> Option<ConditionValue> {
     let message = format!(
-        "{} will be written once the load balancer has been read, so that no value of its owner's is lost",
+        "{} will be written once the load balancer has been read, so that its existing values can be restored later",
         quoted(keys)
     );
     (!keys.is_empty()).then(|| ConditionValue::unknown(Reason::Pending, message))
 }
 
-/// Where the annotation is left to the owner, the controller may undo a tag that is written
-/// directly. One that is there already is still repaired, for what that is worth.
+/// Removes from `wanted` the tags that the controller would undo, and returns a condition that
+/// lists them.
+///
+/// This applies when lbsteward has stopped writing the tags annotation and tags only through the
+/// cloud's API. A tag that is already in the ledger stays in `wanted` and is still repaired,
+/// although the repair may not last.
 fn leave_out_impossible(
     frontend: &Frontend,
     tagging: &Tagging,
@@ -199,7 +214,7 @@ fn leave_out_impossible(
     };
     let message = format!(
         "it is impossible to keep {}: the {}'s controller keeps setting the load balancer's tags from \
-         {}, which is its owner's and says otherwise; {remedy}",
+         {}, which lbsteward does not write and which lacks these values; {remedy}",
         quoted(undone.keys()),
         frontend.kind(),
         tagging.place()
