@@ -1,4 +1,6 @@
-//! A Node's labels, annotations and taints as one map, and back.
+//! Converts a Node's labels, annotations and taints to and from a single map of "entries". An
+//! entry's key starts with its kind, as in `label example.com/rack` or
+//! `taint dedicated:NoSchedule`.
 
 use k8s_openapi::api::core::v1::{Node, Taint};
 use kube::ResourceExt;
@@ -11,11 +13,13 @@ pub const TAINT: &str = "taint ";
 const HASH_DIGITS: usize = 16;
 const HASH_MARK: &str = "--";
 
-/// Kubernetes tells taints apart by key and effect.
+/// Returns the entry key of a taint. It includes the effect, because Kubernetes identifies a taint
+/// by key and effect.
 pub fn taint_key(key: &str, effect: &str) -> String {
     format!("{TAINT}{key}:{effect}")
 }
 
+/// Returns the Node's labels, annotations and taints as entries.
 pub fn of(node: &Node) -> StringMap {
     let prefixed = |prefix: &str, pairs: &StringMap| -> StringMap {
         pairs
@@ -38,6 +42,7 @@ pub fn of(node: &Node) -> StringMap {
     entries
 }
 
+/// Returns the entries whose keys start with `prefix`, with that prefix removed.
 pub fn under(entries: &StringMap, prefix: &str) -> StringMap {
     let strip = |(key, value): (&String, &String)| {
         Some((key.strip_prefix(prefix)?.to_owned(), value.clone()))
@@ -45,11 +50,12 @@ pub fn under(entries: &StringMap, prefix: &str) -> StringMap {
     entries.iter().filter_map(strip).collect()
 }
 
+/// Replaces the Node's labels, annotations and taints with `entries`.
 pub fn store(node: &mut Node, entries: StringMap) {
     let under = |prefix| under(&entries, prefix);
     (*node.labels_mut(), *node.annotations_mut()) = (under(LABEL), under(ANNOTATION));
 
-    // Taints that stay keep their place and their `timeAdded`.
+    // Unchanged taints keep their position in the list and their `timeAdded`.
     let mut wanted = under(TAINT);
     let mut taints = node
         .spec
@@ -76,7 +82,9 @@ pub fn store(node: &mut Node, entries: StringMap) {
     }
 }
 
-/// Any text as a label value. Text that is legal stays, unless it looks like the result for other text.
+/// Converts any text to a valid label value. Invalid text becomes its letters and digits, followed
+/// by `--` and a hash. Valid text is returned unchanged, unless it already ends like that and so
+/// could collide with a converted value.
 pub fn label_value(text: &str) -> String {
     let tail = text.rsplit_once(HASH_MARK).map_or("", |(_, tail)| tail);
     let looks_mapped = tail.len() == HASH_DIGITS && tail.chars().all(|c| c.is_ascii_hexdigit());
@@ -97,11 +105,12 @@ pub fn label_value(text: &str) -> String {
     format!("{}{HASH_MARK}{hash}", stem.trim_end_matches('-'))
 }
 
-/// What one source says a Node should carry.
+/// The entries and providerID that one source gives a Node.
 #[derive(Debug, Default)]
-pub struct Facts {
+pub struct SourceEntries {
     pub entries: StringMap,
-    /// Entries that it could not tell this time; they stay as they are.
+    /// The keys of the entries whose values the source could not determine. The Node keeps its
+    /// current values for them.
     pub unknown: Vec<String>,
     pub provider_id: Option<String>,
 }

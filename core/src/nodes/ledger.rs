@@ -1,4 +1,6 @@
-//! The annotation that records what lbsteward has written to a Node. Its JSON keys are frozen.
+//! Reads and writes a Node's ledger, the annotation that records which labels, annotations and
+//! taints (together, "entries") lbsteward wrote. lbsteward removes only the entries that the ledger
+//! lists. Ledgers are stored in users' clusters, so their JSON keys must never change.
 
 use std::collections::BTreeMap;
 
@@ -15,26 +17,32 @@ use crate::{
 pub const NODE_LEDGER: &str = "lbsteward.io/node-ledger";
 const VERSION: u32 = 1;
 
+/// The content of the ledger annotation on a Node.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct NodeLedger {
+    /// The version of the format.
     pub v: u32,
-    /// Each entry that lbsteward wrote, and `NAME/SOURCE` of the NodeMetadata that it came from.
+    /// Maps each entry that lbsteward wrote to its origin, as `NAME/SOURCE`: the name of a
+    /// NodeMetadata, and one of its sources.
     #[serde(default)]
     pub owners: StringMap,
-    /// A hash of each value as lbsteward wrote it, which shows when someone else has set the key since.
+    /// A hash of each value that lbsteward wrote. A different live value means that someone else
+    /// has set the key since.
     #[serde(default)]
     pub written: StringMap,
-    /// Other people's values that ours override; they come back when ours go.
+    /// The values that lbsteward overwrote. Each is restored when lbsteward removes its own value.
     #[serde(default, skip_serializing_if = "StringMap::is_empty")]
     pub originals: StringMap,
-    /// When each NodeMetadata in `owners` was created. One that is older than its CRD went with an earlier CRD.
+    /// The creation time of each NodeMetadata in `owners`. A NodeMetadata that is older than the
+    /// current CRD was deleted together with an earlier CRD.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub created: BTreeMap<String, Timestamp>,
-    /// What a newer release wrote, so that it survives a rollback.
+    /// Fields that a newer release wrote. They are kept so that they survive a rollback.
     #[serde(flatten)]
     pub unknown: serde_json::Map<String, serde_json::Value>,
 }
 
+/// Returns the labels that the Node would have without lbsteward.
 pub fn own_labels(node: &Node) -> StringMap {
     let mut ledger = read_ledger(node).unwrap_or_default();
     let (mut live, owned) = (entries::of(node), ledger.owners.into_keys().collect());
@@ -55,6 +63,7 @@ pub fn read_ledger(node: &Node) -> Result<NodeLedger, ConditionValue> {
     })
 }
 
+/// Writes the ledger to the Node, or removes the annotation if the ledger lists no entries.
 pub fn store_ledger(node: &mut Node, ledger: &NodeLedger) {
     let annotations = node.annotations_mut();
     annotations.remove(NODE_LEDGER);
@@ -64,7 +73,8 @@ pub fn store_ledger(node: &mut Node, ledger: &NodeLedger) {
             serde_json::json!(ledger).to_string(),
         );
     }
-    // An empty map is stored as none, and would look like a change for ever.
+    // The API server stores an empty map as no map. Do likewise, or the Node would look changed on
+    // every reconcile.
     node.metadata
         .annotations
         .take_if(|annotations| annotations.is_empty());

@@ -1,4 +1,6 @@
-//! What a Node gets from its Cluster API Machine.
+//! Matches a Node to its Cluster API Machine, and selects the Machine's labels, annotations and
+//! taints (together, "entries") to copy to the Node. Entries that Cluster API copies itself are
+//! left out.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +9,7 @@ use kube::ResourceExt;
 use serde::Deserialize;
 
 use super::{
-    entries::{ANNOTATION, Facts, LABEL, TAINT, taint_key},
+    entries::{ANNOTATION, LABEL, SourceEntries, TAINT, taint_key},
     spec::declares,
 };
 use crate::{
@@ -16,26 +18,29 @@ use crate::{
     string_map::StringMap,
 };
 
-/// For Machines without `spec.taints`: `key=value:Effect` items, joined by commas.
+/// The annotation that lists taints on a Machine that has no `spec.taints`. Its value is a
+/// comma-separated list of `key=value:Effect`.
 const TAINTS: &str = "lbsteward.io/taints";
 const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 
-/// On a Node, the keys that Cluster API itself has copied.
-const TRACKED: [(&str, &str); 3] = [
+/// For each kind of entry, the Node annotation in which Cluster API lists the keys that it copied.
+const COPIED_KEYS_ANNOTATIONS: [(&str, &str); 3] = [
     (LABEL, "cluster.x-k8s.io/labels-from-machine"),
     (ANNOTATION, "cluster.x-k8s.io/annotations-from-machine"),
     (TAINT, "cluster.x-k8s.io/taints-from-machine"),
 ];
 
-/// Domains, with their subdomains, whose labels it always copies.
-const ITS_DOMAINS: [&str; 3] = [
+/// Cluster API always copies the labels in these domains and their subdomains.
+const CLUSTER_API_DOMAINS: [&str; 3] = [
     "node-role.kubernetes.io",
     "node-restriction.kubernetes.io",
     "node.cluster.x-k8s.io",
 ];
 
+/// The fields of a Cluster API Machine that lbsteward uses.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Machine {
+    /// The name of the Node in the Machine's `status.nodeRef`.
     pub node: Option<String>,
     pub provider_id: Option<String>,
     pub labels: StringMap,
@@ -43,6 +48,7 @@ pub struct Machine {
     pub taints: Vec<MachineTaint>,
 }
 
+/// An item of a Machine's `spec.taints`.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct MachineTaint {
@@ -57,7 +63,12 @@ pub struct MachineTaint {
 pub struct Machines(pub BTreeMap<String, std::sync::Arc<Machine>>);
 
 impl Machines {
-    pub(super) fn facts(&self, node: &Node, spec: &MachineSource) -> Result<Facts, ConditionValue> {
+    /// Returns the entries that the Node gets from its Machine.
+    pub(super) fn facts(
+        &self,
+        node: &Node,
+        spec: &MachineSource,
+    ) -> Result<SourceEntries, ConditionValue> {
         let (name, machine) = self.of(node)?;
         let labels = machine
             .labels
@@ -77,15 +88,18 @@ impl Machines {
             entries.extend(machine.taints().map_err(invalid)?);
         }
         entries.retain(|entry, _| {
-            declares(spec, entry) && !is_cluster_apis(node, entry) && !is_in_its_domains(entry)
+            declares(spec, entry)
+                && !is_managed_by_cluster_api(node, entry)
+                && !is_in_cluster_api_domain(entry)
         });
-        Ok(Facts {
+        Ok(SourceEntries {
             entries,
-            ..Facts::default()
+            ..SourceEntries::default()
         })
     }
 
-    /// A management cluster holds Machines of many clusters, whose Nodes may share names.
+    /// Finds the Node's Machine. The providerIDs are compared too, because a management cluster
+    /// holds the Machines of many clusters, whose Nodes may have the same names.
     fn of(&self, node: &Node) -> Result<(&String, &Machine), ConditionValue> {
         let provider_id = node
             .spec
@@ -106,9 +120,11 @@ impl Machines {
         let problem = match (found.next(), found.next()) {
             (Some((name, machine)), None) => return Ok((name, machine)),
             (Some((first, _)), Some((second, _))) => {
-                format!("Machines {first} and {second} both name it; set spec.machines.namespace")
+                format!(
+                    "Machines {first} and {second} both refer to this Node; set spec.machines.namespace"
+                )
             }
-            (None, _) => "no Machine names it".to_owned(),
+            (None, _) => "no Machine refers to this Node".to_owned(),
         };
         Err(ConditionValue::no(Reason::InstanceNotFound, problem))
     }
@@ -129,7 +145,8 @@ impl Machine {
                 let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
                 (key, value, effect)
             });
-        // A taint for initialisation is meant to be lifted, and must not come back.
+        // Skip `OnInitialization` taints. They are meant to be removed from the Node, and lbsteward
+        // must not add them again.
         let declared = self
             .taints
             .iter()
@@ -153,9 +170,9 @@ impl Machine {
     }
 }
 
-/// Whether Cluster API says, on the Node, that it keeps this entry itself.
-pub fn is_cluster_apis(node: &Node, entry: &str) -> bool {
-    TRACKED.iter().any(|(prefix, list)| {
+/// Whether the Node's annotations show that Cluster API manages this entry itself.
+pub fn is_managed_by_cluster_api(node: &Node, entry: &str) -> bool {
+    COPIED_KEYS_ANNOTATIONS.iter().any(|(prefix, list)| {
         let listed = node
             .annotations()
             .get(*list)
@@ -168,12 +185,12 @@ pub fn is_cluster_apis(node: &Node, entry: &str) -> bool {
     })
 }
 
-fn is_in_its_domains(entry: &str) -> bool {
+fn is_in_cluster_api_domain(entry: &str) -> bool {
     let domain = entry
         .strip_prefix(LABEL)
         .and_then(|key| key.split_once('/'))
         .map_or("", |(domain, _)| domain);
-    ITS_DOMAINS.iter().any(|its| {
+    CLUSTER_API_DOMAINS.iter().any(|its| {
         domain
             .strip_suffix(its)
             .is_some_and(|sub| sub.is_empty() || sub.ends_with('.'))

@@ -1,5 +1,7 @@
-//! Node metadata: what a Node should carry, given each NodeMetadata and what its sources last said.
-//! Labels, annotations and taints share one map here, behind a prefix each, and so one diff.
+//! Computes the labels, annotations and taints that a Node should have. A NodeMetadata object
+//! declares which of them to copy from its sources: Cluster API, OpenStack or vSphere. In this
+//! module, each label, annotation or taint is an "entry" in a single map, under a prefix for its
+//! kind. One diff thus handles all three kinds.
 
 mod entries;
 mod ledger;

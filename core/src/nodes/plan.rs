@@ -1,11 +1,14 @@
-//! What one Node becomes.
+//! Computes the next version of one Node from all NodeMetadata objects and the latest data from
+//! their sources. An "entry" is a label, an annotation or a taint. The Node's ledger is an
+//! annotation that records which entries lbsteward wrote, so that lbsteward removes only those and
+//! restores the values that they overwrote.
 
 use std::collections::BTreeMap;
 
 use k8s_openapi::{api::core::v1::Node, jiff::Timestamp};
 
 use super::{
-    entries::{self, Facts},
+    entries::{self, SourceEntries},
     ledger::{NodeLedger, read_ledger, store_ledger},
     machine,
     spec::{Declared, SourceKind, SourceSpec},
@@ -17,17 +20,20 @@ use crate::{
     string_map::{StringMap, overlay_restorable},
 };
 
+/// The result of planning one Node.
 #[derive(Debug, Clone)]
 pub struct NodePlan {
+    /// The Node as it should be.
     pub next: Node,
-    /// For each NodeMetadata that selects the Node, what is wrong.
+    /// The problems with this Node, keyed by the name of each NodeMetadata that selects it.
     pub problems: BTreeMap<String, Vec<ConditionValue>>,
 }
 
-/// `declared` is in order of age: where two want one key, the older wins.
+/// Returns the Node as it should be, and any problems.
 ///
-/// `crd_created` is when the CRD of NodeMetadata was created. It is `None` if that CRD is gone, is being
-/// deleted or cannot be read.
+/// `declared` lists the NodeMetadata objects, oldest first. If two of them set the same key, the
+/// older one wins. `crd_created` is the creation time of the NodeMetadata CRD. It is `None` if that
+/// CRD is gone, is being deleted or cannot be read.
 pub fn plan_node(
     node: &Node,
     declared: &[Declared],
@@ -87,7 +93,7 @@ pub fn plan_node(
             if *wanted.entry(key.clone()).or_insert_with(|| value.clone()) != value {
                 problems.push(ConditionValue::no(
                     Reason::Conflict,
-                    format!("{key} is set otherwise by NodeMetadata {first}"),
+                    format!("{key} is set to a different value by NodeMetadata {first}"),
                 ));
             }
         }
@@ -118,8 +124,9 @@ pub fn plan_node(
     ledger.created.extend(created);
     (ledger.created).retain(|name, _| owners.values().any(|owner| name_of(owner) == name));
 
-    // What Cluster API has taken over is let go of, and stays.
-    let is_ours = |key: &String| wanted.contains_key(key) || !machine::is_cluster_apis(node, key);
+    // If Cluster API has started to manage an entry, stop managing it, but leave it on the Node.
+    let is_ours =
+        |key: &String| wanted.contains_key(key) || !machine::is_managed_by_cluster_api(node, key);
     ledger.originals.retain(|key, _| is_ours(key));
     let owned = ledger
         .owners
@@ -138,13 +145,16 @@ pub fn plan_node(
     plan
 }
 
-/// The NodeMetadata in an owner, which is written `NAME/SOURCE`.
+/// Returns the name of the NodeMetadata in `owner`, which has the form `NAME/SOURCE`.
 fn name_of(owner: &str) -> &str {
     owner.split_once('/').map_or(owner, |(name, _)| name)
 }
 
-/// Whether the entries of a NodeMetadata stay, although it is gone. They are removed only if its CRD
-/// has outlived it, because only then did someone delete that very object.
+/// Whether the NodeMetadata `name` is gone but its entries must stay on the Node.
+///
+/// Entries are removed only if the CRD that the NodeMetadata was created under still exists. That
+/// shows that someone deleted this object on purpose. Deleting the CRD also deletes every
+/// NodeMetadata, and must leave the Nodes unchanged.
 fn is_retained(
     name: &str,
     declared: &[Declared],
@@ -156,21 +166,22 @@ fn is_retained(
     !has_outlived_it && declared.iter().all(|it| it.name != name)
 }
 
-/// `held` lists the entries that this source has on the Node now.
+/// Returns the entries that one source of a NodeMetadata gives the Node, and any problem with them.
+/// `held` lists the keys of the entries that lbsteward has already written from this source.
 fn facts(
     node: &Node,
     declared: &Declared,
     kind: SourceKind,
     states: &SourceStates,
     held: Vec<&String>,
-) -> (Facts, Option<ConditionValue>) {
-    let keeping = |keep: &dyn Fn(&str) -> bool| Facts {
+) -> (SourceEntries, Option<ConditionValue>) {
+    let keeping = |keep: &dyn Fn(&str) -> bool| SourceEntries {
         unknown: held
             .iter()
             .filter(|key| keep(key))
             .map(ToString::to_string)
             .collect(),
-        ..Facts::default()
+        ..SourceEntries::default()
     };
     if declared.problem.is_some() {
         return (keeping(&|_| true), None);
@@ -180,7 +191,7 @@ fn facts(
         .get(&kind)
         .filter(|_| declared.selects(node))
     else {
-        return (Facts::default(), None);
+        return (SourceEntries::default(), None);
     };
     let answer = match (states.get(&(declared.name.clone(), kind)), source) {
         (Some(Ok(inventory)), _) => match (&**inventory, source) {
@@ -190,7 +201,8 @@ fn facts(
             (Inventory::Vms(vms), _) => vms.facts(node, source).map_err(Some),
             _ => Err(None),
         },
-        // The condition `SourcesReachable` says so, once for all Nodes.
+        // The source has not answered. The `SourcesReachable` condition reports that once, so it is
+        // not repeated for each Node.
         _ => Err(None),
     };
     match answer {

@@ -1,4 +1,6 @@
-//! One NodeMetadata, checked.
+//! Validates a NodeMetadata object, and converts it to the form that is used to plan Nodes. A
+//! NodeMetadata selects Nodes, and declares which labels, annotations and taints (together,
+//! "entries") they get from Cluster API, OpenStack or vSphere.
 
 use std::collections::BTreeMap;
 
@@ -19,7 +21,8 @@ use crate::{
     string_map::StringMap,
 };
 
-/// A name that ends in ":" takes an argument.
+/// The attributes that a label can take its value from. A name that ends in `:` takes an argument,
+/// as in `Metadata:KEY`.
 const OPENSTACK_ATTRIBUTES: [&str; 6] = [
     "HostID",
     "HostName",
@@ -38,6 +41,7 @@ const VSPHERE_ATTRIBUTES: [&str; 7] = [
     "Tag:",
 ];
 
+/// A system that Node metadata is read from. `Machines` is Cluster API.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum SourceKind {
@@ -50,6 +54,7 @@ impl SourceKind {
     pub const ALL: [Self; 3] = [Self::Machines, Self::OpenStack, Self::VSphere];
 }
 
+/// The settings of one source in a NodeMetadata.
 #[derive(Debug, Clone, PartialEq)]
 pub enum SourceSpec {
     Machines(MachineSource),
@@ -57,12 +62,14 @@ pub enum SourceSpec {
     VSphere(VSphereSource),
 }
 
+/// A NodeMetadata with the result of its validation.
 #[derive(Debug, Clone)]
 pub struct Declared {
     pub name: String,
     pub generation: Option<i64>,
     pub created: Option<Timestamp>,
-    /// While it is broken, its entries stay on Nodes as they are.
+    /// Why the spec is invalid, if it is. The entries of an invalid NodeMetadata stay on the Nodes
+    /// unchanged.
     pub problem: Option<ConditionValue>,
     pub sources: BTreeMap<SourceKind, SourceSpec>,
     selector: Option<Selector>,
@@ -105,8 +112,9 @@ impl Declared {
         }
     }
 
-    /// By the labels that the Node would have without lbsteward: otherwise a label that it sets could
-    /// deselect the Node, be taken off, and be set again for ever.
+    /// Whether the NodeMetadata selects `node`. The selector sees only the labels that the Node
+    /// would have without lbsteward. Otherwise a label that lbsteward sets could deselect the Node,
+    /// and would be removed and set again in an endless loop.
     pub fn selects(&self, node: &Node) -> bool {
         self.selector
             .as_ref()
@@ -115,7 +123,7 @@ impl Declared {
 }
 
 impl SourceSpec {
-    /// Label key to attribute; none for Machines.
+    /// Returns the map from label key to VM attribute. It is empty for Cluster API.
     pub fn labels(&self) -> &StringMap {
         const NONE: &StringMap = &StringMap::new();
         match self {
@@ -161,6 +169,7 @@ impl SourceSpec {
     }
 }
 
+/// Whether a Cluster API source asks for `entry` to be copied.
 pub fn declares(spec: &MachineSource, entry: &str) -> bool {
     let under = |prefix: &str, patterns: &[String]| {
         entry.strip_prefix(prefix).is_some_and(|key| {

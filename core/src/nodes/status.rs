@@ -1,4 +1,5 @@
-//! A NodeMetadata's status.
+//! Computes the status of a NodeMetadata object from the state of its sources and the problems of
+//! the Nodes that it selects.
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -8,8 +9,10 @@ use crate::{
     condition::{ConditionType, ConditionValue, MAX_LISTED, Reason, clip, ready},
 };
 
-/// `nodes` has each selected Node's name and problems. `None` while the last status should stand:
-/// after a restart, until every source has answered.
+/// Returns the new status. `nodes` holds the name and problems of each selected Node.
+///
+/// Returns `None` if the previous status should be kept. That is the case after a restart, until
+/// every source has answered.
 pub fn node_status(
     declared: &Declared,
     states: &SourceStates,
@@ -58,10 +61,7 @@ pub fn node_status(
         None if unanswered.is_some() || declared.problem.is_some() => {
             ConditionValue::unknown(Reason::Pending, "Nodes keep what they last had")
         }
-        None => ConditionValue::yes(
-            Reason::Verified,
-            "every selected Node is true to its sources",
-        ),
+        None => ConditionValue::yes(Reason::Verified, "every selected Node matches its sources"),
     };
     let mut verdicts = vec![
         (
@@ -69,7 +69,7 @@ pub fn node_status(
             declared
                 .problem
                 .clone()
-                .unwrap_or(ConditionValue::yes(Reason::Accepted, "the spec is sound")),
+                .unwrap_or(ConditionValue::yes(Reason::Accepted, "the spec is valid")),
         ),
         (
             ConditionType::SourcesReachable,

@@ -1,4 +1,5 @@
-//! What a Node gets from its OpenStack server or vSphere virtual machine, and which one that is.
+//! Matches a Node to its OpenStack server or vSphere virtual machine (both are called a VM here),
+//! and turns the VM's attributes into labels for the Node.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +7,7 @@ use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 
 use super::{
-    entries::{ANNOTATION, Facts, LABEL, label_value},
+    entries::{ANNOTATION, LABEL, SourceEntries, label_value},
     spec::SourceSpec,
 };
 use crate::{
@@ -15,8 +16,9 @@ use crate::{
     string_map::StringMap,
 };
 
-/// A VM always has these, so one that is absent was hidden from us or is in flux, and is not removed.
-const INHERENT: [&str; 8] = [
+/// Attributes that every VM has. If one is missing from a response, the credentials may not see it
+/// or it is changing, so the Node keeps its label.
+const ALWAYS_PRESENT: [&str; 8] = [
     "HostID",
     "HostName",
     "AvailabilityZone",
@@ -27,34 +29,41 @@ const INHERENT: [&str; 8] = [
     "ResourcePool",
 ];
 
+/// An OpenStack server or a vSphere virtual machine.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Vm {
-    /// In lower case.
+    /// The VM's UUID, in lower case.
     pub id: String,
     pub name: String,
     pub region: String,
-    /// By the names that a spec uses, such as `HostID` and `Tag:rack`.
+    /// The VM's attributes, keyed by the names that a NodeMetadata uses, such as `HostID` and
+    /// `Tag:rack`.
     pub attributes: StringMap,
-    /// Some of what holds it could not be read, so an attribute that is absent may yet exist.
+    /// Whether an object that contains the VM, such as its host, could not be read. A missing
+    /// attribute may then still exist.
     pub is_partial: bool,
 }
 
+/// The VMs that one read of OpenStack or vSphere returned.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Vms {
     by_id: BTreeMap<String, Vec<Vm>>,
-    /// Regions that could not be read, and why. The others are still good.
+    /// The regions that could not be read, each with the reason. The VMs of other regions are still
+    /// valid.
     pub unread: BTreeMap<String, ConditionValue>,
-    /// The Nodes that were known when this was read. For a newer one, a VM of its name may be its predecessor.
+    /// The Nodes that were known at the time of the read. Only these may be matched by name: for a
+    /// newer Node, a VM with its name may be an earlier machine that has since been replaced.
     pub read_for: BTreeSet<Identity>,
 }
 
-/// What tells a Node's VM from the others.
+/// The values that identify a Node's VM.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Identity {
-    /// Spellings of one UUID.
+    /// The VM's UUID, in each byte order that it may have.
     pub ids: Vec<String>,
     pub region: Option<String>,
-    /// Only for a Node without a providerID, on OpenStack.
+    /// The Node's name, as a last way to find the VM. It is set only on OpenStack, for a Node
+    /// without a providerID.
     name: Option<String>,
 }
 
@@ -94,7 +103,8 @@ impl Identity {
     }
 }
 
-/// A guest may read the first three groups of its BIOS UUID with their bytes reversed.
+/// Returns `uuid` with the bytes reversed in each of its first three groups. A guest operating
+/// system may report its BIOS UUID in that order.
 fn swapped(uuid: &str) -> Option<String> {
     let groups: Vec<&str> = uuid.split('-').collect();
     let reverse = |group: &&str| {
@@ -160,9 +170,15 @@ impl Vms {
         Err(ConditionValue::no(Reason::InstanceNotFound, problem))
     }
 
-    pub(super) fn facts(&self, node: &Node, source: &SourceSpec) -> Result<Facts, ConditionValue> {
+    /// Returns the labels and providerID that the Node gets from its VM. If an attribute is not a
+    /// valid label value, its original text goes in an annotation with the label's key.
+    pub(super) fn facts(
+        &self,
+        node: &Node,
+        source: &SourceSpec,
+    ) -> Result<SourceEntries, ConditionValue> {
         let vm = self.find(&Identity::of(node, source))?;
-        let mut facts = Facts::default();
+        let mut facts = SourceEntries::default();
         for (key, attribute) in source.labels() {
             let (label, annotation) = (format!("{LABEL}{key}"), format!("{ANNOTATION}{key}"));
             match vm.attributes.get(attribute) {
@@ -173,7 +189,7 @@ impl Vms {
                         .extend((value != *text).then(|| (annotation, text.clone())));
                     facts.entries.insert(label, value);
                 }
-                None if vm.is_partial || INHERENT.contains(&&**attribute) => {
+                None if vm.is_partial || ALWAYS_PRESENT.contains(&&**attribute) => {
                     facts.unknown.extend([label, annotation])
                 }
                 None => {}

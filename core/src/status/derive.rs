@@ -1,4 +1,7 @@
-//! Puts the status and its conditions together.
+//! Assembles an IngressController's status and its conditions. The inputs are the plan (the writes
+//! that lbsteward decided on, and the facts behind them) and the outcome of those writes. After the
+//! operator restarts, values that depend on the cloud are kept from the previous status until the
+//! load balancer has been read again.
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -17,7 +20,8 @@ use crate::{
     text::{inert, inert_json},
 };
 
-/// Also returns what the policies count. After a restart, that is `None` until the load balancer has been read.
+/// Returns the new status, and the compliance result that is counted in the policies' status. After
+/// a restart, the compliance result is `None` until the load balancer has been read.
 pub fn status(
     generation: Option<i64>,
     previous: Option<&IngressControllerStatus>,
@@ -35,7 +39,7 @@ pub fn status(
         .map(|it| listed_tags(it, &plan.ledger, platform));
     let mut status = IngressControllerStatus {
         observed_generation: generation,
-        // The name outlasts the Service, which is created under it again.
+        // Keep the name while the Service is gone, because it is created again under that name.
         service_name: service
             .map(|it| it.name().to_owned())
             .or(previous.service_name.clone()),
@@ -56,7 +60,7 @@ pub fn status(
     };
     let read = read_back(platform, plan, outcome, &previous, &status);
     let (balancer, exists, mut tags) = (read.balancer, read.exists, read.tags);
-    // Such a fault says that some tags wait to be written.
+    // A fault with the reason `Pending` means that some tags have not been written yet.
     let mut faults = plan.subject.faults.iter().map(|it| &it.verdict);
     if let Some(wait) = faults.find(|it| tags.is_true() && it.reason == Reason::Pending) {
         tags = wait.clone();
@@ -98,7 +102,8 @@ pub fn status(
         compliance.verdict(),
         read.is_recalled && plan.admitted.is_true(),
     );
-    // Until that reading, only a new violation replaces the last verdict.
+    // Until the first read after a restart, keep the previous `PolicyCompliant` condition, unless
+    // there is a new violation.
     if let Some(last) = ConditionValue::recall(ConditionType::PolicyCompliant, &previous.conditions)
         && awaits_reading
         && (last.status == ConditionStatus::False || compliant.status != ConditionStatus::False)
@@ -111,14 +116,16 @@ pub fn status(
     let last = ConditionValue::recall(ConditionType::UpToDate, &previous.conditions);
     let mut is_recalled = false;
     match (compliance.exposure_drift(), last) {
-        // A load balancer that lets strangers in matters more than a change that waits.
+        // Report a load balancer that admits undeclared clients in preference to any pending
+        // change.
         (Some(drift), _) if drift.fails() => {
             up_to_date = ConditionValue::no(drift.reason, &drift.message)
         }
         (Some(doubt), _) if up_to_date.is_true() => {
             up_to_date = ConditionValue::unknown(doubt.reason, &doubt.message)
         }
-        // Only a reading can show that a drift has ended.
+        // Keep the previous condition after a restart, because only a read of the load balancer can
+        // show that a drift has ended.
         (None, Some(last))
             if read.is_recalled
                 && up_to_date.is_true()
@@ -131,9 +138,10 @@ pub fn status(
     }
     if let Some(error) = compliance.controller_error() {
         up_to_date = match up_to_date.status {
-            // The last status has the error already.
+            // The condition that was kept from the previous status already includes the error.
             ConditionStatus::False if is_recalled => up_to_date,
-            // The first cause keeps its reason, because it may be what holds back the edit that ends the error.
+            // Append the error, but keep the existing reason. That reason may be what holds back
+            // the edit that would fix the error.
             ConditionStatus::False => ConditionValue::no(
                 up_to_date.reason,
                 format!("{}. Also, {}", up_to_date.message, error.message),
@@ -157,7 +165,8 @@ pub fn status(
     (status, (!awaits_reading).then_some(compliance))
 }
 
-/// It follows the Service as it is stored, not as it would be.
+/// Returns `status.lastAdmitted`, which must describe the Service as it is stored. The previous
+/// value is kept if the planned write was withheld or failed.
 fn last_admitted(
     plan: &Plan,
     outcome: &Outcome,
@@ -170,6 +179,7 @@ fn last_admitted(
     }
 }
 
+/// Returns `status.tags`, from the ledger (the annotation that records what lbsteward wrote).
 fn listed_tags(frontend: &Frontend, ledger: &Ledger, platform: PlatformSetup) -> Vec<TagStatus> {
     let tagging = platform.profile().tagging_of(frontend);
     let listed = ledger.tags.iter().map(|(key, tag)| TagStatus {

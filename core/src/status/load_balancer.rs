@@ -1,4 +1,5 @@
-//! The part of the status that rests on the cloud.
+//! Computes the fields of an IngressController's status that depend on the cloud:
+//! `status.loadBalancer` and the conditions `LoadBalancerReady` and `TagsSynced`.
 
 use kube::ResourceExt;
 
@@ -15,14 +16,20 @@ use crate::{
     sync::provisioned,
 };
 
+/// What is known about a load balancer from reading it in the cloud.
 pub struct ReadBack {
     pub balancer: Option<Summary>,
+    /// The value of the `LoadBalancerReady` condition.
     pub exists: ConditionValue,
+    /// The value of the `TagsSynced` condition.
     pub tags: ConditionValue,
-    /// All this is taken from the last status, as there is no reading yet.
+    /// Whether these values were copied from the previous status, because the load balancer has not
+    /// been read since the operator started.
     pub is_recalled: bool,
 }
 
+/// Returns what is known about the load balancer. `next` is the new status, as far as it has been
+/// filled in.
 pub fn read_back(
     platform: PlatformSetup,
     plan: &Plan,
@@ -54,7 +61,7 @@ pub fn read_back(
     }
     if let Some(report) = outcome.sync.report.clone() {
         return ReadBack {
-            // A failed read leaves what was last seen of the load balancer.
+            // After a failed read, keep the result of the last successful one.
             balancer: report.balancer.or(outcome.sync.balancer.clone()),
             exists: report.exists,
             tags: report.tags,
@@ -72,8 +79,9 @@ pub fn read_back(
     })
 }
 
-/// Until the first check after a restart has finished, the last status stands if it is about the
-/// same thing. Otherwise every restart would rewrite every object twice.
+/// Reuses the previous status until the first read after a restart, provided that the generation,
+/// Service, address and tags are unchanged. Otherwise each restart would rewrite the status of
+/// every IngressController twice.
 fn recall(
     previous: &IngressControllerStatus,
     next: &IngressControllerStatus,
@@ -115,6 +123,7 @@ fn not_verifiable(platform: PlatformSetup) -> ConditionValue {
     ConditionValue::unknown(Reason::NotVerifiable, message)
 }
 
+/// Returns `LoadBalancerReady` for when there is no usable address, with the reason.
 fn no_address(plan: &Plan, outcome: &Outcome) -> ConditionValue {
     if let Some(no_service_reason) = &plan.no_service_reason {
         return no_service_reason.clone();
@@ -146,13 +155,14 @@ fn no_address(plan: &Plan, outcome: &Outcome) -> ConditionValue {
     ConditionValue::no(reason, message)
 }
 
+/// Returns `status.loadBalancer`, or `None` while there is no address.
 pub fn load_balancer(
     frontend: &Frontend,
     platform: PlatformSetup,
     plan: &Plan,
     balancer: Option<Summary>,
 ) -> Option<LoadBalancerStatus> {
-    // Where an update was withheld or failed, the Service as it is stored.
+    // If an update was withheld or failed, report on the stored Service and not on the planned one.
     let unwritten = plan.writes.iter().find_map(|write| match write {
         Write::Service(Step::Update { live, .. })
             if live.uid() == frontend.meta().uid
@@ -168,7 +178,8 @@ pub fn load_balancer(
         None if profile.has_tag_api() => None,
         None if let Some(scope) = plan.scope_by_address(frontend) => Some(scope),
         None if profile.has_scope() => stored.and_then(|it| profile.scope(it)),
-        // The user's annotations are trusted to do what the spec said.
+        // On this platform nothing shows the scope of someone else's Service. Assume that the
+        // user's annotations produce the scope in the spec.
         None if plan.role == Role::Guest => plan.scope,
         None => stored.and_then(|it| Ledger::of(it).ok()?.scope()),
     };

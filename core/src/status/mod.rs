@@ -1,4 +1,6 @@
-//! An IngressController's status, from its plan and from what came of it.
+//! Computes an IngressController's status. The inputs are the plan (the writes that lbsteward
+//! decided on, and the facts behind them), the result of those writes, and what was read from the
+//! cloud.
 
 mod derive;
 mod load_balancer;

@@ -1,4 +1,5 @@
-//! The condition `UpToDate`: whether the live load balancer is the one that the spec asks for.
+//! Computes an IngressController's `UpToDate` condition, which says whether the live load balancer
+//! matches the spec.
 
 use k8s_openapi::api::core::v1::Service;
 
@@ -15,7 +16,8 @@ const CREATE_AGAIN: &str = "find what else writes to the Service or builds its l
 
 const OUTSIDE_RANGES: &str = "its address is outside --internal-ranges; check what gives it that address, and if it has just been changed, see the Service's Events";
 
-/// `exists` is the verdict of `LoadBalancerReady`.
+/// Returns the value of `UpToDate`. `actual` is the new `status.loadBalancer`, and `exists` is the
+/// value of `LoadBalancerReady`.
 pub fn up_to_date(
     platform: PlatformSetup,
     plan: &Plan,
@@ -46,7 +48,8 @@ pub fn up_to_date(
         .frontend
         .as_ref()
         .and_then(|it| plan.scope_by_address(it));
-    // A private address is no mismatch, because NAT may stand in front.
+    // A private address does not contradict an `External` scope, because there may be NAT in front
+    // of the load balancer.
     let shown = actual.scope.filter(|_| by_address != Some(Scope::Internal));
     let of_scope = mismatch(shown, plan.scope, || match by_address {
         Some(_) => OUTSIDE_RANGES.to_owned(),
@@ -107,7 +110,7 @@ fn scope_advice(
     } else if service.and_then(|it| profile.scope(it)) == wanted {
         "the cloud controller changes that in place, and has not done so yet; if this lasts, see the Service's Events"
     } else {
-        "the Service itself asks for the scope that is there, so find what else writes to it"
+        "the Service itself asks for the load balancer's current scope, so find what else writes to the Service"
     };
     advice.to_owned()
 }
@@ -115,7 +118,7 @@ fn scope_advice(
 fn kind_advice(service: Option<&Service>) -> String {
     match service.and_then(load_balancer_class) {
         Some(class) => format!(
-            "the Service has loadBalancerClass {class}, perhaps from a webhook, and that controller builds no other"
+            "the Service has loadBalancerClass {class}, perhaps from a webhook, and that controller builds no other type of load balancer"
         ),
         None => CREATE_AGAIN.to_owned(),
     }

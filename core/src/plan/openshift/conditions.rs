@@ -1,4 +1,6 @@
-//! What OpenShift's ingress operator says of the routers behind a Service, and of its DNSRecord.
+//! Derives the `RouterReady` and `DnsPublished` conditions from the status that OpenShift's ingress
+//! operator reports. "Native" means OpenShift's own kind of IngressController, from which that
+//! operator runs the routers.
 
 use k8s_openapi::{api::core::v1::Service, jiff::SignedDuration};
 use kube::{ResourceExt, core::DynamicObject};
@@ -6,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     dns,
-    native::{LOOK_AGAIN, admitted, is_refused, rival},
+    native::{RECHECK_INTERVAL, admitted, is_refused, rival},
     object::OpenShiftObject,
 };
 use crate::{
@@ -15,24 +17,25 @@ use crate::{
     platform::Platform,
 };
 
-const LOOK_AGAIN_WHILE_REFUSED: SignedDuration = SignedDuration::from_secs(5);
+const RECHECK_INTERVAL_WHILE_REFUSED: SignedDuration = SignedDuration::from_secs(5);
 
-/// Adds the conditions that rest on OpenShift's word, where it has given one.
+/// Adds `RouterReady` and `DnsPublished` to `plan`, where OpenShift has reported a status for them.
+/// Also warns about spec fields that OpenShift dropped.
 pub fn report(input: PlanInput, plan: &mut Plan) {
     let PlanInput {
         controller,
         observed,
         ..
     } = input;
-    let (verdict, look_again) = match observed.native.ours(controller) {
+    let (verdict, recheck_after) = match observed.native.ours(controller) {
         Some(native) => (
             of_shard(input, native),
-            rival(native).map(|_| LOOK_AGAIN_WHILE_REFUSED),
+            rival(native).map(|_| RECHECK_INTERVAL_WHILE_REFUSED),
         ),
         None if matches!(observed.neighbour, OpenShiftObject::Unserved) => (None, None),
         None => (
             plan.service().and_then(|it| of_selected(input, it)),
-            Some(LOOK_AGAIN),
+            Some(RECHECK_INTERVAL),
         ),
     };
     plan.from_openshift
@@ -48,18 +51,20 @@ pub fn report(input: PlanInput, plan: &mut Plan) {
                 format!("OpenShift drops {path}, which it does not know; correct its spelling")
             }),
     );
-    if let Some(delay) = look_again {
+    if let Some(delay) = recheck_after {
         plan.wake_by(observed.now + delay);
     }
 }
 
+/// Returns `RouterReady` for a shard: whether OpenShift has admitted its native IngressController.
 fn of_shard(input: PlanInput, native: &DynamicObject) -> Option<ConditionValue> {
     let pending = ConditionValue::unknown(
         Reason::Pending,
         "waiting for OpenShift's ingress operator to admit the routers",
     );
     let Some(condition) = admitted(native) else {
-        // Where it has never reported on the cluster's own router either, there is none to wait for.
+        // If OpenShift has not reported on the `default` router either, its ingress operator is not
+        // running. There is then nothing to wait for.
         let is_running = matches!(&input.observed.neighbour, OpenShiftObject::Present(it) if admitted(it).is_some());
         return is_running.then_some(pending);
     };
@@ -74,7 +79,9 @@ fn of_shard(input: PlanInput, native: &DynamicObject) -> Option<ConditionValue> 
     })
 }
 
-/// A router that expects the PROXY protocol fails every connection without it, and the other way round.
+/// Returns `RouterReady` for a Service that selects the pods of someone else's OpenShift router.
+/// The router and the load balancer must agree on whether to use the PROXY protocol, or every
+/// connection fails.
 fn of_selected(input: PlanInput, service: &Service) -> Option<ConditionValue> {
     let OpenShiftObject::Present(native) = &input.observed.neighbour else {
         return None;
@@ -113,6 +120,7 @@ fn of_selected(input: PlanInput, service: &Service) -> Option<ConditionValue> {
     )
 }
 
+/// Whether a router with this `endpointPublishingStrategy` expects the PROXY protocol.
 fn expects_proxy(strategy: &Value, platform: Platform) -> Option<bool> {
     let parameters = &strategy["loadBalancer"]["providerParameters"];
     let settings = match strategy["type"].as_str()? {

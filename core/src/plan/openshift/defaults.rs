@@ -1,5 +1,6 @@
-//! What OpenShift would choose for a new router's load balancer where the manifest is silent. It is
-//! decided once, when the shard is new, so that no live load balancer changes with a default.
+//! Gives a new router shard on AWS the load balancer settings that OpenShift would choose where the
+//! spec has none. The defaults are chosen once, when the shard is created, and are then recorded. A
+//! later change of a cluster default therefore never changes a live load balancer.
 
 use std::borrow::Cow;
 
@@ -12,9 +13,11 @@ use crate::{
     platform::{Platform, aws},
 };
 
-/// An NLB drops a connection that has been idle for 350 seconds.
+/// The router's tunnel timeout behind an NLB, which drops connections that are idle for 350
+/// seconds.
 pub const NLB_TUNNEL_TIMEOUT: &str = "349s";
 
+/// Returns the defaults that a new shard gets.
 pub fn for_new_shard(input: PlanInput) -> Vec<ShardDefault> {
     let PlanInput {
         controller,
@@ -33,7 +36,8 @@ pub fn for_new_shard(input: PlanInput) -> Vec<ShardDefault> {
     if !by_default && declared.kind != Some(AwsType::Nlb) {
         return Vec::new();
     }
-    // PROXY would take all effect from source ranges.
+    // Do not default to the PROXY protocol if there are source ranges. The nodes enforce the
+    // ranges, and would see only the NLB's address.
     let has_ranges = controller
         .spec
         .load_balancer()
@@ -53,7 +57,8 @@ pub fn for_new_shard(input: PlanInput) -> Vec<ShardDefault> {
     .collect()
 }
 
-/// The IngressController with those of `defaults` written out on which it is still silent.
+/// Returns the IngressController with `defaults` filled in, wherever its spec has no value of its
+/// own.
 pub fn apply<'a>(
     controller: &'a IngressController,
     defaults: &[ShardDefault],
@@ -91,7 +96,8 @@ fn parameters(controller: &IngressController) -> AwsParameters {
     parameters.and_then(|it| it.aws.clone()).unwrap_or_default()
 }
 
-/// By means that a manifest written for OpenShift does not have.
+/// Whether the spec chooses the type of load balancer through `spec.service`, by annotation or by
+/// class. A manifest written for OpenShift has no such field.
 fn chooses_by_service(controller: &IngressController) -> bool {
     let settings = controller.spec.service.as_ref();
     has_annotation(controller, aws::TYPE)

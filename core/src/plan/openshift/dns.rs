@@ -1,4 +1,6 @@
-//! `*.<domain>` follows the active Service: by a DNSRecord on OpenShift, by external-dns elsewhere.
+//! Keeps the wildcard name `*.<domain>` pointed at the active Service, the one that carries the
+//! traffic. On OpenShift, lbsteward writes a DNSRecord, which OpenShift's ingress operator
+//! publishes to the DNS zones. On other clusters, it sets external-dns annotations on the Service.
 
 use std::{net::IpAddr, sync::Arc};
 
@@ -22,17 +24,21 @@ use crate::{
     platform::Platform,
 };
 
-/// external-dns reads one prefix only: the first by default until 0.22, the second from then on.
+/// The annotation prefixes of external-dns, which reads only one of them. The default is the first
+/// before version 0.22, and the second from 0.22 on.
 const PREFIXES: [&str; 2] = [
     "external-dns.alpha.kubernetes.io/",
     "external-dns.kubernetes.io/",
 ];
 
-/// OpenShift takes a name out of its zones only for a record that is held back by this.
+/// OpenShift removes a deleted DNSRecord's name from the DNS zones only if the record has this
+/// finalizer.
 const FINALIZER: &str = "operator.openshift.io/ingress-dns";
 const TTL_SECONDS: u32 = 30;
 
-/// A shard's record stays where it is while an edit that would make it no shard is refused.
+/// Returns where the IngressController's DNSRecord is. A shard's record is in the routers'
+/// namespace. It stays there while lbsteward refuses an edit that would turn the shard into an
+/// ordinary IngressController.
 pub fn record_key(controller: &IngressController) -> ObjectKey {
     let namespace = match native::native_key(controller) {
         Some(_) => naming::ROUTER_NAMESPACE.to_owned(),
@@ -53,7 +59,8 @@ fn declared_policy(controller: &IngressController) -> DnsPolicy {
     declared.unwrap_or(DnsPolicy::Managed)
 }
 
-/// `Unmanaged` also where OpenShift would make a record of its own so, as it could never publish it.
+/// Returns the DNSRecord's `dnsManagementPolicy`. Where OpenShift could never publish the record,
+/// this is `Unmanaged` whatever the spec says, as it is for OpenShift's own records.
 fn policy(
     PlanInput {
         controller,
@@ -79,7 +86,8 @@ fn policy(
                 .is_some_and(is_outside),
             other => other == Platform::OpenStack,
         };
-    // A zone may reach further than the base domain, and a name that is in it has to stay managed.
+    // A zone may cover more than the cluster's base domain. A record that is already published must
+    // therefore stay managed.
     let is_published =
         |record: &Arc<DynamicObject>| publications(record).any(|it| it["status"] == "True");
     if is_unpublishable && !observed.record.ours(controller).is_some_and(is_published) {
@@ -89,7 +97,7 @@ fn policy(
     }
 }
 
-/// Each zone's condition `Published`, of a record that is managed.
+/// Returns the `Published` condition of each DNS zone. Returns nothing for an `Unmanaged` record.
 fn publications(record: &DynamicObject) -> impl Iterator<Item = &Value> {
     let is_managed = record.data["spec"]["dnsManagementPolicy"] != json!(DnsPolicy::Unmanaged);
     let zones = record.data["status"]["zones"]
@@ -101,7 +109,7 @@ fn publications(record: &DynamicObject) -> impl Iterator<Item = &Value> {
         .filter(|condition| condition["type"] == "Published")
 }
 
-/// Becomes `DnsPublished`; `None` while no zone has reported.
+/// Returns the value of the `DnsPublished` condition, or `None` while no zone has reported.
 pub fn verdict(input: PlanInput) -> Option<ConditionValue> {
     let record = input.observed.record.ours(input.controller)?;
     let name = record.name_any();
@@ -121,6 +129,8 @@ pub fn verdict(input: PlanInput) -> Option<ConditionValue> {
     Some(ConditionValue::no(Reason::NotPublished, message))
 }
 
+/// Fails if the IngressController needs a DNSRecord, and someone else has created one with that
+/// name.
 pub fn check(
     PlanInput {
         controller,
@@ -136,7 +146,8 @@ pub fn check(
     }
 }
 
-/// Whether an annotation puts a Service into DNS, and so may stand on the active one only.
+/// Whether `key` is an external-dns annotation that gives a Service a DNS name. Only the active
+/// Service may have such an annotation.
 pub fn is_name(key: &str) -> bool {
     let mut names = PREFIXES
         .iter()
@@ -144,7 +155,8 @@ pub fn is_name(key: &str) -> bool {
     names.any(|name| matches!(name, "hostname" | "internal-hostname"))
 }
 
-/// Gives the template the external-dns annotation of the active Service.
+/// Adds `*.<domain>` to the external-dns hostname annotations of `template`. Does nothing on a
+/// cluster that has DNSRecords, or if the spec says that DNS is `Unmanaged`.
 pub fn annotate(
     PlanInput {
         controller,
@@ -173,7 +185,8 @@ pub fn annotate(
     }
 }
 
-/// For a spec that is not admitted: a record that exists follows the active Service and `deletionPolicy`.
+/// Returns the update of an existing DNSRecord while the spec is refused. The record still follows
+/// the active Service's address and `deletionPolicy`.
 pub fn keep_record(input: PlanInput, active: &Service, may_own: bool) -> Option<Write> {
     let (controller, observed) = (input.controller, input.observed);
     let mut spec = observed.record.spec(controller).as_object()?.clone();
@@ -184,15 +197,17 @@ pub fn keep_record(input: PlanInput, active: &Service, may_own: bool) -> Option<
     observed
         .record
         .write(controller, record_key(controller), Some(spec), |record| {
-            hold_for_cleanup(record);
+            add_dns_finalizer(record);
             if may_own {
                 input.set_owner(record);
             }
         })
 }
 
-/// Why the zones may not name `serving` yet. OpenShift leaves `observedGeneration` behind when a
-/// published record gets a new target, so only a failure that it reports counts.
+/// Returns the reason why DNS may not point to `serving` yet, if there is one.
+///
+/// OpenShift does not update `observedGeneration` when a published record gets a new target. So a
+/// record with the right target counts as published unless OpenShift reports a failure.
 pub fn unpublished(input: PlanInput, serving: &Service, is_admitted: bool) -> Option<String> {
     let name = record_key(input.controller).name;
     let Some(record) = input.observed.record.ours(input.controller) else {
@@ -204,7 +219,7 @@ pub fn unpublished(input: PlanInput, serving: &Service, is_admitted: bool) -> Op
         return Some(format!("DNSRecord {name} is being deleted"));
     }
     if spec["targets"] != json!([service::address(serving)]) {
-        return Some(format!("DNSRecord {name} does not name it yet"));
+        return Some(format!("DNSRecord {name} does not point to it yet"));
     }
     verdict(input)
         .filter(|it| !it.is_true())
@@ -219,7 +234,8 @@ fn record_type(target: &str) -> &'static str {
     }
 }
 
-/// A Service that has no address yet leaves the record as it is.
+/// Returns the write that creates, updates or deletes the DNSRecord. While `active` has no address,
+/// the record keeps its current target.
 pub fn write_record(input: PlanInput, active: &Service) -> Option<Write> {
     let PlanInput {
         controller,
@@ -233,11 +249,13 @@ pub fn write_record(input: PlanInput, active: &Service) -> Option<Write> {
         .as_ref()
         .map(|domain| format!("*.{domain}."));
     let published = &record.spec(controller)["dnsName"];
-    // Renaming a record in place would leave the old name in the zone.
+    // Delete the record if the domain was removed or changed. Renaming the record in place would
+    // leave the old name in the zone.
     let Some(name) = name.filter(|name| published.is_null() || published == name) else {
         return remove_record(controller, record);
     };
-    // With no routers behind it, the name would lead nowhere.
+    // Create no record while OpenShift refuses the shard, because there are no routers to answer
+    // for the name.
     if published.is_null()
         && observed
             .native
@@ -259,12 +277,13 @@ pub fn write_record(input: PlanInput, active: &Service) -> Option<Write> {
     });
     record.write(controller, key, spec.as_object().cloned(), |record| {
         input.set_owner(record);
-        hold_for_cleanup(record);
+        add_dns_finalizer(record);
     })
 }
 
-/// Elsewhere OpenShift does not look, and nobody would lift the finalizer.
-pub fn hold_for_cleanup(record: &mut DynamicObject) {
+/// Adds OpenShift's DNS finalizer to a record in a namespace that OpenShift watches. In any other
+/// namespace, nothing would ever remove the finalizer.
+pub fn add_dns_finalizer(record: &mut DynamicObject) {
     let namespace = record.metadata.namespace.as_deref();
     let is_watched = matches!(
         namespace,
@@ -275,13 +294,14 @@ pub fn hold_for_cleanup(record: &mut DynamicObject) {
     }
 }
 
-/// The record's removal. One that an older release wrote gets the finalizer first.
+/// Returns the next write towards deleting the DNSRecord. A record that lacks OpenShift's finalizer
+/// gets it first, so that OpenShift removes the name from the zones.
 pub fn remove_record(controller: &IngressController, record: &OpenShiftObject) -> Option<Write> {
     let live = record
         .ours(controller)
         .filter(|it| it.metadata.deletion_timestamp.is_none())?;
     let mut next = DynamicObject::clone(live);
-    hold_for_cleanup(&mut next);
+    add_dns_finalizer(&mut next);
     let step = Step::between(Some(live), Some(next)).unwrap_or(Step::Delete(live.clone()));
     Some(Write::OpenShiftObject(api::dns_record_resource(), step))
 }

@@ -1,4 +1,6 @@
-//! OpenShift's own IngressControllers: where they are, and whether OpenShift has admitted them.
+//! Locates "native" IngressControllers, and reads whether OpenShift has admitted them. A native
+//! IngressController is an object of OpenShift's own kind of that name, from which OpenShift's
+//! ingress operator runs routers. lbsteward creates one for each router shard.
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::{ResourceExt, core::DynamicObject};
@@ -12,11 +14,17 @@ use crate::{
     sync::NUDGE,
 };
 
-/// No watch follows native objects that are not ours.
-pub const LOOK_AGAIN: SignedDuration = SignedDuration::from_secs(60);
+/// How often to read a native IngressController that lbsteward did not create. No watch covers
+/// those objects.
+pub const RECHECK_INTERVAL: SignedDuration = SignedDuration::from_secs(60);
 
-/// Someone else's native IngressController that bears on this one: the one whose routers it selects,
-/// or that holds its shard's domain. While a shard has no verdict, it is the cluster's own.
+/// Returns the key of a native IngressController that someone else created and that `controller`
+/// depends on.
+///
+/// If `controller` selects the pods of an OpenShift router, this is that router's object. For a
+/// shard that OpenShift refuses, it is the object that already has the shard's domain. For a shard
+/// that OpenShift has not reported on, it is `default`, whose status shows whether the ingress
+/// operator is running.
 pub fn neighbour_key(
     controller: &IngressController,
     native: &OpenShiftObject,
@@ -37,6 +45,7 @@ pub fn neighbour_key(
     Some(key_of_native(name.to_owned()))
 }
 
+/// Returns the object's `Admitted` condition, whatever its status.
 pub fn admitted(native: &DynamicObject) -> Option<&Value> {
     let conditions = native.data["status"]["conditions"].as_array()?;
     conditions.iter().find(|it| it["type"] == "Admitted")
@@ -46,7 +55,8 @@ pub fn is_refused(native: &DynamicObject) -> bool {
     admitted(native).is_some_and(|it| it["status"] == "False")
 }
 
-/// The native IngressController that had the domain first.
+/// If OpenShift refuses `native` because its domain is taken, returns the name of the native
+/// IngressController that has the domain.
 pub fn rival(native: &DynamicObject) -> Option<&str> {
     let message = admitted(native).filter(|_| is_refused(native))?["message"].as_str()?;
     let name = message.split_once("conflicts with: ")?.1;
@@ -55,14 +65,15 @@ pub fn rival(native: &DynamicObject) -> Option<&str> {
         .filter(|it| validate::is_dns_name(it))
 }
 
-/// OpenShift looks at a refused object again only when it changes, not when its rival goes.
-pub fn nudge(input: PlanInput, native: &mut DynamicObject) {
+/// Writes a timestamp annotation to a refused `native` once the object that had its domain is gone.
+/// OpenShift reconsiders a refused object only when that object itself changes.
+pub fn request_recheck(input: PlanInput, native: &mut DynamicObject) {
     let now = input.observed.now;
     let last = native
         .annotations()
         .get(NUDGE)
         .and_then(|it| it.parse::<Timestamp>().ok());
-    let is_due = last.is_none_or(|last| now.duration_since(last).abs() >= LOOK_AGAIN);
+    let is_due = last.is_none_or(|last| now.duration_since(last).abs() >= RECHECK_INTERVAL);
     if is_due
         && rival(native).is_some()
         && matches!(input.observed.neighbour, OpenShiftObject::Absent)
@@ -73,12 +84,15 @@ pub fn nudge(input: PlanInput, native: &mut DynamicObject) {
     }
 }
 
+/// The label on router pods that holds the name of their native IngressController.
 pub const POD_LABEL: &str = "ingresscontroller.operator.openshift.io/deployment-ingresscontroller";
 
-/// A shard's finalizer. It stays while an edit that would make it no shard is refused.
+/// The finalizer on lbsteward's IngressController for a shard. It stays while lbsteward refuses an
+/// edit that would turn the shard into an ordinary IngressController.
 pub const FINALIZER: &str = "lbsteward.io/shard";
 
-/// `None` if there is no reason to look.
+/// Returns the key of the shard's native IngressController. Returns `None` if `controller` is not a
+/// shard and does not have a shard's finalizer.
 pub fn native_key(controller: &IngressController) -> Option<ObjectKey> {
     (is_shard(controller) || is_finalized(controller)).then(|| key_of_native(controller.name_any()))
 }
@@ -91,6 +105,7 @@ pub fn key_of_native(name: String) -> ObjectKey {
     }
 }
 
+/// Whether `controller` has a shard's finalizer.
 pub fn is_finalized(controller: &IngressController) -> bool {
     controller.finalizers().iter().any(|name| name == FINALIZER)
 }

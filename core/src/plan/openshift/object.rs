@@ -1,5 +1,6 @@
-//! Objects of OpenShift's kinds that lbsteward keeps for an IngressController. Their own operator
-//! adds defaults to them, so only the spec fields that lbsteward set are compared.
+//! Plans writes to the OpenShift objects that lbsteward manages for an IngressController: a
+//! DNSRecord, and OpenShift's own kind of IngressController. OpenShift's ingress operator adds
+//! defaults to these objects, so only the spec fields that lbsteward set are compared.
 
 use std::sync::Arc;
 
@@ -16,13 +17,15 @@ use crate::{
     plan::write::{Step, Write},
 };
 
-/// `NAMESPACE/NAME` of the IngressController; an owner reference cannot cross namespaces.
+/// The annotation that holds `NAMESPACE/NAME` of the owning IngressController. An owner reference
+/// would not work, because it cannot cross namespaces.
 const OWNER: &str = "lbsteward.io/owner";
 
-/// The spec as lbsteward last wrote it, which tells a dropped field from a default.
+/// The annotation that holds the spec as lbsteward last wrote it. It distinguishes a field that
+/// lbsteward no longer sets from a default that OpenShift added.
 const APPLIED: &str = "lbsteward.io/applied";
 
-/// Where an object lives.
+/// The kind, namespace and name of an OpenShift object.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ObjectKey {
     pub resource: ApiResource,
@@ -30,22 +33,23 @@ pub struct ObjectKey {
     pub name: String,
 }
 
-/// What was found there.
+/// The result of looking up an `ObjectKey`.
 #[derive(Debug, Clone, Default)]
 pub enum OpenShiftObject {
-    /// The cluster does not serve the kind, or it was not looked for.
+    /// The cluster does not serve the kind, or the object was not looked up.
     #[default]
     Unserved,
     Absent,
     Present(Arc<DynamicObject>),
 }
 
-/// The namespace and name of the IngressController that an object was made for.
+/// Returns the namespace and name of the IngressController that the object was created for.
 pub fn openshift_owner(object: &impl ResourceExt) -> Option<(&str, &str)> {
     object.annotations().get(OWNER)?.split_once('/')
 }
 
 impl OpenShiftObject {
+    /// Returns the object, if it exists and lbsteward created it for `controller`.
     pub fn ours(&self, controller: &IngressController) -> Option<&Arc<DynamicObject>> {
         let Self::Present(object) = self else {
             return None;
@@ -58,6 +62,7 @@ impl OpenShiftObject {
         (openshift_owner(&**object) == owner).then_some(object)
     }
 
+    /// Fails with a `Conflict` if the object exists but was not created for `controller`.
     pub fn check_not_foreign(
         &self,
         controller: &IngressController,
@@ -81,18 +86,20 @@ impl OpenShiftObject {
         Ok(())
     }
 
-    /// Fields that lbsteward wrote and that the object lacks.
+    /// Returns the paths of the spec fields that lbsteward wrote but the API server dropped.
     pub fn ignored_fields(&self, controller: &IngressController) -> Vec<String> {
         self.ours(controller)
             .map_or(Vec::new(), |object| pruned_fields(object))
     }
 
+    /// Returns the object's spec, or `Null` unless lbsteward created the object for `controller`.
     pub fn spec(&self, controller: &IngressController) -> &Value {
         self.ours(controller)
             .map_or(&Value::Null, |object| &object.data["spec"])
     }
 
-    /// The write that gives the object `spec`, or with `None` removes it. `finish` completes its metadata.
+    /// Returns the write that gives the object `spec`, or that deletes the object if `spec` is
+    /// `None`. `finish` adds further metadata.
     pub fn write(
         &self,
         controller: &IngressController,
@@ -128,8 +135,8 @@ impl OpenShiftObject {
     }
 }
 
-/// The fields of the spec as lbsteward last wrote it that the API server did not keep. OpenShift's own
-/// writes drop empty values, so those do not count.
+/// Returns the paths of the spec fields that lbsteward last wrote but the API server dropped. Empty
+/// values are not listed, because OpenShift's own writes drop those.
 pub fn pruned_fields(object: &DynamicObject) -> Vec<String> {
     fn missing(path: String, written: &Value, stored: &Value) -> Vec<String> {
         let is_empty = [
@@ -163,6 +170,8 @@ pub fn pruned_fields(object: &DynamicObject) -> Vec<String> {
     )
 }
 
+/// Merges `wanted` into the object's spec. Defaults that OpenShift added inside a field are kept as
+/// long as lbsteward's value for that field is unchanged.
 fn set_spec(object: &mut DynamicObject, wanted: Map<String, Value>) {
     let applied = object
         .annotations_mut()
@@ -181,7 +190,8 @@ fn set_spec(object: &mut DynamicObject, wanted: Map<String, Value>) {
     object.data["spec"] = Value::Object(spec);
 }
 
-/// What is added to a label selector is no default: it changes what is selected.
+/// Whether a live field has the wanted value. A label selector must match exactly, because an added
+/// entry changes what it selects.
 fn has_value(field: &str, live: &Value, wanted: &Value) -> bool {
     if field.ends_with("Selector") {
         live == wanted
@@ -190,7 +200,7 @@ fn has_value(field: &str, live: &Value, wanted: &Value) -> bool {
     }
 }
 
-/// Whether `live` is `wanted` but for added fields.
+/// Whether `live` equals `wanted`, ignoring fields that only `live` has.
 fn contains(live: &Value, wanted: &Value) -> bool {
     match (live, wanted) {
         (Value::Object(_), Value::Object(wanted)) => wanted

@@ -1,5 +1,7 @@
-//! OpenShift shards: OpenShift's ingress operator runs the routers, from a native IngressController
-//! with strategy `Private`, and lbsteward owns the Service in front of them.
+//! Validates an OpenShift router shard, and plans its "native" IngressController, an object of
+//! OpenShift's own kind of that name. OpenShift's ingress operator runs the routers from that
+//! object. The object has the publishing strategy `Private`, so OpenShift creates no load balancer,
+//! and lbsteward owns the Service in front of the routers.
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
@@ -20,10 +22,13 @@ use crate::{
     string_map::StringMap,
 };
 
+/// Returns the selector for the shard's router pods.
 pub fn selector(controller: &IngressController) -> StringMap {
     StringMap::from([(POD_LABEL.to_owned(), controller.name_any())])
 }
 
+/// Validates a shard's spec. For any other IngressController, checks that it has no router
+/// settings.
 pub fn check(input: PlanInput) -> Result<(), ConditionValue> {
     let PlanInput {
         controller,
@@ -58,7 +63,9 @@ pub fn check(input: PlanInput) -> Result<(), ConditionValue> {
     }
 }
 
-/// The router follows the Service that carries the traffic: it must expect exactly what that sends.
+/// Returns the write that creates or updates the shard's native IngressController. The routers are
+/// set to expect the PROXY protocol exactly if `active`, the Service that carries the traffic,
+/// sends it.
 pub fn write_native(input: PlanInput, active: &Service) -> Option<Write> {
     let PlanInput {
         controller,
@@ -94,6 +101,6 @@ pub fn write_native(input: PlanInput, active: &Service) -> Option<Write> {
         .native
         .write(controller, key, Some(spec), |native| {
             input.set_owner(native);
-            native::nudge(input, native);
+            native::request_recheck(input, native);
         })
 }

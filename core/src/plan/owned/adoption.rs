@@ -1,11 +1,13 @@
-//! Taking a hand-made Service over. Nothing that the spec does not say changes on it.
+//! Adopts a hand-made Service that `spec.adoptService` specifies, so that lbsteward manages it from
+//! then on. Adoption changes only what the spec specifies. It is refused if the Service has another
+//! owner, or has an access restriction that the spec lacks.
 
 use std::sync::Arc;
 
 use k8s_openapi::{api::core::v1::Service, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::ResourceExt;
 
-use super::{desired::Wanted, planner::ours, stored::StoredService};
+use super::{desired::DesiredState, planner::ours, stored::StoredService};
 use crate::{
     condition::{ConditionValue, Reason},
     frontend::service,
@@ -23,13 +25,13 @@ use crate::{
     tags::{self, Tags},
 };
 
-/// The name of the Service that is to be adopted now. An IngressController that has or had another
-/// adopts none: that one would be drained and deleted.
+/// Returns the name of the Service to adopt now, if any. An IngressController that has or had
+/// another Service adopts nothing, because one of the two Services would be drained and deleted.
 pub fn due(input: PlanInput<'_>) -> Option<&str> {
     let controller = input.controller;
     let name = controller.spec.adopt_service_name()?;
     let is_first = !LastAdmitted::of(controller).is_some_and(|it| it.was_admitted());
-    // It was adopted before, and has lost its marks.
+    // The Service was adopted earlier, but has lost the metadata that shows lbsteward's ownership.
     let is_unmarked = controller.reported_service() == Some(name) && find(input, name).is_some();
     (ours(input).next().is_none() && (is_first || is_unmarked)).then_some(name)
 }
@@ -42,7 +44,8 @@ fn find<'a>(input: PlanInput<'a>, name: &str) -> Option<&'a Arc<Service>> {
         .find(|it| it.name_any() == name)
 }
 
-/// The Service as if it were ours already; `None` if there is no such load balancer.
+/// Loads the Service `name` as if lbsteward already managed it. Returns `None` if there is no such
+/// `LoadBalancer` Service, and a `Conflict` if the Service belongs to something else.
 pub fn open(input: PlanInput, name: &str) -> Result<Option<StoredService>, ConditionValue> {
     let Some(live) = find(input, name).filter(|it| service::is_live_load_balancer(it)) else {
         return Ok(None);
@@ -59,7 +62,7 @@ pub fn open(input: PlanInput, name: &str) -> Result<Option<StoredService>, Condi
     let controller = references.find(|it| it.controller == Some(true) && !is_ours(it));
     let message = match (rival, controller) {
         (Some(rival), _) => format!(
-            "IngressController {} has Service {name}; keep one of the two",
+            "IngressController {} has Service {name}; keep only one of the two IngressControllers",
             rival.name_any()
         ),
         (None, Some(it)) => format!(
@@ -71,7 +74,8 @@ pub fn open(input: PlanInput, name: &str) -> Result<Option<StoredService>, Condi
     Err(ConditionValue::no(Reason::Conflict, message))
 }
 
-/// A misspelt name must not build a load balancer.
+/// Returns the plan for when the Service to adopt does not exist. The plan creates nothing, so that
+/// a misspelt name cannot build a load balancer.
 pub fn missing(name: &str) -> Plan {
     let message = format!(
         "there is no LoadBalancer Service {name} to adopt; correct spec.adoptService, or drop it to get a new load balancer"
@@ -82,17 +86,20 @@ pub fn missing(name: &str) -> Plan {
     }
 }
 
-/// A warning, if `spec.adoptService` came too late. A successor cannot tell what it descends from.
+/// Returns a warning if `spec.adoptService` is ignored because the IngressController already has
+/// another Service. There is no warning after a replacement, because the replaced Service may have
+/// been the adopted one.
 pub fn ignored(input: PlanInput, serving: &StoredService) -> Option<String> {
     let (name, own) = (input.controller.spec.adopt_service_name()?, serving.name());
     (name != own && serving.ordinal <= 1).then(|| {
         format!(
-            "Service {name} is not adopted, as this IngressController has Service {own}; adopt it with another one"
+            "Service {name} is not adopted, as this IngressController has Service {own}; adopt it with another IngressController"
         )
     })
 }
 
-/// Whether an annotation is some program's note to itself, which no other Service should get.
+/// Whether an annotation holds a program's internal state for one Service, and so must not be
+/// copied to another Service.
 pub fn is_bookkeeping(key: &str) -> bool {
     const PREFIXES: [&str; 14] = [
         "lbsteward.io/",
@@ -114,12 +121,13 @@ pub fn is_bookkeeping(key: &str) -> bool {
         || PREFIXES.iter().any(|it| key.starts_with(it))
 }
 
-/// An IngressController that finds the Service of an earlier one takes it over. That is an adoption too, so its
-/// spec has to keep out whom that Service does.
+/// Runs `check_exposure` when a new IngressController takes over the Service of an earlier one with
+/// the same name. Such a takeover is an adoption too, so the spec must keep the Service's access
+/// restrictions.
 pub fn check_takeover(
     input: PlanInput,
     serving: &StoredService,
-    wanted: &Wanted,
+    wanted: &DesiredState,
 ) -> Result<(), ConditionValue> {
     let controller = input.controller;
     if LastAdmitted::of(controller).is_some_and(|it| it.was_admitted())
@@ -127,7 +135,8 @@ pub fn check_takeover(
     {
         return Ok(());
     }
-    // What others have added stays anyway, unless the Service was theirs to begin with.
+    // For a hand-made Service, check all its settings. Otherwise check only those that lbsteward
+    // applied, because the takeover does not remove what others have added.
     let mut guarded = match controller.spec.adopt_service {
         Some(_) => serving.running.clone(),
         None => serving.applied.clone(),
@@ -139,11 +148,12 @@ pub fn check_takeover(
     check_exposure(input.cluster.platform.profile(), &guarded, wanted)
 }
 
-/// A Service that is created again comes from the spec alone, so the spec must keep out whom the Service does.
+/// Fails if `live` has source ranges or a restricting annotation that the spec lacks. A deleted
+/// Service is created again from the spec alone, and would then admit more clients.
 pub fn check_exposure(
     profile: &Profile,
     live: &Service,
-    wanted: &Wanted,
+    wanted: &DesiredState,
 ) -> Result<(), ConditionValue> {
     let (has, meant) = (profile.exposure(live), profile.exposure(&wanted.template));
     let is_lacking = |key: &&String| !meant.restrictions.contains_key(*key) && !is_bookkeeping(key);
@@ -164,12 +174,15 @@ pub fn check_exposure(
     ))
 }
 
-/// The owner's values for the keys that only a default sets. The error is the plan for the time until
-/// the load balancer has been read.
-pub fn owners_tags(
+/// Returns the adopted load balancer's existing values for the tag keys that only a default sets.
+/// Those values are kept in place of the defaults.
+///
+/// The error is the plan to use instead. That plan either waits until the load balancer has been
+/// read, or refuses the spec because an existing value cannot be kept.
+pub fn tags_to_keep(
     input: PlanInput,
     stored: &StoredService,
-    wanted: &Wanted,
+    wanted: &DesiredState,
 ) -> Result<Tags, Box<Plan>> {
     let (profile, live) = (input.cluster.platform.profile(), &stored.service);
     let defaults = wanted

@@ -1,4 +1,8 @@
-//! Lays the policies' annotations over the Service that a spec asks for.
+//! Adds the annotations that policies set to the Service that an IngressController's spec asks for.
+//! A policy's value is held back if it contradicts the spec, or if writing it would harm the load
+//! balancer, for example by interrupting its traffic. Values are tracked per `Slot`, which is a
+//! whole annotation or one attribute in a list annotation. They are recorded in the ledger, the
+//! annotation in which lbsteward records what it wrote.
 
 use std::collections::BTreeMap;
 
@@ -23,35 +27,44 @@ use crate::{
     tags::Sourced,
 };
 
-/// A spec's Service before the platform has added its own annotations.
+/// The Service that a spec asks for, before the platform's own annotations are added.
 #[derive(Clone)]
-pub struct Unconfigured {
+pub struct BaseService {
     pub template: Service,
     pub scope: Scope,
+    /// Whether `scope` was specified or is the default.
     pub basis: Basis,
 }
 
-pub struct Annotated {
-    pub service: Unconfigured,
+/// The result of adding the policies' annotations to a Service.
+pub struct AnnotatedService {
+    pub service: BaseService,
+    /// The entry for the Service's ledger.
     pub record: AnnotationRecord,
     pub facts: AnnotationFacts,
-    /// Some annotations are held back that a new load balancer could have.
+    /// Whether an annotation is held back that a new load balancer could have. lbsteward can then
+    /// offer a replacement.
     pub can_offer: bool,
 }
 
+/// The inputs for adding the policies' annotations to one Service.
 pub struct Annotator<'a> {
     pub input: PlanInput<'a>,
-    pub spec: Unconfigured,
+    pub spec: BaseService,
     /// The Service that carries the traffic, and its ledger.
     pub live: Option<(&'a Service, &'a Ledger)>,
-    /// The result is for a replacement that is offered for the sake of the annotations.
+    /// Whether to compute the Service of an offered replacement. That Service also gets the
+    /// annotations that need a new load balancer.
     pub is_offer: bool,
-    /// Adds the platform's annotations. The error says how the result contradicts the spec's fields.
-    pub configure: &'a dyn Fn(&Unconfigured) -> Result<Service, String>,
+    /// Adds the platform's annotations. The error says how the result contradicts the spec's
+    /// fields.
+    pub configure: &'a dyn Fn(&BaseService) -> Result<Service, String>,
 }
 
 impl Annotator<'_> {
-    pub fn annotate(&self) -> Annotated {
+    /// Returns the Service with every policy value that is safe to write, and reports the values
+    /// that are held back.
+    pub fn annotate(&self) -> AnnotatedService {
         let PlanInput {
             controller,
             selection,
@@ -71,7 +84,9 @@ impl Annotator<'_> {
         let mut wanted = selection.annotations(&record, &dropped);
         self.note_found(&mut record, &wanted);
         let mut current = std::mem::take(&mut record.written);
-        // A default gives way to the spec at once. An enforced value has hidden the spec's, so its removal is judged for harm.
+        // Drop a policy's default as soon as the spec or someone else sets the slot. An enforced
+        // value stays for now: it has been overriding the spec's value, so its removal must be
+        // checked for harm below.
         current.retain(|slot, it| {
             !it.source.is_default()
                 || !self.yields(slot, it, &record.found)
@@ -116,7 +131,9 @@ impl Annotator<'_> {
         };
         let before = after(&Changes::new());
         let harmful = settle(&mut changes, |changes| {
-            // Naming an annotation in `drop-retained` is an edit like one of the spec, and the same guards hold for it.
+            // Listing an annotation in `drop-retained` counts as an edit of the spec. So that
+            // removal is not checked here, and goes through the same checks as other edits of the
+            // spec.
             let mut asked = changes.clone();
             asked.retain(|slot, value| value.is_none() && dropped.contains(slot.annotation()));
             let before = if asked.is_empty() {
@@ -155,7 +172,7 @@ impl Annotator<'_> {
         facts.changes = self.changes(&record.written, &current, &service);
         facts.judged = judged(selection, &self.all_annotations(&service));
         facts.sources = wanted;
-        Annotated {
+        AnnotatedService {
             service,
             record,
             facts,
@@ -163,7 +180,8 @@ impl Annotator<'_> {
         }
     }
 
-    /// Records an annotation that someone has added to the Service, before a policy writes to it.
+    /// Backs up each annotation that someone else added to the Service and that a policy writes to,
+    /// so that it can be restored later.
     fn note_found(&self, record: &mut AnnotationRecord, wanted: &ResolvedAnnotations) {
         let Some((service, ledger)) = self.live else {
             return;
@@ -184,7 +202,8 @@ impl Annotator<'_> {
         record.originals.clear();
     }
 
-    /// Whether the spec, or someone else, has given the slot a value that a default must not replace.
+    /// Whether the spec, or someone else, has given the slot a value that a policy's default must
+    /// not replace.
     fn yields(&self, slot: &Slot, entry: &Sourced<String>, found: &StringMap) -> bool {
         let (annotations, profile) = (
             self.spec.template.annotations(),
@@ -199,8 +218,8 @@ impl Annotator<'_> {
                 && stated.is_some_and(|it| it != self.spec.scope))
     }
 
-    /// Says how a field of the spec contradicts or beats the value.
-    /// `with_all` is the Service with all the policies' values.
+    /// Returns how the spec contradicts or overrides the policy's value, if it does. `with_all` is
+    /// the Service with all the policies' values.
     fn contradiction(
         &self,
         with_all: &Frontend,
@@ -221,8 +240,9 @@ impl Annotator<'_> {
         Some(Harm::Refused(problem).to_string())
     }
 
-    /// Returns the spec's Service with these values. One that is `None` is left as the spec has it.
-    fn with(&self, values: &Changes, found: &StringMap) -> Unconfigured {
+    /// Returns the spec's Service with `values` written to it. A slot whose value is `None` stays
+    /// as in the spec. `found` holds the annotations that someone else added.
+    fn with(&self, values: &Changes, found: &StringMap) -> BaseService {
         let (profile, mut service) = (self.input.cluster.platform.profile(), self.spec.clone());
         let values = values
             .iter()
@@ -254,10 +274,11 @@ impl Annotator<'_> {
         service
     }
 
+    /// Returns the first reason why going from `before` to `after` is unsafe, if there is one.
     fn harm(
         &self,
-        before: &Unconfigured,
-        after: &Unconfigured,
+        before: &BaseService,
+        after: &BaseService,
         changes: &Changes,
         last: Option<&LastAdmitted>,
     ) -> Option<Harm> {
@@ -269,7 +290,7 @@ impl Annotator<'_> {
             },
         );
         let was = (self.configure)(before).map_or_else(|_| next.clone(), |it| self.as_run(it));
-        let near_miss = |it: &Unconfigured| {
+        let near_miss = |it: &BaseService| {
             spelling::near_miss(profile, &it.template).filter(|_| it.basis == Basis::Default)
         };
         if let Some(problem) = near_miss(after).filter(|_| near_miss(before).is_none()) {
@@ -283,7 +304,9 @@ impl Annotator<'_> {
         if is_internal && before.scope != after.scope && after.scope == Scope::External {
             return Some(Harm::Widens("the internet".to_owned()));
         }
-        // What the live Service has already, as after an edit of the spec that leaves it to the policy, costs nothing.
+        // Also compare with the live Service, because a value that it already has is harmless. That
+        // happens when the user removes an annotation from the spec and a policy sets the same
+        // value.
         let served = self
             .live
             .map(|(it, _)| it.clone())
@@ -303,12 +326,14 @@ impl Annotator<'_> {
                 }
                 Harm::Widens(_) => had.is_some() || self.live.is_some(),
                 Harm::Rebuilds(_) => self.live.is_some() && for_live.contains(harm) && !is_replaced,
-                // The pods expect what the last load balancer sent them, such as the PROXY protocol.
+                // This applies even if the Service was deleted. The pods still expect what the last
+                // load balancer sent them, such as the PROXY protocol.
                 Harm::Interrupts => for_live.contains(harm),
             })
     }
 
-    /// Returns the Service with the class that a webhook has given the live one.
+    /// Returns `service` with the live Service's `loadBalancerClass`, which a webhook may have set,
+    /// unless `service` has a class of its own.
     fn as_run(&self, mut service: Service) -> Frontend {
         let class = &mut service.spec.get_or_insert_default().load_balancer_class;
         *class = class.take().or(self
@@ -317,8 +342,9 @@ impl Annotator<'_> {
         service.into()
     }
 
-    /// Returns the annotations that the Service is going to have, with those that others have added.
-    fn all_annotations(&self, service: &Unconfigured) -> StringMap {
+    /// Returns the annotations that the Service is going to have, including those that others have
+    /// added.
+    fn all_annotations(&self, service: &BaseService) -> StringMap {
         let mut all = StringMap::new();
         if let Some((live, ledger)) = self.live {
             all.clone_from(live.annotations());
@@ -335,11 +361,12 @@ impl Annotator<'_> {
         all
     }
 
+    /// Returns the changes that policies make to the live Service's annotations, for reporting.
     fn changes(
         &self,
         next: &ResolvedAnnotations,
         current: &ResolvedAnnotations,
-        service: &Unconfigured,
+        service: &BaseService,
     ) -> Vec<AnnotationChange> {
         let stored = self.live.and_then(|(live, _)| {
             self.input
@@ -365,8 +392,8 @@ impl Annotator<'_> {
     }
 }
 
-/// Brings the ledger in line with the annotations that a Service has just been given, and puts back those that someone
-/// else had added before a policy took them over.
+/// Updates `record` to match the `annotations` that were just written to a Service. Where no policy
+/// sets an annotation any more, restores the value that someone else had given it.
 pub fn record(
     annotations: &mut StringMap,
     record: &mut AnnotationRecord,

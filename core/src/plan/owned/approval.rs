@@ -1,4 +1,7 @@
-//! Whether a set of changes may go ahead.
+//! Decides whether the changes that need a new load balancer, or that would make one public, have
+//! been approved. The user approves them by putting their id in an annotation on the
+//! IngressController. With `approval: Automatic`, changes that the spec explicitly asks for need no
+//! annotation.
 
 use kube::ResourceExt;
 
@@ -10,15 +13,17 @@ use crate::{
     plan::output::Plan,
 };
 
+/// A set of pending changes, and whether it has been approved.
 pub struct Approval {
     pub pending: PendingReplacement,
     pub is_given: bool,
-    /// The spec asks for every one of the changes. `approval: Automatic` covers nothing else.
+    /// Whether the spec explicitly asks for every change. `approval: Automatic` applies only then.
     pub is_asked_for: bool,
 }
 
 impl Approval {
-    /// It is void for another `uid`, and once `voided_by` has changed.
+    /// Computes the id of `changes`, and checks whether they are approved. The id also depends on
+    /// `uid` and `voided_by`, so an approval stops being valid when either of them changes.
     pub fn of(
         controller: &IngressController,
         uid: Option<String>,
@@ -28,7 +33,8 @@ impl Approval {
     ) -> Self {
         let listed: Vec<String> = changes.iter().map(ToString::to_string).collect();
         let is_asked_for = changes.iter().all(|change| change.cause == Cause::Edit);
-        // To approve an edit is not to approve the same change when it comes unasked.
+        // The id also depends on the cause. Approving an explicit edit must not approve the same
+        // change when a default, a policy or a mismatch causes it.
         let unasked = if is_asked_for { "" } else { " unasked" };
         let id = short_hash(&format!(
             "{uid:?} {voided_by:?} {}{unasked}",
@@ -62,8 +68,8 @@ impl Approval {
         self.pending.changes.join(", ")
     }
 
-    /// Asks for the approval, in `UpToDate` and in `status.pendingReplacement`. The `notes` are
-    /// sentences that the user should read first.
+    /// Asks the user for the approval, in the `UpToDate` condition and in
+    /// `status.pendingReplacement`. `notes` are sentences to show before the request.
     pub fn request(
         &self,
         controller: &IngressController,

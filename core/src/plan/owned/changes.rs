@@ -1,43 +1,49 @@
-//! What a live Service cannot take of the spec, judged by what is there: the load balancer as read
-//! back, and the controller that really runs it.
+//! Finds the changes in a spec that cannot be applied to a live Service right away, because they
+//! need a new load balancer or an approval. An example is a change of scope on AWS. The spec is
+//! compared with the load balancer as read from the cloud, under the rules of the controller that
+//! really manages that load balancer.
 
 use std::fmt;
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
-use super::{desired::Wanted, stored::StoredService};
+use super::{desired::DesiredState, stored::StoredService};
 use crate::{
     api::Scope,
     exposure::{Basis, Exposure},
     platform::{self, ImmutableProperty, Profile},
 };
 
-/// The property that changes when an IngressController leaves its `existingService` for a Service of its own.
+/// The `Change::property` for an IngressController that switches from `spec.existingService` to a
+/// Service of its own.
 pub const EXISTING_SERVICE: &str = "existingService";
 
+/// A change to one property of a load balancer that needs a replacement or an approval.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Change {
     pub property: &'static str,
     pub from: String,
     pub to: String,
     pub cause: Cause,
-    /// The Service could take it, and it waits only for an approval.
+    /// Whether the existing load balancer can take the change, so that only an approval is needed.
     pub is_in_place: bool,
     pub becomes_public: bool,
 }
 
+/// Why a `Change` is needed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
-    /// The spec says so.
+    /// The spec explicitly asks for the new value.
     Edit,
-    /// The spec no longer names a scope, and the default would make the load balancer public.
+    /// The spec no longer specifies a scope, and the default would make the load balancer public.
     Default,
-    /// A policy's annotation asks for it.
+    /// An annotation that a policy sets asks for the new value.
     Policy,
-    /// The load balancer is not what its Service was written to ask for.
+    /// The load balancer's real scope differs from the scope that its Service asks for.
     Mismatch,
-    /// The same, and writing the spec to the Service would make its controller rebuild it.
+    /// The real scope is wrong or unknown, and the spec would also rewrite a scope annotation.
+    /// Writing that annotation would make the Service's controller rebuild the load balancer.
     MismatchAndEdit,
 }
 
@@ -47,7 +53,8 @@ impl fmt::Display for Change {
     }
 }
 
-pub fn between(profile: &Profile, stored: &StoredService, wanted: &Wanted) -> Vec<Change> {
+/// Returns the changes from `stored` to `wanted` that need a replacement or an approval.
+pub fn between(profile: &Profile, stored: &StoredService, wanted: &DesiredState) -> Vec<Change> {
     let immutable = profile.immutable_properties();
     let with_cause = |change: Change| match wanted.until_approved {
         Some(_) => Change {
@@ -60,7 +67,8 @@ pub fn between(profile: &Profile, stored: &StoredService, wanted: &Wanted) -> Ve
         .filter_map(|property| immutable_change(property, stored, &wanted.template))
         .map(with_cause)
         .collect();
-    // An edit of the scope that could be made in place waits with the others, and is approved with them.
+    // An explicit scope edit that can be made in place needs no approval by itself. If other
+    // changes need a replacement, the scope edit waits for the same approval.
     let scope = scope_change(profile, stored, wanted)
         .map(with_cause)
         .filter(|it| !(it.is_in_place && it.cause == Cause::Edit && immutable.is_empty()));
@@ -76,9 +84,11 @@ fn immutable_change(
         stored.ledger.created_with.get(property.name)?,
         (property.read)(wanted),
     );
-    // A class is immutable, so the live one is never drift, even if a webhook chose it.
+    // `loadBalancerClass` is immutable, so the live value cannot be drift, even if a webhook set
+    // it. If the spec asks for that value, nothing has to change.
     let is_there = property.name == platform::CLASS.name && (property.read)(&stored.service) == to;
-    // The default for what neither of them names can depend on the class.
+    // A property's default can depend on the class. So read both the old and the new settings with
+    // the class that a webhook gave the Service.
     let seen = |template: &Service| (property.read)(&stored.with_injected_class(template));
     let is_applied =
         property.name != platform::CLASS.name && *from == (property.read)(&stored.applied);
@@ -97,7 +107,11 @@ fn immutable_change(
     })
 }
 
-fn scope_change(profile: &Profile, stored: &StoredService, wanted: &Wanted) -> Option<Change> {
+fn scope_change(
+    profile: &Profile,
+    stored: &StoredService,
+    wanted: &DesiredState,
+) -> Option<Change> {
     let asked = stored.asked_scope?;
     let actual = stored.exposure(profile).scope;
     let before = Exposure::default().with_scope(Some(asked), Basis::Declared);
@@ -129,13 +143,15 @@ fn scope_change(profile: &Profile, stored: &StoredService, wanted: &Wanted) -> O
     })
 }
 
-/// Whether the Service is written as the spec asks, whatever its controller made of that.
+/// Whether the Service already has the settings that the spec asks for, even if its controller
+/// built a load balancer with another scope.
 pub fn is_written_as_asked(changes: &[Change]) -> bool {
     changes.iter().all(|change| change.cause == Cause::Mismatch)
 }
 
-/// Whether only a default would make the successor of an internal load balancer public.
-pub fn leaves_internal_unasked(wanted: &Wanted) -> bool {
+/// Whether the load balancer would be public only because the spec specifies no scope. Such a spec
+/// must not turn an internal load balancer into a public one without an approval.
+pub fn is_public_by_default(wanted: &DesiredState) -> bool {
     let internal = Exposure::default().with_scope(Some(Scope::Internal), Basis::Declared);
     let next = Exposure::default().with_scope(Some(wanted.scope), wanted.scope_basis);
     next.widens_unasked(&internal)

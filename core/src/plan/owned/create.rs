@@ -1,4 +1,6 @@
-//! New Services: the first, a successor, and one in place of a deleted one.
+//! Builds new Services: an IngressController's first Service, the new Service of a replacement, and
+//! a Service that takes the place of a deleted one. It also decides when creation has to wait, for
+//! example for an approval or because a policy blocks it.
 
 use std::sync::Arc;
 
@@ -7,11 +9,11 @@ use kube::ResourceExt;
 
 use super::{
     approval::Approval,
-    changes::{Cause, Change, EXISTING_SERVICE, leaves_internal_unasked},
-    desired::Wanted,
+    changes::{Cause, Change, EXISTING_SERVICE, is_public_by_default},
+    desired::DesiredState,
     edit::Role,
     exclusive,
-    planner::{Planner, lingering},
+    planner::{Planner, deletion_wait_message},
     stored::{self, StoredService},
 };
 use crate::{
@@ -33,7 +35,8 @@ use crate::{
 };
 
 impl Planner<'_> {
-    /// There is no Service that may serve.
+    /// Plans the creation of a Service, for an IngressController that has none that may carry the
+    /// traffic. If creation has to wait, the reason is recorded in `plan`.
     pub(super) fn start(&self, plan: &mut Plan) -> Result<(), ConditionValue> {
         let controller = self.input.controller;
         let name = first_service_name(controller);
@@ -59,9 +62,7 @@ impl Planner<'_> {
         }
         let last = plan.last_admitted.clone();
         let service = match (self.wanted(), &last) {
-            (Some(wanted), Some(last))
-                if last.stays_internal && leaves_internal_unasked(wanted) =>
-            {
+            (Some(wanted), Some(last)) if last.stays_internal && is_public_by_default(wanted) => {
                 self.restored(name, last, &wanted.tags)
             }
             (Some(wanted), _) => {
@@ -90,10 +91,16 @@ impl Planner<'_> {
         Ok(())
     }
 
+    /// Reports that the new Service cannot be created until `old`, which has the same name, is
+    /// gone.
     fn wait_for_deletion(&self, old: &Arc<Service>, plan: &mut Plan) {
-        let message = format!("{}; it is created again once it is gone", lingering(old));
+        let message = format!(
+            "{}; it is created again once it is gone",
+            deletion_wait_message(old)
+        );
         let stored = StoredService::open(self.input, old.clone());
-        // A crash may have come between the last write of this Service's tags and the write of status.
+        // Take the tags from the Service's ledger, its record of what lbsteward wrote. Status may
+        // have older tags, if the operator crashed between writing the Service and writing status.
         if let (Ok(stored), Some(last)) = (&stored, &mut plan.last_admitted)
             && stored.ledger.platform.is_some()
             && self.input.controller.reported_service() == old.metadata.name.as_deref()
@@ -111,8 +118,10 @@ impl Planner<'_> {
         plan.active = Some(Service::clone(old).into());
     }
 
-    /// After `existingService`, a Service of our own is a second load balancer before the same routers.
-    fn awaited_approval(&self, wanted: &Wanted, plan: &mut Plan) -> Option<ConditionValue> {
+    /// Requests an approval if the IngressController switches from `spec.existingService` to a
+    /// Service of its own, because that puts a second load balancer in front of the same routers.
+    /// Returns the condition to report while the approval is missing.
+    fn awaited_approval(&self, wanted: &DesiredState, plan: &mut Plan) -> Option<ConditionValue> {
         let controller = self.input.controller;
         let was_own = plan.last_admitted.iter().any(LastAdmitted::was_admitted);
         let existing = (controller.reported_service())
@@ -121,8 +130,8 @@ impl Planner<'_> {
             property: EXISTING_SERVICE,
             from: existing.to_owned(),
             to: format!("a new Service with scope {}", wanted.scope),
-            // Its scope is no longer known, so it may have been internal.
-            cause: if leaves_internal_unasked(wanted) {
+            // The scope of the existing Service is no longer known, so assume that it was internal.
+            cause: if is_public_by_default(wanted) {
                 Cause::Default
             } else {
                 Cause::Edit
@@ -146,7 +155,7 @@ impl Planner<'_> {
         plan.progress.clone()
     }
 
-    /// Why no new Service may be created now.
+    /// Returns the reason why `new` must not be created now, if there is one.
     pub(super) fn creation_blocker(
         &self,
         declared: &Declared,
@@ -161,14 +170,14 @@ impl Planner<'_> {
             self.input.proposed_scope(new.clone()),
         );
         let cause = (blocker.map(|it| it.sentence()))
-            .or_else(|| Some(self.objection.as_ref()?.message.clone()))?;
+            .or_else(|| Some(self.creation_problem.as_ref()?.message.clone()))?;
         Some(ConditionValue::no(
             Reason::ServiceNotFound,
             format!("no Service is created: {cause}"),
         ))
     }
 
-    /// The Service as it was last admitted.
+    /// Rebuilds a deleted Service from `last`, the record in `status.lastAdmitted`.
     fn restored(
         &self,
         name: String,
@@ -179,7 +188,8 @@ impl Planner<'_> {
         let recorded = (last.template.as_ref())
             .and_then(|it| it.whole_service(&controller.spec, None))
             .filter(|_| last.shard == naming::is_shard(controller));
-        // After a restore from backup, all that is known of the last Service is that it was internal.
+        // A restore from backup may drop status. Then the only known fact about the last Service is
+        // that it was internal, so build an internal Service from the spec.
         let from_spec = || {
             let wanted = self
                 .wanted()
@@ -191,13 +201,14 @@ impl Planner<'_> {
         let Some((mut template, mut scope)) = recorded.zip(last.scope).or_else(from_spec) else {
             let message = match self.wanted() {
                 Some(_) => {
-                    "no Service is created: the last one was internal, and the spec names no scope; write one"
+                    "no Service is created: the last one was internal, and the spec specifies no scope; set the scope explicitly"
                 }
                 None => "there is no Service until the spec is admitted",
             };
             return Err(ConditionValue::no(Reason::ServiceNotFound, message));
         };
-        // Of what it had, policies judge what the user may have written.
+        // Policies can deny only annotations that the user wrote. Select the recorded annotations
+        // that may have come from the user.
         let is_users = |key: &&String| {
             let declared = controller.spec.service.as_ref();
             self.profile.marker(key).is_none()
@@ -224,14 +235,14 @@ impl Planner<'_> {
             policy_annotations: last.annotations.clone(),
             ..Ledger::default()
         };
-        let new = self.born(name, ledger, template, scope, tags, Role::Serving);
+        let new = self.build_service(name, ledger, template, scope, tags, Role::Serving);
         self.creation_blocker(&declared, &new).map_or(Ok(new), Err)
     }
 
-    pub(super) fn new_service(&self, name: String, wanted: &Wanted, role: Role) -> Service {
+    pub(super) fn new_service(&self, name: String, wanted: &DesiredState, role: Role) -> Service {
         let mut template = wanted.template.clone();
         dns::annotate(self.input, &mut template);
-        self.born(
+        self.build_service(
             name,
             Ledger::default(),
             template,
@@ -241,7 +252,9 @@ impl Planner<'_> {
         )
     }
 
-    fn born(
+    /// Builds a Service from `template`, and records its role, scope and immutable properties in
+    /// its ledger.
+    fn build_service(
         &self,
         name: String,
         mut ledger: Ledger,
@@ -253,7 +266,7 @@ impl Planner<'_> {
         self.adapt(&mut template, scope, None);
         if role == Role::Serving {
             for other in &self.services.staying {
-                exclusive::leave_to(
+                exclusive::omit_claims_held_by(
                     self.profile,
                     &other.service,
                     &mut template,
@@ -266,7 +279,8 @@ impl Planner<'_> {
             .created_with
             .insert(platform::SCOPE.to_owned(), scope.to_string());
         ledger.succession.successor = role == Role::Successor;
-        // So that it outranks a Service of before that a restore brings back.
+        // The most recently activated Service carries the traffic. Record the time, so that this
+        // Service wins if a restore from backup brings an older one back.
         if role == Role::Serving && self.input.controller.reported_service().is_some() {
             ledger.succession.activated_at = Some(self.input.observed.now);
         }

@@ -1,14 +1,16 @@
-//! Whether the Services follow the spec, only its tags, or what was last admitted.
+//! The entry point for planning the Services that lbsteward owns. It validates the
+//! IngressController's spec and decides whether to apply all of the spec, only its tags, or the
+//! last admitted spec instead. It then plans either a new Service or the changes to the existing
+//! ones. The "serving" Service is the one that carries the traffic.
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use super::{
     adoption, changes,
-    desired::{Wanted, admit},
-    objections,
-    planner::{Intent, Planner, Services, ours},
-    replacement,
+    desired::{DesiredState, admit},
+    planner::{ApplyMode, Planner, Services, ours},
+    problems, replacement,
     stored::StoredService,
 };
 use crate::{
@@ -24,6 +26,7 @@ use crate::{
     },
 };
 
+/// Returns the writes that the IngressController's Services need, and the facts to report.
 pub fn plan(input: PlanInput) -> Plan {
     let admitted = match adoption::due(input) {
         Some(name) => adopt(input, name),
@@ -32,31 +35,33 @@ pub fn plan(input: PlanInput) -> Plan {
     admitted.unwrap_or_else(|refusal| refused(input, refusal))
 }
 
+/// Plans the adoption of the hand-made Service `name`, which `spec.adoptService` specifies.
 fn adopt(input: PlanInput, name: &str) -> Result<Plan, ConditionValue> {
     let stored = adoption::open(input, name)?;
     let wanted = wanted(input, stored.as_ref())?;
     let wanted = wanted.until_approved.clone().map_or(wanted, |it| *it);
-    // Policies are judged already, so that `Ready` shows what the adoption really waits for.
+    // Give policies their facts even while the adoption waits. Otherwise `PolicyCompliant` would be
+    // unknown, and `Ready` would show that instead of what the adoption waits for.
     let judged = |mut plan: Plan, stored: Option<&StoredService>| {
         plan.scope = Some(wanted.scope);
         plan.subject.declared = Some(wanted.declared.clone());
         plan.subject
             .scopes
-            .extend(objections::asked_scope(input, &wanted, stored));
+            .extend(problems::asked_scope(input, &wanted, stored));
         plan
     };
     let Some(mut stored) = stored else {
         return Ok(judged(adoption::missing(name), None));
     };
     adoption::check_exposure(input.cluster.platform.profile(), &stored.service, &wanted)?;
-    if let Some(objection) = objections::find(input, &wanted, Some(&stored))
+    if let Some(problem) = problems::find(input, &wanted, Some(&stored))
         .new
         .into_iter()
         .next()
     {
-        return Err(objection);
+        return Err(problem);
     }
-    match adoption::owners_tags(input, &stored, &wanted) {
+    match adoption::tags_to_keep(input, &stored, &wanted) {
         Ok(tags) => stored.ledger.adopted_tags = tags,
         Err(waiting) => return Ok(judged(*waiting, Some(&stored))),
     }
@@ -69,7 +74,13 @@ fn adopt(input: PlanInput, name: &str) -> Result<Plan, ConditionValue> {
     )
 }
 
-fn wanted(input: PlanInput, serving: Option<&StoredService>) -> Result<Wanted, ConditionValue> {
+/// Computes the desired state from the spec. If policies set annotations that need a new load
+/// balancer, and one could be built, the result includes those annotations as an offer that the
+/// user can approve.
+fn wanted(
+    input: PlanInput,
+    serving: Option<&StoredService>,
+) -> Result<DesiredState, ConditionValue> {
     let defaults = match (serving, LastAdmitted::of(input.controller)) {
         (Some(serving), _) => serving.ledger.defaults.clone(),
         (None, Some(last)) => last.defaults,
@@ -78,7 +89,8 @@ fn wanted(input: PlanInput, serving: Option<&StoredService>) -> Result<Wanted, C
     };
     let live = serving.map(|it| (&it.running, &it.ledger));
     let wanted = admit(input, live, defaults.clone(), false)?;
-    // A replacement that the spec asks for goes first, and its successor keeps the scope.
+    // Make no offer while the spec itself needs a replacement. That replacement runs first, and
+    // policies do not change the scope of its new load balancer.
     let profile = input.cluster.platform.profile();
     let is_steady = |it: &&StoredService| changes::between(profile, it, &wanted).is_empty();
     let Some(serving) = serving.filter(|_| wanted.can_offer).filter(is_steady) else {
@@ -90,12 +102,11 @@ fn wanted(input: PlanInput, serving: Option<&StoredService>) -> Result<Wanted, C
     offer.declared.by_policy = wanted.declared.by_policy.clone();
     offer.until_approved = Some(Box::new(wanted.clone()));
     let is_sound = !changes::between(profile, serving, &offer).is_empty()
-        && objections::find(input, &offer, Some(serving))
-            .new
-            .is_empty();
+        && problems::find(input, &offer, Some(serving)).new.is_empty();
     Ok(if is_sound { offer } else { wanted })
 }
 
+/// Plans the Services from the current spec. The error is the reason to refuse the spec.
 fn admitted(input: PlanInput, services: &Services) -> Result<Plan, ConditionValue> {
     let serving = replacement::serving(input.controller, &services.staying);
     let wanted = wanted(input, serving)?;
@@ -107,31 +118,32 @@ fn admitted(input: PlanInput, services: &Services) -> Result<Plan, ConditionValu
         return Err(ConditionValue::no(Reason::InvalidSpec, problem));
     }
     let mut plan = Plan::accepted();
-    // The serving Service is judged by what it is going to get, and not by what is only on offer.
+    // Check the settings that the serving Service will really get. Those exclude an offer that has
+    // not been approved.
     let followed = wanted.until_approved.as_deref().unwrap_or(&wanted);
     plan.scope = Some(followed.scope);
     plan.subject.declared = Some(followed.declared.clone());
-    let mut objections = objections::find(input, followed, serving);
-    objections.tolerated.extend(wanted.warnings.clone());
-    let asked = objections::asked_scope(input, followed, serving);
+    let mut problems = problems::find(input, followed, serving);
+    problems.tolerated.extend(wanted.warnings.clone());
+    let asked = problems::asked_scope(input, followed, serving);
     plan.subject.scopes.extend(asked.clone());
     let blocker = asked
         .filter(|_| serving.is_some())
         .and_then(|it| input.blocker(None, it));
-    objections
+    problems
         .new
         .extend(blocker.map(|it| ConditionValue::no(it.reason, it.sentence())));
-    let intent = match (objections.new.first(), serving) {
-        (None, _) => Intent::Follow(wanted),
-        (Some(objection), None) => return Err(objection.clone()),
-        (Some(objection), Some(_)) => {
-            let message = format!("the edit is held back: {}", objection.message);
-            plan.progress = Some(ConditionValue::no(objection.reason, message));
-            Intent::TagsOnly(wanted)
+    let mode = match (problems.new.first(), serving) {
+        (None, _) => ApplyMode::Follow(wanted),
+        (Some(problem), None) => return Err(problem.clone()),
+        (Some(problem), Some(_)) => {
+            let message = format!("the edit is held back: {}", problem.message);
+            plan.progress = Some(ConditionValue::no(problem.reason, message));
+            ApplyMode::TagsOnly(wanted)
         }
     };
-    plan.warn(&objections.tolerated);
-    let added = objections.to_additions.iter().map(|it| &it.message);
+    plan.warn(&problems.tolerated);
+    let added = problems.of_additions.iter().map(|it| &it.message);
     plan.warnings
         .extend(added.map(|it| format!("someone else has annotated the Service: {it}")));
     plan.warnings
@@ -140,16 +152,16 @@ fn admitted(input: PlanInput, services: &Services) -> Result<Plan, ConditionValu
         input,
         profile: input.cluster.platform.profile(),
         services,
-        intent,
-        objection: (objections.tolerated.into_iter())
-            .chain(objections.to_successor)
+        mode,
+        creation_problem: (problems.tolerated.into_iter())
+            .chain(problems.of_successor)
             .next(),
         may_own: true,
     };
     planner.complete(plan)
 }
 
-/// Repair goes on, towards what was last admitted.
+/// Returns the plan for a refused spec. Drift is still repaired, using the last admitted spec.
 pub fn refused(input: PlanInput, refusal: ConditionValue) -> Plan {
     let Ok(services) = Services::open(input) else {
         return untouched(input, refusal);
@@ -160,15 +172,16 @@ pub fn refused(input: PlanInput, refusal: ConditionValue) -> Plan {
         input,
         profile: input.cluster.platform.profile(),
         services: &services,
-        intent: Intent::Keep,
-        objection: None,
+        mode: ApplyMode::Keep,
+        creation_problem: None,
         may_own: LastAdmitted::of(input.controller).is_some_and(|it| it.was_admitted())
             || services.staying.iter().any(is_referenced),
     };
     (planner.complete(Plan::new(refusal.clone()))).unwrap_or_else(|_| untouched(input, refusal))
 }
 
-/// For Services whose ledgers cannot be used.
+/// Returns a plan with no writes. It is the fallback when a Service's ledger (the annotation that
+/// records what lbsteward wrote) cannot be used.
 fn untouched(input: PlanInput, refusal: ConditionValue) -> Plan {
     let mut plan = Plan::new(refusal);
     let staying = || ours(input).filter(|service| service.metadata.deletion_timestamp.is_none());
@@ -183,6 +196,8 @@ fn untouched(input: PlanInput, refusal: ConditionValue) -> Plan {
     plan
 }
 
+/// Whether the edit would turn the IngressController into an OpenShift shard, or a shard into an
+/// ordinary IngressController.
 fn changes_shard(controller: &IngressController, serving: &StoredService) -> bool {
     let is_known = serving.ledger.platform.is_some();
     (is_known && serving.ledger.shard != naming::is_shard(controller))
@@ -190,6 +205,8 @@ fn changes_shard(controller: &IngressController, serving: &StoredService) -> boo
 }
 
 impl Planner<'_> {
+    /// Adds the writes to `plan`: the changes to the existing Services, or a new Service if none
+    /// can serve.
     fn complete(&self, mut plan: Plan) -> Result<Plan, ConditionValue> {
         plan.role = if self.may_own {
             Role::Owner
@@ -210,7 +227,7 @@ impl Planner<'_> {
                     .service()
                     .filter(|it| it.metadata.name == serving.service.metadata.name);
                 let added = next.and_then(|it| {
-                    objections::added_by_others(self.profile, serving, self.wanted(), it)
+                    problems::added_by_others(self.profile, serving, self.wanted(), it)
                 });
                 plan.subject.faults.extend(added);
             }

@@ -1,4 +1,6 @@
-//! From a spec to the Service that it asks for, or to the reason why it cannot be honoured.
+//! Turns an IngressController's spec into the Service and tags that it asks for, or into the reason
+//! why the spec is refused. The result includes what policies and the platform add. Other modules
+//! decide how much of the result can be applied to a live Service.
 
 use k8s_openapi::{
     api::core::v1::{Service, ServicePort, ServiceSpec},
@@ -6,7 +8,7 @@ use k8s_openapi::{
 };
 use kube::ResourceExt;
 
-use super::annotations::{Annotator, Unconfigured};
+use super::annotations::{Annotator, BaseService};
 use crate::{
     annotations::AnnotationRecord,
     api::{
@@ -30,37 +32,45 @@ use crate::{
     tags::{ResolvedTags, Source, Tags},
 };
 
-/// An admitted spec.
+/// The Service, tags and scope that an admitted spec asks for.
 #[derive(Debug, Clone)]
-pub struct Wanted {
-    /// The Service's own fields, without a name, the tags annotation or a ledger.
+pub struct DesiredState {
+    /// The Service's fields, without its name, its tags annotation and its ledger (the annotation
+    /// that records what lbsteward wrote).
     pub template: Service,
     pub tags: ResolvedTags,
     pub scope: Scope,
+    /// Whether `scope` was specified or is the default.
     pub scope_basis: Basis,
-    /// What policies judge of the spec.
+    /// The tags and annotations that are checked against policies.
     pub declared: Declared,
     pub warnings: Vec<ConditionValue>,
     pub defaults: Vec<ShardDefault>,
+    /// The tag values that an adopted load balancer already had. Defaults do not override them.
     pub adopted_tags: Tags,
-    /// For an adopted Service: the template's annotations that only a default, or the scope, put there.
+    /// The keys of the annotations that are in `template` only because of a default or the scope.
+    /// This is empty unless the Service was adopted.
     pub implied: Vec<String>,
     /// The template's annotations that come from policies.
     pub annotations: AnnotationRecord,
-    /// Policies ask for annotations that only a new load balancer can have.
+    /// Whether policies set annotations that only a new load balancer can have. lbsteward can then
+    /// offer a replacement.
     pub can_offer: bool,
-    /// If this has such annotations: the same without them, which the serving Service follows meanwhile.
-    pub until_approved: Option<Box<Wanted>>,
+    /// Set if this value is such an offer. It holds the desired state without the offered
+    /// annotations, which the current Service follows until it is replaced.
+    pub until_approved: Option<Box<DesiredState>>,
 }
 
-/// `live` is the Service that carries the traffic now, with drift put back, and its ledger. With `is_offer`, the
-/// result has the policies' annotations that need a new load balancer too.
+/// Validates the spec, and returns the state that it asks for.
+///
+/// `live` is the Service that carries the traffic, with drift repaired, and its ledger. If
+/// `is_offer` is true, the result also has the policies' annotations that need a new load balancer.
 pub fn admit(
     input: PlanInput,
     live: Option<(&Service, &Ledger)>,
     defaults: Vec<ShardDefault>,
     is_offer: bool,
-) -> Result<Wanted, ConditionValue> {
+) -> Result<DesiredState, ConditionValue> {
     let controller = &*defaults::apply(input.controller, &defaults);
     let PlanInput {
         cluster, selection, ..
@@ -77,24 +87,25 @@ pub fn admit(
     if spec.adopt_service.is_some() {
         let recorded = ledger.managed.applied.as_ref().map(Template::service);
         let before = recorded.or_else(|| last.as_ref()?.service());
-        keep_unsaid(spec, &mut template, before.as_ref().unwrap_or(service));
+        keep_unspecified_fields(spec, &mut template, before.as_ref().unwrap_or(service));
     }
-    // Before any annotation is denied, so that what was meant to be internal still is.
+    // Determine the scope before denied annotations are removed. The load balancer then stays
+    // internal even if a policy denies the annotation that asks for that.
     let (scope, scope_basis) = scope(controller, cluster.platform, &mut template)?;
     let denied = withhold_denied(selection, profile, &mut template, service, ledger);
-    // What stays of a denied annotation has no say in the scope.
+    // A denied annotation keeps its live value. Remove that value if it contradicts the scope.
     (template.annotations_mut()).retain(|key, value| {
         profile
             .marker(key)
             .is_none_or(|it| (it.read)(value) == scope)
     });
-    let configured = |it: &Unconfigured| {
+    let configured = |it: &BaseService| {
         let mut service = it.template.clone();
         let result = configure(controller, cluster.platform, it.scope, &mut service);
         result.map(|()| service).map_err(|it| it.message)
     };
     let annotator = Annotator {
-        spec: Unconfigured {
+        spec: BaseService {
             template,
             scope,
             basis: scope_basis,
@@ -105,7 +116,7 @@ pub fn admit(
         is_offer,
     };
     let annotated = annotator.annotate();
-    let Unconfigured {
+    let BaseService {
         mut template,
         scope,
         basis: scope_basis,
@@ -118,7 +129,8 @@ pub fn admit(
     configure(controller, cluster.platform, scope, &mut template)?;
     validate::duration("spec.replacement.drain", &spec.replacement().drain).map_err(invalid)?;
 
-    // A Service that is created again, or that takes over from a lost one, gets the tags of the last one.
+    // A Service that is created again, or that takes over from a lost one, gets the tags of the
+    // previous Service.
     let mut previous = ledger.tags.clone();
     if live.is_none() || controller.reported_service() != service.metadata.name.as_deref() {
         previous.extend(
@@ -129,7 +141,8 @@ pub fn admit(
     }
     let mut layers = tagging::layers(&mut template, &spec.tags, &denied, cluster, &previous)?;
     let mut adopted_tags = last.map_or_else(|| ledger.adopted_tags.clone(), |it| it.adopted_tags);
-    // Once the spec has named a key, it is the spec's to drop.
+    // Forget an adopted tag value once the spec sets its key. Removing the key from the spec later
+    // then removes the tag.
     adopted_tags.retain(|key, _| {
         layers
             .iter()
@@ -148,7 +161,7 @@ pub fn admit(
     if let Some(tagging) = profile.service_tagging(carrier) {
         warnings = tagging::check(carrier.annotations(), &tagging, ledger, &tags)?;
     }
-    Ok(Wanted {
+    Ok(DesiredState {
         template,
         tags,
         scope,
@@ -164,8 +177,9 @@ pub fn admit(
     })
 }
 
-/// lbsteward's defaults for these two would cut a hand-made Service off from its pods.
-fn keep_unsaid(spec: &IngressControllerSpec, template: &mut Service, before: &Service) {
+/// Keeps an adopted Service's ports and `externalTrafficPolicy` if the spec omits them. lbsteward's
+/// defaults for those two fields would cut a hand-made Service off from its pods.
+fn keep_unspecified_fields(spec: &IngressControllerSpec, template: &mut Service, before: &Service) {
     let (Some(wanted), Some(before)) = (&mut template.spec, before.spec.clone()) else {
         return;
     };
@@ -186,7 +200,8 @@ fn keep_unsaid(spec: &IngressControllerSpec, template: &mut Service, before: &Se
     }
 }
 
-/// The annotations that `template` would gain with no `providerParameters` at all.
+/// Returns the keys of the default annotations: those that the platform would add to `template` if
+/// the spec had no `providerParameters`.
 fn implied(
     controller: &IngressController,
     platform: PlatformSetup,
@@ -202,7 +217,8 @@ fn implied(
         .load_balancer
         .get_or_insert_default()
         .provider_parameters = None;
-    // The parameters may be what makes the spec sound; the defaults are there all the same.
+    // Ignore the error. The spec may be invalid without its parameters, but the default annotations
+    // are still added.
     let _ = configure(&plain, platform, scope, &mut drafted);
     let keys = drafted.annotations().keys();
     keys.filter(|key| !template.annotations().contains_key(*key))
@@ -210,7 +226,8 @@ fn implied(
         .collect()
 }
 
-/// The Service that a spec asks for, before any policy has had its say.
+/// Returns the Service that the spec asks for, without any policy applied. Returns `None` if the
+/// spec is invalid.
 pub fn draft(controller: &IngressController, platform: PlatformSetup) -> Option<Service> {
     let mut template = template(controller, platform).ok()?;
     let (scope, _) = scope(controller, platform, &mut template).ok()?;
@@ -218,13 +235,15 @@ pub fn draft(controller: &IngressController, platform: PlatformSetup) -> Option<
     Some(template)
 }
 
-/// Whether the spec says which scope it wants, in the field, an annotation or the class.
+/// Whether the spec specifies a scope, in the `scope` field, an annotation or `loadBalancerClass`.
 pub fn names_a_scope(controller: &IngressController, platform: PlatformSetup) -> bool {
     let stated =
         template(controller, platform).and_then(|mut it| scope(controller, platform, &mut it));
     matches!(stated, Ok((_, Basis::Declared)))
 }
 
+/// Adds to `template` the annotations that express `scope` and `providerParameters` on this
+/// platform.
 fn configure(
     controller: &IngressController,
     platform: PlatformSetup,
@@ -266,6 +285,7 @@ fn unmet(unmet: Unmet) -> ConditionValue {
     }
 }
 
+/// Builds a Service from the fields of the spec that are the same on every platform.
 fn template(
     controller: &IngressController,
     platform: PlatformSetup,
@@ -321,7 +341,8 @@ fn default_ports() -> Vec<Port> {
     vec![port("http", 80), port("https", 443)]
 }
 
-/// With the API server's defaults filled in, so that a live port compares equal.
+/// Converts a port of the spec. The API server's defaults are filled in, so that the result
+/// compares equal to the live port.
 fn service_port(port: Port) -> ServicePort {
     ServicePort {
         name: port.name,
@@ -333,7 +354,9 @@ fn service_port(port: Port) -> ServicePort {
     }
 }
 
-/// The field, else what the user's annotations say, else the class. All but the class must agree.
+/// Returns the scope that the spec asks for. It comes from the `scope` field, else from the user's
+/// scope annotations, else from `loadBalancerClass`, and defaults to `External`. Fails if the field
+/// and the annotations disagree.
 fn scope(
     controller: &IngressController,
     platform: PlatformSetup,
@@ -360,7 +383,7 @@ fn scope(
         let Some(value) = template.annotations_mut().get_mut(marker.key) else {
             continue;
         };
-        // A slip, such as "True", says nothing by itself.
+        // A mistyped value, such as "True", does not set the scope by itself.
         if marker.is_slip(value) {
             if declared != Some(Scope::Internal) {
                 continue;
@@ -387,7 +410,8 @@ fn scope(
     }))
 }
 
-/// Settings for another platform would be dropped silently, so they are refused.
+/// Returns the spec's `providerParameters`. Parameters for another platform are refused, because
+/// they would otherwise be ignored silently.
 fn parameters(
     controller: &IngressController,
     platform: PlatformSetup,

@@ -1,4 +1,7 @@
-//! What a live Service becomes: every edit that its load balancer can take, and no other.
+//! Computes the next version of an existing Service. Every edit that its load balancer can take in
+//! place is applied, and the edits that need a replacement are held back. What lbsteward writes is
+//! recorded in the ledger, an annotation on the Service. A "template" is a `Service` value that
+//! holds only the fields that lbsteward sets.
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
@@ -6,9 +9,10 @@ use kube::ResourceExt;
 use super::{
     annotations,
     changes::{self, Cause, Change},
-    desired::Wanted,
-    exclusive, merge, objections,
+    desired::DesiredState,
+    exclusive, merge,
     planner::Planner,
+    problems,
     stored::StoredService,
 };
 use crate::{
@@ -23,19 +27,26 @@ use crate::{
     tags::ResolvedTags,
 };
 
+/// A Service's role in the replacement of a load balancer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
+    /// The Service carries the traffic. This is the only role outside a replacement.
     Serving,
+    /// The Service is being prepared to take the traffic over.
     Successor,
+    /// The Service has been replaced, and is deleted after the drain period.
     Draining,
 }
 
 impl Planner<'_> {
+    /// Returns the changes in the spec that `stored` cannot take without a replacement or an
+    /// approval.
     pub(super) fn changes(&self, stored: &StoredService) -> Vec<Change> {
         (self.wanted()).map_or(Vec::new(), |it| changes::between(self.profile, stored, it))
     }
 
-    /// `held` are the changes that it does not get, and `ledger` has the marks of its role.
+    /// Returns `stored` with the spec applied, except for the changes in `held`. The caller has
+    /// already recorded the Service's role in `ledger`.
     pub(super) fn edited(
         &self,
         stored: &StoredService,
@@ -43,7 +54,8 @@ impl Planner<'_> {
         held: &[Change],
         mut ledger: Ledger,
     ) -> Service {
-        // The Service that an offered replacement would replace takes every other edit.
+        // While a replacement that only a policy asks for is pending, the serving Service still
+        // gets every edit of the spec.
         let until_approved = self.wanted().and_then(|it| it.until_approved.as_deref());
         let until_approved = until_approved.filter(|_| role == Role::Serving && !held.is_empty());
         let (mut template, scope) = match self.wanted() {
@@ -51,7 +63,7 @@ impl Planner<'_> {
             Some(wanted) => self.template(wanted, stored, role, held),
             None => (stored.applied.clone(), stored.asked_scope),
         };
-        if scope == Some(Scope::Internal) && !stored.leaves_scope_unsaid(self.profile) {
+        if scope == Some(Scope::Internal) && !stored.has_implicit_scope(self.profile) {
             self.profile.mark_internal(&mut template, &stored.service);
         }
         ledger
@@ -99,10 +111,10 @@ impl Planner<'_> {
         }
     }
 
-    /// With the scope that it asks for.
+    /// Returns the template to apply to `stored`, and the scope that this template asks for.
     fn template(
         &self,
-        wanted: &Wanted,
+        wanted: &DesiredState,
         stored: &StoredService,
         role: Role,
         held: &[Change],
@@ -111,12 +123,14 @@ impl Planner<'_> {
         if stored.ledger.adopted {
             self.leave_out_implied(&mut template, wanted, stored);
         }
-        // A Service that is on its way out keeps its exposure, whichever field changes.
+        // A Service that is being replaced keeps its scope and its access restrictions, whichever
+        // field of the spec changes.
         if role == Role::Draining || !held.is_empty() {
             let asked =
                 (self.profile.exposure(&template)).with_scope(Some(scope), wanted.scope_basis);
             self.hold_back(&mut template, &stored.applied, held);
-            // What is new behind it is meant only for those whom the spec lets in.
+            // If the old load balancer admits more clients than the spec allows, keep its ports and
+            // selector too. New ports and pods are meant only for the clients that the spec allows.
             if stored.exposure(self.profile).is_wider_than(&asked) {
                 let applied = stored.applied.spec.clone().unwrap_or_default();
                 let spec = template.spec.get_or_insert_default();
@@ -125,7 +139,7 @@ impl Planner<'_> {
             scope = stored.asked_scope.unwrap_or(scope);
         }
         dns::annotate(self.input, &mut template);
-        // Kubernetes keeps these for life.
+        // Kubernetes does not allow these fields to change after creation.
         let (spec, applied) = (
             template.spec.get_or_insert_default(),
             stored.applied.spec.clone().unwrap_or_default(),
@@ -138,14 +152,20 @@ impl Planner<'_> {
         let siblings = self.services.staying.iter().map(|it| &it.service);
         for sibling in siblings.chain(&self.services.leaving) {
             if sibling.metadata.name != stored.service.metadata.name {
-                exclusive::leave_to(self.profile, sibling, &mut template, &stored.applied);
+                exclusive::omit_claims_held_by(
+                    self.profile,
+                    sibling,
+                    &mut template,
+                    &stored.applied,
+                );
             }
         }
-        // What suits the next load balancer, such as a protocol, may not suit this one.
-        let objections =
-            |it: &Service| objections::to_service(self.profile, it, scope, Basis::Declared);
-        let tolerated = objections(&before);
-        if objections(&stored.with_injected_class(&template))
+        // A setting that is valid for the next load balancer, such as a protocol, may be invalid
+        // for this one. If the template brings a new problem, keep the last applied settings.
+        let problems =
+            |it: &Service| problems::of_service(self.profile, it, scope, Basis::Declared);
+        let tolerated = problems(&before);
+        if problems(&stored.with_injected_class(&template))
             .iter()
             .any(|it| !tolerated.contains(it))
         {
@@ -154,24 +174,32 @@ impl Planner<'_> {
         (template, Some(scope))
     }
 
-    /// Of the annotations that the spec does not name, an adopted Service gets only what its scope needs.
-    fn leave_out_implied(&self, template: &mut Service, wanted: &Wanted, stored: &StoredService) {
+    /// Removes lbsteward's default annotations from the template of an adopted Service, except
+    /// those that the scope depends on.
+    fn leave_out_implied(
+        &self,
+        template: &mut Service,
+        wanted: &DesiredState,
+        stored: &StoredService,
+    ) {
         let scope = |it: &Service| self.profile.scope(&stored.with_injected_class(it));
         let mut keys = Vec::from_iter(&wanted.implied);
         keys.sort_by_key(|key| stored.service.annotations().contains_key(*key));
         for key in keys {
             let mut without = template.clone();
             without.annotations_mut().remove(key);
-            if scope(&without) == scope(template) || stored.leaves_scope_unsaid(self.profile) {
+            if scope(&without) == scope(template) || stored.has_implicit_scope(self.profile) {
                 *template = without;
             }
         }
     }
 
-    /// Sets all that decides who can connect, or belongs to `held`, as it was `applied`.
+    /// Resets settings in `template` to their values in `applied`, the last applied template. This
+    /// covers every setting that affects who can connect or belongs to a change in `held`.
     fn hold_back(&self, template: &mut Service, applied: &Service, held: &[Change]) {
         let is_changing = |name: &str| held.iter().any(|change| change.property == name);
-        // Another controller builds another type of load balancer, with other settings.
+        // A change of controller also changes the type of load balancer, so the settings that
+        // depend on the type are held back too.
         let is_type_held = is_changing(platform::TYPE)
             || is_changing(platform::CLASS.name)
             || held.iter().any(|it| it.cause == Cause::MismatchAndEdit);
@@ -190,7 +218,8 @@ impl Planner<'_> {
         for key in keys {
             service::copy_annotation(template, &key, applied);
         }
-        // MetalLB and Cilium can choose the pool of addresses by labels.
+        // On a platform without scopes, labels can affect who can connect: MetalLB and Cilium can
+        // choose the address pool by labels.
         if !self.profile.has_scope() {
             template
                 .metadata
@@ -214,6 +243,8 @@ impl Planner<'_> {
         }
     }
 
+    /// Lets the platform adjust `template` to `running`, the live Service that it is written to, if
+    /// there is one.
     pub(super) fn adapt(&self, template: &mut Service, scope: Scope, running: Option<&Service>) {
         let mut draft = Draft {
             scope,
@@ -224,7 +255,7 @@ impl Planner<'_> {
         (self.profile.adapt)(&mut draft, running);
     }
 
-    /// Lays `template` and `tags` over `service`, and records them in its ledger.
+    /// Returns `service` with `template` and `tags` merged into it and recorded in its ledger.
     pub(super) fn write(
         &self,
         mut service: Service,

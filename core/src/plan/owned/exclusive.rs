@@ -1,5 +1,7 @@
-//! What two load balancers cannot have at once. It rules BlueGreen out, and between two
-//! IngressControllers it is a conflict.
+//! Detects resources that only one load balancer can hold at a time, such as an Elastic IP, a load
+//! balancer name or a node port. A Service's use of such a resource is called a claim. If the old
+//! and the new Service of a replacement have the same claim, the `BlueGreen` strategy cannot work.
+//! If two IngressControllers have the same claim, the later one reports a `Conflict`.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -17,16 +19,20 @@ use crate::{
     platform::{Platform, PlatformSetup, Profile},
 };
 
-/// MetalLB runs on any platform.
+/// MetalLB's annotations for fixed addresses. They apply on every platform, because MetalLB can run
+/// on any.
 const METALLB_ADDRESSES: [&str; 2] = [
     "metallb.io/loadBalancerIPs",
     "metallb.universe.tf/loadBalancerIPs",
 ];
 
+/// A resource that a Service asks for and that another Service may be unable to use at the same
+/// time.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Claim {
-    /// An item of this annotation.
+    /// An annotation's key, and one item of the list in that annotation.
     Item(&'static str, String),
+    /// The value of `spec.loadBalancerIP`.
     Address(String),
     NodePort(i32),
 }
@@ -41,6 +47,7 @@ impl fmt::Display for Claim {
     }
 }
 
+/// Returns the keys of the annotations whose items are claims.
 pub fn annotations(profile: &Profile) -> impl Iterator<Item = &'static str> {
     let keys = profile.exclusive.iter().chain(profile.addresses);
     keys.chain(&METALLB_ADDRESSES).copied()
@@ -62,7 +69,8 @@ fn claims(profile: &Profile, service: &Service) -> Vec<Claim> {
         .collect()
 }
 
-/// What `new` needs and `old` holds. Services on different ports can share an address.
+/// Returns the claims that `new` needs and `old` holds. An address counts only if the two Services
+/// have a port in common, because Services on different ports can share an address.
 fn clashes(profile: &Profile, old: &Service, new: &Service) -> Vec<Claim> {
     let shares_a_port = service::ports(new)
         .any(|a| service::ports(old).any(|b| service::port_key(a) == service::port_key(b)));
@@ -79,7 +87,8 @@ fn clashes(profile: &Profile, old: &Service, new: &Service) -> Vec<Claim> {
     needed
 }
 
-/// Why the two cannot stand side by side.
+/// Returns the reason why the load balancers of `old` and `new` cannot exist at the same time, if
+/// there is one.
 pub fn obstacle(input: PlanInput, old: &Service, new: &Service) -> Option<String> {
     let profile = input.cluster.platform.profile();
     let protocols_differ = naming::is_shard(input.controller)
@@ -92,8 +101,14 @@ pub fn obstacle(input: PlanInput, old: &Service, new: &Service) -> Option<String
     }
 }
 
-/// Leaves out of `template` what `holder` has not let go of yet, in favour of what was `applied`.
-pub fn leave_to(profile: &Profile, holder: &Service, template: &mut Service, applied: &Service) {
+/// Removes from `template` the claims that `holder` still has. An annotation or address falls back
+/// to its value in `applied`, the Service's last applied settings.
+pub fn omit_claims_held_by(
+    profile: &Profile,
+    holder: &Service,
+    template: &mut Service,
+    applied: &Service,
+) {
     for claim in clashes(profile, holder, template) {
         let spec = template.spec.get_or_insert_default();
         match claim {
@@ -113,7 +128,7 @@ pub fn leave_to(profile: &Profile, holder: &Service, template: &mut Service, app
     }
 }
 
-/// Cheaply rules out the many IngressControllers that claim nothing.
+/// A cheap check that returns false for the many IngressControllers that cannot have a claim.
 fn may_claim(controller: &IngressController, platform: PlatformSetup) -> bool {
     let spec = &controller.spec;
     let parameters = spec
@@ -138,6 +153,7 @@ fn may_claim(controller: &IngressController, platform: PlatformSetup) -> bool {
     spec.existing_service.is_none() && (by_parameters || by_settings || by_ports)
 }
 
+/// Returns the claims of the Service that the IngressController's spec asks for.
 pub fn claimed_by(controller: &IngressController, platform: PlatformSetup) -> Vec<Claim> {
     let drafted = may_claim(controller, platform).then(|| desired::draft(controller, platform));
     drafted
@@ -145,7 +161,8 @@ pub fn claimed_by(controller: &IngressController, platform: PlatformSetup) -> Ve
         .map_or(Vec::new(), |service| claims(platform.profile(), &service))
 }
 
-/// All that it wants or holds, on whichever platform. Two that have no key in common cannot conflict.
+/// Returns a key for each claim that the IngressController asks for or holds, on any platform. Two
+/// IngressControllers that have no key in common cannot conflict.
 pub fn claim_keys(controller: &IngressController) -> BTreeSet<String> {
     let platforms = Platform::NAMED
         .iter()
@@ -160,7 +177,8 @@ pub fn claim_keys(controller: &IngressController) -> BTreeSet<String> {
     all.map(|claim| claim.to_string()).collect()
 }
 
-/// What this IngressController does not hold yet, it gets only if no other holds it or claimed it first.
+/// Returns a `Conflict` if `template` has a new claim that another IngressController holds or asked
+/// for first. A claim is new if `held`, this IngressController's current Service, does not have it.
 pub fn conflict(
     input: PlanInput,
     template: &Service,
@@ -189,7 +207,9 @@ pub fn conflict(
     })
 }
 
-/// Creation times have whole seconds, so the resource version settles a tie. Objects from files have neither.
+/// Whether `rival` was created no later than `controller`. Creation times have a resolution of one
+/// second, so the resource version breaks a tie. Objects read from files have neither value, and
+/// always tie.
 fn precedes(rival: &IngressController, controller: &IngressController) -> bool {
     let age = |it: &IngressController| {
         let version = it.resource_version().and_then(|it| it.parse::<u64>().ok());

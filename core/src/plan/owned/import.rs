@@ -1,4 +1,5 @@
-//! From a hand-made Service to the IngressController that adopts it unchanged.
+//! Generates an IngressController that adopts a hand-made Service without changing it. This is the
+//! logic behind `lbsteward import service`.
 
 use k8s_openapi::api::core::v1::{Service, ServiceSpec};
 use kube::ResourceExt;
@@ -16,7 +17,8 @@ use crate::{
     tags::{self, Source},
 };
 
-/// Deployment tools prune whatever else carries these.
+/// Labels, or prefixes of labels, that deployment tools put on their objects. They are not copied,
+/// because such a tool prunes objects that have its labels but are not in its manifests.
 const TOOL_LABELS: [&str; 5] = [
     "app.kubernetes.io/managed-by",
     "app.kubernetes.io/instance",
@@ -25,13 +27,15 @@ const TOOL_LABELS: [&str; 5] = [
     "kustomize.toolkit.fluxcd.io/",
 ];
 
+/// The IngressController that was generated for a Service.
 pub struct ImportedService {
     pub controller: IngressController,
-    /// What its user should know before applying it.
+    /// Warnings to show the user before they apply the IngressController.
     pub notes: Vec<String>,
 }
 
-/// `read` is the scope of its load balancer, where that was read.
+/// Returns the IngressController that adopts `live`, or the reason why `live` cannot be adopted.
+/// `read` is the load balancer's scope, if it was read from the cloud.
 pub fn import_service(
     live: &Service,
     platform: PlatformSetup,
@@ -50,7 +54,9 @@ pub fn import_service(
         ));
     };
     let ledger = Ledger::for_platform(&live.metadata, platform).map_err(|it| it.message)?;
-    // What a policy has written stays the policy's. The spec states the scope that the Service has, whoever chose it.
+    // Leave out the annotations that policies wrote, so that the policies keep managing them. Also
+    // leave out a scope annotation that a policy overwrote: the spec must specify the Service's
+    // current scope, whoever chose it.
     let mut annotations = ledger.policy_annotations.undone(live.annotations());
     annotations.retain(|key, value| {
         profile.marker(key).is_none() || live.annotations().get(key) == Some(value)
@@ -75,7 +81,8 @@ pub fn import_service(
             notes.push(format!("tag {} stays on this Service, but spec.tags cannot hold it, so a new load balancer would lack it", quoted(others.keys())));
         }
     }
-    // What an earlier IngressController declared would be removed otherwise.
+    // Copy the tags that an earlier IngressController declared. Adoption would remove them
+    // otherwise.
     let declared = (ledger.inherited.iter().flatten().chain(&ledger.tags)).filter(|(_, tag)| {
         matches!(tag.source, Source::Spec | Source::Annotation) && !tag.retained
     });
@@ -83,17 +90,18 @@ pub fn import_service(
     let is_tool_label = |key: &str| TOOL_LABELS.iter().any(|it| key.starts_with(it));
     if labels.keys().any(|key| is_tool_label(key)) {
         notes.push(format!(
-            "a deployment tool seems to manage Service {name}; make it let go without deleting it"
+            "a deployment tool seems to manage Service {name}; make the tool stop managing the Service without deleting it"
         ));
     }
     annotations.retain(|key, _| !is_bookkeeping(key));
     labels.retain(|key, _| key != ownership::OWNER_LABEL && !is_tool_label(key));
-    let unsaid = beyond_the_spec(&spec);
-    if !unsaid.is_empty() {
-        notes.push(format!("an IngressController cannot say {}; that stays on this Service, but a new one would lack it", unsaid.join(", ")));
+    let unsupported = unsupported_fields(&spec);
+    if !unsupported.is_empty() {
+        notes.push(format!("an IngressController cannot specify {}; that stays on this Service, but a new Service would lack it", unsupported.join(", ")));
     }
 
-    // Where the annotations and the cloud disagree, the annotations stand, and status reports it.
+    // If the annotations and the cloud disagree on the scope, use the annotations. Status then
+    // reports the mismatch.
     let has_marker = profile
         .scope_markers
         .iter()
@@ -108,7 +116,8 @@ pub fn import_service(
             .get(it.key)
             .is_some_and(|value| it.is_slip(value))
     });
-    // Fixed node ports would rule BlueGreen out; the Service keeps its own anyway.
+    // Omit node ports, because fixed ones would prevent a `BlueGreen` replacement. The adopted
+    // Service keeps its node ports anyway.
     let ports = service::ports(live).map(|it| {
         json!({
             "name": it.name, "port": it.port, "targetPort": it.target_port,
@@ -118,7 +127,8 @@ pub fn import_service(
     let controller = json!({
         "apiVersion": "lbsteward.io/v1",
         "kind": "IngressController",
-        // Policies that selected the Service select its IngressController.
+        // Copy the labels, so that policies that selected the Service also select its
+        // IngressController.
         "metadata": {"name": name, "namespace": live.namespace(), "labels": Some(&labels).filter(|it| !it.is_empty())},
         "spec": {
             "adoptService": {"name": name},
@@ -145,8 +155,9 @@ pub fn import_service(
     Ok(ImportedService { controller, notes })
 }
 
-/// The Service's settings that are not at their defaults, and that no field of ours sets.
-fn beyond_the_spec(spec: &ServiceSpec) -> Vec<&'static str> {
+/// Returns the Service's fields that differ from their defaults and that an IngressController
+/// cannot set.
+fn unsupported_fields(spec: &ServiceSpec) -> Vec<&'static str> {
     let differs =
         |value: &Option<String>, default| value.as_deref().is_some_and(|it| it != default);
     [

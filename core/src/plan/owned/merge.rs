@@ -1,4 +1,6 @@
-//! Lays what is wanted over a live Service. Whatever the ledger does not list as ours stays.
+//! Merges the desired labels, annotations and spec into a live Service. The ledger, an annotation
+//! on the Service, lists the keys, ports and fields that lbsteward set. Only those are removed when
+//! they are no longer wanted, so whatever others have added stays.
 
 use std::collections::BTreeSet;
 
@@ -35,7 +37,7 @@ pub fn write_spec(service: &mut Service, ledger: &mut Ledger, wanted: &Service) 
     let is_new = service.spec.is_none();
     let live = service.spec.get_or_insert_default();
     let wanted: ServiceSpec = wanted.spec.clone().unwrap_or_default();
-    // The class can be set only as a Service becomes a LoadBalancer.
+    // Kubernetes allows setting the class only when a Service becomes a `LoadBalancer`.
     if is_new || live.type_ != wanted.type_ {
         live.load_balancer_class = wanted.load_balancer_class;
     }
@@ -68,6 +70,8 @@ pub fn write_spec(service: &mut Service, ledger: &mut Ledger, wanted: &Service) 
     ));
 }
 
+/// Sets an optional field and lists its `name` in `owned`. A field that is no longer wanted is
+/// cleared only if `owned` lists it.
 fn write_optional<T>(
     name: &str,
     live: &mut Option<T>,
@@ -82,7 +86,8 @@ fn write_optional<T>(
     }
 }
 
-/// A port keeps its node port when it is renamed, and when it is renumbered.
+/// Returns the `wanted` ports, followed by the live ports that someone else added. A port keeps its
+/// node port when either its name or its number changes.
 fn merge_ports(
     mut live: Vec<ServicePort>,
     mut wanted: Vec<ServicePort>,

@@ -1,5 +1,7 @@
-//! The plan for an IngressController whose Services are lbsteward's own. There is one, but for the
-//! time of a replacement.
+//! Plans the Services that lbsteward creates and owns for an IngressController. A plan lists the
+//! writes to make and the facts to report, and is computed without I/O. An IngressController
+//! normally has one Service, and has more only while its load balancer is being replaced. The
+//! diagram shows how data passes through the modules.
 //!
 //! ```text
 //! spec ──> desired ──> decide ──> no Service: create
@@ -17,9 +19,9 @@ mod edit;
 mod exclusive;
 mod import;
 mod merge;
-mod objections;
 mod overwrite;
 mod planner;
+mod problems;
 mod replacement;
 mod stored;
 

@@ -1,5 +1,7 @@
-//! Reads a new key's value on lbsteward's own load balancer before the key is written, so that a value which
-//! someone set by hand can be restored when the key is dropped.
+//! Backs up a tag's current value before lbsteward first writes that key to the load balancer of a
+//! Service that it owns. A value that someone set by hand can then be restored when the key is
+//! dropped. The backup is kept in the ledger, the annotation that records what lbsteward wrote. A
+//! new key is not written until the load balancer's tags have been read, or the read has failed.
 
 use std::collections::BTreeSet;
 
@@ -16,7 +18,8 @@ use crate::{
 };
 
 impl Planner<'_> {
-    /// Returns the tags that can be written now, and records in `ledger` the values that they overwrite.
+    /// Returns the tags that can be written now, and records in `ledger` the values that they
+    /// overwrite.
     pub(super) fn back_up(
         &self,
         serving: &StoredService,
@@ -24,7 +27,7 @@ impl Planner<'_> {
         wanted: &ResolvedTags,
     ) -> ResolvedTags {
         let found = &mut ledger.existing.found;
-        // A key that comes back just as its removal ends keeps its record.
+        // Keep the backup of a key that is added to the spec again just as its removal completes.
         let recorded = serving.ledger.existing.found.iter();
         let recorded = recorded.filter(|(key, _)| wanted.contains_key(*key));
         found.extend(recorded.map(|(key, values)| (key.clone(), values.clone())));
@@ -37,7 +40,8 @@ impl Planner<'_> {
             if self.awaits_reading(serving, key) {
                 tags.remove(key);
             } else if let Some(inspection) = self.inspection_for(serving, key) {
-                // The value that the Service itself asked for was not set by hand.
+                // Do not back up a value that came from the Service's own tags annotation. That
+                // value was not set by hand in the cloud.
                 let values = inspection.found(key.as_ref());
                 let values = values.without(annotated.get(key.as_ref()));
                 found.extend(values.map(|it| (key.clone(), it)));
@@ -46,7 +50,8 @@ impl Planner<'_> {
         tags
     }
 
-    /// Asks for the reading that new keys need, and reports those that wait for it.
+    /// Requests a read of the current values of new tag keys, and reports the keys that wait for
+    /// it.
     pub(super) fn request_reading(&self, serving: &StoredService, plan: &mut Plan) {
         let Some(wanted) = self.admitted_spec() else {
             return;
@@ -64,18 +69,22 @@ impl Planner<'_> {
         }
     }
 
+    /// Returns the keys in `wanted` that lbsteward has not yet written to the existing load
+    /// balancer.
     fn new_keys<'a>(&self, serving: &StoredService, wanted: &'a ResolvedTags) -> Vec<&'a TagKey> {
         let is_built = self.profile.has_tag_api() && address(&serving.service).is_some();
         let is_new = |key: &&TagKey| is_built && !serving.ledger.tracks(key.as_ref());
         wanted.keys().filter(is_new).collect()
     }
 
-    /// A cloud that cannot be read holds no tag back, because an untagged load balancer may be deleted.
+    /// Whether `key` has to wait for a read of its current value. It does not wait after a failed
+    /// read, because a load balancer that lacks a tag may get deleted.
     fn awaits_reading(&self, serving: &StoredService, key: &TagKey) -> bool {
         let last = &self.input.observed.sync(&serving.name()).inspection;
         self.inspection_for(serving, key).is_none() && last.iter().all(|it| !it.has_failed)
     }
 
+    /// Returns the last read of the load balancer's tags, if it covers `key` and is recent enough.
     fn inspection_for(&self, serving: &StoredService, key: &TagKey) -> Option<&Inspection> {
         let last = &self.input.observed.sync(&serving.name()).inspection;
         last.as_ref().filter(|it| it.is_fresh_for(key.as_ref()))

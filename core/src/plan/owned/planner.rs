@@ -1,47 +1,55 @@
-//! What the steps of one plan share.
+//! Defines `Planner`, the state that all steps share while they plan one IngressController's
+//! Services. The steps themselves are methods of `Planner`, in the other files of this folder.
 
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
-use super::{desired::Wanted, stored::StoredService};
+use super::{desired::DesiredState, stored::StoredService};
 use crate::{condition::ConditionValue, ownership, plan::input::PlanInput, platform::Profile};
 
-/// What the Services are to become.
-pub enum Intent {
-    Follow(Wanted),
-    /// The spec would harm the live load balancer, so only its tags are followed.
-    TagsOnly(Wanted),
-    /// The spec is refused: they stay as last admitted.
+/// How much of the IngressController's spec is applied to its Services.
+pub enum ApplyMode {
+    /// The whole spec is applied.
+    Follow(DesiredState),
+    /// Only the spec's tags are applied, because the rest would harm the live load balancer.
+    TagsOnly(DesiredState),
+    /// The spec is refused. The Services stay as the last admitted spec defined them.
     Keep,
 }
 
-/// What the steps of one plan share.
+/// The inputs and early decisions that all planning steps share.
 pub struct Planner<'a> {
     pub input: PlanInput<'a>,
+    /// The annotations and rules of the cluster's platform.
     pub profile: &'static Profile,
     pub services: &'a Services,
-    pub intent: Intent,
-    /// Why no new load balancer may be built from the spec.
-    pub objection: Option<ConditionValue>,
-    /// Whether deleting the IngressController may take the Services along. A namesake that was
-    /// never admitted must not get hold of a retained Service.
+    pub mode: ApplyMode,
+    /// A problem in the spec that prevents creating a new load balancer.
+    pub creation_problem: Option<ConditionValue>,
+    /// Whether deleting the IngressController may delete its Services too. This is false for an
+    /// IngressController that was never admitted, so that it cannot take ownership of a Service
+    /// that an earlier IngressController of the same name left behind.
     pub may_own: bool,
 }
 
-/// One IngressController's Services, by ordinal.
+/// The Services of one IngressController.
 pub struct Services {
+    /// The Services that are not being deleted, sorted by the number in their names.
     pub staying: Vec<StoredService>,
+    /// The Services that are being deleted.
     pub leaving: Vec<Arc<Service>>,
 }
 
+/// Returns the Services that lbsteward manages for this IngressController.
 pub fn ours<'a>(input: PlanInput<'a>) -> impl Iterator<Item = &'a Arc<Service>> {
     let services = input.observed.services.iter();
     services.filter(move |service| ownership::is_managed_by(service, input.controller))
 }
 
-pub fn lingering(service: &Service) -> String {
+/// Returns the message for a Service whose deletion waits for finalizers.
+pub fn deletion_wait_message(service: &Service) -> String {
     format!(
         "Service {} is being deleted, and waits for the finalizers {:?}, which lbsteward never strips",
         service.name_any(),
@@ -50,6 +58,8 @@ pub fn lingering(service: &Service) -> String {
 }
 
 impl Services {
+    /// Loads the IngressController's Services. Fails if a Service that is not being deleted has a
+    /// ledger (the annotation that records what lbsteward wrote) that cannot be used.
     pub fn open(input: PlanInput) -> Result<Self, ConditionValue> {
         let (leaving, staying): (Vec<_>, Vec<_>) = ours(input)
             .cloned()
@@ -62,23 +72,25 @@ impl Services {
 }
 
 impl Planner<'_> {
-    /// The spec, if the Services follow all of it.
-    pub fn wanted(&self) -> Option<&Wanted> {
-        match &self.intent {
-            Intent::Follow(wanted) => Some(wanted),
-            Intent::TagsOnly(_) | Intent::Keep => None,
+    /// Returns the desired state, if the whole spec is applied.
+    pub fn wanted(&self) -> Option<&DesiredState> {
+        match &self.mode {
+            ApplyMode::Follow(wanted) => Some(wanted),
+            ApplyMode::TagsOnly(_) | ApplyMode::Keep => None,
         }
     }
 
-    /// The spec with the policies' annotations that need a new load balancer, while that is on offer.
-    pub fn offer(&self) -> Option<&Wanted> {
+    /// Returns the desired state, if it is an offer: it includes annotations from policies that
+    /// need a new load balancer, and so takes effect only when the user approves a replacement.
+    pub fn offer(&self) -> Option<&DesiredState> {
         self.wanted().filter(|it| it.until_approved.is_some())
     }
 
-    pub fn admitted_spec(&self) -> Option<&Wanted> {
-        match &self.intent {
-            Intent::Follow(wanted) | Intent::TagsOnly(wanted) => Some(wanted),
-            Intent::Keep => None,
+    /// Returns the desired state unless the spec is refused, even if only its tags are applied.
+    pub fn admitted_spec(&self) -> Option<&DesiredState> {
+        match &self.mode {
+            ApplyMode::Follow(wanted) | ApplyMode::TagsOnly(wanted) => Some(wanted),
+            ApplyMode::Keep => None,
         }
     }
 }

@@ -1,4 +1,6 @@
-//! One of our Services as it is stored, with what lbsteward asked of it and what was read back.
+//! Loads a Service that lbsteward owns into a `StoredService`. That type combines three sources:
+//! the Service in the API server, its ledger (the annotation that records what lbsteward wrote),
+//! and the scope that was read from the cloud.
 
 use std::sync::Arc;
 
@@ -18,30 +20,39 @@ use crate::{
     string_map::StringMap,
 };
 
+/// A Service that lbsteward owns, with its parsed ledger and the facts derived from both.
 pub struct StoredService {
     pub service: Arc<Service>,
     pub ledger: Ledger,
-    /// 0 for one that has a name of its own.
+    /// The number in the Service's name: 1 for `NAME-lb`, 2 for `NAME-lb-2`, and so on. It is 0 for
+    /// any other name, such as that of an adopted Service.
     pub ordinal: u32,
-    /// What lbsteward last asked of it.
+    /// The fields that lbsteward last applied to the Service.
     pub applied: Service,
-    /// As its controller sees it once drift is put back, with all that others have added.
+    /// The Service as its controller will see it after drift is repaired: the live object,
+    /// including what others have added, with lbsteward's annotations restored.
     pub running: Service,
-    /// Its ledger does not say whether it serves or is to follow another Service. Release 0.1.0
-    /// recorded no roles, and a ledger may be lost.
+    /// Whether the ledger lacks the Service's role in a replacement. A ledger written by 0.1.0 has
+    /// no roles, and a ledger can also be lost.
     pub has_unknown_role: bool,
-    /// `None` where the platform has no scope and nothing records one.
+    /// The scope that lbsteward asked for. It is `None` if the platform has no notion of scope and
+    /// none is recorded.
     pub asked_scope: Option<Scope>,
+    /// The load balancer's real scope, if it has been read.
     pub read_scope: Option<Scope>,
 }
 
 impl StoredService {
+    /// Loads a Service that lbsteward manages. Fails if its ledger is unreadable or was written for
+    /// another platform.
     pub fn open(input: PlanInput, service: Arc<Service>) -> Result<Self, ConditionValue> {
         let ledger = Ledger::for_platform(&service.metadata, input.cluster.platform)?;
         Ok(Self::with_ledger(input, service, ledger))
     }
 
-    /// Someone else's Service, as if it had been asked to be all that it is. None of that is ours to remove.
+    /// Loads a hand-made Service for adoption. Its current settings are recorded as the last
+    /// applied ones. They are not recorded as written by lbsteward, so lbsteward will not remove
+    /// them.
     pub fn adopt(input: PlanInput, service: Arc<Service>) -> Result<Self, ConditionValue> {
         let found = Ledger::for_platform(&service.metadata, input.cluster.platform)?;
         let mut ledger = Ledger {
@@ -80,7 +91,7 @@ impl StoredService {
         let profile = input.cluster.platform.profile();
         let asked_scope = asked_scope(input, &service, &ledger);
         if ledger.created_with.is_empty() {
-            // The ledger was lost, and the Service is all there is to go by.
+            // The ledger was lost, so take the immutable properties from the Service itself.
             ledger.created_with = profile.immutable_values(&service);
         }
         let mut applied = (ledger.managed.applied.as_ref())
@@ -119,19 +130,23 @@ impl StoredService {
         self.service.name_any()
     }
 
+    /// Whether a newer Service has taken the traffic over from this one.
     pub fn is_retired(&self) -> bool {
         self.ledger.succession.retired_at.is_some()
     }
 
-    /// It was adopted with no word on its scope, and its controller's default is the one asked for.
-    pub fn leaves_scope_unsaid(&self, profile: &Profile) -> bool {
+    /// Whether this is an adopted Service that specifies no scope, and whose controller's default
+    /// already gives it the requested scope. Such a Service needs no scope annotation.
+    pub fn has_implicit_scope(&self, profile: &Profile) -> bool {
         self.ledger.adopted
             && profile.scope(&self.service).is_none()
             && self.read_scope.is_some()
             && self.read_scope == self.asked_scope
     }
 
-    /// As read back; or else as its controller takes its settings, or as it was asked for.
+    /// Returns who can connect to the load balancer. The scope is the one read from the cloud, if
+    /// known. Otherwise it follows from the Service's settings or, on a platform without scopes, is
+    /// the requested scope.
     pub fn exposure(&self, profile: &Profile) -> Exposure {
         let declared = profile.exposure(&self.running);
         match self.read_scope {
@@ -141,7 +156,8 @@ impl StoredService {
         }
     }
 
-    /// `template` with the class that a webhook gave this Service, so as its controller would see it.
+    /// Returns `template` as the controller would see it on this Service: with the
+    /// `loadBalancerClass` that a webhook set, if any.
     pub fn with_injected_class(&self, template: &Service) -> Service {
         let mut seen = template.clone();
         if service::load_balancer_class(&self.applied).is_none() {
@@ -153,7 +169,8 @@ impl StoredService {
     }
 }
 
-/// The ledger is trusted over the live annotations: a hand edit is drift to put back.
+/// Returns the scope that lbsteward asked for. The ledger takes precedence over the live
+/// annotations, because a hand edit of an annotation is drift that must be repaired.
 fn asked_scope(input: PlanInput, service: &Service, ledger: &Ledger) -> Option<Scope> {
     let profile = input.cluster.platform.profile();
     let is_reported = input.controller.reported_service() == service.metadata.name.as_deref();
@@ -171,7 +188,8 @@ fn asked_scope(input: PlanInput, service: &Service, ledger: &Ledger) -> Option<S
     ledger.scope().or_else(remembered).or_else(annotated)
 }
 
-/// For a ledger that lists only the names of what lbsteward set.
+/// Returns the fields of `service` that the ledger lists as set by lbsteward, with their live
+/// values. This is for a ledger that records the names of those fields but not their values.
 fn owned_part(service: &Service, ledger: &Ledger) -> Service {
     let live = service.spec.clone().unwrap_or_default();
     let listed = |all: &StringMap, keys: &std::collections::BTreeSet<String>| {
@@ -208,6 +226,7 @@ fn owned_part(service: &Service, ledger: &Ledger) -> Service {
     part
 }
 
+/// Returns the Service's name and address, for `status.replacement`.
 pub fn named(service: &Service) -> ReplacedService {
     ReplacedService {
         service_name: service.name_any(),

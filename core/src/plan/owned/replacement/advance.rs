@@ -1,12 +1,16 @@
-//! One step of the state machine.
+//! Runs one step of the state machine that replaces a load balancer. It runs whenever an
+//! IngressController has a Service that carries the traffic. If no replacement is needed, the step
+//! only applies ordinary edits to that Service.
 
 use crate::plan::{
     last_admitted::LastAdmitted,
     output::Plan,
-    owned::{changes::leaves_internal_unasked, planner::Planner, stored::StoredService},
+    owned::{changes::is_public_by_default, planner::Planner, stored::StoredService},
 };
 
 impl Planner<'_> {
+    /// Adds the next writes and the progress report to `plan`. `serving` is the Service that
+    /// carries the traffic.
     pub fn advance(&self, serving: &StoredService, plan: &mut Plan) {
         let roles = self.roles(serving);
         let phase = self.phase(&roles);
@@ -28,8 +32,9 @@ impl Planner<'_> {
         {
             last.annotations = offer.annotations.clone();
         }
-        // The approval is void once its Service is gone, so status has to carry it over the gap.
-        if phase.is_recreating() && self.wanted().is_some_and(leaves_internal_unasked) {
+        // An approval stops being valid when the old Service is deleted. So record in status that
+        // the Service may be created again as a public one.
+        if phase.is_recreating() && self.wanted().is_some_and(is_public_by_default) {
             (plan.last_admitted.iter_mut()).for_each(|last| last.stays_internal = false);
         }
     }

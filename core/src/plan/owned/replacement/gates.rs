@@ -1,4 +1,6 @@
-//! What has to hold of a load balancer before it takes the traffic, and again before the old one goes.
+//! Evaluates the gates of a replacement. A gate is a check that the new load balancer must pass,
+//! such as having an address, the right scope, its tags and healthy targets. The gates are checked
+//! before the new load balancer gets the traffic, and again before the old one is deleted.
 
 use std::collections::BTreeSet;
 
@@ -13,11 +15,12 @@ use crate::{
     sync::{Health, Report},
 };
 
+/// The result of checking the gates.
 #[derive(Debug, Default)]
 pub struct Gates {
-    /// In order, each with the reason why it is shut.
+    /// The gates that have not passed, in the order of checking, each with the reason.
     pub shut: Vec<(Gate, String)>,
-    /// The load balancers have to be read often, with the health of their targets.
+    /// Whether the load balancers must be read frequently, including the health of their targets.
     pub reads_health: bool,
 }
 
@@ -35,7 +38,8 @@ impl Gates {
 }
 
 impl Planner<'_> {
-    /// `next` is what `new` is about to become. A reading from before `since` does not count.
+    /// Checks the gates for `new`, the Service that replaces `old`. `next` is `new` with its
+    /// pending edits applied. Cloud reads from before `since` are ignored.
     pub(super) fn gates(
         &self,
         new: &StoredService,
@@ -61,7 +65,8 @@ impl Planner<'_> {
             .as_ref()
             .filter(|it| it.read_at >= since);
         let (mut scope, mut tags) = (self.profile.scope(&new.running).or(new.asked_scope), None);
-        // A successor that was meant to be internal must not take the traffic on a public address.
+        // A new Service that should be internal must not get the traffic if it has a public
+        // address.
         let addresses = Vec::from_iter(service::all_addresses(&new.service).map(String::as_str));
         let shown = self.input.cluster.site.scope_of(&addresses);
         scope = shown.filter(|it| *it == Scope::External).or(scope);
@@ -104,8 +109,11 @@ impl Planner<'_> {
         gates
     }
 
-    /// For each port on which the old load balancer has a healthy target, the new one needs one too.
-    /// Where their ports differ, it still needs one somewhere.
+    /// Returns the reason why the `HealthyTargets` gate fails, if it does.
+    ///
+    /// The new load balancer needs a healthy target on each of its ports on which the old one has a
+    /// healthy target. If the old one is healthy only on other ports, the new one needs a healthy
+    /// target on at least one port.
     fn unhealthy(
         &self,
         new: &StoredService,
@@ -130,8 +138,8 @@ impl Planner<'_> {
             .filter(|it| it.read_at >= since);
         let is_absent = service::address(&old.service).is_none()
             || old_report.is_some_and(|it| it.exists.reason == Reason::Missing);
-        // Until the old one's health is known, it counts as healthy on every port. So a new load
-        // balancer that is healthy on every port does not wait for that reading.
+        // Until the old load balancer's health has been read, assume that it is healthy on every
+        // port. A new load balancer that is healthy on every port thus passes without that read.
         let mut remark = String::new();
         match old_report.and_then(|it| it.health.as_ref()) {
             _ if is_absent => lacking.clear(),

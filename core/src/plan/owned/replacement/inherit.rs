@@ -1,7 +1,9 @@
-//! Gives a successor the annotations and tags that others have put on the serving Service, such as a certificate.
+//! Copies annotations and tags that others have put on the old Service, such as a certificate, to
+//! the new Service of a replacement. lbsteward copies them once and does not manage them
+//! afterwards.
 //!
-//! lbsteward copies them once and does not manage them. An adopted Service was made by hand, so its replacement
-//! waits while it has anything that can be neither copied nor found in the spec.
+//! An adopted Service was made by hand, so its settings may exist nowhere else. Its replacement
+//! waits while it has an annotation or tag that cannot be copied and is not in the spec.
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
@@ -14,7 +16,7 @@ use crate::{
     plan::{
         openshift::dns,
         output::Plan,
-        owned::{adoption::is_bookkeeping, desired::Wanted, exclusive, planner::Planner},
+        owned::{adoption::is_bookkeeping, desired::DesiredState, exclusive, planner::Planner},
     },
     string_map::{StringMap, quoted},
     sync::{EVERY_KEY, Interest},
@@ -22,11 +24,12 @@ use crate::{
 };
 
 impl Planner<'_> {
-    /// Copies what the spec lacks to `new`. The error says why the replacement has to wait.
+    /// Copies to `new` the old Service's annotations and tags that the spec lacks. The error says
+    /// why the replacement has to wait.
     pub(super) fn inherit(
         &self,
         roles: &Roles,
-        wanted: &Wanted,
+        wanted: &DesiredState,
         new: &mut Service,
     ) -> Result<(), String> {
         let serving = roles.serving;
@@ -75,7 +78,7 @@ impl Planner<'_> {
         ))
     }
 
-    /// Has all tags of an adopted load balancer read while its replacement waits to start.
+    /// Requests a read of all tags of an adopted load balancer while its replacement is pending.
     pub(super) fn request_foreign_tags(&self, roles: &Roles, plan: &mut Plan) {
         if self.needs_cloud_tags(roles) && !roles.changes.is_empty() {
             plan.interests
@@ -92,6 +95,8 @@ impl Planner<'_> {
             && report.is_none_or(|it| it.exists.reason != Reason::Missing)
     }
 
+    /// Returns the tags that were read from an adopted load balancer. Fails if the replacement is
+    /// approved but the tags have not been read yet.
     fn cloud_tags(&self, roles: &Roles) -> Result<StringMap, String> {
         let inspection = self
             .input
@@ -113,7 +118,9 @@ impl Planner<'_> {
         }
     }
 
-    /// The spec alone decides the scope, and the properties that the replacement is to change.
+    /// Returns the keys of the annotations that others have put on the old Service and that `new`
+    /// lacks. Annotations for the scope or for an immutable property are left out, because only the
+    /// spec decides those.
     fn foreign_annotations<'a>(&self, roles: &Roles<'a>, new: &Service) -> Vec<&'a String> {
         let serving = roles.serving;
         let changing = (self.profile.immutable_properties())
@@ -121,7 +128,8 @@ impl Planner<'_> {
         let mut decided: Vec<&str> = changing.flat_map(|it| it.annotations).copied().collect();
         decided.extend(self.profile.scope_markers.iter().map(|it| it.key));
         decided.extend(self.profile.tagging.iter().map(|it| it.annotation));
-        // An annotation that would give the new load balancer another type, say, is not copied either.
+        // Also leave out any annotation that would change an immutable property of the new load
+        // balancer, such as its type.
         let alters_a_property = |key: &str| {
             let mut copy = new.clone();
             copy_annotation(&mut copy, key, &serving.service);

@@ -1,4 +1,7 @@
-//! From the roles to the phase: the next step for the serving Service, and for each that drains.
+//! Determines the phase of a load balancer's replacement: the next step, and the state of each old
+//! Service that is draining. The "serving" Service carries the traffic, and the "successor" is
+//! being prepared to take it over. A gate is a check that the new load balancer must pass, once
+//! before the switch and again before the old Service is deleted.
 //!
 //! ```text
 //! AwaitingApproval ──> Creating ──> Building ──gates──> Switching
@@ -18,48 +21,54 @@ use crate::{
         last_admitted::LastAdmitted,
         openshift::dns,
         owned::{
-            changes::leaves_internal_unasked, desired::Wanted, edit::Role, exclusive,
+            changes::is_public_by_default, desired::DesiredState, edit::Role, exclusive,
             planner::Planner, stored::StoredService,
         },
     },
 };
 
+/// The current state of a replacement.
 pub struct Phase<'a> {
     pub step: Step<'a>,
-    /// The serving Service after its edits.
+    /// The serving Service, with the edits that it can take in place.
     pub serving: Service,
     pub drains: Vec<(&'a StoredService, Drain)>,
 }
 
-/// What happens about the changes that the serving Service cannot take.
+/// The next step for the changes that need a replacement or an approval.
 pub enum Step<'a> {
-    /// There are none.
+    /// There are no such changes.
     Steady,
     AwaitingApproval,
-    /// They need no new load balancer, and are approved.
+    /// The changes are approved, and are made on the existing load balancer.
     InPlace,
-    /// No new load balancer can be built, for this reason.
+    /// No new load balancer can be built. The value is the reason.
     Blocked(String),
-    /// The Service of an earlier attempt goes first.
+    /// The unused Service of an earlier attempt must be deleted first.
     MakingRoom,
+    /// This Service is created as the successor.
     Creating(Box<Service>),
+    /// The successor exists, but has not passed all gates.
     Building(&'a StoredService, Gates),
+    /// The successor has passed all gates, and takes the traffic over.
     Switching(&'a StoredService, Gates),
-    /// Status has yet to record what the approval allows the new load balancer, such as being public.
+    /// Strategy `Recreate` waits until status records what was approved, such as a public scope.
+    /// The approval itself stops being valid when the old Service is deleted.
     AboutToRecreate,
+    /// Strategy `Recreate` deletes the old Service. The value is the new Service, for a dry run.
     Recreating(Box<Service>),
 }
 
-/// Where a Service that has served stands.
+/// The state of an old Service that has handed the traffic over.
 pub enum Drain {
-    /// Status or DNS does not name its successor yet, so the clock does not run.
+    /// Status or DNS does not point to the new Service yet, so the drain period has not started.
     Moving(Gates),
-    Draining {
-        since: Timestamp,
-        until: Timestamp,
-    },
-    /// It stays until the serving Service passes the gates once more.
+    /// The drain period is running.
+    Draining { since: Timestamp, until: Timestamp },
+    /// The drain period is over, but the old Service stays until the new one passes the gates
+    /// again.
     Drained(Gates),
+    /// The new Service has passed the gates again, so the old one is deleted.
     Removing(Gates),
 }
 
@@ -95,7 +104,8 @@ impl Planner<'_> {
         }
     }
 
-    fn replace<'a>(&self, roles: &Roles<'a>, serving: &Service, wanted: &Wanted) -> Step<'a> {
+    /// Returns the next step for changes that need a new load balancer.
+    fn replace<'a>(&self, roles: &Roles<'a>, serving: &Service, wanted: &DesiredState) -> Step<'a> {
         let strategy = self.input.controller.spec.replacement().strategy;
         let goes_on =
             roles.is_revert || (roles.approval.is_given && strategy == Strategy::BlueGreen);
@@ -126,7 +136,7 @@ impl Planner<'_> {
         }
         let stays_internal =
             || LastAdmitted::of(self.input.controller).is_some_and(|it| it.stays_internal);
-        let is_unrecorded = |offer: &Wanted| {
+        let is_unrecorded = |offer: &DesiredState| {
             LastAdmitted::of(self.input.controller)
                 .is_none_or(|it| it.annotations != offer.annotations)
         };
@@ -134,13 +144,14 @@ impl Planner<'_> {
             Strategy::Recreate if self.offer().is_some_and(is_unrecorded) => Step::AboutToRecreate,
             Strategy::BlueGreen if !roles.abandoned.is_empty() => Step::MakingRoom,
             Strategy::BlueGreen => Step::Creating(Box::new(new)),
-            Strategy::Recreate if leaves_internal_unasked(wanted) && stays_internal() => {
+            Strategy::Recreate if is_public_by_default(wanted) && stays_internal() => {
                 Step::AboutToRecreate
             }
             Strategy::Recreate => Step::Recreating(Box::new(new)),
         }
     }
 
+    /// Returns `Switching` if `successor` passes all gates, and `Building` otherwise.
     fn hand_over<'a>(
         &self,
         roles: &Roles<'a>,
@@ -177,7 +188,8 @@ impl Planner<'_> {
         if controller.reported_service() != serving.service.metadata.name.as_deref() {
             return Drain::Moving(Gates::default());
         }
-        // The clock starts only now: the move itself may have been held up for longer than the drain.
+        // The drain period starts only once status and DNS point to the new Service. The switch
+        // itself may have taken longer than that period.
         let since = old.ledger.succession.draining_since.unwrap_or(now);
         let length = |settings: ReplacementSettings| validate::duration("", &settings.drain);
         let length = length(controller.spec.replacement())

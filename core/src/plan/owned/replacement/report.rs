@@ -1,4 +1,7 @@
-//! From the phase to `status.replacement` and the message of `UpToDate`.
+//! Reports the progress of a load balancer's replacement in `status.replacement`,
+//! `status.pendingReplacement` and the `UpToDate` condition. The "serving" Service carries the
+//! traffic, and the "successor" is being prepared to take it over. A gate is a check that the new
+//! load balancer must pass.
 
 use k8s_openapi::{
     api::core::v1::Service, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp,
@@ -17,12 +20,13 @@ use crate::{
         output::{HeldChange, Plan},
         owned::{
             changes::{self, Cause},
-            planner::{Planner, lingering},
+            planner::{Planner, deletion_wait_message},
             stored::{StoredService, named},
         },
     },
 };
 
+/// The values for `status.replacement` and for the `UpToDate` condition.
 type Progress = (ReplacementStatus, ConditionValue);
 
 impl Planner<'_> {
@@ -57,7 +61,7 @@ impl Planner<'_> {
             let status = between(ReplacementPhase::Removing, old, &serving.service);
             Some((
                 status,
-                ConditionValue::no(Reason::Replacing, lingering(old)),
+                ConditionValue::no(Reason::Replacing, deletion_wait_message(old)),
             ))
         };
         let is_request = matches!(phase.step, Step::AwaitingApproval) && plan.progress.is_none();
@@ -69,7 +73,7 @@ impl Planner<'_> {
             plan.replacement = Some(status);
             plan.progress.get_or_insert(verdict);
         }
-        let others = self.name_the_rest(serving, plan);
+        let others = self.other_services_note(serving, plan);
         if is_request {
             let notes = Vec::from_iter(others.into_iter().chain(why_unasked(roles)));
             let reason = awaiting_reason(roles);
@@ -84,8 +88,9 @@ impl Planner<'_> {
         }
     }
 
-    /// `status.replacement` has room for two Services, and a third may be public.
-    fn name_the_rest(&self, serving: &StoredService, plan: &Plan) -> Option<String> {
+    /// Returns a note that lists the Services that `status.replacement` does not show. That field
+    /// has room for only two Services, and a third one may have a public load balancer.
+    fn other_services_note(&self, serving: &StoredService, plan: &Plan) -> Option<String> {
         let named = (plan.replacement.iter()).flat_map(|it| it.to.iter().chain([&it.from]));
         let named: Vec<String> = named
             .map(|it| it.service_name.clone())
@@ -161,12 +166,12 @@ fn awaiting_reason(roles: &Roles) -> Reason {
     }
 }
 
-/// Explains a change that no edit of the spec asked for.
+/// Returns an explanation for the first change that no explicit edit of the spec caused.
 fn why_unasked(roles: &Roles) -> Option<String> {
     let change = roles.changes.iter().find(|it| it.cause != Cause::Edit)?;
     Some(match change.cause {
         Cause::Policy => "a TagPolicy's annotation asks for this, and the spec does not: approve it, or write in the spec what you want instead".to_owned(),
-        Cause::Default => "the spec no longer names a scope, and a default makes nothing public: write the scope that you mean, or approve".to_owned(),
+        Cause::Default => "the spec no longer specifies a scope, and the default would make the load balancer public: set the scope explicitly, or approve".to_owned(),
         _ => format!(
             "the load balancer is {}, but {} is asked for: find what else writes to the Service or builds its load balancer. On AWS, the attribute ipv6.deny_all_igw_traffic=false has this effect too, and resetting it takes no replacement",
             change.from, change.to
@@ -206,7 +211,8 @@ fn of_drain(old: &StoredService, drain: &Drain, serving: &StoredService) -> Prog
     (status, ConditionValue::no(Reason::Replacing, message))
 }
 
-/// What the gates and the drains ask of the operator: readings, and a wake-up call.
+/// Tells the operator to read target health if a gate needs it, and to reconcile again when a drain
+/// period ends.
 fn note_gates(phase: &Phase, plan: &mut Plan) {
     let mut all = match &phase.step {
         Step::Building(_, gates) | Step::Switching(_, gates) => vec![gates],
@@ -234,6 +240,7 @@ fn names(gates: &Gates) -> Vec<Gate> {
     gates.shut.iter().map(|(gate, _)| *gate).collect()
 }
 
+/// Returns the first failing gate and its reason, in parentheses, to append to a message.
 fn why(gates: &Gates) -> String {
     let first = gates.shut.first();
     first.map_or(String::new(), |(gate, why)| format!(" ({gate}: {why})"))

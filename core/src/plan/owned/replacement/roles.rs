@@ -1,4 +1,8 @@
-//! Which Service serves, which is to follow it, and which are on their way out.
+//! Assigns each of an IngressController's Services its role in the replacement of a load balancer.
+//! The "serving" Service carries the traffic, the "successor" is being prepared to take it over,
+//! and the others are to be deleted. Roles are derived from each Service's ledger, the annotation
+//! that records what lbsteward wrote. This file also handles approvals, aborts and a spec that is
+//! reverted during a replacement.
 
 use std::cmp::Reverse;
 
@@ -18,29 +22,35 @@ use crate::{
     },
 };
 
+/// An IngressController's Services by role, with the pending changes and their approval.
 pub struct Roles<'a> {
     pub serving: &'a StoredService,
-    /// What the serving Service cannot take of the spec.
+    /// The changes in the spec that need a replacement or an approval.
     pub changes: Vec<Change>,
     pub approval: Approval,
-    /// Stored in the serving Service's ledger; a new value voids earlier approvals.
+    /// A value that is hashed into the approval id, so that changing it invalidates earlier
+    /// approvals. It is stored in the serving Service's ledger.
     pub voided_by: Option<String>,
     pub successor: Option<&'a StoredService>,
-    /// The successor is the load balancer that served last, and the spec asks for it again.
+    /// Whether the successor is a draining Service that gets the traffic back, because the spec
+    /// asks for its settings again or because of an abort.
     pub is_revert: bool,
-    /// An abort returns the traffic to the successor, whatever the spec asks for.
+    /// Whether an abort is returning the traffic to the old Service, whatever the spec asks for.
+    /// The old Service is then in `successor`.
     pub is_aborting: bool,
-    /// For the serving Service's ledger.
+    /// The record of the last abort, to store in the serving Service's ledger.
     pub aborted: Option<Aborted>,
-    /// They have served, so they are deleted only after a drain.
+    /// Services that have carried traffic, and so are deleted only after a drain period.
     pub draining: Vec<&'a StoredService>,
-    /// They never served, and are no longer wanted.
+    /// Services that never carried traffic and are no longer needed.
     pub abandoned: Vec<&'a StoredService>,
-    /// They never served, and wait for a spec that can be followed.
+    /// Services that never carried traffic, and are kept as they are until the spec can be applied
+    /// again.
     pub parked: Vec<&'a StoredService>,
 }
 
-/// The one that took the traffic last. An older one that a restore brings back does not outrank it.
+/// Returns the Service that carries the traffic, which is the most recently activated one. An older
+/// Service that is restored from a backup therefore does not get the traffic.
 pub fn serving<'a>(
     controller: &IngressController,
     services: &'a [StoredService],
@@ -63,7 +73,9 @@ pub fn serving<'a>(
     })
 }
 
-/// The loss of an internal Service makes nothing public that would stay so unasked.
+/// Whether `stored` may carry the traffic after `lost`, an internal serving Service, has
+/// disappeared. The traffic must not fail over to a public Service permanently unless the spec
+/// explicitly asks for a public one.
 fn may_follow_internal(
     controller: &IngressController,
     lost: &LastAdmitted,
@@ -73,11 +85,12 @@ fn may_follow_internal(
         stored.ledger.succession.activated_at > lost.activated_at && !stored.is_retired();
     let is_wanted = match controller.spec.load_balancer().and_then(|it| it.scope) {
         Some(Scope::External) => true,
-        // The replacement starts again.
+        // Go back to the old Service for now. The replacement by an internal one then starts again.
         Some(Scope::Internal) => stored.is_retired(),
         None => false,
     };
-    // A restore has dropped the status, so no Service is known to be lost.
+    // A restore from backup has dropped the status, so there is no evidence that a Service was
+    // lost.
     let still_serves = controller.reported_service().is_none()
         && !stored.is_retired()
         && !stored.ledger.succession.successor;
@@ -130,7 +143,7 @@ impl Planner<'_> {
             _ => Vec::new(),
         };
         let mut successor = take(&mut unused, |it| !is_stopped && could_follow(it));
-        // What an approval started has been given up.
+        // If an approved replacement was given up or reversed, invalidate its approval.
         let given_up = unused
             .last()
             .or(draining.last().filter(|_| serving.is_retired()));
@@ -145,7 +158,8 @@ impl Planner<'_> {
                 changes: listed.clone(),
             });
         }
-        // A refused spec says nothing of what is still asked for.
+        // Forget the aborted changes that the spec no longer asks for. Skip this while the spec is
+        // not applied, because the list of changes is then empty.
         if let (Some(aborted), Some(_)) = (&mut aborted, self.wanted()) {
             aborted.changes.retain(|it| listed.contains(it));
         }
@@ -162,13 +176,16 @@ impl Planner<'_> {
             !is_halted && !serving.ledger.adopted,
         );
         approval.is_given &= !is_stopped;
-        // The request stands until what it stops is gone, so that a cut in between leaves nothing behind.
+        // Do not record the abort request as handled until the unused Services are gone and the
+        // spec is applied. If the operator crashes before that, it handles the request again, and
+        // no Service is left behind.
         if is_stopped && (!unused.is_empty() || self.wanted().is_none()) {
             aborted.clone_from(&serving.ledger.aborted);
         }
         let restored = take(&mut draining, is_abort_target);
-        // Going back to a load balancer that still drains builds nothing, and needs no approval.
-        // A restored Service has another UID, and a load balancer that nobody approved.
+        // Going back to the previous Service while it still drains creates no load balancer, so an
+        // explicit edit needs no approval for it. The Service must match by UID: one that was
+        // restored from a backup has a new load balancer that nobody approved.
         let returning = restored.or_else(|| {
             take(&mut draining, |stored| {
                 let is_predecessor = serving.ledger.succession.predecessor.is_some()
@@ -198,6 +215,7 @@ impl Planner<'_> {
     }
 }
 
+/// Removes and returns the first Service that matches.
 fn take<'a>(
     services: &mut Vec<&'a StoredService>,
     is_wanted: impl Fn(&StoredService) -> bool,

@@ -1,4 +1,7 @@
-//! From the phase to the writes. A cut after any one of them leaves roles that lead on from there.
+//! Turns the phase of a load balancer's replacement into writes. The "serving" Service carries the
+//! traffic, and the "successor" is being prepared to take it over. Each Service's role is stored in
+//! its ledger, the annotation that records what lbsteward wrote. The writes are ordered so that the
+//! replacement can continue if the operator crashes after any of them.
 
 use k8s_openapi::{
     api::core::v1::Service,
@@ -22,7 +25,8 @@ use crate::{
 
 impl Planner<'_> {
     pub(super) fn write_phase(&self, roles: &Roles, phase: &Phase, plan: &mut Plan) {
-        // The serving Service first, so that DNS has a name on one of them at every moment.
+        // Write the serving Service first, so that the DNS name is on at least one Service at all
+        // times.
         let serving = match phase.step {
             Step::Recreating(_) => self.unprotected(phase.serving.clone()),
             _ => phase.serving.clone(),
@@ -82,14 +86,15 @@ impl Planner<'_> {
         }
     }
 
-    /// Nothing is deleted unless the API server would take what is to follow. The serving Service
-    /// goes last, or the traffic would move to one of the others.
+    /// Deletes all Services for strategy `Recreate`, but only after a dry run shows that the API
+    /// server would accept `new`. The serving Service is deleted last, because the traffic would
+    /// otherwise move to one of the others.
     fn recreate(&self, serving: &StoredService, next: &Service, new: &Service, plan: &mut Plan) {
         if *next != *serving.service {
             return;
         }
         let mut new = new.clone();
-        // The old Service still holds them.
+        // Leave node ports out of the dry run, because the old Service still holds them.
         let ports = new
             .spec
             .iter_mut()
@@ -108,12 +113,14 @@ impl Planner<'_> {
         }
     }
 
+    /// Returns `service` with the load balancer's deletion protection turned off.
     fn unprotected(&self, mut service: Service) -> Service {
         (self.profile.lift_protection)(&mut service);
         service
     }
 
-    /// Deletes the Service and returns true, unless its deletion protection has to be lifted first.
+    /// Plans the deletion of the Service, and returns true. If deletion protection is on, plans an
+    /// update that turns it off instead, and returns false.
     fn remove(&self, stored: &StoredService, plan: &mut Plan) -> bool {
         let next = self.unprotected(Service::clone(&stored.service));
         let is_free = next == *stored.service;
@@ -124,10 +131,13 @@ impl Planner<'_> {
         is_free
     }
 
+    /// Returns the serving Service with its edits applied. If `is_granted_in_place` is true, those
+    /// include the approved changes that need no new load balancer.
     pub(super) fn next_serving(&self, roles: &Roles, is_granted_in_place: bool) -> Service {
         let serving = roles.serving;
         let mut ledger = serving.ledger.clone();
-        // It serves although its ledger records no switch to it, for instance because the others are gone.
+        // A Service can carry the traffic without a recorded activation, for example because the
+        // other Services are gone. Record the activation in that case.
         let is_unmarked = ledger.succession.activated_at.is_none() && serving.ordinal > 1;
         if is_unmarked || ledger.succession.successor || serving.is_retired() {
             let predecessor = roles
@@ -150,7 +160,8 @@ impl Planner<'_> {
     }
 
     fn as_successor(&self, stored: &StoredService, roles: &Roles, ledger: Ledger) -> Service {
-        // The load balancer that an abort goes back to is the one that cannot take the spec.
+        // During an abort, the successor is the old Service. Keep holding back the changes that its
+        // load balancer cannot take.
         let held = if roles.is_aborting {
             self.changes(stored)
         } else {
@@ -159,7 +170,8 @@ impl Planner<'_> {
         self.edited(stored, Role::Successor, &held, ledger)
     }
 
-    /// The one write that moves the traffic: from it on, this Service outranks the serving one.
+    /// Returns `successor` with a new activation time in its ledger. This single write moves the
+    /// traffic, because the most recently activated Service is the serving one.
     fn activated(&self, successor: &StoredService, roles: &Roles) -> Service {
         let (serving, mut ledger) = (roles.serving, successor_ledger(successor));
         if !ledger.succession.successor {
@@ -170,7 +182,8 @@ impl Planner<'_> {
     }
 
     fn activate(&self, ledger: &mut Ledger, predecessor: Option<String>) {
-        // Another replica's clock may have been ahead.
+        // The new time must be later than every recorded one, even if those came from an operator
+        // replica whose clock was ahead.
         let latest = self
             .services
             .staying

@@ -1,10 +1,12 @@
-//! Reasons not to build a load balancer from a spec that is sound in itself. They refuse its
-//! creation and hold back an edit that brings one; a live load balancer that has one is left in peace.
+//! Finds problems that prevent creating a load balancer from an otherwise valid spec, such as
+//! source ranges that would have no effect. Such a problem blocks a new Service, and holds back an
+//! edit that would introduce the problem. A live load balancer that already has the problem only
+//! gets a warning. The "serving" Service is the one that carries the traffic.
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
-use super::{desired::Wanted, exclusive, stored::StoredService};
+use super::{desired::DesiredState, exclusive, stored::StoredService};
 use crate::{
     access::some_of,
     api::Scope,
@@ -17,63 +19,71 @@ use crate::{
     subject::{Fault, ScopeFacts},
 };
 
-pub struct Objections {
+/// The problems of a spec and its Service, grouped by where they come from.
+pub struct CreationProblems {
+    /// Problems that the spec would introduce.
     pub new: Vec<ConditionValue>,
-    /// The serving Service has these already.
+    /// Problems of the spec that the serving Service already has.
     pub tolerated: Vec<ConditionValue>,
-    /// To a new Service, to which no webhook may give the class that the serving one got.
-    pub to_successor: Vec<ConditionValue>,
-    /// To what others have added to the serving Service.
-    pub to_additions: Vec<ConditionValue>,
+    /// Problems that a new Service would have if no webhook gave it the `loadBalancerClass` that
+    /// the serving Service got.
+    pub of_successor: Vec<ConditionValue>,
+    /// Problems caused by annotations that others have added to the serving Service.
+    pub of_additions: Vec<ConditionValue>,
 }
 
-pub fn find(input: PlanInput, wanted: &Wanted, serving: Option<&StoredService>) -> Objections {
+pub fn find(
+    input: PlanInput,
+    wanted: &DesiredState,
+    serving: Option<&StoredService>,
+) -> CreationProblems {
     let profile = input.cluster.platform.profile();
     let of = |template: &Service, scope| {
         let seen = serving.map_or(template.clone(), |it| it.with_injected_class(template));
-        to_service(profile, &seen, scope, wanted.scope_basis)
+        of_service(profile, &seen, scope, wanted.scope_basis)
     };
     let live = serving.map(|it| of(&it.applied, it.asked_scope.unwrap_or(wanted.scope)));
     let live = live.unwrap_or_default();
     let (tolerated, mut new): (Vec<_>, Vec<_>) = of(&wanted.template, wanted.scope)
         .into_iter()
-        .partition(|objection| live.contains(objection));
+        .partition(|problem| live.contains(problem));
     let held = match serving {
         Some(serving) => Some(Service::clone(&serving.service)),
         None => LastAdmitted::of(input.controller).and_then(|it| it.service()),
     };
     new.extend(exclusive::conflict(input, &wanted.template, held.as_ref()));
     let running = serving.map(|it| of(&it.running, it.asked_scope.unwrap_or(wanted.scope)));
-    let mut to_additions = running.unwrap_or_default();
-    to_additions.retain(|objection| !live.contains(objection));
+    let mut of_additions = running.unwrap_or_default();
+    of_additions.retain(|problem| !live.contains(problem));
     if let Some(serving) = serving {
         let [asked, actual] =
             [&serving.applied, &serving.running].map(|it| profile.exposure(it).allowances);
         let added = actual.keys().filter(|key| {
             !asked.contains_key(*key) && !wanted.template.annotations().contains_key(*key)
         });
-        to_additions.extend(added.map(|key| {
+        of_additions.extend(added.map(|key| {
             let message = format!(
                 "annotation {key} can let further clients in; remove it, or declare it in the spec"
             );
             ConditionValue::no(Reason::InvalidSpec, message)
         }));
     }
-    Objections {
+    CreationProblems {
         new,
         tolerated,
-        to_additions,
-        to_successor: to_service(profile, &wanted.template, wanted.scope, wanted.scope_basis),
+        of_additions,
+        of_successor: of_service(profile, &wanted.template, wanted.scope, wanted.scope_basis),
     }
 }
 
-pub fn to_service(
+/// Returns the problems that prevent creating a load balancer with `scope` from `service`.
+pub fn of_service(
     profile: &Profile,
     service: &Service,
     scope: Scope,
     basis: Basis,
 ) -> Vec<ConditionValue> {
-    let mut objections = Vec::new();
+    let mut problems = Vec::new();
     if profile
         .class_scope(service)
         .is_some_and(|by_class| by_class != scope)
@@ -82,35 +92,37 @@ pub fn to_service(
         let message = format!(
             "spec.service.loadBalancerClass is {class:?}, which contradicts scope: {scope}; drop one of them"
         );
-        objections.push(ConditionValue::no(Reason::ContradictoryAnnotation, message));
+        problems.push(ConditionValue::no(Reason::ContradictoryAnnotation, message));
     }
-    let mut problems = (profile.cannot_build)(service, scope);
+    let mut messages = (profile.cannot_build)(service, scope);
     let opening = (profile.overrides_scope)(service).filter(|_| scope == Scope::Internal);
-    problems.extend(opening.map(str::to_owned));
+    messages.extend(opening.map(str::to_owned));
     if basis == Basis::Default {
-        problems.extend(spelling::near_miss(profile, service));
+        messages.extend(spelling::near_miss(profile, service));
     }
     let exposure = profile.exposure(service);
     if let Some(setting) = exposure
         .ranges_voided_by
         .filter(|_| exposure.has_void_ranges())
     {
-        problems.push(format!(
+        messages.push(format!(
             "allowedSourceRanges have no effect beside {setting}; drop one of them"
         ));
     }
-    objections.extend(
-        problems
+    problems.extend(
+        messages
             .into_iter()
             .map(|it| ConditionValue::no(Reason::InvalidSpec, it)),
     );
-    objections
+    problems
 }
 
-/// Returns the facts about what the spec asks for, unless the serving Service asks for the same scope and lets in as much.
+/// Returns the scope and access that the spec asks for, so that policies can check them. Returns
+/// `None` if the spec keeps the serving Service's scope and does not weaken its access
+/// restrictions.
 pub fn asked_scope(
     input: PlanInput,
-    wanted: &Wanted,
+    wanted: &DesiredState,
     serving: Option<&StoredService>,
 ) -> Option<ScopeFacts> {
     let profile = input.cluster.platform.profile();
@@ -126,7 +138,8 @@ pub fn asked_scope(
     }
     asked.metadata.name =
         Some(serving.map_or_else(|| first_service_name(input.controller), StoredService::name));
-    // The operator blocks a Service before any webhook has seen it.
+    // Add the class that a webhook will set, but only if no policy blocks the Service without that
+    // class. The operator decides whether to block before any webhook has seen the Service.
     let default_class = &input.cluster.default_class;
     if let Some(created) = default_class.given_to(&asked, input.observed.home())
         && (input.blocker(None, input.proposed_scope(asked.clone()))).is_none()
@@ -136,12 +149,13 @@ pub fn asked_scope(
     Some(input.proposed_scope(asked))
 }
 
-/// Returns the fault that someone else has added a port or an annotation which lets more clients in than the spec does.
-/// `next` is the Service once lbsteward has put its own fields back.
+/// Returns an `ExposureDrift` fault if someone else has added a port or an annotation that admits
+/// more clients than the spec allows. `next` is the Service after lbsteward has restored its own
+/// fields.
 pub fn added_by_others(
     profile: &Profile,
     serving: &StoredService,
-    wanted: Option<&Wanted>,
+    wanted: Option<&DesiredState>,
     next: &Service,
 ) -> Option<Fault> {
     let access = |it: &Service| (profile.service_access)(profile, it);
@@ -153,7 +167,7 @@ pub fn added_by_others(
         excesses.retain(|it| undeclared.iter().any(|other| other.port == it.port));
     }
     let message = format!(
-        "Service {} lets in {}, which the spec does not declare; someone else has added a port or an annotation, so remove that, or declare it",
+        "Service {} allows {}, which the spec does not declare; someone else has added a port or an annotation, so remove that, or declare it",
         serving.name(),
         some_of(&excesses)
     );
