@@ -1,4 +1,6 @@
-//! Condition types and reasons, and how a verdict becomes a `metav1.Condition`.
+//! The types and reasons of lbsteward's status conditions. This module also converts a
+//! [`ConditionValue`] to a Kubernetes `metav1.Condition`, and derives `Ready` from the other
+//! conditions.
 
 use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{Condition, Time},
@@ -8,9 +10,11 @@ use strum::{Display, EnumString, VariantNames};
 
 use crate::text::inert;
 
-/// An Event holds 1,024 bytes, and every transition is one.
+/// The limit for a condition's message. Every change of a condition is also recorded as an Event,
+/// and an Event's message holds at most 1,024 bytes.
 const MAX_MESSAGE_BYTES: usize = 1000;
 
+/// The `type` of a condition.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
 pub enum ConditionType {
     Admitted,
@@ -25,7 +29,8 @@ pub enum ConditionType {
     Ready,
 }
 
-/// `docs/reference/conditions.md` explains each; a test keeps the two in step.
+/// The `reason` of a condition. `docs/reference/conditions.md` explains each reason, and a test
+/// checks that none is missing there.
 #[derive(
     Debug,
     Clone,
@@ -99,6 +104,7 @@ pub enum Reason {
     Ready,
 }
 
+/// The `status` of a condition.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString)]
 pub enum ConditionStatus {
     True,
@@ -106,6 +112,7 @@ pub enum ConditionStatus {
     Unknown,
 }
 
+/// The status, reason and message of a condition, without its type and timestamps.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ConditionValue {
     pub status: ConditionStatus,
@@ -129,10 +136,12 @@ impl ConditionValue {
         }
     }
 
+    /// Returns a value with the status `True`.
     pub fn yes(reason: Reason, message: impl Into<String>) -> Self {
         Self::new(ConditionStatus::True, reason, message)
     }
 
+    /// Returns a value with the status `False`.
     pub fn no(reason: Reason, message: impl Into<String>) -> Self {
         Self::new(ConditionStatus::False, reason, message)
     }
@@ -145,6 +154,8 @@ impl ConditionValue {
         self.status == ConditionStatus::True
     }
 
+    /// Reads the condition of type `kind` from a stored status. Returns `None` if the condition is
+    /// absent, or has a status or reason that lbsteward does not know.
     pub fn recall(kind: ConditionType, conditions: &[Condition]) -> Option<Self> {
         let condition = find(kind, conditions)?;
         Some(Self {
@@ -154,6 +165,8 @@ impl ConditionValue {
         })
     }
 
+    /// Builds the Kubernetes condition. It keeps the `lastTransitionTime` from `previous` if the
+    /// status has not changed.
     pub fn into_condition(
         self,
         kind: ConditionType,
@@ -176,7 +189,7 @@ impl ConditionValue {
     }
 }
 
-/// Makes a message fit for a status or an Event: it spells out invisible characters, and cuts it short.
+/// Prepares a message for a status or an Event: escapes its invisible characters, and truncates it.
 pub fn clip(message: String) -> String {
     shorten(inert(&message))
 }
@@ -194,7 +207,8 @@ fn find(kind: ConditionType, conditions: &[Condition]) -> Option<&Condition> {
     conditions.iter().find(|condition| condition.type_ == kind)
 }
 
-/// Conditions whose status or reason changed. A first status counts only for what is not well.
+/// Returns the conditions in `after` whose status or reason has changed. A condition that is not in
+/// `before` is included only if it reports a problem.
 pub fn transitions<'a>(
     before: &'a [Condition],
     after: &'a [Condition],
@@ -207,6 +221,8 @@ pub fn transitions<'a>(
     )
 }
 
+/// Returns true if the condition reports a problem. A condition that is not `True` is no problem if
+/// its reason is part of normal operation, such as `Pending`.
 pub fn is_trouble(condition: &Condition) -> bool {
     let expected = matches!(
         condition.reason.parse(),
@@ -215,12 +231,18 @@ pub fn is_trouble(condition: &Condition) -> bool {
     condition.status.parse() != Ok(ConditionStatus::True) && !expected
 }
 
+/// Derives the `Ready` condition from the other conditions.
+///
+/// If each of them is `True` or has the reason `NotVerifiable`, the result is `True` with the
+/// message `all_is_well`. Otherwise the result takes its reason and message from the first unmet
+/// condition. Its status is then `False` if any unmet condition is `False`, and else `Unknown`.
 pub fn ready(verdicts: &[(ConditionType, ConditionValue)], all_is_well: &str) -> ConditionValue {
     let unmet = || {
         let all = verdicts.iter();
         all.filter(|(_, it)| !it.is_true() && it.reason != Reason::NotVerifiable)
     };
-    // A policy that cannot be judged yet only repeats another condition, which names the cause.
+    // An `Unknown` `PolicyCompliant` comes last. It only repeats another unmet condition, and that
+    // condition reports the real cause.
     let Some((_, first)) = unmet().min_by_key(|(kind, it)| {
         *kind == ConditionType::PolicyCompliant && it.status == ConditionStatus::Unknown
     }) else {
@@ -237,7 +259,8 @@ pub fn ready(verdicts: &[(ConditionType, ConditionValue)], all_is_well: &str) ->
     }
 }
 
-/// Keeps the object small however many break the rule.
+/// The maximum number of violations or problems that a status lists. The limit keeps the object
+/// small, however many there are.
 pub const MAX_LISTED: usize = 20;
 
 #[cfg(test)]

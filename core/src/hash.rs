@@ -1,8 +1,9 @@
-//! Hashes that stand in names and ledgers, and so never change.
+//! Hash functions whose results appear in Service names and in annotations that lbsteward stores.
+//! Clusters hold these results, so the functions must never change.
 
 use sha2::{Digest, Sha256};
 
-/// The first `digits` of the text's SHA-256, in hexadecimal.
+/// Returns the first `digits` hexadecimal digits of the text's SHA-256.
 pub fn hash(text: &str, digits: usize) -> String {
     let digest = Sha256::digest(text);
     digest[..digits / 2]

@@ -1,11 +1,18 @@
-//! The rules of lbsteward, as pure functions: no client, no runtime and no cloud SDK. This crate is a part
-//! of the `lbsteward` binary, and its interface changes without notice.
+//! The decision logic of lbsteward, a Kubernetes operator that manages the tags and the exposure of
+//! cloud load balancers. Everything here is a pure function, with no Kubernetes client, async
+//! runtime or cloud SDK. The `lbsteward` binary does the I/O. This crate is internal to that
+//! binary, and its interface changes without notice.
+//!
+//! [`plan`] turns a spec into writes, which the binary applies to Services. [`sync`] compares each
+//! load balancer in the cloud with its Service. [`report`] and [`status`] turn the results into
+//! findings and conditions.
 //!
 //! ```text
 //! spec ──plan──> writes ──(the binary)──> Services ──sync──> report ──> status
 //! ```
 //!
-//! `docs/internals/architecture.md` lists the modules in the order in which they may use each other.
+//! `docs/internals/architecture.md` lists the modules in layers. A module may use only the modules
+//! that are listed before it.
 
 pub mod access;
 pub mod admission;

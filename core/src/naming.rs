@@ -1,20 +1,26 @@
-//! The names of the Services that an IngressController owns, and their namespace.
+//! Derives the names and the namespace of the Services that lbsteward creates for an
+//! IngressController. The IngressController is called the Services' owner. Each replacement of the
+//! load balancer gets a new Service, whose name ends in a number (the ordinal).
 
 use kube::ResourceExt;
 
 use crate::{api::IngressController, hash::short_hash};
 
-/// Where OpenShift runs routers, and so where a shard's Service has to be.
+/// The namespace in which OpenShift runs router pods. A shard's Service must be there too, to
+/// select them.
 pub const ROUTER_NAMESPACE: &str = "openshift-ingress";
 
-/// Where native IngressControllers live, and so where a manifest written for one says it is.
+/// The namespace of OpenShift's own IngressControllers. A manifest that was written for OpenShift
+/// specifies this namespace, so lbsteward accepts shards there too.
 pub const OPERATOR_NAMESPACE: &str = "openshift-ingress-operator";
 
-/// Of a Service's name, and of a label's value.
+/// The maximum length of a Service's name and of a label's value.
 const MAX_LENGTH: usize = 63;
+/// How many leading characters of a Service's name are never cut to make room for a suffix.
 const UNCUT_LENGTH: usize = 40;
 
-/// `<name>-lb` for the first Service, `<name>-lb-2` for its replacement, and so on.
+/// Returns `<owner>-lb` for the first Service, `<owner>-lb-2` for its replacement, and so on. If
+/// that would not be a valid Service name, the owner's name is adjusted and a hash of it is added.
 pub fn service_name(owner: &str, ordinal: u32) -> String {
     let suffix = match ordinal {
         1 => "-lb".to_owned(),
@@ -28,6 +34,7 @@ pub fn service_name(owner: &str, ordinal: u32) -> String {
     shortened(&format!("{prefix}{owner}"), owner, &suffix)
 }
 
+/// Returns the owner's name as a label value. A name that is too long is cut, and ends in a hash.
 pub fn label_value(owner: &str) -> String {
     if owner.len() <= MAX_LENGTH {
         owner.to_owned()
@@ -42,8 +49,9 @@ fn shortened(stem: &str, owner: &str, suffix: &str) -> String {
     format!("{}{tail}", stem.replace('.', "-"))
 }
 
-/// The part with the hash in the names of this owner's Services, if any of those names needs one.
-/// The admission policy cannot compute a hash, so it knows such a Service by this part.
+/// Returns the `-<hash>-lb` substring in the names of this owner's Services, or `None` if none of
+/// those names can need a hash. The ValidatingAdmissionPolicy cannot compute a hash in CEL, so it
+/// recognises such a Service by this substring.
 pub fn hashed_part(owner: &str) -> Option<String> {
     let part = format!("-{}-lb", short_hash(owner));
     service_name(owner, u32::MAX)
@@ -51,7 +59,8 @@ pub fn hashed_part(owner: &str) -> Option<String> {
         .then_some(part)
 }
 
-/// The inverse of [`service_name`].
+/// Returns the ordinal from which [`service_name`] builds the name `service`, or `None` if that is
+/// not a name of this owner's Services.
 pub fn ordinal(owner: &str, service: &str) -> Option<u32> {
     let ordinal = match service.rsplit_once("-lb")?.1 {
         "" => 1,
@@ -60,10 +69,10 @@ pub fn ordinal(owner: &str, service: &str) -> Option<u32> {
     (service_name(owner, ordinal) == service).then_some(ordinal)
 }
 
-/// The names of one IngressController's Services.
+/// The set of all names that [`service_name`] can give to one IngressController's Services.
 pub struct Family {
     owner: String,
-    /// What they all begin with, and few other names do.
+    /// A prefix that all these names share, and that few other names have.
     stem: String,
 }
 
@@ -84,6 +93,8 @@ impl Family {
     }
 }
 
+/// Returns true if the IngressController declares an OpenShift router shard, for which OpenShift
+/// runs the router pods.
 pub fn is_shard(controller: &IngressController) -> bool {
     let namespace = controller.metadata.namespace.as_deref();
     controller.spec.selector.is_none()
@@ -91,7 +102,7 @@ pub fn is_shard(controller: &IngressController) -> bool {
         && matches!(namespace, Some(ROUTER_NAMESPACE | OPERATOR_NAMESPACE))
 }
 
-/// The namespace of an IngressController's Services and DNSRecord.
+/// Returns the namespace of an IngressController's Services and DNSRecord.
 pub fn home(controller: &IngressController) -> Option<String> {
     if is_shard(controller) {
         Some(ROUTER_NAMESPACE.to_owned())
@@ -100,14 +111,15 @@ pub fn home(controller: &IngressController) -> Option<String> {
     }
 }
 
-/// The name for a Service where there is none: that of the last one, so that it stays the same.
+/// Returns the name for a new Service when the IngressController has none. If it had a Service
+/// before, that Service's name is reused, so that a deleted Service comes back under the same name.
 pub fn first_service_name(controller: &IngressController) -> String {
     let (owner, reported) = (controller.name_any(), controller.reported_service());
     let adopted = controller.spec.adopt_service_name();
     if let Some(name) = adopted.filter(|name| reported.is_none_or(|it| it == *name)) {
         return name.to_owned();
     }
-    // An adopted Service keeps its name also once `adoptService` is dropped.
+    // An adopted Service keeps its name even after `adoptService` is removed from the spec.
     let was_own = controller
         .status
         .as_ref()

@@ -1,4 +1,7 @@
-//! The marks that show a Service to be an IngressController's own.
+//! Determines which IngressController owns a Service, and writes the owner references.
+//!
+//! Three things on a Service can identify its owner: an owner reference, the label [`OWNER_LABEL`],
+//! and the ledger (the annotation in which lbsteward records what it wrote).
 
 use k8s_openapi::{
     api::core::v1::{Namespace, Service},
@@ -12,21 +15,26 @@ use crate::{
     naming::{OPERATOR_NAMESPACE, ROUTER_NAMESPACE, first_service_name, ordinal},
 };
 
+/// The label on a Service that holds the name of the IngressController that owns the Service.
 pub const OWNER_LABEL: &str = "lbsteward.io/ingresscontroller";
 
+/// Returns true if the reference points to any lbsteward IngressController.
 pub fn is_controller_reference(reference: &OwnerReference) -> bool {
     reference.kind == IngressController::kind(&())
         && reference.api_version.split('/').next() == Some(&IngressController::group(&()))
 }
 
-/// Whether `object` has an owner reference to this very IngressController.
+/// Returns true if `object` has an owner reference with the UID of this IngressController.
 pub fn refers_to(object: &ObjectMeta, controller: &IngressController) -> bool {
     let mut references = object.owner_references.iter().flatten();
     references.any(|it| Some(&it.uid) == controller.metadata.uid.as_ref())
 }
 
-/// The namespace and name of the IngressController that a Service was created for. Any one mark is
-/// enough, so that a hand edit cannot orphan it, and none is a UID, so that a restore cannot either.
+/// Returns the namespace and name of the IngressController that a Service was created for.
+///
+/// The owner reference, the ledger and the label are each enough alone, so a manual edit that
+/// removes one of them does not orphan the Service. No UID is compared, because a restore from
+/// backup changes UIDs.
 pub fn owner_of(service: &Service) -> Option<(String, String)> {
     let (namespace, own_name) = (service.namespace()?, service.metadata.name.as_deref()?);
     if let Some(name) = referenced_owner(service) {
@@ -34,17 +42,19 @@ pub fn owner_of(service: &Service) -> Option<(String, String)> {
     }
     let ledger = Ledger::of(service).unwrap_or_default();
     let name = (ledger.owner).or_else(|| service.labels().get(OWNER_LABEL).cloned())?;
-    // A copy of our Service under another name carries the marks too.
+    // A copy of the Service under another name has the ledger and the label too, but is not owned.
     if ordinal(&name, own_name).is_none() && ledger.name.as_deref() != Some(own_name) {
         return None;
     }
-    // Only a shard's Service stands apart from its owner. Any other such claim is forged.
+    // Only an OpenShift shard's Service can be in a different namespace from its owner. Any other
+    // ledger that specifies another namespace is forged, so that field is ignored.
     let elsewhere = (ledger.owner_namespace)
         .filter(|it| it == OPERATOR_NAMESPACE && namespace == ROUTER_NAMESPACE);
     Some((elsewhere.unwrap_or(namespace), name))
 }
 
-/// The IngressController that a Service has both an owner reference to and a name of.
+/// Returns the name of the IngressController in the Service's owner references, provided that the
+/// Service's name is one that lbsteward would generate for that IngressController.
 pub fn referenced_owner(service: &Service) -> Option<&str> {
     let own_name = service.metadata.name.as_deref()?;
     let mut references = service.owner_references().iter();
@@ -61,8 +71,11 @@ pub fn is_owned_by(service: &Service, controller: &IngressController) -> bool {
         ))
 }
 
-/// Whether lbsteward may edit and delete the Service for this IngressController. The label alone is enough only for the
-/// first Service and for the one that serves, because whoever makes a second one by hand is likely to copy the labels.
+/// Returns true if lbsteward may edit and delete the Service on behalf of this IngressController.
+///
+/// The owner label alone is enough only for the first Service and for the Service that carries the
+/// traffic. Any other Service also needs an owner reference or a ledger, because someone who
+/// creates a second Service by hand is likely to copy the labels.
 pub fn is_managed_by(service: &Service, controller: &IngressController) -> bool {
     let name = service.name_any();
     let is_serving =
@@ -73,10 +86,14 @@ pub fn is_managed_by(service: &Service, controller: &IngressController) -> bool 
             || service.annotations().contains_key(LEDGER))
 }
 
-/// With `Delete` an object has two owners, and with `Retain` it has none.
+/// Sets the object's owner references to match the IngressController's `deletionPolicy`. With
+/// `Delete`, the IngressController and the Namespace both own the object. With `Retain`, neither
+/// does.
 ///
-/// The reference to the IngressController is the only lasting trace of `--cascade=orphan`, which removes
-/// it. The reference to the Namespace keeps the garbage collector from ever deleting the object.
+/// `kubectl delete --cascade=orphan` removes the reference to the IngressController. The missing
+/// reference is the only lasting sign that the user asked to keep the object. The reference to the
+/// Namespace means that the object always has a living owner, so the garbage collector never
+/// deletes it.
 pub fn write_owner(
     object: &mut ObjectMeta,
     controller: &IngressController,
@@ -85,10 +102,10 @@ pub fn write_owner(
     let wanted = controller
         .controller_owner_ref(&())
         .filter(|_| controller.spec.deletion_policy == DeletionPolicy::Delete)
-        // A reference across namespaces counts as dangling, and would get the object deleted.
+        // Kubernetes treats a reference to another namespace as dangling, and deletes the object.
         .filter(|_| object.namespace == controller.metadata.namespace)
         .map(|mut reference| {
-            // Blocking would need the right to update the IngressController's finalizers.
+            // `blockOwnerDeletion` needs permission to update the IngressController's finalizers.
             reference.block_owner_deletion = None;
             reference
         });
@@ -104,8 +121,8 @@ pub fn write_owner(
     add_namespace_owner(object, namespace_uid);
 }
 
-/// Makes the Namespace a second owner of an object that an IngressController owns. Only the commands that
-/// write nothing may lack its UID.
+/// Adds the Namespace as a second owner of an object that an IngressController owns.
+/// `namespace_uid` may be `None` only in commands that write nothing.
 pub fn add_namespace_owner(object: &mut ObjectMeta, namespace_uid: Option<&str>) {
     let (Some(uid), Some(name), Some(references)) = (
         namespace_uid,
@@ -115,7 +132,7 @@ pub fn add_namespace_owner(object: &mut ObjectMeta, namespace_uid: Option<&str>)
         return;
     };
     if references.iter().any(is_controller_reference) && references.iter().all(|it| it.uid != uid) {
-        // A restore may have brought a reference to the namespace of another cluster.
+        // After a restore from backup, the object may refer to the Namespace of another cluster.
         references.retain(|it| !is_namespace_reference(it));
         references.push(OwnerReference {
             api_version: Namespace::api_version(&()).into(),
@@ -133,6 +150,7 @@ fn is_namespace_reference(reference: &OwnerReference) -> bool {
         && reference.controller != Some(true)
 }
 
+/// Removes the owner references to the IngressController and to the Namespace.
 pub fn disown(object: &mut ObjectMeta) {
     if let Some(references) = &mut object.owner_references {
         references.retain(|it| !is_controller_reference(it) && !is_namespace_reference(it));

@@ -1,22 +1,24 @@
-//! Maps of text that others write to as well: tags, annotations and labels. A diff reaches the wanted
-//! values, and removes only keys that are ours.
+//! Helpers for editing maps that lbsteward shares with other writers: tags, annotations and labels.
+//! A [`Diff`] sets the values that lbsteward wants, and removes only keys that lbsteward wrote.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
-/// Keys and values as someone else wrote them: tags in the cloud, annotations or labels.
+/// Unvalidated keys and values, such as tags in the cloud, annotations or labels.
 pub type StringMap = BTreeMap<String, String>;
 
-/// The map stays shared unless a key has to go.
+/// Keeps only the keys for which `keep` is true. The shared map is cloned only if a key has to be
+/// removed.
 pub(crate) fn retain_shared(map: &mut Arc<StringMap>, keep: impl Fn(&str) -> bool) {
     if !map.keys().all(|key| keep(key)) {
         Arc::make_mut(map).retain(|key, _| keep(key));
     }
 }
 
-/// Keys for a message, quoted so that a user's text stays text.
+/// Formats keys as a comma-separated list for a message. Each key is quoted and escaped, so that a
+/// user's text cannot be mistaken for the rest of the message.
 pub fn quoted<K: AsRef<str>>(keys: impl IntoIterator<Item = K>) -> String {
     let keys: Vec<String> = keys
         .into_iter()
@@ -25,6 +27,7 @@ pub fn quoted<K: AsRef<str>>(keys: impl IntoIterator<Item = K>) -> String {
     keys.join(", ")
 }
 
+/// The entries to set in a map, and the keys to remove from it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Diff {
     pub set: StringMap,
@@ -32,7 +35,8 @@ pub struct Diff {
 }
 
 impl Diff {
-    /// Only a key in `owned` is ever removed.
+    /// Returns the changes that give `actual` every entry of `wanted`. A key that `wanted` lacks is
+    /// removed only if it is in `owned`, the keys that lbsteward wrote earlier.
     pub fn between<K: AsRef<str>>(
         actual: &StringMap,
         wanted: &StringMap,
@@ -61,8 +65,10 @@ impl Diff {
     }
 }
 
-/// Applies the diff to a map whose keys may have been someone else's first. The values that ours
-/// override are kept in `originals`, and come back when ours go.
+/// Writes `wanted` into `live`, and removes the keys in `owned` that are no longer wanted.
+///
+/// When this overwrites a value that someone else set, it saves that value in `originals`. It
+/// restores the saved value once the key is no longer wanted.
 pub fn overlay_restorable(
     live: &mut StringMap,
     wanted: &StringMap,

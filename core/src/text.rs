@@ -1,7 +1,8 @@
-//! Keeps text from outside from steering a terminal, or from hiding what it says.
+//! Escapes invisible characters in untrusted text, so that the text cannot control a terminal or
+//! hide its content.
 //!
 //! These functions are called where text leaves lbsteward: in status, Events, admission warnings,
-//! logs and the command line's output. Code that builds a message does not need them.
+//! logs and the command line's output. Code that only builds a message does not need them.
 
 use std::sync::LazyLock;
 
@@ -16,15 +17,17 @@ static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid pattern")
 });
 
-/// Spells out every invisible character, as in `\r` and `\u{202e}`. A second call changes nothing.
+/// Replaces every invisible character with an escape sequence such as `\r` or `\u{202e}`. Calling
+/// it again on the result changes nothing.
 pub fn inert(text: &str) -> String {
     replace_invisible(text, |c| c.escape_default().to_string())
 }
 
-/// Escapes the invisible characters of a JSON document, so that a parser still reads the true values.
+/// Escapes the invisible characters in a JSON document. A parser still reads the same values.
 pub fn inert_json(document: &str) -> String {
     replace_invisible(document, |c| match c {
-        // A string holds its line feeds escaped already, so this one belongs to the layout.
+        // Line feeds inside JSON strings are already escaped, so a raw line feed is only
+        // formatting.
         '\n' => c.to_string(),
         _ => (c.encode_utf16(&mut [0; 2]).iter())
             .map(|unit| format!("\\u{unit:04x}"))
@@ -32,10 +35,11 @@ pub fn inert_json(document: &str) -> String {
     })
 }
 
-/// Does the same for a YAML document, which must have those characters in double quotes only.
+/// Escapes the invisible characters in a YAML document. They must appear only in double-quoted
+/// strings, because YAML interprets escape sequences nowhere else.
 pub fn inert_yaml(document: &str) -> String {
     replace_invisible(document, |c| match u32::from(c) {
-        // Tabs and line feeds are layout, also inside a block of text.
+        // Tabs and line feeds are formatting, even inside a block scalar.
         0x09 | 0x0a => c.to_string(),
         code @ ..=0xffff => format!("\\u{code:04x}"),
         code => format!("\\U{code:08x}"),

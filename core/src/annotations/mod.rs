@@ -1,4 +1,6 @@
-//! The annotations that a TagPolicy sets, as plain values: what one entry is, and what a ledger records of it.
+//! Value types for the annotations that a TagPolicy sets. A [`Slot`] identifies one annotation, or
+//! one attribute within an annotation. An [`AnnotationRecord`] records what lbsteward wrote to
+//! those slots on an object.
 
 mod record;
 mod slot;

@@ -1,4 +1,6 @@
-//! What a ledger records of the annotations that policies have set. Its JSON keys are frozen.
+//! The record of the annotations that policies have set on one object. It is stored in the ledger,
+//! the annotation in which lbsteward records what it wrote. Clusters hold this JSON, so its keys
+//! must never change.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,19 +9,24 @@ use serde::{Deserialize, Serialize};
 use super::slot::Slot;
 use crate::{sparse::is_default, string_map::StringMap, tags::Sourced};
 
+/// The winning value for each annotation or attribute, with the source of that value.
 pub type ResolvedAnnotations = BTreeMap<Slot, Sourced<String>>;
 
+/// The annotations that policies have set on an object, and the values that they overwrote.
 #[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AnnotationRecord {
     /// The values that lbsteward has written.
     pub written: ResolvedAnnotations,
-    /// On someone else's object: the owner's values that those replace.
+    /// The original values that `written` overwrote. This field is used on an object that another
+    /// tool or team owns.
     pub originals: BTreeMap<Slot, String>,
-    /// On lbsteward's own Service: annotations that someone else had added, as they were before a policy wrote to them.
+    /// The original values of annotations that someone else had added before a policy wrote to
+    /// them. This field is used on a Service that lbsteward created.
     pub found: StringMap,
-    /// The annotations that the owner keeps reverting, and that are no longer written.
+    /// The annotations that lbsteward has stopped writing, because the object's owner keeps
+    /// reverting them.
     pub yielded: BTreeSet<String>,
 }
 

@@ -1,4 +1,6 @@
-//! The place that one value of a policy goes to: a whole annotation, or one attribute in an annotation that is a list.
+//! Reads and writes one value of a TagPolicy in an object's annotations. The place for that value
+//! is a [`Slot`]. It is either a whole annotation, or one attribute in an AWS annotation that is a
+//! list of `name=value` attributes.
 
 use std::fmt;
 
@@ -6,11 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{api::FrontendKind, string_map::StringMap};
 
-/// It is stored as the annotation's key, followed for an attribute by `#` and the attribute's name.
+/// A whole annotation, or one attribute in an annotation that is a list of attributes. It is stored
+/// as `KEY` or as `KEY#ATTRIBUTE`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Slot(String);
 
-/// Whether an annotation can have an effect on an object of this kind. A Gateway's load balancer takes none.
+/// Returns true if the annotation can have an effect on an object of this kind. No annotation
+/// affects a Gateway's load balancer.
 pub fn applies_to(key: &str, kind: FrontendKind) -> bool {
     let prefix = key.split('/').next().unwrap_or_default();
     let is_for_ingresses = prefix.ends_with("ingress.kubernetes.io") || key.contains("/ingress.");
@@ -34,7 +38,8 @@ fn split_attribute(item: &str) -> Option<(&str, &str)> {
 }
 
 impl Slot {
-    /// Returns the slots that one annotation fills, each with its value.
+    /// Splits an annotation into slots with their values. A list of attributes gives one slot for
+    /// each attribute, and any other annotation gives a single slot.
     pub fn parse(key: &str, value: &str) -> Result<Vec<(Self, String)>, String> {
         if !is_attribute_list(key) {
             return Ok(vec![(Self(key.to_owned()), value.to_owned())]);
@@ -42,7 +47,7 @@ impl Slot {
         let attribute = |item: &str| match split_attribute(item).filter(|_| !item.contains('\\')) {
             Some((name, value)) => Ok((Self(format!("{key}#{name}")), value.to_owned())),
             None => Err(format!(
-                "{item:?} is no attribute; write name=value pairs, separated by commas and with no backslash"
+                "{item:?} is not an attribute; write name=value pairs, separated by commas and with no backslash"
             )),
         };
         value
@@ -60,7 +65,8 @@ impl Slot {
         Some(self.0.split_once('#')?.1)
     }
 
-    /// Of an attribute that stands twice, the controllers take the last.
+    /// Returns the slot's value in `annotations`. If an attribute appears twice, this returns the
+    /// last value, which is the one that AWS's controllers use.
     pub fn read<'a>(&self, annotations: &'a StringMap) -> Option<&'a str> {
         let text = annotations.get(self.annotation())?;
         let Some(name) = self.attribute() else {
@@ -70,7 +76,8 @@ impl Slot {
         attributes.rfind(|it| it.0 == name).map(|it| it.1)
     }
 
-    /// Sets or removes the value. The other items of a list keep their order and their spelling.
+    /// Sets the slot's value, or removes it if `value` is `None`. The other attributes in a list
+    /// keep their order and their formatting.
     pub fn write(&self, annotations: &mut StringMap, value: Option<&str>) {
         let key = self.annotation();
         let text = match self.attribute() {

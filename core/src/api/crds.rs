@@ -1,4 +1,4 @@
-//! The CustomResourceDefinitions, as `lbsteward crds` prints them.
+//! Builds lbsteward's CustomResourceDefinitions, which `lbsteward crds` prints.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{CustomResourceExt, ResourceExt};
@@ -8,7 +8,7 @@ use super::{
     node_metadata::NodeMetadata, tag_policy::TagPolicy,
 };
 
-/// Every CRD, in the order of their names.
+/// Returns every CRD, sorted by name.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     let mut crds = vec![
         ExposurePolicy::crd(),

@@ -1,4 +1,5 @@
-//! The ExposurePolicy resource: which load balancers may be public, and who may connect to them.
+//! The ExposurePolicy resource, which defines which load balancers may be public and who may
+//! connect to them.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, Time};
 use kube::CustomResource;
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{load_balancer::Scope, policy_status::PolicyStatus, schema, tag_policy::OnViolation};
 
-/// The namespaces that the policy covers, and what their load balancers may let in.
+/// The namespaces that the policy covers, and the rules for the load balancers in them.
 #[derive(CustomResource, Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "lbsteward.io",
@@ -17,7 +18,7 @@ use super::{load_balancer::Scope, policy_status::PolicyStatus, schema, tag_polic
     shortname = "lbep",
     category = "lbsteward",
     derive = "Default",
-    doc = "States which load balancers may be public and who may connect to them, whoever owns them, and reports those that break the rule.",
+    doc = "An ExposurePolicy defines which load balancers may be public and who may connect to them. It covers every load balancer in the selected namespaces, whoever created it, and reports those that violate its rules.",
     printcolumn = r#"{"name":"OnViolation","type":"string","jsonPath":".spec.onViolation"}"#,
     printcolumn = r#"{"name":"Matched","type":"integer","jsonPath":".status.matched"}"#,
     printcolumn = r#"{"name":"Compliant","type":"integer","jsonPath":".status.compliant"}"#,
@@ -26,58 +27,72 @@ use super::{load_balancer::Scope, policy_status::PolicyStatus, schema, tag_polic
 )]
 #[serde(rename_all = "camelCase")]
 pub struct ExposurePolicySpec {
-    /// Selects namespaces by label. Default: all.
+    /// Selects the namespaces that the policy covers, by label. By default, it covers all
+    /// namespaces.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace_selector: Option<LabelSelector>,
 
-    /// The scopes that a load balancer may have.
+    /// The scopes that a load balancer may have. `External` means public, and `Internal` means
+    /// reachable only from a private network.
     #[serde(default = "only_internal")]
     #[schemars(length(min = 1, max = 2))]
     pub allowed_scopes: Vec<Scope>,
 
-    /// The rules for every public load balancer, also for one that has an exception.
+    /// The rules for the ports, sources, TLS version and settings of every public load balancer.
+    /// They also apply to a load balancer that is public because of an exception, unless the
+    /// exception sets its own `ports` or `sourceRanges`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub external: Option<ListenerRules>,
 
-    /// The rules for every internal load balancer.
+    /// The rules for the ports, sources, TLS version and settings of every internal load balancer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub internal: Option<ListenerRules>,
 
-    /// Load balancers that may have any scope, and that may have other ports or sources.
+    /// The load balancers that are exempt from `allowedScopes`. An exception can also replace the
+    /// allowed ports and source ranges. It never lifts `minTLS` or `require`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = schema::MAX_EXCEPTIONS))]
     pub exceptions: Vec<Exception>,
 
-    /// `Report` only shows a violation. Under `Block` none is created, and none widened in place; a
-    /// live load balancer is never withdrawn.
+    /// What happens on a violation. With `Report`, lbsteward only reports it. With `Block`,
+    /// lbsteward also refuses to create a load balancer that violates the policy, or to open such a
+    /// load balancer to more clients. An existing load balancer is never deleted.
+    ///
+    /// To block objects other than the Services of IngressControllers, install lbsteward's
+    /// admission policy too.
     #[serde(default)]
     pub on_violation: OnViolation,
 }
 
+/// The rules for the ports, sources, TLS version and settings of a load balancer.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ListenerRules {
-    /// The only ports that a load balancer may listen on. Default: all.
+    /// The ports that a load balancer may listen on. By default, all ports are allowed.
     #[schemars(length(min = 1, max = schema::MAX_ALLOWED_PORTS), inner(range(min = 1, max = 65535)))]
     pub ports: Option<Vec<i32>>,
 
-    /// Every source that a listener lets in has to lie inside these ranges, in CIDR notation. Default: all.
+    /// The address ranges from which a load balancer may accept traffic, in CIDR notation. Every
+    /// source that a listener allows must be inside these ranges. By default, all sources are
+    /// allowed.
     #[schemars(length(min = 1, max = schema::MAX_SOURCE_RANGES), inner(length(max = 49), pattern(schema::CIDR)))]
     pub source_ranges: Option<Vec<String>>,
 
-    /// The oldest TLS version that a listener may accept. A listener for plain HTTP then has to redirect to HTTPS.
-    /// TCP that is passed through is not judged.
+    /// The oldest TLS version that a listener may accept. If you set this field, a plain HTTP
+    /// listener must redirect to HTTPS. A listener that only passes TCP through is not checked.
     #[serde(rename = "minTLS")]
     pub min_tls: Option<TlsVersion>,
 
-    /// Settings that have to be on. A setting that a type of load balancer lacks is not judged.
+    /// The load balancer settings that must be turned on. A setting is not checked on a type of
+    /// load balancer that lacks it, such as `DeletionProtection` on an AWS Classic load balancer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 2))]
     pub require: Vec<Setting>,
 }
 
 choice!(
+    /// A version of TLS.
     #[derive(PartialOrd, Ord)]
     TlsVersion {
         #[serde(rename = "1.0")]
@@ -96,6 +111,7 @@ choice!(
 );
 
 choice!(
+    /// A load balancer setting that a policy can require.
     #[derive(PartialOrd, Ord)]
     Setting {
         AccessLogs,
@@ -104,6 +120,7 @@ choice!(
 );
 
 choice!(
+    /// The kind of object that an exception applies to.
     #[derive(strum::EnumString)]
     ExceptionKind {
         IngressController,
@@ -115,44 +132,49 @@ choice!(
     }
 );
 
+/// An exception to the policy, for one object or for several objects in one namespace.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Exception {
-    /// The namespace that it holds for.
+    /// The namespace that the exception applies to.
     #[schemars(length(max = 63), pattern(schema::DNS_LABEL))]
     pub namespace: String,
 
-    /// The kind of object that it holds for. Default: every kind.
+    /// The kind of object that the exception applies to. By default, it applies to every kind.
     pub kind: Option<ExceptionKind>,
 
-    /// The Service, Ingress or Gateway, or the IngressController that owns the Service. Default: all
-    /// in the namespace.
+    /// The name of the object that the exception applies to. For a Service that an
+    /// IngressController owns, you can give the name of the IngressController. By default, the
+    /// exception applies to every name in the namespace.
     #[schemars(length(max = 253), pattern(schema::DNS_NAME))]
     pub name: Option<String>,
 
-    /// Why, for whoever reads the policy.
+    /// Why the exception exists, such as a ticket number. lbsteward shows this text in reports.
     #[schemars(length(max = 1024))]
     pub reason: Option<String>,
 
-    /// Who approved it. Reports show this beside the reason.
+    /// Who approved the exception. lbsteward shows this text in reports, and does not verify it.
     #[schemars(length(max = 256))]
     pub approved_by: Option<String>,
 
-    /// From then on the load balancer is reported, and under `Block` not created again. Default: never.
+    /// The time at which the exception ends. From then on, the load balancer keeps running but is
+    /// reported as a violation. With `onViolation: Block`, it also cannot be created again once it
+    /// is deleted. By default, the exception never ends.
     pub expires: Option<Time>,
 
-    /// The only ports that the load balancer may listen on, in place of the policy's.
+    /// The ports that the load balancer may listen on. This list replaces the policy's `ports`.
     #[schemars(length(min = 1, max = schema::MAX_ALLOWED_PORTS), inner(range(min = 1, max = 65535)))]
     pub ports: Option<Vec<i32>>,
 
-    /// The ranges that its sources have to lie in, in place of the policy's.
+    /// The address ranges from which the load balancer may accept traffic, in CIDR notation. This
+    /// list replaces the policy's `sourceRanges`.
     #[schemars(length(min = 1, max = schema::MAX_SOURCE_RANGES), inner(length(max = 49), pattern(schema::CIDR)))]
     pub source_ranges: Option<Vec<String>>,
 }
 
 impl Exception {
-    /// Returns its reason, its approver and its expiry, for a report.
+    /// Returns the exception's reason, approver and expiry as one line for a report.
     pub fn evidence(&self) -> String {
         let approver = self
             .approved_by
@@ -167,14 +189,15 @@ impl Exception {
     }
 }
 
-/// How the load balancers fare, and the facts by which they were judged.
+/// How many load balancers comply with the policy, and the facts that lbsteward used to check them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ExposurePolicyStatus {
     #[serde(flatten)]
     pub summary: PolicyStatus,
 
-    /// The platform whose annotations count.
+    /// The platform that lbsteward runs for, such as `aws`. It determines which annotations make a
+    /// load balancer internal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub platform: Option<String>,
 
@@ -182,36 +205,43 @@ pub struct ExposurePolicyStatus {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub exceptions: Vec<Exception>,
 
-    /// The exceptions that need attention. It lists the 20 most urgent.
+    /// Warnings about exceptions that need your attention. At most 20 are listed, with the most
+    /// urgent first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<ExceptionWarning>,
 
-    /// The IngressClasses, and whether each builds load balancers.
+    /// The cluster's IngressClasses, and whether each one creates load balancers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ingress_classes: Vec<IngressClassStatus>,
 }
 
+/// What lbsteward knows about one IngressClass.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct IngressClassStatus {
-    /// The class's name.
+    /// The name of the IngressClass.
     pub name: String,
-    /// Its Ingresses get a load balancer from their controller, and not through a Service.
+    /// True if the class's controller creates load balancers for Ingresses directly, and not
+    /// through a Service.
     pub has_load_balancer: bool,
-    /// The scope that its parameters set, whatever an Ingress says.
+    /// The scope that the class or its parameters set for all its Ingresses. It overrides what an
+    /// Ingress specifies.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Scope>,
 }
 
+/// A warning about one exception.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ExceptionWarning {
-    /// The exception names a namespace that does not exist, expires within 14 days, or has expired.
+    /// Why the exception needs attention. Its namespace does not exist (`NamespaceNotFound`), it
+    /// expires within 14 days (`ExpiresSoon`), or it has expired (`Expired`).
     pub reason: WarningReason,
-    /// It names the exception, and says what to do.
+    /// A message that identifies the exception and explains what to do.
     pub message: String,
 }
 
 choice!(
+    /// Why an exception needs attention. The values are ordered from most to least urgent.
     #[derive(PartialOrd, Ord)]
     WarningReason {
         NamespaceNotFound,

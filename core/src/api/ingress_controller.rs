@@ -1,4 +1,5 @@
-//! The IngressController resource: one router's load balancer.
+//! The IngressController resource, which declares the Service and the load balancer in front of one
+//! ingress router.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +17,7 @@ use super::{
 
 type Object = serde_json::Map<String, serde_json::Value>;
 
-/// The router, and the load balancer wanted in front of it.
+/// The ingress router, and the load balancer that you want in front of it.
 #[serde_with::skip_serializing_none]
 #[derive(CustomResource, Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -28,7 +29,7 @@ type Object = serde_json::Map<String, serde_json::Value>;
     shortname = "lbic",
     category = "lbsteward",
     derive = "Default",
-    doc = "Keeps the LoadBalancer Service of an ingress router, and the cloud load balancer behind it, tagged and scoped as declared.",
+    doc = "An IngressController manages the LoadBalancer Service of an ingress router. lbsteward keeps the tags and the scope (internal or public) of that Service's cloud load balancer as you declare them.",
     printcolumn = r#"{"name":"Scope","type":"string","jsonPath":".status.loadBalancer.scope"}"#,
     printcolumn = r#"{"name":"Address","type":"string","jsonPath":".status.loadBalancer.address"}"#,
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
@@ -46,28 +47,34 @@ type Object = serde_json::Map<String, serde_json::Value>;
     "message": "adoptService needs a selector; lbsteward import service prints both",
 }]))]
 pub struct IngressControllerSpec {
-    /// Labels of the router's pods. lbsteward owns a Service named `<name>-lb` in front of them.
-    /// Without it, in OpenShift's namespace `openshift-ingress` or `openshift-ingress-operator`, this object
-    /// is a router shard.
+    /// The labels of the router's pods. lbsteward creates and manages a Service named `<name>-lb`
+    /// that selects these pods.
+    ///
+    /// On OpenShift, you can omit both `selector` and `existingService` in the namespace
+    /// `openshift-ingress` or `openshift-ingress-operator`. This object then declares a router
+    /// shard, and OpenShift runs the router pods for it.
     #[serde(default)]
     #[schemars(schema_with = "schema::labels", extend("minProperties" = 1))]
     pub selector: Option<BTreeMap<String, String>>,
 
-    /// In place of `selector`: a Service in this namespace that someone else owns. lbsteward adds
-    /// annotations, labels and tags, and never creates, deletes, replaces or re-scopes it.
+    /// A Service in this namespace that another tool or team owns. lbsteward adds annotations,
+    /// labels and tags to that Service. It never creates, deletes or replaces the Service, and
+    /// never changes its scope. You cannot combine this field with `selector`.
     pub existing_service: Option<ExistingService>,
 
-    /// Beside `selector`: a hand-made Service in this namespace that lbsteward takes over, with its
-    /// node ports and its load balancer, in place of creating one. `lbsteward import service` prints
-    /// a spec that changes nothing.
+    /// A Service in this namespace that was created by hand, and that lbsteward takes over instead
+    /// of creating a new one. The Service keeps its node ports and its load balancer. This field
+    /// requires `selector`. Run `lbsteward import service` to print a spec that matches the Service
+    /// as it is.
     pub adopt_service: Option<ExistingService>,
 
-    /// Ports of the load balancer. Default: `http` 80 and `https` 443, to the pod ports of those names.
+    /// The ports of the load balancer. The default is two ports, `http` (80) and `https` (443),
+    /// which forward to the pod ports with the same names.
     #[serde(default)]
     #[schemars(length(min = 1, max = schema::MAX_PORTS), extend("x-kubernetes-validations" = [
         {
             "rule": "self.all(a, self.exists_one(b, a.port == b.port && a.protocol == b.protocol))",
-            "message": "each port and protocol may stand once",
+            "message": "each combination of port and protocol may appear only once",
         },
         {
             "rule": "size(self) == 1 || self.all(a, has(a.name) && self.exists_one(b, has(b.name) && a.name == b.name))",
@@ -76,123 +83,149 @@ pub struct IngressControllerSpec {
     ]))]
     pub ports: Option<Vec<Port>>,
 
-    /// `*.<domain>` is pointed at the load balancer: by a DNSRecord on OpenShift, by external-dns
-    /// elsewhere. A shard serves Routes under it.
+    /// The router's DNS domain. lbsteward points the wildcard name `*.<domain>` at the load
+    /// balancer, with a DNSRecord on OpenShift and with external-dns annotations elsewhere. An
+    /// OpenShift router shard requires this field, and serves its Routes under this domain.
     #[schemars(length(max = 251), pattern(schema::DNS_NAME))]
     pub domain: Option<String>,
 
-    /// The kind of load balancer, spelled as on OpenShift's IngressController.
+    /// The scope, type and other settings of the load balancer. This field has the same format as
+    /// on OpenShift's IngressController.
     pub endpoint_publishing_strategy: Option<EndpointPublishingStrategy>,
 
-    /// Metadata and settings that go to the Service as they are.
+    /// Annotations, labels and settings that lbsteward copies to the Service.
     pub service: Option<ServiceSettings>,
 
-    /// Tags for the load balancer and its parts. Keys have 1 to 128 characters and values up to 256,
-    /// from letters, digits, spaces and `_ . : / = + - @`. Quote values such as `"true"` and `"0123"`.
+    /// The cloud tags for the load balancer and for its listeners, target groups and security
+    /// groups. A key has 1 to 128 characters, and a value has at most 256. Both may contain
+    /// letters, digits, spaces and `_ . : / = + - @`. Values are strings, so quote values such as
+    /// `"true"` and `"0123"`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "schema::tags")]
     pub tags: BTreeMap<String, String>,
 
-    /// What happens when an edit needs a new load balancer.
+    /// How lbsteward replaces the load balancer when a change cannot be applied to the existing
+    /// one, such as a change of scope on AWS.
     pub replacement: Option<ReplacementSettings>,
 
-    /// With `Delete`, the operator deletes the Service, and so the load balancer, when this object is
-    /// deleted. With `Retain`, the Service stays. Deleting the CRD keeps the Service in both cases.
+    /// What happens to the Service when you delete this IngressController. With `Delete`, lbsteward
+    /// deletes the Service, which also deletes the load balancer. With `Retain`, the Service stays.
+    /// If you delete the CRD itself, the Service stays in both cases.
     #[serde(default)]
     pub deletion_policy: DeletionPolicy,
 
-    /// While true, lbsteward reports on the Service and the load balancer but writes to neither.
+    /// If true, lbsteward changes neither the Service nor the load balancer. It still reports on
+    /// both.
     #[serde(default)]
     pub paused: bool,
 
-    // Not a flattened struct: that would hide misspelt fields from `render`.
-    /// For a shard: how many routers run.
+    // The shard settings below are not in a flattened struct of their own, because
+    // `lbsteward render` could then not detect misspelt fields.
+    /// The number of router pods. This field applies only to an OpenShift router shard.
     #[schemars(range(min = 0, max = i32::MAX))]
     pub replicas: Option<i32>,
 
-    /// For a shard, as on OpenShift's IngressController: where the routers run.
+    /// The nodes on which the router pods run. This field applies only to an OpenShift router
+    /// shard, and has the same format as on OpenShift's IngressController.
     #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub node_placement: Option<Object>,
 
-    /// For a shard, as on OpenShift's IngressController: the namespaces whose Routes it serves.
+    /// Selects the namespaces whose Routes the router serves. This field applies only to an
+    /// OpenShift router shard, and has the same format as on OpenShift's IngressController.
     #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub namespace_selector: Option<Object>,
 
-    /// For a shard, as on OpenShift's IngressController: the Routes that it serves.
+    /// Selects the Routes that the router serves. This field applies only to an OpenShift router
+    /// shard, and has the same format as on OpenShift's IngressController.
     #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub route_selector: Option<Object>,
 
-    /// For a shard, as on OpenShift's IngressController: the Secret with its default certificate.
+    /// The Secret that holds the router's default certificate. This field applies only to an
+    /// OpenShift router shard, and has the same format as on OpenShift's IngressController.
     #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub default_certificate: Option<Object>,
 
-    /// For a shard, as on OpenShift's IngressController: client certificates.
+    /// How the router verifies client certificates. This field applies only to an OpenShift router
+    /// shard, and has the same format as on OpenShift's IngressController.
     #[serde(rename = "clientTLS", default)]
     #[schemars(schema_with = "schema::opaque")]
     pub client_tls: Option<Object>,
 
-    /// For a shard, as on OpenShift's IngressController: compression.
+    /// Which HTTP responses the router compresses. This field applies only to an OpenShift router
+    /// shard, and has the same format as on OpenShift's IngressController.
     #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub http_compression: Option<Object>,
 
-    /// For a shard, as on OpenShift's IngressController: error pages.
+    /// The router's custom error pages. This field applies only to an OpenShift router shard, and
+    /// has the same format as on OpenShift's IngressController.
     #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub http_error_code_pages: Option<Object>,
 
-    /// For a shard, as on OpenShift's IngressController: HTTP headers.
+    /// How the router handles HTTP headers. This field applies only to an OpenShift router shard,
+    /// and has the same format as on OpenShift's IngressController.
     #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub http_headers: Option<Object>,
 
-    /// For a shard, as on OpenShift's IngressController: access logs.
+    /// The router's access logs. This field applies only to an OpenShift router shard, and has the
+    /// same format as on OpenShift's IngressController.
     #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub logging: Option<Object>,
 
-    /// For a shard, as on OpenShift's IngressController: which Routes are admitted.
+    /// The rules by which the router admits Routes. This field applies only to an OpenShift router
+    /// shard, and has the same format as on OpenShift's IngressController.
     #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub route_admission: Option<Object>,
 
-    /// For a shard, as on OpenShift's IngressController: TLS versions and ciphers.
+    /// The TLS versions and ciphers that the router accepts. This field applies only to an
+    /// OpenShift router shard, and has the same format as on OpenShift's IngressController.
     #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub tls_security_profile: Option<Object>,
 
-    /// For a shard, as on OpenShift's IngressController: time-outs and limits.
+    /// The router's timeouts and limits. This field applies only to an OpenShift router shard, and
+    /// has the same format as on OpenShift's IngressController.
     #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub tuning_options: Option<Object>,
 
-    /// For a shard, as on OpenShift's IngressController: unsupported settings.
+    /// Router settings that OpenShift does not support officially. This field applies only to an
+    /// OpenShift router shard, and has the same format as on OpenShift's IngressController.
     #[serde(default)]
     #[schemars(schema_with = "schema::opaque")]
     pub unsupported_config_overrides: Option<Object>,
 
-    /// For a shard, as on OpenShift's IngressController: what happens when a client closes early.
+    /// What the router does when a client closes its connection early. This field applies only to
+    /// an OpenShift router shard, and has the same format as on OpenShift's IngressController.
     pub closed_client_connection_policy: Option<String>,
 
-    /// For a shard, as on OpenShift's IngressController: the version of HAProxy.
+    /// The version of HAProxy that the router runs. This field applies only to an OpenShift router
+    /// shard, and has the same format as on OpenShift's IngressController.
     pub haproxy_version: Option<String>,
 
-    /// For a shard, as on OpenShift's IngressController: what happens to empty requests.
+    /// What the router does with a connection that sends no request. This field applies only to an
+    /// OpenShift router shard, and has the same format as on OpenShift's IngressController.
     pub http_empty_requests_policy: Option<String>,
 
-    /// For a shard, as on OpenShift's IngressController: when idle connections end.
+    /// When the router closes idle connections. This field applies only to an OpenShift router
+    /// shard, and has the same format as on OpenShift's IngressController.
     pub idle_connection_termination_policy: Option<String>,
 }
 
+/// A port of the load balancer.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Port {
-    /// Name of the port; needed when there are several.
+    /// The name of the port. It is required if there is more than one port.
     #[schemars(length(max = 63), pattern(schema::DNS_LABEL))]
     pub name: Option<String>,
 
@@ -200,25 +233,28 @@ pub struct Port {
     #[schemars(range(min = 1, max = 65535))]
     pub port: i32,
 
-    /// Number or name of the port on the router's pods. Default: the same as `port`.
+    /// The number or name of the port on the router's pods. The default is the value of `port`.
     #[serde(default)]
     #[schemars(schema_with = "schema::target_port")]
     pub target_port: Option<IntOrString>,
 
-    /// The IP protocol.
+    /// The IP protocol of the port.
     #[serde(default)]
     pub protocol: PortProtocol,
 
-    /// A fixed node port. Default: Kubernetes picks one, which then stays.
+    /// A fixed node port. If you omit it, Kubernetes picks a node port, and lbsteward keeps that
+    /// one.
     #[schemars(range(min = 1, max = 65535))]
     pub node_port: Option<i32>,
 
-    /// The application protocol, as on a Service port.
+    /// The application protocol of the port. lbsteward copies it to `appProtocol` of the Service's
+    /// port.
     #[schemars(length(min = 1, max = 317))]
     pub app_protocol: Option<String>,
 }
 
 choice!(
+    /// The IP protocol of a port.
     #[derive(Default)]
     PortProtocol {
         #[default]
@@ -234,54 +270,66 @@ choice!(
     }
 );
 
+/// Annotations, labels and settings that lbsteward copies to the Service.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ServiceSettings {
-    /// Annotations for the Service, copied byte for byte. Tags in the platform's tags annotation
-    /// are merged with the other tags.
+    /// Annotations for the Service. lbsteward copies them unchanged, with one exception: if you set
+    /// the platform's tags annotation here, its tags are merged with the tags from other sources.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = schema::MAX_ANNOTATIONS))]
     pub annotations: BTreeMap<String, String>,
 
-    /// Labels for the Service. The labels of this object are not copied.
+    /// Labels for the Service. The IngressController's own labels are not copied to the Service.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "schema::labels")]
     pub labels: BTreeMap<String, String>,
 
-    /// The controller that is to build the load balancer. A change needs a new load balancer.
+    /// The Service's `loadBalancerClass`, which selects the controller that creates the load
+    /// balancer. Changing it requires a new load balancer.
     #[schemars(length(min = 1, max = 317))]
     pub load_balancer_class: Option<String>,
 
-    /// The address to ask for, on platforms that take one.
+    /// The IP address to request for the load balancer, on platforms that support this.
     #[serde(rename = "loadBalancerIP")]
     #[schemars(length(min = 2, max = 45))]
     pub load_balancer_ip: Option<String>,
 
-    /// `Local` sends traffic only to nodes that run a router pod. Default: `Local`; on IBM Cloud and
-    /// PowerVS, `Cluster`.
+    /// The Service's `externalTrafficPolicy`. `Local` sends traffic only to nodes that run a router
+    /// pod, and `Cluster` sends it to all nodes. The default is `Cluster` on IBM Cloud and PowerVS,
+    /// and `Local` everywhere else.
     pub external_traffic_policy: Option<TrafficPolicy>,
 
-    /// Whether the Service is single-stack or dual-stack. Dropping this field leaves the Service as it is.
+    /// Whether the Service is single-stack or dual-stack. If you remove this field later, the
+    /// Service keeps its current setting.
     pub ip_family_policy: Option<IpFamilyPolicy>,
 }
 
+/// A reference to a Service in the IngressController's namespace.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ExistingService {
-    /// The Service's name.
+    /// The name of the Service.
     #[schemars(length(max = 63), pattern(schema::DNS_LABEL))]
     pub name: String,
 }
 
-choice!(TrafficPolicy { Local, Cluster });
-
-choice!(IpFamilyPolicy {
-    SingleStack,
-    PreferDualStack,
-    RequireDualStack,
-});
+choice!(
+    /// A Service's `externalTrafficPolicy`.
+    TrafficPolicy { Local, Cluster }
+);
 
 choice!(
+    /// A Service's `ipFamilyPolicy`.
+    IpFamilyPolicy {
+        SingleStack,
+        PreferDualStack,
+        RequireDualStack,
+    }
+);
+
+choice!(
+    /// What happens to the Service when its IngressController is deleted.
     #[derive(Default)]
     DeletionPolicy {
         #[default]
@@ -291,20 +339,23 @@ choice!(
 );
 
 impl IngressController {
-    /// For judging a manifest offline, where the Service to adopt is not at hand.
+    /// Returns a copy without `spec.adoptService`. Offline checks of a manifest use the copy,
+    /// because they cannot read the Service to adopt.
     pub fn without_adoption(&self) -> Self {
         let mut new = self.clone();
         new.spec.adopt_service = None;
         new
     }
 
-    /// The Service that carried the traffic when status was last written.
+    /// Returns `status.serviceName`: the Service that carried the traffic when the status was last
+    /// written.
     pub fn reported_service(&self) -> Option<&str> {
         self.status.as_ref()?.service_name.as_deref()
     }
 }
 
 impl IngressControllerSpec {
+    /// Returns `spec.replacement`, or its defaults if the field is absent.
     pub fn replacement(&self) -> ReplacementSettings {
         self.replacement.clone().unwrap_or_default()
     }
@@ -312,16 +363,19 @@ impl IngressControllerSpec {
     pub fn existing_service_name(&self) -> Option<&str> {
         Some(&self.existing_service.as_ref()?.name)
     }
+
     pub fn adopt_service_name(&self) -> Option<&str> {
         Some(&self.adopt_service.as_ref()?.name)
     }
 
-    /// The Service of someone else's making that it names, to add to it or to take it over.
+    /// Returns the name in `existingService` or `adoptService`. Either way, lbsteward did not
+    /// create that Service.
     pub fn named_service(&self) -> Option<&str> {
         self.existing_service_name().or(self.adopt_service_name())
     }
 
-    /// The fields that only a shard's routers read.
+    /// Returns the fields that apply only to an OpenShift router shard, as JSON. They are passed on
+    /// to OpenShift's own IngressController.
     pub fn router_settings(&self) -> Object {
         const OTHERS: [&str; 11] = [
             "adoptService",
@@ -342,6 +396,7 @@ impl IngressControllerSpec {
         fields.retain(|name, _| !OTHERS.contains(&name.as_str()));
         fields
     }
+
     pub fn traffic_policy(&self, default: TrafficPolicy) -> TrafficPolicy {
         let declared = self
             .service

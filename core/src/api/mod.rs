@@ -1,4 +1,7 @@
-//! The custom resources. Doc comments on their fields are what `kubectl explain` prints.
+//! The types of lbsteward's four custom resources, with their schemas and validation.
+//!
+//! The doc comments on these types and their fields become the descriptions in the CRDs. Users read
+//! them in `kubectl explain` and in the API reference, so they must not use Rust's terms.
 
 #[macro_use]
 mod choice;

@@ -1,4 +1,5 @@
-//! The NodeMetadata resource: labels, annotations and taints that Nodes get from their infrastructure.
+//! The NodeMetadata resource, which declares the labels, annotations and taints that Nodes get from
+//! Cluster API, OpenStack or vSphere.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::schema;
 
-/// The Nodes to look after, and the sources of their metadata.
+/// The Nodes to manage, and the sources of their labels, annotations and taints.
 #[serde_with::skip_serializing_none]
 #[derive(CustomResource, Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -21,7 +22,7 @@ use super::schema;
     shortname = "lbnm",
     category = "lbsteward",
     derive = "Default",
-    doc = "Keeps labels, annotations and taints of Nodes true to Cluster API, OpenStack or vSphere. It needs `lbsteward nodes` to be running.",
+    doc = "A NodeMetadata keeps the labels, annotations and taints of Nodes in sync with Cluster API, OpenStack or vSphere. It takes effect only while the separate controller `lbsteward nodes` is running.",
     printcolumn = r#"{"name":"Matched","type":"integer","jsonPath":".status.matched"}"#,
     printcolumn = r#"{"name":"Synced","type":"integer","jsonPath":".status.synced"}"#,
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
@@ -30,68 +31,77 @@ use super::schema;
 )]
 #[serde(rename_all = "camelCase")]
 pub struct NodeMetadataSpec {
-    /// Selects Nodes by label. Default: all.
+    /// Selects the Nodes to manage, by label. By default, all Nodes are selected.
     pub node_selector: Option<LabelSelector>,
 
-    /// Copies from each Node's Cluster API Machine.
+    /// Copies labels, annotations and taints from each Node's Cluster API Machine.
     pub machines: Option<MachineSource>,
 
-    /// Labels from each Node's OpenStack server.
+    /// Sets labels from the attributes of each Node's OpenStack server.
     pub openstack: Option<OpenStackSource>,
 
-    /// Labels from each Node's vSphere virtual machine.
+    /// Sets labels from the attributes of each Node's vSphere virtual machine.
     pub vsphere: Option<VSphereSource>,
 }
 
+/// What to copy from Cluster API Machines, and where to find them.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MachineSource {
-    /// Keys of the Machine's labels to copy; `*` stands for any text.
+    /// The keys of the Machine's labels to copy to the Node. In a key, `*` matches any text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = schema::MAX_RULES), inner(length(min = 1, max = 317)))]
     pub labels: Vec<String>,
 
-    /// Keys of the Machine's annotations to copy; `*` stands for any text.
+    /// The keys of the Machine's annotations to copy to the Node. In a key, `*` matches any text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = schema::MAX_RULES), inner(length(min = 1, max = 317)))]
     pub annotations: Vec<String>,
 
-    /// Copies the Machine's `spec.taints`, and those in its annotation `lbsteward.io/taints`.
+    /// If true, lbsteward copies the taints in the Machine's `spec.taints` and in the Machine's
+    /// annotation `lbsteward.io/taints` to the Node.
     #[serde(default)]
     pub taints: bool,
 
-    /// A kubeconfig, under the key `value` or `kubeconfig`, for the management cluster that holds
-    /// the Machines. Default: this cluster.
+    /// The Secret with a kubeconfig for the management cluster that holds the Machines. The
+    /// kubeconfig must be under the key `value` or `kubeconfig`. By default, lbsteward reads the
+    /// Machines from this cluster.
     pub kubeconfig_secret: Option<SecretName>,
 
-    /// The namespace of the Machines. Default: all.
+    /// The namespace of the Machines. By default, lbsteward searches all namespaces.
     #[schemars(length(max = 63), pattern(schema::DNS_LABEL))]
     pub namespace: Option<String>,
 }
 
+/// How to connect to OpenStack, and which labels to set from it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OpenStackSource {
-    /// Holds `clouds.yaml`, and optionally `ca.crt`.
+    /// The Secret with the OpenStack credentials. It must have the key `clouds.yaml`, and may have
+    /// a CA certificate under `ca.crt`.
     pub credentials_secret: SecretName,
 
-    /// The entry of `clouds.yaml` to use. Default: the only one, else `openstack`.
+    /// The name of the entry in `clouds.yaml` to use. If the file has only one entry, that entry is
+    /// the default. Otherwise the default is `openstack`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cloud: Option<String>,
 
-    /// Label key to `HostID`, `HostName`, `AvailabilityZone`, `Region`, `Flavor` or `Metadata:KEY`.
+    /// The labels to set on the Node. Each entry maps a label key to an attribute of the server:
+    /// `HostID`, `HostName`, `AvailabilityZone`, `Region`, `Flavor` or `Metadata:KEY`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = schema::MAX_RULES))]
     pub labels: BTreeMap<String, String>,
 
-    /// For a Node without a providerID: `Regional` sets `openstack://REGION/ID`, `Legacy` sets
-    /// `openstack:///ID`, and `Keep` sets none. One that is set is never changed.
+    /// The providerID to set on a Node that has none. `Regional` sets `openstack://REGION/ID`,
+    /// `Legacy` sets `openstack:///ID`, and `Keep` sets nothing. lbsteward never changes an
+    /// existing providerID.
     #[serde(default, rename = "providerID")]
     pub provider_id: ProviderIdForm,
 }
 
 choice!(
+    /// The format of the providerID to set on an OpenStack Node that has none.
     #[derive(Default)]
     ProviderIdForm {
         #[default]
@@ -101,35 +111,40 @@ choice!(
     }
 );
 
+/// How to connect to vCenter, and which labels to set from it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct VSphereSource {
-    /// The vCenter, such as `https://vcenter.example.com`.
+    /// The URL of the vCenter server, such as `https://vcenter.example.com`.
     #[schemars(length(max = 300), pattern("^https?://[^@]+$"))]
     pub server: String,
 
-    /// Holds `username` and `password`, and optionally `ca.crt`.
+    /// The Secret with the vCenter credentials. It must have the keys `username` and `password`,
+    /// and may have a CA certificate under `ca.crt`.
     pub credentials_secret: SecretName,
 
-    /// Label key to `Host`, `Cluster`, `Datacenter`, `Datastore`, `ResourcePool`, `HostGroup` or
+    /// The labels to set on the Node. Each entry maps a label key to an attribute of the virtual
+    /// machine: `Host`, `Cluster`, `Datacenter`, `Datastore`, `ResourcePool`, `HostGroup` or
     /// `Tag:CATEGORY`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = schema::MAX_RULES))]
     pub labels: BTreeMap<String, String>,
 }
 
+/// A reference to a Secret.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SecretName {
-    /// The Secret's namespace. The shipped RBAC allows only lbsteward's own.
+    /// The namespace of the Secret. With the default RBAC rules, `lbsteward nodes` can read only
+    /// the Secrets in its own namespace.
     #[schemars(length(max = 63), pattern(schema::DNS_LABEL))]
     pub namespace: String,
 
-    /// The Secret's name.
+    /// The name of the Secret.
     #[schemars(length(max = 253), pattern(schema::DNS_NAME))]
     pub name: String,
 }
 
-/// How the selected Nodes fare.
+/// How many of the selected Nodes are in sync with their sources, and which ones have problems.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct NodeMetadataStatus {
@@ -137,29 +152,33 @@ pub struct NodeMetadataStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
-    /// How many Nodes are selected.
+    /// The number of selected Nodes.
     pub matched: i64,
 
-    /// How many of them are true to every source.
+    /// The number of selected Nodes that are in sync with every source.
     pub synced: i64,
 
-    /// The first 20 problems with single Nodes.
+    /// The first 20 problems with individual Nodes.
     pub problems: Vec<NodeProblem>,
 
-    /// `Admitted`, `SourcesReachable`, `NodesSynced`, and `Ready`, which sums them up.
+    /// The conditions of this object. `Admitted` reports whether the spec is valid,
+    /// `SourcesReachable` whether the sources can be read, and `NodesSynced` whether all selected
+    /// Nodes are in sync. `Ready` summarizes the other three.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
 }
 
+/// A problem with one Node.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct NodeProblem {
-    /// The Node's name.
+    /// The name of the Node.
     pub node: String,
 
-    /// As on the condition `NodesSynced`.
+    /// The type of problem, such as `InstanceNotFound`. These are the same reasons as in the
+    /// condition `NodesSynced`.
     pub reason: String,
 
-    /// What is wrong.
+    /// A message that explains the problem.
     pub message: String,
 }

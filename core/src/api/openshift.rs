@@ -1,9 +1,11 @@
-//! OpenShift's kinds, as far as lbsteward reads or writes them.
+//! The OpenShift resources that lbsteward reads or writes. The types have only the fields that
+//! lbsteward uses.
 
 use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
 use serde::Deserialize;
 
-/// OpenShift's own IngressController.
+/// Returns the API resource of OpenShift's own IngressController kind (`operator.openshift.io`),
+/// which the code calls "native".
 pub fn native_controller_resource() -> ApiResource {
     openshift_resource("operator", "IngressController")
 }
@@ -17,12 +19,15 @@ fn openshift_resource(group: &str, kind: &str) -> ApiResource {
     ApiResource::from_gvk(&GroupVersionKind::gvk(&group, "v1", kind))
 }
 
+/// OpenShift's Infrastructure object, which reports the cluster's platform and its cluster-wide
+/// tags.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Infrastructure {
     pub status: InfrastructureStatus,
 }
 
+/// The `status` of OpenShift's Infrastructure.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct InfrastructureStatus {
@@ -30,6 +35,7 @@ pub struct InfrastructureStatus {
     pub platform_status: PlatformStatus,
 }
 
+/// The `status.platformStatus` of OpenShift's Infrastructure.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct PlatformStatus {
@@ -40,6 +46,8 @@ pub struct PlatformStatus {
     pub gcp: Option<CloudStatus>,
 }
 
+/// The `aws`, `azure` or `gcp` section of `platformStatus`. Each cloud sets only some of the
+/// fields.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CloudStatus {
@@ -55,22 +63,26 @@ pub struct CloudStatus {
     cloud_load_balancer_config: serde_json::Value,
 }
 
+/// The cluster's network settings, as OpenShift's Infrastructure reports them.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Network {
     pub is_dual_stack: bool,
-    /// The cloud's DNS is not used, so no DNSRecord can be published.
+    /// True if the cluster hosts its own DNS instead of using the cloud's. OpenShift then cannot
+    /// publish a DNSRecord.
     pub hosts_own_dns: bool,
 }
 
-/// From the objects DNS and Ingress, where they could be read.
+/// Settings from OpenShift's cluster-wide DNS and Ingress configuration objects. A field has its
+/// default value if its object could not be read.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct OpenShiftConfig {
     pub base_domain: Option<String>,
-    /// A new router that names no type gets an NLB.
+    /// True if OpenShift gives an NLB to a new router that specifies no load balancer type.
     pub prefers_nlb: bool,
 }
 
 impl OpenShiftConfig {
+    /// Returns the API resource of the configuration kind `DNS` or `Ingress`.
     pub fn resource(kind: &str) -> ApiResource {
         let mut resource = openshift_resource("config", kind);
         resource.plural = format!("{}es", kind.to_lowercase());
@@ -89,6 +101,7 @@ impl OpenShiftConfig {
     }
 }
 
+/// A cluster-wide tag in OpenShift's Infrastructure.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct ResourceTag {
@@ -97,7 +110,7 @@ pub struct ResourceTag {
 }
 
 impl Infrastructure {
-    /// OpenShift honours only the object of this name.
+    /// OpenShift uses only the Infrastructure object with this name.
     pub const NAME: &str = "cluster";
 
     pub fn resource() -> ApiResource {
@@ -121,11 +134,12 @@ impl Infrastructure {
         }
     }
 
+    /// Returns the cluster-wide tags: `resourceTags` on AWS and Azure, and `resourceLabels` on GCP.
     pub fn resource_tags(&self) -> impl Iterator<Item = &ResourceTag> {
         let PlatformStatus {
             aws, azure, gcp, ..
         } = &self.status.platform_status;
-        // GCP's resourceTags are another thing.
+        // On GCP, labels are the equivalent of tags. Its `resourceTags` are a different feature.
         let labels = gcp
             .iter()
             .flat_map(|cloud| cloud.resource_labels.iter().flatten());

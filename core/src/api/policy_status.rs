@@ -1,10 +1,10 @@
-//! What a policy of either kind reports.
+//! The status fields that TagPolicy and ExposurePolicy share.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// How the load balancers that the policy covers fare.
+/// How many of the objects that the policy covers comply with it, and which ones do not.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PolicyStatus {
@@ -12,36 +12,39 @@ pub struct PolicyStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
-    /// How many objects the policy covers.
+    /// The number of objects that the policy covers.
     pub matched: i64,
 
-    /// How many of them are known to be as the policy asks.
+    /// The number of covered objects that are known to comply with the policy.
     pub compliant: i64,
 
-    /// The first 20 violations. `lbsteward audit` lists them all.
+    /// The first 20 violations, followed by results that are unknown if there is room. Run
+    /// `lbsteward audit` to list them all.
     pub violations: Vec<PolicyViolation>,
 
-    /// `Admitted` and `Ready` say whether the policy itself is sound, and `PolicyCompliant` whether
-    /// all that it covers complies.
+    /// The conditions of the policy. `Admitted` and `Ready` report whether the policy itself is
+    /// valid. `PolicyCompliant` reports whether every object that it covers complies.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
 }
 
+/// One violation of the policy by one object.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct PolicyViolation {
-    /// The namespace of the object in violation.
+    /// The namespace of the object that violates the policy.
     pub namespace: String,
 
-    /// Its name.
+    /// The name of the object.
     pub name: String,
 
-    /// `IngressController`, `Service`, `Ingress` or `Gateway`.
+    /// The kind of the object, such as `IngressController`, `Service`, `Ingress` or `Gateway`.
     pub kind: String,
 
-    /// As on the object's own conditions.
+    /// The type of violation, such as `MissingRequiredTag`. These are the same reasons as in the
+    /// conditions of an IngressController.
     pub reason: String,
 
-    /// The key or annotation at fault.
+    /// A message that explains the violation, such as which tag or annotation is wrong.
     pub message: String,
 }

@@ -1,40 +1,56 @@
-//! `spec.replacement`: what happens when an edit needs a new load balancer.
+//! An IngressController's `spec.replacement`, which controls how lbsteward replaces a load balancer
+//! that cannot be changed in place. The annotations that approve and abort a replacement are here
+//! too.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::schema;
 
-/// On an IngressController: the `status.pendingReplacement.id` that may go ahead.
+/// The annotation on an IngressController that approves a replacement. Its value must equal
+/// `status.pendingReplacement.id`.
 pub const APPROVAL: &str = "lbsteward.io/approve-replacement";
 
-/// On an IngressController: the UID of the Service that is to keep the traffic or get it back, then a
-/// space and anything that makes the request a new one.
+/// The annotation on an IngressController that aborts a replacement. Its value is the UID of the
+/// Service that should keep or regain the traffic, a space, and any text that distinguishes this
+/// request from earlier ones.
 pub const ABORT: &str = "lbsteward.io/abort-replacement";
 
+/// How lbsteward replaces a load balancer that cannot be changed in place.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ReplacementSettings {
-    /// `Manual` waits until the annotation `lbsteward.io/approve-replacement` holds
-    /// `status.pendingReplacement.id`. `Automatic` goes ahead at once with what an edit says, but
-    /// not with a dropped `scope: Internal`, a change that was aborted, or one to an adopted Service.
+    /// Whether a replacement waits for your approval. With `Manual`, it waits until you run
+    /// `lbsteward approve`, or set the annotation `lbsteward.io/approve-replacement` to the value
+    /// of `status.pendingReplacement.id`. With `Automatic`, a replacement that an edit of the spec
+    /// asks for starts at once.
+    ///
+    /// Even with `Automatic`, you must approve a replacement that results from removing
+    /// `scope: Internal`, one that you aborted before, and one that replaces an adopted Service.
     pub approval: Approval,
 
-    /// `BlueGreen` builds the new load balancer before it removes the old one. `Recreate` removes the
-    /// old one first, and drops traffic in between.
+    /// The order of the steps. `BlueGreen` creates the new load balancer before it deletes the old
+    /// one. `Recreate` deletes the old one first, so traffic is dropped until the new one is ready.
     pub strategy: Strategy,
 
-    /// How long the old load balancer stays after DNS has moved to the new one.
+    /// How long the old load balancer keeps running after DNS has moved to the new one, such as
+    /// `15m`. Make it longer than your DNS TTL and your longest connection.
     #[schemars(length(max = 32), pattern(schema::DURATION))]
     pub drain: String,
 }
 
-choice!(Approval { Manual, Automatic });
+choice!(
+    /// Whether a replacement waits for approval.
+    Approval { Manual, Automatic }
+);
 
-choice!(Strategy {
-    BlueGreen,
-    Recreate,
-});
+choice!(
+    /// Whether the new load balancer is created before or after the old one is deleted.
+    Strategy {
+        BlueGreen,
+        Recreate,
+    }
+);
 
 impl Default for ReplacementSettings {
     fn default() -> Self {

@@ -1,5 +1,6 @@
-//! Limits and CEL rules that make mistakes fail at `kubectl apply`. `plan` checks the same things
-//! again, for `render` and for what a schema cannot see.
+//! The limits, patterns and CEL rules in the CRDs' schemas, which make a mistake fail at
+//! `kubectl apply`. The `plan` module repeats these checks, because `lbsteward render` runs with no
+//! API server, and because a schema cannot catch everything.
 
 use schemars::{Schema, SchemaGenerator, json_schema};
 
@@ -7,10 +8,12 @@ pub const MAX_PORTS: usize = 50;
 pub const MAX_ANNOTATIONS: usize = 256;
 pub const MAX_LABELS: usize = 64;
 
-/// Of each list or map of rules in a TagPolicy.
+/// The maximum number of entries in each list or map of rules in a TagPolicy or a NodeMetadata.
 pub const MAX_RULES: usize = 50;
-/// Of the keys and values in one map of a TagPolicy's annotations. An object holds them twice, as its ledger has a copy.
+/// The maximum total size of the keys and values in one map of a TagPolicy's annotations. An object
+/// stores them twice, because lbsteward's ledger annotation has a copy.
 pub const MAX_POLICY_ANNOTATION_BYTES: usize = 16 * 1024;
+
 pub const MAX_ALLOWED_VALUES: usize = 500;
 pub const MAX_PATTERN: usize = 4096;
 pub const MAX_EXCEPTIONS: usize = 500;
@@ -28,6 +31,7 @@ const RESERVED: &str =
     r"r'^((?i)aws:|kubernetes\.io/|elbv2\.k8s\.aws/|service\.k8s\.aws/)|^KubernetesCluster$'";
 const ALLOWED_IN_TAG: &str = "a tag has only letters, digits, spaces and _ . : / = + - @";
 
+/// Returns the schema of a map of tags.
 pub fn tags(_: &mut SchemaGenerator) -> Schema {
     let no_key = |is_bad: String, problem: &str| {
         serde_json::json!({
@@ -73,7 +77,7 @@ pub fn tags(_: &mut SchemaGenerator) -> Schema {
     })
 }
 
-/// The annotations that hold a load balancer's tags, as the ends of their keys.
+/// The key suffixes of the annotations that hold a load balancer's tags.
 pub const TAGS_ANNOTATIONS: [&str; 5] = [
     "/aws-load-balancer-additional-resource-tags",
     "alb.ingress.kubernetes.io/tags",
@@ -82,6 +86,7 @@ pub const TAGS_ANNOTATIONS: [&str; 5] = [
     "/load-balancer-resource-labels",
 ];
 
+/// Returns the schema of a map of annotations that a TagPolicy sets.
 pub fn policy_annotations(_: &mut SchemaGenerator) -> Schema {
     let holds_tags = TAGS_ANNOTATIONS
         .map(|it| format!("k.endsWith('{it}')"))
@@ -111,7 +116,8 @@ pub fn labels(_: &mut SchemaGenerator) -> Schema {
     })
 }
 
-/// Settings that are passed to OpenShift, which validates them.
+/// Returns the schema of an object with any fields. It is for settings that lbsteward passes on to
+/// OpenShift, which validates them.
 pub fn opaque(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }

@@ -1,4 +1,4 @@
-//! What an IngressController reports.
+//! The status of an IngressController.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
@@ -14,65 +14,82 @@ pub struct IngressControllerStatus {
     /// The generation of the spec that this status describes.
     pub observed_generation: Option<i64>,
 
-    /// The Service that carries the traffic.
+    /// The name of the Service that carries the traffic. The name can change when the load balancer
+    /// is replaced.
     pub service_name: Option<String>,
 
-    /// The load balancer behind that Service.
+    /// The load balancer of the Service in `serviceName`.
     pub load_balancer: Option<LoadBalancerStatus>,
 
-    /// `Verified` if `loadBalancer.scope` was read back from the cloud, `Address` if the IP address shows it, and
-    /// `Declared` if it is only asked for.
+    /// How lbsteward determined `loadBalancer.scope`. `Verified` means that it read the scope from
+    /// the cloud. `Address` means that it derived the scope from the load balancer's IP address.
+    /// `Declared` means that the Service requests this scope, and lbsteward has not confirmed it.
     pub scope_source: Option<ScopeSource>,
 
-    /// The tags that lbsteward keeps on the load balancer. `TagsSynced` says whether they are there.
+    /// The tags that lbsteward maintains on the load balancer. The condition `TagsSynced` reports
+    /// whether the load balancer really has them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tags: Vec<TagStatus>,
 
-    /// A change that needs a new load balancer.
+    /// A requested change that requires a new load balancer or an approval, and that is not
+    /// complete yet.
     pub pending_replacement: Option<PendingReplacement>,
 
-    /// Where a replacement stands.
+    /// The progress of the load balancer's replacement.
     pub replacement: Option<ReplacementStatus>,
 
-    /// Settings of the live load balancer for which a new one would be refused.
+    /// Warnings about the running load balancer. They list settings that lbsteward would refuse for
+    /// a new load balancer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 
-    /// lbsteward's copy of the Service as last admitted, from which it creates a deleted one again
-    /// while the spec is refused or would make it public by default. Its content is no contract.
+    /// lbsteward's internal copy of the Service, as of the last spec that it accepted. lbsteward
+    /// recreates a deleted Service from this copy if the current spec is invalid, or would make the
+    /// load balancer public only by default. The format can change, so do not rely on it.
     pub last_admitted: Option<String>,
 
-    /// `Admitted`, `PolicyCompliant`, `LoadBalancerReady`, `TagsSynced`, `UpToDate`; on OpenShift
-    /// `RouterReady` and `DnsPublished`; and `Ready`, which sums them up.
+    /// The conditions of this object. `Admitted` reports whether the spec is accepted, and
+    /// `PolicyCompliant` whether all policies are met. `LoadBalancerReady` reports whether the load
+    /// balancer is provisioned, `TagsSynced` whether it has its tags, and `UpToDate` whether the
+    /// spec is fully applied. On OpenShift, there are also `RouterReady` and `DnsPublished`.
+    /// `Ready` summarizes all the others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
 }
 
+/// What lbsteward knows about a load balancer.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LoadBalancerStatus {
-    /// Host name or IP address.
+    /// The host name or IP address of the load balancer.
     pub address: Option<String>,
 
-    /// The cloud's name for it, where that is read. On AWS, the name of a Classic load balancer or the ARN of an NLB.
+    /// The cloud's identifier for the load balancer. It is present only on platforms where
+    /// lbsteward reads the cloud's API. On AWS, it is the name of a Classic load balancer or the
+    /// ARN of an NLB.
     pub id: Option<String>,
 
-    /// On AWS, the kind of load balancer, as read back: `Classic` or `NLB`.
+    /// The type of the load balancer as read from AWS: `Classic` or `NLB`. It is absent on other
+    /// platforms.
     #[serde(rename = "type")]
     pub kind: Option<String>,
 
-    /// The scope as read back, or where the cloud is not read, what the address shows or the Service asks for.
+    /// Whether the load balancer is public (`External`) or private (`Internal`).
+    /// `status.scopeSource` shows whether this value comes from the cloud, from the IP address or
+    /// from the Service.
     pub scope: Option<Scope>,
 
-    /// Each port, with who can connect to it.
+    /// The ports that the load balancer listens on, and who can connect to each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub listeners: Vec<ListenerStatus>,
 }
 
-/// In a listener, this word stands for sources or a TLS version that could not be worked out.
+/// The value that a [`ListenerStatus`] shows for sources or a TLS version that lbsteward could not
+/// determine.
 pub const UNKNOWN: &str = "unknown";
 
+/// One port of a load balancer, and who can connect to it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ListenerStatus {
@@ -82,114 +99,144 @@ pub struct ListenerStatus {
     /// The listener's protocol, such as `TCP`, `TLS` or `HTTPS`.
     pub protocol: String,
 
-    /// Who can connect: CIDRs, and the ids of security groups. The entry `unknown` says that further sources may get in.
+    /// The CIDR ranges and the IDs of the security groups that can connect. The entry `unknown`
+    /// means that lbsteward could not determine all sources, so others may be able to connect too.
     pub sources: Vec<String>,
 
-    /// The oldest TLS version that it accepts, or `unknown`. It is absent if the listener does not end TLS.
+    /// The oldest TLS version that the listener accepts, or `unknown`. This field is absent if the
+    /// listener does not terminate TLS.
     #[serde(rename = "minTLS")]
     pub min_tls: Option<String>,
 
-    /// True if it answers plain HTTP only with a redirect to HTTPS.
+    /// True if the listener answers plain HTTP only with a redirect to HTTPS.
     pub redirects: bool,
 
-    /// `ReadBack` if this was read from the cloud, and `Declared` if it is only asked for.
+    /// Where this information comes from. `ReadBack` means that lbsteward read it from the cloud.
+    /// `Declared` means that the Service requests it, and lbsteward has not confirmed it.
     pub basis: ListenerBasis,
 
-    /// The controllers' health checks and the cluster's own groups and subnets. They get in too, and break no rule.
+    /// Sources that belong to the cluster itself: the controllers' health checks, and the cluster's
+    /// own security groups and subnets. They can connect too, but never count as a policy
+    /// violation.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cluster_sources: Vec<String>,
 
-    /// Why something is `unknown`.
+    /// An explanation of why `sources` or `minTLS` is `unknown`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
 }
 
-choice!(ListenerBasis { Declared, ReadBack });
+choice!(
+    /// Whether a listener was read from the cloud, or only derived from its Kubernetes object.
+    ListenerBasis { Declared, ReadBack }
+);
 
-choice!(ScopeSource {
-    Verified,
-    Declared,
-    Address
-});
+choice!(
+    /// How lbsteward determined a load balancer's scope.
+    ScopeSource {
+        Verified,
+        Declared,
+        Address
+    }
+);
 
+/// A tag that lbsteward maintains on the load balancer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TagStatus {
-    /// The tag's key.
+    /// The key of the tag.
     pub key: String,
 
-    /// The tag's value.
+    /// The value of the tag.
     pub value: String,
 
-    /// Where the winning value was declared.
+    /// Where the value comes from, such as `spec.tags` or `TagPolicy/NAME:enforced`. `Retained`
+    /// means that a policy no longer sets the tag, and lbsteward keeps its last value.
     pub source: String,
 
-    /// True when the tags annotation cannot carry this tag, so that a new load balancer gets it
-    /// just after its creation.
+    /// True if the Service's tags annotation cannot express this tag. A new load balancer is then
+    /// created without the tag, and lbsteward adds it through the cloud's API right afterwards.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub after_creation: bool,
 }
 
+/// A requested change that requires a new load balancer or an approval.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PendingReplacement {
-    /// Identifies exactly this change to exactly this Service.
+    /// An ID that is valid only for this change to this Service. To approve the change, pass the ID
+    /// to `lbsteward approve --id`, or put it in the annotation `lbsteward.io/approve-replacement`.
     pub id: String,
 
-    /// What differs, such as `scope: External to Internal`.
+    /// The properties that change, such as `scope: External to Internal`.
     pub changes: Vec<String>,
 
-    /// How the change is carried out. `InPlace` edits the Service. `BesideExisting` builds a new load
-    /// balancer and leaves the `existingService` alone. The others are as in `spec.replacement.strategy`.
+    /// How lbsteward applies the change. `BlueGreen` and `Recreate` are described under
+    /// `spec.replacement.strategy`. `InPlace` edits the current Service. `BesideExisting` creates a
+    /// second load balancer, and leaves the Service that was in `spec.existingService` untouched.
     pub method: Option<ReplacementMethod>,
 
     /// True if the change makes the load balancer public.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub becomes_public: bool,
 
-    /// What is to be approved, in words. It is present only while an approval is all that the change waits for.
+    /// A description of what you are asked to approve. It is present only while the change waits
+    /// for nothing but your approval.
     pub request: Option<String>,
 
-    /// What to know before approving, such as why the change came without an edit that asked for it.
+    /// Additional information to read before you approve, such as why the change is needed although
+    /// nobody edited the spec.
     pub note: Option<String>,
 }
 
-choice!(ReplacementMethod {
-    InPlace,
-    BesideExisting,
-    BlueGreen,
-    Recreate,
-});
+choice!(
+    /// How lbsteward applies a pending change.
+    ReplacementMethod {
+        InPlace,
+        BesideExisting,
+        BlueGreen,
+        Recreate,
+    }
+);
 
+/// The progress of a load balancer's replacement.
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ReplacementStatus {
-    /// The step that it is at. `Recreate` has only `AwaitingApproval` and `Removing`.
+    /// The current step. The strategy `BlueGreen` goes through `AwaitingApproval`, `Building` (the
+    /// new load balancer is created and checked), `Switching` (DNS moves to it), `Draining` (the
+    /// old one serves its remaining clients) and `Removing` (the old Service is deleted). The
+    /// strategy `Recreate` has only `AwaitingApproval` and `Removing`.
     pub phase: ReplacementPhase,
 
-    /// The Service that is being replaced.
+    /// The old Service, which is being replaced.
     pub from: ReplacedService,
 
-    /// The Service that takes its place, once there is one.
+    /// The new Service. It is absent until that Service has been created.
     pub to: Option<ReplacedService>,
 
-    /// The gates that are still shut.
+    /// The checks (gates) that the new load balancer has not passed yet. It needs an address
+    /// (`Address`), and must be active in the cloud (`Active`). It must have the requested scope
+    /// (`Scope`), its tags (`Tags`) and healthy targets (`HealthyTargets`). On OpenShift, its DNS
+    /// record must be published (`DnsPublished`).
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waiting_for: Vec<Gate>,
 
-    /// When the old Service has drained.
+    /// The time at which the drain period ends. lbsteward does not delete the old Service before
+    /// then.
     pub drain_until: Option<Time>,
 }
 
+/// The old or the new Service of a replacement.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ReplacedService {
-    /// The Service's name.
+    /// The name of the Service.
     pub service_name: String,
 
-    /// Host name or IP address of its load balancer.
+    /// The host name or IP address of the Service's load balancer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<String>,
 }
@@ -203,25 +250,32 @@ impl From<Strategy> for ReplacementMethod {
     }
 }
 
-choice!(ReplacementPhase {
-    AwaitingApproval,
-    Building,
-    Switching,
-    Draining,
-    Removing,
-});
+choice!(
+    /// A step of a replacement.
+    ReplacementPhase {
+        AwaitingApproval,
+        Building,
+        Switching,
+        Draining,
+        Removing,
+    }
+);
 
-choice!(Gate {
-    Address,
-    Active,
-    Scope,
-    Tags,
-    HealthyTargets,
-    DnsPublished,
-});
+choice!(
+    /// A check that the new load balancer must pass during a replacement.
+    Gate {
+        Address,
+        Active,
+        Scope,
+        Tags,
+        HealthyTargets,
+        DnsPublished,
+    }
+);
 
 impl IngressControllerStatus {
-    /// Whether a load balancer is being built for it, be that its first or a replacement.
+    /// Returns true if a replacement is under way, or if the condition `LoadBalancerReady` is not
+    /// `True`.
     pub fn awaits_load_balancer(&self) -> bool {
         let is_replacing = self
             .replacement

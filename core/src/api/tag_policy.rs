@@ -1,4 +1,5 @@
-//! The TagPolicy resource: what every load balancer must carry.
+//! The TagPolicy resource, which defines the tags and annotations that load balancers get and must
+//! have.
 
 use std::collections::BTreeMap;
 
@@ -20,7 +21,7 @@ use super::{policy_status::PolicyStatus, schema};
     shortname = "lbtp",
     category = "lbsteward",
     derive = "Default",
-    doc = "States once which tags and annotations load balancers get and must have, and reports those that break the rule.",
+    doc = "A TagPolicy defines in one place which tags and annotations load balancers get, and which ones they must have. It reports the load balancers that violate its rules.",
     printcolumn = r#"{"name":"Priority","type":"integer","jsonPath":".spec.priority"}"#,
     printcolumn = r#"{"name":"Mode","type":"string","jsonPath":".spec.mode"}"#,
     printcolumn = r#"{"name":"OnViolation","type":"string","jsonPath":".spec.onViolation"}"#,
@@ -31,83 +32,105 @@ use super::{policy_status::PolicyStatus, schema};
 )]
 #[serde(rename_all = "camelCase")]
 pub struct TagPolicySpec {
-    /// Selects namespaces by label. Default: all.
+    /// Selects the namespaces that the policy covers, by label. By default, it covers all
+    /// namespaces.
     pub namespace_selector: Option<LabelSelector>,
 
-    /// Selects by the labels of the IngressController, of a Service that has none, or of the Ingress or
-    /// Gateway. Default: all.
+    /// Selects the objects that the policy covers, by their labels. A Service that belongs to an
+    /// IngressController is selected by the labels of the IngressController. Any other Service,
+    /// Ingress or Gateway is selected by its own labels. By default, all objects are selected.
     pub selector: Option<LabelSelector>,
 
-    /// Which Services the policy writes to. `Managed` writes to those of IngressControllers, and checks only
-    /// `required` on the others. `ManagedOnly` does not look at the others. `All` writes to every LoadBalancer Service.
+    /// Which Services the policy writes its tags and annotations to. With `Managed`, it writes to
+    /// the Services of IngressControllers, and checks only its `required` rules on other Services.
+    /// With `ManagedOnly`, it writes to the Services of IngressControllers and ignores other
+    /// Services. With `All`, it writes to every LoadBalancer Service.
     #[serde(default)]
     pub services: Coverage,
-    /// The kinds that the policy writes to and judges. `Ingress` and `Gateway` stand for all that have a load
-    /// balancer of their own. With no list, it writes to Services, and checks only `required` on the other two kinds.
+
+    /// The kinds of object that the policy writes to and checks. `Ingress` and `Gateway` cover
+    /// every Ingress or Gateway that has its own load balancer. If you omit this field, the policy
+    /// writes to Services, and checks only its `required` rules on Ingresses and Gateways.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 3))]
     pub kinds: Vec<FrontendKind>,
 
-    /// `Audit` reports in this policy's status what it would change, and writes and blocks nothing.
+    /// Whether the policy takes effect. With `Enforce`, it does. With `Audit`, the policy writes
+    /// and blocks nothing, and only reports in its own status what it would change.
     #[serde(default)]
     pub mode: Mode,
 
-    /// Where policies set one key, the higher priority wins. A tie that differs is a `PolicyConflict`.
+    /// Decides which policy wins when several set the same key: the one with the higher priority.
+    /// If policies with equal priority set different values, lbsteward reports a `PolicyConflict`.
     #[serde(default)]
     #[schemars(range(min = i32::MIN, max = i32::MAX))]
     pub priority: i32,
 
-    /// Tags that a team may override.
+    /// Default tags. The owner of a load balancer can override them by setting another value for
+    /// the same key.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "schema::tags")]
     pub defaults: BTreeMap<String, String>,
 
-    /// Tags that a team may not override.
+    /// Enforced tags. They override any value that the owner of a load balancer sets for the same
+    /// key.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "schema::tags")]
     pub enforced: BTreeMap<String, String>,
 
-    /// Enforced tags whose values come from the namespace: tag key to label key. A namespace
-    /// without the label gets no such tag.
+    /// Enforced tags that take their values from labels of the namespace. Each entry maps a tag key
+    /// to a label key, such as `team: example.com/team`. If a namespace lacks the label, its load
+    /// balancers do not get the tag.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = schema::MAX_RULES))]
     pub from_namespace_labels: BTreeMap<String, String>,
 
-    /// The same from the namespace's annotations, which can hold what a label cannot, such as an
-    /// e-mail address: tag key to annotation key.
+    /// Enforced tags that take their values from annotations of the namespace. Each entry maps a
+    /// tag key to an annotation key. Use this for values that a label cannot hold, such as an
+    /// e-mail address.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = schema::MAX_RULES))]
     pub from_namespace_annotations: BTreeMap<String, String>,
 
-    /// Tags that a load balancer must have, from whatever source.
+    /// The tags that a load balancer must have. It does not matter who sets them: the load
+    /// balancer's owner, this policy or another source.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = schema::MAX_RULES))]
     pub required: Vec<RequiredTag>,
 
-    /// Annotations for the Services and Ingresses that the policy covers. They follow the rules of tags, but one that would
-    /// rebuild a live load balancer or let more clients in is held back and reported.
+    /// Annotations for the Services and Ingresses that the policy covers. Defaults, enforced values
+    /// and requirements work as they do for tags. If a change would recreate an existing load
+    /// balancer, interrupt its traffic or open it to more clients, lbsteward does not apply the
+    /// change, and reports `AnnotationHeldBack`.
     pub annotations: Option<AnnotationRules>,
 
-    /// Annotations that `service.annotations` may not set; `*` stands for any text. A denied
-    /// annotation is not written, and one that is on a live Service already stays as it is.
+    /// The keys of annotations that an IngressController may not set in `spec.service.annotations`.
+    /// In a key, `*` matches any text. lbsteward does not write a denied annotation. If the Service
+    /// already has the annotation, it stays unchanged.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = schema::MAX_RULES), inner(length(min = 1, max = 317)))]
     pub denied_annotations: Vec<String>,
 
-    /// `Report` only shows a violation. `Block` also creates no Service; a live one is never withdrawn.
+    /// What happens on a violation. With `Report`, lbsteward only reports it. With `Block`,
+    /// lbsteward also refuses to create a Service for an IngressController that violates the
+    /// policy. An existing Service is never deleted.
     #[serde(default)]
     pub on_violation: OnViolation,
 
-    /// What happens to the policy's tags and annotations when the policy is deleted or stops selecting a load balancer.
-    /// With `Retain` they stay. With `Delete` lbsteward removes them, and restores the values that they overwrote.
+    /// What happens to the policy's tags and annotations when you delete the policy, or when it no
+    /// longer selects a load balancer. With `Retain`, they stay. With `Delete`, lbsteward removes
+    /// them and restores any values that they overwrote.
     #[serde(default)]
     pub deletion_policy: TagDeletionPolicy,
 }
 
-/// On an IngressController, a Service or an Ingress: the keys of the retained tags and annotations to remove, separated by commas.
+/// The annotation that removes retained tags and annotations, which are those that stayed after
+/// their policy stopped setting them. Its value is a comma-separated list of keys. Users set it on
+/// an IngressController, a Service or an Ingress.
 pub const DROP_RETAINED: &str = "lbsteward.io/drop-retained";
 
 choice!(
+    /// What happens to a policy's tags and annotations when the policy no longer applies.
     #[derive(Default)]
     TagDeletionPolicy {
         #[default]
@@ -116,41 +139,49 @@ choice!(
     }
 );
 
+/// The annotations that a policy sets and requires.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AnnotationRules {
-    /// Annotations that a team may override. A list of AWS attributes is merged with the team's, name by name.
+    /// Default annotations. The owner of an object can override them by setting another value for
+    /// the same key. If an annotation is a list of AWS attributes, lbsteward merges it with the
+    /// owner's list, attribute by attribute.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "schema::policy_annotations")]
     pub defaults: BTreeMap<String, String>,
 
-    /// Annotations that a team may not override.
+    /// Enforced annotations. They override any value that the owner of an object sets for the same
+    /// key.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "schema::policy_annotations")]
     pub enforced: BTreeMap<String, String>,
 
-    /// Annotations that an object must have, from whatever source.
+    /// The annotations that an object must have. It does not matter whether the object's owner or a
+    /// policy sets them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = schema::MAX_RULES))]
     pub required: Vec<RequiredAnnotation>,
 }
 
+/// An annotation that an object must have, and the values that are allowed for it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RequiredAnnotation {
-    /// The annotation's key.
+    /// The key of the annotation.
     #[schemars(length(min = 1, max = 317))]
     pub key: String,
 
-    /// The values allowed. With neither these nor a `pattern`: any but the empty one.
+    /// The allowed values. If you set neither `values` nor `pattern`, any value that is not empty
+    /// is allowed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = schema::MAX_ALLOWED_VALUES), inner(length(max = 4096)))]
     pub values: Vec<String>,
 
-    /// Further values allowed: a regular expression that must match the whole value, as for a tag.
+    /// A regular expression for values that are allowed in addition to `values`. It must match the
+    /// whole value. The syntax is close to RE2, and has no look-around or backreferences.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = schema::MAX_PATTERN))]
     pub pattern: Option<String>,
 
-    /// The annotation may be absent; only its value is checked.
+    /// If true, the annotation may be absent. If it is present, its value is still checked.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
 }
@@ -172,28 +203,32 @@ impl From<RequiredAnnotation> for RequiredTag {
     }
 }
 
+/// A tag that a load balancer must have, and the values that are allowed for it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RequiredTag {
-    /// The tag's key.
+    /// The key of the tag.
     #[schemars(length(min = 1, max = 128))]
     pub key: String,
 
-    /// The values allowed. With neither these nor a `pattern`: any but the empty one.
+    /// The allowed values. If you set neither `values` nor `pattern`, any value that is not empty
+    /// is allowed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = schema::MAX_ALLOWED_VALUES), inner(length(max = 256)))]
     pub values: Vec<String>,
 
-    /// Further values allowed: a regular expression, in the syntax of Rust's `regex`, which is close to RE2's, that must match the whole value.
+    /// A regular expression for values that are allowed in addition to `values`. It must match the
+    /// whole value. The syntax is close to RE2, and has no look-around or backreferences.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = schema::MAX_PATTERN))]
     pub pattern: Option<String>,
 
-    /// The tag may be absent; only its value is checked.
+    /// If true, the tag may be absent. If it is present, its value is still checked.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
 }
 
 choice!(
+    /// Whether a TagPolicy takes effect, or only reports what it would change.
     #[derive(Default)]
     Mode {
         #[default]
@@ -203,6 +238,7 @@ choice!(
 );
 
 choice!(
+    /// Which Services a TagPolicy writes to.
     #[derive(Default)]
     Coverage {
         #[default]
@@ -213,6 +249,7 @@ choice!(
 );
 
 choice!(
+    /// Whether a policy only reports a violation, or also blocks it.
     #[derive(Default)]
     OnViolation {
         #[default]
@@ -222,6 +259,7 @@ choice!(
 );
 
 choice!(
+    /// A kind of object that can have a load balancer.
     #[derive(Hash, PartialOrd, Ord, strum::EnumString, strum::VariantArray)]
     FrontendKind {
         Service,

@@ -1,5 +1,9 @@
-//! What the API server would refuse in the Service, checked first so that the message names the
-//! field of the IngressController, and so that `render` agrees with a cluster.
+//! Validates the specs of lbsteward's resources against Kubernetes' rules for names, labels, ports
+//! and selectors.
+//!
+//! The API server would reject a Service that breaks these rules anyway. Checking first lets the
+//! error point at the field of the IngressController, and lets `lbsteward render` give the same
+//! answer offline as a cluster would.
 
 use std::{collections::BTreeSet, net::IpAddr, sync::LazyLock, time::Duration};
 
@@ -16,7 +20,8 @@ use super::{
 };
 use crate::string_map::StringMap;
 
-/// Kubernetes allows 256 KiB on an object; the rest is for the tags, the ledger and others.
+/// The size limit for `spec.service.annotations`. Kubernetes allows 256 KiB of annotations on an
+/// object. The other half is left for the tags, lbsteward's ledger annotation and other writers.
 const MAX_ANNOTATION_BYTES: usize = 128 * 1024;
 const OWN_PREFIX: &str = "lbsteward.io/";
 
@@ -30,16 +35,19 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
 }
 
-/// The field at fault, and what is wrong with it.
+/// The result of a check. The error is a message that gives the invalid field and its problem.
 pub type Checked = Result<(), String>;
 
+/// Fails with the message from `problem` unless `holds` is true.
 pub fn require(holds: bool, problem: impl FnOnce() -> String) -> Checked {
     if holds { Ok(()) } else { Err(problem()) }
 }
 
-/// On the stand-in for an object that could not be decoded: why not.
+/// The annotation on the placeholder that is used in place of an object that could not be decoded.
+/// Its value is the decoding error.
 pub const UNREADABLE: &str = "lbsteward.io/unreadable";
 
+/// Fails if `metadata` belongs to the placeholder for an object that could not be decoded.
 pub fn readable(metadata: &ObjectMeta) -> Checked {
     match metadata
         .annotations
@@ -59,6 +67,7 @@ pub fn at_most(field: &str, count: usize, limit: usize) -> Checked {
     })
 }
 
+/// Validates an IngressController's name and spec.
 pub fn spec(name: &str, spec: &IngressControllerSpec) -> Checked {
     require(is_dns_name(name), || {
         format!("metadata.name {name:?} must be lower-case letters, digits, \"-\" and \".\"")
@@ -78,7 +87,7 @@ pub fn spec(name: &str, spec: &IngressControllerSpec) -> Checked {
             },
         )?;
         require(is_dns_label(name), || {
-            format!("spec.adoptService.name: {name:?} is no name of a Service")
+            format!("spec.adoptService.name: {name:?} is not a valid Service name")
         })?;
     }
     if let Some(domain) = &spec.domain {
@@ -119,7 +128,7 @@ fn settings(settings: &ServiceSettings) -> Checked {
         format!("{field} has {bytes} bytes, and the limit is {MAX_ANNOTATION_BYTES}")
     })?;
     for key in annotations.keys() {
-        // Unlike a label's, an annotation's prefix may have capitals.
+        // The prefix of an annotation key may contain capital letters, unlike that of a label key.
         qualified_name(field, &key.to_ascii_lowercase())?;
     }
     for (field, pairs) in [
@@ -161,7 +170,7 @@ fn ports(ports: &[Port]) -> Checked {
         )?;
         check(
             numbers.insert((port.port, port.protocol.to_string())),
-            "port stands twice",
+            "port appears twice",
         )?;
         match &port.name {
             None => check(
@@ -170,7 +179,7 @@ fn ports(ports: &[Port]) -> Checked {
             )?,
             Some(name) => {
                 check(is_dns_label(name), "name must be a lower-case DNS label")?;
-                check(names.insert(name), "name stands twice")?;
+                check(names.insert(name), "name appears twice")?;
             }
         }
         let target_is_valid = match &port.target_port {
@@ -186,7 +195,7 @@ fn ports(ports: &[Port]) -> Checked {
     Ok(())
 }
 
-/// One that is absent selects everything.
+/// Validates and converts a label selector. An absent selector selects everything.
 pub fn selector(field: &str, selector: &Option<LabelSelector>) -> Result<Selector, String> {
     let selector = selector.clone().unwrap_or_default();
     label_selector(field, &selector)?;
@@ -222,6 +231,7 @@ fn labels(field: &str, labels: &StringMap) -> Checked {
     })
 }
 
+/// Checks that `key` has the form of a label key: an optional DNS prefix and `/`, then a name.
 pub fn qualified_name(field: &str, key: &str) -> Checked {
     let (prefix, name) = key.split_once('/').unwrap_or(("a", key));
     require(

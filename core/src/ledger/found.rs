@@ -1,4 +1,6 @@
-//! The values that a load balancer had for a key before lbsteward wrote that key.
+//! Records the values that a tag had in the cloud before lbsteward first wrote it, so that
+//! lbsteward can restore them later. The values can differ between the load balancer and its parts
+//! (its listeners, rules, target groups and security groups).
 
 use std::collections::BTreeSet;
 
@@ -6,38 +8,45 @@ use serde::{Deserialize, Serialize};
 
 use crate::hash::short_hash;
 
-/// One key's values. The first entry has the load balancer itself.
+/// The original values of one tag key, with the resources grouped by value. The first group
+/// contains the load balancer itself.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Found(pub(crate) Vec<Holders>);
 
+/// One original value of a tag, and the cloud resources that had that value.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Holders {
-    /// `None` where they lacked the key.
+    /// The value, or `None` if these resources did not have the tag.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
-    /// Hashes of their ids: a hundred ARNs for each key would not fit in an annotation.
+    /// Hashes of the resources' IDs. The IDs themselves are too long: a hundred ARNs for each key
+    /// would not fit in an annotation.
     pub parts: BTreeSet<String>,
 }
 
 impl Found {
-    /// There was no load balancer yet.
+    /// Returns true if no resource is recorded, which means that the load balancer did not exist
+    /// yet.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Returns the original value on the load balancer itself.
     pub fn on_load_balancer(&self) -> Option<&String> {
         self.0.first()?.value.as_ref()
     }
 
-    /// The outer `None` is for a part that was not there yet.
+    /// Returns the original value on the resource with the ID `part`. The result is `Some(None)` if
+    /// the resource did not have the tag, and `None` if the resource did not exist yet.
     pub fn on(&self, part: &str) -> Option<Option<&String>> {
         let hash = short_hash(part);
         let holders = self.0.iter().find(|it| it.parts.contains(&hash))?;
         Some(holders.value.as_ref())
     }
 
-    /// Returns the record as if no part had this value, or `None` if no other value is left.
+    /// Forgets `value`, as if the resources that had it had lacked the tag. Returns `None` if no
+    /// other value remains.
     pub fn without(mut self, value: Option<&String>) -> Option<Self> {
         for holders in &mut self.0 {
             holders.value.take_if(|it| Some(&*it) == value);

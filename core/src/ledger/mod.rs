@@ -1,5 +1,7 @@
-//! The ledger: an annotation that records what lbsteward has written, so that it removes only that. It is
-//! stored before the cloud is written to, and pruned after.
+//! The ledger is a JSON annotation in which lbsteward records what it has written to an object and
+//! to the object's load balancer. With it, lbsteward removes only what it wrote itself, and can
+//! restore values that it overwrote. An entry is stored before the write to the cloud, and is
+//! deleted only after the cloud has been cleaned up.
 
 mod found;
 mod record;

@@ -1,4 +1,6 @@
-//! The ledger's fields. Their JSON keys are frozen: users' clusters hold them.
+//! Defines the ledger, the JSON annotation in which lbsteward records what it wrote to an object
+//! and to the object's load balancer. This file also reads and stores the ledger. Clusters hold
+//! this JSON, so its keys must never change.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +8,7 @@ use k8s_openapi::{api::core::v1::Service, apimachinery::pkg::apis::meta::v1::Obj
 use serde::{Deserialize, Serialize};
 
 use super::{
-    roles::{Aborted, Existing, Managed, Succession},
+    roles::{Aborted, ExistingObjectRecord, ManagedEntries, Succession},
     template::ShardDefault,
 };
 use crate::{
@@ -19,58 +21,70 @@ use crate::{
     tags::{self, ResolvedTags, TagKey, Tags},
 };
 
+/// The key of the annotation that holds the ledger.
 pub const LEDGER: &str = "lbsteward.io/ledger";
 const VERSION: u32 = 1;
 
+/// What lbsteward has written to one object and its load balancer, and what those writes overwrote.
 #[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Ledger {
     /// The IngressController that this Service was created for.
     pub owner: Option<String>,
-    /// Its namespace, where that is not the Service's.
+    /// The IngressController's namespace, if it differs from the Service's.
     pub owner_namespace: Option<String>,
 
-    /// The Service's own name, where that does not follow from its owner's. A copy has another.
+    /// The Service's own name, if lbsteward would not derive that name from the
+    /// IngressController's. It distinguishes the Service from a copy under another name.
     pub name: Option<String>,
 
-    /// Someone else made the Service, so it gets none of lbsteward's default annotations.
+    /// True if someone else created the Service and lbsteward adopted it. An adopted Service gets
+    /// none of lbsteward's default annotations.
     pub adopted: bool,
 
-    /// Values that an adopted load balancer had, and that the defaults for their keys yield to.
+    /// Tags that the load balancer already had when it was adopted. A default for the same key does
+    /// not override them.
     pub adopted_tags: Tags,
     #[serde(flatten)]
-    pub existing: Existing,
+    pub existing: ExistingObjectRecord,
     #[serde(flatten)]
     pub succession: Succession,
-    /// The Service is in front of a shard's routers.
+    /// True if the Service belongs to an OpenShift router shard.
     pub shard: bool,
-    /// OpenShift's defaults, as they were when the shard was new.
+    /// The OpenShift defaults that applied when the shard was created.
     pub defaults: Vec<ShardDefault>,
-    /// The tags that a deleted IngressController left, once a policy has taken the Service over.
+    /// The tags that a deleted IngressController left on the Service. This field is set once a
+    /// policy has taken over the Service.
     pub inherited: Option<ResolvedTags>,
-    /// The UID of the last successor that was given up, or the last approval used in place. It
-    /// voids the approvals before it.
+    /// The UID of the last replacement Service that was given up, or the ID of the last approval
+    /// that was used for an in-place change. This value goes into every later approval ID, so it
+    /// invalidates earlier approvals.
     pub abandoned: Option<String>,
 
     pub aborted: Option<Aborted>,
+    /// The platform that lbsteward ran for when it wrote this ledger.
     pub platform: Option<Platform>,
-    /// The scope and the fixed properties that the load balancer was asked to have.
+    /// The scope and the immutable properties that were requested for the load balancer.
     #[serde(rename = "built")]
     pub created_with: StringMap,
-    /// The last admitted tags. Their values and sources outlast a source that cannot be read.
+    /// The tags from the last accepted spec and policies, with their sources. They stay in effect
+    /// while one of those sources cannot be read.
     pub tags: ResolvedTags,
     /// The annotations that policies have set.
     pub policy_annotations: AnnotationRecord,
-    /// Keys that the controller refuses in the annotation, and leaves to others in the cloud.
+    /// Tag keys that lbsteward writes through the cloud's API only. The load balancer's controller
+    /// rejects them in the tags annotation, and does not touch them in the cloud.
     pub direct: BTreeSet<String>,
-    /// Dropped tags that have not yet been seen gone from the cloud.
+    /// Tags that are no longer wanted, and whose removal from the cloud has not been confirmed yet.
     pub removing: BTreeSet<TagKey>,
-    /// The same, while a policy requires them.
+    /// Tags that are no longer wanted, but that stay on the load balancer because a policy requires
+    /// them.
     pub spared: BTreeSet<TagKey>,
     #[serde(flatten)]
-    pub managed: Managed,
-    /// What a newer release wrote, so that it survives a rollback.
+    pub managed: ManagedEntries,
+    /// Fields that this release does not know. They are kept, so that what a newer release wrote
+    /// survives a rollback.
     #[serde(flatten)]
     pub unknown: serde_json::Map<String, serde_json::Value>,
 }
@@ -83,11 +97,14 @@ struct Versioned<L> {
 }
 
 impl Ledger {
-    /// A Service without one has an empty ledger: nothing on it is ours to remove.
+    /// Reads a Service's ledger. A Service without the annotation has an empty ledger, so lbsteward
+    /// removes nothing from it.
     pub fn of(service: &Service) -> Result<Self, ConditionValue> {
         Self::on(&service.metadata)
     }
 
+    /// Reads the ledger of an object of any kind. Fails if the annotation is malformed or has a
+    /// newer format.
     pub fn on(object: &ObjectMeta) -> Result<Self, ConditionValue> {
         let Some(text) = object.annotations.as_ref().and_then(|it| it.get(LEDGER)) else {
             return Ok(Self::default());
@@ -107,8 +124,8 @@ impl Ledger {
         ))
     }
 
-    /// Like [`Ledger::of`], and refuses one written for another platform: planning for the wrong
-    /// one would strip the annotations that keep a load balancer internal.
+    /// Reads the ledger, and also fails if it was written for another platform. Planning for the
+    /// wrong platform would remove the annotations that keep a load balancer internal.
     pub fn for_platform(
         object: &ObjectMeta,
         platform: PlatformSetup,
@@ -127,6 +144,7 @@ impl Ledger {
         }
     }
 
+    /// Returns the scope that was requested for the load balancer.
     pub fn scope(&self) -> Option<Scope> {
         let recorded = self.created_with.get(platform::SCOPE)?;
         [Scope::External, Scope::Internal]
@@ -134,7 +152,8 @@ impl Ledger {
             .find(|scope| scope.to_string() == *recorded)
     }
 
-    /// Returns the tags that lbsteward keeps on every resource: its own, and the owner's that a policy requires.
+    /// Returns the tags that lbsteward maintains on every cloud resource of the load balancer.
+    /// These are lbsteward's own tags, and the tags from the object's owner that a policy requires.
     pub fn kept_tags(&self) -> StringMap {
         let mut kept = self.existing.relied_on.clone();
         kept.retain(|key, value| tags::parse_tag(key, value).is_ok());
@@ -142,7 +161,7 @@ impl Ledger {
         kept
     }
 
-    /// Whether the key's value in the cloud is, or may still be, lbsteward's.
+    /// Returns true if the key's value in the cloud is, or may still be, one that lbsteward wrote.
     pub fn tracks(&self, key: &str) -> bool {
         self.tags.contains_key(key)
             || self.existing.relied_on.contains_key(key)
@@ -151,7 +170,8 @@ impl Ledger {
             || self.existing.displaced.contains_key(key)
     }
 
-    /// Forgets what it knows about keys that are no longer its business.
+    /// Deletes the original values and the `direct` entries of keys that the ledger no longer
+    /// tracks.
     pub fn prune(&mut self) {
         let (mut found, mut direct) = (
             std::mem::take(&mut self.existing.found),
@@ -162,8 +182,11 @@ impl Ledger {
         (self.existing.found, self.direct) = (found, direct);
     }
 
-    /// A key that a policy requires is never taken off a load balancer, whatever the ledger says.
-    /// It goes back to its owner's value, if the load balancer with this id had one.
+    /// Moves the keys that a policy requires from `removing` to `spared`, because a required tag
+    /// must never be removed from a load balancer.
+    ///
+    /// A key stays in `removing` if the load balancer with this `id` had an original value for it.
+    /// Removing lbsteward's value then restores that original value, so the tag is still present.
     pub fn spare_required(&mut self, id: Option<&str>, is_required: impl Fn(&str) -> bool) {
         let found = &self.existing.found;
         let has_owner = |key: &TagKey| {
@@ -176,24 +199,27 @@ impl Ledger {
         self.prune();
     }
 
-    /// An IngressController has the Service again, and removes what it no longer declares.
+    /// Moves the `inherited` tags back into `tags`. This is for a Service that has an
+    /// IngressController again, which then removes the tags that it does not declare.
     pub fn take_inherited_back(&mut self) {
         for (key, tag) in self.inherited.take().into_iter().flatten() {
             self.tags.entry(key).or_insert(tag);
         }
     }
 
-    /// Drops what a policy recorded while the Service had no IngressController.
+    /// Deletes what a policy recorded while the Service had no IngressController. The original
+    /// values of tags, annotations and labels are kept.
     pub fn forget_foreign_owner(&mut self) {
         self.take_inherited_back();
-        self.existing = Existing {
+        self.existing = ExistingObjectRecord {
             originals: std::mem::take(&mut self.existing.originals),
             found: std::mem::take(&mut self.existing.found),
-            ..Existing::default()
+            ..ExistingObjectRecord::default()
         };
     }
 
-    /// Whether it records nothing that would have to be removed or given back.
+    /// Returns true if the ledger records nothing that lbsteward would have to remove or restore.
+    /// The annotation can then be deleted.
     pub fn is_spent(&self) -> bool {
         let mut rest = self.clone();
         rest.platform = None;
@@ -203,6 +229,7 @@ impl Ledger {
         rest == Self::default()
     }
 
+    /// Writes the ledger into its annotation.
     pub fn store(&self, annotations: &mut StringMap) {
         let stored = Versioned {
             v: VERSION,
@@ -225,7 +252,8 @@ mod tests {
         Ledger::of(&service)
     }
 
-    /// Users' clusters hold this text: it must open whole in every later release.
+    /// Clusters hold ledgers like these, so every later release must read them without losing a
+    /// field.
     #[test]
     fn format_1_opens_whole() {
         for text in [
@@ -236,7 +264,7 @@ mod tests {
         ] {
             let mut service = Service::default();
             let ledger = read(text).unwrap();
-            // A key that was renamed would come through as an unknown one.
+            // If a field had been renamed, its stored key would end up in `unknown`.
             assert_eq!(ledger.unknown, serde_json::Map::new());
             ledger.store(service.annotations_mut());
             let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();

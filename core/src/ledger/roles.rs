@@ -1,4 +1,7 @@
-//! The groups of a ledger's fields. Each is flattened into the one JSON object, in this order.
+//! Groups of related fields in the ledger, the JSON annotation in which lbsteward records what it
+//! wrote. `ExistingObjectRecord`, [`Succession`] and `ManagedEntries` are flattened into the
+//! ledger's top-level JSON object, in this order. Clusters hold this JSON, so its keys must never
+//! change.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,53 +15,64 @@ use crate::{
     tags::{PolicyLink, TagKey},
 };
 
-/// On someone else's object: what is its owner's.
+/// The ledger's fields for an object that another tool or team owns. Most of them record the values
+/// of that owner, so that lbsteward can preserve or restore them.
 #[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Existing {
-    /// On someone else's Service, the IngressController that names it.
+pub struct ExistingObjectRecord {
+    /// The IngressController whose `existingService` refers to this Service.
     #[serde(rename = "guestOf")]
     pub named_by: Option<String>,
-    /// The owner's values of tags that ours override, or did until a moment ago.
+    /// The values from the owner's tags annotation that lbsteward overrides. When an override ends,
+    /// its entry stays until the cloud has the owner's value again.
     pub displaced: StringMap,
-    /// For each key that lbsteward has taken, what the load balancer and its parts had before.
+    /// For each tag key that lbsteward has written, the values that the load balancer and its parts
+    /// had in the cloud before.
     pub found: BTreeMap<TagKey, Found>,
-    /// The owner's values in the cloud that a default yields to, or that meet a requirement.
+    /// Tags that the owner set in the cloud, and that lbsteward watches but does not write. Each
+    /// one either takes precedence over a default, or satisfies a policy's requirement.
     pub in_cloud: StringMap,
-    /// The owner's tags annotation letter for letter, where lbsteward would spell it otherwise.
+    /// The exact text of the owner's tags annotation, if lbsteward would format it differently.
     pub annotation_text: Option<String>,
-    /// The owner's tags that a policy requires. They are brought to every part.
+    /// The owner's tags that a policy requires. lbsteward copies them to every part of the load
+    /// balancer, such as its listeners and target groups.
     pub relied_on: StringMap,
-    /// For each of those tags, the policy that requires it, or that did so last.
+    /// For each tag in `relied_on`, the policy that requires it, or that last required it.
     pub required_by: BTreeMap<String, PolicyLink>,
-    /// No policy covers the object, so its retained tags stay in its annotation but are not written to the cloud.
+    /// True if no policy covers the object any more. The tags that policies left behind then stay
+    /// in the tags annotation, but are not written to the cloud.
     pub uncovered: bool,
-    /// The owner's values of annotations, and of labels behind `label:`, that ours override.
+    /// The owner's values for the annotations and labels that lbsteward overrides. A label is
+    /// stored under `label:KEY`.
     pub originals: StringMap,
-    /// Annotations and labels that the owner keeps reverting, and that are no longer written.
+    /// The annotations and labels that lbsteward has stopped writing, because the owner keeps
+    /// reverting them.
     pub yielded: BTreeSet<String>,
     /// For a Gateway, the name of the LoadBalancerConfiguration that the ledger was written for.
     pub configuration: Option<String>,
-    /// For a Gateway, the value of its `lbsteward.io/retry` that has had its effect.
+    /// For a Gateway, the value of its annotation `lbsteward.io/retry` that lbsteward has already
+    /// acted on.
     pub retried: Option<String>,
     pub frontend_nlb: FrontendNlb,
 }
 
-/// On an Ingress: what lbsteward has put in the annotation that holds the tags of a frontend NLB.
+/// What lbsteward has written to an Ingress's `frontend-nlb-tags` annotation. That annotation holds
+/// the tags of the NLB that the AWS Load Balancer Controller can put in front of an ALB.
 #[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct FrontendNlb {
     pub tags: StringMap,
-    /// The owner's values that those replace.
+    /// The values from the Ingress's owner that `tags` overrides.
     pub displaced: StringMap,
     /// The annotation as the owner wrote it.
     pub annotation_text: Option<String>,
 }
 
 impl FrontendNlb {
-    /// Forgets the tags that the annotation's `entries` no longer have. Returns whether there were any.
+    /// Forgets the tags that are missing from the annotation's `entries`, or that have another
+    /// value there. Returns true if any tag was forgotten.
     pub fn keep_only(&mut self, entries: &StringMap) -> bool {
         let count = self.tags.len();
         self.tags
@@ -69,45 +83,52 @@ impl FrontendNlb {
     }
 }
 
-/// On our own Service: its role in a replacement.
+/// The role that a Service of an IngressController has in a replacement, in which a new Service
+/// (the successor) takes over the traffic from an old one.
 #[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Succession {
-    /// It was created to replace another Service, and has not served yet.
+    /// True if the Service was created to replace another, and has not carried traffic yet.
     pub successor: bool,
-    /// When it took the traffic over. The first Service of an IngressController has none.
+    /// When this Service took over the traffic. It is `None` for an IngressController's first
+    /// Service.
     pub activated_at: Option<Timestamp>,
-    /// The UID of the Service that it took the traffic from.
+    /// The UID of the Service that carried the traffic before this one.
     pub predecessor: Option<String>,
-    /// When a successor took the traffic over.
+    /// When a successor took over the traffic from this Service.
     pub retired_at: Option<Timestamp>,
-    /// When status and DNS were seen to name that successor.
+    /// When lbsteward saw that both the status and DNS point to the successor. The drain period
+    /// starts then.
     pub draining_since: Option<Timestamp>,
 }
 
-/// What lbsteward set on the object, and so may remove.
+/// The annotations, labels, ports and fields that lbsteward set on the object, and therefore may
+/// remove.
 #[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Managed {
+pub struct ManagedEntries {
     pub annotations: BTreeSet<String>,
     pub labels: BTreeSet<String>,
-    /// Such as `443/TCP`.
+    /// The ports, each in the form `443/TCP`.
     pub ports: BTreeSet<String>,
     /// Optional fields of the Service's spec.
     pub fields: BTreeSet<String>,
-    /// The values of all those, which are put back while the spec cannot be followed.
+    /// The values that lbsteward set for all of the above. While the spec cannot be applied,
+    /// lbsteward uses these values to revert manual edits.
     pub applied: Option<Template>,
 }
 
-/// The last abort that left the traffic with this Service.
+/// The last aborted replacement after which this Service kept or regained the traffic.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Aborted {
-    /// The annotation's value, which has no effect a second time.
+    /// The value of the annotation `lbsteward.io/abort-replacement`. lbsteward acts on each value
+    /// only once.
     pub request: String,
-    /// What was stopped and is still asked for. Only an approval by its id starts it again.
+    /// The aborted changes that the spec still asks for. They start again only after an explicit
+    /// approval by ID.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<String>,
 }

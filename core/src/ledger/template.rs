@@ -1,4 +1,6 @@
-//! What a ledger keeps of the spec, to put it back while the spec cannot be followed.
+//! A copy of the Service that lbsteward last built from an IngressController's spec. While the
+//! current spec cannot be applied, lbsteward uses this copy to repair or recreate the Service. The
+//! copy is stored in the ledger, the annotation in which lbsteward records what it wrote.
 
 use k8s_openapi::api::core::v1::{Service, ServiceSpec};
 use kube::ResourceExt;
@@ -7,15 +9,17 @@ use serde_json::json;
 
 use crate::{api::IngressControllerSpec, hash::short_hash, string_map::StringMap};
 
-/// All annotations of a Service, the ledger among them, have to fit in 256 KiB.
+/// The size limit for the annotations that a [`Template`] stores in full. All annotations of a
+/// Service, including the ledger, must fit in 256 KiB.
 const MAX_ANNOTATION_BYTES: usize = 32 * 1024;
 
-/// What lbsteward asks of a Service, but for its name and tags.
+/// The annotations, labels and spec that lbsteward sets on a Service. The name and the tags are not
+/// included.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Template {
     annotations: StringMap,
-    /// The largest annotations, as far as they did not fit, each with a hash of its value.
+    /// The annotations that did not fit in `annotations`, each with a hash in place of its value.
     #[serde(skip_serializing_if = "StringMap::is_empty")]
     hashed: StringMap,
     labels: StringMap,
@@ -52,8 +56,11 @@ impl Template {
         service
     }
 
-    /// Returns the Service with each large annotation taken from the spec, if that still has the recorded value,
-    /// or else from the live Service. It is `None` if neither has one of them and there is no live Service.
+    /// Returns the Service including the annotations that were too large to record.
+    ///
+    /// Each of those values comes from `spec` if the hash still matches, and otherwise from the
+    /// `live` Service. Returns `None` if `spec` lacks one of the values and there is no live
+    /// Service.
     pub fn whole_service(
         &self,
         spec: &IngressControllerSpec,
@@ -74,6 +81,8 @@ impl Template {
     }
 }
 
+/// A default that OpenShift gives to a new router shard on AWS. It is recorded when the shard is
+/// created, so that a later change of OpenShift's defaults does not affect a running shard.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum ShardDefault {

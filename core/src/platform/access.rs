@@ -1,4 +1,5 @@
-//! The listeners that a Service declares, on a platform whose load balancers pass TCP and UDP through.
+//! Derives the listeners that a Service declares, and the sources that each one allows. This is the
+//! version for platforms whose load balancers pass TCP and UDP through without terminating TLS.
 
 use k8s_openapi::api::core::v1::{Service, ServicePort};
 
@@ -8,12 +9,13 @@ use crate::{
     frontend::service::{is_dual_stack, ports, source_ranges},
 };
 
+/// Returns the listener for a port whose traffic the load balancer forwards unchanged.
 pub fn passed_through(port: &ServicePort, sources: &Sources) -> Listener {
     let protocol = Protocol::of_name(port.protocol.as_deref().unwrap_or("TCP"));
     Listener::declared(port.port, protocol, sources.clone())
 }
 
-/// Adds everyone of an IP family of which `ranges` has none.
+/// Returns `sources`, plus all addresses of each IP family that has no range in `ranges`.
 pub fn open_unlisted_family(sources: &Sources, ranges: &[&str]) -> Sources {
     let is_unlisted = |is_ipv6: bool| ranges.iter().all(|it| it.contains(':') != is_ipv6);
     let open = [
@@ -31,7 +33,8 @@ impl Profile {
         self.access_with(service, &[], &[])
     }
 
-    /// `ranges` and `groups` are what the platform's own annotations let in beside the Service's source ranges.
+    /// Returns the Service's listeners. `ranges` and `groups` are the sources that the platform's
+    /// own annotations allow in addition to the Service's source ranges.
     pub(super) fn access_with(
         &self,
         service: &Service,

@@ -1,9 +1,10 @@
-//! Azure. Its cloud controller changes the scope in place.
+//! The platform profile for Azure: its annotations, and its rules for tags. Its cloud controller
+//! can change a load balancer's scope in place.
 
 use super::{
-    marker::{ScopeMarker, internal_if},
     plain,
     profile::Profile,
+    scope_annotation::{ScopeAnnotation, internal_if},
     tagging::{Overwrites, Tagging},
 };
 use crate::{
@@ -20,7 +21,7 @@ pub const PROFILE: Profile = Profile {
     openshift_names: &["Azure"],
     provider_id_schemes: &["azure"],
     provider_types: &[ProviderType::Azure],
-    scope_markers: &[ScopeMarker {
+    scope_markers: &[ScopeAnnotation {
         key: INTERNAL,
         internal: "true",
         external: "false",
@@ -54,7 +55,7 @@ pub const PROFILE: Profile = Profile {
         let beside = keys.filter(|key| has_field && annotation(service, key).is_some());
         let problem = |key| {
             format!(
-                "Azure's controller refuses allowedSourceRanges beside annotation {key}, and then applies no change; keep one of them"
+                "Azure's controller refuses allowedSourceRanges together with annotation {key}, and then applies no change; keep one of them"
             )
         };
         beside.map(problem).collect()
@@ -69,7 +70,8 @@ pub const PROFILE: Profile = Profile {
         draft.mark_internal(INTERNAL, "true");
         Ok(())
     },
-    // The cluster shares the load balancer, so only its frontend tells Services apart.
+    // All Services share the load balancer, so the short ID needs the name of the Service's
+    // frontend IP configuration too.
     short_id: |id| match Vec::from_iter(id.rsplit('/'))[..] {
         [frontend, _, balancer, ..] => format!("{balancer}/{frontend}"),
         _ => id.to_owned(),
@@ -84,7 +86,7 @@ const TAGGING: Tagging = Tagging {
     // The cloud controller drops an item with a second "=".
     carries_equals_sign: false,
     spacing: Spacing::Trimmed,
-    // The Service's name and the cluster's.
+    // The cloud controller adds tags with the Service's name and the cluster's name.
     provider_tags: 2,
     rules: &TagRules {
         max_tags: 50,
@@ -96,9 +98,10 @@ const TAGGING: Tagging = Tagging {
     left_to_others: |_| None,
 };
 
-/// Azure ignores the case of keys.
+/// Returns why a tag cannot be used on Azure. Keys are compared in lower case, because Azure
+/// ignores their case.
 fn refuses(key: &str, _value: &str) -> Option<&'static str> {
-    const MARKS: [&str; 3] = [
+    const OWNERSHIP_KEYS: [&str; 3] = [
         "service",
         "kubernetes-cluster-name",
         "kubernetes-dns-label-service",
@@ -108,8 +111,10 @@ fn refuses(key: &str, _value: &str) -> Option<&'static str> {
         Some(
             "Azure allows no \"/\" in a key, and would refuse the whole public IP; choose another key",
         )
-    } else if MARKS.contains(&&*key) || key.starts_with("k8s-azure-") {
-        Some("Azure's cloud controller marks its public IPs with this key; choose another")
+    } else if OWNERSHIP_KEYS.contains(&&*key) || key.starts_with("k8s-azure-") {
+        Some(
+            "Azure's cloud controller uses this key as an ownership tag on its public IPs; choose another",
+        )
     } else {
         None
     }

@@ -1,4 +1,6 @@
-//! A Service under construction, as a platform sees it.
+//! The Service that lbsteward is building from an IngressController's spec. Each platform uses the
+//! helpers here to add its annotations, without overwriting those that the user set in
+//! `spec.service.annotations`.
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
@@ -8,20 +10,22 @@ use crate::{
     frontend::service,
 };
 
+/// A Service under construction, with the settings that a platform needs to complete it.
 pub struct Draft<'a> {
     pub scope: Scope,
-    /// lbsteward configures the router too.
+    /// True for an OpenShift router shard, where lbsteward also configures the router.
     pub is_shard: bool,
     pub parameters: &'a ProviderParameters,
-    /// Starts with the user's own annotations and settings.
+    /// The Service. At the start, it has the user's own annotations and settings.
     pub service: &'a mut Service,
 }
 
 /// Why a platform cannot build what the spec asks for.
 #[derive(Debug)]
 pub enum Unmet {
+    /// The spec is invalid on this platform, for the reason in the message.
     Invalid(String),
-    /// A raw annotation says otherwise than a field.
+    /// The annotation `key` in `spec.service.annotations` contradicts the spec's `field`.
     Contradiction {
         key: &'static str,
         value: String,
@@ -34,7 +38,7 @@ impl Draft<'_> {
         service::annotation(self.service, key)
     }
 
-    /// Sets an annotation unless the user has.
+    /// Sets an annotation, unless it is already set.
     pub fn default(&mut self, key: &str, value: &str) {
         self.service
             .annotations_mut()
@@ -42,7 +46,8 @@ impl Draft<'_> {
             .or_insert_with(|| value.to_owned());
     }
 
-    /// Sets an annotation for `field`, unless the user's own says otherwise.
+    /// Sets the annotation that the spec's `field` calls for. Fails if the user has set that
+    /// annotation to another value.
     pub fn require(&mut self, key: &'static str, value: &str, field: &str) -> Result<(), Unmet> {
         self.default(key, value);
         if self.annotation(key) == Some(value) {
@@ -52,7 +57,8 @@ impl Draft<'_> {
         }
     }
 
-    /// Adds a `name` or `name=value` item to a list annotation that the user may have begun.
+    /// Adds a `name` or `name=value` item to an annotation that is a comma-separated list. Fails if
+    /// the list already has that name with another value.
     pub fn include(&mut self, key: &'static str, item: &str, field: &str) -> Result<(), Unmet> {
         self.include_unless_named(key, item);
         if service::items(self.service, key).contains(item) {
@@ -62,7 +68,8 @@ impl Draft<'_> {
         }
     }
 
-    /// Like [`Self::include`], but an item of the same name wins.
+    /// Adds an item to an annotation that is a comma-separated list, unless the list already has an
+    /// item with that name.
     pub fn include_unless_named(&mut self, key: &str, item: &str) {
         let same_name = |other: &&str| other.split('=').next() == item.split('=').next();
         if service::items(self.service, key).iter().any(same_name) {
@@ -79,6 +86,7 @@ impl Draft<'_> {
         list.push_str(item);
     }
 
+    /// Sets the annotation if the scope is `Internal`, unless the annotation is already set.
     pub fn mark_internal(&mut self, key: &str, value: &str) {
         if self.scope == Scope::Internal {
             self.default(key, value);

@@ -1,4 +1,5 @@
-//! Google Cloud. Its cloud controller changes the scope in place.
+//! The platform profile for Google Cloud: its annotations, and its rules for labels, which are its
+//! equivalent of tags. Its cloud controller can change a load balancer's scope in place.
 
 use std::sync::LazyLock;
 
@@ -6,9 +7,9 @@ use regex::Regex;
 
 use super::{
     draft::{Draft, Unmet},
-    marker::{ScopeMarker, internal_if},
     plain,
     profile::Profile,
+    scope_annotation::{ScopeAnnotation, internal_if},
     tagging::{Overwrites, Tagging},
 };
 use crate::{
@@ -19,7 +20,7 @@ use crate::{
 
 pub const TYPE: &str = "cloud.google.com/load-balancer-type";
 
-/// The newer spelling, which wins where both stand.
+/// The newer key for [`TYPE`]. It wins if a Service has both.
 const GKE_TYPE: &str = "networking.gke.io/load-balancer-type";
 pub const GLOBAL_ACCESS: &str = "networking.gke.io/internal-load-balancer-allow-global-access";
 pub const PROFILE: Profile = Profile {
@@ -28,13 +29,13 @@ pub const PROFILE: Profile = Profile {
     provider_id_schemes: &["gce"],
     provider_types: &[ProviderType::Gcp],
     scope_markers: &[
-        ScopeMarker {
+        ScopeAnnotation {
             key: GKE_TYPE,
             internal: "Internal",
             external: "External",
             read: scope,
         },
-        ScopeMarker {
+        ScopeAnnotation {
             key: TYPE,
             internal: "Internal",
             external: "External",
@@ -68,9 +69,11 @@ pub const PROFILE: Profile = Profile {
     ..plain::PROFILE
 };
 
-/// With it, the cloud controller replaces all labels of the forwarding rule.
+/// The annotation for a load balancer's labels. If a Service has it, the cloud controller replaces
+/// all labels of the forwarding rule.
 pub const LABELS: &str = "cloud.google.com/load-balancer-resource-labels";
-/// Where GKE's newer controller records the names of its forwarding rules.
+/// The annotations that the cloud client needs: the labels annotation, and those in which GKE's
+/// newer controller records the names of its forwarding rules.
 const HINTS: &[&str] = &[
     LABELS,
     "service.kubernetes.io/tcp-forwarding-rule",

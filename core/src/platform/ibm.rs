@@ -1,10 +1,11 @@
-//! IBM Cloud and PowerVS, which share a cloud controller.
+//! The platform profiles for IBM Cloud and PowerVS. The two share a cloud controller, so they use
+//! the same annotations.
 
 use super::{
     draft::{Draft, Unmet},
-    marker::{ScopeMarker, internal_if},
     plain,
     profile::Profile,
+    scope_annotation::{ScopeAnnotation, internal_if},
 };
 use crate::{
     api::{ProviderType, RouterProtocol, Scope, TrafficPolicy},
@@ -18,14 +19,14 @@ pub const PROFILE: Profile = Profile {
     openshift_names: &["IBMCloud"],
     provider_id_schemes: &["ibm"],
     provider_types: &[ProviderType::Ibm],
-    scope_markers: &[ScopeMarker {
+    scope_markers: &[ScopeAnnotation {
         key: IP_TYPE,
         internal: "private",
         external: "public",
         read: |value| internal_if(value == "private"),
     }],
     is_scope_immutable: true,
-    // Its load balancers run on nodes of their own, which need not hold a router.
+    // IBM's load balancers run on separate nodes, which may not have a router pod.
     traffic_policy: TrafficPolicy::Cluster,
     sends_proxy_protocol: |service| items(service, FEATURES).contains(PROXY_FEATURE),
     configure,

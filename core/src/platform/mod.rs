@@ -1,5 +1,6 @@
-//! What each platform's cloud controller understands. A platform is one [`Profile`] in one file, and a line
-//! in `registry`.
+//! Describes how each platform's controllers turn a Service into a load balancer: which annotations
+//! they read, and what they cannot change in place. Each platform is described by one [`Profile`].
+//! To add a platform, write its profile in a new file and list it in `registry.rs`.
 
 mod access;
 pub mod aws;
@@ -7,13 +8,13 @@ mod azure;
 mod draft;
 pub mod gcp;
 mod ibm;
-mod marker;
 pub mod openshift;
 mod openstack;
 mod plain;
 mod profile;
 mod registry;
 mod scope;
+mod scope_annotation;
 pub mod spelling;
 mod tagging;
 pub mod writable;

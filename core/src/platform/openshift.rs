@@ -1,13 +1,15 @@
-//! What OpenShift's ingress operator does to its own Services, on any platform.
+//! The labels and annotations that OpenShift's ingress operator manages on the router Services that
+//! it creates, on any platform.
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use super::{aws, azure, gcp, ibm};
 
+/// The label that OpenShift's ingress operator puts on its router Services.
 pub const ROUTER_LABEL: &str = "ingresscontroller.operator.openshift.io/owning-ingresscontroller";
 
-/// A node without a router then forwards traffic instead of dropping it.
+/// With this annotation, a node that runs no router pod forwards traffic instead of dropping it.
 pub const LOCAL_WITH_FALLBACK: &str =
     "traffic-policy.network.alpha.openshift.io/local-with-fallback";
 
@@ -15,7 +17,8 @@ pub fn is_router_service(service: &Service) -> bool {
     service.labels().contains_key(ROUTER_LABEL)
 }
 
-/// It reverts these annotations, and blocks cluster upgrades while they differ.
+/// Returns true if OpenShift's ingress operator manages this annotation. That operator reverts
+/// changes to the annotation, and blocks cluster upgrades while the value differs from its own.
 pub fn manages(annotation: &str) -> bool {
     [
         LOCAL_WITH_FALLBACK,

@@ -1,12 +1,13 @@
-//! OpenStack, with Octavia.
+//! The platform profile for OpenStack, whose load balancers are provided by Octavia. It lists the
+//! annotations that OpenStack's cloud controller reads.
 
 use std::net::IpAddr;
 
 use super::{
     draft::{Draft, Unmet},
-    marker::{ScopeMarker, internal_if},
     plain,
     profile::{self, Profile},
+    scope_annotation::{ScopeAnnotation, internal_if},
 };
 use crate::{
     api::{ProviderType, Scope},
@@ -16,13 +17,14 @@ use crate::{
 const INTERNAL: &str = "service.beta.kubernetes.io/openstack-internal-load-balancer";
 const PROXY_PROTOCOL: &str = "loadbalancer.openstack.org/proxy-protocol";
 
-/// Puts the Service on another Service's load balancer.
+/// The annotation that puts the Service on another Service's load balancer.
 const SHARED: &str = "loadbalancer.openstack.org/load-balancer-id";
+
 pub const PROFILE: Profile = Profile {
     openshift_names: &["OpenStack"],
     provider_id_schemes: &["openstack"],
     provider_types: &[ProviderType::OpenStack],
-    scope_markers: &[ScopeMarker {
+    scope_markers: &[ScopeAnnotation {
         key: INTERNAL,
         internal: "true",
         external: "false",

@@ -1,5 +1,6 @@
-//! Platforms with no load balancer of their own. Only the user's annotations can steer whatever
-//! serves the Service there.
+//! The profiles for platforms that provide no load balancers, such as bare metal and vSphere.
+//! There, an add-on such as MetalLB implements the Service, and only the user's own annotations can
+//! configure it. `PROFILE` also supplies the defaults for the profiles of all other platforms.
 
 use super::profile::Profile;
 use crate::api::{ProviderType, TrafficPolicy};
@@ -27,7 +28,7 @@ pub const PROFILE: Profile = Profile {
     addresses: &[],
     restrictions: &[],
     allowances: &[],
-    // kube-proxy filters each family by itself.
+    // kube-proxy applies the source ranges to each IP family separately.
     opens_unlisted_family: |_| true,
     voids_source_ranges: |_| None,
     service_access: Profile::plain_access,

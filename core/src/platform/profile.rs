@@ -1,4 +1,6 @@
-//! What lbsteward has to know about a platform.
+//! Defines [`Profile`], which holds everything that lbsteward knows about one platform, such as AWS
+//! or Azure. Code outside this module asks the profile instead of matching on the platform. A
+//! "frontend" is a Service, Ingress or Gateway that gets a load balancer.
 
 use std::sync::Arc;
 
@@ -7,7 +9,7 @@ use k8s_openapi::api::core::v1::Service;
 use super::tagging::Tagging;
 use super::{
     draft::{Draft, Unmet},
-    marker::ScopeMarker,
+    scope_annotation::ScopeAnnotation,
 };
 use crate::{
     access::Access,
@@ -20,95 +22,123 @@ use crate::{
     string_map::StringMap,
 };
 
+/// The annotations, limits and controller behaviour of one platform. `plain::PROFILE` has the
+/// default for each field.
 pub struct Profile {
-    /// The cloud's name, in messages.
+    /// The cloud's name, for use in messages.
     pub cloud_name: &'static str,
-    /// Values of `status.platformStatus.type` in OpenShift's Infrastructure.
+    /// The values of `status.platformStatus.type` in OpenShift's Infrastructure that identify this
+    /// platform.
     pub(super) openshift_names: &'static [&'static str],
-    /// Schemes of a Node's providerID.
+    /// The URL schemes of a Node's providerID that identify this platform.
     pub(super) provider_id_schemes: &'static [&'static str],
+    /// The values of `providerParameters.type` that an IngressController may use on this platform.
     pub provider_types: &'static [ProviderType],
-    /// Empty where the platform has no notion of scope.
-    pub scope_markers: &'static [ScopeMarker],
-    /// Values of `loadBalancerClass` that set the scope, whatever the annotations say.
+    /// The annotations that set the scope, in order of precedence. The list is empty if the
+    /// platform has no standard way to request an internal load balancer.
+    pub scope_markers: &'static [ScopeAnnotation],
+    /// The values of `loadBalancerClass` that set the scope. They override the annotations.
     pub(super) scope_classes: &'static [(&'static str, Scope)],
-    /// Where the platform has several controllers, and they read different markers.
+    /// Returns the scope that the Service's controller would use. It is set only on a platform with
+    /// several controllers that read different scope annotations.
     pub(super) scope_by_controller: Option<fn(&Service) -> Option<Scope>>,
-    /// For policies: the scope that the Service is certain to get. The admission policy says the same in CEL.
+    /// Returns the scope that the Service is certain to get, or `None` if there is any doubt.
+    /// Policies are checked against this scope. The ValidatingAdmissionPolicy implements the same
+    /// rule in CEL.
     pub certain_scope: fn(&Profile, &Service) -> Option<Scope>,
-    /// If a setting makes the load balancer public whatever its scope is, this says how to end that.
+    /// Checks for a setting that makes the load balancer public regardless of its scope. If the
+    /// Service has such a setting, this returns advice on how to turn it off.
     pub overrides_scope: fn(&Service) -> Option<&'static str>,
-    /// A change of scope needs a new load balancer.
+    /// True if changing the scope requires a new load balancer.
     pub is_scope_immutable: bool,
+    /// The platform's other properties that cannot be changed after creation.
     pub immutable: &'static [ImmutableProperty],
-    /// List annotations whose items only one load balancer can hold at a time.
+    /// Annotations that list resources, such as Elastic IPs, which only one load balancer can use
+    /// at a time.
     pub exclusive: &'static [&'static str],
-    /// List annotations whose items several Services can share, on different ports.
+    /// Annotations that list addresses which several Services can share, if they use different
+    /// ports.
     pub addresses: &'static [&'static str],
-    /// Annotations without which more clients could connect.
+    /// Annotations that restrict who can connect. Removing one would allow more clients.
     pub(super) restrictions: &'static [&'static str],
-    /// Annotations that let further clients in. One that adds to the source ranges, and restricts without them, is in both lists.
+    /// Annotations that allow additional clients. Some annotations add to the Service's source
+    /// ranges, but act as the only allow-list if there are no ranges. Those are also in
+    /// `restrictions`.
     pub(super) allowances: &'static [&'static str],
-    /// Whether a dual-stack load balancer admits everyone of an IP family for which the Service lists no range.
+    /// Returns true if a dual-stack load balancer accepts all clients of an IP family for which the
+    /// Service lists no source range.
     pub(super) opens_unlisted_family: fn(&Service) -> bool,
-    /// The setting beside which a Service's source ranges have no effect, and why.
+    /// Checks for a setting that makes the Service's source ranges ineffective. Returns a phrase
+    /// for a message that gives the setting and the reason.
     pub(super) voids_source_ranges: fn(&Service) -> Option<&'static str>,
-    /// The listeners that a Service asks for.
+    /// Returns the listeners that a Service declares, with their allowed sources.
     pub service_access: fn(&Profile, &Service) -> Access,
     /// Whether lbsteward reads listeners and their sources from this cloud.
     pub reads_listeners: bool,
-    /// Turns off a setting of the Service that would keep its controller from deleting the load balancer.
+    /// Turns off a setting of the Service that would keep its controller from deleting the load
+    /// balancer.
     pub lift_protection: fn(&mut Service),
-    /// Why its controller would not build this Service, or not with this scope.
+    /// Returns the reasons why the Service's controller would not create its load balancer, or
+    /// would not give it this scope.
     pub cannot_build: fn(&Service, Scope) -> Vec<String>,
-    /// What an edit that is made in place costs in traffic.
+    /// Returns a warning if this in-place edit of the Service interrupts traffic.
     pub disruption: fn(before: &Service, after: &Service) -> Option<String>,
     pub sends_proxy_protocol: fn(&Service) -> bool,
-    /// Annotations that help to find a Service's load balancer in the cloud.
+    /// Annotations whose values help to find a Service's load balancer in the cloud.
     pub(super) lookup_hints: &'static [&'static str],
-    /// What stands for a load balancer's id where there is little room.
+    /// Shortens a load balancer's ID, for output with little room.
     pub short_id: fn(&str) -> String,
-    /// Whether a Service gets a load balancer although it is not of type LoadBalancer.
+    /// Returns true if the Service gets a load balancer even when its type is not LoadBalancer.
     pub(super) builds_for_any_type: fn(&Service) -> bool,
-    /// How tags reach a Service's load balancer. [`Profile::tagging_of`] adapts that to the Service's controller.
+    /// The default way in which tags reach a Service's load balancer, or `None` if lbsteward cannot
+    /// tag it. Use [`Profile::tagging_of`], which takes the Service's controller into account.
     pub tagging: Option<Tagging>,
+    /// Returns a replacement for `tagging`, if the Service's controller handles tags differently.
     pub(super) tagging_by_controller: fn(&Service) -> Option<Tagging>,
     /// How tags reach the AWS load balancer of an Ingress or a Gateway.
     pub(super) direct_tagging: Option<Tagging>,
-    /// Whether the Service's controller deletes a live load balancer to give it another scope.
+    /// Returns true if the Service's controller deletes and recreates the load balancer when the
+    /// scope changes.
     pub rebuilds_for_scope: fn(&Service) -> bool,
-    /// The annotations on which the frontend's controller fails, each with the form that it expects.
+    /// Returns the annotations that the frontend's controller cannot parse, each with a description
+    /// of the expected format.
     pub unparsable: fn(&Frontend) -> Vec<(String, &'static str)>,
-    /// Whether lbsteward reads the health of a load balancer's targets. A replacement then waits for it.
+    /// Whether lbsteward reads the health of a load balancer's targets. If it does, a replacement
+    /// waits until the new targets are healthy.
     pub reports_target_health: bool,
-    /// Whether the tags of OpenShift's Infrastructure count.
+    /// Whether load balancers get the cluster-wide tags from OpenShift's Infrastructure.
     pub takes_global_tags: bool,
+    /// The default `externalTrafficPolicy`.
     pub traffic_policy: TrafficPolicy,
-    /// Turns the spec's fields into annotations.
+    /// Translates the fields of an IngressController's spec into the Service's annotations.
     pub configure: fn(&mut Draft) -> Result<(), Unmet>,
-    /// Completes a configured Service for the live one that it is written to, if there is one.
+    /// Runs after `configure`, and adds the annotations that depend on the existing Service.
+    /// `running` is that Service, or `None` if the Service is about to be created.
     pub adapt: fn(&mut Draft, running: Option<&Service>),
 }
 
-/// A property that a load balancer keeps for life.
+/// A property of a load balancer that cannot be changed after creation.
 pub struct ImmutableProperty {
     pub name: &'static str,
-    /// Ledgers store the result, so its words never change.
+    /// Returns the property's value for a Service. The value is stored in the ledger annotation and
+    /// compared later, so its wording must never change.
     pub read: fn(&Service) -> String,
-    /// Whether the controller that runs this Service heeds the property.
+    /// Returns true if the Service's controller uses this property.
     pub matters: fn(&Service) -> bool,
-    /// Annotations that set the property or suit only one of its values. They stay as they are on a
-    /// live Service while a change of the property waits.
+    /// The annotations that set the property, or that are valid for only one of its values. While a
+    /// change of the property waits for a replacement, lbsteward leaves them unchanged on the
+    /// existing Service.
     pub annotations: &'static [&'static str],
 }
 
 impl Profile {
-    /// Its fixed properties, but for the scope.
+    /// Returns the properties that cannot be changed after creation, except for the scope.
     pub fn immutable_properties(&self) -> impl Iterator<Item = &'static ImmutableProperty> {
         self.immutable.iter().chain([&CLASS])
     }
 
-    /// The Service's value for each of those, as a ledger records them.
+    /// Returns the Service's value for each immutable property, in the form that the ledger
+    /// annotation stores.
     pub fn immutable_values(&self, service: &Service) -> StringMap {
         let value = |it: &ImmutableProperty| (it.name.to_owned(), (it.read)(service));
         self.immutable_properties().map(value).collect()
@@ -120,6 +150,7 @@ impl Profile {
         shows_load_balancer(service) || (is_staying && (self.builds_for_any_type)(service))
     }
 
+    /// Returns how tags reach the frontend's load balancer, or `None` if lbsteward cannot tag it.
     pub fn tagging_of(&self, frontend: &Frontend) -> Option<Tagging> {
         match frontend {
             Frontend::Service(service) => self.service_tagging(service),
@@ -148,7 +179,8 @@ impl Profile {
         }
     }
 
-    /// Returns `None` until the frontend's load balancer has been built.
+    /// Returns what the cloud client needs to find the frontend's load balancer. Returns `None` if
+    /// the load balancer has not been created yet, or if lbsteward does not read it from the cloud.
     pub fn lookup(&self, frontend: &Frontend) -> Option<Lookup> {
         let address = frontend.address().unwrap_or_default();
         let hint = |&key: &&str| Some((key.to_owned(), frontend.annotations().get(key)?.clone()));
@@ -174,7 +206,8 @@ impl Profile {
         })
     }
 
-    /// Spells the keys of a reading as `keys` are spelt, on a cloud that ignores their case.
+    /// Changes the case of the tag keys in `reading` to match `keys`. Does nothing unless the cloud
+    /// ignores the case of keys.
     pub fn respell<'a>(&self, reading: &mut Reading, keys: impl Iterator<Item = &'a str> + Clone) {
         if let (Some(tagging), Reading::Found(balancer)) = (&self.tagging, reading) {
             for resource in &mut balancer.resources {
@@ -183,7 +216,8 @@ impl Profile {
         }
     }
 
-    /// What is left when lbsteward does not read the cloud: tags travel by annotation only, or not at all.
+    /// Returns the profile to use when lbsteward has no access to the cloud's API. Tags are then
+    /// set only through the tags annotation, or not at all if that annotation is unsafe to write.
     pub(super) const fn without_cloud_api(mut self) -> Self {
         match &mut self.tagging {
             Some(tagging) if tagging.is_annotation_safe => tagging.has_api = false,
@@ -197,17 +231,20 @@ impl Profile {
     }
 }
 
-/// Names of properties, as ledgers and `status.pendingReplacement` have them.
+/// The name of the scope property in the ledger annotation and in `status.pendingReplacement`.
 pub const SCOPE: &str = "scope";
+/// The name of the load balancer type property, which appears in the same places as [`SCOPE`].
 pub const TYPE: &str = "type";
 
-/// Kubernetes itself keeps this one fixed, on every platform.
+/// The Service's `loadBalancerClass`. Kubernetes itself makes it immutable, on every platform.
 pub const CLASS: ImmutableProperty = ImmutableProperty {
     name: "loadBalancerClass",
     read: |service| or_none(load_balancer_class(service)),
     matters: |_| true,
     annotations: &[],
 };
+
+/// The Service's `loadBalancerIP`, for platforms that cannot change it in place.
 pub const ADDRESS: ImmutableProperty = ImmutableProperty {
     name: "loadBalancerIP",
     read: |service| {

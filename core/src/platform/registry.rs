@@ -1,10 +1,14 @@
-//! The platforms, and how a cluster shows which one it runs on.
+//! Lists the supported platforms, and maps each to its [`Profile`], which describes its annotations
+//! and controllers. It also detects the platform from OpenShift's Infrastructure or from a Node's
+//! providerID.
 
 use serde::{Deserialize, Serialize};
 
 use super::{aws, azure, gcp, ibm, openstack, plain, profile::Profile};
 use crate::api::Infrastructure;
 
+/// The platform that a cluster runs on. `None` covers bare metal and every platform that is not
+/// listed.
 #[derive(
     Debug,
     Clone,
@@ -32,11 +36,12 @@ pub enum Platform {
     None,
 }
 
-/// A platform, and whether lbsteward has been set up to read its cloud.
+/// A platform, and whether lbsteward is configured to call its cloud's API.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct PlatformSetup {
     pub kind: Platform,
-    /// This matters on Azure and Google Cloud. AWS is always read, and the other clouds never are.
+    /// Whether lbsteward calls the API of Azure or Google Cloud. The field is ignored on other
+    /// platforms: lbsteward always calls AWS's API, and never those of the remaining clouds.
     pub uses_cloud_api: bool,
 }
 
@@ -63,6 +68,7 @@ impl From<Platform> for PlatformSetup {
 }
 
 impl Platform {
+    /// All platforms.
     pub const NAMED: &[Self] = <Self as strum::VariantArray>::VARIANTS;
 
     pub fn of_name(name: &str) -> Option<Self> {
@@ -79,7 +85,8 @@ impl Platform {
         }
     }
 
-    /// The profile under the default setup. A plan goes by [`PlatformSetup::profile`].
+    /// Returns the profile that applies when the API of Azure or Google Cloud is not configured.
+    /// Code that plans writes must use [`PlatformSetup::profile`] instead.
     pub fn profile(self) -> &'static Profile {
         match self {
             Self::Aws => &aws::PROFILE,
@@ -93,7 +100,8 @@ impl Platform {
         }
     }
 
-    /// `None` when Infrastructure does not say, as for the platform type `External`.
+    /// Returns the platform that OpenShift's Infrastructure reports. Returns `None` if its type is
+    /// absent or identifies no known platform, as with `External`.
     pub fn of_infrastructure(infrastructure: &Infrastructure) -> Option<Self> {
         let name = infrastructure.status.platform_status.kind.as_deref()?;
         Self::find(|profile| profile.openshift_names.contains(&name))

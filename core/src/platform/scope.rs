@@ -1,9 +1,11 @@
-//! Reading a Service's scope and exposure as a platform does, and marking it internal.
+//! Derives a Service's scope (internal or public) and exposure (who can connect) from its
+//! annotations and class, by the rules of the platform's controllers. It also adds the annotations
+//! that make a Service internal. A scope annotation is an annotation that sets the scope.
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
-use super::{marker::ScopeMarker, openshift::LOCAL_WITH_FALLBACK, profile::Profile};
+use super::{openshift::LOCAL_WITH_FALLBACK, profile::Profile, scope_annotation::ScopeAnnotation};
 use crate::{
     api::Scope,
     exposure::{Basis, Exposure},
@@ -12,30 +14,37 @@ use crate::{
 };
 
 impl Profile {
-    /// Where it has none, only the user's own annotations can make a load balancer internal.
+    /// Returns true if the platform has a known scope annotation. If it has none, only the user's
+    /// own annotations can make a load balancer internal.
     pub fn has_scope(&self) -> bool {
         !self.scope_markers.is_empty()
     }
 
-    pub fn marker(&self, key: &str) -> Option<&'static ScopeMarker> {
-        self.scope_markers.iter().find(|marker| marker.key == key)
+    /// Returns the platform's scope annotation with this key, if there is one.
+    pub fn marker(&self, key: &str) -> Option<&'static ScopeAnnotation> {
+        self.scope_markers
+            .iter()
+            .find(|candidate| candidate.key == key)
     }
 
-    /// The scope that a Service's annotations ask for, whether its controller reads them or not.
+    /// Returns the scope that the Service's annotations request, even if its controller ignores
+    /// them.
     pub fn annotated_scope(&self, service: &Service) -> Scope {
-        let mut markers = self.scope_markers.iter();
-        markers
-            .find_map(|marker| marker.of(service))
+        let mut candidates = self.scope_markers.iter();
+        candidates
+            .find_map(|candidate| candidate.of(service))
             .unwrap_or(Scope::External)
     }
 
+    /// Returns the scope that the Service's `loadBalancerClass` sets, if any.
     pub fn class_scope(&self, service: &Service) -> Option<Scope> {
         let class = load_balancer_class(service)?;
         let mut known = self.scope_classes.iter();
         known.find_map(|&(name, scope)| (name == class).then_some(scope))
     }
 
-    /// The scope that the Service's controller would build; `None` where that cannot be told.
+    /// Returns the scope that the Service's controller would give the load balancer, or `None` if
+    /// that cannot be determined.
     pub fn scope(&self, service: &Service) -> Option<Scope> {
         match self.scope_by_controller {
             Some(read) => read(service),
@@ -47,12 +56,14 @@ impl Profile {
         }
     }
 
-    /// The scope by the class, or else by markers that all agree. An unknown class reads none for certain.
+    /// Returns the scope that the Service's class sets, or else the scope on which all its scope
+    /// annotations agree. Returns `None` if they disagree. It also returns `None` for an unknown
+    /// class, whose controller may ignore the annotations.
     pub(super) fn agreed_scope(&self, service: &Service) -> Option<Scope> {
         if !self.has_scope() {
             return None;
         }
-        let said: Vec<Scope> = self
+        let requested: Vec<Scope> = self
             .scope_markers
             .iter()
             .filter_map(|it| it.of(service))
@@ -60,39 +71,41 @@ impl Profile {
         match (self.class_scope(service), load_balancer_class(service)) {
             (Some(scope), _) => Some(scope),
             (None, Some(_)) => None,
-            (None, None) if !said.contains(&Scope::Internal) => Some(Scope::External),
-            (None, None) => (!said.contains(&Scope::External)).then_some(Scope::Internal),
+            (None, None) if !requested.contains(&Scope::Internal) => Some(Scope::External),
+            (None, None) => (!requested.contains(&Scope::External)).then_some(Scope::Internal),
         }
     }
 
-    /// What to do about a Service that is not certainly internal.
+    /// Returns advice, for a message, on how to make sure that the Service's load balancer is
+    /// internal.
     pub fn advice_for_internal(&self, service: &Service) -> String {
-        let mut marked = service.clone();
-        let markers = self.scope_markers.iter();
-        marked.annotations_mut().extend(
-            markers
+        let mut annotated = service.clone();
+        let candidates = self.scope_markers.iter();
+        annotated.annotations_mut().extend(
+            candidates
                 .clone()
                 .map(|it| (it.key.to_owned(), it.internal.to_owned())),
         );
-        if (self.certain_scope)(self, &marked) == Some(Scope::Internal) {
-            let annotations: Vec<String> = markers
+        if (self.certain_scope)(self, &annotated) == Some(Scope::Internal) {
+            let annotations: Vec<String> = candidates
                 .map(|it| format!("{}: {:?}", it.key, it.internal))
                 .collect();
             format!("annotate it {}", annotations.join(" and "))
-        } else if let Some(advice) = (self.overrides_scope)(&marked) {
+        } else if let Some(advice) = (self.overrides_scope)(&annotated) {
             advice.to_owned()
         } else if self.has_scope() {
-            "no annotation settles that beside its loadBalancerClass or a shared load balancer; drop that".to_owned()
+            "no annotation is certain to make it internal while it has this loadBalancerClass or shares a load balancer; drop that setting".to_owned()
         } else {
             "have it take its address from a pool inside --internal-ranges".to_owned()
         }
     }
 
-    /// Why a Service that is annotated internal has a public load balancer; `None` if it is not so annotated.
+    /// Explains why a Service that is annotated as internal has a public load balancer. Returns
+    /// `None` if the Service is not annotated as internal.
     pub fn why_public(&self, service: &Service) -> Option<String> {
-        let mut markers = self.scope_markers.iter();
-        let key = markers
-            .find(|marker| marker.of(service) == Some(Scope::Internal))?
+        let mut candidates = self.scope_markers.iter();
+        let key = candidates
+            .find(|candidate| candidate.of(service) == Some(Scope::Internal))?
             .key;
         let cause = if let Some(advice) = (self.overrides_scope)(service) {
             advice
@@ -101,28 +114,34 @@ impl Profile {
         } else if self.scope(service) == Some(Scope::Internal) {
             "a load balancer keeps the scope that it was created with, so have the Service created again"
         } else {
-            "the controller that runs it does not go by that annotation"
+            "the controller that runs it does not use that annotation"
         };
         Some(format!(
             "annotation {key} says internal, but the load balancer is public: {cause}"
         ))
     }
 
-    /// Makes `template` say internal, by every marker that it or `live` has.
+    /// Annotates `template` so that the load balancer is internal.
+    ///
+    /// Each scope annotation that requests a public load balancer, on `template` or else on `live`,
+    /// is set to internal. If neither Service is internal yet, all of the platform's scope
+    /// annotations are set.
     pub fn mark_internal(&self, template: &mut Service, live: &Service) {
-        let says_internal = |marker: &ScopeMarker| marker.of(template) == Some(Scope::Internal);
-        let is_unmarked = !self.scope_markers.iter().any(says_internal)
+        let says_internal =
+            |candidate: &ScopeAnnotation| candidate.of(template) == Some(Scope::Internal);
+        let neither_is_internal = !self.scope_markers.iter().any(says_internal)
             && self.scope(live) != Some(Scope::Internal);
-        for marker in self.scope_markers {
-            let said = marker.of(template).or(marker.of(live));
-            if is_unmarked || said == Some(Scope::External) {
+        for candidate in self.scope_markers {
+            let requested = candidate.of(template).or(candidate.of(live));
+            if neither_is_internal || requested == Some(Scope::External) {
                 let annotations = template.annotations_mut();
-                annotations.insert(marker.key.to_owned(), marker.internal.to_owned());
+                annotations.insert(candidate.key.to_owned(), candidate.internal.to_owned());
             }
         }
     }
 
-    /// Whether an annotation bears on who can connect. Without a notion of scope, any might.
+    /// Returns true if the annotation can affect who can connect. On a platform with no known scope
+    /// annotation, almost any annotation might.
     pub fn bears_on_exposure(&self, key: &str) -> bool {
         self.marker(key).is_some()
             || key == SOURCE_RANGES
@@ -134,21 +153,22 @@ impl Profile {
         self.restrictions.contains(&key) || (!self.has_scope() && key != LOCAL_WITH_FALLBACK)
     }
 
-    /// Who can connect, as far as the Service tells.
+    /// Returns who can connect, as far as that can be determined from the Service alone.
     pub fn exposure(&self, service: &Service) -> Exposure {
         let ranges = source_ranges(service);
         let has_one_family =
             ranges.iter().all(|it| it.contains(':')) != ranges.iter().all(|it| !it.contains(':'));
         let is_half_open =
             has_one_family && is_dual_stack(service) && (self.opens_unlisted_family)(service);
-        let by_family = "an ipFamilyPolicy with both IP families while they list only one, as the other is then open to everyone";
+        let by_family = "a dual-stack ipFamilyPolicy if the ranges cover only one IP family, as the other is then open to everyone";
         let annotations = |wanted: &dyn Fn(&str) -> bool| -> StringMap {
             let all = service.annotations().iter();
             all.filter(|(key, _)| wanted(key))
                 .map(|(key, value)| (key.clone(), value.clone()))
                 .collect()
         };
-        // Ranges that cannot be parsed still keep somebody out, as far as lbsteward can tell.
+        // A range that lbsteward cannot parse may still block some clients, so the annotation then
+        // counts as a restriction.
         let is_opaque = ranges.iter().any(|it| it.parse::<ipnet::IpNet>().is_err());
         Exposure {
             scope: self.scope(service),

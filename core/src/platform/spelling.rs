@@ -1,4 +1,6 @@
-//! Annotations that nearly say "internal", and so leave a load balancer public against its author's will.
+//! Detects annotations that were meant to make a load balancer internal, but do not. Examples are a
+//! misspelt key or value, and another platform's annotation. Such a mistake would leave the load
+//! balancer public.
 
 use std::collections::BTreeSet;
 
@@ -7,41 +9,45 @@ use kube::ResourceExt;
 
 use super::{profile::Profile, registry::Platform};
 
-/// How many slips of the keyboard still count as the same word.
-const SLIPS: usize = 2;
+/// The largest edit distance at which a text still counts as a misspelling of a word.
+const MAX_EDIT_DISTANCE: usize = 2;
 
-/// An Ingress's annotation, which does nothing on a Service.
+/// The annotation that sets the scope of an Ingress's ALB. It has no effect on a Service.
 const ALB_SCHEME: &str = "alb.ingress.kubernetes.io/scheme";
 
-/// The first annotation that looks like some platform's way to say internal, and is not this one's.
+/// Looks for an annotation that seems meant to make the load balancer internal, but does not do so
+/// on this platform. Returns an error message about the first such annotation.
 pub fn near_miss(profile: &Profile, service: &Service) -> Option<String> {
     let mut annotations = service.annotations().iter();
     let (key, value) = annotations.find(|(key, value)| is_near_miss(profile, key, value))?;
     let right = profile.marker(key).or(profile.scope_markers.first());
     let advice = match right {
-        Some(marker) => format!("write {}: {:?}", marker.key, marker.internal),
+        Some(candidate) => format!("write {}: {:?}", candidate.key, candidate.internal),
         None => "use your load balancer's own annotation".to_owned(),
     };
     Some(format!(
         "spec.service.annotations has {key}: {value:?}, which does not make a load balancer \
-         internal on this platform; {advice}, or settle it by writing loadBalancer.scope"
+         internal on this platform; {advice}, or set loadBalancer.scope explicitly"
     ))
 }
 
 fn is_near_miss(profile: &Profile, key: &str, value: &str) -> bool {
-    if let Some(marker) = profile.marker(key) {
-        return means_internal(value) || (marker.is_slip(value) && !value.is_empty());
+    if let Some(candidate) = profile.marker(key) {
+        return means_internal(value) || (candidate.is_slip(value) && !value.is_empty());
     }
-    // Without a notion of scope, such a key may be the load balancer's own way to say it.
+    // On a platform with no known scope annotation, a key like this may be the correct one for the
+    // cluster's load balancer add-on, so it is not reported.
     let sounds_like_scope = profile.has_scope()
         && key.contains("load-balancer")
         && ["-type", "-scheme", "-scope"]
             .iter()
             .any(|it| key.ends_with(it));
-    means_internal(value) && (sounds_like_scope || looks_like_a_marker(key))
+    means_internal(value) && (sounds_like_scope || resembles_scope_annotation(key))
 }
 
-/// "External" is only two slips from "internal".
+/// Returns true if the value seems meant to request an internal load balancer, allowing for typos.
+/// Values that start with "ex" are excluded, because "external" is only two edits away from
+/// "internal".
 pub fn means_internal(value: &str) -> bool {
     let value = value.trim().to_ascii_lowercase();
     let is_misspelt = |word: &&str| is_near(&value, word) && !value.starts_with("ex");
@@ -49,16 +55,17 @@ pub fn means_internal(value: &str) -> bool {
         || ["internal", "private"].iter().any(is_misspelt)
 }
 
-fn looks_like_a_marker(key: &str) -> bool {
+fn resembles_scope_annotation(key: &str) -> bool {
     let name = |key: &str| key.rsplit('/').next().unwrap_or(key).to_ascii_lowercase();
-    let mut markers = Platform::NAMED
+    let mut candidates = Platform::NAMED
         .iter()
         .flat_map(|it| it.profile().scope_markers);
     let words = |key: &str| BTreeSet::from_iter(name(key).split('-').map(str::to_owned));
     key == ALB_SCHEME
-        || markers.any(|it| is_near(&name(key), &name(it.key)) || words(key) == words(it.key))
+        || candidates.any(|it| is_near(&name(key), &name(it.key)) || words(key) == words(it.key))
 }
 
 fn is_near(text: &str, word: &str) -> bool {
-    text.len().abs_diff(word.len()) <= SLIPS && strsim::osa_distance(text, word) <= SLIPS
+    text.len().abs_diff(word.len()) <= MAX_EDIT_DISTANCE
+        && strsim::osa_distance(text, word) <= MAX_EDIT_DISTANCE
 }

@@ -1,4 +1,5 @@
-//! How tags reach a load balancer through the annotation that its controller reads.
+//! Describes how tags reach a load balancer: which annotation its controller reads them from, how
+//! that controller parses the annotation, and which tags it overwrites in the cloud.
 
 use crate::{
     frontend::configuration,
@@ -6,42 +7,48 @@ use crate::{
     tags::{TagRules, annotation::Spacing},
 };
 
+/// How one controller takes tags from an annotation and applies them to a load balancer.
 #[derive(Clone, Copy)]
 pub struct Tagging {
+    /// The key of the annotation that holds the tags.
     pub annotation: &'static str,
-    /// This is false where the annotation would take others' tags away, so that lbsteward never writes it.
+    /// Whether lbsteward may write the annotation. It is false if setting the annotation would make
+    /// the controller remove tags that others have set.
     pub is_annotation_safe: bool,
-    /// Whether lbsteward can read and write the tags in the cloud itself.
+    /// Whether lbsteward can read and write the tags directly, through the cloud's API.
     pub has_api: bool,
-    /// Whether the controller delivers a value that has a `=` in it.
+    /// Whether the controller correctly applies a value that contains `=`.
     pub(super) carries_equals_sign: bool,
     pub spacing: Spacing,
-    /// How many tags the controller adds of its own.
+    /// The number of tags that the controller adds for its own use.
     pub provider_tags: usize,
     pub rules: &'static TagRules,
     pub overwrites: Overwrites,
-    /// Returns the key that must not be in the annotation, if a controller's error names one.
+    /// Parses an error from the controller. If the controller rejects a tag key in the annotation
+    /// because that key is managed externally, this returns the key.
     pub left_to_others: fn(provisioning_error: &str) -> Option<&str>,
 }
 
-/// Which of a live load balancer's tags its controller keeps setting from the annotation.
+/// Which tags of an existing load balancer its controller keeps in sync with the annotation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Overwrites {
+    /// The controller does not update the tags from the annotation.
     Nothing,
+    /// The controller sets the tags that are in the annotation, and leaves other tags alone.
     AnnotatedKeys,
-    /// The controller also removes the tags that the annotation lacks.
+    /// The controller sets the tags that are in the annotation, and removes other tags.
     Everything,
 }
 
 impl Tagging {
-    /// Whether the annotation delivers this key and value unchanged.
+    /// Returns true if this tag reaches the load balancer unchanged through the annotation.
     pub fn carries(&self, key: &str, value: &str) -> bool {
         self.is_annotation_safe
             && (self.spacing == Spacing::Exact || !key.contains('='))
             && (self.carries_equals_sign || !value.contains('='))
     }
 
-    /// Returns the same rules for a Gateway, whose tags are a map in its configuration.
+    /// Adapts these rules to a Gateway, whose tags are a map in its LoadBalancerConfiguration.
     pub(super) fn for_gateways(self) -> Self {
         Self {
             annotation: configuration::TAGS,
@@ -50,7 +57,7 @@ impl Tagging {
         }
     }
 
-    /// Returns what a message calls the place of the tags.
+    /// Returns a phrase for messages that describes where the tags are stored.
     pub fn place(&self) -> String {
         match self.annotation {
             configuration::TAGS => "spec.tags of its LoadBalancerConfiguration".to_owned(),
@@ -64,7 +71,8 @@ impl Tagging {
         self.spacing.parse(text.map_or("", String::as_str))
     }
 
-    /// Puts `entries` in the tags annotation, and takes the other keys of `owned` out of it.
+    /// Sets `entries` in the tags annotation, and removes all other keys in `owned` from it. Does
+    /// nothing if the annotation is unsafe to write.
     pub fn rewrite<K: AsRef<str>>(
         &self,
         annotations: &mut StringMap,

@@ -1,19 +1,22 @@
-//! Which annotations a policy may set, on whatever platform, and which of them a live load balancer cannot take.
+//! Defines which annotations a TagPolicy may set, and which of them are unsafe to change on a
+//! running load balancer. These rules are the same on every platform.
 
 use strum::VariantArray;
 
 use super::{aws, registry::Platform};
 use crate::api::schema::TAGS_ANNOTATIONS;
 
-/// These choose an object's controller or its Ingress group. What is safe to write depends on both, so neither may change with it.
-const CHOOSING: [&str; 2] = [
+/// The annotations that select an Ingress's controller or its group. A policy may not set them,
+/// because lbsteward relies on the controller and the group to decide what is safe to write.
+const CLASS_AND_GROUP_KEYS: [&str; 2] = [
     "kubernetes.io/ingress.class",
     "alb.ingress.kubernetes.io/group.name",
 ];
 
-/// A change of an annotation with one of these in its key gives the load balancer another address or new targets, or cuts
-/// its connections. The properties that a [`Profile`](super::Profile) lists come on top of them.
-const INTERRUPTING: [&str; 29] = [
+/// Substrings of the keys of annotations that interrupt traffic when they change. Such a change
+/// gives the load balancer another address or new targets, or cuts its connections. Each
+/// [`Profile`](super::Profile) lists its immutable properties in addition to these.
+const DISRUPTIVE_KEY_SUBSTRINGS: [&str; 29] = [
     "target-node-labels",
     "healthcheck-port",
     "alb.ingress.kubernetes.io/load-balancer-name",
@@ -45,7 +48,8 @@ const INTERRUPTING: [&str; 29] = [
     "kube-vip.io/",
 ];
 
-/// The error completes a sentence about the key.
+/// Checks that a policy may set this annotation. The error is worded to follow the key in a
+/// message, as in `"KEY" holds tags`.
 pub fn check_key(key: &str) -> Result<(), &'static str> {
     if key.to_ascii_lowercase().starts_with("lbsteward.io/") {
         Err("is one of lbsteward's own annotations")
@@ -56,21 +60,22 @@ pub fn check_key(key: &str) -> Result<(), &'static str> {
     }
 }
 
-/// Refuses a value that a controller cannot parse, or would not take as it was meant.
+/// Checks that a policy may set the annotation to this value. Fails if a controller cannot parse
+/// the value, or would not interpret it as intended.
 pub fn check_value(key: &str, value: &str) -> Result<(), String> {
-    let mut markers = Platform::VARIANTS
+    let mut candidates = Platform::VARIANTS
         .iter()
         .filter_map(|it| it.profile().marker(key));
-    if CHOOSING.contains(&key) {
+    if CLASS_AND_GROUP_KEYS.contains(&key) {
         Err("a policy cannot move an Ingress to another controller or group; use the IngressClass and its parameters".to_owned())
     } else if let Some(expected) = aws::expected_instead_of(key, value) {
         Err(format!(
             "its controller cannot parse {value:?}; write {expected}"
         ))
-    } else if let Some(marker) = markers.find(|it| it.is_slip(value)) {
+    } else if let Some(candidate) = candidates.find(|it| it.is_slip(value)) {
         Err(format!(
             "{value:?} does not make a load balancer internal; write {:?}",
-            marker.internal
+            candidate.internal
         ))
     } else {
         Ok(())
@@ -78,10 +83,11 @@ pub fn check_value(key: &str, value: &str) -> Result<(), String> {
 }
 
 pub fn interrupts_traffic(key: &str) -> bool {
-    INTERRUPTING.iter().any(|it| key.contains(it))
+    DISRUPTIVE_KEY_SUBSTRINGS.iter().any(|it| key.contains(it))
 }
 
-/// Whether an ALB turns some requests away because the annotation has this value, or lacks one.
+/// Returns true if this value of the annotation makes an ALB reject some requests, through
+/// authentication or a web ACL. `value` is `None` if the annotation is absent.
 pub fn guards(key: &str, value: Option<&str>) -> bool {
     match key
         .strip_prefix("alb.ingress.kubernetes.io/")

@@ -1,20 +1,24 @@
-//! The tags annotation: `key=value` items joined by commas, in one string that others may write too.
+//! Parses and formats the tags annotation, from which a controller takes the tags for a load
+//! balancer. Its value is a comma-separated list of `key=value` items. Other tools may write items
+//! to the same annotation, so a rewrite preserves their items.
 
 use crate::string_map::{Diff, StringMap};
 
-/// What a controller does with the spaces around an item's `=`.
+/// How a controller treats the spaces around the `=` of an item.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Spacing {
-    /// The AWS Load Balancer Controller and Azure's cloud controller drop them.
+    /// The spaces are dropped, as in the AWS Load Balancer Controller and Azure's cloud controller.
     Trimmed,
-    /// AWS's cloud controller takes them to be a part of the key and of the value.
+    /// The spaces belong to the key and the value, as in AWS's cloud controller.
     Kept,
-    /// The tags come from a map and stand here as JSON, so that any key and value is kept as it is.
+    /// The text is a JSON object instead of a list, which preserves every key and value exactly.
+    /// This is for a Gateway, whose tags come from a map and not from a real annotation.
     Exact,
 }
 
 impl Spacing {
-    /// Items are trimmed as a whole, a bare key has an empty value, and the last of a key wins.
+    /// Parses the annotation's text. Whitespace around each item is dropped, and a key with no `=`
+    /// gets an empty value. If a key appears twice, the last value wins.
     pub fn parse(self, text: &str) -> StringMap {
         let read = |part: &str| match self {
             Self::Trimmed => part.trim().to_owned(),
@@ -31,8 +35,11 @@ impl Spacing {
             .collect()
     }
 
-    /// The annotation with `ours` in it and the rest of `owned` out of it; `None` when that is empty.
-    /// Text that already says so is returned as it is, so that its other writer sees no change.
+    /// Returns the annotation's text with the tags in `ours` set, and with all other keys in
+    /// `owned` removed. Returns `None` if that leaves no tag.
+    ///
+    /// If no tag changes, `current` is returned exactly as it is, so that another tool that writes
+    /// the annotation sees no difference.
     pub fn rewrite<K: AsRef<str>>(
         self,
         current: Option<&str>,
@@ -56,7 +63,8 @@ impl Spacing {
     }
 }
 
-/// Reads an Ingress's annotation. A Service's is read by its own [`Spacing`].
+/// Parses an Ingress's tags annotation. For a Service, use the [`Spacing`] of its controller
+/// instead.
 pub fn parse(text: &str) -> StringMap {
     Spacing::Trimmed.parse(text)
 }

@@ -1,4 +1,5 @@
-//! Tags as plain values: what is valid, which source wins, what to write, and the annotation's format.
+//! Value types for cloud tags. This module defines which keys and values are valid, which source
+//! wins when several set the same key, and the format of the annotation that holds tags.
 
 pub mod annotation;
 #[cfg(test)]

@@ -1,4 +1,5 @@
-//! Seeded property tests of the merge, the annotation's format and the diff.
+//! Property tests, with a fixed seed, for merging tags from several sources, for the format of the
+//! tags annotation, and for [`Diff`].
 
 use proptest::{
     collection::{btree_map, btree_set, vec},

@@ -1,4 +1,8 @@
-//! Which source wins when several set one key.
+//! Merges the tags from several sources, such as the spec and TagPolicies, and decides which source
+//! wins when several set the same key.
+//!
+//! A tag is retained when its source no longer sets it, but nobody has asked to remove it. It then
+//! keeps its last value.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -8,14 +12,17 @@ use serde::{Deserialize, Serialize};
 use super::tag::{TagKey, TagValue};
 use crate::string_map::StringMap;
 
-/// Where a tag was declared.
+/// Where a tag was declared. The variants that hold a `String` hold the name of a TagPolicy.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Source {
+    /// The cluster-wide tags in OpenShift's Infrastructure object.
     Infrastructure,
-    /// This and the last three hold a TagPolicy's name.
+    /// A TagPolicy's `defaults`.
     Defaults(String),
+    /// The tags annotation, as the user wrote it.
     Annotation,
+    /// An IngressController's `spec.tags`.
     Spec,
     NamespaceLabels(String),
     NamespaceAnnotations(String),
@@ -27,28 +34,32 @@ pub enum Source {
 pub struct Sourced<V = TagValue> {
     pub value: V,
     pub source: Source,
-    /// The policy whose edit can remove the tag. A policy's tag that has none is always retained.
+    /// The policy that can remove this tag when it is edited. If a tag came from a policy but has
+    /// no link, it is always retained.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<PolicyLink>,
-    /// The source no longer gives the tag, and no edit has asked for its removal.
+    /// True if the source no longer sets the tag, and no edit has asked for its removal.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retained: bool,
 }
 
-/// What a ledger remembers of a TagPolicy, to decide about a tag once that policy is gone.
+/// The facts about a TagPolicy that are stored with its tags in the ledger annotation. After the
+/// policy is deleted, they determine whether its tags are removed or retained.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PolicyLink {
-    /// A hash of the policy's UID. A policy that is created again under the same name has another.
+    /// A hash of the policy's UID. A policy that is recreated under the same name has a different
+    /// ID.
     pub id: String,
-    /// The time of the policy's creation, if it has `deletionPolicy: Delete`. A CRD that is younger
-    /// than this shows that the policy went away with the CRD before it.
+    /// The policy's creation time. It is set only if the policy has `deletionPolicy: Delete`. If
+    /// the TagPolicy CRD is newer than this time, the policy was deleted together with an earlier
+    /// CRD, and its tags are retained.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deletes_since: Option<Timestamp>,
 }
 
 impl<V> Sourced<V> {
-    /// Whether a policy enforces the tag now. A retained tag is kept, but no longer enforced.
+    /// Returns true if a policy enforces the tag. A retained tag is kept, but is not enforced.
     pub fn is_enforced(&self) -> bool {
         self.source.is_enforced() && !self.retained
     }
@@ -62,7 +73,7 @@ impl<V> Sourced<V> {
         }
     }
 
-    /// Returns the same value as one that stays although its source no longer gives it.
+    /// Returns a copy that is flagged as retained.
     pub fn to_retained(&self) -> Self
     where
         V: Clone,
@@ -73,7 +84,7 @@ impl<V> Sourced<V> {
         }
     }
 
-    /// The source as status and the commands show it.
+    /// Returns the source as it is shown in status and by the commands.
     pub fn origin(&self) -> String {
         if self.retained {
             "Retained".to_owned()
@@ -83,9 +94,11 @@ impl<V> Sourced<V> {
     }
 }
 
+/// The winning value for each tag key, with the source of that value.
 pub type ResolvedTags = BTreeMap<TagKey, Sourced>;
 
 impl Source {
+    /// Returns the four sources that belong to the TagPolicy with this name.
     pub fn of_policy(name: &str) -> [Self; 4] {
         [
             Self::Defaults,
@@ -96,7 +109,7 @@ impl Source {
         .map(|source| source(name.to_owned()))
     }
 
-    /// The name of the TagPolicy, if the source is one.
+    /// Returns the name of the TagPolicy, if this source belongs to a policy.
     pub fn policy_name(&self) -> Option<&str> {
         match self {
             Self::Defaults(name)
@@ -115,7 +128,7 @@ impl Source {
         self.rank() > Self::Spec.rank()
     }
 
-    /// The higher rank wins.
+    /// Returns the source's precedence. The higher rank wins.
     pub(super) fn rank(&self) -> u8 {
         match self {
             Self::Infrastructure => 0,
@@ -127,7 +140,8 @@ impl Source {
     }
 }
 
-/// Merges layers by the rank of their source; within a rank, the later layer wins.
+/// Merges the maps of several sources. For each key, the source with the highest rank wins. Among
+/// sources of equal rank, the later one in `layers` wins.
 pub fn merge<K: Ord, V>(mut layers: Vec<(Source, BTreeMap<K, V>)>) -> BTreeMap<K, Sourced<V>> {
     layers.sort_by_key(|(source, _)| source.rank());
     let mut merged = BTreeMap::new();
@@ -174,14 +188,14 @@ impl TryFrom<String> for Source {
     }
 }
 
-/// The merged tags without their sources.
+/// Returns the tags' keys and values, without their sources.
 pub fn values(tags: &ResolvedTags) -> StringMap {
     tags.iter()
         .map(|(key, tag)| (key.to_string(), tag.value.to_string()))
         .collect()
 }
 
-/// Returns the tags that one source gave and that are not merely retained.
+/// Returns the tags that `source` sets. Retained tags are left out.
 pub fn given_by<K: Ord + Clone, V: Clone>(
     tags: &BTreeMap<K, Sourced<V>>,
     source: &Source,

@@ -1,20 +1,24 @@
-//! What one platform asks of tags, beyond what every tag has to meet.
+//! The restrictions that one platform puts on tags, in addition to those that `TagKey` and
+//! `TagValue` enforce on every platform.
 
 use crate::string_map::StringMap;
 
+/// One platform's restrictions on tags.
 pub struct TagRules {
-    /// How many one resource holds.
+    /// The maximum number of tags on one cloud resource.
     pub max_tags: usize,
-    /// Keys that differ only in case are one key, which keeps its first spelling.
+    /// True if the cloud treats keys that differ only in case as the same key. The cloud keeps the
+    /// case in which the key was first written.
     pub ignores_case: bool,
-    /// Prefixes of the cloud's own keys, which take up no room.
+    /// The prefixes of the cloud's own keys, which do not count towards `max_tags`.
     pub uncounted: &'static [&'static str],
-    /// Why the platform cannot take this key and value.
+    /// Returns why the platform rejects this tag, or `None` if it accepts the tag.
     pub refuses: fn(key: &str, value: &str) -> Option<&'static str>,
 }
 
 impl TagRules {
-    /// Spells the cloud's `tags` as `keys` are spelt, where that is the same key.
+    /// Changes the case of the keys in `tags` to match `keys`, so that the two can be compared
+    /// exactly. Does nothing unless the cloud ignores case.
     pub fn respell<'a>(&self, tags: &mut StringMap, keys: impl Iterator<Item = &'a str>) {
         for key in keys.filter(|_| self.ignores_case) {
             let value = tags
@@ -24,7 +28,7 @@ impl TagRules {
         }
     }
 
-    /// How much room these tags take up on a resource.
+    /// Returns how many of these tags count towards `max_tags`.
     pub fn count(&self, tags: &StringMap) -> usize {
         let is_uncounted = |key: &str| self.uncounted.iter().any(|it| key.starts_with(it));
         tags.keys().filter(|key| !is_uncounted(key)).count()

@@ -1,17 +1,17 @@
-//! Tag keys and values that cannot be invalid. The CRDs admit on every platform what AWS's ELB APIs do;
-//! a platform narrows that by its `TagRules`.
+//! Validated tag keys and values. On every platform, lbsteward accepts what AWS's Elastic Load
+//! Balancing APIs accept. A platform can add further restrictions in its `TagRules`.
 
 use std::{borrow::Borrow, collections::BTreeMap, fmt, sync::LazyLock};
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-/// Of one map of tags in a spec.
+/// The maximum number of entries in one map of tags in a spec.
 pub const MAX_TAGS: usize = 50;
 const MAX_KEY_CHARS: usize = 128;
 const MAX_VALUE_CHARS: usize = 256;
 
-/// AWS and its two Kubernetes controllers recognise their resources by these.
+/// The key prefixes with which AWS and its two Kubernetes controllers identify their own resources.
 const RESERVED_PREFIXES: [&str; 4] = [
     "aws:",
     "kubernetes.io/",
@@ -19,7 +19,7 @@ const RESERVED_PREFIXES: [&str; 4] = [
     "service.k8s.aws/",
 ];
 
-/// The cloud controller's older cluster tag, which it still honours.
+/// The legacy cluster ownership tag, which AWS's cloud controller still reads.
 const RESERVED_KEY: &str = "KubernetesCluster";
 
 static FORBIDDEN_CHAR: LazyLock<Regex> =
@@ -28,6 +28,7 @@ static FORBIDDEN_CHAR: LazyLock<Regex> =
 static COMBINING_MARK: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\p{M}").expect("a valid pattern"));
 
+/// The error for a tag whose key or value is not valid.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("tag {key:?}: {problem}")]
 pub struct InvalidTag {
@@ -35,10 +36,12 @@ pub struct InvalidTag {
     problem: String,
 }
 
+/// A tag key that is valid and not reserved.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct TagKey(String);
 
+/// A tag value that is valid.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct TagValue(String);
@@ -55,7 +58,8 @@ pub fn parse_tag(key: &str, value: &str) -> Result<(TagKey, TagValue), InvalidTa
 }
 
 impl TagKey {
-    /// Managed OpenShift finds its resources by `red-hat-*` tags, so those are never taken off.
+    /// Returns false for `red-hat-*` keys. Managed OpenShift finds its resources by those tags, so
+    /// lbsteward never removes them.
     pub fn is_removable(&self) -> bool {
         !self.0.starts_with("red-hat-")
     }
@@ -114,7 +118,8 @@ fn text_problem(text: &str, role: &str, limit: usize) -> Option<String> {
             found.as_str()
         ))
     } else if text.trim() != text {
-        // The cloud controller would trim it, and the tag would never read back as declared.
+        // The cloud controller would trim the spaces, so the tag in the cloud would never match the
+        // declared one.
         Some(format!(
             "the {role} has a leading or trailing space; remove it"
         ))

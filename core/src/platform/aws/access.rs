@@ -1,4 +1,5 @@
-//! The listeners that AWS's controllers build for a Service.
+//! Predicts from a Service's annotations which listeners AWS's controllers create for it. For each
+//! listener, it determines the protocol, the TLS policy and the allowed sources.
 
 use k8s_openapi::api::core::v1::{Service, ServicePort};
 use kube::ResourceExt;
@@ -35,7 +36,7 @@ pub fn access(service: &Service) -> Access {
     let logs = annotation(service, ACCESS_LOG).and_then(go_boolean) == Some(true);
     if controller == Controller::Cloud {
         access.settings = [(Setting::AccessLogs, Ok(logs))].into();
-        let why = "the cloud controller has no annotation for it, so only AWS can tell";
+        let why = "the cloud controller has no annotation for it, so the setting can only be read from AWS";
         let protection = is_cloud_controllers_nlb(service).then(|| Err(why.into()));
         access
             .settings
@@ -75,9 +76,10 @@ fn sources(service: &Service, controller: Controller) -> Sources {
     }
 }
 
+/// Returns `listener` with the protocol and the TLS policy that the annotations set for this port.
 fn encrypt(service: &Service, port: &ServicePort, mut listener: Listener) -> Listener {
     let text = annotation(service, TLS_PORTS).unwrap_or_default();
-    // The cloud controller takes the spaces around an item for a part of a port's name.
+    // The cloud controller does not trim the items, so spaces count as part of a port's name.
     let (chosen, has_certificate) = match Controller::of(service) {
         Controller::Cloud => (
             Vec::from_iter(text.split(',').filter(|_| !matches!(text, "" | "*"))),
@@ -105,7 +107,8 @@ fn encrypt(service: &Service, port: &ServicePort, mut listener: Listener) -> Lis
     })
 }
 
-/// The AWS Load Balancer Controller refuses to delete the load balancer of a Service that asks for deletion protection.
+/// Turns off deletion protection in the Service's attributes annotation. While the annotation turns
+/// it on, the AWS Load Balancer Controller refuses to delete the load balancer.
 pub fn lift_protection(service: &mut Service) {
     let asked = attributes(annotation(service, ATTRIBUTES));
     if asked.get(DELETION_PROTECTION).and_then(|it| go_boolean(it)) == Some(true) {

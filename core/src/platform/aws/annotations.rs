@@ -1,6 +1,7 @@
-//! The annotations and classes that AWS's controllers read.
+//! The Service annotations and the values of `loadBalancerClass` that AWS's controllers read. LBC
+//! is short for the AWS Load Balancer Controller.
 
-use crate::platform::marker::{ScopeMarker, internal_if};
+use crate::platform::scope_annotation::{ScopeAnnotation, internal_if};
 
 macro_rules! annotation {
     ($suffix:literal) => {
@@ -37,26 +38,32 @@ pub const TLS_POLICY: &str = annotation!("ssl-negotiation-policy");
 pub const BACKEND_PROTOCOL: &str = annotation!("backend-protocol");
 pub const LBC_CLASS: &str = "service.k8s.aws/nlb";
 
-/// EKS Auto Mode runs a controller of the same make.
+/// The class of EKS Auto Mode, which runs a variant of the AWS Load Balancer Controller.
 pub const AUTO_MODE_CLASS: &str = "eks.amazonaws.com/nlb";
 
-/// Target group attributes that turn the PROXY protocol on, and off.
+/// The target group attributes that turn the PROXY protocol on.
 pub const PROXY_ON: [&str; 2] = [
     "preserve_client_ip.enabled=false",
     "proxy_protocol_v2.enabled=true",
 ];
+
+/// The target group attributes that turn the PROXY protocol off.
 pub const PROXY_OFF: [&str; 2] = [
     "preserve_client_ip.enabled=true",
     "proxy_protocol_v2.enabled=false",
 ];
-pub const BY_INTERNAL: ScopeMarker = ScopeMarker {
+
+/// The scope annotation that both the cloud controller and the LBC read.
+pub const BY_INTERNAL: ScopeAnnotation = ScopeAnnotation {
     key: INTERNAL,
     internal: "true",
     external: "false",
-    // Any other value counts as internal, such as the old spelling "0.0.0.0/0".
+    // Every value except these two means internal, including the legacy value "0.0.0.0/0".
     read: |value| internal_if(!matches!(value, "" | "false")),
 };
-pub const BY_SCHEME: ScopeMarker = ScopeMarker {
+
+/// The scope annotation that the LBC prefers, and that the cloud controller ignores.
+pub const BY_SCHEME: ScopeAnnotation = ScopeAnnotation {
     key: SCHEME,
     internal: "internal",
     external: "internet-facing",

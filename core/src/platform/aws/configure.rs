@@ -1,4 +1,5 @@
-//! From the spec's AWS fields to annotations.
+//! Translates the scope and `providerParameters.aws` of an IngressController into annotations on
+//! its Service. It also sets the default health check annotations.
 
 use super::{
     annotations::{
@@ -34,14 +35,16 @@ pub fn configure(draft: &mut Draft) -> Result<(), Unmet> {
         });
     }
 
-    // The cloud controller reads only this one; the AWS Load Balancer Controller honours it too.
+    // This is the only scope annotation that the cloud controller reads. The AWS Load Balancer
+    // Controller reads it too.
     draft.mark_internal(INTERNAL, "true");
     if is_for_lbc(draft.service) {
-        // Left to itself, this controller builds internal load balancers.
+        // The AWS Load Balancer Controller creates an internal load balancer by default.
         draft.default(SCHEME, scheme(draft.scope));
     }
 
-    // OpenShift's health checks, which take a node without a router out within seconds.
+    // These are OpenShift's health check settings. With them, a node that has no router pod stops
+    // receiving traffic within seconds.
     draft.default(annotation!("healthcheck-timeout"), "4");
     draft.default(annotation!("healthcheck-unhealthy-threshold"), "2");
     draft.default(annotation!("healthcheck-healthy-threshold"), "2");
@@ -103,7 +106,8 @@ fn classic(draft: &mut Draft, parameters: &ClassicParameters) -> Result<(), Unme
 }
 
 fn network(draft: &mut Draft, parameters: &NetworkParameters) -> Result<(), Unmet> {
-    // The only interval near Classic's that older controllers accept for an NLB.
+    // Older controllers accept only certain intervals for an NLB. Of those, 10 seconds is the
+    // closest to the 5 seconds used for Classic.
     draft.default(HEALTH_INTERVAL, "10");
     subnets(
         draft,
@@ -154,7 +158,7 @@ fn list(
         return Ok(());
     }
     draft.require(key, &entries.join(","), field)?;
-    // A comma inside an entry, an empty entry and a repeated one all change the count.
+    // Comparing the counts detects a comma inside an entry, an empty entry and a duplicate entry.
     if entries.len() > MAX_SUBNETS || items(draft.service, key).len() != entries.len() {
         return Err(Unmet::Invalid(format!(
             "{field} takes up to {MAX_SUBNETS} different entries, without commas"

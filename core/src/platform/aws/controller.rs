@@ -1,4 +1,6 @@
-//! Which controller runs a Service's load balancer, and what that one does with its settings.
+//! Determines which controller manages a Service's load balancer on AWS, and how that controller
+//! interprets the Service. It is either the cloud controller (cloud-provider-aws) or the AWS Load
+//! Balancer Controller (LBC).
 
 use std::collections::BTreeSet;
 
@@ -16,15 +18,17 @@ use crate::{
         alb_access,
         service::{annotation, go_boolean, items, load_balancer_class, ports, protocols},
     },
-    platform::{draft::Draft, marker::internal_if},
+    platform::{draft::Draft, scope_annotation::internal_if},
 };
 
+/// The controller that manages a Service's load balancer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Controller {
+    /// AWS's cloud controller, which handles a Service unless it requests another controller.
     Cloud,
-    /// The AWS Load Balancer Controller, or that of EKS Auto Mode.
+    /// The AWS Load Balancer Controller, or the variant that EKS Auto Mode runs.
     Lbc,
-    /// Of a class that lbsteward does not know.
+    /// The controller of a `loadBalancerClass` that lbsteward does not know.
     Other,
 }
 
@@ -39,7 +43,9 @@ impl Controller {
     }
 }
 
-/// Also true of that controller's annotation beside another class, under which it can be run too.
+/// Returns true if the Service requests the LBC, through its class or its type annotation. The
+/// annotation counts even with an unknown class, because the LBC can be configured to use any
+/// class.
 pub fn is_for_lbc(service: &Service) -> bool {
     matches!(annotation(service, TYPE), Some("external" | "nlb-ip")) || has_lbc_class(service)
 }
@@ -51,13 +57,14 @@ pub fn has_lbc_class(service: &Service) -> bool {
     )
 }
 
-/// A key in the AWS Load Balancer Controller's `--external-managed-tags`.
+/// Returns the tag key from an error in which the LBC rejects a key that is listed in its
+/// `--external-managed-tags`.
 pub fn left_to_others(provisioning_error: &str) -> Option<&str> {
     let (_, rest) = provisioning_error.split_once("external managed tag key ")?;
     Some(rest.split_once(" cannot be specified")?.0)
 }
 
-/// The kind of load balancer that a Service asks for.
+/// Returns the type of load balancer that the Service requests.
 pub fn requested_type(service: &Service) -> AwsType {
     if is_for_lbc(service) || annotation(service, TYPE) == Some("nlb") {
         AwsType::Nlb
@@ -70,7 +77,9 @@ pub fn is_cloud_controllers_nlb(service: &Service) -> bool {
     Controller::of(service) == Controller::Cloud && requested_type(service) == AwsType::Nlb
 }
 
-/// With no annotation, any controller but the cloud controller has a default of its own.
+/// Returns the scope that the Service's controller would use. With no scope annotation, the cloud
+/// controller creates a public load balancer. For any other controller the result is then `None`,
+/// because that controller has its own default.
 pub fn scope(service: &Service) -> Option<Scope> {
     let [internal, scheme] = [BY_INTERNAL, BY_SCHEME].map(|it| it.of(service));
     match Controller::of(service) {
@@ -79,12 +88,14 @@ pub fn scope(service: &Service) -> Option<Scope> {
     }
 }
 
-/// A webhook may hand a Service without a class to the AWS Load Balancer Controller, so both
-/// controllers have to read it as internal.
+/// Returns the scope that the Service is certain to get, or `None` if there is any doubt.
+///
+/// The LBC's webhook may assign a Service with no class to the LBC. Such a Service is therefore
+/// certainly internal only if both controllers would read it as internal.
 pub(super) fn certain_scope(service: &Service) -> Option<Scope> {
     let (scheme, internal) = (annotation(service, SCHEME), annotation(service, INTERNAL));
     let by_scheme = scheme.and_then(alb::scope);
-    // That controller takes Go's spellings of a boolean; the cloud controller takes any text.
+    // The LBC parses this annotation as a Go boolean. The cloud controller accepts any text.
     let by_boolean = internal.and_then(go_boolean).map(internal_if);
     match Controller::of(service) {
         _ if opens_ipv6(service) => Some(Scope::External),
@@ -104,14 +115,16 @@ pub(super) fn certain_scope(service: &Service) -> Option<Scope> {
     }
 }
 
-/// Whether the internet can reach its NLB over IPv6, whatever the scheme is.
+/// Returns true if the internet can reach the Service's NLB over IPv6, even if its scheme is
+/// internal.
 pub fn opens_ipv6(service: &Service) -> bool {
     Controller::of(service) == Controller::Lbc
         && alb_access::has_ipv6(annotation(service, ADDRESS_TYPE))
         && alb_access::opens_ipv6(&alb_access::attributes(annotation(service, ATTRIBUTES)))
 }
 
-/// The AWS Load Balancer Controller goes by these annotations whatever the Service's type is.
+/// Returns true if the Service's annotations make the LBC create an NLB even when the Service's
+/// type is not LoadBalancer.
 pub fn builds_for_any_type(service: &Service) -> bool {
     match annotation(service, TYPE) {
         Some("external") => matches!(annotation(service, TARGET_TYPE), Some("ip" | "instance")),
@@ -130,6 +143,8 @@ pub fn sends_proxy_protocol(service: &Service) -> bool {
     }
 }
 
+/// Returns the reasons why the Service's controller would refuse to create or update its load
+/// balancer.
 pub fn cannot_build(service: &Service) -> Vec<String> {
     let (controller, kind) = (Controller::of(service), requested_type(service));
     if controller == Controller::Other {
@@ -174,13 +189,17 @@ pub fn cannot_build(service: &Service) -> Vec<String> {
     problems
 }
 
+/// Adds the annotations that depend on the existing Service, `running`. That is `None` if the
+/// Service is about to be created.
 pub fn adapt(draft: &mut Draft, running: Option<&Service>) {
-    // A webhook may hand a new Service to the AWS Load Balancer Controller, whose default is
-    // internal. A live one never gains the annotation this way, as that could rebuild it.
+    // The LBC's webhook may assign a new Service to the LBC, which defaults to internal. So a new
+    // Service always gets the scheme annotation. An existing Service gets it only if it has one
+    // already, because adding it could make the controller recreate the load balancer.
     if running.is_none_or(|running| annotation(running, SCHEME).is_some()) {
         draft.default(SCHEME, scheme(draft.scope));
     }
-    // The cloud controller leaves an attribute as it was once the annotation stops naming it.
+    // When an attribute is removed from the annotation, the cloud controller keeps its last value.
+    // So the PROXY protocol has to be turned off explicitly.
     let Some(running) = running.filter(|running| is_cloud_controllers_nlb(running)) else {
         return;
     };
@@ -192,6 +211,7 @@ pub fn adapt(draft: &mut Draft, running: Option<&Service>) {
     }
 }
 
+/// Returns a warning if this edit makes the cloud controller replace an NLB's target groups.
 pub fn disruption(before: &Service, after: &Service) -> Option<String> {
     let traffic_policy = |service: &Service| service.spec.as_ref()?.external_traffic_policy.clone();
     let differs = |key| annotation(before, key) != annotation(after, key);

@@ -1,5 +1,7 @@
-//! AWS. `configure` turns the spec into annotations, and `controller` knows what each of its controllers
-//! makes of them.
+//! The platform profile for AWS, where either the cloud controller or the AWS Load Balancer
+//! Controller (LBC) creates a Service's load balancer. `configure` translates an
+//! IngressController's spec into annotations. `controller` describes how each controller interprets
+//! those annotations.
 
 #[macro_use]
 mod annotations;

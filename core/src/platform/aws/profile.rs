@@ -1,4 +1,5 @@
-//! AWS's profile.
+//! Assembles the [`Profile`] for AWS, which lists its scope annotations, its immutable properties
+//! and how its controllers apply tags. LBC is short for the AWS Load Balancer Controller.
 
 use k8s_openapi::api::core::v1::Service;
 
@@ -44,7 +45,7 @@ pub const PROFILE: Profile = Profile {
         ImmutableProperty {
             name: TYPE_PROPERTY,
             read: type_name,
-            // The class alone makes it that controller's NLB.
+            // With an LBC class, the load balancer is an NLB regardless of the type annotation.
             matters: |service| !has_lbc_class(service),
             annotations: &[
                 TYPE,
@@ -70,20 +71,20 @@ pub const PROFILE: Profile = Profile {
         ImmutableProperty {
             name: "targetType",
             read: target_type,
-            matters: is_beyond_cloud_controller,
+            matters: is_not_for_cloud_controller,
             annotations: &[TYPE, TARGET_TYPE],
         },
         ImmutableProperty {
             name: "name",
             read: |service| or_none(annotation(service, NAME)),
-            matters: is_beyond_cloud_controller,
+            matters: is_not_for_cloud_controller,
             annotations: &[NAME],
         },
         ImmutableProperty {
             name: "privateIPv4Addresses",
             read: |service| unordered(service, PRIVATE_ADDRESSES),
             matters: |service| {
-                requested_type(service) == AwsType::Nlb || is_beyond_cloud_controller(service)
+                requested_type(service) == AwsType::Nlb || is_not_for_cloud_controller(service)
             },
             annotations: &[PRIVATE_ADDRESSES],
         },
@@ -133,11 +134,13 @@ pub const PROFILE: Profile = Profile {
     ..plain::PROFILE
 };
 
+/// How the cloud controller tags a Classic load balancer.
 const CLASSIC: Tagging = Tagging {
     annotation: TAGS,
     is_annotation_safe: true,
     has_api: true,
-    // The cloud controller cuts a value at its second "=", and would write the cut value back.
+    // The cloud controller truncates a `key=value` item at its second "=", and would keep
+    // overwriting the tag with the truncated value.
     carries_equals_sign: false,
     spacing: Spacing::Kept,
     provider_tags: 2,
@@ -151,6 +154,7 @@ const CLASSIC: Tagging = Tagging {
     left_to_others: controller::left_to_others,
 };
 
+/// How the AWS Load Balancer Controller tags its load balancers.
 const LBC: Tagging = Tagging {
     carries_equals_sign: true,
     spacing: Spacing::Trimmed,
@@ -159,11 +163,12 @@ const LBC: Tagging = Tagging {
     ..CLASSIC
 };
 
-fn is_beyond_cloud_controller(service: &Service) -> bool {
+fn is_not_for_cloud_controller(service: &Service) -> bool {
     Controller::of(service) != Controller::Cloud
 }
 
-/// Ledgers store these words.
+/// Returns the load balancer's type. The result is stored in the ledger annotation, so its wording
+/// must never change.
 fn type_name(service: &Service) -> String {
     match annotation(service, TYPE) {
         Some("nlb") => "NLB",
@@ -184,7 +189,8 @@ fn target_type(service: &Service) -> String {
     .to_owned()
 }
 
-/// A list annotation, spelled so that order and spacing make no difference.
+/// Returns the items of a comma-separated annotation in a normal form, so that their order and
+/// spacing make no difference.
 fn unordered(service: &Service, key: &str) -> String {
     let list = Vec::from_iter(items(service, key)).join(",");
     or_none(Some(&*list).filter(|list| !list.is_empty()))

@@ -1,4 +1,6 @@
-//! The settings under which AWS's controllers do not restrict a load balancer's clients as its Service asks.
+//! Detects Service settings with which AWS's controllers would not enforce the Service's source
+//! ranges or prefix lists. The load balancer would then accept more clients than the Service
+//! declares.
 
 use k8s_openapi::api::core::v1::Service;
 
@@ -13,7 +15,8 @@ use crate::frontend::service::{
     annotation, go_boolean, is_dual_stack, items, load_balancer_class, protocols, source_ranges,
 };
 
-/// Returns the setting beside which the Service's source ranges have no effect, and why.
+/// Checks for a setting that makes the Service's source ranges ineffective. Returns a phrase for a
+/// message that gives the setting and the reason.
 pub fn voids_ranges(service: &Service) -> Option<&'static str> {
     let has_field = (service.spec.iter()).any(|it| it.load_balancer_source_ranges.is_some());
     let lacks_group = annotation(service, WITHOUT_GROUP).and_then(go_boolean) == Some(true);
@@ -24,7 +27,9 @@ pub fn voids_ranges(service: &Service) -> Option<&'static str> {
             ", as AWS's controllers leave those groups' rules to you"
         ))
     } else if load_balancer_class(service) == Some(AUTO_MODE_CLASS) && !has_field {
-        Some("EKS Auto Mode, which does not read their annotation but only allowedSourceRanges")
+        Some(
+            "EKS Auto Mode, which ignores the source-ranges annotation and reads only allowedSourceRanges",
+        )
     } else if lacks_group && hides_clients(service) {
         Some(concat!(
             "annotation ",
@@ -41,7 +46,8 @@ pub fn voids_ranges(service: &Service) -> Option<&'static str> {
     }
 }
 
-/// Whether the targets see the NLB's address in place of the client's. Over UDP they always see the client's.
+/// Whether the targets see the NLB's address in place of the client's. Over UDP they always see the
+/// client's.
 fn hides_clients(service: &Service) -> bool {
     let mut attributes = items(service, TARGET_GROUP_ATTRIBUTES)
         .into_iter()

@@ -1,4 +1,5 @@
-//! The annotations that the AWS Load Balancer Controller has to parse. If it cannot, it builds and updates nothing.
+//! Validates the values of AWS annotations. If the AWS Load Balancer Controller cannot parse one
+//! annotation of an object, it neither creates nor updates that object's load balancer.
 
 use std::{collections::BTreeMap, num::NonZeroU16};
 
@@ -16,6 +17,7 @@ use crate::{
     },
 };
 
+/// The format that an annotation's value must have.
 #[derive(Clone, Copy)]
 enum Syntax {
     Pairs,
@@ -24,17 +26,18 @@ enum Syntax {
     Boolean,
     Networks,
     ListenPorts,
-    /// A whole number from the first to the second, with the words for that.
+    /// A whole number with a minimum and a maximum, and a description of that range for messages.
     Number(i32, i32, &'static str),
-    /// A number, or this word.
+    /// A port number, or the given keyword.
     Port(&'static str),
     Capacity,
     Json,
+    /// One of the values in this text, which are separated by " or ".
     OneOf(&'static str),
 }
 
-/// The ends of the keys, each with the form of its value.
-const OF_SERVICES: [(&str, Syntax); 7] = [
+/// The Service annotations to validate, without their common prefix, each with its format.
+const SERVICE_FORMATS: [(&str, Syntax); 7] = [
     ("additional-resource-tags", Syntax::Pairs),
     ("attributes", Syntax::Pairs),
     ("target-group-attributes", Syntax::Pairs),
@@ -43,7 +46,9 @@ const OF_SERVICES: [(&str, Syntax); 7] = [
     ("cross-zone-load-balancing-enabled", Syntax::Boolean),
     ("access-log-enabled", Syntax::Boolean),
 ];
-const OF_INGRESSES: [(&str, Syntax); 7] = [
+
+/// The Ingress annotations to validate, without their common prefix, each with its format.
+const INGRESS_FORMATS: [(&str, Syntax); 7] = [
     ("tags", Syntax::Pairs),
     ("load-balancer-attributes", Syntax::Pairs),
     ("target-group-attributes", Syntax::Pairs),
@@ -53,9 +58,10 @@ const OF_INGRESSES: [(&str, Syntax); 7] = [
     ("listen-ports", Syntax::ListenPorts),
 ];
 
-/// A policy's values are held against these too. They are the ends of keys, and hold for all of AWS's controllers.
+/// Further formats, which are checked only for the values that a TagPolicy sets. Each entry matches
+/// the end of a key, and applies to all of AWS's controllers.
 #[rustfmt::skip]
-const OF_POLICIES: &[(&str, Syntax)] = &[
+const POLICY_ONLY_FORMATS: &[(&str, Syntax)] = &[
     ("-internal", Syntax::Boolean),
     ("-enabled", Syntax::Boolean),
     ("-disable-nlb-sg", Syntax::Boolean),
@@ -100,22 +106,27 @@ const OF_POLICIES: &[(&str, Syntax)] = &[
     ),
 ];
 
-/// Returns the form that an annotation's value should have, if it has another.
+/// Returns a description of the expected format if the annotation's value is invalid. Returns
+/// `None` if the value is valid, or if the annotation is unknown.
 pub fn expected_instead_of(key: &str, value: &str) -> Option<&'static str> {
     let (end, known) = match (
         key.strip_prefix(annotations::PREFIX),
         key.strip_prefix(alb::PREFIX),
     ) {
         _ if key == SOURCE_RANGES => return Syntax::Networks.expected_instead_of(value),
-        (Some(end), _) => (end, OF_SERVICES),
-        (_, end) => (end?, OF_INGRESSES),
+        (Some(end), _) => (end, SERVICE_FORMATS),
+        (_, end) => (end?, INGRESS_FORMATS),
     };
     let exact = known.into_iter().find(|it| it.0 == end);
-    let (_, syntax) = exact.or(OF_POLICIES.iter().copied().find(|it| key.ends_with(it.0)))?;
+    let (_, syntax) = exact.or(POLICY_ONLY_FORMATS
+        .iter()
+        .copied()
+        .find(|it| key.ends_with(it.0)))?;
     syntax.expected_instead_of(value)
 }
 
-/// Returns the settings of a Service on which AWS fails, because they lack another or do not suit its type.
+/// Returns a message for each setting of the Service that AWS or its controller would reject. Such
+/// a setting either depends on another that is missing, or does not suit the type of load balancer.
 pub fn incomplete(service: &Service) -> Vec<String> {
     let listed = alb_access::attributes(annotation(service, annotations::ATTRIBUTES));
     let logs = annotation(service, annotations::ACCESS_LOG).and_then(go_boolean) == Some(true);
@@ -146,7 +157,8 @@ pub fn incomplete(service: &Service) -> Vec<String> {
     problems
 }
 
-/// Names the annotation of a Service that gives one of its attributes another value, and wins.
+/// Returns the key of a Service annotation that overrides the load balancer attribute `name` with
+/// something other than `value`.
 pub fn overrules_attribute(service: &Service, name: &str, value: &str) -> Option<&'static str> {
     let logs = annotation(service, annotations::ACCESS_LOG).and_then(go_boolean) == Some(true);
     let key = match name {
@@ -161,14 +173,16 @@ pub fn overrules_attribute(service: &Service, name: &str, value: &str) -> Option
     (!is_same).then_some(key)
 }
 
+/// Returns the annotations of a Service or Ingress that the AWS Load Balancer Controller cannot
+/// parse, each with a description of the expected format.
 pub fn unparsable(frontend: &Frontend) -> Vec<(String, &'static str)> {
     let is_followed = frontend
         .direct()
         .is_some_and(|it| it.tags_place != TagsPlace::Nowhere);
     let (prefix, known) = match frontend.service() {
-        Some(it) if Controller::of(it) == Controller::Lbc => (annotations::PREFIX, OF_SERVICES),
+        Some(it) if Controller::of(it) == Controller::Lbc => (annotations::PREFIX, SERVICE_FORMATS),
         None if frontend.kind() == FrontendKind::Ingress && is_followed => {
-            (alb::PREFIX, OF_INGRESSES)
+            (alb::PREFIX, INGRESS_FORMATS)
         }
         _ => return Vec::new(),
     };
