@@ -1,4 +1,5 @@
-# For a container engine. `make image` packs the same program without one.
+# Builds the image with Docker or Podman. `make image` packs the same program into an image without
+# a container engine.
 FROM docker.io/library/rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .

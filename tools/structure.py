@@ -1,5 +1,9 @@
-"""Checks the layout of the Rust source: its layers, that no files import each other in a circle,
-that no folder hoards loose files, and that the core depends on no I/O."""
+"""Checks the layout of the Rust source for `make lint`.
+
+A module may import only the layers that are listed before it in docs/internals/architecture.md.
+Files must not import each other in a cycle. No folder may hold more than a fifth of the source
+directly. The core crate must not depend on a crate that does I/O.
+"""
 
 import graphlib
 import re
@@ -20,7 +24,7 @@ Module = tuple[str, ...]
 
 
 def expand(tree: str) -> Iterator[Module]:
-    """The paths of a `use` tree."""
+    """Yield each path in a `use` tree."""
     stack: list[Module] = [()]
     path: Module = ()
     for token in re.findall(r"\w+|[{},*]", re.sub(r" as \w+", "", tree) + ","):
@@ -38,7 +42,7 @@ def expand(tree: str) -> Iterator[Module]:
 
 
 def imports(module: Module, text: str, modules: dict[Module, Path]) -> set[Module]:
-    """The modules of the same crate that a file names."""
+    """Return the modules of the same crate that a file refers to."""
     text = re.sub(r"//.*", "", text)
     outer, _, inline_tests = text.partition("#[cfg(test)]\nmod tests {")
     found = set()
@@ -82,7 +86,7 @@ def problems_of(crate: str) -> Iterator[str]:
             yield f"{modules[module].relative_to(ROOT)} uses {layer}, which is listed after it"
 
 
-def hoards() -> Iterator[str]:
+def oversized_folders() -> Iterator[str]:
     lines: Counter[Path] = Counter()
     for file in (file for crate in CRATES for file in (ROOT / crate).rglob("*.rs")):
         lines[file.parent] += file.read_text().count("\n")
@@ -92,7 +96,7 @@ def hoards() -> Iterator[str]:
             yield f"{folder.relative_to(ROOT)} holds {share:.0%} of the source as loose files"
 
 
-def impurities() -> Iterator[str]:
+def io_dependencies() -> Iterator[str]:
     command = ["cargo", "tree", "--locked", "-p", "lbsteward-core", "-e", "normal", "--prefix=none"]
     tree = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
     for name in sorted({it[0] for it in IMPURE.finditer(tree)}):
@@ -101,4 +105,6 @@ def impurities() -> Iterator[str]:
 
 if __name__ == "__main__":
     of_crates = [problem for crate in CRATES for problem in problems_of(crate)]
-    sys.exit("\n".join(dict.fromkeys([*of_crates, *hoards(), *impurities()])) or None)
+    sys.exit(
+        "\n".join(dict.fromkeys([*of_crates, *oversized_folders(), *io_dependencies()])) or None
+    )

@@ -1,4 +1,5 @@
-# Publishes a version tag. The logic is in tools/release, where it can be run without GitHub.
+# Publishes a release when a version tag is pushed. The logic is in tools/release, so that it can
+# also be run without GitHub.
 name: release
 
 on:
@@ -33,7 +34,8 @@ jobs:
           - {architecture: arm64, runner: ubuntu-24.04-arm}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 120
-    # Its glibc goes into the image, and is the oldest that the archive's binary is sure to run on.
+    # This container's glibc is copied into the image. It is also the oldest glibc on which the
+    # binary in the release archive is sure to run.
     container: docker.io/library/rust:1.95-bookworm
     steps:
       - uses: actions/checkout@v6

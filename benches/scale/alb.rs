@@ -1,4 +1,5 @@
-//! The AWS calls that an ALB costs when Ingresses share it: for a change of tags, and for a sweep.
+//! Counts the AWS calls that the operator makes for an ALB that several Ingresses share. It
+//! measures a change of tags, and a sweep (the periodic re-reading of every load balancer).
 
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use tokio::time::sleep;
 use crate::{
     aws::{CLIENTS, Member, Tags},
     ingress,
-    operator::{NO_SWEEP, Operator, Pace},
+    operator::{AwsRate, NO_SWEEP, Operator},
     report::Report,
     sandbox::Sandbox,
     timing::for_each,
@@ -24,9 +25,10 @@ const TAGS: &str = "alb.ingress.kubernetes.io/tags";
 const POLICY: &str = "all";
 /// How many Ingresses share the ALB whose tags change.
 const MEMBERS: usize = 3;
-/// The stand-in for the controller copies the annotations to AWS this often.
+/// How often the stand-in for the AWS Load Balancer Controller copies the tags annotations to AWS.
 const CONTROLLERS_PERIOD: Duration = Duration::from_secs(2);
-/// Outlasts the time that the operator gives the controller.
+/// A tag change counts as finished after this long without an AWS call. This is longer than the
+/// operator waits for the AWS Load Balancer Controller to apply the tags.
 const SILENCE: Duration = Duration::from_secs(6);
 
 const ALBS: usize = 20;
@@ -38,7 +40,7 @@ pub async fn measure() -> Result<Report> {
     let mut report = Report::new("AWS calls for an ALB".to_owned());
     let sandboxes = (Sandbox::start().await?, Sandbox::start().await?);
     report.progress("tag changes and sweeps");
-    // Both mostly wait, so they run side by side.
+    // Both measurements mostly wait, so they run concurrently.
     let (changes, sweeps) = tokio::try_join!(tag_changes(&sandboxes.0), sweeps(&sandboxes.1))?;
     for it in changes.into_iter().chain(sweeps) {
         report.add(&it.measure, it.calls, &it.actions, it.at_most);
@@ -47,17 +49,20 @@ pub async fn measure() -> Result<Report> {
     Ok(report)
 }
 
+/// One row of the report.
 struct Figure {
     measure: String,
     calls: f64,
+    /// The number of calls of each AWS action, as text.
     actions: String,
+    /// The upper limit that `calls` should meet, if there is one.
     at_most: Option<f64>,
 }
 
 async fn tag_changes(sandbox: &Sandbox) -> Result<Vec<Figure>> {
     sandbox.create_alb_class().await?;
     let address = create_group(sandbox, "default", "shop", MEMBERS).await?;
-    let _operator = Operator::start(sandbox, NO_SWEEP, Pace::Unlimited).await?;
+    let _operator = Operator::start(sandbox, NO_SWEEP, AwsRate::Unlimited).await?;
     let with_controller = async |tags: Value| {
         tokio::select! {
             result = enforce(sandbox, tags) => result,
@@ -91,14 +96,15 @@ async fn tag_changes(sandbox: &Sandbox) -> Result<Vec<Figure>> {
     Ok(figures)
 }
 
-/// Returns once the operator has read the tags back.
+/// Enforces `tags` with a TagPolicy, and returns once the operator has read them back from AWS.
 async fn enforce(sandbox: &Sandbox, tags: Value) -> Result<()> {
     let spec = json!({"kinds": ["Ingress"], "enforced": tags});
     sandbox.apply_policy("TagPolicy", POLICY, spec).await?;
     sandbox.until_counted("TagPolicy", POLICY, MEMBERS, 0).await
 }
 
-/// Stands in for the AWS Load Balancer Controller, and returns only if it fails.
+/// Copies the Ingresses' tags annotations to their ALB in a loop, as the AWS Load Balancer
+/// Controller would. Returns only on an error.
 async fn deliver_tags(sandbox: &Sandbox, address: &str) -> Result<()> {
     let annotated = |ingress: &DynamicObject| -> Tags {
         let text = ingress.annotations().get(TAGS).map_or("", String::as_str);
@@ -114,7 +120,8 @@ async fn deliver_tags(sandbox: &Sandbox, address: &str) -> Result<()> {
     }
 }
 
-/// The groups of each size have a namespace of their own, and the policy selects one namespace at a time.
+/// Measures a sweep for each size of Ingress group. Each size has its own namespace, and the policy
+/// selects one namespace at a time.
 async fn sweeps(sandbox: &Sandbox) -> Result<Vec<Figure>> {
     sandbox.create_alb_class().await?;
     for size in GROUP_SIZES {
@@ -137,6 +144,8 @@ async fn sweeps(sandbox: &Sandbox) -> Result<Vec<Figure>> {
     Ok(figures)
 }
 
+/// Measures a sweep over the groups of `size` Ingresses. `required` is a setting for the
+/// ExposurePolicy's `require` rule.
 async fn sweep(sandbox: &Sandbox, size: usize, required: Option<&str>) -> Result<Figure> {
     let spec = json!({
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": format!("of-{size}")}},
@@ -146,13 +155,13 @@ async fn sweep(sandbox: &Sandbox, size: usize, required: Option<&str>) -> Result
     sandbox.apply_policy("ExposurePolicy", POLICY, spec).await?;
     let calls = &sandbox.aws.calls;
     let start = calls.now();
-    let _operator = Operator::start(sandbox, DRIFT_INTERVAL, Pace::Unlimited).await?;
+    let _operator = Operator::start(sandbox, DRIFT_INTERVAL, AwsRate::Unlimited).await?;
     sandbox
         .until_counted("ExposurePolicy", POLICY, ALBS * size, 0)
         .await?;
     ensure!(calls.now() > start, "the ALBs comply without being read");
     let span = (calls.sweeps(SWEEPS, DRIFT_INTERVAL, ALBS, calls.now())).await?;
-    // The parts are the one listener, and a rule and a target group for each Ingress.
+    // Each ALB has one listener, plus a rule and a target group for each Ingress.
     let (listeners, parts) = (1, 1 + 2 * size);
     let rule = required.map_or("", |_| ", under require");
     Ok(Figure {
@@ -163,7 +172,7 @@ async fn sweep(sandbox: &Sandbox, size: usize, required: Option<&str>) -> Result
     })
 }
 
-/// Creates the Ingresses of a group and their ALB, and returns its address.
+/// Creates the Ingresses of a group and their ALB, and returns the ALB's address.
 async fn create_group(
     sandbox: &Sandbox,
     namespace: &str,

@@ -1,4 +1,5 @@
-//! The AWS calls that `lbsteward audit` makes for each load balancer whose listeners it reports.
+//! Counts the AWS calls that `lbsteward audit` makes for each load balancer, when an ExposurePolicy
+//! makes it read the listeners too.
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -13,6 +14,7 @@ use crate::{
 
 const BALANCERS: usize = 100;
 const PORTS: [u16; 2] = [80, 443];
+/// The upper limit for the number of calls per load balancer.
 const TARGET: f64 = 2.5;
 
 pub async fn measure() -> Result<Report> {
@@ -67,7 +69,7 @@ async fn build(sandbox: &Sandbox, annotations: &Value) -> Result<()> {
     cloud::provision_all(sandbox).await
 }
 
-/// Returns the rows of an audit that found everything compliant.
+/// Runs `lbsteward audit` and returns its rows. Fails unless every load balancer is compliant.
 async fn audit(sandbox: &Sandbox) -> Result<Vec<Value>> {
     let mut command = binary::isolated(binary::path());
     command
@@ -91,7 +93,8 @@ async fn audit(sandbox: &Sandbox) -> Result<Vec<Value>> {
     Ok(serde_json::from_slice(&output.stdout)?)
 }
 
-/// A count of calls means nothing if the listeners were not read.
+/// Fails unless every row has the expected listeners, read back from AWS. A low number of calls
+/// would be meaningless if the audit had skipped the listeners.
 fn ensure_listeners(rows: &[Value], min_tls: &Value) -> Result<()> {
     ensure!(rows.len() == BALANCERS, "the audit has {} rows", rows.len());
     let wanted = PORTS.map(|port| json!([port, [CLIENTS], min_tls, "ReadBack"]));

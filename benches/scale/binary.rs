@@ -1,13 +1,15 @@
-//! The binary that is measured.
+//! Locates the `lbsteward` binary to measure, and runs programs in an isolated environment.
 
 use std::{ffi::OsStr, path::PathBuf, process::Command};
 
+/// Returns `LBSTEWARD_BENCH_BINARY` if it is set, or else the binary that Cargo built.
 pub fn path() -> PathBuf {
     let given = std::env::var_os("LBSTEWARD_BENCH_BINARY").filter(|it| !it.is_empty());
     given.map_or(env!("CARGO_BIN_EXE_lbsteward").into(), PathBuf::from)
 }
 
-/// Cut off from the developer's cluster and cloud accounts.
+/// Returns a command whose environment gives no access to the developer's cluster or cloud
+/// accounts.
 pub fn isolated(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_clear().envs([

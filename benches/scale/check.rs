@@ -1,4 +1,4 @@
-//! How the time and memory of `lbsteward check` grow with its input.
+//! Measures how the run time and peak memory of `lbsteward check` grow with the size of its input.
 
 use std::{io::Write, path::Path};
 
@@ -10,11 +10,12 @@ use crate::{
     report::{RUNS, Report},
 };
 
-/// The smaller input; the other is ten times that.
+/// The default number of objects in the smaller input. The larger input has ten times as many.
 pub const OBJECTS: usize = 2_000;
 const OBJECTS_IN_A_NAMESPACE: usize = 20;
 
-/// Only wait4 tells the peak memory of a process that has ended, and safe Rust has no way to it.
+/// A Python script that runs a command, and prints its run time and peak memory. Only `wait4`
+/// reports the peak memory of a finished process, and safe Rust cannot call it.
 const MEASURE: &str = "
 import os, sys, time
 start = time.monotonic()
@@ -65,7 +66,7 @@ fn input(objects: usize) -> Result<NamedTempFile> {
     Ok(file)
 }
 
-/// Seconds and MiB.
+/// Runs `lbsteward check` on `file`. Returns the run time in seconds and the peak memory in MiB.
 fn run(file: &Path) -> Result<(f64, f64)> {
     let output = binary::isolated("python3")
         .args(["-I", "-S", "-c", MEASURE])
@@ -78,7 +79,7 @@ fn run(file: &Path) -> Result<(f64, f64)> {
     let (figures, summary) = (lines.next(), lines.next().unwrap_or_default());
     ensure!(
         summary.ends_with(" 0 unknown") && output.stderr.is_empty(),
-        "check did not judge everything: {summary} {}",
+        "check did not evaluate every object: {summary} {}",
         String::from_utf8_lossy(&output.stderr)
     );
     let (seconds, mib) = figures
@@ -87,7 +88,8 @@ fn run(file: &Path) -> Result<(f64, f64)> {
     Ok((seconds.parse()?, mib.parse()?))
 }
 
-/// Every seventh object is public, and every eleventh names no owner.
+/// Returns the YAML of object number `n`. Every seventh object is public, and every eleventh has no
+/// `owner` tag.
 fn object(n: usize) -> String {
     let team = format!("team-{}", n / OBJECTS_IN_A_NAMESPACE);
     let (scope, scheme, is_internal) = match n % 7 {

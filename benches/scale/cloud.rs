@@ -1,5 +1,5 @@
-//! A stand-in for the cloud controller: it builds a Service's load balancer, tagged as the Service
-//! says, and publishes the address.
+//! A stand-in for the cloud controller. It builds a Service's load balancer with the tags from the
+//! Service's annotation, and publishes the address in the Service's status.
 
 use anyhow::{Context, Result};
 use kube::{
@@ -28,7 +28,8 @@ pub async fn provision_all(sandbox: &Sandbox) -> Result<()> {
     .await
 }
 
-/// The Service may be in any namespace. It gets a Classic load balancer unless it asks for an NLB.
+/// Builds the load balancer of one Service in any namespace. The load balancer is a Classic one
+/// unless the Service asks for an NLB.
 pub async fn provision(sandbox: &Sandbox, service: &DynamicObject) -> Result<()> {
     let uid = service.uid().context("a UID")?.replace('-', "");
     let name = format!("a{}", &uid[..31]);

@@ -1,4 +1,6 @@
-//! Many IngressControllers with Classic load balancers: time, CPU, memory and calls.
+//! Measures time, CPU, memory and API calls for many IngressControllers with Classic load
+//! balancers. Times are compared with the "floor": the time that a bare Kubernetes client needs to
+//! make the same writes.
 
 use std::time::Duration;
 
@@ -8,7 +10,7 @@ use serde_json::json;
 use crate::{
     cloud,
     observer::Stage,
-    operator::{NO_SWEEP, Operator, Pace},
+    operator::{AwsRate, NO_SWEEP, Operator},
     report::{RUNS, Report},
     sandbox::Sandbox,
     timing::{self, Sample, Timings},
@@ -17,22 +19,24 @@ use crate::{
 const UNRELATED_SERVICES: usize = 10_000;
 const SWEEPS: usize = 3;
 
-/// The operator's CPU for each Kubernetes write, in milliseconds.
+/// The operator's CPU time per Kubernetes write, in milliseconds.
 #[derive(Clone, Copy)]
 pub struct Cost {
     size: usize,
+    /// Measured before any Service has a load balancer.
     without_cloud: f64,
+    /// Measured while the operator verifies and retags the load balancers.
     with_cloud: f64,
 }
 
-/// Running totals.
+/// The operator's CPU time and number of Kubernetes writes so far.
 #[derive(Clone, Copy)]
-struct Meter {
+struct Totals {
     cpu: Duration,
     writes: f64,
 }
 
-impl Meter {
+impl Totals {
     async fn read(sandbox: &Sandbox, operator: &Operator) -> Result<Self> {
         Ok(Self {
             cpu: operator.cpu()?,
@@ -45,21 +49,22 @@ impl Meter {
     }
 }
 
-/// `baseline` is the cost at another size, to compare with.
+/// Runs the benchmark with `size` IngressControllers. `baseline` is the cost at another size, for
+/// comparison.
 pub async fn measure(size: usize, baseline: Option<Cost>) -> Result<(Report, Cost)> {
     let mut report = Report::new(format!("{size} IngressControllers"));
     report.progress("the operator");
     let sandbox = Sandbox::start().await?;
     sandbox.set_policy(1).await?;
-    let operator = Operator::start(&sandbox, NO_SWEEP, Pace::Unlimited).await?;
+    let operator = Operator::start(&sandbox, NO_SWEEP, AwsRate::Unlimited).await?;
     let idle = operator.peak_mib()?;
 
-    let start = Meter::read(&sandbox, &operator).await?;
+    let start = Totals::read(&sandbox, &operator).await?;
     let converge = timing::converge(&sandbox, size).await?;
     let creation_writes = sandbox.operator_writes().await? - start.writes;
     let policy_change = timing::change_policy(&sandbox, size).await?;
-    let without_cloud = Meter::read(&sandbox, &operator).await?.cost_since(start);
-    let ours = Timings {
+    let without_cloud = Totals::read(&sandbox, &operator).await?.cost_since(start);
+    let measured = Timings {
         converge,
         policy_change,
         recreate: timing::recreate(&sandbox, size, async |_| Ok(())).await?,
@@ -89,7 +94,7 @@ pub async fn measure(size: usize, baseline: Option<Cost>) -> Result<(Report, Cos
         report.add(&format!("peak memory, {when}"), peak, "MiB", most);
     }
 
-    report_times(&mut report, size, ours, &sample).await?;
+    report_times(&mut report, size, measured, &sample).await?;
     let cost = Cost {
         size,
         without_cloud,
@@ -100,7 +105,8 @@ pub async fn measure(size: usize, baseline: Option<Cost>) -> Result<(Report, Cos
     Ok((report, cost))
 }
 
-/// Returns the CPU for each write.
+/// Builds the load balancers and then changes a tag. Returns the operator's CPU time per Kubernetes
+/// write, in milliseconds.
 async fn with_cloud(
     report: &mut Report,
     sandbox: &Sandbox,
@@ -110,7 +116,7 @@ async fn with_cloud(
 ) -> Result<f64> {
     let (calls, each) = (&sandbox.aws.calls, |count| count / size as f64);
     report.progress("load balancers appear");
-    let start = Meter::read(sandbox, operator).await?;
+    let start = Totals::read(sandbox, operator).await?;
     cloud::provision_all(sandbox).await?;
     sandbox.observer.until_all(size, Stage::Ready(2)).await?;
     let to_ready = creation_writes + sandbox.operator_writes().await? - start.writes;
@@ -130,10 +136,11 @@ async fn with_cloud(
     ] {
         report.add(&format!("{what}, each"), each(count), "", None);
     }
-    Ok(Meter::read(sandbox, operator).await?.cost_since(start))
+    Ok(Totals::read(sandbox, operator).await?.cost_since(start))
 }
 
-/// Returns the peak memory of a restarted operator.
+/// Adds unrelated Services, restarts the operator and measures its sweeps (the periodic re-reading
+/// of every load balancer). Returns the restarted operator's peak memory in MiB.
 async fn at_rest(report: &mut Report, sandbox: &Sandbox, size: usize) -> Result<f64> {
     report.progress("other Services");
     timing::for_each(UNRELATED_SERVICES, async |n| {
@@ -148,7 +155,7 @@ async fn at_rest(report: &mut Report, sandbox: &Sandbox, size: usize) -> Result<
     let (writes, start) = (sandbox.operator_writes().await?, calls.now());
     // Long enough for one sweep to end before the next is due.
     let interval = Duration::from_millis(2000 + size as u64 / 2);
-    let operator = Operator::start(sandbox, interval, Pace::Unlimited).await?;
+    let operator = Operator::start(sandbox, interval, AwsRate::Unlimited).await?;
     let sweeps = calls.sweeps(SWEEPS, interval, size, start).await?;
     let each = sweeps.len() as f64 / (SWEEPS * size) as f64;
     report.add("AWS calls for one sweep, each", each, "", Some(0.15));
@@ -159,7 +166,9 @@ async fn at_rest(report: &mut Report, sandbox: &Sandbox, size: usize) -> Result<
     operator.peak_mib_after_a_scrape().await
 }
 
-/// `first` is the operator's first run. The bare client and the operator then take turns, each on a fresh API server.
+/// Reports the operator's times relative to the bare client's. `first` holds the times of the
+/// operator's first run. The bare client and the operator then alternate, each on a fresh API
+/// server.
 async fn report_times(
     report: &mut Report,
     size: usize,
@@ -168,21 +177,21 @@ async fn report_times(
 ) -> Result<()> {
     let (mut first, mut runs) = (Some(first), Vec::new());
     for _ in 0..RUNS {
-        let ours = match first.take() {
+        let measured = match first.take() {
             Some(first) => first,
             None => time_operator(size).await?,
         };
-        let floor = Timings::of_floor(&Sandbox::start().await?, size, sample).await?;
+        let floor = Timings::of_bare_client(&Sandbox::start().await?, size, sample).await?;
         report.progress(&format!(
-            "the operator took {ours:.2?}, and the floor {floor:.2?}"
+            "the operator took {measured:.2?}, and the floor {floor:.2?}"
         ));
-        runs.push((ours, floor));
+        runs.push((measured, floor));
     }
     let mut add = |step: &str, of: fn(&Timings) -> Duration, most| {
         let seconds = |it| of(it).as_secs_f64();
         let runs = Vec::from_iter(
             runs.iter()
-                .map(|(ours, floor)| (seconds(ours), seconds(floor))),
+                .map(|(measured, floor)| (seconds(measured), seconds(floor))),
         );
         report.add_ratio(&format!("{step}, against the floor"), &runs, "s", most);
     };
@@ -196,7 +205,7 @@ async fn report_times(
 async fn time_operator(size: usize) -> Result<Timings> {
     let sandbox = Sandbox::start().await?;
     sandbox.set_policy(1).await?;
-    let _operator = Operator::start(&sandbox, NO_SWEEP, Pace::Unlimited).await?;
+    let _operator = Operator::start(&sandbox, NO_SWEEP, AwsRate::Unlimited).await?;
     Ok(Timings {
         converge: timing::converge(&sandbox, size).await?,
         policy_change: timing::change_policy(&sandbox, size).await?,

@@ -1,4 +1,4 @@
-//! The Ingresses that go with the stand-in's ALBs.
+//! Creates the Ingresses that belong to the ALBs in the benchmark's in-memory AWS account.
 
 use anyhow::Result;
 use serde_json::{Value, json};

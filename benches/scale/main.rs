@@ -1,5 +1,6 @@
-//! `make bench`: the release binary against a real apiserver and a stand-in for AWS, each figure
-//! beside its target. Arguments choose the parts.
+//! The benchmark that `make bench` runs. It measures the release binary against a real API server
+//! and an in-memory stand-in for AWS, and prints each figure next to its target. The arguments
+//! select the scenarios to run; without arguments, all of them run.
 
 mod alb;
 mod audit;
@@ -25,30 +26,33 @@ use std::num::NonZeroUsize;
 
 use anyhow::{Context, Result};
 
-const USAGE: &str = "a part is a number of IngressControllers, estate, nlb, sweep, alb, audit, check or check=OBJECTS";
-const EVERYTHING: [Part; 8] = [
-    Part::Fleet(1_000),
-    Part::Fleet(10_000),
-    Part::Estate,
-    Part::Nlb,
-    Part::Sweep,
-    Part::Alb,
-    Part::Audit,
-    Part::Check(check::OBJECTS),
+const USAGE: &str = "a scenario is a number of IngressControllers, estate, nlb, sweep, alb, audit, check or check=OBJECTS";
+const EVERYTHING: [Scenario; 8] = [
+    Scenario::Fleet(1_000),
+    Scenario::Fleet(10_000),
+    Scenario::Estate,
+    Scenario::Nlb,
+    Scenario::Sweep,
+    Scenario::Alb,
+    Scenario::Audit,
+    Scenario::Check(check::OBJECTS),
 ];
 
+/// One group of measurements, with its own report.
 #[derive(Clone, Copy)]
-enum Part {
+enum Scenario {
+    /// Holds the number of IngressControllers.
     Fleet(usize),
     Estate,
     Nlb,
     Sweep,
     Alb,
     Audit,
+    /// Holds the number of objects in the smaller input.
     Check(usize),
 }
 
-impl Part {
+impl Scenario {
     fn parse(word: &str) -> Result<Self> {
         let count = |text: &str| {
             let count = text.parse().map(NonZeroUsize::get);
@@ -69,30 +73,32 @@ impl Part {
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    // Cargo adds the flag.
+    // `cargo bench` passes `--bench` in addition to the user's arguments.
     let words = std::env::args().skip(1).filter(|it| it != "--bench");
-    let mut parts: Vec<Part> = words.map(|it| Part::parse(&it)).collect::<Result<_>>()?;
-    if parts.is_empty() {
-        parts = EVERYTHING.into();
+    let mut scenarios: Vec<Scenario> = words
+        .map(|it| Scenario::parse(&it))
+        .collect::<Result<_>>()?;
+    if scenarios.is_empty() {
+        scenarios = EVERYTHING.into();
     }
-    // The benchmark's own HTTPS clients need it.
+    // The benchmark's own HTTPS clients need a default crypto provider.
     #[expect(deprecated, reason = "loopback needs no post-quantum key exchange")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     println!("Measuring {}", binary::path().display());
     let mut first_cost = None;
-    for part in parts {
-        let report = match part {
-            Part::Fleet(size) => {
+    for scenario in scenarios {
+        let report = match scenario {
+            Scenario::Fleet(size) => {
                 let (report, cost) = fleet::measure(size, first_cost).await?;
                 first_cost.get_or_insert(cost);
                 report
             }
-            Part::Estate => estate::measure().await?,
-            Part::Nlb => nlb::measure().await?,
-            Part::Sweep => sweep::measure().await?,
-            Part::Alb => alb::measure().await?,
-            Part::Audit => audit::measure().await?,
-            Part::Check(objects) => check::measure(objects)?,
+            Scenario::Estate => estate::measure().await?,
+            Scenario::Nlb => nlb::measure().await?,
+            Scenario::Sweep => sweep::measure().await?,
+            Scenario::Alb => alb::measure().await?,
+            Scenario::Audit => audit::measure().await?,
+            Scenario::Check(objects) => check::measure(objects)?,
         };
         println!("\n{report}\n");
     }

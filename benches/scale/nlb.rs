@@ -1,4 +1,5 @@
-//! The AWS calls that a hundred two-port NLBs cost, and how long they keep a new one waiting.
+//! Counts the AWS calls for a tag change on a hundred NLBs with two ports each. It also measures
+//! how long a new NLB waits to become Ready while such a change is in progress.
 
 use std::{ops::Range, time::Duration};
 
@@ -8,18 +9,19 @@ use serde_json::json;
 use crate::{
     cloud,
     observer::Stage,
-    operator::{NO_SWEEP, Operator, Pace},
+    operator::{AwsRate, NO_SWEEP, Operator},
     report::Report,
     sandbox::Sandbox,
     timing,
 };
 
 const NLBS: usize = 100;
-/// The load balancer, two listeners and two target groups.
+/// The resources of each NLB: the load balancer, two listeners and two target groups.
 const RESOURCES: usize = 5;
-/// Outlasts the operator's second look at what it has just changed.
+/// A step counts as finished after this long without an AWS call. This is longer than the operator
+/// waits before it re-reads a load balancer that it has just changed.
 const SILENCE: Duration = Duration::from_secs(6);
-/// How many calls into the tag change each new NLB comes.
+/// When each new NLB is created, as the number of AWS calls since the tag change began.
 const ARRIVALS: [usize; 3] = [1, 100, 200];
 
 pub async fn measure() -> Result<Report> {
@@ -44,7 +46,7 @@ async fn tag_change(report: &mut Report, sandbox: &Sandbox) -> Result<()> {
     report.progress("a tag change");
     let Sandbox { aws, observer, .. } = sandbox;
     sandbox.set_policy(1).await?;
-    let _operator = Operator::start(sandbox, NO_SWEEP, Pace::Unlimited).await?;
+    let _operator = Operator::start(sandbox, NO_SWEEP, AwsRate::Unlimited).await?;
     timing::for_each(NLBS, async |n| create(sandbox, n).await).await?;
     observer.until_all(NLBS, Stage::Declared(1)).await?;
     cloud::provision_all(sandbox).await?;
@@ -68,11 +70,13 @@ async fn tag_change(report: &mut Report, sandbox: &Sandbox) -> Result<()> {
     Ok(())
 }
 
+/// Creates NLBs during a tag change, and reports the most AWS calls that passed before one of them
+/// was Ready.
 async fn newcomers(report: &mut Report, sandbox: &Sandbox) -> Result<()> {
     report.progress("new NLBs, at the default rate");
     let calls = &sandbox.aws.calls;
     let start = calls.now();
-    let _operator = Operator::start(sandbox, NO_SWEEP, Pace::Default).await?;
+    let _operator = Operator::start(sandbox, NO_SWEEP, AwsRate::Default).await?;
     calls.until_read(NLBS, start).await?;
     let start = calls.until_silent(SILENCE).await?;
 
@@ -80,7 +84,8 @@ async fn newcomers(report: &mut Report, sandbox: &Sandbox) -> Result<()> {
     let mut waits = Vec::new();
     for (earlier, arrival) in ARRIVALS.into_iter().enumerate() {
         calls.until(start + arrival).await?;
-        // One that was kept waiting to the end of the change leaves none for the next to meet.
+        // Skip this NLB if the tag change is already over. That happens if the previous new NLB had
+        // to wait until the end of the change.
         if sandbox.observer.count(Stage::Ready(3)) < NLBS + earlier {
             waits.push(until_ready(sandbox, NLBS + earlier, 3).await?);
         }
@@ -96,7 +101,8 @@ async fn newcomers(report: &mut Report, sandbox: &Sandbox) -> Result<()> {
     Ok(())
 }
 
-/// Adds an NLB. Returns the calls from just before its Service has an address until it is seen Ready.
+/// Adds an NLB. Returns the AWS calls made from just before its Service gets an address until its
+/// IngressController is Ready.
 async fn until_ready(sandbox: &Sandbox, n: usize, revision: u32) -> Result<Range<usize>> {
     let (Sandbox { aws, observer, .. }, name) = (sandbox, format!("r{n}"));
     create(sandbox, n).await?;

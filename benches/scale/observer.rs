@@ -1,5 +1,6 @@
-//! One lasting watch on the IngressControllers. It shares the cores with what is measured, so it
-//! never lists again, decodes little, and keeps a tally.
+//! Follows the progress of the IngressControllers with one long-lived watch. The watch shares the
+//! CPU with the operator under test, so it is kept cheap: it does not poll with lists, decodes only
+//! a few fields, and keeps running counts.
 
 use std::{borrow::Cow, collections::HashMap};
 
@@ -16,34 +17,39 @@ use tokio::{sync::watch, task::JoinHandle};
 
 use crate::wait;
 
+/// Tracks which `Stage` each IngressController has reached.
 pub struct Observer {
-    seen: watch::Receiver<Seen>,
+    seen: watch::Receiver<Progress>,
     task: JoinHandle<()>,
 }
 
+/// A state of an IngressController. The number is the value of the `revision` tag, which the
+/// benchmark's TagPolicy enforces.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Stage {
-    /// Its status lists the policy's tag with this revision, and so its Service has it.
+    /// The status lists the tag with this value, which implies that the Service has it too.
     Declared(u32),
+    /// The status lists the tag with this value, and the `Ready` condition is `True`.
     Ready(u32),
 }
 
+/// The stages of each IngressController by name, and how many IngressControllers are in each stage.
 #[derive(Default)]
-struct Seen {
+struct Progress {
     stages: HashMap<String, Vec<Stage>>,
     tally: HashMap<Stage, usize>,
 }
 
 impl Observer {
     pub async fn start(client: Client, resource: &ApiResource) -> Result<Self> {
-        let api = Api::<Glimpse>::default_namespaced_with(client, resource);
+        let api = Api::<SlimController>::default_namespaced_with(client, resource);
         let events = watcher(api, watcher::Config::default()).default_backoff();
         let mut events = events.boxed();
         while !matches!(
             events.next().await.transpose()?,
             Some(watcher::Event::InitDone)
         ) {}
-        let (sender, seen) = watch::channel(Seen::default());
+        let (sender, seen) = watch::channel(Progress::default());
         let follow = events.applied_objects().for_each(move |object| {
             match object {
                 Ok(object) => sender.send_modify(|seen| seen.note(&object)),
@@ -60,12 +66,12 @@ impl Observer {
     }
 
     pub async fn until_all(&self, count: usize, stage: Stage) -> Result<()> {
-        let holds = |seen: &Seen| seen.count(stage) >= count;
+        let holds = |seen: &Progress| seen.count(stage) >= count;
         wait::until(self.seen.clone(), "the IngressControllers", holds).await
     }
 
     pub async fn until_one(&self, name: &str, stage: Stage) -> Result<()> {
-        let holds = |seen: &Seen| seen.stages.get(name).is_some_and(|it| it.contains(&stage));
+        let holds = |seen: &Progress| seen.stages.get(name).is_some_and(|it| it.contains(&stage));
         wait::until(self.seen.clone(), name, holds).await
     }
 }
@@ -76,12 +82,12 @@ impl Drop for Observer {
     }
 }
 
-impl Seen {
+impl Progress {
     fn count(&self, stage: Stage) -> usize {
         self.tally.get(&stage).copied().unwrap_or_default()
     }
 
-    fn note(&mut self, object: &Glimpse) {
+    fn note(&mut self, object: &SlimController) {
         let stages = object.status.stages();
         for &stage in &stages {
             *self.tally.entry(stage).or_default() += 1;
@@ -93,8 +99,9 @@ impl Seen {
     }
 }
 
+/// The few fields of an IngressController that the observer decodes.
 #[derive(Clone, Debug, Deserialize)]
-struct Glimpse {
+struct SlimController {
     #[serde(deserialize_with = "name_and_version")]
     metadata: ObjectMeta,
     #[serde(default)]
@@ -149,7 +156,7 @@ fn name_and_version<'de, D: Deserializer<'de>>(input: D) -> Result<ObjectMeta, D
     })
 }
 
-impl Resource for Glimpse {
+impl Resource for SlimController {
     type DynamicType = ApiResource;
     type Scope = DynamicResourceScope;
 

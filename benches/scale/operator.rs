@@ -1,4 +1,4 @@
-//! The operator's process, and what Linux says of it.
+//! Runs the operator as a child process, and reads its CPU time and peak memory from `/proc`.
 
 use std::{
     process::Child,
@@ -14,17 +14,18 @@ use tokio::{
 
 use crate::{aws::REGION, binary, port::Port, sandbox::Sandbox, wait::PATIENCE};
 
-/// A drift interval that outlasts the benchmark.
+/// A drift interval longer than the benchmark, so that no periodic sweep runs.
 pub const NO_SWEEP: Duration = Duration::from_hours(24);
-/// An operator that takes less CPU than this in a second has nothing left to do.
+/// The operator counts as idle if it uses less CPU time than this in one second.
 const AT_REST: Duration = Duration::from_millis(20);
 
-/// Of AWS calls.
-pub enum Pace {
+/// The operator's rate limit for AWS calls.
+pub enum AwsRate {
     Default,
     Unlimited,
 }
 
+/// A running `lbsteward run` process. Dropping it kills the process.
 pub struct Operator {
     child: Child,
     port: Port,
@@ -32,25 +33,26 @@ pub struct Operator {
 }
 
 impl Operator {
-    pub async fn start(sandbox: &Sandbox, drift_interval: Duration, pace: Pace) -> Result<Self> {
-        Self::spawn(sandbox, drift_interval, pace, None).await
+    pub async fn start(sandbox: &Sandbox, drift_interval: Duration, rate: AwsRate) -> Result<Self> {
+        Self::spawn(sandbox, drift_interval, rate, None).await
     }
 
-    /// The webhook serves with the API server's certificate, which is valid for loopback.
+    /// Starts the operator with its webhook. The webhook reuses the API server's certificate, which
+    /// is valid for loopback addresses.
     pub async fn with_webhook(
         sandbox: &Sandbox,
         drift_interval: Duration,
-        pace: Pace,
+        rate: AwsRate,
     ) -> Result<Self> {
         std::fs::copy(sandbox.file("apiserver.crt"), sandbox.file("tls.crt"))?;
         std::fs::copy(sandbox.file("apiserver.key"), sandbox.file("tls.key"))?;
-        Self::spawn(sandbox, drift_interval, pace, Some(Port::reserve())).await
+        Self::spawn(sandbox, drift_interval, rate, Some(Port::reserve())).await
     }
 
     async fn spawn(
         sandbox: &Sandbox,
         drift_interval: Duration,
-        pace: Pace,
+        rate: AwsRate,
         webhook: Option<Port>,
     ) -> Result<Self> {
         let port = Port::reserve();
@@ -58,7 +60,7 @@ impl Operator {
             .args(["run", "--platform=aws", "--log-level=error"])
             .arg(format!("--drift-interval={}ms", drift_interval.as_millis()))
             .arg(format!("--metrics-addr={}", port.address()))
-            .args(matches!(pace, Pace::Unlimited).then_some("--aws-rate=100000"))
+            .args(matches!(rate, AwsRate::Unlimited).then_some("--aws-rate=100000"))
             .args(
                 webhook
                     .iter()
@@ -86,7 +88,7 @@ impl Operator {
         Ok(operator)
     }
 
-    /// The most resident memory that it has had.
+    /// Returns the operator's peak resident memory in MiB.
     pub fn peak_mib(&self) -> Result<f64> {
         let status = self.proc_file("status")?;
         let peak = status
@@ -96,16 +98,18 @@ impl Operator {
         Ok(peak.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
     }
 
-    /// The metrics grow with the objects, and a real operator is asked for them.
+    /// Scrapes the metrics and then returns the peak memory. A production operator is scraped too,
+    /// and the response grows with the number of objects.
     pub async fn peak_mib_after_a_scrape(&self) -> Result<f64> {
         self.metrics().await?;
         self.peak_mib()
     }
 
-    /// The time on a core of all its threads. Those that do the work last as long as the process.
+    /// Returns the total CPU time of the operator's live threads. Threads that have exited are not
+    /// counted, but the worker threads live as long as the process.
     pub fn cpu(&self) -> Result<Duration> {
         let mut total = Duration::ZERO;
-        // The scheduler counts in nanoseconds, where `stat` has only hundredths of a second.
+        // `schedstat` counts nanoseconds, whereas `stat` counts only hundredths of a second.
         for thread in std::fs::read_dir(format!("/proc/{}/task", self.child.id()))? {
             let counters = std::fs::read_to_string(thread?.path().join("schedstat"))?;
             let (on_cpu, _) = counters.split_once(' ').context("three counters")?;
@@ -114,6 +118,7 @@ impl Operator {
         Ok(total)
     }
 
+    /// Waits until the operator has been idle for three seconds in a row.
     pub async fn until_at_rest(&self) -> Result<()> {
         let (start, mut quiet_seconds) = (Instant::now(), 0);
         while quiet_seconds < 3 {

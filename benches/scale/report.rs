@@ -1,4 +1,5 @@
-//! One part's figures, each beside its target.
+//! Collects the figures of one benchmark scenario, and prints them as a table next to their
+//! targets.
 
 use std::{fmt, time::Instant};
 
@@ -13,6 +14,7 @@ pub fn median(values: &[f64]) -> f64 {
     values[values.len() / 2]
 }
 
+/// A table of figures.
 pub struct Report {
     title: String,
     started: Instant,
@@ -33,7 +35,8 @@ impl Report {
         eprintln!("{}, {seconds} s in: {step}", self.title);
     }
 
-    /// `rest` follows the figure: its unit, or what it was worked out from.
+    /// Adds a row. `rest` is printed after the figure, and gives its unit or how it was derived.
+    /// `at_most` is the target, if there is one.
     pub fn add(&mut self, measure: &str, figure: f64, rest: &str, at_most: Option<f64>) {
         let decimals = if figure.fract() == 0.0 { 0 } else { 2 };
         let verdict = |most| if figure <= most { "met" } else { "MISSED" };
@@ -45,7 +48,8 @@ impl Report {
         ]);
     }
 
-    /// Adds the median ratio of some runs, with its range. Each run is a figure and the figure to compare it with.
+    /// Adds a row with the median ratio of several runs, and the range of the ratios. Each run is a
+    /// pair of a figure and its baseline.
     pub fn add_ratio(
         &mut self,
         measure: &str,

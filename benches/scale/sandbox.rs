@@ -1,4 +1,5 @@
-//! A fresh apiserver and AWS account, with no other controller to compete for the cores.
+//! Starts a fresh API server and an in-memory AWS account for one measurement. No cloud controller
+//! or garbage collector runs, so that they do not compete with the operator for CPU.
 
 use std::{
     io::{BufRead, BufReader},
@@ -21,15 +22,18 @@ use tokio::time::sleep;
 use crate::{aws::Aws, observer::Observer, wait::PATIENCE};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-/// A Service takes three: one for each port, and one for its health check.
+/// Widens the node port range. Each Service uses three node ports: one for each of its two ports,
+/// and one for its health check.
 const NODE_PORTS: &str = "--node-ports=20000-59999";
 
+/// The fields that the benchmark needs from the JSON line that `tests/sandbox/run serve` prints.
 #[derive(Deserialize)]
 struct Endpoints {
     kubeconfig: PathBuf,
     kubectl: PathBuf,
 }
 
+/// A running API server with lbsteward's CRDs, and the stand-in for AWS.
 pub struct Sandbox {
     pub kubeconfig: PathBuf,
     pub aws: Aws,
@@ -40,6 +44,7 @@ pub struct Sandbox {
     _supervisor: Supervisor,
 }
 
+/// The `tests/sandbox/run` process, which runs etcd and the API server.
 struct Supervisor(Child);
 
 impl Sandbox {
@@ -90,7 +95,8 @@ impl Sandbox {
             client,
             _supervisor: supervisor,
         };
-        // The apiserver holds each creation for two seconds during a CRD's first five.
+        // For the first five seconds after a CRD is established, the API server delays each create
+        // by two seconds. These dry runs use up that period, so that it is not measured.
         let rehearsal = PostParams {
             dry_run: true,
             ..PostParams::default()
@@ -107,7 +113,7 @@ impl Sandbox {
         Ok(sandbox)
     }
 
-    /// Like `patch`, it spends no time on decoding the answer.
+    /// Creates an object. Like `patch`, it saves time by not decoding the response.
     pub async fn create(&self, api: &Api<DynamicObject>, object: &Value) -> Result<()> {
         let request = Request::new(api.resource_url())
             .create(&PostParams::default(), serde_json::to_vec(object)?)?;
@@ -175,7 +181,8 @@ impl Sandbox {
         self.create(&classes, &class).await
     }
 
-    /// With no namespace, the kind has none, or all namespaces are meant.
+    /// Returns a client for one kind. Pass no namespace for a cluster-scoped kind, or to address
+    /// all namespaces.
     pub fn api(&self, group: &str, kind: &str, namespace: Option<&str>) -> Api<DynamicObject> {
         let (client, resource) = (self.client.clone(), resource(group, kind));
         match namespace {
@@ -189,8 +196,10 @@ impl Sandbox {
         self.kubeconfig.with_file_name(name)
     }
 
-    /// By the apiserver's own count, refused ones included: the writes of kinds that the benchmark
-    /// leaves to the operator while it counts.
+    /// Returns how many Kubernetes writes the operator has made, according to the API server's
+    /// metrics. It counts writes to Services (but not to their status) and patches of
+    /// IngressControllers, including rejected ones. The benchmark makes no such writes itself
+    /// during a measurement.
     pub async fn operator_writes(&self) -> Result<f64> {
         let request = Request::new("").get("metrics", &Default::default())?;
         let metrics = self.client.request_text(request).await?;
@@ -209,7 +218,7 @@ impl Sandbox {
 
 impl Drop for Supervisor {
     fn drop(&mut self) {
-        // Waiting closes its stdin first, which tells it to stop.
+        // `wait` first closes the child's stdin, which is the signal for the sandbox to stop.
         let _ = self.0.wait();
     }
 }

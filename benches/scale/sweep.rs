@@ -1,4 +1,5 @@
-//! The AWS calls that one drift sweep costs for each type of load balancer.
+//! Counts the AWS calls of one sweep (the periodic re-reading of every load balancer), for each
+//! type of load balancer.
 
 use std::time::Duration;
 
@@ -9,23 +10,27 @@ use crate::{
     aws::CLIENTS,
     cloud,
     observer::Stage,
-    operator::{NO_SWEEP, Operator, Pace},
+    operator::{AwsRate, NO_SWEEP, Operator},
     report::Report,
     sandbox::Sandbox,
     timing,
 };
 
 const BALANCERS: usize = 100;
-/// Each load balancer is listed once in this many sweeps.
+/// How many sweeps to average over. The operator lists a load balancer's listeners and other
+/// resources only once in ten sweeps, so fewer would miss that cost.
 const SWEEPS: usize = 10;
 const DRIFT_INTERVAL: Duration = Duration::from_secs(2);
-/// What the rules `minTLS` and `require` may add to the calls for one load balancer.
+/// How many calls per load balancer the rules `minTLS` and `require` may add to the target.
 const FOR_RULES: f64 = 0.5;
 
+/// A type of load balancer to measure.
 struct Fleet {
     title: &'static str,
     kind: &'static str,
+    /// Whether the load balancers have security groups.
     has_groups: bool,
+    /// The upper limit for the calls per load balancer in one sweep.
     target: f64,
 }
 
@@ -69,11 +74,12 @@ pub async fn measure() -> Result<Report> {
     Ok(report)
 }
 
-/// With source ranges, an IngressController is Ready only once its sources have been worked out.
+/// Creates the IngressControllers and their load balancers, and waits until all are Ready. They
+/// have source ranges, so they are Ready only once the operator has determined who can connect.
 async fn build(sandbox: &Sandbox, fleet: &Fleet) -> Result<()> {
     sandbox.aws.account.lock().gives_nlbs_groups = fleet.has_groups;
     sandbox.set_policy(1).await?;
-    let _operator = Operator::start(sandbox, NO_SWEEP, Pace::Unlimited).await?;
+    let _operator = Operator::start(sandbox, NO_SWEEP, AwsRate::Unlimited).await?;
     timing::for_each(BALANCERS, async |n| {
         let mut controller = timing::controller(n);
         controller["spec"]["endpointPublishingStrategy"] = json!({
@@ -102,7 +108,7 @@ async fn build(sandbox: &Sandbox, fleet: &Fleet) -> Result<()> {
 async fn sweeps(report: &mut Report, sandbox: &Sandbox, title: &str, target: f64) -> Result<()> {
     let calls = &sandbox.aws.calls;
     let start = calls.now();
-    let _operator = Operator::start(sandbox, DRIFT_INTERVAL, Pace::Unlimited).await?;
+    let _operator = Operator::start(sandbox, DRIFT_INTERVAL, AwsRate::Unlimited).await?;
     let sweeps = calls
         .sweeps(SWEEPS, DRIFT_INTERVAL, BALANCERS, start)
         .await?;

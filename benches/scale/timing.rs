@@ -1,5 +1,8 @@
-//! The timed steps, done once by the operator and once by a bare client. Both are watched by the same
-//! observer, and a step ends when every IngressController's status shows it, which follows its Service.
+//! The timed steps of the IngressController benchmark: creating the objects, changing a policy, and
+//! recreating a deleted Service. Each step is done by the operator, and for comparison by a bare
+//! Kubernetes client that makes the same writes. The first two steps end when the status of every
+//! IngressController shows the change. A status is written after its Service, so the Services are
+//! up to date by then.
 
 use std::{
     pin::pin,
@@ -13,25 +16,27 @@ use serde_json::{Value, json};
 
 use crate::{observer::Stage, sandbox::Sandbox};
 
-/// As many as the operator has reconciles.
+/// The number of concurrent requests. It equals the operator's number of concurrent reconciles.
 const CONCURRENCY: usize = 16;
 const RECREATIONS: usize = 21;
 
+/// How long each step took.
 #[derive(Debug)]
 pub struct Timings {
     pub converge: Duration,
     pub policy_change: Duration,
-    /// The median.
+    /// The median time to recreate one deleted Service.
     pub recreate: Duration,
 }
 
-/// What the operator wrote for one object, so that the bare client writes as much.
+/// What the operator wrote for one IngressController. The bare client sends the same payloads.
 pub struct Sample {
     finalizers: Value,
     service: Value,
     status: Value,
 }
 
+/// Runs `work` for each number in `0..count`, `CONCURRENCY` at a time.
 pub async fn for_each(count: usize, work: impl AsyncFn(usize) -> Result<()>) -> Result<()> {
     stream::iter(0..count)
         .map(|n| work(n))
@@ -47,6 +52,7 @@ pub fn controller(n: usize) -> Value {
     })
 }
 
+/// Creates `size` IngressControllers, and returns the time until all have a Service and a status.
 pub async fn converge(sandbox: &Sandbox, size: usize) -> Result<Duration> {
     let create = for_each(size, async |n| {
         sandbox.create(&sandbox.controllers, &controller(n)).await
@@ -59,7 +65,7 @@ pub async fn change_policy(sandbox: &Sandbox, size: usize) -> Result<Duration> {
 }
 
 impl Timings {
-    pub async fn of_floor(sandbox: &Sandbox, size: usize, sample: &Sample) -> Result<Self> {
+    pub async fn of_bare_client(sandbox: &Sandbox, size: usize, sample: &Sample) -> Result<Self> {
         let Sandbox {
             controllers,
             services,
@@ -102,7 +108,8 @@ impl Timings {
 }
 
 impl Sample {
-    /// After the policy change.
+    /// Copies what the operator wrote for the first IngressController. Call this after the policy
+    /// change.
     pub async fn take(sandbox: &Sandbox) -> Result<Self> {
         let mut controller = sandbox.controllers.get("r0").await?;
         Ok(Self {
@@ -112,7 +119,7 @@ impl Sample {
         })
     }
 
-    /// It lacks a name.
+    /// Returns the Service as it was before the policy change, without a name.
     fn new_service(&self) -> Value {
         let Self { service, .. } = self;
         let metadata = &service["metadata"];
@@ -129,12 +136,15 @@ impl Sample {
     }
 }
 
+/// Returns `sample` with the value of the `revision` tag changed from 2 back to 1.
 fn at_first_revision(sample: &Value) -> Value {
     let text = sample.to_string().replace("revision=2", "revision=1");
     let text = text.replace(r#""value":"2""#, r#""value":"1""#);
     serde_json::from_str(&text).expect("only a digit has changed")
 }
 
+/// Runs `cause`, and returns the time until `size` IngressControllers list `revision` in their
+/// status.
 async fn until_all_have(
     sandbox: &Sandbox,
     size: usize,
@@ -149,7 +159,8 @@ async fn until_all_have(
     Ok(start.elapsed())
 }
 
-/// From the deletion until a watch shows the Service again.
+/// Deletes Services one at a time, and returns the median time until a watch shows the Service
+/// again. `restore` recreates the Service, or does nothing if the operator is running.
 pub async fn recreate(
     sandbox: &Sandbox,
     size: usize,

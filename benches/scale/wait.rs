@@ -1,13 +1,14 @@
-//! Waiting for as long as there is progress.
+//! Waits for a watched value to meet a condition. The wait fails only if the value stops changing.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::{sync::watch::Receiver, time::timeout};
 
+/// How long the benchmark waits without progress before it fails.
 pub const PATIENCE: Duration = Duration::from_mins(3);
 
-/// `holds` is asked at every change, so it has to be cheap.
+/// Waits until `holds` returns true. `holds` is called on every change, so it has to be cheap.
 pub async fn until<T>(
     mut state: Receiver<T>,
     what: &str,

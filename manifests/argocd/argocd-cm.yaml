@@ -1,11 +1,14 @@
-# A patch for Argo CD's own ConfigMap; see docs/guides/argo-cd.md. The scripts need no `useOpenLibs`.
+# A patch for Argo CD's own ConfigMap; see docs/guides/argo-cd.md.
+# It adds health checks for lbsteward's kinds, and makes diffs ignore what lbsteward writes.
+# The Lua scripts work without `useOpenLibs`.
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: argocd-cm
 data:
-  # What the webhook adds has no field manager, so the tags annotations are named as well.
-  # The underscore stands for the empty API group. Without it, Argo CD overlooks managedFieldsManagers.
+  # Annotations that lbsteward's webhook adds have no field manager, so the tags annotations are
+  # also listed by path. In `_Service`, the underscore stands for the empty API group. Without the
+  # underscore, Argo CD ignores managedFieldsManagers.
   resource.customizations.ignoreDifferences._Service: |
     managedFieldsManagers: [lbsteward]
     jsonPointers:
@@ -27,7 +30,8 @@ data:
     end
 
     local passing = {Pending = true, Replacing = true, Drifted = true, WritesWithheld = true}
-    -- Only AWS names a type. The other clouds that are read change the scope in place.
+    -- A scope mismatch is temporary on Google Cloud and Azure, which change the scope in place.
+    -- They are recognised by a verified scope with no load balancer type, as only AWS has a type.
     passing.ScopeMismatch = status.scopeSource == "Verified" and status.loadBalancer.type == nil
     local function is_broken(condition)
       return condition.status == "False" and not passing[condition.reason]
@@ -48,7 +52,7 @@ data:
       or conditions.LoadBalancerReady.reason == "ReplacementRequired" then
       return health("Suspended", progress.status == "False" and progress or conditions.Ready)
     end
-    -- A replacement may be the very cure for what another condition reports.
+    -- A replacement in progress may fix what another condition reports, so check for it first.
     if progress.reason == "Replacing" then
       return health("Progressing", progress)
     end
@@ -59,7 +63,8 @@ data:
     end
     return health(conditions.Ready.status == "True" and "Healthy" or "Progressing", conditions.Ready)
 
-  # A policy is Ready if it is sound. What violates it belongs to other Applications.
+  # A policy is Ready if its spec is valid, even if objects violate it. Those objects belong to
+  # other Applications, so they do not make the policy's Application unhealthy.
   resource.customizations.health.lbsteward.io_TagPolicy: &by-ready |
     local status = obj.status or {}
     local conditions = {}

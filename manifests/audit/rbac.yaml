@@ -1,4 +1,5 @@
-# All that `lbsteward audit`, `diff` and `import` read. Bind the role to a person, or run a job under this account.
+# The read-only permissions that `lbsteward audit`, `diff` and `import` need. Bind the ClusterRole
+# to a person, or run a Job under the ServiceAccount below.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -10,7 +11,7 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [list]
-  # For --all, and for policies that cover these.
+  # For `audit --all`, and for policies that cover Ingresses or Gateways.
   - apiGroups: [networking.k8s.io]
     resources: [ingressclasses, ingresses]
     verbs: [list]
@@ -29,22 +30,23 @@ rules:
   - apiGroups: [networking.gke.io]
     resources: [multiclusteringresses]
     verbs: [list]
-  # For `import cluster`: a class's parameters, and the webhook that gives new Services a class.
+  # For `import cluster`, which reads the parameters of GatewayClasses, and looks for a webhook that
+  # sets loadBalancerClass on new Services.
   - apiGroups: [gateway.envoyproxy.io]
     resources: [envoyproxies]
     verbs: [list]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     verbs: [list]
-  # The controllers' reports of an edit that they could not apply.
+  # Load balancer controllers use Events to report an edit that they could not apply.
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
-  # Labels, for policies.
+  # Policies select namespaces by label, and can copy namespace labels to tags.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list]
-  # For --platform auto and the cluster's ID.
+  # To detect the platform (--platform auto) and the cluster's ID.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list]

@@ -1,5 +1,6 @@
-# Asks OpenShift's cloud credential operator for a Secret with the actions of iam-policy.json.
-# It lacks ec2:DescribeInstances, as Infrastructure has the cluster's ID.
+# Asks OpenShift's cloud credential operator for a Secret that allows the actions in
+# iam-policy.json. ec2:DescribeInstances is left out, because on OpenShift lbsteward reads the
+# cluster's ID from the Infrastructure object.
 apiVersion: cloudcredential.openshift.io/v1
 kind: CredentialsRequest
 metadata:

@@ -13,10 +13,11 @@ spec:
       labels: {app.kubernetes.io/name: lbsteward}
     spec:
       serviceAccountName: lbsteward
-      # They would be named LBSTEWARD_*, like the flags' variables.
+      # Service links would add variables named LBSTEWARD_*, which could clash with the variables
+      # that set lbsteward's flags.
       enableServiceLinks: false
       nodeSelector: {kubernetes.io/os: linux}
-      # No runAsUser: OpenShift assigns one, and elsewhere the image's own is not root.
+      # No runAsUser: OpenShift assigns a user ID, and elsewhere the image's non-root user applies.
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
@@ -32,7 +33,8 @@ spec:
           args: [run, --leader-elect]
           env:
             - {name: LBSTEWARD_METRICS_ADDR, value: ":8080"}
-            # Without the Secret there is no such file, and the SDK goes on to its other sources.
+            # The Secret lbsteward-aws provides this file. If the Secret does not exist, the AWS SDK
+            # falls back to its other credential sources.
             - {name: AWS_SHARED_CREDENTIALS_FILE, value: /etc/lbsteward/aws/credentials}
           envFrom:
             - configMapRef: {name: lbsteward-env, optional: true}

@@ -1,4 +1,5 @@
-# `make manifests` derives the bundle from this, and a test holds the chart to it.
+# The default installation of the operator. `make manifests` generates the OLM bundle from it, and a
+# test checks that the Helm chart renders the same objects.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

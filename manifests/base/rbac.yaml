@@ -19,7 +19,8 @@ rules:
   - apiGroups: [lbsteward.io]
     resources: [exposurepolicies/status, ingresscontrollers/status, tagpolicies/status]
     verbs: [patch]
-  # These CRDs tell the deletion of one object from the removal of lbsteward.
+  # The operator reads its CRDs to distinguish the deletion of one object from the uninstallation of
+  # lbsteward.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [ingresscontrollers.lbsteward.io, tagpolicies.lbsteward.io]
@@ -27,7 +28,7 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch, create, patch, delete]
-  # patch is for the tags annotation, under a policy with kinds: [Ingress].
+  # patch is for the tags annotation, which the operator writes if a TagPolicy has kinds: [Ingress].
   - apiGroups: [networking.k8s.io]
     resources: [ingresses]
     verbs: [list, watch, patch]
@@ -49,28 +50,29 @@ rules:
   - apiGroups: [networking.gke.io]
     resources: [multiclusteringresses]
     verbs: [list, watch]
-  # Labels, for policies.
+  # Policies select namespaces by label, and can copy namespace labels to tags.
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
-  # This empty ClusterRole holds the rules that the admission policy reads. The operator never deletes it,
-  # but OpenShift asks for that right of whoever changes owner references.
+  # The operator stores the rules for the admission policy on this ClusterRole, which grants no
+  # permissions. The operator never deletes it, but OpenShift requires the delete permission to
+  # change an object's owner references.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
     resourceNames: [lbsteward-admission-rules]
     verbs: [list, watch, patch, delete]
-  # Its own Events, and the cloud controller's about Services.
+  # The operator records Events, and reads the cloud controller's Events about Services.
   - apiGroups: [""]
     resources: [events]
     verbs: [get, list, watch, create]
-  # Once, for --platform auto and the cluster's ID.
+  # Read once at startup, to detect the platform (--platform auto) and the cluster's ID.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list]
   - apiGroups: [config.openshift.io]
     resources: [infrastructures]
     verbs: [list, watch]
-  # The base domain, and the type of load balancer that a new shard gets.
+  # To read the cluster's base domain, and the default load balancer type for a new router shard.
   - apiGroups: [config.openshift.io]
     resources: [dnses, ingresses]
     resourceNames: [cluster]

@@ -1,4 +1,4 @@
-# What the console offers as a start: one for each owned CRD.
+# The sample objects that OpenShift's console offers, one for each CRD that the bundle owns.
 apiVersion: lbsteward.io/v1
 kind: NodeMetadata
 metadata:

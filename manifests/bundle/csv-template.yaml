@@ -1,9 +1,9 @@
-# What the ClusterServiceVersion says of itself. `make manifests` adds the version, icon, examples,
-# owned CRDs, permissions and Deployments.
+# The hand-written fields of the ClusterServiceVersion. `make manifests` adds the version, icon,
+# examples, owned CRDs, permissions and Deployments.
 apiVersion: operators.coreos.com/v1alpha1
 kind: ClusterServiceVersion
 metadata:
-  # Without these, OpenShift's console offers it on amd64 only.
+  # Without these labels, OpenShift's console offers the package on amd64 only.
   labels:
     operatorframework.io/arch.amd64: supported
     operatorframework.io/arch.arm64: supported
@@ -11,7 +11,7 @@ metadata:
     capabilities: Basic Install
     categories: Networking, Cloud Provider
     operatorframework.io/suggested-namespace: lbsteward-system
-    # The image is named by tag, unless the bundle is generated for a digest.
+    # Disconnected installs need an image digest, and by default the bundle uses a tag.
     features.operators.openshift.io/disconnected: "false"
     features.operators.openshift.io/fips-compliant: "false"
     features.operators.openshift.io/proxy-aware: "true"
@@ -23,13 +23,13 @@ spec:
   displayName: lbsteward
   description: |
     lbsteward owns the LoadBalancer Service in front of an ingress router, and keeps the cloud load
-    balancer behind it tagged and scoped as declared. Its status says what it read back from the cloud.
+    balancer's tags and scope (internal or external) as declared. It reads both back from the cloud.
 
     An **IngressController** declares one load balancer. A **TagPolicy** sets and requires tags
-    across namespaces, and an **ExposurePolicy** says which load balancers may be public.
+    across namespaces, and an **ExposurePolicy** specifies which load balancers may be public.
 
-    On AWS it needs credentials to read and tag load balancers: a role ARN on a cluster with STS, or
-    else the Secret `lbsteward-aws` in its namespace.
+    On AWS, lbsteward needs credentials to read and tag load balancers: a role ARN on a cluster
+    with STS, or else the Secret `lbsteward-aws` in its namespace.
   keywords: [load-balancer, ingress, tags, aws]
   maturity: alpha
   provider: {name: lbsteward}

@@ -1,5 +1,6 @@
-# Installs the opt-in node metadata controller. It cannot share the operator's namespace: OLM allows
-# one OperatorGroup in each, and the operator's targets the whole cluster.
+# Installs the optional node metadata controller with OLM. The controller cannot share the
+# operator's namespace, because OLM allows only one OperatorGroup in a namespace, and the operator's
+# OperatorGroup targets the whole cluster.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -9,7 +10,8 @@ metadata:
     pod-security.kubernetes.io/audit: restricted
     pod-security.kubernetes.io/warn: restricted
 ---
-# The same catalog again: a Subscription sees only its own namespace's and the global ones.
+# A second CatalogSource for lbsteward's catalog. A Subscription can use only the CatalogSources in
+# its own namespace and the global ones.
 apiVersion: operators.coreos.com/v1alpha1
 kind: CatalogSource
 metadata:
@@ -23,7 +25,7 @@ spec:
   updateStrategy:
     registryPoll: {interval: 30m}
 ---
-# Its own namespace alone, so that it reads no other's Secrets.
+# Targets only this namespace, so that the controller cannot read Secrets in any other.
 apiVersion: operators.coreos.com/v1
 kind: OperatorGroup
 metadata:

@@ -17,7 +17,8 @@ metadata:
   name: lbsteward
 spec:
   namespace: lbsteward-system
-  # Required before operator-controller 1.11, and ignored since. installer-v1.yaml has the account.
+  # operator-controller requires this field before version 1.11, and ignores it from 1.11 on.
+  # installer-v1.yaml defines the ServiceAccount.
   serviceAccount: {name: lbsteward-installer}
   source:
     sourceType: Catalog

@@ -1,5 +1,5 @@
-# The account with which operator-controller before 1.11 installs the bundle. It may grant any right,
-# so treat it as a cluster admin's.
+# The ServiceAccount that OLM v1 (operator-controller before 1.11) uses to install the bundle. It
+# can grant any permission, so protect it like a cluster admin's account.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -22,11 +22,13 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [exposurepolicies.lbsteward.io, ingresscontrollers.lbsteward.io, tagpolicies.lbsteward.io]
     verbs: [get, update, patch, delete]
-  # OLM generates the roles' names. bind and escalate let an upgrade give the operator a new right.
+  # OLM generates the names of the roles, so this rule cannot list them. bind and escalate let an
+  # upgrade give the operator a new permission.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles, clusterrolebindings]
     verbs: [get, list, watch, create, update, patch, delete, bind, escalate]
-  # OLM watches each kind that it installs in all namespaces, and fails every reconcile if it may not.
+  # OLM watches each kind that it installs, across all namespaces. Without these permissions, every
+  # reconcile fails.
   - apiGroups: [""]
     resources: [serviceaccounts, services]
     verbs: [list, watch]

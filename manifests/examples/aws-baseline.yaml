@@ -6,7 +6,7 @@
 # bucket has to be in the cluster's region, and its policy has to let Elastic Load Balancing write
 # to it. Otherwise AWS refuses the setting, and the controllers fail on every load balancer.
 #
-# It needs no webhook, and live load balancers take both settings in place. Clients that speak only
+# The webhook is not needed, and existing load balancers are updated in place. Clients limited to
 # TLS 1.0 or 1.1 can no longer connect. Run `lbsteward diff -f` on this file to see what it changes.
 apiVersion: lbsteward.io/v1
 kind: TagPolicy
@@ -19,16 +19,19 @@ spec:
     enforced:
       service.beta.kubernetes.io/aws-load-balancer-access-log-enabled: "true"
       service.beta.kubernetes.io/aws-load-balancer-access-log-s3-bucket-name: example-lb-logs
-      # This is merged by attribute, so an Ingress keeps its other attributes.
+      # lbsteward merges this annotation attribute by attribute, so an Ingress keeps its other
+      # attributes.
       alb.ingress.kubernetes.io/load-balancer-attributes: access_logs.s3.enabled=true,access_logs.s3.bucket=example-lb-logs
-    # These are defaults, so that a team can keep a stricter TLS policy. The ExposurePolicy reports a weaker one.
+    # These are defaults, so that a team can keep a stricter TLS policy. The ExposurePolicy below
+    # reports a weaker one.
     defaults:
-      # A Classic load balancer has no TLS13 policy. This one exists for both Classic and NLB.
+      # Classic load balancers have no TLS 1.3 policy. This policy exists for both Classic and NLB.
       service.beta.kubernetes.io/aws-load-balancer-ssl-negotiation-policy: ELBSecurityPolicy-TLS-1-2-2017-01
       alb.ingress.kubernetes.io/ssl-policy: ELBSecurityPolicy-TLS13-1-2-2021-06
 ---
-# This allows both scopes, and only reports. `minTLS` also reports a listener for plain HTTP that
-# does not redirect to HTTPS. It does not judge TCP that is passed through.
+# This policy allows both internal and public load balancers. It reports violations but blocks
+# nothing. `minTLS` also reports a plain HTTP listener that does not redirect to HTTPS. It does not
+# apply to listeners that pass TCP through.
 apiVersion: lbsteward.io/v1
 kind: ExposurePolicy
 metadata:

@@ -1,5 +1,6 @@
-# Tags the load balancer of the Gateway API Gateway istio-ingress/public, of class istio. Istio names
-# its Service GATEWAY-CLASS; docs/guides/existing-services.md covers other implementations.
+# Tags the load balancer of the Gateway istio-ingress/public, whose class is istio. Istio names a
+# Gateway's Service <gateway>-<class>, here public-istio. docs/guides/existing-services.md covers
+# other Gateway API implementations.
 apiVersion: lbsteward.io/v1
 kind: IngressController
 metadata:

@@ -1,4 +1,5 @@
-# Tags the load balancer of ingress-nginx, as its Helm release ingress-nginx names it.
+# Tags the load balancer of ingress-nginx. The Service name assumes a Helm release that is called
+# ingress-nginx.
 apiVersion: lbsteward.io/v1
 kind: IngressController
 metadata:

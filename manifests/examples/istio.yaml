@@ -1,4 +1,4 @@
-# Tags the load balancer of the ingress gateway of istioctl's default profile.
+# Tags the load balancer of Istio's ingress gateway, as installed by istioctl's default profile.
 apiVersion: lbsteward.io/v1
 kind: IngressController
 metadata:

@@ -1,5 +1,5 @@
-# Tags the load balancer of OpenShift's default router. The ingress operator manages that Service's
-# tags annotation, so the tags go through the AWS API alone.
+# Tags the load balancer of OpenShift's default router. OpenShift's ingress operator manages that
+# Service's tags annotation, so lbsteward writes the tags only through the AWS API.
 apiVersion: lbsteward.io/v1
 kind: IngressController
 metadata:

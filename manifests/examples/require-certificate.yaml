@@ -1,8 +1,8 @@
-# Reports each Service and Ingress on AWS that names no ACM certificate, in the namespaces that have
-# the label example.com/tls=required. It writes nothing, and needs no webhook.
+# Reports each Service and Ingress on AWS that specifies no ACM certificate, in the namespaces that
+# have the label example.com/tls=required. The policy writes nothing, and needs no webhook.
 #
-# It judges the annotation alone. So it also reports an Ingress whose controller finds a certificate
-# by the host name, and a Service whose pods end TLS themselves.
+# The policy checks only the annotation. So it also reports an Ingress whose controller discovers a
+# certificate by host name, and a Service whose pods terminate TLS themselves.
 apiVersion: lbsteward.io/v1
 kind: TagPolicy
 metadata:
@@ -13,7 +13,7 @@ spec:
       example.com/tls: required
   annotations:
     required:
-      # The first is judged only on Services, and the second only on Ingresses.
+      # The first key is checked only on Services, and the second only on Ingresses.
       - key: service.beta.kubernetes.io/aws-load-balancer-ssl-cert
         pattern: "arn:aws[a-z-]*:acm:.+"
       - key: alb.ingress.kubernetes.io/certificate-arn

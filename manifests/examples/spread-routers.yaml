@@ -11,7 +11,7 @@ spec:
     labels:
       example.com/hypervisor: Host
 ---
-# Stands for your router's Deployment; topologySpreadConstraints is the part to copy.
+# A placeholder for your router's Deployment. Copy topologySpreadConstraints into your own.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

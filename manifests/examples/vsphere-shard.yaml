@@ -1,5 +1,6 @@
-# An OpenShift router shard for Routes labelled audience=staff. vSphere has no load balancer and
-# no scope of its own, so an annotation picks the address pool of the one installed, here MetalLB.
+# An OpenShift router shard for Routes labelled audience=staff. vSphere has no built-in load
+# balancer, so the scope has no effect there. Instead, an annotation selects an address pool of the
+# load balancer that you installed, here MetalLB.
 apiVersion: lbsteward.io/v1
 kind: IngressController
 metadata:

@@ -1,5 +1,5 @@
 # gcloud iam roles create lbsteward --project PROJECT --file role.yaml
-# `audit`, `diff` and `run --audit-only` need only the list.
+# `audit`, `diff` and `run --audit-only` need only compute.forwardingRules.list.
 title: lbsteward
 description: Reads and labels forwarding rules
 stage: GA

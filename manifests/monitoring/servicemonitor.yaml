@@ -6,10 +6,11 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: lbsteward
-  # Gives job="lbsteward", which the alerts name.
+  # Sets the label job="lbsteward", which the alerts select on.
   jobLabel: app.kubernetes.io/name
   endpoints:
     - port: metrics
       interval: 30s
-      # Keeps each object's own namespace label, which the operator's would otherwise replace.
+      # A metric's namespace label is the namespace of the object that it describes. Without this
+      # setting, Prometheus would replace it with the operator's namespace.
       honorLabels: true

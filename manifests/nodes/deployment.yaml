@@ -1,4 +1,5 @@
-# Its pods have a name label of their own, so that the operator's Services and budget pass them by.
+# The node metadata controller. Its pods have a different name label from the operator's pods, so
+# that the operator's Services and PodDisruptionBudget do not select them.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -14,10 +15,11 @@ spec:
       labels: {app.kubernetes.io/name: lbsteward-nodes}
     spec:
       serviceAccountName: lbsteward-nodes
-      # They would be named LBSTEWARD_*, like the flags' variables.
+      # Service links would add variables named LBSTEWARD_*, which could clash with the variables
+      # that set lbsteward's flags.
       enableServiceLinks: false
       nodeSelector: {kubernetes.io/os: linux}
-      # No runAsUser: OpenShift assigns one, and elsewhere the image's own is not root.
+      # No runAsUser: OpenShift assigns a user ID, and elsewhere the image's non-root user applies.
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}

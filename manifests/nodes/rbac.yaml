@@ -15,7 +15,8 @@ rules:
   - apiGroups: [lbsteward.io]
     resources: [nodemetadata/status]
     verbs: [patch]
-  # The CRD tells the deletion of one NodeMetadata from the removal of lbsteward.
+  # The controller reads its CRD to distinguish the deletion of one NodeMetadata from the
+  # uninstallation of lbsteward.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [nodemetadata.lbsteward.io]
@@ -47,7 +48,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, patch]
-  # The sources' credentials, in this namespace only.
+  # To read the OpenStack or vSphere credentials, in this namespace only.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]

@@ -1,4 +1,5 @@
-# Turns PolicyReports on. List it under `components`, beside the base or any overlay.
+# Makes the operator publish PolicyReports. List this folder under `components` in a kustomization
+# that uses the base or any overlay.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

@@ -1,4 +1,5 @@
-# What `lbsteward run --policy-reports` needs beside the operator's usual rights. Under OLM, apply this file by itself.
+# The additional permissions that `lbsteward run --policy-reports` needs. If you installed with OLM,
+# apply this file directly.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

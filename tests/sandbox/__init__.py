@@ -1,1 +1,4 @@
-"""A Kubernetes control plane and an AWS account on loopback ports, with no Docker and no root."""
+"""The test sandbox: a real Kubernetes control plane and a stand-in for a cloud.
+
+Everything runs on loopback ports, without Docker or root.
+"""

@@ -1,4 +1,4 @@
-"""The sandbox's command line, inside the virtual environment that `run` has built."""
+"""The sandbox's command line. The `run` script starts it inside the virtual environment."""
 
 import argparse
 import gc
@@ -62,7 +62,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main() -> None:
-    # Python would otherwise scan the large models of the AWS SDK many times as they load.
+    # Collect garbage less often. Otherwise Python would scan the AWS SDK's large models many times
+    # while they load.
     gc.set_threshold(200_000)
     arguments = vars(_parser().parse_args())
     stack.unwind_on_signals()

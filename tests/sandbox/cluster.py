@@ -1,4 +1,4 @@
-"""The Kubernetes control plane: etcd, kube-apiserver and the garbage collector."""
+"""Runs the sandbox's Kubernetes control plane: etcd, kube-apiserver and the garbage collector."""
 
 import json
 import secrets
@@ -12,7 +12,8 @@ from sandbox.errors import SandboxError
 from sandbox.processes import Processes, is_listening
 
 NODE_PORTS = "20000-32767"
-# By default Go's servers collect garbage each time that their small heaps double.
+# Makes the Go servers collect garbage less often. By default they do so each time that their small
+# heaps double.
 FEWER_COLLECTIONS = {"GOGC": "400"}
 
 
@@ -32,14 +33,14 @@ class Cluster:
         self.kubeconfig = folder / "kubeconfig"
 
     def start(self) -> None:
-        """Start etcd and the API server. `wait_until_ready` tells when they serve."""
+        """Start etcd and the API server. Call `wait_until_ready` before using them."""
         self._start_etcd()
         self._write_credentials()
         self._processes.wait_until("etcd", "listen", lambda: is_listening(self._etcd_port))
         self._start_apiserver()
 
     def wait_until_ready(self) -> None:
-        # The default namespace is made by a loop that /readyz does not wait for.
+        # The default namespace is created by a controller that /readyz does not wait for.
         paths = ("/readyz", "/api/v1/namespaces/default")
         self._processes.wait_until(
             "kube-apiserver", "become ready", lambda: all(map(self._answers, paths))
@@ -51,7 +52,7 @@ class Cluster:
         self.wait_until_ready()
 
     def start_garbage_collector(self) -> None:
-        """Make owner references and namespace deletion act."""
+        """Start the controllers that delete dependent objects and empty deleted namespaces."""
         self.start_controllers(
             "garbage-collector",
             "kube-controller-manager",
@@ -59,7 +60,10 @@ class Cluster:
         )
 
     def restart_garbage_collector(self) -> None:
-        """Start it afresh, to learn of new CRDs: by itself it looks for them every 30 seconds."""
+        """Restart the garbage collector, so that it discovers new CRDs at once.
+
+        Otherwise it looks for them only every 30 seconds.
+        """
         if self._processes.is_started("garbage-collector"):
             self._processes.stop("garbage-collector")
         self.start_garbage_collector()
@@ -100,10 +104,10 @@ class Cluster:
                 f"--initial-advertise-peer-urls={peers}",
                 f"--initial-cluster=default={peers}",
                 "--unsafe-no-fsync",
-                # The benchmark writes much history between two compactions.
+                # The benchmark writes many revisions between two compactions.
                 f"--quota-backend-bytes={8 << 30}",
             ],
-            # etcd 3.4 reads the first on Arm only.
+            # etcd 3.4 needs ETCD_UNSUPPORTED_ARCH on Arm, and ignores it elsewhere.
             {"ETCD_UNSUPPORTED_ARCH": "arm64", **FEWER_COLLECTIONS},
         )
 
@@ -115,7 +119,8 @@ class Cluster:
                 f"--etcd-servers={self.etcd}",
                 "--bind-address=127.0.0.1",
                 f"--secure-port={self._port}",
-                # Loopback is refused here. With no endpoint reconciler, nothing uses this address.
+                # This flag rejects loopback addresses. The address is never used, because the
+                # endpoint reconciler is off.
                 "--advertise-address=192.0.2.1",
                 "--endpoint-reconciler-type=none",
                 "--tls-cert-file=apiserver.crt",

@@ -1,4 +1,7 @@
-"""The loop of a stand-in controller: watches fill a queue, and what fails is tried again."""
+"""The reconcile loop that the stand-in controllers share.
+
+A watch fills a queue, and a failed reconcile is retried with backoff.
+"""
 
 import logging
 from collections import Counter
@@ -11,7 +14,7 @@ import httpx2
 from lightkube import ALL_NS, Client
 from tenacity import before_sleep_log, retry, retry_if_exception_type, wait_fixed
 
-# controller-runtime's pause before it retries, which doubles with each failure.
+# The same backoff as in controller-runtime. The delay doubles with each failure.
 FIRST_RETRY_SECONDS = 0.005
 LAST_RETRY_SECONDS = 1000
 
@@ -26,8 +29,12 @@ def name_of(resource: Object) -> Name:
 def changes(
     kubernetes: Client, kind: Any, watched: Callable[[Object], object], seen: dict[str, object]
 ) -> Iterator[tuple[str, Object]]:
-    """Yield each deletion, and each object of which the `watched` part is not as last `seen`."""
-    # A watch with no version waits for a report of progress that this etcd never makes.
+    """Yield the watch events that matter: deletions, and changes of `watched(object)`.
+
+    `seen` holds the last value of `watched` for each UID.
+    """
+    # Start at version "0". A watch with no version waits for a progress notification, which the
+    # sandbox's etcd never sends.
     for change, found in kubernetes.watch(kind, namespace=ALL_NS, resource_version="0"):
         resource = found.to_dict()
         uid = resource["metadata"]["uid"]
@@ -36,7 +43,8 @@ def changes(
             yield change, resource
         elif seen.get(uid) != (current := watched(resource)):
             yield change, resource
-            # Not before: a caller that fails on it starts the watch again, and must get it again.
+            # Record this only after the yield. If the caller fails on the object, it restarts the
+            # watch and has to receive the object again.
             seen[uid] = current
 
 
@@ -49,10 +57,14 @@ def run(
     reconcile: Callable[[str, str], None],
     longest_pause: float = LAST_RETRY_SECONDS,
 ) -> None:
-    """Call `reconcile` for the objects `concerned` by each change, until it succeeds."""
+    """Watch `kind`, and reconcile objects as they change. Never returns.
+
+    `watched` extracts the fields whose changes matter. `concerned` maps an event to the names to
+    reconcile. A failed `reconcile` is retried until it succeeds.
+    """
     due: SimpleQueue[Name] = SimpleQueue()
     failures: Counter[Name] = Counter()
-    # Outlives a restart of the API server, after which every object is sent again.
+    # Kept across watches, because a restarted API server sends every object again.
     seen: dict[str, object] = {}
 
     @retry(

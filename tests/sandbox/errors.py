@@ -1,7 +1,7 @@
-"""What the sandbox reports as a message instead of a traceback."""
+"""Defines the sandbox's error, which is printed as a message instead of a traceback."""
 
 from toolchain.errors import ToolError
 
 
 class SandboxError(ToolError):
-    """A part of the sandbox did not do as expected."""
+    """A component of the sandbox did not behave as expected."""

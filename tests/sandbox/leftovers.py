@@ -1,7 +1,8 @@
-"""Removes what a test has left, so that the servers do not slow down as a run goes on.
+"""Removes the objects that a test leaves behind, so that the servers stay fast during a run.
 
-The objects are deleted in etcd. The namespace controller would make a hundred requests for each
-namespace, and then wait for finalizers whose operator has ended. Watches see ordinary deletions.
+The objects are deleted directly in etcd, and watches see ordinary deletions. Deleting the namespace
+through the API would take a hundred requests. It would also wait forever for finalizers, because
+the test's operator has already exited.
 """
 
 import json
@@ -12,12 +13,12 @@ from urllib.request import Request, urlopen
 
 from sandbox.stack import Sandbox
 
-# etcd takes no more in one transaction.
+# etcd's limit on the number of operations in one transaction.
 MOST_OPERATIONS = 128
 
 
 def remove_namespace(sandbox: Sandbox, name: str) -> None:
-    """Remove it with its objects and load balancers, and cluster-wide objects named after it."""
+    """Remove a namespace, its objects and load balancers, and cluster objects named after it."""
     _delete_keys(sandbox, "/registry/", rf"/{re.escape(name)}($|[/.-])")
     if sandbox.network:
         url = f"{sandbox.aws_endpoint}/sandbox/namespaces/{name}"
@@ -34,7 +35,7 @@ def _delete_keys(sandbox: Sandbox, folder: str, pattern: str) -> None:
         with urlopen(url, json.dumps(request).encode()) as answer:
             return json.load(answer)
 
-    # The character 0 comes next after the slash.
+    # "0" follows "/" in ASCII, so this range covers exactly the keys under `folder`.
     first, end = (b64encode(it.encode()).decode() for it in (folder, f"{folder[:-1]}0"))
     entries = call("range", {"key": first, "range_end": end, "keys_only": True}).get("kvs", [])
     deletions = [

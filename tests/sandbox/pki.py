@@ -1,4 +1,4 @@
-"""Throwaway keys and certificates for the API server."""
+"""Creates throwaway keys and certificates for the API server and the sandbox's other servers."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta, timezone
@@ -17,7 +17,11 @@ def elliptic_key() -> Key:
 
 
 def rsa_key() -> Key:
-    """It is slower to make, but an unoptimised client checks its signatures many times faster."""
+    """Return an RSA key.
+
+    It is slower to generate than an elliptic key, but a client built without optimisation verifies
+    its signatures many times faster.
+    """
     return rsa.generate_private_key(65537, 2048)
 
 
@@ -36,7 +40,7 @@ def write_key(path: Path, new_key: Callable[[], Key] = elliptic_key) -> Key:
 def write_serving_certificate(
     ca_file: Path, certificate_file: Path, key_file: Path, new_key: Callable[[], Key] = elliptic_key
 ) -> None:
-    """Write a new authority's certificate, and one that it signed for loopback, with its key."""
+    """Write a new CA certificate, and a loopback certificate signed by that CA, with its key."""
     ca_key = new_key()
     ca_name = x509.Name.from_rfc4514_string("CN=lbsteward sandbox")
     now = datetime.now(timezone.utc)

@@ -1,4 +1,7 @@
-"""Child processes that log to files and never outlive the sandbox, and ports for them."""
+"""Manages the sandbox's child processes and their ports.
+
+Each child logs to a file, and is killed when the sandbox exits.
+"""
 
 import ctypes
 import os
@@ -17,7 +20,11 @@ LOG_TAIL_LINES = 15
 
 
 class Processes:
-    """Named children. Start them from the main thread: they die with the thread that did."""
+    """The child processes, by name.
+
+    Start them from the main thread, because Linux kills a child when the thread that started it
+    exits.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -25,9 +32,9 @@ class Processes:
         self._reservations: list[socket.socket] = []
 
     def reserve_port(self) -> int:
-        """Return a loopback port that stays ours, also while its server restarts."""
-        # Linux gives a bound port to nobody who asks for a free one, yet lets a server that
-        # sets SO_REUSEADDR listen on it, as long as this socket does not.
+        """Return a loopback port that stays reserved, even while its server restarts."""
+        # Linux never assigns a bound port to a process that asks for any free port. A server that
+        # sets SO_REUSEADDR can still listen on it, because this socket never listens.
         reservation = socket.socket()
         reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         reservation.bind(("127.0.0.1", 0))
@@ -94,7 +101,11 @@ class Processes:
                 raise SandboxError(f"{name} exited with status {status}. {self.log_tail(name)}")
 
     def wait_until(self, name: str, expectation: str, holds: Callable[[], bool]) -> None:
-        """Wait for the child `name` to bring something about; give up once any child dies."""
+        """Wait until `holds` returns true.
+
+        Fail on a timeout, or if any child exits. `name` and `expectation` form the error message,
+        as in "etcd did not listen in time".
+        """
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not holds():
             self.check()

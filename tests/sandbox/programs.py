@@ -1,4 +1,4 @@
-"""The programs that the sandbox runs."""
+"""Fetches the Kubernetes programs that the sandbox runs."""
 
 from pathlib import Path
 

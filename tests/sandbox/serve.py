@@ -1,4 +1,4 @@
-"""`serve`: a sandbox for a test harness, which drives it over standard input and output."""
+"""The `serve` command, which runs a sandbox that a test harness drives over stdin and stdout."""
 
 import json
 import sys

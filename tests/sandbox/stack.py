@@ -19,7 +19,8 @@ from sandbox.errors import SandboxError
 from sandbox.processes import Processes, is_listening
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-# Settings that could lead a child to a real cluster or account, or change what it does.
+# Prefixes of the environment variables that the sandbox removes. They could point a child process
+# at a real cluster or account, or change its behaviour.
 CLOUD_SETTINGS = ("AWS_", "AZURE_", "GOOGLE_", "GCE_", "CLOUDSDK_")
 FOREIGN_SETTINGS = (*CLOUD_SETTINGS, "KUBE", "ETCD_", "LBSTEWARD_", "MOTO_")
 CLOUDS = ("aws", "gcp", "azure", "none")
@@ -31,7 +32,7 @@ class Sandbox:
     bin_dir: Path
     processes: Processes
     cluster: Cluster
-    # Nothing listens there, and there is no network, unless the cloud is AWS.
+    # Unless the cloud is AWS, nothing listens at `aws_endpoint`, and `network` is None.
     aws_endpoint: str
     network: account.Network | None
     # The variables that point lbsteward at the stand-in for GCP or Azure. Empty on AWS.
@@ -55,7 +56,7 @@ class Sandbox:
         self.kubectl("wait", "--for=condition=Established", "-f", str(file))
 
     def output_of(self, program: Path, *arguments: str, stdin: str = "") -> str:
-        """Run a program against this sandbox, to its end."""
+        """Run a program against this sandbox, wait for it, and return its standard output."""
         result = subprocess.run(
             [program, *arguments],
             input=stdin,
@@ -94,7 +95,7 @@ def running(
                 processes.start("moto", moto)
             cluster.start()
             if cloud == "aws":
-                # The account is seeded while the API server, the slowest part, is still starting.
+                # Seed the account while the API server, which is the slowest to start, is starting.
                 processes.wait_until("moto", "listen", lambda: is_listening(moto_port))
                 network = account.seed(endpoint)
             cluster.wait_until_ready()

@@ -1,4 +1,5 @@
-// What a test has vCenter's administrator do, through the simulator's own API.
+// This file implements the commands with which a test acts as vCenter's administrator. They call
+// the simulator's own API.
 
 package main
 
@@ -34,7 +35,7 @@ func newAdmin(address *url.URL, front *front, tagging http.Handler) *admin {
 }
 
 func (a *admin) do(command string, args []string) any {
-	// The simulator's objects are not safe to change under a reader.
+	// Block client requests, because the simulator's objects must not change while they are read.
 	a.front.Lock()
 	defer a.front.Unlock()
 	switch command {
@@ -110,7 +111,8 @@ func (a *admin) tag(category, name string) string {
 	return must(a.tags.CreateTag(ctx, &tags.Tag{Name: name, CategoryID: categoryID}))
 }
 
-// soapSessions leaves out the administrator's own, as restSessions does.
+// soapSessions returns the keys of the open SOAP sessions. Like restSessions, it leaves out the
+// administrator's own session.
 func (a *admin) soapSessions() []string {
 	var manager mo.SessionManager
 	properties := []string{"sessionList", "currentSession"}
@@ -134,7 +136,8 @@ func (a *admin) restSessions() []string {
 	return ids
 }
 
-// The tagging API has no call that lists sessions, and the simulator's type is not exported.
+// restTable returns the simulator's table of REST sessions. It uses reflection, because the tagging
+// API cannot list sessions and the simulator's type is not exported.
 func (a *admin) restTable() map[string]*rest.Session {
 	return reflect.ValueOf(a.tagging).Elem().FieldByName("Session").Interface().(map[string]*rest.Session)
 }

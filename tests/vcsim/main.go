@@ -1,7 +1,8 @@
-// A simulated vCenter on a loopback port, with TLS: `run USERNAME PASSWORD`.
+// This program serves a simulated vCenter over TLS on a loopback port: `run USERNAME PASSWORD`.
 //
-// It prints its address and CA as one line of JSON. It then answers each line of standard input, a
-// JSON list that holds a command of admin.go and its arguments, and ends when the input does.
+// It prints its address and CA certificate as one line of JSON. It then reads commands from
+// standard input and answers each one, until the input ends. A command is a JSON list of a name
+// from admin.go and its arguments.
 package main
 
 import (
@@ -30,7 +31,8 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 )
 
-// front is what the client under test talks to. The administrator goes round it, and is not recorded.
+// front is the server that the client under test talks to. It records each call, and can simulate
+// an outage. The administrator's calls bypass it, so they are not recorded.
 type front struct {
 	sync.Mutex
 	simulator http.Handler
@@ -80,7 +82,7 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.simulator.ServeHTTP(w, r)
 }
 
-// callName is a SOAP call's method, or a REST call's verb and path.
+// callName returns a SOAP call's method, or a REST call's verb and path.
 func callName(r *http.Request) string {
 	if r.URL.Path != "/sdk" {
 		return r.Method + " " + r.URL.Path
@@ -94,7 +96,7 @@ func callName(r *http.Request) string {
 	return method.Name
 }
 
-// certificates returns a new CA in PEM, and the server's certificate from it.
+// certificates returns a new CA certificate in PEM, and a server certificate signed by that CA.
 func certificates() (string, tls.Certificate) {
 	template := func(serial int64, name string) (*x509.Certificate, *ecdsa.PrivateKey) {
 		return &x509.Certificate{

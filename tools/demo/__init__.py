@@ -1,1 +1,1 @@
-"""`make demo` and `make sandbox`: the product, shown in the sandbox that the tests use."""
+"""Implements `make demo` and `make sandbox`, which run lbsteward in the tests' sandbox."""

@@ -1,4 +1,4 @@
-"""The demo's command line, inside the virtual environment that `run` has built."""
+"""The demo's command line. The `run` script starts it inside the virtual environment."""
 
 import argparse
 import shutil
@@ -19,7 +19,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/demo/run")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, run, summary in (
-        ("play", story.play, "play the tagging story, and check each step against AWS"),
+        ("play", story.play, "run the demo's steps, and check each step against AWS"),
         ("up", up.stay_up, "run a sandbox and the operator until Ctrl-C"),
     ):
         command = commands.add_parser(name, help=summary)

@@ -1,4 +1,4 @@
-"""Reads and tags load balancers through the AWS API, as someone other than the operator."""
+"""Reads and changes load balancers through the AWS API, as a person in the console would."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +10,8 @@ Tags = dict[str, str]
 
 @dataclass(frozen=True)
 class Part:
+    """A load balancer, or one of its listeners, target groups or security groups."""
+
     kind: str
     tags: Tags
 
@@ -21,7 +23,7 @@ class Balancer:
     dns_name: str
     scheme: str
     parts: list[Part]
-    """The load balancer itself, then what belongs to it."""
+    """The load balancer itself, followed by the resources that belong to it."""
 
     @property
     def service(self) -> str:
@@ -62,7 +64,7 @@ class Balancers:
         self._ec2.authorize_security_group_ingress(GroupId=group, IpPermissions=[rule])
 
     def admitted(self, port: int) -> list[str]:
-        """Return the ranges that the Classic load balancer's security group lets in on a port."""
+        """Return the ranges that the Classic load balancer's security group allows on a port."""
         rules = (it for it in self._classic_group()["IpPermissions"] if it.get("ToPort") == port)
         return sorted(source["CidrIp"] for rule in rules for source in rule["IpRanges"])
 

@@ -1,4 +1,4 @@
-"""The operator, run as a child process against a sandbox."""
+"""Runs the operator as a child process against a sandbox."""
 
 import signal
 from contextlib import closing

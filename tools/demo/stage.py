@@ -1,4 +1,4 @@
-"""What the demo's story is told with: numbered steps, visible commands and checks against AWS."""
+"""Helpers for the demo, which print numbered steps, kubectl commands and the tags in AWS."""
 
 import os
 import shlex
@@ -43,7 +43,7 @@ class Stage:
             say(f"   {line}")
 
     def refusal_of(self, command: str) -> str:
-        """Run a command, and return its error; nothing if it succeeds."""
+        """Run a kubectl command, and return its error message, or "" if it succeeds."""
         try:
             self.sandbox.kubectl(*shlex.split(command))
         except SandboxError as error:
@@ -60,7 +60,7 @@ class Stage:
         self.sandbox.processes.wait_until(lbsteward.NAME, expectation, holds)
 
     def show_tags(self) -> list[Balancer]:
-        """Read the tags from AWS, and print a line for each set of parts that agree."""
+        """Read the tags from AWS and print them. Resources with equal tags share a line."""
         balancers = self.aws.read()
         for balancer in balancers:
             kinds_by_tags: dict[str, Counter[str]] = {}
@@ -75,5 +75,5 @@ class Stage:
 
 
 def user_tags(part: Part) -> Tags:
-    """Return a part's tags without the cloud provider's marks of ownership."""
+    """Return a resource's tags without the cloud provider's ownership tags."""
     return {k: v for k, v in part.tags.items() if not k.startswith(PROVIDER_TAG_PREFIX)}

@@ -1,4 +1,7 @@
-"""`play`: a story about a Classic load balancer and an NLB, with each step checked in AWS."""
+"""The `play` command, which runs the demo on a Classic load balancer and an NLB.
+
+Each step is checked against the stand-in for AWS.
+"""
 
 import json
 import os
@@ -12,7 +15,7 @@ from sandbox.aws.account import CLUSTER_ID
 from sandbox.errors import SandboxError
 from toolchain.cache import CHECKOUT
 
-# The Services that routers.yaml leads to, and the scheme of each one's load balancer.
+# The Services that lbsteward creates for routers.yaml, and the scheme of each load balancer.
 SCHEMES = {"default/classic-lb": "internet-facing", "default/nlb-lb": "internal"}
 TAGS_ANNOTATION = "service.beta.kubernetes.io/aws-load-balancer-additional-resource-tags"
 CLUSTER_TAG = f"kubernetes.io/cluster/{CLUSTER_ID}"
@@ -50,7 +53,7 @@ def play(binary: Path) -> None:
 
 
 def _create(stage: Stage) -> set[str]:
-    stage.step("Declare a Classic load balancer and an internal NLB. Both are born tagged.")
+    stage.step("Declare a Classic load balancer and an internal NLB. Both are tagged at creation.")
     stage.kubectl("apply -f tools/demo/routers.yaml")
     stage.kubectl(WAIT_FOR_READY)
     stage.kubectl("get lbic")
@@ -60,14 +63,14 @@ def _create(stage: Stage) -> set[str]:
 
 
 def _edit_tags(stage: Stage) -> None:
-    stage.step("Change a tag and add another. The live load balancers follow.")
+    stage.step("Change a tag and add another. The existing load balancers are updated.")
     _patch_tags(stage, {"owner": "platform", "trial": "q3"})
     _await_ready(stage)
     _expect_tags(stage, EDITED)
 
 
 def _meddle_in_aws(stage: Stage) -> None:
-    stage.step("In AWS, someone sets owner=nobody and backup=daily. Only owner is put back.")
+    stage.step("In AWS, someone sets owner=nobody and backup=daily. Only owner is restored.")
     for balancer in stage.aws.read():
         stage.aws.tag(balancer, {"owner": "nobody", **FOREIGN})
     stage.wait_until(
@@ -93,12 +96,12 @@ def _open_a_security_group(stage: Stage) -> None:
 
 def _expect_sources(stage: Stage, expected: list[str]) -> None:
     found = stage.aws.admitted(443)
-    say(f"   AWS  classic-lb  port 443 lets in {', '.join(found)}", GREEN)
-    require(found == expected, f"port 443 lets in {found}, not {expected}")
+    say(f"   AWS  classic-lb  port 443 allows {', '.join(found)}", GREEN)
+    require(found == expected, f"port 443 allows {found}, not {expected}")
 
 
 def _drop_a_tag_while_down(stage: Stage, operator: lbsteward.Operator) -> None:
-    stage.step("Stop lbsteward, drop a tag, and start it again. The tag goes; backup stays.")
+    stage.step("Drop a tag while lbsteward is stopped. On restart it removes only that tag.")
     operator.stop()
     _patch_tags(stage, {"trial": None})
     operator.start()
@@ -107,8 +110,9 @@ def _drop_a_tag_while_down(stage: Stage, operator: lbsteward.Operator) -> None:
 
 
 def _delete_the_services(stage: Stage, old_addresses: set[str]) -> None:
-    stage.step("Delete the Services. New load balancers take their place, tagged from the start.")
-    # kubectl may mistake a namesake that comes at once for the Service that it waits to see go.
+    stage.step("Delete the Services. They are recreated, with new, tagged load balancers.")
+    # Do not let kubectl wait. lbsteward recreates each Service at once under the same name, and
+    # kubectl could mistake the new Service for the old one.
     stage.kubectl("delete service classic-lb nlb-lb --wait=false")
 
     def replaced() -> bool:
@@ -124,7 +128,7 @@ def _delete_the_services(stage: Stage, old_addresses: set[str]) -> None:
 
 
 def _refuse_a_public_service(stage: Stage) -> None:
-    stage.step("Allow no further public load balancer. The API server itself refuses one.")
+    stage.step("Forbid new public load balancers. The API server then rejects one.")
     stage.kubectl("apply -f tools/demo/private.yaml")
     stage.kubectl("apply -k manifests/admission")
     create = "create service loadbalancer web --tcp=80"
@@ -137,7 +141,7 @@ def _refuse_a_public_service(stage: Stage) -> None:
 
 
 def _delete_everything(stage: Stage) -> None:
-    stage.step("Delete the IngressControllers. Their load balancers go with them.")
+    stage.step("Delete the IngressControllers. Their load balancers are deleted too.")
     stage.kubectl("delete lbic --all --timeout=2m")
     stage.wait_until("release its load balancers", lambda: not stage.aws.dns_names())
     say("   AWS  no load balancers", GREEN)
@@ -163,7 +167,10 @@ def _expect_annotation(stage: Stage, declared: Tags) -> None:
 
 
 def _expect_tags(stage: Stage, declared: Tags, foreign: Tags | None = None) -> None:
-    """Every part has exactly the declared tags; the load balancers have `foreign` as well."""
+    """Check that every resource has exactly the declared tags.
+
+    The load balancers themselves must also have `foreign`, the tags that were set directly in AWS.
+    """
     balancers = stage.show_tags()
     schemes = {balancer.service: balancer.scheme for balancer in balancers}
     require(schemes == SCHEMES, f"AWS has the load balancers {schemes}, not {SCHEMES}")

@@ -1,4 +1,4 @@
-"""Writes the derived files under manifests/ and docs/, or checks that they are current."""
+"""Writes the generated files under manifests/ and docs/, or checks that they are up to date."""
 
 import argparse
 import sys
@@ -10,12 +10,12 @@ from manifests.sources import MANIFESTS
 from toolchain import errors
 from toolchain.cache import CHECKOUT
 
-# Nothing in these folders is written by hand, so a file that is no longer derived is removed.
+# These folders hold only generated files, so any other file in them is removed.
 OWNED_FOLDERS = (*chart.GENERATED, *olm.GENERATED)
 
 
 def _sync(root: Path, files: Files, folders: tuple[str, ...], check: bool) -> list[Path]:
-    """Return the paths that differ from `files`, after mending them unless `check` is set."""
+    """Return the paths whose content differs from `files`. Unless `check` is set, update them."""
     wanted = {root / name: text.encode() for name, text in files.items()}
     found = {path for folder in folders for path in (root / folder).rglob("*")}
     present = {path: path.read_bytes() for path in found | set(wanted) if path.is_file()}
@@ -31,7 +31,10 @@ def _sync(root: Path, files: Files, folders: tuple[str, ...], check: bool) -> li
 
 
 def _crd_list() -> str:
-    """Its file has no extension, so that `kubectl apply -f crds/` passes over it."""
+    """Return the content of crds/Kustomization, which lists the CRDs.
+
+    The file name has no extension, so that `kubectl apply -f crds/` skips it.
+    """
     names = sorted(path.name for path in CHECKOUT.glob("crds/*.yaml"))
     head = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}
     return dump(head | {"resources": names})
@@ -41,7 +44,7 @@ def main() -> None:
     version = sources.crate("version")
     parser = argparse.ArgumentParser(prog="manifests", description=__doc__)
     parser.add_argument("--check", action="store_true", help="write nothing; fail if any is stale")
-    parser.add_argument("--image", default=f"lbsteward:{version}", help="for the bundles")
+    parser.add_argument("--image", default=f"lbsteward:{version}", help="the image in the bundles")
     parser.add_argument("--bundle-image", default=f"lbsteward-bundle:{version}")
     parser.add_argument("--nodes-bundle-image", help="default: the bundle image, with -nodes added")
     options = parser.parse_args()
@@ -51,7 +54,7 @@ def main() -> None:
     if options.nodes_bundle_image:
         bundle_images["nodes"] = options.nodes_bundle_image
 
-    # First, as the base is built from it.
+    # Write this file first, because the base kustomization includes it.
     stale = _sync(CHECKOUT, {"crds/Kustomization": _crd_list()}, (), options.check)
     files = chart.files()
     for workload in sources.workloads():

@@ -1,4 +1,7 @@
-"""What the chart needs a copy of, as Helm reads nothing outside a chart's folder."""
+"""Generates the Helm chart's copies of the CRDs, alerts, dashboard and admission policy.
+
+The chart needs copies because Helm cannot read files outside its folder.
+"""
 
 import json
 
@@ -19,7 +22,7 @@ def files() -> Files:
         "description": sources.crate("description"),
         "version": sources.crate("version"),
         "appVersion": sources.crate("version"),
-        # "-0" admits versions such as 1.31.2-eks-7f9249a.
+        # The suffix "-0" also allows versions such as 1.31.2-eks-7f9249a.
         "kubeVersion": f">={csv['spec']['minKubeVersion']}-0",
     }
     dashboard = (MANIFESTS / "monitoring/dashboard.json").read_text(encoding="utf-8")
@@ -34,8 +37,12 @@ def files() -> Files:
 
 
 def _template(crd: Object) -> str:
-    """Helm never upgrades a chart's crds/, and deleting a CRD would take load balancers along."""
+    """Return a CRD as a Helm template.
+
+    The CRDs are templates because Helm never upgrades the files in a chart's crds/ folder. They are
+    kept on uninstall, because deleting a CRD could delete load balancers too.
+    """
     crd["metadata"].setdefault("annotations", {})["helm.sh/resource-policy"] = "keep"
-    # As kustomize prints them: a bound of 1.0 is 1.
+    # Print numbers as kustomize does, so that a bound of 1.0 becomes 1.
     crd = json.loads(json.dumps(crd), parse_float=lambda it: int(float(it)))
     return "{{- if .Values.crds.install }}\n" + dump(crd) + "{{- end }}\n"

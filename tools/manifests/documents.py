@@ -1,4 +1,4 @@
-"""Kubernetes objects as plain values, and their YAML."""
+"""Reads and writes Kubernetes objects as YAML, using plain dictionaries."""
 
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ def read(path: Path) -> list[Object]:
 
 
 class _PlainDumper(yaml.SafeDumper):
-    """Writes a repeated value out again, where PyYAML would make an alias."""
+    """A YAML dumper that writes a repeated value in full instead of as an alias."""
 
     def ignore_aliases(self, data: object) -> bool:
         return True

@@ -1,4 +1,4 @@
-"""The OLM bundles, and the file-based catalog that offers them."""
+"""Generates the OLM bundles, and the file-based catalog that offers them."""
 
 import base64
 import copy
@@ -11,11 +11,12 @@ from manifests.documents import HEADER, Files, Object, dump, file_each, read
 from manifests.sources import MANIFESTS, Workload
 
 CHANNEL = "alpha"
-# As the files of manifests/catalog name it.
+# The catalog's image, as it is written in the files of manifests/catalog.
 CATALOG_IMAGE = "lbsteward-catalog:latest"
-# The release that this one replaces. The catalog need not hold it, and skipRange covers older ones.
+# The release that this one replaces. The catalog does not have to contain that release, and
+# skipRange covers older ones.
 PREVIOUS = "0.2.0"
-# OLM makes these from the ClusterServiceVersion, as it does the account's roles.
+# OLM creates these kinds, and the ServiceAccount's roles, from the ClusterServiceVersion.
 MADE_BY_OLM = ("Deployment", "ServiceAccount", "RoleBinding", "ClusterRoleBinding")
 
 
@@ -29,7 +30,8 @@ class Package:
         return [crd for crd in sources.crds() if crd["spec"]["names"]["kind"] in self.owned_kinds]
 
 
-# One for each workload, as OLM runs every Deployment of a package, all in the same install mode.
+# Each workload needs its own package, because OLM runs all Deployments of a package, and in the
+# same install mode.
 PACKAGES = {
     "operator": Package(
         "lbsteward", "bundle", ("ExposurePolicy", "IngressController", "TagPolicy")
@@ -43,7 +45,7 @@ GENERATED = (
 
 
 def bundle_images(operators: str) -> dict[str, str]:
-    """Each workload's bundle image, given the operator's by tag."""
+    """Return each workload's bundle image, derived from the tag of the operator's bundle image."""
     return {"operator": operators, "nodes": f"{operators}-nodes"}
 
 
@@ -115,7 +117,10 @@ def _deployment(workload: Workload, image: str) -> Object:
 
 
 def _loose_objects(workload: Workload) -> list[Object]:
-    """What stands in files of its own, without a namespace: the Subscription chooses that."""
+    """Return the objects that go into the bundle as separate files.
+
+    Their namespace is removed, because the Subscription determines it.
+    """
     roles = workload.roles("ClusterRoleBinding") + workload.roles("RoleBinding")
     loose = [it for it in workload.objects if it["kind"] not in MADE_BY_OLM and it not in roles]
     loose = copy.deepcopy(loose)

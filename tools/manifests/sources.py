@@ -1,4 +1,4 @@
-"""What is written by hand: the CRDs, the workloads and the crate's own description."""
+"""Loads the generators' inputs: the CRDs, the kustomizations and the crate's metadata."""
 
 import json
 import subprocess
@@ -12,13 +12,13 @@ from toolchain.cache import CHECKOUT
 
 MANIFESTS = CHECKOUT / "manifests"
 
-# Each workload's name, and the kustomization that holds it and no other.
+# The name of each workload, and the kustomization that contains only that workload.
 WORKLOADS = {"operator": "base", "nodes": "nodes"}
 
 
 @dataclass(frozen=True)
 class Workload:
-    """One Deployment, with its account, its RBAC and whatever else is installed beside it."""
+    """One Deployment, with its ServiceAccount, its RBAC and the other objects installed with it."""
 
     key: str
     objects: list[Object]
@@ -36,7 +36,7 @@ class Workload:
         return str(self.deployment["spec"]["template"]["spec"]["serviceAccountName"])
 
     def roles(self, binding_kind: str) -> list[Object]:
-        """The roles that bindings of this kind give to the account."""
+        """Return the roles that bindings of this kind grant to the workload's ServiceAccount."""
         bound = [
             (binding["roleRef"]["kind"], binding["roleRef"]["name"])
             for binding in self.of_kind(binding_kind)
@@ -59,11 +59,13 @@ def crds() -> list[Object]:
 
 
 def build(folder: str) -> list[Object]:
+    """Return the objects that kustomize builds from a folder under manifests/."""
     command = [programs.path("kubectl"), Path("kustomize"), MANIFESTS / folder]
     return parse(subprocess.check_output(command, encoding="utf-8"))
 
 
 def crate(field: str) -> str:
+    """Return a field of the lbsteward package from `cargo metadata`."""
     return str(_crate()[field])
 
 

@@ -1,4 +1,4 @@
-"""The release tool's command line, inside the virtual environment that `run` has built."""
+"""The release tool's command line. The `run` script starts it inside the virtual environment."""
 
 import argparse
 from pathlib import Path
@@ -21,7 +21,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tools/release/run")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    command = commands.add_parser("check-tag", help="fail unless the tag names this version")
+    command = commands.add_parser("check-tag", help="fail unless the tag matches this version")
     command.add_argument("tag")
     command.set_defaults(run=_check_tag)
 
@@ -31,10 +31,12 @@ def _parser() -> argparse.ArgumentParser:
     command.set_defaults(run=pack.pack)
 
     command = commands.add_parser("publish", help="push and sign what pack wrote")
-    command.add_argument("folder", type=_path, help="pack's files, of one architecture or both")
-    command.add_argument("registry", help="HOST/PATH, under which each repository goes")
+    command.add_argument(
+        "folder", type=_path, help="the output of pack, for one or both architectures"
+    )
+    command.add_argument("registry", help="the HOST/PATH prefix of the repositories to push to")
     signer = command.add_mutually_exclusive_group(required=True)
-    signer.add_argument("--key", help="sign with this key of cosign's, and no transparency log")
+    signer.add_argument("--key", help="sign with this cosign key, without a transparency log")
     signer.add_argument(
         "--keyless",
         dest="key",
@@ -45,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument(
         "--opm-image",
         metavar="IMAGE",
-        help="the catalog's base (default: that of manifests/catalog/Dockerfile)",
+        help="the catalog's base image (default: the one in manifests/catalog/Dockerfile)",
     )
     command.set_defaults(run=publish.publish)
     return parser

@@ -1,4 +1,4 @@
-"""The binary's archive: what a person puts on their PATH."""
+"""Writes the release's .tar.gz, with the binary, its shell completions and the licence."""
 
 import shutil
 from pathlib import Path
@@ -7,7 +7,7 @@ from release.commands import output_of
 from release.files import staged, write_tarball
 from toolchain.cache import CHECKOUT
 
-# The name under which each shell looks for its script.
+# The file name under which each shell looks for a completion script.
 COMPLETIONS = {"bash": "lbsteward", "fish": "lbsteward.fish", "zsh": "_lbsteward"}
 
 

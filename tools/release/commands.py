@@ -1,4 +1,4 @@
-"""Running other programs."""
+"""Runs other programs for the release tool, and reports their failures."""
 
 import shlex
 import subprocess
@@ -20,5 +20,5 @@ def output_of(*command: str | Path) -> str:
 
 
 def pinned(name: str, *arguments: str | Path) -> str:
-    """Run one of the toolchain's programs."""
+    """Run one of the pinned programs in `toolchain.programs`, and return its standard output."""
     return output_of(programs.path(name), *arguments).strip()

@@ -1,4 +1,4 @@
-"""The files of a release: their names, their archives and their checksums."""
+"""Names the files of a release, and writes their tarballs and checksums."""
 
 import gzip
 import hashlib
@@ -13,12 +13,14 @@ from manifests import sources
 from manifests.documents import Files
 from toolchain.errors import ToolError
 
-# The image's name for each architecture, by the kernel's.
+# Maps the kernel's name for each architecture to the name that container images use.
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 @dataclass(frozen=True)
 class Release:
+    """The folder that holds a release's files."""
+
     folder: Path
 
     @property
@@ -35,6 +37,7 @@ class Release:
         return self._named(f"-linux-{architecture}.cdx.json")
 
     def native(self, architecture: str) -> list[Path]:
+        """Return the files that are specific to one architecture."""
         return [self.archive(architecture), self.image(architecture), self.sbom(architecture)]
 
     @property
@@ -54,7 +57,7 @@ class Release:
         return self.folder / "SHA256SUMS.sigstore.json"
 
     def architectures(self) -> list[str]:
-        """Those that have been packed."""
+        """Return the architectures that have been packed. Fail if any of their files is missing."""
         found = [it for it in ARCHITECTURES.values() if any(map(Path.exists, self.native(it)))]
         if not found:
             raise ToolError(f"{self.folder} has no files of {self.version}; run `make dist`")
@@ -78,7 +81,7 @@ def sha256(path: Path) -> str:
 
 @contextmanager
 def staged(files: Files) -> Iterator[Path]:
-    """A temporary folder that holds these files."""
+    """Yield a temporary folder that holds these files."""
     with tempfile.TemporaryDirectory(prefix="lbsteward-release-") as folder:
         for name, text in files.items():
             path = Path(folder, name)
@@ -88,7 +91,7 @@ def staged(files: Files) -> Iterator[Path]:
 
 
 def write_tarball(archive: Path, folder: Path, under: str = "") -> None:
-    """Pack a folder's content with fixed owners, modes and times, so that its checksum repeats."""
+    """Pack a folder with fixed owners, modes and times, so that the checksum is reproducible."""
 
     def plain(member: tarfile.TarInfo) -> tarfile.TarInfo:
         member.uid = member.gid = member.mtime = 0

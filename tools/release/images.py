@@ -1,5 +1,7 @@
-"""Pushes images with crane, which needs no container engine. Each function returns the digest's
-reference, so that nothing later depends on a tag."""
+"""Pushes images with crane, which needs no container engine.
+
+Each function returns a reference by digest, so that later steps do not depend on a tag.
+"""
 
 import re
 from pathlib import Path
@@ -21,7 +23,10 @@ def push_index(images: list[str], tag: str) -> str:
 
 
 def push_bundle(files: Files, tag: str) -> str:
-    """What a bundle's Dockerfile builds. Nothing in it runs, so one architecture serves all."""
+    """Push the image that a bundle's Dockerfile would build.
+
+    A bundle contains no programs, so one image works on every architecture.
+    """
     (metadata,) = parse(files["metadata/annotations.yaml"])
     labels = (f"--label={key}={value}" for key, value in metadata["annotations"].items())
     content = {name: text for name, text in files.items() if name != "Dockerfile"}
@@ -30,7 +35,9 @@ def push_bundle(files: Files, tag: str) -> str:
 
 
 def push_catalog(files: Files, base: str | None, architecture: str, tag: str) -> str:
-    """What the catalog's Dockerfile builds, less the cache, which opm then makes as it starts."""
+    """Push the image that the catalog's Dockerfile would build, but without opm's cache. opm builds
+    the cache when it starts.
+    """
     (default,) = re.findall(r"^FROM (\S+)", (MANIFESTS / "catalog/Dockerfile").read_text())
     image = _append(files, tag, f"--base={base or default}", f"--platform=linux/{architecture}")
     settings = (

@@ -1,4 +1,4 @@
-"""The chart and OLM's files, each naming the images that it is given."""
+"""Packs the Helm chart and the OLM files, with the given image references filled in."""
 
 import shutil
 
@@ -13,7 +13,7 @@ from toolchain.errors import ToolError
 
 def write_chart(release: Release, repository: str) -> None:
     values = (MANIFESTS / chart.CHART / "values.yaml").read_text()
-    # By text, to keep the comments, which `helm show values` prints.
+    # Replace text instead of parsing the YAML, to keep the comments that `helm show values` prints.
     values = values.replace("  repository: lbsteward\n", f"  repository: {repository}\n")
     for name, text in chart.files().items():
         if not (path := MANIFESTS / name).is_file() or path.read_text(encoding="utf-8") != text:
@@ -26,7 +26,7 @@ def write_chart(release: Release, repository: str) -> None:
 
 
 def olm_files(image: str, bundle_images: dict[str, str]) -> Files:
-    """The bundles and the catalog's content, by their paths under manifests/."""
+    """Return the files of the bundles and the catalog, by their paths under manifests/."""
     files: Files = {}
     for workload in sources.workloads():
         files |= olm.files(workload, image, bundle_images[workload.key])

@@ -1,4 +1,4 @@
-"""`pack`: every file of a release, for this machine's architecture."""
+"""The `pack` command, which writes every file of a release for this machine's architecture."""
 
 import platform
 from pathlib import Path

@@ -1,5 +1,7 @@
-"""`publish`: pushes what `pack` wrote, packs the chart and OLM's files again so that they name what
-was pushed, and signs it all."""
+"""The `publish` command, which pushes and signs the files that `pack` wrote.
+
+It packs the chart and the OLM files again, so that they refer to the pushed images.
+"""
 
 import re
 from pathlib import Path
@@ -13,14 +15,15 @@ from toolchain.errors import ToolError
 
 
 def publish(folder: Path, registry: str, key: str | None, opm_image: str | None) -> None:
-    # GitHub's names may have capitals, and a repository's may not.
+    # A GitHub owner's name may contain capitals, but an image repository's name may not.
     registry = registry.lower().rstrip("/")
-    # crane would take a first part that is no host for a user of Docker Hub.
+    # If the first segment is not a host name, crane would treat it as a Docker Hub user.
     if not re.fullmatch(r"(localhost|[\w-]+[.:][\w.:-]+)(/[\w.-]+)*", registry):
         raise ToolError(f"{registry!r} is not a registry; write HOST or HOST/PATH")
     release = Release(folder)
     architectures = release.architectures()
-    # First, so that a stale checkout stops this before anything is pushed.
+    # Pack the chart first, so that stale generated files fail the command before anything is
+    # pushed.
     installers.write_chart(release, f"{registry}/lbsteward")
 
     with signing.signer(key) as signer:
@@ -33,12 +36,12 @@ def publish(folder: Path, registry: str, key: str | None, opm_image: str | None)
             print(reference, flush=True)
         release.write_checksums()
         signer.sign_file(release.checksums, release.signature)
-    # Last, as subscribed clusters upgrade when this tag moves.
+    # Move this tag last, because subscribed clusters upgrade as soon as it moves.
     pinned("crane", "copy", catalog, f"{registry}/{olm.CATALOG_IMAGE}")
 
 
 def _push_chart(release: Release, registry: str) -> str:
-    # crane and cosign make this exception by themselves.
+    # Helm needs a flag to use plain HTTP with a local registry. crane and cosign do so by default.
     is_local = re.match(r"(localhost|127\.0\.0\.1)(:|/|$)", registry)
     pinned(
         "helm", "push", release.chart, f"oci://{registry}/charts", f"--plain-http={bool(is_local)}"
@@ -48,14 +51,14 @@ def _push_chart(release: Release, registry: str) -> str:
 
 
 def _push_olm(release: Release, registry: str, image: str, opm_image: str | None) -> list[str]:
-    """Return the references of the bundles, and last of the catalog."""
+    """Push the bundles and the catalog. Return their references, with the catalog's last."""
     tags = olm.bundle_images(f"{registry}/lbsteward-bundle:{release.version}")
     files = installers.olm_files(image, tags)
     bundles = {
         key: images.push_bundle(_inside(package.folder, files), tags[key])
         for key, package in olm.PACKAGES.items()
     }
-    # Again, now that the catalog can name the bundles by digest.
+    # Generate the files again, so that the catalog refers to the pushed bundles by digest.
     files = installers.olm_files(image, bundles)
     installers.write_olm(release, files, f"{registry}/{olm.CATALOG_IMAGE}")
     tag = f"{registry}/lbsteward-catalog:{release.version}"

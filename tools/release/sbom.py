@@ -1,7 +1,7 @@
-"""The bill of materials, in CycloneDX: the binary's crates, and the image's other files.
+"""Writes a CycloneDX bill of materials for the binary's crates and the image's other files.
 
-A scanner finds no crates in a stripped binary, and in Cargo.lock it also finds those of the tests
-and of other systems. So Cargo is asked what it links.
+The list of crates comes from `cargo tree`. A scanner would find no crates in the stripped binary,
+and Cargo.lock also lists crates that only tests or other operating systems use.
 """
 
 import importlib.metadata
@@ -66,7 +66,10 @@ def _crates() -> tuple[list[Object], dict[str, set[str]]]:
 
 
 def _libraries(binary: Path) -> list[Object]:
-    """The shared libraries that the image takes from this machine, by package where dpkg knows."""
+    """Return the shared libraries that the image copies from this machine.
+
+    A library is listed as its Debian package if dpkg knows it, and otherwise as a file.
+    """
     found = {}
     for path in map(Path, re.findall(r"=> (/\S+)", output_of("ldd", binary))):
         plain = {"type": "file", "name": path.name, "hashes": _hashes(sha256(path))}
@@ -91,7 +94,7 @@ def _debian_package(library: Path) -> Object | None:
 
 
 def _authorities() -> Object:
-    """The image's CA certificates are this package's."""
+    """Return the certifi package, which provides the image's CA certificates."""
     return _package("pypi", "certifi", importlib.metadata.version("certifi"))
 
 

@@ -1,4 +1,8 @@
-"""Signs with cosign: by a key and in private, or by an OIDC identity and in Sigstore's log."""
+"""Signs images and files with cosign.
+
+With a key, nothing is sent to Sigstore. Without a key, cosign signs with an OIDC identity and
+records the signature in Sigstore's public log.
+"""
 
 import json
 import subprocess
@@ -11,7 +15,7 @@ from release.files import staged
 from toolchain import programs
 from toolchain.errors import ToolError
 
-# With no services and no authorities named, cosign calls none of Sigstore's.
+# These configurations list no services and no authorities, so cosign does not contact Sigstore.
 NO_SERVICES = {
     "signing-config": {"mediaType": "application/vnd.dev.sigstore.signingconfig.v0.2+json"},
     "trusted-root": {"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"},
@@ -29,7 +33,7 @@ class Signer:
         self._cosign("sign-blob", f"--bundle={signature}", str(file))
 
     def _cosign(self, command: str, *arguments: str) -> None:
-        # Its standard error stays the user's, as it may ask for a password or a login there.
+        # Do not capture standard error, because cosign may prompt there for a password or a login.
         line = [str(programs.path("cosign")), command, "--yes", *self.flags, *arguments]
         if subprocess.call(line, stdout=subprocess.DEVNULL) != 0:
             raise ToolError(f"could not sign {arguments[-1]}")

@@ -1,4 +1,4 @@
-"""Fetches what the project's tools and tests run, pinned, into `.cache/` and with no root.
+"""Fetches pinned versions of the programs that tools and tests run into `.cache/`, without root.
 
 Only `conda` needs more than the standard library, and it runs in a process of its own.
 """

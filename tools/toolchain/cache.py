@@ -1,4 +1,7 @@
-"""The checkout's `.cache/` folder: each entry is built once, whoever asks and however often."""
+"""Manages the checkout's `.cache/` folder.
+
+Each entry is built only once, even if several processes ask for it at the same time.
+"""
 
 import fcntl
 import shutil
@@ -10,15 +13,19 @@ from pathlib import Path
 from toolchain.errors import ToolError
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-# It may be a link to the folder of another checkout, such as a git worktree's main one.
+# `.cache` may be a symlink into another checkout, so that git worktrees can share it.
 CACHE = (CHECKOUT / ".cache").resolve()
 
 
 def ensure(name: str, recipe: str, build: Callable[[Path], None]) -> Path:
-    """Return the entry's folder, after building it anew unless `recipe` built it to the end."""
+    """Return the folder of the entry `name`, and call `build` first if it is not up to date.
+
+    An entry is up to date if an earlier build with the same `recipe` text finished.
+    """
     folder = CACHE / name
     stamp = folder / ".complete"
-    # Installed programs hold absolute paths, so a checkout that moved needs them again.
+    # The stamp includes the folder. Installed programs contain absolute paths, so they have to be
+    # installed again if the checkout moves.
     wanted = f"{folder}\n{recipe}\n"
 
     def complete() -> bool:
@@ -46,6 +53,6 @@ def discard(name: str) -> None:
 
 def run_step(command: list[str | Path], failure: str) -> None:
     """Run one step of a build, and fail with the message `failure` if it does."""
-    # Standard input and output belong to the program that is being fetched.
+    # Keep the build off standard input and output, which the fetched program will use.
     if subprocess.call(command, stdin=subprocess.DEVNULL, stdout=sys.stderr) != 0:
         raise ToolError(failure)

@@ -21,7 +21,7 @@ async def install(spec: str, prefix: str, cache: str) -> None:
 def main() -> int:
     try:
         asyncio.run(install(*sys.argv[1:]))
-    except Exception as error:  # rattler's errors share no narrower base.
+    except Exception as error:  # rattler's errors have no more specific base class.
         print(error, file=sys.stderr, flush=True)
         return 1
     return 0

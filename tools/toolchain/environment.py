@@ -1,4 +1,7 @@
-"""The two virtual environments: a small one for the tools, and the sandbox's, with moto."""
+"""Builds and enters the two Python virtual environments.
+
+`TOOLS` is a small one for the tools. `SANDBOX` adds moto and the sandbox's other packages.
+"""
 
 import importlib.util
 import os
@@ -30,7 +33,7 @@ class Environment:
         return python
 
     def enter(self, *arguments: str) -> NoReturn:
-        """Become this environment's Python."""
+        """Replace the current process with this environment's Python."""
         python = self.python()
         os.environ["PYTHONPATH"] = ":".join(str(CHECKOUT / folder) for folder in self.packages)
         os.execv(python, [str(python), *arguments])
@@ -40,7 +43,8 @@ class Environment:
             raise ToolError("Python's venv module is missing; install it (Debian: python3-venv)")
         create: list[str | Path] = [sys.executable, "-m", "venv", folder]
         cache.run_step(create, "could not create a virtual environment")
-        # Compiling every module of moto would take longer than the rest, and few are imported.
+        # Skip bytecode compilation. For moto it would take longer than the rest of the install, and
+        # few of its modules are ever imported.
         pip = ["-m", "pip", "install", "--quiet", "--no-compile", "--disable-pip-version-check"]
         files = [f"--requirement={CHECKOUT / file}" for file in self.requirements]
         cache.run_step(

@@ -1,4 +1,4 @@
-"""The one error that is reported as a message instead of a traceback."""
+"""Defines `ToolError`, which the tools print as a message instead of a traceback."""
 
 import signal
 import sys

@@ -1,4 +1,5 @@
-//! The answers about who can connect. They are the same for every load balancer.
+//! The fixed responses of the in-memory AWS to calls about who can connect: security group rules,
+//! TLS policies, attributes, targets and subnets. They are the same for every load balancer.
 
 use super::account::CLIENTS;
 
@@ -15,6 +16,7 @@ pub fn inbound_rules() -> String {
     )
 }
 
+/// Returns the response to an action of the Classic ELB API, or `None` for an unknown action.
 pub fn of_classic_api(action: &str) -> Option<String> {
     Some(match action {
         "DescribeLoadBalancerAttributes" => {
@@ -29,6 +31,7 @@ pub fn of_classic_api(action: &str) -> Option<String> {
     })
 }
 
+/// Returns the response to an action of the ELBv2 API, or `None` for an unknown action.
 pub fn of_network_api(action: &str) -> Option<String> {
     let enabled = |keys: &[&str]| {
         let member = |key| format!("<member><Key>{key}.enabled</Key><Value>true</Value></member>");
@@ -52,6 +55,7 @@ pub fn of_network_api(action: &str) -> Option<String> {
     })
 }
 
+/// Returns the response to an action of the EC2 API, or `None` for an unknown action.
 pub fn of_ec2(action: &str) -> Option<String> {
     Some(match action {
         "DescribeNetworkInterfaces" => format!(

@@ -1,8 +1,10 @@
-//! ALBs, shaped as the AWS Load Balancer Controller builds them for Ingresses.
+//! Builds ALBs in the benchmark's in-memory AWS account, in the shape that the AWS Load Balancer
+//! Controller gives them for Ingresses.
 
-use super::account::{Account, CLUSTER, Listener, Network, REGION, Tags};
+use super::account::{Account, CLUSTER, Listener, REGION, Tags, V2Balancer};
 
-/// The controller attaches this one group to all its load balancers, beside the group of each.
+/// The security group that the controller attaches to all its load balancers, in addition to each
+/// load balancer's own group.
 pub(super) const BACKEND_GROUP: &str = "sg-backend";
 const CLUSTER_KEY: &str = "elbv2.k8s.aws/cluster";
 const STACK_KEY: &str = "ingress.k8s.aws/stack";
@@ -18,6 +20,7 @@ pub struct Member {
     pub backend: String,
 }
 
+/// A listener rule that forwards one path to a target group.
 pub(super) struct Rule {
     pub arn: String,
     pub path: String,
@@ -27,35 +30,36 @@ pub(super) struct Rule {
 impl Account {
     /// Adds an internet-facing ALB, and returns the DNS name for the status of its Ingresses.
     ///
-    /// `stack` is the name of a group, or `NAMESPACE/NAME` for an Ingress that is in none. The ALB has a security
-    /// group of its own that lets in [`super::CLIENTS`], one HTTP listener on port 80, and a rule and a target group
-    /// for each member. Each of these gets `tags`, and the tags by which the controller knows it.
+    /// `stack` is the name of an Ingress group, or `NAMESPACE/NAME` for an ungrouped Ingress. The
+    /// ALB has its own security group, which allows [`super::CLIENTS`]. It also has one HTTP
+    /// listener on port 80, and a rule and a target group for each member. Every resource gets
+    /// `tags` and the controller's ownership tags.
     pub fn build_application(&mut self, stack: &str, members: &[Member], tags: &Tags) -> String {
         let serial = self.tags.len();
         let (name, id) = (
             format!("k8s-{}-{serial:010x}", short(stack)),
             format!("{serial:016x}"),
         );
-        let marked = |resource: &str| {
-            let marks = [
+        let tags_for = |resource: &str| {
+            let ownership_tags = [
                 (CLUSTER_KEY, CLUSTER),
                 (STACK_KEY, stack),
                 (RESOURCE_KEY, resource),
             ];
             let mut tags = tags.clone();
-            tags.extend(marks.map(|(key, value)| (key.to_owned(), value.to_owned())));
+            tags.extend(ownership_tags.map(|(key, value)| (key.to_owned(), value.to_owned())));
             tags
         };
         let listener = format!("app/{name}/{id}/{PORT:016x}");
         let rules = (1..).zip(members).map(|(priority, member): (u32, _)| Rule {
             arn: self.create(
                 &format!("listener-rule/{listener}/{priority:016x}"),
-                marked(&format!("{PORT}:{priority}")),
+                tags_for(&format!("{PORT}:{priority}")),
             ),
             path: format!("/{}", member.name),
             target_group: self.create(
                 &format!("targetgroup/k8s-backend-{priority}/{id}"),
-                marked(&format!(
+                tags_for(&format!(
                     "{}/{}-{}:{PORT}",
                     member.namespace, member.name, member.backend
                 )),
@@ -63,18 +67,18 @@ impl Account {
         });
         let rules = rules.collect();
         let listener = Listener {
-            arn: self.create(&format!("listener/{listener}"), marked(&PORT.to_string())),
+            arn: self.create(&format!("listener/{listener}"), tags_for(&PORT.to_string())),
             port: PORT,
             target_group: None,
         };
         self.rules.insert(listener.arn.clone(), rules);
         let arn = self.create(
             &format!("loadbalancer/app/{name}/{id}"),
-            marked("LoadBalancer"),
+            tags_for("LoadBalancer"),
         );
-        let group = self.build_group(name.clone(), marked("ManagedLBSecurityGroup"));
+        let group = self.build_group(name.clone(), tags_for("ManagedLBSecurityGroup"));
         let address = format!("{name}-{serial}.{REGION}.elb.amazonaws.com");
-        let balancer = Network {
+        let balancer = V2Balancer {
             name: name.clone(),
             address: address.clone(),
             is_application: true,
@@ -86,8 +90,9 @@ impl Account {
         address
     }
 
-    /// Sets the tags that the members of an ALB ask for, given in the order in which it was built. A member's rule and
-    /// target group get its own tags, and all other resources get the tags of every member.
+    /// Sets the tags of an ALB's resources, as the controller would. `members` has the tags of each
+    /// Ingress, in the order that was passed to `build_application`. An Ingress's rule and target
+    /// group get that Ingress's tags. All other resources get the tags of every member.
     pub fn tag_application(&mut self, address: &str, members: &[Tags]) {
         let label = address.split('.').next().and_then(|it| it.rsplit_once('-'));
         let arn = &self.network_arns[label.expect("the address of an ALB").0];
@@ -113,7 +118,7 @@ pub(super) fn backend_group_tags() -> Tags {
     Tags::from(tags.map(|(key, value)| (key.to_owned(), value.to_owned())))
 }
 
-/// Returns what the controller keeps of a stack's name in the name of its ALB.
+/// Shortens a stack's name as the controller does when it names an ALB.
 fn short(stack: &str) -> String {
     let first = |text: &str, count| {
         String::from_iter(text.chars().filter(char::is_ascii_alphanumeric).take(count))

@@ -1,4 +1,5 @@
-//! Every call that AWS got, in order. A moment is the number of calls before it.
+//! A log of every call that the in-memory AWS received, in order. A position in the log is the
+//! number of calls before that point, so a range of positions selects the calls of one step.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -11,12 +12,14 @@ use tokio::{sync::watch::Sender, time::timeout};
 
 use crate::wait;
 
+/// A shared handle to the call log.
 #[derive(Clone, Default)]
 pub struct Calls(Sender<Vec<Call>>);
 
 struct Call {
     action: String,
     at: Instant,
+    /// The load balancers whose tags this call returned.
     balancers_read: Vec<String>,
 }
 
@@ -31,16 +34,19 @@ impl Calls {
         });
     }
 
+    /// Returns the current position, which is the number of calls so far.
     pub fn now(&self) -> usize {
         self.0.borrow().len()
     }
 
+    /// Returns how many of the calls in `span` are not `Describe` calls.
     pub fn writes(&self, span: Range<usize>) -> usize {
         let is_write = |call: &&Call| !call.action.starts_with("Describe");
         self.0.borrow()[span].iter().filter(is_write).count()
     }
 
-    /// Such as `(500 AddTags, 25 DescribeTags)`.
+    /// Formats the number of calls of each action in `span`, such as
+    /// `(500 AddTags, 25 DescribeTags)`.
     pub fn by_action(&self, span: Range<usize>) -> String {
         let (calls, mut counts) = (self.0.borrow(), BTreeMap::<_, usize>::new());
         for call in &calls[span] {
@@ -50,11 +56,12 @@ impl Calls {
         format!("({})", Vec::from_iter(counts).join(", "))
     }
 
-    pub async fn until(&self, moment: usize) -> Result<()> {
-        wait::until(self.0.subscribe(), "AWS calls", |it| it.len() >= moment).await
+    /// Waits until the log reaches `position`.
+    pub async fn until(&self, position: usize) -> Result<()> {
+        wait::until(self.0.subscribe(), "AWS calls", |it| it.len() >= position).await
     }
 
-    /// Returns the moment after which no call came for `silence`.
+    /// Waits until no call has arrived for `silence`, and returns the position.
     pub async fn until_silent(&self, silence: Duration) -> Result<usize> {
         let (mut calls, start) = (self.0.subscribe(), Instant::now());
         while timeout(silence, calls.changed()).await.is_ok() {
@@ -63,23 +70,26 @@ impl Calls {
         Ok(self.now())
     }
 
-    /// Returns the moment by which the tags of that many load balancers were read, counting from `since`.
+    /// Waits until the tags of `balancers` different load balancers have been read after the
+    /// position `since`. Returns the position at which the last of them had been read.
     pub async fn until_read(&self, balancers: usize, since: usize) -> Result<usize> {
-        let (mut read, mut moment) = (HashSet::new(), since);
+        let (mut read, mut position) = (HashSet::new(), since);
         let holds = |calls: &Vec<Call>| {
             while read.len() < balancers
-                && let Some(call) = calls.get(moment)
+                && let Some(call) = calls.get(position)
             {
                 read.extend(call.balancers_read.iter().cloned());
-                moment += 1;
+                position += 1;
             }
             read.len() >= balancers
         };
         wait::until(self.0.subscribe(), "a sweep", holds).await?;
-        Ok(moment)
+        Ok(position)
     }
 
-    /// The calls of `count` sweeps in a row, after the first reading of an operator started at `since`.
+    /// Returns the calls of `count` consecutive sweeps (periodic re-readings of every load
+    /// balancer). `since` is the position at which the operator started. The operator's initial
+    /// read of the load balancers is skipped.
     pub async fn sweeps(
         &self,
         count: usize,
@@ -92,7 +102,8 @@ impl Calls {
             all_read.push(self.until_read(balancers, all_read[sweep]).await?);
         }
         let calls = self.0.borrow();
-        // A sweep goes on to the parts after that, so the next one starts after the longest silence.
+        // After the load balancers' tags, a sweep still reads their listeners and other resources.
+        // So the next sweep is taken to start after the longest pause between two calls.
         let start_of = |sweep: usize| {
             (all_read[sweep]..all_read[sweep + 1])
                 .max_by_key(|&n| calls[n].at - calls[n - 1].at)

@@ -1,4 +1,5 @@
-//! AWS in memory, on a loopback port: moto is too slow for thousands of load balancers.
+//! An in-memory stand-in for AWS, served on a loopback port. The end-to-end tests use moto, but
+//! moto is too slow for thousands of load balancers.
 
 mod access;
 mod account;
@@ -16,8 +17,9 @@ use tokio::{net::TcpListener, task::JoinHandle};
 pub use account::{Account, CLIENTS, CLUSTER_TAG, REGION, Tags};
 pub use application::Member;
 pub use calls::Calls;
-use query::{Query, Refusal};
+use query::{ErrorCode, Query};
 
+/// The running stand-in. Dropping it stops the server.
 pub struct Aws {
     pub endpoint: String,
     pub account: Arc<Mutex<Account>>,
@@ -44,7 +46,8 @@ impl Aws {
         })
     }
 
-    /// A count of calls means nothing if the work was left undone.
+    /// Fails unless every resource has the tag `revision` with this value. A low number of calls
+    /// would be meaningless if the operator had left resources untagged.
     pub fn ensure_all_have(&self, revision: u32) -> Result<()> {
         self.ensure_all_tagged("revision", &revision.to_string())
     }
@@ -53,7 +56,7 @@ impl Aws {
         let behind = self.account.lock().lacking(key, value);
         ensure!(
             behind == 0,
-            "all are in order, yet {behind} resources lack {key}={value}"
+            "the operator reports success, but {behind} resources lack {key}={value}"
         );
         Ok(())
     }
@@ -71,7 +74,7 @@ fn answer(account: &mut Account, calls: &Calls, body: &str) -> (StatusCode, Stri
     calls.record(query.action(), query.balancers_read());
     match answer {
         Ok(document) => (StatusCode::OK, document),
-        Err(Refusal(code)) => {
+        Err(ErrorCode(code)) => {
             eprintln!(
                 "the stand-in for AWS answers {} with {code}",
                 query.action()

@@ -1,5 +1,6 @@
-//! The calls of the ELB, ELBv2, EC2 and STS query APIs that the benchmark leads to, with AWS's limits.
-//! The benchmark's names and tags need no escaping.
+//! Parses and answers the ELB, ELBv2, EC2 and STS query API calls that lbsteward makes during the
+//! benchmark. It enforces AWS's limits on batch and page sizes. XML is not escaped, because the
+//! benchmark's names and tags contain no special characters.
 
 use std::collections::HashMap;
 
@@ -16,16 +17,17 @@ const STS: &str = "2011-06-15";
 const MOST_NAMES: usize = 20;
 const MOST_IN_A_PAGE: usize = 400;
 const MOST_FILTER_VALUES: usize = 200;
-const NO_BALANCER: Refusal = Refusal("LoadBalancerNotFound");
-const NO_ACTION: Refusal = Refusal("InvalidAction");
+const NO_BALANCER: ErrorCode = ErrorCode("LoadBalancerNotFound");
+const NO_ACTION: ErrorCode = ErrorCode("InvalidAction");
 const COMMON: &str =
     "<Scheme>internet-facing</Scheme><CreatedTime>2025-01-01T00:00:00Z</CreatedTime>";
 
-/// An error code.
-pub struct Refusal(pub &'static str);
+/// The AWS error code with which a call fails.
+pub struct ErrorCode(pub &'static str);
 
-type Answer = Result<String, Refusal>;
+type Answer = Result<String, ErrorCode>;
 
+/// One API call, parsed from its form-encoded body.
 pub struct Query {
     fields: HashMap<String, String>,
     balancers_read: Vec<String>,
@@ -44,7 +46,7 @@ impl Query {
         self.field("Action")
     }
 
-    /// Those whose own tags the answer has.
+    /// Returns the load balancers whose tags are in the response.
     pub fn balancers_read(&self) -> &[String] {
         &self.balancers_read
     }
@@ -80,12 +82,13 @@ impl Query {
         self.fields.get(name).map_or("", String::as_str)
     }
 
-    /// Returns the names that a call asks for, or one page of `all` with the marker of the next.
+    /// Returns the names that the call asks for. If the call has a page size, returns one page of
+    /// `all` instead, with the `NextMarker` element for the next page.
     fn named_or_page<'a>(
         &self,
         prefix: &str,
         all: impl Iterator<Item = &'a String>,
-    ) -> Result<(Vec<String>, String), Refusal> {
+    ) -> Result<(Vec<String>, String), ErrorCode> {
         let Ok(size @ 1..=MOST_IN_A_PAGE) = self.field("PageSize").parse() else {
             return Ok((self.list(prefix, MOST_NAMES)?, String::new()));
         };
@@ -100,12 +103,13 @@ impl Query {
         ))
     }
 
-    /// An empty list is refused too.
-    fn list(&self, prefix: &str, most: usize) -> Result<Vec<String>, Refusal> {
+    /// Returns the values of the list parameter `prefix`. Fails if there are none, or more than
+    /// `most`.
+    fn list(&self, prefix: &str, most: usize) -> Result<Vec<String>, ErrorCode> {
         let items = (1..).map_while(|n| self.fields.get(&format!("{prefix}.{n}")).cloned());
         Some(Vec::from_iter(items))
             .filter(|items| (1..=most).contains(&items.len()))
-            .ok_or(Refusal("ValidationError"))
+            .ok_or(ErrorCode("ValidationError"))
     }
 
     fn classic_balancers(&self, account: &Account) -> Answer {
@@ -182,7 +186,7 @@ impl Query {
 
     fn rules(&self, account: &Account) -> Answer {
         let listener = self.field("ListenerArn");
-        let rules = (account.rules.get(listener)).ok_or(Refusal("ListenerNotFound"))?;
+        let rules = (account.rules.get(listener)).ok_or(ErrorCode("ListenerNotFound"))?;
         let rules = rules.iter().map(|it| {
             format!(
                 "<member><RuleArn>{}</RuleArn><IsDefault>false</IsDefault><Actions>{}</Actions>\
@@ -262,7 +266,7 @@ impl Query {
     }
 }
 
-/// Whichever instance is asked for is this cluster's.
+/// Returns the response to `DescribeInstances`. Every instance has this cluster's ownership tag.
 fn instances() -> String {
     let tags = tag_set(&[(CLUSTER_TAG.to_owned(), "owned".to_owned())].into());
     format!(
@@ -270,7 +274,7 @@ fn instances() -> String {
     )
 }
 
-/// With no target group to forward to, the answer is a fixed one.
+/// Returns an action that forwards to `target_group`, or a fixed response if there is none.
 fn action(target_group: Option<&String>) -> String {
     let action = match target_group {
         Some(arn) => format!("<Type>forward</Type><TargetGroupArn>{arn}</TargetGroupArn>"),
@@ -284,7 +288,7 @@ fn tag_set(tags: &Tags) -> String {
     element("tagSet", tags.iter().map(item).collect())
 }
 
-/// One unknown member fails the whole call.
+/// Wraps `members` in one element. As in AWS, one unknown member fails the whole call.
 fn all(name: &str, members: impl Iterator<Item = Answer>) -> Answer {
     Ok(element(name, members.collect::<Answer>()?))
 }

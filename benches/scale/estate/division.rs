@@ -1,7 +1,9 @@
-//! Builds a division, which is the unit that an estate grows by.
+//! Builds one division, a fixed set of objects that the `estate` benchmark repeats to make a large
+//! cluster.
 //!
-//! A division has 50 namespaces and five policies that select them. Each namespace has two LoadBalancer Services and
-//! ten Ingresses. Five of those have an ALB each, and the others are in a group of three and a group of two.
+//! A division has 50 namespaces and five policies that select them. Each namespace has two
+//! LoadBalancer Services and ten Ingresses. Five of the Ingresses have an ALB each, and the other
+//! five form one group of three and one group of two.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -14,9 +16,10 @@ use crate::{
 };
 
 pub const NAMESPACES: usize = 50;
+/// The number of Ingresses on each ALB of a namespace.
 const STACK_SIZES: [usize; 7] = [3, 2, 1, 1, 1, 1, 1];
 const SERVICES: usize = 2;
-/// The Ingresses and Services of one namespace.
+/// The number of Ingresses and Services in one namespace.
 pub const OBJECTS: usize = 12;
 
 /// The policy `tickets` requires this annotation. One Ingress in each namespace lacks it.
@@ -28,7 +31,8 @@ pub fn namespace(division: usize, n: usize) -> String {
     format!("d{division}-team{n}")
 }
 
-/// Returns the kind, name and spec of each policy, with how many objects of a namespace violate it.
+/// Returns the kind, name and spec of each policy, and how many objects in each namespace violate
+/// that policy.
 pub fn policies(division: usize) -> [(&'static str, String, Value, usize); 5] {
     let name = format!("d{division}");
     let tags = json!({
@@ -63,7 +67,8 @@ pub fn policies(division: usize) -> [(&'static str, String, Value, usize); 5] {
     })
 }
 
-/// Creates the objects and their load balancers. The ALBs have the policies' tags already, as no controller runs.
+/// Creates a division's policies, Services, Ingresses and ALBs. The ALBs are created with the
+/// policies' tags, because no AWS Load Balancer Controller runs to apply them.
 pub async fn build(sandbox: &Sandbox, division: usize) -> Result<()> {
     for (kind, name, spec, _) in policies(division) {
         sandbox.apply_policy(kind, &name, spec).await?;
@@ -100,6 +105,7 @@ pub async fn build(sandbox: &Sandbox, division: usize) -> Result<()> {
     .await
 }
 
+/// Creates one ALB and the `size` Ingresses that share it.
 async fn build_stack(
     sandbox: &Sandbox,
     namespace: &str,

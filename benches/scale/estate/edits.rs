@@ -1,4 +1,5 @@
-//! The operator's CPU for one edit. Each edit changes a policy's count, and the next one waits until the status shows it.
+//! Measures the CPU time that the operator spends on one edit of an object. Each edit changes a
+//! count in a policy's status, and the next edit waits until the status is up to date.
 
 use std::time::{Duration, Instant};
 
@@ -9,12 +10,14 @@ use tokio::time::sleep;
 use super::division::{NAMESPACES, OBJECTS, REVIEWED, TICKET, namespace};
 use crate::{operator::Operator, sandbox::Sandbox};
 
-/// Each is done and then undone, which makes two edits.
+/// How many times an edit is made and then undone. Each pair counts as two edits.
 const PAIRS: usize = 8;
-/// The operator looks for missing CRDs about this often.
+/// How long to measure the idle operator. This is about the interval at which the operator checks
+/// for missing CRDs.
 const IDLE_TIME: Duration = Duration::from_secs(10);
 const ALL: usize = NAMESPACES * OBJECTS;
 
+/// What the benchmark edits.
 #[derive(Clone, Copy)]
 pub enum Edit {
     Ingress,
@@ -29,7 +32,8 @@ impl Edit {
         (Self::PolicyStatus, "a policy's status"),
     ];
 
-    /// Returns milliseconds. `idle` is the share of a core that the operator takes at rest, which is subtracted.
+    /// Returns the operator's mean CPU time for this edit, in milliseconds. `idle` is the fraction
+    /// of a core that the idle operator uses, and is subtracted.
     pub async fn cpu(self, sandbox: &Sandbox, operator: &Operator, idle: f64) -> Result<f64> {
         let (before, start) = (operator.cpu()?, Instant::now());
         for n in 0..PAIRS {
@@ -68,7 +72,7 @@ impl Edit {
     }
 }
 
-/// Returns the share of a core that the operator takes while nothing happens.
+/// Returns the fraction of a core that the operator uses while nothing changes.
 pub async fn idle_cpu(operator: &Operator) -> Result<f64> {
     let before = operator.cpu()?;
     sleep(IDLE_TIME).await;

@@ -1,4 +1,6 @@
-//! Compares an estate of ten divisions with one of a single division. Both run side by side, and take turns.
+//! Compares the operator's cost on a large cluster with its cost on a cluster a tenth the size. The
+//! large cluster has ten divisions (sets of 50 namespaces, see `division.rs`), and the small
+//! cluster has one. Both run at the same time, and the measurements alternate between them.
 
 use anyhow::Result;
 use serde_json::json;
@@ -10,17 +12,18 @@ use super::{
 };
 use crate::{
     cloud,
-    operator::{NO_SWEEP, Operator, Pace},
+    operator::{AwsRate, NO_SWEEP, Operator},
     report::{RUNS, Report},
     sandbox::Sandbox,
 };
 
 const DIVISIONS: usize = 10;
 
+/// A populated cluster with an operator that has finished its initial work.
 struct Estate {
     operator: Operator,
     sandbox: Sandbox,
-    /// That of the operator which first took the objects on, in MiB.
+    /// The peak memory of the operator's first run, before the restart, in MiB.
     first_peak: f64,
 }
 
@@ -98,14 +101,15 @@ impl Estate {
     }
 }
 
-/// Starts an operator, and returns once it has counted every object under every policy and has come to rest.
+/// Starts an operator. Returns once every policy's status counts all its objects, and the operator
+/// is idle.
 async fn settled_operator(sandbox: &Sandbox, divisions: usize) -> Result<Operator> {
     let policies = Vec::from_iter((0..divisions).flat_map(division::policies));
     for (kind, name, ..) in &policies {
         let api = sandbox.api("lbsteward.io", kind, None);
         sandbox.patch(&api, name, &json!({"status": null})).await?;
     }
-    let operator = Operator::with_webhook(sandbox, NO_SWEEP, Pace::Unlimited).await?;
+    let operator = Operator::with_webhook(sandbox, NO_SWEEP, AwsRate::Unlimited).await?;
     for (kind, name, _, violations) in &policies {
         let (matched, others) = (NAMESPACES * OBJECTS, NAMESPACES * violations);
         sandbox.until_counted(kind, name, matched, others).await?;

@@ -1,4 +1,5 @@
-//! A cluster that has grown in Ingresses, namespaces and policies, and has no IngressControllers.
+//! The `estate` benchmark, which runs the operator on a cluster with thousands of Ingresses,
+//! hundreds of namespaces and dozens of policies. That cluster has no IngressControllers.
 
 mod division;
 mod edits;

@@ -1,4 +1,5 @@
-//! The memory and CPU that policies with large patterns take.
+//! Measures the operator's memory and CPU time with TagPolicies whose regular expressions are large
+//! when compiled.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -6,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{
     cloud,
     observer::Stage,
-    operator::{NO_SWEEP, Operator, Pace},
+    operator::{AwsRate, NO_SWEEP, Operator},
     report::Report,
     sandbox::Sandbox,
     timing,
@@ -17,7 +18,7 @@ const KEYS: [&str; 5] = ["a", "b", "c", "d", "e"];
 
 pub async fn measure(report: &mut Report) -> Result<()> {
     let sandbox = Sandbox::start().await?;
-    let operator = Operator::start(&sandbox, NO_SWEEP, Pace::Unlimited).await?;
+    let operator = Operator::start(&sandbox, NO_SWEEP, AwsRate::Unlimited).await?;
     let required = KEYS.map(|key| json!({"key": key, "pattern": r"\w{1,32}"}));
     for n in 0..POLICIES {
         let spec = json!({"required": required});

@@ -1,4 +1,5 @@
-//! The time that the webhook takes over a new member of an Ingress group.
+//! Measures how long the admission webhook takes to review a new Ingress that joins an Ingress
+//! group.
 
 use std::time::Instant;
 
@@ -8,7 +9,8 @@ use serde_json::{Value, json};
 use super::division::{NAMESPACES, group, namespace};
 use crate::{ingress, operator::Operator, report::median, sandbox::Sandbox};
 
-/// Returns the median in milliseconds, over one review in each namespace of a division.
+/// Sends one review for each namespace of the first division, and returns the median response time
+/// in milliseconds.
 pub async fn time(sandbox: &Sandbox, operator: &Operator) -> Result<f64> {
     let trusted = reqwest::Certificate::from_pem_bundle(&std::fs::read(sandbox.file("ca.crt"))?)?;
     let client = reqwest::Client::builder()

@@ -1,39 +1,41 @@
 image:
-  # Where you pushed the image.
+  # The repository to which you pushed the image.
   repository: lbsteward
-  # The chart's appVersion if empty.
+  # Defaults to the chart's appVersion.
   tag: ""
-  # sha256:..., which wins over the tag.
+  # An image digest (sha256:...). If set, the tag is ignored.
   digest: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
 crds:
-  # They are upgraded with the release, and stay when it is deleted.
+  # Installs the CRDs. Helm upgrades them with the release, and keeps them when you uninstall it.
   install: true
 
 workloads:
   operator:
     enabled: true
     replicas: 2
-    # Further flags, such as --audit-only.
+    # Additional flags for `lbsteward run`, such as --audit-only.
     args: []
-    # Variables by name, such as AWS_REGION or HTTPS_PROXY.
+    # Environment variables as a map of name to value, such as AWS_REGION or HTTPS_PROXY.
     env: {}
     serviceAccountAnnotations: {}
     podAnnotations: {}
-    # Such as azure.workload.identity/use: "true".
+    # Additional pod labels, such as azure.workload.identity/use: "true".
     podLabels: {}
-    # As in a pod's spec, for credentials from a Secret.
+    # The next three lists have the same format as in a pod spec. Use them to pass credentials from
+    # a Secret.
     extraEnv: []
     extraVolumes: []
     extraVolumeMounts: []
-    # These two are merged over the built-in ones.
+    # resources and nodeSelector are merged over the chart's defaults.
     resources: {}
     nodeSelector: {}
     tolerations: []
     priorityClassName: ""
-  # The node metadata controller. Its own account may patch Nodes and read this namespace's Secrets.
+  # The optional node metadata controller. It has a separate ServiceAccount, which may patch Nodes
+  # and read the Secrets in the release's namespace. Its values work like the operator's.
   nodes:
     enabled: false
     replicas: 2
@@ -51,20 +53,24 @@ workloads:
     priorityClassName: ""
 
 webhook:
+  # Installs the admission webhook, which tags other teams' Services and Ingresses at creation.
   enabled: false
-  # Who issues its certificate: cert-manager or openshift.
+  # The issuer of the webhook's serving certificate: cert-manager or openshift.
   issuer: cert-manager
 
 admission:
-  # The API server then refuses what an ExposurePolicy with onViolation: Block forbids.
+  # Installs the admission policy, with which the API server rejects objects that violate an
+  # ExposurePolicy that has onViolation: Block.
   enabled: false
 
 policyReports:
-  # The operator then publishes its findings as PolicyReports. The chart does not install their CRD.
+  # Makes the operator publish its findings as PolicyReports. The chart does not install the
+  # PolicyReport CRD.
   enabled: false
 
 monitoring:
-  # Needs the Prometheus operator's CRDs.
+  # Installs a ServiceMonitor, alerts and a Grafana dashboard. Needs the Prometheus operator's CRDs.
   enabled: false
-  # For the selectors of your Prometheus, such as release: kube-prometheus-stack.
+  # Labels for those objects, so that your Prometheus selects them. For example,
+  # `release: kube-prometheus-stack`.
   labels: {}

@@ -1,4 +1,5 @@
-# The base, reading Azure with the Secret that manifests/azure/credentials-request.yaml asks for.
+# The base installation, with access to the Azure API. The credentials come from the Secret that
+# manifests/azure/credentials-request.yaml requests.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -1,4 +1,5 @@
-# The base, reading Google Cloud with the Secret that manifests/gcp/credentials-request.yaml asks for.
+# The base installation, with access to the Google Cloud API. The credentials come from the Secret
+# that manifests/gcp/credentials-request.yaml requests.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

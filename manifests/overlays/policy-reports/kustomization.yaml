@@ -1,4 +1,4 @@
-# The base, publishing its findings as PolicyReports.
+# The base installation, with the operator publishing its findings as PolicyReports.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

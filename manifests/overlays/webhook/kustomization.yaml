@@ -1,4 +1,4 @@
-# The base and the admission webhook, with a certificate from cert-manager.
+# The base installation and the admission webhook, with a certificate from cert-manager.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

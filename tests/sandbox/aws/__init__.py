@@ -1,1 +1,4 @@
-"""The AWS side: moto, mended to behave as AWS does, and Kubernetes' own cloud provider on it."""
+"""The sandbox's AWS: the moto mock server, and Kubernetes' real AWS cloud provider.
+
+The `mend_*` modules patch moto where it behaves differently from AWS.
+"""

@@ -1,4 +1,4 @@
-"""The stand-in AWS account: how to reach it, and the network that a cluster needs in it."""
+"""Connects to the stand-in AWS account, and creates the network that a cluster needs in it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,12 +7,13 @@ REGION = "us-east-1"
 ZONE = "us-east-1a"
 CLUSTER_ID = "sandbox"
 DUMMY_KEY = "sandbox"
-# No pod ever runs here. This one stands for the router in every group that targets pods.
+# No pods run in the sandbox. This address represents the router pod in every target group of type
+# `ip`.
 POD_ADDRESS = "10.0.1.200"
 
 
 def environment(endpoint: str) -> dict[str, str]:
-    """Return the variables that keep an AWS SDK on the stand-in, and off any real account."""
+    """Return the variables that point an AWS SDK at the stand-in and away from real accounts."""
     return {
         "AWS_ENDPOINT_URL": endpoint,
         "AWS_REGION": REGION,
@@ -25,7 +26,7 @@ def environment(endpoint: str) -> dict[str, str]:
 
 
 def client(service: str, endpoint: str) -> Any:
-    # A sandbox with no AWS is spared the time that these take.
+    # These imports are slow, so a sandbox without AWS should not pay for them.
     import boto3
     from botocore.config import Config
 

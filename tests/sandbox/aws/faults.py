@@ -1,7 +1,7 @@
-"""What a test says is wrong with a Service's load balancer, and the endpoint that it says it to.
+"""Lets a test inject a fault into a Service's load balancer.
 
 `PUT /sandbox/services/NAMESPACE/NAME` takes `{"state": "failed", "unhealthyPorts": [443]}`. Both
-fields are optional, and each request replaces the one before, so `{}` heals.
+fields are optional. Each request replaces the previous one, so `{}` clears the fault.
 """
 
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from flask import Flask, request
 from pydantic import BaseModel, Field, ValidationError
 
 PATH_PREFIX = "/sandbox/"
-# The tags in which each controller names the Service.
+# The ownership tags in which the different controllers record the Service's namespace and name.
 MARKS = ("kubernetes.io/service-name", "service.k8s.aws/stack", "service.eks.amazonaws.com/stack")
 
 
@@ -25,7 +25,10 @@ _by_service: dict[str, Fault] = {}
 
 
 def of(tags: Mapping[str, str]) -> Fault:
-    """Return the fault of the load balancer with these tags, which may be younger than it."""
+    """Return the fault of the load balancer that has these tags.
+
+    Faults are stored by Service, so a test can set one before the load balancer exists.
+    """
     services = (tags[mark] for mark in MARKS if mark in tags)
     return next((_by_service[name] for name in services if name in _by_service), Fault())
 

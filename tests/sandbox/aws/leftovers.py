@@ -1,7 +1,7 @@
-"""Removes what the controllers have built for one namespace, at once and with no API calls.
+"""Removes a namespace's AWS resources directly from moto's memory, to clean up after a test.
 
 `DELETE /sandbox/namespaces/NAME` removes each load balancer, target group and security group whose
-tags or description have that name as a whole word, as every controller's marks do.
+tags or description contain NAME as a whole word. Every controller's ownership tags contain it.
 """
 
 import re

@@ -1,4 +1,8 @@
-"""Makes moto tell as little as AWS does about who can connect. Importing this applies it."""
+"""Patches moto's responses about who can connect, so that they match those of AWS.
+
+This covers client IP preservation, TLS policies and prefix lists. Importing the module applies the
+patches.
+"""
 
 from typing import Any
 

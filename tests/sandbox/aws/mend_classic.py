@@ -1,4 +1,7 @@
-"""Makes moto's Classic load balancers behave as those of AWS do. Importing this applies it."""
+"""Patches moto's Classic load balancers to behave like those of AWS.
+
+Importing the module applies the patches.
+"""
 
 import secrets
 from typing import Any
@@ -16,7 +19,7 @@ def _with_dns_name_and_health_check(self: ELBBackend, original: Method, **reques
     prefix = "internal-" if balancer.scheme == "internal" else ""
     digits = 10**8 + secrets.randbelow(10**9)
     balancer.dns_name = f"{prefix}{balancer.name}-{digits}.{self.region_name}.elb.amazonaws.com"
-    # The cloud provider panics on a load balancer that has none.
+    # The cloud provider panics if a load balancer has no health check.
     target = f"TCP:{balancer.listeners[0].instance_port}"
     balancer.health_check = FakeHealthCheck("5", "10", "2", "30", target)
     return balancer
@@ -51,7 +54,8 @@ def _with_backends(self: ELBBackend, original: Method, name: str, ports: list[An
 
 @mend(ELBBackend, "delete_load_balancer_listeners")
 def _each_port(self: ELBBackend, original: Method, name: str, ports: list[int]) -> None:
-    # Given several ports, moto keeps the listeners and duplicates the others.
+    # If it is given several ports at once, moto fails to delete their listeners and duplicates the
+    # other listeners.
     for port in ports:
         original(self, name, [port])
 

@@ -1,4 +1,7 @@
-"""Makes moto report health as AWS does, with the faults that tests set. Importing applies it."""
+"""Patches moto to report health as AWS does, including the faults that tests inject.
+
+Importing the module applies the patches.
+"""
 
 from typing import Any
 
@@ -18,7 +21,7 @@ OUT_OF_SERVICE = {
     "Description": "Instance has failed at least the UnhealthyThreshold number of health checks "
     "consecutively.",
 }
-# State, reason and description.
+# Each tuple holds a target's state, reason and description.
 UNHEALTHY = ("unhealthy", "Target.FailedHealthChecks", "Health checks failed")
 NOT_IN_USE = (
     "unused",
@@ -65,6 +68,7 @@ def _by_its_listeners(self: ELBv2Backend, original: Method, arn: str, asked: lis
 
 
 def _trouble(backend: ELBv2Backend, group: FakeTargetGroup) -> tuple[str, str, str] | None:
+    """Return the state to report for the group's targets, or None if they are healthy."""
     ports_are_unhealthy = [
         int(listener.port) in _fault(backend, balancer).unhealthy_ports
         for balancer in backend.load_balancers.values()

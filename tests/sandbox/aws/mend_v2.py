@@ -1,4 +1,7 @@
-"""Makes moto's NLBs and ALBs behave as those of AWS do. Importing this applies it."""
+"""Patches moto's NLBs and ALBs to behave like those of AWS.
+
+Importing the module applies the patches.
+"""
 
 from itertools import chain
 from typing import Any
@@ -65,7 +68,7 @@ def _releasing_its_target_group(self: ELBv2Backend, original: Method, arn: str) 
 def _following_its_target_group(
     self: ELBv2Backend, original: Method, arn: str, port: int, protocol: str | None, *others: Any
 ) -> Any:
-    # moto refuses these protocols here, though it creates listeners with them.
+    # moto rejects these protocols in ModifyListener, although it accepts them in CreateListener.
     is_refused = protocol in ("TCP_UDP", "TLS", "UDP")
     listener = original(self, arn, port, None if is_refused else protocol, *others)
     listener.protocol = protocol or listener.protocol
@@ -90,7 +93,8 @@ def _releasing_what_it_forwards_to(self: ELBv2Backend, original: Method, arn: st
 
 @mend(ELBv2Backend, "create_target_group")
 def _idempotent(self: ELBv2Backend, original: Method, name: str, **request: Any) -> Any:
-    # Target groups outlive a deleted load balancer, and the cloud provider asks for them again.
+    # Target groups remain after their load balancer is deleted, and the cloud provider then creates
+    # them again. AWS returns the existing group if the settings match.
     settings = (name, request.get("protocol"), request.get("port"), request.get("vpc_id"))
     for group in self.target_groups.values():
         if (group.name, group.protocol, group.port, group.vpc_id) == settings:

@@ -1,4 +1,4 @@
-"""What the mends of both load balancer APIs share: how to patch moto, and AWS's limits."""
+"""Helpers for the `mend_*` modules: a decorator that patches moto, and AWS's request limits."""
 
 import unicodedata
 from collections.abc import Callable, Mapping, Sized
@@ -17,7 +17,10 @@ TagList = list[dict[str, str]]
 
 
 def mend(owner: type, name: str) -> Callable[[Method], None]:
-    """Replace a method. The replacement gets `self`, the original, then the call's arguments."""
+    """Return a decorator that replaces the method `name` of the class `owner`.
+
+    The replacement is called with `self`, the original method, and then the call's arguments.
+    """
 
     def replace(replacement: Method) -> None:
         setattr(owner, name, partialmethod(replacement, getattr(owner, name)))
@@ -31,7 +34,10 @@ def check_batch(resources: Sized) -> None:
 
 
 def with_tags(existing: Mapping[str, str], added: TagList | None) -> dict[str, str]:
-    """Return a resource's tags after a write, or raise what AWS would: it writes all or none."""
+    """Return a resource's tags with `added` merged in.
+
+    If any tag is invalid, raise the error that AWS would raise. As in AWS, no tag is then written.
+    """
     new = {tag["Key"]: tag.get("Value") or "" for tag in added or []}
     if len(new) < len(added or []):
         raise ServiceException("DuplicateTagKeys", "A tag key was specified more than once")
@@ -41,7 +47,7 @@ def with_tags(existing: Mapping[str, str], added: TagList | None) -> dict[str, s
         if not _is_tag_text(value, MAX_VALUE_LENGTH):
             raise invalid(f"tag value {value!r} fails to satisfy its length or pattern")
     tags = {**existing, **new}
-    # Unlike AWS, this lets anyone write `aws:*`, so that a test can play the part of AWS itself.
+    # Unlike AWS, this lets anyone write `aws:*` keys, so that a test can imitate AWS's own tags.
     if sum(not key.startswith("aws:") for key in tags) > MAX_TAGS:
         raise ServiceException("TooManyTags", f"A resource can have at most {MAX_TAGS} tags")
     return tags

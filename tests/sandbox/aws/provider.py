@@ -1,4 +1,4 @@
-"""Kubernetes' own AWS cloud provider, which builds the load balancers of Services in moto."""
+"""Runs Kubernetes' real AWS cloud provider, which builds Services' load balancers in moto."""
 
 from pathlib import Path
 
@@ -8,10 +8,12 @@ from sandbox.processes import Processes
 
 NAME = "aws-cloud-provider"
 
-# Without all of the first four, the provider asks the instance metadata service.
-# The Nodes' security group is the one thing that the syncs of different Services would all
-# edit. Leaving it alone lets them run at once, and lifts its limit of 60 rules.
-# With `node_rules`, the provider edits that group as it does in a real cluster.
+# The first four settings are all needed, or the provider calls the instance metadata service.
+#
+# DisableSecurityGroupIngress stops the provider from editing the Nodes' security group, which is
+# the only resource that all Services share. Services can then be synced concurrently, and the
+# group's limit of 60 rules is never reached. With `node_rules`, the provider edits that group as it
+# does in a real cluster.
 GLOBAL = """\
 [Global]
 Zone = {zone}
@@ -58,7 +60,7 @@ def start(
 
 
 def wait_until_ready(processes: Processes) -> None:
-    # It serves no health endpoint here, and its log is the only other sign.
+    # The provider serves no health endpoint in the sandbox, so wait for a line in its log.
     log = processes.log(NAME)
     processes.wait_until(
         NAME, "start", lambda: b"Caches are synced for service" in log.read_bytes()

@@ -1,4 +1,4 @@
-"""Serves the mended moto on a loopback port: `python -m sandbox.aws.server PORT`."""
+"""Serves the patched moto on a loopback port: `python -m sandbox.aws.server PORT`."""
 
 import gc
 import io
@@ -19,10 +19,13 @@ os.environ["MOTO_DISABLE_GLOBAL_CORS"] = "true"
 
 
 class Handler(BaseHTTPRequestHandler):
-    """Keeps connections open, which Werkzeug's server does not. That halves the cost of a call."""
+    """Passes HTTP requests to the WSGI application.
+
+    Unlike Werkzeug's server, it keeps connections open, which halves the cost of a call.
+    """
 
     protocol_version = "HTTP/1.1"
-    # With this, the head and the body of an answer leave in one packet.
+    # Buffer the output, so that a response's headers and body are sent in one packet.
     wbufsize = -1
     disable_nagle_algorithm = True
     server: "Server"
@@ -40,7 +43,8 @@ class Handler(BaseHTTPRequestHandler):
             "wsgi.input": io.BytesIO(body),
             "wsgi.url_scheme": "http",
         }
-        # moto's models take no locks, so calls take turns. A slow client holds up nobody.
+        # moto is not thread-safe, so only one call runs at a time. The lock is not held during
+        # network I/O, so a slow client does not block the others.
         with self.server.turn:
             chunks, status, headers = run_wsgi_app(self.server.app, environ, buffered=True)
         content = b"".join(chunks)
@@ -64,19 +68,20 @@ class Server(ThreadingHTTPServer):
 
 
 def mended_moto() -> Any:
-    """Import moto, and return it as a WSGI application, with the endpoints for tests beside it."""
-    # moto would parse EC2's large description of its API several times.
+    """Import and patch moto. Return a WSGI application for it and the `/sandbox/` endpoints."""
+    # Cache the API descriptions. Otherwise moto would parse EC2's large one several times.
     JSONFileLoader.load_file = staticmethod(cache(JSONFileLoader().load_file))
 
     from moto.utilities import utils
 
-    # No test asks which instance types each zone offers, and those lists are long.
+    # Skip the long lists of the instance types that each zone offers. No test needs them.
     load = utils.load_resource
     utils.load_resource = lambda resource: [] if "_offerings" in resource else load(resource)
 
     from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 
-    # Importing the mends applies them. Those of health go on top of the others.
+    # Importing a `mend_*` module applies its patches. `mend_health` wraps methods that the others
+    # patch, so it has to be imported after them.
     from sandbox.aws import faults, leftovers, mend_access, mend_classic, mend_v2, zone  # noqa: F401
 
     # isort: split
@@ -94,7 +99,8 @@ def mended_moto() -> Any:
 
 
 def main() -> None:
-    # moto loads millions of objects that stay, and by default Python scans them again and again.
+    # Collect garbage less often. moto loads millions of long-lived objects, which Python would
+    # otherwise scan repeatedly.
     gc.set_threshold(200_000)
     Server(int(sys.argv[1]), mended_moto()).serve_forever()
 

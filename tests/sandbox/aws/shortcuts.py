@@ -1,4 +1,7 @@
-"""Spares moto work that it repeats on every call, and changes no answer. Importing applies it."""
+"""Speeds moto up by avoiding work that it repeats on every call.
+
+No response changes. Importing the module applies the patches.
+"""
 
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -32,7 +35,7 @@ for module, name, remember in (
 def _once_for_each_field(
     self: XFormedAttributePicker, original: Method, context: AttributePickerContext
 ) -> tuple[str, ...]:
-    # These are the names under which a model may hold one field of an answer.
+    # Cache the attribute names that moto tries when it looks up a response field on a model.
     field = type(context.obj), context.key, context.shape, getattr(context.shape, "parent", None)
     if field not in _attribute_names:
         _attribute_names[field] = tuple(dict.fromkeys(original(self, context)))
@@ -41,6 +44,7 @@ def _once_for_each_field(
 
 @mend(TaggedEC2Resource, "get_tags")
 def _by_its_id(self: Any, _: Method) -> list[dict[str, str]]:
-    # For each resource in an answer, moto matches a pattern against every tag in the account.
+    # Look the tags up by ID. For each resource in a response, the original method matches a pattern
+    # against every tag in the account.
     tags = self.ec2_backend.tags.get(self.id, {})
     return [{"key": key, "value": value} for key, value in tags.items()]

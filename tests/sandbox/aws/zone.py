@@ -1,4 +1,8 @@
-"""The one DNS zone, in place of Route 53. A test reads it, and says which names it refuses."""
+"""A minimal DNS zone in place of Route 53.
+
+The ingress operator's stand-in writes records to it. A test can read the records, and can set the
+names for which writes are denied.
+"""
 
 from flask import Blueprint, request
 

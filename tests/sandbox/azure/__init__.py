@@ -1,1 +1,1 @@
-"""The Azure side: a stand-in for the Resource Manager API, and Kubernetes' own provider on it."""
+"""The sandbox's Azure: a stand-in for Resource Manager, and the real Azure cloud provider."""

@@ -1,4 +1,4 @@
-"""The made-up subscription: its names, its credentials and the network that it starts with."""
+"""Defines the fake Azure subscription: its names, its credentials and its initial network."""
 
 from typing import Any
 
@@ -7,7 +7,8 @@ SUBSCRIPTION = "22222222-2222-2222-2222-222222222222"
 CLIENT = "33333333-3333-3333-3333-333333333333"
 SECRET = "sandbox-secret"
 LOCATION = "eastus"
-# In mixed case, so that both its upper and its lower case are other spellings.
+# The name is in mixed case, so that its upper-case and lower-case forms both differ from it. That
+# exposes code that compares resource IDs case-sensitively.
 GROUP = "MC_sandbox"
 CLUSTER = "sandbox"
 NODE = "node-0"
@@ -20,7 +21,7 @@ MACHINE_ID = f"{_PROVIDERS}/Microsoft.Compute/virtualMachines/{NODE}"
 
 
 def seeds() -> dict[str, dict[str, Any]]:
-    """The properties of what the provider expects to find, by id."""
+    """Return the properties of the resources that the cloud provider expects to exist, by ID."""
     network = f"{_PROVIDERS}/Microsoft.Network"
     subnet = f"{network}/virtualNetworks/{NETWORK}/subnets/{SUBNET}"
     interface = f"{network}/networkInterfaces/{NODE}-nic"

@@ -1,4 +1,7 @@
-"""The Resource Manager's HTTP interface. Any token is good, and every resource group exists."""
+"""The HTTP interface of the stand-in for Azure Resource Manager.
+
+It accepts any bearer token, and treats every resource group as existing.
+"""
 
 import re
 import threading
@@ -33,7 +36,7 @@ def _refuse(error: ArmError) -> ResponseReturnValue:
 def _serve(path: str) -> ResponseReturnValue:
     path = f"/{path.strip('/')}"
     _admit(path)
-    request.get_data()  # Read before taking a turn, so that a slow client holds up nobody.
+    request.get_data()  # Read before locking, so that a slow client does not block others.
     with _turn:
         if found := TAGS.fullmatch(path):
             return _tags(found[1])
@@ -56,7 +59,8 @@ def _admit(path: str) -> None:
 
 
 def _list(*, under: str, of_type: str) -> Resource:
-    # The token is the last id served, so that a deletion between two pages hides nothing else.
+    # The token is the last ID of the previous page. Unlike an offset, it does not skip a resource
+    # if another one is deleted between two pages.
     after = request.args.get("$skiptoken", "")
     rest = sorted(
         (found for found in _network.store.all(of_type, under) if found["id"].lower() > after),

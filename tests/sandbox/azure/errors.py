@@ -1,4 +1,4 @@
-"""How the Resource Manager refuses a request."""
+"""The error responses of the stand-in for Azure Resource Manager."""
 
 
 class ArmError(Exception):

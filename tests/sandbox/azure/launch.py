@@ -1,4 +1,4 @@
-"""Makes a sandbox's cluster an Azure one."""
+"""Sets a sandbox up for Azure: starts the stand-in and the cloud provider, and adds a Node."""
 
 import sys
 from pathlib import Path

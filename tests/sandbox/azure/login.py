@@ -1,4 +1,6 @@
-"""Microsoft Entra's token endpoints: today's for lbsteward, and the older for the provider."""
+"""A stand-in for Microsoft Entra's token endpoints. lbsteward uses the v2.0 endpoint, and the cloud
+provider uses the v1 endpoint.
+"""
 
 import secrets
 import time
@@ -29,7 +31,7 @@ def _token(tenant: str) -> ResponseReturnValue:
 
 @older.get("/metadata/endpoints")
 def _endpoints() -> ResponseReturnValue:
-    """Where the provider learns whom to ask for tokens."""
+    """Return the metadata from which the cloud provider learns the token endpoint."""
     return {"authentication": {"loginEndpoint": request.host_url, "audiences": [request.host_url]}}
 
 
@@ -44,6 +46,7 @@ def _older_token(tenant: str) -> ResponseReturnValue:
 
 
 def _refusal(tenant: str) -> ResponseReturnValue | None:
+    """Return the error response for a token request, or None if the request is valid."""
     form = request.form
     if tenant != account.TENANT:
         return _error(400, "invalid_request", 90002, f"Tenant '{tenant}' not found.")

@@ -1,4 +1,4 @@
-"""What Microsoft.Network adds to a resource as it is written, and what it refuses."""
+"""Imitates Microsoft.Network, which validates a written resource and fills in its fields."""
 
 import uuid
 from ipaddress import ip_address
@@ -11,7 +11,8 @@ from sandbox.azure.store import Resource, Store, type_of
 LOAD_BALANCER = "Microsoft.Network/loadBalancers"
 PUBLIC_IP = "Microsoft.Network/publicIPAddresses"
 FRONTENDS = "frontendIPConfigurations"
-# The lists whose members have ids of their own. Each is in every answer, even if empty.
+# For each resource type, the list properties whose members have their own IDs. Every response
+# includes these lists, even if they are empty.
 CHILDREN = {
     LOAD_BALANCER: (
         FRONTENDS,
@@ -36,7 +37,7 @@ class Network:
             self.put(resource_id, {"properties": properties})
 
     def put(self, resource_id: str, body: Resource) -> Resource:
-        """Create or replace a resource, tags and all. It keeps the first spelling of its id."""
+        """Create or replace a resource, including its tags. Its ID keeps its original case."""
         old = self.store.find(resource_id) or {"id": resource_id, "properties": {}}
         asked = type_of(resource_id)
         kind = next((known for known in CHILDREN if known.lower() == asked.lower()), asked)
@@ -70,7 +71,7 @@ class Network:
         self.store.remove(resource_id)
 
     def shown(self, resources: list[Resource]) -> list[Resource]:
-        """The resources as they are read: a public IP names the frontend that uses it."""
+        """Return the resources as a GET shows them, with each public IP linked to its frontend."""
         users = self._users()
 
         def show(resource: Resource) -> Resource:
@@ -82,6 +83,7 @@ class Network:
         return list(map(show, resources))
 
     def _users(self) -> dict[str, str]:
+        """Return the ID of the frontend that uses each public IP, by the IP's lower-case ID."""
         return {
             reference["id"].lower(): frontend["id"]
             for balancer in self.store.all(LOAD_BALANCER)
@@ -94,7 +96,8 @@ class Network:
         properties.setdefault("publicIPAddressVersion", "IPv4")
         properties.setdefault("publicIPAllocationMethod", "Static")
         properties.setdefault("ipTags", [])
-        # Azure always chooses the address. Here a test may, to seed one that it already knows.
+        # Real Azure always chooses the address. Here a test may specify one, to create a public IP
+        # with a known address.
         address = old.get("ipAddress") or properties.get("ipAddress")
         properties["ipAddress"] = address or next(self._public)
 
@@ -136,6 +139,9 @@ def _identify_children(resource: Resource, member: str) -> None:
 
 
 def _with_group(resource_id: str, spelling: str) -> str:
-    """ARM does not keep the case of the resource group in references."""
+    """Return the ID with its resource group spelled as `spelling`.
+
+    Resource Manager does not preserve the case of the resource group in references.
+    """
     parts = resource_id.split("/")
     return "/".join([*parts[:4], spelling, *parts[5:]])

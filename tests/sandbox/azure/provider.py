@@ -1,4 +1,4 @@
-"""Kubernetes' own Azure cloud provider, which builds Services' load balancers in the stand-in."""
+"""Runs Kubernetes' real Azure cloud provider, which builds load balancers in the stand-in."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ from sandbox.cluster import Cluster
 from sandbox.processes import Processes
 
 NAME = "azure-cloud-provider"
-# This build of kube-controller-manager holds every in-tree provider.
+# Despite its name, this build of kube-controller-manager contains every in-tree cloud provider.
 PROGRAM = "aws-cloud-provider"
 
 
@@ -21,14 +21,14 @@ def start(cluster: Cluster, folder: Path, endpoint: str) -> None:
         f"--cloud-config={config}",
         f"--cluster-name={account.CLUSTER}",
         "--configure-cloud-routes=false",
-        # Services share a load balancer and a security group, so their syncs take turns.
+        # Services share a load balancer and a security group, so sync one Service at a time.
         "--concurrent-service-syncs=1",
     ]
     cluster.start_controllers(NAME, PROGRAM, flags)
 
 
 def wait_until_ready(processes: Processes) -> None:
-    # It serves no health endpoint here, and its log is the only other sign.
+    # The provider serves no health endpoint in the sandbox, so wait for a line in its log.
     log = processes.log(NAME)
     processes.wait_until(
         NAME, "start", lambda: b"Caches are synced for service" in log.read_bytes()
@@ -37,9 +37,10 @@ def wait_until_ready(processes: Processes) -> None:
 
 def _settings(endpoint: str) -> dict[str, object]:
     return {
-        # It asks this server for the login address. Without it, it takes the public cloud's.
+        # The provider asks this server for the login address. Without this setting, it would use
+        # the address of the real Azure.
         "resourceManagerEndpoint": f"{endpoint}/",
-        # Either of these two would have it ask the instance metadata service.
+        # If either of these two were true, the provider would call the instance metadata service.
         "useInstanceMetadata": False,
         "useManagedIdentityExtension": False,
         "cloudConfigType": "file",

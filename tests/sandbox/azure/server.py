@@ -1,4 +1,7 @@
-"""Serves the stand-in: `python -m sandbox.azure.server ARM_PORT LOGIN_PORT CERTIFICATE KEY`."""
+"""Serves the stand-in for Azure.
+
+Usage: `python -m sandbox.azure.server ARM_PORT LOGIN_PORT CERTIFICATE KEY`.
+"""
 
 import logging
 import ssl
@@ -24,7 +27,7 @@ def main() -> None:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)
     authority = _server(login_port, login.current)
-    # Each handshake is left to its own thread, where a silent client holds up nobody.
+    # Do each TLS handshake in the connection's thread, so that a silent client blocks no others.
     authority.socket = tls.wrap_socket(
         authority.socket, server_side=True, do_handshake_on_connect=False
     )

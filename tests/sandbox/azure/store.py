@@ -1,4 +1,4 @@
-"""The subscription's resources, by id without regard to case, each under an etag."""
+"""Stores the fake Azure subscription's resources by case-insensitive ID, each with an etag."""
 
 import uuid
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ Resource = dict[str, Any]
 
 
 def type_of(resource_id: str) -> str:
-    """Such as `Microsoft.Network/virtualNetworks/subnets`."""
+    """Return the type in a resource ID, such as `Microsoft.Network/virtualNetworks/subnets`."""
     namespace, *rest = resource_id.split("/")[6:]
     return "/".join([namespace, *rest[::2]])
 

@@ -1,4 +1,7 @@
-"""Azure's rules for tags. Keys ignore case and keep their first spelling; values heed case."""
+"""Implements Azure's rules for tags.
+
+Keys are case-insensitive and keep their first spelling. Values are case-sensitive.
+"""
 
 from collections.abc import Mapping
 
@@ -19,7 +22,8 @@ def patched(current: Mapping[str, str], operation: object, given: object) -> dic
         case "replace":
             return _merged({}, named)
         case "delete":
-            # A name alone removes its tag. With a value, it does so only on a match.
+            # A key with no value always removes the tag. A key with a value removes the tag only if
+            # the value matches.
             doomed = {key.lower(): value for key, value in named.items()}
             return {k: v for k, v in current.items() if doomed.get(k.lower()) not in ("", v)}
     raise invalid_content("the operation must be Merge, Replace or Delete")

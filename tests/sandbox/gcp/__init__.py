@@ -1,1 +1,1 @@
-"""A stand-in for Google Cloud's Compute API, and the real provider that builds in it."""
+"""The sandbox's Google Cloud: a stand-in for the Compute API, and the real GCE cloud provider."""

@@ -1,4 +1,4 @@
-"""The methods of the Compute API, from a path and a body to an answer."""
+"""Routes each request to the Compute API's stand-in, and returns the response body."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ class Compute:
         defaults.seed(self._store)
 
     def answer(self, method: str, path: str, query: Mapping[str, str], body: Resource) -> Resource:
-        """A write that repeats a `requestId` gets the first one's operation."""
+        """Handle one request. A write that repeats a `requestId` returns the first operation."""
         if method == "GET" or "requestId" not in query:
             return self._route(method, path, query, body)
         key = (method, path, query["requestId"])

@@ -1,4 +1,4 @@
-"""A made-up service account key, and the two places that hand out tokens."""
+"""Provides fake Google credentials: a service account key, and OAuth and metadata endpoints."""
 
 import json
 from pathlib import Path

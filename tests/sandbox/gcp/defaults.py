@@ -1,4 +1,4 @@
-"""What the project holds from the start, and what Google fills in on a new resource."""
+"""Creates the fake project's initial resources, and fills in Google's defaults on new ones."""
 
 from ipaddress import ip_network
 
@@ -9,7 +9,8 @@ from sandbox.gcp.store import GLOBAL, REGIONAL, ZONAL, Collection, Resource, Sto
 NETWORKS = Collection(GLOBAL, "networks")
 SUBNETWORKS = Collection(REGIONAL, "subnetworks")
 PRIVATE_RANGE = "10.128.0.0/16"
-# Set aside for benchmarks, so nobody's. The ranges for documentation are too small.
+# This range is reserved for benchmarks, so no real host has it. The ranges that are reserved for
+# documentation are too small.
 PUBLIC_RANGE = "198.18.0.0/16"
 
 _private = ip_network(PRIVATE_RANGE).hosts()
@@ -56,7 +57,8 @@ def _forwarding_rule(store: Store, fields: Resource) -> Resource:
     if scheme.startswith("INTERNAL"):
         rule.setdefault("network", store.get(NETWORKS, NETWORK)["selfLink"])
         rule.setdefault("subnetwork", store.get(SUBNETWORKS, SUBNETWORK)["selfLink"])
-    # By the discovery document, only setLabels can add a rule's labels.
+    # According to the API's discovery document, only setLabels can add labels to a forwarding rule.
+    # So drop the labels in the request.
     labels.replace(rule, {})
     return rule
 

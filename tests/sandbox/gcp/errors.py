@@ -1,4 +1,4 @@
-"""Refusals, in the two shapes that Google gives them: as an answer, and inside an Operation."""
+"""Google's API errors, in their two formats: as an HTTP response, and inside an Operation."""
 
 from typing import Any
 

@@ -1,6 +1,7 @@
-"""Labels: what is valid, and the fingerprint that guards them.
+"""Implements setLabels for forwarding rules, with its validation and its fingerprint check.
 
-A label with the key `fails-later` is accepted, and then makes its operation fail.
+To let tests cause a late failure, a request with the label key `fails-later` is accepted, and its
+operation then fails.
 """
 
 import base64
@@ -41,7 +42,8 @@ def replace(rule: Resource, labels: dict[str, str]) -> None:
     rule.pop("labels", None)
     if labels:
         rule["labels"] = labels
-    # A hash of the labels alone, so it does not tell a bare rule from its bare successor.
+    # The fingerprint hashes only the labels. So it does not change if an unlabelled rule is deleted
+    # and recreated.
     digest = hashlib.sha256(json.dumps(labels, sort_keys=True).encode()).digest()
     rule["labelFingerprint"] = base64.urlsafe_b64encode(digest[:8]).decode()
 
@@ -77,5 +79,5 @@ def _is_valid(text: str) -> bool:
 
 
 def _is_letter(character: str) -> bool:
-    """Lowercase, or of a script that has no case."""
+    """Return whether the character is a lowercase letter, or a letter that has no case."""
     return unicodedata.category(character) in ("Ll", "Lo")

@@ -1,4 +1,4 @@
-"""Puts a cluster on the stand-in for Google Cloud."""
+"""Sets a sandbox up for Google Cloud: starts the stand-in and the provider, and adds a Node."""
 
 import sys
 from pathlib import Path
@@ -21,14 +21,17 @@ NODE_LABELS = {
 def start(
     cluster: Cluster, processes: Processes, folder: Path, *, provider: bool
 ) -> dict[str, str]:
-    """Call once the API server is ready. Returns the variables that point lbsteward here."""
+    """Start the stand-in, and return the variables that point lbsteward at it.
+
+    Call this after the API server is ready.
+    """
     port = processes.reserve_port()
     host = f"127.0.0.1:{port}"
     endpoint = f"http://{host}"
     processes.start(NAME, [sys.executable, "-m", "sandbox.gcp.server", str(port)])
     key = folder / "gcp-service-account.json"
     credentials.write_key(key, endpoint)
-    # A library that passes over the key falls back on the metadata server, so that moves too.
+    # A library that ignores the key file falls back to the metadata server, so redirect that too.
     identity = {"GOOGLE_APPLICATION_CREDENTIALS": str(key), "GCE_METADATA_HOST": host}
     cluster.add_ready_node(NODE, f"gce://{PROJECT}/{ZONE}/{NODE}", NODE_LABELS)
     processes.wait_until(NAME, "listen", lambda: is_listening(port))

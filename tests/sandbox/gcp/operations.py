@@ -1,4 +1,7 @@
-"""Operations. One that has work left does it when it is first polled, and no sooner."""
+"""Imitates the Compute API's asynchronous Operations.
+
+An operation with pending work does that work only when it is first polled.
+"""
 
 from collections.abc import Callable
 

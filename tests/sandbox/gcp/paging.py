@@ -1,4 +1,4 @@
-"""Lists: their filter and their pages."""
+"""Filters and paginates the list responses of the Compute API's stand-in."""
 
 import base64
 import re
@@ -35,7 +35,7 @@ def _last_name(token: str) -> str:
 
 
 def _filtered(resources: list[Resource], expression: str) -> list[Resource]:
-    """Only the form that the provider uses is understood: `FIELD eq PATTERN`."""
+    """Apply a list filter. Only the cloud provider's form, `FIELD eq PATTERN`, is supported."""
     if not expression:
         return resources
     try:

@@ -1,4 +1,4 @@
-"""The names in the sandbox's one project."""
+"""The names used in the sandbox's fake Google Cloud project."""
 
 PROJECT = "sandbox"
 REGION = "us-central1"

@@ -1,4 +1,4 @@
-"""Kubernetes' own GCE cloud provider, which builds the load balancers of Services."""
+"""Runs Kubernetes' real GCE cloud provider, which builds load balancers in the stand-in."""
 
 import json
 import os
@@ -12,11 +12,12 @@ from sandbox.gcp.project import NETWORK, NODE, PROJECT, SUBNETWORK, ZONE
 from sandbox.processes import Processes
 
 NAME = "gcp-cloud-provider"
-# This build of kube-controller-manager holds every in-tree provider.
+# Despite its name, this build of kube-controller-manager contains every in-tree cloud provider.
 PROGRAM = "aws-cloud-provider"
 
-# Without the project, the zone or the network, the provider asks the metadata server. So it does
-# with any `token-url` but `nil`, which selects the key in GOOGLE_APPLICATION_CREDENTIALS.
+# These settings keep the provider from calling the metadata server. It calls that server if the
+# project, zone or network is missing, or if `token-url` is not `nil`. With `nil`, it uses the key
+# in GOOGLE_APPLICATION_CREDENTIALS.
 CONFIG = f"""\
 [global]
 api-endpoint = {{endpoint}}/compute/v1/
@@ -34,7 +35,7 @@ def start(cluster: Cluster, folder: Path, endpoint: str, credentials: Mapping[st
     config = folder / "gce.conf"
     config.write_text(CONFIG.format(endpoint=endpoint))
     _name_the_cluster(cluster)
-    # The provider inherits these, and fetches a token as it starts.
+    # The provider inherits these variables, and fetches a token when it starts.
     os.environ.update(credentials)
     flags = [
         "--controllers=service",
@@ -47,7 +48,7 @@ def start(cluster: Cluster, folder: Path, endpoint: str, credentials: Mapping[st
 
 
 def wait_until_ready(processes: Processes) -> None:
-    # It serves no health endpoint here, and its log is the only other sign.
+    # The provider serves no health endpoint in the sandbox, so wait for a line in its log.
     log = processes.log(NAME)
     processes.wait_until(
         NAME, "start", lambda: b"Caches are synced for service" in log.read_bytes()
@@ -55,7 +56,10 @@ def wait_until_ready(processes: Processes) -> None:
 
 
 def _name_the_cluster(cluster: Cluster) -> None:
-    """Give the id that shared resources are named by. The first syncs would race to make one."""
+    """Create the cluster ID that the provider puts in the names of shared resources.
+
+    Otherwise the first concurrent syncs would race to create it.
+    """
     config_map = {"metadata": {"name": "ingress-uid"}, "data": {"uid": "sandbox"}}
     request = Request(
         f"{cluster.server}/api/v1/namespaces/kube-system/configmaps",

@@ -1,4 +1,4 @@
-"""Serves the stand-in on a loopback port: `python -m sandbox.gcp.server PORT`."""
+"""Serves the stand-in for Google Cloud on a loopback port: `python -m sandbox.gcp.server PORT`."""
 
 import logging
 import sys

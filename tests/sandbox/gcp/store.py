@@ -1,4 +1,4 @@
-"""The project's resources, by collection and name."""
+"""Stores the fake Google Cloud project's resources, by collection and name."""
 
 import json
 import re
@@ -57,11 +57,11 @@ class Store:
         self._resources: defaultdict[Collection, dict[str, Resource]] = defaultdict(dict)
 
     def link(self, path: str) -> str:
-        """Links stay on loopback, so that a client which follows one does too."""
+        """Return the URL of `path`. It points at the stand-in, so clients never leave loopback."""
         return f"{self._origin}/compute/v1/{path}"
 
     def place(self, scope: str) -> Resource:
-        """Return the field that says where a resource is, if it has one."""
+        """Return the `region` or `zone` field for a resource in `scope`. Global ones have none."""
         field = {REGIONAL: "region", ZONAL: "zone"}.get(scope)
         return {field: self.link(f"projects/{PROJECT}/{scope}")} if field else {}
 
@@ -102,7 +102,8 @@ class Store:
     def delete(self, collection: Collection, name: str) -> Resource:
         resource = self.get(collection, name)
         path = f"{collection.path}/{resource['name']}"
-        # The provider tries to delete what Services share, and relies on this refusal's words.
+        # The provider tries to delete resources that Services share, and matches on the text of
+        # this error to recognise that one is still in use.
         if collection.name != "forwardingRules" and (user := self._user_of(resource, path)):
             message = f"The resource '{path}' is already being used by '{user['selfLink']}'"
             raise ApiError(400, "resourceInUseByAnotherResource", message)
@@ -121,7 +122,7 @@ class Store:
 
 
 def new_id() -> str:
-    """An unsigned 64-bit number, too large for a double, which JSON carries as a string."""
+    """Return a resource ID: a 64-bit number as a string, too large to be exact as a double."""
     return str(2**62 + secrets.randbits(62))
 
 

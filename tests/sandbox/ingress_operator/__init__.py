@@ -1,4 +1,5 @@
-"""A stand-in for OpenShift's ingress operator. It gives verdicts, and starts no routers.
+"""A stand-in for OpenShift's ingress operator. It writes statuses, but starts no router pods.
 
-`launch` installs it, `routers` judges IngressControllers, and `records` publishes DNSRecords.
+`launch` installs it, `routers` admits or rejects IngressControllers, and `records` publishes
+DNSRecords.
 """

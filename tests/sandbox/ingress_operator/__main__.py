@@ -1,4 +1,4 @@
-"""The stand-in's process: `python -m sandbox.ingress_operator KUBECONFIG`."""
+"""Runs the ingress operator's stand-in: `python -m sandbox.ingress_operator KUBECONFIG`."""
 
 import logging
 import os

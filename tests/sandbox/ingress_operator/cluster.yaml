@@ -1,4 +1,5 @@
-# What a new OpenShift cluster on AWS has. Each test writes an Infrastructure of its own.
+# The objects that a new OpenShift cluster on AWS has. Infrastructure is left out, because each test
+# creates its own.
 apiVersion: v1
 kind: Namespace
 metadata: {name: openshift-ingress}

@@ -1,4 +1,4 @@
-"""Makes a sandbox look like OpenShift: its CRDs, its first objects and the stand-in."""
+"""Makes a sandbox look like OpenShift, with its CRDs, initial objects and ingress operator."""
 
 import sys
 from pathlib import Path
@@ -11,7 +11,7 @@ PACKAGE = Path(__file__).parent
 
 
 def start(sandbox: Sandbox) -> None:
-    """Return once the cluster's own router is admitted."""
+    """Start the ingress operator's stand-in, and return once the default router is admitted."""
     sandbox.install_crds(PACKAGE / "crds.yaml")
     sandbox.kubectl("create", "-f", str(PACKAGE / "cluster.yaml"))
     command = [sys.executable, "-m", "sandbox.ingress_operator", str(sandbox.cluster.kubeconfig)]

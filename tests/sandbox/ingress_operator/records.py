@@ -1,4 +1,7 @@
-"""Publishes DNSRecords to one zone, and takes a name out only for a record that waits for that."""
+"""Publishes DNSRecords to the sandbox's DNS zone, as OpenShift's ingress operator does.
+
+A name is removed from the zone only if a finalizer holds the deleted DNSRecord long enough.
+"""
 
 from collections.abc import Iterator
 
@@ -13,7 +16,7 @@ from sandbox.errors import SandboxError
 
 NAMESPACES = ("openshift-ingress", "openshift-ingress-operator")
 FINALIZER = "operator.openshift.io/ingress-dns"
-# The real operator waits 30.
+# The real operator retries after 30 seconds.
 RETRY_SECONDS = 1
 
 Record = create_namespaced_resource(
@@ -79,7 +82,11 @@ class Records:
             self._report(record, "True", "ProviderSuccess", message)
 
     def _report(self, record: Object, status: str, reason: str, message: str) -> None:
-        """`observedGeneration` moves only with the condition, and so can stay behind."""
+        """Write the Published condition if it has changed.
+
+        `observedGeneration` is updated only together with the condition, so it can lag behind the
+        generation.
+        """
         published = {"type": "Published", "status": status, "reason": reason, "message": message}
         zones = [{"dnsZone": {"id": "sandbox"}, "conditions": [published]}]
         if zones != record.get("status", {}).get("zones"):

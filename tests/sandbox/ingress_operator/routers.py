@@ -1,6 +1,7 @@
-"""Admits or refuses a native IngressController, with the real operator's messages.
+"""Admits or rejects OpenShift's own IngressControllers, with the real operator's messages.
 
-It looks at an object only when that object changes, so a refusal outlasts its cause.
+An object is reconciled only when that object changes. So a rejection remains even after the
+conflicting object is gone.
 """
 
 from collections.abc import Iterator
@@ -80,7 +81,7 @@ def _faults(router: Object, routers: list[Object]) -> Iterator[str]:
 
 
 def _domain(router: Object) -> str:
-    """Return the domain that a router had first: an edit of it is ignored."""
+    """Return the router's original domain. Later edits of `spec.domain` are ignored."""
     return str(router.get("status", {}).get("domain") or router["spec"].get("domain", ""))
 
 

@@ -1,8 +1,8 @@
-"""The AWS Load Balancer Controller: a stand-in as unhelpful as the real one, or the real one.
+"""Runs the AWS Load Balancer Controller, or a stand-in that imitates it, quirks included.
 
-`launch` starts either. The other modules are the stand-in, a process of its own:
+`launch` starts either one. The other modules make up the stand-in, which is a separate process:
 
     reconcile (Services) ─┐
-    ingress ──────────────┼─> model (what they ask for) -> deploy (make AWS match) -> tagging
+    ingress ──────────────┼─> model (desired state) -> deploy (make AWS match) -> tagging
     gateway ──────────────┘
 """

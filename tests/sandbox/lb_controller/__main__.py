@@ -1,4 +1,7 @@
-"""The stand-in's process. It takes those of the real controller's flags that it needs."""
+"""Runs the stand-in for the AWS Load Balancer Controller, or for EKS Auto Mode.
+
+It accepts a subset of the real controller's flags.
+"""
 
 import argparse
 import gc
@@ -16,7 +19,8 @@ from sandbox.lb_controller.reconcile import Reconciler
 
 
 def main() -> None:
-    # Python would otherwise scan the large models of the AWS SDK many times as they load.
+    # Collect garbage less often. Otherwise Python would scan the AWS SDK's large models many times
+    # while they load.
     gc.set_threshold(200_000)
     parser = argparse.ArgumentParser()
     parser.add_argument("--kubeconfig", type=Path, required=True)

@@ -1,4 +1,5 @@
-# Nothing in the sandbox serves `nginx` or `istio`.
+# The IngressClasses and GatewayClasses that tests use. No controller in the sandbox serves `nginx`
+# or `istio`.
 apiVersion: networking.k8s.io/v1
 kind: IngressClass
 metadata: {name: alb}

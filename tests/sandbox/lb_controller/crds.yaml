@@ -1,4 +1,5 @@
-# The controllers' own kinds, and those of the Gateway API that they read. They accept any content.
+# CRDs for the AWS Load Balancer Controller, EKS Auto Mode and the Gateway API. Their schemas accept
+# any content.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: targetgroupbindings.elbv2.k8s.aws}
@@ -90,7 +91,7 @@ spec:
       schema:
         openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
 ---
-# Nothing in the sandbox serves these.
+# No controller in the sandbox reconciles GlobalAccelerators.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: globalaccelerators.aga.k8s.aws}

@@ -1,4 +1,7 @@
-"""Makes AWS match a model, in the order that the real controller does."""
+"""Creates, updates and deletes AWS resources to match a model (the desired state).
+
+The calls are made in the same order as in the real AWS Load Balancer Controller.
+"""
 
 from dataclasses import dataclass
 from threading import Lock
@@ -24,23 +27,26 @@ def _is_not_found(error: BaseException) -> bool:
 
 @dataclass(frozen=True)
 class Stack:
-    """One load balancer's resources, which the controller knows by their marks alone."""
+    """One load balancer's resources. The controller finds them only by their ownership tags."""
 
     name: str
     settings: Settings
     prefix: str
-    """Of the keys of its marks, which differ by the kind of object that it is built for."""
+    """The prefix of the ownership tags' keys. It differs for Services, Ingresses and Gateways."""
 
     @property
     def marks(self) -> Tags:
+        """The ownership tags that every resource of the stack has."""
         cluster_mark = self.settings.product.cluster_mark
         return {cluster_mark: self.settings.cluster, f"{self.prefix}/stack": self.name}
 
     @property
     def resource_mark(self) -> str:
+        """The key of the ownership tag that identifies a resource within the stack."""
         return f"{self.prefix}/resource"
 
     def marked(self, tags: Tags, resource: str) -> Tags:
+        """Return `tags` plus the ownership tags for `resource`."""
         return tags | self.marks | {self.resource_mark: resource}
 
 
@@ -58,7 +64,7 @@ class Deployer:
             return next((found["Scheme"] for found in self._find(stack, "LoadBalancer")), None)
 
     def deploy(self, stack: Stack, model: Model, instances: list[str]) -> list[str]:
-        """Return the DNS names of its load balancers."""
+        """Make the stack's resources match `model`, and return the load balancers' DNS names."""
         with self._turn:
             security_groups = [self._security_group(stack, model), self._shared_security_group()]
             existing = self._find(stack, "TargetGroup")
@@ -98,9 +104,10 @@ class Deployer:
         return str(group["GroupId"])
 
     def _shared_security_group(self) -> str:
-        """Return the group that all the cluster's load balancers have, and no Service owns.
+        """Return the backend security group, which all of the cluster's load balancers share.
 
-        As in release 2.8.2, it keeps the default tags that it was created with.
+        As in release 2.8.2 of the real controller, the group keeps the default tags that it was
+        created with.
         """
         cluster = self._settings.cluster
         marks = {
@@ -142,7 +149,7 @@ class Deployer:
             if schemes.get(resource) == found["Scheme"]:
                 kept[resource] = found
             else:
-                # The old one goes first, and takes the traffic with it.
+                # The old load balancer is deleted before the new one exists, so traffic stops.
                 self._elb.delete_load_balancer(LoadBalancerArn=found["LoadBalancerArn"])
         return [
             (it, self._load_balancer(stack, it, kept.get(it.resource), security_groups))
@@ -219,12 +226,13 @@ class Deployer:
                 **_rule(rule, groups),
             )
 
-    # A real cluster's load balancers do not vanish between two calls as often as those of other
-    # tests do here. The warning Event would reach a test that has no part in it.
+    # Concurrent tests often delete a load balancer between the list call and the read of its tags,
+    # which is rare in a real cluster. Retry, so that an unrelated test gets no warning Event.
     @retry(retry=retry_if_exception(_is_not_found))
     def _find(self, stack: Stack, kind: str) -> list[Any]:
         """Return the stack's load balancers or target groups, each with its `Tags`."""
-        # ELB cannot filter by tag, so a pass over one Service fills the cache for all others.
+        # ELB cannot filter by tag, so read the tags of every resource. One reconcile therefore
+        # fills the tag cache for all other stacks too.
         call = {"LoadBalancer": "describe_load_balancers", "TargetGroup": "describe_target_groups"}
         everything = {found[f"{kind}Arn"]: found for found in self._list(call[kind], f"{kind}s")}
         return [

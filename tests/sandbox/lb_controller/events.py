@@ -1,4 +1,4 @@
-"""The Events in which the controller says how a pass went."""
+"""Records the Events in which the AWS Load Balancer Controller reports a reconcile's result."""
 
 import logging
 from collections import Counter
@@ -16,7 +16,7 @@ from sandbox.lb_controller.model import ModelError, digest
 
 
 class Recorder:
-    """Of Events about objects of one kind."""
+    """Records Events about objects of one kind."""
 
     def __init__(self, kubernetes: Client, api_version: str, kind: str) -> None:
         self._kubernetes = kubernetes
@@ -42,7 +42,7 @@ class Recorder:
             raise
 
     def _record(self, subject: Object, kind: str, reason: str, message: str) -> None:
-        """Write an Event. A repeat raises the count of the first, as client-go has it."""
+        """Write an Event. As in client-go, a repeat increments the existing Event's count."""
         about = {key: subject["metadata"][key] for key in ("namespace", "name", "uid")}
         name = f"{about['name']}.{digest(about['uid'], reason, message)}"
         self._counts[name] += 1

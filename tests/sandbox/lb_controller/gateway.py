@@ -1,4 +1,7 @@
-"""One pass over one Gateway. Routes are left out: an ALB answers 404, an NLB has no listener."""
+"""Reconciles Gateways as the AWS Load Balancer Controller does.
+
+Routes are not implemented, so an ALB always responds with 404, and an NLB has no listeners.
+"""
 
 from threading import Lock
 from typing import Any
@@ -19,8 +22,8 @@ GatewayClass = create_global_resource(*API, "GatewayClass", "gatewayclasses")
 Configuration = create_namespaced_resource(
     "gateway.k8s.aws", "v1beta1", "LoadBalancerConfiguration", "loadbalancerconfigurations"
 )
-# For each controller, the prefix of its marks and the type of its load balancers.
-# Its name is also its finalizer.
+# For each controller name, the prefix of its ownership tags and the type of its load balancers. The
+# controller name is also used as the finalizer.
 CONTROLLERS = {
     "gateway.k8s.aws/alb": ("gateway.k8s.aws.alb", "application"),
     "gateway.k8s.aws/nlb": ("gateway.k8s.aws.nlb", "network"),
@@ -119,7 +122,10 @@ class Reconciler:
         self._events.succeeded(gateway)
 
     def _configuration(self, gateway: Object) -> dict[str, Any]:
-        """Merge the Gateway's with its class's, which wins unless it says otherwise."""
+        """Merge the LoadBalancerConfigurations of the Gateway and of its class.
+
+        The class's values win, unless the class sets `mergingMode: prefer-gateway`.
+        """
         own, of_class = map(self._spec_of, self._references(gateway))
         prefers_own = of_class.get("mergingMode") == "prefer-gateway"
         weak, strong = (of_class, own) if prefers_own else (own, of_class)
@@ -132,7 +138,7 @@ class Reconciler:
         return dict(self._kubernetes.get(Configuration, name, namespace=namespace)["spec"])
 
     def _references(self, gateway: Object) -> tuple[Name | None, Name | None]:
-        """Name its own LoadBalancerConfiguration, and its class's."""
+        """Return the names of the Gateway's LoadBalancerConfiguration and of its class's."""
         own = gateway["spec"].get("infrastructure", {}).get("parametersRef")
         of_class = self._class_of(gateway).get("parametersRef")
         return (

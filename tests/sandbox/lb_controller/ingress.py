@@ -1,4 +1,7 @@
-"""One pass over one group of Ingresses, and what it leaves in Kubernetes."""
+"""Reconciles groups of Ingresses as the AWS Load Balancer Controller does.
+
+It deploys each group's ALB, and writes the Ingresses' finalizers, status and Events.
+"""
 
 from typing import Any
 
@@ -18,8 +21,9 @@ from sandbox.lb_controller.model import Settings
 
 CLASS = "kubernetes.io/ingress.class"
 DEFAULT_CLASS = "ingressclass.kubernetes.io/is-default-class"
-# That annotation is compared with the flag --ingress-class, and with no IngressClass. The stand-in
-# answers for two installations. No IngressClass has the name of the second.
+# The controller compares the CLASS annotation with its --ingress-class flag, and not with any
+# IngressClass. The stand-in acts as two installations, one for each of these values. No
+# IngressClass is named "legacy".
 ANNOTATED_CLASSES = ("alb", "legacy")
 GROUP = "alb.ingress.kubernetes.io/group.name"
 
@@ -36,7 +40,7 @@ class Reconciler:
         )
 
     def run(self) -> None:
-        """Only Ingresses wake it. The real one also follows their classes and backends."""
+        """Watch only Ingresses. The real controller also watches their classes and backends."""
         control_loop.run(
             self._kubernetes,
             Ingress,
@@ -106,10 +110,10 @@ class Reconciler:
         return members
 
     def _classes(self) -> dict[str | None, dict[str, Any]]:
-        """Return this product's classes by name, each with its parameters.
+        """Return the parameters of each IngressClass that this controller serves, by class name.
 
-        The default class is also under None. Kubernetes fills it in only when an Ingress is
-        created, but the controller falls back on it at every pass.
+        The default class also appears under the key None. Kubernetes applies the default only when
+        an Ingress is created, but the controller falls back to it on every reconcile.
         """
         found = self._kubernetes.list(self._parameters)
         parameters = {it["metadata"]["name"]: it["spec"] for it in found}
@@ -127,14 +131,15 @@ class Reconciler:
         return f"{self._prefix}/resources" if namespace else f"group.{self._prefix}/{name}"
 
     def _holding(self, ingress: Object) -> list[Name]:
-        """Return the groups whose finalizers it has."""
+        """Return the groups whose finalizers are on the Ingress."""
         finalizers = ingress["metadata"].get("finalizers", [])
         groups = [name_of(ingress), *(("", it.rpartition("/")[2]) for it in finalizers)]
         return [group for group in groups if self._finalizer(group) in finalizers]
 
     def _edit_finalizers(self, ingress: Object, field: str, group: Name) -> None:
         namespace, name = name_of(ingress)
-        # With the version, an Ingress that has left the group meanwhile does not get its finalizer.
+        # Send the resource version when adding a finalizer. The patch then fails if the Ingress has
+        # left the group in the meantime.
         version = ingress["metadata"]["resourceVersion"]
         lock = {"resourceVersion": version} if field == "finalizers" else {}
         patch = {"metadata": {field: [self._finalizer(group)], **lock}}

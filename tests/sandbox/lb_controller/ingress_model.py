@@ -1,7 +1,7 @@
-"""What the Ingresses of one group ask the controller to build. Touches nothing.
+"""Computes the desired ALB for one group of Ingresses, without any I/O.
 
-An ALB has a listener for each port, and a rule for each path. TLS and default backends are left
-out, so every listener speaks HTTP. An action that does not forward answers 404.
+An ALB has a listener for each port, and a rule for each path. TLS and default backends are not
+implemented, so every listener uses HTTP. An action that does not forward responds with 404.
 """
 
 import json
@@ -24,12 +24,16 @@ class Member:
 
     ingress: Object
     parameters: dict[str, Any]
-    """The spec of its class's IngressClassParams, which beats its annotations."""
+    """The spec of the class's IngressClassParams, which overrides the Ingress's annotations."""
     annotated_group: str | None
 
     @property
     def group(self) -> Name:
-        """A named group has no namespace. Any other Ingress is a group of one."""
+        """The group's namespace and name.
+
+        A named group has an empty namespace. An ungrouped Ingress forms a group by itself, under
+        its own namespace and name.
+        """
         name = self.parameters.get("group", {}).get("name") or self.annotated_group
         return ("", name) if name else name_of(self.ingress)
 
@@ -91,7 +95,7 @@ def check_deletion(ingress: Object) -> None:
 
 
 def _agreed(what: str, values: Iterable[str | None]) -> str | None:
-    """Return the value that all members name who name one."""
+    """Return the value that the members specify, if any. Fail if they specify different ones."""
     named = {value for value in values if value}
     if len(named) > 1:
         raise ModelError(f"conflicting {what}: {sorted(named)}")
@@ -99,7 +103,10 @@ def _agreed(what: str, values: Iterable[str | None]) -> str | None:
 
 
 def _scheme(schemes: Iterable[str | None]) -> str:
-    """Unlike a Service's, it does not stay as it is when nothing names it."""
+    """Return the scheme that the members specify, or else `internal`.
+
+    Unlike for a Service, the existing load balancer's scheme is not kept when none is specified.
+    """
     scheme = _agreed("scheme", schemes) or model.INTERNAL
     if scheme not in (model.INTERNAL, model.INTERNET_FACING):
         raise ModelError(f"unknown scheme: {scheme}")
@@ -118,7 +125,11 @@ def _merged_tags(members: list[Member], settings: Settings) -> Tags:
 def _frontend_nlb(
     members: list[Member], alb_name: str, ports: list[int], tags: Tags
 ) -> model.Model | None:
-    """Its scheme is not the ALB's. Tags of its own replace all others, the default ones too."""
+    """Return the NLB in front of the ALB, if the group enables one.
+
+    Its scheme is independent of the ALB's. If `frontend-nlb-tags` is set, it replaces all other
+    tags, including the controller's default tags.
+    """
 
     def setting(suffix: str) -> str | None:
         return _agreed(suffix, (member.setting(suffix) for member in members))
@@ -140,7 +151,7 @@ def _frontend_nlb(
 def _listener(
     port: int, members: list[Member], services: dict[Name, Object], settings: Settings
 ) -> model.Listener:
-    """It has only the tags of `members`, which are the Ingresses on its port."""
+    """Return the listener for `port`. It gets only the tags of `members`, which use that port."""
     ranges = (
         it.parameters.get("inboundCIDRs") or model.parse_list(it.setting("inbound-cidrs"))
         for it in members

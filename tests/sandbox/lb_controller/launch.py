@@ -1,4 +1,4 @@
-"""Starts the stand-in or a real controller in a sandbox, with the same flags and webhook."""
+"""Starts the AWS Load Balancer Controller or its stand-in, with the same flags and webhook."""
 
 import os
 import sys
@@ -17,7 +17,8 @@ NAME = "lb-controller"
 VARIABLE = "LBSTEWARD_TEST_LBC"
 PACKAGE = Path(__file__).parent
 STAND_IN = (sys.executable, "-m", "sandbox.lb_controller")
-# Older releases ignore AWS_ENDPOINT_URL, so every API that they have a client for is named.
+# Some releases of the real controller ignore AWS_ENDPOINT_URL, so the endpoint of every API that
+# they call is overridden with a flag.
 AWS_APIS = (
     "acm",
     "ec2",
@@ -38,7 +39,11 @@ class Controller:
 
     @classmethod
     def from_environment(cls) -> "Controller":
-        """Call this before the sandbox starts: it drops the variable."""
+        """Choose the controller from LBSTEWARD_TEST_LBC.
+
+        Call this before the sandbox starts, because the sandbox removes that variable from the
+        environment.
+        """
         if not (path := os.environ.get(VARIABLE)):
             return cls(None)
         binary = Path(path).resolve()
@@ -50,9 +55,9 @@ class Controller:
         return cls(binary)
 
     def start(self, sandbox: Sandbox) -> Callable[[], None]:
-        """Return once the API server calls the controller's webhook.
+        """Start the controller, and return once the API server calls its webhook.
 
-        The result restarts the controller with one more default tag, `company=theirs`.
+        The returned function restarts the controller with one more default tag, `company=theirs`.
         """
         if not sandbox.network:
             raise SandboxError("--lb-controller needs --cloud aws")
@@ -108,7 +113,8 @@ def _start_real(sandbox: Sandbox, binary: Path, flags: list[str]) -> None:
         "--enable-shield=false",
         "--enable-waf=false",
         "--enable-wafv2=false",
-        # Both off. The webhook has no such flag, and listens on every interface.
+        # 0 disables these two servers. The webhook has no such flag, and listens on every
+        # interface.
         "--metrics-bind-addr=0",
         "--health-probe-bind-addr=0",
     ]

@@ -1,4 +1,4 @@
-"""What the controller is to build, as a value, and that value for a Service. Touches nothing."""
+"""Defines the model (a load balancer's desired state), and builds it for a Service. No I/O."""
 
 import re
 from dataclasses import dataclass, field
@@ -13,7 +13,8 @@ INTERNET_FACING = "internet-facing"
 MAX_NAME_LENGTH = 32
 EVERYONE = ["0.0.0.0/0"]
 SOURCE_RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges"
-# The spellings that Go takes for a boolean. The cloud provider takes any text.
+# The spellings that Go parses as a boolean. The in-tree cloud provider, unlike this controller,
+# accepts any text.
 TRUE = ("1", "t", "T", "true", "TRUE", "True")
 FALSE = ("0", "f", "F", "false", "FALSE", "False")
 
@@ -21,7 +22,7 @@ Tags = dict[str, str]
 
 
 class ModelError(Exception):
-    """An object asks for something that cannot be built. The messages are the controller's."""
+    """An object asks for something that cannot be built. The messages are the real controller's."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Settings:
 @dataclass(frozen=True)
 class TargetGroup:
     resource: str
-    """What the controller knows it by within its stack."""
+    """The ID in the target group's `/resource` ownership tag."""
     name: str
     protocol: str
     target_type: str
@@ -49,9 +50,9 @@ class Rule:
     hosts: list[str]
     paths: list[str]
     groups: list[TargetGroup | str]
-    """A string is the ARN of someone else's group, which the controller never tags.
+    """The target groups to forward to. A rule without any gives a fixed response.
 
-    A rule without any group gives a fixed response.
+    A string is the ARN of a group that the controller did not create, and never tags.
     """
     tags: Tags
 
@@ -64,10 +65,10 @@ class Listener:
     sources: list[str]
     """The CIDRs that the security group admits to its port."""
     group: TargetGroup | None = None
-    """Where it forwards what no rule takes. Without one it answers 404."""
+    """The target group for traffic that matches no rule. Without one, the response is 404."""
     rules: list[Rule] = field(default_factory=list)
     resource: str | None = None
-    """What the controller knows it by within its stack, if not by its port."""
+    """The ID in the listener's `/resource` ownership tag. Defaults to the port."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,7 @@ def check_name(name: str) -> None:
 
 
 def check_deletion(attributes: Tags, kind: str, name: str) -> None:
-    """The controller never deletes a load balancer whose object asks for protection."""
+    """Fail if the attributes enable deletion protection, as the real controller does."""
     if attributes.get("deletion_protection.enabled") in TRUE:
         raise ModelError(f"deletion_protection is enabled, cannot delete the {kind}: {name}")
 

@@ -1,4 +1,4 @@
-"""The inbound rules of a load balancer's own security group."""
+"""Keeps the inbound rules of a load balancer's own security group in sync with its listeners."""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""Where EKS Auto Mode, which AWS built from this controller, differs from it."""
+"""Lists the differences between the AWS Load Balancer Controller and EKS Auto Mode.
+
+AWS derived Auto Mode from that controller, so one stand-in can imitate both.
+"""
 
 from dataclasses import dataclass
 
@@ -9,16 +12,16 @@ class Product:
     finalizer: str
     cluster_mark: str
     service_marks: str
-    """What stands before `/stack` and `/resource` in the tags of a Service's resources."""
+    """The prefix of the `/stack` and `/resource` ownership tags on a Service's resources."""
     ingress_marks: str
     ingress_controller: str
     class_parameters: tuple[str, str]
     """The API group and version of its IngressClassParams."""
     default_target_type: str
     reads_legacy_annotations: bool
-    """`-type` and `-internal`, which the cloud provider knew first."""
+    """Whether it reads the `-type` and `-internal` annotations of the in-tree cloud provider."""
     reads_membership_annotations: bool
-    """Those that name an Ingress's class and its group."""
+    """Whether it reads the annotations that set an Ingress's class and group."""
 
 
 CONTROLLER = Product(

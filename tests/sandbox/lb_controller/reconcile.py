@@ -1,4 +1,7 @@
-"""One pass over one Service, and what it leaves in Kubernetes: finalizer, status and Events."""
+"""Reconciles Services as the AWS Load Balancer Controller does.
+
+It deploys each Service's NLB, and writes the Service's finalizer, status and Events.
+"""
 
 from lightkube import Client
 from lightkube.resources import core_v1
@@ -21,7 +24,10 @@ class Reconciler:
         self._events = Recorder(kubernetes, "v1", "Service")
 
     def run(self) -> None:
-        """Nothing that happens in AWS or in a Service's status wakes it, and nothing periodic."""
+        """Reconcile a Service when its spec or annotations change, or when it is being deleted.
+
+        Changes in AWS or in the Service's status trigger nothing, and there is no periodic resync.
+        """
         control_loop.run(
             self._kubernetes,
             core_v1.Service,
@@ -58,11 +64,13 @@ class Reconciler:
         with self._events.deploying([service.resource]):
             (dns_name,) = self._deployer.deploy(stack, wanted, self._instances())
         ports = [{"port": it.port, "protocol": it.protocol} for it in wanted.listeners]
-        # The API server refuses this unless the type is LoadBalancer, and the pass is tried again.
+        # The API server rejects this status unless the Service's type is LoadBalancer. The
+        # reconcile then fails and is retried.
         self._set_ingress(service, [{"hostname": dns_name.lower(), "ports": ports}])
         self._events.succeeded(service.resource)
 
     def _let_go(self, service: Service, stack: Stack) -> None:
+        """Delete the Service's load balancer, clear its status and remove the finalizer."""
         with self._events.building([service.resource]):
             attributes = model.parse_tags(service.setting("attributes") or "")
             model.check_deletion(attributes, "service", service.name)

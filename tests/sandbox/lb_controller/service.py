@@ -1,4 +1,4 @@
-"""A Service as the controller reads it, and whether the controller takes it for its own."""
+"""Reads a Service as the AWS Load Balancer Controller does, and decides whether to serve it."""
 
 from typing import Any
 

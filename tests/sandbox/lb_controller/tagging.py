@@ -1,8 +1,10 @@
-"""How the controller reads and writes tags: through a cache, and removing all that is not its own.
+"""Reads and writes tags as the AWS Load Balancer Controller does.
 
-An ELB resource's tags are cached at the first read, which is not its creation. They are dropped
-after 20 minutes, or when the controller writes that resource's tags. Until then it is blind to
-what others do to them. A security group's tags are read afresh each time.
+The controller removes every tag that is not in its model, except for a few spared keys.
+
+An ELB resource's tags are cached when they are first read, not when the resource is created. The
+cache entry is dropped after 20 minutes, or when the controller writes that resource's tags. Until
+then, the controller does not see changes that others make. A security group's tags are not cached.
 """
 
 from collections.abc import Iterable
@@ -14,7 +16,8 @@ from sandbox.lb_controller.model import Settings, Tags
 
 CACHE_SECONDS = 20 * 60
 MAX_RESOURCES_PER_READ = 20
-# Marks of the controller's first releases. It spares them on everything but listeners and rules.
+# The ownership tags of the real controller's early releases. The controller leaves these keys
+# alone, except on listeners and rules.
 LEGACY_KEYS = (
     "ingress.k8s.aws/cluster",
     "kubernetes.io/cluster-name",

@@ -1,4 +1,7 @@
-"""The webhook that claims every new LoadBalancer Service that names no class."""
+"""Imitates the AWS Load Balancer Controller's webhook.
+
+It sets the controller's class on every new LoadBalancer Service that has no `loadBalancerClass`.
+"""
 
 import json
 from base64 import b64encode

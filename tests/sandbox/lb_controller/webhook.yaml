@@ -1,4 +1,5 @@
-# As the controller's Helm chart has it, but only for the namespaces that ask by their label.
+# The webhook from the AWS Load Balancer Controller's Helm chart, limited to the namespaces that opt
+# in with a label.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata: {name: aws-load-balancer-webhook}
@@ -15,7 +16,7 @@ webhooks:
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [services], operations: [CREATE]}
 ---
-# Where the sandbox finds out, by a dry run, that the webhook is being called.
+# The sandbox creates a Service here as a dry run, to check that the webhook is being called.
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -1,5 +1,6 @@
 {{- if .Values.webhook.enabled }}
-# Lets other people's LoadBalancer Services and Ingresses be born tagged.
+# Adds tags to LoadBalancer Services and Ingresses that other tools or teams create, so that their
+# load balancers are tagged at creation.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -29,7 +30,7 @@ webhooks:
         expression: has(object.spec.type) && object.spec.type == 'LoadBalancer'
       - name: was-no-load-balancer
         expression: oldObject == null || oldObject.spec.type != 'LoadBalancer'
-    # It must never block a cluster: the controller tags whatever it misses.
+    # A webhook outage must never block the cluster. The operator tags any missed object afterwards.
     failurePolicy: Ignore
     timeoutSeconds: 5
     sideEffects: None

@@ -1,7 +1,8 @@
 {{- if (.Values.workloads.nodes).enabled }}
 {{- $values := .Values.workloads.nodes }}
 {{- $env := default dict $values.env }}
-# Its pods have a name label of their own, so that the operator's Services and budget pass them by.
+# The node metadata controller. Its pods have a different name label from the operator's pods, so
+# that the operator's Services and PodDisruptionBudget do not select them.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -21,7 +22,8 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: lbsteward-nodes
-      # They would be named LBSTEWARD_*, like the flags' variables.
+      # Service links would add variables named LBSTEWARD_*, which could clash with the variables
+      # that set lbsteward's flags.
       enableServiceLinks: false
       nodeSelector:
         {{- mergeOverwrite (dict "kubernetes.io/os" "linux") (default dict $values.nodeSelector) | toYaml | nindent 8 }}
@@ -34,7 +36,7 @@ spec:
       {{- with .Values.image.pullSecrets }}
       imagePullSecrets: {{- toYaml . | nindent 8 }}
       {{- end }}
-      # No runAsUser: OpenShift assigns one, and elsewhere the image's own is not root.
+      # No runAsUser: OpenShift assigns a user ID, and elsewhere the image's non-root user applies.
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}

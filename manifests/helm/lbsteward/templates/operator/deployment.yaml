@@ -20,7 +20,8 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: lbsteward
-      # They would be named LBSTEWARD_*, like the flags' variables.
+      # Service links would add variables named LBSTEWARD_*, which could clash with the variables
+      # that set lbsteward's flags.
       enableServiceLinks: false
       nodeSelector:
         {{- mergeOverwrite (dict "kubernetes.io/os" "linux") (default dict $values.nodeSelector) | toYaml | nindent 8 }}
@@ -33,7 +34,7 @@ spec:
       {{- with .Values.image.pullSecrets }}
       imagePullSecrets: {{- toYaml . | nindent 8 }}
       {{- end }}
-      # No runAsUser: OpenShift assigns one, and elsewhere the image's own is not root.
+      # No runAsUser: OpenShift assigns a user ID, and elsewhere the image's non-root user applies.
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
@@ -60,7 +61,8 @@ spec:
             - {name: LBSTEWARD_METRICS_ADDR, value: ":8080"}
             {{- end }}
             {{- if not (hasKey $env "AWS_SHARED_CREDENTIALS_FILE") }}
-            # Without the Secret there is no such file, and the SDK goes on to its other sources.
+            # The Secret lbsteward-aws provides this file. If the Secret does not exist, the AWS SDK
+            # falls back to its other credential sources.
             - {name: AWS_SHARED_CREDENTIALS_FILE, value: /etc/lbsteward/aws/credentials}
             {{- end }}
             {{- if and .Values.webhook.enabled (not (hasKey $env "LBSTEWARD_WEBHOOK_ADDR")) }}

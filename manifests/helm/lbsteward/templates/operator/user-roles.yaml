@@ -10,7 +10,8 @@ rules:
     resources: [exposurepolicies, ingresscontrollers, nodemetadata, tagpolicies]
     verbs: [get, list, watch]
 ---
-# A policy binds the teams and a NodeMetadata changes Nodes, so only cluster admins write them.
+# Namespace editors may write only IngressControllers. Policies restrict what teams can do, and a
+# NodeMetadata changes Nodes, so those kinds are left to cluster admins.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
