@@ -1,4 +1,6 @@
-//! The IngressController that adopts a Service, tried out with the operator's own plan.
+//! Generates the IngressController that adopts an existing Service, for `lbsteward import service`.
+//! It then plans that IngressController as the operator would, to report what applying it would
+//! change.
 
 use std::sync::Arc;
 
@@ -20,25 +22,29 @@ use crate::{
     tags,
 };
 
+/// A generated IngressController, with notes and warnings for the user.
 pub struct Adoption {
     pub controller: IngressController,
     pub notes: Vec<String>,
-    /// What applying it would change, beyond lbsteward's own marks.
+    /// What applying the IngressController would change, apart from lbsteward's own label and
+    /// ledger annotation.
     pub differences: Vec<String>,
 }
 
 impl Snapshot {
+    /// Returns the IngressController that adopts the Service, or why the Service cannot be adopted.
     pub fn adoption(
         &self,
         service: &Arc<Service>,
         readings: &Readings,
     ) -> Result<Adoption, String> {
         let name = service.name_any();
-        // One that only adds to the Service can go on to adopt it.
+        // An IngressController that refers to the Service by `existingService` can be turned into
+        // one that adopts the Service.
         let guest = self.controller_of(service);
         if let Some(holder) = guest.filter(|it| it.spec.existing_service.is_none()) {
             return Err(format!(
-                "IngressController {} has Service {name} already",
+                "IngressController {} already manages Service {name}",
                 holder.name_any()
             ));
         }
@@ -69,16 +75,17 @@ impl Snapshot {
             controller.metadata.name.clone_from(&guest.metadata.name);
             (controller.metadata.labels).clone_from(&guest.metadata.labels);
             notes.push(format!(
-                "this takes the place of IngressController {}, whose spec.existingService has to go",
+                "this takes the place of IngressController {}, whose spec.existingService must be removed",
                 guest.name_any()
             ));
         }
         notes.extend(unread.map(|why| {
-            format!("the operator adopts it only once it has read its load balancer: {why}")
+            format!("the operator adopts the Service only after reading its load balancer: {why}")
         }));
 
         let mut observed = self.observe(&controller, readings);
-        // So that the plan goes ahead by what the Service declares.
+        // The load balancer was not read. Drop the Service's status, so that the plan uses what the
+        // Service declares and does not wait for a read.
         if read.is_none() {
             observed.services = vec![Arc::new(Service {
                 status: None,
@@ -92,11 +99,14 @@ impl Snapshot {
                 .map(|it| it.message.clone())
                 .unwrap_or_default());
         };
-        let changed = differences(&unmarked(&with_kept), &unmarked(planned));
+        let changed = differences(
+            &without_bookkeeping(&with_kept),
+            &without_bookkeeping(planned),
+        );
         let changed = (!changed.is_empty()).then(|| {
             format!("applying it would change the Service's {changed}; lbsteward diff shows how")
         });
-        let retagged = found.and_then(|it| retagged(planned, it));
+        let tag_change_warning = found.and_then(|it| tag_change_warning(planned, it));
         let pending = plan
             .pending
             .map(|it| format!("it would await approval of {}", it.changes.join(", ")));
@@ -106,7 +116,7 @@ impl Snapshot {
             notes,
             differences: changed
                 .into_iter()
-                .chain(retagged)
+                .chain(tag_change_warning)
                 .chain(pending)
                 .chain(hand_set.losses)
                 .collect(),
@@ -116,23 +126,27 @@ impl Snapshot {
 
 /// What to tell the user about the tags that were set by hand.
 #[derive(Default)]
-struct HandSet {
+struct HandSetTags {
     note: Option<String>,
+    /// One warning for each tag that adoption would or might remove or overwrite.
     losses: Vec<String>,
 }
 
-/// Adoption wakes the Service's controller. If that one removes the tags that the annotation lacks, they
-/// are added to the annotation of `service`, from which `spec.tags` is made.
+/// Adds the tags that were set by hand in the cloud to the tags annotation of `service`, from which
+/// `spec.tags` is generated.
+///
+/// Adoption edits the Service, which makes its controller reconcile it. A controller that manages
+/// all tags itself would then remove every tag that the annotation does not list.
 fn keep_hand_set(
     service: &mut Service,
     platform: PlatformSetup,
     found: Option<&LoadBalancer>,
-) -> HandSet {
+) -> HandSetTags {
     let Some((found, tagging)) = found.zip(platform.profile().service_tagging(service)) else {
-        return HandSet::default();
+        return HandSetTags::default();
     };
     let (Some(delegate), Some(itself)) = (found.delegate(), found.resources.first()) else {
-        return HandSet::default();
+        return HandSetTags::default();
     };
     let ledger = Ledger::of(service).unwrap_or_default();
     let listed = requested(&service.clone().into(), platform);
@@ -178,11 +192,12 @@ fn keep_hand_set(
             quoted(kept.keys())
         )
     });
-    HandSet { note, losses }
+    HandSetTags { note, losses }
 }
 
-/// An annotation can say otherwise than a load balancer that was tagged only at its creation.
-fn retagged(planned: &Service, found: &LoadBalancer) -> Option<String> {
+/// Returns a warning if adoption would change tags on the load balancer. This can happen if the
+/// controller tags a load balancer only at creation, and the annotation has changed since.
+fn tag_change_warning(planned: &Service, found: &LoadBalancer) -> Option<String> {
     let real = &found.resources.first()?.tags;
     let mut wanted = tags::values(&Ledger::of(planned).ok()?.tags);
     wanted.retain(|key, value| real.get(key) != Some(value));
@@ -195,7 +210,8 @@ fn retagged(planned: &Service, found: &LoadBalancer) -> Option<String> {
     })
 }
 
-fn unmarked(service: &Service) -> Service {
+/// Returns the Service without lbsteward's ledger annotation and owner label.
+fn without_bookkeeping(service: &Service) -> Service {
     let mut service = service.clone();
     service.annotations_mut().remove(LEDGER);
     service.labels_mut().remove(OWNER_LABEL);

@@ -1,4 +1,5 @@
-//! Judges manifests by what they declare, and by what the operator would add to them.
+//! Evaluates manifests offline, for `lbsteward check`. Each object is checked as it would be after
+//! the operator has added its tags and annotations.
 
 use std::sync::Arc;
 
@@ -18,14 +19,16 @@ use crate::{
     subject::Title,
 };
 
-/// The JSON of `check`, which is a public contract.
+/// The result for one object. This is the JSON output of `lbsteward check`, which is a public
+/// contract.
 #[derive(Debug, Clone, Serialize)]
 pub struct CheckResult {
     #[serde(flatten)]
     pub object: Title,
-    /// The file that defines the object. It is `None` for stdin and for the output of a kustomization.
+    /// The file that defines the object. This is `None` for stdin and for the output of a
+    /// kustomization.
     pub file: Option<String>,
-    /// The line of its first violation in that file, counted from 1.
+    /// The line in `file` of the object's first violation, counted from 1.
     pub line: Option<usize>,
     pub result: Judgement,
     pub violations: Vec<Problem>,
@@ -33,12 +36,13 @@ pub struct CheckResult {
     pub exceptions: Vec<Exemption>,
 }
 
+/// A violation, or a check that could not be completed, with its position in the manifest.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Problem {
     pub policy: Option<PolicyId>,
     pub reason: Reason,
     pub message: String,
-    /// The line of the field at fault in the entry's file.
+    /// The line of the offending field in [`CheckResult::file`].
     pub line: Option<usize>,
 }
 
@@ -49,8 +53,9 @@ impl Snapshot {
         for controller in self.controllers().map(|it| it.without_adoption()) {
             let observed = self.observe(&controller, &unread);
             let plan = plan(&controller, &self.cluster, &observed);
-            // Someone else's Service has an entry of its own if it is among the manifests. Otherwise only the
-            // spec that names it can be judged.
+            // With `existingService`, the Service gets its own entry if it is among the manifests.
+            // The IngressController gets an entry only if the Service is absent and the spec is not
+            // admitted.
             let is_its = |it: &Arc<Service>| {
                 self.controller_of(it)
                     .is_some_and(|it| it.metadata == controller.metadata)
@@ -70,10 +75,12 @@ impl Snapshot {
     fn checked(&self, object: Title, plan: &Plan) -> CheckResult {
         let compliance = judge_declared(&self.cluster, plan);
         let (mut findings, mut previewed) = (compliance.findings, compliance.previewed);
-        // A policy in `mode: Audit` fails a check too, but the tags that it would add meet no other policy's rules.
+        // Violations of a policy in `mode: Audit` also fail the check. The tags that such a policy
+        // would add do not count towards the requirements of other policies.
         previewed.retain(|it| it.reason != Reason::WouldChange && !findings.contains(it));
         findings.append(&mut previewed);
-        // A refused spec cannot be judged any further, and that goes without saying.
+        // A refused spec cannot be evaluated further, so unknown findings would only repeat the
+        // refusal.
         findings.retain(|it| plan.admitted.is_true() || it.outcome != Outcome::Unknown);
         CheckResult::new(object, findings)
     }
@@ -99,8 +106,9 @@ impl CheckResult {
         }
     }
 
-    /// Makes the result unknown, because something changes the object before it is applied. That change may
-    /// also mend a violation, so none is certain any longer.
+    /// Makes the result unknown, because something such as a kustomization changes the object
+    /// before it is applied. The change may also fix a violation, so all violations become unknown
+    /// too.
     pub fn cast_doubt(&mut self, why: String, remedy: &str) {
         let mut findings = std::mem::take(&mut self.findings);
         for finding in findings.iter_mut().filter(|it| it.fails()) {

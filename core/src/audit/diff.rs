@@ -1,4 +1,6 @@
-//! What applying some objects would change: the operator's own plan, held against the cloud.
+//! Works out what applying some policies or IngressControllers would change, for `lbsteward diff`.
+//! It computes the operator's plan (the writes that an object needs) with and without those
+//! objects. It then compares the new plan with the live objects and with the tags in the cloud.
 
 use std::{collections::BTreeSet, fmt::Display};
 
@@ -29,22 +31,26 @@ use crate::{
     tags::Source,
 };
 
-/// The JSON of `diff`, which is a public contract.
+/// One change to one object. This is the JSON output of `lbsteward diff`, which is a public
+/// contract.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Difference {
     #[serde(flatten)]
     pub object: Title,
     pub field: Field,
-    /// For one attribute of a list, it is the annotation's key, `#` and the attribute's name.
+    /// The key or name of what changes. For one attribute inside an annotation, this is
+    /// `ANNOTATION#ATTRIBUTE`.
     pub key: String,
     pub from: Option<String>,
     pub to: Option<String>,
-    /// Where the new value is declared; `None` for a tag or a policy's annotation that goes, or goes back to its owner's value.
+    /// Where the new value is declared. This is `None` if a tag or a policy's annotation is
+    /// removed, or is restored to the value that the object's owner had set.
     pub source: Option<String>,
-    /// For a tag, what it is written to.
+    /// The cloud resources that a tag is written to. This is empty for other changes.
     pub resources: Vec<String>,
 }
 
+/// The kind of thing that a [`Difference`] changes.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -59,12 +65,14 @@ pub enum Field {
     Replacement,
 }
 
+/// Everything that applying the objects would change.
 #[derive(Debug, Default)]
 pub struct Preview {
     pub changes: Vec<Difference>,
-    /// New violations and refusals, exceptions, what is opened, and what could not be read or judged.
+    /// Notes on new violations, refused specs, exceptions, newly opened ports and sources, and
+    /// anything that could not be read or evaluated.
     pub notes: Vec<(Judgement, String)>,
-    /// A load balancer could not be read, so `changes` may lack some.
+    /// Whether a load balancer could not be read, so that `changes` may be incomplete.
     pub is_incomplete: bool,
 }
 
@@ -75,21 +83,23 @@ pub struct Applied {
     pub controllers: BTreeSet<Title>,
 }
 
-/// One object's share of a [`Preview`].
-struct Entry<'a> {
+/// Adds the changes and notes for one object to a [`Preview`].
+struct ObjectPreview<'a> {
     preview: &'a mut Preview,
     object: Title,
     platform: PlatformSetup,
 }
 
 impl Plan {
+    /// Returns the effect of the TagPolicies on the object's annotations.
     pub(super) fn by_policy(&self) -> Option<&AnnotationFacts> {
         self.subject.declared.as_ref().map(|it| &it.by_policy)
     }
 }
 
 impl Snapshot {
-    /// `self` has the objects applied, and `before` does not.
+    /// Returns what applying the objects would change. `self` is the snapshot with the objects
+    /// applied, and `before` is the snapshot without them.
     pub fn preview(&self, before: &Self, applied: &Applied, readings: &Readings) -> Preview {
         let (mut preview, platform) = (Preview::default(), self.cluster.platform);
         let mut compare = |old: Option<&Plan>, new: &Plan, live: Option<&Frontend>, is_paused| {
@@ -103,7 +113,7 @@ impl Snapshot {
             {
                 return;
             }
-            let mut entry = Entry {
+            let mut entry = ObjectPreview {
                 preview: &mut preview,
                 object: is.object.clone(),
                 platform,
@@ -138,22 +148,24 @@ impl Snapshot {
                 compare(Some(&old.plan), &new.plan, Some(&new.live), false);
             }
         }
-        // A live load balancer and the spec for it can have the same finding.
+        // Remove duplicates: a live load balancer and its spec can produce the same finding.
         let mut seen = BTreeSet::new();
         preview.notes.retain(|it| seen.insert(it.clone()));
         preview
     }
 }
 
-impl Entry<'_> {
+impl ObjectPreview<'_> {
     fn note(&mut self, result: Judgement, note: impl Display) {
         self.preview
             .notes
             .push((result, format!("{}: {note}", self.object)));
     }
 
+    /// Adds notes on how the policy findings change from `was` to `is`.
     fn verdicts(&mut self, was: &Compliance, is: &Compliance, held: &[HeldAnnotation]) {
-        // With its tags retained, nothing else would show a mistyped selector or a dropped label.
+        // The policy's tags are retained, so only this note reveals a mistyped selector or a
+        // removed label.
         for policy in was.matched.iter().filter(|it| !is.matched.contains(it)) {
             self.note(Compliant, format!("{policy} no longer selects it"));
         }
@@ -165,7 +177,8 @@ impl Entry<'_> {
         for new in &violations {
             self.note(Violation, format!("{}: {}", new.reason, new.sentence()));
         }
-        // An annotation that was held back before is no new violation, but it is still missing from the changes.
+        // An annotation that was already held back is not a new violation. It still gets a note, to
+        // explain why it is missing from the changes.
         for HeldAnnotation { slot, verdict, .. } in held {
             let is_it = |it: &&Finding| {
                 it.reason == verdict.reason && it.key.as_deref() == Some(slot.as_ref())
@@ -177,7 +190,8 @@ impl Entry<'_> {
                 );
             }
         }
-        // What a TagPolicy cannot judge yet is either a tag that the change writes, or a failure to read.
+        // Only ExposurePolicies get a note here. An unknown result of a TagPolicy is either a tag
+        // that this change writes, or a failed read, and both are reported elsewhere.
         for new in is.of_policies(Outcome::Unknown).filter(is_new) {
             let policy = new.policy.as_ref();
             if let Some(policy) = policy.filter(|it| it.kind == PolicyKind::ExposurePolicy) {
@@ -196,12 +210,14 @@ impl Entry<'_> {
         }
     }
 
-    /// Names the ports and the sources that are new, also those that wait for a replacement or are held back.
+    /// Adds a note for each newly allowed port and source. This includes those that wait for a
+    /// replacement or are held back.
     fn opened(&mut self, plan: &Plan, live: Option<&Frontend>) {
         let (Some(next), profile) = (&plan.active, self.platform.profile()) else {
             return;
         };
-        // The facts about what a spec asks for follow those about the live Service, under the same name.
+        // `scopes` may have two entries with this Service's name. The entry for the live Service
+        // comes first, and the entry for what the spec asks for comes second.
         let mut same =
             plan.subject.scopes.iter().filter(|it| {
                 it.further.is_none() && it.service_name.as_deref() == Some(next.name())
@@ -215,7 +231,10 @@ impl Entry<'_> {
             let all = BTreeSet::from_iter(listeners.flat_map(|it| it.sources.clients()));
             let note = match excess.sources {
                 None => format!("it opens port {port} to {}", some_of(all)),
-                Some(added) => format!("it also lets in {} on port {port}", some_of(added)),
+                Some(added) => format!(
+                    "it also admits traffic from {} on port {port}",
+                    some_of(added)
+                ),
             };
             self.note(Compliant, note);
         }
@@ -239,11 +258,13 @@ impl Entry<'_> {
         })
     }
 
+    /// Adds the changes that the plan makes to tags, annotations, labels and the Service's spec.
     fn plan(&mut self, plan: &Plan, live: Option<&Frontend>, readings: &Readings) {
         let (Some(mut next), platform) = (plan.active.clone(), self.platform) else {
             return;
         };
-        // A tag that only waits for its turn in a group does arrive.
+        // The Ingresses of a group get a tag change one after another. A tag that is withheld only
+        // for that reason is written later, so show it as a change.
         let mut withheld = withheld_tags(next.annotations());
         if !withheld.is_empty() {
             withheld.retain(|key, _| !plan.subject.cloud.waiting.contains(key));
@@ -269,7 +290,7 @@ impl Entry<'_> {
             _ => self.declared_tags(&declared, &requested(&next, platform), ledger),
         }
         if let Some((live, found)) = live.zip(reading.and_then(Reading::found))
-            && plan.writes.iter().any(|it| wakes_controller(live, it))
+            && plan.writes.iter().any(|it| triggers_reconcile(live, it))
         {
             let mut listed = declared;
             listed.extend(listed_by_stack(live, platform));
@@ -286,7 +307,7 @@ impl Entry<'_> {
             }
             (_, None) => {}
         }
-        // These include the changes that wait for their turn in a group.
+        // These include the changes that wait for other Ingresses of the group to be updated first.
         for it in plan.by_policy().iter().flat_map(|it| &it.changes) {
             self.push(
                 Field::Annotation,
@@ -309,7 +330,8 @@ impl Entry<'_> {
         }
     }
 
-    /// What the controller removes once an edit wakes it. `listed` is what it is asked for before that edit.
+    /// Adds the tags that the load balancer's controller removes when an edit makes it reconcile
+    /// the object. `listed` holds the tags that the controller is asked to set before that edit.
     fn stripped_tags(&mut self, found: &LoadBalancer, listed: &StringMap, ledger: &Ledger) {
         let Some(delegate) = found.delegate() else {
             return;
@@ -333,7 +355,7 @@ impl Entry<'_> {
                     self.push(Field::Tag, key, Some(tag.value), None).resources =
                         tag.holders.iter().map(ToString::to_string).collect();
                     format!(
-                        "tag {key:?} was set by hand, and {name} will remove it once this edit wakes it; declare it to keep it"
+                        "tag {key:?} was set by hand, and {name} will remove it when it reconciles this edit; declare the tag to keep it"
                     )
                 }
             };
@@ -341,7 +363,8 @@ impl Entry<'_> {
         }
     }
 
-    /// One change for each key, from the value on the first resource that differs.
+    /// Adds one change for each tag that differs in the cloud. The old value is taken from the
+    /// first resource that differs.
     fn cloud_tags(&mut self, found: &LoadBalancer, expected: &ExpectedTags, ledger: &Ledger) {
         if let Some(why) = found.why_unwritten() {
             return self.note(Compliant, why);
@@ -375,7 +398,8 @@ impl Entry<'_> {
             let Some((first, diff)) = differing.first() else {
                 continue;
             };
-            // Such a controller removes a value that was once set by hand, and does not give it back.
+            // A controller that manages all tags itself removes a tag that the annotation no longer
+            // lists. A value that was originally set by hand is therefore not restored.
             let is_stripped = found.delegate_of(first).is_some()
                 && !expected.tags.contains_key(&key)
                 && !expected.annotated.contains_key(&key)
@@ -387,7 +411,7 @@ impl Entry<'_> {
         }
     }
 
-    /// Where there is no load balancer to read.
+    /// Adds the changes to the declared tags. This is used when there is no load balancer to read.
     fn declared_tags(&mut self, before: &StringMap, after: &StringMap, ledger: &Ledger) {
         for key in Diff::between(before, after, before.keys()).keys() {
             self.push(Field::Tag, key, before.get(key), after.get(key))
@@ -395,7 +419,8 @@ impl Entry<'_> {
         }
     }
 
-    /// Adds the changes that come from the spec. Those of `by_policy` are left out.
+    /// Adds the changes to the Service that come from the IngressController's spec. The changes in
+    /// `by_policy` are left out.
     fn service(&mut self, live: &Service, next: &Service, by_policy: Option<&AnnotationFacts>) {
         let [old, new] = [live, next].map(|it| match by_policy {
             Some(facts) => facts.applied_to(it.annotations()),
@@ -416,8 +441,9 @@ impl Entry<'_> {
     }
 }
 
-/// A controller syncs an object after any change of its annotations or its spec.
-fn wakes_controller(live: &Frontend, write: &Write) -> bool {
+/// Whether the write makes the load balancer's controller reconcile the object. Any change to the
+/// object's annotations or spec does.
+fn triggers_reconcile(live: &Frontend, write: &Write) -> bool {
     let changes_spec =
         matches!(write, Write::Service(Step::Update { live, next }) if live.spec != next.spec);
     let next = write.metadata();

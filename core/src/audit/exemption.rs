@@ -1,4 +1,5 @@
-//! The exceptions that apply to one object, as reports show them. Their JSON is a public contract.
+//! Lists the ExposurePolicy exceptions that apply to one object, in the form that reports show. The
+//! JSON form of an [`Exemption`] is a public contract.
 
 use std::fmt;
 
@@ -6,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{api::Exception, policy::Finding};
 
+/// An exception that applies to an object, with the name of its policy.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Exemption {
     /// The name of the ExposurePolicy that has the exception.
@@ -15,7 +17,8 @@ pub struct Exemption {
 }
 
 impl Exemption {
-    /// Returns each exception once, although it may cause one finding for the scope and another for the listeners.
+    /// Returns the exceptions in these findings, without duplicates. One exception can cause a
+    /// finding for the scope and another for the listeners.
     pub fn all_in(findings: &[Finding]) -> Vec<Self> {
         let of = |it: &Finding| {
             Some(Self {
@@ -34,7 +37,7 @@ impl Exemption {
 }
 
 impl Exception {
-    /// Returns what the exception is written for, such as `Service mail/smtp on port 25 from 0.0.0.0/0`.
+    /// Describes what the exception covers, such as `Service mail/smtp on port 25 from 0.0.0.0/0`.
     pub fn extent(&self) -> String {
         let namespace = &self.namespace;
         let mut text = match (&self.kind, &self.name) {

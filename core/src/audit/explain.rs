@@ -1,10 +1,11 @@
-//! All that is known of one load balancer: its tags and annotations with their sources, its listeners, and the policies.
+//! Gathers what `lbsteward explain` shows about one load balancer: its tags and annotations with
+//! their sources, its listeners, and which policies apply to it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     exemption::Exemption,
-    judged::Planned,
+    judged::PlannedFrontend,
     row::Row,
     snapshot::{Readings, Snapshot, reading_of},
     unlisted::{Fate, listed_by_stack, unlisted},
@@ -22,37 +23,44 @@ use crate::{
     tags::{self, Source},
 };
 
+/// Everything that `lbsteward explain` shows about one object.
 #[derive(Default)]
 pub struct Explanation {
-    /// `None` where there is no load balancer to judge.
+    /// The audit result. This is `None` if there is no load balancer to evaluate.
     pub row: Option<Row>,
     pub controller: Option<IngressController>,
     pub tags: Vec<TagLine>,
     pub annotations: Vec<AnnotationLine>,
-    /// Each policy, with whether it applies and why.
+    /// Each policy, with a text that explains whether the policy applies.
     pub policies: Vec<(PolicyId, String)>,
-    /// Annotations and labels that are left to an owner who reverts them.
+    /// The annotations and labels that lbsteward has stopped writing, because the object's owner
+    /// keeps reverting them.
     pub yielded: BTreeSet<String>,
-    /// Its controller, if that one removes the tags that it is not asked for.
+    /// The load balancer's controller, if that controller manages all tags itself and removes any
+    /// tag that it was not asked to set.
     pub delegate: Option<Delegate>,
 }
 
+/// One tag, with its desired value and its value in the cloud.
 pub struct TagLine {
     pub key: String,
     pub wanted: Option<String>,
+    /// The value on the load balancer in the cloud.
     pub real: Option<String>,
-    /// `None` for one that nobody here asks for.
+    /// Where the tag comes from. This is `None` for a tag that neither the object nor a policy asks
+    /// for.
     pub source: Option<String>,
-    /// What such a controller does with a tag that this object does not ask for.
+    /// What a controller that manages all tags itself will do with the tag. This is set only if the
+    /// object does not ask for the tag.
     pub fate: Option<Fate>,
 }
 
-/// An annotation that a policy sets, or one attribute of it.
+/// An annotation that a policy sets, or one attribute inside such an annotation.
 pub struct AnnotationLine {
     pub key: String,
-    /// It is `None` for a value that the object's spec contradicts.
+    /// The policy's value. This is `None` if the object's spec contradicts that value.
     pub wanted: Option<String>,
-    /// The value that the object has now.
+    /// The object's current value.
     pub present: Option<String>,
     pub source: String,
     pub is_held_back: bool,
@@ -64,7 +72,8 @@ fn annotation_lines(plan: &Plan, live: &Frontend) -> Vec<AnnotationLine> {
         .held
         .iter()
         .map(|it| (&it.slot, (None, it.source.to_string())));
-    // The ledger also has the values that stay because their removal is held back.
+    // Include what the ledger (the record of what lbsteward wrote) lists, because some values stay
+    // only because their removal is held back.
     let values = (plan.ledger.policy_annotations.written.iter()).chain(&facts.sources);
     let values = values.map(|(slot, it)| (slot, (Some(it.value.clone()), it.origin())));
     let lines = BTreeMap::from_iter(held.chain(values)).into_iter();
@@ -80,13 +89,14 @@ fn annotation_lines(plan: &Plan, live: &Frontend) -> Vec<AnnotationLine> {
 }
 
 impl Snapshot {
-    /// Returns the object that has the load balancer of an IngressController, a Service, an Ingress or a Gateway.
+    /// Returns the Service, Ingress or Gateway that has the load balancer of `object`. For an
+    /// IngressController with several Services, the Service in its status is preferred.
     pub fn frontend_of(&self, object: &Title) -> Option<Frontend> {
-        let is_it = |it: &Planned| {
+        let is_it = |it: &PlannedFrontend| {
             let itself = Title::of(Some(it.live.kind()), it.live.meta());
             [&itself, it.plan.identity.title()].contains(&object)
         };
-        let serves = |it: &Planned| {
+        let serves = |it: &PlannedFrontend| {
             it.controller.and_then(|it| it.reported_service()) == Some(it.live.name())
         };
         let unread = Readings::new();
@@ -97,6 +107,7 @@ impl Snapshot {
         found.map(|it| it.live)
     }
 
+    /// Explains the load balancer of a Service, Ingress or Gateway.
     pub fn explain(&self, frontend: &Frontend, readings: &Readings) -> Explanation {
         let planned = match frontend {
             Frontend::Service(service) => Some(self.service_plan(service, readings)),
@@ -110,7 +121,8 @@ impl Snapshot {
             .unwrap_or_default()
     }
 
-    /// This is for an IngressController that has no Service.
+    /// Explains an IngressController that has no Service. Returns `None` if the IngressController
+    /// does not exist.
     pub fn explain_controller(&self, object: &Title) -> Option<Explanation> {
         let controller = self
             .controllers()
@@ -123,8 +135,8 @@ impl Snapshot {
         })
     }
 
-    fn explain_planned(&self, planned: &Planned, readings: &Readings) -> Explanation {
-        let Planned { live, plan, .. } = planned;
+    fn explain_planned(&self, planned: &PlannedFrontend, readings: &Readings) -> Explanation {
+        let PlannedFrontend { live, plan, .. } = planned;
         let (controller, platform) = (planned.controller, self.cluster.platform);
         let (row, ledger) = (self.row(planned, readings), &plan.ledger);
         let mut wanted = requested(plan.active.as_ref().unwrap_or(live), platform);
@@ -155,7 +167,7 @@ impl Snapshot {
                 None if ledger.removing.contains(key.as_str()) => Some("being removed".into()),
                 None if wanted.contains_key(key) => Some("its own annotation".into()),
                 None if ledger.existing.in_cloud.contains_key(key) => Some("the cloud".into()),
-                None => unmet.contains(key).then(|| "required; none sets it".into()),
+                None => unmet.contains(key).then(|| "required, but not set".into()),
             };
             TagLine {
                 key: key.clone(),
@@ -183,7 +195,7 @@ impl Snapshot {
         }
     }
 
-    /// Says for each policy whether it applies, and why not.
+    /// Returns, for each policy, a text that states that the policy applies, or why it does not.
     fn coverage(&self, identity: &Identity, exemptions: &[Exemption]) -> Vec<(PolicyId, String)> {
         let policies = &self.cluster.policies;
         let exposure = policies.exposure.iter().map(|policy| {
@@ -206,10 +218,10 @@ impl Snapshot {
         });
         let tags = policies.tags.iter().map(|policy| {
             let reach = identity.objects().flat_map(|it| policy.reach(it)).max();
-            let why_not = || policy.why_not(&identity.object).unwrap_or("this is no load balancer".to_owned());
+            let why_not = || policy.why_not(&identity.object).unwrap_or("this object is not a load balancer".to_owned());
             let applies = reach.ok_or_else(why_not).map(|reach| match reach {
                 _ if policy.mode == Mode::Audit => "applies, but writes nothing in mode Audit",
-                Reach::Judges => "applies, but only checks what it requires; its services and kinds let it write nothing here",
+                Reach::Judges => "applies, but only checks what it requires; its spec.services and spec.kinds do not let it write to this object",
                 Reach::Writes => "applies",
             });
             (&policy.header, applies.map(str::to_owned))
@@ -218,7 +230,10 @@ impl Snapshot {
             let line = match (applies, &header.problem) {
                 (Err(why), _) => format!("does not apply: {why}"),
                 (Ok(applies), Some(problem)) => {
-                    format!("{applies}; a part of it is broken: {}", problem.message)
+                    format!(
+                        "{applies}; the policy is partly broken: {}",
+                        problem.message
+                    )
                 }
                 (Ok(applies), None) => applies,
             };

@@ -1,4 +1,6 @@
-//! Plans and judges each load balancer of a snapshot as the operator would, and turns the result into a row.
+//! Evaluates each load balancer of a snapshot as the operator would, and turns the result into a
+//! row of the audit. The first step is to compute the object's plan: the writes that the operator
+//! would make, and the facts that policies are checked against. No write is made.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -23,21 +25,24 @@ use crate::{
 };
 
 /// One Service, Ingress or Gateway, with the operator's plan for it.
-pub(super) struct Planned<'a> {
+pub(super) struct PlannedFrontend<'a> {
+    /// The object as it is in the snapshot, before any planned write.
     pub live: Frontend,
     pub controller: Option<&'a IngressController>,
     pub plan: Plan,
 }
 
 impl Snapshot {
-    /// Returns a row for each load balancer, those of Services first.
+    /// Returns a row for each load balancer. The rows for Services come first.
     pub fn rows(&self, readings: &Readings) -> Vec<Row> {
         self.planned(readings)
             .map(|it| self.row(&it, readings))
             .collect()
     }
 
-    pub(super) fn planned(&self, readings: &Readings) -> impl Iterator<Item = Planned<'_>> {
+    /// Returns every Service, and then every Ingress and Gateway with its own load balancer, each
+    /// with its plan.
+    pub(super) fn planned(&self, readings: &Readings) -> impl Iterator<Item = PlannedFrontend<'_>> {
         let mut direct = self.direct_plans(readings);
         direct.sort_by_cached_key(|it| (it.live.namespace().to_owned(), it.title()));
         self.services()
@@ -46,10 +51,16 @@ impl Snapshot {
             .chain(direct)
     }
 
-    /// A Service is planned without its siblings, so that each load balancer of a replacement is judged by itself.
-    pub(super) fn service_plan(&self, service: &Arc<Service>, readings: &Readings) -> Planned<'_> {
+    /// Plans one Service. Other Services of the same IngressController are left out, so that the
+    /// old and the new load balancer of a replacement are evaluated separately.
+    pub(super) fn service_plan(
+        &self,
+        service: &Arc<Service>,
+        readings: &Readings,
+    ) -> PlannedFrontend<'_> {
         let live = Frontend::Service(service.clone());
-        // An IngressController has let go of a Service that is being deleted, so that is judged by itself.
+        // An IngressController no longer manages a Service that is being deleted, so such a Service
+        // is evaluated without it.
         let controller = self
             .controller_of(service)
             .filter(|_| !live.is_being_deleted());
@@ -58,7 +69,7 @@ impl Snapshot {
             None => self.observe_other(live.clone()),
         };
         let plan = plan_for(controller, &self.cluster, &observed.with_readings(readings));
-        Planned {
+        PlannedFrontend {
             live,
             controller,
             plan,
@@ -66,7 +77,7 @@ impl Snapshot {
     }
 
     /// Returns the plans for the Ingresses and Gateways that have a load balancer of their own.
-    pub(super) fn direct_plans(&self, readings: &Readings) -> Vec<Planned<'_>> {
+    pub(super) fn direct_plans(&self, readings: &Readings) -> Vec<PlannedFrontend<'_>> {
         let observe = |it: &Frontend| Some(self.observe_other(it.clone()).with_readings(readings));
         let plans = self
             .stacks_in_view()
@@ -75,7 +86,7 @@ impl Snapshot {
             let live = observed
                 .direct
                 .filter(|it| it.direct().is_some_and(|it| self.is_in_view(it)))?;
-            Some(Planned {
+            Some(PlannedFrontend {
                 live,
                 controller: None,
                 plan,
@@ -84,8 +95,8 @@ impl Snapshot {
         in_view.collect()
     }
 
-    fn compliance(&self, planned: &Planned, reading: Option<&Reading>) -> Compliance {
-        let Planned { live, plan, .. } = planned;
+    fn compliance(&self, planned: &PlannedFrontend, reading: Option<&Reading>) -> Compliance {
+        let PlannedFrontend { live, plan, .. } = planned;
         let (frontend, platform) = (plan.active.as_ref().unwrap_or(live), self.cluster.platform);
         let expected = plan.expected(frontend, platform);
         let expected = expected.or_else(|| ExpectedTags::none(live, platform));
@@ -101,8 +112,8 @@ impl Snapshot {
         judge(&self.cluster, plan, &outcome)
     }
 
-    pub(super) fn row(&self, planned: &Planned, readings: &Readings) -> Row {
-        let Planned { live, plan, .. } = planned;
+    pub(super) fn row(&self, planned: &PlannedFrontend, readings: &Readings) -> Row {
+        let PlannedFrontend { live, plan, .. } = planned;
         let reading = reading_of(live.meta(), readings);
         let (compliance, title) = (self.compliance(planned, reading), planned.title());
         let mut findings = compliance.findings;
@@ -135,7 +146,8 @@ impl Snapshot {
                 findings.extend(self.unread(planned, &selection));
             }
         }
-        // An IngressController's plan also has the facts about what its spec asks for, which is no load balancer yet.
+        // An IngressController's plan may also describe the load balancer that its spec asks for.
+        // That load balancer does not exist yet, so leave it out.
         let mut balancers = plan.subject.scopes.clone();
         let mut first = true;
         balancers.retain(|it| it.further.is_some() || std::mem::take(&mut first));
@@ -146,7 +158,8 @@ impl Snapshot {
             let unread = balancers.iter_mut().flat_map(|it| &mut it.access.unread);
             unread.for_each(|it| *it = why.as_str().into());
         }
-        // Narrower ranges may never have been applied, so the declaration shuts nobody out.
+        // The controller reported an error, so the declared source ranges may never have been
+        // applied. Treat listeners that were not read as unknown.
         if let Some(error) = (findings.iter()).find(|it| it.reason == Reason::ProvisioningFailed) {
             for facts in balancers.iter_mut().filter(|it| it.access.read.is_none()) {
                 (facts.access.unread).get_or_insert_with(|| error.message.as_str().into());
@@ -155,8 +168,9 @@ impl Snapshot {
         row.with_findings(findings).with_listeners(balancers.iter())
     }
 
-    /// An audit is about the cloud, so it calls no tag compliant that it has not read.
-    fn unread(&self, planned: &Planned, selection: &Selection) -> Option<Finding> {
+    /// Returns an unknown finding for an object whose load balancer was not read. An audit reports
+    /// on the cloud, so it never calls a tag compliant without reading it.
+    fn unread(&self, planned: &PlannedFrontend, selection: &Selection) -> Option<Finding> {
         let (plan, kind) = (&planned.plan, planned.title().kind);
         let doubt = planned.live.direct().and_then(|it| it.doubt.as_ref());
         if let Some(doubt) = doubt.filter(|_| selection.ids().is_empty()) {
@@ -174,11 +188,16 @@ impl Snapshot {
                 format!("tags cannot be read on platform {platform}"),
             ),
         };
-        let finding = Finding::new(reason, format!("{why}; judged by what the {kind} declares"));
+        let finding = Finding::new(
+            reason,
+            format!("{why}; only what the {kind} declares was checked"),
+        );
         (has_tags || selection.in_force().next().is_some()).then(|| finding.unknown())
     }
 }
 
+/// Adds what was read from the cloud to the row. A note is added for each listener, target group or
+/// other resource whose tags differ from those of the load balancer.
 fn add_reading(row: &mut Row, plan: &Plan, selection: &Selection, found: &LoadBalancer) {
     if let Some((itself, parts)) = found.resources.split_first() {
         let declared = plan.subject.declared.iter().flat_map(|it| it.tags.keys());
@@ -208,8 +227,9 @@ fn add_reading(row: &mut Row, plan: &Plan, selection: &Selection, found: &LoadBa
     }
 }
 
-impl Planned<'_> {
-    /// A row is about a load balancer, so an IngressController's goes by the name of its Service.
+impl PlannedFrontend<'_> {
+    /// Returns the title for the object's row. A row describes one load balancer, so an
+    /// IngressController's row uses the name of the Service.
     pub fn title(&self) -> Title {
         match self.controller {
             Some(_) => Title::of(Some(self.live.kind()), self.live.meta()),

@@ -1,4 +1,6 @@
-//! What the read-only commands say of a cluster or of manifests: `audit`, `exposure`, `check`, `diff`, `explain` and `import`.
+//! Computes the results of the read-only commands `audit`, `exposure`, `check`, `diff`, `explain`
+//! and `import`. The commands work on a [`Snapshot`] of a cluster or of a set of manifests, and use
+//! the operator's own code to plan writes and to evaluate policies.
 
 mod adoption;
 mod check;

@@ -1,6 +1,7 @@
-//! An audit's rows, listener by listener, and which clients can reach each listener.
+//! Splits the rows of an audit into one entry for each listener, and works out which clients can
+//! connect to each. This is what `lbsteward exposure` shows.
 //!
-//! All of this follows from what the JSON of a [`Row`] holds, so it works for a stored audit too.
+//! The code uses only the fields in the JSON of a [`Row`], so it also works on a stored audit.
 
 use std::net::IpAddr;
 
@@ -14,18 +15,19 @@ use crate::{
     site::Site,
 };
 
-/// One listener, or all those of an object that are not known. This is the JSON of `exposure`, a public contract.
+/// One listener and who can connect to it. An entry without a port represents all unknown listeners
+/// of an object. This is the JSON output of `lbsteward exposure`, which is a public contract.
 #[derive(Debug, Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Opening {
-    /// Only the rows of `audit` and `report` name their cluster.
+    /// The cluster's name. Only the `audit` and `report` commands set it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
     pub namespace: String,
     pub kind: String,
     pub name: String,
     pub scope: Option<Scope>,
-    /// `None` stands for the listeners that are not known.
+    /// The listener's port, or `None` in the entry for the unknown listeners.
     pub port: Option<i32>,
     pub protocol: Option<String>,
     pub sources: Vec<String>,
@@ -34,45 +36,50 @@ pub struct Opening {
     pub min_tls: Option<String>,
     pub redirects: bool,
     pub basis: Option<ListenerBasis>,
-    /// It is never `Compliant` while the scope, the port or a source is not known.
+    /// The result of the checks. It is never `Compliant` while the scope, the port or a source is
+    /// unknown.
     pub result: Judgement,
     pub reasons: Vec<Reason>,
     pub load_balancer: Option<String>,
     pub address: Option<String>,
     pub exception: Option<Exception>,
-    /// Why something is not known.
+    /// Why the scope, the port, a source or another value is unknown.
     pub note: Option<String>,
 }
 
-/// Someone who tries to connect. A field that is `None` matches everything.
+/// The source address and destination port of a connection. A field that is `None` matches
+/// everything.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Client {
     pub from: Option<IpAddr>,
     pub port: Option<u16>,
 }
 
-/// Who on the internet can connect to a load balancer that is not internal. The widest comes first.
+/// Who on the internet can connect to a load balancer that is not internal. The variants are
+/// ordered from most to least open.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PublicClients {
     Anyone,
     Unknown,
     Ranges(Vec<IpNet>),
-    /// Its sources are all private.
+    /// All allowed sources are private.
     Nobody,
 }
 
-/// What one entry of `sources` stands for.
+/// The addresses that one entry of `sources` represents.
 #[derive(PartialEq)]
 enum Addresses {
     Range(IpNet),
-    /// The members of a security group, which a rule matches only by their private addresses.
+    /// The members of a security group. A rule matches them only by their private addresses.
     Peers,
-    /// The entry `unknown`, or a name that was not resolved, such as that of a group whose rules were not read.
+    /// The literal entry `unknown`, or a name that was not resolved to addresses, such as a
+    /// security group whose rules were not read.
     Unknown,
 }
 
 impl Row {
-    /// Returns an entry for each listener, and one more if there may be further listeners.
+    /// Returns one entry for each listener. If the object may have unknown listeners, one more
+    /// entry represents them.
     pub fn openings(&self) -> Vec<Opening> {
         let object = Opening {
             cluster: self.origin.cluster.clone(),
@@ -146,20 +153,22 @@ impl Opening {
         })
     }
 
-    /// Returns why it is not certain who can connect, if the scope, the port or a source is not known.
+    /// Returns why it is uncertain who can connect, or `None` if the scope, the port and all
+    /// sources are known.
     pub fn doubt(&self) -> Option<String> {
         let source = self.addresses().find(|it| it.1 == Addresses::Unknown);
         let cause = match source {
             _ if self.port.is_none() => "its listeners are not known".to_owned(),
             Some((name, _)) if name == UNKNOWN => "its sources are not known".to_owned(),
-            Some((name, _)) => format!("the addresses that {name} lets in are not known"),
+            Some((name, _)) => format!("the addresses that {name} allows are not known"),
             None if self.scope.is_none() => "its scope is not known".to_owned(),
             None => return None,
         };
         Some(self.note.clone().unwrap_or(cause))
     }
 
-    /// Returns false only if something that is known keeps the client out.
+    /// Whether the client may be able to connect. This is false only if a known port, scope or list
+    /// of sources excludes the client.
     pub fn may_admit(&self, client: Client, site: &Site) -> bool {
         let is_its_port = (client.port.zip(self.port)).is_none_or(|(a, b)| i32::from(a) == b);
         let admits = |from: IpAddr| {
@@ -174,7 +183,7 @@ impl Opening {
         is_its_port && client.from.map(|it| it.to_canonical()).is_none_or(admits)
     }
 
-    /// Returns `None` for a listener of an internal load balancer.
+    /// Returns who on the internet can connect, or `None` if the load balancer is internal.
     pub fn public_clients(&self, site: &Site) -> Option<PublicClients> {
         let (mut ranges, mut is_unknown) = (Vec::new(), false);
         for (_, addresses) in self.addresses() {
@@ -237,7 +246,8 @@ mod tests {
             (public, ReadBack, "sg-1", PUBLIC, false),
             (public, ReadBack, "sg-1", PRIVATE, true),
             (public, ReadBack, "pl-1", PUBLIC, true),
-            // The object names this group as its own, and the group's rules may let anyone in.
+            // The object declares this security group for its load balancer, and the group's rules
+            // may allow anyone.
             (public, Declared, "sg-1", PUBLIC, true),
             (public, Declared, "AzureFrontDoor.Backend", PUBLIC, true),
             (internal, ReadBack, "0.0.0.0/0", PUBLIC, false),

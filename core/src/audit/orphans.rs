@@ -1,4 +1,7 @@
-//! What carries the cluster's mark in the cloud, and nothing in the cluster accounts for.
+//! Finds orphans: cloud resources that have the cluster's ownership tag, but that no object in the
+//! cluster uses. Resources are matched to objects by address, UID, name prefix or stack. A "stack"
+//! is the name that a controller tags a resource with: `NAMESPACE/NAME`, or the name of an Ingress
+//! group.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -14,10 +17,10 @@ use crate::{
     policy::Finding,
 };
 
-/// What in a cluster may have a load balancer.
+/// The objects and addresses in a cluster that a cloud resource may belong to.
 #[derive(Default)]
 pub struct Claims {
-    /// In lower case.
+    /// The load balancer addresses in the status of all objects, in lower case.
     addresses: HashSet<String>,
     objects: Vec<Claimant>,
 }
@@ -26,14 +29,14 @@ pub struct Claims {
 struct Claimant {
     kind: FrontendKind,
     stack: String,
-    /// The digits of its UID.
+    /// The object's UID, without hyphens.
     uid: String,
     name_prefix: String,
     has_address: bool,
 }
 
 impl Claimant {
-    /// Whether the resource may have been built for this object.
+    /// Whether a resource with this origin may have been created for this object.
     fn fits(&self, origin: &Origin) -> bool {
         self.kind == origin.kind
             && (origin.stack.as_ref()).is_none_or(|it| *it == self.stack)
@@ -42,16 +45,20 @@ impl Claimant {
     }
 }
 
+/// The orphans that were found, and counts of the resources that may be orphans.
 #[derive(Default)]
 pub struct Orphans {
     pub rows: Vec<Row>,
-    /// How many more may be orphans, but are too young, or have no known age and an object that may yet use them.
+    /// The number of unused resources that are younger than the minimum age.
     pub too_young: usize,
+    /// The number of unused resources whose age is unknown, and whose object may still use them.
     pub of_unknown_age: usize,
 }
 
 impl Claims {
-    /// Both must have been listed after the cloud was, so that all it had built for them is accounted for.
+    /// Collects the claims of all Services, Ingresses and Gateways. List these objects after
+    /// listing the cloud's resources. Otherwise the load balancer of a new object could look like
+    /// an orphan.
     pub fn new(services: &[Service], catalog: &Catalog) -> Self {
         let mut claims = Self::default();
         for service in services {
@@ -70,7 +77,7 @@ impl Claims {
                 addresses(&frontend.object),
             );
         }
-        // Also those that are being deleted, or whose class is gone.
+        // Also collect the addresses of objects that are being deleted, or whose class is gone.
         for object in [ObjectKind::Ingress, ObjectKind::Gateway]
             .iter()
             .flat_map(|&it| catalog.objects.of_kind(it))
@@ -104,14 +111,17 @@ impl Claims {
         self.objects.iter().filter(|it| it.fits(&marked.origin))
     }
 
-    /// An object with no address is still being built, or is a Service that can have none.
+    /// Whether the resource belongs to an existing object, and so is not an orphan. An object
+    /// without an address claims every resource that fits it. Its load balancer is still being
+    /// created, or it is a Service that never gets an address.
     fn account_for(&self, marked: &Marked) -> bool {
         (marked.address.as_ref())
             .is_some_and(|it| self.addresses.contains(&it.to_ascii_lowercase()))
             || (self.claimants(marked)).any(|it| marked.origin.is_tended || !it.has_address)
     }
 
-    /// With a `namespace`, only what was built for it.
+    /// Returns the orphans among `marked`, the resources that have the cluster's ownership tag. If
+    /// `namespace` is set, only resources that were created for that namespace are considered.
     pub fn orphans(
         &self,
         marked: &[Marked],
@@ -129,7 +139,8 @@ impl Claims {
                 .map(|at| Duration::try_from(now.duration_since(at)).unwrap_or_default());
             match age {
                 Some(age) if age < min_age => orphans.too_young += 1,
-                // Its controller may be about to attach it, as when a Service gets another port.
+                // The controller may be about to attach the resource, for example after a port was
+                // added to a Service.
                 None if !min_age.is_zero() && self.claimants(orphan).next().is_some() => {
                     orphans.of_unknown_age += 1
                 }
@@ -163,8 +174,8 @@ impl Claims {
             Some(group) => format!("it was built for group {group:?}, which has no {kind} now"),
             None => "no load balancer uses it, though something else may".to_owned(),
         };
-        let parts =
-            (!orphan.parts.is_empty()).then(|| format!("with it go {}", orphan.parts.join(", ")));
+        let parts = (!orphan.parts.is_empty())
+            .then(|| format!("its parts are {}", orphan.parts.join(", ")));
         let is_balancer = orphan.address.is_some();
         let row = Row {
             kind: "Orphan".to_owned(),
@@ -183,7 +194,7 @@ impl Claims {
             ..Row::default()
         };
         row.with_findings(vec![
-            Finding::new(Reason::NotOwned, cause).remedied_by("lbsteward never deletes one"),
+            Finding::new(Reason::NotOwned, cause).remedied_by("lbsteward never deletes an orphan"),
         ])
     }
 }
@@ -227,7 +238,8 @@ mod tests {
             name_prefix: None,
             is_tended: false,
         };
-        // How many are named, and how many are only counted.
+        // `expected` is the number of orphans listed, and the number only counted as of unknown
+        // age.
         for (name, expected) in [("gone", (1, 0)), ("building", (0, 0)), ("built", (0, 1))] {
             let (mut by_tag, mut by_uid, mut by_name) =
                 (nothing.clone(), nothing.clone(), nothing.clone());

@@ -1,4 +1,5 @@
-//! One line of an audit. Its JSON is a public contract, and `report` reads it back.
+//! Defines [`Row`], one line of an audit, and derives its summary fields from the policy findings.
+//! The JSON form of a row is a public contract, and `lbsteward report` reads it back.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +10,7 @@ use super::exemption::Exemption;
 use crate::{
     api::{Exception, ListenerStatus, Scope},
     condition::Reason,
-    policy::{Finding, Gap, Outcome, PolicyKind},
+    policy::{Finding, Outcome, PolicyKind, TagGap},
     string_map::StringMap,
     subject::{ScopeFacts, ScopeReading},
 };
@@ -17,7 +18,8 @@ use crate::{
 /// The kind of a row that is about a whole cluster.
 const CLUSTER: &str = "Cluster";
 
-/// A later variant outranks an earlier one.
+/// The overall result for an object or a listener. The variants are ordered from least to most
+/// severe.
 #[derive(
     Debug,
     Clone,
@@ -50,11 +52,12 @@ impl Judgement {
     }
 }
 
+/// The audit result for one object's load balancers, for an orphan, or for the whole cluster.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
     pub namespace: String,
-    /// `None` where there is none in front of the load balancer.
+    /// The name of the Service, or `None` if the load balancer does not belong to a Service.
     pub service: Option<String>,
     pub ingress_controller: Option<String>,
     pub address: Option<String>,
@@ -64,39 +67,41 @@ pub struct Row {
     /// The widest scope that the cloud or an IP address shows for any of the object's load balancers.
     pub scope: Option<Scope>,
     pub result: Judgement,
-    /// Keys that a policy demands and that are absent.
+    /// The tag keys that a policy requires or enforces, and that are absent.
     pub missing: BTreeSet<String>,
     /// Keys with a value that a policy does not allow.
     pub wrong: BTreeSet<String>,
-    /// Other keys on which the cloud differs from what is declared.
+    /// Other tag keys whose value in the cloud differs from the declared value.
     pub drifted: BTreeSet<String>,
-    /// `None` when they were not read.
+    /// The load balancer's tags, or `None` if they were not read.
     pub tags: Option<StringMap>,
     pub notes: Vec<String>,
     pub kind: String,
     pub name: String,
-    /// The scope that it is certain to ask for.
+    /// The scope that the object declares, or `None` if that is not certain.
     pub declared_scope: Option<Scope>,
-    /// The names of those that cover it.
+    /// The names of the policies that cover the object.
     pub policies: BTreeSet<String>,
     #[serde(default)]
     pub findings: Vec<Finding>,
-    /// The listeners of all the object's load balancers. It is `None` if not even their ports are known.
+    /// The listeners of all the object's load balancers, or `None` if not even their ports are
+    /// known.
     pub listeners: Option<Vec<RowListener>>,
-    /// The object has a load balancer that may have further listeners, for this reason.
+    /// Why one of the object's load balancers may have listeners that `listeners` lacks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unknown_listeners: Option<String>,
-    /// The widest scope of the load balancers that may have further listeners, if it is known.
+    /// The widest scope among the load balancers that may have unknown listeners, if that scope is
+    /// known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unknown_listeners_scope: Option<Scope>,
-    /// The exceptions that apply to it.
+    /// The ExposurePolicy exceptions that apply to the object.
     #[serde(default)]
     pub exceptions: Vec<Exemption>,
     #[serde(flatten)]
     pub origin: AuditOrigin,
 }
 
-/// Where and when an audit was taken. The audits of 0.2.0 record none of this.
+/// Where and when an audit was taken. An audit written by 0.2.0 lacks these fields.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AuditOrigin {
@@ -107,25 +112,28 @@ pub struct AuditOrigin {
     pub taken_at: Option<Time>,
 }
 
+/// One listener in a [`Row`], with the result of the checks that concern it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RowListener {
     #[serde(flatten)]
     pub listener: ListenerStatus,
-    /// The scope of its load balancer, by the best evidence.
+    /// The scope of the listener's load balancer, as read from the cloud, or otherwise as inferred
+    /// from its address or declaration.
     pub scope: Option<Scope>,
-    /// Names its load balancer, if that is not the row's first.
+    /// The listener's load balancer, if the object has several and this is not the first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub load_balancer: Option<String>,
-    /// The verdict on its scope, port, sources and TLS version.
+    /// The result of checking the listener's scope, port, sources and TLS version.
     pub result: Judgement,
-    /// The reasons of its violations.
+    /// The reasons of the listener's violations.
     pub reasons: Vec<Reason>,
-    /// The exception that allows it.
+    /// The exception that allows the listener.
     pub exception: Option<Exception>,
 }
 
-/// Whether the finding is about the load balancer's scope, or says that it should not exist.
+/// Whether the finding applies to all listeners, because it is about the load balancer's scope or
+/// reports that the load balancer does not belong to the object.
 pub(super) fn concerns_every_listener(finding: &Finding) -> bool {
     matches!(
         finding.reason,
@@ -133,6 +141,7 @@ pub(super) fn concerns_every_listener(finding: &Finding) -> bool {
     )
 }
 
+/// Returns the reasons of the violations among `findings`, without duplicates.
 pub(super) fn failed_reasons<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<Reason> {
     let mut reasons = Vec::new();
     for finding in findings.filter(|it| it.fails()) {
@@ -143,14 +152,15 @@ pub(super) fn failed_reasons<'a>(findings: impl Iterator<Item = &'a Finding>) ->
     reasons
 }
 
-/// An annotation may have had no effect on a live load balancer, so one that was not read is not taken for internal.
+/// Returns the scope to show for a load balancer. A load balancer that should have been read, but
+/// was not, is never shown as internal, because an annotation may have had no effect on it.
 fn scope_of(facts: &ScopeFacts) -> Option<Scope> {
     let is_unread = matches!(facts.read, ScopeReading::Unread(_));
     (facts.best_scope().0).filter(|it| *it == Scope::External || !is_unread)
 }
 
 impl Row {
-    /// Returns a row that stands for no load balancer, but says something of the whole cluster.
+    /// Returns a row that is about the whole cluster, and not about a load balancer.
     pub fn of_cluster(result: Judgement, notes: Vec<String>) -> Self {
         Self {
             kind: CLUSTER.to_owned(),
@@ -203,7 +213,7 @@ impl Row {
         };
         let findings = Vec::from_iter(self.findings.iter().filter(is_about_it));
         let result = Judgement::of(findings.iter().copied());
-        // An exception that names the port says more than the one that allows the scope.
+        // Prefer an exception that lists the port, which is more specific than one for the scope.
         let exempt = findings
             .iter()
             .filter(|it| it.exception.is_some())
@@ -223,7 +233,7 @@ impl Row {
         }
     }
 
-    /// Sets `findings`, and the fields that follow from them.
+    /// Sets `findings`, and the fields that are derived from them.
     pub(super) fn with_findings(mut self, findings: Vec<Finding>) -> Self {
         let keys = |gap| {
             findings
@@ -231,12 +241,16 @@ impl Row {
                 .filter(move |it| it.gap == Some(gap))
                 .flat_map(|it| it.key.clone())
         };
-        (self.missing, self.wrong) = (keys(Gap::Missing).collect(), keys(Gap::Wrong).collect());
-        self.drifted = keys(Gap::Drifted)
+        (self.missing, self.wrong) = (
+            keys(TagGap::Missing).collect(),
+            keys(TagGap::Wrong).collect(),
+        );
+        self.drifted = keys(TagGap::Drifted)
             .filter(|it| !self.missing.contains(it) && !self.wrong.contains(it))
             .collect();
         self.result = Judgement::of(&findings);
-        // The three lists of keys say all there is to say of an ordinary gap.
+        // `missing`, `wrong` and `drifted` already report ordinary tag findings, so those get no
+        // note.
         let notes = findings
             .iter()
             .filter(|it| it.outcome != Outcome::Exempt && !it.is_ordinary_gap());

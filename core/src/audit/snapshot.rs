@@ -1,4 +1,7 @@
-//! A cluster at one moment, or a set of manifests: what `audit`, `check` and `diff` judge.
+//! Holds the objects of a cluster at one moment, or a set of manifests, for commands such as
+//! `audit`, `check` and `diff`. A [`Snapshot`] replaces the operator's watch caches, so that the
+//! commands can run the operator's own planning code. A "frontend" is a Service, Ingress or Gateway
+//! that gets a load balancer.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -26,27 +29,32 @@ use crate::{
     sync::{ControllerErrors, Inspection, LastSync},
 };
 
-/// By the UID of the frontend.
+/// What was read from the cloud for each frontend, by the frontend's UID.
 pub type Readings = HashMap<String, Reading>;
 
 /// A namespace and a name.
 type Key = (String, String);
 
+/// The Kubernetes objects and policies that a command works on.
 #[derive(Clone, Default)]
 pub struct Snapshot {
     pub cluster: Cluster,
-    /// `None` off OpenShift.
+    /// OpenShift's cluster configuration, or `None` on other clusters.
     pub openshift: Option<OpenShiftConfig>,
     pub namespaces: BTreeMap<String, NamespaceMeta>,
-    /// A Namespace that `namespaces` lacks may have any labels, so no policy that reads them is judged there.
+    /// Whether `namespaces` may be incomplete. A missing Namespace may then have any labels, so
+    /// policies that read those labels cannot be evaluated for its objects.
     pub may_lack_namespaces: bool,
+    /// The Ingresses and Gateways, with the objects that configure them.
     pub catalog: Catalog,
+    /// The namespace that the command is limited to, if any.
     pub only_namespace: Option<String>,
     pub controller_errors: ControllerErrors,
     services: Vec<Arc<Service>>,
     controllers: BTreeMap<Key, Arc<IngressController>>,
-    /// Each Service stands under its own name, and under its owner's.
+    /// Each Service, indexed by its own name and by the name of the IngressController that owns it.
     services_by_name: HashMap<Key, Vec<Arc<Service>>>,
+    /// The IngressControllers, under each key that `index_keys` returns for them.
     index: HashMap<String, Vec<Arc<IngressController>>>,
 }
 
@@ -55,7 +63,7 @@ fn key(object: &impl ResourceExt) -> Key {
 }
 
 impl Snapshot {
-    /// `services` are those that have a load balancer.
+    /// Returns a snapshot of these objects. `services` are the Services that have a load balancer.
     pub fn new(
         cluster: Cluster,
         services: Vec<Service>,
@@ -85,7 +93,9 @@ impl Snapshot {
         snapshot
     }
 
-    /// One that exists keeps its identity, its status and its annotations. Its labels and its spec are replaced.
+    /// Adds or updates IngressControllers, as applying them to the cluster would. An existing
+    /// IngressController keeps its identity and status, and gets the new labels and spec. The new
+    /// annotations are merged into the existing ones.
     pub fn apply(&mut self, controllers: Vec<IngressController>) {
         for mut controller in controllers {
             if let Some(live) = self.controllers.get(&key(&controller)) {
@@ -106,7 +116,8 @@ impl Snapshot {
         }
     }
 
-    /// Adds those of `all` that are in other namespaces and serve a Gateway of the one in view.
+    /// Adds the Services from `all` that serve a Gateway in `only_namespace`, but are themselves in
+    /// another namespace.
     pub fn add_services_of_gateways(&mut self, all: Vec<Service>) {
         let only = self.only_namespace.clone();
         let serves = |it: &Service| {
@@ -131,7 +142,7 @@ impl Snapshot {
             .get(&(object.namespace.clone()?, object.name.clone()?))
     }
 
-    /// The IngressController that owns or names the Service.
+    /// Returns the IngressController that owns the Service, or whose spec refers to it.
     pub fn controller_of(&self, service: &Service) -> Option<&IngressController> {
         let owner = ownership::owner_of(service).and_then(|it| self.controllers.get(&it));
         let (namespace, name) = key(service);
@@ -139,7 +150,8 @@ impl Snapshot {
         owner.map(Arc::as_ref).or_else(claimant)
     }
 
-    /// Returns what the operator or the webhook would have gathered for an object that has no IngressController.
+    /// Returns the planner's input for an object that has no IngressController, as the operator or
+    /// the webhook would gather it.
     pub(super) fn observe_other(&self, frontend: Frontend) -> Observed {
         Observed {
             is_new: self.cluster.assumes_webhook,
@@ -147,7 +159,7 @@ impl Snapshot {
         }
     }
 
-    /// What the operator would have gathered for an IngressController.
+    /// Returns the planner's input for an IngressController, as the operator would gather it.
     pub fn observe(&self, controller: &IngressController, readings: &Readings) -> Observed {
         let home = naming::home(controller).unwrap_or_default();
         let named = controller.spec.named_service();
@@ -167,7 +179,9 @@ impl Snapshot {
             .with_readings(readings)
     }
 
-    /// With their members in other namespaces, which bear on the plan.
+    /// Returns the stacks that have a member in `only_namespace`, or all stacks if that is not set.
+    /// A stack is the Ingresses or the Gateway of one load balancer. Members in other namespaces
+    /// are included, because they affect the plan.
     pub(super) fn stacks_in_view(&self) -> impl Iterator<Item = &Members> {
         self.catalog
             .stacks()
@@ -178,7 +192,8 @@ impl Snapshot {
         self.only_namespace.is_none() || self.only_namespace == frontend.object.metadata.namespace
     }
 
-    /// Spells the keys that were read as policies and Services do, on a cloud that ignores their case.
+    /// Changes the tag keys in `readings` to the capitalization that policies and Services use.
+    /// This applies only to clouds whose tag keys are case-insensitive.
     pub fn respell(&self, readings: &mut Readings) {
         for service in &self.services {
             if let Some(reading) = service.uid().and_then(|uid| readings.get_mut(&uid)) {
@@ -191,14 +206,15 @@ impl Snapshot {
         }
     }
 
-    /// Enough to find each load balancer.
+    /// Returns a request to find each load balancer in the cloud.
     pub fn lookups(&self) -> Vec<Lookup> {
         let services = self.services.iter().cloned().map(Frontend::Service);
         let all = services.chain(self.stacks_in_view().flat_map(Frontend::each_of));
         all.filter_map(|it| self.lookup(&it)).collect()
     }
 
-    /// The lookup asks for the load balancer's settings if one of this snapshot's policies requires any.
+    /// Returns the request to find one frontend's load balancer. The request also asks for settings
+    /// such as access logs, if any ExposurePolicy requires one.
     pub fn lookup(&self, frontend: &Frontend) -> Option<Lookup> {
         let mut policies = self.cluster.policies.exposure.iter();
         Some(Lookup {
@@ -230,7 +246,7 @@ impl ClusterView for Snapshot {
         self.index.get(key).cloned().unwrap_or_default()
     }
 
-    /// A snapshot has none of OpenShift's own objects, so they are taken as absent.
+    /// A snapshot does not contain OpenShift's own objects, so they are treated as absent.
     fn openshift(&self, controller: &IngressController) -> (OpenShiftObject, OpenShiftConfig) {
         let is_served = self.openshift.is_some() || naming::is_shard(controller);
         let object = if is_served {
@@ -247,7 +263,8 @@ pub fn reading_of<'a>(object: &ObjectMeta, readings: &'a Readings) -> Option<&'a
 }
 
 impl Observed {
-    /// A load balancer that was not read counts as one with no tags, so that no plan waits for a reading.
+    /// Adds what was read from the cloud. A load balancer that was not read is treated as having no
+    /// tags, so that no plan waits for a read.
     pub(super) fn with_readings(mut self, readings: &Readings) -> Self {
         for frontend in Vec::from_iter(self.frontends()) {
             let found = reading_of(frontend.meta(), readings).and_then(Reading::found);

@@ -1,6 +1,9 @@
-//! The tags that a load balancer has and its annotation lacks, under a controller that keeps all its tags.
+//! Finds unlisted tags: tags that a load balancer has in the cloud, but that its object's tags
+//! annotation does not list.
 //!
-//! That controller removes such a tag at its next sync, and any edit of the object starts one.
+//! These matter under a controller that manages all tags itself, such as the AWS Load Balancer
+//! Controller. Such a controller removes unlisted tags at its next reconcile, and any edit of the
+//! object triggers a reconcile.
 
 use std::collections::BTreeMap;
 
@@ -12,25 +15,29 @@ use crate::{
     string_map::StringMap,
 };
 
-/// What the controller's next sync does with a tag that the annotation lacks.
+/// What the controller's next reconcile does with a tag that the annotation does not list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fate {
     /// The controller sets the tag itself.
     Kept,
-    /// Someone set it by hand, and the controller removes it.
+    /// Someone set the tag by hand, and the controller removes it.
     Stripped,
-    /// It is on every resource that a default tag would be on, but no setting shows it to be one.
+    /// The tag may be one of the controller's default tags. It is on every resource that a default
+    /// tag would be on, but lbsteward cannot confirm that it is one.
     Uncertain,
 }
 
+/// A tag in the cloud that the annotation does not list.
 pub(super) struct UnlistedTag<'a> {
-    /// As the first of `holders` has it.
+    /// The tag's value on the first resource in `holders`.
     pub value: &'a String,
     pub fate: Fate,
+    /// The resources that have the tag.
     pub holders: Vec<&'a CloudResource>,
 }
 
-/// By key. There are none under a controller that leaves others' tags alone.
+/// Returns the unlisted tags by key. The result is empty if the load balancer's controller does not
+/// remove tags that others have set.
 pub(super) fn unlisted<'a>(
     balancer: &'a LoadBalancer,
     is_listed: impl Fn(&str) -> bool,
@@ -60,7 +67,8 @@ pub(super) fn unlisted<'a>(
     found
 }
 
-/// Returns the tags that the controller takes from the Ingresses on this one's load balancer, and from their class.
+/// Returns the tags that the controller is asked to set by all Ingresses that share this object's
+/// load balancer, and by their class.
 pub(super) fn listed_by_stack(frontend: &Frontend, platform: PlatformSetup) -> StringMap {
     let tags = |it: &Frontend| requested(it, platform).into_iter().chain(it.fixed_tags());
     frontend.members().iter().flat_map(tags).collect()

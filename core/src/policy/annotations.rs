@@ -1,4 +1,5 @@
-//! The `annotations` of one TagPolicy, parsed. An entry that is refused is left out, and the sound ones still apply.
+//! Parses `spec.annotations` of a TagPolicy. An invalid entry is left out and recorded as the
+//! policy's problem. The valid entries still apply.
 
 use std::collections::BTreeMap;
 
@@ -10,6 +11,7 @@ use crate::{
     string_map::StringMap,
 };
 
+/// The annotations that one TagPolicy sets or requires.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct CompiledAnnotations {
     pub defaults: BTreeMap<Slot, String>,
@@ -42,11 +44,13 @@ impl CompiledAnnotations {
         }
     }
 
+    /// Returns each annotation, or attribute inside an annotation, that the policy sets.
     pub fn slots(&self) -> impl Iterator<Item = &Slot> {
         self.defaults.keys().chain(self.enforced.keys())
     }
 
-    /// `key` may be that of a [`Slot`].
+    /// Whether the policy requires the annotation. `key` may have the form `annotation#attribute`,
+    /// as the key of a [`Slot`] does, and the attribute is then ignored.
     pub fn requires(&self, key: &str) -> bool {
         let annotation = key.split('#').next();
         self.required
@@ -56,11 +60,13 @@ impl CompiledAnnotations {
 }
 
 fn valid_key(field: &str, key: &str) -> validate::Checked {
-    // Unlike a label's, an annotation's prefix may have capitals.
+    // The prefix of an annotation key may contain capitals, unlike the prefix of a label key.
     validate::qualified_name(field, &key.to_ascii_lowercase())?;
     check_key(key).map_err(|why| format!("{field}: {key:?} {why}"))
 }
 
+/// Validates `annotations`, and splits those that are lists of attributes into one entry for each
+/// attribute.
 fn slots(header: &mut Header, field: &str, annotations: &StringMap) -> BTreeMap<Slot, String> {
     header.field(validate::at_most(
         field,

@@ -1,4 +1,5 @@
-//! One TagPolicy, parsed. A rule that is broken is left out, and the sound ones still apply.
+//! Parses a TagPolicy into a [`Policy`], and decides which objects the policy covers. An invalid
+//! rule is left out and recorded as the policy's problem. The valid rules still apply.
 
 use kube::core::{Selector, SelectorExt};
 use wildmatch::WildMatch;
@@ -17,15 +18,17 @@ use crate::{
     tags::{self, MAX_TAGS, PolicyLink, ResolvedTags, Source, TagKey, TagValue, Tags, parse_tag},
 };
 
+/// A parsed and validated TagPolicy.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Policy {
     pub header: Header,
     pub mode: Mode,
     pub priority: i32,
     services: Coverage,
-    /// Empty if the spec names none.
+    /// The kinds in `spec.kinds`. This is empty if the spec lists none.
     kinds: Vec<FrontendKind>,
-    /// `None` for a policy that is only in a file.
+    /// The reference to this policy that is stored with each tag it sets. This is `None` for a
+    /// policy that exists only in a file, and so has no UID.
     pub link: Option<PolicyLink>,
     selector: Option<Selector>,
     defaults: Tags,
@@ -40,19 +43,24 @@ pub struct Policy {
 /// What a TagPolicy does with an object that it covers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
-    /// It only checks its `required` entries.
+    /// The policy only checks its `required` entries, and writes nothing.
     Judges,
+    /// The policy also writes its tags and annotations.
     Writes,
 }
 
 /// Why a TagPolicy does not cover an object.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Uncovered {
+pub enum NotCoveredReason {
+    /// `spec.kinds` does not list this kind.
     Kind(FrontendKind),
+    /// The policy has `services: ManagedOnly`, and no IngressController manages the Service.
     ManagedOnly,
-    /// The policy may only judge such an object, and requires nothing of it.
+    /// The policy may not write to this kind of object, and requires nothing of it.
     NothingRequired,
+    /// `spec.namespaceSelector` does not match.
     Namespace,
+    /// `spec.selector` does not match.
     Labels,
 }
 
@@ -112,48 +120,53 @@ impl Policy {
     }
 
     /// Returns what the policy does with the object, or why it does not cover it.
-    pub fn reach(&self, object: &Selectable) -> Result<Reach, Uncovered> {
+    pub fn reach(&self, object: &Selectable) -> Result<Reach, NotCoveredReason> {
         let reach = self.reach_by_kind(object.kind)?;
         match &self.selector {
-            _ if !self.header.covers_namespace(&object.namespace) => Err(Uncovered::Namespace),
+            _ if !self.header.covers_namespace(&object.namespace) => {
+                Err(NotCoveredReason::Namespace)
+            }
             Some(selector) if selector.matches(&object.labels) => Ok(reach),
-            _ => Err(Uncovered::Labels),
+            _ => Err(NotCoveredReason::Labels),
         }
     }
 
-    /// `kind` is `None` for an IngressController.
-    pub fn reach_by_kind(&self, kind: Option<FrontendKind>) -> Result<Reach, Uncovered> {
+    /// Returns what the policy does with objects of this kind, ignoring its selectors. `kind` is
+    /// `None` for an IngressController.
+    pub fn reach_by_kind(&self, kind: Option<FrontendKind>) -> Result<Reach, NotCoveredReason> {
         let listed = kind.unwrap_or(FrontendKind::Service);
         if !self.kinds.is_empty() && !self.kinds.contains(&listed) {
-            return Err(Uncovered::Kind(listed));
+            return Err(NotCoveredReason::Kind(listed));
         }
         let mut annotations = self.annotations.required.iter();
         match (kind, self.services) {
             (None, _) | (Some(FrontendKind::Service), Coverage::All) => Ok(Reach::Writes),
-            (Some(FrontendKind::Service), Coverage::ManagedOnly) => Err(Uncovered::ManagedOnly),
+            (Some(FrontendKind::Service), Coverage::ManagedOnly) => {
+                Err(NotCoveredReason::ManagedOnly)
+            }
             (Some(FrontendKind::Ingress | FrontendKind::Gateway), _) if !self.kinds.is_empty() => {
                 Ok(Reach::Writes)
             }
             _ if self.required.is_empty()
                 && !annotations.any(|it| applies_to(&it.rule.key, listed)) =>
             {
-                Err(Uncovered::NothingRequired)
+                Err(NotCoveredReason::NothingRequired)
             }
             _ => Ok(Reach::Judges),
         }
     }
 
-    /// Says why the policy does not cover the object, or returns `None` if it does.
+    /// Explains why the policy does not cover the object. Returns `None` if the policy covers it.
     pub fn why_not(&self, object: &Selectable) -> Option<String> {
         Some(match self.reach(object).err()? {
-            Uncovered::Kind(kind) => format!("its kinds lack {kind}"),
-            Uncovered::ManagedOnly => "it has services: ManagedOnly".to_owned(),
-            Uncovered::NothingRequired => {
-                "its services and kinds let it write nothing here, and it requires no tag"
+            NotCoveredReason::Kind(kind) => format!("its spec.kinds does not list {kind}"),
+            NotCoveredReason::ManagedOnly => "it has services: ManagedOnly".to_owned(),
+            NotCoveredReason::NothingRequired => {
+                "its spec.services and spec.kinds do not let it write to this object, and it requires no tag"
                     .to_owned()
             }
-            Uncovered::Namespace => self.header.why_not(&object.namespace)?,
-            Uncovered::Labels => "its selector does not match the labels".to_owned(),
+            NotCoveredReason::Namespace => self.header.why_not(&object.namespace)?,
+            NotCoveredReason::Labels => "its selector does not match the labels".to_owned(),
         })
     }
 
@@ -168,7 +181,8 @@ impl Policy {
         )])
     }
 
-    /// An annotation whose value no tag can have leaves the tag as `previous` has it.
+    /// Returns the tags in `spec.enforced` and the tags that are copied from the namespace. If a
+    /// copied value is not a valid tag value, the tag keeps its value from `previous`.
     pub(super) fn enforced_tags(
         &self,
         namespace: &NamespaceMeta,
@@ -193,7 +207,7 @@ impl Policy {
         ])
     }
 
-    /// Every key that it sets or judges.
+    /// Returns every tag key that the policy sets or checks.
     pub fn keys(&self) -> impl Iterator<Item = &str> + Clone {
         self.set_keys()
             .chain(self.required.iter().map(|it| &*it.rule.key))
@@ -205,7 +219,7 @@ impl Policy {
         fixed.chain(copied.map(|(key, _)| key)).map(AsRef::as_ref)
     }
 
-    /// Whether its spec gives the key a value, or says where in a namespace to find one.
+    /// Whether the policy gives the key a value, either directly or by copying from a namespace.
     pub(super) fn sets(&self, key: &str) -> bool {
         self.set_keys().any(|it| it == key)
     }
@@ -214,7 +228,8 @@ impl Policy {
         self.requirements().any(|it| it.key == key && !it.optional)
     }
 
-    /// A policy that is broken or only audits changes none of the tags that it has written.
+    /// Whether the policy is invalid or in `mode: Audit`. The tags that such a policy has already
+    /// written are left unchanged.
     pub(super) fn is_halted(&self) -> bool {
         self.header.problem.is_some() || self.mode == Mode::Audit
     }
@@ -223,7 +238,8 @@ impl Policy {
         self.required.iter().map(|it| &it.rule)
     }
 
-    /// Names the label or annotation that should give the key its value, if the namespace lacks that.
+    /// Returns a description of the label or annotation that the tag is copied from, if the
+    /// namespace lacks it.
     pub(super) fn absent_source(&self, key: &str, namespace: &NamespaceMeta) -> Option<String> {
         let sources = [
             ("label", &self.from_labels, &namespace.labels),
@@ -240,7 +256,8 @@ impl Policy {
     }
 }
 
-/// What a ledger remembers of the policy.
+/// Returns the reference to the policy that is stored in a ledger, the annotation that records what
+/// lbsteward wrote. Returns `None` if the policy has no UID.
 pub fn link_to(policy: &TagPolicy) -> Option<PolicyLink> {
     let created = policy.metadata.creation_timestamp.as_ref().map(|it| it.0);
     Some(PolicyLink {
@@ -256,7 +273,7 @@ fn parsed_tags(header: &mut Header, field: &str, tags: &StringMap) -> Tags {
         .collect()
 }
 
-/// Each tag key, with the key on the namespace that gives its value.
+/// Parses a map from tag keys to the namespace labels or annotations that supply their values.
 fn copied_keys(header: &mut Header, field: &str, keys: &StringMap) -> Vec<(TagKey, String)> {
     header.field(validate::at_most(field, keys.len(), schema::MAX_RULES));
     let parse = |(key, name): (&String, &String)| {

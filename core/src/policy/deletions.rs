@@ -1,4 +1,6 @@
-//! What is known about the TagPolicies that no longer exist.
+//! Tracks deleted TagPolicies, to decide whether their tags are removed or retained. Tags are
+//! removed only if the policy had `deletionPolicy: Delete`, and did not disappear because its CRD
+//! was deleted.
 
 use std::collections::BTreeMap;
 
@@ -7,23 +9,28 @@ use k8s_openapi::jiff::Timestamp;
 use super::compile::link_to;
 use crate::{api::TagPolicy, tags::PolicyLink};
 
-/// The default knows nothing, so that every deleted policy's tags are retained.
+/// What is known about deleted TagPolicies. With the default value, the tags of every deleted
+/// policy are retained.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Deletions {
-    /// When the TagPolicy CRD was created. It has to be read after a policy has disappeared, and is `None`
-    /// if the CRD is being deleted or could not be read.
+    /// When the TagPolicy CRD was created. This must be read after a policy has disappeared. It is
+    /// `None` if the CRD is being deleted or could not be read.
     pub crd_created: Option<Timestamp>,
-    /// The last state of each policy whose deletion was seen, by its id. A ledger may be one edit behind.
+    /// The last state of each policy whose deletion was observed, by policy id. This is needed
+    /// because the copy that is stored with a tag may predate the policy's last edit.
     pub(super) seen: BTreeMap<String, PolicyLink>,
 }
 
 impl Deletions {
+    /// Records the last state of a policy that was deleted.
     pub fn record(&mut self, policy: &TagPolicy) {
         self.seen
             .extend(link_to(policy).map(|it| (it.id.clone(), it)));
     }
 
-    /// Whether the policy had `deletionPolicy: Delete`, and was deleted by itself and not with its CRD.
+    /// Whether the deleted policy's tags are to be removed. The policy must have had
+    /// `deletionPolicy: Delete`. The CRD must also be no newer than the policy, because a newer CRD
+    /// means that the policy was deleted along with the previous CRD.
     pub(super) fn removes_tags(&self, link: &PolicyLink) -> bool {
         let times = self.crd_created.zip(link.deletes_since);
         times.is_some_and(|(crd, policy)| crd <= policy)

@@ -1,4 +1,7 @@
-//! Tags and annotations follow one set of rules for precedence and retention. This is where the two differ.
+//! Lets tags and annotations share the code that decides which policy's value wins, and whether a
+//! value stays after its policy stops setting it. [`EntryKey`] covers the differences between the
+//! two. It is implemented for `TagKey`, and for `Slot`, which is an annotation or one attribute
+//! inside an annotation.
 
 use std::collections::BTreeMap;
 
@@ -9,39 +12,42 @@ use crate::{
     tags::{self, Source, Sourced, TagKey, TagValue},
 };
 
-pub type Resolved<K> = BTreeMap<K, Sourced<<K as Entry>::Value>>;
+/// Tags or annotations by key, each with its value and the source of that value.
+pub type ResolvedValues<K> = BTreeMap<K, Sourced<<K as EntryKey>::Value>>;
 
-/// The key of something that a policy gives a value.
-pub trait Entry: Ord + Clone + AsRef<str> {
+/// The key of a tag or annotation that a policy can set.
+pub trait EntryKey: Ord + Clone + AsRef<str> {
     type Value: Clone + PartialEq + AsRef<str>;
 
-    fn defaults(policy: &Policy, object: &Identity) -> Resolved<Self>;
+    /// Returns the default values that the policy gives the object.
+    fn defaults(policy: &Policy, object: &Identity) -> ResolvedValues<Self>;
 
-    /// `previous` are the values that the object has so far.
+    /// Returns the values that the policy enforces on the object. `previous` holds the values that
+    /// the object already has.
     fn enforced(
         policy: &Policy,
         object: &Identity,
         namespace: &NamespaceMeta,
-        previous: &Resolved<Self>,
-    ) -> Resolved<Self>;
+        previous: &ResolvedValues<Self>,
+    ) -> ResolvedValues<Self>;
 
     fn is_set_by(policy: &Policy, key: &str) -> bool;
 
     fn is_required_by(policy: &Policy, key: &str) -> bool;
 
-    /// Returns the name that a user knows it by.
+    /// Returns the key as a user writes it. For an attribute, this is the key of its annotation.
     fn name(&self) -> &str {
         self.as_ref()
     }
 
-    /// Returns what a message calls it.
+    /// Returns how a message refers to the key, such as `tag "owner"`.
     fn title(&self) -> String;
 }
 
-impl Entry for TagKey {
+impl EntryKey for TagKey {
     type Value = TagValue;
 
-    fn defaults(policy: &Policy, _: &Identity) -> Resolved<Self> {
+    fn defaults(policy: &Policy, _: &Identity) -> ResolvedValues<Self> {
         policy.default_tags()
     }
 
@@ -49,8 +55,8 @@ impl Entry for TagKey {
         policy: &Policy,
         _: &Identity,
         namespace: &NamespaceMeta,
-        previous: &Resolved<Self>,
-    ) -> Resolved<Self> {
+        previous: &ResolvedValues<Self>,
+    ) -> ResolvedValues<Self> {
         policy.enforced_tags(namespace, previous)
     }
 
@@ -67,10 +73,10 @@ impl Entry for TagKey {
     }
 }
 
-impl Entry for Slot {
+impl EntryKey for Slot {
     type Value = String;
 
-    fn defaults(policy: &Policy, object: &Identity) -> Resolved<Self> {
+    fn defaults(policy: &Policy, object: &Identity) -> ResolvedValues<Self> {
         for_object(
             &policy.annotations.defaults,
             Source::Defaults(policy.name().to_owned()),
@@ -82,8 +88,8 @@ impl Entry for Slot {
         policy: &Policy,
         object: &Identity,
         _: &NamespaceMeta,
-        _: &Resolved<Self>,
-    ) -> Resolved<Self> {
+        _: &ResolvedValues<Self>,
+    ) -> ResolvedValues<Self> {
         for_object(
             &policy.annotations.enforced,
             Source::Enforced(policy.name().to_owned()),
@@ -108,11 +114,12 @@ impl Entry for Slot {
     }
 }
 
+/// Returns the annotations in `values` that apply to the object's kind, attributed to `source`.
 fn for_object(
     values: &BTreeMap<Slot, String>,
     source: Source,
     object: &Identity,
-) -> Resolved<Slot> {
+) -> ResolvedValues<Slot> {
     let mut values = values.clone();
     values.retain(|slot, _| applies_to(slot.annotation(), object.annotated_kind()));
     tags::merge(vec![(source, values)])

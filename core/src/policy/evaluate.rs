@@ -1,4 +1,6 @@
-//! The one judge. Conditions, policy status, metrics, Events and every command only present what it finds.
+//! Checks the facts about a load balancer (a [`Subject`]) against the policies that cover it. This
+//! is the only place where policies are evaluated. Conditions, policy status, metrics, Events and
+//! all commands only present the findings that [`evaluate`] returns.
 
 use super::{
     finding::{Finding, Outcome},
@@ -7,7 +9,8 @@ use super::{
 };
 use crate::subject::Subject;
 
-/// Where two families find something about one policy and key, the earlier one gives the reason.
+/// The checks, one for each family of rules. If two checks give the same outcome for the same
+/// policy and key, the finding of the earlier check is kept.
 const FAMILIES: [fn(&Selection, &Subject) -> Vec<Finding>; 6] = [
     rules::scope::check,
     rules::listeners::check,
@@ -17,7 +20,8 @@ const FAMILIES: [fn(&Selection, &Subject) -> Vec<Finding>; 6] = [
     rules::drift::check,
 ];
 
-/// Holds a subject against the policies that cover it. No finding means that it complies.
+/// Checks a subject against the policies that cover it. An empty result means that the subject
+/// complies.
 pub fn evaluate(selection: &Selection, subject: &Subject) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
     for new in FAMILIES.iter().flat_map(|check| check(selection, subject)) {
@@ -31,6 +35,6 @@ pub fn evaluate(selection: &Selection, subject: &Subject) -> Vec<Finding> {
             None => findings.push(new),
         }
     }
-    rules::namespace::withdraw_guesses(selection, &mut findings);
+    rules::namespace::replace_with_unknown(selection, &mut findings);
     findings
 }

@@ -1,4 +1,6 @@
-//! One ExposurePolicy, parsed.
+//! Parses an ExposurePolicy, which limits who can connect to load balancers. Its exceptions are
+//! split into expired and unexpired ones at that time, so the policy must be compiled again at
+//! [`ExposureRule::next_expiry`].
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
@@ -14,18 +16,19 @@ use crate::{
 /// A policy's status warns this long before an exception expires.
 const NOTICE: SignedDuration = SignedDuration::from_hours(14 * 24);
 
+/// A parsed and validated ExposurePolicy.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ExposureRule {
     pub header: Header,
     pub(super) allowed: Vec<Scope>,
     pub external: ScopeRules,
     pub internal: ScopeRules,
-    /// As of the time that it was compiled for.
+    /// The exceptions that had not expired when the policy was compiled.
     pub unexpired: Vec<CompiledException>,
     pub expired: Vec<CompiledException>,
 }
 
-/// The rules for the load balancers of one scope.
+/// The listener rules for either the external or the internal load balancers.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ScopeRules {
     pub limits: Limits,
@@ -33,11 +36,12 @@ pub struct ScopeRules {
     pub required: Vec<Setting>,
 }
 
+/// An exception of an ExposurePolicy, with its ports and source ranges parsed.
 #[derive(Debug, Clone, PartialEq)]
 pub struct CompiledException {
     pub spec: Exception,
     pub limits: Limits,
-    /// At most 14 days were left at the time that it was compiled for.
+    /// Whether at most 14 days were left when the policy was compiled.
     pub expires_soon: bool,
 }
 
@@ -57,7 +61,9 @@ impl ScopeRules {
 }
 
 impl CompiledException {
-    /// An exception may name the load balancer in its Service's namespace, or its Gateway in the Gateway's.
+    /// Whether the exception applies to this load balancer. An exception can match in the namespace
+    /// of the Service. For a Gateway's Service, it can also match the Gateway, in the Gateway's
+    /// namespace.
     pub(super) fn is_for(&self, identity: &Identity, facts: &ScopeFacts) -> bool {
         let Exception {
             namespace,
@@ -84,7 +90,7 @@ impl ExposureRule {
             spec.on_violation,
         );
         header.field(validate::require(!spec.allowed_scopes.is_empty(), || {
-            "spec.allowedScopes is empty; name Internal, External or both".to_owned()
+            "spec.allowedScopes is empty; list Internal, External or both".to_owned()
         }));
         header.field(validate::at_most(
             "spec.exceptions",
@@ -109,7 +115,7 @@ impl ExposureRule {
                 ),
             });
             for name in exception.name.iter().chain([&exception.namespace]) {
-                header.field(validate::require(validate::is_dns_name(name), || format!("spec.exceptions[{index}]: {name:?} is no name of an object; an exception takes no wildcard")));
+                header.field(validate::require(validate::is_dns_name(name), || format!("spec.exceptions[{index}]: {name:?} is not a valid object name; an exception takes no wildcard")));
             }
         }
         let has_expired =
@@ -125,7 +131,8 @@ impl ExposureRule {
         }
     }
 
-    /// Returns the unexpired exceptions for a load balancer. One that names it comes before one for its namespace.
+    /// Returns the unexpired exceptions for a load balancer, most specific first. An exception with
+    /// a name comes before an exception for a whole namespace.
     pub(super) fn exceptions_for(
         &self,
         identity: &Identity,
@@ -140,17 +147,17 @@ impl ExposureRule {
         found
     }
 
-    /// Whether a verdict can depend on a setting such as access logs.
+    /// Whether the policy requires a load balancer setting, such as access logs.
     pub fn requires_settings(&self) -> bool {
         !self.external.required.is_empty() || !self.internal.required.is_empty()
     }
 
-    /// Whether a verdict can depend on a listener's TLS policy.
+    /// Whether the policy sets a minimum TLS version.
     pub fn judges_tls(&self) -> bool {
         self.external.min_tls.is_some() || self.internal.min_tls.is_some()
     }
 
-    /// Returns when the next exception expires, or begins to expire soon.
+    /// Returns the next time at which an exception expires or enters its 14-day warning period.
     pub fn next_expiry(&self) -> Option<Timestamp> {
         let next = |it: &CompiledException| {
             let at = it.spec.expires.as_ref()?.0;

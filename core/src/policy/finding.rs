@@ -1,4 +1,5 @@
-//! One result of holding a load balancer against the policies. Its JSON is a public contract.
+//! Defines [`Finding`], one result of checking a load balancer against the policies. The JSON form
+//! of a finding is a public contract.
 
 use std::{collections::BTreeSet, fmt};
 
@@ -10,46 +11,54 @@ use crate::{
     exposure::Basis,
 };
 
+/// The Kubernetes kind of a policy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum PolicyKind {
     ExposurePolicy,
     TagPolicy,
-    /// The finding was read from a stored audit, which has only the policy's name.
+    /// The kind is unknown, because the finding comes from a stored audit, which records only the
+    /// policy's name.
     #[strum(to_string = "policy")]
     Unrecorded,
 }
 
+/// The kind and name of a policy. Only the name is serialized.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PolicyId {
     pub kind: PolicyKind,
     pub name: String,
 }
 
+/// A violation, a check that could not be completed, or a violation that an exception allows.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
-    /// `None` for a finding that no policy causes.
+    /// The policy that the finding belongs to. This is `None` for a finding that no policy causes.
     pub policy: Option<PolicyId>,
     pub reason: Reason,
     pub outcome: Outcome,
+    /// Whether the finding is based on what the object declares, or on what was read from the
+    /// cloud.
     pub basis: Basis,
     /// The tag or annotation at fault.
     pub key: Option<String>,
     pub message: String,
     pub remedy: Option<String>,
-    /// The ports of the listeners that it is about. It is empty for a finding about the whole object.
+    /// The ports of the listeners that the finding is about. This is empty for a finding about the
+    /// whole object.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub ports: BTreeSet<i32>,
     /// The exception that makes the outcome `Exempt`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exception: Option<Box<Exception>>,
+    /// How the tag is wrong, if the finding is about a tag's value.
     #[serde(skip)]
-    pub gap: Option<Gap>,
-    /// No Service may be created that has this finding.
+    pub gap: Option<TagGap>,
+    /// Whether the finding prevents the creation of a Service.
     #[serde(skip)]
     pub blocks: bool,
 }
 
-/// A later variant outranks an earlier one.
+/// The result of one check. The variants are ordered from least to most severe.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Outcome {
     Exempt,
@@ -59,17 +68,17 @@ pub enum Outcome {
 
 /// How a tag differs from what it should be.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Gap {
-    /// A policy demands the tag, and it is absent.
+pub enum TagGap {
+    /// A policy requires or enforces the tag, and the tag is absent.
     Missing,
-    /// A policy does not allow its value.
+    /// A policy does not allow the tag's value.
     Wrong,
-    /// The cloud has something else than what is declared.
+    /// The tag in the cloud differs from the declared tag.
     Drifted,
 }
 
 impl Finding {
-    /// Returns a violation that rests on what is declared, and that no policy causes.
+    /// Returns a violation that is based on what the object declares, and belongs to no policy.
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
         Self {
             policy: None,
@@ -86,6 +95,7 @@ impl Finding {
         }
     }
 
+    /// Attributes the finding to a policy.
     pub fn of(mut self, policy: PolicyId) -> Self {
         self.policy = Some(policy);
         self
@@ -95,6 +105,7 @@ impl Finding {
         self.policy.as_ref() == Some(policy)
     }
 
+    /// Sets the tag or annotation that the finding is about.
     pub fn about(mut self, key: &str) -> Self {
         self.key = Some(key.to_owned());
         self
@@ -114,7 +125,8 @@ impl Finding {
         self.outcome == Outcome::Fail
     }
 
-    /// Whether it is about a tag's value, with no cause known that would make it last.
+    /// Whether the finding reports only a missing, disallowed or drifted tag, with no known cause
+    /// that prevents a correction.
     pub fn is_ordinary_gap(&self) -> bool {
         self.gap.is_some()
             && matches!(

@@ -1,4 +1,6 @@
-//! Translates an AWS Organizations tag policy, as written or as in effect, into `required`.
+//! Translates an AWS Organizations tag policy into the `required` list of a TagPolicy, for
+//! `lbsteward import aws-tag-policy`. The input may be a single policy, or an account's effective
+//! policy.
 
 use serde_json::Value;
 
@@ -7,6 +9,7 @@ use crate::{
     tags::{TagKey, parse_tag},
 };
 
+/// The resource types in an AWS tag policy that include load balancers.
 const LOAD_BALANCERS: [&str; 4] = [
     "*",
     "elasticloadbalancing:*",
@@ -14,31 +17,33 @@ const LOAD_BALANCERS: [&str; 4] = [
     "elasticloadbalancing:loadbalancer",
 ];
 
+/// The result of translating an AWS tag policy.
 #[derive(Debug, Default)]
 pub struct Imported {
     pub required: Vec<RequiredTag>,
-    /// What could not be carried over.
+    /// One note for each piece of the AWS policy that could not be translated.
     pub left_out: Vec<String>,
 }
 
-/// Also takes the answers of `describe-policy` and `describe-effective-policy`, which hold it as text.
+/// Translates an AWS tag policy. `document` may also be the output of `describe-policy` or
+/// `describe-effective-policy`, which contains the policy as a JSON string.
 pub fn import_aws_tag_policy(document: &Value) -> Result<Imported, String> {
     let wrapped = ["/EffectivePolicy/PolicyContent", "/Policy/Content"]
         .iter()
         .find_map(|path| document.pointer(path)?.as_str());
     let policy = match wrapped {
         Some(text) => &serde_json::from_str(text)
-            .map_err(|error| format!("the policy's content is no JSON: {error}"))?,
+            .map_err(|error| format!("the policy's content is not JSON: {error}"))?,
         None => document,
     };
     let tags = policy["tags"]
         .as_object()
-        .ok_or("it is no AWS tag policy: it has no map \"tags\"")?;
+        .ok_or("the input is not an AWS tag policy: it has no map \"tags\"")?;
     let mut imported = Imported::default();
     for (name, entry) in tags {
         let mut left_out = Vec::new();
         if name.starts_with("@@") {
-            left_out.push("it only binds child policies".to_owned());
+            left_out.push("it only restricts child policies, and is left out".to_owned());
         } else {
             imported.required.extend(
                 rule(name, entry, &mut left_out)
@@ -54,8 +59,11 @@ pub fn import_aws_tag_policy(document: &Value) -> Result<Imported, String> {
     Ok(imported)
 }
 
+/// Translates the AWS policy's entry for one tag key.
 fn rule(name: &str, entry: &Value, left_out: &mut Vec<String>) -> Result<RequiredTag, String> {
-    let fields = entry.as_object().ok_or("it is no map, and is left out")?;
+    let fields = entry
+        .as_object()
+        .ok_or("it is not a map, and is left out")?;
     let mut read = |field: &str| texts(field, &entry[field], left_out);
     let key = read("tag_key")?.pop().unwrap_or(name.to_lowercase());
     let (allowed, enforced, required) = (
@@ -77,7 +85,7 @@ fn rule(name: &str, entry: &Value, left_out: &mut Vec<String>) -> Result<Require
     );
     TagKey::try_from(key.clone()).map_err(|error| format!("{error}; it is left out"))?;
     if !enforced.is_empty() {
-        left_out.push("enforced_for is left out, as is the check of the key's case; onViolation: Block comes nearest".to_owned());
+        left_out.push("enforced_for is left out, as is the check of the key's case; the closest equivalent is onViolation: Block".to_owned());
     }
     let optional = !required
         .iter()
@@ -115,7 +123,8 @@ fn rule(name: &str, entry: &Value, left_out: &mut Vec<String>) -> Result<Require
     })
 }
 
-/// A field's texts, with or without the operators of inheritance.
+/// Returns the strings in a field. They may be given directly, or under an inheritance operator
+/// such as `@@assign`.
 fn texts(field: &str, value: &Value, left_out: &mut Vec<String>) -> Result<Vec<String>, String> {
     match value {
         Value::Null => Ok(Vec::new()),
@@ -138,7 +147,7 @@ fn texts(field: &str, value: &Value, left_out: &mut Vec<String>) -> Result<Vec<S
             Ok(all)
         }
         _ => Err(format!(
-            "{field} is neither a text nor a list of texts, so the key is left out"
+            "{field} is neither a string nor a list of strings, so the key is left out"
         )),
     }
 }

@@ -1,4 +1,6 @@
-//! What policies of both kinds have: a name, the namespaces that they cover, and what is wrong with them.
+//! Holds what TagPolicies and ExposurePolicies have in common: a name, a namespace selector,
+//! `onViolation`, and the first validation error. It also creates the findings that are attributed
+//! to a policy.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use kube::core::{Expression, Selector, SelectorExt};
@@ -11,16 +13,18 @@ use crate::{
     tags::InvalidTag,
 };
 
+/// The fields that both kinds of policy have.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Header {
     pub id: PolicyId,
     pub generation: Option<i64>,
-    /// The first thing that is wrong with it.
+    /// The first validation error in the policy. A policy that has one is called broken.
     pub problem: Option<ConditionValue>,
-    /// It selects by more than the namespace's name.
+    /// Whether the namespace selector uses any label other than the namespace's name.
     pub(super) reads_labels: bool,
-    /// `None` when broken: it then selects nothing.
+    /// This is `None` if the selector is invalid. The policy then selects no namespace.
     namespace_selector: Option<Selector>,
+    /// Whether the policy has `onViolation: Block`.
     blocks: bool,
 }
 
@@ -57,11 +61,13 @@ impl Header {
         header
     }
 
-    /// Notes what is wrong with a field, if anything is.
+    /// Returns the value of a valid field. For an invalid field, records the error and returns
+    /// `None`.
     pub(super) fn field<T>(&mut self, checked: Result<T, String>) -> Option<T> {
         self.note(Reason::InvalidSpec, checked)
     }
 
+    /// Works like [`Self::field`], but records the error with the reason `InvalidTag`.
     pub(super) fn tag<T>(&mut self, field: &str, parsed: Result<T, InvalidTag>) -> Option<T> {
         self.note(
             Reason::InvalidTag,
@@ -84,6 +90,8 @@ impl Header {
             .is_some_and(|it| it.matches(&namespace.labels))
     }
 
+    /// Explains why the policy does not cover the namespace. Returns `None` if the policy covers
+    /// it.
     pub fn why_not(&self, namespace: &NamespaceMeta) -> Option<String> {
         match &self.problem {
             _ if self.covers_namespace(namespace) => None,
@@ -97,7 +105,7 @@ impl Header {
         }
     }
 
-    /// Whether its selector names this namespace, and so can match no other.
+    /// Whether the selector requires this namespace's name, and so can match no other namespace.
     pub fn is_confined_to(&self, namespace: &str) -> bool {
         let only = [
             Expression::Equal(NAMESPACE_NAME.into(), namespace.into()),
@@ -110,7 +118,8 @@ impl Header {
             .any(|it| only.contains(&it))
     }
 
-    /// Unlike a broken policy, it has nothing to do with this namespace.
+    /// Whether the selector is valid and does not match the namespace. An invalid selector does not
+    /// exclude any namespace.
     pub fn excludes_namespace(&self, namespace: &NamespaceMeta) -> bool {
         self.namespace_selector.is_some() && !self.covers_namespace(namespace)
     }
@@ -122,12 +131,14 @@ impl Header {
         finding
     }
 
-    /// Returns a finding that says why this policy could not be judged. It blocks nothing.
+    /// Returns a finding that explains why this policy could not be evaluated. Such a finding never
+    /// blocks.
     pub fn unknown(&self, reason: Reason, message: impl Into<String>) -> Finding {
         Finding::new(reason, message).unknown().of(self.id.clone())
     }
 
-    /// Returns the finding that `title` would break this policy but for an exception.
+    /// Returns a finding for a violation that `exception` allows. `title` is how the message refers
+    /// to the load balancer.
     pub(super) fn exempt(&self, reason: Reason, title: &str, exception: &Exception) -> Finding {
         let message = format!("{title} has an exception: {}", exception.evidence());
         Finding {

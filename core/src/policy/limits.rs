@@ -1,4 +1,4 @@
-//! The ports and source ranges that an ExposurePolicy or one of its exceptions allows.
+//! Parses the ports and source ranges that an ExposurePolicy, or one of its exceptions, allows.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use crate::{
     api::{schema, validate},
 };
 
-/// A field that is `None` allows everything.
+/// The allowed ports and source ranges. A field that is `None` allows everything.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Limits {
     pub ports: Option<BTreeSet<i32>>,
@@ -16,7 +16,8 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// An entry that is broken is left out, so that a mistake never allows more.
+    /// Parses the two lists, and records any error in `header`. An invalid range is left out, so
+    /// that a mistake never allows more traffic.
     pub(super) fn compile(
         header: &mut Header,
         field: &str,
@@ -28,7 +29,7 @@ impl Limits {
             ("sourceRanges", ranges.map(<[_]>::len)),
         ] {
             header.field(validate::require(count != Some(0), || {
-                format!("{field}.{name} is empty; name an entry, or drop the field")
+                format!("{field}.{name} is empty; add an entry, or remove the field")
             }));
         }
         let listed = ports.unwrap_or_default();
@@ -51,11 +52,11 @@ impl Limits {
         }
     }
 
-    /// Fills the fields that an exception leaves out with the policy's.
-    pub fn or(&self, policys: &Self) -> Self {
+    /// Returns an exception's limits, with each omitted field taken from the policy's limits.
+    pub fn or(&self, of_policy: &Self) -> Self {
         Self {
-            ports: self.ports.as_ref().or(policys.ports.as_ref()).cloned(),
-            ranges: self.ranges.as_ref().or(policys.ranges.as_ref()).cloned(),
+            ports: self.ports.as_ref().or(of_policy.ports.as_ref()).cloned(),
+            ranges: self.ranges.as_ref().or(of_policy.ranges.as_ref()).cloned(),
         }
     }
 

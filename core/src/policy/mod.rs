@@ -1,7 +1,8 @@
-//! Policies, and the one function that judges by them.
+//! Parses TagPolicies and ExposurePolicies, and checks load balancers against them.
 //!
-//! `compile` and `exposure` each parse one kind of policy. [`Selection`] finds those that cover an object, and merges
-//! their tags and annotations. [`evaluate`] holds a subject against them, with one file of `rules` for each family of rules.
+//! `compile` parses a TagPolicy, and `exposure` parses an ExposurePolicy. [`Selection`] finds the
+//! policies that cover an object, and merges their tags and annotations. [`evaluate`] checks the
+//! facts about a load balancer against those policies, using the rules in `rules`.
 
 mod annotations;
 mod compile;
@@ -19,11 +20,11 @@ mod rules;
 mod selection;
 mod set;
 
-pub use compile::{Policy, Reach, Uncovered};
+pub use compile::{NotCoveredReason, Policy, Reach};
 pub use deletions::Deletions;
 pub use evaluate::evaluate;
 pub use exposure::{CompiledException, ExposureRule, ScopeRules};
-pub use finding::{Finding, Gap, Outcome, PolicyId, PolicyKind};
+pub use finding::{Finding, Outcome, PolicyId, PolicyKind, TagGap};
 pub use from_aws::{Imported, import_aws_tag_policy};
 pub use header::Header;
 pub use limits::Limits;

@@ -1,4 +1,6 @@
-//! One entry of `required`: a key, and the values that it may have.
+//! Parses one entry of a TagPolicy's `required` list, and checks values against it. An entry gives
+//! the key of a tag or annotation, and may restrict the value with a list, a regular expression or
+//! both.
 
 use std::{
     collections::BTreeMap,
@@ -14,13 +16,15 @@ use crate::{
     tags::{TagKey, parse_tag},
 };
 
-/// Of a pattern once compiled. `\w` stands for all of Unicode's letters, and some 50 KiB.
+/// The size limit of a compiled pattern. `\w` matches every Unicode letter, and compiles to about
+/// 50 KiB.
 const MAX_COMPILED_MIB: usize = 2;
 
+/// One entry of `required`, with its pattern compiled.
 #[derive(Debug, Clone)]
 pub struct Requirement {
     pub rule: RequiredTag,
-    /// `None` also for a pattern that is broken.
+    /// The compiled pattern. This is `None` if the entry has no pattern or an invalid one.
     regex: Option<Arc<Regex>>,
 }
 
@@ -31,6 +35,7 @@ impl PartialEq for Requirement {
 }
 
 impl Requirement {
+    /// Parses an entry that requires a tag. Returns `None` if the key is not a valid tag key.
     pub fn compile(rule: &RequiredTag, header: &mut Header) -> Option<Self> {
         header.tag("spec.required", TagKey::try_from(rule.key.clone()))?;
         for value in &rule.values {
@@ -42,7 +47,7 @@ impl Requirement {
         Some(Self::unchecked("spec.required", rule.clone(), header))
     }
 
-    /// This does not hold the key and the values to the rules for tags.
+    /// Parses an entry without checking that its key and values are valid for a tag.
     pub fn unchecked(field: &str, rule: RequiredTag, header: &mut Header) -> Self {
         let values = format!("{field}[].values");
         header.field(validate::at_most(
@@ -57,7 +62,7 @@ impl Requirement {
         Self { rule, regex }
     }
 
-    /// Says for a message which values it allows.
+    /// Describes the allowed values, for use in a message.
     pub fn allowed(&self) -> String {
         let listed = (!self.rule.values.is_empty()).then(|| quoted(&self.rule.values));
         let matching = self
@@ -86,7 +91,8 @@ impl Requirement {
     }
 }
 
-/// Compiles a pattern only if no policy holds it already. Every change of one policy has all of them parsed again.
+/// Returns the compiled pattern, and reuses it if a policy already holds it. The cache matters
+/// because a change to one policy causes all policies to be parsed again.
 fn shared(pattern: &str) -> Result<Arc<Regex>, String> {
     static IN_USE: Mutex<BTreeMap<String, Weak<Regex>>> = Mutex::new(BTreeMap::new());
     let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
@@ -99,7 +105,8 @@ fn shared(pattern: &str) -> Result<Arc<Regex>, String> {
     Ok(regex)
 }
 
-/// The regex crate has no backtracking, so a match takes time linear in the value.
+/// Compiles a pattern so that it must match a whole value. The regex crate does not backtrack, so
+/// matching takes time linear in the length of the value.
 fn whole_value(pattern: &str) -> Result<Regex, String> {
     let length = pattern.chars().count();
     validate::require(length <= schema::MAX_PATTERN, || {
@@ -113,13 +120,13 @@ fn whole_value(pattern: &str) -> Result<Regex, String> {
             .size_limit(MAX_COMPILED_MIB << 20)
             .build()
     };
-    // By itself first, or `a)|(b` would break out of the anchors.
+    // Compile the bare pattern first. Otherwise `a)|(b` would be accepted and escape the anchors.
     let anchored = build(pattern).and_then(|_| build(&format!("^(?:{pattern})$")));
     anchored.map_err(|error| match error {
-        regex::Error::CompiledTooBig(_) => format!("compiles to more than the limit of {MAX_COMPILED_MIB} MiB; repeat less, or write [a-z0-9] for \\w"),
+        regex::Error::CompiledTooBig(_) => format!("compiles to more than the limit of {MAX_COMPILED_MIB} MiB; use fewer repetitions, or write [a-z0-9] for \\w"),
         other => {
             let text = other.to_string();
-            format!("is no regular expression ({})", text.lines().last().unwrap_or_default().trim_start_matches("error: "))
+            format!("is not a valid regular expression ({})", text.lines().last().unwrap_or_default().trim_start_matches("error: "))
         }
     })
 }

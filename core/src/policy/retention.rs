@@ -1,13 +1,14 @@
-//! Decides whether a tag or an annotation stays once no source gives it a value.
+//! Decides whether a tag or annotation is retained (stays in place) after its policy stops setting
+//! it.
 //!
-//! A policy's tag leaves a load balancer only after an edit that asks for that: its key is dropped from the
-//! policy's spec, the policy has `deletionPolicy: Delete` and is deleted or stops selecting the object, or the
-//! object names the key in `lbsteward.io/drop-retained`. In every other case the tag is retained.
+//! A policy's tag is removed only after one of these edits: the key is removed from the policy's
+//! spec; a policy with `deletionPolicy: Delete` is deleted or stops selecting the object; or the
+//! object lists the key in `lbsteward.io/drop-retained`. In every other case the tag is retained.
 
 use std::collections::BTreeSet;
 
 use super::{
-    entry::{Entry, Resolved},
+    entry::{EntryKey, ResolvedValues},
     selection::Selection,
 };
 use crate::{
@@ -17,7 +18,7 @@ use crate::{
     tags::{PolicyLink, ResolvedTags},
 };
 
-/// Returns the keys that these annotations name in `lbsteward.io/drop-retained`.
+/// Returns the keys that `lbsteward.io/drop-retained` lists in any of these annotation maps.
 pub fn dropped_keys<'a>(annotations: impl IntoIterator<Item = &'a StringMap>) -> BTreeSet<&'a str> {
     let lists = annotations
         .into_iter()
@@ -26,13 +27,14 @@ pub fn dropped_keys<'a>(annotations: impl IntoIterator<Item = &'a StringMap>) ->
 }
 
 impl Selection<'_> {
-    /// Returns those of the `previous` tags that are missing from `merged` and that no edit has asked to remove.
-    pub fn retained<K: Entry>(
+    /// Returns the `previous` values that are retained. These came from a policy and are missing
+    /// from `merged`, but no edit has asked to remove them. `dropped` comes from [`dropped_keys`].
+    pub fn retained<K: EntryKey>(
         &self,
-        previous: &Resolved<K>,
-        merged: &Resolved<K>,
+        previous: &ResolvedValues<K>,
+        merged: &ResolvedValues<K>,
         dropped: &BTreeSet<&str>,
-    ) -> Resolved<K> {
+    ) -> ResolvedValues<K> {
         let mut tags = previous.clone();
         tags.retain(|key, tag| {
             let is_from_policy = tag.policy.is_some() || tag.source.policy_name().is_some();
@@ -47,15 +49,17 @@ impl Selection<'_> {
         tags
     }
 
-    /// Whether a key stays although the policy that put it there no longer gives it a value.
-    pub fn outlives_policy<K: Entry>(&self, key: &str, link: Option<&PolicyLink>) -> bool {
+    /// Whether a key stays after the policy that set it has stopped giving it a value. `link`
+    /// refers to that policy.
+    pub fn outlives_policy<K: EntryKey>(&self, key: &str, link: Option<&PolicyLink>) -> bool {
         let Some(link) = link else {
             return true;
         };
         match self.linked(link) {
             None => !self.policies.deletions.removes_tags(&self.latest(link)),
             Some(policy) if policy.is_halted() => true,
-            // The namespace has lost the label that the value came from.
+            // If the policy still has the key, then the namespace has lost the label or annotation
+            // that the value was copied from.
             Some(policy) if self.writes(policy) => K::is_set_by(policy, key),
             Some(policy) => {
                 self.latest(link).deletes_since.is_none()
@@ -64,7 +68,8 @@ impl Selection<'_> {
         }
     }
 
-    /// Returns the tags that an edit has asked to remove, and that stay because a policy requires them.
+    /// Returns the tags that an edit has asked to remove, but that stay because a policy requires
+    /// them.
     pub fn outlasting(
         &self,
         previous: &ResolvedTags,
@@ -78,7 +83,8 @@ impl Selection<'_> {
         tags
     }
 
-    /// Returns the annotations that policies give the object, with those that are retained from `record`.
+    /// Returns the annotations that policies give the object. This includes the retained
+    /// annotations from `record`, which lists what lbsteward wrote earlier.
     pub fn annotations(
         &self,
         record: &AnnotationRecord,
@@ -86,7 +92,7 @@ impl Selection<'_> {
     ) -> ResolvedAnnotations {
         let mut wanted = self.merge(Vec::new(), &record.written);
         wanted.extend(self.retained(&record.written, &wanted, dropped));
-        // As with a tag, an edit does not remove what a policy requires.
+        // An edit never removes an annotation that a policy requires. Tags follow the same rule.
         for (slot, entry) in &record.written {
             let is_required = self
                 .writing
@@ -99,6 +105,7 @@ impl Selection<'_> {
         wanted
     }
 
+    /// Returns a reference to the first policy that writes to the object and requires the tag.
     pub fn required_by(&self, key: &str) -> Option<PolicyLink> {
         let policy = self.writing.iter().find(|it| it.requires(key))?;
         policy.link.clone()

@@ -1,10 +1,11 @@
-//! The policies that cover one object, and the tags that they give it.
+//! Finds the policies that cover one object, and merges the tags and annotations that they set. If
+//! several TagPolicies set the same key, the one with the highest priority wins.
 
 use std::collections::BTreeMap;
 
 use super::{
     compile::{Policy, Reach},
-    entry::{Entry, Resolved},
+    entry::{EntryKey, ResolvedValues},
     exposure::ExposureRule,
     finding::PolicyId,
     set::Policies,
@@ -15,22 +16,24 @@ use crate::{
     tags::{self, PolicyLink, Source, Sourced},
 };
 
+/// The policies that cover one object, grouped by what they do with it.
 pub struct Selection<'a> {
-    /// The TagPolicies in force that write to the object, by rising priority.
+    /// The TagPolicies that write to the object, from the lowest priority to the highest.
     pub writing: Vec<&'a Policy>,
-    /// Those that only check their `required` entries on it.
+    /// The TagPolicies that only check their `required` entries on the object.
     judging: Vec<&'a Policy>,
-    /// Those in `mode: Audit`.
+    /// The TagPolicies in `mode: Audit`.
     pub auditing: Vec<&'a Policy>,
     pub(super) exposure: Vec<&'a ExposureRule>,
     pub identity: &'a Identity,
+    /// All policies of the cluster, including those that do not cover the object.
     pub(super) policies: &'a Policies,
     /// The namespace that tags are copied from.
     pub(super) namespace: &'a NamespaceMeta,
 }
 
-/// Policies of one priority, each with the value that it gives a key.
-type Claims<'a, K> = Vec<(&'a Policy, Sourced<<K as Entry>::Value>)>;
+/// The policies of equal priority that set one key, each with the value that it sets.
+type Candidates<'a, K> = Vec<(&'a Policy, Sourced<<K as EntryKey>::Value>)>;
 
 impl<'a> Selection<'a> {
     pub fn new(policies: &'a Policies, identity: &'a Identity) -> Self {
@@ -70,15 +73,17 @@ impl<'a> Selection<'a> {
         headers.map(|it| it.id.clone()).collect()
     }
 
+    /// Returns the TagPolicies that cover the object and are not in `mode: Audit`.
     pub fn in_force(&self) -> impl Iterator<Item = &'a Policy> {
         self.writing.iter().chain(&self.judging).copied()
     }
 
-    /// Whether a verdict can depend on a setting such as access logs.
+    /// Whether an ExposurePolicy requires a load balancer setting, such as access logs.
     pub fn requires_settings(&self) -> bool {
         self.exposure.iter().any(|it| it.requires_settings())
     }
 
+    /// Whether an ExposurePolicy sets a minimum TLS version.
     pub fn judges_tls(&self) -> bool {
         self.exposure.iter().any(|it| it.judges_tls())
     }
@@ -91,18 +96,20 @@ impl<'a> Selection<'a> {
         self.writing.iter().any(|it| it.name() == policy.name())
     }
 
-    /// Merges the policies' tags or annotations with `layers`. `previous` are those that the object has so far.
-    pub fn merge<K: Entry>(
+    /// Merges the policies' tags or annotations with `layers`, which are the values from other
+    /// sources. `previous` holds the values that the object already has.
+    pub fn merge<K: EntryKey>(
         &self,
         mut layers: Vec<(Source, BTreeMap<K, K::Value>)>,
-        previous: &Resolved<K>,
-    ) -> Resolved<K> {
-        // What a policy gave stays while it is broken or only audits.
+        previous: &ResolvedValues<K>,
+    ) -> ResolvedValues<K> {
+        // While a policy is invalid or in `mode: Audit`, the values that it set earlier stay.
         let halted = self.policies.tags.iter().filter(|it| it.is_halted());
         let sources = halted.flat_map(|policy| Source::of_policy(policy.name()));
         layers.extend(sources.map(|source| (source.clone(), tags::given_by(previous, &source))));
         for (key, claims) in self.claims(previous) {
-            // A newcomer to a tie does not change a live tag.
+            // In a tie, the value that the object already has wins, so a new policy of the same
+            // priority does not change a live tag.
             let live = previous.get(&key).map(|tag| &tag.value);
             let winner = claims.iter().find(|(_, it)| Some(&it.value) == live);
             let (_, Sourced { value, source, .. }) = winner.unwrap_or(&claims[0]).clone();
@@ -118,7 +125,9 @@ impl<'a> Selection<'a> {
                     .filter(|it| K::is_set_by(it, key.as_ref())),
                 last,
             ) {
-                // A policy whose deletion removes its tags must not take along one that would have stayed without it.
+                // A policy with `deletionPolicy: Delete` is taking over a tag that would be
+                // retained without it. Keep the link to the old policy, so that deleting the new
+                // policy does not remove the tag.
                 (
                     Some(Policy {
                         link: Some(new), ..
@@ -139,10 +148,14 @@ impl<'a> Selection<'a> {
         merged
     }
 
-    /// Returns the claims of the highest priority for each default, and then for each enforced tag.
-    pub(super) fn claims<K: Entry>(&self, previous: &Resolved<K>) -> Vec<(K, Claims<'a, K>)> {
-        let strongest = |tags_of: &dyn Fn(&Policy) -> Resolved<K>| {
-            let mut claims = BTreeMap::<K, Claims<K>>::new();
+    /// Returns, for each key, the policies with the highest priority that set it. The defaults come
+    /// first and the enforced values second, so a key can appear twice.
+    pub(super) fn claims<K: EntryKey>(
+        &self,
+        previous: &ResolvedValues<K>,
+    ) -> Vec<(K, Candidates<'a, K>)> {
+        let strongest = |tags_of: &dyn Fn(&Policy) -> ResolvedValues<K>| {
+            let mut claims = BTreeMap::<K, Candidates<K>>::new();
             for &policy in &self.writing {
                 for (key, tag) in tags_of(policy) {
                     let rivals = claims.entry(key).or_default();
@@ -160,29 +173,33 @@ impl<'a> Selection<'a> {
             .collect()
     }
 
-    /// Returns the link as it stands now, since the policy's `deletionPolicy` may have changed.
+    /// Returns the latest known version of a stored reference to a policy. The policy's
+    /// `deletionPolicy` may have changed since the reference was stored.
     pub fn latest(&self, link: &PolicyLink) -> PolicyLink {
         let live = self.linked(link).and_then(|it| it.link.as_ref());
         let deleted = || self.policies.deletions.seen.get(&link.id);
         live.or_else(deleted).unwrap_or(link).clone()
     }
 
+    /// Returns the policy that `link` refers to, if that policy still exists.
     pub(super) fn linked(&self, link: &PolicyLink) -> Option<&'a Policy> {
         let mut policies = self.policies.tags.iter();
         policies.find(|policy| policy.link.as_ref().is_some_and(|it| it.id == link.id))
     }
 
+    /// Returns the policy that the value comes from, if any.
     pub(super) fn source_of<V>(&self, tag: &Sourced<V>) -> Option<&'a Policy> {
         let name = tag.source.policy_name()?;
         self.policies.tags.iter().find(|it| it.name() == name)
     }
 
-    /// Whether a policy that writes to the object requires the key, so that lbsteward never removes it.
+    /// Whether a policy that writes to the object requires the tag. lbsteward never removes such a
+    /// tag.
     pub fn requires(&self, key: &str) -> bool {
         self.writing.iter().any(|it| it.requires(key))
     }
 
-    /// Returns the annotations that policies require of the object, optional ones included.
+    /// Returns the keys in the policies' `annotations.required`, including the optional ones.
     pub fn judged_annotations(&self) -> impl Iterator<Item = &'a str> {
         let policies = self.in_force().chain(self.auditing.iter().copied());
         policies
@@ -190,12 +207,12 @@ impl<'a> Selection<'a> {
             .map(|it| &*it.rule.key)
     }
 
-    /// Whether a policy denies the annotation, so that lbsteward never writes it.
+    /// Whether a policy denies the annotation. lbsteward never writes such an annotation.
     pub fn denies(&self, annotation: &str) -> bool {
         self.writing.iter().any(|it| it.denies(annotation))
     }
 
-    /// Returns the keys whose values in the cloud can bear on a verdict.
+    /// Returns the tag keys whose values must be read from the cloud to evaluate the policies.
     pub fn judged_keys(&self) -> impl Iterator<Item = &'a str> {
         let required = self
             .judging

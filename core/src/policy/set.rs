@@ -1,4 +1,5 @@
-//! All the policies of a cluster.
+//! Holds all TagPolicies and ExposurePolicies of a cluster in parsed form, and answers questions
+//! about the whole set, such as which kinds of object the policies cover.
 
 use std::collections::BTreeMap;
 
@@ -9,6 +10,7 @@ use strum::VariantArray;
 use super::{compile::Policy, deletions::Deletions, exposure::ExposureRule, header::Header};
 use crate::api::{ExposurePolicy, FrontendKind, Mode, TagPolicy};
 
+/// All parsed policies of a cluster.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Policies {
     pub tags: Vec<Policy>,
@@ -17,7 +19,8 @@ pub struct Policies {
 }
 
 impl Policies {
-    /// Of several with one name, the last counts. Exceptions are judged as of `now`.
+    /// Parses the policies. If several policies of one kind have the same name, the last is used.
+    /// `now` decides which exceptions have expired.
     pub fn compile<'a>(
         tags: impl IntoIterator<Item = &'a TagPolicy>,
         exposure: impl IntoIterator<Item = &'a ExposurePolicy>,
@@ -46,13 +49,14 @@ impl Policies {
         self.headers().next().is_none()
     }
 
-    /// Whether some policy looks at anything that has no IngressController. Every Service is needed then, as its
-    /// address may explain that of an Ingress.
+    /// Whether any policy covers objects that have no IngressController. If so, all Services are
+    /// needed, even for a policy that covers only Ingresses, because an Ingress may publish the
+    /// address of a Service.
     pub fn cover_others(&self) -> bool {
         FrontendKind::VARIANTS.iter().any(|&it| self.cover(it))
     }
 
-    /// Whether some policy looks at other people's objects of this kind.
+    /// Whether any policy covers objects of this kind that have no IngressController.
     pub fn cover(&self, kind: FrontendKind) -> bool {
         !self.exposure.is_empty()
             || self
@@ -61,13 +65,14 @@ impl Policies {
                 .any(|it| it.reach_by_kind(Some(kind)).is_ok())
     }
 
-    /// Whether some policy needs more of a namespace than its name.
+    /// Whether any policy needs the labels or annotations of namespaces, and not only their names.
     pub fn read_namespaces(&self) -> bool {
         self.headers().any(|it| it.reads_labels)
             || self.tags.iter().any(Policy::copies_from_namespace)
     }
 
-    /// When they have to be compiled again.
+    /// Returns when the policies must be compiled again, because an exception expires or enters its
+    /// warning period.
     pub fn next_expiry(&self) -> Option<Timestamp> {
         self.exposure
             .iter()
@@ -75,7 +80,7 @@ impl Policies {
             .min()
     }
 
-    /// As if those in `mode: Audit` were in force, but for blocking.
+    /// Returns a copy in which the policies in `mode: Audit` are enforced, but never block.
     pub fn enforcing(&self) -> Self {
         let mut all = self.clone();
         for policy in all.tags.iter_mut().filter(|it| it.mode == Mode::Audit) {

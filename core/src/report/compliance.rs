@@ -1,4 +1,5 @@
-//! The findings of one object, and the condition that they give it.
+//! Collects the policy findings of one object, and derives its `PolicyCompliant` condition from
+//! them.
 
 use crate::{
     condition::{ConditionValue, Reason},
@@ -6,27 +7,30 @@ use crate::{
     subject::Title,
 };
 
+/// The result of evaluating all policies for one object.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Compliance {
     /// The policies that cover the object.
     pub matched: Vec<PolicyId>,
     pub findings: Vec<Finding>,
-    /// What the TagPolicies in `mode: Audit` find. Only their own status shows it.
+    /// The findings of the TagPolicies in `mode: Audit`. They appear in the status of those
+    /// policies, but do not affect the object's conditions.
     pub previewed: Vec<Finding>,
     pub object: Title,
-    /// What is there has been compared with what is declared, so a drift would be among the findings.
+    /// Whether the actual listeners were compared with the declared ones. If so, `findings`
+    /// includes any exposure drift.
     pub is_compared: bool,
 }
 
 impl Compliance {
-    /// Returns the findings that a policy causes and that have this outcome.
+    /// Returns the findings that belong to a policy and have this outcome.
     pub fn of_policies(&self, outcome: Outcome) -> impl Iterator<Item = &Finding> {
         self.findings
             .iter()
             .filter(move |it| it.policy.is_some() && it.outcome == outcome)
     }
 
-    /// Returns `None` while that is not known.
+    /// Returns whether the object complies with all ExposurePolicies, or `None` if that is unknown.
     pub fn is_exposure_allowed(&self) -> Option<bool> {
         let has = |outcome| {
             let mut policies = self.of_policies(outcome).flat_map(|it| &it.policy);
@@ -35,7 +39,8 @@ impl Compliance {
         (has(Outcome::Fail) || !has(Outcome::Unknown)).then(|| !has(Outcome::Fail))
     }
 
-    /// Returns the finding that the load balancer lets in more than its object declares, or that this is not known.
+    /// Returns the finding about exposure drift, if any. It reports that the load balancer allows,
+    /// or may allow, more traffic than its object declares.
     pub fn exposure_drift(&self) -> Option<&Finding> {
         let drifts = self
             .findings
@@ -45,7 +50,8 @@ impl Compliance {
         drifts.max_by_key(|it| it.outcome)
     }
 
-    /// Returns whether the load balancer lets in more than its object declares, or `None` while that is not known.
+    /// Returns whether the load balancer allows more traffic than its object declares, or `None` if
+    /// that is unknown.
     pub fn has_exposure_drift(&self) -> Option<bool> {
         match self.exposure_drift() {
             Some(finding) => finding.fails().then_some(true),
@@ -53,7 +59,8 @@ impl Compliance {
         }
     }
 
-    /// Returns the finding that the controller has failed to apply the object to a load balancer that exists.
+    /// Returns the finding, if any, that the load balancer's controller failed to apply the object
+    /// to an existing load balancer.
     pub fn controller_error(&self) -> Option<&Finding> {
         let mut own = self.findings.iter().filter(|it| it.policy.is_none());
         own.find(|it| it.reason == Reason::ProvisioningFailed)
@@ -71,7 +78,8 @@ impl Compliance {
             .matched
             .iter()
             .all(|it| it.kind == PolicyKind::TagPolicy);
-        // No waiting helps where the platform's tags cannot be read, so that does not hold `Ready` back.
+        // On a platform whose tags cannot be read, the result stays unknown for good. Such a
+        // finding keeps the reason `NotVerifiable`, because `Pending` would hold back `Ready`.
         let is_lasting = |finding: &&Finding| {
             let kind = finding.policy.as_ref().map(|it| it.kind);
             finding.reason == Reason::NotVerifiable && kind == Some(PolicyKind::TagPolicy)

@@ -1,4 +1,5 @@
-//! The exceptions of an ExposurePolicy that someone should look at.
+//! Builds the warnings in an ExposurePolicy's status. There is a warning for each exception that
+//! has expired, expires soon, or refers to a namespace that does not exist.
 
 use crate::{
     api::{Exception, ExceptionWarning, WarningReason},
@@ -6,15 +7,16 @@ use crate::{
     policy::ExposureRule,
 };
 
-/// Returns the warnings for a policy's status, the most urgent first. `is_missing` says whether a namespace is known
-/// not to exist.
+/// Returns the warnings for a policy's status, the most urgent first. `is_missing` returns true for
+/// a namespace that is known not to exist.
 pub fn exception_warnings(
     policy: &ExposureRule,
     is_missing: impl Fn(&str) -> bool,
 ) -> Vec<ExceptionWarning> {
     let unexpired = || policy.unexpired.iter();
-    let homeless = unexpired().filter(|it| is_missing(&it.spec.namespace));
-    let mut found = Vec::from_iter(homeless.map(|it| (WarningReason::NamespaceNotFound, &it.spec)));
+    let without_namespace = unexpired().filter(|it| is_missing(&it.spec.namespace));
+    let mut found =
+        Vec::from_iter(without_namespace.map(|it| (WarningReason::NamespaceNotFound, &it.spec)));
     let expiring = unexpired().filter(|it| it.expires_soon);
     found.extend(expiring.map(|it| (WarningReason::ExpiresSoon, &it.spec)));
     found.extend((policy.expired.iter()).map(|it| (WarningReason::Expired, &it.spec)));

@@ -1,4 +1,6 @@
-//! Completes a plan's facts with what the cloud answered, and has them evaluated.
+//! Evaluates the policies for one object. The object's plan (the writes that it needs) already
+//! holds a subject: the facts that policies are checked against. This module adds the result of the
+//! writes and what was read from the cloud, and passes the subject to `policy::evaluate`.
 
 use super::{compliance::Compliance, outcome::Outcome};
 use crate::{
@@ -11,18 +13,21 @@ use crate::{
     sync::Report,
 };
 
-/// Judges a manifest, which has no load balancer to read.
+/// Evaluates only what the object declares. This suits a manifest, which has no load balancer to
+/// read.
 pub fn judge_declared(cluster: &Cluster, plan: &Plan) -> Compliance {
     let selection = Selection::new(&cluster.policies, &plan.identity);
     compliance(plan, &selection, &plan.subject)
 }
 
-/// Judges an object of a cluster.
+/// Evaluates an object in a cluster, using the result of its writes and the last read of its load
+/// balancer.
 pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
     let selection = Selection::new(&cluster.policies, &plan.identity);
     let mut subject = plan.subject.clone();
     if let Some(declared) = &mut subject.declared {
-        // A Service that is yet to be created will have its annotations from the start.
+        // Only an existing object can lack its annotations. A Service that does not exist yet is
+        // created with them.
         let is_unwritten =
             outcome.frontend.is_some() && (outcome.withheld.is_some() || outcome.failed.is_some());
         declared.by_policy.state = if is_unwritten {
@@ -39,7 +44,7 @@ pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
         subject.add_fault(Audience::Writers, None, verdict);
     }
     if let Some(report) = &outcome.sync.report {
-        // Its controller has deleted the load balancer, as it was asked to.
+        // The object is being deleted and its load balancer is gone, so nothing is left to check.
         if report.exists.reason == Reason::Missing
             && report.balancer.is_none()
             && plan.active.iter().any(Frontend::is_being_deleted)
@@ -47,7 +52,8 @@ pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
             return Compliance::default();
         }
         add_report(&mut subject, report);
-        // An address that no class explains may be out of date, or in another account.
+        // If lbsteward cannot determine what created the address, the address may be out of date or
+        // belong to another account. A load balancer that is not found is then not a fault.
         let is_in_doubt = subject.scopes.iter().any(|it| it.doubt.is_some());
         if report.exists.reason == Reason::Missing && !is_in_doubt {
             subject.add_fault(Audience::NoPolicy, None, report.exists.clone());
@@ -66,7 +72,8 @@ pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
     compliance(plan, &selection, &subject)
 }
 
-/// The load balancer may still be as it was before the last edit, so what the object declares proves nothing.
+/// Records that the load balancer's controller failed to apply the object. The load balancer may
+/// not reflect the last edit, so the declared listeners cannot prove compliance.
 fn add_controller_error(subject: &mut Subject, frontend: &Frontend, error: &str) {
     let object = format!("{} {}", frontend.kind(), frontend.name());
     let fact = format!("the controller has failed to apply {object} to its load balancer");
@@ -80,6 +87,7 @@ fn add_controller_error(subject: &mut Subject, frontend: &Frontend, error: &str)
     subject.add_fault(Audience::NoPolicy, None, verdict);
 }
 
+/// Adds the result of the last read of the load balancer to the subject.
 fn add_report(subject: &mut Subject, report: &Report) {
     let (cloud, tags) = (&mut subject.cloud, &report.tags);
     let is_under_way = tags.reason == Reason::Pending && !report.differences.is_empty();
@@ -107,7 +115,8 @@ fn add_report(subject: &mut Subject, report: &Report) {
     }
 }
 
-/// `is_known` says that the value of every key that policies judge has been read.
+/// Returns why the tags in the cloud are not verified yet, or `None` if there is nothing to wait
+/// for. `is_known` is true if the value of every key that the policies check is known.
 fn why_unverified(
     cluster: &Cluster,
     plan: &Plan,
@@ -119,7 +128,8 @@ fn why_unverified(
             Some("the tags have not been written")
         }
         _ if !cluster.platform.profile().has_tag_api() || plan.subject.declared.is_none() => None,
-        // A load balancer of lbsteward's own is built with the tags that were judged.
+        // lbsteward creates this Service itself, so the load balancer will be created with the tags
+        // that were checked.
         None if plan.role == Role::Owner => None,
         None => Some("it has no load balancer yet"),
         Some(_) if outcome.sync.report.is_none() || !is_known => {
@@ -131,13 +141,15 @@ fn why_unverified(
 
 fn compliance(plan: &Plan, selection: &Selection, subject: &Subject) -> Compliance {
     let mut previewed = plan.previewed.clone();
-    // A policy that only audits knows no more of the cloud than one in force.
+    // If the tags in the cloud are unknown, the result is also unknown for the policies in
+    // `mode: Audit`.
     for header in selection.auditing.iter().map(|it| &it.header) {
         let is_silent = previewed.iter().all(|it| !it.is_of(&header.id));
         let doubt = subject.cloud.doubt.iter().filter(|_| is_silent);
         previewed.extend(doubt.map(|it| header.unknown(it.reason, &it.message)));
     }
-    // Where the cloud does not show its listeners, only lbsteward's own Service can be compared with a spec.
+    // If the cloud's listeners cannot be read, a comparison is possible only for a Service that
+    // lbsteward created. That Service is compared with the IngressController's spec.
     let is_compared = subject.scopes.first().is_some_and(|it| {
         it.access.unread.is_none() && (it.access.read.is_some() || plan.role == Role::Owner)
     });

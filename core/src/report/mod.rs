@@ -1,4 +1,6 @@
-//! Presents findings. [`judge`] gives an object's findings to the operator and to every command alike.
+//! Produces an object's policy findings, and presents them as a condition, a policy's status or a
+//! PolicyReport. The operator and all commands get their findings from [`judge`] or
+//! [`judge_declared`], so they agree with each other.
 
 mod compliance;
 mod exceptions;

@@ -1,20 +1,24 @@
-//! What came of a plan.
+//! Records what happened when a plan (the writes that one object needs) was carried out. Reports
+//! use this to distinguish what was planned from what is stored.
 
 use crate::{frontend::Frontend, ledger::LEDGER, plan::Plan, sync::LastSync};
 
+/// The result of carrying out a plan.
 #[derive(Debug, Clone, Default)]
 pub struct Outcome {
-    /// The plan's active object as it is stored, or as it would be if writes were not withheld.
+    /// The plan's active Service, Ingress or Gateway, as it is stored. If the writes were withheld,
+    /// this is the object as it would be after them.
     pub frontend: Option<Frontend>,
-    /// What is known of that object's load balancer.
+    /// What was last read from the cloud about that object's load balancer.
     pub sync: LastSync,
     pub failed: Option<FailedWrite>,
-    /// Why the writes were not attempted.
+    /// Why the writes were not attempted, if they were not.
     pub withheld: Option<&'static str>,
 }
 
 impl Outcome {
-    /// Whether the stored object has the ledger that the plan gave it.
+    /// Whether the stored object has the planned ledger, the annotation that records what lbsteward
+    /// wrote.
     pub fn has_ledger_of(&self, plan: &Plan) -> bool {
         let [stored, planned] =
             [&self.frontend, &plan.active].map(|it| it.as_ref()?.annotations().get(LEDGER));
@@ -22,9 +26,10 @@ impl Outcome {
     }
 }
 
+/// A write to the Kubernetes API that failed.
 #[derive(Debug, Clone)]
 pub struct FailedWrite {
-    /// The API server will never take this write, as opposed to not taking it now.
+    /// Whether the API server rejected the write as invalid, so that a retry cannot succeed.
     pub is_invalid: bool,
     pub message: String,
 }

@@ -1,4 +1,5 @@
-//! An object's findings as a PolicyReport of `wgpolicyk8s.io/v1alpha2`, the format that policy dashboards read.
+//! Converts an object's findings to a PolicyReport (`wgpolicyk8s.io/v1alpha2`), the format that
+//! policy dashboards read.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -21,33 +22,37 @@ use crate::{
     string_map::StringMap,
 };
 
-/// The value of the label [`MANAGED_BY`], each result's `source`, and the start of each name.
+/// The value of the [`MANAGED_BY`] label and of each result's `source`, and the prefix of each
+/// report's name.
 const SOURCE: &str = "lbsteward";
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 const MAX_NAME_BYTES: usize = 253;
-/// An object's owner decides how many findings it has, and the API server limits the size of a report.
+/// The most results that one report lists. An object's owner can cause any number of findings, and
+/// the API server limits the size of a report.
 const MAX_RESULTS: usize = 100;
 
-/// A report whose results have no timestamps yet.
+/// A PolicyReport whose results have no timestamps yet. [`Self::stamped`] adds them.
 #[derive(Debug, Clone)]
 pub struct PolicyReport(DynamicObject);
 
-/// Results are listed in this order, so a report that is cut short keeps its violations.
+/// The `result` of one entry. Entries are sorted in this order, so a truncated report keeps its
+/// violations.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Verdict {
     Fail,
-    /// The policy could not be judged.
+    /// The policy could not be evaluated.
     Error,
-    /// A policy in `mode: Audit` objects.
+    /// A policy in `mode: Audit` is violated.
     Warn,
     /// An exception applies.
     Skip,
     Pass,
 }
 
+/// One entry of a report's `results`.
 #[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
-struct Entry {
+struct ResultEntry {
     result: Verdict,
     category: String,
     policy: String,
@@ -70,7 +75,8 @@ impl PolicyReport {
         format!("{MANAGED_BY}={SOURCE}")
     }
 
-    /// Returns the name of an object's report. Kyverno names its reports by UID, so the two never collide.
+    /// Returns the name of an object's report. It cannot collide with a report from Kyverno, which
+    /// uses the object's UID as the name.
     pub fn name(kind: &str, object: &str) -> String {
         let name = format!("{SOURCE}-{}-{object}", kind.to_lowercase());
         if name.len() <= MAX_NAME_BYTES {
@@ -81,7 +87,7 @@ impl PolicyReport {
         format!("{start}{hash}")
     }
 
-    /// Returns whether lbsteward may delete this stored report.
+    /// Returns whether lbsteward created this stored report, and so may delete it.
     pub fn is_ours(stored: &DynamicObject) -> bool {
         stored
             .labels()
@@ -90,7 +96,8 @@ impl PolicyReport {
             && stored.name_any().starts_with(&format!("{SOURCE}-"))
     }
 
-    /// Returns `None` if there is nothing to report. `policies` are those that `compliance` was judged by.
+    /// Returns the report for an object, or `None` if there is nothing to report. `policies` are
+    /// the policies that `compliance` was evaluated against.
     pub fn of(
         object: &ObjectReference,
         compliance: &Compliance,
@@ -104,7 +111,7 @@ impl PolicyReport {
             ..OwnerReference::default()
         };
         let mut entries = entries(compliance, policies);
-        // Someone else's object is lbsteward's business only while a policy covers it.
+        // An object other than an IngressController gets a report only while a policy covers it.
         let is_in_scope = owner.kind == "IngressController" || !compliance.matched.is_empty();
         if entries.is_empty() || !is_in_scope {
             return None;
@@ -140,7 +147,8 @@ impl PolicyReport {
         Self::hash_of(&self.0)
     }
 
-    /// Hashes what lbsteward writes into a report, except for the timestamps. The value is only for use in memory.
+    /// Hashes what lbsteward writes into a report, except for the timestamps. The hash is only for
+    /// use in memory, and must not be stored.
     pub fn hash_of(stored: &DynamicObject) -> u64 {
         let mut hasher = DefaultHasher::new();
         let results = Vec::from_iter(results(stored).iter().map(without_timestamp));
@@ -151,8 +159,8 @@ impl PolicyReport {
         hasher.finish()
     }
 
-    /// Returns the object to store in place of `stored`. A result that is there already keeps its timestamp, and
-    /// other people's labels and annotations stay.
+    /// Returns the report with timestamps, ready to replace `stored`. An unchanged result keeps its
+    /// timestamp. Labels and annotations that other tools added to `stored` are kept.
     pub fn stamped(self, stored: Option<&DynamicObject>, now: Timestamp) -> DynamicObject {
         let Self(mut report) = self;
         let before = stored.map_or(&[][..], results);
@@ -182,16 +190,16 @@ fn without_timestamp(result: &Value) -> Value {
     result
 }
 
-fn entries(compliance: &Compliance, policies: &Policies) -> Vec<Entry> {
+fn entries(compliance: &Compliance, policies: &Policies) -> Vec<ResultEntry> {
     let (in_force, previewed) = (&compliance.findings, &compliance.previewed);
     let mut entries = Vec::from_iter(in_force.iter().map(|it| of_finding(it, Verdict::Fail)));
     entries.extend(previewed.iter().map(|it| of_finding(it, Verdict::Warn)));
     for policy in &compliance.matched {
         let header = policies.headers().find(|it| it.id == *policy);
-        // The broken part of a policy finds nothing, and that must not read as a pass.
+        // An invalid rule produces no findings, which must not be reported as a pass.
         if let Some(problem) = header.and_then(|it| it.problem.as_ref()) {
             let message = format!(
-                "{policy} is broken, so not all of it was judged: {}",
+                "{policy} is broken, so some of its rules were not checked: {}",
                 problem.message
             );
             entries.push(entry(Verdict::Error, Some(policy), problem.reason, message));
@@ -208,8 +216,8 @@ fn entries(compliance: &Compliance, policies: &Policies) -> Vec<Entry> {
     entries
 }
 
-/// `violation` is the result to give if the finding is one.
-fn of_finding(finding: &Finding, violation: Verdict) -> Entry {
+/// Converts a finding to an entry. `violation` is the result to use if the finding is a violation.
+fn of_finding(finding: &Finding, violation: Verdict) -> ResultEntry {
     let result = match finding.outcome {
         Outcome::Fail => violation,
         Outcome::Unknown => Verdict::Error,
@@ -233,16 +241,21 @@ fn of_finding(finding: &Finding, violation: Verdict) -> Entry {
     ];
     let present = |(name, value): (&str, Option<String>)| Some((name.to_owned(), clip(value?)));
     let (policy, reason) = (finding.policy.as_ref(), finding.reason);
-    Entry {
+    ResultEntry {
         properties: properties.into_iter().filter_map(present).collect(),
         ..entry(result, policy, reason, finding.sentence())
     }
 }
 
-fn entry(result: Verdict, policy: Option<&PolicyId>, reason: Reason, message: String) -> Entry {
+fn entry(
+    result: Verdict,
+    policy: Option<&PolicyId>,
+    reason: Reason,
+    message: String,
+) -> ResultEntry {
     let is_about_exposure = reason == Reason::ExposureDrift
         || policy.is_some_and(|it| it.kind == PolicyKind::ExposurePolicy);
-    Entry {
+    ResultEntry {
         result,
         category: policy.map_or("LoadBalancer".to_owned(), |it| it.kind.to_string()),
         policy: policy.map_or(SOURCE, |it| &it.name).to_owned(),

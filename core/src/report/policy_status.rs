@@ -1,4 +1,5 @@
-//! A policy's status, from the findings of every object.
+//! Builds the status of a TagPolicy or an ExposurePolicy from the findings of all objects that the
+//! policy covers.
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -13,15 +14,16 @@ use crate::{
     policy::{ExposureRule, Header},
 };
 
-/// All that was judged.
+/// The evaluation results from which a policy's status is built.
 #[derive(Clone, Copy)]
 pub struct Tally<'a> {
     pub objects: &'a Tallies,
-    /// Why further objects, which the policy may cover, could not be listed.
+    /// Why some objects that the policy may cover could not be listed.
     pub unlisted: Option<&'a str>,
     pub now: Timestamp,
 }
 
+/// Returns the status fields that both kinds of policy have: counts, violations and conditions.
 pub fn policy_status(
     policy: &Header,
     tally: Tally,
@@ -51,12 +53,12 @@ pub fn policy_status(
         (_, Some(why), _) => ConditionValue::unknown(Reason::Pending, why),
         _ if unknown > 0 => {
             let message =
-                format!("{unknown} of {matched} could not be judged; see status.violations");
+                format!("{unknown} of {matched} could not be checked; see status.violations");
             ConditionValue::unknown(Reason::Pending, message)
         }
         (.., Some(_)) => ConditionValue::unknown(
             Reason::Pending,
-            "the policy is broken, so not all of it was judged",
+            "the policy is broken, so some of its rules were not checked",
         ),
         _ => ConditionValue::yes(
             Reason::Compliant,
@@ -81,7 +83,8 @@ pub fn policy_status(
     status
 }
 
-/// `is_missing` says whether a namespace is known not to exist.
+/// Returns the status of an ExposurePolicy. `is_missing` returns true for a namespace that is known
+/// not to exist.
 pub fn exposure_status(
     policy: &ExposureRule,
     platform: Platform,

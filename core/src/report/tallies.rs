@@ -1,4 +1,6 @@
-//! Running counts of how the objects fare under each policy. Adding or removing one object visits no other.
+//! Keeps running counts, for each policy, of the objects that it covers, that comply and that fail.
+//! The operator adds or removes one object's result at a time, so an update never visits the other
+//! objects.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,19 +14,23 @@ use crate::{
     policy::{Finding, Outcome, PolicyId},
 };
 
+/// The running counts and the non-compliant objects of every policy.
 #[derive(Debug, Default)]
 pub struct Tallies(BTreeMap<PolicyId, Counts>);
 
+/// The running counts of one policy.
 #[derive(Debug, Default)]
 pub(super) struct Counts {
     pub matched: i64,
     pub compliant: i64,
     pub failing: i64,
-    /// The objects that do not comply, by rank, namespace, name and kind. The Services of one Gateway share a name.
+    /// The objects that do not comply, sorted by rank, namespace, name and kind. One key can have
+    /// several entries, because all Services of a Gateway are reported under the Gateway's name.
     listed: BTreeMap<(Rank, [String; 3]), Vec<Arc<Compliance>>>,
 }
 
-/// The order of `status.violations`. A long list loses its end, so what is certain comes first.
+/// The sort order of `status.violations`. A long list is truncated, so definite violations come
+/// first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Rank {
     Violation,
@@ -37,7 +43,7 @@ impl Tallies {
         self.count(object, 1, |listed| listed.push(object.clone()));
     }
 
-    /// The object must have been added.
+    /// Subtracts an object's result, which must have been added earlier.
     pub fn remove(&mut self, object: &Arc<Compliance>) {
         self.count(object, -1, |listed| {
             if let Some(at) = listed.iter().position(|it| it == object) {
@@ -46,6 +52,8 @@ impl Tallies {
         });
     }
 
+    /// Adds `step` to the counts of each policy that covers the object, and calls `edit` on each
+    /// list that the object belongs in.
     fn count(&mut self, object: &Compliance, step: i64, edit: impl Fn(&mut Vec<Arc<Compliance>>)) {
         let title = &object.object;
         for policy in &object.matched {
@@ -119,7 +127,8 @@ impl Counts {
     }
 }
 
-/// Returns the object's violations of the policy. If it has none, it returns what could not be judged.
+/// Returns the object's violations of the policy. If there are none, returns the findings whose
+/// outcome is unknown.
 fn worst<'a>(object: &'a Compliance, policy: &PolicyId) -> Vec<&'a Finding> {
     let findings = object.findings.iter().chain(&object.previewed);
     let mut own =
@@ -150,7 +159,8 @@ mod tests {
         }
     }
 
-    /// Each letter is a finding: `f` fails, `u` is unknown and `w` would change.
+    /// Returns an object with one finding for each letter: `f` for a violation, `u` for an unknown,
+    /// and `w` for `WouldChange`.
     fn object(name: &str, findings: &str) -> Compliance {
         let finding = |letter| match letter {
             'f' => Finding::new(Reason::MissingRequiredTag, "f"),

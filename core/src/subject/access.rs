@@ -1,4 +1,6 @@
-//! What is known about the listeners of one load balancer.
+//! Holds what is known about the listeners of one load balancer: what the Kubernetes object
+//! declares, and what was read from the cloud. [`AccessFacts::current`] combines the two for the
+//! policy rules.
 
 use std::sync::Arc;
 
@@ -9,17 +11,20 @@ use crate::{
     platform::Profile,
 };
 
+/// The listeners and settings of one load balancer, as declared and as read from the cloud.
 #[derive(Debug, Clone)]
 pub struct AccessFacts {
+    /// What the Service, Ingress or Gateway declares.
     pub declared: Arc<Access>,
     /// What the cloud last reported.
     pub read: Option<Arc<Access>>,
-    /// Why there is no current reading, although the cloud could give one.
+    /// Why the listeners have not been read, or why `read` may be out of date. This is `None` if
+    /// `read` is current, and also if lbsteward has no way to read the listeners.
     pub unread: Option<Arc<str>>,
 }
 
 impl AccessFacts {
-    /// Returns the facts before any reading of the cloud.
+    /// Returns the facts that are known before the cloud is read.
     pub fn of(frontend: &Frontend, profile: &Profile) -> Self {
         let is_readable = profile.reads_listeners && frontend.is_built() && profile.reads(frontend);
         Self {
@@ -35,7 +40,7 @@ impl AccessFacts {
         }
     }
 
-    /// `balancer` is the frontend's load balancer as it was last seen.
+    /// Adds the listeners from `balancer`, which is the latest read of the load balancer.
     pub fn with_reading(self, balancer: Option<&Summary>) -> Self {
         let read = balancer.and_then(|it| it.access.clone());
         Self {
@@ -45,7 +50,9 @@ impl AccessFacts {
         }
     }
 
-    /// A frontend NLB passes TCP through to its ALB, so its clients get the TLS versions of that ALB's listeners.
+    /// Treats this load balancer as an NLB in front of `alb`, and copies the ALB's TLS settings to
+    /// the listeners that forward to it. Such an NLB passes TCP through, so the ALB decides which
+    /// TLS versions the clients get.
     pub(super) fn in_front_of(&mut self, alb: &Self) {
         let (alb, ports) = (alb.current(), self.declared.alb_ports.clone());
         for access in self.read.iter_mut().chain([&mut self.declared]) {
@@ -63,7 +70,8 @@ impl AccessFacts {
         }
     }
 
-    /// Returns the object's listeners by the best evidence. The declaration counts only where the cloud does not tell.
+    /// Returns the object's listeners as they were read from the cloud. Declared listeners are used
+    /// only if nothing was read, or if the read may be incomplete.
     pub fn current(&self) -> Access {
         let mut access = Access::clone(self.read.as_ref().unwrap_or(&self.declared));
         access
@@ -74,7 +82,7 @@ impl AccessFacts {
             unseen.retain(|it| access.listeners.iter().all(|read| read.port != it.port));
             access.listeners.append(&mut unseen);
         }
-        // What was declared or read earlier can show a violation, but it cannot prove compliance.
+        // A declaration or an earlier read can show a violation, but cannot prove compliance.
         if let Some(why) = &self.unread {
             access.doubt = Some(why.clone());
             for listener in &mut access.listeners {

@@ -1,4 +1,5 @@
-//! What policies do to one object's annotations.
+//! Describes the annotations that TagPolicies set on one object: the values that the policies give
+//! it, the changes that lbsteward makes, and the changes that it holds back.
 
 use crate::{
     annotations::{ResolvedAnnotations, Slot},
@@ -7,9 +8,10 @@ use crate::{
     tags::Source,
 };
 
+/// The effect of all TagPolicies on one object's annotations.
 #[derive(Debug, Clone, Default)]
 pub struct AnnotationFacts {
-    /// The annotations that policies require, as they are once all `changes` are made.
+    /// The values of the annotations that policies require, after all `changes` are made.
     pub judged: StringMap,
     /// The values that policies give the object, whether they are written or held back.
     pub sources: ResolvedAnnotations,
@@ -18,29 +20,32 @@ pub struct AnnotationFacts {
     pub state: WriteState,
 }
 
+/// A change to one annotation, or to one attribute inside an annotation.
 #[derive(Debug, Clone)]
 pub struct AnnotationChange {
     pub slot: Slot,
     pub from: Option<String>,
     pub to: Option<String>,
-    /// It is `None` for a value that goes, or goes back to its owner's.
+    /// Where the new value comes from. This is `None` if the annotation is removed, or is restored
+    /// to the value that the object's owner had set.
     pub source: Option<Source>,
-    /// The change is not among this plan's writes, and follows later.
+    /// Whether the change is left for a later reconcile.
     pub waits: bool,
 }
 
-/// A change that is not made, because it would do harm or have no effect.
+/// A change that is held back, because it would do harm or have no effect.
 #[derive(Debug, Clone)]
 pub struct HeldAnnotation {
     pub slot: Slot,
     pub source: Source,
+    /// Why the change is held back.
     pub verdict: ConditionValue,
 }
 
-/// What became of a plan's writes.
+/// Whether the planned writes were made.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum WriteState {
-    /// The object is a manifest, and is judged as the operator would complete it.
+    /// The object is a manifest, which is evaluated as if the operator had made the writes.
     #[default]
     Assumed,
     Made,
@@ -48,7 +53,7 @@ pub enum WriteState {
 }
 
 impl AnnotationFacts {
-    /// Returns `annotations` once all changes are made.
+    /// Returns a copy of `annotations` with all changes applied.
     pub fn applied_to(&self, annotations: &StringMap) -> StringMap {
         let mut next = annotations.clone();
         for change in &self.changes {

@@ -1,4 +1,6 @@
-//! What is known about one object's load balancers.
+//! Defines [`Subject`], the input of policy evaluation. A subject holds what one Kubernetes object
+//! declares about its load balancers, and what was read from the cloud. A "part" is a listener,
+//! rule, target group or security group of a load balancer.
 
 use std::collections::BTreeSet;
 
@@ -11,87 +13,100 @@ use crate::{
     tags::{self, ResolvedTags},
 };
 
+/// The facts about one object's load balancers that policies are checked against.
 #[derive(Debug, Clone, Default)]
 pub struct Subject {
-    /// `None` while the spec is refused, or the Service that it names is absent.
+    /// What the object declares. This is `None` while the IngressController's spec is refused, or
+    /// while the Service that the spec names does not exist.
     pub declared: Option<Declared>,
-    /// One entry for each load balancer that the object has, and for the one that its spec asks for.
+    /// The scope and listeners of each load balancer that the object has. There may be a further
+    /// entry for the load balancer that the spec asks for.
     pub scopes: Vec<ScopeFacts>,
     pub cloud: CloudTags,
     pub faults: Vec<Fault>,
 }
 
-/// What the object asks for, once lbsteward's writes are made.
+/// The tags and annotations that the object declares after lbsteward's writes are made.
 #[derive(Debug, Clone, Default)]
 pub struct Declared {
-    /// lbsteward builds the load balancer from these tags alone, so no tag in the cloud makes up for a missing one.
+    /// Whether lbsteward creates the load balancer from `tags` alone. If so, a required tag that
+    /// `tags` lacks is a violation even if the tag exists in the cloud.
     pub is_complete: bool,
     pub tags: StringMap,
-    /// The winning source of each key that policies or the spec give a value.
+    /// For each tag that a policy or the spec sets, the value that wins and its source.
     pub sources: ResolvedTags,
-    /// The user's annotations that a policy may deny, each with whether more clients could connect without it.
+    /// The keys of the user's annotations, which a policy may deny. The flag is true if more
+    /// clients could connect without the annotation.
     pub annotations: Vec<(String, bool)>,
+    /// The annotations that policies set or require.
     pub by_policy: AnnotationFacts,
-    /// The tags of a frontend NLB, where an annotation gives it others than `tags`.
+    /// The tags of the NLB in front of an Ingress's ALB, if an annotation gives that NLB its own
+    /// tags in place of `tags`.
     pub frontend_nlb: Option<StringMap>,
 }
 
+/// What is known about the load balancer's tags in the cloud.
 #[derive(Debug, Clone, Default)]
 pub struct CloudTags {
-    /// The keys that lbsteward keeps on every resource. Their values in the cloud are known by `differences`.
+    /// The keys that lbsteward maintains on every resource. Such a key has its expected value in
+    /// the cloud unless `differences` lists it.
     pub kept: BTreeSet<String>,
-    /// The keys that the operator is about to write, so that their present values do not count.
+    /// The keys that the operator is about to write. Their current values in the cloud are ignored.
     pub waiting: BTreeSet<String>,
-    /// The values of all other keys.
+    /// The load balancer's tags, used for the keys that are in neither `kept` nor `waiting`.
     pub own: OwnTags,
-    /// The id and the tags of each further load balancer, read for the same keys as `own`.
+    /// The id and tags of each additional load balancer of the object. The same keys are read as
+    /// for `own`.
     pub others: Vec<(String, StringMap)>,
+    /// The tags whose value in the cloud is not the expected one.
     pub differences: Vec<TagDifference>,
-    /// Why the differences last, where that is known.
+    /// Why the differences are not being corrected, if that is known.
     pub cause: Option<ConditionValue>,
     /// Why some of the tags are not known.
     pub doubt: Option<ConditionValue>,
-    /// What to do about a tag where lbsteward cannot write it.
+    /// Advice on how to set a tag, for a load balancer whose tags lbsteward cannot write.
     pub remedy: Option<String>,
 }
 
-/// The tags on the load balancer itself.
+/// The tags on the load balancer itself, as opposed to the tags on its parts.
 #[derive(Debug, Clone, Default)]
 pub enum OwnTags {
-    /// There is nothing that could be read, so the declared tags stand for them.
+    /// There is nothing to read, so the declared tags are used in place of the cloud's.
     #[default]
     AsDeclared,
     Unread,
-    /// `keys` are those that were looked for, or `None` if all were.
+    /// The tags were read. `keys` lists the keys that the read covers, or is `None` for all keys.
     Read {
         tags: StringMap,
         keys: Option<BTreeSet<String>>,
     },
 }
 
-/// Something wrong with the object that is no breach of one rule, such as a spec that is refused.
+/// A problem with the object that does not come from a policy rule, such as a refused spec.
 #[derive(Debug, Clone)]
 pub struct Fault {
     pub verdict: ConditionValue,
+    /// The tag or annotation that the fault is about, if any.
     pub key: Option<String>,
     pub audience: Audience,
     pub basis: Basis,
-    /// The ports of the listeners that it is about.
+    /// The ports of the listeners that the fault is about.
     pub ports: BTreeSet<i32>,
 }
 
-/// The policies that report a fault.
+/// Selects the policies that report a fault.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Audience {
+    /// The fault is reported on the object alone.
     NoPolicy,
     /// Every TagPolicy that writes to the object.
     Writers,
-    /// The TagPolicy that gives the key its value.
+    /// The TagPolicy that sets the tag in [`Fault::key`].
     Source,
 }
 
 impl Declared {
-    /// This is for a Service that lbsteward builds from `sources` alone.
+    /// Returns the declaration of a Service that lbsteward creates with only the tags in `sources`.
     pub fn complete(sources: &ResolvedTags, annotations: Vec<(String, bool)>) -> Self {
         Self {
             is_complete: true,
@@ -104,7 +119,8 @@ impl Declared {
 }
 
 impl Fault {
-    /// Returns the fault that a load balancer lets in more than its object declares, or that this is not known.
+    /// Returns a fault for a load balancer that allows, or may allow, more traffic than its object
+    /// declares.
     pub fn of_exposure(verdict: ConditionValue, basis: Basis, ports: BTreeSet<i32>) -> Self {
         Self {
             verdict,
@@ -129,7 +145,9 @@ impl Subject {
 }
 
 impl CloudTags {
-    /// Returns what was read for a key, each value with its part. A kept key is listed only where it differs.
+    /// Returns the values that were read for a key, as pairs of a value and the resource that has
+    /// it. The resource is `None` for the load balancer itself. For a key in `kept`, only the
+    /// values that differ from the expected one are returned.
     pub fn values(&self, key: &str) -> Vec<(Option<&String>, Option<&String>)> {
         match &self.own {
             _ if self.kept.contains(key) => (self.differences.iter())
@@ -150,12 +168,12 @@ impl CloudTags {
         }
     }
 
-    /// Whether a verdict on the key can rest on what is known so far.
+    /// Whether enough is known about the key to evaluate it.
     pub fn knows(&self, key: &str) -> bool {
         self.follows_declaration(key) || !self.values(key).is_empty()
     }
 
-    /// Whether the declared value of a key is the one that the load balancer has or will get.
+    /// Whether the load balancer has, or will get, the key's declared value.
     pub fn follows_declaration(&self, key: &str) -> bool {
         matches!(self.own, OwnTags::AsDeclared)
             || self.kept.contains(key)

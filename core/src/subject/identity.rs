@@ -1,32 +1,37 @@
-//! What policies select a load balancer by.
+//! Identifies the Kubernetes objects behind a load balancer. Policies select a load balancer by the
+//! kinds, labels and namespaces of these objects, and reports refer to it by their names.
 
 use kube::core::ObjectMeta;
 
 use super::namespace::NamespaceMeta;
 use crate::{api::FrontendKind, string_map::StringMap};
 
+/// The objects and namespaces by which policies select one load balancer.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Identity {
-    /// The IngressController, or else the Service, Ingress or Gateway.
+    /// The IngressController if there is one, and otherwise the Service, Ingress or Gateway.
     pub object: Selectable,
-    /// The Gateway that a Service was made for. Policies select such a Service by either object.
+    /// The Gateway that the Service was created for, if any. A policy can select either object.
     pub gateway: Option<Selectable>,
-    /// The namespace of the Service. For an OpenShift shard, it is not the IngressController's.
+    /// The namespace of the Service. For an OpenShift shard, this differs from the namespace of the
+    /// IngressController.
     pub home: NamespaceMeta,
-    /// The object only stands in front of load balancers, so no TagPolicy covers it.
+    /// Whether the object is a GlobalAccelerator. An accelerator only forwards traffic to load
+    /// balancers, so no TagPolicy covers it.
     pub is_accelerator: bool,
 }
 
+/// The metadata of one object that a policy's selectors are matched against.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Selectable {
-    /// `None` for an IngressController.
+    /// The object's kind, or `None` for an IngressController.
     pub kind: Option<FrontendKind>,
     pub title: Title,
     pub labels: StringMap,
     pub namespace: NamespaceMeta,
 }
 
-/// What reports call an object.
+/// The kind, namespace and name by which reports refer to an object.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 pub struct Title {
     pub kind: String,
@@ -35,7 +40,7 @@ pub struct Title {
 }
 
 impl Title {
-    /// `kind` is `None` for an IngressController.
+    /// Returns the title of `object`. Pass `None` as the `kind` of an IngressController.
     pub fn of(kind: Option<FrontendKind>, object: &ObjectMeta) -> Self {
         Self {
             kind: kind.map_or("IngressController".to_owned(), |it| it.to_string()),
@@ -63,7 +68,7 @@ impl Selectable {
 }
 
 impl Identity {
-    /// Reports name a Gateway in place of its Service.
+    /// Returns the title to use in reports. A Gateway's Service is reported as the Gateway.
     pub fn title(&self) -> &Title {
         &self.gateway.as_ref().unwrap_or(&self.object).title
     }

@@ -1,6 +1,8 @@
-//! The facts about one load balancer that policies are held against: what is declared, and what was read or why not.
+//! Holds the facts about a load balancer that policies are checked against: what its Kubernetes
+//! object declares, and what was read from the cloud or why the read failed.
 //!
-//! A plan fills in a [`Subject`], and `policy::evaluate` judges it. Nothing here knows any policy.
+//! The planner, which decides the writes for an object, collects these facts in a [`Subject`].
+//! `policy::evaluate` then checks the subject. This module does not depend on any policy.
 
 mod access;
 mod annotations;

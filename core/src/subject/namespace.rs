@@ -1,4 +1,5 @@
-//! What policies read of a namespace.
+//! Holds the metadata of a namespace that policies use, to select objects and to copy values into
+//! tags.
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::ResourceExt;
@@ -8,17 +9,19 @@ use crate::string_map::StringMap;
 /// The API server gives every namespace this label.
 pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
+/// The labels, annotations and UID of a namespace.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct NamespaceMeta {
     pub labels: StringMap,
     pub annotations: StringMap,
     pub uid: Option<String>,
-    /// The Namespace is not among the manifests, so its labels and annotations are not known.
+    /// Whether the Namespace is absent from the manifests being checked, so that its labels and
+    /// annotations are unknown.
     pub is_missing: bool,
 }
 
 impl NamespaceMeta {
-    /// One of which nothing else is known.
+    /// Returns a namespace of which only the name is known.
     pub fn named(name: &str) -> Self {
         Self {
             labels: StringMap::from([(NAMESPACE_NAME.to_owned(), name.to_owned())]),

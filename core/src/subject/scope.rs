@@ -1,4 +1,7 @@
-//! Whether one load balancer is public, and what it would take to make it internal.
+//! Works out whether one load balancer is public or internal (its scope), and how the user can make
+//! it internal. A "frontend" is the Service, Ingress or Gateway that gets the load balancer. A
+//! "frontend NLB" is something else: the AWS Load Balancer Controller's term for an NLB that it
+//! puts in front of an Ingress's ALB.
 
 use std::sync::Arc;
 
@@ -22,41 +25,50 @@ use crate::{
     platform::Profile,
 };
 
+/// The scope and the listeners of one load balancer, which ExposurePolicies are checked against.
 #[derive(Debug, Clone)]
 pub struct ScopeFacts {
-    /// Such as `Service web`.
+    /// How messages refer to the load balancer, such as `Service web`.
     pub title: String,
-    /// The objects by which an exception may refer to it.
+    /// The kinds and names that an ExposurePolicy's exception can use to refer to the load
+    /// balancer.
     pub names: Vec<(ExceptionKind, String)>,
-    /// Its id, or a description, if it is not the object's first load balancer.
+    /// The load balancer's id or a description. This is `None` for the object's first load
+    /// balancer.
     pub further: Option<String>,
     pub access: AccessFacts,
-    /// Its name if it is a Service, as a hash in that name may stand for an IngressController's.
+    /// The name of the Service, if the frontend is a Service. The name may contain a hash of an
+    /// IngressController's name, which [`Self::is_named`] looks for.
     pub service_name: Option<String>,
-    /// The scope that it is certain to ask for.
+    /// The scope that the object declares, or `None` if that is not certain.
     pub declared: Option<Scope>,
     pub read: ScopeReading,
-    /// Why nothing but the load balancer itself can tell its scope. Until it does, the verdict is unknown.
+    /// Why the scope cannot be determined from the object. If this is set, the result of a scope
+    /// check is unknown until the load balancer itself shows its scope.
     pub doubt: Option<String>,
-    /// Why it is not certain to ask for a scope, where that is more than an omission.
+    /// How the Ingresses of a group disagree on the scope, if they do.
     pub conflict: Option<String>,
-    /// How to make it internal. The advice is safe to follow, or says what it costs.
+    /// Advice on making the load balancer internal. Advice that is not safe to follow states the
+    /// cost, such as an outage.
     pub remedy: String,
 }
 
+/// What the cloud, or the load balancer's address, shows about the scope.
 #[derive(Debug, Clone, PartialEq)]
 pub enum ScopeReading {
     /// There is no load balancer yet, or lbsteward does not read this cloud.
     Unobtainable,
-    /// The message says why.
+    /// The scope could be read, but has not been. The message gives the reason.
     Unread(String),
     Read(Scope),
-    /// The cloud is not read, and the load balancer's IP addresses show this.
+    /// lbsteward does not read this cloud, and infers the scope from the load balancer's IP
+    /// addresses.
     Address(Scope),
 }
 
 impl ScopeFacts {
-    /// `owner` is the name of the IngressController that manages the Service, if one does.
+    /// Returns the facts about the frontend's first load balancer. `owner` is the name of the
+    /// IngressController that manages the Service, if there is one.
     pub fn of(
         frontend: &Frontend,
         profile: &Profile,
@@ -69,7 +81,7 @@ impl ScopeFacts {
         let mut names = Vec::from_iter(owners.into_iter().chain(itself));
         let (declared, edit, conflict) = match frontend {
             Frontend::Service(service) => {
-                names.extend(made_for(service));
+                names.extend(owners_in_labels(service));
                 let declared = (profile.certain_scope)(profile, service);
                 let mut advice = profile.advice_for_internal(service);
                 if named_by(service).is_some() && profile.has_scope() {
@@ -85,8 +97,10 @@ impl ScopeFacts {
         };
         let doubt = match frontend {
             Frontend::Direct(it, _) => it.doubt.clone(),
-            _ => (!profile.has_scope())
-                .then(|| "on this platform only an IP address tells, and it has none".to_owned()),
+            _ => (!profile.has_scope()).then(|| {
+                "on this platform only an IP address shows the scope, and there is no address"
+                    .to_owned()
+            }),
         };
         let is_fixed = frontend
             .direct()
@@ -94,12 +108,12 @@ impl ScopeFacts {
         let second =
             format!("create a second {kind} that is internal, move DNS to it, and delete this one");
         let remedy = match frontend.service() {
-            // That attribute is changed in place.
+            // The attribute that closes IPv6 can be changed on a live load balancer.
             _ if edit == CLOSE_IPV6 => edit,
             _ if owner.is_some() && declared.is_some() => {
                 "set loadBalancer.scope: Internal on its IngressController".to_owned()
             }
-            _ if conflict.is_some() => "give all of them the scheme internal, or split the group; the controller rebuilds a load balancer whose scheme changes, with an outage".to_owned(),
+            _ if conflict.is_some() => "give all Ingresses of the group the scheme internal, or split the group; the controller rebuilds a load balancer whose scheme changes, with an outage".to_owned(),
             _ if !frontend.is_built() || owner.is_some() || is_fixed || !profile.has_scope() => edit,
             Some(_) if !profile.is_scope_immutable => format!("{edit}, which gives it a new address"),
             Some(service) if !(profile.rebuilds_for_scope)(service) => format!(
@@ -123,8 +137,8 @@ impl ScopeFacts {
         }
     }
 
-    /// Returns the scope if the address decides it. A private address does not refute a public load balancer,
-    /// because NAT may stand in front.
+    /// Returns the scope that the IP addresses show, if they are conclusive. A private address is
+    /// not conclusive for a load balancer that is declared public, because it may be behind NAT.
     pub fn by_address(&self) -> Option<Scope> {
         match (&self.read, self.declared) {
             (ScopeReading::Address(Scope::Internal), Some(Scope::External)) => None,
@@ -133,11 +147,16 @@ impl ScopeFacts {
         }
     }
 
-    /// Returns the facts about the object's further load balancers: those in `others`, which were read, and the
-    /// frontend NLB that it asks for.
+    /// Returns the facts about the object's additional load balancers. These are `others`, which
+    /// were found in the cloud, a frontend NLB that is requested but not created yet, and an
+    /// earlier load balancer that only the object's finalizers show.
     pub fn further(&self, frontend: &Frontend, others: &[OtherBalancer]) -> Vec<Self> {
         let nlb = frontend.direct().and_then(|it| it.frontend_nlb);
-        let undeclared = || Arc::new(Access::unknown("no object declares them"));
+        let undeclared = || {
+            Arc::new(Access::unknown(
+                "no object declares this load balancer's listeners",
+            ))
+        };
         let of_nlb = |read| Self {
             title: format!("the frontend NLB of {}", self.title),
             declared: nlb.flatten(),
@@ -154,7 +173,7 @@ impl ScopeFacts {
             doubt: None,
             conflict: None,
             remedy: format!(
-                "annotate it {FRONTEND_NLB_SCHEME}: \"internal\", on which the controller deletes a live NLB and builds a new one"
+                "annotate it {FRONTEND_NLB_SCHEME}: \"internal\", which makes the controller delete the live NLB and build a new one"
             ),
             ..self.clone()
         };
@@ -171,7 +190,7 @@ impl ScopeFacts {
             facts.access.unread = other.scope.clone().err().map(Arc::from);
             let remedy = match other.is_left_behind {
                 false if nlb.is_some() => return facts,
-                false => "find out what has built it",
+                false => "find out what created this load balancer",
                 true => {
                     "it is left from before a change of type or controller and may still carry traffic, so move DNS off it and delete it in the cloud"
                 }
@@ -199,7 +218,7 @@ impl ScopeFacts {
                     unread: None,
                 },
                 doubt: Some(format!(
-                    "the finalizers {finalizers} show that it has one more than its status names"
+                    "the finalizers {finalizers} show that the object has a load balancer that its status does not list"
                 )),
                 remedy: "if this lasts, lbsteward audit --all finds that load balancer".to_owned(),
                 ..of_nlb(ScopeReading::Unobtainable)
@@ -211,7 +230,8 @@ impl ScopeFacts {
         further
     }
 
-    /// Returns the scope by the best evidence, and whether that is more than a declaration.
+    /// Returns the scope and what it is based on. A read of the cloud is preferred, then the IP
+    /// addresses, and then the declaration.
     pub fn best_scope(&self) -> (Option<Scope>, Basis) {
         match self.read {
             ScopeReading::Read(scope) => (Some(scope), Basis::ReadBack),
@@ -220,7 +240,8 @@ impl ScopeFacts {
         }
     }
 
-    /// Whether an exception with this kind and this name refers to it. The admission policy says the same in CEL.
+    /// Whether an exception with this kind and name refers to the load balancer. `None` matches any
+    /// kind or name. The admission policy implements the same rule in CEL.
     pub fn is_named(&self, kind: Option<ExceptionKind>, name: Option<&str>) -> bool {
         let fits = |it: ExceptionKind| kind.is_none_or(|kind| kind == it);
         let hash = name
@@ -233,8 +254,9 @@ impl ScopeFacts {
     }
 }
 
-/// The IngressController and the Gateway that a Service's labels name, if its own name follows from theirs.
-fn made_for(service: &Service) -> impl Iterator<Item = (ExceptionKind, String)> {
+/// Returns the IngressController and the Gateway that the Service's labels refer to. A label counts
+/// only if the Service's name is derived from the label's value.
+fn owners_in_labels(service: &Service) -> impl Iterator<Item = (ExceptionKind, String)> {
     let (name, labels) = (service.name_any(), service.labels());
     let is_its_service = |it: &&String| name.starts_with(&format!("{it}-lb"));
     let owner = labels.get(OWNER_LABEL).filter(is_its_service);

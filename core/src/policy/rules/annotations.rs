@@ -1,4 +1,5 @@
-//! A TagPolicy's `annotations` and `deniedAnnotations`.
+//! Checks an object's annotations against the `annotations` and `deniedAnnotations` of the
+//! TagPolicies that cover it.
 
 use super::tags::ties;
 use crate::{
@@ -9,6 +10,8 @@ use crate::{
     tags::Source,
 };
 
+/// Returns the findings for annotations that are denied, held back, not yet written or required,
+/// and for policies of equal priority that disagree on a value.
 pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
     let Some(declared) = &subject.declared else {
         return Vec::new();
@@ -18,7 +21,8 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
         for policy in selection.writing.iter().filter(|it| it.denies(key)) {
             let message = format!("{} denies annotation {key}", policy.header.id);
             let mut finding = policy.header.finding(Reason::DeniedAnnotation, message);
-            // A denied annotation is not written, and a Service must not come up more open than was meant.
+            // lbsteward does not write a denied annotation. If the annotation restricts who can
+            // connect, the Service would be more open than intended, so block its creation.
             finding.blocks |= restricts;
             findings.push(finding.about(key).remedied_by("remove it"));
         }
@@ -49,6 +53,7 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
     findings
 }
 
+/// Returns a finding if a policy's value has not been written to the object.
 fn unwritten(change: &AnnotationChange, state: WriteState) -> Option<Finding> {
     let AnnotationChange { slot, from, to, .. } = change;
     let now = from
@@ -57,7 +62,7 @@ fn unwritten(change: &AnnotationChange, state: WriteState) -> Option<Finding> {
     let message = format!("{slot} {now}, and should be {:?}", to.as_ref()?);
     let finding = match state {
         WriteState::NotMade => Finding::new(Reason::Drifted, message)
-            .remedied_by("a running operator writes that, unless it is paused; if this lasts, see the object's Events"),
+            .remedied_by("a running operator writes this annotation, unless it is paused; if this lasts, see the object's Events"),
         WriteState::Made if change.waits => Finding::new(Reason::Pending, message)
             .remedied_by("it waits for the other Ingresses of its group, or for an edit that is held back")
             .unknown(),
@@ -66,6 +71,7 @@ fn unwritten(change: &AnnotationChange, state: WriteState) -> Option<Finding> {
     Some(finding.about(slot.as_ref()))
 }
 
+/// Checks one entry of `annotations.required`.
 fn required(
     policy: &Policy,
     requirement: &Requirement,
@@ -78,7 +84,7 @@ fn required(
         Some(value) if requirement.allows(value) => return None,
         Some(_) if requirement.is_broken() => {
             let message =
-                format!("annotation {key} cannot be judged until the pattern of {id} is mended");
+                format!("annotation {key} cannot be checked until the pattern of {id} is fixed");
             header.unknown(Reason::Pending, message)
         }
         Some(value) if !value.is_empty() || rule.optional => {

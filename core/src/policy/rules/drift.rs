@@ -1,4 +1,4 @@
-//! Tags on which the cloud differs from what is declared.
+//! Reports drift: tags whose value in the cloud differs from the declared value.
 
 use std::collections::BTreeSet;
 
@@ -6,13 +6,14 @@ use super::tags::read_back;
 use crate::{
     condition::Reason,
     policy::{
-        finding::{Finding, Gap},
+        finding::{Finding, TagGap},
         selection::Selection,
     },
     subject::{Declared, Subject},
 };
 
-/// The finding belongs to the policy that gives the tag its value, or else to one that requires it.
+/// Returns one finding for each drifted tag. The finding is attributed to the policy that sets the
+/// tag, or otherwise to a policy that requires the tag.
 pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
     let nothing = Declared::default();
     let (cloud, declared) = (
@@ -51,10 +52,10 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
             .filter(|it| selection.writes(it));
         let finding = Finding {
             policy: policy.or(requiring.next()).map(|it| it.header.id.clone()),
-            gap: Some(Gap::Drifted),
+            gap: Some(TagGap::Drifted),
             ..Finding::new(Reason::Drifted, message).about(key)
         };
-        let remedy = "nothing corrects that; require the key in a TagPolicy whose services or kinds let it write to this object";
+        let remedy = "nothing corrects this tag; require the key in a TagPolicy whose spec.services or spec.kinds lets it write to this object";
         Some(read_back(finding.remedied_by(remedy), subject, part))
     };
     BTreeSet::from_iter(keys)

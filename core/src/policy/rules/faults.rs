@@ -1,4 +1,6 @@
-//! What is wrong with the object itself, and what could not be read of it.
+//! Reports the problems that do not come from a policy rule. These are the faults that were
+//! recorded for the object, such as a refused spec or a failed write, and tags that could not be
+//! read from the cloud.
 
 use crate::{
     condition::{ConditionValue, Reason},
@@ -6,7 +8,9 @@ use crate::{
     subject::{Audience, Subject},
 };
 
-pub const NOT_JUDGED: &str = "policies are checked once there is an admitted spec with its Service";
+/// The message for an IngressController whose spec is refused or whose Service does not exist.
+pub const NOT_JUDGED: &str =
+    "policies are checked once the spec is admitted and its Service exists";
 
 pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -42,7 +46,7 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
     findings
 }
 
-/// Gives each policy a copy of the finding. With no policy, it stands by itself.
+/// Returns a copy of the finding for each policy. If there is no policy, returns the finding alone.
 fn for_each(policies: Vec<&Policy>, finding: Finding) -> Vec<Finding> {
     if policies.is_empty() {
         return vec![finding];

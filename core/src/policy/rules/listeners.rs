@@ -1,4 +1,7 @@
-//! An ExposurePolicy's `external` and `internal` rules: ports, sources, TLS versions and settings.
+//! Checks a load balancer's listeners against an ExposurePolicy's `external` and `internal` rules.
+//! These rules limit ports, source addresses and TLS versions, and can require settings such as
+//! access logs. The load balancer's scope (Internal or External) decides which set of rules
+//! applies.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -31,6 +34,7 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
         .collect()
 }
 
+/// Checks one load balancer against one policy.
 fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Vec<Finding> {
     let exceptions = policy.exceptions_for(identity, facts);
     let has_no_rule = [&policy.external, &policy.internal] == [&ScopeRules::default(); 2];
@@ -45,7 +49,7 @@ fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Vec<
             &policy.internal
         };
         let allowances = allowances(policy, scope, rules, &exceptions);
-        Case {
+        ListenerCheck {
             policy,
             facts,
             access: &access,
@@ -58,9 +62,10 @@ fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Vec<
     match facts.best_scope().0 {
         Some(Scope::Internal) if !is_unread => as_if(Scope::Internal),
         Some(Scope::External) => as_if(Scope::External),
-        // As for `allowedScopes`, what is not certainly internal counts as public.
+        // A load balancer that is not clearly internal counts as public, as in `allowedScopes`.
         None if !is_unread && facts.doubt.is_none() => as_if(Scope::External),
-        // Its scope is not known, so only what breaks the rules of both scopes is certain.
+        // The scope is unknown, so a violation is certain only if the load balancer breaks the
+        // rules of both scopes.
         _ => {
             let [internal, external] = [Scope::Internal, Scope::External].map(as_if);
             let mut all = internal.iter().chain(&external);
@@ -70,7 +75,7 @@ fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Vec<
                 }
                 Some(_) => {
                     let message = format!(
-                        "the scope of {} is not known, and so neither are the rules for its listeners",
+                        "the scope of {} is not known, so it is not known which rules apply to its listeners",
                         facts.title
                     );
                     vec![policy.header.unknown(Reason::Pending, message)]
@@ -81,13 +86,15 @@ fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Vec<
     }
 }
 
-/// What the policy itself or one exception allows.
+/// The ports and source ranges that the policy itself, or one of its exceptions, allows.
 struct Allowance<'a> {
     limits: Limits,
     exception: Option<&'a CompiledException>,
 }
 
-/// An exception's ports and ranges replace the policy's. They never count against a load balancer that may be internal.
+/// Returns everything that is allowed for a load balancer of this scope. An exception's ports and
+/// ranges normally replace those of the policy. If the load balancer is internal and the policy
+/// allows that scope, exceptions only add to what the policy allows.
 fn allowances<'a>(
     policy: &ExposureRule,
     scope: Scope,
@@ -107,8 +114,8 @@ fn allowances<'a>(
     own.into_iter().chain(granted).collect()
 }
 
-/// One load balancer under the rules of one scope.
-struct Case<'a> {
+/// A check of one load balancer against the rules for one scope.
+struct ListenerCheck<'a> {
     policy: &'a ExposureRule,
     facts: &'a ScopeFacts,
     access: &'a Access,
@@ -116,15 +123,15 @@ struct Case<'a> {
     allowances: Vec<Allowance<'a>>,
 }
 
-/// What one rule says of one listener.
+/// The result of checking one listener against one rule.
 enum Verdict {
     Holds,
-    /// The text completes a sentence about the load balancer, such as "lets in 0.0.0.0/0".
+    /// The text completes a sentence about the load balancer, such as "serves plain HTTP".
     Fails(String),
     Unknown(String),
 }
 
-impl Case<'_> {
+impl ListenerCheck<'_> {
     fn findings(&self) -> Vec<Finding> {
         let mut findings = Vec::new();
         let ports = BTreeSet::from_iter(
@@ -133,16 +140,16 @@ impl Case<'_> {
                 .flat_map(|it| it.limits.ports.iter().flatten()),
         );
         let remedy = format!(
-            "keep to the allowed ports ({}), or name the port in an exception",
+            "use only the allowed ports ({}), or list the port in an exception",
             some_of(ports)
         );
         findings.extend(self.apply(Reason::PortNotAllowed, &remedy, |it| self.port(it)));
         let remedy =
-            "narrow its source ranges or its security groups, or name the ranges in an exception";
+            "narrow its source ranges or its security groups, or list the ranges in an exception";
         findings.extend(self.apply(Reason::SourceNotAllowed, remedy, |it| self.sources(it)));
         if let Some(least) = self.rules.min_tls {
             let remedy = format!(
-                "name a TLS policy that starts at {least}, and redirect plain HTTP to HTTPS"
+                "specify a TLS policy that starts at {least}, and redirect plain HTTP to HTTPS"
             );
             findings.extend(self.apply(Reason::WeakTLS, &remedy, |it| tls(it, least)));
         }
@@ -165,7 +172,8 @@ impl Case<'_> {
         findings
     }
 
-    /// Returns one finding for all listeners that break a rule, and one for all that it cannot judge.
+    /// Runs `rule` on every listener. Returns at most two findings: one for all listeners that
+    /// break the rule, and one for all listeners that could not be checked.
     fn apply(
         &self,
         reason: Reason,
@@ -195,7 +203,7 @@ impl Case<'_> {
             ));
         }
         if let Some((why, on)) = unknown.first_key_value() {
-            let message = format!("{title} could not be judged on {}: {why}", port_list(on));
+            let message = format!("{title} could not be checked on {}: {why}", port_list(on));
             findings.push(about(
                 header.unknown(Reason::Pending, message),
                 unknown.values().flatten(),
@@ -218,7 +226,9 @@ impl Case<'_> {
         }
     }
 
-    /// A listener on a forbidden port is held against all ranges, so that closing the port is not followed by a surprise.
+    /// Checks the listener's source addresses. If its port is not allowed, the sources are checked
+    /// against the ranges that are allowed on any port. The user then learns of both violations at
+    /// once, and not of the second only after fixing the port.
     fn sources(&self, listener: &Listener) -> Verdict {
         match self.port(listener) {
             Verdict::Holds => sources_within(listener, self.for_port(listener)),
@@ -226,6 +236,7 @@ impl Case<'_> {
         }
     }
 
+    /// Checks the settings that the policy requires, such as access logs.
     fn settings(&self) -> Vec<Finding> {
         let (title, header) = (&self.facts.title, &self.policy.header);
         let state = |setting| Some((setting, self.access.settings.get(setting)?));
@@ -260,7 +271,7 @@ impl Case<'_> {
             },
             ..header
                 .finding(Reason::SettingRequired, message)
-                .remedied_by("turn that on")
+                .remedied_by("enable each missing setting")
         });
         failure.into_iter().chain(unknown).collect()
     }
@@ -304,6 +315,7 @@ impl Case<'_> {
     }
 }
 
+/// Checks that every source of the listener is within the combined ranges of `allowances`.
 fn sources_within<'a>(
     listener: &Listener,
     allowances: impl Iterator<Item = &'a Allowance<'a>>,
@@ -319,11 +331,11 @@ fn sources_within<'a>(
     };
     match (judged(Some(false)), judged(None), &listener.doubt) {
         (outside, ..) if !outside.is_empty() => {
-            Verdict::Fails(format!("lets in {}", some_of(outside)))
+            Verdict::Fails(format!("admits traffic from {}", some_of(outside)))
         }
         (.., Some(why)) => Verdict::Unknown(why.to_string()),
         (_, groups, _) if !groups.is_empty() => Verdict::Unknown(format!(
-            "the addresses that {} lets in are not known",
+            "the addresses that {} allows are not known",
             some_of(groups)
         )),
         _ => Verdict::Holds,
@@ -336,7 +348,7 @@ fn tls(listener: &Listener, least: TlsVersion) -> Verdict {
             Verdict::Fails(format!("accepts TLS {version}"))
         }
         Encryption::DefaultTls if least > TlsVersion::V1_0 => {
-            Verdict::Fails("names no TLS policy, and so may accept TLS 1.0".to_owned())
+            Verdict::Fails("specifies no TLS policy, and so may accept TLS 1.0".to_owned())
         }
         Encryption::Plain => Verdict::Fails("serves plain HTTP".to_owned()),
         Encryption::Unknown(why) => Verdict::Unknown(why.to_string()),
@@ -356,7 +368,8 @@ fn port_list(listeners: &[&Listener]) -> String {
     )
 }
 
-/// Gives a finding the ports and the basis of its listeners.
+/// Adds the listeners' ports to a finding. If any listener was read from the cloud, the finding's
+/// basis becomes `ReadBack`.
 fn about<'a>(mut finding: Finding, listeners: impl Iterator<Item = &'a &'a Listener>) -> Finding {
     for listener in listeners {
         finding.ports.insert(listener.port);

@@ -1,4 +1,5 @@
-//! The rules, one file for each family. Only `evaluate` calls them.
+//! Contains the policy rules, with one file for each family of rules. Each file turns the facts
+//! about a load balancer into findings. Only `evaluate` runs the rules.
 
 pub mod annotations;
 pub mod drift;

@@ -1,12 +1,14 @@
-//! Policies that read a Namespace which is not among the manifests.
+//! Handles manifests that are checked without their Namespace. A policy that reads the labels or
+//! annotations of namespaces cannot be evaluated then, so its result is unknown.
 
 use crate::{
     condition::Reason,
     policy::{finding::Finding, header::Header, selection::Selection},
 };
 
-/// Replaces whatever would depend on that Namespace's labels or annotations by an unknown.
-pub fn withdraw_guesses(selection: &Selection, findings: &mut Vec<Finding>) {
+/// Removes the findings that depend on the labels or annotations of a missing Namespace, and adds
+/// an unknown finding for each policy that reads them.
+pub fn replace_with_unknown(selection: &Selection, findings: &mut Vec<Finding>) {
     let Some(namespace) = selection
         .identity
         .exposure_namespaces()

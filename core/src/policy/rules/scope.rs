@@ -1,4 +1,5 @@
-//! An ExposurePolicy's `allowedScopes` and its exceptions.
+//! Checks whether each load balancer's scope (Internal or External) is allowed by an
+//! ExposurePolicy's `allowedScopes`, or by one of the policy's exceptions.
 
 use super::faults::NOT_JUDGED;
 use crate::{
@@ -21,6 +22,8 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
     findings
 }
 
+/// Checks one load balancer against one policy. Returns `None` if `allowedScopes` allows the load
+/// balancer.
 fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Option<Finding> {
     let (scope, basis) = facts.best_scope();
     let allows = |scope: Scope| policy.allowed.contains(&scope);
@@ -43,7 +46,8 @@ fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Opti
         let remedy = (!facts.remedy.is_empty()).then(|| facts.remedy.clone());
         return Some(Finding { remedy, ..finding });
     }
-    // An annotation that was added to a live load balancer may have had no effect, so it proves nothing.
+    // The load balancer has not been read, and the declared scope does not prove compliance: an
+    // annotation that was added to a live load balancer may have had no effect.
     if let ScopeReading::Unread(why) = &facts.read
         && scope.is_none_or(allows)
     {
@@ -60,7 +64,7 @@ fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Opti
         }
         (Some(_), Basis::ReadBack) => "has a public load balancer",
         (Some(_), _) => "asks for a public load balancer",
-        (None, _) => "does not say for certain that it is internal",
+        (None, _) => "is not clearly declared internal",
     };
     let mut message = format!("{title} {fact}, which {id} does not allow");
     message.extend(facts.conflict.as_ref().map(|it| format!("; {it}")));

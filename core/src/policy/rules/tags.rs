@@ -1,4 +1,6 @@
-//! A TagPolicy's `required` and `enforced` tags, and ties between policies.
+//! Checks a load balancer's tags against the `required` and `enforced` tags of the TagPolicies that
+//! cover it. It also reports ties, where policies of equal priority set different values for one
+//! key.
 
 use crate::{
     condition::Reason,
@@ -6,8 +8,8 @@ use crate::{
     frontend::alb::FRONTEND_NLB_TAGS,
     policy::{
         compile::Policy,
-        entry::{Entry, Resolved},
-        finding::{Finding, Gap},
+        entry::{EntryKey, ResolvedValues},
+        finding::{Finding, TagGap},
         requirement::Requirement,
         selection::Selection,
     },
@@ -50,7 +52,9 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
     findings
 }
 
-/// Judges a key's declared value where that counts, and then each value that was read.
+/// Runs `judge` on the values of one tag, and returns the first finding. The declared value is
+/// checked first, if the load balancer has or will get that value. The values that were read from
+/// the cloud are checked next.
 fn judge_key(
     policy: &Policy,
     selection: &Selection,
@@ -67,7 +71,9 @@ fn judge_key(
         finding.remedied_by(format!("set it in annotation {FRONTEND_NLB_TAGS}"))
     });
     let of_declared = of_declared.and_then(|declared| {
-        // A tag that its policy can no longer find a value for is reported. It blocks nothing, as it is retained.
+        // The policy can no longer find a value for this tag, for example because the namespace
+        // lost a label. Report the tag as missing, but do not block, because the old value is
+        // retained.
         let is_stale = declared
             .sources
             .get(key)
@@ -83,7 +89,8 @@ fn judge_key(
     })
 }
 
-/// Completes a finding about a value that was read from the cloud.
+/// Completes a finding about a value that was read from the cloud, by setting its basis and its
+/// remedy. `part` is the resource that has the value, or `None` for the load balancer itself.
 pub(super) fn read_back(mut finding: Finding, subject: &Subject, part: Option<&String>) -> Finding {
     let cloud = &subject.cloud;
     finding.basis = Basis::ReadBack;
@@ -101,7 +108,7 @@ pub(super) fn read_back(mut finding: Finding, subject: &Subject, part: Option<&S
             finding.remedied_by("that resource is shared, so lbsteward leaves it alone; set the tag in the cloud")
         }
         (Some(_), None) => finding.remedied_by(
-            "a running operator corrects that within one drift interval, unless it is paused; if it lasts, see the object's Events",
+            "a running operator corrects the tag within one drift interval, unless it is paused; if it lasts, see the object's Events",
         ),
         (None, _) => Finding {
             remedy: cloud.remedy.clone().or(finding.remedy),
@@ -110,9 +117,10 @@ pub(super) fn read_back(mut finding: Finding, subject: &Subject, part: Option<&S
     }
 }
 
-fn gap(policy: &Policy, gap: Gap, key: &str, message: String) -> Finding {
+/// Returns a violation for a tag that is missing or has a disallowed value.
+fn gap(policy: &Policy, gap: TagGap, key: &str, message: String) -> Finding {
     let reason = match gap {
-        Gap::Missing => Reason::MissingRequiredTag,
+        TagGap::Missing => Reason::MissingRequiredTag,
         _ => Reason::ValueNotAllowed,
     };
     Finding {
@@ -121,6 +129,7 @@ fn gap(policy: &Policy, gap: Gap, key: &str, message: String) -> Finding {
     }
 }
 
+/// Checks a tag's value against one entry of `required`.
 fn required(
     policy: &Policy,
     requirement: &Requirement,
@@ -134,13 +143,13 @@ fn required(
         Some(value) if requirement.allows(value) => return None,
         Some(_) if requirement.is_broken() => {
             let message =
-                format!("tag {key:?} cannot be judged until the pattern of {id} is mended");
+                format!("tag {key:?} cannot be checked until the pattern of {id} is fixed");
             policy.header.unknown(Reason::Pending, message).about(key)
         }
         Some(value) if !value.is_empty() || rule.optional => {
             let allowed = requirement.allowed();
             let message = format!("tag {key:?} is {value:?}, and {id} allows only {allowed}");
-            gap(policy, Gap::Wrong, key, message)
+            gap(policy, TagGap::Wrong, key, message)
         }
         _ => {
             let namespace = selection.namespace;
@@ -156,7 +165,7 @@ fn required(
             };
             gap(
                 policy,
-                Gap::Missing,
+                TagGap::Missing,
                 key,
                 format!("{id} requires tag {key:?}"),
             )
@@ -165,11 +174,12 @@ fn required(
     })
 }
 
+/// Checks a tag's value against the value that the policy enforces.
 fn enforced(policy: &Policy, key: &str, wanted: &str, value: Option<&String>) -> Option<Finding> {
     let (kind, fact) = match value {
         Some(value) if value == wanted => return None,
-        Some(value) if !value.is_empty() => (Gap::Wrong, format!("is {value:?}")),
-        _ => (Gap::Missing, "is missing".to_owned()),
+        Some(value) if !value.is_empty() => (TagGap::Wrong, format!("is {value:?}")),
+        _ => (TagGap::Missing, "is missing".to_owned()),
     };
     let message = format!(
         "tag {key:?} {fact}, and {} enforces {wanted:?}",
@@ -178,12 +188,14 @@ fn enforced(policy: &Policy, key: &str, wanted: &str, value: Option<&String>) ->
     Some(gap(policy, kind, key, message))
 }
 
+/// Returns a finding for each namespace annotation that the policy copies, but whose value is not a
+/// valid tag value.
 fn unusable_annotations(policy: &Policy, selection: &Selection) -> Vec<Finding> {
     let (namespace, id) = (selection.namespace, &policy.header.id);
     let unusable = policy.from_annotations.iter().filter_map(|(key, name)| {
         let error = parse_tag(key.as_ref(), namespace.annotations.get(name)?).err()?;
         let message = format!(
-            "{id} copies annotation {name:?} of namespace {}, which cannot be {error}",
+            "{id} copies annotation {name:?} of namespace {}, which cannot be used as {error}",
             namespace.name()
         );
         let finding = policy.header.finding(Reason::InvalidTag, message);
@@ -192,8 +204,12 @@ fn unusable_annotations(policy: &Policy, selection: &Selection) -> Vec<Finding> 
     unusable.collect()
 }
 
-/// A tie counts only where one of the tied policies decides the key's value.
-pub(super) fn ties<K: Entry>(selection: &Selection, sources: &Resolved<K>) -> Vec<Finding> {
+/// Returns the findings for keys that policies of equal priority set to different values. A tie is
+/// reported only if the key's final value comes from one of the tied policies.
+pub(super) fn ties<K: EntryKey>(
+    selection: &Selection,
+    sources: &ResolvedValues<K>,
+) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (key, claims) in selection.claims(sources) {
         let is_decisive = |(_, tag): &(&Policy, Sourced<K::Value>)| {
@@ -208,7 +224,7 @@ pub(super) fn ties<K: Entry>(selection: &Selection, sources: &Resolved<K>) -> Ve
             .iter()
             .map(|(policy, tag)| format!("{:?} from {}", tag.value.as_ref(), policy.name()));
         let message = format!(
-            "policies of one priority disagree on {} ({})",
+            "policies of equal priority disagree on {} ({})",
             key.title(),
             Vec::from_iter(values).join(", ")
         );
