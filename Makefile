@@ -1,4 +1,4 @@
-# Every habit of the project. `make help` lists them.
+# The project's build, test and release commands. `make help` lists them.
 
 VENV := .cache/venv/bin
 TARGET := $(or $(CARGO_TARGET_DIR),target)
@@ -6,33 +6,33 @@ OPERATOR := $(TARGET)/debug/lbsteward
 RELEASE := $(TARGET)/release/lbsteward
 DIST := target/dist
 
-# A test mostly waits, so it takes this many to keep two cores busy. More would only add to the
-# drift sweeps and the polling, which go on for as long as a test runs.
+# Tests spend most of their time waiting, so eight are needed to keep two cores busy. More would
+# only add load, because each running test polls, and its operator keeps reading the cloud.
 export RUST_TEST_THREADS ?= 8
 
 # $(call need,PROGRAM,ADVICE) stops with one line if PROGRAM is not installed.
 need = $(if $(shell command -v $(1)),,$(error $(1) is missing: $(2)))
 
 .DEFAULT_GOAL := help
-.PHONY: help demo sandbox test test-fast walk lint bench manifests image dist clean stage fetch operator optimised python rust
+.PHONY: help demo sandbox test test-fast walk lint bench docs manifests image dist clean stage fetch operator optimised python rust
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
-	@echo "With BINARY=PATH, demo, sandbox, image and dist use that lbsteward and build none."
+	@echo "With BINARY=PATH, demo, sandbox, image and dist use that binary instead of building one."
 
 demo: $(if $(BINARY),python,stage) ## Watch tags reach a load balancer and stay there, in a local sandbox
 	@tools/demo/run play $(or $(BINARY),$(OPERATOR))
 
-sandbox: $(if $(BINARY),python,stage) ## Leave the sandbox and the operator running, to try with kubectl
+sandbox: $(if $(BINARY),python,stage) ## Start a local cluster with the operator, and leave it running for you to try
 	@tools/demo/run up $(or $(BINARY),$(OPERATOR))
 
 test: rust fetch ## Run every test, or those whose names contain FILTER=...
 	LBSTEWARD_TEST_STEPS=$${LBSTEWARD_TEST_STEPS:-20000} cargo test --locked --workspace --no-fail-fast $(FILTER)
 
-test-fast: rust ## Run the tests of the rules alone, in seconds and with no server
+test-fast: rust ## Run only the core crate's tests, which take seconds and need no server
 	LBSTEWARD_TEST_STEPS=$${LBSTEWARD_TEST_STEPS:-1000} cargo test --locked -p lbsteward-core -q $(FILTER)
 
-walk: rust fetch ## Take a long random walk through edits and faults; SEED=... and STEPS=... choose it
+walk: rust fetch ## Test a long random sequence of edits and faults; set SEED=... and STEPS=... to choose it
 	WALK_SEED=$(or $(SEED),$(shell date +%s)) WALK_STEPS=$(or $(STEPS),300) \
 		cargo test --locked --test e2e walk:: -- --nocapture
 
@@ -50,6 +50,10 @@ lint: rust fetch ## Check formatting, lints, types, the layout, licences, the wo
 	tools/run shellcheck tools/image
 	tools/run actionlint -shellcheck 'tools/run shellcheck' -pyflakes '' .github/workflows/*.yaml
 
+docs: python ## Build the manual as a searchable site, in target/docs
+	rm -rf target/docs
+	tools/run python -m manual target/docs
+
 manifests: rust python ## Regenerate crds/ from the Rust types, then the chart, bundle and catalog
 	cargo run --locked -q -- crds --output-dir crds
 	tools/run python -m manifests \
@@ -61,7 +65,7 @@ image: python $(if $(BINARY),,optimised) ## Pack the release binary as an OCI ar
 dist: rust python $(if $(BINARY),,optimised) ## Pack the archive, image, chart, bundles, SBOM and checksums in target/dist
 	tools/release/run pack $(or $(BINARY),$(RELEASE)) $(DIST)
 
-bench: rust fetch ## Measure the release build against its targets; SIZES="1000 10000 estate alb audit nlb sweep check" chooses parts
+bench: rust fetch ## Benchmark the release build; SIZES="1000 10000 estate alb audit nlb sweep check" selects benchmarks
 	cargo bench --locked --bench scale -- $(SIZES)
 
 clean: ## Remove the build and the fetched tools

@@ -1,4 +1,4 @@
-"""`up`: a sandbox with the operator running, for a person to explore."""
+"""The command `up`, which keeps a sandbox and the operator running for a person to explore."""
 
 import shlex
 import time
@@ -8,20 +8,24 @@ from demo import lbsteward
 from sandbox import stack
 
 WELCOME = """
-The sandbox is up. In another terminal:
+The sandbox is running. Open another terminal, and point it at the sandbox:
 
   . {env_file}
+
+Then follow docs/guides/getting-started.md, or try two example load balancers:
+
   kubectl apply -f {routers}
   kubectl get lbic
-  aws elbv2 describe-load-balancers     # if you have the AWS CLI
+  lbsteward audit
 
-That file puts kubectl on the PATH, and sets:
+That file puts kubectl and lbsteward on the PATH, and sets these variables:
 
   KUBECONFIG={kubeconfig}
   AWS_ENDPOINT_URL={aws_endpoint}, with a region and dummy keys
 
 The operator logs to {log}
-and serves http://{address}/readyz. Ctrl-C stops and removes everything.
+and serves its metrics at http://{address}/metrics.
+Press Ctrl-C here to stop the sandbox and delete everything in it.
 """
 
 
@@ -32,7 +36,7 @@ def stay_up(binary: Path) -> None:
         operator.install_crds()
         operator.start()
         welcome = WELCOME.format(
-            env_file=shlex.quote(str(_write_env_file(sandbox))),
+            env_file=shlex.quote(str(_write_env_file(sandbox, binary))),
             routers=shlex.quote(str(Path(__file__).with_name("routers.yaml"))),
             kubeconfig=sandbox.cluster.kubeconfig,
             aws_endpoint=sandbox.aws_endpoint,
@@ -45,10 +49,14 @@ def stay_up(binary: Path) -> None:
             time.sleep(1)
 
 
-def _write_env_file(sandbox: stack.Sandbox) -> Path:
+def _write_env_file(sandbox: stack.Sandbox, binary: Path) -> Path:
+    # The binary may have any file name, so a link gives it the name that the manual uses.
+    links = sandbox.folder / "bin"
+    links.mkdir()
+    (links / lbsteward.NAME).symlink_to(binary)
     lines = [
         "unset AWS_PROFILE AWS_DEFAULT_PROFILE AWS_SESSION_TOKEN",
-        f'export PATH={shlex.quote(str(sandbox.bin_dir))}:"$PATH"',
+        f'export PATH={shlex.quote(f"{links}:{sandbox.bin_dir}")}:"$PATH"',
         *(f"export {name}={shlex.quote(value)}" for name, value in sandbox.environment.items()),
     ]
     path = sandbox.folder / "env"

@@ -11,9 +11,10 @@ INTRODUCTION = """\
 
 # API reference
 
-Every field of the CRDs, as `kubectl explain` has it. `[]` stands for each item of a list. A field
-marked required is needed only where its parent is given. Rules that span fields, and those for
-[tags](../guides/tags.md#what-a-tag-may-be), are checked too; see also [Limits](limits.md).
+This page lists every field of the CRDs, with the same text as `kubectl explain`. `[]` stands for
+each item of a list. A required field is needed only if its parent field is present. lbsteward
+also checks rules that involve several fields, [the rules for tags](tags.md#valid-tags), and
+[further limits](limits.md).
 """
 TABLE_HEAD = "| field | type | default | limits | description |\n|---|---|---|---|---|"
 # The schema's keywords for a lower and an upper bound, and what they count.

@@ -18,7 +18,7 @@ class Program:
 
 PROGRAMS = {
     "actionlint": Program("actionlint", "1.7.12", "actionlint"),
-    # The last build on conda-forge that has Kubernetes' AWS cloud provider inside it.
+    # This is the last build on conda-forge that contains Kubernetes' AWS cloud provider.
     "aws-cloud-provider": Program("kubernetes-server", "1.25.3", "kube-controller-manager"),
     "bwrap": Program("bubblewrap", "0.11.1", "bwrap"),
     "cargo-deny": Program("cargo-deny", "0.19.0", "cargo-deny"),
@@ -32,6 +32,7 @@ PROGRAMS = {
     "kubectl": Program("kubernetes-client", "1.34.3", "kubectl"),
     # The version that Argo CD's own interpreter implements.
     "lua": Program("lua", "5.1.5", "lua"),
+    "mdbook": Program("mdbook", "0.5.2", "mdbook"),
     "shellcheck": Program("shellcheck", "0.11.0", "shellcheck"),
     "skopeo": Program("skopeo", "1.22.0", "skopeo"),
     "syft": Program("syft", "1.44.0", "syft"),

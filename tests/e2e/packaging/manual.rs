@@ -1,15 +1,17 @@
-//! The manual: its examples apply, its links resolve, and the limits that it states hold.
+//! Tests of the manual: its examples apply, its links resolve, and the limits that it states hold.
 //!
-//! A YAML block is fenced as `yaml` if it holds whole objects, as `yaml KIND` if it starts at the
-//! `spec:` of that kind, and as `yaml foreign` if it is another tool's, which is only parsed.
+//! The label of a code block decides how it is checked. `yaml` has whole objects, and `yaml KIND`
+//! starts at the `spec:` of that kind. `yaml foreign` is another tool's YAML, and is only parsed.
 
 use std::{
     fs,
     path::{Path, PathBuf},
+    process::Command,
 };
 
 use regex::Regex;
 use serde_json::{Value, json};
+use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use crate::harness::{
@@ -34,15 +36,15 @@ fn files_in(folder: &str) -> Vec<PathBuf> {
 
 fn pages() -> Vec<PathBuf> {
     let mut pages = files_in("docs");
-    pages.extend(["README.md", "CONTRIBUTING.md"].map(in_repo));
+    pages.extend(["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(in_repo));
     pages
 }
 
-/// A page, split at its fences.
+/// A Markdown page, split into its prose and its code blocks.
 #[derive(Default)]
 struct Page {
     prose: String,
-    /// What follows each opening fence on its line, and the block's content.
+    /// The label and the content of each code block.
     blocks: Vec<(String, String)>,
 }
 
@@ -69,7 +71,7 @@ impl Page {
             .collect()
     }
 
-    /// As GitHub derives them from the headings.
+    /// The anchors that GitHub derives from the page's headings.
     fn anchors(&self) -> Vec<String> {
         let headings = self.prose.lines().filter(|line| line.starts_with('#'));
         let is_dropped = |c: char| !c.is_alphanumeric() && !" -_".contains(c);
@@ -112,7 +114,7 @@ fn objects(label: &str, content: &str) -> Vec<Value> {
     }
 }
 
-/// As a dry run in the test's namespace, since the sandbox is shared.
+/// Applies the objects as a dry run in the test's namespace, because the sandbox is shared.
 fn assert_apply(world: &World, source: &Path, objects: Vec<Value>) {
     // The test runner shows what a failed test has printed.
     println!("applying {}", source.display());
@@ -146,17 +148,21 @@ fn every_example_file_applies() {
     }
 }
 
+/// Returns the file and the anchor that a relative link on `page` leads to.
+fn resolve<'a>(page: &Path, link: &'a str) -> (PathBuf, &'a str) {
+    match link.split_once('#').unwrap_or((link, "")) {
+        ("", anchor) => (page.into(), anchor),
+        (file, anchor) => (page.parent().unwrap().join(file), anchor),
+    }
+}
+
 #[test]
 fn every_relative_link_and_anchor_resolves() {
     let mut broken = Vec::new();
     for path in pages() {
         let links = Page::read(&path).links();
         for link in links.iter().filter(|link| !link.contains("://")) {
-            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-            let target = match file {
-                "" => path.clone(),
-                _ => path.parent().unwrap().join(file),
-            };
+            let (target, anchor) = resolve(&path, link);
             let has_anchor = || Page::read(&target).anchors().iter().any(|it| it == anchor);
             if !(target.exists() && (anchor.is_empty() || has_anchor())) {
                 broken.push(format!("{}: {link}", path.display()));
@@ -177,7 +183,35 @@ fn the_readmes_table_lists_every_page() {
     }
 }
 
-/// Renders an object of a kind that `render` passes over, with this YAML added.
+/// mdBook derives anchors and file names by its own rules, so the site's links need their own test.
+#[test]
+fn the_site_has_every_page_in_its_search_index_and_no_broken_link() {
+    let site = TempDir::new().unwrap();
+    let mut build = Command::new(in_repo("tools/run"));
+    Outcome::of(build.args(["python", "-m", "manual"]).arg(site.path()), "").success();
+
+    let mut files = fs::read_dir(site.path()).unwrap().map(|it| it.unwrap());
+    let index = files.find(|it| it.file_name().to_string_lossy().starts_with("searchindex"));
+    let index = read(&index.expect("a search index").path());
+    let link = Regex::new(r#"(?:href|src)="([^":]+)""#).unwrap();
+    let mut broken = Vec::new();
+    for source in pages() {
+        let page = source.strip_prefix(in_repo("")).unwrap();
+        let page = page.with_extension("html");
+        assert!(index.contains(page.to_str().unwrap()), "{page:?}");
+        let page = site.path().join(page);
+        for found in link.captures_iter(&read(&page)) {
+            let (target, anchor) = resolve(&page, &found[1]);
+            let has_anchor = || read(&target).contains(&format!(r#"id="{anchor}""#));
+            if !(target.exists() && (anchor.is_empty() || has_anchor())) {
+                broken.push(format!("{}: {}", source.display(), &found[1]));
+            }
+        }
+    }
+    assert_eq!(broken, [""; 0]);
+}
+
+/// Runs `render` on an IngressController and a ConfigMap that has this YAML added.
 fn render_config_map(more: &str) -> Outcome {
     let input = manifest("ingress", "public", json!({}));
     let input = format!("{input}\n---\napiVersion: v1\nkind: ConfigMap\n{more}\n");
