@@ -33,13 +33,15 @@ no-section-label = true
 smart-punctuation = false
 additional-css = ["site.css"]
 """
-# The reference has wide tables, and mdBook's default column is too narrow for them.
+# The reference has wide tables, so the text column is wider than mdBook's default. The arrows to
+# the next and the previous page would cover that column, so they move to the end of the page.
 STYLE = """\
 :root { --content-max-width: 980px; }
 table { margin: 0; }
 td, th { text-align: left; vertical-align: top; }
 table td, table thead th { padding: 4px 10px; }
-td code { overflow-wrap: break-word; }
+.nav-wide-wrapper { display: none; }
+.nav-wrapper { display: block; }
 """
 
 

@@ -1,4 +1,4 @@
-"""The API reference, docs/reference/api.md: a table row for each field of each CRD."""
+"""The API reference, docs/reference/api.md: a list entry for each field of each CRD."""
 
 import json
 import re
@@ -16,7 +16,6 @@ each item of a list. A required field is needed only if its parent field is pres
 also checks rules that involve several fields, [the rules for tags](tags.md#valid-tags), and
 [further limits](limits.md).
 """
-TABLE_HEAD = "| field | type | default | limits | description |\n|---|---|---|---|---|"
 # The schema's keywords for a lower and an upper bound, and what they count.
 BOUNDS = (
     ("minimum", "maximum", ""),
@@ -39,21 +38,21 @@ def _kind(crd: Object) -> Iterator[str]:
     yield f"`{crd['group']}/{version['name']}`, {scope}{short}. {_prose(schema['description'])}\n"
     for name, part in schema["properties"].items():
         yield f"### {names['kind']} {name}\n\n{_prose(part['description'])}\n"
-        yield "\n".join([TABLE_HEAD, *_rows("", part)]) + "\n"
+        yield "\n".join(_entries("", part)) + "\n"
 
 
-def _rows(prefix: str, schema: Object) -> Iterator[str]:
+def _entries(prefix: str, schema: Object) -> Iterator[str]:
     for name, field in schema.get("properties", {}).items():
         path = prefix + name
         if "default" in field:
-            default = _literal(field["default"])
+            default = f"default {_literal(field['default'])}"
         else:
             default = "required" if name in schema.get("required", []) else ""
-        cells = [f"`{path}`", _type(field), default, _limits(field), _prose(field["description"])]
-        yield "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
-        yield from _rows(f"{path}.", field)
-        yield from _rows(f"{path}[].", field.get("items", {}))
-        yield from _rows(f"{path}.*.", field.get("additionalProperties", {}))
+        facts = "; ".join(filter(None, [_type(field), default, _limits(field)]))
+        yield f"- **`{path}`** ({facts})<br>\n  {_prose(field['description'])}"
+        yield from _entries(f"{path}.", field)
+        yield from _entries(f"{path}[].", field.get("items", {}))
+        yield from _entries(f"{path}.*.", field.get("additionalProperties", {}))
 
 
 def _type(schema: Object) -> str:
