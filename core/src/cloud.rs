@@ -11,7 +11,7 @@ use k8s_openapi::jiff::Timestamp;
 use crate::{
     access::{Access, Encryption, Protocol},
     api::{FrontendKind, Scope},
-    firewall::{Known, Targets},
+    firewall::{CloudAnswer, Targets},
     frontend::{FrontendId, Route, Stack},
     string_map::StringMap,
 };
@@ -57,7 +57,7 @@ pub enum Reading {
 pub struct LoadBalancer {
     pub summary: Summary,
     pub state: State,
-    pub delivery: Delivery,
+    pub delivery: TagDelivery,
     /// Each port, with the id of the resource to query for the health of that port's targets.
     pub backends: Vec<(i32, String)>,
     /// The resources that should have the frontend's tags. The first represents the load balancer
@@ -79,7 +79,7 @@ pub struct Listing {
     /// The listeners, sorted by port.
     pub listeners: Box<[ListedListener]>,
     /// `None` if the attributes were not needed, and so were not read.
-    pub attributes: Option<Known<Attributes>>,
+    pub attributes: Option<CloudAnswer<Attributes>>,
     /// Whether a call that determines who can connect was throttled or got no answer. If so, the
     /// load balancer is read again soon.
     pub is_interrupted: bool,
@@ -166,7 +166,7 @@ pub enum State {
 
 /// How the load balancer's controller applies the frontend's tags annotation.
 #[derive(Debug, Clone)]
-pub enum Delivery {
+pub enum TagDelivery {
     /// The controller applies the annotation only when it creates the load balancer.
     AtCreation,
     /// The controller applies the annotation to the load balancer itself on every reconcile, but
@@ -174,7 +174,7 @@ pub enum Delivery {
     Repeated,
     /// The controller applies the annotation to every resource and removes all other tags. A tag
     /// therefore lasts only if it is in the annotation.
-    Delegated(Delegate),
+    Delegated(TagController),
     /// The controller would undo any tag that lbsteward wrote. The string explains why.
     Overruled(String),
     /// No resource both supports tags and belongs to this frontend alone. The string explains why.
@@ -184,7 +184,7 @@ pub enum Delivery {
 /// A controller that manages all tags of a load balancer itself, such as the AWS Load Balancer
 /// Controller.
 #[derive(Debug, Clone)]
-pub struct Delegate {
+pub struct TagController {
     pub name: &'static str,
     /// The name of the controller's setting for default tags, which override the annotation.
     pub defaults_setting: &'static str,
@@ -207,15 +207,15 @@ pub struct CloudResource {
     pub kind: &'static str,
     pub id: String,
     pub tags: StringMap,
-    pub sharing: Sharing,
-    pub upkeep: Upkeep,
+    pub sharing: ResourceSharing,
+    pub resource_tagging: ResourceTagging,
     /// The version that a write must specify, on a cloud where a write replaces all tags at once.
     pub version: Option<String>,
 }
 
 /// Whether other frontends use a resource too, which decides what lbsteward may write to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Sharing {
+pub enum ResourceSharing {
     /// The resource belongs to one frontend.
     Exclusive,
     /// The resource has the tags of several frontends, as the ALB of an Ingress group does.
@@ -225,10 +225,10 @@ pub enum Sharing {
     Shared,
 }
 
-/// Whether the load balancer's [`Delivery`] applies to a particular resource.
+/// Whether the load balancer's [`TagDelivery`] applies to a particular resource.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Upkeep {
-    /// The resource gets its tags as the load balancer's [`Delivery`] describes.
+pub enum ResourceTagging {
+    /// The resource gets its tags as the load balancer's [`TagDelivery`] describes.
     AsDelivered,
     /// No controller manages the resource any more, so lbsteward writes its tags directly.
     Abandoned,
@@ -263,7 +263,7 @@ pub enum FailureKind {
 
 impl FailureKind {
     /// Whether the same call is likely to succeed a little later.
-    pub fn is_passing(self) -> bool {
+    pub fn is_transient(self) -> bool {
         matches!(self, Self::Throttled | Self::Unreachable)
     }
 
@@ -280,7 +280,7 @@ impl FailureKind {
 /// A cloud resource that has this cluster's ownership tag and is not a part of another resource.
 /// `audit` looks for orphans among these.
 #[derive(Debug, Clone)]
-pub struct Marked {
+pub struct ClusterResource {
     pub resource: CloudResource,
     pub name: String,
     /// The type of resource as the cloud calls it, such as `Classic` or `SecurityGroup`.
@@ -307,7 +307,7 @@ pub struct Origin {
     pub name_prefix: Option<String>,
     /// Whether the controller deletes this resource once it is unused, as long as the frontend
     /// exists.
-    pub is_tended: bool,
+    pub is_deleted_by_controller: bool,
 }
 
 /// Returns the prefix of the names that AWS's controllers generate for an object's resources.
@@ -375,15 +375,15 @@ impl LoadBalancer {
     /// Returns the reason why lbsteward writes no tags to this load balancer, if there is one.
     pub fn why_unwritten(&self) -> Option<&str> {
         match &self.delivery {
-            Delivery::Overruled(why) | Delivery::Untaggable(why) => Some(why),
+            TagDelivery::Overruled(why) | TagDelivery::Untaggable(why) => Some(why),
             _ => None,
         }
     }
 
     /// Returns the load balancer's controller, if that controller manages all tags itself.
-    pub fn delegate(&self) -> Option<&Delegate> {
+    pub fn tag_controller(&self) -> Option<&TagController> {
         match &self.delivery {
-            Delivery::Delegated(delegate) => Some(delegate),
+            TagDelivery::Delegated(tag_controller) => Some(tag_controller),
             _ => None,
         }
     }
@@ -394,7 +394,7 @@ impl LoadBalancer {
     /// The value comes from the resource that the controller corrects on every reconcile. If there
     /// is no such resource, all resources that the controller manages must agree on the value.
     pub fn controllers_value(&self, key: &str) -> Option<&String> {
-        if let Some(id) = &self.delegate()?.uncached {
+        if let Some(id) = &self.tag_controller()?.uncached {
             return self.resources.iter().find(|it| it.id == *id)?.tags.get(key);
         }
         let value = self.resources.first()?.tags.get(key)?;
@@ -404,25 +404,27 @@ impl LoadBalancer {
 
     /// Returns the resources to which [`Self::delivery`] applies.
     pub fn delivered(&self) -> impl Iterator<Item = &CloudResource> {
-        (self.resources.iter()).filter(|it| it.upkeep == Upkeep::AsDelivered)
+        (self.resources.iter()).filter(|it| it.resource_tagging == ResourceTagging::AsDelivered)
     }
 
     /// Returns the controller that manages all tags of this resource, if there is one.
-    pub fn delegate_of(&self, resource: &CloudResource) -> Option<&Delegate> {
-        self.delegate()
-            .filter(|_| resource.upkeep == Upkeep::AsDelivered)
+    pub fn tag_controller_of(&self, resource: &CloudResource) -> Option<&TagController> {
+        self.tag_controller()
+            .filter(|_| resource.resource_tagging == ResourceTagging::AsDelivered)
     }
 
     /// Whether the controller keeps setting this resource's tags from the annotation.
     pub fn follows_annotation(&self, resource: &CloudResource) -> bool {
         match self.delivery {
-            _ if resource.upkeep != Upkeep::AsDelivered => false,
-            Delivery::AtCreation | Delivery::Overruled(_) | Delivery::Untaggable(_) => false,
-            Delivery::Repeated => self
+            _ if resource.resource_tagging != ResourceTagging::AsDelivered => false,
+            TagDelivery::AtCreation | TagDelivery::Overruled(_) | TagDelivery::Untaggable(_) => {
+                false
+            }
+            TagDelivery::Repeated => self
                 .resources
                 .first()
                 .is_some_and(|it| it.id == resource.id),
-            Delivery::Delegated(_) => true,
+            TagDelivery::Delegated(_) => true,
         }
     }
 }
@@ -433,8 +435,8 @@ impl CloudResource {
             kind,
             id,
             tags,
-            sharing: Sharing::Exclusive,
-            upkeep: Upkeep::AsDelivered,
+            sharing: ResourceSharing::Exclusive,
+            resource_tagging: ResourceTagging::AsDelivered,
             version: None,
         }
     }

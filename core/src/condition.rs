@@ -8,7 +8,7 @@ use k8s_openapi::{
 };
 use strum::{Display, EnumString, VariantNames};
 
-use crate::text::inert;
+use crate::text::escape_invisible;
 
 /// The limit for a condition's message. Every change of a condition is also recorded as an Event,
 /// and an Event's message holds at most 1,024 bytes.
@@ -191,7 +191,7 @@ impl ConditionValue {
 
 /// Prepares a message for a status or an Event: escapes its invisible characters, and truncates it.
 pub fn clip(message: String) -> String {
-    shorten(inert(&message))
+    shorten(escape_invisible(&message))
 }
 
 fn shorten(mut message: String) -> String {

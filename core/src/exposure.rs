@@ -13,7 +13,7 @@ use crate::{api::Scope, string_map::StringMap};
 pub struct Exposure {
     /// The scope, or `None` if neither the cloud nor the Service reveals it.
     pub scope: Option<Scope>,
-    pub scope_basis: Basis,
+    pub scope_basis: Evidence,
     /// The allowed client ranges. An empty list allows every address.
     pub source_ranges: Vec<IpNet>,
     /// Another setting of the Service that makes `source_ranges` ineffective, if there is one.
@@ -26,7 +26,7 @@ pub struct Exposure {
 
 /// The evidence for a fact about a load balancer, such as its scope.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum Basis {
+pub enum Evidence {
     /// The value is not specified anywhere, so the default is assumed.
     #[default]
     Default,
@@ -37,7 +37,7 @@ pub enum Basis {
 }
 
 impl Exposure {
-    pub fn with_scope(self, scope: Option<Scope>, scope_basis: Basis) -> Self {
+    pub fn with_scope(self, scope: Option<Scope>, scope_basis: Evidence) -> Self {
         Self {
             scope,
             scope_basis,
@@ -60,7 +60,7 @@ impl Exposure {
     /// This happens when the scope falls back to a wider default, or when another setting makes the
     /// source ranges ineffective.
     pub fn widens_unasked(&self, before: &Self) -> bool {
-        let by_default = self.scope_basis == Basis::Default && self.has_wider_scope_than(before);
+        let by_default = self.scope_basis == Evidence::Default && self.has_wider_scope_than(before);
         let by_another_field = self.has_void_ranges() && self.has_wider_ranges_than(before);
         by_default || by_another_field
     }
@@ -116,7 +116,7 @@ mod tests {
     use super::*;
     use crate::tags::annotation::parse;
 
-    fn scoped(scope: Option<Scope>, basis: Basis) -> Exposure {
+    fn scoped(scope: Option<Scope>, basis: Evidence) -> Exposure {
         Exposure::default().with_scope(scope, basis)
     }
 
@@ -137,9 +137,9 @@ mod tests {
 
     #[test]
     fn wider_means_that_someone_new_might_get_in() {
-        let internal = scoped(Some(Scope::Internal), Basis::ReadBack);
-        let external = scoped(Some(Scope::External), Basis::Declared);
-        let unknown = scoped(None, Basis::Default);
+        let internal = scoped(Some(Scope::Internal), Evidence::ReadBack);
+        let external = scoped(Some(Scope::External), Evidence::Declared);
+        let unknown = scoped(None, Evidence::Default);
         for (before, after, is_wider) in [
             (internal.clone(), external.clone(), true),
             (internal.clone(), unknown.clone(), true),
@@ -172,16 +172,16 @@ mod tests {
 
     #[test]
     fn only_the_field_itself_can_ask_for_a_widening() {
-        let internal = scoped(Some(Scope::Internal), Basis::Declared);
+        let internal = scoped(Some(Scope::Internal), Evidence::Declared);
         let public = |basis| scoped(Some(Scope::External), basis);
         let voided = Exposure {
             ranges_voided_by: Some("PROXY"),
             ..ranged("10.0.0.0/8")
         };
         for (before, after, is_unasked) in [
-            (internal.clone(), public(Basis::Default), true),
-            (internal, public(Basis::Declared), false),
-            (public(Basis::Declared), public(Basis::Default), false),
+            (internal.clone(), public(Evidence::Default), true),
+            (internal, public(Evidence::Declared), false),
+            (public(Evidence::Declared), public(Evidence::Default), false),
             (ranged("10.0.0.0/8"), ranged(""), false),
             (ranged("10.0.0.0/8"), voided.clone(), true),
             (voided.clone(), voided, false),

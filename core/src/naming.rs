@@ -70,13 +70,13 @@ pub fn ordinal(owner: &str, service: &str) -> Option<u32> {
 }
 
 /// The set of all names that [`service_name`] can give to one IngressController's Services.
-pub struct Family {
+pub struct ServiceNames {
     owner: String,
     /// A prefix that all these names share, and that few other names have.
     stem: String,
 }
 
-impl Family {
+impl ServiceNames {
     pub fn of(controller: &IngressController) -> Self {
         let owner = controller.name_any();
         // A longer name may be cut to make room for a hash and the ordinal.

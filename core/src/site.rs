@@ -13,7 +13,7 @@ pub const PRIVATE_RANGES: &str = "10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64
 
 /// Facts about the cluster's environment that lbsteward cannot discover by itself.
 #[derive(Debug, Clone)]
-pub struct Site {
+pub struct SiteSettings {
     /// The IP ranges in which a load balancer's address counts as internal.
     pub internal_ranges: Vec<IpNet>,
     /// The classes given with `--passive-class`. lbsteward does not know their controllers, but the
@@ -21,7 +21,7 @@ pub struct Site {
     pub passive_classes: Vec<String>,
 }
 
-impl Default for Site {
+impl Default for SiteSettings {
     fn default() -> Self {
         Self {
             internal_ranges: PRIVATE_RANGES.split(',').flat_map(str::parse).collect(),
@@ -30,7 +30,7 @@ impl Default for Site {
     }
 }
 
-impl Site {
+impl SiteSettings {
     /// Infers a load balancer's scope from its addresses, or returns `None` if they do not reveal
     /// it.
     ///

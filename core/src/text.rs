@@ -19,12 +19,12 @@ static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Replaces every invisible character with an escape sequence such as `\r` or `\u{202e}`. Calling
 /// it again on the result changes nothing.
-pub fn inert(text: &str) -> String {
+pub fn escape_invisible(text: &str) -> String {
     replace_invisible(text, |c| c.escape_default().to_string())
 }
 
 /// Escapes the invisible characters in a JSON document. A parser still reads the same values.
-pub fn inert_json(document: &str) -> String {
+pub fn escape_invisible_json(document: &str) -> String {
     replace_invisible(document, |c| match c {
         // Line feeds inside JSON strings are already escaped, so a raw line feed is only
         // formatting.
@@ -37,7 +37,7 @@ pub fn inert_json(document: &str) -> String {
 
 /// Escapes the invisible characters in a YAML document. They must appear only in double-quoted
 /// strings, because YAML interprets escape sequences nowhere else.
-pub fn inert_yaml(document: &str) -> String {
+pub fn escape_invisible_yaml(document: &str) -> String {
     replace_invisible(document, |c| match u32::from(c) {
         // Tabs and line feeds are formatting, even inside a block scalar.
         0x09 | 0x0a => c.to_string(),
@@ -65,8 +65,8 @@ mod tests {
             ("\u{2028}\u{3164}\u{e0041}", r"\u{2028}\u{3164}\u{e0041}"),
             (r#"部 é שלום "a\b" 🙂"#, r#"部 é שלום "a\b" 🙂"#),
         ] {
-            assert_eq!(inert(text), shown);
-            assert_eq!(inert(shown), shown);
+            assert_eq!(escape_invisible(text), shown);
+            assert_eq!(escape_invisible(shown), shown);
         }
     }
 }

@@ -8,13 +8,13 @@ use k8s_openapi::jiff::Timestamp;
 use kube::{Client, ResourceExt, core::DynamicObject, runtime::reflector::store::Writer};
 use lbsteward_core::{
     api::{ExposurePolicy, TagPolicy},
-    policy::{Deletions, ExposureRule, Policies, Policy},
+    policy::{CompiledExposurePolicy, Deletions, Policies, Policy},
 };
 
 use super::{stores::Caches, tag_policies};
 use crate::kube::{
     object_id::policy_id,
-    watch::{StoreChange, decode_or_mark},
+    watch::{StoreChange, decode_or_stub},
 };
 
 /// The longest sleep while waiting for an exception to expire. Timers stop while the machine is
@@ -41,7 +41,9 @@ impl Caches {
                 StoreChange::One(policy) => self.exposure_policies.get(None, &policy.name_any()),
                 StoreChange::Everything => None,
             };
-            match stored.map(|it| ExposureRule::compile(&decode_or_mark(&it), Timestamp::now())) {
+            match stored
+                .map(|it| CompiledExposurePolicy::compile(&decode_or_stub(&it), Timestamp::now()))
+            {
                 Some(policy) if self.policies().exposure.contains(&policy) => {
                     self.recount.add(policy_id(&policy.header.id));
                 }
@@ -90,7 +92,7 @@ impl Caches {
             .store
             .state()
             .iter()
-            .map(|it| decode_or_mark(it))
+            .map(|it| decode_or_stub(it))
             .collect();
         let compiled = Policies {
             deletions,

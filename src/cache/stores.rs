@@ -19,10 +19,10 @@ use lbsteward_core::{
     api::{FrontendKind, Infrastructure, IngressController, TagPolicy},
     frontend::{Frontend, gateway},
     naming,
-    plan::{Cluster, ClusterView, deletion::Cascade, openshift::object::ObjectKey},
+    plan::{Cluster, ClusterView, deletion::DeletionPropagation, openshift::object::ObjectKey},
     platform::PlatformSetup,
-    policy::{Deletions, Header, Policies},
-    site::Site,
+    policy::{Deletions, Policies, PolicyHeader},
+    site::SiteSettings,
     subject::NamespaceMeta,
 };
 use parking_lot::Mutex;
@@ -55,7 +55,7 @@ pub struct Caches {
     /// For each IngressController that is being deleted, its UID and the deletion's propagation
     /// policy. The object shows the policy only for a moment, so the watch records it here in case
     /// the reconcile comes too late.
-    pub(super) cascades: Mutex<HashMap<Name, (Option<String>, Cascade)>>,
+    pub(super) cascades: Mutex<HashMap<Name, (Option<String>, DeletionPropagation)>>,
     /// The Services that have a load balancer and that lbsteward has written to. While a policy
     /// covers objects without an IngressController, this holds all Services that have a load
     /// balancer.
@@ -71,7 +71,7 @@ pub struct Caches {
     pub namespaces: Store<Namespace>,
     /// The value of `--watch-namespace`.
     pub only_namespace: Option<String>,
-    pub(super) site: Arc<Site>,
+    pub(super) site: Arc<SiteSettings>,
     pub(super) platform: OnceLock<PlatformSetup>,
     /// The errors that load balancer controllers report in Events, indexed by [`FrontendKind`].
     pub(super) controller_errors: [ErrorCache; 3],
@@ -169,7 +169,7 @@ impl Caches {
 
     /// Returns whether this operator reports on a policy. An operator that watches one namespace
     /// ignores the policies that exclude that namespace, even while the namespace does not exist.
-    pub fn is_in_view(&self, policy: &Header) -> bool {
+    pub fn is_in_view(&self, policy: &PolicyHeader) -> bool {
         let namespace = self.only_namespace.as_deref().map(|name| {
             self.cached_namespace(name)
                 .unwrap_or_else(|| NamespaceMeta::named(name))
@@ -189,13 +189,13 @@ impl Caches {
                 .named_service()
                 .map(|name| Name::new(namespace, name)),
         );
-        let family = naming::Family::of(controller);
+        let service_names = naming::ServiceNames::of(controller);
         let shard_home =
             (namespace == Some(naming::OPERATOR_NAMESPACE)).then_some(naming::ROUTER_NAMESPACE);
         for namespace in namespace.into_iter().chain(shard_home) {
-            let stem = Name::new(Some(namespace), family.stem());
+            let stem = Name::new(Some(namespace), service_names.stem());
             names.extend(self.services.select(stem.text(), |name, _| {
-                family.includes(name.name()).then(|| name.clone())
+                service_names.includes(name.name()).then(|| name.clone())
             }));
         }
         self.services.get_all(names)
@@ -203,7 +203,7 @@ impl Caches {
 
     /// Returns the propagation policy with which the IngressController is being deleted, if the
     /// watch saw a foreground or orphan deletion.
-    pub fn cascade(&self, controller: &IngressController) -> Option<Cascade> {
+    pub fn cascade(&self, controller: &IngressController) -> Option<DeletionPropagation> {
         let cascades = self.cascades.lock();
         let (uid, cascade) = cascades.get(&Name::of(controller))?;
         (*uid == controller.metadata.uid).then_some(*cascade)

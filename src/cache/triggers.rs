@@ -21,10 +21,10 @@ use lbsteward_core::{
     frontend::ObjectKind,
     ledger::LEDGER,
     naming, ownership,
-    plan::{GlobalTags, deletion::Cascade, openshift::object::openshift_owner},
+    plan::{GlobalTags, deletion::DeletionPropagation, openshift::object::openshift_owner},
     platform::Platform,
     policy::Policies,
-    site::Site,
+    site::SiteSettings,
     sync::InvolvedObject,
 };
 use tokio::sync::watch;
@@ -48,7 +48,7 @@ use crate::kube::{
 
 impl Caches {
     /// Starts the watches, in one namespace or in all.
-    pub fn start(client: &Client, namespace: Option<&str>, site: Site) -> Arc<Self> {
+    pub fn start(client: &Client, namespace: Option<&str>, site: SiteSettings) -> Arc<Self> {
         let (policies, namespaces) = (Writer::default(), Writer::default());
         let [records, natives] = [
             api::dns_record_resource(),
@@ -109,7 +109,7 @@ impl Caches {
             let name = Name::of(object);
             if !self.controllers.contains(&name) {
                 self.cascades.lock().remove(&name);
-            } else if let Some(cascade) = Cascade::of(object) {
+            } else if let Some(cascade) = DeletionPropagation::of(object) {
                 self.cascades
                     .lock()
                     .insert(name.clone(), (object.uid(), cascade));
@@ -146,8 +146,9 @@ impl Caches {
     /// Watches all Services, and caches only those that are needed. A field selector cannot do the
     /// filtering, because a Service of any type can have a load balancer.
     async fn follow_services(&self, client: &Client) {
-        let covers_all =
-            |policies: &Option<Arc<Policies>>| policies.as_ref().map(|it| it.cover_others());
+        let covers_all = |policies: &Option<Arc<Policies>>| {
+            policies.as_ref().map(|it| it.cover_unmanaged_objects())
+        };
         let mut policies = self.policies.subscribe();
         loop {
             let current = covers_all(&policies.borrow());

@@ -2,7 +2,7 @@
 //! `input` module reads the manifests, and the `findings` module prints the results.
 
 use anyhow::ensure;
-use lbsteward_core::audit::Judgement;
+use lbsteward_core::audit::ComplianceResult;
 
 use super::{
     findings::{CheckRun, Format},
@@ -52,7 +52,7 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn execute(self) -> anyhow::Result<Judgement> {
+    pub fn execute(self) -> anyhow::Result<ComplianceResult> {
         let mut input = Input::read_repository(&self.files);
         let run = self.judge(&mut input).or_else(|error| {
             let mut refusals = capped(&input.problems, "with problems");
@@ -101,13 +101,16 @@ impl Check {
         let mut checked = Vec::from_iter(judged.into_iter().map(|it| it.result));
 
         let count = |result| checked.iter().filter(|it| it.result == result).count();
-        let (violating, unknown) = (count(Judgement::Violation), count(Judgement::Unknown));
+        let (violating, unknown) = (
+            count(ComplianceResult::Violation),
+            count(ComplianceResult::Unknown),
+        );
         let summary = format!(
             "checked {} among {} against {}: {} compliant, {violating} in violation, {unknown} unknown",
             counted(checked.len(), "load balancer", "load balancers"),
             counted(objects, "object", "objects"),
             counted(policies.headers().count(), "policy", "policies"),
-            count(Judgement::Compliant),
+            count(ComplianceResult::Compliant),
         );
         if !unbuilt.is_empty() {
             let count = counted(unbuilt.len(), "kustomization", "kustomizations");

@@ -8,8 +8,8 @@ use anyhow::{anyhow, ensure};
 use kube::{ResourceExt, api::ListParams};
 use lbsteward_core::{
     api::{FrontendKind, IngressController, Mode},
-    audit::{Applied, Difference, Field, Judgement, Preview},
-    subject::Title,
+    audit::{AppliedObjects, ComplianceResult, Difference, Field, Preview},
+    subject::ObjectTitle,
 };
 use serde_json::Value;
 
@@ -45,7 +45,7 @@ pub struct Diff {
 }
 
 impl Diff {
-    pub async fn execute(self) -> anyhow::Result<Judgement> {
+    pub async fn execute(self) -> anyhow::Result<ComplianceResult> {
         let input = Input::read_whole(&self.files.filename)?;
         ensure!(
             input.has_policy() || !input.controllers.is_empty(),
@@ -65,11 +65,11 @@ impl Diff {
                 .unwrap_or(live.client.default_namespace()),
         );
         let policies = input.compile_policies();
-        let applied = Applied {
+        let applied = AppliedObjects {
             policies: policies.headers().map(|it| it.id.clone()).collect(),
             controllers: controllers
                 .iter()
-                .map(|it| Title::of(None, &it.metadata))
+                .map(|it| ObjectTitle::of(None, &it.metadata))
                 .collect(),
         };
         for object in &applied.controllers {
@@ -112,10 +112,10 @@ impl Diff {
         broken.iter().for_each(|it| output::complain(it));
         // The list of changes may be incomplete, so nobody should rely on it to apply the input.
         if !broken.is_empty() || is_incomplete {
-            return Ok(Judgement::Unknown);
+            return Ok(ComplianceResult::Unknown);
         }
         let results = notes.iter().map(|(result, _)| *result);
-        let differs = (!changes.is_empty()).then_some(Judgement::Violation);
+        let differs = (!changes.is_empty()).then_some(ComplianceResult::Violation);
         Ok(results.chain(differs).max().unwrap_or_default())
     }
 }

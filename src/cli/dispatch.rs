@@ -4,7 +4,7 @@
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use lbsteward_core::audit::Judgement;
+use lbsteward_core::audit::ComplianceResult;
 
 use super::{
     audit, check, crds, diff, explain, exposure, import, nodes, output, render, replacement, run,
@@ -86,21 +86,21 @@ pub fn main() -> ExitCode {
 
 /// Returns the exit code for a verdict: 0 for compliant, 1 for violations or differences, and 2 for
 /// unknown. An error is printed and counts as unknown.
-fn exit_code(result: anyhow::Result<Judgement>) -> ExitCode {
+fn exit_code(result: anyhow::Result<ComplianceResult>) -> ExitCode {
     let judgement = result.unwrap_or_else(|error| {
         output::complain(&format!("{error:#}"));
-        Judgement::Unknown
+        ComplianceResult::Unknown
     });
     ExitCode::from(match judgement {
-        Judgement::Compliant => 0,
-        Judgement::Violation => 1,
-        Judgement::Unknown => 2,
+        ComplianceResult::Compliant => 0,
+        ComplianceResult::Violation => 1,
+        ComplianceResult::Unknown => 2,
     })
 }
 
 /// Runs an async command that ends in a verdict, and returns the exit code for that verdict.
 fn run_for_verdict(
-    command: impl Future<Output = anyhow::Result<Judgement>>,
+    command: impl Future<Output = anyhow::Result<ComplianceResult>>,
 ) -> anyhow::Result<ExitCode> {
     block_on(async { Ok(exit_code(command.await)) })
 }

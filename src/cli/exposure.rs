@@ -1,18 +1,18 @@
 //! `lbsteward exposure` lists the listeners of every load balancer, and who can connect to each.
-//! Each row of the output is an `Opening`: either one listener, or a placeholder for an object's
+//! Each row of the output is an `OpenPort`: either one listener, or a placeholder for an object's
 //! listeners that could not be determined.
 
 use std::{collections::BTreeMap, net::IpAddr};
 
 use lbsteward_core::{
-    access::some_of,
+    access::abbreviated_list,
     api::Exception,
-    audit::{Client, Judgement, Opening, Row},
+    audit::{Client, ComplianceResult, OpenPort, Row},
     platform::PlatformSetup,
 };
 
 use super::{
-    listeners::{self, Length, or_unknown},
+    listeners::{self, ListLength, or_unknown},
     output::{self, cell, counted, text},
     survey::{Survey, SurveyFlags},
 };
@@ -59,19 +59,19 @@ enum Format {
 }
 
 impl Exposure {
-    pub async fn execute(self) -> anyhow::Result<Judgement> {
+    pub async fn execute(self) -> anyhow::Result<ComplianceResult> {
         let Survey {
             live,
             rows,
             mut gaps,
         } = self.survey.read().await?;
         let (cluster, from, port) = (&live.snapshot.cluster, self.from, self.port);
-        let mut openings = Vec::from_iter(rows.iter().flat_map(Row::openings));
-        openings.retain(|it| it.may_admit(Client { from, port }, &cluster.site));
+        let mut open_ports = Vec::from_iter(rows.iter().flat_map(Row::open_ports));
+        open_ports.retain(|it| it.may_admit(Client { from, port }, &cluster.site));
         output::print(match self.output {
-            Format::Table => table(&openings, cluster.platform).into_bytes(),
-            Format::Json => output::json(&openings)?.into_bytes(),
-            Format::Csv => csv(&openings)?,
+            Format::Table => table(&open_ports, cluster.platform).into_bytes(),
+            Format::Json => output::json(&open_ports)?.into_bytes(),
+            Format::Csv => csv(&open_ports)?,
         })?;
         if cluster.policies.exposure.is_empty() {
             output::complain(
@@ -83,20 +83,20 @@ impl Exposure {
                 "orphaned load balancers, which no object uses any more, are not listed; audit --all looks for those",
             );
         }
-        gaps.extend(unknown_causes(&openings));
+        gaps.extend(unknown_causes(&open_ports));
         gaps.iter().for_each(|it| output::complain(it));
         Ok(match gaps.is_empty() {
-            true => Judgement::Compliant,
-            false => Judgement::Unknown,
+            true => ComplianceResult::Compliant,
+            false => ComplianceResult::Unknown,
         })
     }
 }
 
 /// Returns messages that explain why it is unknown who can reach some listeners. Objects with the
 /// same cause share one message, because a missing permission affects every load balancer alike.
-fn unknown_causes(openings: &[Opening]) -> impl Iterator<Item = String> {
+fn unknown_causes(open_ports: &[OpenPort]) -> impl Iterator<Item = String> {
     let mut by_cause = BTreeMap::<String, Vec<String>>::new();
-    for it in openings {
+    for it in open_ports {
         if let Some(cause) = it.doubt() {
             let object = format!("{} {}/{}", it.kind, it.namespace, it.name);
             by_cause.entry(cause).or_default().push(object);
@@ -106,13 +106,13 @@ fn unknown_causes(openings: &[Opening]) -> impl Iterator<Item = String> {
         objects.dedup();
         format!(
             "could not determine who can reach {}: {cause}",
-            some_of(objects)
+            abbreviated_list(objects)
         )
     })
 }
 
-fn table(openings: &[Opening], platform: PlatformSetup) -> String {
-    if openings.is_empty() {
+fn table(open_ports: &[OpenPort], platform: PlatformSetup) -> String {
+    if open_ports.is_empty() {
         return "no such listener was found\n".to_owned();
     }
     let mut table = output::table(&[
@@ -127,11 +127,11 @@ fn table(openings: &[Opening], platform: PlatformSetup) -> String {
         "LOAD BALANCER",
         "EXCEPTION",
     ]);
-    for it in openings {
+    for it in open_ports {
         let id = (it.load_balancer.as_deref()).map(|id| (platform.profile().short_id)(id));
-        let mut sources = listeners::sources(it, Length::Whole);
+        let mut sources = listeners::sources(it, ListLength::Whole);
         if !it.cluster_sources.is_empty() {
-            sources += &format!(" (cluster: {})", some_of(&it.cluster_sources));
+            sources += &format!(" (cluster: {})", abbreviated_list(&it.cluster_sources));
         }
         table.add_row([
             cell(it.namespace.clone()),
@@ -149,19 +149,19 @@ fn table(openings: &[Opening], platform: PlatformSetup) -> String {
             cell(text(it.exception.as_ref().map(Exception::evidence))),
         ]);
     }
-    let count = |result| openings.iter().filter(|it| it.result == result).count();
+    let count = |result| open_ports.iter().filter(|it| it.result == result).count();
     format!(
         "{}\n\n{}: {} compliant, {} in violation, {} unknown\n",
         table.trim_fmt(),
-        counted(openings.len(), "row", "rows"),
-        count(Judgement::Compliant),
-        count(Judgement::Violation),
-        count(Judgement::Unknown),
+        counted(open_ports.len(), "row", "rows"),
+        count(ComplianceResult::Compliant),
+        count(ComplianceResult::Violation),
+        count(ComplianceResult::Unknown),
     )
 }
 
 /// Formats the rows as CSV. The columns are a public contract, so add new columns at the end.
-fn csv(openings: &[Opening]) -> anyhow::Result<Vec<u8>> {
+fn csv(open_ports: &[OpenPort]) -> anyhow::Result<Vec<u8>> {
     let header = [
         "namespace",
         "kind",
@@ -184,7 +184,7 @@ fn csv(openings: &[Opening]) -> anyhow::Result<Vec<u8>> {
         "exceptionExpires",
         "note",
     ];
-    let record = |it: &Opening| {
+    let record = |it: &OpenPort| {
         let exception = it.exception.as_ref();
         [
             it.namespace.clone(),
@@ -209,5 +209,5 @@ fn csv(openings: &[Opening]) -> anyhow::Result<Vec<u8>> {
             text(it.note.as_ref()),
         ]
     };
-    output::csv(header, openings.iter().map(record))
+    output::csv(header, open_ports.iter().map(record))
 }

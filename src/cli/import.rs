@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, bail, ensure};
 use kube::ResourceExt;
 use lbsteward_core::{
-    audit::{Adoption, Judgement},
+    audit::{Adoption, ComplianceResult},
     frontend::Frontend,
-    policy::{Imported, Policy, import_aws_tag_policy},
+    policy::{ImportedRequirements, Policy, import_aws_tag_policy},
 };
 use serde_json::json;
 
@@ -73,20 +73,20 @@ pub struct ImportService {
 }
 
 impl Import {
-    pub async fn execute(self) -> anyhow::Result<Judgement> {
+    pub async fn execute(self) -> anyhow::Result<ComplianceResult> {
         match self {
-            Self::Cluster(import) => import.execute().await.map(|()| Judgement::Compliant),
+            Self::Cluster(import) => import.execute().await.map(|()| ComplianceResult::Compliant),
             Self::Service(import) => import.execute().await,
             Self::AwsTagPolicy { file, name } => {
                 tag_policy(&file, &name).with_context(|| display_name(&file))?;
-                Ok(Judgement::Compliant)
+                Ok(ComplianceResult::Compliant)
             }
         }
     }
 }
 
 impl ImportService {
-    async fn execute(&self) -> anyhow::Result<Judgement> {
+    async fn execute(&self) -> anyhow::Result<ComplianceResult> {
         let connection = client::connect_to(&self.cluster.kube).await?;
         let (namespace, name) = (self.namespace.or_default(&connection.0), &self.name);
         let live = self
@@ -116,9 +116,9 @@ impl ImportService {
             .chain(&differences)
             .for_each(|it| output::complain(it));
         Ok(if differences.is_empty() {
-            Judgement::Compliant
+            ComplianceResult::Compliant
         } else {
-            Judgement::Violation
+            ComplianceResult::Violation
         })
     }
 }
@@ -133,7 +133,7 @@ fn tag_policy(file: &Path, name: &str) -> anyhow::Result<()> {
             documents.len()
         )
     };
-    let Imported { required, left_out } =
+    let ImportedRequirements { required, left_out } =
         import_aws_tag_policy(document).map_err(|problem| anyhow!(problem))?;
     left_out.iter().for_each(|it| output::complain(it));
     ensure!(

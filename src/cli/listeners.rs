@@ -1,16 +1,16 @@
 //! Formats a load balancer's listeners as text, so that `audit`, `exposure` and `explain` describe
-//! them in the same words. An `Opening` is one listener, or a placeholder for listeners that could
+//! them in the same words. An `OpenPort` is one listener, or a placeholder for listeners that could
 //! not be determined.
 
 use lbsteward_core::{
-    access::some_of,
+    access::abbreviated_list,
     api::{ListenerBasis, UNKNOWN},
-    audit::{Opening, Row},
+    audit::{OpenPort, Row},
 };
 
 /// Whether a long list of sources is cut short.
 #[derive(Clone, Copy)]
-pub enum Length {
+pub enum ListLength {
     Brief,
     Whole,
 }
@@ -20,8 +20,8 @@ pub fn or_unknown(value: Option<impl ToString>) -> String {
 }
 
 /// Formats the port and the protocol, such as `443/HTTPS`.
-pub fn port(opening: &Opening) -> String {
-    match opening.port.zip(opening.protocol.as_ref()) {
+pub fn port(open_port: &OpenPort) -> String {
+    match open_port.port.zip(open_port.protocol.as_ref()) {
         Some((port, protocol)) => format!("{port}/{protocol}"),
         None => UNKNOWN.to_owned(),
     }
@@ -29,15 +29,15 @@ pub fn port(opening: &Opening) -> String {
 
 /// Formats the sources that can connect to a listener. If some sources are unknown, the text ends
 /// in `unknown`, even when the list is cut short.
-pub fn sources(opening: &Opening, length: Length) -> String {
+pub fn sources(open_port: &OpenPort, length: ListLength) -> String {
     let (unknown, known): (Vec<&str>, Vec<&str>) =
-        (opening.sources.iter().map(String::as_str)).partition(|it| *it == UNKNOWN);
+        (open_port.sources.iter().map(String::as_str)).partition(|it| *it == UNKNOWN);
     let list = match length {
-        Length::Brief => some_of(&known),
-        Length::Whole => known.join(", "),
+        ListLength::Brief => abbreviated_list(&known),
+        ListLength::Whole => known.join(", "),
     };
     match (known.is_empty(), unknown.is_empty()) {
-        (true, true) if opening.cluster_sources.is_empty() => "nobody".to_owned(),
+        (true, true) if open_port.cluster_sources.is_empty() => "nobody".to_owned(),
         (true, true) => "the cluster only".to_owned(),
         (true, false) => UNKNOWN.to_owned(),
         (false, true) => list,
@@ -46,27 +46,27 @@ pub fn sources(opening: &Opening, length: Length) -> String {
 }
 
 /// Formats the result with its reasons, such as `violation (PortNotAllowed)`.
-pub fn result(opening: &Opening) -> String {
-    let reasons = Vec::from_iter(opening.reasons.iter().map(ToString::to_string));
+pub fn result(open_port: &OpenPort) -> String {
+    let reasons = Vec::from_iter(open_port.reasons.iter().map(ToString::to_string));
     match reasons.is_empty() {
-        true => opening.result.to_string(),
-        false => format!("{} ({})", opening.result, reasons.join(", ")),
+        true => open_port.result.to_string(),
+        false => format!("{} ({})", open_port.result, reasons.join(", ")),
     }
 }
 
 /// Returns an object's listeners in one line, such as
 /// `80/TCP, 443/TLS from 203.0.113.0/24; 22/TCP from 0.0.0.0/0`.
-pub fn summary(row: &Row, length: Length) -> String {
-    let openings = row.openings();
-    let clients = |it: &Opening| (it.port.is_some(), it.sources.clone(), it.basis);
-    let groups = openings.chunk_by(|a, b| clients(a) == clients(b));
+pub fn summary(row: &Row, length: ListLength) -> String {
+    let open_ports = row.open_ports();
+    let clients = |it: &OpenPort| (it.port.is_some(), it.sources.clone(), it.basis);
+    let groups = open_ports.chunk_by(|a, b| clients(a) == clients(b));
     let texts = groups.map(|group| {
         let (first, ports) = (&group[0], Vec::from_iter(group.iter().map(port)));
         let known = format!("{} from {}", ports.join(", "), sources(first, length));
         match first.basis {
             Some(ListenerBasis::ReadBack) => known,
             Some(ListenerBasis::Declared) => format!("{known} (declared)"),
-            None if openings.len() > 1 => "others unknown".to_owned(),
+            None if open_ports.len() > 1 => "others unknown".to_owned(),
             None => UNKNOWN.to_owned(),
         }
     });

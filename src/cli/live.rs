@@ -22,7 +22,7 @@ use lbsteward_core::{
     frontend::{Catalog, Frontend, ObjectKind, Objects, service::all_addresses},
     plan::{Cluster, ClusterView, GlobalTags},
     platform::PlatformSetup,
-    policy::{Header, Policies},
+    policy::{Policies, PolicyHeader},
     subject::NamespaceMeta,
 };
 use serde::de::DeserializeOwned;
@@ -35,7 +35,7 @@ use crate::{
     kube::{
         client::{self, KubeFlags, cause, scoped, within_deadline},
         discovery::is_served,
-        watch::{decode_or_mark, strip_metadata},
+        watch::{decode_or_stub, strip_metadata},
     },
 };
 
@@ -257,7 +257,7 @@ impl LiveCluster<'_> {
     pub fn broken_policies(&self) -> Vec<String> {
         let only = self.snapshot.only_namespace.as_ref();
         let only = only.map(|name| self.snapshot.namespace(name));
-        let explain = |it: &Header| {
+        let explain = |it: &PolicyHeader| {
             let is_in_view = !only.iter().any(|only| it.excludes_namespace(only));
             let problem = it.problem.as_ref().filter(|_| is_in_view)?;
             Some(format!("{} is broken: {}", it.id, problem.message))
@@ -297,7 +297,7 @@ async fn infrastructure(client: &Client) -> anyhow::Result<InfrastructureState> 
 
 async fn exposure_policies(client: &Client) -> anyhow::Result<Vec<ExposurePolicy>> {
     match list_dynamic(client, &ApiResource::erase::<ExposurePolicy>(&())).await {
-        Ok(objects) => Ok(objects.iter().map(decode_or_mark).collect()),
+        Ok(objects) => Ok(objects.iter().map(decode_or_stub).collect()),
         Err(error) => bail!("cannot list exposurepolicies: {}", cause(&error)),
     }
 }

@@ -12,7 +12,7 @@ use ipnet::IpNet;
 use lbsteward_core::{
     api::Infrastructure,
     platform::{Platform, PlatformSetup},
-    site::{PRIVATE_RANGES, Site},
+    site::{PRIVATE_RANGES, SiteSettings},
 };
 
 use super::output::TextOrJson;
@@ -84,8 +84,8 @@ fn network(text: &str) -> Result<IpNet, &'static str> {
 
 impl PlatformFlag {
     /// Returns the values of `--internal-ranges` and `--passive-class`.
-    pub fn site(&self) -> Site {
-        Site {
+    pub fn site(&self) -> SiteSettings {
+        SiteSettings {
             internal_ranges: self.internal_ranges.clone(),
             passive_classes: self.passive_class.clone(),
         }

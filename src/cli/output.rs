@@ -1,14 +1,14 @@
 //! Helpers for printing text, tables, JSON, YAML and CSV. Text from a cluster or a cloud may
 //! contain control characters, so the formatting helpers escape invisible characters, mostly with
-//! `inert`.
+//! `escape_invisible`.
 
 use std::io::{ErrorKind, IsTerminal, Write};
 
 use comfy_table::{Cell, Color, ContentArrangement, Table, presets};
-pub use lbsteward_core::text::inert;
+pub use lbsteward_core::text::escape_invisible;
 use lbsteward_core::{
-    audit::Judgement,
-    text::{inert_json, inert_yaml},
+    audit::ComplianceResult,
+    text::{escape_invisible_json, escape_invisible_yaml},
 };
 use serde::Serialize;
 
@@ -22,17 +22,17 @@ pub fn print(bytes: impl AsRef<[u8]>) -> std::io::Result<()> {
 
 /// Prints one line to stderr, prefixed with `lbsteward:`.
 pub fn complain(message: &str) {
-    eprintln!("lbsteward: {}", inert(message));
+    eprintln!("lbsteward: {}", escape_invisible(message));
 }
 
 /// Serializes `object` as one document of a YAML stream. Invisible characters are escaped in a way
 /// that lets a parser read the original values.
 pub fn yaml_document(object: &impl Serialize) -> anyhow::Result<String> {
     let mut yaml = serde_saphyr::to_string(object)?;
-    if inert_yaml(&yaml) != yaml {
+    if escape_invisible_yaml(&yaml) != yaml {
         // YAML allows escapes only inside double quotes. So fall back to JSON, which is valid YAML
         // and puts every string in double quotes.
-        yaml = inert_yaml(&serde_json::to_string_pretty(object)?) + "\n";
+        yaml = escape_invisible_yaml(&serde_json::to_string_pretty(object)?) + "\n";
     }
     Ok(format!("---\n{yaml}"))
 }
@@ -45,7 +45,7 @@ pub enum TextOrJson {
 }
 
 pub fn json(value: &impl Serialize) -> anyhow::Result<String> {
-    Ok(inert_json(&serde_json::to_string_pretty(value)?) + "\n")
+    Ok(escape_invisible_json(&serde_json::to_string_pretty(value)?) + "\n")
 }
 
 pub fn csv<const N: usize>(
@@ -68,7 +68,7 @@ fn as_text(cell: &str) -> String {
     } else {
         ""
     };
-    format!("{quote}{}", inert(cell))
+    format!("{quote}{}", escape_invisible(cell))
 }
 
 /// Returns an empty table in kubectl's borderless style. It uses colour only on a terminal.
@@ -94,15 +94,15 @@ pub fn cell(text: String) -> Cell {
     Cell::new(if text.is_empty() {
         "-".to_owned()
     } else {
-        inert(&text)
+        escape_invisible(&text)
     })
 }
 
-pub fn color(result: Judgement) -> Color {
+pub fn color(result: ComplianceResult) -> Color {
     match result {
-        Judgement::Compliant => Color::Green,
-        Judgement::Violation => Color::Red,
-        Judgement::Unknown => Color::Yellow,
+        ComplianceResult::Compliant => Color::Green,
+        ComplianceResult::Violation => Color::Red,
+        ComplianceResult::Unknown => Color::Yellow,
     }
 }
 
@@ -127,7 +127,7 @@ pub fn wrapped(lead: &str, text: &str) -> String {
         .subsequent_indent(&indent)
         .break_words(false)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    let text = inert(text);
+    let text = escape_invisible(text);
     let lines = textwrap::wrap(&text, options).into_iter();
     // A hostname can be as wide as the terminal. Such a word gets its own line, without
     // indentation.

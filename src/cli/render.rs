@@ -7,13 +7,13 @@ use lbsteward_core::{
     api::IngressController,
     audit::{Readings, Snapshot},
     condition::{ConditionStatus, ConditionValue},
-    plan::{self, Observed},
+    plan::{self, ObservedState},
     policy::Outcome,
     report::judge_declared,
 };
 
 use super::{
-    input::{Input, Located, print_problems},
+    input::{Input, LocatedObject, print_problems},
     options::{FilesFlag, OfflinePlatform},
     output,
 };
@@ -69,7 +69,7 @@ impl Render {
 /// be refused. `controller` is the object as it is written in the file. `placed` is the same object
 /// as the snapshot holds it, with a default namespace filled in.
 fn render(
-    controller: &Located<IngressController>,
+    controller: &LocatedObject<IngressController>,
     placed: &IngressController,
     snapshot: &Snapshot,
 ) -> anyhow::Result<bool> {
@@ -77,7 +77,7 @@ fn render(
     let say = |text: &str| output::complain(&format!("{}: {text}", controller.origin));
     let explain = |it: &ConditionValue| say(&format!("{}: {}", it.reason, it.message));
     if let Some(name) = spec.existing_service_name() {
-        let admitted = plan::plan(&controller.object, cluster, &Observed::default()).admitted;
+        let admitted = plan::plan(&controller.object, cluster, &ObservedState::default()).admitted;
         match admitted.is_true() {
             true => say(&format!(
                 "Service {name} is owned by another tool or team, so lbsteward would create no Service"

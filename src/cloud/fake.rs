@@ -11,8 +11,8 @@ use async_trait::async_trait;
 use lbsteward_core::{
     api::Scope,
     cloud::{
-        CloudResource, Delivery, Failure, FailureKind, LoadBalancer, Lookup, Reading, State,
-        Summary,
+        CloudResource, Failure, FailureKind, LoadBalancer, Lookup, Reading, State, Summary,
+        TagDelivery,
     },
     string_map::{Diff, StringMap},
 };
@@ -49,7 +49,7 @@ pub struct FakeCloud {
 impl FakeCloud {
     /// Adds an active load balancer, whose resources have the IDs `ADDRESS/0`, `ADDRESS/1` and so
     /// on.
-    pub fn build(&self, address: &str, resources: usize, delivery: Delivery) {
+    pub fn build(&self, address: &str, resources: usize, delivery: TagDelivery) {
         let resource = |index| CloudResource {
             version: Some(String::new()),
             ..CloudResource::exclusive("resource", format!("{address}/{index}"), StringMap::new())

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use lbsteward_core::{
-    cloud::{CloudResource, Failure, FailureKind, LoadBalancer, Lookup, Marked, Reading},
+    cloud::{CloudResource, ClusterResource, Failure, FailureKind, LoadBalancer, Lookup, Reading},
     string_map::Diff,
 };
 
@@ -36,7 +36,7 @@ pub trait Cloud: Send + Sync {
 
     /// Lists every resource that carries this cluster's ownership tag, in order to find orphans.
     /// Fails if any call fails, because an incomplete list would hide leaked resources.
-    async fn survey(&self, _progress: Progress<'_>) -> Result<Vec<Marked>, Failure> {
+    async fn survey(&self, _progress: Progress<'_>) -> Result<Vec<ClusterResource>, Failure> {
         Err(FailureKind::Unreachable.because("lbsteward looks for orphans on AWS only"))
     }
 

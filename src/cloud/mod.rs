@@ -10,7 +10,7 @@ mod connect;
 pub mod fake;
 mod gcp;
 mod interface;
-mod pace;
+mod rate_limiter;
 mod rest;
 mod token;
 

@@ -8,13 +8,13 @@ use reqwest::{Client, Method, RequestBuilder, StatusCode, Url, header::RETRY_AFT
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{interface::Observer, pace::Pace};
+use super::{interface::Observer, rate_limiter::AdaptiveRateLimiter};
 use crate::http::{self, root_cause};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The cloud-specific rules for interpreting an error response.
-pub struct Dialect {
+pub struct ErrorDialect {
     /// The cloud's name, for messages.
     pub cloud: &'static str,
     /// Extracts the cloud's error code from a response body.
@@ -28,10 +28,10 @@ pub struct Dialect {
 
 /// A rate-limited client for one cloud's JSON API.
 pub struct Rest {
-    dialect: Dialect,
+    dialect: ErrorDialect,
     origin: Url,
     client: Client,
-    pace: Pace,
+    rate_limiter: AdaptiveRateLimiter,
     observer: Observer,
 }
 
@@ -42,7 +42,7 @@ pub struct Call<'a>(pub &'static str, pub &'a str);
 
 impl Rest {
     pub fn new(
-        dialect: Dialect,
+        dialect: ErrorDialect,
         origin: Url,
         calls_per_second: NonZeroU32,
         observer: Observer,
@@ -51,7 +51,7 @@ impl Rest {
             dialect,
             origin,
             client: http::client(CALL_TIMEOUT).build()?,
-            pace: Pace::new(calls_per_second),
+            rate_limiter: AdaptiveRateLimiter::new(calls_per_second),
             observer,
         })
     }
@@ -94,7 +94,7 @@ impl Rest {
         call: Call<'_>,
         request: RequestBuilder,
     ) -> Result<T, Failure> {
-        self.pace.wait_for_turn().await;
+        self.rate_limiter.wait_for_turn().await;
         let result = self.answer(call, request).await;
         (self.observer)(call.0, result.as_ref().err().map(|failure| failure.kind));
         result
@@ -126,7 +126,8 @@ impl Rest {
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         let failure = self.failure(call, status, (self.dialect.code)(&body).unwrap_or_default());
         if failure.kind == FailureKind::Throttled {
-            self.pace.throttled(retry_after.map(Duration::from_secs));
+            self.rate_limiter
+                .throttled(retry_after.map(Duration::from_secs));
         }
         Err(failure)
     }

@@ -18,7 +18,7 @@ use lbsteward_core::{
     admission::{self, RULES},
     api::{ExposurePolicy, OnViolation},
     condition::Reason,
-    frontend::{Classes, Classless},
+    frontend::{Classes, ClasslessHandler},
     plan::{Cluster, GlobalTags},
 };
 use tokio::sync::watch;
@@ -30,7 +30,7 @@ use crate::{
     kube::{
         client::cause,
         object_id::object_id,
-        watch::{decode_or_mark, describe, events},
+        watch::{decode_or_stub, describe, events},
         writer::is_race,
     },
 };
@@ -106,7 +106,7 @@ async fn reconcile(
         return;
     }
     let cached = caches.exposure_policies.store.state();
-    let policies: Vec<ExposurePolicy> = cached.iter().map(|it| decode_or_mark(it)).collect();
+    let policies: Vec<ExposurePolicy> = cached.iter().map(|it| decode_or_stub(it)).collect();
     let platform = context.settings.platform;
     let cluster = caches.cluster(platform);
     // On Google Cloud, an Ingress with no class goes to GKE's controller, or to the router on
@@ -114,7 +114,8 @@ async fn reconcile(
     // compile the rules without the classes.
     let may_be_openshift = matches!(cluster.global_tags, GlobalTags::Unreadable(_));
     let compile = |classes: Option<Classes>| {
-        let classes = classes.filter(|it| !(may_be_openshift && it.classless == Classless::Gke));
+        let classes =
+            classes.filter(|it| !(may_be_openshift && it.classless == ClasslessHandler::Gke));
         admission::compile(live, &policies, platform.kind, classes, Timestamp::now())
     };
     let compiled = caches.read_classes(&cluster, |it| compile(Some(it)));

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use kube::{ResourceExt, core::Status};
 use lbsteward_core::{
     frontend::Frontend,
-    plan::{Cluster, Observed, Plan, Role, Write, asks_for_retry},
+    plan::{Cluster, ObservedState, Plan, Role, Write, asks_for_retry},
     report::{FailedWrite, Outcome},
     sync::SyncRequest,
 };
@@ -27,7 +27,7 @@ use crate::{
 pub async fn apply(
     plan: &Plan,
     cluster: &Cluster,
-    observed: &Observed,
+    observed: &ObservedState,
     withheld: Option<&'static str>,
     id: &ObjectId,
     context: &Context,
@@ -99,7 +99,7 @@ pub async fn apply(
             reads_health: may_write && plan.reads_health,
             reads_settings: plan.reads_settings,
             judges_tls: plan.judges_tls,
-            interests: plan.interests.clone(),
+            keys_to_read: plan.keys_to_read.clone(),
         });
     let created = stored
         .values()
@@ -132,7 +132,11 @@ pub fn is_reading_due(plan: &Plan, outcome: &Outcome, cluster: &Cluster) -> bool
 
 /// Fails unless the policies, namespaces and global tags that the plan was made from are still
 /// current on the API server.
-async fn confirm(cluster: &Cluster, observed: &Observed, context: &Context) -> kube::Result<()> {
+async fn confirm(
+    cluster: &Cluster,
+    observed: &ObservedState,
+    context: &Context,
+) -> kube::Result<()> {
     let mut namespaces = vec![&observed.namespace];
     namespaces.extend(&observed.service_namespace);
     let confirmed = (context.caches).confirm(&context.writer.client, cluster, &namespaces);

@@ -17,7 +17,7 @@ use lbsteward_core::{
 use crate::{
     cache::Caches,
     kube::{
-        compressed::Compressed,
+        compressed::CompressedJson,
         due::DueSet,
         events::Events,
         object_id::{Kind, Name, ObjectId},
@@ -104,7 +104,7 @@ impl Context {
     /// for the object, records an empty one.
     pub fn leave_alone(&self, id: &ObjectId, cluster: &Cluster) {
         self.states.forget(id);
-        if cluster.policies.cover_others() {
+        if cluster.policies.cover_unmanaged_objects() {
             self.record_compliance(id, &Compliance::default(), false, cluster);
         }
     }
@@ -134,7 +134,7 @@ impl Context {
                 .filter(|it| is_trouble(it))
                 .for_each(|it| self.events.once(id, it)),
         }
-        let after = Some(Compressed::of(after));
+        let after = Some(CompressedJson::of(after));
         self.states.update(id, |state| state.status = after);
         true
     }

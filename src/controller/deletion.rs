@@ -7,8 +7,8 @@ use kube::{Api, CustomResourceExt};
 use lbsteward_core::{
     api::IngressController,
     plan::{
-        Observed, Step, Write,
-        deletion::{self, Kept},
+        ObservedState, Step, Write,
+        deletion::{self, KeepReason},
     },
 };
 
@@ -22,7 +22,7 @@ use crate::kube::{
 /// keeps them and removes their owner references, and then removes the finalizer.
 pub async fn finalize(
     controller: &IngressController,
-    observed: &Observed,
+    observed: &ObservedState,
     id: &ObjectId,
     context: &Context,
 ) -> kube::Result<()> {
@@ -39,7 +39,7 @@ pub async fn finalize(
         }
         kept = is_uninstall(controller, context)
             .await?
-            .then_some(Kept::Uninstalled);
+            .then_some(KeepReason::Uninstalled);
     }
     if kept.is_some() {
         writes = deletion::release(controller, observed);
@@ -55,7 +55,7 @@ pub async fn finalize(
         for name in deletion::staying_services(controller, observed) {
             let message = format!("Service {name} is kept, as {}", kept.explanation());
             match kept {
-                Kept::MaybeOrphaned => context.events.warning(id, "ServiceKept", message),
+                KeepReason::MaybeOrphaned => context.events.warning(id, "ServiceKept", message),
                 _ => context.events.normal(id, "ServiceKept", message),
             }
         }
@@ -85,11 +85,11 @@ pub async fn write_all(writes: &[Write], id: &ObjectId, context: &Context) -> ku
 /// nothing had to change. `will_own` means that this reconcile is about to own a Service.
 pub async fn update_finalizer(
     controller: &IngressController,
-    observed: &Observed,
+    observed: &ObservedState,
     will_own: bool,
     context: &Context,
 ) -> kube::Result<Option<IngressController>> {
-    let Some(mut next) = deletion::refinalized(controller, observed, will_own) else {
+    let Some(mut next) = deletion::with_updated_finalizer(controller, observed, will_own) else {
         return Ok(None);
     };
     let api = scoped(

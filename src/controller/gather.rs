@@ -14,7 +14,7 @@ use lbsteward_core::{
     naming::{self, first_service_name},
     ownership,
     plan::{
-        ClusterView, Observed, deletion,
+        ClusterView, ObservedState, deletion,
         openshift::{
             dns, native,
             object::{ObjectKey, OpenShiftObject},
@@ -37,7 +37,7 @@ pub async fn for_controller(
     controller: &IngressController,
     id: &ObjectId,
     context: &Context,
-) -> kube::Result<Option<Observed>> {
+) -> kube::Result<Option<ObservedState>> {
     let Context { caches, writer, .. } = context;
     if writer.is_outdated(controller) {
         return Ok(None);
@@ -137,10 +137,10 @@ async fn configuration(client: &Client, kind: &str) -> kube::Result<Option<Dynam
 /// Adds to `observed` what the operator remembers about the objects and their load balancers.
 /// Returns `None` while a cache is known to be stale.
 pub fn with_remembered_state(
-    mut observed: Observed,
+    mut observed: ObservedState,
     id: &ObjectId,
     context: &Context,
-) -> Option<Observed> {
+) -> Option<ObservedState> {
     if observed
         .services
         .iter()

@@ -67,12 +67,12 @@ pub async fn reconcile(
         .or(controller.spec.paused.then_some("spec.paused is true"));
     let takes_ownership = (plan.writes.iter()).any(|it| it.adds_owner() || it.creates());
 
-    let mut refinalized = None;
+    let mut with_updated_finalizer = None;
     if context.withheld().is_none() {
         let may_take = !controller.spec.paused || deletion::is_finalized(controller);
         let will_own = may_take && plan.role == Role::Owner && plan.active.is_some();
         match update_finalizer(controller, &observed, will_own, context).await {
-            Ok(stored) => refinalized = stored,
+            Ok(stored) => with_updated_finalizer = stored,
             Err(error) if is_race(&error) => return Err(error),
             Err(error) => {
                 early_failure = Some(("update the finalizers of this object", error));
@@ -87,15 +87,18 @@ pub async fn reconcile(
     // the finalizer has already proved that the cached version is current.
     if takes_ownership
         && withheld.is_none()
-        && refinalized.is_none()
+        && with_updated_finalizer.is_none()
         && !gather::is_current(controller, &context.writer.client).await?
     {
         return Ok(None);
     }
-    let controller = refinalized.as_ref().unwrap_or(controller);
+    let controller = with_updated_finalizer.as_ref().unwrap_or(controller);
     // Update the IngressController's own annotation first. The watch event of this write triggers
     // the next reconcile.
-    if let Some(next) = plan.reannotated(controller).filter(|_| withheld.is_none()) {
+    if let Some(next) = plan
+        .with_updated_held_scope(controller)
+        .filter(|_| withheld.is_none())
+    {
         let api = scoped(&context.writer.client, id.namespace());
         context.writer.update(&api, controller, &next).await?;
         return Ok(None);

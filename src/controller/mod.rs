@@ -13,7 +13,6 @@
 
 mod admission;
 mod apply;
-mod census;
 mod context;
 mod deletion;
 mod driver;
@@ -21,6 +20,7 @@ mod gather;
 mod ingress_controller;
 mod listener;
 mod policy;
+mod policy_counter;
 mod policy_only;
 mod reports;
 mod run;

@@ -8,15 +8,15 @@ use kube::{Api, runtime::reflector::ObjectRef};
 use lbsteward_core::{
     api::{ExposurePolicy, FrontendKind},
     frontend::ingress_classes,
-    policy::{Header, Policies},
-    report::{Tally, exposure_status, policy_status},
+    policy::{Policies, PolicyHeader},
+    report::{StatusInput, exposure_status, policy_status},
 };
 use serde::{Serialize, de::DeserializeOwned};
 use tracing::warn;
 
 use super::{
-    census::Census,
     context::{Context, ReportCause},
+    policy_counter::PolicyCounter,
 };
 use crate::{
     cache::CacheUnavailable,
@@ -24,7 +24,7 @@ use crate::{
         client::cause,
         due::DueItems,
         object_id::{HasKind, Kind, ObjectId},
-        watch::decode_or_mark,
+        watch::decode_or_stub,
         writer::{Writer, is_race},
     },
 };
@@ -42,24 +42,24 @@ pub async fn publish(context: &Context) {
     let mut last = None;
     loop {
         let next = updated(last.take(), context);
-        let census = last.insert(next);
+        let counter = last.insert(next);
         let mut pause = DEBOUNCE;
-        if census.is_complete() {
-            for id in std::mem::take(&mut census.outdated) {
-                match write_status(&id, census, context).await {
+        if counter.is_complete() {
+            for id in std::mem::take(&mut counter.outdated) {
+                match write_status(&id, counter, context).await {
                     Some(Ok(())) => pause += DEBOUNCE_PER_WRITE,
                     Some(Err(error)) => {
                         if !is_race(&error) {
                             let cause = cause(&error);
                             warn!(object = %id, cause, "a policy's status could not be written");
                         }
-                        census.outdated.insert(id);
+                        counter.outdated.insert(id);
                     }
                     None => {}
                 }
             }
         }
-        if census.is_complete() && !census.outdated.is_empty() {
+        if counter.is_complete() && !counter.outdated.is_empty() {
             pause += RETRY;
         } else {
             context.caches.recount.wait().await;
@@ -70,26 +70,26 @@ pub async fn publish(context: &Context) {
 
 /// Updates the counts with the objects that have changed since the last call, and queues those
 /// objects' PolicyReports. Counts from scratch if everything may have changed.
-fn updated(last: Option<Census>, context: &Context) -> Census {
+fn updated(last: Option<PolicyCounter>, context: &Context) -> PolicyCounter {
     let (due, coverage) = (context.caches.recount.take(), context.caches.coverage());
-    let (DueItems::Only(ids), Some(mut census)) = (due, last.filter(|it| it.coverage == coverage))
+    let (DueItems::Only(ids), Some(mut counter)) = (due, last.filter(|it| it.coverage == coverage))
     else {
         context.reports_due.add_everything();
         set_metrics(&coverage.policies, context);
-        return Census::of_everything(coverage, context);
+        return PolicyCounter::of_everything(coverage, context);
     };
     if ids.iter().any(|it| it.kind == Kind::ExposurePolicy) {
         set_metrics(&coverage.policies, context);
     }
     for id in ids {
         if matches!(id.kind, Kind::TagPolicy | Kind::ExposurePolicy) {
-            census.outdated.insert(id);
+            counter.outdated.insert(id);
         } else {
             context.reports_due.add(ReportCause::Object(id.clone()));
-            census.recount(id, context);
+            counter.recount(id, context);
         }
     }
-    census
+    counter
 }
 
 fn set_metrics(policies: &Policies, context: &Context) {
@@ -103,22 +103,22 @@ fn set_metrics(policies: &Policies, context: &Context) {
 /// Writes the status of one policy. Returns `None` if there is nothing to write.
 async fn write_status(
     id: &ObjectId,
-    census: &Census,
+    counter: &PolicyCounter,
     context: &Context,
 ) -> Option<kube::Result<()>> {
     let Context { caches, writer, .. } = context;
-    let (name, coverage) = (id.name.name(), &census.coverage);
+    let (name, coverage) = (id.name.name(), &counter.coverage);
     let only = caches.only_namespace.as_deref().unwrap_or_default();
     let unwatched =
         format!("the operator watches only namespace {only}, and the policy may cover others");
-    let tally = |policy: &Header, needs_catalog: bool| {
+    let status_input = |policy: &PolicyHeader, needs_catalog: bool| {
         let is_partial = !only.is_empty() && !policy.is_confined_to(only);
         let failure = match &coverage.catalog {
             Err(CacheUnavailable::Failed(message)) if needs_catalog => Some(message.as_str()),
             _ => None,
         };
-        caches.is_in_view(policy).then(|| Tally {
-            objects: &census.tallies,
+        caches.is_in_view(policy).then(|| StatusInput {
+            objects: &counter.policy_counts,
             unlisted: failure.or(is_partial.then_some(&unwatched)),
             now: Timestamp::now(),
         })
@@ -133,13 +133,13 @@ async fn write_status(
         let before = object.status.as_ref();
         let after = policy_status(
             &policy.header,
-            tally(&policy.header, needs_catalog)?,
+            status_input(&policy.header, needs_catalog)?,
             before,
         );
         return write(writer, &*object, before, &after, |it| &it.conditions).await;
     }
     let policy = (coverage.policies.exposure.iter()).find(|it| it.header.id.name == name)?;
-    let object: ExposurePolicy = decode_or_mark(&*caches.exposure_policies.get(None, name)?);
+    let object: ExposurePolicy = decode_or_stub(&*caches.exposure_policies.get(None, name)?);
     let (before, platform) = (object.status.as_ref(), context.settings.platform);
     let classes = caches.read_classes(&caches.cluster(platform), ingress_classes);
     let after = exposure_status(
@@ -147,7 +147,7 @@ async fn write_status(
         platform.kind,
         classes.unwrap_or_default(),
         |name| caches.lacks_namespace(name) == Some(true),
-        tally(&policy.header, true)?,
+        status_input(&policy.header, true)?,
         before,
     );
     write(writer, &object, before, &after, |it| &it.summary.conditions).await

@@ -9,7 +9,7 @@ use lbsteward_core::{
     api::IngressControllerStatus,
     condition::{ConditionStatus, ConditionType, ConditionValue, Reason},
     frontend::{Frontend, Members},
-    plan::{self, Cluster, ClusterView, Observed, Plan, Role},
+    plan::{self, Cluster, ClusterView, ObservedState, Plan, Role},
     policy::Selection,
     status,
 };
@@ -99,7 +99,7 @@ pub async fn reconcile_stack(
 async fn carry_out(
     id: &ObjectId,
     plan: &Plan,
-    observed: &Observed,
+    observed: &ObservedState,
     cluster: &Cluster,
     context: &Context,
 ) -> kube::Result<()> {

@@ -7,12 +7,12 @@ use serde::{Serialize, de::DeserializeOwned};
 
 /// A `T`, held as LZ4-compressed JSON.
 #[derive(Debug)]
-pub struct Compressed<T> {
+pub struct CompressedJson<T> {
     bytes: Box<[u8]>,
     kind: PhantomData<fn() -> T>,
 }
 
-impl<T: Serialize + DeserializeOwned> Compressed<T> {
+impl<T: Serialize + DeserializeOwned> CompressedJson<T> {
     pub fn of(value: &T) -> Self {
         let json = serde_json::to_vec(value).expect("an object has only string keys");
         Self {
@@ -31,7 +31,7 @@ impl<T: Serialize + DeserializeOwned> Compressed<T> {
     }
 }
 
-impl<T> Clone for Compressed<T> {
+impl<T> Clone for CompressedJson<T> {
     fn clone(&self) -> Self {
         Self {
             bytes: self.bytes.clone(),
@@ -40,7 +40,7 @@ impl<T> Clone for Compressed<T> {
     }
 }
 
-impl<T> PartialEq for Compressed<T> {
+impl<T> PartialEq for CompressedJson<T> {
     fn eq(&self, other: &Self) -> bool {
         self.bytes == other.bytes
     }

@@ -21,7 +21,7 @@ use tokio::sync::watch;
 use tracing::warn;
 
 use super::{
-    compressed::Compressed,
+    compressed::CompressedJson,
     object_id::Name,
     watch::{OnUnreadable, PAGE, decoded_events},
 };
@@ -48,7 +48,7 @@ struct Contents<K, S> {
 }
 
 struct Entry<K, S> {
-    packed: Compressed<K>,
+    packed: CompressedJson<K>,
     summary: S,
     /// The value of `Contents::list` when the entry was stored. If it is older at the end of a
     /// list, the list did not contain the object, and the entry is removed.
@@ -178,7 +178,7 @@ where
             Event::Init => self.contents.write().list += 1,
             Event::Delete(object) => return self.contents.write().remove(&Name::of(object)),
             Event::Apply(object) | Event::InitApply(object) => {
-                let packed = Compressed::of(object);
+                let packed = CompressedJson::of(object);
                 let (name, summary) = (Name::of(object), S::of(object));
                 let mut contents = self.contents.write();
                 let (before, list) = (contents.remove(&name), contents.list);

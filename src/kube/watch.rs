@@ -301,7 +301,7 @@ pub fn describe(error: &watcher::Error) -> String {
 
 /// Decodes an object. If that fails, returns a stub: the object's metadata, with the error in the
 /// annotation [`UNREADABLE`].
-pub fn decode_or_mark<K: Resource + Default + DeserializeOwned>(object: &DynamicObject) -> K {
+pub fn decode_or_stub<K: Resource + Default + DeserializeOwned>(object: &DynamicObject) -> K {
     serde_json::from_value(serde_json::json!(object))
         .unwrap_or_else(|error| unreadable_stub(object.metadata.clone(), error.to_string()))
 }

@@ -25,7 +25,7 @@ use kube::{
 use lbsteward_core::{
     api::NodeMetadata,
     condition::{ConditionValue, Reason},
-    nodes::{Declared, SourceStates, node_status, plan_node},
+    nodes::{CheckedNodeMetadata, SourceStates, node_status, plan_node},
 };
 use parking_lot::Mutex;
 use tracing::{info, warn};
@@ -148,7 +148,10 @@ impl<'a> NodeController<'a> {
         events: &Events,
     ) -> bool {
         objects.sort_by_key(|object| (object.creation_timestamp(), object.name_any()));
-        let declared: Vec<Declared> = objects.iter().map(|object| Declared::of(object)).collect();
+        let declared: Vec<CheckedNodeMetadata> = objects
+            .iter()
+            .map(|object| CheckedNodeMetadata::of(object))
+            .collect();
         let nodes = self.nodes.state();
         let states = self.sources.follow(&self.client, &declared, &nodes);
         for object in &objects {
@@ -217,7 +220,7 @@ impl<'a> NodeController<'a> {
     async fn write_nodes(
         &self,
         nodes: &[Arc<Node>],
-        declared: &[Declared],
+        declared: &[CheckedNodeMetadata],
         states: &SourceStates,
         crd_created: Option<Timestamp>,
         writer: &Writer,

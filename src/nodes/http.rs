@@ -18,12 +18,14 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// `cacert`) if it has one, and otherwise against the system's roots.
 pub fn client(credentials: &Credentials) -> Result<Client, ConditionValue> {
     let mut builder = http::client(TIMEOUT).connect_timeout(CONNECT_TIMEOUT);
-    if let Some(pem) = credentials.bytes("ca.crt").or(credentials.bytes("cacert")) {
+    let entry = |key| Some((key, credentials.bytes(key)?));
+    if let Some((key, pem)) = entry("ca.crt").or(entry("cacert")) {
         let trusted = Certificate::from_pem_bundle(pem)
             .ok()
             .filter(|all| !all.is_empty());
         builder = builder.tls_certs_only(
-            trusted.ok_or_else(|| credentials.invalid("ca.crt holds no PEM certificate"))?,
+            trusted
+                .ok_or_else(|| credentials.invalid(&format!("{key} holds no PEM certificate")))?,
         );
     }
     builder

@@ -11,7 +11,7 @@ use std::{
 use k8s_openapi::api::core::v1::Node;
 use kube::Client;
 use lbsteward_core::nodes::{
-    Declared, Identity, SourceKind, SourceSpec, SourceState, SourceStates,
+    CheckedNodeMetadata, Identity, SourceKind, SourceSpec, SourceState, SourceStates,
 };
 use parking_lot::Mutex;
 use tokio::{
@@ -55,7 +55,7 @@ impl Sources {
     pub(super) fn follow(
         &self,
         client: &Client,
-        declared: &[Declared],
+        declared: &[CheckedNodeMetadata],
         nodes: &[Arc<Node>],
     ) -> SourceStates {
         let mut running = self.running.lock();

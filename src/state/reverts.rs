@@ -12,7 +12,7 @@ use lbsteward_core::{
     sync::RewriteBackoff,
 };
 
-use crate::kube::compressed::Compressed;
+use crate::kube::compressed::CompressedJson;
 
 /// The backoff period for an object that another tool or team owns. A tool such as Argo CD may take
 /// minutes to revert a write.
@@ -32,7 +32,7 @@ struct RevertHistory {
     backoff: RewriteBackoff,
     /// The latest ledger (the annotation that records what lbsteward wrote), in case the object's
     /// owner removes it. Kept only for an object that another tool or team owns.
-    ledger: Option<Compressed<String>>,
+    ledger: Option<CompressedJson<String>>,
 }
 
 impl RevertTracker {
@@ -99,7 +99,7 @@ impl RevertTracker {
             tracked.backoff.wrote(key, Some(value), now);
         }
         if let Some(ledger) = active.annotations().get(LEDGER).filter(|_| is_guest) {
-            tracked.ledger = Some(Compressed::of(ledger));
+            tracked.ledger = Some(CompressedJson::of(ledger));
         }
     }
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::{reverts::RevertTracker, sync_slot::SyncSlot};
 use crate::{
-    kube::{compressed::Compressed, object_id::ObjectId},
+    kube::{compressed::CompressedJson, object_id::ObjectId},
     telemetry::Metrics,
 };
 
@@ -25,7 +25,7 @@ pub struct ObjectState {
     pub reverts: RevertTracker,
     /// The latest computed status of an object that has no IngressController to store that status
     /// in.
-    pub status: Option<Compressed<IngressControllerStatus>>,
+    pub status: Option<CompressedJson<IngressControllerStatus>>,
     /// The retry delays, while the object's reconciles keep failing.
     pub retries: Option<Box<ExponentialBackoff>>,
 }

@@ -12,7 +12,7 @@ use lbsteward_core::{
     cloud::Listing,
     condition::Reason,
     sync::{
-        Conclusion, ExpectedTags, History, Inspection, LastSync, Report, SyncAttempt, SyncRequest,
+        ExpectedTags, History, LastSync, Report, SyncAttempt, SyncOutcome, SyncRequest, TagSnapshot,
     },
 };
 use tokio::time::Instant;
@@ -130,8 +130,8 @@ impl SyncSlot {
     /// a read if the last report does not cover the new request.
     pub fn renew(&mut self, request: SyncRequest, sweeps: SweepSchedule) {
         let now = Instant::now();
-        if let Some(inspection) = &mut self.last_sync.inspection {
-            inspection.narrow(&request.interests);
+        if let Some(tag_snapshot) = &mut self.last_sync.tag_snapshot {
+            tag_snapshot.narrow(&request.keys_to_read);
         }
         let (before, after) = (&self.request.expected, &request.expected);
         if (&before.layout, &before.access) != (&after.layout, &after.access) {
@@ -218,12 +218,12 @@ impl SyncSlot {
 
     /// Stores the outcome of a read and its writes, and sets the time and queue of the next read.
     /// Returns whether the object has to be queued for a reconcile.
-    pub fn record(&mut self, conclusion: Conclusion, sweeps: SweepSchedule) -> bool {
-        let Conclusion {
+    pub fn record(&mut self, conclusion: SyncOutcome, sweeps: SweepSchedule) -> bool {
+        let SyncOutcome {
             request,
             history,
             mut report,
-            mut inspection,
+            mut tag_snapshot,
         } = conclusion;
         self.history = history;
         if !self.request.is_same_work(&request) {
@@ -232,18 +232,18 @@ impl SyncSlot {
         if !self.request.reads_health {
             report.health = None;
         }
-        if inspection.is_none()
-            && !request.interests.is_empty()
+        if tag_snapshot.is_none()
+            && !request.keys_to_read.is_empty()
             && report.tags.reason != Reason::Throttled
         {
-            inspection = Some(Inspection::failed(self.last_sync.inspection.clone()));
+            tag_snapshot = Some(TagSnapshot::failed(self.last_sync.tag_snapshot.clone()));
         }
-        if let Some(inspection) = &mut inspection {
-            inspection.narrow(&self.request.interests);
+        if let Some(tag_snapshot) = &mut tag_snapshot {
+            tag_snapshot.narrow(&self.request.keys_to_read);
         }
-        let has_found_more = inspection.is_some() && inspection != self.last_sync.inspection;
+        let has_found_more = tag_snapshot.is_some() && tag_snapshot != self.last_sync.tag_snapshot;
         if has_found_more {
-            self.last_sync.inspection = inspection;
+            self.last_sync.tag_snapshot = tag_snapshot;
         }
         let now = Instant::now();
         self.extra_reads.retain(|&at| at > now);

@@ -4,7 +4,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use lbsteward_core::sync::{Conclusion, ExpectedTags, LastSync, SyncAttempt, SyncRequest};
+use lbsteward_core::sync::{ExpectedTags, LastSync, SyncAttempt, SyncOutcome, SyncRequest};
 use tokio::time::Instant;
 
 use super::{
@@ -169,7 +169,7 @@ impl CloudSync {
 
     /// Stores the outcome of a round for one load balancer, schedules its next read, and notifies
     /// the listener.
-    fn record(&self, id: &Arc<ObjectId>, conclusion: Conclusion) {
+    fn record(&self, id: &Arc<ObjectId>, conclusion: SyncOutcome) {
         let expected = conclusion.request.expected.clone();
         let heard = self.with_slot(id, &expected, |slot| {
             // The request was removed and submitted again during the round. The new slot is already

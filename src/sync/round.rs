@@ -6,9 +6,9 @@ use std::{collections::HashMap, sync::OnceLock};
 
 use futures::StreamExt;
 use lbsteward_core::{
-    cloud::{CloudResource, Failure, FailureKind, LoadBalancer, Reading, Sharing},
+    cloud::{CloudResource, Failure, FailureKind, LoadBalancer, Reading, ResourceSharing},
     string_map::{Diff, quoted},
-    sync::{Conclusion, Repair, SyncAttempt, SyncRequest, Writes},
+    sync::{Repair, SyncAttempt, SyncOutcome, SyncRequest, Writes},
 };
 use tokio::{sync::Mutex, time::Instant};
 
@@ -97,7 +97,7 @@ impl<'a> Round<'a> {
     pub async fn run(
         self,
         due: Vec<(Arc<ObjectId>, SyncAttempt)>,
-        record: impl Fn(&Arc<ObjectId>, Conclusion),
+        record: impl Fn(&Arc<ObjectId>, SyncOutcome),
     ) {
         let jobs: Vec<SyncJob> = due
             .into_iter()
@@ -141,7 +141,7 @@ impl<'a> Round<'a> {
     async fn repair_and_verify(
         &self,
         wrong: Vec<(SyncJob, Reading)>,
-        record: &impl Fn(&Arc<ObjectId>, Conclusion),
+        record: &impl Fn(&Arc<ObjectId>, SyncOutcome),
     ) {
         let repair = async |(mut job, reading): (SyncJob, Reading)| {
             if let Reading::Found(balancer) = &reading {
@@ -192,7 +192,7 @@ impl<'a> Round<'a> {
 
     /// Evaluates the reads from before and after the writes. Also reads the targets' health if the
     /// request asks for that.
-    async fn conclude(&self, job: SyncJob, before: &Reading, after: &Reading) -> Conclusion {
+    async fn conclude(&self, job: SyncJob, before: &Reading, after: &Reading) -> SyncOutcome {
         let mut conclusion =
             job.attempt
                 .conclude(before, &job.writes, after, Instant::now().into_std());
@@ -303,7 +303,7 @@ impl<'a> Round<'a> {
         resource: &mut CloudResource,
         diff: Diff,
     ) -> Result<(), Failure> {
-        if resource.sharing != Sharing::Joint {
+        if resource.sharing != ResourceSharing::Joint {
             return self.send(job, resource, diff).await;
         }
         let mut joint_writes = self.joint_writes.lock().await;

@@ -6,13 +6,13 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use lbsteward_core::{
-    cloud::{Delegate, Delivery, FailureKind, Sharing},
+    cloud::{FailureKind, ResourceSharing, TagController, TagDelivery},
     condition::Reason,
     frontend::Stack,
     ledger::LEDGER,
     platform::Platform,
     string_map::StringMap,
-    sync::{ExpectedTags, Interest, Interests, SyncRequest},
+    sync::{ExpectedTags, KeysToRead, ReadPurpose, SyncRequest},
     tags::annotation::parse,
 };
 use parking_lot::Mutex;
@@ -82,14 +82,14 @@ fn request(name: &str, tags: &str, removing: &[&str]) -> (ObjectId, SyncRequest)
         reads_health: false,
         reads_settings: false,
         judges_tls: false,
-        interests: Interests::new(),
+        keys_to_read: KeysToRead::new(),
     };
     (object_id(&service), request)
 }
 
 impl Rig {
     /// Starts a cloud sync whose cloud has one load balancer, at the address `a`.
-    fn new(resources: usize, delivery: Delivery) -> Self {
+    fn new(resources: usize, delivery: TagDelivery) -> Self {
         let (states, heard) = (
             Arc::new(ObjectStates::new(Arc::new(Metrics::new()))),
             RecordingListener::default(),
@@ -152,7 +152,7 @@ impl Rig {
 
 #[tokio::test(start_paused = true)]
 async fn tags_are_written_at_once_and_then_only_read_once_an_interval() {
-    let rig = Rig::new(2, Delivery::AtCreation);
+    let rig = Rig::new(2, TagDelivery::AtCreation);
     let expected = rig.want("a", "owner=devops", &[]);
     rig.until(901.0).await;
     assert_eq!(rig.reason(&expected), Some(Reason::Verified));
@@ -170,8 +170,8 @@ async fn tags_are_written_at_once_and_then_only_read_once_an_interval() {
 
 #[tokio::test(start_paused = true)]
 async fn load_balancers_that_came_at_different_times_share_one_sweep() {
-    let rig = Rig::new(1, Delivery::AtCreation);
-    rig.cloud.build("b", 1, Delivery::AtCreation);
+    let rig = Rig::new(1, TagDelivery::AtCreation);
+    rig.cloud.build("b", 1, TagDelivery::AtCreation);
     rig.want("a", "", &[]);
     rig.until(100.0).await;
     rig.want("b", "", &[]);
@@ -181,7 +181,7 @@ async fn load_balancers_that_came_at_different_times_share_one_sweep() {
 
 #[tokio::test(start_paused = true)]
 async fn a_sweep_is_counted_once_and_only_after_its_last_call() {
-    let rig = Rig::new(1, Delivery::AtCreation);
+    let rig = Rig::new(1, TagDelivery::AtCreation);
     rig.want("a", "owner=devops", &[]);
     rig.until(601.0).await;
     let sweeps = rig.heard.sweeps.lock();
@@ -193,7 +193,7 @@ async fn a_sweep_is_counted_once_and_only_after_its_last_call() {
 
 #[tokio::test(start_paused = true)]
 async fn drift_is_repaired_at_the_next_sweep_and_named_as_such() {
-    let rig = Rig::new(1, Delivery::AtCreation);
+    let rig = Rig::new(1, TagDelivery::AtCreation);
     rig.want("a", "owner=devops", &[]);
     rig.until(10.0).await;
     rig.cloud
@@ -209,7 +209,7 @@ async fn drift_is_repaired_at_the_next_sweep_and_named_as_such() {
 
 #[tokio::test(start_paused = true)]
 async fn throttling_is_met_with_longer_and_longer_waits() {
-    let rig = Rig::new(1, Delivery::AtCreation);
+    let rig = Rig::new(1, TagDelivery::AtCreation);
     *rig.cloud.failure.lock() = Some(FailureKind::Throttled);
     let expected = rig.want("a", "owner=devops", &[]);
     rig.until(200.0).await;
@@ -227,8 +227,8 @@ async fn throttling_is_met_with_longer_and_longer_waits() {
 #[tokio::test(start_paused = true)]
 async fn a_removal_is_final_only_once_the_controller_can_no_longer_undo_it() {
     for (delivery, at_first) in [
-        (Delivery::Repeated, Reason::Pending),
-        (Delivery::AtCreation, Reason::Verified),
+        (TagDelivery::Repeated, Reason::Pending),
+        (TagDelivery::AtCreation, Reason::Verified),
     ] {
         let rig = Rig::new(1, delivery);
         rig.cloud.edit("a/0", |it| it.tags = parse("trial=q3"));
@@ -245,7 +245,7 @@ async fn a_removal_is_final_only_once_the_controller_can_no_longer_undo_it() {
 
 #[tokio::test(start_paused = true)]
 async fn a_write_against_a_stale_version_loses_nobodys_tag() {
-    let rig = Rig::new(1, Delivery::AtCreation);
+    let rig = Rig::new(1, TagDelivery::AtCreation);
     *rig.cloud.latency.lock() = Duration::from_secs(1);
     rig.cloud.edit("a/0", |it| it.tags = parse("trial=q3"));
     let expected = rig.want("a", "owner=devops", &["trial"]);
@@ -259,8 +259,9 @@ async fn a_write_against_a_stale_version_loses_nobodys_tag() {
 
 #[tokio::test(start_paused = true)]
 async fn a_shared_resource_is_judged_and_never_written() {
-    let rig = Rig::new(2, Delivery::AtCreation);
-    rig.cloud.edit("a/1", |it| it.sharing = Sharing::Shared);
+    let rig = Rig::new(2, TagDelivery::AtCreation);
+    rig.cloud
+        .edit("a/1", |it| it.sharing = ResourceSharing::Shared);
     let expected = rig.want("a", "owner=devops", &[]);
     rig.until(601.0).await;
     assert_eq!(
@@ -272,7 +273,7 @@ async fn a_shared_resource_is_judged_and_never_written() {
 
 #[tokio::test(start_paused = true)]
 async fn a_request_that_was_replaced_during_the_read_is_not_written() {
-    let rig = Rig::new(1, Delivery::AtCreation);
+    let rig = Rig::new(1, TagDelivery::AtCreation);
     *rig.cloud.latency.lock() = Duration::from_secs(1);
     rig.want("a", "old=1", &[]);
     rig.until(0.5).await;
@@ -283,7 +284,7 @@ async fn a_request_that_was_replaced_during_the_read_is_not_written() {
 
 #[tokio::test(start_paused = true)]
 async fn a_rival_that_keeps_rewriting_a_tag_is_left_alone_for_a_while() {
-    let rig = Rig::new(1, Delivery::AtCreation);
+    let rig = Rig::new(1, TagDelivery::AtCreation);
     let expected = rig.want("a", "owner=devops", &[]);
     for sweep in 0..12 {
         rig.until(f64::from(sweep * 300 + 10)).await;
@@ -297,7 +298,7 @@ async fn a_rival_that_keeps_rewriting_a_tag_is_left_alone_for_a_while() {
 
 #[tokio::test(start_paused = true)]
 async fn health_is_read_often_and_only_while_it_is_asked_for() {
-    let rig = Rig::new(1, Delivery::AtCreation);
+    let rig = Rig::new(1, TagDelivery::AtCreation);
     let (id, request) = request("a", "", &[]);
     rig.sync.submit(
         &id,
@@ -319,7 +320,7 @@ async fn health_is_read_often_and_only_while_it_is_asked_for() {
 
 #[tokio::test(start_paused = true)]
 async fn a_deleted_object_is_forgotten_and_costs_no_more_calls() {
-    let rig = Rig::new(1, Delivery::AtCreation);
+    let rig = Rig::new(1, TagDelivery::AtCreation);
     rig.want("a", "", &[]);
     rig.until(10.0).await;
     rig.heard.deleted.lock().insert("a".into());
@@ -332,10 +333,10 @@ impl Rig {
     /// Starts a rig with `count` additional load balancers of five resources each. Their tags are
     /// verified within the first second.
     async fn with_fleet(count: usize) -> Self {
-        let rig = Self::new(5, Delivery::AtCreation);
+        let rig = Self::new(5, TagDelivery::AtCreation);
         for index in 0..count {
             rig.cloud
-                .build(&format!("lb{index}"), 5, Delivery::AtCreation);
+                .build(&format!("lb{index}"), 5, TagDelivery::AtCreation);
         }
         rig.want_of_fleet(count, "owner=devops");
         rig.until(1.0).await;
@@ -349,7 +350,7 @@ impl Rig {
     }
 
     fn want_of_new(&self, name: &str) -> ExpectedTags {
-        self.cloud.build(name, 5, Delivery::AtCreation);
+        self.cloud.build(name, 5, TagDelivery::AtCreation);
         let (id, request) = request(name, "owner=devops", &[]);
         self.sync
             .submit(&id, vec![request.clone()], Some(Timestamp::now()));
@@ -493,7 +494,7 @@ async fn an_edit_does_not_wait_for_all_the_repairs_of_the_sweep_that_holds_it() 
 impl Rig {
     /// Adds the ALB of an Ingress group. Its first resource carries the tags of all members.
     fn build_alb(&self, address: &str) {
-        let controller = Delegate {
+        let controller = TagController {
             name: "the controller",
             defaults_setting: "--default-tags",
             default_tags: StringMap::new(),
@@ -502,9 +503,9 @@ impl Rig {
             exemptions_setting: "--external-managed-tags",
         };
         self.cloud
-            .build(address, 1, Delivery::Delegated(controller));
+            .build(address, 1, TagDelivery::Delegated(controller));
         self.cloud.edit(&format!("{address}/0"), |it| {
-            it.sharing = Sharing::Joint;
+            it.sharing = ResourceSharing::Joint;
             it.tags = parse("env=qa");
         });
     }
@@ -512,7 +513,7 @@ impl Rig {
     /// Starts a rig with an ALB at the address `alb`, which three Ingresses share. Their tags are
     /// verified within the first second.
     async fn with_group() -> Self {
-        let rig = Self::new(1, Delivery::AtCreation);
+        let rig = Self::new(1, TagDelivery::AtCreation);
         rig.build_alb("alb");
         for name in MEMBERS {
             rig.submit(member(name, "alb", "env=qa"));
@@ -540,9 +541,9 @@ impl Rig {
             self.until(start + 0.2 * f64::from(turn)).await;
             let (id, mut request) = member(name, "alb", tags);
             // A member that has removed the key still asks for its value to be read.
-            request.interests.extend(
+            request.keys_to_read.extend(
                 tags.is_empty()
-                    .then(|| ("env".to_owned(), Interest::Watching)),
+                    .then(|| ("env".to_owned(), ReadPurpose::Watching)),
             );
             self.submit((id, request));
         }
@@ -622,8 +623,8 @@ async fn the_value_that_a_new_key_would_overwrite_is_read_at_once() {
     let rig = Rig::with_group().await;
     let (id, mut request) = member("web", "alb", "env=prod");
     request
-        .interests
-        .insert("team".to_owned(), Interest::Taking);
+        .keys_to_read
+        .insert("team".to_owned(), ReadPurpose::Overwriting);
     rig.submit((id, request));
     rig.until(2.0).await;
     assert_eq!(rig.reads(), [0, 1]);
@@ -631,7 +632,7 @@ async fn the_value_that_a_new_key_would_overwrite_is_read_at_once() {
 
 #[tokio::test(start_paused = true)]
 async fn edits_that_never_pause_do_not_keep_an_alb_from_its_sweep() {
-    let rig = Rig::new(1, Delivery::AtCreation);
+    let rig = Rig::new(1, TagDelivery::AtCreation);
     rig.build_alb("alb");
     for second in (0..=302).step_by(2) {
         rig.submit(member("web", "alb", &format!("edit={second}")));
@@ -642,7 +643,7 @@ async fn edits_that_never_pause_do_not_keep_an_alb_from_its_sweep() {
 
 #[tokio::test(start_paused = true)]
 async fn a_sweep_reads_each_alb_once_however_many_share_it_and_in_whatever_order_they_came() {
-    let rig = Rig::new(1, Delivery::AtCreation);
+    let rig = Rig::new(1, TagDelivery::AtCreation);
     let addresses = Vec::from_iter((0..150).map(|index| format!("alb{index}")));
     addresses.iter().for_each(|it| rig.build_alb(it));
     for (second, name) in (1..).zip(MEMBERS) {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use lbsteward_core::{
     api::{Exception, validate::is_dns_name},
-    policy::ExposureRule,
+    policy::CompiledExposurePolicy,
 };
 use parking_lot::Mutex;
 use prometheus_client::{
@@ -67,7 +67,11 @@ impl ExceptionMetrics {
 
     /// Replaces all series with those for the exceptions of `policies`. `is_missing` returns
     /// whether a namespace is missing, or `None` if that is not known.
-    pub fn set(&self, policies: &[&ExposureRule], is_missing: impl Fn(&str) -> Option<bool>) {
+    pub fn set(
+        &self,
+        policies: &[&CompiledExposurePolicy],
+        is_missing: impl Fn(&str) -> Option<bool>,
+    ) {
         let (mut expiries, mut missing) = (Values::new(), Values::new());
         for policy in policies {
             for exception in policy.unexpired.iter().chain(&policy.expired) {
@@ -91,7 +95,7 @@ impl ExceptionMetrics {
 /// Returns the labels of an exception's series, or `None` if its name or namespace is malformed.
 /// The metrics encoder does not escape label values, and the policy already reports such an
 /// exception as broken.
-fn labels(policy: &ExposureRule, exception: &Exception) -> Option<Labels> {
+fn labels(policy: &CompiledExposurePolicy, exception: &Exception) -> Option<Labels> {
     let mut names = exception.name.iter().chain([&exception.namespace]);
     let kind = exception.kind.map(|it| it.to_string());
     names.all(|it| is_dns_name(it)).then(|| {

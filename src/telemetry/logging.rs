@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::{Args, ValueEnum};
-use lbsteward_core::text::{inert, inert_json};
+use lbsteward_core::text::{escape_invisible, escape_invisible_json};
 use tracing::field::Field;
 use tracing_subscriber::{
     EnvFilter,
@@ -61,7 +61,7 @@ impl Logging {
 /// Writes one field of a text log line. Control characters are escaped, so that a value can neither
 /// start a new line nor send escape sequences to a terminal.
 fn write_field(line: &mut Writer, field: &Field, value: &dyn fmt::Debug) -> fmt::Result {
-    let value = inert(&format!("{value:?}"));
+    let value = escape_invisible(&format!("{value:?}"));
     match field.name() {
         "message" => write!(line, "{value}"),
         name => write!(line, "{name}={value}"),
@@ -73,7 +73,7 @@ struct JsonLines;
 
 impl Write for JsonLines {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        io::stderr().write_all(inert_json(&String::from_utf8_lossy(line)).as_bytes())?;
+        io::stderr().write_all(escape_invisible_json(&String::from_utf8_lossy(line)).as_bytes())?;
         Ok(line.len())
     }
 

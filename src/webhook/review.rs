@@ -17,10 +17,10 @@ use lbsteward_core::{
     api::FrontendKind,
     frontend::{Frontend, ObjectKind},
     ownership,
-    plan::{self, Cluster, ClusterView, Observed, Plan, plan_stack},
+    plan::{self, Cluster, ClusterView, ObservedState, Plan, plan_stack},
     policy::{Finding, Outcome},
     report::judge_declared,
-    text::inert,
+    text::escape_invisible,
 };
 use serde_json::json;
 
@@ -79,7 +79,7 @@ impl Webhook {
             .into_iter()
             .chain(compliance.of_policies(Outcome::Fail).map(Finding::sentence));
         let mut warnings: Vec<String> = messages
-            .map(|it| format!("lbsteward: {}", inert(&it)))
+            .map(|it| format!("lbsteward: {}", escape_invisible(&it)))
             .collect();
         warnings.dedup();
         response.warnings = (!warnings.is_empty()).then_some(warnings);
@@ -118,7 +118,7 @@ impl Webhook {
         Some(plan::plan_for(
             controller,
             cluster,
-            &Observed {
+            &ObservedState {
                 is_new: true,
                 ..observed
             },
@@ -155,7 +155,7 @@ impl Webhook {
             stack = self.caches.preview_stack(cluster, &new, &newer)?;
         }
         let observe = |frontend: &Frontend| {
-            Arc::ptr_eq(&frontend.direct()?.object, &new).then(|| Observed {
+            Arc::ptr_eq(&frontend.direct()?.object, &new).then(|| ObservedState {
                 is_new: true,
                 ..self.caches.observe_frontend(frontend.clone())
             })

@@ -7,7 +7,7 @@ use std::fmt;
 
 use super::{
     listener::{Access, Encryption, Listener},
-    sources::{EVERY_IPV4, Origin, Ranges, Source, some_of},
+    sources::{EVERY_IPV4, Origin, Ranges, Source, abbreviated_list},
 };
 use crate::api::TlsVersion;
 
@@ -112,7 +112,7 @@ impl fmt::Display for ExcessAccess {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.sources {
             None => write!(f, "port {}", self.port),
-            Some(sources) => write!(f, "{} on port {}", some_of(sources), self.port),
+            Some(sources) => write!(f, "{} on port {}", abbreviated_list(sources), self.port),
         }
     }
 }

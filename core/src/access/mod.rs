@@ -11,4 +11,4 @@ mod sources;
 
 pub use compare::ExcessAccess;
 pub use listener::{Access, Encryption, Listener, Protocol};
-pub use sources::{EVERY_IPV4, EVERY_IPV6, Origin, Ranges, Source, Sources, some_of};
+pub use sources::{EVERY_IPV4, EVERY_IPV6, Origin, Ranges, Source, Sources, abbreviated_list};

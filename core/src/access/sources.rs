@@ -157,7 +157,7 @@ impl fmt::Display for Source {
 }
 
 /// Formats a list for a message, with at most three items: "a, b, c and 2 more".
-pub fn some_of<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+pub fn abbreviated_list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     let items = Vec::from_iter(items.into_iter().map(|it| it.to_string()));
     match items.split_at(items.len().min(3)) {
         (first, []) => first.join(", "),

@@ -152,7 +152,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::frontend::Classless;
+    use crate::frontend::ClasslessHandler;
 
     fn add(objects: &mut Objects, kind: ObjectKind, path: &str, spec: Value) {
         let (namespace, name) = path.split_once('/').unwrap_or(("", path));
@@ -170,7 +170,7 @@ mod tests {
         add(&mut objects, ObjectKind::IngressClassParams, "open", open);
         let classes = Classes {
             objects: &objects,
-            classless: Classless::OpenShiftRouter,
+            classless: ClasslessHandler::OpenShiftRouter,
             passive: &["two words".to_owned(), "gce".to_owned()],
         };
 

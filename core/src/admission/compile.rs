@@ -19,7 +19,7 @@ use crate::{
     frontend::Classes,
     naming,
     platform::Platform,
-    policy::{CompiledException, ExposureRule, Limits},
+    policy::{CompiledException, CompiledExposurePolicy, Limits},
     string_map::StringMap,
 };
 
@@ -100,7 +100,7 @@ fn rules_of(policy: &ExposurePolicy, now: Timestamp) -> Option<StringMap> {
         .map(|it| it.to_string())
         .collect();
     let selector = spec.namespace_selector.clone().unwrap_or_default();
-    let rule = ExposureRule::compile(policy, now);
+    let rule = CompiledExposurePolicy::compile(policy, now);
     Some(StringMap::from([
         (field(policy, "scopes"), scopes.join(" ")),
         (field(policy, "selector"), selector_lines(selector)),
@@ -208,7 +208,7 @@ mod tests {
     use super::*;
     use crate::{
         api::schema::MAX_EXCEPTIONS,
-        frontend::{Classless, Objects},
+        frontend::{ClasslessHandler, Objects},
     };
 
     fn shipped() -> ClusterRole {
@@ -321,7 +321,7 @@ mod tests {
     fn classes_that_cannot_be_listed_stay_as_they_were() {
         let classes = Classes {
             objects: &Objects::default(),
-            classless: Classless::Gke,
+            classless: ClasslessHandler::Gke,
             passive: &[],
         };
         let now = Timestamp::UNIX_EPOCH;

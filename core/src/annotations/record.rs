@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::slot::Slot;
-use crate::{sparse::is_default, string_map::StringMap, tags::Sourced};
+use super::slot::AnnotationSlot;
+use crate::{sparse::is_default, string_map::StringMap, tags::SourcedValue};
 
 /// The winning value for each annotation or attribute, with the source of that value.
-pub type ResolvedAnnotations = BTreeMap<Slot, Sourced<String>>;
+pub type ResolvedAnnotations = BTreeMap<AnnotationSlot, SourcedValue<String>>;
 
 /// The annotations that policies have set on an object, and the values that they overwrote.
 #[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
@@ -21,7 +21,7 @@ pub struct AnnotationRecord {
     pub written: ResolvedAnnotations,
     /// The original values that `written` overwrote. This field is used on an object that another
     /// tool or team owns.
-    pub originals: BTreeMap<Slot, String>,
+    pub originals: BTreeMap<AnnotationSlot, String>,
     /// The original values of annotations that someone else had added before a policy wrote to
     /// them. This field is used on a Service that lbsteward created.
     pub found: StringMap,

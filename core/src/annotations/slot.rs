@@ -1,6 +1,6 @@
 //! Reads and writes one value of a TagPolicy in an object's annotations. The place for that value
-//! is a [`Slot`]. It is either a whole annotation, or one attribute in an AWS annotation that is a
-//! list of `name=value` attributes.
+//! is an [`AnnotationSlot`]. It is either a whole annotation, or one attribute in an AWS annotation
+//! that is a list of `name=value` attributes.
 
 use std::fmt;
 
@@ -11,7 +11,7 @@ use crate::{api::FrontendKind, string_map::StringMap};
 /// A whole annotation, or one attribute in an annotation that is a list of attributes. It is stored
 /// as `KEY` or as `KEY#ATTRIBUTE`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Slot(String);
+pub struct AnnotationSlot(String);
 
 /// Returns true if the annotation can have an effect on an object of this kind. No annotation
 /// affects a Gateway's load balancer.
@@ -37,7 +37,7 @@ fn split_attribute(item: &str) -> Option<(&str, &str)> {
     Some((name.trim(), value.trim())).filter(|(name, _)| !name.is_empty())
 }
 
-impl Slot {
+impl AnnotationSlot {
     /// Splits an annotation into slots with their values. A list of attributes gives one slot for
     /// each attribute, and any other annotation gives a single slot.
     pub fn parse(key: &str, value: &str) -> Result<Vec<(Self, String)>, String> {
@@ -104,13 +104,13 @@ fn with_attribute(list: Option<&String>, name: &str, value: Option<&str>) -> Opt
     (!items.is_empty()).then(|| items.join(","))
 }
 
-impl AsRef<str> for Slot {
+impl AsRef<str> for AnnotationSlot {
     fn as_ref(&self) -> &str {
         &self.0
     }
 }
 
-impl fmt::Display for Slot {
+impl fmt::Display for AnnotationSlot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(name) = self.attribute() {
             write!(f, "attribute {name} of ")?;
@@ -127,7 +127,7 @@ mod tests {
 
     #[test]
     fn an_attribute_is_merged_into_its_list_and_leaves_no_trace() {
-        let (slot, _) = Slot::parse(LIST, "logs=on").unwrap().remove(0);
+        let (slot, _) = AnnotationSlot::parse(LIST, "logs=on").unwrap().remove(0);
         for (before, after) in [
             (None, "logs=on"),
             (Some("b=2, a=1"), "b=2, a=1,logs=on"),

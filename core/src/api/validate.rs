@@ -36,10 +36,10 @@ fn pattern(text: &str) -> Regex {
 }
 
 /// The result of a check. The error is a message that gives the invalid field and its problem.
-pub type Checked = Result<(), String>;
+pub type ValidationResult = Result<(), String>;
 
 /// Fails with the message from `problem` unless `holds` is true.
-pub fn require(holds: bool, problem: impl FnOnce() -> String) -> Checked {
+pub fn require(holds: bool, problem: impl FnOnce() -> String) -> ValidationResult {
     if holds { Ok(()) } else { Err(problem()) }
 }
 
@@ -48,7 +48,7 @@ pub fn require(holds: bool, problem: impl FnOnce() -> String) -> Checked {
 pub const UNREADABLE: &str = "lbsteward.io/unreadable";
 
 /// Fails if `metadata` belongs to the placeholder for an object that could not be decoded.
-pub fn readable(metadata: &ObjectMeta) -> Checked {
+pub fn readable(metadata: &ObjectMeta) -> ValidationResult {
     match metadata
         .annotations
         .as_ref()
@@ -61,14 +61,14 @@ pub fn readable(metadata: &ObjectMeta) -> Checked {
     }
 }
 
-pub fn at_most(field: &str, count: usize, limit: usize) -> Checked {
+pub fn at_most(field: &str, count: usize, limit: usize) -> ValidationResult {
     require(count <= limit, || {
         format!("{field} has {count} entries, and the limit is {limit}")
     })
 }
 
 /// Validates an IngressController's name and spec.
-pub fn spec(name: &str, spec: &IngressControllerSpec) -> Checked {
+pub fn spec(name: &str, spec: &IngressControllerSpec) -> ValidationResult {
     require(is_dns_name(name), || {
         format!("metadata.name {name:?} must be lower-case letters, digits, \"-\" and \".\"")
     })?;
@@ -110,7 +110,7 @@ pub fn duration(field: &str, text: &str) -> Result<Duration, String> {
     duration.ok_or_else(|| format!("{field}: {text:?} is not a duration such as 90s, 5m or 1h30m"))
 }
 
-pub fn source_ranges(field: &str, ranges: &[String]) -> Checked {
+pub fn source_ranges(field: &str, ranges: &[String]) -> ValidationResult {
     at_most(field, ranges.len(), schema::MAX_SOURCE_RANGES)?;
     ranges.iter().try_for_each(|range| {
         require(range.parse::<ipnet::IpNet>().is_ok(), || {
@@ -119,7 +119,7 @@ pub fn source_ranges(field: &str, ranges: &[String]) -> Checked {
     })
 }
 
-fn settings(settings: &ServiceSettings) -> Checked {
+fn settings(settings: &ServiceSettings) -> ValidationResult {
     labels("spec.service.labels", &settings.labels)?;
     let (field, annotations) = ("spec.service.annotations", &settings.annotations);
     at_most(field, annotations.len(), schema::MAX_ANNOTATIONS)?;
@@ -146,13 +146,13 @@ fn settings(settings: &ServiceSettings) -> Checked {
     address.map_or(Ok(()), |ip| ip_address("spec.service.loadBalancerIP", ip))
 }
 
-fn ip_address(field: &str, text: &str) -> Checked {
+fn ip_address(field: &str, text: &str) -> ValidationResult {
     require(text.parse::<IpAddr>().is_ok(), || {
         format!("{field}: {text:?} is not an IP address")
     })
 }
 
-fn ports(ports: &[Port]) -> Checked {
+fn ports(ports: &[Port]) -> ValidationResult {
     require(!ports.is_empty(), || {
         "spec.ports is empty; drop it to get 80 and 443".into()
     })?;
@@ -202,7 +202,7 @@ pub fn selector(field: &str, selector: &Option<LabelSelector>) -> Result<Selecto
     Selector::try_from(selector).map_err(|error| format!("{field}: {error}"))
 }
 
-fn label_selector(field: &str, selector: &LabelSelector) -> Checked {
+fn label_selector(field: &str, selector: &LabelSelector) -> ValidationResult {
     labels(field, &selector.match_labels.clone().unwrap_or_default())?;
     selector.match_expressions.iter().flatten().try_for_each(|expression| {
         qualified_name(field, &expression.key)?;
@@ -221,7 +221,7 @@ fn label_selector(field: &str, selector: &LabelSelector) -> Checked {
     })
 }
 
-fn labels(field: &str, labels: &StringMap) -> Checked {
+fn labels(field: &str, labels: &StringMap) -> ValidationResult {
     at_most(field, labels.len(), schema::MAX_LABELS)?;
     labels.iter().try_for_each(|(key, value)| {
         qualified_name(field, key)?;
@@ -232,7 +232,7 @@ fn labels(field: &str, labels: &StringMap) -> Checked {
 }
 
 /// Checks that `key` has the form of a label key: an optional DNS prefix and `/`, then a name.
-pub fn qualified_name(field: &str, key: &str) -> Checked {
+pub fn qualified_name(field: &str, key: &str) -> ValidationResult {
     let (prefix, name) = key.split_once('/').unwrap_or(("a", key));
     require(
         is_dns_name(prefix) && !name.is_empty() && is_label_value(name),

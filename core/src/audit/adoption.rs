@@ -9,7 +9,7 @@ use kube::ResourceExt;
 
 use super::{
     snapshot::{Readings, Snapshot, reading_of},
-    unlisted::{Fate, unlisted},
+    unlisted::{TagSyncEffect, unlisted},
 };
 use crate::{
     api::IngressController,
@@ -145,29 +145,30 @@ fn keep_hand_set(
     let Some((found, tagging)) = found.zip(platform.profile().service_tagging(service)) else {
         return HandSetTags::default();
     };
-    let (Some(delegate), Some(itself)) = (found.delegate(), found.resources.first()) else {
+    let (Some(tag_controller), Some(itself)) = (found.tag_controller(), found.resources.first())
+    else {
         return HandSetTags::default();
     };
     let ledger = Ledger::of(service).unwrap_or_default();
     let listed = requested(&service.clone().into(), platform);
-    let (name, defaults_setting) = (delegate.name, delegate.defaults_setting);
+    let (name, defaults_setting) = (tag_controller.name, tag_controller.defaults_setting);
     let (mut kept, mut losses) = (StringMap::new(), Vec::new());
     for (key, tag) in unlisted(found, |key| listed.contains_key(key) || ledger.tracks(key)) {
         let value = tag.value;
         let can_hold = tags::parse_tag(key, value).is_ok() && tagging.carries(key, value);
-        let loss = match tag.fate {
-            Fate::Kept => continue,
-            Fate::Uncertain => format!(
+        let loss = match tag.sync_effect {
+            TagSyncEffect::Kept => continue,
+            TagSyncEffect::Uncertain => format!(
                 "{name} would remove tag {key:?}, unless its {defaults_setting} set it; if they do not, add it to spec.tags"
             ),
-            Fate::Stripped if !can_hold => {
+            TagSyncEffect::Stripped if !can_hold => {
                 format!("{name} would remove tag {key:?}, and spec.tags cannot hold it")
             }
-            Fate::Stripped if !itself.tags.contains_key(key) => format!(
+            TagSyncEffect::Stripped if !itself.tags.contains_key(key) => format!(
                 "{name} would remove tag {key:?} from {}; spec.tags can only put it on every resource",
                 tag.holders[0]
             ),
-            Fate::Stripped => {
+            TagSyncEffect::Stripped => {
                 kept.insert(key.clone(), value.clone());
                 let Some(other) = tag.holders.iter().find(|it| it.tags[key] != *value) else {
                     continue;

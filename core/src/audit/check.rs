@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{
     exemption::Exemption,
-    row::Judgement,
+    row::ComplianceResult,
     snapshot::{Readings, Snapshot},
 };
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
     plan::{Plan, plan},
     policy::{Finding, Outcome, PolicyId},
     report::judge_declared,
-    subject::Title,
+    subject::ObjectTitle,
 };
 
 /// The result for one object. This is the JSON output of `lbsteward check`, which is a public
@@ -24,13 +24,13 @@ use crate::{
 #[derive(Debug, Clone, Serialize)]
 pub struct CheckResult {
     #[serde(flatten)]
-    pub object: Title,
+    pub object: ObjectTitle,
     /// The file that defines the object. This is `None` for stdin and for the output of a
     /// kustomization.
     pub file: Option<String>,
     /// The line in `file` of the object's first violation, counted from 1.
     pub line: Option<usize>,
-    pub result: Judgement,
+    pub result: ComplianceResult,
     pub violations: Vec<Problem>,
     pub findings: Vec<Finding>,
     pub exceptions: Vec<Exemption>,
@@ -72,7 +72,7 @@ impl Snapshot {
         results
     }
 
-    fn checked(&self, object: Title, plan: &Plan) -> CheckResult {
+    fn checked(&self, object: ObjectTitle, plan: &Plan) -> CheckResult {
         let compliance = judge_declared(&self.cluster, plan);
         let (mut findings, mut previewed) = (compliance.findings, compliance.previewed);
         // Violations of a policy in `mode: Audit` also fail the check. The tags that such a policy
@@ -87,7 +87,7 @@ impl Snapshot {
 }
 
 impl CheckResult {
-    pub fn new(object: Title, findings: Vec<Finding>) -> Self {
+    pub fn new(object: ObjectTitle, findings: Vec<Finding>) -> Self {
         let problem = |it: &Finding| Problem {
             policy: it.policy.clone(),
             reason: it.reason,
@@ -99,7 +99,7 @@ impl CheckResult {
             object,
             file: None,
             line: None,
-            result: Judgement::of(&findings),
+            result: ComplianceResult::of(&findings),
             violations: violations.map(problem).collect(),
             exceptions: Exemption::all_in(&findings),
             findings,

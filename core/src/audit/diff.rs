@@ -11,12 +11,12 @@ use serde_json::Value;
 
 use super::{
     exemption::Exemption,
-    row::Judgement::{self, Compliant, Unknown, Violation},
+    row::ComplianceResult::{self, Compliant, Unknown, Violation},
     snapshot::{Readings, Snapshot, reading_of},
-    unlisted::{Fate, listed_by_stack, unlisted},
+    unlisted::{TagSyncEffect, listed_by_stack, unlisted},
 };
 use crate::{
-    access::some_of,
+    access::abbreviated_list,
     cloud::{LoadBalancer, Reading},
     condition::{ConditionStatus, Reason},
     frontend::{Frontend, WITHHELD, withheld_tags},
@@ -26,7 +26,7 @@ use crate::{
     policy::{Finding, Outcome, PolicyId, PolicyKind},
     report::{Compliance, judge_declared},
     string_map::{Diff, StringMap},
-    subject::{AnnotationFacts, HeldAnnotation, Title},
+    subject::{AnnotationFacts, HeldAnnotation, ObjectTitle},
     sync::{ExpectedTags, NlbTags},
     tags::Source,
 };
@@ -36,7 +36,7 @@ use crate::{
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Difference {
     #[serde(flatten)]
-    pub object: Title,
+    pub object: ObjectTitle,
     pub field: Field,
     /// The key or name of what changes. For one attribute inside an annotation, this is
     /// `ANNOTATION#ATTRIBUTE`.
@@ -71,22 +71,22 @@ pub struct Preview {
     pub changes: Vec<Difference>,
     /// Notes on new violations, refused specs, exceptions, newly opened ports and sources, and
     /// anything that could not be read or evaluated.
-    pub notes: Vec<(Judgement, String)>,
+    pub notes: Vec<(ComplianceResult, String)>,
     /// Whether a load balancer could not be read, so that `changes` may be incomplete.
     pub is_incomplete: bool,
 }
 
 /// The objects that are about to be applied.
 #[derive(Default)]
-pub struct Applied {
+pub struct AppliedObjects {
     pub policies: BTreeSet<PolicyId>,
-    pub controllers: BTreeSet<Title>,
+    pub controllers: BTreeSet<ObjectTitle>,
 }
 
 /// Adds the changes and notes for one object to a [`Preview`].
 struct ObjectPreview<'a> {
     preview: &'a mut Preview,
-    object: Title,
+    object: ObjectTitle,
     platform: PlatformSetup,
 }
 
@@ -100,7 +100,7 @@ impl Plan {
 impl Snapshot {
     /// Returns what applying the objects would change. `self` is the snapshot with the objects
     /// applied, and `before` is the snapshot without them.
-    pub fn preview(&self, before: &Self, applied: &Applied, readings: &Readings) -> Preview {
+    pub fn preview(&self, before: &Self, applied: &AppliedObjects, readings: &Readings) -> Preview {
         let (mut preview, platform) = (Preview::default(), self.cluster.platform);
         let mut compare = |old: Option<&Plan>, new: &Plan, live: Option<&Frontend>, is_paused| {
             let was = old
@@ -156,7 +156,7 @@ impl Snapshot {
 }
 
 impl ObjectPreview<'_> {
-    fn note(&mut self, result: Judgement, note: impl Display) {
+    fn note(&mut self, result: ComplianceResult, note: impl Display) {
         self.preview
             .notes
             .push((result, format!("{}: {note}", self.object)));
@@ -230,10 +230,10 @@ impl ObjectPreview<'_> {
             let listeners = after.listeners.iter().filter(|it| it.port == port);
             let all = BTreeSet::from_iter(listeners.flat_map(|it| it.sources.clients()));
             let note = match excess.sources {
-                None => format!("it opens port {port} to {}", some_of(all)),
+                None => format!("it opens port {port} to {}", abbreviated_list(all)),
                 Some(added) => format!(
                     "it also admits traffic from {} on port {port}",
-                    some_of(added)
+                    abbreviated_list(added)
                 ),
             };
             self.note(Compliant, note);
@@ -333,25 +333,25 @@ impl ObjectPreview<'_> {
     /// Adds the tags that the load balancer's controller removes when an edit makes it reconcile
     /// the object. `listed` holds the tags that the controller is asked to set before that edit.
     fn stripped_tags(&mut self, found: &LoadBalancer, listed: &StringMap, ledger: &Ledger) {
-        let Some(delegate) = found.delegate() else {
+        let Some(tag_controller) = found.tag_controller() else {
             return;
         };
-        let (name, defaults) = (delegate.name, delegate.defaults_setting);
+        let (name, defaults) = (tag_controller.name, tag_controller.defaults_setting);
         for (key, tag) in unlisted(found, |key| listed.contains_key(key)) {
             // An Ingress's target group also gets the tags that its backend Service asks for.
             let may_be_backends =
                 self.object.kind == "Ingress" && !found.resources[0].tags.contains_key(key);
-            let note = match tag.fate {
-                Fate::Kept => continue,
-                Fate::Stripped if ledger.tracks(key) => continue,
-                Fate::Uncertain => format!(
+            let note = match tag.sync_effect {
+                TagSyncEffect::Kept => continue,
+                TagSyncEffect::Stripped if ledger.tracks(key) => continue,
+                TagSyncEffect::Uncertain => format!(
                     "tag {key:?} is not in the annotation, so {name} will remove or overwrite it, unless its {defaults} set it"
                 ),
-                Fate::Stripped if may_be_backends => format!(
+                TagSyncEffect::Stripped if may_be_backends => format!(
                     "{name} will remove tag {key:?} from {}, unless a backend Service asks for it",
                     tag.holders[0]
                 ),
-                Fate::Stripped => {
+                TagSyncEffect::Stripped => {
                     self.push(Field::Tag, key, Some(tag.value), None).resources =
                         tag.holders.iter().map(ToString::to_string).collect();
                     format!(
@@ -369,7 +369,7 @@ impl ObjectPreview<'_> {
         if let Some(why) = found.why_unwritten() {
             return self.note(Compliant, why);
         }
-        let defaults = found.delegate().map(|it| &it.default_tags);
+        let defaults = found.tag_controller().map(|it| &it.default_tags);
         let fixed = expected.lookup.stack.as_ref().map(|it| &it.fixed_tags);
         let diffs = found
             .resources
@@ -400,7 +400,7 @@ impl ObjectPreview<'_> {
             };
             // A controller that manages all tags itself removes a tag that the annotation no longer
             // lists. A value that was originally set by hand is therefore not restored.
-            let is_stripped = found.delegate_of(first).is_some()
+            let is_stripped = found.tag_controller_of(first).is_some()
                 && !expected.tags.contains_key(&key)
                 && !expected.annotated.contains_key(&key)
                 && !expected.direct.contains(&key);

@@ -4,22 +4,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
+    evaluation::PlannedFrontend,
     exemption::Exemption,
-    judged::PlannedFrontend,
     row::Row,
     snapshot::{Readings, Snapshot, reading_of},
-    unlisted::{Fate, listed_by_stack, unlisted},
+    unlisted::{TagSyncEffect, listed_by_stack, unlisted},
 };
 use crate::{
     api::{IngressController, Mode},
-    cloud::{Delegate, Reading},
+    cloud::{Reading, TagController},
     frontend::Frontend,
     ownership,
     plan::{Plan, plan, requested},
     platform::openshift,
-    policy::{PolicyId, Reach},
+    policy::{PolicyEffect, PolicyId},
     string_map::StringMap,
-    subject::{Identity, Title},
+    subject::{Identity, ObjectTitle},
     tags::{self, Source},
 };
 
@@ -38,7 +38,7 @@ pub struct Explanation {
     pub yielded: BTreeSet<String>,
     /// The load balancer's controller, if that controller manages all tags itself and removes any
     /// tag that it was not asked to set.
-    pub delegate: Option<Delegate>,
+    pub tag_controller: Option<TagController>,
 }
 
 /// One tag, with its desired value and its value in the cloud.
@@ -52,7 +52,7 @@ pub struct TagLine {
     pub source: Option<String>,
     /// What a controller that manages all tags itself will do with the tag. This is set only if the
     /// object does not ask for the tag.
-    pub fate: Option<Fate>,
+    pub sync_effect: Option<TagSyncEffect>,
 }
 
 /// An annotation that a policy sets, or one attribute inside such an annotation.
@@ -91,9 +91,9 @@ fn annotation_lines(plan: &Plan, live: &Frontend) -> Vec<AnnotationLine> {
 impl Snapshot {
     /// Returns the Service, Ingress or Gateway that has the load balancer of `object`. For an
     /// IngressController with several Services, the Service in its status is preferred.
-    pub fn frontend_of(&self, object: &Title) -> Option<Frontend> {
+    pub fn frontend_of(&self, object: &ObjectTitle) -> Option<Frontend> {
         let is_it = |it: &PlannedFrontend| {
-            let itself = Title::of(Some(it.live.kind()), it.live.meta());
+            let itself = ObjectTitle::of(Some(it.live.kind()), it.live.meta());
             [&itself, it.plan.identity.title()].contains(&object)
         };
         let serves = |it: &PlannedFrontend| {
@@ -123,10 +123,10 @@ impl Snapshot {
 
     /// Explains an IngressController that has no Service. Returns `None` if the IngressController
     /// does not exist.
-    pub fn explain_controller(&self, object: &Title) -> Option<Explanation> {
+    pub fn explain_controller(&self, object: &ObjectTitle) -> Option<Explanation> {
         let controller = self
             .controllers()
-            .find(|it| Title::of(None, &it.metadata) == *object)?;
+            .find(|it| ObjectTitle::of(None, &it.metadata) == *object)?;
         let observed = self.observe(controller, &Readings::new());
         Some(Explanation {
             policies: self.coverage(&plan(controller, &self.cluster, &observed).identity, &[]),
@@ -150,11 +150,11 @@ impl Snapshot {
         let is_listed = |key: &str| wanted.contains_key(key) || ledger.tracks(key);
         let unlisted = found.map(|it| unlisted(it, is_listed)).unwrap_or_default();
         let line = |key: &String| {
-            let fate = unlisted
+            let sync_effect = unlisted
                 .get(key)
                 .map(|tag| match by_others.contains_key(key) {
-                    true => Fate::Kept,
-                    false => tag.fate,
+                    true => TagSyncEffect::Kept,
+                    false => tag.sync_effect,
                 });
             let source = match ledger.tags.get(key.as_str()) {
                 Some(tag)
@@ -174,7 +174,7 @@ impl Snapshot {
                 wanted: wanted.get(key).cloned(),
                 real: real.get(key).cloned(),
                 source,
-                fate,
+                sync_effect,
             }
         };
         let may_retry = live.service().is_none_or(|it| {
@@ -187,7 +187,7 @@ impl Snapshot {
         Explanation {
             tags: keys.into_iter().map(line).collect(),
             annotations: annotation_lines(plan, live),
-            delegate: found.and_then(|it| it.delegate().cloned()),
+            tag_controller: found.and_then(|it| it.tag_controller().cloned()),
             yielded: yielded.filter(|_| may_retry).cloned().collect(),
             controller: controller.cloned(),
             policies: self.coverage(&plan.identity, &row.exceptions),
@@ -221,8 +221,8 @@ impl Snapshot {
             let why_not = || policy.why_not(&identity.object).unwrap_or("this object is not a load balancer".to_owned());
             let applies = reach.ok_or_else(why_not).map(|reach| match reach {
                 _ if policy.mode == Mode::Audit => "applies, but writes nothing in mode Audit",
-                Reach::Judges => "applies, but only checks what it requires; its spec.services and spec.kinds do not let it write to this object",
-                Reach::Writes => "applies",
+                PolicyEffect::ChecksOnly => "applies, but only checks what it requires; its spec.services and spec.kinds do not let it write to this object",
+                PolicyEffect::Writes => "applies",
             });
             (&policy.header, applies.map(str::to_owned))
         });

@@ -11,7 +11,7 @@ use kube::ResourceExt;
 use super::row::Row;
 use crate::{
     api::FrontendKind,
-    cloud::{Marked, Origin, name_prefix},
+    cloud::{ClusterResource, Origin, name_prefix},
     condition::Reason,
     frontend::{Catalog, ObjectKind, addresses, service::all_addresses},
     policy::Finding,
@@ -19,7 +19,7 @@ use crate::{
 
 /// The objects and addresses in a cluster that a cloud resource may belong to.
 #[derive(Default)]
-pub struct Claims {
+pub struct ClusterClaims {
     /// The load balancer addresses in the status of all objects, in lower case.
     addresses: HashSet<String>,
     objects: Vec<Claimant>,
@@ -55,7 +55,7 @@ pub struct Orphans {
     pub of_unknown_age: usize,
 }
 
-impl Claims {
+impl ClusterClaims {
     /// Collects the claims of all Services, Ingresses and Gateways. List these objects after
     /// listing the cloud's resources. Otherwise the load balancer of a new object could look like
     /// an orphan.
@@ -107,30 +107,31 @@ impl Claims {
         self.addresses.extend(addresses);
     }
 
-    fn claimants<'a>(&'a self, marked: &'a Marked) -> impl Iterator<Item = &'a Claimant> {
-        self.objects.iter().filter(|it| it.fits(&marked.origin))
+    fn claimants<'a>(&'a self, tagged: &'a ClusterResource) -> impl Iterator<Item = &'a Claimant> {
+        self.objects.iter().filter(|it| it.fits(&tagged.origin))
     }
 
     /// Whether the resource belongs to an existing object, and so is not an orphan. An object
     /// without an address claims every resource that fits it. Its load balancer is still being
     /// created, or it is a Service that never gets an address.
-    fn account_for(&self, marked: &Marked) -> bool {
-        (marked.address.as_ref())
+    fn account_for(&self, tagged: &ClusterResource) -> bool {
+        (tagged.address.as_ref())
             .is_some_and(|it| self.addresses.contains(&it.to_ascii_lowercase()))
-            || (self.claimants(marked)).any(|it| marked.origin.is_tended || !it.has_address)
+            || (self.claimants(tagged))
+                .any(|it| tagged.origin.is_deleted_by_controller || !it.has_address)
     }
 
-    /// Returns the orphans among `marked`, the resources that have the cluster's ownership tag. If
+    /// Returns the orphans among `tagged`, the resources that have the cluster's ownership tag. If
     /// `namespace` is set, only resources that were created for that namespace are considered.
     pub fn orphans(
         &self,
-        marked: &[Marked],
+        tagged: &[ClusterResource],
         namespace: Option<&str>,
         min_age: Duration,
         now: Timestamp,
     ) -> Orphans {
         let mut orphans = Orphans::default();
-        let in_view = marked
+        let in_view = tagged
             .iter()
             .filter(|it| namespace.is_none_or(|only| Some(only) == namespace_of(it)));
         for orphan in in_view.filter(|it| !self.account_for(it)) {
@@ -153,7 +154,7 @@ impl Claims {
         orphans
     }
 
-    fn row(&self, orphan: &Marked) -> Row {
+    fn row(&self, orphan: &ClusterResource) -> Row {
         let Origin {
             kind, stack, uid, ..
         } = &orphan.origin;
@@ -207,8 +208,8 @@ fn own_stack(object: &impl ResourceExt) -> String {
     )
 }
 
-fn namespace_of(marked: &Marked) -> Option<&str> {
-    Some(marked.origin.stack.as_ref()?.split_once('/')?.0)
+fn namespace_of(tagged: &ClusterResource) -> Option<&str> {
+    Some(tagged.origin.stack.as_ref()?.split_once('/')?.0)
 }
 
 #[cfg(test)]
@@ -230,13 +231,13 @@ mod tests {
     #[test]
     fn an_unused_group_is_named_at_any_age_once_its_object_is_gone() {
         let services = [service("built", Some("lb")), service("building", None)];
-        let claims = Claims::new(&services, &Catalog::default());
+        let claims = ClusterClaims::new(&services, &Catalog::default());
         let nothing = Origin {
             kind: FrontendKind::Service,
             stack: None,
             uid: None,
             name_prefix: None,
-            is_tended: false,
+            is_deleted_by_controller: false,
         };
         // `expected` is the number of orphans listed, and the number only counted as of unknown
         // age.
@@ -247,7 +248,7 @@ mod tests {
             by_uid.uid = Some(format!("0{name}"));
             by_name.name_prefix = Some(format!("k8s-shop-{name}-"));
             for origin in [by_tag, by_uid, by_name] {
-                let group = [Marked {
+                let group = [ClusterResource {
                     resource: CloudResource::exclusive("security group", "sg-1".into(), [].into()),
                     name: "group".into(),
                     kind: "SecurityGroup".into(),

@@ -35,14 +35,14 @@ const CLUSTER: &str = "Cluster";
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Judgement {
+pub enum ComplianceResult {
     #[default]
     Compliant,
     Unknown,
     Violation,
 }
 
-impl Judgement {
+impl ComplianceResult {
     pub fn of<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Self {
         match findings.into_iter().map(|it| it.outcome).max() {
             None | Some(Outcome::Exempt) => Self::Compliant,
@@ -66,7 +66,7 @@ pub struct Row {
     pub balancer_kind: Option<String>,
     /// The widest scope that the cloud or an IP address shows for any of the object's load balancers.
     pub scope: Option<Scope>,
-    pub result: Judgement,
+    pub result: ComplianceResult,
     /// The tag keys that a policy requires or enforces, and that are absent.
     pub missing: BTreeSet<String>,
     /// Keys with a value that a policy does not allow.
@@ -125,7 +125,7 @@ pub struct RowListener {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub load_balancer: Option<String>,
     /// The result of checking the listener's scope, port, sources and TLS version.
-    pub result: Judgement,
+    pub result: ComplianceResult,
     /// The reasons of the listener's violations.
     pub reasons: Vec<Reason>,
     /// The exception that allows the listener.
@@ -161,7 +161,7 @@ fn scope_of(facts: &ScopeFacts) -> Option<Scope> {
 
 impl Row {
     /// Returns a row that is about the whole cluster, and not about a load balancer.
-    pub fn of_cluster(result: Judgement, notes: Vec<String>) -> Self {
+    pub fn of_cluster(result: ComplianceResult, notes: Vec<String>) -> Self {
         Self {
             kind: CLUSTER.to_owned(),
             result,
@@ -212,7 +212,7 @@ impl Row {
                 || (it.ports.is_empty() && is_of_exposure && it.reason != Reason::SettingRequired)
         };
         let findings = Vec::from_iter(self.findings.iter().filter(is_about_it));
-        let result = Judgement::of(findings.iter().copied());
+        let result = ComplianceResult::of(findings.iter().copied());
         // Prefer an exception that lists the port, which is more specific than one for the scope.
         let exempt = findings
             .iter()
@@ -248,7 +248,7 @@ impl Row {
         self.drifted = keys(TagGap::Drifted)
             .filter(|it| !self.missing.contains(it) && !self.wrong.contains(it))
             .collect();
-        self.result = Judgement::of(&findings);
+        self.result = ComplianceResult::of(&findings);
         // `missing`, `wrong` and `drifted` already report ordinary tag findings, so those get no
         // note.
         let notes = findings

@@ -21,12 +21,12 @@ use crate::{
     naming::{self, first_service_name},
     ownership,
     plan::{
-        Cluster, ClusterView, Observed, first_claimant, index_keys,
+        Cluster, ClusterView, ObservedState, first_claimant, index_keys,
         openshift::object::OpenShiftObject, requested,
     },
-    policy::{ExposureRule, Policy},
+    policy::{CompiledExposurePolicy, Policy},
     subject::NamespaceMeta,
-    sync::{ControllerErrors, Inspection, LastSync},
+    sync::{ControllerErrors, LastSync, TagSnapshot},
 };
 
 /// What was read from the cloud for each frontend, by the frontend's UID.
@@ -152,15 +152,15 @@ impl Snapshot {
 
     /// Returns the planner's input for an object that has no IngressController, as the operator or
     /// the webhook would gather it.
-    pub(super) fn observe_other(&self, frontend: Frontend) -> Observed {
-        Observed {
+    pub(super) fn observe_other(&self, frontend: Frontend) -> ObservedState {
+        ObservedState {
             is_new: self.cluster.assumes_webhook,
             ..self.observe_frontend(frontend)
         }
     }
 
     /// Returns the planner's input for an IngressController, as the operator would gather it.
-    pub fn observe(&self, controller: &IngressController, readings: &Readings) -> Observed {
+    pub fn observe(&self, controller: &IngressController, readings: &Readings) -> ObservedState {
         let home = naming::home(controller).unwrap_or_default();
         let named = controller.spec.named_service();
         let named = (
@@ -218,7 +218,7 @@ impl Snapshot {
     pub fn lookup(&self, frontend: &Frontend) -> Option<Lookup> {
         let mut policies = self.cluster.policies.exposure.iter();
         Some(Lookup {
-            reads_settings: policies.any(ExposureRule::requires_settings),
+            reads_settings: policies.any(CompiledExposurePolicy::requires_settings),
             ..self.cluster.platform.profile().lookup(frontend)?
         })
     }
@@ -262,7 +262,7 @@ pub fn reading_of<'a>(object: &ObjectMeta, readings: &'a Readings) -> Option<&'a
     readings.get(object.uid.as_ref()?)
 }
 
-impl Observed {
+impl ObservedState {
     /// Adds what was read from the cloud. A load balancer that was not read is treated as having no
     /// tags, so that no plan waits for a read.
     pub(super) fn with_readings(mut self, readings: &Readings) -> Self {
@@ -270,7 +270,7 @@ impl Observed {
             let found = reading_of(frontend.meta(), readings).and_then(Reading::found);
             let sync = LastSync {
                 balancer: found.map(|it| it.summary.clone()),
-                inspection: Some(found.map(Inspection::of).unwrap_or_default()),
+                tag_snapshot: Some(found.map(TagSnapshot::of).unwrap_or_default()),
                 ..LastSync::default()
             };
             self.syncs.insert(frontend.name().to_owned(), sync);

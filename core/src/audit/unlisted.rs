@@ -17,7 +17,7 @@ use crate::{
 
 /// What the controller's next reconcile does with a tag that the annotation does not list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
+pub enum TagSyncEffect {
     /// The controller sets the tag itself.
     Kept,
     /// Someone set the tag by hand, and the controller removes it.
@@ -31,7 +31,7 @@ pub enum Fate {
 pub(super) struct UnlistedTag<'a> {
     /// The tag's value on the first resource in `holders`.
     pub value: &'a String,
-    pub fate: Fate,
+    pub sync_effect: TagSyncEffect,
     /// The resources that have the tag.
     pub holders: Vec<&'a CloudResource>,
 }
@@ -43,22 +43,23 @@ pub(super) fn unlisted<'a>(
     is_listed: impl Fn(&str) -> bool,
 ) -> BTreeMap<&'a String, UnlistedTag<'a>> {
     let mut found = BTreeMap::new();
-    let Some(delegate) = balancer.delegate() else {
+    let Some(tag_controller) = balancer.tag_controller() else {
         return found;
     };
     for resource in balancer.delivered() {
         for (key, value) in resource.tags.iter().filter(|(key, _)| !is_listed(key)) {
-            let fate =
-                if (delegate.is_own_key)(key) || delegate.default_tags.get(key) == Some(value) {
-                    Fate::Kept
-                } else if balancer.controllers_value(key) == Some(value) {
-                    Fate::Uncertain
-                } else {
-                    Fate::Stripped
-                };
+            let sync_effect = if (tag_controller.is_own_key)(key)
+                || tag_controller.default_tags.get(key) == Some(value)
+            {
+                TagSyncEffect::Kept
+            } else if balancer.controllers_value(key) == Some(value) {
+                TagSyncEffect::Uncertain
+            } else {
+                TagSyncEffect::Stripped
+            };
             let tag = found.entry(key).or_insert(UnlistedTag {
                 value,
-                fate,
+                sync_effect,
                 holders: Vec::new(),
             });
             tag.holders.push(resource);

@@ -14,5 +14,5 @@ mod rules;
 mod tests;
 
 pub use network::{Network, Subnet};
-pub use reach::{AllowedSources, Entrance};
-pub use rules::{Firewall, Group, Known, Peer, Rule, Target, Targets, Traffic};
+pub use reach::{AllowedSources, FirewallContext};
+pub use rules::{CloudAnswer, Firewall, Group, Peer, Rule, Target, Targets, Traffic};

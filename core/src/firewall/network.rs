@@ -19,7 +19,7 @@ pub struct Subnet {
     pub id: String,
     pub ranges: Vec<IpNet>,
     /// Whether the subnet has this cluster's tag.
-    pub is_clusters: bool,
+    pub belongs_to_cluster: bool,
 }
 
 pub(super) fn overlap(one: &IpNet, other: &IpNet) -> bool {
@@ -40,8 +40,13 @@ impl Network {
     /// VPC. The clients of an internal NLB may be in any subnet that is neither the cluster's nor
     /// the NLB's, so the range must not overlap such a subnet. The rule's description is not used
     /// as evidence, because anyone can write it.
-    pub(super) fn is_clusters(&self, range: IpNet, subnets: &[String], is_public: bool) -> bool {
-        let is_foreign = |it: &&Subnet| !it.is_clusters && !subnets.contains(&it.id);
+    pub(super) fn belongs_to_cluster(
+        &self,
+        range: IpNet,
+        subnets: &[String],
+        is_public: bool,
+    ) -> bool {
+        let is_foreign = |it: &&Subnet| !it.belongs_to_cluster && !subnets.contains(&it.id);
         let foreign = self.subnets.iter().filter(is_foreign);
         let mut foreign = foreign.flat_map(|it| &it.ranges);
         self.ranges.contain(&Source::Range(range)) == Some(true)

@@ -11,7 +11,7 @@ use ipnet::IpNet;
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 
 use super::{
-    AllowedSources, Entrance, Firewall, Group, Network, Peer, Rule, Subnet, Target, Targets,
+    AllowedSources, Firewall, FirewallContext, Group, Network, Peer, Rule, Subnet, Target, Targets,
     Traffic,
 };
 use crate::access::{Protocol, Source};
@@ -203,12 +203,12 @@ fn lets_in(reach: &AllowedSources, client: Address) -> bool {
     entries.any(|it| matches!(it.1, Source::Range(range) if range.contains(&client.ip())))
 }
 
-fn with_entrance(
+fn with_context(
     groups: &[Vec<Permission>],
     has_ipv6: bool,
-    ask: impl Fn(&Entrance) -> AllowedSources,
+    ask: impl Fn(&FirewallContext) -> AllowedSources,
 ) -> AllowedSources {
-    ask(&Entrance {
+    ask(&FirewallContext {
         firewall: &firewall(groups),
         named: &BTreeSet::from(["pl-0".to_owned()]),
         has_ipv6,
@@ -233,7 +233,7 @@ proptest! {
         has_ipv6: bool,
     ) {
         let ids = Vec::from_iter((0..groups.len()).map(|n| format!("sg-{n}")));
-        let reach = with_entrance(&groups, has_ipv6, |it| it.through_groups(&ids, protocol, port));
+        let reach = with_context(&groups, has_ipv6, |it| it.through_groups(&ids, protocol, port));
 
         prop_assert_eq!(&reach.doubt, &None);
         for client in clients(&groups) {
@@ -253,22 +253,22 @@ proptest! {
         let ranges = Vec::from(SUBNETS.map(Cidr::parsed));
         let network = Network {
             ranges: ranges.iter().copied().collect(),
-            subnets: vec![Subnet { id: "subnet-0".into(), ranges, is_clusters: false }],
+            subnets: vec![Subnet { id: "subnet-0".into(), ranges, belongs_to_cluster: false }],
         };
-        let known = targets.iter().map(|&(n, port, is_ipv6, sees_clients)| Target {
+        let known = targets.iter().map(|&(n, port, is_ipv6, preserves_client_ip)| Target {
             group: format!("sg-{}", n % groups.len()).into(),
             port,
             is_ipv6,
-            sees_clients,
+            preserves_client_ip,
         });
         let known = Targets { known: known.collect(), doubt: None };
-        let reach = with_entrance(&groups, has_ipv6, |it| it.through_targets(&known, Ok(&network), protocol));
+        let reach = with_context(&groups, has_ipv6, |it| it.through_targets(&known, Ok(&network), protocol));
 
         for client in clients(&groups) {
             // The NLB may have any address in its subnet, so try each of them.
-            let gets_in = |host: u128| targets.iter().any(|&(n, port, is_ipv6, sees_clients)| {
+            let gets_in = |host: u128| targets.iter().any(|&(n, port, is_ipv6, preserves_client_ip)| {
                 let subnet = SUBNETS[usize::from(is_ipv6)].first;
-                let is_preserved = sees_clients && client.is_ipv6 == is_ipv6;
+                let is_preserved = preserves_client_ip && client.is_ipv6 == is_ipv6;
                 let from = if is_preserved { client } else { subnet.at(subnet.bits + host) };
                 (has_ipv6 || !client.is_ipv6)
                     && transports.iter().any(|&it| passes(&groups[n % groups.len()], from, it, port))

@@ -8,12 +8,12 @@ use ipnet::IpNet;
 
 use super::{
     network::{Network, overlap},
-    rules::{Firewall, Known, Peer, Target, Targets},
+    rules::{CloudAnswer, Firewall, Peer, Target, Targets},
 };
 use crate::access::{EVERY_IPV4, EVERY_IPV6, Origin, Protocol, Ranges, Source, Sources};
 
 /// The firewall data and network settings that apply to all listeners of one load balancer.
-pub struct Entrance<'a> {
+pub struct FirewallContext<'a> {
     pub firewall: &'a Firewall,
     /// The security groups and prefix lists that the load balancer's Kubernetes object specifies.
     pub named: &'a BTreeSet<String>,
@@ -42,7 +42,7 @@ struct SourceCollector {
 
 impl SourceCollector {
     /// Returns the value in `answer`, or records its error as a reason for doubt.
-    fn known<T>(&mut self, answer: Known<T>) -> Option<T> {
+    fn known<T>(&mut self, answer: CloudAnswer<T>) -> Option<T> {
         answer.map_err(|why| self.doubt(why)).ok()
     }
 
@@ -62,7 +62,7 @@ fn is_ipv6(range: &IpNet) -> bool {
     matches!(range, IpNet::V6(_))
 }
 
-impl Entrance<'_> {
+impl FirewallContext<'_> {
     /// Returns the sources that the load balancer's own security groups allow on a port.
     pub fn through_groups(
         &self,
@@ -85,7 +85,7 @@ impl Entrance<'_> {
                     // A security group of another AWS account cannot be read, so it is missing from
                     // `groups`. It does not belong to the cluster.
                     let origin = match self.firewall.groups.get(other) {
-                        Some(Ok(it)) if it.is_clusters => Ok(Origin::Cluster),
+                        Some(Ok(it)) if it.belongs_to_cluster => Ok(Origin::Cluster),
                         Some(Err(why)) if !is_named => Err(why.clone()),
                         _ => Ok(origin),
                     };
@@ -106,7 +106,7 @@ impl Entrance<'_> {
     pub fn through_targets(
         &self,
         targets: &Targets,
-        network: Known<&Network>,
+        network: CloudAnswer<&Network>,
         protocol: Protocol,
     ) -> AllowedSources {
         let mut collector = SourceCollector {
@@ -143,15 +143,15 @@ impl Entrance<'_> {
                     continue;
                 }
                 admitted.push(range);
-                let is_clusters = matches!(peer, Peer::Range(_))
-                    && network.is_clusters(range, self.subnets, self.is_public);
+                let belongs_to_cluster = matches!(peer, Peer::Range(_))
+                    && network.belongs_to_cluster(range, self.subnets, self.is_public);
                 // The security groups that the object specifies are not attached to targets. So
                 // only a prefix list can have the origin `Named` here.
-                let origin = match is_clusters {
+                let origin = match belongs_to_cluster {
                     true => Origin::Cluster,
                     false => self.origin(peer, false),
                 };
-                if target.sees_clients && (self.has_ipv6 || !target.is_ipv6) {
+                if target.preserves_client_ip && (self.has_ipv6 || !target.is_ipv6) {
                     collector.sources.push((origin, Source::Range(range)));
                 }
             }
@@ -163,7 +163,8 @@ impl Entrance<'_> {
         let families = [EVERY_IPV4]
             .into_iter()
             .chain(self.has_ipv6.then_some(EVERY_IPV6));
-        let hidden = families.filter(|it| !target.sees_clients || is_ipv6(it) != target.is_ipv6);
+        let hidden =
+            families.filter(|it| !target.preserves_client_ip || is_ipv6(it) != target.is_ipv6);
         let hidden = Vec::from_iter(hidden.map(|it| (Origin::Listed, Source::Range(it))));
         if hidden.is_empty() {
             return;

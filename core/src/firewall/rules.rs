@@ -13,13 +13,13 @@ use ipnet::IpNet;
 use crate::access::Protocol;
 
 /// A value that was read from the cloud, or the reason why it could not be read.
-pub type Known<T> = Result<T, Arc<str>>;
+pub type CloudAnswer<T> = Result<T, Arc<str>>;
 
 /// The security groups and prefix lists that were read for one batch of load balancers, by ID.
 #[derive(Debug, Default)]
 pub struct Firewall {
-    pub groups: BTreeMap<String, Known<Group>>,
-    pub prefix_lists: BTreeMap<String, Known<Vec<IpNet>>>,
+    pub groups: BTreeMap<String, CloudAnswer<Group>>,
+    pub prefix_lists: BTreeMap<String, CloudAnswer<Vec<IpNet>>>,
 }
 
 /// A security group.
@@ -29,7 +29,7 @@ pub struct Group {
     /// its `Name` tag.
     pub names: BTreeSet<String>,
     /// Whether the group has this cluster's ownership tag.
-    pub is_clusters: bool,
+    pub belongs_to_cluster: bool,
     pub rules: Vec<Rule>,
 }
 
@@ -70,7 +70,7 @@ pub struct Target {
     /// Whether the NLB connects to the target over IPv6.
     pub is_ipv6: bool,
     /// Whether the target sees the client's IP address (`preserve_client_ip.enabled=true`).
-    pub sees_clients: bool,
+    pub preserves_client_ip: bool,
 }
 
 /// The targets of one listener.
@@ -123,14 +123,14 @@ impl Peer {
 }
 
 impl Firewall {
-    pub(super) fn group(&self, id: &str) -> Known<&Group> {
+    pub(super) fn group(&self, id: &str) -> CloudAnswer<&Group> {
         match self.groups.get(id) {
             Some(group) => group.as_ref().map_err(Arc::clone),
             None => Err(format!("AWS has no security group {id}").into()),
         }
     }
 
-    pub(super) fn prefix_list(&self, id: &str) -> Known<&[IpNet]> {
+    pub(super) fn prefix_list(&self, id: &str) -> CloudAnswer<&[IpNet]> {
         match self.prefix_lists.get(id) {
             Some(ranges) => ranges.as_deref().map_err(Arc::clone),
             None => Err(format!("AWS does not show the prefix list {id}").into()),

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    AllowedSources, Entrance, Firewall, Group, Network, Peer, Rule, Subnet, Target, Targets,
+    AllowedSources, Firewall, FirewallContext, Group, Network, Peer, Rule, Subnet, Target, Targets,
     Traffic,
 };
 use crate::access::Protocol;
@@ -33,11 +33,11 @@ fn firewall(peers: &[Peer]) -> Firewall {
     };
     let edge = Group {
         names: ["sg-1", "edge"].map(String::from).into(),
-        is_clusters: false,
+        belongs_to_cluster: false,
         rules: peers.iter().map(rule).collect(),
     };
     let nodes = Group {
-        is_clusters: true,
+        belongs_to_cluster: true,
         ..Group::default()
     };
     Firewall {
@@ -61,7 +61,7 @@ fn network(is_shared: bool) -> Network {
     let subnet = |n: u8| Subnet {
         id: format!("subnet-{n}"),
         ranges: vec![format!("10.0.{n}.0/24").parse().unwrap()],
-        is_clusters: n == 1,
+        belongs_to_cluster: n == 1,
     };
     Network {
         ranges: ["10.0.0.0/16".parse().unwrap()].into_iter().collect(),
@@ -81,9 +81,9 @@ fn read(
     peers: &[Peer],
     named: &[&str],
     is_public: bool,
-    ask: impl Fn(&Entrance) -> AllowedSources,
+    ask: impl Fn(&FirewallContext) -> AllowedSources,
 ) -> String {
-    shown(&ask(&Entrance {
+    shown(&ask(&FirewallContext {
         firewall: &firewall(peers),
         named: &BTreeSet::from_iter(named.iter().map(ToString::to_string)),
         has_ipv6: false,
@@ -92,12 +92,12 @@ fn read(
     }))
 }
 
-fn targets(sees_clients: bool) -> Targets {
+fn targets(preserves_client_ip: bool) -> Targets {
     let target = Target {
         group: "sg-1".into(),
         port: NODE_PORT,
         is_ipv6: false,
-        sees_clients,
+        preserves_client_ip,
     };
     Targets {
         known: [target].into(),
@@ -129,7 +129,7 @@ fn a_source_in_the_load_balancers_own_group_has_the_origin_of_its_rule() {
         ),
     ];
     for (peer, named, expected) in cases {
-        let ask = |it: &Entrance| it.through_groups(&["sg-1".into()], Protocol::Tcp, 443);
+        let ask = |it: &FirewallContext| it.through_groups(&["sg-1".into()], Protocol::Tcp, 443);
         assert_eq!(read(&[peer], named, true, ask), expected);
     }
 }
@@ -137,8 +137,9 @@ fn a_source_in_the_load_balancers_own_group_has_the_origin_of_its_rule() {
 #[test]
 fn a_group_that_was_not_read_is_unknown_and_hides_no_other() {
     for id in ["sg-unread", "sg-gone"] {
-        let ask =
-            |it: &Entrance| it.through_groups(&[id.into(), "sg-1".into()], Protocol::Tcp, 443);
+        let ask = |it: &FirewallContext| {
+            it.through_groups(&[id.into(), "sg-1".into()], Protocol::Tcp, 443)
+        };
         let found = read(&[range("0.0.0.0/0")], &[], true, ask);
         assert!(found.starts_with("Listed 0.0.0.0/0, unknown: "), "{found}");
     }
@@ -179,7 +180,8 @@ fn only_its_addresses_make_a_rule_on_the_nodes_the_clusters_own() {
     ];
     for (peer, is_public, is_shared, expected) in cases {
         let network = network(is_shared);
-        let ask = |it: &Entrance| it.through_targets(&targets(true), Ok(&network), Protocol::Tcp);
+        let ask =
+            |it: &FirewallContext| it.through_targets(&targets(true), Ok(&network), Protocol::Tcp);
         assert_eq!(read(&[peer], &[], is_public, ask), expected);
     }
 }
@@ -187,7 +189,8 @@ fn only_its_addresses_make_a_rule_on_the_nodes_the_clusters_own() {
 #[test]
 fn naming_the_nodes_group_does_not_excuse_its_rules() {
     let network = network(false);
-    let ask = |it: &Entrance| it.through_targets(&targets(true), Ok(&network), Protocol::Tcp);
+    let ask =
+        |it: &FirewallContext| it.through_targets(&targets(true), Ok(&network), Protocol::Tcp);
     assert_eq!(
         read(&[range("0.0.0.0/0")], &["sg-1"], true, ask),
         "Listed 0.0.0.0/0"
@@ -197,7 +200,8 @@ fn naming_the_nodes_group_does_not_excuse_its_rules() {
 #[test]
 fn targets_that_see_only_the_nlb_let_in_everyone_or_nobody() {
     let network = network(false);
-    let ask = |it: &Entrance| it.through_targets(&targets(false), Ok(&network), Protocol::Tcp);
+    let ask =
+        |it: &FirewallContext| it.through_targets(&targets(false), Ok(&network), Protocol::Tcp);
     let found = |peers: &[Peer]| read(peers, &[], true, ask);
     let clients = range("203.0.113.0/24");
 

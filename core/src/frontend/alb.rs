@@ -21,7 +21,7 @@ use super::{
     table::{ControllerOutput, ScopeRule},
 };
 use crate::{
-    access::some_of,
+    access::abbreviated_list,
     api::{FrontendKind, Scope},
 };
 
@@ -253,7 +253,7 @@ pub(super) fn gateway(objects: &Objects, class: Class, frontend: &mut DirectFron
         if !users.is_empty() {
             tags_place += &format!(
                 ", which is shared with {}, so that lbsteward does not write to it; or give the Gateway one of its own",
-                some_of(&users)
+                abbreviated_list(&users)
             );
         }
         frontend.stack.fixed_tags = merged().flat_map(|it| tags(it)).collect();

@@ -20,7 +20,7 @@ const DEFAULT_CLASS: &str = "ingressclass.kubernetes.io/is-default-class";
 
 /// The controller that handles an Ingress with no class.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Classless {
+pub enum ClasslessHandler {
     /// The controller of the default IngressClass, if there is such a class.
     DefaultClass,
     /// GKE's controller, which creates a public load balancer.
@@ -33,7 +33,7 @@ pub enum Classless {
 #[derive(Clone, Copy)]
 pub struct Classes<'a> {
     pub objects: &'a Objects,
-    pub classless: Classless,
+    pub classless: ClasslessHandler,
     /// The classes that create no load balancer, according to the user's `--passive-class` flags.
     pub passive: &'a [String],
 }
@@ -111,12 +111,12 @@ impl<'a> Classes<'a> {
     /// Returns the class that applies to an Ingress that specifies none.
     pub fn of_classless(&self) -> Class<'a> {
         let builds = match (self.classless, self.default_name()) {
-            (Classless::Gke, _) => {
+            (ClasslessHandler::Gke, _) => {
                 ControllerOutput::LoadBalancer(ScopeRule::Always(Scope::External))
             }
             (_, Some(name)) => return self.named(FrontendKind::Ingress, name),
-            (Classless::OpenShiftRouter, None) => ControllerOutput::Nothing,
-            (Classless::DefaultClass, None) => ControllerOutput::Unknown,
+            (ClasslessHandler::OpenShiftRouter, None) => ControllerOutput::Nothing,
+            (ClasslessHandler::DefaultClass, None) => ControllerOutput::Unknown,
         };
         Class {
             name: None,

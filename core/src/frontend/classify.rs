@@ -43,7 +43,7 @@ pub fn classify(
     let class = classes.of(frontend.kind, object);
     let held = load_balancer_finalizers(object).next();
     let finalizers = Vec::from_iter(load_balancer_finalizers(object).map(|(it, _)| it.as_str()));
-    frontend.several_holders = (finalizers.len() > 1).then(|| finalizers.join(" and "));
+    frontend.multiple_finalizers = (finalizers.len() > 1).then(|| finalizers.join(" and "));
     let has_address = frontend.address().is_some();
     let is_served = has_address && addresses(object).all(|it| is_service_address(it) == Some(true));
     let is_stray =

@@ -57,7 +57,7 @@ pub struct DirectFrontend {
     pub(super) rule: Option<ScopeRule>,
     /// The object's load balancer finalizers, joined for a message, if there are several. The
     /// object then has several load balancers, for example after a change of controller or group.
-    pub several_holders: Option<String>,
+    pub multiple_finalizers: Option<String>,
     pub tags_place: TagsPlace,
     /// Default tags from a Gateway's class. They apply to the keys that the Gateway does not set.
     pub fallback_tags: StringMap,
@@ -161,7 +161,7 @@ impl DirectFrontend {
             frontend_nlb_access: None,
             alb_parameters: None,
             rule: None,
-            several_holders: None,
+            multiple_finalizers: None,
             tags_place: TagsPlace::Nowhere,
             fallback_tags: StringMap::new(),
         }

@@ -27,7 +27,7 @@ pub mod table;
 
 pub use any::{Frontend, Members};
 pub use catalog::{Catalog, ingress_classes};
-pub use class::{CLASS_ANNOTATION, Class, Classes, Classless};
+pub use class::{CLASS_ANNOTATION, Class, Classes, ClasslessHandler};
 pub use classify::ServiceAddressLookup;
 pub use direct::{DirectFrontend, Route, Stack, TagsPlace, WITHHELD, WithheldTag, withheld_tags};
 pub use id::FrontendId;

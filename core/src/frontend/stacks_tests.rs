@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     catalog::Catalog,
-    class::{Classes, Classless},
+    class::{Classes, ClasslessHandler},
     objects::{ObjectKind, Objects, object_key},
 };
 
@@ -31,7 +31,7 @@ enum Step {
 fn classes(objects: &Objects) -> Classes<'_> {
     Classes {
         objects,
-        classless: Classless::DefaultClass,
+        classless: ClasslessHandler::DefaultClass,
         passive: &[],
     }
 }

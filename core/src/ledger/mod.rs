@@ -3,12 +3,12 @@
 //! restore values that it overwrote. An entry is stored before the write to the cloud, and is
 //! deleted only after the cloud has been cleaned up.
 
-mod found;
+mod original_values;
 mod record;
-mod roles;
+mod sections;
 mod template;
 
-pub use found::{Found, Holders};
+pub use original_values::{OriginalValues, ValueHolders};
 pub use record::{LEDGER, Ledger};
-pub use roles::{Aborted, FrontendNlb, Succession};
+pub use sections::{AbortRecord, FrontendNlb, ReplacementRecord};
 pub use template::{ShardDefault, Template};

@@ -8,7 +8,7 @@ use k8s_openapi::{api::core::v1::Service, apimachinery::pkg::apis::meta::v1::Obj
 use serde::{Deserialize, Serialize};
 
 use super::{
-    roles::{Aborted, ExistingObjectRecord, ManagedEntries, Succession},
+    sections::{AbortRecord, ExistingObjectRecord, ManagedEntries, ReplacementRecord},
     template::ShardDefault,
 };
 use crate::{
@@ -49,7 +49,7 @@ pub struct Ledger {
     #[serde(flatten)]
     pub existing: ExistingObjectRecord,
     #[serde(flatten)]
-    pub succession: Succession,
+    pub succession: ReplacementRecord,
     /// True if the Service belongs to an OpenShift router shard.
     pub shard: bool,
     /// The OpenShift defaults that applied when the shard was created.
@@ -62,7 +62,7 @@ pub struct Ledger {
     /// invalidates earlier approvals.
     pub abandoned: Option<String>,
 
-    pub aborted: Option<Aborted>,
+    pub aborted: Option<AbortRecord>,
     /// The platform that lbsteward ran for when it wrote this ledger.
     pub platform: Option<Platform>,
     /// The scope and the immutable properties that were requested for the load balancer.
@@ -90,7 +90,7 @@ pub struct Ledger {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Versioned<L> {
+struct LedgerVersion<L> {
     v: u32,
     #[serde(flatten)]
     ledger: L,
@@ -110,8 +110,10 @@ impl Ledger {
             return Ok(Self::default());
         };
         let problem = match serde_json::from_str(text) {
-            Ok(Versioned { v: VERSION, ledger }) => return Ok(ledger),
-            Ok(Versioned { v, .. }) => format!("it has format {v}, which needs a newer lbsteward"),
+            Ok(LedgerVersion { v: VERSION, ledger }) => return Ok(ledger),
+            Ok(LedgerVersion { v, .. }) => {
+                format!("it has format {v}, which needs a newer lbsteward")
+            }
             Err(error) => error.to_string(),
         };
         Err(ConditionValue::no(
@@ -187,7 +189,7 @@ impl Ledger {
     ///
     /// A key stays in `removing` if the load balancer with this `id` had an original value for it.
     /// Removing lbsteward's value then restores that original value, so the tag is still present.
-    pub fn spare_required(&mut self, id: Option<&str>, is_required: impl Fn(&str) -> bool) {
+    pub fn keep_required_tags(&mut self, id: Option<&str>, is_required: impl Fn(&str) -> bool) {
         let found = &self.existing.found;
         let has_owner = |key: &TagKey| {
             (found.get(key).zip(id)).is_some_and(|(it, id)| it.on(id).flatten().is_some())
@@ -220,7 +222,7 @@ impl Ledger {
 
     /// Returns true if the ledger records nothing that lbsteward would have to remove or restore.
     /// The annotation can then be deleted.
-    pub fn is_spent(&self) -> bool {
+    pub fn has_nothing_to_undo(&self) -> bool {
         let mut rest = self.clone();
         rest.platform = None;
         rest.existing.yielded.clear();
@@ -231,7 +233,7 @@ impl Ledger {
 
     /// Writes the ledger into its annotation.
     pub fn store(&self, annotations: &mut StringMap) {
-        let stored = Versioned {
+        let stored = LedgerVersion {
             v: VERSION,
             ledger: self,
         };

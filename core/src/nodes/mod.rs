@@ -16,7 +16,7 @@ pub use entries::label_value;
 pub use ledger::NODE_LEDGER;
 pub use machine::{Machine, Machines};
 pub use plan::{NodePlan, plan_node};
-pub use spec::{Declared, SourceKind, SourceSpec};
+pub use spec::{CheckedNodeMetadata, SourceKind, SourceSpec};
 pub use state::{Inventory, SourceState, SourceStates};
 pub use status::node_status;
 pub use vm::{Identity, Vm, Vms};

@@ -11,7 +11,7 @@ use super::{
     entries::{self, SourceEntries},
     ledger::{NodeLedger, read_ledger, store_ledger},
     machine,
-    spec::{Declared, SourceKind, SourceSpec},
+    spec::{CheckedNodeMetadata, SourceKind, SourceSpec},
     state::{Inventory, SourceStates},
 };
 use crate::{
@@ -36,11 +36,12 @@ pub struct NodePlan {
 /// CRD is gone, is being deleted or cannot be read.
 pub fn plan_node(
     node: &Node,
-    declared: &[Declared],
+    declared: &[CheckedNodeMetadata],
     states: &SourceStates,
     crd_created: Option<Timestamp>,
 ) -> NodePlan {
-    let selecting: Vec<&Declared> = declared.iter().filter(|it| it.selects(node)).collect();
+    let selecting: Vec<&CheckedNodeMetadata> =
+        declared.iter().filter(|it| it.selects(node)).collect();
     let mut plan = NodePlan {
         next: node.clone(),
         problems: selecting
@@ -157,7 +158,7 @@ fn name_of(owner: &str) -> &str {
 /// NodeMetadata, and must leave the Nodes unchanged.
 fn is_retained(
     name: &str,
-    declared: &[Declared],
+    declared: &[CheckedNodeMetadata],
     ledger: &NodeLedger,
     crd_created: Option<Timestamp>,
 ) -> bool {
@@ -170,7 +171,7 @@ fn is_retained(
 /// `held` lists the keys of the entries that lbsteward has already written from this source.
 fn facts(
     node: &Node,
-    declared: &Declared,
+    declared: &CheckedNodeMetadata,
     kind: SourceKind,
     states: &SourceStates,
     held: Vec<&String>,

@@ -64,7 +64,7 @@ pub enum SourceSpec {
 
 /// A NodeMetadata with the result of its validation.
 #[derive(Debug, Clone)]
-pub struct Declared {
+pub struct CheckedNodeMetadata {
     pub name: String,
     pub generation: Option<i64>,
     pub created: Option<Timestamp>,
@@ -75,7 +75,7 @@ pub struct Declared {
     selector: Option<Selector>,
 }
 
-impl Declared {
+impl CheckedNodeMetadata {
     pub fn of(object: &NodeMetadata) -> Self {
         let spec = object.spec.clone();
         let sources = [
@@ -142,7 +142,7 @@ impl SourceSpec {
         declares(spec, entry)
     }
 
-    fn check(&self, kind: SourceKind) -> validate::Checked {
+    fn check(&self, kind: SourceKind) -> validate::ValidationResult {
         let field = format!("spec.{kind}.labels");
         let known: &[&str] = if kind == SourceKind::OpenStack {
             &OPENSTACK_ATTRIBUTES

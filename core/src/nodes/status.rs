@@ -3,7 +3,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{spec::Declared, state::SourceStates};
+use super::{spec::CheckedNodeMetadata, state::SourceStates};
 use crate::{
     api::{NodeMetadataStatus, NodeProblem},
     condition::{ConditionType, ConditionValue, MAX_LISTED, Reason, clip, ready},
@@ -14,7 +14,7 @@ use crate::{
 /// Returns `None` if the previous status should be kept. That is the case after a restart, until
 /// every source has answered.
 pub fn node_status(
-    declared: &Declared,
+    declared: &CheckedNodeMetadata,
     states: &SourceStates,
     nodes: &[(String, Vec<ConditionValue>)],
     previous: Option<&NodeMetadataStatus>,

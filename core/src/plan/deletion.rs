@@ -13,7 +13,7 @@ use k8s_openapi::{api::core::v1::Service, apimachinery::pkg::apis::meta::v1::Obj
 use kube::{ResourceExt, core::DynamicObject};
 
 use super::{
-    input::Observed,
+    input::ObservedState,
     last_admitted::LastAdmitted,
     openshift::{dns, native},
     write::{Step, Write},
@@ -29,12 +29,12 @@ pub const FINALIZER: &str = "lbsteward.io/service";
 
 /// The propagation policy of a deletion, if it is not the default (background).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Cascade {
+pub enum DeletionPropagation {
     Foreground,
     Orphan,
 }
 
-impl Cascade {
+impl DeletionPropagation {
     /// Returns the propagation policy of a deletion in progress. The API server records the policy
     /// as a finalizer, which the garbage collector removes a moment later.
     pub fn of(controller: &IngressController) -> Option<Self> {
@@ -47,7 +47,7 @@ impl Cascade {
 
 /// Why the objects of a deleted IngressController are kept.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kept {
+pub enum KeepReason {
     Retained,
     Orphaned,
     /// The objects have lost their owner references, and the operator did not see why. Both
@@ -56,7 +56,7 @@ pub enum Kept {
     Uninstalled,
 }
 
-impl Kept {
+impl KeepReason {
     pub fn explanation(self) -> &'static str {
         match self {
             Self::Retained => "spec.deletionPolicy is Retain",
@@ -77,14 +77,16 @@ impl Kept {
 /// check [`is_uninstall`] before it deletes anything.
 pub fn why_kept(
     controller: &IngressController,
-    observed: &Observed,
-    seen: Option<Cascade>,
-) -> Option<Kept> {
-    match Cascade::of(controller).or(seen) {
-        _ if controller.spec.deletion_policy == DeletionPolicy::Retain => Some(Kept::Retained),
-        Some(Cascade::Orphan) => Some(Kept::Orphaned),
-        Some(Cascade::Foreground) => None,
-        None => has_lost_references(controller, observed).then_some(Kept::MaybeOrphaned),
+    observed: &ObservedState,
+    seen: Option<DeletionPropagation>,
+) -> Option<KeepReason> {
+    match DeletionPropagation::of(controller).or(seen) {
+        _ if controller.spec.deletion_policy == DeletionPolicy::Retain => {
+            Some(KeepReason::Retained)
+        }
+        Some(DeletionPropagation::Orphan) => Some(KeepReason::Orphaned),
+        Some(DeletionPropagation::Foreground) => None,
+        None => has_lost_references(controller, observed).then_some(KeepReason::MaybeOrphaned),
     }
 }
 
@@ -101,7 +103,7 @@ pub fn is_uninstall(controller: &IngressController, crd: Option<&ObjectMeta>) ->
 
 /// Returns the writes that prevent the garbage collector from deleting the objects. These writes
 /// come before all others, and are made even while the IngressController is paused or not admitted.
-pub fn protect(controller: &IngressController, observed: &Observed) -> Vec<Write> {
+pub fn protect(controller: &IngressController, observed: &ObservedState) -> Vec<Write> {
     match controller.spec.deletion_policy {
         DeletionPolicy::Retain => release(controller, observed),
         // The IngressController is being deleted without lbsteward's finalizer, so the deletion is
@@ -114,7 +116,7 @@ pub fn protect(controller: &IngressController, observed: &Observed) -> Vec<Write
 }
 
 /// Returns the writes that remove lbsteward's owner references from the objects.
-pub fn release(controller: &IngressController, observed: &Observed) -> Vec<Write> {
+pub fn release(controller: &IngressController, observed: &ObservedState) -> Vec<Write> {
     edit_each(controller, observed, ownership::disown)
 }
 
@@ -126,9 +128,9 @@ pub fn is_finalized(controller: &IngressController) -> bool {
 /// Returns the IngressController with its finalizer added or removed, or `None` if it needs no
 /// change. `will_own` means that the plan is about to create or adopt a Service, and the finalizer
 /// must be in place before that.
-pub fn refinalized(
+pub fn with_updated_finalizer(
     controller: &IngressController,
-    observed: &Observed,
+    observed: &ObservedState,
     will_own: bool,
 ) -> Option<IngressController> {
     let was_shard = native::is_finalized(controller);
@@ -155,7 +157,7 @@ pub fn refinalized(
 }
 
 /// Returns the writes that delete the DNSRecord, the Services and a shard's routers, in that order.
-pub fn teardown(controller: &IngressController, observed: &Observed) -> Vec<Write> {
+pub fn teardown(controller: &IngressController, observed: &ObservedState) -> Vec<Write> {
     let record = dns::remove_record(controller, &observed.record);
     if let Some(first @ Write::OpenShiftObject(_, Step::Update { .. })) = record {
         return vec![first];
@@ -169,7 +171,7 @@ pub fn teardown(controller: &IngressController, observed: &Observed) -> Vec<Writ
 }
 
 /// Returns the names of the Services that remain if lbsteward deletes nothing.
-pub fn staying_services(controller: &IngressController, observed: &Observed) -> Vec<String> {
+pub fn staying_services(controller: &IngressController, observed: &ObservedState) -> Vec<String> {
     let staying =
         services(controller, observed).filter(|it| it.metadata.deletion_timestamp.is_none());
     staying.map(|it| it.name_any()).collect()
@@ -177,7 +179,7 @@ pub fn staying_services(controller: &IngressController, observed: &Observed) -> 
 
 /// Whether the objects had owner references to the IngressController, and none of them has one
 /// left.
-fn has_lost_references(controller: &IngressController, observed: &Observed) -> bool {
+fn has_lost_references(controller: &IngressController, observed: &ObservedState) -> bool {
     let dependents: Vec<&ObjectMeta> = objects(controller, observed)
         .filter(|it| it.namespace == controller.metadata.namespace)
         .collect();
@@ -192,7 +194,7 @@ fn has_lost_references(controller: &IngressController, observed: &Observed) -> b
 
 fn edit_each(
     controller: &IngressController,
-    observed: &Observed,
+    observed: &ObservedState,
     edit: impl Fn(&mut ObjectMeta),
 ) -> Vec<Write> {
     let edited = |before: &ObjectMeta| {
@@ -212,7 +214,7 @@ fn edit_each(
         (&observed.native, api::native_controller_resource()),
     ];
     let others = kinds.into_iter().filter_map(|(object, resource)| {
-        let live = object.ours(controller)?;
+        let live = object.if_owned_by(controller)?;
         let next = DynamicObject {
             metadata: edited(&live.metadata)?,
             ..DynamicObject::clone(live)
@@ -226,16 +228,16 @@ fn edit_each(
 /// The IngressController's Services, DNSRecord and native object.
 fn objects<'a>(
     controller: &'a IngressController,
-    observed: &'a Observed,
+    observed: &'a ObservedState,
 ) -> impl Iterator<Item = &'a ObjectMeta> {
-    let others = [&observed.record, &observed.native].map(|it| it.ours(controller));
+    let others = [&observed.record, &observed.native].map(|it| it.if_owned_by(controller));
     (services(controller, observed).map(|it| &it.metadata))
         .chain(others.into_iter().flatten().map(|it| &it.metadata))
 }
 
 fn services<'a>(
     controller: &'a IngressController,
-    observed: &'a Observed,
+    observed: &'a ObservedState,
 ) -> impl Iterator<Item = &'a Arc<Service>> {
     observed
         .services

@@ -10,7 +10,7 @@ use kube::ResourceExt;
 
 use super::{
     existing, facts,
-    input::{Cluster, Observed, PlanInput},
+    input::{Cluster, ObservedState, PlanInput},
     last_admitted::LastAdmitted,
     openshift::conditions,
     output::{Plan, Role},
@@ -24,11 +24,11 @@ use crate::{
     ledger::Ledger,
     ownership::{self, OWNER_LABEL},
     policy::Selection,
-    subject::{Identity, ScopeFacts, Selectable},
+    subject::{Identity, ScopeFacts, SelectableObject},
 };
 
 /// Plans an IngressController.
-pub fn plan(controller: &IngressController, cluster: &Cluster, observed: &Observed) -> Plan {
+pub fn plan(controller: &IngressController, cluster: &Cluster, observed: &ObservedState) -> Plan {
     plan_with(controller, cluster, observed, &|input| {
         let Some(name) = controller.spec.existing_service_name() else {
             return owned::plan(input);
@@ -41,7 +41,7 @@ pub fn plan(controller: &IngressController, cluster: &Cluster, observed: &Observ
         }
         // An IngressController that still owns a Service cannot use `existingService`. Keep
         // maintaining the owned Service in the meantime.
-        match owned::ours(input).next() {
+        match owned::owned_services(input).next() {
             Some(_) if !plan.admitted.is_true() => owned::refused(input, plan.admitted),
             _ => plan,
         }
@@ -53,7 +53,7 @@ pub fn plan(controller: &IngressController, cluster: &Cluster, observed: &Observ
 pub fn plan_refused(
     controller: &IngressController,
     cluster: &Cluster,
-    observed: &Observed,
+    observed: &ObservedState,
     problem: &str,
 ) -> Plan {
     plan_with(controller, cluster, observed, &|input| {
@@ -64,11 +64,11 @@ pub fn plan_refused(
 fn plan_with(
     controller: &IngressController,
     cluster: &Cluster,
-    observed: &Observed,
+    observed: &ObservedState,
     make: &dyn Fn(PlanInput) -> Plan,
 ) -> Plan {
     let identity = Identity {
-        object: Selectable::new(None, &controller.metadata, &observed.namespace),
+        object: SelectableObject::new(None, &controller.metadata, &observed.namespace),
         gateway: None,
         home: observed.home().clone(),
         is_accelerator: false,
@@ -153,7 +153,7 @@ fn live_scopes(input: PlanInput) -> Vec<ScopeFacts> {
 pub fn plan_for(
     controller: Option<&IngressController>,
     cluster: &Cluster,
-    observed: &Observed,
+    observed: &ObservedState,
 ) -> Plan {
     match controller {
         Some(controller) => plan(controller, cluster, observed),
@@ -162,7 +162,7 @@ pub fn plan_for(
 }
 
 /// Plans the Service, Ingress or Gateway of `observed`, which has no IngressController.
-pub fn plan_policy_only(cluster: &Cluster, observed: &Observed) -> Plan {
+pub fn plan_policy_only(cluster: &Cluster, observed: &ObservedState) -> Plan {
     plan_frontend(cluster, observed, |selection, live| {
         existing::propose(cluster, observed, selection, live)
     })
@@ -172,7 +172,7 @@ pub fn plan_policy_only(cluster: &Cluster, observed: &Observed) -> Plan {
 /// status and policies need.
 pub(super) fn plan_frontend(
     cluster: &Cluster,
-    observed: &Observed,
+    observed: &ObservedState,
     make: impl FnOnce(&Selection, &Frontend) -> Plan,
 ) -> Plan {
     let Some(live) = observed.frontends().next() else {
@@ -197,9 +197,10 @@ pub(super) fn plan_frontend(
 }
 
 /// Returns the metadata that the policies' selectors are matched against.
-pub(super) fn identify(frontend: &Frontend, observed: &Observed) -> Identity {
+pub(super) fn identify(frontend: &Frontend, observed: &ObservedState) -> Identity {
     let gateway = observed.gateway.as_ref();
-    let mut object = Selectable::new(Some(frontend.kind()), frontend.meta(), &observed.namespace);
+    let mut object =
+        SelectableObject::new(Some(frontend.kind()), frontend.meta(), &observed.namespace);
     object.title.kind = frontend.kind_name();
     Identity {
         object,
@@ -207,7 +208,7 @@ pub(super) fn identify(frontend: &Frontend, observed: &Observed) -> Identity {
             .direct()
             .is_some_and(|it| it.object_kind == ObjectKind::GlobalAccelerator),
         gateway: gateway.map(|(it, namespace)| {
-            Selectable::new(Some(FrontendKind::Gateway), &it.metadata, namespace)
+            SelectableObject::new(Some(FrontendKind::Gateway), &it.metadata, namespace)
         }),
         home: observed.namespace.clone(),
     }

@@ -4,7 +4,7 @@
 //! from the cloud.
 
 use super::{
-    input::{Cluster, Observed},
+    input::{Cluster, ObservedState},
     output::{Plan, Role},
 };
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
     frontend::{Frontend, withheld_tags},
     platform::Profile,
     policy::Selection,
-    subject::{Audience, OwnTags, ScopeFacts, ScopeReading},
+    subject::{BalancerTags, FaultAudience, ScopeFacts, ScopeReading},
     sync::watch,
 };
 
@@ -38,7 +38,11 @@ pub fn scope_reading(frontend: &Frontend, cluster: &Cluster, read: Option<Scope>
 
 /// Returns the scope facts of all of the object's load balancers. `first` holds the facts for the
 /// main one.
-pub fn scopes(mut first: ScopeFacts, frontend: &Frontend, observed: &Observed) -> Vec<ScopeFacts> {
+pub fn scopes(
+    mut first: ScopeFacts,
+    frontend: &Frontend,
+    observed: &ObservedState,
+) -> Vec<ScopeFacts> {
     let balancer = observed.sync(frontend.name()).balancer.as_ref();
     first.access = first.access.with_reading(balancer);
     if let Some(why) = balancer.and_then(|it| it.access.as_ref()?.scope_doubt.as_ref()) {
@@ -49,15 +53,20 @@ pub fn scopes(mut first: ScopeFacts, frontend: &Frontend, observed: &Observed) -
 }
 
 /// Adds the common facts to a plan whose writes have been decided.
-pub fn complete(plan: &mut Plan, selection: &Selection, profile: &Profile, observed: &Observed) {
+pub fn complete(
+    plan: &mut Plan,
+    selection: &Selection,
+    profile: &Profile,
+    observed: &ObservedState,
+) {
     plan.identity = selection.identity.clone();
     plan.reads_settings = selection.requires_settings();
     plan.judges_tls = selection.judges_tls();
     if !plan.admitted.is_true() {
         // An IngressController reports the refusal in its own status, so no policy has to.
         let audience = match selection.identity.object.kind {
-            None => Audience::NoPolicy,
-            Some(_) => Audience::Writers,
+            None => FaultAudience::NoPolicy,
+            Some(_) => FaultAudience::Writers,
         };
         plan.subject
             .add_fault(audience, None, plan.admitted.clone());
@@ -82,7 +91,7 @@ pub fn complete(plan: &mut Plan, selection: &Selection, profile: &Profile, obser
         );
         let verdict = ConditionValue::no(Reason::InvalidSpec, message);
         plan.subject
-            .add_fault(Audience::Writers, Some(&key), verdict);
+            .add_fault(FaultAudience::Writers, Some(&key), verdict);
     }
     add_scope_mismatch(plan, &current, profile, observed);
 }
@@ -93,7 +102,7 @@ fn add_cloud_tags(
     planned: &Frontend,
     selection: &Selection,
     profile: &Profile,
-    observed: &Observed,
+    observed: &ObservedState,
 ) {
     let (cloud, name) = (&mut plan.subject.cloud, planned.name());
     let Some(tagging) = profile.tagging_of(planned).filter(|it| it.has_api) else {
@@ -102,7 +111,7 @@ fn add_cloud_tags(
                 "lbsteward neither reads nor writes the tags of this {}'s load balancer",
                 planned.kind_name()
             );
-            cloud.own = OwnTags::Unread;
+            cloud.own = BalancerTags::Unread;
             cloud.doubt = selection
                 .has_tag_policy()
                 .then(|| ConditionValue::unknown(Reason::NotVerifiable, why));
@@ -121,7 +130,7 @@ fn add_cloud_tags(
     let unkept = selection
         .judged_keys()
         .filter(|key| !cloud.kept.contains(*key));
-    watch(&mut plan.interests, unkept);
+    watch(&mut plan.keys_to_read, unkept);
     if !planned.is_built() {
         // The controller would truncate a value that the annotation cannot represent. Such a tag
         // counts only if lbsteward manages the key, and so will correct the value.
@@ -148,7 +157,7 @@ fn add_cloud_tags(
             .map(String::as_str)
             .chain(selection.judged_keys().map(|it| it as &str));
         tagging.rules.respell(&mut tags, keys);
-        cloud.own = OwnTags::Read { tags, keys: None };
+        cloud.own = BalancerTags::Read { tags, keys: None };
         cloud.kept.clear();
         cloud.remedy = Some(format!(
             "lbsteward does not write to a resource that was not created for this Service alone, so set the tag in {}",
@@ -156,28 +165,33 @@ fn add_cloud_tags(
         ));
         return;
     }
-    let inspection = observed.sync(name).inspection.as_ref();
+    let tag_snapshot = observed.sync(name).tag_snapshot.as_ref();
     let is_other = |id: &String| balancer.is_some_and(|it| it.others.iter().any(|it| it.id == *id));
-    let parts = inspection.into_iter().flat_map(|it| &it.parts);
+    let parts = tag_snapshot.into_iter().flat_map(|it| &it.parts);
     cloud.others = parts
         .filter(|(id, _)| is_other(id))
         .map(|(id, tags)| (id.clone(), (**tags).clone()))
         .collect();
-    cloud.own = match inspection.map(|it| (it, it.parts.first())) {
-        Some((it, Some((_, tags)))) => OwnTags::Read {
+    cloud.own = match tag_snapshot.map(|it| (it, it.parts.first())) {
+        Some((it, Some((_, tags)))) => BalancerTags::Read {
             tags: (**tags).clone(),
-            keys: it.interests.clone().map(|it| it.into_keys().collect()),
+            keys: it.keys_to_read.clone().map(|it| it.into_keys().collect()),
         },
         // The load balancer has no resource that supports tags.
-        Some((inspection, None)) if balancer.is_some() && !inspection.has_failed => {
-            OwnTags::AsDeclared
+        Some((tag_snapshot, None)) if balancer.is_some() && !tag_snapshot.has_failed => {
+            BalancerTags::AsDeclared
         }
-        _ => OwnTags::Unread,
+        _ => BalancerTags::Unread,
     };
 }
 
 /// Reports a Service whose load balancer has a different scope than was asked for.
-fn add_scope_mismatch(plan: &mut Plan, current: &Frontend, profile: &Profile, observed: &Observed) {
+fn add_scope_mismatch(
+    plan: &mut Plan,
+    current: &Frontend,
+    profile: &Profile,
+    observed: &ObservedState,
+) {
     let Some(service) = current.service() else {
         return;
     };
@@ -196,9 +210,9 @@ fn add_scope_mismatch(plan: &mut Plan, current: &Frontend, profile: &Profile, ob
     let why_public = why_public.filter(|_| actual == Scope::External);
     let is_owners_mistake = plan.role == Role::Guest && why_public.is_some();
     let audience = if is_owners_mistake {
-        Audience::Writers
+        FaultAudience::Writers
     } else {
-        Audience::NoPolicy
+        FaultAudience::NoPolicy
     };
     let message =
         why_public.unwrap_or_else(|| format!("the scope is {actual}, and should be {wanted}"));

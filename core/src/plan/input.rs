@@ -1,6 +1,6 @@
 //! The inputs from which lbsteward computes a plan, which is the list of writes that one object
-//! needs. [`Cluster`] holds the cluster-wide settings, and [`Observed`] holds the current state of
-//! the object and of the objects related to it.
+//! needs. [`Cluster`] holds the cluster-wide settings, and [`ObservedState`] holds the current
+//! state of the object and of the objects related to it.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,15 +12,15 @@ use kube::{ResourceExt, core::DynamicObject};
 
 use super::{default_class::DefaultClass, openshift::object::OpenShiftObject};
 use crate::{
-    annotations::Slot,
+    annotations::AnnotationSlot,
     api::{Infrastructure, IngressController, Network, OpenShiftConfig, Scope},
-    frontend::{Classes, Classless, Frontend, Objects, service::address},
+    frontend::{Classes, ClasslessHandler, Frontend, Objects, service::address},
     ledger::LEDGER,
     ownership,
     platform::{Platform, PlatformSetup},
     policy::{Finding, Policies, Selection, evaluate},
-    site::Site,
-    subject::{Declared, NamespaceMeta, ScopeFacts, ScopeReading, Subject},
+    site::SiteSettings,
+    subject::{DeclaredConfig, NamespaceMeta, ScopeFacts, ScopeReading, Subject},
     sync::LastSync,
     tags::{self, InvalidTag, Tags},
 };
@@ -32,7 +32,7 @@ pub struct Cluster {
     pub global_tags: GlobalTags,
     pub policies: Arc<Policies>,
     pub network: Network,
-    pub site: Arc<Site>,
+    pub site: Arc<SiteSettings>,
     /// The webhooks that give new Services a `loadBalancerClass`. They matter only for manifests,
     /// because a stored Service already has its class.
     pub default_class: DefaultClass,
@@ -45,9 +45,9 @@ impl Cluster {
     /// Returns what is needed to determine which controller serves an Ingress or a Gateway.
     pub fn classes<'a>(&'a self, objects: &'a Objects) -> Classes<'a> {
         let classless = match (&self.global_tags, self.platform.kind) {
-            (GlobalTags::Read(_), _) => Classless::OpenShiftRouter,
-            (_, Platform::Gcp) => Classless::Gke,
-            _ => Classless::DefaultClass,
+            (GlobalTags::Read(_), _) => ClasslessHandler::OpenShiftRouter,
+            (_, Platform::Gcp) => ClasslessHandler::Gke,
+            _ => ClasslessHandler::DefaultClass,
         };
         Classes {
             objects,
@@ -99,7 +99,7 @@ impl GlobalTags {
 /// The current state that is relevant to one IngressController, or to one Service, Ingress or
 /// Gateway that has no IngressController. [`super::ClusterView`] assembles it.
 #[derive(Debug, Clone, Default)]
-pub struct Observed {
+pub struct ObservedState {
     /// The Services that have a name which the IngressController would use, whoever created them,
     /// and the Service that its spec refers to.
     pub services: Vec<Arc<Service>>,
@@ -134,7 +134,7 @@ pub struct Observed {
     pub is_new: bool,
     /// The annotation changes that the Ingress's group does not allow yet, each with what the
     /// Ingress does instead.
-    pub turns: BTreeMap<Slot, GroupDecision>,
+    pub turns: BTreeMap<AnnotationSlot, GroupDecision>,
     pub now: Timestamp,
 }
 
@@ -158,7 +158,7 @@ pub enum GroupDecision {
 pub struct PlanInput<'a> {
     pub controller: &'a IngressController,
     pub cluster: &'a Cluster,
-    pub observed: &'a Observed,
+    pub observed: &'a ObservedState,
     pub selection: &'a Selection<'a>,
 }
 
@@ -189,7 +189,7 @@ impl OwnerReverts {
     }
 }
 
-impl Observed {
+impl ObservedState {
     /// Returns what is known about the load balancer of the object called `name`.
     pub fn sync(&self, name: &str) -> &LastSync {
         static NOTHING: LazyLock<LastSync> = LazyLock::new(LastSync::default);
@@ -248,7 +248,7 @@ impl PlanInput<'_> {
 
     /// Returns the first policy finding that forbids creating a load balancer with these tags and
     /// this scope.
-    pub fn blocker(&self, declared: Option<Declared>, scope: ScopeFacts) -> Option<Finding> {
+    pub fn blocker(&self, declared: Option<DeclaredConfig>, scope: ScopeFacts) -> Option<Finding> {
         let proposal = Subject {
             declared,
             scopes: vec![scope],

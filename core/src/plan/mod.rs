@@ -28,7 +28,7 @@ pub use default_class::DefaultClass;
 pub use direct::plan_stack;
 pub use dispatch::{plan, plan_for, plan_policy_only, plan_refused};
 pub use existing::{asks_for_retry, first_claimant};
-pub use input::{Cluster, GlobalTags, Observed, OwnerReverts};
+pub use input::{Cluster, GlobalTags, ObservedState, OwnerReverts};
 pub use last_admitted::HELD_SCOPE;
 pub use output::{Plan, Role};
 pub use owned::{ImportedService, claimed_by, import_service};

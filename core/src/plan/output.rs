@@ -20,7 +20,7 @@ use crate::{
     policy::Finding,
     string_map::StringMap,
     subject::{Identity, Subject},
-    sync::{ExpectedTags, Interests},
+    sync::{ExpectedTags, KeysToRead},
 };
 
 /// lbsteward's relationship to the object that has the load balancer.
@@ -86,7 +86,7 @@ pub struct Plan {
     /// balancer are read again periodically.
     pub judges_tls: bool,
     /// The tag keys whose values in the cloud the next plan needs to know.
-    pub interests: Interests,
+    pub keys_to_read: KeysToRead,
     /// Conditions that are derived from what OpenShift reports.
     pub from_openshift: Vec<(condition::ConditionType, ConditionValue)>,
     pub warnings: Vec<String>,
@@ -165,7 +165,10 @@ impl Plan {
 
     /// Returns the IngressController with [`HELD_SCOPE`] added or removed, or `None` if it needs no
     /// change.
-    pub fn reannotated(&self, controller: &IngressController) -> Option<IngressController> {
+    pub fn with_updated_held_scope(
+        &self,
+        controller: &IngressController,
+    ) -> Option<IngressController> {
         (self.holds_scope != controller.annotations().contains_key(HELD_SCOPE)).then(|| {
             let mut next = controller.clone();
             if next.annotations_mut().remove(HELD_SCOPE).is_none() {

@@ -3,7 +3,7 @@
 //! annotations.
 
 use super::{
-    input::{Cluster, Observed},
+    input::{Cluster, ObservedState},
     output::Plan,
     tagging,
 };
@@ -11,7 +11,7 @@ use crate::{
     condition::Reason,
     policy::{Policy, Selection, evaluate},
     string_map::StringMap,
-    subject::OwnTags,
+    subject::BalancerTags,
     sync::watch,
     tags::Source,
 };
@@ -22,8 +22,8 @@ pub fn add(
     plan: &mut Plan,
     selection: &Selection,
     cluster: &Cluster,
-    observed: &Observed,
-    replan: impl FnOnce(&Cluster, &Observed) -> Plan,
+    observed: &ObservedState,
+    replan: impl FnOnce(&Cluster, &ObservedState) -> Plan,
 ) {
     let auditing = &selection.auditing;
     if auditing.is_empty() {
@@ -34,15 +34,15 @@ pub fn add(
         auditing.iter().map(finding).collect()
     };
     let mut keys = auditing.iter().flat_map(|it| it.keys());
-    watch(&mut plan.interests, keys.clone());
+    watch(&mut plan.keys_to_read, keys.clone());
     let present = match &plan.subject.cloud.own {
         _ if keys.clone().next().is_none() => StringMap::new(),
-        OwnTags::AsDeclared => plan
+        BalancerTags::AsDeclared => plan
             .active
             .iter()
             .flat_map(|it| tagging::requested(it, cluster.platform))
             .collect(),
-        OwnTags::Read { tags, keys: read }
+        BalancerTags::Read { tags, keys: read }
             if keys.all(|key| read.as_ref().is_none_or(|it| it.contains(key))) =>
         {
             tags.clone()
@@ -54,8 +54,8 @@ pub fn add(
     observed
         .syncs
         .values_mut()
-        .flat_map(|it| &mut it.inspection)
-        .for_each(|it| it.interests = None);
+        .flat_map(|it| &mut it.tag_snapshot)
+        .for_each(|it| it.keys_to_read = None);
     let cluster = cluster.with_policies(cluster.policies.enforcing());
     let enforced = replan(&cluster, &observed);
     if enforced.subject.declared.is_none() && !enforced.admitted.is_true() {

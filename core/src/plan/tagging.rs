@@ -5,7 +5,7 @@
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
-use super::input::{Cluster, GlobalTags, Observed, PlanInput};
+use super::input::{Cluster, GlobalTags, ObservedState, PlanInput};
 use crate::{
     api::DROP_RETAINED,
     condition::{ConditionValue, Reason},
@@ -13,7 +13,7 @@ use crate::{
     ledger::Ledger,
     platform::{PlatformSetup, Tagging},
     string_map::{StringMap, quoted},
-    tags::{self, ResolvedTags, Source, Sourced, TagKey, Tags, annotation::Spacing},
+    tags::{self, ResolvedTags, Source, SourcedValue, TagKey, Tags, annotation::Spacing},
 };
 
 /// Returns the tags from each source other than policies: OpenShift's Infrastructure, the tags
@@ -109,7 +109,7 @@ pub fn check(
         }
     }
     let is_carried =
-        |(key, tag): &(&TagKey, &Sourced)| tagging.carries(key.as_ref(), tag.value.as_ref());
+        |(key, tag): &(&TagKey, &SourcedValue)| tagging.carries(key.as_ref(), tag.value.as_ref());
     if let Some((key, tag)) = wanted
         .iter()
         .find(|tag| !tagging.has_api && !is_carried(tag))
@@ -200,13 +200,13 @@ pub fn carried(tagging: &Tagging, ledger: &Ledger) -> StringMap {
 pub fn heed_provisioning_error(
     name: &str,
     tagging: Option<&Tagging>,
-    observed: &Observed,
+    observed: &ObservedState,
     ledger: &mut Ledger,
 ) {
     let provisioning_error = observed.sync(name).provisioning_error.as_ref();
     let key = tagging
         .zip(provisioning_error)
-        .and_then(|(tagging, it)| (tagging.left_to_others)(it));
+        .and_then(|(tagging, it)| (tagging.externally_managed_key)(it));
     let key = key.filter(|key| ledger.tags.contains_key(*key));
     ledger.direct.extend(key.map(str::to_owned));
 }
@@ -236,9 +236,9 @@ pub fn last_admitted(input: PlanInput, ledger: &Ledger) -> ResolvedTags {
         // Status can lag behind the Service, so keep a ledger value that matches the current
         // policy.
         let is_current =
-            |live: &Sourced| current.get(&key).is_some_and(|it| it.value == live.value);
+            |live: &SourcedValue| current.get(&key).is_some_and(|it| it.value == live.value);
         if current.contains_key(&key) && !tags.get(&key).is_some_and(is_current) {
-            tags.insert(key, Sourced::new(value, source));
+            tags.insert(key, SourcedValue::new(value, source));
         }
     }
     for link in tags.values_mut().filter_map(|it| it.policy.as_mut()) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Service;
 use kube::{ResourceExt, core::DynamicObject};
 
-use super::{input::Observed, openshift::object::OpenShiftObject, owned::claim_keys};
+use super::{input::ObservedState, openshift::object::OpenShiftObject, owned::claim_keys};
 use crate::{
     api::{IngressController, OpenShiftConfig},
     frontend::{Frontend, gateway},
@@ -56,7 +56,7 @@ pub trait ClusterView {
         &self,
         controller: &IngressController,
         services: Vec<Arc<Service>>,
-    ) -> Observed {
+    ) -> ObservedState {
         let namespace = controller.namespace().unwrap_or_default();
         let named = controller.spec.named_service();
         let claims = claim_keys(controller);
@@ -65,7 +65,7 @@ pub trait ClusterView {
             (it.namespace(), it.name_any()) != (controller.namespace(), controller.name_any())
         });
         let (object, openshift) = self.openshift(controller);
-        Observed {
+        ObservedState {
             services,
             native: object.clone(),
             record: object,
@@ -76,16 +76,16 @@ pub trait ClusterView {
                 .filter(|it| *it != namespace)
                 .map(|it| self.namespace(&it)),
             namespace: self.namespace(&namespace),
-            ..Observed::default()
+            ..ObservedState::default()
         }
     }
 
     /// Collects the inputs for planning a Service, Ingress or Gateway that has no
     /// IngressController.
-    fn observe_frontend(&self, frontend: Frontend) -> Observed {
-        let mut observed = Observed {
+    fn observe_frontend(&self, frontend: Frontend) -> ObservedState {
+        let mut observed = ObservedState {
             namespace: self.namespace(frontend.namespace()),
-            ..Observed::default()
+            ..ObservedState::default()
         };
         match frontend {
             Frontend::Service(service) => {

@@ -5,7 +5,7 @@ use super::{
     plain,
     profile::Profile,
     scope_annotation::{ScopeAnnotation, internal_if},
-    tagging::{Overwrites, Tagging},
+    tagging::{OverwrittenTags, Tagging},
 };
 use crate::{
     api::ProviderType,
@@ -21,7 +21,7 @@ pub const PROFILE: Profile = Profile {
     openshift_names: &["Azure"],
     provider_id_schemes: &["azure"],
     provider_types: &[ProviderType::Azure],
-    scope_markers: &[ScopeAnnotation {
+    scope_annotations: &[ScopeAnnotation {
         key: INTERNAL,
         internal: "true",
         external: "false",
@@ -67,7 +67,7 @@ pub const PROFILE: Profile = Profile {
     // These tags go on the public IP; the load balancer itself is shared by the whole cluster.
     tagging: Some(TAGGING),
     configure: |draft| {
-        draft.mark_internal(INTERNAL, "true");
+        draft.annotate_internal(INTERNAL, "true");
         Ok(())
     },
     // All Services share the load balancer, so the short ID needs the name of the Service's
@@ -94,8 +94,8 @@ const TAGGING: Tagging = Tagging {
         uncounted: &[],
         refuses,
     },
-    overwrites: Overwrites::AnnotatedKeys,
-    left_to_others: |_| None,
+    overwrites: OverwrittenTags::AnnotatedKeys,
+    externally_managed_key: |_| None,
 };
 
 /// Returns why a tag cannot be used on Azure. Keys are compared in lower case, because Azure

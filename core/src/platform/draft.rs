@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// A Service under construction, with the settings that a platform needs to complete it.
-pub struct Draft<'a> {
+pub struct ServiceDraft<'a> {
     pub scope: Scope,
     /// True for an OpenShift router shard, where lbsteward also configures the router.
     pub is_shard: bool,
@@ -22,7 +22,7 @@ pub struct Draft<'a> {
 
 /// Why a platform cannot build what the spec asks for.
 #[derive(Debug)]
-pub enum Unmet {
+pub enum ConfigureError {
     /// The spec is invalid on this platform, for the reason in the message.
     Invalid(String),
     /// The annotation `key` in `spec.service.annotations` contradicts the spec's `field`.
@@ -33,7 +33,7 @@ pub enum Unmet {
     },
 }
 
-impl Draft<'_> {
+impl ServiceDraft<'_> {
     pub fn annotation(&self, key: &str) -> Option<&str> {
         service::annotation(self.service, key)
     }
@@ -48,7 +48,12 @@ impl Draft<'_> {
 
     /// Sets the annotation that the spec's `field` calls for. Fails if the user has set that
     /// annotation to another value.
-    pub fn require(&mut self, key: &'static str, value: &str, field: &str) -> Result<(), Unmet> {
+    pub fn require(
+        &mut self,
+        key: &'static str,
+        value: &str,
+        field: &str,
+    ) -> Result<(), ConfigureError> {
         self.default(key, value);
         if self.annotation(key) == Some(value) {
             Ok(())
@@ -59,7 +64,12 @@ impl Draft<'_> {
 
     /// Adds a `name` or `name=value` item to an annotation that is a comma-separated list. Fails if
     /// the list already has that name with another value.
-    pub fn include(&mut self, key: &'static str, item: &str, field: &str) -> Result<(), Unmet> {
+    pub fn include(
+        &mut self,
+        key: &'static str,
+        item: &str,
+        field: &str,
+    ) -> Result<(), ConfigureError> {
         self.include_unless_named(key, item);
         if service::items(self.service, key).contains(item) {
             Ok(())
@@ -87,14 +97,14 @@ impl Draft<'_> {
     }
 
     /// Sets the annotation if the scope is `Internal`, unless the annotation is already set.
-    pub fn mark_internal(&mut self, key: &str, value: &str) {
+    pub fn annotate_internal(&mut self, key: &str, value: &str) {
         if self.scope == Scope::Internal {
             self.default(key, value);
         }
     }
 
-    pub fn contradiction(&self, key: &'static str, field: &str) -> Unmet {
-        Unmet::Contradiction {
+    pub fn contradiction(&self, key: &'static str, field: &str) -> ConfigureError {
+        ConfigureError::Contradiction {
             key,
             value: self.annotation(key).unwrap_or_default().to_owned(),
             field: field.to_owned(),

@@ -6,11 +6,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{
-    draft::{Draft, Unmet},
+    draft::{ConfigureError, ServiceDraft},
     plain,
     profile::Profile,
     scope_annotation::{ScopeAnnotation, internal_if},
-    tagging::{Overwrites, Tagging},
+    tagging::{OverwrittenTags, Tagging},
 };
 use crate::{
     api::{ClientAccess, ProviderType, Scope},
@@ -28,7 +28,7 @@ pub const PROFILE: Profile = Profile {
     openshift_names: &["GCP"],
     provider_id_schemes: &["gce"],
     provider_types: &[ProviderType::Gcp],
-    scope_markers: &[
+    scope_annotations: &[
         ScopeAnnotation {
             key: GKE_TYPE,
             internal: "Internal",
@@ -97,8 +97,8 @@ const TAGGING: Tagging = Tagging {
         uncounted: &[],
         refuses,
     },
-    overwrites: Overwrites::Nothing,
-    left_to_others: |_| None,
+    overwrites: OverwrittenTags::Nothing,
+    externally_managed_key: |_| None,
 };
 
 fn refuses(key: &str, value: &str) -> Option<&'static str> {
@@ -120,8 +120,8 @@ fn scope(value: &str) -> Scope {
     internal_if(matches!(value, "Internal" | "internal"))
 }
 
-fn configure(draft: &mut Draft) -> Result<(), Unmet> {
-    draft.mark_internal(TYPE, "Internal");
+fn configure(draft: &mut ServiceDraft) -> Result<(), ConfigureError> {
+    draft.annotate_internal(TYPE, "Internal");
     let access = draft
         .parameters
         .gcp

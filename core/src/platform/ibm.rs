@@ -2,7 +2,7 @@
 //! the same annotations.
 
 use super::{
-    draft::{Draft, Unmet},
+    draft::{ConfigureError, ServiceDraft},
     plain,
     profile::Profile,
     scope_annotation::{ScopeAnnotation, internal_if},
@@ -19,7 +19,7 @@ pub const PROFILE: Profile = Profile {
     openshift_names: &["IBMCloud"],
     provider_id_schemes: &["ibm"],
     provider_types: &[ProviderType::Ibm],
-    scope_markers: &[ScopeAnnotation {
+    scope_annotations: &[ScopeAnnotation {
         key: IP_TYPE,
         internal: "private",
         external: "public",
@@ -38,7 +38,7 @@ pub const POWERVS: Profile = Profile {
     ..PROFILE
 };
 
-fn configure(draft: &mut Draft) -> Result<(), Unmet> {
+fn configure(draft: &mut ServiceDraft) -> Result<(), ConfigureError> {
     let ip_type = match draft.scope {
         Scope::Internal => "private",
         Scope::External => "public",

@@ -19,7 +19,7 @@ pub mod spelling;
 mod tagging;
 pub mod writable;
 
-pub use draft::{Draft, Unmet};
+pub use draft::{ConfigureError, ServiceDraft};
 pub use profile::{ADDRESS, CLASS, ImmutableProperty, Profile, SCOPE, TYPE};
 pub use registry::{Platform, PlatformSetup};
-pub use tagging::{Overwrites, Tagging};
+pub use tagging::{OverwrittenTags, Tagging};

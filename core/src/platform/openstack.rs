@@ -4,7 +4,7 @@
 use std::net::IpAddr;
 
 use super::{
-    draft::{Draft, Unmet},
+    draft::{ConfigureError, ServiceDraft},
     plain,
     profile::{self, Profile},
     scope_annotation::{ScopeAnnotation, internal_if},
@@ -24,7 +24,7 @@ pub const PROFILE: Profile = Profile {
     openshift_names: &["OpenStack"],
     provider_id_schemes: &["openstack"],
     provider_types: &[ProviderType::OpenStack],
-    scope_markers: &[ScopeAnnotation {
+    scope_annotations: &[ScopeAnnotation {
         key: INTERNAL,
         internal: "true",
         external: "false",
@@ -58,8 +58,8 @@ pub const PROFILE: Profile = Profile {
     ..plain::PROFILE
 };
 
-fn configure(draft: &mut Draft) -> Result<(), Unmet> {
-    draft.mark_internal(INTERNAL, "true");
+fn configure(draft: &mut ServiceDraft) -> Result<(), ConfigureError> {
+    draft.annotate_internal(INTERNAL, "true");
     let floating = draft
         .parameters
         .openstack
@@ -78,7 +78,7 @@ fn configure(draft: &mut Draft) -> Result<(), Unmet> {
     } else {
         return Ok(());
     };
-    Err(Unmet::Invalid(format!(
+    Err(ConfigureError::Invalid(format!(
         "openstack.floatingIP {floating:?} {problem}"
     )))
 }

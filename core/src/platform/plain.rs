@@ -17,7 +17,7 @@ pub const PROFILE: Profile = Profile {
     ],
     provider_id_schemes: &[],
     provider_types: &[ProviderType::BareMetal, ProviderType::Nutanix],
-    scope_markers: &[],
+    scope_annotations: &[],
     scope_classes: &[],
     scope_by_controller: None,
     certain_scope: Profile::agreed_scope,

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::Service;
 
 use super::tagging::Tagging;
 use super::{
-    draft::{Draft, Unmet},
+    draft::{ConfigureError, ServiceDraft},
     scope_annotation::ScopeAnnotation,
 };
 use crate::{
@@ -36,7 +36,7 @@ pub struct Profile {
     pub provider_types: &'static [ProviderType],
     /// The annotations that set the scope, in order of precedence. The list is empty if the
     /// platform has no standard way to request an internal load balancer.
-    pub scope_markers: &'static [ScopeAnnotation],
+    pub scope_annotations: &'static [ScopeAnnotation],
     /// The values of `loadBalancerClass` that set the scope. They override the annotations.
     pub(super) scope_classes: &'static [(&'static str, Scope)],
     /// Returns the scope that the Service's controller would use. It is set only on a platform with
@@ -111,10 +111,10 @@ pub struct Profile {
     /// The default `externalTrafficPolicy`.
     pub traffic_policy: TrafficPolicy,
     /// Translates the fields of an IngressController's spec into the Service's annotations.
-    pub configure: fn(&mut Draft) -> Result<(), Unmet>,
+    pub configure: fn(&mut ServiceDraft) -> Result<(), ConfigureError>,
     /// Runs after `configure`, and adds the annotations that depend on the existing Service.
     /// `running` is that Service, or `None` if the Service is about to be created.
-    pub adapt: fn(&mut Draft, running: Option<&Service>),
+    pub adapt: fn(&mut ServiceDraft, running: Option<&Service>),
 }
 
 /// A property of a load balancer that cannot be changed after creation.

@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use super::{openshift::LOCAL_WITH_FALLBACK, profile::Profile, scope_annotation::ScopeAnnotation};
 use crate::{
     api::Scope,
-    exposure::{Basis, Exposure},
+    exposure::{Evidence, Exposure},
     frontend::service::{SOURCE_RANGES, is_dual_stack, load_balancer_class, source_ranges},
     string_map::StringMap,
 };
@@ -17,12 +17,12 @@ impl Profile {
     /// Returns true if the platform has a known scope annotation. If it has none, only the user's
     /// own annotations can make a load balancer internal.
     pub fn has_scope(&self) -> bool {
-        !self.scope_markers.is_empty()
+        !self.scope_annotations.is_empty()
     }
 
     /// Returns the platform's scope annotation with this key, if there is one.
-    pub fn marker(&self, key: &str) -> Option<&'static ScopeAnnotation> {
-        self.scope_markers
+    pub fn scope_annotation(&self, key: &str) -> Option<&'static ScopeAnnotation> {
+        self.scope_annotations
             .iter()
             .find(|candidate| candidate.key == key)
     }
@@ -30,7 +30,7 @@ impl Profile {
     /// Returns the scope that the Service's annotations request, even if its controller ignores
     /// them.
     pub fn annotated_scope(&self, service: &Service) -> Scope {
-        let mut candidates = self.scope_markers.iter();
+        let mut candidates = self.scope_annotations.iter();
         candidates
             .find_map(|candidate| candidate.of(service))
             .unwrap_or(Scope::External)
@@ -64,7 +64,7 @@ impl Profile {
             return None;
         }
         let requested: Vec<Scope> = self
-            .scope_markers
+            .scope_annotations
             .iter()
             .filter_map(|it| it.of(service))
             .collect();
@@ -80,7 +80,7 @@ impl Profile {
     /// internal.
     pub fn advice_for_internal(&self, service: &Service) -> String {
         let mut annotated = service.clone();
-        let candidates = self.scope_markers.iter();
+        let candidates = self.scope_annotations.iter();
         annotated.annotations_mut().extend(
             candidates
                 .clone()
@@ -103,7 +103,7 @@ impl Profile {
     /// Explains why a Service that is annotated as internal has a public load balancer. Returns
     /// `None` if the Service is not annotated as internal.
     pub fn why_public(&self, service: &Service) -> Option<String> {
-        let mut candidates = self.scope_markers.iter();
+        let mut candidates = self.scope_annotations.iter();
         let key = candidates
             .find(|candidate| candidate.of(service) == Some(Scope::Internal))?
             .key;
@@ -126,12 +126,12 @@ impl Profile {
     /// Each scope annotation that requests a public load balancer, on `template` or else on `live`,
     /// is set to internal. If neither Service is internal yet, all of the platform's scope
     /// annotations are set.
-    pub fn mark_internal(&self, template: &mut Service, live: &Service) {
+    pub fn annotate_internal(&self, template: &mut Service, live: &Service) {
         let says_internal =
             |candidate: &ScopeAnnotation| candidate.of(template) == Some(Scope::Internal);
-        let neither_is_internal = !self.scope_markers.iter().any(says_internal)
+        let neither_is_internal = !self.scope_annotations.iter().any(says_internal)
             && self.scope(live) != Some(Scope::Internal);
-        for candidate in self.scope_markers {
+        for candidate in self.scope_annotations {
             let requested = candidate.of(template).or(candidate.of(live));
             if neither_is_internal || requested == Some(Scope::External) {
                 let annotations = template.annotations_mut();
@@ -143,7 +143,7 @@ impl Profile {
     /// Returns true if the annotation can affect who can connect. On a platform with no known scope
     /// annotation, almost any annotation might.
     pub fn bears_on_exposure(&self, key: &str) -> bool {
-        self.marker(key).is_some()
+        self.scope_annotation(key).is_some()
             || key == SOURCE_RANGES
             || self.restricts(key)
             || self.allowances.contains(&key)
@@ -172,7 +172,7 @@ impl Profile {
         let is_opaque = ranges.iter().any(|it| it.parse::<ipnet::IpNet>().is_err());
         Exposure {
             scope: self.scope(service),
-            scope_basis: Basis::Declared,
+            scope_basis: Evidence::Declared,
             source_ranges: ranges.iter().flat_map(|range| range.parse()).collect(),
             ranges_voided_by: (self.voids_source_ranges)(service)
                 .or(is_half_open.then_some(by_family)),

@@ -28,7 +28,7 @@ pub struct ScopeAnnotation {
 impl ScopeAnnotation {
     /// Returns true if the value results in a public load balancer, but is not the value that
     /// explicitly requests one.
-    pub fn is_slip(&self, value: &str) -> bool {
+    pub fn is_typo(&self, value: &str) -> bool {
         (self.read)(value) == Scope::External && !value.eq_ignore_ascii_case(self.external)
     }
 

@@ -20,7 +20,9 @@ const ALB_SCHEME: &str = "alb.ingress.kubernetes.io/scheme";
 pub fn near_miss(profile: &Profile, service: &Service) -> Option<String> {
     let mut annotations = service.annotations().iter();
     let (key, value) = annotations.find(|(key, value)| is_near_miss(profile, key, value))?;
-    let right = profile.marker(key).or(profile.scope_markers.first());
+    let right = profile
+        .scope_annotation(key)
+        .or(profile.scope_annotations.first());
     let advice = match right {
         Some(candidate) => format!("write {}: {:?}", candidate.key, candidate.internal),
         None => "use your load balancer's own annotation".to_owned(),
@@ -32,8 +34,8 @@ pub fn near_miss(profile: &Profile, service: &Service) -> Option<String> {
 }
 
 fn is_near_miss(profile: &Profile, key: &str, value: &str) -> bool {
-    if let Some(candidate) = profile.marker(key) {
-        return means_internal(value) || (candidate.is_slip(value) && !value.is_empty());
+    if let Some(candidate) = profile.scope_annotation(key) {
+        return means_internal(value) || (candidate.is_typo(value) && !value.is_empty());
     }
     // On a platform with no known scope annotation, a key like this may be the correct one for the
     // cluster's load balancer add-on, so it is not reported.
@@ -59,7 +61,7 @@ fn resembles_scope_annotation(key: &str) -> bool {
     let name = |key: &str| key.rsplit('/').next().unwrap_or(key).to_ascii_lowercase();
     let mut candidates = Platform::NAMED
         .iter()
-        .flat_map(|it| it.profile().scope_markers);
+        .flat_map(|it| it.profile().scope_annotations);
     let words = |key: &str| BTreeSet::from_iter(name(key).split('-').map(str::to_owned));
     key == ALB_SCHEME
         || candidates.any(|it| is_near(&name(key), &name(it.key)) || words(key) == words(it.key))

@@ -23,15 +23,15 @@ pub struct Tagging {
     /// The number of tags that the controller adds for its own use.
     pub provider_tags: usize,
     pub rules: &'static TagRules,
-    pub overwrites: Overwrites,
+    pub overwrites: OverwrittenTags,
     /// Parses an error from the controller. If the controller rejects a tag key in the annotation
     /// because that key is managed externally, this returns the key.
-    pub left_to_others: fn(provisioning_error: &str) -> Option<&str>,
+    pub externally_managed_key: fn(provisioning_error: &str) -> Option<&str>,
 }
 
 /// Which tags of an existing load balancer its controller keeps in sync with the annotation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Overwrites {
+pub enum OverwrittenTags {
     /// The controller does not update the tags from the annotation.
     Nothing,
     /// The controller sets the tags that are in the annotation, and leaves other tags alone.

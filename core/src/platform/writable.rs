@@ -65,14 +65,14 @@ pub fn check_key(key: &str) -> Result<(), &'static str> {
 pub fn check_value(key: &str, value: &str) -> Result<(), String> {
     let mut candidates = Platform::VARIANTS
         .iter()
-        .filter_map(|it| it.profile().marker(key));
+        .filter_map(|it| it.profile().scope_annotation(key));
     if CLASS_AND_GROUP_KEYS.contains(&key) {
         Err("a policy cannot move an Ingress to another controller or group; use the IngressClass and its parameters".to_owned())
     } else if let Some(expected) = aws::expected_instead_of(key, value) {
         Err(format!(
             "its controller cannot parse {value:?}; write {expected}"
         ))
-    } else if let Some(candidate) = candidates.find(|it| it.is_slip(value)) {
+    } else if let Some(candidate) = candidates.find(|it| it.is_typo(value)) {
         Err(format!(
             "{value:?} does not make a load balancer internal; write {:?}",
             candidate.internal

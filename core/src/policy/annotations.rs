@@ -3,9 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{header::Header, requirement::Requirement};
+use super::{header::PolicyHeader, requirement::Requirement};
 use crate::{
-    annotations::Slot,
+    annotations::AnnotationSlot,
     api::{AnnotationRules, schema, validate},
     platform::writable::{check_key, check_value},
     string_map::StringMap,
@@ -14,13 +14,13 @@ use crate::{
 /// The annotations that one TagPolicy sets or requires.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct CompiledAnnotations {
-    pub defaults: BTreeMap<Slot, String>,
-    pub enforced: BTreeMap<Slot, String>,
+    pub defaults: BTreeMap<AnnotationSlot, String>,
+    pub enforced: BTreeMap<AnnotationSlot, String>,
     pub required: Vec<Requirement>,
 }
 
 impl CompiledAnnotations {
-    pub fn compile(header: &mut Header, rules: &AnnotationRules) -> Self {
+    pub fn compile(header: &mut PolicyHeader, rules: &AnnotationRules) -> Self {
         let field = "spec.annotations.required";
         header.field(validate::at_most(
             field,
@@ -45,12 +45,12 @@ impl CompiledAnnotations {
     }
 
     /// Returns each annotation, or attribute inside an annotation, that the policy sets.
-    pub fn slots(&self) -> impl Iterator<Item = &Slot> {
+    pub fn slots(&self) -> impl Iterator<Item = &AnnotationSlot> {
         self.defaults.keys().chain(self.enforced.keys())
     }
 
     /// Whether the policy requires the annotation. `key` may have the form `annotation#attribute`,
-    /// as the key of a [`Slot`] does, and the attribute is then ignored.
+    /// as the key of an [`AnnotationSlot`] does, and the attribute is then ignored.
     pub fn requires(&self, key: &str) -> bool {
         let annotation = key.split('#').next();
         self.required
@@ -59,7 +59,7 @@ impl CompiledAnnotations {
     }
 }
 
-fn valid_key(field: &str, key: &str) -> validate::Checked {
+fn valid_key(field: &str, key: &str) -> validate::ValidationResult {
     // The prefix of an annotation key may contain capitals, unlike the prefix of a label key.
     validate::qualified_name(field, &key.to_ascii_lowercase())?;
     check_key(key).map_err(|why| format!("{field}: {key:?} {why}"))
@@ -67,7 +67,11 @@ fn valid_key(field: &str, key: &str) -> validate::Checked {
 
 /// Validates `annotations`, and splits those that are lists of attributes into one entry for each
 /// attribute.
-fn slots(header: &mut Header, field: &str, annotations: &StringMap) -> BTreeMap<Slot, String> {
+fn slots(
+    header: &mut PolicyHeader,
+    field: &str,
+    annotations: &StringMap,
+) -> BTreeMap<AnnotationSlot, String> {
     header.field(validate::at_most(
         field,
         annotations.len(),
@@ -82,7 +86,7 @@ fn slots(header: &mut Header, field: &str, annotations: &StringMap) -> BTreeMap<
                 schema::MAX_POLICY_ANNOTATION_BYTES
             )
         })?;
-        let slots = check_value(key, value).and_then(|()| Slot::parse(key, value));
+        let slots = check_value(key, value).and_then(|()| AnnotationSlot::parse(key, value));
         slots.map_err(|why| format!("{field}: {key:?}: {why}"))
     };
     let parsed = annotations

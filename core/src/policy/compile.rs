@@ -5,7 +5,8 @@ use kube::core::{Selector, SelectorExt};
 use wildmatch::WildMatch;
 
 use super::{
-    annotations::CompiledAnnotations, finding::PolicyKind, header::Header, requirement::Requirement,
+    annotations::CompiledAnnotations, finding::PolicyKind, header::PolicyHeader,
+    requirement::Requirement,
 };
 use crate::{
     annotations::applies_to,
@@ -14,14 +15,14 @@ use crate::{
     },
     hash::short_hash,
     string_map::StringMap,
-    subject::{NamespaceMeta, Selectable},
+    subject::{NamespaceMeta, SelectableObject},
     tags::{self, MAX_TAGS, PolicyLink, ResolvedTags, Source, TagKey, TagValue, Tags, parse_tag},
 };
 
 /// A parsed and validated TagPolicy.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Policy {
-    pub header: Header,
+    pub header: PolicyHeader,
     pub mode: Mode,
     pub priority: i32,
     services: Coverage,
@@ -42,9 +43,9 @@ pub struct Policy {
 
 /// What a TagPolicy does with an object that it covers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
+pub enum PolicyEffect {
     /// The policy only checks its `required` entries, and writes nothing.
-    Judges,
+    ChecksOnly,
     /// The policy also writes its tags and annotations.
     Writes,
 }
@@ -67,7 +68,7 @@ pub enum NotCoveredReason {
 impl Policy {
     pub fn compile(policy: &TagPolicy) -> Self {
         let spec = &policy.spec;
-        let mut header = Header::new(
+        let mut header = PolicyHeader::new(
             PolicyKind::TagPolicy,
             &policy.metadata,
             &spec.namespace_selector,
@@ -120,7 +121,7 @@ impl Policy {
     }
 
     /// Returns what the policy does with the object, or why it does not cover it.
-    pub fn reach(&self, object: &Selectable) -> Result<Reach, NotCoveredReason> {
+    pub fn reach(&self, object: &SelectableObject) -> Result<PolicyEffect, NotCoveredReason> {
         let reach = self.reach_by_kind(object.kind)?;
         match &self.selector {
             _ if !self.header.covers_namespace(&object.namespace) => {
@@ -133,31 +134,34 @@ impl Policy {
 
     /// Returns what the policy does with objects of this kind, ignoring its selectors. `kind` is
     /// `None` for an IngressController.
-    pub fn reach_by_kind(&self, kind: Option<FrontendKind>) -> Result<Reach, NotCoveredReason> {
+    pub fn reach_by_kind(
+        &self,
+        kind: Option<FrontendKind>,
+    ) -> Result<PolicyEffect, NotCoveredReason> {
         let listed = kind.unwrap_or(FrontendKind::Service);
         if !self.kinds.is_empty() && !self.kinds.contains(&listed) {
             return Err(NotCoveredReason::Kind(listed));
         }
         let mut annotations = self.annotations.required.iter();
         match (kind, self.services) {
-            (None, _) | (Some(FrontendKind::Service), Coverage::All) => Ok(Reach::Writes),
+            (None, _) | (Some(FrontendKind::Service), Coverage::All) => Ok(PolicyEffect::Writes),
             (Some(FrontendKind::Service), Coverage::ManagedOnly) => {
                 Err(NotCoveredReason::ManagedOnly)
             }
             (Some(FrontendKind::Ingress | FrontendKind::Gateway), _) if !self.kinds.is_empty() => {
-                Ok(Reach::Writes)
+                Ok(PolicyEffect::Writes)
             }
             _ if self.required.is_empty()
                 && !annotations.any(|it| applies_to(&it.rule.key, listed)) =>
             {
                 Err(NotCoveredReason::NothingRequired)
             }
-            _ => Ok(Reach::Judges),
+            _ => Ok(PolicyEffect::ChecksOnly),
         }
     }
 
     /// Explains why the policy does not cover the object. Returns `None` if the policy covers it.
-    pub fn why_not(&self, object: &Selectable) -> Option<String> {
+    pub fn why_not(&self, object: &SelectableObject) -> Option<String> {
         Some(match self.reach(object).err()? {
             NotCoveredReason::Kind(kind) => format!("its spec.kinds does not list {kind}"),
             NotCoveredReason::ManagedOnly => "it has services: ManagedOnly".to_owned(),
@@ -266,7 +270,7 @@ pub fn link_to(policy: &TagPolicy) -> Option<PolicyLink> {
     })
 }
 
-fn parsed_tags(header: &mut Header, field: &str, tags: &StringMap) -> Tags {
+fn parsed_tags(header: &mut PolicyHeader, field: &str, tags: &StringMap) -> Tags {
     header.field(validate::at_most(field, tags.len(), MAX_TAGS));
     tags.iter()
         .filter_map(|(key, value)| header.tag(field, parse_tag(key, value)))
@@ -274,7 +278,7 @@ fn parsed_tags(header: &mut Header, field: &str, tags: &StringMap) -> Tags {
 }
 
 /// Parses a map from tag keys to the namespace labels or annotations that supply their values.
-fn copied_keys(header: &mut Header, field: &str, keys: &StringMap) -> Vec<(TagKey, String)> {
+fn copied_keys(header: &mut PolicyHeader, field: &str, keys: &StringMap) -> Vec<(TagKey, String)> {
     header.field(validate::at_most(field, keys.len(), schema::MAX_RULES));
     let parse = |(key, name): (&String, &String)| {
         header.field(validate::qualified_name(field, name))?;

@@ -1,19 +1,19 @@
 //! Lets tags and annotations share the code that decides which policy's value wins, and whether a
 //! value stays after its policy stops setting it. [`EntryKey`] covers the differences between the
-//! two. It is implemented for `TagKey`, and for `Slot`, which is an annotation or one attribute
-//! inside an annotation.
+//! two. It is implemented for `TagKey`, and for `AnnotationSlot`, which is an annotation or one
+//! attribute inside an annotation.
 
 use std::collections::BTreeMap;
 
 use super::compile::Policy;
 use crate::{
-    annotations::{Slot, applies_to},
+    annotations::{AnnotationSlot, applies_to},
     subject::{Identity, NamespaceMeta},
-    tags::{self, Source, Sourced, TagKey, TagValue},
+    tags::{self, Source, SourcedValue, TagKey, TagValue},
 };
 
 /// Tags or annotations by key, each with its value and the source of that value.
-pub type ResolvedValues<K> = BTreeMap<K, Sourced<<K as EntryKey>::Value>>;
+pub type ResolvedValues<K> = BTreeMap<K, SourcedValue<<K as EntryKey>::Value>>;
 
 /// The key of a tag or annotation that a policy can set.
 pub trait EntryKey: Ord + Clone + AsRef<str> {
@@ -73,7 +73,7 @@ impl EntryKey for TagKey {
     }
 }
 
-impl EntryKey for Slot {
+impl EntryKey for AnnotationSlot {
     type Value = String;
 
     fn defaults(policy: &Policy, object: &Identity) -> ResolvedValues<Self> {
@@ -116,10 +116,10 @@ impl EntryKey for Slot {
 
 /// Returns the annotations in `values` that apply to the object's kind, attributed to `source`.
 fn for_object(
-    values: &BTreeMap<Slot, String>,
+    values: &BTreeMap<AnnotationSlot, String>,
     source: Source,
     object: &Identity,
-) -> ResolvedValues<Slot> {
+) -> ResolvedValues<AnnotationSlot> {
     let mut values = values.clone();
     values.retain(|slot, _| applies_to(slot.annotation(), object.annotated_kind()));
     tags::merge(vec![(source, values)])

@@ -1,10 +1,10 @@
 //! Parses an ExposurePolicy, which limits who can connect to load balancers. Its exceptions are
 //! split into expired and unexpired ones at that time, so the policy must be compiled again at
-//! [`ExposureRule::next_expiry`].
+//! [`CompiledExposurePolicy::next_expiry`].
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::{finding::PolicyKind, header::Header, limits::Limits};
+use super::{finding::PolicyKind, header::PolicyHeader, limits::Limits};
 use crate::{
     api::{
         Exception, ExceptionKind, ExposurePolicy, ListenerRules, Scope, Setting, TlsVersion,
@@ -18,8 +18,8 @@ const NOTICE: SignedDuration = SignedDuration::from_hours(14 * 24);
 
 /// A parsed and validated ExposurePolicy.
 #[derive(Debug, Clone, PartialEq)]
-pub struct ExposureRule {
-    pub header: Header,
+pub struct CompiledExposurePolicy {
+    pub header: PolicyHeader,
     pub(super) allowed: Vec<Scope>,
     pub external: ScopeRules,
     pub internal: ScopeRules,
@@ -46,7 +46,7 @@ pub struct CompiledException {
 }
 
 impl ScopeRules {
-    fn compile(header: &mut Header, field: &str, rules: Option<&ListenerRules>) -> Self {
+    fn compile(header: &mut PolicyHeader, field: &str, rules: Option<&ListenerRules>) -> Self {
         rules.map_or_else(Self::default, |it| Self {
             limits: Limits::compile(
                 header,
@@ -80,10 +80,10 @@ impl CompiledException {
     }
 }
 
-impl ExposureRule {
+impl CompiledExposurePolicy {
     pub fn compile(policy: &ExposurePolicy, now: Timestamp) -> Self {
         let spec = &policy.spec;
-        let mut header = Header::new(
+        let mut header = PolicyHeader::new(
             PolicyKind::ExposurePolicy,
             &policy.metadata,
             &spec.namespace_selector,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::{
     api::Exception,
     condition::{ConditionStatus, ConditionValue, Reason},
-    exposure::Basis,
+    exposure::Evidence,
 };
 
 /// The Kubernetes kind of a policy.
@@ -38,7 +38,7 @@ pub struct Finding {
     pub outcome: Outcome,
     /// Whether the finding is based on what the object declares, or on what was read from the
     /// cloud.
-    pub basis: Basis,
+    pub basis: Evidence,
     /// The tag or annotation at fault.
     pub key: Option<String>,
     pub message: String,
@@ -84,7 +84,7 @@ impl Finding {
             policy: None,
             reason,
             outcome: Outcome::Fail,
-            basis: Basis::Declared,
+            basis: Evidence::Declared,
             key: None,
             message: message.into(),
             remedy: None,

@@ -19,7 +19,7 @@ const LOAD_BALANCERS: [&str; 4] = [
 
 /// The result of translating an AWS tag policy.
 #[derive(Debug, Default)]
-pub struct Imported {
+pub struct ImportedRequirements {
     pub required: Vec<RequiredTag>,
     /// One note for each piece of the AWS policy that could not be translated.
     pub left_out: Vec<String>,
@@ -27,7 +27,7 @@ pub struct Imported {
 
 /// Translates an AWS tag policy. `document` may also be the output of `describe-policy` or
 /// `describe-effective-policy`, which contains the policy as a JSON string.
-pub fn import_aws_tag_policy(document: &Value) -> Result<Imported, String> {
+pub fn import_aws_tag_policy(document: &Value) -> Result<ImportedRequirements, String> {
     let wrapped = ["/EffectivePolicy/PolicyContent", "/Policy/Content"]
         .iter()
         .find_map(|path| document.pointer(path)?.as_str());
@@ -39,7 +39,7 @@ pub fn import_aws_tag_policy(document: &Value) -> Result<Imported, String> {
     let tags = policy["tags"]
         .as_object()
         .ok_or("the input is not an AWS tag policy: it has no map \"tags\"")?;
-    let mut imported = Imported::default();
+    let mut imported = ImportedRequirements::default();
     for (name, entry) in tags {
         let mut left_out = Vec::new();
         if name.starts_with("@@") {

@@ -15,7 +15,7 @@ use crate::{
 
 /// The fields that both kinds of policy have.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Header {
+pub struct PolicyHeader {
     pub id: PolicyId,
     pub generation: Option<i64>,
     /// The first validation error in the policy. A policy that has one is called broken.
@@ -28,7 +28,7 @@ pub struct Header {
     blocks: bool,
 }
 
-impl Header {
+impl PolicyHeader {
     pub(super) fn new(
         kind: PolicyKind,
         metadata: &ObjectMeta,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::header::Header;
+use super::header::PolicyHeader;
 use crate::{
     access::Ranges,
     api::{schema, validate},
@@ -19,7 +19,7 @@ impl Limits {
     /// Parses the two lists, and records any error in `header`. An invalid range is left out, so
     /// that a mistake never allows more traffic.
     pub(super) fn compile(
-        header: &mut Header,
+        header: &mut PolicyHeader,
         field: &str,
         ports: Option<&[i32]>,
         ranges: Option<&[String]>,

@@ -20,13 +20,13 @@ mod rules;
 mod selection;
 mod set;
 
-pub use compile::{NotCoveredReason, Policy, Reach};
+pub use compile::{NotCoveredReason, Policy, PolicyEffect};
 pub use deletions::Deletions;
 pub use evaluate::evaluate;
-pub use exposure::{CompiledException, ExposureRule, ScopeRules};
+pub use exposure::{CompiledException, CompiledExposurePolicy, ScopeRules};
 pub use finding::{Finding, Outcome, PolicyId, PolicyKind, TagGap};
-pub use from_aws::{Imported, import_aws_tag_policy};
-pub use header::Header;
+pub use from_aws::{ImportedRequirements, import_aws_tag_policy};
+pub use header::PolicyHeader;
 pub use limits::Limits;
 pub use retention::dropped_keys;
 pub use selection::Selection;

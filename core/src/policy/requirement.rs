@@ -9,7 +9,7 @@ use std::{
 
 use regex::{Regex, RegexBuilder};
 
-use super::header::Header;
+use super::header::PolicyHeader;
 use crate::{
     api::{RequiredTag, schema, validate},
     string_map::quoted,
@@ -36,7 +36,7 @@ impl PartialEq for Requirement {
 
 impl Requirement {
     /// Parses an entry that requires a tag. Returns `None` if the key is not a valid tag key.
-    pub fn compile(rule: &RequiredTag, header: &mut Header) -> Option<Self> {
+    pub fn compile(rule: &RequiredTag, header: &mut PolicyHeader) -> Option<Self> {
         header.tag("spec.required", TagKey::try_from(rule.key.clone()))?;
         for value in &rule.values {
             header.tag(
@@ -48,7 +48,7 @@ impl Requirement {
     }
 
     /// Parses an entry without checking that its key and values are valid for a tag.
-    pub fn unchecked(field: &str, rule: RequiredTag, header: &mut Header) -> Self {
+    pub fn unchecked(field: &str, rule: RequiredTag, header: &mut PolicyHeader) -> Self {
         let values = format!("{field}[].values");
         header.field(validate::at_most(
             &values,

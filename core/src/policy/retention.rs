@@ -70,7 +70,7 @@ impl Selection<'_> {
 
     /// Returns the tags that an edit has asked to remove, but that stay because a policy requires
     /// them.
-    pub fn outlasting(
+    pub fn kept_as_required(
         &self,
         previous: &ResolvedTags,
         has_a_source: impl Fn(&str) -> bool,

@@ -4,16 +4,16 @@
 use std::collections::BTreeMap;
 
 use super::{
-    compile::{Policy, Reach},
+    compile::{Policy, PolicyEffect},
     entry::{EntryKey, ResolvedValues},
-    exposure::ExposureRule,
+    exposure::CompiledExposurePolicy,
     finding::PolicyId,
     set::Policies,
 };
 use crate::{
     api::Mode,
     subject::{Identity, NamespaceMeta},
-    tags::{self, PolicyLink, Source, Sourced},
+    tags::{self, PolicyLink, Source, SourcedValue},
 };
 
 /// The policies that cover one object, grouped by what they do with it.
@@ -24,7 +24,7 @@ pub struct Selection<'a> {
     judging: Vec<&'a Policy>,
     /// The TagPolicies in `mode: Audit`.
     pub auditing: Vec<&'a Policy>,
-    pub(super) exposure: Vec<&'a ExposureRule>,
+    pub(super) exposure: Vec<&'a CompiledExposurePolicy>,
     pub identity: &'a Identity,
     /// All policies of the cluster, including those that do not cover the object.
     pub(super) policies: &'a Policies,
@@ -33,16 +33,16 @@ pub struct Selection<'a> {
 }
 
 /// The policies of equal priority that set one key, each with the value that it sets.
-type Candidates<'a, K> = Vec<(&'a Policy, Sourced<<K as EntryKey>::Value>)>;
+type Candidates<'a, K> = Vec<(&'a Policy, SourcedValue<<K as EntryKey>::Value>)>;
 
 impl<'a> Selection<'a> {
     pub fn new(policies: &'a Policies, identity: &'a Identity) -> Self {
-        let covers = |it: &&ExposureRule| {
+        let covers = |it: &&CompiledExposurePolicy| {
             let mut namespaces = identity.exposure_namespaces();
             namespaces.any(|namespace| it.header.covers_namespace(namespace))
         };
         let gateway = identity.gateway.as_ref().filter(|gateway| {
-            (policies.tags.iter()).any(|it| it.reach(gateway) == Ok(Reach::Writes))
+            (policies.tags.iter()).any(|it| it.reach(gateway) == Ok(PolicyEffect::Writes))
         });
         let mut selection = Self {
             writing: Vec::new(),
@@ -57,8 +57,8 @@ impl<'a> Selection<'a> {
             match identity.objects().flat_map(|it| policy.reach(it)).max() {
                 None => {}
                 Some(_) if policy.mode == Mode::Audit => selection.auditing.push(policy),
-                Some(Reach::Writes) => selection.writing.push(policy),
-                Some(Reach::Judges) => selection.judging.push(policy),
+                Some(PolicyEffect::Writes) => selection.writing.push(policy),
+                Some(PolicyEffect::ChecksOnly) => selection.judging.push(policy),
             }
         }
         selection
@@ -112,7 +112,7 @@ impl<'a> Selection<'a> {
             // priority does not change a live tag.
             let live = previous.get(&key).map(|tag| &tag.value);
             let winner = claims.iter().find(|(_, it)| Some(&it.value) == live);
-            let (_, Sourced { value, source, .. }) = winner.unwrap_or(&claims[0]).clone();
+            let (_, SourcedValue { value, source, .. }) = winner.unwrap_or(&claims[0]).clone();
             layers.push((source, BTreeMap::from([(key, value)])));
         }
         let mut merged = tags::merge(layers);
@@ -188,7 +188,7 @@ impl<'a> Selection<'a> {
     }
 
     /// Returns the policy that the value comes from, if any.
-    pub(super) fn source_of<V>(&self, tag: &Sourced<V>) -> Option<&'a Policy> {
+    pub(super) fn source_of<V>(&self, tag: &SourcedValue<V>) -> Option<&'a Policy> {
         let name = tag.source.policy_name()?;
         self.policies.tags.iter().find(|it| it.name() == name)
     }

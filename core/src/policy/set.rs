@@ -7,14 +7,16 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use strum::VariantArray;
 
-use super::{compile::Policy, deletions::Deletions, exposure::ExposureRule, header::Header};
+use super::{
+    compile::Policy, deletions::Deletions, exposure::CompiledExposurePolicy, header::PolicyHeader,
+};
 use crate::api::{ExposurePolicy, FrontendKind, Mode, TagPolicy};
 
 /// All parsed policies of a cluster.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Policies {
     pub tags: Vec<Policy>,
-    pub exposure: Vec<ExposureRule>,
+    pub exposure: Vec<CompiledExposurePolicy>,
     pub deletions: Deletions,
 }
 
@@ -33,12 +35,12 @@ impl Policies {
             tags: tags.into_values().map(Policy::compile).collect(),
             exposure: exposure
                 .into_values()
-                .map(|it| ExposureRule::compile(it, now))
+                .map(|it| CompiledExposurePolicy::compile(it, now))
                 .collect(),
         }
     }
 
-    pub fn headers(&self) -> impl Iterator<Item = &Header> {
+    pub fn headers(&self) -> impl Iterator<Item = &PolicyHeader> {
         self.exposure
             .iter()
             .map(|it| &it.header)
@@ -52,7 +54,7 @@ impl Policies {
     /// Whether any policy covers objects that have no IngressController. If so, all Services are
     /// needed, even for a policy that covers only Ingresses, because an Ingress may publish the
     /// address of a Service.
-    pub fn cover_others(&self) -> bool {
+    pub fn cover_unmanaged_objects(&self) -> bool {
         FrontendKind::VARIANTS.iter().any(|&it| self.cover(it))
     }
 
@@ -76,7 +78,7 @@ impl Policies {
     pub fn next_expiry(&self) -> Option<Timestamp> {
         self.exposure
             .iter()
-            .filter_map(ExposureRule::next_expiry)
+            .filter_map(CompiledExposurePolicy::next_expiry)
             .min()
     }
 

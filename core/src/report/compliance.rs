@@ -4,7 +4,7 @@
 use crate::{
     condition::{ConditionValue, Reason},
     policy::{Finding, Outcome, PolicyId, PolicyKind},
-    subject::Title,
+    subject::ObjectTitle,
 };
 
 /// The result of evaluating all policies for one object.
@@ -16,7 +16,7 @@ pub struct Compliance {
     /// The findings of the TagPolicies in `mode: Audit`. They appear in the status of those
     /// policies, but do not affect the object's conditions.
     pub previewed: Vec<Finding>,
-    pub object: Title,
+    pub object: ObjectTitle,
     /// Whether the actual listeners were compared with the declared ones. If so, `findings`
     /// includes any exposure drift.
     pub is_compared: bool,

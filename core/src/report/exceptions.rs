@@ -4,13 +4,13 @@
 use crate::{
     api::{Exception, ExceptionWarning, WarningReason},
     condition::{MAX_LISTED, clip},
-    policy::ExposureRule,
+    policy::CompiledExposurePolicy,
 };
 
 /// Returns the warnings for a policy's status, the most urgent first. `is_missing` returns true for
 /// a namespace that is known not to exist.
 pub fn exception_warnings(
-    policy: &ExposureRule,
+    policy: &CompiledExposurePolicy,
     is_missing: impl Fn(&str) -> bool,
 ) -> Vec<ExceptionWarning> {
     let unexpired = || policy.unexpired.iter();
@@ -53,13 +53,13 @@ mod tests {
 
     use super::*;
 
-    fn compiled(exceptions: Value, now: &str) -> ExposureRule {
+    fn compiled(exceptions: Value, now: &str) -> CompiledExposurePolicy {
         let policy = json!({"metadata": {"name": "private"}, "spec": {"exceptions": exceptions}});
         let now: Timestamp = now.parse().unwrap();
-        ExposureRule::compile(&serde_json::from_value(policy).unwrap(), now)
+        CompiledExposurePolicy::compile(&serde_json::from_value(policy).unwrap(), now)
     }
 
-    fn reasons(policy: &ExposureRule) -> Vec<WarningReason> {
+    fn reasons(policy: &CompiledExposurePolicy) -> Vec<WarningReason> {
         let warnings = exception_warnings(policy, |it| it == "gone");
         warnings.iter().map(|it| it.reason).collect()
     }

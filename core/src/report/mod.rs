@@ -3,16 +3,16 @@
 //! [`judge_declared`], so they agree with each other.
 
 mod compliance;
+mod evaluate;
 mod exceptions;
-mod judge;
 mod outcome;
+mod policy_counts;
 mod policy_report;
 mod policy_status;
-mod tallies;
 
 pub use compliance::Compliance;
-pub use judge::{judge, judge_declared};
+pub use evaluate::{judge, judge_declared};
 pub use outcome::{FailedWrite, Outcome};
+pub use policy_counts::PolicyCounts;
 pub use policy_report::PolicyReport;
-pub use policy_status::{Tally, exposure_status, policy_status};
-pub use tallies::Tallies;
+pub use policy_status::{StatusInput, exposure_status, policy_status};

@@ -5,19 +5,19 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{
     exceptions::exception_warnings,
-    tallies::{Rank, Tallies},
+    policy_counts::{PolicyCounts, ViolationOrder},
 };
 use crate::{
     api::{ExposurePolicyStatus, IngressClassStatus, PolicyStatus},
     condition::{ConditionType, ConditionValue, MAX_LISTED, Reason, clip},
     platform::Platform,
-    policy::{ExposureRule, Header},
+    policy::{CompiledExposurePolicy, PolicyHeader},
 };
 
 /// The evaluation results from which a policy's status is built.
 #[derive(Clone, Copy)]
-pub struct Tally<'a> {
-    pub objects: &'a Tallies,
+pub struct StatusInput<'a> {
+    pub objects: &'a PolicyCounts,
     /// Why some objects that the policy may cover could not be listed.
     pub unlisted: Option<&'a str>,
     pub now: Timestamp,
@@ -25,13 +25,17 @@ pub struct Tally<'a> {
 
 /// Returns the status fields that both kinds of policy have: counts, violations and conditions.
 pub fn policy_status(
-    policy: &Header,
-    tally: Tally,
+    policy: &PolicyHeader,
+    input: StatusInput,
     previous: Option<&PolicyStatus>,
 ) -> PolicyStatus {
-    let counts = tally.objects.of(&policy.id);
+    let counts = input.objects.of(&policy.id);
     let listed = |rank| counts.violations(&policy.id, rank);
-    let ranks = [Rank::Violation, Rank::Unknown, Rank::WouldChange];
+    let ranks = [
+        ViolationOrder::Violation,
+        ViolationOrder::Unknown,
+        ViolationOrder::WouldChange,
+    ];
     let violations = ranks.into_iter().flat_map(listed).take(MAX_LISTED);
     let mut status = PolicyStatus {
         observed_generation: policy.generation,
@@ -42,10 +46,10 @@ pub fn policy_status(
     };
     let (matched, failing) = (counts.matched, counts.failing);
     let unknown = matched - counts.compliant - failing;
-    let first_failure = listed(Rank::Violation)
-        .chain(listed(Rank::WouldChange))
+    let first_failure = listed(ViolationOrder::Violation)
+        .chain(listed(ViolationOrder::WouldChange))
         .next();
-    let compliant = match (first_failure, tally.unlisted, &policy.problem) {
+    let compliant = match (first_failure, input.unlisted, &policy.problem) {
         (Some((_, reason)), ..) => ConditionValue::no(
             reason,
             format!("{failing} of {matched} do not comply; see status.violations"),
@@ -78,7 +82,7 @@ pub fn policy_status(
         (ConditionType::PolicyCompliant, compliant),
         (ConditionType::Ready, sound(Reason::Ready)),
     ]
-    .map(|(kind, verdict)| verdict.into_condition(kind, policy.generation, previous, tally.now))
+    .map(|(kind, verdict)| verdict.into_condition(kind, policy.generation, previous, input.now))
     .into();
     status
 }
@@ -86,11 +90,11 @@ pub fn policy_status(
 /// Returns the status of an ExposurePolicy. `is_missing` returns true for a namespace that is known
 /// not to exist.
 pub fn exposure_status(
-    policy: &ExposureRule,
+    policy: &CompiledExposurePolicy,
     platform: Platform,
     ingress_classes: Vec<IngressClassStatus>,
     is_missing: impl Fn(&str) -> bool,
-    tally: Tally,
+    input: StatusInput,
     previous: Option<&ExposurePolicyStatus>,
 ) -> ExposurePolicyStatus {
     let mut exceptions = Vec::from_iter(policy.unexpired.iter().map(|it| it.spec.clone()));
@@ -99,7 +103,7 @@ pub fn exposure_status(
         exception.approved_by = exception.approved_by.take().map(clip);
     }
     ExposurePolicyStatus {
-        summary: policy_status(&policy.header, tally, previous.map(|it| &it.summary)),
+        summary: policy_status(&policy.header, input, previous.map(|it| &it.summary)),
         platform: Some(platform.to_string()),
         exceptions,
         warnings: exception_warnings(policy, is_missing),

@@ -17,7 +17,7 @@ use crate::{
     plan::{Cluster, Plan},
     platform::PlatformSetup,
     report::{Compliance, Outcome, judge},
-    text::{inert, inert_json},
+    text::{escape_invisible, escape_invisible_json},
 };
 
 /// Returns the new status, and the compliance result that is counted in the policies' status. After
@@ -48,13 +48,21 @@ pub fn status(
             .or(planned.clone())
             .unwrap_or_default(),
         pending_replacement: plan.pending.as_ref().map(|it| PendingReplacement {
-            changes: it.changes.iter().map(|change| inert(change)).collect(),
-            request: it.request.as_deref().map(inert),
-            note: it.note.as_deref().map(inert),
+            changes: it
+                .changes
+                .iter()
+                .map(|change| escape_invisible(change))
+                .collect(),
+            request: it.request.as_deref().map(escape_invisible),
+            note: it.note.as_deref().map(escape_invisible),
             ..it.clone()
         }),
         replacement: plan.replacement.clone(),
-        warnings: plan.warnings.iter().map(|it| inert(it)).collect(),
+        warnings: plan
+            .warnings
+            .iter()
+            .map(|it| escape_invisible(it))
+            .collect(),
         last_admitted: last_admitted(plan, outcome, &previous),
         ..IngressControllerStatus::default()
     };
@@ -173,7 +181,9 @@ fn last_admitted(
     previous: &IngressControllerStatus,
 ) -> Option<String> {
     if plan.writes.is_empty() || (outcome.withheld.is_none() && outcome.has_ledger_of(plan)) {
-        plan.last_admitted.as_ref().map(|it| inert_json(&it.text()))
+        plan.last_admitted
+            .as_ref()
+            .map(|it| escape_invisible_json(&it.text()))
     } else {
         previous.last_admitted.clone()
     }

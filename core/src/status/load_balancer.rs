@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// What is known about a load balancer from reading it in the cloud.
-pub struct ReadBack {
+pub struct CloudReadState {
     pub balancer: Option<Summary>,
     /// The value of the `LoadBalancerReady` condition.
     pub exists: ConditionValue,
@@ -36,10 +36,10 @@ pub fn read_back(
     outcome: &Outcome,
     previous: &IngressControllerStatus,
     next: &IngressControllerStatus,
-) -> ReadBack {
+) -> CloudReadState {
     let (profile, frontend) = (platform.profile(), outcome.frontend.as_ref());
     let verifiable = frontend.map_or(profile.has_tag_api(), |it| profile.reads(it));
-    let unverified = |balancer, exists| ReadBack {
+    let unverified = |balancer, exists| CloudReadState {
         balancer,
         exists,
         is_recalled: false,
@@ -60,7 +60,7 @@ pub fn read_back(
         return unverified(None, exists);
     }
     if let Some(report) = outcome.sync.report.clone() {
-        return ReadBack {
+        return CloudReadState {
             // After a failed read, keep the result of the last successful one.
             balancer: report.balancer.or(outcome.sync.balancer.clone()),
             exists: report.exists,
@@ -86,7 +86,7 @@ fn recall(
     previous: &IngressControllerStatus,
     next: &IngressControllerStatus,
     address: &str,
-) -> Option<ReadBack> {
+) -> Option<CloudReadState> {
     let seen = previous.load_balancer.as_ref()?;
     let unchanged = seen.address.as_deref() == Some(address)
         && previous.observed_generation == next.observed_generation
@@ -102,7 +102,7 @@ fn recall(
             others: Vec::new(),
         })
     };
-    unchanged.then_some(ReadBack {
+    unchanged.then_some(CloudReadState {
         is_recalled: true,
         balancer: balancer(),
         exists: ConditionValue::recall(ConditionType::LoadBalancerReady, &previous.conditions)?,

@@ -2,7 +2,7 @@
 //! it, the changes that lbsteward makes, and the changes that it holds back.
 
 use crate::{
-    annotations::{ResolvedAnnotations, Slot},
+    annotations::{AnnotationSlot, ResolvedAnnotations},
     condition::ConditionValue,
     string_map::StringMap,
     tags::Source,
@@ -23,7 +23,7 @@ pub struct AnnotationFacts {
 /// A change to one annotation, or to one attribute inside an annotation.
 #[derive(Debug, Clone)]
 pub struct AnnotationChange {
-    pub slot: Slot,
+    pub slot: AnnotationSlot,
     pub from: Option<String>,
     pub to: Option<String>,
     /// Where the new value comes from. This is `None` if the annotation is removed, or is restored
@@ -36,7 +36,7 @@ pub struct AnnotationChange {
 /// A change that is held back, because it would do harm or have no effect.
 #[derive(Debug, Clone)]
 pub struct HeldAnnotation {
-    pub slot: Slot,
+    pub slot: AnnotationSlot,
     pub source: Source,
     /// Why the change is held back.
     pub verdict: ConditionValue,

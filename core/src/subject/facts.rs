@@ -8,7 +8,7 @@ use super::{annotations::AnnotationFacts, scope::ScopeFacts};
 use crate::{
     cloud::TagDifference,
     condition::ConditionValue,
-    exposure::Basis,
+    exposure::Evidence,
     string_map::StringMap,
     tags::{self, ResolvedTags},
 };
@@ -18,7 +18,7 @@ use crate::{
 pub struct Subject {
     /// What the object declares. This is `None` while the IngressController's spec is refused, or
     /// while the Service that the spec names does not exist.
-    pub declared: Option<Declared>,
+    pub declared: Option<DeclaredConfig>,
     /// The scope and listeners of each load balancer that the object has. There may be a further
     /// entry for the load balancer that the spec asks for.
     pub scopes: Vec<ScopeFacts>,
@@ -28,7 +28,7 @@ pub struct Subject {
 
 /// The tags and annotations that the object declares after lbsteward's writes are made.
 #[derive(Debug, Clone, Default)]
-pub struct Declared {
+pub struct DeclaredConfig {
     /// Whether lbsteward creates the load balancer from `tags` alone. If so, a required tag that
     /// `tags` lacks is a violation even if the tag exists in the cloud.
     pub is_complete: bool,
@@ -54,7 +54,7 @@ pub struct CloudTags {
     /// The keys that the operator is about to write. Their current values in the cloud are ignored.
     pub waiting: BTreeSet<String>,
     /// The load balancer's tags, used for the keys that are in neither `kept` nor `waiting`.
-    pub own: OwnTags,
+    pub own: BalancerTags,
     /// The id and tags of each additional load balancer of the object. The same keys are read as
     /// for `own`.
     pub others: Vec<(String, StringMap)>,
@@ -70,7 +70,7 @@ pub struct CloudTags {
 
 /// The tags on the load balancer itself, as opposed to the tags on its parts.
 #[derive(Debug, Clone, Default)]
-pub enum OwnTags {
+pub enum BalancerTags {
     /// There is nothing to read, so the declared tags are used in place of the cloud's.
     #[default]
     AsDeclared,
@@ -88,15 +88,15 @@ pub struct Fault {
     pub verdict: ConditionValue,
     /// The tag or annotation that the fault is about, if any.
     pub key: Option<String>,
-    pub audience: Audience,
-    pub basis: Basis,
+    pub audience: FaultAudience,
+    pub basis: Evidence,
     /// The ports of the listeners that the fault is about.
     pub ports: BTreeSet<i32>,
 }
 
 /// Selects the policies that report a fault.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Audience {
+pub enum FaultAudience {
     /// The fault is reported on the object alone.
     NoPolicy,
     /// Every TagPolicy that writes to the object.
@@ -105,7 +105,7 @@ pub enum Audience {
     Source,
 }
 
-impl Declared {
+impl DeclaredConfig {
     /// Returns the declaration of a Service that lbsteward creates with only the tags in `sources`.
     pub fn complete(sources: &ResolvedTags, annotations: Vec<(String, bool)>) -> Self {
         Self {
@@ -121,11 +121,11 @@ impl Declared {
 impl Fault {
     /// Returns a fault for a load balancer that allows, or may allow, more traffic than its object
     /// declares.
-    pub fn of_exposure(verdict: ConditionValue, basis: Basis, ports: BTreeSet<i32>) -> Self {
+    pub fn of_exposure(verdict: ConditionValue, basis: Evidence, ports: BTreeSet<i32>) -> Self {
         Self {
             verdict,
             key: None,
-            audience: Audience::NoPolicy,
+            audience: FaultAudience::NoPolicy,
             basis,
             ports,
         }
@@ -133,12 +133,17 @@ impl Fault {
 }
 
 impl Subject {
-    pub fn add_fault(&mut self, audience: Audience, key: Option<&str>, verdict: ConditionValue) {
+    pub fn add_fault(
+        &mut self,
+        audience: FaultAudience,
+        key: Option<&str>,
+        verdict: ConditionValue,
+    ) {
         self.faults.push(Fault {
             verdict,
             key: key.map(str::to_owned),
             audience,
-            basis: Basis::Declared,
+            basis: Evidence::Declared,
             ports: BTreeSet::new(),
         });
     }
@@ -154,7 +159,7 @@ impl CloudTags {
                 .filter(|it| it.key == key)
                 .map(|it| (it.actual.as_ref(), it.part.as_ref()))
                 .collect(),
-            OwnTags::Read { tags, keys }
+            BalancerTags::Read { tags, keys }
                 if keys.as_ref().is_none_or(|it| it.contains(key))
                     && !self.waiting.contains(key) =>
             {
@@ -175,7 +180,7 @@ impl CloudTags {
 
     /// Whether the load balancer has, or will get, the key's declared value.
     pub fn follows_declaration(&self, key: &str) -> bool {
-        matches!(self.own, OwnTags::AsDeclared)
+        matches!(self.own, BalancerTags::AsDeclared)
             || self.kept.contains(key)
             || self.waiting.contains(key)
     }

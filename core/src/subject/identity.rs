@@ -10,9 +10,9 @@ use crate::{api::FrontendKind, string_map::StringMap};
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Identity {
     /// The IngressController if there is one, and otherwise the Service, Ingress or Gateway.
-    pub object: Selectable,
+    pub object: SelectableObject,
     /// The Gateway that the Service was created for, if any. A policy can select either object.
-    pub gateway: Option<Selectable>,
+    pub gateway: Option<SelectableObject>,
     /// The namespace of the Service. For an OpenShift shard, this differs from the namespace of the
     /// IngressController.
     pub home: NamespaceMeta,
@@ -23,23 +23,23 @@ pub struct Identity {
 
 /// The metadata of one object that a policy's selectors are matched against.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Selectable {
+pub struct SelectableObject {
     /// The object's kind, or `None` for an IngressController.
     pub kind: Option<FrontendKind>,
-    pub title: Title,
+    pub title: ObjectTitle,
     pub labels: StringMap,
     pub namespace: NamespaceMeta,
 }
 
 /// The kind, namespace and name by which reports refer to an object.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
-pub struct Title {
+pub struct ObjectTitle {
     pub kind: String,
     pub namespace: String,
     pub name: String,
 }
 
-impl Title {
+impl ObjectTitle {
     /// Returns the title of `object`. Pass `None` as the `kind` of an IngressController.
     pub fn of(kind: Option<FrontendKind>, object: &ObjectMeta) -> Self {
         Self {
@@ -50,17 +50,17 @@ impl Title {
     }
 }
 
-impl std::fmt::Display for Title {
+impl std::fmt::Display for ObjectTitle {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
     }
 }
 
-impl Selectable {
+impl SelectableObject {
     pub fn new(kind: Option<FrontendKind>, object: &ObjectMeta, namespace: &NamespaceMeta) -> Self {
         Self {
             kind,
-            title: Title::of(kind, object),
+            title: ObjectTitle::of(kind, object),
             labels: object.labels.clone().unwrap_or_default(),
             namespace: namespace.clone(),
         }
@@ -69,7 +69,7 @@ impl Selectable {
 
 impl Identity {
     /// Returns the title to use in reports. A Gateway's Service is reported as the Gateway.
-    pub fn title(&self) -> &Title {
+    pub fn title(&self) -> &ObjectTitle {
         &self.gateway.as_ref().unwrap_or(&self.object).title
     }
 
@@ -79,7 +79,7 @@ impl Identity {
     }
 
     /// Returns the objects that TagPolicies select the load balancer by.
-    pub fn objects(&self) -> impl Iterator<Item = &Selectable> {
+    pub fn objects(&self) -> impl Iterator<Item = &SelectableObject> {
         let all = self.gateway.iter().chain([&self.object]);
         all.filter(|_| !self.is_accelerator)
     }

@@ -13,7 +13,7 @@ mod scope;
 
 pub use access::AccessFacts;
 pub use annotations::{AnnotationChange, AnnotationFacts, HeldAnnotation, WriteState};
-pub use facts::{Audience, CloudTags, Declared, Fault, OwnTags, Subject};
-pub use identity::{Identity, Selectable, Title};
+pub use facts::{BalancerTags, CloudTags, DeclaredConfig, Fault, FaultAudience, Subject};
+pub use identity::{Identity, ObjectTitle, SelectableObject};
 pub use namespace::{NAMESPACE_NAME, NamespaceMeta};
 pub use scope::{ScopeFacts, ScopeReading};

@@ -13,7 +13,7 @@ use crate::{
     access::Access,
     api::{ExceptionKind, Scope},
     cloud::OtherBalancer,
-    exposure::Basis,
+    exposure::Evidence,
     frontend::{
         Frontend,
         alb::FRONTEND_NLB_SCHEME,
@@ -207,7 +207,7 @@ impl ScopeFacts {
         let unbuilt = is_unbuilt.then(|| of_nlb(ScopeReading::Unobtainable));
         let held = frontend
             .direct()
-            .and_then(|it| it.several_holders.as_ref())
+            .and_then(|it| it.multiple_finalizers.as_ref())
             .map(|finalizers| Self {
                 title: format!("an earlier load balancer of {}", self.title),
                 declared: None,
@@ -232,11 +232,11 @@ impl ScopeFacts {
 
     /// Returns the scope and what it is based on. A read of the cloud is preferred, then the IP
     /// addresses, and then the declaration.
-    pub fn best_scope(&self) -> (Option<Scope>, Basis) {
+    pub fn best_scope(&self) -> (Option<Scope>, Evidence) {
         match self.read {
-            ScopeReading::Read(scope) => (Some(scope), Basis::ReadBack),
-            _ if let Some(scope) = self.by_address() => (Some(scope), Basis::ReadBack),
-            _ => (self.declared, Basis::Declared),
+            ScopeReading::Read(scope) => (Some(scope), Evidence::ReadBack),
+            _ if let Some(scope) = self.by_address() => (Some(scope), Evidence::ReadBack),
+            _ => (self.declared, Evidence::Declared),
         }
     }
 

@@ -2,13 +2,13 @@
 //! the tags that differ, and reads them back. A part is a listener, rule, target group or security
 //! group of the load balancer.
 
-use super::inspection::Interest;
+use super::tag_snapshot::ReadPurpose;
 use std::collections::BTreeSet;
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{expected::ExpectedTags, inspection::Interests, rewrite_backoff::RewriteBackoff};
+use super::{expected::ExpectedTags, rewrite_backoff::RewriteBackoff, tag_snapshot::KeysToRead};
 use crate::{
     access::Access,
     cloud::{CloudResource, Failure, Listing, Reading},
@@ -28,7 +28,7 @@ pub struct SyncRequest {
     /// Whether a policy has a rule about TLS versions.
     pub judges_tls: bool,
     /// The tag keys whose values in the cloud the next reconcile needs to know.
-    pub interests: Interests,
+    pub keys_to_read: KeysToRead,
 }
 
 impl SyncRequest {
@@ -37,7 +37,7 @@ impl SyncRequest {
     pub fn respell(&self, reading: &mut Reading) {
         let expected = &self.expected;
         let keys = self
-            .interests
+            .keys_to_read
             .keys()
             .chain(expected.tags.keys())
             .map(String::as_str);
@@ -56,7 +56,10 @@ impl SyncRequest {
         self.reads_health
             || self.expected.lookup.stack.is_some()
             || (self.may_write && !self.expected.returning.is_empty())
-            || self.interests.values().any(|it| *it == Interest::Taking)
+            || self
+                .keys_to_read
+                .values()
+                .any(|it| *it == ReadPurpose::Overwriting)
     }
 
     /// Whether both requests would lead to the same writes.
@@ -71,8 +74,8 @@ impl SyncRequest {
         let (now, before) = (&self.expected, &earlier.expected);
         // A new key cannot be written until its current value has been read, so that read must not
         // be delayed.
-        let is_awaited = |(key, interest): (&String, &Interest)| {
-            *interest == Interest::Taking && earlier.interests.get(key) != Some(interest)
+        let is_awaited = |(key, purpose): (&String, &ReadPurpose)| {
+            *purpose == ReadPurpose::Overwriting && earlier.keys_to_read.get(key) != Some(purpose)
         };
         self.may_write
             && now.lookup.stack.is_some()
@@ -80,15 +83,15 @@ impl SyncRequest {
             && now.direct.is_empty()
             && (&now.access, &now.frontend_nlb_access)
                 == (&before.access, &before.frontend_nlb_access)
-            && !self.interests.iter().any(is_awaited)
+            && !self.keys_to_read.iter().any(is_awaited)
     }
 
     /// Whether this request needs anything read that `other` does not need.
     pub fn reads_more_than(&self, other: &Self) -> bool {
         (self.reads_health && !other.reads_health)
             || (self.reads_settings && !other.reads_settings)
-            || (self.interests.iter())
-                .any(|(key, interest)| other.interests.get(key) != Some(interest))
+            || (self.keys_to_read.iter())
+                .any(|(key, purpose)| other.keys_to_read.get(key) != Some(purpose))
     }
 }
 

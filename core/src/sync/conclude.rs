@@ -10,10 +10,10 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{
     attempt::{History, SyncAttempt, SyncRequest, Writes, resource_tag_id},
+    build_report,
     expected::ExpectedTags,
-    inspection::{Inspection, Interest, Interests},
-    judge,
     report::Report,
+    tag_snapshot::{KeysToRead, ReadPurpose, TagSnapshot},
 };
 use crate::{
     cloud::{FailureKind, LoadBalancer, Reading},
@@ -21,13 +21,13 @@ use crate::{
 };
 
 /// The outcome of a finished sync.
-pub struct Conclusion {
+pub struct SyncOutcome {
     pub request: SyncRequest,
     pub history: History,
     pub report: Report,
     /// The tags that the load balancer had before the writes, for the keys that the request asked
     /// about.
-    pub inspection: Option<Inspection>,
+    pub tag_snapshot: Option<TagSnapshot>,
 }
 
 impl SyncAttempt {
@@ -39,7 +39,7 @@ impl SyncAttempt {
         writes: &Writes,
         after: &Reading,
         now: Instant,
-    ) -> Conclusion {
+    ) -> SyncOutcome {
         let expected = &self.request.expected;
         if let Reading::Found(balancer) = before {
             let wrong = wrong_tag_ids(balancer, expected);
@@ -47,7 +47,7 @@ impl SyncAttempt {
                 .backoff
                 .forget_settled(|key, _| wrong.contains(key), now);
         }
-        let report = judge::report(&self, after, writes);
+        let report = build_report::report(&self, after, writes);
         for (key, value) in &writes.made {
             self.history.backoff.wrote(key, value.as_deref(), now);
         }
@@ -61,8 +61,8 @@ impl SyncAttempt {
         if report.exposure.as_ref().is_none_or(|it| !it.is_under_way) {
             self.history.access = Some(expected.access.clone());
         }
-        Conclusion {
-            inspection: inspection(&self.request.interests, before),
+        SyncOutcome {
+            tag_snapshot: tag_snapshot(&self.request.keys_to_read, before),
             request: self.request,
             history: self.history,
             report,
@@ -79,26 +79,26 @@ fn wrong_tag_ids(balancer: &LoadBalancer, expected: &ExpectedTags) -> BTreeSet<S
     balancer.resources.iter().flat_map(tag_ids).collect()
 }
 
-/// Returns the values in `reading` of the keys in `interests`.
-fn inspection(interests: &Interests, reading: &Reading) -> Option<Inspection> {
-    let (Reading::Found(balancer), false) = (reading, interests.is_empty()) else {
+/// Returns the values in `reading` of the keys in `keys_to_read`.
+fn tag_snapshot(keys_to_read: &KeysToRead, reading: &Reading) -> Option<TagSnapshot> {
+    let (Reading::Found(balancer), false) = (reading, keys_to_read.is_empty()) else {
         return None;
     };
-    let mut inspection = Inspection::of(balancer);
+    let mut tag_snapshot = TagSnapshot::of(balancer);
     // A resource that was not read may have a value that must be restored later. So an incomplete
     // read does not allow any key to be overwritten.
     if !balancer.unread.is_empty() {
-        let watching = interests
+        let watching = keys_to_read
             .keys()
-            .map(|key| (key.clone(), Interest::Watching));
-        inspection.interests = Some(watching.collect());
-        inspection.has_failed = balancer
+            .map(|key| (key.clone(), ReadPurpose::Watching));
+        tag_snapshot.keys_to_read = Some(watching.collect());
+        tag_snapshot.has_failed = balancer
             .unread
             .iter()
             .any(|it| it.kind != FailureKind::Throttled);
     }
-    inspection.narrow(interests);
-    Some(inspection)
+    tag_snapshot.narrow(keys_to_read);
+    Some(tag_snapshot)
 }
 
 /// Returns the report for a single read, with no writes and no earlier state. The CLI commands use
@@ -111,11 +111,11 @@ pub fn report_once(expected: ExpectedTags, reading: &Reading) -> Report {
             reads_health: false,
             reads_settings: false,
             judges_tls: false,
-            interests: Interests::new(),
+            keys_to_read: KeysToRead::new(),
         },
         history: History::new(Duration::ZERO),
         started: Timestamp::UNIX_EPOCH,
         is_settled: false,
     };
-    judge::report(&attempt, reading, &Writes::default())
+    build_report::report(&attempt, reading, &Writes::default())
 }

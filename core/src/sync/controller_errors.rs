@@ -20,7 +20,7 @@ const LONGEST_SILENCE: SignedDuration = SignedDuration::from_mins(20);
 const MAX_MESSAGE_BYTES: usize = 2048;
 
 /// What an Event says about a controller's work on an object.
-enum Signal {
+enum EventMeaning {
     Failure,
     Success,
     /// The controller has begun to apply the object. A rate-limited controller may record only this
@@ -28,7 +28,7 @@ enum Signal {
     Attempt,
 }
 
-impl Signal {
+impl EventMeaning {
     /// Classifies an Event by its reason. `UpdatedLoadBalancer` does not count as a success,
     /// because it only reports an update after a change of the Nodes.
     fn of(reason: &str) -> Option<Self> {
@@ -87,16 +87,16 @@ impl ControllerErrors {
     /// Records an Event. Returns the Event's object if that object's error has appeared, changed or
     /// cleared.
     pub fn hear(&mut self, event: &Event, now: Timestamp) -> Option<InvolvedObject> {
-        let signal = Signal::of(event.reason.as_deref()?)?;
+        let signal = EventMeaning::of(event.reason.as_deref()?)?;
         // Ignore an Event that is dated far in the future, because no later Event could supersede
         // it.
         let at = last_seen(event).filter(|it| it.duration_since(now) < LONGEST_SILENCE)?;
         let version = event.metadata.resource_version.as_deref();
         let version = version.and_then(|it| it.parse().ok()).unwrap_or_default();
         let (decided, failure) = match signal {
-            Signal::Attempt => Default::default(),
-            Signal::Success => ((at, version), None),
-            Signal::Failure => ((at, version), Some(Box::new(failure(event)))),
+            EventMeaning::Attempt => Default::default(),
+            EventMeaning::Success => ((at, version), None),
+            EventMeaning::Failure => ((at, version), Some(Box::new(failure(event)))),
         };
         let record = Record {
             decided,

@@ -15,13 +15,13 @@ use kube::ResourceExt;
 use super::frontend_nlb::NlbTags;
 use crate::{
     access::Access,
-    cloud::{CloudResource, Delivery, LoadBalancer, Lookup, Sharing, Upkeep},
+    cloud::{CloudResource, LoadBalancer, Lookup, ResourceSharing, ResourceTagging, TagDelivery},
     frontend::{Frontend, withheld_tags},
     hash::hash,
-    ledger::{Found, Ledger},
+    ledger::{Ledger, OriginalValues},
     platform::PlatformSetup,
     string_map::{Diff, StringMap, retain_shared},
-    tags::{Sourced, TagKey},
+    tags::{SourcedValue, TagKey},
 };
 
 /// The tags and listeners that one frontend's load balancer should have.
@@ -44,7 +44,7 @@ pub struct ExpectedTags {
     pub tags: Arc<StringMap>,
     /// For each tag that is only a default, the values that the resources had before. A resource
     /// that had its own value keeps it.
-    pub yielding: BTreeMap<String, Found>,
+    pub yielding: BTreeMap<String, OriginalValues>,
     /// The keys that lbsteward has stopped managing and must still remove or restore.
     pub returning: BTreeMap<TagKey, ValueToRestore>,
     /// The entries of the tags annotation for the keys that the ledger tracks.
@@ -64,7 +64,7 @@ pub struct ExpectedTags {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ValueToRestore {
     /// The value that each resource had before lbsteward first wrote the key.
-    found: Found,
+    found: OriginalValues,
     /// The value that the object's owner had in the tags annotation. It applies to resources that
     /// are newer than `found`, and to resources that the controller tags from the annotation
     /// anyway.
@@ -101,7 +101,7 @@ impl ExpectedTags {
                 (key, original)
             });
         let yielding = (ledger.existing.found.iter()).filter(|(key, found)| {
-            let is_default = |tag: &Sourced| {
+            let is_default = |tag: &SourcedValue| {
                 tag.source.is_default() && found.has_another_value_than(tag.value.as_ref())
             };
             // For a Service that lbsteward created, even a default overwrites a value that was set
@@ -168,7 +168,7 @@ impl ExpectedTags {
     /// annotation `frontend-nlb-tags`.
     pub(super) fn nlb_tags(&self, resource: &CloudResource) -> Option<&NlbTags> {
         let nlb = self.frontend_nlb.as_deref();
-        nlb.filter(|_| resource.upkeep == Upkeep::ByNlbAnnotation)
+        nlb.filter(|_| resource.resource_tagging == ResourceTagging::ByNlbAnnotation)
     }
 
     /// Whether `resource` is tagged from the annotation `frontend-nlb-tags`, and that annotation
@@ -193,11 +193,11 @@ impl ExpectedTags {
         // an Ingress may get its value from the backend Service.
         let is_overwritten = follows_annotation && self.lookup.stack.is_none();
         wanted.retain(|key, _| is_overwritten || !has_its_own(key) || !tags.contains_key(key));
-        if matches!(balancer.delivery, Delivery::Untaggable(_)) {
+        if matches!(balancer.delivery, TagDelivery::Untaggable(_)) {
             return Diff::default();
         }
         let nlb = self.nlb_tags(resource);
-        if resource.sharing == Sharing::Joint || nlb.is_some() {
+        if resource.sharing == ResourceSharing::Joint || nlb.is_some() {
             let leaving = self.returning.keys().filter(|key| {
                 self.direct.contains(key.as_ref()) && !self.held_by_group.contains(key.as_ref())
             });

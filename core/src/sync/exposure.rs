@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::attempt::SyncAttempt;
 use crate::{
-    access::{Access, some_of},
+    access::{Access, abbreviated_list},
     cloud::Summary,
     condition::{ConditionValue, Reason},
 };
@@ -60,7 +60,7 @@ fn excess(id: &str, read: &Access, declared: &Access, is_under_way: bool) -> Opt
         !read.is_filtered_by_targets || excesses.iter().any(|it| it.sources.is_none());
     let fact = format!(
         "load balancer {id} allows {}, which the object does not declare",
-        some_of(&excesses)
+        abbreviated_list(&excesses)
     );
     let verdict = if is_under_way {
         ConditionValue::unknown(

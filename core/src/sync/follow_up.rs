@@ -10,11 +10,11 @@ use crate::{ledger::Ledger, string_map::StringMap};
 
 /// The annotation that lbsteward changes to make a cloud controller reconcile a Service. Those
 /// controllers reconcile a Service only when it changes.
-pub const NUDGE: &str = "lbsteward.io/resync-requested";
-/// The minimum time between two changes of [`NUDGE`].
+pub const RESYNC_REQUESTED: &str = "lbsteward.io/resync-requested";
+/// The minimum time between two changes of [`RESYNC_REQUESTED`].
 const RESYNC_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(5);
-/// The minimum time between two changes of [`NUDGE`] when the differing value most likely comes
-/// from the controller's own settings.
+/// The minimum time between two changes of [`RESYNC_REQUESTED`] when the differing value most
+/// likely comes from the controller's own settings.
 const CHECK_AGAIN_AFTER: SignedDuration = SignedDuration::from_hours(1);
 
 /// Updates `annotations` and `ledger` from a report that was made for the object as it is stored.
@@ -34,7 +34,9 @@ pub fn follow_up(
             .retain(|key, _| ledger.tags.contains_key(key.as_str()));
         ledger.prune();
     }
-    let last = annotations.get(NUDGE).and_then(|time| time.parse().ok());
+    let last = annotations
+        .get(RESYNC_REQUESTED)
+        .and_then(|time| time.parse().ok());
     // lbsteward has undeclared rules and listeners removed only for the Services that it created.
     // For other objects it only reports them.
     let repairs_exposure = is_own && report.has_repairable_exposure();
@@ -45,9 +47,9 @@ pub fn follow_up(
             RESYNC_AGAIN_AFTER
         };
         if last.is_none_or(|last| now.duration_since(last).abs() >= pause) {
-            annotations.insert(NUDGE.to_owned(), now.to_string());
+            annotations.insert(RESYNC_REQUESTED.to_owned(), now.to_string());
         }
     } else if report.tags.is_true() {
-        annotations.remove(NUDGE);
+        annotations.remove(RESYNC_REQUESTED);
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     frontend::{Frontend, alb::FRONTEND_NLB_TAGS},
     ledger::Ledger,
     string_map::StringMap,
-    tags::{Sourced, annotation},
+    tags::{SourcedValue, annotation},
 };
 
 /// The expected tags of a frontend NLB whose tags come from `frontend-nlb-tags`.
@@ -37,7 +37,7 @@ impl NlbTags {
             let is_enforced = ledger
                 .tags
                 .get(key.as_str())
-                .is_some_and(Sourced::is_enforced);
+                .is_some_and(SourcedValue::is_enforced);
             let value = entries.get(key).filter(|_| !is_enforced).unwrap_or(ours);
             if entries.get(key) != Some(value) && !ledger.direct.contains(key) {
                 nlb.unlisted.insert(key.clone());

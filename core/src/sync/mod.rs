@@ -3,27 +3,27 @@
 //! them is in `src/sync/` of the main crate.
 
 mod attempt;
+mod build_report;
 mod conclude;
 mod controller_errors;
-mod delegated;
 mod expected;
 mod exposure;
 mod follow_up;
 mod frontend_nlb;
-mod inspection;
-mod judge;
 mod repair;
 mod report;
 mod rewrite_backoff;
+mod tag_controller;
+mod tag_snapshot;
 
 pub use attempt::{History, SyncAttempt, SyncRequest, Writes};
-pub use conclude::{Conclusion, report_once};
+pub use conclude::{SyncOutcome, report_once};
 pub use controller_errors::{ControllerErrors, InvolvedObject};
 pub use expected::ExpectedTags;
 pub use exposure::ExposureDrift;
-pub use follow_up::{NUDGE, follow_up};
+pub use follow_up::{RESYNC_REQUESTED, follow_up};
 pub use frontend_nlb::NlbTags;
-pub use inspection::{EVERY_KEY, Inspection, Interest, Interests, watch};
 pub use repair::Repair;
 pub use report::{Health, LastSync, Report, provisioned};
 pub use rewrite_backoff::RewriteBackoff;
+pub use tag_snapshot::{EVERY_KEY, KeysToRead, ReadPurpose, TagSnapshot, watch};

@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use super::{
     attempt::{SyncAttempt, resource_tag_id},
-    delegated::ControllerDefaults,
+    tag_controller::ControllerDefaults,
 };
 use crate::{
-    cloud::{CloudResource, Failure, FailureKind, LoadBalancer, Sharing},
+    cloud::{CloudResource, Failure, FailureKind, LoadBalancer, ResourceSharing},
     string_map::{Diff, quoted},
     tags::TagRules,
 };
@@ -48,7 +48,7 @@ impl SyncAttempt {
         let writable = balancer.resources.iter().filter(|it| {
             self.request.may_write
                 && balancer.why_unwritten().is_none()
-                && it.sharing != Sharing::Shared
+                && it.sharing != ResourceSharing::Shared
         });
         writable.map(repair).collect()
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{exposure::ExposureDrift, inspection::Inspection};
+use super::{exposure::ExposureDrift, tag_snapshot::TagSnapshot};
 use crate::{
     api::Scope,
     cloud::{Failure, Summary, TagDifference},
@@ -49,7 +49,7 @@ pub struct LastSync {
     /// The load balancer as it was last read, whichever tags were expected at that time.
     pub balancer: Option<Summary>,
     /// The values in the cloud of the tag keys that an earlier reconcile asked about.
-    pub inspection: Option<Inspection>,
+    pub tag_snapshot: Option<TagSnapshot>,
     /// The controller's error message, if its last attempt to apply the object failed.
     pub provisioning_error: Option<String>,
 }

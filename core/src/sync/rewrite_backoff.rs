@@ -15,7 +15,7 @@ const FORGET_AFTER: u32 = 6;
 
 /// How often, and when last, lbsteward has written one value to one key.
 #[derive(Debug, Clone)]
-struct Rewrites {
+struct RewriteHistory {
     key: Box<str>,
     value: Option<String>,
     count: u32,
@@ -28,7 +28,7 @@ pub struct RewriteBackoff {
     period: Duration,
     /// Sorted by key. This is a `Vec` because every object has a few entries after an edit, and
     /// even the smallest map would take 800 bytes.
-    keys: Vec<Rewrites>,
+    keys: Vec<RewriteHistory>,
 }
 
 impl RewriteBackoff {
@@ -43,7 +43,7 @@ impl RewriteBackoff {
         self.keys.binary_search_by_key(&key, |it| &it.key)
     }
 
-    fn rewrites(&self, key: &str, value: Option<&str>) -> Option<&Rewrites> {
+    fn rewrites(&self, key: &str, value: Option<&str>) -> Option<&RewriteHistory> {
         let rewrites = &self.keys[self.position(key).ok()?];
         (rewrites.value.as_deref() == value).then_some(rewrites)
     }
@@ -69,7 +69,7 @@ impl RewriteBackoff {
     }
 
     pub fn wrote(&mut self, key: &str, value: Option<&str>, now: Instant) {
-        let rewrites = Rewrites {
+        let rewrites = RewriteHistory {
             key: key.into(),
             value: value.map(str::to_owned),
             count: self.rewrites(key, value).map_or(0, |s| s.count) + 1,

@@ -8,6 +8,6 @@ mod resolve;
 mod rules;
 mod tag;
 
-pub use resolve::{PolicyLink, ResolvedTags, Source, Sourced, given_by, merge, values};
+pub use resolve::{PolicyLink, ResolvedTags, Source, SourcedValue, given_by, merge, values};
 pub use rules::TagRules;
 pub use tag::{InvalidTag, MAX_TAGS, TagKey, TagValue, Tags, parse_tag, parse_tags};

@@ -31,7 +31,7 @@ pub enum Source {
 
 /// The value of a tag or an annotation, with the place where it was declared.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sourced<V = TagValue> {
+pub struct SourcedValue<V = TagValue> {
     pub value: V,
     pub source: Source,
     /// The policy that can remove this tag when it is edited. If a tag came from a policy but has
@@ -58,7 +58,7 @@ pub struct PolicyLink {
     pub deletes_since: Option<Timestamp>,
 }
 
-impl<V> Sourced<V> {
+impl<V> SourcedValue<V> {
     /// Returns true if a policy enforces the tag. A retained tag is kept, but is not enforced.
     pub fn is_enforced(&self) -> bool {
         self.source.is_enforced() && !self.retained
@@ -95,7 +95,7 @@ impl<V> Sourced<V> {
 }
 
 /// The winning value for each tag key, with the source of that value.
-pub type ResolvedTags = BTreeMap<TagKey, Sourced>;
+pub type ResolvedTags = BTreeMap<TagKey, SourcedValue>;
 
 impl Source {
     /// Returns the four sources that belong to the TagPolicy with this name.
@@ -142,12 +142,12 @@ impl Source {
 
 /// Merges the maps of several sources. For each key, the source with the highest rank wins. Among
 /// sources of equal rank, the later one in `layers` wins.
-pub fn merge<K: Ord, V>(mut layers: Vec<(Source, BTreeMap<K, V>)>) -> BTreeMap<K, Sourced<V>> {
+pub fn merge<K: Ord, V>(mut layers: Vec<(Source, BTreeMap<K, V>)>) -> BTreeMap<K, SourcedValue<V>> {
     layers.sort_by_key(|(source, _)| source.rank());
     let mut merged = BTreeMap::new();
     for (source, tags) in layers {
         for (key, value) in tags {
-            merged.insert(key, Sourced::new(value, source.clone()));
+            merged.insert(key, SourcedValue::new(value, source.clone()));
         }
     }
     merged
@@ -197,7 +197,7 @@ pub fn values(tags: &ResolvedTags) -> StringMap {
 
 /// Returns the tags that `source` sets. Retained tags are left out.
 pub fn given_by<K: Ord + Clone, V: Clone>(
-    tags: &BTreeMap<K, Sourced<V>>,
+    tags: &BTreeMap<K, SourcedValue<V>>,
     source: &Source,
 ) -> BTreeMap<K, V> {
     let given = tags

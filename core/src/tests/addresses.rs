@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::APPROVAL,
-    audit::Judgement::{Compliant, Unknown, Violation},
+    audit::ComplianceResult::{Compliant, Unknown, Violation},
     condition::{ConditionType, ConditionValue},
     platform::Platform::{self, Azure, Gcp, OpenStack, VSphere},
 };

@@ -107,7 +107,7 @@ fn features(platform: PlatformSetup) -> Vec<Vec<Value>> {
     let mut scopes = vec![none.clone(), annotations(json!({POOL: "private"}))];
     // Only the AWS Load Balancer Controller reads the scheme, so that comes with its class.
     let markers = profile
-        .scope_markers
+        .scope_annotations
         .iter()
         .filter(|it| !it.key.ends_with("-scheme"));
     scopes.extend(markers.map(|it| annotations(json!({it.key: it.internal}))));

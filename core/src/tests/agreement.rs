@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::Scope,
-    audit::Judgement,
+    audit::ComplianceResult,
     cloud::{FailureKind, Reading},
     platform::Platform,
     policy::{Finding, Outcome},
@@ -254,10 +254,10 @@ proptest! {
         }
         for policy in view.cluster.policies.headers().map(|it| &it.id) {
             let findings = rows.iter().flat_map(|it| &it.findings).filter(|it| it.policy.as_ref() == Some(policy));
-            let expected = match Judgement::of(findings) {
-                Judgement::Compliant => "True",
-                Judgement::Unknown => "Unknown",
-                Judgement::Violation => "False",
+            let expected = match ComplianceResult::of(findings) {
+                ComplianceResult::Compliant => "True",
+                ComplianceResult::Unknown => "Unknown",
+                ComplianceResult::Violation => "False",
             };
             prop_assert_eq!(estate.verdict(&policy.name).0, expected);
         }

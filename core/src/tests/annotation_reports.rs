@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::Scope,
-    audit::{Applied, Judgement, Preview},
+    audit::{AppliedObjects, ComplianceResult, Preview},
 };
 
 const NOTE: &str = "example.com/note";
@@ -23,9 +23,9 @@ fn diff(estate: &mut Estate, policy: Value) -> Preview {
     estate.apply(policy);
     let after = estate.snapshot();
     let policies = after.cluster.policies.headers().map(|it| it.id.clone());
-    let applied = Applied {
+    let applied = AppliedObjects {
         policies: policies.collect(),
-        ..Applied::default()
+        ..AppliedObjects::default()
     };
     after.preview(&before, &applied, &readings)
 }
@@ -63,7 +63,7 @@ fn diff_shows_each_change_once_with_its_policy_and_notes_what_is_held_back() {
             ["site", NOTE, null, "ours", ENFORCED],
         ])
     );
-    assert_held(&preview, Judgement::Violation);
+    assert_held(&preview, ComplianceResult::Violation);
 
     let fewer = policy(json!({"enforced": {INTERNAL: "true"}}), deleting());
     let preview = diff(&mut estate.run(), fewer);
@@ -75,7 +75,7 @@ fn diff_shows_each_change_once_with_its_policy_and_notes_what_is_held_back() {
             ["site", NOTE, "ours", null, null],
         ])
     );
-    assert_held(&preview, Judgement::Compliant);
+    assert_held(&preview, ComplianceResult::Compliant);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::{
     scene::{INTERNAL, assert_mentions, with},
     simulation::AWS,
 };
-use crate::{audit::Judgement, platform::Platform, string_map::StringMap};
+use crate::{audit::ComplianceResult, platform::Platform, string_map::StringMap};
 
 const NOTE: &str = "example.com/note";
 const TLS_1_2: &str = "ELBSecurityPolicy-TLS-1-2-2017-01";
@@ -294,7 +294,7 @@ fn a_group_changes_a_value_in_turns_and_an_ingress_outside_the_policy_is_a_confl
         estate
             .check()
             .iter()
-            .all(|it| it.result == Judgement::Compliant)
+            .all(|it| it.result == ComplianceResult::Compliant)
     );
     let estate = estate.run();
     assert_eq!(

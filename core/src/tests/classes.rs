@@ -10,7 +10,7 @@ use super::{
     simulation::AWS,
 };
 use crate::{
-    audit::Judgement::{self, Compliant, Unknown, Violation},
+    audit::ComplianceResult::{self, Compliant, Unknown, Violation},
     plan::GlobalTags,
     platform::Platform::{self, Aws, Azure, Gcp},
 };
@@ -75,7 +75,7 @@ fn estate(platform: Platform, manifests: &[Value]) -> Estate {
 
 /// `None` stands for no load balancer at all.
 #[track_caller]
-fn assert_checked(platform: Platform, cases: Vec<(Vec<Value>, Option<Judgement>)>) {
+fn assert_checked(platform: Platform, cases: Vec<(Vec<Value>, Option<ComplianceResult>)>) {
     for (manifests, expected) in cases {
         let checked = estate(platform, &manifests).check();
         let results = checked.iter().map(|it| it.result);

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::scene::Scene;
 use crate::plan::{
     Step, Write,
-    deletion::{self, Cascade, FINALIZER, Kept},
+    deletion::{self, DeletionPropagation, FINALIZER, KeepReason},
     openshift::native,
 };
 
@@ -72,23 +72,41 @@ fn a_missing_or_restored_reference_to_the_namespace_is_the_first_thing_repaired(
 
 #[test]
 fn only_a_deletion_that_cannot_be_an_orphaning_deletes_the_service() {
-    use Cascade::{Foreground, Orphan};
+    use DeletionPropagation::{Foreground, Orphan};
     // The policy, the other finalizer, what the watch saw, and whether the reference is left.
     for (policy, finalizer, seen, is_referenced, expected) in [
         ("Delete", None, None, true, None),
         ("Delete", Some("foregroundDeletion"), None, false, None),
         ("Delete", None, Some(Foreground), false, None),
-        ("Delete", Some("orphan"), None, true, Some(Kept::Orphaned)),
+        (
+            "Delete",
+            Some("orphan"),
+            None,
+            true,
+            Some(KeepReason::Orphaned),
+        ),
         (
             "Delete",
             Some("orphan"),
             Some(Foreground),
             true,
-            Some(Kept::Orphaned),
+            Some(KeepReason::Orphaned),
         ),
-        ("Delete", None, Some(Orphan), true, Some(Kept::Orphaned)),
-        ("Delete", None, None, false, Some(Kept::MaybeOrphaned)),
-        ("Retain", None, Some(Foreground), true, Some(Kept::Retained)),
+        (
+            "Delete",
+            None,
+            Some(Orphan),
+            true,
+            Some(KeepReason::Orphaned),
+        ),
+        ("Delete", None, None, false, Some(KeepReason::MaybeOrphaned)),
+        (
+            "Retain",
+            None,
+            Some(Foreground),
+            true,
+            Some(KeepReason::Retained),
+        ),
     ] {
         let mut scene = scene(json!({}));
         scene.patch_spec(&json!({"deletionPolicy": policy}));
@@ -154,7 +172,7 @@ fn the_finalizer_is_there_exactly_while_a_deletion_has_something_to_delete() {
             drop_owner(&mut scene, "IngressController");
         }
 
-        let next = deletion::refinalized(&scene.controller, &scene.observed, will_own);
+        let next = deletion::with_updated_finalizer(&scene.controller, &scene.observed, will_own);
 
         assert_eq!(
             json!(next.map(|it| it.metadata.finalizers)),

@@ -26,19 +26,19 @@ use crate::{
         PolicyStatus, Scope, TagPolicy,
     },
     audit::{CheckResult, Readings, Row, Snapshot},
-    cloud::{Delivery, Failure, FailureKind, OtherBalancer, Reading},
+    cloud::{Failure, FailureKind, OtherBalancer, Reading, TagDelivery},
     frontend::{Catalog, Frontend, ObjectKind, Objects, service::all_addresses},
     plan::{
-        Cluster, ClusterView, Observed, Plan, Step, Write, plan, plan_policy_only, plan_stack,
+        Cluster, ClusterView, ObservedState, Plan, Step, Write, plan, plan_policy_only, plan_stack,
         requested,
     },
     platform::{Platform, PlatformSetup},
     policy::Policies,
-    report::{Compliance, Outcome, Tally, policy_status},
+    report::{Compliance, Outcome, StatusInput, policy_status},
     status::status,
     string_map::StringMap,
     subject::NamespaceMeta,
-    sync::{Conclusion, History, Inspection, LastSync, SyncAttempt, SyncRequest, Writes},
+    sync::{History, LastSync, SyncAttempt, SyncOutcome, SyncRequest, TagSnapshot, Writes},
     tags::annotation::parse,
 };
 
@@ -82,7 +82,7 @@ pub struct Estate {
     /// Each object that the operator has written, in order.
     pub written: Vec<Value>,
     /// What the operator remembers, by UID.
-    syncs: BTreeMap<String, Arc<Conclusion>>,
+    syncs: BTreeMap<String, Arc<SyncOutcome>>,
     statuses: BTreeMap<String, IngressControllerStatus>,
     judged: BTreeMap<String, Compliance>,
 }
@@ -254,7 +254,7 @@ impl Estate {
         let view = self.snapshot();
         let is_it = |it: &Frontend| manifest["metadata"]["name"] == it.name();
         let observe = |it: &Frontend| {
-            is_it(it).then(|| Observed {
+            is_it(it).then(|| ObservedState {
                 is_new: true,
                 ..view.observe_frontend(it.clone())
             })
@@ -397,7 +397,7 @@ impl Estate {
         }
     }
 
-    fn remembering(&self, mut observed: Observed) -> Observed {
+    fn remembering(&self, mut observed: ObservedState) -> ObservedState {
         for frontend in Vec::from_iter(observed.frontends()) {
             if let Some(last) = self.syncs.get(frontend.meta().uid.as_ref().unwrap()) {
                 let sync = observed
@@ -405,7 +405,7 @@ impl Estate {
                     .entry(frontend.name().to_owned())
                     .or_default();
                 sync.balancer.clone_from(&last.report.balancer);
-                sync.inspection.clone_from(&last.inspection);
+                sync.tag_snapshot.clone_from(&last.tag_snapshot);
             }
         }
         observed
@@ -415,7 +415,7 @@ impl Estate {
         &mut self,
         cluster: &Cluster,
         plan: &Plan,
-        observed: &Observed,
+        observed: &ObservedState,
         controller: Option<&IngressController>,
     ) {
         let mut stored = observed
@@ -462,7 +462,7 @@ impl Estate {
         self.judged.extend(compliance.map(|it| (uid, it)));
     }
 
-    fn sync(&mut self, plan: &Plan, stored: &Frontend) -> Option<Arc<Conclusion>> {
+    fn sync(&mut self, plan: &Plan, stored: &Frontend) -> Option<Arc<SyncOutcome>> {
         let attempt = SyncAttempt {
             request: SyncRequest {
                 expected: plan.expected(stored, self.platform)?,
@@ -470,7 +470,7 @@ impl Estate {
                 reads_health: false,
                 reads_settings: false,
                 judges_tls: false,
-                interests: plan.interests.clone(),
+                keys_to_read: plan.keys_to_read.clone(),
             },
             history: History::new(Duration::from_secs(60)),
             started: Timestamp::UNIX_EPOCH,
@@ -480,8 +480,8 @@ impl Estate {
         attempt.request.respell(&mut reading);
         let mut conclusion =
             attempt.conclude(&reading, &Writes::default(), &reading, Instant::now());
-        if conclusion.inspection.is_none() && !plan.interests.is_empty() {
-            conclusion.inspection = Some(Inspection::failed(None));
+        if conclusion.tag_snapshot.is_none() && !plan.keys_to_read.is_empty() {
+            conclusion.tag_snapshot = Some(TagSnapshot::failed(None));
         }
         let conclusion = Arc::new(conclusion);
         self.syncs
@@ -555,7 +555,7 @@ impl Estate {
             });
         }
         if let Answer::Untaggable(_) = answer {
-            found.delivery = Delivery::Untaggable("there is nothing to tag".to_owned());
+            found.delivery = TagDelivery::Untaggable("there is nothing to tag".to_owned());
             found.summary.unwritable_tags = parts.first().cloned();
         }
         self.platform
@@ -629,7 +629,7 @@ impl Estate {
 
     pub fn policy_status(&self, name: &str) -> PolicyStatus {
         let (view, objects) = (self.snapshot(), self.judged.values().cloned().collect());
-        let tally = Tally {
+        let status_input = StatusInput {
             objects: &objects,
             unlisted: None,
             now: Timestamp::UNIX_EPOCH,
@@ -640,7 +640,7 @@ impl Estate {
                 .headers()
                 .find(|it| it.id.name == name)
                 .unwrap(),
-            tally,
+            status_input,
             None,
         )
     }

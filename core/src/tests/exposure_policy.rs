@@ -13,7 +13,7 @@ use crate::{
     ledger::LEDGER,
     plan::{Role, plan_policy_only},
     platform::Platform,
-    report::{Tally, judge_declared, policy_status},
+    report::{StatusInput, judge_declared, policy_status},
 };
 
 fn block() -> Value {
@@ -234,7 +234,7 @@ fn what_has_no_service_to_judge_is_not_counted_as_compliant() {
     let object = scene.compliance();
     let status = policy_status(
         &scene.cluster.policies.exposure[0].header,
-        Tally {
+        StatusInput {
             objects: &[object].into_iter().collect(),
             unlisted: None,
             now: scene.observed.now,

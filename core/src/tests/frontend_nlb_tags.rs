@@ -11,13 +11,13 @@ use super::{
     scene::{assert_mentions, with},
 };
 use crate::{
-    audit::{Applied, Judgement},
-    cloud::{Reading, Upkeep},
+    audit::{AppliedObjects, ComplianceResult},
+    cloud::{Reading, ResourceTagging},
     condition::Reason,
     frontend::alb::{FRONTEND_NLB_TAGS, TAGS},
     ledger::LEDGER,
-    plan::{ClusterView, Observed, OwnerReverts, RETRY, Write, plan_stack},
-    sync::{ExpectedTags, History, Interests, SyncAttempt, SyncRequest, Writes},
+    plan::{ClusterView, ObservedState, OwnerReverts, RETRY, Write, plan_stack},
+    sync::{ExpectedTags, History, KeysToRead, SyncAttempt, SyncRequest, Writes},
     tags::annotation::format,
 };
 
@@ -180,7 +180,7 @@ fn a_second_annotation_that_differs_is_reported_and_takes_no_tag_away() {
     let texts = [nlb_tags(&estate, "a"), nlb_tags(&estate, "b")];
     assert_eq!(texts, ["env=prod,x=1", "x=1"]);
     for row in estate.audit() {
-        assert_eq!(row.result, Judgement::Violation);
+        assert_eq!(row.result, ComplianceResult::Violation);
         assert_mentions(&json!(row).to_string(), &["stops the whole group"]);
     }
 }
@@ -239,7 +239,7 @@ fn the_nlb_is_repaired_only_with_what_its_annotation_says() {
         let estate = estate.run();
         let covered = estate.frontends().into_iter().find(|it| it.name() == "a");
         let mut found = balancer(["env=prod,tier=iron", nlb, "env=prod,tier=iron"]);
-        found.resources[1].upkeep = Upkeep::ByNlbAnnotation;
+        found.resources[1].resource_tagging = ResourceTagging::ByNlbAnnotation;
         let attempt = SyncAttempt {
             request: SyncRequest {
                 expected: ExpectedTags::of(&covered.unwrap(), estate.platform).unwrap(),
@@ -247,7 +247,7 @@ fn the_nlb_is_repaired_only_with_what_its_annotation_says() {
                 reads_health: false,
                 reads_settings: false,
                 judges_tls: false,
-                interests: Interests::new(),
+                keys_to_read: KeysToRead::new(),
             },
             history: History::new(Duration::ZERO),
             started: Timestamp::UNIX_EPOCH,
@@ -270,21 +270,24 @@ fn diff_foresees_whether_the_nlb_gets_a_tag_through_another_ingress() {
         let mut estate = Estate::on_aws(members.chain([member("shop/a", None)])).run();
         let (before, mut readings) = (estate.snapshot(), estate.readings());
         let mut found = balancer(["", "x=1", ""]);
-        found.resources[1].upkeep = Upkeep::ByNlbAnnotation;
+        found.resources[1].resource_tagging = ResourceTagging::ByNlbAnnotation;
         let nlb = found.resources[1].to_string();
         readings.insert("Ingress-a".to_owned(), Reading::Found(found));
         estate.apply(enforcing("prod"));
         let view = estate.snapshot();
         let policies = view.cluster.policies.headers().map(|it| it.id.clone());
-        let applied = Applied {
+        let applied = AppliedObjects {
             policies: policies.collect(),
-            ..Applied::default()
+            ..AppliedObjects::default()
         };
 
         let preview = view.preview(&before, &applied, &readings);
 
         assert_eq!(preview.changes[0].resources.contains(&nlb), is_written);
-        let is_violated = preview.notes.iter().any(|it| it.0 == Judgement::Violation);
+        let is_violated = preview
+            .notes
+            .iter()
+            .any(|it| it.0 == ComplianceResult::Violation);
         assert_eq!(is_violated, !is_written, "{:?}", preview.notes);
     }
 }
@@ -312,7 +315,7 @@ fn an_owner_that_keeps_reverting_the_annotation_is_left_alone_until_a_retry() {
         ..OwnerReverts::default()
     };
     let plans = plan_stack(&view.cluster, view.catalog.stacks().next().unwrap(), |it| {
-        Some(Observed {
+        Some(ObservedState {
             reverts: reverts.clone(),
             ..view.observe_frontend(it.clone())
         })

@@ -8,10 +8,10 @@ use super::{
 };
 use crate::{
     api::DROP_RETAINED,
-    audit::{Applied, Judgement},
+    audit::{AppliedObjects, ComplianceResult},
     cloud::FailureKind,
     ledger::LEDGER,
-    plan::{ClusterView, Observed, OwnerReverts, Plan, RETRY, Write, plan_stack},
+    plan::{ClusterView, ObservedState, OwnerReverts, Plan, RETRY, Write, plan_stack},
 };
 
 const KIND: &str = "LoadBalancerConfiguration";
@@ -78,7 +78,7 @@ fn plan_with(estate: &Estate, reverts: &OwnerReverts) -> Plan {
     let view = estate.snapshot();
     let stack = view.catalog.stacks().next().unwrap();
     let mut plans = plan_stack(&view.cluster, stack, |it| {
-        Some(Observed {
+        Some(ObservedState {
             reverts: reverts.clone(),
             ..view.observe_frontend(it.clone())
         })
@@ -108,7 +108,7 @@ fn tags_join_the_owners_entries_and_what_they_overrode_is_given_back() {
     assert!(ledger(&estate).is_some());
     assert_eq!(*estate.stored("Gateway", "edge"), edge);
     assert_eq!(estate.verdict("p"), ("True".into(), String::new()));
-    assert_eq!(estate.audit()[0].result, Judgement::Compliant);
+    assert_eq!(estate.audit()[0].result, ComplianceResult::Compliant);
 
     let emptied = without(policy(json!({})), &["spec", "enforced"]);
     let estate = after(estate, [without(emptied, &["spec", "defaults"])]);
@@ -155,20 +155,20 @@ fn check_and_diff_count_the_tags_that_the_operator_would_write() {
     let (before, readings) = (estate.snapshot(), estate.readings());
     estate.apply(enforcing());
 
-    let applied = Applied {
+    let applied = AppliedObjects {
         policies: (estate.snapshot().cluster.policies.headers())
             .map(|it| it.id.clone())
             .collect(),
-        ..Applied::default()
+        ..AppliedObjects::default()
     };
     let changes = (estate.snapshot().preview(&before, &applied, &readings)).changes;
     let changes = Vec::from_iter(changes.iter().map(|it| json!([it.key, it.from, it.to])));
     assert_eq!(changes, [json!(["env", "qa", "prod"])]);
-    assert_eq!(estate.check()[0].result, Judgement::Compliant);
-    assert_eq!(estate.audit()[0].result, Judgement::Violation);
+    assert_eq!(estate.check()[0].result, ComplianceResult::Compliant);
+    assert_eq!(estate.audit()[0].result, ComplianceResult::Violation);
 
     estate.apply(gateway("other", "own"));
-    assert_eq!(estate.check()[0].result, Judgement::Violation);
+    assert_eq!(estate.check()[0].result, ComplianceResult::Violation);
 }
 
 #[test]

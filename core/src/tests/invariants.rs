@@ -113,7 +113,7 @@ fn edits(platform: Platform) -> Vec<Value> {
 }
 
 fn actions(platform: Platform) -> impl Strategy<Value = Action> {
-    let markers = platform.profile().scope_markers.iter().map(|it| it.key);
+    let markers = platform.profile().scope_annotations.iter().map(|it| it.key);
     let mut tamperings = vec![
         json!({"spec": {"loadBalancerSourceRanges": null}}),
         json!({"metadata": {"annotations": {THEIRS: "1"}, "labels": {THEIRS: "1"}}}),

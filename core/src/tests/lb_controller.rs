@@ -15,12 +15,12 @@ use super::{
 use crate::{
     api::{AwsType, Scope},
     audit::{Readings, Snapshot},
-    cloud::{Delegate, Delivery, LoadBalancer, Reading, Upkeep},
+    cloud::{LoadBalancer, Reading, ResourceTagging, TagController, TagDelivery},
     condition::Reason,
     ledger::LEDGER,
     plan::Cluster,
     platform::Platform,
-    sync::{ExpectedTags, History, Interests, RewriteBackoff, SyncAttempt, SyncRequest, Writes},
+    sync::{ExpectedTags, History, KeysToRead, RewriteBackoff, SyncAttempt, SyncRequest, Writes},
     tags::annotation::{format, parse},
 };
 
@@ -36,7 +36,7 @@ fn service(annotations: Value) -> Service {
 /// The tags of the load balancer, of a listener, and of the security group that the controller never caches.
 pub(super) fn balancer(tags: [&str; 3]) -> LoadBalancer {
     LoadBalancer {
-        delivery: Delivery::Delegated(Delegate {
+        delivery: TagDelivery::Delegated(TagController {
             name: "the controller",
             defaults_setting: "--default-tags",
             default_tags: parse("shown=1"),
@@ -189,7 +189,7 @@ fn a_value_that_the_controller_keeps_is_left_to_it_and_our_own_is_taken_back() {
                 reads_health: false,
                 reads_settings: false,
                 judges_tls: false,
-                interests: Interests::new(),
+                keys_to_read: KeysToRead::new(),
             },
             history: History {
                 access: None,
@@ -263,12 +263,12 @@ fn an_import_keeps_hand_set_tags_pins_none_of_the_controllers_and_names_what_it_
 fn a_resource_that_the_controller_does_not_tend_is_written_at_once() {
     let ledger = json!({"v": 1, "tags": {"k": {"value": "ours", "source": "spec.tags"}}});
     let frontend = service(json!({TAGS: "k=ours", LEDGER: ledger.to_string()})).into();
-    for (upkeep, writes, reason) in [
-        (Upkeep::AsDelivered, 0, Reason::Pending),
-        (Upkeep::Abandoned, 1, Reason::Pending),
+    for (resource_tagging, writes, reason) in [
+        (ResourceTagging::AsDelivered, 0, Reason::Pending),
+        (ResourceTagging::Abandoned, 1, Reason::Pending),
     ] {
         let mut found = balancer(["k=ours", "", "k=ours"]);
-        found.resources[1].upkeep = upkeep;
+        found.resources[1].resource_tagging = resource_tagging;
         let attempt = SyncAttempt {
             request: SyncRequest {
                 expected: ExpectedTags::of(&frontend, Platform::Aws.into()).unwrap(),
@@ -276,7 +276,7 @@ fn a_resource_that_the_controller_does_not_tend_is_written_at_once() {
                 reads_health: false,
                 reads_settings: false,
                 judges_tls: false,
-                interests: Interests::new(),
+                keys_to_read: KeysToRead::new(),
             },
             history: History::new(Duration::ZERO),
             started: Timestamp::UNIX_EPOCH,
@@ -289,7 +289,7 @@ fn a_resource_that_the_controller_does_not_tend_is_written_at_once() {
         assert_eq!(
             (written, end.report.tags.reason),
             (writes, reason),
-            "{upkeep:?}"
+            "{resource_tagging:?}"
         );
     }
 }

@@ -21,8 +21,8 @@ use crate::{
     platform::Platform,
     string_map::StringMap,
     sync::{
-        ExpectedTags, History, NUDGE, Report, SyncAttempt, SyncRequest, Writes, follow_up,
-        report_once,
+        ExpectedTags, History, RESYNC_REQUESTED, Report, SyncAttempt, SyncRequest, Writes,
+        follow_up, report_once,
     },
 };
 
@@ -197,7 +197,7 @@ fn lbsteward_wakes_the_controller_only_for_its_own_service_and_a_rule_that_the_c
             is_own,
             Timestamp::UNIX_EPOCH,
         );
-        assert_eq!(annotations.contains_key(NUDGE), wakes);
+        assert_eq!(annotations.contains_key(RESYNC_REQUESTED), wakes);
     }
 }
 
@@ -219,7 +219,7 @@ fn an_edit_that_the_controller_has_not_had_time_for_is_no_drift_yet() {
                 reads_health: false,
                 reads_settings: false,
                 judges_tls: false,
-                interests: Default::default(),
+                keys_to_read: Default::default(),
             },
             history: History {
                 access: Some(last.clone()),

@@ -10,9 +10,9 @@ use super::{
 use crate::{
     access::{Access, Encryption, Listener, Origin, Protocol, Source, Sources},
     api::{Setting, TlsVersion},
-    audit::{Judgement, Row},
+    audit::{ComplianceResult, Row},
     cloud::FailureKind,
-    exposure::Basis,
+    exposure::Evidence,
     platform::Platform,
     policy::{Finding, Outcome},
 };
@@ -261,7 +261,7 @@ fn the_cloud_outranks_the_declaration_and_what_was_not_read_is_never_green() {
         assert!(
             row.findings
                 .iter()
-                .all(|it| !it.fails() || it.basis == Basis::ReadBack)
+                .all(|it| !it.fails() || it.basis == Evidence::ReadBack)
         );
     }
 
@@ -322,9 +322,9 @@ fn a_row_shows_each_listener_with_the_exception_that_allows_it() {
     assert_eq!(
         Vec::from_iter(shown),
         [
-            (Judgement::Violation, None),
-            (Judgement::Compliant, evidence("SEC-2")),
-            (Judgement::Compliant, evidence("SEC-1"))
+            (ComplianceResult::Violation, None),
+            (ComplianceResult::Compliant, evidence("SEC-2")),
+            (ComplianceResult::Compliant, evidence("SEC-1"))
         ]
     );
 }

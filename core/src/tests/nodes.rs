@@ -15,8 +15,8 @@ use crate::{
     api::{NodeMetadata, validate::is_label_value},
     condition::{ConditionValue, Reason},
     nodes::{
-        self, Declared, Identity, Inventory, NODE_LEDGER, NodePlan, SourceKind, SourceStates, Vm,
-        Vms, label_value, node_status,
+        self, CheckedNodeMetadata, Identity, Inventory, NODE_LEDGER, NodePlan, SourceKind,
+        SourceStates, Vm, Vms, label_value, node_status,
     },
 };
 
@@ -24,14 +24,14 @@ const UUID: &str = "42031234-abcd-ef01-2345-6789abcdef01";
 
 const INSTALLED: Timestamp = Timestamp::UNIX_EPOCH;
 
-fn declare(spec: Value) -> Vec<Declared> {
+fn declare(spec: Value) -> Vec<CheckedNodeMetadata> {
     let mut object = NodeMetadata::new("zones", serde_json::from_value(spec).unwrap());
     object.metadata.creation_timestamp = Some(Time(INSTALLED));
-    vec![Declared::of(&object)]
+    vec![CheckedNodeMetadata::of(&object)]
 }
 
 /// Plans on a cluster whose CRD has always been there.
-fn plan_node(node: &Node, declared: &[Declared], states: &SourceStates) -> NodePlan {
+fn plan_node(node: &Node, declared: &[CheckedNodeMetadata], states: &SourceStates) -> NodePlan {
     nodes::plan_node(node, declared, states, Some(INSTALLED))
 }
 
@@ -40,7 +40,7 @@ fn vsphere_spec(labels: Value) -> Value {
     json!({"vsphere": {"server": "https://vcenter.example", "credentialsSecret": secret, "labels": labels}})
 }
 
-fn vsphere(labels: Value) -> Vec<Declared> {
+fn vsphere(labels: Value) -> Vec<CheckedNodeMetadata> {
     declare(vsphere_spec(labels))
 }
 

@@ -9,11 +9,11 @@ use super::{
 };
 use crate::{
     api::Scope,
-    audit::{Applied, Client, Judgement, Row, Snapshot},
+    audit::{AppliedObjects, Client, ComplianceResult, Row, Snapshot},
     cloud::FailureKind,
     platform::Platform,
-    site::Site,
-    subject::Title,
+    site::SiteSettings,
+    subject::ObjectTitle,
 };
 
 const EVIDENCE: &str = "ExposurePolicy private has an exception for Service shop/smtp on port 25: SEC-142, approved by security, expires 2099-06-01T00:00:00Z";
@@ -35,25 +35,25 @@ fn policy(external: Value) -> Value {
 }
 
 /// Returns the notes of `diff` for one policy or IngressController.
-fn notes(estate: &mut Estate, manifest: Value) -> Vec<(Judgement, String)> {
+fn notes(estate: &mut Estate, manifest: Value) -> Vec<(ComplianceResult, String)> {
     let (before, readings) = (estate.snapshot(), estate.readings());
     estate.apply(manifest);
     let after = estate.snapshot();
     let (policies, controllers) = (after.cluster.policies.headers(), after.controllers());
-    let applied = Applied {
+    let applied = AppliedObjects {
         policies: policies.map(|it| it.id.clone()).collect(),
         controllers: controllers
-            .map(|it| Title::of(None, &it.metadata))
+            .map(|it| ObjectTitle::of(None, &it.metadata))
             .collect(),
     };
     after.preview(&before, &applied, &readings).notes
 }
 
 #[track_caller]
-fn assert_notes(notes: &[(Judgement, String)], expected: &[(Judgement, &str)]) {
+fn assert_notes(notes: &[(ComplianceResult, String)], expected: &[(ComplianceResult, &str)]) {
     assert_eq!(notes.len(), expected.len(), "{notes:#?}");
     for (result, words) in expected {
-        let is_it = |it: &(Judgement, String)| it.0 == *result && it.1.contains(words);
+        let is_it = |it: &(ComplianceResult, String)| it.0 == *result && it.1.contains(words);
         assert!(notes.iter().any(is_it), "no {words:?} in {notes:#?}");
     }
 }
@@ -70,9 +70,9 @@ fn an_internal_annotation_hides_no_load_balancer_that_could_not_be_read() {
         from: "198.51.100.7".parse().ok(),
         port: None,
     };
-    let all = rows.iter().flat_map(Row::openings);
+    let all = rows.iter().flat_map(Row::open_ports);
     let (open, closed): (Vec<_>, Vec<_>) =
-        all.partition(|it| it.may_admit(stranger, &Site::default()));
+        all.partition(|it| it.may_admit(stranger, &SiteSettings::default()));
     let open = (open.iter()).map(|it| json!([it.name, it.scope, it.port, it.result]));
     assert_eq!(
         Value::from_iter(open),
@@ -98,9 +98,9 @@ fn diff_of_a_policy_names_new_violations_new_unknowns_and_the_exceptions() {
     assert_notes(
         &notes(&mut estate, rules.clone()),
         &[
-            (Judgement::Violation, "ssh: PortNotAllowed"),
-            (Judgement::Unknown, "AzureCloud"),
-            (Judgement::Compliant, EVIDENCE),
+            (ComplianceResult::Violation, "ssh: PortNotAllowed"),
+            (ComplianceResult::Unknown, "AzureCloud"),
+            (ComplianceResult::Compliant, EVIDENCE),
         ],
     );
     let checked = estate.check();
@@ -116,8 +116,8 @@ fn diff_of_a_policy_names_new_violations_new_unknowns_and_the_exceptions() {
             with(rules, json!({"spec": {"exceptions": []}})),
         ),
         &[
-            (Judgement::Violation, "smtp: PortNotAllowed"),
-            (Judgement::Compliant, "this no longer applies"),
+            (ComplianceResult::Violation, "smtp: PortNotAllowed"),
+            (ComplianceResult::Compliant, "this no longer applies"),
         ],
     );
 }
@@ -143,8 +143,11 @@ fn diff_of_an_ingress_controller_names_what_it_opens_also_behind_a_replacement()
         assert_notes(
             &opened(router(scope, &[443, 22], &["10.0.0.0/8"])),
             &[
-                (Judgement::Compliant, "opens port 22 to 10.0.0.0/8"),
-                (Judgement::Compliant, "lets in 10.0.0.0/8 on port 443"),
+                (ComplianceResult::Compliant, "opens port 22 to 10.0.0.0/8"),
+                (
+                    ComplianceResult::Compliant,
+                    "lets in 10.0.0.0/8 on port 443",
+                ),
             ],
         );
     }
@@ -163,8 +166,8 @@ fn declared_ranges_shut_nobody_out_while_the_controller_fails_to_apply_them() {
         port: Some(443),
     };
     let is_listed = |view: &Snapshot| {
-        let openings = view.rows(&estate.readings())[0].openings();
-        openings[0].may_admit(stranger, &Site::default())
+        let open_ports = view.rows(&estate.readings())[0].open_ports();
+        open_ports[0].may_admit(stranger, &SiteSettings::default())
     };
     let mut view = estate.snapshot();
     assert!(!is_listed(&view));

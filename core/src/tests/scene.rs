@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{AwsType, ExposurePolicy, IngressController, Scope, TagPolicy},
-    cloud::{CloudResource, Delivery, LoadBalancer, State, Summary},
+    cloud::{CloudResource, LoadBalancer, State, Summary, TagDelivery},
     ledger::Ledger,
-    plan::{Cluster, Observed, Plan, Step, Write, plan},
+    plan::{Cluster, ObservedState, Plan, Step, Write, plan},
     platform::Platform,
-    policy::{Deletions, ExposureRule, Policy},
+    policy::{CompiledExposurePolicy, Deletions, Policy},
     report::{Compliance, judge_declared},
     string_map::StringMap,
     subject::NAMESPACE_NAME,
@@ -24,7 +24,7 @@ pub const INTERNAL: &str = "service.beta.kubernetes.io/aws-load-balancer-interna
 pub struct Scene {
     pub controller: IngressController,
     pub cluster: Cluster,
-    pub observed: Observed,
+    pub observed: ObservedState,
     pub policies: BTreeMap<String, TagPolicy>,
     crd_created: Timestamp,
     writes: u32,
@@ -60,7 +60,7 @@ impl Scene {
         let mut scene = Self {
             controller: serde_json::from_value(controller).unwrap(),
             cluster: Cluster::new(Platform::Aws),
-            observed: Observed::default(),
+            observed: ObservedState::default(),
             policies: BTreeMap::new(),
             crd_created: Timestamp::UNIX_EPOCH,
             writes: 0,
@@ -128,7 +128,7 @@ impl Scene {
             .labels
             .insert(NAMESPACE_NAME.into(), "ingress".into());
         Arc::make_mut(&mut self.cluster.policies).exposure =
-            vec![ExposureRule::compile(&policy, self.observed.now)];
+            vec![CompiledExposurePolicy::compile(&policy, self.observed.now)];
     }
 
     /// Changes the first Service as someone else would, and converges.
@@ -207,7 +207,7 @@ pub fn built(id: &str, kind: AwsType, scope: Scope, tags: &[StringMap]) -> LoadB
             others: Vec::new(),
         },
         state: State::Active,
-        delivery: Delivery::AtCreation,
+        delivery: TagDelivery::AtCreation,
         backends: Vec::new(),
         resources: tags.iter().enumerate().map(resource).collect(),
         parts: None,

@@ -21,7 +21,7 @@ use crate::{
     report::Outcome,
     status::status,
     string_map::StringMap,
-    sync::{ExpectedTags, Health, Inspection, Interests, Report, provisioned},
+    sync::{ExpectedTags, Health, KeysToRead, Report, TagSnapshot, provisioned},
 };
 
 pub const AWS: &str = "service.beta.kubernetes.io/aws-load-balancer-";
@@ -37,7 +37,7 @@ pub struct Built {
     pub kind: AwsType,
     /// The tags of the load balancer itself, and of its other parts.
     pub parts: Vec<StringMap>,
-    inspection: Option<Inspection>,
+    tag_snapshot: Option<TagSnapshot>,
     /// By the last check, which a restart forgets.
     checked: Option<(ExpectedTags, Report)>,
 }
@@ -55,7 +55,7 @@ pub struct Simulation {
     /// There is no IngressController, and only policies cover the Service.
     pub is_policy_only: bool,
     reads_health: bool,
-    interests: Interests,
+    keys_to_read: KeysToRead,
     serial: u32,
 }
 
@@ -113,7 +113,7 @@ impl Simulation {
             notices: Vec::new(),
             is_policy_only: false,
             reads_health: false,
-            interests: Interests::new(),
+            keys_to_read: KeysToRead::new(),
             serial: 0,
         }
     }
@@ -136,7 +136,7 @@ impl Simulation {
         for service in &observed.services {
             let built = service.uid().and_then(|uid| self.balancers.get(&uid));
             let sync = observed.syncs.entry(service.name_any()).or_default();
-            sync.inspection = built.and_then(|it| it.inspection.clone());
+            sync.tag_snapshot = built.and_then(|it| it.tag_snapshot.clone());
             let Some((target, report)) = built.and_then(|it| it.checked.clone()) else {
                 continue;
             };
@@ -172,7 +172,7 @@ impl Simulation {
             sync: observed.sync(&name.unwrap_or_default()).clone(),
             ..Outcome::default()
         };
-        if let Some(next) = plan.reannotated(controller) {
+        if let Some(next) = plan.with_updated_held_scope(controller) {
             *controller = next;
         }
         let before = controller.status.take();
@@ -180,13 +180,13 @@ impl Simulation {
         self.notices.extend(plan.disruptions.clone());
         let is_news = before.as_ref() != Some(&after)
             || self.reads_health != plan.reads_health
-            || self.interests != plan.interests;
-        self.interests.clone_from(&plan.interests);
+            || self.keys_to_read != plan.keys_to_read;
+        self.keys_to_read.clone_from(&plan.keys_to_read);
         let inspections = self
             .balancers
             .values_mut()
-            .flat_map(|it| &mut it.inspection);
-        inspections.for_each(|it| it.narrow(&plan.interests));
+            .flat_map(|it| &mut it.tag_snapshot);
+        inspections.for_each(|it| it.narrow(&plan.keys_to_read));
         self.reads_health = plan.reads_health;
         controller.status = Some(after);
         is_news
@@ -262,7 +262,7 @@ impl Simulation {
                         AwsType::Classic
                     },
                     parts: vec![StringMap::from([("theirs".to_owned(), "1".to_owned())])],
-                    inspection: None,
+                    tag_snapshot: None,
                     checked: None,
                 };
                 self.balancers.insert(uid.clone(), built);
@@ -278,9 +278,9 @@ impl Simulation {
                 Scope::Internal
             };
             let found = super::scene::built(&uid, built.kind, scope, &built.parts);
-            let mut inspection = Inspection::of(&found);
-            inspection.narrow(&self.interests);
-            built.inspection = Some(inspection);
+            let mut tag_snapshot = TagSnapshot::of(&found);
+            tag_snapshot.narrow(&self.keys_to_read);
+            built.tag_snapshot = Some(tag_snapshot);
             for (resource, tags) in found.resources.iter().zip(&mut built.parts).take(parts) {
                 target.difference(&found, resource).apply(tags);
             }
@@ -319,10 +319,10 @@ impl Simulation {
     pub fn restart(&mut self) {
         self.scene.forget_deleted_policies();
         self.reads_health = false;
-        self.interests.clear();
+        self.keys_to_read.clear();
         self.balancers
             .values_mut()
-            .for_each(|it| (it.checked, it.inspection) = (None, None));
+            .for_each(|it| (it.checked, it.tag_snapshot) = (None, None));
     }
 
     /// Lets the operator and the cloud run until both rest.

@@ -6,7 +6,7 @@ use super::scene::{INTERNAL, Scene, TAGS, assert_mentions, with};
 use crate::{
     condition::Reason,
     platform::Platform,
-    report::{Tally, policy_status},
+    report::{StatusInput, policy_status},
 };
 
 fn under(policies: Value, spec: Value) -> Scene {
@@ -154,7 +154,7 @@ fn a_policy_status_counts_everything_and_lists_a_few() {
         .collect();
     let status = policy_status(
         &scene.cluster.policies.tags[0].header,
-        Tally {
+        StatusInput {
             objects: &objects,
             unlisted: None,
             now: scene.observed.now,

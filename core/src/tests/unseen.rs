@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::Scope,
-    audit::Judgement::{Compliant, Unknown, Violation},
+    audit::ComplianceResult::{Compliant, Unknown, Violation},
     cloud::FailureKind,
     plan::GlobalTags,
     platform::Platform::{self, Aws, Azure, Gcp, VSphere},

@@ -10,7 +10,7 @@ use super::{
     simulation::{AWS, LBC},
 };
 use crate::{
-    audit::{Judgement, Row},
+    audit::{ComplianceResult, Row},
     cloud::FailureKind,
     platform::{Platform, gcp},
     policy::Finding,
@@ -39,7 +39,7 @@ fn sentences(row: &Row) -> String {
     Vec::from_iter(row.findings.iter().map(Finding::sentence)).join("\n")
 }
 
-fn results(estate: &Estate) -> Vec<Judgement> {
+fn results(estate: &Estate) -> Vec<ComplianceResult> {
     estate.audit().iter().map(|it| it.result).collect()
 }
 
@@ -59,7 +59,7 @@ fn of_each_owner() -> [Vec<Value>; 3] {
 
 #[test]
 fn a_policy_and_an_audit_read_the_clouds_answer_alike_whoever_owns_the_service() {
-    use Judgement::{Compliant, Unknown, Violation};
+    use ComplianceResult::{Compliant, Unknown, Violation};
     let (enforced, default) = (
         json!({"enforced": {"owner": "a"}}),
         json!({"defaults": {"owner": "a"}}),
@@ -154,7 +154,7 @@ fn declared_tags_count_only_where_the_cloud_is_not_read_or_ours_is_not_built_yet
             let estate = Estate::new(platform, manifests)
                 .answering("web-lb", Answer::Unbuilt)
                 .run();
-            assert_eq!(results(&estate), [Judgement::Unknown]);
+            assert_eq!(results(&estate), [ComplianceResult::Unknown]);
             estate.verdict("p").0
         });
         assert_eq!(verdicts, expected, "{platform}");
@@ -195,7 +195,7 @@ fn a_certain_violation_outranks_what_could_not_be_read() {
             .run();
         assert_eq!(
             (&*estate.verdict("private").0, results(&estate)),
-            ("False", vec![Judgement::Violation])
+            ("False", vec![ComplianceResult::Violation])
         );
     }
 }
@@ -238,7 +238,7 @@ fn a_policy_judges_what_it_does_not_write_to_unless_it_says_otherwise() {
             "it writes nothing"
         );
         rows.retain(|it| {
-            it.result == Judgement::Violation && it.missing == ["owner".to_owned()].into()
+            it.result == ComplianceResult::Violation && it.missing == ["owner".to_owned()].into()
         });
         assert_eq!(listed, faulted);
         assert_eq!(Vec::from_iter(rows.iter().map(|it| &it.name)), faulted);
@@ -348,7 +348,7 @@ fn an_exception_applies_to_an_ingress_controller_whose_service_has_a_hashed_name
         let estate = Estate::on_aws([policy, controller(&format!("shop/{name}"), json!({}))]).run();
         assert_eq!(
             (&*estate.verdict("private").0, results(&estate)),
-            ("True", vec![Judgement::Compliant])
+            ("True", vec![ComplianceResult::Compliant])
         );
     }
 }
@@ -375,10 +375,10 @@ fn an_annotation_that_the_controller_cannot_parse_is_a_violation_that_names_it()
     ] {
         let estate =
             Estate::on_aws([writing(json!({})), manifest]).answering("web", Answer::Unbuilt);
-        assert_eq!(estate.check()[0].result, Judgement::Violation);
+        assert_eq!(estate.check()[0].result, ComplianceResult::Violation);
         let estate = estate.run();
         assert_mentions(&estate.verdict("p").1, &["InvalidSpec", key]);
-        assert_eq!(results(&estate), [Judgement::Violation]);
+        assert_eq!(results(&estate), [ComplianceResult::Violation]);
     }
 }
 
@@ -394,13 +394,13 @@ fn a_part_that_keeps_its_own_value_beside_a_default_is_no_drift() {
         .run();
     assert_eq!(
         (&*estate.verdict("p").0, results(&estate)),
-        ("True", vec![Judgement::Compliant])
+        ("True", vec![ComplianceResult::Compliant])
     );
 }
 
 #[test]
 fn where_an_annotation_replaces_all_labels_only_its_own_entries_count() {
-    use Judgement::{Compliant, Violation};
+    use ComplianceResult::{Compliant, Violation};
     let enforced = json!({"enforced": {"company": "acme"}});
     let required = json!({"defaults": {"company": "acme"}, "required": [{"key": "company"}]});
     for (labels, expected) in [
@@ -426,7 +426,7 @@ fn where_an_annotation_replaces_all_labels_only_its_own_entries_count() {
 
 #[test]
 fn a_tag_that_has_no_way_to_the_load_balancer_is_never_compliant() {
-    use Judgement::{Compliant, Unknown, Violation};
+    use ComplianceResult::{Compliant, Unknown, Violation};
     for (policy, status, checked) in [
         (json!({"enforced": {"owner": "a"}}), "Unknown", Unknown),
         (json!({"defaults": {"owner": "a"}}), "Unknown", Unknown),
@@ -559,10 +559,10 @@ fn check_cannot_tell_without_the_namespace_that_a_policy_reads() {
     let policy =
         writing(json!({"fromNamespaceLabels": {"team": "team"}, "required": [{"key": "team"}]}));
     let estate = Estate::on_aws([policy, service("shop/web", json!({}))]);
-    assert_eq!(estate.check()[0].result, Judgement::Compliant);
+    assert_eq!(estate.check()[0].result, ComplianceResult::Compliant);
     assert_eq!(
         estate.check_without(|it| it["kind"] == "Namespace")[0].result,
-        Judgement::Unknown
+        ComplianceResult::Unknown
     );
 }
 
@@ -614,7 +614,7 @@ fn the_parameters_of_a_class_beat_a_default_in_silence_and_an_enforced_tag_aloud
     let estate = under("defaults");
     assert_eq!(
         (&*estate.verdict("p").0, results(&estate)),
-        ("True", vec![Judgement::Compliant])
+        ("True", vec![ComplianceResult::Compliant])
     );
 
     let said = sentences(&under("enforced").audit()[0]);
@@ -677,7 +677,7 @@ fn a_public_load_balancer_that_is_declared_internal_is_a_violation_while_it_wait
         "shop/web",
         load_balancer(json!({"scope": "Internal"})),
     ));
-    assert_eq!(results(&estate.run()), [Judgement::Violation]);
+    assert_eq!(results(&estate.run()), [ComplianceResult::Violation]);
 }
 
 #[test]
@@ -735,19 +735,19 @@ fn check_counts_only_the_tags_that_would_arrive() {
     for (manifests, expected) in [
         (
             vec![auditing, controller("shop/web", json!({}))],
-            Judgement::Violation,
+            ComplianceResult::Violation,
         ),
         (
             vec![service("shop/web", json!({TAGS: "owner==a"}))],
-            Judgement::Violation,
+            ComplianceResult::Violation,
         ),
         (
             vec![member("shop/a", "owner=a"), member("shop/b", "env=dev")],
-            Judgement::Compliant,
+            ComplianceResult::Compliant,
         ),
         (
             vec![member("shop/a", "owner=a"), member("shop/b", "owner=b")],
-            Judgement::Violation,
+            ComplianceResult::Violation,
         ),
     ] {
         let checked = Estate::on_aws(manifests.into_iter().chain([requiring.clone()])).check();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
 use k8s_openapi::jiff::Timestamp;
-use lbsteward_core::audit::{AuditOrigin, Judgement, Row};
+use lbsteward_core::audit::{AuditOrigin, ComplianceResult, Row};
 
 use super::{format::Format, orphans, page::Report};
 use crate::{
@@ -62,7 +62,7 @@ pub struct Audit {
 }
 
 impl Audit {
-    pub async fn execute(self) -> anyhow::Result<Judgement> {
+    pub async fn execute(self) -> anyhow::Result<ComplianceResult> {
         let Survey {
             live,
             rows,
@@ -93,7 +93,7 @@ impl Audit {
             // incomplete.
             report
                 .rows
-                .push(Row::of_cluster(Judgement::Unknown, gaps.clone()));
+                .push(Row::of_cluster(ComplianceResult::Unknown, gaps.clone()));
         }
         // The table format does not show the cloud account, so it skips the calls that read the
         // account.
@@ -117,7 +117,7 @@ impl Audit {
         // An incomplete audit may be missing rows, so it exits as unknown even if it found
         // violations.
         if !gaps.is_empty() {
-            return Ok(Judgement::Unknown);
+            return Ok(ComplianceResult::Unknown);
         }
         Ok(report
             .rows

@@ -5,7 +5,7 @@ use lbsteward_core::audit::Row;
 
 use super::table::keys;
 use crate::cli::{
-    listeners::{self, Length},
+    listeners::{self, ListLength},
     output::{self, text},
 };
 
@@ -54,7 +54,7 @@ pub fn render(rows: &[Row]) -> anyhow::Result<Vec<u8>> {
             text(row.declared_scope),
             keys(&row.policies),
             serde_json::to_string(&row.findings)?,
-            listeners::summary(row, Length::Whole),
+            listeners::summary(row, ListLength::Whole),
             Vec::from_iter(row.exceptions.iter().map(ToString::to_string)).join(". "),
             text(row.origin.cluster.as_ref()),
             text(row.origin.account.as_ref()),

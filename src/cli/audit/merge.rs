@@ -7,7 +7,7 @@ use std::{
 };
 
 use lbsteward_core::{
-    audit::{AuditOrigin, Judgement, Row},
+    audit::{AuditOrigin, ComplianceResult, Row},
     condition::clip,
 };
 
@@ -52,7 +52,7 @@ struct StoredAudit<'a> {
 }
 
 impl Merge {
-    pub fn execute(self) -> anyhow::Result<Judgement> {
+    pub fn execute(self) -> anyhow::Result<ComplianceResult> {
         let mut report = Report {
             is_fleet: true,
             ..Report::default()
@@ -80,7 +80,7 @@ impl Merge {
             }
             for mut row in audit.rows {
                 row.origin.cluster = Some(name.clone());
-                if row.is_of_cluster() && row.result != Judgement::Compliant {
+                if row.is_of_cluster() && row.result != ComplianceResult::Compliant {
                     output::complain(&format!("{name}: {}", row.notes.join("; ")));
                 }
                 report.rows.push(row);
@@ -109,12 +109,12 @@ fn audits_in(file: &Path) -> Vec<StoredAudit<'_>> {
     let only = |result, note| vec![Row::of_cluster(result, vec![clip(note)])];
     let rows = match stored::read(file) {
         Ok(rows) if rows.is_empty() => only(
-            Judgement::Compliant,
+            ComplianceResult::Compliant,
             format!("{shown} lists no load balancer"),
         ),
         Ok(rows) => rows,
         Err(error) => only(
-            Judgement::Unknown,
+            ComplianceResult::Unknown,
             format!("could not read {shown}: {error:#}"),
         ),
     };

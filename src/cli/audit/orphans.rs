@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, anyhow};
 use indicatif::ProgressBar;
 use k8s_openapi::jiff::Timestamp;
-use lbsteward_core::audit::{Claims, Orphans};
+use lbsteward_core::audit::{ClusterClaims, Orphans};
 
 use crate::cli::{
     live::{LiveCluster, load_balancer_services},
@@ -37,13 +37,13 @@ pub async fn find(live: &LiveCluster<'_>, min_age: Duration) -> anyhow::Result<O
             output::complain(&format!("reading the account's tags: {done} of {total}"));
         }
     };
-    let marked = cloud.survey(&progress).await;
+    let resources = cloud.survey(&progress).await;
     bar.finish_and_clear();
-    let marked = marked.map_err(|failure| anyhow!(failure.message))?;
+    let resources = resources.map_err(|failure| anyhow!(failure.message))?;
     let namespace = live.snapshot.only_namespace.as_deref();
     let services = load_balancer_services(&live.client, namespace, platform).await?;
-    let claims = Claims::new(&services, &live.catalog(services.iter()).await?);
-    Ok(claims.orphans(&marked, namespace, min_age, Timestamp::now()))
+    let claims = ClusterClaims::new(&services, &live.catalog(services.iter()).await?);
+    Ok(claims.orphans(&resources, namespace, min_age, Timestamp::now()))
 }
 
 /// Returns notes about unused resources that are not listed as orphans, because they are too young

@@ -9,10 +9,10 @@ use std::{
 
 use lbsteward_core::{
     api::ListenerBasis,
-    audit::{AuditOrigin, Exemption, Judgement, Opening, PublicClients, Row},
+    audit::{AuditOrigin, ComplianceResult, Exemption, OpenPort, PublicClients, Row},
     platform::PlatformSetup,
-    site::Site,
-    text::inert,
+    site::SiteSettings,
+    text::escape_invisible,
 };
 use minijinja::{Environment, Value, escape_formatter};
 use serde::Serialize;
@@ -43,7 +43,7 @@ struct Totals<'a> {
     origin: Option<&'a AuditOrigin>,
     namespace: &'a str,
     /// The worst result of all the rows, including rows that describe a whole cluster.
-    result: Judgement,
+    result: ComplianceResult,
     is_incomplete: bool,
     compliant: usize,
     violation: usize,
@@ -56,14 +56,14 @@ impl<'a> Totals<'a> {
         (self.origin, self.namespace) = (Some(&row.origin), &row.namespace);
         self.result = self.result.max(row.result);
         if row.is_of_cluster() {
-            self.is_incomplete |= row.result != Judgement::Compliant;
+            self.is_incomplete |= row.result != ComplianceResult::Compliant;
             return;
         }
         self.all += 1;
         match row.result {
-            Judgement::Compliant => self.compliant += 1,
-            Judgement::Violation => self.violation += 1,
-            Judgement::Unknown => self.unknown += 1,
+            ComplianceResult::Compliant => self.compliant += 1,
+            ComplianceResult::Violation => self.violation += 1,
+            ComplianceResult::Unknown => self.unknown += 1,
         }
     }
 }
@@ -85,18 +85,20 @@ fn totals<'a, K: Ord>(
 pub fn render(report: &Report) -> anyhow::Result<String> {
     let (mut gaps, rows): (Vec<&Row>, Vec<&Row>) =
         report.rows.iter().partition(|it| it.is_of_cluster());
-    gaps.retain(|it| it.result != Judgement::Compliant);
+    gaps.retain(|it| it.result != ComplianceResult::Compliant);
     let total = totals(&report.rows, |_| ()).pop().unwrap_or_default();
     let clusters = totals(&report.rows, |it| &it.origin.cluster);
     let namespaces = totals(rows.iter().copied(), |it| {
         (&it.origin.cluster, &it.namespace)
     });
-    let by_row = Vec::from_iter(rows.iter().map(|it| it.openings()));
+    let by_row = Vec::from_iter(rows.iter().map(|it| it.open_ports()));
     let mut templates = Environment::new();
     templates.set_formatter(|out, state, value| match value.as_str() {
         // Escape invisible characters in every string except "safe" values, which are markup that
         // the template itself produced.
-        Some(text) if !value.is_safe() => escape_formatter(out, state, &Value::from(inert(text))),
+        Some(text) if !value.is_safe() => {
+            escape_formatter(out, state, &Value::from(escape_invisible(text)))
+        }
         _ => escape_formatter(out, state, value),
     });
     // The `.html` extension makes minijinja escape HTML.
@@ -120,15 +122,15 @@ pub fn render(report: &Report) -> anyhow::Result<String> {
 
 /// Returns the template's data for the diagram and the table of public listeners. A listener counts
 /// as public unless its load balancer is known to be internal.
-fn reach(by_row: &[Vec<Opening>]) -> serde_json::Value {
+fn reach(by_row: &[Vec<OpenPort>]) -> serde_json::Value {
     // A row does not record the `--internal-ranges` of its audit, so the default ranges are used.
     // With those, only private networks are omitted from a listener's sources.
-    let site = Site::default();
+    let site = SiteSettings::default();
     let (mut public, mut internal) = (Vec::new(), Vec::new());
-    for opening in by_row.iter().flatten() {
-        match opening.public_clients(&site) {
-            Some(clients) => public.push((clients, opening)),
-            None => internal.push(ListenerResult::of(opening)),
+    for open_port in by_row.iter().flatten() {
+        match open_port.public_clients(&site) {
+            Some(clients) => public.push((clients, open_port)),
+            None => internal.push(ListenerResult::of(open_port)),
         }
     }
     public.sort_by_cached_key(|(clients, it)| {

@@ -11,9 +11,9 @@ use std::{
 };
 
 use lbsteward_core::{
-    access::some_of,
+    access::abbreviated_list,
     api::ListenerBasis,
-    audit::{Judgement, Opening, PublicClients},
+    audit::{ComplianceResult, OpenPort, PublicClients},
 };
 use serde::Serialize;
 
@@ -38,12 +38,12 @@ pub enum ListenerResult {
 }
 
 impl ListenerResult {
-    pub fn of(opening: &Opening) -> Self {
-        match opening.result {
-            Judgement::Violation => Self::Violation,
-            Judgement::Unknown => Self::Unknown,
-            Judgement::Compliant if opening.exception.is_some() => Self::Exception,
-            Judgement::Compliant => Self::Clear,
+    pub fn of(open_port: &OpenPort) -> Self {
+        match open_port.result {
+            ComplianceResult::Violation => Self::Violation,
+            ComplianceResult::Unknown => Self::Unknown,
+            ComplianceResult::Compliant if open_port.exception.is_some() => Self::Exception,
+            ComplianceResult::Compliant => Self::Clear,
         }
     }
 }
@@ -103,10 +103,10 @@ struct Chip {
 }
 
 /// Groups the public listeners into the bands of the diagram, from top to bottom.
-pub fn bands(public: &[(PublicClients, &Opening)]) -> Vec<Band> {
-    let mut groups = BTreeMap::<_, Vec<&Opening>>::new();
-    for (clients, opening) in public {
-        groups.entry(clients).or_default().push(opening);
+pub fn bands(public: &[(PublicClients, &OpenPort)]) -> Vec<Band> {
+    let mut groups = BTreeMap::<_, Vec<&OpenPort>>::new();
+    for (clients, open_port) in public {
+        groups.entry(clients).or_default().push(open_port);
     }
     let is_list = |it: &PublicClients| matches!(it, PublicClients::Ranges(_));
     let mut lists = Vec::from_iter(groups.extract_if(.., |it, _| is_list(it)));
@@ -118,25 +118,27 @@ pub fn bands(public: &[(PublicClients, &Opening)]) -> Vec<Band> {
         false => Vec::new(),
     };
     let nobody = groups.remove_entry(&PublicClients::Nobody);
-    let own_band = |(clients, openings): (&PublicClients, Vec<&Opening>)| match clients {
-        PublicClients::Anyone => band(BandKind::Anyone, String::new(), &openings),
-        PublicClients::Unknown => band(BandKind::Unknown, String::new(), &openings),
-        PublicClients::Ranges(ranges) => band(BandKind::Ranges, some_of(ranges), &openings),
-        PublicClients::Nobody => band(BandKind::Nobody, String::new(), &openings),
+    let own_band = |(clients, open_ports): (&PublicClients, Vec<&OpenPort>)| match clients {
+        PublicClients::Anyone => band(BandKind::Anyone, String::new(), &open_ports),
+        PublicClients::Unknown => band(BandKind::Unknown, String::new(), &open_ports),
+        PublicClients::Ranges(ranges) => {
+            band(BandKind::Ranges, abbreviated_list(ranges), &open_ports)
+        }
+        PublicClients::Nobody => band(BandKind::Nobody, String::new(), &open_ports),
     };
     let various = (!rest.is_empty()).then(|| {
-        let openings = Vec::from_iter(rest.iter().flat_map(|it| it.1.clone()));
+        let open_ports = Vec::from_iter(rest.iter().flat_map(|it| it.1.clone()));
         let label = format!("{} other lists of ranges", rest.len());
-        band(BandKind::Various, label, &openings)
+        band(BandKind::Various, label, &open_ports)
     });
     let first = groups.into_iter().chain(lists).map(own_band);
     first.chain(various).chain(nobody.map(own_band)).collect()
 }
 
-fn band(kind: BandKind, ranges: String, openings: &[&Opening]) -> Band {
-    let mut by_port = BTreeMap::<_, Vec<&Opening>>::new();
-    for opening in openings {
-        by_port.entry(opening.port).or_default().push(opening);
+fn band(kind: BandKind, ranges: String, open_ports: &[&OpenPort]) -> Band {
+    let mut by_port = BTreeMap::<_, Vec<&OpenPort>>::new();
+    for open_port in open_ports {
+        by_port.entry(open_port.port).or_default().push(open_port);
     }
     let mut lines = Vec::from_iter(by_port.iter().map(|(number, on)| port(*number, on)));
     lines.sort_by_key(|it| Reverse(it.listeners));
@@ -153,16 +155,16 @@ fn band(kind: BandKind, ranges: String, openings: &[&Opening]) -> Band {
     Band {
         kind,
         ranges,
-        listeners: openings.len(),
+        listeners: open_ports.len(),
         lines,
         minor,
         clear: clear.iter().map(|it| it.number).collect(),
     }
 }
 
-fn port(number: Option<i32>, openings: &[&Opening]) -> Port {
+fn port(number: Option<i32>, open_ports: &[&OpenPort]) -> Port {
     let mut groups = BTreeMap::<_, Vec<&str>>::new();
-    for it in openings {
+    for it in open_ports {
         let is_declared = it.basis == Some(ListenerBasis::Declared);
         let key = (
             ListenerResult::of(it),
@@ -180,7 +182,7 @@ fn port(number: Option<i32>, openings: &[&Opening]) -> Port {
             mark,
             is_declared,
             listeners: names.len(),
-            names: some_of(BTreeSet::from_iter(names)),
+            names: abbreviated_list(BTreeSet::from_iter(names)),
         });
     let mut chips = Vec::from_iter(chips);
     chips.sort_by_key(|it| (it.mark, Reverse(it.listeners)));
@@ -192,9 +194,12 @@ fn port(number: Option<i32>, openings: &[&Opening]) -> Port {
     Port {
         number,
         usual_use: number.and_then(usual_use),
-        protocols: openings.iter().flat_map(|it| it.protocol.clone()).collect(),
-        listeners: openings.len(),
-        weight: (2 + openings.len().ilog2()).min(10),
+        protocols: open_ports
+            .iter()
+            .flat_map(|it| it.protocol.clone())
+            .collect(),
+        listeners: open_ports.len(),
+        weight: (2 + open_ports.len().ilog2()).min(10),
         worst: chips.first().map_or(ListenerResult::Clear, |it| it.mark),
         chips,
         unnamed: BTreeSet::from_iter(unnamed.iter().map(|it| (&it.cluster, &it.namespace))).len(),
@@ -228,21 +233,22 @@ mod tests {
 
     #[test]
     fn a_large_cluster_gets_few_lines_and_keeps_every_violation_and_unknown() {
-        let openings = Vec::from_iter((0..900).map(|index| Opening {
+        let open_ports = Vec::from_iter((0..900).map(|index| OpenPort {
             namespace: format!("team-{}", index % 60),
             port: Some(if index % 2 == 0 { 443 } else { index % 83 }),
             result: match index % 13 {
-                0 => Judgement::Violation,
-                1 => Judgement::Unknown,
-                _ => Judgement::Compliant,
+                0 => ComplianceResult::Violation,
+                1 => ComplianceResult::Unknown,
+                _ => ComplianceResult::Compliant,
             },
-            ..Opening::default()
+            ..OpenPort::default()
         }));
         let clients = |index: usize| match index % 29 {
             0..15 => PublicClients::Anyone,
             list => PublicClients::Ranges(vec![format!("203.0.{list}.0/24").parse().unwrap()]),
         };
-        let public = Vec::from_iter((openings.iter().enumerate()).map(|(i, it)| (clients(i), it)));
+        let public =
+            Vec::from_iter((open_ports.iter().enumerate()).map(|(i, it)| (clients(i), it)));
         let bands = bands(&public);
 
         assert_eq!(bands.len(), RANGE_LISTS + 2);
@@ -255,7 +261,7 @@ mod tests {
             }
         }
         let mut all = Vec::from_iter(
-            (openings.iter()).map(|it| (ListenerResult::of(it), it.port, &it.namespace)),
+            (open_ports.iter()).map(|it| (ListenerResult::of(it), it.port, &it.namespace)),
         );
         for list in [&mut drawn, &mut all] {
             list.retain(|it| it.0 != ListenerResult::Clear);

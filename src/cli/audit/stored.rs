@@ -3,7 +3,7 @@
 use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, ensure};
-use lbsteward_core::audit::{Judgement, Row};
+use lbsteward_core::audit::{ComplianceResult, Row};
 use serde_json::Value;
 
 const MAX_FILE_MIB: u64 = 256;
@@ -48,7 +48,7 @@ fn add(rows: &mut Vec<Row>, value: Value) -> anyhow::Result<()> {
             rows.len() + 1
         )
     })?;
-    row.result = row.result.max(Judgement::of(&row.findings));
+    row.result = row.result.max(ComplianceResult::of(&row.findings));
     if is_of_0_2 {
         row.unknown_listeners = Some("its audit does not record listeners".to_owned());
         row.unknown_listeners_scope = row.scope;

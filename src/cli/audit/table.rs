@@ -3,12 +3,12 @@
 
 use std::collections::BTreeSet;
 
-use lbsteward_core::audit::Judgement;
+use lbsteward_core::audit::ComplianceResult;
 
 use super::page::Report;
 use crate::cli::{
-    listeners::{self, Length},
-    output::{self, cell, inert, text},
+    listeners::{self, ListLength},
+    output::{self, cell, escape_invisible, text},
 };
 
 /// Joins keys with commas. This is unambiguous, because a valid tag key contains no comma.
@@ -57,11 +57,12 @@ pub fn render(
             cell(keys(&row.missing)),
             cell(keys(&row.wrong)),
             cell(keys(&row.drifted)),
-            cell(listeners::summary(row, Length::Brief)),
+            cell(listeners::summary(row, ListLength::Brief)),
         ]);
         let exceptions = row.exceptions.iter().map(ToString::to_string);
         let lines = row.notes.iter().cloned().chain(exceptions).map(|note| {
-            inert(format!("{}/{object}: {note}", row.namespace).trim_start_matches('/')) + "\n"
+            escape_invisible(format!("{}/{object}: {note}", row.namespace).trim_start_matches('/'))
+                + "\n"
         });
         notes.extend(lines);
     }
@@ -70,9 +71,9 @@ pub fn render(
     }
     let count = |result| rows.iter().filter(|row| row.result == result).count();
     let [compliant, violating, unknown] = [
-        Judgement::Compliant,
-        Judgement::Violation,
-        Judgement::Unknown,
+        ComplianceResult::Compliant,
+        ComplianceResult::Violation,
+        ComplianceResult::Unknown,
     ]
     .map(count);
     format!(

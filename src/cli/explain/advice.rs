@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use kube::ResourceExt;
 use lbsteward_core::{
     api::{IngressController, ReplacementPhase},
-    audit::{Explanation, Fate, Judgement, Row},
+    audit::{ComplianceResult, Explanation, Row, TagSyncEffect},
     condition::{ConditionType, Reason},
-    exposure::Basis,
+    exposure::Evidence,
     plan::RETRY,
     policy::Outcome,
     string_map::quoted,
@@ -24,7 +24,7 @@ pub struct Advice {
     /// Commands to suggest, as pairs of a purpose and a command line.
     commands: Vec<(&'static str, String)>,
     /// The worst result among the things that were checked. It decides the exit code.
-    pub result: Option<Judgement>,
+    pub result: Option<ComplianceResult>,
 }
 
 impl Advice {
@@ -49,10 +49,9 @@ impl Advice {
             .steps
             .iter()
             .map(|it| wrapped("  - ", &without_arns(it)));
-        let commands = self
-            .commands
-            .iter()
-            .map(|(purpose, command)| format!("  {purpose}:\n    {}\n", output::inert(command)));
+        let commands = self.commands.iter().map(|(purpose, command)| {
+            format!("  {purpose}:\n    {}\n", output::escape_invisible(command))
+        });
         steps.chain(commands).collect()
     }
 
@@ -67,16 +66,16 @@ impl Advice {
         let stripped = explanation
             .tags
             .iter()
-            .filter(|it| it.fate == Some(Fate::Stripped));
+            .filter(|it| it.sync_effect == Some(TagSyncEffect::Stripped));
         let stripped = quoted(stripped.map(|it| &it.key));
-        if let Some(delegate) = explanation
-            .delegate
+        if let Some(tag_controller) = explanation
+            .tag_controller
             .as_ref()
             .filter(|_| !stripped.is_empty())
         {
             self.add(format!(
                 "To keep {stripped}, declare it with the object's other tags, or list it in the controller's {}.",
-                delegate.exemptions_setting
+                tag_controller.exemptions_setting
             ));
         }
         if !explanation.yielded.is_empty() {
@@ -105,11 +104,11 @@ impl Advice {
     }
 
     /// Adds the steps that an IngressController's status calls for, and returns its result.
-    fn of_controller(&mut self, controller: &IngressController) -> Judgement {
+    fn of_controller(&mut self, controller: &IngressController) -> ComplianceResult {
         let status = controller.status.clone().unwrap_or_default();
         if status.observed_generation != controller.metadata.generation {
             self.add("The operator has not seen this spec; check that it is running.".to_owned());
-            return Judgement::Unknown;
+            return ComplianceResult::Unknown;
         }
         let mut troubles = status.conditions;
         troubles.retain(|it| {
@@ -156,9 +155,9 @@ impl Advice {
             }),
         );
         match is_violated {
-            true => Judgement::Violation,
-            false if troubles.is_empty() => Judgement::Compliant,
-            false => Judgement::Unknown,
+            true => ComplianceResult::Violation,
+            false if troubles.is_empty() => ComplianceResult::Compliant,
+            false => ComplianceResult::Unknown,
         }
     }
 
@@ -184,7 +183,7 @@ impl Advice {
         let undeclared = row
             .findings
             .iter()
-            .filter(|it| it.gap.is_some() && it.basis == Basis::Declared);
+            .filter(|it| it.gap.is_some() && it.basis == Evidence::Declared);
         let keys = quoted(BTreeSet::from_iter(undeclared.flat_map(|it| &it.key)));
         if !keys.is_empty() && explanation.controller.is_some() {
             self.add(format!("Set {keys} in spec.tags."));

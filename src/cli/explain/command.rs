@@ -3,7 +3,7 @@
 
 use anyhow::Context;
 use kube::core::ObjectMeta;
-use lbsteward_core::{api::FrontendKind, audit::Judgement, naming, subject::Title};
+use lbsteward_core::{api::FrontendKind, audit::ComplianceResult, naming, subject::ObjectTitle};
 
 use super::{
     advice::Advice,
@@ -67,7 +67,7 @@ fn target(text: &str) -> Result<Target, String> {
 }
 
 impl Explain {
-    pub async fn execute(self) -> anyhow::Result<Judgement> {
+    pub async fn execute(self) -> anyhow::Result<ComplianceResult> {
         let Target { kind, name } = &self.target;
         let connection = client::connect_to(&self.cluster.kube).await?;
         let namespace = self.namespace.or_default(&connection.0);
@@ -90,7 +90,7 @@ impl Explain {
             namespace: Some(namespace),
             ..ObjectMeta::default()
         };
-        let title = Title::of(*kind, &object);
+        let title = ObjectTitle::of(*kind, &object);
         let explanation = match live.snapshot.frontend_of(&title) {
             Some(frontend) => live.snapshot.explain(&frontend, &live.read_one(&frontend).await),
             None => live.snapshot.explain_controller(&title).with_context(|| match kind {
@@ -118,6 +118,6 @@ impl Explain {
         );
         text += "\nWhat to do next\n";
         output::print(text + &advice.text())?;
-        Ok(advice.result.unwrap_or(Judgement::Compliant))
+        Ok(advice.result.unwrap_or(ComplianceResult::Compliant))
     }
 }

@@ -1,7 +1,7 @@
 //! Formats the summary, tag and annotation sections of `lbsteward explain` for an 80-column
 //! terminal.
 
-use lbsteward_core::audit::{Explanation, Fate, TagLine};
+use lbsteward_core::audit::{Explanation, TagLine, TagSyncEffect};
 
 use crate::cli::output::{self, cell, field, wrapped};
 
@@ -115,13 +115,16 @@ pub fn tags(explanation: &Explanation) -> String {
             text += &wrapped("    source:       ", source);
         }
     }
-    let mut list = |heading: String, fate: Option<Fate>| {
+    let mut list = |heading: String, sync_effect: Option<TagSyncEffect>| {
         // A tag that a policy relies on is already in the table. It is listed again here if the
         // load balancer's controller may remove it.
-        let is_at_risk = matches!(fate, Some(Fate::Stripped | Fate::Uncertain));
+        let is_at_risk = matches!(
+            sync_effect,
+            Some(TagSyncEffect::Stripped | TagSyncEffect::Uncertain)
+        );
         let others: String = tags
             .iter()
-            .filter(|it| it.fate == fate && (it.source.is_none() || is_at_risk))
+            .filter(|it| it.sync_effect == sync_effect && (it.source.is_none() || is_at_risk))
             .map(|it| wrapped("  ", &format!("{}={}", it.key, shown(&it.real))))
             .collect();
         if !others.is_empty() {
@@ -129,18 +132,18 @@ pub fn tags(explanation: &Explanation) -> String {
         }
     };
     list("Other tags, which lbsteward leaves alone".to_owned(), None);
-    if let Some(delegate) = &explanation.delegate {
-        let (name, defaults_setting) = (delegate.name, delegate.defaults_setting);
-        list(format!("Tags that {name} sets"), Some(Fate::Kept));
+    if let Some(tag_controller) = &explanation.tag_controller {
+        let (name, defaults_setting) = (tag_controller.name, tag_controller.defaults_setting);
+        list(format!("Tags that {name} sets"), Some(TagSyncEffect::Kept));
         list(
             format!(
                 "Tags that {name} removes at its next sync, unless its {defaults_setting} or its other settings set them"
             ),
-            Some(Fate::Uncertain),
+            Some(TagSyncEffect::Uncertain),
         );
         list(
             format!("Tags set by hand, which {name} removes at its next sync"),
-            Some(Fate::Stripped),
+            Some(TagSyncEffect::Stripped),
         );
     }
     text

@@ -1,34 +1,34 @@
 //! Formats the "Listeners" section of `lbsteward explain`, which shows who can connect to the load
-//! balancer. An `Opening` is one listener, or a placeholder for listeners that could not be
+//! balancer. An `OpenPort` is one listener, or a placeholder for listeners that could not be
 //! determined.
 
 use lbsteward_core::{
     api::{ListenerBasis, UNKNOWN},
-    audit::{Judgement, Opening, Row},
+    audit::{ComplianceResult, OpenPort, Row},
 };
 
 use super::facts::without_arns;
 use crate::cli::{
-    listeners::{self, Length, or_unknown},
+    listeners::{self, ListLength, or_unknown},
     output::wrapped,
 };
 
 pub fn section(row: &Row) -> String {
-    let openings = row.openings();
+    let open_ports = row.open_ports();
     let mut text = "\nListeners\n".to_owned();
-    if openings.is_empty() {
+    if open_ports.is_empty() {
         text += "  There are none.\n";
     }
-    for opening in &openings {
-        let port = listeners::port(opening);
-        let heading = match opening.basis {
+    for open_port in &open_ports {
+        let port = listeners::port(open_port);
+        let heading = match open_port.basis {
             Some(ListenerBasis::ReadBack) => format!("{port}, as read back"),
             Some(ListenerBasis::Declared) => format!("{port}, as declared"),
-            None if openings.len() > 1 => "There may be others.".to_owned(),
+            None if open_ports.len() > 1 => "There may be others.".to_owned(),
             None => "They are not known.".to_owned(),
         };
         text += &wrapped("  ", &heading);
-        for (label, value) in details(opening, row) {
+        for (label, value) in details(open_port, row) {
             let lead = format!("    {:11}", format!("{label}:"));
             text += &wrapped(&lead, &without_arns(&value));
         }
@@ -37,24 +37,25 @@ pub fn section(row: &Row) -> String {
 }
 
 /// Returns the labelled lines to print under one listener.
-fn details(opening: &Opening, row: &Row) -> impl Iterator<Item = (&'static str, String)> {
-    let is_known = opening.port.is_some();
-    let further = (opening.load_balancer.as_ref())
+fn details(open_port: &OpenPort, row: &Row) -> impl Iterator<Item = (&'static str, String)> {
+    let is_known = open_port.port.is_some();
+    let further = (open_port.load_balancer.as_ref())
         .filter(|it| Some(*it) != row.load_balancer.as_ref())
-        .map(|it| format!("{it}, whose scope is {}", or_unknown(opening.scope)));
-    let tls = match opening.min_tls.as_deref() {
+        .map(|it| format!("{it}, whose scope is {}", or_unknown(open_port.scope)));
+    let tls = match open_port.min_tls.as_deref() {
         Some(UNKNOWN) => UNKNOWN.to_owned(),
         Some(version) => format!("{version} or newer"),
-        None if opening.redirects => "none; it only redirects to HTTPS".to_owned(),
+        None if open_port.redirects => "none; it only redirects to HTTPS".to_owned(),
         None => "the load balancer does not terminate TLS".to_owned(),
     };
-    let sources = listeners::sources(opening, Length::Whole);
-    let cluster = Some(opening.cluster_sources.join(", ")).filter(|it| !it.is_empty());
-    let result = (opening.result == Judgement::Violation).then(|| listeners::result(opening));
+    let sources = listeners::sources(open_port, ListLength::Whole);
+    let cluster = Some(open_port.cluster_sources.join(", ")).filter(|it| !it.is_empty());
+    let result =
+        (open_port.result == ComplianceResult::Violation).then(|| listeners::result(open_port));
     // Omit a note that applies to all listeners. It is printed once, under the placeholder for the
     // unknown listeners, which comes last.
-    let note =
-        (opening.note.clone()).filter(|it| !is_known || Some(it) != row.unknown_listeners.as_ref());
+    let note = (open_port.note.clone())
+        .filter(|it| !is_known || Some(it) != row.unknown_listeners.as_ref());
     let all = [
         ("on", further),
         ("sources", is_known.then_some(sources)),
@@ -63,7 +64,7 @@ fn details(opening: &Opening, row: &Row) -> impl Iterator<Item = (&'static str, 
         ("result", result),
         (
             "exception",
-            opening.exception.as_ref().map(|it| it.evidence()),
+            open_port.exception.as_ref().map(|it| it.evidence()),
         ),
         ("unknown", note),
     ];

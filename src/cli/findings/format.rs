@@ -1,6 +1,6 @@
 //! The output formats of `lbsteward check`, and the choice of what goes to stdout and to stderr.
 
-use super::{github, junit, remark::CheckRun, sarif, text};
+use super::{diagnostic::CheckRun, github, junit, sarif, text};
 use crate::cli::output;
 
 /// The values of `check --output`.

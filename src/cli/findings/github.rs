@@ -1,32 +1,40 @@
 //! Formats the results of `lbsteward check` as GitHub Actions workflow commands, which GitHub shows
 //! as annotations on the files.
 
-use super::remark::{CheckRun, Remark};
-use crate::cli::output::inert;
+use super::diagnostic::{CheckRun, Diagnostic};
+use crate::cli::output::escape_invisible;
 
 pub fn render(run: &CheckRun) -> String {
-    let summary = run
-        .summary
-        .as_ref()
-        .map(|it| format!("::notice title=lbsteward::{}\n", data(&inert(it))));
-    run.remarks().map(command).chain(summary).collect()
+    let summary = run.summary.as_ref().map(|it| {
+        format!(
+            "::notice title=lbsteward::{}\n",
+            data(&escape_invisible(it))
+        )
+    });
+    run.diagnostics().map(command).chain(summary).collect()
 }
 
-fn command(remark: Remark) -> String {
-    let level = remark.level();
+fn command(diagnostic: Diagnostic) -> String {
+    let level = diagnostic.level();
     let mut properties = String::new();
-    if let Some(path) = &remark.path {
-        properties += &format!("file={},", property(&inert(&path.to_string_lossy())));
-        properties.extend(remark.line.map(|it| format!("line={it},")));
+    if let Some(path) = &diagnostic.path {
+        properties += &format!(
+            "file={},",
+            property(&escape_invisible(&path.to_string_lossy()))
+        );
+        properties.extend(diagnostic.line.map(|it| format!("line={it},")));
     }
     // The job's log shows only the message, so the message repeats the file and the line.
-    let place = remark.place().map(|it| it + ": ").unwrap_or_default();
-    let message = data(&(place + &remark.message));
-    format!("::{level} {properties}title={}::{message}\n", remark.rule)
+    let place = diagnostic.place().map(|it| it + ": ").unwrap_or_default();
+    let message = data(&(place + &diagnostic.message));
+    format!(
+        "::{level} {properties}title={}::{message}\n",
+        diagnostic.rule
+    )
 }
 
-/// Escapes the message of a workflow command. Line breaks need no handling here, because `inert`
-/// has already escaped them.
+/// Escapes the message of a workflow command. Line breaks need no handling here, because
+/// `escape_invisible` has already escaped them.
 fn data(text: &str) -> String {
     text.replace('%', "%25")
 }

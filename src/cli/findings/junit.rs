@@ -3,14 +3,14 @@
 
 use std::collections::BTreeMap;
 
-use lbsteward_core::audit::Judgement;
+use lbsteward_core::audit::ComplianceResult;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::{
+    diagnostic::{CheckRun, Diagnostic, diagnostics_on, title},
     paths,
-    remark::{CheckRun, Remark, remarks_on, title},
 };
-use crate::cli::output::inert;
+use crate::cli::output::escape_invisible;
 
 pub fn render(run: &CheckRun) -> anyhow::Result<String> {
     let unchecked = run.not_checked().map(|it| {
@@ -27,24 +27,29 @@ pub fn render(run: &CheckRun) -> anyhow::Result<String> {
     });
     let judged = run.results.iter().map(|entry| {
         let status = match entry.result {
-            Judgement::Compliant => TestCaseStatus::success(),
-            Judgement::Unknown => TestCaseStatus::non_success(NonSuccessKind::Error),
-            Judgement::Violation => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            ComplianceResult::Compliant => TestCaseStatus::success(),
+            ComplianceResult::Unknown => TestCaseStatus::non_success(NonSuccessKind::Error),
+            ComplianceResult::Violation => TestCaseStatus::non_success(NonSuccessKind::Failure),
         };
-        let status = explained(status, &remarks_on(entry));
+        let status = explained(status, &diagnostics_on(entry));
         let path = entry.file.as_deref().and_then(paths::from_root);
         let exceptions = entry
             .exceptions
             .iter()
-            .map(|it| inert(&it.to_string()) + "\n");
-        (inert(&title(entry)), path, status, exceptions.collect())
+            .map(|it| escape_invisible(&it.to_string()) + "\n");
+        (
+            escape_invisible(&title(entry)),
+            path,
+            status,
+            exceptions.collect(),
+        )
     });
     let (mut suite, mut seen) = (
         TestSuite::new("lbsteward check"),
         BTreeMap::<_, usize>::new(),
     );
     for (mut name, path, status, exceptions) in judged.chain(unchecked) {
-        let file = path.map(|it| inert(&it.to_string_lossy()));
+        let file = path.map(|it| escape_invisible(&it.to_string_lossy()));
         // GitLab drops a test case with a duplicate name, so duplicates get a number.
         let count = seen.entry((file.clone(), name.clone())).or_default();
         *count += 1;
@@ -58,7 +63,7 @@ pub fn render(run: &CheckRun) -> anyhow::Result<String> {
         suite.add_test_case(case);
     }
     if let Some(summary) = &run.summary {
-        suite.set_system_out(inert(summary));
+        suite.set_system_out(escape_invisible(summary));
     }
     let mut report = Report::new("lbsteward");
     report.add_test_suite(suite);
@@ -67,14 +72,18 @@ pub fn render(run: &CheckRun) -> anyhow::Result<String> {
 
 /// Adds the remarks to a test case's status. JUnit has no field for a line number, so the
 /// description includes it.
-fn explained(mut status: TestCaseStatus, remarks: &[Remark]) -> TestCaseStatus {
-    let line = |it: &Remark| {
+fn explained(mut status: TestCaseStatus, diagnostics: &[Diagnostic]) -> TestCaseStatus {
+    let line = |it: &Diagnostic| {
         let place = it.place().map(|it| it + ": ").unwrap_or_default();
         format!("{place}{}: {}\n", it.rule, it.message)
     };
-    if let Some(worst) = remarks.iter().find(|it| it.is_error).or(remarks.first()) {
+    if let Some(worst) = diagnostics
+        .iter()
+        .find(|it| it.is_error)
+        .or(diagnostics.first())
+    {
         status.set_type(&*worst.rule).set_message(&*worst.message);
     }
-    status.set_description(String::from_iter(remarks.iter().map(line)));
+    status.set_description(String::from_iter(diagnostics.iter().map(line)));
     status
 }

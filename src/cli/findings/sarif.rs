@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::remark::{CheckRun, NOT_READ, NOT_RENDERED, Remark};
+use super::diagnostic::{CheckRun, Diagnostic, NOT_READ, NOT_RENDERED};
 use crate::cli::output;
 
 const SCHEMA: &str =
@@ -22,8 +22,8 @@ const NOT_IN_URI: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'~');
 
 pub fn render(run: &CheckRun) -> anyhow::Result<String> {
-    let remarks = Vec::from_iter(run.remarks());
-    let rules = BTreeSet::from_iter(remarks.iter().map(|it| it.rule.as_str()));
+    let diagnostics = Vec::from_iter(run.diagnostics());
+    let rules = BTreeSet::from_iter(diagnostics.iter().map(|it| it.rule.as_str()));
     let notifications = run
         .not_checked()
         .map(|it| json!({"level": it.level(), "message": message(&it)}));
@@ -40,7 +40,7 @@ pub fn render(run: &CheckRun) -> anyhow::Result<String> {
                 "executionSuccessful": run.summary.is_some(),
                 "toolExecutionNotifications": Vec::from_iter(notifications),
             }],
-            "results": Vec::from_iter(remarks.iter().map(result)),
+            "results": Vec::from_iter(diagnostics.iter().map(result)),
         }],
     }))
 }
@@ -77,21 +77,24 @@ fn rule(id: &str) -> Value {
     })
 }
 
-fn result(remark: &Remark) -> Value {
-    let line = remark.line.filter(|_| remark.path.is_some()).unwrap_or(1);
+fn result(diagnostic: &Diagnostic) -> Value {
+    let line = diagnostic
+        .line
+        .filter(|_| diagnostic.path.is_some())
+        .unwrap_or(1);
     let mut result = json!({
-        "ruleId": remark.rule,
-        "level": remark.level(),
-        "message": message(remark),
+        "ruleId": diagnostic.rule,
+        "level": diagnostic.level(),
+        "message": message(diagnostic),
         "locations": [{"physicalLocation": {
-            "artifactLocation": {"uri": remark.path.as_deref().map_or(NO_FILE.to_owned(), uri)},
+            "artifactLocation": {"uri": diagnostic.path.as_deref().map_or(NO_FILE.to_owned(), uri)},
             "region": {"startLine": line, "endLine": line},
         }}],
     });
-    if remark.path.is_none() {
+    if diagnostic.path.is_none() {
         // GitHub identifies an alert by a hash of its source line. Results without a file all share
         // the placeholder location, so each needs its own hash or they would merge into one alert.
-        let hash = Sha256::digest(&remark.message);
+        let hash = Sha256::digest(&diagnostic.message);
         let hash = String::from_iter(hash.iter().take(8).map(|it| format!("{it:02x}")));
         result["partialFingerprints"] = json!({"primaryLocationLineHash": hash + ":1"});
     }
@@ -100,7 +103,7 @@ fn result(remark: &Remark) -> Value {
 
 /// Returns a SARIF message. Braces and square brackets are escaped, because SARIF uses them for
 /// placeholders and links.
-fn message(remark: &Remark) -> Value {
+fn message(diagnostic: &Diagnostic) -> Value {
     let escapes = [
         ("\\", r"\\"),
         ("[", r"\["),
@@ -109,7 +112,7 @@ fn message(remark: &Remark) -> Value {
         ("}", "}}"),
     ];
     let escape = |text: String, (from, to): (&str, &str)| text.replace(from, to);
-    json!({"text": escapes.into_iter().fold(remark.message.clone(), escape)})
+    json!({"text": escapes.into_iter().fold(diagnostic.message.clone(), escape)})
 }
 
 fn uri(path: &Path) -> String {

@@ -3,13 +3,13 @@
 
 use lbsteward_core::audit::CheckResult;
 
-use super::remark::{CheckRun, title};
-use crate::cli::output::inert;
+use super::diagnostic::{CheckRun, title};
+use crate::cli::output::escape_invisible;
 
 pub fn render(run: &CheckRun) -> String {
     let last = run.unrendered.iter().chain(&run.summary).cloned();
     let all = run.results.iter().flat_map(lines).chain(last);
-    all.map(|it| inert(&it) + "\n").collect()
+    all.map(|it| escape_invisible(&it) + "\n").collect()
 }
 
 fn lines(entry: &CheckResult) -> impl Iterator<Item = String> {

@@ -12,7 +12,7 @@ use std::{
     sync::Arc,
 };
 
-use lbsteward_core::{audit::CheckResult, subject::Title};
+use lbsteward_core::{audit::CheckResult, subject::ObjectTitle};
 
 use super::{
     files::Source,
@@ -43,9 +43,9 @@ type VariantChoice = BTreeMap<usize, BTreeSet<usize>>;
 /// All manifests of the input, grouped by object and by variant.
 pub struct ManifestSet {
     sources: Vec<Arc<Source>>,
-    objects: Vec<(Title, Vec<Variant>)>,
+    objects: Vec<(ObjectTitle, Vec<Variant>)>,
     /// The index of each object in `objects`.
-    positions: BTreeMap<Title, usize>,
+    positions: BTreeMap<ObjectTitle, usize>,
     /// The position in the input at which each definition first appears. The key holds the indices
     /// of the source, the object and the variant.
     order: BTreeMap<(usize, usize, usize), usize>,
@@ -58,7 +58,7 @@ impl ManifestSet {
             sources.insert(it.source.name.clone(), it.source.clone());
         }
         let sources = Vec::from_iter(sources.into_values());
-        let mut objects = Vec::<(Title, Vec<Variant>)>::new();
+        let mut objects = Vec::<(ObjectTitle, Vec<Variant>)>::new();
         let mut order = BTreeMap::new();
         for (index, SourcedManifest { source, manifest }) in manifests.into_iter().enumerate() {
             let source = sources.partition_point(|it| it.name < source.name);
@@ -94,7 +94,7 @@ impl ManifestSet {
         let nearest = Vec::from_iter((0..self.sources.len()).map(|it| self.nearest(it)));
         // The key holds the indices of the source, the object and the variant.
         let mut worst = BTreeMap::<(usize, usize, usize), Vec<CheckResult>>::new();
-        let mut sourceless = BTreeMap::<Title, Vec<CheckResult>>::new();
+        let mut sourceless = BTreeMap::<ObjectTitle, Vec<CheckResult>>::new();
         let keep_worse = |kept: &mut Vec<CheckResult>, found: &[CheckResult]| {
             let verdict = |all: &[CheckResult]| all.iter().map(|it| it.result).max();
             if verdict(found) > verdict(kept) {
@@ -106,7 +106,7 @@ impl ManifestSet {
             let taken = |object: usize| taken(object).unwrap_or_default();
             let manifests = self.objects.iter().enumerate();
             let manifests = manifests.map(|(object, (_, all))| &all[taken(object)].manifest);
-            let mut by_title = BTreeMap::<Title, Vec<CheckResult>>::new();
+            let mut by_title = BTreeMap::<ObjectTitle, Vec<CheckResult>>::new();
             for result in check(manifests.collect()) {
                 (by_title.entry(result.object.clone()).or_default()).push(result);
             }
@@ -126,7 +126,7 @@ impl ManifestSet {
             }
         }
         let mut judged = Vec::new();
-        let mut add = |source: &Source, title: &Title, results: Vec<CheckResult>| {
+        let mut add = |source: &Source, title: &ObjectTitle, results: Vec<CheckResult>| {
             judged.extend(results.into_iter().map(|result| SourcedResult {
                 result: CheckResult {
                     file: source.file.clone(),
@@ -151,11 +151,11 @@ impl ManifestSet {
     }
 
     /// Returns the index of the object that a result refers to.
-    fn defining(&self, title: &Title) -> Option<usize> {
+    fn defining(&self, title: &ObjectTitle) -> Option<usize> {
         // Cilium creates a Service `cilium-ingress-NAME` for an Ingress, and the result has the
         // name of that Service.
         let ingress = || {
-            self.positions.get(&Title {
+            self.positions.get(&ObjectTitle {
                 kind: "Ingress".to_owned(),
                 namespace: title.namespace.clone(),
                 name: title.name.strip_prefix("cilium-ingress-")?.to_owned(),
@@ -165,7 +165,7 @@ impl ManifestSet {
     }
 
     /// Returns the objects that have several variants, with their indices.
-    fn with_several_variants(&self) -> impl Iterator<Item = (usize, &Title, &[Variant])> {
+    fn with_several_variants(&self) -> impl Iterator<Item = (usize, &ObjectTitle, &[Variant])> {
         let all = self.objects.iter().enumerate();
         all.filter(|(_, (_, variants))| variants.len() > 1)
             .map(|(position, (title, variants))| (position, title, variants.as_slice()))

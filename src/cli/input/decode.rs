@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::files::Source;
 
 /// An object, and where it came from.
-pub struct Located<T> {
+pub struct LocatedObject<T> {
     /// The prefix for messages about the object, in the form `FILE: KIND NAMESPACE/NAME`.
     pub origin: String,
     pub source: Arc<Source>,
@@ -34,10 +34,12 @@ pub fn drop_nulls(value: &mut Value) {
     }
 }
 
-impl Located<Value> {
+impl LocatedObject<Value> {
     /// Decodes one of lbsteward's own kinds, and rejects unknown fields as kubectl would. Ignoring
     /// a misspelt field such as `scope` could make a load balancer public.
-    pub(super) fn decode_strictly<T: DeserializeOwned>(mut self) -> anyhow::Result<Located<T>> {
+    pub(super) fn decode_strictly<T: DeserializeOwned>(
+        mut self,
+    ) -> anyhow::Result<LocatedObject<T>> {
         if let Some(fields) = self.object.as_object_mut() {
             fields.remove("status");
         }
@@ -45,15 +47,15 @@ impl Located<Value> {
     }
 
     /// Decodes the object, and ignores unknown fields.
-    pub(super) fn decode<T: DeserializeOwned>(self) -> anyhow::Result<Located<T>> {
+    pub(super) fn decode<T: DeserializeOwned>(self) -> anyhow::Result<LocatedObject<T>> {
         self.decode_knowing(|_| false)
     }
 
     fn decode_knowing<T: DeserializeOwned>(
         self,
         must_know: fn(&str) -> bool,
-    ) -> anyhow::Result<Located<T>> {
-        Ok(Located {
+    ) -> anyhow::Result<LocatedObject<T>> {
+        Ok(LocatedObject {
             object: decode(&self.origin, self.object, must_know)?,
             origin: self.origin,
             source: self.source,

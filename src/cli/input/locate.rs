@@ -231,13 +231,17 @@ impl Object<'_> {
     /// Returns the line that decides whether the load balancer is internal or public. If there are
     /// several scope annotations, one that asks for a public load balancer is preferred.
     fn scope(&self) -> Option<usize> {
-        let of_services = self.profile.scope_markers.iter().filter_map(|marker| {
-            let found = self.annotation(marker.key)?;
-            Some((
-                (marker.read)(&found.value.text) == Scope::Internal,
-                found.line,
-            ))
-        });
+        let of_services = self
+            .profile
+            .scope_annotations
+            .iter()
+            .filter_map(|scope_annotation| {
+                let found = self.annotation(scope_annotation.key)?;
+                Some((
+                    (scope_annotation.read)(&found.value.text) == Scope::Internal,
+                    found.line,
+                ))
+            });
         let of_ingresses = [alb::SCHEME, alb::FRONTEND_NLB_SCHEME].into_iter();
         let of_ingresses = (of_ingresses.filter_map(|it| self.annotation(it)))
             .map(|it| (it.value.text == "internal", it.line));

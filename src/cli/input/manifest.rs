@@ -9,12 +9,12 @@ use k8s_openapi::api::core::v1::{Namespace, Service};
 use kube::{Resource, core::DynamicObject};
 use lbsteward_core::{
     api::IngressController, frontend::ObjectKind, platform::aws, string_map::StringMap,
-    subject::Title,
+    subject::ObjectTitle,
 };
 use serde_json::Value;
 
 use super::{
-    decode::{Located, decode},
+    decode::{LocatedObject, decode},
     files::Source,
 };
 
@@ -35,7 +35,7 @@ pub struct SourcedManifest {
 
 impl Manifest {
     /// Returns the kind, namespace and name, which identify an object within a cluster.
-    pub fn title(&self) -> Title {
+    pub fn title(&self) -> ObjectTitle {
         let (kind, metadata, is_namespaced) = match self {
             Self::Controller(it) => ("IngressController".to_owned(), it.meta(), true),
             Self::Namespace(it) => ("Namespace".to_owned(), it.meta(), false),
@@ -43,7 +43,7 @@ impl Manifest {
             Self::Frontend(kind, it) => (kind.to_string(), it.meta(), kind.is_namespaced()),
         };
         let namespace = metadata.namespace.clone().filter(|_| is_namespaced);
-        Title {
+        ObjectTitle {
             kind,
             namespace: namespace.unwrap_or_default(),
             name: metadata.name.clone().unwrap_or_default(),
@@ -65,7 +65,7 @@ impl Manifest {
 /// Decodes an Ingress, a Gateway, or a class or parameter object that configures them.
 pub fn frontend(
     kind: ObjectKind,
-    mut located: Located<Value>,
+    mut located: LocatedObject<Value>,
     namespace: &str,
 ) -> anyhow::Result<Manifest> {
     if let Some(fields) = located.object.as_object_mut() {
@@ -81,8 +81,8 @@ pub fn frontend(
 }
 
 /// Decodes a Service. Returns `None` if the Service cannot get a load balancer.
-pub fn service(located: Located<Value>, namespace: &str) -> anyhow::Result<Option<Manifest>> {
-    let Located { origin, object, .. } = &located;
+pub fn service(located: LocatedObject<Value>, namespace: &str) -> anyhow::Result<Option<Manifest>> {
+    let LocatedObject { origin, object, .. } = &located;
     match object.pointer("/spec/type").map(|it| it.as_str()) {
         None | Some(Some("" | "ClusterIP" | "NodePort" | "ExternalName")) => {
             if object["metadata"]["annotations"][aws::TYPE].is_null() {

@@ -28,12 +28,12 @@ impl MergedInOrder {
 
 impl<'de> Deserialize<'de> for MergedInOrder {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(InOrder).map(Self)
+        deserializer.deserialize_any(MergedInOrderVisitor).map(Self)
     }
 }
 
 /// The serde visitor that builds a `MergedInOrder`.
-struct InOrder;
+struct MergedInOrderVisitor;
 
 macro_rules! scalars {
     ($($method:ident: $type:ty),*) => {
@@ -43,7 +43,7 @@ macro_rules! scalars {
     };
 }
 
-impl<'de> Visitor<'de> for InOrder {
+impl<'de> Visitor<'de> for MergedInOrderVisitor {
     type Value = Value;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {

@@ -18,7 +18,7 @@ mod snapshot;
 mod unbuilt;
 mod unrendered;
 
-pub use decode::Located;
+pub use decode::LocatedObject;
 pub use documents::read_documents;
 pub use files::display_name;
 pub use locate::add_lines;

@@ -20,7 +20,7 @@ use lbsteward_core::{
 use serde_json::Value;
 
 use super::{
-    decode::{Located, drop_nulls},
+    decode::{LocatedObject, drop_nulls},
     documents::{Document, Text},
     files::{Listing, Source},
     kustomize::Kustomization,
@@ -59,18 +59,18 @@ pub fn kinds_read() -> impl Iterator<Item = &'static str> {
 /// The objects that were read from the files given on the command line, sorted by kind.
 #[derive(Default)]
 pub struct Input {
-    pub controllers: Vec<Located<IngressController>>,
-    pub policies: Vec<Located<TagPolicy>>,
-    pub exposure_policies: Vec<Located<ExposurePolicy>>,
-    pub namespaces: Vec<Located<Namespace>>,
+    pub controllers: Vec<LocatedObject<IngressController>>,
+    pub policies: Vec<LocatedObject<TagPolicy>>,
+    pub exposure_policies: Vec<LocatedObject<ExposurePolicy>>,
+    pub namespaces: Vec<LocatedObject<Namespace>>,
     /// The Services, still as JSON, because only some commands need them decoded.
-    pub services: Vec<Located<Value>>,
+    pub services: Vec<LocatedObject<Value>>,
     /// Ingresses, Gateways, and the classes and parameter objects that configure them.
-    pub frontends: Vec<(ObjectKind, Located<Value>)>,
+    pub frontends: Vec<(ObjectKind, LocatedObject<Value>)>,
     /// How many objects of other kinds the input has, including `frontends` but not imported
     /// objects. `take_manifests` adds the Services to this count.
     pub others: usize,
-    pub infrastructure: Option<Located<Infrastructure>>,
+    pub infrastructure: Option<LocatedObject<Infrastructure>>,
     /// OpenShift's cluster-wide Ingress configuration, which is named `cluster`.
     pub ingress_config: Option<DynamicObject>,
     /// The platform from the ClusterInfo document that `import cluster` writes.
@@ -242,7 +242,7 @@ impl Input {
                 is_balancer: document["spec"]["type"] == "LoadBalancer",
             });
         }
-        let located = Located {
+        let located = LocatedObject {
             origin,
             source: source.clone(),
             object: document,
@@ -298,7 +298,7 @@ impl Input {
     fn is_first(
         &mut self,
         identity: String,
-        located: &Located<Value>,
+        located: &LocatedObject<Value>,
         field: &str,
     ) -> anyhow::Result<bool> {
         let content = &located.object[field];
@@ -317,11 +317,11 @@ impl Input {
 
 /// Returns a problem for each object that has the namespace and the name of an earlier one.
 fn repeated<'a, T: 'a>(
-    all: impl Iterator<Item = &'a Located<T>>,
+    all: impl Iterator<Item = &'a LocatedObject<T>>,
     metadata: fn(&T) -> &ObjectMeta,
 ) -> Vec<String> {
     let mut files = BTreeMap::new();
-    let problem = |it: &'a Located<T>| {
+    let problem = |it: &'a LocatedObject<T>| {
         let ObjectMeta {
             namespace, name, ..
         } = metadata(&it.object);

@@ -12,13 +12,13 @@ use lbsteward_core::{
     audit::Snapshot,
     frontend::{Catalog, Objects},
     plan::{Cluster, GlobalTags},
-    policy::{Header, Policies},
+    policy::{Policies, PolicyHeader},
     subject::NamespaceMeta,
 };
 
 use super::{
     copies::{ManifestSet, SourcedResult},
-    decode::Located,
+    decode::LocatedObject,
     manifest::{Manifest, SourcedManifest, as_new, frontend, service},
     problems::refuse,
     read::Input,
@@ -68,7 +68,7 @@ impl Input {
             .iter()
             .map(|it| &it.origin)
             .chain(self.exposure_policies.iter().map(|it| &it.origin));
-        let explain = |header: &Header| {
+        let explain = |header: &PolicyHeader| {
             let problem = header.problem.as_ref()?;
             let fallback = header.id.to_string();
             let origin = origins
@@ -95,7 +95,7 @@ impl Input {
         let mut cluster = Cluster::new(platform).with_policies(policies);
         cluster.site = site;
         cluster.default_class = self.default_class.clone();
-        if let Some(Located { origin, object, .. }) = infrastructure {
+        if let Some(LocatedObject { origin, object, .. }) = infrastructure {
             let (tags, invalid) = GlobalTags::of(object);
             cluster.global_tags = tags;
             cluster.network = object.network();
@@ -109,7 +109,7 @@ impl Input {
     /// Returns the IngressControllers as if they had just been created. Those without a namespace
     /// are put in `namespace`.
     pub fn controllers_in(&self, namespace: &str) -> Vec<IngressController> {
-        let as_applied = |(index, located): (usize, &Located<IngressController>)| {
+        let as_applied = |(index, located): (usize, &LocatedObject<IngressController>)| {
             let mut controller = as_new(located.object.clone(), namespace);
             // If two IngressControllers claim the same address, the first in the input wins. So all
             // get the same creation time, and their position as the resource version.
@@ -152,7 +152,7 @@ impl Input {
             all.push((located.source.clone(), Ok(Some(manifest))));
         }
         apply_over_imported(&mut self.namespaces, |it| &mut it.object);
-        for Located { source, object, .. } in std::mem::take(&mut self.namespaces) {
+        for LocatedObject { source, object, .. } in std::mem::take(&mut self.namespaces) {
             all.push((source, Ok(Some(Manifest::Namespace(object.into())))));
         }
         for located in std::mem::take(&mut self.services) {
@@ -211,8 +211,8 @@ impl Input {
 /// Applying a file edits the live object with the same name, which keeps its UID and its creation
 /// time. Any UID in the file is ignored. This matters because lbsteward removes a policy's tags
 /// only when the policy with that same UID is edited.
-fn as_applied<K: Resource + Clone>(input: &[Located<K>], live: &[K]) -> Vec<K> {
-    let apply = |located: &Located<K>| {
+fn as_applied<K: Resource + Clone>(input: &[LocatedObject<K>], live: &[K]) -> Vec<K> {
+    let apply = |located: &LocatedObject<K>| {
         let mut object = located.object.clone();
         let stored = live
             .iter()

@@ -11,8 +11,8 @@ use std::{
 };
 
 use lbsteward_core::{
-    audit::{CheckResult, Judgement},
-    subject::Title,
+    audit::{CheckResult, ComplianceResult},
+    subject::ObjectTitle,
 };
 use regex::Regex;
 
@@ -96,7 +96,9 @@ impl Input {
             };
             // An unused component only might apply, which is not enough to turn a definite
             // violation into an unknown result.
-            changed.retain(|&it| !is_unused || judged[it].result.result != Judgement::Violation);
+            changed.retain(|&it| {
+                !is_unused || judged[it].result.result != ComplianceResult::Violation
+            });
             let source = &kustomization.source;
             let folder = display_name(Path::new(&source.name).parent().unwrap_or(Path::new("")));
             let remedy = match kustomization.is_component {
@@ -110,7 +112,7 @@ impl Input {
                 );
                 judged[position].result.cast_doubt(why, &remedy);
             }
-            let title = Title {
+            let title = ObjectTitle {
                 kind: "Kustomization".to_owned(),
                 namespace: String::new(),
                 name: folder,

@@ -7,7 +7,7 @@ use k8s_openapi::{api::core::v1::Service, jiff::Timestamp};
 use kube::{Api, ResourceExt};
 use lbsteward_core::{
     api::{ABORT, APPROVAL, ReplacedService, ReplacementPhase, Scope},
-    audit::Judgement,
+    audit::ComplianceResult,
     ledger::Ledger,
     naming,
 };
@@ -33,7 +33,7 @@ pub struct Abort {
 }
 
 impl Abort {
-    pub async fn execute(self) -> anyhow::Result<Judgement> {
+    pub async fn execute(self) -> anyhow::Result<ComplianceResult> {
         let target = self.target.connect().await?;
         // Do not wait for an up-to-date status. Even if the spec has been edited since, the last
         // status identifies the old Service.
@@ -47,7 +47,7 @@ impl Abort {
         });
         let Some(replacement) = running else {
             output::complain(&format!("no replacement of {} is under way", target.title));
-            return Ok(Judgement::Violation);
+            return Ok(ComplianceResult::Violation);
         };
 
         let services = Api::<Service>::namespaced(
@@ -80,7 +80,7 @@ impl Abort {
                         "it is too late: Service {} is being deleted; to go back, edit the spec and approve that change",
                         old.service_name
                     ));
-                    return Ok(Judgement::Violation);
+                    return Ok(ComplianceResult::Violation);
                 };
                 let request = format!("{} {}", service.uid().unwrap_or_default(), Timestamp::now());
                 target.annotate(&controller, ABORT, &request).await?;
@@ -114,12 +114,12 @@ impl Abort {
                         None => "",
                     };
                     let sentence = format!("Aborted: Service {} serves{rest}", old.service_name);
-                    return Some((Judgement::Compliant, sentence));
+                    return Some((ComplianceResult::Compliant, sentence));
                 }
                 let is_gone = !is_back && now.replacement.is_none();
                 is_gone.then(|| {
                     (
-                        Judgement::Violation,
+                        ComplianceResult::Violation,
                         format!("It was too late: Service {} is gone", old.service_name),
                     )
                 })

@@ -11,7 +11,7 @@ use lbsteward_core::{
         ABORT, APPROVAL, IngressController, IngressControllerStatus, PendingReplacement,
         ReplacementMethod as Method, ReplacementPhase, dns_record_resource,
     },
-    audit::Judgement,
+    audit::ComplianceResult,
     condition::{ConditionStatus, ConditionType, Reason},
 };
 
@@ -50,7 +50,7 @@ pub struct Approve {
 }
 
 impl Approve {
-    pub async fn execute(self) -> anyhow::Result<Judgement> {
+    pub async fn execute(self) -> anyhow::Result<ComplianceResult> {
         let target = self.target.connect().await?;
         let (controller, status) = target.current().await?;
         let phase = status.replacement.as_ref().map(|it| it.phase);
@@ -74,7 +74,7 @@ impl Approve {
                 "change {given} is not pending on {}; {now}",
                 target.title
             ));
-            return Ok(Judgement::Violation);
+            return Ok(ComplianceResult::Violation);
         }
         match pending {
             // The phase is `Building` with no pending change only while an abort is in progress.
@@ -83,7 +83,7 @@ impl Approve {
                     "the replacement of {} is being aborted; to cancel the abort, remove the annotation {ABORT}",
                     target.title
                 ));
-                return Ok(Judgement::Violation);
+                return Ok(ComplianceResult::Violation);
             }
             _ if is_running => output::print(wrapped(
                 "",
@@ -91,7 +91,7 @@ impl Approve {
             ))?,
             None => {
                 output::complain(&format!("no change of {} awaits approval", target.title));
-                return Ok(Judgement::Violation);
+                return Ok(ComplianceResult::Violation);
             }
             Some(pending) => {
                 let has_dns_records = is_served(&target.client, &dns_record_resource())
@@ -101,10 +101,13 @@ impl Approve {
                 output::print(wrapped("", &target.title) + &summary)?;
                 if !self.yes && self.id.is_none() && !ask(pending)? {
                     output::print("Not approved.\n")?;
-                    return Ok(Judgement::Violation);
+                    return Ok(ComplianceResult::Violation);
                 }
                 target.annotate(&controller, APPROVAL, &pending.id).await?;
-                output::print(format!("Approved {}.\n", output::inert(&pending.id)))?;
+                output::print(format!(
+                    "Approved {}.\n",
+                    output::escape_invisible(&pending.id)
+                ))?;
             }
         }
         let old = status
@@ -181,7 +184,7 @@ fn ending(
     approved: Option<&String>,
     old: Option<&String>,
 ) -> Option<WaitOutcome> {
-    let stopped = |why: &str| Some((Judgement::Violation, format!("Stopped: {why}")));
+    let stopped = |why: &str| Some((ComplianceResult::Violation, format!("Stopped: {why}")));
     if let Some(refusal) = condition(status, ConditionType::Admitted).filter(|it| !it.is_true()) {
         return stopped(&refusal.message);
     }
@@ -216,7 +219,7 @@ fn ending(
             }
             up_to_date.is_true().then(|| {
                 (
-                    Judgement::Compliant,
+                    ComplianceResult::Compliant,
                     format!("Done: Service {name} serves at {address}"),
                 )
             })

@@ -34,7 +34,7 @@ pub fn dns_advice(
         }
     }
     let mut annotations = spec.service.iter().flat_map(|it| it.annotations.keys());
-    if annotations.any(|key| dns::is_name(key)) {
+    if annotations.any(|key| dns::is_hostname_annotation(key)) {
         followers.push(
             "external-dns moves the names in spec.service.annotations, if it runs. ".to_owned(),
         );

@@ -15,7 +15,7 @@ use lbsteward_core::{
         IngressController, IngressControllerStatus, ReplacedService, ReplacementPhase,
         ReplacementStatus,
     },
-    audit::Judgement,
+    audit::ComplianceResult,
     condition::{ConditionType, ConditionValue},
 };
 use serde_json::json;
@@ -95,7 +95,7 @@ pub struct Target<'a> {
 }
 
 /// The result of `--wait`, and the final sentence to print.
-pub type WaitOutcome = (Judgement, String);
+pub type WaitOutcome = (ComplianceResult, String);
 
 impl TargetFlags {
     pub async fn connect(&self) -> anyhow::Result<Target<'_>> {
@@ -177,9 +177,9 @@ impl Target<'_> {
         &self,
         mut shown: Option<ReplacementStatus>,
         mut ending: impl FnMut(&IngressControllerStatus) -> Option<WaitOutcome>,
-    ) -> anyhow::Result<Judgement> {
+    ) -> anyhow::Result<ComplianceResult> {
         if !self.flags.wait {
-            return Ok(Judgement::Compliant);
+            return Ok(ComplianceResult::Compliant);
         }
         let (obstacle, obstacles) = tokio::sync::watch::channel(None);
         let following = self.watch(|controller| {

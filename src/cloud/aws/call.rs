@@ -13,8 +13,8 @@ use aws_sdk_ec2::types::Filter;
 use aws_sdk_elasticloadbalancing::error::{ProvideErrorMetadata, SdkError};
 use lbsteward_core::cloud::{Failure, FailureKind};
 
-use super::{throttles::is_throttling, whole_answers::BadAnswer};
-use crate::cloud::{interface::Observer, pace::Pace};
+use super::{checked_connector::BadResponse, throttles::is_throttling};
+use crate::cloud::{interface::Observer, rate_limiter::AdaptiveRateLimiter};
 
 /// The maximum number of names or ARNs in one call to the ELB APIs.
 pub const ELB_BATCH: usize = 20;
@@ -42,7 +42,7 @@ pub fn credentials_advice(error: &CredentialsError) -> &'static str {
 
 /// Sends AWS requests within the rate limit, and reports each outcome to the observer.
 pub struct Caller {
-    pub pace: Arc<Pace>,
+    pub rate_limiter: Arc<AdaptiveRateLimiter>,
     pub observer: Observer,
 }
 
@@ -55,7 +55,7 @@ impl Caller {
         resource: impl Display,
         request: impl Future<Output = Result<T, SdkError<E>>>,
     ) -> Result<T, Failure> {
-        self.pace.wait_for_turn().await;
+        self.rate_limiter.wait_for_turn().await;
         let result = Box::pin(request).await;
         let result = result.map_err(|error| explain(action, resource, &error));
         (self.observer)(action, result.as_ref().err().map(|failure| failure.kind));
@@ -111,13 +111,13 @@ pub async fn batched<T, Answer>(
     ids: BTreeSet<String>,
     size: usize,
     ask: impl Fn(Vec<String>) -> Answer,
-) -> Answers<T>
+) -> BatchResults<T>
 where
     Answer: Future<Output = Result<Vec<(String, T)>, Failure>>,
 {
     let ids = Vec::from_iter(ids);
     let mut batches: Vec<&[String]> = ids.chunks(size).collect();
-    let mut answers = Answers::new();
+    let mut answers = BatchResults::new();
     while let Some(batch) = batches.pop() {
         match ask(batch.to_vec()).await {
             Ok(found) => {
@@ -181,7 +181,7 @@ fn explain<E: ProvideErrorMetadata + Error + 'static>(
             };
             (kind, format!("AWS refuses {call} with {code}"))
         }
-        _ if let Some(problem) = causes().find_map(<dyn Error>::downcast_ref::<BadAnswer>) => (
+        _ if let Some(problem) = causes().find_map(<dyn Error>::downcast_ref::<BadResponse>) => (
             FailureKind::Unreachable,
             format!("{call}: {problem}; if this lasts, check the proxy and the endpoint"),
         ),
@@ -210,7 +210,7 @@ fn explain<E: ProvideErrorMetadata + Error + 'static>(
 
 /// The result of a batched call for each ID. If a requested ID has no entry, that resource does not
 /// exist.
-pub type Answers<T> = HashMap<String, Result<T, Failure>>;
+pub type BatchResults<T> = HashMap<String, Result<T, Failure>>;
 
 #[cfg(test)]
 mod tests {
@@ -220,7 +220,7 @@ mod tests {
 
     /// Requests 100 IDs, where any batch that contains "042" fails with `kind`. Returns the results
     /// and the number of calls.
-    async fn ask_hundred(kind: FailureKind) -> (Answers<()>, u32) {
+    async fn ask_hundred(kind: FailureKind) -> (BatchResults<()>, u32) {
         let calls = Cell::new(0);
         let ids = (0..100).map(|n| format!("{n:03}")).collect();
         let answers = batched(ids, ELB_BATCH, async |batch: Vec<String>| {

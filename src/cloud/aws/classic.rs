@@ -10,7 +10,7 @@ use lbsteward_core::{
 };
 
 use super::{
-    call::{Answers, ELB_BATCH, batched, incomplete},
+    call::{BatchResults, ELB_BATCH, batched, incomplete},
     client::Aws,
     described::{
         BalancerDescription, BalancerKind, LOAD_BALANCER, ids, pairs, timestamp, with_tags,
@@ -24,7 +24,7 @@ impl Aws {
     pub(super) async fn describe_classic(
         &self,
         names: BTreeSet<String>,
-    ) -> Answers<BalancerDescription> {
+    ) -> BatchResults<BalancerDescription> {
         let described = batched(names, ELB_BATCH, |names| self.classic_balancers(names)).await;
         let tags = batched(ids(&described), ELB_BATCH, |names| self.classic_tags(names)).await;
         with_tags(described, tags)

@@ -13,7 +13,7 @@ use tokio::{
 use super::{
     call::Caller, config, described::Vpcs, directory::NameDirectory, throttles::ThrottleInterceptor,
 };
-use crate::cloud::{cluster_id::ClusterId, interface::Observer, pace::Pace};
+use crate::cloud::{cluster_id::ClusterId, interface::Observer, rate_limiter::AdaptiveRateLimiter};
 
 /// A client for the load balancers of one AWS account and region.
 pub struct Aws {
@@ -45,13 +45,13 @@ impl Aws {
         observer: Observer,
     ) -> anyhow::Result<Self> {
         let config = config::load(fallback_region).await?;
-        let pace = Arc::new(Pace::new(calls_per_second));
+        let rate_limiter = Arc::new(AdaptiveRateLimiter::new(calls_per_second));
         macro_rules! client {
             ($sdk:ident) => {{
                 let builder = $sdk::config::Builder::from(&config);
                 $sdk::Client::from_conf(
                     builder
-                        .interceptor(ThrottleInterceptor(pace.clone()))
+                        .interceptor(ThrottleInterceptor(rate_limiter.clone()))
                         .build(),
                 )
             }};
@@ -65,7 +65,10 @@ impl Aws {
             classic: client!(aws_sdk_elasticloadbalancing),
             network: client!(aws_sdk_elasticloadbalancingv2),
             ec2: client!(aws_sdk_ec2),
-            caller: Caller { pace, observer },
+            caller: Caller {
+                rate_limiter,
+                observer,
+            },
             config,
         })
     }

@@ -6,10 +6,13 @@ use std::sync::Arc;
 
 use lbsteward_core::cloud::{LoadBalancer, OtherBalancer, Reading, State};
 
-use super::find::Place;
+use super::find::SearchLocation;
 
 /// Merges `rest` into `first`, which is the result for the object's main load balancer.
-pub fn combine(first: (Place, Reading), mut rest: Vec<(Place, Reading)>) -> Reading {
+pub fn combine(
+    first: (SearchLocation, Reading),
+    mut rest: Vec<(SearchLocation, Reading)>,
+) -> Reading {
     let (place, reading) = first;
     let mut balancer = match reading {
         Reading::Found(balancer) => balancer,
@@ -26,7 +29,7 @@ pub fn combine(first: (Place, Reading), mut rest: Vec<(Place, Reading)>) -> Read
             (balancer.backends, balancer.parts) = (Vec::new(), None);
             match reading {
                 Reading::Missing(_) => balancer.state = State::Missing(why.clone()),
-                _ if its_place == Place::Unpublished => {}
+                _ if its_place == SearchLocation::Unpublished => {}
                 _ => balancer.state = State::Failed(why.clone()),
             }
             rest.insert(0, (place, reading));
@@ -40,8 +43,8 @@ pub fn combine(first: (Place, Reading), mut rest: Vec<(Place, Reading)>) -> Read
 }
 
 /// Adds the result for an additional load balancer to the main `balancer`.
-fn append(balancer: &mut LoadBalancer, place: Place, reading: Reading) {
-    let is_left_behind = matches!(place, Place::LeftBehind(_));
+fn append(balancer: &mut LoadBalancer, place: SearchLocation, reading: Reading) {
+    let is_left_behind = matches!(place, SearchLocation::LeftBehind(_));
     let mut access = None;
     let (id, scope) = match (reading, place) {
         (Reading::Found(mut other), _) => {
@@ -60,15 +63,17 @@ fn append(balancer: &mut LoadBalancer, place: Place, reading: Reading) {
         (Reading::Failed(failure), place) => {
             balancer.unread.push(failure.clone());
             let id = match place {
-                Place::Address(id) | Place::LeftBehind(id) => id,
-                Place::Unpublished => "an unknown address".to_owned(),
+                SearchLocation::Address(id) | SearchLocation::LeftBehind(id) => id,
+                SearchLocation::Unpublished => "an unknown address".to_owned(),
             };
             (id, Err(failure.message))
         }
-        (Reading::NotOwned(why), Place::Address(id) | Place::LeftBehind(id)) => (id, Err(why)),
+        (Reading::NotOwned(why), SearchLocation::Address(id) | SearchLocation::LeftBehind(id)) => {
+            (id, Err(why))
+        }
         // An NLB that was found only by name and is not owned belongs to a Service of the same name
         // in another cluster, so it is ignored.
-        (Reading::NotOwned(_), Place::Unpublished) | (Reading::Missing(_), _) => return,
+        (Reading::NotOwned(_), SearchLocation::Unpublished) | (Reading::Missing(_), _) => return,
     };
     balancer.summary.others.push(OtherBalancer {
         id,

@@ -21,7 +21,7 @@ use aws_smithy_runtime_api::client::http::{
 };
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 
-use super::whole_answers::WholeAnswers;
+use super::checked_connector::CheckedConnector;
 
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -92,7 +92,9 @@ fn http_client() -> anyhow::Result<SharedHttpClient> {
         connector.build()
     });
     Ok(http_client_fn(move |settings, components| {
-        SharedHttpConnector::new(WholeAnswers(client.http_connector(settings, components)))
+        SharedHttpConnector::new(CheckedConnector(
+            client.http_connector(settings, components),
+        ))
     }))
 }
 

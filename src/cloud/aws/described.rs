@@ -8,11 +8,11 @@ use k8s_openapi::jiff::Timestamp;
 use lbsteward_core::{
     api::Scope,
     cloud::{CloudResource, Failure, ListedListener, Listing, LoadBalancer, Lookup, State},
-    firewall::Known,
+    firewall::CloudAnswer,
     string_map::StringMap,
 };
 
-use super::call::Answers;
+use super::call::BatchResults;
 
 pub const LOAD_BALANCER: &str = "load balancer";
 pub const LISTENER: &str = "listener";
@@ -102,7 +102,7 @@ impl ProvenBalancer<'_> {
     /// Records the failure of a call that is not needed for tags, and returns the failure's
     /// message. After a temporary failure, the load balancer is read again soon.
     pub fn note_failure(&mut self, failure: &Failure) -> Arc<str> {
-        self.listing.is_interrupted |= failure.kind.is_passing();
+        self.listing.is_interrupted |= failure.kind.is_transient();
         failure.message.as_str().into()
     }
 
@@ -112,7 +112,7 @@ impl ProvenBalancer<'_> {
         &mut self,
         answer: Option<&'a Result<T, Failure>>,
         what: &str,
-    ) -> Known<&'a T> {
+    ) -> CloudAnswer<&'a T> {
         let answer = answer.ok_or_else(|| format!("AWS no longer has {what}"))?;
         answer.as_ref().map_err(|it| self.note_failure(it))
     }
@@ -131,9 +131,9 @@ impl ProvenBalancer<'_> {
 /// Adds the tags from a separate call to each description. Drops a load balancer that was deleted
 /// between the two calls.
 pub fn with_tags(
-    described: Answers<BalancerDescription>,
-    mut tags: Answers<StringMap>,
-) -> Answers<BalancerDescription> {
+    described: BatchResults<BalancerDescription>,
+    mut tags: BatchResults<StringMap>,
+) -> BatchResults<BalancerDescription> {
     let join = |(name, described): (String, Result<BalancerDescription, Failure>)| {
         let described = match described {
             Ok(mut described) => tags.remove(&described.itself.id)?.map(|tags| {
@@ -147,7 +147,7 @@ pub fn with_tags(
     described.into_iter().filter_map(join).collect()
 }
 
-pub fn ids(described: &Answers<BalancerDescription>) -> BTreeSet<String> {
+pub fn ids(described: &BatchResults<BalancerDescription>) -> BTreeSet<String> {
     let found = described.values().flatten();
     found.map(|described| described.itself.id.clone()).collect()
 }

@@ -14,7 +14,7 @@ use lbsteward_core::{
 };
 
 use super::{
-    call::{Answers, ELB_BATCH, batched, incomplete},
+    call::{BatchResults, ELB_BATCH, batched, incomplete},
     client::Aws,
     described::{
         BalancerDescription, BalancerKind, LOAD_BALANCER, ids, pairs, timestamp, with_tags,
@@ -22,13 +22,13 @@ use super::{
 };
 
 /// What error messages call the resources of a batched call.
-const MANY: &str = "Network load balancers";
+const MANY: &str = "ELBv2 resources";
 
 impl Aws {
     pub(super) async fn describe_network(
         &self,
         names: BTreeSet<String>,
-    ) -> Answers<BalancerDescription> {
+    ) -> BatchResults<BalancerDescription> {
         let described = batched(names, ELB_BATCH, |names| self.network_balancers(names)).await;
         let tags = batched(ids(&described), ELB_BATCH, |arns| self.network_tags(arns)).await;
         with_tags(described, tags)

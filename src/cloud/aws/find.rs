@@ -28,14 +28,14 @@ type Descriptions = HashMap<NameHint, Result<BalancerDescription, Failure>>;
 
 /// A load balancer that may belong to a frontend.
 pub struct Candidate {
-    pub place: Place,
+    pub place: SearchLocation,
     /// What AWS returned, or `None` if there is no such load balancer.
     pub described: Option<Result<BalancerDescription, Failure>>,
 }
 
 /// Where lbsteward looked for a candidate load balancer.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Place {
+pub enum SearchLocation {
     /// At this address, which is in the frontend's status.
     Address(String),
     /// Among the account's NLBs, because the frontend is a Service with no address in its status.
@@ -172,7 +172,7 @@ impl Aws {
         }
         let nothing = found.is_empty().then_some(None);
         let candidate = |described| Candidate {
-            place: Place::Unpublished,
+            place: SearchLocation::Unpublished,
             described,
         };
         let answers = found.into_iter().map(Some).chain(nothing);
@@ -214,14 +214,14 @@ fn at_addresses(lookup: &Lookup, listed: &[NameHint], described: &Descriptions) 
         let there = asked.into_iter().chain(namesakes.clone()).find(is_there);
         let answer = there.or(asked).or(namesakes.find(|it| it.is_err()));
         Candidate {
-            place: Place::Address(address.clone()),
+            place: SearchLocation::Address(address.clone()),
             described: answer.cloned(),
         }
     };
     let mut candidates = Vec::from_iter(addressed(lookup).map(candidate));
     if candidates.is_empty() {
         candidates.push(Candidate {
-            place: Place::Address(lookup.address.clone()),
+            place: SearchLocation::Address(lookup.address.clone()),
             described: None,
         });
     }
@@ -250,7 +250,7 @@ fn left_behind(
         !answer.as_ref().is_ok_and(is_known)
     };
     let candidate = |answer| Candidate {
-        place: Place::LeftBehind(lookup.frontend.derived_name()),
+        place: SearchLocation::LeftBehind(lookup.frontend.derived_name()),
         described: Some(answer),
     };
     answers.into_iter().filter(is_new).map(candidate).collect()

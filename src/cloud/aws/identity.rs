@@ -312,7 +312,7 @@ pub fn origin(name: &str, tags: &StringMap, ours: &BTreeSet<String>) -> Option<O
             stack: tags.get(key).cloned(),
             uid: None,
             name_prefix: None,
-            is_tended: true,
+            is_deleted_by_controller: true,
         });
     }
     let balancer = name.strip_prefix("k8s-elb-");
@@ -329,7 +329,7 @@ pub fn origin(name: &str, tags: &StringMap, ours: &BTreeSet<String>) -> Option<O
         name_prefix: prefix.filter(|_| stack.is_none()).map(str::to_owned),
         stack,
         uid: uid.map(str::to_owned),
-        is_tended: false,
+        is_deleted_by_controller: false,
     })
 }
 

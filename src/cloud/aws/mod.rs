@@ -8,6 +8,7 @@
 
 mod access;
 mod call;
+mod checked_connector;
 mod classic;
 mod client;
 mod cluster;
@@ -23,7 +24,6 @@ mod provider;
 mod security_group;
 mod survey;
 mod throttles;
-mod whole_answers;
 mod write;
 
 pub use client::Aws;

@@ -15,7 +15,7 @@ use lbsteward_core::{
 };
 
 use super::{
-    call::{Answers, ELB_BATCH, batched},
+    call::{BatchResults, ELB_BATCH, batched},
     client::Aws,
     described::{BalancerKind, LISTENER, ProvenBalancer, RULE, TARGET_GROUP},
     identity,
@@ -29,14 +29,17 @@ impl Aws {
         proven: &mut [ProvenBalancer<'_>],
         cluster: &BTreeSet<String>,
     ) {
-        let mut recalled: Answers<Arc<Listing>> = proven
+        let mut recalled: BatchResults<Arc<Listing>> = proven
             .iter()
             .filter(|it| it.described.kind != BalancerKind::Classic)
             .filter_map(|it| Some((it.balancer.summary.id.clone(), Ok(it.known_parts.clone()?))))
             .collect();
         let mut listed = self.list_all(proven, &recalled).await;
         let mut tags = self
-            .part_tags(listed.values().chain(recalled.values()), &Answers::new())
+            .part_tags(
+                listed.values().chain(recalled.values()),
+                &BatchResults::new(),
+            )
             .await;
 
         // If a cached part no longer exists, it has most likely been replaced. Drop that load
@@ -83,8 +86,8 @@ impl Aws {
     async fn list_all(
         &self,
         proven: &[ProvenBalancer<'_>],
-        known: &Answers<Arc<Listing>>,
-    ) -> Answers<Arc<Listing>> {
+        known: &BatchResults<Arc<Listing>>,
+    ) -> BatchResults<Arc<Listing>> {
         let id = |proven: &ProvenBalancer| proven.balancer.summary.id.clone();
         let unknown = || {
             proven.iter().filter(|it| {
@@ -111,8 +114,8 @@ impl Aws {
     async fn part_tags(
         &self,
         lists: impl Iterator<Item = &Result<Arc<Listing>, Failure>>,
-        known: &Answers<StringMap>,
-    ) -> Answers<StringMap> {
+        known: &BatchResults<StringMap>,
+    ) -> BatchResults<StringMap> {
         let arns = lists
             .flatten()
             .flat_map(|it| it.parts.iter())
@@ -165,7 +168,7 @@ impl Aws {
                 }
                 Err(failure) if with_rules => return Err(failure),
                 Err(failure) => {
-                    is_interrupted |= failure.kind.is_passing();
+                    is_interrupted |= failure.kind.is_transient();
                     it.encryption = Encryption::Unknown(failure.message.into());
                 }
             }
@@ -285,7 +288,7 @@ fn target_groups(actions: &[Action]) -> Vec<String> {
 fn add(
     proven: &mut ProvenBalancer,
     parts: &[Part],
-    tags: &Answers<StringMap>,
+    tags: &BatchResults<StringMap>,
     cluster: &BTreeSet<String>,
 ) {
     let lookup = proven.lookup;

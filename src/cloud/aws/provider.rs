@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use aws_credential_types::provider::ProvideCredentials;
 use lbsteward_core::{
     cloud::{
-        CloudResource, Delegate, Delivery, Failure, FailureKind, Listing, LoadBalancer, Lookup,
-        Marked, Reading, Sharing, Summary, Upkeep,
+        CloudResource, ClusterResource, Failure, FailureKind, Listing, LoadBalancer, Lookup,
+        Reading, ResourceSharing, ResourceTagging, Summary, TagController, TagDelivery,
     },
     string_map::{Diff, StringMap},
 };
@@ -19,7 +19,7 @@ use super::{
     client::Aws,
     combine::combine,
     described::{BalancerKind, ProvenBalancer, SECURITY_GROUP, is_elbv2},
-    find::{Candidate, Place},
+    find::{Candidate, SearchLocation},
     identity::{self, Owner},
 };
 use crate::cloud::{
@@ -29,7 +29,7 @@ use crate::cloud::{
 
 /// How the AWS Load Balancer Controller handles tags. It manages all tags of its load balancers
 /// itself, so lbsteward's tags have to go through it.
-const LOAD_BALANCER_CONTROLLER: Delegate = Delegate {
+const LOAD_BALANCER_CONTROLLER: TagController = TagController {
     name: "the AWS Load Balancer Controller",
     defaults_setting: "--default-tags",
     default_tags: StringMap::new(),
@@ -43,7 +43,7 @@ impl Aws {
     /// returns the load balancer, still without its listeners and other details.
     fn prove(&self, lookup: &Lookup, candidate: &Candidate, cluster: &ClusterIds) -> Reading {
         let address = match &candidate.place {
-            Place::Address(address) => Some(address.as_str()),
+            SearchLocation::Address(address) => Some(address.as_str()),
             _ => None,
         };
         let region = self.config.region().map_or("", AsRef::as_ref);
@@ -86,23 +86,23 @@ impl Aws {
                 state: described.state.clone(),
                 delivery: match (owner, described.kind) {
                     (Owner::LoadBalancerController, _) if lookup.stack.is_some() => {
-                        Delivery::Delegated(Delegate {
+                        TagDelivery::Delegated(TagController {
                             defaults_setting: "--default-tags and IngressClassParams",
                             ..LOAD_BALANCER_CONTROLLER
                         })
                     }
                     (Owner::LoadBalancerController, _) => {
-                        Delivery::Delegated(LOAD_BALANCER_CONTROLLER)
+                        TagDelivery::Delegated(LOAD_BALANCER_CONTROLLER)
                     }
-                    (Owner::CloudController, BalancerKind::Classic) => Delivery::Repeated,
-                    (Owner::CloudController, _) => Delivery::AtCreation,
+                    (Owner::CloudController, BalancerKind::Classic) => TagDelivery::Repeated,
+                    (Owner::CloudController, _) => TagDelivery::AtCreation,
                 },
                 backends: described.backends.clone(),
                 resources: vec![CloudResource {
                     sharing: if lookup.is_in_group() {
-                        Sharing::Joint
+                        ResourceSharing::Joint
                     } else {
-                        Sharing::Exclusive
+                        ResourceSharing::Exclusive
                     },
                     ..described.itself.clone()
                 }],
@@ -115,19 +115,21 @@ impl Aws {
 
 /// Records for each resource whether a controller still maintains its tags, and from which
 /// annotation.
-fn set_upkeep(lookup: &Lookup, candidate: &Candidate, reading: &mut Reading) {
+fn set_resource_tagging(lookup: &Lookup, candidate: &Candidate, reading: &mut Reading) {
     let (Some(Ok(described)), Reading::Found(balancer)) = (&candidate.described, reading) else {
         return;
     };
     let has_own_tags = described.kind == BalancerKind::Nlb
         && (lookup.stack.as_ref()).is_some_and(|it| it.has_frontend_nlb_tags);
     for resource in &mut balancer.resources {
-        resource.upkeep = match candidate.place {
-            Place::LeftBehind(_) => Upkeep::Abandoned,
+        resource.resource_tagging = match candidate.place {
+            SearchLocation::LeftBehind(_) => ResourceTagging::Abandoned,
             // An NLB in front of an ALB takes its tags from a separate annotation. The NLB's
             // security group does not, because it belongs to the ALB.
-            _ if has_own_tags && resource.kind != SECURITY_GROUP => Upkeep::ByNlbAnnotation,
-            _ => Upkeep::AsDelivered,
+            _ if has_own_tags && resource.kind != SECURITY_GROUP => {
+                ResourceTagging::ByNlbAnnotation
+            }
+            _ => ResourceTagging::AsDelivered,
         };
     }
 }
@@ -176,7 +178,7 @@ impl Cloud for Aws {
                         .into_iter()
                         .zip(readings)
                         .map(|(candidate, mut reading)| {
-                            set_upkeep(lookup, &candidate, &mut reading);
+                            set_resource_tagging(lookup, &candidate, &mut reading);
                             (candidate.place, reading)
                         });
                 let first = all.next().expect("each lookup has a candidate");
@@ -227,7 +229,7 @@ impl Cloud for Aws {
         Ok(None)
     }
 
-    async fn survey(&self, progress: Progress<'_>) -> Result<Vec<Marked>, Failure> {
+    async fn survey(&self, progress: Progress<'_>) -> Result<Vec<ClusterResource>, Failure> {
         self.cluster_resources(progress).await
     }
 

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use aws_sdk_ec2::types::IpPermission;
 use lbsteward_core::{
-    cloud::{Delivery, Failure},
+    cloud::{Failure, TagDelivery},
     firewall::{Peer, Rule, Traffic},
     string_map::StringMap,
 };
 
 use super::{
-    call::{Answers, FILTER_VALUES, batched, filter},
+    call::{BatchResults, FILTER_VALUES, batched, filter},
     client::Aws,
     described::{ProvenBalancer, SECURITY_GROUP, pairs},
     identity,
@@ -31,7 +31,7 @@ impl Aws {
         &self,
         proven: &mut [ProvenBalancer<'_>],
         cluster: &BTreeSet<String>,
-    ) -> Answers<Option<SecurityGroup>> {
+    ) -> BatchResults<Option<SecurityGroup>> {
         let attached = proven
             .iter()
             .flat_map(|proven| &proven.described.security_groups);
@@ -50,15 +50,19 @@ impl Aws {
                             ) =>
                     {
                         proven.add_common(SECURITY_GROUP, id.clone(), tags.clone());
-                        if let Delivery::Delegated(delegate) = &mut proven.balancer.delivery {
-                            delegate.uncached = Some(id.clone());
+                        if let TagDelivery::Delegated(tag_controller) =
+                            &mut proven.balancer.delivery
+                        {
+                            tag_controller.uncached = Some(id.clone());
                         }
                     }
                     Some(Ok(Some(SecurityGroup { tags, .. })))
                         if identity::is_shared_backend_group(tags) =>
                     {
-                        if let Delivery::Delegated(delegate) = &mut proven.balancer.delivery {
-                            delegate.default_tags.clone_from(tags);
+                        if let TagDelivery::Delegated(tag_controller) =
+                            &mut proven.balancer.delivery
+                        {
+                            tag_controller.default_tags.clone_from(tags);
                         }
                     }
                     Some(Err(failure)) => proven.balancer.unread.push(failure.clone()),
@@ -74,7 +78,7 @@ impl Aws {
     pub(super) async fn security_groups(
         &self,
         ids: BTreeSet<String>,
-    ) -> Answers<Option<SecurityGroup>> {
+    ) -> BatchResults<Option<SecurityGroup>> {
         batched(ids, FILTER_VALUES, |ids| self.groups(ids)).await
     }
 

@@ -8,7 +8,7 @@ use std::{
 };
 
 use lbsteward_core::{
-    cloud::{CloudResource, Failure, Marked},
+    cloud::{CloudResource, ClusterResource, Failure},
     string_map::StringMap,
 };
 
@@ -41,7 +41,7 @@ impl Aws {
     pub(super) async fn cluster_resources(
         &self,
         progress: Progress<'_>,
-    ) -> Result<Vec<Marked>, Failure> {
+    ) -> Result<Vec<ClusterResource>, Failure> {
         let ours = self.cluster_ids().await?;
         let vpcs = self.vpcs().await?;
         // List the load balancers last. In the opposite order, the groups of a load balancer that
@@ -94,15 +94,16 @@ impl Aws {
                                    }| {
             let mut origin = identity::origin(&name, &resource.tags, &ours)?;
             // A load balancer counts as in use through its address, and not merely because its
-            // object exists. So `is_tended` applies only to target groups and security groups.
-            origin.is_tended &= described.is_none();
+            // object exists. So `is_deleted_by_controller` applies only to target groups and
+            // security groups.
+            origin.is_deleted_by_controller &= described.is_none();
             let described = described.as_ref();
             let kind = if resource.kind == TARGET_GROUP {
                 "TargetGroup"
             } else {
                 "SecurityGroup"
             };
-            Some(Marked {
+            Some(ClusterResource {
                 kind: described.map_or(kind.to_owned(), |it| it.kind.to_string()),
                 address: described.map(|it| it.dns_name.clone()),
                 scope: described.map(|it| it.scope),

@@ -13,7 +13,7 @@ use aws_smithy_runtime_api::{
 };
 use aws_smithy_types::config_bag::{ConfigBag, Storable, StoreReplace};
 
-use crate::cloud::pace::Pace;
+use crate::cloud::rate_limiter::AdaptiveRateLimiter;
 
 pub fn is_throttling(code: &str, status: Option<u16>) -> bool {
     status == Some(429)
@@ -25,7 +25,7 @@ pub fn is_throttling(code: &str, status: Option<u16>) -> bool {
 
 /// An SDK interceptor that slows down the rate limiter when a request is throttled.
 #[derive(Debug, Clone)]
-pub struct ThrottleInterceptor(pub Arc<Pace>);
+pub struct ThrottleInterceptor(pub Arc<AdaptiveRateLimiter>);
 
 /// Stored in a call's state after its first throttled attempt, so that the call slows down the rate
 /// limiter only once.
@@ -51,7 +51,7 @@ impl Intercept for ThrottleInterceptor {
         if status.is_success() || call.load::<ThrottleCounted>().is_some() {
             return Ok(());
         }
-        // The body is already in memory, because the `WholeAnswers` connector has loaded it.
+        // The body is already in memory, because the `CheckedConnector` connector has loaded it.
         let code = body.bytes().and_then(error_code).unwrap_or_default();
         if is_throttling(&code, Some(status.as_u16())) {
             call.interceptor_state().store_put(ThrottleCounted);
@@ -114,7 +114,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_call_that_succeeds_after_throttled_attempts_halves_the_pace_once() {
         for (code, slowdown) in [("Throttling", 2), ("ServiceUnavailable", 1)] {
-            let pace = Arc::new(Pace::new(NonZeroU32::MAX));
+            let rate_limiter = Arc::new(AdaptiveRateLimiter::new(NonZeroU32::MAX));
             let aws = SharedHttpConnector::new(FailsTwice(code, AtomicU32::new(0)));
             let config = Config::builder()
                 .behavior_version_latest()
@@ -123,7 +123,7 @@ mod tests {
                 .credentials_provider(Credentials::new("dummy", "dummy", None, None, "test"))
                 .retry_config(RetryConfig::standard())
                 .http_client(http_client_fn(move |_, _| aws.clone()))
-                .interceptor(ThrottleInterceptor(pace.clone()));
+                .interceptor(ThrottleInterceptor(rate_limiter.clone()));
 
             Client::from_conf(config.build())
                 .add_tags()
@@ -131,7 +131,7 @@ mod tests {
                 .await
                 .unwrap();
 
-            assert_eq!(pace.slowdown(), slowdown, "{code}");
+            assert_eq!(rate_limiter.slowdown(), slowdown, "{code}");
         }
     }
 }

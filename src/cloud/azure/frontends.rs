@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use lbsteward_core::{
     api::Scope,
     cloud::{
-        CloudResource, Delivery, Failure, FailureKind, LoadBalancer, Lookup, Reading, Sharing,
-        State, Summary,
+        CloudResource, Failure, FailureKind, LoadBalancer, Lookup, Reading, ResourceSharing, State,
+        Summary, TagDelivery,
     },
     string_map::StringMap,
 };
@@ -159,10 +159,12 @@ impl<'a> Frontends<'a> {
         // While its scope changes, a Service has both a public and a private frontend. It counts as
         // public then, because anyone can connect.
         let is_public = self.public_ip_ids(lookup).next().is_some();
-        let has_its_own = resources.iter().any(|it| it.sharing == Sharing::Exclusive);
-        resources.retain(|it| it.sharing == Sharing::Exclusive || !has_its_own);
+        let has_its_own = resources
+            .iter()
+            .any(|it| it.sharing == ResourceSharing::Exclusive);
+        resources.retain(|it| it.sharing == ResourceSharing::Exclusive || !has_its_own);
         let untaggable = |why: &str| {
-            Delivery::Untaggable(format!(
+            TagDelivery::Untaggable(format!(
                 "{why}, and the load balancer is shared by the cluster, so there is nothing to tag"
             ))
         };
@@ -194,7 +196,7 @@ impl<'a> Frontends<'a> {
                 false => State::Active,
             },
             delivery: match resources.first() {
-                _ if has_its_own || !unread.is_empty() => Delivery::Repeated,
+                _ if has_its_own || !unread.is_empty() => TagDelivery::Repeated,
                 Some(other) => untaggable(&format!("{other} was not made for this Service alone")),
                 None => untaggable("an internal Service has no public IP"),
             },
@@ -222,9 +224,9 @@ fn resource(ip: &Resource<PublicIp>, lookup: &Lookup) -> CloudResource {
             services.trim().eq_ignore_ascii_case(&lookup.stack_name())
         });
     let sharing = if is_own {
-        Sharing::Exclusive
+        ResourceSharing::Exclusive
     } else {
-        Sharing::Shared
+        ResourceSharing::Shared
     };
     CloudResource {
         sharing,

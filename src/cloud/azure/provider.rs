@@ -22,7 +22,7 @@ use super::{
 };
 use crate::cloud::{
     interface::{Account, Cloud, Observer},
-    rest::{Call, Dialect, Rest},
+    rest::{Call, ErrorDialect, Rest},
     token::token_within_deadline,
 };
 
@@ -31,7 +31,7 @@ const NETWORK_VERSION: &str = "2023-09-01";
 /// The last API version in which a tag write is not a long-running operation.
 const TAGS_VERSION: &str = "2021-04-01";
 
-const DIALECT: Dialect = Dialect {
+const DIALECT: ErrorDialect = ErrorDialect {
     cloud: "Azure",
     code: |body| body["error"]["code"].as_str(),
     kind: |code| match code {

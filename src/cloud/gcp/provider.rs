@@ -25,7 +25,7 @@ use crate::{
     cloud::{
         cluster_id::{ClusterId, ClusterIds, kube_system_uid},
         interface::{Account, Cloud, Observer},
-        rest::{Call, Dialect, Rest},
+        rest::{Call, ErrorDialect, Rest},
         token::token_within_deadline,
     },
     kube::backoff::backoff,
@@ -42,7 +42,7 @@ const FIRST_POLL: Duration = Duration::from_millis(100);
 /// How long to wait for the asynchronous operation of a label write to finish.
 const OPERATION_PATIENCE: Duration = Duration::from_secs(30);
 
-const DIALECT: Dialect = Dialect {
+const DIALECT: ErrorDialect = ErrorDialect {
     cloud: "Google Cloud",
     code: |body| {
         body["error"]["errors"][0]["reason"]

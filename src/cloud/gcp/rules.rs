@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use lbsteward_core::{
     api::Scope,
-    cloud::{CloudResource, Delivery, LoadBalancer, Lookup, Reading, State, Summary},
+    cloud::{CloudResource, LoadBalancer, Lookup, Reading, State, Summary, TagDelivery},
     platform::gcp::LABELS,
     string_map::StringMap,
 };
@@ -157,10 +157,10 @@ pub fn reading(
         },
         state: State::Active,
         delivery: match lookup.hints.contains_key(LABELS) {
-            true => Delivery::Overruled(format!(
+            true => TagDelivery::Overruled(format!(
                 "with annotation {LABELS} the cloud controller replaces all labels, so lbsteward writes none; remove the annotation, or put the labels in it"
             )),
-            false => Delivery::AtCreation,
+            false => TagDelivery::AtCreation,
         },
         backends: Vec::new(),
         resources: rules.iter().map(resource).collect(),

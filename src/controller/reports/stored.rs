@@ -34,7 +34,7 @@ pub type StoredHashes = Mutex<Option<HashMap<Name, u64>>>;
 
 /// Why the reports cannot be watched.
 #[derive(Clone, Copy, PartialEq)]
-enum Obstacle {
+enum WatchBlocker {
     NoCrd,
     NoPermission,
 }
@@ -56,11 +56,11 @@ pub async fn follow(stored: &StoredHashes, context: &Context) {
         *stored.lock() = None;
         match obstacle {
             _ if reported == Some(obstacle) => {}
-            Obstacle::NoCrd => warn!(
+            WatchBlocker::NoCrd => warn!(
                 "no PolicyReports are written, because the cluster does not serve version v1alpha2 of the CRD \
                  policyreports.wgpolicyk8s.io; writing starts automatically once the CRD is installed"
             ),
-            Obstacle::NoPermission => warn!(
+            WatchBlocker::NoPermission => warn!(
                 "no PolicyReports are written, because lbsteward lacks a permission; writing starts automatically once it \
                  has the permissions in manifests/policy-reports: {cause}"
             ),
@@ -74,9 +74,9 @@ pub async fn follow(stored: &StoredHashes, context: &Context) {
 /// and the API server's error message.
 async fn watch(
     stored: &StoredHashes,
-    reported: &mut Option<Obstacle>,
+    reported: &mut Option<WatchBlocker>,
     context: &Context,
-) -> (Obstacle, String) {
+) -> (WatchBlocker, String) {
     let api = api(context, context.caches.only_namespace.as_deref());
     let config = Config::default().labels(&PolicyReport::selector());
     let mut events = std::pin::pin!(events(api, config));
@@ -113,10 +113,10 @@ async fn watch(
                 if let InitialListFailed(cause) | WatchStartFailed(cause) = &error
                     && means_unserved(client, &resource, cause).await
                 {
-                    return (Obstacle::NoCrd, describe(&error));
+                    return (WatchBlocker::NoCrd, describe(&error));
                 }
                 if is_forbidden(&error) {
-                    return (Obstacle::NoPermission, describe(&error));
+                    return (WatchBlocker::NoPermission, describe(&error));
                 }
                 warn!(
                     cause = describe(&error),

@@ -16,7 +16,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub(super) fn of(command: &mut Command, stdin: &str) -> Self {
+    pub fn of(command: &mut Command, stdin: &str) -> Self {
         // A file, as writing to a pipe fails when the command exits without reading it.
         let mut input = tempfile::tempfile().expect("a temporary file");
         input.write_all(stdin.as_bytes()).expect("room for stdin");

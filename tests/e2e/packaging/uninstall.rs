@@ -19,7 +19,7 @@ const CRD_PATH: &str =
 const NO_FINALIZERS: &str = r#"--type merge -p {"metadata":{"finalizers":null}}"#;
 const SERVICES: [&str; 4] = ["adopted", "plain-lb", "replaced-lb-2", "retained-lb"];
 
-struct Site<'a> {
+struct SiteSettings<'a> {
     world: &'a World,
     /// Holds the kubeconfigs of Helm and of the operator.
     home: TempDir,
@@ -27,7 +27,7 @@ struct Site<'a> {
     parts: Value,
 }
 
-impl<'a> Site<'a> {
+impl<'a> SiteSettings<'a> {
     fn new(world: &'a World) -> Self {
         let home = TempDir::new().expect("a temporary folder");
         let mut site = Self {
@@ -244,7 +244,7 @@ impl<'a> Site<'a> {
 #[test]
 fn no_way_of_removing_lbsteward_loses_a_load_balancer_and_a_new_install_picks_each_up() {
     World::alone_with(&["--openshift"], |world| {
-        let (site, operator) = (Site::new(world), &world.operator);
+        let (site, operator) = (SiteSettings::new(world), &world.operator);
 
         site.survives("crds-deleted-while-running", || {
             site.kubectl_on("delete --timeout=120s -k", "crds");

@@ -4,18 +4,18 @@
 
 use std::collections::BTreeMap;
 
-use super::harm::Harm;
+use super::harmful_effect::HarmfulEffect;
 use crate::{
-    annotations::Slot,
+    annotations::AnnotationSlot,
     condition::{ConditionValue, Reason},
     policy::Selection,
     string_map::StringMap,
     subject::HeldAnnotation,
-    tags::Sourced,
+    tags::SourcedValue,
 };
 
 /// The new value of each slot that changes. `None` removes it.
-pub type Changes = BTreeMap<Slot, Option<String>>;
+pub type Changes = BTreeMap<AnnotationSlot, Option<String>>;
 
 /// Returns `annotations` with `changes` applied.
 pub fn applied(annotations: &StringMap, changes: &Changes) -> StringMap {
@@ -26,13 +26,13 @@ pub fn applied(annotations: &StringMap, changes: &Changes) -> StringMap {
     next
 }
 
-/// Removes the harmful changes from `changes`, and returns them. `harm` evaluates a whole set of
+/// Removes the harmful changes from `changes`, and returns them. `effect` evaluates a whole set of
 /// changes, because two changes may be harmless only together, or only separately.
 pub fn settle(
     changes: &mut Changes,
-    harm: impl Fn(&Changes) -> Option<Harm>,
-) -> BTreeMap<Slot, Harm> {
-    if changes.is_empty() || harm(changes).is_none() {
+    effect: impl Fn(&Changes) -> Option<HarmfulEffect>,
+) -> BTreeMap<AnnotationSlot, HarmfulEffect> {
+    if changes.is_empty() || effect(changes).is_none() {
         return BTreeMap::new();
     }
     let mut pending = std::mem::take(changes);
@@ -40,7 +40,7 @@ pub fn settle(
         let (count, mut harmful) = (changes.len(), BTreeMap::new());
         pending.retain(|slot, value| {
             changes.insert(slot.clone(), value.clone());
-            let Some(found) = harm(changes) else {
+            let Some(found) = effect(changes) else {
                 return false;
             };
             changes.remove(slot);
@@ -56,8 +56,8 @@ pub fn settle(
 /// Builds the report for a change that is held back. If `is_removal` is true, `entry` is the value
 /// that stays on the object. Otherwise `entry` is the value that is not written.
 pub fn held(
-    slot: &Slot,
-    entry: &Sourced<String>,
+    slot: &AnnotationSlot,
+    entry: &SourcedValue<String>,
     is_removal: bool,
     why: &str,
     remedy: &str,

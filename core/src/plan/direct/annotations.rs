@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::group::{self, HoldCause, Member};
 use crate::{
-    annotations::Slot,
+    annotations::AnnotationSlot,
     frontend::{Frontend, alb},
     plan::input::GroupDecision,
     string_map::StringMap,
@@ -39,7 +39,7 @@ const PER_PORT: [&str; 3] = ["inbound-cidrs", "security-group-prefix-lists", "ss
 /// Returns the keys under which this Ingress's value for `slot` is compared with the other
 /// Ingresses' values. There is one key for a group-wide annotation, one key per port for a per-port
 /// annotation, and otherwise none.
-fn keys(slot: &Slot, ingress: &Frontend) -> Vec<String> {
+fn keys(slot: &AnnotationSlot, ingress: &Frontend) -> Vec<String> {
     let ports = ingress.direct().into_iter().flat_map(|it| &it.stack.ports);
     match slot.annotation().strip_prefix(alb::PREFIX) {
         Some(end) if PER_PORT.contains(&end) => ports
@@ -60,7 +60,7 @@ fn keys(slot: &Slot, ingress: &Frontend) -> Vec<String> {
 pub fn turns(
     frontends: &[Frontend],
     facts: &[Option<&AnnotationFacts>],
-) -> Vec<BTreeMap<Slot, GroupDecision>> {
+) -> Vec<BTreeMap<AnnotationSlot, GroupDecision>> {
     let wishes = Vec::from_iter(
         frontends
             .iter()
@@ -69,7 +69,7 @@ pub fn turns(
     );
     let slots = BTreeSet::from_iter(wishes.iter().flat_map(BTreeMap::keys));
     let member = |(ingress, wishes): (&Frontend, &WantedValues)| {
-        let entries = |slot: &Slot, value: Option<&str>| {
+        let entries = |slot: &AnnotationSlot, value: Option<&str>| {
             let value = value.map(str::to_owned);
             keys(slot, ingress)
                 .into_iter()
@@ -132,7 +132,7 @@ pub fn turns(
 }
 
 /// The value that lbsteward wants for each annotation or attribute. `None` means removal.
-type WantedValues<'a> = BTreeMap<&'a Slot, Option<&'a str>>;
+type WantedValues<'a> = BTreeMap<&'a AnnotationSlot, Option<&'a str>>;
 
 /// Returns the values that policies want on one Ingress. Values that are already written are
 /// included, because another Ingress may have been given a conflicting value since.

@@ -14,13 +14,13 @@ use crate::{
     ledger::{FrontendNlb, LEDGER, Ledger},
     plan::{
         existing::{asks_for_retry, omit_wiped_annotations},
-        input::Observed,
+        input::ObservedState,
         output::{Plan, Role},
         write::Write,
     },
     platform::{PlatformSetup, Tagging},
     string_map::StringMap,
-    subject::Audience,
+    subject::FaultAudience,
     tags::annotation,
 };
 
@@ -50,7 +50,7 @@ struct AlbTags {
 
 /// Why lbsteward cannot add a tag to [`FRONTEND_NLB_TAGS`].
 #[derive(Clone, Copy)]
-enum Obstacle {
+enum TagBlocker {
     SeveralHaveIt,
     Reverted,
     Full,
@@ -61,7 +61,7 @@ enum Obstacle {
 pub fn keep_tags(
     platform: PlatformSetup,
     frontends: &[Frontend],
-    plans: &mut [Option<(Observed, Plan)>],
+    plans: &mut [Option<(ObservedState, Plan)>],
     tagging: &Tagging,
 ) {
     let Some(first) = frontends[0].direct() else {
@@ -75,7 +75,7 @@ pub fn keep_tags(
     // `outcome` stays `None` if the only Ingress with the annotation is not being planned. The
     // NLB's tags are then known only from a read of the cloud.
     let mut outcome = match holders[..] {
-        [first, _, ..] => written(first).map(|it| (it, Some(Obstacle::SeveralHaveIt))),
+        [first, _, ..] => written(first).map(|it| (it, Some(TagBlocker::SeveralHaveIt))),
         _ => None,
     };
     for (live, planned) in frontends.iter().zip(plans.iter_mut()) {
@@ -93,12 +93,12 @@ pub fn keep_tags(
                 yielded.insert(FRONTEND_NLB_TAGS.to_owned());
             }
             if yielded.contains(FRONTEND_NLB_TAGS) {
-                outcome = Some((present, Some(Obstacle::Reverted)));
+                outcome = Some((present, Some(TagBlocker::Reverted)));
             } else {
                 let room = tagging.rules.max_tags - tagging.provider_tags;
                 let next = rewrite(current, &mut ledger.existing.frontend_nlb, alb, room);
                 let entries = annotation::parse(&next);
-                let obstacle = (entries.len() >= room).then_some(Obstacle::Full);
+                let obstacle = (entries.len() >= room).then_some(TagBlocker::Full);
                 outcome = Some((entries, obstacle));
                 text = Some(next).filter(|it| it != current);
             }
@@ -119,7 +119,7 @@ pub fn keep_tags(
 
 /// Gives each plan the planned versions of the group's other Ingresses, because one of them may
 /// have the annotation with the NLB's tags.
-fn share_planned_members(frontends: &[Frontend], plans: &mut [Option<(Observed, Plan)>]) {
+fn share_planned_members(frontends: &[Frontend], plans: &mut [Option<(ObservedState, Plan)>]) {
     let member = |(live, planned)| match after_writes(live, planned) {
         Frontend::Direct(it, _) => Some(it.clone()),
         Frontend::Service(_) => None,
@@ -132,7 +132,10 @@ fn share_planned_members(frontends: &[Frontend], plans: &mut [Option<(Observed, 
     }
 }
 
-fn after_writes<'a>(live: &'a Frontend, planned: &'a Option<(Observed, Plan)>) -> &'a Frontend {
+fn after_writes<'a>(
+    live: &'a Frontend,
+    planned: &'a Option<(ObservedState, Plan)>,
+) -> &'a Frontend {
     let next = planned.as_ref().and_then(|(_, plan)| plan.active.as_ref());
     next.unwrap_or(live)
 }
@@ -145,7 +148,7 @@ fn written(frontend: &Frontend) -> Option<StringMap> {
 
 /// Returns the annotations that the Ingress's owner keeps reverting. A retry request empties the
 /// set.
-fn contested(live: &Frontend, observed: &Observed) -> BTreeSet<String> {
+fn contested(live: &Frontend, observed: &ObservedState) -> BTreeSet<String> {
     match asks_for_retry(live, observed) {
         true => BTreeSet::new(),
         false => observed.reverts.contested.clone(),
@@ -154,7 +157,7 @@ fn contested(live: &Frontend, observed: &Observed) -> BTreeSet<String> {
 
 fn alb_tags(
     frontends: &[Frontend],
-    plans: &[Option<(Observed, Plan)>],
+    plans: &[Option<(ObservedState, Plan)>],
     tagging: &Tagging,
 ) -> AlbTags {
     let mut alb = AlbTags::default();
@@ -226,7 +229,7 @@ fn rewrite(current: &str, record: &mut FrontendNlb, alb: &AlbTags, room: usize) 
 fn amend(
     plan: &mut Plan,
     live: &Frontend,
-    observed: &Observed,
+    observed: &ObservedState,
     platform: PlatformSetup,
     mut ledger: Ledger,
     text: Option<String>,
@@ -250,7 +253,7 @@ fn amend(
         annotations.extend(text.clone().map(|it| (FRONTEND_NLB_TAGS.to_owned(), it)));
         ledger.store(annotations);
     }
-    if ledger.is_spent() {
+    if ledger.has_nothing_to_undo() {
         annotations.remove(LEDGER);
     }
     omit_wiped_annotations(annotations, live.annotations(), &contested(live, observed));
@@ -261,7 +264,12 @@ fn amend(
 /// Records the NLB's tags in the plan of one Ingress, and reports the tags that the NLB cannot get.
 /// `entries` is the content of the annotation after the writes. `holders` are the Ingresses that
 /// have the annotation.
-fn report(plan: &mut Plan, entries: &StringMap, obstacle: Option<Obstacle>, holders: &[&Frontend]) {
+fn report(
+    plan: &mut Plan,
+    entries: &StringMap,
+    obstacle: Option<TagBlocker>,
+    holders: &[&Frontend],
+) {
     let name = |it: &&Frontend| format!("{}/{}", it.namespace(), it.name());
     let names = Vec::from_iter(holders.iter().map(name)).join(", ");
     if holders.iter().any(|it| written(it) != written(holders[0])) {
@@ -270,7 +278,8 @@ fn report(plan: &mut Plan, entries: &StringMap, obstacle: Option<Obstacle>, hold
              keep it only on the one that had it first"
         );
         let verdict = ConditionValue::no(Reason::Conflict, message);
-        plan.subject.add_fault(Audience::NoPolicy, None, verdict);
+        plan.subject
+            .add_fault(FaultAudience::NoPolicy, None, verdict);
     }
     let Some(declared) = &mut plan.subject.declared else {
         return;
@@ -293,19 +302,19 @@ fn report(plan: &mut Plan, entries: &StringMap, obstacle: Option<Obstacle>, hold
         return;
     };
     let (reason, why) = match obstacle {
-        Obstacle::SeveralHaveIt => (
+        TagBlocker::SeveralHaveIt => (
             Reason::Contested,
             format!(
                 "lbsteward does not write that annotation while several Ingresses have it ({names}); keep it on one of them, or add the tag on all"
             ),
         ),
-        Obstacle::Reverted => (
+        TagBlocker::Reverted => (
             Reason::Contested,
             format!(
                 "the owner of Ingress {names} keeps reverting that annotation; add the tag through that owner"
             ),
         ),
-        Obstacle::Full => (
+        TagBlocker::Full => (
             Reason::TooManyTags,
             format!(
                 "on Ingress {names} that annotation has no room for another tag; drop some of its entries"
@@ -318,6 +327,6 @@ fn report(plan: &mut Plan, entries: &StringMap, obstacle: Option<Obstacle>, hold
         );
         let verdict = ConditionValue::no(reason, message);
         plan.subject
-            .add_fault(Audience::Source, Some(&key), verdict);
+            .add_fault(FaultAudience::Source, Some(&key), verdict);
     }
 }

@@ -19,14 +19,14 @@ use crate::{
     plan::{
         dispatch::{identify, plan_frontend, plan_policy_only},
         existing,
-        input::{Cluster, Observed},
+        input::{Cluster, ObservedState},
         output::{Plan, Role},
         write::Write,
     },
     platform::Tagging,
     policy::Selection,
     string_map::{StringMap, quoted},
-    subject::Audience,
+    subject::FaultAudience,
     tags,
 };
 
@@ -35,11 +35,11 @@ use crate::{
 pub fn plan_stack(
     cluster: &Cluster,
     stack: &Members,
-    observe: impl Fn(&Frontend) -> Option<Observed>,
-) -> Vec<(Observed, Plan)> {
+    observe: impl Fn(&Frontend) -> Option<ObservedState>,
+) -> Vec<(ObservedState, Plan)> {
     let frontends = Vec::from_iter(Frontend::each_of(stack));
     let Some(tagging) = cluster.platform.profile().tagging_of(&frontends[0]) else {
-        let by_itself = |observed: Observed| {
+        let by_itself = |observed: ObservedState| {
             let plan = plan_policy_only(cluster, &observed);
             (observed, plan)
         };
@@ -58,7 +58,7 @@ pub fn plan_stack(
         .flat_map(|it| tags::values(&it.tags))
         .collect();
     let propose = |live: &Frontend, edits: &StringMap, turns| {
-        let observed = Observed {
+        let observed = ObservedState {
             turns,
             ..observe(live)?
         };
@@ -116,7 +116,7 @@ pub fn plan_stack(
         .collect();
     let holds = group::holds(&members, tagging.rules.max_tags - tagging.provider_tags);
 
-    let settle = |(index, (proposal, holds)): (usize, (Option<(Observed, Plan)>, _))| {
+    let settle = |(index, (proposal, holds)): (usize, (Option<(ObservedState, Plan)>, _))| {
         let (observed, mut plan) = proposal?;
         if plan.role == Role::Guest {
             let member = &members[index];
@@ -137,14 +137,15 @@ pub fn plan_stack(
                 quoted(clashes)
             );
             let verdict = ConditionValue::no(Reason::Conflict, message);
-            plan.subject.add_fault(Audience::NoPolicy, None, verdict);
+            plan.subject
+                .add_fault(FaultAudience::NoPolicy, None, verdict);
         }
         Some((observed, plan))
     };
     let held = proposals.into_iter().zip(holds);
     let mut plans = Vec::from_iter(held.enumerate().map(settle));
     frontend_nlb::keep_tags(cluster.platform, &frontends, &mut plans, &tagging);
-    let finish = |(observed, plan): (Observed, Plan)| {
+    let finish = |(observed, plan): (ObservedState, Plan)| {
         let plan = plan_frontend(cluster, &observed, |_, _| plan);
         (observed, plan)
     };
@@ -189,12 +190,15 @@ fn direct_tags(ledger: &Ledger) -> impl Iterator<Item = (String, String)> {
 
 /// Returns `observed` without the cloud tags in `ours`, which lbsteward wrote for some Ingress of
 /// the group. They must not be mistaken for values that an owner set.
-fn without_group_tags(observed: &Observed, ours: &BTreeSet<(String, String)>) -> Observed {
+fn without_group_tags(
+    observed: &ObservedState,
+    ours: &BTreeSet<(String, String)>,
+) -> ObservedState {
     let mut observed = observed.clone();
     for (_, tags) in observed
         .syncs
         .values_mut()
-        .flat_map(|it| &mut it.inspection)
+        .flat_map(|it| &mut it.tag_snapshot)
         .flat_map(|it| &mut it.parts)
     {
         Arc::make_mut(tags).retain(|key, value| !ours.contains(&(key.clone(), value.clone())));
@@ -232,7 +236,8 @@ fn hold_back(
                 tagging.place()
             );
             let verdict = ConditionValue::no(Reason::Contested, message);
-            plan.subject.add_fault(Audience::Source, Some(key), verdict);
+            plan.subject
+                .add_fault(FaultAudience::Source, Some(key), verdict);
         }
     }
     // The plan started from a copy of the Ingress with the withheld tags put back. So the planned
@@ -290,5 +295,6 @@ fn report(plan: &mut Plan, frontends: &[Frontend], key: &str, cause: &HoldCause)
             ConditionValue::no(Reason::PolicyConflict, message)
         }
     };
-    plan.subject.add_fault(Audience::Source, Some(key), verdict);
+    plan.subject
+        .add_fault(FaultAudience::Source, Some(key), verdict);
 }

@@ -16,7 +16,7 @@ use crate::{
     frontend::{Frontend, configuration::RETRY},
     ledger::{LEDGER, Ledger},
     plan::{
-        input::{Cluster, Observed},
+        input::{Cluster, ObservedState},
         output::{Plan, Role},
         tagging,
         write::Write,
@@ -24,7 +24,7 @@ use crate::{
     platform::{PlatformSetup, Tagging, openshift},
     policy::{Selection, dropped_keys},
     string_map::{StringMap, quoted},
-    subject::{Audience, Declared},
+    subject::{DeclaredConfig, FaultAudience},
     sync,
     tags::{Source, Tags},
 };
@@ -39,7 +39,7 @@ pub struct Additions {
     pub layers: Vec<(Source, Tags)>,
     /// The annotations of the IngressController, if there is one.
     pub controller_annotations: StringMap,
-    /// Becomes [`Declared::annotations`].
+    /// Becomes [`DeclaredConfig::annotations`].
     pub users_annotations: Vec<(String, bool)>,
     pub warnings: Vec<ConditionValue>,
 }
@@ -49,7 +49,7 @@ pub struct Additions {
 pub fn load_ledger(
     live: &Frontend,
     platform: PlatformSetup,
-    observed: &Observed,
+    observed: &ObservedState,
 ) -> Result<Ledger, ConditionValue> {
     let mut frontend = live.clone();
     observed.reverts.restore_ledger(&mut frontend);
@@ -70,7 +70,7 @@ pub fn load_ledger(
 /// Returns the plan that applies `additions` and the selected policies to `live`.
 pub fn add(
     cluster: &Cluster,
-    observed: &Observed,
+    observed: &ObservedState,
     selection: &Selection,
     live: &Frontend,
     mut ledger: Ledger,
@@ -158,16 +158,16 @@ pub fn add(
         .chain(is_undelivered.then_some(&delivery))
     {
         plan.subject
-            .add_fault(Audience::Writers, None, fault.clone());
+            .add_fault(FaultAudience::Writers, None, fault.clone());
     }
-    plan.subject.declared = Some(Declared {
+    plan.subject.declared = Some(DeclaredConfig {
         annotations: additions.users_annotations,
         by_policy,
         ..tagged.declared
     });
     plan.subject.cloud.waiting = tagged.backup.waiting;
     plan.progress = tagged.impossible.or(waiting).or(Some(delivery));
-    plan.interests = tagged.backup.interests;
+    plan.keys_to_read = tagged.backup.keys_to_read;
     // Expect a scope only if the Service is annotated as internal. A missing scope annotation does
     // not mean public: the AWS Load Balancer Controller builds an internal load balancer in that
     // case.
@@ -179,7 +179,7 @@ pub fn add(
     ledger.platform = Some(cluster.platform.kind);
     ledger.store(next.annotations_mut());
     plan.active = Some(next.clone());
-    if ledger.is_spent() {
+    if ledger.has_nothing_to_undo() {
         next.annotations_mut().remove(LEDGER);
     }
     metadata::omit_wiped_annotations(next.annotations_mut(), live.annotations(), contested);

@@ -182,7 +182,7 @@ fn check_beside_openshift(
     metadata: &Service,
 ) -> Result<Vec<ConditionValue>, ConditionValue> {
     let mut warnings = Vec::new();
-    for (field, key, harm, wanted, live) in [
+    for (field, key, effect, wanted, live) in [
         (
             "annotations",
             SOURCE_RANGES,
@@ -201,7 +201,7 @@ fn check_beside_openshift(
         if openshift::is_router_service(service) && wanted.contains_key(key) {
             let refusal = ConditionValue::no(
                 Reason::ContradictoryAnnotation,
-                format!("spec.service.{field} has {key}, which {harm}"),
+                format!("spec.service.{field} has {key}, which {effect}"),
             );
             if wanted.get(key) != live.get(key) {
                 return Err(refusal);
@@ -222,7 +222,7 @@ fn check_annotation(
 ) -> Result<(), ConditionValue> {
     let changed = annotated(service, key, value);
     let rescopes = profile
-        .marker(key)
+        .scope_annotation(key)
         .is_some_and(|it| (it.read)(value) != profile.annotated_scope(service))
         || profile.scope(&changed) != profile.scope(service);
     let property = (profile.immutable_properties())
@@ -252,7 +252,7 @@ fn is_immutable(profile: &Profile, key: &str, value: &str) -> bool {
         Service::default(),
         annotated(&Service::default(), key, value),
     );
-    profile.marker(key).is_some()
+    profile.scope_annotation(key).is_some()
         || key == aws::TARGET_TYPE
         || profile
             .immutable_properties()

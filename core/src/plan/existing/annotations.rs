@@ -6,28 +6,28 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    annotations::{AnnotationRecord, ResolvedAnnotations, Slot},
+    annotations::{AnnotationRecord, AnnotationSlot, ResolvedAnnotations},
     api::Scope,
     condition::Reason,
     frontend::{Frontend, configuration::RETRY},
     plan::{
         annotations::{
-            Changes, Harm, applied, harms, held, judged, overruled_by, scope_of, settle,
-            stated_scope,
+            Changes, HarmfulEffect, applied, harmful_effects, held, judged, overruled_by, scope_of,
+            settle, stated_scope,
         },
-        input::{GroupDecision, Observed},
+        input::{GroupDecision, ObservedState},
     },
     platform::Profile,
     policy::Selection,
     string_map::StringMap,
     subject::{AnnotationChange, AnnotationFacts, HeldAnnotation},
-    tags::Sourced,
+    tags::SourcedValue,
 };
 
 /// The inputs for writing the policies' annotations to one object.
 pub struct Annotator<'a> {
     pub profile: &'a Profile,
-    pub observed: &'a Observed,
+    pub observed: &'a ObservedState,
     pub selection: &'a Selection<'a>,
     pub live: &'a Frontend,
     /// The annotations that the owner keeps reverting.
@@ -37,13 +37,13 @@ pub struct Annotator<'a> {
 }
 
 /// The working state of [`Annotator::write`] for one object.
-struct Draft {
+struct AnnotationDraft {
     /// The object with all other planned changes applied, but not yet these annotation changes.
     before: Frontend,
     /// The values that lbsteward wrote earlier.
     previous: ResolvedAnnotations,
     /// The owner's value for each slot, whether it is on the object or lbsteward has overridden it.
-    owner_values: BTreeMap<Slot, String>,
+    owner_values: BTreeMap<AnnotationSlot, String>,
     /// The values that lbsteward should set.
     policy_values: ResolvedAnnotations,
     changes: Changes,
@@ -79,13 +79,13 @@ impl Annotator<'_> {
         annotations: &StringMap,
         record: &AnnotationRecord,
         mut policy_values: ResolvedAnnotations,
-    ) -> Draft {
+    ) -> AnnotationDraft {
         let slots = policy_values
             .keys()
             .chain(record.written.keys())
             .chain(record.originals.keys());
         let slots = BTreeSet::from_iter(slots.cloned());
-        let owners = |slot: &Slot| {
+        let owners = |slot: &AnnotationSlot| {
             let (now, written) = (slot.read(annotations), record.written.get(slot));
             let is_hidden = now == written.map(|it| &*it.value);
             let value = if is_hidden {
@@ -117,7 +117,7 @@ impl Annotator<'_> {
                     .or_insert_with(|| entry.to_retained());
             }
         }
-        let change = |slot: Slot| {
+        let change = |slot: AnnotationSlot| {
             let target = policy_values
                 .get(&slot)
                 .map(|it| &it.value)
@@ -125,7 +125,7 @@ impl Annotator<'_> {
                 .cloned();
             (target.as_deref() != slot.read(annotations)).then_some((slot, target))
         };
-        Draft {
+        AnnotationDraft {
             before: self.live.with_annotations(annotations.clone()),
             previous: record.written.clone(),
             changes: slots.into_iter().filter_map(change).collect(),
@@ -139,10 +139,10 @@ impl Annotator<'_> {
     fn written_scope(&self, owners: &StringMap) -> Option<Scope> {
         match &self.live.with_annotations(owners.clone()) {
             Frontend::Service(it) => {
-                let mut markers = self.profile.scope_markers.iter();
+                let mut scope_annotations = self.profile.scope_annotations.iter();
                 self.profile
                     .class_scope(it)
-                    .or(markers.find_map(|marker| marker.of(it)))
+                    .or(scope_annotations.find_map(|scope_annotation| scope_annotation.of(it)))
             }
             Frontend::Direct(it, _) => it.declared_scope,
         }
@@ -150,7 +150,7 @@ impl Annotator<'_> {
 
     /// Drops the changes that another setting would override, and those that the owner keeps
     /// reverting.
-    fn leave_out_futile(&self, draft: &mut Draft, record: &mut AnnotationRecord) {
+    fn leave_out_futile(&self, draft: &mut AnnotationDraft, record: &mut AnnotationRecord) {
         let after = self
             .live
             .with_annotations(applied(draft.before.annotations(), &draft.changes));
@@ -160,7 +160,7 @@ impl Annotator<'_> {
                 if entry.is_enforced() {
                     draft.hold(
                         &slot,
-                        &format!("would lose against {setting}"),
+                        &format!("would be overridden by {setting}"),
                         "change or drop that setting",
                     );
                 }
@@ -184,35 +184,35 @@ impl Annotator<'_> {
         }
     }
 
-    fn leave_out_harmful(&self, draft: &mut Draft) {
+    fn leave_out_harmful(&self, draft: &mut AnnotationDraft) {
         let mut changes = draft.changes.clone();
         let read = self.observed.sync(self.live.name()).scope();
-        for (slot, harm) in settle(&mut changes, |it| self.harm(draft, it)) {
+        for (slot, effect) in settle(&mut changes, |it| self.effect(draft, it)) {
             let entry = draft.policy_values.get(&slot);
             let stated = entry.and_then(|it| stated_scope(self.profile, &slot, &it.value));
-            let remedy = match harm {
+            let remedy = match effect {
                 // The load balancer already has the scope that the policy asks for, so there is
                 // nothing to report.
-                Harm::Rescopes if stated.is_some() && stated == read => {
+                HarmfulEffect::Rescopes if stated.is_some() && stated == read => {
                     draft.changes.remove(&slot);
                     continue;
                 }
-                Harm::Refused(_) => "correct the policy or the object",
+                HarmfulEffect::Refused(_) => "correct the policy or the object",
                 _ if entry.is_none() => "remove it by hand if that is intended",
-                Harm::Widens(_) => "set it by hand if that is intended",
-                Harm::Rescopes if entry.is_some_and(|it| it.source.is_default()) => {
+                HarmfulEffect::Widens(_) => "set it by hand if that is intended",
+                HarmfulEffect::Rescopes if entry.is_some_and(|it| it.source.is_default()) => {
                     "annotate the object with the intended scope, or let the webhook set the default on a new object"
                 }
                 _ => {
                     "only the webhook can set it, on an object that is being created; put it in the manifest of a new object, and move the traffic to that object"
                 }
             };
-            draft.hold(&slot, &harm.to_string(), remedy);
+            draft.hold(&slot, &effect.to_string(), remedy);
         }
     }
 
     /// Returns the first harmful effect of `changes` that matters for this object.
-    fn harm(&self, draft: &Draft, changes: &Changes) -> Option<Harm> {
+    fn effect(&self, draft: &AnnotationDraft, changes: &Changes) -> Option<HarmfulEffect> {
         let after = self
             .live
             .with_annotations(applied(draft.before.annotations(), changes));
@@ -224,12 +224,12 @@ impl Annotator<'_> {
                 && (it.namespace(), it.name()) != (self.live.namespace(), self.live.name())
         };
         let is_new = self.observed.is_new && !self.live.members().iter().any(is_stored);
-        let states_scope = |(slot, value): &(&Slot, &Option<String>)| {
+        let states_scope = |(slot, value): &(&AnnotationSlot, &Option<String>)| {
             value
                 .as_ref()
                 .is_none_or(|it| stated_scope(self.profile, slot, it).is_some())
         };
-        let is_put_back = |(slot, value): (&Slot, &Option<String>)| {
+        let is_put_back = |(slot, value): (&AnnotationSlot, &Option<String>)| {
             value.is_some() && draft.previous.get(slot).map(|it| &it.value) == value.as_ref()
         };
         // Putting a scope annotation back is allowed if someone has removed the annotation that
@@ -238,18 +238,18 @@ impl Annotator<'_> {
             && self.observed.sync(self.live.name()).scope() != Some(Scope::External)
             && changes.iter().any(|it| states_scope(&it))
             && changes.iter().filter(states_scope).all(is_put_back);
-        harms(self.profile, &draft.before, &after)
+        harmful_effects(self.profile, &draft.before, &after)
             .into_iter()
-            .find(|harm| match harm {
-                Harm::Refused(_) => true,
-                Harm::Rescopes if is_new => was == Some(Scope::Internal) && is != was,
-                Harm::Rescopes => !is_repair,
+            .find(|effect| match effect {
+                HarmfulEffect::Refused(_) => true,
+                HarmfulEffect::Rescopes if is_new => was == Some(Scope::Internal) && is != was,
+                HarmfulEffect::Rescopes => !is_repair,
                 _ => !is_new,
             })
     }
 
     /// Returns the changes that the Ingress's group allows in this reconcile.
-    fn take_turns(&self, draft: &mut Draft) -> Changes {
+    fn take_turns(&self, draft: &mut AnnotationDraft) -> Changes {
         let mut now = draft.changes.clone();
         for (slot, turn) in &self.observed.turns {
             let is_due = now.remove(slot).is_some();
@@ -282,10 +282,10 @@ impl Annotator<'_> {
             }
         }
         if !self.observed.turns.is_empty() {
-            for (slot, harm) in settle(&mut now, |it| self.harm(draft, it)) {
+            for (slot, effect) in settle(&mut now, |it| self.effect(draft, it)) {
                 if self.observed.turns.contains_key(&slot) {
                     let why = format!(
-                        "requires removing the old value from this Ingress first, which {harm}"
+                        "requires removing the old value from this Ingress first, which {effect}"
                     );
                     draft.hold(
                         &slot,
@@ -299,9 +299,9 @@ impl Annotator<'_> {
     }
 }
 
-impl Draft {
+impl AnnotationDraft {
     /// Cancels the change of `slot`, and records the reason and the remedy.
-    fn hold(&mut self, slot: &Slot, why: &str, remedy: &str) {
+    fn hold(&mut self, slot: &AnnotationSlot, why: &str, remedy: &str) {
         self.changes.remove(slot);
         let wanted = self.policy_values.get(slot);
         let entry = wanted.or(self.previous.get(slot));
@@ -319,9 +319,10 @@ impl Draft {
     /// Updates `record` with the values that lbsteward has written and the owner's values that they
     /// replace. `annotations` are the object's annotations after the write.
     fn record(&self, annotations: &StringMap, record: &mut AnnotationRecord) {
-        let stands =
-            |slot: &Slot, entry: &Sourced<String>| slot.read(annotations) == Some(&entry.value);
-        let is_given_back = |slot: &Slot| {
+        let stands = |slot: &AnnotationSlot, entry: &SourcedValue<String>| {
+            slot.read(annotations) == Some(&entry.value)
+        };
+        let is_given_back = |slot: &AnnotationSlot| {
             !self.policy_values.contains_key(slot)
                 && slot.read(annotations) == self.owner_values.get(slot).map(String::as_str)
         };
@@ -344,7 +345,7 @@ impl Draft {
     }
 
     fn facts(self) -> AnnotationFacts {
-        let change = |(slot, to): (Slot, _)| AnnotationChange {
+        let change = |(slot, to): (AnnotationSlot, _)| AnnotationChange {
             from: slot.read(self.before.annotations()).map(str::to_owned),
             source: self.policy_values.get(&slot).map(|it| it.source.clone()),
             waits: false,

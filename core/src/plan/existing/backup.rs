@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use crate::{
     ledger::Ledger,
     string_map::StringMap,
-    sync::{Inspection, Interest, Interests},
+    sync::{KeysToRead, ReadPurpose, TagSnapshot},
     tags::{ResolvedTags, TagKey},
 };
 
@@ -19,7 +19,7 @@ pub struct Backup {
     /// Keys that are not written until the load balancer has been read.
     pub waiting: BTreeSet<String>,
     /// The keys whose values in the cloud the next reconcile needs to know.
-    pub interests: Interests,
+    pub keys_to_read: KeysToRead,
 }
 
 /// Saves in the ledger the current cloud value of each key that is about to be written.
@@ -29,7 +29,7 @@ pub struct Backup {
 /// owner's tags that a policy requires. `watched` lists further keys whose values should be read.
 pub fn back_up(
     ledger: &mut Ledger,
-    inspection: Option<&Inspection>,
+    tag_snapshot: Option<&TagSnapshot>,
     wanted: &mut ResolvedTags,
     relied_on: &mut StringMap,
     watched: BTreeSet<String>,
@@ -43,13 +43,13 @@ pub fn back_up(
     for key in keys {
         let is_left_alone = ledger.spared.contains(&*key) && !wanted.contains_key(&*key);
         let is_held = ledger.tracks(&key) && !is_left_alone;
-        let owners = match inspection.filter(|it| it.covers(&key)) {
+        let owners = match tag_snapshot.filter(|it| it.covers(&key)) {
             _ if is_held => ledger
                 .existing
                 .found
                 .get(&*key)
                 .and_then(|it| it.on_load_balancer().cloned()),
-            Some(inspection) => inspection.found(&key).on_load_balancer().cloned(),
+            Some(tag_snapshot) => tag_snapshot.found(&key).on_load_balancer().cloned(),
             None => ledger.existing.in_cloud.get(&key).cloned(),
         };
         let yields = wanted.get(&*key).is_some_and(|tag| {
@@ -64,14 +64,14 @@ pub fn back_up(
                 .existing
                 .in_cloud
                 .extend(owners.map(|value| (key.clone(), value)));
-            backup.interests.insert(key, Interest::Watching);
+            backup.keys_to_read.insert(key, ReadPurpose::Watching);
         } else if !is_held {
             match (
-                inspection.filter(|it| it.is_fresh_for(&key)),
+                tag_snapshot.filter(|it| it.is_fresh_for(&key)),
                 TagKey::try_from(key.clone()),
             ) {
-                (Some(inspection), Ok(key)) => {
-                    let found = inspection.found(key.as_ref());
+                (Some(tag_snapshot), Ok(key)) => {
+                    let found = tag_snapshot.found(key.as_ref());
                     ledger.existing.found.insert(key, found);
                 }
                 _ => {
@@ -80,12 +80,12 @@ pub fn back_up(
                     backup.waiting.insert(key.clone());
                 }
             }
-            backup.interests.insert(key, Interest::Taking);
+            backup.keys_to_read.insert(key, ReadPurpose::Overwriting);
         }
     }
     ledger
         .existing
         .in_cloud
-        .retain(|key, _| backup.interests.contains_key(key));
+        .retain(|key, _| backup.keys_to_read.contains_key(key));
     backup
 }

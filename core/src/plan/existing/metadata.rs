@@ -11,10 +11,10 @@ use kube::{ResourceExt, core::ObjectMeta};
 use crate::{
     frontend::{Frontend, configuration::RETRY},
     ledger::{LEDGER, Ledger},
-    plan::{input::Observed, tagging},
+    plan::{input::ObservedState, tagging},
     platform::Tagging,
     string_map::{Diff, StringMap, overlay_restorable},
-    sync::NUDGE,
+    sync::RESYNC_REQUESTED,
     tags::{self, ResolvedTags, annotation},
 };
 
@@ -26,7 +26,7 @@ const LABEL: &str = "label:";
 ///
 /// lbsteward normally removes that annotation after the retry. lbsteward never writes to a Gateway,
 /// so on a Gateway each new value of the annotation counts as one request.
-pub fn asks_for_retry(live: &Frontend, observed: &Observed) -> bool {
+pub fn asks_for_retry(live: &Frontend, observed: &ObservedState) -> bool {
     let Some(own) = live.configuration() else {
         return live.annotations().contains_key(RETRY);
     };
@@ -186,7 +186,7 @@ pub fn omit_wiped_annotations(
     live: &StringMap,
     contested: &BTreeSet<String>,
 ) {
-    for key in [LEDGER, NUDGE] {
+    for key in [LEDGER, RESYNC_REQUESTED] {
         if contested.contains(key) && !live.contains_key(key) {
             next.remove(key);
         }
@@ -204,7 +204,7 @@ pub fn reassertions(
 ) -> StringMap {
     let live = joined(live);
     let mut set = Diff::between(&live, &joined(next), [""; 0]).set;
-    for key in [LEDGER, NUDGE] {
+    for key in [LEDGER, RESYNC_REQUESTED] {
         // lbsteward changes these two values in normal operation. Only a missing annotation
         // indicates a revert.
         if set.remove(key).is_some() && !live.contains_key(key) {

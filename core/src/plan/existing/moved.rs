@@ -11,7 +11,7 @@ use kube::{ResourceExt, core::ObjectMeta};
 use crate::{
     frontend::Frontend,
     ledger::{LEDGER, Ledger},
-    plan::input::Observed,
+    plan::input::ObservedState,
     platform::PlatformSetup,
     string_map::StringMap,
 };
@@ -21,7 +21,7 @@ use crate::{
 pub fn copy_former_tags(
     live: &Frontend,
     platform: PlatformSetup,
-    observed: &Observed,
+    observed: &ObservedState,
     ledger: &mut Ledger,
 ) {
     let (Some(own), Some(tagging)) = (live.configuration(), platform.profile().tagging_of(live))

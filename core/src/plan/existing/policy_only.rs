@@ -14,12 +14,12 @@ use crate::{
     ledger::{LEDGER, Ledger},
     plan::{
         annotations::judged,
-        input::{Cluster, Observed},
+        input::{Cluster, ObservedState},
         output::{Plan, Role},
     },
     platform::Tagging,
     policy::Selection,
-    subject::{AnnotationFacts, Declared},
+    subject::{AnnotationFacts, DeclaredConfig},
     tags::{ResolvedTags, Source, Tags},
 };
 
@@ -27,7 +27,7 @@ use crate::{
 /// has no reason to.
 pub fn propose(
     cluster: &Cluster,
-    observed: &Observed,
+    observed: &ObservedState,
     selection: &Selection,
     live: &Frontend,
 ) -> Plan {
@@ -117,7 +117,7 @@ fn read_only(
         tags.extend(tagging.entries(live.annotations()));
     }
     tags.extend(live.fixed_tags());
-    plan.subject.declared = Some(Declared {
+    plan.subject.declared = Some(DeclaredConfig {
         is_complete: false,
         tags,
         sources: selection.merge(Vec::new(), &ResolvedTags::new()),
@@ -135,8 +135,8 @@ fn read_only(
     plan
 }
 
-/// Returns the annotations that a policy may deny, in the form of [`Declared::annotations`]. It
-/// omits the annotations that lbsteward itself wrote.
+/// Returns the annotations that a policy may deny, in the form of [`DeclaredConfig::annotations`].
+/// It omits the annotations that lbsteward itself wrote.
 fn users_annotations(
     live: &Frontend,
     tagging: Option<Tagging>,

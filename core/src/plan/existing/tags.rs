@@ -13,18 +13,18 @@ use crate::{
     condition::{ConditionValue, Reason},
     frontend::Frontend,
     ledger::Ledger,
-    plan::{input::Observed, tagging},
-    platform::{Overwrites, Tagging, openshift},
+    plan::{input::ObservedState, tagging},
+    platform::{OverwrittenTags, Tagging, openshift},
     policy::Selection,
     string_map::{StringMap, quoted},
-    subject::Declared,
-    sync::Inspection,
+    subject::DeclaredConfig,
+    sync::TagSnapshot,
     tags::{self, ResolvedTags, Source, TagKey, TagValue, Tags},
 };
 
 /// The result of [`write()`]: the tags that the object declares, and the problems that were found.
 pub struct TagOutcome {
-    pub declared: Declared,
+    pub declared: DeclaredConfig,
     pub warnings: Vec<ConditionValue>,
     pub backup: Backup,
     /// Why no new key is written.
@@ -37,7 +37,7 @@ pub struct TagOutcome {
 /// other than policies. `dropped` holds the keys in the annotation `lbsteward.io/drop-retained`.
 pub fn write(
     tagging: Option<&Tagging>,
-    observed: &Observed,
+    observed: &ObservedState,
     selection: &Selection,
     frontend: &mut Frontend,
     ledger: &mut Ledger,
@@ -96,16 +96,16 @@ pub fn write(
             (selection.requires(key) || was_spread(key)) && !wanted.contains_key(key.as_str())
         });
         // With no load balancer yet, there is nothing to read.
-        let unbuilt = (!frontend.is_built()).then(Inspection::default);
-        let inspection = unbuilt
+        let unbuilt = (!frontend.is_built()).then(TagSnapshot::default);
+        let tag_snapshot = unbuilt
             .as_ref()
-            .or(observed.sync(frontend.name()).inspection.as_ref());
+            .or(observed.sync(frontend.name()).tag_snapshot.as_ref());
         let watched = selection
             .judged_keys()
             .filter(|key| !delivered.contains_key(*key));
         backup = backup::back_up(
             ledger,
-            inspection,
+            tag_snapshot,
             &mut wanted,
             &mut relied_on,
             watched.map(str::to_owned).collect(),
@@ -113,7 +113,7 @@ pub fn write(
     }
 
     sources.retain(|key, _| wanted.contains_key(key) || backup.waiting.contains(key.as_ref()));
-    let declared = Declared {
+    let declared = DeclaredConfig {
         tags: fallback
             .into_iter()
             .chain(theirs.clone())
@@ -121,14 +121,14 @@ pub fn write(
             .chain(fixed)
             .collect(),
         sources,
-        ..Declared::default()
+        ..DeclaredConfig::default()
     };
     let stays_anyway = |key: &str| {
         ledger.existing.in_cloud.contains_key(key)
             || delivered.contains_key(key)
             || declared.sources.contains_key(key)
     };
-    wanted.extend(selection.outlasting(&ledger.tags, stays_anyway));
+    wanted.extend(selection.kept_as_required(&ledger.tags, stays_anyway));
     let links = relied_on.keys().filter_map(|key| {
         let last = || Some(selection.latest(ledger.existing.required_by.get(key)?));
         Some((key.clone(), selection.required_by(key).or_else(last)?))
@@ -143,7 +143,7 @@ pub fn write(
         relied_on,
     );
     let balancer = observed.sync(frontend.name()).balancer.as_ref();
-    ledger.spare_required(balancer.map(|it| &*it.id), |key| selection.requires(key));
+    ledger.keep_required_tags(balancer.map(|it| &*it.id), |key| selection.requires(key));
     TagOutcome {
         declared,
         warnings,
@@ -202,9 +202,9 @@ fn leave_out_impossible(
     }
     let mut undone = tags::values(wanted);
     undone.retain(|key, value| match tagging.overwrites {
-        Overwrites::Nothing => false,
-        Overwrites::AnnotatedKeys => theirs.get(key).is_some_and(|it| it != value),
-        Overwrites::Everything => theirs.get(key) != Some(value),
+        OverwrittenTags::Nothing => false,
+        OverwrittenTags::AnnotatedKeys => theirs.get(key).is_some_and(|it| it != value),
+        OverwrittenTags::Everything => theirs.get(key) != Some(value),
     });
     wanted.retain(|key, _| !undone.contains_key(key.as_ref()) || ledger.tags.contains_key(key));
     let remedy = if frontend.service().is_some_and(openshift::is_router_service) {

@@ -27,7 +27,7 @@ pub fn report(input: PlanInput, plan: &mut Plan) {
         observed,
         ..
     } = input;
-    let (verdict, recheck_after) = match observed.native.ours(controller) {
+    let (verdict, recheck_after) = match observed.native.if_owned_by(controller) {
         Some(native) => (
             of_shard(input, native),
             rival(native).map(|_| RECHECK_INTERVAL_WHILE_REFUSED),

@@ -90,7 +90,12 @@ fn policy(
     // therefore stay managed.
     let is_published =
         |record: &Arc<DynamicObject>| publications(record).any(|it| it["status"] == "True");
-    if is_unpublishable && !observed.record.ours(controller).is_some_and(is_published) {
+    if is_unpublishable
+        && !observed
+            .record
+            .if_owned_by(controller)
+            .is_some_and(is_published)
+    {
         DnsPolicy::Unmanaged
     } else {
         declared_policy(controller)
@@ -111,7 +116,7 @@ fn publications(record: &DynamicObject) -> impl Iterator<Item = &Value> {
 
 /// Returns the value of the `DnsPublished` condition, or `None` while no zone has reported.
 pub fn verdict(input: PlanInput) -> Option<ConditionValue> {
-    let record = input.observed.record.ours(input.controller)?;
+    let record = input.observed.record.if_owned_by(input.controller)?;
     let name = record.name_any();
     let Some(failure) = publications(record).find(|it| it["status"] == "False") else {
         let is_published = publications(record).any(|it| it["status"] == "True");
@@ -148,7 +153,7 @@ pub fn check(
 
 /// Whether `key` is an external-dns annotation that gives a Service a DNS name. Only the active
 /// Service may have such an annotation.
-pub fn is_name(key: &str) -> bool {
+pub fn is_hostname_annotation(key: &str) -> bool {
     let mut names = PREFIXES
         .iter()
         .filter_map(|prefix| key.strip_prefix(prefix));
@@ -210,7 +215,7 @@ pub fn keep_record(input: PlanInput, active: &Service, may_own: bool) -> Option<
 /// record with the right target counts as published unless OpenShift reports a failure.
 pub fn unpublished(input: PlanInput, serving: &Service, is_admitted: bool) -> Option<String> {
     let name = record_key(input.controller).name;
-    let Some(record) = input.observed.record.ours(input.controller) else {
+    let Some(record) = input.observed.record.if_owned_by(input.controller) else {
         let is_due = is_admitted && write_record(input, serving).is_some();
         return is_due.then(|| format!("DNSRecord {name} does not exist yet"));
     };
@@ -259,7 +264,7 @@ pub fn write_record(input: PlanInput, active: &Service) -> Option<Write> {
     if published.is_null()
         && observed
             .native
-            .ours(controller)
+            .if_owned_by(controller)
             .is_some_and(|it| native::is_refused(it))
     {
         return None;
@@ -298,7 +303,7 @@ pub fn add_dns_finalizer(record: &mut DynamicObject) {
 /// gets it first, so that OpenShift removes the name from the zones.
 pub fn remove_record(controller: &IngressController, record: &OpenShiftObject) -> Option<Write> {
     let live = record
-        .ours(controller)
+        .if_owned_by(controller)
         .filter(|it| it.metadata.deletion_timestamp.is_none())?;
     let mut next = DynamicObject::clone(live);
     add_dns_finalizer(&mut next);

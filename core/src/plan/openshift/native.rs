@@ -11,7 +11,7 @@ use crate::{
     api::{self, IngressController, validate},
     naming::{self, OPERATOR_NAMESPACE, ROUTER_NAMESPACE, is_shard},
     plan::input::PlanInput,
-    sync::NUDGE,
+    sync::RESYNC_REQUESTED,
 };
 
 /// How often to read a native IngressController that lbsteward did not create. No watch covers
@@ -30,7 +30,7 @@ pub fn neighbour_key(
     native: &OpenShiftObject,
 ) -> Option<ObjectKey> {
     let name = match native
-        .ours(controller)
+        .if_owned_by(controller)
         .filter(|_| naming::is_shard(controller))
     {
         Some(native) => match admitted(native) {
@@ -71,7 +71,7 @@ pub fn request_recheck(input: PlanInput, native: &mut DynamicObject) {
     let now = input.observed.now;
     let last = native
         .annotations()
-        .get(NUDGE)
+        .get(RESYNC_REQUESTED)
         .and_then(|it| it.parse::<Timestamp>().ok());
     let is_due = last.is_none_or(|last| now.duration_since(last).abs() >= RECHECK_INTERVAL);
     if is_due
@@ -80,7 +80,7 @@ pub fn request_recheck(input: PlanInput, native: &mut DynamicObject) {
     {
         native
             .annotations_mut()
-            .insert(NUDGE.to_owned(), now.to_string());
+            .insert(RESYNC_REQUESTED.to_owned(), now.to_string());
     }
 }
 

@@ -50,7 +50,7 @@ pub fn openshift_owner(object: &impl ResourceExt) -> Option<(&str, &str)> {
 
 impl OpenShiftObject {
     /// Returns the object, if it exists and lbsteward created it for `controller`.
-    pub fn ours(&self, controller: &IngressController) -> Option<&Arc<DynamicObject>> {
+    pub fn if_owned_by(&self, controller: &IngressController) -> Option<&Arc<DynamicObject>> {
         let Self::Present(object) = self else {
             return None;
         };
@@ -68,7 +68,7 @@ impl OpenShiftObject {
         controller: &IngressController,
         key: &ObjectKey,
     ) -> Result<(), ConditionValue> {
-        if matches!(self, Self::Present(_)) && self.ours(controller).is_none() {
+        if matches!(self, Self::Present(_)) && self.if_owned_by(controller).is_none() {
             let ObjectKey {
                 resource,
                 namespace,
@@ -88,13 +88,13 @@ impl OpenShiftObject {
 
     /// Returns the paths of the spec fields that lbsteward wrote but the API server dropped.
     pub fn ignored_fields(&self, controller: &IngressController) -> Vec<String> {
-        self.ours(controller)
+        self.if_owned_by(controller)
             .map_or(Vec::new(), |object| pruned_fields(object))
     }
 
     /// Returns the object's spec, or `Null` unless lbsteward created the object for `controller`.
     pub fn spec(&self, controller: &IngressController) -> &Value {
-        self.ours(controller)
+        self.if_owned_by(controller)
             .map_or(&Value::Null, |object| &object.data["spec"])
     }
 
@@ -107,7 +107,7 @@ impl OpenShiftObject {
         spec: Option<Map<String, Value>>,
         finish: impl FnOnce(&mut DynamicObject),
     ) -> Option<Write> {
-        let live = self.ours(controller);
+        let live = self.if_owned_by(controller);
         if live.is_some_and(|live| live.metadata.deletion_timestamp.is_some()) {
             return None;
         }

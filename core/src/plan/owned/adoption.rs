@@ -7,7 +7,7 @@ use std::sync::Arc;
 use k8s_openapi::{api::core::v1::Service, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::ResourceExt;
 
-use super::{desired::DesiredState, planner::ours, stored::StoredService};
+use super::{desired::DesiredState, planner::owned_services, stored::StoredService};
 use crate::{
     condition::{ConditionValue, Reason},
     frontend::service,
@@ -21,7 +21,7 @@ use crate::{
     },
     platform::Profile,
     string_map::quoted,
-    sync::Interest,
+    sync::ReadPurpose,
     tags::{self, Tags},
 };
 
@@ -33,7 +33,7 @@ pub fn due(input: PlanInput<'_>) -> Option<&str> {
     let is_first = !LastAdmitted::of(controller).is_some_and(|it| it.was_admitted());
     // The Service was adopted earlier, but has lost the metadata that shows lbsteward's ownership.
     let is_unmarked = controller.reported_service() == Some(name) && find(input, name).is_some();
-    (ours(input).next().is_none() && (is_first || is_unmarked)).then_some(name)
+    (owned_services(input).next().is_none() && (is_first || is_unmarked)).then_some(name)
 }
 
 fn find<'a>(input: PlanInput<'a>, name: &str) -> Option<&'a Arc<Service>> {
@@ -144,7 +144,7 @@ pub fn check_takeover(
     guarded.metadata.name = Some(serving.name());
     guarded
         .annotations_mut()
-        .retain(|key, _| !dns::is_name(key));
+        .retain(|key, _| !dns::is_hostname_annotation(key));
     check_exposure(input.cluster.platform.profile(), &guarded, wanted)
 }
 
@@ -190,13 +190,13 @@ pub fn tags_to_keep(
         .iter()
         .filter(|(_, tag)| tag.source.is_default());
     let keys: Vec<&str> = defaults.map(|(key, _)| key.as_ref()).collect();
-    let inspection = input
+    let tag_snapshot = input
         .observed
         .sync(&stored.name())
-        .inspection
+        .tag_snapshot
         .as_ref()
         .filter(|it| keys.iter().all(|key| it.covers(key)));
-    let is_read = stored.read_scope.is_some() && (keys.is_empty() || inspection.is_some());
+    let is_read = stored.read_scope.is_some() && (keys.is_empty() || tag_snapshot.is_some());
     if profile.has_tag_api() && service::address(live).is_some() && !is_read {
         let message = format!(
             "Service {} is adopted once its load balancer has been read",
@@ -206,15 +206,15 @@ pub fn tags_to_keep(
             active: Some(Service::clone(live).into()),
             kept: vec![stored.name()],
             role: Role::Reader,
-            interests: keys
+            keys_to_read: keys
                 .iter()
-                .map(|&key| (key.to_owned(), Interest::Watching))
+                .map(|&key| (key.to_owned(), ReadPurpose::Watching))
                 .collect(),
             progress: Some(ConditionValue::no(Reason::Pending, message)),
             ..Plan::accepted()
         }));
     }
-    let in_cloud = inspection.and_then(|it| it.parts.first());
+    let in_cloud = tag_snapshot.and_then(|it| it.parts.first());
     let mut values = in_cloud
         .map(|(_, tags)| (**tags).clone())
         .unwrap_or_default();

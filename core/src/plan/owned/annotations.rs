@@ -1,8 +1,8 @@
 //! Adds the annotations that policies set to the Service that an IngressController's spec asks for.
 //! A policy's value is held back if it contradicts the spec, or if writing it would harm the load
-//! balancer, for example by interrupting its traffic. Values are tracked per `Slot`, which is a
-//! whole annotation or one attribute in a list annotation. They are recorded in the ledger, the
-//! annotation in which lbsteward records what it wrote.
+//! balancer, for example by interrupting its traffic. Values are tracked per `AnnotationSlot`,
+//! which is a whole annotation or one attribute in a list annotation. They are recorded in the
+//! ledger, the annotation in which lbsteward records what it wrote.
 
 use std::collections::BTreeMap;
 
@@ -10,13 +10,16 @@ use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 
 use crate::{
-    annotations::{AnnotationRecord, ResolvedAnnotations, Slot},
+    annotations::{AnnotationRecord, AnnotationSlot, ResolvedAnnotations},
     api::{DROP_RETAINED, Scope},
-    exposure::Basis,
+    exposure::Evidence,
     frontend::{Frontend, service::load_balancer_class},
     ledger::Ledger,
     plan::{
-        annotations::{Changes, Harm, harms, held, judged, overruled_by, settle, stated_scope},
+        annotations::{
+            Changes, HarmfulEffect, harmful_effects, held, judged, overruled_by, settle,
+            stated_scope,
+        },
         input::PlanInput,
         last_admitted::LastAdmitted,
     },
@@ -24,7 +27,7 @@ use crate::{
     policy::dropped_keys,
     string_map::StringMap,
     subject::{AnnotationChange, AnnotationFacts},
-    tags::Sourced,
+    tags::SourcedValue,
 };
 
 /// The Service that a spec asks for, before the platform's own annotations are added.
@@ -33,7 +36,7 @@ pub struct BaseService {
     pub template: Service,
     pub scope: Scope,
     /// Whether `scope` was specified or is the default.
-    pub basis: Basis,
+    pub basis: Evidence,
 }
 
 /// The result of adding the policies' annotations to a Service.
@@ -90,7 +93,7 @@ impl Annotator<'_> {
         current.retain(|slot, it| {
             !it.source.is_default()
                 || !self.yields(slot, it, &record.found)
-                || wanted.get(slot).is_some_and(Sourced::is_enforced)
+                || wanted.get(slot).is_some_and(SourcedValue::is_enforced)
         });
         let values = wanted
             .iter()
@@ -141,17 +144,18 @@ impl Annotator<'_> {
             } else {
                 after(&asked)
             };
-            self.harm(&before, &after(changes), changes, last.as_ref())
+            self.effect(&before, &after(changes), changes, last.as_ref())
         });
         let (service, mut can_offer) = (after(&changes), false);
         record.written = wanted.clone();
-        for (slot, harm) in harmful {
-            let stays = current.get(&slot).map(Sourced::to_retained);
+        for (slot, effect) in harmful {
+            let stays = current.get(&slot).map(SourcedValue::to_retained);
             let entry = record.written.remove(&slot);
-            let is_offered = entry.is_some() && matches!(harm, Harm::Rescopes | Harm::Rebuilds(_));
+            let is_offered = entry.is_some()
+                && matches!(effect, HarmfulEffect::Rescopes | HarmfulEffect::Rebuilds(_));
             can_offer |= is_offered;
-            let remedy = match harm {
-                Harm::Refused(_) => "correct the policy or the spec".to_owned(),
+            let remedy = match effect {
+                HarmfulEffect::Refused(_) => "correct the policy or the spec".to_owned(),
                 _ if entry.is_none() => {
                     format!(
                         "write this value in the spec to keep it, or name the key in annotation {DROP_RETAINED} to remove it"
@@ -165,7 +169,7 @@ impl Annotator<'_> {
             };
             let about = entry.as_ref().or(stays.as_ref());
             facts.held.extend(
-                about.map(|it| held(&slot, it, entry.is_none(), &harm.to_string(), &remedy)),
+                about.map(|it| held(&slot, it, entry.is_none(), &effect.to_string(), &remedy)),
             );
             record.written.extend(stays.map(|it| (slot, it)));
         }
@@ -190,7 +194,7 @@ impl Annotator<'_> {
         for key in wanted
             .keys()
             .chain(record.written.keys())
-            .map(Slot::annotation)
+            .map(AnnotationSlot::annotation)
         {
             if !ledger.managed.annotations.contains(key) {
                 record.found.remove(key);
@@ -204,7 +208,12 @@ impl Annotator<'_> {
 
     /// Whether the spec, or someone else, has given the slot a value that a policy's default must
     /// not replace.
-    fn yields(&self, slot: &Slot, entry: &Sourced<String>, found: &StringMap) -> bool {
+    fn yields(
+        &self,
+        slot: &AnnotationSlot,
+        entry: &SourcedValue<String>,
+        found: &StringMap,
+    ) -> bool {
         let (annotations, profile) = (
             self.spec.template.annotations(),
             self.input.cluster.platform.profile(),
@@ -214,7 +223,7 @@ impl Annotator<'_> {
             || (slot.read(found).is_some()
                 && !annotations.contains_key(slot.annotation())
                 && entry.source.is_default())
-            || (self.spec.basis == Basis::Declared
+            || (self.spec.basis == Evidence::Declared
                 && stated.is_some_and(|it| it != self.spec.scope))
     }
 
@@ -223,12 +232,12 @@ impl Annotator<'_> {
     fn contradiction(
         &self,
         with_all: &Frontend,
-        slot: &Slot,
-        entry: &Sourced<String>,
+        slot: &AnnotationSlot,
+        entry: &SourcedValue<String>,
     ) -> Option<String> {
         let profile = self.input.cluster.platform.profile();
         if let Some(setting) = overruled_by(profile, with_all, slot, &entry.value) {
-            return Some(format!("would lose against {setting}"));
+            return Some(format!("would be overridden by {setting}"));
         }
         let alone = self.with(
             &Changes::from([(slot.clone(), Some(entry.value.clone()))]),
@@ -237,7 +246,7 @@ impl Annotator<'_> {
         let problem = (self.configure)(&alone)
             .err()
             .filter(|_| (self.configure)(&self.spec).is_ok())?;
-        Some(Harm::Refused(problem).to_string())
+        Some(HarmfulEffect::Refused(problem).to_string())
     }
 
     /// Returns the spec's Service with `values` written to it. A slot whose value is `None` stays
@@ -262,12 +271,12 @@ impl Annotator<'_> {
             .find(|it| **it == Scope::Internal)
             .or(stated.first());
         if let Some(&scope) = scope.filter(|it| **it != service.scope) {
-            (service.scope, service.basis) = (scope, Basis::Declared);
+            (service.scope, service.basis) = (scope, Evidence::Declared);
         }
         if scope.is_some() {
             annotations.retain(|key, value| {
                 profile
-                    .marker(key)
+                    .scope_annotation(key)
                     .is_none_or(|it| (it.read)(value) == service.scope)
             });
         }
@@ -275,26 +284,26 @@ impl Annotator<'_> {
     }
 
     /// Returns the first reason why going from `before` to `after` is unsafe, if there is one.
-    fn harm(
+    fn effect(
         &self,
         before: &BaseService,
         after: &BaseService,
         changes: &Changes,
         last: Option<&LastAdmitted>,
-    ) -> Option<Harm> {
+    ) -> Option<HarmfulEffect> {
         let (profile, next) = (
             self.input.cluster.platform.profile(),
             match (self.configure)(after) {
                 Ok(service) => self.as_run(service),
-                Err(problem) => return Some(Harm::Refused(problem)),
+                Err(problem) => return Some(HarmfulEffect::Refused(problem)),
             },
         );
         let was = (self.configure)(before).map_or_else(|_| next.clone(), |it| self.as_run(it));
         let near_miss = |it: &BaseService| {
-            spelling::near_miss(profile, &it.template).filter(|_| it.basis == Basis::Default)
+            spelling::near_miss(profile, &it.template).filter(|_| it.basis == Evidence::Default)
         };
         if let Some(problem) = near_miss(after).filter(|_| near_miss(before).is_none()) {
-            return Some(Harm::Refused(problem));
+            return Some(HarmfulEffect::Refused(problem));
         }
         let had = self
             .live
@@ -302,7 +311,7 @@ impl Annotator<'_> {
         let is_internal =
             before.scope == Scope::Internal || last.is_some_and(|it| it.stays_internal);
         if is_internal && before.scope != after.scope && after.scope == Scope::External {
-            return Some(Harm::Widens("the internet".to_owned()));
+            return Some(HarmfulEffect::Widens("the internet".to_owned()));
         }
         // Also compare with the live Service, because a value that it already has is harmless. That
         // happens when the user removes an annotation from the spec and a policy sets the same
@@ -312,23 +321,25 @@ impl Annotator<'_> {
             .map(|(it, _)| it.clone())
             .or_else(|| last?.service());
         let for_live = served
-            .map(|it| harms(profile, &it.into(), &next))
+            .map(|it| harmful_effects(profile, &it.into(), &next))
             .unwrap_or_default();
         let is_replaced = self.is_offer && changes.values().all(Option::is_some);
-        harms(profile, &was, &next)
+        harmful_effects(profile, &was, &next)
             .into_iter()
-            .find(|harm| match harm {
-                Harm::Refused(_) => true,
-                Harm::Rescopes => {
+            .find(|effect| match effect {
+                HarmfulEffect::Refused(_) => true,
+                HarmfulEffect::Rescopes => {
                     before.scope != after.scope
                         && had.is_some_and(|it| it != after.scope)
                         && !is_replaced
                 }
-                Harm::Widens(_) => had.is_some() || self.live.is_some(),
-                Harm::Rebuilds(_) => self.live.is_some() && for_live.contains(harm) && !is_replaced,
+                HarmfulEffect::Widens(_) => had.is_some() || self.live.is_some(),
+                HarmfulEffect::Rebuilds(_) => {
+                    self.live.is_some() && for_live.contains(effect) && !is_replaced
+                }
                 // This applies even if the Service was deleted. The pods still expect what the last
                 // load balancer sent them, such as the PROXY protocol.
-                Harm::Interrupts => for_live.contains(harm),
+                HarmfulEffect::Interrupts => for_live.contains(effect),
             })
     }
 
@@ -381,7 +392,7 @@ impl Annotator<'_> {
         let slots = next
             .keys()
             .chain(current.keys().filter(|it| !next.contains_key(it)));
-        let change = |slot: &Slot| AnnotationChange {
+        let change = |slot: &AnnotationSlot| AnnotationChange {
             slot: slot.clone(),
             from: slot.read(stored.annotations()).map(str::to_owned),
             to: slot.read(service.template.annotations()).map(str::to_owned),
@@ -399,8 +410,9 @@ pub fn record(
     record: &mut AnnotationRecord,
     wanted: Option<&AnnotationRecord>,
 ) {
-    let stands =
-        |slot: &Slot, entry: &Sourced<String>| slot.read(annotations) == Some(&entry.value);
+    let stands = |slot: &AnnotationSlot, entry: &SourcedValue<String>| {
+        slot.read(annotations) == Some(&entry.value)
+    };
     // A Service that is being replaced may keep a value that the policy has changed.
     let previous = std::mem::take(&mut record.written);
     let written = match wanted {

@@ -11,7 +11,7 @@ use kube::ResourceExt;
 use super::{desired::DesiredState, stored::StoredService};
 use crate::{
     api::Scope,
-    exposure::{Basis, Exposure},
+    exposure::{Evidence, Exposure},
     platform::{self, ImmutableProperty, Profile},
 };
 
@@ -114,11 +114,11 @@ fn scope_change(
 ) -> Option<Change> {
     let asked = stored.asked_scope?;
     let actual = stored.exposure(profile).scope;
-    let before = Exposure::default().with_scope(Some(asked), Basis::Declared);
+    let before = Exposure::default().with_scope(Some(asked), Evidence::Declared);
     let after = Exposure::default().with_scope(Some(wanted.scope), wanted.scope_basis);
-    let rewrites_a_marker = profile.scope_markers.iter().any(|marker| {
-        let value = wanted.template.annotations().get(marker.key);
-        value.is_some() && value != stored.applied.annotations().get(marker.key)
+    let rewrites_scope_annotation = profile.scope_annotations.iter().any(|scope_annotation| {
+        let value = wanted.template.annotations().get(scope_annotation.key);
+        value.is_some() && value != stored.applied.annotations().get(scope_annotation.key)
     });
     let (from, cause) = if after.widens_unasked(&before) {
         (Some(asked), Cause::Default)
@@ -128,7 +128,7 @@ fn scope_change(
         (Some(asked), Cause::Edit)
     } else if !profile.is_scope_immutable {
         return None;
-    } else if rewrites_a_marker {
+    } else if rewrites_scope_annotation {
         (actual, Cause::MismatchAndEdit)
     } else {
         (Some(actual?), Cause::Mismatch)
@@ -152,7 +152,7 @@ pub fn is_written_as_asked(changes: &[Change]) -> bool {
 /// Whether the load balancer would be public only because the spec specifies no scope. Such a spec
 /// must not turn an internal load balancer into a public one without an approval.
 pub fn is_public_by_default(wanted: &DesiredState) -> bool {
-    let internal = Exposure::default().with_scope(Some(Scope::Internal), Basis::Declared);
+    let internal = Exposure::default().with_scope(Some(Scope::Internal), Evidence::Declared);
     let next = Exposure::default().with_scope(Some(wanted.scope), wanted.scope_basis);
     next.widens_unasked(&internal)
 }

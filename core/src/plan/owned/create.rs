@@ -30,7 +30,7 @@ use crate::{
         write::{Step, Write},
     },
     platform,
-    subject::Declared,
+    subject::DeclaredConfig,
     tags::ResolvedTags,
 };
 
@@ -158,7 +158,7 @@ impl Planner<'_> {
     /// Returns the reason why `new` must not be created now, if there is one.
     pub(super) fn creation_blocker(
         &self,
-        declared: &Declared,
+        declared: &DeclaredConfig,
         new: &Service,
     ) -> Option<ConditionValue> {
         if let GlobalTags::Unreadable(cause) = &self.input.cluster.global_tags {
@@ -211,7 +211,7 @@ impl Planner<'_> {
         // that may have come from the user.
         let is_users = |key: &&String| {
             let declared = controller.spec.service.as_ref();
-            self.profile.marker(key).is_none()
+            self.profile.scope_annotation(key).is_none()
                 && last
                     .annotations
                     .written
@@ -221,12 +221,13 @@ impl Planner<'_> {
                     || self.profile.bears_on_exposure(key))
         };
         let users = template.annotations().keys().filter(is_users);
-        let mut declared = Declared::complete(tags, users.map(|key| (key.clone(), true)).collect());
+        let mut declared =
+            DeclaredConfig::complete(tags, users.map(|key| (key.clone(), true)).collect());
         declared.by_policy.judged = judged(self.input.selection, template.annotations());
         if last.stays_internal {
             scope = Scope::Internal;
             let was = template.clone();
-            self.profile.mark_internal(&mut template, &was);
+            self.profile.annotate_internal(&mut template, &was);
         }
         let ledger = Ledger {
             shard: last.shard,

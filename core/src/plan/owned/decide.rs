@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use super::{
     adoption, changes,
     desired::{DesiredState, admit},
-    planner::{ApplyMode, Planner, Services, ours},
+    planner::{ApplyMode, Planner, Services, owned_services},
     problems, replacement,
     stored::StoredService,
 };
@@ -184,7 +184,8 @@ pub fn refused(input: PlanInput, refusal: ConditionValue) -> Plan {
 /// records what lbsteward wrote) cannot be used.
 fn untouched(input: PlanInput, refusal: ConditionValue) -> Plan {
     let mut plan = Plan::new(refusal);
-    let staying = || ours(input).filter(|service| service.metadata.deletion_timestamp.is_none());
+    let staying =
+        || owned_services(input).filter(|service| service.metadata.deletion_timestamp.is_none());
     let is_retired =
         |service: &Service| Ledger::of(service).is_ok_and(|it| it.succession.retired_at.is_some());
     let reported = input.controller.reported_service();

@@ -16,7 +16,7 @@ use crate::{
         TrafficPolicy, validate,
     },
     condition::{ConditionValue, Reason},
-    exposure::Basis,
+    exposure::Evidence,
     ledger::{Ledger, ShardDefault, Template},
     naming, ownership,
     plan::{
@@ -26,9 +26,11 @@ use crate::{
         openshift::{defaults, shard},
         tagging,
     },
-    platform::{Draft, PlatformSetup, Unmet, openshift::LOCAL_WITH_FALLBACK, spelling},
+    platform::{
+        ConfigureError, PlatformSetup, ServiceDraft, openshift::LOCAL_WITH_FALLBACK, spelling,
+    },
     policy::dropped_keys,
-    subject::Declared,
+    subject::DeclaredConfig,
     tags::{ResolvedTags, Source, Tags},
 };
 
@@ -41,9 +43,9 @@ pub struct DesiredState {
     pub tags: ResolvedTags,
     pub scope: Scope,
     /// Whether `scope` was specified or is the default.
-    pub scope_basis: Basis,
+    pub scope_basis: Evidence,
     /// The tags and annotations that are checked against policies.
-    pub declared: Declared,
+    pub declared: DeclaredConfig,
     pub warnings: Vec<ConditionValue>,
     pub defaults: Vec<ShardDefault>,
     /// The tag values that an adopted load balancer already had. Defaults do not override them.
@@ -96,7 +98,7 @@ pub fn admit(
     // A denied annotation keeps its live value. Remove that value if it contradicts the scope.
     (template.annotations_mut()).retain(|key, value| {
         profile
-            .marker(key)
+            .scope_annotation(key)
             .is_none_or(|it| (it.read)(value) == scope)
     });
     let configured = |it: &BaseService| {
@@ -152,11 +154,11 @@ pub fn admit(
     let mut tags = selection.merge(layers, &previous);
     let dropped = dropped_keys([controller.annotations(), service.annotations()]);
     tags.extend(selection.retained(&previous, &tags, &dropped));
-    let declared = Declared {
+    let declared = DeclaredConfig {
         by_policy: annotated.facts,
-        ..Declared::complete(&tags, denied)
+        ..DeclaredConfig::complete(&tags, denied)
     };
-    tags.extend(selection.outlasting(&previous, |key| tags.contains_key(key)));
+    tags.extend(selection.kept_as_required(&previous, |key| tags.contains_key(key)));
     let (mut warnings, carrier) = (Vec::new(), live.map_or(&template, |_| service));
     if let Some(tagging) = profile.service_tagging(carrier) {
         warnings = tagging::check(carrier.annotations(), &tagging, ledger, &tags)?;
@@ -239,7 +241,7 @@ pub fn draft(controller: &IngressController, platform: PlatformSetup) -> Option<
 pub fn names_a_scope(controller: &IngressController, platform: PlatformSetup) -> bool {
     let stated =
         template(controller, platform).and_then(|mut it| scope(controller, platform, &mut it));
-    matches!(stated, Ok((_, Basis::Declared)))
+    matches!(stated, Ok((_, Evidence::Declared)))
 }
 
 /// Adds to `template` the annotations that express `scope` and `providerParameters` on this
@@ -251,7 +253,7 @@ fn configure(
     template: &mut Service,
 ) -> Result<(), ConditionValue> {
     let profile = platform.profile();
-    let mut draft = Draft {
+    let mut draft = ServiceDraft {
         scope,
         is_shard: naming::is_shard(controller),
         parameters: &parameters(controller, platform)?,
@@ -273,10 +275,10 @@ fn invalid(problem: impl Into<String>) -> ConditionValue {
     ConditionValue::no(Reason::InvalidSpec, problem)
 }
 
-fn unmet(unmet: Unmet) -> ConditionValue {
+fn unmet(unmet: ConfigureError) -> ConditionValue {
     match unmet {
-        Unmet::Invalid(problem) => invalid(problem),
-        Unmet::Contradiction { key, value, field } => ConditionValue::no(
+        ConfigureError::Invalid(problem) => invalid(problem),
+        ConfigureError::Contradiction { key, value, field } => ConditionValue::no(
             Reason::ContradictoryAnnotation,
             format!(
                 "spec.service.annotations has {key}: {value:?}, which contradicts {field}; drop one of them"
@@ -361,14 +363,14 @@ fn scope(
     controller: &IngressController,
     platform: PlatformSetup,
     template: &mut Service,
-) -> Result<(Scope, Basis), ConditionValue> {
-    let markers = platform.profile().scope_markers;
+) -> Result<(Scope, Evidence), ConditionValue> {
+    let scope_annotations = platform.profile().scope_annotations;
     let declared = controller.spec.load_balancer().and_then(|lb| lb.scope);
     let settings = controller.spec.service.clone().unwrap_or_default();
     let may_choose_pool = !settings.annotations.is_empty()
         || !settings.labels.is_empty()
         || settings.load_balancer_ip.is_some();
-    if declared == Some(Scope::Internal) && markers.is_empty() && !may_choose_pool {
+    if declared == Some(Scope::Internal) && scope_annotations.is_empty() && !may_choose_pool {
         return Err(ConditionValue::no(
             Reason::ScopeUnsupported,
             format!(
@@ -379,24 +381,25 @@ fn scope(
         ));
     }
     let mut agreed = declared.map(|scope| (scope, format!("scope: {scope}")));
-    for marker in markers {
-        let Some(value) = template.annotations_mut().get_mut(marker.key) else {
+    for scope_annotation in scope_annotations {
+        let Some(value) = template.annotations_mut().get_mut(scope_annotation.key) else {
             continue;
         };
         // A mistyped value, such as "True", does not set the scope by itself.
-        if marker.is_slip(value) {
+        if scope_annotation.is_typo(value) {
             if declared != Some(Scope::Internal) {
                 continue;
             }
             if spelling::means_internal(value) {
-                marker.internal.clone_into(value);
+                scope_annotation.internal.clone_into(value);
             }
         }
-        let stated = (marker.read)(value);
-        let (scope, by) = agreed.get_or_insert((stated, format!("{}: {value:?}", marker.key)));
+        let stated = (scope_annotation.read)(value);
+        let (scope, by) =
+            agreed.get_or_insert((stated, format!("{}: {value:?}", scope_annotation.key)));
         if *scope != stated {
-            return Err(unmet(Unmet::Contradiction {
-                key: marker.key,
+            return Err(unmet(ConfigureError::Contradiction {
+                key: scope_annotation.key,
                 value: value.clone(),
                 field: by.clone(),
             }));
@@ -405,9 +408,11 @@ fn scope(
     let stated = agreed
         .map(|(scope, _)| scope)
         .or(platform.profile().class_scope(template));
-    Ok(stated.map_or((Scope::External, Basis::Default), |scope| {
-        (scope, Basis::Declared)
-    }))
+    Ok(
+        stated.map_or((Scope::External, Evidence::Default), |scope| {
+            (scope, Evidence::Declared)
+        }),
+    )
 }
 
 /// Returns the spec's `providerParameters`. Parameters for another platform are refused, because

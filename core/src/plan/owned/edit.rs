@@ -17,12 +17,12 @@ use super::{
 };
 use crate::{
     api::{ProviderParameters, Scope},
-    exposure::Basis,
+    exposure::Evidence,
     frontend::service,
     ledger::{Ledger, Template},
     naming, ownership,
     plan::{openshift::dns, tagging},
-    platform::{self, Draft},
+    platform::{self, ServiceDraft},
     sync,
     tags::ResolvedTags,
 };
@@ -64,7 +64,8 @@ impl Planner<'_> {
             None => (stored.applied.clone(), stored.asked_scope),
         };
         if scope == Some(Scope::Internal) && !stored.has_implicit_scope(self.profile) {
-            self.profile.mark_internal(&mut template, &stored.service);
+            self.profile
+                .annotate_internal(&mut template, &stored.service);
         }
         ledger
             .created_with
@@ -163,7 +164,7 @@ impl Planner<'_> {
         // A setting that is valid for the next load balancer, such as a protocol, may be invalid
         // for this one. If the template brings a new problem, keep the last applied settings.
         let problems =
-            |it: &Service| problems::of_service(self.profile, it, scope, Basis::Declared);
+            |it: &Service| problems::of_service(self.profile, it, scope, Evidence::Declared);
         let tolerated = problems(&before);
         if problems(&stored.with_injected_class(&template))
             .iter()
@@ -209,7 +210,7 @@ impl Planner<'_> {
             .annotations()
             .keys()
             .chain(applied.annotations().keys()))
-        .filter(|key| self.profile.bears_on_exposure(key) && !dns::is_name(key));
+        .filter(|key| self.profile.bears_on_exposure(key) && !dns::is_hostname_annotation(key));
         let keys: Vec<String> = (properties.flat_map(|it| it.annotations).copied())
             .chain(exclusive::annotations(self.profile))
             .map(str::to_owned)
@@ -246,7 +247,7 @@ impl Planner<'_> {
     /// Lets the platform adjust `template` to `running`, the live Service that it is written to, if
     /// there is one.
     pub(super) fn adapt(&self, template: &mut Service, scope: Scope, running: Option<&Service>) {
-        let mut draft = Draft {
+        let mut draft = ServiceDraft {
             scope,
             is_shard: naming::is_shard(self.input.controller),
             parameters: &ProviderParameters::default(),
@@ -269,7 +270,7 @@ impl Planner<'_> {
         if role != Role::Serving {
             template
                 .annotations_mut()
-                .retain(|key, _| !dns::is_name(key));
+                .retain(|key, _| !dns::is_hostname_annotation(key));
         }
         if let Some(wanted) = self.admitted_spec() {
             ledger.defaults.clone_from(&wanted.defaults);
@@ -310,7 +311,7 @@ impl Planner<'_> {
             .sync(&service.name_any())
             .balancer
             .as_ref();
-        ledger.spare_required(balancer.map(|it| &*it.id), |key| {
+        ledger.keep_required_tags(balancer.map(|it| &*it.id), |key| {
             self.input.selection.requires(key)
         });
         ledger.store(service.annotations_mut());

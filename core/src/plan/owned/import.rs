@@ -59,7 +59,7 @@ pub fn import_service(
     // current scope, whoever chose it.
     let mut annotations = ledger.policy_annotations.undone(live.annotations());
     annotations.retain(|key, value| {
-        profile.marker(key).is_none() || live.annotations().get(key) == Some(value)
+        profile.scope_annotation(key).is_none() || live.annotations().get(key) == Some(value)
     });
     let mut labels = live.labels().clone();
     let (mut tags, mut notes) = (StringMap::new(), Vec::new());
@@ -102,19 +102,19 @@ pub fn import_service(
 
     // If the annotations and the cloud disagree on the scope, use the annotations. Status then
     // reports the mismatch.
-    let has_marker = profile
-        .scope_markers
+    let has_scope_annotation = profile
+        .scope_annotations
         .iter()
         .any(|it| annotations.contains_key(it.key));
-    let declared = if has_marker {
+    let declared = if has_scope_annotation {
         Some(profile.annotated_scope(live))
     } else {
         profile.scope(live).or(read)
     };
-    let is_slip = profile.scope_markers.iter().any(|it| {
+    let is_typo = profile.scope_annotations.iter().any(|it| {
         annotations
             .get(it.key)
-            .is_some_and(|value| it.is_slip(value))
+            .is_some_and(|value| it.is_typo(value))
     });
     // Omit node ports, because fixed ones would prevent a `BlueGreen` replacement. The adopted
     // Service keeps its node ports anyway.
@@ -137,7 +137,7 @@ pub fn import_service(
             "ports": ports.collect::<Vec<Value>>(),
             "tags": tags,
             "endpointPublishingStrategy": {"loadBalancer": {
-                "scope": declared.filter(|_| !is_slip),
+                "scope": declared.filter(|_| !is_typo),
                 "allowedSourceRanges": Vec::from_iter(spec.load_balancer_source_ranges.iter().flatten().map(|it| it.trim())),
             }},
             "service": {

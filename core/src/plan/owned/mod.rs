@@ -29,4 +29,4 @@ pub use decide::{plan, refused};
 pub use desired::names_a_scope;
 pub use exclusive::{claim_keys, claimed_by};
 pub use import::{ImportedService, import_service};
-pub use planner::ours;
+pub use planner::owned_services;

@@ -12,8 +12,8 @@ use crate::{
     frontend::service::address,
     ledger::Ledger,
     plan::{existing, output::Plan},
-    subject::Audience,
-    sync::{Inspection, Interest},
+    subject::FaultAudience,
+    sync::{ReadPurpose, TagSnapshot},
     tags::{ResolvedTags, TagKey},
 };
 
@@ -39,10 +39,10 @@ impl Planner<'_> {
         for key in self.new_keys(serving, wanted) {
             if self.awaits_reading(serving, key) {
                 tags.remove(key);
-            } else if let Some(inspection) = self.inspection_for(serving, key) {
+            } else if let Some(tag_snapshot) = self.tag_snapshot_for(serving, key) {
                 // Do not back up a value that came from the Service's own tags annotation. That
                 // value was not set by hand in the cloud.
-                let values = inspection.found(key.as_ref());
+                let values = tag_snapshot.found(key.as_ref());
                 let values = values.without(annotated.get(key.as_ref()));
                 found.extend(values.map(|it| (key.clone(), it)));
             }
@@ -58,12 +58,13 @@ impl Planner<'_> {
         };
         let mut waiting = BTreeSet::new();
         for key in self.new_keys(serving, &wanted.tags) {
-            plan.interests.insert(key.to_string(), Interest::Taking);
+            plan.keys_to_read
+                .insert(key.to_string(), ReadPurpose::Overwriting);
             waiting.extend(self.awaits_reading(serving, key).then(|| key.to_string()));
         }
         if let Some(wait) = existing::waiting(&waiting) {
             plan.subject
-                .add_fault(Audience::Writers, None, wait.clone());
+                .add_fault(FaultAudience::Writers, None, wait.clone());
             plan.subject.cloud.waiting = waiting;
             plan.progress.get_or_insert(wait);
         }
@@ -80,13 +81,13 @@ impl Planner<'_> {
     /// Whether `key` has to wait for a read of its current value. It does not wait after a failed
     /// read, because a load balancer that lacks a tag may get deleted.
     fn awaits_reading(&self, serving: &StoredService, key: &TagKey) -> bool {
-        let last = &self.input.observed.sync(&serving.name()).inspection;
-        self.inspection_for(serving, key).is_none() && last.iter().all(|it| !it.has_failed)
+        let last = &self.input.observed.sync(&serving.name()).tag_snapshot;
+        self.tag_snapshot_for(serving, key).is_none() && last.iter().all(|it| !it.has_failed)
     }
 
     /// Returns the last read of the load balancer's tags, if it covers `key` and is recent enough.
-    fn inspection_for(&self, serving: &StoredService, key: &TagKey) -> Option<&Inspection> {
-        let last = &self.input.observed.sync(&serving.name()).inspection;
+    fn tag_snapshot_for(&self, serving: &StoredService, key: &TagKey) -> Option<&TagSnapshot> {
+        let last = &self.input.observed.sync(&serving.name()).tag_snapshot;
         last.as_ref().filter(|it| it.is_fresh_for(key.as_ref()))
     }
 }

@@ -43,7 +43,7 @@ pub struct Services {
 }
 
 /// Returns the Services that lbsteward manages for this IngressController.
-pub fn ours<'a>(input: PlanInput<'a>) -> impl Iterator<Item = &'a Arc<Service>> {
+pub fn owned_services<'a>(input: PlanInput<'a>) -> impl Iterator<Item = &'a Arc<Service>> {
     let services = input.observed.services.iter();
     services.filter(move |service| ownership::is_managed_by(service, input.controller))
 }
@@ -61,7 +61,7 @@ impl Services {
     /// Loads the IngressController's Services. Fails if a Service that is not being deleted has a
     /// ledger (the annotation that records what lbsteward wrote) that cannot be used.
     pub fn open(input: PlanInput) -> Result<Self, ConditionValue> {
-        let (leaving, staying): (Vec<_>, Vec<_>) = ours(input)
+        let (leaving, staying): (Vec<_>, Vec<_>) = owned_services(input)
             .cloned()
             .partition(|service| service.metadata.deletion_timestamp.is_some());
         let staying = staying.into_iter().map(|it| StoredService::open(input, it));

@@ -8,10 +8,10 @@ use kube::ResourceExt;
 
 use super::{desired::DesiredState, exclusive, stored::StoredService};
 use crate::{
-    access::some_of,
+    access::abbreviated_list,
     api::Scope,
     condition::{ConditionValue, Reason},
-    exposure::Basis,
+    exposure::Evidence,
     frontend::service::load_balancer_class,
     naming::first_service_name,
     plan::{input::PlanInput, last_admitted::LastAdmitted},
@@ -81,7 +81,7 @@ pub fn of_service(
     profile: &Profile,
     service: &Service,
     scope: Scope,
-    basis: Basis,
+    basis: Evidence,
 ) -> Vec<ConditionValue> {
     let mut problems = Vec::new();
     if profile
@@ -97,7 +97,7 @@ pub fn of_service(
     let mut messages = (profile.cannot_build)(service, scope);
     let opening = (profile.overrides_scope)(service).filter(|_| scope == Scope::Internal);
     messages.extend(opening.map(str::to_owned));
-    if basis == Basis::Default {
+    if basis == Evidence::Default {
         messages.extend(spelling::near_miss(profile, service));
     }
     let exposure = profile.exposure(service);
@@ -169,9 +169,9 @@ pub fn added_by_others(
     let message = format!(
         "Service {} allows {}, which the spec does not declare; someone else has added a port or an annotation, so remove that, or declare it",
         serving.name(),
-        some_of(&excesses)
+        abbreviated_list(&excesses)
     );
     let ports = excesses.iter().map(|it| it.port).collect();
     let verdict = ConditionValue::no(Reason::ExposureDrift, message);
-    (!excesses.is_empty()).then(|| Fault::of_exposure(verdict, Basis::Declared, ports))
+    (!excesses.is_empty()).then(|| Fault::of_exposure(verdict, Evidence::Declared, ports))
 }

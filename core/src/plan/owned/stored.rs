@@ -11,7 +11,7 @@ use super::merge;
 use crate::{
     api::{ReplacedService, Scope},
     condition::ConditionValue,
-    exposure::{Basis, Exposure},
+    exposure::{Evidence, Exposure},
     frontend::service,
     ledger::{LEDGER, Ledger, Template},
     naming,
@@ -98,7 +98,7 @@ impl StoredService {
             .and_then(|it| it.whole_service(&input.controller.spec, Some(&service)))
             .unwrap_or_else(|| owned_part(&service, &ledger));
         if asked_scope == Some(Scope::Internal) && ledger.managed.applied.is_none() {
-            profile.mark_internal(&mut applied, &service);
+            profile.annotate_internal(&mut applied, &service);
         }
         for property in profile.immutable_properties() {
             let recorded = ledger.created_with.entry(property.name.to_owned());
@@ -109,7 +109,7 @@ impl StoredService {
             .annotations_mut()
             .extend(applied.annotations().clone());
         if asked_scope == Some(Scope::Internal) {
-            profile.mark_internal(&mut running, &service);
+            profile.annotate_internal(&mut running, &service);
         }
         Self {
             has_unknown_role: ledger.managed.applied.is_none()
@@ -150,9 +150,9 @@ impl StoredService {
     pub fn exposure(&self, profile: &Profile) -> Exposure {
         let declared = profile.exposure(&self.running);
         match self.read_scope {
-            Some(read) => declared.with_scope(Some(read), Basis::ReadBack),
+            Some(read) => declared.with_scope(Some(read), Evidence::ReadBack),
             None if profile.has_scope() => declared,
-            None => declared.with_scope(self.asked_scope, Basis::Declared),
+            None => declared.with_scope(self.asked_scope, Evidence::Declared),
         }
     }
 

@@ -14,12 +14,12 @@ use crate::{
         schema::MAX_SUBNETS,
     },
     frontend::{alb::scheme, service::items},
-    platform::draft::{Draft, Unmet},
+    platform::draft::{ConfigureError, ServiceDraft},
 };
 
 const MAX_IDLE_SECONDS: u64 = 4000;
 
-pub fn configure(draft: &mut Draft) -> Result<(), Unmet> {
+pub fn configure(draft: &mut ServiceDraft) -> Result<(), ConfigureError> {
     let parameters = draft.parameters.aws.clone().unwrap_or_default();
     if parameters.kind == Some(AwsType::Nlb) {
         draft.default(TYPE, "nlb");
@@ -29,7 +29,7 @@ pub fn configure(draft: &mut Draft) -> Result<(), Unmet> {
         let field = format!("aws.type: {declared}");
         return Err(match draft.annotation(TYPE) {
             Some(_) => draft.contradiction(TYPE, &field),
-            None => Unmet::Invalid(format!(
+            None => ConfigureError::Invalid(format!(
                 "{field} cannot be built by this loadBalancerClass; drop one of them"
             )),
         });
@@ -37,7 +37,7 @@ pub fn configure(draft: &mut Draft) -> Result<(), Unmet> {
 
     // This is the only scope annotation that the cloud controller reads. The AWS Load Balancer
     // Controller reads it too.
-    draft.mark_internal(INTERNAL, "true");
+    draft.annotate_internal(INTERNAL, "true");
     if is_for_lbc(draft.service) {
         // The AWS Load Balancer Controller creates an internal load balancer by default.
         draft.default(SCHEME, scheme(draft.scope));
@@ -54,7 +54,7 @@ pub fn configure(draft: &mut Draft) -> Result<(), Unmet> {
     }
 }
 
-fn classic(draft: &mut Draft, parameters: &ClassicParameters) -> Result<(), Unmet> {
+fn classic(draft: &mut ServiceDraft, parameters: &ClassicParameters) -> Result<(), ConfigureError> {
     draft.default(HEALTH_INTERVAL, "5");
     subnets(
         draft,
@@ -82,7 +82,7 @@ fn classic(draft: &mut Draft, parameters: &ClassicParameters) -> Result<(), Unme
             draft.require(IDLE_TIMEOUT, &seconds.to_string(), field)?
         }
         _ => {
-            return Err(Unmet::Invalid(format!(
+            return Err(ConfigureError::Invalid(format!(
                 "{field}: {idle:?} must be a duration up to {MAX_IDLE_SECONDS}s"
             )));
         }
@@ -95,7 +95,7 @@ fn classic(draft: &mut Draft, parameters: &ClassicParameters) -> Result<(), Unme
             .get_or_insert("SingleStack".to_owned())
             != "SingleStack"
         {
-            return Err(Unmet::Invalid(
+            return Err(ConfigureError::Invalid(
                 "aws.type: Classic is IPv4 only; use NLB, or drop spec.service.ipFamilyPolicy"
                     .to_owned(),
             ));
@@ -105,7 +105,7 @@ fn classic(draft: &mut Draft, parameters: &ClassicParameters) -> Result<(), Unme
     Ok(())
 }
 
-fn network(draft: &mut Draft, parameters: &NetworkParameters) -> Result<(), Unmet> {
+fn network(draft: &mut ServiceDraft, parameters: &NetworkParameters) -> Result<(), ConfigureError> {
     // Older controllers accept only certain intervals for an NLB. Of those, 10 seconds is the
     // closest to the 5 seconds used for Classic.
     draft.default(HEALTH_INTERVAL, "10");
@@ -122,12 +122,12 @@ fn network(draft: &mut Draft, parameters: &NetworkParameters) -> Result<(), Unme
         items(draft.service, SUBNETS).len(),
     );
     if eips > 0 && draft.scope == Scope::Internal {
-        return Err(Unmet::Invalid(format!(
+        return Err(ConfigureError::Invalid(format!(
             "{field} cannot go with scope: Internal; drop them"
         )));
     }
     if eips > 0 && subnets > 0 && eips != subnets {
-        return Err(Unmet::Invalid(format!(
+        return Err(ConfigureError::Invalid(format!(
             "{field} has {eips} entries for {subnets} subnets; give one for each"
         )));
     }
@@ -143,24 +143,28 @@ fn network(draft: &mut Draft, parameters: &NetworkParameters) -> Result<(), Unme
         .try_for_each(|item| draft.include(TARGET_GROUP_ATTRIBUTES, item, field))
 }
 
-fn subnets(draft: &mut Draft, subnets: Option<&Subnets>, field: &str) -> Result<(), Unmet> {
+fn subnets(
+    draft: &mut ServiceDraft,
+    subnets: Option<&Subnets>,
+    field: &str,
+) -> Result<(), ConfigureError> {
     let all = subnets.map(|subnets| [&subnets.ids[..], &subnets.names].concat());
     list(draft, SUBNETS, &all.unwrap_or_default(), field)
 }
 
 fn list(
-    draft: &mut Draft,
+    draft: &mut ServiceDraft,
     key: &'static str,
     entries: &[String],
     field: &str,
-) -> Result<(), Unmet> {
+) -> Result<(), ConfigureError> {
     if entries.is_empty() {
         return Ok(());
     }
     draft.require(key, &entries.join(","), field)?;
     // Comparing the counts detects a comma inside an entry, an empty entry and a duplicate entry.
     if entries.len() > MAX_SUBNETS || items(draft.service, key).len() != entries.len() {
-        return Err(Unmet::Invalid(format!(
+        return Err(ConfigureError::Invalid(format!(
             "{field} takes up to {MAX_SUBNETS} different entries, without commas"
         )));
     }

@@ -18,7 +18,7 @@ use crate::{
         alb_access,
         service::{annotation, go_boolean, items, load_balancer_class, ports, protocols},
     },
-    platform::{draft::Draft, scope_annotation::internal_if},
+    platform::{draft::ServiceDraft, scope_annotation::internal_if},
 };
 
 /// The controller that manages a Service's load balancer.
@@ -59,7 +59,7 @@ pub fn has_lbc_class(service: &Service) -> bool {
 
 /// Returns the tag key from an error in which the LBC rejects a key that is listed in its
 /// `--external-managed-tags`.
-pub fn left_to_others(provisioning_error: &str) -> Option<&str> {
+pub fn externally_managed_key(provisioning_error: &str) -> Option<&str> {
     let (_, rest) = provisioning_error.split_once("external managed tag key ")?;
     Some(rest.split_once(" cannot be specified")?.0)
 }
@@ -191,7 +191,7 @@ pub fn cannot_build(service: &Service) -> Vec<String> {
 
 /// Adds the annotations that depend on the existing Service, `running`. That is `None` if the
 /// Service is about to be created.
-pub fn adapt(draft: &mut Draft, running: Option<&Service>) {
+pub fn adapt(draft: &mut ServiceDraft, running: Option<&Service>) {
     // The LBC's webhook may assign a new Service to the LBC, which defaults to internal. So a new
     // Service always gets the scheme annotation. An existing Service gets it only if it has one
     // already, because adding it could make the controller recreate the load balancer.

@@ -24,7 +24,7 @@ use crate::{
     platform::{
         plain,
         profile::{ImmutableProperty, Profile, TYPE as TYPE_PROPERTY, or_none},
-        tagging::{Overwrites, Tagging},
+        tagging::{OverwrittenTags, Tagging},
     },
     tags::{TagRules, annotation::Spacing},
 };
@@ -34,7 +34,7 @@ pub const PROFILE: Profile = Profile {
     openshift_names: &["AWS"],
     provider_id_schemes: &["aws"],
     provider_types: &[ProviderType::Aws],
-    scope_markers: &[BY_INTERNAL, BY_SCHEME],
+    scope_annotations: &[BY_INTERNAL, BY_SCHEME],
     scope_by_controller: Some(controller::scope),
     certain_scope: |_, service| controller::certain_scope(service),
     // An ARN ends in TYPE/NAME/ID, and a Classic load balancer's id is its name.
@@ -117,7 +117,7 @@ pub const PROFILE: Profile = Profile {
     tagging_by_controller: |service| match requested_type(service) {
         _ if is_for_lbc(service) => Some(LBC),
         AwsType::Nlb => Some(Tagging {
-            overwrites: Overwrites::Nothing,
+            overwrites: OverwrittenTags::Nothing,
             ..CLASSIC
         }),
         AwsType::Classic => None,
@@ -150,8 +150,8 @@ const CLASSIC: Tagging = Tagging {
         uncounted: &["aws:"],
         refuses: |_, _| None,
     },
-    overwrites: Overwrites::AnnotatedKeys,
-    left_to_others: controller::left_to_others,
+    overwrites: OverwrittenTags::AnnotatedKeys,
+    externally_managed_key: controller::externally_managed_key,
 };
 
 /// How the AWS Load Balancer Controller tags its load balancers.
@@ -159,7 +159,7 @@ const LBC: Tagging = Tagging {
     carries_equals_sign: true,
     spacing: Spacing::Trimmed,
     provider_tags: 3,
-    overwrites: Overwrites::Everything,
+    overwrites: OverwrittenTags::Everything,
     ..CLASSIC
 };
 

@@ -9,13 +9,13 @@ use crate::{
         finding::{Finding, TagGap},
         selection::Selection,
     },
-    subject::{Declared, Subject},
+    subject::{DeclaredConfig, Subject},
 };
 
 /// Returns one finding for each drifted tag. The finding is attributed to the policy that sets the
 /// tag, or otherwise to a policy that requires the tag.
 pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
-    let nothing = Declared::default();
+    let nothing = DeclaredConfig::default();
     let (cloud, declared) = (
         &subject.cloud,
         subject.declared.as_ref().unwrap_or(&nothing),

@@ -5,7 +5,7 @@
 use crate::{
     condition::{ConditionValue, Reason},
     policy::{compile::Policy, finding::Finding, selection::Selection},
-    subject::{Audience, Subject},
+    subject::{FaultAudience, Subject},
 };
 
 /// The message for an IngressController whose spec is refused or whose Service does not exist.
@@ -23,9 +23,9 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
                 .get(fault.key.as_deref()?)
         };
         let policies = match fault.audience {
-            Audience::NoPolicy => Vec::new(),
-            Audience::Writers => selection.writing.clone(),
-            Audience::Source => Vec::from_iter(tag().and_then(|it| selection.source_of(it))),
+            FaultAudience::NoPolicy => Vec::new(),
+            FaultAudience::Writers => selection.writing.clone(),
+            FaultAudience::Source => Vec::from_iter(tag().and_then(|it| selection.source_of(it))),
         };
         let finding = Finding {
             key: fault.key.clone(),

@@ -6,12 +6,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    access::{Access, Encryption, Listener, Ranges, Source, some_of},
+    access::{Access, Encryption, Listener, Ranges, Source, abbreviated_list},
     api::{ListenerBasis, Scope, TlsVersion},
     condition::Reason,
-    exposure::Basis,
+    exposure::Evidence,
     policy::{
-        exposure::{CompiledException, ExposureRule, ScopeRules},
+        exposure::{CompiledException, CompiledExposurePolicy, ScopeRules},
         finding::{Finding, Outcome},
         limits::Limits,
         selection::Selection,
@@ -35,7 +35,7 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
 }
 
 /// Checks one load balancer against one policy.
-fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Vec<Finding> {
+fn judge(policy: &CompiledExposurePolicy, identity: &Identity, facts: &ScopeFacts) -> Vec<Finding> {
     let exceptions = policy.exceptions_for(identity, facts);
     let has_no_rule = [&policy.external, &policy.internal] == [&ScopeRules::default(); 2];
     if has_no_rule && exceptions.iter().all(|it| it.limits.allow_everything()) {
@@ -96,7 +96,7 @@ struct Allowance<'a> {
 /// ranges normally replace those of the policy. If the load balancer is internal and the policy
 /// allows that scope, exceptions only add to what the policy allows.
 fn allowances<'a>(
-    policy: &ExposureRule,
+    policy: &CompiledExposurePolicy,
     scope: Scope,
     rules: &ScopeRules,
     exceptions: &[&'a CompiledException],
@@ -116,7 +116,7 @@ fn allowances<'a>(
 
 /// A check of one load balancer against the rules for one scope.
 struct ListenerCheck<'a> {
-    policy: &'a ExposureRule,
+    policy: &'a CompiledExposurePolicy,
     facts: &'a ScopeFacts,
     access: &'a Access,
     rules: &'a ScopeRules,
@@ -141,7 +141,7 @@ impl ListenerCheck<'_> {
         );
         let remedy = format!(
             "use only the allowed ports ({}), or list the port in an exception",
-            some_of(ports)
+            abbreviated_list(ports)
         );
         findings.extend(self.apply(Reason::PortNotAllowed, &remedy, |it| self.port(it)));
         let remedy =
@@ -265,9 +265,9 @@ impl ListenerCheck<'_> {
         );
         let failure = (!off.is_empty()).then(|| Finding {
             basis: if self.facts.access.read.is_some() {
-                Basis::ReadBack
+                Evidence::ReadBack
             } else {
-                Basis::Declared
+                Evidence::Declared
             },
             ..header
                 .finding(Reason::SettingRequired, message)
@@ -331,12 +331,12 @@ fn sources_within<'a>(
     };
     match (judged(Some(false)), judged(None), &listener.doubt) {
         (outside, ..) if !outside.is_empty() => {
-            Verdict::Fails(format!("admits traffic from {}", some_of(outside)))
+            Verdict::Fails(format!("admits traffic from {}", abbreviated_list(outside)))
         }
         (.., Some(why)) => Verdict::Unknown(why.to_string()),
         (_, groups, _) if !groups.is_empty() => Verdict::Unknown(format!(
             "the addresses that {} allows are not known",
-            some_of(groups)
+            abbreviated_list(groups)
         )),
         _ => Verdict::Holds,
     }
@@ -364,7 +364,7 @@ fn port_list(listeners: &[&Listener]) -> String {
     format!(
         "{} {}",
         if ports.len() == 1 { "port" } else { "ports" },
-        some_of(ports)
+        abbreviated_list(ports)
     )
 }
 
@@ -374,7 +374,7 @@ fn about<'a>(mut finding: Finding, listeners: impl Iterator<Item = &'a &'a Liste
     for listener in listeners {
         finding.ports.insert(listener.port);
         if listener.basis == ListenerBasis::ReadBack {
-            finding.basis = Basis::ReadBack;
+            finding.basis = Evidence::ReadBack;
         }
     }
     finding

@@ -3,7 +3,7 @@
 
 use crate::{
     condition::Reason,
-    policy::{finding::Finding, header::Header, selection::Selection},
+    policy::{finding::Finding, header::PolicyHeader, selection::Selection},
 };
 
 /// Removes the findings that depend on the labels or annotations of a missing Namespace, and adds
@@ -25,9 +25,9 @@ pub fn replace_with_unknown(selection: &Selection, findings: &mut Vec<Finding>) 
         .iter()
         .map(|it| &it.header)
         .chain(exposure.filter(|it| it.reads_labels));
-    let headers: Vec<&Header> = headers.collect();
+    let headers: Vec<&PolicyHeader> = headers.collect();
     findings.retain(|finding| {
-        let may_not_apply = |it: &&Header| it.reads_labels && finding.is_of(&it.id);
+        let may_not_apply = |it: &&PolicyHeader| it.reads_labels && finding.is_of(&it.id);
         let may_be_set = |key: &String| tags.iter().any(|it| it.sets(key));
         !headers.iter().any(may_not_apply) && !finding.key.as_ref().is_some_and(may_be_set)
     });

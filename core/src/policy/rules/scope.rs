@@ -5,8 +5,8 @@ use super::faults::NOT_JUDGED;
 use crate::{
     api::Scope,
     condition::Reason,
-    exposure::Basis,
-    policy::{exposure::ExposureRule, finding::Finding, selection::Selection},
+    exposure::Evidence,
+    policy::{exposure::CompiledExposurePolicy, finding::Finding, selection::Selection},
     subject::{Identity, ScopeFacts, ScopeReading, Subject},
 };
 
@@ -24,7 +24,11 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
 
 /// Checks one load balancer against one policy. Returns `None` if `allowedScopes` allows the load
 /// balancer.
-fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Option<Finding> {
+fn judge(
+    policy: &CompiledExposurePolicy,
+    identity: &Identity,
+    facts: &ScopeFacts,
+) -> Option<Finding> {
     let (scope, basis) = facts.best_scope();
     let allows = |scope: Scope| policy.allowed.contains(&scope);
     let is_unread = matches!(facts.read, ScopeReading::Unread(_));
@@ -56,13 +60,13 @@ fn judge(policy: &ExposureRule, identity: &Identity, facts: &ScopeFacts) -> Opti
     }
     let fact = match (scope, basis) {
         (Some(Scope::Internal), _) => "is internal",
-        (Some(_), Basis::ReadBack) if facts.by_address().is_some() => {
+        (Some(_), Evidence::ReadBack) if facts.by_address().is_some() => {
             "has an address outside the internal ranges"
         }
-        (Some(_), Basis::ReadBack) if facts.declared == Some(Scope::Internal) => {
+        (Some(_), Evidence::ReadBack) if facts.declared == Some(Scope::Internal) => {
             "is annotated internal, but its load balancer is public"
         }
-        (Some(_), Basis::ReadBack) => "has a public load balancer",
+        (Some(_), Evidence::ReadBack) => "has a public load balancer",
         (Some(_), _) => "asks for a public load balancer",
         (None, _) => "is not clearly declared internal",
     };

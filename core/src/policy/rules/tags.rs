@@ -4,7 +4,7 @@
 
 use crate::{
     condition::Reason,
-    exposure::Basis,
+    exposure::Evidence,
     frontend::alb::FRONTEND_NLB_TAGS,
     policy::{
         compile::Policy,
@@ -14,7 +14,7 @@ use crate::{
         selection::Selection,
     },
     subject::Subject,
-    tags::{Sourced, parse_tag},
+    tags::{SourcedValue, parse_tag},
 };
 
 pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
@@ -93,7 +93,7 @@ fn judge_key(
 /// remedy. `part` is the resource that has the value, or `None` for the load balancer itself.
 pub(super) fn read_back(mut finding: Finding, subject: &Subject, part: Option<&String>) -> Finding {
     let cloud = &subject.cloud;
-    finding.basis = Basis::ReadBack;
+    finding.basis = Evidence::ReadBack;
     finding.message.extend(part.map(|it| format!(", on {it}")));
     let difference = cloud
         .differences
@@ -212,7 +212,7 @@ pub(super) fn ties<K: EntryKey>(
 ) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (key, claims) in selection.claims(sources) {
-        let is_decisive = |(_, tag): &(&Policy, Sourced<K::Value>)| {
+        let is_decisive = |(_, tag): &(&Policy, SourcedValue<K::Value>)| {
             sources.get(&key).is_some_and(|it| it.source == tag.source)
         };
         if claims.iter().all(|(_, it)| it.value == claims[0].1.value)

@@ -11,11 +11,11 @@ use lbsteward_core::{
     access::{Access, Listener, Sources},
     api::{ListenerBasis, Scope, Setting},
     cloud::{Attributes, State},
-    firewall::{Entrance, Firewall, Known, Network, Targets},
+    firewall::{CloudAnswer, Firewall, FirewallContext, Network, Targets},
 };
 
 use crate::cloud::aws::{
-    call::Answers,
+    call::BatchResults,
     client::Aws,
     described::{BalancerKind, ProvenBalancer},
     security_group::SecurityGroup,
@@ -27,7 +27,7 @@ impl Aws {
     pub(in crate::cloud::aws) async fn add_access(
         &self,
         proven: &mut [ProvenBalancer<'_>],
-        attached: &Answers<Option<SecurityGroup>>,
+        attached: &BatchResults<Option<SecurityGroup>>,
         cluster: &BTreeSet<String>,
     ) {
         self.add_encryption(proven).await;
@@ -82,10 +82,10 @@ fn shared<T: Clone + PartialEq>(earlier: &mut Vec<T>, value: T) -> T {
 fn listeners(
     proven: &mut ProvenBalancer,
     firewall: &Firewall,
-    networks: &Answers<Network>,
+    networks: &BatchResults<Network>,
 ) -> Vec<Listener> {
     let described = proven.described;
-    let entrance = Entrance {
+    let context = FirewallContext {
         firewall,
         named: &proven.lookup.named_groups,
         has_ipv6: described.has_ipv6,
@@ -98,8 +98,8 @@ fn listeners(
     });
     let listeners = proven.listing.listeners.iter().map(|it| {
         let reach = match &network {
-            Some(network) => entrance.through_targets(&it.targets, network.clone(), it.protocol),
-            None => entrance.through_groups(&described.security_groups, it.protocol, it.port),
+            Some(network) => context.through_targets(&it.targets, network.clone(), it.protocol),
+            None => context.through_groups(&described.security_groups, it.protocol, it.port),
         };
         Listener {
             port: it.port,
@@ -113,7 +113,7 @@ fn listeners(
     listeners.collect()
 }
 
-fn settings(proven: &ProvenBalancer) -> BTreeMap<Setting, Known<bool>> {
+fn settings(proven: &ProvenBalancer) -> BTreeMap<Setting, CloudAnswer<bool>> {
     let attributes = proven.listing.attributes.clone();
     let attributes = attributes.filter(|_| proven.lookup.reads_settings);
     let attributes = attributes.unwrap_or_else(|| Err("it has not been read".into()));

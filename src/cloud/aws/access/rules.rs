@@ -17,7 +17,7 @@ use lbsteward_core::{
 use tokio::time::Instant;
 
 use crate::cloud::aws::{
-    call::{Answers, FILTER_VALUES, batched, filter, incomplete},
+    call::{BatchResults, FILTER_VALUES, batched, filter, incomplete},
     client::Aws,
     described::{ProvenBalancer, pairs},
     identity,
@@ -31,7 +31,7 @@ const PREFIX_LIST_PAGE: i32 = 100;
 const NETWORK_AGE: Duration = Duration::from_mins(1);
 
 /// Whether a resource's tags contain one of this cluster's IDs.
-fn is_clusters(tags: &StringMap, cluster: &BTreeSet<String>) -> bool {
+fn belongs_to_cluster(tags: &StringMap, cluster: &BTreeSet<String>) -> bool {
     !identity::clusters(tags).is_disjoint(cluster)
 }
 
@@ -53,7 +53,7 @@ fn peers<'a>(proven: &ProvenBalancer, firewall: &'a Firewall) -> Vec<&'a Peer> {
 
 fn add_groups(
     firewall: &mut Firewall,
-    groups: &Answers<Option<SecurityGroup>>,
+    groups: &BatchResults<Option<SecurityGroup>>,
     cluster: &BTreeSet<String>,
 ) {
     for (id, answer) in groups {
@@ -65,7 +65,7 @@ fn add_groups(
                     .chain(it.tags.get("Name"))
                     .cloned()
                     .collect(),
-                is_clusters: is_clusters(&it.tags, cluster),
+                belongs_to_cluster: belongs_to_cluster(&it.tags, cluster),
                 rules: it.rules.clone(),
             }),
             Err(failure) => Err(failure.message.as_str().into()),
@@ -80,7 +80,7 @@ impl Aws {
     pub(super) async fn firewall(
         &self,
         proven: &mut [ProvenBalancer<'_>],
-        attached: &Answers<Option<SecurityGroup>>,
+        attached: &BatchResults<Option<SecurityGroup>>,
         cluster: &BTreeSet<String>,
     ) -> Firewall {
         let mut firewall = Firewall::default();
@@ -124,11 +124,11 @@ impl Aws {
 
     /// Reads the ranges of each prefix list. IAM can allow access to individual lists, so a denial
     /// for one list does not stop the others from being read. Only a temporary failure does.
-    async fn prefix_lists(&self, ids: BTreeSet<String>) -> Answers<Vec<IpNet>> {
+    async fn prefix_lists(&self, ids: BTreeSet<String>) -> BatchResults<Vec<IpNet>> {
         let answers = batched(ids, 1, |ids| async move {
             let id = ids.concat();
             match self.prefix_list(&id).await {
-                Err(failure) if failure.kind.is_passing() => Err(failure),
+                Err(failure) if failure.kind.is_transient() => Err(failure),
                 answer => Ok(vec![(id, answer)]),
             }
         });
@@ -158,7 +158,7 @@ impl Aws {
         &self,
         proven: &[ProvenBalancer<'_>],
         cluster: &BTreeSet<String>,
-    ) -> Answers<Network> {
+    ) -> BatchResults<Network> {
         let has_targets = |it: &&ProvenBalancer| {
             it.listing
                 .listeners
@@ -256,7 +256,7 @@ impl Aws {
             let subnet = Subnet {
                 id: it.subnet_id.clone()?,
                 ranges: ranges.filter_map(|it| it?.parse().ok()).collect(),
-                is_clusters: is_clusters(&tags, cluster),
+                belongs_to_cluster: belongs_to_cluster(&tags, cluster),
             };
             Some((it.vpc_id?, subnet))
         });
@@ -269,7 +269,7 @@ impl Aws {
 fn note_failures<T>(
     proven: &mut [ProvenBalancer],
     wanted: &[BTreeSet<String>],
-    answers: &Answers<T>,
+    answers: &BatchResults<T>,
 ) {
     for (it, ids) in proven.iter_mut().zip(wanted) {
         for failure in ids.iter().filter_map(|id| answers.get(id)?.as_ref().err()) {

@@ -14,11 +14,11 @@ use aws_sdk_elasticloadbalancingv2::types::{
 use ipnet::IpNet;
 use lbsteward_core::{
     cloud::{Failure, ListedListener},
-    firewall::{Known, Target, Targets},
+    firewall::{CloudAnswer, Target, Targets},
 };
 
 use crate::cloud::aws::{
-    call::{Answers, ELB_BATCH, FILTER_VALUES, batched, filter, incomplete},
+    call::{BatchResults, ELB_BATCH, FILTER_VALUES, batched, filter, incomplete},
     client::Aws,
     described::{ProvenBalancer, pairs},
 };
@@ -34,7 +34,7 @@ struct RegisteredTargets {
     vpc: String,
     is_ipv6: bool,
     /// Whether the targets see the client's IP address instead of the NLB's.
-    sees_clients: bool,
+    preserves_client_ip: bool,
     /// Each target's instance id, address or ARN, with its port.
     targets: BTreeSet<(String, i32)>,
 }
@@ -95,7 +95,7 @@ impl Aws {
         }
     }
 
-    async fn registered(&self, arns: BTreeSet<String>) -> Answers<RegisteredTargets> {
+    async fn registered(&self, arns: BTreeSet<String>) -> BatchResults<RegisteredTargets> {
         let described = batched(arns, ELB_BATCH, |arns| async move {
             let request = self.network.describe_target_groups();
             let request = request.set_target_group_arns(Some(arns)).send();
@@ -138,7 +138,7 @@ impl Aws {
         Ok(RegisteredTargets {
             vpc: group.vpc_id.clone().unwrap_or_default(),
             is_ipv6: group.ip_address_type() == Some(&TargetGroupIpAddressTypeEnum::Ipv6),
-            sees_clients: !targets.is_empty() && self.preserves_clients(arn, group).await?,
+            preserves_client_ip: !targets.is_empty() && self.preserves_clients(arn, group).await?,
             targets,
         })
     }
@@ -166,7 +166,7 @@ impl Aws {
     /// Finds the targets' network interfaces: first by instance ID, then by IPv4 address, and
     /// finally by listing the whole VPC. The last step is needed because no EC2 filter finds an
     /// address inside a prefix that is delegated to an interface.
-    async fn interfaces_of(&self, registered: &Answers<RegisteredTargets>) -> Interfaces {
+    async fn interfaces_of(&self, registered: &BatchResults<RegisteredTargets>) -> Interfaces {
         let groups = registered.values().flatten();
         let targets = groups.flat_map(|it| {
             it.targets
@@ -269,7 +269,12 @@ impl Interfaces {
         });
     }
 
-    fn groups_of(&self, proven: &mut ProvenBalancer, vpc: &str, id: &str) -> Known<&Vec<String>> {
+    fn groups_of(
+        &self,
+        proven: &mut ProvenBalancer,
+        vpc: &str,
+        id: &str,
+    ) -> CloudAnswer<&Vec<String>> {
         let groups = self.groups.get(&(vpc.to_owned(), id.to_owned()));
         groups.ok_or_else(|| match &self.failure {
             Some(failure) => proven.note_failure(failure),
@@ -282,7 +287,7 @@ impl Interfaces {
 fn targets(
     proven: &mut ProvenBalancer,
     port: i32,
-    registered: &Answers<RegisteredTargets>,
+    registered: &BatchResults<RegisteredTargets>,
     interfaces: &Interfaces,
 ) -> Targets {
     let (mut known, mut doubts) = (BTreeSet::new(), Vec::new());
@@ -300,7 +305,7 @@ fn targets(
                     group: id.as_str().into(),
                     port: *port,
                     is_ipv6: group.is_ipv6,
-                    sees_clients: group.sees_clients,
+                    preserves_client_ip: group.preserves_client_ip,
                 })),
                 Err(why) => doubts.push(why),
             }

@@ -19,7 +19,7 @@ use crate::{
         owned::{adoption::is_bookkeeping, desired::DesiredState, exclusive, planner::Planner},
     },
     string_map::{StringMap, quoted},
-    sync::{EVERY_KEY, Interest},
+    sync::{EVERY_KEY, ReadPurpose},
     tags::parse_tag,
 };
 
@@ -37,8 +37,8 @@ impl Planner<'_> {
         let can_copy = self.input.controller.spec.replacement().strategy == Strategy::BlueGreen;
         let mut lacking = Vec::new();
         for key in self.foreign_annotations(roles, new) {
-            let is_for_one_service =
-                dns::is_name(key) || exclusive::annotations(self.profile).any(|it| it == key);
+            let is_for_one_service = dns::is_hostname_annotation(key)
+                || exclusive::annotations(self.profile).any(|it| it == key);
             let is_denied = self.input.selection.denies(key);
             if can_copy && !is_for_one_service && !is_denied && !self.profile.bears_on_exposure(key)
             {
@@ -81,8 +81,8 @@ impl Planner<'_> {
     /// Requests a read of all tags of an adopted load balancer while its replacement is pending.
     pub(super) fn request_foreign_tags(&self, roles: &Roles, plan: &mut Plan) {
         if self.needs_cloud_tags(roles) && !roles.changes.is_empty() {
-            plan.interests
-                .insert(EVERY_KEY.to_owned(), Interest::Watching);
+            plan.keys_to_read
+                .insert(EVERY_KEY.to_owned(), ReadPurpose::Watching);
         }
     }
 
@@ -98,15 +98,15 @@ impl Planner<'_> {
     /// Returns the tags that were read from an adopted load balancer. Fails if the replacement is
     /// approved but the tags have not been read yet.
     fn cloud_tags(&self, roles: &Roles) -> Result<StringMap, String> {
-        let inspection = self
+        let tag_snapshot = self
             .input
             .observed
             .sync(&roles.serving.name())
-            .inspection
+            .tag_snapshot
             .as_ref();
-        match inspection.filter(|it| it.covers(EVERY_KEY)) {
+        match tag_snapshot.filter(|it| it.covers(EVERY_KEY)) {
             _ if !self.needs_cloud_tags(roles) => Ok(StringMap::new()),
-            Some(inspection) => Ok(inspection
+            Some(tag_snapshot) => Ok(tag_snapshot
                 .parts
                 .first()
                 .map(|(_, tags)| (**tags).clone())
@@ -126,7 +126,7 @@ impl Planner<'_> {
         let changing = (self.profile.immutable_properties())
             .filter(|property| roles.changes.iter().any(|it| it.property == property.name));
         let mut decided: Vec<&str> = changing.flat_map(|it| it.annotations).copied().collect();
-        decided.extend(self.profile.scope_markers.iter().map(|it| it.key));
+        decided.extend(self.profile.scope_annotations.iter().map(|it| it.key));
         decided.extend(self.profile.tagging.iter().map(|it| it.annotation));
         // Also leave out any annotation that would change an immutable property of the new load
         // balancer, such as its type.

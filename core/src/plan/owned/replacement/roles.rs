@@ -10,7 +10,7 @@ use kube::ResourceExt;
 
 use crate::{
     api::{ABORT, IngressController, Scope},
-    ledger::Aborted,
+    ledger::AbortRecord,
     plan::{
         last_admitted::LastAdmitted,
         owned::{
@@ -39,7 +39,7 @@ pub struct Roles<'a> {
     /// The old Service is then in `successor`.
     pub is_aborting: bool,
     /// The record of the last abort, to store in the serving Service's ledger.
-    pub aborted: Option<Aborted>,
+    pub aborted: Option<AbortRecord>,
     /// Services that have carried traffic, and so are deleted only after a drain period.
     pub draining: Vec<&'a StoredService>,
     /// Services that never carried traffic and are no longer needed.
@@ -153,7 +153,7 @@ impl Planner<'_> {
         let listed: Vec<String> = changes.iter().map(ToString::to_string).collect();
         let mut aborted = serving.ledger.aborted.clone();
         if let Some(request) = request.filter(|_| is_stopped) {
-            aborted = Some(Aborted {
+            aborted = Some(AbortRecord {
                 request: request.clone(),
                 changes: listed.clone(),
             });

@@ -14,7 +14,7 @@ use super::{
     roles::Roles,
 };
 use crate::{
-    ledger::{Ledger, Succession},
+    ledger::{Ledger, ReplacementRecord},
     plan::{
         openshift::{dns, shard},
         output::Plan,
@@ -194,10 +194,10 @@ impl Planner<'_> {
             it.checked_add(SignedDuration::from_secs(1))
                 .unwrap_or(Timestamp::MAX)
         });
-        ledger.succession = Succession {
+        ledger.succession = ReplacementRecord {
             activated_at: after_latest.max(Some(self.input.observed.now)),
             predecessor,
-            ..Succession::default()
+            ..ReplacementRecord::default()
         };
     }
 }

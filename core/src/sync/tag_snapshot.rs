@@ -11,31 +11,31 @@ use std::{
 use crate::{
     cloud::LoadBalancer,
     hash::short_hash,
-    ledger::{Found, Holders},
+    ledger::{OriginalValues, ValueHolders},
     string_map::{StringMap, retain_shared},
 };
 
 /// Why a plan wants to know a key's value in the cloud.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Interest {
+pub enum ReadPurpose {
     /// lbsteward does not write the key. It only tracks the value on each periodic read.
     Watching,
     /// lbsteward is about to write the key, so it needs a value that was read after this request.
-    Taking,
+    Overwriting,
 }
 
 /// The tag keys that a plan needs to have read, each with the reason.
-pub type Interests = BTreeMap<String, Interest>;
+pub type KeysToRead = BTreeMap<String, ReadPurpose>;
 
-/// A key of [`Interests`] that means "all keys". No real tag can have this key.
+/// A key of [`KeysToRead`] that means "all keys". No real tag can have this key.
 pub const EVERY_KEY: &str = "*";
 
 /// The tags that were read from each resource of a load balancer.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Inspection {
+pub struct TagSnapshot {
     /// The keys that were read, and why. `None` means that all tags were read just now, so the
     /// values are good for any purpose.
-    pub interests: Option<Interests>,
+    pub keys_to_read: Option<KeysToRead>,
     /// The id and the tags of each resource, with the load balancer itself first. Adjacent entries
     /// with equal tags share one map, to save memory.
     pub parts: Vec<(String, Arc<StringMap>)>,
@@ -43,12 +43,12 @@ pub struct Inspection {
     pub has_failed: bool,
 }
 
-impl Inspection {
+impl TagSnapshot {
     /// Returns all tags of a load balancer that was read just now.
     pub fn of(balancer: &LoadBalancer) -> Self {
         let parts = balancer.resources.iter();
         Self {
-            interests: None,
+            keys_to_read: None,
             has_failed: false,
             parts: parts
                 .map(|it| (it.id.clone(), Arc::new(it.tags.clone())))
@@ -59,7 +59,7 @@ impl Inspection {
     /// Returns the `last` result, flagged to show that the latest attempt to read the tags failed.
     pub fn failed(last: Option<Self>) -> Self {
         let nothing = || Self {
-            interests: Some(Interests::new()),
+            keys_to_read: Some(KeysToRead::new()),
             ..Self::default()
         };
         Self {
@@ -70,40 +70,42 @@ impl Inspection {
 
     /// Whether the value of `key` was read.
     pub fn covers(&self, key: &str) -> bool {
-        self.interests
+        self.keys_to_read
             .as_ref()
             .is_none_or(|it| it.contains_key(key))
     }
 
     /// Whether the value of `key` was read recently enough for lbsteward to overwrite it.
     pub fn is_fresh_for(&self, key: &str) -> bool {
-        (self.interests.as_ref()).is_none_or(|it| it.get(key) == Some(&Interest::Taking))
+        (self.keys_to_read.as_ref()).is_none_or(|it| it.get(key) == Some(&ReadPurpose::Overwriting))
     }
 
     /// Returns the values of `key`, each with the resources that have that value.
-    pub fn found(&self, key: &str) -> Found {
-        let mut found: Vec<Holders> = Vec::new();
+    pub fn found(&self, key: &str) -> OriginalValues {
+        let mut found: Vec<ValueHolders> = Vec::new();
         for (id, tags) in &self.parts {
             let value = tags.get(key).cloned();
             match found.iter_mut().find(|it| it.value == value) {
                 Some(holders) => drop(holders.parts.insert(short_hash(id))),
-                None => found.push(Holders {
+                None => found.push(ValueHolders {
                     value,
                     parts: BTreeSet::from([short_hash(id)]),
                 }),
             }
         }
-        Found(found)
+        OriginalValues(found)
     }
 
-    /// Discards the keys that are not in `interests`. A key that is only watched no longer counts
-    /// as freshly read.
-    pub fn narrow(&mut self, interests: &Interests) {
-        let kept = self.interests.get_or_insert_with(|| interests.clone());
-        kept.retain(|key, _| interests.contains_key(key));
-        for (key, interest) in kept.iter_mut() {
-            if interests[key] == Interest::Watching {
-                *interest = Interest::Watching;
+    /// Discards the keys that are not in `keys_to_read`. A key that is only watched no longer
+    /// counts as freshly read.
+    pub fn narrow(&mut self, keys_to_read: &KeysToRead) {
+        let kept = self
+            .keys_to_read
+            .get_or_insert_with(|| keys_to_read.clone());
+        kept.retain(|key, _| keys_to_read.contains_key(key));
+        for (key, purpose) in kept.iter_mut() {
+            if keys_to_read[key] == ReadPurpose::Watching {
+                *purpose = ReadPurpose::Watching;
             }
         }
         let mut last = Arc::<StringMap>::default();
@@ -116,13 +118,15 @@ impl Inspection {
             }
             *tags = last.clone();
         }
-        self.has_failed &= !interests.is_empty();
+        self.has_failed &= !keys_to_read.is_empty();
     }
 }
 
-/// Adds `keys` to `interests` as [`Interest::Watching`]. Existing entries are not changed.
-pub fn watch<'a>(interests: &mut Interests, keys: impl Iterator<Item = &'a str>) {
+/// Adds `keys` to `keys_to_read` as [`ReadPurpose::Watching`]. Existing entries are not changed.
+pub fn watch<'a>(keys_to_read: &mut KeysToRead, keys: impl Iterator<Item = &'a str>) {
     for key in keys {
-        interests.entry(key.into()).or_insert(Interest::Watching);
+        keys_to_read
+            .entry(key.into())
+            .or_insert(ReadPurpose::Watching);
     }
 }

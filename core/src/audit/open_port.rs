@@ -8,18 +8,18 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde::Serialize;
 
-use super::row::{Judgement, Row, RowListener, concerns_every_listener, failed_reasons};
+use super::row::{ComplianceResult, Row, RowListener, concerns_every_listener, failed_reasons};
 use crate::{
     api::{Exception, ListenerBasis, Scope, UNKNOWN},
     condition::Reason,
-    site::Site,
+    site::SiteSettings,
 };
 
 /// One listener and who can connect to it. An entry without a port represents all unknown listeners
 /// of an object. This is the JSON output of `lbsteward exposure`, which is a public contract.
 #[derive(Debug, Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Opening {
+pub struct OpenPort {
     /// The cluster's name. Only the `audit` and `report` commands set it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
@@ -38,7 +38,7 @@ pub struct Opening {
     pub basis: Option<ListenerBasis>,
     /// The result of the checks. It is never `Compliant` while the scope, the port or a source is
     /// unknown.
-    pub result: Judgement,
+    pub result: ComplianceResult,
     pub reasons: Vec<Reason>,
     pub load_balancer: Option<String>,
     pub address: Option<String>,
@@ -80,15 +80,15 @@ enum Addresses {
 impl Row {
     /// Returns one entry for each listener. If the object may have unknown listeners, one more
     /// entry represents them.
-    pub fn openings(&self) -> Vec<Opening> {
-        let object = Opening {
+    pub fn open_ports(&self) -> Vec<OpenPort> {
+        let object = OpenPort {
             cluster: self.origin.cluster.clone(),
             namespace: self.namespace.clone(),
             kind: self.kind.clone(),
             name: self.name.clone(),
             load_balancer: self.load_balancer.clone(),
             address: self.address.clone(),
-            ..Opening::default()
+            ..OpenPort::default()
         };
         let listeners = self.listeners.iter().flatten();
         let mut all = Vec::from_iter(listeners.map(|it| object.clone().with_listener(it.clone())));
@@ -100,28 +100,28 @@ impl Row {
             };
             let reasons = failed_reasons(findings());
             let exception = findings().find_map(|it| it.exception.as_deref().cloned());
-            all.push(Opening {
+            all.push(OpenPort {
                 scope: self.unknown_listeners_scope,
                 sources: vec![UNKNOWN.to_owned()],
                 min_tls: Some(UNKNOWN.to_owned()),
-                result: Judgement::of(findings()),
+                result: ComplianceResult::of(findings()),
                 exception: exception.filter(|_| reasons.is_empty()),
                 reasons,
                 note: self.unknown_listeners.clone(),
                 ..object
             });
         }
-        for opening in &mut all {
-            if let Some(doubt) = opening.doubt() {
-                opening.result = opening.result.max(Judgement::Unknown);
-                opening.note = Some(doubt);
+        for open_port in &mut all {
+            if let Some(doubt) = open_port.doubt() {
+                open_port.result = open_port.result.max(ComplianceResult::Unknown);
+                open_port.note = Some(doubt);
             }
         }
         all
     }
 }
 
-impl Opening {
+impl OpenPort {
     fn with_listener(self, of_row: RowListener) -> Self {
         let listener = of_row.listener;
         Self {
@@ -169,7 +169,7 @@ impl Opening {
 
     /// Whether the client may be able to connect. This is false only if a known port, scope or list
     /// of sources excludes the client.
-    pub fn may_admit(&self, client: Client, site: &Site) -> bool {
+    pub fn may_admit(&self, client: Client, site: &SiteSettings) -> bool {
         let is_its_port = (client.port.zip(self.port)).is_none_or(|(a, b)| i32::from(a) == b);
         let admits = |from: IpAddr| {
             let is_private = site.internal_ranges.iter().any(|it| it.contains(&from));
@@ -184,7 +184,7 @@ impl Opening {
     }
 
     /// Returns who on the internet can connect, or `None` if the load balancer is internal.
-    pub fn public_clients(&self, site: &Site) -> Option<PublicClients> {
+    pub fn public_clients(&self, site: &SiteSettings) -> Option<PublicClients> {
         let (mut ranges, mut is_unknown) = (Vec::new(), false);
         for (_, addresses) in self.addresses() {
             match addresses {
@@ -216,19 +216,19 @@ mod tests {
     const PUBLIC: &str = "198.51.100.7";
     const PRIVATE: &str = "10.1.2.3";
 
-    fn on_443(scope: Option<Scope>, basis: ListenerBasis, sources: &str) -> Opening {
-        Opening {
+    fn on_443(scope: Option<Scope>, basis: ListenerBasis, sources: &str) -> OpenPort {
+        OpenPort {
             scope,
             port: Some(443),
             basis: Some(basis),
             sources: sources.split_whitespace().map(str::to_owned).collect(),
-            ..Opening::default()
+            ..OpenPort::default()
         }
     }
 
-    fn admits(opening: &Opening, from: &str, port: Option<u16>) -> bool {
+    fn admits(open_port: &OpenPort, from: &str, port: Option<u16>) -> bool {
         let from = from.parse().ok();
-        opening.may_admit(Client { from, port }, &Site::default())
+        open_port.may_admit(Client { from, port }, &SiteSettings::default())
     }
 
     #[test]
@@ -258,34 +258,41 @@ mod tests {
             (None, Declared, "0.0.0.0/0", PUBLIC, true),
             (None, Declared, "203.0.113.0/24", PUBLIC, false),
         ] {
-            let opening = on_443(scope, basis, sources);
-            assert_eq!(admits(&opening, from, None), expected, "{from} {opening:?}");
-            assert_eq!(admits(&opening, from, Some(443)), expected);
-            assert!(!admits(&opening, from, Some(22)));
-            assert!(admits(&opening, "", None));
+            let open_port = on_443(scope, basis, sources);
+            assert_eq!(
+                admits(&open_port, from, None),
+                expected,
+                "{from} {open_port:?}"
+            );
+            assert_eq!(admits(&open_port, from, Some(443)), expected);
+            assert!(!admits(&open_port, from, Some(22)));
+            assert!(admits(&open_port, "", None));
         }
     }
 
     #[test]
     fn the_clusters_own_sources_get_in_and_the_internal_ranges_say_what_is_private() {
-        let mut opening = on_443(Some(Internal), ReadBack, "198.51.100.0/24");
-        opening.cluster_sources.push("10.1.0.0/16".to_owned());
-        assert!(admits(&opening, PRIVATE, None) && !admits(&opening, PUBLIC, None));
-        let site = Site {
+        let mut open_port = on_443(Some(Internal), ReadBack, "198.51.100.0/24");
+        open_port.cluster_sources.push("10.1.0.0/16".to_owned());
+        assert!(admits(&open_port, PRIVATE, None) && !admits(&open_port, PUBLIC, None));
+        let site = SiteSettings {
             internal_ranges: vec!["198.51.0.0/16".parse().unwrap()],
-            ..Site::default()
+            ..SiteSettings::default()
         };
         let from = PUBLIC.parse().ok();
-        assert!(opening.may_admit(Client { from, port: None }, &site));
+        assert!(open_port.may_admit(Client { from, port: None }, &site));
     }
 
     #[test]
     fn an_object_whose_listeners_are_not_known_is_unknown_and_matches_every_client() {
-        let [opening] = &Row::default().openings()[..] else {
+        let [open_port] = &Row::default().open_ports()[..] else {
             panic!("there is not exactly one entry");
         };
-        assert_eq!((opening.port, opening.result), (None, Judgement::Unknown));
-        assert!(admits(opening, PUBLIC, Some(22)));
+        assert_eq!(
+            (open_port.port, open_port.result),
+            (None, ComplianceResult::Unknown)
+        );
+        assert!(admits(open_port, PUBLIC, Some(22)));
     }
 
     #[test]
@@ -301,7 +308,7 @@ mod tests {
             (Some(Internal), "0.0.0.0/0", None),
             (None, "0.0.0.0/0", Some(Unknown)),
         ] {
-            let found = on_443(scope, ReadBack, sources).public_clients(&Site::default());
+            let found = on_443(scope, ReadBack, sources).public_clients(&SiteSettings::default());
             assert_eq!(found, expected, "{sources}");
         }
     }

@@ -6,13 +6,16 @@ use std::collections::BTreeSet;
 
 use super::{
     attempt::{SyncAttempt, Writes, resource_tag_id},
-    delegated::ControllerDefaults,
     exposure,
     frontend_nlb::NlbTags,
     report::{Report, provisioned},
+    tag_controller::ControllerDefaults,
 };
 use crate::{
-    cloud::{Delivery, Failure, FailureKind, LoadBalancer, Reading, Sharing, State, TagDifference},
+    cloud::{
+        Failure, FailureKind, LoadBalancer, Reading, ResourceSharing, State, TagDelivery,
+        TagDifference,
+    },
     condition::{ConditionStatus, ConditionValue, Reason},
     frontend::alb,
     platform::PlatformSetup,
@@ -58,15 +61,15 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
     let mut returning = expected.returning.keys();
     let cleared = found.unread.is_empty()
         && returning.all(|key| !wrong.contains(key.as_ref()))
-        && (attempt.is_settled || !matches!(found.delivery, Delivery::Repeated));
+        && (attempt.is_settled || !matches!(found.delivery, TagDelivery::Repeated));
     let failures = failures.iter().chain(&found.unread);
     // Prefer to report a denied call, because that failure will not go away by itself.
     let failure = failures.min_by_key(|failure| failure.kind != FailureKind::Denied);
     let tags = if let Some(failure) = failure {
         condition_of(failure)
-    } else if let Delivery::Untaggable(why) = &found.delivery {
+    } else if let TagDelivery::Untaggable(why) = &found.delivery {
         ConditionValue::unknown(Reason::NotVerifiable, why)
-    } else if let Delivery::Overruled(why) = &found.delivery
+    } else if let TagDelivery::Overruled(why) = &found.delivery
         && !wrong.is_empty()
     {
         ConditionValue::no(
@@ -81,8 +84,8 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
         )
     } else if !wrong.is_empty() {
         drift(attempt, found, &wrong, writes)
-    } else if let Some(delegate) = found.delegate().filter(|_| !overruled.is_empty()) {
-        let (name, defaults_setting) = (delegate.name, delegate.defaults_setting);
+    } else if let Some(tag_controller) = found.tag_controller().filter(|_| !overruled.is_empty()) {
+        let (name, defaults_setting) = (tag_controller.name, tag_controller.defaults_setting);
         let keys = quoted(&overruled);
         let stack = expected.lookup.stack.as_ref();
         let message = if stack
@@ -113,8 +116,11 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
     } else {
         let (tags, resources) = (expected.tags.len(), found.resources.len());
         let mut message = format!("read {tags} tags back from each of {resources} resources");
-        if let Some(delegate) = found.delegate().filter(|_| !expected.direct.is_empty()) {
-            let (keys, setting) = (quoted(&expected.direct), delegate.exemptions_setting);
+        if let Some(tag_controller) = found
+            .tag_controller()
+            .filter(|_| !expected.direct.is_empty())
+        {
+            let (keys, setting) = (quoted(&expected.direct), tag_controller.exemptions_setting);
             message += &format!(
                 "; lbsteward writes {keys} itself, as required by the controller's {setting}"
             );
@@ -129,7 +135,7 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
         read_at: attempt.started,
         exists: state(expected.platform, found),
         balancer: Some(found.summary.clone()),
-        needs_controller: (found.delegate().is_some() && regressed)
+        needs_controller: (found.tag_controller().is_some() && regressed)
             || defaults.has_doubt()
             || matches!(found.state, State::Missing(_)),
         differences: differences(attempt, found, |key| {
@@ -160,7 +166,7 @@ fn differences(
                     key: key.clone(),
                     actual: resource.tags.get(key).cloned(),
                     wanted: diff.set.get(key).cloned(),
-                    is_shared: resource.sharing == Sharing::Shared,
+                    is_shared: resource.sharing == ResourceSharing::Shared,
                     part: (index > 0).then(|| resource.to_string()),
                 }),
         );
@@ -205,7 +211,7 @@ fn drift(
             let annotated = expected.annotated.get(key);
             annotated.is_some() && annotated != expected.tags.get(key)
         };
-        let (rival, remedy) = match found.delegate() {
+        let (rival, remedy) = match found.tag_controller() {
             _ if contested.iter().any(is_annotated_otherwise) => (
                 "the cloud controller, from the owner's tags annotation,".to_owned(),
                 "change that annotation through its owner",
@@ -229,14 +235,14 @@ fn drift(
         .resources
         .iter()
         .find(|resource| expected.difference(found, resource) != Diff::default());
-    let is_shared = resource.is_some_and(|it| it.sharing == Sharing::Shared);
-    let delegate = resource.and_then(|it| found.delegate_of(it));
+    let is_shared = resource.is_some_and(|it| it.sharing == ResourceSharing::Shared);
+    let tag_controller = resource.and_then(|it| found.tag_controller_of(it));
     let resource = resource.map(ToString::to_string).unwrap_or_default();
-    let next = match delegate {
+    let next = match tag_controller {
         _ if !attempt.request.may_write => {
             "lbsteward would correct that, but is not writing".to_owned()
         }
-        Some(delegate) => format!("waiting for {}, which tags it", delegate.name),
+        Some(tag_controller) => format!("waiting for {}, which tags it", tag_controller.name),
         None if is_shared => "the resource is shared, so lbsteward leaves it alone".to_owned(),
         None if writes.made.is_empty() => "lbsteward will correct that".to_owned(),
         None => "lbsteward has written the correction and will check again".to_owned(),
@@ -247,7 +253,7 @@ fn drift(
         expected.tags.contains_key(key)
             && attempt.history.verified.get(key) == expected.tags.get(key)
     };
-    let is_under_way = found.delegate().is_some()
+    let is_under_way = found.tag_controller().is_some()
         && attempt.request.may_write
         && !attempt.is_settled
         && !wrong.iter().any(has_regressed);

@@ -20,7 +20,7 @@ use crate::{
     policy::{Finding, Selection},
     report::{Compliance, Outcome, judge},
     string_map::quoted,
-    subject::{ScopeFacts, Title},
+    subject::{ObjectTitle, ScopeFacts},
     sync::{ExpectedTags, report_once},
 };
 
@@ -230,9 +230,9 @@ fn add_reading(row: &mut Row, plan: &Plan, selection: &Selection, found: &LoadBa
 impl PlannedFrontend<'_> {
     /// Returns the title for the object's row. A row describes one load balancer, so an
     /// IngressController's row uses the name of the Service.
-    pub fn title(&self) -> Title {
+    pub fn title(&self) -> ObjectTitle {
         match self.controller {
-            Some(_) => Title::of(Some(self.live.kind()), self.live.meta()),
+            Some(_) => ObjectTitle::of(Some(self.live.kind()), self.live.meta()),
             None => self.plan.identity.title().clone(),
         }
     }

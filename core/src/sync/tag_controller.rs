@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::attempt::SyncAttempt;
 use crate::{
-    cloud::{CloudResource, LoadBalancer, Sharing},
+    cloud::{CloudResource, LoadBalancer, ResourceSharing},
     string_map::Diff,
 };
 
@@ -95,12 +95,13 @@ impl<'a> ControllerDefaults<'a> {
     fn difference(&self, resource: &CloudResource) -> Diff {
         let expected = &self.attempt.request.expected;
         let mut diff = expected.difference(self.balancer, resource);
-        if self.balancer.delegate_of(resource).is_none() {
+        if self.balancer.tag_controller_of(resource).is_none() {
             return diff;
         }
         // In an Ingress group, the value may come from another Ingress rather than from a default.
         // In that case the resources of this Ingress should not get it.
-        let is_group = (self.balancer.resources.iter()).any(|it| it.sharing == Sharing::Joint);
+        let is_group =
+            (self.balancer.resources.iter()).any(|it| it.sharing == ResourceSharing::Joint);
         for (key, DefaultTag { value, .. }) in &self.tags {
             let is_left_over = !self.is_wanted(key)
                 && resource.tags.get(key) != Some(value)
@@ -128,7 +129,7 @@ impl<'a> ControllerDefaults<'a> {
                     || (has_had_its_time(attempt, key) && !nlb.unlisted.contains(key))
             });
         }
-        if self.balancer.delegate_of(resource).is_none() {
+        if self.balancer.tag_controller_of(resource).is_none() {
             return diff;
         }
         // lbsteward has to remove or restore a tag that it wrote directly. The controller's cache
@@ -160,7 +161,7 @@ fn has_had_its_time(attempt: &SyncAttempt, key: &str) -> bool {
 /// Returns the load balancer's value for `key`, if the controller's default tags or the class's
 /// parameters are known to set that value.
 fn shown<'a>(attempt: &SyncAttempt, balancer: &'a LoadBalancer, key: &str) -> Option<&'a String> {
-    let defaults = &balancer.delegate()?.default_tags;
+    let defaults = &balancer.tag_controller()?.default_tags;
     let value = balancer.resources.first()?.tags.get(key)?;
     let stack = attempt.request.expected.lookup.stack.as_ref();
     let mut settings = stack.map(|it| &it.fixed_tags).into_iter().chain([defaults]);
@@ -182,7 +183,7 @@ fn presumed<'a>(
     let verified = attempt.history.verified.get(key);
     // If the controller caches the tags of every resource, it cannot see drift. A tag that was
     // correct earlier has then most likely drifted, and is not a default.
-    let is_drift = balancer.delegate()?.uncached.is_none()
+    let is_drift = balancer.tag_controller()?.uncached.is_none()
         && verified.is_some()
         && expected.tags.contains_key(key);
     let is_presumed = has_had_its_time(attempt, key)

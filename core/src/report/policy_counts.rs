@@ -16,7 +16,7 @@ use crate::{
 
 /// The running counts and the non-compliant objects of every policy.
 #[derive(Debug, Default)]
-pub struct Tallies(BTreeMap<PolicyId, Counts>);
+pub struct PolicyCounts(BTreeMap<PolicyId, Counts>);
 
 /// The running counts of one policy.
 #[derive(Debug, Default)]
@@ -26,19 +26,19 @@ pub(super) struct Counts {
     pub failing: i64,
     /// The objects that do not comply, sorted by rank, namespace, name and kind. One key can have
     /// several entries, because all Services of a Gateway are reported under the Gateway's name.
-    listed: BTreeMap<(Rank, [String; 3]), Vec<Arc<Compliance>>>,
+    listed: BTreeMap<(ViolationOrder, [String; 3]), Vec<Arc<Compliance>>>,
 }
 
 /// The sort order of `status.violations`. A long list is truncated, so definite violations come
 /// first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Rank {
+pub(super) enum ViolationOrder {
     Violation,
     Unknown,
     WouldChange,
 }
 
-impl Tallies {
+impl PolicyCounts {
     pub fn add(&mut self, object: &Arc<Compliance>) {
         self.count(object, 1, |listed| listed.push(object.clone()));
     }
@@ -89,7 +89,7 @@ impl Tallies {
     }
 }
 
-impl FromIterator<Compliance> for Tallies {
+impl FromIterator<Compliance> for PolicyCounts {
     fn from_iter<I: IntoIterator<Item = Compliance>>(objects: I) -> Self {
         let mut tallies = Self::default();
         for object in objects {
@@ -104,7 +104,7 @@ impl Counts {
     pub fn violations(
         &self,
         policy: &PolicyId,
-        wanted: Rank,
+        wanted: ViolationOrder,
     ) -> impl Iterator<Item = (PolicyViolation, Reason)> {
         let from_there = self.listed.range((wanted, Default::default())..);
         let of_rank = from_there.take_while(move |((rank, _), _)| *rank == wanted);
@@ -139,18 +139,18 @@ fn worst<'a>(object: &'a Compliance, policy: &PolicyId) -> Vec<&'a Finding> {
     own
 }
 
-fn rank(finding: &Finding) -> Rank {
+fn rank(finding: &Finding) -> ViolationOrder {
     match finding.reason {
-        Reason::WouldChange => Rank::WouldChange,
-        _ if finding.fails() => Rank::Violation,
-        _ => Rank::Unknown,
+        Reason::WouldChange => ViolationOrder::WouldChange,
+        _ if finding.fails() => ViolationOrder::Violation,
+        _ => ViolationOrder::Unknown,
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{policy::PolicyKind, subject::Title};
+    use crate::{policy::PolicyKind, subject::ObjectTitle};
 
     fn policy() -> PolicyId {
         PolicyId {
@@ -173,9 +173,9 @@ mod tests {
                 .chars()
                 .map(|it| finding(it).of(policy()))
                 .collect(),
-            object: Title {
+            object: ObjectTitle {
                 name: name.to_owned(),
-                ..Title::default()
+                ..ObjectTitle::default()
             },
             ..Compliance::default()
         }
@@ -193,21 +193,25 @@ mod tests {
         ];
         let all = all.map(|(name, findings)| object(name, findings));
         for gone in 0..all.len() {
-            let (mut tallies, mut others) = (Tallies::from_iter(all.clone()), all.to_vec());
+            let (mut tallies, mut others) = (PolicyCounts::from_iter(all.clone()), all.to_vec());
             tallies.remove(&Arc::new(others.remove(gone)));
 
-            let shown = |it: &Tallies| {
+            let shown = |it: &PolicyCounts| {
                 let (policy, ranks) = (
                     policy(),
-                    [Rank::Violation, Rank::Unknown, Rank::WouldChange],
+                    [
+                        ViolationOrder::Violation,
+                        ViolationOrder::Unknown,
+                        ViolationOrder::WouldChange,
+                    ],
                 );
                 let counts = it.of(&policy);
                 let listed = ranks.map(|it| Vec::from_iter(counts.violations(&policy, it)));
                 (counts.matched, counts.compliant, counts.failing, listed)
             };
-            assert_eq!(shown(&tallies), shown(&Tallies::from_iter(others)));
+            assert_eq!(shown(&tallies), shown(&PolicyCounts::from_iter(others)));
         }
-        let tallies = Tallies::from_iter(all);
+        let tallies = PolicyCounts::from_iter(all);
         let counts = tallies.of(&policy());
         assert_eq!(
             (counts.matched, counts.compliant, counts.failing),

@@ -12,11 +12,11 @@ use crate::hash::short_hash;
 /// contains the load balancer itself.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Found(pub(crate) Vec<Holders>);
+pub struct OriginalValues(pub(crate) Vec<ValueHolders>);
 
 /// One original value of a tag, and the cloud resources that had that value.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Holders {
+pub struct ValueHolders {
     /// The value, or `None` if these resources did not have the tag.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
@@ -25,7 +25,7 @@ pub struct Holders {
     pub parts: BTreeSet<String>,
 }
 
-impl Found {
+impl OriginalValues {
     /// Returns true if no resource is recorded, which means that the load balancer did not exist
     /// yet.
     pub fn is_empty(&self) -> bool {

@@ -9,7 +9,7 @@ use lbsteward_core::{
 };
 
 use super::paths;
-use crate::cli::output::inert;
+use crate::cli::output::escape_invisible;
 
 /// The rule ID for input that is unreadable or incomplete, and so stops `check`.
 pub const NOT_READ: &str = "NotRead";
@@ -29,7 +29,7 @@ pub struct CheckRun {
 }
 
 /// One error or warning: a violation, an unknown result, or input that was not checked.
-pub struct Remark {
+pub struct Diagnostic {
     pub rule: String,
     pub is_error: bool,
     /// The text to show, with invisible characters already escaped.
@@ -40,20 +40,22 @@ pub struct Remark {
 }
 
 impl CheckRun {
-    pub(super) fn remarks(&self) -> impl Iterator<Item = Remark> {
-        (self.results.iter().flat_map(remarks_on)).chain(self.not_checked())
+    pub(super) fn diagnostics(&self) -> impl Iterator<Item = Diagnostic> {
+        (self.results.iter().flat_map(diagnostics_on)).chain(self.not_checked())
     }
 
-    pub(super) fn not_checked(&self) -> impl Iterator<Item = Remark> {
+    pub(super) fn not_checked(&self) -> impl Iterator<Item = Diagnostic> {
         let refusals = self.refusals.iter().map(|it| (NOT_READ, it));
         let unrendered = self.unrendered.iter().map(|it| (NOT_RENDERED, it));
-        refusals.chain(unrendered).map(|(rule, message)| Remark {
-            rule: rule.to_owned(),
-            is_error: rule == NOT_READ,
-            message: inert(message),
-            path: None,
-            line: None,
-        })
+        refusals
+            .chain(unrendered)
+            .map(|(rule, message)| Diagnostic {
+                rule: rule.to_owned(),
+                is_error: rule == NOT_READ,
+                message: escape_invisible(message),
+                path: None,
+                line: None,
+            })
     }
 }
 
@@ -68,19 +70,19 @@ pub fn title(entry: &CheckResult) -> String {
 
 /// Returns the remarks for one load balancer. A finding that a policy exception allows gets no
 /// remark, because GitHub would show even a suppressed result as an open alert.
-pub fn remarks_on(entry: &CheckResult) -> Vec<Remark> {
+pub fn diagnostics_on(entry: &CheckResult) -> Vec<Diagnostic> {
     let findings = (entry.findings.iter()).filter(|it| it.outcome != Outcome::Exempt);
-    let remark = |(finding, problem): (&Finding, &Problem)| Remark {
+    let diagnostic = |(finding, problem): (&Finding, &Problem)| Diagnostic {
         rule: problem.reason.to_string(),
         is_error: finding.fails(),
-        message: inert(&format!("{}: {}", title(entry), problem.message)),
+        message: escape_invisible(&format!("{}: {}", title(entry), problem.message)),
         path: entry.file.as_deref().and_then(paths::from_root),
         line: problem.line,
     };
-    findings.zip(&entry.violations).map(remark).collect()
+    findings.zip(&entry.violations).map(diagnostic).collect()
 }
 
-impl Remark {
+impl Diagnostic {
     /// Returns the severity, which SARIF and GitHub Actions spell the same way.
     pub fn level(&self) -> &'static str {
         if self.is_error { "error" } else { "warning" }
@@ -89,6 +91,9 @@ impl Remark {
     /// Returns `FILE:LINE`, or as much of that as is known.
     pub fn place(&self) -> Option<String> {
         let line = self.line.map(|it| format!(":{it}")).unwrap_or_default();
-        Some(inert(&format!("{}{line}", self.path.as_ref()?.display())))
+        Some(escape_invisible(&format!(
+            "{}{line}",
+            self.path.as_ref()?.display()
+        )))
     }
 }

@@ -5,11 +5,11 @@
 use super::{compliance::Compliance, outcome::Outcome};
 use crate::{
     condition::{ConditionStatus, ConditionValue, Reason},
-    exposure::Basis,
+    exposure::Evidence,
     frontend::Frontend,
     plan::{Cluster, Plan, Role},
     policy::{Selection, evaluate},
-    subject::{Audience, Fault, ScopeReading, Subject, WriteState},
+    subject::{Fault, FaultAudience, ScopeReading, Subject, WriteState},
     sync::Report,
 };
 
@@ -41,7 +41,7 @@ pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
     }
     if let Some(failed) = outcome.failed.as_ref().filter(|_| plan.role == Role::Guest) {
         let verdict = ConditionValue::no(Reason::WriteFailed, &failed.message);
-        subject.add_fault(Audience::Writers, None, verdict);
+        subject.add_fault(FaultAudience::Writers, None, verdict);
     }
     if let Some(report) = &outcome.sync.report {
         // The object is being deleted and its load balancer is gone, so nothing is left to check.
@@ -56,7 +56,7 @@ pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
         // belong to another account. A load balancer that is not found is then not a fault.
         let is_in_doubt = subject.scopes.iter().any(|it| it.doubt.is_some());
         if report.exists.reason == Reason::Missing && !is_in_doubt {
-            subject.add_fault(Audience::NoPolicy, None, report.exists.clone());
+            subject.add_fault(FaultAudience::NoPolicy, None, report.exists.clone());
         }
     }
     if let Some(frontend) = outcome.frontend.as_ref().filter(|it| it.is_built())
@@ -84,7 +84,7 @@ fn add_controller_error(subject: &mut Subject, frontend: &Frontend, error: &str)
     }
     let message = format!("{fact}, so an edit may not be in force: {error}");
     let verdict = ConditionValue::no(Reason::ProvisioningFailed, message);
-    subject.add_fault(Audience::NoPolicy, None, verdict);
+    subject.add_fault(FaultAudience::NoPolicy, None, verdict);
 }
 
 /// Adds the result of the last read of the load balancer to the subject.
@@ -109,7 +109,7 @@ fn add_report(subject: &mut Subject, report: &Report) {
     if let Some(drift) = report.exposure.clone() {
         (subject.faults).push(Fault::of_exposure(
             drift.verdict,
-            Basis::ReadBack,
+            Evidence::ReadBack,
             drift.ports,
         ));
     }

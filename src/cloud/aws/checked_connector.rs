@@ -14,7 +14,7 @@ const MAX_ANSWER_MIB: usize = 16;
 
 /// The reason why a response was rejected.
 #[derive(Debug, thiserror::Error)]
-pub enum BadAnswer {
+pub enum BadResponse {
     #[error("the answer is larger than the limit of {MAX_ANSWER_MIB} MiB")]
     TooLarge,
     #[error("the answer is cut off or malformed")]
@@ -23,9 +23,9 @@ pub enum BadAnswer {
 
 /// An HTTP connector that loads and checks each response body before the SDK parses it.
 #[derive(Debug)]
-pub struct WholeAnswers(pub SharedHttpConnector);
+pub struct CheckedConnector(pub SharedHttpConnector);
 
-impl HttpConnector for WholeAnswers {
+impl HttpConnector for CheckedConnector {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let response = self.0.call(request);
         HttpConnectorFuture::new(async { whole(response.await?).await })
@@ -33,12 +33,12 @@ impl HttpConnector for WholeAnswers {
 }
 
 async fn whole(mut response: HttpResponse) -> Result<HttpResponse, ConnectorError> {
-    let refuse = |problem: BadAnswer| ConnectorError::other(problem.into(), None);
+    let refuse = |problem: BadResponse| ConnectorError::other(problem.into(), None);
     let (mut stream, mut body) = (ByteStream::new(response.take_body()), Vec::new());
     while let Some(chunk) = stream.next().await {
         body.extend(chunk.map_err(|error| ConnectorError::io(error.into()))?);
         if body.len() > MAX_ANSWER_MIB << 20 {
-            return Err(refuse(BadAnswer::TooLarge));
+            return Err(refuse(BadResponse::TooLarge));
         }
     }
     // Check only XML bodies. The credential providers use this connector too, and their responses
@@ -47,7 +47,7 @@ async fn whole(mut response: HttpResponse) -> Result<HttpResponse, ConnectorErro
         && body.trim_ascii_start().starts_with(b"<")
         && !is_well_formed(&body)
     {
-        return Err(refuse(BadAnswer::Malformed));
+        return Err(refuse(BadResponse::Malformed));
     }
     *response.body_mut() = SdkBody::from(body);
     Ok(response)

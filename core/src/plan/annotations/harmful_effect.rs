@@ -8,8 +8,8 @@ use std::{collections::BTreeSet, fmt};
 use k8s_openapi::api::core::v1::Service;
 
 use crate::{
-    access::{Listener, some_of},
-    annotations::Slot,
+    access::{Listener, abbreviated_list},
+    annotations::AnnotationSlot,
     api::Scope,
     frontend::{DirectFrontend, Frontend, alb, alb_access, service::SOURCE_RANGES},
     platform::{
@@ -21,7 +21,7 @@ use crate::{
 /// A way in which an annotation change would harm a load balancer. The `Display` text completes a
 /// sentence whose subject is the change.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Harm {
+pub enum HarmfulEffect {
     /// The controller would fail on the object, even if the object were new.
     Refused(String),
     /// The load balancer would change between internal and public.
@@ -35,7 +35,7 @@ pub enum Harm {
     Interrupts,
 }
 
-impl fmt::Display for Harm {
+impl fmt::Display for HarmfulEffect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Refused(why) => write!(f, "would not work: {why}"),
@@ -56,9 +56,9 @@ pub fn scope_of(profile: &Profile, frontend: &Frontend) -> Option<Scope> {
 }
 
 /// Returns the scope that a value asks for, if its annotation is one that sets the scope.
-pub fn stated_scope(profile: &Profile, slot: &Slot, value: &str) -> Option<Scope> {
-    match profile.marker(slot.annotation()) {
-        Some(marker) => Some((marker.read)(value)),
+pub fn stated_scope(profile: &Profile, slot: &AnnotationSlot, value: &str) -> Option<Scope> {
+    match profile.scope_annotation(slot.annotation()) {
+        Some(scope_annotation) => Some((scope_annotation.read)(value)),
         None => alb::scope(value).filter(|_| slot.annotation() == alb::SCHEME),
     }
 }
@@ -67,7 +67,7 @@ pub fn stated_scope(profile: &Profile, slot: &Slot, value: &str) -> Option<Scope
 pub fn overruled_by(
     profile: &Profile,
     frontend: &Frontend,
-    slot: &Slot,
+    slot: &AnnotationSlot,
     value: &str,
 ) -> Option<&'static str> {
     let key = slot.annotation();
@@ -98,7 +98,11 @@ pub fn overruled_by(
 
 /// Returns every harmful effect of changing the object from `before` to `after` while its load
 /// balancer is live.
-pub fn harms(profile: &Profile, before: &Frontend, after: &Frontend) -> Vec<Harm> {
+pub fn harmful_effects(
+    profile: &Profile,
+    before: &Frontend,
+    after: &Frontend,
+) -> Vec<HarmfulEffect> {
     let keys = BTreeSet::from_iter(
         before
             .annotations()
@@ -111,10 +115,12 @@ pub fn harms(profile: &Profile, before: &Frontend, after: &Frontend) -> Vec<Harm
     let new = problems(profile, after)
         .into_iter()
         .filter(|it| !known.contains(it));
-    let mut harms = Vec::from_iter(new.map(Harm::Refused));
+    let mut harmful_effects = Vec::from_iter(new.map(HarmfulEffect::Refused));
     match before.service().zip(after.service()) {
-        Some((before, after)) => harms.extend(to_service(profile, before, after, &changed)),
-        None => harms.extend(to_ingress(before, after, &changed)),
+        Some((before, after)) => {
+            harmful_effects.extend(to_service(profile, before, after, &changed))
+        }
+        None => harmful_effects.extend(to_ingress(before, after, &changed)),
     }
     let (was, is) = (profile.access(before), profile.access(after));
     let is_gone = |old: &Listener| {
@@ -129,32 +135,33 @@ pub fn harms(profile: &Profile, before: &Frontend, after: &Frontend) -> Vec<Harm
     {
         added.extend(after.added_to(before));
     }
-    harms.extend((!added.is_empty()).then(|| Harm::Widens(some_of(added))));
-    harms.extend(
+    harmful_effects
+        .extend((!added.is_empty()).then(|| HarmfulEffect::Widens(abbreviated_list(added))));
+    harmful_effects.extend(
         was.listeners
             .iter()
             .any(is_gone)
-            .then_some(Harm::Interrupts),
+            .then_some(HarmfulEffect::Interrupts),
     );
     let value = |it: &Frontend, key: &str| it.annotations().get(key).cloned();
     let opens = |key: &&str| {
         guards(key, value(before, key).as_deref()) && !guards(key, value(after, key).as_deref())
     };
-    harms.extend(
+    harmful_effects.extend(
         changed
             .iter()
             .any(opens)
-            .then(|| Harm::Widens("clients that are currently blocked".to_owned())),
+            .then(|| HarmfulEffect::Widens("clients that are currently blocked".to_owned())),
     );
     let is_address =
         |key: &&str| profile.exclusive.contains(key) || profile.addresses.contains(key);
-    harms.extend(
+    harmful_effects.extend(
         changed
             .iter()
             .any(|it| interrupts_traffic(it) || is_address(it))
-            .then_some(Harm::Interrupts),
+            .then_some(HarmfulEffect::Interrupts),
     );
-    harms
+    harmful_effects
 }
 
 /// Returns the reasons why the object's controller would fail on it, or would not apply the source
@@ -175,11 +182,16 @@ fn problems(profile: &Profile, frontend: &Frontend) -> Vec<String> {
 }
 
 /// Returns the harmful effects that are specific to Services.
-fn to_service(profile: &Profile, before: &Service, after: &Service, changed: &[&str]) -> Vec<Harm> {
-    let mut harms = Vec::new();
+fn to_service(
+    profile: &Profile,
+    before: &Service,
+    after: &Service,
+    changed: &[&str],
+) -> Vec<HarmfulEffect> {
+    let mut harmful_effects = Vec::new();
     let is_managed = |key: &&str| openshift::manages(key) || *key == SOURCE_RANGES;
     if openshift::is_router_service(before) && changed.iter().any(is_managed) {
-        harms.push(Harm::Refused(
+        harmful_effects.push(HarmfulEffect::Refused(
             "OpenShift's ingress operator manages that annotation on this Service".to_owned(),
         ));
     }
@@ -192,14 +204,14 @@ fn to_service(profile: &Profile, before: &Service, after: &Service, changed: &[&
             profile.annotated_scope(it),
         )
     };
-    harms.extend((scopes(before) != scopes(after)).then_some(Harm::Rescopes));
+    harmful_effects.extend((scopes(before) != scopes(after)).then_some(HarmfulEffect::Rescopes));
     let fixed = profile
         .immutable_properties()
         .filter(|it| (it.matters)(before) || (it.matters)(after));
-    harms.extend(
+    harmful_effects.extend(
         fixed
             .filter(|it| (it.read)(before) != (it.read)(after))
-            .map(|it| Harm::Rebuilds(it.name)),
+            .map(|it| HarmfulEffect::Rebuilds(it.name)),
     );
     // On a platform that has no scope setting, `exposure` counts every annotation as a restriction,
     // so the comparison is skipped there.
@@ -208,37 +220,39 @@ fn to_service(profile: &Profile, before: &Service, after: &Service, changed: &[&
             .exposure(after)
             .is_wider_than(&profile.exposure(before))
     {
-        harms.push(Harm::Widens("further clients".to_owned()));
+        harmful_effects.push(HarmfulEffect::Widens("further clients".to_owned()));
     }
     let changes_protocol =
         (profile.sends_proxy_protocol)(before) != (profile.sends_proxy_protocol)(after);
-    harms.extend(
+    harmful_effects.extend(
         (changes_protocol || (profile.disruption)(before, after).is_some())
-            .then_some(Harm::Interrupts),
+            .then_some(HarmfulEffect::Interrupts),
     );
-    harms
+    harmful_effects
 }
 
 /// Returns the harmful effects that are specific to Ingresses.
-fn to_ingress(before: &Frontend, after: &Frontend, changed: &[&str]) -> Vec<Harm> {
+fn to_ingress(before: &Frontend, after: &Frontend, changed: &[&str]) -> Vec<HarmfulEffect> {
     let Some((before, after)) = before.direct().zip(after.direct()) else {
         return Vec::new();
     };
-    let mut harms = Vec::new();
+    let mut harmful_effects = Vec::new();
     if before.stack.is_group && changed.iter().any(|it| it.contains("frontend-nlb")) {
-        harms.push(Harm::Refused(
+        harmful_effects.push(HarmfulEffect::Refused(
             "all Ingresses of a group have to change a frontend NLB's annotations at once"
                 .to_owned(),
         ));
     }
-    harms.extend((before.declared_scope != after.declared_scope).then_some(Harm::Rescopes));
-    harms.extend(
-        (before.frontend_nlb != after.frontend_nlb).then_some(Harm::Rebuilds("frontend NLB")),
+    harmful_effects
+        .extend((before.declared_scope != after.declared_scope).then_some(HarmfulEffect::Rescopes));
+    harmful_effects.extend(
+        (before.frontend_nlb != after.frontend_nlb)
+            .then_some(HarmfulEffect::Rebuilds("frontend NLB")),
     );
     if before.declared_scope == Some(Scope::Internal)
         && after.declared_scope != before.declared_scope
     {
-        harms.push(Harm::Widens("the internet".to_owned()));
+        harmful_effects.push(HarmfulEffect::Widens("the internet".to_owned()));
     }
     // The annotation's security groups replace the previous ones. Their rules are unknown here, so
     // dropping a group counts as admitting more clients.
@@ -246,7 +260,7 @@ fn to_ingress(before: &Frontend, after: &Frontend, changed: &[&str]) -> Vec<Harm
     if !groups(before).is_subset(&groups(after))
         && changed.iter().any(|it| it.ends_with("/security-groups"))
     {
-        harms.push(Harm::Widens("further clients".to_owned()));
+        harmful_effects.push(HarmfulEffect::Widens("further clients".to_owned()));
     }
-    harms
+    harmful_effects
 }

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use lbsteward_core::report::{Compliance, Tallies};
+use lbsteward_core::report::{Compliance, PolicyCounts};
 
 use super::context::Context;
 use crate::{
@@ -15,34 +15,34 @@ use crate::{
 };
 
 /// The running counts for all policies.
-pub struct Census {
+pub struct PolicyCounter {
     /// The policies and cache state for which the counts are valid.
     pub coverage: Coverage,
-    pub tallies: Tallies,
+    pub policy_counts: PolicyCounts,
     /// The policies whose stored status may differ from the tallies.
     pub outdated: HashSet<ObjectId>,
-    /// The result with which each object is currently counted in `tallies`.
+    /// The result with which each object is currently counted in `policy_counts`.
     counted: HashMap<ObjectId, Arc<Compliance>>,
     /// The covered objects that have not been evaluated against the current policies yet.
     unevaluated: HashSet<ObjectId>,
 }
 
-impl Census {
+impl PolicyCounter {
     /// Counts all covered objects from scratch.
     pub fn of_everything(coverage: Coverage, context: &Context) -> Self {
         context.states.forget_unless(|id| context.caches.exists(id));
         let objects = context.caches.covered_objects(&coverage);
-        let mut census = Self {
+        let mut counter = Self {
             outdated: HashSet::from_iter(coverage.policies.headers().map(|it| policy_id(&it.id))),
             coverage,
-            tallies: Tallies::default(),
+            policy_counts: PolicyCounts::default(),
             counted: HashMap::new(),
             unevaluated: HashSet::new(),
         };
         for id in objects {
-            census.recount(id, context);
+            counter.recount(id, context);
         }
-        census
+        counter
     }
 
     /// Updates the counts with an object's latest result, or removes the object if it was deleted.
@@ -65,8 +65,8 @@ impl Census {
             None => self.counted.remove(&id),
         };
         if before != after {
-            before.iter().for_each(|it| self.tallies.remove(it));
-            after.iter().for_each(|it| self.tallies.add(it));
+            before.iter().for_each(|it| self.policy_counts.remove(it));
+            after.iter().for_each(|it| self.policy_counts.add(it));
             let policies = before.iter().chain(&after).flat_map(|it| &it.matched);
             self.outdated.extend(policies.map(policy_id));
         }

@@ -16,7 +16,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// A rate limiter that slows down after a throttled call, and recovers over time.
 #[derive(Debug)]
-pub struct Pace {
+pub struct AdaptiveRateLimiter {
     limiter: DefaultDirectRateLimiter,
     slowdown: parking_lot::Mutex<Slowdown>,
 }
@@ -37,7 +37,7 @@ impl Slowdown {
     }
 }
 
-impl Pace {
+impl AdaptiveRateLimiter {
     pub fn new(calls_per_second: NonZeroU32) -> Self {
         let now = Instant::now();
         Self {
@@ -88,14 +88,14 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn throttling_slows_every_call_down_and_quiet_speeds_them_up_again() {
-        let pace = Pace::new(NonZeroU32::MAX);
-        let factor = || pace.slowdown();
-        (0..10).for_each(|_| pace.throttled(None));
-        pace.throttled(Some(RECOVERY));
+        let rate_limiter = AdaptiveRateLimiter::new(NonZeroU32::MAX);
+        let factor = || rate_limiter.slowdown();
+        (0..10).for_each(|_| rate_limiter.throttled(None));
+        rate_limiter.throttled(Some(RECOVERY));
         assert_eq!(factor(), MOST_SLOWDOWN);
 
         let start = Instant::now();
-        pace.wait_for_turn().await;
+        rate_limiter.wait_for_turn().await;
 
         assert_eq!((start.elapsed(), factor()), (RECOVERY, MOST_SLOWDOWN / 2));
         tokio::time::advance(100 * RECOVERY).await;

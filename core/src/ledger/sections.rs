@@ -1,5 +1,5 @@
 //! Groups of related fields in the ledger, the JSON annotation in which lbsteward records what it
-//! wrote. `ExistingObjectRecord`, [`Succession`] and `ManagedEntries` are flattened into the
+//! wrote. `ExistingObjectRecord`, [`ReplacementRecord`] and `ManagedEntries` are flattened into the
 //! ledger's top-level JSON object, in this order. Clusters hold this JSON, so its keys must never
 //! change.
 
@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{found::Found, template::Template};
+use super::{original_values::OriginalValues, template::Template};
 use crate::{
     sparse::is_default,
     string_map::StringMap,
@@ -29,7 +29,7 @@ pub struct ExistingObjectRecord {
     pub displaced: StringMap,
     /// For each tag key that lbsteward has written, the values that the load balancer and its parts
     /// had in the cloud before.
-    pub found: BTreeMap<TagKey, Found>,
+    pub found: BTreeMap<TagKey, OriginalValues>,
     /// Tags that the owner set in the cloud, and that lbsteward watches but does not write. Each
     /// one either takes precedence over a default, or satisfies a policy's requirement.
     pub in_cloud: StringMap,
@@ -88,7 +88,7 @@ impl FrontendNlb {
 #[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Succession {
+pub struct ReplacementRecord {
     /// True if the Service was created to replace another, and has not carried traffic yet.
     pub successor: bool,
     /// When this Service took over the traffic. It is `None` for an IngressController's first
@@ -123,7 +123,7 @@ pub struct ManagedEntries {
 /// The last aborted replacement after which this Service kept or regained the traffic.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Aborted {
+pub struct AbortRecord {
     /// The value of the annotation `lbsteward.io/abort-replacement`. lbsteward acts on each value
     /// only once.
     pub request: String,
