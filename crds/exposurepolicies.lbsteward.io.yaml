@@ -37,17 +37,25 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          States which load balancers may be public and who may connect to them, whoever
-          owns them, and reports those that break the rule.
+          An ExposurePolicy defines which load balancers may be public and who may
+          connect to them. It covers every load balancer in the selected namespaces, whoever
+          created it, and reports those that violate its rules.
         properties:
           spec:
-            description: The namespaces that the policy covers, and what their load balancers may let in.
+            description: >-
+              The namespaces that the policy covers, and the rules for the load balancers in
+              them.
             properties:
               allowedScopes:
                 default:
                 - Internal
-                description: The scopes that a load balancer may have.
+                description: |-
+                  The scopes that a load balancer may have. `External` means public, and `Internal` means
+                  reachable only from a private network.
                 items:
+                  description: |-
+                    Whether a load balancer is public (`External`) or reachable only from a private network
+                    (`Internal`).
                   enum:
                   - External
                   - Internal
@@ -56,23 +64,33 @@ spec:
                 minItems: 1
                 type: array
               exceptions:
-                description: >-
-                  Load balancers that may have any scope, and that may have other ports or
-                  sources.
+                description: |-
+                  The load balancers that are exempt from `allowedScopes`. An exception can also replace the
+                  allowed ports and source ranges. It never lifts `minTLS` or `require`.
                 items:
+                  description: >-
+                    An exception to the policy, for one object or for several objects in one
+                    namespace.
                   properties:
                     approvedBy:
-                      description: Who approved it. Reports show this beside the reason.
+                      description: >-
+                        Who approved the exception. lbsteward shows this text in reports, and does not
+                        verify it.
                       maxLength: 256
                       nullable: true
                       type: string
                     expires:
-                      description: "From then on the load balancer is reported, and under `Block` not created again. Default: never."
+                      description: |-
+                        The time at which the exception ends. From then on, the load balancer keeps running but is
+                        reported as a violation. With `onViolation: Block`, it also cannot be created again once it
+                        is deleted. By default, the exception never ends.
                       format: date-time
                       nullable: true
                       type: string
                     kind:
-                      description: "The kind of object that it holds for. Default: every kind."
+                      description: >-
+                        The kind of object that the exception applies to. By default, it applies to
+                        every kind.
                       enum:
                       - IngressController
                       - Service
@@ -85,19 +103,22 @@ spec:
                       type: string
                     name:
                       description: |-
-                        The Service, Ingress or Gateway, or the IngressController that owns the Service. Default: all
-                        in the namespace.
+                        The name of the object that the exception applies to. For a Service that an
+                        IngressController owns, you can give the name of the IngressController. By default, the
+                        exception applies to every name in the namespace.
                       maxLength: 253
                       nullable: true
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
                     namespace:
-                      description: The namespace that it holds for.
+                      description: The namespace that the exception applies to.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     ports:
-                      description: The only ports that the load balancer may listen on, in place of the policy's.
+                      description: >-
+                        The ports that the load balancer may listen on. This list replaces the policy's
+                        `ports`.
                       items:
                         format: int32
                         maximum: 65535.0
@@ -108,12 +129,16 @@ spec:
                       nullable: true
                       type: array
                     reason:
-                      description: Why, for whoever reads the policy.
+                      description: >-
+                        Why the exception exists, such as a ticket number. lbsteward shows this text in
+                        reports.
                       maxLength: 1024
                       nullable: true
                       type: string
                     sourceRanges:
-                      description: The ranges that its sources have to lie in, in place of the policy's.
+                      description: |-
+                        The address ranges from which the load balancer may accept traffic, in CIDR notation. This
+                        list replaces the policy's `sourceRanges`.
                       items:
                         maxLength: 49
                         pattern: ^[0-9a-fA-F:.]+/[0-9]+$
@@ -128,13 +153,16 @@ spec:
                 maxItems: 500
                 type: array
               external:
-                description: The rules for every public load balancer, also for one that has an exception.
+                description: |-
+                  The rules for the ports, sources, TLS version and settings of every public load balancer.
+                  They also apply to a load balancer that is public because of an exception, unless the
+                  exception sets its own `ports` or `sourceRanges`.
                 nullable: true
                 properties:
                   minTLS:
                     description: |-
-                      The oldest TLS version that a listener may accept. A listener for plain HTTP then has to redirect to HTTPS.
-                      TCP that is passed through is not judged.
+                      The oldest TLS version that a listener may accept. If you set this field, a plain HTTP
+                      listener must redirect to HTTPS. A listener that only passes TCP through is not checked.
                     enum:
                     - "1.0"
                     - "1.1"
@@ -144,7 +172,7 @@ spec:
                     nullable: true
                     type: string
                   ports:
-                    description: "The only ports that a load balancer may listen on. Default: all."
+                    description: The ports that a load balancer may listen on. By default, all ports are allowed.
                     items:
                       format: int32
                       maximum: 65535.0
@@ -155,10 +183,11 @@ spec:
                     nullable: true
                     type: array
                   require:
-                    description: >-
-                      Settings that have to be on. A setting that a type of load balancer lacks is
-                      not judged.
+                    description: |-
+                      The load balancer settings that must be turned on. A setting is not checked on a type of
+                      load balancer that lacks it, such as `DeletionProtection` on an AWS Classic load balancer.
                     items:
+                      description: A load balancer setting that a policy can require.
                       enum:
                       - AccessLogs
                       - DeletionProtection
@@ -166,7 +195,10 @@ spec:
                     maxItems: 2
                     type: array
                   sourceRanges:
-                    description: "Every source that a listener lets in has to lie inside these ranges, in CIDR notation. Default: all."
+                    description: |-
+                      The address ranges from which a load balancer may accept traffic, in CIDR notation. Every
+                      source that a listener allows must be inside these ranges. By default, all sources are
+                      allowed.
                     items:
                       maxLength: 49
                       pattern: ^[0-9a-fA-F:.]+/[0-9]+$
@@ -177,13 +209,15 @@ spec:
                     type: array
                 type: object
               internal:
-                description: The rules for every internal load balancer.
+                description: >-
+                  The rules for the ports, sources, TLS version and settings of every internal
+                  load balancer.
                 nullable: true
                 properties:
                   minTLS:
                     description: |-
-                      The oldest TLS version that a listener may accept. A listener for plain HTTP then has to redirect to HTTPS.
-                      TCP that is passed through is not judged.
+                      The oldest TLS version that a listener may accept. If you set this field, a plain HTTP
+                      listener must redirect to HTTPS. A listener that only passes TCP through is not checked.
                     enum:
                     - "1.0"
                     - "1.1"
@@ -193,7 +227,7 @@ spec:
                     nullable: true
                     type: string
                   ports:
-                    description: "The only ports that a load balancer may listen on. Default: all."
+                    description: The ports that a load balancer may listen on. By default, all ports are allowed.
                     items:
                       format: int32
                       maximum: 65535.0
@@ -204,10 +238,11 @@ spec:
                     nullable: true
                     type: array
                   require:
-                    description: >-
-                      Settings that have to be on. A setting that a type of load balancer lacks is
-                      not judged.
+                    description: |-
+                      The load balancer settings that must be turned on. A setting is not checked on a type of
+                      load balancer that lacks it, such as `DeletionProtection` on an AWS Classic load balancer.
                     items:
+                      description: A load balancer setting that a policy can require.
                       enum:
                       - AccessLogs
                       - DeletionProtection
@@ -215,7 +250,10 @@ spec:
                     maxItems: 2
                     type: array
                   sourceRanges:
-                    description: "Every source that a listener lets in has to lie inside these ranges, in CIDR notation. Default: all."
+                    description: |-
+                      The address ranges from which a load balancer may accept traffic, in CIDR notation. Every
+                      source that a listener allows must be inside these ranges. By default, all sources are
+                      allowed.
                     items:
                       maxLength: 49
                       pattern: ^[0-9a-fA-F:.]+/[0-9]+$
@@ -226,7 +264,9 @@ spec:
                     type: array
                 type: object
               namespaceSelector:
-                description: "Selects namespaces by label. Default: all."
+                description: |-
+                  Selects the namespaces that the policy covers, by label. By default, it covers all
+                  namespaces.
                 nullable: true
                 properties:
                   matchExpressions:
@@ -272,26 +312,32 @@ spec:
               onViolation:
                 default: Report
                 description: |-
-                  `Report` only shows a violation. Under `Block` none is created, and none widened in place; a
-                  live load balancer is never withdrawn.
+                  What happens on a violation. With `Report`, lbsteward only reports it. With `Block`,
+                  lbsteward also refuses to create a load balancer that violates the policy, or to open such a
+                  load balancer to more clients. An existing load balancer is never deleted.
+
+                  To block objects other than the Services of IngressControllers, install lbsteward's
+                  admission policy too.
                 enum:
                 - Report
                 - Block
                 type: string
             type: object
           status:
-            description: How the load balancers fare, and the facts by which they were judged.
+            description: >-
+              How many load balancers comply with the policy, and the facts that lbsteward
+              used to check them.
             nullable: true
             properties:
               compliant:
                 default: 0
-                description: How many of them are known to be as the policy asks.
+                description: The number of covered objects that are known to comply with the policy.
                 format: int64
                 type: integer
               conditions:
                 description: |-
-                  `Admitted` and `Ready` say whether the policy itself is sound, and `PolicyCompliant` whether
-                  all that it covers complies.
+                  The conditions of the policy. `Admitted` and `Ready` report whether the policy itself is
+                  valid. `PolicyCompliant` reports whether every object that it covers complies.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -344,19 +390,29 @@ spec:
               exceptions:
                 description: The exceptions that have not expired.
                 items:
+                  description: >-
+                    An exception to the policy, for one object or for several objects in one
+                    namespace.
                   properties:
                     approvedBy:
-                      description: Who approved it. Reports show this beside the reason.
+                      description: >-
+                        Who approved the exception. lbsteward shows this text in reports, and does not
+                        verify it.
                       maxLength: 256
                       nullable: true
                       type: string
                     expires:
-                      description: "From then on the load balancer is reported, and under `Block` not created again. Default: never."
+                      description: |-
+                        The time at which the exception ends. From then on, the load balancer keeps running but is
+                        reported as a violation. With `onViolation: Block`, it also cannot be created again once it
+                        is deleted. By default, the exception never ends.
                       format: date-time
                       nullable: true
                       type: string
                     kind:
-                      description: "The kind of object that it holds for. Default: every kind."
+                      description: >-
+                        The kind of object that the exception applies to. By default, it applies to
+                        every kind.
                       enum:
                       - IngressController
                       - Service
@@ -369,19 +425,22 @@ spec:
                       type: string
                     name:
                       description: |-
-                        The Service, Ingress or Gateway, or the IngressController that owns the Service. Default: all
-                        in the namespace.
+                        The name of the object that the exception applies to. For a Service that an
+                        IngressController owns, you can give the name of the IngressController. By default, the
+                        exception applies to every name in the namespace.
                       maxLength: 253
                       nullable: true
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
                     namespace:
-                      description: The namespace that it holds for.
+                      description: The namespace that the exception applies to.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     ports:
-                      description: The only ports that the load balancer may listen on, in place of the policy's.
+                      description: >-
+                        The ports that the load balancer may listen on. This list replaces the policy's
+                        `ports`.
                       items:
                         format: int32
                         maximum: 65535.0
@@ -392,12 +451,16 @@ spec:
                       nullable: true
                       type: array
                     reason:
-                      description: Why, for whoever reads the policy.
+                      description: >-
+                        Why the exception exists, such as a ticket number. lbsteward shows this text in
+                        reports.
                       maxLength: 1024
                       nullable: true
                       type: string
                     sourceRanges:
-                      description: The ranges that its sources have to lie in, in place of the policy's.
+                      description: |-
+                        The address ranges from which the load balancer may accept traffic, in CIDR notation. This
+                        list replaces the policy's `sourceRanges`.
                       items:
                         maxLength: 49
                         pattern: ^[0-9a-fA-F:.]+/[0-9]+$
@@ -411,19 +474,22 @@ spec:
                   type: object
                 type: array
               ingressClasses:
-                description: The IngressClasses, and whether each builds load balancers.
+                description: The cluster's IngressClasses, and whether each one creates load balancers.
                 items:
+                  description: What lbsteward knows about one IngressClass.
                   properties:
                     hasLoadBalancer:
-                      description: >-
-                        Its Ingresses get a load balancer from their controller, and not through a
-                        Service.
+                      description: |-
+                        True if the class's controller creates load balancers for Ingresses directly, and not
+                        through a Service.
                       type: boolean
                     name:
-                      description: The class's name.
+                      description: The name of the IngressClass.
                       type: string
                     scope:
-                      description: The scope that its parameters set, whatever an Ingress says.
+                      description: |-
+                        The scope that the class or its parameters set for all its Ingresses. It overrides what an
+                        Ingress specifies.
                       enum:
                       - External
                       - Internal
@@ -437,7 +503,7 @@ spec:
                 type: array
               matched:
                 default: 0
-                description: How many objects the policy covers.
+                description: The number of objects that the policy covers.
                 format: int64
                 type: integer
               observedGeneration:
@@ -446,28 +512,37 @@ spec:
                 nullable: true
                 type: integer
               platform:
-                description: The platform whose annotations count.
+                description: |-
+                  The platform that lbsteward runs for, such as `aws`. It determines which annotations make a
+                  load balancer internal.
                 nullable: true
                 type: string
               violations:
                 default: []
-                description: The first 20 violations. `lbsteward audit` lists them all.
+                description: |-
+                  The first 20 violations, followed by results that are unknown if there is room. Run
+                  `lbsteward audit` to list them all.
                 items:
+                  description: One violation of the policy by one object.
                   properties:
                     kind:
-                      description: "`IngressController`, `Service`, `Ingress` or `Gateway`."
+                      description: >-
+                        The kind of the object, such as `IngressController`, `Service`, `Ingress` or
+                        `Gateway`.
                       type: string
                     message:
-                      description: The key or annotation at fault.
+                      description: A message that explains the violation, such as which tag or annotation is wrong.
                       type: string
                     name:
-                      description: Its name.
+                      description: The name of the object.
                       type: string
                     namespace:
-                      description: The namespace of the object in violation.
+                      description: The namespace of the object that violates the policy.
                       type: string
                     reason:
-                      description: As on the object's own conditions.
+                      description: |-
+                        The type of violation, such as `MissingRequiredTag`. These are the same reasons as in the
+                        conditions of an IngressController.
                       type: string
                   required:
                   - kind
@@ -478,16 +553,19 @@ spec:
                   type: object
                 type: array
               warnings:
-                description: The exceptions that need attention. It lists the 20 most urgent.
+                description: |-
+                  Warnings about exceptions that need your attention. At most 20 are listed, with the most
+                  urgent first.
                 items:
+                  description: A warning about one exception.
                   properties:
                     message:
-                      description: It names the exception, and says what to do.
+                      description: A message that identifies the exception and explains what to do.
                       type: string
                     reason:
-                      description: >-
-                        The exception names a namespace that does not exist, expires within 14 days, or
-                        has expired.
+                      description: |-
+                        Why the exception needs attention. Its namespace does not exist (`NamespaceNotFound`), it
+                        expires within 14 days (`ExpiresSoon`), or it has expired (`Expired`).
                       enum:
                       - NamespaceNotFound
                       - ExpiresSoon

@@ -45,21 +45,23 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Keeps the LoadBalancer Service of an ingress router, and the cloud load
-          balancer behind it, tagged and scoped as declared.
+          An IngressController manages the LoadBalancer Service of an ingress router.
+          lbsteward keeps the tags and the scope (internal or public) of that Service's cloud
+          load balancer as you declare them.
         properties:
           spec:
-            description: The router, and the load balancer wanted in front of it.
+            description: The ingress router, and the load balancer that you want in front of it.
             properties:
               adoptService:
                 description: |-
-                  Beside `selector`: a hand-made Service in this namespace that lbsteward takes over, with its
-                  node ports and its load balancer, in place of creating one. `lbsteward import service` prints
-                  a spec that changes nothing.
+                  A Service in this namespace that was created by hand, and that lbsteward takes over instead
+                  of creating a new one. The Service keeps its node ports and its load balancer. This field
+                  requires `selector`. Run `lbsteward import service` to print a spec that matches the Service
+                  as it is.
                 nullable: true
                 properties:
                   name:
-                    description: The Service's name.
+                    description: The name of the Service.
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
@@ -67,44 +69,56 @@ spec:
                 - name
                 type: object
               clientTLS:
-                description: "For a shard, as on OpenShift's IngressController: client certificates."
+                description: |-
+                  How the router verifies client certificates. This field applies only to an OpenShift router
+                  shard, and has the same format as on OpenShift's IngressController.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               closedClientConnectionPolicy:
-                description: "For a shard, as on OpenShift's IngressController: what happens when a client closes early."
+                description: |-
+                  What the router does when a client closes its connection early. This field applies only to
+                  an OpenShift router shard, and has the same format as on OpenShift's IngressController.
                 nullable: true
                 type: string
               defaultCertificate:
-                description: "For a shard, as on OpenShift's IngressController: the Secret with its default certificate."
+                description: |-
+                  The Secret that holds the router's default certificate. This field applies only to an
+                  OpenShift router shard, and has the same format as on OpenShift's IngressController.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               deletionPolicy:
                 default: Delete
                 description: |-
-                  With `Delete`, the operator deletes the Service, and so the load balancer, when this object is
-                  deleted. With `Retain`, the Service stays. Deleting the CRD keeps the Service in both cases.
+                  What happens to the Service when you delete this IngressController. With `Delete`, lbsteward
+                  deletes the Service, which also deletes the load balancer. With `Retain`, the Service stays.
+                  If you delete the CRD itself, the Service stays in both cases.
                 enum:
                 - Delete
                 - Retain
                 type: string
               domain:
                 description: |-
-                  `*.<domain>` is pointed at the load balancer: by a DNSRecord on OpenShift, by external-dns
-                  elsewhere. A shard serves Routes under it.
+                  The router's DNS domain. lbsteward points the wildcard name `*.<domain>` at the load
+                  balancer, with a DNSRecord on OpenShift and with external-dns annotations elsewhere. An
+                  OpenShift router shard requires this field, and serves its Routes under this domain.
                 maxLength: 251
                 nullable: true
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
               endpointPublishingStrategy:
-                description: The kind of load balancer, spelled as on OpenShift's IngressController.
+                description: |-
+                  The scope, type and other settings of the load balancer. This field has the same format as
+                  on OpenShift's IngressController.
                 nullable: true
                 properties:
                   loadBalancer:
-                    description: Settings of the load balancer.
+                    description: The settings of the load balancer.
                     nullable: true
                     properties:
                       allowedSourceRanges:
-                        description: "The only address ranges that may connect, in CIDR notation. Default: all."
+                        description: |-
+                          The address ranges that may connect to the load balancer, in CIDR notation. By default,
+                          every address may connect.
                         items:
                           maxLength: 49
                           pattern: ^[0-9a-fA-F:.]+/[0-9]+$
@@ -112,7 +126,9 @@ spec:
                         maxItems: 256
                         type: array
                       dnsManagementPolicy:
-                        description: "`Unmanaged` leaves the DNS of `spec.domain` to you. Default: `Managed`."
+                        description: |-
+                          Who maintains the DNS record for `spec.domain`. With `Managed`, which is the default,
+                          lbsteward points the record at the load balancer. With `Unmanaged`, you do that yourself.
                         enum:
                         - Managed
                         - Unmanaged
@@ -120,7 +136,7 @@ spec:
                         nullable: true
                         type: string
                       providerParameters:
-                        description: Settings for one platform.
+                        description: Settings that are specific to one platform.
                         nullable: true
                         properties:
                           aws:
@@ -128,17 +144,22 @@ spec:
                             nullable: true
                             properties:
                               classicLoadBalancer:
-                                description: Settings that apply while the type is `Classic`.
+                                description: Settings that apply only if the type is `Classic`.
                                 nullable: true
                                 properties:
                                   connectionIdleTimeout:
-                                    description: "How long a connection may be idle, such as `2m`; at most 4000s. Default, or `0s`: AWS's own."
+                                    description: |-
+                                      How long a connection may be idle before the load balancer closes it, such as `2m`. The
+                                      maximum is `4000s`. If you omit this field or set it to `0s`, AWS's default applies.
                                     maxLength: 32
                                     nullable: true
                                     pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
                                     type: string
                                   protocol:
-                                    description: "`PROXY` if the router expects the PROXY protocol. Default: `PROXY` for a shard, else `TCP`."
+                                    description: |-
+                                      The protocol between the load balancer and the router. Set it to `PROXY` if the router
+                                      expects the PROXY protocol. The default is `PROXY` for an OpenShift router shard, and `TCP`
+                                      for any other router.
                                     enum:
                                     - TCP
                                     - PROXY
@@ -148,12 +169,12 @@ spec:
                                     type: string
                                   subnets:
                                     description: |-
-                                      Where the load balancer stands. Default: found by the cloud controller. A change needs a new
-                                      load balancer.
+                                      The subnets in which the load balancer is placed. By default, the controller that creates
+                                      the load balancer chooses them. Changing them requires a new load balancer.
                                     nullable: true
                                     properties:
                                       ids:
-                                        description: Subnets by ID. With `names`, at most 10.
+                                        description: The IDs of the subnets. `ids` and `names` together may have at most 10 entries.
                                         items:
                                           maxLength: 64
                                           pattern: ^subnet-[0-9a-zA-Z]+$
@@ -161,7 +182,7 @@ spec:
                                         maxItems: 10
                                         type: array
                                       names:
-                                        description: Subnets by their `Name` tag.
+                                        description: The names of the subnets, as given by their `Name` tag.
                                         items:
                                           maxLength: 256
                                           pattern: ^[^,]+$
@@ -171,13 +192,13 @@ spec:
                                     type: object
                                 type: object
                               networkLoadBalancer:
-                                description: Settings that apply while the type is `NLB`.
+                                description: Settings that apply only if the type is `NLB`.
                                 nullable: true
                                 properties:
                                   eipAllocations:
-                                    description: >-
-                                      Elastic IPs, one for each subnet; not with scope `Internal`. A change needs a
-                                      new load balancer.
+                                    description: |-
+                                      The allocation IDs of the load balancer's Elastic IPs, one for each subnet. You cannot use
+                                      them with the scope `Internal`. Changing them requires a new load balancer.
                                     items:
                                       maxLength: 64
                                       pattern: ^eipalloc-[0-9a-zA-Z]+$
@@ -186,8 +207,11 @@ spec:
                                     type: array
                                   protocol:
                                     description: |-
-                                      `PROXY` sends the PROXY protocol, and `TCP` keeps the client's address instead. Default: the
-                                      target groups are left as their controller makes them, or as OpenShift would make a new shard's.
+                                      How the router learns the client's address. With `PROXY`, the NLB sends the PROXY protocol.
+                                      With `TCP`, the NLB preserves the client's IP address as the source address.
+
+                                      If you omit this field, the target groups keep the defaults of the controller that creates
+                                      them. A new OpenShift router shard gets the protocol that OpenShift would choose.
                                     enum:
                                     - TCP
                                     - PROXY
@@ -197,12 +221,12 @@ spec:
                                     type: string
                                   subnets:
                                     description: |-
-                                      Where the load balancer stands. Default: found by the cloud controller. A change needs a new
-                                      load balancer.
+                                      The subnets in which the load balancer is placed. By default, the controller that creates
+                                      the load balancer chooses them. Changing them requires a new load balancer.
                                     nullable: true
                                     properties:
                                       ids:
-                                        description: Subnets by ID. With `names`, at most 10.
+                                        description: The IDs of the subnets. `ids` and `names` together may have at most 10 entries.
                                         items:
                                           maxLength: 64
                                           pattern: ^subnet-[0-9a-zA-Z]+$
@@ -210,7 +234,7 @@ spec:
                                         maxItems: 10
                                         type: array
                                       names:
-                                        description: Subnets by their `Name` tag.
+                                        description: The names of the subnets, as given by their `Name` tag.
                                         items:
                                           maxLength: 256
                                           pattern: ^[^,]+$
@@ -221,8 +245,11 @@ spec:
                                 type: object
                               type:
                                 description: |-
-                                  The kind of load balancer. Default: what `service.annotations` say, else what OpenShift would
-                                  give a new shard, else `Classic`. A change needs a new load balancer.
+                                  The type of load balancer. Changing it requires a new load balancer.
+
+                                  If you omit this field, the type comes from `spec.service.annotations`. If those do not set
+                                  it, a new OpenShift router shard gets the type that OpenShift would choose, and any other
+                                  router gets `Classic`.
                                 enum:
                                 - Classic
                                 - NLB
@@ -235,7 +262,10 @@ spec:
                             nullable: true
                             properties:
                               clientAccess:
-                                description: "With scope `Internal`: `Global` admits clients from every region, `Local` from its own."
+                                description: |-
+                                  Which regions can reach an internal load balancer. `Global` allows clients from every
+                                  region, and `Local` only from the load balancer's own region. This field is ignored unless
+                                  the scope is `Internal`.
                                 enum:
                                 - Global
                                 - Local
@@ -248,7 +278,9 @@ spec:
                             nullable: true
                             properties:
                               protocol:
-                                description: "`PROXY` if the router expects the PROXY protocol. Default: `TCP`."
+                                description: |-
+                                  The protocol between the load balancer and the router. Set it to `PROXY` if the router
+                                  expects the PROXY protocol. The default is `TCP`.
                                 enum:
                                 - TCP
                                 - PROXY
@@ -262,15 +294,17 @@ spec:
                             nullable: true
                             properties:
                               floatingIP:
-                                description: >-
-                                  The floating IP to use; not with scope `Internal`. A change needs a new load
-                                  balancer.
+                                description: |-
+                                  The floating IP address of the load balancer. You cannot use it with the scope `Internal`.
+                                  Changing it requires a new load balancer.
                                 maxLength: 45
                                 nullable: true
                                 type: string
                             type: object
                           type:
-                            description: The platform that these settings are for. It must be the cluster's.
+                            description: >-
+                              The platform that these settings are for. It must be the platform that the
+                              cluster runs on.
                             enum:
                             - AWS
                             - Azure
@@ -286,9 +320,13 @@ spec:
                         type: object
                       scope:
                         description: |-
-                          `Internal` is reachable only from the cluster's private network. Default: what
-                          `service.annotations` say, else `External`; that default never makes an internal load balancer
-                          public without an approval. Most platforms need a new load balancer to change it.
+                          Whether the load balancer is public (`External`) or reachable only from the cluster's
+                          private network (`Internal`). On most platforms, changing the scope requires a new load
+                          balancer.
+
+                          If you omit this field, the scope comes from `spec.service.annotations`, or else is
+                          `External`. Removing the field never makes an internal load balancer public without your
+                          approval.
                         enum:
                         - External
                         - Internal
@@ -298,21 +336,22 @@ spec:
                     type: object
                   type:
                     default: LoadBalancerService
-                    description: >-
-                      How the router is published. Only `LoadBalancerService` involves a load
-                      balancer.
+                    description: |-
+                      How the router is exposed. lbsteward supports only `LoadBalancerService`, because
+                      OpenShift's other strategies use no load balancer.
                     enum:
                     - LoadBalancerService
                     type: string
                 type: object
               existingService:
                 description: |-
-                  In place of `selector`: a Service in this namespace that someone else owns. lbsteward adds
-                  annotations, labels and tags, and never creates, deletes, replaces or re-scopes it.
+                  A Service in this namespace that another tool or team owns. lbsteward adds annotations,
+                  labels and tags to that Service. It never creates, deletes or replaces the Service, and
+                  never changes its scope. You cannot combine this field with `selector`.
                 nullable: true
                 properties:
                   name:
-                    description: The Service's name.
+                    description: The name of the Service.
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
@@ -320,65 +359,90 @@ spec:
                 - name
                 type: object
               haproxyVersion:
-                description: "For a shard, as on OpenShift's IngressController: the version of HAProxy."
+                description: |-
+                  The version of HAProxy that the router runs. This field applies only to an OpenShift router
+                  shard, and has the same format as on OpenShift's IngressController.
                 nullable: true
                 type: string
               httpCompression:
-                description: "For a shard, as on OpenShift's IngressController: compression."
+                description: |-
+                  Which HTTP responses the router compresses. This field applies only to an OpenShift router
+                  shard, and has the same format as on OpenShift's IngressController.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               httpEmptyRequestsPolicy:
-                description: "For a shard, as on OpenShift's IngressController: what happens to empty requests."
+                description: |-
+                  What the router does with a connection that sends no request. This field applies only to an
+                  OpenShift router shard, and has the same format as on OpenShift's IngressController.
                 nullable: true
                 type: string
               httpErrorCodePages:
-                description: "For a shard, as on OpenShift's IngressController: error pages."
+                description: |-
+                  The router's custom error pages. This field applies only to an OpenShift router shard, and
+                  has the same format as on OpenShift's IngressController.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               httpHeaders:
-                description: "For a shard, as on OpenShift's IngressController: HTTP headers."
+                description: |-
+                  How the router handles HTTP headers. This field applies only to an OpenShift router shard,
+                  and has the same format as on OpenShift's IngressController.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               idleConnectionTerminationPolicy:
-                description: "For a shard, as on OpenShift's IngressController: when idle connections end."
+                description: |-
+                  When the router closes idle connections. This field applies only to an OpenShift router
+                  shard, and has the same format as on OpenShift's IngressController.
                 nullable: true
                 type: string
               logging:
-                description: "For a shard, as on OpenShift's IngressController: access logs."
+                description: |-
+                  The router's access logs. This field applies only to an OpenShift router shard, and has the
+                  same format as on OpenShift's IngressController.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               namespaceSelector:
-                description: "For a shard, as on OpenShift's IngressController: the namespaces whose Routes it serves."
+                description: |-
+                  Selects the namespaces whose Routes the router serves. This field applies only to an
+                  OpenShift router shard, and has the same format as on OpenShift's IngressController.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nodePlacement:
-                description: "For a shard, as on OpenShift's IngressController: where the routers run."
+                description: |-
+                  The nodes on which the router pods run. This field applies only to an OpenShift router
+                  shard, and has the same format as on OpenShift's IngressController.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               paused:
                 default: false
-                description: >-
-                  While true, lbsteward reports on the Service and the load balancer but writes
-                  to neither.
+                description: |-
+                  If true, lbsteward changes neither the Service nor the load balancer. It still reports on
+                  both.
                 type: boolean
               ports:
-                description: "Ports of the load balancer. Default: `http` 80 and `https` 443, to the pod ports of those names."
+                description: |-
+                  The ports of the load balancer. The default is two ports, `http` (80) and `https` (443),
+                  which forward to the pod ports with the same names.
                 items:
+                  description: A port of the load balancer.
                   properties:
                     appProtocol:
-                      description: The application protocol, as on a Service port.
+                      description: |-
+                        The application protocol of the port. lbsteward copies it to `appProtocol` of the Service's
+                        port.
                       maxLength: 317
                       minLength: 1
                       nullable: true
                       type: string
                     name:
-                      description: Name of the port; needed when there are several.
+                      description: The name of the port. It is required if there is more than one port.
                       maxLength: 63
                       nullable: true
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     nodePort:
-                      description: "A fixed node port. Default: Kubernetes picks one, which then stays."
+                      description: |-
+                        A fixed node port. If you omit it, Kubernetes picks a node port, and lbsteward keeps that
+                        one.
                       format: int32
                       maximum: 65535.0
                       minimum: 1.0
@@ -392,14 +456,16 @@ spec:
                       type: integer
                     protocol:
                       default: TCP
-                      description: The IP protocol.
+                      description: The IP protocol of the port.
                       enum:
                       - TCP
                       - UDP
                       - SCTP
                       type: string
                     targetPort:
-                      description: "Number or name of the port on the router's pods. Default: the same as `port`."
+                      description: >-
+                        The number or name of the port on the router's pods. The default is the value
+                        of `port`.
                       maxLength: 15
                       maximum: 65535.0
                       minLength: 1
@@ -414,55 +480,67 @@ spec:
                 nullable: true
                 type: array
                 x-kubernetes-validations:
-                - message: each port and protocol may stand once
+                - message: each combination of port and protocol may appear only once
                   rule: self.all(a, self.exists_one(b, a.port == b.port && a.protocol == b.protocol))
                 - message: each of several ports needs a name of its own
                   rule: >-
                     size(self) == 1 || self.all(a, has(a.name) && self.exists_one(b, has(b.name) &&
                     a.name == b.name))
               replacement:
-                description: What happens when an edit needs a new load balancer.
+                description: |-
+                  How lbsteward replaces the load balancer when a change cannot be applied to the existing
+                  one, such as a change of scope on AWS.
                 nullable: true
                 properties:
                   approval:
                     default: Manual
                     description: |-
-                      `Manual` waits until the annotation `lbsteward.io/approve-replacement` holds
-                      `status.pendingReplacement.id`. `Automatic` goes ahead at once with what an edit says, but
-                      not with a dropped `scope: Internal`, a change that was aborted, or one to an adopted Service.
+                      Whether a replacement waits for your approval. With `Manual`, it waits until you run
+                      `lbsteward approve`, or set the annotation `lbsteward.io/approve-replacement` to the value
+                      of `status.pendingReplacement.id`. With `Automatic`, a replacement that an edit of the spec
+                      asks for starts at once.
+
+                      Even with `Automatic`, you must approve a replacement that results from removing
+                      `scope: Internal`, one that you aborted before, and one that replaces an adopted Service.
                     enum:
                     - Manual
                     - Automatic
                     type: string
                   drain:
                     default: 5m
-                    description: How long the old load balancer stays after DNS has moved to the new one.
+                    description: |-
+                      How long the old load balancer keeps running after DNS has moved to the new one, such as
+                      `15m`. Make it longer than your DNS TTL and your longest connection.
                     maxLength: 32
                     pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
                     type: string
                   strategy:
                     default: BlueGreen
                     description: |-
-                      `BlueGreen` builds the new load balancer before it removes the old one. `Recreate` removes the
-                      old one first, and drops traffic in between.
+                      The order of the steps. `BlueGreen` creates the new load balancer before it deletes the old
+                      one. `Recreate` deletes the old one first, so traffic is dropped until the new one is ready.
                     enum:
                     - BlueGreen
                     - Recreate
                     type: string
                 type: object
               replicas:
-                description: "For a shard: how many routers run."
+                description: The number of router pods. This field applies only to an OpenShift router shard.
                 format: int32
                 maximum: 2147483647.0
                 minimum: 0.0
                 nullable: true
                 type: integer
               routeAdmission:
-                description: "For a shard, as on OpenShift's IngressController: which Routes are admitted."
+                description: |-
+                  The rules by which the router admits Routes. This field applies only to an OpenShift router
+                  shard, and has the same format as on OpenShift's IngressController.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               routeSelector:
-                description: "For a shard, as on OpenShift's IngressController: the Routes that it serves."
+                description: |-
+                  Selects the Routes that the router serves. This field applies only to an OpenShift router
+                  shard, and has the same format as on OpenShift's IngressController.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               selector:
@@ -471,28 +549,32 @@ spec:
                   pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?$
                   type: string
                 description: |-
-                  Labels of the router's pods. lbsteward owns a Service named `<name>-lb` in front of them.
-                  Without it, in OpenShift's namespace `openshift-ingress` or `openshift-ingress-operator`, this object
-                  is a router shard.
+                  The labels of the router's pods. lbsteward creates and manages a Service named `<name>-lb`
+                  that selects these pods.
+
+                  On OpenShift, you can omit both `selector` and `existingService` in the namespace
+                  `openshift-ingress` or `openshift-ingress-operator`. This object then declares a router
+                  shard, and OpenShift runs the router pods for it.
                 maxProperties: 64
                 minProperties: 1
                 type: object
               service:
-                description: Metadata and settings that go to the Service as they are.
+                description: Annotations, labels and settings that lbsteward copies to the Service.
                 nullable: true
                 properties:
                   annotations:
                     additionalProperties:
                       type: string
                     description: |-
-                      Annotations for the Service, copied byte for byte. Tags in the platform's tags annotation
-                      are merged with the other tags.
+                      Annotations for the Service. lbsteward copies them unchanged, with one exception: if you set
+                      the platform's tags annotation here, its tags are merged with the tags from other sources.
                     maxProperties: 256
                     type: object
                   externalTrafficPolicy:
                     description: |-
-                      `Local` sends traffic only to nodes that run a router pod. Default: `Local`; on IBM Cloud and
-                      PowerVS, `Cluster`.
+                      The Service's `externalTrafficPolicy`. `Local` sends traffic only to nodes that run a router
+                      pod, and `Cluster` sends it to all nodes. The default is `Cluster` on IBM Cloud and PowerVS,
+                      and `Local` everywhere else.
                     enum:
                     - Local
                     - Cluster
@@ -500,9 +582,9 @@ spec:
                     nullable: true
                     type: string
                   ipFamilyPolicy:
-                    description: >-
-                      Whether the Service is single-stack or dual-stack. Dropping this field leaves
-                      the Service as it is.
+                    description: |-
+                      Whether the Service is single-stack or dual-stack. If you remove this field later, the
+                      Service keeps its current setting.
                     enum:
                     - SingleStack
                     - PreferDualStack
@@ -515,19 +597,21 @@ spec:
                       maxLength: 63
                       pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?$
                       type: string
-                    description: Labels for the Service. The labels of this object are not copied.
+                    description: >-
+                      Labels for the Service. The IngressController's own labels are not copied to
+                      the Service.
                     maxProperties: 64
                     type: object
                   loadBalancerClass:
-                    description: >-
-                      The controller that is to build the load balancer. A change needs a new load
-                      balancer.
+                    description: |-
+                      The Service's `loadBalancerClass`, which selects the controller that creates the load
+                      balancer. Changing it requires a new load balancer.
                     maxLength: 317
                     minLength: 1
                     nullable: true
                     type: string
                   loadBalancerIP:
-                    description: The address to ask for, on platforms that take one.
+                    description: The IP address to request for the load balancer, on platforms that support this.
                     maxLength: 45
                     minLength: 2
                     nullable: true
@@ -544,8 +628,10 @@ spec:
                   - message: the value has a leading or trailing space; remove it
                     rule: "!self.matches(r'^\\p{Z}|\\p{Z}$')"
                 description: |-
-                  Tags for the load balancer and its parts. Keys have 1 to 128 characters and values up to 256,
-                  from letters, digits, spaces and `_ . : / = + - @`. Quote values such as `"true"` and `"0123"`.
+                  The cloud tags for the load balancer and for its listeners, target groups and security
+                  groups. A key has 1 to 128 characters, and a value has at most 256. Both may contain
+                  letters, digits, spaces and `_ . : / = + - @`. Values are strings, so quote values such as
+                  `"true"` and `"0123"`.
                 maxProperties: 50
                 type: object
                 x-kubernetes-validations:
@@ -562,15 +648,21 @@ spec:
                   messageExpression: "'tag \"%s\": the key is reserved for AWS and its controllers, on every platform'.format([self.filter(k, k.matches(r'^((?i)aws:|kubernetes\\.io/|elbv2\\.k8s\\.aws/|service\\.k8s\\.aws/)|^KubernetesCluster$'))[0]])"
                   rule: "!self.exists(k, k.matches(r'^((?i)aws:|kubernetes\\.io/|elbv2\\.k8s\\.aws/|service\\.k8s\\.aws/)|^KubernetesCluster$'))"
               tlsSecurityProfile:
-                description: "For a shard, as on OpenShift's IngressController: TLS versions and ciphers."
+                description: |-
+                  The TLS versions and ciphers that the router accepts. This field applies only to an
+                  OpenShift router shard, and has the same format as on OpenShift's IngressController.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               tuningOptions:
-                description: "For a shard, as on OpenShift's IngressController: time-outs and limits."
+                description: |-
+                  The router's timeouts and limits. This field applies only to an OpenShift router shard, and
+                  has the same format as on OpenShift's IngressController.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               unsupportedConfigOverrides:
-                description: "For a shard, as on OpenShift's IngressController: unsupported settings."
+                description: |-
+                  Router settings that OpenShift does not support officially. This field applies only to an
+                  OpenShift router shard, and has the same format as on OpenShift's IngressController.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
             type: object
@@ -585,8 +677,11 @@ spec:
             properties:
               conditions:
                 description: |-
-                  `Admitted`, `PolicyCompliant`, `LoadBalancerReady`, `TagsSynced`, `UpToDate`; on OpenShift
-                  `RouterReady` and `DnsPublished`; and `Ready`, which sums them up.
+                  The conditions of this object. `Admitted` reports whether the spec is accepted, and
+                  `PolicyCompliant` whether all policies are met. `LoadBalancerReady` reports whether the load
+                  balancer is provisioned, `TagsSynced` whether it has its tags, and `UpToDate` whether the
+                  spec is fully applied. On OpenShift, there are also `RouterReady` and `DnsPublished`.
+                  `Ready` summarizes all the others.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -638,49 +733,55 @@ spec:
                 x-kubernetes-list-type: map
               lastAdmitted:
                 description: |-
-                  lbsteward's copy of the Service as last admitted, from which it creates a deleted one again
-                  while the spec is refused or would make it public by default. Its content is no contract.
+                  lbsteward's internal copy of the Service, as of the last spec that it accepted. lbsteward
+                  recreates a deleted Service from this copy if the current spec is invalid, or would make the
+                  load balancer public only by default. The format can change, so do not rely on it.
                 nullable: true
                 type: string
               loadBalancer:
-                description: The load balancer behind that Service.
+                description: The load balancer of the Service in `serviceName`.
                 nullable: true
                 properties:
                   address:
-                    description: Host name or IP address.
+                    description: The host name or IP address of the load balancer.
                     nullable: true
                     type: string
                   id:
-                    description: >-
-                      The cloud's name for it, where that is read. On AWS, the name of a Classic load
-                      balancer or the ARN of an NLB.
+                    description: |-
+                      The cloud's identifier for the load balancer. It is present only on platforms where
+                      lbsteward reads the cloud's API. On AWS, it is the name of a Classic load balancer or the
+                      ARN of an NLB.
                     nullable: true
                     type: string
                   listeners:
-                    description: Each port, with who can connect to it.
+                    description: The ports that the load balancer listens on, and who can connect to each.
                     items:
+                      description: One port of a load balancer, and who can connect to it.
                       properties:
                         basis:
-                          description: "`ReadBack` if this was read from the cloud, and `Declared` if it is only asked for."
+                          description: |-
+                            Where this information comes from. `ReadBack` means that lbsteward read it from the cloud.
+                            `Declared` means that the Service requests it, and lbsteward has not confirmed it.
                           enum:
                           - Declared
                           - ReadBack
                           type: string
                         clusterSources:
-                          description: >-
-                            The controllers' health checks and the cluster's own groups and subnets. They
-                            get in too, and break no rule.
+                          description: |-
+                            Sources that belong to the cluster itself: the controllers' health checks, and the cluster's
+                            own security groups and subnets. They can connect too, but never count as a policy
+                            violation.
                           items:
                             type: string
                           type: array
                         minTLS:
-                          description: >-
-                            The oldest TLS version that it accepts, or `unknown`. It is absent if the
-                            listener does not end TLS.
+                          description: |-
+                            The oldest TLS version that the listener accepts, or `unknown`. This field is absent if the
+                            listener does not terminate TLS.
                           nullable: true
                           type: string
                         note:
-                          description: Why something is `unknown`.
+                          description: An explanation of why `sources` or `minTLS` is `unknown`.
                           nullable: true
                           type: string
                         port:
@@ -691,10 +792,12 @@ spec:
                           description: The listener's protocol, such as `TCP`, `TLS` or `HTTPS`.
                           type: string
                         redirects:
-                          description: True if it answers plain HTTP only with a redirect to HTTPS.
+                          description: True if the listener answers plain HTTP only with a redirect to HTTPS.
                           type: boolean
                         sources:
-                          description: "Who can connect: CIDRs, and the ids of security groups. The entry `unknown` says that further sources may get in."
+                          description: |-
+                            The CIDR ranges and the IDs of the security groups that can connect. The entry `unknown`
+                            means that lbsteward could not determine all sources, so others may be able to connect too.
                           items:
                             type: string
                           type: array
@@ -707,9 +810,10 @@ spec:
                       type: object
                     type: array
                   scope:
-                    description: >-
-                      The scope as read back, or where the cloud is not read, what the address shows
-                      or the Service asks for.
+                    description: |-
+                      Whether the load balancer is public (`External`) or private (`Internal`).
+                      `status.scopeSource` shows whether this value comes from the cloud, from the IP address or
+                      from the Service.
                     enum:
                     - External
                     - Internal
@@ -717,7 +821,9 @@ spec:
                     nullable: true
                     type: string
                   type:
-                    description: "On AWS, the kind of load balancer, as read back: `Classic` or `NLB`."
+                    description: |-
+                      The type of the load balancer as read from AWS: `Classic` or `NLB`. It is absent on other
+                      platforms.
                     nullable: true
                     type: string
                 type: object
@@ -727,24 +833,29 @@ spec:
                 nullable: true
                 type: integer
               pendingReplacement:
-                description: A change that needs a new load balancer.
+                description: |-
+                  A requested change that requires a new load balancer or an approval, and that is not
+                  complete yet.
                 nullable: true
                 properties:
                   becomesPublic:
                     description: True if the change makes the load balancer public.
                     type: boolean
                   changes:
-                    description: "What differs, such as `scope: External to Internal`."
+                    description: "The properties that change, such as `scope: External to Internal`."
                     items:
                       type: string
                     type: array
                   id:
-                    description: Identifies exactly this change to exactly this Service.
+                    description: |-
+                      An ID that is valid only for this change to this Service. To approve the change, pass the ID
+                      to `lbsteward approve --id`, or put it in the annotation `lbsteward.io/approve-replacement`.
                     type: string
                   method:
                     description: |-
-                      How the change is carried out. `InPlace` edits the Service. `BesideExisting` builds a new load
-                      balancer and leaves the `existingService` alone. The others are as in `spec.replacement.strategy`.
+                      How lbsteward applies the change. `BlueGreen` and `Recreate` are described under
+                      `spec.replacement.strategy`. `InPlace` edits the current Service. `BesideExisting` creates a
+                      second load balancer, and leaves the Service that was in `spec.existingService` untouched.
                     enum:
                     - InPlace
                     - BesideExisting
@@ -754,15 +865,15 @@ spec:
                     nullable: true
                     type: string
                   note:
-                    description: >-
-                      What to know before approving, such as why the change came without an edit that
-                      asked for it.
+                    description: |-
+                      Additional information to read before you approve, such as why the change is needed although
+                      nobody edited the spec.
                     nullable: true
                     type: string
                   request:
-                    description: >-
-                      What is to be approved, in words. It is present only while an approval is all
-                      that the change waits for.
+                    description: |-
+                      A description of what you are asked to approve. It is present only while the change waits
+                      for nothing but your approval.
                     nullable: true
                     type: string
                 required:
@@ -770,29 +881,35 @@ spec:
                 - id
                 type: object
               replacement:
-                description: Where a replacement stands.
+                description: The progress of the load balancer's replacement.
                 nullable: true
                 properties:
                   drainUntil:
-                    description: When the old Service has drained.
+                    description: |-
+                      The time at which the drain period ends. lbsteward does not delete the old Service before
+                      then.
                     format: date-time
                     nullable: true
                     type: string
                   from:
-                    description: The Service that is being replaced.
+                    description: The old Service, which is being replaced.
                     properties:
                       address:
-                        description: Host name or IP address of its load balancer.
+                        description: The host name or IP address of the Service's load balancer.
                         nullable: true
                         type: string
                       serviceName:
-                        description: The Service's name.
+                        description: The name of the Service.
                         type: string
                     required:
                     - serviceName
                     type: object
                   phase:
-                    description: The step that it is at. `Recreate` has only `AwaitingApproval` and `Removing`.
+                    description: |-
+                      The current step. The strategy `BlueGreen` goes through `AwaitingApproval`, `Building` (the
+                      new load balancer is created and checked), `Switching` (DNS moves to it), `Draining` (the
+                      old one serves its remaining clients) and `Removing` (the old Service is deleted). The
+                      strategy `Recreate` has only `AwaitingApproval` and `Removing`.
                     enum:
                     - AwaitingApproval
                     - Building
@@ -801,22 +918,27 @@ spec:
                     - Removing
                     type: string
                   to:
-                    description: The Service that takes its place, once there is one.
+                    description: The new Service. It is absent until that Service has been created.
                     nullable: true
                     properties:
                       address:
-                        description: Host name or IP address of its load balancer.
+                        description: The host name or IP address of the Service's load balancer.
                         nullable: true
                         type: string
                       serviceName:
-                        description: The Service's name.
+                        description: The name of the Service.
                         type: string
                     required:
                     - serviceName
                     type: object
                   waitingFor:
-                    description: The gates that are still shut.
+                    description: |-
+                      The checks (gates) that the new load balancer has not passed yet. It needs an address
+                      (`Address`), and must be active in the cloud (`Active`). It must have the requested scope
+                      (`Scope`), its tags (`Tags`) and healthy targets (`HealthyTargets`). On OpenShift, its DNS
+                      record must be published (`DnsPublished`).
                     items:
+                      description: A check that the new load balancer must pass during a replacement.
                       enum:
                       - Address
                       - Active
@@ -832,8 +954,9 @@ spec:
                 type: object
               scopeSource:
                 description: |-
-                  `Verified` if `loadBalancer.scope` was read back from the cloud, `Address` if the IP address shows it, and
-                  `Declared` if it is only asked for.
+                  How lbsteward determined `loadBalancer.scope`. `Verified` means that it read the scope from
+                  the cloud. `Address` means that it derived the scope from the load balancer's IP address.
+                  `Declared` means that the Service requests this scope, and lbsteward has not confirmed it.
                 enum:
                 - Verified
                 - Declared
@@ -842,28 +965,33 @@ spec:
                 nullable: true
                 type: string
               serviceName:
-                description: The Service that carries the traffic.
+                description: |-
+                  The name of the Service that carries the traffic. The name can change when the load balancer
+                  is replaced.
                 nullable: true
                 type: string
               tags:
-                description: >-
-                  The tags that lbsteward keeps on the load balancer. `TagsSynced` says whether
-                  they are there.
+                description: |-
+                  The tags that lbsteward maintains on the load balancer. The condition `TagsSynced` reports
+                  whether the load balancer really has them.
                 items:
+                  description: A tag that lbsteward maintains on the load balancer.
                   properties:
                     afterCreation:
                       description: |-
-                        True when the tags annotation cannot carry this tag, so that a new load balancer gets it
-                        just after its creation.
+                        True if the Service's tags annotation cannot express this tag. A new load balancer is then
+                        created without the tag, and lbsteward adds it through the cloud's API right afterwards.
                       type: boolean
                     key:
-                      description: The tag's key.
+                      description: The key of the tag.
                       type: string
                     source:
-                      description: Where the winning value was declared.
+                      description: |-
+                        Where the value comes from, such as `spec.tags` or `TagPolicy/NAME:enforced`. `Retained`
+                        means that a policy no longer sets the tag, and lbsteward keeps its last value.
                       type: string
                     value:
-                      description: The tag's value.
+                      description: The value of the tag.
                       type: string
                   required:
                   - key
@@ -872,7 +1000,9 @@ spec:
                   type: object
                 type: array
               warnings:
-                description: Settings of the live load balancer for which a new one would be refused.
+                description: |-
+                  Warnings about the running load balancer. They list settings that lbsteward would refuse for
+                  a new load balancer.
                 items:
                   type: string
                 type: array

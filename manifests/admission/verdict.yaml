@@ -251,7 +251,7 @@
         ).map(it, [it.case.policy.name, it.case.balancer.unseen]) +
         variables.allowed.filter(it, size(it.case.balancer.groups) > 0 && it.rules.exists(allowances, it.case.balancer.ports.exists(port,
           !allowances.exists(allowance, port in allowance.ports && ('-' in allowance.ranges || '0.0.0.0/0' in allowance.ranges))))
-        ).map(it, [it.case.policy.name, dyn('the addresses that ' + it.case.balancer.groups[0] + ' lets in are not known')]) +
+        ).map(it, [it.case.policy.name, dyn('the addresses that ' + it.case.balancer.groups[0] + ' allows are not known')]) +
         (!variables.changes.exists(it, it[0].scope == 'Unknown') ? [] : variables.judged.filter(it, it.faults.exists(faults, size(faults) > 0))
         ).map(it, [it.case.policy.name, dyn('its scope is not known, and it breaks the rules of one scope')])
       ).map(it, 'ExposurePolicy ' + it[0] + ' cannot tell whether it allows the ports and sources of this load balancer: ' + it[1])

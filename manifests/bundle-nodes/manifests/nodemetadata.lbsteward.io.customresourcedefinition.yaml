@@ -36,18 +36,20 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: Keeps labels, annotations and taints of Nodes true to Cluster API, OpenStack or vSphere.
-          It needs `lbsteward nodes` to be running.
+        description: A NodeMetadata keeps the labels, annotations and taints of Nodes in sync with Cluster
+          API, OpenStack or vSphere. It takes effect only while the separate controller `lbsteward nodes`
+          is running.
         properties:
           spec:
-            description: The Nodes to look after, and the sources of their metadata.
+            description: The Nodes to manage, and the sources of their labels, annotations and taints.
             properties:
               machines:
-                description: Copies from each Node's Cluster API Machine.
+                description: Copies labels, annotations and taints from each Node's Cluster API Machine.
                 nullable: true
                 properties:
                   annotations:
-                    description: Keys of the Machine's annotations to copy; `*` stands for any text.
+                    description: The keys of the Machine's annotations to copy to the Node. In a key,
+                      `*` matches any text.
                     items:
                       maxLength: 317
                       minLength: 1
@@ -55,20 +57,25 @@ spec:
                     maxItems: 50
                     type: array
                   kubeconfigSecret:
-                    description: 'A kubeconfig, under the key `value` or `kubeconfig`, for the management
-                      cluster that holds
+                    description: 'The Secret with a kubeconfig for the management cluster that holds the
+                      Machines. The
 
-                      the Machines. Default: this cluster.'
+                      kubeconfig must be under the key `value` or `kubeconfig`. By default, lbsteward
+                      reads the
+
+                      Machines from this cluster.'
                     nullable: true
                     properties:
                       name:
-                        description: The Secret's name.
+                        description: The name of the Secret.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                       namespace:
-                        description: The Secret's namespace. The shipped RBAC allows only lbsteward's
-                          own.
+                        description: 'The namespace of the Secret. With the default RBAC rules, `lbsteward
+                          nodes` can read only
+
+                          the Secrets in its own namespace.'
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
@@ -77,7 +84,8 @@ spec:
                     - namespace
                     type: object
                   labels:
-                    description: Keys of the Machine's labels to copy; `*` stands for any text.
+                    description: The keys of the Machine's labels to copy to the Node. In a key, `*` matches
+                      any text.
                     items:
                       maxLength: 317
                       minLength: 1
@@ -85,18 +93,21 @@ spec:
                     maxItems: 50
                     type: array
                   namespace:
-                    description: 'The namespace of the Machines. Default: all.'
+                    description: The namespace of the Machines. By default, lbsteward searches all namespaces.
                     maxLength: 63
                     nullable: true
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
                   taints:
                     default: false
-                    description: Copies the Machine's `spec.taints`, and those in its annotation `lbsteward.io/taints`.
+                    description: 'If true, lbsteward copies the taints in the Machine''s `spec.taints`
+                      and in the Machine''s
+
+                      annotation `lbsteward.io/taints` to the Node.'
                     type: boolean
                 type: object
               nodeSelector:
-                description: 'Selects Nodes by label. Default: all.'
+                description: Selects the Nodes to manage, by label. By default, all Nodes are selected.
                 nullable: true
                 properties:
                   matchExpressions:
@@ -136,24 +147,32 @@ spec:
                     type: object
                 type: object
               openstack:
-                description: Labels from each Node's OpenStack server.
+                description: Sets labels from the attributes of each Node's OpenStack server.
                 nullable: true
                 properties:
                   cloud:
-                    description: 'The entry of `clouds.yaml` to use. Default: the only one, else `openstack`.'
+                    description: 'The name of the entry in `clouds.yaml` to use. If the file has only
+                      one entry, that entry is
+
+                      the default. Otherwise the default is `openstack`.'
                     nullable: true
                     type: string
                   credentialsSecret:
-                    description: Holds `clouds.yaml`, and optionally `ca.crt`.
+                    description: 'The Secret with the OpenStack credentials. It must have the key `clouds.yaml`,
+                      and may have
+
+                      a CA certificate under `ca.crt`.'
                     properties:
                       name:
-                        description: The Secret's name.
+                        description: The name of the Secret.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                       namespace:
-                        description: The Secret's namespace. The shipped RBAC allows only lbsteward's
-                          own.
+                        description: 'The namespace of the Secret. With the default RBAC rules, `lbsteward
+                          nodes` can read only
+
+                          the Secrets in its own namespace.'
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
@@ -164,16 +183,20 @@ spec:
                   labels:
                     additionalProperties:
                       type: string
-                    description: Label key to `HostID`, `HostName`, `AvailabilityZone`, `Region`, `Flavor`
-                      or `Metadata:KEY`.
+                    description: 'The labels to set on the Node. Each entry maps a label key to an attribute
+                      of the server:
+
+                      `HostID`, `HostName`, `AvailabilityZone`, `Region`, `Flavor` or `Metadata:KEY`.'
                     maxProperties: 50
                     type: object
                   providerID:
                     default: Keep
-                    description: 'For a Node without a providerID: `Regional` sets `openstack://REGION/ID`,
-                      `Legacy` sets
+                    description: 'The providerID to set on a Node that has none. `Regional` sets `openstack://REGION/ID`,
 
-                      `openstack:///ID`, and `Keep` sets none. One that is set is never changed.'
+                      `Legacy` sets `openstack:///ID`, and `Keep` sets nothing. lbsteward never changes
+                      an
+
+                      existing providerID.'
                     enum:
                     - Keep
                     - Regional
@@ -183,20 +206,25 @@ spec:
                 - credentialsSecret
                 type: object
               vsphere:
-                description: Labels from each Node's vSphere virtual machine.
+                description: Sets labels from the attributes of each Node's vSphere virtual machine.
                 nullable: true
                 properties:
                   credentialsSecret:
-                    description: Holds `username` and `password`, and optionally `ca.crt`.
+                    description: 'The Secret with the vCenter credentials. It must have the keys `username`
+                      and `password`,
+
+                      and may have a CA certificate under `ca.crt`.'
                     properties:
                       name:
-                        description: The Secret's name.
+                        description: The name of the Secret.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                       namespace:
-                        description: The Secret's namespace. The shipped RBAC allows only lbsteward's
-                          own.
+                        description: 'The namespace of the Secret. With the default RBAC rules, `lbsteward
+                          nodes` can read only
+
+                          the Secrets in its own namespace.'
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
@@ -207,14 +235,17 @@ spec:
                   labels:
                     additionalProperties:
                       type: string
-                    description: 'Label key to `Host`, `Cluster`, `Datacenter`, `Datastore`, `ResourcePool`,
-                      `HostGroup` or
+                    description: 'The labels to set on the Node. Each entry maps a label key to an attribute
+                      of the virtual
+
+                      machine: `Host`, `Cluster`, `Datacenter`, `Datastore`, `ResourcePool`, `HostGroup`
+                      or
 
                       `Tag:CATEGORY`.'
                     maxProperties: 50
                     type: object
                   server:
-                    description: The vCenter, such as `https://vcenter.example.com`.
+                    description: The URL of the vCenter server, such as `https://vcenter.example.com`.
                     maxLength: 300
                     pattern: ^https?://[^@]+$
                     type: string
@@ -224,12 +255,16 @@ spec:
                 type: object
             type: object
           status:
-            description: How the selected Nodes fare.
+            description: How many of the selected Nodes are in sync with their sources, and which ones
+              have problems.
             nullable: true
             properties:
               conditions:
-                description: '`Admitted`, `SourcesReachable`, `NodesSynced`, and `Ready`, which sums them
-                  up.'
+                description: 'The conditions of this object. `Admitted` reports whether the spec is valid,
+
+                  `SourcesReachable` whether the sources can be read, and `NodesSynced` whether all selected
+
+                  Nodes are in sync. `Ready` summarizes the other three.'
                 items:
                   description: Condition contains details for one aspect of the current state of this
                     API Resource.
@@ -277,7 +312,7 @@ spec:
                 x-kubernetes-list-type: map
               matched:
                 default: 0
-                description: How many Nodes are selected.
+                description: The number of selected Nodes.
                 format: int64
                 type: integer
               observedGeneration:
@@ -287,17 +322,21 @@ spec:
                 type: integer
               problems:
                 default: []
-                description: The first 20 problems with single Nodes.
+                description: The first 20 problems with individual Nodes.
                 items:
+                  description: A problem with one Node.
                   properties:
                     message:
-                      description: What is wrong.
+                      description: A message that explains the problem.
                       type: string
                     node:
-                      description: The Node's name.
+                      description: The name of the Node.
                       type: string
                     reason:
-                      description: As on the condition `NodesSynced`.
+                      description: 'The type of problem, such as `InstanceNotFound`. These are the same
+                        reasons as in the
+
+                        condition `NodesSynced`.'
                       type: string
                   required:
                   - message
@@ -307,7 +346,7 @@ spec:
                 type: array
               synced:
                 default: 0
-                description: How many of them are true to every source.
+                description: The number of selected Nodes that are in sync with every source.
                 format: int64
                 type: integer
             type: object

@@ -42,25 +42,35 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: States once which tags and annotations load balancers get and must have, and reports
-          those that break the rule.
+        description: A TagPolicy defines in one place which tags and annotations load balancers get, and
+          which ones they must have. It reports the load balancers that violate its rules.
         properties:
           spec:
             description: The load balancers that the policy covers, and its rules for them.
             properties:
               annotations:
-                description: 'Annotations for the Services and Ingresses that the policy covers. They
-                  follow the rules of tags, but one that would
+                description: 'Annotations for the Services and Ingresses that the policy covers. Defaults,
+                  enforced values
 
-                  rebuild a live load balancer or let more clients in is held back and reported.'
+                  and requirements work as they do for tags. If a change would recreate an existing load
+
+                  balancer, interrupt its traffic or open it to more clients, lbsteward does not apply
+                  the
+
+                  change, and reports `AnnotationHeldBack`.'
                 nullable: true
                 properties:
                   defaults:
                     additionalProperties:
                       maxLength: 16384
                       type: string
-                    description: Annotations that a team may override. A list of AWS attributes is merged
-                      with the team's, name by name.
+                    description: 'Default annotations. The owner of an object can override them by setting
+                      another value for
+
+                      the same key. If an annotation is a list of AWS attributes, lbsteward merges it
+                      with the
+
+                      owner''s list, attribute by attribute.'
                     maxProperties: 50
                     type: object
                     x-kubernetes-validations:
@@ -75,7 +85,10 @@ spec:
                     additionalProperties:
                       maxLength: 16384
                       type: string
-                    description: Annotations that a team may not override.
+                    description: 'Enforced annotations. They override any value that the owner of an object
+                      sets for the same
+
+                      key.'
                     maxProperties: 50
                     type: object
                     x-kubernetes-validations:
@@ -87,27 +100,37 @@ spec:
                         || k.endsWith(''alb.ingress.kubernetes.io/tags'') || k.endsWith(''/frontend-nlb-tags'')
                         || k.endsWith(''/azure-pip-tags'') || k.endsWith(''/load-balancer-resource-labels''))'
                   required:
-                    description: Annotations that an object must have, from whatever source.
+                    description: 'The annotations that an object must have. It does not matter whether
+                      the object''s owner or a
+
+                      policy sets them.'
                     items:
+                      description: An annotation that an object must have, and the values that are allowed
+                        for it.
                       properties:
                         key:
-                          description: The annotation's key.
+                          description: The key of the annotation.
                           maxLength: 317
                           minLength: 1
                           type: string
                         optional:
-                          description: The annotation may be absent; only its value is checked.
+                          description: If true, the annotation may be absent. If it is present, its value
+                            is still checked.
                           type: boolean
                         pattern:
-                          description: 'Further values allowed: a regular expression that must match the
-                            whole value, as for a tag.'
+                          description: 'A regular expression for values that are allowed in addition to
+                            `values`. It must match the
+
+                            whole value. The syntax is close to RE2, and has no look-around or backreferences.'
                           maxLength: 4096
                           minLength: 1
                           nullable: true
                           type: string
                         values:
-                          description: 'The values allowed. With neither these nor a `pattern`: any but
-                            the empty one.'
+                          description: 'The allowed values. If you set neither `values` nor `pattern`,
+                            any value that is not empty
+
+                            is allowed.'
                           items:
                             maxLength: 4096
                             type: string
@@ -131,7 +154,10 @@ spec:
                     rule: '!self.matches(r''[^\p{L}\p{N}\p{Z}_.:/=+@-]'')'
                   - message: the value has a leading or trailing space; remove it
                     rule: '!self.matches(r''^\p{Z}|\p{Z}$'')'
-                description: Tags that a team may override.
+                description: 'Default tags. The owner of a load balancer can override them by setting
+                  another value for
+
+                  the same key.'
                 maxProperties: 50
                 type: object
                 x-kubernetes-validations:
@@ -156,20 +182,23 @@ spec:
                   rule: '!self.exists(k, k.matches(r''^((?i)aws:|kubernetes\.io/|elbv2\.k8s\.aws/|service\.k8s\.aws/)|^KubernetesCluster$''))'
               deletionPolicy:
                 default: Retain
-                description: 'What happens to the policy''s tags and annotations when the policy is deleted
-                  or stops selecting a load balancer.
+                description: 'What happens to the policy''s tags and annotations when you delete the policy,
+                  or when it no
 
-                  With `Retain` they stay. With `Delete` lbsteward removes them, and restores the values
-                  that they overwrote.'
+                  longer selects a load balancer. With `Retain`, they stay. With `Delete`, lbsteward removes
+
+                  them and restores any values that they overwrote.'
                 enum:
                 - Retain
                 - Delete
                 type: string
               deniedAnnotations:
-                description: 'Annotations that `service.annotations` may not set; `*` stands for any text.
-                  A denied
+                description: 'The keys of annotations that an IngressController may not set in `spec.service.annotations`.
 
-                  annotation is not written, and one that is on a live Service already stays as it is.'
+                  In a key, `*` matches any text. lbsteward does not write a denied annotation. If the
+                  Service
+
+                  already has the annotation, it stays unchanged.'
                 items:
                   maxLength: 317
                   minLength: 1
@@ -188,7 +217,10 @@ spec:
                     rule: '!self.matches(r''[^\p{L}\p{N}\p{Z}_.:/=+@-]'')'
                   - message: the value has a leading or trailing space; remove it
                     rule: '!self.matches(r''^\p{Z}|\p{Z}$'')'
-                description: Tags that a team may not override.
+                description: 'Enforced tags. They override any value that the owner of a load balancer
+                  sets for the same
+
+                  key.'
                 maxProperties: 50
                 type: object
                 x-kubernetes-validations:
@@ -214,28 +246,37 @@ spec:
               fromNamespaceAnnotations:
                 additionalProperties:
                   type: string
-                description: 'The same from the namespace''s annotations, which can hold what a label
-                  cannot, such as an
+                description: 'Enforced tags that take their values from annotations of the namespace.
+                  Each entry maps a
 
-                  e-mail address: tag key to annotation key.'
+                  tag key to an annotation key. Use this for values that a label cannot hold, such as
+                  an
+
+                  e-mail address.'
                 maxProperties: 50
                 type: object
               fromNamespaceLabels:
                 additionalProperties:
                   type: string
-                description: 'Enforced tags whose values come from the namespace: tag key to label key.
-                  A namespace
+                description: 'Enforced tags that take their values from labels of the namespace. Each
+                  entry maps a tag key
 
-                  without the label gets no such tag.'
+                  to a label key, such as `team: example.com/team`. If a namespace lacks the label, its
+                  load
+
+                  balancers do not get the tag.'
                 maxProperties: 50
                 type: object
               kinds:
-                description: 'The kinds that the policy writes to and judges. `Ingress` and `Gateway`
-                  stand for all that have a load
+                description: 'The kinds of object that the policy writes to and checks. `Ingress` and
+                  `Gateway` cover
 
-                  balancer of their own. With no list, it writes to Services, and checks only `required`
-                  on the other two kinds.'
+                  every Ingress or Gateway that has its own load balancer. If you omit this field, the
+                  policy
+
+                  writes to Services, and checks only its `required` rules on Ingresses and Gateways.'
                 items:
+                  description: A kind of object that can have a load balancer.
                   enum:
                   - Service
                   - Ingress
@@ -246,14 +287,19 @@ spec:
                 type: array
               mode:
                 default: Enforce
-                description: '`Audit` reports in this policy''s status what it would change, and writes
-                  and blocks nothing.'
+                description: 'Whether the policy takes effect. With `Enforce`, it does. With `Audit`,
+                  the policy writes
+
+                  and blocks nothing, and only reports in its own status what it would change.'
                 enum:
                 - Enforce
                 - Audit
                 type: string
               namespaceSelector:
-                description: 'Selects namespaces by label. Default: all.'
+                description: 'Selects the namespaces that the policy covers, by label. By default, it
+                  covers all
+
+                  namespaces.'
                 nullable: true
                 properties:
                   matchExpressions:
@@ -294,42 +340,58 @@ spec:
                 type: object
               onViolation:
                 default: Report
-                description: '`Report` only shows a violation. `Block` also creates no Service; a live
-                  one is never withdrawn.'
+                description: 'What happens on a violation. With `Report`, lbsteward only reports it. With
+                  `Block`,
+
+                  lbsteward also refuses to create a Service for an IngressController that violates the
+
+                  policy. An existing Service is never deleted.'
                 enum:
                 - Report
                 - Block
                 type: string
               priority:
                 default: 0
-                description: Where policies set one key, the higher priority wins. A tie that differs
-                  is a `PolicyConflict`.
+                description: 'Decides which policy wins when several set the same key: the one with the
+                  higher priority.
+
+                  If policies with equal priority set different values, lbsteward reports a `PolicyConflict`.'
                 format: int32
                 maximum: 2147483647.0
                 minimum: -2147483648.0
                 type: integer
               required:
-                description: Tags that a load balancer must have, from whatever source.
+                description: 'The tags that a load balancer must have. It does not matter who sets them:
+                  the load
+
+                  balancer''s owner, this policy or another source.'
                 items:
+                  description: A tag that a load balancer must have, and the values that are allowed for
+                    it.
                   properties:
                     key:
-                      description: The tag's key.
+                      description: The key of the tag.
                       maxLength: 128
                       minLength: 1
                       type: string
                     optional:
-                      description: The tag may be absent; only its value is checked.
+                      description: If true, the tag may be absent. If it is present, its value is still
+                        checked.
                       type: boolean
                     pattern:
-                      description: 'Further values allowed: a regular expression, in the syntax of Rust''s
-                        `regex`, which is close to RE2''s, that must match the whole value.'
+                      description: 'A regular expression for values that are allowed in addition to `values`.
+                        It must match the
+
+                        whole value. The syntax is close to RE2, and has no look-around or backreferences.'
                       maxLength: 4096
                       minLength: 1
                       nullable: true
                       type: string
                     values:
-                      description: 'The values allowed. With neither these nor a `pattern`: any but the
-                        empty one.'
+                      description: 'The allowed values. If you set neither `values` nor `pattern`, any
+                        value that is not empty
+
+                        is allowed.'
                       items:
                         maxLength: 256
                         type: string
@@ -341,10 +403,12 @@ spec:
                 maxItems: 50
                 type: array
               selector:
-                description: 'Selects by the labels of the IngressController, of a Service that has none,
-                  or of the Ingress or
+                description: 'Selects the objects that the policy covers, by their labels. A Service that
+                  belongs to an
 
-                  Gateway. Default: all.'
+                  IngressController is selected by the labels of the IngressController. Any other Service,
+
+                  Ingress or Gateway is selected by its own labels. By default, all objects are selected.'
                 nullable: true
                 properties:
                   matchExpressions:
@@ -385,11 +449,14 @@ spec:
                 type: object
               services:
                 default: Managed
-                description: 'Which Services the policy writes to. `Managed` writes to those of IngressControllers,
-                  and checks only
+                description: 'Which Services the policy writes its tags and annotations to. With `Managed`,
+                  it writes to
 
-                  `required` on the others. `ManagedOnly` does not look at the others. `All` writes to
-                  every LoadBalancer Service.'
+                  the Services of IngressControllers, and checks only its `required` rules on other Services.
+
+                  With `ManagedOnly`, it writes to the Services of IngressControllers and ignores other
+
+                  Services. With `All`, it writes to every LoadBalancer Service.'
                 enum:
                 - Managed
                 - ManagedOnly
@@ -397,19 +464,20 @@ spec:
                 type: string
             type: object
           status:
-            description: How the load balancers that the policy covers fare.
+            description: How many of the objects that the policy covers comply with it, and which ones
+              do not.
             nullable: true
             properties:
               compliant:
                 default: 0
-                description: How many of them are known to be as the policy asks.
+                description: The number of covered objects that are known to comply with the policy.
                 format: int64
                 type: integer
               conditions:
-                description: '`Admitted` and `Ready` say whether the policy itself is sound, and `PolicyCompliant`
-                  whether
+                description: 'The conditions of the policy. `Admitted` and `Ready` report whether the
+                  policy itself is
 
-                  all that it covers complies.'
+                  valid. `PolicyCompliant` reports whether every object that it covers complies.'
                 items:
                   description: Condition contains details for one aspect of the current state of this
                     API Resource.
@@ -457,7 +525,7 @@ spec:
                 x-kubernetes-list-type: map
               matched:
                 default: 0
-                description: How many objects the policy covers.
+                description: The number of objects that the policy covers.
                 format: int64
                 type: integer
               observedGeneration:
@@ -467,23 +535,32 @@ spec:
                 type: integer
               violations:
                 default: []
-                description: The first 20 violations. `lbsteward audit` lists them all.
+                description: 'The first 20 violations, followed by results that are unknown if there is
+                  room. Run
+
+                  `lbsteward audit` to list them all.'
                 items:
+                  description: One violation of the policy by one object.
                   properties:
                     kind:
-                      description: '`IngressController`, `Service`, `Ingress` or `Gateway`.'
+                      description: The kind of the object, such as `IngressController`, `Service`, `Ingress`
+                        or `Gateway`.
                       type: string
                     message:
-                      description: The key or annotation at fault.
+                      description: A message that explains the violation, such as which tag or annotation
+                        is wrong.
                       type: string
                     name:
-                      description: Its name.
+                      description: The name of the object.
                       type: string
                     namespace:
-                      description: The namespace of the object in violation.
+                      description: The namespace of the object that violates the policy.
                       type: string
                     reason:
-                      description: As on the object's own conditions.
+                      description: 'The type of violation, such as `MissingRequiredTag`. These are the
+                        same reasons as in the
+
+                        conditions of an IngressController.'
                       type: string
                   required:
                   - kind

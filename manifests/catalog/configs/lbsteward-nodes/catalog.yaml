@@ -30,15 +30,14 @@ properties:
     version: v1
 - type: olm.csv.metadata
   value:
-    description: 'Copies what Cluster API, OpenStack or vSphere knows of each Node onto it, such as its
-      hypervisor,
+    description: 'Copies facts from Cluster API, OpenStack or vSphere onto each Node, such as its hypervisor,
 
       so that routers can be spread across failure domains. A **NodeMetadata** declares what to copy.
 
 
-      It can patch every Node, and read the Secrets of the namespace it is installed in. Give it a
+      The controller can patch every Node, and read all Secrets in its own namespace. Install it in a
 
-      namespace of its own, and keep the sources'' credentials there.
+      dedicated namespace, and keep the OpenStack or vSphere credentials there.
 
       '
     displayName: lbsteward nodes
@@ -62,7 +61,7 @@ properties:
       name: lbsteward
     minKubeVersion: 1.31.0
     annotations:
-      description: Keeps Node labels, annotations and taints true to the infrastructure
+      description: Keeps Node labels, annotations and taints in sync with the infrastructure
       capabilities: Basic Install
       categories: Cloud Provider
       operatorframework.io/suggested-namespace: lbsteward-nodes
@@ -84,39 +83,42 @@ properties:
         kind: NodeMetadata
         version: v1
         displayName: Node Metadata
-        description: Keeps labels, annotations and taints of Nodes true to Cluster API, OpenStack or vSphere.
-          It needs `lbsteward nodes` to be running.
+        description: A NodeMetadata keeps the labels, annotations and taints of Nodes in sync with Cluster
+          API, OpenStack or vSphere. It takes effect only while the separate controller `lbsteward nodes`
+          is running.
         specDescriptors:
         - path: machines
           displayName: Machines
-          description: Copies from each Node's Cluster API Machine.
+          description: Copies labels, annotations and taints from each Node's Cluster API Machine.
         - path: nodeSelector
           displayName: Node Selector
-          description: 'Selects Nodes by label. Default: all.'
+          description: Selects the Nodes to manage, by label. By default, all Nodes are selected.
         - path: openstack
           displayName: Openstack
-          description: Labels from each Node's OpenStack server.
+          description: Sets labels from the attributes of each Node's OpenStack server.
         - path: vsphere
           displayName: Vsphere
-          description: Labels from each Node's vSphere virtual machine.
+          description: Sets labels from the attributes of each Node's vSphere virtual machine.
         statusDescriptors:
         - path: conditions
           displayName: Conditions
-          description: '`Admitted`, `SourcesReachable`, `NodesSynced`, and `Ready`, which sums them up.'
+          description: The conditions of this object. `Admitted` reports whether the spec is valid, `SourcesReachable`
+            whether the sources can be read, and `NodesSynced` whether all selected Nodes are in sync.
+            `Ready` summarizes the other three.
           x-descriptors:
           - urn:alm:descriptor:io.kubernetes.conditions
         - path: matched
           displayName: Matched
-          description: How many Nodes are selected.
+          description: The number of selected Nodes.
         - path: observedGeneration
           displayName: Observed Generation
           description: The generation of the spec that this status describes.
         - path: problems
           displayName: Problems
-          description: The first 20 problems with single Nodes.
+          description: The first 20 problems with individual Nodes.
         - path: synced
           displayName: Synced
-          description: How many of them are true to every source.
+          description: The number of selected Nodes that are in sync with every source.
     labels:
       operatorframework.io/arch.amd64: supported
       operatorframework.io/arch.arm64: supported

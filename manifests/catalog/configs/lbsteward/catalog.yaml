@@ -43,17 +43,17 @@ properties:
     description: 'lbsteward owns the LoadBalancer Service in front of an ingress router, and keeps the
       cloud load
 
-      balancer behind it tagged and scoped as declared. Its status says what it read back from the cloud.
+      balancer''s tags and scope (internal or external) as declared. It reads both back from the cloud.
 
 
       An **IngressController** declares one load balancer. A **TagPolicy** sets and requires tags
 
-      across namespaces, and an **ExposurePolicy** says which load balancers may be public.
+      across namespaces, and an **ExposurePolicy** specifies which load balancers may be public.
 
 
-      On AWS it needs credentials to read and tag load balancers: a role ARN on a cluster with STS, or
+      On AWS, lbsteward needs credentials to read and tag load balancers: a role ARN on a cluster
 
-      else the Secret `lbsteward-aws` in its namespace.
+      with STS, or else the Secret `lbsteward-aws` in its namespace.
 
       '
     displayName: lbsteward
@@ -101,36 +101,44 @@ properties:
         kind: ExposurePolicy
         version: v1
         displayName: Exposure Policy
-        description: States which load balancers may be public and who may connect to them, whoever owns
-          them, and reports those that break the rule.
+        description: An ExposurePolicy defines which load balancers may be public and who may connect
+          to them. It covers every load balancer in the selected namespaces, whoever created it, and reports
+          those that violate its rules.
         specDescriptors:
         - path: allowedScopes
           displayName: Allowed Scopes
-          description: The scopes that a load balancer may have.
+          description: The scopes that a load balancer may have. `External` means public, and `Internal`
+            means reachable only from a private network.
         - path: exceptions
           displayName: Exceptions
-          description: Load balancers that may have any scope, and that may have other ports or sources.
+          description: The load balancers that are exempt from `allowedScopes`. An exception can also
+            replace the allowed ports and source ranges. It never lifts `minTLS` or `require`.
         - path: external
           displayName: External
-          description: The rules for every public load balancer, also for one that has an exception.
+          description: The rules for the ports, sources, TLS version and settings of every public load
+            balancer. They also apply to a load balancer that is public because of an exception, unless
+            the exception sets its own `ports` or `sourceRanges`.
         - path: internal
           displayName: Internal
-          description: The rules for every internal load balancer.
+          description: The rules for the ports, sources, TLS version and settings of every internal load
+            balancer.
         - path: namespaceSelector
           displayName: Namespace Selector
-          description: 'Selects namespaces by label. Default: all.'
+          description: Selects the namespaces that the policy covers, by label. By default, it covers
+            all namespaces.
         - path: onViolation
           displayName: On Violation
-          description: '`Report` only shows a violation. Under `Block` none is created, and none widened
-            in place; a live load balancer is never withdrawn.'
+          description: What happens on a violation. With `Report`, lbsteward only reports it. With `Block`,
+            lbsteward also refuses to create a load balancer that violates the policy, or to open such
+            a load balancer to more clients. An existing load balancer is never deleted.
         statusDescriptors:
         - path: compliant
           displayName: Compliant
-          description: How many of them are known to be as the policy asks.
+          description: The number of covered objects that are known to comply with the policy.
         - path: conditions
           displayName: Conditions
-          description: '`Admitted` and `Ready` say whether the policy itself is sound, and `PolicyCompliant`
-            whether all that it covers complies.'
+          description: The conditions of the policy. `Admitted` and `Ready` report whether the policy
+            itself is valid. `PolicyCompliant` reports whether every object that it covers complies.
           x-descriptors:
           - urn:alm:descriptor:io.kubernetes.conditions
         - path: exceptions
@@ -138,254 +146,298 @@ properties:
           description: The exceptions that have not expired.
         - path: ingressClasses
           displayName: Ingress Classes
-          description: The IngressClasses, and whether each builds load balancers.
+          description: The cluster's IngressClasses, and whether each one creates load balancers.
         - path: matched
           displayName: Matched
-          description: How many objects the policy covers.
+          description: The number of objects that the policy covers.
         - path: observedGeneration
           displayName: Observed Generation
           description: The generation of the spec that this status describes.
         - path: platform
           displayName: Platform
-          description: The platform whose annotations count.
+          description: The platform that lbsteward runs for, such as `aws`. It determines which annotations
+            make a load balancer internal.
         - path: violations
           displayName: Violations
-          description: The first 20 violations. `lbsteward audit` lists them all.
+          description: The first 20 violations, followed by results that are unknown if there is room.
+            Run `lbsteward audit` to list them all.
         - path: warnings
           displayName: Warnings
-          description: The exceptions that need attention. It lists the 20 most urgent.
+          description: Warnings about exceptions that need your attention. At most 20 are listed, with
+            the most urgent first.
       - name: ingresscontrollers.lbsteward.io
         kind: IngressController
         version: v1
         displayName: Ingress Controller
-        description: Keeps the LoadBalancer Service of an ingress router, and the cloud load balancer
-          behind it, tagged and scoped as declared.
+        description: An IngressController manages the LoadBalancer Service of an ingress router. lbsteward
+          keeps the tags and the scope (internal or public) of that Service's cloud load balancer as you
+          declare them.
         specDescriptors:
         - path: adoptService
           displayName: Adopt Service
-          description: 'Beside `selector`: a hand-made Service in this namespace that lbsteward takes
-            over, with its node ports and its load balancer, in place of creating one. `lbsteward import
-            service` prints a spec that changes nothing.'
+          description: A Service in this namespace that was created by hand, and that lbsteward takes
+            over instead of creating a new one. The Service keeps its node ports and its load balancer.
+            This field requires `selector`. Run `lbsteward import service` to print a spec that matches
+            the Service as it is.
         - path: clientTLS
           displayName: Client TLS
-          description: 'For a shard, as on OpenShift''s IngressController: client certificates.'
+          description: How the router verifies client certificates. This field applies only to an OpenShift
+            router shard, and has the same format as on OpenShift's IngressController.
         - path: closedClientConnectionPolicy
           displayName: Closed Client Connection Policy
-          description: 'For a shard, as on OpenShift''s IngressController: what happens when a client
-            closes early.'
+          description: What the router does when a client closes its connection early. This field applies
+            only to an OpenShift router shard, and has the same format as on OpenShift's IngressController.
         - path: defaultCertificate
           displayName: Default Certificate
-          description: 'For a shard, as on OpenShift''s IngressController: the Secret with its default
-            certificate.'
+          description: The Secret that holds the router's default certificate. This field applies only
+            to an OpenShift router shard, and has the same format as on OpenShift's IngressController.
         - path: deletionPolicy
           displayName: Deletion Policy
-          description: With `Delete`, the operator deletes the Service, and so the load balancer, when
-            this object is deleted. With `Retain`, the Service stays. Deleting the CRD keeps the Service
-            in both cases.
+          description: What happens to the Service when you delete this IngressController. With `Delete`,
+            lbsteward deletes the Service, which also deletes the load balancer. With `Retain`, the Service
+            stays. If you delete the CRD itself, the Service stays in both cases.
         - path: domain
           displayName: Domain
-          description: '`*.<domain>` is pointed at the load balancer: by a DNSRecord on OpenShift, by
-            external-dns elsewhere. A shard serves Routes under it.'
+          description: The router's DNS domain. lbsteward points the wildcard name `*.<domain>` at the
+            load balancer, with a DNSRecord on OpenShift and with external-dns annotations elsewhere.
+            An OpenShift router shard requires this field, and serves its Routes under this domain.
         - path: endpointPublishingStrategy
           displayName: Endpoint Publishing Strategy
-          description: The kind of load balancer, spelled as on OpenShift's IngressController.
+          description: The scope, type and other settings of the load balancer. This field has the same
+            format as on OpenShift's IngressController.
         - path: existingService
           displayName: Existing Service
-          description: 'In place of `selector`: a Service in this namespace that someone else owns. lbsteward
-            adds annotations, labels and tags, and never creates, deletes, replaces or re-scopes it.'
+          description: A Service in this namespace that another tool or team owns. lbsteward adds annotations,
+            labels and tags to that Service. It never creates, deletes or replaces the Service, and never
+            changes its scope. You cannot combine this field with `selector`.
         - path: haproxyVersion
           displayName: Haproxy Version
-          description: 'For a shard, as on OpenShift''s IngressController: the version of HAProxy.'
+          description: The version of HAProxy that the router runs. This field applies only to an OpenShift
+            router shard, and has the same format as on OpenShift's IngressController.
         - path: httpCompression
           displayName: Http Compression
-          description: 'For a shard, as on OpenShift''s IngressController: compression.'
+          description: Which HTTP responses the router compresses. This field applies only to an OpenShift
+            router shard, and has the same format as on OpenShift's IngressController.
         - path: httpEmptyRequestsPolicy
           displayName: Http Empty Requests Policy
-          description: 'For a shard, as on OpenShift''s IngressController: what happens to empty requests.'
+          description: What the router does with a connection that sends no request. This field applies
+            only to an OpenShift router shard, and has the same format as on OpenShift's IngressController.
         - path: httpErrorCodePages
           displayName: Http Error Code Pages
-          description: 'For a shard, as on OpenShift''s IngressController: error pages.'
+          description: The router's custom error pages. This field applies only to an OpenShift router
+            shard, and has the same format as on OpenShift's IngressController.
         - path: httpHeaders
           displayName: Http Headers
-          description: 'For a shard, as on OpenShift''s IngressController: HTTP headers.'
+          description: How the router handles HTTP headers. This field applies only to an OpenShift router
+            shard, and has the same format as on OpenShift's IngressController.
         - path: idleConnectionTerminationPolicy
           displayName: Idle Connection Termination Policy
-          description: 'For a shard, as on OpenShift''s IngressController: when idle connections end.'
+          description: When the router closes idle connections. This field applies only to an OpenShift
+            router shard, and has the same format as on OpenShift's IngressController.
         - path: logging
           displayName: Logging
-          description: 'For a shard, as on OpenShift''s IngressController: access logs.'
+          description: The router's access logs. This field applies only to an OpenShift router shard,
+            and has the same format as on OpenShift's IngressController.
         - path: namespaceSelector
           displayName: Namespace Selector
-          description: 'For a shard, as on OpenShift''s IngressController: the namespaces whose Routes
-            it serves.'
+          description: Selects the namespaces whose Routes the router serves. This field applies only
+            to an OpenShift router shard, and has the same format as on OpenShift's IngressController.
         - path: nodePlacement
           displayName: Node Placement
-          description: 'For a shard, as on OpenShift''s IngressController: where the routers run.'
+          description: The nodes on which the router pods run. This field applies only to an OpenShift
+            router shard, and has the same format as on OpenShift's IngressController.
         - path: paused
           displayName: Paused
-          description: While true, lbsteward reports on the Service and the load balancer but writes to
-            neither.
+          description: If true, lbsteward changes neither the Service nor the load balancer. It still
+            reports on both.
         - path: ports
           displayName: Ports
-          description: 'Ports of the load balancer. Default: `http` 80 and `https` 443, to the pod ports
-            of those names.'
+          description: The ports of the load balancer. The default is two ports, `http` (80) and `https`
+            (443), which forward to the pod ports with the same names.
         - path: replacement
           displayName: Replacement
-          description: What happens when an edit needs a new load balancer.
+          description: How lbsteward replaces the load balancer when a change cannot be applied to the
+            existing one, such as a change of scope on AWS.
         - path: replicas
           displayName: Replicas
-          description: 'For a shard: how many routers run.'
+          description: The number of router pods. This field applies only to an OpenShift router shard.
         - path: routeAdmission
           displayName: Route Admission
-          description: 'For a shard, as on OpenShift''s IngressController: which Routes are admitted.'
+          description: The rules by which the router admits Routes. This field applies only to an OpenShift
+            router shard, and has the same format as on OpenShift's IngressController.
         - path: routeSelector
           displayName: Route Selector
-          description: 'For a shard, as on OpenShift''s IngressController: the Routes that it serves.'
+          description: Selects the Routes that the router serves. This field applies only to an OpenShift
+            router shard, and has the same format as on OpenShift's IngressController.
         - path: selector
           displayName: Selector
-          description: Labels of the router's pods. lbsteward owns a Service named `<name>-lb` in front
-            of them. Without it, in OpenShift's namespace `openshift-ingress` or `openshift-ingress-operator`,
-            this object is a router shard.
+          description: The labels of the router's pods. lbsteward creates and manages a Service named
+            `<name>-lb` that selects these pods.
         - path: service
           displayName: Service
-          description: Metadata and settings that go to the Service as they are.
+          description: Annotations, labels and settings that lbsteward copies to the Service.
         - path: tags
           displayName: Tags
-          description: 'Tags for the load balancer and its parts. Keys have 1 to 128 characters and values
-            up to 256, from letters, digits, spaces and `_ . : / = + - @`. Quote values such as `"true"`
-            and `"0123"`.'
+          description: 'The cloud tags for the load balancer and for its listeners, target groups and
+            security groups. A key has 1 to 128 characters, and a value has at most 256. Both may contain
+            letters, digits, spaces and `_ . : / = + - @`. Values are strings, so quote values such as
+            `"true"` and `"0123"`.'
         - path: tlsSecurityProfile
           displayName: Tls Security Profile
-          description: 'For a shard, as on OpenShift''s IngressController: TLS versions and ciphers.'
+          description: The TLS versions and ciphers that the router accepts. This field applies only to
+            an OpenShift router shard, and has the same format as on OpenShift's IngressController.
         - path: tuningOptions
           displayName: Tuning Options
-          description: 'For a shard, as on OpenShift''s IngressController: time-outs and limits.'
+          description: The router's timeouts and limits. This field applies only to an OpenShift router
+            shard, and has the same format as on OpenShift's IngressController.
         - path: unsupportedConfigOverrides
           displayName: Unsupported Config Overrides
-          description: 'For a shard, as on OpenShift''s IngressController: unsupported settings.'
+          description: Router settings that OpenShift does not support officially. This field applies
+            only to an OpenShift router shard, and has the same format as on OpenShift's IngressController.
         statusDescriptors:
         - path: conditions
           displayName: Conditions
-          description: '`Admitted`, `PolicyCompliant`, `LoadBalancerReady`, `TagsSynced`, `UpToDate`;
-            on OpenShift `RouterReady` and `DnsPublished`; and `Ready`, which sums them up.'
+          description: The conditions of this object. `Admitted` reports whether the spec is accepted,
+            and `PolicyCompliant` whether all policies are met. `LoadBalancerReady` reports whether the
+            load balancer is provisioned, `TagsSynced` whether it has its tags, and `UpToDate` whether
+            the spec is fully applied. On OpenShift, there are also `RouterReady` and `DnsPublished`.
+            `Ready` summarizes all the others.
           x-descriptors:
           - urn:alm:descriptor:io.kubernetes.conditions
         - path: lastAdmitted
           displayName: Last Admitted
-          description: lbsteward's copy of the Service as last admitted, from which it creates a deleted
-            one again while the spec is refused or would make it public by default. Its content is no
-            contract.
+          description: lbsteward's internal copy of the Service, as of the last spec that it accepted.
+            lbsteward recreates a deleted Service from this copy if the current spec is invalid, or would
+            make the load balancer public only by default. The format can change, so do not rely on it.
         - path: loadBalancer
           displayName: Load Balancer
-          description: The load balancer behind that Service.
+          description: The load balancer of the Service in `serviceName`.
         - path: observedGeneration
           displayName: Observed Generation
           description: The generation of the spec that this status describes.
         - path: pendingReplacement
           displayName: Pending Replacement
-          description: A change that needs a new load balancer.
+          description: A requested change that requires a new load balancer or an approval, and that is
+            not complete yet.
         - path: replacement
           displayName: Replacement
-          description: Where a replacement stands.
+          description: The progress of the load balancer's replacement.
         - path: scopeSource
           displayName: Scope Source
-          description: '`Verified` if `loadBalancer.scope` was read back from the cloud, `Address` if
-            the IP address shows it, and `Declared` if it is only asked for.'
+          description: How lbsteward determined `loadBalancer.scope`. `Verified` means that it read the
+            scope from the cloud. `Address` means that it derived the scope from the load balancer's IP
+            address. `Declared` means that the Service requests this scope, and lbsteward has not confirmed
+            it.
         - path: serviceName
           displayName: Service Name
-          description: The Service that carries the traffic.
+          description: The name of the Service that carries the traffic. The name can change when the
+            load balancer is replaced.
         - path: tags
           displayName: Tags
-          description: The tags that lbsteward keeps on the load balancer. `TagsSynced` says whether they
-            are there.
+          description: The tags that lbsteward maintains on the load balancer. The condition `TagsSynced`
+            reports whether the load balancer really has them.
         - path: warnings
           displayName: Warnings
-          description: Settings of the live load balancer for which a new one would be refused.
+          description: Warnings about the running load balancer. They list settings that lbsteward would
+            refuse for a new load balancer.
       - name: tagpolicies.lbsteward.io
         kind: TagPolicy
         version: v1
         displayName: Tag Policy
-        description: States once which tags and annotations load balancers get and must have, and reports
-          those that break the rule.
+        description: A TagPolicy defines in one place which tags and annotations load balancers get, and
+          which ones they must have. It reports the load balancers that violate its rules.
         specDescriptors:
         - path: annotations
           displayName: Annotations
-          description: Annotations for the Services and Ingresses that the policy covers. They follow
-            the rules of tags, but one that would rebuild a live load balancer or let more clients in
-            is held back and reported.
+          description: Annotations for the Services and Ingresses that the policy covers. Defaults, enforced
+            values and requirements work as they do for tags. If a change would recreate an existing load
+            balancer, interrupt its traffic or open it to more clients, lbsteward does not apply the change,
+            and reports `AnnotationHeldBack`.
         - path: defaults
           displayName: Defaults
-          description: Tags that a team may override.
+          description: Default tags. The owner of a load balancer can override them by setting another
+            value for the same key.
         - path: deletionPolicy
           displayName: Deletion Policy
-          description: What happens to the policy's tags and annotations when the policy is deleted or
-            stops selecting a load balancer. With `Retain` they stay. With `Delete` lbsteward removes
-            them, and restores the values that they overwrote.
+          description: What happens to the policy's tags and annotations when you delete the policy, or
+            when it no longer selects a load balancer. With `Retain`, they stay. With `Delete`, lbsteward
+            removes them and restores any values that they overwrote.
         - path: deniedAnnotations
           displayName: Denied Annotations
-          description: Annotations that `service.annotations` may not set; `*` stands for any text. A
-            denied annotation is not written, and one that is on a live Service already stays as it is.
+          description: The keys of annotations that an IngressController may not set in `spec.service.annotations`.
+            In a key, `*` matches any text. lbsteward does not write a denied annotation. If the Service
+            already has the annotation, it stays unchanged.
         - path: enforced
           displayName: Enforced
-          description: Tags that a team may not override.
+          description: Enforced tags. They override any value that the owner of a load balancer sets for
+            the same key.
         - path: fromNamespaceAnnotations
           displayName: From Namespace Annotations
-          description: 'The same from the namespace''s annotations, which can hold what a label cannot,
-            such as an e-mail address: tag key to annotation key.'
+          description: Enforced tags that take their values from annotations of the namespace. Each entry
+            maps a tag key to an annotation key. Use this for values that a label cannot hold, such as
+            an e-mail address.
         - path: fromNamespaceLabels
           displayName: From Namespace Labels
-          description: 'Enforced tags whose values come from the namespace: tag key to label key. A namespace
-            without the label gets no such tag.'
+          description: 'Enforced tags that take their values from labels of the namespace. Each entry
+            maps a tag key to a label key, such as `team: example.com/team`. If a namespace lacks the
+            label, its load balancers do not get the tag.'
         - path: kinds
           displayName: Kinds
-          description: The kinds that the policy writes to and judges. `Ingress` and `Gateway` stand for
-            all that have a load balancer of their own. With no list, it writes to Services, and checks
-            only `required` on the other two kinds.
+          description: The kinds of object that the policy writes to and checks. `Ingress` and `Gateway`
+            cover every Ingress or Gateway that has its own load balancer. If you omit this field, the
+            policy writes to Services, and checks only its `required` rules on Ingresses and Gateways.
         - path: mode
           displayName: Mode
-          description: '`Audit` reports in this policy''s status what it would change, and writes and
-            blocks nothing.'
+          description: Whether the policy takes effect. With `Enforce`, it does. With `Audit`, the policy
+            writes and blocks nothing, and only reports in its own status what it would change.
         - path: namespaceSelector
           displayName: Namespace Selector
-          description: 'Selects namespaces by label. Default: all.'
+          description: Selects the namespaces that the policy covers, by label. By default, it covers
+            all namespaces.
         - path: onViolation
           displayName: On Violation
-          description: '`Report` only shows a violation. `Block` also creates no Service; a live one is
-            never withdrawn.'
+          description: What happens on a violation. With `Report`, lbsteward only reports it. With `Block`,
+            lbsteward also refuses to create a Service for an IngressController that violates the policy.
+            An existing Service is never deleted.
         - path: priority
           displayName: Priority
-          description: Where policies set one key, the higher priority wins. A tie that differs is a `PolicyConflict`.
+          description: 'Decides which policy wins when several set the same key: the one with the higher
+            priority. If policies with equal priority set different values, lbsteward reports a `PolicyConflict`.'
         - path: required
           displayName: Required
-          description: Tags that a load balancer must have, from whatever source.
+          description: 'The tags that a load balancer must have. It does not matter who sets them: the
+            load balancer''s owner, this policy or another source.'
         - path: selector
           displayName: Selector
-          description: 'Selects by the labels of the IngressController, of a Service that has none, or
-            of the Ingress or Gateway. Default: all.'
+          description: Selects the objects that the policy covers, by their labels. A Service that belongs
+            to an IngressController is selected by the labels of the IngressController. Any other Service,
+            Ingress or Gateway is selected by its own labels. By default, all objects are selected.
         - path: services
           displayName: Services
-          description: Which Services the policy writes to. `Managed` writes to those of IngressControllers,
-            and checks only `required` on the others. `ManagedOnly` does not look at the others. `All`
-            writes to every LoadBalancer Service.
+          description: Which Services the policy writes its tags and annotations to. With `Managed`, it
+            writes to the Services of IngressControllers, and checks only its `required` rules on other
+            Services. With `ManagedOnly`, it writes to the Services of IngressControllers and ignores
+            other Services. With `All`, it writes to every LoadBalancer Service.
         statusDescriptors:
         - path: compliant
           displayName: Compliant
-          description: How many of them are known to be as the policy asks.
+          description: The number of covered objects that are known to comply with the policy.
         - path: conditions
           displayName: Conditions
-          description: '`Admitted` and `Ready` say whether the policy itself is sound, and `PolicyCompliant`
-            whether all that it covers complies.'
+          description: The conditions of the policy. `Admitted` and `Ready` report whether the policy
+            itself is valid. `PolicyCompliant` reports whether every object that it covers complies.
           x-descriptors:
           - urn:alm:descriptor:io.kubernetes.conditions
         - path: matched
           displayName: Matched
-          description: How many objects the policy covers.
+          description: The number of objects that the policy covers.
         - path: observedGeneration
           displayName: Observed Generation
           description: The generation of the spec that this status describes.
         - path: violations
           displayName: Violations
-          description: The first 20 violations. `lbsteward audit` lists them all.
+          description: The first 20 violations, followed by results that are unknown if there is room.
+            Run `lbsteward audit` to list them all.
     labels:
       operatorframework.io/arch.amd64: supported
       operatorframework.io/arch.arm64: supported

@@ -167,7 +167,7 @@ spec:
       \ : ''),\n  'advice': dyn(\n    variables.settings[at].ipv6 == 'open' && variables.builders[at]\
       \ in ['lbc', 'auto'] ? variables.closeIpv6 :\n    variables.platform in variables.advice ? 'annotate\
       \ it ' + variables.advice[variables.platform] + ', with no unknown loadBalancerClass' :\n    'no\
-      \ annotation is known to make one internal on this platform'),\n  'ports': dyn(variables.builders[at]\
+      \ annotation is known to make a load balancer internal on this platform'),\n  'ports': dyn(variables.builders[at]\
       \ == 'other' ? [] : variables.specs[at].ports.map(it, string(it.port))),\n  'ranges': dyn(variables.ranges[at]\
       \ + variables.openFamilies[at]),\n  'groups': dyn(variables.lists[at].ownGroups + variables.lists[at].addedGroups\
       \ + variables.lists[at].tags),\n  'openings': dyn(variables.openings[at]),\n  'unseen': dyn(variables.builders[at]\
@@ -258,7 +258,7 @@ spec:
       \ .filter(lists, size(lists) > 0 && lists.all(list, size(list) > 0))\n    .map(lists, size(lists)\
       \ == 1 ? lists[0] : lists[0].filter(range, lists.all(list, range in list)))\n    .filter(ranges,\
       \ size(ranges) > 0)\n    .map(ranges, ['SourceNotAllowed', 'clients from ' + string(ranges[0]) +\
-      \ ' here', 'list only source ranges that it allows'])\n))})"
+      \ ' here', 'list only source ranges that the policy allows'])\n))})"
     name: judged
   - expression: "variables.cases.filter(it,\n  it.needsException && it.balancer.scope != 'Unknown' &&\
       \ !(it.balancer.scope in it.policy.scopes) && (variables.widens[it.at] || (\n    variables.isRescoped[it.at]\
@@ -287,8 +287,8 @@ spec:
       \ size(it.case.balancer.groups) > 0 && it.rules.exists(allowances, it.case.balancer.ports.exists(port,\n\
       \    !allowances.exists(allowance, port in allowance.ports && ('-' in allowance.ranges || '0.0.0.0/0'\
       \ in allowance.ranges))))\n  ).map(it, [it.case.policy.name, dyn('the addresses that ' + it.case.balancer.groups[0]\
-      \ + ' lets in are not known')]) +\n  (!variables.changes.exists(it, it[0].scope == 'Unknown') ?\
-      \ [] : variables.judged.filter(it, it.faults.exists(faults, size(faults) > 0))\n  ).map(it, [it.case.policy.name,\
+      \ + ' allows are not known')]) +\n  (!variables.changes.exists(it, it[0].scope == 'Unknown') ? []\
+      \ : variables.judged.filter(it, it.faults.exists(faults, size(faults) > 0))\n  ).map(it, [it.case.policy.name,\
       \ dyn('its scope is not known, and it breaks the rules of one scope')])\n).map(it, 'ExposurePolicy\
       \ ' + it[0] + ' cannot tell whether it allows the ports and sources of this load balancer: ' + it[1])"
     name: listenerDoubts
@@ -547,7 +547,7 @@ spec:
       \ \"true\"' :\n      variables.classes[at].rule == 'AwsGateway' ? 'name a LoadBalancerConfiguration\
       \ with spec.scheme: internal in infrastructure.parametersRef' :\n      variables.classes[at].rule\
       \ == 'Configuration' ? 'set spec.scheme: internal' :\n      'use an Ingress or a Gateway of a class\
-      \ that builds an internal one'),\n    'ports': dyn(variables.listeners[at].map(it, it.split('/')[0])),\n\
+      \ that builds an internal load balancer'),\n    'ports': dyn(variables.listeners[at].map(it, it.split('/')[0])),\n\
       \    'ranges': dyn(variables.ranges[at]),\n    'groups': dyn(variables.aws[at].groups + variables.aws[at].prefixLists),\n\
       \    'openings': dyn(variables.listeners[at] +\n      (size(variables.aws[at].groups) == 0 ? [variables.controllersGroup]\
       \ : []) +\n      {'Same': ['own ListenerSets'], 'Selector': ['own ListenerSets', 'chosen ListenerSets'],\n\
@@ -639,7 +639,7 @@ spec:
       \ .filter(lists, size(lists) > 0 && lists.all(list, size(list) > 0))\n    .map(lists, size(lists)\
       \ == 1 ? lists[0] : lists[0].filter(range, lists.all(list, range in list)))\n    .filter(ranges,\
       \ size(ranges) > 0)\n    .map(ranges, ['SourceNotAllowed', 'clients from ' + string(ranges[0]) +\
-      \ ' here', 'list only source ranges that it allows'])\n))})"
+      \ ' here', 'list only source ranges that the policy allows'])\n))})"
     name: judged
   - expression: "variables.cases.filter(it,\n  it.needsException && it.balancer.scope != 'Unknown' &&\
       \ !(it.balancer.scope in it.policy.scopes) && (variables.widens[it.at] || (\n    variables.isRescoped[it.at]\
@@ -668,8 +668,8 @@ spec:
       \ size(it.case.balancer.groups) > 0 && it.rules.exists(allowances, it.case.balancer.ports.exists(port,\n\
       \    !allowances.exists(allowance, port in allowance.ports && ('-' in allowance.ranges || '0.0.0.0/0'\
       \ in allowance.ranges))))\n  ).map(it, [it.case.policy.name, dyn('the addresses that ' + it.case.balancer.groups[0]\
-      \ + ' lets in are not known')]) +\n  (!variables.changes.exists(it, it[0].scope == 'Unknown') ?\
-      \ [] : variables.judged.filter(it, it.faults.exists(faults, size(faults) > 0))\n  ).map(it, [it.case.policy.name,\
+      \ + ' allows are not known')]) +\n  (!variables.changes.exists(it, it[0].scope == 'Unknown') ? []\
+      \ : variables.judged.filter(it, it.faults.exists(faults, size(faults) > 0))\n  ).map(it, [it.case.policy.name,\
       \ dyn('its scope is not known, and it breaks the rules of one scope')])\n).map(it, 'ExposurePolicy\
       \ ' + it[0] + ' cannot tell whether it allows the ports and sources of this load balancer: ' + it[1])"
     name: listenerDoubts
@@ -922,7 +922,7 @@ spec:
       \ \"true\"' :\n      variables.classes[at].rule == 'AwsGateway' ? 'name a LoadBalancerConfiguration\
       \ with spec.scheme: internal in infrastructure.parametersRef' :\n      variables.classes[at].rule\
       \ == 'Configuration' ? 'set spec.scheme: internal' :\n      'use an Ingress or a Gateway of a class\
-      \ that builds an internal one'),\n    'ports': dyn(variables.listeners[at].map(it, it.split('/')[0])),\n\
+      \ that builds an internal load balancer'),\n    'ports': dyn(variables.listeners[at].map(it, it.split('/')[0])),\n\
       \    'ranges': dyn(variables.ranges[at]),\n    'groups': dyn(variables.aws[at].groups + variables.aws[at].prefixLists),\n\
       \    'openings': dyn(variables.listeners[at] +\n      (size(variables.aws[at].groups) == 0 ? [variables.controllersGroup]\
       \ : []) +\n      {'Same': ['own ListenerSets'], 'Selector': ['own ListenerSets', 'chosen ListenerSets'],\n\
@@ -1014,7 +1014,7 @@ spec:
       \ .filter(lists, size(lists) > 0 && lists.all(list, size(list) > 0))\n    .map(lists, size(lists)\
       \ == 1 ? lists[0] : lists[0].filter(range, lists.all(list, range in list)))\n    .filter(ranges,\
       \ size(ranges) > 0)\n    .map(ranges, ['SourceNotAllowed', 'clients from ' + string(ranges[0]) +\
-      \ ' here', 'list only source ranges that it allows'])\n))})"
+      \ ' here', 'list only source ranges that the policy allows'])\n))})"
     name: judged
   - expression: "variables.cases.filter(it,\n  it.needsException && it.balancer.scope != 'Unknown' &&\
       \ !(it.balancer.scope in it.policy.scopes) && (variables.widens[it.at] || (\n    variables.isRescoped[it.at]\
@@ -1043,8 +1043,8 @@ spec:
       \ size(it.case.balancer.groups) > 0 && it.rules.exists(allowances, it.case.balancer.ports.exists(port,\n\
       \    !allowances.exists(allowance, port in allowance.ports && ('-' in allowance.ranges || '0.0.0.0/0'\
       \ in allowance.ranges))))\n  ).map(it, [it.case.policy.name, dyn('the addresses that ' + it.case.balancer.groups[0]\
-      \ + ' lets in are not known')]) +\n  (!variables.changes.exists(it, it[0].scope == 'Unknown') ?\
-      \ [] : variables.judged.filter(it, it.faults.exists(faults, size(faults) > 0))\n  ).map(it, [it.case.policy.name,\
+      \ + ' allows are not known')]) +\n  (!variables.changes.exists(it, it[0].scope == 'Unknown') ? []\
+      \ : variables.judged.filter(it, it.faults.exists(faults, size(faults) > 0))\n  ).map(it, [it.case.policy.name,\
       \ dyn('its scope is not known, and it breaks the rules of one scope')])\n).map(it, 'ExposurePolicy\
       \ ' + it[0] + ' cannot tell whether it allows the ports and sources of this load balancer: ' + it[1])"
     name: listenerDoubts
@@ -1204,7 +1204,7 @@ spec:
       \ : ''),\n  'advice': dyn(\n    variables.settings[at].ipv6 == 'open' && variables.builders[at]\
       \ in ['lbc', 'auto'] ? variables.closeIpv6 :\n    variables.platform in variables.advice ? 'annotate\
       \ it ' + variables.advice[variables.platform] + ', with no unknown loadBalancerClass' :\n    'no\
-      \ annotation is known to make one internal on this platform'),\n  'ports': dyn(variables.builders[at]\
+      \ annotation is known to make a load balancer internal on this platform'),\n  'ports': dyn(variables.builders[at]\
       \ == 'other' ? [] : variables.specs[at].ports.map(it, string(it.port))),\n  'ranges': dyn(variables.ranges[at]\
       \ + variables.openFamilies[at]),\n  'groups': dyn(variables.lists[at].ownGroups + variables.lists[at].addedGroups\
       \ + variables.lists[at].tags),\n  'openings': dyn(variables.openings[at]),\n  'unseen': dyn(variables.builders[at]\
@@ -1295,7 +1295,7 @@ spec:
       \ .filter(lists, size(lists) > 0 && lists.all(list, size(list) > 0))\n    .map(lists, size(lists)\
       \ == 1 ? lists[0] : lists[0].filter(range, lists.all(list, range in list)))\n    .filter(ranges,\
       \ size(ranges) > 0)\n    .map(ranges, ['SourceNotAllowed', 'clients from ' + string(ranges[0]) +\
-      \ ' here', 'list only source ranges that it allows'])\n))})"
+      \ ' here', 'list only source ranges that the policy allows'])\n))})"
     name: judged
   - expression: "variables.cases.filter(it,\n  it.needsException && it.balancer.scope != 'Unknown' &&\
       \ !(it.balancer.scope in it.policy.scopes) && (variables.widens[it.at] || (\n    variables.isRescoped[it.at]\
@@ -1324,8 +1324,8 @@ spec:
       \ size(it.case.balancer.groups) > 0 && it.rules.exists(allowances, it.case.balancer.ports.exists(port,\n\
       \    !allowances.exists(allowance, port in allowance.ports && ('-' in allowance.ranges || '0.0.0.0/0'\
       \ in allowance.ranges))))\n  ).map(it, [it.case.policy.name, dyn('the addresses that ' + it.case.balancer.groups[0]\
-      \ + ' lets in are not known')]) +\n  (!variables.changes.exists(it, it[0].scope == 'Unknown') ?\
-      \ [] : variables.judged.filter(it, it.faults.exists(faults, size(faults) > 0))\n  ).map(it, [it.case.policy.name,\
+      \ + ' allows are not known')]) +\n  (!variables.changes.exists(it, it[0].scope == 'Unknown') ? []\
+      \ : variables.judged.filter(it, it.faults.exists(faults, size(faults) > 0))\n  ).map(it, [it.case.policy.name,\
       \ dyn('its scope is not known, and it breaks the rules of one scope')])\n).map(it, 'ExposurePolicy\
       \ ' + it[0] + ' cannot tell whether it allows the ports and sources of this load balancer: ' + it[1])"
     name: listenerDoubts

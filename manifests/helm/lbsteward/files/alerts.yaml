@@ -10,15 +10,15 @@ groups:
     annotations:
       summary: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} breaks an ExposurePolicy'
       description: Its load balancer has a scope, a port, a source, a TLS version or a setting that is
-        not allowed. The policy's status says which.
+        not allowed. See the policy's status for details.
   - alert: LbstewardExposureDrift
     expr: max by (kind, namespace, name) (lbsteward_exposure_drift) == 1
     for: 5m
     labels:
       severity: critical
     annotations:
-      summary: The load balancer of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} lets
-        in more than is declared
+      summary: The load balancer of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} allows
+        more traffic than is declared
       description: Someone may have edited a security group, a listener or the Service. Run lbsteward
         explain to see the ports and sources.
   - alert: LbstewardProvisioningFailed
@@ -40,7 +40,7 @@ groups:
     annotations:
       summary: An exception of ExposurePolicy {{ $labels.policy }} for namespace {{ $labels.namespace
         }} expires within 14 days
-      description: Renew it, or make the load balancer comply before then. The policy's status.warnings
+      description: Renew the exception, or make the load balancer comply before then. The policy's status.warnings
         has the date.
   - alert: LbstewardExceptionExpired
     expr: min by (policy, kind, namespace, name) (lbsteward_exception_expiry_timestamp_seconds) <= time()
@@ -50,7 +50,7 @@ groups:
     annotations:
       summary: An exception of ExposurePolicy {{ $labels.policy }} for namespace {{ $labels.namespace
         }} has expired
-      description: It allows nothing now. Renew or remove it.
+      description: The exception no longer applies. Renew or remove it.
   - alert: LbstewardExceptionNamespaceMissing
     expr: max by (policy, kind, namespace, name) (lbsteward_exception_namespace_missing) == 1
     for: 1h
@@ -58,8 +58,8 @@ groups:
       severity: warning
     annotations:
       summary: An exception of ExposurePolicy {{ $labels.policy }} for namespace {{ $labels.namespace
-        }} names a namespace that does not exist
-      description: Whoever creates that namespace gets the exception. Correct or remove it.
+        }} refers to a namespace that does not exist
+      description: Whoever creates that namespace gets the exception. Correct or remove the exception.
   - alert: LbstewardNotCompliant
     expr: min by (kind, namespace, name) (lbsteward_policy_compliant) == 0 unless min by (kind, namespace,
       name) (lbsteward_exposure_allowed) == 0
@@ -68,7 +68,7 @@ groups:
       severity: warning
     annotations:
       summary: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} breaks a TagPolicy, or cannot
-        be judged by a policy'
+        be checked against a policy'
       description: Run lbsteward audit to see which rule.
   - alert: LbstewardVerificationStale
     expr: time() - max by (kind, namespace, name) (lbsteward_last_verification_timestamp_seconds) > 900
@@ -77,7 +77,7 @@ groups:
       severity: warning
     annotations:
       summary: The tags of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} are not verified
-      description: The TagsSynced condition, or lbsteward audit, says why.
+      description: See the TagsSynced condition for the reason, or run lbsteward audit.
   - alert: LbstewardReplacementWaiting
     expr: max by (kind, namespace, name) (lbsteward_replacement_waiting) == 1
     for: 1h
@@ -85,7 +85,7 @@ groups:
       severity: info
     annotations:
       summary: '{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} needs a new load balancer'
-      description: Approve status.pendingReplacement, or revert the edit.
+      description: Review status.pendingReplacement and run lbsteward approve, or revert the edit.
   - alert: LbstewardReplacementStuck
     expr: max by (kind, namespace, name) (lbsteward_replacement_held) == 1
     for: 30m
@@ -93,7 +93,8 @@ groups:
       severity: warning
     annotations:
       summary: The replacement of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} is stuck
-      description: The UpToDate condition says what it waits for. Fix that, or run lbsteward abort.
+      description: The UpToDate condition shows what the replacement is waiting for. Fix that, or run
+        lbsteward abort.
   - alert: LbstewardScopeMismatch
     expr: max by (kind, namespace, name) (lbsteward_scope_mismatch) == 1
     for: 15m
@@ -102,8 +103,8 @@ groups:
     annotations:
       summary: The load balancer of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has
         the wrong scope or type
-      description: It may be public. The UpToDate condition says why, and whether a replacement awaits
-        approval.
+      description: The load balancer may be public. The UpToDate condition shows the cause, and whether
+        a replacement awaits approval.
   - alert: LbstewardLastExposurePolicyDeleted
     expr: max(lbsteward_exposure_policies) == 0 and max(max_over_time(lbsteward_exposure_policies[7d]))
       > 0
@@ -112,7 +113,7 @@ groups:
       severity: critical
     annotations:
       summary: The last ExposurePolicy was deleted
-      description: Nothing refuses or reports a public load balancer now. Restore the policy, or silence
+      description: Public load balancers are no longer blocked or reported. Restore the policy, or silence
         this alert for 7 days.
   - alert: LbstewardDown
     expr: absent(up{job="lbsteward"} == 1)
@@ -120,13 +121,14 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: No replica of lbsteward answers
-      description: Traffic still flows, but no Service is restored and no tag repaired. Check the pods.
+      summary: No replica of lbsteward is responding
+      description: Traffic is not affected, but deleted Services are not recreated and tags are not repaired.
+        Check the pods.
   - alert: LbstewardNoLeader
     expr: max(lbsteward_leader) == 0
     for: 5m
     labels:
       severity: warning
     annotations:
-      summary: No replica of lbsteward leads
-      description: It runs, but writes nothing. Check its log and its Lease.
+      summary: No replica of lbsteward is the leader
+      description: lbsteward is running but makes no changes. Check its log and its Lease.
