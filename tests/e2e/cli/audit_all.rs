@@ -125,7 +125,10 @@ fn it_lists_exactly_the_clusters_own_and_says_when_it_cannot_tell() {
         ];
 
         assert_eq!(listed(&audit("-o json").exit(1)), live);
-        assert_mentions(&audit("-o table").exit(1), &["was not looked for; --all"]);
+        assert_mentions(
+            &audit("-o table").exit(1),
+            &["was not searched for orphaned resources; pass --all"],
+        );
         world.traffic.assert_none(Request::scans_account);
 
         let mut all = Vec::from(live.map(str::to_owned));
@@ -146,7 +149,7 @@ fn it_lists_exactly_the_clusters_own_and_says_when_it_cannot_tell() {
             &json,
             &[
                 "left from before a change of type",
-                "with it go security group sg-",
+                "its parts are security group sg-",
                 "\"type\": \"ALB\"",
             ],
         );
@@ -202,7 +205,7 @@ fn it_lists_exactly_the_clusters_own_and_says_when_it_cannot_tell() {
                 (Some(2), false),
                 "{stderr}"
             );
-            assert_mentions(&stderr, &["could not tell"]);
+            assert_mentions(&stderr, &["could not determine"]);
             world.traffic.heal();
         }
         world.traffic.assert_none(Request::is_write);

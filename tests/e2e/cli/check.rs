@@ -256,6 +256,6 @@ fn check_names_the_exception_that_applies_and_render_what_it_cannot_judge() {
     let groups = json!({"service.beta.kubernetes.io/aws-load-balancer-security-groups": "sg-1"});
     assert_mentions(
         &render(&input(json!({"service": {"annotations": groups}}))).warnings(),
-        &["could not be judged on ports 80, 443", "sg-1"],
+        &["could not be checked on ports 80, 443", "sg-1"],
     );
 }

@@ -30,7 +30,10 @@ fn it_shows_each_tags_source_and_real_value_the_policies_and_the_next_step() {
             "team shop shop spec.tags",
             &format!("env prod prod TagPolicy/{}:enforced", applying.name),
             &format!("{} applies", applying.name),
-            &format!("{} does not apply: its kinds lack Service", other.name),
+            &format!(
+                "{} does not apply: its spec.kinds does not list Service",
+                other.name
+            ),
             "What to do next Nothing.",
         ],
     );
@@ -45,7 +48,7 @@ fn it_shows_each_tags_source_and_real_value_the_policies_and_the_next_step() {
         &explain(&world, "svc/public-lb", 1),
         &[
             &format!("team wanted: shop in the cloud: {long} source: spec.tags"),
-            "and should be \"shop\"; a running operator corrects that",
+            "and should be \"shop\"; a running operator corrects the tag",
             "lbsteward approve public -n",
         ],
     );

@@ -120,7 +120,7 @@ fn every_report_tells_port_22_for_everyone_from_443_for_a_cdn_and_shows_the_exce
     );
     assert_mentions(
         &run("exposure", "").into_parts().2,
-        &["could not tell who can reach", "DescribeLoadBalancers"],
+        &["could not determine who can reach", "DescribeLoadBalancers"],
     );
 }
 

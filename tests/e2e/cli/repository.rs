@@ -411,7 +411,7 @@ fn k_judges_what_kubectl_builds() {
     assert_eq!(entries[0]["violations"][0]["reason"], "ScopeNotAllowed");
     assert_eq!(entries[0].get("file"), Some(&Value::Null));
     run("-k base").exit(0);
-    assert!(!run("-k prod -f .").exit(1).contains("could not tell"));
+    assert!(!run("-k prod -f .").exit(1).contains("could not determine"));
     let mended = Repository::new(&[
         ("base/web.yaml", &public()),
         ("base/kustomization.yaml", "resources: [web.yaml]"),
@@ -528,6 +528,6 @@ fn two_policies_of_one_name_are_an_error_only_if_they_differ() {
     let other = POLICY.replace("{}", "{exceptions: [{namespace: edge}]}");
     assert_mentions(
         &with(&other).check("-f .", 2),
-        &["policy.yaml: ExposurePolicy private: it stands in a/policy.yaml already"],
+        &["policy.yaml: ExposurePolicy private: it is already defined in a/policy.yaml"],
     );
 }

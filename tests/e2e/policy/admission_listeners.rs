@@ -161,7 +161,7 @@ fn any_violation_of_the_listeners_stops_a_widening(guarded: &Guarded) {
         (open_on(&[80], &[]), SOURCE),
         (
             aws_annotation("security-groups", Some("sg-1")),
-            Warned("sg-1 lets in are not known"),
+            Warned("sg-1 allows are not known"),
         ),
     ];
     guarded.editing(inside(&[80], "10.1.0.0/16"), &edits);
@@ -227,7 +227,7 @@ fn a_gateway_is_judged_with_the_sources_of_its_configurations(guarded: &Guarded)
         guarded.world.cluster.delete(&path);
     }
     guarded.creating(listens("aws", Some("inside")), SOURCE);
-    let unknown = Warned("LoadBalancerConfiguration/new lets in are not known");
+    let unknown = Warned("LoadBalancerConfiguration/new allows are not known");
     guarded.creating(listens("aws", Some("new")), unknown);
     guarded.creating(configuration(json!({"scheme": "internal"})), Admitted);
     guarded.creating(
