@@ -72,7 +72,7 @@ fn a_missing_right_to_openshifts_dns_settings_is_reported_and_never_green() {
     ingress.edit(json!({"domain": "rights.example.com"}));
 
     let message = ingress.wait_for("Ready=Unknown/AccessDenied");
-    assert_mentions(&message, &["lacks a right", "injected by the test"]);
+    assert_mentions(&message, &["lacks a permission", "injected by the test"]);
     world.traffic.heal();
     ingress.wait_until_ready();
 }

@@ -54,7 +54,7 @@ fn reports_start_when_they_can_follow_the_findings_and_are_quiet_at_rest() {
         world
             .cluster
             .install_crds(&read("tests/fixtures/policy-report-crd.yaml"));
-        eventually_eq(|| warnings(world, "lacks a right"), 1);
+        eventually_eq(|| warnings(world, "lacks a permission"), 1);
 
         // The API server refuses one report, and the others are written all the same.
         let creates_open =

@@ -28,7 +28,10 @@ fn a_public_load_balancer_that_is_annotated_internal_is_a_violation_everywhere()
     });
     assert_eq!([&status["matched"], &status["compliant"]], [2, 0]);
     let rows: Value = serde_json::from_str(&world.audit(&["-o", "json"], "").exit(1)).unwrap();
-    for (index, service, cause) in [(0, late, "keeps the scope"), (1, unread, "does not go by")] {
+    for (index, service, cause) in [
+        (0, late, "keeps the scope"),
+        (1, unread, "does not use that annotation"),
+    ] {
         assert_eq!(rows[index]["result"], "violation");
         assert_mentions(&rows[index]["notes"].to_string(), &[cause]);
         assert_mentions(&status["violations"][index].to_string(), &[cause]);

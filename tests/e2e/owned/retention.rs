@@ -233,7 +233,7 @@ fn nothing_is_deleted_while_the_crd_cannot_be_read() {
 
     assert_mentions(
         &ingress.wait_for("Ready=Unknown/AccessDenied"),
-        &["lacks a right"],
+        &["lacks a permission"],
     );
     world.traffic.assert_none(Request::deletes_service);
     world.traffic.heal();
