@@ -1,4 +1,4 @@
-//! Who can connect, as it is read back from AWS.
+//! Reading back from AWS who can connect to a load balancer.
 
 use serde_json::{Value, json};
 
@@ -54,7 +54,7 @@ fn a_hand_edit_of_our_security_group_is_reported_and_then_repaired_by_the_cloud_
         json!([[OFFICE], "ReadBack"])
     );
 
-    // The repair would follow the report too fast for a test to see both.
+    // Block the repair, which would otherwise clear the report before the test can see it.
     world.traffic.inject(
         Request::writes_service,
         Fault::kubernetes(500, "InternalError"),
@@ -73,7 +73,7 @@ fn a_hand_edit_of_our_security_group_is_reported_and_then_repaired_by_the_cloud_
 }
 
 #[test]
-fn the_repair_of_a_listener_that_was_added_by_hand_is_seen_with_no_sweep() {
+fn a_listener_added_by_hand_is_removed_and_ready_returns_without_a_sweep() {
     let world = World::new();
     let ingress = world.create_ready(Kind::Nlb.spec(json!({})));
     let before = ingress.load_balancer();
@@ -93,7 +93,7 @@ fn the_repair_of_a_listener_that_was_added_by_hand_is_seen_with_no_sweep() {
 fn the_nodes_security_group_decides_for_an_nlb_that_has_none() {
     World::alone_with(&["--node-rules"], |world| {
         world.operator.start();
-        // The health checks then come to the same port as the clients.
+        // With this policy, health checks use the same node port as clients.
         let spec = with(
             restricted(Kind::Nlb),
             json!({"service": {"externalTrafficPolicy": "Cluster"}}),
@@ -147,7 +147,7 @@ fn an_audit_reads_an_albs_tls_version_its_redirect_and_every_page_of_a_prefix_li
 }
 
 #[test]
-fn tls_versions_and_settings_are_read_of_a_classic_load_balancer_and_an_nlb() {
+fn tls_versions_and_settings_are_read_from_a_classic_load_balancer_and_an_nlb() {
     let world = World::new();
     let tls = with(
         annotated("ssl-cert", CERTIFICATE),
@@ -183,7 +183,7 @@ fn tls_versions_and_settings_are_read_of_a_classic_load_balancer_and_an_nlb() {
 }
 
 #[test]
-fn a_missing_right_leaves_unknown_only_what_needs_it_and_a_throttled_call_is_soon_repeated() {
+fn a_missing_permission_makes_only_what_needs_it_unknown_and_a_throttled_call_is_retried() {
     let world = World::without_operator();
     let is_new = |it: &Request| it.is_action("DescribeTargetGroups");
     world
@@ -201,7 +201,7 @@ fn a_missing_right_leaves_unknown_only_what_needs_it_and_a_throttled_call_is_soo
     assert_mentions(&closed.wait_for("UpToDate=Unknown"), &[action]);
     closed.wait_for("Ready=Unknown");
 
-    // No sweep comes to the rescue of this operator.
+    // With a one-hour drift interval, only a retry can repeat the throttled call.
     world.operator.stop();
     world.traffic.heal();
     world.traffic.inject(is_new, Fault::aws(400, "Throttling"));

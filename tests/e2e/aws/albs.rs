@@ -1,4 +1,5 @@
-//! How the AWS Load Balancer Controller reads an Ingress's annotations, and what it builds from them.
+//! How the AWS Load Balancer Controller reads an Ingress's annotations, and what it builds from
+//! them.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! Answers from AWS that are partial, too large or a refusal, and resources of another cluster.
+//! AWS responses that are incomplete, too large or errors, and load balancers of another cluster.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -20,7 +20,7 @@ fn without_a_list(action: &str) -> Fault {
 }
 
 #[test]
-fn an_answer_that_is_partial_or_too_large_is_neither_missing_nor_verified() {
+fn a_partial_or_oversized_response_counts_as_unknown_and_not_as_a_missing_load_balancer() {
     let world = World::new();
     let (classic, nlb) = (
         world.create_named("classic", json!({})),
@@ -85,7 +85,7 @@ fn a_tag_that_aws_refuses_is_named_and_the_other_tags_and_parts_are_still_writte
             fault,
         );
 
-        // Only the operator writes a value with "=".
+        // A value with "=" stays out of the annotation, so only the operator can write it.
         ingress.edit(json!({"tags": {"owner": "a=1", "stage": "b=2", "team": "c=3"}}));
 
         let message = ingress.wait_for("TagsSynced=False/TagRefused");
@@ -106,10 +106,10 @@ fn a_tag_that_aws_refuses_is_named_and_the_other_tags_and_parts_are_still_writte
 }
 
 #[test]
-fn throttling_between_the_parts_of_one_nlb_is_not_taken_for_a_rival() {
+fn throttling_between_the_parts_of_one_nlb_is_not_reported_as_contested() {
     let world = World::new();
     let ingress = world.create_ready(Kind::Nlb.spec(json!({})));
-    // One write gets through after each reading.
+    // Let one AWS write succeed after each AWS read, and throttle the other writes.
     let has_written = AtomicBool::new(false);
     let is_throttled = move |it: &Request| {
         has_written.swap(
@@ -129,7 +129,7 @@ fn throttling_between_the_parts_of_one_nlb_is_not_taken_for_a_rival() {
 }
 
 #[test]
-fn a_load_balancer_with_another_clusters_mark_is_left_alone_unless_that_is_named_too() {
+fn another_clusters_load_balancer_is_left_alone_unless_cluster_id_lists_that_cluster() {
     let world = World::new();
     let ingress = world.create(Kind::NeverBuilt.spec(json!({"tags": {"owner": "a=1"}})));
     let service = ingress.wait_for_service();

@@ -35,7 +35,7 @@ fn with_no_cluster_id_only_a_load_balancer_named_after_the_uid_is_written_to() {
         let world = World::without_operator();
         world.traffic.inject(applies, fault);
         world.operator.start();
-        // Only the operator writes a value with "=".
+        // A value with "=" stays out of the annotation, so only the operator can write it.
         let tags = json!({"owner": "a=1"});
         let restored = world.create_named("restored", Kind::NeverBuilt.spec(json!({"tags": tags})));
         let service = restored.wait_for_service();
@@ -58,7 +58,7 @@ fn with_no_cluster_id_only_a_load_balancer_named_after_the_uid_is_written_to() {
 }
 
 #[test]
-fn with_no_cluster_id_the_lb_controllers_generated_name_is_proof_and_an_alb_needs_the_flag() {
+fn with_no_cluster_id_the_lb_controllers_nlb_name_proves_ownership_but_an_alb_needs_the_flag() {
     let world = World::with_lb_controller();
     world.traffic.inject(
         |it| it.is_action("DescribeInstances"),

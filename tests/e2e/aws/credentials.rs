@@ -1,4 +1,5 @@
-//! How the operator reaches AWS from a pod: roles, proxies and private authorities, all on loopback.
+//! How the operator reaches AWS from a pod: IAM roles, proxies and private certificate authorities.
+//! All endpoints are on the loopback interface.
 
 use std::io::Write;
 use std::process::Command;
@@ -13,11 +14,12 @@ const POD_TOKEN: &str = "the-token-of-the-pod";
 
 fn file_with(content: &str) -> NamedTempFile {
     let mut file = NamedTempFile::new().expect("a temporary file");
-    file.write_all(content.as_bytes()).expect("room for it");
+    file.write_all(content.as_bytes())
+        .expect("the temporary file is writable");
     file
 }
 
-/// Logs all that it can, so that a secret has every chance to show.
+/// Removes the static AWS keys. Also turns on debug logs, so that a leaked secret would show.
 fn without_keys(command: &mut Command) -> &mut Command {
     command
         .env_remove("AWS_ACCESS_KEY_ID")
@@ -39,16 +41,17 @@ fn assert_signed_by(world: &World, key_prefix: &str) {
 }
 
 #[track_caller]
-fn assert_untold(world: &World, ingress: &Ingress, secrets: &[&str]) {
+fn assert_not_leaked(world: &World, ingress: &Ingress, secrets: &[&str]) {
     let events = world.kubectl("get events -o json", "").success();
-    for told in [world.operator.log(), ingress.object().to_string(), events] {
+    for output in [world.operator.log(), ingress.object().to_string(), events] {
         for secret in secrets {
-            assert!(!told.contains(secret), "{secret} is in:\n{told}");
+            assert!(!output.contains(secret), "{secret} is in:\n{output}");
         }
     }
 }
 
-/// Starts the operator with a role in `variable`. The token lasts as long as the result.
+/// Starts the operator with the role's ARN in the environment variable `variable`. Returns the
+/// token file, which is deleted when it is dropped.
 fn start_with_role(world: &World, variable: &str) -> NamedTempFile {
     let token = file_with(POD_TOKEN);
     world.operator.start_with(|it| {
@@ -77,10 +80,13 @@ fn a_role_from_irsa_or_an_openshift_subscription_signs_every_call_and_is_cached(
 
         assert_signed_by(&world, "ASIA");
         let exchanges = world.traffic.matching(assumes_role).len();
-        // The check at start-up does not fill the SDK's cache.
-        assert!((1..=2).contains(&exchanges), "{variable}: {exchanges}");
-        // moto begins every session token so.
-        assert_untold(&world, &ingress, &[POD_TOKEN, "FQoGZXIvYXdzE"]);
+        // There may be two exchanges, because the check at start-up does not fill the SDK's cache.
+        assert!(
+            (1..=2).contains(&exchanges),
+            "{variable}: {exchanges} token exchanges"
+        );
+        // Every session token from moto, the AWS emulator, starts with this prefix.
+        assert_not_leaked(&world, &ingress, &[POD_TOKEN, "FQoGZXIvYXdzE"]);
     }
 }
 
@@ -98,7 +104,7 @@ fn a_role_that_is_refused_is_reported_and_tried_again() {
         &ingress.wait_for("TagsSynced=Unknown/CloudUnreachable"),
         &["role"],
     );
-    assert_untold(&world, &ingress, &[POD_TOKEN]);
+    assert_not_leaked(&world, &ingress, &[POD_TOKEN]);
     world.traffic.heal();
     ingress.wait_until_ready();
 }
@@ -127,7 +133,7 @@ fn pod_identity_trades_the_pods_token_for_keys_that_sign_every_call() {
 
     assert_eq!(agent.aws.authorizations()[0], POD_TOKEN);
     assert_signed_by(&world, "ASIAPODIDENTITY/");
-    assert_untold(
+    assert_not_leaked(
         &world,
         &ingress,
         &[POD_TOKEN, "the-secret-key", "the-session-token"],
@@ -156,7 +162,7 @@ fn aws_calls_go_through_http_proxy_unless_no_proxy_names_the_endpoint() {
 }
 
 #[test]
-fn a_private_authority_is_trusted_only_when_aws_ca_bundle_holds_it() {
+fn a_private_ca_is_trusted_only_when_aws_ca_bundle_contains_it() {
     let world = World::without_operator();
     let (endpoint, authority) = world.aws_over_tls();
     world
@@ -180,7 +186,7 @@ fn a_private_authority_is_trusted_only_when_aws_ca_bundle_holds_it() {
 }
 
 #[test]
-fn a_bundle_that_cannot_be_used_gets_one_line_that_names_it() {
+fn an_unusable_ca_bundle_stops_the_operator_with_one_line_that_names_it() {
     let prose = file_with("not a certificate");
     let broken = file_with("-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n");
     let absent = prose.path().with_extension("absent");

@@ -1,4 +1,5 @@
-//! Default tags that the AWS Load Balancer Controller's backend security group does not show.
+//! The AWS Load Balancer Controller's `--default-tags`, in cases where lbsteward cannot learn them
+//! from the controller's backend security group.
 
 use serde_json::{Value, json};
 
@@ -14,7 +15,8 @@ fn a_default_tag_that_was_added_later_is_contested_and_keeps_its_value() {
         let ingress = world.alb_ingress("web", json!({}));
         let (alb, nlb) = (ingress.load_balancer(), earlier.load_balancer());
         let theirs = json!({"managed-by": "lbc", "company": "theirs"});
-        // The controller retags one resource after another, and the operator must not get in between.
+        // The controller retags one resource at a time. Stop the operator, so that it does not see
+        // a half-finished state.
         world.operator.stop();
         world.add_default_tag();
         alb.wait_for_tags(theirs.clone());
@@ -47,14 +49,15 @@ fn a_default_tag_that_was_added_later_is_contested_and_keeps_its_value() {
 }
 
 #[test]
-fn a_tag_that_the_controllers_cache_never_saw_is_taken_back_by_lbsteward() {
+fn a_tag_that_the_controllers_cache_never_saw_is_removed_by_lbsteward() {
     let world = World::with_lb_controller();
     world.operator.start();
     let spec = json!({"kinds": ["Ingress"], "enforced": {"env": "prod"}});
     let policy = world.policy("p", json!({"kinds": ["Ingress"]}));
     let ingress = world.alb_ingress("web", json!({}));
     let alb = ingress.load_balancer();
-    // While the controller refuses the Ingress, it delivers nothing, and lbsteward writes past it.
+    // While the controller refuses the Ingress, it writes no tags, so lbsteward writes them to AWS
+    // directly.
     let scheme = |it: &str| json!({"annotations": {SCHEME: it}});
     ingress.edit_metadata(scheme("unbuildable"));
     policy.edit(spec);

@@ -1,4 +1,4 @@
-//! The AWS calls that the Ingresses of a group cost together.
+//! How many AWS calls lbsteward makes for a whole Ingress group.
 
 use serde_json::{Value, json};
 
@@ -33,7 +33,8 @@ fn a_new_value_is_read_back_for_three_ingresses_in_at_most_fifteen_reads() {
     for part in &built.parts {
         assert_eq!(built.all_tags(part)["env"], "prod", "{part}");
     }
-    // A controller that is slow on a busy machine leaves the writes to lbsteward, which then reads them back.
+    // Count only the reads before the first write. If the controller is slow on a busy machine,
+    // lbsteward writes the tags itself, and reading them back takes more calls.
     let calls = world.traffic.matching(Request::is_aws);
     let reads = calls.iter().take_while(|it| !it.is_write()).count();
     assert!((1..=15).contains(&reads), "{calls:#?}");

@@ -39,7 +39,7 @@ fn a_listener_gets_only_the_tags_of_the_ingresses_on_its_port() {
 }
 
 #[test]
-fn the_rules_and_target_groups_of_a_members_actions_are_repaired_and_no_other_members() {
+fn tags_are_repaired_on_the_rules_and_target_groups_of_only_the_covered_members_actions() {
     let world = World::with_lb_controller();
     world.operator.start();
     let target = |name| json!({"serviceName": name, "servicePort": "80", "weight": 1});
@@ -60,7 +60,7 @@ fn the_rules_and_target_groups_of_a_members_actions_are_repaired_and_no_other_me
     });
     let policy = world.policy("p", cost_of_shop());
     policy.wait_for_status(|it| it["compliant"] == 1);
-    // The ALB and its listener, and two rules and two target groups for each Ingress.
+    // The ten parts are the ALB, its listener, and two rules and two target groups per Ingress.
     eventually(
         "ten parts",
         || ingresses[0].load_balancer().parts,

@@ -1,4 +1,5 @@
-//! Tags that were set by hand, which the AWS Load Balancer Controller removes when an edit wakes it.
+//! Tags that were set by hand, which the AWS Load Balancer Controller removes when it reconciles an
+//! edit.
 
 use serde_json::{Value, json};
 
@@ -61,7 +62,7 @@ fn diff_and_explain_name_the_hand_set_tag_that_the_controller_then_removes() {
     assert!(!explained.contains("leaves alone"), "{explained}");
     let policy = world.policy("p", spec);
     policy.wait_for_status(|it| it["compliant"] == 1);
-    // The controller's cache may have hidden the tag from its first sync.
+    // Trigger another sync, because the controller's cache may have hidden the tag from the first.
     ingress.edit_metadata(json!({"annotations": {"example.com/touched": "yes"}}));
     alb.wait_for_tags(json!({"managed-by": "lbc", "env": "prod"}));
 }

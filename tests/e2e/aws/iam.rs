@@ -1,4 +1,5 @@
-//! The shipped rights, on AWS against the calls that are really made, and in Kubernetes.
+//! The shipped permissions: the IAM policies, compared with the calls that lbsteward really makes,
+//! and the Kubernetes roles.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +15,7 @@ fn shipped(file: &str) -> Vec<Value> {
     serde_saphyr::from_str_multiple(&content).expect(file)
 }
 
-/// An action, and the ARN that it acts on. AWS knows no ARN for reading, only `*`.
+/// An IAM action, and the ARN that it acts on. Read actions take no ARN, only `*`.
 type Grant = (String, String);
 
 fn policy(file: &str) -> Vec<Grant> {
@@ -46,7 +47,7 @@ fn credentials_request() -> Vec<Grant> {
     grants
 }
 
-/// What IAM would be asked for the requests in the record.
+/// Returns the IAM permissions that the recorded AWS requests need.
 fn needs(world: &World) -> BTreeSet<Grant> {
     let mut needs = BTreeSet::new();
     for request in world.traffic.matching(Request::is_aws) {
@@ -88,13 +89,13 @@ fn assert_exact(grants: &[Grant], needs: &BTreeSet<Grant>) {
         .iter()
         .filter(|need| !grants.iter().any(|grant| covers(grant, need)))
         .collect();
-    let spare: Vec<_> = grants
+    let unused: Vec<_> = grants
         .iter()
         .filter(|grant| !needs.iter().any(|need| covers(grant, need)))
         .collect();
     assert!(
-        missing.is_empty() && spare.is_empty(),
-        "missing: {missing:#?}\nspare: {spare:#?}"
+        missing.is_empty() && unused.is_empty(),
+        "missing: {missing:#?}\nspare: {unused:#?}"
     );
 }
 
@@ -102,7 +103,8 @@ fn assert_exact(grants: &[Grant], needs: &BTreeSet<Grant>) {
 fn the_iam_policies_grant_what_is_called_and_nothing_else() {
     let world = World::with_lb_controller();
     world.operator.start();
-    // The controller leaves this key to others, so the operator writes it to the ALB itself.
+    // The controller does not manage the key `external`, so the operator writes it to the ALB
+    // itself.
     let albs = world.policy(
         "albs",
         json!({"kinds": ["Ingress"], "enforced": {"owner": "edge", "external": "x"}}),
@@ -135,13 +137,14 @@ fn the_iam_policies_grant_what_is_called_and_nothing_else() {
         .map(|(name, kind)| world.create_named(name, kind.spec(spec.clone())));
     for ingress in &ingresses {
         ingress.wait_until_ready();
-        // Only the operator writes a value with "=".
+        // A value with "=" stays out of the annotation, so only the operator can write it.
         ingress.edit(json!({"tags": {"old": null, "new": "a=1"}}));
         ingress.load_balancer().wait_for_tags(json!({"new": "a=1"}));
         ingress.wait_until_ready();
     }
-    // Only a replacement reads the health of targets. It has to read the new load balancer's, but
-    // needs the old one's only while the new one lacks a port. So each kind is the new one once.
+    // Only a replacement reads the health of targets. It always reads the new load balancer's, but
+    // reads the old one's only while the new one is unhealthy on some port. So the test makes a
+    // Classic load balancer and an NLB the new one in turn.
     let replaced = world.create(json!({"replacement": {"approval": "Automatic", "drain": "1s"}}));
     replaced.wait_until_ready();
     for (edit, successor) in [
@@ -168,7 +171,7 @@ fn the_iam_policies_grant_what_is_called_and_nothing_else() {
     world.operator.stop();
     assert_exact(&policy("aws/iam-policy.json"), &needs(&world));
     assert_exact(&policy("aws/iam-policy-one-cluster.json"), &needs(&world));
-    // On OpenShift, Infrastructure has the cluster's ID.
+    // On OpenShift, the cluster's ID comes from the Infrastructure object, and not from EC2.
     let mut on_openshift = needs(&world);
     on_openshift.retain(|(action, _)| action != "ec2:DescribeInstances");
     assert_exact(&credentials_request(), &on_openshift);
@@ -189,7 +192,7 @@ fn the_iam_policies_grant_what_is_called_and_nothing_else() {
 }
 
 #[test]
-fn the_policy_for_one_cluster_allows_no_write_without_that_clusters_mark() {
+fn the_policy_for_one_cluster_allows_no_write_without_that_clusters_ownership_tag() {
     let policy = &shipped("aws/iam-policy-one-cluster.json")[0];
     for statement in items(&policy["Statement"]) {
         let only_reads = items(&statement["Action"])

@@ -1,4 +1,5 @@
-//! Under the AWS Load Balancer Controller: its stand-in, or the binary that `LBSTEWARD_TEST_LBC` names.
+//! Services that the AWS Load Balancer Controller serves. The tests use a stand-in for the
+//! controller, or the real binary that `LBSTEWARD_TEST_LBC` names.
 
 use serde_json::{Value, json};
 
@@ -18,7 +19,7 @@ fn annotated(suffix: &str, value: impl Into<Value>) -> Value {
     json!({"service": {"annotations": {format!("{}{suffix}", aws::PREFIX): value.into()}}})
 }
 
-/// With the one that the controller's `--default-tags` adds.
+/// Returns `ours` plus the tag that the controller's `--default-tags` adds.
 fn tags(ours: Value) -> Value {
     with(json!({"managed-by": "lbc"}), ours)
 }
@@ -59,9 +60,9 @@ fn tags_reach_aws_through_the_annotation_even_with_an_equals_sign() {
     let ingress = world.create_ready(with_class(
         json!({"tags": {"checksum": "YQ==", "old": "x"}}),
     ));
-    let born = &world.traffic.created_services()[0];
+    let created = &world.traffic.created_services()[0];
     assert_eq!(
-        born["metadata"]["annotations"][aws::TAGS],
+        created["metadata"]["annotations"][aws::TAGS],
         "checksum=YQ==,old=x"
     );
 
@@ -95,7 +96,7 @@ fn drift_that_the_controllers_cache_hides_is_repaired_and_the_controller_keeps_t
 }
 
 #[test]
-fn a_key_in_the_controllers_default_tags_starts_no_fight_and_stalls_no_replacement() {
+fn a_key_in_the_controllers_default_tags_is_not_overwritten_and_stalls_no_replacement() {
     let world = World::with_lb_controller();
     world.operator.start();
     let ingress = world.create(with_class(with(
@@ -119,7 +120,7 @@ fn a_key_in_the_controllers_default_tags_starts_no_fight_and_stalls_no_replaceme
 }
 
 #[test]
-fn a_key_that_the_controller_leaves_to_others_is_written_directly() {
+fn a_key_in_the_controllers_external_managed_tags_is_written_directly() {
     let world = World::with_lb_controller();
     world.operator.start();
 
@@ -164,8 +165,8 @@ fn eks_auto_mode_builds_what_is_declared_and_its_nlb_is_verified() {
 }
 
 #[test]
-fn a_name_with_capitals_is_found_though_the_address_has_none() {
-    // Releases of that controller differ here, so the test gives the address.
+fn a_name_with_capitals_is_found_although_the_address_is_lowercase() {
+    // Releases of the controller differ in the case of the address, so the test sets it itself.
     let world = World::new();
     let name = format!("Edge-{}", world.namespace);
     let ingress = world.create(with_class(annotated("name", &*name)));
@@ -181,7 +182,7 @@ fn a_name_with_capitals_is_found_though_the_address_has_none() {
 fn declaring_the_class_of_an_nlb_that_is_internal_by_accident_waits_for_approval() {
     let world = World::with_lb_controller();
     world.turn_class_injection_on();
-    // What the first release created for a spec with only a selector.
+    // This is the Service that the first release created for a spec with only a selector.
     let released = std::fs::read_to_string(in_repo("tests/fixtures/first-release-service.yaml"));
     world.kubectl("create -f -", &released.unwrap()).success();
     let internal = world.load_balancer_of(OLD);
@@ -208,7 +209,7 @@ fn declaring_the_class_of_an_nlb_that_is_internal_by_accident_waits_for_approval
 }
 
 #[test]
-fn an_edit_that_would_lose_rebuild_or_miss_the_nlb_never_reaches_its_service() {
+fn an_edit_that_would_delete_or_rebuild_the_nlb_or_not_apply_to_it_is_held_back() {
     let world = World::with_lb_controller();
     world.operator.start();
     let spec = with(
@@ -240,7 +241,7 @@ fn an_edit_that_would_lose_rebuild_or_miss_the_nlb_never_reaches_its_service() {
 }
 
 #[test]
-fn naming_the_type_beside_the_class_replaces_nothing_and_a_new_scope_is_built_beside_the_old() {
+fn adding_the_type_to_the_class_replaces_nothing_and_a_scope_change_builds_a_second_nlb() {
     let world = World::with_lb_controller();
     world.operator.start();
     let ingress = world.create_ready(with_class(automatic("1h")));
@@ -255,9 +256,10 @@ fn naming_the_type_beside_the_class_replaces_nothing_and_a_new_scope_is_built_be
     assert_eq!(ingress.load_balancer().id, nlb.id);
 }
 
-/// What the product has to reckon with. Against the real binary, this shows that the stand-in is true to it.
+/// Tests the controller's own behaviour, which lbsteward has to allow for. When run with the real
+/// binary, this test shows that the stand-in behaves like it.
 #[test]
-fn the_controller_rebuilds_on_a_new_scheme_and_lets_go_of_a_service_that_no_longer_selects_it() {
+fn the_controller_rebuilds_the_nlb_for_a_new_scheme_and_deletes_it_without_a_target_type() {
     let world = World::with_lb_controller();
     let target_type = format!("{}nlb-target-type", aws::PREFIX);
     let selecting = json!({"annotations": {aws::TYPE: "external", &target_type: "instance"}});

@@ -1,10 +1,12 @@
-//! From a Service to its load balancer: one that is elsewhere, someone else's, gone or never built.
+//! Finding a Service's load balancer, including one that is in another AWS partition, belongs to
+//! someone else, was deleted or was never built.
 
 use serde_json::{Value, json};
 
 use crate::harness::{Fault, Kind, RESYNC, Request, World, assert_mentions, eventually};
 
-/// Its tag can only come from the operator, as the value has a "=".
+/// Returns a spec whose load balancer no controller builds. The tag's value contains "=", so only
+/// the operator can write it.
 fn unbuilt(kind: Kind, scope: &str) -> Value {
     Kind::NeverBuilt.spec(kind.spec(json!({
         "endpointPublishingStrategy": {"type": "LoadBalancerService", "loadBalancer": {"scope": scope}},

@@ -1,4 +1,4 @@
-//! AWS's API, its rights and its two controllers.
+//! The AWS API, its permissions, and the two controllers that build AWS load balancers.
 
 mod access;
 mod albs;

@@ -1,4 +1,4 @@
-//! An NLB's parts are remembered between sweeps, and that hides none of them.
+//! lbsteward caches the list of an NLB's parts between sweeps, but must still find new parts.
 
 use serde_json::json;
 
@@ -14,7 +14,7 @@ fn the_parts_of_a_new_port_are_tagged_with_no_sweep() {
     world
         .operator
         .start_with(|it| it.env("LBSTEWARD_DRIFT_INTERVAL", "1h"));
-    // Only the operator writes a value with "=".
+    // A value with "=" stays out of the annotation, so only the operator can write it.
     let ingress = world.create_ready(
         Kind::Nlb.spec(json!({"tags": {"owner": "a=1"}, "ports": [{"name": "a", "port": 80}]})),
     );
@@ -32,13 +32,13 @@ fn the_parts_of_a_new_port_are_tagged_with_no_sweep() {
 }
 
 #[test]
-fn a_part_that_is_added_by_hand_is_found_within_ten_sweeps_and_one_that_replaces_another_at_the_next()
- {
+fn a_hand_added_part_is_found_within_ten_sweeps_and_at_the_next_if_it_replaces_another() {
     let world = World::new();
     let ingress = world.create_ready(Kind::Nlb.spec(json!({"tags": {"owner": "devops"}})));
     let nlb = ingress.load_balancer();
     let sweeps_until_tagged = |change: &dyn Fn() -> String| {
-        // Just after a listing, so that the next one is as far off as it can be.
+        // Make the change just after the parts were listed, so that the next listing is as far away
+        // as possible.
         world.traffic.forget();
         world.traffic.wait_for(1, lists_parts);
         world.wait_for_sweeps(0);
@@ -55,7 +55,8 @@ fn a_part_that_is_added_by_hand_is_found_within_ten_sweeps_and_one_that_replaces
         seen.iter().take_while(|it| !it.is_aws_write()).count()
     };
 
-    // A listener on a port that the Service lacks would be drift, and its controller would remove it.
+    // Free one of the Service's ports for the new listener. A listener on any other port would be
+    // drift, and the cloud controller would remove it.
     let vacate = |port| {
         world.cloud.delete_listener(&nlb, port);
         world.wait_for_sweeps(2);

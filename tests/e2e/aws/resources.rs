@@ -42,7 +42,7 @@ fn a_denial_on_the_security_group_is_named_and_the_load_balancer_is_still_tagged
             Fault::ec2(403, "UnauthorizedOperation"),
         );
 
-        // Only the operator writes a value with "=".
+        // A value with "=" stays out of the annotation, so only the operator can write it.
         ingress.edit(json!({"tags": {"owner": "a=1"}}));
 
         let message = ingress.wait_for("TagsSynced=False/AccessDenied");

@@ -1,4 +1,4 @@
-//! Load balancers that an object's first address, type or class does not lead to.
+//! Load balancers that cannot be found from an object's first address, type or class alone.
 
 use serde_json::{Value, json};
 
@@ -39,7 +39,7 @@ fn audit_rows(world: &World, args: &[&str], code: i32) -> Vec<Value> {
     serde_json::from_str(&world.audit(&args, "").exit(code)).expect("JSON")
 }
 
-/// Asserts that `audit` has a row for each of these objects and for no other, and that it read each as public.
+/// Asserts that `audit` lists exactly these objects, and reports each as a public violation.
 #[track_caller]
 fn assert_public_in_audit(world: &World, args: &[&str], names: &[&str]) {
     let rows = audit_rows(world, args, 1);
@@ -138,12 +138,12 @@ fn an_ingress_with_its_own_name_and_no_ingress_class_is_found_by_its_address() {
 }
 
 #[test]
-fn the_nlb_of_a_cluster_ip_service_is_judged_and_tagged_and_is_no_orphan() {
+fn the_nlb_of_a_cluster_ip_service_is_checked_and_tagged_and_is_not_an_orphan() {
     let world = World::with_lb_controller();
     world.operator.start();
     let named = format!("named-{}", world.namespace);
     let by_name = json!({"service.beta.kubernetes.io/aws-load-balancer-name": named});
-    // The first two begin alike, and so do the names of their NLBs.
+    // The first two names share a prefix, and so do the generated names of their NLBs.
     for (name, annotations) in [
         ("database-public", for_lb_controller("internet-facing")),
         ("database-inside", for_lb_controller("internal")),

@@ -1,4 +1,5 @@
-//! Annotations that a policy sets, above all those of the shipped examples, with the real cloud controller.
+//! Annotations that a policy sets, mostly those of the shipped examples. The tests use the real
+//! cloud controller.
 
 use serde_json::{Value, json};
 
@@ -14,7 +15,8 @@ fn example(name: &str) -> Vec<Value> {
     serde_saphyr::from_str_multiple(&yaml.unwrap()).unwrap()
 }
 
-/// Returns the spec of an example's object. The harness confines it to the test's namespace.
+/// Returns the spec of an object in an example. The harness limits the policy to the test's
+/// namespace.
 fn spec_of(name: &str, index: usize) -> Value {
     example(name)[index]["spec"].take()
 }
@@ -100,7 +102,7 @@ fn private_by_default_holds_for_a_service_that_another_webhook_gives_a_class() {
     assert_eq!(created["metadata"]["annotations"][aws::SCHEME], "internal");
     assert_eq!(world.load_balancer_of("plain").scheme, "internal");
 
-    // A reinvocation sees the webhook's own result, with the class added.
+    // Simulate a reinvocation, in which the webhook sees its own result with the class added.
     let again = world.foreign_service("again", json!({"annotations": first}));
     assert_eq!(again.load_balancer().scheme, "internal");
     assert_eq!(again.annotations()[aws::INTERNAL], "true");
@@ -108,9 +110,9 @@ fn private_by_default_holds_for_a_service_that_another_webhook_gives_a_class() {
 }
 
 #[test]
-fn the_baseline_has_the_cloud_controller_turn_logs_and_tls_1_2_on_and_both_are_read_back() {
+fn the_baseline_example_turns_on_access_logs_and_tls_1_2_and_both_are_read_back() {
     let world = World::without_operator();
-    // With no sweep, only the edit itself can have the settings read again.
+    // With no sweep, only the edit itself can make lbsteward read the settings again.
     world
         .operator
         .start_with(|it| it.env("LBSTEWARD_DRIFT_INTERVAL", "1h"));
@@ -162,7 +164,7 @@ fn the_baseline_has_the_cloud_controller_turn_logs_and_tls_1_2_on_and_both_are_r
     }
     assert_eq!(addresses(), before);
 
-    // The annotations stay as they are, so only a reading of the cloud can show this.
+    // The annotations do not change, so lbsteward can see this only by reading from the cloud.
     let nlb = services[1].load_balancer();
     (world.cloud).set_attribute(&nlb, "access_logs.s3.enabled", "false");
     assert_mentions(&audit(1)[1]["findings"].to_string(), &["SettingRequired"]);
@@ -185,7 +187,7 @@ fn the_api_server_refuses_a_policy_with_our_own_or_a_tags_annotation() {
 }
 
 #[test]
-fn an_owner_that_reverts_a_policys_annotation_is_not_fought_until_a_retry() {
+fn an_annotation_that_the_owner_keeps_reverting_is_not_rewritten_until_a_retry() {
     let world = World::new();
     let theirs = world.foreign_service("theirs", json!({"annotations": {NOTE: "theirs"}}));
     theirs.load_balancer();

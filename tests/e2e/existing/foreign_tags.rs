@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::{Fault, Kind, LEDGER, Request, World, assert_mentions, aws, eventually_eq};
 
 #[test]
-fn a_hand_set_tag_outlasts_a_default_and_comes_back_after_an_enforced_tag() {
+fn a_hand_set_tag_overrides_a_default_and_is_restored_after_an_enforced_tag_is_removed() {
     let world = World::new();
     let theirs = world.foreign_service("theirs", json!({}));
     let classic = theirs.load_balancer();
@@ -30,7 +30,7 @@ fn a_hand_set_tag_outlasts_a_default_and_comes_back_after_an_enforced_tag() {
 }
 
 #[test]
-fn a_policy_that_comes_and_goes_with_a_kill_at_each_write_leaves_every_part_as_it_was() {
+fn adding_and_deleting_a_policy_with_a_kill_at_each_write_leaves_every_part_as_it_was() {
     let world = World::without_operator();
     let annotations = json!({aws::TYPE: "nlb", aws::TAGS: "team=shop, app=web"});
     let theirs = world.foreign_service("theirs", json!({"annotations": annotations}));
@@ -77,7 +77,7 @@ fn nothing_is_written_to_a_load_balancer_that_cannot_be_read_and_the_policy_says
 }
 
 #[test]
-fn forged_marks_of_ownership_hide_no_service_from_a_policy() {
+fn a_forged_ledger_or_owner_reference_does_not_hide_a_service_from_a_policy() {
     let (world, elsewhere) = (World::new(), World::without_operator());
     elsewhere.create(Kind::NeverBuilt.spec(json!({})));
     let decoy = world
@@ -108,7 +108,7 @@ fn a_policy_that_cannot_be_decoded_keeps_its_tags_and_says_so() {
     let world = World::new();
     let policy = world.policy("finance", json!({"enforced": {"cost": "4711"}}));
     let ingress = world.create_ready(Kind::Nlb.spec(json!({})));
-    // As a newer release's CRD would allow.
+    // Simulate a value that only the CRD of a newer release would allow.
     let newer = Fault::Rewrite {
         from: r#""services":"Managed""#,
         to: r#""services":"Ingresses""#,
@@ -127,7 +127,7 @@ fn a_policy_that_cannot_be_decoded_keeps_its_tags_and_says_so() {
 }
 
 #[test]
-fn an_infrastructure_without_a_status_takes_no_tag_away() {
+fn an_infrastructure_without_a_status_removes_no_tag() {
     let world = World::on_openshift(json!({"site": "fra"}));
     let ingress = world.create_ready(Kind::Nlb.spec(json!({})));
 

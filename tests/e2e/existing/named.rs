@@ -6,10 +6,10 @@ use crate::harness::{
     Ingress, LEDGER, Request, World, assert_mentions, aws, eventually, eventually_eq, with,
 };
 
-/// Generous for a handful of rounds; a fight would pass it within seconds.
+/// This limit allows a few retries. A write loop would exceed it within seconds.
 const FEW_WRITES: usize = 12;
 
-/// `spec`, naming the Service `theirs`.
+/// Returns `spec` with the Service `theirs` as its `existingService`, and with no selector.
 fn on_theirs(spec: Value) -> Value {
     let existing = json!({"existingService": {"name": "theirs"}});
     let mut spec = with(existing, spec);
@@ -22,7 +22,7 @@ fn service_writes(world: &World) -> usize {
 }
 
 #[test]
-fn additions_come_and_go_and_what_the_owner_wrote_stays() {
+fn tags_and_metadata_are_added_and_removed_and_the_owners_values_stay() {
     let world = World::new();
     let annotations = json!({aws::TAGS: "app=shop", "example.com/shared": "theirs"});
     let metadata = json!({"annotations": annotations, "labels": {"app": "shop"}});
@@ -130,13 +130,13 @@ fn deleting_the_ingresscontroller_leaves_the_service_and_its_tags() {
     let world = World::new();
     let theirs = world.foreign_service("theirs", json!({}));
     let ingress = world.create_ready(on_theirs(json!({"tags": {"owner": "devops"}})));
-    // Its sweeps show that the operator has had time to act.
+    // A second IngressController keeps the sweeps reading AWS, which `wait_for_sweeps` needs.
     world.create_named("witness", json!({})).wait_until_ready();
     let before = theirs.object();
     assert_eq!(before["metadata"]["ownerReferences"], Value::Null);
 
     ingress.delete();
-    eventually("it to go", || ingress.object(), Value::is_null);
+    eventually("the deletion", || ingress.object(), Value::is_null);
     world.wait_for_sweeps(2);
 
     assert_eq!(theirs.object(), before);
@@ -169,7 +169,7 @@ fn of_two_claims_on_one_service_the_older_wins() {
 }
 
 #[test]
-fn openshifts_router_is_tagged_through_aws_alone() {
+fn openshifts_router_is_tagged_only_through_the_aws_api() {
     let world = World::on_openshift(json!({"red-hat-managed": "true"}));
     let theirs = world.foreign_service("theirs", json!({
         "labels": {"ingresscontroller.operator.openshift.io/owning-ingresscontroller": "default"},
@@ -200,9 +200,10 @@ fn openshifts_router_is_tagged_through_aws_alone() {
     });
 }
 
-/// For a Service whose owner insists on the one tag `app=shop`.
+/// Asserts that lbsteward stops writing the tags annotation and tags through AWS instead. The
+/// Service's owner must keep resetting that annotation to `app=shop`.
 #[track_caller]
-fn assert_gives_way_and_tags_directly(world: &World, ingress: &Ingress) {
+fn assert_falls_back_to_direct_tagging(world: &World, ingress: &Ingress) {
     let classic = world.load_balancer_of("theirs");
     assert_mentions(
         &ingress.wait_for("UpToDate=True/DirectTagging"),
@@ -222,7 +223,7 @@ fn assert_gives_way_and_tags_directly(world: &World, ingress: &Ingress) {
 }
 
 #[test]
-fn an_owner_that_reverts_the_tags_annotation_is_not_fought() {
+fn tags_are_written_directly_if_the_owner_keeps_reverting_the_tags_annotation() {
     let world = World::new();
     let annotations = json!({aws::TAGS: "app=shop"});
     world.foreign_service("theirs", json!({"annotations": annotations}));
@@ -231,7 +232,7 @@ fn an_owner_that_reverts_the_tags_annotation_is_not_fought() {
     let ingress = world.create(on_theirs(
         json!({"tags": {"owner": "devops", "env": "prod"}}),
     ));
-    assert_gives_way_and_tags_directly(&world, &ingress);
+    assert_falls_back_to_direct_tagging(&world, &ingress);
 
     world.operator.restart();
     world.wait_for_sweeps(2);
@@ -239,7 +240,7 @@ fn an_owner_that_reverts_the_tags_annotation_is_not_fought() {
 }
 
 #[test]
-fn a_retry_writes_the_yielded_keys_again_with_no_restart() {
+fn a_retry_writes_the_contested_keys_again_without_a_restart() {
     let world = World::new();
     let annotations = json!({aws::TAGS: "app=shop", "example.com/a": "theirs"});
     let theirs = world.foreign_service("theirs", json!({"annotations": annotations}));
@@ -268,7 +269,7 @@ fn a_retry_writes_the_yielded_keys_again_with_no_restart() {
 }
 
 #[test]
-fn an_owner_that_wipes_the_ledger_too_is_not_fought() {
+fn tags_are_written_directly_if_the_owner_also_keeps_removing_the_ledger() {
     let world = World::new();
     let annotations = json!({aws::TAGS: "app=shop"});
     let theirs = world.foreign_service("theirs", json!({"annotations": annotations}));
@@ -277,13 +278,13 @@ fn an_owner_that_wipes_the_ledger_too_is_not_fought() {
     let ingress = world.create(on_theirs(
         json!({"tags": {"owner": "devops", "env": "prod"}}),
     ));
-    assert_gives_way_and_tags_directly(&world, &ingress);
+    assert_falls_back_to_direct_tagging(&world, &ingress);
 
     assert_eq!(theirs.annotations(), annotations);
 }
 
 #[test]
-fn a_rival_on_our_own_service_causes_no_tight_loop_and_does_not_win() {
+fn another_writer_on_our_own_service_causes_no_tight_loop_and_our_value_is_restored() {
     let world = World::new();
     let ingress =
         world.create_ready(json!({"service": {"annotations": {"example.com/a": "ours"}}}));

@@ -142,7 +142,7 @@ fn a_service_with_no_load_balancer_is_neither_written_to_nor_counted() {
 }
 
 #[test]
-fn an_operator_that_watches_one_namespace_calls_no_wider_policy_compliant() {
+fn an_operator_that_watches_one_namespace_reports_a_wider_policy_as_unknown() {
     let world = World::new();
     let names = json!({"key": "kubernetes.io/metadata.name", "operator": "In", "values": [world.namespace, "elsewhere"]});
     let wider = json!({"namespaceSelector": {"matchLabels": null, "matchExpressions": [names]}});

@@ -1,4 +1,4 @@
-//! The admission webhook, registered in the apiserver as shipped.
+//! The admission webhook, registered with the API server from the shipped manifest.
 
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ fn service(kind: &str, annotations: Value) -> Value {
     })
 }
 
-/// The Service as it was first stored, before any controller could write to it.
+/// Creates a Service and returns it as first stored, before any controller could write to it.
 fn create(world: &World, kind: &str, annotations: Value) -> Value {
     let service = service(kind, annotations);
     world.kubectl(CREATE, &service.to_string()).document()
@@ -41,15 +41,15 @@ fn review(world: &World, object: Value) -> Value {
 }
 
 #[test]
-fn a_plain_create_is_born_with_the_policys_tags_and_needs_no_aws_write() {
+fn a_new_service_is_created_with_the_policys_tags_and_needs_no_aws_write() {
     let world = World::without_operator();
     let _webhook = world.start_with_webhook();
     let _policy = world.policy("finance", finance());
 
     let args = "create service loadbalancer theirs --tcp=80 -o json";
-    let born = world.kubectl(args, "").document();
+    let created = world.kubectl(args, "").document();
 
-    assert_eq!(tags_of(&born), "cost-center=4711");
+    assert_eq!(tags_of(&created), "cost-center=4711");
     let load_balancer = world.load_balancer_of("theirs");
     load_balancer.assert_tags(json!({"cost-center": "4711"}));
     world.wait_for_sweeps(2);
@@ -57,16 +57,16 @@ fn a_plain_create_is_born_with_the_policys_tags_and_needs_no_aws_write() {
 }
 
 #[test]
-fn a_manifest_that_was_exported_with_its_status_is_born_tagged_too() {
+fn a_manifest_that_was_exported_with_its_status_is_tagged_at_creation_too() {
     let world = World::without_operator();
     let _webhook = world.start_with_webhook();
     let _policy = world.policy("finance", finance());
     let status = json!({"status": {"loadBalancer": {"ingress": [{"hostname": "old.example"}]}}});
 
     let exported = with(service("LoadBalancer", json!({})), status);
-    let born = world.kubectl(CREATE, &exported.to_string()).document();
+    let created = world.kubectl(CREATE, &exported.to_string()).document();
 
-    assert_eq!(tags_of(&born), "cost-center=4711");
+    assert_eq!(tags_of(&created), "cost-center=4711");
 }
 
 #[test]
@@ -77,10 +77,10 @@ fn the_owners_tags_beat_defaults_and_lose_to_enforced_ones() {
     let _policy = world.policy("finance", with(finance(), defaults));
 
     let theirs = json!({aws::TAGS: "cost-center=0,environment=prod,team=edge"});
-    let born = create(&world, "LoadBalancer", theirs);
+    let created = create(&world, "LoadBalancer", theirs);
 
     assert_eq!(
-        tags_of(&born),
+        tags_of(&created),
         "cost-center=4711,environment=prod,team=edge,tier=web"
     );
 }
@@ -107,7 +107,7 @@ fn a_missing_required_tag_is_a_warning_and_never_a_denial() {
 }
 
 #[test]
-fn its_own_result_is_changed_neither_by_it_nor_by_the_controller() {
+fn the_webhooks_result_is_changed_neither_by_the_webhook_nor_by_the_operator() {
     let world = World::without_operator();
     let webhook = world.start_with_webhook();
     let _policy = world.policy("finance", finance());
@@ -118,15 +118,15 @@ fn its_own_result_is_changed_neither_by_it_nor_by_the_controller() {
     };
     assert!(!patch_for(service("LoadBalancer", theirs.clone())).is_null());
 
-    let born = create(&world, "LoadBalancer", theirs);
+    let created = create(&world, "LoadBalancer", theirs);
 
-    assert_eq!(patch_for(born), Value::Null);
+    assert_eq!(patch_for(created), Value::Null);
     world.wait_for_sweeps(2);
     world.traffic.assert_none(Request::writes_service);
 }
 
 #[test]
-fn an_existing_service_is_born_with_its_ingress_controllers_tags() {
+fn an_existing_service_gets_its_ingresscontrollers_tags_at_creation() {
     let world = World::without_operator();
     let _webhook = world.start_with_webhook();
     let ingress = world.create(json!({
@@ -137,17 +137,17 @@ fn an_existing_service_is_born_with_its_ingress_controllers_tags() {
     }));
     ingress.wait_for("LoadBalancerReady=False/ServiceNotFound");
 
-    let born = create(&world, "LoadBalancer", json!({}));
+    let created = create(&world, "LoadBalancer", json!({}));
 
-    assert_eq!(tags_of(&born), "owner=devops");
-    assert_eq!(born["metadata"]["annotations"]["example.com/a"], "b");
-    assert_eq!(born["metadata"]["labels"]["team"], "edge");
+    assert_eq!(tags_of(&created), "owner=devops");
+    assert_eq!(created["metadata"]["annotations"]["example.com/a"], "b");
+    assert_eq!(created["metadata"]["labels"]["team"], "edge");
     ingress.wait_until_ready();
     world.traffic.assert_none(Request::is_aws_write);
 }
 
 #[test]
-fn only_a_service_that_is_becoming_a_load_balancer_reaches_it() {
+fn only_a_service_that_is_becoming_a_load_balancer_reaches_the_webhook() {
     let world = World::without_operator();
     let webhook = world.start_with_webhook();
     let _policy = world.policy("finance", finance());
@@ -195,7 +195,11 @@ fn a_rotated_certificate_is_served_without_a_restart() {
 
     webhook.issue_certificate();
 
-    let answer = eventually("the new one", || webhook.post(&review), Result::is_ok);
+    let answer = eventually(
+        "the new certificate",
+        || webhook.post(&review),
+        Result::is_ok,
+    );
     assert_eq!(answer.unwrap()["response"]["allowed"], true);
 }
 

@@ -19,7 +19,7 @@ fn member(world: &World, nlb_tags: Option<&str>) -> Value {
 }
 
 #[test]
-fn the_tags_of_a_group_reach_the_nlb_through_the_one_annotation_and_are_given_back() {
+fn a_groups_tags_reach_the_nlb_through_its_one_annotation_which_is_later_restored() {
     let world = running();
     let owners = member(&world, Some("env=qa, tier=gold"));
     let holder = world.alb_ingress("edge", owners.clone());
@@ -48,7 +48,7 @@ fn the_tags_of_a_group_reach_the_nlb_through_the_one_annotation_and_are_given_ba
 }
 
 #[test]
-fn an_annotation_that_two_ingresses_have_is_reported_and_the_nlb_is_not_fought_over() {
+fn an_nlb_tags_annotation_on_two_ingresses_is_reported_and_the_nlb_is_not_written_to() {
     let world = running();
     let [first, second] =
         ["web", "cart"].map(|name| world.alb_ingress(name, member(&world, Some("tier=gold"))));

@@ -1,4 +1,5 @@
-//! Ingresses that share an ALB, where two values for one key would stop them all.
+//! Ingress groups, which share an ALB. If two Ingresses give one tag different values, the AWS Load
+//! Balancer Controller stops reconciling the whole group.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -9,12 +10,12 @@ use super::{
 };
 use crate::harness::{Fault, Frontend, World, alb, assert_mentions, eventually, eventually_eq};
 
-/// Groups span namespaces, so each test's have its namespace in their names.
+/// Groups span namespaces, so the group's name includes the test's namespace to keep tests apart.
 fn in_group(world: &World, group: &str) -> Value {
     json!({"annotations": {alb::GROUP: format!("{}-{group}", world.namespace)}})
 }
 
-/// An Ingress with the label `app: NAME`, once it is on the group's ALB.
+/// Creates an Ingress with the label `app: NAME`, and waits until it has the group's ALB.
 fn member<'a>(world: &'a World, group: &str, name: &str, tags: Option<&str>) -> Frontend<'a> {
     let mut metadata = in_group(world, group);
     metadata["labels"] = json!({"app": name});
@@ -34,7 +35,8 @@ fn enforcing_on(app: &str, tags: Value) -> Value {
     for_ingresses(json!({"selector": {"matchLabels": {"app": app}}, "enforced": tags}))
 }
 
-/// The parts of its ALB that have `key`, each as `PART=VALUE`. A target group goes by its Service.
+/// Returns the parts of the Ingress's ALB that have the tag `key`, each as `PART=VALUE`. A target
+/// group is named after its Ingress and backend Service.
 fn holders(ingress: &Frontend, key: &str) -> Vec<String> {
     let built = ingress.load_balancer();
     let holder = |arn: &String| {
@@ -47,22 +49,23 @@ fn holders(ingress: &Frontend, key: &str) -> Vec<String> {
     built.parts.iter().filter_map(holder).collect()
 }
 
-/// The [`holders`] of a tag that this member alone has.
-fn by_way_of(member: &str, value: &str) -> Vec<String> {
+/// Returns what [`holders`] should return for a tag that only `member` has.
+fn expected_holders(member: &str, value: &str) -> Vec<String> {
     let target_group = format!("{member}-{member}-backend:80");
     let parts = ["loadbalancer", "listener", "listener-rule", &target_group];
     parts.map(|part| format!("{part}={value}")).into()
 }
 
 #[test]
-fn a_members_tag_goes_on_what_is_shared_and_on_its_own_rules_and_target_groups_alone() {
+fn a_members_tag_goes_only_on_the_shared_parts_and_its_own_rules_and_target_groups() {
     let world = running();
-    // One name starts with the other, as the marks of their target groups then do.
+    // One name is a prefix of the other, so the ownership tags of their target groups share that
+    // prefix too.
     let web = member(&world, "shop", "web", None);
     let other = member(&world, "shop", "web-admin", None);
     let policy = world.policy("web", enforcing_on("web", json!({"team": "web"})));
     wait_until_compliant(&policy, 1);
-    let expected = by_way_of("web", "web");
+    let expected = expected_holders("web", "web");
     eventually_eq(|| holders(&web, "team"), expected.clone());
 
     let built = web.load_balancer();
@@ -131,7 +134,7 @@ fn a_member_in_a_namespace_that_is_not_watched_counts_and_is_not_written() {
 }
 
 #[test]
-fn an_ingress_that_moves_to_a_group_with_another_value_gives_ours_up_until_it_moves_back() {
+fn an_ingress_loses_our_tag_while_it_is_in_a_group_that_has_another_value() {
     let world = running();
     let cart = member(&world, "back", "cart", Some("team=cart"));
     let web = member(&world, "front", "web", None);
@@ -143,11 +146,11 @@ fn an_ingress_that_moves_to_a_group_with_another_value_gives_ours_up_until_it_mo
 
     wait_for_violation(&policy, "Ingress/web: PolicyConflict");
     eventually_eq(|| address(&web), address(&cart));
-    assert_eq!(holders(&cart, "team"), by_way_of("cart", "cart"));
+    assert_eq!(holders(&cart, "team"), expected_holders("cart", "cart"));
 
     web.edit_metadata(in_group(&world, "front"));
 
-    // Its rule and its target group go from the ALB that it leaves.
+    // The controller removes the Ingress's rule and target group from the ALB that it left.
     eventually_eq(|| cart.load_balancer().parts.len(), 4);
     eventually(
         "a new address",
@@ -162,7 +165,7 @@ fn an_ingress_that_moves_to_a_group_with_another_value_gives_ours_up_until_it_mo
 }
 
 #[test]
-fn a_key_that_the_controller_refuses_is_written_directly_for_all_members_and_taken_back() {
+fn a_key_that_the_controller_refuses_is_written_and_removed_directly_for_all_members() {
     let world = running();
     let members = ["cart", "web"].map(|name| member(&world, "shop", name, None));
     let originals = members.each_ref().map(Frontend::annotations);
@@ -182,22 +185,22 @@ fn a_key_that_the_controller_refuses_is_written_directly_for_all_members_and_tak
 }
 
 #[test]
-fn two_values_for_a_key_that_is_written_directly_do_not_take_turns() {
+fn two_values_for_a_directly_written_key_do_not_overwrite_each_other() {
     let world = running();
     let [_, web] = ["cart", "web"].map(|name| member(&world, "shop", name, None));
     let _first = world.policy("web", enforcing_on("web", json!({"external": "web"})));
-    eventually_eq(|| holders(&web, "external"), by_way_of("web", "web"));
+    eventually_eq(|| holders(&web, "external"), expected_holders("web", "web"));
 
     let second = world.policy("cart", enforcing_on("cart", json!({"external": "cart"})));
 
     wait_for_violation(&second, "Ingress/cart: PolicyConflict");
     world.wait_for_sweeps(2);
     world.assert_quiet();
-    assert_eq!(holders(&web, "external"), by_way_of("web", "web"));
+    assert_eq!(holders(&web, "external"), expected_holders("web", "web"));
 }
 
 #[test]
-fn a_member_that_leaves_the_policy_takes_nothing_from_those_that_stay() {
+fn a_member_that_leaves_the_policy_removes_no_tag_from_the_other_members() {
     let world = running();
     let [cart, web] = ["cart", "web"].map(|name| member(&world, "shop", name, None));
     let policy = world.policy("finance", enforcing(json!({"env": "prod"})));
@@ -210,7 +213,7 @@ fn a_member_that_leaves_the_policy_takes_nothing_from_those_that_stay() {
         || cart.annotations(),
         in_group(&world, "shop")["annotations"].take(),
     );
-    eventually_eq(|| holders(&web, "env"), by_way_of("web", "prod"));
+    eventually_eq(|| holders(&web, "env"), expected_holders("web", "prod"));
     wait_until_compliant(&policy, 1);
     world
         .traffic
@@ -218,9 +221,10 @@ fn a_member_that_leaves_the_policy_takes_nothing_from_those_that_stay() {
 }
 
 #[test]
-fn a_member_that_leaves_while_its_group_is_being_written_is_judged_as_it_is_now() {
+fn a_member_that_leaves_while_its_group_is_being_written_is_checked_in_its_new_state() {
     let world = running();
-    // No controller serves this class, so nothing edits the Ingresses and thereby has them judged again.
+    // No controller serves this class, so no controller's edit can make lbsteward check the
+    // Ingresses again.
     let unserved = |name: &str| {
         let mut metadata = in_group(&world, "shop");
         metadata["labels"] = json!({"app": name});
@@ -243,7 +247,8 @@ fn a_member_that_leaves_while_its_group_is_being_written_is_judged_as_it_is_now(
     policy.wait_for_status(|it| it["matched"] == 1);
     wait_for_violation(&exposure, "Ingress/second: ScopeNotAllowed");
 
-    // The first keeps its ledger and its retained tag, but no policy says anything about it any more.
+    // Once the policies are deleted, the first Ingress keeps its ledger and its retained tag, but
+    // its metric must disappear.
     assert_eq!(allowed("first"), Some(1.0));
     drop((exposure, policy));
     eventually_eq(|| allowed("first"), None);

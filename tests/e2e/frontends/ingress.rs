@@ -1,4 +1,4 @@
-//! An Ingress that has an ALB to itself.
+//! An Ingress that has its own ALB.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +17,7 @@ fn tagged(text: &str) -> Value {
 }
 
 #[test]
-fn a_policy_tags_every_part_through_the_annotation_and_gives_that_back_exactly() {
+fn a_policy_tags_every_part_through_the_annotation_and_later_restores_it_exactly() {
     let world = running();
     let metadata = tagged("team=shop, env=qa,app=cart");
     let ingress = world.alb_ingress("web", metadata.clone());
@@ -44,7 +44,7 @@ fn a_policy_tags_every_part_through_the_annotation_and_gives_that_back_exactly()
 }
 
 #[test]
-fn drift_that_the_controller_is_blind_to_is_repaired_on_each_part() {
+fn drift_that_the_controller_does_not_see_is_repaired_on_each_part() {
     let world = running();
     let policy = world.policy(
         "finance",
@@ -64,7 +64,7 @@ fn drift_that_the_controller_is_blind_to_is_repaired_on_each_part() {
 }
 
 #[test]
-fn the_webhook_has_an_ingress_born_tagged() {
+fn the_webhook_tags_an_ingress_at_creation() {
     let world = World::with_lb_controller();
     let _webhook = world.start_with_webhook();
     let policy = world.policy(
@@ -162,7 +162,7 @@ fn a_refused_key_that_came_before_the_load_balancer_does_not_keep_it_from_being_
 }
 
 #[test]
-fn a_value_that_the_class_fixes_is_reported_and_not_fought_over() {
+fn a_value_that_the_class_sets_is_reported_as_contested_and_not_overwritten() {
     let world = running();
     let class = world.alb_class(json!({"tags": [{"key": "env", "value": "qa"}]}));
     let built = world
@@ -182,7 +182,7 @@ fn a_value_that_the_class_fixes_is_reported_and_not_fought_over() {
 }
 
 #[test]
-fn a_default_yields_to_a_backends_own_value_on_its_target_group() {
+fn a_backends_own_value_overrides_a_default_on_its_target_group() {
     let world = running();
     let ingress = world.alb_ingress("web", json!({}));
     let built = ingress.load_balancer();
@@ -212,7 +212,7 @@ fn a_default_yields_to_a_backends_own_value_on_its_target_group() {
 }
 
 #[test]
-fn a_bare_key_that_the_controller_cannot_read_becomes_an_empty_tag_and_holds_no_other_back() {
+fn a_bare_key_that_the_controller_cannot_parse_becomes_an_empty_tag_and_blocks_no_other() {
     let world = running();
     let ingress = world.alb_ingress("web", json!({}));
     let built = ingress.load_balancer();
@@ -263,7 +263,7 @@ fn a_public_alb_is_reported_until_it_is_replaced_by_an_internal_one() {
 }
 
 #[test]
-fn what_diff_previews_for_an_ingress_then_happens() {
+fn diff_previews_the_changes_that_a_policy_then_makes_to_an_ingress() {
     let world = running();
     let built = world.alb_ingress("web", tagged("env=qa")).load_balancer();
     let spec = for_ingresses(json!({"enforced": {"env": "prod"}, "defaults": {"tier": "tin"}}));
@@ -304,7 +304,7 @@ fn what_diff_previews_for_an_ingress_then_happens() {
 }
 
 #[test]
-fn without_the_right_to_read_ingresses_services_go_on_and_the_policy_says_so() {
+fn without_permission_to_read_ingresses_services_are_still_tagged_and_the_policy_reports_it() {
     let world = World::with_lb_controller();
     let forbidden = Fault::kubernetes(403, "Forbidden");
     world

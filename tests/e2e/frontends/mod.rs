@@ -1,4 +1,4 @@
-//! Ingresses and Gateways under the operator.
+//! How the operator handles Ingresses and Gateways.
 
 mod frontend_nlb;
 mod gateway;
@@ -19,7 +19,7 @@ fn for_ingresses(spec: Value) -> Value {
     with(json!({"kinds": ["Ingress"]}), spec)
 }
 
-/// With the one that the controller's `--default-tags` adds.
+/// Returns `ours` plus the tag that the controller's `--default-tags` adds.
 fn tags(ours: Value) -> Value {
     with(json!({"managed-by": "lbc"}), ours)
 }
@@ -28,7 +28,7 @@ fn writes_ingress(request: &Request) -> bool {
     request.is_write() && request.path_has("/ingresses/")
 }
 
-/// Waits until the policy covers `count` objects, and all are as it asks.
+/// Waits until the policy covers `count` objects, and all of them are compliant.
 #[track_caller]
 fn wait_until_compliant(policy: &Policy, count: usize) {
     policy.wait_for_status(|it| it["matched"] == count && it["compliant"] == count);

@@ -1,15 +1,15 @@
-//! OpenShift's global tags, and living beside OpenShift's own IngressController.
+//! OpenShift's global tags, and running alongside OpenShift's own IngressController kind.
 
 use serde_json::json;
 
 use crate::harness::{Fault, Kind, Request, World, assert_mentions, aws};
 
 #[test]
-fn global_tags_are_there_from_creation_lose_to_the_spec_and_follow_edits() {
+fn global_tags_are_set_at_creation_are_overridden_by_the_spec_and_follow_edits() {
     let world = World::on_openshift(json!({"site": "fra", "owner": "nobody"}));
     let ingress = world.create_ready(Kind::Nlb.spec(json!({"tags": {"owner": "devops"}})));
-    let born_with = &world.traffic.created_services()[0]["metadata"]["annotations"];
-    assert_eq!(born_with[aws::TAGS], "owner=devops,site=fra");
+    let created_with = &world.traffic.created_services()[0]["metadata"]["annotations"];
+    assert_eq!(created_with[aws::TAGS], "owner=devops,site=fra");
     assert_eq!(ingress.tag_status("site")["source"], "Infrastructure");
     assert_eq!(ingress.tag_status("owner")["source"], "spec.tags");
 
@@ -53,7 +53,7 @@ fn global_tags_are_not_treated_as_removed_while_infrastructure_cannot_be_read() 
 }
 
 #[test]
-fn the_short_name_means_our_kind_beside_openshifts() {
+fn the_short_name_selects_our_kind_and_not_openshifts() {
     let world = World::on_openshift(json!({}));
     world.create(Kind::NeverBuilt.spec(json!({})));
 
@@ -63,7 +63,7 @@ fn the_short_name_means_our_kind_beside_openshifts() {
 }
 
 #[test]
-fn a_missing_right_to_openshifts_dns_settings_is_reported_and_never_green() {
+fn a_missing_permission_to_read_openshifts_dns_settings_makes_ready_unknown() {
     let world = World::on_openshift(json!({}));
     let ingress = world.create_ready(json!({}));
     let forbidden = Fault::kubernetes(403, "Forbidden");

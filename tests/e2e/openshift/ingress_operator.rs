@@ -1,4 +1,4 @@
-//! Beside OpenShift's ingress operator: its verdicts, its zones and its own router.
+//! Working with OpenShift's ingress operator: its refusals, its DNS zones and its default router.
 
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ fn running() -> World {
 }
 
 #[test]
-fn a_shard_that_openshift_refuses_is_not_ready_until_it_is_mended() {
+fn a_shard_that_openshift_refuses_is_not_ready_until_it_is_fixed() {
     let world = running();
     let shard = world.create_shard("buffers", json!({}));
     shard.wait_until_ready();
@@ -49,7 +49,7 @@ fn a_shard_whose_domain_is_in_use_stays_out_of_dns_and_is_admitted_once_it_is_fr
 }
 
 #[test]
-fn a_name_that_a_zone_refuses_is_not_ready() {
+fn a_shard_is_not_ready_while_the_dns_zone_refuses_its_name() {
     let world = running();
     world.refuse_in_zone(&["*.denied.example.com."]);
 
@@ -81,13 +81,13 @@ fn a_misspelt_router_setting_is_refused_on_a_new_shard_and_on_a_live_one() {
 }
 
 #[test]
-fn a_name_leaves_the_zone_with_its_shard_and_with_a_change_of_domain() {
+fn a_dns_name_is_removed_when_its_shard_is_deleted_or_the_domain_changes() {
     let world = World::for_shards(OPERATOR_NAMESPACE);
     world.operator.start();
     let shard = world.create_shard("leaving", json!({}));
     shard.wait_for("DnsPublished=True");
     assert!(world.zone()["*.leaving.example.com."].is_array());
-    // As an older release left it.
+    // Remove the DNSRecord's finalizers, to match a record that an older release created.
     world.operator.stop();
     world
         .dns_record("leaving")
@@ -148,7 +148,7 @@ fn a_new_shard_follows_the_clusters_default_type_and_a_live_one_does_not() {
 }
 
 #[test]
-fn a_service_before_the_default_router_has_to_speak_its_protocol() {
+fn a_service_in_front_of_the_default_router_must_use_the_routers_protocol() {
     let world = running();
     let selector = json!({"selector": {"app": null, "ingresscontroller.operator.openshift.io/deployment-ingresscontroller": "default"}});
     let ingress = world.create_named("second-door", Kind::Nlb.spec(selector));
@@ -166,7 +166,7 @@ fn a_service_before_the_default_router_has_to_speak_its_protocol() {
 }
 
 #[test]
-fn a_name_leaves_the_zone_with_a_shard_whose_last_edit_was_refused() {
+fn a_dns_name_is_removed_when_a_shard_is_deleted_after_a_refused_edit() {
     let world = World::for_shards(OPERATOR_NAMESPACE);
     world.operator.start();
     let shard = world.create_shard("selecting", json!({}));

@@ -1,4 +1,4 @@
-//! Beside OpenShift.
+//! Running on OpenShift.
 
 mod global_tags;
 mod ingress_operator;

@@ -1,4 +1,5 @@
-//! OpenShift shards: the native IngressController, the Service in front of it, and their removal.
+//! OpenShift router shards: OpenShift's own ("native") IngressController, the Service in front of
+//! its routers, and how both are deleted.
 
 use std::fs;
 
@@ -24,7 +25,7 @@ fn unbuilt(spec: Value) -> Value {
 }
 
 #[test]
-fn a_shard_in_either_namespace_gets_routers_a_tagged_load_balancer_and_dns_then_rests() {
+fn a_shard_in_either_namespace_gets_routers_a_tagged_load_balancer_and_dns_then_writes_stop() {
     for (namespace, name) in [(ROUTER_NAMESPACE, "near"), (OPERATOR_NAMESPACE, "far")] {
         let world = running_on("aws", namespace);
         let spec = json!({"tags": {"owner": "devops"}, "tuningOptions": {"threadCount": 8}});
@@ -65,7 +66,7 @@ fn the_vsphere_example_gives_a_sharded_router_behind_an_annotated_service() {
 
     world.kubectl("apply -f -", &example).success();
 
-    // The sandbox's cloud provider gives the address that MetalLB would.
+    // The sandbox's cloud controller assigns the address, in place of MetalLB.
     world.applied("staff").wait_until_ready();
     let service = world.shard_service("staff").get();
     assert_eq!(
@@ -140,7 +141,7 @@ fn the_router_keeps_its_protocol_while_a_change_of_type_waits() {
 }
 
 #[test]
-fn a_native_object_that_is_edited_or_deleted_is_put_back() {
+fn a_native_object_that_is_edited_or_deleted_is_restored() {
     let world = running_on("vsphere", ROUTER_NAMESPACE);
     let spec = json!({"replicas": 2, "routeSelector": {"matchLabels": {"a": "1"}}});
     world.create_shard("tampered", unbuilt(spec));
@@ -150,7 +151,7 @@ fn a_native_object_that_is_edited_or_deleted_is_put_back() {
     for edit in [
         json!({"replicas": 0, "routeSelector": null}),
         json!({"endpointPublishingStrategy": {"private": {"protocol": "PROXY"}}}),
-        // One more label would take Routes off the shard.
+        // An extra label in the selector would remove Routes from the shard.
         json!({"routeSelector": {"matchLabels": {"b": "2"}}}),
     ] {
         native.edit(edit);
@@ -226,7 +227,7 @@ fn deleting_a_shard_removes_all_of_it_even_if_the_operator_was_down() {
 }
 
 #[test]
-fn a_retained_shard_outlives_its_object_and_is_taken_up_again() {
+fn a_retained_shard_outlives_its_ingresscontroller_and_is_reused_by_a_new_one() {
     let world = running_on("vsphere", ROUTER_NAMESPACE);
     let shard = world.create_shard("kept", unbuilt(json!({})));
     let (service, record) = (world.shard_service("kept"), world.dns_record("kept"));

@@ -35,7 +35,7 @@ fn drift_and_edits_are_reported_and_left_as_they_are() {
 }
 
 #[test]
-fn no_service_is_created_and_no_deleted_load_balancer_is_asked_for_again() {
+fn no_service_is_created_and_no_deleted_load_balancer_is_rebuilt() {
     let world = World::new();
     let old = world.create_ready(json!({}));
     world.operator.stop();

@@ -44,7 +44,7 @@ fn an_edit_that_the_cloud_controller_refuses_is_reported_until_it_succeeds() {
 }
 
 #[test]
-fn without_the_right_to_list_events_the_operator_and_an_audit_go_on() {
+fn without_permission_to_list_events_the_operator_and_an_audit_still_work() {
     let world = World::without_operator();
     let reads_events = |it: &Request| it.path_has("/events") && !it.is_write();
     (world.traffic).inject(reads_events, Fault::kubernetes(403, "Forbidden"));
@@ -75,7 +75,7 @@ fn a_service_that_a_policy_only_reads_gets_an_event_when_the_error_begins_and_en
 }
 
 #[test]
-fn an_error_of_the_lb_controller_on_a_live_ingress_ends_with_its_success() {
+fn an_lb_controller_error_on_a_live_ingress_is_cleared_when_the_controller_succeeds() {
     const TAGS: &str = "alb.ingress.kubernetes.io/tags";
     let world = World::with_lb_controller();
     world.operator.start();

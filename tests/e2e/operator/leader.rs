@@ -1,13 +1,13 @@
-//! Several replicas and one Lease: who writes, and how another takes over.
+//! Leader election: which replica writes, and how another one takes over.
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::harness::{Fault, Kind, Request, World, assert_mentions, eventually, eventually_eq};
 
-/// A leader on a busy machine must still be able to renew it in time.
+/// A Lease duration that is short, but that a leader on a busy machine can still renew in time.
 const SHORT: &str = "9s";
-/// Outlasts any test's patience, so nothing can be owed to its running out.
+/// A Lease duration longer than any test's timeout, so that expiry cannot explain a takeover.
 const LONG: &str = "1h";
 
 fn start(replica: &World, lease: &str) {
@@ -87,7 +87,7 @@ fn of_the_standbys_that_race_for_a_killed_leaders_lease_one_wins() {
     let standbys = [(); 3].map(|()| standby_for(&leader, SHORT));
     let leaders = || Vec::from_iter(standbys.iter().filter(|it| is_leading(it)));
     assert!(leaders().is_empty());
-    // Without news of each other, all claim the version that they saw last.
+    // With their watches held, all standbys try to claim the same version of the Lease.
     leader.operator.kill();
     for standby in &standbys {
         standby.traffic.hold_watches("/leases");
@@ -107,12 +107,12 @@ fn of_the_standbys_that_race_for_a_killed_leaders_lease_one_wins() {
 }
 
 #[test]
-fn a_frozen_leader_writes_nothing_when_it_wakes() {
+fn a_frozen_leader_writes_nothing_when_it_resumes() {
     let leader = leader(SHORT);
     let standby = standby_for(&leader, SHORT);
     leader.operator.signal(Signal::STOP);
     assert_takes_over(&standby);
-    // So that there is work that nobody else does.
+    // Create work that only the old leader could do.
     standby.operator.kill();
     leader.create_named("later", Kind::NeverBuilt.spec(json!({})));
 

@@ -1,4 +1,4 @@
-//! What `/metrics` says of the operator's work.
+//! The metrics that the operator serves at `/metrics`.
 
 use serde_json::json;
 
@@ -29,7 +29,7 @@ fn reconciles_aws_calls_and_repairs_are_counted() {
 }
 
 #[test]
-fn the_gauges_of_an_ingresscontroller_follow_it_and_go_with_it() {
+fn the_gauges_of_an_ingresscontroller_track_its_state_and_are_removed_with_it() {
     let world = World::new();
     let ingress = world.create_ready(json!({}));
     let gauge = |name| world.operator.metric(name, &[PUBLIC]);

@@ -1,4 +1,4 @@
-//! `--platform auto`, and platforms whose cloud is not read.
+//! `--platform auto`, and platforms whose cloud API lbsteward does not read.
 
 use serde_json::{Value, json};
 
@@ -10,7 +10,8 @@ const GCP_TYPE: &str = "cloud.google.com/load-balancer-type";
 const OPENSTACK_INTERNAL: &str = "service.beta.kubernetes.io/openstack-internal-load-balancer";
 const IBM_TYPE: &str = "service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type";
 
-/// The annotations of an internal Service, from an operator that has to find its platform.
+/// Runs the operator with `--platform auto`, and returns the annotations of the internal Service
+/// that it creates.
 fn detected(world: &World, name: &str) -> Value {
     world.operator.start_on("auto");
     let ingress = world.create_named(name, Kind::NeverBuilt.spec(scoped("Internal")));
@@ -20,14 +21,14 @@ fn detected(world: &World, name: &str) -> Value {
 }
 
 #[test]
-fn auto_believes_infrastructure_before_the_nodes() {
+fn auto_prefers_the_infrastructure_object_to_the_nodes() {
     let world = World::openshift_without_operator(json!({}));
     for (kind, key, value) in [
         ("Azure", AZURE_INTERNAL, "true"),
         ("GCP", GCP_TYPE, "Internal"),
         ("OpenStack", OPENSTACK_INTERNAL, "true"),
         ("IBMCloud", IBM_TYPE, "private"),
-        // This type names no platform, which leaves it to the sandbox's Node.
+        // This type names no platform, so the sandbox's Node decides.
         ("External", aws::INTERNAL, "true"),
     ] {
         world.set_platform_type(kind);
@@ -54,7 +55,7 @@ fn auto_reads_the_provider_ids_of_nodes() {
 }
 
 #[test]
-fn tags_that_cannot_be_read_back_are_unknown_and_do_not_hold_ready_back() {
+fn tags_that_cannot_be_read_back_are_unknown_and_do_not_block_ready() {
     for (platform, annotation) in [("azure", json!("owner=devops")), ("gcp", Value::Null)] {
         let world = World::without_operator();
         world.operator.start_on(platform);

@@ -31,9 +31,10 @@ fn is_about_reports(request: &Request) -> bool {
     request.path_has("/policyreports")
 }
 
-/// One test, because each step needs a cluster of its own in which the CRD and the rights come late.
+/// These steps are one test, because each would need its own cluster, in which the CRD and the
+/// permissions are installed after the operator has started.
 #[test]
-fn reports_start_when_they_can_follow_the_findings_and_are_quiet_at_rest() {
+fn reports_start_once_the_crd_and_permissions_exist_follow_the_findings_and_are_not_rewritten() {
     const OURS: &str = "lbsteward-ingresscontroller-public";
     const OPEN: &str = "lbsteward-service-open";
     const INSIDE: &str = "lbsteward-service-inside";
@@ -56,16 +57,16 @@ fn reports_start_when_they_can_follow_the_findings_and_are_quiet_at_rest() {
             .install_crds(&read("tests/fixtures/policy-report-crd.yaml"));
         eventually_eq(|| warnings(world, "lacks a permission"), 1);
 
-        // The API server refuses one report, and the others are written all the same.
+        // The API server refuses one report. The other reports must still be written.
         let creates_open =
             |it: &Request| is_about_reports(it) && it.is_write() && it.mentions(OPEN);
         world
             .traffic
             .inject(creates_open, Fault::kubernetes(422, "Invalid"));
-        let rights = read("manifests/policy-reports/rbac.yaml");
+        let permissions = read("manifests/policy-reports/rbac.yaml");
         world
             .cluster
-            .kubectl(&["create", "-f", "-"], &rights)
+            .kubectl(&["create", "-f", "-"], &permissions)
             .success();
         let excepted = wait_for(world, OURS, &["skip"]);
         assert_eq!(
@@ -92,7 +93,8 @@ fn reports_start_when_they_can_follow_the_findings_and_are_quiet_at_rest() {
         let labels = || world.cluster.get(&path(world, OURS))["metadata"]["labels"].take();
         eventually_eq(labels, excepted["metadata"]["labels"].clone());
 
-        // A refused spec is judged before the first reading, and that verdict must not be published either.
+        // After a restart, lbsteward checks a refused spec before it has read the load balancer.
+        // That preliminary result must not be published either.
         ingress.edit(json!({"service": {"annotations": {aws::TAGS: "aws:reserved=x"}}}));
         ingress.wait_for("Admitted=False/InvalidTag");
         wait_for(world, OURS, &["fail", "skip"]);

@@ -1,4 +1,4 @@
-//! `lbsteward run` as a process: probes, logs, signals, and what it says when it cannot work.
+//! `lbsteward run` as a process: probes, logs, signals and start-up errors.
 
 use serde_json::{Value, json};
 
@@ -6,7 +6,7 @@ use crate::harness::{Fault, Kind, Request, World, assert_mentions, eventually_eq
 
 /// Asserts exit code 1, and returns the one line that is not an ordinary log entry.
 #[track_caller]
-fn last_words(world: &World) -> String {
+fn fatal_error(world: &World) -> String {
     assert_eq!(world.operator.wait_for_exit(), Some(1));
     let log = world.operator.log();
     let lines: Vec<_> = log.lines().filter(|line| !line.contains("INFO")).collect();
@@ -15,7 +15,7 @@ fn last_words(world: &World) -> String {
 }
 
 #[test]
-fn it_is_healthy_at_once_and_ready_when_it_has_read_the_cluster() {
+fn the_operator_is_healthy_at_once_and_ready_when_it_has_read_the_cluster() {
     let world = World::without_operator();
     world.traffic.inject(
         |it| it.path_has("/services"),
@@ -55,7 +55,7 @@ fn json_logs_are_one_object_a_line_and_name_the_ingresscontroller() {
 }
 
 #[test]
-fn sigterm_ends_it_cleanly_even_while_aws_hangs() {
+fn sigterm_stops_the_operator_cleanly_even_while_aws_hangs() {
     let world = World::new();
     world.traffic.inject(Request::is_aws, Fault::Hang);
     let ingress = world.create(json!({}));
@@ -69,7 +69,7 @@ fn sigterm_ends_it_cleanly_even_while_aws_hangs() {
 #[test]
 fn a_missing_crd_gets_one_line_that_says_how_to_install_it() {
     let world = World::without_operator();
-    // What an apiserver says about a group that it does not serve.
+    // The API server gives this response for an API group that it does not serve.
     let unknown = Fault::Answer {
         status: 404,
         body: "404 page not found\n".into(),
@@ -80,7 +80,7 @@ fn a_missing_crd_gets_one_line_that_says_how_to_install_it() {
 
     world.operator.start();
 
-    assert_mentions(&last_words(&world), &["CRD", "lbsteward crds"]);
+    assert_mentions(&fatal_error(&world), &["CRD", "lbsteward crds"]);
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn a_missing_kubeconfig_gets_one_line_that_says_what_to_set() {
 
     world.operator.start_with(|it| it.env_remove("KUBECONFIG"));
 
-    assert_mentions(&last_words(&world), &["KUBECONFIG"]);
+    assert_mentions(&fatal_error(&world), &["KUBECONFIG"]);
 }
 
 #[test]
@@ -98,11 +98,11 @@ fn a_missing_region_gets_one_line_that_says_what_to_set() {
 
     world.operator.start_with(|it| it.env_remove("AWS_REGION"));
 
-    assert_mentions(&last_words(&world), &["AWS_REGION"]);
+    assert_mentions(&fatal_error(&world), &["AWS_REGION"]);
 }
 
 #[test]
-fn without_credentials_it_says_so_once_and_load_balancers_are_still_born_tagged() {
+fn missing_credentials_are_logged_once_and_load_balancers_are_still_tagged_at_creation() {
     let world = World::without_operator();
     let operator = &world.operator;
     operator.start_with(|it| {

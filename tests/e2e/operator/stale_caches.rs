@@ -1,4 +1,5 @@
-//! Nothing is created from a cache that is behind the API server, and a failing list is not hammered.
+//! The operator creates nothing from a cache that is behind the API server, and it backs off when a
+//! list request keeps failing.
 
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,7 @@ use crate::harness::{
     with,
 };
 
-/// An operator whose caches are filled, and that then hears nothing more of this kind.
+/// Waits until the operator's caches are filled, and then withholds all watch events for `path`.
 fn lose_watch(world: &World, path: &'static str) {
     eventually_eq(|| world.operator.probe("/readyz"), Some(200));
     world.traffic.hold_watches(path);
@@ -55,7 +56,7 @@ fn the_first_policy_gets_no_status_before_other_peoples_services_are_listed() {
 }
 
 #[test]
-fn a_service_is_created_again_only_with_the_namespace_labels_of_today() {
+fn a_service_is_recreated_only_with_the_current_namespace_labels() {
     let world = World::new();
     world.label_namespace(json!({"team": "old"}));
     let _policy = world.policy("teams", json!({"fromNamespaceLabels": {"team": "team"}}));
@@ -123,7 +124,7 @@ fn a_service_is_not_created_again_from_a_spec_that_has_since_changed() {
 }
 
 #[test]
-fn a_list_that_keeps_failing_is_tried_ever_more_seldom() {
+fn a_list_that_keeps_failing_is_retried_with_exponential_backoff() {
     let world = World::without_operator();
     let is_list = |it: &Request| it.path_has("/tagpolicies");
     (world.traffic).inject(is_list, Fault::kubernetes(500, "InternalError"));
@@ -132,12 +133,12 @@ fn a_list_that_keeps_failing_is_tried_ever_more_seldom() {
     world.operator.start();
 
     world.traffic.wait_for(6, is_list);
-    // A lower bound, which a slow machine cannot break.
+    // This is a lower bound, so a slow machine cannot make it fail.
     assert!(began.elapsed() >= Duration::from_millis(250 + 500 + 1000 + 2000 + 4000));
 }
 
 #[test]
-fn without_the_right_to_list_exposure_policies_nothing_goes_on_and_the_right_is_named() {
+fn without_permission_to_list_exposure_policies_nothing_is_created_and_the_error_says_why() {
     let world = World::without_operator();
     let ingress = world.create(Kind::NeverBuilt.spec(json!({})));
     let forbidden = Fault::kubernetes(403, "Forbidden");

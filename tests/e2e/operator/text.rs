@@ -1,4 +1,4 @@
-//! Users' text stays text, wherever the operator repeats it.
+//! The operator escapes control characters wherever it repeats text from a user.
 
 use serde_json::{Value, json};
 
@@ -9,12 +9,12 @@ const SHOWN: &str = r"a\u{1b}[2J\u{7}\r\u{9b}\u{202e}z";
 const SUBNETS: &str = "service.beta.kubernetes.io/aws-load-balancer-subnets";
 
 #[track_caller]
-fn assert_inert(text: &str) {
+fn assert_escaped(text: &str) {
     let is_hostile = |c: char| !c.is_ascii_graphic() && HOSTILE.contains(c);
     assert!(!text.contains(is_hostile), "{text:?}");
 }
 
-/// Every string in `value`, one on a line.
+/// Returns every string in `value`, one per line.
 fn strings(value: &Value) -> String {
     match value {
         Value::String(text) => format!("{text}\n"),
@@ -25,7 +25,7 @@ fn strings(value: &Value) -> String {
 }
 
 #[test]
-fn status_events_and_logs_spell_out_control_characters() {
+fn status_events_and_logs_escape_control_characters() {
     for format in ["text", "json"] {
         let world = World::without_operator();
         (world.operator).start_with(|it| it.args(["--log-format", format]));
@@ -51,15 +51,15 @@ fn status_events_and_logs_spell_out_control_characters() {
             log,
         ] {
             assert_mentions(&said, &[SHOWN]);
-            assert_inert(&said);
+            assert_escaped(&said);
         }
-        assert_inert(&strings(&status));
+        assert_escaped(&strings(&status));
         assert_eq!(ingress.annotation("example.com/note"), HOSTILE);
     }
 }
 
 #[test]
-fn admission_warnings_and_the_status_of_policies_spell_out_control_characters() {
+fn admission_warnings_and_the_status_of_policies_escape_control_characters() {
     let world = World::without_operator();
     let _webhook = world.start_with_webhook();
     let hostile = "a\x1b\x07\r\u{202e}z";
@@ -67,7 +67,7 @@ fn admission_warnings_and_the_status_of_policies_spell_out_control_characters() 
     let tags = world.policy("p", json!({"services": "All", "required": required}));
     let exception = json!({"namespace": world.namespace, "reason": hostile});
     let exposure = world.exposure_policy(json!({"exceptions": [exception]}));
-    // A tag may hold this blank, because Unicode counts it as a letter.
+    // A tag may contain this invisible character, because Unicode counts it as a letter.
     let owner = "owner=sh\u{3164}op";
     let service = json!({
         "apiVersion": "v1", "kind": "Service",
@@ -81,7 +81,7 @@ fn admission_warnings_and_the_status_of_policies_spell_out_control_characters() 
     let violations = eventually("the violation", violations, |it| it.contains("ValueNot"));
     for said in [warnings, violations] {
         assert_mentions(&said, &[r"\u{1b}", r"\u{202e}", r"sh\u{3164}op"]);
-        assert_inert(&said);
+        assert_escaped(&said);
     }
-    assert_inert(&strings(&exposure.wait_for_status(|_| true)));
+    assert_escaped(&strings(&exposure.wait_for_status(|_| true)));
 }

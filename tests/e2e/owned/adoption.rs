@@ -9,16 +9,16 @@ use serde_json::{Value, json};
 
 use crate::harness::{Fault, LEDGER, Request, World, assert_mentions, aws, eventually_eq, with};
 
-fn unmarked(service: Value) -> Value {
-    let marks = json!({
+fn without_our_metadata(service: Value) -> Value {
+    let ours = json!({
         "annotations": {LEDGER: null}, "labels": {"lbsteward.io/ingresscontroller": null},
         "resourceVersion": null, "managedFields": null,
     });
-    with(service, json!({"metadata": marks}))
+    with(service, json!({"metadata": ours}))
 }
 
 #[test]
-fn an_imported_service_keeps_all_but_our_marks_and_returns_under_its_name() {
+fn an_imported_service_gains_only_our_ledger_and_label_and_is_recreated_under_its_name() {
     let world = World::new();
     let annotations =
         json!({aws::TYPE: "nlb", aws::INTERNAL: "true", aws::TAGS: "team=shop, env=qa"});
@@ -32,7 +32,10 @@ fn an_imported_service_keeps_all_but_our_marks_and_returns_under_its_name() {
     let ingress = world.create_named("web", printed["spec"].take());
 
     ingress.wait_until_ready();
-    assert_eq!(unmarked(web.object()), unmarked(before.clone()));
+    assert_eq!(
+        without_our_metadata(web.object()),
+        without_our_metadata(before.clone())
+    );
     assert_eq!(ingress.status()["loadBalancer"]["id"], nlb.id);
     world.assert_quiet();
     world.read_only("import", &import, "").exit(2);
@@ -54,7 +57,7 @@ fn an_imported_service_keeps_all_but_our_marks_and_returns_under_its_name() {
 }
 
 #[test]
-fn adoption_waits_for_the_service_and_for_a_reading_and_then_spares_the_owners_tag() {
+fn adoption_waits_for_the_service_and_a_cloud_read_and_then_keeps_the_owners_tag() {
     let world = World::new();
     let _policy = world.policy("p", json!({"defaults": {"env": "dev", "tier": "tin"}}));
     world

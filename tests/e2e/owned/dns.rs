@@ -1,4 +1,5 @@
-//! `*.<domain>` follows the Service: by a DNSRecord on OpenShift, by external-dns elsewhere.
+//! `*.<domain>` points at the Service's load balancer, through a DNSRecord on OpenShift and through
+//! external-dns elsewhere.
 
 use serde_json::{Value, json};
 
@@ -28,7 +29,7 @@ fn record_spec(kind: &str, target: &str) -> Value {
 }
 
 #[test]
-fn a_record_is_a_cname_or_an_a_and_follows_a_recreated_service() {
+fn a_record_has_type_cname_or_a_and_follows_a_recreated_service() {
     let world = on_openshift();
     let shard = world.create_shard("moving", with_domain());
     let (service, record) = (world.shard_service("moving"), world.dns_record("moving"));
@@ -44,7 +45,7 @@ fn a_record_is_a_cname_or_an_a_and_follows_a_recreated_service() {
 }
 
 #[test]
-fn a_record_is_put_back_and_follows_the_policy_and_the_domain() {
+fn an_edited_record_is_restored_and_follows_the_dns_management_policy_and_the_domain() {
     let world = on_openshift();
     let ingress = world.create_named("edited", with_domain());
     world
@@ -61,7 +62,8 @@ fn a_record_is_put_back_and_follows_the_policy_and_the_domain() {
 
     ingress.edit(json!({"domain": "new.example.com"}));
     record.wait_for("/spec/dnsName", "*.new.example.com.");
-    // OpenShift takes a name out of the zone only when its record is deleted.
+    // The record must be a new one, because OpenShift removes a name from the zone only when its
+    // record is deleted.
     assert_ne!(record.get()["metadata"]["uid"], first["metadata"]["uid"]);
 
     ingress.edit(json!({"domain": null}));
@@ -95,7 +97,7 @@ fn someone_elses_record_is_never_adopted_or_deleted() {
 }
 
 #[test]
-fn off_openshift_a_domain_goes_to_external_dns_unless_it_is_unmanaged() {
+fn outside_openshift_a_domain_goes_to_external_dns_unless_it_is_unmanaged() {
     let world = World::new();
     let ingress = world.create(with_domain());
     ingress.wait_for_annotation(HOSTNAME, "*.apps.example.com");

@@ -1,4 +1,4 @@
-//! Who can connect, where only real servers show it. The rules have their own tests in the core.
+//! Exposure behaviour that only real servers can show. The rules have unit tests in the core crate.
 
 use serde_json::{Value, json};
 
@@ -22,7 +22,7 @@ fn a_public_load_balancer_that_is_annotated_internal_is_a_violation_everywhere()
     let unread = world.foreign_service("unread", json!({"annotations": {aws::SCHEME: "internal"}}));
     assert_eq!(unread.load_balancer().scheme, "internet-facing");
 
-    // Until it has been read, each is listed as Pending.
+    // Each Service is listed as Pending until its load balancer has been read.
     let status = policy.wait_for_status(|it| {
         (0..2).all(|index| it["violations"][index]["reason"] == "ScopeMismatch")
     });
@@ -41,7 +41,7 @@ fn a_public_load_balancer_that_is_annotated_internal_is_a_violation_everywhere()
 
 #[test]
 fn a_spec_that_lbsteward_or_the_api_server_refuses_does_not_stop_repair() {
-    // Below the sandbox's range of node ports.
+    // The API server refuses this node port, because it is below the sandbox's range.
     let invalid = json!({"ports": [{"port": 80, "nodePort": 1}]});
     for mistake in [
         json!({"service": {"annotations": {aws::TAGS: "dept=R&D"}}}),
@@ -148,7 +148,7 @@ fn a_dropped_proxy_protocol_is_turned_off_on_the_nlb_and_the_router_together() {
 }
 
 #[test]
-fn an_existing_service_edited_into_a_selector_gets_no_second_load_balancer_unapproved() {
+fn replacing_existing_service_with_a_selector_needs_approval_for_a_second_load_balancer() {
     let world = World::new();
     world.foreign_service("theirs", json!({"annotations": {aws::INTERNAL: "true"}}));
     let ingress =

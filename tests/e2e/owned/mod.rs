@@ -1,4 +1,4 @@
-//! Services of lbsteward's own.
+//! Services that lbsteward owns.
 
 mod adoption;
 mod dns;

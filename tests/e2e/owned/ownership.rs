@@ -1,4 +1,5 @@
-//! What lbsteward may call its own, and what becomes of a Service whose IngressController goes.
+//! Which Services and load balancers lbsteward treats as its own, and what happens to a Service
+//! when its IngressController is deleted.
 
 use serde_json::{Value, json};
 
@@ -83,7 +84,7 @@ fn the_deletion_policy_last_set_decides_whether_the_service_outlives_its_ingress
 }
 
 #[test]
-fn a_retained_service_is_taken_up_again_by_an_ingresscontroller_of_the_same_name() {
+fn a_retained_service_is_reused_by_an_ingresscontroller_of_the_same_name() {
     let world = World::new();
     let first = world.create(with(with_policy("Retain"), json!({"tags": {"old": "x"}})));
     let uid = first.wait_for_service()["metadata"]["uid"].take();

@@ -1,4 +1,4 @@
-//! The ways of saying that a Service is to outlive its IngressController.
+//! The ways to keep a Service when its IngressController is deleted.
 
 use serde_json::{Value, json};
 
@@ -7,7 +7,8 @@ use crate::harness::{
     aws, eventually_eq,
 };
 
-/// Deletes it, and waits until the operator has let it go and the garbage collector has been round since.
+/// Deletes the IngressController, waits until it is gone, and then waits for a pass of the garbage
+/// collector.
 fn delete_and_collect(world: &World, ingress: &Ingress) {
     ingress.delete();
     eventually_eq(|| ingress.object(), Value::Null);
@@ -29,7 +30,7 @@ fn retain_takes_effect_while_paused() {
 }
 
 #[test]
-fn a_refused_namesake_does_not_take_a_retained_service_along() {
+fn deleting_a_refused_ingresscontroller_of_the_same_name_keeps_a_retained_service() {
     let world = World::new();
     world
         .create_ready(json!({"deletionPolicy": "Retain"}))
@@ -45,7 +46,7 @@ fn a_refused_namesake_does_not_take_a_retained_service_along() {
 }
 
 #[test]
-fn a_refused_namesake_does_not_take_a_retained_shard_along() {
+fn deleting_a_refused_ingresscontroller_of_the_same_name_keeps_a_retained_shard() {
     let world = World::for_shards(ROUTER_NAMESPACE);
     world.operator.start();
     let retained = world.create_shard("namesake", json!({"deletionPolicy": "Retain"}));
@@ -106,7 +107,7 @@ fn a_shard_deleted_with_cascade_orphan_leaves_everything_whether_the_operator_ru
 }
 
 #[test]
-fn an_orphaned_service_is_not_taken_back_by_an_operator_that_has_yet_to_hear_why() {
+fn an_orphaned_service_is_not_reclaimed_by_an_operator_that_has_not_seen_the_deletion() {
     let world = World::new();
     let ingress = world.create_ready(json!({}));
     world.assert_quiet();
@@ -163,7 +164,8 @@ fn every_kind_of_deletion_but_orphan_deletes_the_service_whether_the_operator_ru
             all.iter().for_each(wait_until_only_our_finalizer_is_left);
             world.wait_for_garbage_collector();
             assert_eq!(world.service_names().len(), names.len());
-            // The garbage collector may or may not have removed the reference, as it does for an orphan.
+            // The garbage collector may have removed the owner reference, as it does for
+            // `--cascade=orphan`. In that case the operator keeps the Service.
             let owner = foreground.service()["metadata"]["ownerReferences"][0].take();
             if owner["kind"] != "IngressController" {
                 kept.insert(0, "foreground-lb");
@@ -191,7 +193,7 @@ fn every_kind_of_deletion_but_orphan_deletes_the_service_whether_the_operator_ru
 }
 
 #[test]
-fn a_deletion_goes_by_the_services_as_they_are_and_not_by_the_cache() {
+fn a_deletion_uses_the_live_services_and_not_the_cache() {
     let world = World::new();
     let orphaned = create_unbuilt(&world, "orphaned");
     orphaned.wait_for("Admitted=True");
@@ -209,7 +211,7 @@ fn a_deletion_goes_by_the_services_as_they_are_and_not_by_the_cache() {
 }
 
 #[test]
-fn a_deleted_namespace_goes_with_its_ingresscontroller_and_service() {
+fn deleting_a_namespace_deletes_its_ingresscontroller_and_service() {
     let world = World::new();
     let ingress = create_unbuilt(&world, "public");
 
@@ -257,13 +259,13 @@ fn no_service_is_created_before_the_finalizer_is_stored() {
 }
 
 #[test]
-fn a_service_with_one_owner_is_made_safe_also_while_paused_or_refused() {
+fn a_service_from_an_older_release_is_protected_from_deletion_even_while_paused_or_refused() {
     let world = World::new();
     let [paused, refused] = ["paused", "refused"].map(|name| create_unbuilt(&world, name));
     world.operator.stop();
     paused.edit(json!({"paused": true}));
     refused.edit(json!({"service": {"annotations": {aws::TAGS: "dept=R&D"}}}));
-    // As release 0.2.0 left them.
+    // Recreate the state that release 0.2.0 left: one owner reference, and no finalizer.
     for ingress in [&paused, &refused] {
         let owner = ingress.service()["metadata"]["ownerReferences"][0].take();
         ingress.edit_service(json!({"metadata": {"ownerReferences": [owner]}}));

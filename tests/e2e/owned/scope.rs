@@ -9,7 +9,7 @@ fn annotated(annotations: Value) -> Value {
 }
 
 #[test]
-fn internal_scope_on_a_platform_without_one_needs_an_annotation_to_do_it() {
+fn internal_scope_needs_an_annotation_on_a_platform_that_has_no_scope_setting() {
     for platform in ["vsphere", "none"] {
         assert_mentions(
             &render(platform, scoped("Internal")).refusal(),
@@ -59,16 +59,16 @@ fn the_old_spelling_of_the_internal_annotation_counts_as_internal() {
 }
 
 #[test]
-fn a_raw_internal_scheme_is_born_internal_under_either_controller() {
+fn a_raw_internal_scheme_creates_the_service_as_internal_for_either_controller() {
     let world = World::new();
 
     let ingress = world.create_ready(annotated(
         json!({aws::TYPE: "nlb", aws::SCHEME: "internal"}),
     ));
 
-    let born_with = &world.traffic.created_services()[0]["metadata"]["annotations"];
-    assert_eq!(born_with[aws::INTERNAL], "true");
-    assert_eq!(born_with[aws::SCHEME], "internal");
+    let created_with = &world.traffic.created_services()[0]["metadata"]["annotations"];
+    assert_eq!(created_with[aws::INTERNAL], "true");
+    assert_eq!(created_with[aws::SCHEME], "internal");
     let nlb = ingress.load_balancer();
     assert_eq!((nlb.kind, nlb.scheme.as_str()), (Kind::Nlb, "internal"));
 }

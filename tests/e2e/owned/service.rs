@@ -16,7 +16,7 @@ fn port_fields(service: &Value, field: &str) -> Value {
 }
 
 #[test]
-fn the_service_fronts_the_routers_http_and_https_ports_by_default() {
+fn the_service_exposes_the_routers_http_and_https_ports_by_default() {
     let world = World::new();
 
     let service = world
@@ -121,7 +121,7 @@ fn sixty_four_annotations_are_copied_byte_for_byte() {
 }
 
 #[test]
-fn a_hand_edit_of_our_annotations_is_put_back_and_a_foreign_tag_entry_is_kept() {
+fn a_hand_edit_of_our_annotations_is_reverted_and_a_foreign_tag_entry_is_kept() {
     let world = World::new();
     let ours = json!({"example.com/a": "ours", aws::INTERNAL: "true", aws::TAGS: "owner=devops"});
     let ingress = world.create(annotated(ours));
@@ -137,7 +137,7 @@ fn a_hand_edit_of_our_annotations_is_put_back_and_a_foreign_tag_entry_is_kept() 
 }
 
 #[test]
-fn argo_cds_marks_are_not_copied_and_the_spec_is_never_written() {
+fn argo_cds_tracking_metadata_is_not_copied_and_the_spec_is_never_written() {
     let world = World::without_operator();
     let ingress = world.create(Kind::NeverBuilt.spec(json!({"tags": {"owner": "devops"}})));
     ingress.edit_metadata(json!({

@@ -1,4 +1,5 @@
-//! What a new load balancer has to show before it takes the traffic, and before the old one goes.
+//! The gates that a new load balancer must pass before it gets traffic, and before the old one is
+//! deleted.
 
 use serde_json::{Value, json};
 
@@ -66,7 +67,7 @@ fn targets_that_fail_during_the_drain_keep_the_old_service() {
 }
 
 #[test]
-fn health_that_is_unreachable_or_denied_keeps_the_gate_shut_and_names_the_action() {
+fn a_failed_or_denied_health_read_blocks_the_gate_and_a_denial_names_the_action() {
     let world = World::new();
     let ingress = world.create_ready(automatic("1s"));
     world
@@ -154,7 +155,7 @@ fn recreate_works_at_the_quota_of_load_balancers() {
     let world = World::new();
     let settings = json!({"replacement": {"approval": "Automatic", "strategy": "Recreate"}});
     let ingress = world.create_ready(settings);
-    // The sandbox has no quota controller, so the test keeps the count.
+    // The sandbox has no quota controller, so the test sets the quota's usage itself.
     let path = format!("/api/v1/namespaces/{}/resourcequotas/one", world.namespace);
     let count = |n: &str| json!({"services.loadbalancers": n});
     let quota = json!({"apiVersion": "v1", "kind": "ResourceQuota", "spec": {"hard": count("1")}});
@@ -177,7 +178,7 @@ fn recreate_works_at_the_quota_of_load_balancers() {
 }
 
 #[test]
-fn a_drain_ends_though_the_old_services_node_port_is_asked_for_meanwhile() {
+fn a_drain_ends_even_if_the_spec_requests_the_old_services_node_port_meanwhile() {
     let world = World::new();
     let ingress = world.create_ready(automatic("1h"));
     let held = ingress.service()["spec"]["ports"][0]["nodePort"].take();
@@ -207,7 +208,8 @@ fn a_new_load_balancer_that_is_healthy_on_every_port_does_not_wait_for_a_reading
 
     ingress.wait_until_settled_on(NEW);
     (world.traffic).assert_none(|it| it.is_action("DescribeInstanceHealth"));
-    // Once before the switch, and once before the deletion, for each of the two ports.
+    // Health is read for each of the two ports, once before the switch and once before the
+    // deletion.
     world
         .traffic
         .wait_for(4, |it| it.is_action("DescribeTargetHealth"));

@@ -1,4 +1,4 @@
-//! Replacements that are reverted, stall or fail. None of them costs the old load balancer.
+//! Replacements that are reverted, stall or fail. The old load balancer must survive these events.
 
 use serde_json::json;
 
@@ -74,7 +74,7 @@ fn a_revert_during_the_drain_moves_back_to_the_old_load_balancer() {
 }
 
 #[test]
-fn a_new_load_balancer_deleted_during_the_drain_does_not_cost_the_old_one() {
+fn the_old_load_balancer_stays_if_the_new_one_is_deleted_during_the_drain() {
     let world = World::new();
     let ingress = world.create_ready(automatic("1h"));
     ingress.edit(Kind::NeverBuilt.spec(Kind::Nlb.spec(scoped("Internal"))));
@@ -94,8 +94,8 @@ fn a_new_load_balancer_deleted_during_the_drain_does_not_cost_the_old_one() {
 }
 
 #[test]
-fn an_old_service_that_hangs_on_a_finalizer_is_named_and_never_stripped() {
-    // No cloud controller serves this class, so none takes its finalizer off.
+fn a_finalizer_that_blocks_the_old_services_deletion_is_reported_and_never_removed() {
+    // No cloud controller serves this class, so nothing removes this finalizer.
     let finalizer = "example.com/load-balancer-cleanup";
     let world = World::new();
     let ingress = world.create(Kind::NeverBuilt.spec(automatic("1s")));

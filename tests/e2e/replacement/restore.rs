@@ -1,4 +1,4 @@
-//! What looks like a reason to replace, and is none: a restore from backup, or a webhook's edit.
+//! Events that must not trigger a replacement: a restore from backup, and an edit by a webhook.
 
 use serde_json::{Value, json};
 
@@ -10,7 +10,7 @@ fn creates_or_deletes(request: &Request) -> bool {
 }
 
 #[test]
-fn a_restore_at_rest_takes_up_the_service_of_an_earlier_replacement() {
+fn a_restore_after_a_finished_replacement_reuses_the_new_service() {
     let world = World::new();
     let ingress = world.create_ready(automatic("1s"));
     ingress.edit(scoped("Internal"));
@@ -29,7 +29,7 @@ fn a_restore_at_rest_takes_up_the_service_of_an_earlier_replacement() {
 }
 
 #[test]
-fn a_restore_before_the_move_goes_on_with_the_same_two_services() {
+fn a_restore_before_the_switch_continues_with_the_same_two_services() {
     let world = World::new();
     let ingress = world.create_ready(automatic("1s"));
     ingress.edit(Kind::NeverBuilt.spec(scoped("Internal")));
@@ -111,14 +111,14 @@ fn a_tag_that_a_webhook_prepends_is_kept_without_a_write_loop() {
 }
 
 #[test]
-fn a_restore_with_no_service_comes_up_internal_while_a_lost_scope_awaits_approval() {
+fn a_restore_with_no_service_is_internal_while_a_dropped_scope_awaits_approval() {
     let world = World::new();
     let ingress = world.create_ready(scoped("Internal"));
     ingress.edit(json!({"endpointPublishingStrategy": null}));
     ingress.wait_for("UpToDate=False/ReplacementRequired");
     let backup = ingress.object();
 
-    // Another name has neither a status nor a Service.
+    // Restore under another name, so that the copy has neither a status nor a Service.
     let restored = json!({
         "apiVersion": backup["apiVersion"], "kind": backup["kind"], "spec": backup["spec"],
         "metadata": {"name": "restored", "annotations": backup["metadata"]["annotations"]},

@@ -11,7 +11,7 @@ pub fn tags() -> Value {
     json!({"owner": "devops"})
 }
 
-/// A tagged load balancer in DNS, with these settings and by default a short drain.
+/// Returns a spec with tags, a domain and these replacement settings. The default drain is 1s.
 pub fn replaceable(settings: Value) -> Value {
     let settings = with(json!({"drain": "1s"}), settings);
     json!({"domain": "apps.example.com", "tags": tags(), "replacement": settings})
@@ -42,9 +42,9 @@ fn external_becomes_internal_with_a_live_tagged_load_balancer_at_every_moment() 
     assert_eq!(ingress.status()["loadBalancer"]["scope"], "Internal");
     let created = world.traffic.created_services();
     assert_eq!(created.len(), 2);
-    let born_with = &created[1]["metadata"]["annotations"];
-    assert_eq!(born_with[aws::INTERNAL], "true");
-    assert_eq!(born_with[aws::TAGS], "owner=devops");
+    let created_with = &created[1]["metadata"]["annotations"];
+    assert_eq!(created_with[aws::INTERNAL], "true");
+    assert_eq!(created_with[aws::TAGS], "owner=devops");
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn a_kill_at_each_write_of_a_replacement_causes_no_outage() {
 }
 
 #[test]
-fn classic_becomes_an_nlb_unasked_when_approval_is_automatic() {
+fn classic_becomes_an_nlb_without_manual_approval_when_approval_is_automatic() {
     let world = World::new();
     let ingress = world.create_ready(automatic("1s"));
     let timeline = Timeline::of(&ingress);
@@ -135,7 +135,7 @@ fn recreate_keeps_the_name_and_deletes_nothing_while_the_new_service_would_be_re
 #[test]
 fn blue_green_cannot_work_with_a_fixed_node_port_but_recreate_can() {
     let world = World::new();
-    // Low in the range, which the apiserver hands out last.
+    // This node port is low in the range, where the API server assigns ports last.
     let ports = json!({"ports": [{"name": "http", "port": 80, "nodePort": 20017}]});
     let ingress = world.create_ready(with(automatic("1s"), ports));
     world.traffic.forget();

@@ -16,7 +16,7 @@ fn an_added_or_changed_tag_reaches_every_part_of_a_live_nlb() {
     assert_eq!(
         nlb.parts.len(),
         5,
-        "itself, two listeners and two target groups"
+        "expected the NLB, two listeners and two target groups"
     );
 
     ingress.edit(json!({"tags": {"owner": "platform", "tier": "edge"}}));

@@ -13,7 +13,7 @@ fn a_converged_ingresscontroller_causes_no_write_at_rest_or_after_a_restart() {
             "ports": [{"name": "https", "port": 443, "targetPort": 8443}],
             "service": {"annotations": {"example.com/a": "b"}, "labels": {"team": "edge"}},
         })));
-        // The Event that announces Ready may follow the status.
+        // Wait for the Ready Event, which may be written after the status.
         world.wait_for_sweeps(1);
         world.traffic.forget();
 
@@ -67,7 +67,7 @@ fn a_paused_ingresscontroller_reports_and_writes_nothing_until_it_is_resumed() {
 }
 
 #[test]
-fn an_ingresscontroller_that_is_born_paused_creates_no_service() {
+fn an_ingresscontroller_that_is_created_paused_creates_no_service() {
     let world = World::new();
 
     let ingress = world.create(Kind::NeverBuilt.spec(json!({"paused": true})));
@@ -79,7 +79,7 @@ fn an_ingresscontroller_that_is_born_paused_creates_no_service() {
 }
 
 #[test]
-fn a_tag_that_a_rival_keeps_rewriting_is_contested_until_the_rival_stops() {
+fn a_tag_that_another_writer_keeps_overwriting_is_contested_until_that_stops() {
     let world = World::new();
     let ingress = world.create_ready(json!({"tags": {"owner": "devops", "team": "edge"}}));
     let classic = ingress.load_balancer();
@@ -100,7 +100,7 @@ fn a_tag_that_a_rival_keeps_rewriting_is_contested_until_the_rival_stops() {
             >= 10
     });
 
-    // A fight would make a write for every second read.
+    // Without a back-off, the operator would write after every second read.
     let writes = world
         .traffic
         .matching(|it| it.is_aws_write() && it.mentions("owner"));
@@ -120,7 +120,7 @@ fn a_sweep_over_100_converged_classic_load_balancers_makes_at_most_25_calls_and_
     let ingresses: Vec<_> = (0..100)
         .map(|n| world.create_named(&format!("edge{n}"), Kind::NeverBuilt.spec(spec.clone())))
         .collect();
-    // Addresses come last, so that the sweeps cost nothing while the load balancers are built.
+    // Set the addresses last, so that sweeps make no calls while the load balancers are built.
     let services: Vec<_> = ingresses.iter().map(|it| it.wait_for_service()).collect();
     let built: Vec<_> = services
         .iter()
@@ -132,13 +132,17 @@ fn a_sweep_over_100_converged_classic_load_balancers_makes_at_most_25_calls_and_
     ingresses.iter().for_each(|it| it.wait_until_ready());
     world.traffic.forget();
 
-    // From one read of a load balancer to the next is one whole sweep.
-    let is_mark = |it: &Request| it.is_action("DescribeLoadBalancers") && it.mentions(&built[0].id);
-    world.traffic.wait_for(3, is_mark);
+    // One whole sweep lies between two reads of the same load balancer.
+    let reads_first =
+        |it: &Request| it.is_action("DescribeLoadBalancers") && it.mentions(&built[0].id);
+    world.traffic.wait_for(3, reads_first);
     world.operator.stop();
 
     let calls = world.traffic.matching(Request::is_aws);
-    let sweep = calls.split_inclusive(is_mark).nth(2).expect("three marks");
+    let sweep = calls
+        .split_inclusive(reads_first)
+        .nth(2)
+        .expect("three reads of the first load balancer");
     assert!(sweep.len() <= 25, "{} calls", sweep.len());
     // The three sweeps share one listing, which takes a call to each of the two APIs.
     assert!(calls.iter().filter(|it| it.lists_load_balancers()).count() <= 2);
@@ -154,7 +158,7 @@ fn a_sweep_over_100_converged_classic_load_balancers_makes_at_most_25_calls_and_
         };
         assert!(was_read("DescribeTags", &load_balancer.id));
         assert!(was_read("DescribeSecurityGroups", group));
-        // The cloud provider lists every security group, for every other test.
+        // Clean up, because the cloud controller lists all security groups in every other test too.
         load_balancer.delete();
         world.cloud.delete_security_group(group);
     }

@@ -1,4 +1,5 @@
-//! Tags that outlast their policy, and values that outlast a tag.
+//! Tags that are retained after their policy is gone, and values that are restored after a tag is
+//! removed.
 
 use serde_json::{Value, json};
 
@@ -16,7 +17,7 @@ fn finance(patch: Value) -> Value {
 }
 
 #[test]
-fn tags_outlast_a_typo_and_their_policy_until_an_annotation_drops_them() {
+fn tags_are_retained_after_a_selector_typo_and_policy_deletion_until_an_annotation_drops_them() {
     let world = World::new();
     let policy = world.policy("finance", finance(json!({})));
     let ingress = world.create_ready(json!({}));
@@ -74,7 +75,7 @@ fn an_ingress_keeps_a_deleted_policys_tag_until_its_annotation_drops_it() {
 }
 
 #[test]
-fn delete_removes_the_tags_of_a_deleted_policy_but_not_of_a_deleted_crd() {
+fn deletion_policy_delete_removes_tags_when_the_policy_is_deleted_but_not_when_its_crd_is() {
     World::alone(|world| {
         let deleting = |key: &str| json!({"deletionPolicy": "Delete", "enforced": {key: "1"}});
         let ingress = world.create(Kind::Nlb.spec(json!({})));
@@ -116,9 +117,9 @@ fn delete_removes_the_tags_of_a_deleted_policy_but_not_of_a_deleted_crd() {
 }
 
 #[test]
-fn a_value_that_was_set_by_hand_on_our_own_load_balancer_comes_back() {
+fn a_value_that_was_set_by_hand_on_our_own_load_balancer_is_restored() {
     let world = World::without_operator();
-    // No sweep sees the value before the edit.
+    // The long interval ensures that no sweep sees the hand-set value before the edit.
     world
         .operator
         .start_with(|it| it.args(["--drift-interval", "1h"]));

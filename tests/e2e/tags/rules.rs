@@ -6,7 +6,7 @@ use crate::harness::{
     Kind, Request, World, assert_mentions, aws, lbsteward, numbered_tags, render,
 };
 
-/// Key, value, and what a refusal must name beside the key.
+/// Returns invalid tags, each as its key, its value, and text that the refusal must contain.
 fn bad_tags() -> Vec<(String, String, &'static str)> {
     vec![
         ("dept".into(), "R&D".into(), "&"),
@@ -42,7 +42,7 @@ spec:
 ";
 
 #[test]
-fn a_bad_tag_is_refused_at_apply_by_its_key() {
+fn a_bad_tag_is_refused_at_apply_and_the_error_names_its_key() {
     let world = World::without_operator();
     for (key, value, _) in bad_tags() {
         assert_mentions(
@@ -126,7 +126,7 @@ fn a_folded_raw_annotation_is_parsed_trimmed_and_merged_under_spec_tags() {
 }
 
 #[test]
-fn tags_that_cannot_fit_beside_the_providers_own_create_nothing() {
+fn tags_that_leave_no_room_for_the_cloud_controllers_own_create_no_service() {
     let world = World::new();
     let ingress = world.create(json!({"tags": numbered_tags("tag", 49)}));
     ingress.wait_for("Admitted=False/TooManyTags");
