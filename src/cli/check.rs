@@ -54,6 +54,7 @@ pub struct Check {
 impl Check {
     pub fn execute(self) -> anyhow::Result<ComplianceResult> {
         let mut input = Input::read_repository(&self.files);
+        // If the check stops early, the CI formats still print a report, which gives the reasons.
         let run = self.judge(&mut input).or_else(|error| {
             let mut refusals = capped(&input.problems, "with problems");
             refusals.extend(refusals.is_empty().then(|| format!("{error:#}")));

@@ -53,7 +53,8 @@ pub fn webhook_configuration(document: &Value) -> Option<MutatingWebhookConfigur
 
 /// Merges each Namespace from the user's manifests with the imported Namespace of the same name,
 /// and drops the imported copy. This imitates `kubectl apply`, which keeps the labels and
-/// annotations that others have set on the live Namespace.
+/// annotations that others have set on the live Namespace. `namespace` returns the Namespace inside
+/// an element of `all`.
 pub fn apply_over_imported<T>(all: &mut Vec<T>, namespace: fn(&mut T) -> &mut Namespace) {
     let (mut imported, mut own) = (BTreeMap::<String, Vec<T>>::new(), Vec::new());
     for mut entry in all.drain(..) {
@@ -67,8 +68,8 @@ pub fn apply_over_imported<T>(all: &mut Vec<T>, namespace: fn(&mut T) -> &mut Na
     for object in own.iter_mut().map(namespace) {
         // Merge only if there is exactly one imported copy. With imports from several clusters, it
         // is not known which cluster the Namespace will be applied to.
-        if let Some([stored]) = imported.get_mut(&object.name_any()).map(Vec::as_mut_slice) {
-            let mut merged = namespace(stored).clone();
+        if let Some([imported_copy]) = imported.get_mut(&object.name_any()).map(Vec::as_mut_slice) {
+            let mut merged = namespace(imported_copy).clone();
             merged.annotations_mut().remove(IMPORTED);
             merged.labels_mut().append(object.labels_mut());
             merged.annotations_mut().append(object.annotations_mut());

@@ -1,5 +1,5 @@
-//! Reads the cluster's Events to find the Services, Ingresses and Gateways that their load balancer
-//! controller is failing to reconcile.
+//! Reads the Events in which load balancer controllers report that they failed to reconcile a
+//! Service, an Ingress or a Gateway.
 
 use k8s_openapi::{api::core::v1::Event, jiff::Timestamp};
 use lbsteward_core::{api::FrontendKind, sync::ControllerErrors};
@@ -11,8 +11,8 @@ use super::{
 use crate::kube::{client::scoped, events::from_controllers};
 
 impl LiveCluster<'_> {
-    /// Adds the errors that load balancer controllers have reported to the snapshot. If the Events
-    /// cannot be listed, this only prints a warning.
+    /// Stores the errors that load balancer controllers have reported in `self.snapshot`. If the
+    /// Events cannot be listed, this only prints a warning.
     pub async fn add_controller_errors(&mut self) {
         use FrontendKind::{Gateway, Ingress, Service};
         let mut listed = ControllerErrors::default();

@@ -86,7 +86,8 @@ impl Daemon {
     }
 
     /// Runs `work` while this replica is the leader, or at once if leader election is off. The
-    /// replica reports ready first, because a standby also counts as ready.
+    /// replica reports ready first, because a standby also counts as ready. `lease` is the name of
+    /// the Lease.
     pub async fn lead(
         &self,
         client: &Client,
@@ -163,6 +164,10 @@ mod tests {
             .env(IS_CHILD, "1")
             .output()
             .unwrap();
-        assert_eq!(output.status.code(), Some(PANICKED));
+        assert_eq!(
+            output.status.code(),
+            Some(PANICKED),
+            "a panic in a task must end the child process"
+        );
     }
 }

@@ -110,11 +110,14 @@ impl Diff {
         }
         let broken = live.broken_policies();
         broken.iter().for_each(|it| output::complain(it));
-        // The list of changes may be incomplete, so nobody should rely on it to apply the input.
+        // Exit as unknown if the list of changes may be incomplete, so that nobody relies on that
+        // list to apply the input.
         if !broken.is_empty() || is_incomplete {
             return Ok(ComplianceResult::Unknown);
         }
         let results = notes.iter().map(|(result, _)| *result);
+        // `Violation` is returned only for its exit code, 1, which here means that something would
+        // change.
         let differs = (!changes.is_empty()).then_some(ComplianceResult::Violation);
         Ok(results.chain(differs).max().unwrap_or_default())
     }

@@ -66,14 +66,14 @@ pub fn main() -> ExitCode {
         Command::Run(run) => block_on(run.execute()),
         Command::Render(render) => render.execute(),
         Command::Check(check) => Ok(exit_code(check.execute())),
-        Command::Audit(audit) => run_for_verdict(audit.execute()),
+        Command::Audit(audit) => run_to_exit_code(audit.execute()),
         Command::Report(merge) => Ok(exit_code(merge.execute())),
-        Command::Exposure(exposure) => run_for_verdict(exposure.execute()),
-        Command::Diff(diff) => run_for_verdict(diff.execute()),
-        Command::Explain(explain) => run_for_verdict(explain.execute()),
-        Command::Approve(approve) => run_for_verdict(approve.execute()),
-        Command::Abort(abort) => run_for_verdict(abort.execute()),
-        Command::Import(import) => run_for_verdict(import.execute()),
+        Command::Exposure(exposure) => run_to_exit_code(exposure.execute()),
+        Command::Diff(diff) => run_to_exit_code(diff.execute()),
+        Command::Explain(explain) => run_to_exit_code(explain.execute()),
+        Command::Approve(approve) => run_to_exit_code(approve.execute()),
+        Command::Abort(abort) => run_to_exit_code(abort.execute()),
+        Command::Import(import) => run_to_exit_code(import.execute()),
         Command::Nodes(nodes) => block_on(nodes.execute()),
         Command::Crds(crds) => crds.execute(),
         Command::Completions { shell } => completions(shell),
@@ -84,8 +84,8 @@ pub fn main() -> ExitCode {
     })
 }
 
-/// Returns the exit code for a verdict: 0 for compliant, 1 for violations or differences, and 2 for
-/// unknown. An error is printed and counts as unknown.
+/// Returns the exit code for a command's result: 0 for compliant, 1 for violations or differences,
+/// and 2 for unknown. An error is printed and counts as unknown.
 fn exit_code(result: anyhow::Result<ComplianceResult>) -> ExitCode {
     let judgement = result.unwrap_or_else(|error| {
         output::complain(&format!("{error:#}"));
@@ -98,8 +98,8 @@ fn exit_code(result: anyhow::Result<ComplianceResult>) -> ExitCode {
     })
 }
 
-/// Runs an async command that ends in a verdict, and returns the exit code for that verdict.
-fn run_for_verdict(
+/// Runs an async command, and converts its `ComplianceResult` with `exit_code`.
+fn run_to_exit_code(
     command: impl Future<Output = anyhow::Result<ComplianceResult>>,
 ) -> anyhow::Result<ExitCode> {
     block_on(async { Ok(exit_code(command.await)) })
@@ -146,7 +146,7 @@ mod tests {
             {
                 let variable = format!("LBSTEWARD_{}", long.to_uppercase().replace('-', "_"));
                 assert_eq!(flag.get_env(), Some(variable.as_ref()));
-                assert!(flag.get_help().is_some(), "{long}");
+                assert!(flag.get_help().is_some(), "--{long} has no help text");
             }
         }
     }

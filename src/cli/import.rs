@@ -115,6 +115,7 @@ impl ImportService {
             .iter()
             .chain(&differences)
             .for_each(|it| output::complain(it));
+        // These results are returned only for their exit codes, 0 and 1.
         Ok(if differences.is_empty() {
             ComplianceResult::Compliant
         } else {

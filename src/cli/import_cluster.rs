@@ -1,6 +1,6 @@
 //! `lbsteward import cluster` exports the cluster objects that `check` needs in order to run
-//! without a cluster. It only gets and lists. It prints only the fields that `check` reads, because
-//! the output is meant to be committed and other fields may hold secrets.
+//! without a cluster. The command writes nothing to the cluster. It prints only the fields that
+//! `check` reads, because the output is meant to be committed and other fields may hold secrets.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -136,6 +136,7 @@ impl ImportCluster {
     }
 }
 
+/// Returns the key by which the output is sorted and deduplicated.
 fn identity(document: &Value) -> [Option<&str>; 4] {
     [
         "/kind",
@@ -146,8 +147,9 @@ fn identity(document: &Value) -> [Option<&str>; 4] {
     .map(|it| document.pointer(it)?.as_str())
 }
 
-/// Returns OpenShift's Infrastructure and the documents to export: one for the Infrastructure, and
-/// one for OpenShift's Ingress configuration named `cluster`.
+/// Reads OpenShift's Infrastructure and its Ingress configuration. Returns the decoded
+/// Infrastructure, and a document to export for each of the two objects. Outside OpenShift, both
+/// results are empty.
 async fn openshift(client: &Client) -> anyhow::Result<(Option<Infrastructure>, Vec<Value>)> {
     let Some(object) = get_config(client, &Infrastructure::resource()).await? else {
         return Ok((None, Vec::new()));
@@ -222,7 +224,7 @@ async fn classes(client: &Client) -> anyhow::Result<Vec<Value>> {
 /// Returns the MutatingWebhookConfigurations that set a load balancer class on new Services. All
 /// other webhooks are removed from each configuration.
 async fn webhooks(client: &Client) -> anyhow::Result<Vec<Value>> {
-    let gives_class = |it: &&Value| {
+    let sets_class = |it: &&Value| {
         it["name"]
             .as_str()
             .and_then(DefaultClass::given_by)
@@ -232,7 +234,7 @@ async fn webhooks(client: &Client) -> anyhow::Result<Vec<Value>> {
         let known = configuration.data["webhooks"]
             .as_array()?
             .iter()
-            .filter(gives_class);
+            .filter(sets_class);
         let known = Vec::from_iter(known.map(|it| with_fields(json!({}), it, &WEBHOOK_FIELDS)));
         let mut document = document(configuration, &[]);
         document["webhooks"] = json!(known);

@@ -78,7 +78,8 @@ pub struct LiveCluster<'a> {
     /// The API server's host and port.
     pub server: String,
     infrastructure: Option<Infrastructure>,
-    /// The cluster's objects, initially with only the policies that are in the cluster.
+    /// The cluster's objects. At first the snapshot has only the cluster's own policies, without
+    /// those from `-f`.
     pub snapshot: Snapshot,
     /// The cluster's policies plus those from `-f`. A policy from `-f` replaces a cluster policy
     /// with the same name.
@@ -176,8 +177,8 @@ impl LiveCluster<'_> {
         Ok(self.cloud.get_or_try_init(connect).await?.as_deref())
     }
 
-    /// Adds the Ingresses and Gateways to the snapshot. A Gateway's Service is added too, even if
-    /// it is in another namespace.
+    /// Adds the Ingresses and Gateways to the snapshot, which keeps them in its `catalog`. A
+    /// Gateway's Service is added too, even if it is in another namespace.
     pub async fn add_catalog(&mut self) -> anyhow::Result<()> {
         let mut all = Vec::new();
         if self.snapshot.only_namespace.is_some() {
@@ -209,14 +210,17 @@ impl LiveCluster<'_> {
         }
         let (cluster, addresses) = (&self.snapshot.cluster, services.flat_map(all_addresses));
         let addresses: HashSet<_> = addresses.map(|it| it.to_ascii_lowercase()).collect();
-        let is_services = |it: &str| Some(addresses.contains(&it.to_ascii_lowercase()));
-        Ok(Catalog::of_cluster(cluster.classes(&objects), &is_services))
+        let is_service_address = |it: &str| Some(addresses.contains(&it.to_ascii_lowercase()));
+        Ok(Catalog::of_cluster(
+            cluster.classes(&objects),
+            &is_service_address,
+        ))
     }
 
-    /// Reads the load balancers of the snapshot `judge` from the cloud, in as much detail as its
-    /// policies need. `judge` is the cluster's snapshot, or a copy with a proposed change applied.
-    pub async fn read_cloud(&self, judge: &Snapshot) -> anyhow::Result<Readings> {
-        self.read_some(judge.lookups()).await
+    /// Reads the load balancers of `snapshot` from the cloud, in as much detail as the policies in
+    /// `snapshot` need. Pass `self.snapshot`, or a copy with a proposed change applied.
+    pub async fn read_cloud(&self, snapshot: &Snapshot) -> anyhow::Result<Readings> {
+        self.read_some(snapshot.lookups()).await
     }
 
     /// Reads the load balancer of one Service, Ingress or Gateway. An error is returned as a failed
@@ -249,6 +253,7 @@ impl LiveCluster<'_> {
             progress.inc(lookups.len() as u64);
         }
         progress.finish_and_clear();
+        // If the cloud ignores the case of tag keys, use the case that policies and Services use.
         self.snapshot.respell(&mut readings);
         Ok(readings)
     }
@@ -324,6 +329,8 @@ where
     }
 }
 
+/// Lists the objects that match the field selector `fields`, which may be empty. Fails if any
+/// object cannot be decoded.
 pub async fn list<K>(api: Api<DeserializeGuard<K>>, fields: &str) -> anyhow::Result<Vec<K>>
 where
     K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug,

@@ -131,18 +131,18 @@ pub struct OfflinePlatform {
 }
 
 impl OfflinePlatform {
-    /// Returns the platform from `--platform`, or else from `stated`, or else from
-    /// `infrastructure`. `stated` is the platform in the input's ClusterInfo, which
-    /// `import cluster` writes.
+    /// Returns the platform from `--platform`, or else from `cluster_info`, or else from
+    /// `infrastructure`. `cluster_info` is the platform in the ClusterInfo document that `import
+    /// cluster` writes.
     pub fn resolve(
         &self,
-        stated: Option<Platform>,
+        cluster_info: Option<Platform>,
         infrastructure: Option<&Infrastructure>,
     ) -> Option<PlatformSetup> {
         let platform = self
             .platform
             .given()
-            .or(stated)
+            .or(cluster_info)
             .or_else(|| Platform::of_infrastructure(infrastructure?))?;
         Some(platform.with_cloud_api(self.cloud_api))
     }

@@ -178,7 +178,10 @@ mod tests {
             assert_eq!(serde_saphyr::from_str::<Value>(&yaml).unwrap(), value);
             for output in [json, yaml, field("Key", text), cell(text.into()).content()] {
                 let is_visible = |c| matches!(c, ' '..='~' | '\n' | '🙂');
-                assert!(output.chars().all(is_visible), "{output:?}");
+                assert!(
+                    output.chars().all(is_visible),
+                    "an invisible character was not escaped: {output:?}"
+                );
             }
         }
     }

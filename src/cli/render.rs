@@ -40,46 +40,46 @@ impl Render {
         let policies = input.compile_policies();
         let problems = [input.problems.clone(), input.broken_policies(&policies)].concat();
         print_problems(&problems);
-        let mut is_clean = problems.is_empty();
+        let mut succeeded = problems.is_empty();
         if input.has_policy() && !input.services.is_empty() {
             output::complain(
                 "render ignores the Services in the input; use `lbsteward check` to check them against the policies",
             );
         }
         if input.controllers.is_empty() {
-            if is_clean {
+            if succeeded {
                 output::complain("the input has no IngressController of lbsteward.io/v1");
             }
-            return Ok(exit_code(is_clean));
+            return Ok(exit_code(succeeded));
         }
         let cluster = input.cluster(&self.platform, policies)?;
         let snapshot = input.snapshot(cluster, Vec::new(), "default");
-        for (located, placed) in input
+        for (located, namespaced) in input
             .controllers
             .iter()
             .zip(input.controllers_in("default"))
         {
-            is_clean &= render(located, &placed, &snapshot)?;
+            succeeded &= render(located, &namespaced, &snapshot)?;
         }
-        Ok(exit_code(is_clean))
+        Ok(exit_code(succeeded))
     }
 }
 
 /// Prints the Service for one IngressController, and returns false if the IngressController would
-/// be refused. `controller` is the object as it is written in the file. `placed` is the same object
+/// be refused. `controller` is the object as it is written in the file. `namespaced` is the same object
 /// as the snapshot holds it, with a default namespace filled in.
 fn render(
     controller: &LocatedObject<IngressController>,
-    placed: &IngressController,
+    namespaced: &IngressController,
     snapshot: &Snapshot,
 ) -> anyhow::Result<bool> {
     let (cluster, spec) = (&snapshot.cluster, &controller.object.spec);
-    let say = |text: &str| output::complain(&format!("{}: {text}", controller.origin));
-    let explain = |it: &ConditionValue| say(&format!("{}: {}", it.reason, it.message));
+    let print_note = |text: &str| output::complain(&format!("{}: {text}", controller.origin));
+    let explain = |it: &ConditionValue| print_note(&format!("{}: {}", it.reason, it.message));
     if let Some(name) = spec.existing_service_name() {
         let admitted = plan::plan(&controller.object, cluster, &ObservedState::default()).admitted;
         match admitted.is_true() {
-            true => say(&format!(
+            true => print_note(&format!(
                 "Service {name} is owned by another tool or team, so lbsteward would create no Service"
             )),
             false => explain(&admitted),
@@ -87,11 +87,11 @@ fn render(
         return Ok(admitted.is_true());
     }
     if let Some(name) = spec.adopt_service_name() {
-        say(&format!(
+        print_note(&format!(
             "Service {name} would be adopted; this is the Service that a replacement would create"
         ));
     }
-    let mut new = placed.without_adoption();
+    let mut new = namespaced.without_adoption();
     let observed = snapshot.observe(&new, &Readings::new());
     // If the manifest specifies no namespace, the printed Service must not have one either.
     new.metadata
@@ -99,7 +99,7 @@ fn render(
         .clone_from(&controller.object.metadata.namespace);
     let name = observed.namespace.name();
     if cluster.policies.read_namespaces() && !snapshot.namespaces.contains_key(name) {
-        say(&format!(
+        print_note(&format!(
             "Namespace {name} is not in the input, so policies see none of its labels"
         ));
     }
@@ -113,18 +113,18 @@ fn render(
         let unknown = compliance.of_policies(Outcome::Unknown);
         unknown
             .filter(|it| !it.ports.is_empty())
-            .for_each(|it| say(&it.sentence()));
+            .for_each(|it| print_note(&it.sentence()));
     }
     for finding in plan.previewed.iter().filter(|it| it.fails()) {
         let policy = String::from_iter(finding.policy.iter().map(ToString::to_string));
-        say(&format!("{policy}, in mode Audit: {}", finding.sentence()));
+        print_note(&format!("{policy}, in mode Audit: {}", finding.sentence()));
     }
     if let Some(refusal) = plan.refusal() {
         explain(refusal);
     } else if let Some(service) = plan.service() {
-        // An IngressController that was exported from a cluster has a UID, so its Service gets an
-        // owner reference. If the printed Service were applied where that owner does not exist, the
-        // garbage collector would delete it.
+        // Remove the owner reference. An IngressController that was exported from a cluster has a
+        // UID, so its Service gets an owner reference. If the printed Service were applied where
+        // that owner does not exist, the garbage collector would delete it.
         let mut service = service.clone();
         service.metadata.owner_references = None;
         output::print(output::yaml_document(&service)?)?;
@@ -132,8 +132,8 @@ fn render(
     Ok(plan.refusal().is_none())
 }
 
-fn exit_code(is_clean: bool) -> ExitCode {
-    if is_clean {
+fn exit_code(succeeded: bool) -> ExitCode {
+    if succeeded {
         ExitCode::SUCCESS
     } else {
         ExitCode::FAILURE

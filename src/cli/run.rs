@@ -104,9 +104,10 @@ impl Run {
         };
         let platform = self.cloud.configured(platform)?;
         caches.set_platform(platform);
-        let counted = health.metrics.clone();
-        let observer =
-            Box::new(move |action, failure| counted.cloud_called(platform.kind, action, failure));
+        let call_metrics = health.metrics.clone();
+        let observer = Box::new(move |action, failure| {
+            call_metrics.cloud_called(platform.kind, action, failure)
+        });
         let cloud = self
             .cloud
             .connect(platform, &client, infrastructure.as_ref(), observer)

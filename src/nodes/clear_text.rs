@@ -10,7 +10,8 @@ pub struct ClearTextWarnings(BTreeSet<String>);
 
 impl ClearTextWarnings {
     /// Returns a warning the first time that an `http://` origin is seen. The warning includes only
-    /// the origin, because the rest of the address may hold a secret.
+    /// the origin, because the rest of the address may hold a secret. `service` is the name to
+    /// show, such as `Keystone`.
     pub fn warning(&mut self, service: &str, address: &str) -> Option<String> {
         let url = Url::parse(address)
             .ok()
@@ -27,9 +28,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_plain_origin_is_named_once_and_nothing_else_of_an_address() {
+    fn each_http_origin_gets_one_warning_without_the_rest_of_the_url() {
         let mut seen = ClearTextWarnings::default();
-        for (address, named) in [
+        for (address, expected) in [
             ("https://a.example", None),
             (
                 "HTTP://me:secret@a.example:5000/secret?secret",
@@ -40,11 +41,15 @@ mod tests {
             ("not an address", None),
         ] {
             let warning = seen.warning("Keystone", address);
-            assert_eq!(warning.is_some(), named.is_some(), "{address}");
-            if let Some((warning, named)) = warning.zip(named) {
+            assert_eq!(
+                warning.is_some(),
+                expected.is_some(),
+                "wrong decision on whether to warn about {address}"
+            );
+            if let Some((warning, expected)) = warning.zip(expected) {
                 assert!(
-                    warning.contains(named) && !warning.contains("secret"),
-                    "{warning}"
+                    warning.contains(expected) && !warning.contains("secret"),
+                    "the warning must give the origin and no secret: {warning}"
                 );
             }
         }

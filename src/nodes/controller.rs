@@ -59,7 +59,8 @@ pub struct NodeController<'a> {
     nodes: Store<Node>,
 }
 
-/// For each NodeMetadata, by name: the Nodes that it selects, each with its name and problems.
+/// Maps the name of each NodeMetadata to the Nodes that it selects. Each Node is a pair of its name
+/// and its problems.
 type Outcomes = BTreeMap<String, Vec<(String, Vec<ConditionValue>)>>;
 
 impl<'a> NodeController<'a> {
@@ -111,8 +112,8 @@ impl<'a> NodeController<'a> {
         let (events, publishing) = Events::new(self.client.clone(), || false);
         let writer = Writer::new(self.client.clone(), events.clone());
         let passes = async {
-            let fresh = || backoff(DEBOUNCE, Duration::from_secs(15));
-            let (mut retries, mut known) = (fresh(), Vec::new());
+            let new_backoff = || backoff(DEBOUNCE, Duration::from_secs(15));
+            let (mut retries, mut known) = (new_backoff(), Vec::new());
             loop {
                 let (start, objects) = (Instant::now(), self.objects.state());
                 let ids: Vec<_> = objects.iter().map(|object| object_id(&**object)).collect();
@@ -124,7 +125,7 @@ impl<'a> NodeController<'a> {
                 self.metrics
                     .reconciled(if is_done { "ok" } else { "error" }, start.elapsed());
                 if is_done {
-                    retries = fresh();
+                    retries = new_backoff();
                     self.sources.changed.notified().await;
                 } else {
                     let _ = tokio::time::timeout(
@@ -210,13 +211,14 @@ impl<'a> NodeController<'a> {
     async fn crd_created(&self) -> kube::Result<Option<Timestamp>> {
         let api = Api::<CustomResourceDefinition>::all(self.client.clone());
         let crd = within_deadline(api.get_metadata_opt(NodeMetadata::crd_name())).await?;
-        let staying = crd.filter(|it| it.metadata.deletion_timestamp.is_none());
-        Ok(staying.and_then(|it| Some(it.metadata.creation_timestamp?.0)))
+        let live_crd = crd.filter(|it| it.metadata.deletion_timestamp.is_none());
+        Ok(live_crd.and_then(|it| Some(it.metadata.creation_timestamp?.0)))
     }
 
     /// Updates the Nodes that need it. Returns the outcomes, and whether every write succeeded.
     /// Returns `None` if a write conflicted with another change to a Node, so that no status is
-    /// computed from an incomplete pass.
+    /// computed from an incomplete pass. `states` holds the latest data from Cluster API, OpenStack
+    /// and vSphere.
     async fn write_nodes(
         &self,
         nodes: &[Arc<Node>],

@@ -37,13 +37,15 @@ impl SourceHandle {
         self.changed.notify_one();
     }
 
-    /// Runs `work` until the controller stops the source by dropping the sender of `wanted`.
+    /// Runs `work` until the controller stops this source. The controller does that by dropping the
+    /// sending half of the channel `wanted`.
     pub async fn until_closed(
         mut wanted: watch::Receiver<BTreeSet<Identity>>,
         work: impl Future<Output = ()>,
     ) {
         tokio::select! {
             () = work => {}
+            // The predicate is never true, so this ends only when the channel closes.
             _ = async { wanted.wait_for(|_| false).await.is_ok() } => {}
         }
     }

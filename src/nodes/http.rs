@@ -1,6 +1,6 @@
 //! HTTP helpers for calling OpenStack and vCenter. Failures are returned as condition values for
-//! the NodeMetadata's status. They identify the call but never quote the response body, which may
-//! hold a token.
+//! the NodeMetadata's status. The parameter `call` describes the request in those messages, such as
+//! "logging in to Keystone". A message never quotes the response body, which may hold a token.
 
 use std::time::Duration;
 

@@ -26,6 +26,7 @@ use crate::kube::{
 
 /// The supported API versions, newest first. The fields that lbsteward reads are the same in both.
 const VERSIONS: [&str; 2] = ["v1beta2", "v1beta1"];
+/// How error messages describe what failed.
 const CALL: &str = "watching Machines";
 
 /// Watches the Machines and publishes them to `handle`, until the controller stops this source.
@@ -68,7 +69,7 @@ async fn watch(spec: &MachineSource, handle: &SourceHandle) -> Result<(), Condit
         Machines::default(),
     );
     while let Some(event) = events.next().await {
-        let is_news = match event {
+        let has_changed = match event {
             Ok(Event::Init) => {
                 machines.0.clear();
                 false
@@ -86,7 +87,7 @@ async fn watch(spec: &MachineSource, handle: &SourceHandle) -> Result<(), Condit
             Err(watcher::Error::WatchError(_) | watcher::Error::WatchFailed(_)) => break,
             Err(error) => return Err(unreachable(CALL, &describe(&error))),
         };
-        if is_news {
+        if has_changed {
             handle.publish(Ok(Arc::new(Inventory::Machines(machines.clone()))));
         }
     }

@@ -31,8 +31,8 @@ pub trait PolledCloud: Sized + Send {
         wanted: &BTreeSet<Identity>,
     ) -> impl Future<Output = Result<Vms, ConditionValue>> + Send;
 
-    /// Returns the name and address of each service that receives the password or token, as far as
-    /// the client knows them yet.
+    /// Returns the name and address of each service that receives the password or token, so that
+    /// the caller can warn about plain HTTP. Some addresses are known only after a login.
     fn endpoints(&self) -> Vec<(&'static str, &str)>;
 
     fn is_logged_in(&self) -> bool;
@@ -41,10 +41,13 @@ pub trait PolledCloud: Sized + Send {
 }
 
 struct Poller<P> {
+    /// The current client, with the credentials that it was created from.
     session: Option<(Credentials, P)>,
-    /// The credentials that the cloud last rejected, the time when they may be tried again, and the
-    /// error. Retries are delayed because clouds lock an account after a few failed logins.
+    /// The last rejection by the cloud, as a tuple: the rejected credentials, the time when they
+    /// may be tried again, and the error. Retries are delayed because clouds lock an account after
+    /// a few failed logins.
     refused: Option<(Credentials, Instant, ConditionValue)>,
+    /// Remembers which plain HTTP endpoints have already caused a warning.
     clear_text: ClearTextWarnings,
 }
 
@@ -57,14 +60,14 @@ pub async fn follow<P: PolledCloud>(secret: SecretName, spec: P::Spec, mut handl
         clear_text: ClearTextWarnings::default(),
     };
     SourceHandle::until_closed(handle.wanted.clone(), async {
-        let fresh = || backoff(FIRST_RETRY, LONGEST_RETRY);
-        let mut retries = fresh();
+        let new_backoff = || backoff(FIRST_RETRY, LONGEST_RETRY);
+        let mut retries = new_backoff();
         loop {
             let (started, wanted) = (Instant::now(), handle.wanted.borrow_and_update().clone());
             let result = poller.poll(&handle, &secret, &spec, &wanted).await;
             let wait = match &result {
                 Ok(vms) if vms.unread.is_empty() => {
-                    retries = fresh();
+                    retries = new_backoff();
                     handle.interval.saturating_sub(started.elapsed())
                 }
                 _ => retries.next().unwrap_or(LONGEST_RETRY),

@@ -27,8 +27,9 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 /// The running tasks of all sources.
 pub struct Sources {
     interval: Duration,
-    /// Notified when a pass over the Nodes is due.
+    /// Wakes the controller, so that it reconciles all Nodes again.
     pub(super) changed: Arc<Notify>,
+    /// The tasks, keyed by the NodeMetadata's name and the kind of source.
     running: Mutex<BTreeMap<(String, SourceKind), SourceTask>>,
 }
 
@@ -51,7 +52,8 @@ impl Sources {
         }
     }
 
-    /// Starts and stops tasks to match `declared`, and returns each task's latest result.
+    /// Starts and stops tasks to match the sources of the NodeMetadata objects in `declared`, and
+    /// returns each task's latest result.
     pub(super) fn follow(
         &self,
         client: &Client,
@@ -89,8 +91,9 @@ impl Sources {
     /// Removes and returns the pending warnings from the sources of the NodeMetadata called `name`.
     pub(super) fn take_warnings(&self, name: &str) -> Vec<String> {
         let running = self.running.lock();
-        let its = running.iter().filter(|((owner, _), _)| owner == name);
-        its.flat_map(|(_, source)| std::mem::take(&mut *source.warnings.lock()))
+        let own_tasks = running.iter().filter(|((owner, _), _)| owner == name);
+        own_tasks
+            .flat_map(|(_, source)| std::mem::take(&mut *source.warnings.lock()))
             .collect()
     }
 

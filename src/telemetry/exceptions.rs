@@ -22,8 +22,8 @@ pub struct ExceptionMetrics {
     namespace_missing: Gauges,
 }
 
-/// A gauge family whose series are all replaced in one call. The family is never cleared, so a
-/// concurrent scrape still sees every series that remains.
+/// A gauge family whose series are all replaced in one call. That call removes only the outdated
+/// series and never clears the family, so a concurrent scrape does not miss the others.
 #[derive(Default)]
 struct Gauges {
     family: Family<Labels, Gauge>,
@@ -93,8 +93,8 @@ impl ExceptionMetrics {
 }
 
 /// Returns the labels of an exception's series, or `None` if its name or namespace is malformed.
-/// The metrics encoder does not escape label values, and the policy already reports such an
-/// exception as broken.
+/// Such an exception gets no series, because the metrics encoder does not escape label values. The
+/// policy's status already reports the mistake.
 fn labels(policy: &CompiledExposurePolicy, exception: &Exception) -> Option<Labels> {
     let mut names = exception.name.iter().chain([&exception.namespace]);
     let kind = exception.kind.map(|it| it.to_string());

@@ -38,8 +38,8 @@ pub struct Metrics {
     pub drift_repairs: Counter,
     pub drift_sweeps: Counter,
     pub leader: Gauge,
-    /// The number of ExposurePolicies. This is a family so that it can have no series until the
-    /// leader has listed the policies; a plain gauge would report 0 until then.
+    /// The number of ExposurePolicies. A plain gauge would report 0 until the leader has listed the
+    /// policies. A `Family` can report nothing until then.
     exposure_policies: Family<Labels, Gauge>,
     pub exceptions: ExceptionMetrics,
     ready: Family<ObjectLabels, Gauge>,
@@ -145,6 +145,8 @@ impl Metrics {
         self.reconcile_seconds.observe(took.as_secs_f64());
     }
 
+    /// Counts one call to a cloud's API. `action` is the IAM action or permission that the call
+    /// needs.
     pub fn cloud_called(&self, platform: Platform, action: &str, failure: Option<FailureKind>) {
         let result = failure.map_or("ok".to_owned(), |kind| kind.to_string());
         let mut labels = vec![("action", action.to_owned()), ("result", result)];
@@ -211,7 +213,8 @@ impl Metrics {
             .set(Timestamp::now().as_second());
     }
 
-    /// Sets the gauges that mirror an object's conditions.
+    /// Sets the gauges that mirror an object's conditions. A gauge is left unchanged if its
+    /// condition is absent or has the reason `NotVerifiable`.
     pub fn observe(
         &self,
         id: &ObjectId,
@@ -243,6 +246,7 @@ impl Metrics {
         )
         .is_some()
         {
+            // Create the series with the value 0, unless it exists already.
             drop(self.last_verified.get_or_create(&labels));
         }
     }

@@ -86,8 +86,9 @@ impl Webhook {
         response
     }
 
-    /// Plans the writes for a Service. Returns `None` unless the request gives a load balancer to a
-    /// Service that lbsteward does not own.
+    /// Plans the writes for a Service. A request is planned only if it gives a load balancer to a
+    /// Service that had none. Returns `None` for any other request, and for a Service that
+    /// lbsteward owns.
     async fn plan_service(
         &self,
         request: &AdmissionRequest<DynamicObject>,
@@ -98,15 +99,19 @@ impl Webhook {
         // An exported manifest has a status, which the API server drops only after admission.
         service.status = None;
         service.metadata.namespace = service.namespace().or(request.namespace.clone());
-        let has_one = |it: &Service| cluster.platform.profile().has_load_balancer(it);
-        if decode(&request.old_object).as_ref().is_some_and(has_one)
-            || !has_one(&service)
+        let has_balancer = |it: &Service| cluster.platform.profile().has_load_balancer(it);
+        if decode(&request.old_object)
+            .as_ref()
+            .is_some_and(has_balancer)
+            || !has_balancer(&service)
             || ownership::owner_of(&service).is_some()
         {
             return None;
         }
         let (service, namespace) = (Arc::new(service), request.namespace.as_deref()?);
         self.await_namespace(namespace).await?;
+        // The claimants are the IngressControllers that have this Service in
+        // `spec.existingService`.
         let claimants = self.caches.claimants(namespace, &service.name_any());
         let controller = plan::first_claimant(&claimants, &service);
         let observed = match controller {
@@ -125,8 +130,8 @@ impl Webhook {
         ))
     }
 
-    /// Plans the writes for an Ingress. Returns `None` unless the request creates an Ingress that
-    /// gets a load balancer.
+    /// Plans the writes for an Ingress. Only the creation of an Ingress that gets a load balancer
+    /// is planned. Returns `None` for any other request.
     async fn plan_ingress(
         &self,
         request: &AdmissionRequest<DynamicObject>,
@@ -142,12 +147,14 @@ impl Webhook {
         }
         let new = Arc::new(new);
         self.await_namespace(name).await?;
+        // A stack is the set of Ingresses that share one load balancer: an Ingress group, or a
+        // single Ingress.
         let mut stack = self.caches.preview_stack(cluster, &new, &[])?;
         if stack[0].stack.is_group {
             // List the namespace's Ingresses, because the cache may lack a group member that the
             // same `kubectl apply` or Helm release has just created. That member may have a
-            // different value for a tag. A conflict with a new member in another namespace is
-            // resolved later by the operator.
+            // different value for a tag. The operator later resolves any conflict with a new member
+            // in another namespace.
             let resource = Kind::Direct(ObjectKind::Ingress).resource();
             let api = Api::<DynamicObject>::namespaced_with(self.client.clone(), name, &resource);
             let listed = within_deadline(api.list(&ListParams::default())).await;

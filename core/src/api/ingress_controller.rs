@@ -119,8 +119,8 @@ pub struct IngressControllerSpec {
     #[serde(default)]
     pub paused: bool,
 
-    // The shard settings below are not in a flattened struct of their own, because
-    // `lbsteward render` could then not detect misspelt fields.
+    // The fields below configure an OpenShift router shard. They are not in a struct of their own,
+    // because `#[serde(flatten)]` would hide misspelt fields from `lbsteward render`.
     /// The number of router pods. This field applies only to an OpenShift router shard.
     #[schemars(range(min = 0, max = i32::MAX))]
     pub replicas: Option<i32>,
@@ -377,7 +377,7 @@ impl IngressControllerSpec {
     /// Returns the fields that apply only to an OpenShift router shard, as JSON. They are passed on
     /// to OpenShift's own IngressController.
     pub fn router_settings(&self) -> Object {
-        const OTHERS: [&str; 11] = [
+        const NOT_ROUTER_SETTINGS: [&str; 11] = [
             "adoptService",
             "existingService",
             "selector",
@@ -393,7 +393,7 @@ impl IngressControllerSpec {
         let serde_json::Value::Object(mut fields) = serde_json::json!(self) else {
             unreachable!("a struct is a JSON object");
         };
-        fields.retain(|name, _| !OTHERS.contains(&name.as_str()));
+        fields.retain(|name, _| !NOT_ROUTER_SETTINGS.contains(&name.as_str()));
         fields
     }
 

@@ -89,6 +89,8 @@ impl OpenShiftConfig {
         resource
     }
 
+    /// Extracts the settings from the objects of the kinds `DNS` and `Ingress` in
+    /// `config.openshift.io`.
     pub fn of(dns: Option<&DynamicObject>, ingress: Option<&DynamicObject>) -> Self {
         let text = |object: Option<&DynamicObject>, path| {
             Some(object?.data.pointer(path)?.as_str()?.to_owned())
@@ -139,7 +141,7 @@ impl Infrastructure {
         let PlatformStatus {
             aws, azure, gcp, ..
         } = &self.status.platform_status;
-        // On GCP, labels are the equivalent of tags. Its `resourceTags` are a different feature.
+        // On GCP, labels are the equivalent of tags. GCP's `resourceTags` are a different feature.
         let labels = gcp
             .iter()
             .flat_map(|cloud| cloud.resource_labels.iter().flatten());

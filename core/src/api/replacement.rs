@@ -11,9 +11,9 @@ use super::schema;
 /// `status.pendingReplacement.id`.
 pub const APPROVAL: &str = "lbsteward.io/approve-replacement";
 
-/// The annotation on an IngressController that aborts a replacement. Its value is the UID of the
-/// Service that should keep or regain the traffic, a space, and any text that distinguishes this
-/// request from earlier ones.
+/// The annotation on an IngressController that aborts a replacement. Its value has the form `UID
+/// TEXT`. `UID` identifies the Service that should keep or regain the traffic. `TEXT` is anything
+/// that distinguishes this request from earlier ones, such as a timestamp.
 pub const ABORT: &str = "lbsteward.io/abort-replacement";
 
 /// How lbsteward replaces a load balancer that cannot be changed in place.

@@ -10,8 +10,9 @@ pub const MAX_LABELS: usize = 64;
 
 /// The maximum number of entries in each list or map of rules in a TagPolicy or a NodeMetadata.
 pub const MAX_RULES: usize = 50;
-/// The maximum total size of the keys and values in one map of a TagPolicy's annotations. An object
-/// stores them twice, because lbsteward's ledger annotation has a copy.
+/// The maximum total size of the keys and values in one map of a TagPolicy's annotations. These
+/// bytes count twice against the size of a Service or Ingress, because its ledger holds a copy of
+/// the annotations.
 pub const MAX_POLICY_ANNOTATION_BYTES: usize = 16 * 1024;
 
 pub const MAX_ALLOWED_VALUES: usize = 500;
@@ -25,14 +26,19 @@ pub const DURATION: &str = r"^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$";
 pub const DNS_NAME: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 pub const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 pub const LABEL_VALUE: &str = "^(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?$";
+/// Matches a character that a tag may not contain. This pattern, `PADDED` and `RESERVED` are
+/// written as CEL raw strings (`r'...'`).
 const FORBIDDEN_IN_TAG: &str = r"r'[^\p{L}\p{N}\p{Z}_.:/=+@-]'";
+/// Matches a leading or trailing space.
 const PADDED: &str = r"r'^\p{Z}|\p{Z}$'";
+/// Matches a tag key that is reserved for AWS and its controllers.
 const RESERVED: &str =
     r"r'^((?i)aws:|kubernetes\.io/|elbv2\.k8s\.aws/|service\.k8s\.aws/)|^KubernetesCluster$'";
 const ALLOWED_IN_TAG: &str = "a tag has only letters, digits, spaces and _ . : / = + - @";
 
 /// Returns the schema of a map of tags.
 pub fn tags(_: &mut SchemaGenerator) -> Schema {
+    // Builds a rule that refuses the map if the CEL expression `is_bad` holds for any key `k`.
     let no_key = |is_bad: String, problem: &str| {
         serde_json::json!({
             "rule": format!("!self.exists(k, {is_bad})"),

@@ -43,8 +43,8 @@ pub fn require(holds: bool, problem: impl FnOnce() -> String) -> ValidationResul
     if holds { Ok(()) } else { Err(problem()) }
 }
 
-/// The annotation on the placeholder that is used in place of an object that could not be decoded.
-/// Its value is the decoding error.
+/// When an object cannot be decoded, lbsteward works with a placeholder instead. The placeholder
+/// has this annotation, whose value is the decoding error.
 pub const UNREADABLE: &str = "lbsteward.io/unreadable";
 
 /// Fails if `metadata` belongs to the placeholder for an object that could not be decoded.
@@ -233,6 +233,7 @@ fn labels(field: &str, labels: &StringMap) -> ValidationResult {
 
 /// Checks that `key` has the form of a label key: an optional DNS prefix and `/`, then a name.
 pub fn qualified_name(field: &str, key: &str) -> ValidationResult {
+    // A key without a prefix gets the dummy prefix "a", which is always valid.
     let (prefix, name) = key.split_once('/').unwrap_or(("a", key));
     require(
         is_dns_name(prefix) && !name.is_empty() && is_label_value(name),

@@ -11,7 +11,7 @@ pub const LABEL: &str = "label ";
 pub const ANNOTATION: &str = "annotation ";
 pub const TAINT: &str = "taint ";
 const HASH_DIGITS: usize = 16;
-const HASH_MARK: &str = "--";
+const HASH_SEPARATOR: &str = "--";
 
 /// Returns the entry key of a taint. It includes the effect, because Kubernetes identifies a taint
 /// by key and effect.
@@ -82,13 +82,15 @@ pub fn store(node: &mut Node, entries: StringMap) {
     }
 }
 
-/// Converts any text to a valid label value. Invalid text becomes its letters and digits, followed
-/// by `--` and a hash. Valid text is returned unchanged, unless it already ends like that and so
-/// could collide with a converted value.
+/// Converts any text to a valid label value. For example, `Rack 7/B` becomes `Rack-7-B--HASH`.
+/// Valid text is returned unchanged, with one exception: text that already ends in `--` and a hash
+/// is converted too, so that it cannot collide with a converted value.
 pub fn label_value(text: &str) -> String {
-    let tail = text.rsplit_once(HASH_MARK).map_or("", |(_, tail)| tail);
-    let looks_mapped = tail.len() == HASH_DIGITS && tail.chars().all(|c| c.is_ascii_hexdigit());
-    if is_label_value(text) && !looks_mapped {
+    let tail = text
+        .rsplit_once(HASH_SEPARATOR)
+        .map_or("", |(_, tail)| tail);
+    let looks_converted = tail.len() == HASH_DIGITS && tail.chars().all(|c| c.is_ascii_hexdigit());
+    if is_label_value(text) && !looks_converted {
         return text.to_owned();
     }
     let words: Vec<&str> = text
@@ -100,12 +102,12 @@ pub fn label_value(text: &str) -> String {
     } else {
         words.join("-")
     };
-    stem.truncate(63 - HASH_MARK.len() - HASH_DIGITS);
+    stem.truncate(63 - HASH_SEPARATOR.len() - HASH_DIGITS);
     let hash = hash(text, HASH_DIGITS);
-    format!("{}{HASH_MARK}{hash}", stem.trim_end_matches('-'))
+    format!("{}{HASH_SEPARATOR}{hash}", stem.trim_end_matches('-'))
 }
 
-/// The entries and providerID that one source gives a Node.
+/// The entries and providerID that one source (Cluster API, OpenStack or vSphere) gives a Node.
 #[derive(Debug, Default)]
 pub struct SourceEntries {
     pub entries: StringMap,

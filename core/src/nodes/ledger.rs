@@ -23,7 +23,7 @@ pub struct NodeLedger {
     /// The version of the format.
     pub v: u32,
     /// Maps each entry that lbsteward wrote to its origin, as `NAME/SOURCE`: the name of a
-    /// NodeMetadata, and one of its sources.
+    /// NodeMetadata, and one of its sources (`machines`, `openstack` or `vsphere`).
     #[serde(default)]
     pub owners: StringMap,
     /// A hash of each value that lbsteward wrote. A different live value means that someone else
@@ -33,8 +33,9 @@ pub struct NodeLedger {
     /// The values that lbsteward overwrote. Each is restored when lbsteward removes its own value.
     #[serde(default, skip_serializing_if = "StringMap::is_empty")]
     pub originals: StringMap,
-    /// The creation time of each NodeMetadata in `owners`. A NodeMetadata that is older than the
-    /// current CRD was deleted together with an earlier CRD.
+    /// The creation time of each NodeMetadata in `owners`. If that time is before the creation of
+    /// the current CRD, the NodeMetadata disappeared because an earlier CRD was deleted. Its
+    /// entries then stay on the Node.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub created: BTreeMap<String, Timestamp>,
     /// Fields that a newer release wrote. They are kept so that they survive a rollback.

@@ -18,8 +18,8 @@ use crate::{
     string_map::StringMap,
 };
 
-/// The annotation that lists taints on a Machine that has no `spec.taints`. Its value is a
-/// comma-separated list of `key=value:Effect`.
+/// The annotation that lists taints on a Machine, as an alternative to `spec.taints`. Its value is
+/// a comma-separated list of `key=value:Effect`.
 const TAINTS: &str = "lbsteward.io/taints";
 const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 
@@ -145,8 +145,8 @@ impl Machine {
                 let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
                 (key, value, effect)
             });
-        // Skip `OnInitialization` taints. They are meant to be removed from the Node, and lbsteward
-        // must not add them again.
+        // Skip `OnInitialization` taints. Cluster API sets such a taint only once, so that it can
+        // be removed from the Node later. lbsteward must not add it again.
         let declared = self
             .taints
             .iter()

@@ -59,6 +59,8 @@ pub fn plan_node(
         }
     };
     let mut live = entries::of(node);
+    // If someone else has changed a value that lbsteward wrote, their value becomes the one to
+    // restore later.
     let overwritten = live.iter().filter(|(key, value)| {
         ledger
             .written
@@ -74,12 +76,12 @@ pub fn plan_node(
         .flat_map(|it| SourceKind::ALL.map(|kind| (it, kind)))
     {
         let owner = format!("{}/{source}", declared.name);
-        let held = ledger
+        let written_keys = ledger
             .owners
             .iter()
             .filter(|(_, theirs)| **theirs == owner)
             .map(|(key, _)| key);
-        let (mut facts, problem) = facts(node, declared, source, states, held.collect());
+        let (mut facts, problem) = facts(node, declared, source, states, written_keys.collect());
         let kept = facts
             .unknown
             .iter()
@@ -153,31 +155,34 @@ fn name_of(owner: &str) -> &str {
 
 /// Whether the NodeMetadata `name` is gone but its entries must stay on the Node.
 ///
-/// Entries are removed only if the CRD that the NodeMetadata was created under still exists. That
-/// shows that someone deleted this object on purpose. Deleting the CRD also deletes every
-/// NodeMetadata, and must leave the Nodes unchanged.
+/// Deleting the CRD also deletes every NodeMetadata, and must leave the Nodes unchanged. So the
+/// entries are removed only if the CRD has outlived the NodeMetadata, which shows that someone
+/// deleted that one object on purpose.
 fn is_retained(
     name: &str,
     declared: &[CheckedNodeMetadata],
     ledger: &NodeLedger,
     crd_created: Option<Timestamp>,
 ) -> bool {
-    let has_outlived_it =
+    let crd_outlived_object =
         (crd_created.zip(ledger.created.get(name))).is_some_and(|(crd, object)| crd <= *object);
-    !has_outlived_it && declared.iter().all(|it| it.name != name)
+    !crd_outlived_object && declared.iter().all(|it| it.name != name)
 }
 
 /// Returns the entries that one source of a NodeMetadata gives the Node, and any problem with them.
-/// `held` lists the keys of the entries that lbsteward has already written from this source.
+/// `written_keys` lists the keys of the entries that lbsteward has already written from this
+/// source.
 fn facts(
     node: &Node,
     declared: &CheckedNodeMetadata,
     kind: SourceKind,
     states: &SourceStates,
-    held: Vec<&String>,
+    written_keys: Vec<&String>,
 ) -> (SourceEntries, Option<ConditionValue>) {
+    // Builds a result with no new values. The written keys that pass `keep` stay as they are on the
+    // Node.
     let keeping = |keep: &dyn Fn(&str) -> bool| SourceEntries {
-        unknown: held
+        unknown: written_keys
             .iter()
             .filter(|key| keep(key))
             .map(ToString::to_string)
@@ -208,7 +213,7 @@ fn facts(
     };
     match answer {
         Ok(facts) => {
-            let stale = facts.unknown.iter().find(|key| held.contains(key));
+            let stale = facts.unknown.iter().find(|key| written_keys.contains(key));
             let message = stale.map(|key| {
                 format!("{kind} no longer shows the value of {key}, which stays as it was")
             });

@@ -133,7 +133,7 @@ impl SourceSpec {
         }
     }
 
-    /// Whether the spec still asks for an entry.
+    /// Whether this source's settings ask for the entry with the key `entry`.
     pub(super) fn declares(&self, entry: &str) -> bool {
         let Self::Machines(spec) = self else {
             let key = entry.strip_prefix(LABEL).or(entry.strip_prefix(ANNOTATION));

@@ -11,8 +11,8 @@ use crate::{
 
 /// Returns the new status. `nodes` holds the name and problems of each selected Node.
 ///
-/// Returns `None` if the previous status should be kept. That is the case after a restart, until
-/// every source has answered.
+/// Returns `None` if the previous status should be kept. That happens after a restart: the previous
+/// status still describes the current spec, and a source has not answered yet.
 pub fn node_status(
     declared: &CheckedNodeMetadata,
     states: &SourceStates,
@@ -38,21 +38,21 @@ pub fn node_status(
     {
         return None;
     }
-    let mut troubled: Vec<(&String, &ConditionValue)> = nodes
+    let mut node_problems: Vec<(&String, &ConditionValue)> = nodes
         .iter()
         .flat_map(|(node, all)| all.iter().map(move |it| (node, it)))
         .collect();
-    troubled.sort_by_key(|&(node, verdict)| (node, verdict.reason));
-    let sound = nodes
+    node_problems.sort_by_key(|&(node, verdict)| (node, verdict.reason));
+    let nodes_in_sync = nodes
         .iter()
         .filter(|(_, problems)| problems.is_empty())
         .count();
 
-    let synced = match troubled.first() {
+    let synced = match node_problems.first() {
         Some((node, first)) => {
             let message = format!(
                 "{} of {} Nodes are not in sync; {node}: {}",
-                nodes.len() - sound,
+                nodes.len() - nodes_in_sync,
                 nodes.len(),
                 first.message
             );
@@ -85,7 +85,7 @@ pub fn node_status(
         ready(&verdicts, "the Nodes are as declared"),
     ));
     let previous = previous.map_or(&[][..], |status| &status.conditions);
-    let listed = troubled
+    let listed = node_problems
         .iter()
         .take(MAX_LISTED)
         .map(|&(node, verdict)| NodeProblem {
@@ -99,7 +99,7 @@ pub fn node_status(
         synced: if unanswered.is_some() {
             0
         } else {
-            sound as i64
+            nodes_in_sync as i64
         },
         problems: listed.collect(),
         conditions: verdicts

@@ -16,8 +16,9 @@ use crate::{
     string_map::StringMap,
 };
 
-/// Attributes that every VM has. If one is missing from a response, the credentials may not see it
-/// or it is changing, so the Node keeps its label.
+/// Attributes that every VM has. If a response lacks one, either the credentials lack permission to
+/// read that attribute, or its value is in the middle of a change. In both cases the Node keeps its
+/// label.
 const ALWAYS_PRESENT: [&str; 8] = [
     "HostID",
     "HostName",
@@ -39,8 +40,8 @@ pub struct Vm {
     /// The VM's attributes, keyed by the names that a NodeMetadata uses, such as `HostID` and
     /// `Tag:rack`.
     pub attributes: StringMap,
-    /// Whether an object that contains the VM, such as its host, could not be read. A missing
-    /// attribute may then still exist.
+    /// True if an object that contains the VM, such as its host, could not be read. The VM may then
+    /// have attributes that `attributes` lacks.
     pub is_partial: bool,
 }
 
@@ -51,12 +52,12 @@ pub struct Vms {
     /// The regions that could not be read, each with the reason. The VMs of other regions are still
     /// valid.
     pub unread: BTreeMap<String, ConditionValue>,
-    /// The Nodes that were known at the time of the read. Only these may be matched by name: for a
-    /// newer Node, a VM with its name may be an earlier machine that has since been replaced.
+    /// The Nodes that were known at the time of the read. Only these Nodes may be matched to a VM
+    /// by name. A Node that joined later may have replaced an older VM with the same name.
     pub read_for: BTreeSet<Identity>,
 }
 
-/// The values that identify a Node's VM.
+/// The values from a Node that are used to find its VM.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Identity {
     /// The VM's UUID, in each byte order that it may have.
@@ -130,6 +131,8 @@ impl Vms {
         }
     }
 
+    /// Returns the VMs that have the identity's UUID. If the identity has a region, only the VMs in
+    /// that region count.
     pub fn with_id(&self, identity: &Identity) -> Vec<&Vm> {
         let in_region = |vm: &&Vm| {
             identity

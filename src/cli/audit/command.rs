@@ -95,8 +95,8 @@ impl Audit {
                 .rows
                 .push(Row::of_cluster(ComplianceResult::Unknown, gaps.clone()));
         }
-        // The table format does not show the cloud account, so it skips the calls that read the
-        // account.
+        // The table does not show the cloud account, so the calls that identify the account are
+        // skipped for that format.
         if !matches!(self.output, Format::Table) {
             let account = match live.cloud().await {
                 Ok(Some(cloud)) => cloud.identity().await,

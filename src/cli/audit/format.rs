@@ -63,7 +63,10 @@ mod tests {
                 platform: Some(platform.with_cloud_api(true)),
                 ..Report::default()
             });
-            assert!(table.split_whitespace().any(|it| it == name), "{table}");
+            assert!(
+                table.split_whitespace().any(|it| it == name),
+                "the table lacks the name {name}:\n{table}"
+            );
         }
     }
 
@@ -85,13 +88,13 @@ mod tests {
             let output = String::from_utf8(format.render(&report).unwrap()).unwrap();
             assert!(
                 output.contains("202e") && !output.contains('\u{202e}'),
-                "{output}"
+                "U+202E must appear only in escaped form:\n{output}"
             );
         }
     }
 
     #[test]
-    fn outside_text_stays_text() {
+    fn text_from_a_cluster_cannot_inject_html_formulas_or_terminal_escapes() {
         let rows = [Row {
             missing: ["=cmd".to_owned()].into(),
             wrong: ["@sum".to_owned()].into(),
@@ -135,10 +138,19 @@ mod tests {
             ["&lt;script&gt;", "&lt;b&gt;=&lt;", "&lt;img"]
                 .iter()
                 .all(|it| page.contains(it)),
-            "{page}"
+            "the page lacks an escaped value:\n{page}"
         );
-        assert!(!page.contains("<iframe"), "{page}");
-        assert!(csv.contains(r",'=cmd,'@sum,\u{1b}[2J\r=1,"), "{csv}");
-        assert!(table.contains(r"\u{1b}[2J\r=1"), "{table}");
+        assert!(
+            !page.contains("<iframe"),
+            "a value was not escaped:\n{page}"
+        );
+        assert!(
+            csv.contains(r",'=cmd,'@sum,\u{1b}[2J\r=1,"),
+            "a cell was not escaped:\n{csv}"
+        );
+        assert!(
+            table.contains(r"\u{1b}[2J\r=1"),
+            "a control character was not escaped:\n{table}"
+        );
     }
 }

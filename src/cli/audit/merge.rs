@@ -34,11 +34,11 @@ pub struct Merge {
         value_enum,
         default_value = "html"
     )]
-    output: FleetFormat,
+    output: ReportFormat,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum FleetFormat {
+enum ReportFormat {
     Html,
     Csv,
     Json,
@@ -87,9 +87,9 @@ impl Merge {
             }
         }
         let format = match self.output {
-            FleetFormat::Html => Format::Html,
-            FleetFormat::Csv => Format::Csv,
-            FleetFormat::Json => Format::Json,
+            ReportFormat::Html => Format::Html,
+            ReportFormat::Csv => Format::Csv,
+            ReportFormat::Json => Format::Json,
         };
         output::print(format.render(&report)?)?;
         report.caveats.iter().for_each(|it| output::complain(it));
@@ -103,7 +103,8 @@ impl Merge {
 }
 
 /// Returns the audits in a file. Even an empty or unreadable file gives one audit, so that no
-/// cluster is missing from the report. The output of `report -o json` gives several.
+/// cluster is missing from the report. A file with the output of `report -o json` can hold several
+/// audits.
 fn audits_in(file: &Path) -> Vec<StoredAudit<'_>> {
     let shown = display_name(file);
     let only = |result, note| vec![Row::of_cluster(result, vec![clip(note)])];

@@ -17,7 +17,8 @@ use crate::cli::{
     output::{self, counted},
 };
 
-/// When stderr is not a terminal, one progress line is printed for every this many resources.
+/// The number of resources between two progress lines. These lines replace the progress bar when
+/// stderr is not a terminal.
 const LINE_EVERY: usize = 200;
 
 /// Returns the cluster's orphans. Resources younger than `min_age` are only counted.

@@ -42,12 +42,15 @@ pub struct Report {
 struct Totals<'a> {
     origin: Option<&'a AuditOrigin>,
     namespace: &'a str,
-    /// The worst result of all the rows, including rows that describe a whole cluster.
+    /// The worst result of all the rows, including the rows that describe a whole cluster and not a
+    /// load balancer.
     result: ComplianceResult,
+    /// True if a row that describes a whole cluster reports that its audit is incomplete.
     is_incomplete: bool,
     compliant: usize,
     violation: usize,
     unknown: usize,
+    /// The total number of load balancers.
     all: usize,
 }
 
@@ -121,10 +124,11 @@ pub fn render(report: &Report) -> anyhow::Result<String> {
 }
 
 /// Returns the template's data for the diagram and the table of public listeners. A listener counts
-/// as public unless its load balancer is known to be internal.
+/// as public unless its load balancer is known to be internal. `by_row` holds the listeners of each
+/// row.
 fn reach(by_row: &[Vec<OpenPort>]) -> serde_json::Value {
     // A row does not record the `--internal-ranges` of its audit, so the default ranges are used.
-    // With those, only private networks are omitted from a listener's sources.
+    // The defaults hold only private networks, so no public source is omitted from a listener.
     let site = SiteSettings::default();
     let (mut public, mut internal) = (Vec::new(), Vec::new());
     for open_port in by_row.iter().flatten() {

@@ -64,8 +64,11 @@ enum BandKind {
 #[derive(Serialize)]
 pub struct Band {
     kind: BandKind,
+    /// The text that describes the band's source ranges. Empty unless `kind` is `Ranges` or
+    /// `Various`.
     ranges: String,
     listeners: usize,
+    /// The ports that have a line of their own.
     lines: Vec<Port>,
     /// The ports that have a finding but no line of their own. They share the band's last line.
     minor: Vec<Port>,
@@ -99,6 +102,7 @@ struct Chip {
     /// True if the listeners are known from the object's declaration, and not from the cloud.
     is_declared: bool,
     listeners: usize,
+    /// The names of the objects that have these listeners, as an abbreviated list.
     names: String,
 }
 
@@ -186,11 +190,11 @@ fn port(number: Option<i32>, open_ports: &[&OpenPort]) -> Port {
         });
     let mut chips = Vec::from_iter(chips);
     chips.sort_by_key(|it| (it.mark, Reverse(it.listeners)));
-    let marked = chips
+    let with_finding = chips
         .iter()
         .filter(|it| it.mark != ListenerResult::Clear)
         .count();
-    let unnamed = chips.split_off(chips.len().min(marked + CLEAR_NAMESPACES));
+    let unnamed = chips.split_off(chips.len().min(with_finding + CLEAR_NAMESPACES));
     Port {
         number,
         usual_use: number.and_then(usual_use),
@@ -253,7 +257,10 @@ mod tests {
 
         assert_eq!(bands.len(), RANGE_LISTS + 2);
         assert_eq!(bands.iter().map(|it| it.listeners).sum::<usize>(), 900);
-        assert!(bands.iter().all(|it| it.lines.len() <= PORT_LINES + 1));
+        assert!(
+            bands.iter().all(|it| it.lines.len() <= PORT_LINES + 1),
+            "a band has too many lines"
+        );
         let mut drawn = Vec::new();
         for port in bands.iter().flat_map(|it| it.lines.iter().chain(&it.minor)) {
             for it in &port.chips {
@@ -267,6 +274,9 @@ mod tests {
             list.retain(|it| it.0 != ListenerResult::Clear);
             list.sort();
         }
-        assert_eq!(drawn, all);
+        assert_eq!(
+            drawn, all,
+            "the diagram must show every violation and unknown result"
+        );
     }
 }

@@ -7,7 +7,7 @@ use lbsteward_core::audit::{ComplianceResult, Row};
 use serde_json::Value;
 
 const MAX_FILE_MIB: u64 = 256;
-const NO_AUDIT: &str = "it is not the output of `audit -o json`";
+const NOT_AN_AUDIT: &str = "it is not the output of `audit -o json`";
 
 /// Reads a JSON list of audit rows from a file, or from stdin for `-`. It also accepts what `cat`
 /// and `jq` produce from such lists: consecutive lists, nested lists, and rows without a list.
@@ -31,25 +31,26 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<Row>> {
     );
     let mut rows = Vec::new();
     for value in serde_json::Deserializer::from_str(&text).into_iter() {
-        add(&mut rows, value.context(NO_AUDIT)?)?;
+        add(&mut rows, value.context(NOT_AN_AUDIT)?)?;
     }
     Ok(rows)
 }
 
+/// Appends the rows in `value`, which is one row or a possibly nested list of rows.
 fn add(rows: &mut Vec<Row>, value: Value) -> anyhow::Result<()> {
     if let Value::Array(items) = value {
         return items.into_iter().try_for_each(|it| add(rows, it));
     }
-    // A row written by 0.2.0 has no `listeners` field.
-    let is_of_0_2 = value.get("listeners").is_none();
+    // A row written by lbsteward 0.2.0 has no `listeners` field.
+    let lacks_listeners = value.get("listeners").is_none();
     let mut row: Row = serde_path_to_error::deserialize(value).with_context(|| {
         format!(
-            "{NO_AUDIT}, or a later release wrote it: row {}",
+            "{NOT_AN_AUDIT}, or a later release wrote it: row {}",
             rows.len() + 1
         )
     })?;
     row.result = row.result.max(ComplianceResult::of(&row.findings));
-    if is_of_0_2 {
+    if lacks_listeners {
         row.unknown_listeners = Some("its audit does not record listeners".to_owned());
         row.unknown_listeners_scope = row.scope;
     }

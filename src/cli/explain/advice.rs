@@ -63,6 +63,7 @@ impl Advice {
         let Some(row) = &explanation.row else { return };
         self.result = self.result.max(Some(row.result));
         self.of_row(row, explanation);
+        // The tags that the load balancer's controller will remove at its next sync.
         let stripped = explanation
             .tags
             .iter()
@@ -87,8 +88,8 @@ impl Advice {
                 || format!("{}/{}", row.kind.to_lowercase(), row.name),
                 |it| format!("service/{it}"),
             );
-            // The retry annotation is not removed from a Gateway, so each request needs a new
-            // value.
+            // The operator does not remove the retry annotation from a Gateway, so each retry needs
+            // a new value.
             let value = match object.starts_with("gateway/") {
                 true => "$(date +%s) --overwrite",
                 false => "now",
@@ -110,24 +111,25 @@ impl Advice {
             self.add("The operator has not seen this spec; check that it is running.".to_owned());
             return ComplianceResult::Unknown;
         }
-        let mut troubles = status.conditions;
-        troubles.retain(|it| {
+        let mut unmet_conditions = status.conditions;
+        unmet_conditions.retain(|it| {
             it.type_ != ConditionType::Ready.to_string()
                 && it.status != "True"
                 && it.reason != Reason::NotVerifiable.to_string()
         });
-        let is_violated = troubles.iter().any(|it| it.status == "False");
+        let is_violated = unmet_conditions.iter().any(|it| it.status == "False");
         // When a condition has failed, omit the `Pending` conditions. They are only waiting for
         // that failure to be fixed.
-        troubles.retain(|it| {
+        unmet_conditions.retain(|it| {
             !is_violated || it.status == "False" || it.reason != Reason::Pending.to_string()
         });
-        // `request` is the message of `UpToDate` without its kubectl command. It is shown instead
-        // of that message, because `lbsteward approve` is suggested below.
+        // While a change awaits approval, the `UpToDate` message includes a kubectl command.
+        // `request` is the same text without that command. Show `request` instead, because
+        // `lbsteward approve` is suggested below.
         let request = status.pending_replacement.and_then(|it| it.request);
         let awaiting =
             [Reason::ReplacementRequired, Reason::ScopeMismatch].map(|it| it.to_string());
-        for it in &troubles {
+        for it in &unmet_conditions {
             let is_request =
                 it.type_ == ConditionType::UpToDate.to_string() && awaiting.contains(&it.reason);
             let message = request
@@ -156,7 +158,7 @@ impl Advice {
         );
         match is_violated {
             true => ComplianceResult::Violation,
-            false if troubles.is_empty() => ComplianceResult::Compliant,
+            false if unmet_conditions.is_empty() => ComplianceResult::Compliant,
             false => ComplianceResult::Unknown,
         }
     }
@@ -168,18 +170,23 @@ impl Advice {
             .as_ref()
             .and_then(|it| it.status.as_ref());
         let is_replacing = status.is_some_and(|it| it.replacement.is_some());
-        let mut told = BTreeSet::new();
+        let mut finding_sentences = BTreeSet::new();
         for finding in &row.findings {
-            told.insert(finding.sentence());
+            finding_sentences.insert(finding.sentence());
             if finding.outcome != Outcome::Exempt
                 && !(is_replacing && finding.reason == Reason::ScopeMismatch)
             {
                 self.add(finding.sentence());
             }
         }
-        for note in row.notes.iter().filter(|it| !told.contains(*it)) {
+        for note in row
+            .notes
+            .iter()
+            .filter(|it| !finding_sentences.contains(*it))
+        {
             self.add(note.clone());
         }
+        // The findings about a tag that is missing or wrong in the object's own declaration.
         let undeclared = row
             .findings
             .iter()

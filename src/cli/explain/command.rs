@@ -71,17 +71,19 @@ impl Explain {
         let Target { kind, name } = &self.target;
         let connection = client::connect_to(&self.cluster.kube).await?;
         let namespace = self.namespace.or_default(&connection.0);
-        // The Service of an OpenShift shard or of a Gateway can be in another namespace, so all
-        // namespaces are read for those.
-        let reaches_out = *kind == Some(FrontendKind::Gateway)
+        // The Service of a Gateway or of an OpenShift router shard can be in another namespace. So
+        // read all namespaces if the target may be one of these two.
+        let needs_all_namespaces = *kind == Some(FrontendKind::Gateway)
             || [naming::ROUTER_NAMESPACE, naming::OPERATOR_NAMESPACE].contains(&&*namespace);
-        let only = (!reaches_out).then_some(&*namespace);
+        let only = (!needs_all_namespaces).then_some(&*namespace);
         let mut live = self
             .cluster
             .read(connection, only, &Input::default())
             .await?;
-        let is_direct = matches!(kind, Some(FrontendKind::Ingress | FrontendKind::Gateway));
-        if is_direct || (kind.is_some() && live.with_input.cover(FrontendKind::Gateway)) {
+        let is_ingress_or_gateway =
+            matches!(kind, Some(FrontendKind::Ingress | FrontendKind::Gateway));
+        if is_ingress_or_gateway || (kind.is_some() && live.with_input.cover(FrontendKind::Gateway))
+        {
             live.add_catalog().await?;
         }
         live.add_controller_errors().await;

@@ -15,19 +15,19 @@ pub fn summary(explanation: &Explanation) -> String {
             format!("{shown}, inferred from its address")
         }
         (Some(read), Some(declared)) if read != declared => {
-            format!("{read}, as read back; the object asks for {declared}")
+            format!("{read}, as read from the cloud; the object asks for {declared}")
         }
-        (Some(read), _) => format!("{read}, as read back"),
-        (None, Some(declared)) => format!("{declared}, as declared; not read back"),
+        (Some(read), _) => format!("{read}, as read from the cloud"),
+        (None, Some(declared)) => format!("{declared}, as declared; not read from the cloud"),
         (None, None) => "not known".to_owned(),
     };
-    let keeper = row.ingress_controller.as_ref();
+    let controller = row.ingress_controller.as_ref();
     let id = row.load_balancer.as_deref().map(without_arns);
     [
         ("Service", row.service.clone()),
         (
             "Managed by",
-            keeper.map(|it| format!("IngressController {it}")),
+            controller.map(|it| format!("IngressController {it}")),
         ),
         ("Load balancer", id),
         ("Type", row.balancer_kind.clone()),
@@ -63,7 +63,8 @@ fn shown(value: &Option<String>) -> String {
 }
 
 /// Formats the annotations that policies set. They are shown as a list, because the keys are too
-/// long for a table. If a value is held back, the "What to do next" section gives the reason.
+/// long for a table. A value is "held back" if lbsteward declines to apply it. The "What to do
+/// next" section then gives the reason.
 pub fn annotations(explanation: &Explanation) -> String {
     if explanation.annotations.is_empty() {
         return String::new();

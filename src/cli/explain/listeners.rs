@@ -22,7 +22,7 @@ pub fn section(row: &Row) -> String {
     for open_port in &open_ports {
         let port = listeners::port(open_port);
         let heading = match open_port.basis {
-            Some(ListenerBasis::ReadBack) => format!("{port}, as read back"),
+            Some(ListenerBasis::ReadBack) => format!("{port}, as read from the cloud"),
             Some(ListenerBasis::Declared) => format!("{port}, as declared"),
             None if open_ports.len() > 1 => "There may be others.".to_owned(),
             None => "They are not known.".to_owned(),
@@ -39,7 +39,9 @@ pub fn section(row: &Row) -> String {
 /// Returns the labelled lines to print under one listener.
 fn details(open_port: &OpenPort, row: &Row) -> impl Iterator<Item = (&'static str, String)> {
     let is_known = open_port.port.is_some();
-    let further = (open_port.load_balancer.as_ref())
+    // An object can have several load balancers. Name the listener's load balancer if it is not the
+    // one in the summary.
+    let other_balancer = (open_port.load_balancer.as_ref())
         .filter(|it| Some(*it) != row.load_balancer.as_ref())
         .map(|it| format!("{it}, whose scope is {}", or_unknown(open_port.scope)));
     let tls = match open_port.min_tls.as_deref() {
@@ -49,7 +51,14 @@ fn details(open_port: &OpenPort, row: &Row) -> impl Iterator<Item = (&'static st
         None => "the load balancer does not terminate TLS".to_owned(),
     };
     let sources = listeners::sources(open_port, ListLength::Whole);
-    let cluster = Some(open_port.cluster_sources.join(", ")).filter(|it| !it.is_empty());
+    let cluster_sources = Some(open_port.cluster_sources.join(", "))
+        .filter(|it| !it.is_empty())
+        .map(|it| format!("{it} (the cluster's own sources)"));
+    // With no other sources, the `sources` line reads "the cluster only".
+    let cluster_label = match open_port.sources.is_empty() {
+        true => "namely",
+        false => "also from",
+    };
     let result =
         (open_port.result == ComplianceResult::Violation).then(|| listeners::result(open_port));
     // Omit a note that applies to all listeners. It is printed once, under the placeholder for the
@@ -57,9 +66,9 @@ fn details(open_port: &OpenPort, row: &Row) -> impl Iterator<Item = (&'static st
     let note = (open_port.note.clone())
         .filter(|it| !is_known || Some(it) != row.unknown_listeners.as_ref());
     let all = [
-        ("on", further),
+        ("on", other_balancer),
         ("sources", is_known.then_some(sources)),
-        ("cluster", cluster),
+        (cluster_label, cluster_sources),
         ("TLS", is_known.then_some(tls)),
         ("result", result),
         (

@@ -1,5 +1,6 @@
 //! The results of one run of `lbsteward check`, in the form that all output formats share. The CI
-//! formats print a list of remarks. A remark is one error or warning, with its file and line.
+//! formats print a list of diagnostics. A diagnostic is one error or warning, with its file and
+//! line.
 
 use std::path::PathBuf;
 
@@ -30,6 +31,7 @@ pub struct CheckRun {
 
 /// One error or warning: a violation, an unknown result, or input that was not checked.
 pub struct Diagnostic {
+    /// The finding's reason, such as `ScopeNotAllowed`, or else `NOT_READ` or `NOT_RENDERED`.
     pub rule: String,
     pub is_error: bool,
     /// The text to show, with invisible characters already escaped.
@@ -44,6 +46,7 @@ impl CheckRun {
         (self.results.iter().flat_map(diagnostics_on)).chain(self.not_checked())
     }
 
+    /// Returns the diagnostics for input that could not be read or was not rendered.
     pub(super) fn not_checked(&self) -> impl Iterator<Item = Diagnostic> {
         let refusals = self.refusals.iter().map(|it| (NOT_READ, it));
         let unrendered = self.unrendered.iter().map(|it| (NOT_RENDERED, it));
@@ -68,8 +71,8 @@ pub fn title(entry: &CheckResult) -> String {
     }
 }
 
-/// Returns the remarks for one load balancer. A finding that a policy exception allows gets no
-/// remark, because GitHub would show even a suppressed result as an open alert.
+/// Returns the diagnostics for one load balancer. A finding that a policy exception allows gets no
+/// diagnostic, because GitHub would show even a suppressed result as an open alert.
 pub fn diagnostics_on(entry: &CheckResult) -> Vec<Diagnostic> {
     let findings = (entry.findings.iter()).filter(|it| it.outcome != Outcome::Exempt);
     let diagnostic = |(finding, problem): (&Finding, &Problem)| Diagnostic {

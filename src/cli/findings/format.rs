@@ -14,8 +14,9 @@ pub enum Format {
 }
 
 impl Format {
-    /// Prints the results in this format. If `check` stopped early, the reasons are printed to
-    /// stderr elsewhere, and only the CI formats repeat them on stdout.
+    /// Prints the results in this format. If `check` stopped early, the reasons go to stderr
+    /// elsewhere. This function then prints nothing for text and JSON, and repeats the reasons on
+    /// stdout for SARIF, JUnit and GitHub.
     pub fn print(self, run: &CheckRun) -> anyhow::Result<()> {
         output::print(match self {
             Self::Text | Self::Json if run.summary.is_none() => return Ok(()),

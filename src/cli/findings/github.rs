@@ -8,7 +8,7 @@ pub fn render(run: &CheckRun) -> String {
     let summary = run.summary.as_ref().map(|it| {
         format!(
             "::notice title=lbsteward::{}\n",
-            data(&escape_invisible(it))
+            escape_message(&escape_invisible(it))
         )
     });
     run.diagnostics().map(command).chain(summary).collect()
@@ -20,13 +20,13 @@ fn command(diagnostic: Diagnostic) -> String {
     if let Some(path) = &diagnostic.path {
         properties += &format!(
             "file={},",
-            property(&escape_invisible(&path.to_string_lossy()))
+            escape_property(&escape_invisible(&path.to_string_lossy()))
         );
         properties.extend(diagnostic.line.map(|it| format!("line={it},")));
     }
     // The job's log shows only the message, so the message repeats the file and the line.
     let place = diagnostic.place().map(|it| it + ": ").unwrap_or_default();
-    let message = data(&(place + &diagnostic.message));
+    let message = escape_message(&(place + &diagnostic.message));
     format!(
         "::{level} {properties}title={}::{message}\n",
         diagnostic.rule
@@ -35,10 +35,11 @@ fn command(diagnostic: Diagnostic) -> String {
 
 /// Escapes the message of a workflow command. Line breaks need no handling here, because
 /// `escape_invisible` has already escaped them.
-fn data(text: &str) -> String {
+fn escape_message(text: &str) -> String {
     text.replace('%', "%25")
 }
 
-fn property(text: &str) -> String {
-    data(text).replace(':', "%3A").replace(',', "%2C")
+/// Escapes the value of a property, such as `file`, in a workflow command.
+fn escape_property(text: &str) -> String {
+    escape_message(text).replace(':', "%3A").replace(',', "%2C")
 }

@@ -13,6 +13,8 @@ use super::{
 use crate::cli::output::escape_invisible;
 
 pub fn render(run: &CheckRun) -> anyhow::Result<String> {
+    // Each test case is first built as a tuple: name, file path, status and the text of its policy
+    // exceptions.
     let unchecked = run.not_checked().map(|it| {
         let status = match it.is_error {
             true => TestCaseStatus::non_success(NonSuccessKind::Error),
@@ -70,7 +72,7 @@ pub fn render(run: &CheckRun) -> anyhow::Result<String> {
     Ok(report.to_string()?)
 }
 
-/// Adds the remarks to a test case's status. JUnit has no field for a line number, so the
+/// Adds the diagnostics to a test case's status. JUnit has no field for a line number, so the
 /// description includes it.
 fn explained(mut status: TestCaseStatus, diagnostics: &[Diagnostic]) -> TestCaseStatus {
     let line = |it: &Diagnostic| {

@@ -3,9 +3,10 @@
 
 use std::path::{Path, PathBuf};
 
-/// Returns the path of `file` relative to the repository root, with symbolic links resolved.
-/// Outside a repository, the path is relative to the working directory, or absolute if the file is
-/// not under that directory. Returns `None` for anything but a regular file, such as a pipe.
+/// Returns the path of `file` relative to the repository root, with symbolic links resolved. For a
+/// file in no repository, the path is relative to the working directory. If the file is not under
+/// that directory either, the path is absolute. Returns `None` for anything but a regular file,
+/// such as a pipe.
 pub fn from_root(file: &str) -> Option<PathBuf> {
     let file = Path::new(file).canonicalize().ok()?;
     if !file.is_file() {
@@ -14,8 +15,8 @@ pub fn from_root(file: &str) -> Option<PathBuf> {
     let here = std::env::current_dir()
         .and_then(|it| it.canonicalize())
         .ok();
-    // Try the working directory's repository first, because the file may be in one of its
-    // submodules.
+    // Try the working directory's repository first. If the file is in a submodule, its path must
+    // still start at the root of the outer repository.
     let roots = [
         here.as_deref().and_then(root_of),
         root_of(&file),

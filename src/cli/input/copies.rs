@@ -3,8 +3,9 @@
 //!
 //! A cluster can hold only one variant, so the input is checked as several imaginary clusters,
 //! called views, each with one variant of every object. A file is checked with the variants nearest
-//! to it in the directory tree; if several are equally near, it is checked with each and the worst
-//! result counts.
+//! to it in the directory tree. If several variants are equally near, the file is checked with
+//! each, and the worst result counts. A view "suits" a file if it uses only variants that are
+//! nearest to that file.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -22,14 +23,15 @@ use super::{
 /// The result for one load balancer, with the manifest that it comes from.
 pub struct SourcedResult {
     pub result: CheckResult,
-    /// The resolved path of the file. `kind` and `name` identify the object in that file that has
-    /// the load balancer.
+    /// The resolved path of the manifest's file.
     pub path: PathBuf,
+    /// With `name`, identifies the object in that file that has the load balancer.
     pub kind: String,
     pub name: String,
 }
 
-/// One distinct definition of an object, and the sources that contain this definition.
+/// One distinct definition of an object, and the sources (files, stdin or kustomize output) that
+/// contain this definition.
 struct Variant {
     manifest: Manifest,
     /// Indices into `ManifestSet::sources`.
@@ -94,7 +96,7 @@ impl ManifestSet {
         let nearest = Vec::from_iter((0..self.sources.len()).map(|it| self.nearest(it)));
         // The key holds the indices of the source, the object and the variant.
         let mut worst = BTreeMap::<(usize, usize, usize), Vec<CheckResult>>::new();
-        let mut sourceless = BTreeMap::<ObjectTitle, Vec<CheckResult>>::new();
+        let mut without_source = BTreeMap::<ObjectTitle, Vec<CheckResult>>::new();
         let keep_worse = |kept: &mut Vec<CheckResult>, found: &[CheckResult]| {
             let verdict = |all: &[CheckResult]| all.iter().map(|it| it.result).max();
             if verdict(found) > verdict(kept) {
@@ -102,25 +104,30 @@ impl ManifestSet {
             }
         };
         for view in self.views(&nearest) {
-            let taken = |object: usize| view.get(&object).and_then(|it| it.first().copied());
-            let taken = |object: usize| taken(object).unwrap_or_default();
+            let variant_in_view =
+                |object: usize| view.get(&object).and_then(|it| it.first().copied());
+            let variant_in_view = |object: usize| variant_in_view(object).unwrap_or_default();
             let manifests = self.objects.iter().enumerate();
-            let manifests = manifests.map(|(object, (_, all))| &all[taken(object)].manifest);
+            let manifests =
+                manifests.map(|(object, (_, all))| &all[variant_in_view(object)].manifest);
             let mut by_title = BTreeMap::<ObjectTitle, Vec<CheckResult>>::new();
             for result in check(manifests.collect()) {
                 (by_title.entry(result.object.clone()).or_default()).push(result);
             }
-            let suits =
-                |choice: &VariantChoice| (choice.iter()).all(|(&at, it)| it.contains(&taken(at)));
+            let suits = |choice: &VariantChoice| {
+                (choice.iter()).all(|(&at, it)| it.contains(&variant_in_view(at)))
+            };
             let suits = Vec::from_iter(nearest.iter().map(suits));
             for (title, results) in by_title {
                 let Some(object) = self.defining(&title) else {
-                    keep_worse(sourceless.entry(title).or_default(), &results);
+                    keep_worse(without_source.entry(title).or_default(), &results);
                     continue;
                 };
-                let sources = &self.objects[object].1[taken(object)].sources;
+                let sources = &self.objects[object].1[variant_in_view(object)].sources;
                 for &source in sources.iter().filter(|&&it| suits[it]) {
-                    let kept = worst.entry((source, object, taken(object))).or_default();
+                    let kept = worst
+                        .entry((source, object, variant_in_view(object)))
+                        .or_default();
                     keep_worse(kept, &results);
                 }
             }
@@ -137,14 +144,14 @@ impl ManifestSet {
                 name: title.name.clone(),
             }));
         };
-        // Keep the definitions within a file in their original order, which `locate` relies on to
-        // find their lines.
+        // Keep the definitions within a file in their original order, which the `locate` module
+        // relies on to find their line numbers.
         let mut worst = Vec::from_iter(worst);
         worst.sort_by_key(|(copy, _)| (copy.0, copy.1, self.order.get(copy)));
         for ((source, object, _), results) in worst {
             add(&self.sources[source], &self.objects[object].0, results);
         }
-        for (title, results) in sourceless {
+        for (title, results) in without_source {
             add(&Source::default(), &title, results);
         }
         judged
@@ -196,9 +203,9 @@ impl ManifestSet {
         choice
     }
 
-    /// Returns a small set of views to check. For every source, and every object that the source
-    /// may depend on, each nearest variant of that object appears in some view that suits the
-    /// source.
+    /// Returns a small set of views to check. `nearest` holds the result of `Self::nearest` for
+    /// each source. A source may depend on other objects, such as its Namespace. Each nearest
+    /// variant of such an object appears in at least one view that suits the source.
     fn views(&self, nearest: &[VariantChoice]) -> Vec<VariantChoice> {
         let mut namespaces = vec![BTreeSet::new(); self.sources.len()];
         for (title, variants) in &self.objects {

@@ -43,31 +43,31 @@ impl LocatedObject<Value> {
         if let Some(fields) = self.object.as_object_mut() {
             fields.remove("status");
         }
-        self.decode_knowing(|path| !matches!(path, "apiVersion" | "kind"))
+        self.decode_with(|path| !matches!(path, "apiVersion" | "kind"))
     }
 
     /// Decodes the object, and ignores unknown fields.
     pub(super) fn decode<T: DeserializeOwned>(self) -> anyhow::Result<LocatedObject<T>> {
-        self.decode_knowing(|_| false)
+        self.decode_with(|_| false)
     }
 
-    fn decode_knowing<T: DeserializeOwned>(
+    fn decode_with<T: DeserializeOwned>(
         self,
-        must_know: fn(&str) -> bool,
+        rejects_unknown: fn(&str) -> bool,
     ) -> anyhow::Result<LocatedObject<T>> {
         Ok(LocatedObject {
-            object: decode(&self.origin, self.object, must_know)?,
+            object: decode(&self.origin, self.object, rejects_unknown)?,
             origin: self.origin,
             source: self.source,
         })
     }
 }
 
-/// Decodes `document`. An unknown field is an error if `must_know` returns true for its path.
+/// Decodes `document`. An unknown field is an error if `rejects_unknown` returns true for its path.
 pub fn decode<T: DeserializeOwned>(
     origin: &str,
     document: Value,
-    must_know: fn(&str) -> bool,
+    rejects_unknown: fn(&str) -> bool,
 ) -> anyhow::Result<T> {
     let mut unknown = Vec::new();
     let mut note = |path: serde_ignored::Path| unknown.push(path.to_string().replace(".?", ""));
@@ -88,7 +88,7 @@ pub fn decode<T: DeserializeOwned>(
         };
         anyhow!("{origin}: {error}{hint}")
     })?;
-    unknown.retain(|path| must_know(path));
+    unknown.retain(|path| rejects_unknown(path));
     ensure!(
         unknown.is_empty(),
         "{origin}: unknown field {}",

@@ -16,11 +16,11 @@ const MAX_DOCUMENTS: usize = 50_000;
 /// The limit on YAML nodes, which bounds memory use. A map counts as at least two nodes, and takes
 /// about 650 bytes of memory however short its text is.
 const MAX_NODES: usize = 1_000_000;
-/// The limit on the nodes inside anchors. It also applies, separately, to the nodes that aliases
+/// The limit on two separate counts: the nodes inside YAML anchors, and the nodes that aliases
 /// expand to.
 const MAX_ANCHORED_NODES: usize = 50_000;
-/// The limit on all text after aliases are expanded. It also applies, separately, to the text
-/// inside anchors.
+/// The limit on two separate sizes: all text after aliases are expanded, and the text inside
+/// anchors.
 const MAX_EXPANDED_MIB: usize = 64;
 
 /// Matches the unusual spaces that word processors and web pages leave in text, such as a no-break
@@ -33,8 +33,9 @@ static MISPLACED_SPACE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("a valid pattern")
 });
 
-/// Matches a parsed key that contains an unusual space. If the file parses despite a misplaced
-/// space, the space ends up either in a key or in a value that `ODD_VALUE` matches.
+/// Matches a parsed key that contains an unusual space. A file can parse despite a misplaced space.
+/// The space then ends up in a key, which this pattern finds, or in a value, which `ODD_VALUE`
+/// finds.
 static ODD_KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new(ODD_SPACE).expect("a valid pattern"));
 /// Matches a parsed string that was meant as `key: value` or `- item`, but has an unusual space
 /// after the colon or the dash.
@@ -45,8 +46,9 @@ static ODD_VALUE: LazyLock<Regex> = LazyLock::new(|| {
 /// One parsed YAML or JSON document.
 pub struct Document {
     pub value: Value,
-    /// Why `value` may not be what the author meant, such as an ambiguous merge key. A flaw is
-    /// reported only if lbsteward reads the document's kind.
+    /// Why `value` may not be what the author meant, such as an ambiguous merge key. The caller
+    /// decides whether a flaw is an error. For example, `check` ignores a flaw in an object that it
+    /// does not use.
     pub flaw: Option<String>,
 }
 
@@ -59,10 +61,13 @@ pub struct ParseError {
     pub line: Option<usize>,
 }
 
-/// The text of a file, cut off just past `MAX_FILE_MIB`.
+/// The text of a file. Reading stops one byte after `MAX_FILE_MIB`, which is enough to detect a
+/// file that is too large.
 pub struct Text {
     pub content: String,
     is_too_large: bool,
+    /// True if the file has bytes that are not valid in its encoding. `content` has U+FFFD in their
+    /// place.
     is_malformed: bool,
 }
 
@@ -223,8 +228,7 @@ fn comment_at(line: usize) -> ParseError {
     }
 }
 
-/// Whether `is_wanted` holds for a key or a string in `value`. Its second argument is true for a
-/// key.
+/// Whether `is_wanted(text, is_key)` is true for any key or string in `value`, at any depth.
 fn has_text(value: &Value, is_wanted: &impl Fn(&str, bool) -> bool) -> bool {
     match value {
         Value::String(text) => is_wanted(text, false),

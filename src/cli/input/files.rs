@@ -59,6 +59,7 @@ pub struct Listing {
     /// The resolved paths of the files and folders that a pattern left out.
     pub excluded: Vec<PathBuf>,
     pub problems: Vec<anyhow::Error>,
+    /// The index in `files` of each resolved path.
     positions: HashMap<PathBuf, usize>,
 }
 
@@ -107,6 +108,7 @@ impl Listing {
         self.excluded.append(&mut excluded);
     }
 
+    /// Adds a file. `is_named` has the meaning of `ListedFile::is_named`.
     fn add(&mut self, path: PathBuf, is_named: bool) {
         let source = Arc::new(Source::of(&path));
         match self.positions.get(&source.path) {

@@ -1,7 +1,7 @@
 //! Support for kustomize in `lbsteward check`. A kustomization that is given with `-k` is built
 //! with kubectl. A kustomization that is only found in a folder is not built. Instead, this file
-//! reads which files it includes and which edits it would make, so that `unbuilt` can decide
-//! whether those edits matter.
+//! reads which files it includes and which edits it would make, so that the `unbuilt` module can
+//! decide whether those edits matter.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -55,7 +55,9 @@ pub struct Edit {
 
 /// What an `Edit` changes.
 pub enum Change {
+    /// Moves the objects to this namespace.
     Namespace(String),
+    /// Adds a prefix or a suffix to the names of the objects.
     Names,
     Labels,
     Patch(Patch),
@@ -151,7 +153,8 @@ impl Kustomization {
     fn add_entry(&mut self, field: &'static str, entry: &Value) {
         let entry = &with_lower_case_keys(entry);
         let Some(documents) = self.content_of(entry) else {
-            // The patch could not be read, so assume that it may create a load balancer.
+            // The patch could not be read, so assume that it may create a load balancer. The
+            // `unbuilt` module assumes that of any patch that contains the word `LoadBalancer`.
             let change = patch(&entry["target"], &"LoadBalancer".into());
             return self.edits.push(Edit { field, change });
         };
@@ -217,8 +220,9 @@ impl Kustomization {
         read_documents(&path).ok()
     }
 
-    /// Classifies the included resources that were not read. Local ones, such as those outside
-    /// `roots`, are added to `outside`. Remote resources, Helm charts and generators are returned.
+    /// Classifies the included resources that were not read. A local resource is added to
+    /// `self.outside`, for example if it is not under `roots`, the paths given with `-f`. Remote
+    /// resources, Helm charts and generators are returned.
     pub fn sort_resources(&mut self, listing: &Listing, roots: &[PathBuf]) -> Vec<UnrenderedInput> {
         let mut unread = self.generators.clone();
         for (written, path) in &self.resources {
@@ -264,6 +268,7 @@ fn is_empty(value: &Value) -> bool {
     }
 }
 
+/// Returns a patch with `content`. `target` is a kustomize selector, and null selects every object.
 fn patch(target: &Value, content: &Value) -> Change {
     Change::Patch(Patch {
         kind: text(&target["kind"]),
@@ -309,9 +314,9 @@ pub fn inclusions(all: &[Kustomization]) -> Vec<BTreeSet<&Path>> {
     inclusions
 }
 
-/// Removes from `all` the kustomization in `folder` and those that it includes, because `-k` builds
-/// them and their output is checked instead. Returns the paths that they include and that no
-/// remaining kustomization includes.
+/// Removes the kustomizations that `-k` builds from `all`: the one in `folder`, and those that it
+/// includes. Their output is checked instead. Returns the paths that only the removed
+/// kustomizations include, so that the caller can skip those files.
 pub fn drop_built(all: &mut Vec<Kustomization>, folder: &Path) -> HashSet<PathBuf> {
     let mut built = HashSet::from([folder.to_owned()]);
     if let Some(position) = all.iter().position(|it| it.folder() == folder) {

@@ -121,7 +121,7 @@ fn objects(document: &Node) -> Vec<&Node> {
     }
 }
 
-/// Keeps the nodes that pass the test, unless none does.
+/// Keeps only the YAML nodes that pass `test`. If none passes, keeps them all.
 fn prefer(nodes: &mut Vec<&Node>, test: impl Fn(&Node) -> bool) {
     if nodes.iter().any(|it| test(it)) {
         nodes.retain(|it| test(it));
@@ -143,12 +143,12 @@ impl Object<'_> {
             }
             Reason::SourceNotAllowed => self
                 .field(&RANGE_FIELDS)
-                .or_else(|| self.annotated(&RANGE_ANNOTATIONS)),
-            Reason::WeakTLS => self.annotated(&TLS_ANNOTATIONS),
+                .or_else(|| self.annotation_line(&RANGE_ANNOTATIONS)),
+            Reason::WeakTLS => self.annotation_line(&TLS_ANNOTATIONS),
             Reason::InvalidTag | Reason::TooManyTags => self.tags(),
             _ => None,
         };
-        self.keyed(finding)
+        self.line_of_key(finding)
             .or_else(of_reason)
             .or_else(|| self.port(finding))
     }
@@ -168,7 +168,7 @@ impl Object<'_> {
     }
 
     /// Returns the line of the first of these annotations that the object has.
-    fn annotated(&self, keys: &[&str]) -> Option<usize> {
+    fn annotation_line(&self, keys: &[&str]) -> Option<usize> {
         keys.iter().find_map(|it| Some(self.annotation(it)?.line))
     }
 
@@ -188,7 +188,7 @@ impl Object<'_> {
     }
 
     /// Returns the line of the tag or annotation that the finding's key refers to.
-    fn keyed(&self, finding: &Finding) -> Option<usize> {
+    fn line_of_key(&self, finding: &Finding) -> Option<usize> {
         let key = finding.key.as_deref()?;
         let has_key = |list: &Field| {
             let mut names = list
@@ -200,11 +200,12 @@ impl Object<'_> {
         };
         let tag = (self.entry("spec.tags", key)).or_else(|| self.tag_lists().find(has_key));
         let tag = tag.map(|it| it.line);
+        // A finding has a `gap` if it is about a tag's value.
         if finding.gap.is_some() {
             return tag.or_else(|| self.tags());
         }
         // A key for one attribute of a list-valued annotation has the form `ANNOTATION#ATTRIBUTE`.
-        self.annotated(&[key.split('#').next()?]).or(tag)
+        self.annotation_line(&[key.split('#').next()?]).or(tag)
     }
 
     /// Returns the line that declares one of the finding's ports.
@@ -223,7 +224,7 @@ impl Object<'_> {
         match ports.find(is_at_fault) {
             Some(port) => Some(port.line),
             None => self
-                .annotated(&[LISTEN_PORTS])
+                .annotation_line(&[LISTEN_PORTS])
                 .filter(|_| !finding.ports.is_empty()),
         }
     }
@@ -245,10 +246,10 @@ impl Object<'_> {
         let of_ingresses = [alb::SCHEME, alb::FRONTEND_NLB_SCHEME].into_iter();
         let of_ingresses = (of_ingresses.filter_map(|it| self.annotation(it)))
             .map(|it| (it.value.text == "internal", it.line));
-        let annotated = of_services.chain(of_ingresses).min().map(|(_, line)| line);
-        (self.field(&[SCOPE_FIELD]).or(annotated))
+        let scope_annotation_line = of_services.chain(of_ingresses).min().map(|(_, line)| line);
+        (self.field(&[SCOPE_FIELD]).or(scope_annotation_line))
             .or_else(|| {
-                self.annotated(&[
+                self.annotation_line(&[
                     "appgw.ingress.kubernetes.io/use-private-ip",
                     CLASS_ANNOTATION,
                 ])

@@ -85,6 +85,8 @@ pub fn service(located: LocatedObject<Value>, namespace: &str) -> anyhow::Result
     let LocatedObject { origin, object, .. } = &located;
     match object.pointer("/spec/type").map(|it| it.as_str()) {
         None | Some(Some("" | "ClusterIP" | "NodePort" | "ExternalName")) => {
+            // On AWS, the load balancer type annotation can give a load balancer to a Service of
+            // another type.
             if object["metadata"]["annotations"][aws::TYPE].is_null() {
                 return Ok(None);
             }
@@ -101,8 +103,9 @@ pub fn service(located: LocatedObject<Value>, namespace: &str) -> anyhow::Result
     Ok(Some(Manifest::Service(service.into())))
 }
 
-/// Returns the object as if newly created, in `namespace` unless it has its own. A manifest that
-/// was exported from a cluster may have finalizers and a deletion timestamp, so those are removed.
+/// Returns the object as if it were newly created. An object without a namespace is put in
+/// `namespace`. A manifest that was exported from a cluster may have finalizers and a deletion
+/// timestamp, so those are removed.
 pub fn as_new<K: Resource>(mut object: K, namespace: &str) -> K {
     let metadata = object.meta_mut();
     if metadata.namespace.as_ref().is_none_or(String::is_empty) {

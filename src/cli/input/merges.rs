@@ -13,10 +13,10 @@ use serde_json::{Map, Value};
 pub struct MergedInOrder(Value);
 
 impl MergedInOrder {
-    /// Returns a message about the first field that differs from `by_the_rules`, which is the same
+    /// Returns a message about the first field that differs from `standard`, which is the same
     /// document parsed as standard YAML.
-    pub fn disagreement_with(&self, by_the_rules: &Value) -> Option<String> {
-        let differences = json_patch::diff(by_the_rules, &self.0);
+    pub fn disagreement_with(&self, standard: &Value) -> Option<String> {
+        let differences = json_patch::diff(standard, &self.0);
         let path = differences.first()?.path().as_str();
         Some(format!(
             "{} is ambiguous: it is set both before and by a merge key (<<), and kubectl and other \

@@ -1,5 +1,5 @@
 //! Reads the Kubernetes manifests that commands take with `-f` or `-k`: from files, folders,
-//! kustomizations and stdin. The result is an `Input`, which holds the objects sorted by kind, and
+//! kustomizations and stdin. The result is an `Input`, which holds the objects grouped by kind, and
 //! the problems found while reading them.
 
 mod copies;

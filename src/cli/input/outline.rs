@@ -12,7 +12,9 @@ pub struct Node {
     pub line: usize,
     /// The value of a scalar. Empty for a list or a map.
     pub text: String,
+    /// The items of a list.
     pub items: Vec<Rc<Node>>,
+    /// The keys and values of a map.
     entries: Vec<(Rc<Node>, Rc<Node>)>,
 }
 
@@ -81,6 +83,8 @@ pub fn documents(text: &str) -> Vec<Rc<Node>> {
     documents
 }
 
+/// Appends the documents in `text` to `documents`. `lines_before` is the number of lines of the
+/// file that precede `text`.
 fn parse(text: &str, lines_before: usize, documents: &mut Vec<Rc<Node>>) {
     // The stack of lists and maps that have begun and not yet ended, each with its anchor ID.
     let mut open = Vec::<(Node, usize)>::new();

@@ -9,7 +9,7 @@ const MAX_LINES: usize = 20;
 const MAX_CHARACTERS: usize = 600;
 
 /// Returns the first `MAX_LINES` lines, each cut to `MAX_CHARACTERS`. If there are more, a last
-/// line reads `and N more`, followed by `what`.
+/// line such as `and 3 more with problems` counts them. `what` is the end of that line.
 pub fn capped(lines: &[String], what: &str) -> Vec<String> {
     let shorten = |line: &String| match line.char_indices().nth(MAX_CHARACTERS) {
         Some((end, _)) => format!("{}...", &line[..end]),

@@ -1,5 +1,5 @@
 //! Defines `Input`, the objects that a command was given in files. This file takes parsed YAML
-//! documents, sorts them by kind, and records a problem for each document that is malformed.
+//! documents, groups them by kind, and records a problem for each document that is malformed.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -56,7 +56,7 @@ pub fn kinds_read() -> impl Iterator<Item = &'static str> {
     core.into_iter().chain(own).chain(ObjectKind::names())
 }
 
-/// The objects that were read from the files given on the command line, sorted by kind.
+/// The objects that were read from the files given on the command line, grouped by kind.
 #[derive(Default)]
 pub struct Input {
     pub controllers: Vec<LocatedObject<IngressController>>,
@@ -67,8 +67,9 @@ pub struct Input {
     pub services: Vec<LocatedObject<Value>>,
     /// Ingresses, Gateways, and the classes and parameter objects that configure them.
     pub frontends: Vec<(ObjectKind, LocatedObject<Value>)>,
-    /// How many objects of other kinds the input has, including `frontends` but not imported
-    /// objects. `take_manifests` adds the Services to this count.
+    /// The number of objects in `frontends`, plus the number of objects of kinds that lbsteward
+    /// does not read. Objects that `import cluster` exported are not counted. `take_manifests`
+    /// later adds the Services to this count.
     pub others: usize,
     pub infrastructure: Option<LocatedObject<Infrastructure>>,
     /// OpenShift's cluster-wide Ingress configuration, which is named `cluster`.
@@ -84,12 +85,13 @@ pub struct Input {
     pub passed_over: usize,
     /// How many files and folders `--exclude` left out.
     pub excluded: usize,
+    /// The input that another tool has to render first, such as a Helm chart.
     pub(super) unrendered: BTreeSet<UnrenderedInput>,
     /// The kustomizations that were found in a folder and were not built with `-k`.
     pub(super) kustomizations: Vec<Kustomization>,
     pub(super) summaries: Vec<ObjectSummary>,
-    /// For each object that must not have conflicting definitions, such as a policy: the file and
-    /// the content of its first definition.
+    /// The file and the content of an object's first definition, keyed by its kind and name. Only
+    /// objects that must not have conflicting definitions, such as policies, are recorded.
     unique: BTreeMap<String, (String, Value)>,
 }
 
@@ -126,7 +128,7 @@ impl Input {
         documents: Vec<Document>,
         strictness: Strictness,
     ) {
-        let (mut has_objects, mut strays) = (false, Vec::new());
+        let (mut has_objects, mut non_objects) = (false, Vec::new());
         for Document { value, flaw } in documents {
             let mut pending = vec![value];
             while let Some(mut value) = pending.pop() {
@@ -140,18 +142,18 @@ impl Input {
                         self.problems.push(format!("{problem:#}"));
                     }
                 } else if !value.is_null() {
-                    strays.push((value, flaw.clone().filter(|_| strays.is_empty())));
+                    non_objects.push((value, flaw.clone().filter(|_| non_objects.is_empty())));
                 }
             }
         }
-        let is_fault = |value: &Value| {
+        let is_problem = |value: &Value| {
             // A document with only `metadata` or `spec` is probably half of an object that a stray
             // `---` has split.
             let is_part =
                 has_objects && ["metadata", "spec"].iter().any(|it| value[it].is_object());
             strictness == Strictness::OnlyObjects || is_part || is_broken_object(value)
         };
-        if let Some((value, flaw)) = strays.iter().find(|(value, _)| is_fault(value)) {
+        if let Some((value, flaw)) = non_objects.iter().find(|(value, _)| is_problem(value)) {
             let cause = match (flaw, value) {
                 (Some(flaw), _) => flaw.as_str(),
                 (_, Value::Array(_)) => "it is a list; write its items as documents, or as a List",
@@ -163,7 +165,7 @@ impl Input {
             ));
         }
         self.passed_over += usize::from(!has_objects && source.file.is_some());
-        if (strays.iter()).any(|(value, _)| unrendered::mentions_balancer(value)) {
+        if (non_objects.iter()).any(|(value, _)| unrendered::mentions_balancer(value)) {
             self.unrendered.insert(UnrenderedInput {
                 mentions_balancer: true,
                 ..UnrenderedInput::file("values file", &source.name)
@@ -209,8 +211,10 @@ impl Input {
             self.others += count;
             // Use a webhook configuration only if the user passed it explicitly or imported it. One
             // that was merely found in a repository may belong to another cluster.
-            let is_vouched_for = strictness == Strictness::OnlyObjects || is_imported(&document);
-            if let Some(configuration) = webhook_configuration(&document).filter(|_| is_vouched_for)
+            let is_for_this_cluster =
+                strictness == Strictness::OnlyObjects || is_imported(&document);
+            if let Some(configuration) =
+                webhook_configuration(&document).filter(|_| is_for_this_cluster)
             {
                 self.default_class.add(configuration);
             }
@@ -349,9 +353,9 @@ fn take_items(list: &mut Value) -> Option<Vec<Value>> {
 
 /// Whether an unrecognized object looks like a misspelling of a kind that lbsteward reads.
 ///
-/// That is the case if its kind differs only in case or in surrounding punctuation. It is also the
-/// case if the object has `spec.type: LoadBalancer` and its API group has no dot. Only Kubernetes'
-/// built-in groups lack a dot, and among them only a Service has that type.
+/// There are two signs. The first is a kind that differs only in capitalization or in surrounding
+/// punctuation. The second is `spec.type: LoadBalancer` on an object whose API group has no dot.
+/// Only Kubernetes' built-in groups lack a dot, and among their kinds only Service has that type.
 fn is_misspelt(api_version: &str, kind: &str, object: &Value) -> bool {
     let letters = kind.trim_matches(|it: char| !it.is_alphanumeric());
     let is_near = |read: &str| {

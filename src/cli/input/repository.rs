@@ -107,6 +107,8 @@ impl Input {
         clauses
     }
 
+    /// Reads one file of the listing. `is_kustomization` is true if the file has the name of a
+    /// kustomization.
     fn add_listed(&mut self, file: &ListedFile, is_kustomization: bool) {
         let source = &file.source;
         let text = match Text::read(&file.path) {
@@ -137,9 +139,9 @@ impl Input {
         }
     }
 
-    /// Handles a file that could not be parsed. The file is a problem if the user passed it
-    /// directly, or if it looks like a manifest or kustomization and is not a template. Otherwise
-    /// it is skipped.
+    /// Handles a file that could not be parsed. A file that the user passed directly is always a
+    /// problem. A file that was found in a folder is a problem if it looks like a manifest or a
+    /// kustomization. Templates and all other files in a folder are skipped.
     fn add_unreadable(
         &mut self,
         file: &ListedFile,

@@ -206,11 +206,13 @@ impl Input {
     }
 }
 
-/// Returns the input's policies as they would be after `kubectl apply`.
+/// Returns the input's policies as they would be after `kubectl apply`. `live` holds the cluster's
+/// current policies.
 ///
 /// Applying a file edits the live object with the same name, which keeps its UID and its creation
-/// time. Any UID in the file is ignored. This matters because lbsteward removes a policy's tags
-/// only when the policy with that same UID is edited.
+/// time. Any UID in the file is ignored. The UID matters because it distinguishes an edit from a
+/// new policy. If an edit drops a tag, lbsteward removes that tag. If the policy is deleted and
+/// created again, lbsteward by default retains the tag.
 fn as_applied<K: Resource + Clone>(input: &[LocatedObject<K>], live: &[K]) -> Vec<K> {
     let apply = |located: &LocatedObject<K>| {
         let mut object = located.object.clone();

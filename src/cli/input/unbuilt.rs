@@ -53,7 +53,9 @@ struct IncludedObject<'a> {
 impl Input {
     /// Returns an unknown result for each kustomization that must be built before it can be
     /// checked. The load balancers that such a kustomization changes also become unknown in
-    /// `judged`, because their files differ from what would be applied.
+    /// `judged`, because their files differ from what would be applied. `judged` holds the results
+    /// of `check` so far. `reads_namespaces` is true if a policy depends on the labels or
+    /// annotations of Namespaces.
     pub fn flag_unbuilt_kustomizations(
         &self,
         judged: &mut [SourcedResult],
@@ -74,7 +76,7 @@ impl Input {
             }
         }
         let (all, mut entries) = (&self.kustomizations, Vec::new());
-        let (inclusions, mut doubted) = (inclusions(all), BTreeSet::new());
+        let (inclusions, mut made_unknown) = (inclusions(all), BTreeSet::new());
         for (kustomization, own) in all.iter().zip(&inclusions) {
             let (mut files, mut is_unused) = (own.clone(), false);
             if kustomization.is_component {
@@ -94,8 +96,8 @@ impl Input {
             else {
                 continue;
             };
-            // An unused component only might apply, which is not enough to turn a definite
-            // violation into an unknown result.
+            // A component that no kustomization includes may never be applied. That doubt is not
+            // enough to turn a definite violation into an unknown result.
             changed.retain(|&it| {
                 !is_unused || judged[it].result.result != ComplianceResult::Violation
             });
@@ -105,7 +107,7 @@ impl Input {
                 true => "check each kustomization that includes it with -k".to_owned(),
                 false => format!("check what it builds with -k {folder}"),
             };
-            for position in changed.into_iter().filter(|&it| doubted.insert(it)) {
+            for position in changed.into_iter().filter(|&it| made_unknown.insert(it)) {
                 let why = format!(
                     "{} changes this object, so its file is not what is applied",
                     source.name
@@ -150,7 +152,8 @@ fn why_build_is_needed(
         // repository.
         if let Change::Patch(patch) = &edit.change
             && !targets.iter().any(|it| selects(patch, it.object))
-            && let Some(kind) = kinds_read().find(|it| fits(&patch.kind, it) && *it != "Namespace")
+            && let Some(kind) =
+                kinds_read().find(|it| matches_pattern(&patch.kind, it) && *it != "Namespace")
             && may_affect_balancer(patch, kind)
         {
             why.get_or_insert_with(|| {
@@ -179,8 +182,9 @@ fn affects(change: &Change, target: &IncludedObject, judged: &[SourcedResult]) -
     }
 }
 
-/// Whether the patch could affect a load balancer through an object of this kind that has none
-/// before the patch. For other kinds, such as classes and policies, every patch counts.
+/// Whether the patch could affect a load balancer, given that the patched object has none so far.
+/// For a Service, an Ingress or a Gateway, the text of the patch decides. For other kinds, such as
+/// classes and policies, every patch counts.
 fn may_affect_balancer(patch: &Patch, kind: &str) -> bool {
     match kind {
         "Service" => RISKY_SERVICE_PATCH.is_match(&patch.text),
@@ -192,13 +196,13 @@ fn may_affect_balancer(patch: &Patch, kind: &str) -> bool {
 /// Whether the patch may select the object. A patch whose name merely contains the object's name
 /// counts, because an included kustomization may have added a prefix or a suffix.
 fn selects(patch: &Patch, object: &ObjectSummary) -> bool {
-    fits(&patch.kind, &object.kind)
-        && (patch.name.contains(&object.name) || fits(&patch.name, &object.name))
+    matches_pattern(&patch.kind, &object.kind)
+        && (patch.name.contains(&object.name) || matches_pattern(&patch.name, &object.name))
 }
 
 /// Whether a kustomize selector pattern matches `text`. An empty or invalid pattern matches
 /// everything.
-fn fits(pattern: &str, text: &str) -> bool {
+fn matches_pattern(pattern: &str, text: &str) -> bool {
     if pattern.chars().all(|it| it.is_alphanumeric() || it == '-') {
         return pattern.is_empty() || pattern == text;
     }

@@ -25,7 +25,7 @@ const GENERATORS: [(&str, &str, &str); 9] = [
     ("argoproj.io", "Application", "Argo CD Application"),
     ("argoproj.io", "ApplicationSet", "Argo CD ApplicationSet"),
     ("template.openshift.io", "Template", "OpenShift Template"),
-    // Old Templates have no group.
+    // Old Templates have no group, so the first part of their `apiVersion` is `v1`.
     ("v1", "Template", "OpenShift Template"),
 ];
 
@@ -49,9 +49,8 @@ impl UnrenderedInput {
         }
     }
 
-    /// Returns an entry for an object of a kind that lbsteward does not read, if the object may
-    /// lead to a load balancer. That is so if its kind is in `GENERATORS`, or if it mentions a load
-    /// balancer.
+    /// Examines an object of a kind that lbsteward does not read. Returns `Some` if the object may
+    /// lead to a load balancer: either its kind is in `GENERATORS`, or it mentions a load balancer.
     pub fn object(origin: &str, api_version: &str, kind: &str, object: &Value) -> Option<Self> {
         let group = api_version.split('/').next()?;
         let known = GENERATORS.iter().find(|it| (it.0, it.1) == (group, kind));
@@ -68,7 +67,8 @@ impl UnrenderedInput {
 /// or Gateway.
 pub fn mentions_balancer(value: &Value) -> bool {
     match value {
-        // Patches and a chart's values are often YAML inside a string.
+        // Patches and a chart's values are often YAML inside a string. `ype` matches both `type`
+        // and keys such as `serviceType`.
         Value::String(text) => ["ype: LoadBalancer", "value: LoadBalancer"]
             .iter()
             .any(|it| text.contains(it)),
@@ -97,8 +97,9 @@ pub fn chart_of(file: &Path, text: &str) -> Option<UnrenderedInput> {
 }
 
 /// Whether the YAML parser failed at a Go or Jinja template expression. The parser may fail one
-/// line late, so the line before `broken_line` is checked too. Expressions elsewhere in the file
-/// prove nothing, because alerts and dashboards in plain manifests also contain them.
+/// line late, so both `broken_line`, where it failed, and the line before are checked. Expressions
+/// elsewhere in the file prove nothing, because alerts and dashboards in plain manifests also
+/// contain them.
 pub fn is_template(text: &str, broken_line: Option<usize>) -> bool {
     let lines = text.lines().take(broken_line.unwrap_or_default());
     let has_content = |it: &&str| !matches!(*it, "" | "---") && !it.starts_with('#');

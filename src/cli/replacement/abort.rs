@@ -54,28 +54,36 @@ impl Abort {
             target.client.clone(),
             &naming::home(&controller).unwrap_or_default(),
         );
-        let live = async |service: &ReplacedService| {
+        let read_unless_deleted = async |service: &ReplacedService| {
             let name = &service.service_name;
             let found = within_deadline(services.get_opt(name)).await;
             let found =
                 found.map_err(|error| anyhow!("cannot read Service {name}: {}", cause(&error)))?;
             anyhow::Ok(found.filter(|it| it.metadata.deletion_timestamp.is_none()))
         };
-        // During an abort, `from` and `to` are swapped in the status. So if an earlier abort
-        // already asked for the Service in `to`, a second abort must not reverse the direction
-        // again.
-        let asked = controller
+        // During an abort, `from` and `to` are swapped in the status. So check whether an earlier
+        // abort already asked for the Service in `to`. A second abort must not reverse the
+        // direction again.
+        let earlier_abort_uid = controller
             .annotations()
             .get(ABORT)
             .filter(|_| pending.is_none());
-        let asked = asked.and_then(|it| it.split(' ').next()).map(str::to_owned);
+        let earlier_abort_uid = earlier_abort_uid
+            .and_then(|it| it.split(' ').next())
+            .map(str::to_owned);
         let mut text = wrapped("", &target.title);
         let old = match &replacement.to {
-            Some(to) if asked.is_some() && live(to).await?.and_then(|it| it.uid()) == asked => to,
+            Some(to)
+                if earlier_abort_uid.is_some()
+                    && read_unless_deleted(to).await?.and_then(|it| it.uid())
+                        == earlier_abort_uid =>
+            {
+                to
+            }
             _ => {
                 let old = &replacement.from;
                 let is_staying = replacement.phase != ReplacementPhase::Removing;
-                let Some(service) = live(old).await?.filter(|_| is_staying) else {
+                let Some(service) = read_unless_deleted(old).await?.filter(|_| is_staying) else {
                     output::complain(&format!(
                         "it is too late: Service {} is being deleted; to go back, edit the spec and approve that change",
                         old.service_name
@@ -93,8 +101,8 @@ impl Abort {
                 old
             }
         };
-        let has_left = status.service_name.as_ref() != Some(&old.service_name);
-        let how = match has_left {
+        let has_traffic_moved = status.service_name.as_ref() != Some(&old.service_name);
+        let how = match has_traffic_moved {
             true => "the traffic returns to this Service once it passes the gates",
             false => "this Service keeps the traffic",
         };
@@ -106,9 +114,11 @@ impl Abort {
                     it.phase == ReplacementPhase::AwaitingApproval
                         || it.from.service_name != old.service_name
                 });
-                let is_void = pending.is_none()
+                // The earlier approval no longer counts once the pending change has another ID, or
+                // is gone.
+                let is_approval_void = pending.is_none()
                     || now.pending_replacement.as_ref().map(|it| &it.id) != pending.as_ref();
-                if is_back && has_stopped && is_void {
+                if is_back && has_stopped && is_approval_void {
                     let rest = match now.pending_replacement {
                         Some(_) => ", and the change awaits approval again",
                         None => "",

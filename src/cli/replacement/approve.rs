@@ -114,11 +114,11 @@ impl Approve {
             .replacement
             .as_ref()
             .map(|it| it.from.service_name.clone());
-        let mut has_successor = false;
+        let mut has_new_service = false;
         target
             .follow(None, |now| {
-                has_successor |= now.replacement.as_ref().is_some_and(|it| it.to.is_some());
-                ending(now, id, old.as_ref().filter(|_| has_successor))
+                has_new_service |= now.replacement.as_ref().is_some_and(|it| it.to.is_some());
+                wait_outcome(now, id, old.as_ref().filter(|_| has_new_service))
             })
             .await
     }
@@ -156,8 +156,8 @@ fn summary(
     text.extend(name_advice(controller, status, method).map(|it| field("Name", &it)));
     let note = match pending.request {
         Some(_) => pending.note.clone(),
-        // Something besides the approval also blocks the change, and the `UpToDate` message
-        // explains what.
+        // Without a `request`, the change waits for more than the approval. The `UpToDate` message
+        // explains what else blocks it.
         None => condition(status, ConditionType::UpToDate).map(|it| it.message),
     };
     text.extend(note.map(|it| field("Note", &it)));
@@ -179,7 +179,7 @@ fn ask(pending: &PendingReplacement) -> anyhow::Result<bool> {
 /// Returns the outcome of `--wait`, or `None` while the replacement is still in progress.
 /// `approved` is the ID of the approved change. `old` is the Service that should no longer serve
 /// traffic once the replacement has finished.
-fn ending(
+fn wait_outcome(
     status: &IngressControllerStatus,
     approved: Option<&String>,
     old: Option<&String>,
@@ -189,11 +189,11 @@ fn ending(
         return stopped(&refusal.message);
     }
     let up_to_date = condition(status, ConditionType::UpToDate)?;
-    let awaits = status
+    let awaits_approval = status
         .replacement
         .as_ref()
         .map(|it| it.phase == ReplacementPhase::AwaitingApproval);
-    match (awaits, &status.pending_replacement) {
+    match (awaits_approval, &status.pending_replacement) {
         (Some(true), Some(pending)) if Some(&pending.id) != approved => stopped(
             "the replacement was aborted or the spec has changed, so it awaits approval again",
         ),

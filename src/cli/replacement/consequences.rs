@@ -24,18 +24,18 @@ pub fn dns_advice(
     let spec = &controller.spec;
     let policy = spec.load_balancer().and_then(|it| it.dns_management_policy);
     let domain = (spec.domain.as_ref()).filter(|_| policy != Some(DnsPolicy::Unmanaged));
-    let mut followers = Vec::new();
+    let mut automatic_moves = Vec::new();
     if let Some(domain) = domain {
         if !has_dns_records {
-            followers.push(format!("external-dns moves *.{domain}, if it runs. "));
+            automatic_moves.push(format!("external-dns moves *.{domain}, if it runs. "));
         } else if condition(status, ConditionType::DnsPublished).is_some() {
             // The `DnsPublished` condition is absent if OpenShift does not publish the record.
-            followers.push(format!("OpenShift moves *.{domain}. "));
+            automatic_moves.push(format!("OpenShift moves *.{domain}. "));
         }
     }
     let mut annotations = spec.service.iter().flat_map(|it| it.annotations.keys());
     if annotations.any(|key| dns::is_hostname_annotation(key)) {
-        followers.push(
+        automatic_moves.push(
             "external-dns moves the names in spec.service.annotations, if it runs. ".to_owned(),
         );
     }
@@ -44,10 +44,10 @@ pub fn dns_advice(
         Method::BlueGreen => format!("during the drain of {}", spec.replacement().drain),
         Method::BesideExisting | Method::Recreate => "once the new address is known".to_owned(),
     };
-    if followers.is_empty() {
+    if automatic_moves.is_empty() {
         format!("DNS is yours to move. Point your names at status.loadBalancer.address {when}.")
     } else {
-        format!("{}Update any other name {when}.", followers.concat())
+        format!("{}Update any other name {when}.", automatic_moves.concat())
     }
 }
 
@@ -64,7 +64,8 @@ pub fn name_advice(
         (Method::BesideExisting | Method::Recreate, _) => naming::first_service_name(controller),
         (Method::BlueGreen, Some(to)) => to.service_name.clone(),
         (Method::BlueGreen, None) => {
-            // The operator skips a number if a Service from an earlier attempt still uses it.
+            // The new name ends in the next number, as in `NAME-lb-2`. The operator skips a number
+            // if a Service from an earlier attempt still uses it.
             let next = naming::ordinal(&owner, old).unwrap_or(1).saturating_add(1);
             format!(
                 "{}, or the next free number",
@@ -94,7 +95,7 @@ mod tests {
     }
 
     #[test]
-    fn dns_is_the_users_to_move_unless_something_else_moves_it() {
+    fn the_user_must_update_dns_unless_openshift_or_external_dns_does() {
         let domain = json!({"domain": "example.com"});
         let unmanaged = json!({"domain": "example.com", "endpointPublishingStrategy": {
             "type": "LoadBalancerService", "loadBalancer": {"dnsManagementPolicy": "Unmanaged"},
@@ -117,8 +118,14 @@ mod tests {
         ] {
             let (controller, status) = controller(spec.clone(), status.clone());
             let advice = dns_advice(&controller, &status, Method::BlueGreen, has_dns_records);
-            assert!(advice.starts_with(start), "{spec}: {advice}");
-            assert!(advice.ends_with("during the drain of 5m."), "{advice}");
+            assert!(
+                advice.starts_with(start),
+                "the advice for {spec} must start with {start:?}: {advice}"
+            );
+            assert!(
+                advice.ends_with("during the drain of 5m."),
+                "the advice must give the drain period: {advice}"
+            );
         }
     }
 
@@ -136,9 +143,16 @@ mod tests {
             let (controller, status) = controller(json!({}), status);
             match (name_advice(&controller, &status, method), new) {
                 (Some(advice), Some(new)) => {
-                    assert!(advice.contains(&format!("from {old} to {new}")), "{advice}")
+                    assert!(
+                        advice.contains(&format!("from {old} to {new}")),
+                        "the advice must give the names {old} and {new}: {advice}"
+                    )
                 }
-                (advice, new) => assert_eq!(advice.as_deref(), new, "{method:?}"),
+                (advice, new) => assert_eq!(
+                    advice.as_deref(),
+                    new,
+                    "wrong advice about the name {old} with {method:?}"
+                ),
             }
         }
     }

@@ -21,14 +21,14 @@ pub fn progress(before: Option<&ReplacementStatus>, now: &ReplacementStatus) -> 
             .collect::<Vec<_>>()
             .join(", ")
     };
-    // An abort reverses the direction of the replacement. The gates that were being waited for then
-    // leave the status, but must not be reported as passed.
-    let has_turned = before.is_some_and(|it| it.from.service_name != now.from.service_name);
-    let were_shut = before
-        .filter(|_| !has_turned)
+    // An abort reverses the direction of the replacement. The pending gates then disappear from the
+    // status, but must not be reported as passed.
+    let is_reversed = before.is_some_and(|it| it.from.service_name != now.from.service_name);
+    let previously_waiting_for = before
+        .filter(|_| !is_reversed)
         .map_or(&[][..], |it| &it.waiting_for);
     let passed = list(
-        were_shut
+        previously_waiting_for
             .iter()
             .filter(|it| !now.waiting_for.contains(it))
             .collect(),
@@ -41,7 +41,7 @@ pub fn progress(before: Option<&ReplacementStatus>, now: &ReplacementStatus) -> 
     if before.is_none_or(|it| (it.phase, &it.from.service_name) != (now.phase, from)) {
         lines.extend(match (now.phase, to, &now.drain_until) {
             (ReplacementPhase::AwaitingApproval, ..) => None,
-            (ReplacementPhase::Building, Some(to), _) if has_turned => {
+            (ReplacementPhase::Building, Some(to), _) if is_reversed => {
                 Some(format!("Returning: to Service {to}"))
             }
             (ReplacementPhase::Building, Some(to), _) => Some(format!("Building: Service {to}")),
@@ -56,7 +56,11 @@ pub fn progress(before: Option<&ReplacementStatus>, now: &ReplacementStatus) -> 
             (phase, ..) => Some(format!("{phase}: Service {from}")),
         });
     }
-    if now.waiting_for.iter().any(|it| !were_shut.contains(it)) {
+    if now
+        .waiting_for
+        .iter()
+        .any(|it| !previously_waiting_for.contains(it))
+    {
         lines.push(format!(
             "  waiting for {}",
             list(now.waiting_for.iter().collect())

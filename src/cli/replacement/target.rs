@@ -38,10 +38,10 @@ use crate::{
 };
 
 /// How long to wait for the operator to update the status after a recent edit of the spec.
-const STATUS_PATIENCE: Duration = Duration::from_secs(10);
+const STATUS_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long a replacement may stay at one step before `--wait` prints the reason.
-const STALL: Duration = Duration::from_secs(10);
+const STALL_THRESHOLD: Duration = Duration::from_secs(10);
 
 /// The arguments that `approve` and `abort` share.
 #[derive(clap::Args)]
@@ -69,8 +69,8 @@ pub struct TargetFlags {
     kube: KubeFlags,
 }
 
-/// Parses the IngressController's name. It may have a kind prefix, as `explain` accepts it
-/// (`lbic/NAME`) or as kubectl prints it.
+/// Parses the IngressController's name. The name may have a kind prefix, such as `lbic/NAME` or the
+/// longer forms that kubectl prints.
 fn name(text: &str) -> Result<String, String> {
     let kinds = [
         "lbic/",
@@ -137,13 +137,13 @@ impl Target<'_> {
     }
 
     /// Returns the IngressController with a status that describes its current spec. Waits up to
-    /// `STATUS_PATIENCE` for the operator to write such a status.
+    /// `STATUS_TIMEOUT` for the operator to write such a status.
     pub async fn current(&self) -> anyhow::Result<(IngressController, IngressControllerStatus)> {
         let with_status = |it: &IngressController| Some((it.clone(), status(it)?.clone()));
         if let Some(found) = with_status(&self.get().await?) {
             return Ok(found);
         }
-        let found = timeout(STATUS_PATIENCE, self.watch(with_status)).await;
+        let found = timeout(STATUS_TIMEOUT, self.watch(with_status)).await;
         found.map_err(|_| {
             anyhow!(
                 "the operator has not seen the spec of {}; check that it is running",
@@ -171,26 +171,26 @@ impl Target<'_> {
         Ok(())
     }
 
-    /// With `--wait`, prints the replacement's progress until `ending` returns an outcome. Without
-    /// `--wait`, returns at once. `shown` is the state that the user has already seen.
+    /// With `--wait`, prints the replacement's progress until `outcome_of` returns an outcome.
+    /// Without `--wait`, returns at once. `shown` is the state that the user has already seen.
     pub async fn follow(
         &self,
         mut shown: Option<ReplacementStatus>,
-        mut ending: impl FnMut(&IngressControllerStatus) -> Option<WaitOutcome>,
+        mut outcome_of: impl FnMut(&IngressControllerStatus) -> Option<WaitOutcome>,
     ) -> anyhow::Result<ComplianceResult> {
         if !self.flags.wait {
             return Ok(ComplianceResult::Compliant);
         }
         let (obstacle, obstacles) = tokio::sync::watch::channel(None);
         let following = self.watch(|controller| {
-            // While the object is paused, its status describes what the operator would do, but
-            // nothing is written.
+            // Ignore the status of a paused IngressController. That status describes what the
+            // operator would do, but the operator changes nothing.
             if controller.spec.paused {
                 obstacle.send_replace(Some("spec.paused is true".to_owned()));
                 return None;
             }
             let status = status(controller)?;
-            let ended = ending(status);
+            let ended = outcome_of(status);
             if let (None, Some(now)) = (&ended, &status.replacement) {
                 let _ = output::print(progress(shown.as_ref(), now));
                 shown = Some(now.clone());
@@ -211,10 +211,10 @@ impl Target<'_> {
         Ok(result)
     }
 
-    /// Watches the IngressController until `look` returns a value. Fails if the object is deleted.
+    /// Watches the IngressController until `inspect` returns a value. Fails if the object is deleted.
     async fn watch<T>(
         &self,
-        mut look: impl FnMut(&IngressController) -> Option<T>,
+        mut inspect: impl FnMut(&IngressController) -> Option<T>,
     ) -> anyhow::Result<T> {
         let config = Config::default().fields(&format!("metadata.name={}", self.flags.name));
         let (mut events, mut is_listed) = (pin!(watch::events(self.api.clone(), config)), false);
@@ -222,7 +222,7 @@ impl Target<'_> {
             match event {
                 Ok(Event::Apply(controller) | Event::InitApply(controller)) => {
                     is_listed = true;
-                    if let Some(found) = look(&controller) {
+                    if let Some(found) = inspect(&controller) {
                         return Ok(found);
                     }
                 }
@@ -248,9 +248,9 @@ fn obstacle_of(status: &IngressControllerStatus) -> Option<String> {
     let mut replacement = status.replacement.iter();
     let is_draining = replacement.any(|it| it.drain_until.is_some());
     let up_to_date = condition(status, ConditionType::UpToDate).filter(|_| !is_draining)?;
-    let is_taken_up =
+    let has_started =
         (status.replacement.iter()).all(|it| it.phase != ReplacementPhase::AwaitingApproval);
-    Some(match is_taken_up {
+    Some(match has_started {
         true => up_to_date.message,
         false => {
             "the operator has not acted on the request yet; check that it is running".to_owned()
@@ -258,13 +258,13 @@ fn obstacle_of(status: &IngressControllerStatus) -> Option<String> {
     })
 }
 
-/// Prints what the replacement is waiting for, once that has not changed for `STALL`. Each reason
-/// is printed only once.
+/// Prints the reason why the replacement is waiting, after that reason has stayed the same for
+/// `STALL_THRESHOLD`. The reason is not repeated while it lasts.
 async fn report_stalls(mut obstacles: Receiver<Option<String>>) -> Infallible {
-    let mut patience = STALL;
+    let mut wait_limit = STALL_THRESHOLD;
     loop {
-        patience = match timeout(patience, obstacles.changed()).await {
-            Ok(_) => STALL,
+        wait_limit = match timeout(wait_limit, obstacles.changed()).await {
+            Ok(_) => STALL_THRESHOLD,
             Err(_) => {
                 let why = obstacles.borrow().clone();
                 let _ = output::print(why.map(|it| timestamped(&it)).unwrap_or_default());

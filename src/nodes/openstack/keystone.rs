@@ -13,12 +13,14 @@ use crate::nodes::{credentials::Credentials, http};
 /// How long before its expiry a token is renewed, so that it does not expire in the middle of a
 /// listing.
 const RENEW_BEFORE: SignedDuration = SignedDuration::from_secs(60);
+/// How error messages describe what failed.
 const CALL: &str = "logging in to Keystone";
 
 /// The contents of `clouds.yaml`.
 #[derive(Deserialize)]
 struct File {
-    /// The clouds by name. An entry may be empty, as long as it is not the one in use.
+    /// The clouds by name. An entry is `None` if it is empty in the file. That is an error only for
+    /// the cloud that lbsteward uses.
     clouds: BTreeMap<String, Option<CloudEntry>>,
 }
 
@@ -28,6 +30,8 @@ pub struct CloudEntry {
     #[serde(default)]
     auth: Auth,
     pub region_name: Option<String>,
+    /// Which endpoints of the service catalog to use: `public` (the default), `internal` or
+    /// `admin`.
     interface: Option<String>,
     /// The older name of `interface`.
     endpoint_type: Option<String>,
@@ -250,6 +254,8 @@ impl Auth {
 
     /// Returns the body of the request for a token.
     fn request(&self) -> Value {
+        // Prefer the given domain, then the general `domain_id` or `domain_name`, then the default
+        // domain.
         let domain = |id: &Option<String>, name: &Option<String>| match (
             id,
             name,

@@ -90,27 +90,29 @@ impl PolledCloud for OpenStack {
         let token = &*self.token.insert(token);
 
         let regionless = || wanted.iter().filter(|identity| identity.region.is_none());
-        let mut first: BTreeSet<&String> = wanted
+        let mut likely_regions: BTreeSet<&String> = wanted
             .iter()
             .filter_map(|identity| identity.region.as_ref())
             .collect();
-        first.extend(
+        likely_regions.extend(
             self.cloud
                 .region_name
                 .as_ref()
                 .filter(|_| regionless().next().is_some()),
         );
         let mut vms = Vms::default();
-        let mut read = list_regions(&self.http, token, first.iter().copied(), &mut vms).await?;
+        let mut regions_read =
+            list_regions(&self.http, token, likely_regions.iter().copied(), &mut vms).await?;
         // A Node that specifies no region and was not found so far may be in any other region.
         if regionless().any(|identity| vms.with_id(identity).is_empty()) {
             let others = token
                 .compute
                 .keys()
-                .filter(|region| !first.contains(region));
-            read += list_regions(&self.http, token, others, &mut vms).await?;
+                .filter(|region| !likely_regions.contains(region));
+            regions_read += list_regions(&self.http, token, others, &mut vms).await?;
         }
-        match vms.unread.values().next().filter(|_| read == 0) {
+        // Fail only if no region answered.
+        match vms.unread.values().next().filter(|_| regions_read == 0) {
             Some(failure) => Err(failure.clone()),
             None => Ok(vms),
         }
@@ -198,14 +200,14 @@ fn vm(server: Server, region: &str) -> Option<Vm> {
     let flavor = server
         .flavor
         .and_then(|flavor| flavor.original_name.or(flavor.id));
-    let inherent = [
+    let built_in = [
         ("HostID", server.host_id),
         ("HostName", server.host_name),
         ("AvailabilityZone", server.zone),
         ("Region", Some(region.to_owned())),
         ("Flavor", flavor),
     ];
-    let inherent = inherent
+    let built_in = built_in
         .into_iter()
         .filter_map(|(name, value)| Some((name.to_owned(), value.filter(|it| !it.is_empty())?)));
     let metadata = server
@@ -217,7 +219,7 @@ fn vm(server: Server, region: &str) -> Option<Vm> {
         id: server.id.to_ascii_lowercase(),
         name: server.name?,
         region: region.to_owned(),
-        attributes: inherent.chain(metadata).collect(),
+        attributes: built_in.chain(metadata).collect(),
         is_partial: false,
     })
 }

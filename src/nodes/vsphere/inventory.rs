@@ -60,7 +60,7 @@ impl PolledCloud for VSphere {
             .any(|attribute| attribute == "HostGroup");
         let entities = self.soap.inventory(&self.account, with_groups).await?;
         let ids: BTreeSet<&String> = wanted.iter().flat_map(|identity| &identity.ids).collect();
-        let placed: Vec<(&Entity, Vec<&Reference>)> = (entities.iter())
+        let wanted_vms: Vec<(&Entity, Vec<&Reference>)> = (entities.iter())
             .filter(|(_, entity)| entity.uuid.as_ref().is_some_and(|uuid| ids.contains(uuid)))
             .map(|(reference, vm)| (vm, surroundings(reference, vm, &entities)))
             .collect();
@@ -70,9 +70,9 @@ impl PolledCloud for VSphere {
             .values()
             .filter_map(|attribute| attribute.strip_prefix("Tag:"))
             .collect();
-        let objects: BTreeSet<&Reference> = placed
+        let objects: BTreeSet<&Reference> = wanted_vms
             .iter()
-            .flat_map(|(_, around)| around)
+            .flat_map(|(_, containers)| containers)
             .copied()
             .collect();
         let tags = self
@@ -81,19 +81,19 @@ impl PolledCloud for VSphere {
             .await?;
 
         let mut vms = Vms::default();
-        for (vm, around) in placed {
+        for (vm, containers) in wanted_vms {
             // Start with the outermost container, so that for each category the tag nearest to the
             // VM wins.
-            let mut attributes: StringMap = around
+            let mut attributes: StringMap = containers
                 .iter()
                 .rev()
                 .filter_map(|&object| tags.get(object))
                 .flatten()
                 .map(|(category, names)| (format!("Tag:{category}"), joined(names)))
                 .collect();
-            attributes.extend(placement(vm, &around, &entities));
+            attributes.extend(placement(vm, &containers, &entities));
             let is_partial = !attributes.contains_key("Datacenter")
-                || around
+                || containers
                     .iter()
                     .any(|&it| entities.get(it).is_some_and(|entity| entity.is_partial));
             vms.add(Vm {
@@ -150,9 +150,10 @@ fn surroundings<'a>(
         .collect()
 }
 
-/// Returns the attributes that describe where a VM runs. `around` comes from [`surroundings`].
-fn placement(vm: &Entity, around: &[&Reference], entities: &Entities) -> StringMap {
-    let nearest = |kind: &str| entities.get(*around.iter().find(|it| it.is(kind))?);
+/// Returns the attributes that describe where a VM runs. `containers` is the result of
+/// [`surroundings`] for that VM.
+fn placement(vm: &Entity, containers: &[&Reference], entities: &Entities) -> StringMap {
+    let nearest = |kind: &str| entities.get(*containers.iter().find(|it| it.is(kind))?);
     let name = |entity: Option<&Entity>| entity.map(|entity| entity.name.clone());
     let cluster = nearest("ClusterComputeResource");
     let groups = cluster.into_iter().flat_map(|cluster| &cluster.host_groups);

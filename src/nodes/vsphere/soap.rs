@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::account::Account;
 use crate::nodes::http;
 
+/// The number of objects to request in each page of the inventory.
 const PAGE: u32 = 1000;
 /// The SOAP faults that mean that authentication or authorization failed.
 const DENIALS: [&str; 3] = ["NotAuthenticated", "InvalidLogin", "NoPermission"];
@@ -50,12 +51,17 @@ pub struct Soap {
     session: Option<Session>,
 }
 
+/// A login cookie, with the managed objects on which methods are called.
 #[derive(Clone, Default)]
 struct Session {
     cookie: String,
+    /// The root folder of the inventory.
     root: Reference,
+    /// The PropertyCollector.
     collector: Reference,
+    /// The ViewManager.
     views: Reference,
+    /// The SessionManager.
     manager: Reference,
 }
 
@@ -75,6 +81,7 @@ impl Reference {
         })
     }
 
+    /// Formats the reference as an XML element called `name`.
     fn element(&self, name: &str) -> String {
         format!(
             r#"<{name} type="{}">{}</{name}>"#,
@@ -181,7 +188,7 @@ async fn log_in(account: &Account) -> Result<Session, ConditionValue> {
             manager: part("sessionManager")?,
         })
     };
-    let (session, first) = call(
+    let (session, initial_cookie) = call(
         account,
         "",
         &instance,
@@ -195,10 +202,10 @@ async fn log_in(account: &Account) -> Result<Session, ConditionValue> {
         escaped(&account.username),
         escaped(&account.password)
     );
-    let first = first.unwrap_or_default();
-    let ((), second) = call(
+    let initial_cookie = initial_cookie.unwrap_or_default();
+    let ((), login_cookie) = call(
         account,
-        &first,
+        &initial_cookie,
         &session.manager,
         "Login",
         &arguments,
@@ -206,11 +213,13 @@ async fn log_in(account: &Account) -> Result<Session, ConditionValue> {
     )
     .await?;
     Ok(Session {
-        cookie: second.unwrap_or(first),
+        cookie: login_cookie.unwrap_or(initial_cookie),
         ..session
     })
 }
 
+/// Reads all objects in the ContainerView `view`, page by page. `properties` lists, for each type
+/// of object, the properties to read besides `name` and `parent`.
 async fn retrieve(
     account: &Account,
     session: &Session,
@@ -285,6 +294,7 @@ fn entity(object: Node) -> Option<(Reference, Entity)> {
     let host_groups =
         groups.filter(|group| group.attribute((XSI, "type")) == Some("ClusterHostGroup"));
     let entity = Entity {
+        // vSphere percent-encodes `/`, `\` and `%` in names.
         name: string("name")
             .unwrap_or_default()
             .replace("%2f", "/")

@@ -21,8 +21,8 @@ type AttachedTags = BTreeMap<Reference, BTreeMap<String, BTreeSet<String>>>;
 #[derive(Default)]
 pub struct TagService {
     session: Option<String>,
-    /// The category ID for each tag ID. A tag never changes its category, so a tag in an unneeded
-    /// category has to be fetched only once.
+    /// The category ID for each tag ID. A tag never changes its category, so this cache stays valid
+    /// between polls. It saves fetching a tag again if no label uses its category.
     category_of: BTreeMap<String, String>,
 }
 
@@ -61,7 +61,7 @@ impl TagService {
                 .basic_auth(&account.username, Some(&account.password));
             self.session = Some(value("logging in to vCenter's tagging API", request).await?);
         }
-        let mut holders = BTreeMap::<String, Vec<Reference>>::new();
+        let mut objects_by_tag = BTreeMap::<String, Vec<Reference>>::new();
         for batch in objects.chunks(BATCH) {
             let request = self.request(
                 account,
@@ -74,16 +74,19 @@ impl TagService {
             )
             .await?;
             for Association { object_id, tag_ids } in found.into_iter().flatten() {
-                tag_ids
-                    .into_iter()
-                    .flatten()
-                    .for_each(|tag| holders.entry(tag).or_default().push(object_id.clone()));
+                tag_ids.into_iter().flatten().for_each(|tag| {
+                    objects_by_tag
+                        .entry(tag)
+                        .or_default()
+                        .push(object_id.clone())
+                });
             }
         }
-        self.category_of.retain(|tag, _| holders.contains_key(tag));
+        self.category_of
+            .retain(|tag, _| objects_by_tag.contains_key(tag));
 
         let mut category_names = BTreeMap::<String, String>::new();
-        for (id, objects) in holders {
+        for (id, objects) in objects_by_tag {
             let (mut tag, mut category) = (None, self.category_of.get(&id).cloned());
             if category.is_none() {
                 let found = self.named(account, "tag", &id).await?;
@@ -125,6 +128,7 @@ impl TagService {
         }
     }
 
+    /// Reads one tag or category. `kind` is `tag` or `category`.
     async fn named(
         &self,
         account: &Account,
@@ -147,6 +151,8 @@ impl TagService {
     }
 }
 
+/// Sends a request, and returns the `value` field of the response. `call` describes the request in
+/// error messages.
 async fn value<T: DeserializeOwned>(
     call: &str,
     request: RequestBuilder,
