@@ -66,8 +66,8 @@ impl Render {
 }
 
 /// Prints the Service for one IngressController, and returns false if the IngressController would
-/// be refused. `controller` is the object as it is written in the file. `namespaced` is the same object
-/// as the snapshot holds it, with a default namespace filled in.
+/// be refused. `controller` is the object as it is written in the file. `namespaced` is the same
+/// object as the snapshot holds it, with a default namespace filled in.
 fn render(
     controller: &LocatedObject<IngressController>,
     namespaced: &IngressController,
