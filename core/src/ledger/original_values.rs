@@ -20,8 +20,8 @@ pub struct ValueHolders {
     /// The value, or `None` if these resources did not have the tag.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
-    /// Hashes of the resources' IDs. The IDs themselves are too long: a hundred ARNs for each key
-    /// would not fit in an annotation.
+    /// Hashes of the resources' IDs, which can include the load balancer's own ID. The IDs
+    /// themselves are too long: a hundred ARNs for each key would not fit in an annotation.
     pub parts: BTreeSet<String>,
 }
 
@@ -45,8 +45,8 @@ impl OriginalValues {
         Some(holders.value.as_ref())
     }
 
-    /// Forgets `value`, as if the resources that had it had lacked the tag. Returns `None` if no
-    /// other value remains.
+    /// Forgets `value`: the resources with that value are recorded as not having had the tag.
+    /// Returns `None` if no other value remains.
     pub fn without(mut self, value: Option<&String>) -> Option<Self> {
         for holders in &mut self.0 {
             holders.value.take_if(|it| Some(&*it) == value);

@@ -35,16 +35,16 @@ pub struct Ledger {
     /// The IngressController's namespace, if it differs from the Service's.
     pub owner_namespace: Option<String>,
 
-    /// The Service's own name, if lbsteward would not derive that name from the
-    /// IngressController's. It distinguishes the Service from a copy under another name.
+    /// The Service's own name. It is recorded only if the name is not derived from the
+    /// IngressController's name, and distinguishes the Service from a copy under another name.
     pub name: Option<String>,
 
     /// True if someone else created the Service and lbsteward adopted it. An adopted Service gets
     /// none of lbsteward's default annotations.
     pub adopted: bool,
 
-    /// Tags that the load balancer already had when it was adopted. A default for the same key does
-    /// not override them.
+    /// Tags that the load balancer already had when it was adopted. A default tag with the same key
+    /// does not override them.
     pub adopted_tags: Tags,
     #[serde(flatten)]
     pub existing: ExistingObjectRecord,
@@ -58,8 +58,8 @@ pub struct Ledger {
     /// policy has taken over the Service.
     pub inherited: Option<ResolvedTags>,
     /// The UID of the last replacement Service that was given up, or the ID of the last approval
-    /// that was used for an in-place change. This value goes into every later approval ID, so it
-    /// invalidates earlier approvals.
+    /// that was used for an in-place change. This value is hashed into every later approval ID, so
+    /// changing it invalidates earlier approvals.
     pub abandoned: Option<String>,
 
     pub aborted: Option<AbortRecord>,
@@ -68,8 +68,8 @@ pub struct Ledger {
     /// The scope and the immutable properties that were requested for the load balancer.
     #[serde(rename = "built")]
     pub created_with: StringMap,
-    /// The tags from the last accepted spec and policies, with their sources. They stay in effect
-    /// while one of those sources cannot be read.
+    /// The tags from the last accepted IngressController spec and from policies, each with its
+    /// source. While a source cannot be read, the tags recorded here stay in effect.
     pub tags: ResolvedTags,
     /// The annotations that policies have set.
     pub policy_annotations: AnnotationRecord,
@@ -172,8 +172,8 @@ impl Ledger {
             || self.existing.displaced.contains_key(key)
     }
 
-    /// Deletes the original values and the `direct` entries of keys that the ledger no longer
-    /// tracks.
+    /// Deletes the keys that the ledger no longer tracks from `existing.found` (the original
+    /// values) and from `direct`.
     pub fn prune(&mut self) {
         let (mut found, mut direct) = (
             std::mem::take(&mut self.existing.found),
@@ -187,8 +187,9 @@ impl Ledger {
     /// Moves the keys that a policy requires from `removing` to `spared`, because a required tag
     /// must never be removed from a load balancer.
     ///
-    /// A key stays in `removing` if the load balancer with this `id` had an original value for it.
-    /// Removing lbsteward's value then restores that original value, so the tag is still present.
+    /// A key stays in `removing` if the load balancer had an original value for it. Removing
+    /// lbsteward's value then restores that original value, so the tag is still present. `id` is
+    /// the load balancer's ID in the cloud, if known.
     pub fn keep_required_tags(&mut self, id: Option<&str>, is_required: impl Fn(&str) -> bool) {
         let found = &self.existing.found;
         let has_owner = |key: &TagKey| {
@@ -257,7 +258,7 @@ mod tests {
     /// Clusters hold ledgers like these, so every later release must read them without losing a
     /// field.
     #[test]
-    fn format_1_opens_whole() {
+    fn format_1_is_read_and_stored_without_losing_a_field() {
         for text in [
             include_str!("../../../tests/fixtures/ledger-v1.json"),
             include_str!("../../../tests/fixtures/ledger-v1-roles.json"),
@@ -297,7 +298,10 @@ mod tests {
             ),
         ] {
             let message = read(text).unwrap_err().message;
-            assert!(message.contains(cause), "{message}");
+            assert!(
+                message.contains(cause),
+                "the error should mention {cause:?}: {message}"
+            );
         }
     }
 }

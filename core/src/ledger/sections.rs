@@ -31,7 +31,7 @@ pub struct ExistingObjectRecord {
     /// had in the cloud before.
     pub found: BTreeMap<TagKey, OriginalValues>,
     /// Tags that the owner set in the cloud, and that lbsteward watches but does not write. Each
-    /// one either takes precedence over a default, or satisfies a policy's requirement.
+    /// one either takes precedence over a default tag, or satisfies a policy's requirement.
     pub in_cloud: StringMap,
     /// The exact text of the owner's tags annotation, if lbsteward would format it differently.
     pub annotation_text: Option<String>,
@@ -98,8 +98,8 @@ pub struct ReplacementRecord {
     pub predecessor: Option<String>,
     /// When a successor took over the traffic from this Service.
     pub retired_at: Option<Timestamp>,
-    /// When lbsteward saw that both the status and DNS point to the successor. The drain period
-    /// starts then.
+    /// When lbsteward saw that both the IngressController's status and DNS point to the successor.
+    /// The drain period starts then.
     pub draining_since: Option<Timestamp>,
 }
 
@@ -115,20 +115,22 @@ pub struct ManagedEntries {
     pub ports: BTreeSet<String>,
     /// Optional fields of the Service's spec.
     pub fields: BTreeSet<String>,
-    /// The values that lbsteward set for all of the above. While the spec cannot be applied,
-    /// lbsteward uses these values to revert manual edits.
+    /// The values that lbsteward set for these annotations, labels, ports and fields. While the
+    /// IngressController's spec cannot be applied, lbsteward uses these values to revert manual
+    /// edits.
     pub applied: Option<Template>,
 }
 
-/// The last aborted replacement after which this Service kept or regained the traffic.
+/// The record of the last aborted replacement. It is stored in the ledger of the Service that
+/// carries the traffic after the abort.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AbortRecord {
     /// The value of the annotation `lbsteward.io/abort-replacement`. lbsteward acts on each value
     /// only once.
     pub request: String,
-    /// The aborted changes that the spec still asks for. They start again only after an explicit
-    /// approval by ID.
+    /// The aborted changes that the IngressController's spec still asks for. Their replacement
+    /// starts again only after the user approves it by its ID.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<String>,
 }

@@ -58,9 +58,9 @@ impl Template {
 
     /// Returns the Service including the annotations that were too large to record.
     ///
-    /// Each of those values comes from `spec` if the hash still matches, and otherwise from the
-    /// `live` Service. Returns `None` if `spec` lacks one of the values and there is no live
-    /// Service.
+    /// Only a hash of each such value is recorded. If `spec` has a value with that hash, that value
+    /// is used. Otherwise the value comes from the `live` Service, and the result is `None` if
+    /// there is no live Service.
     pub fn whole_service(
         &self,
         spec: &IngressControllerSpec,
@@ -82,12 +82,17 @@ impl Template {
 }
 
 /// A default that OpenShift gives to a new router shard on AWS. It is recorded when the shard is
-/// created, so that a later change of OpenShift's defaults does not affect a running shard.
+/// created, so that a later change of OpenShift's defaults does not affect a running shard. A shard
+/// is an additional OpenShift router that serves some of the cluster's Routes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum ShardDefault {
+    /// The load balancer is an NLB.
     Nlb,
+    /// The load balancer sends the PROXY protocol.
     Proxy,
+    /// The Service requires both IPv4 and IPv6.
     DualStack,
+    /// The router's tunnel timeout is just below the NLB's idle timeout.
     TunnelTimeout,
 }

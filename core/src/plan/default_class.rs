@@ -28,8 +28,10 @@ use crate::{
 /// The known webhooks that set a Service's `loadBalancerClass`.
 #[derive(Debug, Clone, Default)]
 pub struct DefaultClass {
-    /// For each MutatingWebhookConfiguration, the class-setting webhook in each copy of it. The map
-    /// is sorted by name, which is the order in which the API server calls the configurations.
+    /// The class-setting webhooks, by the name of their MutatingWebhookConfiguration. Manifests can
+    /// hold several copies of one configuration, so there is one entry per copy, which is `None` if
+    /// that copy has no such webhook. The map is sorted by name, which is the order in which the
+    /// API server calls the configurations.
     configurations: BTreeMap<String, Vec<Option<MutatingWebhook>>>,
 }
 
@@ -103,7 +105,8 @@ fn is_called(webhook: &MutatingWebhook, service: &Service, namespace: &Namespace
     let selects = |selector: &Option<LabelSelector>, labels: &StringMap| {
         validate::selector("selector", selector).is_ok_and(|it| it.matches(labels))
     };
-    // Under `Ignore`, a Service that is created while the controller is down gets no class.
+    // With `failurePolicy: Ignore`, a Service that is created while the controller is down gets no
+    // class.
     webhook.failure_policy.as_deref() != Some("Ignore")
         && webhook.match_conditions.as_ref().is_none_or(Vec::is_empty)
         && webhook.rules.iter().flatten().any(covers_new_services)
@@ -137,7 +140,7 @@ mod tests {
     use super::*;
 
     /// Returns the class that a Service with this spec gets. Each patch produces one copy of the
-    /// webhook configuration.
+    /// webhook configuration. `is_missing` means that the namespace's labels are unknown.
     fn class(patches: &[&Value], spec: Value, is_missing: bool) -> Option<String> {
         let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["services"]});
         let mut default_class = DefaultClass::default();
@@ -202,10 +205,11 @@ mod tests {
                 None,
             ),
         ] {
-            // If one copy might not be called, it does not help that a second copy certainly is.
+            // The webhook must be certain to run in every copy of the configuration. So adding an
+            // unpatched second copy must not change the result.
             for patches in [&[&patch][..], &[&patch, &json!({})]] {
                 let given = class(patches, json!({"type": "LoadBalancer"}), is_missing);
-                assert_eq!(given.as_deref(), expected, "{patch}");
+                assert_eq!(given.as_deref(), expected, "webhook patched with {patch}");
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Decides which objects are deleted together with an IngressController, and which are kept. Those
-//! objects are its Services, its DNSRecord and, for a shard, OpenShift's own ("native")
-//! IngressController.
+//! objects are its Services, its DNSRecord and, for an OpenShift router shard, OpenShift's own
+//! ("native") IngressController.
 //!
 //! The garbage collector must never delete a Service, because it cannot distinguish the deletion of
 //! one IngressController from the uninstallation of lbsteward. So a finalizer holds the
@@ -48,11 +48,14 @@ impl DeletionPropagation {
 /// Why the objects of a deleted IngressController are kept.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum KeepReason {
+    /// `spec.deletionPolicy` is `Retain`.
     Retained,
+    /// The IngressController was deleted with `--cascade=orphan`.
     Orphaned,
     /// The objects have lost their owner references, and the operator did not see why. Both
     /// `--cascade=orphan` and `--cascade=foreground` can have that effect.
     MaybeOrphaned,
+    /// The IngressController was deleted together with its CRD.
     Uninstalled,
 }
 
@@ -90,8 +93,8 @@ pub fn why_kept(
     }
 }
 
-/// Whether the IngressController is being deleted as a result of the deletion of its CRD. `crd`
-/// must have been read after the IngressController.
+/// Whether the IngressController is being deleted as a result of the deletion of its CRD. `crd` is
+/// `None` if the CRD is gone, and must have been read after the IngressController.
 pub fn is_uninstall(controller: &IngressController, crd: Option<&ObjectMeta>) -> bool {
     crd.is_none_or(|crd| {
         // If someone removes the CRD's own finalizer, the half-deleted objects reappear when the
@@ -177,8 +180,7 @@ pub fn staying_services(controller: &IngressController, observed: &ObservedState
     staying.map(|it| it.name_any()).collect()
 }
 
-/// Whether the objects had owner references to the IngressController, and none of them has one
-/// left.
+/// Whether all the objects have lost the owner references that they had to the IngressController.
 fn has_lost_references(controller: &IngressController, observed: &ObservedState) -> bool {
     let dependents: Vec<&ObjectMeta> = objects(controller, observed)
         .filter(|it| it.namespace == controller.metadata.namespace)
@@ -192,6 +194,8 @@ fn has_lost_references(controller: &IngressController, observed: &ObservedState)
         && !(dependents.iter()).any(|it| ownership::refers_to(it, controller))
 }
 
+/// Returns the updates that apply `edit` to the metadata of each of the IngressController's
+/// objects.
 fn edit_each(
     controller: &IngressController,
     observed: &ObservedState,

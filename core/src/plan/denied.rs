@@ -6,10 +6,12 @@ use kube::ResourceExt;
 
 use crate::{ledger::Ledger, platform::Profile, policy::Selection};
 
-/// Removes the denied annotations from `template`. If lbsteward has already written one to the live
-/// Service, the live value stays, because removing it could drop traffic.
+/// Removes the denied annotations from `template`, the Service settings that lbsteward is about to
+/// apply. If lbsteward has already written one to the live Service, the live value stays, because
+/// removing it could drop traffic.
 ///
-/// Returns the denied keys, each with whether more clients could connect without that annotation.
+/// Returns the denied keys, each with a flag. The flag is true if more clients could connect
+/// without that annotation.
 pub fn withhold_denied(
     selection: &Selection,
     profile: &Profile,

@@ -49,7 +49,7 @@ pub fn plan(controller: &IngressController, cluster: &Cluster, observed: &Observ
 }
 
 /// Plans an IngressController whose Service the API server has rejected as invalid. The plan only
-/// repairs the Services that already exist.
+/// repairs the Services that already exist. `problem` is the reason for the rejection.
 pub fn plan_refused(
     controller: &IngressController,
     cluster: &Cluster,
@@ -61,6 +61,7 @@ pub fn plan_refused(
     })
 }
 
+/// Calls `make` to plan the IngressController, and adds the facts that status and policies need.
 fn plan_with(
     controller: &IngressController,
     cluster: &Cluster,

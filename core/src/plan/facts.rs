@@ -21,7 +21,8 @@ use crate::{
 /// that was last read from the cloud.
 pub fn scope_reading(frontend: &Frontend, cluster: &Cluster, read: Option<Scope>) -> ScopeReading {
     let profile = cluster.platform.profile();
-    // An unknown controller may put any address in a status, such as a node's.
+    // An unknown controller may put any address in the object's status, such as a node's. That
+    // address then says nothing about the scope.
     let is_unknown = frontend.direct().is_some_and(|it| it.doubt.is_some());
     match read {
         Some(scope) => ScopeReading::Read(scope),
@@ -37,7 +38,7 @@ pub fn scope_reading(frontend: &Frontend, cluster: &Cluster, read: Option<Scope>
 }
 
 /// Returns the scope facts of all of the object's load balancers. `first` holds the facts for the
-/// main one.
+/// main one. An object can have more, such as an NLB in front of an Ingress's ALB.
 pub fn scopes(
     mut first: ScopeFacts,
     frontend: &Frontend,
@@ -132,8 +133,9 @@ fn add_cloud_tags(
         .filter(|key| !cloud.kept.contains(*key));
     watch(&mut plan.keys_to_read, unkept);
     if !planned.is_built() {
-        // The controller would truncate a value that the annotation cannot represent. Such a tag
-        // counts only if lbsteward manages the key, and so will correct the value.
+        // The controller would truncate a value that the tags annotation cannot represent. Such a
+        // tag counts as present only if lbsteward manages the key, because lbsteward then corrects
+        // the value in the cloud.
         let arrives = |key: &String, value: &mut String| {
             cloud.kept.contains(key) || !tagging.is_annotation_safe || tagging.carries(key, value)
         };

@@ -82,8 +82,8 @@ pub enum GlobalTags {
 }
 
 impl GlobalTags {
-    /// Returns the valid tags and, separately, the invalid ones. Invalid tags are skipped, because
-    /// one of them must not block every load balancer.
+    /// Returns the valid tags and, separately, the invalid ones. An invalid tag is skipped, so that
+    /// it does not block every load balancer.
     pub fn of(infrastructure: &Infrastructure) -> (Self, Vec<InvalidTag>) {
         let (mut valid, mut invalid) = (Tags::new(), Vec::new());
         for tag in infrastructure.resource_tags() {
@@ -100,8 +100,9 @@ impl GlobalTags {
 /// Gateway that has no IngressController. [`super::ClusterView`] assembles it.
 #[derive(Debug, Clone, Default)]
 pub struct ObservedState {
-    /// The Services that have a name which the IngressController would use, whoever created them,
-    /// and the Service that its spec refers to.
+    /// For an IngressController, the Service that its spec refers to, and every Service with a name
+    /// that it would use, whoever created that Service. For a Service without an IngressController,
+    /// just that Service.
     pub services: Vec<Arc<Service>>,
     /// What is known of each object's load balancer, by the object's name.
     pub syncs: BTreeMap<String, LastSync>,
@@ -110,7 +111,8 @@ pub struct ObservedState {
     /// The IngressController's OpenShift DNSRecord.
     pub record: OpenShiftObject,
     /// An OpenShift IngressController that lbsteward did not create, but that affects this
-    /// IngressController. See `native::neighbour_key`.
+    /// IngressController, such as the one whose router pods it selects. See
+    /// `native::neighbour_key`.
     pub neighbour: OpenShiftObject,
     pub openshift: OpenShiftConfig,
     /// All IngressControllers that refer to the same existing Service as this one, or that own that
@@ -147,7 +149,7 @@ pub enum GroupDecision {
     /// The Ingress temporarily removes the old value, so that another Ingress can write the new
     /// one.
     RemovesOldValue,
-    /// Another Ingress has a different value. `why` completes a sentence about the change.
+    /// Another Ingress has a different value. `why` completes the phrase "because the change ...".
     /// `removes_value` is true if this Ingress should remove its own value, which is currently
     /// stopping the group.
     Conflict { why: String, removes_value: bool },
@@ -232,11 +234,12 @@ impl PlanInput<'_> {
         self.own_scope(&service.into(), ScopeReading::Unobtainable)
     }
 
-    /// Returns the facts about the scope of one of the IngressController's own Services.
+    /// Returns the facts about the scope of one of the IngressController's own Services. `read` is
+    /// what is known about the load balancer's real scope.
     pub fn own_scope(&self, service: &Frontend, read: ScopeReading) -> ScopeFacts {
         let (profile, owner) = (self.cluster.platform.profile(), self.controller.name_any());
         let mut facts = ScopeFacts::of(service, profile, Some(&owner), read);
-        // This platform has no scope annotation, so rely on the spec. A private address does not
+        // On a platform that has no scope annotation, rely on the spec. A private address does not
         // disprove `External`, because the load balancer may be behind NAT.
         let stated = self.controller.spec.load_balancer().and_then(|it| it.scope);
         if !profile.has_scope() && stated == Some(Scope::External) {
@@ -246,8 +249,8 @@ impl PlanInput<'_> {
         facts
     }
 
-    /// Returns the first policy finding that forbids creating a load balancer with these tags and
-    /// this scope.
+    /// Returns the first policy finding that forbids creating a load balancer with the tags and
+    /// annotations in `declared` and with this scope.
     pub fn blocker(&self, declared: Option<DeclaredConfig>, scope: ScopeFacts) -> Option<Finding> {
         let proposal = Subject {
             declared,

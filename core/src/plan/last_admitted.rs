@@ -16,9 +16,9 @@ use crate::{
     tags::ResolvedTags,
 };
 
-/// An annotation on an IngressController whose load balancer is internal although its spec no
-/// longer specifies that. Backups keep annotations but often drop status. This annotation prevents
-/// a restored IngressController from getting a public load balancer.
+/// An annotation that lbsteward puts on an IngressController whose load balancer is internal
+/// although its spec no longer specifies a scope. Backups keep annotations but often drop status.
+/// This annotation prevents a restored IngressController from getting a public load balancer.
 pub const HELD_SCOPE: &str = "lbsteward.io/held-scope";
 
 /// The settings of the last Service that lbsteward admitted for an IngressController.
@@ -27,14 +27,20 @@ pub const HELD_SCOPE: &str = "lbsteward.io/held-scope";
 #[serde(default, rename_all = "camelCase")]
 pub struct LastAdmitted {
     pub scope: Option<Scope>,
-    /// Whether the load balancer was internal and nobody has approved a public one.
+    /// Whether the Service must be internal if it is created again. That is so if the load balancer
+    /// was internal, until someone approves a public one.
     pub stays_internal: bool,
+    /// When the Service took over the traffic.
     pub activated_at: Option<Timestamp>,
+    /// Whether the Service belongs to an OpenShift router shard.
     pub shard: bool,
     pub defaults: Vec<ShardDefault>,
     pub tags: ResolvedTags,
+    /// The tags that the load balancer already had when it was adopted.
     pub adopted_tags: Tags,
+    /// The annotations that policies have set.
     pub annotations: AnnotationRecord,
+    /// The annotations, labels and spec that lbsteward set on the Service.
     pub template: Option<Template>,
 }
 
@@ -56,6 +62,8 @@ impl LastAdmitted {
         })
     }
 
+    /// Copies the fields from the Service's ledger. `read_scope` is the load balancer's scope, if
+    /// it has been read from the cloud.
     pub fn from_service(service: &Service, read_scope: Option<Scope>) -> Option<Self> {
         let ledger = Ledger::of(service).ok()?;
         Some(Self {

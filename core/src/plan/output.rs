@@ -28,8 +28,8 @@ use crate::{
 pub enum Role {
     /// The IngressController owns the Services, and deleting it may delete them.
     Owner,
-    /// The IngressController has not been admitted for the Service, so it does not take ownership
-    /// of the Service.
+    /// The IngressController's spec has not been admitted, so the IngressController does not take
+    /// ownership of the Service.
     #[default]
     Claimant,
     /// Another tool or team owns the object. lbsteward only adds tags, annotations and labels.
@@ -68,16 +68,18 @@ pub struct Plan {
     pub kind: Option<String>,
     /// The names of the live objects whose load balancers lbsteward keeps reading and tagging.
     pub kept: Vec<String>,
+    /// The value of `status.pendingReplacement`.
     pub pending: Option<PendingReplacement>,
     /// The changes that wait for the replacement in `pending`.
     pub held_changes: Vec<HeldChange>,
+    /// The value of `status.replacement`.
     pub replacement: Option<ReplacementStatus>,
     /// The progress of a replacement or another change. It becomes the `UpToDate` condition.
     pub progress: Option<ConditionValue>,
     /// When to reconcile again, because the plan will change then even if no object does.
     pub wake_at: Option<Timestamp>,
-    /// Whether the next step waits for healthy targets. Their health is read only while this is
-    /// true.
+    /// Whether the next step of a replacement waits for healthy targets. Their health is read only
+    /// while this is true.
     pub reads_health: bool,
     /// Whether a policy requires a setting such as access logs. Such settings are read only while
     /// this is true.
@@ -95,7 +97,8 @@ pub struct Plan {
     pub disruptions: Vec<String>,
     /// The value of `status.lastAdmitted` after the writes.
     pub(crate) last_admitted: Option<LastAdmitted>,
-    /// Whether the IngressController needs the annotation [`HELD_SCOPE`].
+    /// Whether the IngressController needs the annotation [`HELD_SCOPE`], which keeps its load
+    /// balancer internal after a restore from backup.
     pub holds_scope: bool,
 }
 
@@ -127,8 +130,8 @@ impl Plan {
         self.active.as_ref()?.service()
     }
 
-    /// Returns the scope of one of the plan's Services, if the scope was determined from the
-    /// Service's address.
+    /// Returns the scope that was inferred from the address of `service`. Returns `None` if the
+    /// scope was determined in another way, or is unknown.
     pub fn scope_by_address(&self, service: &Frontend) -> Option<Scope> {
         let mut scopes = self.subject.scopes.iter();
         scopes

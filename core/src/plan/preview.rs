@@ -16,8 +16,8 @@ use crate::{
     tags::Source,
 };
 
-/// Fills in `plan.previewed`. `replan` must plan the same object again from the inputs that it is
-/// given.
+/// Fills in `plan.previewed`, the findings of the policies in `mode: Audit`. `replan` must plan the
+/// same object again from the inputs that it is given.
 pub fn add(
     plan: &mut Plan,
     selection: &Selection,

@@ -11,7 +11,8 @@ use crate::{frontend::service, tags::annotation};
 ///
 /// `refusal` is the API server's message, in the form
 /// `exceeded quota: Q, requested: R=N, used: R=N, limited: R=N`. The API server checks quotas last,
-/// so this message means that nothing else is wrong with the Service.
+/// so this message means that nothing else is wrong with the Service. In the message, Q is the
+/// quota's name, R a resource and N a count.
 pub fn has_room_without(refusal: &str, deleted: &[Arc<Service>]) -> bool {
     let figures = || {
         let (_, rest) = refusal
@@ -68,7 +69,11 @@ mod tests {
                 false,
             ),
         ] {
-            assert_eq!(has_room_without(&message, &old), has_room, "{message}");
+            assert_eq!(
+                has_room_without(&message, &old),
+                has_room,
+                "wrong answer on whether deleting the old Service makes room after: {message}"
+            );
         }
     }
 }

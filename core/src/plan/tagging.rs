@@ -18,6 +18,10 @@ use crate::{
 
 /// Returns the tags from each source other than policies: OpenShift's Infrastructure, the tags
 /// annotation in the spec, and `spec.tags`. Removes the tags annotation from `template`.
+///
+/// `denied` lists the annotations that a policy denies. `previous` holds the tags that lbsteward
+/// set last. They are reused if the tags annotation is denied, or if the Infrastructure was not
+/// read.
 pub fn layers(
     template: &mut Service,
     spec_tags: &StringMap,
@@ -86,9 +90,9 @@ fn foreign(
     entries
 }
 
-/// Checks that every tag in `wanted` is valid and that they all fit on the load balancer. If the
-/// platform forbids a tag whose key is already in the ledger, the result is a warning instead of an
-/// error.
+/// Checks that every tag in `wanted` is valid and that they all fit on the load balancer. A tag
+/// that the platform forbids is an error. If its key is already in the ledger, it is only a
+/// warning, and is returned in `Ok`.
 pub fn check(
     annotations: &StringMap,
     tagging: &Tagging,
@@ -162,9 +166,9 @@ pub fn write(
     }
 }
 
-/// Records in the ledger which keys must be removed from the cloud. These are the keys that
-/// lbsteward no longer sets, except those that another writer has put in the tags annotation
-/// (`theirs`).
+/// Records in the ledger which keys must be removed from the cloud. These are the keys in
+/// `previous` that lbsteward no longer sets. A key is not removed if it is in `theirs`, the entries
+/// that another writer has put in the tags annotation.
 pub fn note_removals(
     ledger: &mut Ledger,
     tagging: &Tagging,
@@ -194,9 +198,10 @@ pub fn carried(tagging: &Tagging, ledger: &Ledger) -> StringMap {
     carried
 }
 
-/// If the controller's last error is about a tag key that it leaves to other tools, records that
-/// key in `ledger.direct`. lbsteward then writes the tag through the cloud's API, because in the
-/// annotation it makes the controller fail on the whole Service.
+/// Handles a tag key that the load balancer's controller is configured to leave to other tools.
+/// Such a key in the tags annotation makes the controller fail on the whole object. If the
+/// controller's last error for the object `name` is about such a key, the key is recorded in
+/// `ledger.direct`. lbsteward then writes the tag through the cloud's API instead.
 pub fn heed_provisioning_error(
     name: &str,
     tagging: Option<&Tagging>,
@@ -211,7 +216,7 @@ pub fn heed_provisioning_error(
     ledger.direct.extend(key.map(str::to_owned));
 }
 
-/// Returns the tags to keep while the spec is not admitted.
+/// Returns the tags to keep while the IngressController's spec is not admitted.
 ///
 /// They come from the ledger, which anyone with write access to the Service can edit. So a tag that
 /// a policy enforces is checked against the policy and the IngressController's status, which take

@@ -50,8 +50,9 @@ pub trait ClusterView {
         Default::default()
     }
 
-    /// Collects the inputs for planning an IngressController. `services` are the Services that it
-    /// owns, that have a name which it would use, or that its spec refers to.
+    /// Collects the inputs for planning an IngressController. `services` holds the Services that it
+    /// owns, the Service that its spec refers to, and any other Service with a name that it would
+    /// use.
     fn observe_controller(
         &self,
         controller: &IngressController,

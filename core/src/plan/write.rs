@@ -36,8 +36,9 @@ pub enum Step<K> {
 pub enum Write {
     Service(Step<Service>),
     Ingress(Step<DynamicObject>),
-    /// A write to a Gateway's LoadBalancerConfiguration, with the Gateway's metadata as lbsteward
-    /// sees it after the write.
+    /// A write to a Gateway's LoadBalancerConfiguration, which lbsteward edits instead of the
+    /// Gateway itself. The second field is the Gateway's metadata as lbsteward sees it after the
+    /// write.
     Configuration(Step<DynamicObject>, Box<ObjectMeta>),
     /// A write to an object of one of OpenShift's kinds.
     OpenShiftObject(ApiResource, Step<DynamicObject>),
@@ -138,7 +139,8 @@ impl Write {
         (reason, format!("{verb}d {kind} {object}"))
     }
 
-    /// Whether this write creates an object. A dry run counts too, because deletions follow it.
+    /// Whether this write creates an object. A dry run counts too, because it is followed by
+    /// deleting the old Services so that the new one can be created.
     pub fn creates(&self) -> bool {
         matches!(
             self,

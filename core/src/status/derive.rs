@@ -124,7 +124,7 @@ pub fn status(
     let last = ConditionValue::recall(ConditionType::UpToDate, &previous.conditions);
     let mut is_recalled = false;
     match (compliance.exposure_drift(), last) {
-        // Report a load balancer that admits undeclared clients in preference to any pending
+        // If the load balancer admits undeclared clients, report that instead of any pending
         // change.
         (Some(drift), _) if drift.fails() => {
             up_to_date = ConditionValue::no(drift.reason, &drift.message)
@@ -148,8 +148,8 @@ pub fn status(
         up_to_date = match up_to_date.status {
             // The condition that was kept from the previous status already includes the error.
             ConditionStatus::False if is_recalled => up_to_date,
-            // Append the error, but keep the existing reason. That reason may be what holds back
-            // the edit that would fix the error.
+            // Append the error, but keep the existing reason. The fix for the error may be an edit
+            // that is held back, and the existing reason says why.
             ConditionStatus::False => ConditionValue::no(
                 up_to_date.reason,
                 format!("{}. Also, {}", up_to_date.message, error.message),
@@ -174,7 +174,7 @@ pub fn status(
 }
 
 /// Returns `status.lastAdmitted`, which must describe the Service as it is stored. The previous
-/// value is kept if the planned write was withheld or failed.
+/// value is kept if the planned write failed or was not attempted.
 fn last_admitted(
     plan: &Plan,
     outcome: &Outcome,

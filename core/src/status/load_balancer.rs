@@ -79,9 +79,9 @@ pub fn read_back(
     })
 }
 
-/// Reuses the previous status until the first read after a restart, provided that the generation,
-/// Service, address and tags are unchanged. Otherwise each restart would rewrite the status of
-/// every IngressController twice.
+/// Reuses the previous status until the first read after a restart. Without this, each restart
+/// would rewrite the status of every IngressController twice. Returns `None` if the generation,
+/// Service, address or tags have changed.
 fn recall(
     previous: &IngressControllerStatus,
     next: &IngressControllerStatus,
@@ -162,7 +162,8 @@ pub fn load_balancer(
     plan: &Plan,
     balancer: Option<Summary>,
 ) -> Option<LoadBalancerStatus> {
-    // If an update was withheld or failed, report on the stored Service and not on the planned one.
+    // If an update failed or was not attempted, report on the stored Service and not on the planned
+    // one.
     let unwritten = plan.writes.iter().find_map(|write| match write {
         Write::Service(Step::Update { live, .. })
             if live.uid() == frontend.meta().uid
@@ -178,8 +179,8 @@ pub fn load_balancer(
         None if profile.has_tag_api() => None,
         None if let Some(scope) = plan.scope_by_address(frontend) => Some(scope),
         None if profile.has_scope() => stored.and_then(|it| profile.scope(it)),
-        // On this platform nothing shows the scope of someone else's Service. Assume that the
-        // user's annotations produce the scope in the spec.
+        // The platform has no scope annotation, and another tool or team owns the Service. Assume
+        // that the user's annotations produce the scope in the spec.
         None if plan.role == Role::Guest => plan.scope,
         None => stored.and_then(|it| Ledger::of(it).ok()?.scope()),
     };

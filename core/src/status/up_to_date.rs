@@ -86,6 +86,8 @@ pub fn up_to_date(
     })
 }
 
+/// Returns a `ScopeMismatch` condition if both values are known and differ. It is used for the load
+/// balancer's type as well as its scope.
 fn mismatch<T: PartialEq + std::fmt::Display>(
     actual: Option<T>,
     wanted: Option<T>,

@@ -20,8 +20,8 @@ use crate::{
 pub struct SyncRequest {
     pub expected: ExpectedTags,
     pub may_write: bool,
-    /// Whether to read the health of the targets. A replacement is waiting for them, so the load
-    /// balancer is read often, and each read queues a reconcile.
+    /// Whether to read the health of the targets. This is true while a replacement waits for
+    /// healthy targets. The load balancer is then read often, and each read queues a reconcile.
     pub reads_health: bool,
     /// Whether to read settings such as access logs, because a policy requires one.
     pub reads_settings: bool,
@@ -67,9 +67,9 @@ impl SyncRequest {
         self.expected == other.expected && self.may_write == other.may_write
     }
 
-    /// Whether the change since `earlier` is a tag edit on an Ingress or a Gateway that its
-    /// controller must apply first. A read before the controller has had time would show only the
-    /// old tags.
+    /// Whether the sync should wait for the load balancer's controller, because the tags annotation
+    /// of an Ingress or a Gateway has changed since `earlier`. A read before the controller has
+    /// applied that edit would show only the old tags.
     pub fn awaits_controller_since(&self, earlier: &Self) -> bool {
         let (now, before) = (&self.expected, &earlier.expected);
         // A new key cannot be written until its current value has been read, so that read must not
@@ -102,7 +102,8 @@ pub struct History {
     /// The expected tags that were last confirmed on every part. Writing one of these again is a
     /// repair of drift.
     pub verified: Arc<StringMap>,
-    /// The listeners that the object declared when its controller last had time to apply them.
+    /// The listeners that the object declared at the last sync in which no edit of them was still
+    /// being applied. If the current ones differ, the object has just been edited.
     pub access: Option<Arc<Access>>,
     /// The parts as they were last listed. `None` makes the next sync list them again.
     pub parts: Option<Arc<Listing>>,
@@ -124,15 +125,16 @@ pub struct SyncAttempt {
     pub request: SyncRequest,
     pub history: History,
     pub started: Timestamp,
-    /// Whether the load balancer's controller has had time to apply the last edit. By then, no
-    /// reconcile that began before the edit can still bring back a removed tag.
+    /// Whether the load balancer's controller has had time to apply the last edit. Until then, a
+    /// reconcile of that controller that began before the edit can still bring back a removed tag.
     pub is_settled: bool,
 }
 
 /// The outcome of the tag writes to one load balancer.
 #[derive(Default)]
 pub struct Writes {
-    /// The [`resource_tag_id`] and the value of each tag that was written. The value is `None` for a removal.
+    /// The [`resource_tag_id`] and the value of each tag that was written. The value is `None` for
+    /// a removal.
     pub made: BTreeSet<(String, Option<String>)>,
     pub failures: Vec<Failure>,
 }

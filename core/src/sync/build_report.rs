@@ -1,6 +1,6 @@
-//! Builds the report of one sync from what was read from the cloud. The report has the
-//! `LoadBalancerReady` and `TagsSynced` conditions, and lists the tags that differ from the
-//! expected ones.
+//! Builds the report of one sync, which reads a load balancer's tags from the cloud, corrects them
+//! and reads them back. The report has the `LoadBalancerReady` and `TagsSynced` conditions, and
+//! lists the tags that differ from the expected ones.
 
 use std::collections::BTreeSet;
 
@@ -51,6 +51,8 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
     let expected = &attempt.request.expected;
     let failures = &writes.failures;
     let defaults = ControllerDefaults::of(attempt, found);
+    // The keys in `overruled` differ because the controller's own default tags override them. The
+    // keys in `wrong` differ for any other reason.
     let (wrong, overruled) = (defaults.wrong_keys(), defaults.overruled());
     let unwritten = defaults.only_unlisted();
     let is_final = (found.why_unwritten().is_some()
@@ -58,6 +60,7 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
         || (!overruled.is_empty() && wrong.is_empty()))
         && failures.is_empty()
         && found.unread.is_empty();
+    // `returning` holds the keys that lbsteward has stopped managing and must remove or restore.
     let mut returning = expected.returning.keys();
     let cleared = found.unread.is_empty()
         && returning.all(|key| !wrong.contains(key.as_ref()))

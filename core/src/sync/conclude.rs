@@ -1,5 +1,6 @@
-//! Finishes one sync of a load balancer's tags. From the reads before and after the writes, it
-//! builds the report and updates the state that the next sync starts from.
+//! Finishes one sync of a load balancer's tags. A sync reads the tags from the cloud, corrects them
+//! and reads them back. This file builds the report from those two reads, and updates the state
+//! that the next sync starts from.
 
 use std::{
     collections::BTreeSet,
@@ -85,8 +86,9 @@ fn tag_snapshot(keys_to_read: &KeysToRead, reading: &Reading) -> Option<TagSnaps
         return None;
     };
     let mut tag_snapshot = TagSnapshot::of(balancer);
-    // A resource that was not read may have a value that must be restored later. So an incomplete
-    // read does not allow any key to be overwritten.
+    // A resource that was not read may have a value that must be restored later. So after an
+    // incomplete read, every key is marked as `Watching`, which does not count as a fresh read for
+    // overwriting it.
     if !balancer.unread.is_empty() {
         let watching = keys_to_read
             .keys()

@@ -1,5 +1,5 @@
-//! Tracks the objects that their load balancer controller fails to apply, from the Events that the
-//! controller records.
+//! Tracks which Services, Ingresses and Gateways a load balancer controller fails to apply. The
+//! source is the Events that the controller records.
 //!
 //! When a controller rejects an edit, the address stays in the object's status and the load
 //! balancer stays as it was. An Event is the only sign of the failure.
@@ -62,8 +62,8 @@ struct Failure {
     message: String,
 }
 
-/// The last known outcome for one object. It does not depend on the order in which the Events are
-/// read.
+/// The last known outcome for one object. The outcome does not depend on the order in which the
+/// Events are read.
 #[derive(Debug, Clone, Default)]
 struct Record {
     /// The time and the resource version of the last failure or success Event. The version breaks
@@ -71,6 +71,7 @@ struct Record {
     decided: (Timestamp, u64),
     /// `None` if the last outcome was a success.
     failure: Option<Box<Failure>>,
+    /// The time of the last Event about the object, including an `Attempt`.
     last_heard: Timestamp,
 }
 
@@ -193,6 +194,7 @@ mod tests {
     #[test]
     fn the_last_outcome_counts_in_whichever_order_the_events_are_listed() {
         // Each case lists its Events as (reason, minute), in the order in which they were written.
+        // The flag is whether the object should have an error at minute 60.
         let cases: [(&[(&str, i64)], bool); 12] = [
             (&[(ENSURED, 50), (FAILED, 55)], true),
             (&[(FAILED, 50), (ENSURED, 55)], false),
@@ -205,9 +207,9 @@ mod tests {
                 false,
             ),
             (&[(FAILED, 50), ("SyncLoadBalancerSuccessful", 55)], false),
-            // The success was dropped.
+            // Rate limiting dropped the success Event, so the failure expires.
             (&[(FAILED, 30), (ENSURING, 35)], false),
-            // The later failures were dropped.
+            // Rate limiting dropped the later failure Events, but the retry keeps the error alive.
             (&[(FAILED, 10), (ENSURING, 55)], true),
             (&[(FAILED, 10), (ENSURED, 11), (ENSURING, 55)], false),
             (&[(FAILED, 55), (ENSURED, 9999)], true),
@@ -222,7 +224,11 @@ mod tests {
                     listed.hear(event, minute(60));
                 }
                 errors.merge(listed, minute(60));
-                assert_eq!(errors.get(Some("1")).is_some(), fails, "{written:?}");
+                assert_eq!(
+                    errors.get(Some("1")).is_some(),
+                    fails,
+                    "whether the object has an error after the Events {written:?}"
+                );
                 events.reverse();
             }
         }
@@ -243,7 +249,11 @@ mod tests {
         ];
         for (version, (reason, is_due)) in story.into_iter().enumerate() {
             let due = errors.hear(&event(reason, 0, version), minute(0));
-            assert_eq!(due.is_some(), is_due, "{version} {reason}");
+            assert_eq!(
+                due.is_some(),
+                is_due,
+                "whether Event {version} ({reason}) changes the object's error"
+            );
         }
     }
 

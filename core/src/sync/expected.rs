@@ -42,8 +42,8 @@ pub struct ExpectedTags {
     /// The tags that lbsteward maintains. To save memory, the map is shared with `annotated` and
     /// with `History::verified`, which are usually equal to it.
     pub tags: Arc<StringMap>,
-    /// For each tag that is only a default, the values that the resources had before. A resource
-    /// that had its own value keeps it.
+    /// For each default tag, the values that the resources had before lbsteward wrote it. A
+    /// resource that had its own value keeps it.
     pub yielding: BTreeMap<String, OriginalValues>,
     /// The keys that lbsteward has stopped managing and must still remove or restore.
     pub returning: BTreeMap<TagKey, ValueToRestore>,
@@ -66,8 +66,8 @@ pub struct ValueToRestore {
     /// The value that each resource had before lbsteward first wrote the key.
     found: OriginalValues,
     /// The value that the object's owner had in the tags annotation. It applies to resources that
-    /// are newer than `found`, and to resources that the controller tags from the annotation
-    /// anyway.
+    /// were created after `found` was recorded, and to resources that the controller tags from the
+    /// annotation anyway.
     annotated: Option<String>,
 }
 
@@ -141,8 +141,8 @@ impl ExpectedTags {
         })
     }
 
-    /// Returns `self` without the keys of `returning` that `other` lacks. That is what `self`
-    /// becomes once those keys have been cleared from the ledger.
+    /// Returns `self` with `returning` reduced to the keys that are also in `other.returning`. The
+    /// result is what `self` becomes once the dropped keys have been cleared from the ledger.
     pub fn pruned_like(mut self, other: &Self) -> Self {
         self.returning
             .retain(|key, _| other.returning.contains_key(key));
@@ -188,9 +188,10 @@ impl ExpectedTags {
                 .get(key)
                 .is_some_and(|it| it.on(id).flatten().is_some())
         };
-        // A resource keeps its own value for a default, unless a Service's controller overwrites
-        // that value from the annotation anyway. Ingresses are excluded, because a target group of
-        // an Ingress may get its value from the backend Service.
+        // A default tag does not replace a resource's own value. The exception is a resource that a
+        // Service's controller tags from the annotation anyway. The exception does not apply to
+        // Ingresses, because a target group of an Ingress may get its value from the backend
+        // Service.
         let is_overwritten = follows_annotation && self.lookup.stack.is_none();
         wanted.retain(|key, _| is_overwritten || !has_its_own(key) || !tags.contains_key(key));
         if matches!(balancer.delivery, TagDelivery::Untaggable(_)) {

@@ -13,7 +13,8 @@ use crate::{
 /// Undeclared traffic that a load balancer admits, or might admit.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ExposureDrift {
-    /// `False` if there is drift, and `Unknown` if drift cannot be ruled out.
+    /// A condition with the status `False` if there is drift, or `Unknown` if drift cannot be ruled
+    /// out.
     pub verdict: ConditionValue,
     pub ports: BTreeSet<i32>,
     /// Whether the controller will remove the undeclared rule or listener when it next reconciles
@@ -53,7 +54,8 @@ pub fn drift(attempt: &SyncAttempt, balancer: &Summary) -> Option<ExposureDrift>
     found.or_else(|| pairs.find_map(|(_, read, declared)| doubt(read, declared)))
 }
 
-/// Returns the drift if `read` admits traffic that `declared` does not.
+/// Returns the drift if the load balancer `id` admits traffic that the object does not declare.
+/// `read` is the access that was read from the cloud.
 fn excess(id: &str, read: &Access, declared: &Access, is_under_way: bool) -> Option<ExposureDrift> {
     let excesses = read.drift_from(declared);
     let is_repairable =

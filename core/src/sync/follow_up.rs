@@ -13,7 +13,7 @@ use crate::{ledger::Ledger, string_map::StringMap};
 pub const RESYNC_REQUESTED: &str = "lbsteward.io/resync-requested";
 /// The minimum time between two changes of [`RESYNC_REQUESTED`].
 const RESYNC_AGAIN_AFTER: SignedDuration = SignedDuration::from_mins(5);
-/// The minimum time between two changes of [`RESYNC_REQUESTED`] when the differing value most
+/// The minimum time between two changes of [`RESYNC_REQUESTED`] when a tag's wrong value most
 /// likely comes from the controller's own settings.
 const CHECK_AGAIN_AFTER: SignedDuration = SignedDuration::from_hours(1);
 
@@ -37,8 +37,8 @@ pub fn follow_up(
     let last = annotations
         .get(RESYNC_REQUESTED)
         .and_then(|time| time.parse().ok());
-    // lbsteward has undeclared rules and listeners removed only for the Services that it created.
-    // For other objects it only reports them.
+    // For a Service that it created, lbsteward makes the controller remove undeclared rules and
+    // listeners. For other objects, it only reports them.
     let repairs_exposure = is_own && report.has_repairable_exposure();
     if report.needs_controller || repairs_exposure {
         let pause = if report.is_final && !repairs_exposure {

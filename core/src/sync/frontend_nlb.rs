@@ -28,8 +28,8 @@ impl NlbTags {
     /// `tags` are the tags that the ALB should have.
     pub(super) fn of(frontend: &Frontend, ledger: &Ledger, tags: &StringMap) -> Option<Self> {
         let members = frontend.members();
-        // `frontend` goes first, because its copy in `members` may predate a write that was just
-        // made.
+        // Look at `frontend`, this Ingress, before the group's `members`. Its copy in `members` may
+        // predate a write that was just made.
         let mut all = [frontend].into_iter().chain(&members);
         let text = all.find_map(|it| it.annotations().get(FRONTEND_NLB_TAGS))?;
         let (entries, mut nlb) = (annotation::parse(text), Self::default());

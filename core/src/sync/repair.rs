@@ -54,11 +54,12 @@ impl SyncAttempt {
     }
 }
 
-/// Removes from `diff` the tags that the platform's rules forbid, and returns a failure for each
-/// tag that would have been set.
+/// Removes from `diff` the tags that the platform's rules forbid, whether they would be set or
+/// removed. Returns a failure for each forbidden tag that would have been set.
 ///
-/// The expected tags come from the ledger annotation, which can be forged or can predate a rule.
-/// This check ensures that a controller's ownership tags are never set or removed.
+/// The expected tags come from the ledger annotation. Someone may have forged it, or it may have
+/// been written before one of the rules existed. This check ensures that a controller's ownership
+/// tags are never set or removed.
 fn leave_out_refused(rules: &TagRules, diff: &mut Diff) -> Vec<Failure> {
     diff.remove.retain(|key| (rules.refuses)(key, "").is_none());
     let refused = diff

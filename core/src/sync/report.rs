@@ -26,8 +26,8 @@ pub struct Report {
     pub differences: Vec<TagDifference>,
     /// Whether every resource of the load balancer was read.
     pub is_whole: bool,
-    /// Whether waiting cannot change `tags`, for example because a setting of the controller
-    /// overrides a tag.
+    /// Whether the condition in `tags` is final, so that waiting will not change it. That happens,
+    /// for example, because a setting of the controller overrides a tag.
     pub is_final: bool,
     /// Whether every tag that lbsteward has stopped managing is confirmed as removed or restored on
     /// every resource, and will stay so.

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 /// The number of writes of the same value after which a key counts as contested.
 const PATIENCE: u32 = 4;
 
-/// The first pause lasts this many periods. Each further pause is twice as long as the one before.
+/// The first pause before a contested key is written again, in multiples of
+/// `RewriteBackoff::period`. Each further pause is twice as long as the one before, up to
+/// `MAX_DOUBLINGS` times.
 const FIRST_PAUSE: u32 = 8;
 const MAX_DOUBLINGS: u32 = 3;
 
@@ -25,6 +27,7 @@ struct RewriteHistory {
 /// The recent writes for one object, which decide when each key may be written again.
 #[derive(Debug, Clone)]
 pub struct RewriteBackoff {
+    /// The unit in which pauses are measured. For tags in the cloud, it is the drift interval.
     period: Duration,
     /// Sorted by key. This is a `Vec` because every object has a few entries after an edit, and
     /// even the smallest map would take 800 bytes.

@@ -17,8 +17,8 @@ use crate::{
 /// `--default-tags` flag.
 struct DefaultTag<'a> {
     value: &'a String,
-    /// Whether this is only inferred to be a default. No known setting has the value, but the
-    /// controller has kept it after having had time to change it.
+    /// Whether lbsteward only infers that the value is a default. No known setting has the value,
+    /// but the controller has had time to change it and has not done so.
     is_presumed: bool,
 }
 
@@ -74,8 +74,9 @@ impl<'a> ControllerDefaults<'a> {
             .collect()
     }
 
-    /// Returns the first resource that differs, but only if every difference is on an NLB in front
-    /// of the ALB, in a key that the annotation `frontend-nlb-tags` does not set as wanted.
+    /// Returns the first resource that differs, if the annotation `frontend-nlb-tags` explains
+    /// every difference. That annotation replaces all tags of an NLB in front of the ALB, so it
+    /// explains a key for which it lacks the wanted value.
     pub fn only_unlisted(&self) -> Option<&'a CloudResource> {
         let resources = self.balancer.resources.iter();
         let mut wrong = resources.filter(|it| self.difference(it) != Diff::default());
@@ -89,9 +90,9 @@ impl<'a> ControllerDefaults<'a> {
         (is_unlisted(first) && wrong.all(is_unlisted)).then_some(first)
     }
 
-    /// Returns the changes that `resource` needs, given the controller's defaults. An expected key
-    /// that has a default is left alone. A key that lbsteward has stopped managing is set back to
-    /// its default.
+    /// Returns the changes that `resource` needs, given the controller's defaults. If the
+    /// controller has a default for an expected key, the key is left alone. If it has a default for
+    /// a key that lbsteward has stopped managing, the key is set back to that default.
     fn difference(&self, resource: &CloudResource) -> Diff {
         let expected = &self.attempt.request.expected;
         let mut diff = expected.difference(self.balancer, resource);
@@ -99,7 +100,7 @@ impl<'a> ControllerDefaults<'a> {
             return diff;
         }
         // In an Ingress group, the value may come from another Ingress rather than from a default.
-        // In that case the resources of this Ingress should not get it.
+        // So in a group, the value is not written to the resources of this Ingress.
         let is_group =
             (self.balancer.resources.iter()).any(|it| it.sharing == ResourceSharing::Joint);
         for (key, DefaultTag { value, .. }) in &self.tags {

@@ -1,7 +1,7 @@
 //! The tags that a load balancer already has, read before lbsteward overwrites them. lbsteward
-//! needs these values so that it can restore them later, and so that a default does not override
-//! them. A plan (the writes that one reconcile decides on) lists the keys that it needs, and the
-//! next read of the load balancer supplies their values.
+//! needs these values so that it can restore them later, and so that a default tag does not
+//! override them. A plan (the writes that one reconcile decides on) lists the keys that it needs,
+//! and the next read of the load balancer supplies their values.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -96,8 +96,8 @@ impl TagSnapshot {
         OriginalValues(found)
     }
 
-    /// Discards the keys that are not in `keys_to_read`. A key that is only watched no longer
-    /// counts as freshly read.
+    /// Discards the keys that are not in `keys_to_read`. If `keys_to_read` lists a key as
+    /// `Watching`, that key's value no longer counts as fresh enough to overwrite.
     pub fn narrow(&mut self, keys_to_read: &KeysToRead) {
         let kept = self
             .keys_to_read

@@ -22,12 +22,13 @@ use crate::{
 /// sentence whose subject is the change.
 #[derive(Debug, Clone, PartialEq)]
 pub enum HarmfulEffect {
-    /// The controller would fail on the object, even if the object were new.
+    /// The controller would fail on the object, even if the object were new. The string is the
+    /// reason.
     Refused(String),
     /// The load balancer would change between internal and public.
     Rescopes,
-    /// The change affects this property, which cannot be changed after the load balancer is
-    /// created.
+    /// The change affects the named property of the load balancer, which cannot be changed after
+    /// the load balancer is created.
     Rebuilds(&'static str),
     /// The load balancer would admit more clients. The string describes them.
     Widens(String),
@@ -55,7 +56,7 @@ pub fn scope_of(profile: &Profile, frontend: &Frontend) -> Option<Scope> {
     }
 }
 
-/// Returns the scope that a value asks for, if its annotation is one that sets the scope.
+/// Returns the scope that `value` asks for. Returns `None` if `slot` is not a scope annotation.
 pub fn stated_scope(profile: &Profile, slot: &AnnotationSlot, value: &str) -> Option<Scope> {
     match profile.scope_annotation(slot.annotation()) {
         Some(scope_annotation) => Some((scope_annotation.read)(value)),
@@ -63,7 +64,8 @@ pub fn stated_scope(profile: &Profile, slot: &AnnotationSlot, value: &str) -> Op
     }
 }
 
-/// Returns a description of the setting that overrides this annotation value, if there is one.
+/// Returns a description of the setting that would override `value` in `slot`, if there is one. A
+/// slot is an annotation, or one attribute in an annotation that holds a list of attributes.
 pub fn overruled_by(
     profile: &Profile,
     frontend: &Frontend,
@@ -181,7 +183,8 @@ fn problems(profile: &Profile, frontend: &Frontend) -> Vec<String> {
     problems
 }
 
-/// Returns the harmful effects that are specific to Services.
+/// Returns the harmful effects that are specific to Services. `changed` holds the keys of the
+/// annotations that differ.
 fn to_service(
     profile: &Profile,
     before: &Service,
@@ -231,7 +234,8 @@ fn to_service(
     harmful_effects
 }
 
-/// Returns the harmful effects that are specific to Ingresses.
+/// Returns the harmful effects that are specific to Ingresses. `changed` holds the keys of the
+/// annotations that differ.
 fn to_ingress(before: &Frontend, after: &Frontend, changed: &[&str]) -> Vec<HarmfulEffect> {
     let Some((before, after)) = before.direct().zip(after.direct()) else {
         return Vec::new();
@@ -254,8 +258,8 @@ fn to_ingress(before: &Frontend, after: &Frontend, changed: &[&str]) -> Vec<Harm
     {
         harmful_effects.push(HarmfulEffect::Widens("the internet".to_owned()));
     }
-    // The annotation's security groups replace the previous ones. Their rules are unknown here, so
-    // dropping a group counts as admitting more clients.
+    // The groups in the `security-groups` annotation replace the previous groups. Their rules are
+    // unknown here, so dropping a group counts as admitting more clients.
     let groups = |it: &DirectFrontend| BTreeSet::from_iter(it.access.named_groups());
     if !groups(before).is_subset(&groups(after))
         && changed.iter().any(|it| it.ends_with("/security-groups"))

@@ -26,8 +26,9 @@ pub fn applied(annotations: &StringMap, changes: &Changes) -> StringMap {
     next
 }
 
-/// Removes the harmful changes from `changes`, and returns them. `effect` evaluates a whole set of
-/// changes, because two changes may be harmless only together, or only separately.
+/// Removes the harmful changes from `changes`, and returns them. `effect` returns the harm that a
+/// whole set of changes would do. It takes a set because changes interact: two changes may be
+/// harmless only together, or only separately.
 pub fn settle(
     changes: &mut Changes,
     effect: impl Fn(&Changes) -> Option<HarmfulEffect>,
@@ -54,7 +55,8 @@ pub fn settle(
 }
 
 /// Builds the report for a change that is held back. If `is_removal` is true, `entry` is the value
-/// that stays on the object. Otherwise `entry` is the value that is not written.
+/// that stays on the object. Otherwise `entry` is the value that is not written. `why` completes
+/// the phrase "because the change ...", and `remedy` tells the user what to do.
 pub fn held(
     slot: &AnnotationSlot,
     entry: &SourcedValue<String>,

@@ -1,9 +1,10 @@
 //! Orders the annotation changes that policies make in an Ingress group, because the AWS Load
 //! Balancer Controller stops a group that has two values for one setting.
 //!
-//! The order is the one that `group` uses for tags. In addition, only one Ingress removes values in
-//! each reconcile. A removal can be harmless while another Ingress still has the value, and yet
-//! admit more clients once no Ingress has it.
+//! The order is the one that the module `group` uses for tags: all Ingresses but one remove the old
+//! value, that one changes it, and the others then add the new value. In addition, only one Ingress
+//! removes values in each reconcile. A removal can be harmless while another Ingress still has the
+//! value, and yet admit more clients once no Ingress has it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -37,8 +38,8 @@ const PER_INGRESS: [&str; 13] = [
 const PER_PORT: [&str; 3] = ["inbound-cidrs", "security-group-prefix-lists", "ssl-policy"];
 
 /// Returns the keys under which this Ingress's value for `slot` is compared with the other
-/// Ingresses' values. There is one key for a group-wide annotation, one key per port for a per-port
-/// annotation, and otherwise none.
+/// Ingresses' values. A slot is an annotation, or one attribute in it. A group-wide annotation has
+/// one key, a per-port annotation has one key per port, and any other annotation has none.
 fn keys(slot: &AnnotationSlot, ingress: &Frontend) -> Vec<String> {
     let ports = ingress.direct().into_iter().flat_map(|it| &it.stack.ports);
     match slot.annotation().strip_prefix(alb::PREFIX) {
@@ -55,8 +56,8 @@ fn keys(slot: &AnnotationSlot, ingress: &Frontend) -> Vec<String> {
 /// Returns, for each Ingress, the annotation changes that it may not make yet, and what it does
 /// instead.
 ///
-/// `facts` holds the changes that each Ingress would make if it were alone. An entry is `None` for
-/// an Ingress that is not being planned.
+/// `frontends` are the group's Ingresses. `facts` holds the changes that each Ingress would make if
+/// it were alone. An entry is `None` for an Ingress that is not being planned.
 pub fn turns(
     frontends: &[Frontend],
     facts: &[Option<&AnnotationFacts>],

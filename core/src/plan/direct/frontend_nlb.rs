@@ -1,10 +1,11 @@
 //! Keeps the policies' tags on a frontend NLB, which is an NLB that the AWS Load Balancer
 //! Controller puts in front of an Ingress group's ALB.
 //!
-//! The NLB gets the ALB's tags unless an Ingress has the annotation [`FRONTEND_NLB_TAGS`], which
-//! replaces them all, so lbsteward copies its tags into that annotation. The controller stops the
-//! group if two Ingresses have different values for the annotation, and two objects cannot be
-//! updated atomically. So lbsteward never writes the annotation if several Ingresses have it.
+//! The NLB normally gets the ALB's tags. If an Ingress has the annotation [`FRONTEND_NLB_TAGS`],
+//! the NLB gets only the tags in that annotation, so lbsteward copies its own tags there. The
+//! controller stops the group if two Ingresses have different values for the annotation, and two
+//! objects cannot be updated atomically. So lbsteward never writes the annotation if several
+//! Ingresses have it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -30,8 +31,7 @@ use crate::{
 enum TagPrecedence {
     /// The owner's value wins.
     Default,
-    /// The tag stays where it has already overwritten the owner's value, but does not overwrite a
-    /// new value.
+    /// lbsteward's value wins only if lbsteward has already written this key to the annotation.
     Retained,
     /// lbsteward's value wins.
     Enforced,
@@ -51,8 +51,11 @@ struct AlbTags {
 /// Why lbsteward cannot add a tag to [`FRONTEND_NLB_TAGS`].
 #[derive(Clone, Copy)]
 enum TagBlocker {
+    /// Several Ingresses of the group have the annotation.
     SeveralHaveIt,
+    /// The Ingress's owner keeps reverting the annotation.
     Reverted,
+    /// The annotation already has as many tags as fit on the NLB.
     Full,
 }
 
@@ -72,8 +75,9 @@ pub fn keep_tags(
     }
     let holders = Vec::from_iter(frontends.iter().filter(|it| written(it).is_some()));
     let alb = (holders.len() == 1).then(|| alb_tags(frontends, plans, tagging));
-    // `outcome` stays `None` if the only Ingress with the annotation is not being planned. The
-    // NLB's tags are then known only from a read of the cloud.
+    // `outcome` holds the annotation's entries after the writes, and what blocks further tags. It
+    // stays `None` if the only Ingress with the annotation is not being planned. The NLB's tags are
+    // then known only from a read of the cloud.
     let mut outcome = match holders[..] {
         [first, _, ..] => written(first).map(|it| (it, Some(TagBlocker::SeveralHaveIt))),
         _ => None,
@@ -146,8 +150,8 @@ fn written(frontend: &Frontend) -> Option<StringMap> {
     Some(annotation::parse(text))
 }
 
-/// Returns the annotations that the Ingress's owner keeps reverting. A retry request empties the
-/// set.
+/// Returns the annotations that the Ingress's owner keeps reverting. The set is empty if the owner
+/// has asked for a retry with `lbsteward.io/retry`.
 fn contested(live: &Frontend, observed: &ObservedState) -> BTreeSet<String> {
     match asks_for_retry(live, observed) {
         true => BTreeSet::new(),
@@ -180,7 +184,7 @@ fn alb_tags(
 }
 
 /// Returns the annotation text `current` with lbsteward's tags from the ALB merged in, and updates
-/// `record`. `room` is the maximum number of entries.
+/// `record`, the ledger's entry for the annotation. `room` is the maximum number of entries.
 fn rewrite(current: &str, record: &mut FrontendNlb, alb: &AlbTags, room: usize) -> String {
     let present = annotation::parse(current);
     let mut owners = present.clone();
@@ -225,7 +229,8 @@ fn rewrite(current: &str, record: &mut FrontendNlb, alb: &AlbTags, room: usize) 
     unchanged.unwrap_or_else(|| annotation::format(&entries))
 }
 
-/// Adds the new ledger and the annotation's new text to the plan's single write.
+/// Adds the new ledger and the annotation's new text to the plan's single write. `text` is `None`
+/// if the annotation does not change.
 fn amend(
     plan: &mut Plan,
     live: &Frontend,
@@ -235,8 +240,9 @@ fn amend(
     text: Option<String>,
 ) {
     if plan.role == Role::Reader {
-        // No policy writes to this Ingress. lbsteward still has to edit it, because its annotation
-        // sets the NLB's tags for the other Ingresses, which a policy does write to.
+        // No policy writes to this Ingress. lbsteward still has to edit it, because a policy writes
+        // to other Ingresses of the group, and this Ingress's annotation sets the tags of the NLB
+        // that they share.
         (ledger.platform, ledger.existing.uncovered) = (Some(platform.kind), true);
         plan.role = Role::Guest;
     }

@@ -18,7 +18,7 @@ pub struct Member {
     pub planned: StringMap,
     /// The keys of `planned` that a policy put there.
     pub ours: BTreeSet<String>,
-    /// The tags from the class's parameters, which override the annotation.
+    /// The tags from the IngressClassParams, which override the annotation.
     pub fixed: StringMap,
 }
 
@@ -35,7 +35,8 @@ pub struct HeldKey {
 pub enum HoldCause {
     /// The other Ingresses have to remove or change the old value first.
     WaitsForOthers,
-    /// The member at this index has a different value, which wins.
+    /// Another member has a different value, which wins. The fields are that member's index and its
+    /// value.
     Conflict(usize, String),
     /// The load balancer has no room for another key.
     Full,
@@ -60,8 +61,8 @@ impl Member {
     }
 }
 
-/// Returns the keys for which `member` conflicts with another member, where lbsteward controls
-/// neither value. These keys stop the group whatever lbsteward does.
+/// Returns the keys for which `member` and another member have different values, neither of which
+/// lbsteward controls. These keys stop the group whatever lbsteward does.
 pub fn clashes(member: &Member, members: &[Member]) -> BTreeSet<String> {
     let differs = |key: &&String| {
         members.iter().any(|it| {
@@ -100,8 +101,8 @@ pub fn holds(members: &[Member], mut room: usize) -> Vec<BTreeMap<String, HeldKe
                 .filter_map(|(index, it)| Some((index, it, it.wants(key)?)))
         };
         let standing: BTreeSet<&String> = members.iter().filter_map(|it| it.has(key)).collect();
-        // A value that an owner set wins over a value that the group already has, which in turn
-        // wins over a new value.
+        // The order of precedence is: a value that an owner set, a value that the group already
+        // has, and a new value.
         let winner = wishing()
             .min_by_key(|(_, it, wish)| (!it.is_settled_on(key), !standing.contains(wish)));
         let Some((winner, _, value)) = winner else {
@@ -109,6 +110,7 @@ pub fn holds(members: &[Member], mut room: usize) -> Vec<BTreeMap<String, HeldKe
         };
         let has_another = |member: &Member| member.has(key).is_some_and(|it| it != value);
         let dissenters = members.iter().filter(|it| has_another(it)).count();
+        // The keeper is the one Ingress that keeps the old value while the others remove it.
         let keeper = wishing()
             .find(|(_, it, wish)| *wish == value && has_another(it))
             .map(|(index, ..)| index);
@@ -194,12 +196,12 @@ mod tests {
 
             for made in cuts.into_iter().chain([u8::MAX; 4]) {
                 write(&mut members, made);
-                prop_assert!(values(&members).len() <= 1);
-                prop_assert!(!must_stay || values(&members).len() == 1);
+                prop_assert!(values(&members).len() <= 1, "the key has two values in the group");
+                prop_assert!(!must_stay || values(&members).len() == 1, "the load balancer lost the key");
             }
 
             let holds = holds(&members, 10);
-            prop_assert!(holds.iter().flat_map(BTreeMap::values).all(|it| it.cause != HoldCause::WaitsForOthers));
+            prop_assert!(holds.iter().flat_map(BTreeMap::values).all(|it| it.cause != HoldCause::WaitsForOthers), "an Ingress still waits after four rounds of writes");
             prop_assert_eq!(holds.iter().all(BTreeMap::is_empty), wishes.len() <= 1);
             prop_assert_eq!(values(&members).len(), wishes.len().min(1));
         }

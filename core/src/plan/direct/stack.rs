@@ -57,6 +57,8 @@ pub fn plan_stack(
     let ours: BTreeSet<(String, String)> = group_ledgers
         .flat_map(|it| tags::values(&it.tags))
         .collect();
+    // Plans one member as if it were alone. `edits` are tag values to put in its tags annotation
+    // first. `turns` are the annotation changes that the group does not allow yet.
     let propose = |live: &Frontend, edits: &StringMap, turns| {
         let observed = ObservedState {
             turns,
@@ -188,8 +190,9 @@ fn direct_tags(ledger: &Ledger) -> impl Iterator<Item = (String, String)> {
         .filter(|(key, _)| ledger.direct.contains(key))
 }
 
-/// Returns `observed` without the cloud tags in `ours`, which lbsteward wrote for some Ingress of
-/// the group. They must not be mistaken for values that an owner set.
+/// Returns `observed` with the tags in `ours` removed from what was read from the cloud. lbsteward
+/// wrote those tags for some Ingress of the group, so they must not be mistaken for values that an
+/// owner set.
 fn without_group_tags(
     observed: &ObservedState,
     ours: &BTreeSet<(String, String)>,

@@ -1,6 +1,6 @@
 //! Moves tags between an Ingress's tags annotation and the annotation [`WITHHELD`]. A tag is
-//! withheld while it conflicts with another Ingress of the same group, waits for one, or does not
-//! fit on the group's load balancer.
+//! withheld in three cases: another Ingress of the same group has a conflicting value, another
+//! Ingress has to change first, or the group's load balancer has no room for the tag.
 
 use std::collections::BTreeMap;
 
@@ -32,8 +32,8 @@ pub fn released(live: &Frontend, tagging: &Tagging) -> Frontend {
     frontend
 }
 
-/// Moves the tags in `withheld` from the tags annotation to [`WITHHELD`]. The tags annotation keeps
-/// a key only if its entry has a `left` value.
+/// Moves the tags in `withheld` from the tags annotation to [`WITHHELD`]. If an entry has a `left`
+/// value, the tags annotation keeps the key with that value.
 pub fn withhold(
     annotations: &mut StringMap,
     tagging: &Tagging,

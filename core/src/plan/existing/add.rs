@@ -39,7 +39,8 @@ pub struct Additions {
     pub layers: Vec<(Source, Tags)>,
     /// The annotations of the IngressController, if there is one.
     pub controller_annotations: StringMap,
-    /// Becomes [`DeclaredConfig::annotations`].
+    /// The keys of the user's annotations that a policy may deny. The flag is true if more clients
+    /// could connect without the annotation.
     pub users_annotations: Vec<(String, bool)>,
     pub warnings: Vec<ConditionValue>,
 }
@@ -54,8 +55,8 @@ pub fn load_ledger(
     let mut frontend = live.clone();
     observed.reverts.restore_ledger(&mut frontend);
     let mut ledger = Ledger::for_platform(frontend.meta(), platform)?;
-    // An Ingress's ledger written before 0.3.0 lists the tags annotation under the key that
-    // Services use. Convert that to the Ingress's key.
+    // In an Ingress's ledger written before 0.3.0, `yielded` names the tags annotation of Services.
+    // Replace that name with the tags annotation of Ingresses.
     let (profile, yielded) = (platform.profile(), &mut ledger.existing.yielded);
     if profile
         .tagging
@@ -191,7 +192,7 @@ pub fn add(
 }
 
 /// Returns the `UpToDate` condition, which reports whether the owner's reverts prevent any of the
-/// additions.
+/// additions. `reverted` holds the annotations and labels that lbsteward has stopped writing.
 fn progress(
     kind: FrontendKind,
     tagging: Option<Tagging>,

@@ -106,8 +106,8 @@ pub fn admit(
                 metadata.annotations_mut().remove(&key);
             }
         }
-        // If the ledger shows that lbsteward wrote such an annotation, keep it, because removing it
-        // would change the load balancer.
+        // Keep an annotation for an immutable property if lbsteward wrote it earlier, because
+        // removing it would change the load balancer.
         for (key, value) in service.annotations() {
             if ledger.managed.annotations.contains(key) && is_immutable(profile, key, value) {
                 copy_annotation(&mut metadata, key, service);
@@ -123,8 +123,9 @@ pub fn admit(
     })
 }
 
-/// Returns the IngressController that gets `service` when several refer to it. The oldest wins.
-/// Among those created in the same second, the one that the Service's ledger already records wins.
+/// Returns the IngressController that gets `service`, among the `claimants` that refer to it. The
+/// oldest wins. Among those created in the same second, the one that the Service's ledger already
+/// records wins.
 pub fn first_claimant<'a>(
     claimants: &'a [Arc<IngressController>],
     service: &Service,
@@ -176,7 +177,8 @@ fn check_claim(
 }
 
 /// Refuses an annotation or label that would disturb OpenShift's ingress operator on a router's
-/// Service. If the Service already has the same value, the result is a warning instead.
+/// Service. If the Service already has the same value, the result is a warning instead. `metadata`
+/// holds the annotations and labels that the IngressController adds.
 fn check_beside_openshift(
     service: &Service,
     metadata: &Service,

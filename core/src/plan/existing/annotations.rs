@@ -32,7 +32,8 @@ pub struct Annotator<'a> {
     pub live: &'a Frontend,
     /// The annotations that the owner keeps reverting.
     pub contested: &'a BTreeSet<String>,
-    /// The keys in `lbsteward.io/drop-retained`.
+    /// The keys in `lbsteward.io/drop-retained`, with which the user asks lbsteward to remove
+    /// values that their policy no longer sets.
     pub dropped: &'a BTreeSet<&'a str>,
 }
 
@@ -51,8 +52,8 @@ struct AnnotationDraft {
 }
 
 impl Annotator<'_> {
-    /// Applies the allowed changes to `annotations`, and updates `record`. Returns the changes and
-    /// those that are held back, for reporting.
+    /// Applies the allowed changes to `annotations`, and updates `record`, the ledger's entry for
+    /// policy annotations. Returns the allowed and the held-back changes, for reporting.
     pub fn write(
         &self,
         annotations: &mut StringMap,
@@ -135,7 +136,8 @@ impl Annotator<'_> {
         }
     }
 
-    /// Returns the scope that the owner, the object's class or its group has chosen.
+    /// Returns the scope that the owner, the object's class or its group has chosen. `owners` holds
+    /// the annotations as they would be without any policy.
     fn written_scope(&self, owners: &StringMap) -> Option<Scope> {
         match &self.live.with_annotations(owners.clone()) {
             Frontend::Service(it) => {
@@ -184,6 +186,7 @@ impl Annotator<'_> {
         }
     }
 
+    /// Holds back the changes that would harm the load balancer, each with a remedy for the user.
     fn leave_out_harmful(&self, draft: &mut AnnotationDraft) {
         let mut changes = draft.changes.clone();
         let read = self.observed.sync(self.live.name()).scope();
@@ -232,8 +235,8 @@ impl Annotator<'_> {
         let is_put_back = |(slot, value): (&AnnotationSlot, &Option<String>)| {
             value.is_some() && draft.previous.get(slot).map(|it| &it.value) == value.as_ref()
         };
-        // Putting a scope annotation back is allowed if someone has removed the annotation that
-        // made the load balancer internal, and the load balancer has not become public yet.
+        // Someone may have removed the annotation that made the load balancer internal. lbsteward
+        // may put that annotation back as long as the load balancer has not become public.
         let is_repair = is == Some(Scope::Internal)
             && self.observed.sync(self.live.name()).scope() != Some(Scope::External)
             && changes.iter().any(|it| states_scope(&it))

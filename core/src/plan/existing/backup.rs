@@ -1,8 +1,8 @@
 //! Records the tag values that a load balancer has before lbsteward overwrites them.
 //!
 //! If another tool or team owns the object, a value in the cloud counts as that owner's, and a
-//! default does not override it. Before any other tag overrides it, the value is saved in the
-//! ledger (lbsteward's annotation on the object) so that it can be restored.
+//! default tag does not override it. Before a tag that is not a default overrides the value, the
+//! value is saved in the ledger (lbsteward's annotation on the object) so that it can be restored.
 
 use std::collections::BTreeSet;
 
@@ -24,9 +24,10 @@ pub struct Backup {
 
 /// Saves in the ledger the current cloud value of each key that is about to be written.
 ///
-/// Two kinds of key are removed from `wanted`: defaults for which the owner has another value, and
-/// keys whose value has not been read yet. Unread keys are also removed from `relied_on`, the
-/// owner's tags that a policy requires. `watched` lists further keys whose values should be read.
+/// `wanted` holds the tags that lbsteward wants to set. Two kinds of key are removed from it:
+/// defaults for which the owner has another value, and keys whose value has not been read yet.
+/// Unread keys are also removed from `relied_on`, the owner's tags that a policy requires.
+/// `watched` lists further keys whose values should be read.
 pub fn back_up(
     ledger: &mut Ledger,
     tag_snapshot: Option<&TagSnapshot>,

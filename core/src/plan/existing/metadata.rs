@@ -24,8 +24,9 @@ const LABEL: &str = "label:";
 /// Whether the owner has set the annotation [`RETRY`], which asks lbsteward to write the keys in
 /// `yielded` again.
 ///
-/// lbsteward normally removes that annotation after the retry. lbsteward never writes to a Gateway,
-/// so on a Gateway each new value of the annotation counts as one request.
+/// lbsteward normally removes that annotation after the retry. It cannot do that on a Gateway,
+/// because it never writes to a Gateway. So there, each new value of the annotation counts as one
+/// request.
 pub fn asks_for_retry(live: &Frontend, observed: &ObservedState) -> bool {
     let Some(own) = live.configuration() else {
         return live.annotations().contains_key(RETRY);
@@ -126,8 +127,8 @@ pub fn write_tags(
     }
 }
 
-/// Applies the annotations and labels of `wanted` to `object`. Returns those that are not written
-/// because the owner keeps reverting them.
+/// Applies the annotations and labels of `wanted` to `object`. `contested` holds the keys that the
+/// owner keeps reverting. Returns the entries that are not written for that reason.
 pub fn write_metadata(
     object: &mut ObjectMeta,
     ledger: &mut Ledger,
@@ -180,7 +181,8 @@ pub fn write_metadata(
         .collect()
 }
 
-/// Removes lbsteward's own annotations from `next` if the owner keeps deleting them.
+/// Removes lbsteward's bookkeeping annotations from `next`, the planned annotations, if the owner
+/// keeps deleting them from the live object.
 pub fn omit_wiped_annotations(
     next: &mut StringMap,
     live: &StringMap,

@@ -2,9 +2,9 @@
 //! LoadBalancerConfiguration.
 //!
 //! The controller removes every tag that the new configuration lacks, so the tags are written there
-//! at once, without reading the load balancer first. They come from the former configuration's
-//! ledger (lbsteward's record of what it wrote), which is the only remaining source of a tag that
-//! its policy no longer sets.
+//! at once, without reading the load balancer first. The tags come from the former configuration's
+//! ledger (lbsteward's record of what it wrote). For a retained tag, which no policy sets any more,
+//! that ledger is the only source.
 
 use kube::{ResourceExt, core::ObjectMeta};
 

@@ -39,6 +39,7 @@ pub fn propose(
         Err(refusal) if is_covered => return only_read(Plan::new(refusal)),
         opened => opened.unwrap_or_default(),
     };
+    // True if an IngressController used to manage the Service, and no policy has taken over yet.
     let was_claimed = (ledger.owner.is_some() || ledger.existing.named_by.is_some())
         && ledger.inherited.is_none();
     if !is_covered && (was_claimed || ledger.platform.is_none()) {
@@ -135,8 +136,8 @@ fn read_only(
     plan
 }
 
-/// Returns the annotations that a policy may deny, in the form of [`DeclaredConfig::annotations`].
-/// It omits the annotations that lbsteward itself wrote.
+/// Returns the keys of the annotations that a policy may deny, for [`DeclaredConfig::annotations`].
+/// The annotations that lbsteward itself wrote are omitted.
 fn users_annotations(
     live: &Frontend,
     tagging: Option<Tagging>,

@@ -27,14 +27,15 @@ pub struct TagOutcome {
     pub declared: DeclaredConfig,
     pub warnings: Vec<ConditionValue>,
     pub backup: Backup,
-    /// Why no new key is written.
+    /// Set if the tags failed validation, in which case no new key is written.
     pub refusal: Option<ConditionValue>,
     /// Why some of the tags cannot be kept on the load balancer.
     pub impossible: Option<ConditionValue>,
 }
 
 /// Updates the tags annotation of `frontend`, and its ledger. `layers` holds the tags from sources
-/// other than policies. `dropped` holds the keys in the annotation `lbsteward.io/drop-retained`.
+/// other than policies. `dropped` holds the retained tags that the user has listed for removal in
+/// the annotation `lbsteward.io/drop-retained`.
 pub fn write(
     tagging: Option<&Tagging>,
     observed: &ObservedState,
@@ -79,7 +80,8 @@ pub fn write(
     }
     if let Some(tagging) = tagging.filter(|it| it.has_api) {
         // The controller may never apply the owner's tags, and an annotation alone does not prove
-        // compliance. So lbsteward itself writes those that a policy requires (`relied_on`).
+        // compliance. So if a policy requires one of the owner's tags, lbsteward writes it to the
+        // cloud itself. Those tags are `relied_on`.
         delivered.retain(|key, value| {
             tagging.carries(key, value)
                 && tags::parse_tag(key, value).is_ok()
@@ -161,8 +163,8 @@ fn follow_owners_edits(
     ledger: &Ledger,
     retained: &mut ResolvedTags,
 ) {
-    // If lbsteward has stopped writing the annotation, the annotation still has the value that the
-    // policy overrode. That old value is not an edit.
+    // If lbsteward has stopped writing the tags annotation, that annotation has the owner's old
+    // value, which the policy overrode in the cloud. That old value is not an edit.
     let is_left_alone = ledger.existing.yielded.contains(tagging.annotation);
     for (key, text) in tagging.entries(annotations) {
         let is_old = is_left_alone && ledger.existing.displaced.get(&key) == Some(&text);

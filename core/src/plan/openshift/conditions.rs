@@ -1,6 +1,7 @@
 //! Derives the `RouterReady` and `DnsPublished` conditions from the status that OpenShift's ingress
 //! operator reports. "Native" means OpenShift's own kind of IngressController, from which that
-//! operator runs the routers.
+//! operator runs the routers. A shard is an additional OpenShift router that serves some of the
+//! cluster's Routes.
 
 use k8s_openapi::{api::core::v1::Service, jiff::SignedDuration};
 use kube::{ResourceExt, core::DynamicObject};
@@ -19,8 +20,8 @@ use crate::{
 
 const RECHECK_INTERVAL_WHILE_REFUSED: SignedDuration = SignedDuration::from_secs(5);
 
-/// Adds `RouterReady` and `DnsPublished` to `plan`, where OpenShift has reported a status for them.
-/// Also warns about spec fields that OpenShift dropped.
+/// Adds the conditions `RouterReady` and `DnsPublished` to `plan`, each only if OpenShift has
+/// reported a status for it. Also warns about spec fields that OpenShift dropped.
 pub fn report(input: PlanInput, plan: &mut Plan) {
     let PlanInput {
         controller,

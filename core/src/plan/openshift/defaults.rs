@@ -1,6 +1,7 @@
-//! Gives a new router shard on AWS the load balancer settings that OpenShift would choose where the
-//! spec has none. The defaults are chosen once, when the shard is created, and are then recorded. A
-//! later change of a cluster default therefore never changes a live load balancer.
+//! Fills in the load balancer settings that the spec of a new router shard on AWS omits, with the
+//! values that OpenShift would choose. A shard is an additional OpenShift router that serves some
+//! of the cluster's Routes. The defaults are chosen once, when the shard is created, and are then
+//! recorded. A later change of a cluster default therefore never changes a live load balancer.
 
 use std::borrow::Cow;
 
@@ -104,6 +105,8 @@ fn chooses_by_service(controller: &IngressController) -> bool {
         || settings.is_some_and(|it| it.load_balancer_class.is_some())
 }
 
+/// Whether the spec itself decides on the PROXY protocol, through `protocol` or a target group
+/// attribute.
 fn chooses_protocol(controller: &IngressController) -> bool {
     let protocol = parameters(controller)
         .network_load_balancer

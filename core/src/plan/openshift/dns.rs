@@ -36,9 +36,9 @@ const PREFIXES: [&str; 2] = [
 const FINALIZER: &str = "operator.openshift.io/ingress-dns";
 const TTL_SECONDS: u32 = 30;
 
-/// Returns where the IngressController's DNSRecord is. A shard's record is in the routers'
-/// namespace. It stays there while lbsteward refuses an edit that would turn the shard into an
-/// ordinary IngressController.
+/// Returns the namespace and name of the IngressController's DNSRecord. The record of an OpenShift
+/// router shard is in the routers' namespace. If an edit would turn the shard into an ordinary
+/// IngressController, lbsteward refuses the edit and the record stays there.
 pub fn record_key(controller: &IngressController) -> ObjectKey {
     let namespace = match native::native_key(controller) {
         Some(_) => naming::ROUTER_NAMESPACE.to_owned(),
@@ -86,8 +86,8 @@ fn policy(
                 .is_some_and(is_outside),
             other => other == Platform::OpenStack,
         };
-    // A zone may cover more than the cluster's base domain. A record that is already published must
-    // therefore stay managed.
+    // A zone may cover more than the cluster's base domain, so OpenShift may have published a
+    // record that looks unpublishable. Such a record must stay managed.
     let is_published =
         |record: &Arc<DynamicObject>| publications(record).any(|it| it["status"] == "True");
     if is_unpublishable
@@ -191,7 +191,8 @@ pub fn annotate(
 }
 
 /// Returns the update of an existing DNSRecord while the spec is refused. The record still follows
-/// the active Service's address and `deletionPolicy`.
+/// the active Service's address and `deletionPolicy`. Its owner references are updated only if
+/// `may_own` is true.
 pub fn keep_record(input: PlanInput, active: &Service, may_own: bool) -> Option<Write> {
     let (controller, observed) = (input.controller, input.observed);
     let mut spec = observed.record.spec(controller).as_object()?.clone();
@@ -209,7 +210,8 @@ pub fn keep_record(input: PlanInput, active: &Service, may_own: bool) -> Option<
         })
 }
 
-/// Returns the reason why DNS may not point to `serving` yet, if there is one.
+/// Returns the reason to doubt that DNS points to `serving`, the active Service, if there is one.
+/// `is_admitted` is false while the IngressController's spec is refused.
 ///
 /// OpenShift does not update `observedGeneration` when a published record gets a new target. So a
 /// record with the right target counts as published unless OpenShift reports a failure.

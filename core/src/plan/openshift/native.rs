@@ -1,6 +1,7 @@
 //! Locates "native" IngressControllers, and reads whether OpenShift has admitted them. A native
 //! IngressController is an object of OpenShift's own kind of that name, from which OpenShift's
-//! ingress operator runs routers. lbsteward creates one for each router shard.
+//! ingress operator runs routers. lbsteward creates one for each router shard. A shard is an
+//! additional OpenShift router that serves some of the cluster's Routes.
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::{ResourceExt, core::DynamicObject};
@@ -87,8 +88,8 @@ pub fn request_recheck(input: PlanInput, native: &mut DynamicObject) {
 /// The label on router pods that holds the name of their native IngressController.
 pub const POD_LABEL: &str = "ingresscontroller.operator.openshift.io/deployment-ingresscontroller";
 
-/// The finalizer on lbsteward's IngressController for a shard. It stays while lbsteward refuses an
-/// edit that would turn the shard into an ordinary IngressController.
+/// The finalizer on lbsteward's IngressController for a shard. If an edit would turn the shard into
+/// an ordinary IngressController, lbsteward refuses the edit and the finalizer stays.
 pub const FINALIZER: &str = "lbsteward.io/shard";
 
 /// Returns the key of the shard's native IngressController. Returns `None` if `controller` is not a

@@ -1,6 +1,6 @@
 //! Plans writes to the OpenShift objects that lbsteward manages for an IngressController: a
 //! DNSRecord, and OpenShift's own kind of IngressController. OpenShift's ingress operator adds
-//! defaults to these objects, so only the spec fields that lbsteward set are compared.
+//! defaults to these objects, so lbsteward compares only the spec fields that it set itself.
 
 use std::sync::Arc;
 
@@ -136,7 +136,7 @@ impl OpenShiftObject {
 }
 
 /// Returns the paths of the spec fields that lbsteward last wrote but the API server dropped. Empty
-/// values are not listed, because OpenShift's own writes drop those.
+/// values are not listed, because OpenShift drops empty values whenever it updates the object.
 pub fn pruned_fields(object: &DynamicObject) -> Vec<String> {
     fn missing(path: String, written: &Value, stored: &Value) -> Vec<String> {
         let is_empty = [

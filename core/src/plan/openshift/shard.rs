@@ -1,4 +1,5 @@
-//! Validates an OpenShift router shard, and plans its "native" IngressController, an object of
+//! Validates a router shard, which is an additional OpenShift router that serves some of the
+//! cluster's Routes. This file also plans the shard's "native" IngressController, an object of
 //! OpenShift's own kind of that name. OpenShift's ingress operator runs the routers from that
 //! object. The object has the publishing strategy `Private`, so OpenShift creates no load balancer,
 //! and lbsteward owns the Service in front of the routers.
@@ -63,9 +64,9 @@ pub fn check(input: PlanInput) -> Result<(), ConditionValue> {
     }
 }
 
-/// Returns the write that creates or updates the shard's native IngressController. The routers are
-/// set to expect the PROXY protocol exactly if `active`, the Service that carries the traffic,
-/// sends it.
+/// Returns the write that creates or updates the shard's native IngressController. `active` is the
+/// Service that carries the traffic. The routers are set to expect the PROXY protocol only if that
+/// Service's load balancer sends it.
 pub fn write_native(input: PlanInput, active: &Service) -> Option<Write> {
     let PlanInput {
         controller,

@@ -26,7 +26,8 @@ use crate::{
 };
 
 /// Returns the name of the Service to adopt now, if any. An IngressController that has or had
-/// another Service adopts nothing, because one of the two Services would be drained and deleted.
+/// another Service adopts nothing. It would end up with two Services, and one of them would be
+/// drained and deleted.
 pub fn due(input: PlanInput<'_>) -> Option<&str> {
     let controller = input.controller;
     let name = controller.spec.adopt_service_name()?;
@@ -87,8 +88,8 @@ pub fn missing(name: &str) -> Plan {
 }
 
 /// Returns a warning if `spec.adoptService` is ignored because the IngressController already has
-/// another Service. There is no warning after a replacement, because the replaced Service may have
-/// been the adopted one.
+/// another Service, `serving`. There is no warning after a replacement, because the replaced
+/// Service may have been the adopted one.
 pub fn ignored(input: PlanInput, serving: &StoredService) -> Option<String> {
     let (name, own) = (input.controller.spec.adopt_service_name()?, serving.name());
     (name != own && serving.ordinal <= 1).then(|| {
@@ -135,8 +136,8 @@ pub fn check_takeover(
     {
         return Ok(());
     }
-    // For a hand-made Service, check all its settings. Otherwise check only those that lbsteward
-    // applied, because the takeover does not remove what others have added.
+    // If the spec has `adoptService`, check all the Service's settings. Otherwise check only those
+    // that lbsteward applied, because the takeover does not remove what others have added.
     let mut guarded = match controller.spec.adopt_service {
         Some(_) => serving.running.clone(),
         None => serving.applied.clone(),
@@ -174,8 +175,8 @@ pub fn check_exposure(
     ))
 }
 
-/// Returns the adopted load balancer's existing values for the tag keys that only a default sets.
-/// Those values are kept in place of the defaults.
+/// Returns the adopted load balancer's existing values for the tag keys that only a default tag
+/// sets. Those values are kept in place of the defaults.
 ///
 /// The error is the plan to use instead. That plan either waits until the load balancer has been
 /// read, or refuses the spec because an existing value cannot be kept.

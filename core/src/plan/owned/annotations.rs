@@ -45,14 +45,15 @@ pub struct AnnotatedService {
     /// The entry for the Service's ledger.
     pub record: AnnotationRecord,
     pub facts: AnnotationFacts,
-    /// Whether an annotation is held back that a new load balancer could have. lbsteward can then
-    /// offer a replacement.
+    /// Whether an annotation is held back only because it needs a new load balancer. lbsteward can
+    /// then offer a replacement for the user to approve.
     pub can_offer: bool,
 }
 
 /// The inputs for adding the policies' annotations to one Service.
 pub struct Annotator<'a> {
     pub input: PlanInput<'a>,
+    /// The Service that the spec asks for, without the policies' annotations.
     pub spec: BaseService,
     /// The Service that carries the traffic, and its ledger.
     pub live: Option<(&'a Service, &'a Ledger)>,
@@ -134,9 +135,9 @@ impl Annotator<'_> {
         };
         let before = after(&Changes::new());
         let harmful = settle(&mut changes, |changes| {
-            // Listing an annotation in `drop-retained` counts as an edit of the spec. So that
-            // removal is not checked here, and goes through the same checks as other edits of the
-            // spec.
+            // A removal that the user asks for with `lbsteward.io/drop-retained` counts as an edit
+            // of the spec. It is not checked here, because it goes through the same checks as other
+            // such edits.
             let mut asked = changes.clone();
             asked.retain(|slot, value| value.is_none() && dropped.contains(slot.annotation()));
             let before = if asked.is_empty() {
@@ -184,8 +185,8 @@ impl Annotator<'_> {
         }
     }
 
-    /// Backs up each annotation that someone else added to the Service and that a policy writes to,
-    /// so that it can be restored later.
+    /// Backs up in `record.found` the annotations that someone else added to the Service, so that
+    /// they can be restored later. Only annotations that a policy writes to are backed up.
     fn note_found(&self, record: &mut AnnotationRecord, wanted: &ResolvedAnnotations) {
         let Some((service, ledger)) = self.live else {
             return;
@@ -207,7 +208,8 @@ impl Annotator<'_> {
     }
 
     /// Whether the spec, or someone else, has given the slot a value that a policy's default must
-    /// not replace.
+    /// not replace. `entry` is the policy's value, and `found` holds the annotations that someone
+    /// else added.
     fn yields(
         &self,
         slot: &AnnotationSlot,
@@ -284,6 +286,8 @@ impl Annotator<'_> {
     }
 
     /// Returns the first reason why going from `before` to `after` is unsafe, if there is one.
+    /// `last` describes the IngressController's previous Service, and is set only if there is no
+    /// live Service.
     fn effect(
         &self,
         before: &BaseService,
@@ -373,6 +377,7 @@ impl Annotator<'_> {
     }
 
     /// Returns the changes that policies make to the live Service's annotations, for reporting.
+    /// `current` holds the policies' values before the write, and `next` those after it.
     fn changes(
         &self,
         next: &ResolvedAnnotations,
@@ -404,7 +409,8 @@ impl Annotator<'_> {
 }
 
 /// Updates `record` to match the `annotations` that were just written to a Service. Where no policy
-/// sets an annotation any more, restores the value that someone else had given it.
+/// sets an annotation any more, restores the value that someone else had given it. `wanted` is the
+/// record that the policies call for. It is `None` unless the whole spec is applied.
 pub fn record(
     annotations: &mut StringMap,
     record: &mut AnnotationRecord,

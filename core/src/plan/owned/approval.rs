@@ -1,7 +1,7 @@
 //! Decides whether the changes that need a new load balancer, or that would make one public, have
-//! been approved. The user approves them by putting their id in an annotation on the
-//! IngressController. With `approval: Automatic`, changes that the spec explicitly asks for need no
-//! annotation.
+//! been approved. The user approves them by putting an id, which is a hash of the changes, in an
+//! annotation on the IngressController. With `approval: Automatic`, changes that the spec
+//! explicitly asks for need no annotation.
 
 use kube::ResourceExt;
 
@@ -22,8 +22,13 @@ pub struct Approval {
 }
 
 impl Approval {
-    /// Computes the id of `changes`, and checks whether they are approved. The id also depends on
-    /// `uid` and `voided_by`, so an approval stops being valid when either of them changes.
+    /// Computes the id of `changes`, and checks whether they are approved.
+    ///
+    /// The id also depends on `uid` and `voided_by`, so an approval stops being valid when either
+    /// of them changes. `uid` is the UID of the Service to replace or, if the IngressController has
+    /// no Service of its own, of the IngressController. `voided_by` identifies the last attempt
+    /// that was given up, aborted or made in place. If `may_be_automatic` is false,
+    /// `approval: Automatic` has no effect.
     pub fn of(
         controller: &IngressController,
         uid: Option<String>,

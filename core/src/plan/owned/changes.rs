@@ -44,7 +44,7 @@ pub enum Cause {
     Mismatch,
     /// The real scope is wrong or unknown, and the spec would also rewrite a scope annotation.
     /// Writing that annotation would make the Service's controller rebuild the load balancer.
-    MismatchAndEdit,
+    MismatchAndScopeAnnotationEdit,
 }
 
 impl fmt::Display for Change {
@@ -53,7 +53,8 @@ impl fmt::Display for Change {
     }
 }
 
-/// Returns the changes from `stored` to `wanted` that need a replacement or an approval.
+/// Compares the existing Service, `stored`, with the state that the spec asks for, `wanted`.
+/// Returns the changes that need a replacement or an approval.
 pub fn between(profile: &Profile, stored: &StoredService, wanted: &DesiredState) -> Vec<Change> {
     let immutable = profile.immutable_properties();
     let with_cause = |change: Change| match wanted.until_approved {
@@ -87,8 +88,8 @@ fn immutable_change(
     // `loadBalancerClass` is immutable, so the live value cannot be drift, even if a webhook set
     // it. If the spec asks for that value, nothing has to change.
     let is_there = property.name == platform::CLASS.name && (property.read)(&stored.service) == to;
-    // A property's default can depend on the class. So read both the old and the new settings with
-    // the class that a webhook gave the Service.
+    // A property's default can depend on the class. So read the property from both the old and the
+    // new settings as if they had the `loadBalancerClass` that a webhook gave the Service.
     let seen = |template: &Service| (property.read)(&stored.with_injected_class(template));
     let is_applied =
         property.name != platform::CLASS.name && *from == (property.read)(&stored.applied);
@@ -129,7 +130,7 @@ fn scope_change(
     } else if !profile.is_scope_immutable {
         return None;
     } else if rewrites_scope_annotation {
-        (actual, Cause::MismatchAndEdit)
+        (actual, Cause::MismatchAndScopeAnnotationEdit)
     } else {
         (Some(actual?), Cause::Mismatch)
     };

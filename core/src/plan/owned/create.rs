@@ -35,8 +35,8 @@ use crate::{
 };
 
 impl Planner<'_> {
-    /// Plans the creation of a Service, for an IngressController that has none that may carry the
-    /// traffic. If creation has to wait, the reason is recorded in `plan`.
+    /// Plans the creation of a Service. This runs when the IngressController has no Service that
+    /// may carry the traffic. If creation has to wait, the reason is recorded in `plan`.
     pub(super) fn start(&self, plan: &mut Plan) -> Result<(), ConditionValue> {
         let controller = self.input.controller;
         let name = first_service_name(controller);
@@ -253,8 +253,8 @@ impl Planner<'_> {
         )
     }
 
-    /// Builds a Service from `template`, and records its role, scope and immutable properties in
-    /// its ledger.
+    /// Builds a Service from `template`, which holds the fields that lbsteward sets. The Service's
+    /// ledger records its role in a replacement, its scope and its immutable properties.
     fn build_service(
         &self,
         name: String,

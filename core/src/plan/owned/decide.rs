@@ -40,8 +40,9 @@ fn adopt(input: PlanInput, name: &str) -> Result<Plan, ConditionValue> {
     let stored = adoption::open(input, name)?;
     let wanted = wanted(input, stored.as_ref())?;
     let wanted = wanted.until_approved.clone().map_or(wanted, |it| *it);
-    // Give policies their facts even while the adoption waits. Otherwise `PolicyCompliant` would be
-    // unknown, and `Ready` would show that instead of what the adoption waits for.
+    // Record the facts that policies are evaluated against even while the adoption waits. Otherwise
+    // `PolicyCompliant` would be unknown, and `Ready` would show that instead of what the adoption
+    // waits for.
     let judged = |mut plan: Plan, stored: Option<&StoredService>| {
         plan.scope = Some(wanted.scope);
         plan.subject.declared = Some(wanted.declared.clone());
@@ -74,9 +75,11 @@ fn adopt(input: PlanInput, name: &str) -> Result<Plan, ConditionValue> {
     )
 }
 
-/// Computes the desired state from the spec. If policies set annotations that need a new load
-/// balancer, and one could be built, the result includes those annotations as an offer that the
-/// user can approve.
+/// Computes the desired state from the spec.
+///
+/// Policies may set annotations that need a new load balancer. If such a load balancer could be
+/// built, the result is an "offer": it includes those annotations, and takes effect only when the
+/// user approves the replacement.
 fn wanted(
     input: PlanInput,
     serving: Option<&StoredService>,

@@ -47,26 +47,29 @@ pub struct DesiredState {
     /// The tags and annotations that are checked against policies.
     pub declared: DeclaredConfig,
     pub warnings: Vec<ConditionValue>,
+    /// The defaults that OpenShift gives to a router shard, if the IngressController is one.
     pub defaults: Vec<ShardDefault>,
     /// The tag values that an adopted load balancer already had. Defaults do not override them.
     pub adopted_tags: Tags,
-    /// The keys of the annotations that are in `template` only because of a default or the scope.
-    /// This is empty unless the Service was adopted.
+    /// The keys of the annotations that are in `template` only because of the scope or one of
+    /// lbsteward's defaults. This is empty unless the Service was adopted.
     pub implied: Vec<String>,
     /// The template's annotations that come from policies.
     pub annotations: AnnotationRecord,
     /// Whether policies set annotations that only a new load balancer can have. lbsteward can then
     /// offer a replacement.
     pub can_offer: bool,
-    /// Set if this value is such an offer. It holds the desired state without the offered
-    /// annotations, which the current Service follows until it is replaced.
+    /// Set only if `self` is an offer, which means that `template` includes the policy annotations
+    /// that need a new load balancer. This field then holds the desired state without those
+    /// annotations. The current Service follows that state until it is replaced.
     pub until_approved: Option<Box<DesiredState>>,
 }
 
 /// Validates the spec, and returns the state that it asks for.
 ///
-/// `live` is the Service that carries the traffic, with drift repaired, and its ledger. If
-/// `is_offer` is true, the result also has the policies' annotations that need a new load balancer.
+/// `live` holds the Service that carries the traffic, as it will be once drift is repaired, and
+/// that Service's ledger. If `is_offer` is true, the result also has the policies' annotations that
+/// need a new load balancer.
 pub fn admit(
     input: PlanInput,
     live: Option<(&Service, &Ledger)>,
@@ -92,7 +95,7 @@ pub fn admit(
         keep_unspecified_fields(spec, &mut template, before.as_ref().unwrap_or(service));
     }
     // Determine the scope before denied annotations are removed. The load balancer then stays
-    // internal even if a policy denies the annotation that asks for that.
+    // internal even if a policy denies the annotation that makes it internal.
     let (scope, scope_basis) = scope(controller, cluster.platform, &mut template)?;
     let denied = withhold_denied(selection, profile, &mut template, service, ledger);
     // A denied annotation keeps its live value. Remove that value if it contradicts the scope.
@@ -358,7 +361,8 @@ fn service_port(port: Port) -> ServicePort {
 
 /// Returns the scope that the spec asks for. It comes from the `scope` field, else from the user's
 /// scope annotations, else from `loadBalancerClass`, and defaults to `External`. Fails if the field
-/// and the annotations disagree.
+/// and the annotations disagree. The `Evidence` says whether the scope was specified or is the
+/// default.
 fn scope(
     controller: &IngressController,
     platform: PlatformSetup,

@@ -54,8 +54,9 @@ impl Planner<'_> {
         held: &[Change],
         mut ledger: Ledger,
     ) -> Service {
-        // While a replacement that only a policy asks for is pending, the serving Service still
-        // gets every edit of the spec.
+        // `until_approved` is the desired state without the policy annotations that need a new load
+        // balancer. It is set when only a policy asks for the replacement. The serving Service
+        // follows that state, so it still gets every edit of the spec.
         let until_approved = self.wanted().and_then(|it| it.until_approved.as_deref());
         let until_approved = until_approved.filter(|_| role == Role::Serving && !held.is_empty());
         let (mut template, scope) = match self.wanted() {
@@ -195,15 +196,18 @@ impl Planner<'_> {
         }
     }
 
-    /// Resets settings in `template` to their values in `applied`, the last applied template. This
-    /// covers every setting that affects who can connect or belongs to a change in `held`.
+    /// Resets settings in `template` to their values in `applied`, the last applied template. Two
+    /// kinds of setting are reset: those that affect who can connect, and those that belong to a
+    /// change in `held`.
     fn hold_back(&self, template: &mut Service, applied: &Service, held: &[Change]) {
         let is_changing = |name: &str| held.iter().any(|change| change.property == name);
         // A change of controller also changes the type of load balancer, so the settings that
         // depend on the type are held back too.
         let is_type_held = is_changing(platform::TYPE)
             || is_changing(platform::CLASS.name)
-            || held.iter().any(|it| it.cause == Cause::MismatchAndEdit);
+            || held
+                .iter()
+                .any(|it| it.cause == Cause::MismatchAndScopeAnnotationEdit);
         let properties = (self.profile.immutable_properties())
             .filter(|it| is_changing(it.name) || (it.name == platform::TYPE && is_type_held));
         let exposing = (template
@@ -244,8 +248,9 @@ impl Planner<'_> {
         }
     }
 
-    /// Lets the platform adjust `template` to `running`, the live Service that it is written to, if
-    /// there is one.
+    /// Lets the platform add to `template` the annotations that depend on the Service's current
+    /// settings. `running` is the existing Service, or `None` if the Service is about to be
+    /// created.
     pub(super) fn adapt(&self, template: &mut Service, scope: Scope, running: Option<&Service>) {
         let mut draft = ServiceDraft {
             scope,

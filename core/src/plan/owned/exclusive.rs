@@ -101,8 +101,9 @@ pub fn obstacle(input: PlanInput, old: &Service, new: &Service) -> Option<String
     }
 }
 
-/// Removes from `template` the claims that `holder` still has. An annotation or address falls back
-/// to its value in `applied`, the Service's last applied settings.
+/// Removes from `template`, the desired settings of one Service, the claims that another Service,
+/// `holder`, still has. An annotation or address falls back to its value in `applied`, the last
+/// applied settings of the Service that `template` is for.
 pub fn omit_claims_held_by(
     profile: &Profile,
     holder: &Service,
@@ -177,8 +178,9 @@ pub fn claim_keys(controller: &IngressController) -> BTreeSet<String> {
     all.map(|claim| claim.to_string()).collect()
 }
 
-/// Returns a `Conflict` if `template` has a new claim that another IngressController holds or asked
-/// for first. A claim is new if `held`, this IngressController's current Service, does not have it.
+/// Returns a `Conflict` if the desired Service, `template`, has a claim that another
+/// IngressController holds or asked for first. `held` is this IngressController's current Service,
+/// and the claims that it already has are ignored.
 pub fn conflict(
     input: PlanInput,
     template: &Service,

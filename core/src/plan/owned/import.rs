@@ -54,9 +54,9 @@ pub fn import_service(
         ));
     };
     let ledger = Ledger::for_platform(&live.metadata, platform).map_err(|it| it.message)?;
-    // Leave out the annotations that policies wrote, so that the policies keep managing them. Also
-    // leave out a scope annotation that a policy overwrote: the spec must specify the Service's
-    // current scope, whoever chose it.
+    // Leave out the annotations that policies wrote, so that the policies keep managing them. If a
+    // policy overwrote a scope annotation, leave out the original value too: the spec must specify
+    // the Service's current scope, whoever chose it.
     let mut annotations = ledger.policy_annotations.undone(live.annotations());
     annotations.retain(|key, value| {
         profile.scope_annotation(key).is_none() || live.annotations().get(key) == Some(value)

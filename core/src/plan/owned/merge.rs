@@ -28,6 +28,8 @@ pub fn write_metadata(service: &mut Service, ledger: &mut Ledger, wanted: &Servi
     );
 }
 
+/// Sets the `wanted` annotations or labels in `live`. `owned` lists the keys that lbsteward set. A
+/// key that is no longer wanted is removed only if `owned` lists it.
 fn write_pairs(live: &mut StringMap, owned: &mut BTreeSet<String>, wanted: &StringMap) {
     Diff::between(live, wanted, &*owned).apply(live);
     *owned = wanted.keys().cloned().collect();
@@ -47,7 +49,7 @@ pub fn write_spec(service: &mut Service, ledger: &mut Ledger, wanted: &Service) 
     live.type_ = wanted.type_;
     live.selector = wanted.selector;
     live.external_traffic_policy = wanted.external_traffic_policy;
-    // The API server fills this in, and unsetting it could release a cluster IP.
+    // The API server fills in `ipFamilyPolicy`, and unsetting it could release a cluster IP.
     live.ip_family_policy = wanted.ip_family_policy.or(live.ip_family_policy.take());
     let owned = &mut ledger.managed.fields;
     write_optional(
@@ -87,7 +89,8 @@ fn write_optional<T>(
 }
 
 /// Returns the `wanted` ports, followed by the live ports that someone else added. A port keeps its
-/// node port when either its name or its number changes.
+/// node port when either its name or its number changes. `owned` lists the ports that lbsteward
+/// set, and is updated.
 fn merge_ports(
     mut live: Vec<ServicePort>,
     mut wanted: Vec<ServicePort>,

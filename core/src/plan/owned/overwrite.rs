@@ -18,8 +18,8 @@ use crate::{
 };
 
 impl Planner<'_> {
-    /// Returns the tags that can be written now, and records in `ledger` the values that they
-    /// overwrite.
+    /// Returns those of the `wanted` tags that can be written now to `serving`, the Service that
+    /// carries the traffic. Records in `ledger` the values that those tags overwrite.
     pub(super) fn back_up(
         &self,
         serving: &StoredService,
@@ -51,7 +51,7 @@ impl Planner<'_> {
     }
 
     /// Requests a read of the current values of new tag keys, and reports the keys that wait for
-    /// it.
+    /// that read.
     pub(super) fn request_reading(&self, serving: &StoredService, plan: &mut Plan) {
         let Some(wanted) = self.admitted_spec() else {
             return;
@@ -78,8 +78,8 @@ impl Planner<'_> {
         wanted.keys().filter(is_new).collect()
     }
 
-    /// Whether `key` has to wait for a read of its current value. It does not wait after a failed
-    /// read, because a load balancer that lacks a tag may get deleted.
+    /// Whether `key` has to wait for a read of its current value. A key does not wait after a
+    /// failed read, because a clean-up job may delete a load balancer that lacks the tag.
     fn awaits_reading(&self, serving: &StoredService, key: &TagKey) -> bool {
         let last = &self.input.observed.sync(&serving.name()).tag_snapshot;
         self.tag_snapshot_for(serving, key).is_none() && last.iter().all(|it| !it.has_failed)

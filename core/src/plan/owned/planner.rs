@@ -29,7 +29,7 @@ pub struct Planner<'a> {
     /// A problem in the spec that prevents creating a new load balancer.
     pub creation_problem: Option<ConditionValue>,
     /// Whether deleting the IngressController may delete its Services too. This is false for an
-    /// IngressController that was never admitted, so that it cannot take ownership of a Service
+    /// IngressController that was never admitted. Otherwise it could take ownership of a Service
     /// that an earlier IngressController of the same name left behind.
     pub may_own: bool,
 }
@@ -58,8 +58,9 @@ pub fn deletion_wait_message(service: &Service) -> String {
 }
 
 impl Services {
-    /// Loads the IngressController's Services. Fails if a Service that is not being deleted has a
-    /// ledger (the annotation that records what lbsteward wrote) that cannot be used.
+    /// Loads the IngressController's Services. Fails if the ledger (the annotation that records
+    /// what lbsteward wrote) of one of them cannot be used. The ledgers of Services that are being
+    /// deleted are not read.
     pub fn open(input: PlanInput) -> Result<Self, ConditionValue> {
         let (leaving, staying): (Vec<_>, Vec<_>) = owned_services(input)
             .cloned()
@@ -80,8 +81,8 @@ impl Planner<'_> {
         }
     }
 
-    /// Returns the desired state, if it is an offer: it includes annotations from policies that
-    /// need a new load balancer, and so takes effect only when the user approves a replacement.
+    /// Returns the desired state, if it is an offer. An offer includes policy annotations that need
+    /// a new load balancer, so it takes effect only when the user approves a replacement.
     pub fn offer(&self) -> Option<&DesiredState> {
         self.wanted().filter(|it| it.until_approved.is_some())
     }

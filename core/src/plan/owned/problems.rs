@@ -25,8 +25,8 @@ pub struct CreationProblems {
     pub new: Vec<ConditionValue>,
     /// Problems of the spec that the serving Service already has.
     pub tolerated: Vec<ConditionValue>,
-    /// Problems that a new Service would have if no webhook gave it the `loadBalancerClass` that
-    /// the serving Service got.
+    /// Problems that a new Service from this spec would have. A webhook may have given the serving
+    /// Service a `loadBalancerClass`, but a new Service is not assumed to get it too.
     pub of_successor: Vec<ConditionValue>,
     /// Problems caused by annotations that others have added to the serving Service.
     pub of_additions: Vec<ConditionValue>,
@@ -76,7 +76,8 @@ pub fn find(
     }
 }
 
-/// Returns the problems that prevent creating a load balancer with `scope` from `service`.
+/// Returns the problems that prevent creating a load balancer with `scope` from `service`. `basis`
+/// says whether `scope` was specified or is the default.
 pub fn of_service(
     profile: &Profile,
     service: &Service,
@@ -138,8 +139,9 @@ pub fn asked_scope(
     }
     asked.metadata.name =
         Some(serving.map_or_else(|| first_service_name(input.controller), StoredService::name));
-    // Add the class that a webhook will set, but only if no policy blocks the Service without that
-    // class. The operator decides whether to block before any webhook has seen the Service.
+    // Add the `loadBalancerClass` that a webhook will set. Skip that if a policy blocks the Service
+    // as it is, because the operator decides whether to block before any webhook has seen the
+    // Service.
     let default_class = &input.cluster.default_class;
     if let Some(created) = default_class.given_to(&asked, input.observed.home())
         && (input.blocker(None, input.proposed_scope(asked.clone()))).is_none()

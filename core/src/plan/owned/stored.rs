@@ -35,8 +35,8 @@ pub struct StoredService {
     /// Whether the ledger lacks the Service's role in a replacement. A ledger written by 0.1.0 has
     /// no roles, and a ledger can also be lost.
     pub has_unknown_role: bool,
-    /// The scope that lbsteward asked for. It is `None` if the platform has no notion of scope and
-    /// none is recorded.
+    /// The scope that lbsteward asked for. It is `None` only on a platform without scopes, when no
+    /// scope is recorded.
     pub asked_scope: Option<Scope>,
     /// The load balancer's real scope, if it has been read.
     pub read_scope: Option<Scope>,
@@ -50,9 +50,9 @@ impl StoredService {
         Ok(Self::with_ledger(input, service, ledger))
     }
 
-    /// Loads a hand-made Service for adoption. Its current settings are recorded as the last
-    /// applied ones. They are not recorded as written by lbsteward, so lbsteward will not remove
-    /// them.
+    /// Loads a hand-made Service for adoption. Its current settings become the baseline (`applied`)
+    /// that the spec is compared with. They are not recorded as written by lbsteward, so lbsteward
+    /// will not remove them.
     pub fn adopt(input: PlanInput, service: Arc<Service>) -> Result<Self, ConditionValue> {
         let found = Ledger::for_platform(&service.metadata, input.cluster.platform)?;
         let mut ledger = Ledger {
@@ -135,8 +135,9 @@ impl StoredService {
         self.ledger.succession.retired_at.is_some()
     }
 
-    /// Whether this is an adopted Service that specifies no scope, and whose controller's default
-    /// already gives it the requested scope. Such a Service needs no scope annotation.
+    /// Whether this adopted Service needs no scope annotation. That is the case if the Service
+    /// specifies no scope, and its controller's default already gives it the requested one. The
+    /// result is false for a Service that was not adopted.
     pub fn has_implicit_scope(&self, profile: &Profile) -> bool {
         self.ledger.adopted
             && profile.scope(&self.service).is_none()
@@ -145,8 +146,8 @@ impl StoredService {
     }
 
     /// Returns who can connect to the load balancer. The scope is the one read from the cloud, if
-    /// known. Otherwise it follows from the Service's settings or, on a platform without scopes, is
-    /// the requested scope.
+    /// known. Otherwise it follows from the Service's settings. On a platform without scopes, the
+    /// requested scope is used instead of those settings.
     pub fn exposure(&self, profile: &Profile) -> Exposure {
         let declared = profile.exposure(&self.running);
         match self.read_scope {
@@ -156,8 +157,8 @@ impl StoredService {
         }
     }
 
-    /// Returns `template` as the controller would see it on this Service: with the
-    /// `loadBalancerClass` that a webhook set, if any.
+    /// Returns the settings in `template` as the load balancer's controller would see them on this
+    /// Service: with the `loadBalancerClass` that a webhook set, if any.
     pub fn with_injected_class(&self, template: &Service) -> Service {
         let mut seen = template.clone();
         if service::load_balancer_class(&self.applied).is_none() {

@@ -25,6 +25,9 @@ impl Planner<'_> {
         let active = plan.service();
         plan.last_admitted =
             active.and_then(|it| LastAdmitted::from_service(it, serving.read_scope));
+        // An offer is a replacement that only a policy's annotations ask for. Under `Recreate`,
+        // record those annotations in status, so that the new Service gets them after the old one
+        // is gone.
         if let Some((offer, last)) = self
             .offer()
             .filter(|_| phase.is_recreating())
@@ -32,8 +35,8 @@ impl Planner<'_> {
         {
             last.annotations = offer.annotations.clone();
         }
-        // An approval stops being valid when the old Service is deleted. So record in status that
-        // the Service may be created again as a public one.
+        // Strategy `Recreate` deletes the old Service first, and the approval stops being valid at
+        // that point. So record in status that the new Service may be public.
         if phase.is_recreating() && self.wanted().is_some_and(is_public_by_default) {
             (plan.last_admitted.iter_mut()).for_each(|last| last.stays_internal = false);
         }

@@ -109,11 +109,13 @@ impl Planner<'_> {
         gates
     }
 
-    /// Returns the reason why the `HealthyTargets` gate fails, if it does.
+    /// Returns the reason why the `HealthyTargets` gate fails, if it does. `report` is the last
+    /// read of the new load balancer.
     ///
-    /// The new load balancer needs a healthy target on each of its ports on which the old one has a
-    /// healthy target. If the old one is healthy only on other ports, the new one needs a healthy
-    /// target on at least one port.
+    /// A port is healthy if it has a healthy target. Each port of the new load balancer must be
+    /// healthy if the same port is healthy on the old one. If none of the old one's healthy ports
+    /// exists on the new one, any one healthy port is enough. If the old one has no healthy port,
+    /// none is required.
     fn unhealthy(
         &self,
         new: &StoredService,

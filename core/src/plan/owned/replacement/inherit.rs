@@ -2,8 +2,9 @@
 //! the new Service of a replacement. lbsteward copies them once and does not manage them
 //! afterwards.
 //!
-//! An adopted Service was made by hand, so its settings may exist nowhere else. Its replacement
-//! waits while it has an annotation or tag that cannot be copied and is not in the spec.
+//! An adopted Service was made by hand, so its settings may exist nowhere else. If one of its
+//! annotations or tags cannot be copied, the replacement waits until the user adds that to the spec
+//! or removes it.
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
@@ -95,8 +96,8 @@ impl Planner<'_> {
             && report.is_none_or(|it| it.exists.reason != Reason::Missing)
     }
 
-    /// Returns the tags that were read from an adopted load balancer. Fails if the replacement is
-    /// approved but the tags have not been read yet.
+    /// Returns the tags that were read from an adopted load balancer. Once the replacement is
+    /// approved, this fails until the tags have been read.
     fn cloud_tags(&self, roles: &Roles) -> Result<StringMap, String> {
         let tag_snapshot = self
             .input

@@ -32,6 +32,7 @@ pub struct Phase<'a> {
     pub step: Step<'a>,
     /// The serving Service, with the edits that it can take in place.
     pub serving: Service,
+    /// The old Services that have handed the traffic over, each with its state.
     pub drains: Vec<(&'a StoredService, Drain)>,
 }
 
@@ -46,7 +47,7 @@ pub enum Step<'a> {
     Blocked(String),
     /// The unused Service of an earlier attempt must be deleted first.
     MakingRoom,
-    /// This Service is created as the successor.
+    /// The successor is created. The value is the Service to create.
     Creating(Box<Service>),
     /// The successor exists, but has not passed all gates.
     Building(&'a StoredService, Gates),
@@ -151,7 +152,8 @@ impl Planner<'_> {
         }
     }
 
-    /// Returns `Switching` if `successor` passes all gates, and `Building` otherwise.
+    /// Returns `Switching` if `successor` passes all gates, and `Building` otherwise. `next` is
+    /// `successor` with its pending edits applied.
     fn hand_over<'a>(
         &self,
         roles: &Roles<'a>,
@@ -175,6 +177,8 @@ impl Planner<'_> {
         naming::service_name(&owner, last.unwrap_or(1).saturating_add(1))
     }
 
+    /// Returns the state of `old`, which has handed the traffic over to `serving`. `next` is
+    /// `serving` with its pending edits applied.
     fn drain(&self, old: &StoredService, serving: &StoredService, next: &Service) -> Drain {
         let (controller, now) = (self.input.controller, self.input.observed.now);
         if service::address(&serving.service).is_none() {

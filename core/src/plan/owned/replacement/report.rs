@@ -102,6 +102,8 @@ impl Planner<'_> {
         (!rest.is_empty()).then(|| format!("Service {list} still has a load balancer too"))
     }
 
+    /// Returns the progress to report for `step`, or `None` if the step involves no replacement and
+    /// no pending approval.
     fn of_step(&self, roles: &Roles, step: &Step) -> Option<Progress> {
         use ReplacementPhase::{AwaitingApproval, Building, Removing, Switching};
         let (list, serving) = (roles.approval.changes(), &roles.serving.service);
@@ -166,7 +168,7 @@ fn awaiting_reason(roles: &Roles) -> Reason {
     }
 }
 
-/// Returns an explanation for the first change that no explicit edit of the spec caused.
+/// Explains the first change that the spec does not explicitly ask for, if there is one.
 fn why_unasked(roles: &Roles) -> Option<String> {
     let change = roles.changes.iter().find(|it| it.cause != Cause::Edit)?;
     Some(match change.cause {

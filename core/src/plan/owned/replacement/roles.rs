@@ -73,9 +73,9 @@ pub fn serving<'a>(
     })
 }
 
-/// Whether `stored` may carry the traffic after `lost`, an internal serving Service, has
-/// disappeared. The traffic must not fail over to a public Service permanently unless the spec
-/// explicitly asks for a public one.
+/// Whether `stored` may carry the traffic after an internal serving Service has disappeared. `lost`
+/// is the record of that Service in status. The traffic must not fail over to a public Service
+/// permanently unless the spec explicitly asks for a public one.
 fn may_follow_internal(
     controller: &IngressController,
     lost: &LastAdmitted,
@@ -85,12 +85,13 @@ fn may_follow_internal(
         stored.ledger.succession.activated_at > lost.activated_at && !stored.is_retired();
     let is_wanted = match controller.spec.load_balancer().and_then(|it| it.scope) {
         Some(Scope::External) => true,
-        // Go back to the old Service for now. The replacement by an internal one then starts again.
+        // The spec asks for an internal load balancer. Let the old, replaced Service serve for now.
+        // The replacement by an internal Service then starts again.
         Some(Scope::Internal) => stored.is_retired(),
         None => false,
     };
-    // A restore from backup has dropped the status, so there is no evidence that a Service was
-    // lost.
+    // If status names no Service, a restore from backup has dropped the status. There is then no
+    // evidence that a Service was lost.
     let still_serves = controller.reported_service().is_none()
         && !stored.is_retired()
         && !stored.ledger.succession.successor;
@@ -183,9 +184,10 @@ impl Planner<'_> {
             aborted.clone_from(&serving.ledger.aborted);
         }
         let restored = take(&mut draining, is_abort_target);
-        // Going back to the previous Service while it still drains creates no load balancer, so an
-        // explicit edit needs no approval for it. The Service must match by UID: one that was
-        // restored from a backup has a new load balancer that nobody approved.
+        // An explicit edit of the spec may go back to the previous Service while that Service still
+        // drains. This needs no approval, because it creates no load balancer. The Service must
+        // match by UID: one that was restored from a backup has a new load balancer that nobody
+        // approved.
         let returning = restored.or_else(|| {
             take(&mut draining, |stored| {
                 let is_predecessor = serving.ledger.succession.predecessor.is_some()

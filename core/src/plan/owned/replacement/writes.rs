@@ -89,6 +89,9 @@ impl Planner<'_> {
     /// Deletes all Services for strategy `Recreate`, but only after a dry run shows that the API
     /// server would accept `new`. The serving Service is deleted last, because the traffic would
     /// otherwise move to one of the others.
+    ///
+    /// `next` is `serving` with its pending edits applied. Nothing is deleted until those edits are
+    /// stored.
     fn recreate(&self, serving: &StoredService, next: &Service, new: &Service, plan: &mut Plan) {
         if *next != *serving.service {
             return;
@@ -155,6 +158,7 @@ impl Planner<'_> {
         self.edited(serving, Role::Serving, &roles.changes, ledger)
     }
 
+    /// Returns the successor `stored` with its edits applied.
     pub(super) fn next_successor(&self, stored: &StoredService, roles: &Roles) -> Service {
         self.as_successor(stored, roles, successor_ledger(stored))
     }
