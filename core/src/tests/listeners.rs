@@ -388,7 +388,7 @@ fn block_creates_nothing_that_breaks_a_rule_and_holds_back_only_an_edit_that_ope
     scene.restrict(policy.clone());
     assert_mentions(
         &scene.converge().refusal().unwrap().message,
-        &["lets in 0.0.0.0/0"],
+        &["admits traffic from 0.0.0.0/0"],
     );
 
     let mut scene = Scene::new(ranges(&["198.51.0.0/16"]));

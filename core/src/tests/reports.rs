@@ -146,7 +146,7 @@ fn diff_of_an_ingress_controller_names_what_it_opens_also_behind_a_replacement()
                 (ComplianceResult::Compliant, "opens port 22 to 10.0.0.0/8"),
                 (
                     ComplianceResult::Compliant,
-                    "lets in 10.0.0.0/8 on port 443",
+                    "admits traffic from 10.0.0.0/8 on port 443",
                 ),
             ],
         );

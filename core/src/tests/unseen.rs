@@ -347,7 +347,7 @@ fn what_may_be_left_from_a_change_of_class_is_unknown() {
         (
             ingress(Some("nginx"), json!({})),
             Answer::Missing,
-            "no Service has",
+            "belongs to no Service",
         ),
     ] {
         let objects = [at(object, &[ELB]), configuration.clone()];
