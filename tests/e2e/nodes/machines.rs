@@ -301,22 +301,13 @@ fn a_kubeconfig_that_names_a_program_or_file_is_refused() {
     let (user, cluster) = ("/users/0/user", "/clusters/0/cluster");
     let sound = kubeconfig(world.cluster.kubectl(&VIEW_KUBECONFIG, ""));
 
+    let not_embedded = "must not refer to a program or file";
     for (part, key, value, complaint) in [
-        (user, "exec", program, "no program or file"),
-        (user, "tokenFile", json!(file), "no program or file"),
-        (user, "client-key", json!(file), "no program or file"),
-        (
-            user,
-            "client-certificate",
-            json!(file),
-            "no program or file",
-        ),
-        (
-            cluster,
-            "certificate-authority",
-            json!(file),
-            "no program or file",
-        ),
+        (user, "exec", program, not_embedded),
+        (user, "tokenFile", json!(file), not_embedded),
+        (user, "client-key", json!(file), not_embedded),
+        (user, "client-certificate", json!(file), not_embedded),
+        (cluster, "certificate-authority", json!(file), not_embedded),
         (
             cluster,
             "insecure-skip-tls-verify",
