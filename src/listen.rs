@@ -30,8 +30,8 @@ impl ListenAddress {
         let ipv6 = match TcpListener::bind((Ipv6Addr::UNSPECIFIED, port)).await {
             Ok(listener) => listener.into_std()?,
             Err(error) if error.kind() == ErrorKind::AddrInUse => return Err(error),
-            // Assume that the kernel has no IPv6. If the cause is different, the IPv4 bind fails
-            // too and reports it.
+            // Assume that the kernel has no IPv6. If the error has another cause, the IPv4 bind
+            // fails too and reports that cause.
             Err(_) => return Ok(vec![ipv4(port).await?]),
         };
         let mut listeners = Vec::new();
@@ -88,7 +88,7 @@ mod tests {
             let listeners = bind(text).await.unwrap();
             let port = listeners[0].local_addr().unwrap().port();
             let answers = ["127.0.0.1", "::1"].map(|it| TcpStream::connect((it, port)).is_ok());
-            assert_eq!(answers, expected, "{text}");
+            assert_eq!(answers, expected, "[IPv4, IPv6] reachable on {text}");
         }
     }
 

@@ -36,6 +36,8 @@ impl Caches {
         .await;
     }
 
+    /// Updates the catalog after a change to an object of this `kind`. If Gateways may have
+    /// changed, also queues the Services that were created for them.
     fn frontend_changed(&self, kind: ObjectKind, change: StoreChange<DynamicObject>) {
         let services = match change {
             StoreChange::Everything => {
@@ -57,8 +59,9 @@ impl Caches {
         self.wake_unowned(services);
     }
 
-    /// Classifies the Ingresses and Gateways that publish `address` again. Call this when a Service
-    /// has gained or lost the address, which must be in lower case.
+    /// Call this when a Service has gained or lost `address`, which must be in lower case. It
+    /// classifies the Ingresses and Gateways with that address again, because an object that shows
+    /// a Service's address may have no load balancer of its own.
     pub(super) fn address_moved(&self, address: &str) {
         self.update_catalog(|it| Some(it.objects.with_address(address).cloned().collect()));
     }
@@ -111,8 +114,8 @@ impl Caches {
         (self.frontends).read(|it| read(cluster.classes(&it.objects)))
     }
 
-    /// Returns the stack that the Ingress `new` would join once it is created. The Ingresses in
-    /// `newer` take precedence over their cached versions.
+    /// Returns the stack that the Ingress `new` would join once it is created. `newer` holds
+    /// Ingresses that are more recent than the cache, and these replace their cached versions.
     pub fn preview_stack(
         &self,
         cluster: &Cluster,
@@ -126,8 +129,8 @@ impl Caches {
         self.frontends.read(preview).ok()?
     }
 
-    /// Returns whether a Service has this address. Returns `None` if no cached Service has it but
-    /// the cache does not hold all Services.
+    /// Returns whether a Service has this address. `None` means unknown: no cached Service has the
+    /// address, but some Services are not cached.
     fn is_service_address(&self, address: &str) -> Option<bool> {
         let sees_all =
             self.only_namespace.is_none() && self.has_all_services.load(Ordering::Relaxed);

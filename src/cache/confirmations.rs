@@ -24,7 +24,7 @@ pub enum FreshnessError {
         "lbsteward's cache of {0} is behind the API server; it tries again once its watch has caught up"
     )]
     Behind(String),
-    /// The list for the comparison failed.
+    /// The API server did not return the objects to compare the cache with.
     #[error("cannot list {plural}: {cause}")]
     Unreadable { plural: String, cause: String },
 }
@@ -48,8 +48,8 @@ impl Confirmations {
         answer.await.unwrap_or(Err(FreshnessError::Superseded))
     }
 
-    /// Runs forever. Whenever callers are waiting, runs `compare` once and sends them all the
-    /// result.
+    /// Runs forever. Whenever callers are waiting, runs `compare` once and sends the result to each
+    /// of them.
     pub async fn answer<F: Future<Output = Confirmation>>(&self, compare: impl Fn() -> F) {
         loop {
             self.asked.notified().await;

@@ -30,11 +30,12 @@ const EXPIRY_INTERVAL: Duration = Duration::from_secs(15);
 #[derive(Default)]
 pub struct ErrorCache {
     errors: Mutex<ControllerErrors>,
-    /// Whether the first list of Events has completed or failed.
+    /// Whether the watcher's first LIST of Events has completed or failed.
     is_answered: watch::Sender<bool>,
 }
 
 impl ErrorCache {
+    /// Returns the current error message of the object with this UID, if there is one.
     pub fn get(&self, uid: Option<&str>) -> Option<String> {
         self.errors.lock().get(uid)
     }
@@ -43,7 +44,8 @@ impl ErrorCache {
         let _ = self.is_answered.subscribe().wait_for(|it| *it).await;
     }
 
-    /// Calls `changed` for each object whose error begins, changes or ends.
+    /// Watches the Events about objects of this `kind` forever. Calls `changed` for each object
+    /// whose error begins, changes or ends.
     pub async fn follow(
         &self,
         api: Api<DeserializeGuard<Event>>,
@@ -53,20 +55,23 @@ impl ErrorCache {
         let config = Config::default().fields(&from_controllers(kind));
         let mut updates = std::pin::pin!(events(api, config));
         let mut ticks = tokio::time::interval(EXPIRY_INTERVAL);
-        // Collect a list separately until it is complete. A list is not ordered by time, so a
-        // partial list could show a failure without the later success that ended it.
+        // The watcher begins with a LIST of all Events, and delivers them one by one. They are
+        // collected in `listed`, and merged into `self.errors` only when the LIST is complete. A
+        // LIST is not ordered by time, so a part of it could show a failure without the later
+        // success that ended that failure.
         let mut listed = ControllerErrors::default();
         loop {
             let due = tokio::select! {
-                Some(update) = updates.next() => self.take_in(update, &mut listed),
+                Some(update) = updates.next() => self.apply_update(update, &mut listed),
                 _ = ticks.tick() => self.errors.lock().expire(Timestamp::now()),
             };
             due.into_iter().for_each(&changed);
         }
     }
 
-    /// Applies one watch event, and returns the objects whose error changed.
-    fn take_in(
+    /// Applies one watch event, and returns the objects whose error changed. `listed` collects the
+    /// Events of a LIST that is still in progress.
+    fn apply_update(
         &self,
         update: watcher::Result<watcher::Event<DeserializeGuard<Event>>>,
         listed: &mut ControllerErrors,

@@ -9,11 +9,11 @@ use strum::VariantArray;
 use super::{optional::CacheUnavailable, stores::Caches};
 use crate::kube::object_id::{Kind, ObjectId};
 
-/// The cluster-wide state that decides which objects are covered. When it changes, the policies'
-/// counts must be rebuilt from scratch.
+/// The cluster-wide state that decides which objects are covered. When this state changes, the
+/// counts of objects in the policies' status must be rebuilt from scratch.
 pub struct Coverage {
     pub policies: Arc<Policies>,
-    /// Whether the Ingresses and Gateways have been listed.
+    /// `Ok` once the Ingresses and Gateways have been listed, and otherwise the reason why not.
     pub catalog: Result<(), CacheUnavailable>,
     /// Whether the policies need all Services, and the list of Services is not complete yet.
     pub awaits_services: bool,
@@ -53,8 +53,9 @@ impl Caches {
         }
     }
 
-    /// Returns whether the policies could cover an object. While the Ingresses and Gateways are not
-    /// listed, this is false for objects that cannot be evaluated without them.
+    /// Returns whether the policies could cover an object. Some objects, such as a Gateway's
+    /// Service, cannot be evaluated until the Ingresses and Gateways are listed. Until then, those
+    /// objects count as not covered.
     pub fn is_covered(&self, coverage: &Coverage, id: &ObjectId) -> bool {
         let covers_gateways = coverage.has(FrontendKind::Gateway);
         match id.kind {

@@ -33,11 +33,12 @@ use crate::kube::{
 /// How many times to compare before reporting a stale cache. Even a healthy watch lags for a
 /// moment.
 const ATTEMPTS: u32 = 5;
+/// The pause between two comparisons, which gives the watches time to catch up.
 const CATCH_UP: Duration = Duration::from_millis(250);
 
 impl Caches {
     /// Succeeds if `cluster` and `namespaces` reflect every change that was made on the API server
-    /// before this call.
+    /// before this call. Both arguments are the cached values that the plan was made from.
     pub async fn confirm(
         &self,
         client: &Client,
@@ -81,8 +82,9 @@ impl Caches {
             || namespaces.iter().any(has_changed)
     }
 
-    /// Runs the comparisons that [`Self::confirm`] waits for. This must run in the same task as the
-    /// watches, so that it never sees a policy that is cached but not yet compiled.
+    /// Runs the comparisons that [`Self::confirm`] waits for. This function must run in the same
+    /// task as the watches, so that a comparison never sees a policy that is cached but not yet
+    /// compiled.
     pub(super) async fn answer_confirmations(&self, client: &Client) {
         self.confirmations
             .answer(|| self.compare_with_server(client))
@@ -132,6 +134,8 @@ fn require_same<'a>(
     Ok(())
 }
 
+/// Fails if the namespace on the API server differs from `planned_from`, the cached copy that the
+/// plan used.
 async fn confirm_namespace(client: &Client, planned_from: &NamespaceMeta) -> Confirmation {
     let kind = ApiResource::erase::<Namespace>(&());
     // If the namespace is gone, the API server will reject the creation anyway.
@@ -149,8 +153,8 @@ async fn confirm_namespace(client: &Client, planned_from: &NamespaceMeta) -> Con
     Ok(())
 }
 
-/// Lists a kind with no resource version, which is a consistent read. Unlike a `get`, a list needs
-/// no permission beyond those that the watch needs.
+/// Lists a kind, or only its object `name`. The request has no resource version, which makes it a
+/// consistent read. Unlike a `get`, a list needs no permission beyond those that the watch needs.
 async fn list(
     client: &Client,
     kind: &ApiResource,

@@ -1,7 +1,7 @@
-//! The cache of Ingresses, Gateways and the objects that configure them, such as their classes. It
-//! covers all namespaces, because an Ingress group can span namespaces.
+//! The cache of Ingresses, Gateways and the objects that configure them, such as their classes. The
+//! cache covers all namespaces, because an Ingress group can span namespaces.
 //!
-//! The catalog is built from these objects. It groups the Ingresses and Gateways into stacks; a
+//! The "catalog" is built from these objects, and groups the Ingresses and Gateways into stacks; a
 //! stack is the set of objects that share one load balancer.
 
 use std::sync::Arc;
@@ -80,8 +80,8 @@ impl FrontendCache {
         &found.expect("Gateways are cached").1
     }
 
-    /// Returns a cached object. If its kind is watched in two API versions, the later entry in
-    /// `stores` wins, as it does in [`Self::objects`].
+    /// Returns a cached object. If its kind is watched in two API versions, this returns the copy
+    /// from the later entry in `stores`, as does [`Self::objects`].
     pub(super) fn get(&self, (kind, namespace, name): &ObjectKey) -> Option<Arc<DynamicObject>> {
         let namespace = kind.is_namespaced().then_some(namespace.as_str());
         let mut stores = self.stores.iter().rev().filter(|it| it.0 == *kind);

@@ -60,6 +60,9 @@ pub async fn follow(client: Client, on_state: impl Fn(InfrastructureState)) {
         watcher::Config::default().fields(&format!("metadata.name={}", Infrastructure::NAME));
     let mut events = std::pin::pin!(watch::events_if_served(&client, &resource, config));
     let absent = || InfrastructureState::without_object(GlobalTags::Absent);
+    // `listed` collects the object during a LIST. `settled` means that the last state was either
+    // the object or its confirmed absence, and `has_read` means that it was the object. A confirmed
+    // absence also outlasts watch errors, except for a missing permission.
     let (mut listed, mut settled, mut has_read) = (None, false, false);
     while let Some(event) = events.next().await {
         let known = match event {

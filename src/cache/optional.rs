@@ -58,8 +58,8 @@ impl OptionalStore {
     /// Runs the watch, and calls `changed` after each change. `trim` removes the fields that
     /// lbsteward never reads.
     ///
-    /// Once the kind has been listed, the cache becomes unusable again only if a list is denied.
-    /// Other errors are temporary.
+    /// After the first successful list, only a list that is denied makes the cache unusable. Other
+    /// errors are taken to be temporary, so the cached objects stay in use.
     pub async fn follow(
         &self,
         client: &Client,

@@ -1,6 +1,6 @@
 //! Watches the TagPolicies and ExposurePolicies, and compiles them into the form that the
-//! reconcilers use. They are compiled again whenever a policy changes, and when an exception is
-//! about to expire or expires.
+//! reconcilers use. The policies are compiled again whenever one changes. They are also compiled
+//! again when an exception in an ExposurePolicy nears its expiry, and when it expires.
 
 use std::{sync::Arc, time::Duration};
 
@@ -57,6 +57,7 @@ impl Caches {
         );
     }
 
+    /// Compiles the policies again each time an exception nears its expiry or expires.
     async fn follow_expiries(&self) {
         let mut policies = self.policies.subscribe();
         loop {
@@ -78,8 +79,8 @@ impl Caches {
     }
 
     fn compile_policies(&self) {
-        // Once the policies have been compiled, a failed list of ExposurePolicies does not stop
-        // this function. The last known ExposurePolicies stay in force.
+        // The first compilation waits until both kinds of policy are listed. Later compilations go
+        // ahead even if the ExposurePolicies cannot be listed, and use the last known ones.
         let has_exposure_policies =
             self.exposure_policies.listed().is_ok() || self.policies.borrow().is_some();
         let deletions = self.deleted_tag_policies.lock().clone();

@@ -53,12 +53,12 @@ const EVENTS_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Caches {
     pub controllers: PackedStore<IngressController, ControllerSummary>,
     /// For each IngressController that is being deleted, its UID and the deletion's propagation
-    /// policy. The object shows the policy only for a moment, so the watch records it here in case
-    /// the reconcile comes too late.
+    /// policy. The object's finalizers show that policy only for a moment, so the watch records the
+    /// policy here in case the reconcile comes too late.
     pub(super) cascades: Mutex<HashMap<Name, (Option<String>, DeletionPropagation)>>,
-    /// The Services that have a load balancer and that lbsteward has written to. While a policy
-    /// covers objects without an IngressController, this holds all Services that have a load
-    /// balancer.
+    /// The cached Services, all of which have a load balancer. Normally only those that lbsteward
+    /// has written to are cached. The others are cached too while some policy covers objects
+    /// without an IngressController.
     pub services: PackedStore<Service, ServiceSummary>,
     /// Whether `services` holds all Services that have a load balancer.
     pub(super) has_all_services: AtomicBool,
@@ -71,6 +71,7 @@ pub struct Caches {
     pub namespaces: Store<Namespace>,
     /// The value of `--watch-namespace`.
     pub only_namespace: Option<String>,
+    /// Configured facts that lbsteward cannot discover, such as which address ranges are internal.
     pub(super) site: Arc<SiteSettings>,
     pub(super) platform: OnceLock<PlatformSetup>,
     /// The errors that load balancer controllers report in Events, indexed by [`FrontendKind`].
@@ -79,6 +80,7 @@ pub struct Caches {
     pub frontends: FrontendCache,
     /// The metadata of the OpenShift DNSRecords that lbsteward created.
     pub records: Store<DynamicObject>,
+    /// OpenShift's Infrastructure object, or `None` until the first attempt to read it has ended.
     pub infrastructure: watch::Sender<Option<InfrastructureState>>,
     pub(super) confirmations: Confirmations,
     /// The work queue of IngressControllers.
@@ -177,9 +179,9 @@ impl Caches {
         namespace.is_none_or(|it| !policy.excludes_namespace(&it))
     }
 
-    /// Returns the cached Services that matter to an IngressController: those that it owns, those
-    /// whose names it could give to its own Services, and the one in `existingService` or
-    /// `adoptService`.
+    /// Returns the cached Services that matter to an IngressController. These are the Services that
+    /// it owns, any Service with a name that lbsteward could generate for it, and the Service in
+    /// `existingService` or `adoptService`.
     pub fn services_of(&self, controller: &IngressController) -> Vec<Arc<Service>> {
         let namespace = controller.metadata.namespace.as_deref();
         let mut names = BTreeSet::from_iter(self.services.indexed(Name::of(controller).text()));
@@ -190,6 +192,8 @@ impl Caches {
                 .map(|name| Name::new(namespace, name)),
         );
         let service_names = naming::ServiceNames::of(controller);
+        // An OpenShift router shard can be declared in the ingress operator's namespace, but its
+        // Services are in the router namespace.
         let shard_home =
             (namespace == Some(naming::OPERATOR_NAMESPACE)).then_some(naming::ROUTER_NAMESPACE);
         for namespace in namespace.into_iter().chain(shard_home) {
@@ -229,8 +233,8 @@ impl Caches {
         }
     }
 
-    /// Returns the load balancer controller's error message, if its last attempt to apply the
-    /// object failed.
+    /// Returns the load balancer controller's error message, if that controller's last attempt to
+    /// apply `frontend` (a Service, Ingress or Gateway) failed.
     pub fn provisioning_error(&self, frontend: &Frontend) -> Option<String> {
         let uid = frontend.meta().uid.as_deref();
         self.controller_errors.iter().find_map(|it| it.get(uid))
@@ -265,6 +269,8 @@ impl Caches {
         }
     }
 
+    /// Returns whether the IngressController has no load balancer yet, or is replacing one. Such an
+    /// IngressController is reconciled before the others.
     pub fn is_urgent(&self, controller: &Name) -> bool {
         self.controllers.summary(controller, |it| it.is_urgent) == Some(true)
     }

@@ -17,6 +17,8 @@ use crate::kube::{object_id::Name, packed::Summary};
 pub struct ControllerSummary {
     /// The Service in `existingService`, or `None` if the IngressController is being deleted.
     pub existing: Option<Name>,
+    /// The index keys: one for the `existingService`, and one for each thing that only one load
+    /// balancer can have, such as a node port.
     keys: Box<[Arc<str>]>,
     pub is_deleting: bool,
     /// Whether the IngressController has no load balancer yet, or is replacing one.
@@ -33,7 +35,8 @@ pub struct ServiceSummary {
     pub is_deleting: bool,
     /// The addresses of the Service's load balancer, in lower case.
     pub addresses: Box<[Arc<str>]>,
-    /// The [`gateway_key`] of the Gateway that the Service's metadata says it was created for.
+    /// If the Service's metadata says that it was created for a Gateway, that Gateway's
+    /// [`gateway_key`].
     pub gateway: Option<Arc<str>>,
 }
 

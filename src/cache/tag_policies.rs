@@ -1,6 +1,6 @@
-//! Watches the TagPolicies. When a policy disappears, this also finds out whether it was deleted
-//! individually or together with the CRD. The difference matters because uninstalling lbsteward
-//! must not remove any tags.
+//! Watches the TagPolicies. When a policy disappears, this module also finds out whether the policy
+//! was deleted individually or together with the CRD. The difference matters because uninstalling
+//! lbsteward must not remove any tags.
 
 use std::time::Duration;
 
@@ -25,10 +25,11 @@ use crate::kube::{
 };
 
 /// How soon to retry a failed read of the CRD.
-const ASK_AGAIN: Duration = Duration::from_secs(10);
+const CRD_RETRY: Duration = Duration::from_secs(10);
 
 /// Keeps `cache` up to date, and calls `changed` after the first complete list and after each later
-/// change. If the only change is that one policy was created or edited, `changed` gets that policy.
+/// change. The first argument of `changed` is what is known about deleted policies. The second is
+/// set only if the whole change is the creation or edit of that one policy.
 pub async fn follow(
     client: &Client,
     mut cache: Writer<TagPolicy>,
@@ -41,11 +42,11 @@ pub async fn follow(
         OnUnreadable::Keep,
         |_| true
     ));
-    let (mut deletions, mut must_ask) = (Deletions::default(), false);
+    let (mut deletions, mut must_reread_crd) = (Deletions::default(), false);
     loop {
         let event = tokio::select! {
             Some(event) = events.next() => Some(event),
-            () = tokio::time::sleep(ASK_AGAIN), if must_ask => None,
+            () = tokio::time::sleep(CRD_RETRY), if must_reread_crd => None,
             else => return,
         };
         if let Some(event @ (Event::Init | Event::InitApply(_))) = &event {
@@ -58,7 +59,7 @@ pub async fn follow(
         // Read the CRD before removing a policy from the cache, so that no reconcile sees that a
         // policy is gone without knowing why.
         let applied = match &event {
-            Some(Event::Apply(policy)) if !must_ask => Some(policy),
+            Some(Event::Apply(policy)) if !must_reread_crd => Some(policy),
             _ => None,
         };
         if applied.is_none() {
@@ -69,7 +70,7 @@ pub async fn follow(
                     cause(error)
                 );
             });
-            must_ask = created.is_err();
+            must_reread_crd = created.is_err();
             deletions.crd_created = created.unwrap_or_default();
         }
         event.iter().for_each(|it| cache.apply_watcher_event(it));

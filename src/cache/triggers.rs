@@ -114,9 +114,9 @@ impl Caches {
                     .lock()
                     .insert(name.clone(), (object.uid(), cascade));
             }
-            // The IngressController was created or deleted, or its `existingService` changed. That
-            // can change who manages a Service: this IngressController, another one, or the
-            // policies alone.
+            // `before` and `after` differ if the IngressController was created or deleted, or if
+            // its `existingService` changed. That can change who manages a Service: this
+            // IngressController, another one, or the policies alone.
             let (before, after) = (
                 before.map(|it| it.existing),
                 self.controllers.summary(&name, |it| it.existing.clone()),
@@ -146,6 +146,7 @@ impl Caches {
     /// Watches all Services, and caches only those that are needed. A field selector cannot do the
     /// filtering, because a Service of any type can have a load balancer.
     async fn follow_services(&self, client: &Client) {
+        // The watch restarts whenever the policies start or stop needing all Services.
         let covers_all = |policies: &Option<Arc<Policies>>| {
             policies.as_ref().map(|it| it.cover_unmanaged_objects())
         };
@@ -158,8 +159,8 @@ impl Caches {
                 };
                 self.has_all_services.store(false, Ordering::Relaxed);
                 let keep = |service: &mut Service| {
-                    // The platform is not known yet. Use the test for AWS, which accepts the most
-                    // Services.
+                    // The platform is not known yet. Use AWS's definition of having a load
+                    // balancer, because it includes the most Services.
                     Platform::Aws.profile().has_load_balancer(service)
                         && (keeps_all
                             || service.annotations().contains_key(LEDGER)
@@ -218,6 +219,8 @@ impl Caches {
             return;
         }
         if after.owner.is_none() {
+            // This Service may occupy a name that an IngressController needs. The Services of the
+            // IngressController NAME normally have names that begin with `NAME-lb`.
             let namesake = name
                 .name()
                 .rsplit_once("-lb")
@@ -225,6 +228,8 @@ impl Caches {
             namesake.into_iter().for_each(|it| self.wake_controller(it));
             self.wake_claimants(&name);
         }
+        // A Service without an owner reference to an IngressController has its own reconcile, which
+        // applies the policies. A Service that has just gained the reference needs one last run.
         let is_for_policies =
             !after.is_referenced || before.as_ref().is_some_and(|it| !it.is_referenced);
         // Also queue the previous owner, in case this change removed the metadata that identifies
@@ -268,8 +273,8 @@ impl Caches {
 
     fn namespace_changed(&self, name: &str) {
         self.wake_inside(Some(name));
-        // The Service of an OpenShift shard is in the router namespace, but its IngressController
-        // may be in the ingress operator's namespace.
+        // The Service of an OpenShift router shard is in the router namespace, but its
+        // IngressController may be in the ingress operator's namespace.
         if name == naming::ROUTER_NAMESPACE {
             self.wake_inside(Some(naming::OPERATOR_NAMESPACE));
         }

@@ -16,7 +16,7 @@ use tracing::{info, warn};
 use crate::kube::client::{cause, within_deadline};
 
 /// How long to wait before looking for the ID again, after a permission or a cluster tag was
-/// missing. Neither is usually fixed quickly.
+/// missing. Such problems are seldom fixed quickly.
 const ASK_AGAIN: Duration = Duration::from_mins(1);
 
 /// How many Nodes to list. One is not enough, because some Nodes may be virtual or still joining.
@@ -75,8 +75,8 @@ impl ClusterId {
     }
 }
 
-/// Returns the result for a resource whose ownership cannot be proven, because the proof needs the
-/// cluster's ID and that ID is unknown.
+/// Returns the result for a resource whose ownership cannot be proven, because the cluster's ID is
+/// unknown. `failure` is the reason why the ID is unknown.
 pub fn unproven(resource: &str, failure: &Failure) -> Reading {
     let message = format!(
         "{resource} may be another cluster's, so lbsteward leaves it alone: {}",

@@ -182,8 +182,8 @@ impl CloudFlags {
         })
     }
 
-    /// Uses the IDs from `--cluster-id`. Without that flag, uses `otherwise`, which is the ID that
-    /// the platform reports, if it reports one.
+    /// Uses the IDs from `--cluster-id`. Without that flag, uses `otherwise`, which is the ID in
+    /// OpenShift's Infrastructure object. With neither, the ID is discovered on first use.
     fn cluster_id(&self, client: &Client, otherwise: Option<String>) -> ClusterId {
         let mut ids: BTreeSet<String> = self.cluster_id.iter().cloned().collect();
         ids.remove("");

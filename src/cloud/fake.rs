@@ -41,14 +41,14 @@ pub struct FakeCloud {
     pub failure: Mutex<Option<FailureKind>>,
     /// The delay between a call taking effect and its response arriving.
     pub latency: Mutex<Duration>,
-    /// The time and the load balancer's address for each read that had no cached list of parts
-    /// (listeners, rules and target groups), and so had to list them.
+    /// The reads that had to list a load balancer's parts (listeners, rules and target groups),
+    /// because no list was cached. Each entry has the time and the load balancer's address.
     pub listings: Mutex<Vec<(Instant, String)>>,
 }
 
 impl FakeCloud {
-    /// Adds an active load balancer, whose resources have the IDs `ADDRESS/0`, `ADDRESS/1` and so
-    /// on.
+    /// Adds an active load balancer with this number of `resources`, which get the IDs `ADDRESS/0`,
+    /// `ADDRESS/1` and so on.
     pub fn build(&self, address: &str, resources: usize, delivery: TagDelivery) {
         let resource = |index| CloudResource {
             version: Some(String::new()),
@@ -93,6 +93,8 @@ impl FakeCloud {
             .clone()
     }
 
+    /// Records `call`, runs `effect` unless a failure is set, and returns the result after
+    /// `latency`.
     async fn answer<T>(
         &self,
         call: Call,

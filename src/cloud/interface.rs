@@ -11,8 +11,9 @@ use lbsteward_core::{
 /// A client that reads load balancers from one cloud account and writes their tags.
 #[async_trait]
 pub trait Cloud: Send + Sync {
-    /// Reads the load balancers of the given objects, in as few calls as the cloud allows. Returns
-    /// one result for each lookup, in the same order.
+    /// Reads the load balancers of the given objects, in as few calls as the cloud allows. Each
+    /// lookup describes one Service, Ingress or Gateway. Returns one result for each lookup, in the
+    /// same order.
     async fn read(&self, lookups: &[Lookup]) -> Vec<Reading>;
 
     /// Returns how many load balancers to pass to one `read`. The default is no limit, which suits

@@ -1,6 +1,6 @@
 //! Limits the rate of lbsteward's calls to a cloud account, and lowers that rate when the cloud
-//! throttles a call. lbsteward shares the account's API quota with the cloud controller, so it must
-//! not use all of it.
+//! throttles a call. lbsteward shares the account's API quota with the cloud controller, so
+//! lbsteward must not use up that quota.
 
 use std::{num::NonZeroU32, time::Duration};
 

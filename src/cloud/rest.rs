@@ -21,8 +21,8 @@ pub struct ErrorDialect {
     pub code: fn(&Value) -> Option<&str>,
     /// Classifies an error code. If this returns `None`, the HTTP status decides.
     pub kind: fn(&str) -> Option<FailureKind>,
-    /// Returns advice for an error code that denies access, if changing lbsteward's role would not
-    /// help.
+    /// Returns special advice for an error code that denies access. `None` selects the usual
+    /// advice, which is to add the permission to lbsteward's role.
     pub remedy: fn(&str) -> Option<&'static str>,
 }
 
@@ -183,7 +183,8 @@ impl Rest {
         FailureKind::Unreachable.because(message)
     }
 
-    /// Reads all pages of a list. `page` extracts a page's items and the URL of the next page.
+    /// Reads all pages of a list. `page` extracts a page's items and the URL of the next page. It
+    /// returns `None` if the response is not a valid page.
     pub async fn list<P: DeserializeOwned, T>(
         &self,
         call: Call<'_>,

@@ -23,8 +23,8 @@ const KNOWN_CODES: [&str; 8] = [
     "PERMISSION_DENIED",
 ];
 
-/// Waits up to `DEADLINE` for `token`. A failure's message has the cause, if that is recognised,
-/// followed by `advice`.
+/// Waits up to `DEADLINE` for `token`. On failure, the message ends with `advice`. If lbsteward
+/// recognises the cause, the message begins with that cause.
 pub async fn token_within_deadline<T>(
     token: impl Future<Output = anyhow::Result<T>>,
     advice: &str,

@@ -2,9 +2,10 @@
 //! IngressClasses and GatewayClasses.
 //!
 //! The rules are stored in a ClusterRole that is installed together with the admission policy. The
-//! operator only patches that ClusterRole, so it writes nothing to a cluster without the admission
-//! policy. The rules cover the whole cluster, whatever `--watch-namespace` is. They only restate
-//! the policies, so they are also written under `--audit-only`.
+//! operator patches that ClusterRole but never creates it. So on a cluster without the admission
+//! policy, this module writes nothing. The rules cover the whole cluster, whatever
+//! `--watch-namespace` is. Because the rules only restate the policies, they are written even under
+//! `--audit-only`.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -110,8 +111,8 @@ async fn reconcile(
     let platform = context.settings.platform;
     let cluster = caches.cluster(platform);
     // On Google Cloud, an Ingress with no class goes to GKE's controller, or to the router on
-    // OpenShift. Only the Infrastructure object shows which, so if that object is unreadable,
-    // compile the rules without the classes.
+    // OpenShift. Only OpenShift's Infrastructure object shows which of the two applies. If that
+    // object is unreadable, compile the rules without the classes.
     let may_be_openshift = matches!(cluster.global_tags, GlobalTags::Unreadable(_));
     let compile = |classes: Option<Classes>| {
         let classes =
@@ -129,6 +130,7 @@ async fn reconcile(
     let mut problems: BTreeSet<Problem> = truncated
         .map(|policy| (policy.name_any(), too_large.clone()))
         .collect();
+    // `compiled.holder` is the ClusterRole with the new rules in it.
     if compiled.holder != *live {
         if let Err(cause) = write(api, live, &compiled.holder, &cluster, context).await {
             let message = format!(

@@ -18,12 +18,13 @@ use crate::{
     kube::{client::cause, object_id::ObjectId, writer::is_race},
 };
 
-/// Makes the plan's writes in order, and submits the resulting objects to the cloud sync. If
-/// `withheld` gives a reason not to write, nothing is written.
+/// Makes the plan's writes in order, and submits the resulting objects to the cloud sync.
+/// `observed` holds the objects that the plan was made from. `withheld` is a reason not to write,
+/// such as `--audit-only`. If it is set, nothing is written.
 ///
 /// If the API server rejects a write, the failure is recorded in the [`Outcome`] so that the status
-/// shows it. The error is also returned next to the outcome, so that the caller retries. Only a
-/// lost race returns `Err`.
+/// shows it. The error is also returned next to the outcome, so that the caller retries. The
+/// function returns `Err` only for a lost race, in which another client changed the object first.
 pub async fn apply(
     plan: &Plan,
     cluster: &Cluster,
@@ -87,8 +88,8 @@ pub async fn apply(
     }
     let expected = |it: &Frontend| plan.expected(it, cluster.platform);
     // The ledger annotation records the tags that lbsteward wrote. On an object that no policy
-    // covers, the ledger may be forged. So write to the cloud only if the plan's own version of the
-    // ledger was stored.
+    // covers, the ledger may be forged. So for such an object, write to the cloud only if the
+    // plan's own version of the ledger was stored.
     let may_write = writes && !(plan.ledger.existing.uncovered && failed.is_some());
     let requests = stored
         .values()

@@ -65,7 +65,7 @@ impl Context {
     /// policies' status and the object's PolicyReport.
     ///
     /// `is_reading_due` means that a read of the load balancer is still pending. The PolicyReport
-    /// is left as it is until that read completes.
+    /// is left unchanged until that read completes.
     pub fn record_compliance(
         &self,
         id: &ObjectId,
@@ -100,8 +100,9 @@ impl Context {
         });
     }
 
-    /// Drops the state of an object that no policy covers. If the policies' counts need a result
-    /// for the object, records an empty one.
+    /// Drops the state of an object that no policy covers. The counts in the policies' status are
+    /// published only once every candidate object has a result. So while some policy covers objects
+    /// without an IngressController, this records an empty result.
     pub fn leave_alone(&self, id: &ObjectId, cluster: &Cluster) {
         self.states.forget(id);
         if cluster.policies.cover_unmanaged_objects() {
@@ -112,8 +113,10 @@ impl Context {
     /// Reports the conditions of an object on which lbsteward writes no status. The conditions are
     /// kept in memory, and each change becomes an Event.
     ///
-    /// After a restart, this records no Events and returns false until the load balancer has been
-    /// read. Until then, what was reported before the restart still applies.
+    /// `before` is `None` for the first report after a restart, and `is_read` says whether the load
+    /// balancer has been read. The first report waits for that read, and until then this function
+    /// records no Events and returns false. What was reported before the restart still applies in
+    /// the meantime.
     pub fn report_without_status(
         &self,
         id: &ObjectId,
@@ -154,15 +157,16 @@ impl Context {
         }
     }
 
-    /// Returns what is remembered about another tool reverting lbsteward's writes to an object. It
-    /// is always `None` for a Service that lbsteward created.
+    /// Returns what is remembered about another tool reverting lbsteward's writes to an object.
+    /// `frontend` is that Service, Ingress or Gateway. The result is always `None` for a Service
+    /// that lbsteward created.
     pub fn owner_reverts(&self, id: &ObjectId, frontend: &Frontend) -> Option<OwnerReverts> {
         self.states
             .if_known(id, |state| state.reverts.about(frontend))
     }
 
-    /// Returns the reason why writes are withheld, if they are. Status, Events and PolicyReports
-    /// are written regardless.
+    /// Returns a reason if the operator must not change objects or tags, and otherwise `None`.
+    /// Status, Events and PolicyReports are written regardless.
     pub fn withheld(&self) -> Option<&'static str> {
         self.settings
             .audit_only

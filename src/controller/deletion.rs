@@ -18,8 +18,8 @@ use crate::kube::{
     object_id::ObjectId,
 };
 
-/// Handles an IngressController that is being deleted. Either deletes the objects that it owns or
-/// keeps them and removes their owner references, and then removes the finalizer.
+/// Handles an IngressController that is being deleted. The objects that it owns are either deleted,
+/// or kept with their owner references removed. Then the finalizer is removed.
 pub async fn finalize(
     controller: &IngressController,
     observed: &ObservedState,
@@ -45,8 +45,8 @@ pub async fn finalize(
         writes = deletion::release(controller, observed);
     }
     write_all(&writes, id, context).await?;
-    // The only write was an update that prepares the DNSRecord for deletion. Its watch event
-    // triggers the next reconcile, which deletes the objects.
+    // Stop here if the only write was an update that prepares the DNSRecord for deletion. That
+    // update's watch event triggers the next reconcile, which deletes the objects.
     if kept.is_none() && matches!(writes[..], [Write::OpenShiftObject(_, Step::Update { .. })]) {
         return Ok(());
     }
@@ -63,8 +63,8 @@ pub async fn finalize(
     Ok(())
 }
 
-/// Returns whether the IngressController is being deleted because its CRD is. The CRD is read from
-/// the API server, because a cache could show the object's deletion before the CRD's.
+/// Returns whether the IngressController is being deleted because its CRD is being deleted. The CRD
+/// is read from the API server, because a cache could show the object's deletion before the CRD's.
 async fn is_uninstall(controller: &IngressController, context: &Context) -> kube::Result<bool> {
     let crds = Api::<CustomResourceDefinition>::all(context.writer.client.clone());
     let crd = within_deadline(crds.get_metadata_opt(IngressController::crd_name())).await?;
@@ -82,7 +82,8 @@ pub async fn write_all(writes: &[Write], id: &ObjectId, context: &Context) -> ku
 }
 
 /// Adds or removes the finalizer as needed. Returns the updated IngressController, or `None` if
-/// nothing had to change. `will_own` means that this reconcile is about to own a Service.
+/// nothing had to change. `will_own` means that this reconcile is about to create or adopt a
+/// Service.
 pub async fn update_finalizer(
     controller: &IngressController,
     observed: &ObservedState,

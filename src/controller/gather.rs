@@ -76,6 +76,7 @@ pub async fn for_controller(
             .claimants
             .extend(observed.services.iter().filter_map(|it| caches.owner(it)));
     }
+    // For an OpenShift router shard, `native` is OpenShift's own IngressController object.
     if let Some(key) = native::native_key(controller) {
         observed.native = openshift_object(&writer.client, &key).await?;
     }
@@ -85,6 +86,8 @@ pub async fn for_controller(
     if controller.spec.domain.is_some() || caches.has_record(&key) {
         observed.record = openshift_object(&writer.client, &key).await?;
     }
+    // `neighbour` is another of OpenShift's IngressControllers that matters to this one, such as
+    // the one that already has its domain.
     if let Some(key) = native::neighbour_key(controller, &observed.native) {
         observed.neighbour = openshift_object(&writer.client, &key).await?;
     }
@@ -101,10 +104,10 @@ pub async fn for_controller(
     Ok(Some(observed))
 }
 
-/// Reads the Services of an IngressController that is being deleted from the API server.
+/// Asks the API server for the Services of an IngressController that is being deleted.
 ///
-/// The decision to delete or keep them is made only once, so it must not rely on the cache. The
-/// cache may lack a Service that was just created, or still show an owner reference that
+/// The decision to delete or keep them is made only once, so that decision must not rely on the
+/// cache. The cache may lack a Service that was just created, or still show an owner reference that
 /// `--cascade=orphan` has removed.
 async fn live_services(
     controller: &IngressController,

@@ -82,9 +82,9 @@ pub async fn reconcile(
         }
     }
     // Before creating an object or adding an owner reference, check that the cached
-    // IngressController is current. The cache may show that a Service was orphaned or deleted
-    // before it shows the deletion of the IngressController that caused it. A successful write of
-    // the finalizer has already proved that the cached version is current.
+    // IngressController is current. Deleting an IngressController orphans or deletes its Service,
+    // and the cache may show the Service's change first. The check is skipped after a successful
+    // write of the finalizer, which has already proved that the cached version is current.
     if takes_ownership
         && withheld.is_none()
         && with_updated_finalizer.is_none()
@@ -93,8 +93,9 @@ pub async fn reconcile(
         return Ok(None);
     }
     let controller = with_updated_finalizer.as_ref().unwrap_or(controller);
-    // Update the IngressController's own annotation first. The watch event of this write triggers
-    // the next reconcile.
+    // The annotation `lbsteward.io/held-scope` keeps an internal load balancer internal after a
+    // restore from backup. Add or remove that annotation before the plan's writes. The watch event
+    // of this write triggers the next reconcile.
     if let Some(next) = plan
         .with_updated_held_scope(controller)
         .filter(|_| withheld.is_none())
@@ -103,14 +104,15 @@ pub async fn reconcile(
         context.writer.update(&api, controller, &next).await?;
         return Ok(None);
     }
-    let is_fought_over = context
+    let is_being_reverted = context
         .states
         .update(&id, |state| state.reverts.must_pause(&plan));
-    let withheld = withheld
-        .or(is_fought_over
-            .then_some("something else keeps reverting that change, so lbsteward pauses"));
+    let withheld = withheld.or(is_being_reverted
+        .then_some("something else keeps reverting that change, so lbsteward pauses"));
     let (mut outcome, mut error) =
         apply(&plan, &cluster, &observed, withheld, &id, context).await?;
+    // If the API server rejected the Service as invalid, plan again so that the existing Services
+    // are still repaired.
     if let Some(failed) = outcome
         .failed
         .clone()
@@ -146,7 +148,7 @@ pub async fn reconcile(
     error.map_or(
         Ok(next_action(
             &plan,
-            is_fought_over || awaits_adoption,
+            is_being_reverted || awaits_adoption,
             observed.now,
         )),
         Err,
@@ -154,7 +156,8 @@ pub async fn reconcile(
 }
 
 /// Sets `Ready` to Unknown if `error` is a 403. A missing permission does not fix itself, so the
-/// old condition must not remain. The API server's message includes the verb and the resource.
+/// old condition could otherwise stay in the status indefinitely. The API server's message includes
+/// the verb and the resource.
 ///
 /// Always returns an error, so that the reconcile is retried.
 async fn report_if_denied(
@@ -213,12 +216,13 @@ async fn report(
     Ok(())
 }
 
-/// Returns when to reconcile the IngressController again if nothing changes.
+/// Returns when to reconcile the IngressController again if nothing changes. `must_poll` means that
+/// the reconcile is waiting for something that no watch reports.
 fn next_action(plan: &Plan, must_poll: bool, now: Timestamp) -> RequeueAfter {
     match plan.wake_at {
         _ if must_poll => Some(RECHECK_INTERVAL),
-        // Wait a day at most. A drain period can be arbitrarily long, and could overflow an
-        // `Instant`.
+        // Wait a day at most. The time for which a replaced load balancer drains can be arbitrarily
+        // long, and could overflow an `Instant`.
         Some(at) => Some(
             at.duration_since(now)
                 .unsigned_abs()

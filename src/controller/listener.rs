@@ -1,5 +1,5 @@
 //! Receives notifications from the cloud sync, the background loop that reads and tags load
-//! balancers. It turns them into reconciles, Events and metrics.
+//! balancers. Each notification is turned into a reconcile, an Event or a metric.
 
 use std::sync::Arc;
 

@@ -1,5 +1,5 @@
 //! Writes the status of TagPolicies and ExposurePolicies. A policy's status counts the objects that
-//! comply with it, and is written again when those counts change.
+//! comply with the policy, and is written again when those counts change.
 
 use std::{fmt::Debug, time::Duration};
 
@@ -68,8 +68,8 @@ pub async fn publish(context: &Context) {
     }
 }
 
-/// Updates the counts with the objects that have changed since the last call, and queues those
-/// objects' PolicyReports. Counts from scratch if everything may have changed.
+/// Returns the previous counts, `last`, updated with the objects that have changed since. Also
+/// queues those objects' PolicyReports. Counts from scratch if everything may have changed.
 fn updated(last: Option<PolicyCounter>, context: &Context) -> PolicyCounter {
     let (due, coverage) = (context.caches.recount.take(), context.caches.coverage());
     let (DueItems::Only(ids), Some(mut counter)) = (due, last.filter(|it| it.coverage == coverage))
@@ -92,6 +92,7 @@ fn updated(last: Option<PolicyCounter>, context: &Context) -> PolicyCounter {
     counter
 }
 
+/// Sets the metrics about the ExposurePolicies and their exceptions.
 fn set_metrics(policies: &Policies, context: &Context) {
     let caches = &context.caches;
     let in_view = (policies.exposure.iter()).filter(|it| caches.is_in_view(&it.header));

@@ -19,9 +19,10 @@ pub struct PolicyCounter {
     /// The policies and cache state for which the counts are valid.
     pub coverage: Coverage,
     pub policy_counts: PolicyCounts,
-    /// The policies whose stored status may differ from the tallies.
+    /// The policies whose stored status may differ from `policy_counts`.
     pub outdated: HashSet<ObjectId>,
-    /// The result with which each object is currently counted in `policy_counts`.
+    /// Each object's result as it was added to `policy_counts`. It is kept so that it can be
+    /// subtracted when the result changes.
     counted: HashMap<ObjectId, Arc<Compliance>>,
     /// The covered objects that have not been evaluated against the current policies yet.
     unevaluated: HashSet<ObjectId>,
@@ -73,7 +74,7 @@ impl PolicyCounter {
     }
 
     /// Returns whether every covered object has been counted. An incomplete count must not be
-    /// published: it would be wrong, and every restart would cause status writes.
+    /// published: it would be wrong, and every restart would rewrite each policy's status.
     pub fn is_complete(&self) -> bool {
         let awaits_catalog = self.coverage.catalog == Err(CacheUnavailable::Waiting)
             && self.coverage.needs_catalog();

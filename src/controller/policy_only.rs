@@ -78,9 +78,9 @@ pub async fn reconcile_stack(
     };
     let mut result = Ok(None);
     for (observed, plan) in plan::plan_stack(&cluster, stack, observe) {
-        // A member can move to another stack during this loop. The reconcile of the new stack must
-        // have the last word, so skip such a member, or queue it again if it moved while its plan
-        // was being applied.
+        // A member can move to another stack during this loop. The last write to that member must
+        // come from the new stack's reconcile. So skip a member that has already moved. If a member
+        // moves while its plan is being applied, queue it again.
         let is_member = |id: &ObjectId| caches.frontends.is_in_stack(id, name);
         if let Some(id) = observed.direct.as_ref().and_then(id).filter(is_member) {
             result = carry_out(&id, &plan, &observed, &cluster, context)
@@ -103,6 +103,7 @@ async fn carry_out(
     cluster: &Cluster,
     context: &Context,
 ) -> kube::Result<()> {
+    // `Role::Reader` means that lbsteward only reads this object's load balancer.
     let selection = Selection::new(&cluster.policies, &plan.identity);
     if plan.role == Role::Reader && selection.ids().is_empty() {
         context.leave_alone(id, cluster);
@@ -134,8 +135,8 @@ async fn carry_out(
     error.map_or(Ok(()), Err)
 }
 
-/// Returns whether the load balancer admits more traffic than its object declares, or its
-/// controller fails to apply the object.
+/// Returns whether the status shows one of two faults: the load balancer admits more traffic than
+/// its object declares, or the load balancer's controller fails to apply the object.
 fn differs_from_object(status: &IngressControllerStatus) -> bool {
     ConditionValue::recall(ConditionType::UpToDate, &status.conditions).is_some_and(|it| {
         matches!(

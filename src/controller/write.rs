@@ -35,6 +35,8 @@ impl Writer {
                     ownership::owner_of(existing) == ownership::owner_of(step.object())
                 };
                 match (self.step(&api, step, is_ours).await, step) {
+                    // A dry run that only exceeds a quota counts as a success, if deleting the
+                    // Services that the new one replaces will make enough room.
                     (Err(kube::Error::Api(status)), Step::DryRunCreate { in_place_of, .. })
                         if quota::has_room_without(&status.message, in_place_of) =>
                     {
@@ -77,7 +79,8 @@ impl Writer {
     }
 
     /// Makes one API call. Returns whether anything changed, and the object as stored. An update
-    /// can change nothing if a webhook undoes it.
+    /// changes nothing if a webhook undoes it. If a creation finds an existing object, `is_ours`
+    /// says whether that is the object that lbsteward meant to create.
     async fn step<K>(
         &self,
         api: &Api<K>,
@@ -92,8 +95,9 @@ impl Writer {
         match step {
             Step::Create(object) => match within_deadline(api.create(&params, object)).await {
                 // If the existing object is the one that lbsteward meant to create, the cache is
-                // just behind, so keep the 409, which counts as a race. If the object has another
-                // owner, turn the error into a 403 so that it is reported.
+                // just behind. Keep the 409 in that case, so that the reconcile is retried without
+                // a warning. If the object has another owner, turn the error into a 403 so that it
+                // is reported.
                 Err(kube::Error::Api(status)) if status.is_already_exists() => {
                     let existing = within_deadline(api.get(&name)).await?;
                     let code = if is_ours(&existing) { status.code } else { 403 };

@@ -7,8 +7,8 @@ use tokio::sync::Notify;
 
 /// A set of changed items. Any task can add to the set, and one task takes from it.
 ///
-/// The set starts as [`DueItems::Everything`], in which state it stores no items. So it does not
-/// grow on a standby replica, where no task takes from it.
+/// The set starts as [`DueItems::Everything`], and stores no individual items until the first
+/// `take`. So the set does not grow on a standby replica, which never calls `take`.
 pub struct DueSet<T> {
     due: Mutex<DueItems<T>>,
     added: Notify,

@@ -43,8 +43,8 @@ pub fn from_controllers(kind: FrontendKind) -> String {
 #[derive(Clone)]
 pub struct Events(Arc<Mutex<mpsc::Sender<QueuedEvent>>>);
 
-/// An Event that waits in the queue. It is much smaller than an `Event`, which matters because the
-/// queue fills whenever many objects change.
+/// An Event that waits in the queue. This struct is much smaller than an `Event`, which matters
+/// because the queue fills whenever many objects change.
 struct QueuedEvent {
     about: ObjectId,
     /// The Event's type: `Normal` or `Warning`.
@@ -109,7 +109,8 @@ impl Events {
     /// Records a warning about a condition, unless the same Event already exists.
     ///
     /// This is for objects that have no status in which lbsteward could remember what it has
-    /// reported. The Event's name is derived from its content, so a restart does not repeat it.
+    /// reported. The Event's name is derived from its content, so the Event is not repeated after a
+    /// restart.
     pub fn once(&self, id: &ObjectId, trouble: &Condition) {
         self.send(QueuedEvent {
             is_once: true,
@@ -119,7 +120,8 @@ impl Events {
 
     fn send(&self, event: QueuedEvent) {
         let refused = self.0.lock().try_send(event).err();
-        // The queue is full. Log an Event from `once` here; all others have been logged already.
+        // If the queue is full, the Event is only logged. `normal` and `warning` have logged theirs
+        // already, but `once` has not.
         if let Some(event) = refused.map(|it| it.into_inner()).filter(|it| it.is_once) {
             let QueuedEvent { about, reason, .. } = &event;
             warn!(object = %about, reason, "{}", event.message);

@@ -79,8 +79,8 @@ impl Election {
         let deadline = Mutex::new(self.acquire().await + self.term());
         info!(lease, identity = self.identity, "leading");
         let mut work = pin!(work);
-        // Check the deadline before every poll of `work`. A process that was frozen may resume
-        // because of a socket before its timers have fired.
+        // Check the deadline before every poll of `work`. When a frozen process resumes, a ready
+        // socket can wake `work` before the expired timers have fired.
         let in_term = poll_fn(|context| match Instant::now() < *deadline.lock() {
             true => work.as_mut().poll(context).map(|()| true),
             false => Poll::Ready(false),
@@ -128,6 +128,8 @@ impl Election {
     /// began.
     async fn acquire(&self) -> Instant {
         let mut states = pin!(self.states());
+        // `current` is the Lease as last seen, and `is_known` means that the watch has reported at
+        // least once. `free_at` is the earliest time at which this replica may claim the Lease.
         let (mut current, mut is_known) = (None::<Lease>, false);
         let mut free_at = Instant::now();
         loop {
@@ -141,7 +143,9 @@ impl Election {
                 let version =
                     |it: &Option<Lease>| it.as_ref().map(|it| it.metadata.resource_version.clone());
                 if !is_known || version(&next) != version(&current) {
-                    // If the Lease was deleted, its last holder may not know yet, so wait as well.
+                    // While another replica holds the Lease, wait for the Lease's duration after
+                    // each change. Also wait if the Lease was deleted, because its last holder may
+                    // not know that yet.
                     let held = next
                         .as_ref()
                         .or(current.as_ref())
@@ -161,8 +165,8 @@ impl Election {
             let started = Instant::now();
             match timeout(self.term() / 2, self.claim(current.as_ref())).await {
                 Ok(Ok(())) => return started,
-                // "Not found" normally means a lost race. On a creation it means that the namespace
-                // is missing, which deserves a warning.
+                // "Not found" normally means a lost race. When creating the Lease, "not found"
+                // means that the namespace is missing, which deserves a warning.
                 Ok(Err(error))
                     if !is_race(&error) || (current.is_none() && is_not_found(&error)) =>
                 {
@@ -178,6 +182,8 @@ impl Election {
         }
     }
 
+    /// Writes this replica into the Lease as its holder. `seen` is the Lease as last seen, or
+    /// `None` to create it. Fails if the Lease has changed since.
     async fn claim(&self, seen: Option<&Lease>) -> kube::Result<()> {
         let now = MicroTime(Timestamp::now());
         let transitions = seen.map_or(0, |it| {

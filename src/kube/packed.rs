@@ -43,15 +43,15 @@ pub struct PackedStore<K, S> {
 struct Contents<K, S> {
     entries: BTreeMap<Name, Entry<K, S>>,
     index: BTreeSet<(Arc<str>, Name)>,
-    /// The number of the current list, which increases each time the watch lists the kind.
+    /// A counter that increases each time the watcher starts a LIST of the kind.
     list: u32,
 }
 
 struct Entry<K, S> {
     packed: CompressedJson<K>,
     summary: S,
-    /// The value of `Contents::list` when the entry was stored. If it is older at the end of a
-    /// list, the list did not contain the object, and the entry is removed.
+    /// The value of `Contents::list` when the entry was stored. An entry that still has an older
+    /// value at the end of a LIST was not in that LIST, and is removed.
     list: u32,
 }
 
@@ -172,7 +172,7 @@ where
         }
     }
 
-    /// Applies a watch event. Returns the previous summary of the object that it is about.
+    /// Applies a watch event. Returns the previous summary of the event's object.
     fn apply(&self, event: &Event<K>) -> Option<S> {
         match event {
             Event::Init => self.contents.write().list += 1,
@@ -287,7 +287,7 @@ mod tests {
         assert_eq!(
             members("red"),
             ["ab"],
-            "nothing counts as gone before the list is whole"
+            "no object may be removed until the list is complete"
         );
         store.apply(&Event::InitDone);
         assert_eq!((members("red").len(), members("reddish").len()), (0, 0));

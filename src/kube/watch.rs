@@ -28,14 +28,15 @@ use super::{backoff::backoff, client, discovery::means_unserved};
 /// The page size for listing a kind that has many objects. A page is held in memory fully decoded,
 /// including the fields that are stripped before caching.
 pub const PAGE: u32 = 100;
-/// The pause after finding that a kind is not served. Together with the backoff, the kind is
-/// checked for about every 10 seconds.
+/// The pause after finding that a kind is not served. The backoff adds to this pause, so lbsteward
+/// looks for the kind about once every 10 seconds.
 const UNSERVED_PAUSE: Duration = Duration::from_secs(5);
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// After this many consecutive 403 errors, the watch restarts with a new list. The first few errors
 /// may only mean that the API server has just started.
 const DENIALS_BEFORE_LIST: u32 = 5;
+/// The upper limit for a pause that the API server requests with `retryAfterSeconds`.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 
 /// Returns the delays between attempts to watch. They are shorter than kube's default, because a
@@ -79,8 +80,8 @@ enum Listing {
     None,
     /// An empty list was yielded because the kind is not served.
     Unserved,
-    /// A real list was yielded. A later "not found" does not replace it, because that error may
-    /// come from an API server that is starting.
+    /// A real list was yielded. A later "not found" error does not produce an empty list, because
+    /// that error may come from an API server that is starting.
     Served,
 }
 
@@ -129,8 +130,8 @@ async fn interpret(
 
 /// Runs kube's watcher with a growing delay after each error.
 ///
-/// kube's own backoff would never grow: any event resets it, and the watcher emits `Init` before
-/// every attempt to list.
+/// kube's own backoff would never grow: any event resets that backoff, and the watcher emits `Init`
+/// before every attempt to list.
 pub fn events<K>(
     api: Api<K>,
     config: watcher::Config,
@@ -244,8 +245,9 @@ pub async fn watch_into_store<K>(
     }
 }
 
-/// Watches a kind, and yields its objects decoded and stripped of unused metadata. If `keep`
-/// rejects an object, a list omits it and an update of it is yielded as a deletion.
+/// Watches a kind, and yields its objects decoded and stripped of unused metadata. An object that
+/// `keep` rejects is omitted from lists. An update to such an object is yielded as a deletion, so
+/// that a cache drops it.
 pub fn decoded_events<K>(
     api: Api<DeserializeGuard<K>>,
     config: watcher::Config,

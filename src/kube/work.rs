@@ -30,8 +30,9 @@ pub struct WorkQueue {
 
 #[derive(Default)]
 struct State {
-    /// The normal queue at index 0 and the urgent queue at index 1. An entry is skipped unless
-    /// `waiting` has the name with the same urgency.
+    /// The normal queue at index 0 and the urgent queue at index 1. When a waiting object becomes
+    /// urgent, its entry in the normal queue stays behind. So an entry counts only if `waiting` has
+    /// the name with the same urgency.
     queues: [VecDeque<Name>; 2],
     /// The waiting objects, each with whether it is urgent.
     waiting: HashMap<Name, bool>,
@@ -40,6 +41,7 @@ struct State {
     running: HashMap<Name, Option<bool>>,
     /// The delayed reconciles, ordered by time.
     timers: BTreeSet<(Instant, Name)>,
+    /// The time of each object's entry in `timers`, which is needed to cancel that entry.
     timer_of: HashMap<Name, Instant>,
     /// The number of reconciles started, modulo [`FAIR_SHARE`].
     turns: u32,
@@ -178,6 +180,8 @@ mod tests {
         seen.into_inner().join(" ")
     }
 
+    /// Builds a queue with one object for each letter in `names`. A capital letter adds the object
+    /// as urgent.
     fn queue(names: &str) -> WorkQueue {
         let queue = WorkQueue::default();
         queue.add(Name::new(None, "before it was opened"), true);

@@ -61,7 +61,9 @@ impl Writer {
         Ok(stored)
     }
 
-    /// Writes a status, and then an Event for each of its conditions that changed.
+    /// Writes a status, and then an Event for each condition that changed. `before` is the status
+    /// that `live` has, `after` is the new status, and `conditions` extracts the conditions from
+    /// either.
     pub async fn status<K, S>(
         &self,
         api: &Api<K>,
@@ -89,8 +91,8 @@ impl Writer {
         Ok(())
     }
 
-    /// Drops the record of the last write to an object. Call this for objects that are never passed
-    /// to [`Self::is_outdated`], which otherwise drops the record.
+    /// Drops the record of the last write to an object. Normally [`Self::is_outdated`] drops that
+    /// record, so call this function for objects that are never passed to `is_outdated`.
     pub fn forget(&self, uid: &str) {
         self.replaced.lock().remove(uid);
     }

@@ -1,7 +1,7 @@
 //! Detects another tool that keeps reverting lbsteward's annotations or labels on an object, so
-//! that lbsteward can back off. It counts how often lbsteward has had to write the same value. The
-//! counts are kept only in memory, so after a restart lbsteward repeats the write a few more times
-//! before it backs off again.
+//! that lbsteward can back off. This module counts how often lbsteward has had to write the same
+//! value. The counts are kept only in memory, so after a restart lbsteward repeats the write a few
+//! more times before it backs off again.
 
 use std::time::{Duration, Instant};
 
@@ -14,15 +14,16 @@ use lbsteward_core::{
 
 use crate::kube::compressed::CompressedJson;
 
-/// The backoff period for an object that another tool or team owns. A tool such as Argo CD may take
-/// minutes to revert a write.
+/// The backoff period for an object that another tool or team owns (`Role::Guest`). A tool such as
+/// Argo CD may take minutes to revert a write.
 const EXISTING_PERIOD: Duration = Duration::from_mins(10);
 
 /// The backoff period for a Service that lbsteward created. lbsteward never stops correcting such a
 /// Service, so the backoff only slows down a tight loop.
 const OWN_PERIOD: Duration = Duration::from_millis(500);
 
-/// Counts the repeated writes to one object. It is empty until the first write is noted.
+/// Counts the repeated writes to one object. The history is allocated only when the first write is
+/// recorded.
 #[derive(Default)]
 pub struct RevertTracker(Option<Box<RevertHistory>>);
 
@@ -50,9 +51,9 @@ impl RevertTracker {
         })
     }
 
-    /// Whether to postpone the planned writes to a Service that lbsteward created. This is true
-    /// while every annotation and label that the plan would set is in backoff, because something
-    /// else keeps reverting it.
+    /// Whether to postpone the planned writes to a Service that lbsteward created. A key is in
+    /// backoff if something else keeps reverting it. The writes are postponed while every
+    /// annotation and label that the plan would set is in backoff.
     pub fn must_pause(&self, plan: &Plan) -> bool {
         let Some(tracked) = plan
             .writes

@@ -23,8 +23,8 @@ pub struct ObjectState {
     pub compliance: Option<(Arc<Compliance>, Arc<Policies>)>,
     pub report: WantedReport,
     pub reverts: RevertTracker,
-    /// The latest computed status of an object that has no IngressController to store that status
-    /// in.
+    /// The latest computed status, for an object that has no IngressController. lbsteward writes no
+    /// status on such an object, so the status is kept here.
     pub status: Option<CompressedJson<IngressControllerStatus>>,
     /// The retry delays, while the object's reconciles keep failing.
     pub retries: Option<Box<ExponentialBackoff>>,
@@ -39,7 +39,8 @@ pub enum WantedReport {
     NotKnown,
     /// The object should have no report.
     Absent,
-    /// The object should have a report whose content has this hash.
+    /// The object should have a report whose content has this `hash`. `owner_uid` is the object's
+    /// own UID, for the report's owner reference.
     Present { owner_uid: Arc<str>, hash: u64 },
 }
 
@@ -71,8 +72,8 @@ impl ObjectStates {
     ) -> T {
         let mut states = self.states.lock();
         let (key, mut state) = states.remove_entry(id).unzip();
-        // Events need the UID in the key. Replace the key if the object was recreated under the
-        // same name, and so has a new UID.
+        // Keys are compared without their UID, but Events take the UID from the key. So replace the
+        // key if the object was recreated under the same name with a new UID.
         let key = key
             .filter(|it| it.uid == id.uid)
             .unwrap_or_else(|| Arc::new(id.clone()));

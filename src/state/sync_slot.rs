@@ -19,9 +19,9 @@ use tokio::time::Instant;
 
 use crate::kube::backoff::backoff;
 
-/// How long the load balancer's controller gets to apply an edit. This also covers a controller
-/// reconcile that began before a tag was removed from the annotation, and that could still put the
-/// tag back.
+/// How long the load balancer's controller gets to apply an edit. The same wait applies after a tag
+/// is removed from the annotation, because a reconcile that the controller began earlier could
+/// still put the tag back.
 const SETTLE: Duration = Duration::from_secs(5);
 
 /// The delays after an edit at which the load balancer is read again. The cloud controller creates
@@ -73,9 +73,11 @@ pub struct SyncSlot {
     pub last_sync: LastSync,
     /// When the expected state last changed. `SETTLE` is counted from this time.
     submitted: Instant,
-    /// The remaining times from `AFTER_AN_EDIT`.
+    /// The times of the reads from `AFTER_AN_EDIT` that are still to come.
     extra_reads: Vec<Instant>,
     retries: Option<Box<ExponentialBackoff>>,
+    /// What earlier reads and writes left for the next one, such as the verified tags and the
+    /// cached parts.
     history: History,
 }
 
@@ -127,13 +129,16 @@ impl SyncSlot {
     }
 
     /// Replaces the request with a reconcile's latest request for the same load balancer. Schedules
-    /// a read if the last report does not cover the new request.
+    /// a read unless the last report (the result of the last read) is still valid for the new
+    /// request.
     pub fn renew(&mut self, request: SyncRequest, sweeps: SweepSchedule) {
         let now = Instant::now();
         if let Some(tag_snapshot) = &mut self.last_sync.tag_snapshot {
             tag_snapshot.narrow(&request.keys_to_read);
         }
         let (before, after) = (&self.request.expected, &request.expected);
+        // `layout` is a hash of the Service's spec and annotations. When it or the declared access
+        // changes, the controller may add or remove parts.
         if (&before.layout, &before.access) != (&after.layout, &after.access) {
             self.extra_reads = AFTER_AN_EDIT.map(|delay| now + delay).into();
             self.sweeps_until_listing = 0;
@@ -165,15 +170,16 @@ impl SyncSlot {
                 Lane::Edit
             };
         }
-        // Keep the old request if the two are equal, because it shares the memory of its tags with
-        // `history`.
+        // If the two requests are equal, keep the old one. That saves memory, because the old
+        // request and `history` share one copy of the tags.
         if self.request != request {
             self.request = request;
         }
     }
 
-    /// Whether the last report is still valid for `request`. It stays valid if the request only
-    /// asks for more to be read, or only drops keys whose removal the report has confirmed.
+    /// Whether the last report is still valid for `request`. The report stays valid in two cases.
+    /// In the first, the request differs only in what it asks to read. In the second, the request
+    /// only drops tag keys whose removal the report has confirmed.
     fn report_covers(&self, request: &SyncRequest) -> bool {
         let is_cleared = self
             .last_sync
@@ -189,14 +195,14 @@ impl SyncSlot {
     /// Returns the inputs for the next read. Drops the cached list of parts if the parts have to be
     /// listed again.
     pub fn attempt(&mut self) -> SyncAttempt {
-        // A listing with listeners but no parts belongs to a Classic load balancer. Listing that
-        // again would only refresh its attributes and its TLS policies. The attributes matter only
-        // if lbsteward has to check a setting. A TLS policy cannot be edited, but it can be
-        // recreated under the same name, which matters only if lbsteward has to check TLS versions.
-        let is_fixed = |it: &Arc<Listing>| it.parts.is_empty() && !it.listeners.is_empty();
+        // A Classic load balancer has listeners but no separate parts, so a new listing would only
+        // refresh its attributes and TLS policies. (A TLS policy cannot be edited, but it can be
+        // recreated under the same name.) So list a Classic load balancer again only if lbsteward
+        // has to check a setting or the TLS versions.
+        let is_classic = |it: &Arc<Listing>| it.parts.is_empty() && !it.listeners.is_empty();
         let may_change = self.request.reads_settings
             || self.request.judges_tls
-            || !self.history.parts.iter().any(is_fixed);
+            || !self.history.parts.iter().any(is_classic);
         let is_its_turn = self.lane == Lane::Sweep && self.sweeps_until_listing == 0 && may_change;
         if self.lane == Lane::Sweep {
             self.sweeps_until_listing = self
@@ -248,8 +254,9 @@ impl SyncSlot {
         let now = Instant::now();
         self.extra_reads.retain(|&at| at > now);
         let next = self.next_read(&report, sweeps);
-        // If who can connect differs from what the object declares, the cause may be an outdated
-        // list of listeners or targets. So list them again at the next read.
+        // The load balancer may seem to admit more traffic than its object declares only because
+        // the cached listeners or targets are outdated. So after such a result, list them again at
+        // the next read.
         let has_drift = (report.exposure.as_ref())
             .is_some_and(|it| it.is_under_way || it.verdict.reason == Reason::ExposureDrift);
         // The parts of an Ingress or Gateway are listed at every read, so caching them would only
@@ -279,9 +286,9 @@ impl SyncSlot {
         ) {
             self.last_sync.balancer.clone_from(&report.balancer);
         }
-        // In these cases, reconcile even if the report is unchanged. Once enough time has passed,
-        // the reconcile edits the Service again to make its controller act, or advances a
-        // replacement.
+        // While lbsteward waits for the load balancer's controller or for healthy targets,
+        // reconcile even if the report is unchanged. Once enough time has passed, the reconcile
+        // edits the Service again to make its controller act, or advances a replacement.
         let is_awaited = report.needs_controller
             || report.has_repairable_exposure()
             || self.request.reads_health;
@@ -299,6 +306,8 @@ impl SyncSlot {
     fn next_read(&mut self, report: &Report, sweeps: SweepSchedule) -> Instant {
         let now = Instant::now();
         let is_interrupted = (self.history.parts.as_ref()).is_some_and(|it| it.is_interrupted);
+        // An arm either returns the time directly, or chooses a backoff. `longest` limits the
+        // backoff's delay, and `at_latest` is a time by which the read happens regardless.
         let (longest, at_latest) = match report.tags.reason {
             _ if report.exists.reason == Reason::Pending => (LONGEST_RETRY, Some(sweeps.next())),
             _ if report.exposure.as_ref().is_some_and(|it| it.is_under_way) => {

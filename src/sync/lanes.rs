@@ -17,8 +17,8 @@ use tokio::{
 
 use crate::{kube::object_id::ObjectId, state::Lane};
 
-/// The longest time that a lane waits for more urgent lanes before each step. The limit keeps a
-/// lane from starving.
+/// The longest time that a lane waits for more urgent lanes, each time that it calls `give_way`.
+/// The limit keeps a lane from starving.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// All lanes, with the most urgent first.
@@ -41,7 +41,8 @@ struct Schedule {
     /// an entry. An entry is ignored if its load balancer's `SyncSlot` no longer holds that ticket.
     due: [BTreeMap<(Instant, u64), Entry>; 3],
     /// The positions in `due` of the members of each Ingress group, by the address of the group's
-    /// load balancer. A cancelled position stays in the list until the group is next taken.
+    /// load balancer. A cancelled entry's position stays in the list until `take` next removes the
+    /// group.
     groups: HashMap<Box<str>, Vec<(Lane, Instant, u64)>>,
     last_ticket: u64,
     /// For each lane that is running a round, the earliest due time among that round's entries.
@@ -75,8 +76,8 @@ impl Lanes {
     }
 
     /// Removes the next load balancer that is due, and returns its objects with their tickets. One
-    /// read serves all members of an Ingress group, so they are all returned together, whatever
-    /// their own lanes and due times are.
+    /// read serves all members of an Ingress group, so those members are all returned together,
+    /// whatever their own lanes and due times are.
     pub fn take(&self, lane: Lane) -> Option<Vec<(u64, Arc<ObjectId>)>> {
         let mut schedule = self.schedule.lock();
         let first = schedule.due[lane as usize]

@@ -23,7 +23,8 @@ pub enum SyncEvent {
     Reported,
     /// The load balancer's tags were read back and are as expected.
     Verified,
-    /// These tags were set to a value that had not been verified before.
+    /// These tags were set to a new value, which lbsteward had not yet verified on this load
+    /// balancer.
     Written { resource: String, keys: Vec<String> },
     /// These tags were written again, because someone changed or removed them after they had been
     /// verified.

@@ -69,9 +69,10 @@ impl CloudSync {
                 let mut slot = old.swap_remove(index);
                 let (lane, due) = (slot.lane, slot.due);
                 slot.renew(request, self.sweeps);
-                // A slot without a ticket is in a running round, and is scheduled when that round
-                // records its outcome. This ensures that two rounds never write to it at the same
-                // time.
+                // A slot holds the state of one load balancer, and its ticket identifies its entry
+                // in a lane. A slot without a ticket is in a running round, and is scheduled only
+                // when that round records its outcome. So two rounds never write to one load
+                // balancer at once.
                 if let Some(ticket) = slot.ticket.filter(|_| (lane, due) != (slot.lane, slot.due)) {
                     self.lanes.cancel(lane, due, ticket);
                     self.schedule(id, &mut slot);
@@ -87,8 +88,8 @@ impl CloudSync {
         slot.ticket = Some(self.lanes.add(slot.lane, slot.due, id.clone(), group));
     }
 
-    /// Returns what is known about the load balancer from earlier reads. The report is left out if
-    /// it was made for other tags than `expected`.
+    /// Returns what is known about the load balancer from earlier reads. The report of the last
+    /// read is left out if that read was compared with different tags than `expected`.
     pub fn last_sync(&self, id: &ObjectId, expected: &ExpectedTags) -> LastSync {
         let last = self.with_slot(id, expected, |slot| {
             let mut last = slot.last_sync.clone();
@@ -135,8 +136,8 @@ impl CloudSync {
         }
     }
 
-    /// Removes up to `most` due load balancers from the lane. Returns an attempt for each object
-    /// that uses one of them.
+    /// Removes up to `most` due load balancers from the lane. For each object that uses one of
+    /// them, returns the inputs for its read and writes (a `SyncAttempt`).
     fn take_due(&self, lane: Lane, most: usize) -> Vec<(Arc<ObjectId>, SyncAttempt)> {
         let attempt = |(ticket, id): (u64, Arc<ObjectId>)| {
             if !self.listener.exists(&id) {

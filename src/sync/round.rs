@@ -19,6 +19,7 @@ use crate::{cloud::Cloud, kube::object_id::ObjectId};
 use lbsteward_core::cloud::Lookup;
 use std::sync::Arc;
 
+/// How many load balancers a round writes tags to at the same time.
 const CONCURRENT_BALANCERS: usize = 8;
 
 /// Returns how many load balancers are written to before they are read back. This is a fraction of
@@ -33,8 +34,8 @@ type IsCurrent<'a> = &'a (dyn Fn(&ObjectId, &SyncRequest) -> bool + Sync);
 pub struct Round<'a> {
     cloud: &'a dyn Cloud,
     listener: &'a dyn SyncListener,
-    /// Checks that a request is still the object's latest. If a reconcile has replaced a request
-    /// during the round, its tags are not written.
+    /// Checks that a request is still the object's latest. If a reconcile replaces a request during
+    /// the round, the old request's tags are not written.
     is_current: IsCurrent<'a>,
     /// Set by the first throttled write. After that, the round makes no more writes.
     throttled: OnceLock<Failure>,
@@ -49,7 +50,9 @@ pub struct Round<'a> {
 /// The work on one object's load balancer during a round.
 struct SyncJob {
     id: Arc<ObjectId>,
+    /// The reconcile's request, and what is remembered from earlier rounds.
     attempt: SyncAttempt,
+    /// The writes that this round has made for the object, and those that failed.
     writes: Writes,
 }
 
@@ -295,8 +298,8 @@ impl<'a> Round<'a> {
         Ok(())
     }
 
-    /// Writes a diff, leaving out the changes that this round has already made to a resource that
-    /// several Ingresses share. Every tag write goes through this function.
+    /// Writes a diff. If several Ingresses share the resource, this leaves out the changes that the
+    /// round has already made to it. Every tag write goes through this function.
     async fn apply(
         &self,
         job: &mut SyncJob,
@@ -315,8 +318,8 @@ impl<'a> Round<'a> {
         self.send(job, resource, new.clone()).await?;
         made.set.extend(new.set);
         made.remove.extend(new.remove);
-        // Each Ingress records the whole diff as its own write. That way all of them read it back,
-        // and all back off together if something else keeps overwriting the tag.
+        // Each Ingress records the whole diff as its own write. That way every Ingress reads the
+        // tags back, and they all back off together if something else keeps overwriting the tag.
         job.writes.note(resource, &diff);
         Ok(())
     }
@@ -340,17 +343,17 @@ impl<'a> Round<'a> {
             .keys()
             .cloned()
             .partition(|key| verified.get(key) == diff.set.get(key));
-        let tell = |keys: Vec<String>, event: fn(String, Vec<String>) -> SyncEvent| {
+        let notify = |keys: Vec<String>, event: fn(String, Vec<String>) -> SyncEvent| {
             if !keys.is_empty() {
                 self.listener
                     .hear(&job.id, event(resource.to_string(), keys));
             }
         };
-        tell(diff.remove.iter().cloned().collect(), |resource, keys| {
+        notify(diff.remove.iter().cloned().collect(), |resource, keys| {
             SyncEvent::Removed { resource, keys }
         });
-        tell(new, |resource, keys| SyncEvent::Written { resource, keys });
-        tell(restored, |resource, keys| SyncEvent::Restored {
+        notify(new, |resource, keys| SyncEvent::Written { resource, keys });
+        notify(restored, |resource, keys| SyncEvent::Restored {
             resource,
             keys,
         });

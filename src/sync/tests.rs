@@ -123,6 +123,8 @@ impl Rig {
         tokio::time::sleep_until(self.start + Duration::from_secs_f64(seconds)).await;
     }
 
+    /// Returns the reason of the `TagsSynced` condition, or `None` if there is no report for
+    /// `expected`.
     fn reason(&self, expected: &ExpectedTags) -> Option<Reason> {
         let (id, _) = request(&expected.lookup.address, "", &[]);
         Some(self.sync.last_sync(&id, expected).report?.tags.reason)
@@ -217,7 +219,7 @@ async fn throttling_is_met_with_longer_and_longer_waits() {
     let waits: Vec<u64> = rig.reads().windows(2).map(|it| it[1] - it[0]).collect();
     assert!(
         waits[0] <= 3 && waits[4..].iter().all(|it| (16..=33).contains(it)),
-        "{waits:?}"
+        "the waits between reads should grow from about 1 s to between 16 and 33 s: {waits:?}"
     );
     *rig.cloud.failure.lock() = None;
     rig.until(234.0).await;
@@ -314,7 +316,7 @@ async fn health_is_read_often_and_only_while_it_is_asked_for() {
     let times = rig.times(|call| *call == Call::Health);
     assert!(
         times.len() >= 6 && times.iter().all(|&at| at <= 100),
-        "{times:?}"
+        "health should be read at least 6 times, and never after second 100: {times:?}"
     );
 }
 
@@ -343,12 +345,14 @@ impl Rig {
         rig
     }
 
+    /// Submits a request for `tags` for each of the first `count` load balancers of `with_fleet`.
     fn want_of_fleet(&self, count: usize, tags: &str) -> Vec<ExpectedTags> {
         (0..count)
             .map(|index| self.want(&format!("lb{index}"), tags, &[]))
             .collect()
     }
 
+    /// Adds a load balancer, and submits a request for it as for a Service that was just created.
     fn want_of_new(&self, name: &str) -> ExpectedTags {
         self.cloud.build(name, 5, TagDelivery::AtCreation);
         let (id, request) = request(name, "owner=devops", &[]);
@@ -364,6 +368,7 @@ impl Rig {
             .count()
     }
 
+    /// Returns the seconds at which the parts of this load balancer were listed.
     fn listings(&self, address: &str) -> Vec<u64> {
         let listings = self.cloud.listings.lock();
         listings
@@ -388,7 +393,7 @@ async fn a_new_load_balancer_goes_before_a_change_to_a_hundred_others() {
     let until_verified = calls.iter().rposition(|(_, it)| *it == Call::Read(1));
     assert!(
         until_verified < Some(7 + 8),
-        "its own seven calls, and those under way: {calls:?}"
+        "the new load balancer should be verified within its own 7 calls and the 8 already under way: {calls:?}"
     );
     rig.until(60.0).await;
     assert_eq!(rig.verified(&fleet), 100);
@@ -406,7 +411,7 @@ async fn an_edit_goes_before_a_sweep() {
     assert_eq!(
         swept.iter().filter(|&&at| (302..304).contains(&at)).count(),
         0,
-        "{swept:?}"
+        "the sweep should pause in seconds 302 and 303, but it read at {swept:?}"
     );
 }
 
@@ -433,11 +438,11 @@ async fn parts_are_listed_at_every_tenth_sweep_and_not_for_a_change_of_tags() {
     for index in 0..100 {
         let times = rig.listings(&format!("lb{index}"));
         let [0, first, second] = times[..] else {
-            panic!("{times:?}")
+            panic!("expected one listing at the start and two more, got {times:?}")
         };
         assert!(
             (300..=3000).contains(&first) && second == first + 3000,
-            "{times:?}"
+            "the listings should be ten sweeps apart: {times:?}"
         );
     }
 }
@@ -526,8 +531,9 @@ impl Rig {
         self.sync.submit(&id, vec![request], None);
     }
 
-    /// Changes a tag's value in the order that an Ingress group requires. Two members first remove
-    /// the tag, the third changes the value, and then the first two add the new value.
+    /// Changes a tag's value in the order that an Ingress group requires. Two members remove the
+    /// tag, the remaining member changes the value, and then the other two add the new value. The
+    /// first step happens `start` seconds after the start of the test.
     async fn change_in_turns(&self, start: f64) {
         let [first, second, third] = MEMBERS;
         let turns = [
@@ -665,6 +671,9 @@ async fn the_members_of_a_group_share_their_retries() {
     rig.until(500.0).await;
     assert_eq!(rig.reasons_of_group("env=qa"), [Some(Reason::Throttled); 3]);
     let reads = rig.reads();
-    assert!(reads.len() > 5, "{reads:?}");
+    assert!(
+        reads.len() > 5,
+        "throttled reads should be retried: {reads:?}"
+    );
     assert_eq!(rig.times(|call| *call == Call::Read(3)), reads);
 }

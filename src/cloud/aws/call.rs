@@ -1,5 +1,5 @@
-//! Sends lbsteward's requests to the AWS APIs. It applies the rate limit, handles batches and
-//! pagination, and converts SDK errors into `Failure` values with a message for the user.
+//! Sends lbsteward's requests to the AWS APIs. This module applies the rate limit, handles batches
+//! and pagination, and converts SDK errors into `Failure` values with a message for the user.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -21,8 +21,8 @@ pub const ELB_BATCH: usize = 20;
 /// The maximum number of filter values in one call to EC2.
 pub const FILTER_VALUES: usize = 200;
 
-/// Builds an EC2 filter. lbsteward selects resources by filter because a call with a list of IDs
-/// fails if one of them no longer exists.
+/// Builds an EC2 filter. lbsteward selects resources by filter, because a call with a list of IDs
+/// fails if one of those resources no longer exists.
 pub fn filter(name: &str, values: &[String]) -> Filter {
     let values = Some(values.to_vec());
     Filter::builder().name(name).set_values(values).build()
@@ -65,8 +65,9 @@ impl Caller {
     /// Reads all pages of a list. Unlike the SDK's paginators, this applies the rate limit to each
     /// page.
     ///
-    /// `list` describes the list in error messages. `split` extracts a page's items and the
-    /// pagination token of the next page.
+    /// `action` and `resource` are as in [`Self::call`], and `list` describes the list in error
+    /// messages. `request` sends the request for one page, given its pagination token. `split`
+    /// extracts a page's items and the pagination token of the next page.
     pub async fn list<T, Page, E: ProvideErrorMetadata + Error + 'static, Request>(
         &self,
         action: &'static str,
@@ -240,7 +241,7 @@ mod tests {
         let (answers, calls) = ask_hundred(FailureKind::NotFound).await;
         assert_eq!(answers.values().flatten().count(), 99);
         assert!(!answers.contains_key("042"));
-        assert!(calls <= 15, "{calls}");
+        assert!(calls <= 15, "isolating one unknown ID took {calls} calls");
     }
 
     #[tokio::test]

@@ -32,6 +32,7 @@ impl HttpConnector for CheckedConnector {
     }
 }
 
+/// Loads the whole body into memory. Fails if the body is too large or is malformed XML.
 async fn whole(mut response: HttpResponse) -> Result<HttpResponse, ConnectorError> {
     let refuse = |problem: BadResponse| ConnectorError::other(problem.into(), None);
     let (mut stream, mut body) = (ByteStream::new(response.take_body()), Vec::new());

@@ -20,11 +20,13 @@ pub struct Aws {
     pub(super) config: SdkConfig,
     pub(super) caller: Caller,
     pub(super) cluster: ClusterId,
+    /// The VPCs of the cluster's Nodes, read on first use.
     pub(super) vpcs: OnceCell<Vpcs>,
+    /// The cached names of all load balancers in the account and region.
     pub(super) directory: NameDirectory,
     /// The oldest TLS version that each of AWS's policies for NLBs and ALBs accepts, by policy
-    /// name. AWS adds policies but never changes one, so they are listed again only for an unknown
-    /// name.
+    /// name. AWS adds policies but never changes one, so the policies are listed again only when a
+    /// listener uses one that is not in this map.
     pub(super) tls_policies: Mutex<BTreeMap<String, Encryption>>,
     /// The address ranges and subnets of VPCs, by VPC ID, with the time when they were read. Only
     /// the VPCs of NLBs that have no security group are read.
@@ -37,7 +39,8 @@ pub struct Aws {
 
 impl Aws {
     /// Creates the clients with the SDK's default credential and region providers.
-    /// `fallback_region` is used if those find no region.
+    /// `fallback_region` is used if those providers find no region. `observer` is called after
+    /// every API call.
     pub async fn connect(
         fallback_region: Option<&str>,
         cluster: ClusterId,

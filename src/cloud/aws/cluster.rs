@@ -19,8 +19,9 @@ impl Aws {
         self.cluster.get_or_learn(self.ids_on_instances()).await
     }
 
-    /// Returns the VPCs of the cluster's Nodes. They are needed because two clusters in one account
-    /// and region can have the same ID if their VPCs differ.
+    /// Returns the VPCs of the cluster's Nodes. The cluster's ID alone is not always enough to
+    /// identify its resources, because a cluster in another VPC of the same account and region can
+    /// have the same ID.
     pub(super) async fn vpcs(&self) -> Result<&Vpcs, Failure> {
         let learn = async || {
             let instances = self.node_instances().await?;

@@ -8,7 +8,8 @@ use lbsteward_core::cloud::{LoadBalancer, OtherBalancer, Reading, State};
 
 use super::find::SearchLocation;
 
-/// Merges `rest` into `first`, which is the result for the object's main load balancer.
+/// Merges `rest` into `first`, which is the result for the object's main load balancer. Each result
+/// comes with the place where lbsteward looked for that load balancer.
 pub fn combine(
     first: (SearchLocation, Reading),
     mut rest: Vec<(SearchLocation, Reading)>,
@@ -18,9 +19,9 @@ pub fn combine(
         Reading::Found(balancer) => balancer,
         Reading::Failed(_) => return reading,
         Reading::Missing(ref why) | Reading::NotOwned(ref why) => {
-            // The main load balancer is missing or belongs to someone else. If the object has
-            // another one, that still receives traffic, so report it instead. Its `state` says what
-            // is wrong with the main load balancer.
+            // The main load balancer is missing or belongs to someone else. Any other load balancer
+            // of the object still receives traffic, so report that one instead, and use its `state`
+            // to say what is wrong with the main one.
             let mut proven = rest.extract_if(.., |(_, it)| it.found().is_some());
             let Some((its_place, Reading::Found(mut balancer))) = proven.next() else {
                 return reading;
@@ -71,8 +72,8 @@ fn append(balancer: &mut LoadBalancer, place: SearchLocation, reading: Reading) 
         (Reading::NotOwned(why), SearchLocation::Address(id) | SearchLocation::LeftBehind(id)) => {
             (id, Err(why))
         }
-        // An NLB that was found only by name and is not owned belongs to a Service of the same name
-        // in another cluster, so it is ignored.
+        // `Unpublished` means that the NLB was found by its name alone. If such an NLB is not
+        // owned, it belongs to a Service of the same name in another cluster, so it is ignored.
         (Reading::NotOwned(_), SearchLocation::Unpublished) | (Reading::Missing(_), _) => return,
     };
     balancer.summary.others.push(OtherBalancer {

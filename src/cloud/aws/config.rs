@@ -26,8 +26,8 @@ use super::checked_connector::CheckedConnector;
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The SDK's first retry delay. It is short because the cloud sync (`crate::sync`) schedules the
-/// longer retries, and does so without blocking other load balancers.
+/// The SDK's first retry delay. The delay is short because longer retries are left to
+/// `crate::sync`, which can wait without blocking other load balancers.
 const FIRST_RETRY_AFTER: Duration = Duration::from_millis(250);
 
 /// Where OpenShift expects an operator to mount the token for its STS role.
@@ -52,7 +52,8 @@ pub async fn load(fallback_region: Option<&str>) -> anyhow::Result<SdkConfig> {
         .or(fallback_region.map(str::to_owned));
     let region = Region::new(region.context("no AWS region is configured; set AWS_REGION")?);
     let mut loader = loader().region(region.clone());
-    // OpenShift's console puts the role in the Subscription under this name.
+    // When the operator is installed from OpenShift's console, the OLM Subscription passes the IAM
+    // role in this environment variable.
     if let Some(role_arn) = variable("ROLEARN") {
         let identity = StaticConfiguration {
             web_identity_token_file: variable("AWS_WEB_IDENTITY_TOKEN_FILE")

@@ -44,8 +44,8 @@ pub struct BalancerDescription {
     pub created: Option<Timestamp>,
     pub scope: Scope,
     pub state: State,
-    /// Each port, with the name to query for its health. Empty for an NLB or ALB, whose target
-    /// groups are read later.
+    /// For a Classic load balancer, each port with the load balancer's name, by which the health of
+    /// the instances is queried. Empty for an NLB or ALB, whose target groups are read later.
     pub backends: Vec<(i32, String)>,
     pub security_groups: Vec<String>,
     pub has_ipv6: bool,
@@ -84,15 +84,16 @@ impl Vpcs {
 /// A load balancer that is proven to belong to the looked-up object, and whose details are still
 /// being read.
 pub struct ProvenBalancer<'a> {
+    /// Describes the Service, Ingress or Gateway that the load balancer belongs to.
     pub lookup: &'a Lookup,
     pub described: &'a BalancerDescription,
-    /// The cached listing of listeners, rules and target groups from the lookup. `None` if the
-    /// object has several candidate load balancers, because the listing could then be another
-    /// one's.
+    /// The listeners, rules and target groups that an earlier read has cached. `None` if the object
+    /// has several candidate load balancers, because the cached listing could then belong to a
+    /// different candidate.
     pub known_parts: Option<Arc<Listing>>,
     /// The listing so far, from `known_parts` or from the calls of this read.
     pub listing: Listing,
-    /// The reason why the listeners could not be listed, if they could not.
+    /// If the listeners could not be listed, the reason.
     pub unlisted: Option<Arc<str>>,
     /// The result that is being filled in.
     pub balancer: &'a mut LoadBalancer,
@@ -107,7 +108,8 @@ impl ProvenBalancer<'_> {
     }
 
     /// Returns one result of a batched call, or the reason why it is unknown. A failure is recorded
-    /// with `note_failure`. `what` describes the resource, for the message if it no longer exists.
+    /// with `note_failure`. An `answer` of `None` means that the resource no longer exists, and
+    /// `what` names the resource in that message.
     pub fn known<'a, T>(
         &mut self,
         answer: Option<&'a Result<T, Failure>>,
@@ -117,8 +119,8 @@ impl ProvenBalancer<'_> {
         answer.as_ref().map_err(|it| self.note_failure(it))
     }
 
-    /// Adds a resource that is shared in the same way as the load balancer itself. In an Ingress
-    /// group, such a resource carries the tags of every member.
+    /// Adds a resource, such as a listener, to the result, with the same `sharing` as the load
+    /// balancer itself. So in an Ingress group, the resource carries the tags of every member.
     pub fn add_common(&mut self, kind: &'static str, id: String, tags: StringMap) {
         let sharing = self.balancer.resources[0].sharing;
         self.balancer.resources.push(CloudResource {

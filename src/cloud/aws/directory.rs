@@ -1,9 +1,9 @@
 //! Caches the names of all load balancers in the AWS account. The names are used to find load
 //! balancers whose address is in no object's status.
 //!
-//! A describe call fails as a whole if one name in it is unknown, so asking by name for load
-//! balancers that seldom exist would take about two calls per name. A listing takes one call per
-//! 400 load balancers.
+//! Most of the names that lbsteward looks for do not exist, and one unknown name makes a whole
+//! describe call fail. So asking for them by name would take about two calls per name, whereas a
+//! listing takes one call per 400 load balancers.
 
 use std::{collections::BTreeSet, time::Duration};
 

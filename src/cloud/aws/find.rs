@@ -18,8 +18,8 @@ use super::{
 /// How long a listing of the account's load balancer names is reused. The periodic re-read of a few
 /// thousand load balancers takes about this long, so it needs only one listing.
 const LISTING_AGE: Duration = Duration::from_mins(1);
-/// The shorter limit that applies if a Service has no address. Such a Service's new NLB can be
-/// found only in a listing, so the listing must be recent.
+/// The shorter limit on a listing's age that applies if a Service has no address. Such a Service's
+/// new NLB can be found only in a listing, so the listing must be recent.
 const LISTING_AGE_WITHOUT_ADDRESS: Duration = Duration::from_secs(2);
 
 /// Load balancer descriptions by name. If a requested name has no entry, that load balancer does
@@ -85,8 +85,9 @@ impl Aws {
             .collect()
     }
 
-    /// For each lookup, returns the names in the account's listing that may be those of its load
-    /// balancers.
+    /// For each lookup, searches the names of all load balancers in the account, and returns those
+    /// that may belong to the lookup's frontend. `described` holds the load balancers that were
+    /// already looked up by address.
     async fn listed_for(
         &self,
         lookups: &[Lookup],
@@ -114,14 +115,15 @@ impl Aws {
             Ok(names) => names,
             Err(failure) => return vec![Err(failure); lookups.len()],
         };
-        // Add the load balancers that were just described to the cached listing. Otherwise one that
-        // is newer than the listing would be missed if its address left the Service's status.
+        // Add the load balancers that were just described to the cached listing. One of them may be
+        // newer than the listing. It would otherwise be missed as soon as its address is removed
+        // from the Service's status.
         names.extend(described.values().flatten().map(NameHint::of));
         let listed = |lookup: &Lookup| {
             let mut found = Vec::from_iter(derived(lookup).filter(|it| names.contains(it)));
-            // A name taken from an address can miss: addresses are in lower case, and look the same
-            // for a Classic load balancer and an ALB. So match the name in any case and in both
-            // APIs.
+            // A lookup by the name in an address can fail although the load balancer exists.
+            // Addresses are in lower case, and look the same for a Classic load balancer and an
+            // ALB. So compare the name case-insensitively, and in both APIs.
             for hint in absent(lookup) {
                 names.remove(&hint);
                 let namesakes = names.iter().filter(|it| it.is_named(&hint.name));
@@ -201,8 +203,8 @@ fn derived(lookup: &Lookup) -> impl Iterator<Item = NameHint> {
     hints.into_iter().filter(|_| is_service(lookup))
 }
 
-/// Returns a candidate for each AWS address in the frontend's status, or one empty candidate if
-/// there is no such address.
+/// Returns a candidate for each AWS address in the frontend's status, or one candidate without a
+/// description if there is no such address.
 fn at_addresses(lookup: &Lookup, listed: &[NameHint], described: &Descriptions) -> Vec<Candidate> {
     let candidate = |(address, hint): (&String, NameHint)| {
         let asked = described.get(&hint);

@@ -72,9 +72,9 @@ const CLUSTER_TAGS: [&str; 3] = [
 ];
 /// The maximum length of a load balancer's name.
 const MAX_NAME: usize = 32;
-/// Prefixes of the ownership tags above that `TagKey` does not reject as reserved. `TagKey` has to
-/// accept them because a stored ledger (the annotation that records what lbsteward wrote) may
-/// contain such keys, and must still parse.
+/// Prefixes of the ownership tags that pass the validation of tag keys in `TagKey`, which rejects
+/// the other ownership tags as reserved. `TagKey` has to accept these because a stored ledger (the
+/// annotation that records what lbsteward wrote) may contain such keys, and must still parse.
 const UNRESERVED_OWNERSHIP_TAGS: [&str; 5] = [
     "ingress.k8s.aws/",
     "ingress.eks.amazonaws.com/",
@@ -158,6 +158,8 @@ pub fn hint(lookup: &Lookup, address: &str) -> Option<NameHint> {
     } else {
         return None;
     };
+    // An address is in lower case. If an annotation gives the load balancer's name, use that
+    // spelling.
     let spelt = lookup
         .hints
         .get(aws::NAME)
@@ -381,7 +383,8 @@ pub fn other_cluster(
 ) -> Option<String> {
     let theirs = clusters(tags);
     // The AWS Load Balancer Controller takes the cluster's name from its own flag, which can differ
-    // from the ID on the Nodes. So accept its load balancer if the name is derived from the UID.
+    // from the ID on the Nodes. So accept that controller's load balancer if the load balancer's
+    // name is derived from the Service's UID.
     let has_own_name = tags.contains_key(LBC_CLUSTER_TAG) && is_named_for(lookup, name, tags);
     (ours.is_disjoint(&theirs) && !has_own_name).then(|| {
         format!(
@@ -391,9 +394,9 @@ pub fn other_cluster(
     })
 }
 
-/// Whether the ownership tags of a listener, rule, target group or security group show another
-/// owner. That owner is another frontend, or a cluster that is neither this cluster (`ours`) nor
-/// the cluster in the load balancer's own tags.
+/// Whether a part (a listener, rule, target group or security group) belongs to another frontend or
+/// another cluster, according to the part's `tags`. A cluster counts as another one if its ID is
+/// neither in `ours` nor in the load balancer's own tags, `balancer_tags`.
 pub fn belongs_elsewhere(
     lookup: &Lookup,
     balancer_tags: &StringMap,
@@ -420,8 +423,9 @@ pub fn belongs_elsewhere(
 /// Whether these are the tags of the backend security group, which the AWS Load Balancer Controller
 /// shares between all its load balancers.
 ///
-/// No annotation affects that group, so its tags show the controller's default tags. They may be
-/// out of date, because older versions of the controller set them only when they create the group.
+/// No annotation affects that group, so its tags show the controller's default tags. The group's
+/// tags may be out of date, because older versions of the controller set them only when they create
+/// the group.
 pub fn is_shared_backend_group(tags: &StringMap) -> bool {
     tags.get("elbv2.k8s.aws/resource")
         .is_some_and(|it| it == "backend-sg")
@@ -516,7 +520,11 @@ mod tests {
             .flat_map(|(_, stack, cluster)| [stack, cluster]);
         for key in ownership_tags.chain(&RESOURCE_TAGS).chain([&SERVICE_TAG]) {
             let is_reserved = lbsteward_core::tags::parse_tag(key, "").is_err();
-            assert_ne!(is_reserved, is_unreserved_ownership_tag(key), "{key}");
+            assert_ne!(
+                is_reserved,
+                is_unreserved_ownership_tag(key),
+                "{key} must be either reserved or in UNRESERVED_OWNERSHIP_TAGS, and not both"
+            );
         }
     }
 

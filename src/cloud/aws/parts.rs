@@ -22,37 +22,35 @@ use super::{
 };
 
 impl Aws {
-    /// Adds the frontend's parts, with their tags, to each load balancer. Reuses the list of parts
-    /// from an earlier read if there is one. `cluster` holds this cluster's IDs.
+    /// Adds the frontend's parts, with their tags, to each load balancer in `proven`, whose
+    /// ownership has been checked. Reuses the list of parts from an earlier read if there is one.
+    /// `cluster` holds this cluster's IDs.
     pub(super) async fn add_parts(
         &self,
         proven: &mut [ProvenBalancer<'_>],
         cluster: &BTreeSet<String>,
     ) {
-        let mut recalled: BatchResults<Arc<Listing>> = proven
+        let mut cached: BatchResults<Arc<Listing>> = proven
             .iter()
             .filter(|it| it.described.kind != BalancerKind::Classic)
             .filter_map(|it| Some((it.balancer.summary.id.clone(), Ok(it.known_parts.clone()?))))
             .collect();
-        let mut listed = self.list_all(proven, &recalled).await;
+        let mut listed = self.list_all(proven, &cached).await;
         let mut tags = self
-            .part_tags(
-                listed.values().chain(recalled.values()),
-                &BatchResults::new(),
-            )
+            .part_tags(listed.values().chain(cached.values()), &BatchResults::new())
             .await;
 
         // If a cached part no longer exists, it has most likely been replaced. Drop that load
         // balancer's cached list, and list its parts again.
-        let count = recalled.len();
-        recalled.retain(|_, parts| {
+        let count = cached.len();
+        cached.retain(|_, parts| {
             parts
                 .iter()
                 .flat_map(|it| it.parts.iter())
                 .all(|it| tags.contains_key(&it.id))
         });
-        let has_lost_some = recalled.len() < count;
-        listed.extend(recalled);
+        let has_lost_some = cached.len() < count;
+        listed.extend(cached);
         if has_lost_some {
             let again = self.list_all(proven, &listed).await;
             tags.extend(self.part_tags(again.values(), &tags).await);
@@ -63,11 +61,12 @@ impl Aws {
                 Some(Ok(listing)) => {
                     add(proven, &listing.parts, &tags, cluster);
                     proven.listing = Listing::clone(listing);
-                    // A cached listing's `is_interrupted` refers to an earlier read. Clear it,
-                    // because this read repeats the calls that failed.
-                    let is_recalled =
+                    // `is_interrupted` means that a call failed temporarily. In a cached listing,
+                    // the flag refers to an earlier read. Clear it, because this read repeats the
+                    // failed calls.
+                    let is_cached =
                         (proven.known_parts.as_ref()).is_some_and(|it| Arc::ptr_eq(it, listing));
-                    proven.listing.is_interrupted &= !is_recalled;
+                    proven.listing.is_interrupted &= !is_cached;
                 }
                 Some(Err(failure)) => {
                     proven.unlisted = Some(failure.message.as_str().into());
@@ -111,6 +110,7 @@ impl Aws {
         .await
     }
 
+    /// Reads the tags of the parts in `lists`, except for the parts that are already in `known`.
     async fn part_tags(
         &self,
         lists: impl Iterator<Item = &Result<Arc<Listing>, Failure>>,
@@ -283,8 +283,8 @@ fn target_groups(actions: &[Action]) -> Vec<String> {
     Vec::from_iter(groups.map(str::to_owned).collect::<BTreeSet<_>>())
 }
 
-/// Records the load balancer's backends, and adds the parts that belong to the frontend to the load
-/// balancer's resources.
+/// Records which target groups each port forwards to, in `backends`. Then selects the parts that
+/// belong to the frontend, and adds them to the load balancer's `resources`.
 fn add(
     proven: &mut ProvenBalancer,
     parts: &[Part],
@@ -298,9 +298,9 @@ fn add(
             .filter_map(|group| Some((it.port?, group.clone())))
     });
     proven.balancer.backends = backends.collect();
-    // `group` is set only for an ALB that an Ingress group shares. An NLB in front of that ALB (a
-    // "frontend NLB") has the whole group's tags on all its parts, so those are not divided among
-    // the Ingresses.
+    // `group` is set only for an ALB that an Ingress group shares. An NLB in front of that ALB has
+    // the whole group's tags on all its parts, so the NLB's parts are not divided among the
+    // Ingresses.
     let group = (lookup.stack.as_ref())
         .filter(|it| it.is_group && proven.described.kind == BalancerKind::Alb);
     let has_tags = |arn: &String, test: fn(&Lookup, &StringMap) -> bool| matches!(tags.get(arn), Some(Ok(tags)) if test(lookup, tags));
@@ -312,6 +312,8 @@ fn add(
         (TARGET_GROUP, _) => is_built(&part.id) && (group.is_none() || is_own_target(&part.id)),
         (_, None) => true,
         (LISTENER, Some(stack)) => part.port.is_some_and(|it| stack.ports.contains(&it)),
+        // The remaining parts are rules. A rule belongs to the Ingress whose target group it
+        // forwards to. Other rules, such as redirects, are recognised by the requests they match.
         _ if part.targets.iter().any(is_built) => part.targets.iter().any(is_own_target),
         (_, Some(stack)) => {
             (part.route.as_ref()).is_some_and(|it| stack.action_routes.contains(it))
@@ -369,7 +371,7 @@ mod tests {
                 .iter()
                 .map(|it| Rule::builder().actions(action(it)).build());
             let found = only_redirects(&[action(default)], &Vec::from_iter(built));
-            assert_eq!(found, expected, "{default} {rules:?}");
+            assert_eq!(found, expected, "default action {default}, rules {rules:?}");
         }
     }
 }

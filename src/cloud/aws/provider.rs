@@ -1,6 +1,7 @@
 //! Implements `Cloud` for AWS. `read` finds the candidate load balancers of each Service, Ingress
-//! or Gateway, and checks which of them belong to the object. For those, it then reads the
-//! listeners, rules, target groups and security groups, and works out who can connect.
+//! or Gateway, and checks which of them belong to the object. For the load balancers that do,
+//! `read` then fetches the listeners, rules, target groups and security groups, and works out who
+//! can connect.
 
 use std::collections::BTreeSet;
 
@@ -27,8 +28,8 @@ use crate::cloud::{
     interface::{Account, Cloud, Progress},
 };
 
-/// How the AWS Load Balancer Controller handles tags. It manages all tags of its load balancers
-/// itself, so lbsteward's tags have to go through it.
+/// How the AWS Load Balancer Controller handles tags. That controller removes the tags that it does
+/// not know, so lbsteward's tags have to be in the object's tags annotation.
 const LOAD_BALANCER_CONTROLLER: TagController = TagController {
     name: "the AWS Load Balancer Controller",
     defaults_setting: "--default-tags",

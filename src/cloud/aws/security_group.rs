@@ -26,7 +26,7 @@ pub struct SecurityGroup {
 impl Aws {
     /// Reads and returns all security groups that are attached to these load balancers. A group
     /// that a controller created for a single load balancer is also added to that load balancer's
-    /// resources, so that it gets tagged.
+    /// resources, so that lbsteward tags the group. `cluster` holds this cluster's IDs.
     pub(super) async fn add_security_groups(
         &self,
         proven: &mut [ProvenBalancer<'_>],
@@ -53,6 +53,8 @@ impl Aws {
                         if let TagDelivery::Delegated(tag_controller) =
                             &mut proven.balancer.delivery
                         {
+                            // The controller corrects a security group's tags on every reconcile,
+                            // because it does not cache them.
                             tag_controller.uncached = Some(id.clone());
                         }
                     }
@@ -62,6 +64,8 @@ impl Aws {
                         if let TagDelivery::Delegated(tag_controller) =
                             &mut proven.balancer.delivery
                         {
+                            // No annotation affects the AWS Load Balancer Controller's shared
+                            // group, so its tags are that controller's default tags.
                             tag_controller.default_tags.clone_from(tags);
                         }
                     }

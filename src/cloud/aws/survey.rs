@@ -50,6 +50,8 @@ impl Aws {
         let target_groups = self.all_target_groups().await?;
         let balancers = self.all_balancers(|it| it).await?;
 
+        // `parts` maps each load balancer's ID to the target groups and security groups that belong
+        // to it. Groups that no load balancer uses go into `listed`.
         let mut parts = HashMap::<String, Vec<String>>::new();
         for (group, balancers) in target_groups {
             for balancer in &balancers {
@@ -93,9 +95,9 @@ impl Aws {
                                        ..
                                    }| {
             let mut origin = identity::origin(&name, &resource.tags, &ours)?;
-            // A load balancer counts as in use through its address, and not merely because its
-            // object exists. So `is_deleted_by_controller` applies only to target groups and
-            // security groups.
+            // `is_deleted_by_controller` keeps a resource from counting as an orphan while its
+            // Kubernetes object exists. That applies only to target groups and security groups. A
+            // load balancer that its object no longer points to is an orphan.
             origin.is_deleted_by_controller &= described.is_none();
             let described = described.as_ref();
             let kind = if resource.kind == TARGET_GROUP {

@@ -51,7 +51,7 @@ impl Intercept for ThrottleInterceptor {
         if status.is_success() || call.load::<ThrottleCounted>().is_some() {
             return Ok(());
         }
-        // The body is already in memory, because the `CheckedConnector` connector has loaded it.
+        // The body is already in memory, because `CheckedConnector` has loaded it.
         let code = body.bytes().and_then(error_code).unwrap_or_default();
         if is_throttling(&code, Some(status.as_u16())) {
             call.interceptor_state().store_put(ThrottleCounted);
@@ -131,7 +131,7 @@ mod tests {
                 .await
                 .unwrap();
 
-            assert_eq!(rate_limiter.slowdown(), slowdown, "{code}");
+            assert_eq!(rate_limiter.slowdown(), slowdown, "slowdown after {code}");
         }
     }
 }

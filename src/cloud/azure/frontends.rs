@@ -1,6 +1,6 @@
 //! Decides which frontend IP configurations and public IPs on Azure belong to a Service. In this
-//! file, "frontend" means a load balancer's frontend IP configuration, except that
-//! `lookup.frontend` is the Service. Azure's resource IDs are case-insensitive, so they are
+//! file, "frontend" means a load balancer's frontend IP configuration. The one exception is
+//! `lookup.frontend`, which is the Service. Azure's resource IDs are case-insensitive, so they are
 //! compared in lower case.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -78,8 +78,8 @@ pub type PublicIps = HashMap<String, Result<HashMap<String, Resource<PublicIp>>,
 
 impl<'a> Frontends<'a> {
     /// Indexes each frontend under its own name and under the names of the load-balancing rules
-    /// that use it. The rules' names are needed to find a Service that uses another Service's
-    /// frontend.
+    /// that use it. A Service can use a frontend that is named after another Service, and then only
+    /// the rules' names lead to that frontend.
     pub fn of(balancers: &'a [Resource<Balancer>]) -> Self {
         let mut found = HashMap::<_, BTreeMap<_, _>>::new();
         for Balancer { frontends, rules } in balancers.iter().map(|it| &it.properties) {
@@ -209,13 +209,13 @@ impl<'a> Frontends<'a> {
 }
 
 /// Converts a public IP into a `CloudResource`, which is `Exclusive` only if the cloud controller
-/// created the IP for this Service alone. An IP without the controller's tag belongs to the user,
-/// and an IP whose tag lists several Services is shared.
+/// created the IP for this Service alone. lbsteward tags no other IP. An IP without the
+/// controller's tag belongs to the user, and an IP whose tag lists several Services is shared.
 fn resource(ip: &Resource<PublicIp>, lookup: &Lookup) -> CloudResource {
     let tags = ip.tags.clone().unwrap_or_default();
     let services = SERVICE_TAGS
         .iter()
-        .find_map(|mark| tags.iter().find(|(key, _)| key.eq_ignore_ascii_case(mark)));
+        .find_map(|name| tags.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)));
     let is_own = ip
         .name
         .to_lowercase()

@@ -35,9 +35,10 @@ const ENDPOINT: &str = "https://compute.googleapis.com";
 const SCOPE: &str = "https://www.googleapis.com/auth/compute";
 const NO_CREDENTIALS: &str = "no Google Cloud credentials are available; give the pod a workload identity, or set GOOGLE_APPLICATION_CREDENTIALS";
 const SET_LABELS: &str = "compute.forwardingRules.setLabels";
-/// How often to try a label write that fails because the labels have changed in the meantime. After
-/// that, the write is left to the next read of the load balancer.
+/// How many times to attempt a label write while it conflicts with someone else's change. After the
+/// last attempt, the write is tried again when the load balancer is next read.
 const TRIES: usize = 3;
+/// The first pause before polling the asynchronous operation of a label write.
 const FIRST_POLL: Duration = Duration::from_millis(100);
 /// How long to wait for the asynchronous operation of a label write to finish.
 const OPERATION_PATIENCE: Duration = Duration::from_secs(30);
@@ -160,6 +161,7 @@ impl Gcp {
             url
         };
         let page = |page: Page| {
+            // A real page with no rules still has a `kind`. A response with neither is not a page.
             let items = page.items.or(page.kind.map(|_| Vec::new()))?;
             Some((
                 items,
@@ -252,8 +254,9 @@ impl Cloud for Gcp {
             .collect()
     }
 
-    /// Returns no version, because only a read shows the new label fingerprint. The next write
-    /// therefore starts by reading the forwarding rule.
+    /// A forwarding rule's version is its label fingerprint. This returns no new version, because
+    /// only a read shows the new fingerprint. The next write therefore starts by reading the
+    /// forwarding rule.
     async fn apply(
         &self,
         resource: &CloudResource,

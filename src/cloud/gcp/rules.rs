@@ -74,8 +74,8 @@ impl Rule {
     }
 }
 
-/// Computes the cluster ID that GKE puts in the names of its rules. It is the first eight bytes of
-/// a hash of the UID, each reduced to one base-36 digit.
+/// Computes the cluster ID that GKE puts in the names of its rules. The ID is the first eight bytes
+/// of a hash of the `kube-system` namespace's UID, each reduced to one base-36 digit.
 pub fn cluster_id(kube_system_uid: &str) -> String {
     let digest = Sha256::digest(kube_system_uid);
     let digit = |byte: &u8| char::from_digit(u32::from(byte % 36), 36);
@@ -95,7 +95,8 @@ pub fn reading(
 ) -> Reading {
     let derived = lookup.frontend.derived_name();
     // These are the rule names in the Service's annotations. Anyone who can edit the Service can
-    // forge them, so they can exclude a forwarding rule but never prove ownership.
+    // forge these names. So they are used only to exclude a forwarding rule, and never to prove
+    // ownership.
     let recorded: Vec<&String> = lookup
         .hints
         .iter()

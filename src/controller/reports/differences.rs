@@ -29,8 +29,8 @@ pub struct ReportIndex {
 
 impl ReportIndex {
     /// Returns the reports that differ from their desired state, among those in `due` and `failed`.
-    /// `failed` lists the reports whose last write failed. `stored` has the hash of each report in
-    /// the cluster.
+    /// `due` holds the changes since the last call, and `failed` lists the reports whose last write
+    /// failed. `stored` has the hash of each report in the cluster.
     pub fn differences(
         &mut self,
         due: DueItems<ReportCause>,

@@ -124,8 +124,8 @@ async fn write_all(
     }
 }
 
-/// Classifies a failed write. Returns `None` for the failures that need no warning: a lost race,
-/// and a namespace that is being deleted.
+/// Classifies a failed write. Returns `None` for the failures that need no warning: a conflict with
+/// another client's write, and a namespace that is being deleted.
 fn failure_class(error: &kube::Error) -> Option<FailureClass> {
     match error {
         kube::Error::Api(status) if status.code == 403 => {
@@ -136,8 +136,9 @@ fn failure_class(error: &kube::Error) -> Option<FailureClass> {
     }
 }
 
-/// Creates or updates one report, or deletes it if `id` is `None`. The stored report is read first,
-/// because it has timestamps to preserve and may be newer than what the watch has shown.
+/// Creates or updates one report, or deletes it if `id` is `None`. `id` is the object that the
+/// report describes. The stored report is read first, because it has timestamps to preserve and may
+/// be newer than what the watch has shown.
 async fn write(name: &Name, id: Option<&ObjectId>, context: &Context) -> kube::Result<()> {
     let api = api(context, Some(name.namespace()));
     let stored = within_deadline(api.get_opt(name.name())).await?;

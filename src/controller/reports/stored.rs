@@ -71,7 +71,8 @@ pub async fn follow(stored: &StoredHashes, context: &Context) {
 }
 
 /// Runs the watch until it hits a problem that only an administrator can fix. Returns the problem
-/// and the API server's error message.
+/// and the API server's error message. `reported` is the problem that was last logged, and is
+/// cleared once the watch works.
 async fn watch(
     stored: &StoredHashes,
     reported: &mut Option<WatchBlocker>,

@@ -1,6 +1,6 @@
-//! Builds each AWS load balancer's `Access`, which describes who can connect to its listeners. It
-//! combines the TLS policies, attributes, targets and security group rules that the other files in
-//! this folder read.
+//! Builds each AWS load balancer's `Access`, which describes who can connect to its listeners. An
+//! `Access` combines the TLS policies, attributes, targets and security group rules that the other
+//! files in this folder read.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -22,8 +22,9 @@ use crate::cloud::aws::{
 };
 
 impl Aws {
-    /// Sets `summary.access` on each load balancer. `attached` holds the security groups that are
-    /// attached to the load balancers, and `cluster` holds this cluster's IDs.
+    /// Sets `summary.access` on each load balancer in `proven`, whose ownership has been checked.
+    /// `attached` holds the security groups that are attached to the load balancers, and `cluster`
+    /// holds this cluster's IDs.
     pub(in crate::cloud::aws) async fn add_access(
         &self,
         proven: &mut [ProvenBalancer<'_>],
@@ -79,6 +80,7 @@ fn shared<T: Clone + PartialEq>(earlier: &mut Vec<T>, value: T) -> T {
         })
 }
 
+/// Returns the load balancer's listeners, each with the sources that the security groups allow.
 fn listeners(
     proven: &mut ProvenBalancer,
     firewall: &Firewall,
@@ -128,12 +130,13 @@ fn settings(proven: &ProvenBalancer) -> BTreeMap<Setting, CloudAnswer<bool>> {
     settings
 }
 
-/// Stores the listing in the result, so that the next read can reuse it.
+/// Stores the listing (the load balancer's listeners, parts and attributes) in `balancer.parts`, so
+/// that the next read can reuse it.
 fn remember(proven: &mut ProvenBalancer, firewall: &Firewall) {
     let mut listing = std::mem::take(&mut proven.listing);
     for listener in &mut listing.listeners {
-        // If a cached security group no longer exists, the targets must have other groups. Forget
-        // the targets, so that they are read again.
+        // If one of the targets' cached security groups no longer exists, the targets have been
+        // given other groups. Forget the targets, so that they are read again.
         let mut known = listener.targets.known.iter();
         if known.any(|it| !firewall.groups.contains_key(&*it.group)) {
             listener.targets = Targets::default();

@@ -1,6 +1,7 @@
 //! Reads an AWS load balancer's attributes: access logs, deletion protection, and whether the
 //! internet can reach it over IPv6. That costs one call per load balancer, so the attributes are
-//! read only if a policy requires a setting, or if the load balancer is internal and has IPv6.
+//! read in only two cases: a policy requires a setting such as access logs, or the load balancer is
+//! internal and has IPv6.
 
 use std::collections::BTreeSet;
 
@@ -15,6 +16,8 @@ use crate::cloud::aws::{
 const ACTION: &str = "elasticloadbalancing:DescribeLoadBalancerAttributes";
 
 impl Aws {
+    /// Sets `listing.attributes` on each load balancer that needs them and has none cached.
+    /// `proven` holds the load balancers whose ownership has been checked.
     pub(super) async fn add_attributes(&self, proven: &mut [ProvenBalancer<'_>]) {
         let mut lacking = Vec::new();
         for it in proven {

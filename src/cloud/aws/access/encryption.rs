@@ -29,6 +29,8 @@ fn is_unresolved(listener: &ListedListener) -> bool {
 }
 
 impl Aws {
+    /// Sets `encryption` on each listener whose TLS versions are not known yet. `proven` holds the
+    /// load balancers whose ownership has been checked.
     pub(super) async fn add_encryption(&self, proven: &mut [ProvenBalancer<'_>]) {
         let lacking = proven.iter_mut();
         let lacking = lacking.filter(|it| it.listing.listeners.iter().any(is_unresolved));
@@ -44,8 +46,8 @@ impl Aws {
         .await;
         for it in classic {
             let policies = it.known(answers.get(&it.described.name), "the load balancer");
-            // Use the first of the listener's policies that is a TLS policy. Its other policies are
-            // for sticky sessions.
+            // Use the first of the listener's policies that is a TLS policy. The listener's other
+            // policies are for sticky sessions.
             resolve(it, |names| match &policies {
                 Ok(all) => (names.iter().find_map(|it| all.get(it)).cloned())
                     .unwrap_or_else(|| unlisted(names)),
@@ -109,6 +111,8 @@ impl Aws {
     }
 }
 
+/// Sets `encryption` on each listener whose TLS versions are not known yet. `by_names` computes the
+/// value from the names of the listener's policies.
 fn resolve(proven: &mut ProvenBalancer, by_names: impl Fn(&[String]) -> Encryption) {
     let listeners = proven.listing.listeners.iter_mut();
     for listener in listeners.filter(|it| is_unresolved(it)) {
@@ -138,6 +142,8 @@ fn oldest<'a>(protocols: impl Iterator<Item = &'a str>) -> Option<Encryption> {
     versions.min().map(Encryption::Tls)
 }
 
+/// Returns the oldest TLS version that a Classic load balancer's policy accepts, or `None` if it is
+/// not a TLS policy.
 fn of_classic_policy(policy: &PolicyDescription) -> Option<Encryption> {
     let attributes = policy.policy_attribute_descriptions().iter();
     let attributes = pairs(attributes.map(|it| (it.attribute_name(), it.attribute_value())));

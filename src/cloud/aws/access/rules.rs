@@ -1,6 +1,6 @@
-//! Reads what is needed to evaluate the security group rules in front of an AWS load balancer. That
-//! is the security groups of its targets, the groups and prefix lists that rules refer to, and the
-//! address ranges of its VPC and subnets.
+//! Reads what is needed to evaluate the security group rules in front of an AWS load balancer. The
+//! evaluation needs the security groups of the load balancer's targets, the groups and prefix lists
+//! that rules refer to, and the address ranges of its VPC and subnets.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -123,7 +123,7 @@ impl Aws {
     }
 
     /// Reads the ranges of each prefix list. IAM can allow access to individual lists, so a denial
-    /// for one list does not stop the others from being read. Only a temporary failure does.
+    /// for one list does not stop the others from being read. A temporary failure does stop them.
     async fn prefix_lists(&self, ids: BTreeSet<String>) -> BatchResults<Vec<IpNet>> {
         let answers = batched(ids, 1, |ids| async move {
             let id = ids.concat();
@@ -152,8 +152,8 @@ impl Aws {
         Option::from_iter(ranges).ok_or_else(|| incomplete("the range of a prefix list's entry"))
     }
 
-    /// Returns the ranges and subnets of the VPC of each NLB that has targets but no security
-    /// group, by VPC ID.
+    /// Returns the address ranges and subnets of VPCs, by VPC ID. A VPC is read only for an NLB
+    /// that has targets but no security group.
     pub(super) async fn networks(
         &self,
         proven: &[ProvenBalancer<'_>],

@@ -58,7 +58,8 @@ struct Interfaces {
     failure: Option<Failure>,
 }
 
-/// Whether the listener's targets still have to be read, because none or only some are known.
+/// Whether the listener's targets still have to be read. That is the case if none is known, or if
+/// the last read left some unknown.
 fn is_lacking(listener: &ListedListener) -> bool {
     listener.targets.known.is_empty() || listener.targets.doubt.is_some()
 }
@@ -69,6 +70,8 @@ fn target_groups<'a>(proven: &'a ProvenBalancer, port: i32) -> impl Iterator<Ite
 }
 
 impl Aws {
+    /// Sets `targets` on the listeners of each NLB that has no security group. `proven` holds the
+    /// load balancers whose ownership has been checked.
     pub(super) async fn add_targets(&self, proven: &mut [ProvenBalancer<'_>]) {
         let mut open = Vec::from_iter(
             proven
@@ -95,6 +98,7 @@ impl Aws {
         }
     }
 
+    /// Reads the registered targets of the target groups with these ARNs.
     async fn registered(&self, arns: BTreeSet<String>) -> BatchResults<RegisteredTargets> {
         let described = batched(arns, ELB_BATCH, |arns| async move {
             let request = self.network.describe_target_groups();
@@ -202,6 +206,7 @@ impl Aws {
         found
     }
 
+    /// Lists the network interfaces for which the EC2 filter `name` matches one of `values`.
     async fn interfaces(&self, name: &str, values: &[String]) -> Result<Vec<Interface>, Failure> {
         let request = self.ec2.describe_network_interfaces();
         let request = request
@@ -250,8 +255,9 @@ impl Interface {
 }
 
 impl Interfaces {
-    /// Records the security groups of each target in `open` that one of the `listed` interfaces
-    /// serves, and removes that target from `open`.
+    /// `open` holds the targets whose interface is still unknown, as pairs of VPC ID and target ID.
+    /// For each target whose interface is in `listed`, this records the interface's security groups
+    /// and removes the target from `open`.
     fn take(&mut self, open: &mut BTreeSet<(String, String)>, listed: &[Interface]) {
         open.retain(|target @ (vpc, id)| {
             let address = id.parse::<IpAddr>();
