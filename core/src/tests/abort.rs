@@ -1,4 +1,4 @@
-//! Stopping a replacement, and what it takes to start it again.
+//! Tests aborting a replacement, and what it takes to start it again.
 
 use kube::ResourceExt;
 use serde_json::{Value, json};
@@ -17,7 +17,7 @@ const OLD: &str = "public-lb";
 const NEW: &str = "public-lb-2";
 
 impl Simulation {
-    /// As `lbsteward abort` asks for it.
+    /// Requests an abort back to the Service `back_to`, as `lbsteward abort` does.
     pub fn ask_for_abort(&mut self, back_to: &str) {
         let (uid, now) = (
             self.service(back_to).uid().unwrap(),
@@ -87,7 +87,7 @@ fn after_any_step_an_abort_leaves_the_old_service_and_voids_the_approval() {
 }
 
 #[test]
-fn the_traffic_returns_through_the_gates_and_the_new_service_drains() {
+fn an_abort_returns_the_traffic_only_once_the_old_service_passes_the_gates() {
     let mut simulation = draining();
     simulation.sicken(OLD);
     simulation.abort();
@@ -106,7 +106,7 @@ fn the_traffic_returns_through_the_gates_and_the_new_service_drains() {
 }
 
 #[test]
-fn an_abort_that_is_withdrawn_on_the_way_back_lets_the_drain_end() {
+fn withdrawing_an_unfinished_abort_lets_the_replacement_finish() {
     let mut simulation = draining();
     simulation.sicken(OLD);
     simulation.abort();
@@ -117,7 +117,7 @@ fn an_abort_that_is_withdrawn_on_the_way_back_lets_the_drain_end() {
 }
 
 #[test]
-fn a_finished_abort_outlasts_its_annotation() {
+fn a_finished_abort_stays_in_effect_after_its_annotation_is_removed() {
     let mut simulation = draining();
     simulation.abort();
     simulation.scene.controller.annotations_mut().remove(ABORT);
@@ -125,7 +125,7 @@ fn a_finished_abort_outlasts_its_annotation() {
 }
 
 #[test]
-fn an_approval_during_the_drain_of_an_aborted_service_takes_that_one_again() {
+fn an_approval_while_the_aborted_service_drains_reuses_that_service() {
     let mut simulation = draining();
     let uid = simulation.service(NEW).uid();
     simulation.abort();
@@ -163,7 +163,7 @@ fn an_abort_works_while_the_spec_is_refused() {
 }
 
 #[test]
-fn status_says_in_fields_what_an_approval_is_for() {
+fn status_describes_the_pending_replacement_in_separate_fields() {
     for (platform, edit, remark, is_in_place) in [
         (Platform::Aws, scoped("External"), None, false),
         (

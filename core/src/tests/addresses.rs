@@ -1,4 +1,5 @@
-//! Where the cloud is not read, an IP address decides what the declaration leaves uncertain.
+//! Tests how an IP address decides the scope, where lbsteward does not read the cloud and the
+//! object leaves the scope uncertain.
 
 use std::sync::Arc;
 
@@ -33,7 +34,7 @@ fn private(platform: Platform, object: Value, addresses: &[&str]) -> Estate {
 }
 
 #[test]
-fn a_public_address_outranks_any_annotation_and_a_private_one_settles_only_a_doubt() {
+fn a_public_address_overrides_annotations_and_a_private_one_decides_only_an_uncertain_scope() {
     let plain = || service("shop/web", json!({POOL: "private"}));
     let octavia = || {
         service(
@@ -183,8 +184,7 @@ fn block_lets_a_service_be_created_whose_scope_only_its_address_will_show() {
 }
 
 #[test]
-fn a_successor_that_should_be_internal_gets_no_traffic_on_a_public_address_and_the_old_one_keeps_its_labels()
- {
+fn an_internal_successor_with_a_public_address_gets_no_traffic_and_the_old_labels_stay() {
     let settings =
         |class, pool| json!({"service": {"loadBalancerClass": class, "labels": {"pool": pool}}});
     let mut scene = Scene::unconverged(with(

@@ -1,4 +1,5 @@
-//! Taking a hand-made Service over, and the IngressController that `import service` prints for it.
+//! Tests adopting a Service that was created by hand, and the IngressController that `import
+//! service` prints for such a Service.
 
 use std::sync::Arc;
 
@@ -25,7 +26,8 @@ use crate::{
 
 const NAME: &str = "web";
 
-/// A Service as the API server stores it, with its load balancer, and a spec that has not been applied.
+/// Returns a simulation with a Service as the API server stores it, and with its load balancer. The
+/// IngressController that adopts the Service has not been reconciled yet.
 fn hand_made(platform: impl Into<PlatformSetup>, patch: Value, spec: Value) -> Simulation {
     let platform = platform.into();
     let service = json!({
@@ -68,7 +70,8 @@ impl Simulation {
         &mut self.balancers.values_mut().next_back().unwrap().parts[0]
     }
 
-    /// The IngressController is in the cluster once it has a status.
+    /// Runs `import service`. The IngressController counts as present in the cluster only if it has
+    /// a status.
     fn import(&self) -> Result<Adoption, String> {
         let (service, scene) = (self.service(NAME), &self.scene);
         let uid = service.uid().unwrap();
@@ -100,12 +103,13 @@ impl Simulation {
     }
 }
 
-/// From each list, a Service has one.
+/// Returns lists of alternative patches. A generated Service gets one patch from each list.
 fn features(platform: PlatformSetup) -> Vec<Vec<Value>> {
     let (profile, none) = (platform.profile(), json!({}));
     let spec = |spec: Value| json!({"spec": spec});
     let mut scopes = vec![none.clone(), annotations(json!({POOL: "private"}))];
-    // Only the AWS Load Balancer Controller reads the scheme, so that comes with its class.
+    // Only the AWS Load Balancer Controller reads the scheme annotation, so `kinds` below adds that
+    // annotation together with the controller's class.
     let markers = profile
         .scope_annotations
         .iter()
@@ -171,7 +175,7 @@ proptest! {
     })]
 
     #[test]
-    fn importing_and_adopting_changes_only_our_marks((platform, patch) in services()) {
+    fn importing_and_adopting_changes_only_the_ledger_and_the_owner_label((platform, patch) in services()) {
         let mut simulation = hand_made(platform, patch, json!({}));
         let (before, tags) = (simulation.service(NAME), simulation.cloud_tags().clone());
 
@@ -191,7 +195,7 @@ proptest! {
 }
 
 #[test]
-fn what_the_spec_omits_stays_the_services_own_also_when_it_is_created_again() {
+fn settings_that_the_spec_omits_are_kept_even_when_the_service_is_created_again() {
     let mut simulation = adopted(json!({}), json!({}));
     let before = hand_made(Platform::Aws, json!({}), json!({})).service(NAME);
     assert_eq!(unmarked(simulation.service(NAME)), unmarked(before));
@@ -268,7 +272,7 @@ fn a_second_ingresscontroller_gets_the_service_only_once_the_first_is_gone() {
 }
 
 #[test]
-fn it_waits_for_a_reading_and_defaults_yield_to_the_owners_values() {
+fn adoption_waits_for_a_cloud_read_and_defaults_do_not_overwrite_the_owners_values() {
     let mut simulation = hand_made(
         Platform::Aws,
         annotations(json!({TAGS: "a=theirs"})),
@@ -363,7 +367,7 @@ fn import_carries_an_existing_service_over_to_an_adoption() {
 }
 
 #[test]
-fn import_names_a_tag_that_the_cloud_has_otherwise_than_the_annotation() {
+fn import_reports_a_tag_whose_value_in_the_cloud_differs_from_the_annotation() {
     let mut simulation = hand_made(
         Platform::Aws,
         annotations(json!({TAGS: "a=1,b=1"})),
@@ -375,7 +379,7 @@ fn import_names_a_tag_that_the_cloud_has_otherwise_than_the_annotation() {
 }
 
 #[test]
-fn an_adopted_service_that_loses_its_marks_and_its_guards_gets_them_back() {
+fn an_adopted_service_that_loses_its_metadata_and_source_ranges_gets_them_back() {
     let guards = json!({"scope": "Internal", "allowedSourceRanges": ["10.0.0.0/8"]});
     let mut simulation = adopted(
         annotations(json!({INTERNAL: "true"})),
@@ -396,7 +400,7 @@ fn an_adopted_service_that_loses_its_marks_and_its_guards_gets_them_back() {
 }
 
 #[test]
-fn a_service_that_an_earlier_ingresscontroller_left_is_refused_to_a_spec_without_its_ranges() {
+fn a_spec_cannot_take_over_a_retained_service_without_declaring_its_source_ranges() {
     let ranges = json!({"allowedSourceRanges": ["10.0.0.0/8"]});
     let guarded = all([
         load_balancer(ranges.clone()),
@@ -437,7 +441,7 @@ fn a_successor_gets_the_certificate_and_the_tags_that_the_spec_lacks() {
         simulation.annotation("public-lb-2", &certificate).unwrap(),
         "arn"
     );
-    // The stand-in's load balancers have the second one in the cloud alone.
+    // Every simulated load balancer has the tag `theirs=1` in the cloud, but not in its annotation.
     assert_eq!(
         simulation.annotation("public-lb-2", TAGS).unwrap(),
         "a=1,theirs=1"

@@ -1,4 +1,5 @@
-//! On generated clusters, the operator's status, `audit`, `explain` and `check` agree wherever they have the same facts.
+//! Checks on generated clusters that the operator's status, `audit`, `explain` and `check` agree
+//! whenever they have the same information.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -60,7 +61,7 @@ fn answers() -> impl Strategy<Value = Answer> {
     ]
 }
 
-/// The manifests of one load balancer, with the name of the object that gets it.
+/// Returns the name of the object that gets the load balancer, and the manifests that declare it.
 fn manifests(
     index: usize,
     kind: Kind,
@@ -190,7 +191,7 @@ fn estates() -> impl Strategy<Value = Estate> {
     )
 }
 
-/// For each policy, its worst outcome and the keys that fail it.
+/// Returns, for each policy, its worst outcome and the keys that violate it.
 fn verdicts(findings: &[Finding]) -> BTreeMap<String, (Outcome, BTreeSet<Option<String>>)> {
     let mut verdicts = BTreeMap::new();
     for finding in findings {
@@ -226,17 +227,19 @@ proptest! {
             let explained = view.explain(&frontend, &readings);
             prop_assert_eq!(json!(explained.row), json!(row));
 
-            // What a manifest leaves to the controller, or to the rest of its group, is not among the facts of `check`.
+            // `check` cannot know what a manifest leaves to the controller or to the other
+            // Ingresses of its group, so those cases are skipped.
             if is_as_asked && frontend.direct().is_none_or(|it| !it.stack.is_group && it.declared_scope.is_some()) {
                 let entry = checked.iter().find(|it| it.object.name == frontend.name().trim_end_matches("-lb")).unwrap();
                 prop_assert_eq!(verdicts(&entry.findings), verdicts(&row.findings), "{:#?}\n{:#?}", entry, row);
             }
 
-            // Agreement is worth nothing if all are wrong, so what they call compliant is held against the cloud.
+            // They could all agree on a wrong result, so each compliant result is also compared
+            // with the cloud.
             for policy in row.policies.iter().filter(|it| !verdicts(&row.findings).contains_key(*it)) {
                 let Some(Reading::Found(found)) = estate.reading(&frontend) else {
                     let is_unborn = frontend.address().is_none() && (policy == "private" || frontend.name().ends_with("-lb"));
-                    prop_assert!(is_unborn, "{} is green without a reading: {:#?}", policy, row);
+                    prop_assert!(is_unborn, "{} is met although the cloud was not read: {:#?}", policy, row);
                     continue;
                 };
                 match view.cluster.policies.tags.iter().find(|it| it.name() == policy) {

@@ -1,4 +1,5 @@
-//! Generated annotation policies on live load balancers. The model of the controllers here shares no code with the planner.
+//! Applies generated annotation policies to live load balancers. The model of the controllers in
+//! this file shares no code with the planner.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,7 +23,7 @@ use crate::string_map::StringMap;
 const RANGES: &str = "service.beta.kubernetes.io/load-balancer-source-ranges";
 const CLIENTS: [&str; 3] = ["10.1.0.1", "10.2.0.1", "198.51.100.1"];
 
-/// Each annotation, with the values that it may get.
+/// Returns each annotation with the values that it may get.
 fn choices() -> Vec<(String, Vec<&'static str>)> {
     let ranges = || vec!["10.1.0.0/16", "10.0.0.0/8", "0.0.0.0/0"];
     let lists = || vec!["a=1", "a=2,b=1", "b=2"];
@@ -70,9 +71,9 @@ fn annotations(most: usize) -> impl Strategy<Value = StringMap> {
 /// What the controllers build from the objects.
 #[derive(Debug, Default)]
 struct Built {
-    /// All that a load balancer cannot change without being rebuilt, by its object or group.
+    /// The settings that cannot change without rebuilding the load balancer, by object or group.
     fixed: BTreeMap<String, String>,
-    /// Each load balancer and port with a client that gets in.
+    /// Each combination of load balancer, port and client for which a connection is allowed.
     open: BTreeSet<(String, String, &'static str)>,
     is_group_stopped: bool,
 }
@@ -160,7 +161,8 @@ fn build<'a>(objects: impl Iterator<Item = &'a Value>) -> Built {
     built
 }
 
-/// `LBSTEWARD_TEST_STEPS` lengthens this test as it does the walk.
+/// Returns the number of cases. `LBSTEWARD_TEST_STEPS` raises it, as it lengthens the random walks
+/// in `invariants.rs`.
 fn cases() -> u32 {
     let steps = std::env::var("LBSTEWARD_TEST_STEPS")
         .ok()
@@ -172,11 +174,12 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: cases(), max_shrink_iters: 100, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn no_policy_rebuilds_or_widens_a_live_load_balancer_and_delete_gives_back_what_it_can(
+    fn no_policy_rebuilds_or_widens_a_live_load_balancer_and_delete_restores_what_it_can(
         owners in vec(annotations(3), 4),
         policies in vec((annotations(4), annotations(5), any::<bool>()), 1..4),
     ) {
-        // No controller serves this type by itself, so such a Service has no live load balancer.
+        // No controller serves the type `external` without further settings, so such a Service has
+        // no live load balancer.
         prop_assume!(owners.iter().all(|it| it.get(&format!("{AWS}type")).is_none_or(|it| it != "external")));
         let annotated = |object, it: &StringMap| with(object, json!({"metadata": {"annotations": it}}));
         let renamed = |object, name: &str| with(object, json!({"metadata": {"name": name, "uid": name}}));
@@ -215,10 +218,12 @@ proptest! {
                 has_narrowed |= after.open != before.open;
             }
         }
-        // Taking a restriction off again would widen the load balancer, so that alone stays, and is reported.
+        // Removing a restriction again would admit more clients. So restrictions are the only
+        // changes that stay after the policy is deleted, and they are reported.
         let rows = estate.audit();
         for (name, object) in stored(&estate) {
-            // An attribute that a group changes in turns comes back at the end of its list.
+            // A group changes an attribute on one Ingress at a time, by removing it and adding it
+            // again. That moves it to the end of its list, so the order is ignored.
             let items = |(key, text): (String, String)| (key, BTreeSet::from_iter(text.split(',').map(str::to_owned)));
             let [now, then] = [&object, &first[&name]].map(|it| BTreeMap::from_iter(visible(it).into_iter().map(items)));
             let mut changed = now.keys().chain(then.keys()).filter(|key| now.get(*key) != then.get(*key));

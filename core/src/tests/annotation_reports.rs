@@ -1,4 +1,4 @@
-//! What `diff`, `explain` and `import service` say of the annotations that policies set.
+//! Tests how `diff`, `explain` and `import service` report the annotations that policies set.
 
 use serde_json::{Value, json};
 

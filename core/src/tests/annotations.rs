@@ -1,4 +1,4 @@
-//! Annotations that a policy sets on other people's Services and Ingresses.
+//! Tests the annotations that a policy sets on Services and Ingresses that lbsteward does not own.
 
 use serde_json::{Value, json};
 
@@ -60,7 +60,7 @@ fn plain() -> Value {
 }
 
 #[test]
-fn an_enforced_value_beats_the_owners_which_beats_a_default_and_comes_back_afterwards() {
+fn only_an_enforced_value_overwrites_the_owners_and_the_owners_is_restored_afterwards() {
     for (rule, owners, expected) in [
         ("defaults", None, "ours"),
         ("defaults", Some("theirs"), "theirs"),
@@ -206,7 +206,7 @@ fn what_would_harm_a_live_load_balancer_is_held_back_and_the_rest_is_written() {
 }
 
 #[test]
-fn a_new_object_gets_them_all_and_keeps_its_scope_when_the_policy_goes() {
+fn a_new_object_gets_scope_annotations_and_keeps_them_when_the_policy_is_deleted() {
     let mut estate = Estate::on_aws([private_by_default(), exposure_policy(json!({}))]);
     estate.create_through_webhook(plain());
     estate.create_through_webhook(ingress("shop/site", json!({})));
@@ -240,7 +240,7 @@ fn a_new_object_gets_them_all_and_keeps_its_scope_when_the_policy_goes() {
 }
 
 #[test]
-fn a_default_never_contradicts_a_written_scope_and_asks_nothing_of_a_load_balancer_that_has_it() {
+fn a_default_scope_is_not_written_where_the_scope_is_explicit_or_already_internal() {
     let mut estate = Estate::on_aws([
         private_by_default(),
         alb("blog/first", json!({"group.name": "all"})),
@@ -270,7 +270,7 @@ fn a_default_never_contradicts_a_written_scope_and_asks_nothing_of_a_load_balanc
 }
 
 #[test]
-fn a_group_changes_a_value_in_turns_and_an_ingress_outside_the_policy_is_a_conflict() {
+fn a_value_changes_for_a_whole_group_unless_an_ingress_outside_the_policy_conflicts() {
     let key = format!("{ALB}ssl-policy");
     let member = |name| {
         alb(
@@ -311,7 +311,7 @@ fn a_group_changes_a_value_in_turns_and_an_ingress_outside_the_policy_is_a_confl
 }
 
 #[test]
-fn a_value_that_is_written_gives_way_when_an_owner_gives_the_group_another() {
+fn a_policys_value_is_removed_when_an_owner_gives_the_group_a_different_one() {
     let key = format!("{ALB}ssl-policy");
     let member = |name, more| {
         alb(
@@ -363,8 +363,7 @@ fn an_enforced_value_that_the_class_overrules_is_a_violation() {
 }
 
 #[test]
-fn a_required_annotation_is_judged_on_the_kind_that_it_is_for_also_where_the_policy_does_not_write()
-{
+fn a_required_annotation_is_checked_on_its_own_kind_even_where_the_policy_does_not_write() {
     let key = format!("{AWS}ssl-cert");
     let rule = tag_policy(
         "all",
@@ -434,7 +433,7 @@ fn a_policy_in_mode_audit_says_what_it_would_change_and_writes_nothing() {
 }
 
 #[test]
-fn a_policy_may_deny_to_teams_what_it_sets_itself_and_reaches_an_ingress_of_another_cloud() {
+fn a_policy_can_set_an_annotation_that_it_denies_and_can_annotate_a_gke_ingress() {
     let rule = policy(
         json!({"enforced": {NOTE: "ours"}}),
         json!({"deniedAnnotations": [NOTE]}),

@@ -1,4 +1,4 @@
-//! Annotations that a policy sets on an IngressController's own Service.
+//! Tests the annotations that a policy sets on an IngressController's own Service.
 
 use serde_json::{Value, json};
 
@@ -13,7 +13,8 @@ const NOTE: &str = "example.com/note";
 const GCP_INTERNAL: &str = "networking.gke.io/load-balancer-type";
 
 impl Simulation {
-    /// Replaces the policies by one that has these `annotations` and `deletionPolicy: Delete`, or by none.
+    /// Replaces all policies with one that has these `annotations` and `deletionPolicy: Delete`. A
+    /// null value only deletes the policies.
     fn annotate_by_policy(&mut self, annotations: Value) {
         let spec = json!({"annotations": annotations, "deletionPolicy": "Delete"});
         self.scene.replace_policies(if annotations.is_null() {
@@ -38,14 +39,14 @@ fn private_by_default() -> Value {
     json!({"defaults": {INTERNAL: "true", GCP_INTERNAL: "Internal"}})
 }
 
-fn born_under(platform: Platform, spec: Value, annotations: Value) -> Simulation {
+fn created_under(platform: Platform, spec: Value, annotations: Value) -> Simulation {
     let mut simulation = Simulation::new(platform, spec);
     simulation.annotate_by_policy(annotations);
     simulation
 }
 
 #[test]
-fn the_spec_beats_a_default_and_loses_against_an_enforced_value() {
+fn the_spec_overrides_a_default_and_an_enforced_value_overrides_the_spec() {
     let mut simulation = Simulation::serving(Platform::Aws, annotated(NOTE, "spec"));
     for (annotations, expected) in [
         (json!({"defaults": {NOTE: "policy"}}), "spec"),
@@ -58,7 +59,7 @@ fn the_spec_beats_a_default_and_loses_against_an_enforced_value() {
 }
 
 #[test]
-fn what_someone_has_added_by_hand_is_merged_and_given_back() {
+fn annotations_added_by_hand_are_merged_and_later_restored() {
     let key = format!("{AWS}attributes");
     let mut simulation = Simulation::serving(
         Platform::Aws,
@@ -101,7 +102,7 @@ fn a_new_service_gets_the_scope_of_a_default_only_if_the_spec_names_none() {
             false,
         ),
     ] {
-        let simulation = born_under(Platform::Aws, spec.clone(), annotations);
+        let simulation = created_under(Platform::Aws, spec.clone(), annotations);
         assert_eq!(simulation.is_public(OLD), is_public, "{spec}");
         assert_eq!(simulation.status().pending_replacement, None, "{spec}");
     }
@@ -159,7 +160,7 @@ fn a_successor_and_a_recreated_service_keep_the_scope_that_they_had() {
         simulation
     };
     let internal = || {
-        let mut simulation = born_under(Platform::Aws, automatic(), private_by_default());
+        let mut simulation = created_under(Platform::Aws, automatic(), private_by_default());
         simulation.annotate_by_policy(Value::Null);
         simulation
     };
@@ -188,7 +189,7 @@ fn a_successor_and_a_recreated_service_keep_the_scope_that_they_had() {
 #[test]
 fn a_recreated_service_keeps_the_proxy_protocol_that_its_pods_expect() {
     let key = format!("{AWS}proxy-protocol");
-    let mut simulation = born_under(Platform::Aws, json!({}), json!({"enforced": {&key: "*"}}));
+    let mut simulation = created_under(Platform::Aws, json!({}), json!({"enforced": {&key: "*"}}));
     simulation.annotate_by_policy(Value::Null);
     simulation.delete(OLD);
     simulation.settle();
@@ -196,8 +197,8 @@ fn a_recreated_service_keeps_the_proxy_protocol_that_its_pods_expect() {
 }
 
 #[test]
-fn a_written_scope_takes_over_from_a_default_that_has_stayed() {
-    let mut simulation = born_under(Platform::Aws, json!({}), private_by_default());
+fn an_explicit_scope_overrides_the_default_that_a_deleted_policy_left() {
+    let mut simulation = created_under(Platform::Aws, json!({}), private_by_default());
     simulation.annotate_by_policy(Value::Null);
     simulation.edit(scoped("External"));
     simulation.approve();
@@ -206,7 +207,7 @@ fn a_written_scope_takes_over_from_a_default_that_has_stayed() {
 }
 
 #[test]
-fn a_field_that_the_spec_leaves_to_a_policy_with_the_same_value_costs_no_replacement() {
+fn moving_a_setting_from_the_spec_to_a_policy_needs_no_replacement() {
     let mut simulation = Simulation::serving(
         Platform::Aws,
         all([scoped("Internal"), on_aws(json!({"type": "NLB"}))]),
@@ -228,7 +229,7 @@ fn a_field_that_the_spec_leaves_to_a_policy_with_the_same_value_costs_no_replace
 fn an_enforced_value_that_contradicts_a_field_is_reported_and_stops_nothing() {
     let timeout = format!("{AWS}connection-idle-timeout");
     let spec = on_aws(json!({"classicLoadBalancer": {"connectionIdleTimeout": "90s"}}));
-    let simulation = born_under(
+    let simulation = created_under(
         Platform::Aws,
         spec,
         json!({"enforced": {&timeout: "60", NOTE: "policy"}}),

@@ -1,4 +1,5 @@
-//! Edits that need a new load balancer on AWS: what waits for an approval, and what that covers.
+//! Tests edits that need a new load balancer on AWS: which ones wait for an approval, and what an
+//! approval covers.
 
 use serde_json::{Value, json};
 
@@ -24,7 +25,7 @@ fn pending_id(simulation: &Simulation) -> String {
 }
 
 #[test]
-fn an_edit_of_scope_or_type_is_held_back_while_tag_edits_flow() {
+fn an_edit_of_scope_or_type_is_held_back_while_tag_edits_are_applied() {
     let [scheme, kind] = ["scheme", "type"].map(|it| format!("{AWS}{it}"));
     for (edit, change) in [
         (scoped("Internal"), "scope"),

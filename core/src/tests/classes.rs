@@ -1,4 +1,4 @@
-//! What `check` makes of each class and controller, from manifests alone.
+//! Tests how `check` evaluates each class and controller from manifests alone.
 
 use std::sync::Arc;
 
@@ -73,7 +73,7 @@ fn estate(platform: Platform, manifests: &[Value]) -> Estate {
     )
 }
 
-/// `None` stands for no load balancer at all.
+/// Asserts the worst result of each case. `None` means that the manifests declare no load balancer.
 #[track_caller]
 fn assert_checked(platform: Platform, cases: Vec<(Vec<Value>, Option<ComplianceResult>)>) {
     for (manifests, expected) in cases {
@@ -171,7 +171,7 @@ fn azures_application_gateways_are_public_unless_an_annotation_says_otherwise() 
 }
 
 #[test]
-fn a_class_that_is_not_in_the_input_goes_by_its_name_or_its_annotations_and_is_else_unknown() {
+fn a_class_missing_from_the_input_is_inferred_from_its_name_or_annotations_or_is_unknown() {
     let nginx = json!({"nginx.ingress.kubernetes.io/ssl-redirect": "true"});
     assert_checked(
         Aws,
@@ -253,14 +253,14 @@ fn a_class_that_is_not_in_the_input_goes_by_its_name_or_its_annotations_and_is_e
 }
 
 #[test]
-fn an_ingress_with_no_class_is_the_routers_on_openshift_also_on_google_cloud() {
+fn on_openshift_an_ingress_with_no_class_belongs_to_the_router_even_on_google_cloud() {
     let mut estate = estate(Gcp, &[ingress(None, json!({}))]);
     estate.base.global_tags = GlobalTags::Read(Default::default());
     assert_eq!(estate.check().len(), 0);
 }
 
 #[test]
-fn a_passive_class_ends_the_doubt_but_hides_no_known_load_balancer() {
+fn a_passive_class_is_skipped_unless_it_is_known_to_build_a_load_balancer() {
     for (class, entries) in [("haproxy", 0), ("alb", 1)] {
         let mut estate = estate(Aws, &[ingress(Some(class), json!({}))]);
         Arc::make_mut(&mut estate.base.site).passive_classes = vec![class.to_owned()];
@@ -530,7 +530,7 @@ fn a_global_accelerator_is_public_and_names_what_it_opens() {
 }
 
 #[test]
-fn a_service_in_another_namespace_does_not_take_a_gateway_from_its_own_namespaces_policy() {
+fn a_service_in_another_namespace_does_not_exempt_a_gateway_from_its_namespaces_policy() {
     let labels = json!({
         "gateway.envoyproxy.io/owning-gateway-name": "web",
         "gateway.envoyproxy.io/owning-gateway-namespace": "shop",

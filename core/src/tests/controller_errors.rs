@@ -1,4 +1,5 @@
-//! A controller that fails to apply an object whose load balancer already has an address.
+//! Tests what is reported when a controller fails to apply an object whose load balancer already
+//! has an address.
 
 use serde_json::json;
 
@@ -73,7 +74,7 @@ fn ranges_that_a_controller_has_failed_to_apply_do_not_comply() {
 }
 
 #[test]
-fn someone_elses_object_has_the_finding_and_its_drift_is_unknown_while_it_is_not_read() {
+fn an_unmanaged_object_reports_the_error_and_its_drift_is_unknown_without_a_cloud_read() {
     let class = json!({"spec": {"controller": "ingress.k8s.aws/alb"}});
     for web in [
         service("shop/web", json!({})),

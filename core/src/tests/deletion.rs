@@ -1,4 +1,5 @@
-//! What is deleted with an IngressController, and what keeps the garbage collector away.
+//! Tests what is deleted with an IngressController, and what stops the garbage collector from
+//! deleting its Service.
 
 use std::sync::Arc;
 
@@ -73,7 +74,8 @@ fn a_missing_or_restored_reference_to_the_namespace_is_the_first_thing_repaired(
 #[test]
 fn only_a_deletion_that_cannot_be_an_orphaning_deletes_the_service() {
     use DeletionPropagation::{Foreground, Orphan};
-    // The policy, the other finalizer, what the watch saw, and whether the reference is left.
+    // Each case has the deletion policy, an additional finalizer, the propagation that the watch
+    // saw, whether the Service still has its owner reference, and the reason to keep the Service.
     for (policy, finalizer, seen, is_referenced, expected) in [
         ("Delete", None, None, true, None),
         ("Delete", Some("foregroundDeletion"), None, false, None),
@@ -126,7 +128,7 @@ fn only_a_deletion_that_cannot_be_an_orphaning_deletes_the_service() {
 }
 
 #[test]
-fn a_deletion_is_an_uninstall_if_the_crd_is_going_or_gone_or_newer_than_it() {
+fn a_deletion_is_an_uninstall_if_the_crd_is_terminating_missing_or_created_since() {
     let mut controller = scene(json!({})).controller;
     controller.metadata.deletion_timestamp = at(10);
     let crd = |created, deletion_timestamp| ObjectMeta {
@@ -153,7 +155,9 @@ fn a_deletion_is_an_uninstall_if_the_crd_is_going_or_gone_or_newer_than_it() {
 #[test]
 fn the_finalizer_is_there_exactly_while_a_deletion_has_something_to_delete() {
     const OTHER: &str = "example.com/other";
-    // The policy, the finalizers, whether the Service refers to it, whether the plan takes it, and the change.
+    // Each case has the deletion policy, the current finalizers, whether the Service has an owner
+    // reference to the IngressController, whether the plan will own a Service, and the new
+    // finalizers if they change.
     let cases: [(_, &[&str], _, _, Option<&[&str]>); 7] = [
         ("Delete", &[OTHER], false, true, Some(&[OTHER, FINALIZER])),
         ("Delete", &[], true, false, Some(&[FINALIZER])),

@@ -1,4 +1,5 @@
-//! A cluster of any objects, with an operator that runs over it and a cloud whose answers a test chooses.
+//! A simulated cluster that can hold any objects. The operator's logic runs over it, and each test
+//! chooses what the cloud answers.
 
 use std::{
     collections::BTreeMap,
@@ -44,25 +45,27 @@ use crate::{
 
 pub const ALB: &str = "alb.ingress.kubernetes.io/";
 
-/// What the cloud says of one load balancer. No write of the operator's changes that.
+/// What the cloud reports for one load balancer. The operator's cloud writes never change it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Answer {
-    /// It has exactly the tags and the scope that its object asks for.
+    /// The load balancer has exactly the tags and the scope that its object asks for.
     AsAsked,
     /// The tags of the load balancer itself, and those of its one part.
     Tagged(&'static str, &'static str),
-    /// It is public, whatever its object asks for.
+    /// The load balancer is public, whatever its object asks for.
     Public,
-    /// It is as asked, and beside it the object has a public one with no tags.
+    /// The load balancer is as its object asks, but the object also has a second one that is public
+    /// and has no tags.
     SecondPublic,
-    /// It is public, and one of its parts may not be read.
+    /// The load balancer is public, and reading one of its parts is denied.
     PartlyRead,
-    /// It stands on a user's own IP with these tags, or on nothing that takes tags.
+    /// lbsteward cannot tag the load balancer. It uses a user's own IP address, which has these
+    /// tags. With `None`, it has no resource that takes tags.
     Untaggable(Option<&'static str>),
     Failed(FailureKind),
     Missing,
     NotOwned,
-    /// Its object gets no address.
+    /// The load balancer is never built, so its object gets no address.
     Unbuilt,
 }
 
@@ -73,21 +76,23 @@ pub struct Estate {
     manifests: Vec<Value>,
     /// The objects as they are stored, by kind, namespace and name.
     objects: BTreeMap<(String, String, String), Value>,
-    /// By the name of the Service, Ingress or Gateway. The default is [`Answer::AsAsked`].
+    /// The cloud's answers, by the name of the Service, Ingress or Gateway. The default is
+    /// [`Answer::AsAsked`].
     pub answers: BTreeMap<String, Answer>,
-    /// The listeners that AWS reports, by the same names. The default is those that the object declares.
+    /// The listeners that AWS reports, by the name of the Service, Ingress or Gateway. The default
+    /// is the listeners that the object declares.
     pub listeners: BTreeMap<String, Access>,
-    /// What a controller says of its last attempt, by the name of the Service, Ingress or Gateway.
+    /// The error of a controller's last attempt, by the name of the Service, Ingress or Gateway.
     pub errors: BTreeMap<String, String>,
     /// Each object that the operator has written, in order.
     pub written: Vec<Value>,
-    /// What the operator remembers, by UID.
+    /// The outcome of each object's last cloud sync, by UID.
     syncs: BTreeMap<String, Arc<SyncOutcome>>,
     statuses: BTreeMap<String, IngressControllerStatus>,
     judged: BTreeMap<String, Compliance>,
 }
 
-/// `name` is `NAMESPACE/NAME` for a namespaced object.
+/// Returns a manifest. For a namespaced object, `name` is `NAMESPACE/NAME`.
 pub fn object(kind: &str, name: &str, rest: Value) -> Value {
     let version = match kind {
         "Service" | "Namespace" => "v1",
@@ -200,7 +205,8 @@ impl fmt::Debug for Estate {
 }
 
 impl Estate {
-    /// Beside the manifests, there are the namespace `shop` with the label `team: web`, and `blog` with none.
+    /// Creates a cluster with these manifests and two namespaces: `shop` with the label `team:
+    /// web`, and `blog` with no label.
     pub fn new(
         platform: impl Into<PlatformSetup>,
         manifests: impl IntoIterator<Item = Value>,
@@ -303,7 +309,7 @@ impl Estate {
         snapshot(&self.base, false, self.objects.values())
     }
 
-    /// Lets the operator and the controllers run until they rest.
+    /// Runs the operator and the controllers until nothing changes any more.
     pub fn run(mut self) -> Self {
         for _ in 0..24 {
             let before = (
@@ -326,7 +332,7 @@ impl Estate {
                 }
             }
         }
-        panic!("the operator does not come to rest");
+        panic!("the operator keeps making changes");
     }
 
     pub fn restart(&mut self) {
@@ -594,7 +600,7 @@ impl Estate {
         self.snapshot().rows(&self.readings())
     }
 
-    /// Judges the manifests as they were applied. `lacks` says which of them are not in the input.
+    /// Runs `check` on the manifests as they were applied, leaving out those that `lacks` accepts.
     pub fn check_without(&self, lacks: impl Fn(&Value) -> bool) -> Vec<CheckResult> {
         let mut snapshot = snapshot(
             &self.base,
@@ -616,7 +622,8 @@ impl Estate {
         self.check_without(|_| false)
     }
 
-    /// What the operator has found for a Service, Ingress or Gateway, or for its IngressController.
+    /// Returns the operator's findings for a Service, Ingress or Gateway. For a Service that has an
+    /// IngressController, they are the findings for that IngressController.
     pub fn compliance(&self, frontend: &Frontend) -> &Compliance {
         let view = self.snapshot();
         let controller = frontend.service().and_then(|it| view.controller_of(it));
@@ -645,7 +652,8 @@ impl Estate {
         )
     }
 
-    /// Returns the policy's `PolicyCompliant`, and its violations as `NAME REASON: MESSAGE`, one a line.
+    /// Returns the status of the policy's `PolicyCompliant` condition, and its violations as lines
+    /// of the form `NAME REASON: MESSAGE`.
     pub fn verdict(&self, policy: &str) -> (String, String) {
         let status = self.policy_status(policy);
         let condition = status

@@ -1,4 +1,4 @@
-//! Services that someone else owns.
+//! Tests writing to Services that someone else owns.
 
 use serde_json::json;
 
@@ -9,7 +9,7 @@ use crate::{
     plan::{OwnerReverts, Step, Write, plan_policy_only},
 };
 
-/// The tags annotation after the plan for a Service that no IngressController names.
+/// Applies the plan for a Service that no IngressController names, and returns its tags annotation.
 fn policy_only(scene: &mut Scene) -> Option<&str> {
     for write in plan_policy_only(&scene.cluster, &scene.observed).writes {
         if let Write::Service(Step::Update { next, .. }) = write {
@@ -20,7 +20,7 @@ fn policy_only(scene: &mut Scene) -> Option<&str> {
 }
 
 #[test]
-fn what_was_the_owners_comes_back_when_lbsteward_lets_go() {
+fn the_owners_values_are_restored_when_the_spec_stops_setting_them() {
     let owners = json!({"annotations": {TAGS: "app=shop,env=dev,same=1", "a": "theirs"}, "labels": {"l": "theirs"}});
     let mut scene = Scene::existing(
         owners.clone(),
@@ -49,7 +49,7 @@ fn what_was_the_owners_comes_back_when_lbsteward_lets_go() {
 }
 
 #[test]
-fn the_owners_tag_beats_a_default_and_loses_to_an_enforced_one() {
+fn the_owners_tag_overrides_a_default_but_not_an_enforced_tag() {
     let mut scene = Scene::existing(
         json!({"annotations": {TAGS: "a=theirs,b=theirs"}}),
         json!({}),
@@ -92,7 +92,7 @@ fn no_annotation_changes_the_scope_or_type_not_even_by_being_dropped() {
 }
 
 #[test]
-fn a_contested_annotation_is_left_to_the_owner_for_good() {
+fn an_annotation_that_the_owner_keeps_reverting_is_not_written_again() {
     let mut scene = Scene::existing(json!({}), json!({"tags": {"owner": "devops"}}));
     scene.observed.reverts.contested.insert(TAGS.into());
     scene.tamper(json!({"metadata": {"annotations": {TAGS: "app=shop"}}}));
@@ -106,7 +106,7 @@ fn a_contested_annotation_is_left_to_the_owner_for_good() {
 }
 
 #[test]
-fn a_contested_annotation_is_still_ours_until_the_owner_reverts_it_again() {
+fn a_contested_annotation_is_still_written_until_the_owner_reverts_it_again() {
     let mut scene = Scene::existing(json!({}), json!({"tags": {"owner": "devops"}}));
     scene.observed.reverts.contested.insert(TAGS.into());
     scene.edit(json!({"tags": null}));

@@ -1,4 +1,5 @@
-//! Nothing but an edit of that very field, or an approval, lets more clients in.
+//! Checks that a load balancer admits more clients only after an edit of the field that controls
+//! that, or after an approval.
 
 use std::collections::BTreeMap;
 
@@ -38,7 +39,9 @@ fn groups() -> String {
     format!("{AWS}security-groups")
 }
 
-/// As the first release left the README's example under the AWS Load Balancer Controller's webhook.
+/// Returns a load balancer that is internal although the spec does not ask for that. The first
+/// release wrote no scheme annotation, so this happened when the AWS Load Balancer Controller's
+/// webhook claimed the Service.
 fn internal_by_accident(spec: Value) -> Simulation {
     let mut simulation = Simulation::new(Platform::Aws, spec);
     simulation.injects_class = true;
@@ -50,7 +53,7 @@ fn internal_by_accident(spec: Value) -> Simulation {
 }
 
 #[test]
-fn a_service_is_born_as_declared_whichever_controller_takes_it() {
+fn a_new_service_gets_the_declared_scope_whichever_controller_takes_it() {
     for (spec, is_public) in [(json!({}), true), (scoped("Internal"), false)] {
         for injects_class in [false, true] {
             let mut simulation = Simulation::new(Platform::Aws, spec.clone());
@@ -87,7 +90,7 @@ fn a_load_balancer_that_is_internal_by_accident_becomes_public_only_by_a_given_a
 }
 
 #[test]
-fn declaring_the_scope_that_is_there_replaces_nothing() {
+fn declaring_the_current_scope_replaces_nothing() {
     let mut simulation = internal_by_accident(automatic());
     simulation.edit(scoped("Internal"));
     simulation.expect("Ready=True", "");
@@ -209,7 +212,7 @@ fn a_dropped_scope_waits_for_approval_on_every_platform_even_after_a_deletion() 
 }
 
 #[test]
-fn a_written_scope_goes_on_in_place_and_an_approval_is_good_only_once() {
+fn an_explicit_scope_is_applied_in_place_and_an_approval_is_valid_only_once() {
     for platform in [Platform::Azure, Platform::Gcp] {
         let mut simulation = Simulation::serving(platform, scoped("Internal"));
         simulation.edit(scoped("External"));
@@ -225,7 +228,7 @@ fn a_written_scope_goes_on_in_place_and_an_approval_is_good_only_once() {
 }
 
 #[test]
-fn an_approved_default_survives_the_gap_of_a_recreate() {
+fn an_approved_default_scope_is_still_applied_after_recreate_deletes_the_service() {
     let spec = all([
         scoped("Internal"),
         json!({"replacement": {"strategy": "Recreate"}}),
@@ -238,7 +241,7 @@ fn an_approved_default_survives_the_gap_of_a_recreate() {
 }
 
 #[test]
-fn status_tells_a_declared_scope_from_a_verified_one() {
+fn status_distinguishes_a_declared_scope_from_a_verified_one() {
     for (platform, source) in [
         (Platform::None, ScopeSource::Declared),
         (Platform::Azure, ScopeSource::Declared),
@@ -295,7 +298,7 @@ fn the_last_admitted_state_is_kept_whole_while_the_spec_is_refused() {
 }
 
 #[test]
-fn someone_elses_marker_cannot_outvote_ours() {
+fn someone_elses_scope_annotation_cannot_override_the_declared_scope() {
     let newer = "networking.gke.io/load-balancer-type";
     let mut simulation = Simulation::serving(Platform::Gcp, scoped("Internal"));
     simulation.tamper(
@@ -308,7 +311,7 @@ fn someone_elses_marker_cannot_outvote_ours() {
 }
 
 #[test]
-fn an_annotation_that_nearly_says_internal_is_refused_until_a_scope_is_written() {
+fn a_near_miss_of_the_internal_annotation_is_refused_until_the_scope_is_explicit() {
     let scheme = format!("{AWS}scheme");
     for (platform, key, value, right) in [
         (Platform::Aws, &*format!("{AWS}interal"), "true", INTERNAL),
@@ -417,7 +420,7 @@ fn a_successor_never_inherits_a_shared_load_balancer() {
     simulation.expect("UpToDate=False/ReplacementRequired", SHARED);
     assert_eq!(simulation.names(), "public-lb*");
 
-    // Its cloud controller writes the annotation on every Service.
+    // OpenStack's cloud controller writes this annotation on every Service.
     let mut simulation = Simulation::serving(Platform::OpenStack, automatic());
     simulation.tamper(OLD, json!({"metadata": {"annotations": {SHARED: "a"}}}));
     simulation.edit(scoped("Internal"));
@@ -425,7 +428,7 @@ fn a_successor_never_inherits_a_shared_load_balancer() {
 }
 
 #[test]
-fn an_edit_that_would_void_the_ranges_is_held_back_while_tags_flow() {
+fn an_edit_that_would_disable_the_ranges_is_held_back_while_tags_are_applied() {
     let mut simulation = Simulation::serving(Platform::Aws, ranges(json!(["10.0.0.0/8"])));
     simulation.edit(all([
         annotated(&groups(), "sg-1"),
@@ -464,7 +467,7 @@ fn a_live_load_balancer_that_a_new_check_would_refuse_gets_a_warning_and_its_rep
 }
 
 #[test]
-fn a_scope_annotation_that_says_neither_counts_as_a_dropped_scope() {
+fn a_scope_annotation_with_an_unrecognised_value_counts_as_a_dropped_scope() {
     for (platform, key, value) in [
         (Platform::Azure, AZURE_INTERNAL, "ture"),
         (Platform::Azure, AZURE_INTERNAL, ""),
@@ -482,7 +485,7 @@ fn a_scope_annotation_that_says_neither_counts_as_a_dropped_scope() {
 }
 
 #[test]
-fn a_value_or_a_word_order_of_ones_own_is_refused_for_a_new_load_balancer() {
+fn an_invented_scope_value_or_a_reordered_key_is_refused_for_a_new_load_balancer() {
     for (platform, key, value) in [
         (Platform::Aws, &*format!("{AWS}scheme"), "internal-facing"),
         (Platform::Aws, &format!("{AWS}type"), "internal"),
@@ -566,7 +569,7 @@ fn a_load_balancer_that_is_public_by_accident_keeps_its_ranges() {
 }
 
 #[test]
-fn the_approval_of_a_written_scope_does_not_cover_a_dropped_one() {
+fn the_approval_of_an_explicit_scope_does_not_cover_a_dropped_one() {
     let mut simulation = Simulation::serving(Platform::Aws, scoped("Internal"));
     simulation.edit(scoped("External"));
     simulation.give_approval();
@@ -575,7 +578,7 @@ fn the_approval_of_a_written_scope_does_not_cover_a_dropped_one() {
 }
 
 #[test]
-fn a_detour_through_an_existing_service_does_not_forget_that_it_was_internal() {
+fn switching_to_an_existing_service_and_back_keeps_the_load_balancer_internal() {
     let mut simulation = Simulation::new(Platform::Aws, scoped("Internal"));
     simulation.settle();
     simulation.edit(json!({"selector": null, "endpointPublishingStrategy": null, "existingService": {"name": "nosuch"}}));
@@ -586,7 +589,7 @@ fn a_detour_through_an_existing_service_does_not_forget_that_it_was_internal() {
 }
 
 #[test]
-fn ranges_that_a_hand_added_annotation_or_the_controller_voids_are_named() {
+fn ranges_that_a_hand_added_annotation_or_the_controller_disables_are_reported() {
     let private = ranges(json!(["10.0.0.0/8"]));
     let mut simulation = Simulation::serving(Platform::Aws, private.clone());
     simulation.tamper(

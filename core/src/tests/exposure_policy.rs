@@ -1,4 +1,4 @@
-//! ExposurePolicies.
+//! Tests the scope rule of an ExposurePolicy, its exceptions, and `onViolation: Block`.
 
 use std::sync::Arc;
 
@@ -165,7 +165,7 @@ fn the_old_public_load_balancer_counts_until_it_is_gone() {
 }
 
 #[test]
-fn an_exception_holds_for_its_name_and_until_its_time() {
+fn an_exception_applies_only_to_the_named_object_and_until_it_expires() {
     let (past, future) = ("1970-01-01T01:00:00Z", "1970-01-01T01:00:01Z");
     for (exception, verdict, words) in [
         (json!({"namespace": "ingress"}), "True", ""),
@@ -228,7 +228,7 @@ fn someone_elses_service_is_judged_as_read_back_whatever_its_ledger_says_and_is_
 }
 
 #[test]
-fn what_has_no_service_to_judge_is_not_counted_as_compliant() {
+fn an_ingress_controller_with_no_service_is_not_counted_as_compliant() {
     let mut scene = Scene::unconverged(json!({"tags": {"dept": "R&D"}}));
     scene.restrict(json!({}));
     let object = scene.compliance();

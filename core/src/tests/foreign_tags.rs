@@ -1,4 +1,5 @@
-//! Tags that are not ours: read before they are taken, given back, and never decided by a ledger.
+//! Tests tags that someone else set. lbsteward reads them before it overwrites them, and restores
+//! them later. A forged ledger never decides their values.
 
 use proptest::{
     collection::{btree_map, vec},
@@ -26,7 +27,8 @@ use crate::{
 pub const NAME: &str = "theirs";
 
 impl Simulation {
-    /// Someone else's NLB, whose Service has this tags annotation and whose parts have these tags.
+    /// Returns a simulation of someone else's NLB. Its Service has this tags annotation, and its
+    /// parts have these tags.
     pub fn foreign(annotation: Option<&str>, parts: Vec<StringMap>) -> Self {
         let mut simulation = Self::new(Platform::Aws, json!({}));
         simulation.is_policy_only = true;
@@ -77,7 +79,7 @@ fn parts<const N: usize>(texts: [&str; N]) -> Vec<StringMap> {
 }
 
 #[test]
-fn a_default_yields_to_a_value_in_the_cloud_and_an_enforced_tag_gives_it_back() {
+fn a_default_keeps_a_value_in_the_cloud_and_an_enforced_tag_restores_it_afterwards() {
     for (layer, before, during) in [
         ("defaults", ["env=prod", ""], ["env=prod", ""]),
         ("defaults", ["", "env=prod"], ["env=dev", "env=prod"]),
@@ -107,7 +109,7 @@ fn a_default_waits_for_a_reading_and_says_so() {
 }
 
 #[test]
-fn a_default_steps_in_when_the_owners_value_goes_and_out_when_it_stops_being_enforced() {
+fn a_tag_that_changes_from_enforced_to_default_applies_only_without_an_owners_value() {
     let mut simulation = Simulation::foreign(None, parts(["env=prod"]));
     simulation.cover(json!({"enforced": {"env": "dev"}}));
     simulation.cover(json!({"defaults": {"env": "dev"}}));
@@ -247,7 +249,7 @@ fn crowd(simulation: &mut Simulation) {
 }
 
 #[test]
-fn a_full_annotation_neither_lets_the_ledger_decide_nor_stops_the_giving_back() {
+fn with_a_full_annotation_a_forged_ledger_is_ignored_and_values_are_still_restored() {
     let mut simulation = Simulation::foreign(None, parts(["env=prod"]));
     simulation.cover(json!({"enforced": {"env": "dev"}}));
     let forged = simulation
@@ -269,7 +271,7 @@ fn a_full_annotation_neither_lets_the_ledger_decide_nor_stops_the_giving_back() 
 }
 
 #[test]
-fn no_ledger_takes_a_required_key_off_or_hides_it() {
+fn a_forged_ledger_neither_removes_nor_hides_a_required_tag() {
     for forged in [
         json!({"removing": ["owner"], "found": {"owner": [{"value": "x", "parts": []}]}}),
         json!({"spared": ["owner"]}),
@@ -298,7 +300,7 @@ fn what_a_deleted_ingress_controller_left_comes_back_after_a_policy() {
 }
 
 #[test]
-fn a_required_tag_that_was_spread_from_the_annotation_is_given_back_when_that_drops_it() {
+fn a_value_overwritten_from_the_annotation_is_restored_when_the_annotation_drops_it() {
     let mut simulation = Simulation::foreign(Some("owner=a"), parts(["owner=byhand"]));
     simulation.cover(json!({"required": [{"key": "owner"}]}));
     assert_eq!(simulation.cloud(), ["owner=a"]);
@@ -308,7 +310,7 @@ fn a_required_tag_that_was_spread_from_the_annotation_is_given_back_when_that_dr
 }
 
 #[test]
-fn an_annotated_tag_that_cannot_arrive_meets_no_requirement() {
+fn an_annotated_tag_that_cannot_reach_the_cloud_meets_no_requirement() {
     for annotation in ["owner=a#b", "owner=x=y"] {
         let mut simulation = Simulation::foreign(Some(annotation), parts([""]));
         simulation.cover(json!({"required": [{"key": "owner"}]}));
@@ -340,11 +342,11 @@ fn a_scope_that_is_internal_by_the_controllers_default_is_admitted() {
 #[derive(Debug, Clone)]
 enum Event {
     Reconcile,
-    /// Before the plan's write, or just after it.
+    /// The operator is killed before the plan's write, or just after it.
     Kill {
         is_written: bool,
     },
-    /// The operator dies with only so many parts tagged.
+    /// The operator is killed after it has tagged this many parts.
     KillInCloud(usize),
     Cloud,
 }

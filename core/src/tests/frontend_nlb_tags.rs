@@ -1,4 +1,4 @@
-//! A policy's tags in the annotation that replaces all tags of a frontend NLB.
+//! Tests writing a policy's tags to the annotation that replaces all tags of a frontend NLB.
 
 use std::time::{Duration, Instant};
 
@@ -21,7 +21,7 @@ use crate::{
     tags::annotation::format,
 };
 
-/// An Ingress of a group that has a frontend NLB.
+/// Returns an Ingress of a group that has a frontend NLB.
 fn member(name: &str, nlb_tags: Option<&str>) -> Value {
     let annotations = json!({
         format!("{ALB}group.name"): "shared", format!("{ALB}enable-frontend-nlb"): "true",
@@ -35,7 +35,8 @@ fn annotated(mut manifest: Value, key: &str, value: impl Into<Value>) -> Value {
     manifest
 }
 
-/// It covers the namespace `shop`, and not `blog`. A null in `spec` removes a field of the stored policy.
+/// Returns a policy that covers the namespace `shop`, but not `blog`. A null in `spec` removes that
+/// field from the stored policy.
 fn policy(spec: Value) -> Value {
     let shop = json!({"kinds": ["Ingress"], "namespaceSelector": {"matchLabels": {"team": "web"}}});
     let mut policy = tag_policy("p", shop);
@@ -63,7 +64,7 @@ fn nlb_tags<'a>(estate: &'a Estate, name: &str) -> &'a Value {
 }
 
 #[test]
-fn the_one_annotation_gets_the_groups_tags_and_is_given_back_letter_for_letter() {
+fn the_groups_only_nlb_annotation_gets_the_tags_and_is_restored_exactly() {
     let spec = json!({"enforced": {"env": "prod"}, "defaults": {"tier": "iron", "team": "web"}});
     for (holder, owners, expected) in [
         (
@@ -127,7 +128,7 @@ fn a_tag_stays_in_the_annotation_when_its_policy_or_a_ledger_disappears() {
 }
 
 #[test]
-fn what_the_owner_writes_later_is_what_is_given_back() {
+fn the_owners_latest_value_is_the_one_that_is_restored() {
     let estate = after(
         Estate::on_aws([member("shop/a", Some("env=qa"))]),
         enforcing("prod"),
@@ -152,7 +153,7 @@ fn an_annotation_that_the_owner_removes_does_not_come_back() {
 }
 
 #[test]
-fn an_annotation_that_several_have_is_never_written() {
+fn an_annotation_that_several_ingresses_have_is_never_written() {
     for (text, is_compliant) in [("x=1", false), ("env=qa", false), ("env=prod", true)] {
         let members = [member("shop/a", Some(text)), member("blog/b", Some(text))];
         let estate = after(Estate::on_aws(members), enforcing("prod"));

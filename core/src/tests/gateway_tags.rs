@@ -1,4 +1,4 @@
-//! A policy's tags in the LoadBalancerConfiguration of a Gateway.
+//! Tests writing a policy's tags to the LoadBalancerConfiguration of a Gateway.
 
 use serde_json::{Value, json};
 
@@ -40,7 +40,7 @@ fn enforcing() -> Value {
     policy(json!({"enforced": {"env": "prod"}}))
 }
 
-/// The Gateway `edge` serves, with these tags in its configuration `own`.
+/// Returns a cluster with the live Gateway `edge`, whose configuration `own` has these tags.
 fn serving(tags: Value) -> Estate {
     let own = configuration("own", json!({"tags": tags}));
     Estate::on_aws([own, gateway("edge", "own")]).run()
@@ -66,14 +66,14 @@ fn tags<'a>(estate: &'a Estate, name: &str) -> &'a Value {
     &estate.stored(KIND, name)["spec"]["tags"]
 }
 
-/// `edge` has the tag `env=prod`, whose policy is gone.
+/// Returns a cluster in which `edge` has the retained tag `env=prod`.
 fn retaining() -> Estate {
     let mut estate = after(serving(json!({"app": "cart"})), [enforcing()]);
     estate.delete("TagPolicy", "p");
     estate.run()
 }
 
-/// Plans the first Gateway, for an operator that remembers this of its owner.
+/// Plans the first Gateway, as an operator would that has seen these reverts by the owner.
 fn plan_with(estate: &Estate, reverts: &OwnerReverts) -> Plan {
     let view = estate.snapshot();
     let stack = view.catalog.stacks().next().unwrap();
@@ -92,7 +92,7 @@ fn ledger(estate: &Estate) -> Option<String> {
 }
 
 #[test]
-fn tags_join_the_owners_entries_and_what_they_overrode_is_given_back() {
+fn tags_are_merged_with_the_owners_entries_and_overwritten_values_are_restored() {
     let owners = json!({"env": "qa", "tier": "gold", "a=b": " x, y=z ", "empty": ""});
     let estate = serving(owners.clone());
     let (untouched, edge) = (
@@ -116,7 +116,7 @@ fn tags_join_the_owners_entries_and_what_they_overrode_is_given_back() {
 }
 
 #[test]
-fn nothing_is_written_until_the_load_balancer_is_read_and_a_default_yields_to_it() {
+fn nothing_is_written_before_a_cloud_read_and_a_default_keeps_the_value_in_the_cloud() {
     let spec = json!({"enforced": {"env": "prod"}, "defaults": {"team": "web"}});
     let unread = serving(Value::Null).answering("edge", Answer::Failed(FailureKind::Unreachable));
 
@@ -196,7 +196,7 @@ fn a_shared_configuration_is_only_judged_and_the_remedy_names_who_shares_it() {
 }
 
 #[test]
-fn a_namesake_in_another_namespace_or_of_another_kind_shares_nothing() {
+fn a_reference_to_the_same_name_in_another_namespace_or_kind_is_not_sharing() {
     let elsewhere = with(
         gateway("other", "own"),
         json!({"metadata": {"namespace": "blog"}}),
@@ -318,7 +318,7 @@ fn a_deleted_gateway_leaves_its_tags_for_the_next_one() {
 }
 
 #[test]
-fn a_ledger_on_the_gateway_itself_counts_for_nothing() {
+fn a_ledger_on_the_gateway_itself_is_ignored() {
     let forged = json!({LEDGER: ledger(&retaining()), "spec.tags": r#"{"env":"prod"}"#});
     let estate = after(serving(Value::Null), [annotated("Gateway", "edge", forged)]);
     assert_eq!(
@@ -352,7 +352,7 @@ fn an_owner_that_reverts_is_left_alone_until_either_object_asks_for_a_retry() {
         let estate = after(estate, [annotated(kind, name, json!({RETRY: "now"}))]);
         assert_eq!(*tags(&estate, "own"), json!({"env": "prod"}));
 
-        // The request has had its effect, although it stays on a Gateway.
+        // The retry request stays on a Gateway, but it takes effect only once.
         give_up(estate);
     }
 }

@@ -1,4 +1,5 @@
-//! The tags of Ingresses that share an ALB, where two values for one key would stop them all.
+//! Tests the tags of Ingresses that share an ALB. The controller stops reconciling the whole group
+//! if two of them give one tag different values.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +13,7 @@ use crate::{frontend::alb::TAGS, ledger::LEDGER, string_map::StringMap, tags::an
 
 const WITHHELD: &str = "lbsteward.io/withheld";
 
-/// An Ingress of the one group, with the label `app: NAME`.
+/// Returns an Ingress of the group `shared`, with the label `app: NAME`.
 fn member(name: &str, tags: Option<&str>) -> Value {
     let annotations = json!({format!("{ALB}group.name"): "shared", TAGS: tags});
     let labelled = json!({"metadata": {"labels": {"app": name}}});
@@ -25,7 +26,7 @@ fn policy(name: &str, spec: Value) -> Value {
     with(tag_policy(name, with(usual, spec)), created)
 }
 
-/// A policy that covers only the member of the same name.
+/// Returns a policy that covers only the member of the same name.
 fn enforcing_on(name: &str, tags: Value) -> Value {
     let selector = json!({"matchLabels": {"app": name}});
     policy(name, json!({"selector": selector, "enforced": tags}))
@@ -53,7 +54,7 @@ impl Group {
         }
     }
 
-    /// Makes a change, and lets the operator come to rest.
+    /// Makes a change, and runs the operator until it has nothing more to write.
     fn after(mut self, change: impl FnOnce(&mut Estate)) -> Self {
         change(&mut self.estate);
         let tagged = |name: &str| {
@@ -82,7 +83,8 @@ impl Group {
         self.after(|it| it.delete("TagPolicy", name))
     }
 
-    /// Leaves the ledger out, as that goes only once the cloud has confirmed a removal.
+    /// Returns a member's annotations without the ledger, because the ledger is removed only after
+    /// the cloud has confirmed a removal.
     fn annotations(&self, name: &str) -> Value {
         let all = &self.estate.stored("Ingress", name)["metadata"]["annotations"];
         with(all.clone(), json!({LEDGER: null}))
@@ -111,7 +113,7 @@ impl Group {
 }
 
 #[test]
-fn of_two_policies_that_disagree_the_later_is_reported_until_the_first_goes() {
+fn of_two_policies_that_disagree_the_later_is_reported_until_the_first_is_deleted() {
     let group = Group::of(["cart", "web"].map(|name| member(name, None)))
         .applying(enforcing_on("web", json!({"team": "web"})))
         .applying(enforcing_on("cart", json!({"team": "cart", "env": "prod"})));
@@ -134,7 +136,7 @@ fn of_two_policies_that_disagree_the_later_is_reported_until_the_first_goes() {
 }
 
 #[test]
-fn a_default_yields_in_silence_to_the_value_of_another_members_owner() {
+fn a_default_is_skipped_without_a_violation_if_another_members_owner_sets_the_key() {
     let group = Group::of([member("cart", None), member("web", Some("team=web"))]);
     let original = group.annotations("cart");
 
@@ -150,7 +152,7 @@ fn a_default_yields_in_silence_to_the_value_of_another_members_owner() {
 }
 
 #[test]
-fn an_enforced_value_changes_for_all_members_and_goes_back_without_ever_being_two() {
+fn members_never_have_two_values_while_an_enforced_tag_is_changed_or_restored() {
     const NAMES: [&str; 3] = ["cart", "pay", "web"];
     let mut group = Group::of(NAMES.map(|name| member(name, Some("env=qa"))));
     let annotations = |group: &Group| NAMES.map(|name| group.annotations(name));
@@ -177,7 +179,7 @@ fn an_enforced_value_changes_for_all_members_and_goes_back_without_ever_being_tw
 }
 
 #[test]
-fn an_owner_who_sets_a_key_that_others_have_by_default_gets_the_group_back() {
+fn a_default_is_removed_from_the_group_when_an_owner_sets_its_key() {
     let group = Group::of(["cart", "web"].map(|name| member(name, None)))
         .applying(policy("p", json!({"defaults": {"team": "nobody"}})));
     assert_eq!(group.tags("cart"), json!({"team": "nobody"}));

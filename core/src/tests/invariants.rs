@@ -1,6 +1,14 @@
-//! Seeded walks that mix edits, tampering, restores and cuts after any write, on every platform.
-//! Each write of the operator is held against four invariants, by a model that knows only what a
-//! user can see. `LBSTEWARD_TEST_STEPS` sets the length.
+//! Runs seeded random walks on every platform. A walk mixes edits, tampering, restores from a
+//! backup, and crashes of the operator after any write.
+//!
+//! A model that knows only what a user can see checks each write against four invariants:
+//!
+//! - A load balancer never admits more clients unless the user asked for that.
+//! - A Service that has served traffic is drained before it is deleted, except under `Recreate`.
+//! - The operator removes only the keys that its ledger lists.
+//! - A tag is removed only after an edit that asked for that. `removals.rs` checks this one.
+//!
+//! `LBSTEWARD_TEST_STEPS` sets the number of steps.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -41,7 +49,7 @@ const STEPS_IN_A_WALK: usize = 100;
 const SITUATIONS: usize = 11;
 const DRAIN: SignedDuration = SignedDuration::from_mins(5);
 
-/// In every annotation, label and tag that someone else writes.
+/// The key of each annotation, label and tag that someone else writes.
 const THEIRS: &str = "theirs";
 
 #[derive(Debug, Clone)]
@@ -55,11 +63,11 @@ enum Action {
     DropRetained(&'static str),
     Approve,
     Abort,
-    /// Of the Service at this place in the list.
+    /// Patches the Service at this index.
     Tamper(usize, Value),
     Delete(usize),
     Backup,
-    /// The Services that are missing, and perhaps the spec.
+    /// Restores the missing Services from the backup, and also the spec if `spec` is true.
     Restore {
         spec: bool,
     },
@@ -68,7 +76,7 @@ enum Action {
     Wait(i64),
     Cloud,
     Reconcile,
-    /// The operator dies after this many writes.
+    /// The operator is killed after this many writes.
     Cut(usize),
 }
 
@@ -180,21 +188,22 @@ struct Reach {
 #[derive(Debug, Clone)]
 struct Record {
     reach: Reach,
-    /// What the spec said of all that takes a new load balancer, when it was created.
+    /// The settings that need a new load balancer to change, as they were at creation: the
+    /// `loadBalancerClass`, and whether the type was NLB.
     made_from: (Option<String>, bool),
     last_served: Option<Timestamp>,
 }
 
 struct Walk {
     simulation: Simulation,
-    /// By UID.
+    /// The record of each Service, by UID.
     records: BTreeMap<String, Record>,
     backup: Option<(IngressControllerSpec, Vec<(Service, Record)>)>,
-    /// The Service that the last whole reconcile reported, by UID.
+    /// The UID of the Service that the last complete reconcile reported as serving.
     serving: Option<String>,
     /// The user has approved a change to External, and no internal Service has taken over since.
     approved_public: bool,
-    /// The Service that the last abort named, by UID.
+    /// The UID of the Service that the last abort returns to.
     aborted_to: Option<String>,
     removals: Removals,
     seen: BTreeSet<&'static str>,
@@ -313,7 +322,7 @@ impl Walk {
         for built in self.simulation.balancers.values() {
             assert!(
                 built.parts[0].contains_key(THEIRS),
-                "only ledger keys are removed: a tag in the cloud"
+                "someone else's tag was removed from the cloud"
             );
         }
     }
@@ -403,7 +412,8 @@ impl Walk {
             self.simulation.status().service_name,
         );
         for service in self.services() {
-            // Until status is written again, it may name a lost Service whose name a new successor has taken.
+            // Until status is written again, it may name a deleted Service whose name a new
+            // successor has taken.
             let is_reported = service.metadata.name == reported && service.status.is_some();
             if service.annotations().contains_key(HOSTNAME) || is_reported {
                 self.records
@@ -420,7 +430,8 @@ impl Walk {
             .is_some_and(|uid| !self.records[uid].reach.is_public)
     }
 
-    /// The traffic leaves a Service that is still there only for one that was switched to.
+    /// Checks that the traffic leaves a Service that still exists only for a Service that a
+    /// replacement has activated.
     fn check_move(&mut self, plan: &Plan) {
         let is_there = self.services().iter().any(|it| it.uid() == self.serving);
         let Some(next) = plan.service().filter(|it| it.uid() != self.serving) else {
@@ -429,16 +440,17 @@ impl Walk {
         if !is_there {
             return self.check_heir(next);
         }
-        self.seen.insert("a move");
+        self.seen.insert("a switch of the traffic");
         let is_chosen = Ledger::of(next).unwrap().succession.activated_at.is_some();
         assert!(
             is_chosen,
-            "exposure never widens unasked: the traffic moves to {}",
+            "the traffic moves to {}, which no replacement has activated",
             next.name_any()
         );
     }
 
-    /// Of the Services that are left when an internal one is deleted, no public one serves for good unasked.
+    /// Checks that, when an internal Service is deleted, a remaining public one does not take over
+    /// permanently unless the user asked for that.
     fn check_heir(&self, heir: &Service) {
         let Some(record) = heir
             .uid()
@@ -459,7 +471,7 @@ impl Walk {
             stored.succession.activated_at.is_some() && stored.succession.retired_at.is_none();
         assert!(
             is_asked_for || was_chosen || !(record.reach.is_public && self.serves_internal()),
-            "exposure never widens unasked: {} takes over",
+            "the public Service {} takes over without a request",
             heir.name_any()
         );
     }
@@ -470,7 +482,7 @@ impl Walk {
             self.seen.insert("a public successor");
             assert!(
                 self.may_go_public(),
-                "exposure never widens unasked: {} is created public",
+                "{} is created public without a request",
                 new.name_any()
             );
         }
@@ -487,7 +499,7 @@ impl Walk {
                 .is_some_and(|uid| self.records[uid].reach.groups.is_none());
             assert!(
                 reach.groups.is_some() || was_open,
-                "exposure never widens unasked: it is created without its groups"
+                "the Service is created without its security groups"
             );
         }
         let ledger = Ledger::of(new).unwrap();
@@ -514,7 +526,7 @@ impl Walk {
         let [was, is] = [live, next].map(|it| Ledger::of(it).unwrap());
         let takes_over = was.succession.activated_at != is.succession.activated_at
             && is.succession.predecessor.is_some();
-        // An abort asks for that very load balancer, as it is.
+        // An abort asks for that exact load balancer with its current scope, even if it is public.
         let is_return = takes_over && self.aborted_to.take_if(|it| *it == uid).is_some();
         if is_return {
             self.seen.insert("a return after an abort");
@@ -529,7 +541,7 @@ impl Walk {
             self.seen.insert("a widened scope");
             assert!(
                 self.may_go_public(),
-                "exposure never widens unasked: {} goes public",
+                "{} becomes public without a request",
                 live.name_any()
             );
         }
@@ -555,7 +567,7 @@ impl Walk {
                 && !(voids_ranges && after.ranges.is_some());
             assert!(
                 !self.is_refused() && is_only_edit && says_so,
-                "exposure never widens unasked: {} goes from {before:?} to {after:?}",
+                "{} admits more clients without a request: {before:?} became {after:?}",
                 live.name_any()
             );
         }
@@ -573,12 +585,12 @@ impl Walk {
             (live.labels(), next.labels()),
             (&entries(live), &entries(next)),
         ] {
-            // The tags annotation goes with its last entry.
+            // The tags annotation is removed together with its last entry.
             let is_carrier = |key: &String| key.ends_with("-tags");
             let lost = old.keys().find(|key| {
                 !new.contains_key(*key) && !is_carrier(key) && (!ours(key) || *key == THEIRS)
             });
-            assert_eq!(lost, None, "only ledger keys are removed");
+            assert_eq!(lost, None, "a key that lbsteward did not write was removed");
         }
     }
 
@@ -609,12 +621,13 @@ impl Walk {
                     .now
                     .duration_since(last_served)
                     >= DRAIN,
-            "a Service that has served is never deleted undrained: {}",
+            "{} has served traffic, but is deleted without being drained",
             live.name_any()
         );
     }
 
-    /// With the trouble over and every approval given, it has to end at rest, as declared.
+    /// Removes all faults and gives every approval. The operator must then reach the declared state
+    /// and stop writing.
     fn finish(&mut self) {
         let mended = json!({
             "tags": {"broken": null},
@@ -636,13 +649,16 @@ impl Walk {
             self.take(&Action::Approve);
             self.take(&Action::Wait(300));
         }
-        panic!("it does not finish: {:#?}", self.simulation.status());
+        panic!(
+            "the operator does not reach the declared state: {:#?}",
+            self.simulation.status()
+        );
     }
 }
 
 #[test]
-fn no_walk_widens_exposure_unasked_deletes_undrained_or_removes_anything_unasked() {
-    // Each seed walks on a thread of its own, as this is the longest test by far.
+fn random_walks_never_widen_exposure_skip_a_drain_or_remove_keys_without_a_request() {
+    // Each seed runs on its own thread, because this is the longest test by far.
     const SEEDS: [u64; 2] = [1, 2];
     let seen = Mutex::new(BTreeSet::new());
     std::thread::scope(|scope| {
@@ -652,7 +668,11 @@ fn no_walk_widens_exposure_unasked_deletes_undrained_or_removes_anything_unasked
         }
     });
     let seen = seen.into_inner().unwrap();
-    assert_eq!(seen.len(), SITUATIONS, "the walks met only {seen:?}");
+    assert_eq!(
+        seen.len(),
+        SITUATIONS,
+        "the walks covered only these situations: {seen:?}"
+    );
 }
 
 fn take_walks(seed: u64, steps: usize, seen: &Mutex<BTreeSet<&'static str>>) {
@@ -672,7 +692,7 @@ fn take_walks(seed: u64, steps: usize, seen: &Mutex<BTreeSet<&'static str>>) {
         )
     });
     let taken = std::cell::Cell::new(0);
-    // A short run goes on until it has met every situation.
+    // A short run continues until every situation has occurred.
     while taken.get() < steps || (seen.lock().unwrap().len() < SITUATIONS && taken.get() < 50_000) {
         let result = runner.run(&walks, |(platform, has_webhook, actions)| {
             let mut walk = Walk {

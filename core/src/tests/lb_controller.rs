@@ -1,4 +1,5 @@
-//! Tags under the AWS Load Balancer Controller, which has default tags and removes all that it is not asked for.
+//! Tests tags under the AWS Load Balancer Controller, which adds its own default tags and removes
+//! every tag that it was not asked for.
 
 use std::{
     sync::Arc,
@@ -33,7 +34,8 @@ fn service(annotations: Value) -> Service {
     serde_json::from_value(service).unwrap()
 }
 
-/// The tags of the load balancer, of a listener, and of the security group that the controller never caches.
+/// Returns a load balancer with three sets of tags: its own, those of a listener, and those of the
+/// security group that the controller never caches.
 pub(super) fn balancer(tags: [&str; 3]) -> LoadBalancer {
     LoadBalancer {
         delivery: TagDelivery::Delegated(TagController {
@@ -79,7 +81,7 @@ fn under_the_cloud_controller_a_key_with_a_space_is_another_key_and_keeps_its_sp
 }
 
 #[test]
-fn a_value_that_the_controller_keeps_is_left_to_it_and_our_own_is_taken_back() {
+fn a_value_that_the_controller_sets_is_left_alone_and_lbstewards_own_is_corrected() {
     let wanted = json!({
         TAGS: "k=ours",
         LEDGER: json!({"v": 1, "tags": {"k": {"value": "ours", "source": "spec.tags"}}}).to_string(),
@@ -217,7 +219,7 @@ fn a_value_that_the_controller_keeps_is_left_to_it_and_our_own_is_taken_back() {
 }
 
 #[test]
-fn an_import_keeps_hand_set_tags_pins_none_of_the_controllers_and_names_what_it_cannot_hold() {
+fn import_keeps_hand_set_tags_omits_the_controllers_and_reports_what_it_cannot_declare() {
     let everywhere = "team=shop,shown=1,maybe=1,eks:eks-cluster-name=c";
     let found = balancer([
         &format!("{everywhere},backup=daily,kubernetes.io/note=x,tier=gold"),
@@ -260,7 +262,7 @@ fn an_import_keeps_hand_set_tags_pins_none_of_the_controllers_and_names_what_it_
 }
 
 #[test]
-fn a_resource_that_the_controller_does_not_tend_is_written_at_once() {
+fn a_resource_that_the_controller_has_abandoned_is_tagged_at_once() {
     let ledger = json!({"v": 1, "tags": {"k": {"value": "ours", "source": "spec.tags"}}});
     let frontend = service(json!({TAGS: "k=ours", LEDGER: ledger.to_string()})).into();
     for (resource_tagging, writes, reason) in [

@@ -1,4 +1,5 @@
-//! A load balancer that lets in more than its object declares, and deletion protection in a replacement.
+//! Tests load balancers that admit more clients than their objects declare, and deletion protection
+//! during a replacement.
 
 use std::time::{Duration, Instant};
 
@@ -35,7 +36,8 @@ fn ready(status: &IngressControllerStatus) -> String {
     format!("{} {}", ready.status, ready.reason)
 }
 
-/// Returns a Service with one range, whose load balancer has these listeners.
+/// Returns a cluster with one Service that has one source range, and whose load balancer has these
+/// listeners.
 fn serving(access: Access) -> Estate {
     let mut estate = Estate::on_aws([web(&[443], &[CDN], json!({}))]).run();
     estate.listeners.insert("web".into(), access);
@@ -179,7 +181,7 @@ fn a_port_or_a_security_group_that_someone_adds_to_our_service_is_drift() {
 }
 
 #[test]
-fn lbsteward_wakes_the_controller_only_for_its_own_service_and_a_rule_that_the_controller_resets() {
+fn a_resync_is_requested_only_for_an_owned_service_and_a_rule_that_the_controller_resets() {
     for (is_own, is_filtered_by_targets, wakes) in [
         (true, false, true),
         (false, false, false),

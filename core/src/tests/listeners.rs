@@ -1,4 +1,5 @@
-//! An ExposurePolicy's rules for ports, sources, TLS and settings, and what each kind of object declares for them.
+//! Tests an ExposurePolicy's rules for ports, sources, TLS and settings, and which listeners each
+//! kind of object declares.
 
 use serde_json::{Value, json};
 
@@ -20,7 +21,7 @@ use crate::{
 pub const CDN: &str = "203.0.113.0/24";
 const TLS_1_2: &str = "ELBSecurityPolicy-TLS13-1-2-2021-06";
 
-/// Returns the Service `shop/web`. The keys of `settings` are the ends of AWS's annotations.
+/// Returns the Service `shop/web`. The keys of `settings` are AWS annotations without their prefix.
 pub fn web(ports: &[i32], ranges: &[&str], settings: Value) -> Value {
     let ports = Vec::from_iter(
         ports
@@ -83,7 +84,8 @@ fn external(rules: Value) -> Value {
     exposure_policy(json!({"allowedScopes": ["Internal", "External"], "external": rules}))
 }
 
-/// Returns the findings as `REASON PORTS`, with `?` for one that is unknown, and without the exempt ones.
+/// Returns the findings as `REASON PORTS`. An unknown finding has `?` as its reason, and exempt
+/// findings are left out.
 pub fn summary(findings: &[Finding]) -> String {
     let line = |it: &Finding| {
         let ports = String::from_iter(it.ports.iter().map(|it| format!(" {it}")));
@@ -223,7 +225,7 @@ fn each_rule_judges_what_is_declared() {
 }
 
 #[test]
-fn the_cloud_outranks_the_declaration_and_what_was_not_read_is_never_green() {
+fn the_cloud_overrides_the_declaration_and_what_was_not_read_is_never_compliant() {
     let rules =
         json!({"ports": [443], "sourceRanges": [CDN], "minTLS": "1.2", "require": ["AccessLogs"]});
     let logged = |mut access: Access| {
@@ -276,7 +278,7 @@ fn the_cloud_outranks_the_declaration_and_what_was_not_read_is_never_green() {
 }
 
 #[test]
-fn an_exception_holds_for_its_kind_and_replaces_the_ports_and_ranges() {
+fn an_exception_applies_to_its_kind_and_replaces_the_allowed_ports_and_ranges() {
     let for_web = |more| with(json!({"namespace": "shop", "name": "web"}), more);
     let rules = json!({"ports": [80, 443], "sourceRanges": [CDN]});
     let public = |ports, ranges| web(ports, ranges, json!({}));
@@ -330,7 +332,7 @@ fn a_row_shows_each_listener_with_the_exception_that_allows_it() {
 }
 
 #[test]
-fn an_ingress_answers_for_its_own_ports_and_inherits_what_its_group_says_of_them() {
+fn an_ingress_is_checked_on_its_own_ports_with_its_groups_settings_for_them() {
     let member = |name, more| alb(name, with(json!({"group.name": "all"}), more));
     let estate = Estate::on_aws([
         member("shop/web", json!({})),

@@ -1,4 +1,4 @@
-//! The rules as a whole, against a few lines that stand in for a cluster.
+//! Tests the rules together, against a small simulated cluster.
 
 mod abort;
 mod addresses;

@@ -1,4 +1,4 @@
-//! Node metadata.
+//! Tests how a NodeMetadata labels Nodes, and how it reports its status.
 
 use std::sync::Arc;
 
@@ -30,7 +30,7 @@ fn declare(spec: Value) -> Vec<CheckedNodeMetadata> {
     vec![CheckedNodeMetadata::of(&object)]
 }
 
-/// Plans on a cluster whose CRD has always been there.
+/// Plans a Node in a cluster whose NodeMetadata CRD has never been reinstalled.
 fn plan_node(node: &Node, declared: &[CheckedNodeMetadata], states: &SourceStates) -> NodePlan {
     nodes::plan_node(node, declared, states, Some(INSTALLED))
 }
@@ -75,7 +75,7 @@ fn a_byte_swapped_uuid_finds_the_vm() {
 }
 
 #[test]
-fn only_a_source_that_answered_or_a_sound_spec_takes_a_label_off() {
+fn only_a_source_that_answered_or_a_valid_spec_removes_a_label() {
     let both = json!({"host": "Host", "rack": "Tag:rack"});
     let theirs = node(UUID, json!({"host": "theirs", "other": "theirs"}));
     let labelled = plan_node(
@@ -112,9 +112,9 @@ fn only_a_source_that_answered_or_a_sound_spec_takes_a_label_off() {
     assert_eq!(plan_node(&labelled, &[], &SourceStates::new()).next, theirs);
 }
 
-/// Users' Nodes hold this text: it must open whole in every later release.
+/// Users' Nodes hold ledgers in this format, so every later release must read all of it.
 #[test]
-fn ledger_format_1_opens_whole() {
+fn ledger_format_1_is_read_completely() {
     let mut node = node(UUID, json!({"host": "esx1", "rack": "r1"}));
     let ledger = r#"{"v":1,"owners":{"label host":"zones/vsphere","label rack":"zones/vsphere"},"originals":{"label host":"theirs"}}"#;
     node.annotations_mut()
@@ -128,12 +128,13 @@ fn ledger_format_1_opens_whole() {
     };
     let without_labels = vsphere(json!({}));
     assert_eq!(labels(&without_labels), json!({"host": "theirs"}));
-    // This ledger does not show whether its NodeMetadata went with an earlier CRD.
+    // This ledger does not show whether its NodeMetadata was deleted together with an earlier CRD,
+    // so the labels stay.
     assert_eq!(labels(&[]), json!({"host": "esx1", "rack": "r1"}));
 }
 
 #[test]
-fn entries_stay_when_their_node_metadata_goes_with_its_crd_and_after_a_new_install() {
+fn entries_stay_when_the_crd_is_deleted_and_when_it_is_installed_again() {
     let (declared, states) = (
         vsphere(json!({"host": "Host"})),
         showing(json!({"Host": "esx1"})),
@@ -153,7 +154,7 @@ fn entries_stay_when_their_node_metadata_goes_with_its_crd_and_after_a_new_insta
 }
 
 #[test]
-fn the_status_spells_out_control_characters() {
+fn the_status_escapes_control_characters() {
     let problem = ConditionValue::no(Reason::InvalidSpec, "taint \x1b\x07\r");
     let nodes = [("n".to_owned(), vec![problem])];
     let declared = vsphere(json!({}));
@@ -213,7 +214,7 @@ fn a_value_that_someone_set_over_ours_stays_when_the_key_is_dropped() {
 }
 
 #[test]
-fn a_new_node_never_gets_the_provider_id_of_its_namesake_in_an_older_listing() {
+fn a_new_node_never_gets_the_provider_id_of_a_same_named_vm_in_an_older_listing() {
     let secret = json!({"namespace": "a", "name": "b"});
     let declared =
         declare(json!({"openstack": {"credentialsSecret": secret, "providerID": "Legacy"}}));

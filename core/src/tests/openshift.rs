@@ -1,4 +1,5 @@
-//! A shard gets what OpenShift would build, and nothing is written that upsets OpenShift's own routers.
+//! Checks that a router shard gets the load balancer that OpenShift would build, and that lbsteward
+//! writes nothing that disrupts OpenShift's own routers.
 
 use std::sync::Arc;
 
@@ -36,7 +37,7 @@ fn shard(platform: Platform, spec: Value) -> Simulation {
     simulation
 }
 
-/// The object of this kind that a plan writes once the Service has its address.
+/// Returns the object of this kind that a plan writes once the Service has its address.
 fn written(simulation: &mut Simulation, kind: &str) -> DynamicObject {
     simulation.reconcile();
     simulation.run_cloud();
@@ -50,7 +51,8 @@ fn written(simulation: &mut Simulation, kind: &str) -> DynamicObject {
     objects.next().unwrap()
 }
 
-/// Its type and attributes, its IP families, and its routers' protocol and tunnel timeout.
+/// Returns the Service's load balancer type, target group attributes and IP family policy, followed
+/// by the routers' protocol and tunnel timeout.
 fn built(simulation: &mut Simulation) -> Value {
     let native = written(simulation, "IngressController").data["spec"].take();
     let [kind, attributes] = ["type", "target-group-attributes"]
@@ -181,7 +183,7 @@ fn a_record_of_an_older_release_gets_the_finalizer_before_it_is_deleted() {
 }
 
 #[test]
-fn both_of_external_dnss_prefixes_stand_on_the_serving_service_only() {
+fn both_external_dns_hostname_annotations_are_only_on_the_serving_service() {
     let newer = "external-dns.kubernetes.io/hostname";
     let mut simulation = Simulation::serving(
         Platform::Aws,
@@ -199,7 +201,7 @@ fn both_of_external_dnss_prefixes_stand_on_the_serving_service_only() {
 }
 
 #[test]
-fn what_would_upset_openshifts_own_router_is_refused_or_said_to_be_impossible() {
+fn what_would_disrupt_openshifts_own_router_is_refused_or_reported_as_impossible() {
     let router = json!({"labels": {ROUTER_LABEL: "default"}, "annotations": {TAGS: "owner=infra"}});
     for spec in [
         annotated(SOURCE_RANGES, "10.0.0.0/8"),

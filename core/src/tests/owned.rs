@@ -1,4 +1,4 @@
-//! Services of lbsteward's own.
+//! Tests the Services that lbsteward creates and owns.
 
 use std::collections::BTreeMap;
 
@@ -109,7 +109,7 @@ fn a_dropped_key_is_remembered_until_the_cloud_is_seen_without_it() {
 }
 
 #[test]
-fn a_dropped_key_that_someone_else_then_writes_is_theirs() {
+fn a_dropped_key_that_someone_else_then_writes_is_not_removed() {
     let mut scene = Scene::new(json!({"tags": {"a": "1"}}));
     scene.edit(json!({"tags": null}));
     scene.tamper(json!({"metadata": {"annotations": {TAGS: "a=theirs"}}}));
@@ -161,16 +161,17 @@ fn the_wrong_platform_cannot_strip_a_live_service() {
 }
 
 #[test]
-fn retain_takes_effect_beside_a_mistake_in_the_spec() {
+fn retain_takes_effect_even_if_the_spec_is_invalid() {
     let mut scene = Scene::new(json!({}));
     assert_eq!(scene.observed.services[0].owner_references().len(), 1);
     scene.edit(json!({"deletionPolicy": "Retain", "tags": {"dept": "R&D"}}));
     assert_eq!(scene.observed.services[0].owner_references(), []);
 }
 
-/// Ledgers hold these words, and another spelling would ask for the replacement of every load balancer.
+/// Existing ledgers hold these strings. If their spelling changed, every load balancer would appear
+/// to need a replacement.
 #[test]
-fn the_words_for_what_was_built_never_change() {
+fn the_ledgers_strings_for_what_was_built_never_change() {
     let aws = |changed: Value| {
         let mut built = json!({
             "scope": "External", "type": "Classic", "subnets": "none", "eipAllocations": "none",

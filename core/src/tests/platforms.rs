@@ -1,4 +1,4 @@
-//! What each setting of `loadBalancer` does to the Service on each platform.
+//! Tests what each setting of `loadBalancer` does to the Service on each platform.
 
 use serde_json::{Value, json};
 
@@ -45,7 +45,7 @@ fn annotated(spec: Value, key: &str, value: &str) -> Value {
     with(spec, json!({"service": {"annotations": {key: value}}}))
 }
 
-/// All but lbsteward's own, with AWS's prefix cut off.
+/// Returns the Service's annotations without lbsteward's own, and with AWS's prefix removed.
 fn annotations(service: &Value) -> Value {
     let all = service["metadata"]["annotations"].as_object().unwrap();
     all.iter()
@@ -222,7 +222,7 @@ fn a_floating_ip_and_classics_ip_family_go_to_the_services_spec() {
 }
 
 #[test]
-fn each_provider_type_is_taken_on_its_platform_and_refused_on_another() {
+fn each_provider_type_is_accepted_on_its_platform_and_refused_on_another() {
     for (kind, platform, other) in [
         ("AWS", "aws", "none"),
         ("Azure", "azure", "aws"),

@@ -1,4 +1,4 @@
-//! `mode: Audit`, and TagPolicies from AWS's tag policies.
+//! Tests `mode: Audit`, and importing an AWS tag policy as a TagPolicy.
 
 use serde_json::{Value, json};
 
@@ -39,7 +39,7 @@ fn a_policy_that_audits_names_each_change_and_makes_none() {
 }
 
 #[test]
-fn a_policy_that_audits_blocks_nothing_and_takes_nothing_off() {
+fn a_policy_that_audits_blocks_nothing_and_removes_nothing() {
     let mut policy = json!({"enforced": {"k": "1"}, "required": [{"key": "owner"}], "onViolation": "Block", "mode": "Audit"});
     let mut scene = Scene::unconverged(json!({}));
     scene.set_policies(json!({"p": policy}));

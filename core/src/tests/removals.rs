@@ -1,5 +1,6 @@
-//! The walk's invariant for tags: a tag leaves a load balancer only after an edit that asked for that.
-//! The model reads only what a user writes and sees, and shares no code with the rule.
+//! Checks one invariant of the random walks: a tag is removed from a load balancer only after an
+//! edit that asked for that. The model reads only what a user writes and sees, and shares no code
+//! with the planner.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,7 +15,7 @@ type Keys = BTreeSet<String>;
 /// What the user has written about tags.
 pub struct Declared {
     spec: Keys,
-    /// By UID.
+    /// The TagPolicies, by UID.
     policies: BTreeMap<String, DeclaredPolicy>,
     dropped: Keys,
 }
@@ -36,7 +37,8 @@ impl Declared {
                 .collect(),
             deletes: spec["deletionPolicy"] == "Delete",
             is_broken: !spec["selector"]["matchExpressions"].is_null(),
-            // The walk's namespaceSelector has a typo, and its selector by expression is broken.
+            // The walk's only `namespaceSelector` has a typo, so it selects nothing. Its only
+            // selector with `matchExpressions` is invalid.
             selects: spec["namespaceSelector"].is_null()
                 && (spec["selector"]["matchLabels"].is_null()
                     || !scene.controller.labels().is_empty()),
@@ -64,7 +66,8 @@ pub struct Removals {
     listed: Keys,
     /// The serving Service's UID, and the keys on its load balancer.
     in_cloud: Option<(String, Keys)>,
-    /// A restored Service has the tags of its own time, until the operator has come to rest.
+    /// Whether a Service was just restored. It has the tags from the time of the backup until the
+    /// operator has nothing more to write.
     is_restored: bool,
 }
 
@@ -93,7 +96,8 @@ impl Removals {
         self.is_restored = true;
     }
 
-    /// Once the operator has nothing to write, a key that a source gives again needs a new edit to go.
+    /// Records that the operator has nothing more to write. A key that the spec or a policy sets
+    /// again then needs a new edit before it may be removed.
     pub fn note_rest(&mut self, simulation: &Simulation) {
         let (status, declared) = (simulation.status(), Declared::of(&simulation.scene));
         let gives = |key: &String| {
@@ -113,7 +117,7 @@ impl Removals {
         }
     }
 
-    /// Returns the situations that it has met.
+    /// Asserts the invariant, and returns the situations that this step has covered.
     pub fn check(&mut self, simulation: &Simulation) -> Vec<&'static str> {
         let status = simulation.status();
         let serving = status
@@ -139,13 +143,13 @@ impl Removals {
         }
         assert!(
             self.is_restored || lost.is_subset(&self.asked),
-            "a tag leaves only after an edit that asked for that: {lost:?} left, and {:?} was asked for",
+            "the tags {lost:?} were removed, but edits asked only for the removal of {:?}",
             self.asked
         );
         let is_retained = status.tags.iter().any(|it| it.source == "Retained");
         [
             ("a retained tag", is_retained),
-            ("a policy's tag that left", lost.contains("c")),
+            ("a policy's tag that was removed", lost.contains("c")),
         ]
         .into_iter()
         .filter_map(|(situation, is_met)| is_met.then_some(situation))

@@ -1,4 +1,4 @@
-//! Edits as the controller that runs the load balancer would take them, and the gates of a replacement.
+//! Tests which edits need a replacement under each controller, and the gates of a replacement.
 
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
@@ -40,7 +40,8 @@ fn node_port(number: i32) -> Value {
     json!({"ports": [{"name": "http", "port": 80, "nodePort": number}]})
 }
 
-/// From public to internal, and drained. Also gives a backup from before.
+/// Returns a simulation that has replaced a public load balancer with an internal one, and a backup
+/// of the old Service.
 fn replaced() -> (Simulation, Service) {
     let mut simulation = Simulation::serving(Platform::Aws, scoped("External"));
     let backup = simulation.service(OLD);
@@ -93,7 +94,7 @@ fn a_failed_load_balancer_never_takes_the_traffic() {
 }
 
 #[test]
-fn the_new_one_needs_a_healthy_target_on_each_port_where_the_old_has_one() {
+fn a_successor_needs_a_healthy_target_on_each_port_where_the_old_service_has_one() {
     let unreachable = || Health::Unreadable("no answer".into());
     for (old, new, moves) in [
         (healthy([80, 443]), healthy([80, 443]), true),
@@ -190,7 +191,7 @@ fn a_restored_service_takes_no_traffic_and_is_drained() {
 }
 
 #[test]
-fn a_drain_ends_while_the_spec_is_refused_and_nothing_else_moves() {
+fn a_drain_finishes_while_the_spec_is_refused_but_no_traffic_switch_starts() {
     let broken = json!({"tags": {"dept": "R&D"}});
     let mut draining = Simulation::serving(Platform::Aws, automatic());
     draining.edit(scoped("Internal"));
@@ -251,7 +252,7 @@ fn what_the_controller_would_rebuild_or_ignore_needs_a_replacement() {
 }
 
 #[test]
-fn what_changes_nothing_under_the_controller_that_runs_it_replaces_nothing() {
+fn an_edit_that_has_no_effect_under_the_current_controller_needs_no_replacement() {
     for (spec, injects_class, edit) in [
         (under_lbc(json!({})), false, nlb()),
         (json!({}), true, nlb()),
@@ -273,7 +274,7 @@ fn what_changes_nothing_under_the_controller_that_runs_it_replaces_nothing() {
 }
 
 #[test]
-fn an_edit_that_swaps_the_target_groups_flows_with_a_warning() {
+fn an_edit_that_replaces_the_target_groups_is_applied_with_a_warning() {
     let policy = json!({"service": {"externalTrafficPolicy": "Cluster"}});
     for (spec, edit, warnings) in [
         (nlb(), policy.clone(), 1),
@@ -290,7 +291,7 @@ fn an_edit_that_swaps_the_target_groups_flows_with_a_warning() {
 }
 
 #[test]
-fn a_dropped_proxy_protocol_is_turned_off_in_so_many_words() {
+fn a_dropped_proxy_protocol_is_turned_off_explicitly() {
     let protocol =
         |value: Value| on_aws(json!({"type": "NLB", "networkLoadBalancer": {"protocol": value}}));
     let mut simulation = Simulation::serving(Platform::Aws, protocol(json!("PROXY")));
@@ -333,7 +334,7 @@ fn a_protocol_that_the_controller_cannot_serve_is_refused_and_spares_the_old_loa
 }
 
 #[test]
-fn an_existing_service_edited_into_a_selector_waits_for_approval() {
+fn switching_from_an_existing_service_to_a_selector_waits_for_approval() {
     let mut simulation = Simulation::new(Platform::Aws, automatic());
     simulation.scene = Scene::existing(json!({"uid": "theirs"}), automatic());
     simulation.settle();
@@ -346,7 +347,7 @@ fn an_existing_service_edited_into_a_selector_waits_for_approval() {
 }
 
 #[test]
-fn recreate_takes_over_from_a_successor_that_hangs() {
+fn switching_to_recreate_completes_a_replacement_whose_successor_has_failed() {
     let mut simulation = Simulation::serving(Platform::Aws, json!({}));
     simulation.failed.insert(NEW.into());
     simulation.edit(scoped("Internal"));
@@ -375,7 +376,7 @@ fn a_node_port_is_on_one_service_at_a_time() {
 }
 
 #[test]
-fn an_upgrade_goes_on_from_any_point_and_starts_nothing() {
+fn an_upgrade_continues_a_running_replacement_and_starts_no_new_one() {
     for &platform in Platform::NAMED {
         let spec = all([automatic(), annotated(POOL, "private"), scoped("Internal")]);
         let mut simulation = Simulation::serving(platform, spec);
@@ -402,7 +403,7 @@ fn an_upgrade_goes_on_from_any_point_and_starts_nothing() {
 }
 
 #[test]
-fn nothing_is_deleted_for_a_successor_that_only_an_injected_class_would_make_sound() {
+fn nothing_is_deleted_for_a_successor_that_is_valid_only_with_an_injected_class() {
     let recreate = json!({"replacement": {"strategy": "Recreate", "approval": "Automatic"}});
     let mut simulation = Simulation::new(Platform::Aws, all([scoped("External"), nlb(), recreate]));
     simulation.injects_class = true;
@@ -431,7 +432,7 @@ fn a_successor_on_other_ports_needs_a_healthy_target_too() {
 }
 
 #[test]
-fn status_names_a_service_that_drains_behind_a_further_change() {
+fn status_names_a_draining_service_while_a_further_change_awaits_approval() {
     let mut simulation = Simulation::serving(Platform::Aws, scoped("External"));
     simulation.edit(scoped("Internal"));
     simulation.approve();

@@ -1,4 +1,5 @@
-//! Replacement, step by step. OpenStack needs one for a change of scope, and no cloud report.
+//! Tests a replacement step by step. Many tests use OpenStack, where a change of scope needs a
+//! replacement, and where the gates need no report from the cloud.
 
 use std::sync::Arc;
 
@@ -47,7 +48,7 @@ impl Scene {
         self.converge()
     }
 
-    /// Lets the status be written and the drain pass, and converges.
+    /// Writes the status, advances the clock past the drain period, and converges.
     fn drain(&mut self) -> Plan {
         self.report();
         self.observed.now += SignedDuration::from_mins(5);
@@ -62,7 +63,7 @@ impl Scene {
         self.converge();
     }
 
-    /// The Services, with a star on each that DNS points at.
+    /// Returns the names of the Services, with a star on each one that DNS points at.
     fn names(&self) -> String {
         let names = self.observed.services.iter().map(|service| {
             let star = if service.annotations().contains_key(HOSTNAME) {
@@ -109,7 +110,7 @@ fn blue_green_builds_moves_drains_and_only_then_deletes() {
     assert_eq!(
         scene.names(),
         "public-lb public-lb-2*",
-        "the drain begins with the move"
+        "the drain starts only when the traffic moves"
     );
     assert_eq!(
         (reason(scene.drain()), &*scene.names()),
@@ -233,7 +234,7 @@ fn a_public_load_balancer_keeps_its_source_ranges_until_it_is_replaced() {
 }
 
 #[test]
-fn a_public_load_balancer_keeps_its_guarding_annotations_too() {
+fn a_public_load_balancer_keeps_its_restricting_annotations_until_it_is_replaced() {
     for key in [
         "load-balancer-source-ranges",
         "aws-load-balancer-security-groups",
@@ -282,7 +283,7 @@ fn dropping_the_selector_does_not_turn_a_live_router_into_a_shard() {
 }
 
 #[test]
-fn retain_keeps_the_dns_record_too_beside_a_mistake_in_the_spec() {
+fn retain_keeps_the_dns_record_even_if_the_spec_is_invalid() {
     let mut scene = on_openshift();
     scene.observed.record = OpenShiftObject::Absent;
     let record = |scene: &Scene| {

@@ -1,4 +1,4 @@
-//! What `exposure`, `check` and `diff` show of listeners and exceptions.
+//! Tests how `exposure`, `check` and `diff` show listeners and exceptions.
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
@@ -123,7 +123,7 @@ fn diff_of_a_policy_names_new_violations_new_unknowns_and_the_exceptions() {
 }
 
 #[test]
-fn diff_of_an_ingress_controller_names_what_it_opens_also_behind_a_replacement() {
+fn diff_of_an_ingress_controller_names_what_it_opens_even_if_it_needs_a_replacement() {
     let router = |scope: &str, ports: &[i32], ranges: &[&str]| {
         let ports = (ports.iter()).map(|it| json!({"name": format!("p{it}"), "port": it}));
         let spec = json!({
@@ -154,7 +154,7 @@ fn diff_of_an_ingress_controller_names_what_it_opens_also_behind_a_replacement()
 }
 
 #[test]
-fn declared_ranges_shut_nobody_out_while_the_controller_fails_to_apply_them() {
+fn declared_ranges_exclude_no_client_while_the_controller_fails_to_apply_them() {
     let cdn = json!({"spec": {"loadBalancerSourceRanges": ["203.0.113.0/24"]}});
     let estate = Estate::new(
         Platform::Azure,

@@ -1,4 +1,5 @@
-//! What keeps a load balancer closed when lbsteward has little to go by: a very large Service, or a backup.
+//! Checks that a load balancer stays restricted when lbsteward has little stored state: for a very
+//! large Service, and after a restore from a backup.
 
 use kube::ResourceExt;
 use serde_json::{Value, json};
@@ -39,7 +40,7 @@ fn a_large_service_gets_its_ranges_back_while_a_replacement_waits() {
 }
 
 #[test]
-fn a_restore_with_no_status_or_service_comes_up_internal_while_a_lost_scope_awaits_approval() {
+fn a_restore_with_no_status_or_service_stays_internal_while_a_dropped_scope_awaits_approval() {
     for platform in [
         Platform::Aws,
         Platform::Gcp,

@@ -1,4 +1,5 @@
-//! A policy's tag leaves a load balancer only after an edit that asks for that.
+//! Checks that a policy's tag is removed from a load balancer only after an edit that asks for
+//! that.
 
 use kube::ResourceExt;
 use serde_json::{Value, json};
@@ -10,7 +11,8 @@ use super::{
 };
 use crate::{api::DROP_RETAINED, ledger::LEDGER, platform::Platform, tags::annotation::parse};
 
-/// A Service of lbsteward's own, one that an IngressController names, and one that only policies cover.
+/// Returns three simulations: a Service that lbsteward owns, one that an IngressController names as
+/// its `existingService`, and one that only policies cover.
 fn each_kind_of_service() -> [Simulation; 3] {
     let mut named = Simulation::foreign(None, vec![parse("")]);
     named.is_policy_only = false;
@@ -38,7 +40,7 @@ impl Simulation {
         self.settle();
     }
 
-    /// The value of the tag `team` in the cloud, and its source in status.
+    /// Returns the value of the tag `team` in the cloud, and its source in status.
     fn team(&mut self) -> Option<(String, String)> {
         let value = self.parts_mut()[0].get("team")?.clone();
         let listed = self.status().tags.into_iter().find(|it| it.key == "team");
@@ -142,7 +144,7 @@ fn only_the_three_edits_that_say_so_remove_a_policys_tag() {
 }
 
 #[test]
-fn the_deletion_policy_counts_as_it_was_at_the_deletion_though_no_ledger_had_it_yet() {
+fn the_deletion_policy_at_the_time_of_deletion_applies_even_if_no_ledger_recorded_it() {
     for (first, last, expected) in [
         ("Delete", "Retain", retained("edge")),
         ("Retain", "Delete", None),
@@ -263,7 +265,7 @@ fn a_tag_that_only_a_requirement_kept_outlives_that_policy() {
     own.apply_policies(json!({}));
     assert_eq!(own.team(), retained("edge"));
 
-    // The requirement has brought the owner's tag to a part that lacked it.
+    // The requirement makes lbsteward copy the owner's tag to the part that lacks it.
     let mut foreign = Simulation::foreign(Some("team=edge"), vec![parse("team=edge"), parse("")]);
     foreign.apply_policies(required);
     foreign.apply_policies(json!({}));
@@ -277,7 +279,8 @@ fn a_retained_tag_keeps_its_value_over_the_owners_until_the_owner_writes_again()
     simulation.apply_policies(json!({}));
     assert_eq!(simulation.team(), retained("edge"));
 
-    // As `helm upgrade` does, with and without a value of its own.
+    // The owner rewrites the annotation as `helm upgrade` does, first without and then with its own
+    // value for the tag.
     for (written, expected) in [("a=1", "a=1,team=edge"), ("team=new", "team=new")] {
         simulation.tamper(NAME, json!({"metadata": {"annotations": {TAGS: written}}}));
         simulation.settle();

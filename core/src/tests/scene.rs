@@ -1,4 +1,5 @@
-//! One IngressController, and the Services that its plans store.
+//! A test fixture with one IngressController, and the Services that its plans write. To converge is
+//! to plan and apply the writes until a plan has none.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -31,14 +32,15 @@ pub struct Scene {
 }
 
 impl Scene {
-    /// An IngressController on AWS, converged on `spec`.
+    /// Returns an IngressController on AWS that has converged on `spec`.
     pub fn new(spec: Value) -> Self {
         let mut scene = Self::unconverged(spec);
         scene.converge();
         scene
     }
 
-    /// Converged on a Service with this metadata that someone else owns.
+    /// Returns a converged IngressController for an existing Service that has this metadata and
+    /// that someone else owns.
     pub fn existing(metadata: Value, mut spec: Value) -> Self {
         (spec["selector"], spec["existingService"]) = (Value::Null, json!({"name": "theirs"}));
         let mut scene = Self::unconverged(spec);
@@ -87,7 +89,8 @@ impl Scene {
         self.converge()
     }
 
-    /// A policy keeps its UID for as long as its name is among the specs.
+    /// Replaces the policies without converging. A policy keeps its UID for as long as its name is
+    /// among the specs.
     pub fn replace_policies(&mut self, specs: Value) {
         let policies = Arc::make_mut(&mut self.cluster.policies);
         let mut before = std::mem::take(&mut self.policies);
@@ -113,14 +116,14 @@ impl Scene {
         self.replace_policies(json!({}));
     }
 
-    /// An operator that starts has seen no policy being deleted.
+    /// Forgets which policies were deleted, as a restart of the operator does.
     pub fn forget_deleted_policies(&mut self) {
         let deletions = &mut Arc::make_mut(&mut self.cluster.policies).deletions;
         *deletions = Deletions::default();
         deletions.crd_created = Some(self.crd_created);
     }
 
-    /// Replaces the ExposurePolicies by one, `private`.
+    /// Replaces all ExposurePolicies with one that is named `private`.
     pub fn restrict(&mut self, spec: Value) {
         let policy = ExposurePolicy::new("private", serde_json::from_value(spec).unwrap());
         self.observed
@@ -165,7 +168,7 @@ impl Scene {
         }
     }
 
-    /// The findings on what the IngressController declares, once it has converged.
+    /// Converges, and returns the findings on what the IngressController declares.
     pub fn compliance(&mut self) -> Compliance {
         let plan = self.converge();
         judge_declared(&self.cluster, &plan)
@@ -192,7 +195,8 @@ pub fn load_balancer(settings: Value) -> Value {
     json!({"endpointPublishingStrategy": {"loadBalancer": settings}})
 }
 
-/// A load balancer whose controller tags it at its creation only. Its resources are `ID/0` and so on.
+/// Returns a load balancer that its controller tags only at creation. Its resources are named
+/// `ID/0`, `ID/1` and so on.
 pub fn built(id: &str, kind: AwsType, scope: Scope, tags: &[StringMap]) -> LoadBalancer {
     let resource = |(index, tags): (usize, &StringMap)| {
         CloudResource::exclusive("resource", format!("{id}/{index}"), tags.clone())
@@ -215,7 +219,7 @@ pub fn built(id: &str, kind: AwsType, scope: Scope, tags: &[StringMap]) -> LoadB
     }
 }
 
-/// The Service that is created from `spec` on that platform, or why there is none.
+/// Returns the Service that is created from `spec` on that platform, or the reason why none is.
 pub fn created(platform: &str, spec: Value) -> Result<Value, String> {
     let mut scene = Scene::unconverged(spec);
     scene.cluster.platform = Platform::of_name(platform).unwrap().into();
@@ -225,7 +229,7 @@ pub fn created(platform: &str, spec: Value) -> Result<Value, String> {
     }
 }
 
-/// `base` with a JSON merge patch applied.
+/// Returns `base` with a JSON merge patch applied.
 pub fn with(mut base: Value, patch: Value) -> Value {
     json_patch::merge(&mut base, &patch);
     base

@@ -1,5 +1,6 @@
-//! A [`Scene`] with the rest of a cluster around it: status, deletions that take time, and cloud
-//! controllers. Those are written after the real ones, and share no code with `platform`.
+//! Extends a [`Scene`] with the rest of a cluster: status, deletions that take time, and cloud
+//! controllers. The simulated controllers are modelled on the real ones, and share no code with
+//! `platform`.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -28,7 +29,7 @@ pub const AWS: &str = "service.beta.kubernetes.io/aws-load-balancer-";
 pub const LBC: &str = "service.k8s.aws/nlb";
 pub const HOSTNAME: &str = "external-dns.alpha.kubernetes.io/hostname";
 
-/// What makes a load balancer private where the platform has no scope.
+/// The annotation that makes a load balancer private on a platform that has no scope annotation.
 pub const POOL: &str = "metallb.io/address-pool";
 
 #[derive(Debug, Clone)]
@@ -38,21 +39,21 @@ pub struct Built {
     /// The tags of the load balancer itself, and of its other parts.
     pub parts: Vec<StringMap>,
     tag_snapshot: Option<TagSnapshot>,
-    /// By the last check, which a restart forgets.
+    /// The expected tags and the report of the last cloud sync. A restart clears them.
     checked: Option<(ExpectedTags, Report)>,
 }
 
 pub struct Simulation {
     pub scene: Scene,
-    /// By the UID of their Service.
+    /// The load balancers, by the UID of their Service.
     pub balancers: BTreeMap<String, Built>,
-    /// The AWS Load Balancer Controller's webhook is on.
+    /// Whether the AWS Load Balancer Controller's webhook sets its class on new Services.
     pub injects_class: bool,
-    /// By Service name, what AWS answers in place of "every port is healthy".
+    /// The target health that AWS reports, by Service name. By default, every port is healthy.
     pub health: BTreeMap<String, Health>,
     pub failed: BTreeSet<String>,
     pub notices: Vec<String>,
-    /// There is no IngressController, and only policies cover the Service.
+    /// Whether there is no IngressController, so that only policies cover the Service.
     pub is_policy_only: bool,
     reads_health: bool,
     keys_to_read: KeysToRead,
@@ -118,7 +119,7 @@ impl Simulation {
         }
     }
 
-    /// At rest, with its load balancer built and in DNS.
+    /// Returns a settled simulation whose load balancer is built and in DNS.
     pub fn serving(platform: impl Into<PlatformSetup>, spec: Value) -> Self {
         let mut simulation = Self::new(platform, spec);
         simulation.edit(json!({"domain": "example.com"}));
@@ -150,14 +151,14 @@ impl Simulation {
         plan(controller, cluster, observed)
     }
 
-    /// Returns whether it changed anything.
+    /// Runs one reconcile, and returns whether it changed anything.
     pub fn reconcile(&mut self) -> bool {
         let plan = self.plan();
         plan.writes.iter().for_each(|write| self.store(write));
         self.report(&plan) || !plan.writes.is_empty()
     }
 
-    /// Ends a reconcile whose writes were all made; returns whether that changed anything.
+    /// Ends a reconcile whose writes were all made, and returns whether that changed anything.
     pub fn report(&mut self, plan: &Plan) -> bool {
         let Scene {
             controller,
@@ -204,7 +205,7 @@ impl Simulation {
         }
     }
 
-    /// Also for a Service from a backup, which gets a new UID and a new load balancer.
+    /// Creates a Service. Even one from a backup gets a new UID and a new load balancer.
     pub fn create(&mut self, mut service: Service) {
         assert!(
             self.find(&service.name_any()).is_none(),
@@ -221,18 +222,20 @@ impl Simulation {
         self.scene.observed.services.sort_by_key(|it| it.name_any());
     }
 
-    /// It lingers until the cloud controller has run.
+    /// Starts deleting a Service. It remains until the cloud controller has run.
     pub fn delete(&mut self, name: &str) {
         let now = self.scene.observed.now;
         self.service_mut(name).metadata.deletion_timestamp = Some(now.into());
     }
 
-    /// The cloud controller builds and removes load balancers, and lbsteward's cloud sync checks them.
+    /// Runs the cloud controller, which builds and removes load balancers. lbsteward's cloud sync
+    /// then checks them.
     pub fn run_cloud(&mut self) {
         self.run_cloud_for(usize::MAX);
     }
 
-    /// The cloud sync gets only as far as this many parts of each load balancer.
+    /// Works like `run_cloud`, but the cloud sync stops after this many parts of each load
+    /// balancer.
     pub fn run_cloud_for(&mut self, parts: usize) {
         let (platform, now) = (self.scene.cluster.platform, self.scene.observed.now);
         self.scene.observed.services.retain(|it| !is_leaving(it));
@@ -325,7 +328,7 @@ impl Simulation {
             .for_each(|it| (it.checked, it.tag_snapshot) = (None, None));
     }
 
-    /// Lets the operator and the cloud run until both rest.
+    /// Runs the operator and the cloud until nothing changes any more.
     pub fn settle(&mut self) {
         for _ in 0..30 {
             self.run_cloud();
@@ -333,7 +336,7 @@ impl Simulation {
                 return;
             }
         }
-        panic!("it does not settle: {:#?}", self.plan().writes);
+        panic!("the simulation does not settle: {:#?}", self.plan().writes);
     }
 
     pub fn edit(&mut self, patch: Value) {
@@ -351,7 +354,10 @@ impl Simulation {
     }
 
     pub fn approve(&mut self) {
-        assert!(self.status().pending_replacement.is_some(), "nothing waits");
+        assert!(
+            self.status().pending_replacement.is_some(),
+            "no replacement awaits approval"
+        );
         self.give_approval();
         self.settle();
     }
@@ -396,7 +402,7 @@ impl Simulation {
         self.balancers[&self.service(name).uid().unwrap()].is_public
     }
 
-    /// The Services, with a star on each that DNS points at.
+    /// Returns the names of the Services, with a star on each one that DNS points at.
     pub fn names(&self) -> String {
         let names = self.scene.observed.services.iter().map(|service| {
             let star = if service.annotations().contains_key(HOSTNAME) {
@@ -419,7 +425,8 @@ impl Simulation {
             .map(|it| (it.phase, it.waiting_for))
     }
 
-    /// Asserts a condition, written as `Type=Status/Reason`, whose message has `words`.
+    /// Asserts that status has a condition that starts with `wanted`, written as
+    /// `Type=Status/Reason`, and whose message contains `words`.
     #[track_caller]
     pub fn expect(&self, wanted: &str, words: &str) {
         let conditions = self.status().conditions;
@@ -430,7 +437,7 @@ impl Simulation {
         assert!(is_met, "no {wanted} with {words:?} in {conditions:#?}");
     }
 
-    /// Leaves of the Services and the status what the first release would have written.
+    /// Reduces the Services and the status to what the first release would have written.
     pub fn as_first_released(&mut self) {
         let has_fixed_scope = self.scene.cluster.platform.profile().is_scope_immutable;
         for service in &mut self.scene.observed.services {
@@ -444,7 +451,8 @@ impl Simulation {
                 newer["built"]["scope"] = Value::Null;
             }
             json_patch::merge(&mut ledger, &newer);
-            // It wrote the scheme only for a spec that chose the AWS Load Balancer Controller.
+            // The first release wrote the scheme only for a spec that chose the AWS Load Balancer
+            // Controller.
             let (built, scheme) = (ledger["built"].to_string(), format!("{AWS}scheme"));
             if !built.contains(LBC) && !built.contains("Controller") {
                 annotations.remove(&scheme);
@@ -474,7 +482,7 @@ pub fn automatic() -> Value {
     json!({"replacement": {"approval": "Automatic"}})
 }
 
-/// The patches as one.
+/// Combines the patches into one.
 pub fn all<const N: usize>(patches: [Value; N]) -> Value {
     fn join(into: &mut Value, patch: Value) {
         match patch {

@@ -1,4 +1,4 @@
-//! A spec whose source ranges would not be applied as they are written is refused.
+//! Checks that a spec is refused if its source ranges would not be applied as they are written.
 
 use serde_json::{Value, json};
 
@@ -28,7 +28,8 @@ fn nlb() -> Value {
     on_aws(json!({"type": "NLB"}))
 }
 
-/// `None` stands for a spec that is admitted, and a text for what its refusal mentions.
+/// Asserts the outcome of each case. `None` means that the spec is admitted, and a string is what
+/// its refusal must mention.
 #[track_caller]
 fn assert_refusals(cases: Vec<(&str, Value, Option<&str>)>) {
     for (platform, spec, word) in cases {
@@ -40,7 +41,7 @@ fn assert_refusals(cases: Vec<(&str, Value, Option<&str>)>) {
 }
 
 #[test]
-fn ranges_are_void_on_an_nlb_with_no_security_group_whose_targets_do_not_see_the_client() {
+fn ranges_are_refused_on_an_nlb_with_no_security_group_whose_targets_do_not_see_the_client() {
     let bare = |more| all([ranges(&[V4]), lbc(), aws("disable-nlb-sg", "True"), more]);
     let ip_targets = || aws("nlb-target-type", "ip");
     let preserving = |value| {

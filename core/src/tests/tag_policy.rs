@@ -1,4 +1,4 @@
-//! TagPolicies.
+//! Tests how TagPolicies merge, require and deny tags and annotations.
 
 use serde_json::{Value, json};
 
@@ -83,7 +83,7 @@ fn a_tie_is_a_conflict_that_leaves_the_live_value() {
 }
 
 #[test]
-fn a_tie_between_defaults_that_a_team_overrides_decides_nothing() {
+fn a_tie_between_defaults_is_no_conflict_if_the_spec_overrides_them() {
     let policies = json!({"a": {"defaults": {"k": "1"}}, "b": {"defaults": {"k": "2"}}});
     assert!(
         under(policies, json!({"tags": {"k": "3"}}))
@@ -94,7 +94,7 @@ fn a_tie_between_defaults_that_a_team_overrides_decides_nothing() {
 }
 
 #[test]
-fn a_broken_policy_takes_no_tag_off_until_it_is_mended() {
+fn a_broken_policy_removes_no_tag_until_it_is_fixed() {
     let mut scene = under(json!({"p": {"enforced": {"k": "1"}}}), json!({}));
     for broken in [
         json!({"enforced": {"k": "R&D"}}),
@@ -240,7 +240,7 @@ fn a_rule_that_nothing_can_meet_is_named_on_the_policy() {
 }
 
 #[test]
-fn a_namespaces_annotation_becomes_a_tag_and_one_that_cannot_leaves_the_last() {
+fn a_namespace_annotation_becomes_a_tag_and_an_invalid_one_keeps_the_last_value() {
     let mut scene = under(
         json!({"p": {"fromNamespaceAnnotations": {"owner": "example.com/owner"}}}),
         json!({}),

@@ -1,4 +1,5 @@
-//! In a cluster, no public load balancer goes unseen, and a healthy cluster has no unknowns.
+//! Checks that every public load balancer in a cluster is reported, and that a healthy cluster has
+//! no unknown results.
 
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 use serde_json::{Value, json};
@@ -65,8 +66,9 @@ fn cluster(platform: Platform, objects: impl IntoIterator<Item = Value>) -> Esta
     Estate::new(platform, classes().into_iter().chain(objects))
 }
 
-/// Objects behind which the cloud has a public load balancer, each with what its own controller would leave on it.
-/// `@` in an address stands for the object's name.
+/// Returns objects that have a public load balancer in the cloud. Each has the address and the
+/// finalizers that its own controller would leave on it. An `@` in an address is a placeholder for
+/// the object's name.
 fn public_shapes() -> Vec<(Platform, Value, Answer)> {
     let (elb, internal) = (&["k8s-@.elb.amazonaws.com"], alb(&[("scheme", "internal")]));
     let of = |class| ingress(Some(class), json!({}));
@@ -291,7 +293,7 @@ fn an_object_that_is_being_deleted_is_judged_until_its_load_balancer_is_gone_and
 }
 
 #[test]
-fn an_ingress_that_is_being_deleted_has_no_say_in_its_group() {
+fn an_ingress_that_is_being_deleted_does_not_affect_its_groups_scheme() {
     let member = |scheme| {
         at(
             ingress(Some("alb"), alb(&[("group.name", "g"), ("scheme", scheme)])),

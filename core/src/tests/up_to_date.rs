@@ -1,4 +1,4 @@
-//! The condition `UpToDate`.
+//! Tests the condition `UpToDate`.
 
 use serde_json::{Value, json};
 
@@ -22,7 +22,7 @@ fn addressed(mut scene: Scene) -> Scene {
     scene
 }
 
-/// The condition's status and reason, and the reported scope, given what the cloud said.
+/// Returns the condition's status and reason, and the reported scope, for this answer of the cloud.
 fn after(
     scene: &Scene,
     cloud: Result<(Scope, AwsType), Reason>,
@@ -73,7 +73,7 @@ fn after(
 }
 
 #[test]
-fn it_rests_on_what_was_read_of_scope_and_type() {
+fn the_condition_depends_on_the_scope_and_type_read_from_the_cloud() {
     let classic = load_balancer(json!({"providerParameters": {"aws": {"type": "Classic"}}}));
     let scene = addressed(Scene::new(classic));
     for (cloud, expected) in [

@@ -1,4 +1,4 @@
-//! What policies, audits and checks say of particular clusters.
+//! Tests the results that policies, `audit` and `check` report for particular clusters.
 
 use serde_json::{Value, json};
 
@@ -43,7 +43,9 @@ fn results(estate: &Estate) -> Vec<ComplianceResult> {
     estate.audit().iter().map(|it| it.result).collect()
 }
 
-/// The Service `web-lb` of an IngressController, one that an IngressController names, and one that has none.
+/// Returns three sets of manifests for the Service `web-lb`. In the first, an IngressController
+/// owns it. In the second, one names it as its `existingService`. The third has no
+/// IngressController.
 fn of_each_owner() -> [Vec<Value>; 3] {
     let theirs = service("shop/web-lb", json!({}));
     let guest = controller(
@@ -144,7 +146,7 @@ fn a_policy_and_an_audit_read_the_clouds_answer_alike_whoever_owns_the_service()
 }
 
 #[test]
-fn declared_tags_count_only_where_the_cloud_is_not_read_or_ours_is_not_built_yet() {
+fn declared_tags_count_only_where_the_cloud_is_not_read_or_an_owned_service_is_not_built_yet() {
     for (platform, expected) in [
         (Platform::Azure, ["True"; 3]),
         (Platform::Aws, ["True", "Unknown", "Unknown"]),
@@ -162,8 +164,7 @@ fn declared_tags_count_only_where_the_cloud_is_not_read_or_ours_is_not_built_yet
 }
 
 #[test]
-fn a_public_load_balancer_that_is_annotated_internal_is_never_green_while_the_cloud_cannot_be_read()
-{
+fn a_public_load_balancer_annotated_internal_is_unknown_while_the_cloud_cannot_be_read() {
     let manifests = [
         exposure_policy(json!({})),
         service("shop/web", json!({INTERNAL: "true"})),
@@ -235,7 +236,7 @@ fn a_policy_judges_what_it_does_not_write_to_unless_it_says_otherwise() {
         let mut rows = estate.audit();
         assert!(
             rows.iter().all(|it| it.tags == Some(Default::default())),
-            "it writes nothing"
+            "the policy must not write any tag"
         );
         rows.retain(|it| {
             it.result == ComplianceResult::Violation && it.missing == ["owner".to_owned()].into()
@@ -425,7 +426,7 @@ fn where_an_annotation_replaces_all_labels_only_its_own_entries_count() {
 }
 
 #[test]
-fn a_tag_that_has_no_way_to_the_load_balancer_is_never_compliant() {
+fn a_tag_that_cannot_reach_the_load_balancer_is_never_compliant() {
     use ComplianceResult::{Compliant, Unknown, Violation};
     for (policy, status, checked) in [
         (json!({"enforced": {"owner": "a"}}), "Unknown", Unknown),
@@ -454,7 +455,7 @@ fn a_tag_that_has_no_way_to_the_load_balancer_is_never_compliant() {
 }
 
 #[test]
-fn a_tag_that_has_no_way_to_the_load_balancer_does_not_hold_ready_back() {
+fn a_tag_that_cannot_reach_the_load_balancer_does_not_affect_ready() {
     let policy = writing(json!({"enforced": {"owner": "a"}}));
     let estate = Estate::new(
         Platform::VSphere,
@@ -555,7 +556,7 @@ fn a_policy_denies_the_tags_annotation_only_where_a_user_wrote_in_it() {
 }
 
 #[test]
-fn check_cannot_tell_without_the_namespace_that_a_policy_reads() {
+fn check_reports_unknown_without_the_namespace_that_a_policy_reads() {
     let policy =
         writing(json!({"fromNamespaceLabels": {"team": "team"}, "required": [{"key": "team"}]}));
     let estate = Estate::on_aws([policy, service("shop/web", json!({}))]);
@@ -585,7 +586,7 @@ fn a_required_key_that_is_dropped_from_the_spec_is_missing_for_status_and_audit_
 }
 
 #[test]
-fn the_parameters_of_a_class_beat_a_default_in_silence_and_an_enforced_tag_aloud() {
+fn class_parameters_are_reported_if_they_override_an_enforced_tag_but_not_a_default() {
     let parameters =
         json!({"apiGroup": "elbv2.k8s.aws", "kind": "IngressClassParams", "name": "fixed"});
     let class = [
@@ -681,7 +682,7 @@ fn a_public_load_balancer_that_is_declared_internal_is_a_violation_while_it_wait
 }
 
 #[test]
-fn after_a_restart_the_last_verdict_stands_and_nothing_is_counted_until_there_is_a_reading() {
+fn after_a_restart_the_status_is_kept_and_nothing_is_counted_until_the_cloud_is_read() {
     let manifests = [
         writing(json!({"enforced": {"owner": "a"}})),
         controller("shop/web", json!({})),
@@ -705,7 +706,7 @@ fn after_a_restart_the_last_verdict_stands_and_nothing_is_counted_until_there_is
 }
 
 #[test]
-fn in_audit_mode_a_policy_is_unknown_where_one_in_force_would_be() {
+fn in_audit_mode_a_policy_is_unknown_wherever_an_enforcing_one_would_be() {
     for answer in [DENIED, Answer::Unbuilt] {
         let manifests = [
             tag_policy(
