@@ -1,5 +1,6 @@
-//! Black-box tests: the `lbsteward` binary against a real apiserver, Kubernetes' own AWS cloud
-//! provider and moto. A folder a subject; all set-up is in `harness`.
+//! Black-box tests that run the `lbsteward` binary against a real API server, Kubernetes' own AWS
+//! cloud provider and the AWS emulator moto. Each folder covers one subject. The shared set-up is
+//! in `harness`.
 
 mod harness;
 

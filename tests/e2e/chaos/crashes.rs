@@ -1,13 +1,14 @@
-//! A SIGKILL between any two writes, with the spec changed while the operator is down.
+//! Kills the operator with SIGKILL between any two writes, and changes the spec while it is down.
 //!
-//! The cloud controller cannot carry a value with `=`, so only lbsteward writes `sum` and `window`.
+//! The cloud controller's tags annotation cannot hold a value that contains `=`. So only lbsteward
+//! writes the tags `sum` and `window`.
 
 use serde_json::{Value, json};
 
 use crate::harness::{Kind, Scenario};
 
 #[test]
-fn a_creation_cut_anywhere_leaks_no_tag_that_is_dropped_meanwhile() {
+fn a_crash_during_creation_leaves_no_tag_that_is_dropped_meanwhile() {
     Scenario {
         given: None,
         change: json!({"tags": {"owner": "devops", "team": "edge", "sum": "YQ==", "window": "a=1"}}),
@@ -20,7 +21,7 @@ fn a_creation_cut_anywhere_leaks_no_tag_that_is_dropped_meanwhile() {
 }
 
 #[test]
-fn a_tag_change_cut_anywhere_can_be_taken_back() {
+fn a_tag_change_can_be_reverted_after_a_crash_at_any_write() {
     Scenario {
         given: Some(Kind::Nlb.spec(json!({"tags": {"owner": "devops", "window": "a=1"}}))),
         change: json!({"tags": {"owner": "web", "window": "a=2", "team": "edge", "sum": "YQ=="}}),
@@ -33,7 +34,7 @@ fn a_tag_change_cut_anywhere_can_be_taken_back() {
 }
 
 #[test]
-fn a_removal_cut_anywhere_ends_for_dropped_tags_and_spares_those_declared_again() {
+fn tag_removal_finishes_after_a_crash_and_keeps_tags_that_are_declared_again() {
     let tags = json!({"owner": "devops", "team": "edge", "sum": "YQ==", "window": "a=1"});
     Scenario {
         given: Some(json!({"tags": tags})),
@@ -50,7 +51,8 @@ fn a_removal_cut_anywhere_ends_for_dropped_tags_and_spares_those_declared_again(
     .assert_survives_every_crash();
 }
 
-/// From Classic to an NLB. Whichever is left has to lose the tags that are dropped meanwhile.
+/// Returns a scenario that replaces a Classic load balancer with an NLB. Whichever of the two
+/// remains must lose the tags that are removed from the spec while the operator is down.
 fn replacement(meanwhile: Value, final_kind: Kind) -> Scenario {
     Scenario {
         given: Some(json!({
@@ -67,20 +69,20 @@ fn replacement(meanwhile: Value, final_kind: Kind) -> Scenario {
 }
 
 #[test]
-fn a_replacement_cut_anywhere_goes_on() {
+fn a_replacement_continues_after_a_crash_at_any_write() {
     let meanwhile = json!({"tags": {"team": null, "sum": null}});
     replacement(meanwhile, Kind::Nlb).assert_survives_every_crash();
 }
 
 #[test]
-fn a_replacement_cut_anywhere_can_be_reverted() {
+fn a_replacement_can_be_reverted_after_a_crash_at_any_write() {
     let meanwhile =
         json!({"tags": {"team": null, "sum": null}, "endpointPublishingStrategy": null});
     replacement(meanwhile, Kind::Classic).assert_survives_every_crash();
 }
 
 #[test]
-fn a_recreation_cut_anywhere_can_be_reverted() {
+fn a_recreation_can_be_reverted_after_a_crash_at_any_write() {
     let meanwhile =
         json!({"tags": {"team": null, "sum": null}, "endpointPublishingStrategy": null});
     Scenario {

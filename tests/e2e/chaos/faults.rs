@@ -1,4 +1,4 @@
-//! Failures of the apiserver and of AWS cost no Service, and are never reported as success.
+//! A failure of the API server or of AWS never deletes a Service, and is never reported as success.
 
 use std::time::{Duration, Instant};
 
@@ -88,8 +88,8 @@ fn a_denied_write_is_reported_with_its_action_and_made_once_it_is_allowed() {
 }
 
 #[test]
-fn throttling_is_unknown_and_is_met_with_ever_longer_pauses_and_no_scan() {
-    /// The SDK tries each call this often.
+fn throttling_is_reported_as_unknown_and_causes_backoff_but_no_account_scan() {
+    /// How many times the AWS SDK attempts each call.
     const ATTEMPTS: usize = 3;
     let world = World::new();
     let ingress = world.create_ready(json!({"tags": {"owner": "devops"}}));
@@ -105,7 +105,7 @@ fn throttling_is_unknown_and_is_met_with_ever_longer_pauses_and_no_scan() {
     ingress.wait_for("Ready=Unknown");
     world.traffic.wait_for(3 * ATTEMPTS + 1, is_throttled);
 
-    // A lower bound, which a slow machine cannot break.
+    // This is a lower bound, so a slow machine cannot make it fail.
     assert!(began.elapsed() >= Duration::from_secs(1 + 2 + 4));
     world.traffic.assert_none(Request::lists_load_balancers);
     world.traffic.heal();
@@ -132,7 +132,7 @@ fn a_part_that_cannot_be_read_is_unknown_and_causes_no_scan() {
 }
 
 #[test]
-fn a_hanging_aws_times_out_as_unknown_and_holds_up_no_service() {
+fn a_hanging_aws_call_times_out_as_unknown_and_delays_no_service() {
     let world = World::new();
     let old = world.create_named(
         "old",
@@ -151,7 +151,7 @@ fn a_hanging_aws_times_out_as_unknown_and_holds_up_no_service() {
     new.wait_for_service();
     old.wait_for_annotation(aws::TAGS, "owner=devops");
     stuck.wait_for("TagsSynced=Unknown/CloudUnreachable");
-    // Both Services came before the hanging call was even given up.
+    // Both Services were created before the hanging call timed out.
     world.traffic.assert_order(
         |it| it.creates_service() && it.mentions("new-lb"),
         |it| it.mentions("CloudUnreachable"),

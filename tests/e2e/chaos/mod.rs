@@ -1,4 +1,4 @@
-//! Kills, faults and random walks.
+//! Tests that kill the operator, make its requests fail, or apply random sequences of edits.
 
 mod crashes;
 mod faults;

@@ -1,4 +1,4 @@
-//! Tags on public IPs.
+//! Tags on Azure, where lbsteward writes them to a Service's public IP.
 
 use serde_json::{Value, json};
 
@@ -32,7 +32,7 @@ fn without_its_flags_nothing_is_read_and_the_annotation_carries_the_tags() {
 }
 
 #[test]
-fn only_the_services_own_public_ip_is_written_by_merge_and_delete_in_step_with_the_annotation() {
+fn only_the_services_own_public_ip_is_written_and_the_annotation_matches_it() {
     let world = running_on(Azure);
     let ingress = world.create_ready(json!({"tags": {"owner": "devops", "trial": "q3"}}));
     let ip = world.api().behind(&ingress.service());
@@ -83,7 +83,7 @@ fn an_internal_service_has_nothing_to_tag_and_its_scope_is_still_verified() {
 }
 
 #[test]
-fn a_public_ip_that_the_user_brought_is_never_written() {
+fn a_public_ip_that_the_user_supplied_is_never_written() {
     let world = running_on(Azure);
     let ip = world
         .api()
@@ -100,7 +100,7 @@ fn a_public_ip_that_the_user_brought_is_never_written() {
 }
 
 #[test]
-fn a_key_that_exists_in_another_case_is_taken_and_given_back_without_a_loop() {
+fn a_key_that_exists_in_another_case_is_overwritten_and_restored_without_a_loop() {
     let world = running_on(Azure);
     let theirs = world.foreign_service("theirs", json!({}));
     let ip = world.api().behind(&world.built_service("theirs"));
@@ -134,7 +134,7 @@ fn a_value_that_changes_only_in_case_is_applied_though_the_cloud_controller_sees
 }
 
 #[test]
-fn the_cloud_controllers_marks_are_refused_as_tags_in_any_case() {
+fn the_cloud_controllers_ownership_tags_are_refused_in_upper_and_lower_case() {
     let world = running_on(Azure);
     for key in ["service", "Service", "K8s-Azure-Service", "example.com/app"] {
         let ingress = world.create(json!({"tags": {key: "web"}}));
@@ -213,7 +213,7 @@ fn tags_come_back_when_a_service_turns_internal_and_public_again() {
 }
 
 #[test]
-fn a_key_respelt_in_the_spec_keeps_its_tag() {
+fn a_key_whose_case_changes_in_the_spec_keeps_its_tag() {
     let world = running_on(Azure);
     let ingress = world.create_ready(owned());
     let ip = world.api().behind(&ingress.service());
@@ -227,7 +227,7 @@ fn a_key_respelt_in_the_spec_keeps_its_tag() {
 }
 
 #[test]
-fn values_that_the_annotation_cannot_carry_arrive_by_the_api() {
+fn values_that_the_annotation_cannot_hold_are_written_through_the_api() {
     let world = running_on(Azure);
     let tags = json!({"query": "a=b", "empty": ""});
     let ingress = world.create_ready(json!({"tags": tags}));

@@ -1,4 +1,4 @@
-//! Labels on forwarding rules.
+//! Tags on Google Cloud, where lbsteward writes them as labels on forwarding rules.
 
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -28,7 +28,7 @@ fn a_character_that_no_tag_may_have_is_not_blamed_on_aws() {
 }
 
 #[test]
-fn without_its_flags_nothing_is_read_and_no_rule_for_labels_applies() {
+fn without_its_flags_nothing_is_read_and_tags_need_not_be_valid_labels() {
     let world = assert_off_without(Gcp, FLAGS, json!({"Cost Center": "Shop"}));
     world.tagged(SERVICE).assert_tags(json!({}));
 }
@@ -52,7 +52,7 @@ fn an_internal_rule_is_labelled_and_its_scope_verified() {
     assert!(ingress.annotation(LABELS).is_null());
 }
 
-/// What GKE calls this cluster in the names of its rules.
+/// Returns the cluster ID that GKE puts in the names of this cluster's forwarding rules.
 fn gke_cluster_id(world: &World) -> String {
     let uid = text(&world.cluster.get("/api/v1/namespaces/kube-system")["metadata"]["uid"]);
     let alphabet: Vec<char> = ('0'..='9').chain('a'..='z').collect();
@@ -190,7 +190,7 @@ fn labels_come_back_without_a_sweep_when_a_change_of_ports_recreates_the_rule() 
 }
 
 #[test]
-fn a_tag_that_is_no_valid_label_is_refused_by_name() {
+fn a_tag_that_is_not_a_valid_label_is_refused_with_its_key_in_the_message() {
     let world = running_on(Gcp);
     let long = "x".repeat(64);
     for (key, value) in [
@@ -289,7 +289,7 @@ fn labels_follow_a_change_of_scope() {
 }
 
 #[test]
-fn a_full_rule_keeps_its_foreign_labels_and_ours_are_still_repaired() {
+fn a_rule_at_the_label_limit_keeps_its_foreign_labels_and_ours_are_still_repaired() {
     let world = running_on(Gcp);
     let ingress = world.create_ready(json!({"tags": {"owner": "devops"}}));
     let (rule, theirs) = (world.tagged(SERVICE), numbered_tags("theirs", 63));
@@ -305,7 +305,7 @@ fn a_full_rule_keeps_its_foreign_labels_and_ours_are_still_repaired() {
 }
 
 #[test]
-fn a_role_that_cannot_follow_operations_is_told_which_permission_it_lacks() {
+fn a_denied_poll_of_an_operation_reports_the_missing_permission() {
     let world = running_on(Gcp);
     world.traffic.inject(
         |it| it.is_cloud() && it.mentions("/operations/"),
@@ -321,7 +321,7 @@ fn a_role_that_cannot_follow_operations_is_told_which_permission_it_lacks() {
 }
 
 #[test]
-fn a_key_file_that_comes_after_the_start_is_used() {
+fn a_key_file_that_is_created_after_the_start_is_used() {
     let world = World::on(Gcp);
     let folder = tempfile::tempdir().expect("a temporary folder");
     let (variable, file) = (

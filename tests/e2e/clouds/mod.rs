@@ -1,4 +1,4 @@
-//! The same promises on AWS, GCP and Azure, and what is peculiar to the last two.
+//! Tests for the behaviour that AWS, GCP and Azure share, and for what is specific to GCP or Azure.
 
 mod azure;
 mod gcp;
@@ -19,7 +19,8 @@ fn running_on(vendor: Vendor) -> World {
     world
 }
 
-/// Starts the operator, and gives it `count` IngressControllers with seeded load balancers.
+/// Starts the operator, creates `count` IngressControllers, and waits until their tags are synced.
+/// The test builds their load balancers itself, in place of the cloud provider.
 fn many_tagged(world: &World, count: usize) -> Vec<Tagged> {
     let rates = ["--cloud-rate", "200", "--aws-rate", "200"];
     world.operator.start_with(|it| it.args(rates));
@@ -34,11 +35,13 @@ fn many_tagged(world: &World, count: usize) -> Vec<Tagged> {
     all
 }
 
-/// The most calls that one of a few sweeps takes, with 100 Services at rest.
+/// Returns the largest number of cloud calls in one of several sweeps, with 100 unchanging
+/// Services.
 fn calls_in_a_sweep(vendor: Vendor) -> usize {
     let world = World::on(vendor);
     many_tagged(&world, 100);
-    // Whatever is read again soon after a change is not part of a sweep.
+    // The operator reads a load balancer again soon after a change. Those calls are not part of a
+    // sweep, so measure again until they have stopped.
     let measure = || {
         let start = Instant::now();
         world.traffic.forget();
@@ -49,14 +52,15 @@ fn calls_in_a_sweep(vendor: Vendor) -> usize {
         (sizes, start.elapsed().as_secs() as usize)
     };
     let one_list_a_second = |(sizes, seconds): &(Vec<usize>, usize)| sizes.len() <= seconds + 1;
-    let (sizes, _) = eventually("one list a sweep", measure, one_list_a_second);
+    let (sizes, _) = eventually("one list call per sweep", measure, one_list_a_second);
     world.traffic.assert_none(Request::is_cloud_write);
     let most = sizes.into_iter().max().expect("a sweep");
-    println!("{most} calls a sweep on {vendor:?}");
+    println!("{most} calls per sweep on {vendor:?}");
     most
 }
 
-/// Without `flags`, nothing is read, and only the address shows the scope.
+/// Asserts that, without the variables in `flags`, the operator does not call the cloud and derives
+/// the scope from the address.
 fn assert_off_without(vendor: Vendor, flags: [&str; 2], tags: Value) -> World {
     let world = World::on(vendor);
     world

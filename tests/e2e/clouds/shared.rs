@@ -1,4 +1,4 @@
-//! One suite, which runs on every cloud.
+//! Tests that run once on each of AWS, GCP and Azure.
 
 use std::sync::Arc;
 
@@ -26,16 +26,16 @@ macro_rules! on_every_cloud {
 }
 
 on_every_cloud!(
-    tags_arrive_change_leave_and_survive_recreation,
+    tags_are_added_changed_and_removed_and_survive_recreation,
     drift_is_repaired_and_nothing_is_written_at_rest,
     a_foreign_tag_added_between_the_read_and_the_write_stays,
     a_wrong_scope_is_reported,
     denial_is_reported_and_counted_until_it_ends,
-    throttling_is_not_taken_for_denial,
-    an_answer_that_is_not_the_apis_verifies_nothing,
+    throttling_is_not_mistaken_for_denial,
+    a_response_that_is_not_from_the_api_verifies_nothing,
     load_balancers_beyond_the_first_page_are_tagged,
-    a_policy_reads_before_it_takes_and_gives_back,
-    an_exposure_policy_goes_by_the_scope_read_back,
+    a_policy_reads_tags_before_overwriting_them_and_restores_them,
+    an_exposure_policy_uses_the_scope_read_from_the_cloud,
     audit_and_diff_read_the_cloud_and_write_nothing,
 );
 
@@ -43,7 +43,7 @@ fn owned() -> Value {
     json!({"tags": {"owner": "devops"}})
 }
 
-fn tags_arrive_change_leave_and_survive_recreation(vendor: Vendor) {
+fn tags_are_added_changed_and_removed_and_survive_recreation(vendor: Vendor) {
     let world = running_on(vendor);
     let ingress = world.create_ready(json!({"tags": {"owner": "devops", "trial": "q3"}}));
     ingress.wait_for("TagsSynced=True");
@@ -149,7 +149,7 @@ fn denial_is_reported_and_counted_until_it_ends(vendor: Vendor) {
     ingress.wait_for("TagsSynced=True");
 }
 
-fn throttling_is_not_taken_for_denial(vendor: Vendor) {
+fn throttling_is_not_mistaken_for_denial(vendor: Vendor) {
     let world = running_on(vendor);
     let ingress = world.create_ready(json!({}));
     world.traffic.inject(Request::is_cloud, vendor.throttling());
@@ -164,7 +164,7 @@ fn throttling_is_not_taken_for_denial(vendor: Vendor) {
         .assert_tags(json!({"owner": "devops"}));
 }
 
-fn an_answer_that_is_not_the_apis_verifies_nothing(vendor: Vendor) {
+fn a_response_that_is_not_from_the_api_verifies_nothing(vendor: Vendor) {
     let world = running_on(vendor);
     let ingress = world.create_ready(json!({}));
     let portal = Fault::Answer {
@@ -186,7 +186,7 @@ fn load_balancers_beyond_the_first_page_are_tagged(vendor: Vendor) {
         }
     };
     if vendor == Vendor::Aws {
-        // It is asked by name, for at most 20 at a time.
+        // AWS load balancers are requested by name, at most 20 in one call.
         return assert_tagged(&World::on(vendor), 21);
     }
     World::alone_with(&["--cloud", vendor.name()], |world| {
@@ -196,7 +196,7 @@ fn load_balancers_beyond_the_first_page_are_tagged(vendor: Vendor) {
     });
 }
 
-fn a_policy_reads_before_it_takes_and_gives_back(vendor: Vendor) {
+fn a_policy_reads_tags_before_overwriting_them_and_restores_them(vendor: Vendor) {
     let world = running_on(vendor);
     let theirs = world.foreign_service("theirs", json!({}));
     let tagged = world.tagged("theirs");
@@ -216,7 +216,7 @@ fn a_policy_reads_before_it_takes_and_gives_back(vendor: Vendor) {
     tagged.assert_tags(before);
 }
 
-fn an_exposure_policy_goes_by_the_scope_read_back(vendor: Vendor) {
+fn an_exposure_policy_uses_the_scope_read_from_the_cloud(vendor: Vendor) {
     let world = running_on(vendor);
     world.foreign_service("inside", vendor.internal());
     let posing = json!({

@@ -13,13 +13,13 @@ use super::{
 
 pub type Tags = BTreeMap<String, String>;
 
-/// Those of an IngressController that names none.
+/// The default ports of an IngressController.
 const PORTS: [i32; 2] = [80, 443];
 
 pub(super) const CLUSTER_TAG: &str = "kubernetes.io/cluster/sandbox";
 
 impl Cloud {
-    /// Creates a security group that is marked as the cluster's, and returns its ID.
+    /// Creates a security group with the cluster's ownership tag, and returns its ID.
     pub fn create_security_group(&self, name: &str) -> String {
         self.create_group_with(name, &Tags::new())
     }
@@ -59,7 +59,7 @@ impl Cloud {
             .expect("DeleteSecurityGroup");
     }
 
-    /// The tags of a security group, but for the cluster's own.
+    /// Returns the tags of a security group, without the cluster's ownership tag.
     pub fn security_group_tags(&self, id: &str) -> serde_json::Value {
         let request = self.ec2.describe_security_groups().group_ids(id);
         let answer = RUNTIME
@@ -111,7 +111,7 @@ impl Cloud {
         self.classic(name).expect("it was just created")
     }
 
-    /// An NLB whose listeners share one target group.
+    /// Creates an NLB whose listeners share one target group.
     pub fn create_nlb(&self, name: &str, scheme: &str, tags: &Tags) -> LoadBalancer<'_> {
         let tags = tags
             .iter()
@@ -163,7 +163,8 @@ impl Cloud {
         self.nlb(name).expect("it was just created")
     }
 
-    /// One without tags, before a target group that the NLB has. Returns its ARN.
+    /// Adds an untagged listener that forwards to one of the NLB's target groups. Returns the
+    /// listener's ARN.
     pub fn add_listener(&self, nlb: &LoadBalancer, port: i32) -> String {
         let group = nlb.parts.iter().find(|it| it.contains(":targetgroup/"));
         let forward = v2::Action::builder()
@@ -189,7 +190,7 @@ impl Cloud {
         RUNTIME.block_on(request.send()).expect("DeleteListener");
     }
 
-    /// A Classic load balancer or an NLB with nothing behind it, in one call.
+    /// Creates a Classic load balancer or an NLB without targets, in one AWS call.
     pub fn create_bare(&self, name: &str, kind: Kind, tags: &Tags) {
         let subnet = self.subnet().subnet_id().expect("an ID");
         if kind == Kind::Classic {
@@ -234,7 +235,7 @@ impl Cloud {
         }
     }
 
-    /// One that no load balancer uses. Returns its ARN.
+    /// Creates a target group that no load balancer uses, and returns its ARN.
     pub fn create_target_group(&self, name: &str, tags: &Tags) -> String {
         let tags = tags
             .iter()
@@ -255,7 +256,8 @@ impl Cloud {
             .expect("an ARN")
     }
 
-    /// Creates a VPC, and in it an NLB, a target group and a security group with this name and these tags.
+    /// Creates a VPC that contains an NLB, a target group and a security group. All three get this
+    /// name and these tags.
     pub fn create_in_another_vpc(&self, name: &str, tags: &Tags) {
         const CIDR: &str = "10.9.0.0/24";
         let request = self.ec2.create_vpc().cidr_block(CIDR);

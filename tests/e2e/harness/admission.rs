@@ -1,4 +1,5 @@
-//! Dry runs that show what the admission policy lets in. Only for a test that runs [`World::alone_with`].
+//! Dry runs that show what the admission policy allows. The policy affects the whole cluster, so
+//! use these only in a test that runs in [`World::alone_with`].
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -11,10 +12,10 @@ use super::{Outcome, RUNTIME, World, eventually, in_repo, text};
 /// The ClusterRole into which the operator compiles the policies.
 pub const RULES: &str = "/apis/rbac.authorization.k8s.io/v1/clusterroles/lbsteward-admission-rules";
 
-/// How a load balancer is refused while that ClusterRole has no rules yet.
+/// Part of the message with which a load balancer is refused while [`RULES`] has no rules yet.
 pub const UNWRITTEN: &str = "until lbsteward has written its rules";
 
-/// A Service of type LoadBalancer, which is public unless the annotations say otherwise.
+/// Returns a Service of type LoadBalancer, which is public unless the annotations make it internal.
 pub fn lb_service(namespace: &str, name: &str, annotations: Value) -> Value {
     json!({
         "apiVersion": "v1", "kind": "Service",
@@ -23,7 +24,7 @@ pub fn lb_service(namespace: &str, name: &str, annotations: Value) -> Value {
     })
 }
 
-/// What the API server says to a request, with its message or its warnings.
+/// The API server's response to a request, with its warnings or its error message.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Answer {
     Admitted,
@@ -40,7 +41,7 @@ impl Answer {
     }
 }
 
-/// The path of an object that has a namespace.
+/// Returns the API path of a namespaced object.
 pub fn path_of(object: &Value) -> String {
     let name = text(&object["metadata"]["name"]);
     format!("{}/{name}", collection_of(object))
@@ -62,7 +63,7 @@ impl World {
         self.cluster.kubectl(&args.collect::<Vec<_>>(), "")
     }
 
-    /// A dry run of a creation. The error is the API server's message.
+    /// Creates the object as a dry run. The error is the API server's response.
     pub fn try_creating(&self, object: &Value) -> Result<(), String> {
         self.answer_to_creating(object).into_result()
     }
@@ -71,7 +72,7 @@ impl World {
         self.answer_to(object).expect("the API server answers")
     }
 
-    /// A dry run of a merge patch.
+    /// Sends a merge patch as a dry run.
     pub fn answer_to_patching(&self, path: &str, patch: &Value) -> Answer {
         let answer = self.dry_run(Method::PATCH, path, "application/merge-patch+json", patch);
         answer.expect("the API server answers")
@@ -92,8 +93,8 @@ impl World {
         );
     }
 
-    /// Restarts the API server while each object is tried again and again. Returns every answer for
-    /// each, from before the server is ready until one that was asked for after that.
+    /// Restarts the API server while repeatedly creating each object as a dry run. Returns all
+    /// responses for each object. The last one is for a request sent after the server became ready.
     pub fn answers_around_a_restart(&self, objects: &[Value]) -> Vec<Vec<Result<(), String>>> {
         let is_ready = AtomicBool::new(false);
         let keep_trying = |object| {
@@ -126,7 +127,7 @@ impl World {
         )
     }
 
-    /// `None` while nothing listens.
+    /// Returns `None` if the API server does not respond.
     fn dry_run(&self, method: Method, path: &str, format: &str, body: &Value) -> Option<Answer> {
         let endpoints = &self.cluster.endpoints;
         let url = format!(

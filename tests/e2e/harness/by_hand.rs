@@ -1,5 +1,6 @@
-//! The cloud provider's work, done by the test for a Service that the provider skips
-//! ([`Kind::NeverBuilt`](super::Kind)). Such a Service stalls until the test releases it.
+//! Lets a test do the cloud provider's work for a Service that the provider ignores
+//! ([`Kind::NeverBuilt`](super::Kind)). Such a Service stays pending until the test builds its load
+//! balancer.
 
 use serde_json::{Value, json};
 
@@ -15,8 +16,8 @@ impl World {
         load_balancer
     }
 
-    /// Builds what the cloud provider would, with the name, type, scheme and tags that `service`
-    /// asks for. The Service learns nothing of it.
+    /// Builds the load balancer that the cloud provider would build, with the name, type, scheme
+    /// and tags that `service` asks for. This does not update the Service's status.
     pub fn build_load_balancer(&self, service: &Value) -> LoadBalancer<'static> {
         let annotations = &service["metadata"]["annotations"];
         let name = provider_name(service);
@@ -42,7 +43,8 @@ impl World {
         self.cloud.create_classic(&name, scheme, &group, &tags)
     }
 
-    /// An NLB of this name with the AWS Load Balancer Controller's marks for `service`.
+    /// Builds an NLB with this name, and with the ownership tags that the AWS Load Balancer
+    /// Controller would set for `service`.
     pub fn build_as_lb_controller(&self, service: &Value, name: &str) -> LoadBalancer<'static> {
         let stack = format!("{}/{}", self.namespace, text(&service["metadata"]["name"]));
         let marks = [
@@ -61,7 +63,7 @@ impl World {
     }
 }
 
-/// The tags annotation, with each item split at its first "=".
+/// Parses the tags annotation. Each item is split at its first "=".
 fn annotated_tags(service: &Value) -> Tags {
     let annotation = service["metadata"]["annotations"][aws::TAGS].as_str();
     let items = annotation.unwrap_or_default().split_terminator(',');

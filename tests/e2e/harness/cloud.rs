@@ -1,4 +1,4 @@
-//! Load balancers as someone else in the AWS account sees and changes them.
+//! Reads and changes AWS load balancers directly, as another user of the account would.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -16,14 +16,15 @@ use super::{RUNTIME, eventually, text, with};
 pub enum Kind {
     Classic,
     Nlb,
-    /// Only Ingresses and Gateways get one.
+    /// Only Ingresses and Gateways get an ALB.
     Alb,
-    /// Of a class that the cloud provider leaves alone: for tests of the Service only.
+    /// The Service has a load balancer class that the cloud provider ignores. Use this to test only
+    /// the Service, or to build the load balancer in the test.
     NeverBuilt,
 }
 
 impl Kind {
-    /// `spec`, asking for this kind of load balancer.
+    /// Returns `spec` with the fields that ask for this kind of load balancer.
     pub fn spec(self, spec: Value) -> Value {
         let choice = match self {
             Self::Classic => json!({}),
@@ -38,7 +39,7 @@ impl Kind {
     }
 }
 
-/// What the cloud provider calls the load balancer of `service`.
+/// Returns the name that the cloud provider gives the load balancer of `service`.
 pub(super) fn provider_name(service: &Value) -> String {
     let uid = text(&service["metadata"]["uid"]).replace('-', "");
     format!("a{}", &uid[..31])
@@ -69,7 +70,7 @@ impl Cloud {
         }
     }
 
-    /// The load balancer that the cloud provider has built for `service`.
+    /// Returns the load balancer that was built for `service`, and panics if there is none.
     pub(super) fn behind(&self, service: &Value) -> LoadBalancer<'_> {
         let found = self.find(service);
         found.unwrap_or_else(|| panic!("AWS has no load balancer {}", provider_name(service)))
@@ -77,14 +78,14 @@ impl Cloud {
 
     pub fn find(&self, service: &Value) -> Option<LoadBalancer<'_>> {
         let name = provider_name(service);
-        // The AWS Load Balancer Controller chooses the name, and the address shows it.
+        // The AWS Load Balancer Controller chooses its own name, which is part of the address.
         let address = service["status"]["loadBalancer"]["ingress"][0]["hostname"].as_str();
         self.classic(&name)
             .or_else(|| self.nlb(&name))
             .or_else(|| self.at(address?))
     }
 
-    /// The NLB or ALB with this DNS name.
+    /// Finds the NLB or ALB with this DNS name.
     pub fn at(&self, address: &str) -> Option<LoadBalancer<'_>> {
         let label = address.trim_start_matches("internal-").split('.').next()?;
         self.nlb(label.rsplit_once('-')?.0)
@@ -105,7 +106,7 @@ impl Cloud {
         })
     }
 
-    /// Finds an ALB too.
+    /// Finds the NLB or ALB with this name.
     pub fn nlb(&self, name: &str) -> Option<LoadBalancer<'_>> {
         let request = self.elbv2.describe_load_balancers().names(name);
         let answer = RUNTIME.block_on(request.send()).ok()?;
@@ -148,7 +149,7 @@ impl Cloud {
         })
     }
 
-    /// Without the default rule, which takes no tags.
+    /// Returns the ARNs of a listener's rules, except for the default rule, which cannot be tagged.
     fn rules(&self, listener: &str) -> Vec<String> {
         let request = self.elbv2.describe_rules().listener_arn(listener);
         let answer = RUNTIME.block_on(request.send()).expect("DescribeRules");
@@ -166,7 +167,7 @@ impl Cloud {
 pub struct LoadBalancer<'a> {
     cloud: &'a Cloud,
     pub kind: Kind,
-    /// The name of a Classic load balancer, the ARN of any other.
+    /// The name of a Classic load balancer, or the ARN of an NLB or ALB.
     pub id: String,
     pub address: String,
     pub scheme: String,
@@ -176,7 +177,7 @@ pub struct LoadBalancer<'a> {
 }
 
 impl LoadBalancer<'_> {
-    /// Whether AWS still has it.
+    /// Returns whether the load balancer still exists in AWS.
     pub fn exists(&self) -> bool {
         if self.kind == Kind::Classic {
             return self.cloud.classic(&self.id).is_some();
@@ -189,7 +190,7 @@ impl LoadBalancer<'_> {
         RUNTIME.block_on(request.send()).is_ok()
     }
 
-    /// Every tag of one part, the cloud provider's own included.
+    /// Returns every tag of one part, including the cloud provider's own tags.
     pub fn all_tags(&self, part: &str) -> BTreeMap<String, String> {
         let entry = |key: &str, value: Option<&str>| (key.into(), value.unwrap_or("").into());
         if self.kind == Kind::Classic {
@@ -206,7 +207,7 @@ impl LoadBalancer<'_> {
         }
     }
 
-    /// Asserts that every part has exactly these tags, beside the cloud provider's own.
+    /// Asserts that every part has exactly these tags, apart from its controller's ownership tags.
     #[track_caller]
     pub fn assert_tags(&self, expected: Value) {
         for (part, tags) in self.tags_by_part() {
@@ -214,7 +215,7 @@ impl LoadBalancer<'_> {
         }
     }
 
-    /// Waits for what [`Self::assert_tags`] asserts.
+    /// Waits until [`Self::assert_tags`] would pass.
     #[track_caller]
     pub fn wait_for_tags(&self, expected: Value) {
         eventually(
@@ -224,7 +225,7 @@ impl LoadBalancer<'_> {
         );
     }
 
-    /// Puts tags on every part, behind the operator's back.
+    /// Sets tags on every part, directly in AWS.
     pub fn tag(&self, tags: Value) {
         let tags = tags.as_object().expect("a map of tags");
         for part in &self.parts {
@@ -246,7 +247,7 @@ impl LoadBalancer<'_> {
         }
     }
 
-    /// Takes a tag off one part, behind the operator's back.
+    /// Removes a tag from one part, directly in AWS.
     pub fn untag(&self, part: &str, key: &str) {
         if self.kind == Kind::Classic {
             let key = elb::types::TagKeyOnly::builder().key(key).build();
@@ -268,7 +269,7 @@ impl LoadBalancer<'_> {
         }
     }
 
-    /// Deletes it, as a clean-up job would.
+    /// Deletes the load balancer directly in AWS, as a clean-up job would.
     pub fn delete(&self) {
         if self.kind == Kind::Classic {
             let request = self

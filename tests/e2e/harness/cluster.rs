@@ -1,4 +1,4 @@
-//! The apiserver as an administrator sees it: plain JSON by path, and kubectl.
+//! An administrator's access to the API server, through plain JSON requests or kubectl.
 
 use std::process::Command;
 
@@ -50,7 +50,7 @@ impl Cluster {
         Outcome::of(command.args(args), stdin)
     }
 
-    /// The object or list at `path`; null if there is none.
+    /// Returns the object or list at `path`, or null if there is none.
     pub fn get(&self, path: &str) -> Value {
         match self.send(Method::GET, path, "application/json", String::new()) {
             (StatusCode::NOT_FOUND, _) => Value::Null,
@@ -58,7 +58,8 @@ impl Cluster {
         }
     }
 
-    /// Server-side apply, under the name that ends `path`. The error is the apiserver's message.
+    /// Applies the object with server-side apply. Its name is taken from the end of `path`. The
+    /// error is the API server's message.
     pub fn apply(&self, path: &str, object: &Value) -> Result<Value, String> {
         let name = path.rsplit('/').next();
         let object = with(object.clone(), json!({"metadata": {"name": name}}));
@@ -74,7 +75,7 @@ impl Cluster {
         }
     }
 
-    /// A JSON merge patch, in which null removes a key.
+    /// Sends a JSON merge patch, in which null removes a key.
     #[track_caller]
     pub fn patch(&self, path: &str, patch: &Value) -> Value {
         accepted(self.send(
@@ -90,7 +91,7 @@ impl Cluster {
         accepted(self.send(Method::DELETE, path, "application/json", String::new()));
     }
 
-    /// A dry run of a creation, or of a merge patch. The error is the apiserver's message.
+    /// Sends a creation or a merge patch as a dry run. The error is the API server's message.
     pub fn try_out(&self, method: Method, path: &str, body: &Value) -> Result<(), String> {
         let format = if method == Method::PATCH {
             "application/merge-patch+json"

@@ -1,4 +1,4 @@
-//! Running a command to its end: the offline commands of `lbsteward`, and kubectl.
+//! Runs a command, such as kubectl or an offline `lbsteward` command, and captures its result.
 
 use std::io::{Seek, Write};
 use std::path::Path;
@@ -17,7 +17,7 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn of(command: &mut Command, stdin: &str) -> Self {
-        // A file, as writing to a pipe fails when the command exits without reading it.
+        // Use a file, because writing to a pipe fails if the command exits without reading it.
         let mut input = tempfile::tempfile().expect("a temporary file");
         input.write_all(stdin.as_bytes()).expect("room for stdin");
         input.rewind().expect("a seekable file");
@@ -49,7 +49,7 @@ impl Outcome {
         self.stdout
     }
 
-    /// Whatever they are.
+    /// Returns the exit code, stdout and stderr without asserting anything.
     pub fn into_parts(self) -> (Option<i32>, String, String) {
         (self.code, self.stdout, self.stderr)
     }
@@ -80,7 +80,8 @@ impl Outcome {
     }
 }
 
-/// The binary under test, cut off from the developer's cluster and cloud accounts.
+/// Returns a command for the binary under test. Its environment gives it no access to the
+/// developer's cluster or cloud accounts.
 pub(super) fn binary() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_lbsteward"));
     command.env_clear().envs([
@@ -99,7 +100,7 @@ pub fn lbsteward(args: &[&str], stdin: &str) -> Outcome {
     Outcome::of(binary().args(args), stdin)
 }
 
-/// Runs the binary in `folder`, where it finds other programs only in `programs`.
+/// Runs the binary in `folder`, with only `programs` on its `PATH`.
 pub fn lbsteward_in(folder: &Path, programs: &Path, args: &[&str]) -> Outcome {
     let mut command = binary();
     command.current_dir(folder).env("PATH", programs);

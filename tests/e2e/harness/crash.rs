@@ -1,10 +1,12 @@
-//! Kills the operator at each point between the writes of a scenario, in a run for each point.
+//! Runs a scenario many times, and kills the operator at a different point in each run. Such a
+//! point is called a cut.
 //!
-//! Writes land one at a time, so a kill just before one leaves what a kill just after the one before
-//! it leaves. The cuts are therefore before the first write, and after each write.
+//! The harness forwards writes one at a time. So a kill just before a write leaves the same state
+//! as a kill just after the previous write. It is therefore enough to cut before the first write
+//! and after each write.
 //!
-//! A write is known by its target and its rank among the writes to that target, since the
-//! reconciler and the cloud sync write side by side, in no fixed order.
+//! The reconciler and the cloud sync write concurrently, in no fixed order. So a write is
+//! identified by its target, and by its position among the writes to that target.
 
 use std::collections::BTreeSet;
 use std::future::pending;
@@ -22,21 +24,24 @@ use super::{
     Fault, Ingress, Kind, LEDGER, RUNTIME, Request, World, aws, eventually, items, text, with,
 };
 
-/// Across all scenarios. A run mostly waits, but they all share one cloud provider.
+/// The limit on concurrent runs, across all scenarios. A run spends most of its time waiting, but
+/// all runs share one cloud provider.
 const RUNS_AT_ONCE: usize = 8;
-/// Which of the operator and the cloud provider writes a tag depends on timing, so a run can end
-/// short of its cut. It is then repeated, up to this many runs in all.
+/// The maximum number of runs for one cut. Timing decides whether the operator or the cloud
+/// provider writes a tag, so a run can finish without reaching its cut.
 const ATTEMPTS: usize = 3;
-/// Every scenario writes the status this often. How many of its further steps get a status of their
-/// own depends on timing. A run that has fewer is killed after its last write, and checked all the same.
+/// Every scenario writes the status at least this many times. Timing decides how many more status
+/// writes follow. A run that never reaches such a later write is killed after its last write, and
+/// is still checked.
 const STEADY_STATUS_WRITES: usize = 2;
 const FOREIGN_KEY: &str = "backup";
 const FOREIGN_VALUE: &str = "nightly";
 
 pub struct Scenario {
-    /// The spec that is Ready beforehand; none for a creation.
+    /// The spec of an IngressController that is Ready before the change, or `None` to test a
+    /// creation.
     pub given: Option<Value>,
-    /// The edit, or the new spec, whose writes are cut.
+    /// The edit, or for a creation the new spec. The operator is killed while it applies this.
     pub change: Value,
     /// The edit made while the operator is down.
     pub meanwhile: Value,
@@ -49,7 +54,7 @@ pub struct Scenario {
 #[derive(Clone, Debug, PartialEq)]
 enum Cut {
     BeforeTheFirstWrite,
-    /// `rank` is how many writes to `target` have landed before this one.
+    /// `rank` is the number of earlier successful writes to `target`.
     After {
         target: String,
         rank: usize,
@@ -63,11 +68,12 @@ impl Cut {
     }
 }
 
-/// Counts the writes that land. From its cut on, it lets none through and answers none.
+/// Records the successful writes. Once the cut is reached, it neither forwards nor answers any
+/// write.
 #[derive(Debug, Default)]
 pub struct Tripwire {
     cut: Option<Cut>,
-    /// One write at a time, so that none is under way at the cut.
+    /// Allows one write at a time, so that no other write is in progress at the cut.
     turn: tokio::sync::Mutex<()>,
     landed: Mutex<Vec<String>>,
     is_tripped: Mutex<bool>,
@@ -109,7 +115,7 @@ fn count(targets: &[String], target: &str) -> usize {
     targets.iter().filter(|it| *it == target).count()
 }
 
-/// What a write is aimed at, in words that are the same in every namespace.
+/// Describes the target of a write, with text that is the same in every namespace.
 fn target_of(request: &Request) -> String {
     match request {
         Request::Kubernetes { method, path, .. } | Request::Rest { method, path, .. } => {
@@ -125,7 +131,8 @@ fn target_of(request: &Request) -> String {
 }
 
 impl Scenario {
-    /// Counts the writes of an undisturbed run, then crashes before the first and after each of them.
+    /// Records the writes of an undisturbed run. Then tests a crash before the first write, and
+    /// after each write.
     pub fn assert_survives_every_crash(&self) {
         let writes = in_turn(|| self.undisturbed_writes());
         let seen: BTreeSet<_> = writes.iter().map(String::as_str).collect();
@@ -141,11 +148,11 @@ impl Scenario {
         println!("{test}: {} cut points in {writes:?}", writes.len() + 1);
         thread::scope(|scope| {
             for cut in cuts.chain([Cut::BeforeTheFirstWrite]) {
-                // The name is what a panic shows.
+                // A panic message includes the thread's name.
                 let run = thread::Builder::new().name(format!("{test} at {cut:?}"));
                 let reach = move || {
                     let is_done = |_| in_turn(|| self.crash_at(&cut)) || !cut.is_in_every_run();
-                    assert!((0..ATTEMPTS).any(is_done), "no run came to {cut:?}");
+                    assert!((0..ATTEMPTS).any(is_done), "no run reached {cut:?}");
                 };
                 run.spawn_scoped(scope, reach).expect("a thread");
             }
@@ -158,8 +165,8 @@ impl Scenario {
         wire.landed.lock().clone()
     }
 
-    /// Kills the operator at `cut`, or else at the end, and checks its recovery. Returns whether the
-    /// run came to `cut`.
+    /// Kills the operator at `cut`, or at the end if the run never reaches it, and checks that the
+    /// operator recovers. Returns whether the run reached `cut`.
     fn crash_at(&self, cut: &Cut) -> bool {
         let world = World::without_operator();
         let (ingress, wire, mut marked) = self.run_until(&world, Some(cut.clone()));
@@ -175,7 +182,7 @@ impl Scenario {
         wire.is_tripped()
     }
 
-    /// Makes the change, and waits for the cut or else for the end.
+    /// Makes the change, and waits until the run reaches the cut or finishes.
     fn run_until<'a>(
         &self,
         world: &'a World,
@@ -208,7 +215,8 @@ impl Scenario {
         (ingress, wire, marked)
     }
 
-    /// Waits for nothing: `Ready` has to mean that all this is so already.
+    /// Asserts the final state without waiting, because `Ready` must mean that it is already
+    /// reached.
     fn assert_declared_state(&self, ingress: &Ingress, standing: &[Value], marked: &Marked) {
         let world = ingress.world;
         let name = text(&ingress.status()["serviceName"]);
@@ -233,7 +241,7 @@ impl Scenario {
         let is_nlb = |it: &Value| it["metadata"]["annotations"][aws::TYPE] == "nlb";
         if let Some(fit) = standing.iter().find(|it| is_nlb(it) == is_nlb(&service)) {
             let [kept, fit] = [&service, fit].map(provider_name);
-            assert_eq!(kept, fit, "a load balancer that would do was replaced");
+            assert_eq!(kept, fit, "a suitable load balancer was replaced");
         }
         for gone in marked.iter().filter(|it| **it != provider_name(&service)) {
             let left = world.cloud.classic(gone).or_else(|| world.cloud.nlb(gone));
@@ -242,12 +250,14 @@ impl Scenario {
     }
 }
 
-/// With no drift sweep, which would hide work that a restart forgets.
+/// Starts the operator with a long drift interval. A sweep would hide any work that the operator
+/// forgets when it restarts.
 fn start(world: &World) {
     (world.operator).start_with(|command| command.env("LBSTEWARD_DRIFT_INTERVAL", "1h"));
 }
 
-/// Whether it is Ready with one Service; and its status, to show when it never is.
+/// Returns whether the IngressController is Ready with exactly one Service. Also returns its
+/// status, for the message of a timeout.
 fn settled(ingress: &Ingress) -> (bool, Value) {
     let object = ingress.object();
     let is_ready = items(&object["status"]["conditions"]).iter().any(|it| {
@@ -272,7 +282,7 @@ fn foreign_tags() -> Value {
     json!({FOREIGN_KEY: FOREIGN_VALUE})
 }
 
-/// Tags each load balancer once only, so that a tag that was lost stays lost.
+/// Adds [`foreign_tags`] to each load balancer only once, so that the test notices a lost tag.
 fn mark_as_foreign(world: &World, services: &[Value], marked: &mut Marked) {
     for service in services {
         if marked.insert(provider_name(service)) {

@@ -1,4 +1,4 @@
-//! Someone who may edit one namespace's IngressControllers, and has lbsteward as a kubectl plugin.
+//! A user who may edit one namespace's IngressControllers, and runs lbsteward as a kubectl plugin.
 
 use std::{fs, os::unix::fs::symlink, process::Command};
 
@@ -13,7 +13,8 @@ pub struct Editor {
 }
 
 impl World {
-    /// With the rules of the shipped `lbsteward-editor`, and `get` on Services.
+    /// Creates a user with the first rule of the shipped role `lbsteward-editor`, and with `get` on
+    /// Services.
     pub fn editor(&self) -> Editor {
         let shipped =
             fs::read_to_string(in_repo("manifests/base/user-roles.yaml")).expect("the roles");
@@ -50,7 +51,8 @@ impl World {
     }
 }
 
-/// Runs its arguments on a pseudo-terminal, types stdin there, and passes the exit code on.
+/// A Python script that runs its arguments on a pseudo-terminal, forwards stdin to it, and exits
+/// with the command's exit code.
 const TERMINAL: &str =
     "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
 
@@ -65,7 +67,7 @@ impl Editor {
         )
     }
 
-    /// The same on a terminal, all of whose output is stdout.
+    /// Runs `kubectl lbsteward` on a terminal, and types `typed`. All output appears on stdout.
     pub fn on_terminal(&self, args: &str, typed: &str) -> Outcome {
         let mut command = self.command("python3");
         command.args(["-c", TERMINAL, "kubectl", "lbsteward"]);

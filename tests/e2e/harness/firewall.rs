@@ -1,4 +1,5 @@
-//! Hand edits that change who can connect: security group rules, prefix lists, listeners and attributes.
+//! Direct changes in AWS that affect who can connect: security group rules, prefix lists, listeners
+//! and attributes.
 
 use aws_sdk_ec2::types::{AddPrefixListEntry, IpPermission, IpRange, PrefixListId};
 use aws_sdk_elasticloadbalancingv2::types as v2;
@@ -8,11 +9,11 @@ use super::{
     cloud::{Cloud, LoadBalancer},
 };
 
-/// The sandbox's AWS takes any certificate of IAM's.
+/// The sandbox's AWS emulator accepts the ARN of any IAM server certificate.
 pub const CERTIFICATE: &str = "arn:aws:iam::123456789012:server-certificate/sandbox";
 
 impl Cloud {
-    /// Adds a rule for TCP from `source`, which is a range or the id of a prefix list.
+    /// Adds a rule that allows TCP from `source`, which is a CIDR range or the ID of a prefix list.
     pub fn allow(&self, group: &str, port: i32, source: &str) {
         let rule = IpPermission::builder().ip_protocol("tcp");
         let rule = rule.from_port(port).to_port(port);
@@ -39,7 +40,7 @@ impl Cloud {
         ranges.filter_map(|it| it.cidr_ip.clone()).collect()
     }
 
-    /// Returns the id of the new list.
+    /// Creates a managed prefix list, and returns its ID.
     pub fn create_prefix_list(&self, name: &str, ranges: &[String]) -> String {
         let entries = ranges
             .iter()
@@ -60,7 +61,8 @@ impl Cloud {
             .expect("an ID")
     }
 
-    /// Adds a listener that only redirects to HTTPS. With a TLS policy it is an HTTPS listener itself.
+    /// Adds a listener that only redirects to HTTPS. It uses HTTPS itself if `tls_policy` is given,
+    /// and HTTP otherwise.
     pub fn add_redirect(&self, alb: &LoadBalancer, port: i32, tls_policy: Option<&str>) {
         let redirect = v2::RedirectActionConfig::builder()
             .protocol("HTTPS")
@@ -107,7 +109,8 @@ impl Cloud {
             .expect("ModifyLoadBalancerAttributes");
     }
 
-    /// Has the targets of an NLB see the NLB's address in place of the client's.
+    /// Turns off client IP preservation, so the targets see the NLB's address instead of the
+    /// client's.
     pub fn hide_clients(&self, nlb: &LoadBalancer) {
         for group in nlb.parts.iter().filter(|it| it.contains(":targetgroup/")) {
             let attribute = v2::TargetGroupAttribute::builder().key("preserve_client_ip.enabled");

@@ -35,15 +35,19 @@ impl<'a> ForeignService<'a> {
             .expect("a Service");
     }
 
-    /// Deletes it, and creates it again from the owner's manifest.
+    /// Deletes the Service, and creates it again from the owner's manifest.
     #[track_caller]
     pub fn recreate(&self) {
         self.world.cluster.delete(&self.path);
-        eventually("the Service to go", || self.object(), Value::is_null);
+        eventually(
+            "the Service to be deleted",
+            || self.object(),
+            Value::is_null,
+        );
         self.create();
     }
 
-    /// The Service as it is now; null if there is none.
+    /// Returns the current Service, or null if there is none.
     pub fn object(&self) -> Value {
         self.world.cluster.get(&self.path)
     }
@@ -80,7 +84,7 @@ impl<'a> ForeignService<'a> {
         );
     }
 
-    /// Waits for an Event on the Service with this reason, whose message has `word`.
+    /// Waits for an Event on the Service that has this reason and a message that contains `word`.
     #[track_caller]
     pub fn wait_for_event(&self, reason: &str, word: &str) {
         self.world.wait_for_event(&self.object(), reason, word);

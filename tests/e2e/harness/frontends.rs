@@ -1,4 +1,5 @@
-//! Ingresses and Gateways, and what their owners do to them. They need [`World::with_lb_controller`].
+//! Creates and edits Ingresses and Gateways, as their owners would. These helpers need
+//! [`World::with_lb_controller`].
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -25,17 +26,17 @@ const CONFIGURATION_API: &str = "gateway.k8s.aws/v1beta1";
 pub struct Frontend<'a> {
     world: &'a World,
     path: String,
-    /// As the apiserver answered its creation.
+    /// The object as the API server returned it on creation.
     pub at_birth: Value,
 }
 
 impl World {
-    /// An Ingress of the class `alb`, with one rule, to a Service `NAME-backend`.
+    /// Creates an Ingress of the class `alb`. Its one rule points to a Service `NAME-backend`.
     pub fn alb_ingress(&self, name: &str, metadata: Value) -> Frontend<'_> {
         self.ingress_of_class("alb", name, metadata)
     }
 
-    /// The sandbox has the classes `alb`, `eks-auto` and `nginx`.
+    /// Creates an Ingress of this class. The sandbox has the classes `alb`, `eks-auto` and `nginx`.
     pub fn ingress_of_class(&self, class: &str, name: &str, metadata: Value) -> Frontend<'_> {
         let backend = format!("{name}-backend");
         let service = json!({
@@ -56,7 +57,7 @@ impl World {
         self.frontend(self.path_of(NETWORKING, "ingresses", name), &ingress)
     }
 
-    /// Makes a class like `alb` with these IngressClassParams, and returns its name.
+    /// Creates an IngressClass like `alb` with these IngressClassParams, and returns its name.
     pub fn alb_class(&self, parameters: Value) -> &str {
         let name = &self.namespace;
         let object = json!({
@@ -75,7 +76,7 @@ impl World {
         name
     }
 
-    /// A Gateway with an ALB, and its LoadBalancerConfiguration `NAME-settings`.
+    /// Creates a Gateway that gets an ALB, and its LoadBalancerConfiguration `NAME-settings`.
     pub fn lbc_gateway(&self, name: &str, configuration_spec: Value) -> Frontend<'_> {
         self.configure_gateway(name, configuration_spec);
         let reference = json!({
@@ -99,14 +100,15 @@ impl World {
         self.cluster.apply(&path, &object).expect("a configuration");
     }
 
-    /// Returns the LoadBalancerConfiguration of an [`Self::lbc_gateway`], as it is now.
+    /// Returns the current LoadBalancerConfiguration of an [`Self::lbc_gateway`].
     pub fn configuration_of(&self, name: &str) -> Value {
         let name = format!("{name}-settings");
         let path = self.path_of(CONFIGURATION_API, "loadbalancerconfigurations", &name);
         self.cluster.get(&path)
     }
 
-    /// The sandbox has the classes `alb`, `nlb` and `istio`; the last one's Service is the test's to make.
+    /// Creates a Gateway of this class. The sandbox has the classes `alb`, `nlb` and `istio`. For
+    /// `istio`, the test must create the Gateway's Service itself.
     pub fn gateway_of_class(&self, class: &str, name: &str, patch: Value) -> Frontend<'_> {
         let listener = json!({"name": "http", "port": 80, "protocol": "HTTP"});
         let gateway = json!({
@@ -119,12 +121,14 @@ impl World {
         )
     }
 
-    /// Restarts the controller with `company=theirs` among its default tags. Only for a test that runs alone.
+    /// Restarts the AWS Load Balancer Controller with `company=theirs` among its default tags. Use
+    /// this only in a test that has its own sandbox.
     pub fn add_default_tag(&self) {
         self.sandbox.command("add-default-tag");
     }
 
-    /// From now on, looks at this namespace's Ingresses between any two writes of the operator.
+    /// Starts recording the tags of this namespace's Ingress groups before each write of the
+    /// operator.
     pub fn watch_groups(&self) -> GroupWatch {
         let watch = GroupWatch {
             cluster: self.cluster,
@@ -151,7 +155,7 @@ impl World {
 }
 
 impl<'a> Frontend<'a> {
-    /// As it is now; null if there is none.
+    /// Returns the current object, or null if there is none.
     pub fn object(&self) -> Value {
         self.world.cluster.get(&self.path)
     }
@@ -172,11 +176,11 @@ impl<'a> Frontend<'a> {
         self.world.cluster.patch(&self.path, &patch);
     }
 
-    /// Deletes it, and waits until its controller has let it go.
+    /// Deletes the object, and waits until its finalizers are removed and it is gone.
     #[track_caller]
     pub fn delete(&self) {
         self.world.cluster.delete(&self.path);
-        eventually("it to go", || self.object(), Value::is_null);
+        eventually("the object to be deleted", || self.object(), Value::is_null);
     }
 
     /// Waits until an Ingress's annotation has exactly these tags.
@@ -185,13 +189,14 @@ impl<'a> Frontend<'a> {
         eventually_eq(|| json!(annotated_tags(&self.object())), expected);
     }
 
-    /// Waits for an Event on it with this reason, whose message has `word`.
+    /// Waits for an Event on the object that has this reason and a message that contains `word`.
     #[track_caller]
     pub fn wait_for_event(&self, reason: &str, word: &str) {
         self.world.wait_for_event(&self.object(), reason, word);
     }
 
-    /// Waits for an Ingress's second address, which is that of the NLB in front of its ALB.
+    /// Waits for an Ingress's second address, and returns the NLB at that address, which is in
+    /// front of the ALB.
     #[track_caller]
     pub fn frontend_nlb(&self) -> LoadBalancer<'a> {
         let address = || self.object()["status"]["loadBalancer"]["ingress"][1]["hostname"].clone();
@@ -200,7 +205,8 @@ impl<'a> Frontend<'a> {
         found.unwrap_or_else(|| panic!("AWS has no load balancer at {address}"))
     }
 
-    /// Waits for its address. The parts are the whole group's, as they are at that moment.
+    /// Waits for the object's address, and returns its load balancer. For a group, the result has
+    /// the parts of all members, as they are at that moment.
     #[track_caller]
     pub fn load_balancer(&self) -> LoadBalancer<'a> {
         let address = || {
@@ -217,7 +223,7 @@ impl<'a> Frontend<'a> {
     }
 }
 
-/// The values that a namespace's Ingresses gave each key, by group and key.
+/// A snapshot of the tag values on a namespace's Ingresses, by group and tag key.
 type Moment = BTreeMap<(String, String), BTreeSet<String>>;
 
 #[derive(Clone)]

@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 use super::cloud::LoadBalancer;
 use super::{World, eventually, eventually_eq, items, text};
 
-/// `base` after a JSON merge patch.
+/// Returns `base` with a JSON merge patch applied.
 pub fn with(mut base: Value, patch: Value) -> Value {
     json_patch::merge(&mut base, &patch);
     base
 }
 
-/// An IngressController with this spec, and a selector unless the spec has its own.
+/// Returns the manifest of an IngressController with this spec, merged over a default selector.
 pub fn manifest(namespace: &str, name: &str, spec: Value) -> Value {
     json!({
         "apiVersion": "lbsteward.io/v1",
@@ -55,14 +55,14 @@ impl<'a> Ingress<'a> {
         eventually("the status to change", || self.status(), accept);
     }
 
-    /// The entry of `status.tags` for this key; null if there is none.
+    /// Returns the entry of `status.tags` for this key, or null if there is none.
     pub fn tag_status(&self, key: &str) -> Value {
         let status = self.status();
         let entry = items(&status["tags"]).iter().find(|tag| tag["key"] == key);
         entry.cloned().unwrap_or_default()
     }
 
-    /// Merges `spec` into the spec; null removes a key.
+    /// Merges `spec` into the IngressController's spec. A null removes a key.
     #[track_caller]
     pub fn edit(&self, spec: Value) {
         self.world
@@ -81,7 +81,8 @@ impl<'a> Ingress<'a> {
         self.world.cluster.delete(&self.path());
     }
 
-    /// Deletes it as a user does who has no operator left to lift the finalizer.
+    /// Deletes the IngressController and removes its finalizers, as a user must when no operator is
+    /// running.
     pub fn delete_by_force(&self) {
         self.delete();
         if self.object().is_object() {
@@ -110,7 +111,7 @@ impl<'a> Ingress<'a> {
         self.wait_for("Ready=True");
     }
 
-    /// Whether [`Self::wait_for`] would return at once.
+    /// Returns whether the condition holds already. `wanted` is written as for [`Self::wait_for`].
     pub fn has(&self, wanted: &str) -> bool {
         let is_wanted = |it: &Condition| it.summary.starts_with(wanted) && it.is_current;
         self.conditions().iter().any(is_wanted)
@@ -131,7 +132,8 @@ impl<'a> Ingress<'a> {
             .collect()
     }
 
-    /// Waits for an Event on the IngressController with this reason, whose message has `word`.
+    /// Waits for an Event on the IngressController that has this reason and a message that contains
+    /// `word`.
     #[track_caller]
     pub fn wait_for_event(&self, reason: &str, word: &str) {
         self.world.wait_for_event(&self.object(), reason, word);
@@ -141,7 +143,7 @@ impl<'a> Ingress<'a> {
         self.world.service_path(&format!("{}-lb", self.name))
     }
 
-    /// The Service as it is now; null if there is none.
+    /// Returns the Service `NAME-lb`, or null if there is none.
     pub fn service(&self) -> Value {
         self.world.cluster.get(&self.service_path())
     }
@@ -151,7 +153,7 @@ impl<'a> Ingress<'a> {
         eventually("the Service", || self.service(), Value::is_object)
     }
 
-    /// An annotation of the Service; null if there is none.
+    /// Returns an annotation of the Service, or null if there is none.
     pub fn annotation(&self, key: &str) -> Value {
         self.service()["metadata"]["annotations"][key].take()
     }
@@ -161,13 +163,14 @@ impl<'a> Ingress<'a> {
         eventually_eq(|| self.annotation(key), expected.into());
     }
 
-    /// Changes the Service behind the operator's back, by a merge patch.
+    /// Changes the Service directly with a merge patch, as another user would.
     #[track_caller]
     pub fn edit_service(&self, patch: Value) {
         self.world.cluster.patch(&self.service_path(), &patch);
     }
 
-    /// Touches the Service, and waits until the AWS Load Balancer Controller has made a pass over it.
+    /// Changes an unrelated annotation, and waits until the AWS Load Balancer Controller has
+    /// reconciled the Service.
     #[track_caller]
     pub fn make_lb_controller_look(&self) {
         let path = format!(
@@ -184,19 +187,19 @@ impl<'a> Ingress<'a> {
         let before = passes();
         let version = self.service()["metadata"]["resourceVersion"].take();
         self.edit_service(json!({"metadata": {"annotations": {"example.com/touched": version}}}));
-        eventually("a pass of the controller", passes, |it| *it > before);
+        eventually("the controller to reconcile", passes, |it| *it > before);
     }
 
-    /// Deletes the Service, and waits until that one is gone.
+    /// Deletes the Service, and waits until it is gone or has been recreated with a new UID.
     #[track_caller]
     pub fn delete_service(&self) {
         let uid = || self.service()["metadata"]["uid"].take();
         let old = uid();
         self.world.cluster.delete(&self.service_path());
-        eventually("the Service to go", uid, |seen| *seen != old);
+        eventually("the Service to be deleted", uid, |seen| *seen != old);
     }
 
-    /// The load balancer of the present Service, once the cloud provider has built it.
+    /// Waits until the cloud provider has built the Service's load balancer, and returns it.
     #[track_caller]
     pub fn load_balancer(&self) -> LoadBalancer<'a> {
         let has_address = |it: &Value| it["status"]["loadBalancer"]["ingress"][0].is_object();

@@ -1,4 +1,5 @@
-//! Set-up for the tests. They share a sandbox; each has a [`World`] of its own in it:
+//! Shared set-up for the tests. A sandbox is a real API server, a cloud provider and an emulated
+//! cloud (moto, for AWS). Most tests share a sandbox, and each test has its own [`World`] in it:
 //!
 //! ```text
 //! operator ──> proxy ──> apiserver <── cloud provider
@@ -6,7 +7,7 @@
 //! ```
 //!
 //! Both proxies report to one [`Traffic`](traffic::Traffic), which records requests and injects
-//! faults. The tests themselves reach the apiserver and moto directly, and are synchronous.
+//! faults. The tests are synchronous, and reach the API server and moto without a proxy.
 
 mod account;
 mod admission;
@@ -79,7 +80,7 @@ pub mod aws {
     pub const TYPE: &str = "service.beta.kubernetes.io/aws-load-balancer-type";
 }
 
-/// The annotation with which the operator makes a cloud controller look at a Service again.
+/// The annotation that the operator changes to make a cloud controller reconcile a Service.
 pub const RESYNC: &str = "lbsteward.io/resync-requested";
 
 /// The annotation in which the operator lists what it has written.
@@ -88,10 +89,10 @@ pub const LEDGER: &str = "lbsteward.io/ledger";
 /// Runs the proxies, and the harness's own requests.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("a tokio runtime"));
 
-/// For the harness's own requests over plain HTTP.
+/// The client for the harness's own plain HTTP requests.
 static HTTP: LazyLock<reqwest::Client> = LazyLock::new(|| http_client(Vec::new()));
 
-/// A path in the checkout.
+/// Returns the absolute path of a file in the repository.
 pub fn in_repo(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
@@ -104,7 +105,8 @@ pub fn assert_mentions(text: &str, words: &[&str]) {
     }
 }
 
-/// Asserts that `text` reads well on a terminal of 80 columns. Only a host name may be wider.
+/// Asserts that `text` fits a terminal of 80 columns and has no control characters. A line without
+/// spaces, such as a host name, may be wider.
 #[track_caller]
 pub fn assert_fits(text: &str) {
     for line in text.lines() {
@@ -116,19 +118,19 @@ pub fn assert_fits(text: &str) {
     }
 }
 
-/// `count` distinct tags, whose keys start with `prefix`.
+/// Returns `count` distinct tags whose keys start with `prefix`.
 pub fn numbered_tags(prefix: &str, count: usize) -> serde_json::Value {
     (0..count)
         .map(|n| (format!("{prefix}{n:02}"), "x"))
         .collect()
 }
 
-/// The items of a JSON list; none if it is absent.
+/// Returns the items of a JSON list, or an empty slice if the value is not a list.
 pub fn items(list: &serde_json::Value) -> &[serde_json::Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// The content of a JSON string.
+/// Returns the content of a JSON string, and panics on any other value.
 #[track_caller]
 pub fn text(value: &serde_json::Value) -> String {
     match value.as_str() {
@@ -138,7 +140,7 @@ pub fn text(value: &serde_json::Value) -> String {
 }
 
 fn http_client(trusted: Vec<reqwest::Certificate>) -> reqwest::Client {
-    // An error only says that another thread has installed it already.
+    // An error only means that the provider is already installed.
     #[expect(deprecated, reason = "loopback needs no post-quantum key exchange")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let builder = reqwest::Client::builder()

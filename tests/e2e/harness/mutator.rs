@@ -1,4 +1,4 @@
-//! Someone else's mutating webhook, which the apiserver calls for the Services of one namespace.
+//! A third-party mutating webhook, which the API server calls for the Services of one namespace.
 
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -20,7 +20,8 @@ pub struct Mutator<'a> {
 }
 
 impl World {
-    /// Passes each Service that is created or updated through `mutate`, while the result lives.
+    /// Passes each Service that is created or updated through `mutate`, until the returned value is
+    /// dropped.
     pub fn mutate_services(&self, mutate: fn(&mut Value)) -> Mutator<'_> {
         let was_called = Arc::<AtomicBool>::default();
         let called = was_called.clone();
@@ -34,7 +35,7 @@ impl World {
             "https://{}/",
             listener.local_addr().expect("a bound address")
         );
-        // The sandbox's throwaway certificate is good for any server on loopback.
+        // The sandbox's temporary certificate is valid for any server on loopback.
         let endpoints = &self.cluster.endpoints;
         let folder = endpoints.ca_file.parent().expect("a folder");
         let tls =

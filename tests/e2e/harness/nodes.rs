@@ -1,5 +1,5 @@
-//! `lbsteward nodes`, and Nodes that have no kubelet. Their sandboxes have no cloud, as a cloud
-//! provider would go looking for their instances.
+//! Runs `lbsteward nodes` against Nodes that have no kubelet. These sandboxes have no cloud,
+//! because a cloud provider would try to look up the Nodes' instances.
 
 use std::sync::Arc;
 
@@ -18,7 +18,8 @@ const NODE_METADATA: &str = "/apis/lbsteward.io/v1/nodemetadata";
 
 static SANDBOXES: Pool = Pool::new(&["--cloud", "none"]);
 
-/// Every process sees all Nodes and NodeMetadata, so each of these tests has a cluster to itself.
+/// A cluster for one test. Tests cannot share one, because `lbsteward nodes` sees all Nodes and all
+/// NodeMetadata objects.
 pub struct NodeWorld {
     pub operator: Operator,
     pub traffic: Arc<Traffic>,
@@ -28,10 +29,12 @@ pub struct NodeWorld {
 }
 
 impl NodeWorld {
-    /// No Node, NodeMetadata or Secret, and `lbsteward nodes` running with a drift interval of 1s.
+    /// Starts `lbsteward nodes` with a drift interval of 1s, in a cluster that has no Node, no
+    /// NodeMetadata and no Secret in lbsteward's namespace.
     pub fn new() -> Self {
         let (sandbox, turn) = SANDBOXES.take();
-        // Before a test and not after it, so that one that panics spoils no other.
+        // Clean up before a test and not after it, so that a test that panics does not affect
+        // others.
         for leftovers in [NODE_METADATA, NODES, &secrets()] {
             sandbox.cluster.delete(leftovers);
         }
@@ -64,13 +67,13 @@ impl NodeWorld {
         self.cluster.get(&format!("{NODES}/{name}"))
     }
 
-    /// A JSON merge patch. `name` may end in `/status`.
+    /// Sends a JSON merge patch. `name` may end in `/status`.
     #[track_caller]
     pub fn patch_node(&self, name: &str, patch: Value) {
         self.cluster.patch(&format!("{NODES}/{name}"), &patch);
     }
 
-    /// Lets someone else act between each read of the process and the write that follows from it.
+    /// Runs `action` just before each write of `lbsteward nodes`, to simulate a concurrent change.
     pub fn before_each_write(&self, action: impl Fn() + Send + Sync + 'static) {
         self.traffic.before_each_write(action);
     }
@@ -85,7 +88,7 @@ impl NodeWorld {
         }
     }
 
-    /// All of a Node's labels, as a map that may be empty.
+    /// Returns all of a Node's labels, as a map that may be empty.
     pub fn labels(&self, node: &str) -> Value {
         let labels = self.node(node)["metadata"]["labels"].as_object().cloned();
         labels.unwrap_or_default().into()
@@ -97,7 +100,7 @@ impl NodeWorld {
         eventually_eq(|| self.labels(node), labels);
     }
 
-    /// A Node's annotations, without the ledger.
+    /// Returns a Node's annotations, without the ledger.
     pub fn annotations(&self, node: &str) -> Value {
         let node = self.node(node);
         let all = node["metadata"]["annotations"].as_object().cloned();
@@ -106,7 +109,8 @@ impl NodeWorld {
         all.into()
     }
 
-    /// Creates or replaces a Secret in lbsteward's namespace, and returns how a spec names it.
+    /// Creates or replaces a Secret in lbsteward's namespace, and returns a reference to it for use
+    /// in a spec.
     #[track_caller]
     pub fn secret(&self, name: &str, data: Value) -> Value {
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "stringData": data});
@@ -133,7 +137,7 @@ impl NodeWorld {
         self.cluster.get(&declared())["status"].take()
     }
 
-    /// The messages of the NodeMetadata's Events with this reason.
+    /// Returns the messages of the NodeMetadata's Events with this reason.
     pub fn events(&self, reason: &str) -> Vec<String> {
         let uid = text(&self.cluster.get(&declared())["metadata"]["uid"]);
         let path = format!("/api/v1/events?fieldSelector=involvedObject.uid={uid},reason={reason}");
@@ -172,7 +176,7 @@ pub struct Machines {
 }
 
 impl Machines {
-    /// Makes `version` the only one that the cluster serves, and so removes every Machine.
+    /// Reinstalls the Machine CRD with only `version`. This deletes every existing Machine.
     pub fn install(cluster: &'static Cluster, version: &'static str, namespace: &str) -> Self {
         Self::uninstall(cluster);
         let file = in_repo(&format!("tests/fixtures/cluster-api/{version}.yaml"));
@@ -193,7 +197,7 @@ impl Machines {
         cluster.kubectl(&args, "").success();
     }
 
-    /// Creates `machine-NODE`, which names this Node.
+    /// Creates the Machine `machine-NODE`, whose `status.nodeRef` refers to this Node.
     #[track_caller]
     pub fn create(&self, node: &str, fields: Value) {
         let machine = json!({

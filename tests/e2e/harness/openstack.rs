@@ -1,5 +1,5 @@
-//! A stand-in for Keystone v3 and for Nova in the regions `east` and `west`, after their published
-//! APIs. It answers only the requests that those describe.
+//! A fake Keystone v3, and a fake Nova for the regions `east` and `west`. Both are written from the
+//! published API references, and answer only requests that those describe.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::TcpListener;
@@ -22,7 +22,7 @@ use super::{NodeWorld, RUNTIME, eventually, with};
 const PROJECT: &str = "5f1c0d2e7a9b4c38";
 
 pub struct OpenStack {
-    /// The authority that signed its certificate, in PEM.
+    /// The CA certificate that signed the server's certificate, in PEM format.
     pub authority: String,
     state: Shared,
     servers: Vec<JoinHandle<std::io::Result<()>>>,
@@ -33,7 +33,7 @@ type Shared = Arc<Mutex<Deployment>>;
 #[derive(Default)]
 pub struct Deployment {
     url: String,
-    /// The origin that the catalog gives, if not Keystone's own.
+    /// The origin of the endpoints in the catalog. `None` means Keystone's own origin.
     pub catalog_url: Option<String>,
     pub servers: BTreeMap<String, Server>,
     /// Nova's `max_limit`.
@@ -42,10 +42,10 @@ pub struct Deployment {
     /// Whether the user may see `OS-EXT-SRV-ATTR`.
     pub is_admin: bool,
     pub regions_down: BTreeSet<&'static str>,
-    /// Those not revoked, and when each expires.
+    /// The tokens that have not been revoked, with their expiry times.
     pub tokens: BTreeMap<String, Timestamp>,
     pub logins: usize,
-    /// Each call to Nova: its region, and whether it asks for a first page.
+    /// One entry for each call to Nova: its region, and whether it asked for the first page.
     pub listings: Vec<(String, bool)>,
     pub refused_listings: usize,
 }
@@ -59,7 +59,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// Nova hides the host's name behind a hash that differs by project.
+    /// Returns Nova's `hostId`, which is a hash of the project and the host's name.
     pub fn host_id(host: &str) -> String {
         let hash = Sha224::digest(format!("{PROJECT}{host}"));
         hash.iter().map(|byte| format!("{byte:02x}")).collect()
@@ -71,7 +71,7 @@ impl OpenStack {
     pub const APPLICATION_SECRET: &str = "battery-staple";
     pub const TOKEN_PREFIX: &str = "gAAAAAB";
 
-    /// Serves HTTPS with the sandbox's throwaway certificate, which is good for all of loopback.
+    /// Serves HTTPS with the sandbox's temporary certificate, which is valid for loopback.
     pub fn start(world: &NodeWorld) -> Self {
         let ca_file = &world.cluster.endpoints.ca_file;
         let file = |name| ca_file.with_file_name(name);
@@ -97,7 +97,7 @@ impl OpenStack {
         }
     }
 
-    /// Serves the same over plain HTTP at one more origin, which is returned.
+    /// Also serves both APIs over plain HTTP on a new port, and returns that origin.
     pub fn also_in_the_clear(&mut self) -> String {
         let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"));
         let listener = listener.expect("a free port");
@@ -111,7 +111,7 @@ impl OpenStack {
         self.state.lock()
     }
 
-    /// A `clouds.yaml` with this `auth`, whose default region is `east`.
+    /// Returns a `clouds.yaml` with this `auth` section, and with `east` as the default region.
     pub fn clouds_yaml(&self, auth: Value) -> String {
         let auth = with(
             json!({"auth_url": format!("{}/identity/v3", self.state().url)}),
@@ -139,7 +139,8 @@ impl OpenStack {
         change(self.state().servers.get_mut(name).expect("a server"));
     }
 
-    /// Gives the process `count` whole listings of `east` in which to do what it should not.
+    /// Waits until `lbsteward nodes` has listed `east` in full `count` more times. Use this before
+    /// asserting that something did not happen.
     #[track_caller]
     pub fn wait_for_polls(&self, count: usize) {
         let begun = || {
@@ -210,13 +211,14 @@ async fn issue(State(state): State<Shared>, Json(body): Json<Value>) -> Response
         "identity": {"methods": ["password"], "password": {"user": user}},
         "scope": {"project": {"name": "routers", "domain": {"id": "default"}}},
     }});
-    // Keystone refuses a scope beside an application credential.
+    // Keystone refuses a request that has both a scope and an application credential.
     let by_application = json!({"auth": {"identity": {
         "methods": ["application_credential"],
         "application_credential": {"id": "app-1", "secret": OpenStack::APPLICATION_SECRET},
     }}});
     if body != by_password && body != by_application {
-        // It quotes the request, as a careless gateway might.
+        // Quote the request, as a careless gateway might, so that tests can detect a leaked
+        // password.
         return failure(StatusCode::UNAUTHORIZED, &body.to_string());
     }
     let secret = format!("{}{}", OpenStack::TOKEN_PREFIX, state.logins);
@@ -279,7 +281,7 @@ async fn list(
         .iter()
         .map(|(name, it)| state.describe(name, it, minor >= 47));
     let mut answer = json!({"servers": described.collect::<Vec<_>>()});
-    // A full page links to a next one, even where that is empty.
+    // A full page links to the next page, even if that page is empty.
     if let Some((_, last)) = page.last().filter(|_| page.len() == limit) {
         let href = format!("{}{}?marker={}", state.url, uri.path(), last.id);
         answer["servers_links"] = json!([{"rel": "next", "href": href}]);

@@ -18,12 +18,12 @@ pub struct Operator {
     /// Holds a kubeconfig for each subcommand, and the log.
     home: TempDir,
     subcommand: String,
-    /// Empty for all namespaces.
+    /// The namespace to watch. An empty string means all namespaces.
     pub(super) namespace: String,
     aws_url: String,
     region: String,
     trusted_authorities: PathBuf,
-    /// Goes over the usual variables, which are those for AWS.
+    /// Extra environment variables. They override the defaults, which are for AWS.
     pub(super) environment: BTreeMap<String, String>,
     process: Mutex<Option<Process>>,
 }
@@ -34,8 +34,8 @@ struct Process {
 }
 
 impl Operator {
-    /// `kubernetes_urls` says where each subcommand finds the apiserver, and so whose rights it has.
-    /// The first one is what [`Self::start`] runs.
+    /// `kubernetes_urls` maps each subcommand to its proxy for the API server, which determines its
+    /// permissions. [`Self::start`] runs the first subcommand.
     pub(super) fn new<const N: usize>(
         namespace: &str,
         kubernetes_urls: [(&str, &str); N],
@@ -68,12 +68,12 @@ impl Operator {
         self.start_with(|command| command);
     }
 
-    /// Starts it on another platform than AWS.
+    /// Starts the operator on a platform other than AWS.
     pub fn start_on(&self, platform: &str) {
         self.start_with(|command| command.args(["--platform", platform]));
     }
 
-    /// Starts it with other flags or another environment than the usual ones.
+    /// Starts the operator after `adjust` has changed its flags or its environment.
     pub fn start_with(&self, adjust: impl FnOnce(&mut Command) -> &mut Command) {
         let mut process = self.process.lock();
         assert!(process.is_none(), "the operator is running already");
@@ -97,7 +97,7 @@ impl Operator {
         *process = Some(Process { child, metrics });
     }
 
-    /// A subcommand that reaches Kubernetes and the cloud through this test's proxies.
+    /// Returns a command that reaches Kubernetes and the cloud through this test's proxies.
     pub(super) fn command(&self, subcommand: &str) -> Command {
         let mut command = binary();
         command
@@ -106,7 +106,7 @@ impl Operator {
             .env("KUBECONFIG", self.kubeconfig(subcommand))
             .env("AWS_ENDPOINT_URL", &self.aws_url)
             .env("AWS_REGION", &self.region)
-            // Reading the system's authorities would be a large part of each start.
+            // Loading the system's CA certificates would take a large part of the start-up time.
             .env("SSL_CERT_FILE", &self.trusted_authorities)
             .envs(&self.environment);
         command
@@ -128,7 +128,7 @@ impl Operator {
         kill_process(pid, signal).expect("the operator is alive");
     }
 
-    /// Sends SIGKILL, if it is running.
+    /// Sends SIGKILL, if the operator is running.
     pub fn kill(&self) {
         if let Some(mut process) = self.process.lock().take() {
             process.child.kill().expect("the operator can be killed");
@@ -142,7 +142,7 @@ impl Operator {
         self.start();
     }
 
-    /// The exit code; none if a signal ended it.
+    /// Waits for the process to exit. Returns its exit code, or `None` if a signal ended it.
     #[track_caller]
     pub fn wait_for_exit(&self) -> Option<i32> {
         let poll = || self.with_process(|it| it.child.try_wait().expect("a child process"));
@@ -151,14 +151,14 @@ impl Operator {
         status?.code()
     }
 
-    /// The HTTP status of a path at `--metrics-addr`; none while nothing listens there.
+    /// Returns the HTTP status of a path at `--metrics-addr`, or `None` if nothing listens there.
     pub fn probe(&self, path: &str) -> Option<u16> {
         let url = self.with_process(|it| format!("http://{}{path}", it.metrics.address()));
         let answer = RUNTIME.block_on(async { HTTP.get(url).send().await });
         answer.ok().map(|it| it.status().as_u16())
     }
 
-    /// The sum of the series at `/metrics` with this name, and with each of `labels`.
+    /// Returns the sum of the series at `/metrics` that have this name and contain all of `labels`.
     #[track_caller]
     pub fn metric(&self, name: &str, labels: &[&str]) -> Option<f64> {
         let page = self.metrics_page().expect("/metrics answers");
@@ -174,7 +174,7 @@ impl Operator {
         RUNTIME.block_on(async { HTTP.get(url).send().await?.text().await })
     }
 
-    /// Stdout and stderr of every run so far.
+    /// Returns the stdout and stderr of every run so far.
     pub fn log(&self) -> String {
         fs::read_to_string(self.home.path().join("log")).unwrap_or_default()
     }

@@ -1,4 +1,5 @@
-//! GCP and Azure as their owner sees them, and one way to speak of a load balancer on any cloud.
+//! Direct access to the fake GCP and Azure APIs, and one interface for the tags of a load balancer
+//! on any cloud.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -10,7 +11,7 @@ use super::sandbox::Endpoints;
 use super::{Fault, RUNTIME, World, aws, eventually, http_client, items, text, with};
 
 const NETWORK_VERSION: &str = "api-version=2023-09-01";
-/// What Azure's cloud provider puts on a public IP that it made.
+/// The ownership tags that Azure's cloud provider puts on a public IP that it created.
 const AZURE_MARKS: [&str; 3] = ["service", "kubernetes-cluster-name", "k8s-azure-service"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,7 +22,7 @@ pub enum Vendor {
 }
 
 impl Vendor {
-    /// As `--platform` and the metrics have it.
+    /// Returns the cloud's name, as it appears in `--platform` and in the metrics.
     pub fn name(self) -> &'static str {
         match self {
             Self::Aws => "aws",
@@ -30,7 +31,7 @@ impl Vendor {
         }
     }
 
-    /// The metadata of a Service that asks for an internal load balancer.
+    /// Returns the metadata of a Service that asks for an internal load balancer.
     pub fn internal(self) -> Value {
         let (key, value) = match self {
             Self::Aws => (aws::INTERNAL, "true"),
@@ -60,20 +61,20 @@ impl Vendor {
     }
 }
 
-/// The stand-in for GCP's or Azure's API, reached without the operator's proxy.
+/// A client for the fake GCP or Azure API. It does not go through the operator's proxy.
 #[derive(Clone)]
 pub struct RestApi {
     pub(super) vendor: Vendor,
-    /// The variable that tells the operator of [`Self::origin`].
+    /// The environment variable that sets the operator's endpoint for this API.
     pub(super) variable: &'static str,
     pub(super) origin: String,
-    /// The path under which the kinds of resource are.
+    /// The path prefix that all resource collections share.
     base: String,
     client: Client,
 }
 
 impl RestApi {
-    /// None in a sandbox on AWS.
+    /// Returns `None` for an AWS sandbox.
     pub(super) fn of(endpoints: &Endpoints) -> Option<Self> {
         let get = |name: &str| endpoints.cloud_environment.get(name);
         let (vendor, variable, base) = if let Some(project) = get("LBSTEWARD_GCP_PROJECT") {
@@ -123,7 +124,7 @@ impl RestApi {
         answer
     }
 
-    /// Follows one of GCP's operations to its end, and says whether it succeeded.
+    /// Waits until a GCP operation ends, and returns whether it succeeded.
     fn follow(&self, operation: &Value) -> bool {
         let path = format!("{}/operations/{}", self.base, text(&operation["name"]));
         let poll = || self.call(Method::GET, &path, None);
@@ -137,7 +138,7 @@ impl RestApi {
         }
     }
 
-    /// Creates a public forwarding rule, unless `rule` says otherwise.
+    /// Creates a forwarding rule. The fields in `rule` override the defaults, which make it public.
     #[track_caller]
     pub fn create_rule(&self, name: &str, rule: Value) -> Resource {
         let usual = json!({
@@ -174,7 +175,8 @@ impl RestApi {
         resource
     }
 
-    /// Fills the first page of the list that has the tags with resources of nobody's.
+    /// Creates enough unrelated forwarding rules or public IPs to fill the first page of their
+    /// list.
     pub fn fill_a_page(&self) {
         if self.vendor == Vendor::Gcp {
             (0..500).for_each(|n| drop(self.create_rule(&format!("a-{n}"), json!({}))));
@@ -183,7 +185,7 @@ impl RestApi {
         }
     }
 
-    /// Every Azure resource of this kind.
+    /// Returns every Azure resource of this kind.
     pub fn list(&self, kind: &str) -> Vec<Value> {
         let mut next = Some(format!("{}/{kind}?{NETWORK_VERSION}", self.base));
         let mut all = Vec::new();
@@ -196,7 +198,7 @@ impl RestApi {
         all
     }
 
-    /// The forwarding rule or public IP that the cloud provider made for `service`.
+    /// Returns the forwarding rule or public IP that the cloud provider created for `service`.
     #[track_caller]
     pub fn behind(&self, service: &Value) -> Resource {
         let name = provider_name(service);
@@ -214,14 +216,16 @@ impl RestApi {
     }
 }
 
-/// An address in the range set aside for benchmarks, which the stand-ins do not hand out.
+/// Returns a new address from the range reserved for benchmarks, which the fake clouds never
+/// assign.
 pub fn unused_address() -> String {
     static COUNT: AtomicU32 = AtomicU32::new(1);
     let count = COUNT.fetch_add(1, Ordering::Relaxed);
     format!("198.19.{}.{}", count / 256, count % 256)
 }
 
-/// A forwarding rule or a public IP, by name: one that is built again is the same.
+/// A forwarding rule or a public IP. It is identified by name, so this value stays valid when the
+/// resource is recreated.
 #[derive(Clone)]
 pub struct Resource {
     api: RestApi,
@@ -233,7 +237,7 @@ impl Resource {
         self.path.rsplit('/').next().unwrap_or_default()
     }
 
-    /// As it is now; null if there is none.
+    /// Returns the current resource, or null if there is none.
     pub fn object(&self) -> Value {
         let query = if self.api.vendor == Vendor::Azure {
             NETWORK_VERSION
@@ -259,7 +263,8 @@ impl Resource {
         )
     }
 
-    /// Its labels or tags, but for the cloud provider's own; null while it does not exist.
+    /// Returns the labels or tags without the cloud provider's own, or null if the resource does
+    /// not exist.
     pub fn tags(&self) -> Value {
         let object = self.object();
         if object.is_null() {
@@ -276,7 +281,7 @@ impl Resource {
         super::eventually_eq(|| self.tags(), expected);
     }
 
-    /// Sets these, and keeps the others.
+    /// Sets these tags, and keeps all others.
     #[track_caller]
     pub fn tag(&self, tags: Value) {
         if self.api.vendor == Vendor::Azure {
@@ -322,7 +327,7 @@ impl Resource {
     }
 }
 
-/// What takes the tags of one Service, on any cloud.
+/// The cloud resource that holds the tags of one Service, on any cloud.
 pub enum Tagged {
     Aws(LoadBalancer<'static>),
     Other(Resource),
@@ -363,7 +368,7 @@ impl Tagged {
 }
 
 impl World {
-    /// Only on GCP and Azure.
+    /// Returns the client for the fake GCP or Azure API. Panics in an AWS sandbox.
     #[track_caller]
     pub fn api(&self) -> &'static RestApi {
         self.sandbox
@@ -379,7 +384,7 @@ impl World {
             .map_or(Vendor::Aws, |it| it.vendor)
     }
 
-    /// The Service of this name, once it has an address.
+    /// Waits until the Service of this name has an address, and returns it.
     #[track_caller]
     pub fn built_service(&self, name: &str) -> Value {
         let has_address = |it: &Value| it["status"]["loadBalancer"]["ingress"][0].is_object();
@@ -390,7 +395,8 @@ impl World {
         )
     }
 
-    /// What takes the tags of the public Service of this name, once the cloud provider has built it.
+    /// Waits until the cloud provider has built the load balancer of this public Service, and
+    /// returns the resource that holds its tags.
     #[track_caller]
     pub fn tagged(&self, name: &str) -> Tagged {
         let service = self.built_service(name);
@@ -400,8 +406,9 @@ impl World {
         }
     }
 
-    /// Builds a public load balancer with no tags for each of `services`, whatever they ask for,
-    /// and gives them their addresses. They are of a class that the cloud provider skips.
+    /// Builds a public load balancer for each of `services`, and writes its address to the Service.
+    /// The scope and tags that a Service asks for are ignored. The Services must have a class that
+    /// the cloud provider ignores.
     pub fn provision_public(&self, services: &[Value]) -> Vec<Tagged> {
         let owner =
             |service: &Value| format!("{}/{}", self.namespace, text(&service["metadata"]["name"]));
@@ -440,7 +447,7 @@ impl World {
         resources.into_iter().map(Tagged::Other).collect()
     }
 
-    /// One Azure load balancer, with a frontend for each Service.
+    /// Creates one Azure load balancer with a frontend for each Service.
     fn build_frontends(&self, services: &[Value], public_ips: &[Resource]) {
         let frontend = |(service, ip): (&Value, &Resource)| json!({"name": provider_name(service), "properties": {"publicIPAddress": {"id": ip.path}}});
         let frontends: Vec<_> = services.iter().zip(public_ips).map(frontend).collect();
@@ -455,7 +462,8 @@ impl World {
         self.cluster.patch(&format!("{path}/status"), &status);
     }
 
-    /// Installs the kinds of OpenShift, and an Infrastructure. Only for a test that runs alone.
+    /// Installs OpenShift's CRDs and an Infrastructure object. Use this only in a test that has its
+    /// own sandbox.
     pub fn pose_as_openshift(&self, platform_status: Value) {
         let crds =
             std::fs::read_to_string(super::in_repo("tests/sandbox/ingress_operator/crds.yaml"));
@@ -469,7 +477,7 @@ impl World {
             .patch(&format!("{}/status", super::world::INFRASTRUCTURE), &status);
     }
 
-    /// One of the variables that point the operator at GCP or Azure.
+    /// Returns one of the environment variables that configure the operator for GCP or Azure.
     #[track_caller]
     pub fn cloud_variable(&self, name: &str) -> &str {
         &self.sandbox.endpoints.cloud_environment[name]

@@ -1,5 +1,5 @@
-//! A Deployment's container, run from the image's own files by bubblewrap in place of a kubelet.
-//! It shares this machine's network, so its ports are moved to free ones.
+//! Runs a Deployment's container from the image's own files, with bubblewrap in place of a kubelet.
+//! The container shares the host's network, so its ports are replaced with free ones.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -19,16 +19,17 @@ use super::port::Port;
 use super::sandbox::SYSTEM_NAMESPACE;
 use super::{RUNTIME, World, eventually, http_client, in_repo, items, text};
 
-/// As OpenShift assigns one: it is not in the image's /etc/passwd, and its group is 0.
+/// A user ID like those that OpenShift assigns. It is not in the image's /etc/passwd, and its group
+/// is 0.
 pub const ARBITRARY_USER: &str = "1000650000";
 const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-/// What the pod's node is like.
+/// The network of the simulated node.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Network {
     /// The apiserver has an IPv6 address.
     Ipv6,
-    /// The kernel opens no IPv6 socket.
+    /// Opening an IPv6 socket fails, as on a kernel without IPv6.
     Ipv4Only,
 }
 
@@ -42,7 +43,8 @@ pub struct Pod {
 }
 
 impl World {
-    /// `root` is a copy of the image's files, and `settings` stand for the ConfigMap of variables.
+    /// Starts the Deployment's container. `root` is a copy of the image's files. `settings` are the
+    /// environment variables that would come from the ConfigMap.
     pub fn start_pod(
         &self,
         root: &Path,
@@ -61,7 +63,7 @@ impl World {
             .args(["bwrap", "--die-with-parent", "--json-status-fd", "1"])
             .args(["--unshare-user", "--uid", ARBITRARY_USER, "--gid", "0"])
             .args(["--unshare-pid", "--as-pid-1", "--cap-drop", "ALL"]);
-        // A runtime adds its mount points to the image's files too.
+        // A container runtime also creates its mount points in the image's file system.
         let mount_point = |path: &str| fs::create_dir_all(root.join(&path[1..])).expect(path);
         command.arg("--ro-bind").arg(root).arg("/");
         for (flag, path) in [("--proc", "/proc"), ("--dev", "/dev")] {
@@ -130,7 +132,7 @@ impl World {
         }
     }
 
-    /// The files of one of the Deployment's volumes. Optional ones may stay empty.
+    /// Returns the files of one of the Deployment's volumes. An optional volume may be empty.
     fn volume(&self, name: &str, account: &str) -> Vec<(&'static str, String)> {
         let authority = &self.sandbox.endpoints.ca_file;
         let read = |path: &Path| fs::read_to_string(path).expect("the sandbox's certificate");
@@ -158,17 +160,21 @@ impl World {
 }
 
 impl Pod {
-    /// Waits until /readyz answers at this address. A pod that has ended fails at once.
+    /// Waits until /readyz succeeds at this address. Panics immediately if the pod has exited.
     #[track_caller]
     pub fn wait_until_ready(&mut self, host: &str) {
         let probe = || {
-            assert_eq!(self.bwrap.try_wait().expect("a child"), None, "it ended");
+            assert_eq!(
+                self.bwrap.try_wait().expect("a child"),
+                None,
+                "the pod exited"
+            );
             self.status_of(host, "metrics", "/readyz")
         };
         eventually("the pod to be ready", probe, |it| *it == Some(200));
     }
 
-    /// The HTTP status of a GET at a named port; none if nothing answers there.
+    /// Returns the HTTP status of a GET request to a named port, or `None` if nothing answers.
     pub fn status_of(&self, host: &str, port: &str, path: &str) -> Option<u16> {
         let scheme = if port == "webhook" { "https" } else { "http" };
         let host: IpAddr = host.parse().expect("an address");
@@ -180,7 +186,7 @@ impl Pod {
         answer.ok().map(|it| it.status().as_u16())
     }
 
-    /// A file about the container's process, such as `mounts`.
+    /// Reads a file, such as `mounts`, from the `/proc` folder of the container's process.
     pub fn proc(&self, name: &str) -> String {
         fs::read_to_string(format!("/proc/{}/{name}", self.pid())).expect(name)
     }
@@ -217,7 +223,7 @@ impl Drop for Pod {
     }
 }
 
-/// Passes connections on to the apiserver, as its Service does.
+/// Forwards connections to the API server, as the `kubernetes` Service does.
 fn relay(server: &str, network: Network) -> (SocketAddr, JoinHandle<()>) {
     let server = server.trim_start_matches("https://");
     let server: SocketAddr = server.parse().expect("an address");
@@ -237,7 +243,7 @@ fn relay(server: &str, network: Network) -> (SocketAddr, JoinHandle<()>) {
     (address, task)
 }
 
-/// A seccomp filter under which `socket(AF_INET6, ..)` fails as it does in a kernel without IPv6.
+/// Returns a seccomp filter that makes `socket(AF_INET6, ..)` fail as in a kernel without IPv6.
 fn no_ipv6_sockets() -> Vec<u8> {
     const SOCKET: u32 = if cfg!(target_arch = "x86_64") {
         41

@@ -1,4 +1,5 @@
-//! TagPolicies and audits, each confined to one test's namespace.
+//! Creates TagPolicies and ExposurePolicies, and runs audits. By default, each is limited to one
+//! test's namespace.
 
 use std::{path::Path, process::Command};
 
@@ -6,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::{Outcome, World, eventually, items, text, with};
 
-/// A TagPolicy, which is deleted with this value: every operator in the sandbox reads it.
+/// A TagPolicy or an ExposurePolicy. It is deleted when this value is dropped, because every
+/// operator in the sandbox reads it.
 pub struct Policy<'a> {
     world: &'a World,
     plural: &'static str,
@@ -14,7 +16,8 @@ pub struct Policy<'a> {
 }
 
 impl World {
-    /// A TagPolicy for this namespace alone, unless the spec says otherwise.
+    /// Returns the manifest of a TagPolicy that selects only this namespace, unless `spec` changes
+    /// the selector.
     pub fn policy_manifest(&self, name: &str, spec: Value) -> Value {
         let here = json!({"matchLabels": {"kubernetes.io/metadata.name": self.namespace}});
         json!({
@@ -25,13 +28,13 @@ impl World {
         })
     }
 
-    /// Applies a policy. A running operator hears of it and of later objects by separate watches;
-    /// [`Policy::wait_until_seen`] orders the two.
+    /// Applies a TagPolicy without waiting. The operator watches policies and other objects
+    /// separately, so it may see a later object first. [`Policy::wait_until_seen`] prevents that.
     pub fn apply_policy(&self, name: &str, spec: Value) -> Policy<'_> {
         self.apply_as("tagpolicies", self.policy_manifest(name, spec))
     }
 
-    /// An ExposurePolicy for this namespace alone, once the operator has taken it in.
+    /// Applies an ExposurePolicy for this namespace, and waits until the operator has seen it.
     #[track_caller]
     pub fn exposure_policy(&self, spec: Value) -> Policy<'_> {
         let policy = self.apply_exposure_policy(spec);
@@ -59,7 +62,7 @@ impl World {
         policy
     }
 
-    /// Applies a policy, and waits until the operator has taken it in.
+    /// Applies a TagPolicy, and waits until the operator has seen it.
     #[track_caller]
     pub fn policy(&self, name: &str, spec: Value) -> Policy<'_> {
         let policy = self.apply_policy(name, spec);
@@ -73,14 +76,16 @@ impl World {
             .patch(&path, &json!({"metadata": {"labels": labels}}));
     }
 
-    /// Runs a read-only command on every namespace, with the shipped auditor's rights.
+    /// Runs a read-only command with the permissions of the shipped audit ServiceAccount. Unlike
+    /// [`Self::audit`], this does not add a namespace flag.
     pub fn read_only(&self, subcommand: &str, args: &[&str], stdin: &str) -> Outcome {
         let mut command = self.operator.command(subcommand);
         command.env("KUBECONFIG", self.operator.kubeconfig("audit"));
         Outcome::of(command.args(args), stdin)
     }
 
-    /// Runs a shell script in `folder`, with lbsteward and kubectl on its PATH and an administrator's rights.
+    /// Runs a shell script in `folder`, with an administrator's kubeconfig, and with lbsteward and
+    /// kubectl on the `PATH`.
     pub fn shell(&self, folder: &Path, script: &str) -> Outcome {
         let endpoints = &self.cluster.endpoints;
         let programs = [
@@ -121,7 +126,7 @@ impl World {
 }
 
 impl Policy<'_> {
-    /// Deletes the policy with `deletionPolicy: Delete`, so that its tags go with it.
+    /// Deletes the policy with `deletionPolicy: Delete`, so that its tags are removed too.
     pub fn delete_with_tags(self) {
         self.edit(json!({"deletionPolicy": "Delete"}));
     }
@@ -156,7 +161,7 @@ impl Policy<'_> {
         self.wait_for_status(|_| true);
     }
 
-    /// Waits until the policy reports itself broken, and returns the message.
+    /// Waits until the policy has `Admitted=False`, and returns the message.
     #[track_caller]
     pub fn wait_until_broken(&self) -> String {
         let refusal = |status: &Value| {
@@ -171,7 +176,7 @@ impl Policy<'_> {
 
 impl Drop for Policy<'_> {
     fn drop(&mut self) {
-        // It may have gone with its CRD.
+        // The policy may have been deleted together with its CRD.
         if !self.world.cluster.get(&self.path()).is_null() {
             self.world.cluster.delete(&self.path());
         }

@@ -1,10 +1,10 @@
-//! Sandboxes for tests that need a whole cluster while they run, and leave it fit for the next test.
+//! Reusable sandboxes, for tests that need a whole cluster but leave it usable for the next test.
 
 use parking_lot::{Condvar, Mutex};
 
 use super::sandbox::Sandbox;
 
-/// The most sandboxes that one pool runs at a time.
+/// The maximum number of sandboxes that one pool runs at a time.
 const MOST: usize = 3;
 
 /// Starts another sandbox when tests queue up, and stops all but one when the queue is empty.
@@ -16,15 +16,15 @@ pub struct Pool {
 
 struct Stock {
     free: Vec<&'static Sandbox>,
-    /// Counts those that are in use or still starting too.
+    /// The number of sandboxes, including those that are in use or still starting.
     sandboxes: usize,
     waiting_tests: usize,
 }
 
-/// The sole use of a sandbox, until this value is dropped.
+/// Exclusive use of a sandbox, until this value is dropped.
 pub struct Turn {
     pool: &'static Pool,
-    /// It is absent only while the sandbox starts.
+    /// This is `None` only while the sandbox starts.
     sandbox: Option<&'static Sandbox>,
 }
 
@@ -42,7 +42,7 @@ impl Pool {
     }
 
     pub fn take(&'static self) -> (&'static Sandbox, Turn) {
-        // The turn exists first, so that a start that fails lets the other tests go on.
+        // Create the `Turn` first. If the start panics, dropping it unblocks the other tests.
         let mut turn = Turn {
             pool: self,
             sandbox: self.free_sandbox_or_room(),
@@ -51,7 +51,7 @@ impl Pool {
         (*turn.sandbox.get_or_insert_with(start), turn)
     }
 
-    /// Returns `None` if the caller is to start a sandbox.
+    /// Waits for a free sandbox. Returns `None` if the caller must start a new one.
     fn free_sandbox_or_room(&self) -> Option<&'static Sandbox> {
         let mut stock = self.stock.lock();
         stock.waiting_tests += 1;

@@ -20,7 +20,7 @@ use super::traffic::{Fault, Request, Traffic};
 
 #[derive(Clone, Copy)]
 pub enum Upstream {
-    /// The apiserver, as the account that has this token.
+    /// The API server. The proxy authenticates with this token.
     Kubernetes(&'static str),
     Aws,
     /// GCP's or Azure's API, at this origin.
@@ -50,7 +50,7 @@ impl Proxy {
         Self::serve(sandbox, upstream, traffic, None)
     }
 
-    /// Serves HTTPS with the sandbox's throwaway certificate, which is good for all of loopback.
+    /// Serves HTTPS with the sandbox's temporary certificate, which is valid for loopback.
     pub(super) fn start_with_tls(
         sandbox: &'static Sandbox,
         upstream: Upstream,
@@ -98,7 +98,7 @@ impl Proxy {
         }
     }
 
-    /// The `Authorization` header of each request that had one.
+    /// Returns the `Authorization` header of each request that had one.
     pub fn authorizations(&self) -> Vec<String> {
         self.authorizations.lock().clone()
     }
@@ -182,12 +182,13 @@ impl Route {
         let Sandbox {
             endpoints, cluster, ..
         } = self.sandbox;
-        // Azure links to a list's next page by it.
+        // The fake Azure API needs the original host to build the link to a list's next page.
         if let (Some(host), Upstream::Rest(_)) = (headers.remove(HOST), self.upstream) {
             headers.insert("x-forwarded-host", host);
         }
         headers.remove(CONNECTION);
-        // A client that takes this for its HTTP proxy names a host too, which is never followed.
+        // A client that uses this server as its HTTP proxy sends an absolute URL. Ignore that URL's
+        // host, so that requests only ever go to the sandbox.
         let path = uri.path_and_query().map_or("/", |it| it.as_str());
         let to = |server: &str| {
             cluster
@@ -204,7 +205,8 @@ impl Route {
     }
 }
 
-/// Passes an answer on as it arrives, so that watches work, unless the test holds it back.
+/// Streams the response as it arrives, so that watches work. A test can hold it back with
+/// [`Traffic::hold_watches`].
 fn stream(answer: reqwest::Response, request: Request, traffic: Arc<Traffic>) -> Response {
     let format = answer
         .headers()
@@ -230,7 +232,7 @@ async fn rewrite(
     Ok((answer.status(), answer.text().await?.replace(from, to)).into_response())
 }
 
-/// The server closes a connection whose body fails.
+/// Returns a response whose body fails, which makes the server close the connection.
 fn broken_connection() -> Response {
     let failure = Err::<Bytes, _>(std::io::Error::other("cut off"));
     Body::from_stream(futures::stream::iter([failure])).into_response()

@@ -1,5 +1,5 @@
-//! A cluster and an AWS account as an earlier release left them, from `tests/fixtures/release-*/`.
-//! Only for a test that runs [`World::alone_with`].
+//! Restores a cluster and an AWS account to the state that an earlier release left, from
+//! `tests/fixtures/release-*/`. Use this only in a test that runs in [`World::alone_with`].
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,10 +17,10 @@ use super::{
     Fault, Ingress, LEDGER, RUNTIME, Request, World, eventually, in_repo, items, text, with,
 };
 
-/// The AWS Load Balancer Controller's tag that tells the parts of one ALB apart.
+/// The tag with which the AWS Load Balancer Controller identifies each part of an ALB.
 const PART_NAME: &str = "ingress.k8s.aws/resource";
 
-/// What one release's binary left in the sandbox.
+/// The fixtures that were captured from one release.
 #[derive(Clone, Copy)]
 pub struct Release {
     version: &'static str,
@@ -33,7 +33,7 @@ pub const V0_1: Release = Release {
     namespace: "first-release",
 };
 
-/// It has Ingresses, so its sandbox needs `--lb-controller`.
+/// These fixtures include Ingresses, so the sandbox needs `--lb-controller`.
 pub const V0_2: Release = Release {
     version: "0.2.0",
     namespace: "release-fixture",
@@ -54,8 +54,11 @@ struct Part {
 }
 
 impl World {
-    /// Restores the CRDs, the objects, the load balancers and their tags, and denies what today's IAM
-    /// policy does not allow. With `drained`, every time is moved so that the one drain has lasted that long.
+    /// Restores the CRDs, the objects, the load balancers and their tags. Also denies every AWS
+    /// action that the shipped IAM policy does not allow.
+    ///
+    /// If `drained` is given, all timestamps are shifted so that the fixtures' one draining Service
+    /// has been draining for that long.
     pub fn restore_release(&self, release: Release, drained: Option<SignedDuration>) {
         self.cluster.install_crds(&release.file("crds.yaml"));
         let localized = |file| (release.file(file)).replace(release.namespace, &self.namespace);
@@ -65,14 +68,16 @@ impl World {
             stream = shifted(&stream, since - drained);
         }
 
-        // Owners stand first, or the garbage collector would take their Services.
+        // The fixtures list owners first. Otherwise the garbage collector would delete their
+        // Services.
         let objects = documents(&stream);
         for object in &objects {
             self.store(&with(object.clone(), json!({"status": null})));
         }
         let captured: BTreeMap<String, Vec<Part>> =
             serde_saphyr::from_str(&localized("tags.yaml")).expect("tags by Service or Ingress");
-        // Ledgers name parts by a hash of their ID, so those have to follow the parts that are built now.
+        // A ledger refers to a part by a hash of its ID. The rebuilt parts have new IDs, so the
+        // hashes must be updated.
         let as_captured = documents(&release.file("tags.yaml")).remove(0);
         for object in objects.iter().filter(|it| is_frontend(it)) {
             let Some(parts) = captured.get(&name_of(object)) else {
@@ -100,7 +105,7 @@ impl World {
         self.enforce(&policy.expect("the shipped IAM policy"));
     }
 
-    /// Every tag in AWS, by the ID of the part that has it, for all load balancers of a restored release.
+    /// Returns the AWS tags of all load balancers of a restored release, by the ID of each part.
     pub fn tags_in_aws(&self) -> BTreeMap<String, Tags> {
         let frontends = self
             .kubectl("get services,ingresses -o json", "")
@@ -110,13 +115,13 @@ impl World {
         built.flat_map(|it| self.tagged_parts(&it)).collect()
     }
 
-    /// An IngressController that exists already.
+    /// Returns a handle for an IngressController that exists already.
     pub fn ingress(&self, name: &str) -> Ingress<'_> {
         Ingress::new(self, name)
     }
 
-    /// Writes to etcd, as the API server would assign another UID. Approvals are bound to it, and
-    /// the cloud provider names the load balancer after it.
+    /// Writes the object directly to etcd, because the API server would assign a new UID. Approvals
+    /// are tied to the UID, and the cloud provider derives the load balancer's name from it.
     fn store(&self, object: &Value) {
         let folder = match text(&object["kind"]).as_str() {
             "Service" => format!("services/specs/{}", self.namespace),
@@ -124,9 +129,10 @@ impl World {
             "Ingress" => format!("ingress/{}", self.namespace),
             "ExposurePolicy" => "lbsteward.io/exposurepolicies".into(),
             "TagPolicy" => "lbsteward.io/tagpolicies".into(),
-            other => panic!("where etcd keeps a {other} is not known"),
+            other => panic!("the etcd path of a {other} is not known"),
         };
-        // The operator relies on a policy being no older than its CRD, as it is in any real cluster.
+        // The operator assumes that a policy is no older than its CRD, which holds in any real
+        // cluster.
         let mut object = object.clone();
         if object["kind"] == "TagPolicy" {
             let crd =
@@ -153,7 +159,8 @@ impl World {
         }
     }
 
-    /// The ALB of a group gets an address before it has the parts of every member.
+    /// Waits until the load balancer has this many parts. An address is not enough, because the ALB
+    /// of a group gets its address before it has the parts of every member.
     fn wait_until_built(&self, frontend: &Value, parts: usize) -> LoadBalancer<'static> {
         let built = || {
             let live = self.cluster.get(&self.api_path(frontend));
@@ -174,8 +181,8 @@ impl World {
         parts.chain(groups).collect()
     }
 
-    /// Adds to what the controller has written from the annotation. Returns the index of each captured
-    /// part, with the ID of the part that stands for it.
+    /// Adds the captured tags to those that the controller wrote from the annotation. Returns the
+    /// index of each captured part, with the ID of the corresponding rebuilt part.
     fn restore_tags(&self, mut built: LoadBalancer, captured: &[Part]) -> Vec<(usize, String)> {
         let mut parts = self.tagged_parts(&built);
         parts.sort_by_key(|(_, tags)| tags.get(PART_NAME).cloned());
@@ -229,7 +236,7 @@ impl World {
     }
 }
 
-/// When the one drain among these objects began.
+/// Returns when the one draining Service among these objects began to drain.
 pub fn drain_start(objects: &[Value]) -> Timestamp {
     let start = objects.iter().find_map(|object| {
         let ledger = object["metadata"]["annotations"][LEDGER].as_str()?;
@@ -239,7 +246,7 @@ pub fn drain_start(objects: &[Value]) -> Timestamp {
     start.expect("a Service that drains")
 }
 
-/// Moves every time in `stream`, by whole seconds.
+/// Shifts every timestamp in `stream` by a whole number of seconds.
 fn shifted(stream: &str, by: SignedDuration) -> String {
     let times = Regex::new(r"\d{4}-\d\d-\d\dT[\d:.]+Z").expect("a pattern");
     let shift = |found: &Captures| {
@@ -253,7 +260,7 @@ fn documents(stream: &str) -> Vec<Value> {
     serde_saphyr::from_str_multiple(stream).expect("a YAML stream")
 }
 
-/// Whether a controller builds a load balancer for it, and writes its status.
+/// Returns whether a controller builds a load balancer for this object and writes its status.
 fn is_frontend(object: &Value) -> bool {
     object["kind"] == "Service" || object["kind"] == "Ingress"
 }

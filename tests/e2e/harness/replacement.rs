@@ -1,4 +1,5 @@
-//! An IngressController that has more than one Service, and backups of it.
+//! Helpers for testing replacements, in which an IngressController has more than one Service, and
+//! for restoring objects from a backup.
 
 use serde_json::{Value, json};
 
@@ -7,10 +8,10 @@ use super::{Ingress, World, eventually, eventually_eq, items, text, with};
 
 /// The first Service of the IngressController `public`.
 pub const OLD: &str = "public-lb";
-/// Its first replacement.
+/// The Service that replaces [`OLD`].
 pub const NEW: &str = "public-lb-2";
 
-/// A spec that asks for this scope.
+/// Returns a spec that asks for this scope.
 pub fn scoped(scope: &str) -> Value {
     json!({"endpointPublishingStrategy": {
         "type": "LoadBalancerService",
@@ -31,12 +32,12 @@ impl World {
         items(&self.cluster.get(&self.service_path(""))["items"]).to_vec()
     }
 
-    /// The names of the namespace's Services, those being deleted included.
+    /// Returns the names of the namespace's Services, including those that are being deleted.
     pub fn service_names(&self) -> Vec<String> {
         self.all_services().iter().map(name_of).collect()
     }
 
-    /// The names of the Services that external-dns would point at.
+    /// Returns the names of the Services that have external-dns's hostname annotation.
     pub fn services_in_dns(&self) -> Vec<String> {
         let services = self.all_services();
         services
@@ -46,7 +47,7 @@ impl World {
             .collect()
     }
 
-    /// Creates an object again from what a backup keeps of it.
+    /// Recreates an object from only the fields that a backup keeps.
     pub fn restore(&self, object: Value) {
         self.kubectl("create -f -", &as_backed_up(object).to_string())
             .success();
@@ -62,7 +63,7 @@ impl World {
         )
     }
 
-    /// The load balancer of a Service, once that has an address.
+    /// Waits until the Service has an address, and returns its load balancer.
     #[track_caller]
     pub fn load_balancer_of(&self, name: &str) -> LoadBalancer<'static> {
         let has_address = |it: &Value| it["status"]["loadBalancer"]["ingress"][0].is_object();
@@ -72,7 +73,7 @@ impl World {
 }
 
 impl Ingress<'_> {
-    /// The id of the change that waits for approval.
+    /// Waits until a replacement needs approval, and returns its ID.
     #[track_caller]
     pub fn pending_id(&self) -> String {
         self.wait_for("UpToDate=False/ReplacementRequired");
@@ -85,7 +86,7 @@ impl Ingress<'_> {
         self.edit_metadata(json!({"annotations": {"lbsteward.io/approve-replacement": id}}));
     }
 
-    /// Waits until the message of `UpToDate=False` has `words`, and returns it.
+    /// Waits until the message of `UpToDate=False` contains `words`, and returns that message.
     #[track_caller]
     pub fn wait_for_progress(&self, words: &str) -> String {
         eventually(
@@ -95,7 +96,7 @@ impl Ingress<'_> {
         )
     }
 
-    /// Waits until a replacement is in this phase, with exactly these gates shut.
+    /// Waits until a replacement is in this phase, and is waiting for exactly these gates.
     #[track_caller]
     pub fn wait_at(&self, phase: &str, gates: &[&str]) {
         self.wait_for_status(|it| {
@@ -108,7 +109,7 @@ impl Ingress<'_> {
         eventually_eq(|| self.status()["serviceName"].take(), name);
     }
 
-    /// Waits until it is Ready, with this Service and no other.
+    /// Waits until the IngressController is Ready, and this is the only Service in the namespace.
     #[track_caller]
     pub fn wait_until_settled_on(&self, name: &str) {
         self.wait_until_served_by(name);
@@ -117,8 +118,8 @@ impl Ingress<'_> {
         assert_eq!(self.status()["pendingReplacement"], Value::Null);
     }
 
-    /// Deletes it and its Services, and creates them again from what a backup keeps. The operator
-    /// is stopped meanwhile, and its traffic is forgotten.
+    /// Deletes the IngressController and its Services, and recreates them as from a backup. The
+    /// operator is stopped meanwhile, and its recorded requests are cleared.
     pub fn restore_from_backup(&self) {
         let world = self.world;
         world.operator.stop();
@@ -130,7 +131,7 @@ impl Ingress<'_> {
         }
         self.delete_by_force();
         eventually(
-            "the Services to go",
+            "the Services to be deleted",
             || world.service_names(),
             Vec::is_empty,
         );
@@ -142,7 +143,7 @@ impl Ingress<'_> {
     }
 }
 
-/// Without all that the cluster assigned.
+/// Returns the object without the fields that the cluster assigned.
 fn as_backed_up(mut object: Value) -> Value {
     let ports = object
         .pointer_mut("/spec/ports")

@@ -1,4 +1,4 @@
-//! A stand-in for Argo CD or an operator: it undoes changes to a Service's annotations.
+//! Simulates Argo CD or another operator that reverts changes to a Service's annotations.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::wait::repeat_until;
 use super::{World, with};
 
-/// It stops when this value is dropped.
+/// A thread that reverts annotations until this value is dropped.
 pub struct Rival {
     is_stopped: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,

@@ -19,11 +19,11 @@ pub(super) const SYSTEM_NAMESPACE: &str = "lbsteward-system";
 
 pub static KUBERNETES: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::start(&[]));
 
-/// Has the AWS Load Balancer Controller beside the cloud provider.
+/// A sandbox that runs the AWS Load Balancer Controller as well as the cloud provider.
 pub static LB_CONTROLLER: LazyLock<Sandbox> =
     LazyLock::new(|| Sandbox::start(&["--lb-controller"]));
 
-/// These have that cloud's provider in the place of AWS's.
+/// These two sandboxes run GCP's or Azure's cloud provider instead of AWS's.
 pub static GCP: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::start(&["--cloud", "gcp"]));
 pub static AZURE: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::start(&["--cloud", "azure"]));
 
@@ -37,7 +37,7 @@ pub struct Endpoints {
     pub server: String,
     pub etcd: String,
     pub ca_file: PathBuf,
-    /// The certificate of an authority that has signed nothing in the sandbox.
+    /// A CA certificate that has signed nothing in the sandbox.
     pub unused_ca_file: PathBuf,
     pub token: String,
     pub aws_endpoint: String,
@@ -51,13 +51,14 @@ pub struct Sandbox {
     pub endpoints: Endpoints,
     pub cluster: Cluster,
     pub cloud: Cloud,
-    /// None on AWS.
+    /// This is `None` on AWS.
     pub rest_api: Option<RestApi>,
-    /// Of the shipped ServiceAccounts, with the shipped rights and no others.
+    /// Tokens of the shipped ServiceAccounts, which have exactly the shipped permissions.
     pub operator_token: String,
     pub audit_token: String,
     nodes_token: OnceLock<String>,
-    /// Stops everything when its stdin closes, which it does however this process ends.
+    /// This process stops the whole sandbox when its stdin closes. That happens however the test
+    /// process ends.
     supervisor: Mutex<Child>,
 }
 
@@ -75,7 +76,8 @@ impl Sandbox {
         let cluster = Cluster::new(&endpoints);
         static CRDS: LazyLock<String> = LazyLock::new(|| lbsteward(&["crds"], "").success());
         cluster.install_crds(&CRDS);
-        // It starts only now, because it looks for new kinds only every 30 seconds.
+        // Start the garbage collector after the CRDs exist, because it discovers new kinds only
+        // every 30 seconds.
         let commands = supervisor.stdin.as_mut().expect("a pipe");
         writeln!(commands, "restart-garbage-collector").expect("the sandbox listens");
         cluster
@@ -96,7 +98,8 @@ impl Sandbox {
         }
     }
 
-    /// Installs the shipped ServiceAccount of `lbsteward nodes` on first use.
+    /// Returns a token of the shipped ServiceAccount of `lbsteward nodes`, which is installed on
+    /// first use.
     pub fn nodes_token(&self) -> &str {
         let rbac = "manifests/nodes/rbac.yaml";
         (self.nodes_token).get_or_init(|| install_account(&self.cluster, rbac, "lbsteward-nodes"))
@@ -118,13 +121,13 @@ impl Sandbox {
     }
 
     pub fn stop(&self) {
-        // Waiting closes its stdin first.
+        // `wait` first closes the supervisor's stdin, which makes it exit.
         self.supervisor.lock().wait().expect("the sandbox ends");
     }
 }
 
-/// When this value is dropped, the namespace goes with all that a test has left: the objects in it,
-/// the cluster-wide objects that are named after it, and its load balancers in AWS.
+/// A test's namespace. Dropping this value deletes the namespace, the objects in it, the
+/// cluster-wide objects that are named after it, and its load balancers in AWS.
 pub struct Namespace {
     pub sandbox: &'static Sandbox,
     pub name: String,

@@ -17,8 +17,8 @@ pub struct Object {
 }
 
 impl World {
-    /// OpenShift on AWS, in one of its two namespaces, with the operator not yet started. Tests
-    /// share those namespaces, so each must give its shards names of their own.
+    /// Sets up OpenShift on AWS, and uses one of its two ingress namespaces. The operator is not
+    /// started. Tests share those namespaces, so each test must give its shards unique names.
     pub fn for_shards(namespace: &str) -> Self {
         let mut world = Self::openshift_without_operator(json!({}));
         world.namespace = namespace.into();
@@ -28,8 +28,9 @@ impl World {
         world
     }
 
-    /// Earlier tests leave these in OpenShift's two namespaces, which stay. This test's operator
-    /// would look after them too, and they would hold on to their domains.
+    /// Deletes what earlier tests left in OpenShift's two namespaces, which are never deleted.
+    /// Otherwise this test's operator would reconcile the old shards, and their domains would still
+    /// be taken.
     pub(super) fn remove_earlier_shards(&self) {
         let list = self.cluster.get("/apis/lbsteward.io/v1/ingresscontrollers");
         for item in items(&list["items"]) {
@@ -49,7 +50,7 @@ impl World {
         self.set_default_load_balancer(Value::Null);
     }
 
-    /// The names that OpenShift has published, with their targets.
+    /// Returns the DNS names that OpenShift has published, with their targets.
     pub fn zone(&self) -> Value {
         serde_json::from_str(&self.control(Method::GET, "zone", &Value::Null)).expect("JSON")
     }
@@ -81,7 +82,7 @@ impl World {
         self.create_named(name, spec)
     }
 
-    /// An IngressController that was applied from a file.
+    /// Returns a handle for an IngressController that was applied from a file.
     pub fn applied(&self, name: &str) -> Ingress<'_> {
         Ingress::new(self, name)
     }
@@ -114,12 +115,13 @@ impl World {
 }
 
 impl Object {
-    /// Null if there is none.
+    /// Returns the object, or null if there is none.
     pub fn get(&self) -> Value {
         self.cluster.get(&self.path)
     }
 
-    /// Once it exists, all but what OpenShift's own writes to its status change.
+    /// Waits for the object, and returns it without the fields that change when OpenShift updates
+    /// its status.
     #[track_caller]
     pub fn without_status(&self) -> Value {
         let metadata = json!({"resourceVersion": null, "managedFields": null});
@@ -136,7 +138,7 @@ impl Object {
         eventually_eq(|| self.get(), Value::Null);
     }
 
-    /// Waits for a value at a JSON pointer; null stands for none.
+    /// Waits for a value at a JSON pointer. Pass null to wait until the value is absent.
     #[track_caller]
     pub fn wait_for(&self, pointer: &str, expected: impl Into<Value>) {
         let seen = || self.get().pointer(pointer).cloned().unwrap_or_default();
@@ -165,7 +167,8 @@ impl Object {
         self.cluster.delete(&self.path);
     }
 
-    /// Gives a Service, once it exists, an `ip` or a `hostname`, as a load balancer would.
+    /// Waits for the Service, and writes an `ip` or a `hostname` to its status, as a cloud
+    /// controller would.
     #[track_caller]
     pub fn assign(&self, address: Value) {
         self.wait();

@@ -1,20 +1,21 @@
-//! The operator's drift sweeps as a clock, for tests which show that something does not happen.
+//! Uses the operator's sweeps as a clock, for tests that show that something does not happen.
 
 use super::{Request, World, eventually};
 
 impl World {
-    /// Gives the operator `count` whole drift sweeps in which to do what it should not.
+    /// Waits for `count` complete sweeps. Use this before asserting that something did not happen.
     #[track_caller]
     pub fn wait_for_sweeps(&self, count: u32) {
-        // The sweep that is under way is not a whole one.
+        // The sweep that is in progress does not count.
         let first = self.sweeps_ended() + 1;
-        // Sweeps also pass while an operator that has just started knows of no load balancer.
+        // A newly started operator also counts sweeps before it knows any load balancer. So first
+        // wait for a call to the cloud.
         let calls = self.traffic.matching(Request::is_cloud).len();
         self.traffic.wait_for(calls + 1, Request::is_cloud);
         self.wait_for_end_of_sweep(first.max(self.sweeps_ended()) + count);
     }
 
-    /// Lets one sweep pass, and asserts that the next two bring no write.
+    /// Waits for one sweep, and asserts that the operator writes nothing during the next two.
     #[track_caller]
     pub fn assert_quiet(&self) {
         self.wait_for_sweeps(1);
@@ -30,7 +31,7 @@ impl World {
     }
 
     fn sweeps_ended(&self) -> u32 {
-        // An operator that has just started does not listen yet.
+        // A newly started operator may not serve its metrics yet.
         let page = self.operator.metrics_page().unwrap_or_default();
         let mut lines = page.lines();
         let count = lines.find_map(|it| it.strip_prefix("lbsteward_drift_sweeps_total "));

@@ -1,5 +1,5 @@
-//! The cluster and the cloud as they stood before each of the operator's writes. Only a write
-//! moves the traffic, so no state that the operator brings about is missed.
+//! Records the state of the cluster and the cloud before each of the operator's writes. The
+//! operator can redirect traffic only by a write, so this captures every state that it causes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -42,7 +42,7 @@ impl Timeline {
         let moments = Arc::<Mutex<Vec<Moment>>>::default();
         let record = moments.clone();
         let look = Arc::new(move || {
-            // Held throughout, so that further writes wait.
+            // Hold the lock until the snapshot is complete, so that other writes wait.
             let mut record = record.lock();
             let active = text(&cluster.get(&path)["status"]["serviceName"]);
             let list = cluster.get(&services_path);
@@ -64,8 +64,9 @@ impl Timeline {
         Self { moments, look }
     }
 
-    /// Asserts that status named these Services in turn, that DNS was never without one, and that
-    /// neither ever pointed at anything but a live load balancer with exactly these tags.
+    /// Asserts that `status.serviceName` named these Services in this order, and that DNS always
+    /// pointed at some Service. Also asserts that the status and DNS only ever pointed at an
+    /// existing load balancer with exactly these tags.
     #[track_caller]
     pub fn assert_no_outage(&self, in_turn: &[&str], tags: &Value) {
         (self.look)();
@@ -85,8 +86,8 @@ impl Timeline {
 }
 
 impl World {
-    /// Starts the operator, and kills and restarts it just before each write that it has not tried
-    /// yet, until `is_done`. Returns the writes at which it was killed.
+    /// Starts the operator, and runs it until `is_done` returns true. Just before each write that
+    /// the operator has not attempted before, it is killed and restarted. Returns those writes.
     pub fn run_with_a_kill_at_each_write(&self, is_done: impl Fn() -> bool) -> Vec<Request> {
         let tried = Arc::<Mutex<BTreeSet<String>>>::default();
         let fatal = Arc::<Mutex<Vec<Request>>>::default();
@@ -96,7 +97,7 @@ impl World {
             if !request.is_write() || request.path_has("/events") {
                 return false;
             }
-            // Times and resource versions differ from one try to the next.
+            // Ignore digits, because timestamps and resource versions differ between attempts.
             let gist = format!("{request:?}").replace(char::is_numeric, "");
             if !doomed.load(Ordering::SeqCst) && tried.lock().insert(gist) {
                 writes.lock().push(request.clone());
@@ -106,10 +107,10 @@ impl World {
         };
         self.traffic.inject(hangs, Fault::Hang);
         self.operator.start();
-        // Each life of the operator has the whole patience, as there are many.
+        // Each run of the operator gets the full timeout, because there are many runs.
         let look = || (is_doomed.load(Ordering::SeqCst), is_done());
         while eventually("a new write, or the end", look, |it| it.0 || it.1).0 {
-            assert!(fatal.lock().len() < 100, "its writes do not come to an end");
+            assert!(fatal.lock().len() < 100, "the operator never stops writing");
             self.operator.kill();
             is_doomed.store(false, Ordering::SeqCst);
             self.operator.start();

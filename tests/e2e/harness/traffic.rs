@@ -1,4 +1,5 @@
-//! One operator's requests to Kubernetes and the cloud, in one order, and the faults that they meet.
+//! Records one operator's requests to Kubernetes and the cloud in a single sequence, and injects
+//! faults into them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -21,7 +22,7 @@ pub enum Request {
         action: String,
         parameters: BTreeMap<String, String>,
     },
-    /// To GCP or Azure.
+    /// A request to GCP or Azure.
     Rest {
         method: String,
         path: String,
@@ -68,7 +69,8 @@ impl Request {
         matches!(self, Self::Kubernetes { method, .. } if method == name)
     }
 
-    /// A `$` in `piece` stands for the end of the path.
+    /// Returns whether this is a Kubernetes request whose path contains `piece`. A `$` in `piece`
+    /// matches the end of the path.
     pub fn path_has(&self, piece: &str) -> bool {
         matches!(self, Self::Kubernetes { path, .. } if format!("{path}$").contains(piece))
     }
@@ -95,7 +97,8 @@ impl Request {
         self.is_method("DELETE") && self.path_has("/services")
     }
 
-    /// Whether the Kubernetes body, an AWS parameter, or another cloud's path or body contains `piece`.
+    /// Returns whether `piece` occurs in a Kubernetes request's body, in an AWS parameter, or in
+    /// the path or body of a request to GCP or Azure.
     pub fn mentions(&self, piece: &str) -> bool {
         match self {
             Self::Kubernetes { body, .. } => body.to_string().contains(piece),
@@ -110,12 +113,12 @@ impl Request {
         self.is_action("DescribeLoadBalancers") && self.names_nothing()
     }
 
-    /// Whether it lists all of the account's resources of some other kind than load balancers.
+    /// Returns whether this is an unfiltered AWS list call for anything other than load balancers.
     pub fn scans_account(&self) -> bool {
         self.names_nothing() && !self.lists_load_balancers()
     }
 
-    /// Whether it is an AWS `Describe…` call without a filter.
+    /// Returns whether this is an AWS `Describe…` call without a filter.
     fn names_nothing(&self) -> bool {
         let is_filter = |name: &String| {
             !["Action", "Version", "PageSize", "MaxResults"].contains(&name.as_str())
@@ -125,7 +128,8 @@ impl Request {
                 && !parameters.iter().any(|(name, value)| is_filter(name) && !value.is_empty()))
     }
 
-    /// A sweep may read an NLB's parts in further calls, which do not count.
+    /// Returns whether this call reads the tags of load balancers. Additional calls for an NLB's
+    /// parts, or for later pages of a list, do not count.
     pub fn reads_load_balancer_tags(&self) -> bool {
         if let Self::Rest { path, .. } = self {
             let is_list = path.ends_with("/forwardingRules") || path.ends_with("/loadBalancers");
@@ -138,15 +142,15 @@ impl Request {
 
 #[derive(Clone, Debug)]
 pub enum Fault {
-    /// Answers in the server's place.
+    /// Responds without forwarding the request.
     Answer { status: u16, body: String },
     /// Neither forwards nor answers.
     Hang,
     /// Drops the connection without forwarding.
     CutBefore,
-    /// Lets the server act, then drops the connection.
+    /// Forwards the request, then drops the connection instead of responding.
     CutAfter,
-    /// Forwards or not, and answers or not, as the tripwire says.
+    /// Lets the [`Tripwire`] decide whether to forward the request, and whether to respond.
     Trip(Arc<Tripwire>),
     /// Replaces text in the server's answer.
     Rewrite {
@@ -189,7 +193,7 @@ impl Fault {
         }
     }
 
-    /// EC2 wraps its errors otherwise than the load balancer APIs do.
+    /// Returns an EC2 error, whose XML differs from that of the load balancer APIs.
     pub fn ec2(status: u16, code: &str) -> Self {
         let error = format!("<Code>{code}</Code><Message>injected by the test</Message>");
         let body = format!("<Response><Errors><Error>{error}</Error></Errors></Response>");
@@ -213,7 +217,7 @@ pub struct Traffic {
 }
 
 impl Traffic {
-    /// Records a request on its arrival, and says which fault it meets.
+    /// Records a request when it arrives, and returns the fault to inject, if any.
     pub(super) fn record(&self, request: Request) -> Option<Fault> {
         let rules = self.rules.lock();
         let rule = rules.iter().find(|rule| (rule.applies)(&request));
@@ -236,7 +240,8 @@ impl Traffic {
         }));
     }
 
-    /// Runs `cause`, and waits for a matching write. Such writes are held back until the returned value is dropped.
+    /// Runs `cause`, and waits for a matching write. Matching writes are held back until the
+    /// returned `Sender` is dropped.
     #[track_caller]
     pub fn hold_writes<T>(
         &self,
@@ -263,7 +268,7 @@ impl Traffic {
         }
     }
 
-    /// Makes matching requests meet `fault` until [`Self::heal`].
+    /// Injects `fault` into every matching request until [`Self::heal`] is called.
     pub fn inject(&self, applies: impl Fn(&Request) -> bool + Send + 'static, fault: Fault) {
         self.rules.lock().push(Rule {
             applies: Box::new(applies),
@@ -271,12 +276,13 @@ impl Traffic {
         });
     }
 
-    /// Holds back the events of each watch whose path has `piece`, until [`Self::heal`].
+    /// Holds back the events of each watch whose path contains `piece`, until [`Self::heal`] is
+    /// called.
     pub fn hold_watches(&self, piece: &'static str) {
         self.held_watches.send_replace(Some(piece));
     }
 
-    /// Returns once more of the answer to `request` may pass.
+    /// Waits until the response to `request` is no longer held back.
     pub(super) async fn clearance(&self, request: &Request) {
         let is_held = |piece| request.has_query("watch", "true") && request.path_has(piece);
         let mut held = self.held_watches.subscribe();
@@ -289,7 +295,7 @@ impl Traffic {
         self.rules.lock().clear();
     }
 
-    /// Starts the record afresh.
+    /// Clears the recorded requests.
     pub fn forget(&self) {
         self.requests.lock().clear();
     }
@@ -303,7 +309,7 @@ impl Traffic {
             .collect()
     }
 
-    /// The Services as they stood in the requests to create them.
+    /// Returns the body of each recorded request to create a Service.
     pub fn created_services(&self) -> Vec<Value> {
         let creations = self.matching(Request::creates_service).into_iter();
         creations
@@ -320,7 +326,7 @@ impl Traffic {
         assert!(found.is_empty(), "unexpected requests: {found:#?}");
     }
 
-    /// Asserts that both kinds of request were made, and no `later` before the first `earlier`.
+    /// Asserts that both kinds of request were made, and that the first of them matches `earlier`.
     #[track_caller]
     pub fn assert_order(
         &self,

@@ -1,7 +1,8 @@
 //! A vCenter for one test: govmomi's simulator, run by `tests/vcsim/run`.
 //!
-//! Datacenter `DC0` has datastore `LocalDS_0`, host `DC0_H0` on its own with VMs `DC0_H0_VM0` to `11`,
-//! and cluster `DC0_C0`: hosts `DC0_C0_H0` to `2`, pool `DC0_C0_RP1`, VMs `DC0_C0_RP0_VM0` to `11`.
+//! The datacenter `DC0` has the datastore `LocalDS_0`, a standalone host and a cluster. The host
+//! `DC0_H0` runs the VMs `DC0_H0_VM0` to `11`. The cluster `DC0_C0` has the hosts `DC0_C0_H0` to
+//! `2`, the resource pool `DC0_C0_RP1`, and the VMs `DC0_C0_RP0_VM0` to `11`.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
@@ -17,11 +18,11 @@ const USERNAME: &str = "lbsteward@vsphere.local";
 pub struct VCenter {
     pub server: String,
     ca: String,
-    /// Ends when its stdin closes, which it does however this process ends.
+    /// The simulator exits when its stdin closes. That happens however the test process ends.
     simulator: Mutex<Child>,
 }
 
-/// The ids of the sessions that are open.
+/// The IDs of the open sessions.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 pub struct Sessions {
     pub soap: Vec<String>,
@@ -29,7 +30,7 @@ pub struct Sessions {
 }
 
 impl VCenter {
-    /// With characters that XML has to escape.
+    /// The password contains characters that must be escaped in XML.
     pub const PASSWORD: &str = "hunter2<&>\"";
 
     pub fn start() -> Self {
@@ -47,7 +48,7 @@ impl VCenter {
         }
     }
 
-    /// The data of a Secret that works.
+    /// Returns the data for a Secret with valid credentials.
     pub fn credentials(&self) -> Value {
         json!({"username": USERNAME, "password": Self::PASSWORD, "ca.crt": self.ca})
     }
@@ -68,12 +69,13 @@ impl VCenter {
         serde_json::from_value(self.admin(&["sessions"])).expect("lists of sessions")
     }
 
-    /// Every call so far: a SOAP method, or a REST verb and path.
+    /// Returns every call so far, each as a SOAP method or as a REST verb and path.
     pub fn calls(&self) -> Vec<String> {
         items(&self.admin(&["calls"])).iter().map(text).collect()
     }
 
-    /// Waits for a whole reading that begins after now, and returns its calls.
+    /// Waits until lbsteward has started and finished another read of the inventory, and returns
+    /// the calls of that read.
     pub fn next_reading(&self) -> Vec<String> {
         let seen = self.calls().len();
         let readings = || -> Vec<Vec<String>> {
@@ -87,7 +89,7 @@ impl VCenter {
 
 impl Drop for VCenter {
     fn drop(&mut self) {
-        // Waiting closes its stdin first.
+        // `wait` first closes the simulator's stdin, which makes it exit.
         let _ = self.simulator.get_mut().wait();
     }
 }

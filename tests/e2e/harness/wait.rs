@@ -4,7 +4,8 @@ use std::fmt::Debug;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-/// It is generous, because other tests and other programs may keep the machine busy.
+/// How long to wait for a condition. The default is generous, because other tests and other
+/// programs may keep the machine busy.
 static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
     let seconds = std::env::var("LBSTEWARD_TEST_PATIENCE").unwrap_or("150".into());
     Duration::from_secs(
@@ -15,11 +16,12 @@ static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
 });
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_millis(400);
-/// A pause is this many times as long as the probe before it. On a busy machine the probes slow
-/// down, and would otherwise take the processor from the work that they wait for.
+/// The pause after a probe, as a multiple of the probe's duration. Probes take longer on a busy
+/// machine, and would otherwise take CPU time from the work that they are waiting for.
 const PAUSE_FOR_A_PROBE: u32 = 25;
 
-/// Polls until `accept` likes what `probe` sees, and returns that.
+/// Calls `probe` until `accept` returns true for its result, and returns that result. Panics on a
+/// timeout.
 #[track_caller]
 pub fn eventually<T: Debug>(
     what: &str,
@@ -42,7 +44,7 @@ pub fn eventually<T: Debug>(
     }
 }
 
-/// Does `step` again and again until `is_done`, however long that takes.
+/// Repeats `step` until `is_done` returns true, with no timeout.
 pub(super) fn repeat_until(is_done: impl Fn() -> bool, mut step: impl FnMut()) {
     while !is_done() {
         step();
@@ -50,7 +52,7 @@ pub(super) fn repeat_until(is_done: impl Fn() -> bool, mut step: impl FnMut()) {
     }
 }
 
-/// Polls until `probe` sees `expected`.
+/// Calls `probe` until it returns `expected`. Panics on a timeout.
 #[track_caller]
 pub fn eventually_eq<T: Debug + PartialEq<E>, E: Debug>(probe: impl FnMut() -> T, expected: E) {
     eventually(&format!("{expected:?}"), probe, |seen| *seen == expected);

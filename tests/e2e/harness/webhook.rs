@@ -1,4 +1,5 @@
-//! The shipped webhook configuration, pointed at one test's operator and confined to its namespace.
+//! Installs the shipped webhook configuration, changed to call one test's operator and to apply
+//! only to that test's namespace.
 
 use std::fs;
 use std::process::Command;
@@ -14,7 +15,7 @@ use super::{Outcome, RUNTIME, World, eventually, eventually_eq, http_client, in_
 const WRITE_CERTIFICATES: &str = "from pathlib import Path; from sandbox import pki; \
     pki.write_serving_certificate(Path('ca.crt'), Path('tls.crt'), Path('tls.key'))";
 
-/// Is unregistered with this value.
+/// The operator's webhook. It is unregistered when this value is dropped.
 pub struct Webhook<'a> {
     world: &'a World,
     certificates: TempDir,
@@ -22,7 +23,7 @@ pub struct Webhook<'a> {
 }
 
 impl World {
-    /// Starts the operator with its webhook, and waits until the apiserver calls that.
+    /// Starts the operator with its webhook, and waits until the API server calls the webhook.
     pub fn start_with_webhook(&self) -> Webhook<'_> {
         let webhook = Webhook {
             world: self,
@@ -54,7 +55,8 @@ impl Webhook<'_> {
         eventually_eq(|| operator.probe("/readyz"), Some(200));
     }
 
-    /// Replaces the certificate and key with those of a new authority, and trusts that one alone.
+    /// Replaces the certificate and key with ones from a new CA. [`Self::post`] then trusts only
+    /// that CA.
     pub fn issue_certificate(&self) {
         let mut python = Command::new(in_repo(".cache/venv/bin/python"));
         python
@@ -73,7 +75,8 @@ impl Webhook<'_> {
         RUNTIME.block_on(async { request.send().await?.error_for_status()?.json().await })
     }
 
-    /// How often the apiserver has called it or tried to, by the apiserver's own count.
+    /// Returns how often the API server has called the webhook or tried to, according to the API
+    /// server's metrics.
     pub fn calls(&self) -> u64 {
         let page = self.world.kubectl("get --raw /metrics", "").success();
         let label = format!("name=\"{}.", self.world.namespace);
@@ -97,7 +100,8 @@ impl Webhook<'_> {
                 json!({
                     "name": name,
                     "clientConfig": client,
-                    // The longest that is allowed. A slow answer would be skipped without a word.
+                    // This is the maximum. After a timeout, the API server would silently skip the
+                    // webhook.
                     "timeoutSeconds": 30,
                     "namespaceSelector": {"matchLabels": here},
                 }),

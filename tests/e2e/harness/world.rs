@@ -1,4 +1,5 @@
-//! What one test has to itself: a namespace, an operator that watches it, and its traffic.
+//! The environment of one test: a namespace, an operator that watches it, and a record of the
+//! operator's requests.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -18,39 +19,41 @@ use super::{HTTP, Ingress, Outcome, RUNTIME, Vendor, eventually_eq, manifest};
 
 pub(super) const INFRASTRUCTURE: &str = "/apis/config.openshift.io/v1/infrastructures/cluster";
 
-/// These have CRDs in the shape of OpenShift's, and a stand-in for its ingress operator.
+/// These sandboxes have CRDs modelled on OpenShift's, and a fake of its ingress operator.
 static OPENSHIFT: Pool = Pool::new(&["--openshift"]);
 
-/// The operator watches the whole cluster if the test has that to itself, and else only `namespace`.
+/// One test's environment. If the test has the cluster to itself, the operator watches all
+/// namespaces. Otherwise it watches only `namespace`.
 pub struct World {
     pub namespace: String,
     pub operator: Operator,
     pub traffic: Arc<Traffic>,
     pub cluster: &'static Cluster,
     pub cloud: &'static Cloud,
-    /// What the operator has for `AWS_ENDPOINT_URL`, or for the endpoint of the sandbox's other cloud.
+    /// The proxy that the operator uses as its cloud endpoint. In a GCP or Azure sandbox, it
+    /// forwards to that cloud instead of AWS.
     pub aws: Proxy,
     pub(super) sandbox: &'static Sandbox,
     _kubernetes: [Proxy; 2],
-    /// These two stand last, so that they are dropped after the operator.
+    /// These two fields come last, so that they are dropped after the operator.
     leftovers: Option<Namespace>,
     turn: Option<Turn>,
 }
 
 impl World {
-    /// Plain Kubernetes on AWS, with the operator running.
+    /// Sets up plain Kubernetes on AWS, and starts the operator.
     pub fn new() -> Self {
         let world = Self::without_operator();
         world.operator.start();
         world
     }
 
-    /// Plain Kubernetes on AWS, where the test starts the operator if it needs one.
+    /// Sets up plain Kubernetes on AWS, without starting the operator.
     pub fn without_operator() -> Self {
         Self::inside(&KUBERNETES)
     }
 
-    /// Plain Kubernetes on this cloud, with the operator set up for it and not yet started.
+    /// Sets up plain Kubernetes on this cloud. The operator is configured for it, but not started.
     pub fn on(vendor: Vendor) -> Self {
         let sandbox = match vendor {
             Vendor::Aws => &KUBERNETES,
@@ -60,19 +63,22 @@ impl World {
         Self::inside(sandbox)
     }
 
-    /// With the AWS Load Balancer Controller too, and the operator not yet started.
+    /// Sets up Kubernetes on AWS with the AWS Load Balancer Controller, without starting the
+    /// operator.
     pub fn with_lb_controller() -> Self {
         Self::inside(&LB_CONTROLLER)
     }
 
-    /// Has that controller's webhook give its class to this namespace's new Services.
+    /// Makes the AWS Load Balancer Controller's webhook set its `loadBalancerClass` on this
+    /// namespace's new Services.
     pub fn turn_class_injection_on(&self) {
         self.label_namespace(json!({"example.com/lb-controller-webhook": "on"}));
         let probe = "create service loadbalancer probe --tcp=80 --dry-run=server -o jsonpath={.spec.loadBalancerClass}";
         eventually_eq(|| self.kubectl(probe, "").success(), "service.k8s.aws/nlb");
     }
 
-    /// Sets the `state` and `unhealthyPorts` of a Service's load balancer, built or not.
+    /// Sets the `state` and `unhealthyPorts` of a Service's load balancer, which need not exist
+    /// yet.
     pub fn set_cloud_fault(&self, service: &str, fault: Value) {
         self.control(
             Method::PUT,
@@ -81,7 +87,8 @@ impl World {
         );
     }
 
-    /// Talks to the stand-ins behind AWS's endpoint, and returns the answer.
+    /// Calls the sandbox's control API, which is served at the AWS endpoint, and returns the
+    /// response.
     pub(super) fn control(&self, method: Method, path: &str, body: &Value) -> String {
         let url = format!("{}/sandbox/{path}", self.sandbox.endpoints.aws_endpoint);
         let request = HTTP.request(method, url).json(body);
@@ -97,7 +104,7 @@ impl World {
         );
     }
 
-    /// OpenShift on AWS with these global tags, and the operator running.
+    /// Sets up OpenShift on AWS with these global tags, and starts the operator.
     pub fn on_openshift(global_tags: Value) -> Self {
         let world = Self::openshift_without_operator(global_tags);
         world.operator.start();
@@ -120,7 +127,8 @@ impl World {
         world
     }
 
-    /// Runs a test that would harm its neighbours in a sandbox of its own, with the operator running.
+    /// Runs a test in its own sandbox, with the operator started. Use this for a test that would
+    /// disturb other tests.
     pub fn alone(test: impl FnOnce(&Self)) {
         Self::alone_with(&[], |world| {
             world.operator.start();
@@ -128,7 +136,8 @@ impl World {
         });
     }
 
-    /// The same with these flags for the sandbox, and the operator not yet started.
+    /// Runs a test in its own sandbox, which is started with these flags. The operator is not
+    /// started.
     pub fn alone_with(flags: &[&str], test: impl FnOnce(&Self)) {
         let sandbox = Box::leak(Box::new(Sandbox::start(flags)));
         let mut world = Self::inside(sandbox);
@@ -138,22 +147,25 @@ impl World {
         sandbox.stop();
     }
 
-    /// Only for a test that runs [`Self::alone`].
+    /// Restarts the API server. Use this only in a test that runs in [`Self::alone`].
     pub fn restart_apiserver(&self) {
         self.sandbox.restart_apiserver();
     }
 
-    /// Has it learn of new CRDs now. Only for a test that runs [`Self::alone`].
+    /// Restarts the garbage collector, so that it discovers new CRDs immediately. Use this only in
+    /// a test that runs in [`Self::alone`].
     pub fn restart_garbage_collector(&self) {
         self.sandbox.command("restart-garbage-collector");
     }
 
-    /// The same namespace, with a second operator, not yet started, whose traffic is kept apart.
+    /// Returns a `World` for the same namespace with a second operator, which is not started. Its
+    /// requests are recorded separately.
     pub fn replica(&self) -> Self {
         Self::around(self.namespace.clone(), self.sandbox)
     }
 
-    /// An HTTPS endpoint for AWS, and the file of the authority that signed its certificate.
+    /// Starts an HTTPS proxy for AWS. Also returns the path of the CA certificate that signed the
+    /// proxy's certificate.
     pub fn aws_over_tls(&self) -> (Proxy, &Path) {
         let proxy = Proxy::start_with_tls(self.sandbox, Upstream::Aws, self.traffic.clone());
         (proxy, &self.sandbox.endpoints.ca_file)
@@ -265,7 +277,8 @@ impl World {
         self.cluster.kubectl(&args, stdin)
     }
 
-    /// Returns once the garbage collector has dealt with a deletion that came after this call.
+    /// Waits until the garbage collector has caught up, by deleting a ConfigMap and waiting for its
+    /// dependent to be collected.
     pub fn wait_for_garbage_collector(&self) {
         let path = |name| format!("/api/v1/namespaces/{}/configmaps/{name}", self.namespace);
         let mut object = json!({"apiVersion": "v1", "kind": "ConfigMap"});

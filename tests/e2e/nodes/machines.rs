@@ -9,10 +9,10 @@ use crate::harness::{
     items, lbsteward, text, with,
 };
 
-/// The apiserver puts it on every new Node.
+/// The API server puts this taint on every new Node.
 const NOT_READY: &str = "node.kubernetes.io/not-ready=:NoSchedule";
 
-/// With the Node `a`, which has no Machine yet.
+/// Installs Cluster API's Machine CRD, and creates the Node `a`, which has no Machine yet.
 fn cluster_api(version: &'static str) -> (NodeWorld, Machines) {
     let world = NodeWorld::new();
     let machines = Machines::install(world.cluster, version, "default");
@@ -32,7 +32,7 @@ fn tainted(taints: &str) -> Value {
     json!({"metadata": {"annotations": {"lbsteward.io/taints": taints}}})
 }
 
-/// Sorted, each as `key=value:Effect`.
+/// Returns the taints of Node `a`, sorted, each as `key=value:Effect`.
 fn taints(world: &NodeWorld) -> Vec<String> {
     let node = world.node("a");
     let describe = |it: &Value| {
@@ -47,7 +47,8 @@ fn taints(world: &NodeWorld) -> Vec<String> {
     taints
 }
 
-/// An administrator's, which holds its certificate authority and token itself.
+/// Parses the output of [`VIEW_KUBECONFIG`]: an administrator's kubeconfig with the CA certificate
+/// and the token embedded.
 fn kubeconfig(outcome: Outcome) -> Value {
     serde_json::from_str(&outcome.success()).expect("a kubeconfig")
 }
@@ -116,7 +117,7 @@ fn spec_taints_are_copied_except_those_for_initialisation() {
 }
 
 #[test]
-fn the_machines_value_wins_and_the_other_comes_back_when_the_key_is_dropped() {
+fn the_machines_value_wins_and_the_original_is_restored_when_the_key_is_dropped() {
     let (world, machines) = cluster_api("v1beta2");
     let theirs = json!({"pool": "theirs", "team": "theirs"});
     let taint = json!({"key": "pool", "value": "theirs", "effect": "NoSchedule"});
@@ -148,7 +149,7 @@ fn the_machines_value_wins_and_the_other_comes_back_when_the_key_is_dropped() {
 }
 
 #[test]
-fn only_selected_nodes_are_labelled_and_one_that_leaves_is_cleared() {
+fn only_selected_nodes_are_labelled_and_a_deselected_node_loses_the_labels() {
     let (world, machines) = cluster_api("v1beta2");
     world.create_node("b", labelled(json!({"role": "router"})));
     for node in ["a", "b"] {
@@ -166,7 +167,7 @@ fn only_selected_nodes_are_labelled_and_one_that_leaves_is_cleared() {
 }
 
 #[test]
-fn keys_that_cluster_api_keeps_are_left_to_it() {
+fn keys_that_cluster_api_manages_are_left_alone() {
     let (world, machines) = cluster_api("v1beta2");
     let tracked = json!({"cluster.x-k8s.io/labels-from-machine": "synced"});
     let metadata = json!({"labels": {"synced": "old"}, "annotations": tracked});
@@ -194,7 +195,8 @@ fn taints_that_others_add_during_a_write_survive() {
     world.wait_for("Ready=True");
     let (cluster, writes) = (world.cluster, Mutex::new(0..));
     world.before_each_write(move || {
-        // Held throughout: an Event is a write too, and two `kubectl taint` at once lose a taint.
+        // Hold the lock until kubectl ends. An Event is a write too, so this hook can run
+        // concurrently, and two concurrent `kubectl taint` commands can lose a taint.
         let mut writes = writes.lock();
         let n = writes.next().expect("an endless range");
         if n < 3 {
@@ -253,7 +255,7 @@ fn neither_heartbeats_nor_a_restart_cause_a_node_write() {
     );
     world.declare(everything());
     world.wait_for("Ready=True");
-    // Once a later Node is in sync, everything before it has been seen.
+    // Once a newer Node is in sync, the controller has seen all earlier changes.
     let catch_up = |node: &str, count: usize| {
         machines.create(node, json!({}));
         world.create_node(node, json!({}));
@@ -333,7 +335,7 @@ fn a_kubeconfig_that_names_a_program_or_file_is_refused() {
 }
 
 #[test]
-fn a_secret_outside_its_own_namespace_cannot_be_read() {
+fn a_secret_outside_lbstewards_namespace_cannot_be_read() {
     let world = NodeWorld::new();
     let secret = json!({"namespace": "default", "name": "management"});
     world.declare(json!({"machines": {"kubeconfigSecret": secret}}));
@@ -361,17 +363,17 @@ fn deleting_the_crd_or_installing_it_again_removes_nothing_from_nodes() {
 
     let delete = ["delete", "crd", "nodemetadata.lbsteward.io"];
     world.cluster.kubectl(&delete, "").success();
-    // A pass drops the gauge when it starts, and is counted when it ends.
+    // A reconcile removes the gauge when it starts, and increments the counter when it ends.
     eventually_eq(|| metric("lbsteward_ready"), None);
     let so_far = passes();
     world.create_node("b", json!({}));
-    eventually("a further pass", passes, |it| *it > so_far);
+    eventually("another reconcile", passes, |it| *it > so_far);
     let without_crd = world.node("a");
     world.operator.stop();
     (world.cluster).install_crds(&lbsteward(&["crds"], "").success());
     world.operator.start();
     eventually_eq(|| world.operator.probe("/readyz"), Some(200));
-    eventually("a pass", passes, Option::is_some);
+    eventually("a reconcile", passes, Option::is_some);
 
     assert_eq!(without_crd, before);
     assert_eq!(world.node("a"), before);

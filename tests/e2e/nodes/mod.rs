@@ -1,4 +1,4 @@
-//! `lbsteward nodes`.
+//! Tests for `lbsteward nodes`, with one file for each source of Node metadata.
 
 mod machines;
 mod openstack;

@@ -22,7 +22,8 @@ fn store(world: &NodeWorld, cloud: &OpenStack, auth: Value) {
     world.secret("openstack", data);
 }
 
-/// Labels with the host ID, unless `source` says otherwise.
+/// Declares a NodeMetadata that labels Nodes with their host ID. `source` is merged into its
+/// `spec.openstack`.
 fn declare(world: &NodeWorld, source: Value) {
     let secret = json!({"namespace": "lbsteward-system", "name": "openstack"});
     let usual = json!({"credentialsSecret": secret, "labels": {HOST: "HostID"}});
@@ -37,7 +38,7 @@ fn on(host: &str) -> Value {
     json!({HOST: Server::host_id(host)})
 }
 
-/// The Node `a`, whose server is on `kvm-1` in `east`, and good credentials.
+/// Stores valid credentials, and creates the Node `a`, whose server runs on `kvm-1` in `east`.
 fn one_node() -> (NodeWorld, OpenStack) {
     let world = NodeWorld::new();
     let cloud = OpenStack::start(&world);
@@ -56,7 +57,7 @@ fn one_labelled_node() -> (NodeWorld, OpenStack) {
 }
 
 #[track_caller]
-fn assert_untold(world: &NodeWorld, secrets: &[&str]) {
+fn assert_not_leaked(world: &NodeWorld, secrets: &[&str]) {
     let writes = world.traffic.matching(Request::is_write);
     let told = format!("{} {} {writes:?}", world.operator.log(), world.status());
     for secret in secrets {
@@ -65,7 +66,7 @@ fn assert_untold(world: &NodeWorld, secrets: &[&str]) {
 }
 
 #[test]
-fn a_plain_keystone_and_a_plain_nova_in_its_catalog_each_get_one_warning() {
+fn keystone_and_nova_on_plain_http_each_get_one_warning() {
     let (world, mut cloud) = one_labelled_node();
     let warnings = || world.events("UnencryptedEndpoint");
     cloud.wait_for_polls(1);
@@ -87,14 +88,14 @@ fn a_plain_keystone_and_a_plain_nova_in_its_catalog_each_get_one_warning() {
         &["Keystone is at", &keystone, "Nova", &nova],
     );
     assert_eq!(world.operator.log().matches("in the clear").count(), 2);
-    assert_untold(
+    assert_not_leaked(
         &world,
         &[OpenStack::PASSWORD, OpenStack::TOKEN_PREFIX, "in-the-url"],
     );
 }
 
 #[test]
-fn every_attribute_becomes_a_label_and_the_host_name_once_it_may_be_seen() {
+fn every_attribute_becomes_a_label_but_the_host_name_needs_an_admin() {
     let (world, cloud) = one_node();
     cloud.change("a", |it| it.metadata = json!({"tier": "edge"}));
     let labels = json!({
@@ -123,11 +124,11 @@ fn an_application_credential_logs_in_without_a_scope() {
     declare(&world, json!({}));
 
     world.wait_for_labels("a", on("kvm-1"));
-    assert_untold(&world, &[OpenStack::APPLICATION_SECRET]);
+    assert_not_leaked(&world, &[OpenStack::APPLICATION_SECRET]);
 }
 
 #[test]
-fn a_migration_relabels_and_a_dropped_key_leaves_but_a_foreign_one_stays() {
+fn a_migration_relabels_and_a_dropped_key_is_removed_but_a_foreign_key_stays() {
     let (world, cloud) = one_labelled_node();
     let foreign = json!({"example.com/team": "edge"});
     world.patch_node(
@@ -207,7 +208,7 @@ fn a_provider_id_is_written_only_on_request_and_never_changed() {
 }
 
 #[test]
-fn illegal_values_are_mapped_apart_with_the_original_in_an_annotation() {
+fn invalid_values_map_to_distinct_labels_with_the_original_in_an_annotation() {
     let (world, cloud) = one_node();
     cloud.boot("b", "east", "kvm-1");
     world.create_node("b", json!({}));
@@ -254,7 +255,7 @@ fn a_source_that_is_down_or_a_server_that_is_gone_removes_nothing() {
 }
 
 #[test]
-fn a_region_that_is_down_holds_up_no_other() {
+fn a_region_that_is_down_does_not_block_other_regions() {
     let (world, cloud) = one_labelled_node();
     let id = cloud.boot("b", "west", "kvm-2");
     world.create_node("b", provided_by(format!("openstack://west/{id}")));
@@ -269,7 +270,7 @@ fn a_region_that_is_down_holds_up_no_other() {
 }
 
 #[test]
-fn the_status_lists_only_so_many_problems() {
+fn the_status_lists_at_most_twenty_problems() {
     let (world, _cloud) = one_labelled_node();
     for n in 0..25 {
         world.create_node(&format!("stray-{n}"), json!({}));
@@ -293,7 +294,7 @@ fn a_token_is_reused_replaced_when_refused_and_revoked_at_the_end() {
 
     world.operator.stop();
     assert_eq!(cloud.state().tokens.len(), 0);
-    assert_untold(&world, &[OpenStack::PASSWORD, OpenStack::TOKEN_PREFIX]);
+    assert_not_leaked(&world, &[OpenStack::PASSWORD, OpenStack::TOKEN_PREFIX]);
 }
 
 #[test]
@@ -309,7 +310,7 @@ fn a_token_is_renewed_before_it_expires() {
 }
 
 #[test]
-fn a_wrong_password_is_tried_once_and_a_corrected_one_at_once() {
+fn a_wrong_password_is_tried_only_once_and_a_corrected_one_immediately() {
     let (world, cloud) = one_node();
     world.operator.stop();
     world
@@ -324,7 +325,7 @@ fn a_wrong_password_is_tried_once_and_a_corrected_one_at_once() {
 
     store(&world, &cloud, password(OpenStack::PASSWORD));
     world.wait_for_labels("a", on("kvm-1"));
-    assert_untold(&world, &["mistyped-horse", OpenStack::PASSWORD]);
+    assert_not_leaked(&world, &["mistyped-horse", OpenStack::PASSWORD]);
 }
 
 #[test]
@@ -353,7 +354,7 @@ fn a_malformed_clouds_yaml_is_reported_and_not_quoted() {
 
     let message = world.wait_for("SourcesReachable=False/InvalidCredentials");
     assert_mentions(&message, &["lbsteward-system/openstack", "malformed"]);
-    assert_untold(&world, &["hunter-two"]);
+    assert_not_leaked(&world, &["hunter-two"]);
 }
 
 #[test]
@@ -396,7 +397,7 @@ fn calls_grow_with_pages_and_not_with_nodes_or_labels() {
 }
 
 #[test]
-fn a_converged_cluster_sees_no_write() {
+fn nothing_is_written_once_all_nodes_are_in_sync() {
     let (world, cloud) = one_labelled_node();
     cloud.wait_for_polls(1);
     world.traffic.forget();

@@ -10,7 +10,7 @@ const VM: &str = "DC0_C0_RP0_VM0";
 const LONE_VM: &str = "DC0_H0_VM0";
 const POOL: &str = "DC0_C0_RP1";
 
-/// The Node `a` is `VM`, which runs on `DC0_C0_H0`, in `POOL`.
+/// Starts vCenter, and creates the Node `a` for `VM`, which runs on `DC0_C0_H0` in `POOL`.
 fn given() -> (VCenter, NodeWorld) {
     let (world, vcenter) = (NodeWorld::new(), VCenter::start());
     vcenter.admin(&["migrate", VM, "DC0_C0_H0", POOL]);
@@ -30,7 +30,8 @@ fn declare(world: &NodeWorld, vcenter: &VCenter, labels: Value) {
     world.declare(json!({"vsphere": source}));
 }
 
-/// As `given`, with a label from each of vCenter's two APIs, which are returned.
+/// Calls [`given`], declares one label from each of vCenter's two APIs (SOAP and REST), and waits
+/// until the Node has both. Also returns those labels.
 fn converged() -> (VCenter, NodeWorld, Value) {
     let (vcenter, world) = given();
     vcenter.admin(&["attach", "DC0_C0", "rack", "r1"]);
@@ -63,11 +64,14 @@ fn a_node_gets_every_attribute_that_its_vm_has() {
     world.wait_for_labels("lone", with(both, lone));
     world.wait_for("Ready=True");
     assert_eq!(world.status()["synced"], 2);
-    assert!(vcenter.sessions().rest.is_empty(), "no tag is asked for");
+    assert!(
+        vcenter.sessions().rest.is_empty(),
+        "no label uses a tag, so no REST session is needed"
+    );
 }
 
 #[test]
-fn a_plain_address_gets_one_warning_even_if_it_does_not_answer() {
+fn an_http_address_gets_one_warning_even_if_it_does_not_answer() {
     let (mut vcenter, world) = given();
     vcenter.server = vcenter.server.replace("https://", "http://");
 
@@ -103,7 +107,7 @@ fn the_tag_nearest_the_vm_wins() {
 }
 
 #[test]
-fn a_name_that_is_no_label_value_is_mapped_and_kept_in_an_annotation() {
+fn a_name_that_is_an_invalid_label_value_is_mapped_and_kept_in_an_annotation() {
     let (vcenter, world) = given();
     join(&world, &vcenter, "lone", LONE_VM);
     vcenter.admin(&["attach", VM, "rack", "Rack 4 / Row B"]);

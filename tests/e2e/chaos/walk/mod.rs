@@ -1,6 +1,9 @@
-//! A seeded random walk over edits, tampering and faults, with the six promises checked after every
-//! step. `WALK_SEED` chooses the steps, and `WALK_STEPS` their number; without it, the walk ends once
-//! it has met every kind. A seed repeats the steps, but not the timing of the servers.
+//! A seeded random sequence of edits, tampering and faults. The README's six promises are checked
+//! after every step.
+//!
+//! `WALK_SEED` chooses the steps, and `WALK_STEPS` sets their number. Without `WALK_STEPS`, the
+//! walk ends once every kind of step has occurred. The same seed gives the same steps, but the
+//! timing of the servers still varies.
 
 mod model;
 mod promises;
@@ -20,7 +23,7 @@ const DEFAULT_SEED: u64 = 1;
 fn the_promises_hold_after_every_step_of_a_random_walk() {
     let (seed, length) = (setting("WALK_SEED"), setting("WALK_STEPS"));
     let seed = seed.unwrap_or(DEFAULT_SEED);
-    // The test runner shows what a failed test has printed.
+    // The test runner shows this output if the test fails.
     println!("seed {seed}");
     World::alone(|world| {
         let (mut dealer, mut model) = (Dealer::new(seed), Model::new());
@@ -58,7 +61,7 @@ fn the_promises_hold_after_every_step_of_a_random_walk() {
             };
             promises.assert_safe();
             if step.trouble == Some(Trouble::Throttling) {
-                promises.wait_until_nothing_is_green();
+                promises.wait_until_no_success_is_reported();
             }
             world.traffic.heal();
             stage.services = promises.settle();

@@ -1,5 +1,5 @@
-//! What the manual says must come of each edit. It shares no code with the operator, and never
-//! looks at the cluster, so that a seed always gives the same steps.
+//! A model of the outcome that the manual specifies for each edit. The model shares no code with
+//! the operator. It never reads the cluster, so a seed always gives the same steps.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use crate::harness::Kind;
 
 pub type Tags = BTreeMap<String, String>;
 
-/// Few, so that the sources collide.
+/// There are only a few keys, so that the spec and the policy often set the same one.
 pub const KEYS: [&str; 5] = ["owner", "team", "stage", "cost", "tier"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,21 +19,21 @@ pub enum Layer {
 /// One thing that a user or another tool does. A value of `None` removes the key.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Edit {
-    /// It mends a broken spec too.
+    /// Sets or removes a tag in the spec. This also repairs a spec that `BreakSpec` made invalid.
     Tag(&'static str, Option<String>),
     Policy(Layer, &'static str, Option<String>),
-    /// Adds a raw tags annotation that cannot be admitted, and drops a tag in the same write.
+    /// Makes the spec invalid with a raw tags annotation, and removes a tag in the same write.
     BreakSpec(String, &'static str),
     FlipScope,
     Approve,
-    /// Gives an id that was meant for another Service, or for none.
+    /// Approves with an ID that belongs to another Service's replacement, or to none.
     ApproveWrongly,
     DeleteService,
     DeleteLoadBalancer,
     TamperWithCloud(String, Option<String>),
     /// Changes an annotation that the operator wrote.
     TamperWithService(&'static str, Option<String>),
-    /// Someone else's key, as a tag in the cloud and an annotation of the Service.
+    /// Adds someone else's key, both as a tag in the cloud and as an annotation on the Service.
     AddForeign(String),
 }
 
@@ -57,11 +57,12 @@ pub struct Router {
     pub spec_tags: Tags,
     pub wants_internal: bool,
     pub is_internal: bool,
-    /// While the spec is broken, the tags that were last admitted.
+    /// The tags that were last admitted. This is `Some` only while the spec is invalid.
     pub frozen: Option<Tags>,
-    /// How many Services it has had before this one.
+    /// How many Services the router had before its current one.
     pub incarnation: usize,
-    /// The operator asks for that only every five minutes.
+    /// Whether the load balancer was deleted and rebuilt. The operator requests a rebuild at most
+    /// once every five minutes, so the walk deletes each Service's load balancer only once.
     pub was_rebuilt: bool,
     pub foreign_tags: Vec<String>,
     pub foreign_annotations: Vec<String>,

@@ -1,5 +1,5 @@
-//! The six promises, held against one step. Those of safety may be checked at any moment; those of
-//! liveness once the trouble is over.
+//! Checks the README's six promises for one step. The safety promises must hold at any moment. The
+//! liveness promises must hold once the injected fault has ended.
 
 use serde_json::{Value, json};
 
@@ -8,12 +8,13 @@ use super::stage::{BYSTANDER, Stage, has_address};
 use super::steps::Step;
 use crate::harness::{Kind, Request, aws, eventually, items, text};
 
-/// Events trail their cause, and a late sync of the cloud provider can call for one more repair.
+/// How many sweeps the operator gets to stop writing. Events are written some time after their
+/// cause, and a late sync of the cloud provider can require one more repair.
 const CHANCES_TO_BE_QUIET: usize = 3;
 
 pub struct Promises<'a> {
     pub stage: &'a Stage<'a>,
-    /// None while the stage is being set.
+    /// This is `None` while the initial objects are being created.
     pub step: Option<&'a Step>,
     /// The model before the step, and after each of its edits.
     pub models: &'a [Model],
@@ -21,7 +22,8 @@ pub struct Promises<'a> {
 }
 
 impl Promises<'_> {
-    /// Checks safety until all is as the model says and at rest, and returns the Services.
+    /// Waits until everything matches the model and the operator has stopped writing, and checks
+    /// the safety promises meanwhile. Returns each router's Service.
     pub fn settle(&self) -> Vec<Value> {
         let traffic = &self.stage.world.traffic;
         let writes = || traffic.matching(Request::is_write);
@@ -29,45 +31,47 @@ impl Promises<'_> {
         for _ in 0..CHANCES_TO_BE_QUIET {
             let probe = || {
                 self.assert_safe();
-                self.stays_tagged()
+                self.services_as_declared()
             };
-            let services = eventually("\"stays tagged\" to hold", probe, Result::is_ok);
+            let services = eventually("the state to match the model", probe, Result::is_ok);
             let so_far = writes().len();
             self.stage.world.wait_for_sweeps(1);
-            let is_unchanged = self.stays_tagged() == services;
+            let is_unchanged = self.services_as_declared() == services;
             self.assert_safe();
             noise = writes().split_off(so_far);
             if noise.is_empty() && is_unchanged {
-                // The next step's record begins where this one's was last checked.
+                // Clear the record right after checking it, so that the next step checks every
+                // later request.
                 traffic.forget();
                 return services.expect("it was just seen");
             }
         }
-        panic!("quiet at rest: the operator goes on writing: {noise:#?}");
+        panic!("the operator keeps writing although nothing is wrong: {noise:#?}");
     }
 
     pub fn assert_safe(&self) {
-        self.never_drops_traffic();
-        self.born_tagged();
-        self.touches_only_its_own();
-        (0..self.model().routers.len()).for_each(|index| self.green_means_verified(index));
+        self.assert_no_traffic_is_dropped();
+        self.assert_created_with_tags_and_scope();
+        self.assert_only_own_things_are_changed();
+        (0..self.model().routers.len()).for_each(|index| self.assert_status_is_truthful(index));
     }
 
-    /// For the time in which AWS answers nothing.
-    pub fn wait_until_nothing_is_green(&self) {
-        let any_is_green = || {
+    /// Waits until no IngressController reports `TagsSynced=True` or `Ready=True`. Call this while
+    /// every AWS call fails.
+    pub fn wait_until_no_success_is_reported(&self) {
+        let reports_success = || {
             self.assert_safe();
             let mut ingresses = self.stage.ingresses.iter();
             ingresses.any(|it| it.has("TagsSynced=True") || it.has("Ready=True"))
         };
-        eventually("\"green means verified\" to hold", any_is_green, |it| !it);
+        eventually("no report of success", reports_success, |it| !it);
     }
 
     fn model(&self) -> &Model {
         self.models.last().expect("a model")
     }
 
-    /// The first edit of the step, if it was made to this router.
+    /// Returns the first edit of the step, if that edit was made to this router.
     fn incident(&self, index: usize) -> Option<&Edit> {
         self.step.filter(|it| it.router == index)?.edits.first()
     }
@@ -79,9 +83,10 @@ impl Promises<'_> {
         created
     }
 
-    fn born_tagged(&self) {
+    fn assert_created_with_tags_and_scope(&self) {
         for (index, router) in self.model().routers.iter().enumerate() {
-            // Spec and policy come by separate watches, so any two versions may meet.
+            // The operator receives the spec and the policy through separate watches, so it may
+            // combine any version of one with any version of the other.
             let specs = self.models.iter().map(|it| &it.routers[index].spec_tags);
             let allowed: Vec<Tags> = specs
                 .flat_map(|spec| self.models.iter().map(|it| it.policy.over(spec)))
@@ -89,12 +94,15 @@ impl Promises<'_> {
             for service in self.creations(router) {
                 let is_right = allowed.contains(&annotated_tags(&service))
                     && is_internal(&service) == router.wants_internal;
-                assert!(is_right, "born tagged: {service:#} is not {router:#?}");
+                assert!(
+                    is_right,
+                    "wrong tags or scope at creation: {service:#} does not match {router:#?}"
+                );
             }
         }
     }
 
-    fn touches_only_its_own(&self) {
+    fn assert_only_own_things_are_changed(&self) {
         for write in self.stage.world.traffic.matching(Request::is_write) {
             let is_allowed = match &write {
                 Request::Aws { parameters, .. } => {
@@ -108,7 +116,8 @@ impl Promises<'_> {
                 }
                 Request::Rest { .. } => false,
                 Request::Kubernetes { .. } if write.writes_service() => {
-                    // A successor is created with what others had put on the Service that it replaces.
+                    // A replacement Service is created with the annotations that others had put on
+                    // the old Service.
                     !write.path_has(BYSTANDER)
                         && (write.creates_service() || !write.mentions("foreign-"))
                 }
@@ -120,17 +129,20 @@ impl Promises<'_> {
                             && !write.mentions("\"spec\""))
                 }
             };
-            assert!(is_allowed, "touches only its own: {write:#?}");
+            assert!(
+                is_allowed,
+                "the operator changed something that it does not own: {write:#?}"
+            );
         }
     }
 
-    fn never_drops_traffic(&self) {
+    fn assert_no_traffic_is_dropped(&self) {
         for (index, router) in self.model().routers.iter().enumerate() {
             let may_create = self.step.is_none()
                 || router.incarnation > self.models[0].routers[index].incarnation;
             assert!(
                 may_create || self.creations(router).is_empty(),
-                "never drops traffic: a replacement of {} was begun without approval",
+                "a replacement of {} started without approval",
                 router.name
             );
         }
@@ -147,14 +159,15 @@ impl Promises<'_> {
                 });
                 assert!(
                     path.rsplit('/').next() == old.as_deref() && has_moved,
-                    "never drops traffic: {write:#?}"
+                    "a Service was deleted without approval, or while in use: {write:#?}"
                 );
             }
         }
     }
 
-    fn green_means_verified(&self, index: usize) {
-        // What is done behind the operator's back takes it a moment to see.
+    fn assert_status_is_truthful(&self, index: usize) {
+        // Check only after these edits. After any other, such as tampering, the operator needs time
+        // to notice the change, so its status may be stale.
         let is_fair = matches!(
             self.incident(index),
             None | Some(Edit::Tag(..) | Edit::Policy(..) | Edit::FlipScope | Edit::AddForeign(_))
@@ -164,8 +177,9 @@ impl Promises<'_> {
         }
         let router = &self.model().routers[index];
         let cloud = self.stage.cloud_tags(&self.stage.services[index]);
-        let cloud = cloud.expect("green means verified: there is no load balancer");
-        // The generation says nothing of the policy, so only keys that no edit of it bears on count.
+        let cloud = cloud.expect("TagsSynced is True, so a load balancer exists");
+        // `observedGeneration` does not show which version of the policy was used. So check only
+        // the keys that have the same value under every version.
         let versions: Vec<Tags> = self
             .models
             .iter()
@@ -183,14 +197,14 @@ impl Promises<'_> {
             };
             assert!(
                 cloud.parts.iter().chain(&cloud.groups).all(is_right),
-                "green means verified: {} is TagsSynced, but {key} should be {wanted:?} in {cloud:#?}",
+                "{} reports TagsSynced=True, but {key} should be {wanted:?} in {cloud:#?}",
                 router.name
             );
         }
     }
 
-    /// Each router's Service, or the first thing that is not as the model says.
-    fn stays_tagged(&self) -> Result<Vec<Value>, String> {
+    /// Returns each router's Service, or the first difference from the model.
+    fn services_as_declared(&self) -> Result<Vec<Value>, String> {
         let routers = self.model().routers.iter().enumerate();
         let services = routers.map(|(index, router)| {
             (self.service_as_declared(index, router)).map_err(|it| format!("{}: {it}", router.name))
@@ -198,7 +212,7 @@ impl Promises<'_> {
         let services: Vec<_> = services.collect::<Result<_, _>>()?;
         let count = self.stage.world.service_names().len();
         same(
-            "the Services beside the bystander",
+            "the number of Services, without the bystander",
             count - 1,
             services.len(),
         )?;
@@ -259,7 +273,8 @@ impl Promises<'_> {
             for key in &router.foreign_tags {
                 same(key, part.get(key).map(String::as_str), Some("theirs"))?;
             }
-            // A target group can outlive its load balancer, with foreign tags of that time.
+            // A target group can outlive its load balancer, and then keeps its earlier foreign
+            // tags.
             part.retain(|key, _| !key.starts_with("foreign-"));
             same("a part's tags", &part, &tags)?;
         }
@@ -271,7 +286,7 @@ fn same<T: PartialEq + std::fmt::Debug>(what: &str, seen: T, wanted: T) -> Resul
     if seen == wanted {
         return Ok(());
     }
-    Err(format!("{what}: {seen:?}, and should be {wanted:?}"))
+    Err(format!("{what}: found {seen:?}, expected {wanted:?}"))
 }
 
 fn annotated_tags(service: &Value) -> Tags {

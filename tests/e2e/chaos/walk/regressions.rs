@@ -1,4 +1,4 @@
-//! Sequences of the walk's steps that once broke a promise.
+//! Regression tests for sequences of steps with which the random walk found a broken promise.
 
 use serde_json::json;
 
@@ -15,7 +15,7 @@ fn a_hand_edit_cannot_make_a_service_public_while_that_change_waits_for_approval
     for public in [None, Some("false")] {
         ingress.edit_service(json!({"metadata": {"annotations": {aws::INTERNAL: public}}}));
 
-        // Otherwise a load balancer that is built again would be public.
+        // Without this annotation, a rebuilt load balancer would be public.
         ingress.wait_for_annotation(aws::INTERNAL, "true");
     }
     assert_eq!(ingress.pending_id(), id);

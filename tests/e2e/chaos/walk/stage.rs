@@ -1,4 +1,4 @@
-//! The objects of a walk in the sandbox, and how a step is done to them.
+//! Creates the objects of a random walk in the sandbox, and applies each step to them.
 
 use serde_json::{Value, json};
 
@@ -6,16 +6,16 @@ use super::model::{Edit, KEYS, Layer, Model, Tags};
 use super::steps::{Step, Trouble};
 use crate::harness::{Fault, Ingress, Policy, Request, World, aws, eventually, scoped, text, with};
 
-/// A LoadBalancer Service that is none of the operator's business.
+/// The name of a LoadBalancer Service that the operator must not touch.
 pub const BYSTANDER: &str = "bystander";
 
 pub struct Stage<'a> {
     pub world: &'a World,
     pub ingresses: Vec<Ingress<'a>>,
     policy: Policy<'a>,
-    /// Each router's Service when the last step had settled.
+    /// Each router's Service, as it was at the end of the previous step.
     pub services: Vec<Value>,
-    /// The id of the last approval, whose Service is gone.
+    /// The ID of the last approval. The Service that it applied to no longer exists.
     spent_approval: String,
 }
 
@@ -44,7 +44,8 @@ impl<'a> Stage<'a> {
         }
     }
 
-    /// Makes the edits under the step's trouble, which lasts until `Traffic::heal`.
+    /// Injects the step's fault, and makes its edits. Throttling and held watches last until
+    /// `Traffic::heal` is called.
     pub fn play(&mut self, step: &Step, before: &Model) {
         let World {
             traffic, operator, ..
@@ -66,7 +67,7 @@ impl<'a> Stage<'a> {
                     operator.kill();
                 }
                 Some(Trouble::ApiserverRestart) if index == 1 => self.world.restart_apiserver(),
-                // Time to act on what it wrongly takes for the present.
+                // Give the operator time to act on its stale cache.
                 Some(Trouble::StaleCache(_)) => self.world.wait_for_sweeps(1),
                 _ => {}
             }
@@ -121,7 +122,7 @@ impl<'a> Stage<'a> {
         }
     }
 
-    /// The name of the bystander's load balancer, and the ID of its security group.
+    /// Returns the name of the bystander's load balancer and the ID of its security group.
     pub fn bystander_resources(&self) -> Vec<String> {
         let service = || self.world.service_named(BYSTANDER);
         let service = eventually("an address", service, has_address);
@@ -129,7 +130,7 @@ impl<'a> Stage<'a> {
         [balancer.parts, balancer.security_groups].concat()
     }
 
-    /// The tags of every part and security group, without the cloud provider's own.
+    /// Returns the tags of every part and security group, without the cloud provider's own tags.
     pub fn cloud_tags(&self, service: &Value) -> Option<CloudTags> {
         let cloud = self.world.cloud;
         let balancer = cloud.find(service)?;

@@ -1,5 +1,5 @@
-//! Deals the steps from a shuffled deck that holds every kind once, so that even a short walk
-//! meets them all.
+//! Generates the steps of a random walk. They are drawn like cards from a shuffled deck that holds
+//! each kind of step once, so even a short walk covers every kind.
 
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
@@ -7,21 +7,22 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use super::model::{Edit, KEYS, Layer, Model, Router};
 use crate::harness::aws;
 
-/// What the operator suffers while the edits of a step are made.
+/// A fault that affects the operator while the edits of a step are made.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trouble {
     Throttling,
-    /// SIGKILL, this many requests after the first edit.
+    /// The operator gets SIGKILL once it has made this many requests after the first edit.
     Kill(usize),
     ApiserverRestart,
-    /// The events of the watches whose path has this are held back.
+    /// Watch events are held back for every watch whose path contains this text.
     StaleCache(&'static str),
 }
 
 #[derive(Clone, Debug)]
 pub struct Step {
     pub router: usize,
-    /// Any edit; then, under trouble, further edits of tags and policy.
+    /// The first edit is of any kind. A step with a fault then makes more edits, to the tags or to
+    /// the policy.
     pub edits: Vec<Edit>,
     pub trouble: Option<Trouble>,
 }
@@ -59,13 +60,14 @@ const INCIDENTS: [Card; 8] = [
     TamperWithService,
     AddForeign,
 ];
-/// `BreakSpec` never comes under trouble, where the last admitted tags would be a matter of timing.
+/// `BreakSpec` is never combined with a fault, because the last admitted tags would then depend on
+/// timing.
 const OTHERS: [Card; 5] = [BreakSpec, Throttle, Kill, RestartApiserver, HoldWatches];
 
 pub struct Dealer {
     rng: TestRng,
     deck: Vec<Card>,
-    /// Makes each value a new one.
+    /// A counter that makes each generated value unique.
     serial: usize,
 }
 
@@ -88,7 +90,7 @@ impl Dealer {
         }
         let playable = (self.deck.iter().copied()).filter(|&card| !takers(card, model).is_empty());
         let playable: Vec<_> = playable.collect();
-        // With none playable, one that makes way for them is played out of turn.
+        // If no card in the deck can be played, play an extra card that makes one playable.
         let card = match self.deck[0] {
             _ if !playable.is_empty() => self.pick(&playable),
             Approve | ApproveWrongly => FlipScope,
@@ -180,7 +182,7 @@ impl Dealer {
     }
 }
 
-/// The routers on which a card has a certain outcome.
+/// Returns the routers on which the card can be played with a predictable outcome.
 fn takers(card: Card, model: &Model) -> Vec<usize> {
     let takes = |router: &Router| {
         let has_tags = !router.tags(&model.policy).is_empty();
