@@ -1,5 +1,5 @@
-//! The types in which lbsteward asks a cloud about a load balancer and gets the answer. They are
-//! the same for every cloud.
+//! The request and response types for reading a load balancer from a cloud. These types are the
+//! same for every cloud.
 //!
 //! A frontend is a Service, Ingress or Gateway that gets a load balancer. A part is a listener,
 //! rule, target group or security group of a load balancer.
@@ -21,9 +21,10 @@ use crate::{
 pub struct Lookup {
     pub frontend: FrontendId,
     /// The first address in the frontend's status. It helps to find the load balancer, but does not
-    /// prove that the load balancer belongs to the frontend. It is empty for a Service that is not
-    /// of type LoadBalancer, and may be empty for a Service that is being deleted.
+    /// prove that the load balancer belongs to the frontend. The address is empty for a Service
+    /// that is not of type LoadBalancer, and may be empty for a Service that is being deleted.
     pub address: String,
+    /// The remaining addresses in the frontend's status.
     pub other_addresses: Vec<String>,
     /// The frontend's annotations that help to find the load balancer.
     pub hints: StringMap,
@@ -35,8 +36,8 @@ pub struct Lookup {
     /// Whether to read settings such as access logs. That takes an extra call, so it is done only
     /// if a policy requires such a setting.
     pub reads_settings: bool,
-    /// The parts from an earlier read, which save the calls that list them. If one of these parts
-    /// no longer exists, all are listed again.
+    /// The parts that an earlier read found. Reusing them saves the calls that list the parts. If
+    /// one of these parts no longer exists, all are listed again.
     pub known_parts: Option<Arc<Listing>>,
 }
 
@@ -46,6 +47,7 @@ pub struct Lookup {
 pub enum Reading {
     /// The load balancer exists and is proven to belong to the frontend.
     Found(LoadBalancer),
+    /// No load balancer was found. The string is the message for the user.
     Missing(String),
     /// A load balancer was found, but is not proven to belong to the frontend.
     NotOwned(String),
@@ -80,13 +82,13 @@ pub struct Listing {
     pub listeners: Box<[ListedListener]>,
     /// `None` if the attributes were not needed, and so were not read.
     pub attributes: Option<CloudAnswer<Attributes>>,
-    /// Whether a call that determines who can connect was throttled or got no answer. If so, the
-    /// load balancer is read again soon.
+    /// Whether a call was throttled or got no answer, among the calls that are needed to determine
+    /// who can connect. If so, the load balancer is read again soon.
     pub is_interrupted: bool,
 }
 
-/// A listener, without the addresses that may connect to it. Those are computed again on every
-/// read.
+/// A listener, without the addresses that may connect to it. Those addresses are computed again on
+/// every read.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ListedListener {
     pub port: i32,
@@ -114,14 +116,14 @@ pub struct Part {
     pub id: String,
     /// The port, if this part is a listener.
     pub port: Option<i32>,
-    /// The ids of the parts that it forwards to.
+    /// The ids of the parts that this part forwards traffic to.
     pub targets: Vec<String>,
     /// The requests that this part matches, if it is a rule.
     pub route: Option<Box<Route>>,
 }
 
-/// The facts about a load balancer that status and planning use. They do not depend on which tags
-/// the load balancer should have.
+/// The facts about a load balancer that lbsteward uses to report status and to plan writes. These
+/// facts do not depend on which tags the load balancer should have.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Summary {
     pub id: String,
@@ -159,8 +161,8 @@ pub enum State {
     Provisioning(String),
     Active,
     Failed(String),
-    /// The load balancer at the frontend's address is gone. The one that was read is another load
-    /// balancer of the same frontend.
+    /// The load balancer at the frontend's address no longer exists. lbsteward has read another
+    /// load balancer of the same frontend instead.
     Missing(String),
 }
 
@@ -209,7 +211,8 @@ pub struct CloudResource {
     pub tags: StringMap,
     pub sharing: ResourceSharing,
     pub resource_tagging: ResourceTagging,
-    /// The version that a write must specify, on a cloud where a write replaces all tags at once.
+    /// The resource's version, which a write must specify so that the cloud can detect a concurrent
+    /// change. It is set only on a cloud where a write replaces all tags at once.
     pub version: Option<String>,
 }
 
@@ -349,7 +352,8 @@ impl Lookup {
 }
 
 impl ListedListener {
-    /// Returns a listener whose TLS policies and redirects have not been examined yet.
+    /// Returns a listener whose `encryption` is derived from the protocol alone. The caller still
+    /// has to examine the listener's TLS policies and redirects.
     pub fn new(port: i32, protocol: &str, policies: &[String]) -> Self {
         let protocol = Protocol::of_name(protocol);
         let (encryption, policies) = match protocol {
@@ -430,6 +434,7 @@ impl LoadBalancer {
 }
 
 impl CloudResource {
+    /// Returns a resource that belongs to one frontend only.
     pub fn exclusive(kind: &'static str, id: String, tags: StringMap) -> Self {
         Self {
             kind,
@@ -452,7 +457,9 @@ impl fmt::Display for CloudResource {
 #[derive(Debug, Clone, PartialEq)]
 pub struct TagDifference {
     pub key: String,
+    /// The value in the cloud, or `None` if the resource lacks the tag.
     pub actual: Option<String>,
+    /// The expected value, or `None` if the tag should be removed.
     pub wanted: Option<String>,
     /// The resource serves other objects too, so lbsteward never writes to it.
     pub is_shared: bool,

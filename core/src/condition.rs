@@ -231,18 +231,19 @@ pub fn is_trouble(condition: &Condition) -> bool {
     condition.status.parse() != Ok(ConditionStatus::True) && !expected
 }
 
-/// Derives the `Ready` condition from the other conditions.
+/// Derives the `Ready` condition from the other conditions, which are passed in `verdicts`.
 ///
-/// If each of them is `True` or has the reason `NotVerifiable`, the result is `True` with the
-/// message `all_is_well`. Otherwise the result takes its reason and message from the first unmet
-/// condition. Its status is then `False` if any unmet condition is `False`, and else `Unknown`.
+/// A condition is met if it is `True` or has the reason `NotVerifiable`. If all conditions are met,
+/// the result is `True` with the message `all_is_well`. Otherwise the result takes its reason and
+/// message from the first unmet condition. Its status is then `False` if any unmet condition is
+/// `False`, and else `Unknown`.
 pub fn ready(verdicts: &[(ConditionType, ConditionValue)], all_is_well: &str) -> ConditionValue {
     let unmet = || {
         let all = verdicts.iter();
         all.filter(|(_, it)| !it.is_true() && it.reason != Reason::NotVerifiable)
     };
-    // An `Unknown` `PolicyCompliant` comes last. It only repeats another unmet condition, and that
-    // condition reports the real cause.
+    // If `PolicyCompliant` is `Unknown`, prefer any other unmet condition. The other condition
+    // reports the real cause, which `PolicyCompliant` only repeats.
     let Some((_, first)) = unmet().min_by_key(|(kind, it)| {
         *kind == ConditionType::PolicyCompliant && it.status == ConditionStatus::Unknown
     }) else {
@@ -271,7 +272,10 @@ mod tests {
     fn the_manual_explains_every_reason() {
         let manual = include_str!("../../docs/reference/conditions.md");
         for reason in Reason::VARIANTS {
-            assert!(manual.contains(&format!("`{reason}`")), "{reason}");
+            assert!(
+                manual.contains(&format!("`{reason}`")),
+                "conditions.md does not explain {reason}"
+            );
         }
     }
 

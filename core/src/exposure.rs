@@ -13,10 +13,12 @@ use crate::{api::Scope, string_map::StringMap};
 pub struct Exposure {
     /// The scope, or `None` if neither the cloud nor the Service reveals it.
     pub scope: Option<Scope>,
+    /// How `scope` was determined.
     pub scope_basis: Evidence,
     /// The allowed client ranges. An empty list allows every address.
     pub source_ranges: Vec<IpNet>,
-    /// Another setting of the Service that makes `source_ranges` ineffective, if there is one.
+    /// If another setting of the Service makes `source_ranges` ineffective, this describes that
+    /// setting for use in a message.
     pub ranges_voided_by: Option<&'static str>,
     /// Settings that block clients, such as security groups. Removing one widens the exposure.
     pub restrictions: StringMap,
@@ -100,6 +102,7 @@ impl Exposure {
         }
     }
 
+    /// Returns the source ranges, or `None` if the list is empty or has only `/0` ranges.
     fn listed_ranges(&self) -> Option<&[IpNet]> {
         let ranges = &self.source_ranges;
         let is_everyone = ranges.iter().all(|range| range.prefix_len() == 0);
@@ -107,6 +110,7 @@ impl Exposure {
     }
 }
 
+/// Whether `all` contains every entry of `some`, with the same value.
 fn includes(all: &StringMap, some: &StringMap) -> bool {
     some.iter().all(|(key, value)| all.get(key) == Some(value))
 }

@@ -3,9 +3,9 @@
 //! runtime or cloud SDK. The `lbsteward` binary does the I/O. This crate is internal to that
 //! binary, and its interface changes without notice.
 //!
-//! [`plan`] turns a spec into writes, which the binary applies to Services. [`sync`] compares each
-//! load balancer in the cloud with its Service. [`report`] and [`status`] turn the results into
-//! findings and conditions.
+//! [`plan`] works out which writes an IngressController's spec needs, and the binary applies those
+//! writes to Services. [`sync`] compares each load balancer in the cloud with its Service.
+//! [`report`] and [`status`] turn the results into findings and conditions.
 //!
 //! ```text
 //! spec ──plan──> writes ──(the binary)──> Services ──sync──> report ──> status

@@ -6,8 +6,8 @@ use kube::ResourceExt;
 
 use crate::{api::IngressController, hash::short_hash};
 
-/// The namespace in which OpenShift runs router pods. A shard's Service must be there too, to
-/// select them.
+/// The namespace in which OpenShift runs router pods. A shard is an additional OpenShift router. A
+/// shard's Service must be in this namespace too, so that it can select the pods.
 pub const ROUTER_NAMESPACE: &str = "openshift-ingress";
 
 /// The namespace of OpenShift's own IngressControllers. A manifest that was written for OpenShift
@@ -43,15 +43,18 @@ pub fn label_value(owner: &str) -> String {
     }
 }
 
+/// Returns `<stem>-<hash of owner><suffix>`. The stem is cut so that the result fits in
+/// [`MAX_LENGTH`], and its dots are replaced with hyphens.
 fn shortened(stem: &str, owner: &str, suffix: &str) -> String {
     let tail = format!("-{}{suffix}", short_hash(owner));
     let stem = &stem[..stem.floor_char_boundary(MAX_LENGTH - tail.len())];
     format!("{}{tail}", stem.replace('.', "-"))
 }
 
-/// Returns the `-<hash>-lb` substring in the names of this owner's Services, or `None` if none of
-/// those names can need a hash. The ValidatingAdmissionPolicy cannot compute a hash in CEL, so it
-/// recognises such a Service by this substring.
+/// Returns the `-<hash>-lb` substring in the names of this owner's Services, or `None` if the
+/// owner's name is so short and plain that its Services never get a hash. The
+/// ValidatingAdmissionPolicy cannot compute a hash in CEL, so it recognises such a Service by this
+/// substring.
 pub fn hashed_part(owner: &str) -> Option<String> {
     let part = format!("-{}-lb", short_hash(owner));
     service_name(owner, u32::MAX)
@@ -111,8 +114,9 @@ pub fn home(controller: &IngressController) -> Option<String> {
     }
 }
 
-/// Returns the name for a new Service when the IngressController has none. If it had a Service
-/// before, that Service's name is reused, so that a deleted Service comes back under the same name.
+/// Returns the name for a new Service when the IngressController has none. If the IngressController
+/// had a Service before, that Service's name is reused, so that a deleted Service comes back under
+/// the same name.
 pub fn first_service_name(controller: &IngressController) -> String {
     let (owner, reported) = (controller.name_any(), controller.reported_service());
     let adopted = controller.spec.adopt_service_name();

@@ -42,12 +42,13 @@ pub fn owner_of(service: &Service) -> Option<(String, String)> {
     }
     let ledger = Ledger::of(service).unwrap_or_default();
     let name = (ledger.owner).or_else(|| service.labels().get(OWNER_LABEL).cloned())?;
-    // A copy of the Service under another name has the ledger and the label too, but is not owned.
+    // If someone copies the Service under another name, the copy has the ledger and the label too.
+    // Such a copy has no owner.
     if ordinal(&name, own_name).is_none() && ledger.name.as_deref() != Some(own_name) {
         return None;
     }
-    // Only an OpenShift shard's Service can be in a different namespace from its owner. Any other
-    // ledger that specifies another namespace is forged, so that field is ignored.
+    // Only the Service of an OpenShift router shard can be in a different namespace from its owner.
+    // Any other ledger that specifies another namespace is forged, so that field is ignored.
     let elsewhere = (ledger.owner_namespace)
         .filter(|it| it == OPERATOR_NAMESPACE && namespace == ROUTER_NAMESPACE);
     Some((elsewhere.unwrap_or(namespace), name))

@@ -35,7 +35,8 @@ impl SiteSettings {
     /// it.
     ///
     /// One IP address outside the internal ranges makes the load balancer public. A host name does
-    /// not reveal the scope.
+    /// not reveal the scope, so private IP addresses beside the DNS name of a cloud load balancer
+    /// give `None`.
     pub fn scope_of(&self, addresses: &[&str]) -> Option<Scope> {
         let ips: Vec<IpAddr> = addresses.iter().flat_map(|it| it.parse()).collect();
         let is_internal = |ip: &IpAddr| {

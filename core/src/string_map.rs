@@ -65,10 +65,11 @@ impl Diff {
     }
 }
 
-/// Writes `wanted` into `live`, and removes the keys in `owned` that are no longer wanted.
+/// Writes `wanted` into `live`, and removes the keys in `owned` that are no longer wanted. `owned`
+/// holds the keys that lbsteward wrote earlier.
 ///
-/// When this overwrites a value that someone else set, it saves that value in `originals`. It
-/// restores the saved value once the key is no longer wanted.
+/// A value that someone else set is saved in `originals` before it is overwritten. The saved value
+/// is restored once the key is no longer wanted.
 pub fn overlay_restorable(
     live: &mut StringMap,
     wanted: &StringMap,

@@ -1,5 +1,5 @@
 //! Compares two descriptions of a load balancer's listeners, and finds the ports and sources that
-//! only the first one allows. To detect drift, the cloud's state is compared with what the
+//! only the first description allows. To detect drift, the cloud's state is compared with what the
 //! Kubernetes object declares. To detect an edit that widens access, the new declaration is
 //! compared with the old one.
 
@@ -68,14 +68,17 @@ impl Access {
 
     /// Returns the ports and sources that `self` allows and `other` does not.
     ///
-    /// Sources are filtered by their origin before the comparison: those of `self` by `counts`, and
-    /// those of `other` by `allows`.
+    /// A source's origin is the reason why the source is allowed. A source of `self` is compared
+    /// only if `counts` returns true for its origin. A source of `other` counts as allowed only if
+    /// `allows` returns true for its origin.
     fn excess(
         &self,
         other: &Self,
         counts: fn(Origin) -> bool,
         allows: fn(Origin) -> bool,
     ) -> Vec<ExcessAccess> {
+        // Returns the listener's sources that `other` does not allow, or `None` if `other` has no
+        // listener on that port for the IP protocol `transport`.
         let beyond = |listener: &Listener, transport| {
             let is_same = |it: &&Listener| {
                 it.port == listener.port && it.protocol.transports().contains(transport)

@@ -135,7 +135,7 @@ impl Encryption {
 }
 
 impl Listener {
-    /// Returns a listener that an object declares, with no TLS termination.
+    /// Returns a listener that a Kubernetes object declares. The listener does not terminate TLS.
     pub fn declared(port: i32, protocol: Protocol, sources: Sources) -> Self {
         Self {
             port,

@@ -95,8 +95,8 @@ fn rule(builds: ControllerOutput) -> &'static str {
     }
 }
 
-/// Returns the end of a class line: two words for the scheme in the class's parameters, and then
-/// the `KEY=VALUE` words for their sources.
+/// Returns the end of a class line: two words that describe the scheme in the class's parameters,
+/// such as `sets internal`. The `KEY=VALUE` words for the parameters' allowed sources follow.
 fn parameters(objects: &Objects, class: Class) -> String {
     let found = match (class.builds, class.object) {
         (ControllerOutput::LoadBalancer(ScopeRule::Alb | ScopeRule::AutoMode), Some(class)) => {
@@ -134,9 +134,9 @@ fn scheme(parameters: &DynamicObject) -> Option<String> {
 /// Lists the LoadBalancerConfigurations that do not set the scheme `internal`.
 ///
 /// The admission policy treats a configuration with no line as internal, so that a Gateway can be
-/// applied together with a new configuration. If the list is too long, each of the namespaces with
-/// the most text is collapsed into one line. Every configuration in such a namespace is then
-/// treated as possibly public.
+/// applied together with a new configuration. If the list is too long, each of the namespaces that
+/// take the most space gets a single line in place of its own lines. Every configuration in such a
+/// namespace is then treated as possibly public.
 fn configuration_lines(objects: &Objects) -> String {
     let words = |configuration: &DynamicObject| {
         let scheme = scheme(configuration).unwrap_or_else(|| "-".to_owned());

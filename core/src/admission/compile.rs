@@ -40,8 +40,8 @@ pub struct CompiledRules<'a> {
     pub truncated: Vec<&'a ExposurePolicy>,
 }
 
-/// Returns a copy of the ClusterRole `live` with up-to-date rules. If `classes` is `None`, the
-/// existing rules for classes are kept.
+/// Returns a copy of the ClusterRole `live` with up-to-date rules. `classes` holds the cluster's
+/// IngressClasses and GatewayClasses. If it is `None`, the existing rules for classes are kept.
 pub fn compile<'a>(
     live: &ClusterRole,
     policies: &'a [ExposurePolicy],
@@ -80,7 +80,7 @@ pub fn compile<'a>(
 }
 
 /// Returns the annotation key for one field of a policy. The key contains the policy's UID, because
-/// its name may be too long for a key.
+/// the policy's name may be too long for a key.
 fn field(policy: &ExposurePolicy, name: &str) -> String {
     key(&format!("{}.{name}", policy.uid().unwrap_or_default()))
 }

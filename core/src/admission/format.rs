@@ -22,8 +22,8 @@ pub fn lines(lines: impl Iterator<Item = String>) -> String {
 
 /// Turns `text` into one word, by replacing the format's separators and its wildcard with `?`.
 ///
-/// A valid name or label value contains neither those characters nor `?`. So a text that is changed
-/// here matched nothing before, and still matches nothing.
+/// A valid name or label value contains neither those characters nor `?`. So the replacement only
+/// affects text that could not match any name or label, and the result cannot match one either.
 pub fn word(text: &str) -> String {
     text.replace([' ', '\n', ',', '*'], "?")
 }
@@ -31,8 +31,8 @@ pub fn word(text: &str) -> String {
 /// Returns a line `NAMESPACE/NAME WORDS` for each LoadBalancerConfiguration for which `words`
 /// returns a text.
 ///
-/// If the list exceeds `max_bytes`, the namespaces with the most text are collapsed. Each of them
-/// gets the single line `NAMESPACE/* UNLISTED`, where `UNLISTED` is the argument `unlisted`.
+/// If the list exceeds `max_bytes`, the namespaces that take the most space lose their lines. Each
+/// of those namespaces gets a single line instead: `NAMESPACE/*`, followed by the text `unlisted`.
 pub fn configuration_list(
     objects: &Objects,
     words: impl Fn(&DynamicObject) -> Option<String>,

@@ -44,8 +44,8 @@
 //! their Services get a name with a hash in it. An exception for such an IngressController ends
 //! with `HASHED-PART`, the text that identifies those Services, such as `-1a2b3c4d-lb`.
 //!
-//! The admission policy and the operator are upgraded at different times. So never change the
-//! meaning of a released word. Give a new rule a new annotation or a new key.
+//! The admission policy and the operator are upgraded at different times. So once a word of this
+//! format is in a release, never change its meaning. Give a new rule a new annotation or a new key.
 
 mod classes;
 mod compile;

@@ -26,14 +26,15 @@ const MAX_BYTES: usize = 48 * 1024;
 /// list.
 const UNLISTED: &str = "ranges=0.0.0.0/0,::/0";
 
-/// The key of each word, with the IngressClassParams fields that can supply its value. The first
-/// field that is set is used.
+/// The key of each `KEY=VALUE` word, with the IngressClassParams fields that can supply its value.
+/// The first field that is set is used.
 const OF_CLASS_PARAMETERS: [(&str, &[&str]); 3] = [
     ("ranges", &["inboundCIDRs"]),
     ("prefixLists", &["prefixListsIDs", "PrefixListsIDs"]),
     ("addressType", &["ipAddressType"]),
 ];
-/// The key of each word, with the LoadBalancerConfiguration field that supplies its value.
+/// The key of each `KEY=VALUE` word, with the LoadBalancerConfiguration field that supplies its
+/// value.
 const OF_CONFIGURATIONS: [(&str, &str); 6] = [
     ("ranges", "sourceRanges"),
     ("prefixLists", "securityGroupPrefixes"),
@@ -86,7 +87,7 @@ pub fn configuration_lines(classes: Classes) -> String {
 }
 
 /// Maps the namespace and name of each LoadBalancerConfiguration to the classes of the Gateways
-/// that refer to it. A `None` in the set means that a GatewayClass refers to it.
+/// that refer to it. A `None` in the set means that a GatewayClass refers to the configuration.
 fn classes_by_configuration(
     classes: Classes<'_>,
 ) -> BTreeMap<(String, String), BTreeSet<Option<&str>>> {

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::slot::AnnotationSlot;
 use crate::{sparse::is_default, string_map::StringMap, tags::SourcedValue};
 
-/// The winning value for each annotation or attribute, with the source of that value.
+/// For each annotation or attribute, the value that takes precedence among all its sources, and the
+/// source of that value.
 pub type ResolvedAnnotations = BTreeMap<AnnotationSlot, SourcedValue<String>>;
 
 /// The annotations that policies have set on an object, and the values that they overwrote.

@@ -1,6 +1,6 @@
-//! Reads and writes one value of a TagPolicy in an object's annotations. The place for that value
-//! is an [`AnnotationSlot`]. It is either a whole annotation, or one attribute in an AWS annotation
-//! that is a list of `name=value` attributes.
+//! Reads and writes a single value that a TagPolicy sets in an object's annotations. The place for
+//! that value is an [`AnnotationSlot`]. A slot is either a whole annotation, or one attribute in an
+//! AWS annotation that is a list of `name=value` attributes.
 
 use std::fmt;
 
@@ -91,6 +91,8 @@ impl AnnotationSlot {
     }
 }
 
+/// Returns `list` with the attribute `name` set to `value`, or removed if `value` is `None`.
+/// Returns `None` if no attribute is left.
 fn with_attribute(list: Option<&String>, name: &str, value: Option<&str>) -> Option<String> {
     let is_it = |item: &str| split_attribute(item).is_some_and(|it| it.0 == name);
     let mut items = Vec::from_iter(list.iter().flat_map(|it| it.split(',')).map(str::to_owned));

@@ -1,6 +1,6 @@
 //! Generates the IngressController that adopts an existing Service, for `lbsteward import service`.
-//! It then plans that IngressController as the operator would, to report what applying it would
-//! change.
+//! It then computes the writes that the operator would make for that IngressController, to report
+//! what applying the IngressController would change.
 
 use std::sync::Arc;
 

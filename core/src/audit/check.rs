@@ -53,9 +53,9 @@ impl Snapshot {
         for controller in self.controllers().map(|it| it.without_adoption()) {
             let observed = self.observe(&controller, &unread);
             let plan = plan(&controller, &self.cluster, &observed);
-            // With `existingService`, the Service gets its own entry if it is among the manifests.
-            // The IngressController gets an entry only if the Service is absent and the spec is not
-            // admitted.
+            // If the IngressController has `existingService` and that Service is among the
+            // manifests, the Service gets the entry. If the Service is absent, the
+            // IngressController gets an entry, but only if its spec is not admitted.
             let is_its = |it: &Arc<Service>| {
                 self.controller_of(it)
                     .is_some_and(|it| it.metadata == controller.metadata)
@@ -72,6 +72,7 @@ impl Snapshot {
         results
     }
 
+    /// Returns the result for one object, by checking what its plan declares against the policies.
     fn checked(&self, object: ObjectTitle, plan: &Plan) -> CheckResult {
         let compliance = judge_declared(&self.cluster, plan);
         let (mut findings, mut previewed) = (compliance.findings, compliance.previewed);

@@ -162,10 +162,12 @@ impl ObjectPreview<'_> {
             .push((result, format!("{}: {note}", self.object)));
     }
 
-    /// Adds notes on how the policy findings change from `was` to `is`.
+    /// Adds notes on how the policy findings change. `was` is the result before the objects are
+    /// applied, and `is` is the result afterwards. `held` lists the annotations that a policy sets,
+    /// but that lbsteward does not write because that would do harm or have no effect.
     fn verdicts(&mut self, was: &Compliance, is: &Compliance, held: &[HeldAnnotation]) {
-        // The policy's tags are retained, so only this note reveals a mistyped selector or a
-        // removed label.
+        // A policy's tags normally stay when the policy stops selecting an object. So only this
+        // note reveals a mistyped selector or a removed label.
         for policy in was.matched.iter().filter(|it| !is.matched.contains(it)) {
             self.note(Compliant, format!("{policy} no longer selects it"));
         }
@@ -210,8 +212,8 @@ impl ObjectPreview<'_> {
         }
     }
 
-    /// Adds a note for each newly allowed port and source. This includes those that wait for a
-    /// replacement or are held back.
+    /// Adds a note for each newly allowed port and source, even if the change is held back or waits
+    /// for a replacement.
     fn opened(&mut self, plan: &Plan, live: Option<&Frontend>) {
         let (Some(next), profile) = (&plan.active, self.platform.profile()) else {
             return;
@@ -240,6 +242,7 @@ impl ObjectPreview<'_> {
         }
     }
 
+    /// Adds a change to the preview, and returns it so that the caller can set further fields.
     fn push(
         &mut self,
         field: Field,
@@ -307,7 +310,8 @@ impl ObjectPreview<'_> {
             }
             (_, None) => {}
         }
-        // These include the changes that wait for other Ingresses of the group to be updated first.
+        // Add the annotation changes that policies cause, including those that wait for other
+        // Ingresses of the group to be updated first.
         for it in plan.by_policy().iter().flat_map(|it| &it.changes) {
             self.push(
                 Field::Annotation,
@@ -450,6 +454,8 @@ fn triggers_reconcile(live: &Frontend, write: &Write) -> bool {
     next.uid == live.meta().uid && (changes_spec || next.annotations != live.meta().annotations)
 }
 
+/// Returns where the tag is declared, according to the ledger. A required tag that the object's
+/// owner supplies is attributed to the tags annotation.
 fn source_of(key: &str, ledger: &Ledger) -> Option<String> {
     let is_relied_on = ledger.existing.relied_on.contains_key(key);
     let origin = ledger.tags.get(key).map(|tag| tag.origin());

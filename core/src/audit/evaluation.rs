@@ -28,6 +28,7 @@ use crate::{
 pub(super) struct PlannedFrontend<'a> {
     /// The object as it is in the snapshot, before any planned write.
     pub live: Frontend,
+    /// The IngressController that manages the Service, if there is one.
     pub controller: Option<&'a IngressController>,
     pub plan: Plan,
 }
@@ -60,7 +61,7 @@ impl Snapshot {
     ) -> PlannedFrontend<'_> {
         let live = Frontend::Service(service.clone());
         // An IngressController no longer manages a Service that is being deleted, so such a Service
-        // is evaluated without it.
+        // is evaluated as if it had no IngressController.
         let controller = self
             .controller_of(service)
             .filter(|_| !live.is_being_deleted());
@@ -169,7 +170,7 @@ impl Snapshot {
     }
 
     /// Returns an unknown finding for an object whose load balancer was not read. An audit reports
-    /// on the cloud, so it never calls a tag compliant without reading it.
+    /// on the cloud, so a tag that was not read never counts as compliant.
     fn unread(&self, planned: &PlannedFrontend, selection: &Selection) -> Option<Finding> {
         let (plan, kind) = (&planned.plan, planned.title().kind);
         let doubt = planned.live.direct().and_then(|it| it.doubt.as_ref());

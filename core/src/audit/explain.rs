@@ -72,8 +72,8 @@ fn annotation_lines(plan: &Plan, live: &Frontend) -> Vec<AnnotationLine> {
         .held
         .iter()
         .map(|it| (&it.slot, (None, it.source.to_string())));
-    // Include what the ledger (the record of what lbsteward wrote) lists, because some values stay
-    // only because their removal is held back.
+    // Also include the values that lbsteward wrote earlier, which the ledger lists. A value that no
+    // policy sets any more stays on the object while its removal is held back.
     let values = (plan.ledger.policy_annotations.written.iter()).chain(&facts.sources);
     let values = values.map(|(slot, it)| (slot, (Some(it.value.clone()), it.origin())));
     let lines = BTreeMap::from_iter(held.chain(values)).into_iter();
@@ -177,6 +177,7 @@ impl Snapshot {
                 sync_effect,
             }
         };
+        // `yielded` is not shown for a Service that lbsteward or OpenShift's ingress operator owns.
         let may_retry = live.service().is_none_or(|it| {
             ownership::owner_of(it).is_none() && !openshift::is_router_service(it)
         });

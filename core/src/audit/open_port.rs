@@ -31,10 +31,13 @@ pub struct OpenPort {
     pub port: Option<i32>,
     pub protocol: Option<String>,
     pub sources: Vec<String>,
+    /// The cluster's own sources, such as health checks. Policies do not apply to them.
     pub cluster_sources: Vec<String>,
     #[serde(rename = "minTLS")]
     pub min_tls: Option<String>,
+    /// Whether the listener only redirects HTTP to HTTPS.
     pub redirects: bool,
+    /// Whether the listener was declared by the object or read from the cloud.
     pub basis: Option<ListenerBasis>,
     /// The result of the checks. It is never `Compliant` while the scope, the port or a source is
     /// unknown.
@@ -70,7 +73,8 @@ pub enum PublicClients {
 #[derive(PartialEq)]
 enum Addresses {
     Range(IpNet),
-    /// The members of a security group. A rule matches them only by their private addresses.
+    /// The members of a security group. A rule that allows a security group matches its members
+    /// only by their private addresses.
     Peers,
     /// The literal entry `unknown`, or a name that was not resolved to addresses, such as a
     /// security group whose rules were not read.
@@ -286,7 +290,7 @@ mod tests {
     #[test]
     fn an_object_whose_listeners_are_not_known_is_unknown_and_matches_every_client() {
         let [open_port] = &Row::default().open_ports()[..] else {
-            panic!("there is not exactly one entry");
+            panic!("a row with unknown listeners should give exactly one entry");
         };
         assert_eq!(
             (open_port.port, open_port.result),

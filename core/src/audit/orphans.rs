@@ -56,9 +56,9 @@ pub struct Orphans {
 }
 
 impl ClusterClaims {
-    /// Collects the claims of all Services, Ingresses and Gateways. List these objects after
-    /// listing the cloud's resources. Otherwise the load balancer of a new object could look like
-    /// an orphan.
+    /// Collects the names, UIDs and addresses of all Services, Ingresses and Gateways. The caller
+    /// must list these objects after listing the cloud's resources. Otherwise the load balancer of
+    /// a new object could look like an orphan.
     pub fn new(services: &[Service], catalog: &Catalog) -> Self {
         let mut claims = Self::default();
         for service in services {
@@ -107,13 +107,17 @@ impl ClusterClaims {
         self.addresses.extend(addresses);
     }
 
+    /// Returns the objects that the resource `tagged` may have been created for.
     fn claimants<'a>(&'a self, tagged: &'a ClusterResource) -> impl Iterator<Item = &'a Claimant> {
         self.objects.iter().filter(|it| it.fits(&tagged.origin))
     }
 
-    /// Whether the resource belongs to an existing object, and so is not an orphan. An object
-    /// without an address claims every resource that fits it. Its load balancer is still being
-    /// created, or it is a Service that never gets an address.
+    /// Whether the resource belongs to an existing object, and so is not an orphan.
+    ///
+    /// A resource belongs to an object if the object's status has the resource's address. It also
+    /// belongs to an object that it may have been created for, in two cases. Either the controller
+    /// deletes the resource itself once it is unused, or the object has no address. An object has
+    /// no address while its load balancer is being created, and some Services never get one.
     fn account_for(&self, tagged: &ClusterResource) -> bool {
         (tagged.address.as_ref())
             .is_some_and(|it| self.addresses.contains(&it.to_ascii_lowercase()))
@@ -239,8 +243,8 @@ mod tests {
             name_prefix: None,
             is_deleted_by_controller: false,
         };
-        // `expected` is the number of orphans listed, and the number only counted as of unknown
-        // age.
+        // `expected` holds two numbers: the orphans that are listed, and the resources that are
+        // only counted because their age is unknown.
         for (name, expected) in [("gone", (1, 0)), ("building", (0, 0)), ("built", (0, 1))] {
             let (mut by_tag, mut by_uid, mut by_name) =
                 (nothing.clone(), nothing.clone(), nothing.clone());

@@ -15,7 +15,7 @@ use crate::{
     subject::{ScopeFacts, ScopeReading},
 };
 
-/// The kind of a row that is about a whole cluster.
+/// The value of `kind` in a row that is about a whole cluster.
 const CLUSTER: &str = "Cluster";
 
 /// The overall result for an object or a listener. The variants are ordered from least to most
@@ -64,7 +64,8 @@ pub struct Row {
     pub load_balancer: Option<String>,
     #[serde(rename = "type")]
     pub balancer_kind: Option<String>,
-    /// The widest scope that the cloud or an IP address shows for any of the object's load balancers.
+    /// The scope that the cloud or an IP address shows. It is `External` if any of the object's
+    /// load balancers is public.
     pub scope: Option<Scope>,
     pub result: ComplianceResult,
     /// The tag keys that a policy requires or enforces, and that are absent.
@@ -90,8 +91,8 @@ pub struct Row {
     /// Why one of the object's load balancers may have listeners that `listeners` lacks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unknown_listeners: Option<String>,
-    /// The widest scope among the load balancers that may have unknown listeners, if that scope is
-    /// known.
+    /// The scope of the load balancers that may have unknown listeners. It is `External` if any of
+    /// them is public, and `Internal` only if all of them are known to be internal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unknown_listeners_scope: Option<Scope>,
     /// The ExposurePolicy exceptions that apply to the object.
@@ -101,7 +102,7 @@ pub struct Row {
     pub origin: AuditOrigin,
 }
 
-/// Where and when an audit was taken. An audit written by 0.2.0 lacks these fields.
+/// Where and when an audit was taken. An audit written by lbsteward 0.2.0 lacks these fields.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AuditOrigin {
@@ -152,8 +153,9 @@ pub(super) fn failed_reasons<'a>(findings: impl Iterator<Item = &'a Finding>) ->
     reasons
 }
 
-/// Returns the scope to show for a load balancer. A load balancer that should have been read, but
-/// was not, is never shown as internal, because an annotation may have had no effect on it.
+/// Returns the scope to show for a load balancer. If lbsteward could read the load balancer but has
+/// not done so, the scope is never shown as internal. The annotation that declares it internal may
+/// have had no effect.
 fn scope_of(facts: &ScopeFacts) -> Option<Scope> {
     let is_unread = matches!(facts.read, ScopeReading::Unread(_));
     (facts.best_scope().0).filter(|it| *it == Scope::External || !is_unread)

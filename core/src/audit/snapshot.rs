@@ -49,12 +49,14 @@ pub struct Snapshot {
     pub catalog: Catalog,
     /// The namespace that the command is limited to, if any.
     pub only_namespace: Option<String>,
+    /// The errors that load balancer controllers have reported, by the UID of the object.
     pub controller_errors: ControllerErrors,
     services: Vec<Arc<Service>>,
     controllers: BTreeMap<Key, Arc<IngressController>>,
     /// Each Service, indexed by its own name and by the name of the IngressController that owns it.
     services_by_name: HashMap<Key, Vec<Arc<Service>>>,
-    /// The IngressControllers, under each key that `index_keys` returns for them.
+    /// The IngressControllers, indexed by the keys from `index_keys`, such as the `NAMESPACE/NAME`
+    /// of the Service in `spec.existingService`.
     index: HashMap<String, Vec<Arc<IngressController>>>,
 }
 
@@ -150,8 +152,8 @@ impl Snapshot {
         owner.map(Arc::as_ref).or_else(claimant)
     }
 
-    /// Returns the planner's input for an object that has no IngressController, as the operator or
-    /// the webhook would gather it.
+    /// Returns the state from which writes are planned for an object that has no IngressController.
+    /// It is the state that the operator or the webhook would gather.
     pub(super) fn observe_other(&self, frontend: Frontend) -> ObservedState {
         ObservedState {
             is_new: self.cluster.assumes_webhook,
@@ -159,7 +161,8 @@ impl Snapshot {
         }
     }
 
-    /// Returns the planner's input for an IngressController, as the operator would gather it.
+    /// Returns the state from which writes are planned for an IngressController. It is the state
+    /// that the operator would gather.
     pub fn observe(&self, controller: &IngressController, readings: &Readings) -> ObservedState {
         let home = naming::home(controller).unwrap_or_default();
         let named = controller.spec.named_service();
@@ -180,14 +183,16 @@ impl Snapshot {
     }
 
     /// Returns the stacks that have a member in `only_namespace`, or all stacks if that is not set.
-    /// A stack is the Ingresses or the Gateway of one load balancer. Members in other namespaces
-    /// are included, because they affect the plan.
+    /// A stack is the set of Ingresses, or the single Gateway, that uses one load balancer. Members
+    /// in other namespaces are included, because they affect the plan.
     pub(super) fn stacks_in_view(&self) -> impl Iterator<Item = &Members> {
         self.catalog
             .stacks()
             .filter(|stack| stack.iter().any(|it| self.is_in_view(it)))
     }
 
+    /// Whether the Ingress or Gateway is in `only_namespace`. This is always true if that is not
+    /// set.
     pub(super) fn is_in_view(&self, frontend: &DirectFrontend) -> bool {
         self.only_namespace.is_none() || self.only_namespace == frontend.object.metadata.namespace
     }

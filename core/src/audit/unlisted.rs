@@ -1,9 +1,9 @@
 //! Finds unlisted tags: tags that a load balancer has in the cloud, but that its object's tags
 //! annotation does not list.
 //!
-//! These matter under a controller that manages all tags itself, such as the AWS Load Balancer
-//! Controller. Such a controller removes unlisted tags at its next reconcile, and any edit of the
-//! object triggers a reconcile.
+//! Unlisted tags matter under a controller that manages all tags itself, such as the AWS Load
+//! Balancer Controller. Such a controller removes unlisted tags at its next reconcile, and any edit
+//! of the object triggers a reconcile.
 
 use std::collections::BTreeMap;
 
@@ -22,8 +22,8 @@ pub enum TagSyncEffect {
     Kept,
     /// Someone set the tag by hand, and the controller removes it.
     Stripped,
-    /// The tag may be one of the controller's default tags. It is on every resource that a default
-    /// tag would be on, but lbsteward cannot confirm that it is one.
+    /// The tag may be one of the controller's default tags. Every resource that would get a default
+    /// tag has this tag, but lbsteward cannot confirm that the controller set it.
     Uncertain,
 }
 

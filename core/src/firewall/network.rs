@@ -37,9 +37,9 @@ impl Network {
     /// NLB's `subnets`.
     ///
     /// For a public NLB, any range inside the VPC qualifies, because the clients are outside the
-    /// VPC. The clients of an internal NLB may be in any subnet that is neither the cluster's nor
-    /// the NLB's, so the range must not overlap such a subnet. The rule's description is not used
-    /// as evidence, because anyone can write it.
+    /// VPC. For an internal NLB, the range may also overlap only the cluster's subnets and the
+    /// NLB's subnets, because clients may be in any other subnet. The rule's description is not
+    /// used as evidence, because anyone can write it.
     pub(super) fn belongs_to_cluster(
         &self,
         range: IpNet,

@@ -63,6 +63,7 @@ struct Permission {
     protocol: &'static str,
     ports: (i32, i32),
     ranges: Vec<Cidr>,
+    /// Whether the rule refers to `ranges` through a prefix list, instead of listing them.
     is_prefix_list: bool,
 }
 
@@ -198,11 +199,13 @@ fn clients(groups: &[Vec<Permission>]) -> Vec<Address> {
     ranges.chain(everything).flat_map(Cidr::edges).collect()
 }
 
+/// Whether the computed sources include the client's address.
 fn lets_in(reach: &AllowedSources, client: Address) -> bool {
     let mut entries = reach.sources.entries();
     entries.any(|it| matches!(it.1, Source::Range(range) if range.contains(&client.ip())))
 }
 
+/// Runs `ask` for an internal load balancer in `subnet-0`, with `groups` as the security groups.
 fn with_context(
     groups: &[Vec<Permission>],
     has_ipv6: bool,
@@ -239,7 +242,12 @@ proptest! {
         for client in clients(&groups) {
             let passes = |group: &Vec<Permission>| transports.iter().any(|&it| passes(group, client, it, port));
             let gets_in = (has_ipv6 || !client.is_ipv6) && groups.iter().any(passes);
-            prop_assert_eq!(lets_in(&reach, client), gets_in, "{}", client.ip());
+            prop_assert_eq!(
+                lets_in(&reach, client),
+                gets_in,
+                "the result (left) and the model (right) disagree on whether {} can connect",
+                client.ip(),
+            );
         }
     }
 
@@ -275,13 +283,24 @@ proptest! {
             });
             let (always, ever) = ((0..4).all(gets_in), (0..4).any(gets_in));
             if lets_in(&reach, client) {
-                prop_assert!(always, "{} is listed, and may not get in", client.ip());
+                prop_assert!(
+                    always,
+                    "the result allows {}, but the model blocks it for at least one NLB address",
+                    client.ip(),
+                );
             } else {
-                prop_assert!(!ever || reach.doubt.is_some(), "{} gets in unseen", client.ip());
+                prop_assert!(
+                    !ever || reach.doubt.is_some(),
+                    "the model allows {}, but the result neither lists it nor reports a doubt",
+                    client.ip(),
+                );
             }
         }
         // The result may be uncertain only if some rule covers just a portion of the NLB's subnet.
         let splits = |it: &Cidr| SUBNETS.iter().any(|subnet| subnet.holds(it.first) && it.length > subnet.length);
-        prop_assert!(reach.doubt.is_none() || groups.iter().flatten().flat_map(|it| &it.ranges).any(splits));
+        prop_assert!(
+            reach.doubt.is_none() || groups.iter().flatten().flat_map(|it| &it.ranges).any(splits),
+            "the result is uncertain, although no rule covers only a portion of the NLB's subnet",
+        );
     }
 }

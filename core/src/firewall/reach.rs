@@ -17,6 +17,7 @@ pub struct FirewallContext<'a> {
     pub firewall: &'a Firewall,
     /// The security groups and prefix lists that the load balancer's Kubernetes object specifies.
     pub named: &'a BTreeSet<String>,
+    /// Whether the load balancer accepts IPv6 clients.
     pub has_ipv6: bool,
     pub is_public: bool,
     /// The IDs of the load balancer's subnets.
@@ -83,7 +84,7 @@ impl FirewallContext<'_> {
                 let origin = self.origin(peer, is_named);
                 if let Peer::Group(other) = peer {
                     // A security group of another AWS account cannot be read, so it is missing from
-                    // `groups`. It does not belong to the cluster.
+                    // `firewall.groups`. Such a group does not belong to the cluster.
                     let origin = match self.firewall.groups.get(other) {
                         Some(Ok(it)) if it.belongs_to_cluster => Ok(Origin::Cluster),
                         Some(Err(why)) if !is_named => Err(why.clone()),
@@ -157,9 +158,10 @@ impl FirewallContext<'_> {
             }
         }
 
-        // `hidden` holds the clients that the target sees under the NLB's address. That is all
-        // clients if client IPs are not preserved, and otherwise those whose IP family differs from
-        // the target's. They can connect if the rules allow the NLB's subnet.
+        // `hidden` holds the clients whose traffic reaches the target from the NLB's address. If
+        // client IPs are not preserved, these are all clients. Otherwise they are the clients whose
+        // IP family differs from the target's. These clients can connect if the rules allow the
+        // NLB's subnet.
         let families = [EVERY_IPV4]
             .into_iter()
             .chain(self.has_ipv6.then_some(EVERY_IPV6));
@@ -186,6 +188,8 @@ impl FirewallContext<'_> {
         }
     }
 
+    /// Returns `Named` if the Kubernetes object specifies the rule's security group or the prefix
+    /// list that the rule allows. Returns `Listed` otherwise.
     fn origin(&self, peer: &Peer, is_in_named_group: bool) -> Origin {
         let is_named_list = matches!(peer, Peer::PrefixList(id) if self.named.contains(id));
         match is_in_named_group || is_named_list {

@@ -1,5 +1,5 @@
-//! Tests the evaluation of security groups: which origin each allowed source gets, and when the
-//! result is unknown. `properties.rs` tests which addresses can connect.
+//! Tests the evaluation of security groups: which origin (the reason why it is allowed) each source
+//! gets, and when the result is unknown. `properties.rs` tests which addresses can connect.
 
 use std::collections::BTreeSet;
 
@@ -76,7 +76,8 @@ fn shown(reach: &AllowedSources) -> String {
     Vec::from_iter(entries.chain(doubt)).join(", ")
 }
 
-/// Runs `ask` on a firewall that allows `peers`, and returns the result as text.
+/// Runs `ask` on a firewall that allows `peers`, and returns the result as text. `named` lists the
+/// security groups and prefix lists that the Kubernetes object specifies.
 fn read(
     peers: &[Peer],
     named: &[&str],

@@ -73,8 +73,8 @@ pub fn class_parameters<'a>(
     reference["name"].as_str().map(find).transpose()
 }
 
-/// Returns the phrase that messages use for the place where a class sets tags. The phrase takes a
-/// plural verb.
+/// Returns the phrase that messages use for the place where a class sets tags. The phrase is
+/// plural, so the message must continue with a plural verb.
 pub fn class_parameters_name(kind: FrontendKind) -> &'static str {
     match kind {
         FrontendKind::Gateway => "the tags in the LoadBalancerConfiguration of its GatewayClass",

@@ -182,8 +182,8 @@ pub(super) fn resolve_group_access(group: &mut [DirectFrontend]) {
     let listeners = Vec::from_iter(ports.iter().map(listener));
     let nlb_attributes = attributes(any("", "frontend-nlb-attributes"));
     let nlb_ports = Vec::from_iter(members.iter().map(nlb_ports));
-    // The NLB in front of the ALB uses the ALB's security groups, unless others are specified. It
-    // preserves the client's IP address.
+    // The NLB in front of the ALB uses the ALB's security groups, unless others are specified. The
+    // NLB preserves the client's IP address.
     let nlb_listener = |(&port, target): (&i32, &i32)| {
         let alb = listeners.iter().find(|it| it.port == port);
         let alb = alb.or(listeners.iter().find(|it| it.port == *target));
@@ -198,6 +198,7 @@ pub(super) fn resolve_group_access(group: &mut [DirectFrontend]) {
             .into_iter()
             .map(nlb_listener),
     );
+    // Returns one Ingress's share of the group's listeners: those on the ports in `own`.
     let share = |listeners: &[Listener], own: BTreeSet<i32>, attributes: &StringMap| {
         let (own, others): (Vec<_>, Vec<_>) =
             listeners.iter().partition(|it| own.contains(&it.port));
@@ -231,8 +232,8 @@ pub(super) fn resolve_group_access(group: &mut [DirectFrontend]) {
     }
 }
 
-/// Returns a message for each setting of an Ingress group that requires another setting that is
-/// missing. The controller stops reconciling a group that has such a setting.
+/// Returns a message for each incomplete setting of an Ingress group, such as access logs without
+/// an S3 bucket. The controller stops reconciling a group that has such a setting.
 pub fn incomplete(group: &[Arc<DirectFrontend>]) -> Vec<String> {
     let members = Vec::from_iter(
         group

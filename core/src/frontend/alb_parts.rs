@@ -23,8 +23,8 @@ pub(super) fn setting<'a>(ingress: &'a DynamicObject, suffix: &str) -> Option<&'
     ingress.annotations().get(&format!("{PREFIX}{suffix}"))
 }
 
-/// Returns an annotation parsed as JSON. Invalid JSON is returned as null, because the controller
-/// creates nothing from it.
+/// Returns an annotation parsed as JSON. Invalid JSON is returned as JSON null, because the
+/// controller creates nothing from such an annotation.
 fn json_setting(ingress: &DynamicObject, suffix: &str) -> Option<Value> {
     setting(ingress, suffix).map(|it| serde_json::from_str(it).unwrap_or_default())
 }

@@ -136,8 +136,8 @@ fn candidates(objects: &Objects) -> impl Iterator<Item = (ObjectKind, &Arc<Dynam
     ObjectKind::FRONTENDS.into_iter().flat_map(of_kind)
 }
 
-/// Returns, for each IngressClass, whether it creates a load balancer and with which scope. The
-/// status of an ExposurePolicy shows this list.
+/// Returns, for each IngressClass, whether its controller creates a load balancer and with which
+/// scope. The status of an ExposurePolicy shows this list.
 pub fn ingress_classes(classes: Classes) -> Vec<IngressClassStatus> {
     let status = |class: &Arc<DynamicObject>| {
         let name = class.name_any();

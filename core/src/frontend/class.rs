@@ -33,6 +33,7 @@ pub enum ClasslessHandler {
 #[derive(Clone, Copy)]
 pub struct Classes<'a> {
     pub objects: &'a Objects,
+    /// The controller that handles an Ingress with no class in this cluster.
     pub classless: ClasslessHandler,
     /// The classes that create no load balancer, according to the user's `--passive-class` flags.
     pub passive: &'a [String],
@@ -45,6 +46,7 @@ pub struct Class<'a> {
     pub name: Option<&'a str>,
     /// The IngressClass or GatewayClass, if it was found.
     pub object: Option<&'a Arc<DynamicObject>>,
+    /// What the class's controller creates for an Ingress or a Gateway.
     pub builds: ControllerOutput,
 }
 
@@ -72,8 +74,10 @@ impl<'a> Classes<'a> {
             }
         };
         if class.builds == ControllerOutput::Unknown && class.object.is_none() {
-            // Any controller may pick up an Ingress with no class. So the annotations of a
-            // controller that creates no load balancer do not prove that the Ingress gets none.
+            // Any controller may pick up an Ingress with no class. The annotations of one
+            // controller, such as ingress-nginx, therefore do not prove that the Ingress gets no
+            // load balancer. For such an Ingress, accept the guess only if the guessed controller
+            // creates a load balancer.
             let counts = |it: &ControllerOutput| {
                 class.name.is_some() || matches!(it, ControllerOutput::LoadBalancer(_))
             };

@@ -52,7 +52,8 @@ pub fn classify(
     let builds = match (class.builds, held) {
         (_, None) if is_leaving && !has_address => return None,
         // GKE gives an Ingress with no class a load balancer, but a cluster on Google Cloud may run
-        // without GKE's controller. If the address is a Service's, rely on that.
+        // without GKE's controller. If the Ingress has only the addresses of Services, conclude
+        // that it has no load balancer of its own.
         (_, None) if is_served && class.name.is_none() => return None,
         (builds @ ControllerOutput::LoadBalancer(_), _) | (_, Some((_, builds))) => builds,
         _ if is_stray => ControllerOutput::Unknown,
@@ -69,8 +70,9 @@ pub fn classify(
         _ => return None,
     };
     describe(classes, Class { builds, ..class }, &mut frontend);
-    // The object is being deleted, or its class does not explain the load balancer that it has. The
-    // controller has then removed the object from its group, and ignores its tags.
+    // Either the object is being deleted, or it has a load balancer that its current class would
+    // not create. In both cases the controller has removed the object from its group, and ignores
+    // its tags.
     if is_leaving || builds != class.builds {
         frontend.tags_place = TagsPlace::Nowhere;
         let group = held.and_then(|(it, _)| it.strip_prefix("group.")?.split_once('/'));
@@ -141,8 +143,8 @@ fn doubt(class: Class, has_evidence: bool) -> (String, String) {
     }
 }
 
-/// If objects of this kind are always public, returns advice on what to do instead. Returns `None`
-/// for every other kind.
+/// If objects of this kind are always public, returns advice on how to avoid the public access.
+/// Returns `None` for every other kind.
 fn always_public(kind: ObjectKind, object: &DynamicObject) -> Option<String> {
     match kind {
         ObjectKind::MultiClusterIngress => {

@@ -17,8 +17,8 @@ use crate::{api::DROP_RETAINED, string_map::StringMap, tags::annotation::Spacing
 /// The annotation that holds the configuration's `spec.tags` on the in-memory Gateway. It is never
 /// written to the API server.
 pub const TAGS: &str = "spec.tags";
-/// The annotation that asks lbsteward to retry the tag keys that it has stopped writing. A user
-/// sets it on an object that another tool or team owns.
+/// lbsteward stops writing a key if another tool that owns the object keeps reverting it. A user
+/// sets this annotation on the object to make lbsteward try those keys again.
 pub const RETRY: &str = "lbsteward.io/retry";
 /// The annotation on a LoadBalancerConfiguration that holds the UID of the last Gateway whose tags
 /// lbsteward stored there.
@@ -38,8 +38,8 @@ pub struct OwnConfiguration {
 }
 
 impl OwnConfiguration {
-    /// Wraps the configuration `object`, and copies its tags and lbsteward's annotations into the
-    /// annotations of `gateway`.
+    /// Wraps the LoadBalancerConfiguration `object`. Also copies the configuration's tags, and the
+    /// state annotations that lbsteward keeps on it, into the annotations of `gateway`.
     pub(super) fn attach(
         objects: &Objects,
         object: &Arc<DynamicObject>,
@@ -113,8 +113,8 @@ fn is_state_annotation(key: &str) -> bool {
     key.starts_with("lbsteward.io/") && ![DROP_RETAINED, RETRY, GATEWAY].contains(&key)
 }
 
-/// Removes lbsteward's state annotations and [`TAGS`] from the in-memory Gateway. They are valid
-/// only when they are copied from its configuration.
+/// Removes lbsteward's state annotations and [`TAGS`] from the in-memory Gateway. These annotations
+/// are valid only when they are copied from the Gateway's configuration.
 pub(super) fn remove_state_annotations(gateway: &mut DynamicObject) {
     if let Some(annotations) = &mut gateway.metadata.annotations {
         annotations.retain(|key, _| !is_state_annotation(key) && key != TAGS);
@@ -164,6 +164,7 @@ pub(super) fn own_reference(gateway: &DynamicObject) -> &Value {
     &gateway.data["spec"]["infrastructure"]["parametersRef"]
 }
 
+/// Returns the GatewayClasses whose `parametersRef` refers to this namespace and name.
 fn classes_naming<'a>(
     objects: &'a Objects,
     namespace: &'a str,

@@ -77,8 +77,9 @@ pub enum TagsPlace {
     Nowhere,
 }
 
-/// The name by which the controller identifies an object's load balancer, and the data that shows
-/// which listeners, rules and target groups get the object's tags.
+/// Identifies an object's load balancer. "Stack" is the AWS Load Balancer Controller's term for the
+/// cloud resources of one load balancer. The fields also determine which listeners, rules and
+/// target groups get the object's tags.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Stack {
     /// The object's `NAMESPACE/NAME`, or the name of its Ingress group.
@@ -107,8 +108,8 @@ pub struct Route {
     pub paths: BTreeSet<String>,
 }
 
-/// The annotation that records the tags that lbsteward has kept out of an Ingress's tags
-/// annotation, because they conflict with other Ingresses of its group.
+/// lbsteward keeps a tag out of an Ingress's tags annotation if the tag conflicts with other
+/// Ingresses of the group. This annotation records those tags.
 pub const WITHHELD: &str = "lbsteward.io/withheld";
 
 /// One entry of the [`WITHHELD`] annotation.
@@ -185,8 +186,9 @@ impl DirectFrontend {
     /// Returns the key that groups objects by load balancer. Writes to objects with the same key
     /// are planned together.
     ///
-    /// An object gets a unique key if its controller is unknown, or if it is only waiting for its
-    /// load balancer to be deleted. Such an object then has no effect on a group.
+    /// An object gets a unique key if lbsteward knows of no controller that reads its tags. For
+    /// example, the controller may be unknown, or the object may only be waiting for its load
+    /// balancer to be deleted. The unique key keeps such an object from affecting a group.
     pub fn key(&self) -> String {
         match self.tags_place {
             TagsPlace::Nowhere => format!("{} {}", self.object_kind, path(&self.object)),

@@ -20,8 +20,8 @@ const OTHER_LABELS: [&str; 3] = [
     "io.cilium.gateway/owning-gateway",
     "gateway.envoyproxy.io/owning-gateway-name",
 ];
-/// The label with the Gateway's namespace. Envoy Gateway sets it, because it creates the Services
-/// in its own namespace.
+/// The label with the Gateway's namespace. Envoy Gateway sets this label, because it creates the
+/// Services in its own namespace and not in the Gateway's.
 const NAMESPACE_LABEL: &str = "gateway.envoyproxy.io/owning-gateway-namespace";
 
 /// Returns the namespace and name of the Gateway that a Service's owner reference or labels refer
@@ -43,8 +43,8 @@ pub fn named_by(service: &Service) -> Option<(&str, &str)> {
     Some((namespace, owner.map(|it| &it.name).or_else(labelled)?))
 }
 
-/// Returns the Gateway that a Service serves. A Gateway in another namespace is accepted only if
-/// its status has the Service's address.
+/// Returns the Gateway that a Service serves. `find` looks up a Gateway by namespace and name. A
+/// Gateway in another namespace is accepted only if the Gateway's status has the Service's address.
 pub fn served_by(
     service: &Service,
     find: impl FnOnce(&str, &str) -> Option<Arc<DynamicObject>>,

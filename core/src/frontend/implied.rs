@@ -48,7 +48,7 @@ pub fn service(
                 let proxy = objects.parameters(reference, &namespace, &[ObjectKind::EnvoyProxy]);
                 let spec = &proxy.ok_or_else(|| unread(reference))?.data["spec"];
                 // With `mergeGateways`, all Gateways of the class share one Service, which gets no
-                // labels or annotations from them.
+                // labels or annotations from the Gateways.
                 if spec["mergeGateways"] == true {
                     service["metadata"] = json!({});
                 }
@@ -77,8 +77,8 @@ pub fn service(
         ServiceRule::Istio if object.data["spec"]["addresses"][0]["type"] == "Hostname" => {
             service["spec"]["type"] = json!("ClusterIP")
         }
-        // lbsteward does not read the parameters of Istio or Cilium, and they can change any field
-        // of the Service.
+        // lbsteward does not read the parameters of Istio or Cilium, and those parameters can
+        // change any field of the Service.
         _ if let Some(reference) = references.next() => return Err(unread(reference)),
         ServiceRule::Istio | ServiceRule::IstioWaypoint => {
             if rule == ServiceRule::IstioWaypoint {

@@ -48,8 +48,9 @@ const SERVED: [(ObjectKind, &str, &str, &str, &str); 11] = [
     (ObjectKind::GlobalAccelerator, "aga.k8s.aws", "v1beta1", "GlobalAccelerator", "globalaccelerators"),
 ];
 
-/// [`ObjectKind::trim`] replaces the spec and status of an Ingress with these three fields. Each
-/// nested JSON object in a spec or status takes over half a kilobyte of memory.
+/// [`ObjectKind::trim`] replaces the spec and status of an Ingress with these three flat fields.
+/// That saves memory, because each nested JSON object in a spec or status takes more than half a
+/// kilobyte.
 const CLASS_NAME: &str = "lbsteward.io/class";
 const BACKENDS: &str = "lbsteward.io/backends";
 const ADDRESSES: &str = "lbsteward.io/addresses";
@@ -64,7 +65,7 @@ impl ObjectKind {
     ];
 
     /// Returns the kinds to read from a cluster. EnvoyProxy is omitted, because in a cluster
-    /// lbsteward reads the Service that results from it.
+    /// lbsteward reads the Service that Envoy Gateway creates from the EnvoyProxy.
     pub fn resources() -> impl Iterator<Item = (Self, ApiResource)> {
         SERVED
             .into_iter()
@@ -211,7 +212,7 @@ impl Objects {
     }
 
     /// Returns the object that a `parameters` or `parametersRef` field refers to, if its kind is
-    /// one of `kinds`.
+    /// one of `kinds`. `namespace` is used if the reference specifies no namespace.
     pub fn parameters(
         &self,
         reference: &Value,

@@ -11,6 +11,7 @@ use kube::ResourceExt;
 pub const SOURCE_RANGES: &str = "service.beta.kubernetes.io/load-balancer-source-ranges";
 /// The finalizer of the AWS Load Balancer Controller.
 const LBC_FINALIZER: &str = "service.k8s.aws/resources";
+/// The finalizer of the cloud controller.
 const CLEANUP_FINALIZER: &str = "service.kubernetes.io/load-balancer-cleanup";
 
 pub fn annotation<'a>(service: &'a Service, key: &str) -> Option<&'a str> {
@@ -117,7 +118,8 @@ pub fn is_live_load_balancer(service: &Service) -> bool {
     is_of_type_load_balancer(service) && service.metadata.deletion_timestamp.is_none()
 }
 
-/// Whether the Service has an NLB that only the AWS Load Balancer Controller's finalizer reveals.
+/// Whether the Service has an NLB although its status may have no address. The finalizer of the AWS
+/// Load Balancer Controller is then the only evidence of the NLB.
 ///
 /// This happens in two cases. First, that controller creates an NLB for a Service of any type, but
 /// the API server allows an address only on a Service of type `LoadBalancer`. Second, the cloud

@@ -1,8 +1,9 @@
 //! Groups Ingresses and Gateways into stacks. A stack is the set of objects that share one cloud
 //! load balancer, such as the Ingresses of an ALB group.
 //!
-//! Updates are incremental. An update classifies (determines the load balancer of) only the objects
-//! that it is given, and the other members of their stacks.
+//! Updates are incremental. To classify an object means to determine which load balancer it uses,
+//! if any. An update classifies only the objects that it is given, and the other members of their
+//! stacks.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -84,8 +85,8 @@ impl Stacks {
     ) -> StackChanges {
         let mut changes = StackChanges::default();
         let moved = self.reclassify(classes, is_service_address, due, &mut changes);
-        // These addresses were added to or removed from `explained`. That can affect only the
-        // objects that are in no stack, or whose load balancer is uncertain.
+        // `moved` holds the addresses that were added to or removed from `explained`. Such a change
+        // can affect only the objects that are in no stack, or whose load balancer is uncertain.
         let concerned = moved.iter().flat_map(|it| classes.objects.with_address(it));
         let due = concerned.filter(|it| self.frontend(it).is_none_or(|it| it.doubt.is_some()));
         let due = due.cloned().collect();
@@ -113,7 +114,7 @@ impl Stacks {
     }
 
     /// Rebuilds the stacks that the objects in `due` leave, join or stay in. Returns the addresses
-    /// that this adds to or removes from `explained`.
+    /// that were added to or removed from `explained` as a result.
     fn reclassify(
         &mut self,
         classes: Classes,
@@ -211,7 +212,8 @@ fn explained_by(frontend: &DirectFrontend) -> impl Iterator<Item = String> {
 fn grouped(frontends: Vec<DirectFrontend>) -> impl Iterator<Item = (StackKey, Members)> {
     let mut stacks = BTreeMap::<_, Vec<_>>::new();
     for frontend in frontends {
-        // Most stacks have one member, and a vector's first growth would make room for four.
+        // Most stacks have one member. Without an explicit capacity, the first push would allocate
+        // room for four.
         let members = stacks.entry(stack_key(&frontend));
         members
             .or_insert_with(|| Vec::with_capacity(1))

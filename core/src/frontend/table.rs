@@ -75,6 +75,7 @@ impl KnownController {
         matches!(self.builds, LoadBalancer(_))
     }
 
+    /// Whether `class` matches one of the controller's usual class names.
     pub fn has_name(&self, class: &str) -> bool {
         let fits =
             |name: &&str| class == *name || (self.fits_part_of_a_name() && has_word(class, name));
@@ -128,8 +129,8 @@ pub const TABLE: &[KnownController] = &[
     row(Gateway, &["gateway.envoyproxy.io/gatewayclass-controller"], &["eg", "envoy", "envoy-gateway"], None, Service(ServiceRule::EnvoyGateway)),
     row(Gateway, &["io.cilium/gateway-controller"], &["cilium"], None, Service(ServiceRule::CiliumGateway)),
     row(Gateway, &["traefik.io/gateway-controller"], &["traefik"], None, Nothing),
-    // This row has no class name. Kong's operator, which does create a Service, usually uses the
-    // same class name as this controller.
+    // This row lists no class name, because the name would not identify the controller. Kong's
+    // operator usually uses the same class name, and it does create a Service.
     row(Gateway, &["konghq.com/kic-gateway-controller"], &[], None, Nothing),
 ];
 

@@ -1,5 +1,5 @@
-//! Derives the listeners that a Service declares, and the sources that each one allows. This is the
-//! version for platforms whose load balancers pass TCP and UDP through without terminating TLS.
+//! Derives the listeners that a Service declares, and the sources that each one allows. This code
+//! is for platforms whose load balancers pass TCP and UDP through without terminating TLS.
 
 use k8s_openapi::api::core::v1::{Service, ServicePort};
 
@@ -29,6 +29,7 @@ pub fn open_unlisted_family(sources: &Sources, ranges: &[&str]) -> Sources {
 }
 
 impl Profile {
+    /// Returns the Service's listeners, on a platform where no annotation adds allowed sources.
     pub(super) fn plain_access(&self, service: &Service) -> Access {
         self.access_with(service, &[], &[])
     }

@@ -1,5 +1,5 @@
-//! The platform profile for Azure: its annotations, and its rules for tags. Its cloud controller
-//! can change a load balancer's scope in place.
+//! The platform profile for Azure: its annotations, and its rules for tags. Azure's cloud
+//! controller can switch a Service between internal and public in place.
 
 use super::{
     plain,
@@ -64,7 +64,7 @@ pub const PROFILE: Profile = Profile {
         "service.beta.kubernetes.io/azure-load-balancer-ipv4",
         "service.beta.kubernetes.io/azure-pip-name",
     ],
-    // These tags go on the public IP; the load balancer itself is shared by the whole cluster.
+    // The tags go on the Service's public IP, because the whole cluster shares the load balancer.
     tagging: Some(TAGGING),
     configure: |draft| {
         draft.annotate_internal(INTERNAL, "true");
@@ -83,7 +83,7 @@ const TAGGING: Tagging = Tagging {
     annotation: "service.beta.kubernetes.io/azure-pip-tags",
     is_annotation_safe: true,
     has_api: true,
-    // The cloud controller drops an item with a second "=".
+    // The cloud controller drops a `key=value` item that contains a second "=".
     carries_equals_sign: false,
     spacing: Spacing::Trimmed,
     // The cloud controller adds tags with the Service's name and the cluster's name.

@@ -13,7 +13,8 @@ use crate::{
 /// A Service under construction, with the settings that a platform needs to complete it.
 pub struct ServiceDraft<'a> {
     pub scope: Scope,
-    /// True for an OpenShift router shard, where lbsteward also configures the router.
+    /// True for an OpenShift router shard (an additional OpenShift router). For a shard, lbsteward
+    /// also configures the router.
     pub is_shard: bool,
     pub parameters: &'a ProviderParameters,
     /// The Service. At the start, it has the user's own annotations and settings.
@@ -103,6 +104,8 @@ impl ServiceDraft<'_> {
         }
     }
 
+    /// Returns the error that the user's value for the annotation `key` contradicts the spec's
+    /// `field`.
     pub fn contradiction(&self, key: &'static str, field: &str) -> ConfigureError {
         ConfigureError::Contradiction {
             key,

@@ -20,7 +20,7 @@ use crate::{
 
 pub const TYPE: &str = "cloud.google.com/load-balancer-type";
 
-/// The newer key for [`TYPE`]. It wins if a Service has both.
+/// The newer key for [`TYPE`]. This key takes precedence if a Service has both.
 const GKE_TYPE: &str = "networking.gke.io/load-balancer-type";
 pub const GLOBAL_ACCESS: &str = "networking.gke.io/internal-load-balancer-allow-global-access";
 pub const PROFILE: Profile = Profile {
@@ -72,8 +72,9 @@ pub const PROFILE: Profile = Profile {
 /// The annotation for a load balancer's labels. If a Service has it, the cloud controller replaces
 /// all labels of the forwarding rule.
 pub const LABELS: &str = "cloud.google.com/load-balancer-resource-labels";
-/// The annotations that the cloud client needs: the labels annotation, and those in which GKE's
-/// newer controller records the names of its forwarding rules.
+/// The annotations that lbsteward needs when it looks up the load balancer in Google Cloud: the
+/// labels annotation, and those in which GKE's newer controller records the names of its forwarding
+/// rules.
 const HINTS: &[&str] = &[
     LABELS,
     "service.kubernetes.io/tcp-forwarding-rule",
@@ -101,6 +102,7 @@ const TAGGING: Tagging = Tagging {
     externally_managed_key: |_| None,
 };
 
+/// Returns why a tag cannot be used as a Google Cloud label, or `None` if it can.
 fn refuses(key: &str, value: &str) -> Option<&'static str> {
     static TEXT: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"^[\p{Ll}\p{Lo}\p{N}_-]{0,63}$").expect("a valid pattern"));

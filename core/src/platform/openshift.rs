@@ -18,7 +18,8 @@ pub fn is_router_service(service: &Service) -> bool {
 }
 
 /// Returns true if OpenShift's ingress operator manages this annotation. That operator reverts
-/// changes to the annotation, and blocks cluster upgrades while the value differs from its own.
+/// changes to the annotation, and blocks cluster upgrades while the annotation differs from the
+/// value that it would set.
 pub fn manages(annotation: &str) -> bool {
     [
         LOCAL_WITH_FALLBACK,

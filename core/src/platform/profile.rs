@@ -46,8 +46,8 @@ pub struct Profile {
     /// Policies are checked against this scope. The ValidatingAdmissionPolicy implements the same
     /// rule in CEL.
     pub certain_scope: fn(&Profile, &Service) -> Option<Scope>,
-    /// Checks for a setting that makes the load balancer public regardless of its scope. If the
-    /// Service has such a setting, this returns advice on how to turn it off.
+    /// Checks for a setting that makes the load balancer public even if it is declared internal. If
+    /// the Service has such a setting, this returns advice on how to turn it off.
     pub overrides_scope: fn(&Service) -> Option<&'static str>,
     /// True if changing the scope requires a new load balancer.
     pub is_scope_immutable: bool,
@@ -61,9 +61,9 @@ pub struct Profile {
     pub addresses: &'static [&'static str],
     /// Annotations that restrict who can connect. Removing one would allow more clients.
     pub(super) restrictions: &'static [&'static str],
-    /// Annotations that allow additional clients. Some annotations add to the Service's source
-    /// ranges, but act as the only allow-list if there are no ranges. Those are also in
-    /// `restrictions`.
+    /// Annotations that allow additional clients. An annotation can be in both this list and
+    /// `restrictions`. Such an annotation allows more clients if the Service has source ranges, and
+    /// is the only allow-list if the Service has none.
     pub(super) allowances: &'static [&'static str],
     /// Returns true if a dual-stack load balancer accepts all clients of an IP family for which the
     /// Service lists no source range.
@@ -125,9 +125,9 @@ pub struct ImmutableProperty {
     pub read: fn(&Service) -> String,
     /// Returns true if the Service's controller uses this property.
     pub matters: fn(&Service) -> bool,
-    /// The annotations that set the property, or that are valid for only one of its values. While a
-    /// change of the property waits for a replacement, lbsteward leaves them unchanged on the
-    /// existing Service.
+    /// The annotations that set the property, and those that are valid for only one value of the
+    /// property. While a change of the property waits for a replacement, lbsteward leaves these
+    /// annotations unchanged on the existing Service.
     pub annotations: &'static [&'static str],
 }
 

@@ -41,7 +41,8 @@ pub enum Platform {
 pub struct PlatformSetup {
     pub kind: Platform,
     /// Whether lbsteward calls the API of Azure or Google Cloud. The field is ignored on other
-    /// platforms: lbsteward always calls AWS's API, and never those of the remaining clouds.
+    /// platforms. lbsteward always calls the API on AWS, and calls no API on the remaining
+    /// platforms.
     pub uses_cloud_api: bool,
 }
 

@@ -121,11 +121,12 @@ impl Profile {
         ))
     }
 
-    /// Annotates `template` so that the load balancer is internal.
+    /// Annotates `template`, the desired Service, so that the load balancer is internal. `live` is
+    /// the existing Service.
     ///
-    /// Each scope annotation that requests a public load balancer, on `template` or else on `live`,
-    /// is set to internal. If neither Service is internal yet, all of the platform's scope
-    /// annotations are set.
+    /// Each scope annotation is read from `template`, or from `live` if `template` lacks it. If the
+    /// annotation requests a public load balancer, it is set to internal. If neither Service is
+    /// internal yet, all of the platform's scope annotations are set.
     pub fn annotate_internal(&self, template: &mut Service, live: &Service) {
         let says_internal =
             |candidate: &ScopeAnnotation| candidate.of(template) == Some(Scope::Internal);
@@ -149,6 +150,8 @@ impl Profile {
             || self.allowances.contains(&key)
     }
 
+    /// Whether removing the annotation might allow more clients. On a platform with no known scope
+    /// annotation, lbsteward assumes this of every annotation except [`LOCAL_WITH_FALLBACK`].
     fn restricts(&self, key: &str) -> bool {
         self.restrictions.contains(&key) || (!self.has_scope() && key != LOCAL_WITH_FALLBACK)
     }

@@ -1,5 +1,5 @@
 //! Describes an annotation that sets a load balancer's scope, which means whether the load balancer
-//! is internal or public. Each platform lists its own.
+//! is internal or public. Each platform's profile lists the scope annotations of that platform.
 
 use k8s_openapi::api::core::v1::Service;
 

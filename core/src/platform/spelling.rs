@@ -37,8 +37,9 @@ fn is_near_miss(profile: &Profile, key: &str, value: &str) -> bool {
     if let Some(candidate) = profile.scope_annotation(key) {
         return means_internal(value) || (candidate.is_typo(value) && !value.is_empty());
     }
-    // On a platform with no known scope annotation, a key like this may be the correct one for the
-    // cluster's load balancer add-on, so it is not reported.
+    // On a platform with no known scope annotation, a key such as `load-balancer-type` may be the
+    // correct one for the cluster's load balancer add-on. There, such an ending alone is not
+    // reported.
     let sounds_like_scope = profile.has_scope()
         && key.contains("load-balancer")
         && ["-type", "-scheme", "-scope"]
@@ -57,6 +58,8 @@ pub fn means_internal(value: &str) -> bool {
         || ["internal", "private"].iter().any(is_misspelt)
 }
 
+/// Whether `key` is the ALB's scheme annotation, or resembles a scope annotation of any platform:
+/// its name is the same apart from a typo, or has the same words in any order.
 fn resembles_scope_annotation(key: &str) -> bool {
     let name = |key: &str| key.rsplit('/').next().unwrap_or(key).to_ascii_lowercase();
     let mut candidates = Platform::NAMED

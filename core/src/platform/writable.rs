@@ -82,6 +82,7 @@ pub fn check_value(key: &str, value: &str) -> Result<(), String> {
     }
 }
 
+/// Whether changing this annotation on a running load balancer interrupts traffic.
 pub fn interrupts_traffic(key: &str) -> bool {
     DISRUPTIVE_KEY_SUBSTRINGS.iter().any(|it| key.contains(it))
 }

@@ -1,5 +1,6 @@
-//! Parses `spec.annotations` of a TagPolicy. An invalid entry is left out and recorded as the
-//! policy's problem. The valid entries still apply.
+//! Parses `spec.annotations` of a TagPolicy. An invalid entry is left out, and the first error is
+//! recorded in the policy's header, from where it reaches the policy's status. The valid entries
+//! still apply.
 
 use std::collections::BTreeMap;
 

@@ -1,5 +1,6 @@
 //! Parses a TagPolicy into a [`Policy`], and decides which objects the policy covers. An invalid
-//! rule is left out and recorded as the policy's problem. The valid rules still apply.
+//! rule is left out, and the first error is recorded in the policy's header, from where it reaches
+//! the policy's status. The valid rules still apply.
 
 use kube::core::{Selector, SelectorExt};
 use wildmatch::WildMatch;
@@ -34,9 +35,12 @@ pub struct Policy {
     selector: Option<Selector>,
     defaults: Tags,
     enforced: Tags,
+    /// Each tag key, with the namespace label that supplies its value.
     from_labels: Vec<(TagKey, String)>,
+    /// Each tag key, with the namespace annotation that supplies its value.
     pub(super) from_annotations: Vec<(TagKey, String)>,
     pub(super) required: Vec<Requirement>,
+    /// The patterns in `spec.deniedAnnotations`.
     denied: Vec<WildMatch>,
     pub(super) annotations: CompiledAnnotations,
 }
@@ -120,7 +124,7 @@ impl Policy {
         &self.header.id.name
     }
 
-    /// Returns what the policy does with the object, or why it does not cover it.
+    /// Returns what the policy does with the object, or why the policy does not cover the object.
     pub fn reach(&self, object: &SelectableObject) -> Result<PolicyEffect, NotCoveredReason> {
         let reach = self.reach_by_kind(object.kind)?;
         match &self.selector {
@@ -186,7 +190,8 @@ impl Policy {
     }
 
     /// Returns the tags in `spec.enforced` and the tags that are copied from the namespace. If a
-    /// copied value is not a valid tag value, the tag keeps its value from `previous`.
+    /// copied value is not a valid tag value, the tag keeps its value from `previous`, the tags
+    /// that the object already has.
     pub(super) fn enforced_tags(
         &self,
         namespace: &NamespaceMeta,
@@ -242,8 +247,8 @@ impl Policy {
         self.required.iter().map(|it| &it.rule)
     }
 
-    /// Returns a description of the label or annotation that the tag is copied from, if the
-    /// namespace lacks it.
+    /// If the tag is copied from a label or annotation that the namespace lacks, returns a
+    /// description of that label or annotation, such as `label "team"`.
     pub(super) fn absent_source(&self, key: &str, namespace: &NamespaceMeta) -> Option<String> {
         let sources = [
             ("label", &self.from_labels, &namespace.labels),

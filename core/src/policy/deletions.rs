@@ -13,11 +13,12 @@ use crate::{api::TagPolicy, tags::PolicyLink};
 /// policy are retained.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Deletions {
-    /// When the TagPolicy CRD was created. This must be read after a policy has disappeared. It is
-    /// `None` if the CRD is being deleted or could not be read.
+    /// When the TagPolicy CRD was created. The caller must read this time after a policy has
+    /// disappeared, because the CRD may have been deleted in the meantime. The field is `None` if
+    /// the CRD is being deleted or could not be read.
     pub crd_created: Option<Timestamp>,
-    /// The last state of each policy whose deletion was observed, by policy id. This is needed
-    /// because the copy that is stored with a tag may predate the policy's last edit.
+    /// The last state of each policy whose deletion was observed, by policy id. Each tag also
+    /// stores a [`PolicyLink`] to its policy, but that copy may predate the policy's last edit.
     pub(super) seen: BTreeMap<String, PolicyLink>,
 }
 

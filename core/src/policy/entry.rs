@@ -1,7 +1,7 @@
-//! Lets tags and annotations share the code that decides which policy's value wins, and whether a
-//! value stays after its policy stops setting it. [`EntryKey`] covers the differences between the
-//! two. It is implemented for `TagKey`, and for `AnnotationSlot`, which is an annotation or one
-//! attribute inside an annotation.
+//! Tags and annotations share the code that decides which policy's value wins, and whether a value
+//! stays after its policy stops setting it. The trait [`EntryKey`] hides the differences between
+//! tags and annotations from that code. The trait is implemented for `TagKey`, and for
+//! `AnnotationSlot`, which is an annotation or one attribute inside an annotation.
 
 use std::collections::BTreeMap;
 

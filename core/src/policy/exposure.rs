@@ -1,5 +1,5 @@
-//! Parses an ExposurePolicy, which limits who can connect to load balancers. Its exceptions are
-//! split into expired and unexpired ones at that time, so the policy must be compiled again at
+//! Parses an ExposurePolicy, which limits who can connect to load balancers. Parsing sorts the
+//! policy's exceptions into expired and unexpired ones, so the policy must be compiled again at
 //! [`CompiledExposurePolicy::next_expiry`].
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
@@ -20,6 +20,7 @@ const NOTICE: SignedDuration = SignedDuration::from_hours(14 * 24);
 #[derive(Debug, Clone, PartialEq)]
 pub struct CompiledExposurePolicy {
     pub header: PolicyHeader,
+    /// The scopes in `spec.allowedScopes`.
     pub(super) allowed: Vec<Scope>,
     pub external: ScopeRules,
     pub internal: ScopeRules,
@@ -33,6 +34,7 @@ pub struct CompiledExposurePolicy {
 pub struct ScopeRules {
     pub limits: Limits,
     pub min_tls: Option<TlsVersion>,
+    /// The settings that must be on, such as access logs.
     pub required: Vec<Setting>,
 }
 
@@ -61,9 +63,9 @@ impl ScopeRules {
 }
 
 impl CompiledException {
-    /// Whether the exception applies to this load balancer. An exception can match in the namespace
-    /// of the Service. For a Gateway's Service, it can also match the Gateway, in the Gateway's
-    /// namespace.
+    /// Whether the exception applies to this load balancer. Normally, the exception must specify
+    /// the namespace of the Service, Ingress or Gateway. A Service that was created for a Gateway
+    /// is also covered by an exception for that Gateway, in the Gateway's namespace.
     pub(super) fn is_for(&self, identity: &Identity, facts: &ScopeFacts) -> bool {
         let Exception {
             namespace,

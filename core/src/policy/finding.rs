@@ -125,8 +125,9 @@ impl Finding {
         self.outcome == Outcome::Fail
     }
 
-    /// Whether the finding reports only a missing, disallowed or drifted tag, with no known cause
-    /// that prevents a correction.
+    /// Whether the finding reports only that a tag is missing, disallowed or drifted. This is false
+    /// if the finding's reason is a cause that keeps lbsteward from correcting the tag, such as
+    /// `AccessDenied`.
     pub fn is_ordinary_gap(&self) -> bool {
         self.gap.is_some()
             && matches!(

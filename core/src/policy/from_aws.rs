@@ -59,7 +59,8 @@ pub fn import_aws_tag_policy(document: &Value) -> Result<ImportedRequirements, S
     Ok(imported)
 }
 
-/// Translates the AWS policy's entry for one tag key.
+/// Translates the AWS policy's entry for one tag key. Appends a note to `left_out` for each piece
+/// of the entry that cannot be translated.
 fn rule(name: &str, entry: &Value, left_out: &mut Vec<String>) -> Result<RequiredTag, String> {
     let fields = entry
         .as_object()

@@ -22,7 +22,8 @@ pub struct PolicyHeader {
     pub problem: Option<ConditionValue>,
     /// Whether the namespace selector uses any label other than the namespace's name.
     pub(super) reads_labels: bool,
-    /// This is `None` if the selector is invalid. The policy then selects no namespace.
+    /// The parsed `spec.namespaceSelector`, or `None` if it is invalid. The policy then selects no
+    /// namespace.
     namespace_selector: Option<Selector>,
     /// Whether the policy has `onViolation: Block`.
     blocks: bool,
@@ -61,8 +62,9 @@ impl PolicyHeader {
         header
     }
 
-    /// Returns the value of a valid field. For an invalid field, records the error and returns
-    /// `None`.
+    /// Takes the result of validating a field, and returns the value if it is valid. Otherwise
+    /// returns `None`, and stores the error in `problem` unless that already holds an earlier
+    /// error.
     pub(super) fn field<T>(&mut self, checked: Result<T, String>) -> Option<T> {
         self.note(Reason::InvalidSpec, checked)
     }
@@ -132,7 +134,7 @@ impl PolicyHeader {
     }
 
     /// Returns a finding that explains why this policy could not be evaluated. Such a finding never
-    /// blocks.
+    /// prevents the creation of a Service.
     pub fn unknown(&self, reason: Reason, message: impl Into<String>) -> Finding {
         Finding::new(reason, message).unknown().of(self.id.clone())
     }
@@ -148,6 +150,7 @@ impl PolicyHeader {
         }
     }
 
+    /// Makes the policy only report its violations, even if it has `onViolation: Block`.
     pub(super) fn never_block(&mut self) {
         self.blocks = false;
     }

@@ -16,7 +16,8 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// Parses the two lists, and records any error in `header`. An invalid range is left out, so
+    /// Parses the ports and the source ranges, and records any error in `header`. `field` is the
+    /// path of their parent in the spec, such as `spec.external`. An invalid range is left out, so
     /// that a mistake never allows more traffic.
     pub(super) fn compile(
         header: &mut PolicyHeader,
@@ -52,7 +53,8 @@ impl Limits {
         }
     }
 
-    /// Returns an exception's limits, with each omitted field taken from the policy's limits.
+    /// Combines an exception's limits (`self`) with its policy's limits. A field that the exception
+    /// omits is taken from `of_policy`.
     pub fn or(&self, of_policy: &Self) -> Self {
         Self {
             ports: self.ports.as_ref().or(of_policy.ports.as_ref()).cloned(),

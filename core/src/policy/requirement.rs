@@ -16,8 +16,8 @@ use crate::{
     tags::{TagKey, parse_tag},
 };
 
-/// The size limit of a compiled pattern. `\w` matches every Unicode letter, and compiles to about
-/// 50 KiB.
+/// The size limit of a compiled pattern. For comparison, a single `\w` compiles to about 50 KiB,
+/// because it matches every Unicode letter.
 const MAX_COMPILED_MIB: usize = 2;
 
 /// One entry of `required`, with its pattern compiled.
@@ -73,6 +73,7 @@ impl Requirement {
         Vec::from_iter(listed.into_iter().chain(matching)).join(" and ")
     }
 
+    /// Whether the entry has a pattern that could not be compiled.
     pub fn is_broken(&self) -> bool {
         self.rule.pattern.is_some() && self.regex.is_none()
     }

@@ -27,8 +27,10 @@ pub fn dropped_keys<'a>(annotations: impl IntoIterator<Item = &'a StringMap>) ->
 }
 
 impl Selection<'_> {
-    /// Returns the `previous` values that are retained. These came from a policy and are missing
-    /// from `merged`, but no edit has asked to remove them. `dropped` comes from [`dropped_keys`].
+    /// Returns the `previous` values that are retained. `previous` holds the values that the object
+    /// already has, and `merged` holds those that its sources set now. A value is retained if it
+    /// came from a policy and is missing from `merged`, unless an edit has asked to remove it.
+    /// `dropped` comes from [`dropped_keys`].
     pub fn retained<K: EntryKey>(
         &self,
         previous: &ResolvedValues<K>,
@@ -58,8 +60,9 @@ impl Selection<'_> {
         match self.linked(link) {
             None => !self.policies.deletions.removes_tags(&self.latest(link)),
             Some(policy) if policy.is_halted() => true,
-            // If the policy still has the key, then the namespace has lost the label or annotation
-            // that the value was copied from.
+            // The policy still writes to the object, but gives this key no value. If the key is
+            // still in the policy's spec, the namespace must have lost the label or annotation that
+            // supplied the value, so the key stays.
             Some(policy) if self.writes(policy) => K::is_set_by(policy, key),
             Some(policy) => {
                 self.latest(link).deletes_since.is_none()
@@ -69,7 +72,8 @@ impl Selection<'_> {
     }
 
     /// Returns the tags that an edit has asked to remove, but that stay because a policy requires
-    /// them.
+    /// them. A key for which `has_a_source` returns true is left out, because that key still gets a
+    /// value from elsewhere.
     pub fn kept_as_required(
         &self,
         previous: &ResolvedTags,

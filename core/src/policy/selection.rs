@@ -28,7 +28,7 @@ pub struct Selection<'a> {
     pub identity: &'a Identity,
     /// All policies of the cluster, including those that do not cover the object.
     pub(super) policies: &'a Policies,
-    /// The namespace that tags are copied from.
+    /// The namespace whose labels and annotations the policies copy into tags.
     pub(super) namespace: &'a NamespaceMeta,
 }
 
@@ -92,6 +92,7 @@ impl<'a> Selection<'a> {
         self.in_force().next().is_some() || !self.auditing.is_empty()
     }
 
+    /// Whether the policy writes to the object, as opposed to only checking it.
     pub(super) fn writes(&self, policy: &Policy) -> bool {
         self.writing.iter().any(|it| it.name() == policy.name())
     }
@@ -125,9 +126,9 @@ impl<'a> Selection<'a> {
                     .filter(|it| K::is_set_by(it, key.as_ref())),
                 last,
             ) {
-                // A policy with `deletionPolicy: Delete` is taking over a tag that would be
-                // retained without it. Keep the link to the old policy, so that deleting the new
-                // policy does not remove the tag.
+                // A new policy with `deletionPolicy: Delete` is taking over a tag that an old
+                // policy set, and that would otherwise be retained. Keep the link to the old
+                // policy, so that deleting the new policy does not remove the tag.
                 (
                     Some(Policy {
                         link: Some(new), ..
@@ -148,8 +149,9 @@ impl<'a> Selection<'a> {
         merged
     }
 
-    /// Returns, for each key, the policies with the highest priority that set it. The defaults come
-    /// first and the enforced values second, so a key can appear twice.
+    /// Returns, for each key, the policies with the highest priority that set it. Defaults and
+    /// enforced values are ranked separately, so a key can appear twice. The entries for defaults
+    /// come first.
     pub(super) fn claims<K: EntryKey>(
         &self,
         previous: &ResolvedValues<K>,

@@ -51,9 +51,9 @@ impl Policies {
         self.headers().next().is_none()
     }
 
-    /// Whether any policy covers objects that have no IngressController. If so, all Services are
-    /// needed, even for a policy that covers only Ingresses, because an Ingress may publish the
-    /// address of a Service.
+    /// Whether any policy covers objects that have no IngressController. If so, the caller must
+    /// load all Services. That holds even for a policy that covers only Ingresses, because an
+    /// Ingress may publish the address of a Service.
     pub fn cover_unmanaged_objects(&self) -> bool {
         FrontendKind::VARIANTS.iter().any(|&it| self.cover(it))
     }
@@ -82,7 +82,8 @@ impl Policies {
             .min()
     }
 
-    /// Returns a copy in which the policies in `mode: Audit` are enforced, but never block.
+    /// Returns a copy in which the policies in `mode: Audit` are enforced. Their violations still
+    /// never prevent the creation of a Service.
     pub fn enforcing(&self) -> Self {
         let mut all = self.clone();
         for policy in all.tags.iter_mut().filter(|it| it.mode == Mode::Audit) {

@@ -59,8 +59,8 @@ impl Compliance {
         }
     }
 
-    /// Returns the finding, if any, that the load balancer's controller failed to apply the object
-    /// to an existing load balancer.
+    /// Returns the finding, if any, which reports that the controller failed to update an existing
+    /// load balancer to match the object.
     pub fn controller_error(&self) -> Option<&Finding> {
         let mut own = self.findings.iter().filter(|it| it.policy.is_none());
         own.find(|it| it.reason == Reason::ProvisioningFailed)
@@ -78,8 +78,9 @@ impl Compliance {
             .matched
             .iter()
             .all(|it| it.kind == PolicyKind::TagPolicy);
-        // On a platform whose tags cannot be read, the result stays unknown for good. Such a
-        // finding keeps the reason `NotVerifiable`, because `Pending` would hold back `Ready`.
+        // On a platform whose tags cannot be read, the result stays unknown permanently. Such a
+        // finding keeps the reason `NotVerifiable`, because the reason `Pending` would keep the
+        // `Ready` condition from ever becoming true.
         let is_lasting = |finding: &&Finding| {
             let kind = finding.policy.as_ref().map(|it| it.kind);
             finding.reason == Reason::NotVerifiable && kind == Some(PolicyKind::TagPolicy)

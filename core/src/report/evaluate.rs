@@ -52,8 +52,9 @@ pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
             return Compliance::default();
         }
         add_report(&mut subject, report);
-        // If lbsteward cannot determine what created the address, the address may be out of date or
-        // belong to another account. A load balancer that is not found is then not a fault.
+        // If lbsteward cannot determine which controller published the object's address, that
+        // address may be out of date or belong to another account. In that case, a load balancer
+        // that is not found is not reported as a problem.
         let is_in_doubt = subject.scopes.iter().any(|it| it.doubt.is_some());
         if report.exists.reason == Reason::Missing && !is_in_doubt {
             subject.add_fault(FaultAudience::NoPolicy, None, report.exists.clone());
@@ -72,8 +73,8 @@ pub fn judge(cluster: &Cluster, plan: &Plan, outcome: &Outcome) -> Compliance {
     compliance(plan, &selection, &subject)
 }
 
-/// Records that the load balancer's controller failed to apply the object. The load balancer may
-/// not reflect the last edit, so the declared listeners cannot prove compliance.
+/// Records that the controller failed to update the load balancer to match the object. The load
+/// balancer may not reflect the last edit, so the declared listeners cannot prove compliance.
 fn add_controller_error(subject: &mut Subject, frontend: &Frontend, error: &str) {
     let object = format!("{} {}", frontend.kind(), frontend.name());
     let fact = format!("the controller has failed to apply {object} to its load balancer");
@@ -139,6 +140,7 @@ fn why_unverified(
     }
 }
 
+/// Checks the subject against the policies, and collects the results.
 fn compliance(plan: &Plan, selection: &Selection, subject: &Subject) -> Compliance {
     let mut previewed = plan.previewed.clone();
     // If the tags in the cloud are unknown, the result is also unknown for the policies in
@@ -148,8 +150,9 @@ fn compliance(plan: &Plan, selection: &Selection, subject: &Subject) -> Complian
         let doubt = subject.cloud.doubt.iter().filter(|_| is_silent);
         previewed.extend(doubt.map(|it| header.unknown(it.reason, &it.message)));
     }
-    // If the cloud's listeners cannot be read, a comparison is possible only for a Service that
-    // lbsteward created. That Service is compared with the IngressController's spec.
+    // Exposure drift is normally found by comparing the listeners in the cloud with the declared
+    // ones. On a cloud whose listeners lbsteward does not read, a comparison is possible only for a
+    // Service that lbsteward created. That Service is compared with the IngressController's spec.
     let is_compared = subject.scopes.first().is_some_and(|it| {
         it.access.unread.is_none() && (it.access.read.is_some() || plan.role == Role::Owner)
     });

@@ -6,13 +6,13 @@ use crate::{frontend::Frontend, ledger::LEDGER, plan::Plan, sync::LastSync};
 /// The result of carrying out a plan.
 #[derive(Debug, Clone, Default)]
 pub struct Outcome {
-    /// The plan's active Service, Ingress or Gateway, as it is stored. If the writes were withheld,
-    /// this is the object as it would be after them.
+    /// The Service, Ingress or Gateway that carries the traffic, as the API server has stored it.
+    /// If the writes were withheld, this is the object as it would be after them.
     pub frontend: Option<Frontend>,
     /// What was last read from the cloud about that object's load balancer.
     pub sync: LastSync,
     pub failed: Option<FailedWrite>,
-    /// Why the writes were not attempted, if they were not.
+    /// The reason why the writes were withheld, or `None` if they were attempted.
     pub withheld: Option<&'static str>,
 }
 

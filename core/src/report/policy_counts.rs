@@ -1,6 +1,6 @@
-//! Keeps running counts, for each policy, of the objects that it covers, that comply and that fail.
-//! The operator adds or removes one object's result at a time, so an update never visits the other
-//! objects.
+//! Keeps three running counts for each policy: the objects that the policy covers, those that
+//! comply, and those that violate it. The operator adds or removes one object's result at a time,
+//! so an update never visits the other objects.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -24,8 +24,9 @@ pub(super) struct Counts {
     pub matched: i64,
     pub compliant: i64,
     pub failing: i64,
-    /// The objects that do not comply, sorted by rank, namespace, name and kind. One key can have
-    /// several entries, because all Services of a Gateway are reported under the Gateway's name.
+    /// The objects that do not comply, sorted by [`ViolationOrder`], namespace, name and kind. One
+    /// key can have several entries, because all Services of a Gateway are reported under the
+    /// Gateway's name.
     listed: BTreeMap<(ViolationOrder, [String; 3]), Vec<Arc<Compliance>>>,
 }
 
@@ -35,6 +36,7 @@ pub(super) struct Counts {
 pub(super) enum ViolationOrder {
     Violation,
     Unknown,
+    /// A policy in `mode: Audit` would change the object.
     WouldChange,
 }
 
@@ -52,8 +54,8 @@ impl PolicyCounts {
         });
     }
 
-    /// Adds `step` to the counts of each policy that covers the object, and calls `edit` on each
-    /// list that the object belongs in.
+    /// Adds `step`, which is 1 or -1, to the counts of each policy that covers the object. Also
+    /// calls `edit` on each entry of `listed` that the object belongs in.
     fn count(&mut self, object: &Compliance, step: i64, edit: impl Fn(&mut Vec<Arc<Compliance>>)) {
         let title = &object.object;
         for policy in &object.matched {
@@ -100,7 +102,7 @@ impl FromIterator<Compliance> for PolicyCounts {
 }
 
 impl Counts {
-    /// Returns the entries of one rank for `status.violations`, in order.
+    /// Returns the sorted entries for `status.violations` that are in the category `wanted`.
     pub fn violations(
         &self,
         policy: &PolicyId,
@@ -159,8 +161,8 @@ mod tests {
         }
     }
 
-    /// Returns an object with one finding for each letter: `f` for a violation, `u` for an unknown,
-    /// and `w` for `WouldChange`.
+    /// Returns an object with one finding for each letter: `f` for a violation, `u` for an unknown
+    /// result, and `w` for `WouldChange`.
     fn object(name: &str, findings: &str) -> Compliance {
         let finding = |letter| match letter {
             'f' => Finding::new(Reason::MissingRequiredTag, "f"),

@@ -27,8 +27,8 @@ use crate::{
 const SOURCE: &str = "lbsteward";
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 const MAX_NAME_BYTES: usize = 253;
-/// The most results that one report lists. An object's owner can cause any number of findings, and
-/// the API server limits the size of a report.
+/// The maximum number of results in one report. An object's owner can cause any number of findings,
+/// and the API server limits the size of a report.
 const MAX_RESULTS: usize = 100;
 
 /// A PolicyReport whose results have no timestamps yet. [`Self::stamped`] adds them.
@@ -196,7 +196,8 @@ fn entries(compliance: &Compliance, policies: &Policies) -> Vec<ResultEntry> {
     entries.extend(previewed.iter().map(|it| of_finding(it, Verdict::Warn)));
     for policy in &compliance.matched {
         let header = policies.headers().find(|it| it.id == *policy);
-        // An invalid rule produces no findings, which must not be reported as a pass.
+        // An invalid rule produces no findings. So a policy with such a rule must not be reported
+        // as a pass merely because it has no findings.
         if let Some(problem) = header.and_then(|it| it.problem.as_ref()) {
             let message = format!(
                 "{policy} is broken, so some of its rules were not checked: {}",

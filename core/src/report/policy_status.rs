@@ -18,7 +18,7 @@ use crate::{
 #[derive(Clone, Copy)]
 pub struct StatusInput<'a> {
     pub objects: &'a PolicyCounts,
-    /// Why some objects that the policy may cover could not be listed.
+    /// If lbsteward failed to list some objects that the policy may cover, this is the reason.
     pub unlisted: Option<&'a str>,
     pub now: Timestamp,
 }

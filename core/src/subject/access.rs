@@ -70,8 +70,9 @@ impl AccessFacts {
         }
     }
 
-    /// Returns the object's listeners as they were read from the cloud. Declared listeners are used
-    /// only if nothing was read, or if the read may be incomplete.
+    /// Returns the object's listeners as they were read from the cloud. If nothing was read, the
+    /// declared listeners are returned instead. If the read may be incomplete, the declared
+    /// listeners that it lacks are added.
     pub fn current(&self) -> Access {
         let mut access = Access::clone(self.read.as_ref().unwrap_or(&self.declared));
         access

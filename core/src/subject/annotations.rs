@@ -11,7 +11,8 @@ use crate::{
 /// The effect of all TagPolicies on one object's annotations.
 #[derive(Debug, Clone, Default)]
 pub struct AnnotationFacts {
-    /// The values of the annotations that policies require, after all `changes` are made.
+    /// The annotations that policies require, with the values that the object has after all
+    /// `changes` are made.
     pub judged: StringMap,
     /// The values that policies give the object, whether they are written or held back.
     pub sources: ResolvedAnnotations,

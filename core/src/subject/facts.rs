@@ -19,8 +19,8 @@ pub struct Subject {
     /// What the object declares. This is `None` while the IngressController's spec is refused, or
     /// while the Service that the spec names does not exist.
     pub declared: Option<DeclaredConfig>,
-    /// The scope and listeners of each load balancer that the object has. There may be a further
-    /// entry for the load balancer that the spec asks for.
+    /// The scope and listeners of each load balancer that the object has. There may be one more
+    /// entry, for the load balancer that an IngressController's spec asks for.
     pub scopes: Vec<ScopeFacts>,
     pub cloud: CloudTags,
     pub faults: Vec<Fault>,
@@ -35,8 +35,8 @@ pub struct DeclaredConfig {
     pub tags: StringMap,
     /// For each tag that a policy or the spec sets, the value that wins and its source.
     pub sources: ResolvedTags,
-    /// The keys of the user's annotations, which a policy may deny. The flag is true if more
-    /// clients could connect without the annotation.
+    /// The keys of the user's annotations, which a policy may deny. The `bool` is true if the
+    /// annotation restricts who can connect.
     pub annotations: Vec<(String, bool)>,
     /// The annotations that policies set or require.
     pub by_policy: AnnotationFacts,
@@ -53,7 +53,8 @@ pub struct CloudTags {
     pub kept: BTreeSet<String>,
     /// The keys that the operator is about to write. Their current values in the cloud are ignored.
     pub waiting: BTreeSet<String>,
-    /// The load balancer's tags, used for the keys that are in neither `kept` nor `waiting`.
+    /// The tags on the load balancer itself. They are consulted only for keys that are in neither
+    /// `kept` nor `waiting`.
     pub own: BalancerTags,
     /// The id and tags of each additional load balancer of the object. The same keys are read as
     /// for `own`.
@@ -94,7 +95,7 @@ pub struct Fault {
     pub ports: BTreeSet<i32>,
 }
 
-/// Selects the policies that report a fault.
+/// The policies that a fault is attributed to, and whose status therefore shows it.
 #[derive(Debug, Clone, PartialEq)]
 pub enum FaultAudience {
     /// The fault is reported on the object alone.

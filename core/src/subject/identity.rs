@@ -13,8 +13,8 @@ pub struct Identity {
     pub object: SelectableObject,
     /// The Gateway that the Service was created for, if any. A policy can select either object.
     pub gateway: Option<SelectableObject>,
-    /// The namespace of the Service. For an OpenShift shard, this differs from the namespace of the
-    /// IngressController.
+    /// The namespace of the Service, Ingress or Gateway. For an OpenShift router shard, this can
+    /// differ from the namespace of the IngressController.
     pub home: NamespaceMeta,
     /// Whether the object is a GlobalAccelerator. An accelerator only forwards traffic to load
     /// balancers, so no TagPolicy covers it.
@@ -78,13 +78,13 @@ impl Identity {
         self.object.kind.unwrap_or(FrontendKind::Service)
     }
 
-    /// Returns the objects that TagPolicies select the load balancer by.
+    /// Returns the objects that a TagPolicy's selectors are matched against.
     pub fn objects(&self) -> impl Iterator<Item = &SelectableObject> {
         let all = self.gateway.iter().chain([&self.object]);
         all.filter(|_| !self.is_accelerator)
     }
 
-    /// Returns the namespaces that ExposurePolicies select the load balancer by.
+    /// Returns the namespaces that an ExposurePolicy's namespace selector is matched against.
     pub fn exposure_namespaces(&self) -> impl Iterator<Item = &NamespaceMeta> {
         (self.gateway.iter().map(|it| &it.namespace)).chain([&self.home])
     }

@@ -33,8 +33,8 @@ pub struct ScopeFacts {
     /// The kinds and names that an ExposurePolicy's exception can use to refer to the load
     /// balancer.
     pub names: Vec<(ExceptionKind, String)>,
-    /// The load balancer's id or a description. This is `None` for the object's first load
-    /// balancer.
+    /// For an additional load balancer of the object, its id or a description such as "the frontend
+    /// NLB". This is `None` for the object's first load balancer.
     pub further: Option<String>,
     pub access: AccessFacts,
     /// The name of the Service, if the frontend is a Service. The name may contain a hash of an
@@ -48,8 +48,8 @@ pub struct ScopeFacts {
     pub doubt: Option<String>,
     /// How the Ingresses of a group disagree on the scope, if they do.
     pub conflict: Option<String>,
-    /// Advice on making the load balancer internal. Advice that is not safe to follow states the
-    /// cost, such as an outage.
+    /// Advice on making the load balancer internal. If following the advice has a cost, such as an
+    /// outage, the text says so.
     pub remedy: String,
 }
 
@@ -108,7 +108,8 @@ impl ScopeFacts {
         let second =
             format!("create a second {kind} that is internal, move DNS to it, and delete this one");
         let remedy = match frontend.service() {
-            // The attribute that closes IPv6 can be changed on a live load balancer.
+            // The attribute that blocks IPv6 traffic from the internet can be changed on a live
+            // load balancer, so this advice needs no warning.
             _ if edit == CLOSE_IPV6 => edit,
             _ if owner.is_some() && declared.is_some() => {
                 "set loadBalancer.scope: Internal on its IngressController".to_owned()
@@ -138,7 +139,8 @@ impl ScopeFacts {
     }
 
     /// Returns the scope that the IP addresses show, if they are conclusive. A private address is
-    /// not conclusive for a load balancer that is declared public, because it may be behind NAT.
+    /// not conclusive for a load balancer that is declared public, because the load balancer may be
+    /// behind NAT.
     pub fn by_address(&self) -> Option<Scope> {
         match (&self.read, self.declared) {
             (ScopeReading::Address(Scope::Internal), Some(Scope::External)) => None,
@@ -147,9 +149,10 @@ impl ScopeFacts {
         }
     }
 
-    /// Returns the facts about the object's additional load balancers. These are `others`, which
-    /// were found in the cloud, a frontend NLB that is requested but not created yet, and an
-    /// earlier load balancer that only the object's finalizers show.
+    /// Returns the facts about the object's additional load balancers. There are three kinds.
+    /// `others` holds those that were found in the cloud. A frontend NLB may be requested but not
+    /// created yet. Finally, the object's finalizers may be the only evidence of an earlier load
+    /// balancer.
     pub fn further(&self, frontend: &Frontend, others: &[OtherBalancer]) -> Vec<Self> {
         let nlb = frontend.direct().and_then(|it| it.frontend_nlb);
         let undeclared = || {
@@ -294,7 +297,7 @@ mod tests {
                 assert_eq!(
                     facts.is_named(None, Some(name)),
                     name == *owner,
-                    "{name} for {}",
+                    "wrong answer to whether an exception for {name} covers {}",
                     facts.title
                 );
             }

@@ -36,7 +36,8 @@ impl Spacing {
     }
 
     /// Returns the annotation's text with the tags in `ours` set, and with all other keys in
-    /// `owned` removed. Returns `None` if that leaves no tag.
+    /// `owned` removed. `owned` holds the keys that lbsteward wrote earlier. Returns `None` if that
+    /// leaves no tag.
     ///
     /// If no tag changes, `current` is returned exactly as it is, so that another tool that writes
     /// the annotation sees no difference.

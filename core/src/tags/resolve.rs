@@ -24,8 +24,11 @@ pub enum Source {
     Annotation,
     /// An IngressController's `spec.tags`.
     Spec,
+    /// A TagPolicy's `fromNamespaceLabels`.
     NamespaceLabels(String),
+    /// A TagPolicy's `fromNamespaceAnnotations`.
     NamespaceAnnotations(String),
+    /// A TagPolicy's `enforced`.
     Enforced(String),
 }
 
@@ -34,8 +37,8 @@ pub enum Source {
 pub struct SourcedValue<V = TagValue> {
     pub value: V,
     pub source: Source,
-    /// The policy that can remove this tag when it is edited. If a tag came from a policy but has
-    /// no link, it is always retained.
+    /// A link to the policy that controls this tag's removal: editing or deleting that policy can
+    /// remove the tag. A tag that came from a policy but has no link is always retained.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<PolicyLink>,
     /// True if the source no longer sets the tag, and no edit has asked for its removal.
@@ -120,6 +123,7 @@ impl Source {
         }
     }
 
+    /// Whether the source only supplies defaults, which the user's own tags override.
     pub fn is_default(&self) -> bool {
         self.rank() < Self::Annotation.rank()
     }

@@ -17,8 +17,8 @@ pub struct TagRules {
 }
 
 impl TagRules {
-    /// Changes the case of the keys in `tags` to match `keys`, so that the two can be compared
-    /// exactly. Does nothing unless the cloud ignores case.
+    /// Changes the case of each key in `tags` to that of the matching key in `keys`, so that later
+    /// comparisons can be case-sensitive. Does nothing unless the cloud ignores case.
     pub fn respell<'a>(&self, tags: &mut StringMap, keys: impl Iterator<Item = &'a str>) {
         for key in keys.filter(|_| self.ignores_case) {
             let value = tags

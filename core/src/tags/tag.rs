@@ -210,10 +210,19 @@ mod tests {
             ("KubernetesCluster", "x", "reserved"),
         ] {
             let message = parse_tag(key, value).unwrap_err().to_string();
-            assert!(message.contains(&format!("{key:?}")), "{message}");
-            assert!(message.contains(cause), "{message}");
+            assert!(
+                message.contains(&format!("{key:?}")),
+                "the message lacks the key: {message}"
+            );
+            assert!(
+                message.contains(cause),
+                "the message lacks {cause}: {message}"
+            );
             let blames_aws = message.contains(" AWS ") && !message.contains("every platform");
-            assert!(!blames_aws, "{message}");
+            assert!(
+                !blames_aws,
+                "the message mentions AWS without saying that the rule holds on every platform: {message}"
+            );
         }
     }
 }

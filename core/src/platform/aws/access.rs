@@ -48,6 +48,7 @@ pub fn access(service: &Service) -> Access {
     access
 }
 
+/// Returns the sources from which the Service's listeners accept connections under `controller`.
 fn sources(service: &Service, controller: Controller) -> Sources {
     let (ranges, groups) = (source_ranges(service), items(service, SECURITY_GROUPS));
     let (has_ipv6, added) = match controller {
@@ -107,8 +108,8 @@ fn encrypt(service: &Service, port: &ServicePort, mut listener: Listener) -> Lis
     })
 }
 
-/// Turns off deletion protection in the Service's attributes annotation. While the annotation turns
-/// it on, the AWS Load Balancer Controller refuses to delete the load balancer.
+/// Turns off deletion protection in the Service's attributes annotation. While deletion protection
+/// is on in that annotation, the AWS Load Balancer Controller refuses to delete the load balancer.
 pub fn lift_protection(service: &mut Service) {
     let asked = attributes(annotation(service, ATTRIBUTES));
     if asked.get(DELETION_PROTECTION).and_then(|it| go_boolean(it)) == Some(true) {

@@ -58,7 +58,7 @@ pub const BY_INTERNAL: ScopeAnnotation = ScopeAnnotation {
     key: INTERNAL,
     internal: "true",
     external: "false",
-    // Every value except these two means internal, including the legacy value "0.0.0.0/0".
+    // Every value except "" and "false" means internal, including the legacy value "0.0.0.0/0".
     read: |value| internal_if(!matches!(value, "" | "false")),
 };
 

@@ -35,8 +35,8 @@ pub fn configure(draft: &mut ServiceDraft) -> Result<(), ConfigureError> {
         });
     }
 
-    // This is the only scope annotation that the cloud controller reads. The AWS Load Balancer
-    // Controller reads it too.
+    // `aws-load-balancer-internal` is the only scope annotation that the cloud controller reads.
+    // The AWS Load Balancer Controller reads it too.
     draft.annotate_internal(INTERNAL, "true");
     if is_for_lbc(draft.service) {
         // The AWS Load Balancer Controller creates an internal load balancer by default.
@@ -152,6 +152,8 @@ fn subnets(
     list(draft, SUBNETS, &all.unwrap_or_default(), field)
 }
 
+/// Sets the annotation `key` to `entries`, joined with commas. `field` is the field of the spec
+/// that the entries come from, for use in error messages.
 fn list(
     draft: &mut ServiceDraft,
     key: &'static str,

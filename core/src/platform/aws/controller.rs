@@ -1,6 +1,6 @@
 //! Determines which controller manages a Service's load balancer on AWS, and how that controller
-//! interprets the Service. It is either the cloud controller (cloud-provider-aws) or the AWS Load
-//! Balancer Controller (LBC).
+//! interprets the Service. The controller is either the cloud controller (cloud-provider-aws) or
+//! the AWS Load Balancer Controller (LBC).
 
 use std::collections::BTreeSet;
 
@@ -24,7 +24,8 @@ use crate::{
 /// The controller that manages a Service's load balancer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Controller {
-    /// AWS's cloud controller, which handles a Service unless it requests another controller.
+    /// AWS's cloud controller, which handles a Service unless the Service requests another
+    /// controller.
     Cloud,
     /// The AWS Load Balancer Controller, or the variant that EKS Auto Mode runs.
     Lbc,
@@ -189,12 +190,13 @@ pub fn cannot_build(service: &Service) -> Vec<String> {
     problems
 }
 
-/// Adds the annotations that depend on the existing Service, `running`. That is `None` if the
-/// Service is about to be created.
+/// Adds the annotations that depend on the existing Service. `running` is that Service, or `None`
+/// if the Service is about to be created.
 pub fn adapt(draft: &mut ServiceDraft, running: Option<&Service>) {
     // The LBC's webhook may assign a new Service to the LBC, which defaults to internal. So a new
-    // Service always gets the scheme annotation. An existing Service gets it only if it has one
-    // already, because adding it could make the controller recreate the load balancer.
+    // Service always gets the scheme annotation. An existing Service keeps the annotation if it has
+    // one. Otherwise the annotation is not added, because that could make the controller recreate
+    // the load balancer.
     if running.is_none_or(|running| annotation(running, SCHEME).is_some()) {
         draft.default(SCHEME, scheme(draft.scope));
     }

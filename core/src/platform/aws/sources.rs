@@ -46,8 +46,8 @@ pub fn voids_ranges(service: &Service) -> Option<&'static str> {
     }
 }
 
-/// Whether the targets see the NLB's address in place of the client's. Over UDP they always see the
-/// client's.
+/// Whether the targets see the NLB's address in place of the client's. Over UDP, the targets always
+/// see the client's address.
 fn hides_clients(service: &Service) -> bool {
     let mut attributes = items(service, TARGET_GROUP_ATTRIBUTES)
         .into_iter()
@@ -60,7 +60,8 @@ fn hides_clients(service: &Service) -> bool {
     !preserves.unwrap_or(!has_ip_targets) && protocols(service).contains("TCP")
 }
 
-/// Returns why a restriction that the Service asks for would not be applied.
+/// Returns a message for each source range or prefix list setting that the Service's controller
+/// would not apply.
 pub fn problems(service: &Service) -> Vec<String> {
     let (controller, ranges) = (Controller::of(service), source_ranges(service));
     let mut problems = Vec::new();

@@ -20,16 +20,19 @@ use crate::{
 /// The format that an annotation's value must have.
 #[derive(Clone, Copy)]
 enum Syntax {
+    /// Comma-separated `key=value` pairs.
     Pairs,
     Scheme,
     TargetType,
     Boolean,
+    /// Comma-separated CIDR ranges.
     Networks,
     ListenPorts,
     /// A whole number with a minimum and a maximum, and a description of that range for messages.
     Number(i32, i32, &'static str),
     /// A port number, or the given keyword.
     Port(&'static str),
+    /// `CapacityUnits=NUMBER`.
     Capacity,
     Json,
     /// One of the values in this text, which are separated by " or ".
@@ -126,7 +129,8 @@ pub fn expected_instead_of(key: &str, value: &str) -> Option<&'static str> {
 }
 
 /// Returns a message for each setting of the Service that AWS or its controller would reject. Such
-/// a setting either depends on another that is missing, or does not suit the type of load balancer.
+/// a setting either needs something that the Service lacks, or does not suit the type of load
+/// balancer.
 pub fn incomplete(service: &Service) -> Vec<String> {
     let listed = alb_access::attributes(annotation(service, annotations::ATTRIBUTES));
     let logs = annotation(service, annotations::ACCESS_LOG).and_then(go_boolean) == Some(true);
@@ -195,6 +199,8 @@ pub fn unparsable(frontend: &Frontend) -> Vec<(String, &'static str)> {
 }
 
 impl Syntax {
+    /// Returns a description of this format if `text` does not have it, and `None` if `text` is
+    /// valid.
     fn expected_instead_of(self, text: &str) -> Option<&'static str> {
         let mut items = text.split(',').map(str::trim).filter(|it| !it.is_empty());
         let is_pair = |item: &str| item.split_once('=').is_some_and(|(key, _)| !key.is_empty());

@@ -10,8 +10,8 @@ use crate::{
     tags::Source,
 };
 
-/// Returns the findings for annotations that are denied, held back, not yet written or required,
-/// and for policies of equal priority that disagree on a value.
+/// Returns a finding for each annotation that is denied, that is held back or not written yet, or
+/// that fails a `required` entry. Also reports policies of equal priority that disagree on a value.
 pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
     let Some(declared) = &subject.declared else {
         return Vec::new();

@@ -1,6 +1,6 @@
-//! Reports the problems that do not come from a policy rule. These are the faults that were
-//! recorded for the object, such as a refused spec or a failed write, and tags that could not be
-//! read from the cloud.
+//! Reports the problems that do not come from a policy rule. There are two kinds. A fault is a
+//! problem that was recorded for the object, such as a refused spec or a failed write. The other
+//! kind is a failure to read tags from the cloud.
 
 use crate::{
     condition::{ConditionValue, Reason},

@@ -62,7 +62,8 @@ fn judge(policy: &CompiledExposurePolicy, identity: &Identity, facts: &ScopeFact
     match facts.best_scope().0 {
         Some(Scope::Internal) if !is_unread => as_if(Scope::Internal),
         Some(Scope::External) => as_if(Scope::External),
-        // A load balancer that is not clearly internal counts as public, as in `allowedScopes`.
+        // A load balancer that is not clearly internal counts as public. The check of
+        // `allowedScopes` follows the same rule.
         None if !is_unread && facts.doubt.is_none() => as_if(Scope::External),
         // The scope is unknown, so a violation is certain only if the load balancer breaks the
         // rules of both scopes.
@@ -92,9 +93,9 @@ struct Allowance<'a> {
     exception: Option<&'a CompiledException>,
 }
 
-/// Returns everything that is allowed for a load balancer of this scope. An exception's ports and
-/// ranges normally replace those of the policy. If the load balancer is internal and the policy
-/// allows that scope, exceptions only add to what the policy allows.
+/// Returns the ports and source ranges that are allowed for a load balancer of this scope. An
+/// exception's ports and ranges normally replace those of the policy. If the load balancer is
+/// internal and the policy allows that scope, exceptions only add to what the policy allows.
 fn allowances<'a>(
     policy: &CompiledExposurePolicy,
     scope: Scope,
@@ -212,6 +213,7 @@ impl ListenerCheck<'_> {
         findings
     }
 
+    /// Returns the allowances that permit the listener's port.
     fn for_port(&self, listener: &Listener) -> impl Iterator<Item = &Allowance<'_>> {
         let port = listener.port;
         self.allowances
@@ -219,6 +221,7 @@ impl ListenerCheck<'_> {
             .filter(move |it| it.limits.allow_port(port))
     }
 
+    /// Checks that the policy or one of its exceptions allows the listener's port.
     fn port(&self, listener: &Listener) -> Verdict {
         match self.for_port(listener).next() {
             Some(_) => Verdict::Holds,
@@ -342,6 +345,7 @@ fn sources_within<'a>(
     }
 }
 
+/// Checks that the listener accepts neither plain HTTP nor a TLS version older than `least`.
 fn tls(listener: &Listener, least: TlsVersion) -> Verdict {
     match &listener.encryption {
         Encryption::Tls(version) if *version < least => {

@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// Removes the findings that depend on the labels or annotations of a missing Namespace, and adds
-/// an unknown finding for each policy that reads them.
+/// an unknown finding for each policy that reads those labels or annotations.
 pub fn replace_with_unknown(selection: &Selection, findings: &mut Vec<Finding>) {
     let Some(namespace) = selection
         .identity

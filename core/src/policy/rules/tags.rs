@@ -52,9 +52,9 @@ pub fn check(selection: &Selection, subject: &Subject) -> Vec<Finding> {
     findings
 }
 
-/// Runs `judge` on the values of one tag, and returns the first finding. The declared value is
-/// checked first, if the load balancer has or will get that value. The values that were read from
-/// the cloud are checked next.
+/// Checks the values of the tag `key`, and returns the first finding. `judge` checks a single
+/// value, and gets `None` if the tag is absent. The declared value is checked first, if the load
+/// balancer has or will get that value. The values that were read from the cloud are checked next.
 fn judge_key(
     policy: &Policy,
     selection: &Selection,
@@ -72,8 +72,8 @@ fn judge_key(
     });
     let of_declared = of_declared.and_then(|declared| {
         // The policy can no longer find a value for this tag, for example because the namespace
-        // lost a label. Report the tag as missing, but do not block, because the old value is
-        // retained.
+        // lost a label. Report the tag as missing, but do not block the Service's creation, because
+        // the old value is retained.
         let is_stale = declared
             .sources
             .get(key)
@@ -89,8 +89,9 @@ fn judge_key(
     })
 }
 
-/// Completes a finding about a value that was read from the cloud, by setting its basis and its
-/// remedy. `part` is the resource that has the value, or `None` for the load balancer itself.
+/// Completes a finding about a value that was read from the cloud, by marking it as read from the
+/// cloud and choosing its remedy. `part` is the resource that has the value, or `None` for the load
+/// balancer itself.
 pub(super) fn read_back(mut finding: Finding, subject: &Subject, part: Option<&String>) -> Finding {
     let cloud = &subject.cloud;
     finding.basis = Evidence::ReadBack;
