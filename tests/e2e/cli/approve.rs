@@ -1,4 +1,4 @@
-//! `lbsteward approve` and `abort`, with the rights of a namespace's editor.
+//! Tests `lbsteward approve` and `abort`, run with the permissions of a namespace's editor.
 
 use serde_json::json;
 
@@ -45,7 +45,7 @@ fn approve_asks_or_needs_a_flag_and_then_shows_the_phases() {
 }
 
 #[test]
-fn approve_says_before_it_asks_that_dns_is_the_users_to_move_and_that_the_name_changes() {
+fn approve_warns_before_asking_that_the_user_must_move_dns_and_that_the_name_changes() {
     let world = World::new();
     let editor = world.editor();
     let ingress = world.create_ready(json!({"domain": null}));
@@ -71,7 +71,7 @@ fn approve_says_before_it_asks_that_dns_is_the_users_to_move_and_that_the_name_c
 }
 
 #[test]
-fn abort_returns_the_traffic_once_and_the_change_awaits_approval_under_automatic() {
+fn abort_moves_traffic_back_and_the_change_then_needs_approval_even_if_automatic() {
     let world = World::new();
     let editor = world.editor();
     let ingress = world.create_ready(automatic("1h"));

@@ -9,7 +9,7 @@ fn rows(text: &str) -> Value {
 }
 
 #[test]
-fn an_audit_needs_no_operator_no_crds_and_no_right_to_write() {
+fn an_audit_needs_no_operator_no_crds_and_no_write_permission() {
     let world = World::without_operator();
     let tagged = |tags: &str| json!({"annotations": {aws::TAGS: tags, aws::INTERNAL: "true"}});
     let good = world
@@ -55,7 +55,10 @@ fn an_audit_needs_no_operator_no_crds_and_no_right_to_write() {
         &table,
         &["MISSING", &bad.id, "1 compliant, 1 in violation, 0 unknown"],
     );
-    assert!(!table.contains('\x1b'), "colour on a pipe: {table:?}");
+    assert!(
+        !table.contains('\x1b'),
+        "piped output has colour codes: {table:?}"
+    );
     world.traffic.assert_none(Request::is_write);
 }
 
@@ -85,7 +88,7 @@ fn an_audit_finds_drift_on_any_part_of_our_load_balancer() {
 }
 
 #[test]
-fn an_audit_that_cannot_tell_exits_2_and_recovers_unaided() {
+fn an_audit_exits_2_on_a_read_error_and_succeeds_once_the_error_is_gone() {
     let world = World::without_operator();
     world.foreign_service("theirs", json!({})).load_balancer();
 

@@ -1,4 +1,4 @@
-//! `lbsteward audit --all`: Ingresses, Gateways, orphans and the page.
+//! Tests `lbsteward audit --all`: Ingresses, Gateways, orphans and the HTML report.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use crate::harness::{Fault, Kind, Request, World, assert_mentions, aws, eventual
 
 const GONE: &str = "a0123456789abcdef0123456789abcde";
 
-fn marks(cluster: &str, service: &str) -> BTreeMap<String, String> {
+fn ownership_tags(cluster: &str, service: &str) -> BTreeMap<String, String> {
     [
         (format!("kubernetes.io/cluster/{cluster}"), "owned".into()),
         ("kubernetes.io/service-name".into(), service.into()),
@@ -16,7 +16,7 @@ fn marks(cluster: &str, service: &str) -> BTreeMap<String, String> {
     .into()
 }
 
-/// As `KIND NAME`, sorted.
+/// Returns `KIND NAME` for each row of the audit, sorted.
 fn listed(json: &str) -> Vec<String> {
     let rows: Value = serde_json::from_str(json).expect("JSON");
     let mut listed: Vec<String> = items(&rows)
@@ -35,8 +35,9 @@ fn managed_group(world: &World, service: &str) -> String {
     )
 }
 
-/// Returns the name of the Classic load balancer that a live Service has left behind.
-fn stage(world: &World) -> String {
+/// Creates live load balancers, orphans, and resources that do not belong to this cluster. Returns
+/// the name of the Classic load balancer that a Service left behind when it changed to an NLB.
+fn create_resources(world: &World) -> String {
     let cloud = world.cloud;
     world
         .foreign_service("classic", json!({"annotations": {aws::TAGS: "owner=edge"}}))
@@ -64,12 +65,16 @@ fn stage(world: &World) -> String {
         GONE,
         "internet-facing",
         &group,
-        &marks("sandbox", "old/gone"),
+        &ownership_tags("sandbox", "old/gone"),
     );
     cloud.create_security_group("k8s-elb-affffffffffffffffffffffffffffff0");
-    cloud.create_target_group("k8s-old-gone-0123456789", &marks("sandbox", "old/gone"));
+    cloud.create_target_group(
+        "k8s-old-gone-0123456789",
+        &ownership_tags("sandbox", "old/gone"),
+    );
 
-    // A Service that has no address yet accounts for its own group, and for no other in its namespace.
+    // A Service that has no address yet still claims its own security group, but no other group in
+    // its namespace.
     let unbuilt = json!({
         "apiVersion": "v1", "kind": "Service",
         "spec": {"type": "LoadBalancer", "loadBalancerClass": "example.com/nobody", "ports": [{"port": 80}]},
@@ -80,16 +85,17 @@ fn stage(world: &World) -> String {
         cloud.create_security_group(&managed_group(world, name));
     }
 
-    cloud.create_in_another_vpc("namesake", &marks("sandbox", "old/gone"));
-    // Another cluster's, under the name of a Service of ours; one that two share; and two made by hand.
+    cloud.create_in_another_vpc("namesake", &ownership_tags("sandbox", "old/gone"));
+    // None of these is an orphan. Two belong to another cluster, and one of those is tagged with
+    // the name of a Service of ours. One is shared by both clusters, and two were created by hand.
     cloud.create_nlb(
         "theirs",
         "internal",
-        &marks("other", &format!("{}/classic", world.namespace)),
+        &ownership_tags("other", &format!("{}/classic", world.namespace)),
     );
-    cloud.create_target_group("theirs-too", &marks("other", "old/gone"));
-    let mut shared = marks("sandbox", "old/gone");
-    shared.extend(marks("other", "old/gone"));
+    cloud.create_target_group("theirs-too", &ownership_tags("other", "old/gone"));
+    let mut shared = ownership_tags("sandbox", "old/gone");
+    shared.extend(ownership_tags("other", "old/gone"));
     cloud.create_bare("shared", Kind::Nlb, &shared);
     cloud.create_bare(
         "by-hand",
@@ -101,9 +107,9 @@ fn stage(world: &World) -> String {
 }
 
 #[test]
-fn it_lists_exactly_the_clusters_own_and_says_when_it_cannot_tell() {
+fn it_lists_only_this_clusters_resources_and_reports_a_failed_orphan_search() {
     World::alone_with(&["--lb-controller"], |world| {
-        let left = stage(world);
+        let left = create_resources(world);
         let policy = world.policy_manifest(
             "owners",
             json!({"kinds": ["Service", "Ingress", "Gateway"], "required": [{"key": "owner"}]}),
@@ -222,16 +228,20 @@ fn a_large_account_is_paged_through_in_few_calls() {
             } else {
                 Kind::Nlb
             };
-            world
-                .cloud
-                .create_bare(&format!("other-{index}"), kind, &marks("other", "a/b"));
+            world.cloud.create_bare(
+                &format!("other-{index}"),
+                kind,
+                &ownership_tags("other", "a/b"),
+            );
         }
+        world.cloud.create_bare(
+            "z-classic",
+            Kind::Classic,
+            &ownership_tags("sandbox", "a/b"),
+        );
         world
             .cloud
-            .create_bare("z-classic", Kind::Classic, &marks("sandbox", "a/b"));
-        world
-            .cloud
-            .create_bare("z-nlb", Kind::Nlb, &marks("sandbox", "a/b"));
+            .create_bare("z-nlb", Kind::Nlb, &ownership_tags("sandbox", "a/b"));
 
         let (code, json, stderr) = world
             .read_only(

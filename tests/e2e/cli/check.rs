@@ -19,7 +19,8 @@ spec:
   required: [{key: cost-center, pattern: '[0-9]{4}'}]
 ";
 
-/// As `helm template` prints it: comments, empty documents, null fields and no namespace.
+/// Manifests as `helm template` prints them, with comments, empty documents, null fields and no
+/// namespace.
 const CHART: &str = "\
 ---
 # Source: shop/templates/hpa.yaml
@@ -67,7 +68,7 @@ fn reasons(object: Value) -> Vec<Value> {
 }
 
 #[test]
-fn a_charts_public_untagged_service_fails_however_the_file_is_saved() {
+fn a_charts_public_untagged_service_fails_even_with_crlf_or_a_byte_order_mark() {
     let input = with_policies(CHART);
     let report = check(&input, &["-n", "shop"]).exit(1);
     assert_mentions(
@@ -89,7 +90,7 @@ fn a_charts_public_untagged_service_fails_however_the_file_is_saved() {
 }
 
 #[test]
-fn what_the_operator_would_add_counts_and_nothing_else() {
+fn check_counts_the_tags_that_the_operator_would_add_and_no_others() {
     let service = |tags: &str| {
         json!({
             "apiVersion": "v1", "kind": "Service", "spec": {"type": "LoadBalancer"},
@@ -119,7 +120,7 @@ fn what_the_operator_would_add_counts_and_nothing_else() {
 }
 
 #[test]
-fn what_cannot_be_told_is_2_and_says_why() {
+fn input_that_cannot_be_checked_exits_2_and_gives_the_cause() {
     let by_label = "spec:\n  namespaceSelector: {matchLabels: {zone: corp}}\n  services";
     let inside = CHART.replace(
         "annotations:",
@@ -151,7 +152,7 @@ fn what_cannot_be_told_is_2_and_says_why() {
 }
 
 #[test]
-fn ingresses_and_gateways_are_judged_by_what_would_build_their_load_balancers() {
+fn ingresses_and_gateways_are_checked_by_the_rules_of_their_controllers() {
     let input = r#"
 {apiVersion: lbsteward.io/v1, kind: ExposurePolicy, metadata: {name: private}, spec: {}}
 ---
@@ -190,7 +191,7 @@ fn ingresses_and_gateways_are_judged_by_what_would_build_their_load_balancers() 
 }
 
 #[test]
-fn each_kind_that_bears_on_a_load_balancer_is_read_from_the_input() {
+fn each_kind_that_affects_a_load_balancer_is_read_from_the_input() {
     let policy =
         "{apiVersion: lbsteward.io/v1, kind: ExposurePolicy, metadata: {name: private}, spec: {}}";
     let nlb = "{service.beta.kubernetes.io/aws-load-balancer-type: nlb-ip}";
@@ -228,7 +229,7 @@ fn each_kind_that_bears_on_a_load_balancer_is_read_from_the_input() {
 }
 
 #[test]
-fn check_names_the_exception_that_applies_and_render_what_it_cannot_judge() {
+fn check_shows_the_exception_that_applies_and_render_warns_of_what_it_cannot_check() {
     let policy = json!({
         "apiVersion": "lbsteward.io/v1", "kind": "ExposurePolicy", "metadata": {"name": "cdn"},
         "spec": {

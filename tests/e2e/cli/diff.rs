@@ -147,7 +147,7 @@ fn a_replacement_a_new_service_and_a_new_violation_are_previewed_too() {
 }
 
 #[test]
-fn a_cloud_that_cannot_be_read_is_never_no_change() {
+fn diff_exits_2_if_it_cannot_read_the_cloud() {
     let world = World::without_operator();
     world.foreign_service("theirs", json!({})).load_balancer();
     let policy = world.policy_manifest("p", json!({"services": "All", "defaults": {"env": "dev"}}));
@@ -157,7 +157,7 @@ fn a_cloud_that_cannot_be_read_is_never_no_change() {
     assert_eq!(diff(&world, &[&policy], "json").exit(2).trim(), "[]");
 }
 
-/// Each tag that would change, as its key and its next value.
+/// Returns the key and the new value of each tag that would change.
 fn next_tags(outcome: Outcome) -> Value {
     let changes = changes(outcome);
     changes
@@ -189,7 +189,7 @@ fn a_key_dropped_from_a_policy_is_a_removal_whatever_uid_the_file_has() {
 }
 
 #[test]
-fn a_label_that_the_file_drops_is_seen_and_one_that_another_tool_added_stays() {
+fn diff_removes_a_label_that_the_file_drops_and_keeps_one_that_another_tool_added() {
     let world = World::new();
     let selecting = |label: &str| json!({"selector": {"matchLabels": {label: "yes"}}, "enforced": {label: "policy"}});
     let dropped = world.policy("a", selecting("filed"));
@@ -219,7 +219,7 @@ fn a_label_that_the_file_drops_is_seen_and_one_that_another_tool_added_stays() {
     let (_, _, notes) = diff(&world, &[&file], "json").into_parts();
     assert_mentions(&notes, &[&format!("{} no longer selects it", dropped.name)]);
     assert!(!notes.contains(&kept.name), "{notes}");
-    // A file with no labels at all makes kubectl delete everyone's.
+    // If the file has no labels at all, kubectl also deletes the labels that other tools added.
     assert_eq!(
         next_tags(diff(&world, &[&bare], "json")),
         json!([["added", "spec"], ["filed", "spec"]])
@@ -232,7 +232,7 @@ fn a_label_that_the_file_drops_is_seen_and_one_that_another_tool_added_stays() {
 }
 
 #[test]
-fn a_mistyped_selector_is_named_and_removes_tags_only_under_deletion_policy_delete() {
+fn a_mistyped_selector_is_reported_and_removes_tags_only_under_deletion_policy_delete() {
     let world = World::new();
     let spec = |deletion_policy: &str, tier: &str| {
         json!({

@@ -1,10 +1,10 @@
-//! `lbsteward explain`, with the shipped auditor's rights.
+//! Tests `lbsteward explain`, run with the permissions of the auditor role that lbsteward ships.
 
 use serde_json::json;
 
 use crate::harness::{Fault, Kind, Request, World, assert_fits, assert_mentions, aws, scoped};
 
-/// With single spaces between its words.
+/// Runs `explain`, and returns its output with each run of whitespace reduced to one space.
 #[track_caller]
 fn explain(world: &World, target: &str, code: i32) -> String {
     let text = world
@@ -56,7 +56,7 @@ fn it_shows_each_tags_source_and_real_value_the_policies_and_the_next_step() {
 }
 
 #[test]
-fn what_it_cannot_read_or_find_is_exit_2_and_a_users_text_stays_text() {
+fn it_exits_2_if_it_cannot_read_or_find_something_and_escapes_control_characters() {
     let world = World::without_operator();
     let tags = json!({"annotations": {aws::TAGS: "team=\u{1b}[2J"}});
     world.foreign_service("web", json!({})).load_balancer();
@@ -67,7 +67,8 @@ fn what_it_cannot_read_or_find_is_exit_2_and_a_users_text_stays_text() {
         .traffic
         .inject(Request::is_aws, Fault::aws(403, "AccessDenied"));
 
-    // The cloud controller refuses that tag, and its Event would make this a violation.
+    // The cloud controller refuses that tag and reports it in an Event. Hide the Events, because
+    // that one would turn the result from unknown into a violation.
     let is_events = |it: &Request| it.path_has("/events");
     (world.traffic).inject(is_events, Fault::kubernetes(403, "Forbidden"));
 

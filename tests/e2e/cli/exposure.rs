@@ -1,4 +1,4 @@
-//! `lbsteward exposure`, and the listeners and exceptions in the other reports.
+//! Tests `lbsteward exposure`, and how the other commands show listeners and exceptions.
 
 use serde_json::{Value, json};
 
@@ -8,8 +8,8 @@ use crate::harness::{
 
 const EVIDENCE: &str = "=SEC-142, approved by security, expires 2099-06-01T00:00:00Z";
 
-/// Builds the load balancers `smtp` and `ssh` for everyone, `web` for one CDN, and the internal `wiki`.
-/// Returns a policy that allows the CDN, and has an exception for `smtp`.
+/// Creates four load balancers: `smtp` and `ssh` are open to everyone, `web` is open to one CDN,
+/// and `wiki` is internal. Returns a policy that allows the CDN and has an exception for `smtp`.
 fn four_services(world: &World) -> Value {
     for (name, port, ranges, annotations) in [
         ("smtp", 25, json!(null), json!({})),
@@ -41,7 +41,7 @@ fn four_services(world: &World) -> Value {
 }
 
 #[test]
-fn every_report_tells_port_22_for_everyone_from_443_for_a_cdn_and_shows_the_exception() {
+fn every_report_distinguishes_an_open_port_from_a_restricted_one_and_shows_the_exception() {
     let world = World::without_operator();
     let policy = four_services(&world);
     let run = |command: &str, args: &str| {

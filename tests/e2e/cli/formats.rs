@@ -1,4 +1,5 @@
-//! The file and line of a finding, and the formats of `check` that CI systems read.
+//! Tests that `check` gives the file and line of each finding, and tests its formats for CI
+//! systems.
 
 use std::fs;
 
@@ -24,7 +25,7 @@ spec:
   required: [{key: team, pattern: '[a-z]{2}', optional: true}]
 ";
 
-/// A comment names the reason of the finding that belongs on its line.
+/// Each YAML comment gives the reason of the finding that is expected on its line.
 const MANIFESTS: &str = "\
 apiVersion: v1
 kind: Service
@@ -82,7 +83,7 @@ spec:
       scope: External # ScopeNotAllowed
 ";
 
-/// Its tag holds what each format would take for markup.
+/// A Service whose tag contains characters that have a special meaning in the output formats.
 const MARKUP: &str = "\
 apiVersion: v1
 kind: Service
@@ -94,7 +95,7 @@ metadata:
 spec: {type: LoadBalancer, ports: [{port: 443}]}
 ";
 
-/// Runs `check` in the folder `apps` of a repository, on that folder.
+/// Writes `files` to the folder `apps` of a Git repository, and runs `check -f .` in that folder.
 fn check(format: &str, files: &[(&str, &[u8])]) -> Outcome {
     let root = TempDir::new().unwrap();
     let apps = root.path().join("apps");
@@ -135,7 +136,7 @@ fn lines_and_reasons(file: &str, content: &[u8]) -> Vec<(u64, String)> {
 }
 
 #[test]
-fn a_finding_has_the_line_of_its_field_however_the_file_is_saved() {
+fn a_finding_has_the_line_of_its_field_in_any_encoding_and_with_any_line_ending() {
     let marked = (1..).zip(MANIFESTS.lines());
     let marked =
         marked.filter_map(|(line, text)| Some((line, text.split_once(" # ")?.1.to_owned())));
@@ -164,14 +165,14 @@ fn a_finding_has_the_line_of_its_field_however_the_file_is_saved() {
 }
 
 #[test]
-fn each_format_names_the_place_from_the_repositorys_root_and_keeps_users_text_as_text() {
+fn each_format_gives_paths_from_the_repository_root_and_escapes_user_text() {
     let files = [("a,b: c.yaml", MARKUP.as_bytes())];
 
     let log = parsed(&check("sarif", &files).exit(1));
     let results = items(&log["runs"][0]["results"]);
     assert!(
         results.iter().all(|it| it["ruleId"] != "ScopeNotAllowed"),
-        "an exception allows the scope"
+        "the scope is reported although an exception allows it"
     );
     let result = results
         .iter()
@@ -214,7 +215,7 @@ fn each_format_names_the_place_from_the_repositorys_root_and_keeps_users_text_as
 }
 
 #[test]
-fn what_was_not_read_or_not_rendered_or_not_known_shows_in_each_format() {
+fn each_format_reports_unreadable_input_unrendered_input_and_unknown_results() {
     let release =
         "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: shop}}";
     let ingress = "{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: shop}, spec: {ingressClassName: odd}}";

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::harness::{World, assert_mentions, lbsteward, manifest};
 
 #[test]
-fn an_imported_aws_tag_policy_applies_and_judges_as_aws_would() {
+fn an_imported_aws_tag_policy_applies_and_accepts_the_same_tags_as_aws() {
     let aws = json!({"tags": {"team": {
         "tag_key": {"@@assign": "Team"},
         "tag_value": {"@@assign": ["edge", "platform-*"]},

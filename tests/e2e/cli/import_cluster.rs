@@ -1,4 +1,4 @@
-//! `lbsteward import cluster`, and what `check` and `render` make of its output.
+//! Tests `lbsteward import cluster`, and how `check` and `render` use its output.
 
 use serde_json::{Value, json};
 
@@ -30,9 +30,9 @@ fn service(name: &str, annotations: Value) -> Value {
     })
 }
 
-/// It runs alone, because the output has every namespace and policy of the cluster.
+/// This test needs its own sandbox, because the import includes every namespace and policy.
 #[test]
-fn check_with_the_imported_file_gives_the_verdicts_of_an_audit() {
+fn check_with_the_imported_file_gives_the_same_results_as_an_audit() {
     World::alone_with(&["--lb-controller"], |world| {
         world.turn_class_injection_on();
         world.label_namespace(json!({"zone": "private"}));
@@ -89,7 +89,8 @@ fn check_with_the_imported_file_gives_the_verdicts_of_an_audit() {
         }
         // The imported objects must not hide that the chart printed nothing.
         with_file(&check, &imported, &[]).exit(2);
-        // The pipeline's own Namespace turns the webhook off, and keeps the label that the policy selects.
+        // A Namespace in the checked manifests is merged with the imported one. It turns the
+        // webhook off, and the imported label that the policy selects still applies.
         let metadata = json!({"name": world.namespace, "labels": {"example.com/lb-controller-webhook": "off"}});
         let own = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
         let checked = with_file(&check, &imported, &[own, manifests[0].clone()]).exit(1);
@@ -124,7 +125,7 @@ fn render_takes_the_platform_and_the_global_tags_from_an_imported_openshift() {
 }
 
 #[test]
-fn a_service_without_a_class_is_judged_as_the_default_controllers() {
+fn a_service_without_a_class_is_checked_by_the_rules_of_the_default_controller() {
     let cluster = "
 apiVersion: lbsteward.io/v1
 kind: ClusterInfo
@@ -150,7 +151,8 @@ webhooks:
     with_file(&["check"], cluster, &inside).exit(1);
     with_file(&["check"], &with_webhook, &inside).success();
 
-    // Only the AWS Load Balancer Controller reads this attribute, which opens an internal NLB over IPv6.
+    // Only the AWS Load Balancer Controller reads this attribute, which opens an internal NLB to
+    // the internet over IPv6.
     let mut spec = scoped("Internal");
     spec["service"] = json!({"annotations": {
         format!("{}ip-address-type", aws::PREFIX): "dualstack",

@@ -1,4 +1,4 @@
-//! The commands that run to an end.
+//! Tests the commands that do their work and then exit, as opposed to the controllers.
 
 mod approve;
 mod audit;

@@ -89,7 +89,7 @@ fn it_prints_the_service_that_run_creates() {
 }
 
 #[test]
-fn a_folder_is_read_in_name_order_and_only_its_manifests() {
+fn the_manifests_of_a_folder_are_read_in_name_order_and_other_files_are_ignored() {
     let json = manifest("ingress", "c", json!({})).to_string();
     let files = [
         ("b.yml", yaml("b")),
@@ -110,7 +110,7 @@ fn a_folder_is_read_in_name_order_and_only_its_manifests() {
 }
 
 #[test]
-fn every_usual_spelling_of_a_stream_gives_the_same_services() {
+fn every_common_form_of_a_manifest_stream_gives_the_same_services() {
     let (a, b) = (yaml("a"), yaml("b"));
     let plain = format!("{a}---\n{b}");
     let objects =

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use crate::harness::{Fault, Outcome, World, assert_mentions, items, lbsteward, with};
 
-/// A row as 0.2.0 printed it.
+/// Returns an audit row in the format of release 0.2.0.
 fn old_row(result: &str) -> Value {
     json!({
         "namespace": "shop", "service": "web", "ingressController": null, "address": "web.example.com",
@@ -77,7 +77,7 @@ fn a_cluster_that_could_not_be_read_is_unknown_and_only_a_violation_outranks_it(
 }
 
 #[test]
-fn an_audit_of_0_2_is_named_after_its_file_however_that_is_saved() {
+fn an_audit_from_0_2_is_named_after_its_file_in_utf8_or_utf16() {
     let text = format!("{:#}", json!([old_row("violation")]));
     let utf16 = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let utf16 = Vec::from_iter(utf16.encode_utf16().flat_map(u16::to_le_bytes));
@@ -101,7 +101,7 @@ fn a_repeated_audit_counts_once_and_two_audits_of_one_name_stay_apart() {
 }
 
 #[test]
-fn a_report_keeps_what_real_audits_say_and_shows_that_one_was_incomplete() {
+fn a_report_preserves_real_audits_and_shows_that_one_was_incomplete() {
     let world = World::without_operator();
     world.foreign_service("web", json!({})).load_balancer();
     let policy = json!({

@@ -1,4 +1,4 @@
-//! `lbsteward check` on the files of a repository: what it reads, passes over, names and refuses.
+//! Tests `lbsteward check` on a repository: which files it reads, skips, reports and refuses.
 
 use std::{fs, path::Path};
 
@@ -28,7 +28,8 @@ fn internal() -> String {
 struct Repository(TempDir);
 
 impl Repository {
-    /// It has `policy.yaml` too, which allows only internal load balancers unless `files` replace it.
+    /// Writes `files` and a `policy.yaml` that allows only internal load balancers. An entry of
+    /// `files` with that name replaces the policy.
     fn new(files: &[(&str, &str)]) -> Self {
         let folder = TempDir::new().unwrap();
         for (name, content) in [("policy.yaml", POLICY)].iter().chain(files) {
@@ -68,7 +69,7 @@ fn check_file(content: &str, code: i32) -> String {
 }
 
 #[test]
-fn what_is_no_kubernetes_object_is_passed_over_and_counted_unless_it_is_named() {
+fn a_non_manifest_is_skipped_and_counted_in_a_folder_but_is_an_error_if_given_by_name() {
     let others = [
         ("chart/Chart.yaml", "apiVersion: v2\nname: shop\n"),
         ("chart/values.yaml", "kind: Deployment\nreplicas: 2\n"),
@@ -139,7 +140,7 @@ fn a_broken_manifest_in_a_folder_is_an_error_that_names_its_cause() {
 }
 
 #[test]
-fn what_kubectl_takes_is_read_as_kubectl_reads_it() {
+fn unusual_input_that_kubectl_accepts_is_read_as_kubectl_reads_it() {
     let spec = json!({"type": "LoadBalancer"});
     let web =
         json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}, "spec": spec});
@@ -175,7 +176,7 @@ fn what_kubectl_takes_is_read_as_kubectl_reads_it() {
 }
 
 #[test]
-fn errors_come_one_to_a_line_and_are_capped() {
+fn errors_are_printed_one_per_line_and_limited_in_number_and_length() {
     let names = Vec::from_iter((0..50).map(|it| format!("{it:02}.yaml")));
     let broken = service(&"x".repeat(5000));
     let files = Vec::from_iter(names.iter().map(|it| (it.as_str(), broken.as_str())));
@@ -253,7 +254,7 @@ fn the_summary_names_what_was_not_rendered() {
 }
 
 #[test]
-fn a_kustomization_that_may_change_a_load_balancer_cannot_be_told_and_names_k() {
+fn a_kustomization_that_may_change_a_load_balancer_exits_2_and_suggests_the_k_flag() {
     let patch = |kind: &str, path: &str, value: &str| {
         let operations = json!([{"op": "add", "path": path, "value": value}]).to_string();
         format!(
@@ -344,7 +345,7 @@ fn a_component_that_nothing_includes_may_open_a_service_but_hides_no_violation()
 }
 
 #[test]
-fn no_file_that_would_be_applied_is_left_out_in_silence_or_excused_by_a_stray_webhook() {
+fn no_applied_file_is_skipped_silently_or_passes_because_of_an_unrelated_webhook() {
     let webhook = "{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: lbc}, webhooks: [{
         name: mservice.elbv2.k8s.aws, rules: [{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [services]}]}]}";
     let by_scheme = internal()
@@ -394,7 +395,7 @@ fn overlay() -> Repository {
 }
 
 #[test]
-fn an_overlay_whose_base_is_not_in_the_input_cannot_be_told() {
+fn an_overlay_whose_base_is_not_in_the_input_exits_2() {
     assert_mentions(
         &overlay().check("-f prod -f policy.yaml", 2),
         &["prod/kustomization.yaml", "includes ../base", "-k prod"],
@@ -402,7 +403,7 @@ fn an_overlay_whose_base_is_not_in_the_input_cannot_be_told() {
 }
 
 #[test]
-fn k_judges_what_kubectl_builds() {
+fn the_k_flag_checks_what_kubectl_builds() {
     let (world, repository) = (World::without_operator(), overlay());
     let programs = world.cluster.kubectl_folder();
     let run = |args: &str| repository.run(programs, &format!("-f policy.yaml {args}"));
@@ -412,7 +413,7 @@ fn k_judges_what_kubectl_builds() {
     assert_eq!(entries[0].get("file"), Some(&Value::Null));
     run("-k base").exit(0);
     assert!(!run("-k prod -f .").exit(1).contains("could not determine"));
-    let mended = Repository::new(&[
+    let made_internal = Repository::new(&[
         ("base/web.yaml", &public()),
         ("base/kustomization.yaml", "resources: [web.yaml]"),
         (
@@ -421,7 +422,7 @@ fn k_judges_what_kubectl_builds() {
         ),
         ("prod/close.yaml", &internal()),
     ]);
-    mended.run(programs, "-f . -k prod").exit(0);
+    made_internal.run(programs, "-f . -k prod").exit(0);
     let (code, _, stderr) = run("-k broken").into_parts();
     assert_eq!(code, Some(2));
     assert_mentions(&stderr, &["kubectl kustomize", "absent.yaml"]);
@@ -433,7 +434,7 @@ fn k_judges_what_kubectl_builds() {
 }
 
 #[test]
-fn exclude_leaves_out_what_a_folder_holds_but_no_named_file() {
+fn exclude_skips_files_in_a_folder_but_not_a_file_given_by_name() {
     let repository =
         Repository::new(&[("apps/test/web.yaml", &public()), ("app.yaml", DEPLOYMENT)]);
     for glob in ["test", "./apps/test/", "apps/**", "**/web.yaml", "w*.yaml"] {
@@ -446,7 +447,7 @@ fn exclude_leaves_out_what_a_folder_holds_but_no_named_file() {
 }
 
 #[test]
-fn each_copy_of_an_object_is_judged_and_reported_with_its_file() {
+fn each_copy_of_an_object_is_checked_and_reported_with_its_file() {
     let router = |scope| manifest("shop", "router", scoped(scope)).to_string();
     let repository = Repository::new(&[
         ("dev/router.yaml", &router("Internal")),
@@ -471,7 +472,7 @@ fn each_copy_of_an_object_is_judged_and_reported_with_its_file() {
 }
 
 #[test]
-fn a_file_goes_with_the_nearest_class_and_namespace_or_with_the_worst() {
+fn an_object_is_checked_with_the_nearest_class_and_namespace_or_else_the_worst_case() {
     let class = |scheme: &str| {
         format!(
             "{{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {{name: edge}}, spec: {{controller: \

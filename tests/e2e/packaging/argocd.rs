@@ -1,4 +1,4 @@
-//! The shipped settings for Argo CD, on objects that the operator wrote.
+//! Tests the shipped Argo CD settings against objects that the operator wrote.
 
 use std::{fs, process::Command};
 
@@ -37,7 +37,7 @@ fn as_lua(value: &Value) -> String {
     }
 }
 
-/// `STATUS: MESSAGE`.
+/// Runs the shipped health check on the object, and returns `STATUS: MESSAGE`.
 fn health(object: &Value) -> String {
     let script = setting("health", &format!("lbsteward.io_{}", text(&object["kind"])));
     let mut lua = Command::new(in_repo("tools/run"));
@@ -62,7 +62,7 @@ fn assert_health(object: &Value, status: &str, words: &str) {
 }
 
 #[test]
-fn an_ingress_controller_is_followed_from_its_creation_through_a_replacement() {
+fn an_ingress_controllers_health_is_correct_from_creation_through_a_replacement() {
     let world = World::without_operator();
     let ingress = world.create(json!({"replacement": {"drain": "1h"}}));
     assert_health(&ingress.object(), "Progressing", "waiting for lbsteward");
@@ -90,7 +90,7 @@ fn an_ingress_controller_is_followed_from_its_creation_through_a_replacement() {
 }
 
 #[test]
-fn only_what_will_not_pass_by_itself_degrades_an_ingress_controller() {
+fn only_errors_that_do_not_clear_by_themselves_degrade_an_ingress_controller() {
     let world = World::new();
     let unbuilt = world.create_named("unbuilt", Kind::NeverBuilt.spec(json!({})));
     unbuilt.wait_for("LoadBalancerReady=False/Pending");
@@ -121,7 +121,7 @@ fn only_what_will_not_pass_by_itself_degrades_an_ingress_controller() {
 }
 
 #[test]
-fn a_wrong_scope_is_progress_only_where_the_cloud_changes_it_in_place() {
+fn a_wrong_scope_is_progressing_only_if_the_cloud_can_change_it_in_place() {
     for (vendor, status) in [(Vendor::Aws, "Degraded"), (Vendor::Azure, "Progressing")] {
         let world = World::on(vendor);
         world.operator.start();
@@ -169,7 +169,7 @@ fn a_policy_is_degraded_by_its_own_faults_and_not_by_violations() {
 }
 
 #[test]
-fn node_metadata_goes_by_its_sources() {
+fn the_health_of_node_metadata_follows_the_state_of_its_sources() {
     let world = NodeWorld::new();
     let cloud = OpenStack::start(&world);
     let id = cloud.boot("a", "east", "kvm-1");
@@ -198,10 +198,11 @@ fn node_metadata_goes_by_its_sources() {
     assert_health(&object(), "Progressing", "failed");
 }
 
-/// The field managers and JSON pointers that Argo CD ignores on objects like `live`.
+/// Returns the field managers and JSON pointers that Argo CD ignores on objects like `live`.
 ///
-/// It stores the key `GROUP_KIND` as `GROUP/KIND`, and a bare `KIND` as it is. For pointers it takes
-/// either form apart again. For field managers it looks up `GROUP/KIND` alone, also if the group is empty.
+/// Argo CD stores the key `GROUP_KIND` as `GROUP/KIND`, and a bare `KIND` unchanged. For pointers,
+/// it accepts both forms. For field managers, it looks up only `GROUP/KIND`, even if the group is
+/// empty.
 fn ignored_on(live: &Value) -> (Vec<Value>, Vec<Value>) {
     let (version, kind) = (text(&live["apiVersion"]), text(&live["kind"]));
     let group = version.split_once('/').map_or("", |(group, _)| group);
@@ -222,8 +223,9 @@ fn ignored_on(live: &Value) -> (Vec<Value>, Vec<Value>) {
     (managers, pointers)
 }
 
-/// How many annotations and labels of `git` differ in `live`, and those of them that the shipped
-/// settings leave for Argo CD to see.
+/// Compares the annotations and labels in `git` with those of `live`. Returns the number that
+/// differ, and the JSON pointers of the differences that the shipped settings do not make Argo CD
+/// ignore.
 fn differences(git: &Value, live: &Value) -> (usize, Vec<String>) {
     let (managers, pointers) = ignored_on(live);
     let (mut all, mut seen) = (0, Vec::new());

@@ -1,4 +1,4 @@
-//! The CRD: its documentation, its defaults, and the mistakes that it stops at apply.
+//! Tests that the CRDs are documented and up to date, and that they reject common mistakes.
 
 use std::fs;
 
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{World, assert_mentions, in_repo, items, lbsteward};
 
-/// The paths of the fields under `schema` that have no description.
+/// Returns the paths of the fields under `schema` that have no description.
 fn undescribed(path: &str, schema: &Value) -> Vec<String> {
     let mut found = Vec::new();
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
@@ -53,7 +53,7 @@ fn the_checked_in_crds_are_what_the_binary_prints() {
 
     assert!(
         checked_in == lbsteward(&["crds"], "").success(),
-        "crds/ is stale: make manifests"
+        "crds/ is out of date; run `make manifests`"
     );
 }
 

@@ -1,4 +1,4 @@
-//! The OCI archive that `make image` packs, and the Deployments run from its files.
+//! Tests the OCI archive that `make image` packs, and runs the Deployments from its files.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -22,7 +22,7 @@ const SYSTEM: &str = "lbsteward-system";
 struct Image(TempDir);
 
 impl Image {
-    /// Tests that run at the same time share one, as packing takes seconds.
+    /// Returns the image. Concurrent tests share it, because packing takes seconds.
     fn packed() -> Arc<Self> {
         static SHARED: Mutex<Weak<Image>> = Mutex::new(Weak::new());
         let mut shared = SHARED.lock();
@@ -45,7 +45,7 @@ impl Image {
         Self(folder)
     }
 
-    /// The file of what the manifest lists at this pointer.
+    /// Returns the path of the blob that the manifest lists at this JSON pointer.
     fn part(&self, pointer: &str) -> PathBuf {
         let parts = self.0.path().join("parts");
         let manifest = read_json(parts.join("manifest.json"));
@@ -102,7 +102,7 @@ fn the_image_is_not_root_and_any_user_can_read_it() {
     assert_eq!(config["Entrypoint"], json!(["/lbsteward"]));
     let authorities = fs::read_to_string(root.path().join("etc/ssl/certs/ca-certificates.crt"));
     assert_mentions(&authorities.unwrap(), &["Amazon Root CA 1"]);
-    // The pods below cannot show this: their user is mapped to the owner of these files.
+    // The tests that run pods cannot check this, because their user is mapped to the files' owner.
     for entry in WalkDir::new(root.path()) {
         let entry = entry.unwrap();
         let mode = fs::metadata(entry.path()).unwrap().permissions().mode();
@@ -127,7 +127,7 @@ fn both_deployments_work_from_the_images_files_on_an_ipv6_cluster() {
         for host in ["::1", "127.0.0.1"] {
             pod.wait_until_ready(host);
             assert_eq!(pod.status_of(host, "metrics", "/metrics"), Some(200));
-            // It takes only POST.
+            // The webhook accepts only POST.
             assert_eq!(pod.status_of(host, "webhook", "/"), Some(405));
         }
         assert_confined(&pod);
@@ -139,9 +139,9 @@ fn both_deployments_work_from_the_images_files_on_an_ipv6_cluster() {
         balancer.wait_for_tags(json!({"owner": "platform"}));
         pod.stop();
 
-        let rights = fs::read_to_string(in_repo("manifests/nodes/rbac.yaml")).unwrap();
+        let rbac = fs::read_to_string(in_repo("manifests/nodes/rbac.yaml")).unwrap();
         let create = ["create", "-f", "-"];
-        world.cluster.kubectl(&create, &rights).success();
+        world.cluster.kubectl(&create, &rbac).success();
         let mut pod = start(&deployment("nodes", "lbsteward-nodes"));
 
         pod.wait_until_ready("::1");

@@ -1,5 +1,5 @@
-//! The three install routes: kustomize, Helm and OLM. All is applied as a server-side dry run, as
-//! the sandbox's CRDs and roles are shared.
+//! Tests the three ways to install: kustomize, Helm and OLM. The manifests are applied as a
+//! server-side dry run, because other tests share the sandbox's CRDs and roles.
 
 use std::fs;
 use std::process::{Command, Output};
@@ -39,7 +39,7 @@ fn read_folder(path: &str) -> Vec<Value> {
         .collect()
 }
 
-/// Runs a pinned program at the top of the checkout, cut off from the developer's cluster.
+/// Runs a pinned program in the repository's root, without access to the developer's cluster.
 fn run(program: &str, args: &str) -> Output {
     let mut command = Command::new(in_repo("tools/run"));
     command
@@ -81,7 +81,7 @@ fn csv((name, bundle, _): Package) -> Value {
     parse(&read(&path)).remove(0)
 }
 
-/// A world whose namespace is labelled as the base's is.
+/// Returns a `World` whose namespace has the labels of `manifests/base/namespace.yaml`.
 fn restricted_world() -> World {
     let world = World::without_operator();
     let mut namespace = parse(&read("manifests/base/namespace.yaml")).remove(0);
@@ -278,7 +278,7 @@ fn helm_and_argo_cd_are_told_to_keep_every_crd() {
 }
 
 #[test]
-fn no_route_grants_the_operator_a_wildcard_secrets_or_the_writing_of_policies_or_nodes() {
+fn no_install_method_grants_wildcards_secrets_or_writes_to_policies_or_nodes() {
     let install = &csv(OPERATOR)["spec"]["install"]["spec"];
     let olm = [
         items(&install["clusterPermissions"]),
@@ -312,7 +312,7 @@ fn no_route_grants_the_operator_a_wildcard_secrets_or_the_writing_of_policies_or
 }
 
 #[test]
-fn no_route_runs_the_node_controller_unless_asked() {
+fn no_install_method_runs_the_node_controller_by_default() {
     let mut routes = vec![
         kustomize("base", "edge"),
         chart(ADD_ONS, "edge"),
@@ -367,16 +367,16 @@ fn the_node_controller_shares_no_account_or_selector_with_the_operator() {
 }
 
 #[test]
-fn olm_keeps_the_node_controllers_right_to_secrets_in_a_namespace_of_its_own() {
+fn olm_limits_the_node_controllers_access_to_secrets_to_its_own_namespace() {
     let spec = &csv(NODES)["spec"];
     let modes = items(&spec["installModes"]).iter();
     let modes = modes
         .filter(|it| it["supported"] == true)
         .map(|it| &it["type"]);
     assert_eq!(modes.collect::<Vec<_>>(), ["OwnNamespace"]);
-    let rights = |scope: &str| spec["install"]["spec"][scope].to_string();
-    assert_mentions(&rights("permissions"), &["secrets"]);
-    assert!(!rights("clusterPermissions").contains("secrets"));
+    let permissions_in = |scope: &str| spec["install"]["spec"][scope].to_string();
+    assert_mentions(&permissions_in("permissions"), &["secrets"]);
+    assert!(!permissions_in("clusterPermissions").contains("secrets"));
 
     let [operators, own] = [OPERATOR, NODES].map(|(name, _, file)| {
         let install = parse(&read(&format!("manifests/catalog/{file}")));
@@ -384,7 +384,7 @@ fn olm_keeps_the_node_controllers_right_to_secrets_in_a_namespace_of_its_own() {
     });
     let namespace = &own["metadata"]["namespace"];
     assert_eq!(own["spec"]["targetNamespaces"], json!([namespace]));
-    // OLM installs nothing in a namespace that has two groups.
+    // OLM installs nothing in a namespace that has two OperatorGroups.
     assert_ne!(*namespace, operators["metadata"]["namespace"]);
 }
 
@@ -488,7 +488,7 @@ fn assert_subscribes(package @ (name, _, file): Package) {
 }
 
 #[test]
-fn olm_v1s_installer_may_apply_all_that_the_bundle_stands_for() {
+fn olm_v1s_installer_may_apply_every_object_that_the_bundle_installs() {
     let world = restricted_world();
     let here = |file: &str| read(file).replace("lbsteward-system", &world.namespace);
     let installer = here("manifests/catalog/installer-v1.yaml");
@@ -508,7 +508,9 @@ fn olm_v1s_installer_may_apply_all_that_the_bundle_stands_for() {
     let apply = "apply --server-side --force-conflicts --dry-run=server -f -";
     let apply = format!("{apply} --as system:serviceaccount:{account}");
     let outcome = || world.kubectl(&apply, &stream).into_parts();
-    eventually("the rights to take effect", outcome, |it| it.0 == Some(0));
+    eventually("the permissions to take effect", outcome, |it| {
+        it.0 == Some(0)
+    });
 }
 
 #[test]

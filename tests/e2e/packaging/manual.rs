@@ -92,7 +92,7 @@ fn parse(yaml: &str) -> Vec<Value> {
     documents
 }
 
-/// The Kubernetes objects in a fenced block.
+/// Returns the Kubernetes objects in a code block.
 fn objects(label: &str, content: &str) -> Vec<Value> {
     match label.split(' ').collect::<Vec<_>>()[..] {
         ["sh" | "text" | "console"] => vec![],
@@ -218,7 +218,8 @@ fn render_config_map(more: &str) -> Outcome {
     lbsteward(&["render", "-f", "-", "--platform", "aws"], &input)
 }
 
-/// Asserts a refusal that names `what` and the limit, which docs/reference/limits.md must state too.
+/// Asserts that the command fails with a message that mentions `what` and `limit`, and that
+/// docs/reference/limits.md states the same limit.
 #[track_caller]
 fn assert_over_limit(outcome: Outcome, what: &str, limit: &str) {
     assert_mentions(&outcome.refusal(), &[what, limit]);

@@ -1,4 +1,5 @@
-//! What is shipped beside the binary.
+//! Tests everything that ships with the binary: the manifests, the image, the release and the
+//! manual.
 
 mod argocd;
 mod crd;

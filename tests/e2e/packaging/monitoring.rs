@@ -1,4 +1,4 @@
-//! The shipped alerts and dashboard.
+//! Tests the shipped alerts and dashboard, and the metrics that they use.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -105,7 +105,7 @@ fn the_count_of_exposure_policies_falls_to_zero_and_stays_there_after_a_restart(
     let policy = world.exposure_policy(json!({}));
     eventually_eq(count, Some(1.0));
 
-    // A restart must never show a 0 before the policies have been listed.
+    // After a restart, the gauge must not report 0 while the policies are still being listed.
     world.operator.restart();
     eventually_eq(|| world.operator.probe("/healthz"), Some(200));
     assert_eq!(eventually("a count", count, Option::is_some), Some(1.0));

@@ -1,4 +1,4 @@
-//! The rights of the account with which OLM v1 installs the bundle.
+//! Tests the permissions of the ServiceAccount with which OLM v1 installs the bundle.
 
 use std::fs;
 
@@ -10,7 +10,7 @@ fn documents(yaml: &str) -> Vec<Value> {
     serde_saphyr::from_str_multiple(yaml).expect("a YAML stream")
 }
 
-/// The API version, kind and name of each object that OLM makes from the bundle.
+/// Returns the API version, kind and name of each object that OLM creates from the bundle.
 fn installed_objects() -> Vec<[String; 3]> {
     let files = fs::read_dir(in_repo("manifests/bundle/manifests")).expect("the bundle");
     let mut objects = Vec::new();
@@ -33,8 +33,8 @@ fn installed_objects() -> Vec<[String; 3]> {
     objects
 }
 
-/// What operator-controller needs for one object. It changes the object by name, creates it in its
-/// namespace, and then watches its kind in all namespaces.
+/// Returns the permissions that OLM v1's operator-controller needs for one object. It changes the
+/// object by name, creates it in its namespace, and then watches its kind in all namespaces.
 fn needs(world: &World, [version, kind, name]: &[String; 3]) -> Vec<Value> {
     let (group, path) = match version.split_once('/') {
         Some((group, _)) => (group, format!("/apis/{version}")),
@@ -62,7 +62,7 @@ fn needs(world: &World, [version, kind, name]: &[String; 3]) -> Vec<Value> {
 #[test]
 fn olm_v1s_installer_may_manage_all_of_the_bundle_and_watch_its_kinds_in_all_namespaces() {
     let world = World::without_operator();
-    // Other tests install the same roles, so these get names of their own.
+    // Other tests install the same roles, so this test gives its roles unique names.
     let account = format!("{}-installer", world.namespace);
     let installer = fs::read_to_string(in_repo("manifests/catalog/installer-v1.yaml"))
         .expect("the installer")

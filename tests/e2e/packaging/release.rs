@@ -1,4 +1,4 @@
-//! `make dist`, and publishing what it packs to a registry on loopback.
+//! Tests `make dist`, and publishes its output to a registry on loopback.
 
 use std::fs;
 use std::net::TcpStream;
@@ -18,15 +18,15 @@ const ARCHITECTURE: &str = if cfg!(target_arch = "x86_64") {
     "arm64"
 };
 
-/// A folder to work in, with none of the developer's logins.
-struct Desk(TempDir);
+/// A temporary working folder, in which commands have none of the developer's registry logins.
+struct Workspace(TempDir);
 
-impl Desk {
+impl Workspace {
     fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
 
-    /// Runs a line of shell, in which `run` and `release` are the checkout's tools.
+    /// Runs a shell command, in which `run` is `tools/run` and `release` is `tools/release/run`.
     fn try_out(&self, line: &str) -> Output {
         let tools = r#"run() { "$TOOLS/run" "$@"; }; release() { "$TOOLS/release/run" "$@"; }"#;
         let mut shell = Command::new("bash");
@@ -92,40 +92,46 @@ impl Drop for Registry {
     }
 }
 
-/// One test, as packing the binary is most of its time.
+/// This is a single test, because packing the binary takes most of its time.
 #[test]
-fn a_release_is_packed_whole_and_published_signed() {
-    let desk = Desk::new();
-    desk.sh(r#"make -C "$TOOLS/.." dist BINARY="$BINARY" DIST="$PWD/dist""#);
+fn a_release_is_packed_completely_and_published_with_signatures() {
+    let workspace = Workspace::new();
+    workspace.sh(r#"make -C "$TOOLS/.." dist BINARY="$BINARY" DIST="$PWD/dist""#);
 
-    assert_checksums_cover_every_file(&desk);
-    assert_the_archive_installs(&desk);
-    assert_the_sbom_lists_what_is_linked(&desk);
+    assert_checksums_cover_every_file(&workspace);
+    assert_the_archive_installs(&workspace);
+    assert_the_sbom_lists_what_is_linked(&workspace);
 
     let registry = Registry::start();
     let at = format!("{}/team", registry.1.address());
-    // The catalog's real base is not on loopback, so the release's own image stands in for it.
-    let pushed = desk.sh(&format!(
+    // The catalog's real base image is not in the local registry, so lbsteward's own image replaces
+    // it.
+    let pushed = workspace.sh(&format!(
         "run cosign generate-key-pair
         release publish dist {at} --key cosign.key --opm-image {at}/lbsteward:$VERSION"
     ));
 
-    assert_checksums_cover_every_file(&desk);
-    assert_signed(&desk, &pushed);
-    assert_the_installers_lead_to_the_image(&desk, &at, &pushed);
+    assert_checksums_cover_every_file(&workspace);
+    assert_signed(&workspace, &pushed);
+    assert_the_installers_lead_to_the_image(&workspace, &at, &pushed);
 }
 
-fn assert_checksums_cover_every_file(desk: &Desk) {
-    let checked = desk.sh("cd dist; sha256sum --check --strict SHA256SUMS | cut -d: -f1 | sort");
-    assert_eq!(checked, desk.sh("ls dist | grep -v ^SHA256SUMS | sort"));
+fn assert_checksums_cover_every_file(workspace: &Workspace) {
+    let checked =
+        workspace.sh("cd dist; sha256sum --check --strict SHA256SUMS | cut -d: -f1 | sort");
+    assert_eq!(
+        checked,
+        workspace.sh("ls dist | grep -v ^SHA256SUMS | sort")
+    );
     assert_eq!(checked.lines().count(), 5);
 }
 
-fn assert_the_archive_installs(desk: &Desk) {
-    desk.sh("mkdir bin; tar -xf dist/$NATIVE.tar.gz -C bin --strip-components 1");
-    let version = desk.sh("PATH=$PWD/bin:$PATH run kubectl lbsteward --version");
+fn assert_the_archive_installs(workspace: &Workspace) {
+    workspace.sh("mkdir bin; tar -xf dist/$NATIVE.tar.gz -C bin --strip-components 1");
+    let version = workspace.sh("PATH=$PWD/bin:$PATH run kubectl lbsteward --version");
     assert_eq!(version, format!("lbsteward {VERSION}\n"));
-    let read = |name: &str| fs::read_to_string(desk.path().join("bin").join(name)).expect(name);
+    let read =
+        |name: &str| fs::read_to_string(workspace.path().join("bin").join(name)).expect(name);
     assert_mentions(&read("LICENSE"), &["Apache License"]);
     for (shell, name) in [
         ("bash", "lbsteward"),
@@ -140,8 +146,8 @@ fn assert_the_archive_installs(desk: &Desk) {
     }
 }
 
-fn assert_the_sbom_lists_what_is_linked(desk: &Desk) {
-    let read_back = desk.sh("run syft convert dist/$NATIVE.cdx.json -o syft-json");
+fn assert_the_sbom_lists_what_is_linked(workspace: &Workspace) {
+    let read_back = workspace.sh("run syft convert dist/$NATIVE.cdx.json -o syft-json");
     let read_back: Value = serde_json::from_str(&read_back).unwrap();
     let packages = items(&read_back["artifacts"]).iter();
     let crates: Vec<_> = packages.filter(|it| it["type"] == "rust-crate").collect();
@@ -160,55 +166,55 @@ fn assert_the_sbom_lists_what_is_linked(desk: &Desk) {
     }
 }
 
-fn assert_signed(desk: &Desk, pushed: &str) {
+fn assert_signed(workspace: &Workspace, pushed: &str) {
     let by = |key: &str| format!("--key {key}.pub --insecure-ignore-tlog --trusted-root root.json");
     let (ours, other) = (by("cosign"), by("other"));
-    desk.sh("run cosign trusted-root create >root.json");
-    desk.sh("run cosign generate-key-pair --output-key-prefix other");
+    workspace.sh("run cosign trusted-root create >root.json");
+    workspace.sh("run cosign generate-key-pair --output-key-prefix other");
     // The image, two bundles, the catalog and the chart.
     assert_eq!(pushed.lines().count(), 5, "{pushed}");
     for reference in pushed.lines() {
-        desk.sh(&format!("run cosign verify {ours} {reference}"));
+        workspace.sh(&format!("run cosign verify {ours} {reference}"));
     }
     let checksums = "run cosign verify-blob dist/SHA256SUMS --bundle dist/SHA256SUMS.sigstore.json";
-    desk.sh(&format!("{checksums} {ours}"));
-    desk.refusal_of(&format!("{checksums} {other}"));
+    workspace.sh(&format!("{checksums} {ours}"));
+    workspace.refusal_of(&format!("{checksums} {other}"));
 }
 
-fn assert_the_installers_lead_to_the_image(desk: &Desk, at: &str, pushed: &str) {
+fn assert_the_installers_lead_to_the_image(workspace: &Workspace, at: &str, pushed: &str) {
     let tag = format!("{at}/lbsteward:{VERSION}");
     let image = format!(
         "{at}/lbsteward@{}",
-        desk.sh(&format!("run crane digest {tag}")).trim()
+        workspace.sh(&format!("run crane digest {tag}")).trim()
     );
     assert_eq!(pushed.lines().next(), Some(image.as_str()));
-    let index = parse(&desk.sh(&format!("run crane manifest {image}"))).remove(0);
+    let index = parse(&workspace.sh(&format!("run crane manifest {image}"))).remove(0);
     assert_eq!(
         index["manifests"][0]["platform"]["architecture"],
         ARCHITECTURE
     );
 
-    desk.sh(&format!(
+    workspace.sh(&format!(
         "run helm pull oci://{at}/charts/lbsteward --version $VERSION --plain-http"
     ));
-    desk.sh("cmp lbsteward-$VERSION.tgz dist/lbsteward-$VERSION.tgz");
-    let chart = parse(&desk.sh("run helm template lbsteward-$VERSION.tgz"));
+    workspace.sh("cmp lbsteward-$VERSION.tgz dist/lbsteward-$VERSION.tgz");
+    let chart = parse(&workspace.sh("run helm template lbsteward-$VERSION.tgz"));
     let pod = &named(&chart, "Deployment", "lbsteward")["spec"]["template"]["spec"];
     assert_eq!(pod["containers"][0]["image"], tag);
 
     let install = "tar -xOf dist/lbsteward-$VERSION-olm.tar.gz --wildcards '*/install.yaml'";
-    let install = parse(&desk.sh(install));
+    let install = parse(&workspace.sh(install));
     let catalog = text(&named(&install, "CatalogSource", "lbsteward")["spec"]["image"]);
     assert_eq!(catalog, format!("{at}/lbsteward-catalog:latest"));
     let file_of = |image: &str, path: &str| {
-        parse(&desk.sh(&format!("run crane export {image} - | tar -xO {path}")))
+        parse(&workspace.sh(&format!("run crane export {image} - | tar -xO {path}")))
     };
     for package in ["lbsteward", "lbsteward-nodes"] {
         let offered = file_of(&catalog, &format!("configs/{package}/catalog.yaml"));
         let offer = offered.iter().find(|it| it["schema"] == "olm.bundle");
         let bundle = text(&offer.expect("a bundle")["image"]);
         assert!(pushed.lines().any(|it| it == bundle), "{bundle}");
-        let config = parse(&desk.sh(&format!("run crane config {bundle}"))).remove(0);
+        let config = parse(&workspace.sh(&format!("run crane config {bundle}"))).remove(0);
         let label = "operators.operatorframework.io.bundle.package.v1";
         assert_eq!(config["config"]["Labels"][label], package);
         let csv = file_of(
@@ -222,9 +228,9 @@ fn assert_the_installers_lead_to_the_image(desk: &Desk, at: &str, pushed: &str) 
 
 #[test]
 fn a_wrong_tag_binary_folder_or_registry_is_refused() {
-    let desk = Desk::new();
-    desk.sh("release check-tag v$VERSION");
-    desk.sh(r"printf '#!/bin/sh\necho lbsteward 0.0.1\n' >old; chmod +x old");
+    let workspace = Workspace::new();
+    workspace.sh("release check-tag v$VERSION");
+    workspace.sh(r"printf '#!/bin/sh\necho lbsteward 0.0.1\n' >old; chmod +x old");
     for (line, words) in [
         ("release check-tag v0.0.1", ["v0.0.1", VERSION]),
         ("release pack old dist", ["0.0.1", VERSION]),
@@ -235,6 +241,6 @@ fn a_wrong_tag_binary_folder_or_registry_is_refused() {
         ),
         ("release publish dist team --key k", ["team", "HOST/PATH"]),
     ] {
-        assert_mentions(&desk.refusal_of(line), &words);
+        assert_mentions(&workspace.refusal_of(line), &words);
     }
 }

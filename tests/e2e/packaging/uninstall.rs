@@ -1,5 +1,6 @@
-//! Removing lbsteward by every route, with the real garbage collector. No load balancer is lost, and
-//! the next install manages each one again. One sandbox serves all the routes, one after the other.
+//! Tests every way of removing lbsteward, with the real garbage collector. No load balancer may be
+//! lost, and the next install must manage each one again. The scenarios run one after another in
+//! one sandbox.
 
 use std::process::Command;
 
@@ -19,34 +20,34 @@ const CRD_PATH: &str =
 const NO_FINALIZERS: &str = r#"--type merge -p {"metadata":{"finalizers":null}}"#;
 const SERVICES: [&str; 4] = ["adopted", "plain-lb", "replaced-lb-2", "retained-lb"];
 
-struct SiteSettings<'a> {
+struct Installation<'a> {
     world: &'a World,
     /// Holds the kubeconfigs of Helm and of the operator.
     home: TempDir,
-    /// What must outlive every removal.
-    parts: Value,
+    /// The Services, load balancers and DNS records that must survive every removal.
+    resources: Value,
 }
 
-impl<'a> SiteSettings<'a> {
+impl<'a> Installation<'a> {
     fn new(world: &'a World) -> Self {
         let home = TempDir::new().expect("a temporary folder");
-        let mut site = Self {
+        let mut installation = Self {
             world,
             home,
-            parts: Value::Null,
+            resources: Value::Null,
         };
-        site.install_by_kustomize();
-        site.start_operator();
+        installation.install_by_kustomize();
+        installation.start_operator();
         world.foreign_service("adopted", json!({})).load_balancer();
         let automatic = json!({"replacement": {"approval": "Automatic", "drain": "1s"}});
         let replaced = world.create_named("replaced", automatic);
         replaced.wait_until_ready();
-        site.apply_ingress_controllers("first");
+        installation.apply_ingress_controllers("first");
         let names = || world.service_names();
         eventually_eq(names, SERVICES);
-        site.wait_until_managed("first");
-        site.parts = site.parts();
-        site
+        installation.wait_until_managed("first");
+        installation.resources = installation.resources();
+        installation
     }
 
     #[track_caller]
@@ -63,7 +64,8 @@ impl<'a> SiteSettings<'a> {
         self.world.cluster.kubectl(&args, "").success();
     }
 
-    /// The sandbox's own kubeconfig, or the same for the account that has `token`.
+    /// Writes a copy of the sandbox's kubeconfig, and returns its path. If `token` is given, the
+    /// copy authenticates with that token.
     fn kubeconfig(&self, name: &str, token: Option<&str>) -> std::path::PathBuf {
         let config = self.kubectl("config view --raw --flatten --minify -o json");
         let mut config: Value = serde_json::from_str(&config).expect("a kubeconfig");
@@ -71,7 +73,7 @@ impl<'a> SiteSettings<'a> {
             config["users"][0]["user"] = json!({"token": token.trim()});
         }
         let path = self.home.path().join(name);
-        std::fs::write(&path, config.to_string()).expect("room for a kubeconfig");
+        std::fs::write(&path, config.to_string()).expect("the kubeconfig is written");
         path
     }
 
@@ -97,14 +99,14 @@ impl<'a> SiteSettings<'a> {
         ));
     }
 
-    /// It does not wait for the CRD, which waits for the finalizers.
+    /// Does not wait until the CRD is gone, because the IngressControllers' finalizers delay that.
     fn remove_by_kustomize(&self) {
         self.kubectl_on("delete --wait=false -k", "manifests/base");
         let namespace = format!("/api/v1/namespaces/{SYSTEM}");
         eventually_eq(|| self.world.cluster.get(&namespace), Value::Null);
     }
 
-    /// With the account of the present install, as a removal makes every earlier token invalid.
+    /// Starts the operator with a new token, because removing lbsteward invalidates earlier tokens.
     fn start_operator(&self) {
         let token = self.kubectl(&format!("-n {SYSTEM} create token lbsteward"));
         let kubeconfig = self.kubeconfig("operator", Some(&token));
@@ -148,7 +150,8 @@ impl<'a> SiteSettings<'a> {
         eventually_eq(|| self.world.cluster.get(CRD_PATH).is_null(), true);
     }
 
-    /// `round` becomes a tag, which shows that this install manages the load balancer.
+    /// Applies the IngressControllers with `round` as a tag. When that tag reaches a load balancer,
+    /// it shows that this install manages the load balancer.
     fn apply_ingress_controllers(&self, round: &str) {
         let here = &*self.world.namespace;
         let automatic = json!({"replacement": {"approval": "Automatic", "drain": "1s"}});
@@ -192,7 +195,7 @@ impl<'a> SiteSettings<'a> {
         self.world.dns_record("shard").wait();
     }
 
-    fn parts(&self) -> Value {
+    fn resources(&self) -> Value {
         let world = self.world;
         let services = SERVICES.map(|name| world.cluster.get(&world.service_path(name)));
         let shard = [
@@ -213,11 +216,13 @@ impl<'a> SiteSettings<'a> {
         ])
     }
 
-    /// `reinstall` removes lbsteward, and ends with a running operator and no IngressController.
+    /// Asserts that the load balancers survive `reinstall`, and are managed again afterwards.
+    /// `reinstall` must remove lbsteward, and end with a running operator and no IngressController.
     fn survives(&self, round: &str, reinstall: impl FnOnce()) {
         eprintln!("round: {round}");
         let world = self.world;
-        // Only the IngressController owns this, so it shows what the garbage collector would do to a Service.
+        // This ConfigMap's only owner is the IngressController. Its deletion shows that the garbage
+        // collector would have deleted a Service with no other owner.
         let witness = format!("/api/v1/namespaces/{}/configmaps/witness", world.namespace);
         let owner =
             world.cluster.get(&world.service_path("plain-lb"))["metadata"]["ownerReferences"][0]
@@ -234,81 +239,81 @@ impl<'a> SiteSettings<'a> {
         world.restart_garbage_collector();
         eventually_eq(|| world.cluster.get(&witness), Value::Null);
         world.wait_for_garbage_collector();
-        assert_eq!(self.parts(), self.parts, "after the removal");
+        assert_eq!(self.resources(), self.resources, "after the removal");
         self.apply_ingress_controllers(round);
         self.wait_until_managed(round);
-        assert_eq!(self.parts(), self.parts, "after the new install");
+        assert_eq!(self.resources(), self.resources, "after the new install");
     }
 }
 
 #[test]
-fn no_way_of_removing_lbsteward_loses_a_load_balancer_and_a_new_install_picks_each_up() {
+fn no_way_of_removing_lbsteward_loses_a_load_balancer_and_a_new_install_manages_each() {
     World::alone_with(&["--openshift"], |world| {
-        let (site, operator) = (SiteSettings::new(world), &world.operator);
+        let (installation, operator) = (Installation::new(world), &world.operator);
 
-        site.survives("crds-deleted-while-running", || {
-            site.kubectl_on("delete --timeout=120s -k", "crds");
-            site.install_by_kustomize();
+        installation.survives("crds-deleted-while-running", || {
+            installation.kubectl_on("delete --timeout=120s -k", "crds");
+            installation.install_by_kustomize();
         });
-        site.survives(
+        installation.survives(
             "kustomize-stopped-then-installed-over-the-terminating-crd",
             || {
                 operator.stop();
-                site.remove_by_kustomize();
-                site.wait_until_all_are_being_deleted();
-                site.install_by_kustomize();
-                site.start_operator();
-                site.wait_until_the_crd_is_gone();
-                site.install_by_kustomize();
+                installation.remove_by_kustomize();
+                installation.wait_until_all_are_being_deleted();
+                installation.install_by_kustomize();
+                installation.start_operator();
+                installation.wait_until_the_crd_is_gone();
+                installation.install_by_kustomize();
             },
         );
-        site.survives("kustomize-stopped-then-crd-forced-out", || {
+        installation.survives("kustomize-stopped-then-crd-forced-out", || {
             operator.stop();
-            site.remove_by_kustomize();
-            site.wait_until_all_are_being_deleted();
-            site.kubectl(&format!("patch crd {CRD} {NO_FINALIZERS}"));
-            site.wait_until_the_crd_is_gone();
-            site.install_by_kustomize();
+            installation.remove_by_kustomize();
+            installation.wait_until_all_are_being_deleted();
+            installation.kubectl(&format!("patch crd {CRD} {NO_FINALIZERS}"));
+            installation.wait_until_the_crd_is_gone();
+            installation.install_by_kustomize();
             assert_ne!(
-                site.ingress_controllers(),
+                installation.ingress_controllers(),
                 [] as [Value; 0],
-                "they come back from etcd"
+                "the old objects should reappear from etcd"
             );
-            site.start_operator();
+            installation.start_operator();
             eventually(
-                "the old objects to go",
-                || site.ingress_controllers(),
+                "the old objects to be deleted",
+                || installation.ingress_controllers(),
                 Vec::is_empty,
             );
         });
-        site.survives("kustomize-running-then-finalizers-stripped", || {
-            site.remove_by_kustomize();
+        installation.survives("kustomize-running-then-finalizers-stripped", || {
+            installation.remove_by_kustomize();
             operator.stop();
-            site.strip_finalizers();
-            site.install_by_helm();
-            site.start_operator();
+            installation.strip_finalizers();
+            installation.install_by_helm();
+            installation.start_operator();
         });
         for (round, is_running) in [("helm-running", true), ("helm-stopped", false)] {
-            site.survives(round, || {
+            installation.survives(round, || {
                 if !is_running {
                     operator.stop();
                 }
-                site.helm("uninstall lbsteward");
+                installation.helm("uninstall lbsteward");
                 world.wait_for_garbage_collector();
-                assert_eq!(site.parts(), site.parts);
+                assert_eq!(installation.resources(), installation.resources);
                 assert!(
                     world.ingress("plain").has("Ready=True"),
-                    "Helm keeps the CRDs"
+                    "Helm should keep the CRDs"
                 );
-                site.kubectl_on("delete --wait=false --ignore-not-found -k", "crds");
-                site.strip_finalizers();
+                installation.kubectl_on("delete --wait=false --ignore-not-found -k", "crds");
+                installation.strip_finalizers();
                 operator.kill();
-                site.install_by_helm();
-                site.start_operator();
+                installation.install_by_helm();
+                installation.start_operator();
             });
         }
 
-        // A Service that was picked up again still goes with its IngressController.
+        // A Service that a new install has taken over is still deleted with its IngressController.
         for name in ["adopted", "plain", "replaced"] {
             world.ingress(name).delete();
         }

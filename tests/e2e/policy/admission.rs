@@ -1,4 +1,5 @@
-//! The shipped admission policy, on a real API server of its own.
+//! Tests that the shipped admission policy agrees with `lbsteward check`. Each test runs its own
+//! API server.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -30,12 +31,14 @@ const PLATFORMS: [&str; 8] = [
     "vsphere",
     "none",
 ];
-const SERVICES_A_PLATFORM: usize = 120;
-/// For Ingresses, and again for Gateways. Fewer will do, as their rules hardly differ between platforms.
-const OTHERS_A_PLATFORM: usize = 50;
+const SERVICES_PER_PLATFORM: usize = 120;
+/// The number of Ingresses, and also of Gateways, to generate for each platform. Fewer are needed
+/// than Services, because their rules hardly differ between platforms.
+const OTHERS_PER_PLATFORM: usize = 50;
 pub(super) const POLICY: &str = "/apis/lbsteward.io/v1/exposurepolicies/private";
 
-/// Each platform's ways to say internal come first, with the ways that only look like it.
+/// The annotations that may affect the scope, as (platforms, key, values). The values include ones
+/// that make a load balancer internal, and ones that only seem to.
 const KEYS: [(&str, &str, &[&str]); 11] = [
     (
         "aws",
@@ -126,7 +129,7 @@ fn services(platform: &'static str) -> impl Strategy<Value = Value> {
     })
 }
 
-/// Services that are mostly internal, with settings for their ports and sources.
+/// Generates Services that are mostly internal, with settings for their ports and sources.
 fn listening_services(platform: &'static str) -> impl Strategy<Value = Value> {
     let on = |owner, chance| if platform == owner { chance } else { 0.05 };
     let keys = [
@@ -197,7 +200,8 @@ fn listening_services(platform: &'static str) -> impl Strategy<Value = Value> {
     )
 }
 
-/// Generates objects with different names. Most are in `shop`, where the first two have or had an exception.
+/// Generates objects with different names, mostly in the namespace `shop`. The first is `web`,
+/// which has an exception. The second is `old`, whose exception has expired.
 fn generate(
     runner: &mut TestRunner,
     count: usize,
@@ -219,8 +223,9 @@ fn generate(
     (0..count).map(one).collect()
 }
 
-/// An API server with the admission policy, two `Block` policies and the classes of every controller.
-/// The operator runs only to write the rules, and is down whenever the API server is asked.
+/// An API server with the admission policy, two `Block` policies and the classes of every
+/// controller. The operator runs only to write the rules, and is stopped before the test sends its
+/// requests.
 pub(super) struct Guarded<'a> {
     pub world: &'a World,
     /// The policies and the namespaces.
@@ -289,8 +294,9 @@ impl<'a> Guarded<'a> {
         self.compile_with(&["--platform", platform, "--passive-class", PASSIVE]);
     }
 
-    /// Has an operator write the rules afresh. It watches another namespace and only audits, and
-    /// neither may keep it from that.
+    /// Deletes the rules, and runs the operator until it has written them again. The operator
+    /// watches another namespace and runs with `--audit-only`, and must write the rules despite
+    /// both.
     pub fn compile_with(&self, args: &[&str]) {
         let world = self.world;
         world.cluster.patch(RULES, &annotated(Value::Null));
@@ -299,7 +305,7 @@ impl<'a> Guarded<'a> {
         (world.operator).start_with(|it| it.args(flags).args(args));
         world.wait_until_refused(&shapes::probe(), "ExposurePolicy private");
         world.operator.stop();
-        // The API server takes up the policies that warn at a time of its own.
+        // The API server may load the policies that warn later than the policies that refuse.
         let unknown = || world.answer_to_creating(&shapes::gateway("other", None));
         eventually("a warning", unknown, |it| matches!(it, Answer::Warned(_)));
     }
@@ -311,7 +317,8 @@ impl<'a> Guarded<'a> {
         self.world.cluster.patch(&path, &patch);
     }
 
-    /// Returns the result of `check` by kind and name. It has none for an object that has no load balancer.
+    /// Returns the results of `check` by kind and name. An object without a load balancer has no
+    /// entry.
     fn check(&self, platform: &str, objects: &[Value]) -> BTreeMap<[String; 2], Value> {
         let live = self
             .world
@@ -344,7 +351,7 @@ fn stream(objects: &[Value]) -> String {
 }
 
 #[test]
-fn the_api_server_refuses_what_check_does_and_lets_live_load_balancers_be() {
+fn the_api_server_agrees_with_check_on_scope_and_allows_updates_that_do_not_widen() {
     World::alone_with(&["--cloud", "none"], |world| {
         let guarded = Guarded::new(world);
         let mut runner = TestRunner::deterministic();
@@ -354,9 +361,9 @@ fn the_api_server_refuses_what_check_does_and_lets_live_load_balancers_be() {
             guarded.set_default_class("auto-inside", platform == "powervs");
             guarded.compile_for(platform);
             let objects = [
-                generate(&mut runner, SERVICES_A_PLATFORM, services(platform)),
-                generate(&mut runner, OTHERS_A_PLATFORM, shapes::ingresses()),
-                generate(&mut runner, OTHERS_A_PLATFORM, shapes::gateways()),
+                generate(&mut runner, SERVICES_PER_PLATFORM, services(platform)),
+                generate(&mut runner, OTHERS_PER_PLATFORM, shapes::ingresses()),
+                generate(&mut runner, OTHERS_PER_PLATFORM, shapes::gateways()),
                 shapes::always_public().to_vec(),
             ];
             let seen = assert_agreement(&guarded, platform, &objects.concat());
@@ -386,7 +393,7 @@ fn the_api_server_refuses_what_check_does_and_lets_live_load_balancers_be() {
 }
 
 #[test]
-fn the_api_server_refuses_the_ports_and_sources_that_check_does() {
+fn the_api_server_agrees_with_check_on_ports_and_sources() {
     World::alone_with(&["--cloud", "none"], |world| {
         let mut guarded = Guarded::new(world);
         let mut runner = TestRunner::deterministic();
@@ -418,7 +425,7 @@ fn the_api_server_refuses_the_ports_and_sources_that_check_does() {
             let objects = [
                 generate(
                     &mut runner,
-                    SERVICES_A_PLATFORM,
+                    SERVICES_PER_PLATFORM,
                     listening_services(platform),
                 ),
                 generate(&mut runner, others, shapes::listening_ingresses()),
@@ -436,10 +443,12 @@ fn the_api_server_refuses_the_ports_and_sources_that_check_does() {
     });
 }
 
-/// The API server refuses what `check` calls a violation, warns of what it calls unknown, and admits the rest.
-/// Returns the verdicts and the reasons of refusals that occurred in `shop`, each with its kind.
+/// Asserts that the API server refuses each object that `check` reports as a violation, warns about
+/// each that it reports as unknown, and admits the rest. Returns the outcomes and the refusal
+/// reasons that occurred in `shop`, each prefixed with the object's kind.
 fn assert_agreement(guarded: &Guarded, platform: &str, objects: &[Value]) -> BTreeSet<String> {
-    // Together, a Service would be reported under the name of the Gateway that its label names.
+    // Check the Services separately. Otherwise a Service whose label refers to a Gateway would be
+    // reported under that Gateway's name.
     let (services, others): (Vec<_>, Vec<_>) =
         (objects.iter().cloned()).partition(|it| it["kind"] == "Service");
     let mut checked = guarded.check(platform, &services);

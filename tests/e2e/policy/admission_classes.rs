@@ -1,4 +1,5 @@
-//! What the admission policy makes of each class of Ingresses and Gateways, and of edits. The cases share one API server.
+//! Tests how the admission policy treats each class of Ingresses and Gateways, and edits to them.
+//! All cases share one API server.
 
 use serde_json::{Value, json};
 
@@ -11,7 +12,7 @@ use crate::harness::{
     Answer, RULES, World, alb, assert_mentions, aws, eventually, in_repo, lb_service, path_of, with,
 };
 
-/// What is expected of the API server, with words that its message has.
+/// The expected answer of the API server, with text that its message must contain.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Expected {
     Admitted,
@@ -31,7 +32,7 @@ fn assert_is(answer: Answer, expected: Expected, request: &Value) {
         (Answer::Warned(text), Warned(words)) | (Answer::Refused(text), Refused(words)) => {
             assert_mentions(&format!("{text} for {request}"), &[words]);
         }
-        _ => panic!("{answer:?}, and not {expected:?}, for {request}"),
+        _ => panic!("expected {expected:?} but got {answer:?} for {request}"),
     }
 }
 
@@ -91,7 +92,7 @@ fn nlb_service(kind: &str, scheme: &str) -> Value {
 }
 
 #[test]
-fn block_covers_every_class_of_the_table_and_admits_edits_that_do_not_bear_on_exposure() {
+fn block_covers_every_known_class_and_admits_edits_that_do_not_affect_exposure() {
     World::alone_with(&["--cloud", "none"], |world| {
         let guarded = &Guarded::new(world);
         guarded.compile_for("aws");
@@ -99,17 +100,17 @@ fn block_covers_every_class_of_the_table_and_admits_edits_that_do_not_bear_on_ex
         a_gateway_has_to_be_certainly_internal(guarded);
         a_gateway_is_admitted_with_its_new_configuration(guarded);
         missing_parameters_weaken_no_refusal(guarded);
-        a_service_of_any_type_is_judged_if_it_gets_an_nlb(guarded);
+        a_service_of_any_type_is_checked_if_it_gets_an_nlb(guarded);
         an_unknown_class_is_admitted_with_a_warning(guarded);
-        a_controller_that_creates_a_service_is_stopped_there(guarded);
-        an_annotation_does_not_hide_auto_modes_class(guarded);
-        other_edits_pass_also_during_a_deletion(guarded);
+        a_controller_that_creates_a_service_is_checked_through_that_service(guarded);
+        the_class_annotation_does_not_override_an_auto_mode_class(guarded);
+        unrelated_edits_are_admitted_even_during_a_deletion(guarded);
         damaged_rules_refuse_nothing_that_has_no_load_balancer(guarded);
         dropping_the_class_is_refused_if_the_default_is_public(guarded);
-        the_classes_of_other_clouds_are_judged(guarded);
-        only_the_address_tells_on_vsphere(guarded);
+        the_classes_of_other_clouds_are_checked(guarded);
+        vsphere_only_warns_because_the_scope_depends_on_the_address(guarded);
         many_classes_and_configurations_stay_within_the_cost_limit(guarded);
-        an_ingress_with_no_class_is_the_routers_on_openshift(guarded);
+        an_ingress_with_no_class_belongs_to_the_router_on_openshift(guarded);
     });
 }
 
@@ -131,7 +132,8 @@ fn a_frontend_nlb_has_to_be_internal(guarded: &Guarded) {
         );
     }
     guarded.editing(inside, &cases);
-    // Each load balancer is judged by itself, so an ALB that is in violation neither excuses nor blocks the NLB.
+    // The ALB and the NLB are checked separately. So an ALB that violates the policy does not
+    // change the answer for the NLB.
     guarded.editing(ingress(Some("aws-public"), json!({})), &cases);
     guarded.editing(ingress(Some("aws"), json!({})), &cases);
 }
@@ -186,7 +188,7 @@ fn missing_parameters_weaken_no_refusal(guarded: &Guarded) {
     guarded.creating(gateway("aws-broken", None), UNCERTAIN);
 }
 
-fn a_service_of_any_type_is_judged_if_it_gets_an_nlb(guarded: &Guarded) {
+fn a_service_of_any_type_is_checked_if_it_gets_an_nlb(guarded: &Guarded) {
     for kind in ["ClusterIP", "NodePort"] {
         guarded.creating(nlb_service(kind, "internet-facing"), PUBLIC);
         guarded.creating(nlb_service(kind, "internal"), Admitted);
@@ -215,7 +217,7 @@ fn an_unknown_class_is_admitted_with_a_warning(guarded: &Guarded) {
     );
 }
 
-fn a_controller_that_creates_a_service_is_stopped_there(guarded: &Guarded) {
+fn a_controller_that_creates_a_service_is_checked_through_that_service(guarded: &Guarded) {
     for class in ["mesh", "istio", "istio-waypoint", "eg", "cilium"] {
         guarded.creating(gateway(class, None), Admitted);
     }
@@ -231,23 +233,24 @@ fn a_controller_that_creates_a_service_is_stopped_there(guarded: &Guarded) {
     }
 }
 
-fn an_annotation_does_not_hide_auto_modes_class(guarded: &Guarded) {
+fn the_class_annotation_does_not_override_an_auto_mode_class(guarded: &Guarded) {
     let edits = [
         (class(Some("auto-public")), PUBLIC),
         (class(Some("auto-inside")), Admitted),
-        // The AWS Load Balancer Controller does go by the annotation.
+        // Unlike EKS Auto Mode, the AWS Load Balancer Controller does obey the class annotation.
         (class(Some("aws-public")), Admitted),
     ];
     guarded.editing(by_annotation("nginx"), &edits);
 }
 
-fn other_edits_pass_also_during_a_deletion(guarded: &Guarded) {
+fn unrelated_edits_are_admitted_even_during_a_deletion(guarded: &Guarded) {
     let (world, held) = (guarded.world, json!({"finalizers": ["example.com/held"]}));
     let violating = [
         ingress(Some("aws"), json!({NLB: "true"})),
         ingress(Some("aws-public"), json!({})),
         ingress(Some("agic"), json!({})),
-        // The annotation with its tags is the first sign of an ALB.
+        // The class is missing, so the tags annotation that the edit adds is the first hint that
+        // this Ingress has an ALB.
         ingress(Some("gone"), json!({})),
         gateway("aws", None),
         gateway("aws", Some("public")),
@@ -292,7 +295,8 @@ fn damaged_rules_refuse_nothing_that_has_no_load_balancer(guarded: &Guarded) {
             ingress(None, json!({})),
             gateway("mesh", None),
             configuration(json!({})),
-            // The platform is not known, and only AWS builds a load balancer for it.
+            // The platform is unknown without valid rules, and only AWS builds a load balancer for
+            // a ClusterIP Service.
             nlb_service("ClusterIP", "internet-facing"),
         ] {
             assert_eq!(world.try_creating(&object), Ok(()), "{object}");
@@ -304,7 +308,7 @@ fn dropping_the_class_is_refused_if_the_default_is_public(guarded: &Guarded) {
     for (default, expected) in [("aws-public", PUBLIC), ("aws-inside", Admitted)] {
         guarded.set_default_class(default, true);
         guarded.compile_for("aws");
-        // The scheme in the class's parameters beats the annotation.
+        // The scheme in the class's parameters overrides the annotation.
         for live in [
             ingress(Some("nginx"), json!({})),
             ingress(Some("aws"), scheme("internal")),
@@ -317,7 +321,7 @@ fn dropping_the_class_is_refused_if_the_default_is_public(guarded: &Guarded) {
     }
 }
 
-fn the_classes_of_other_clouds_are_judged(guarded: &Guarded) {
+fn the_classes_of_other_clouds_are_checked(guarded: &Guarded) {
     guarded.compile_for("gcp");
     let application_gateway = by_annotation("azure/application-gateway");
     let private = annotated(json!({PRIVATE_IP: "true"}));
@@ -343,7 +347,7 @@ fn the_classes_of_other_clouds_are_judged(guarded: &Guarded) {
     }
 }
 
-fn only_the_address_tells_on_vsphere(guarded: &Guarded) {
+fn vsphere_only_warns_because_the_scope_depends_on_the_address(guarded: &Guarded) {
     guarded.compile_for("vsphere");
     let service = |namespace| lb_service(namespace, "site", json!({}));
     guarded.creating(service("shop"), Warned("only its IP address will tell"));
@@ -371,12 +375,13 @@ fn many_classes_and_configurations_stay_within_the_cost_limit(guarded: &Guarded)
     guarded.editing(ingress(Some("gone"), notes), &edits);
     let edits = [(gateway("aws", Some("c499")), UNCERTAIN)];
     guarded.editing(gateway("aws", Some("inside")), &edits);
-    // That namespace allows only public load balancers, and has too many configurations to list.
+    // The namespace `lab` allows only public load balancers. It has too many
+    // LoadBalancerConfigurations for the rules to list them.
     let in_lab = placed(gateway("aws", Some("public")), Some("lab"), "site");
     guarded.creating(in_lab, Refused("not certainly public"));
 }
 
-fn an_ingress_with_no_class_is_the_routers_on_openshift(guarded: &Guarded) {
+fn an_ingress_with_no_class_belongs_to_the_router_on_openshift(guarded: &Guarded) {
     let (world, classless) = (guarded.world, ingress(None, json!({})));
     let crds = std::fs::read_to_string(in_repo("tests/sandbox/ingress_operator/crds.yaml"));
     world.cluster.install_crds(&crds.unwrap());
@@ -385,7 +390,7 @@ fn an_ingress_with_no_class_is_the_routers_on_openshift(guarded: &Guarded) {
     let infrastructure = placed(infrastructure, None, "cluster");
     world.cluster.apply(path, &infrastructure).unwrap();
 
-    // While the Infrastructure has no status, the cluster could be taken for GKE.
+    // While the Infrastructure has no status, the cluster could be mistaken for GKE.
     (world.operator).start_with(|it| it.args(["--audit-only", "--platform", "gcp"]));
     world.wait_until_refused(&lb_service("shop", "site", json!({})), "networking.gke.io");
     guarded.creating(classless.clone(), UNKNOWN);
@@ -393,6 +398,6 @@ fn an_ingress_with_no_class_is_the_routers_on_openshift(guarded: &Guarded) {
     let status = json!({"status": {"platformStatus": {"type": "GCP"}}});
     world.cluster.patch(&format!("{path}/status"), &status);
     let answer = || world.answer_to_creating(&classless);
-    eventually("the router", answer, |it| *it == Answer::Admitted);
+    eventually("admission", answer, |it| *it == Answer::Admitted);
     guarded.creating(by_annotation("gce"), PUBLIC);
 }

@@ -1,4 +1,4 @@
-# The kinds that are public whatever they say. They accept any content.
+# Stand-in CRDs for the kinds that are always public. They accept any content.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: multiclusteringresses.networking.gke.io}

@@ -1,4 +1,5 @@
-//! What the admission policy makes of ports and source ranges, of exceptions for them, and of edits that widen.
+//! Tests how the admission policy treats ports, source ranges, exceptions for them, and edits that
+//! allow more clients.
 
 use serde_json::{Value, json};
 
@@ -19,7 +20,8 @@ const PORT: Expected = Refused("PortNotAllowed: ExposurePolicy private does not 
 const SOURCE: Expected = Refused("SourceNotAllowed: ExposurePolicy private does not allow clients");
 const WIDER: Expected = Refused("this edit lets more clients in");
 
-/// Runs the cases on an API server whose policy `private` has this in its spec.
+/// Runs the cases on a new API server, after merging `policy` into the spec of the ExposurePolicy
+/// `private`.
 fn under(policy: Value, cases: impl FnOnce(&Guarded)) {
     World::alone_with(&["--cloud", "none"], |world| {
         let guarded = &Guarded::new(world);
@@ -75,7 +77,7 @@ fn an_exception_for_an_ingress_admits_no_service_of_that_name_and_no_other_port(
             (web(r#"[{"HTTPS": 443}, {"HTTP":5432}]"#), PORT),
             (service("db", &[5432, 80], &["203.0.113.8/29"]), Admitted),
             (service("db", &[80], &[]), Admitted),
-            // The exception for port 80 does not lend its sources to the other port.
+            // The exception for port 80 allows any source, but only on that port.
             (service("db", &[5432, 80], &[]), SOURCE),
             (service("db", &[22], &[CDN]), PORT),
             (config(CDN), Admitted),
@@ -84,7 +86,7 @@ fn an_exception_for_an_ingress_admits_no_service_of_that_name_and_no_other_port(
         ] {
             guarded.creating(object, expected);
         }
-        a_gateway_is_judged_with_the_sources_of_its_configurations(guarded);
+        a_gateway_is_checked_with_the_sources_of_its_configurations(guarded);
         ipv6_through_the_internet_gateway_is_not_internal(guarded);
         the_largest_lists_stay_within_the_cost_limit(guarded);
     });
@@ -115,7 +117,7 @@ fn an_edit_that_widens_a_load_balancer_in_violation_is_refused_and_one_that_narr
             (annotate(groups, None), WIDER),
         ];
         guarded.editing(public_alb(json!({groups: "sg-1,sg-2"})), &edits);
-        // Beside security groups, these ranges let nobody in.
+        // The controller ignores these ranges, because the Ingress also specifies security groups.
         let void = json!({groups: "sg-1,sg-2", CIDRS: "0.0.0.0/0"});
         guarded.editing(public_alb(void), &edits);
 
@@ -145,12 +147,12 @@ fn an_edit_that_widens_a_load_balancer_in_violation_is_refused_and_one_that_narr
         let edits = [(listening(&[80, 22]), WIDER), (listening(&[]), Admitted)];
         guarded.editing(with(gateway("gke-l7-gxlb", None), listening(&[80])), &edits);
 
-        any_violation_of_the_listeners_stops_a_widening(guarded);
+        a_widening_is_refused_while_any_listener_is_in_violation(guarded);
         the_annotations_of_other_clouds_widen_too(guarded);
     });
 }
 
-fn any_violation_of_the_listeners_stops_a_widening(guarded: &Guarded) {
+fn a_widening_is_refused_while_any_listener_is_in_violation(guarded: &Guarded) {
     let rules = json!({"ports": [80, 443], "sourceRanges": ["10.0.0.0/8"]});
     guarded.set_policy(json!({"internal": rules}), "aws");
     let internal = aws_annotation("internal", Some("true"));
@@ -200,14 +202,15 @@ fn the_annotations_of_other_clouds_widen_too(guarded: &Guarded) {
     guarded.editing(with(service("site", &[80], &[]), internal), &edits);
 }
 
-fn a_gateway_is_judged_with_the_sources_of_its_configurations(guarded: &Guarded) {
+fn a_gateway_is_checked_with_the_sources_of_its_configurations(guarded: &Guarded) {
     let listens = |class, own| with(gateway(class, own), listening(&[443]));
     let ranges = |range: Option<&str>| json!({"spec": {"sourceRanges": range.map(|it| [it])}});
     guarded.creating(listens("aws", Some("public")), SOURCE);
     guarded.creating(listens("aws", Some("narrow")), Admitted);
     guarded.creating(listens("aws-narrow", Some("public")), Admitted);
 
-    // This configuration sets no scheme. It is public through the class of its Gateway.
+    // This configuration sets no scheme. Its load balancer is public because of the Gateway's
+    // class.
     let own = placed(
         with(configuration(json!({})), ranges(Some(CDN))),
         Some("shop"),
@@ -287,7 +290,8 @@ fn the_largest_lists_stay_within_the_cost_limit(guarded: &Guarded) {
     guarded.creating(large(ranges("0/25")), Admitted);
     guarded.creating(large(ranges("0/23")), SOURCE);
 
-    // Beyond the limit, only what depends on the comparison is refused.
+    // Above the cost limit, the API server refuses only the requests that need the source ranges to
+    // be compared.
     let many = |bits| Vec::from_iter((0..4).flat_map(|n| ranges(&format!("{}/{bits}", n * 64))));
     guarded.creating(large(many(26)), Refused("cost limit exceeded"));
     guarded.creating(placed(large(many(26)), Some("plain"), "site"), Admitted);
@@ -297,7 +301,8 @@ fn the_largest_lists_stay_within_the_cost_limit(guarded: &Guarded) {
     ];
     guarded.editing(large(many(26)), &edits);
 
-    // A namespace with too many configurations to list has only open ones.
+    // If a namespace has too many configurations for the rules to list, each of them counts as open
+    // to everyone.
     for n in 0..30 {
         let object = configuration(json!({"sourceRanges": ranges("0/24")}));
         let object = placed(object, Some("shop"), &format!("large-{n}"));

@@ -1,4 +1,5 @@
-//! The admission policy while the operator, the API server, the CRDs or its own rules are away.
+//! Tests the admission policy while the operator is down, the API server restarts, or the CRDs or
+//! the policy's own rules are missing.
 
 use serde_json::{Value, json};
 
@@ -51,7 +52,8 @@ fn assert_admits_what_has_no_load_balancer(world: &World) {
     }
 }
 
-/// A server that is starting has errors of its own, which do not name an admission policy.
+/// Asserts that the admission policy refused no attempt, and that the last attempt succeeded. An
+/// API server that is starting returns other errors too, which do not name an admission policy.
 #[track_caller]
 fn assert_never_refused(answers: &[Vec<Result<(), String>>]) {
     for answers in answers {
@@ -62,7 +64,7 @@ fn assert_never_refused(answers: &[Vec<Result<(), String>>]) {
 }
 
 #[test]
-fn an_object_with_no_load_balancer_is_never_refused_and_a_public_one_is_across_a_restart() {
+fn across_a_restart_public_load_balancers_are_refused_and_other_objects_are_not() {
     World::alone_with(&[], |world| {
         let nginx = json!({
             "apiVersion": "networking.k8s.io/v1", "kind": "IngressClass",
@@ -95,12 +97,12 @@ fn an_object_with_no_load_balancer_is_never_refused_and_a_public_one_is_across_a
             assert_mentions(last, &["ExposurePolicy private"]);
         }
 
-        // This shows that the garbage collector watches the policies again.
+        // Wait until the garbage collector watches the policies again after the restart.
         world.cluster.delete(&format!("{POLICIES}/spare"));
         let owners = || world.cluster.get(RULES)["metadata"]["ownerReferences"].to_string();
         eventually_eq(|| owners().contains("spare"), false);
 
-        // Rules that cannot be read refuse load balancers, and nothing else.
+        // If the rules cannot be parsed, the API server refuses load balancers and nothing else.
         let mut damaged = annotations();
         for (key, value) in damaged.as_object_mut().unwrap() {
             if key.ends_with(".selector") {
@@ -111,7 +113,7 @@ fn an_object_with_no_load_balancer_is_never_refused_and_a_public_one_is_across_a
         world.wait_until_refused(&public()[0], "resulted in error");
         assert_admits_what_has_no_load_balancer(world);
 
-        // Left behind after an uninstall, the admission policy refuses nothing at all.
+        // If the admission policy is left behind after an uninstall, it refuses nothing.
         (world.kubectl("delete crd exposurepolicies.lbsteward.io", "")).success();
         public().iter().for_each(|it| world.wait_until_admitted(it));
         assert_never_refused(
@@ -126,7 +128,7 @@ fn the_rules_follow_the_policies_through_an_edit_a_reinstall_and_the_size_limit(
     World::alone(|world| {
         let writes_rules = |it: &Request| it.is_write() && it.path_has("/clusterroles");
         let service = |name: &str| lb_service("default", name, json!({}));
-        // Its drift sweeps are this test's clock.
+        // The test measures time in sweeps, so it needs a load balancer for the operator to read.
         let internal = json!({"endpointPublishingStrategy": {
             "type": "LoadBalancerService", "loadBalancer": {"scope": "Internal"},
         }});
@@ -154,8 +156,10 @@ fn the_rules_follow_the_policies_through_an_edit_a_reinstall_and_the_size_limit(
         eventually_eq(rules, before);
         world.wait_until_refused(&service("web"), "ExposurePolicy private");
 
-        // An API server stops its watch on most built-in kinds here, and then goes by stale parameters.
-        // The bindings go first, so that the admission shows that the server has dropped the policies.
+        // When the last policy is deleted, the API server stops watching most built-in parameter
+        // kinds, and uses stale parameters after a reinstall. This must not happen with
+        // ClusterRoles. Delete the bindings first, so that an admitted object shows that the server
+        // has dropped the policies.
         let unbind = "delete validatingadmissionpolicybindings --all";
         world.kubectl(unbind, "").success();
         public().iter().for_each(|it| world.wait_until_admitted(it));
@@ -165,7 +169,8 @@ fn the_rules_follow_the_policies_through_an_edit_a_reinstall_and_the_size_limit(
         world.wait_until_refused(&service("first"), "ExposurePolicy private");
         assert_eq!(world.try_creating(&service("second")), Ok(()));
 
-        // As many exceptions as a policy may have, with the longest names, all for the namespace that asks.
+        // Give a policy the maximum number of exceptions, with the longest possible names, all for
+        // the namespace of the test's requests.
         let with_exceptions = |count: usize| {
             let names = (1..count).map(|n| format!("{n:a>253}"));
             let exception = |name| json!({"namespace": "default", "name": name, "expires": "2999-01-01T00:00:00Z"});
@@ -180,7 +185,8 @@ fn the_rules_follow_the_policies_through_an_edit_a_reinstall_and_the_size_limit(
         let events = "get events -n default --field-selector=reason=WriteFailed -o jsonpath={.items[*].involvedObject.name}";
         eventually_eq(|| world.kubectl(events, "").success(), "private");
 
-        // Deleting a policy lifts its block, and only its own, with no operator.
+        // Even without the operator, a deleted policy stops blocking, and other policies still
+        // block.
         world.operator.kill();
         world.cluster.delete(&format!("{POLICIES}/private"));
         world.wait_until_admitted(&service("third"));

@@ -1,4 +1,5 @@
-//! The classes of a cluster that has every controller of the table, and objects that use them.
+//! Test data for the admission policy: classes for every controller that lbsteward knows, and
+//! generators of objects that use them.
 
 use proptest::{option, prelude::*, sample::select};
 use serde_json::{Value, json};
@@ -11,7 +12,8 @@ pub const NLB_SCHEME: &str = "alb.ingress.kubernetes.io/frontend-nlb-scheme";
 pub const PRIVATE_IP: &str = "appgw.ingress.kubernetes.io/use-private-ip";
 pub const IPV6_OPEN: &str = "ipv6.deny_all_igw_traffic=false";
 pub const NAMESPACES: [&str; 4] = ["shop", "edge", "lab", "plain"];
-/// The operator and `check` are told that these build nothing. Only the first exists.
+/// The value of `--passive-class`, which tells the operator and `check` that these classes build no
+/// load balancer. Only the first class exists.
 pub const PASSIVE: &str = "quiet,quiet-gone";
 
 const GATEWAY_API: &str = "gateway.networking.k8s.io/v1";
@@ -80,7 +82,8 @@ pub fn always_public() -> [Value; 2] {
     ]
 }
 
-/// The classes with their parameters. Those whose names end in `-broken` name parameters that are missing.
+/// Returns the classes with their parameters. A class whose name ends in `-broken` refers to
+/// parameters that do not exist.
 pub fn classes() -> Vec<Value> {
     let mut all = Vec::new();
     let mut add = |api_version: &str, kind, name: &str, spec| {
@@ -185,7 +188,8 @@ pub fn classes() -> Vec<Value> {
     all
 }
 
-/// The names of classes of [`classes`] come first. The others are known only by the words in them, or not at all.
+/// The names from [`classes`] come first. The other classes do not exist in the cluster, so
+/// lbsteward recognises them only by the words in their names, or not at all.
 const INGRESS_CLASSES: &str = "aws aws aws-public aws-inside auto auto-public auto-inside agic agc behind-alb quiet other other other other \
     alb my-alb-2 gce gce-internal gce-regional-external azure-application-gateway azure-alb-external \
     nginx openshift-default traefik kong istio quiet-gone gone gone";
@@ -230,7 +234,8 @@ pub fn ports() -> impl Strategy<Value = &'static [u16]> {
     ])
 }
 
-/// Ingresses of the classes that build a load balancer, with annotations for their ports and sources.
+/// Generates Ingresses with annotations for their ports and sources. Most have a class that builds
+/// a load balancer.
 pub fn listening_ingresses() -> impl Strategy<Value = Value> {
     let classes = "aws aws aws aws-inside aws-inside aws-public aws-narrow auto auto-narrow alb gce gce-internal agic other nginx";
     let of_alb = [

@@ -1,4 +1,4 @@
-//! ExposurePolicies in the operator and in `audit`.
+//! Tests ExposurePolicies in the operator and in `audit`.
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ fn violators(status: &Value) -> Vec<&Value> {
 }
 
 #[test]
-fn every_load_balancer_is_judged_as_read_back_and_nobody_elses_is_written() {
+fn every_load_balancer_is_checked_against_the_cloud_and_none_is_modified() {
     let world = World::new();
     world
         .foreign_service("inside", json!({"annotations": {aws::INTERNAL: "true"}}))
@@ -61,7 +61,7 @@ fn every_load_balancer_is_judged_as_read_back_and_nobody_elses_is_written() {
 }
 
 #[test]
-fn an_exception_expires_on_time_which_reports_and_withdraws_nothing() {
+fn an_expired_exception_is_reported_on_time_and_deletes_no_service() {
     let world = World::new();
     let exception = json!({"namespace": world.namespace, "name": "public"});
     let policy = world.exposure_policy(json!({"onViolation": "Block", "exceptions": [exception]}));
@@ -96,7 +96,7 @@ fn the_operator_runs_without_the_crd_and_picks_it_up_later() {
 }
 
 #[test]
-fn a_tag_policy_that_audits_reports_what_it_would_overwrite_and_writes_nothing() {
+fn a_tag_policy_in_audit_mode_reports_what_it_would_overwrite_and_writes_nothing() {
     let world = World::new();
     let theirs = world.foreign_service("theirs", json!({})).load_balancer();
     theirs.tag(json!({"env": "prod", "tier": "gold"}));
@@ -129,13 +129,13 @@ fn warnings(status: &Value) -> Vec<&Value> {
 }
 
 #[test]
-fn the_warnings_about_an_exception_come_on_time_and_its_series_go_with_it() {
+fn expiry_warnings_appear_on_time_and_an_exceptions_metrics_are_removed_with_it() {
     let world = World::new();
     let ending = |name: &str, at: Timestamp| json!({"namespace": world.namespace, "name": name, "expires": format!("{at:.0}")});
     let policy = world.exposure_policy(json!({}));
     let soon = Timestamp::now() + SignedDuration::from_secs(4);
     let later = soon + SignedDuration::from_hours(14 * 24) + SignedDuration::from_secs(2);
-    // The operator watches one namespace, so it cannot tell whether another exists.
+    // The operator watches one namespace, so it cannot determine whether another one exists.
     let unseen = json!({"namespace": "not-watched"});
 
     policy.edit(json!({"exceptions": [ending("a", soon), ending("b", later), unseen]}));

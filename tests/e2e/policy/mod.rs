@@ -1,4 +1,4 @@
-//! Policies.
+//! Tests TagPolicies, ExposurePolicies and the admission policy.
 
 mod admission;
 mod admission_classes;

@@ -7,7 +7,7 @@ use crate::harness::{Fault, Kind, Request, World, assert_mentions, aws, lbstewar
 #[test]
 fn policy_and_namespace_edits_reach_the_load_balancer_by_watch() {
     let world = World::without_operator();
-    // No sweep comes in time to hide a missing watch.
+    // With this interval, no sweep runs during the test, so a sweep cannot hide a missing watch.
     world
         .operator
         .start_with(|command| command.args(["--drift-interval", "1h"]));
@@ -24,8 +24,11 @@ fn policy_and_namespace_edits_reach_the_load_balancer_by_watch() {
         "tags": {"environment": "prod", "team": "mine"},
         "service": {"annotations": {aws::TAGS: "cost-center=0"}},
     }));
-    let born = &world.traffic.created_services()[0]["metadata"]["annotations"][aws::TAGS];
-    assert_eq!(born, "cost-center=4711,environment=prod,team=edge,tier=web");
+    let at_creation = &world.traffic.created_services()[0]["metadata"]["annotations"][aws::TAGS];
+    assert_eq!(
+        at_creation,
+        "cost-center=4711,environment=prod,team=edge,tier=web"
+    );
     assert_eq!(
         ingress.tag_status("cost-center")["source"],
         format!("TagPolicy/{}:enforced", policy.name)
@@ -41,7 +44,7 @@ fn policy_and_namespace_edits_reach_the_load_balancer_by_watch() {
 }
 
 #[test]
-fn block_creates_no_service_and_a_live_one_stays_up_and_reports() {
+fn block_prevents_a_new_service_but_only_reports_an_existing_one() {
     let world = World::new();
     let policy = world.policy(
         "owner",
@@ -119,7 +122,7 @@ fn selectors_and_priority_decide_and_a_tie_is_a_conflict() {
 }
 
 #[test]
-fn a_broken_policy_reports_itself_and_takes_no_tag_off_even_across_a_restart() {
+fn a_broken_policy_reports_its_error_and_removes_no_tag_even_after_a_restart() {
     let world = World::new();
     let policy = world.policy("finance", json!({"enforced": {"cost-center": "4711"}}));
     let ingress = world.create_ready(json!({}));
@@ -160,7 +163,7 @@ fn no_service_is_created_before_the_policies_are_known() {
 }
 
 #[test]
-fn a_policy_at_rest_is_not_written_again_after_a_restart() {
+fn an_unchanged_policy_is_not_written_again_after_a_restart() {
     let world = World::new();
     let policy = world.policy("finance", json!({"required": [{"key": "owner"}]}));
     let ingress = world.create(json!({}));

@@ -1,4 +1,5 @@
-//! Load balancers that only a class, an address or another kind of object shows.
+//! Tests load balancers that lbsteward can detect only from a class, from an address or from
+//! another kind of object.
 
 use serde_json::{Value, json};
 
@@ -24,7 +25,7 @@ fn violations(status: &Value) -> Vec<String> {
 }
 
 #[test]
-fn on_vsphere_the_address_decides_a_routers_scope_within_the_ranges_that_are_given() {
+fn on_vsphere_the_scope_depends_on_whether_the_address_is_in_the_internal_ranges() {
     let world = World::without_operator();
     let flags = [
         "--platform",
@@ -138,7 +139,7 @@ fn a_global_accelerator_is_reported_until_it_is_deleted() {
 }
 
 #[test]
-fn a_look_at_one_namespace_does_not_lose_a_gateway_whose_service_is_in_another() {
+fn watching_one_namespace_still_finds_a_gateway_whose_service_is_in_another() {
     let (world, elsewhere) = (World::with_lb_controller(), World::with_lb_controller());
     world.operator.start_on("none");
     let policy = world.exposure_policy(json!({}));

@@ -1,8 +1,9 @@
-//! Today's operator on what release 0.1.0 left, under today's IAM policy.
+//! Tests the current operator, with the current IAM policy, on the state that release 0.1.0 left.
 //!
-//! The policy `finance` covers every Service. Of the IngressControllers, `classic`, `nlb` and
-//! `automatic` are at rest, `waiting` awaits approval, `draining` is in a drain of an hour, and
-//! `guest` tags someone else's Service `named`. Their Service `unnamed` has only the policy.
+//! The policy `finance` covers every Service. The IngressControllers `classic`, `nlb` and
+//! `automatic` have no replacement pending. `waiting` awaits approval for one, and `draining` is in
+//! a drain of one hour. `guest` tags the existing Service `named`. The existing Service `unnamed`
+//! gets tags only from the policy.
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -23,8 +24,9 @@ fn names() -> impl Iterator<Item = &'static str> {
     AT_REST.into_iter().chain(UNDER_WAY)
 }
 
-/// What alerts and scripts read of an IngressController, down to when each condition last changed.
-fn standing(world: &World, name: &str) -> Value {
+/// Returns the status fields that alerts and scripts read, including each condition's transition
+/// time.
+fn observed_status(world: &World, name: &str) -> Value {
     let status = world.ingress(name).status();
     let conditions: Vec<_> = (items(&status["conditions"]).iter())
         .map(|it| with(it.clone(), json!({"message": null})))
@@ -40,8 +42,8 @@ fn standing(world: &World, name: &str) -> Value {
 fn an_upgrade_leaves_every_load_balancer_and_tag_as_it_is() {
     World::alone_with(&[], |world| {
         world.restore_release(V0_1, Some(HALF_THE_DRAIN));
-        let standings = || -> Vec<_> { names().map(|name| standing(world, name)).collect() };
-        let (mut services_before, standings_before) = (services(world), standings());
+        let statuses = || -> Vec<_> { names().map(|name| observed_status(world, name)).collect() };
+        let (mut services_before, statuses_before) = (services(world), statuses());
 
         upgrade_crds(world);
         start_and_settle(world, names());
@@ -54,7 +56,7 @@ fn an_upgrade_leaves_every_load_balancer_and_tag_as_it_is() {
         for name in AT_REST {
             assert!(world.ingress(name).has("Ready=True"), "{name}");
         }
-        assert_eq!(standings(), standings_before);
+        assert_eq!(statuses(), statuses_before);
         assert_eq!(world.cluster.get(POLICY)["status"]["compliant"], 7);
         let replacement = &world.ingress("draining").status()["replacement"];
         let drain_until: Timestamp = text(&replacement["drainUntil"]).parse().unwrap();
@@ -64,7 +66,8 @@ fn an_upgrade_leaves_every_load_balancer_and_tag_as_it_is() {
 
         (world.traffic)
             .assert_none(|it| it.creates_service() || it.deletes_service() || it.is_aws_write());
-        // Beside the ledgers, the one change: a domain is also said in external-dns's newer words.
+        // Apart from the ledgers, there is one change: the domain is also written to external-dns's
+        // newer annotation.
         let in_dns = (services_before.iter_mut())
             .find(|it| it["metadata"]["name"] == "draining-lb-2")
             .unwrap();
@@ -76,7 +79,7 @@ fn an_upgrade_leaves_every_load_balancer_and_tag_as_it_is() {
 }
 
 #[test]
-fn a_drain_ends_when_it_was_due_and_an_earlier_id_still_approves() {
+fn a_drain_ends_on_schedule_and_an_approval_id_from_before_the_upgrade_still_works() {
     World::alone_with(&[], |world| {
         world.restore_release(V0_1, Some(DRAIN - SignedDuration::from_secs(20)));
         upgrade_crds(world);
@@ -106,7 +109,7 @@ fn a_drain_ends_when_it_was_due_and_an_earlier_id_still_approves() {
 }
 
 #[test]
-fn the_first_releases_tags_are_changed_removed_and_given_back() {
+fn tags_written_by_the_first_release_can_be_changed_removed_and_restored() {
     World::alone_with(&[], |world| {
         world.restore_release(V0_1, Some(HALF_THE_DRAIN));
         upgrade_crds(world);
@@ -125,11 +128,12 @@ fn the_first_releases_tags_are_changed_removed_and_given_back() {
         );
         (world.load_balancer_of("nlb-lb"))
             .wait_for_tags(json!({"owner": "platform", "environment": "prod"}));
-        // Their owner wrote `backup` in AWS, on the load balancer alone, and the rest in the annotation.
+        // The Services' owner set `backup` directly in AWS, and only on the load balancer itself.
+        // The owner set the other tags in the annotation.
         (world.load_balancer_of("named"))
             .wait_for_tags(json!({"backup": "daily", "owner": "shop", "team": "web"}));
         let annotations = eventually(
-            "the ledger to go",
+            "the ledger to be removed",
             || world.service_named("unnamed")["metadata"]["annotations"].take(),
             |it| it[LEDGER].is_null(),
         );

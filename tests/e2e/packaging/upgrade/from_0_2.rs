@@ -1,8 +1,9 @@
-//! Today's operator and manifests on what release 0.2.0 left, with that release's admission policy in force.
+//! Tests the current operator and manifests on the state that release 0.2.0 left, with that
+//! release's admission policy in force.
 //!
-//! The TagPolicy `finance` covers every Service and Ingress, and the ExposurePolicy `private` blocks
-//! public ones. The IngressController `public` has an exception, and `legacy` has adopted an NLB's
-//! Service. On the load balancer of someone else's Service `theirs`, the policy has overridden
+//! The TagPolicy `finance` covers every Service and Ingress, and the ExposurePolicy `private`
+//! blocks public ones. The IngressController `public` has an exception, and `legacy` has adopted an
+//! NLB's Service. On the load balancer of the existing Service `theirs`, the policy has overwritten
 //! `cost-center=1`. The Ingresses `cart` and `web` share an ALB.
 
 use std::fs;
@@ -33,9 +34,9 @@ fn ingresses(world: &World) -> Vec<Value> {
         .collect()
 }
 
-/// Asserts that the cluster's admission objects are today's, with nothing left of the older ones.
+/// Asserts that the cluster has exactly the current admission policies and bindings.
 #[track_caller]
-fn assert_only_todays_admission_objects(world: &World) {
+fn assert_only_current_admission_objects(world: &World) {
     let summary = |objects: &[Value]| {
         let mut rows: Vec<_> = (objects.iter().filter(|it| it["kind"] != "ClusterRole"))
             .map(|it| {
@@ -54,8 +55,8 @@ fn assert_only_todays_admission_objects(world: &World) {
     );
 }
 
-/// Upgrades everything while the operator is stopped, does `meanwhile`, and starts today's operator.
-/// Asserts that no Service, Ingress, load balancer or tag has changed.
+/// Upgrades everything while the operator is stopped, calls `meanwhile`, and starts the current
+/// operator. Asserts that no Service, Ingress, load balancer or tag has changed.
 fn assert_upgrade_removes_nothing(world: &World, meanwhile: impl FnOnce()) {
     world.restore_release(V0_2, None);
     (world.kubectl("apply -f -", &V0_2.file("admission.yaml"))).success();
@@ -76,7 +77,7 @@ fn assert_upgrade_removes_nothing(world: &World, meanwhile: impl FnOnce()) {
     for name in CONTROLLERS {
         assert!(world.ingress(name).has("Ready=True"), "{name}");
     }
-    assert_only_todays_admission_objects(world);
+    assert_only_current_admission_objects(world);
     world.wait_until_refused(&public_service(world), REFUSAL);
     let internal = json!({"metadata": {"annotations": {aws::INTERNAL: "true"}}});
     assert_eq!(
@@ -87,7 +88,7 @@ fn assert_upgrade_removes_nothing(world: &World, meanwhile: impl FnOnce()) {
 }
 
 #[test]
-fn an_upgrade_removes_nothing_and_an_overridden_value_can_still_be_given_back() {
+fn an_upgrade_removes_nothing_and_an_overwritten_value_can_still_be_restored() {
     World::alone_with(&["--lb-controller"], |world| {
         assert_upgrade_removes_nothing(world, || ());
         assert_eq!(world.cluster.get(POLICY)["status"]["compliant"], 5);
@@ -120,7 +121,7 @@ fn the_tags_of_a_policy_that_is_deleted_during_the_upgrade_stay() {
 }
 
 #[test]
-fn each_route_replaces_the_old_admission_policy_and_admits_no_public_service_meanwhile() {
+fn each_install_method_replaces_the_old_admission_policy_without_admitting_a_public_service() {
     World::alone(|world| {
         let _policy = world.exposure_policy(json!({"onViolation": "Block"}));
         let folder = TempDir::new().unwrap();
@@ -170,7 +171,7 @@ fn each_route_replaces_the_old_admission_policy_and_admits_no_public_service_mea
                 };
                 eventually_eq(is_done, true);
             });
-            assert_only_todays_admission_objects(world);
+            assert_only_current_admission_objects(world);
             world.operator.start();
             world.wait_until_refused(&public, "does not allow a public load balancer");
 

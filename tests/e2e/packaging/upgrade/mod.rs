@@ -1,4 +1,4 @@
-//! Today's operator and manifests on what each earlier release left.
+//! Tests upgrades from each earlier release to the current operator and manifests.
 
 mod from_0_1;
 mod from_0_2;

@@ -1,4 +1,4 @@
-//! What the upgrades from all releases have in common.
+//! Steps that the upgrade tests of all releases share.
 
 use serde_json::{Value, json};
 
@@ -12,7 +12,8 @@ pub fn upgrade_crds(world: &World) {
     (world.cluster).install_crds(&lbsteward(&["crds"], "").success());
 }
 
-/// The Services, without what an upgrade may change: the ledger, and the Namespace as a second owner.
+/// Returns the Services without the fields that an upgrade may change: the ledger, and the
+/// Namespace as a second owner.
 pub fn services(world: &World) -> Vec<Value> {
     let bookkeeping = json!({"metadata": {
         "resourceVersion": null, "managedFields": null, "annotations": {LEDGER: null},
@@ -27,8 +28,9 @@ pub fn services(world: &World) -> Vec<Value> {
     world.service_names().iter().map(comparable).collect()
 }
 
-/// The restored status is green already, so only the operator can say that it has read the cloud for
-/// each of `names`.
+/// Starts the operator, and waits until it has read the cloud for each of `names` and stopped
+/// writing. The restored status is already healthy, so only the operator's metrics can show that it
+/// has read the cloud.
 #[track_caller]
 pub fn start_and_settle<'a>(world: &World, names: impl IntoIterator<Item = &'a str>) {
     world.operator.start();
@@ -38,13 +40,13 @@ pub fn start_and_settle<'a>(world: &World, names: impl IntoIterator<Item = &'a s
         let verified = || world.operator.metric(VERIFIED, &[&label]);
         eventually("a verification", verified, |it| *it > Some(0.0));
     }
-    // `assert_quiet` would forget the requests so far.
+    // This does not use `assert_quiet`, which would discard the requests recorded so far.
     let writes = || {
         let so_far = world.traffic.matching(Request::is_write).len();
         world.wait_for_sweeps(2);
         world.traffic.matching(Request::is_write).split_off(so_far)
     };
-    eventually("the writes to end", writes, Vec::is_empty);
+    eventually("the writes to stop", writes, Vec::is_empty);
 }
 
 pub fn delete_the_policy_with_its_tags(world: &World) {
