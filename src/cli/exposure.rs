@@ -131,7 +131,10 @@ fn table(open_ports: &[OpenPort], platform: PlatformSetup) -> String {
         let id = (it.load_balancer.as_deref()).map(|id| (platform.profile().short_id)(id));
         let mut sources = listeners::sources(it, ListLength::Whole);
         if !it.cluster_sources.is_empty() {
-            sources += &format!(" (cluster: {})", abbreviated_list(&it.cluster_sources));
+            sources += &format!(
+                " (and from the cluster: {})",
+                abbreviated_list(&it.cluster_sources)
+            );
         }
         table.add_row([
             cell(it.namespace.clone()),

@@ -116,7 +116,7 @@ pub async fn kube_system_uid(client: &Client) -> Result<String, Failure> {
 fn unlisted(plural: &str, error: &kube::Error) -> Failure {
     match error {
         kube::Error::Api(status) if status.code == 403 => {
-            FailureKind::Denied.because(format!("Kubernetes denies the right to list {plural}"))
+            FailureKind::Denied.because(format!("Kubernetes denies permission to list {plural}"))
         }
         _ => FailureKind::Unreachable.because(format!("cannot list {plural}: {}", cause(error))),
     }

@@ -165,7 +165,9 @@ impl Rest {
             FailureKind::Conflict => {
                 format!("{resource} is being changed by something else; lbsteward tries again")
             }
-            FailureKind::TooManyTags => format!("{resource} is full of tags; remove some"),
+            FailureKind::TooManyTags => {
+                format!("{resource} has reached its limit of tags; remove some")
+            }
             FailureKind::Refused => format!("{cloud} refuses {action} on {resource} with {code}"),
             FailureKind::Unreachable => format!(
                 "{action} on {resource} failed with HTTP {} {code:?}; if this lasts, check the credentials, the flags and the endpoint",
@@ -195,11 +197,15 @@ impl Rest {
         let (mut all, mut next, mut seen) = (Vec::new(), Some(first), HashSet::new());
         while let Some(url) = next {
             if !seen.insert(url.clone()) {
-                return Err(self.unanswered(call, "its pages never end"));
+                return Err(self.unanswered(
+                    call,
+                    "the server keeps returning a link to a page that was already read",
+                ));
             }
             let items;
-            (items, next) = page(self.get(call, url, token).await?)
-                .ok_or_else(|| self.unanswered(call, "it is not a page of that list"))?;
+            (items, next) = page(self.get(call, url, token).await?).ok_or_else(|| {
+                self.unanswered(call, "the response is not a page of the requested list")
+            })?;
             all.extend(items);
         }
         Ok(all)

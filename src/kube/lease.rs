@@ -173,7 +173,7 @@ impl Election {
                     warn!(
                         lease = self.title,
                         cause = cause(&error),
-                        "cannot contend for the Lease"
+                        "cannot acquire or watch the Lease"
                     );
                 }
                 _ => {}
@@ -270,7 +270,7 @@ impl Election {
                     warn!(
                         lease = self.title,
                         cause = watch::describe(&error),
-                        "cannot contend for the Lease"
+                        "cannot acquire or watch the Lease"
                     );
                     None
                 }

@@ -82,7 +82,7 @@ pub fn spec(name: &str, spec: &IngressControllerSpec) -> ValidationResult {
         require(
             spec.selector.is_some() && spec.existing_service.is_none(),
             || {
-                "spec.adoptService needs spec.selector, and cannot go with spec.existingService"
+                "spec.adoptService needs spec.selector, and cannot be combined with spec.existingService"
                     .into()
             },
         )?;

@@ -162,7 +162,7 @@ fn always_public(kind: ObjectKind, object: &DynamicObject) -> Option<String> {
                 });
             let endpoints = Vec::from_iter(endpoints).join(", ");
             Some(format!(
-                "it opens its endpoints ({endpoints}) to the internet, also those that are internal, so delete it"
+                "it opens its endpoints ({endpoints}) to the internet, including internal ones, so delete it"
             ))
         }
         _ => None,

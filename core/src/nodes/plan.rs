@@ -215,7 +215,7 @@ fn facts(
         Ok(facts) => {
             let stale = facts.unknown.iter().find(|key| written_keys.contains(key));
             let message = stale.map(|key| {
-                format!("{kind} no longer shows the value of {key}, which stays as it was")
+                format!("{kind} no longer reports a value for {key}, so the Node keeps its current value")
             });
             (
                 facts,

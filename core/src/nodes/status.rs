@@ -59,7 +59,7 @@ pub fn node_status(
             ConditionValue::new(first.status, first.reason, message)
         }
         None if unanswered.is_some() || declared.problem.is_some() => {
-            ConditionValue::unknown(Reason::Pending, "Nodes keep what they last had")
+            ConditionValue::unknown(Reason::Pending, "the Nodes keep their current metadata")
         }
         None => ConditionValue::yes(Reason::Verified, "every selected Node matches its sources"),
     };

@@ -118,7 +118,7 @@ fn add_cloud_tags(
                 .then(|| ConditionValue::unknown(Reason::NotVerifiable, why));
         } else if profile.tagging_of(planned).is_none() && selection.judged_keys().next().is_some()
         {
-            let why = "lbsteward neither reads nor writes tags on this platform; on Google Cloud, configure the API, and give check --cloud-api";
+            let why = "lbsteward neither reads nor writes tags on this platform; on Google Cloud, configure access to the API, and pass --cloud-api to `lbsteward check`";
             cloud.doubt = Some(ConditionValue::unknown(Reason::NotVerifiable, why));
         }
         return;

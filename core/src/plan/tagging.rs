@@ -119,7 +119,7 @@ pub fn check(
         .find(|tag| !tagging.has_api && !is_carried(tag))
     {
         let message = format!(
-            "{}: tag {:?}: annotation {} cannot carry \"=\"",
+            "{}: tag {:?}: annotation {} cannot carry \"=\"; remove that character",
             tag.source,
             key.as_ref(),
             tagging.annotation

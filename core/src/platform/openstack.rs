@@ -50,7 +50,7 @@ pub const PROFILE: Profile = Profile {
         Vec::from_iter(is_unsafe.then(|| {
             format!(
                 "{SHARED} shares another Service's load balancer, which may be public, so it \
-                 cannot go with scope: Internal; drop one of them"
+                 cannot be combined with scope: Internal; drop one of them"
             )
         }))
     },
@@ -70,7 +70,7 @@ fn configure(draft: &mut ServiceDraft) -> Result<(), ConfigureError> {
     };
     let address = &mut draft.service.spec.get_or_insert_default().load_balancer_ip;
     let problem = if draft.scope == Scope::Internal {
-        "cannot go with scope: Internal"
+        "cannot be combined with scope: Internal"
     } else if floating.parse::<IpAddr>().is_err() {
         "is not an IP address"
     } else if address.get_or_insert(floating.clone()) != floating {

@@ -96,7 +96,7 @@ impl Profile {
         } else if self.has_scope() {
             "no annotation is certain to make it internal while it has this loadBalancerClass or shares a load balancer; drop that setting".to_owned()
         } else {
-            "have it take its address from a pool inside --internal-ranges".to_owned()
+            "assign it an address from a pool inside --internal-ranges".to_owned()
         }
     }
 
@@ -112,7 +112,7 @@ impl Profile {
         } else if self.scope(service) == Some(Scope::Internal) && !self.is_scope_immutable {
             "its controller has not changed it yet; see the Service's Events"
         } else if self.scope(service) == Some(Scope::Internal) {
-            "a load balancer keeps the scope that it was created with, so have the Service created again"
+            "a load balancer keeps the scope that it was created with, so delete the Service and create it again"
         } else {
             "the controller that runs it does not use that annotation"
         };

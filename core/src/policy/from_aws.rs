@@ -92,7 +92,7 @@ fn rule(name: &str, entry: &Value, left_out: &mut Vec<String>) -> Result<Require
         .iter()
         .any(|it| LOAD_BALANCERS.contains(&it.as_str()));
     if optional {
-        left_out.push("AWS does not require it on load balancers, so it is optional; drop that line to require it".to_owned());
+        left_out.push("AWS does not require it on load balancers, so it is optional; remove `optional: true` to require it".to_owned());
     }
     let (wildcards, mut values): (Vec<_>, Vec<_>) =
         allowed.iter().cloned().partition(|it| it.contains('*'));

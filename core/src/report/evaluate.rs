@@ -134,7 +134,7 @@ fn why_unverified(
         None if plan.role == Role::Owner => None,
         None => Some("it has no load balancer yet"),
         Some(_) if outcome.sync.report.is_none() || !is_known => {
-            Some("the tags have not been read back yet")
+            Some("the tags have not been read from the cloud yet")
         }
         Some(_) => None,
     }

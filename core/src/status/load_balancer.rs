@@ -44,9 +44,10 @@ pub fn read_back(
         exists,
         is_recalled: false,
         tags: match verifiable {
-            true => {
-                ConditionValue::unknown(Reason::Pending, "the tags have not been read back yet")
-            }
+            true => ConditionValue::unknown(
+                Reason::Pending,
+                "the tags have not been read from the cloud yet",
+            ),
             false => not_verifiable(platform),
         },
     };
@@ -113,7 +114,7 @@ fn recall(
 fn not_verifiable(platform: PlatformSetup) -> ConditionValue {
     let message = match &platform.profile().tagging {
         Some(tagging) => format!(
-            "the tags are in annotation {}; lbsteward cannot read them back on platform {platform}",
+            "the tags are in annotation {}; lbsteward cannot verify them on platform {platform}",
             tagging.annotation
         ),
         None => {

@@ -12,7 +12,7 @@ use crate::{
     report::Outcome,
 };
 
-const CREATE_AGAIN: &str = "find what else writes to the Service or builds its load balancer, then have the Service created again";
+const CREATE_AGAIN: &str = "find what else writes to the Service or builds its load balancer, then delete the Service so that it is created again";
 
 const OUTSIDE_RANGES: &str = "its address is outside --internal-ranges; check what gives it that address, and if it has just been changed, see the Service's Events";
 
@@ -110,7 +110,7 @@ fn scope_advice(
     let advice = if profile.is_scope_immutable {
         CREATE_AGAIN
     } else if service.and_then(|it| profile.scope(it)) == wanted {
-        "the cloud controller changes that in place, and has not done so yet; if this lasts, see the Service's Events"
+        "the cloud controller changes the scope in place, and has not done so yet; if this lasts, see the Service's Events"
     } else {
         "the Service itself asks for the load balancer's current scope, so find what else writes to the Service"
     };

@@ -118,10 +118,10 @@ impl ScopeFacts {
             _ if !frontend.is_built() || owner.is_some() || is_fixed || !profile.has_scope() => edit,
             Some(_) if !profile.is_scope_immutable => format!("{edit}, which gives it a new address"),
             Some(service) if !(profile.rebuilds_for_scope)(service) => format!(
-                "an annotation has no effect on a live load balancer of this controller; with no outage, {second}"
+                "an annotation has no effect on a live load balancer of this controller; to avoid an outage, {second}"
             ),
             _ => format!(
-                "if you {edit}, the controller deletes the load balancer and builds a new one, with an outage; with no outage, {second}"
+                "if you {edit}, the controller deletes the load balancer and builds a new one, with an outage; to avoid an outage, {second}"
             ),
         };
         Self {

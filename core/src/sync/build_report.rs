@@ -118,7 +118,7 @@ fn found(attempt: &SyncAttempt, found: &LoadBalancer, writes: &Writes) -> Report
         )
     } else {
         let (tags, resources) = (expected.tags.len(), found.resources.len());
-        let mut message = format!("read {tags} tags back from each of {resources} resources");
+        let mut message = format!("verified {tags} tags on each of {resources} resources");
         if let Some(tag_controller) = found
             .tag_controller()
             .filter(|_| !expected.direct.is_empty())

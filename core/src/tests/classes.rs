@@ -361,7 +361,7 @@ fn nothing_is_certainly_internal_without_the_object_that_could_override_it() {
 }
 
 #[test]
-fn an_annotation_does_not_hide_auto_modes_class() {
+fn the_class_annotation_does_not_override_an_auto_mode_class() {
     let hidden = ingress(
         Some("auto"),
         with(

@@ -255,7 +255,7 @@ fn the_remedy_for_a_public_load_balancer_says_what_following_it_does() {
         ),
         json!({"spec": {"loadBalancerClass": LBC}}),
     );
-    let second = "with no outage, create a second";
+    let second = "to avoid an outage, create a second";
     for (manifest, answer, words) in [
         (
             lbc.clone(),

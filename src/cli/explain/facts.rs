@@ -69,7 +69,7 @@ pub fn annotations(explanation: &Explanation) -> String {
     if explanation.annotations.is_empty() {
         return String::new();
     }
-    let mut text = "\nAnnotations of policies\n".to_owned();
+    let mut text = "\nAnnotations from policies\n".to_owned();
     for it in &explanation.annotations {
         let held = if it.is_held_back { ", held back" } else { "" };
         text += &wrapped("  ", &it.key);

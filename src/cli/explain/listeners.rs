@@ -66,7 +66,7 @@ fn details(open_port: &OpenPort, row: &Row) -> impl Iterator<Item = (&'static st
     let note = (open_port.note.clone())
         .filter(|it| !is_known || Some(it) != row.unknown_listeners.as_ref());
     let all = [
-        ("on", other_balancer),
+        ("load balancer", other_balancer),
         ("sources", is_known.then_some(sources)),
         (cluster_label, cluster_sources),
         ("TLS", is_known.then_some(tls)),

@@ -88,7 +88,7 @@ impl Input {
                 "files that are not manifests",
             );
             clauses.push(format!(
-                "passed over {}",
+                "skipped {}",
                 counted(self.passed_over, one, several)
             ));
         }

@@ -123,7 +123,10 @@ impl Abort {
                         Some(_) => ", and the change awaits approval again",
                         None => "",
                     };
-                    let sentence = format!("Aborted: Service {} serves{rest}", old.service_name);
+                    let sentence = format!(
+                        "Aborted: Service {} carries the traffic{rest}",
+                        old.service_name
+                    );
                     return Some((ComplianceResult::Compliant, sentence));
                 }
                 let is_gone = !is_back && now.replacement.is_none();

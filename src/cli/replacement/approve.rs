@@ -214,13 +214,13 @@ fn wait_outcome(
             );
             if Some(name) == old {
                 return stopped(&format!(
-                    "the spec no longer needs a replacement, and Service {name} serves"
+                    "the spec no longer needs a replacement, and Service {name} carries the traffic"
                 ));
             }
             up_to_date.is_true().then(|| {
                 (
                     ComplianceResult::Compliant,
-                    format!("Done: Service {name} serves at {address}"),
+                    format!("Done: Service {name} carries the traffic, at {address}"),
                 )
             })
         }

@@ -27,16 +27,18 @@ pub fn dns_advice(
     let mut automatic_moves = Vec::new();
     if let Some(domain) = domain {
         if !has_dns_records {
-            automatic_moves.push(format!("external-dns moves *.{domain}, if it runs. "));
+            automatic_moves.push(format!(
+                "external-dns updates the DNS record of *.{domain}, if it runs. "
+            ));
         } else if condition(status, ConditionType::DnsPublished).is_some() {
             // The `DnsPublished` condition is absent if OpenShift does not publish the record.
-            automatic_moves.push(format!("OpenShift moves *.{domain}. "));
+            automatic_moves.push(format!("OpenShift updates the DNS record of *.{domain}. "));
         }
     }
     let mut annotations = spec.service.iter().flat_map(|it| it.annotations.keys());
     if annotations.any(|key| dns::is_hostname_annotation(key)) {
         automatic_moves.push(
-            "external-dns moves the names in spec.service.annotations, if it runs. ".to_owned(),
+            "external-dns updates the names in spec.service.annotations, if it runs. ".to_owned(),
         );
     }
     let when = match method {
@@ -45,7 +47,9 @@ pub fn dns_advice(
         Method::BesideExisting | Method::Recreate => "once the new address is known".to_owned(),
     };
     if automatic_moves.is_empty() {
-        format!("DNS is yours to move. Point your names at status.loadBalancer.address {when}.")
+        format!(
+            "You have to update DNS yourself. Point your names at status.loadBalancer.address {when}."
+        )
     } else {
         format!("{}Update any other name {when}.", automatic_moves.concat())
     }
@@ -107,14 +111,24 @@ mod tests {
             "type": "DnsPublished", "status": "True", "reason": "Published", "message": "",
             "lastTransitionTime": "2026-01-01T00:00:00Z",
         }]});
-        let (none, yours) = (json!({}), "DNS is yours to move");
+        let (none, yours) = (json!({}), "You have to update DNS yourself");
         for (spec, status, has_dns_records, start) in [
             (&none, &none, false, yours),
             (&unmanaged, &none, false, yours),
             (&domain, &none, true, yours),
-            (&domain, &published, true, "OpenShift moves *.example.com"),
-            (&domain, &none, false, "external-dns moves *.example.com"),
-            (&annotated, &none, true, "external-dns moves the names"),
+            (
+                &domain,
+                &published,
+                true,
+                "OpenShift updates the DNS record of *.example.com",
+            ),
+            (
+                &domain,
+                &none,
+                false,
+                "external-dns updates the DNS record of *.example.com",
+            ),
+            (&annotated, &none, true, "external-dns updates the names"),
         ] {
             let (controller, status) = controller(spec.clone(), status.clone());
             let advice = dns_advice(&controller, &status, Method::BlueGreen, has_dns_records);

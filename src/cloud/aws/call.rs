@@ -87,7 +87,7 @@ impl Caller {
             match &marker {
                 None => return Ok(all),
                 Some(marker) if !seen.insert(marker.clone()) => {
-                    return Err(incomplete("a last page"));
+                    return Err(incomplete("a last page, because a page token repeats"));
                 }
                 Some(_) => {}
             }
@@ -163,7 +163,7 @@ fn explain<E: ProvideErrorMetadata + Error + 'static>(
         ),
         ("TooManyTags" | "TagLimitExceeded", _) => (
             FailureKind::TooManyTags,
-            format!("{resource} is full of tags; remove some"),
+            format!("{resource} has reached its limit of tags; remove some"),
         ),
         (code, _) if code.ends_with("NotFound") => {
             (FailureKind::NotFound, format!("{resource} is gone"))

@@ -206,7 +206,7 @@ impl Aws {
         let groups = self.caller.list(
             "elasticloadbalancing:DescribeTargetGroups",
             "all target groups",
-            "a list",
+            "the list of target groups",
             |marker| request.clone().set_marker(marker).send(),
             |page| (page.target_groups, page.next_marker),
         );
@@ -231,7 +231,7 @@ impl Aws {
         let groups = self.caller.list(
             "ec2:DescribeSecurityGroups",
             "all security groups",
-            "a list",
+            "the list of security groups",
             |token| request.clone().set_next_token(token).send(),
             |page| (page.security_groups, page.next_token),
         );

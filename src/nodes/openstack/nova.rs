@@ -193,7 +193,10 @@ async fn list(http: &Client, token: &Token, region: &str) -> Result<Vec<Vm>, Con
         }
         url.set_query(query);
     }
-    Err(http::unreachable(&call, "its pages never end"))
+    Err(http::unreachable(
+        &call,
+        "the server keeps linking to another page of the list",
+    ))
 }
 
 fn vm(server: Server, region: &str) -> Option<Vm> {

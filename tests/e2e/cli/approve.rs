@@ -56,14 +56,17 @@ fn approve_warns_before_asking_that_the_user_must_move_dns_and_that_the_name_cha
         let (summary, _) = text.split_once("Approve?").expect(&text);
         Vec::from_iter(summary.split_whitespace()).join(" ")
     };
-    let (yours, renamed) = ("DNS is yours to move", "name changes");
+    let (yours, renamed) = ("You have to update DNS yourself", "name changes");
 
     let summary = before_the_question();
     assert_mentions(&summary, &[yours, renamed, &format!("from {OLD} to {NEW}")]);
 
     ingress.edit(json!({"domain": "example.com", "replacement": {"strategy": "Recreate"}}));
     let summary = before_the_question();
-    assert_mentions(&summary, &["external-dns moves *.example.com"]);
+    assert_mentions(
+        &summary,
+        &["external-dns updates the DNS record of *.example.com"],
+    );
     assert!(
         !summary.contains(yours) && !summary.contains(renamed),
         "{summary}"
@@ -93,7 +96,7 @@ fn abort_moves_traffic_back_and_the_change_then_needs_approval_even_if_automatic
         .success();
     ingress.wait_at("Draining", &[]);
     let text = editor.run("abort public --wait --timeout 2m").success();
-    assert_mentions(&text, &["Aborted: Service public-lb serves"]);
+    assert_mentions(&text, &["Aborted: Service public-lb carries the traffic"]);
 
     editor.run("approve public --yes").success();
     ingress.wait_at("Draining", &[]);

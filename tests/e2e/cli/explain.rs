@@ -26,7 +26,7 @@ fn it_shows_each_tags_source_and_real_value_the_policies_and_the_next_step() {
     assert_mentions(
         &explain(&world, "lbic/public", 0),
         &[
-            "Scope: External, as read back",
+            "Scope: External, as read from the cloud",
             "team shop shop spec.tags",
             &format!("env prod prod TagPolicy/{}:enforced", applying.name),
             &format!("{} applies", applying.name),
@@ -77,7 +77,7 @@ fn it_exits_2_if_it_cannot_read_or_find_something_and_escapes_control_characters
         &text,
         &[
             "\\u{1b}[2J not read",
-            "as declared; not read back",
+            "as declared; not read from the cloud",
             "DescribeLoadBalancers",
         ],
     );

@@ -154,7 +154,7 @@ fn diff_and_explain_read_the_settings_that_a_policy_requires() {
     assert_mentions(
         &Vec::from_iter(text.split_whitespace()).join(" "),
         &[
-            "80/TCP, as read back sources: 0.0.0.0/0",
+            "80/TCP, as read from the cloud sources: 0.0.0.0/0",
             "exception: SEC-7, approved by security, never expires",
             "lacks AccessLogs",
         ],

@@ -60,7 +60,7 @@ fn check_with_the_imported_file_gives_the_same_results_as_an_audit() {
         let claim = json!({"annotations": {"alb.ingress.kubernetes.io/scheme": "internal"}});
         let ingress = world.ingress_of_class(class, "by-class", claim);
         ingress.load_balancer();
-        let manifests = [&manifests[..], std::slice::from_ref(&ingress.at_birth)].concat();
+        let manifests = [&manifests[..], std::slice::from_ref(&ingress.at_creation)].concat();
 
         let import = |args: &[&str]| world.read_only("import", &[&["cluster"], args].concat(), "");
         let imported = import(&[]).success();

@@ -85,7 +85,7 @@ fn a_non_manifest_is_skipped_and_counted_in_a_folder_but_is_an_error_if_given_by
     let printed = repository.check("-f . -f policy.yaml", 1);
 
     assert!(printed.starts_with(".deploy/web.yaml:6: Service default/web: ScopeNotAllowed"));
-    assert_mentions(&printed, &["passed over 7 files", "against 1 policy"]);
+    assert_mentions(&printed, &["skipped 7 files", "against 1 policy"]);
     for (name, _) in others {
         assert_mentions(&repository.check(&format!("-f . -f {name}"), 2), &[name]);
     }

@@ -81,7 +81,7 @@ fn private_by_default_makes_a_new_service_internal_and_tagged_and_reports_a_live
     let explained = explained.exit(1);
     assert_mentions(
         &explained,
-        &["Annotations of policies", ":defaults, held back"],
+        &["Annotations from policies", ":defaults, held back"],
     );
     assert_fits(&explained);
 }

@@ -267,7 +267,7 @@ fn the_webhook_gives_a_new_member_no_value_that_its_group_contradicts() {
     let web = member(&world, "shop", "web", None);
 
     assert_eq!(
-        web.at_birth["metadata"]["annotations"][alb::TAGS],
+        web.at_creation["metadata"]["annotations"][alb::TAGS],
         "env=prod"
     );
     wait_for_violation(&policy, "Ingress/web: PolicyConflict");

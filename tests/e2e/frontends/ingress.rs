@@ -77,10 +77,10 @@ fn the_webhook_tags_an_ingress_at_creation() {
     let other = world.ingress_of_class("nginx", "other", json!({}));
 
     assert_eq!(
-        ingress.at_birth["metadata"]["annotations"][alb::TAGS],
+        ingress.at_creation["metadata"]["annotations"][alb::TAGS],
         "app=cart,env=prod"
     );
-    assert_eq!(other.at_birth["metadata"]["annotations"], Value::Null);
+    assert_eq!(other.at_creation["metadata"]["annotations"], Value::Null);
     ingress
         .load_balancer()
         .assert_tags(tags(json!({"app": "cart", "env": "prod"})));

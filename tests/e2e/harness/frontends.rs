@@ -27,7 +27,7 @@ pub struct Frontend<'a> {
     world: &'a World,
     path: String,
     /// The object as the API server returned it on creation.
-    pub at_birth: Value,
+    pub at_creation: Value,
 }
 
 impl World {
@@ -141,11 +141,11 @@ impl World {
     }
 
     fn frontend(&self, path: String, object: &Value) -> Frontend<'_> {
-        let at_birth = self.cluster.apply(&path, object);
+        let at_creation = self.cluster.apply(&path, object);
         Frontend {
             world: self,
             path,
-            at_birth: at_birth.expect("the apiserver accepts it"),
+            at_creation: at_creation.expect("the apiserver accepts it"),
         }
     }
 

@@ -52,13 +52,13 @@ pub fn admit(
         ("ports", spec.ports.is_some()),
         ("domain", spec.domain.is_some()),
         (
-            "service, beyond annotations and labels,",
+            "service, except for annotations and labels,",
             spec.service
                 .as_ref()
                 .is_some_and(|all| *all != metadata_only),
         ),
         (
-            "endpointPublishingStrategy, beyond scope,",
+            "endpointPublishingStrategy, except for scope,",
             balancer
                 != LoadBalancer {
                     scope: balancer.scope,
@@ -73,7 +73,7 @@ pub fn admit(
         .map(|(field, _)| field);
     if let Some(field) = set.next().or(routers.keys().next().map(String::as_str)) {
         return Err(invalid(format!(
-            "spec.{field} cannot go with spec.existingService; set it through the Service's owner"
+            "spec.{field} cannot be combined with spec.existingService; set it through the Service's owner"
         )));
     }
 

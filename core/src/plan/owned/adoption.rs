@@ -67,7 +67,7 @@ pub fn open(input: PlanInput, name: &str) -> Result<Option<StoredService>, Condi
             rival.name_any()
         ),
         (None, Some(it)) => format!(
-            "Service {name} is controlled by {} {}, so it cannot be adopted; spec.existingService tags such a Service",
+            "Service {name} is controlled by {} {}, so it cannot be adopted; use spec.existingService to tag it",
             it.kind, it.name
         ),
         (None, None) => return StoredService::adopt(input, live.clone()).map(Some),

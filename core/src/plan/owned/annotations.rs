@@ -166,7 +166,7 @@ impl Annotator<'_> {
                     "approve the replacement if one is offered, or write in the spec what you want"
                         .to_owned()
                 }
-                _ => "write it in the spec if that is meant".to_owned(),
+                _ => "write it in the spec if that is intended".to_owned(),
             };
             let about = entry.as_ref().or(stays.as_ref());
             facts.held.extend(

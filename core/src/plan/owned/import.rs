@@ -50,7 +50,7 @@ pub fn import_service(
     }
     let Some(selector) = spec.selector.clone().filter(|it| !it.is_empty()) else {
         return Err(format!(
-            "Service {name} has no selector, so it cannot be adopted; spec.existingService tags such a Service"
+            "Service {name} has no selector, so it cannot be adopted; use spec.existingService to tag it"
         ));
     };
     let ledger = Ledger::for_platform(&live.metadata, platform).map_err(|it| it.message)?;

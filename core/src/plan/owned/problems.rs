@@ -107,7 +107,7 @@ pub fn of_service(
         .filter(|_| exposure.has_void_ranges())
     {
         messages.push(format!(
-            "allowedSourceRanges have no effect beside {setting}; drop one of them"
+            "allowedSourceRanges have no effect together with {setting}; drop one of them"
         ));
     }
     problems.extend(

@@ -183,7 +183,7 @@ pub fn cannot_build(service: &Service) -> Vec<String> {
         && !builds_for_any_type(service)
     {
         problems.push(format!(
-            "no controller serves {TYPE}: external by itself, and a live NLB would be deleted; \
+            "no controller handles {TYPE}: external without a target type, and a live NLB would be deleted; \
              set {TARGET_TYPE} to ip or instance, or loadBalancerClass to {LBC_CLASS}"
         ));
     }

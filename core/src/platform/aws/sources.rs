@@ -38,8 +38,7 @@ pub fn voids_ranges(service: &Service) -> Option<&'static str> {
         ))
     } else if is_cloud_controllers_nlb(service) && hides_clients(service) {
         Some(
-            "protocol PROXY (preserve_client_ip.enabled=false; TCP turns it off) on the cloud controller's NLB, \
-             as its nodes check the ranges and would see only the NLB's address",
+            "protocol PROXY with preserve_client_ip.enabled=false on the cloud controller's NLB (the nodes check the ranges, and would see only the NLB's address; use protocol TCP instead)",
         )
     } else {
         None

@@ -196,7 +196,7 @@ fn unusable_annotations(policy: &Policy, selection: &Selection) -> Vec<Finding> 
     let unusable = policy.from_annotations.iter().filter_map(|(key, name)| {
         let error = parse_tag(key.as_ref(), namespace.annotations.get(name)?).err()?;
         let message = format!(
-            "{id} copies annotation {name:?} of namespace {}, which cannot be used as {error}",
+            "{id} copies annotation {name:?} of namespace {}, whose value is not valid: {error}",
             namespace.name()
         );
         let finding = policy.header.finding(Reason::InvalidTag, message);

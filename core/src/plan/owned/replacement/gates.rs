@@ -77,7 +77,12 @@ impl Planner<'_> {
                 gates.shut = [Gate::Active, Gate::Scope, Gate::Tags]
                     .into_iter()
                     .chain(checks_health.then_some(Gate::HealthyTargets))
-                    .map(|gate| (gate, "its load balancer has not been read back".to_owned()))
+                    .map(|gate| {
+                        (
+                            gate,
+                            "its load balancer has not been read from the cloud".to_owned(),
+                        )
+                    })
                     .collect();
                 return gates;
             };

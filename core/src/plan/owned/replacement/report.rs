@@ -175,7 +175,7 @@ fn why_unasked(roles: &Roles) -> Option<String> {
         Cause::Policy => "a TagPolicy's annotation asks for this, and the spec does not: approve it, or write in the spec what you want instead".to_owned(),
         Cause::Default => "the spec no longer specifies a scope, and the default would make the load balancer public: set the scope explicitly, or approve".to_owned(),
         _ => format!(
-            "the load balancer is {}, but {} is asked for: find what else writes to the Service or builds its load balancer. On AWS, the attribute ipv6.deny_all_igw_traffic=false has this effect too, and resetting it takes no replacement",
+            "the load balancer is {}, but {} is asked for: find what else writes to the Service or builds its load balancer. On AWS, the attribute ipv6.deny_all_igw_traffic=false also makes an internal load balancer public, and you can reset it without a replacement",
             change.from, change.to
         ),
     })
