@@ -39,8 +39,9 @@ pub struct ExposurePolicySpec {
     pub allowed_scopes: Vec<Scope>,
 
     /// The rules for the ports, sources, TLS version and settings of every public load balancer.
-    /// They also apply to a load balancer that is public because of an exception, unless the
-    /// exception sets its own `ports` or `sourceRanges`.
+    /// They also apply to a load balancer that is public because of an exception. If the exception
+    /// sets `ports` or `sourceRanges`, that list replaces the one of the same name here, and the
+    /// other rules still apply.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub external: Option<ListenerRules>,
 

@@ -50,9 +50,10 @@ pub struct IngressControllerSpec {
     /// The labels of the router's pods. lbsteward creates and manages a Service named `<name>-lb`
     /// that selects these pods.
     ///
-    /// On OpenShift, you can omit both `selector` and `existingService` in the namespace
-    /// `openshift-ingress` or `openshift-ingress-operator`. This object then declares a router
-    /// shard, and OpenShift runs the router pods for it.
+    /// On OpenShift, an IngressController that has neither `selector` nor `existingService`
+    /// declares a router shard, and OpenShift runs the router pods for it. Such an
+    /// IngressController must be in the namespace `openshift-ingress` or
+    /// `openshift-ingress-operator`.
     #[serde(default)]
     #[schemars(schema_with = "schema::labels", extend("minProperties" = 1))]
     pub selector: Option<BTreeMap<String, String>>,

@@ -18,8 +18,9 @@ pub struct PolicyStatus {
     /// The number of covered objects that are known to comply with the policy.
     pub compliant: i64,
 
-    /// The first 20 violations, followed by results that are unknown if there is room. Run
-    /// `lbsteward audit` to list them all.
+    /// The violations of the policy, cut off after 20 entries. Definite violations come first, then
+    /// the checks whose result is unknown, and last the changes that a policy in `mode: Audit`
+    /// would make. Run `lbsteward audit` to list them all.
     pub violations: Vec<PolicyViolation>,
 
     /// The conditions of the policy. `Admitted` and `Ready` report whether the policy itself is

@@ -25,8 +25,10 @@ pub struct ReplacementSettings {
     /// of `status.pendingReplacement.id`. With `Automatic`, a replacement that an edit of the spec
     /// asks for starts at once.
     ///
-    /// Even with `Automatic`, you must approve a replacement that results from removing
-    /// `scope: Internal`, one that you aborted before, and one that replaces an adopted Service.
+    /// Even with `Automatic`, a replacement needs your approval in five cases: you removed
+    /// `scope: Internal` instead of changing it to `External`; you aborted the change before; the
+    /// Service was adopted; the change comes from a TagPolicy's annotation; or the real load
+    /// balancer has another scope or type than its Service asked for.
     pub approval: Approval,
 
     /// The order of the steps. `BlueGreen` creates the new load balancer before it deletes the old

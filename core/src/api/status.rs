@@ -44,8 +44,9 @@ pub struct IngressControllerStatus {
     pub warnings: Vec<String>,
 
     /// lbsteward's internal copy of the Service, as of the last spec that it accepted. lbsteward
-    /// recreates a deleted Service from this copy if the current spec is invalid, or would make the
-    /// load balancer public only by default. The format can change, so do not rely on it.
+    /// recreates a deleted Service from this copy if the current spec is invalid. It also does so
+    /// if the load balancer was internal and the spec no longer sets a scope, because the default
+    /// scope would make it public. The format can change, so do not rely on it.
     pub last_admitted: Option<String>,
 
     /// The conditions of this object. `Admitted` reports whether the spec is accepted, and
@@ -173,8 +174,9 @@ pub struct PendingReplacement {
     pub changes: Vec<String>,
 
     /// How lbsteward applies the change. `BlueGreen` and `Recreate` are described under
-    /// `spec.replacement.strategy`. `InPlace` edits the current Service. `BesideExisting` creates a
-    /// second load balancer, and leaves the Service that was in `spec.existingService` untouched.
+    /// `spec.replacement.strategy`. `InPlace` edits the current Service. `BesideExisting` is used
+    /// when you replace `spec.existingService` with `spec.selector`. It creates a second load
+    /// balancer, and leaves the existing Service untouched.
     pub method: Option<ReplacementMethod>,
 
     /// True if the change makes the load balancer public.
