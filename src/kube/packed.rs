@@ -264,7 +264,7 @@ mod tests {
     }
 
     #[test]
-    fn the_index_follows_edits_deletions_and_what_a_new_list_lacks() {
+    fn the_index_is_updated_by_edits_deletions_and_relists() {
         let store = PackedStore::<Service, Team>::new();
         let members =
             |team| Vec::from_iter(store.indexed(team).iter().map(|it| it.name().to_owned()));

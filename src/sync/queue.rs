@@ -88,8 +88,8 @@ impl CloudSync {
         slot.ticket = Some(self.lanes.add(slot.lane, slot.due, id.clone(), group));
     }
 
-    /// Returns what is known about the load balancer from earlier reads. The report of the last
-    /// read is left out if that read was compared with different tags than `expected`.
+    /// Returns what is known about the load balancer from earlier reads. The last report is left out if `expected`
+    /// differs in any field from the one that was last submitted.
     pub fn last_sync(&self, id: &ObjectId, expected: &ExpectedTags) -> LastSync {
         let last = self.with_slot(id, expected, |slot| {
             let mut last = slot.last_sync.clone();
@@ -129,8 +129,8 @@ impl CloudSync {
             self.lanes.give_way(lane).await;
             let round = Round::new(cloud, &*self.listener, &is_current, (&self.lanes, lane));
             round
-                .run(self.take_due(lane, most), |id, conclusion| {
-                    self.record(id, conclusion)
+                .run(self.take_due(lane, most), |id, outcome| {
+                    self.record(id, outcome)
                 })
                 .await;
         }
@@ -170,24 +170,24 @@ impl CloudSync {
 
     /// Stores the outcome of a round for one load balancer, schedules its next read, and notifies
     /// the listener.
-    fn record(&self, id: &Arc<ObjectId>, conclusion: SyncOutcome) {
-        let expected = conclusion.request.expected.clone();
-        let heard = self.with_slot(id, &expected, |slot| {
+    fn record(&self, id: &Arc<ObjectId>, outcome: SyncOutcome) {
+        let expected = outcome.request.expected.clone();
+        let events = self.with_slot(id, &expected, |slot| {
             // The request was removed and submitted again during the round. The new slot is already
             // scheduled, so discard this outcome.
             if slot.ticket.is_some() {
                 return [None, None];
             }
             let is_verified =
-                conclusion.report.tags.is_true() && slot.request.is_same_work(&conclusion.request);
-            let is_news = slot.record(conclusion, self.sweeps);
+                outcome.report.tags.is_true() && slot.request.is_same_work(&outcome.request);
+            let is_news = slot.record(outcome, self.sweeps);
             self.schedule(id, slot);
             [
                 is_verified.then_some(SyncEvent::Verified),
                 is_news.then_some(SyncEvent::Reported),
             ]
         });
-        for event in heard.into_iter().flatten().flatten() {
+        for event in events.into_iter().flatten().flatten() {
             self.listener.hear(id, event);
         }
     }

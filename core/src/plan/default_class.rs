@@ -1,8 +1,9 @@
 //! Predicts the `loadBalancerClass` that a mutating webhook will give to a new LoadBalancer Service
 //! that has none. The AWS Load Balancer Controller and EKS Auto Mode have such webhooks.
 //!
-//! A Service without a class goes to the cloud controller, which builds public load balancers by
-//! default. So a webhook is taken into account only if it is certain to be called.
+//! A webhook counts only if it is certain to be called. If the API server skipped it, the Service
+//! would go to the cloud controller, which builds public load balancers by default. A wrong
+//! prediction could then report a public load balancer as internal.
 
 use std::collections::BTreeMap;
 

@@ -21,19 +21,21 @@ use crate::{
 /// This annotation prevents a restored IngressController from getting a public load balancer.
 pub const HELD_SCOPE: &str = "lbsteward.io/held-scope";
 
-/// The settings of the last Service that lbsteward admitted for an IngressController.
+/// The settings of the Service that last carried an IngressController's traffic. They come from the
+/// last spec that was valid, or "admitted", and are kept so that the Service can be created again.
 #[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct LastAdmitted {
     pub scope: Option<Scope>,
-    /// Whether the Service must be internal if it is created again. That is so if the load balancer
-    /// was internal, until someone approves a public one.
+    /// Whether the Service must be internal if it is created again. It is set for an internal load
+    /// balancer, and cleared when someone approves a public one.
     pub stays_internal: bool,
     /// When the Service took over the traffic.
     pub activated_at: Option<Timestamp>,
     /// Whether the Service belongs to an OpenShift router shard.
     pub shard: bool,
+    /// The OpenShift defaults that were applied to the shard, such as an NLB or the PROXY protocol.
     pub defaults: Vec<ShardDefault>,
     pub tags: ResolvedTags,
     /// The tags that the load balancer already had when it was adopted.
@@ -50,7 +52,8 @@ impl LastAdmitted {
         if let Some(text) = status.and_then(|it| it.last_admitted.as_ref()) {
             return serde_json::from_str(text).ok();
         }
-        // A status written by 0.1.0 lacks `lastAdmitted`, and has only the scope.
+        // A status written by 0.1.0 lacks `lastAdmitted`, and has only the scope. Use that scope
+        // only if the Service in status has a name that lbsteward generates for this object.
         let reported_scope = || {
             naming::ordinal(&controller.name_any(), controller.reported_service()?)?;
             status?.load_balancer.as_ref()?.scope

@@ -50,8 +50,13 @@ impl SyncRequest {
 
     /// Whether the parts must be listed again instead of being reused from an earlier read.
     ///
-    /// The parts of an Ingress or a Gateway change when other objects change. Removing a tag also
-    /// needs a complete list, because lbsteward stops tracking the key once a read shows it gone.
+    /// A new list is needed in these cases:
+    ///
+    /// - The health of the targets is read.
+    /// - The object is an Ingress or a Gateway, whose parts change when other objects change.
+    /// - A tag is about to be removed or restored. lbsteward forgets the key once a read shows that
+    ///   this is done, so a part that an old list lacks would keep the tag.
+    /// - A tag is about to be overwritten, so its original value must be read from every part.
     pub fn needs_every_part(&self) -> bool {
         self.reads_health
             || self.expected.lookup.stack.is_some()
@@ -72,9 +77,9 @@ impl SyncRequest {
     /// applied that edit would show only the old tags.
     pub fn awaits_controller_since(&self, earlier: &Self) -> bool {
         let (now, before) = (&self.expected, &earlier.expected);
-        // A new key cannot be written until its current value has been read, so that read must not
-        // be delayed.
-        let is_awaited = |(key, purpose): (&String, &ReadPurpose)| {
+        // Do not wait if the request has a new key to overwrite. lbsteward must read the key's
+        // current value before it can write a new one.
+        let needs_read_now = |(key, purpose): (&String, &ReadPurpose)| {
             *purpose == ReadPurpose::Overwriting && earlier.keys_to_read.get(key) != Some(purpose)
         };
         self.may_write
@@ -83,7 +88,7 @@ impl SyncRequest {
             && now.direct.is_empty()
             && (&now.access, &now.frontend_nlb_access)
                 == (&before.access, &before.frontend_nlb_access)
-            && !self.keys_to_read.iter().any(is_awaited)
+            && !self.keys_to_read.iter().any(needs_read_now)
     }
 
     /// Whether this request needs anything read that `other` does not need.
@@ -102,8 +107,9 @@ pub struct History {
     /// The expected tags that were last confirmed on every part. Writing one of these again is a
     /// repair of drift.
     pub verified: Arc<StringMap>,
-    /// The listeners that the object declared at the last sync in which no edit of them was still
-    /// being applied. If the current ones differ, the object has just been edited.
+    /// The listeners that the object declared at the previous sync. If the current ones differ, the
+    /// object has just been edited. The field is not updated until the controller has applied the
+    /// edit.
     pub access: Option<Arc<Access>>,
     /// The parts as they were last listed. `None` makes the next sync list them again.
     pub parts: Option<Arc<Listing>>,

@@ -55,13 +55,17 @@ impl Approve {
         let (controller, status) = target.current().await?;
         let phase = status.replacement.as_ref().map(|it| it.phase);
         let is_running = phase.is_some_and(|it| it != ReplacementPhase::AwaitingApproval);
-        let approved = controller.annotations().get(APPROVAL);
+        let annotated_id = controller.annotations().get(APPROVAL);
         let pending = status.pending_replacement.as_ref();
-        let id = pending.map(|it| &it.id).or(approved.filter(|_| is_running));
+        let current_id = pending
+            .map(|it| &it.id)
+            .or(annotated_id.filter(|_| is_running));
+        // `--id` must match the pending change or, if none is pending, the approval of the running
+        // replacement. If nothing is pending or running, the `match` below reports that.
         if let Some(given) = self
             .id
             .as_ref()
-            .filter(|&given| Some(given) != id && (id.is_some() || is_running))
+            .filter(|&given| Some(given) != current_id && (current_id.is_some() || is_running))
         {
             let now = pending.map_or("no change is pending".to_owned(), |it| {
                 format!(
@@ -118,7 +122,7 @@ impl Approve {
         target
             .follow(None, |now| {
                 has_new_service |= now.replacement.as_ref().is_some_and(|it| it.to.is_some());
-                wait_outcome(now, id, old.as_ref().filter(|_| has_new_service))
+                wait_outcome(now, current_id, old.as_ref().filter(|_| has_new_service))
             })
             .await
     }

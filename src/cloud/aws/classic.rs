@@ -17,8 +17,8 @@ use super::{
     },
 };
 
-/// What error messages call the resources of a batched call.
-const MANY: &str = "Classic load balancers";
+/// The words that stand for the load balancers in the error message of a batched request.
+const BATCH_LABEL: &str = "Classic load balancers";
 
 impl Aws {
     pub(super) async fn describe_classic(
@@ -39,7 +39,10 @@ impl Aws {
             .describe_load_balancers()
             .set_load_balancer_names(Some(names));
         let action = "elasticloadbalancing:DescribeLoadBalancers";
-        let output = self.caller.call(action, MANY, request.send()).await?;
+        let output = self
+            .caller
+            .call(action, BATCH_LABEL, request.send())
+            .await?;
         Ok(output
             .load_balancer_descriptions()
             .iter()
@@ -56,7 +59,10 @@ impl Aws {
             .describe_tags()
             .set_load_balancer_names(Some(names));
         let action = "elasticloadbalancing:DescribeTags";
-        let output = self.caller.call(action, MANY, request.send()).await?;
+        let output = self
+            .caller
+            .call(action, BATCH_LABEL, request.send())
+            .await?;
         let descriptions = output.tag_descriptions().iter().filter_map(|description| {
             let tags = description
                 .tags()

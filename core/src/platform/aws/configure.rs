@@ -123,7 +123,7 @@ fn network(draft: &mut ServiceDraft, parameters: &NetworkParameters) -> Result<(
     );
     if eips > 0 && draft.scope == Scope::Internal {
         return Err(ConfigureError::Invalid(format!(
-            "{field} cannot be combined with scope: Internal; drop them"
+            "{field} cannot be combined with scope: Internal; remove the Elastic IPs"
         )));
     }
     if eips > 0 && subnets > 0 && eips != subnets {

@@ -37,7 +37,8 @@ pub const PROFILE: Profile = Profile {
     scope_annotations: &[BY_INTERNAL, BY_SCHEME],
     scope_by_controller: Some(controller::scope),
     certain_scope: |_, service| controller::certain_scope(service),
-    // An ARN ends in TYPE/NAME/ID, and a Classic load balancer's id is its name.
+    // Take the name from an ARN, which ends in `TYPE/NAME/SUFFIX`. A Classic load balancer is
+    // already identified by its name.
     short_id: |id| id.rsplit('/').nth(1).unwrap_or(id).to_owned(),
     overrides_scope: |service| controller::opens_ipv6(service).then_some(CLOSE_IPV6),
     is_scope_immutable: true,
@@ -167,8 +168,8 @@ fn is_not_for_cloud_controller(service: &Service) -> bool {
     Controller::of(service) != Controller::Cloud
 }
 
-/// Returns the load balancer's type. The result is stored in the ledger annotation, so its wording
-/// must never change.
+/// Returns the type that the type annotation asks for, and ignores `loadBalancerClass`. The result
+/// is stored in the ledger annotation, so its wording must never change.
 fn type_name(service: &Service) -> String {
     match annotation(service, TYPE) {
         Some("nlb") => "NLB",
