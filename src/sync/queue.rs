@@ -88,8 +88,8 @@ impl CloudSync {
         slot.ticket = Some(self.lanes.add(slot.lane, slot.due, id.clone(), group));
     }
 
-    /// Returns what is known about the load balancer from earlier reads. The last report is left out if `expected`
-    /// differs in any field from the one that was last submitted.
+    /// Returns what is known about the load balancer from earlier reads. The last report is left
+    /// out if `expected` differs in any field from the one that was last submitted.
     pub fn last_sync(&self, id: &ObjectId, expected: &ExpectedTags) -> LastSync {
         let last = self.with_slot(id, expected, |slot| {
             let mut last = slot.last_sync.clone();

@@ -182,7 +182,8 @@ fn ask(pending: &PendingReplacement) -> anyhow::Result<bool> {
 
 /// Returns the outcome of `--wait`, or `None` while the replacement is still in progress.
 /// `approved` is the ID of the approved change. `old` is the Service that should no longer serve
-/// traffic once the replacement has finished.
+/// traffic once the replacement has finished. It is `None` until status has shown a new Service,
+/// because a change that is made in place rightly ends on the same Service.
 fn wait_outcome(
     status: &IngressControllerStatus,
     approved: Option<&String>,
